@@ -1,0 +1,190 @@
+// Package canon owns the one canonical JSON and the digests made from it. It
+// knows nothing of what it encodes.
+//
+// A value is nil, a bool, a string, a [Number], a []any or a map[string]any.
+package canon
+
+import (
+	"bytes"
+	stdjson "encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// MaxDepth is how deeply a value from outside may nest.
+const MaxDepth = 64
+
+// ownDepth leaves room for the records that we wrap around such values.
+const ownDepth = 8 * MaxDepth
+
+// Object is a JSON object.
+type Object = map[string]any
+
+// Parse reads one JSON value from outside. It keeps the spelling of numbers,
+// and refuses duplicate keys, invalid UTF-8 and nesting past [MaxDepth].
+func Parse(data []byte) (any, error) { return parse(data, MaxDepth) }
+
+func parse(data []byte, depth int) (any, error) {
+	dec := jsontext.NewDecoder(bytes.NewBuffer(data))
+	value, err := read(dec, depth)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := dec.ReadToken(); !errors.Is(err, io.EOF) {
+		return nil, errors.New("there is more after the JSON value")
+	}
+	return value, nil
+}
+
+func read(dec *jsontext.Decoder, depth int) (any, error) {
+	token, err := dec.ReadToken()
+	if err != nil {
+		return nil, err
+	}
+	switch token.Kind() {
+	case 'n':
+		return nil, nil
+	case 't', 'f':
+		return token.Bool(), nil
+	case '"':
+		return token.String(), nil
+	case '0':
+		number := Number(token.String())
+		_, err := Reduce(number)
+		return number, err
+	}
+	if depth == 0 {
+		return nil, fmt.Errorf("JSON nests more than %d deep", MaxDepth)
+	}
+	if token.Kind() == '[' {
+		return readList(dec, depth-1)
+	}
+	return readObject(dec, depth-1)
+}
+
+func readList(dec *jsontext.Decoder, depth int) (any, error) {
+	list := []any{}
+	for dec.PeekKind() != ']' {
+		item, err := read(dec, depth)
+		if err != nil {
+			return nil, err
+		}
+		list = append(list, item)
+	}
+	_, err := dec.ReadToken()
+	return list, err
+}
+
+func readObject(dec *jsontext.Decoder, depth int) (any, error) {
+	object := Object{}
+	for dec.PeekKind() != '}' {
+		token, err := dec.ReadToken()
+		if err != nil {
+			return nil, err
+		}
+		key := token.String()
+		if object[key], err = read(dec, depth); err != nil {
+			return nil, err
+		}
+	}
+	_, err := dec.ReadToken()
+	return object, err
+}
+
+// Bytes is the canonical form of v: no white space, keys in code point order,
+// strings escaped as in RFC 8785 and numbers as [Reduce] writes them. Anything
+// that is not a plain value goes through [Encode] first. Bytes panics on what
+// JSON cannot hold, which only a fault of ours can produce.
+func Bytes(v any) []byte { return appendValue(nil, v) }
+
+func appendValue(out []byte, v any) []byte {
+	switch v := v.(type) {
+	case nil:
+		return append(out, "null"...)
+	case bool:
+		return strconv.AppendBool(out, v)
+	case int:
+		return strconv.AppendInt(out, int64(v), 10)
+	case string:
+		out, _ = jsontext.AppendQuote(out, v) // invalid UTF-8 becomes U+FFFD
+		return out
+	case Number:
+		return append(out, must(Reduce(v))...)
+	case []any:
+		out = append(out, '[')
+		for i, item := range v {
+			out = appendValue(comma(out, i), item)
+		}
+		return append(out, ']')
+	case Object:
+		out = append(out, '{')
+		for i, key := range Keys(v) {
+			out = append(appendValue(comma(out, i), key), ':')
+			out = appendValue(out, v[key])
+		}
+		return append(out, '}')
+	}
+	return appendValue(out, Value(v))
+}
+
+func comma(out []byte, index int) []byte {
+	if index > 0 {
+		return append(out, ',')
+	}
+	return out
+}
+
+// Keys returns a map's keys in canonical order.
+func Keys[V any](m map[string]V) []string {
+	keys := slices.AppendSeq(make([]string, 0, len(m)), maps.Keys(m))
+	slices.Sort(keys)
+	return keys
+}
+
+// Value turns any Go value into a plain one that shares no memory with it.
+func Value(v any) any { return must(parse(Encode(v), ownDepth)) }
+
+// Text is v as it reads inside a sentence: a string as it is, a [fmt.Stringer]
+// as it describes itself, anything else as JSON.
+func Text(v any) string {
+	switch v := v.(type) {
+	case string:
+		return v
+	case Number:
+	case fmt.Stringer:
+		return v.String()
+	}
+	return string(Bytes(v))
+}
+
+var exact = json.JoinOptions(
+	json.Deterministic(true),
+	jsontext.AllowInvalidUTF8(true),
+	json.WithMarshalers(json.MarshalToFunc(func(enc *jsontext.Encoder, n stdjson.Number) error {
+		return enc.WriteValue(jsontext.Value(n))
+	})),
+	json.WithUnmarshalers(json.UnmarshalFromFunc(func(dec *jsontext.Decoder, v *any) (err error) {
+		*v, err = read(dec, ownDepth)
+		return err
+	})),
+)
+
+// Encode writes a record of ours as JSON that keeps its numbers exact.
+func Encode(record any) []byte { return must(json.Marshal(record, exact)) }
+
+// Decode reads what [Encode] wrote.
+func Decode(data []byte, record any) error { return json.Unmarshal(data, record, exact) }
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(fmt.Errorf("canon: %w", err))
+	}
+	return v
+}

@@ -1,0 +1,93 @@
+// Package connector defines a way to reach an outside system. A connector
+// carries a call and says how far it got. It decides nothing, and knows nothing
+// of intents, grants or policy.
+package connector
+
+import (
+	"context"
+	"time"
+
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/source"
+)
+
+// Connector carries calls to one system. It is safe for concurrent use.
+type Connector interface {
+	// Do makes the call at most once, and never starts it after ctx has ended.
+	// The request is the call's fields with every template rendered.
+	Do(ctx context.Context, request canon.Object) Outcome
+	// Close lets go of whatever the connector keeps open.
+	Close()
+}
+
+// Delivery says how far a call got.
+type Delivery int
+
+const (
+	// Unanswered means that the target may have acted, or may yet; do not
+	// resend. It is the zero value, so a connector that says nothing says this.
+	Unanswered Delivery = iota
+	// NotSent means that no byte of the call left, so the target cannot act on it.
+	NotSent
+	// Answered means that a whole answer came back. It says nothing of success.
+	Answered
+)
+
+func (d Delivery) String() string { return [...]string{"unanswered", "not_sent", "answered"}[d] }
+
+// Outcome is what came of one call.
+type Outcome struct {
+	Delivery Delivery
+	// Result is the answer, as plain [canon] values: ok, body and the kind's own fields.
+	Result canon.Object
+	// Detail says in a few words what happened, such as "HTTP 503" or
+	// "connection refused". Agents read it, so it holds no address or credential.
+	Detail string
+	// RetryAfter is how long the target asked to be left alone.
+	RetryAfter time.Duration
+}
+
+// Kind is a family of connectors, such as http. Only Open may do more than
+// compute: the other functions run inside the pure kernel. Any of them but
+// Open may be nil.
+type Kind struct {
+	Name string
+	// Fields are the fields of a call.
+	Fields []string
+	// Result names what an answer holds besides ok and body, each with its type:
+	// "int", "string" or "strings", a map from names to strings.
+	Result map[string]string
+
+	// Open checks the settings, whose templates are already rendered, and reports
+	// each fault at its node. A muted node holds a value that is not available
+	// here. Open reaches nothing outside; that waits for the first call.
+	Open func(settings *source.Node) Opened
+	// Secret reports whether a value from the environment or a file is a secret
+	// when it follows the text before in the setting at path, such as
+	// "headers.Authorization". If Secret is nil, every such value is.
+	Secret func(path, before string) bool
+
+	// CheckCall reports the faults of a call as it is written. A call that is
+	// declared to change nothing is a read.
+	CheckCall func(call *source.Node, read bool)
+	// Embed spells a value that follows the text before in a call's field. A
+	// field for which Escapes is false takes its values as they are.
+	Embed   func(field, before string, value any) (string, error)
+	Escapes func(field string) bool
+	// CheckRequest refuses a rendered request that cannot be sent as it is.
+	CheckRequest func(request canon.Object) error
+	// Follow is the request for the page that result links to under rel, or nil
+	// if there is no such link.
+	Follow func(request, result canon.Object, rel string) (canon.Object, error)
+}
+
+// Opened is a connector that is ready for use.
+type Opened struct {
+	// Connector is nil if a worker in another process carries the calls.
+	Connector Connector
+	// Destination names the system, such as its URL. An approval is bound to it,
+	// so it leaves out what may change freely: credentials and timeouts.
+	Destination string
+	// Secrets are credentials that the settings spell out or that follow from them.
+	Secrets []string
+}

@@ -1,0 +1,19 @@
+// Package external is the kind of connector whose calls a user's own worker
+// carries. It knows nothing of what an order says.
+package external
+
+import (
+	"github.com/doorsill/doorsill/internal/connector"
+	"github.com/doorsill/doorsill/internal/source"
+)
+
+// Kind is the external connector.
+var Kind = &connector.Kind{
+	Name:   "external",
+	Fields: []string{"order"},
+	Open: func(settings *source.Node) connector.Opened {
+		settings.Only("timeout")
+		return connector.Opened{}
+	},
+	CheckCall: func(call *source.Node, _ bool) { call.Need("order", "give the JSON that the worker gets") },
+}
