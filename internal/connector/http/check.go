@@ -1,0 +1,68 @@
+package http
+
+import (
+	nethttp "net/http"
+	"strings"
+
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/source"
+)
+
+// checkCall holds a call as it is written to the rules for a rendered one, as
+// far as it can be known before its templates have values.
+func checkCall(node *source.Node, read bool) {
+	given := canon.Object{}
+	for _, field := range node.Fields() {
+		given[field.Key] = nil
+	}
+	if _, err := methodOf(given); err != nil {
+		node.Fault("%v", err)
+	}
+	if field, err := checkBody(given); err != nil {
+		node.Get(field).Fault("%v", err)
+	}
+	for _, method := range methods {
+		if has(given, method) {
+			checkMethod(node.Get(method), read)
+		}
+	}
+	for _, field := range canon.Keys(mappings) {
+		checkMapping(node.Get(field))
+	}
+}
+
+func checkMethod(node *source.Node, read bool) {
+	if read && node.Key != "get" && node.Key != "post" {
+		node.Fault("changes things, and this call is a read; use get, or post for a search")
+	}
+	target := node.Scalar()
+	if literal, templated := cutTemplate(node); templated {
+		target = literal + "x" // stands for any value
+	}
+	if _, err := readTarget(target); err != nil {
+		node.Fault("%v", err)
+	}
+}
+
+func checkMapping(node *source.Node) {
+	if _, templated := cutTemplate(node); templated {
+		return
+	}
+	scratch := &call{header: nethttp.Header{}}
+	for _, entry := range node.Fields() {
+		value := entry.Value()
+		if literal, templated := cutTemplate(entry); templated {
+			value = literal + "x"
+		}
+		if err := mappings[node.Key](scratch, entry.Key, value); err != nil {
+			entry.Fault("%v", err)
+		}
+	}
+}
+
+// cutTemplate is the text before a value's first expression, if it has one.
+func cutTemplate(node *source.Node) (literal string, templated bool) {
+	text, _ := node.Scalar().(string)
+	literal, _, templated = strings.Cut(text, "${{")
+	return literal, templated
+}

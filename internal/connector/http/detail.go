@@ -1,0 +1,56 @@
+package http
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"io"
+	"net"
+	"syscall"
+)
+
+// phrase is an error in our own words, which are safe to show to an agent.
+type phrase string
+
+func (p phrase) Error() string { return string(p) }
+
+const (
+	errUnbuildable phrase = "the request cannot be written as HTTP"
+	errHandshake   phrase = "the TLS handshake failed"
+	errLongHead    phrase = "the reply's headers are too large"
+	errLongBody    phrase = "the reply is larger than max_reply"
+	errBadGzip     phrase = "the reply is not valid gzip"
+)
+
+func phraseOf(err error) phrase {
+	found, _ := errors.AsType[phrase](err)
+	return found
+}
+
+// describe never quotes an error from a library: those hold addresses, URLs and
+// bytes of the reply.
+func describe(err error) string {
+	_, unresolved := errors.AsType[*net.DNSError](err)
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	operation, network := errors.AsType[*net.OpError](err)
+	switch {
+	case errors.Is(err, context.DeadlineExceeded):
+		return "timed out"
+	case errors.Is(err, context.Canceled):
+		return "cancelled"
+	case unresolved:
+		return "the host name does not resolve"
+	case untrusted:
+		return "the target's certificate failed verification"
+	case errors.Is(err, syscall.ECONNREFUSED):
+		return "connection refused"
+	case network && operation.Op == "dial":
+		return "could not connect"
+	case network && operation.Op == "remote error":
+		return "the target refused the TLS connection"
+	case network || errors.Is(err, io.ErrUnexpectedEOF):
+		return string(cmp.Or(phraseOf(err), "the connection closed before an answer"))
+	}
+	return string(cmp.Or(phraseOf(err), "the reply cannot be understood"))
+}

@@ -1,0 +1,85 @@
+// Package http is the kind of connector that calls an HTTP API. It owns how a
+// call is spelled on the wire and the knowledge of whether any byte of it left.
+// It follows no redirect, resends nothing, and knows no vendor.
+package http
+
+import (
+	"context"
+	"maps"
+	nethttp "net/http"
+	"slices"
+
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/connector"
+)
+
+var methods = []string{"get", "post", "put", "patch", "delete"}
+
+// Kind is the http connector.
+var Kind = &connector.Kind{
+	Name:      "http",
+	Fields:    slices.Concat(methods, []string{"query", "headers", "json", "form"}),
+	Result:    map[string]string{"status": "int", "headers": "strings", "links": "strings"},
+	Open:      open,
+	Secret:    secret,
+	CheckCall: checkCall,
+	Embed:     embed,
+	Escapes:   func(field string) bool { return slices.Contains(methods, field) },
+	CheckRequest: func(request canon.Object) error {
+		_, err := readCall(request)
+		return err
+	},
+	Follow: follow,
+}
+
+// client is an opened connector.
+type client struct {
+	base      string // the normalised URL, with no trailing slash
+	header    nethttp.Header
+	transport *transport
+	tokens    *tokens // nil without oauth
+}
+
+func (c *client) Do(ctx context.Context, request canon.Object) connector.Outcome {
+	req, err := c.build(ctx, request)
+	if err != nil {
+		return notSent(err.Error())
+	}
+	if c.tokens == nil {
+		return c.send(req)
+	}
+	token, err := c.tokens.get(ctx)
+	if err != nil {
+		return notSent("no OAuth token: " + describeTokenError(err))
+	}
+	token.SetAuthHeader(req)
+	return c.tokens.review(token, c.send(req))
+}
+
+func (c *client) build(ctx context.Context, request canon.Object) (*nethttp.Request, error) {
+	call, err := readCall(request)
+	if err != nil {
+		return nil, err
+	}
+	maps.Copy(call.header, c.header)
+	return call.to(ctx, c.base)
+}
+
+func (c *client) send(req *nethttp.Request) connector.Outcome {
+	reply, delivery, err := c.transport.exchange(req)
+	if err != nil {
+		return connector.Outcome{Delivery: delivery, Detail: describe(err)}
+	}
+	return reply.outcome(c.base)
+}
+
+func (c *client) Close() {
+	c.transport.close()
+	if c.tokens != nil {
+		c.tokens.transport.close()
+	}
+}
+
+func notSent(detail string) connector.Outcome {
+	return connector.Outcome{Delivery: connector.NotSent, Detail: detail}
+}

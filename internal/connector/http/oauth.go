@@ -1,0 +1,143 @@
+package http
+
+import (
+	"context"
+	"crypto/tls"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	nethttp "net/http"
+	"net/url"
+	"slices"
+	"sync/atomic"
+
+	"golang.org/x/net/http/httpguts"
+	"golang.org/x/oauth2"
+	"golang.org/x/oauth2/clientcredentials"
+
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/connector"
+	"github.com/doorsill/doorsill/internal/redact"
+	"github.com/doorsill/doorsill/internal/source"
+)
+
+const (
+	maxTokenReply = 1 << 20
+	// tokensRedacted is how many of the latest tokens are kept out of results. A
+	// stored reply can echo one that has been replaced but is still good.
+	tokensRedacted = 8
+)
+
+// tokens fetches and caches a connector's access token. The token source of
+// x/oauth2 would tie every fetch to one context, and cannot forget a token.
+type tokens struct {
+	config    clientcredentials.Config
+	transport *transport
+	turn      chan struct{} // a lock on fetching that a caller can stop waiting for
+	latest    atomic.Pointer[token]
+}
+
+type token struct {
+	*oauth2.Token
+	refused  atomic.Bool
+	recent   []string // this token and those before it
+	redactor redact.Redactor
+}
+
+func readOAuth(node *source.Node, config *tls.Config) *tokens {
+	node.Only("token_url", "client_id", "client_secret", "scopes", "params")
+	t := &tokens{transport: &transport{tls: config, maxReply: maxTokenReply}, turn: make(chan struct{}, 1)}
+	t.config.TokenURL = readURL(node.Need("token_url", "give the address that issues tokens"))
+	t.config.ClientID = filledText(node.Need("client_id", "give the id of the OAuth client"))
+	t.config.ClientSecret = filledText(node.Need("client_secret", "give it as in ${{ env.CLIENT_SECRET }}"))
+	t.config.Scopes = node.Get("scopes").Texts()
+	t.config.EndpointParams = url.Values{}
+	for _, param := range node.Get("params").Fields() {
+		if slices.Contains([]string{"scope", "client_id", "client_secret"}, param.Key) {
+			param.Fault("has a setting of its own; use scopes, client_id or client_secret")
+		}
+		t.config.EndpointParams.Set(param.Key, settingText(param))
+	}
+	return t
+}
+
+func filledText(node *source.Node) string {
+	text := settingText(node)
+	if text == "" {
+		node.Fault("is empty; give it a value")
+	}
+	return text
+}
+
+// secrets is the client's secret, also as Basic authentication spells it.
+func (t *tokens) secrets() []string {
+	if t.config.ClientSecret == "" {
+		return nil
+	}
+	basic := url.QueryEscape(t.config.ClientID) + ":" + url.QueryEscape(t.config.ClientSecret)
+	return []string{t.config.ClientSecret, base64.StdEncoding.EncodeToString([]byte(basic))}
+}
+
+func (t *token) usable() bool { return t != nil && t.Valid() && !t.refused.Load() }
+
+func (t *tokens) get(ctx context.Context) (*token, error) {
+	if cached := t.latest.Load(); cached.usable() {
+		return cached, nil
+	}
+	select {
+	case t.turn <- struct{}{}:
+		defer func() { <-t.turn }()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	if cached := t.latest.Load(); cached.usable() {
+		return cached, nil
+	}
+	return t.fetch(ctx)
+}
+
+func (t *tokens) fetch(ctx context.Context) (*token, error) {
+	if t.config.TokenURL == "" {
+		return nil, errUnbuildable
+	}
+	issued, err := t.config.Token(context.WithValue(ctx, oauth2.HTTPClient, &nethttp.Client{
+		Transport:     t.transport,
+		CheckRedirect: func(*nethttp.Request, []*nethttp.Request) error { return nethttp.ErrUseLastResponse },
+	}))
+	if err != nil {
+		return nil, err
+	}
+	if !httpguts.ValidHeaderFieldValue(issued.Type() + issued.AccessToken) {
+		return nil, phrase("the token cannot stand in a header")
+	}
+	fresh := &token{Token: issued, recent: []string{issued.AccessToken}}
+	if last := t.latest.Load(); last != nil {
+		fresh.recent = append(fresh.recent, last.recent[:min(len(last.recent), tokensRedacted-1)]...)
+	}
+	fresh.redactor = redact.New(fresh.recent...)
+	t.latest.Store(fresh)
+	return fresh, nil
+}
+
+// review retires a token that the target refused, and takes tokens out of the result.
+func (t *tokens) review(used *token, outcome connector.Outcome) connector.Outcome {
+	if outcome.Result == nil {
+		return outcome
+	}
+	if outcome.Result["status"] == canon.Int(nethttp.StatusUnauthorized) {
+		used.refused.Store(true)
+	}
+	for _, token := range slices.Compact([]*token{used, t.latest.Load()}) {
+		for _, field := range []string{"headers", "body", "links"} {
+			outcome.Result[field] = token.redactor.Value(outcome.Result[field])
+		}
+	}
+	return outcome
+}
+
+func describeTokenError(err error) string {
+	if refusal, is := errors.AsType[*oauth2.RetrieveError](err); is {
+		return fmt.Sprintf("HTTP %d", refusal.Response.StatusCode)
+	}
+	return describe(err)
+}

@@ -1,0 +1,144 @@
+package http
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/doorsill/doorsill/internal/connector"
+	"github.com/doorsill/doorsill/internal/source"
+)
+
+const (
+	defaultMaxReply = 4 << 20
+	highestMaxReply = 64 << 20
+)
+
+// open never quotes a setting in a fault, since any of them may hold a secret.
+func open(settings *source.Node) connector.Opened {
+	settings.Only("url", "timeout", "headers", "tls", "oauth", "max_reply")
+	header, secrets := readHeaders(settings.Get("headers"))
+	config := readTLS(settings.Get("tls"))
+	c := &client{
+		base:      readBase(settings.Need("url", "give the API's address, such as https://api.example.com")),
+		header:    header,
+		transport: &transport{tls: config, maxReply: settings.Get("max_reply").Int(1, highestMaxReply, defaultMaxReply)},
+	}
+	if oauth := settings.Get("oauth"); oauth.Exists() {
+		if header["Authorization"] != nil {
+			oauth.Fault("cannot stand beside an Authorization header; keep one")
+		}
+		c.tokens = readOAuth(oauth, config)
+		secrets = append(secrets, c.tokens.secrets()...)
+	}
+	secrets = slices.DeleteFunc(secrets, func(secret string) bool { return secret == "" })
+	return connector.Opened{Connector: c, Destination: c.base, Secrets: secrets}
+}
+
+func secret(path, before string) bool {
+	switch setting, _, _ := strings.Cut(path, "["); setting {
+	case "timeout", "max_reply", "tls.ca", "tls.cert", "oauth.token_url", "oauth.client_id", "oauth.scopes":
+		return false
+	case "url":
+		_, afterScheme, _ := strings.Cut(before, "://")
+		return strings.Contains(afterScheme, "/")
+	}
+	return true
+}
+
+// settingText is a scalar without the newline that a file ends with. A number
+// keeps its spelling, since 4.0 is not version 4. An unknown value is empty.
+func settingText(node *source.Node) string {
+	if !node.Exists() || node.Muted() {
+		return ""
+	}
+	if _, err := scalarText(node.Scalar()); err != nil {
+		node.Fault("%v", err)
+		node.Mute()
+		return ""
+	}
+	return strings.TrimSpace(fmt.Sprint(node.Scalar()))
+}
+
+func readBase(node *source.Node) string {
+	base := readURL(node)
+	if strings.Contains(base, "?") {
+		node.Fault("may not have a query; give it in each call")
+		return ""
+	}
+	return strings.TrimRight(base, "/")
+}
+
+// readURL is a URL in its one spelling, or empty.
+func readURL(node *source.Node) string {
+	text := settingText(node)
+	u, err := url.Parse(escapeLiteral(text))
+	switch {
+	case err != nil || defaultPorts[u.Scheme] == "" || u.Hostname() == "" || !validPort(u.Port()):
+		node.Fault("must be an http or https URL, such as https://api.example.com")
+	case u.User != nil:
+		node.Fault("may not hold a user or password; send them in an Authorization header")
+	case strings.Contains(text, "#"):
+		node.Fault("may not have a fragment; remove the # and what follows it")
+	case hasDotSegment(u.Path):
+		node.Fault(`may not have a "." or ".." segment; write the path that it stands for`)
+	default:
+		return normalise(u).String()
+	}
+	return ""
+}
+
+func validPort(port string) bool {
+	number, err := strconv.ParseUint(port, 10, 16)
+	return port == "" || err == nil && number > 0
+}
+
+// normalise gives u's host its one spelling, and returns u.
+func normalise(u *url.URL) *url.URL {
+	host := strings.TrimSuffix(strings.ToLower(u.Host), ":"+defaultPorts[u.Scheme])
+	u.Host = strings.TrimSuffix(host, ":")
+	if ascii, err := httpguts.PunycodeHostPort(u.Host); err == nil {
+		u.Host = ascii
+	}
+	return u
+}
+
+func readTLS(node *source.Node) *tls.Config {
+	node.Only("ca", "cert", "key")
+	config := &tls.Config{NextProtos: []string{"http/1.1"}, ClientSessionCache: tls.NewLRUClientSessionCache(0)}
+	if ca := node.Get("ca"); ca.Exists() {
+		config.RootCAs = readCertificates(ca)
+	}
+	if node.Get("cert").Exists() || node.Get("key").Exists() {
+		config.Certificates = readIdentity(node.Need("cert", "give the certificate that goes with key"),
+			node.Need("key", "give the private key that goes with cert"))
+	}
+	return config
+}
+
+func readCertificates(node *source.Node) *x509.CertPool {
+	certificates := x509.NewCertPool()
+	if !certificates.AppendCertsFromPEM([]byte(node.Text())) {
+		node.Fault(`holds no PEM certificate; give the text, not a path, as in ${{ file("%s.pem") }}`, node.Key)
+		node.Mute()
+	}
+	return certificates
+}
+
+func readIdentity(cert, key *source.Node) []tls.Certificate {
+	if readCertificates(cert); cert.Muted() {
+		return nil
+	}
+	identity, err := tls.X509KeyPair([]byte(cert.Text()), []byte(key.Text()))
+	if err != nil {
+		key.Fault(`is not the private key of cert; give it as unencrypted PEM text, as in ${{ file("key.pem") }}`)
+		return nil
+	}
+	return []tls.Certificate{identity}
+}
