@@ -16,6 +16,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	jsonv1 "github.com/go-json-experiment/json/v1"
 )
 
 // MaxDepth is how deeply a value from outside may nest.
@@ -166,6 +167,7 @@ func Text(v any) string {
 
 var exact = json.JoinOptions(
 	json.Deterministic(true),
+	jsonv1.FormatDurationAsNano(true),
 	jsontext.AllowInvalidUTF8(true),
 	json.WithMarshalers(json.MarshalToFunc(func(enc *jsontext.Encoder, n stdjson.Number) error {
 		return enc.WriteValue(jsontext.Value(n))

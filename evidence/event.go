@@ -1,0 +1,100 @@
+// Package evidence defines the record that Doorsill keeps. It imports nothing
+// of the server, so that a record can be read without one.
+//
+// An event is a CloudEvents 1.0 document in canonical JSON, stored as the very
+// bytes that [Event.Bytes] gives. It holds ids and digests. What people and
+// systems wrote (arguments, facts, results, notes) is its content, which lies
+// beside it behind a salted digest so that it can be erased.
+package evidence
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"strings"
+	"time"
+
+	"github.com/doorsill/doorsill/internal/canon"
+)
+
+// Type is the kind of an event. Its CloudEvents type is "doorsill.TYPE.v1".
+type Type string
+
+// The types of event.
+const (
+	CandidateRecorded Type = "candidate.recorded"
+	DecisionMade      Type = "decision.made"
+	StateRead         Type = "state.read"
+	ReadReturned      Type = "read.returned"
+	ApprovalGiven     Type = "approval.given"
+	ApprovalRefused   Type = "approval.refused"
+	ApprovalRevoked   Type = "approval.revoked"
+	GatePassed        Type = "gate.passed"
+	GateHeld          Type = "gate.held"
+	AttemptReported   Type = "attempt.reported"
+	ReadbackMade      Type = "readback.made"
+	IntentTimedOut    Type = "intent.timed_out"
+	IntentCancelled   Type = "intent.cancelled"
+	IntentResolved    Type = "intent.resolved"
+	IntentRekeyed     Type = "intent.rekeyed"
+	GrantIssued       Type = "grant.issued"
+	GrantRevoked      Type = "grant.revoked"
+	PersonEnrolled    Type = "person.enrolled"
+	PersonRemoved     Type = "person.removed"
+	WorkerEnrolled    Type = "worker.enrolled"
+	ReleaseActivated  Type = "release.activated"
+)
+
+// Event is one entry of the record.
+type Event struct {
+	ID string
+	// Source names the installation, as a URN.
+	Source  string
+	Type    Type
+	Subject string
+	Time    time.Time
+	// Data holds JSON values, with numbers as json.Number. If the event has
+	// content, Data["content"] is its [ContentDigest].
+	Data map[string]any
+}
+
+// Bytes is the event as it is stored and hashed.
+func (e Event) Bytes() []byte {
+	return canon.Bytes(canon.Object{
+		"specversion":     "1.0",
+		"id":              e.ID,
+		"source":          e.Source,
+		"type":            "doorsill." + string(e.Type) + ".v1",
+		"subject":         e.Subject,
+		"time":            e.Time.UTC().Format(time.RFC3339Nano),
+		"datacontenttype": "application/json",
+		"data":            e.Data,
+	})
+}
+
+// ParseEvent reads what [Event.Bytes] wrote.
+func ParseEvent(stored []byte) (Event, error) {
+	var e struct {
+		ID      string         `json:"id"`
+		Source  string         `json:"source"`
+		Type    string         `json:"type"`
+		Subject string         `json:"subject"`
+		Time    time.Time      `json:"time"`
+		Data    map[string]any `json:"data"`
+	}
+	err := canon.Decode(stored, &e)
+	short := strings.TrimSuffix(strings.TrimPrefix(e.Type, "doorsill."), ".v1")
+	return Event{e.ID, e.Source, Type(short), e.Subject, e.Time, e.Data}, err
+}
+
+// SaltSize is how many random bytes hide each content.
+const SaltSize = 16
+
+// ContentDigest binds content, which is canonical JSON, to its event. Once salt
+// and content are erased, the digest tells nothing of either.
+func ContentDigest(salt [SaltSize]byte, content []byte) string {
+	hash := sha256.New()
+	hash.Write([]byte("doorsill/v1/content\n"))
+	hash.Write(salt[:])
+	hash.Write(content)
+	return "sha256:" + hex.EncodeToString(hash.Sum(nil))
+}

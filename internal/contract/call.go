@@ -1,0 +1,93 @@
+package contract
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/connector"
+	"github.com/doorsill/doorsill/internal/expr"
+	"github.com/doorsill/doorsill/internal/source"
+)
+
+// Caller makes one call through the connector of that name.
+type Caller func(connector string, request canon.Object) connector.Outcome
+
+// call is a connector and the templates of its fields.
+type call struct {
+	connector  string
+	kind       *connector.Kind
+	fields     map[string]*expr.Template
+	resultType *expr.Type
+	ok         *expr.Expr
+}
+
+var resultTypes = map[string]*expr.Type{"int": expr.Int, "string": expr.String, "strings": expr.Map(expr.String)}
+
+// compileCall reads a call that may also have the fields in more.
+func (c compiler) compileCall(n *source.Node, scope *expr.Scope, read bool, more ...string) call {
+	n.Fields()
+	name := n.Need("connector", "name the connector that carries this call").Choice(canon.Keys(c.kinds)...)
+	out := call{connector: name, kind: c.kinds[name], fields: map[string]*expr.Template{}, resultType: expr.Any}
+	if out.kind == nil {
+		return out
+	}
+	c.Connectors = append(c.Connectors, name)
+	n.Only(slices.Concat([]string{"connector", "ok"}, out.kind.Fields, more)...)
+	if out.kind.CheckCall != nil {
+		out.kind.CheckCall(n, read)
+	}
+	for _, field := range out.kind.Fields {
+		var embed expr.Embed
+		if out.kind.Escapes != nil && out.kind.Escapes(field) {
+			embed = func(before string, value any) (string, error) { return out.kind.Embed(field, before, value) }
+		}
+		if template := scope.Template(n.Get(field), embed); template != nil {
+			out.fields[field] = template
+		}
+	}
+	result := expr.Fields{"ok": expr.Bool, "body": expr.Any}
+	for field, kind := range out.kind.Result {
+		result[field] = resultTypes[kind]
+	}
+	out.resultType = expr.Object(result)
+	out.ok = scope.With(expr.Fields{"result": out.resultType}).Expr(n.Get("ok"), expr.Bool)
+	return out
+}
+
+// Connector names the connector that carries the call.
+func (c call) Connector() string { return c.connector }
+
+// Request renders the call.
+func (c call) Request(vars expr.Vars) (canon.Object, error) {
+	request := canon.Object{}
+	for _, name := range canon.Keys(c.fields) {
+		value, err := c.fields[name].Render(vars)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", name, err)
+		}
+		if value != nil {
+			request[name] = value
+		}
+	}
+	if c.kind.CheckRequest == nil {
+		return request, nil
+	}
+	return request, c.kind.CheckRequest(request)
+}
+
+// usable reports whether the answer in vars can be used.
+func (c call) usable(vars expr.Vars, result canon.Object) (bool, error) {
+	if c.ok == nil {
+		return result["ok"] == true, nil
+	}
+	return c.ok.Test(vars)
+}
+
+// mentions reports whether the text of n names this variable or field.
+func mentions(n *source.Node, name string) bool {
+	pattern := regexp.MustCompile(`(^|[^.\w]|\\n)` + regexp.QuoteMeta(name) + `\b`)
+	return pattern.MatchString(strings.ReplaceAll(canon.Text(n.Value()), ".?", "."))
+}

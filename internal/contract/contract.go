@@ -1,0 +1,172 @@
+// Package contract owns the reviewed definition of one action, compiled: its
+// input, state, execution, readback and recovery. Everything here is pure. A
+// contract reaches the world only through the [Caller] that it is handed, and
+// knows nothing of grants, policy or the life of an intent.
+package contract
+
+import (
+	"slices"
+	"time"
+
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/connector"
+	"github.com/doorsill/doorsill/internal/expr"
+	"github.com/doorsill/doorsill/internal/input"
+	"github.com/doorsill/doorsill/internal/source"
+)
+
+// The effects that an action may have.
+const (
+	Read         = "read"
+	Reversible   = "reversible"
+	Irreversible = "irreversible"
+)
+
+// Forever is the RepeatAfter of an action for which done is done for good.
+const Forever = time.Duration(-1)
+
+// Contract is one action.
+type Contract struct {
+	Name        string
+	Description string
+	Effect      string
+	// Digest covers what the contract means, however it is spelled.
+	Digest string
+	// Keying covers the part of it that names a consequence and its resources.
+	Keying string
+	Input  *input.Schema
+
+	Needs        []string
+	Purposes     []string
+	CaseStatuses []string
+	Claims       []string
+	// AlwaysApprove says that no rule can admit it without a person.
+	AlwaysApprove bool
+	RepeatAfter   time.Duration
+	Recovery      Recovery
+	// UsesHistory says that a precondition looks at earlier intents.
+	UsesHistory bool
+
+	// Execute is the call that makes the effect, or that a read makes.
+	Execute *Effect
+	// Resume carries a pending effect on. It may be nil.
+	Resume *Effect
+	// Compensation is nil if the action has no undo.
+	Compensation *Compensation
+	// Connectors are all that it calls.
+	Connectors []string
+
+	keys               keys
+	reads              []*stateRead
+	stateType          *expr.Type
+	require            []precondition
+	readback           *readback
+	summary            *expr.Template
+	review             *expr.Template
+	returns            *expr.Template
+	sensitive          [][]string
+	proposed, deciding *expr.Scope
+}
+
+// Kinds gives the kind of each connector of a release, by name.
+type Kinds map[string]*connector.Kind
+
+// compiler holds what the parts of one contract share while they are compiled.
+type compiler struct {
+	*Contract
+	kinds Kinds
+}
+
+var (
+	anyFields = []string{
+		"description", "effect", "input", "canonical", "resource", "amount", "summary", "needs", "purposes", "case",
+		"claims", "state", "require", "execute", "returns", "sensitive",
+	}
+	changeFields = []string{"identity", "consequence", "readback", "recovery", "review", "compensate", "approval", "repeat_after"}
+)
+
+// Compile reads the contract at n, and reports its faults there. A contract
+// with faults is good only for finding more.
+func Compile(n *source.Node, kinds Kinds) *Contract {
+	n.Only(slices.Concat(anyFields, changeFields)...)
+	c := compiler{kinds: kinds, Contract: &Contract{
+		Name:         n.Key,
+		Description:  n.Get("description").Text(),
+		Effect:       n.Need("effect", "write read, reversible or irreversible").Choice(Read, Reversible, Irreversible),
+		Input:        input.Compile(n.Need("input", "give the JSON Schema of the arguments")),
+		Purposes:     n.Get("purposes").Texts(),
+		CaseStatuses: n.Get("case").Only("status").Need("status", "list the statuses that the case may have").Texts(),
+		Claims:       n.Get("claims").Texts(),
+	}}
+	for _, need := range n.Get("needs").OneOrMore() {
+		c.Needs = append(c.Needs, need.Choice("state_hash", "case", "purpose"))
+	}
+	for _, field := range []*source.Node{n.Get("case"), n.Get("claims")} {
+		if field.Exists() {
+			field.Warn("this version keeps no cases or claims, so it blocks every proposal of this action")
+		}
+	}
+	c.compileKeys(n)
+	proposed := expr.NewScope(proposalVars).With(expr.Fields{"args": c.Input.Type})
+	boundType := c.compileState(n.Get("state"), proposed)
+	read := proposed.With(expr.Fields{"state": c.stateType})
+	c.proposed = read
+	c.deciding = read.With(decidingVars).Hinting("this is checked against " + c.Name)
+	c.compileRequire(n.Get("require"))
+	c.summary = read.Template(n.Get("summary"), nil)
+	sending := proposed.With(expr.Fields{"state": boundType}).Hinting("only bound facts may appear in execute")
+	if c.Effect == Read {
+		c.compileRead(n, sending, read)
+	} else {
+		c.compileChange(n, sending, read)
+	}
+	c.compileSensitive(n.Get("sensitive"))
+	n.Get("description").MeansNothing()
+	c.Digest = canon.Digest("contract", canon.Object{n.Key: n.Meaning()})
+	c.Keying = keying(n)
+	slices.Sort(c.Connectors)
+	c.Connectors = slices.Compact(c.Connectors)
+	return c.Contract
+}
+
+func (c compiler) compileRead(n *source.Node, sending, read *expr.Scope) {
+	for _, key := range changeFields {
+		if field := n.Get(key); field.Exists() && field.Scalar() != "none" && canon.Text(field.Value()) != "{}" {
+			field.Fault("does not apply to a read, which changes nothing; remove it, or change the effect")
+		}
+	}
+	fetch := c.compileFetch(n.Need("execute", "give the call that reads"), sending)
+	c.Execute = &Effect{call: fetch.call, fetch: fetch}
+	c.returns = read.With(fetch.vars()).Template(n.Get("returns"), nil)
+}
+
+func (c compiler) compileChange(n *source.Node, sending, read *expr.Scope) {
+	c.review = read.Template(n.Get("review"), nil)
+	c.AlwaysApprove = n.Get("approval").Choice("always") != ""
+	c.RepeatAfter = Forever
+	if !c.HasIdentity() {
+		c.RepeatAfter = 10 * time.Minute
+	}
+	c.RepeatAfter = n.Get("repeat_after").Duration(c.RepeatAfter)
+	if c.Effect == Irreversible && c.HasAmount() && !c.HasIdentity() {
+		n.Need("identity", "an irreversible action with an amount must say what makes two proposals the same, as in ${{ args.invoice }}")
+	}
+	c.Execute = c.compileEffect(n.Need("execute", "give the call that makes the change"), sending.With(intentVars))
+	sent := read.With(intentVars).With(expr.Fields{"answer": expr.Optional(c.Execute.resultType)})
+	seen := sent.With(expr.Fields{"result": c.Execute.resultType})
+	if readback := n.Get("readback"); readback.Scalar() != "none" {
+		if c.Effect != "" {
+			n.Need("readback", "give the read that shows the effect, or write readback: none")
+		}
+		seen = c.compileReadback(readback, sent.With(expr.Fields{"now": expr.Time}))
+	}
+	c.returns = seen.Template(n.Get("returns"), nil)
+	c.compileRecovery(n, seen)
+	c.compileCompensation(n.Get("compensate"), read.With(intentVars))
+}
+
+// Proposed is the scope of what follows from a proposal and its state alone.
+func (c *Contract) Proposed() *expr.Scope { return c.proposed }
+
+// Deciding is the scope of the conditions that decide a proposal of this action.
+func (c *Contract) Deciding() *expr.Scope { return c.deciding }

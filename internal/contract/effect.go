@@ -1,0 +1,103 @@
+package contract
+
+import (
+	"fmt"
+
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/connector"
+	"github.com/doorsill/doorsill/internal/expr"
+	"github.com/doorsill/doorsill/internal/source"
+)
+
+// Effect is a call that is sent through the gate, with the tests of its answer.
+type Effect struct {
+	call
+	busy, refused *expr.Expr
+	fetch         *fetch // for a read
+}
+
+func (c compiler) compileEffect(n *source.Node, scope *expr.Scope) *Effect {
+	e := &Effect{call: c.compileCall(n, scope, false, "busy", "refused")}
+	answered := scope.With(expr.Fields{"result": e.resultType})
+	e.busy, e.refused = answered.Expr(n.Get("busy"), expr.Bool), answered.Expr(n.Get("refused"), expr.Bool)
+	return e
+}
+
+// Class is what the outcome of a send says by the contract.
+type Class string
+
+// The classes of outcome.
+const (
+	OK      Class = "ok"       // the target has it
+	Busy    Class = "busy"     // the target did nothing, and may be asked again
+	Refused Class = "refused"  // the target did nothing, and will not
+	NotSent Class = "not_sent" // no byte left
+	InDoubt Class = "in_doubt" // it may have happened, or may yet
+)
+
+// Classify tests an outcome. A test that cannot be evaluated leaves doubt.
+func (e *Effect) Classify(vars expr.Vars, outcome connector.Outcome) (Class, error) {
+	switch outcome.Delivery {
+	case connector.NotSent:
+		return NotSent, nil
+	case connector.Unanswered:
+		return InDoubt, nil
+	}
+	vars = vars.With("result", outcome.Result)
+	class, err := first(vars, test[Class]{Busy, e.busy}, test[Class]{Refused, e.refused})
+	if err != nil {
+		return InDoubt, err
+	}
+	if class != "" {
+		return class, nil
+	}
+	if ok, err := e.usable(vars, outcome.Result); !ok {
+		return InDoubt, err
+	}
+	return OK, nil
+}
+
+type test[T ~string] struct {
+	name T
+	that *expr.Expr
+}
+
+// first names the first test that holds, or nothing.
+func first[T ~string](vars expr.Vars, tests ...test[T]) (T, error) {
+	for _, t := range tests {
+		if holds, err := t.that.Test(vars); err != nil {
+			return "", fmt.Errorf("%s: %w", t.name, err)
+		} else if holds {
+			return t.name, nil
+		}
+	}
+	return "", nil
+}
+
+// Returns is what the agent gets of an effect that has no readback.
+func (c *Contract) Returns(vars expr.Vars, answer canon.Object) (any, error) {
+	return c.result(withAnswer(vars, answer).With("result", answer), answer["body"])
+}
+
+// Fetch makes the call of an action that only reads, and gives its data.
+func (c *Contract) Fetch(vars expr.Vars, call Caller) (any, error) {
+	got, err := c.Execute.fetch.usableRun(vars, call)
+	if err != nil {
+		return nil, err
+	}
+	return c.result(got.vars, got.data)
+}
+
+func (c *Contract) result(vars expr.Vars, otherwise any) (any, error) {
+	if c.returns == nil {
+		return otherwise, nil
+	}
+	return c.returns.Render(vars)
+}
+
+func withAnswer(vars expr.Vars, answer canon.Object) expr.Vars {
+	if answer == nil {
+		return vars.With("answer", expr.None)
+	}
+	return vars.With("answer", expr.Some(answer))
+}

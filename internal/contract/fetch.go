@@ -1,0 +1,175 @@
+package contract
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/connector"
+	"github.com/doorsill/doorsill/internal/expr"
+	"github.com/doorsill/doorsill/internal/source"
+)
+
+// Limits on the scan of a listing.
+const (
+	MaxPages = 1000
+	MaxItems = 100_000
+)
+
+// fetch is a call that changes nothing, and that may scan a listing.
+type fetch struct {
+	call
+	items  *expr.Expr // nil unless it scans
+	link   string
+	cursor *expr.Expr
+	pages  int
+	find   *expr.Expr
+}
+
+func (c compiler) compileFetch(n *source.Node, scope *expr.Scope, more ...string) *fetch {
+	pages := n.Get("pages").Only("items", "link", "cursor", "max")
+	if pages.Get("cursor").Exists() {
+		scope = scope.With(expr.Fields{"cursor": expr.Optional(expr.Any)})
+	}
+	f := &fetch{call: c.compileCall(n, scope, true, append(more, "pages", "find")...)}
+	answered := scope.With(expr.Fields{"result": f.resultType})
+	f.items = answered.Expr(pages.Need("items", "give the list in each page, as in result.body"), expr.Any)
+	f.link, f.cursor = pages.Get("link").Text(), answered.Expr(pages.Get("cursor"), expr.Any)
+	f.pages = pages.Get("max").Int(1, MaxPages, 10)
+	f.find = answered.With(expr.Fields{"item": expr.Any}).Expr(n.Get("find"), expr.Bool)
+	if n.Get("find").Exists() {
+		n.Need("pages", "say where the listing is, as in {items: result.body}")
+	}
+	switch {
+	case f.link != "" && f.cursor != nil:
+		pages.Fault("has both link and cursor; keep one")
+	case f.link != "" && f.kind != nil && f.kind.Follow == nil:
+		pages.Get("link").Fault("a connector of kind %s has no links; use cursor", f.kind.Name)
+	case f.cursor != nil && f.kind != nil && !slices.ContainsFunc(f.kind.Fields, func(field string) bool { return mentions(n.Get(field), "cursor") }):
+		pages.Get("cursor").Fault(`is never sent; use it in the call, as in query: {after: "${{ cursor }}"}`)
+	}
+	return f
+}
+
+// vars is what the fetch gives to the expressions after it.
+func (f *fetch) vars() expr.Fields {
+	vars := expr.Fields{"result": f.resultType}
+	if f.items != nil {
+		vars["items"] = expr.List(expr.Any)
+	}
+	if f.find != nil {
+		vars["found"] = expr.Any
+	}
+	return vars
+}
+
+// fetched is the answer to a fetch, or to the last page of its scan.
+type fetched struct {
+	vars    expr.Vars
+	ok      bool
+	detail  string
+	matches int
+	data    any // the match, the items or the body
+}
+
+// unrenderable is the failure of a call that was never made.
+type unrenderable struct{ error }
+
+// usableRun is run, for those who need one usable answer.
+func (f *fetch) usableRun(vars expr.Vars, call Caller) (fetched, error) {
+	got, err := f.run(vars, call)
+	switch {
+	case err == nil && !got.ok:
+		err = errors.New(got.detail)
+	case err == nil && got.matches > 1:
+		err = fmt.Errorf("%d items match, where at most one may", got.matches)
+	}
+	return got, err
+}
+
+func (f *fetch) run(vars expr.Vars, call Caller) (fetched, error) {
+	vars = vars.With("cursor", expr.None)
+	request, err := f.Request(vars)
+	if err != nil {
+		return fetched{}, unrenderable{err}
+	}
+	if f.items != nil {
+		return f.scan(vars, request, call)
+	}
+	got, result, err := f.once(vars, request, call)
+	got.data = result["body"]
+	return got, err
+}
+
+func (f *fetch) once(vars expr.Vars, request canon.Object, call Caller) (fetched, canon.Object, error) {
+	outcome := call(f.connector, request)
+	if outcome.Delivery != connector.Answered {
+		return fetched{}, nil, errors.New(outcome.Detail)
+	}
+	got := fetched{vars: vars.With("result", outcome.Result), detail: outcome.Detail}
+	var err error
+	got.ok, err = f.usable(got.vars, outcome.Result)
+	return got, outcome.Result, err
+}
+
+// scan reads every page. Only a whole scan can say that something is absent,
+// or that it is there once.
+func (f *fetch) scan(vars expr.Vars, request canon.Object, call Caller) (fetched, error) {
+	items, matches := []any{}, []any{}
+	for range f.pages {
+		got, result, err := f.once(vars, request, call)
+		if err != nil || !got.ok {
+			return got, cmp.Or(err, errors.New(got.detail))
+		}
+		page, found, err := f.search(got.vars)
+		if items, matches = append(items, page...), append(matches, found...); err == nil {
+			request, err = f.next(got.vars, request, result)
+		}
+		if err == nil && len(items) > MaxItems {
+			err = fmt.Errorf("the listing has more than %d items", MaxItems)
+		}
+		if err != nil || request == nil {
+			got.vars["items"], got.data = items, items
+			if f.find != nil {
+				got.matches, got.data = len(matches), append(matches, nil)[0]
+				got.vars["found"] = got.data
+			}
+			return got, err
+		}
+	}
+	return fetched{}, fmt.Errorf("the listing has more than %d pages, which is pages.max", f.pages)
+}
+
+func (f *fetch) search(vars expr.Vars) (page, found []any, err error) {
+	listed, _, err := f.items.Eval(vars)
+	page, isList := listed.([]any)
+	if err != nil || !isList {
+		return nil, nil, cmp.Or(err, fmt.Errorf("%s is not a list", f.items))
+	}
+	for _, item := range page {
+		vars["item"] = item
+		if matches, err := f.find.Test(vars); err != nil {
+			return nil, nil, err
+		} else if matches {
+			found = append(found, item)
+		}
+	}
+	return page, found, nil
+}
+
+// next is the request for the next page, or nil after the last.
+func (f *fetch) next(vars expr.Vars, request, result canon.Object) (canon.Object, error) {
+	if f.link != "" {
+		return f.kind.Follow(request, result, f.link)
+	}
+	if f.cursor == nil {
+		return nil, nil
+	}
+	cursor, _, err := f.cursor.Eval(vars)
+	if err != nil || cursor == nil || cursor == "" || cursor == false {
+		return nil, err
+	}
+	return f.Request(vars.With("cursor", expr.Some(cursor)))
+}

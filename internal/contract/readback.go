@@ -1,0 +1,181 @@
+package contract
+
+import (
+	"fmt"
+	"maps"
+
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/expr"
+	"github.com/doorsill/doorsill/internal/source"
+)
+
+// Finding is what a readback says of an intent.
+type Finding string
+
+// The findings.
+const (
+	Absent      Finding = "absent"      // not there, which does not mean that it will not arrive
+	Pending     Finding = "pending"     // the target has it, and has not finished
+	Rejected    Finding = "rejected"    // the target had it, and turned it down
+	Applied     Finding = "applied"     // the postcondition holds
+	Diverged    Finding = "diverged"    // the target holds something that the contract does not expect
+	Unavailable Finding = "unavailable" // nothing was learned
+)
+
+type readback struct {
+	own   *fetch // nil if it has only named reads
+	reads map[string]*fetch
+	tests []test[Finding]
+	// usesAnswer says that its calls may not render before there is an answer.
+	usesAnswer bool
+}
+
+var findings = []string{string(Absent), string(Pending), string(Rejected), string(Applied)}
+
+// compileReadback returns the scope of what is evaluated after it.
+func (c compiler) compileReadback(n *source.Node, scope *expr.Scope) *expr.Scope {
+	r := &readback{reads: map[string]*fetch{}, usesAnswer: mentions(n, "answer")}
+	named := expr.Fields{}
+	for _, read := range n.Get("reads").Fields() {
+		f := c.compileFetch(read, scope)
+		fields := f.vars()
+		delete(fields, "result")
+		r.reads[read.Key], named[read.Key] = f, f.resultType.With(fields)
+	}
+	seen := scope.With(expr.Fields{"reads": expr.Object(named)})
+	if more := append(findings, "reads"); len(named) == 0 || n.Get("connector").Exists() {
+		r.own = c.compileFetch(n, seen, more...)
+		seen = seen.With(r.own.vars())
+	} else {
+		n.Only(more...)
+	}
+	for _, name := range findings {
+		r.tests = append(r.tests, test[Finding]{Finding(name), seen.Expr(n.Get(name), expr.Bool)})
+	}
+	if !n.Get("find").Exists() {
+		n.Need("applied", "give the condition that shows the effect")
+	}
+	c.readback = r
+	return seen
+}
+
+// ReadbackConnectors names the connectors that the readback goes through.
+func (c *Contract) ReadbackConnectors() (names []string) {
+	for _, f := range c.readback.fetches() {
+		names = append(names, f.connector)
+	}
+	return names
+}
+
+func (r *readback) fetches() (all []*fetch) {
+	if r == nil {
+		return nil
+	}
+	for _, name := range canon.Keys(r.reads) {
+		all = append(all, r.reads[name])
+	}
+	if r.own != nil {
+		all = append(all, r.own)
+	}
+	return all
+}
+
+// Request renders what an intent sends. It refuses one whose readback could
+// never be made, because that would end in doubt for certain.
+func (c *Contract) Request(vars expr.Vars) (canon.Object, error) {
+	if r := c.readback; r != nil && !r.usesAnswer {
+		if _, err := r.fetches()[0].Request(vars.With("cursor", expr.None)); err != nil {
+			return nil, fmt.Errorf("readback: %w", err)
+		}
+	}
+	if c.Effect == Read {
+		vars = vars.With("cursor", expr.None)
+	}
+	return c.Execute.Request(vars)
+}
+
+// Sighting is one readback.
+type Sighting struct {
+	Finding Finding `json:"finding"`
+	Detail  string  `json:"detail,omitempty"`
+	// Saw is the data that the finding rests on.
+	Saw any `json:"saw,omitempty"`
+
+	// Result is what the agent gets if the effect is applied, unless ResultError is set.
+	Result      any   `json:"-"`
+	ResultError error `json:"-"`
+	// Resume is the request that carries a pending effect on, if the contract has one.
+	Resume canon.Object `json:"-"`
+}
+
+// ReadBack asks the system of record what came of an intent. The answer is the
+// execute's result, or nil if the target never said ok.
+func (c *Contract) ReadBack(vars expr.Vars, answer canon.Object, call Caller) Sighting {
+	got, err := c.readback.run(withAnswer(vars, answer), call)
+	finding := Unavailable
+	if err == nil {
+		finding, err = c.readback.judge(got)
+	}
+	s := Sighting{Finding: finding, Detail: got.detail, Saw: got.data}
+	switch {
+	case err != nil && (got.ok || got.detail == ""):
+		s.Detail = err.Error()
+	case finding == Applied:
+		s.Result, s.ResultError = c.result(got.vars, answer["body"])
+	case finding == Pending && c.Resume != nil:
+		if s.Resume, err = c.Resume.Request(got.vars); err != nil {
+			s.Resume, s.Detail = nil, "resume cannot be rendered: "+err.Error()
+		}
+	}
+	return s
+}
+
+// run makes every read, and gives them as one answer.
+func (r *readback) run(vars expr.Vars, call Caller) (fetched, error) {
+	reads, data := canon.Object{}, canon.Object{}
+	all := fetched{vars: vars.With("reads", reads), ok: true, data: data}
+	for _, name := range canon.Keys(r.reads) {
+		got, err := r.reads[name].run(vars, call)
+		if err != nil {
+			return fetched{}, fmt.Errorf("%s: %w", name, err)
+		}
+		result := maps.Clone(got.vars["result"].(canon.Object))
+		result["found"], result["items"] = got.vars["found"], got.vars["items"]
+		reads[name], data[name] = result, got.data
+		if all.ok {
+			all.detail = name + ": " + got.detail
+		}
+		all.ok, all.matches = all.ok && got.ok, max(all.matches, got.matches)
+	}
+	if r.own == nil {
+		return all, nil
+	}
+	got, err := r.own.run(all.vars, call)
+	if got.ok = got.ok && all.ok; all.matches > 1 {
+		got.matches = all.matches
+	}
+	return got, err
+}
+
+func (r *readback) judge(got fetched) (Finding, error) {
+	searched := r.own != nil && r.own.find != nil
+	tests, absent, applied := r.tests, r.tests[0].that, r.tests[len(r.tests)-1].that
+	switch {
+	case got.matches > 1:
+		return Diverged, fmt.Errorf("%d items match, where at most one may", got.matches)
+	case searched && got.matches == 0 && absent == nil && got.ok:
+		return Absent, nil
+	case searched && got.matches == 0:
+		tests = tests[:1] // the other tests are about the match
+	}
+	finding, err := first(got.vars, tests...)
+	switch {
+	case finding != "":
+		return finding, nil
+	case err != nil || !got.ok:
+		return Unavailable, err
+	case searched && got.matches == 1 && applied == nil:
+		return Applied, nil
+	}
+	return Diverged, nil
+}

@@ -1,0 +1,61 @@
+package contract
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/doorsill/doorsill/internal/expr"
+	"github.com/doorsill/doorsill/internal/source"
+)
+
+type precondition struct {
+	that      *expr.Expr
+	otherwise *expr.Template
+}
+
+func (c compiler) compileRequire(n *source.Node) {
+	for _, item := range n.Items() {
+		item.Only("that", "else")
+		c.require = append(c.require, precondition{
+			c.deciding.Expr(item.Need("that", "give the condition that must hold"), expr.Bool),
+			c.deciding.Template(item.Get("else"), nil),
+		})
+		c.UsesHistory = c.UsesHistory || mentions(item, "history")
+	}
+}
+
+// Unmet says why each precondition that does not hold, or cannot be evaluated, fails.
+func (c *Contract) Unmet(vars expr.Vars) (messages []string) {
+	for _, p := range c.require {
+		holds, err := p.that.Test(vars)
+		if holds {
+			continue
+		}
+		message := p.that.String() + " does not hold"
+		if p.otherwise != nil {
+			if text, err := p.otherwise.Text(vars); err == nil {
+				message = text
+			}
+		}
+		if err != nil {
+			message += fmt.Sprintf(" (it could not be evaluated: %v)", err)
+		}
+		messages = append(messages, message)
+	}
+	return messages
+}
+
+// Describe gives the consequence in a sentence, and what else the contract shows a reviewer.
+func (c *Contract) Describe(vars expr.Vars, resources []string) (summary string, notes any, err error) {
+	summary = strings.Join(slices.Concat([]string{c.Name}, resources), " ")
+	if c.summary != nil {
+		if summary, err = c.summary.Text(vars); err != nil {
+			return "", nil, fmt.Errorf("summary: %w", err)
+		}
+	}
+	if notes, err = c.review.Render(vars); err != nil {
+		return "", nil, fmt.Errorf("review: %w", err)
+	}
+	return summary, notes, nil
+}

@@ -1,0 +1,63 @@
+package contract
+
+import (
+	"time"
+
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/expr"
+)
+
+var (
+	idOnly       = expr.Object(expr.Fields{"id": expr.String})
+	proposalVars = expr.Fields{
+		"action":    expr.Object(expr.Fields{"name": expr.String, "effect": expr.String}),
+		"requestor": idOnly,
+		"agent":     idOnly,
+		"grant":     idOnly,
+		"purpose":   expr.String,
+	}
+	intentVars = expr.Fields{"intent": expr.Object(expr.Fields{"id": expr.String, "key": expr.String, "created_at": expr.Time})}
+
+	pastType = expr.Object(expr.Fields{
+		"id": expr.String, "action": expr.String, "state": expr.String, "requestor": expr.String, "agent": expr.String,
+		"args": expr.Any, "amount": expr.Money, "created_at": expr.Time,
+	})
+	decidingVars = expr.Fields{
+		"requestor": expr.Object(expr.Fields{"id": expr.String, "roles": expr.List(expr.String)}),
+		"history":   expr.List(pastType),
+		"now":       expr.Time,
+	}
+)
+
+// Subject is one proposal or intent, as expressions see it.
+type Subject struct {
+	Args      canon.Object
+	Facts     canon.Object
+	Requestor string
+	Roles     []string
+	Agent     string
+	Grant     string
+	Purpose   string
+	Intent    string
+	Key       string
+	CreatedAt time.Time
+	// History holds earlier intents on the same resources, newest first.
+	History []any
+	Now     time.Time
+}
+
+// Vars gives a subject's variables. Each expression sees only those of its scope.
+func (c *Contract) Vars(s Subject) expr.Vars {
+	return expr.Vars{
+		"args":      c.Input.Type.Revive(s.Args),
+		"state":     c.stateType.Revive(s.Facts),
+		"action":    canon.Object{"name": c.Name, "effect": c.Effect},
+		"requestor": canon.Object{"id": s.Requestor, "roles": s.Roles},
+		"agent":     canon.Object{"id": s.Agent},
+		"grant":     canon.Object{"id": s.Grant},
+		"purpose":   s.Purpose,
+		"intent":    canon.Object{"id": s.Intent, "key": s.Key, "created_at": s.CreatedAt},
+		"history":   decidingVars["history"].Revive(s.History),
+		"now":       s.Now,
+	}
+}

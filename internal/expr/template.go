@@ -1,0 +1,216 @@
+package expr
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/source"
+)
+
+// Embed spells a value that follows the text before it.
+type Embed func(before string, value any) (string, error)
+
+// Template is a JSON value in whose strings ${{ }} embeds expressions.
+type Template struct {
+	literal any
+	whole   *Expr // the value is one expression, and keeps its type
+	parts   []part
+	embed   Embed
+	items   []*Template
+	fields  map[string]*Template
+}
+
+type part struct {
+	text string
+	code bool
+	expr *Expr
+}
+
+// Template compiles a node. With an embed, every expression in it is spelled by
+// that, even one that stands alone. It returns nil if the node is absent.
+func (s *Scope) Template(n *source.Node, embed Embed) *Template {
+	t := &Template{embed: embed}
+	switch text, isText := n.Scalar().(string); {
+	case !n.Exists():
+		return nil
+	case n.IsList():
+		t.items = []*Template{}
+		for _, item := range n.Items() {
+			t.items = append(t.items, s.Template(item, embed))
+		}
+	case n.IsMap():
+		t.fields = map[string]*Template{}
+		for _, field := range n.Fields() {
+			if strings.Contains(field.Key, "${{") {
+				field.Fault("a key cannot hold an expression; make the whole mapping one, as in ${{ {args.name: 1} }}")
+			}
+			t.fields[field.Key] = s.Template(field, embed)
+		}
+	case isText && strings.Contains(text, "${{") && !n.Muted():
+		s.compileText(t, n, text)
+	default:
+		t.literal = n.Scalar()
+	}
+	return t
+}
+
+func (s *Scope) compileText(t *Template, n *source.Node, text string) {
+	parts, err := split(text)
+	if err != nil {
+		n.Fault("%v", err)
+	}
+	var meaning strings.Builder
+	for _, p := range parts {
+		if !p.code {
+			meaning.WriteString(p.text)
+		} else if p.expr = s.compile(n, p.text, Any); p.expr != nil {
+			meaning.WriteString("${{ " + p.expr.text + " }}")
+			if len(parts) > 1 && p.expr.output.TypeName() == "optional_type" {
+				n.Fault("%s may be absent, which text cannot show; add .orValue(\"\")", p.expr.text)
+			}
+		}
+		t.parts = append(t.parts, p)
+	}
+	if len(parts) == 1 && t.embed == nil {
+		t.whole = t.parts[0].expr
+	}
+	n.Means(meaning.String())
+}
+
+// split cuts text into what is literal and what is code.
+func split(text string) ([]part, error) {
+	var parts []part
+	for text != "" {
+		literal, rest, opened := strings.Cut(text, "${{")
+		if literal != "" {
+			parts = append(parts, part{text: literal})
+		}
+		if !opened {
+			break
+		}
+		end := closing(rest)
+		if end < 0 {
+			return nil, errors.New(`a ${{ is never closed; end it with }}, or write ${{ "${{" }} for the characters themselves`)
+		}
+		parts, text = append(parts, part{text: rest[:end], code: true}), rest[end+len("}}"):]
+	}
+	return parts, nil
+}
+
+// closing finds the }} that is in neither a string nor a map of the code.
+func closing(code string) int {
+	var quote byte
+	depth := 0
+	for i := 0; i < len(code); i++ {
+		switch c := code[i]; {
+		case quote != 0 && c == '\\':
+			i++
+		case quote != 0:
+			if c == quote {
+				quote = 0
+			}
+		case c == '"' || c == '\'':
+			quote = c
+		case c == '{':
+			depth++
+		case c == '}' && depth > 0:
+			depth--
+		case strings.HasPrefix(code[i:], "}}"):
+			return i
+		}
+	}
+	return -1
+}
+
+// Type is what the template gives, as far as that is known.
+func (t *Template) Type() *Type {
+	if _, isText := t.literal.(string); isText || t.whole == nil && t.parts != nil {
+		return String
+	}
+	return t.whole.Type()
+}
+
+// Render gives the value. It is nil for a nil template and for an absent optional.
+func (t *Template) Render(vars Vars) (any, error) {
+	value, _, err := t.render(vars)
+	return value, err
+}
+
+// Text gives the value as it reads in a sentence.
+func (t *Template) Text(vars Vars) (string, error) {
+	if t.parts != nil {
+		return t.text(vars)
+	}
+	value, err := t.Render(vars)
+	return canon.Text(value), err
+}
+
+func (t *Template) render(vars Vars) (value any, present bool, err error) {
+	switch {
+	case t == nil:
+		return nil, false, nil
+	case t.whole != nil:
+		return t.whole.Eval(vars)
+	case t.parts != nil:
+		text, err := t.text(vars)
+		return text, true, err
+	case t.items != nil:
+		list := []any{}
+		for _, item := range t.items {
+			if value, present, err = item.render(vars); err != nil {
+				return nil, false, err
+			} else if present {
+				list = append(list, value)
+			}
+		}
+		return list, true, nil
+	case t.fields != nil:
+		object := canon.Object{}
+		for _, key := range canon.Keys(t.fields) {
+			if value, present, err = t.fields[key].render(vars); err != nil {
+				return nil, false, err
+			} else if present {
+				object[key] = value
+			}
+		}
+		return object, true, nil
+	}
+	return t.literal, true, nil
+}
+
+func (t *Template) text(vars Vars) (string, error) {
+	var out strings.Builder
+	for _, p := range t.parts {
+		if p.code {
+			var err error
+			if p.text, err = t.spell(p.expr, out.String(), vars); err != nil {
+				return "", err
+			}
+		}
+		out.WriteString(p.text)
+	}
+	return out.String(), nil
+}
+
+func (t *Template) spell(e *Expr, before string, vars Vars) (text string, err error) {
+	if e == nil {
+		return "", errors.New("the expression is faulty")
+	}
+	result, err := e.eval(vars)
+	if err != nil {
+		return "", err
+	}
+	value, err := export(result)
+	if amount, is := result.(moneyVal); is {
+		value = amount.String()
+	}
+	if text = canon.Text(value); err == nil && t.embed != nil {
+		text, err = t.embed(before, value)
+	}
+	if err != nil {
+		return "", fmt.Errorf("%.200s: %w", e.text, err)
+	}
+	return text, nil
+}

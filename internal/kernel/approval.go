@@ -1,0 +1,147 @@
+package kernel
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/evidence"
+	"github.com/doorsill/doorsill/internal/canon"
+)
+
+// Admin is the person behind admin.token.
+const Admin = "person:admin"
+
+// Approvers names those whose approval the intent has.
+func (i *Intent) Approvers() (people []string) {
+	for _, a := range i.Approvals {
+		people = append(people, a.By)
+	}
+	return people
+}
+
+// counts reports whether a person's word counts towards a quorum.
+func (i *Intent) counts(q api.Quorum, person string, roles []string) bool {
+	if person == i.Origin.Agent || person == i.Origin.Requestor && !q.Self {
+		return false
+	}
+	return q.Role == "" || person != Admin && slices.Contains(roles, q.Role)
+}
+
+// short lists the quorums that are not met, each with the count that it lacks.
+// An approval counts while its giver is enrolled in the role, it is for the
+// present digest, and it has not expired by now.
+func (i *Intent) short(roles map[string][]string, now time.Time) (unmet []api.Quorum) {
+	for _, q := range i.Quorums {
+		digest := i.Digest()
+		for _, a := range i.Approvals {
+			held, enrolled := roles[a.By]
+			if enrolled && i.counts(q, a.By, held) && a.Digest == digest && now.Before(a.At.Add(time.Duration(q.Expires))) {
+				q.Count--
+			}
+		}
+		if q.Count > 0 {
+			unmet = append(unmet, q)
+		}
+	}
+	return unmet
+}
+
+func approvalsNeeded(quorums []api.Quorum) (why []api.Reason) {
+	for _, q := range quorums {
+		who := "1 person"
+		if q.Count > 1 {
+			who = fmt.Sprintf("%d people", q.Count)
+		}
+		if q.Role != "" {
+			who += " with the role " + q.Role
+		}
+		why = append(why, reason(api.ApprovalRequired, "rule %s still needs the approval of %s", q.Rule, who))
+	}
+	return why
+}
+
+// hear checks that a person may give an opinion of the intent as it stands.
+func (i *Intent) hear(p api.Person, opinion api.Opinion) error {
+	counts := func(q api.Quorum) bool { return i.counts(q, p.ID, p.Roles) }
+	switch {
+	case len(i.Quorums) == 0:
+		return Deny(Conflict, "%s needs no approval, and is %s", i.ID, i.State)
+	case !slices.ContainsFunc(i.Quorums, counts) && p.ID == i.Origin.Requestor:
+		return Deny(Forbidden, "%s asked for this, so someone else must approve it", p.ID)
+	case !slices.ContainsFunc(i.Quorums, counts):
+		var roles []string
+		for _, q := range i.Quorums {
+			roles = append(roles, q.Role)
+		}
+		return Deny(Forbidden, "%s may not approve this; it takes a person of their own with the role %s", p.ID, strings.Join(roles, " or "))
+	case opinion.Digest != i.Digest():
+		return Deny(Conflict, "that is not the digest of %s; look at the intent again", i.ID)
+	}
+	return nil
+}
+
+// Approve takes a person's yes. Roles has an entry for each of the intent's
+// approvers who is still enrolled, and for this person.
+func Approve(before *Intent, p api.Person, opinion api.Opinion, facts Facts) (*Change, error) {
+	c := tick(before, facts.Now)
+	i := c.Intent
+	if err := i.hear(p, opinion); err != nil {
+		return nil, err
+	}
+	if i.State != api.AwaitingApproval {
+		if slices.Contains(i.Approvers(), p.ID) && !i.State.Void() {
+			return c.done(), nil // a retry
+		}
+		return nil, Deny(Conflict, "%s is %s, not waiting for approval", i.ID, i.State)
+	}
+	i.dropApproval(p.ID)
+	i.Approvals = append(i.Approvals, api.Approval{By: p.ID, At: facts.Now, Digest: opinion.Digest, Note: opinion.Note})
+	if short := i.short(facts.Roles, facts.Now); len(short) > 0 {
+		c.move(api.AwaitingApproval, approvalsNeeded(short)...)
+	} else {
+		c.move(api.Queued)
+	}
+	c.record(evidence.ApprovalGiven, canon.Object{"by": p.ID, "roles": p.Roles, "digest": opinion.Digest}, canon.Object{"note": opinion.Note})
+	return c.done(), nil
+}
+
+func (i *Intent) dropApproval(person string) {
+	i.Approvals = slices.DeleteFunc(i.Approvals, func(a api.Approval) bool { return a.By == person })
+}
+
+// Reject takes a person's no. One is enough, for as long as nothing has been sent.
+func Reject(before *Intent, p api.Person, opinion api.Opinion, now time.Time) (*Change, error) {
+	c := tick(before, now)
+	i := c.Intent
+	if err := i.hear(p, opinion); err != nil {
+		return nil, err
+	}
+	if !i.waiting() {
+		return nil, Deny(Conflict, "%s is %s, so it is too late to reject it", i.ID, i.State)
+	}
+	c.end(reason(api.ApprovalRejected, "%s rejected it%s", p.ID, remark(opinion.Note)))
+	c.record(evidence.ApprovalRefused, canon.Object{"by": p.ID, "roles": p.Roles, "digest": opinion.Digest}, canon.Object{"note": opinion.Note})
+	return c.done(), nil
+}
+
+// RevokeApproval takes a person's yes back. What has been sent stays sent, but
+// no further attempt can rest on it.
+func RevokeApproval(before *Intent, p api.Person, facts Facts) (*Change, error) {
+	c := tick(before, facts.Now)
+	i := c.Intent
+	switch {
+	case !slices.Contains(i.Approvers(), p.ID):
+		return nil, Deny(Conflict, "%s has not approved %s", p.ID, i.ID)
+	case !i.State.Open():
+		return nil, Deny(Conflict, "%s is %s, so it is too late to take the approval back", i.ID, i.State)
+	}
+	i.dropApproval(p.ID)
+	if short := i.short(facts.Roles, facts.Now); i.waiting() && len(short) > 0 {
+		c.move(api.AwaitingApproval, approvalsNeeded(short)...)
+	}
+	c.record(evidence.ApprovalRevoked, canon.Object{"by": p.ID}, nil)
+	return c.done(), nil
+}

@@ -1,0 +1,154 @@
+package kernel
+
+import (
+	"slices"
+	"time"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/evidence"
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/contract"
+	"github.com/doorsill/doorsill/internal/redact"
+	"github.com/doorsill/doorsill/internal/release"
+	"github.com/doorsill/doorsill/internal/source"
+)
+
+// Candidate is one proposal as it arrived, with what follows from it alone.
+type Candidate struct {
+	Proposal api.Proposal
+	// Action is nil if the release has no such action, or the grant does not offer it.
+	Action *release.Action
+	Normal contract.Normal
+	// Undoes is the intent that it compensates, if any.
+	Undoes *Intent
+
+	release  string
+	grant    *Grant
+	origin   Origin
+	refusals []api.Reason // these end it before any state is read or intent revealed
+}
+
+// Catalogue lists the actions that a grant is offered.
+func Catalogue(rel *release.Release, grant *Grant) []string {
+	return slices.DeleteFunc(canon.Keys(rel.Actions), func(name string) bool { return !grant.Offers(name) })
+}
+
+// Prepare finds a proposal's action, normalises its arguments and checks its scope.
+func Prepare(rel *release.Release, grant *Grant, p api.Proposal) *Candidate {
+	c := prepare(rel, grant, p, (*contract.Contract).Normalise)
+	if c.Action == nil {
+		return c
+	}
+	brought := map[string]string{"state_hash": p.StateHash, "case": p.Case, "purpose": p.Purpose}
+	for _, need := range c.Action.Needs {
+		if brought[need] == "" {
+			c.refusals = append(c.refusals, reason(api.InvalidArguments, "a proposal of this action must bring %s", need))
+		}
+	}
+	return c
+}
+
+func prepare(rel *release.Release, grant *Grant, p api.Proposal, normalise func(*contract.Contract, any, string) (contract.Normal, []string)) *Candidate {
+	c := &Candidate{Proposal: p, release: rel.Digest, grant: grant, origin: Origin{
+		Requestor: grant.Requestor, Agent: grant.Agent, Grant: grant.ID, GrantExpires: grant.ExpiresAt,
+		Purpose: p.Purpose, Case: p.Case, CaseVersion: p.CaseVersion, Claims: p.Claims,
+	}}
+	if rel.Actions[p.Action] == nil || !grant.Offers(p.Action) {
+		c.refusals = []api.Reason{reason(api.UnknownAction, "there is no action %q; %s", p.Action, source.Suggest(p.Action, Catalogue(rel, grant)))}
+		return c
+	}
+	c.Action = rel.Actions[p.Action]
+	args, err := parseArgs(p.Args)
+	if err != nil {
+		c.refusals = []api.Reason{reason(api.InvalidArguments, "args cannot be read: %v", err)}
+		return c
+	}
+	var faults []string
+	if c.Normal, faults = normalise(c.Action.Contract, args, grant.Requestor); faults != nil {
+		c.refusals = reasons(api.InvalidArguments, faults)
+	} else {
+		c.refusals = grant.outside(c.Normal.Resources)
+	}
+	return c
+}
+
+func parseArgs(raw []byte) (any, error) {
+	if len(raw) == 0 {
+		return nil, nil
+	}
+	return canon.Parse(raw)
+}
+
+// Compensate prepares the candidate that undoes an intent, which was made under that contract.
+func Compensate(rel *release.Release, grant *Grant, original *Intent, under *contract.Contract, now time.Time) (*Candidate, error) {
+	switch {
+	case under.Compensation == nil:
+		return nil, Deny(Conflict, "%s cannot be undone: its contract has no compensate", original.Terms.Action)
+	case !original.State.Done():
+		return nil, Deny(Conflict, "only a verified or reported intent can be undone, and %s is %s", original.ID, original.State)
+	}
+	args, err := under.Compensation.Args(original.Vars(under, now), original.Result)
+	if err != nil {
+		return nil, Deny(Conflict, "the arguments that undo %s cannot be made: %s", original.ID, redact.New(original.Binding.Sensitive...).Text(err.Error()))
+	}
+	o := original.Origin
+	c := prepare(rel, grant, api.Proposal{
+		Action: under.Compensation.Action, Args: canon.Bytes(args), Purpose: o.Purpose, Case: o.Case, Claims: o.Claims,
+	}, (*contract.Contract).Normalise)
+	c.Undoes = original
+	return c, nil
+}
+
+// Wants names the facts that [Decide] needs, given the reading if there is one yet.
+func (c *Candidate) Wants(reading *Reading) Wants {
+	if c.refusals != nil {
+		return Wants{Grant: c.grant.ID}
+	}
+	w := wants(c.Action, c.origin, c.Normal, reading)
+	if c.Action.Effect != contract.Read {
+		w.Consequence, w.RepeatOf = c.Normal.Consequence, c.Proposal.RepeatOf
+	}
+	if c.Undoes != nil {
+		w.Undoes = c.Undoes.ID
+	}
+	if reading != nil && c.stale(reading) {
+		w.StateHash = c.Proposal.StateHash
+	}
+	return w
+}
+
+func (c *Candidate) stale(r *Reading) bool {
+	return r.Whole && c.Proposal.StateHash != "" && c.Proposal.StateHash != c.Action.StateHash(c.Normal.Resources, r.Facts)
+}
+
+// Read makes the candidate's reads. The facts must be from before it.
+func (c *Candidate) Read(facts Facts, call contract.Caller, undo *Undo) *Reading {
+	return read(c.Action, c.origin.subject(c.Normal.Args, nil), facts, call, undo)
+}
+
+func (c *Candidate) sensitive(r *Reading) (values []string) {
+	if c.Undoes != nil {
+		values = slices.Clone(c.Undoes.Binding.Sensitive)
+	}
+	if c.Action == nil {
+		return values
+	}
+	if r == nil {
+		r = &Reading{}
+	}
+	return append(values, c.Action.Sensitive(c.Normal.Args, r.Facts)...)
+}
+
+func (c *Candidate) event(id, subject string) Event {
+	data := canon.Object{"candidate": id, "release": c.release, "grant": c.grant.ID, "requestor": c.grant.Requestor, "agent": c.grant.Agent}
+	if c.Action != nil {
+		data["action"] = c.Action.Name
+	}
+	if c.Undoes != nil {
+		data["undoes"] = c.Undoes.ID
+	}
+	// The arguments are kept as text: as they were spelled, and even if they cannot be read.
+	arrived := c.Proposal
+	arrived.Args = nil
+	return Event{Type: evidence.CandidateRecorded, Subject: subject, Data: data, Content: canon.Object{"proposal": arrived, "args": string(c.Proposal.Args)}}
+}

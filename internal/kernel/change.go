@@ -1,0 +1,109 @@
+package kernel
+
+import (
+	"slices"
+	"time"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/evidence"
+	"github.com/doorsill/doorsill/internal/canon"
+)
+
+// Change is one step of an intent's life. All of it commits together, or none.
+type Change struct {
+	// Before is nil for a new intent.
+	Before *Intent
+	Intent *Intent
+	Events []Event
+	// Order is what to send once the commit is acknowledged, if anything.
+	Order *Order
+
+	now time.Time
+}
+
+func begin(before *Intent, now time.Time) *Change {
+	next := *before
+	next.Attempts, next.Approvals = slices.Clone(next.Attempts), slices.Clone(next.Approvals)
+	return &Change{Before: before, Intent: &next, now: now}
+}
+
+// move puts the intent in a state, for these reasons, and sets what that state waits for.
+func (c *Change) move(state api.State, why ...api.Reason) {
+	i := c.Intent
+	if i.Reasons = why; i.State == state {
+		return
+	}
+	if i.State != "" && !i.State.Open() && state.Open() {
+		i.Shared, i.Forced, i.Told = true, false, false
+	}
+	i.State, i.Since, i.ReadyAt, i.Resume, i.Watch.At = state, c.now, time.Time{}, nil, time.Time{}
+	switch state {
+	case api.Queued:
+		i.ReadyAt = latest(c.now, i.NotBefore)
+	case api.Verifying, api.Unknown, api.Escalated, api.Verified:
+		i.Watch.At = i.nextLook(c.now)
+	}
+}
+
+// end closes an intent that has no effect and none in doubt.
+func (c *Change) end(why ...api.Reason) {
+	if len(c.Intent.Attempts) == 0 {
+		c.move(api.Stopped, why...)
+	} else {
+		c.move(api.Failed, why...)
+	}
+}
+
+// record adds the event that explains the intent's present state.
+func (c *Change) record(kind evidence.Type, data, content canon.Object) {
+	if data == nil {
+		data = canon.Object{}
+	}
+	data["state"] = string(c.Intent.State)
+	c.Events = append(c.Events, explained(Event{Type: kind, Subject: c.Intent.ID, Data: data, Content: content}, c.Intent.Reasons))
+}
+
+// explained puts the codes of the reasons in an event, and their words in its content.
+func explained(e Event, why []api.Reason) Event {
+	if len(why) == 0 {
+		return e
+	}
+	if e.Content == nil {
+		e.Content = canon.Object{}
+	}
+	var codes, words []any
+	for _, r := range why {
+		codes, words = append(codes, string(r.Code)), append(words, r.Message)
+	}
+	e.Data["reasons"], e.Content["reasons"] = codes, words
+	return e
+}
+
+// done derives the fence from all else, so that no rule can forget it.
+func (c *Change) done() *Change {
+	i := c.Intent
+	fencing := c.now.Before(i.fenceUntil())
+	if fencing && !i.Fencing && c.Order == nil {
+		i.Shared = true // only the gate waits for a fence to be free
+	}
+	i.Fencing = fencing
+	return c
+}
+
+// fenceUntil is when the intent lets go of its resources.
+func (i *Intent) fenceUntil() time.Time {
+	r := i.Terms.Recovery
+	accepted := i.State == api.Verifying && r.UntilAccepted
+	switch {
+	case len(i.Attempts) == 0 || i.Forced:
+		return time.Time{}
+	case i.State.Open() && !accepted:
+		return never
+	case r.DedupesFor > 0 || r.Conditional:
+		return time.Time{} // a straggler can do no harm
+	}
+	if settles := i.settlesAt(Attempt.inDoubt); !settles.Equal(never) {
+		return settles
+	}
+	return i.Since.Add(r.EscalateAfter)
+}

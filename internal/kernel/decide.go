@@ -1,0 +1,195 @@
+package kernel
+
+import (
+	"slices"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/evidence"
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/contract"
+	"github.com/doorsill/doorsill/internal/expr"
+	"github.com/doorsill/doorsill/internal/policy"
+	"github.com/doorsill/doorsill/internal/release"
+)
+
+// Means is what a decision may use if it admits.
+type Means struct {
+	// Candidate, Intent and Key are new ids.
+	Candidate, Intent, Key string
+	// Sender is set if a worker in this process is free to send at once.
+	Sender bool
+}
+
+// Ruling is what [Decide] comes to.
+type Ruling struct {
+	// Decision lacks its Intent, which [View] gives. Its reasons are fit for the agent.
+	Decision api.Decision
+	Events   []Event
+	// Change creates the intent or joins it. It is nil for a refusal and for a read.
+	Change *Change
+	// Charges is what an admitted read spends, and Vars what its call is made with.
+	Charges []policy.Charge
+	Vars    expr.Vars
+}
+
+// Decide rules on a candidate. If it needs the state and reading is nil, it
+// returns nil; the caller then reads, and asks again.
+func Decide(c *Candidate, facts Facts, reading *Reading, means Means) *Ruling {
+	d := decision{Candidate: c, means: means, reading: reading}
+	if d.reasons = lapsed(facts.Grants, facts.Now); d.reasons == nil {
+		d.reasons = c.refusals
+	}
+	if d.reasons != nil {
+		return d.rule()
+	}
+	if c.Action.Effect != contract.Read {
+		var earlier *Intent
+		if earlier, d.reasons = c.join(facts); earlier != nil {
+			return d.joined(earlier, facts)
+		}
+	}
+	if reading == nil {
+		return nil
+	}
+	a := d.assess(facts)
+	switch {
+	case len(d.reasons) > 0:
+	case c.Action.Effect == contract.Read:
+		d.admitRead(a)
+	default:
+		return d.admit(a)
+	}
+	return d.rule()
+}
+
+type decision struct {
+	*Candidate
+	Ruling
+	means   Means
+	reading *Reading
+	reasons []api.Reason
+}
+
+func (d *decision) joined(earlier *Intent, facts Facts) *Ruling {
+	d.Change, d.Decision.Duplicate = begin(earlier, facts.Now), true
+	i := d.Change.Intent
+	if Sees(d.grant, i) == Nothing {
+		i.Joined = append(slices.Clone(i.Joined), d.grant.Requestor)
+	}
+	switch {
+	case doubted(i.State):
+		d.reasons = []api.Reason{priorUnknown(i.ID, i.State)}
+	case i.State == api.AwaitingApproval:
+		d.reasons = []api.Reason{reason(api.ApprovalRequired, "%s is waiting for approval", i.ID)}
+	}
+	return d.rule()
+}
+
+// assess gathers every reason that applies.
+func (d *decision) assess(facts Facts) *assessment {
+	a := &assessment{action: d.Action, origin: d.origin, normal: d.Normal, facts: facts, reading: d.reading, reasons: d.reasons}
+	if d.stale(d.reading) {
+		var before canon.Object
+		if facts.Seen != nil && slices.Equal(facts.Seen.Resources, d.Normal.Resources) {
+			before = facts.Seen.Facts
+		}
+		a.refuse(stateChanged(d.Action, before, d.reading.Facts))
+	}
+	for _, rival := range facts.Rivals {
+		if why := priorUnknown(rival.ID, rival.State); d.Action.Effect != contract.Read && doubted(rival.State) && !slices.Contains(a.reasons, why) {
+			a.refuse(why)
+		}
+	}
+	if !d.Action.Release.Connectors[d.Action.Execute.Connector()].Leased {
+		a.refuse(unemployed(facts.Grants, InProcess)...)
+	}
+	a.run()
+	if d.reasons = a.reasons; len(d.reasons) > 0 {
+		d.reasons = append(d.reasons, approvalsNeeded(a.quorums)...)
+	}
+	return a
+}
+
+func unemployed(grants []*Grant, workload string) []api.Reason {
+	if slices.ContainsFunc(grants, func(g *Grant) bool { return !g.Employs(workload) }) {
+		return []api.Reason{reason(api.OutsideGrant, "the grant does not let %s act", workload)}
+	}
+	return nil
+}
+
+func (d *decision) admitRead(a *assessment) {
+	vars := a.vars()
+	if _, err := d.Action.Request(vars); err != nil {
+		d.reasons = []api.Reason{reason(api.InvalidArguments, "the request cannot be made: %v", err)}
+		return
+	}
+	d.Charges, d.Vars = a.charges, vars
+}
+
+func (d *decision) admit(a *assessment) *Ruling {
+	now := a.facts.Now
+	i := &Intent{
+		ID: d.means.Intent, Key: d.means.Key, Candidate: d.means.Candidate, CreatedAt: now,
+		Origin: d.origin, Terms: termsOf(d.Action), Normal: d.Normal, Quorums: a.quorums, Charges: a.charges,
+	}
+	i.Binding.Sensitive = d.sensitive(d.reading)
+	if d.Undoes != nil {
+		i.Undoes = d.Undoes.ID
+	} else if !d.Action.HasIdentity() {
+		i.RepeatOf = d.Proposal.RepeatOf
+	}
+	if err := i.bind(d.Action, d.reading, now); err != nil {
+		d.reasons = []api.Reason{reason(api.InvalidArguments, "the request cannot be made: %v", err)}
+		return d.rule()
+	}
+	d.Change = &Change{Intent: i, now: now}
+	behind := len(a.facts.Rivals) > 0 || d.reading.overtaken(a.facts)
+	if d.reasons = approvalsNeeded(a.quorums); d.reasons != nil {
+		d.Change.move(api.AwaitingApproval, d.reasons...)
+		return d.rule()
+	}
+	i.Binding.Loose = behind && d.Proposal.StateHash == "" && d.Undoes == nil
+	d.Change.move(api.Queued)
+	ruling := d.rule()
+	if d.means.Sender && !behind {
+		// The gate would check these same facts and this same reading.
+		d.Change.pass(d.Action, InProcess)
+		d.Change.done()
+	}
+	return ruling
+}
+
+func termsOf(action *release.Action) Terms {
+	terms := Terms{
+		Action: action.Name, Effect: action.Effect, Release: action.Release.Digest, Contract: action.Digest,
+		Connector: action.Execute.Connector(), Destinations: action.Destinations,
+		Identified: action.HasIdentity(), Recovery: action.Recovery,
+	}
+	if action.Resume != nil {
+		terms.Resumer = action.Resume.Connector()
+	}
+	return terms
+}
+
+// rule puts the decision into words and events.
+func (d *decision) rule() *Ruling {
+	id, subject := d.means.Candidate, d.means.Candidate
+	d.Decision.Candidate, d.Decision.Decision = id, verdict(d.reasons)
+	d.Decision.Reasons = mask(d.reasons, d.sensitive(d.reading))
+	d.Decision.Next, d.Decision.Retry = advise(d.reasons)
+	data := canon.Object{"candidate": id, "decision": string(d.Decision.Decision), "duplicate": d.Decision.Duplicate}
+	content := canon.Object{}
+	if d.reading != nil && !d.Decision.Duplicate {
+		content = canon.Object{"args": d.Normal.Args, "resources": d.Normal.Resources, "facts": d.reading.Facts, "assumed": d.reading.Assumed}
+	}
+	if d.Change != nil {
+		i := d.Change.Intent
+		subject, data["state"] = i.ID, string(i.State)
+		if !d.Decision.Duplicate {
+			data["digest"], data["contract"] = i.Digest(), i.Terms.Contract
+			content["state_hash"], content["summary"] = i.Binding.StateHash, i.Binding.Summary
+		}
+	}
+	d.Events = []Event{d.event(id, subject), explained(Event{Type: evidence.DecisionMade, Subject: subject, Data: data, Content: content}, d.reasons)}
+	return &d.Ruling
+}

@@ -1,0 +1,202 @@
+package kernel
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/evidence"
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/contract"
+	"github.com/doorsill/doorsill/internal/release"
+)
+
+// Order is one attempt that has passed the gate.
+type Order struct {
+	Attempt   int
+	Connector string
+	Request   canon.Object
+	Deadline  time.Time
+}
+
+// GateWants names the facts that [Gate] needs. The action is the current
+// release's of the intent's name, or nil.
+func (i *Intent) GateWants(action *release.Action, reading *Reading) Wants {
+	w := wants(action, i.Origin, i.Normal, reading)
+	w.Intent, w.People = i.ID, append(w.People, i.Approvers()...)
+	return w
+}
+
+// Read makes the intent's reads again. The facts must be from before it.
+func (i *Intent) Read(action *release.Action, facts Facts, call contract.Caller, undo *Undo) *Reading {
+	return read(action, i.subject(facts.Now), facts, call, undo)
+}
+
+// Under reports whether an action is the very contract, to the very
+// destinations, that the intent was made under.
+func (i *Intent) Under(action *release.Action) bool {
+	return action != nil && action.Digest == i.Terms.Contract && maps.Equal(action.Destinations, i.Terms.Destinations)
+}
+
+// Gate is the last check before a send by workload. If it needs the state, and
+// reading is nil or older than the last effect, it returns nil; the caller then
+// reads, and asks again.
+func Gate(before *Intent, action *release.Action, facts Facts, reading *Reading, workload string) *Change {
+	c := tick(before, facts.Now)
+	i := c.Intent
+	if !i.WantsGate(facts.Now) {
+		return c.done()
+	}
+	if why := i.barred(action, facts, workload); why != nil {
+		return c.refuse(why)
+	}
+	if ahead := i.ahead(facts.Rivals); ahead != nil {
+		return c.hold(fenceRetry, reason(api.Fenced, "it waits behind %s, which touches the same resource", ahead.ID))
+	}
+	if reading == nil || reading.overtaken(facts) {
+		return nil
+	}
+	if !reading.Whole {
+		return c.hold(stateRetry, reading.Reasons...)
+	}
+	a := &assessment{action: action, origin: i.Origin, normal: i.Normal, facts: facts, reading: reading, held: i.Charges}
+	a.refuse(i.rebind(action, reading, facts.Now)...)
+	if a.run(); len(a.reasons) > 0 {
+		return c.refuse(a.reasons)
+	}
+	i.Charges, i.Quorums = a.charges, a.quorums
+	switch {
+	case len(i.short(facts.Roles, facts.Now)) == 0:
+		c.pass(action, workload)
+		return c.done()
+	case len(i.short(facts.Roles, time.Time{})) == 0:
+		return c.refuse([]api.Reason{reason(api.ApprovalExpired, "its approval expired before it could be sent")})
+	case i.State != api.Queued:
+		return c.refuse(approvalsNeeded(i.short(facts.Roles, facts.Now)))
+	}
+	c.move(api.AwaitingApproval, approvalsNeeded(i.short(facts.Roles, facts.Now))...)
+	c.record(evidence.GateHeld, nil, nil)
+	return c.done()
+}
+
+// barred is what refuses a send whatever the state.
+func (i *Intent) barred(action *release.Action, facts Facts, workload string) []api.Reason {
+	why := slices.Concat(lapsed(facts.Grants, facts.Now), unemployed(facts.Grants, workload))
+	if i.CancelRequested {
+		why = append(why, reason(api.Cancelled, "it was cancelled"))
+	}
+	if !i.Under(action) {
+		return append(why, reason(api.ContractChanged, "the contract of %s, or a system that it calls, has changed since this was proposed", i.Terms.Action))
+	}
+	if timeout := action.Release.Connectors[i.Terms.Connector].Timeout; i.State == api.Unknown && !i.resendable(facts.Now.Add(timeout)) {
+		why = append(why, reason(api.OutcomeUnknown, "the target may forget the key before a resend arrives"))
+	}
+	return why
+}
+
+// resendable reports whether the target itself would keep a second send, with
+// this deadline, from having a second effect.
+func (i *Intent) resendable(deadline time.Time) bool {
+	r := i.Terms.Recovery
+	return r.Conditional || r.DedupesFor > 0 && i.Attempts[0].GatedAt.Add(r.DedupesFor).After(deadline.Add(r.SettlesWithin))
+}
+
+// ahead is a rival that goes first. One that holds its fence waits for no
+// queue. Holders share a fence only after late news or a rekey; two of them
+// that are both queued go in order, or each would wait for the other.
+func (i *Intent) ahead(rivals []Rival) *Rival {
+	for _, r := range rivals {
+		earlier := cmp.Or(r.Since.Compare(i.Since), strings.Compare(r.ID, i.ID)) < 0
+		if r.Fencing && (!i.Fencing || r.State != api.Queued || earlier) || !r.Fencing && !i.Fencing && earlier {
+			return &r
+		}
+	}
+	return nil
+}
+
+// rebind holds the fresh state against the one that the intent is bound to.
+func (i *Intent) rebind(action *release.Action, reading *Reading, now time.Time) []api.Reason {
+	b := &i.Binding
+	b.Sensitive = slices.Compact(slices.Sorted(slices.Values(slices.Concat(b.Sensitive, action.Sensitive(i.Normal.Args, reading.Facts)))))
+	switch {
+	case b.Loose:
+		if err := i.bind(action, reading, now); err != nil {
+			return []api.Reason{reason(api.InvalidArguments, "the request cannot be made: %v", err)}
+		}
+	case action.StateHash(i.Normal.Resources, reading.Facts) != b.StateHash:
+		return []api.Reason{stateChanged(action, b.Seen.Facts, reading.Facts)}
+	case len(i.Attempts) == 0:
+		b.Seen = reading.State // the snapshot for readback and undo is the last before the effect
+	}
+	return nil
+}
+
+// bind renders, from one reading, what will be shown and what will be sent.
+func (i *Intent) bind(action *release.Action, reading *Reading, now time.Time) (err error) {
+	b := &i.Binding
+	b.Seen, b.StateHash, b.Loose = reading.State, action.StateHash(i.Normal.Resources, reading.Facts), false
+	vars := i.Vars(action.Contract, now)
+	if b.Request, err = action.Request(vars); err == nil {
+		b.Summary, b.Notes, err = action.Describe(vars, i.Normal.Resources)
+	}
+	return err
+}
+
+// pass records the attempt. From here on, the effect may happen.
+func (c *Change) pass(action *release.Action, workload string) {
+	i := c.Intent
+	resume := i.Resume != nil
+	c.Order = &Order{Attempt: len(i.Attempts) + 1, Connector: i.Connector(), Request: i.Binding.Request}
+	if resume {
+		c.Order.Request = i.Resume
+	}
+	c.Order.Deadline = c.now.Add(action.Release.Connectors[c.Order.Connector].Timeout)
+	i.Attempts = append(i.Attempts, Attempt{GatedAt: c.now, Deadline: c.Order.Deadline, Workload: workload, Resume: resume})
+	c.move(api.Sending)
+	c.record(evidence.GatePassed, canon.Object{
+		"attempt": c.Order.Attempt, "resume": resume, "deadline": c.Order.Deadline.Format(time.RFC3339Nano), "digest": i.Digest(),
+		"release": action.Release.Digest, "connector": c.Order.Connector, "workload": workload, "approvers": i.Approvers(),
+	}, canon.Object{"key": i.Key, "request": c.Order.Request, "facts": i.Binding.Seen.Facts, "state_hash": i.Binding.StateHash})
+}
+
+// hold has the intent try the gate again later.
+func (c *Change) hold(pause time.Duration, why ...api.Reason) *Change {
+	i := c.Intent
+	if i.ReadyAt = c.now.Add(pause); i.State == api.Queued && !slices.Equal(i.Reasons, why) {
+		i.Reasons = why
+		c.record(evidence.GateHeld, nil, nil)
+	}
+	return c.done()
+}
+
+// refuse ends a queued intent. Where an effect may exist, it only forgoes the send.
+func (c *Change) refuse(why []api.Reason) *Change {
+	i := c.Intent
+	switch i.ReadyAt, i.Resume = (time.Time{}), nil; {
+	case i.State == api.Queued:
+		c.end(why...)
+	case !i.Terms.Recovery.Readback:
+		c.move(api.Escalated, slices.Concat(i.Reasons[:min(len(i.Reasons), 1)], why)...)
+	default:
+		why = slices.Concat(i.Reasons[:min(len(i.Reasons), 1)], why)
+		if slices.Equal(i.Reasons, why) {
+			return c.done()
+		}
+		i.Reasons = why
+	}
+	c.record(evidence.GateHeld, nil, nil)
+	return c.done()
+}
+
+// Revoked ends a waiting intent whose grant is revoked, ahead of the gate that would.
+func Revoked(i *Intent, grant *Grant, now time.Time) *Change {
+	c := tick(i, now)
+	if why := grant.Lapsed(now); why != nil && c.Intent.waiting() {
+		c.end(why...)
+		c.record(evidence.GateHeld, nil, nil)
+	}
+	return c.done()
+}

@@ -1,0 +1,92 @@
+package kernel
+
+import (
+	"slices"
+	"time"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/glob"
+	"github.com/doorsill/doorsill/internal/money"
+	"github.com/doorsill/doorsill/internal/policy"
+)
+
+// InProcess is the workload that sends from inside the server.
+const InProcess = "workload:doorsill"
+
+// Grant is what one agent may do for one requestor. Its JSON is what the store keeps.
+type Grant struct {
+	api.Grant
+	// Parent is the grant that this one narrows, if any.
+	Parent string `json:"parent,omitempty"`
+}
+
+// Offers reports whether the grant covers an action.
+func (g *Grant) Offers(action string) bool { return glob.Any(g.Actions, action) }
+
+// Lapsed says why the grant is no longer good, if it is not.
+func (g *Grant) Lapsed(now time.Time) []api.Reason {
+	switch {
+	case !g.RevokedAt.IsZero():
+		return []api.Reason{reason(api.GrantRevoked, "the grant was revoked at %s", stamp(g.RevokedAt))}
+	case reached(now, g.ExpiresAt):
+		return []api.Reason{reason(api.GrantExpired, "the grant expired at %s", stamp(g.ExpiresAt))}
+	}
+	return nil
+}
+
+func lapsed(grants []*Grant, now time.Time) []api.Reason {
+	for _, g := range grants {
+		if why := g.Lapsed(now); why != nil {
+			return why
+		}
+	}
+	if len(grants) == 0 {
+		return []api.Reason{reason(api.GrantRevoked, "the grant is not on record")}
+	}
+	return nil
+}
+
+// outside says which resources the grant does not cover.
+func (g *Grant) outside(resources []string) (why []api.Reason) {
+	if g.Resources == nil || slices.Contains(g.Resources, "*") {
+		return nil
+	}
+	if len(resources) == 0 {
+		return []api.Reason{reason(api.OutsideGrant, "the grant is limited to certain resources, and this action names none")}
+	}
+	for _, resource := range resources {
+		if !glob.Any(g.Resources, resource) {
+			why = append(why, reason(api.OutsideGrant, "the grant does not cover %s", resource))
+		}
+	}
+	return why
+}
+
+// Employs reports whether a workload may act under the grant.
+func (g *Grant) Employs(workload string) bool {
+	return g.Workloads == nil || slices.Contains(g.Workloads, workload)
+}
+
+// limits checks the grant's terms other than its scope and its uses.
+func (g *Grant) limits(o Origin, amount *money.Money) (why []api.Reason) {
+	if g.Purposes != nil && !slices.Contains(g.Purposes, o.Purpose) {
+		why = append(why, reason(api.OutsideGrant, "the grant is only for the purposes %q, not %q", g.Purposes, o.Purpose))
+	}
+	if g.Case != "" && g.Case != o.Case {
+		why = append(why, reason(api.OutsideGrant, "the grant is only for the case %q", g.Case))
+	}
+	if g.MaxAmount == nil || amount == nil {
+		return why
+	}
+	ceiling, unreadable := money.New(string(g.MaxAmount.Value), g.MaxAmount.Currency)
+	switch order, err := amount.Compare(ceiling); {
+	case err != nil || unreadable != nil:
+		why = append(why, reason(api.AmountOverCeiling, "the grant's ceiling is %s, and allows nothing in %s", g.MaxAmount, amount.Currency()))
+	case order > 0:
+		why = append(why, reason(api.AmountOverCeiling, "%s is over the grant's ceiling of %s", amount, ceiling))
+	}
+	return why
+}
+
+// Use is the charge for one use of a grant that has a limit on them.
+func (g *Grant) Use() policy.Charge { return policy.Charge{Meter: g.ID, Amount: 1, Limit: *g.Uses} }

@@ -1,0 +1,224 @@
+package kernel
+
+import (
+	"slices"
+	"time"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/contract"
+	"github.com/doorsill/doorsill/internal/expr"
+	"github.com/doorsill/doorsill/internal/policy"
+)
+
+// Intent is one consequence that the boundary has taken on. Its JSON is what
+// the store keeps, so a field may be added but never renamed or reused.
+type Intent struct {
+	ID        string    `json:"id"`
+	Key       string    `json:"key"`
+	Candidate string    `json:"candidate"`
+	CreatedAt time.Time `json:"created_at"`
+	RepeatOf  string    `json:"repeat_of,omitempty"`
+	Undoes    string    `json:"undoes,omitempty"`
+
+	Origin  Origin          `json:"origin"`
+	Terms   Terms           `json:"terms"`
+	Normal  contract.Normal `json:"normal"`
+	Binding Binding         `json:"binding"`
+
+	State   api.State    `json:"state"`
+	Since   time.Time    `json:"since"`
+	Reasons []api.Reason `json:"reasons,omitempty"`
+	Result  any          `json:"result,omitzero"`
+
+	Quorums   []api.Quorum    `json:"quorums,omitempty"`
+	Approvals []api.Approval  `json:"approvals,omitempty"`
+	Charges   []policy.Charge `json:"charges,omitempty"`
+	Attempts  []Attempt       `json:"attempts,omitempty"`
+	// Answer is the result of the send that the target said ok to.
+	Answer canon.Object `json:"answer,omitzero"`
+	Watch  Watch        `json:"watch,omitzero"`
+
+	// ReadyAt is when it next wants the gate, or zero if it does not.
+	ReadyAt time.Time `json:"ready_at,omitzero"`
+	// NotBefore is when the target may be asked again.
+	NotBefore time.Time `json:"not_before,omitzero"`
+	// Resume is the request that it wants the gate for, if not its own.
+	Resume canon.Object `json:"resume,omitzero"`
+
+	Fencing bool `json:"fencing,omitzero"`
+	// Shared says that it came back to its consequence or fence after letting
+	// go, so another intent may rightly have them too.
+	Shared          bool `json:"shared,omitzero"`
+	Forced          bool `json:"forced,omitzero"`
+	CancelRequested bool `json:"cancel_requested,omitzero"`
+	// Told says that its requestor has been told how it closed.
+	Told bool `json:"told,omitzero"`
+	// Joined names the requestors who may learn its state and no more.
+	Joined []string `json:"joined,omitempty"`
+}
+
+// Origin is who proposed, under which grant.
+type Origin struct {
+	Requestor    string    `json:"requestor"`
+	Agent        string    `json:"agent"`
+	Grant        string    `json:"grant"`
+	GrantExpires time.Time `json:"grant_expires"`
+	Purpose      string    `json:"purpose,omitempty"`
+	Case         string    `json:"case,omitempty"`
+	CaseVersion  int64     `json:"case_version,omitzero"`
+	Claims       []string  `json:"claims,omitempty"`
+}
+
+// Terms is the contract that an intent was made under, as far as its life needs it.
+type Terms struct {
+	Action       string            `json:"action"`
+	Effect       string            `json:"effect"`
+	Release      string            `json:"release"`
+	Contract     string            `json:"contract"`
+	Connector    string            `json:"connector"`
+	Resumer      string            `json:"resumer,omitempty"`
+	Destinations map[string]string `json:"destinations"`
+	Identified   bool              `json:"identified,omitzero"`
+	Recovery     contract.Recovery `json:"recovery"`
+}
+
+// Binding is the state that an intent rests on, and what was rendered from it.
+type Binding struct {
+	Seen      contract.State `json:"seen"`
+	StateHash string         `json:"state_hash"`
+	// Loose says that it is bound afresh at its first gate.
+	Loose     bool         `json:"loose,omitzero"`
+	Request   canon.Object `json:"request"`
+	Summary   string       `json:"summary"`
+	Notes     any          `json:"notes,omitzero"`
+	Sensitive []string     `json:"sensitive,omitempty"`
+}
+
+// Attempt is one send.
+type Attempt struct {
+	GatedAt  time.Time `json:"gated_at"`
+	Deadline time.Time `json:"deadline"`
+	Workload string    `json:"workload"`
+	Resume   bool      `json:"resume,omitzero"`
+	// Class is empty while the attempt is under way.
+	Class    contract.Class `json:"class,omitempty"`
+	Delivery string         `json:"delivery,omitempty"`
+	Detail   string         `json:"detail,omitempty"`
+	// Reported says that whoever sent it has had their say, in time or late.
+	Reported bool `json:"reported,omitzero"`
+	// Cleared says that it had settled when a readback found nothing.
+	Cleared bool `json:"cleared,omitzero"`
+}
+
+// Watch is how far the readbacks of an intent have got.
+type Watch struct {
+	// From is when the wait for evidence began.
+	From time.Time `json:"from,omitzero"`
+	// At is when the next readback is due, or zero if none is.
+	At      time.Time        `json:"at,omitzero"`
+	Began   time.Time        `json:"began,omitzero"`
+	Finding contract.Finding `json:"finding,omitempty"`
+	// PendingFrom is when the effect was first seen pending.
+	PendingFrom time.Time `json:"pending_from,omitzero"`
+}
+
+// Digest covers all that an approval binds. It is computed whenever it is
+// needed, so an approval cannot outlive a change to any of it.
+func (i *Intent) Digest() string {
+	return canon.Digest("intent", canon.Object{
+		"intent": i.ID, "key": i.Key, "undoes": i.Undoes,
+		"action": i.Terms.Action, "contract": i.Terms.Contract, "destinations": i.Terms.Destinations,
+		"args": i.Normal.Args, "request": i.Binding.Request, "state_hash": i.Binding.StateHash,
+		"requestor": i.Origin.Requestor, "agent": i.Origin.Agent, "grant": i.Origin.Grant, "purpose": i.Origin.Purpose,
+		"case": i.Origin.Case, "case_version": canon.Int(i.Origin.CaseVersion), "claims": i.Origin.Claims,
+	})
+}
+
+func (o Origin) subject(args, facts canon.Object) contract.Subject {
+	return contract.Subject{Args: args, Facts: facts, Requestor: o.Requestor, Agent: o.Agent, Grant: o.Grant, Purpose: o.Purpose}
+}
+
+func (i *Intent) subject(now time.Time) contract.Subject {
+	s := i.Origin.subject(i.Normal.Args, i.Binding.Seen.Facts)
+	s.Intent, s.Key, s.CreatedAt, s.Now = i.ID, i.Key, i.CreatedAt, now
+	return s
+}
+
+// Vars is the intent as the expressions of its contract see it.
+func (i *Intent) Vars(c *contract.Contract, now time.Time) expr.Vars { return c.Vars(i.subject(now)) }
+
+// Connector names the connector that its next send goes through.
+func (i *Intent) Connector() string {
+	if i.Resume != nil {
+		return i.Terms.Resumer
+	}
+	return i.Terms.Connector
+}
+
+// waiting reports whether it has no effect and none in doubt, and is still open.
+func (i *Intent) waiting() bool { return i.State == api.AwaitingApproval || i.State == api.Queued }
+
+func (i *Intent) last() *Attempt { return &i.Attempts[len(i.Attempts)-1] }
+
+func (i *Intent) count(resume bool) (n int) {
+	for _, a := range i.Attempts {
+		if a.Resume == resume {
+			n++
+		}
+	}
+	return n
+}
+
+func (a Attempt) inDoubt() bool { return a.Class == contract.InDoubt && !a.Cleared }
+
+func (i *Intent) doubtful() bool { return slices.ContainsFunc(i.Attempts, Attempt.inDoubt) }
+
+// never is later than any time that an intent deals in.
+var never = time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)
+
+// settlesAt is when the chosen attempts will all have settled: zero if there
+// are none, and never if they cannot.
+func (i *Intent) settlesAt(chosen func(Attempt) bool) (at time.Time) {
+	for _, a := range i.Attempts {
+		switch {
+		case !chosen(a):
+		case !i.Terms.Recovery.Settles:
+			return never
+		default:
+			at = latest(at, a.Deadline.Add(i.Terms.Recovery.SettlesWithin))
+		}
+	}
+	return at
+}
+
+// ChargedAt is the time from which the intent's charges age. It is zero once
+// they are returned, and beyond every window while they are held.
+func (i *Intent) ChargedAt() time.Time {
+	switch {
+	case i.State.Open():
+		return never
+	case i.State.Void():
+		return time.Time{}
+	case len(i.Attempts) == 0:
+		return i.Since
+	}
+	return i.last().GatedAt
+}
+
+func latest(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}
+
+// soonest is the earliest of the times that are not zero.
+func soonest(times ...time.Time) (first time.Time) {
+	for _, t := range times {
+		if !t.IsZero() && (first.IsZero() || t.Before(first)) {
+			first = t
+		}
+	}
+	return first
+}

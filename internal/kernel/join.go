@@ -1,0 +1,78 @@
+package kernel
+
+import (
+	"time"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/contract"
+)
+
+// untoldFor is how long a finished intent is joined while its requestor has not heard of it.
+const untoldFor = 24 * time.Hour
+
+// join finds the intent that a candidate duplicates, or else what earlier
+// intents of its consequence hold against it.
+func (c *Candidate) join(f Facts) (*Intent, []api.Reason) {
+	if f.Compensation != nil {
+		return f.Compensation, nil
+	}
+	// An undo, or a repeat on purpose, is a new effect, unless an identity says otherwise.
+	fresh := !c.Action.HasIdentity() && (c.Undoes != nil || c.Proposal.RepeatOf != "")
+	if fresh && c.Undoes == nil {
+		switch {
+		case f.Repeated == nil || f.Repeated.Normal.Consequence != c.Normal.Consequence:
+			return nil, []api.Reason{reason(api.InvalidArguments, "repeat_of must name an earlier intent of yours with these same arguments")}
+		case f.Successor != nil:
+			return f.Successor, nil
+		}
+		fresh = !f.Repeated.State.Void() // repeating what never happened is an ordinary proposal
+	}
+	for _, earlier := range f.Earlier {
+		same := earlier.Normal.ArgsDigest == c.Normal.ArgsDigest
+		// Setting A, then B, then A is three effects.
+		joins := same && !fresh && (!earlier.Overtaken || !c.settable())
+		switch {
+		case earlier.State.Open() && joins:
+			return earlier.Intent, nil
+		case doubted(earlier.State):
+			return nil, []api.Reason{priorUnknown(earlier.ID, earlier.State)}
+		case earlier.State.Open():
+			return nil, []api.Reason{reason(api.ConsequenceOpen, "%s has the same consequence and is still %s", earlier.ID, earlier.State)}
+		case earlier.Undone || !c.stands(earlier.Intent, f.Now):
+		case joins:
+			return earlier.Intent, nil
+		case !same:
+			return nil, []api.Reason{reason(api.AlreadyDone, "%s has already done this, with other arguments", earlier.ID)}
+		}
+	}
+	return nil, nil
+}
+
+func (c *Candidate) settable() bool {
+	return c.Action.Effect == contract.Reversible && c.Action.HasResource() && !c.Action.HasIdentity()
+}
+
+// stands reports whether a finished intent still counts as this consequence.
+func (c *Candidate) stands(done *Intent, now time.Time) bool {
+	age := now.Sub(done.Since)
+	return c.Action.RepeatAfter == contract.Forever || age < c.Action.RepeatAfter ||
+		!c.Action.HasIdentity() && !done.Told && age < untoldFor
+}
+
+func doubted(state api.State) bool { return state == api.Unknown || state == api.Escalated }
+
+func priorUnknown(id string, state api.State) api.Reason {
+	return reason(api.PriorUnknown, "%s is %s: it may have happened, or may yet", id, state)
+}
+
+// OwesTelling reports whether [Tell] would change anything.
+func (i *Intent) OwesTelling(requestor string) bool {
+	return i.State.Done() && !i.Told && !i.Terms.Identified && i.Origin.Requestor == requestor
+}
+
+// Tell notes that a requestor has heard how an intent closed.
+func Tell(i *Intent, requestor string, now time.Time) *Change {
+	c := tick(i, now)
+	c.Intent.Told = i.Told || i.OwesTelling(requestor)
+	return c.done()
+}

@@ -1,0 +1,135 @@
+package kernel
+
+import (
+	"slices"
+	"time"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/evidence"
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/contract"
+)
+
+// Observation is one readback of an intent.
+type Observation struct {
+	contract.Sighting
+	// Began is no later than the moment at which the readback began, and
+	// Attempts is how many the intent had then.
+	Began    time.Time
+	Attempts int
+}
+
+// Readable reports whether a readback can tell anything of the intent now.
+func (i *Intent) Readable() bool {
+	watched := i.State == api.Verified && !i.Watch.At.IsZero()
+	return i.Terms.Recovery.Readback && (i.State == api.Verifying || doubted(i.State) || watched)
+}
+
+// Judge takes in a readback. Superseded says that a later intent has undone or
+// overwritten the effect on purpose.
+func Judge(before *Intent, o Observation, superseded bool, now time.Time) *Change {
+	c := tick(before, now)
+	i := c.Intent
+	// News of the effect is never stale. News of its absence is, once more has happened.
+	stale := o.Attempts != len(i.Attempts) || o.Began.Before(i.Watch.Began) || !i.Readable()
+	if i.State == api.Sending || stale && (o.Finding != contract.Applied || i.State.Done()) {
+		return c.done()
+	}
+	i.Watch.Began, i.Watch.Finding = o.Began, o.Finding
+	switch {
+	case i.State == api.Verified:
+		c.watch(o, superseded)
+	case o.Finding == contract.Applied && i.State.Void():
+		c.move(api.Escalated, reason(api.EvidenceDisagrees, "a readback found the effect, when it was %s", i.State))
+	case o.Finding == contract.Applied:
+		c.move(api.Verified)
+		c.returns(o.Result, o.ResultError)
+	case i.State != api.Escalated:
+		c.weigh(o)
+	}
+	if i.Watch.At = i.nextLook(now); superseded && i.State == api.Verified {
+		i.Watch.At = time.Time{}
+	}
+	c.record(evidence.ReadbackMade,
+		canon.Object{"finding": string(o.Finding), "began": o.Began.Format(time.RFC3339Nano), "attempts": o.Attempts},
+		canon.Object{"detail": o.Detail, "saw": o.Saw})
+	return c.done()
+}
+
+// watch looks for the reversal of a verified effect.
+func (c *Change) watch(o Observation, superseded bool) {
+	if !superseded && slices.Contains([]contract.Finding{contract.Absent, contract.Rejected, contract.Diverged}, o.Finding) {
+		c.move(api.Escalated, reason(api.EvidenceDisagrees, "it was verified, and the readback now finds it %s", o.Finding))
+	}
+}
+
+// weigh judges an intent that is verifying or unknown, and not found applied.
+func (c *Change) weigh(o Observation) {
+	i := c.Intent
+	if o.Finding != contract.Unavailable {
+		i.ReadyAt, i.Resume = time.Time{}, nil // any wish to send rested on an older finding
+	}
+	switch {
+	case o.Finding == contract.Pending:
+		c.pending(o)
+	case o.Finding == contract.Rejected && i.spokeForAll(o):
+		c.move(api.Failed, reason(api.TargetRejected, "the target turned it down after it had accepted it"))
+	case o.Finding == contract.Diverged:
+		c.move(api.Escalated, reason(api.EvidenceDisagrees, "the readback (%s) is not what the contract expects; a person must look", o.Detail))
+	case o.Finding == contract.Absent && i.State == api.Unknown:
+		c.absent(o)
+	}
+	if (i.State == api.Verifying || i.State == api.Unknown) && reached(c.now, i.escalatesAt()) {
+		c.move(api.Escalated, reason(api.EvidenceRanOut, "the readback still finds it %s (%s); a person must look", o.Finding, o.Detail))
+	}
+}
+
+// spokeForAll reports whether a finding covers every attempt: of several, the
+// one that was rejected need not be the last to arrive.
+func (i *Intent) spokeForAll(o Observation) bool {
+	mayArrive := func(a Attempt) bool { return a.inDoubt() || a.Class == contract.OK }
+	return len(i.Attempts) == 1 || !i.doubtful() || !o.Began.Before(i.settlesAt(mayArrive))
+}
+
+func (c *Change) pending(o Observation) {
+	i := c.Intent
+	i.Watch.From, i.Watch.PendingFrom = c.now, soonest(i.Watch.PendingFrom, c.now)
+	if i.State != api.Verifying || len(i.Reasons) == 0 {
+		c.move(api.Verifying, reason(api.EffectPending, "the target has it, and has not finished"))
+	}
+	// A resume is a send like any other: not repeated once answered, nor while it may still arrive.
+	answered := slices.ContainsFunc(i.Attempts, func(a Attempt) bool {
+		return a.Resume && (a.Class == contract.OK || a.Class == contract.Refused)
+	})
+	settles := i.settlesAt(func(a Attempt) bool { return a.Resume && a.inDoubt() })
+	if o.Resume != nil && !answered && !o.Began.Before(settles) && i.count(true) < i.Terms.Recovery.Attempts && !i.CancelRequested {
+		i.Resume, i.ReadyAt = o.Resume, latest(c.now, i.NotBefore)
+	}
+}
+
+// absent decides what follows from finding nothing, which does not mean that
+// nothing will arrive.
+func (c *Change) absent(o Observation) {
+	i := c.Intent
+	spent := i.count(false) >= i.Terms.Recovery.Attempts
+	if o.Began.Before(i.settlesAt(Attempt.inDoubt)) {
+		if !spent && !i.CancelRequested && i.resendable(c.now) {
+			i.ReadyAt = latest(c.now, i.NotBefore)
+		}
+		return
+	}
+	for n := range i.Attempts {
+		i.Attempts[n].Cleared = i.Attempts[n].Class == contract.InDoubt
+	}
+	lost := reason(api.NeverArrived, "it had not arrived when it no longer could")
+	switch {
+	case i.last().Class == contract.Refused:
+		c.move(api.Failed, reason(api.TargetRefused, "the target refused it: %s", i.last().Detail), lost)
+	case spent:
+		c.move(api.Failed, reason(api.AttemptsExhausted, "all %d attempts are spent", i.Terms.Recovery.Attempts), lost)
+	case i.CancelRequested:
+		c.move(api.Failed, reason(api.Cancelled, "it was cancelled"), lost)
+	default:
+		c.move(api.Queued, lost)
+	}
+}

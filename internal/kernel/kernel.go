@@ -1,0 +1,129 @@
+// Package kernel owns every rule of an intent's life: decide, approve, gate,
+// judge. It is pure. It says which facts it needs ([Wants]), takes them, time
+// and ids included, and returns the next state, the events to record and the
+// work to do. It has no clock, no randomness and no I/O, and it never changes
+// what it is given, so equal inputs give equal bytes.
+package kernel
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/evidence"
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/policy"
+)
+
+// MaxHistory is how many earlier intents the variable history holds.
+const MaxHistory = 100
+
+// Wants names the facts that a decision or a gate needs.
+type Wants struct {
+	// Intent is the one that asks, if it exists yet. It is never among its own facts.
+	Intent      string
+	Grant       string
+	People      []string
+	Consequence string
+	Fences      []string
+	RepeatOf    string
+	Undoes      string
+	StateHash   string
+	Charges     []policy.Charge
+	History     bool
+}
+
+// Facts is what the record says, at one instant.
+type Facts struct {
+	Now time.Time
+	// Grants is the grant, then its ancestors.
+	Grants []*Grant
+	// Roles has an entry for each wanted person who is enrolled.
+	Roles map[string][]string
+	// Earlier is the consequence's open intents, then its latest that is done.
+	Earlier []Earlier
+	// Repeated is the intent that a proposal repeats, and Successor the one
+	// that already does so and is not void.
+	Repeated, Successor *Intent
+	// Compensation is the intent that already undoes the same one and is not void.
+	Compensation *Intent
+	// Rivals is, for each fence, those who hold it and the first who queues for it.
+	Rivals []Rival
+	// Effects counts how often each fence has been taken or lifted.
+	Effects map[string]int64
+	// Used is the total of each wanted meter within its window, holds included.
+	Used map[string]int64
+	// History is the latest intents on the same fences, newest first.
+	History []*Intent
+	// Seen is what read-state returned under the wanted state hash, if anything.
+	Seen *Seen
+}
+
+// Earlier is an intent of the same consequence.
+type Earlier struct {
+	*Intent
+	// Undone says that its compensation is done.
+	Undone bool
+	// Overtaken says that a later intent on one of its resources is open or done.
+	Overtaken bool
+}
+
+// Rival is another intent that holds, or queues for, the same fence.
+type Rival struct {
+	ID      string
+	State   api.State
+	Fencing bool
+	// Since is when it came into its state.
+	Since time.Time
+}
+
+// Event is something to record in the same transaction as the state that it explains.
+type Event struct {
+	Type    evidence.Type
+	Subject string
+	// Data holds ids, digests and codes, which stay for good.
+	Data canon.Object
+	// Content holds what may have to be erased.
+	Content canon.Object
+	// Lookup finds the event again in place of Subject. It is not part of the evidence.
+	Lookup string
+}
+
+// Denial is the refusal of a request that is not a proposal.
+type Denial struct {
+	Kind    DenialKind
+	Message string
+}
+
+// DenialKind says whose the fault is.
+type DenialKind int
+
+// The kinds of denial.
+const (
+	Invalid   DenialKind = iota // the request makes no sense
+	Unknown                     // the credential is not good here
+	Forbidden                   // this principal may not
+	NotFound                    // there is no such thing, as far as the caller may know
+	Conflict                    // not in the present state
+	Mismatch                    // a key was used again for another request
+)
+
+func (d *Denial) Error() string { return d.Message }
+
+// Deny makes a [Denial].
+func Deny(kind DenialKind, format string, args ...any) error {
+	return &Denial{kind, fmt.Sprintf(format, args...)}
+}
+
+func reason(code api.Code, format string, args ...any) api.Reason {
+	return api.Reason{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+func reasons(code api.Code, messages []string) (all []api.Reason) {
+	for _, message := range messages {
+		all = append(all, api.Reason{Code: code, Message: message})
+	}
+	return all
+}
+
+func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }

@@ -1,0 +1,73 @@
+package kernel
+
+import (
+	"slices"
+	"time"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/evidence"
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/release"
+)
+
+// The roles that mean something without a rule.
+const (
+	AdminRole    = "admin"
+	OperatorRole = "operator"
+)
+
+// Stewards reports whether a person may resolve or cancel an intent: an admin,
+// an operator, or one whom a rule trusts to approve its action. The action is
+// the current release's, or nil.
+func Stewards(p api.Person, i *Intent, action *release.Action) bool {
+	roles := []string{AdminRole, OperatorRole}
+	for _, q := range i.Quorums {
+		roles = append(roles, q.Role)
+	}
+	if action != nil {
+		for _, rule := range action.Policy.Rules {
+			roles = append(roles, rule.Quorum.Role)
+		}
+	}
+	return slices.ContainsFunc(p.Roles, func(role string) bool { return slices.Contains(roles, role) })
+}
+
+// Cancel stops an intent that is still waiting. For any other open one it only
+// rules out further attempts, since what has left cannot be called back.
+func Cancel(before *Intent, by string, now time.Time) *Change {
+	c := tick(before, now)
+	i := c.Intent
+	if !i.State.Open() || i.CancelRequested {
+		return c.done()
+	}
+	if i.CancelRequested = true; i.waiting() {
+		c.end(reason(api.Cancelled, "%s cancelled it before it took effect", by))
+	}
+	c.record(evidence.IntentCancelled, canon.Object{"by": by}, nil)
+	return c.done()
+}
+
+// Resolve takes a person's word on an intent whose outcome is in doubt.
+func Resolve(before *Intent, p api.Person, r api.Resolution, now time.Time) (*Change, error) {
+	c := tick(before, now)
+	i := c.Intent
+	settles := i.settlesAt(Attempt.inDoubt)
+	switch unsettled := now.Before(settles) && !r.Force; {
+	case !doubted(i.State):
+		return nil, Deny(Conflict, "only an unknown or escalated intent can be resolved, and %s is %s", i.ID, i.State)
+	case r.Outcome == api.Applied:
+		c.move(api.Reported, reason(api.Resolved, "%s says that it happened: %s", p.ID, r.Note))
+	case r.Outcome != api.NotApplied:
+		return nil, Deny(Invalid, "the outcome must be applied or not_applied")
+	case unsettled && settles.Equal(never):
+		return nil, Deny(Conflict, "an attempt may still arrive, and the contract has no settles_within; use force if you know that it cannot")
+	case unsettled:
+		return nil, Deny(Conflict, "an attempt may still arrive until %s; wait, or use force if you know that it cannot", stamp(settles))
+	default:
+		i.Result = nil
+		c.move(api.Failed, reason(api.Resolved, "%s says that it did not happen: %s", p.ID, r.Note))
+	}
+	i.Forced = r.Force
+	c.record(evidence.IntentResolved, canon.Object{"by": p.ID, "outcome": r.Outcome, "forced": r.Force}, canon.Object{"note": r.Note})
+	return c.done(), nil
+}

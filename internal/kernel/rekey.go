@@ -1,0 +1,39 @@
+package kernel
+
+import (
+	"slices"
+	"time"
+
+	"github.com/doorsill/doorsill/evidence"
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/release"
+)
+
+// Rekey gives a stored intent the consequence and resources that a new contract
+// would give it. It returns nil if nothing changes, and refuses a change that
+// the release has not asked for, since what was done could then be done again.
+func Rekey(before *Intent, action *release.Action, now time.Time) (*Change, error) {
+	was := before.Normal
+	is, err := action.Rekey(was.Args, before.Origin.Requestor)
+	moved := err != nil || is.Consequence != was.Consequence || !slices.Equal(is.Resources, was.Resources)
+	switch {
+	case before.State.Void() && !before.Fencing && !before.mayReturn():
+		return nil, nil
+	case moved && !slices.Contains(action.Release.Rekey, action.Name):
+		return nil, Deny(Conflict, "this release would change the consequence or resource of stored intents of %s, such as %s, "+
+			"so their duplicates would not be recognised; to give them their new keys, add\n\n\trekey: [%[1]s]", action.Name, before.ID)
+	case err != nil || !moved && is.ArgsDigest == was.ArgsDigest:
+		return nil, nil // one that the new contract cannot name keeps its keys
+	}
+	c := begin(before, now)
+	i := c.Intent
+	i.Normal.ArgsDigest, i.Normal.Consequence, i.Normal.Resources = is.ArgsDigest, is.Consequence, is.Resources
+	i.Shared = i.Shared || moved
+	c.record(evidence.IntentRekeyed, canon.Object{"release": action.Release.Digest}, canon.Object{"resources": is.Resources})
+	return c.done(), nil
+}
+
+// mayReturn reports whether late news could still reopen a void intent.
+func (i *Intent) mayReturn() bool {
+	return slices.ContainsFunc(i.Attempts, func(a Attempt) bool { return !a.Reported })
+}

@@ -1,0 +1,136 @@
+package kernel
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/evidence"
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/connector"
+	"github.com/doorsill/doorsill/internal/contract"
+)
+
+// Report is the executor's word on one attempt. It is a claim; only a readback observes.
+type Report struct {
+	Attempt int
+	Outcome connector.Outcome
+	// Looking says that the reporter is reading back already, so nobody else need start.
+	Looking bool
+}
+
+// Classify tests the outcome of an attempt by the intent's own contract.
+func (i *Intent) Classify(under *contract.Contract, r Report, now time.Time) (contract.Class, error) {
+	effect := under.Execute
+	if i.Attempts[r.Attempt-1].Resume {
+		effect = under.Resume
+	}
+	return effect.Classify(i.Vars(under, now), r.Outcome)
+}
+
+// Reported takes in the outcome of an attempt. A second report of it changes nothing.
+func Reported(before *Intent, under *contract.Contract, r Report, now time.Time) *Change {
+	c := tick(before, now)
+	i := c.Intent
+	attempt := &i.Attempts[r.Attempt-1]
+	if attempt.Reported {
+		return c.done()
+	}
+	class, err := i.Classify(under, r, now)
+	late, detail := attempt.Class != "", r.Outcome.Detail
+	if err != nil {
+		detail += fmt.Sprintf(", which the contract cannot judge (%v)", err)
+	} else if class != contract.OK && r.Outcome.Result["body"] != nil {
+		detail += fmt.Sprintf(": %.300s", canon.Text(r.Outcome.Result["body"]))
+	}
+	if attempt.Reported = true; class == contract.OK && !attempt.Resume {
+		i.Answer = r.Outcome.Result
+	}
+	if late {
+		c.late(attempt, class)
+	} else {
+		attempt.Class, attempt.Delivery, attempt.Detail = class, r.Outcome.Delivery.String(), detail
+		c.conclude(r.Outcome.RetryAfter)
+	}
+	if !late && i.State == api.Reported {
+		c.returns(under.Returns(i.Vars(under, now), i.Answer))
+	}
+	if r.Looking && i.State == api.Verifying {
+		i.Watch.At = now.Add(grace)
+	}
+	c.record(evidence.AttemptReported,
+		canon.Object{"attempt": r.Attempt, "delivery": r.Outcome.Delivery.String(), "outcome": string(class), "late": late},
+		canon.Object{"detail": r.Outcome.Detail, "result": r.Outcome.Result})
+	return c.done()
+}
+
+// conclude moves an intent on from sending, by the class of its last attempt.
+func (c *Change) conclude(retryAfter time.Duration) {
+	i := c.Intent
+	last, r := i.last(), i.Terms.Recovery
+	i.NotBefore = c.now.Add(max(backoff(len(i.Attempts)), retryAfter))
+	if !last.Resume {
+		i.Watch = Watch{From: c.now}
+	}
+	spent := i.count(false) >= r.Attempts
+	unsent := reason(api.NotSent, "nothing left for the target: %s", last.Detail)
+	if last.Class == contract.Busy {
+		unsent = reason(api.TargetBusy, "the target was busy: %s", last.Detail)
+	}
+	switch {
+	case last.Resume, last.Class == contract.OK && r.Readback:
+		c.move(api.Verifying)
+		i.Watch.At = c.now
+	case last.Class == contract.OK:
+		c.move(api.Reported)
+	case i.doubtful():
+		c.doubt(spent)
+	case last.Class == contract.Refused:
+		c.move(api.Failed, reason(api.TargetRefused, "the target refused it: %s", last.Detail))
+	case spent:
+		c.move(api.Failed, reason(api.AttemptsExhausted, "all %d attempts are spent", r.Attempts), unsent)
+	case i.CancelRequested:
+		c.move(api.Failed, reason(api.Cancelled, "it was cancelled"), unsent)
+	default:
+		c.move(api.Queued, unsent)
+	}
+}
+
+func (c *Change) doubt(spent bool) {
+	i := c.Intent
+	why := reason(api.OutcomeUnknown, "it may have happened, or may yet; attempt %d ended with %s", len(i.Attempts), i.last().Detail)
+	switch r := i.Terms.Recovery; {
+	case r.Readback:
+		c.move(api.Unknown, why)
+		i.Watch.At = c.now
+	case r.Replay && !spent:
+		c.move(api.Unknown, why)
+		i.ReadyAt = i.NotBefore
+	default:
+		c.move(api.Escalated, why, reason(api.EvidenceRanOut, "the action has no readback, so a person must look"))
+	}
+}
+
+// late takes in a report that came after the attempt was given up. It never
+// closes an intent, and never clears doubt.
+func (c *Change) late(attempt *Attempt, class contract.Class) {
+	i := c.Intent
+	if class != contract.OK || attempt.Resume {
+		return
+	}
+	attempt.Cleared = false
+	switch {
+	case i.State == api.Unknown && i.Terms.Recovery.Readback:
+		c.move(api.Verifying)
+		i.Watch.At = c.now
+	case i.State == api.Unknown, i.State == api.Failed, i.waiting():
+		c.move(api.Escalated, reason(api.EvidenceDisagrees, "a late report says that the target accepted it, when it was %s", i.State))
+	}
+}
+
+// returns sets the result. The effect has happened whether or not that can be made.
+func (c *Change) returns(result any, err error) {
+	if c.Intent.Result = result; err != nil {
+		c.Intent.Reasons = []api.Reason{reason(api.ResultUnavailable, "the effect is done, but returns cannot be made: %v", err)}
+	}
+}

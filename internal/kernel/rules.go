@@ -1,0 +1,159 @@
+package kernel
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/contract"
+	"github.com/doorsill/doorsill/internal/expr"
+	"github.com/doorsill/doorsill/internal/policy"
+	"github.com/doorsill/doorsill/internal/release"
+)
+
+// assessment is the checks that a decision and a gate share. Both run all of
+// them, so what would refuse a proposal also stops an intent.
+type assessment struct {
+	action  *release.Action
+	origin  Origin
+	normal  contract.Normal
+	facts   Facts
+	reading *Reading
+	held    []policy.Charge // what the intent already holds
+
+	reasons []api.Reason
+	quorums []api.Quorum
+	charges []policy.Charge
+}
+
+func (a *assessment) refuse(why ...api.Reason) { a.reasons = append(a.reasons, why...) }
+
+func (a *assessment) run() {
+	a.context()
+	for _, g := range a.facts.Grants {
+		a.refuse(g.limits(a.origin, a.normal.Amount)...)
+		if g.Uses != nil && !a.charge(g.Use()) {
+			a.refuse(reason(api.GrantUsedUp, "all %d uses of the grant are spent", *g.Uses))
+		}
+	}
+	vars := a.vars()
+	if a.refuse(a.reading.Reasons...); a.reading.Whole {
+		a.refuse(reasons(api.PreconditionFailed, a.action.Unmet(vars))...)
+	}
+	a.policy(vars)
+	a.budgets(vars)
+}
+
+func (a *assessment) vars() expr.Vars {
+	s := a.origin.subject(a.normal.Args, a.reading.Facts)
+	s.Roles, s.Now = a.facts.Roles[a.origin.Requestor], a.facts.Now
+	for _, past := range a.facts.History {
+		entry := canon.Object{
+			"id": past.ID, "action": past.Terms.Action, "state": string(past.State), "requestor": past.Origin.Requestor,
+			"agent": past.Origin.Agent, "args": past.Normal.Args, "created_at": past.CreatedAt,
+		}
+		if past.Normal.Amount != nil {
+			entry["amount"] = *past.Normal.Amount
+		}
+		s.History = append(s.History, entry)
+	}
+	return a.action.Vars(s)
+}
+
+// context checks purpose, case and claims. No case or claim is on record, so
+// whatever rests on one cannot be evaluated.
+func (a *assessment) context() {
+	if purposes := a.action.Purposes; purposes != nil && !slices.Contains(purposes, a.origin.Purpose) {
+		a.refuse(reason(api.PreconditionFailed, "the action is only for the purposes %q, not %q", purposes, a.origin.Purpose))
+	}
+	if a.origin.Case != "" || a.action.CaseStatuses != nil {
+		a.refuse(reason(api.CaseStatus, "there is no case %q on record", a.origin.Case))
+	}
+	if claims := slices.Concat(a.action.Claims, a.origin.Claims); len(claims) > 0 {
+		a.refuse(reason(api.ClaimMissing, "there is no claim on record for %s", strings.Join(claims, ", ")))
+	}
+}
+
+// policy applies every rule that matches, so the strictest wins. Without the
+// state, a rule that errors may only be missing it, and the proposal is paused anyway.
+func (a *assessment) policy(vars expr.Vars) {
+	decided := false
+	for _, rule := range a.action.Policy.Rules {
+		matches, err := rule.Matches(vars)
+		decided = decided || matches || err != nil
+		switch {
+		case err != nil && a.reading.Whole:
+			a.refuse(reason(api.PolicyError, "rule %s could not be evaluated: %v", rule.Name, err))
+		case !matches:
+		case rule.Then == policy.Block:
+			a.refuse(reason(api.PolicyBlocked, "rule %s blocks it%s", rule.Name, remark(rule.Message)))
+		case rule.Then == policy.Pause:
+			a.refuse(reason(api.PolicyPaused, "rule %s pauses it%s", rule.Name, remark(rule.Message)))
+		case rule.Then == policy.Approve:
+			a.quorums = append(a.quorums, rule.Quorum)
+		}
+	}
+	if !decided {
+		a.refuse(reason(api.PolicyBlocked, "no rule allows it"))
+	}
+	if a.action.AlwaysApprove && len(a.quorums) == 0 {
+		a.quorums = []api.Quorum{{Rule: "approval: always", Count: 1, Expires: api.Duration(policy.DefaultExpiry)}}
+	}
+}
+
+func remark(text string) string {
+	if text == "" {
+		return ""
+	}
+	return ": " + text
+}
+
+func (a *assessment) budgets(vars expr.Vars) {
+	for _, budget := range a.action.Policy.Budgets {
+		switch charge, err := budget.Charge(vars, a.normal.Amount); {
+		case errors.Is(err, policy.ErrCurrency):
+			a.refuse(reason(api.BudgetExhausted, "budget %s: %v", budget.Name, err))
+		case err != nil && a.reading.Whole:
+			a.refuse(reason(api.PolicyError, "budget %s could not be evaluated: %v", budget.Name, err))
+		case err == nil && !a.charge(charge):
+			a.refuse(reason(api.BudgetExhausted, "budget %s has %s left of %s in %s, and this takes %s", budget.Name,
+				charge.Show(max(a.left(charge), 0)), charge.Show(charge.Limit), budget.Window, charge.Show(charge.Amount)))
+		}
+	}
+}
+
+// charge takes from an allowance, and reports whether there was enough.
+func (a *assessment) charge(c policy.Charge) bool {
+	a.charges = append(a.charges, policy.Charge{Meter: c.Meter, Amount: c.Amount})
+	return c.Amount <= a.left(c)
+}
+
+func (a *assessment) left(c policy.Charge) int64 {
+	used, known := a.facts.Used[c.Meter]
+	if !known {
+		return 0
+	}
+	for _, held := range a.held {
+		if held.Meter == c.Meter {
+			used -= held.Amount
+		}
+	}
+	return c.Limit - used
+}
+
+// wants is the facts that an assessment needs. The meters depend on the state.
+func wants(action *release.Action, origin Origin, normal contract.Normal, reading *Reading) Wants {
+	w := Wants{Grant: origin.Grant, People: []string{origin.Requestor}, Fences: normal.Fences()}
+	if action == nil || reading == nil {
+		return w
+	}
+	w.History = action.UsesHistory || action.Policy.UsesHistory
+	for _, budget := range action.Policy.Budgets {
+		if charge, err := budget.Charge(action.Vars(origin.subject(normal.Args, reading.Facts)), normal.Amount); err == nil {
+			w.Charges = append(w.Charges, charge)
+		}
+	}
+	return w
+}

@@ -1,0 +1,64 @@
+package kernel
+
+import (
+	"slices"
+
+	"github.com/doorsill/doorsill/api"
+)
+
+// advice is what a reason means for a decision, and what the agent can do about it.
+type advice struct {
+	verdict api.Verdict
+	retry   string
+	next    []string
+}
+
+var advices = map[api.Code]advice{
+	api.ApprovalRequired:   {api.NeedsApproval, "safe", []string{"wait_for_approval"}},
+	api.StateChanged:       {api.Conflict, "after_change", []string{"read_state", "propose_again"}},
+	api.ConsequenceOpen:    {api.Conflict, "later", []string{"follow_intent"}},
+	api.PriorUnknown:       {api.Paused, "later", []string{"follow_intent", "ask_a_person"}},
+	api.StateUnavailable:   {api.Paused, "later", []string{"propose_again"}},
+	api.PolicyPaused:       {api.Paused, "later", []string{"ask_a_person"}},
+	api.BudgetExhausted:    {api.Blocked, "later", []string{"ask_a_person"}},
+	api.PreconditionFailed: {api.Blocked, "after_change", []string{"read_state"}},
+	api.InvalidArguments:   {api.Blocked, "never", []string{"correct_arguments"}},
+	api.UnknownAction:      {api.Blocked, "never", []string{"list_actions"}},
+	api.AlreadyDone:        {api.Blocked, "never", []string{"follow_intent"}},
+}
+
+func adviceFor(code api.Code) advice {
+	if known, is := advices[code]; is {
+		return known
+	}
+	return advice{api.Blocked, "never", []string{"ask_a_person"}}
+}
+
+// Each list goes from the weakest to the strongest.
+var (
+	verdicts = []api.Verdict{api.Admitted, api.NeedsApproval, api.Conflict, api.Paused, api.Blocked}
+	retries  = []string{"safe", "later", "after_change", "never"}
+)
+
+func verdict(why []api.Reason) api.Verdict {
+	strongest := 0
+	for _, r := range why {
+		strongest = max(strongest, slices.Index(verdicts, adviceFor(r.Code).verdict))
+	}
+	return verdicts[strongest]
+}
+
+// advise names the steps that answer the reasons which decided.
+func advise(why []api.Reason) (next []string, retry string) {
+	next, decided, strongest := []string{}, verdict(why), 0
+	for _, r := range why {
+		a := adviceFor(r.Code)
+		strongest = max(strongest, slices.Index(retries, a.retry))
+		for _, step := range a.next {
+			if a.verdict == decided && !slices.Contains(next, step) {
+				next = append(next, step)
+			}
+		}
+	}
+	return next, retries[strongest]
+}

@@ -1,0 +1,127 @@
+package kernel
+
+import (
+	"slices"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/evidence"
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/redact"
+)
+
+// Sight is how much of an intent someone may learn.
+type Sight int
+
+// The degrees of sight.
+const (
+	Nothing  Sight = iota // not even that it exists
+	Glimpse               // its id and state
+	Own                   // all but its facts, request and sensitive values
+	Reviewer              // all
+)
+
+// Sees says how much of an intent the agent of a grant may learn.
+func Sees(g *Grant, i *Intent) Sight {
+	switch {
+	case g.Requestor == i.Origin.Requestor && g.Offers(i.Terms.Action) && g.outside(i.Normal.Resources) == nil:
+		return Own
+	case slices.Contains(i.Joined, g.Requestor):
+		return Glimpse
+	}
+	return Nothing
+}
+
+// View is an intent as it is shown.
+func View(i *Intent, sight Sight) *api.Intent {
+	v := &api.Intent{ID: i.ID, State: i.State}
+	if sight < Own {
+		return v
+	}
+	var hidden []string
+	if sight == Own {
+		hidden = i.Binding.Sensitive
+	} else {
+		v.Review = review(i)
+	}
+	redactor := redact.New(hidden...)
+	v.Action, v.Summary, v.Digest = i.Terms.Action, redactor.Text(i.Binding.Summary), i.Digest()
+	v.CreatedAt, v.ExpiresAt, v.RepeatOf, v.Compensates = i.CreatedAt, i.ExpiresAt(), i.RepeatOf, i.Undoes
+	v.Resource, v.Resources = named(i.Normal.Resources, hidden)
+	v.Reasons, v.Attempts = mask(slices.Concat(i.Reasons, cancelling(i)), hidden), []api.Attempt{}
+	for n, a := range i.Attempts {
+		v.Attempts = append(v.Attempts, api.Attempt{
+			Number: n + 1, Resume: a.Resume, GatedAt: a.GatedAt, Deadline: a.Deadline,
+			Delivery: a.Delivery, Outcome: string(a.Class), Detail: redactor.Text(a.Detail),
+		})
+	}
+	if i.Result != nil && i.State.Done() {
+		v.Result = canon.Bytes(redactor.Value(i.Result))
+	}
+	return v
+}
+
+// cancelling is the strongest true statement on a cancel that came too late to stop an intent.
+func cancelling(i *Intent) []api.Reason {
+	switch {
+	case !i.CancelRequested || !i.State.Open():
+		return nil
+	case i.State == api.Sending:
+		return []api.Reason{reason(api.CancelRequested, "interruption requested: no further attempt will be made, but the one under way may take effect")}
+	case i.State == api.Verifying:
+		return []api.Reason{reason(api.CancelRequested, "the target already has it; nothing more will be sent")}
+	}
+	return []api.Reason{reason(api.CancelRequested, "the outcome is unknown; nothing more will be sent")}
+}
+
+func review(i *Intent) *api.Review {
+	o, b := i.Origin, i.Binding
+	r := &api.Review{
+		Requestor: o.Requestor, Agent: o.Agent, Grant: o.Grant, Purpose: o.Purpose, Effect: i.Terms.Effect,
+		Args: canon.Bytes(i.Normal.Args), Facts: canon.Bytes(b.Seen.Facts), Assumed: b.Seen.Assumed, StateHash: b.StateHash,
+		Connector: i.Terms.Connector, Request: canon.Bytes(b.Request), Quorums: i.Quorums, Approvals: i.Approvals,
+	}
+	if b.Notes != nil {
+		r.Notes = canon.Bytes(b.Notes)
+	}
+	if amount := i.Normal.Amount; amount != nil {
+		r.Amount = &api.Money{Currency: amount.Currency(), Value: api.Decimal(amount.Value())}
+	}
+	return r
+}
+
+func named(resources, hidden []string) (first string, all []string) {
+	redactor := redact.New(hidden...)
+	for _, resource := range resources {
+		all = append(all, redactor.Text(resource))
+	}
+	if len(all) < 2 {
+		return append(all, "")[0], nil
+	}
+	return all[0], all
+}
+
+func mask(why []api.Reason, hidden []string) []api.Reason {
+	redactor, masked := redact.New(hidden...), []api.Reason{}
+	for _, r := range why {
+		masked = append(masked, api.Reason{Code: r.Code, Message: redactor.Text(r.Message)})
+	}
+	return masked
+}
+
+// Returned completes the decision on a read with its data or its failure, and
+// gives the event that is its provenance.
+func Returned(c *Candidate, reading *Reading, d api.Decision, data any, err error) (api.Decision, Event) {
+	hidden, connector := c.sensitive(reading), c.Action.Execute.Connector()
+	var why []api.Reason
+	if err != nil {
+		why = []api.Reason{reason(api.ReadFailed, "the read failed: %v", err)}
+		d.Reasons, d.Next, d.Retry = mask(why, hidden), []string{"propose_again"}, "later"
+	} else {
+		d.Result = canon.Bytes(redact.New(hidden...).Value(data))
+	}
+	return d, explained(Event{
+		Type: evidence.ReadReturned, Subject: d.Candidate,
+		Data:    canon.Object{"action": c.Action.Name, "connector": connector, "destination": c.Action.Destinations[connector]},
+		Content: canon.Object{"result": data},
+	}, why)
+}

@@ -1,0 +1,98 @@
+package policy
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/expr"
+	"github.com/doorsill/doorsill/internal/money"
+	"github.com/doorsill/doorsill/internal/source"
+)
+
+// Budget caps a count, or an amount in each currency that it names, over a sliding window.
+type Budget struct {
+	Name    string
+	Window  time.Duration
+	per     *expr.Expr
+	count   int64
+	amounts map[string]int64
+}
+
+func (c compiler) budget(n *source.Node, name string) {
+	n.Only("name", "actions", "per", "amount", "count", "window")
+	budget := Budget{
+		Name:    name,
+		Window:  n.Need("window", "say how long a charge counts, as in 24h").Span(0),
+		count:   int64(n.Get("count").Int(0, math.MaxInt32, 0)),
+		amounts: map[string]int64{},
+	}
+	amounts := n.Get("amount").OneOrMore()
+	if (len(amounts) > 0) == n.Get("count").Exists() {
+		n.Fault("must have either amount, as in 20000 GBP, or count")
+	}
+	for _, item := range amounts {
+		amount, err := money.From(item.Value())
+		if _, twice := budget.amounts[amount.Currency()]; err != nil || twice {
+			item.Fault("%v", cmp.Or(err, errors.New("names its currency a second time; keep one")))
+			continue
+		}
+		item.Means(amount.String())
+		budget.amounts[amount.Currency()] = amount.Minor()
+	}
+	for _, action := range c.actions(n) {
+		if len(amounts) > 0 && !action.HasAmount() {
+			n.Get("amount").Fault("%s has no amount to measure; give it one, or use count", action.Name)
+		}
+		budget.per = action.Proposed().Expr(n.Get("per"), expr.Any)
+		policy := c.policies[action.Name]
+		policy.Budgets = append(policy.Budgets, budget)
+	}
+}
+
+// Charge is what one proposal takes from one allowance.
+type Charge struct {
+	// Meter names the running total.
+	Meter  string `json:"meter"`
+	Amount int64  `json:"amount"`
+	Limit  int64  `json:"-"`
+	// Window is how long the charge counts after the gate; zero is for good.
+	Window time.Duration `json:"-"`
+	// Currency is that of Amount and Limit, which are in minor units; empty for a count.
+	Currency string `json:"-"`
+}
+
+// Show writes a quantity of the charge's unit.
+func (c Charge) Show(quantity int64) string {
+	if amount, err := money.FromMinor(quantity, c.Currency); err == nil {
+		return amount.String()
+	}
+	return fmt.Sprint(quantity)
+}
+
+// ErrCurrency says that a budget has no allowance in an amount's currency.
+var ErrCurrency = errors.New("it has no allowance in")
+
+// Charge is what a proposal of this amount takes from the budget.
+func (b Budget) Charge(vars expr.Vars, amount *money.Money) (Charge, error) {
+	charge := Charge{Amount: 1, Limit: b.count, Window: b.Window}
+	if len(b.amounts) > 0 {
+		limit, named := b.amounts[amount.Currency()]
+		if !named {
+			return charge, fmt.Errorf("%w %s", ErrCurrency, amount.Currency())
+		}
+		charge.Amount, charge.Limit, charge.Currency = amount.Minor(), limit, amount.Currency()
+	}
+	var holder any
+	if b.per != nil {
+		var err error
+		if holder, _, err = b.per.Eval(vars); err != nil {
+			return charge, err
+		}
+	}
+	charge.Meter = canon.Digest("meter", []any{b.Name, holder, charge.Currency})
+	return charge, nil
+}

@@ -1,0 +1,132 @@
+// Package policy owns a release's rules and budgets, compiled against each
+// action that they name. It is pure, and does not know what has been spent or
+// approved.
+package policy
+
+import (
+	"slices"
+	"time"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/contract"
+	"github.com/doorsill/doorsill/internal/expr"
+	"github.com/doorsill/doorsill/internal/glob"
+	"github.com/doorsill/doorsill/internal/source"
+)
+
+// What a rule may say.
+const (
+	Allow   = "allow"
+	Approve = "approve"
+	Pause   = "pause"
+	Block   = "block"
+)
+
+// Policy is the rules and budgets of one action.
+type Policy struct {
+	Rules   []Rule
+	Budgets []Budget
+	// UsesHistory says that a rule looks at earlier intents.
+	UsesHistory bool
+}
+
+// Rule is one rule, for one action.
+type Rule struct {
+	Name    string
+	Then    string
+	Message string
+	Quorum  api.Quorum
+	when    *expr.Expr
+}
+
+// Matches reports whether the rule applies.
+func (r Rule) Matches(vars expr.Vars) (bool, error) {
+	if r.when == nil {
+		return true, nil
+	}
+	return r.when.Test(vars)
+}
+
+// DefaultExpiry is how long an approval is waited for, and how long it lasts.
+const DefaultExpiry = time.Hour
+
+// Compile gives each contract its rules and budgets, and reports faults at their nodes.
+func Compile(rules, budgets []*source.Node, contracts map[string]*contract.Contract) map[string]*Policy {
+	c := compiler{contracts, canon.Keys(contracts), map[string]*Policy{}}
+	for name := range contracts {
+		c.policies[name] = &Policy{}
+	}
+	named(rules, c.rule)
+	named(budgets, c.budget)
+	return c.policies
+}
+
+type compiler struct {
+	contracts map[string]*contract.Contract
+	names     []string
+	policies  map[string]*Policy
+}
+
+func named(nodes []*source.Node, compile func(n *source.Node, name string)) {
+	seen := map[string]*source.Node{}
+	for _, n := range nodes {
+		n.Fields()
+		field := n.Need("name", "give it a name, for reasons and records to cite")
+		name := field.Text()
+		if first := seen[name]; first != nil {
+			field.Fault("%q is already used at %s:%d; choose another", name, first.File, first.Line)
+		}
+		seen[name] = field
+		compile(n, name)
+	}
+}
+
+// actions lists the contracts that n names, each once.
+func (c compiler) actions(n *source.Node) (matched []*contract.Contract) {
+	patterns := n.Need("actions", `list the actions that it governs, or write "*"`)
+	if patterns.IsList() && len(patterns.Items()) == 0 {
+		patterns.Fault("is empty; list the actions that it governs")
+	}
+	for _, pattern := range patterns.OneOrMore() {
+		if text := pattern.Text(); !slices.ContainsFunc(c.names, func(name string) bool { return glob.Match(text, name) }) {
+			pattern.Fault("there is no action %q; %s", text, source.Suggest(text, c.names))
+		}
+	}
+	texts := patterns.Texts()
+	for _, name := range c.names {
+		if glob.Any(texts, name) {
+			matched = append(matched, c.contracts[name])
+		}
+	}
+	return matched
+}
+
+func (c compiler) rule(n *source.Node, name string) {
+	n.Only("name", "actions", "when", "then", "message", "approvers")
+	rule := Rule{
+		Name:    name,
+		Then:    n.Need("then", "write allow, approve, pause or block").Choice(Allow, Approve, Pause, Block),
+		Message: n.Get("message").Text(),
+	}
+	approvers := n.Get("approvers").Only("role", "count", "expires", "self")
+	rule.Quorum = api.Quorum{
+		Rule:    name,
+		Role:    approvers.Get("role").Text(),
+		Count:   approvers.Get("count").Int(1, 100, 1),
+		Expires: api.Duration(approvers.Get("expires").Span(DefaultExpiry)),
+		Self:    approvers.Get("self").Bool(),
+	}
+	if approvers.Exists() && rule.Then != Approve && rule.Then != "" {
+		approvers.Fault("nobody is asked under then: %s; write then: approve, or remove this", rule.Then)
+	}
+	for _, action := range c.actions(n) {
+		if rule.Then == Approve && action.Effect == contract.Read {
+			n.Get("then").Fault("%s is a read, which cannot wait for approval; leave it out of this rule", action.Name)
+		}
+		rule.when = action.Deciding().Expr(n.Get("when"), expr.Bool)
+		policy := c.policies[action.Name]
+		policy.Rules = append(policy.Rules, rule)
+		policy.UsesHistory = policy.UsesHistory || rule.when.Uses("history")
+	}
+}

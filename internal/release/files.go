@@ -1,0 +1,111 @@
+package release
+
+import (
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/source"
+)
+
+// MaxFiles is how many files one release may include.
+const MaxFiles = 1000
+
+type loader struct {
+	Options
+	files      []*file
+	faults     *source.Faults
+	seen       map[string]bool
+	unreadable bool
+}
+
+// file is one file of a release, as it is stored.
+type file struct {
+	// Path is absolute, since file() is relative to it.
+	Path     string `json:"path"`
+	Document any    `json:"document"`
+	root     *source.Node
+}
+
+// section is a top-level field. One with nothing under it, as when its entries
+// are commented out, is as good as absent.
+func (f *file) section(key string) *source.Node {
+	n := f.root.Get(key)
+	if n.Exists() && n.Value() == nil {
+		n.Mute()
+	}
+	return n
+}
+
+// readFile reads a little past the limit, so that a larger file is seen to be.
+func readFile(path string) ([]byte, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = f.Close() }()
+	return io.ReadAll(io.LimitReader(f, source.MaxBytes+1))
+}
+
+// read takes in a file and those that it includes, each once.
+func (l *loader) read(path string, depth int) error {
+	absolute, err := filepath.Abs(path)
+	if err != nil || l.seen[absolute] {
+		return err
+	}
+	l.seen[absolute] = true
+	data, err := readFile(path)
+	if err != nil {
+		return err
+	}
+	root := source.Parse(path, data, l.faults)
+	if root == nil {
+		l.unreadable = true
+		return nil
+	}
+	root.Only("version", "include", "connectors", "actions", "policy", "budgets", "rekey")
+	if depth == 0 {
+		root.Need("version", "start the file with version: 1")
+	}
+	if version := root.Get("version"); version.Exists() && canon.Text(version.Value()) != "1" {
+		version.Fault("this doorsill reads version 1; write that, or upgrade doorsill")
+	}
+	f := &file{Path: absolute, Document: root.Value(), root: root}
+	l.files = append(l.files, f)
+	for _, pattern := range f.section("include").OneOrMore() {
+		l.include(pattern, depth+1)
+	}
+	return nil
+}
+
+func (l *loader) include(n *source.Node, depth int) {
+	pattern := n.Text()
+	if n.Muted() {
+		return
+	}
+	paths := []string{beside(n.File, pattern)}
+	if strings.Contains(pattern, "*") {
+		if paths, _ = filepath.Glob(paths[0]); len(paths) == 0 {
+			n.Fault("no file matches %s; the pattern is relative to this file", pattern)
+		}
+	}
+	for _, path := range paths {
+		if len(l.seen) >= MaxFiles {
+			n.Fault("a release may have at most %d files", MaxFiles)
+			return
+		}
+		if err := l.read(path, depth); err != nil {
+			n.Fault("%v; the path is relative to this file", err)
+			l.unreadable = true
+		}
+	}
+}
+
+func beside(file, path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(filepath.Dir(file), path)
+}

@@ -1,0 +1,169 @@
+// Package release loads doorsill.yaml: contracts, policy, budgets and
+// connectors, fixed under one digest. The kinds of connector are passed in, so
+// it knows none of them.
+package release
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/connector"
+	"github.com/doorsill/doorsill/internal/contract"
+	"github.com/doorsill/doorsill/internal/policy"
+	"github.com/doorsill/doorsill/internal/source"
+)
+
+// Release is a loaded configuration. It does not change.
+type Release struct {
+	// Digest covers what the release means, however it is spelled or split into files.
+	Digest     string
+	Actions    map[string]*Action
+	Connectors map[string]*Connector
+	// Rekey lists the actions whose stored intents may be given new keys.
+	Rekey []string
+	// Source is what [Restore] reads. Values from the environment and from files are not in it.
+	Source   []byte
+	Warnings source.Faults
+}
+
+// Action is a contract with all else that a release says of it.
+type Action struct {
+	*contract.Contract
+	Policy  *policy.Policy
+	Release *Release
+	// Destinations has the digest of the destination of each connector that it calls.
+	Destinations map[string]string
+}
+
+// Options is what a release is loaded with.
+type Options struct {
+	Kinds []*connector.Kind
+	// Environ is the environment, as os.Environ gives it.
+	Environ []string
+	// Lenient makes a missing variable or file a warning, and leaves its connector closed.
+	Lenient bool
+}
+
+// Load reads the release whose main file is at path. If the files have faults,
+// the error is [source.Faults], with every one of them.
+func Load(path string, options Options) (*Release, error) {
+	l := loader{Options: options, faults: &source.Faults{}, seen: map[string]bool{}}
+	if err := l.read(path, 0); err != nil {
+		return nil, err
+	}
+	return l.compile()
+}
+
+// Restore reads the Source of an earlier release.
+func Restore(stored []byte, options Options) (*Release, error) {
+	options.Lenient = true
+	l := loader{Options: options, faults: &source.Faults{}}
+	if err := canon.Decode(stored, &l.files); err != nil {
+		return nil, err
+	}
+	for _, f := range l.files {
+		f.root = source.FromValue(f.Path, f.Document, l.faults)
+	}
+	return l.compile()
+}
+
+var names = regexp.MustCompile(`^[A-Za-z][\w.-]{0,127}$`)
+
+// section gathers a mapping of named things from every file.
+func (l *loader) section(key string) map[string]*source.Node {
+	all := map[string]*source.Node{}
+	for _, f := range l.files {
+		for _, n := range f.section(key).Fields() {
+			if first := all[n.Key]; first != nil {
+				n.Fault("is already defined at %s:%d; keep one", first.File, first.Line)
+				continue
+			}
+			if !names.MatchString(n.Key) {
+				n.Fault("a name starts with a letter and has up to 128 letters, digits, dots, dashes and underscores")
+			}
+			all[n.Key] = n
+		}
+	}
+	return all
+}
+
+// listed gathers a list from every file.
+func (l *loader) listed(key string) (all []*source.Node) {
+	for _, f := range l.files {
+		all = append(all, f.section(key).Items()...)
+	}
+	return all
+}
+
+func (l *loader) compile() (*Release, error) {
+	if l.unreadable { // what the other files lack may well be in that one
+		return nil, l.faults.Sorted()
+	}
+	r := &Release{Actions: map[string]*Action{}, Connectors: map[string]*Connector{}, Source: canon.Encode(l.files)}
+	connectors, actions, rules, budgets := l.section("connectors"), l.section("actions"), l.listed("policy"), l.listed("budgets")
+	kinds, contracts, meaning := contract.Kinds{}, map[string]*contract.Contract{}, canon.Object{}
+	for name, n := range connectors {
+		r.Connectors[name] = l.open(n)
+		kinds[name], meaning["connector "+name] = r.Connectors[name].Kind, n.Meaning()
+	}
+	for name, n := range actions {
+		contracts[name] = contract.Compile(n, kinds)
+		meaning["action "+name] = contracts[name].Digest
+	}
+	for name, p := range policy.Compile(rules, budgets, contracts) {
+		r.add(actions[name], contracts[name], p)
+		checkCompensation(actions[name].Get("compensate"), contracts)
+	}
+	for _, n := range l.listed("rekey") {
+		r.Rekey = append(r.Rekey, n.Choice(canon.Keys(contracts)...))
+	}
+	if l.faults.Fatal() {
+		r.Close()
+		return nil, l.faults.Sorted()
+	}
+	for _, n := range slices.Concat(rules, budgets) {
+		section, _, _ := strings.Cut(n.Path, "[")
+		meaning[section+" "+n.Get("name").Text()] = n.Meaning()
+	}
+	r.Digest, r.Warnings = canon.Digest("release", meaning), l.faults.Sorted()
+	return r, nil
+}
+
+func (r *Release) add(n *source.Node, c *contract.Contract, p *policy.Policy) {
+	action := &Action{Contract: c, Policy: p, Release: r, Destinations: map[string]string{}}
+	for _, name := range c.Connectors {
+		action.Destinations[name] = r.Connectors[name].Destination
+	}
+	r.Actions[c.Name] = action
+	if !slices.ContainsFunc(p.Rules, func(rule policy.Rule) bool { return rule.Then == policy.Allow || rule.Then == policy.Approve }) {
+		n.Warn("no rule under policy allows this action, so every proposal of it is blocked")
+	}
+}
+
+func checkCompensation(n *source.Node, contracts map[string]*contract.Contract) {
+	undo := contracts[n.Get("action").Choice(canon.Keys(contracts)...)]
+	if undo == nil {
+		return
+	}
+	if undo.Effect == contract.Read {
+		n.Get("action").Fault("%s is a read, which undoes nothing", undo.Name)
+	}
+	if args := n.Get("args"); args.IsMap() {
+		for _, arg := range args.Fields() {
+			if undo.Input.Type.Field(arg.Key) == nil {
+				arg.Fault("is not an argument of %s; %s", undo.Name, source.Suggest(arg.Key, undo.Input.Fields()))
+			}
+		}
+	}
+}
+
+// Close lets go of what the connectors keep open.
+func (r *Release) Close() {
+	for _, c := range r.Connectors {
+		if c.carrier != nil {
+			c.carrier.Close()
+		}
+	}
+}
