@@ -72,7 +72,6 @@ const (
 	AlreadyDone        Code = "already_done"
 	PriorUnknown       Code = "prior_unknown"
 	ContractChanged    Code = "contract_changed"
-	NotCompensable     Code = "not_compensable"
 	Cancelled          Code = "cancelled"
 )
 

@@ -25,7 +25,7 @@ type Candidate struct {
 	release  string
 	grant    *Grant
 	origin   Origin
-	refusals []api.Reason // these end it before any state is read or intent revealed
+	refusals []api.Reason
 }
 
 // Catalogue lists the actions that a grant is offered.
@@ -97,6 +97,25 @@ func Compensate(rel *release.Release, grant *Grant, original *Intent, under *con
 	}, (*contract.Contract).Normalise)
 	c.Undoes = original
 	return c, nil
+}
+
+// Refusals is what ends the candidate before any state is read or intent revealed.
+func (c *Candidate) Refusals(facts Facts) []api.Reason {
+	if why := lapsed(facts.Grants, facts.Now); why != nil {
+		return why
+	}
+	return c.refusals
+}
+
+// Digest stands for the request, whatever the order and spacing of its JSON.
+func (c *Candidate) Digest() string {
+	asked := c.Proposal
+	asked.Args = nil
+	args, err := parseArgs(c.Proposal.Args)
+	if err != nil {
+		args = string(c.Proposal.Args)
+	}
+	return canon.Digest("request", []any{asked, args})
 }
 
 // Wants names the facts that [Decide] needs, given the reading if there is one yet.

@@ -36,10 +36,7 @@ type Ruling struct {
 // returns nil; the caller then reads, and asks again.
 func Decide(c *Candidate, facts Facts, reading *Reading, means Means) *Ruling {
 	d := decision{Candidate: c, means: means, reading: reading}
-	if d.reasons = lapsed(facts.Grants, facts.Now); d.reasons == nil {
-		d.reasons = c.refusals
-	}
-	if d.reasons != nil {
+	if d.reasons = c.Refusals(facts); d.reasons != nil {
 		return d.rule()
 	}
 	if c.Action.Effect != contract.Read {

@@ -156,6 +156,11 @@ func (i *Intent) Connector() string {
 	return i.Terms.Connector
 }
 
+// AtRest reports whether it is closed or needs a person, so that a caller may stop waiting.
+func (i *Intent) AtRest() bool {
+	return !i.State.Open() || i.State == api.AwaitingApproval || i.State == api.Escalated
+}
+
 // waiting reports whether it has no effect and none in doubt, and is still open.
 func (i *Intent) waiting() bool { return i.State == api.AwaitingApproval || i.State == api.Queued }
 

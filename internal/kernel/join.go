@@ -27,23 +27,28 @@ func (c *Candidate) join(f Facts) (*Intent, []api.Reason) {
 		}
 		fresh = !f.Repeated.State.Void() // repeating what never happened is an ordinary proposal
 	}
-	for _, earlier := range f.Earlier {
-		same := earlier.Normal.ArgsDigest == c.Normal.ArgsDigest
-		// Setting A, then B, then A is three effects.
-		joins := same && !fresh && (!earlier.Overtaken || !c.settable())
-		switch {
-		case earlier.State.Open() && joins:
-			return earlier.Intent, nil
-		case doubted(earlier.State):
-			return nil, []api.Reason{priorUnknown(earlier.ID, earlier.State)}
-		case earlier.State.Open():
-			return nil, []api.Reason{reason(api.ConsequenceOpen, "%s has the same consequence and is still %s", earlier.ID, earlier.State)}
-		case earlier.Undone || !c.stands(earlier.Intent, f.Now):
-		case joins:
-			return earlier.Intent, nil
-		case !same:
-			return nil, []api.Reason{reason(api.AlreadyDone, "%s has already done this, with other arguments", earlier.ID)}
-		}
+	if f.Earlier == nil {
+		return nil, nil
+	}
+	return c.meet(*f.Earlier, fresh, f.Now)
+}
+
+// meet is the table of what an earlier intent of the same consequence means.
+func (c *Candidate) meet(earlier Earlier, fresh bool, now time.Time) (*Intent, []api.Reason) {
+	same := earlier.Normal.ArgsDigest == c.Normal.ArgsDigest
+	// Setting A, then B, then A is three effects.
+	joins := same && !fresh && (len(earlier.Later) == 0 || !c.settable())
+	switch {
+	case earlier.State.Done() && (earlier.Undo.Done() || !c.stands(earlier.Intent, now)):
+		return nil, nil
+	case joins:
+		return earlier.Intent, nil
+	case doubted(earlier.State):
+		return nil, []api.Reason{priorUnknown(earlier.ID, earlier.State)}
+	case earlier.State.Open():
+		return nil, []api.Reason{reason(api.ConsequenceOpen, "%s has the same consequence and is still %s", earlier.ID, earlier.State)}
+	case !same:
+		return nil, []api.Reason{reason(api.AlreadyDone, "%s has already done this, with other arguments", earlier.ID)}
 	}
 	return nil, nil
 }

@@ -25,11 +25,10 @@ func (i *Intent) Readable() bool {
 	return i.Terms.Recovery.Readback && (i.State == api.Verifying || doubted(i.State) || watched)
 }
 
-// Judge takes in a readback. Superseded says that a later intent has undone or
-// overwritten the effect on purpose.
-func Judge(before *Intent, o Observation, superseded bool, now time.Time) *Change {
+// Judge takes in a readback.
+func Judge(before *Intent, o Observation, sequel Sequel, now time.Time) *Change {
 	c := tick(before, now)
-	i := c.Intent
+	i, superseded := c.Intent, sequel.supersedes()
 	// News of the effect is never stale. News of its absence is, once more has happened.
 	stale := o.Attempts != len(i.Attempts) || o.Began.Before(i.Watch.Began) || !i.Readable()
 	if i.State == api.Sending || stale && (o.Finding != contract.Applied || i.State.Done()) {

@@ -7,6 +7,7 @@ package kernel
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/doorsill/doorsill/api"
@@ -40,8 +41,8 @@ type Facts struct {
 	Grants []*Grant
 	// Roles has an entry for each wanted person who is enrolled.
 	Roles map[string][]string
-	// Earlier is the consequence's open intents, then its latest that is done.
-	Earlier []Earlier
+	// Earlier is the consequence's open intent, or else its latest that is done.
+	Earlier *Earlier
 	// Repeated is the intent that a proposal repeats, and Successor the one
 	// that already does so and is not void.
 	Repeated, Successor *Intent
@@ -62,10 +63,21 @@ type Facts struct {
 // Earlier is an intent of the same consequence.
 type Earlier struct {
 	*Intent
-	// Undone says that its compensation is done.
-	Undone bool
-	// Overtaken says that a later intent on one of its resources is open or done.
-	Overtaken bool
+	Sequel
+}
+
+// Sequel is what came after a reversible intent, leaving out what is void.
+type Sequel struct {
+	// Undo is the state of its compensation, if it has one.
+	Undo api.State
+	// Later is the states of the next intents on its resources.
+	Later []api.State
+}
+
+// supersedes reports whether one of them may have changed the effect on purpose.
+func (s Sequel) supersedes() bool {
+	sent := func(state api.State) bool { return state != "" && state != api.AwaitingApproval && state != api.Queued }
+	return sent(s.Undo) || slices.ContainsFunc(s.Later, sent)
 }
 
 // Rival is another intent that holds, or queues for, the same fence.

@@ -16,20 +16,22 @@ const (
 	OperatorRole = "operator"
 )
 
-// Stewards reports whether a person may resolve or cancel an intent: an admin,
-// an operator, or one whom a rule trusts to approve its action. The action is
-// the current release's, or nil.
-func Stewards(p api.Person, i *Intent, action *release.Action) bool {
+// Stewards checks that a person may resolve or cancel an intent: an admin, an
+// operator, or one whom a rule trusts to approve its action.
+func Stewards(p api.Person, i *Intent, current *release.Release) error {
 	roles := []string{AdminRole, OperatorRole}
 	for _, q := range i.Quorums {
 		roles = append(roles, q.Role)
 	}
-	if action != nil {
+	if action := current.Actions[i.Terms.Action]; action != nil {
 		for _, rule := range action.Policy.Rules {
 			roles = append(roles, rule.Quorum.Role)
 		}
 	}
-	return slices.ContainsFunc(p.Roles, func(role string) bool { return slices.Contains(roles, role) })
+	if slices.ContainsFunc(p.Roles, func(role string) bool { return slices.Contains(roles, role) }) {
+		return nil
+	}
+	return Deny(Forbidden, "this takes the role admin or operator, or one that may approve %s", i.Terms.Action)
 }
 
 // Cancel stops an intent that is still waiting. For any other open one it only
@@ -64,7 +66,7 @@ func Resolve(before *Intent, p api.Person, r api.Resolution, now time.Time) (*Ch
 	case unsettled:
 		return nil, Deny(Conflict, "an attempt may still arrive until %s; wait, or use force if you know that it cannot", stamp(settles))
 	default:
-		i.Result = nil
+		i.Result, i.Answer = nil, nil
 		c.move(api.Failed, reason(api.Resolved, "%s says that it did not happen: %s", p.ID, r.Note))
 	}
 	i.Forced = r.Force

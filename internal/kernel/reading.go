@@ -4,7 +4,6 @@ import (
 	"errors"
 	"maps"
 	"strings"
-	"time"
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/evidence"
@@ -69,26 +68,25 @@ type Seen struct {
 	Facts     canon.Object `json:"facts"`
 }
 
-// Look answers read-state: the checks of steps 2 to 4, then the reads. A
-// refusal has reasons and no event.
-func Look(rel *release.Release, grant *Grant, query api.StateQuery, now time.Time, call func(*release.Action) contract.Caller) (api.Snapshot, Event, []api.Reason) {
-	c := prepare(rel, grant, api.Proposal{Action: query.Action, Args: query.Args}, (*contract.Contract).Locate)
-	if c.refusals != nil {
-		return api.Snapshot{}, Event{}, c.refusals
-	}
-	r := c.Read(Facts{Now: now}, call(c.Action), nil)
+// Locate prepares the candidate behind read-state, whose arguments need only name the resources.
+func Locate(rel *release.Release, grant *Grant, query api.StateQuery) *Candidate {
+	return prepare(rel, grant, api.Proposal{Action: query.Action, Args: query.Args}, (*contract.Contract).Locate)
+}
+
+// Snapshot is a reading as the agent may see it, with its event, or else why there is none.
+func (c *Candidate) Snapshot(r *Reading) (api.Snapshot, Event, []api.Reason) {
 	if !r.Whole {
-		return api.Snapshot{}, Event{}, mask(r.Reasons, c.Action.Sensitive(c.Normal.Args, r.Facts))
+		return api.Snapshot{}, Event{}, mask(r.Reasons, c.sensitive(r))
 	}
 	snapshot := api.Snapshot{
 		State:     canon.Bytes(c.Action.Mask(c.Normal.Args, r.Facts)),
 		StateHash: c.Action.StateHash(c.Normal.Resources, r.Facts),
 		Assumed:   r.Assumed,
 	}
-	snapshot.Resource, snapshot.Resources = named(c.Normal.Resources, c.Action.Sensitive(c.Normal.Args, r.Facts))
+	snapshot.Resource, snapshot.Resources = named(c.Normal.Resources, c.sensitive(r))
 	return snapshot, Event{
-		Type: evidence.StateRead, Subject: grant.ID, Lookup: snapshot.StateHash,
-		Data:    canon.Object{"action": c.Action.Name, "release": rel.Digest, "requestor": grant.Requestor, "agent": grant.Agent},
+		Type: evidence.StateRead, Subject: c.grant.ID, Lookup: snapshot.StateHash,
+		Data:    canon.Object{"action": c.Action.Name, "release": c.release, "requestor": c.grant.Requestor, "agent": c.grant.Agent},
 		Content: canon.Object{"resources": c.Normal.Resources, "facts": r.Facts, "assumed": r.Assumed, "state_hash": snapshot.StateHash},
 	}, nil
 }

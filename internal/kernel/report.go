@@ -78,7 +78,7 @@ func (c *Change) conclude(retryAfter time.Duration) {
 		unsent = reason(api.TargetBusy, "the target was busy: %s", last.Detail)
 	}
 	switch {
-	case last.Resume, last.Class == contract.OK && r.Readback:
+	case last.Resume, i.Answer != nil && r.Readback: // the ok may be late news of an earlier attempt
 		c.move(api.Verifying)
 		i.Watch.At = c.now
 	case last.Class == contract.OK:

@@ -108,6 +108,13 @@ func mask(why []api.Reason, hidden []string) []api.Reason {
 	return masked
 }
 
+// Unreturned is the decision on a read whose data has not come.
+func Unreturned(d api.Decision) api.Decision {
+	d.Reasons = []api.Reason{reason(api.ReadFailed, "the read has not returned")}
+	d.Next, d.Retry = []string{"propose_again"}, "later"
+	return d
+}
+
 // Returned completes the decision on a read with its data or its failure, and
 // gives the event that is its provenance.
 func Returned(c *Candidate, reading *Reading, d api.Decision, data any, err error) (api.Decision, Event) {
@@ -115,7 +122,8 @@ func Returned(c *Candidate, reading *Reading, d api.Decision, data any, err erro
 	var why []api.Reason
 	if err != nil {
 		why = []api.Reason{reason(api.ReadFailed, "the read failed: %v", err)}
-		d.Reasons, d.Next, d.Retry = mask(why, hidden), []string{"propose_again"}, "later"
+		d = Unreturned(d)
+		d.Reasons = mask(why, hidden)
 	} else {
 		d.Result = canon.Bytes(redact.New(hidden...).Value(data))
 	}

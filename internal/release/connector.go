@@ -71,7 +71,7 @@ func (l *loader) open(n *source.Node) *Connector {
 	for _, n := range written { // the digest must not follow a secret
 		n.node.Means(n.meaning)
 	}
-	c.carrier, c.Leased = opened.Connector, opened.Connector == nil && !r.incomplete
+	c.carrier, c.Leased = opened.Connector, opened.Connector == nil
 	c.redactor = redact.New(slices.DeleteFunc(append(r.secrets, opened.Secrets...), func(s string) bool { return len(s) < MinSecret })...)
 	if !r.incomplete {
 		c.Destination = canon.Digest("destination", []any{c.Kind.Name, opened.Destination})

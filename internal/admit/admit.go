@@ -1,0 +1,214 @@
+// Package admit is the I/O around the kernel's decisions: on proposals, and on
+// what people and agents ask of an intent. Every door comes through here. It
+// holds no rule, and knows no protocol.
+package admit
+
+import (
+	"context"
+	"time"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/contract"
+	"github.com/doorsill/doorsill/internal/deployment"
+	"github.com/doorsill/doorsill/internal/dispatch"
+	"github.com/doorsill/doorsill/internal/ids"
+	"github.com/doorsill/doorsill/internal/kernel"
+	"github.com/doorsill/doorsill/internal/store"
+)
+
+// Admitter takes proposals and requests.
+type Admitter struct {
+	*deployment.Deployment
+	// Reserve holds a place for one send through a connector, if one is free
+	// now. Send is then called once, with nil if nothing passed the gate.
+	Reserve func(connector string) (send func(*dispatch.Pass), free bool)
+	// Draining is closed when the server stops, which ends every wait.
+	Draining <-chan struct{}
+}
+
+// Request is what comes with a proposal.
+type Request struct {
+	Grant *kernel.Grant
+	// Key makes a repeat of the request get the same candidate. It may be empty.
+	Key string
+	// Wait is how long to wait for the intent to close or to need a person.
+	Wait time.Duration
+}
+
+// Propose decides a proposal. An error may leave it admitted.
+func (a Admitter) Propose(ctx context.Context, r Request, p api.Proposal) (api.Decision, error) {
+	return a.submit(ctx, r, kernel.Prepare(a.Current(), r.Grant, p))
+}
+
+// Compensate proposes the undo of an intent.
+func (a Admitter) Compensate(ctx context.Context, r Request, id string) (api.Decision, error) {
+	original, now, err := a.owned(ctx, r.Grant, id)
+	if err != nil {
+		return api.Decision{}, err
+	}
+	under, err := a.Under(ctx, original)
+	if err != nil {
+		return api.Decision{}, err
+	}
+	c, err := kernel.Compensate(a.Current(), r.Grant, original, under.Contract, now)
+	if err != nil {
+		return api.Decision{}, err
+	}
+	return a.submit(ctx, r, c)
+}
+
+// submission is one candidate on its way to a decision.
+type submission struct {
+	Admitter
+	Request
+	candidate *kernel.Candidate
+	reading   *kernel.Reading
+
+	ruling *kernel.Ruling // nil if the key was used before
+	result *store.Keyed
+}
+
+func (a Admitter) submit(ctx context.Context, r Request, c *kernel.Candidate) (api.Decision, error) {
+	s := &submission{Admitter: a, Request: r, candidate: c}
+	// A second round is needed only if the intent to join has just become void.
+	for s.result == nil {
+		if err := s.read(ctx); err != nil {
+			return api.Decision{}, err
+		}
+		if err := s.decide(ctx); err != nil {
+			return api.Decision{}, err
+		}
+	}
+	if s.ruling != nil && s.ruling.Vars != nil {
+		if err := s.fetch(ctx); err != nil {
+			return api.Decision{}, err
+		}
+	}
+	decision := s.result.Decision
+	if s.result.Intent == "" {
+		return decision, nil
+	}
+	if decision.Decision == api.Paused {
+		r.Wait = 0
+	}
+	var err error
+	decision.Intent, err = a.await(ctx, r.Grant, s.result.Intent, r.Wait, (*kernel.Intent).AtRest)
+	return decision, err
+}
+
+// read reads the state, unless the record alone settles the candidate.
+func (s *submission) read(ctx context.Context) error {
+	c := s.candidate
+	var facts kernel.Facts
+	var keyed bool
+	err := s.Store.View(ctx, func(tx *store.Tx) error {
+		facts, keyed = tx.Facts(c.Wants(nil)), s.Key != "" && tx.Keyed(s.Grant.ID, s.Key) != nil
+		return nil
+	})
+	if err != nil || keyed || kernel.Decide(c, facts, nil, kernel.Means{}) != nil {
+		return err
+	}
+	undo, err := s.Undo(ctx, c.Undoes)
+	if err == nil {
+		s.reading = c.Read(facts, s.Caller(ctx, c.Action, c.Action.Destinations), undo)
+	}
+	return err
+}
+
+// decide commits the decision, and hands on the attempt if that passed the gate too.
+func (s *submission) decide(ctx context.Context) error {
+	c, means := s.candidate, kernel.Means{Candidate: ids.New("cand"), Intent: ids.New("int"), Key: ids.Key()}
+	var pass *dispatch.Pass
+	if s.reading != nil && c.Action.Effect != contract.Read {
+		var send func(*dispatch.Pass)
+		if send, means.Sender = s.Reserve(c.Action.Execute.Connector()); means.Sender {
+			defer func() { send(pass) }()
+		}
+	}
+	asked := time.Now()
+	if err := s.Store.Write(ctx, func(tx *store.Tx) error { return s.commit(tx, means) }); err != nil {
+		return err
+	}
+	if r := s.ruling; r != nil && r.Change != nil && r.Change.Order != nil {
+		pass = &dispatch.Pass{Intent: r.Change.Intent, Order: r.Change.Order, Action: c.Action, Asked: asked}
+	}
+	return nil
+}
+
+func (s *submission) commit(tx *store.Tx, means kernel.Means) error {
+	c := s.candidate
+	s.ruling, s.result = nil, nil
+	var digest string
+	if s.Key != "" {
+		digest = c.Digest()
+		if s.result = tx.Keyed(s.Grant.ID, s.Key); s.result != nil && s.result.Request != digest {
+			return kernel.Deny(kernel.Mismatch, "this Idempotency-Key was used for another request; use a new one")
+		} else if s.result != nil {
+			return nil
+		}
+	}
+	if s.ruling = kernel.Decide(c, tx.Facts(c.Wants(s.reading)), s.reading, means); s.ruling == nil {
+		return nil
+	}
+	s.result = &store.Keyed{Request: digest, Decision: s.ruling.Decision}
+	tx.Record(s.ruling.Events...)
+	tx.Spend(means.Candidate, s.ruling.Charges)
+	if change := s.ruling.Change; change != nil {
+		tx.Apply(change)
+		s.result.Intent = change.Intent.ID
+	}
+	if s.ruling.Vars != nil { // what a repeat gets until the read has returned
+		s.result.Decision = kernel.Unreturned(s.result.Decision)
+	}
+	s.remember(tx)
+	return nil
+}
+
+func (s *submission) remember(tx *store.Tx) {
+	if s.Key != "" {
+		tx.PutKeyed(s.Grant.ID, s.Key, *s.result)
+	}
+}
+
+// fetch makes an admitted read. Its data is handed over only once it is on record.
+func (s *submission) fetch(ctx context.Context) error {
+	c := s.candidate
+	data, failure := c.Action.Fetch(s.ruling.Vars, s.Caller(ctx, c.Action, c.Action.Destinations))
+	var event kernel.Event
+	s.result.Decision, event = kernel.Returned(c, s.reading, s.ruling.Decision, data, failure)
+	return s.Store.Write(context.WithoutCancel(ctx), func(tx *store.Tx) error {
+		tx.Record(event)
+		s.remember(tx)
+		return nil
+	})
+}
+
+// Catalogue lists the actions that a grant is offered.
+func (a Admitter) Catalogue(grant *kernel.Grant) api.Catalogue {
+	current, catalogue := a.Current(), api.Catalogue{Actions: []api.Action{}}
+	for _, name := range kernel.Catalogue(current, grant) {
+		c := current.Actions[name]
+		catalogue.Actions = append(catalogue.Actions, api.Action{
+			Name: name, Description: c.Description, Effect: c.Effect, Input: canon.Bytes(c.Input.Document), Needs: c.Needs, Purposes: c.Purposes,
+		})
+	}
+	return catalogue
+}
+
+// ReadState gives the facts that an action would be decided on, or the reasons why not.
+func (a Admitter) ReadState(ctx context.Context, grant *kernel.Grant, query api.StateQuery) (api.Snapshot, []api.Reason, error) {
+	c := kernel.Locate(a.Current(), grant, query)
+	var facts kernel.Facts
+	if err := a.Store.View(ctx, func(tx *store.Tx) error { facts = tx.Facts(kernel.Wants{Grant: grant.ID}); return nil }); err != nil {
+		return api.Snapshot{}, nil, err
+	}
+	if why := c.Refusals(facts); why != nil {
+		return api.Snapshot{}, why, nil
+	}
+	snapshot, event, why := c.Snapshot(c.Read(facts, a.Caller(ctx, c.Action, c.Action.Destinations), nil))
+	if why != nil {
+		return snapshot, why, nil
+	}
+	return snapshot, nil, a.Store.Write(ctx, func(tx *store.Tx) error { tx.Record(event); return nil })
+}

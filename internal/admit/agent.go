@@ -1,0 +1,108 @@
+package admit
+
+import (
+	"context"
+	"time"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/kernel"
+	"github.com/doorsill/doorsill/internal/reconcile"
+	"github.com/doorsill/doorsill/internal/store"
+)
+
+func noIntent(id string) error { return kernel.Deny(kernel.NotFound, "there is no intent %.60q", id) }
+
+func (a Admitter) load(ctx context.Context, id string) (i *kernel.Intent, now time.Time, err error) {
+	err = a.Store.View(ctx, func(tx *store.Tx) error {
+		if i, now = tx.Intent(id), tx.Now(); i == nil {
+			return noIntent(id)
+		}
+		return nil
+	})
+	return i, now, err
+}
+
+// owned loads an intent that the grant's agent may act on.
+func (a Admitter) owned(ctx context.Context, grant *kernel.Grant, id string) (*kernel.Intent, time.Time, error) {
+	i, now, err := a.load(ctx, id)
+	if err != nil {
+		return nil, now, err
+	}
+	switch kernel.Sees(grant, i) {
+	case kernel.Nothing:
+		return nil, now, noIntent(id)
+	case kernel.Glimpse:
+		return nil, now, kernel.Deny(kernel.Forbidden, "%s was proposed under other authority; this grant may only follow it", id)
+	}
+	return i, now, nil
+}
+
+// Follow shows an agent an intent, once that is closed or escalated or the wait is over.
+func (a Admitter) Follow(ctx context.Context, grant *kernel.Grant, id string, wait time.Duration) (*api.Intent, error) {
+	return a.await(ctx, grant, id, wait, func(i *kernel.Intent) bool { return !i.State.Open() || i.State == api.Escalated })
+}
+
+func (a Admitter) await(ctx context.Context, grant *kernel.Grant, id string, wait time.Duration, enough func(*kernel.Intent) bool) (*api.Intent, error) {
+	signal, stop := a.Store.Watch(id)
+	defer stop()
+	over := time.After(wait)
+	for waiting := wait > 0; ; {
+		i, _, err := a.load(ctx, id)
+		if err != nil {
+			return nil, err
+		}
+		sight := kernel.Sees(grant, i)
+		if sight == kernel.Nothing {
+			return nil, noIntent(id)
+		}
+		if !waiting || enough(i) {
+			return kernel.View(i, sight), a.tell(ctx, i, grant.Requestor)
+		}
+		select {
+		case <-signal:
+		case <-over:
+			waiting = false
+		case <-a.Draining:
+			waiting = false
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}
+
+// tell notes that the outcome is about to reach a caller who is still there.
+func (a Admitter) tell(ctx context.Context, i *kernel.Intent, requestor string) error {
+	if !i.OwesTelling(requestor) {
+		return nil
+	}
+	return a.Store.Write(ctx, func(tx *store.Tx) error {
+		tx.Apply(kernel.Tell(tx.Intent(i.ID), requestor, tx.Now()))
+		return nil
+	})
+}
+
+// Withdraw cancels an intent for its agent.
+func (a Admitter) Withdraw(ctx context.Context, grant *kernel.Grant, id string) (*api.Intent, error) {
+	_, _, err := a.owned(ctx, grant, id)
+	if err == nil {
+		_, err = a.change(ctx, id, func(tx *store.Tx, i *kernel.Intent) (*kernel.Change, error) {
+			return kernel.Cancel(i, grant.Agent, tx.Now()), nil
+		})
+	}
+	if err != nil {
+		return nil, err
+	}
+	return a.Follow(ctx, grant, id, 0)
+}
+
+// Reconcile reads an intent back for its agent.
+func (a Admitter) Reconcile(ctx context.Context, grant *kernel.Grant, id string) (*api.Intent, error) {
+	_, _, err := a.owned(ctx, grant, id)
+	if err == nil {
+		err = reconcile.Reconciler{Deployment: a.Deployment}.ReadBack(ctx, id)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return a.Follow(ctx, grant, id, 0)
+}

@@ -1,0 +1,120 @@
+package admit
+
+import (
+	"context"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/kernel"
+	"github.com/doorsill/doorsill/internal/reconcile"
+	"github.com/doorsill/doorsill/internal/store"
+)
+
+// change commits one step of an intent, and shows it as a reviewer sees it.
+func (a Admitter) change(ctx context.Context, id string, step func(*store.Tx, *kernel.Intent) (*kernel.Change, error)) (*api.Intent, error) {
+	var change *kernel.Change
+	err := a.Store.Write(ctx, func(tx *store.Tx) (err error) {
+		i := tx.Intent(id)
+		if i == nil {
+			return noIntent(id)
+		}
+		if change, err = step(tx, i); err == nil {
+			tx.Apply(change)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return kernel.View(change.Intent, kernel.Reviewer), nil
+}
+
+func approvers(tx *store.Tx, i *kernel.Intent, p api.Person) kernel.Facts {
+	return tx.Facts(kernel.Wants{People: append(i.Approvers(), p.ID)})
+}
+
+// Approve takes a person's yes.
+func (a Admitter) Approve(ctx context.Context, p api.Person, id string, opinion api.Opinion) (*api.Intent, error) {
+	return a.change(ctx, id, func(tx *store.Tx, i *kernel.Intent) (*kernel.Change, error) {
+		return kernel.Approve(i, p, opinion, approvers(tx, i, p))
+	})
+}
+
+// Reject takes a person's no.
+func (a Admitter) Reject(ctx context.Context, p api.Person, id string, opinion api.Opinion) (*api.Intent, error) {
+	return a.change(ctx, id, func(tx *store.Tx, i *kernel.Intent) (*kernel.Change, error) {
+		return kernel.Reject(i, p, opinion, tx.Now())
+	})
+}
+
+// RevokeApproval takes a person's yes back.
+func (a Admitter) RevokeApproval(ctx context.Context, p api.Person, id string) (*api.Intent, error) {
+	return a.change(ctx, id, func(tx *store.Tx, i *kernel.Intent) (*kernel.Change, error) {
+		return kernel.RevokeApproval(i, p, approvers(tx, i, p))
+	})
+}
+
+// Resolve takes a person's word on an outcome.
+func (a Admitter) Resolve(ctx context.Context, p api.Person, id string, r api.Resolution) (*api.Intent, error) {
+	return a.change(ctx, id, func(tx *store.Tx, i *kernel.Intent) (*kernel.Change, error) {
+		if err := kernel.Stewards(p, i, a.Current()); err != nil {
+			return nil, err
+		}
+		return kernel.Resolve(i, p, r, tx.Now())
+	})
+}
+
+// Cancel cancels an intent for its requestor or a steward.
+func (a Admitter) Cancel(ctx context.Context, p api.Person, id string) (*api.Intent, error) {
+	return a.change(ctx, id, func(tx *store.Tx, i *kernel.Intent) (*kernel.Change, error) {
+		if err := kernel.Stewards(p, i, a.Current()); err != nil && p.ID != i.Origin.Requestor {
+			return nil, err
+		}
+		return kernel.Cancel(i, p.ID, tx.Now()), nil
+	})
+}
+
+// Show is an intent as a reviewer sees it.
+func (a Admitter) Show(ctx context.Context, id string) (*api.Intent, error) {
+	i, _, err := a.load(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	return kernel.View(i, kernel.Reviewer), nil
+}
+
+// ReadAgain reads an intent back for a person.
+func (a Admitter) ReadAgain(ctx context.Context, id string) (*api.Intent, error) {
+	_, _, err := a.load(ctx, id)
+	if err == nil {
+		err = reconcile.Reconciler{Deployment: a.Deployment}.ReadBack(ctx, id)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return a.Show(ctx, id)
+}
+
+// List is one page of the intents in these states, or in any, and the cursor of the next.
+func (a Admitter) List(ctx context.Context, states []api.State, cursor int64, limit int) (page []api.Intent, next int64, err error) {
+	var intents []*kernel.Intent
+	err = a.Store.View(ctx, func(tx *store.Tx) error { intents, next = tx.Intents(states, cursor, limit); return nil })
+	for _, i := range intents {
+		page = append(page, *kernel.View(i, kernel.Reviewer))
+	}
+	return page, next, err
+}
+
+// Timeline is one page of an intent's events, and the cursor of the next.
+func (a Admitter) Timeline(ctx context.Context, id string, cursor int64, limit int) (page []api.Event, next int64, err error) {
+	var events []*api.Event
+	err = a.Store.View(ctx, func(tx *store.Tx) error {
+		if events, next = tx.Timeline(id, cursor, limit); tx.Intent(id) == nil {
+			return noIntent(id)
+		}
+		return nil
+	})
+	for _, e := range events {
+		page = append(page, *e)
+	}
+	return page, next, err
+}

@@ -1,0 +1,87 @@
+// Package authority issues and withdraws credentials: grants for agents, and
+// tokens for people and workers. It stores only their hashes. What a grant
+// permits is the kernel's to say.
+package authority
+
+import (
+	"context"
+	"crypto/rand"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/deployment"
+	"github.com/doorsill/doorsill/internal/kernel"
+	"github.com/doorsill/doorsill/internal/store"
+)
+
+// Authority keeps the credentials of one deployment.
+type Authority struct{ *deployment.Deployment }
+
+// The prefixes of tokens. They help people and secret scanners; nothing trusts them.
+const (
+	AgentPrefix  = "dsa_"
+	PersonPrefix = "dsp_"
+	WorkerPrefix = "dsw_"
+)
+
+// NewToken makes a token of 128 random bits or more.
+func NewToken(prefix string) string { return prefix + strings.ToLower(rand.Text()) }
+
+// hash needs no salt or stretching, because a token cannot be guessed.
+func hash(token string) string { return canon.Digest("token", token) }
+
+func holder[T any](ctx context.Context, s *store.Store, token, kind string, find func(*store.Tx, string) *T) (found *T, now time.Time, err error) {
+	err = s.View(ctx, func(tx *store.Tx) error {
+		if found, now = find(tx, hash(token)), tx.Now(); found == nil {
+			return kernel.Deny(kernel.Unknown, "this door takes %s token, as Authorization: Bearer TOKEN, and this is not one", kind)
+		}
+		return nil
+	})
+	return found, now, err
+}
+
+// Grant finds the grant behind an agent's token, and why it is no longer good, if it is not.
+func (a Authority) Grant(ctx context.Context, token string) (*kernel.Grant, []api.Reason, error) {
+	grant, now, err := holder(ctx, a.Store, token, "an agent's", (*store.Tx).GrantByToken)
+	if err != nil {
+		return nil, nil, err
+	}
+	return grant, grant.Lapsed(now), nil
+}
+
+// Person finds the person behind a token.
+func (a Authority) Person(ctx context.Context, token string) (*api.Person, error) {
+	person, _, err := holder(ctx, a.Store, token, "a person's", (*store.Tx).PersonByToken)
+	return person, err
+}
+
+// Worker finds the worker behind a token.
+func (a Authority) Worker(ctx context.Context, token string) (*api.Worker, error) {
+	worker, _, err := holder(ctx, a.Store, token, "a worker's", (*store.Tx).WorkerByToken)
+	return worker, err
+}
+
+func requireAdmin(p api.Person) error {
+	if !slices.Contains(p.Roles, kernel.AdminRole) {
+		return kernel.Deny(kernel.Forbidden, "this takes the role %s, which %s does not have", kernel.AdminRole, p.ID)
+	}
+	return nil
+}
+
+// Visible ASCII only, so that no name can be made to look like another.
+var plainName = regexp.MustCompile(`^[!-~]{1,200}$`)
+
+func principal(field, id string, kinds ...string) error {
+	for _, kind := range kinds {
+		if name, is := strings.CutPrefix(id, kind); is && plainName.MatchString(name) {
+			return nil
+		}
+	}
+	return kernel.Deny(kernel.Invalid, "%s is %.60q; write %sNAME, in up to 200 ASCII characters without spaces", field, id, strings.Join(kinds, "NAME or "))
+}
+
+const spiffe = "spiffe://"

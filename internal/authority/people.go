@@ -1,0 +1,99 @@
+package authority
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/evidence"
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/kernel"
+	"github.com/doorsill/doorsill/internal/source"
+	"github.com/doorsill/doorsill/internal/store"
+)
+
+// Bootstrap makes token the one of person:admin.
+func (a Authority) Bootstrap(ctx context.Context, token string) error {
+	return a.Store.Write(ctx, func(tx *store.Tx) error {
+		if tx.PersonByToken(hash(token)) == nil {
+			enrol(tx, kernel.InProcess, api.Person{ID: kernel.Admin, Roles: []string{kernel.AdminRole}}, token)
+		}
+		return nil
+	})
+}
+
+func enrol(tx *store.Tx, by string, p api.Person, token string) {
+	tx.PutPerson(p, hash(token))
+	tx.Record(kernel.Event{Type: evidence.PersonEnrolled, Subject: p.ID, Data: canon.Object{"by": by, "roles": p.Roles}})
+}
+
+func notAdmin(id string) error {
+	if id == kernel.Admin {
+		return kernel.Deny(kernel.Invalid, "%s belongs to admin.token; to replace that, delete the file and restart", id)
+	}
+	return nil
+}
+
+// Enrol gives a person these roles and a new token, in place of any earlier ones.
+func (a Authority) Enrol(ctx context.Context, by, p api.Person) (api.Credential, error) {
+	err := cmp.Or(requireAdmin(by), principal("id", p.ID, "person:"), notAdmin(p.ID))
+	for _, role := range p.Roles {
+		if !plainName.MatchString(role) {
+			err = cmp.Or(err, kernel.Deny(kernel.Invalid, "the role %.60q must be up to 200 ASCII characters without spaces", role))
+		}
+	}
+	if err != nil {
+		return api.Credential{}, err
+	}
+	made := api.Credential{ID: p.ID, Token: NewToken(PersonPrefix)}
+	return made, a.Store.Write(ctx, func(tx *store.Tx) error { enrol(tx, by.ID, p, made.Token); return nil })
+}
+
+// Remove ends a person's token, and the force of the approvals that they gave.
+func (a Authority) Remove(ctx context.Context, by api.Person, id string) error {
+	if err := cmp.Or(requireAdmin(by), notAdmin(id)); err != nil {
+		return err
+	}
+	return a.Store.Write(ctx, func(tx *store.Tx) error {
+		if tx.Person(id) == nil {
+			return kernel.Deny(kernel.NotFound, "there is no person %.60q", id)
+		}
+		tx.DeletePerson(id)
+		tx.Record(kernel.Event{Type: evidence.PersonRemoved, Subject: id, Data: canon.Object{"by": by.ID}})
+		return nil
+	})
+}
+
+// People lists everyone.
+func (a Authority) People(ctx context.Context) (all []api.Person, err error) {
+	err = a.Store.View(ctx, func(tx *store.Tx) error {
+		for _, p := range tx.People() {
+			all = append(all, *p)
+		}
+		return nil
+	})
+	return all, err
+}
+
+// Employ gives a worker these connectors and a new token, in place of any earlier ones.
+func (a Authority) Employ(ctx context.Context, by api.Person, w api.Worker) (api.Credential, error) {
+	err := cmp.Or(requireAdmin(by), principal("id", w.ID, "workload:", spiffe))
+	if w.ID == kernel.InProcess {
+		err = cmp.Or(err, kernel.Deny(kernel.Invalid, "%s is the server itself; choose another id", w.ID))
+	}
+	connectors := a.Current().Connectors
+	for _, name := range w.Connectors {
+		if connectors[name] == nil {
+			err = cmp.Or(err, kernel.Deny(kernel.Invalid, "there is no connector %.60q; %s", name, source.Suggest(name, canon.Keys(connectors))))
+		}
+	}
+	if err != nil {
+		return api.Credential{}, err
+	}
+	made := api.Credential{ID: w.ID, Token: NewToken(WorkerPrefix)}
+	return made, a.Store.Write(ctx, func(tx *store.Tx) error {
+		tx.PutWorker(w, hash(made.Token))
+		tx.Record(kernel.Event{Type: evidence.WorkerEnrolled, Subject: w.ID, Data: canon.Object{"by": by.ID, "connectors": w.Connectors}})
+		return nil
+	})
+}

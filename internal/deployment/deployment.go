@@ -1,0 +1,161 @@
+// Package deployment knows which release governs, and finds the contract and
+// the connectors that an older intent was made under. It decides nothing of any
+// proposal.
+package deployment
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+
+	"github.com/doorsill/doorsill/evidence"
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/connector"
+	"github.com/doorsill/doorsill/internal/contract"
+	"github.com/doorsill/doorsill/internal/kernel"
+	"github.com/doorsill/doorsill/internal/release"
+	"github.com/doorsill/doorsill/internal/store"
+)
+
+// Deployment is the releases of one store.
+type Deployment struct {
+	Store   *store.Store
+	Options release.Options
+	Log     *slog.Logger
+
+	current atomic.Pointer[release.Release]
+	mu      sync.Mutex
+	older   map[string]*release.Release
+}
+
+// Current is the release that governs.
+func (d *Deployment) Current() *release.Release { return d.current.Load() }
+
+// Activate makes a release the one that governs. It refuses one that would
+// give stored intents other keys without saying so.
+func (d *Deployment) Activate(ctx context.Context, r *release.Release) error {
+	var gone []string
+	err := d.Store.Write(ctx, func(tx *store.Tx) error {
+		keyings := tx.Keyings()
+		for _, name := range canon.Keys(r.Actions) {
+			if err := rekey(tx, r.Actions[name], keyings[name]); err != nil {
+				return err
+			}
+			delete(keyings, name)
+		}
+		if previous := tx.ActiveRelease(); previous != r.Digest {
+			gone = canon.Keys(keyings)
+			tx.Record(kernel.Event{Type: evidence.ReleaseActivated, Subject: r.Digest, Data: canon.Object{"previous": previous}})
+		}
+		tx.ActivateRelease(r.Digest, r.Source)
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	if len(gone) > 0 {
+		d.Log.Warn("earlier actions are not in this release; if one was renamed, give it `consequence: OLD_NAME`, or what it did can be done again", "actions", gone)
+	}
+	d.current.Store(r)
+	return nil
+}
+
+func rekey(tx *store.Tx, action *release.Action, keying string) error {
+	if keying == action.Keying {
+		return nil
+	}
+	tx.SetKeying(action.Name, action.Keying)
+	if keying == "" || action.Effect == contract.Read {
+		return nil
+	}
+	return tx.EachIntent(action.Name, func(i *kernel.Intent) error {
+		change, err := kernel.Rekey(i, action, tx.Now())
+		if change != nil {
+			tx.Apply(change)
+		}
+		return err
+	})
+}
+
+// Under is the action as it was when an intent was made.
+func (d *Deployment) Under(ctx context.Context, i *kernel.Intent) (*release.Action, error) {
+	if action := d.Current().Actions[i.Terms.Action]; i.Under(action) {
+		return action, nil
+	}
+	r, err := d.restore(ctx, i.Terms.Release)
+	if err != nil {
+		return nil, fmt.Errorf("the release that %s was made under: %w", i.ID, err)
+	}
+	return r.Actions[i.Terms.Action], nil
+}
+
+func (d *Deployment) restore(ctx context.Context, digest string) (*release.Release, error) {
+	d.mu.Lock()
+	r := d.older[digest]
+	d.mu.Unlock()
+	if r != nil {
+		return r, nil
+	}
+	var source []byte
+	err := d.Store.View(ctx, func(tx *store.Tx) error { source = tx.Release(digest); return nil })
+	if err == nil {
+		r, err = release.Restore(source, d.Options)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return d.keep(digest, r), nil
+}
+
+// keep holds a release for as long as the process lives, since calls may be under way through it.
+func (d *Deployment) keep(digest string, r *release.Release) *release.Release {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.older == nil {
+		d.older = map[string]*release.Release{}
+	}
+	if d.older[digest] == nil {
+		d.older[digest] = r
+	}
+	return d.older[digest]
+}
+
+// Caller makes the calls of an action. Each goes to the destination given for
+// its connector, or nowhere. The current release's connector is preferred,
+// because it has the current credentials.
+func (d *Deployment) Caller(ctx context.Context, action *release.Action, destinations map[string]string) contract.Caller {
+	return func(name string, request canon.Object) connector.Outcome {
+		for _, r := range []*release.Release{d.Current(), action.Release} {
+			if c := r.Connectors[name]; c != nil && c.Destination == destinations[name] {
+				return c.Do(ctx, request)
+			}
+		}
+		return connector.Outcome{Delivery: connector.NotSent, Detail: "the connector " + name + " no longer reaches the system that this intent was made for"}
+	}
+}
+
+// Undo is what the reading of a compensation needs of the intent that it undoes. It is nil for nil.
+func (d *Deployment) Undo(ctx context.Context, original *kernel.Intent) (*kernel.Undo, error) {
+	if original == nil {
+		return nil, nil
+	}
+	action, err := d.Under(ctx, original)
+	if err != nil {
+		return nil, err
+	}
+	return &kernel.Undo{Original: original, Contract: action.Contract, Call: d.Caller(ctx, action, original.Terms.Destinations)}, nil
+}
+
+// Close lets go of every connector.
+func (d *Deployment) Close() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, r := range d.older {
+		r.Close()
+	}
+	if r := d.Current(); r != nil {
+		r.Close()
+	}
+}

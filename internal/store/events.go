@@ -1,0 +1,42 @@
+package store
+
+import (
+	"cmp"
+	"crypto/rand"
+	"maps"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/evidence"
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/ids"
+	"github.com/doorsill/doorsill/internal/kernel"
+)
+
+// Record writes down events.
+func (tx *Tx) Record(events ...kernel.Event) {
+	for _, e := range events {
+		sealed := evidence.Event{ID: ids.New("evt"), Source: tx.store.source, Type: e.Type, Subject: e.Subject, Time: tx.Now(), Data: maps.Clone(e.Data)}
+		var salt, content any
+		if len(e.Content) > 0 {
+			var random [evidence.SaltSize]byte
+			_, _ = rand.Read(random[:]) // it never fails
+			encoded := canon.Bytes(e.Content)
+			salt, content, sealed.Data["content"] = random[:], encoded, evidence.ContentDigest(random, encoded)
+		}
+		tx.exec(`INSERT INTO events (lookup, body, salt, content) VALUES ($1, $2, $3, $4)`, cmp.Or(e.Lookup, e.Subject), sealed.Bytes(), salt, content)
+	}
+}
+
+// Timeline is one page of a subject's events, oldest first, from after the cursor.
+func (tx *Tx) Timeline(subject string, cursor int64, limit int) ([]*api.Event, int64) {
+	var rows []row[api.Event]
+	var seq int64
+	var body, content []byte
+	tx.each(`SELECT seq, body, content FROM events WHERE lookup = $1 AND seq > $2 ORDER BY seq LIMIT $3`,
+		[]any{subject, cursor, limit + 1}, []any{&seq, &body, &content}, func() {
+			e, err := evidence.ParseEvent(body)
+			tx.err = cmp.Or(tx.err, err)
+			rows = append(rows, row[api.Event]{seq, &api.Event{ID: e.ID, Type: string(e.Type), Time: e.Time, Data: canon.Bytes(e.Data), Content: content}})
+		})
+	return page(rows, limit)
+}

@@ -1,0 +1,88 @@
+package store
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/contract"
+	"github.com/doorsill/doorsill/internal/kernel"
+)
+
+// Facts gathers what the kernel wants. Meters are among them only in a write,
+// because reading one moves its window.
+func (tx *Tx) Facts(w kernel.Wants) kernel.Facts {
+	f := kernel.Facts{Now: tx.Now(), Roles: map[string][]string{}, Effects: map[string]int64{}, Used: map[string]int64{}}
+	for id := w.Grant; id != ""; id = f.Grants[len(f.Grants)-1].Parent {
+		grant := tx.Grant(id)
+		if grant == nil {
+			f.Grants = nil
+			break
+		}
+		if f.Grants = append(f.Grants, grant); grant.Uses != nil {
+			w.Charges = append(slices.Clip(w.Charges), grant.Use())
+		}
+	}
+	for _, id := range w.People {
+		if person := tx.Person(id); person != nil {
+			f.Roles[id] = person.Roles
+		}
+	}
+	for _, fence := range w.Fences {
+		f.Rivals = append(f.Rivals, tx.rivals(fence, w.Intent)...)
+		f.Effects[fence] = first(column[int64](tx, `SELECT effects FROM fences WHERE name = $1`, fence))
+	}
+	tx.relatives(w, &f)
+	if w.History {
+		f.History = tx.history(w)
+	}
+	if w.StateHash != "" {
+		f.Seen = first(records[kernel.Seen](tx, `SELECT content FROM events WHERE lookup = $1 AND content IS NOT NULL ORDER BY seq DESC LIMIT 1`, w.StateHash))
+	}
+	for _, charge := range w.Charges {
+		if tx.writes {
+			f.Used[charge.Meter] = tx.used(charge)
+		}
+	}
+	return f
+}
+
+func (tx *Tx) relatives(w kernel.Wants, f *kernel.Facts) {
+	if w.Consequence != "" {
+		found := records[kernel.Intent](tx, `SELECT body FROM intents WHERE consequence = $1 AND phase > 0 ORDER BY phase DESC, seq DESC LIMIT 1`, w.Consequence)
+		if i := first(found); i != nil {
+			f.Earlier = &kernel.Earlier{Intent: i, Sequel: tx.Sequel(i)}
+		}
+	}
+	if w.RepeatOf != "" {
+		f.Repeated = first(records[kernel.Intent](tx, `SELECT body FROM intents WHERE id = $1`, w.RepeatOf))
+		f.Successor = first(records[kernel.Intent](tx, `SELECT body FROM intents WHERE repeat_of = $1 AND phase > 0`, w.RepeatOf))
+	}
+	if w.Undoes != "" {
+		f.Compensation = first(records[kernel.Intent](tx, `SELECT body FROM intents WHERE undoes = $1 AND phase > 0`, w.Undoes))
+	}
+}
+
+// Sequel is what came after an intent.
+func (tx *Tx) Sequel(i *kernel.Intent) (s kernel.Sequel) {
+	if i.Terms.Effect != contract.Reversible {
+		return s
+	}
+	s.Undo = first(column[api.State](tx, `SELECT state FROM intents WHERE undoes = $1 AND phase > 0`, i.ID))
+	for _, resource := range i.Normal.Resources {
+		s.Later = append(s.Later, column[api.State](tx, `SELECT i.state FROM places p JOIN intents i ON i.seq = p.intent
+			WHERE p.fence = $1 AND p.intent > (SELECT seq FROM intents WHERE id = $2) AND i.phase > 0 ORDER BY p.intent LIMIT 16`, resource, i.ID)...)
+	}
+	return s
+}
+
+func (tx *Tx) history(w kernel.Wants) []*kernel.Intent {
+	var rows []row[kernel.Intent]
+	for _, fence := range w.Fences {
+		rows = append(rows, numbered[kernel.Intent](tx, `SELECT i.seq, i.body FROM places p JOIN intents i ON i.seq = p.intent
+			WHERE p.fence = $1 AND i.id <> $2 ORDER BY p.intent DESC LIMIT $3`, fence, w.Intent, kernel.MaxHistory)...)
+	}
+	slices.SortFunc(rows, func(a, b row[kernel.Intent]) int { return cmp.Compare(b.seq, a.seq) })
+	history, _ := page(slices.CompactFunc(rows, func(a, b row[kernel.Intent]) bool { return a.seq == b.seq }), kernel.MaxHistory)
+	return history
+}

@@ -1,0 +1,72 @@
+package store
+
+import (
+	"slices"
+	"time"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/kernel"
+)
+
+// The values of places.standing.
+const (
+	away = iota
+	queued
+	holds
+	holdsShared
+)
+
+func standing(i *kernel.Intent) int {
+	switch {
+	case i == nil:
+		return away
+	case i.Fencing && i.Shared:
+		return holdsShared
+	case i.Fencing:
+		return holds
+	case i.State == api.Queued:
+		return queued
+	}
+	return away
+}
+
+// place keeps an intent's standing at its fences, counts each taking and
+// lifting of them, and wakes the next in line when the intent steps away.
+func (tx *Tx) place(before, i *kernel.Intent) {
+	was, is, fences := standing(before), standing(i), i.Normal.Fences()
+	if before != nil && !slices.Equal(before.Normal.Fences(), fences) {
+		for _, fence := range before.Normal.Fences() {
+			tx.exec(`DELETE FROM places WHERE fence = $1 AND intent = (SELECT seq FROM intents WHERE id = $2)`, fence, i.ID)
+		}
+		was = away
+	} else if before != nil && was == is {
+		return
+	}
+	for _, fence := range fences {
+		tx.exec(`INSERT INTO places (fence, intent, standing, since) VALUES ($1, (SELECT seq FROM intents WHERE id = $2), $3, $4)
+			ON CONFLICT (fence, intent) DO UPDATE SET standing = $3, since = $4`, fence, i.ID, is, micros(i.Since))
+		if was >= holds != (is >= holds) {
+			tx.exec(`INSERT INTO fences (name, effects) VALUES ($1, 1) ON CONFLICT (name) DO UPDATE SET effects = fences.effects + 1`, fence)
+		}
+		if was == away || is != away {
+			continue
+		}
+		if next := first(tx.rivals(fence, i.ID)); next.State == api.Queued && !next.Fencing {
+			tx.exec(`UPDATE intents SET ready_at = $2 WHERE id = $1 AND ready_at > $2`, next.ID, micros(tx.Now()))
+			tx.signal(Work)
+		}
+	}
+}
+
+// rivals lists those who hold a fence, then the first who queue for it.
+func (tx *Tx) rivals(fence, except string) (all []kernel.Rival) {
+	var r kernel.Rival
+	var since int64
+	tx.each(`SELECT i.id, i.state, i.since, p.standing > 1 FROM places p JOIN intents i ON i.seq = p.intent
+		WHERE p.fence = $1 AND p.standing > 0 AND i.id <> $2 ORDER BY p.standing DESC, p.since LIMIT 8`,
+		[]any{fence, except}, []any{&r.ID, &r.State, &since, &r.Fencing}, func() {
+			r.Since = time.UnixMicro(since).UTC()
+			all = append(all, r)
+		})
+	return all
+}

@@ -1,0 +1,158 @@
+package store
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/kernel"
+)
+
+// The values of intents.phase.
+const (
+	void = iota
+	done
+	open
+	openShared
+)
+
+func phase(i *kernel.Intent) int {
+	switch {
+	case i.State.Void():
+		return void
+	case i.State.Done():
+		return done
+	case i.Shared:
+		return openShared
+	}
+	return open
+}
+
+// Intent is the intent with this id, or nil.
+func (tx *Tx) Intent(id string) *kernel.Intent {
+	return first(records[kernel.Intent](tx, `SELECT body FROM intents WHERE id = $1`, id))
+}
+
+// Apply writes down a change, with its events, its fences and its charges.
+func (tx *Tx) Apply(c *kernel.Change) {
+	i, before := c.Intent, cmp.Or(c.Before, &kernel.Intent{})
+	row := []any{i.ID, i.Normal.Consequence, string(i.State), micros(i.Since), phase(i), i.Connector(), micros(i.ReadyAt), micros(i.DueAt()), canon.Encode(i)}
+	if c.Before == nil {
+		tx.exec(`INSERT INTO intents (id, consequence, state, since, phase, connector, ready_at, due_at, body, action, grant_id, repeat_of, undoes)
+			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)`,
+			append(row, i.Terms.Action, i.Origin.Grant, nullable(i.RepeatOf), nullable(i.Undoes))...)
+	} else {
+		// A lifted fence brings ready_at forward behind the body's back, and that must last.
+		tx.exec(`UPDATE intents SET consequence = $2, state = $3, since = $4, phase = $5, connector = $6,
+			ready_at = CASE WHEN $10 THEN ready_at ELSE $7 END, due_at = $8, body = $9 WHERE id = $1`,
+			append(row, i.ReadyAt.Equal(before.ReadyAt))...)
+	}
+	tx.place(c.Before, i)
+	if at := i.ChargedAt(); c.Before == nil || !at.Equal(before.ChargedAt()) || !slices.Equal(i.Charges, before.Charges) {
+		tx.recharge(i.ID, before.Charges, before.ChargedAt(), i.Charges, at)
+	}
+	tx.Record(c.Events...)
+	if i.State != before.State && i.AtRest() {
+		tx.signal(i.ID)
+	}
+	for _, at := range []time.Time{i.ReadyAt, i.DueAt()} {
+		if !at.IsZero() && at.Sub(tx.Now()) < Horizon {
+			tx.signal(Work)
+		}
+	}
+}
+
+// Intents is one page of intents, newest first, from before the cursor (zero
+// for the start), and the cursor of the next page (zero after the last).
+func (tx *Tx) Intents(states []api.State, cursor int64, limit int) ([]*kernel.Intent, int64) {
+	cursor = cmp.Or(cursor, math.MaxInt64)
+	var rows []row[kernel.Intent]
+	for _, state := range states {
+		rows = append(rows, numbered[kernel.Intent](tx, `SELECT seq, body FROM intents WHERE state = $1 AND seq < $2 ORDER BY seq DESC LIMIT $3`, string(state), cursor, limit+1)...)
+	}
+	if len(states) == 0 {
+		rows = numbered[kernel.Intent](tx, `SELECT seq, body FROM intents WHERE seq < $1 ORDER BY seq DESC LIMIT $2`, cursor, limit+1)
+	}
+	slices.SortFunc(rows, func(a, b row[kernel.Intent]) int { return cmp.Compare(b.seq, a.seq) })
+	return page(rows, limit)
+}
+
+type row[T any] struct {
+	seq    int64
+	record *T
+}
+
+func numbered[T any](tx *Tx, query string, args ...any) (rows []row[T]) {
+	var seq int64
+	var body []byte
+	tx.each(query, args, []any{&seq, &body}, func() { rows = append(rows, row[T]{seq, decode[T](tx, body)}) })
+	return rows
+}
+
+// page cuts rows that were fetched with one to spare.
+func page[T any](rows []row[T], limit int) (all []*T, next int64) {
+	if len(rows) > limit {
+		rows, next = rows[:limit], rows[limit-1].seq
+	}
+	for _, r := range rows {
+		all = append(all, r.record)
+	}
+	return all, next
+}
+
+// EachIntent visits every intent of an action, oldest first, until visit fails.
+func (tx *Tx) EachIntent(action string, visit func(*kernel.Intent) error) error {
+	for cursor := int64(0); ; {
+		rows := numbered[kernel.Intent](tx, `SELECT seq, body FROM intents WHERE action = $1 AND seq > $2 ORDER BY seq LIMIT 500`, action, cursor)
+		for _, r := range rows {
+			if err := visit(r.record); err != nil {
+				return err
+			}
+			cursor = r.seq
+		}
+		if len(rows) == 0 {
+			return nil
+		}
+	}
+}
+
+// Waiting lists a grant's intents that await approval or are queued.
+func (tx *Tx) Waiting(grant string) []*kernel.Intent {
+	return records[kernel.Intent](tx, `SELECT body FROM intents WHERE state IN ('awaiting_approval', 'queued') AND grant_id = $1 ORDER BY seq`, grant)
+}
+
+// Pending is an intent that wants attention at some time.
+type Pending struct {
+	ID string
+	At time.Time
+}
+
+// Due lists the first intents that want a tick or a readback by some time.
+func (tx *Tx) Due(by time.Time, limit int) []Pending {
+	return tx.pending(`SELECT id, due_at FROM intents WHERE due_at <= $1 ORDER BY due_at LIMIT $2`, by.UnixMicro(), limit)
+}
+
+// Ready lists the first intents that want the gate to a connector by some time.
+func (tx *Tx) Ready(connector string, by time.Time, limit int) []Pending {
+	return tx.pending(`SELECT id, ready_at FROM intents WHERE connector = $1 AND ready_at <= $2 ORDER BY ready_at LIMIT $3`, connector, by.UnixMicro(), limit)
+}
+
+// ReadyConnectors names the connectors whose gate some intent wants.
+func (tx *Tx) ReadyConnectors() (names []string) {
+	for last := ""; ; names = append(names, last) {
+		last = first(column[string](tx, `SELECT connector FROM intents WHERE connector > $1 AND ready_at IS NOT NULL ORDER BY connector LIMIT 1`, last))
+		if last == "" {
+			return names
+		}
+	}
+}
+
+func (tx *Tx) pending(query string, args ...any) (all []Pending) {
+	var id string
+	var at int64
+	tx.each(query, args, []any{&id, &at}, func() { all = append(all, Pending{id, time.UnixMicro(at).UTC()}) })
+	return all
+}

@@ -1,0 +1,49 @@
+package store
+
+import (
+	"time"
+
+	"github.com/doorsill/doorsill/internal/policy"
+)
+
+// used is a meter's total within a window. The running total moves with the
+// window, so a charge is summed when it comes and when it goes, not each time.
+func (tx *Tx) used(c policy.Charge) int64 {
+	var start, since, total int64
+	if c.Window > 0 {
+		start = tx.Now().Add(-c.Window).UnixMicro()
+	}
+	tx.each(`INSERT INTO meters (name, since, total) VALUES ($1, 0, 0) ON CONFLICT (name) DO UPDATE SET since = meters.since RETURNING since, total`,
+		[]any{c.Meter}, []any{&since, &total}, func() {})
+	passed := first(column[int64](tx, `SELECT CAST(coalesce(sum(amount), 0) AS BIGINT) FROM charges WHERE meter = $1 AND charged_at > $2 AND charged_at <= $3`,
+		c.Meter, min(since, start), max(since, start)))
+	if passed == 0 {
+		return total
+	}
+	if start > since {
+		passed = -passed
+	}
+	tx.exec(`UPDATE meters SET since = $2, total = $3 WHERE name = $1`, c.Meter, start, total+passed)
+	return total + passed
+}
+
+// Spend charges a read, which holds nothing and is never returned.
+func (tx *Tx) Spend(holder string, charges []policy.Charge) {
+	tx.recharge(holder, nil, time.Time{}, charges, tx.Now())
+}
+
+// recharge replaces what a holder is charged. A zero time stands for no charge.
+func (tx *Tx) recharge(holder string, old []policy.Charge, oldAt time.Time, now []policy.Charge, at time.Time) {
+	for _, c := range old {
+		if !oldAt.IsZero() {
+			tx.exec(`DELETE FROM charges WHERE meter = $1 AND charged_at = $2 AND holder = $3`, c.Meter, micros(oldAt), holder)
+			tx.exec(`UPDATE meters SET total = total - $2 WHERE name = $1 AND since < $3`, c.Meter, c.Amount, micros(oldAt))
+		}
+	}
+	for _, c := range now {
+		if !at.IsZero() {
+			tx.exec(`INSERT INTO charges (meter, charged_at, holder, amount) VALUES ($1, $2, $3, $4)`, c.Meter, micros(at), holder, c.Amount)
+			tx.exec(`UPDATE meters SET total = total + $2 WHERE name = $1 AND since < $3`, c.Meter, c.Amount, micros(at))
+		}
+	}
+}

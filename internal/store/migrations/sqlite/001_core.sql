@@ -1,0 +1,69 @@
+-- +goose Up
+
+-- Times are microseconds since 1970. A body is the record's JSON; the other
+-- columns of its row only index it.
+
+CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL) STRICT, WITHOUT ROWID;
+CREATE TABLE releases (digest TEXT PRIMARY KEY, source BLOB NOT NULL) STRICT;
+-- The keying under which each action's intents have their keys.
+CREATE TABLE keyings (action TEXT PRIMARY KEY, digest TEXT NOT NULL) STRICT, WITHOUT ROWID;
+
+CREATE TABLE people (id TEXT PRIMARY KEY, token_hash TEXT NOT NULL UNIQUE, body BLOB NOT NULL) STRICT;
+CREATE TABLE workers (id TEXT PRIMARY KEY, token_hash TEXT NOT NULL UNIQUE, body BLOB NOT NULL) STRICT;
+CREATE TABLE grants (seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, token_hash TEXT NOT NULL UNIQUE, body BLOB NOT NULL) STRICT;
+
+CREATE TABLE intents (
+    seq         INTEGER PRIMARY KEY,
+    id          TEXT NOT NULL UNIQUE,
+    action      TEXT NOT NULL,
+    grant_id    TEXT NOT NULL,
+    repeat_of   TEXT,
+    undoes      TEXT,
+    consequence TEXT NOT NULL,
+    state       TEXT NOT NULL,
+    since       INTEGER NOT NULL,
+    phase       INTEGER NOT NULL, -- 0 void, 1 done, 2 open, 3 open beside another
+    connector   TEXT NOT NULL,
+    ready_at    INTEGER,
+    due_at      INTEGER,
+    body        BLOB NOT NULL
+) STRICT;
+CREATE INDEX intents_by_consequence ON intents (consequence, phase, seq);
+CREATE INDEX intents_by_state ON intents (state, seq);
+CREATE INDEX intents_ready ON intents (connector, ready_at) WHERE ready_at IS NOT NULL;
+CREATE INDEX intents_due ON intents (due_at) WHERE due_at IS NOT NULL;
+CREATE INDEX intents_by_repeat ON intents (repeat_of) WHERE repeat_of IS NOT NULL;
+CREATE INDEX intents_by_undo ON intents (undoes) WHERE undoes IS NOT NULL;
+CREATE UNIQUE INDEX one_open_intent_per_consequence ON intents (consequence) WHERE phase = 2;
+
+-- Where each intent stands at each of its fences.
+CREATE TABLE places (
+    fence    TEXT NOT NULL,
+    intent   INTEGER NOT NULL,
+    standing INTEGER NOT NULL, -- 0 away, 1 queued, 2 holds, 3 holds beside another
+    since    INTEGER NOT NULL,
+    PRIMARY KEY (fence, intent)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX places_taken ON places (fence, standing DESC, since) WHERE standing > 0;
+CREATE UNIQUE INDEX one_holder_per_fence ON places (fence) WHERE standing = 2;
+CREATE TABLE fences (name TEXT PRIMARY KEY, effects INTEGER NOT NULL) STRICT, WITHOUT ROWID;
+
+-- A meter's total is the sum of its charges that are later than its since.
+CREATE TABLE meters (name TEXT PRIMARY KEY, since INTEGER NOT NULL, total INTEGER NOT NULL) STRICT, WITHOUT ROWID;
+CREATE TABLE charges (
+    meter      TEXT NOT NULL,
+    charged_at INTEGER NOT NULL,
+    holder     TEXT NOT NULL,
+    amount     INTEGER NOT NULL,
+    PRIMARY KEY (meter, charged_at, holder)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE request_keys (
+    grant_id TEXT NOT NULL,
+    key      TEXT NOT NULL,
+    body     BLOB NOT NULL,
+    PRIMARY KEY (grant_id, key)
+) STRICT;
+
+CREATE TABLE events (seq INTEGER PRIMARY KEY, lookup TEXT NOT NULL, body BLOB NOT NULL, salt BLOB, content BLOB) STRICT;
+CREATE INDEX events_by_lookup ON events (lookup, seq);

@@ -1,0 +1,88 @@
+package store
+
+import (
+	"cmp"
+	"math"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/kernel"
+)
+
+// Each kind of principal has a table of its own, so a token of one kind cannot be found as another.
+
+// Grant is the grant with this id, or nil.
+func (tx *Tx) Grant(id string) *kernel.Grant {
+	return first(records[kernel.Grant](tx, `SELECT body FROM grants WHERE id = $1`, id))
+}
+
+// GrantByToken is the grant whose token has this hash, or nil.
+func (tx *Tx) GrantByToken(hash string) *kernel.Grant {
+	return first(records[kernel.Grant](tx, `SELECT body FROM grants WHERE token_hash = $1`, hash))
+}
+
+// AddGrant keeps a new grant.
+func (tx *Tx) AddGrant(g *kernel.Grant, tokenHash string) {
+	tx.exec(`INSERT INTO grants (id, token_hash, body) VALUES ($1, $2, $3)`, g.ID, tokenHash, canon.Encode(g))
+}
+
+// UpdateGrant keeps a grant's revocation.
+func (tx *Tx) UpdateGrant(g *kernel.Grant) {
+	tx.exec(`UPDATE grants SET body = $2 WHERE id = $1`, g.ID, canon.Encode(g))
+}
+
+// Grants is one page of grants, newest first.
+func (tx *Tx) Grants(cursor int64, limit int) ([]*kernel.Grant, int64) {
+	return page(numbered[kernel.Grant](tx, `SELECT seq, body FROM grants WHERE seq < $1 ORDER BY seq DESC LIMIT $2`, cmp.Or(cursor, math.MaxInt64), limit+1), limit)
+}
+
+// Person is the person with this id, or nil.
+func (tx *Tx) Person(id string) *api.Person {
+	return first(records[api.Person](tx, `SELECT body FROM people WHERE id = $1`, id))
+}
+
+// PersonByToken is the person whose token has this hash, or nil.
+func (tx *Tx) PersonByToken(hash string) *api.Person {
+	return first(records[api.Person](tx, `SELECT body FROM people WHERE token_hash = $1`, hash))
+}
+
+// People lists everyone, by id.
+func (tx *Tx) People() []*api.Person {
+	return records[api.Person](tx, `SELECT body FROM people ORDER BY id`)
+}
+
+// PutPerson keeps a person, in place of any with the same id.
+func (tx *Tx) PutPerson(p api.Person, tokenHash string) {
+	tx.exec(`INSERT INTO people (id, token_hash, body) VALUES ($1, $2, $3) ON CONFLICT (id) DO UPDATE SET token_hash = $2, body = $3`, p.ID, tokenHash, canon.Encode(p))
+}
+
+// DeletePerson forgets a person. The record still names them.
+func (tx *Tx) DeletePerson(id string) { tx.exec(`DELETE FROM people WHERE id = $1`, id) }
+
+// WorkerByToken is the worker whose token has this hash, or nil.
+func (tx *Tx) WorkerByToken(hash string) *api.Worker {
+	return first(records[api.Worker](tx, `SELECT body FROM workers WHERE token_hash = $1`, hash))
+}
+
+// PutWorker keeps a worker, in place of any with the same id.
+func (tx *Tx) PutWorker(w api.Worker, tokenHash string) {
+	tx.exec(`INSERT INTO workers (id, token_hash, body) VALUES ($1, $2, $3) ON CONFLICT (id) DO UPDATE SET token_hash = $2, body = $3`, w.ID, tokenHash, canon.Encode(w))
+}
+
+// Keyed is the decision that a request with an Idempotency-Key got.
+type Keyed struct {
+	// Request is the digest of the request.
+	Request  string       `json:"request"`
+	Decision api.Decision `json:"decision"`
+	Intent   string       `json:"intent,omitempty"`
+}
+
+// Keyed is what a grant's key was used for, or nil.
+func (tx *Tx) Keyed(grant, key string) *Keyed {
+	return first(records[Keyed](tx, `SELECT body FROM request_keys WHERE grant_id = $1 AND key = $2`, grant, key))
+}
+
+// PutKeyed keeps what a grant's key was used for.
+func (tx *Tx) PutKeyed(grant, key string, k Keyed) {
+	tx.exec(`INSERT INTO request_keys (grant_id, key, body) VALUES ($1, $2, $3) ON CONFLICT (grant_id, key) DO UPDATE SET body = $3`, grant, key, canon.Encode(k))
+}
