@@ -1,6 +1,10 @@
 package api
 
-import "encoding/json"
+import (
+	"encoding/json"
+	"net/http"
+	"slices"
+)
 
 // Proposal is what an agent asks for.
 type Proposal struct {
@@ -123,4 +127,23 @@ type Action struct {
 	Input       json.RawMessage `json:"input" doc:"The JSON Schema of the arguments."`
 	Needs       []string        `json:"needs,omitempty" doc:"What a proposal must bring besides arguments."`
 	Purposes    []string        `json:"purposes,omitempty"`
+}
+
+// Status is the HTTP status of a decision. It never flatters: 200 means that
+// the effect is verified or reported, or that a read gave its data.
+func (d Decision) Status() int {
+	invalid := func(r Reason) bool { return r.Code == InvalidArguments || r.Code == UnknownAction }
+	switch {
+	case slices.ContainsFunc(d.Reasons, invalid):
+		return http.StatusUnprocessableEntity
+	case d.Decision == Blocked:
+		return http.StatusForbidden
+	case d.Decision == Conflict || d.Decision == Paused:
+		return http.StatusConflict
+	case d.Intent != nil && d.Intent.State.Open():
+		return http.StatusAccepted
+	case d.Intent != nil && d.Intent.State.Done(), d.Intent == nil && len(d.Reasons) == 0:
+		return http.StatusOK
+	}
+	return http.StatusFailedDependency
 }

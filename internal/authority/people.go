@@ -50,18 +50,19 @@ func (a Authority) Enrol(ctx context.Context, by, p api.Person) (api.Credential,
 }
 
 // Remove ends a person's token, and the force of the approvals that they gave.
-func (a Authority) Remove(ctx context.Context, by api.Person, id string) error {
+func (a Authority) Remove(ctx context.Context, by api.Person, id string) (removed *api.Person, err error) {
 	if err := cmp.Or(requireAdmin(by), notAdmin(id)); err != nil {
-		return err
+		return nil, err
 	}
-	return a.Store.Write(ctx, func(tx *store.Tx) error {
-		if tx.Person(id) == nil {
+	err = a.Store.Write(ctx, func(tx *store.Tx) error {
+		if removed = tx.Person(id); removed == nil {
 			return kernel.Deny(kernel.NotFound, "there is no person %.60q", id)
 		}
 		tx.DeletePerson(id)
 		tx.Record(kernel.Event{Type: evidence.PersonRemoved, Subject: id, Data: canon.Object{"by": by.ID}})
 		return nil
 	})
+	return removed, err
 }
 
 // People lists everyone.

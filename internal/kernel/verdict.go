@@ -62,3 +62,8 @@ func advise(why []api.Reason) (next []string, retry string) {
 	}
 	return next, retries[strongest]
 }
+
+// Refusal is the decision that these reasons come to.
+func Refusal(why []api.Reason) api.Decision {
+	return api.Decision{Decision: verdict(why), Reasons: why}
+}

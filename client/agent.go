@@ -1,0 +1,62 @@
+package client
+
+import (
+	"context"
+	"net/url"
+	"time"
+
+	"github.com/doorsill/doorsill/api"
+)
+
+// Agent is a grant's token at the agent door.
+type Agent Door
+
+// Options is what comes with a proposal.
+type Options struct {
+	// Wait is how long to wait for the intent to close or to need a person. Zero does not wait.
+	Wait time.Duration
+	// IdempotencyKey makes a repeat of the request get the same candidate.
+	IdempotencyKey string
+}
+
+func waiting(wait time.Duration) url.Values { return url.Values{"wait": {wait.String()}} }
+
+// Actions lists the actions that the grant is offered.
+func (a Agent) Actions(ctx context.Context) (api.Catalogue, error) {
+	return call[api.Catalogue](ctx, Door(a), get("/v0/actions", nil))
+}
+
+// ReadState reads the facts that an action would be decided on.
+func (a Agent) ReadState(ctx context.Context, query api.StateQuery) (api.Snapshot, error) {
+	return call[api.Snapshot](ctx, Door(a), post("/v0/read-state", query))
+}
+
+// Propose proposes an action. The effect has happened only if the decision's Status is 200.
+func (a Agent) Propose(ctx context.Context, p api.Proposal, options Options) (api.Decision, error) {
+	r := post("/v0/intents", p)
+	r.query, r.key = waiting(options.Wait), options.IdempotencyKey
+	return call[api.Decision](ctx, Door(a), r)
+}
+
+// Intent follows an intent until it is closed or escalated, or the wait is over.
+func (a Agent) Intent(ctx context.Context, id string, wait time.Duration) (api.Intent, error) {
+	return call[api.Intent](ctx, Door(a), get(intentPath(id, ""), waiting(wait)))
+}
+
+// Cancel stops an intent that still waits, and rules out further attempts of any other.
+func (a Agent) Cancel(ctx context.Context, id string) (api.Intent, error) {
+	return call[api.Intent](ctx, Door(a), post(intentPath(id, "cancel"), nil))
+}
+
+// Reconcile reads an intent back now.
+func (a Agent) Reconcile(ctx context.Context, id string) (api.Intent, error) {
+	return call[api.Intent](ctx, Door(a), post(intentPath(id, "reconcile"), nil))
+}
+
+// Compensate proposes the undo of an intent, and gives the new intent. A
+// refusal is an [*api.Problem] with reasons.
+func (a Agent) Compensate(ctx context.Context, id string, wait time.Duration) (api.Intent, error) {
+	r := post(intentPath(id, "compensate"), nil)
+	r.query = waiting(wait)
+	return call[api.Intent](ctx, Door(a), r)
+}

@@ -1,0 +1,111 @@
+// Package client calls Doorsill's doors from Go.
+//
+// A refused proposal is not an error: it is an [api.Decision] with reasons. An
+// error is an [*api.Problem] if the door refused the request itself. After any
+// other error, or a 503, a proposal may have been admitted; proposing it again
+// is safe, because it joins the same intent.
+package client
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+
+	"github.com/doorsill/doorsill/api"
+)
+
+// maxReply is far above a full page of the largest intents that people have.
+const maxReply = 256 << 20
+
+// Door is one credential at one door.
+type Door struct {
+	// URL is the door's, such as http://127.0.0.1:7411.
+	URL   string
+	Token string
+	// HTTP makes the requests. If it is nil, http.DefaultClient does.
+	HTTP *http.Client
+}
+
+type request struct {
+	method, path string
+	query        url.Values
+	key          string
+	body         any
+}
+
+func call[T any](ctx context.Context, d Door, r request) (reply T, err error) {
+	response, err := d.send(ctx, r)
+	if err != nil {
+		return reply, err
+	}
+	defer func() { _ = response.Body.Close() }()
+	body, err := io.ReadAll(io.LimitReader(response.Body, maxReply))
+	if err != nil || response.StatusCode == http.StatusNoContent {
+		return reply, err
+	}
+	switch kind, _, _ := strings.Cut(response.Header.Get("Content-Type"), ";"); kind {
+	case "application/json":
+		return reply, json.Unmarshal(body, &reply)
+	case "application/problem+json":
+		problem := new(api.Problem)
+		return reply, cmp.Or(json.Unmarshal(body, problem), error(problem))
+	}
+	return reply, fmt.Errorf("%s does not answer as a Doorsill door: %s %.100q", d.URL, response.Status, body)
+}
+
+func (d Door) send(ctx context.Context, r request) (*http.Response, error) {
+	var body bytes.Buffer
+	if r.body != nil {
+		if err := json.NewEncoder(&body).Encode(r.body); err != nil {
+			return nil, err
+		}
+	}
+	request, err := http.NewRequestWithContext(ctx, r.method, strings.TrimSuffix(d.URL, "/")+r.path, &body)
+	if err != nil {
+		return nil, err
+	}
+	request.URL.RawQuery = r.query.Encode()
+	request.Header.Set("Authorization", "Bearer "+d.Token)
+	request.Header.Set("Content-Type", "application/json")
+	if r.key != "" {
+		request.Header.Set("Idempotency-Key", r.key)
+	}
+	return cmp.Or(d.HTTP, http.DefaultClient).Do(request)
+}
+
+func get(path string, query url.Values) request {
+	return request{method: http.MethodGet, path: path, query: query}
+}
+
+func post(path string, body any) request {
+	return request{method: http.MethodPost, path: path, body: body}
+}
+
+func intentPath(id, verb string) string {
+	return strings.TrimSuffix("/v0/intents/"+url.PathEscape(id)+"/"+verb, "/")
+}
+
+// Page asks for one page of a list. The zero Page is the first, at the usual size.
+type Page struct {
+	// After is the Next of the page before.
+	After string
+	Limit int
+}
+
+func (p Page) query() url.Values {
+	query := url.Values{}
+	if p.After != "" {
+		query.Set("after", p.After)
+	}
+	if p.Limit != 0 {
+		query.Set("limit", strconv.Itoa(p.Limit))
+	}
+	return query
+}

@@ -1,0 +1,100 @@
+package client
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+
+	"github.com/doorsill/doorsill/api"
+)
+
+// Operator is a person's token at the operator door.
+type Operator Door
+
+// EnrolPerson gives a person these roles and a new token, in place of any earlier ones.
+func (o Operator) EnrolPerson(ctx context.Context, p api.Person) (api.Credential, error) {
+	return call[api.Credential](ctx, Door(o), post("/v0/people", p))
+}
+
+// RemovePerson ends a person's token, and the force of the approvals that they gave.
+func (o Operator) RemovePerson(ctx context.Context, id string) (api.Person, error) {
+	return call[api.Person](ctx, Door(o), request{method: http.MethodDelete, path: "/v0/people/" + url.PathEscape(id)})
+}
+
+// People lists everyone who is enrolled.
+func (o Operator) People(ctx context.Context) (api.People, error) {
+	return call[api.People](ctx, Door(o), get("/v0/people", nil))
+}
+
+// EnrolWorker gives a worker these connectors and a new token, in place of any earlier ones.
+func (o Operator) EnrolWorker(ctx context.Context, w api.Worker) (api.Credential, error) {
+	return call[api.Credential](ctx, Door(o), post("/v0/workers", w))
+}
+
+// IssueGrant issues a root grant.
+func (o Operator) IssueGrant(ctx context.Context, g api.NewGrant) (api.Credential, error) {
+	return call[api.Credential](ctx, Door(o), post("/v0/grants", g))
+}
+
+// RevokeGrant ends a grant, and every intent that still waits under it.
+func (o Operator) RevokeGrant(ctx context.Context, id string) (api.Grant, error) {
+	return call[api.Grant](ctx, Door(o), request{method: http.MethodDelete, path: "/v0/grants/" + url.PathEscape(id)})
+}
+
+// Grants lists grants, newest first.
+func (o Operator) Grants(ctx context.Context, page Page) (api.GrantPage, error) {
+	return call[api.GrantPage](ctx, Door(o), get("/v0/grants", page.query()))
+}
+
+// Intents lists intents, newest first. State is empty for all, "open", or states with commas between them.
+func (o Operator) Intents(ctx context.Context, state string, page Page) (api.IntentPage, error) {
+	query := page.query()
+	if state != "" {
+		query.Set("state", state)
+	}
+	return call[api.IntentPage](ctx, Door(o), get("/v0/intents", query))
+}
+
+// Intent shows an intent, with its review.
+func (o Operator) Intent(ctx context.Context, id string) (api.Intent, error) {
+	return call[api.Intent](ctx, Door(o), get(intentPath(id, ""), nil))
+}
+
+// Timeline lists an intent's events, oldest first.
+func (o Operator) Timeline(ctx context.Context, id string, page Page) (api.Timeline, error) {
+	return call[api.Timeline](ctx, Door(o), get(intentPath(id, "events"), page.query()))
+}
+
+// Approve approves an intent, if it still has the digest that was reviewed.
+func (o Operator) Approve(ctx context.Context, id string, opinion api.Opinion) (api.Intent, error) {
+	return o.act(ctx, id, "approve", opinion)
+}
+
+// Reject stops an intent that has not been sent.
+func (o Operator) Reject(ctx context.Context, id string, opinion api.Opinion) (api.Intent, error) {
+	return o.act(ctx, id, "reject", opinion)
+}
+
+// RevokeApproval takes the caller's approval back.
+func (o Operator) RevokeApproval(ctx context.Context, id string) (api.Intent, error) {
+	return o.act(ctx, id, "revoke-approval", nil)
+}
+
+// Resolve says what came of an unknown or escalated intent.
+func (o Operator) Resolve(ctx context.Context, id string, r api.Resolution) (api.Intent, error) {
+	return o.act(ctx, id, "resolve", r)
+}
+
+// Cancel stops an intent that still waits, and rules out further attempts of any other.
+func (o Operator) Cancel(ctx context.Context, id string) (api.Intent, error) {
+	return o.act(ctx, id, "cancel", nil)
+}
+
+// Reconcile reads an intent back now.
+func (o Operator) Reconcile(ctx context.Context, id string) (api.Intent, error) {
+	return o.act(ctx, id, "reconcile", nil)
+}
+
+func (o Operator) act(ctx context.Context, id, verb string, body any) (api.Intent, error) {
+	return call[api.Intent](ctx, Door(o), post(intentPath(id, verb), body))
+}

@@ -1,0 +1,169 @@
+// Package door is what the HTTP doors share: credentials, limits, JSON,
+// problems and the OpenAPI document. A door translates. It holds no rule.
+package door
+
+import (
+	"context"
+	"io"
+	"log/slog"
+	"net/http"
+	"reflect"
+	"strings"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humago"
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/canon"
+)
+
+// MaxBody is the size of the largest request.
+const MaxBody = 1 << 20
+
+// Config is what every door is made with.
+type Config struct {
+	Version string
+	// Rate is how many requests a second one credential may make, in bursts of twice that.
+	Rate  int
+	Log   *slog.Logger
+	Ready func(context.Context) error
+}
+
+// Door is one listener's routes, for callers of type P.
+type Door[P any] struct {
+	Config
+	api          huma.API
+	mux          *http.ServeMux
+	authenticate Authenticator[P]
+	limits       limits
+}
+
+// Authenticator finds who holds a token, and the name under which their requests are counted.
+type Authenticator[P any] func(ctx context.Context, token string) (caller P, name string, err error)
+
+// New makes a door with no routes but /readyz and /openapi.json.
+func New[P any](name, description string, config Config, authenticate Authenticator[P]) *Door[P] {
+	spec := huma.DefaultConfig("Doorsill "+name+" door", config.Version)
+	spec.Info.Description = description
+	spec.DocsPath, spec.SchemasPath, spec.CreateHooks = "", "", nil // the docs page would load from a CDN
+	spec.RejectUnknownQueryParameters = true
+	spec.Formats = map[string]huma.Format{"application/json": format, "json": format}
+	spec.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}}
+	spec.Security = []map[string][]string{{"token": {}}}
+	spec.Components.Schemas.RegisterTypeAlias(reflect.TypeFor[api.Decimal](), reflect.TypeFor[decimal]())
+	d := &Door[P]{Config: config, mux: http.NewServeMux(), authenticate: authenticate}
+	d.api = humago.New(d.mux, spec)
+	d.mux.HandleFunc("GET /readyz", d.ready)
+	return d
+}
+
+type decimal string
+
+func (decimal) Schema(huma.Registry) *huma.Schema {
+	return &huma.Schema{Description: "An exact decimal.", OneOf: []*huma.Schema{{Type: huma.TypeString}, {Type: huma.TypeNumber}}}
+}
+
+// format refuses duplicate keys, unknown or wrongly cased fields and deep nesting.
+var format = huma.Format{
+	Marshal: func(w io.Writer, v any) error {
+		return json.MarshalEncode(jsontext.NewEncoder(w, jsontext.AllowInvalidUTF8(true)), v)
+	},
+	Unmarshal: func(data []byte, v any) (err error) {
+		if loose, is := v.(*any); is {
+			*loose, err = canon.Parse(data)
+			return err
+		}
+		return json.Unmarshal(data, v, json.RejectUnknownMembers(true))
+	},
+}
+
+func (d *Door[P]) ready(w http.ResponseWriter, r *http.Request) {
+	if err := d.Ready(r.Context()); err != nil {
+		write(w, d.problem(err))
+		return
+	}
+	_, _ = io.WriteString(w, "ready\n")
+}
+
+type callerKey struct{}
+
+// ServeHTTP refuses a wrong token, and whatever is past a limit, before any other work.
+func (d *Door[P]) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	w.Header().Set("Cache-Control", "no-store")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	if r.Method == http.MethodGet && (r.URL.Path == "/readyz" || r.URL.Path == "/openapi.json") {
+		d.mux.ServeHTTP(w, r)
+		return
+	}
+	defer d.limits.leave()
+	caller, err := d.admit(r)
+	if err != nil {
+		write(w, d.problem(err))
+		return
+	}
+	r.Header.Set("Content-Type", "application/json") // whatever curl -d says
+	d.mux.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), callerKey{}, caller)))
+}
+
+func (d *Door[P]) admit(r *http.Request) (caller P, err error) {
+	if !d.limits.enter() {
+		return caller, Problem(http.StatusServiceUnavailable, "this door has %d requests under way, which is its limit; this one was not looked at", MaxRequests)
+	}
+	token := ""
+	if words := strings.Fields(r.Header.Get("Authorization")); len(words) == 2 && strings.EqualFold(words[0], "Bearer") {
+		token = words[1]
+	}
+	caller, name, err := d.authenticate(r.Context(), token)
+	switch _, pattern := d.mux.Handler(r); {
+	case err != nil:
+	case !d.limits.allow(name, d.Rate):
+		err = Problem(http.StatusTooManyRequests, "one credential may make %d requests a second; this one was not looked at", d.Rate)
+	case r.ContentLength > MaxBody:
+		err = Problem(http.StatusRequestEntityTooLarge, "a request may have at most %d bytes", MaxBody)
+	case pattern == "":
+		err = Problem(http.StatusNotFound, "this door has no route %s %.100s; /openapi.json lists them", r.Method, r.URL.Path)
+	}
+	return caller, err
+}
+
+// Reply is a response with a JSON body. A zero Status is the route's own.
+type Reply[T any] struct {
+	Status int
+	Body   T
+}
+
+// OK is the reply to a call that gave body, unless it failed.
+func OK[T any](body T, err error) (*Reply[T], error) { return &Reply[T]{Body: body}, err }
+
+// Route describes one route.
+type Route struct {
+	// Pattern is a method and a path, as in "POST /v0/intents".
+	Pattern, ID, Summary string
+	// Also describes the statuses, other than 200, that have the same body.
+	Also map[string]string
+}
+
+// Handle adds a route.
+func Handle[P, I, O any](d *Door[P], route Route, handler func(ctx context.Context, caller P, in *I) (*Reply[O], error)) {
+	method, path, _ := strings.Cut(route.Pattern, " ")
+	op := huma.Operation{Method: method, Path: path, OperationID: route.ID, Summary: route.Summary, MaxBodyBytes: MaxBody, DefaultStatus: http.StatusOK}
+	op.Responses = map[string]*huma.Response{"default": d.response("The request itself failed.", "application/problem+json", reflect.TypeFor[api.Problem]())}
+	for status, description := range route.Also {
+		op.Responses[status] = d.response(description, "application/json", reflect.TypeFor[O]())
+	}
+	huma.Register(d.api, op, func(ctx context.Context, in *I) (*Reply[O], error) {
+		reply, err := handler(ctx, ctx.Value(callerKey{}).(P), in)
+		if err != nil {
+			return nil, d.problem(err)
+		}
+		reply.Status = max(reply.Status, http.StatusOK)
+		return reply, nil
+	})
+}
+
+func (d *Door[P]) response(description, contentType string, body reflect.Type) *huma.Response {
+	schema := d.api.OpenAPI().Components.Schemas.Schema(body, true, "")
+	return &huma.Response{Description: description, Content: map[string]*huma.MediaType{contentType: {Schema: schema}}}
+}
