@@ -1,0 +1,82 @@
+// Package treasury is a small ERP and a bank, with the release that governs
+// them. They keep their records in memory, ask for no credential and know
+// nothing of Doorsill, so the bank's ledger is a fair witness of what was paid.
+package treasury
+
+import (
+	_ "embed" // for Release
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+)
+
+// Release is doorsill.yaml. It finds both systems at TREASURY_URL.
+//
+//go:embed doorsill.yaml
+var Release string
+
+// Addr is where the release looks when TREASURY_URL is not set.
+const Addr = "127.0.0.1:7400"
+
+// Money is an amount, with its value as decimal text.
+type Money struct {
+	Currency string `json:"currency"`
+	Value    string `json:"value"`
+}
+
+// GBP is so many whole pounds.
+func GBP(pounds int) Money { return Money{"GBP", fmt.Sprintf("%d.00", pounds)} }
+
+func (m Money) String() string { return m.Value + " " + m.Currency }
+
+// Treasury serves both systems from one address. They share nothing else: the
+// bank never looks at an invoice, and the ERP never hears of a payment.
+type Treasury struct {
+	http.Handler
+	ERP  *ERP
+	Bank *Bank
+}
+
+// New has a few approved invoices and an empty ledger.
+func New() *Treasury {
+	erp := &ERP{invoices: map[string]*Invoice{}}
+	erp.Add("INV-1001", GBP(500), "acme")
+	erp.Add("INV-1002", GBP(5000), "acme")
+	erp.Add("INV-1003", GBP(750), "globex")
+	erp.Add("INV-1004", GBP(120), "initech")
+	erp.Add("INV-1005", GBP(18000), "globex")
+	bank := &Bank{faults: map[string]Fault{}, hidden: map[string]bool{}}
+
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /invoices", erp.list)
+	mux.HandleFunc("GET /invoices/{id}", erp.get)
+	mux.HandleFunc("PATCH /invoices/{id}", erp.patch)
+	mux.HandleFunc("POST /payments", bank.pay)
+	mux.HandleFunc("GET /payments/{reference}", bank.get)
+	mux.HandleFunc("GET /ledger", bank.list)
+	mux.HandleFunc("POST /faults/{invoice}/{fault}", bank.mistreat)
+	mux.HandleFunc("DELETE /faults/{invoice}", bank.mend)
+	return &Treasury{mux, erp, bank}
+}
+
+// decode reads the whole body, since only then does net/http notice a caller who hangs up.
+func decode(w http.ResponseWriter, r *http.Request, into any) error {
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, 64<<10))
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(body, into)
+}
+
+func reply(w http.ResponseWriter, status int, body any) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	_ = encoder.Encode(body) // the caller may be gone
+}
+
+func refuse(w http.ResponseWriter, status int, format string, args ...any) {
+	reply(w, status, map[string]string{"error": fmt.Sprintf(format, args...)})
+}
