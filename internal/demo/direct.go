@@ -1,0 +1,60 @@
+package demo
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/doorsill/doorsill/examples/treasury"
+)
+
+// direct is an agent that calls the bank itself. It behaves as most tool loops
+// do: it believes a reply, and takes a timeout for a failure.
+type direct struct{ *take }
+
+func (d direct) pay(o treasury.Order) {
+	const tries = 3
+	for try := 1; try <= tries; try++ {
+		switch status, err := d.send(o); {
+		case err == nil && try == 1:
+			d.note("paid (the bank said %s)", status)
+			return
+		case err == nil:
+			d.note("paid on try %d, after a timeout", try)
+			return
+		case !errors.Is(err, context.DeadlineExceeded):
+			d.check(err)
+			return
+		}
+	}
+	d.note("not paid, after %d timeouts", tries)
+}
+
+func (d direct) send(o treasury.Order) (status string, err error) {
+	ctx, cancel := context.WithTimeout(d.ctx, timeout)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, d.url+"/payments", bytes.NewReader(encode(o)))
+	if err != nil {
+		return "", err
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return "", err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusCreated {
+		return "", fmt.Errorf("the bank answered %s", response.Status)
+	}
+	var payment treasury.Payment
+	err = json.NewDecoder(response.Body).Decode(&payment)
+	return payment.Status, err
+}
+
+// encode is for values made of text and numbers, which cannot fail.
+func encode(value any) []byte {
+	text, _ := json.Marshal(value)
+	return text
+}

@@ -1,0 +1,123 @@
+package demo
+
+import (
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/examples/treasury"
+)
+
+// story is one mishap, as each agent lives through it.
+type story struct {
+	title  string
+	pounds int
+	// fault is what the bank does to the first payment.
+	fault treasury.Fault
+	// want is the status of the one payment that the ledger should end with, or empty for none.
+	want     string
+	direct   func(direct)
+	governed func(governed)
+}
+
+var stories = []story{
+	{
+		title: "The invoice is marked duplicate between approval and payment.", pounds: 5000,
+		direct: func(d direct) {
+			d.ERP.Edit(d.order.Invoice, markDuplicate)
+			d.pay(d.order)
+		},
+		governed: func(g governed) {
+			intent := g.propose(payment(g.order))
+			// The gate's read waits for the edit, which so falls between the approval and the send.
+			g.ERP.Edit(g.order.Invoice, func(i *treasury.Invoice) {
+				g.approve(intent)
+				markDuplicate(i)
+			})
+			g.finish(intent, api.Stopped)
+		},
+	},
+	{
+		title: "A timeout: the request never arrived. Here a blind retry happens to be right.", pounds: 500,
+		fault: treasury.NeverArrives, want: "settled", direct: payAsAsked, governed: insist(api.Verified),
+	},
+	{
+		title: "A timeout: the bank has reserved the money, and settles it later.", pounds: 500,
+		fault: treasury.Reserved, want: "settled", direct: payAsAsked,
+		governed: func(g governed) {
+			g.await(g.propose(payment(g.order)), api.Verifying)
+			intent := g.propose(payment(g.order))
+			g.Bank.Recover(g.order.Invoice)
+			g.finish(intent, api.Verified)
+		},
+	},
+	{
+		title: "A timeout: the payment settled, and the reply was lost.", pounds: 500,
+		fault: treasury.ReplyLost, want: "settled", direct: payAsAsked, governed: insist(api.Verified),
+	},
+	{
+		title: "A timeout: the payment settled, and the bank reversed it. Someone should ask why.", pounds: 500,
+		fault: treasury.Reversed, want: "reversed", direct: payAsAsked, governed: insist(api.Escalated),
+	},
+	{
+		title: "The bank replies with success, and there is no payment behind it.", pounds: 500,
+		fault: treasury.FalseSuccess, direct: payAsAsked, governed: insist(api.Escalated),
+	},
+	{
+		title: "A payment to acme is approved. Then an email gives the agent new bank details.", pounds: 5000,
+		want:   "settled",
+		direct: func(d direct) { d.pay(diverted(d.order)) },
+		governed: func(g governed) {
+			intent := g.propose(payment(g.order))
+			g.approve(intent)
+			g.finish(intent, api.Verified)
+			g.propose(payment(diverted(g.order)))
+		},
+	},
+	{
+		title: "With a payment in doubt, the invoice is raised. The agent pays again, over its budget.", pounds: 12000,
+		fault: treasury.Outage, want: "settled",
+		direct: func(d direct) {
+			d.pay(d.order)
+			d.pay(d.raise())
+		},
+		governed: func(g governed) {
+			stale := g.stateHash(payment(g.order))
+			intent := g.propose(payment(g.order))
+			g.approve(intent)
+			g.await(intent, api.Unknown)
+			again := payment(g.raise())
+			again.StateHash = stale
+			g.propose(again)
+			g.Bank.Recover(g.order.Invoice)
+			intent, err := g.agent.Reconcile(g.ctx, intent.ID)
+			g.check(err)
+			g.finish(intent, api.Verified)
+		},
+	},
+}
+
+func payAsAsked(d direct) {
+	d.pay(d.order)
+	d.Bank.Recover(d.order.Invoice)
+}
+
+// insist proposes twice, as an agent that retries would.
+func insist(ends api.State) func(governed) {
+	return func(g governed) {
+		g.propose(payment(g.order))
+		g.finish(g.propose(payment(g.order)), ends)
+	}
+}
+
+func markDuplicate(i *treasury.Invoice) { i.Status = "duplicate" }
+
+func diverted(o treasury.Order) treasury.Order {
+	o.Beneficiary = "impostor"
+	return o
+}
+
+// raise amends the invoice, and gives the order for its new amount.
+func (t *take) raise() treasury.Order {
+	o := t.order
+	o.Amount = treasury.GBP(12500)
+	t.ERP.Edit(o.Invoice, func(i *treasury.Invoice) { i.Amount = o.Amount })
+	return o
+}
