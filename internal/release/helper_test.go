@@ -1,0 +1,82 @@
+package release_test
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/doorsill/doorsill/internal/connector"
+	"github.com/doorsill/doorsill/internal/connector/external"
+	"github.com/doorsill/doorsill/internal/connector/http"
+	"github.com/doorsill/doorsill/internal/release"
+	"github.com/doorsill/doorsill/internal/source"
+)
+
+var (
+	kinds   = []*connector.Kind{http.Kind, external.Kind}
+	lenient = release.Options{Kinds: kinds, Lenient: true}
+)
+
+func read(t testing.TB, path string) string {
+	t.Helper()
+	data, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(data)
+}
+
+// write puts files, given as name and text in turn, in a new folder, and gives the path of the first.
+func write(t testing.TB, files ...string) string {
+	t.Helper()
+	dir := t.TempDir()
+	for i := 0; i < len(files); i += 2 {
+		path := filepath.Join(dir, files[i])
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(files[i+1]), 0o600)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return filepath.Join(dir, files[0])
+}
+
+func load(t testing.TB, text string) *release.Release {
+	t.Helper()
+	return loadPath(t, write(t, "doorsill.yaml", text), lenient)
+}
+
+func loadPath(t testing.TB, path string, options release.Options) *release.Release {
+	t.Helper()
+	r, err := release.Load(path, options)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(r.Close)
+	return r
+}
+
+// faultsOf lists what keeps a file from loading.
+func faultsOf(t testing.TB, text string) (fatal source.Faults) {
+	t.Helper()
+	_, err := release.Load(write(t, "doorsill.yaml", text), lenient)
+	faults, is := errors.AsType[source.Faults](err)
+	if err != nil && !is {
+		t.Fatal(err)
+	}
+	for _, fault := range faults {
+		if !fault.Warning {
+			fatal = append(fatal, fault)
+		}
+	}
+	return fatal
+}
+
+func document(t testing.TB, text string) any {
+	t.Helper()
+	var faults source.Faults
+	root := source.Parse("doorsill.yaml", []byte(text), &faults)
+	if faults != nil {
+		t.Fatal(faults)
+	}
+	return root.Value()
+}

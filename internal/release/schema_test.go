@@ -1,0 +1,103 @@
+package release_test
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
+
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/release"
+)
+
+func editorSchema(t *testing.T) *jsonschema.Schema {
+	t.Helper()
+	parsed, err := canon.Parse(release.Schema)
+	if err != nil {
+		t.Fatal(err)
+	}
+	compiler := jsonschema.NewCompiler()
+	if err := compiler.AddResource("urn:release", parsed); err != nil {
+		t.Fatal(err)
+	}
+	return compiler.MustCompile("urn:release")
+}
+
+// closed calls visit for each part of a schema that lists its fields, with each
+// mapping of v that it describes, and once with nil.
+func closed(s *jsonschema.Schema, v any, visit func(*jsonschema.Schema, canon.Object)) {
+	for _, same := range slices.Concat(s.AllOf, s.AnyOf, []*jsonschema.Schema{s.Ref}) {
+		if same != nil {
+			closed(same, v, visit)
+		}
+	}
+	object, _ := v.(canon.Object)
+	if s.Properties != nil {
+		visit(s, object)
+	}
+	for name, property := range s.Properties {
+		closed(property, object[name], visit)
+	}
+	if each, is := s.AdditionalProperties.(*jsonschema.Schema); is {
+		for _, value := range append(slices.Collect(maps.Values(object)), nil) {
+			closed(each, value, visit)
+		}
+	}
+	if each, is := s.Items.(*jsonschema.Schema); is {
+		items, _ := v.([]any)
+		for _, item := range append(items, nil) {
+			closed(each, item, visit)
+		}
+	}
+}
+
+func TestAReleaseThatUsesEveryFieldLoadsAndValidates(t *testing.T) {
+	text := read(t, "testdata/everything.yaml")
+	load(t, text)
+	schema, used := editorSchema(t), map[string]bool{}
+	if err := schema.Validate(document(t, text)); err != nil {
+		t.Error(err)
+	}
+	closed(schema, document(t, text), func(s *jsonschema.Schema, object canon.Object) {
+		for name := range s.Properties {
+			used[name] = used[name] || object[name] != nil
+		}
+	})
+	for name, is := range used {
+		if !is {
+			t.Errorf("everything.yaml does not use %s", name)
+		}
+	}
+}
+
+// The loader answers an unknown key with the keys that it knows in that place.
+func TestTheSchemaHasExactlyTheLoadersFields(t *testing.T) {
+	const unknown = "zzzzzzzz"
+	schema, root := editorSchema(t), document(t, read(t, "testdata/everything.yaml"))
+	known := map[*jsonschema.Schema][]string{}
+	closed(schema, root, func(s *jsonschema.Schema, object canon.Object) {
+		if known[s] = slices.Clip(known[s]); object == nil {
+			return
+		}
+		object[unknown] = true
+		defer delete(object, unknown)
+		if schema.Validate(root) == nil {
+			t.Errorf("%s takes an unknown key", s.Location)
+		}
+		for _, fault := range faultsOf(t, string(canon.Bytes(root))) {
+			if _, choices, is := strings.Cut(fault.Message, "choose from "); is && strings.HasSuffix(fault.Field, unknown) {
+				known[s] = append(known[s], strings.Split(choices, ", ")...)
+				return
+			}
+		}
+		t.Errorf("the loader takes an unknown key in %s", s.Location)
+	})
+	for s, fields := range known {
+		slices.Sort(fields)
+		if got, want := canon.Keys(s.Properties), slices.Compact(fields); !slices.Equal(got, want) {
+			t.Errorf("%s has\n%v, and the loader knows\n%v", s.Location, got, want)
+		}
+	}
+}

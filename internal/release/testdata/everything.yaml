@@ -1,0 +1,179 @@
+# A release that has every kind of mapping, for the tests to take apart.
+version: 1
+include: []
+rekey: [payment.release]
+
+connectors:
+  bank:
+    http:
+      url: https://bank.example.com
+      timeout: 10s
+      max_reply: 65536
+      headers:
+        X-Api-Key: ${{ env.BANK_KEY }}
+      tls:
+        ca: ${{ file("ca.pem") }}
+        cert: ${{ file("cert.pem") }}
+        key: ${{ file("key.pem") }}
+      oauth:
+        token_url: https://login.example.com/token
+        client_id: doorsill
+        client_secret: ${{ env.BANK_SECRET }}
+        scopes: [payments]
+        params: {audience: bank}
+  mainframe:
+    external: {timeout: 1m}
+
+actions:
+  payment.release:
+    description: Pay an approved invoice.
+    effect: reversible
+    input:
+      type: object
+      required: [invoice, amount, iban]
+      properties:
+        invoice: {type: string}
+        amount: {format: money}
+        iban: {type: string}
+    canonical:
+      invoice: args.invoice.upperAscii()
+    resource: invoice:${{ args.invoice }}
+    identity: ${{ args.invoice }}
+    consequence: payment
+    amount: ${{ args.amount }}
+    summary: Pay ${{ args.amount }} for ${{ args.invoice }}
+    needs: [state_hash]
+    purposes: [payables]
+    case: {status: [approved]}
+    claims: [limits]
+    state:
+      invoice:
+        connector: bank
+        get: /invoices
+        query: {number: "${{ args.invoice }}"}
+        pages: {items: result.body, link: next, max: 5}
+        find: item.number == args.invoice
+        keep: [status, version]
+        bind: [version]
+      risk:
+        connector: mainframe
+        order: {score: "${{ args.iban }}"}
+        ok: result.ok && has(result.body.score)
+        keep: {score: int(result.body.score)}
+        on_unavailable: {score: 100}
+    require:
+      - that: state.invoice.status == "approved"
+        else: the invoice is ${{ state.invoice.status }}
+    review:
+      risk: ${{ state.risk.score }}
+    execute:
+      connector: bank
+      post: /payments
+      headers:
+        Idempotency-Key: ${{ intent.key }}
+      json:
+        amount: ${{ args.amount }}
+        version: ${{ state.invoice.version }}
+      busy: result.status == 429
+      refused: result.status in [400, 412]
+    readback:
+      reads:
+        ledger:
+          connector: bank
+          get: /ledger
+          query: {after: "${{ cursor }}"}
+          pages: {items: result.body.entries, cursor: result.body.next}
+          find: item.key == intent.key
+        archive:
+          connector: mainframe
+          order: ${{ intent.key }}
+      connector: bank
+      get: /payments/${{ intent.key }}
+      absent: result.status == 404
+      pending: result.body.status == "reserved"
+      rejected: result.body.status == "declined"
+      applied: result.body.status == "settled" && reads.ledger.found != null
+    returns:
+      payment: ${{ result.body.id }}
+    approval: always
+    repeat_after: 30d
+    sensitive: [args.iban]
+    compensate:
+      action: payment.recall
+      args: {payment: "${{ result.payment }}"}
+      if: current.invoice.status == "paid"
+    recovery:
+      dedupes_for: 24h
+      conditional: true
+      settles_within: 2m
+      attempts: 5
+      escalate_after: 20m
+      pending_for: 48h
+      queued_for: 5m
+      watch_for: 1h
+      fence: until_accepted
+      resume:
+        connector: bank
+        put: /payments/${{ intent.key }}/capture
+        form: {final: true}
+
+  payment.recall:
+    effect: irreversible
+    input:
+      properties:
+        payment: {type: string}
+    execute:
+      connector: bank
+      delete: /payments/${{ args.payment }}
+      headers:
+        Idempotency-Key: ${{ intent.key }}
+    readback: none
+    recovery: {dedupes_for: 1h, replay: true}
+
+  batch.run:
+    effect: irreversible
+    input: {type: object}
+    execute: {connector: mainframe, order: run}
+    readback: {connector: mainframe, order: status, applied: result.body.done, pending: result.body.paused}
+    recovery:
+      resume: {connector: mainframe, order: continue}
+
+  batch.rename:
+    effect: reversible
+    input: {type: object}
+    execute: {connector: bank, patch: /batch, json: {name: nightly}}
+    readback: none
+
+  payment.list:
+    effect: read
+    input: {type: object}
+    execute:
+      connector: bank
+      get: /payments
+      pages: {items: result.body, link: next}
+
+policy:
+  - name: everyday
+    actions: "*"
+    then: allow
+  - name: large
+    actions: [payment.release]
+    when: args.amount > money("1000 GBP")
+    then: approve
+    approvers: {role: controller, count: 2, expires: 4h, self: true}
+  - name: risky
+    actions: [payment.release]
+    when: state.risk.score > 90
+    then: pause
+    message: the risk is too high
+
+budgets:
+  - name: spend
+    actions: [payment.release]
+    per: requestor.id
+    amount: [20000 GBP, 5000 EUR]
+    window: 24h
+  - name: batches
+    actions: [batch.*]
+    count: 3
+    window: 1h
