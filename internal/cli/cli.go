@@ -1,33 +1,148 @@
+// Package cli is the doorsill command. It turns flags into calls and replies
+// into words, and holds no rule. What it shows goes through [screen].
 package cli
 
 import (
+	"cmp"
 	"context"
-	"fmt"
-	"log/slog"
+	"io"
 	"os"
+	"slices"
+	"strings"
 
-	"github.com/doorsill/doorsill/internal/release"
-	"github.com/doorsill/doorsill/internal/server"
-	"github.com/spf13/pflag"
+	"github.com/spf13/cobra"
+
+	"github.com/doorsill/doorsill/internal/cli/screen"
 )
 
+// Process is all that a command gets from the system.
+type Process struct {
+	Args, Environ  []string
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+}
+
+// Main runs the command line of this process, and returns its exit code.
 func Main() int {
-	c := server.Config{Environ: os.Environ(), Log: slog.Default()}
-	pflag.StringVar(&c.Release, "config", "", "")
-	pflag.StringVar(&c.Data, "data", "", "")
-	pflag.StringVar(&c.Listen.Agent, "agent-addr", "", "")
-	pflag.StringVar(&c.Listen.Worker, "worker-addr", "", "")
-	pflag.StringVar(&c.Listen.Operator, "operator-addr", "", "")
-	pflag.Parse()
-	var err error
-	if pflag.Arg(0) == "check" {
-		_, err = release.Load(c.Release, server.ReleaseOptions(nil))
-	} else if _, err = server.Start(context.Background(), c); err == nil {
-		select {}
+	return Run(context.Background(), Process{os.Args[1:], os.Environ(), os.Stdin, os.Stdout, os.Stderr})
+}
+
+// Run runs one command line, and returns its exit code.
+func Run(ctx context.Context, p Process) int {
+	a := &app{Process: p, out: screen.New(p.Stdout), aside: screen.New(p.Stderr)}
+	root := a.root()
+	root.SetArgs(append([]string{}, p.Args...)) // given nil, cobra reads os.Args
+	root.SetOut(p.Stdout)
+	root.SetErr(p.Stderr)
+	command, err := root.ExecuteContextC(ctx)
+	if err != nil && !a.began {
+		err = usageError{err}
 	}
-	if err != nil {
-		fmt.Println(err)
-		return 1
+	return a.finish(command, cmp.Or(a.out.Err(), err))
+}
+
+// app is one run of one command.
+type app struct {
+	Process
+	// out has what was asked for, and aside whatever a script would not want in it.
+	out, aside *screen.Screen
+	// began says that cobra found nothing wrong with the command line.
+	began bool
+
+	// The flags that several commands have.
+	json                    bool
+	config                  string
+	data, server, token, ca string
+}
+
+func (a *app) root() *cobra.Command {
+	root := group("doorsill", "A boundary between AI agents and the systems they change")
+	root.Long = `Doorsill stands between AI agents and the systems they change. An agent proposes.
+Doorsill reads the system of record, decides, asks a person where policy says so,
+acts once, and reads the result back.`
+	root.Example = `  doorsill demo    # see what it does, offline
+  doorsill init    # write a doorsill.yaml to start from`
+	root.SilenceErrors, root.SilenceUsage, root.Version = true, true, build().Version
+	section(root, "Write a release:", a.check())
+	section(root, "Run it:", a.serve())
+	root.AddCommand(a.version())
+	return root
+}
+
+func section(root *cobra.Command, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title})
+	for _, c := range commands {
+		c.GroupID = title
+		root.AddCommand(c)
 	}
-	return 0
+}
+
+// group is a command that only holds others. Left to itself, cobra answers a
+// misspelt one of them with help and success.
+func group(name, short string, commands ...*cobra.Command) *cobra.Command {
+	c := &cobra.Command{Use: name, Short: short, Args: cobra.ArbitraryArgs, SuggestionsMinimumDistance: 2}
+	c.RunE = func(_ *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return c.Help()
+		}
+		if near := c.SuggestionsFor(args[0]); near != nil {
+			return usage("there is no command %q; did you mean %s?", args[0], strings.Join(near, " or "))
+		}
+		return usage("there is no command %q", args[0])
+	}
+	c.AddCommand(commands...)
+	return c
+}
+
+// does gives a command its work, and takes the number of its arguments from its Use.
+func (a *app) does(c *cobra.Command, work func(ctx context.Context, args []string) error) *cobra.Command {
+	c.Args = func(_ *cobra.Command, args []string) error { return fits(args, strings.Fields(c.Use)[1:]) }
+	c.RunE = func(_ *cobra.Command, args []string) error {
+		a.began = true
+		return work(c.Context(), args)
+	}
+	if c.ValidArgsFunction == nil {
+		c.ValidArgsFunction = cobra.NoFileCompletions
+	}
+	return c
+}
+
+func fits(args, names []string) error {
+	switch n := len(args); {
+	case n < len(names) && !strings.HasPrefix(names[n], "["):
+		return usage("%s is missing", names[n])
+	case n > len(names) && !strings.Contains(strings.Join(names, ""), "..."):
+		return usage("%q is one argument too many", args[len(names)])
+	}
+	return nil
+}
+
+func (a *app) env(name string) string {
+	for _, entry := range slices.Backward(a.Environ) {
+		if value, is := strings.CutPrefix(entry, name+"="); is {
+			return value
+		}
+	}
+	return ""
+}
+
+// show writes a reply: as it is under --json, or else in words.
+func (a *app) show(reply any, words func()) {
+	if a.json {
+		a.out.JSON(reply)
+	} else {
+		words()
+	}
+}
+
+func (a *app) jsonFlag(c *cobra.Command) {
+	c.PersistentFlags().BoolVar(&a.json, "json", false, "print JSON, for scripts")
+}
+
+func (a *app) configFlag(c *cobra.Command) {
+	c.Flags().StringVarP(&a.config, "config", "c", configFile, "the release's main `file`")
+}
+
+func (a *app) dataFlag(c *cobra.Command) {
+	c.PersistentFlags().StringVar(&a.data, "data", cmp.Or(a.env("DOORSILL_DATA"), ".doorsill"), "the server's data `folder`, or DOORSILL_DATA")
 }

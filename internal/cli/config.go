@@ -1,0 +1,46 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+
+	"github.com/doorsill/doorsill/internal/release"
+	"github.com/doorsill/doorsill/internal/server"
+	"github.com/doorsill/doorsill/internal/source"
+)
+
+const configFile = "doorsill.yaml"
+
+func (a *app) findConfig() error {
+	if _, err := os.Stat(a.config); errors.Is(err, fs.ErrNotExist) {
+		return hint(fmt.Errorf("there is no %s", a.config), "Write one with `doorsill init`, or name yours with --config.")
+	}
+	return nil
+}
+
+// load reads the release. A missing secret is only a warning, so that a release
+// can be checked where it is written and not only where it runs.
+func (a *app) load() (*release.Release, error) {
+	if err := a.findConfig(); err != nil {
+		return nil, err
+	}
+	options := server.ReleaseOptions(a.Environ)
+	options.Lenient = true
+	return release.Load(a.config, options)
+}
+
+// faults writes one fault a line, in the form that editors follow.
+func (a *app) faults(all source.Faults) {
+	fatal := 0
+	for _, fault := range all {
+		a.aside.Whole("%s", fault)
+		if !fault.Warning {
+			fatal++
+		}
+	}
+	if fatal > 0 {
+		a.aside.Line("doorsill: the release has %s", count(fatal, "fault"))
+	}
+}

@@ -1,0 +1,117 @@
+package cli
+
+import (
+	"encoding/json"
+	"slices"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/contract"
+	"github.com/doorsill/doorsill/internal/policy"
+	"github.com/doorsill/doorsill/internal/release"
+)
+
+// guarantees is what follows from one action's contract, if its target behaves as that says.
+type guarantees struct {
+	Name             string `json:"name"`
+	Effect           string `json:"effect"`
+	ConditionalWrite bool   `json:"conditional_write"`
+	// Readback names the connectors that it goes through.
+	Readback []string `json:"readback,omitempty"`
+	// ReadbackPath is same, other, or unknown while a destination is missing.
+	ReadbackPath  string        `json:"readback_path,omitempty"`
+	SafeResend    []string      `json:"safe_resend,omitempty"`
+	DedupesFor    api.Duration  `json:"dedupes_for,omitzero"`
+	SettlesWithin *api.Duration `json:"settles_within,omitempty"`
+	AlwaysApprove bool          `json:"always_approve,omitzero"`
+	Rules         []clause      `json:"rules"`
+	Budgets       []clause      `json:"budgets"`
+}
+
+// clause is a rule or a budget, as it is written.
+type clause struct {
+	Name   string      `json:"name"`
+	When   any         `json:"when,omitempty"`
+	Then   string      `json:"then,omitempty"`
+	Quorum *api.Quorum `json:"quorum,omitempty"`
+	Amount any         `json:"amount,omitempty"`
+	Count  any         `json:"count,omitempty"`
+	Per    any         `json:"per,omitempty"`
+	Window string      `json:"window,omitempty"`
+}
+
+func guaranteesOf(r *release.Release) (all []guarantees, err error) {
+	rules, budgets, err := clauses(r)
+	for _, name := range canon.Keys(r.Actions) {
+		action := r.Actions[name]
+		g := guarantees{Name: name, Effect: action.Effect, AlwaysApprove: action.AlwaysApprove, Rules: []clause{}, Budgets: []clause{}}
+		if action.Effect != contract.Read {
+			g.recover(action)
+		}
+		for _, rule := range action.Policy.Rules {
+			written := rules[rule.Name]
+			if rule.Then == policy.Approve {
+				written.Quorum = &rule.Quorum
+			}
+			g.Rules = append(g.Rules, written)
+		}
+		for _, budget := range action.Policy.Budgets {
+			g.Budgets = append(g.Budgets, budgets[budget.Name])
+		}
+		all = append(all, g)
+	}
+	return all, err
+}
+
+// clauses reads rules and budgets from the source, since the compiled ones keep no text.
+func clauses(r *release.Release) (rules, budgets map[string]clause, err error) {
+	var files []struct {
+		Document struct{ Policy, Budgets []clause }
+	}
+	err = json.Unmarshal(r.Source, &files)
+	rules, budgets = map[string]clause{}, map[string]clause{}
+	for _, f := range files {
+		for _, rule := range f.Document.Policy {
+			rules[rule.Name] = rule
+		}
+		for _, budget := range f.Document.Budgets {
+			budgets[budget.Name] = budget
+		}
+	}
+	return rules, budgets, err
+}
+
+func (g *guarantees) recover(action *release.Action) {
+	r := action.Recovery
+	g.ConditionalWrite, g.DedupesFor = r.Conditional, api.Duration(r.DedupesFor)
+	if r.Settles {
+		g.SettlesWithin = new(api.Duration(r.SettlesWithin))
+	}
+	if r.Readback {
+		g.Readback = slices.Compact(slices.Sorted(slices.Values(action.ReadbackConnectors())))
+		g.ReadbackPath = readbackPath(action)
+	}
+	// Every resend but a replay waits for a readback that finds nothing.
+	window := r.DedupesFor > action.Release.Connectors[action.Execute.Connector()].Timeout+r.SettlesWithin
+	g.SafeResend = slices.DeleteFunc([]string{
+		when(window && r.Replay, "replay"),
+		when(window && r.Readback, "dedupes_for"),
+		when(r.Readback && r.Conditional, "conditional"),
+		when(r.Readback && r.Settles, "settles_within"),
+	}, func(ground string) bool { return ground == "" || r.Attempts < 2 })
+}
+
+// readbackPath compares destinations, because two connectors may reach one system.
+func readbackPath(action *release.Action) string {
+	writer, path := action.Execute.Connector(), "same"
+	for _, reader := range action.ReadbackConnectors() {
+		switch write, read := action.Destinations[writer], action.Destinations[reader]; {
+		case reader == writer:
+		case write == "" || read == "":
+			path = "unknown"
+		case write != read:
+			return "other"
+		}
+	}
+	return path
+}

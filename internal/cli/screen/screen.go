@@ -1,0 +1,106 @@
+// Package screen writes for a terminal. Agents and targets wrote much of what
+// is shown, so it trusts no text: whatever would act on the terminal or hide
+// from the reader is spelled out, and only this package starts a line. It knows
+// nothing of what the text means.
+package screen
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"text/tabwriter"
+
+	"golang.org/x/term"
+)
+
+const labelWidth = 13
+
+// Screen is one stream of output.
+type Screen struct {
+	to      io.Writer
+	columns int // zero if it is no terminal
+	err     error
+}
+
+// New makes a screen, as wide as its terminal if it has one.
+func New(to io.Writer) *Screen {
+	s := &Screen{to: to}
+	if f, is := to.(*os.File); is {
+		s.columns, _, _ = term.GetSize(int(f.Fd()))
+	}
+	return s
+}
+
+// Err is the first failure to write.
+func (s *Screen) Err() error { return s.err }
+
+func (s *Screen) write(text string) {
+	_, err := io.WriteString(s.to, text)
+	s.err = cmp.Or(s.err, err)
+}
+
+func (s *Screen) folded(line string, indent int) {
+	s.write(strings.Join(fold(visible(line), s.columns, indent), "\n") + "\n")
+}
+
+// Line writes exactly one line.
+func (s *Screen) Line(format string, args ...any) { s.folded(fmt.Sprintf(format, args...), 2) }
+
+// Whole writes a line that is meant to be copied, so it is never folded. Give
+// it nothing that an agent or a target wrote.
+func (s *Screen) Whole(format string, args ...any) {
+	s.write(visible(fmt.Sprintf(format, args...)) + "\n")
+}
+
+// Ask writes a question, and stays on its line.
+func (s *Screen) Ask(question string) { s.write(visible(question) + " ") }
+
+// Gap writes an empty line.
+func (s *Screen) Gap() { s.write("\n") }
+
+// Field writes lines beside a label, or nothing if they are all empty.
+func (s *Screen) Field(label string, lines ...string) {
+	for _, line := range lines {
+		if line != "" {
+			s.folded(fmt.Sprintf("%-*s %s", labelWidth-1, label, line), labelWidth)
+			label = ""
+		}
+	}
+}
+
+// Table writes rows in columns.
+func (s *Screen) Table(rows [][]string) {
+	for _, line := range Columns(rows) {
+		s.folded(line, 2)
+	}
+}
+
+// Columns lines up the cells of some rows.
+func Columns(rows [][]string) (lines []string) {
+	var aligned strings.Builder
+	table := tabwriter.NewWriter(&aligned, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		for _, cell := range row {
+			_, _ = io.WriteString(table, visible(cell)+"\t") // a builder cannot fail
+		}
+		_, _ = io.WriteString(table, "\n")
+	}
+	_ = table.Flush()
+	for line := range strings.Lines(aligned.String()) {
+		lines = append(lines, strings.TrimRight(line, " \n"))
+	}
+	return lines
+}
+
+// JSON writes a value as one document.
+func (s *Screen) JSON(value any) {
+	var document strings.Builder
+	encoder := json.NewEncoder(&document)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	s.err = cmp.Or(s.err, encoder.Encode(value))
+	s.write(visibleJSON(document.String()))
+}

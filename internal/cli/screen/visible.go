@@ -1,0 +1,83 @@
+package screen
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf16"
+	"unicode/utf8"
+
+	"golang.org/x/text/width"
+)
+
+// hidden reports whether a character acts on the terminal, changes the
+// direction of text or leaves no mark of its own.
+func hidden(r rune) bool {
+	const brailleBlank = '\u2800'
+	return !unicode.IsPrint(r) || r == brailleBlank || unicode.In(r, unicode.Other_Default_Ignorable_Code_Point, unicode.Variation_Selector)
+}
+
+// visible spells out each hidden character and each byte that is not UTF-8.
+func visible(text string) string {
+	var b strings.Builder
+	for text != "" {
+		r, size := utf8.DecodeRuneInString(text)
+		if hidden(r) || r == utf8.RuneError {
+			b.WriteString(strings.Trim(strconv.QuoteToASCII(text[:size]), `"`))
+		} else {
+			b.WriteRune(r)
+		}
+		text = text[size:]
+	}
+	return b.String()
+}
+
+// visibleJSON does the same in JSON's own escapes, so the document keeps its meaning.
+func visibleJSON(document string) string {
+	var b strings.Builder
+	for _, r := range document {
+		if r == '\n' || !hidden(r) { // inside a string, a line end is already escaped
+			b.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&b, `\u%04x`, unit)
+		}
+	}
+	return b.String()
+}
+
+// fold breaks a line before the terminal would, and marks each continuation.
+// Left to the terminal, padding could put any words at the start of a row.
+func fold(line string, columns, indent int) (rows []string) {
+	const narrowest = 20
+	if columns < narrowest {
+		return []string{line}
+	}
+	indent = min(indent, columns/2)
+	for {
+		end := fitting(line, columns)
+		if end == len(line) {
+			return append(rows, line)
+		}
+		if space := strings.LastIndexByte(line[:end], ' '); space > end*3/4 {
+			end = space + 1
+		}
+		rows, line = append(rows, line[:end]), strings.Repeat(" ", indent)+"↳ "+line[end:]
+	}
+}
+
+// fitting is how many bytes of a line fit in a row.
+func fitting(line string, columns int) int {
+	for at, r := range line {
+		columns--
+		if kind := width.LookupRune(r).Kind(); kind == width.EastAsianWide || kind == width.EastAsianFullwidth {
+			columns--
+		}
+		if columns < 0 {
+			return at
+		}
+	}
+	return len(line)
+}

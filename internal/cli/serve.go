@@ -1,0 +1,94 @@
+package cli
+
+import (
+	"context"
+	"log/slog"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/doorsill/doorsill/internal/server"
+)
+
+// stopWithin outlasts a send at the default timeout.
+const stopWithin = 35 * time.Second
+
+func (a *app) serve() *cobra.Command {
+	c := &cobra.Command{
+		Use:   "serve",
+		Short: "Open the agent, worker and operator doors",
+		Long: `Open the agent, worker and operator doors. The first start makes the data folder
+and writes admin.token there.
+
+SIGINT or SIGTERM lets the sends under way finish, for up to 35s. A second signal
+stops at once, and the next start picks up every open intent.`,
+		Example: `  doorsill serve
+  doorsill serve --agent-addr :7411 --tls-cert cert.pem --tls-key key.pem`,
+	}
+	var config server.Config
+	a.configFlag(c)
+	a.dataFlag(c)
+	a.jsonFlag(c)
+	doorFlags(c, &config.Listen)
+	c.Flags().StringVar(&config.TLSCert, "tls-cert", "", "a PEM `file` with the certificate; every door then speaks HTTPS")
+	c.Flags().StringVar(&config.TLSKey, "tls-key", "", "a PEM `file` with its key")
+	c.MarkFlagsRequiredTogether("tls-cert", "tls-key")
+	c.Flags().IntVar(&config.Rate, "rate", server.DefaultRate, "how many requests a second one credential may make")
+	return a.does(c, func(ctx context.Context, _ []string) error {
+		if config.Rate < 1 {
+			return usage("--rate must be 1 or more")
+		}
+		if err := a.findConfig(); err != nil {
+			return err
+		}
+		config.Release, config.Data, config.Environ, config.Version = a.config, a.data, a.Environ, build().Version
+		config.Log = slog.New(slog.NewTextHandler(a.Stderr, nil))
+		return a.runServer(ctx, config)
+	})
+}
+
+func doorFlags(c *cobra.Command, listen *server.Doors) {
+	listen.Agent, listen.Worker, listen.Operator = "127.0.0.1:7411", "127.0.0.1:7412", "127.0.0.1:7413"
+	c.Flags().Var(address{&listen.Agent}, "agent-addr", "where agents propose; port 0 takes any that is free")
+	c.Flags().Var(address{&listen.Worker}, "worker-addr", "where workers take work orders")
+	c.Flags().Var(address{&listen.Operator}, "operator-addr", "where people grant and approve")
+}
+
+func (a *app) runServer(ctx context.Context, config server.Config) error {
+	ctx, release := untilSignal(ctx)
+	defer release()
+	s, err := server.Start(ctx, config)
+	if err != nil {
+		return err
+	}
+	a.show(s.URLs, func() {
+		a.out.Whole("agent door     %s", s.URLs.Agent)
+		a.out.Whole("worker door    %s", s.URLs.Worker)
+		a.out.Whole("operator door  %s", s.URLs.Operator)
+		a.out.Whole("admin token    in %s", filepath.Join(config.Data, server.AdminTokenFile))
+	})
+	<-ctx.Done()
+	config.Log.Info("stopping once the sends under way have finished; a second signal stops at once")
+	bounded, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopWithin)
+	defer cancel()
+	return s.Stop(bounded)
+}
+
+// untilSignal ends a context at the first signal, and the process at the second.
+func untilSignal(ctx context.Context) (_ context.Context, release func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	go func() {
+		<-signals
+		cancel()
+		if _, again := <-signals; again {
+			os.Exit(int(exitFailed))
+		}
+	}()
+	return ctx, func() { signal.Stop(signals); close(signals) }
+}
