@@ -29,7 +29,7 @@ func Main() int {
 
 // Run runs one command line, and returns its exit code.
 func Run(ctx context.Context, p Process) int {
-	a := &app{Process: p, out: screen.New(p.Stdout), aside: screen.New(p.Stderr)}
+	a := &app{Process: p, out: screen.New(p.Stdout), aside: screen.New(p.Stderr), config: configFile}
 	root := a.root()
 	root.SetArgs(append([]string{}, p.Args...)) // given nil, cobra reads os.Args
 	root.SetOut(p.Stdout)
@@ -63,8 +63,10 @@ acts once, and reads the result back.`
 	root.Example = `  doorsill demo    # see what it does, offline
   doorsill init    # write a doorsill.yaml to start from`
 	root.SilenceErrors, root.SilenceUsage, root.Version = true, true, build().Version
-	section(root, "Write a release:", a.check())
-	section(root, "Run it:", a.serve())
+	section(root, "Write a release:", a.init(), a.check(), a.try(), a.schema())
+	section(root, "Run it:", a.serve(), a.demo())
+	section(root, "As a person:", a.grants(), a.intents(), a.people(), a.workers())
+	section(root, "As an agent:", a.actions(), a.readState(), a.propose())
 	root.AddCommand(a.version())
 	return root
 }

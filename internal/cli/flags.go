@@ -57,3 +57,17 @@ func principal(kind, name string) string {
 	}
 	return kind + ":" + name
 }
+
+// filled is a flag that refuses an empty value. Otherwise an unset shell
+// variable would quietly mean the admin token, or a grant without a limit.
+type filled struct{ text *string }
+
+func (f filled) String() string { return *f.text }
+func (filled) Type() string     { return "string" }
+
+func (f filled) Set(text string) error {
+	if *f.text = text; strings.TrimSpace(text) == "" {
+		return errors.New("it is empty; if it comes from a shell variable, set that")
+	}
+	return nil
+}

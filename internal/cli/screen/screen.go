@@ -71,6 +71,9 @@ func (s *Screen) Field(label string, lines ...string) {
 	}
 }
 
+// WholeField writes a value that is meant to be copied, as [Screen.Whole] does.
+func (s *Screen) WholeField(label, value string) { s.Whole("%-*s %s", labelWidth-1, label, value) }
+
 // Table writes rows in columns.
 func (s *Screen) Table(rows [][]string) {
 	for _, line := range Columns(rows) {

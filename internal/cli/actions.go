@@ -1,0 +1,52 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/client"
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/cli/screen"
+)
+
+func (a *app) actions() *cobra.Command {
+	c := &cobra.Command{Use: "actions", Short: "List the actions that an agent's token is offered", Example: `  doorsill actions --token "$agent"`}
+	return a.asAgent(c, func(ctx context.Context, agent client.Agent, _ []string) error {
+		catalogue, err := agent.Actions(ctx)
+		return a.reply(catalogue, err, func() {
+			for _, action := range catalogue.Actions {
+				a.showAction(action)
+			}
+			a.out.Line("This grant is offered %s.", count(len(catalogue.Actions), "action"))
+		})
+	})
+}
+
+func (a *app) showAction(action api.Action) {
+	a.out.Line("%s (%s)", action.Name, action.Effect)
+	a.out.Field("  does", strings.Split(action.Description, "\n")...)
+	a.out.Field("  takes", screen.Columns(inputRows(action.Input))...)
+	a.out.Field("  needs", strings.Join(action.Needs, ", "))
+	a.out.Field("  purposes", strings.Join(action.Purposes, ", "))
+	a.out.Gap()
+}
+
+// inputRows sums up the top level of a schema. All of it is under --json.
+func inputRows(document []byte) (rows [][]string) {
+	var schema struct {
+		Required   []string
+		Properties map[string]struct{ Type, Format, Description any }
+	}
+	_ = json.Unmarshal(document, &schema) // a property that is no object is left blank
+	for _, name := range canon.Keys(schema.Properties) {
+		p := schema.Properties[name]
+		kind := joined(", ", written(p.Format), when(p.Format == nil, written(p.Type)), when(!slices.Contains(schema.Required, name), "optional"))
+		rows = append(rows, []string{name, kind, written(p.Description)})
+	}
+	return rows
+}

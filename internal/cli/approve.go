@@ -1,0 +1,114 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/client"
+)
+
+func (a *app) approve() *cobra.Command {
+	c := &cobra.Command{
+		Use:   "approve ID",
+		Short: "Approve an intent",
+		Long: `Show an intent and ask whether to approve it. The approval holds only for the
+digest that was shown. With --digest, it asks nothing.`,
+		Example: `  doorsill intents approve ID --token "$controller"
+  doorsill intents approve ID --token "$controller" --digest DIGEST --note 'Checked against the order.'`,
+		ValidArgsFunction: a.completeIntents(string(api.AwaitingApproval)),
+	}
+	var wait time.Duration
+	opinion := opinionFlags(c)
+	durationFlag(c, &wait, "wait", 3*time.Second, "how long to follow it afterwards")
+	return a.asPerson(c, func(ctx context.Context, o client.Operator, args []string) error {
+		if err := a.confirm(ctx, o, args[0], "Approve", opinion); err != nil {
+			return err
+		}
+		i, err := o.Approve(ctx, args[0], *opinion)
+		if err != nil {
+			return err
+		}
+		a.aside.Line("Your approval is recorded.")
+		return a.outcome(follow(ctx, o, i, wait), nil)
+	})
+}
+
+func (a *app) reject() *cobra.Command {
+	c := &cobra.Command{
+		Use:               "reject ID",
+		Short:             "Reject an intent that has not been sent",
+		Long:              "Show an intent and ask whether to reject it. With --digest, it asks nothing.",
+		Example:           `  doorsill intents reject ID --token "$controller" --note 'The goods never came.'`,
+		ValidArgsFunction: a.completeIntents(string(api.AwaitingApproval)),
+	}
+	opinion := opinionFlags(c)
+	return a.asPerson(c, func(ctx context.Context, o client.Operator, args []string) error {
+		if err := a.confirm(ctx, o, args[0], "Reject", opinion); err != nil {
+			return err
+		}
+		return a.outcome(o.Reject(ctx, args[0], *opinion))
+	})
+}
+
+func opinionFlags(c *cobra.Command) *api.Opinion {
+	var opinion api.Opinion
+	c.Flags().Var(filled{&opinion.Digest}, "digest", "the `digest` of the intent that you reviewed")
+	c.Flags().StringVar(&opinion.Note, "note", "", "a note for the record")
+	return &opinion
+}
+
+// confirm gives an opinion that has no digest the one that the person has seen and said yes to.
+func (a *app) confirm(ctx context.Context, o client.Operator, id, verb string, opinion *api.Opinion) error {
+	if opinion.Digest != "" {
+		return nil
+	}
+	if in, is := a.Stdin.(*os.File); !is || !term.IsTerminal(int(in.Fd())) {
+		return hint(usage("stdin is not a terminal, so there is nobody to ask"), "Review it with `doorsill intents show "+id+"`, and pass its digest as --digest.")
+	}
+	i, err := o.Intent(ctx, id)
+	if err != nil {
+		return err
+	}
+	if i.State != api.AwaitingApproval && i.State != api.Queued {
+		return fmt.Errorf("%s is not waiting; it is %s", i.ID, stateWords(i.State))
+	}
+	asking := *a
+	asking.out = a.aside // the review stays with the question, wherever stdout goes
+	asking.showReview(i)
+	a.aside.Gap()
+	a.aside.Ask(verb + " it? [y/N]")
+	answer, _ := bufio.NewReader(a.Stdin).ReadString('\n') // no answer is a no
+	if !slices.Contains([]string{"y", "yes"}, strings.ToLower(strings.TrimSpace(answer))) {
+		return errors.New("the intent is left as it was")
+	}
+	opinion.Digest = i.Digest
+	return nil
+}
+
+// follow is the latest that is known of an intent, once it rests or the wait is
+// over. A look that fails must not make the approval seem to have failed.
+func follow(ctx context.Context, o client.Operator, i api.Intent, wait time.Duration) api.Intent {
+	ctx, cancel := context.WithTimeout(ctx, wait)
+	defer cancel()
+	for pause := 20 * time.Millisecond; slices.Contains([]api.State{api.Queued, api.Sending, api.Verifying}, i.State); pause = min(2*pause, time.Second) {
+		select {
+		case <-ctx.Done():
+			return i
+		case <-time.After(pause):
+		}
+		if later, err := o.Intent(ctx, i.ID); err == nil {
+			i = later
+		}
+	}
+	return i
+}

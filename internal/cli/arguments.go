@@ -1,0 +1,73 @@
+package cli
+
+import (
+	"encoding/json"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/door"
+)
+
+const argumentsHelp = `Give the arguments as name=value, which the action's schema turns into numbers,
+money and objects, or as one JSON object with --args.`
+
+// argumentsFlag adds --args, and returns what gathers an action's arguments from it or from pairs.
+func (a *app) argumentsFlag(c *cobra.Command) func(pairs []string) (json.RawMessage, error) {
+	var whole string
+	c.Flags().Var(filled{&whole}, "args", "the arguments as `JSON`, @FILE, or - for stdin")
+	return func(pairs []string) (json.RawMessage, error) {
+		switch {
+		case whole == "":
+			return fromPairs(pairs)
+		case len(pairs) > 0:
+			return nil, usage("give either name=value pairs or --args, not both")
+		}
+		return a.readArguments(whole)
+	}
+}
+
+func fromPairs(pairs []string) (json.RawMessage, error) {
+	args := canon.Object{}
+	for _, pair := range pairs {
+		name, value, is := strings.Cut(pair, "=")
+		if !is || name == "" {
+			return nil, usage("%q is not name=value; quote a value with spaces, as in amount='500 GBP'", pair)
+		}
+		if args[name] != nil {
+			return nil, usage("%s is given twice; for a list, write JSON, as in %[1]s='[\"a\",\"b\"]'", name)
+		}
+		args[name] = value
+	}
+	return canon.Bytes(args), nil
+}
+
+// readArguments passes the JSON on as it is spelled, so that no number is
+// rounded and no duplicate key is dropped on the way.
+func (a *app) readArguments(from string) (json.RawMessage, error) {
+	var in io.Reader = strings.NewReader(from)
+	if from == "-" {
+		in = a.Stdin
+	} else if path, is := strings.CutPrefix(from, "@"); is {
+		f, err := os.Open(path)
+		if err != nil {
+			return nil, err
+		}
+		defer func() { _ = f.Close() }()
+		in = f
+	}
+	data, err := io.ReadAll(io.LimitReader(in, door.MaxBody+1))
+	if err != nil {
+		return nil, err
+	}
+	if len(data) > door.MaxBody {
+		return nil, usage("--args may have at most %d bytes", door.MaxBody)
+	}
+	if _, err := canon.Parse(data); err != nil {
+		return nil, usage("--args cannot be read as JSON: %v", err)
+	}
+	return data, nil
+}

@@ -1,0 +1,49 @@
+package cli
+
+import (
+	"context"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/doorsill/doorsill/examples/treasury"
+	"github.com/doorsill/doorsill/internal/demo"
+	"github.com/doorsill/doorsill/internal/server"
+)
+
+func (a *app) demo() *cobra.Command {
+	c := &cobra.Command{
+		Use:   "demo",
+		Short: "Play the same mishaps with and without Doorsill",
+		Long: `Start a practice ERP, a bank and the real server on loopback. Play each mishap
+twice, without Doorsill and with it, and show what the bank's ledger holds.`,
+		Example: "  doorsill demo\n  doorsill demo --serve",
+	}
+	var listen server.Doors
+	stay := c.Flags().Bool("serve", false, "stay up afterwards, and print commands to try")
+	data := c.Flags().String("data", "", "with --serve, a new data `folder` to keep; else a temporary one")
+	doorFlags(c, &listen)
+	c.AddCommand(a.demoBank())
+	return a.does(c, func(ctx context.Context, _ []string) error {
+		ctx, release := untilSignal(ctx)
+		defer release()
+		if *stay {
+			return demo.Serve(ctx, a.Stdout, *data, listen)
+		}
+		if slices.ContainsFunc([]string{"data", "agent-addr", "worker-addr", "operator-addr"}, c.Flags().Changed) {
+			return usage("--data and the addresses go with --serve")
+		}
+		return demo.Play(ctx, a.Stdout)
+	})
+}
+
+func (a *app) demoBank() *cobra.Command {
+	c := &cobra.Command{Use: "bank", Short: "Run only the practice ERP and bank, which the starter release governs"}
+	addr := treasury.Addr
+	c.Flags().Var(address{&addr}, "addr", "where they listen")
+	return a.does(c, func(ctx context.Context, _ []string) error {
+		ctx, release := untilSignal(ctx)
+		defer release()
+		return demo.Bank(ctx, a.Stdout, addr)
+	})
+}

@@ -1,0 +1,106 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	_ "embed" // for the starter
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/doorsill/doorsill/internal/release"
+)
+
+//go:embed starter.yaml
+var starter []byte
+
+const (
+	schemaFile = "doorsill.schema.json"
+
+	// The practice bank has this invoice.
+	exampleInvoice = "INV-1001"
+	examplePayment = "payment.release invoice=" + exampleInvoice + " amount='500 GBP' beneficiary=acme"
+)
+
+const firstSteps = `Start the practice bank and the server, each in a terminal of its own:
+  doorsill demo bank
+  doorsill serve
+
+See what the release guarantees, and what a payment would come to:
+  doorsill check
+  doorsill try ` + examplePayment + `
+
+Let an agent make it:
+  agent=$(doorsill grants create --requestor clerk --agent payer --action payment.release)
+  doorsill propose --token "$agent" ` + examplePayment + `
+
+A larger one waits for you:
+  doorsill propose --token "$agent" payment.release invoice=INV-1002 amount='5000 GBP' beneficiary=acme
+  doorsill intents approve ID`
+
+func (a *app) init() *cobra.Command {
+	return a.does(&cobra.Command{
+		Use:               "init [DIR]",
+		Short:             "Write a doorsill.yaml to start from",
+		Long:              "Write a commented doorsill.yaml that governs a payment at the practice bank, and\nits JSON Schema for editors. It never overwrites a file.",
+		ValidArgsFunction: cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs),
+	}, func(_ context.Context, args []string) error {
+		dir := cmp.Or(strings.Join(args, ""), ".")
+		if err := a.writeStarter(dir); err != nil {
+			return err
+		}
+		a.out.Gap()
+		if dir != "." {
+			a.out.Line("Run what follows in %s.", dir)
+		}
+		for line := range strings.SplitSeq(firstSteps, "\n") {
+			a.out.Whole("%s", line)
+		}
+		return nil
+	})
+}
+
+func (a *app) writeStarter(dir string) error {
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return err
+	}
+	config, schema := filepath.Join(dir, configFile), filepath.Join(dir, schemaFile)
+	err := a.create(config, starter)
+	if errors.Is(err, fs.ErrExist) {
+		return hint(fmt.Errorf("%s already exists, and is left as it is", config), "Name another folder: doorsill init DIR")
+	} else if err != nil {
+		return err
+	}
+	if err = a.create(schema, release.Schema); errors.Is(err, fs.ErrExist) {
+		a.out.Line("Kept %s. `doorsill schema` prints the current one.", schema)
+		return nil
+	}
+	return err
+}
+
+// create writes a file that does not exist yet.
+func (a *app) create(path string, content []byte) error {
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if err != nil {
+		return err
+	}
+	_, err = f.Write(content)
+	if err = cmp.Or(err, f.Close()); err != nil {
+		return errors.Join(err, os.Remove(path))
+	}
+	a.out.Line("Wrote %s.", path)
+	return nil
+}
+
+func (a *app) schema() *cobra.Command {
+	c := &cobra.Command{Use: "schema", Short: "Print the JSON Schema of doorsill.yaml", Example: "  doorsill schema > " + schemaFile}
+	return a.does(c, func(context.Context, []string) error {
+		_, err := a.Stdout.Write(release.Schema)
+		return err
+	})
+}

@@ -1,0 +1,107 @@
+package cli
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/client"
+)
+
+func (a *app) intents() *cobra.Command {
+	return a.serverFlags(group("intents", "Follow, approve and resolve what agents have proposed",
+		a.listIntents(), a.showIntent(), a.approve(), a.reject(),
+		a.step("revoke-approval", "Take your approval back", client.Operator.RevokeApproval),
+		a.resolve(),
+		a.step("cancel", "Stop an intent that waits, or rule out further attempts", client.Operator.Cancel),
+		a.step("reconcile", "Read an intent back from the system of record now", client.Operator.Reconcile),
+	))
+}
+
+func (a *app) listIntents() *cobra.Command {
+	c := &cobra.Command{
+		Use:     "list",
+		Short:   "List intents, newest first",
+		Example: "  doorsill intents list --state awaiting_approval\n  doorsill intents list --state unknown,escalated --json",
+	}
+	page := pageFlags(c)
+	states := c.Flags().StringSlice("state", nil, "only those in this `state`, or open; repeatable")
+	offer(c, "state", append(each(api.States(), func(s api.State) string { return string(s) + "\t" + meanings[s] }), "open")...)
+	return a.asPerson(c, func(ctx context.Context, o client.Operator, _ []string) error {
+		got, err := o.Intents(ctx, strings.Join(*states, ","), *page)
+		return a.reply(got, err, func() {
+			a.list(when(*states != nil, "such ")+"intents", []string{"ID", "STATE", "PROPOSED", "CONSEQUENCE"}, each(got.Intents, intentRow), got.Next)
+		})
+	})
+}
+
+func intentRow(i api.Intent) []string {
+	return []string{i.ID, string(i.State) + when(i.State == api.Reported, " (not confirmed)"), moment(i.CreatedAt), clip(i.Summary)}
+}
+
+// clip keeps one intent from pushing the others off the screen.
+func clip(summary string) string {
+	const longest = 120
+	if runes := []rune(summary); len(runes) > longest {
+		return string(runes[:longest]) + "…"
+	}
+	return summary
+}
+
+func (a *app) showIntent() *cobra.Command {
+	c := &cobra.Command{Use: "show ID", Short: "Show an intent and its timeline", ValidArgsFunction: a.completeIntents("")}
+	return a.asPerson(c, func(ctx context.Context, o client.Operator, args []string) error {
+		i, err := o.Intent(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		events, err := timeline(ctx, o, i.ID)
+		return a.reply(struct {
+			api.Intent
+			Events []api.Event `json:"events"`
+		}{i, events}, err, func() {
+			a.showReview(i)
+			a.out.Field("Timeline", timelineLines(events)...)
+		})
+	})
+}
+
+// step is a command that asks one thing of an intent, and needs nothing but its id.
+func (a *app) step(name, short string, call func(client.Operator, context.Context, string) (api.Intent, error)) *cobra.Command {
+	c := &cobra.Command{Use: name + " ID", Short: short, ValidArgsFunction: a.completeIntents("open")}
+	return a.asPerson(c, func(ctx context.Context, o client.Operator, args []string) error {
+		return a.outcome(call(o, ctx, args[0]))
+	})
+}
+
+func (a *app) outcome(i api.Intent, err error) error {
+	return a.reply(i, err, func() { a.showOutcome(i) })
+}
+
+func (a *app) resolve() *cobra.Command {
+	c := &cobra.Command{
+		Use:   "resolve ID",
+		Short: "Say what came of an unknown or escalated intent",
+		Long: `Say what came of an unknown or escalated intent. Applied makes it reported, never
+verified. Not applied makes it failed, and is refused while an attempt may still
+arrive, unless it is forced.`,
+		Example:           "  doorsill intents resolve ID --outcome applied --note 'It is on the bank statement.'",
+		ValidArgsFunction: a.completeIntents("unknown,escalated"),
+	}
+	var r api.Resolution
+	outcomes := []string{api.Applied, api.NotApplied}
+	c.Flags().StringVar(&r.Outcome, "outcome", "", "applied or not_applied")
+	c.Flags().Var(filled{&r.Note}, "note", "how you know, for the record")
+	c.Flags().BoolVar(&r.Force, "force", false, "close it and lift its fence although an attempt may still arrive")
+	require(c, "outcome", "note")
+	offer(c, "outcome", outcomes...)
+	return a.asPerson(c, func(ctx context.Context, o client.Operator, args []string) error {
+		if !slices.Contains(outcomes, r.Outcome) {
+			return usage("--outcome is %q; write applied or not_applied", r.Outcome)
+		}
+		return a.outcome(o.Resolve(ctx, args[0], r))
+	})
+}

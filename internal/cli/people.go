@@ -1,0 +1,62 @@
+package cli
+
+import (
+	"context"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/client"
+)
+
+func (a *app) people() *cobra.Command {
+	return a.serverFlags(group("people", "Enrol those who approve and resolve", a.addPerson(), a.listPeople(), a.removePerson()))
+}
+
+func (a *app) addPerson() *cobra.Command {
+	c := &cobra.Command{
+		Use:     "add NAME",
+		Short:   "Enrol a person, and print their token",
+		Long:    "Give a person these roles and a new token, in place of any earlier ones.\n\n" + tokenHelp,
+		Example: "  controller=$(doorsill people add controller --role controller)",
+	}
+	roles := c.Flags().StringSlice("role", nil, "a `role` that a rule names, or admin or operator; repeatable")
+	return a.asPerson(c, func(ctx context.Context, o client.Operator, args []string) error {
+		made, err := o.EnrolPerson(ctx, api.Person{ID: principal("person", args[0]), Roles: *roles})
+		return a.credential(made, err, "is enrolled"+prefixed(" as ", strings.Join(*roles, ", ")))
+	})
+}
+
+func (a *app) listPeople() *cobra.Command {
+	c := &cobra.Command{Use: "list", Short: "List everyone who is enrolled"}
+	row := func(p api.Person) []string { return []string{p.ID, strings.Join(p.Roles, ", ")} }
+	return a.asPerson(c, func(ctx context.Context, o client.Operator, _ []string) error {
+		got, err := o.People(ctx)
+		return a.reply(got, err, func() { a.list("people", []string{"ID", "ROLES"}, each(got.People, row), "") })
+	})
+}
+
+func (a *app) removePerson() *cobra.Command {
+	c := &cobra.Command{Use: "remove NAME", Short: "End a person's token, and the force of their approvals"}
+	return a.asPerson(c, func(ctx context.Context, o client.Operator, args []string) error {
+		p, err := o.RemovePerson(ctx, principal("person", args[0]))
+		return a.reply(p, err, func() { a.out.Line("%s is removed. Their token and their approvals no longer count.", p.ID) })
+	})
+}
+
+func (a *app) workers() *cobra.Command {
+	c := &cobra.Command{
+		Use:     "add NAME",
+		Short:   "Enrol a worker, and print its token",
+		Long:    "Give a worker these connectors and a new token, in place of any earlier ones.\n\n" + tokenHelp,
+		Example: "  worker=$(doorsill workers add payer --connector bank)",
+	}
+	connectors := c.Flags().StringSlice("connector", nil, "the `name` of a connector whose calls it may carry; repeatable")
+	require(c, "connector")
+	a.asPerson(c, func(ctx context.Context, o client.Operator, args []string) error {
+		made, err := o.EnrolWorker(ctx, api.Worker{ID: principal("workload", args[0]), Connectors: *connectors})
+		return a.credential(made, err, "is enrolled for "+strings.Join(*connectors, ", "))
+	})
+	return a.serverFlags(group("workers", "Enrol the workloads that use the worker door", c))
+}

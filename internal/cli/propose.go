@@ -1,0 +1,102 @@
+package cli
+
+import (
+	"context"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/client"
+	"github.com/doorsill/doorsill/internal/cli/screen"
+)
+
+func (a *app) propose() *cobra.Command {
+	c := &cobra.Command{
+		Use:   "propose ACTION [name=value...]",
+		Short: "Propose an action, with an agent's token",
+		Long: `Propose an action, and wait until its intent closes or needs a person. Proposing
+the same thing again joins that intent and says where it stands.
+
+` + argumentsHelp + `
+
+It exits 0 if the effect is verified or reported, or a read gave its data; 3 while
+the intent is still open; and 4 if it was refused, failed or was stopped.`,
+		Example: "  doorsill propose --token \"$agent\" " + examplePayment + `
+  doorsill propose --token "$agent" payment.release --args @payment.json --json`,
+		ValidArgsFunction: a.completeActions,
+	}
+	var proposal api.Proposal
+	var options client.Options
+	arguments := a.argumentsFlag(c)
+	proposalFlags(c, &proposal)
+	durationFlag(c, &options.Wait, "wait", 20*time.Second, "how long to wait for the outcome; at most 2m")
+	c.Flags().Var(filled{&proposal.RepeatOf}, "repeat-of", "the `id` of a finished intent that this repeats on purpose")
+	c.Flags().Var(filled{&options.IdempotencyKey}, "idempotency-key", "the same request under the same `key` gets the same candidate")
+	return a.asAgent(c, func(ctx context.Context, agent client.Agent, args []string) (err error) {
+		proposal.Action = args[0]
+		if proposal.Args, err = arguments(args[1:]); err != nil {
+			return err
+		}
+		d, err := agent.Propose(ctx, proposal, options)
+		if err != nil {
+			return err
+		}
+		a.show(d, func() { a.showDecision(d) })
+		return exitOf(d)
+	})
+}
+
+func proposalFlags(c *cobra.Command, p *api.Proposal) {
+	c.Flags().StringVar(&p.Purpose, "purpose", "", "the `purpose` that it is for")
+	c.Flags().Var(filled{&p.StateHash}, "state-hash", "refuse it unless the state still has this `hash`, from read-state")
+}
+
+// exitOf counts a proposal that joined an unknown intent as open, not as
+// refused, since its effect may have happened.
+func exitOf(d api.Decision) error {
+	switch {
+	case d.Status() == http.StatusOK:
+		return nil
+	case d.Intent != nil && d.Intent.State.Open():
+		return exitOpen
+	}
+	return exitRefused
+}
+
+func (a *app) showDecision(d api.Decision) {
+	a.out.Field("Decision", string(d.Decision)+when(d.Duplicate, " (a duplicate: it joined an earlier intent, and sent nothing)"))
+	if d.Intent == nil || len(d.Intent.Reasons) == 0 || d.Decision == api.Paused {
+		a.out.Field("Reasons", reasonLines(d.Reasons)...)
+	}
+	if d.Intent != nil {
+		a.showOutcome(*d.Intent)
+	}
+	a.out.Field("Result", screen.Outline(d.Result)...)
+	a.out.Field("Next", strings.ReplaceAll(strings.Join(d.Next, ", then "), "_", " "))
+}
+
+func (a *app) readState() *cobra.Command {
+	c := &cobra.Command{
+		Use:               "read-state ACTION [name=value...]",
+		Short:             "Read the facts that an action would be decided on",
+		Long:              "Read the facts that an action would be decided on. Only the arguments that name\nthe resource are needed. Pass the hash to propose as --state-hash.",
+		Example:           `  doorsill read-state --token "$agent" payment.release invoice=` + exampleInvoice,
+		ValidArgsFunction: a.completeActions,
+	}
+	arguments := a.argumentsFlag(c)
+	return a.asAgent(c, func(ctx context.Context, agent client.Agent, args []string) (err error) {
+		query := api.StateQuery{Action: args[0]}
+		if query.Args, err = arguments(args[1:]); err != nil {
+			return err
+		}
+		s, err := agent.ReadState(ctx, query)
+		return a.reply(s, err, func() {
+			a.showResources(s.Resource, s.Resources)
+			a.showFacts(s.State, s.Assumed)
+			a.out.WholeField("State hash", s.StateHash)
+		})
+	})
+}

@@ -1,0 +1,43 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/client"
+)
+
+// reply shows what a call gave, unless it failed.
+func (a *app) reply(reply any, err error, words func()) error {
+	if err == nil {
+		a.show(reply, words)
+	}
+	return err
+}
+
+const tokenHelp = "The token is shown once. It is all that goes to stdout, so a shell can capture it."
+
+func (a *app) credential(made api.Credential, err error, what string) error {
+	return a.reply(made, err, func() {
+		a.aside.Line("%s %s.", made.ID, what)
+		a.out.Whole("%s", made.Token)
+	})
+}
+
+func pageFlags(c *cobra.Command) *client.Page {
+	var page client.Page
+	c.Flags().IntVar(&page.Limit, "limit", 50, "how many to list; at most 500")
+	c.Flags().StringVar(&page.After, "after", "", "the `cursor` that the page before ended with")
+	return &page
+}
+
+func (a *app) list(things string, header []string, rows [][]string, next string) {
+	if len(rows) == 0 {
+		a.aside.Line("There are no %s.", things)
+		return
+	}
+	a.out.Table(append([][]string{header}, rows...))
+	if next != "" {
+		a.aside.Line("There are more: add --after %s", next)
+	}
+}

@@ -1,0 +1,80 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/connector"
+	"github.com/doorsill/doorsill/internal/kernel"
+	"github.com/doorsill/doorsill/internal/release"
+)
+
+// trial is what a proposal would come to if the record were empty.
+type trial struct {
+	Decision  api.Verdict     `json:"decision"`
+	Reasons   []api.Reason    `json:"reasons"`
+	Summary   string          `json:"summary,omitempty"`
+	Resources []string        `json:"resources,omitempty"`
+	Args      json.RawMessage `json:"args,omitempty"`
+	State     json.RawMessage `json:"state,omitempty"`
+	Assumed   []string        `json:"assumed,omitempty"`
+	StateHash string          `json:"state_hash,omitempty"`
+	Connector string          `json:"connector,omitempty"`
+	Request   json.RawMessage `json:"request,omitempty"`
+	Notes     json.RawMessage `json:"notes,omitempty"`
+}
+
+// proposer is who a trial is made as.
+type proposer struct {
+	requestor, agent string
+	roles            []string
+}
+
+// facts is a record that holds nothing but a grant which permits everything.
+func (p proposer) facts(now time.Time) kernel.Facts {
+	grant := &kernel.Grant{Grant: api.Grant{
+		ID: "grant_try", CreatedAt: now, ExpiresAt: now.Add(time.Hour),
+		Terms: api.Terms{Requestor: p.requestor, Agent: p.agent, Actions: []string{"*"}},
+	}}
+	return kernel.Facts{Now: now, Grants: []*kernel.Grant{grant}, Roles: map[string][]string{p.requestor: p.roles}, Used: map[string]int64{}}
+}
+
+// runTrial puts a proposal to the kernel. Only the state reads are given a way
+// out: with no sender, the kernel orders nothing, and a read's call is only rendered.
+func runTrial(ctx context.Context, r *release.Release, who proposer, proposal api.Proposal) (t trial, err error) {
+	facts := who.facts(time.Now())
+	c := kernel.Prepare(r, facts.Grants[0], proposal)
+	var reading *kernel.Reading
+	if c.Refusals(facts) == nil {
+		reading = c.Read(facts, func(name string, request canon.Object) connector.Outcome { return r.Connectors[name].Do(ctx, request) }, nil)
+		t.read(c, reading)
+	}
+	for _, charge := range c.Wants(reading).Charges {
+		facts.Used[charge.Meter] = 0
+	}
+	ruling := kernel.Decide(c, facts, reading, kernel.Means{Candidate: "cand_try", Intent: "int_try", Key: "00000000-0000-4000-8000-000000000000"})
+	t.Decision, t.Reasons = ruling.Decision.Decision, ruling.Decision.Reasons
+	switch {
+	case ruling.Change != nil:
+		i := kernel.View(ruling.Change.Intent, kernel.Reviewer)
+		t.Summary, t.Connector, t.Request, t.Notes = i.Summary, i.Review.Connector, i.Review.Request, i.Review.Notes
+	case ruling.Vars != nil:
+		var request canon.Object
+		request, err = c.Action.Request(ruling.Vars)
+		t.Connector, t.Request = c.Action.Execute.Connector(), canon.Bytes(request)
+	}
+	return t, err
+}
+
+func (t *trial) read(c *kernel.Candidate, reading *kernel.Reading) {
+	t.Args, t.Resources, t.Assumed = canon.Bytes(c.Normal.Args), c.Normal.Resources, reading.Assumed
+	if len(reading.Facts) > 0 {
+		t.State = canon.Bytes(reading.Facts)
+	}
+	if reading.Whole {
+		t.StateHash = c.Action.StateHash(c.Normal.Resources, reading.Facts)
+	}
+}
