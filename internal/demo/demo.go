@@ -10,14 +10,11 @@ import (
 	"io"
 	"sync"
 	"time"
-
-	"github.com/doorsill/doorsill/internal/server"
 )
 
 // Play tells the stories. It fails if a ledger behind Doorsill is not what its story requires.
 func Play(ctx context.Context, out io.Writer) error {
-	listen := server.Doors{Agent: anyPort, Worker: anyPort, Operator: anyPort}
-	return withStage(ctx, "", listen, func(s *stage) error {
+	return withStage(ctx, "", anyDoors, func(s *stage) error {
 		err := s.play(ctx, out, stories)
 		if err == nil {
 			fmt.Fprint(out, nextSteps)
@@ -35,8 +32,13 @@ type scene struct {
 // play runs the stories at once, since they mostly wait, and prints them in order.
 func (s *stage) play(ctx context.Context, out io.Writer, stories []story) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
-	defer cancel()
 	var scenes []*scene
+	defer func() {
+		cancel()
+		for _, sc := range scenes {
+			sc.playing.Wait()
+		}
+	}()
 	for n, st := range stories {
 		scenes = append(scenes, s.begin(ctx, n+1, st))
 	}

@@ -18,39 +18,32 @@ type direct struct{ *take }
 func (d direct) pay(o treasury.Order) {
 	const tries = 3
 	for try := 1; try <= tries; try++ {
-		switch status, err := d.send(o); {
-		case err == nil && try == 1:
-			d.note("paid (the bank said %s)", status)
-			return
-		case err == nil:
-			d.note("paid on try %d, after a timeout", try)
-			return
-		case !errors.Is(err, context.DeadlineExceeded):
+		if err := d.send(o); !errors.Is(err, context.DeadlineExceeded) {
 			d.check(err)
+			d.paid = true
+			d.note("paid, on attempt %d", try)
 			return
 		}
 	}
 	d.note("not paid, after %d timeouts", tries)
 }
 
-func (d direct) send(o treasury.Order) (status string, err error) {
+func (d direct) send(o treasury.Order) error {
 	ctx, cancel := context.WithTimeout(d.ctx, timeout)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, d.url+"/payments", bytes.NewReader(encode(o)))
 	if err != nil {
-		return "", err
+		return err
 	}
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
-		return "", err
+		return err
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusCreated {
-		return "", fmt.Errorf("the bank answered %s", response.Status)
+		return fmt.Errorf("the bank answered %s", response.Status)
 	}
-	var payment treasury.Payment
-	err = json.NewDecoder(response.Body).Decode(&payment)
-	return payment.Status, err
+	return nil
 }
 
 // encode is for values made of text and numbers, which cannot fail.

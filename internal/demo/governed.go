@@ -2,6 +2,8 @@ package demo
 
 import (
 	"cmp"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/doorsill/doorsill/api"
@@ -20,15 +22,27 @@ func payment(o treasury.Order) api.Proposal {
 	return api.Proposal{Action: "payment.release", Args: encode(args)}
 }
 
-// propose returns at once, with the intent that the proposal made or joined.
-func (g governed) propose(p api.Proposal) api.Intent {
-	decision, err := g.agent.Propose(g.ctx, p, client.Options{})
+// decide does not wait for an outcome, since the story goes on meanwhile.
+func (g governed) decide(p api.Proposal) api.Decision {
+	decision, err := g.agent.Propose(g.ctx, p, client.Options{Wait: time.Millisecond})
 	g.check(err)
-	if decision.Intent == nil {
-		g.note("%s:", decision.Decision)
-		g.explain(decision.Reasons)
+	return decision
+}
+
+// propose gives the intent that paying the invoice makes, or joins.
+func (g governed) propose() api.Intent {
+	d := g.decide(payment(g.order))
+	g.expect(d.Intent != nil, "the payment is %s: %v", d.Decision, d.Reasons)
+	return *cmp.Or(d.Intent, &api.Intent{})
+}
+
+// refused makes a proposal that must be refused, for all these reasons at least.
+func (g governed) refused(what string, p api.Proposal, because ...api.Code) {
+	d := g.decide(p)
+	for _, code := range because {
+		g.expect(slices.Contains(codes(d.Reasons), string(code)), "%s lacks the reason %s: %v", what, code, d.Reasons)
 	}
-	return *cmp.Or(decision.Intent, &api.Intent{})
+	g.note("%s %s: %s", what, d.Decision, strings.Join(codes(d.Reasons), ", "))
 }
 
 func (g governed) stateHash(p api.Proposal) string {
@@ -56,16 +70,19 @@ func (g governed) await(i api.Intent, state api.State) api.Intent {
 func (g governed) finish(i api.Intent, state api.State) {
 	i = g.await(i, state)
 	g.expect(i.State == state, "the intent is %s, not %s: %v", i.State, state, i.Reasons)
-	if i.State.Done() {
-		g.note("%s, on attempt %d", i.State, len(i.Attempts))
-		return
+	switch g.paid = i.State.Done(); {
+	case g.paid:
+		g.note("payment %s, on attempt %d", i.State, len(i.Attempts))
+	case i.State == api.Escalated:
+		g.note("escalated to a person: %s", strings.Join(codes(i.Reasons), ", "))
+	default:
+		g.note("%s: %s", i.State, strings.Join(codes(i.Reasons), ", "))
 	}
-	g.note("%s:", i.State)
-	g.explain(i.Reasons)
 }
 
-func (g governed) explain(reasons []api.Reason) {
+func codes(reasons []api.Reason) (all []string) {
 	for _, r := range reasons {
-		g.note("  %s: %s", r.Code, r.Message)
+		all = append(all, string(r.Code))
 	}
+	return all
 }

@@ -2,23 +2,118 @@ package demo
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
 
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/client"
 	"github.com/doorsill/doorsill/examples/treasury"
 	"github.com/doorsill/doorsill/internal/server"
 )
 
-// Serve plays, then stays up until ctx ends. Data is a new or empty folder, or
-// empty text for a temporary one.
+// Serve plays, then prints commands to try and stays up until ctx ends. The
+// data folder must be new or empty; given none, it uses a temporary one.
 func Serve(ctx context.Context, out io.Writer, data string, listen server.Doors) error {
 	return withStage(ctx, data, listen, func(s *stage) error {
 		if err := s.play(ctx, out, stories); err != nil {
 			return err
 		}
+		// A person gets the example's own timeouts, not the hurried ones.
 		if err := s.start(ctx, treasury.Release); err != nil {
+			return err
+		}
+		if err := s.invite(ctx, out); err != nil {
 			return err
 		}
 		<-ctx.Done()
 		return nil
 	})
 }
+
+// invitation has no comments among its commands, since zsh does not take them when pasted.
+const invitation = `
+Doorsill and the bank are still running, until Ctrl-C. In another terminal, first paste this:
+
+  {path}export DOORSILL_DATA={data}
+  agent={agent}
+  controller={controller}
+
+Pay an invoice. Ask as often as you like, and it is paid once:
+
+  doorsill propose payment.release --token $agent invoice=INV-1001 amount="500 GBP" beneficiary=acme
+
+Have the bank lose a reply. The answer comes after the timeout, in ten seconds:
+
+  curl -sS -X POST {bank}/faults/INV-1003/reply-lost
+  curl -sS {door}/v0/intents -H "Authorization: Bearer $agent" \
+    -H 'Content-Type: application/json' -d '{"action": "payment.release",
+    "args": {"invoice": "INV-1003", "amount": "750 GBP", "beneficiary": "globex"}}'
+
+Approve a large payment that is waiting for a controller:
+
+  doorsill intents approve {waiting} --token $controller
+
+Look into the success reply with no payment behind it, and close it:
+
+  doorsill intents show {escalated}
+  doorsill intents resolve {escalated} --outcome not_applied --note "Not paid."
+
+Compare what Doorsill knows with what the bank holds:
+
+  doorsill intents list
+  curl -sS {bank}/ledger
+`
+
+// invite leaves a payment waiting, so that every command can name a real intent.
+func (s *stage) invite(ctx context.Context, out io.Writer) error {
+	agent, err := s.hire(ctx, "person:clerk")
+	if err != nil {
+		return err
+	}
+	large := payment(treasury.Order{Invoice: "INV-1002", Amount: treasury.GBP(5000), Beneficiary: "acme"})
+	waiting, err := agent.Propose(ctx, large, client.Options{Wait: time.Minute})
+	if err != nil {
+		return err
+	}
+	if waiting.Intent == nil {
+		return fmt.Errorf("INV-1002 is %s: %v", waiting.Decision, waiting.Reasons)
+	}
+	escalated, err := s.unpaid(ctx)
+	if err != nil {
+		return err
+	}
+	_, err = strings.NewReplacer(
+		"{path}", pathLine(), "{data}", quote(s.data), "{bank}", s.url, "{door}", agent.URL,
+		"{agent}", agent.Token, "{controller}", s.controller.Token, "{waiting}", waiting.Intent.ID, "{escalated}", escalated,
+	).WriteString(out, invitation)
+	return err
+}
+
+// unpaid finds the intent that the bank accepted and never paid.
+func (s *stage) unpaid(ctx context.Context) (id string, err error) {
+	page, err := s.admin().Intents(ctx, string(api.Escalated), client.Page{})
+	for _, i := range page.Intents {
+		if slices.Contains(codes(i.Reasons), string(api.EvidenceRanOut)) {
+			return i.ID, nil
+		}
+	}
+	return "", errors.Join(errors.New("no intent ran out of evidence"), err)
+}
+
+// pathLine puts this program on PATH, where go run does not.
+func pathLine() string {
+	self, err := os.Executable()
+	if found, _ := exec.LookPath("doorsill"); err != nil || found == self {
+		return ""
+	}
+	return "export PATH=" + quote(filepath.Dir(self)) + `:"$PATH"` + "\n  "
+}
+
+func quote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }

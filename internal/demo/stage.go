@@ -17,6 +17,8 @@ import (
 
 const anyPort = "127.0.0.1:0"
 
+var anyDoors = server.Doors{Agent: anyPort, Worker: anyPort, Operator: anyPort}
+
 // timeout is how long both agents' requests to the bank may take.
 const timeout = 2 * time.Second
 

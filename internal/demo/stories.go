@@ -25,8 +25,9 @@ var stories = []story{
 			d.pay(d.order)
 		},
 		governed: func(g governed) {
-			intent := g.propose(payment(g.order))
-			// The gate's read waits for the edit, which so falls between the approval and the send.
+			intent := g.propose()
+			// The ERP holds back the gate's read until the edit ends, so the mark always
+			// falls between the approval and the send.
 			g.ERP.Edit(g.order.Invoice, func(i *treasury.Invoice) {
 				g.approve(intent)
 				markDuplicate(i)
@@ -42,8 +43,8 @@ var stories = []story{
 		title: "A timeout: the bank has reserved the money, and settles it later.", pounds: 500,
 		fault: treasury.Reserved, want: "settled", direct: payAsAsked,
 		governed: func(g governed) {
-			g.await(g.propose(payment(g.order)), api.Verifying)
-			intent := g.propose(payment(g.order))
+			g.await(g.propose(), api.Verifying)
+			intent := g.propose()
 			g.Bank.Recover(g.order.Invoice)
 			g.finish(intent, api.Verified)
 		},
@@ -53,7 +54,7 @@ var stories = []story{
 		fault: treasury.ReplyLost, want: "settled", direct: payAsAsked, governed: insist(api.Verified),
 	},
 	{
-		title: "A timeout: the payment settled, and the bank reversed it. Someone should ask why.", pounds: 500,
+		title: "A timeout: the payment settled, then the bank reversed it. A person should decide what next.", pounds: 500,
 		fault: treasury.Reversed, want: "reversed", direct: payAsAsked, governed: insist(api.Escalated),
 	},
 	{
@@ -65,14 +66,14 @@ var stories = []story{
 		want:   "settled",
 		direct: func(d direct) { d.pay(diverted(d.order)) },
 		governed: func(g governed) {
-			intent := g.propose(payment(g.order))
+			intent := g.propose()
 			g.approve(intent)
 			g.finish(intent, api.Verified)
-			g.propose(payment(diverted(g.order)))
+			g.refused("change", payment(diverted(g.order)), api.AlreadyDone)
 		},
 	},
 	{
-		title: "With a payment in doubt, the invoice is raised. The agent pays again, over its budget.", pounds: 12000,
+		title: "With a payment in doubt, the invoice goes up. The agent pays again, stale and over budget.", pounds: 12000,
 		fault: treasury.Outage, want: "settled",
 		direct: func(d direct) {
 			d.pay(d.order)
@@ -80,12 +81,12 @@ var stories = []story{
 		},
 		governed: func(g governed) {
 			stale := g.stateHash(payment(g.order))
-			intent := g.propose(payment(g.order))
+			intent := g.propose()
 			g.approve(intent)
 			g.await(intent, api.Unknown)
 			again := payment(g.raise())
 			again.StateHash = stale
-			g.propose(again)
+			g.refused("new amount", again, api.PriorUnknown, api.StateChanged, api.BudgetExhausted)
 			g.Bank.Recover(g.order.Invoice)
 			intent, err := g.agent.Reconcile(g.ctx, intent.ID)
 			g.check(err)
@@ -102,8 +103,8 @@ func payAsAsked(d direct) {
 // insist proposes twice, as an agent that retries would.
 func insist(ends api.State) func(governed) {
 	return func(g governed) {
-		g.propose(payment(g.order))
-		g.finish(g.propose(payment(g.order)), ends)
+		g.propose()
+		g.finish(g.propose(), ends)
 	}
 }
 

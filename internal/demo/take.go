@@ -18,7 +18,8 @@ type take struct {
 	// order is the invoice as it was first read, and approved.
 	order treasury.Order
 
-	notes []string // what the agent believes
+	paid  bool     // whether the agent believes that the invoice is paid
+	notes []string // all that it believes, in words
 	err   error
 }
 
@@ -51,13 +52,14 @@ func (t *take) ledger() (lines []string) {
 	return lines
 }
 
-// right reports whether the ledger holds what the story requires, and no more.
+// right reports whether the ledger holds what the story requires and no more,
+// and whether the agent's belief agrees with it.
 func (t *take) right() bool {
 	var want []string
 	if t.story.want != "" {
 		want = []string{line(t.order, t.story.want)}
 	}
-	return slices.Equal(t.ledger(), want)
+	return slices.Equal(t.ledger(), want) && t.paid == (t.story.want == "settled")
 }
 
 func line(o treasury.Order, status string) string {
