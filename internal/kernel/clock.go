@@ -60,7 +60,7 @@ func (i *Intent) nextLook(now time.Time) time.Time {
 		return soonest(pause(time.Second, 15*time.Minute), i.Since.Add(r.WatchFor))
 	case i.State == api.Verifying || i.State == api.Unknown:
 		next := soonest(pause(200*time.Millisecond, 5*time.Minute), latest(now, i.escalatesAt()))
-		if settles := i.settlesAt(Attempt.inDoubt); settles.After(i.Watch.Began) {
+		if settles := i.settlesAt(Attempt.mayArrive); i.doubtful() && settles.After(i.Watch.Began) {
 			return soonest(next, latest(now, settles))
 		}
 		return next

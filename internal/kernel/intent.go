@@ -177,6 +177,8 @@ func (i *Intent) count(resume bool) (n int) {
 
 func (a Attempt) inDoubt() bool { return a.Class == contract.InDoubt && !a.Cleared }
 
+func (a Attempt) mayArrive() bool { return a.inDoubt() || a.Class == contract.OK }
+
 func (i *Intent) doubtful() bool { return slices.ContainsFunc(i.Attempts, Attempt.inDoubt) }
 
 // never is later than any time that an intent deals in.

@@ -86,8 +86,7 @@ func (c *Change) weigh(o Observation) {
 // spokeForAll reports whether a finding covers every attempt: of several, the
 // one that was rejected need not be the last to arrive.
 func (i *Intent) spokeForAll(o Observation) bool {
-	mayArrive := func(a Attempt) bool { return a.inDoubt() || a.Class == contract.OK }
-	return len(i.Attempts) == 1 || !i.doubtful() || !o.Began.Before(i.settlesAt(mayArrive))
+	return len(i.Attempts) == 1 || !i.doubtful() || !o.Began.Before(i.settlesAt(Attempt.mayArrive))
 }
 
 func (c *Change) pending(o Observation) {

@@ -22,6 +22,8 @@ const (
 	MaxReadbacks = 256
 	// pause follows a failure of the machinery, which would otherwise spin.
 	pause = time.Second
+	// idle is how long it goes without looking, in case the clock has been set.
+	idle = time.Minute
 )
 
 // due is the lane of readbacks and ticks. Each connector has a lane of its name.
@@ -31,22 +33,23 @@ const due = ""
 type Scheduler struct {
 	*deployment.Deployment
 
-	ctx    context.Context
-	cancel context.CancelFunc
-	tasks  sync.WaitGroup
-	wake   chan struct{}
+	ctx        context.Context
+	cancel     context.CancelFunc
+	tasks      sync.WaitGroup
+	taking     context.Context // ends when nothing more may start
+	stopTaking context.CancelFunc
 
-	mu       sync.Mutex
-	stopping bool
-	running  map[string]int     // by lane
-	busy     map[[2]string]bool // by lane and intent
+	mu      sync.Mutex
+	running map[string]int     // by lane
+	busy    map[[2]string]bool // by lane and intent
 }
 
 // Start picks up every open intent, and goes on until [Scheduler.Stop].
 func Start(d *deployment.Deployment) *Scheduler {
-	s := &Scheduler{Deployment: d, wake: make(chan struct{}, 1), running: map[string]int{}, busy: map[[2]string]bool{}}
+	s := &Scheduler{Deployment: d, running: map[string]int{}, busy: map[[2]string]bool{}}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
-	s.tasks.Go(s.loop)
+	s.taking, s.stopTaking = context.WithCancel(s.ctx)
+	s.tasks.Go(func() { s.loop(s.taking) })
 	return s
 }
 
@@ -54,9 +57,8 @@ func Start(d *deployment.Deployment) *Scheduler {
 // What it then cuts short is recorded as in doubt.
 func (s *Scheduler) Stop(ctx context.Context) {
 	s.mu.Lock()
-	s.stopping = true
+	s.stopTaking()
 	s.mu.Unlock()
-	s.nudge()
 	defer context.AfterFunc(ctx, s.cancel)()
 	s.tasks.Wait()
 	s.cancel()
@@ -82,7 +84,7 @@ func (s *Scheduler) Reserve(connector string) (send func(*dispatch.Pass), free b
 func (s *Scheduler) enter(lane, id string, most int) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.stopping || s.running[lane] >= most || s.busy[[2]string{lane, id}] {
+	if s.taking.Err() != nil || s.running[lane] >= most || s.busy[[2]string{lane, id}] {
 		return false
 	}
 	s.running[lane]++
@@ -96,25 +98,21 @@ func (s *Scheduler) leave(lane, id string) {
 	defer s.mu.Unlock()
 	// Whatever was passed over for want of this place, or of this intent, can go now.
 	if id != "" || s.running[lane] == MaxSends {
-		s.nudge()
+		s.Store.Alarm().Set(0)
 	}
 	s.running[lane]--
 	delete(s.busy, [2]string{lane, id})
 	s.tasks.Done()
 }
 
-func (s *Scheduler) nudge() {
-	select {
-	case s.wake <- struct{}{}:
-	default:
-	}
-}
-
 func (s *Scheduler) run(lane, id string, task func(context.Context, string) error) {
 	defer s.leave(lane, id)
 	if err := guard(func() error { return task(s.ctx, id) }); err != nil && s.ctx.Err() == nil {
 		s.Log.Error("work on an intent failed, and will be taken up again", "intent", id, "error", err)
-		s.sleep(pause, nil)
+		select {
+		case <-time.After(pause):
+		case <-s.taking.Done():
+		}
 	}
 }
 
@@ -127,35 +125,15 @@ func guard(task func() error) (err error) {
 	return task()
 }
 
-func (s *Scheduler) sleep(longest time.Duration, signal <-chan struct{}) {
-	wake := s.wake
-	if signal == nil {
-		wake = nil
-	}
-	select {
-	case <-time.After(longest):
-	case <-signal:
-	case <-wake:
-	case <-s.ctx.Done():
-	}
-}
-
-func (s *Scheduler) stopped() bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.stopping
-}
-
-func (s *Scheduler) loop() {
-	work, stop := s.Store.Watch(store.Work)
-	defer stop()
-	for !s.stopped() {
+func (s *Scheduler) loop(ctx context.Context) {
+	alarm := s.Store.Alarm()
+	for alarm.Set(0); alarm.Wait(ctx); {
 		next, err := s.round()
 		if err != nil {
 			s.Log.Error("the store cannot be read", "error", err)
-			s.sleep(pause, nil)
+			next = pause
 		}
-		s.sleep(next, work)
+		alarm.Set(next)
 	}
 }
 
@@ -165,11 +143,11 @@ func (s *Scheduler) round() (next time.Duration, err error) {
 	lanes := map[string][]store.Pending{}
 	err = s.Store.View(s.ctx, func(tx *store.Tx) error {
 		now = tx.Now()
-		lanes[due] = tx.Due(now.Add(store.Horizon), MaxReadbacks+1)
+		lanes[due] = tx.Due(MaxReadbacks + 1)
 		for _, name := range tx.ReadyConnectors() {
 			// A connector that is gone still has its lane, so that the gate can refuse.
 			if c := s.Current().Connectors[name]; c == nil || !c.Leased {
-				lanes[name] = tx.Ready(name, now.Add(store.Horizon), MaxSends+1)
+				lanes[name] = tx.Ready(name, MaxSends+1)
 			}
 		}
 		return nil
@@ -177,7 +155,7 @@ func (s *Scheduler) round() (next time.Duration, err error) {
 	if err != nil {
 		return 0, err
 	}
-	next = store.Horizon
+	next = idle
 	for lane, waiting := range lanes {
 		task, most := dispatch.Dispatcher{Deployment: s.Deployment}.Dispatch, MaxSends
 		if lane == due {

@@ -53,7 +53,7 @@ func (tx *Tx) place(before, i *kernel.Intent) {
 		}
 		if next := first(tx.rivals(fence, i.ID)); next.State == api.Queued && !next.Fencing {
 			tx.exec(`UPDATE intents SET ready_at = $2 WHERE id = $1 AND ready_at > $2`, next.ID, micros(tx.Now()))
-			tx.signal(Work)
+			tx.wake(tx.Now())
 		}
 	}
 }

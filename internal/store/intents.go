@@ -58,11 +58,8 @@ func (tx *Tx) Apply(c *kernel.Change) {
 	if i.State != before.State && i.AtRest() {
 		tx.signal(i.ID)
 	}
-	for _, at := range []time.Time{i.ReadyAt, i.DueAt()} {
-		if !at.IsZero() && at.Sub(tx.Now()) < Horizon {
-			tx.signal(Work)
-		}
-	}
+	tx.wake(i.ReadyAt)
+	tx.wake(i.DueAt())
 }
 
 // Intents is one page of intents, newest first, from before the cursor (zero
@@ -130,14 +127,14 @@ type Pending struct {
 	At time.Time
 }
 
-// Due lists the first intents that want a tick or a readback by some time.
-func (tx *Tx) Due(by time.Time, limit int) []Pending {
-	return tx.pending(`SELECT id, due_at FROM intents WHERE due_at <= $1 ORDER BY due_at LIMIT $2`, by.UnixMicro(), limit)
+// Due lists the first intents that want a tick or a readback.
+func (tx *Tx) Due(limit int) []Pending {
+	return tx.pending(`SELECT id, due_at FROM intents WHERE due_at IS NOT NULL ORDER BY due_at LIMIT $1`, limit)
 }
 
-// Ready lists the first intents that want the gate to a connector by some time.
-func (tx *Tx) Ready(connector string, by time.Time, limit int) []Pending {
-	return tx.pending(`SELECT id, ready_at FROM intents WHERE connector = $1 AND ready_at <= $2 ORDER BY ready_at LIMIT $3`, connector, by.UnixMicro(), limit)
+// Ready lists the first intents that want the gate to a connector.
+func (tx *Tx) Ready(connector string, limit int) []Pending {
+	return tx.pending(`SELECT id, ready_at FROM intents WHERE connector = $1 AND ready_at IS NOT NULL ORDER BY ready_at LIMIT $2`, connector, limit)
 }
 
 // ReadyConnectors names the connectors whose gate some intent wants.

@@ -3,15 +3,7 @@ package store
 import (
 	"slices"
 	"sync"
-	"time"
 )
-
-// Work is the topic that is signalled when an intent is ready for the gate, or
-// due, within [Horizon]. An intent's id is signalled when it comes to rest.
-const Work = "work"
-
-// Horizon is the longest that a watcher of [Work] may sleep without looking.
-const Horizon = 500 * time.Millisecond
 
 type signals struct {
 	mu       sync.Mutex
@@ -19,7 +11,8 @@ type signals struct {
 }
 
 // Watch gives a channel that receives after each commit that signals a topic.
-// A signal only says "look again": watch first, then look.
+// An intent's id is signalled when it comes to rest. A signal only says
+// "look again": watch first, then look.
 func (s *Store) Watch(topic string) (signal <-chan struct{}, stop func()) {
 	hub, watcher := &s.signals, make(chan struct{}, 1)
 	hub.mu.Lock()
@@ -43,10 +36,7 @@ func (hub *signals) send(topics []string) {
 	defer hub.mu.Unlock()
 	for _, topic := range topics {
 		for _, watcher := range hub.watchers[topic] {
-			select {
-			case watcher <- struct{}{}:
-			default:
-			}
+			poke(watcher)
 		}
 	}
 }
@@ -54,5 +44,12 @@ func (hub *signals) send(topics []string) {
 func (tx *Tx) signal(topic string) {
 	if !slices.Contains(tx.signals, topic) {
 		tx.signals = append(tx.signals, topic)
+	}
+}
+
+func poke(watcher chan struct{}) {
+	select {
+	case watcher <- struct{}{}:
+	default:
 	}
 }

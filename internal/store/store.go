@@ -24,6 +24,7 @@ type Store struct {
 	engine  engine
 	source  string
 	signals signals
+	alarm   *Alarm
 }
 
 // engine runs transactions on one kind of database.
@@ -58,6 +59,7 @@ func migrate(ctx context.Context, dialect goose.Dialect, folder string, db *sql.
 
 // start names the installation, once.
 func (s *Store) start(ctx context.Context) (*Store, error) {
+	s.alarm = &Alarm{moved: make(chan struct{}, 1)}
 	err := s.Write(ctx, func(tx *Tx) error {
 		tx.exec(`INSERT INTO settings (name, value) VALUES ('source', $1) ON CONFLICT DO NOTHING`, "urn:doorsill:"+ids.New("site"))
 		s.source = tx.setting("source")
@@ -90,10 +92,12 @@ func (s *Store) Begin(ctx context.Context, op func(*Tx) error) (wait func() erro
 		return tx.run(op)
 	})
 	return func() error {
-		err := committed()
-		if err == nil {
-			s.signals.send(tx.signals)
+		if err := committed(); err != nil {
+			return err
 		}
-		return err
+		if s.signals.send(tx.signals); !tx.wakeAt.IsZero() {
+			s.alarm.Set(tx.wakeAt.Sub(tx.now))
+		}
+		return nil
 	}
 }

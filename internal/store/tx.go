@@ -23,6 +23,7 @@ type Tx struct {
 	err     error
 	now     time.Time
 	signals []string
+	wakeAt  time.Time
 }
 
 func (tx *Tx) run(op func(*Tx) error) (err error) {

@@ -71,7 +71,7 @@ func (c *conn) quiet() bool {
 
 // read takes one whole answer off the connection.
 func (c *conn) read(req *nethttp.Request, limit int) (*reply, error) {
-	response, err := c.readHead(req)
+	response, err := c.readHead(req) //nolint:bodyclose // closing would drain it; the connection is closed instead
 	if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,220 @@
+package kernel_test
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/admit"
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/kernel"
+)
+
+// TestLifecycle plays the transcripts in testdata on a fake clock. A line is a
+// command, then "->" and what must come of it. Each transcript starts at "=="
+// and ends with the target's ledger.
+func TestLifecycle(t *testing.T) {
+	for _, file := range must(filepath.Glob("testdata/*.txt")) {
+		for _, transcript := range strings.Split("\n"+string(must(os.ReadFile(file))), "\n== ")[1:] {
+			lines := strings.Split(strings.TrimSpace(transcript), "\n")
+			t.Run(strings.TrimSuffix(filepath.Base(file), ".txt")+"/"+lines[0], func(t *testing.T) {
+				t.Parallel()
+				if !strings.HasPrefix(lines[len(lines)-1], "ledger") {
+					t.Fatal("a transcript must end with the ledger")
+				}
+				synctest.Test(t, func(t *testing.T) { newWorld(t).play(lines[1:]) })
+			})
+		}
+	}
+}
+
+func (w *world) play(lines []string) {
+	for _, line := range lines {
+		command, want, _ := strings.Cut(line, "->")
+		verb, rest, _ := strings.Cut(strings.TrimSpace(command), " ")
+		if verb == "" || verb == "#" {
+			continue
+		}
+		if w.Deployment == nil && verb != "with" {
+			must(0, w.start())
+		}
+		got := w.run(verb, rest)
+		time.Sleep(time.Millisecond) // all that can happen at once has then happened
+		synctest.Wait()
+		if want = strings.TrimSpace(want); got != want && (!strings.HasPrefix(want, "~") || !strings.Contains(got, want[1:])) {
+			w.t.Fatalf("%s\n got: %s\nwant: %s", strings.TrimSpace(command), got, want)
+		}
+	}
+}
+
+func (w *world) run(verb, rest string) string {
+	head, tail, _ := strings.Cut(rest, " ")
+	switch verb {
+	case "with":
+		w.patch(strings.TrimSuffix(head, ":"), parseYAML(tail))
+	case "restart":
+		w.kill()
+		return denied(w.start())
+	case "wait":
+		time.Sleep(must(api.ParseDuration(rest)))
+	case "as":
+		w.actAs(head, tail)
+	case "revoke-grant":
+		must(w.authority().Revoke(w.t.Context(), admin, w.grant().ID))
+	case "remove":
+		must(w.authority().Remove(w.t.Context(), admin, "person:"+rest))
+	case "propose", "begin":
+		return w.propose(head, tail, verb == "propose")
+	case "read-state":
+		snapshot, why, err := w.ReadState(w.t.Context(), w.grant(), api.StateQuery{Action: head, Args: canon.Bytes(parseYAML("{" + tail + "}"))})
+		w.stateHash = must(snapshot, err).StateHash
+		return words(string(snapshot.State), codes(why))
+	case "said":
+		return string(canon.Encode(w.last))
+	case "fault", "down", "up", "amend", "land", "mark", "dedupe", "reads", "ledger":
+		return w.handle(verb, head, tail)
+	default:
+		return w.act(verb, w.intents[must(strconv.Atoi(strings.TrimPrefix(head, "#")))-1], strings.Fields(tail))
+	}
+	return ""
+}
+
+// handle works the target.
+func (w *world) handle(verb, head, tail string) string {
+	t := w.target
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	switch verb {
+	case "fault":
+		t.faults = append(t.faults, strings.Fields(head+" "+tail)...)
+	case "down", "up":
+		t.down[head] = verb == "down"
+	case "amend":
+		t.amend(head, parseYAML("{"+tail+"}").(canon.Object))
+	case "land":
+		t.commit(t.late[0], "settled")
+		t.late = t.late[1:]
+	case "mark":
+		t.ledger[0]["status"] = head
+	case "dedupe":
+		t.dedupes = true
+	case "reads":
+		return strconv.Itoa(t.reads)
+	case "ledger":
+		return t.String()
+	}
+	return ""
+}
+
+// propose takes arguments, among which a name with a $ is a field of the proposal itself.
+func (w *world) propose(action, fields string, waits bool) string {
+	args := parseYAML("{" + fields + "}").(canon.Object)
+	take := func(name string) string { text, _ := args[name].(string); delete(args, name); return text }
+	p, request := api.Proposal{Action: action, Purpose: take("$purpose"), Case: take("$case")}, admit.Request{Grant: w.grant(), Key: take("$key")}
+	if take("$state") != "" {
+		p.StateHash = w.stateHash
+	}
+	if n := take("$repeat"); n != "" {
+		p.RepeatOf = w.intents[must(strconv.Atoi(n[1:]))-1]
+	}
+	if p.Args = canon.Bytes(args); waits {
+		request.Wait = time.Millisecond
+	}
+	d, err := w.Propose(w.t.Context(), request, p)
+	if !waits && d.Intent != nil {
+		return w.number(d.Intent.ID)
+	}
+	return w.decided(d, err)
+}
+
+func (w *world) decided(d api.Decision, err error) string {
+	if w.last = d; err != nil {
+		return denied(err)
+	}
+	said := words(strconv.Itoa(d.Status()), string(d.Decision), map[bool]string{true: "duplicate"}[d.Duplicate], codes(d.Reasons), string(d.Result))
+	if d.Intent != nil {
+		said = words(said, w.number(d.Intent.ID), string(d.Intent.State))
+	}
+	return said
+}
+
+// act does something to an intent, as the agent or as the person named.
+func (w *world) act(verb, id string, more []string) string {
+	ctx := w.t.Context()
+	i := must(w.Show(ctx, id))
+	opinion := api.Opinion{Digest: i.Digest}
+	if slices.Contains(more, "other-digest") {
+		opinion.Digest = must(w.Show(ctx, w.intents[0])).Digest
+	}
+	var err error
+	switch verb {
+	case "show":
+	case "json":
+		i, err = w.Follow(ctx, w.grant(), id, 0)
+		return words(denied(err), strings.ReplaceAll(string(canon.Encode(i)), id, "ID"))
+	case "events":
+		events, _, err := w.Timeline(ctx, id, 0, 500)
+		var types []string
+		for _, e := range must(events, err) {
+			types = append(types, e.Type)
+		}
+		return words(slices.Compact(types)...)
+	case "compensate":
+		return w.decided(w.Compensate(ctx, admit.Request{Grant: w.grant(), Wait: time.Millisecond}, id))
+	case "cancel":
+		if len(more) == 0 {
+			i, err = w.Withdraw(ctx, w.grant(), id)
+		} else {
+			i, err = w.Cancel(ctx, w.person(more[0]), id)
+		}
+	case "reconcile":
+		i, err = w.Reconcile(ctx, w.grant(), id)
+	case "approve":
+		i, err = w.Approve(ctx, w.person(more[0]), id, opinion)
+	case "reject":
+		i, err = w.Reject(ctx, w.person(more[0]), id, opinion)
+	case "unapprove":
+		i, err = w.RevokeApproval(ctx, w.person(more[0]), id)
+	case "resolve":
+		i, err = w.Resolve(ctx, w.person(more[0]), id, api.Resolution{Outcome: more[1], Note: "looked", Force: slices.Contains(more, "force")})
+	default:
+		w.t.Fatalf("there is no command %q", verb)
+	}
+	if err != nil {
+		return denied(err)
+	}
+	return words(string(i.State), codes(i.Reasons))
+}
+
+func (w *world) number(id string) string {
+	if !slices.Contains(w.intents, id) {
+		w.intents = append(w.intents, id)
+	}
+	return fmt.Sprint("#", slices.Index(w.intents, id)+1)
+}
+
+func denied(err error) string {
+	if denial, is := errors.AsType[*kernel.Denial](err); is {
+		return [...]string{"invalid", "unknown", "forbidden", "not found", "conflict", "mismatch"}[denial.Kind]
+	}
+	must(0, err)
+	return ""
+}
+
+func codes(why []api.Reason) string {
+	var all []string
+	for _, r := range why {
+		all = append(all, string(r.Code))
+	}
+	return words(all...)
+}
+
+func words(all ...string) string { return strings.Join(strings.Fields(strings.Join(all, " ")), " ") }

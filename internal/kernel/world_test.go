@@ -1,0 +1,149 @@
+package kernel_test
+
+import (
+	"context"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/admit"
+	"github.com/doorsill/doorsill/internal/authority"
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/connector"
+	"github.com/doorsill/doorsill/internal/connector/external"
+	httpconnector "github.com/doorsill/doorsill/internal/connector/http"
+	"github.com/doorsill/doorsill/internal/deployment"
+	"github.com/doorsill/doorsill/internal/kernel"
+	"github.com/doorsill/doorsill/internal/release"
+	"github.com/doorsill/doorsill/internal/schedule"
+	"github.com/doorsill/doorsill/internal/source"
+	"github.com/doorsill/doorsill/internal/store"
+)
+
+// world is everything behind the doors, on a real database, aimed at a target in memory.
+type world struct {
+	t        *testing.T
+	folder   string
+	document canon.Object
+	target   *target
+
+	admit.Admitter
+	scheduler *schedule.Scheduler
+	tokens    map[string]string
+	agent     string
+	intents   []string // in the order that they were first seen
+	stateHash string
+	last      api.Decision
+}
+
+var admin = api.Person{ID: kernel.Admin, Roles: []string{kernel.AdminRole}}
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+func parseYAML(text string) any {
+	var faults source.Faults
+	root := source.Parse("transcript", []byte(text), &faults)
+	if faults != nil {
+		panic(faults)
+	}
+	return root.Value()
+}
+
+func newWorld(t *testing.T) *world {
+	w := &world{
+		t: t, folder: t.TempDir(), tokens: map[string]string{},
+		document: parseYAML(string(must(os.ReadFile("testdata/release.yaml")))).(canon.Object),
+		target:   &target{records: map[string]canon.Object{}, down: map[string]bool{}},
+	}
+	t.Cleanup(w.kill)
+	return w
+}
+
+// patch sets, or with null removes, the value at a dotted path of the release.
+func (w *world) patch(path string, value any) {
+	at, keys := w.document, strings.Split(path, ".")
+	for _, key := range keys[:len(keys)-1] {
+		if at[key] == nil {
+			at[key] = canon.Object{}
+		}
+		at = at[key].(canon.Object)
+	}
+	if at[keys[len(keys)-1]] = value; value == nil {
+		delete(at, keys[len(keys)-1])
+	}
+}
+
+func (w *world) options() release.Options {
+	kind := *httpconnector.Kind
+	kind.Open = func(settings *source.Node) connector.Opened {
+		url := settings.Get("url").Text()
+		return connector.Opened{Connector: port{w.target, strings.Contains(url, "elsewhere")}, Destination: url}
+	}
+	return release.Options{Kinds: []*connector.Kind{&kind, external.Kind}}
+}
+
+func (w *world) start() error {
+	path := filepath.Join(w.folder, "doorsill.yaml")
+	must(0, os.WriteFile(path, canon.Bytes(w.document), 0o600))
+	db := must(store.OpenSQLite(w.t.Context(), filepath.Join(w.folder, "db")))
+	d := &deployment.Deployment{Store: db, Options: w.options(), Log: slog.New(slog.NewTextHandler(w.t.Output(), nil))}
+	if err := d.Activate(w.t.Context(), must(release.Load(path, d.Options))); err != nil {
+		must(0, db.Close())
+		return err
+	}
+	w.scheduler = schedule.Start(d)
+	w.Admitter = admit.Admitter{Deployment: d, Reserve: w.scheduler.Reserve}
+	return nil
+}
+
+// kill closes the store first, so that nothing under way gets to record its end.
+func (w *world) kill() {
+	if w.scheduler == nil {
+		return
+	}
+	must(0, w.Store.Close())
+	over, cancel := context.WithCancel(context.Background())
+	cancel()
+	w.scheduler.Stop(over)
+	w.scheduler = nil
+}
+
+func (w *world) authority() authority.Authority { return authority.Authority{Deployment: w.Deployment} }
+
+// actAs takes the grant of this name, which it first makes with these terms.
+func (w *world) actAs(name, terms string) {
+	if w.agent = name; w.tokens[name] != "" {
+		return
+	}
+	asked := api.NewGrant{Terms: api.Terms{Requestor: "person:clerk", Agent: "agent:" + name, Actions: []string{"*"}}, TTL: api.Duration(1000 * time.Hour)}
+	must(0, canon.Decode(canon.Bytes(parseYAML("{"+terms+"}")), &asked))
+	w.tokens[name] = must(w.authority().Issue(w.t.Context(), admin, asked)).Token
+}
+
+func (w *world) grant() *kernel.Grant {
+	if w.agent == "" {
+		w.actAs("first", "")
+	}
+	grant, _, err := w.authority().Grant(w.t.Context(), w.tokens[w.agent])
+	return must(grant, err)
+}
+
+// person is the one of this name. Their role is the name less any number.
+func (w *world) person(name string) api.Person {
+	p := api.Person{ID: "person:" + name, Roles: []string{strings.TrimRight(name, "0123456789")}}
+	if p.ID == kernel.Admin {
+		must(0, w.authority().Bootstrap(w.t.Context(), "token"))
+	} else {
+		must(w.authority().Enrol(w.t.Context(), admin, p))
+	}
+	return p
+}
