@@ -113,6 +113,8 @@ func fits(args, names []string) error {
 	switch n := len(args); {
 	case n < len(names) && !strings.HasPrefix(names[n], "["):
 		return usage("%s is missing", names[n])
+	case n > 0 && len(names) > 0 && args[0] == "":
+		return usage("%s is empty", strings.Trim(names[0], "[]"))
 	case n > len(names) && !strings.Contains(strings.Join(names, ""), "..."):
 		return usage("%q is one argument too many", args[len(names)])
 	}

@@ -15,8 +15,7 @@ func (a *app) intents() *cobra.Command {
 	return a.serverFlags(group("intents", "Follow, approve and resolve what agents have proposed",
 		a.listIntents(), a.showIntent(), a.approve(), a.reject(),
 		a.step("revoke-approval", "Take your approval back", client.Operator.RevokeApproval),
-		a.resolve(),
-		a.step("cancel", "Stop an intent that waits, or rule out further attempts", client.Operator.Cancel),
+		a.resolve(), a.cancel(),
 		a.step("reconcile", "Read an intent back from the system of record now", client.Operator.Reconcile),
 	))
 }
@@ -79,6 +78,27 @@ func (a *app) step(name, short string, call func(client.Operator, context.Contex
 
 func (a *app) outcome(i api.Intent, err error) error {
 	return a.reply(i, err, func() { a.showOutcome(i) })
+}
+
+func (a *app) cancel() *cobra.Command {
+	c := &cobra.Command{
+		Use:   "cancel ID",
+		Short: "Stop an intent that waits, or rule out further attempts",
+		Long: `Stop an intent that waits. What has been sent cannot be called back, so it exits
+0 only if the effect can no longer happen, 3 if it still may, and 4 if it has.`,
+		ValidArgsFunction: a.completeIntents("open"),
+	}
+	return a.asPerson(c, func(ctx context.Context, o client.Operator, args []string) error {
+		i, err := o.Cancel(ctx, args[0])
+		if err := a.outcome(i, err); err != nil || i.State.Void() {
+			return err
+		}
+		if i.State.Open() {
+			return exitOpen
+		}
+		a.aside.Line("It is too late to cancel it.")
+		return exitRefused
+	})
 }
 
 func (a *app) resolve() *cobra.Command {

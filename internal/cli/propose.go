@@ -76,6 +76,9 @@ func (a *app) showDecision(d api.Decision) {
 	}
 	a.out.Field("Result", screen.Outline(d.Result)...)
 	a.out.Field("Next", strings.ReplaceAll(strings.Join(d.Next, ", then "), "_", " "))
+	if d.Intent != nil && d.Intent.State == api.AwaitingApproval {
+		a.out.WholeField("", "doorsill intents approve "+d.Intent.ID)
+	}
 }
 
 func (a *app) readState() *cobra.Command {

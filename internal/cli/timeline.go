@@ -25,33 +25,46 @@ func timeline(ctx context.Context, o client.Operator, id string) (events []api.E
 
 // happening holds the fields that any event of an intent may have.
 type happening struct {
-	State                                     api.State
-	Agent, Requestor, By, Workload, Connector string
-	Decision, Outcome, Finding, Detail, Note  string
-	Attempt                                   int
-	Duplicate, Resume, Late, Forced           bool
-	Reasons                                   []string
+	State                                    api.State
+	Agent, Requestor, By, Connector          string
+	Decision, Outcome, Finding, Detail, Note string
+	Attempt                                  int
+	Duplicate, Resume, Late, Forced          bool
+	Reasons                                  []string
 }
 
-// timelineLines tells the story, with each state where it begins and each reason where it is new.
+// timelineLines tells the story, with each state where it begins and each
+// reason where it is new. Polls that found the same thing share a line.
 func timelineLines(events []api.Event) (lines []string) {
-	var day, why string
+	var day, said, why string
 	var state api.State
+	repeats := 0
 	for _, e := range events {
-		// The content's reasons are words, and replace the data's codes unless they were erased.
-		var h happening
-		_, _ = json.Unmarshal(e.Data, &h), json.Unmarshal(e.Content, &h)
-		if today := e.Time.Local().Format("2006-01-02 MST"); today != day {
-			day, lines = today, append(lines, today)
-		}
+		h, at := happened(e), e.Time.Local().Format(time.TimeOnly)
+		words, reasons := h.words(evidence.Type(e.Type)), strings.Join(h.Reasons, "; ")
 		moved := h.State != "" && h.State != state
-		lines = append(lines, e.Time.Local().Format(time.TimeOnly)+"  "+when(moved, "["+string(h.State)+"] ")+h.words(evidence.Type(e.Type)))
-		state = cmp.Or(h.State, state)
-		if now := strings.Join(h.Reasons, "; "); now != why && now != "" {
-			why, lines = now, append(lines, "            "+now)
+		if today := e.Time.Local().Format("2006-01-02 MST"); today != day {
+			day, said, lines = today, "", append(lines, today)
 		}
+		if words == said && reasons == why && !moved {
+			repeats++
+			lines = append(lines[:len(lines)-min(repeats-1, 1)], at+"  the same, "+count(repeats, "more time"))
+			continue
+		}
+		lines = append(lines, at+"  "+when(moved, "["+string(h.State)+"] ")+words)
+		if reasons != why && reasons != "" {
+			lines = append(lines, "            "+reasons)
+		}
+		state, said, why, repeats = cmp.Or(h.State, state), words, reasons, 0
 	}
 	return lines
+}
+
+// happened reads an event. The reasons in its content are words, and replace
+// the codes in its data unless the content has been erased.
+func happened(e api.Event) (h happening) {
+	_, _ = json.Unmarshal(e.Data, &h), json.Unmarshal(e.Content, &h)
+	return h
 }
 
 var (

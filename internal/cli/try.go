@@ -70,6 +70,6 @@ func (a *app) showTrial(t trial) {
 	a.out.Field("Reasons", reasonLines(t.Reasons)...)
 	a.showRequest(t.Connector, t.Request, t.Notes)
 	a.out.Gap()
-	a.out.Line("Nothing was sent but the state reads.")
+	a.out.Line("Nothing was sent; try only reads state.%s", when(t.Summary != "", " Zeros stand in for intent.key."))
 	a.out.Line("This assumes a grant that permits it, no earlier intents and unspent budgets.")
 }

@@ -27,7 +27,7 @@ func Outline(document []byte) []string {
 func outline(value any) (lines []string) {
 	switch v := value.(type) {
 	case string:
-		if strings.Contains(v, "\n") {
+		if strings.Contains(strings.TrimSuffix(v, "\n"), "\n") {
 			return block(v)
 		}
 	case map[string]any:
