@@ -1,0 +1,91 @@
+package main
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/doorsill/doorsill/examples/treasury"
+)
+
+// bank is the target, and the witness of what reached it.
+type bank struct {
+	*treasury.Treasury
+	mu   sync.Mutex
+	seen []string
+}
+
+func (b *bank) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	b.mu.Lock()
+	b.seen = append(b.seen, r.Method+" "+r.URL.Path)
+	b.mu.Unlock()
+	b.Treasury.ServeHTTP(w, r)
+}
+
+func openBank(env *testscript.Env) error {
+	b := &bank{Treasury: treasury.New()}
+	server := httptest.NewServer(b)
+	env.Defer(server.Close)
+	env.Values["bank"] = b
+	env.Setenv("BANK", server.URL)
+	return nil
+}
+
+func bankOf(ts *testscript.TestScript) *bank { return ts.Value("bank").(*bank) }
+
+// starter runs init, and points its release at this script's bank.
+func starter(ts *testscript.TestScript, _ []string) {
+	ts.Check(ts.Exec("doorsill", "init"))
+	replace(ts, []string{"doorsill.yaml", "http://" + treasury.Addr, ts.Getenv("BANK")})
+}
+
+// replace FILE OLD NEW edits a file.
+func replace(ts *testscript.TestScript, args []string) {
+	text := ts.ReadFile(args[0])
+	if !strings.Contains(text, args[1]) {
+		ts.Fatalf("%s does not hold %s", args[0], args[1])
+	}
+	ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(strings.ReplaceAll(text, args[1], args[2])), 0o600))
+}
+
+// ledger INVOICE... says exactly what has been paid.
+func ledger(ts *testscript.TestScript, want []string) {
+	var paid []string
+	for _, payment := range bankOf(ts).Bank.Ledger() {
+		paid = append(paid, payment.Invoice)
+	}
+	same(ts, paid, want)
+}
+
+// requests 'METHOD PATH'... says exactly what reached the bank since it was last asked.
+func requests(ts *testscript.TestScript, want []string) {
+	b := bankOf(ts)
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	same(ts, b.seen, want)
+	b.seen = nil
+}
+
+func same(ts *testscript.TestScript, got, want []string) {
+	if fmt.Sprintf("%q", got) != fmt.Sprintf("%q", want) {
+		ts.Fatalf("the bank has %q, not %q", got, want)
+	}
+}
+
+// mistreat INVOICE FAULT spoils the next payment of an invoice.
+func mistreat(ts *testscript.TestScript, args []string) {
+	bankOf(ts).Bank.Mistreat(args[0], treasury.Fault(args[1]))
+}
+
+// mark INVOICE STATUS changes an invoice. The status may have Go's escapes.
+func mark(ts *testscript.TestScript, args []string) {
+	status, err := strconv.Unquote(`"` + args[1] + `"`)
+	ts.Check(err)
+	bankOf(ts).ERP.Edit(args[0], func(i *treasury.Invoice) { i.Status = status })
+}
