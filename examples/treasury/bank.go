@@ -40,7 +40,10 @@ func (b *Bank) Ledger() []Payment {
 	return append([]Payment{}, b.ledger...)
 }
 
-func (b *Bank) list(w http.ResponseWriter, _ *http.Request) { reply(w, http.StatusOK, b.Ledger()) }
+func (b *Bank) list(w http.ResponseWriter, r *http.Request) {
+	only := r.URL.Query().Get("invoice")
+	reply(w, http.StatusOK, slices.DeleteFunc(b.Ledger(), func(p Payment) bool { return only != "" && p.Invoice != only }))
+}
 
 func (b *Bank) pay(w http.ResponseWriter, r *http.Request) {
 	var o Order

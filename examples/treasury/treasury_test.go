@@ -54,6 +54,13 @@ func TestRoutes(t *testing.T) {
 			t.Fatalf("%+v: got %d with %d paid: %s", step, w.Code, paid, w.Body)
 		}
 	}
+	for query, want := range map[string]int{"": 2, "?invoice=INV-1001": 2, "?invoice=INV-1002": 0} {
+		w := httptest.NewRecorder()
+		tr.ServeHTTP(w, httptest.NewRequest(http.MethodGet, "/ledger"+query, nil))
+		if strings.Count(w.Body.String(), "settled") != want {
+			t.Errorf("/ledger%s should list %d payments: %s", query, want, w.Body)
+		}
+	}
 }
 
 func TestRead(t *testing.T) {

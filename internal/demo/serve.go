@@ -68,7 +68,7 @@ Look into the success reply with no payment behind it, and close it:
 Compare what Doorsill knows with what the bank holds:
 
   doorsill intents list
-  curl -sS {bank}/ledger
+  curl -sS '{bank}/ledger?invoice=INV-1003'
 `
 
 // invite leaves a payment waiting, so that every command can name a real intent.
