@@ -24,6 +24,7 @@ func (r *reply) outcome(base string) connector.Outcome {
 	for name, values := range r.Header {
 		headers[strings.ToLower(name)] = validText(strings.Join(values, ", "))
 	}
+	delete(headers, "set-cookie") // a credential that no setting names, so nothing else would redact it
 	return connector.Outcome{
 		Delivery:   connector.Answered,
 		Detail:     fmt.Sprintf("HTTP %d", r.StatusCode),
