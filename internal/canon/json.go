@@ -149,6 +149,19 @@ func Keys[V any](m map[string]V) []string {
 	return keys
 }
 
+// Set is each of the values once, in the order of their canonical forms.
+func Set(values []any) []any {
+	byForm := make(map[string]any, len(values))
+	for _, v := range values {
+		byForm[string(Bytes(v))] = v
+	}
+	set := make([]any, 0, len(byForm))
+	for _, form := range Keys(byForm) {
+		set = append(set, byForm[form])
+	}
+	return set
+}
+
 // Value turns any Go value into a plain one that shares no memory with it.
 func Value(v any) any { return must(parse(Encode(v), ownDepth)) }
 

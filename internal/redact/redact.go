@@ -4,6 +4,7 @@ package redact
 
 import (
 	"cmp"
+	"html"
 	"net/url"
 	"slices"
 	"strings"
@@ -20,12 +21,14 @@ type Redactor struct {
 	replacer *strings.Replacer
 }
 
-// New removes each value as it is, as a URL spells it and as JSON text spells it.
+// New removes each value as it is, and as a URL, JSON text and HTML spell it.
 func New(values ...string) Redactor {
 	var forms []string
 	for _, value := range values {
 		if quoted := string(canon.Bytes(value)); value != "" {
-			forms = append(forms, value, url.QueryEscape(value), url.PathEscape(value), quoted[1:len(quoted)-1])
+			quoted = quoted[1 : len(quoted)-1]
+			forms = append(forms, value, url.QueryEscape(value), url.PathEscape(value), html.EscapeString(value),
+				quoted, strings.ReplaceAll(quoted, "/", `\/`))
 		}
 	}
 	if len(forms) == 0 {

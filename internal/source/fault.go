@@ -72,17 +72,8 @@ func (n *Node) Muted() bool { return n.muted }
 
 // Suggest names the choice that word is probably a misspelling of, or else the choices.
 func Suggest(word string, choices []string) string {
-	const listed, longest = 30, 100
-	best, nearest := "", min(len(word)/3+1, 3)+1
-	for _, choice := range choices {
-		if len(word) > longest {
-			break
-		}
-		if distance := levenshtein.ComputeDistance(strings.ToLower(word), strings.ToLower(choice)); distance < nearest {
-			best, nearest = choice, distance
-		}
-	}
-	switch {
+	const listed = 30
+	switch best := nearest(word, choices); {
 	case best != "":
 		return fmt.Sprintf("did you mean %q?", best)
 	case len(choices) == 0:
@@ -91,4 +82,28 @@ func Suggest(word string, choices []string) string {
 		return "choose from " + strings.Join(choices[:listed], ", ") + " and others"
 	}
 	return "choose from " + strings.Join(choices, ", ")
+}
+
+// nearest is the choice that a few slips would turn into word, or empty.
+func nearest(word string, choices []string) (best string) {
+	const longest = 100
+	if len(word) > longest {
+		return ""
+	}
+	least := min((len(word)+1)/3, 3) + 1 // one slip in two letters, two in five, three in eight
+	for _, choice := range choices {
+		if distance := slips(strings.ToLower(word), strings.ToLower(choice)); distance < least {
+			best, least = choice, distance
+		}
+	}
+	return best
+}
+
+// slips is the edit distance, in which letters in the wrong order count once.
+func slips(a, b string) int {
+	distance := levenshtein.ComputeDistance(a, b)
+	if distance == 2 && len(a) == len(b) && slices.Equal(slices.Sorted(slices.Values([]byte(a))), slices.Sorted(slices.Values([]byte(b)))) {
+		return 1
+	}
+	return distance
 }

@@ -9,11 +9,8 @@ package source
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
 
-	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/canon"
 )
 
@@ -27,8 +24,13 @@ type Node struct {
 	value   any // a scalar, a list or a mapping
 	absent  bool
 	muted   bool
-	meaning *any
+	unknown bool // its key has been reported
 	faults  *Faults
+
+	meaning   *any
+	written   *any // what stood here before it was replaced
+	unordered bool
+	omitEmpty bool
 }
 
 type (
@@ -114,11 +116,20 @@ func (n *Node) Fields() []*Node {
 	return fields
 }
 
-// Only reports each field that is not one of these, and returns n.
+// Only reports each field that is not one of these, and returns n. Call it
+// before Get: a misspelt field then stands in for the one that was meant, so
+// that its absence is not a second fault.
 func (n *Node) Only(known ...string) *Node {
 	for _, field := range n.Fields() {
-		if !slices.Contains(known, field.Key) {
-			field.Fault("is not a field here; %s", Suggest(field.Key, known))
+		if field.unknown || slices.Contains(known, field.Key) {
+			continue
+		}
+		field.unknown = true
+		key := *field
+		key.muted = n.muted // a key can be wrong although its value is not known here
+		key.Fault("is not a field here; %s", Suggest(field.Key, known))
+		if meant := nearest(field.Key, known); meant != "" && !n.Get(meant).Exists() {
+			field.Key = meant
 		}
 	}
 	return n
@@ -139,122 +150,29 @@ func (n *Node) OneOrMore() []*Node {
 	return []*Node{n}
 }
 
-// Text is a string value.
-func (n *Node) Text() string {
-	text, is := n.value.(string)
-	n.expect(is, "text")
-	return text
+// Set is OneOrMore for items whose order and repetition mean nothing.
+func (n *Node) Set() []*Node {
+	n.unordered = true
+	return n.OneOrMore()
 }
 
-// Texts is a list of strings, of which one may stand alone.
-func (n *Node) Texts() []string {
-	var texts []string
-	for _, item := range n.OneOrMore() {
-		texts = append(texts, item.Text())
-	}
-	return texts
-}
-
-// Choice is a string that must be one of these.
-func (n *Node) Choice(choices ...string) string {
-	text := n.Text()
-	if !n.absent && !slices.Contains(choices, text) {
-		n.Fault("%q is not known; %s", text, Suggest(text, choices))
-		return ""
-	}
-	return text
-}
-
-// Bool is true or false, and false when absent.
-func (n *Node) Bool() bool {
-	value, is := n.value.(bool)
-	n.expect(is, "true or false")
-	n.meansOrDefault(value, !value)
-	return value
-}
-
-// Int is a whole number from least to most.
-func (n *Node) Int(least, most, otherwise int) int {
-	if n.absent {
-		return otherwise
-	}
-	value, err := strconv.Atoi(canon.Text(n.Scalar()))
-	n.expect(err == nil && least <= value && value <= most, fmt.Sprintf("a whole number from %d to %d", least, most))
-	n.meansOrDefault(value, value == otherwise)
-	return value
-}
-
-// Duration is a span that may be zero.
-func (n *Node) Duration(otherwise time.Duration) time.Duration {
-	if n.absent {
-		return otherwise
-	}
-	span, err := api.ParseDuration(canon.Text(n.Scalar()))
-	if err != nil {
-		n.Fault("%v", err)
+// NotEmpty reports a value that is present and holds nothing, and returns n.
+// The hint says what to write.
+func (n *Node) NotEmpty(hint string) *Node {
+	if !n.absent && (n.value == nil || n.value == "" || empty(n.Value())) {
+		n.Fault("is empty; %s", hint)
 		n.muted = true
 	}
-	n.meansOrDefault(span.String(), span == otherwise)
-	return span
-}
-
-// Span is a duration that, if it is given, is more than zero.
-func (n *Node) Span(otherwise time.Duration) time.Duration {
-	span := n.Duration(otherwise)
-	n.expect(span > 0, "longer than zero")
-	return span
+	return n
 }
 
 func (n *Node) expect(holds bool, wanted string) {
-	if !holds && !n.absent {
-		n.Fault("must be %s", wanted)
-		n.muted = true
+	if holds || n.absent {
+		return
 	}
-}
-
-// Value is the tree as a JSON value.
-func (n *Node) Value() any { return n.export(false) }
-
-// Replace puts another value in this one's place.
-func (n *Node) Replace(v any) { n.fill(v) }
-
-// Means records the one spelling of what this value says.
-func (n *Node) Means(v any) { n.meaning = &v }
-
-// MeansNothing leaves this field out of its parent's meaning.
-func (n *Node) MeansNothing() { n.Means(nothing{}) }
-
-type nothing struct{}
-
-func (n *Node) meansOrDefault(v any, isDefault bool) {
-	if n.Means(v); isDefault {
-		n.MeansNothing()
+	if n.value == nil {
+		wanted += ", but has no value"
 	}
-}
-
-// Meaning is the tree as its readers understood it: what they called equal is
-// equal, and a default that was spelled out is left out.
-func (n *Node) Meaning() any { return n.export(true) }
-
-func (n *Node) export(meaning bool) any {
-	if meaning && n.meaning != nil {
-		return *n.meaning
-	}
-	switch value := n.value.(type) {
-	case list:
-		items := make([]any, len(value))
-		for i, item := range value {
-			items[i] = item.export(meaning)
-		}
-		return items
-	case mapping:
-		object := canon.Object{}
-		for _, field := range value {
-			if v := field.export(meaning); v != (nothing{}) {
-				object[field.Key] = v
-			}
-		}
-		return object
-	}
-	return n.value
+	n.Fault("must be %s", wanted)
+	n.muted = true
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -13,13 +12,12 @@ import (
 	"github.com/doorsill/doorsill/internal/canon"
 )
 
-// Limits on one file. Values count again wherever an alias repeats them.
+// Limits on one file. Values count again wherever an alias repeats them, and a
+// long one counts once for every 64 bytes.
 const (
 	MaxBytes  = 8 << 20
 	MaxValues = 500_000
 )
-
-const quoteHint = "put the whole value in quotes"
 
 // Parse reads one YAML document. It returns nil if there is none to read.
 func Parse(file string, data []byte, faults *Faults) *Node {
@@ -29,26 +27,39 @@ func Parse(file string, data []byte, faults *Faults) *Node {
 		return nil
 	}
 	r := reader{lines: strings.Split(string(data), "\n")}
-	decoder := yaml.NewDecoder(bytes.NewReader(data))
-	var first, second yaml.Node
-	if err := decoder.Decode(&first); err != nil {
-		r.syntax(root, err)
-		return nil
-	}
-	if err := decoder.Decode(&second); err != nil && !errors.Is(err, io.EOF) {
-		r.syntax(root, err)
-		return nil
-	} else if err == nil && second.Content[0].ShortTag() != "!!null" {
-		root.Line = second.Line
+	documents, err := decode(data)
+	switch {
+	case err != nil:
+		r.syntax(root, err, data)
+	case len(documents) == 0:
+		root.Fault("the file is empty; doorsill init writes one to start from")
+	case len(documents) > 1:
+		root.Line = documents[1].Line
 		root.Fault("a second YAML document starts here; remove the --- or move it to an included file")
-		return nil
-	}
-	if r.convert(root, first.Content[0], 0); r.values > MaxValues {
-		root.muted = false
+	default:
+		before := len(*faults)
+		if r.convert(root, documents[0].Content[0], 0); r.values <= MaxValues {
+			return root
+		}
+		*faults, root.muted = (*faults)[:before], false
 		root.Fault("the file nests more than %d deep, or has more than %d values with its aliases expanded", canon.MaxDepth, MaxValues)
-		return nil
 	}
-	return root
+	return nil
+}
+
+// decode lists the documents that hold something.
+func decode(data []byte) (documents []yaml.Node, err error) {
+	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
+		var document yaml.Node
+		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+			return documents, nil
+		} else if err != nil {
+			return nil, err
+		}
+		if document.Content[0].ShortTag() != "!!null" {
+			documents = append(documents, document)
+		}
+	}
 }
 
 type reader struct {
@@ -56,43 +67,15 @@ type reader struct {
 	values int
 }
 
-func (r *reader) line(number int) string {
-	if number < 1 || number > len(r.lines) {
-		return ""
-	}
-	return r.lines[number-1]
-}
-
-// needsQuotes finds what YAML takes for its own syntax in an expression.
-var needsQuotes = regexp.MustCompile(`\$\{\{|[:-] +!| \? .* : |: +["'].*["'] *[^ #,}\]\r]`)
-
-func (r *reader) syntax(at *Node, err error) {
-	if errors.Is(err, io.EOF) {
-		at.Fault("the file is empty; doorsill init writes one to start from")
-		return
-	}
-	message := err.Error()
-	if load, is := errors.AsType[*yaml.LoadError](err); is {
-		at.Line, message = max(load.Mark.Line, 1), strings.TrimSpace(load.Message+" "+load.ContextMsg)
-	}
-	switch line := r.line(at.Line); {
-	case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
-		message += "; indent with spaces, not tabs"
-	case needsQuotes.MatchString(line):
-		message += "; if this line holds an expression, " + quoteHint
-	}
-	at.Fault("not valid YAML: %s", message)
-}
-
 func (r *reader) convert(n *Node, y *yaml.Node, depth int) {
-	if r.values++; depth > canon.MaxDepth {
+	if r.values += 1 + (len(n.Path)+len(y.Value))/64; depth > canon.MaxDepth {
 		r.values += MaxValues
 	}
 	if r.values > MaxValues {
 		return
 	}
-	if r.tagged(y) {
-		n.Fault("YAML reads a leading ! as a tag and drops it; %s", quoteHint)
+	if tagged(y) {
+		n.Fault("%s", tagHint)
 		n.Mute()
 		return
 	}
@@ -104,27 +87,25 @@ func (r *reader) convert(n *Node, y *yaml.Node, depth int) {
 	case yaml.SequenceNode:
 		items := make(list, len(y.Content))
 		for i, content := range y.Content {
+			if r.values > MaxValues {
+				return
+			}
 			items[i] = n.item(i)
 			items[i].Line = content.Line
 			r.convert(items[i], content, depth+1)
 		}
 		n.value = items
 	default:
-		scalar(n, y)
+		r.scalar(n, y)
 	}
-}
-
-// tagged also finds the bare tag in "! a".
-func (r *reader) tagged(y *yaml.Node) bool {
-	if y.Style&yaml.TaggedStyle != 0 || y.Tag == "!" {
-		return y.Tag != "!!str"
-	}
-	return false
 }
 
 func (r *reader) mapping(n *Node, y *yaml.Node, depth int) mapping {
 	fields, merged, seen := mapping{}, mapping{}, map[string]int{}
 	for pair := range slices.Chunk(y.Content, 2) {
+		if r.values > MaxValues {
+			break
+		}
 		key, value := pair[0], pair[1]
 		field := n.field(key.Value)
 		field.Line = key.Line
@@ -132,16 +113,14 @@ func (r *reader) mapping(n *Node, y *yaml.Node, depth int) mapping {
 			merged = append(merged, r.merge(n, value, depth)...)
 			continue
 		}
-		if key.Kind != yaml.ScalarNode {
-			field.Fault("a key must be text; if this is an expression, write ${{ … }} and %s", quoteHint)
+		if key.Kind != yaml.ScalarNode || tagged(key) {
+			field.Path = n.Path
+			field.Fault("a key must be plain text; if this is an expression, write it in ${{ }} and %s", quoteHint)
 			continue
 		}
 		if first, twice := seen[key.Value]; twice {
 			field.Fault("is already given on line %d; keep one", first)
 			continue
-		}
-		if value.LineComment == "" && value.Value == "" {
-			value.LineComment = key.LineComment
 		}
 		r.convert(field, value, depth+1)
 		fields, seen[key.Value] = append(fields, field), key.Line
@@ -162,22 +141,17 @@ func (r *reader) merge(n *Node, y *yaml.Node, depth int) (fields mapping) {
 	}
 	for _, source := range sources {
 		other := *n
-		r.convert(&other, source, depth+1)
+		if r.convert(&other, source, depth+1); r.values > MaxValues {
+			break
+		}
 		fields = append(fields, other.Fields()...)
 	}
 	return fields
 }
 
-// eaten finds a comment that was meant as part of the value before it.
-func eaten(value, comment string) bool {
-	rest := strings.TrimPrefix(comment, "#")
-	tight := rest != "" && rest[0] != ' ' && rest[0] != '#'
-	return strings.HasPrefix(strings.TrimSpace(rest), "${{") || tight && strings.Contains(value+rest, "${{")
-}
-
-func scalar(n *Node, y *yaml.Node) {
-	if y.Style == 0 && eaten(y.Value, y.LineComment) {
-		n.Fault("YAML reads %q as a comment and drops it; %s", strings.TrimSpace(y.LineComment), quoteHint)
+func (r *reader) scalar(n *Node, y *yaml.Node) {
+	if r.eaten(y) {
+		n.Fault("%s", commentHint)
 		n.Mute()
 	}
 	switch y.ShortTag() {
@@ -186,7 +160,7 @@ func scalar(n *Node, y *yaml.Node) {
 		n.value = strings.EqualFold(y.Value, "true")
 	case "!!int", "!!float":
 		if _, err := canon.Reduce(canon.Number(y.Value)); err != nil {
-			n.Fault("%.40s is ambiguous; write a plain decimal number, or quote it as text", y.Value)
+			n.Fault("YAML reads this as a number in an ambiguous spelling; write plain decimal digits, or put it in quotes as text")
 			n.Mute()
 			return
 		}
