@@ -3,7 +3,6 @@ package expr
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"regexp"
 	"slices"
 	"strconv"
@@ -11,6 +10,7 @@ import (
 
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common/ast"
+	"cel.dev/cel-go/common/operators"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 
@@ -18,54 +18,12 @@ import (
 	"github.com/doorsill/doorsill/internal/source"
 )
 
-// MaxCost bounds one evaluation, in CEL's units of about one step each.
-const MaxCost = 1_000_000
-
-// Scope is the variables that an expression may use. It is for one goroutine;
-// what it compiles is for any.
-type Scope struct {
-	vars     Fields
-	hint     string
-	options  []cel.EnvOption
-	env      *cel.Env
-	provider *provider
-}
-
-// NewScope has these variables.
-func NewScope(vars Fields) *Scope { return &Scope{vars: vars} }
-
-// With is a scope that has these variables too.
-func (s *Scope) With(vars Fields) *Scope {
-	all := maps.Clone(s.vars)
-	maps.Copy(all, vars)
-	return &Scope{vars: all, hint: s.hint, options: slices.Clone(s.options)}
-}
-
-// Hinting adds a remark to each fault about a field that the scope lacks.
-func (s *Scope) Hinting(hint string) *Scope {
-	more := s.With(nil)
-	more.hint = "; " + hint
-	return more
-}
-
-func (s *Scope) build() (err error) {
-	if s.env != nil {
-		return nil
-	}
-	s.provider = newProvider(language().CELTypeProvider())
-	options := append(slices.Clone(s.options), cel.CustomTypeProvider(s.provider))
-	for name, t := range s.vars {
-		options = append(options, cel.Variable(name, s.provider.declare(name, t)))
-	}
-	s.env, err = language().Extend(options...)
-	return err
-}
-
 // Expr is a compiled expression.
 type Expr struct {
 	text    string // in its one spelling
 	output  *types.Type
-	uses    []string
+	uses    []string // variables, and their fields as in state.invoice
+	ranges  []int64  // the steps that give what a loop runs over
 	program cel.Program
 }
 
@@ -84,9 +42,11 @@ func (s *Scope) Expr(n *source.Node, want *Type) *Expr {
 		text = parts[0].text // ${{ }} is not needed here, but it is clear what was meant
 	}
 	e := s.compile(n, text, want)
-	if e != nil {
-		n.Means(e.text)
+	if e == nil {
+		n.Mute() // a rule is compiled for each of its actions, and would fail for each
+		return nil
 	}
+	n.Means(e.text)
 	return e
 }
 
@@ -102,16 +62,12 @@ func (s *Scope) compile(n *source.Node, text string, want *Type) *Expr {
 	}
 	e := &Expr{output: checked.OutputType()}
 	if want != Any && e.output != types.DynType && !e.output.IsExactType(want.leaf) {
-		n.Fault("gives %s, but must give %s", e.output, want.leaf)
+		n.Fault("gives %s, but must give %s; write a comparison", e.output, want.leaf)
 		return nil
 	}
-	loops, err := e.inspect(checked.NativeRep(), []rune(text))
-	options := []cel.ProgramOption{cel.CustomDecoratorV2(exact)}
-	if loops { // without a loop, each step runs once
-		options = append(options, cel.CostLimit(MaxCost))
-	}
+	err := e.inspect(checked.NativeRep(), []rune(text))
 	if err == nil {
-		e.program, err = s.env.Program(checked, options...)
+		e.program, err = s.env.Program(checked, e.options()...)
 	}
 	if err == nil {
 		e.text, err = cel.AstToString(checked)
@@ -123,43 +79,23 @@ func (s *Scope) compile(n *source.Node, text string, want *Type) *Expr {
 	return e
 }
 
-var (
-	undefinedField = regexp.MustCompile(`^undefined field '(.*)'`)
-	undeclared     = regexp.MustCompile(`^undeclared reference to '([^']*)'`)
-	noOverload     = regexp.MustCompile(`^found no matching overload for '_?([^']*?)_?' applied to '(.*)'`)
-	floatLiteral   = regexp.MustCompile(`^-?\d*\.?\d+(?:[eE][+-]?\d+)?`)
-)
+var floatLiteral = regexp.MustCompile(`^-?\d*\.?\d+(?:[eE][+-]?\d+)?`)
 
-// explain puts the checker's message in our words, with the fix.
-func (s *Scope) explain(message, text string) string {
-	if match := undefinedField.FindStringSubmatch(message); match != nil {
-		return fmt.Sprintf("there is no field %q; %s%s", match[1], s.provider.hints[match[1]], s.hint)
-	}
-	if match := undeclared.FindStringSubmatch(message); match != nil {
-		if strings.Contains(text, match[1]+"(") {
-			return fmt.Sprintf("there is no function %q here", match[1])
-		}
-		return fmt.Sprintf("there is no variable %q here (text needs quotes); %s", match[1], source.Suggest(match[1], canon.Keys(s.vars)))
-	}
-	if match := noOverload.FindStringSubmatch(message); match != nil {
-		message = fmt.Sprintf("%s does not apply to %s", match[1], match[2])
-		if strings.Contains(match[2], moneyType.TypeName()) {
-			return message + `; write an amount as money("1000 GBP")`
-		}
-		return message + "; convert one with int(), double() or string()"
-	}
-	return fmt.Sprintf("%s, in %.200q", message, text)
-}
-
-// inspect notes the variables that are used and whether anything loops. It
+// inspect notes the variables that are used and what is looped over. It
 // refuses a decimal literal that CEL's parser has rounded.
-func (e *Expr) inspect(tree *ast.AST, text []rune) (loops bool, err error) {
+func (e *Expr) inspect(tree *ast.AST, text []rune) (err error) {
 	ast.PreOrderVisit(tree.Expr(), ast.NewExprVisitor(func(node ast.Expr) {
 		switch node.Kind() {
 		case ast.ComprehensionKind:
-			loops = true
+			e.ranges = append(e.ranges, node.AsComprehension().IterRange().ID())
 		case ast.IdentKind:
 			e.uses = append(e.uses, node.AsIdent())
+		case ast.SelectKind:
+			e.useField(node.AsSelect().Operand(), node.AsSelect().FieldName())
+		case ast.CallKind:
+			if call := node.AsCall(); call.FunctionName() == operators.OptSelect {
+				e.useField(call.Args()[0], call.Args()[1].AsLiteral().Value())
+			}
 		case ast.LiteralKind:
 			if literal, is := node.AsLiteral().(types.Double); is {
 				at, _ := tree.SourceInfo().GetOffsetRange(node.ID())
@@ -167,7 +103,13 @@ func (e *Expr) inspect(tree *ast.AST, text []rune) (loops bool, err error) {
 			}
 		}
 	}))
-	return loops, err
+	return err
+}
+
+func (e *Expr) useField(of ast.Expr, field any) {
+	if of.Kind() == ast.IdentKind {
+		e.uses = append(e.uses, fmt.Sprint(of.AsIdent(), ".", field))
+	}
 }
 
 func checkLiteral(written string, parsed float64) error {
@@ -183,7 +125,7 @@ func checkLiteral(written string, parsed float64) error {
 
 func (e *Expr) String() string { return e.text }
 
-// Uses reports whether the expression names this variable.
+// Uses reports whether the expression names this variable, or this field of one.
 func (e *Expr) Uses(variable string) bool { return e != nil && slices.Contains(e.uses, variable) }
 
 // Type is what the expression gives, as far as that survives a trip through JSON.
@@ -198,6 +140,9 @@ func (e *Expr) Type() *Type {
 
 func (e *Expr) eval(vars Vars) (ref.Val, error) {
 	value, _, err := e.program.Eval(map[string]any(vars))
+	if err == nil && e.ranges != nil && weigh(value) > MaxCost { // a loop can repeat a long text at no cost
+		err = errCost
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%.200s: %w", e.text, err)
 	}

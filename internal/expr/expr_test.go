@@ -1,8 +1,11 @@
 package expr_test
 
 import (
+	"strconv"
 	"strings"
 	"testing"
+
+	"pgregory.net/rapid"
 
 	"github.com/doorsill/doorsill/internal/canon"
 	"github.com/doorsill/doorsill/internal/expr"
@@ -14,7 +17,7 @@ var args = expr.Object(expr.Fields{
 	"whole": expr.Number, "fees": expr.List(expr.Money),
 })
 
-func vars(t testing.TB) expr.Vars {
+func vars(t rapid.TB) expr.Vars {
 	t.Helper()
 	parsed, err := canon.Parse([]byte(`{
 		"args": {"amount": {"currency": "GBP", "value": "1800.50"}, "name": "a/b", "count": 3, "ratio": 0.1, "whole": 5,
@@ -29,7 +32,7 @@ func vars(t testing.TB) expr.Vars {
 }
 
 // render gives a template's JSON, or the fault or error that it ends in.
-func render(t testing.TB, template any) string {
+func render(t rapid.TB, template any) string {
 	t.Helper()
 	var faults source.Faults
 	scope := expr.NewScope(expr.Fields{"args": args, "body": expr.Any, "maybe": expr.Optional(expr.Any)})
@@ -85,6 +88,8 @@ func TestValues(t *testing.T) {
 		`path.within("/srv", "./d/../a.txt")`:               `"/srv/a.txt"`,
 		`path.within("/srv/", "/srv/a.txt")`:                `"/srv/a.txt"`,
 		`diff("a\n", "b\n").contains("-a\n+b\n")`:           `true`,
+		`"%s: %d".format([args.name, args.count])`:          `"a/b: 3"`,
+		"{'dry-run': 1}.`dry-run`":                          `1`,
 		`base64.encode(bytes(args.name))`:                   `"YS9i"`,
 	} {
 		if got := render(t, "${{ "+code+" }}"); got != want {
@@ -101,12 +106,17 @@ func TestRefusals(t *testing.T) {
 		`args.amount > 1000`:              `fault: > does not apply to (Money, int); write an amount as money("1000 GBP")`,
 		`money("1,000 GBP")`:              `fault: "1,000" is not an amount`,
 		`0.1234567890123456789`:           `fault: 0.1234567890123456789 has too many digits`,
-		`args.name ==`:                    `fault: Syntax error`,
+		`args.count > 1 and true`:         `(the operators are ==, !=, &&, || and !)`,
+		`args.name ==`:                    `fault: syntax error at the end`,
 		`args.amount > money("1 USD")`:    `GBP and USD are different currencies`,
 		`args.amount != money("1 USD")`:   `GBP and USD are different currencies`,
 		`args.fees[0] - args.amount`:      `cannot be negative`,
 		`body.price > "1"`:                `double and string do not compare`,
 		`args.ratio / 0.0`:                `division by zero`,
+		`"%.2f".format([body.price])`:     `error: `,
+		`body.id.matches("1")`:            `no such overload`,
+		`body.id.matches(args.name)`:      `no such overload`,
+		`body.id.replace("1", "2")`:       `no such overload`,
 		`double("NaN")`:                   `is not a number`,
 		`args.note`:                       `error: args.note: no such key: note`,
 		`path.within("/srv", "../etc")`:   `is not a path within /srv`,
@@ -147,6 +157,26 @@ func TestAConditionMustGiveABool(t *testing.T) {
 	if holds, err := scope.Expr(source.FromValue("f", "body.id", &faults), expr.Bool).Test(vars(t)); holds || err == nil {
 		t.Errorf("a number passed as a condition: %v, %v", holds, err)
 	}
+}
+
+func TestTextThatLooksLikeAnExpressionGetsAWarning(t *testing.T) {
+	for text, warned := range map[string]bool{
+		"args.name": true, "/a/${args.name}": true, "hi {{ args.name }}": true, "example.com": false, "see args.name": false, "${HOME}": false,
+	} {
+		if got := render(t, text); strings.Contains(got, "is taken as text") != warned {
+			t.Errorf("%s gives %s", text, got)
+		}
+	}
+}
+
+func TestAnyTextSurvivesAsALiteralInATemplate(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		around, inner := rapid.StringMatching(`[a}"'\\ ]{0,5}`).Draw(t, "around"), rapid.StringMatching(`(\$\{\{|\}\}|[{}"'\\é\n]){0,6}`).Draw(t, "inner")
+		template := "<" + around + "${{ " + strconv.Quote(inner) + " }}" + around
+		if got, want := render(t, template), string(canon.Bytes("<"+around+inner+around)); got != want {
+			t.Fatalf("%s gives %s, want %s", template, got, want)
+		}
+	})
 }
 
 // Whatever compiles renders without a panic, and the same way twice.

@@ -22,7 +22,7 @@ var language = sync.OnceValue(func() *cel.Env {
 		cel.CrossTypeNumericComparisons(true),
 		cel.EnableMacroCallTracking(),
 		cel.ASTValidators(cel.ValidateDurationLiterals(), cel.ValidateTimestampLiterals(), cel.ValidateRegexLiterals()),
-		ext.Strings(ext.StringsVersion(4)),
+		ext.Strings(ext.StringsVersion(4), ext.StringsMaxPrecision(100)),
 		ext.Encoders(ext.EncodersVersion(0)),
 		ext.Sets(ext.SetsVersion(0)),
 		ext.Bindings(ext.BindingsVersion(0)),

@@ -3,6 +3,8 @@ package expr
 import (
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/doorsill/doorsill/internal/canon"
@@ -20,12 +22,6 @@ type Template struct {
 	embed   Embed
 	items   []*Template
 	fields  map[string]*Template
-}
-
-type part struct {
-	text string
-	code bool
-	expr *Expr
 }
 
 // Template compiles a node. With an embed, every expression in it is spelled by
@@ -51,6 +47,7 @@ func (s *Scope) Template(n *source.Node, embed Embed) *Template {
 	case isText && strings.Contains(text, "${{") && !n.Muted():
 		s.compileText(t, n, text)
 	default:
+		s.checkLiteralText(n, text)
 		t.literal = n.Scalar()
 	}
 	return t
@@ -73,56 +70,23 @@ func (s *Scope) compileText(t *Template, n *source.Node, text string) {
 		}
 		t.parts = append(t.parts, p)
 	}
-	if len(parts) == 1 && t.embed == nil {
+	if t.Whole() {
 		t.whole = t.parts[0].expr
 	}
 	n.Means(meaning.String())
 }
 
-// split cuts text into what is literal and what is code.
-func split(text string) ([]part, error) {
-	var parts []part
-	for text != "" {
-		literal, rest, opened := strings.Cut(text, "${{")
-		if literal != "" {
-			parts = append(parts, part{text: literal})
-		}
-		if !opened {
-			break
-		}
-		end := closing(rest)
-		if end < 0 {
-			return nil, errors.New(`a ${{ is never closed; end it with }}, or write ${{ "${{" }} for the characters themselves`)
-		}
-		parts, text = append(parts, part{text: rest[:end], code: true}), rest[end+len("}}"):]
+// Uses reports whether an expression in the template names this variable, or this field of one.
+func (t *Template) Uses(variable string) bool {
+	if t == nil {
+		return false
 	}
-	return parts, nil
+	return slices.ContainsFunc(t.parts, func(p part) bool { return p.expr.Uses(variable) }) ||
+		slices.ContainsFunc(slices.AppendSeq(slices.Clone(t.items), maps.Values(t.fields)), func(inner *Template) bool { return inner.Uses(variable) })
 }
 
-// closing finds the }} that is in neither a string nor a map of the code.
-func closing(code string) int {
-	var quote byte
-	depth := 0
-	for i := 0; i < len(code); i++ {
-		switch c := code[i]; {
-		case quote != 0 && c == '\\':
-			i++
-		case quote != 0:
-			if c == quote {
-				quote = 0
-			}
-		case c == '"' || c == '\'':
-			quote = c
-		case c == '{':
-			depth++
-		case c == '}' && depth > 0:
-			depth--
-		case strings.HasPrefix(code[i:], "}}"):
-			return i
-		}
-	}
-	return -1
-}
+// Whole reports whether the template is one expression, whose type it keeps.
+func (t *Template) Whole() bool { return len(t.parts) == 1 && t.embed == nil }
 
 // Type is what the template gives, as far as that is known.
 func (t *Template) Type() *Type {

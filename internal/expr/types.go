@@ -4,6 +4,7 @@
 package expr
 
 import (
+	"cmp"
 	"maps"
 	"time"
 
@@ -19,6 +20,7 @@ type Type struct {
 	leaf   *types.Type
 	fields Fields
 	open   bool
+	hidden map[string]string // why each field that was taken away is not there
 	elem   *Type
 	wrap   func(elem *types.Type) *types.Type
 }
@@ -61,6 +63,25 @@ func (t *Type) With(fields Fields) *Type {
 	all := maps.Clone(fields)
 	maps.Copy(all, t.fields)
 	return &Type{fields: all, open: t.open || t == Any}
+}
+
+// Without is an object less one field. A use of that field is a fault that says why.
+func (t *Type) Without(field, why string) *Type {
+	less := &Type{fields: maps.Clone(t.fields), open: t.open, hidden: map[string]string{field: why}}
+	maps.Copy(less.hidden, t.hidden)
+	delete(less.fields, field)
+	return less
+}
+
+// Member is Field, but it also finds a map's values and the fields of a list's items.
+func (t *Type) Member(name string) *Type {
+	switch {
+	case t.elem == nil:
+		return t.Field(name)
+	case t.wrap(types.DynType).Kind() == types.MapKind:
+		return t.elem
+	}
+	return t.elem.Member(name)
 }
 
 // Field is the type of an object's field, or nil if it has none of that name.
@@ -111,13 +132,13 @@ func (t *Type) Revive(v any) any {
 type provider struct {
 	types.Provider
 	objects map[string]map[string]*types.Type
-	open    map[string]bool
+	of      map[string]*Type
 	hints   map[string]string // for each field that was looked for in vain
 }
 
 func newProvider(base types.Provider) *provider {
 	objects := map[string]map[string]*types.Type{moneyType.TypeName(): {"currency": types.StringType, "value": types.StringType}}
-	return &provider{base, objects, map[string]bool{}, map[string]string{}}
+	return &provider{base, objects, map[string]*Type{moneyType.TypeName(): Money}, map[string]string{}}
 }
 
 func (p *provider) declare(path string, t *Type) *types.Type {
@@ -131,7 +152,7 @@ func (p *provider) declare(path string, t *Type) *types.Type {
 	for field, fieldType := range t.fields {
 		fields[field] = p.declare(path+"."+field, fieldType)
 	}
-	p.objects[name], p.open[name] = fields, t.open
+	p.objects[name], p.of[name] = fields, t
 	return types.NewObjectType(name)
 }
 
@@ -143,13 +164,14 @@ func (p *provider) FindStructType(name string) (*types.Type, bool) {
 }
 
 func (p *provider) FindStructFieldType(name, field string) (*types.FieldType, bool) {
-	fieldType, found := p.objects[name][field]
-	if !found && p.open[name] {
+	switch fieldType, object := p.objects[name][field], p.of[name]; {
+	case fieldType != nil:
+		return &types.FieldType{Type: fieldType}, true
+	case object == nil:
+	case object.open:
 		return &types.FieldType{Type: types.DynType}, true
+	default:
+		p.hints[field] = cmp.Or(object.hidden[field], source.Suggest(field, canon.Keys(p.objects[name])))
 	}
-	if !found {
-		p.hints[field] = source.Suggest(field, canon.Keys(p.objects[name]))
-		return nil, false
-	}
-	return &types.FieldType{Type: fieldType}, true
+	return nil, false
 }

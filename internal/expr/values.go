@@ -64,8 +64,15 @@ type sorted struct{ traits.Mapper }
 
 func (m sorted) Iterator() traits.Iterator {
 	keys := items(m.Mapper)
-	slices.SortFunc(keys, func(a, b ref.Val) int { return strings.Compare(fmt.Sprint(a.Value()), fmt.Sprint(b.Value())) })
+	slices.SortFunc(keys, func(a, b ref.Val) int { return strings.Compare(keyText(a), keyText(b)) })
 	return types.NewRefValList(adapter{}, keys).Iterator()
+}
+
+func keyText(key ref.Val) string {
+	if text, is := key.(types.String); is {
+		return string(text)
+	}
+	return fmt.Sprint(key.Value())
 }
 
 func items(v traits.Iterable) (all []ref.Val) {
@@ -129,7 +136,7 @@ func exportMap(v traits.Mapper) (any, error) {
 	for _, key := range items(v) {
 		switch value, err := export(v.Get(key)); {
 		case err == nil:
-			object[fmt.Sprint(key.Value())] = value
+			object[keyText(key)] = value
 		case !errors.Is(err, errAbsent):
 			return nil, err
 		}
