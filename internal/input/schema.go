@@ -5,19 +5,19 @@ package input
 
 import (
 	"errors"
-	"slices"
+	"net/url"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
 	"github.com/doorsill/doorsill/internal/canon"
 	"github.com/doorsill/doorsill/internal/expr"
-	"github.com/doorsill/doorsill/internal/money"
 	"github.com/doorsill/doorsill/internal/source"
 )
 
-// Schema is a compiled input schema.
+// Schema is a compiled input schema. It is safe for concurrent use.
 type Schema struct {
 	// Document is the schema as agents are given it: money is spelled out, and
 	// each object that declares fields refuses others.
@@ -25,30 +25,9 @@ type Schema struct {
 	// Type is what expressions know of the arguments.
 	Type *expr.Type
 
-	shape     *shape
-	validator *jsonschema.Schema
+	shape      *shape
+	validators sync.Pool
 }
-
-// The keywords of JSON Schema 2020-12 that are taken, by what they hold.
-var (
-	schemaKeywords = []string{"items", "additionalProperties", "unevaluatedProperties", "unevaluatedItems", "contains", "propertyNames"}
-	branchKeywords = []string{"allOf", "anyOf", "oneOf"}
-	testKeywords   = []string{"not", "if", "then", "else"}
-	namedKeywords  = []string{"properties", "patternProperties", "$defs", "definitions", "dependentSchemas"}
-	noteKeywords   = []string{"title", "description", "$comment", "examples", "deprecated", "readOnly", "writeOnly", "$schema"}
-	keywords       = slices.Concat(schemaKeywords, branchKeywords, testKeywords, namedKeywords, noteKeywords, []string{
-		"$ref", "type", "enum", "const", "default", "format", "required", "dependentRequired", "prefixItems",
-		"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "minLength", "maxLength", "pattern",
-		"minItems", "maxItems", "uniqueItems", "minContains", "maxContains", "minProperties", "maxProperties",
-		"contentEncoding", "contentMediaType",
-	})
-	jsonTypes = []string{"object", "array", "string", "integer", "number", "boolean", "null"}
-	formats   = []string{
-		"money", "date", "time", "date-time", "duration", "email", "hostname", "ipv4", "ipv6", "uri", "uri-reference",
-		"iri", "iri-reference", "uri-template", "uuid", "regex", "json-pointer", "semver",
-		"int32", "int64", "float", "double", "byte", "password", // OpenAPI's, which only describe
-	}
-)
 
 // Compile checks the schema at n. After a fault, the result still has a Type.
 func Compile(n *source.Node) *Schema {
@@ -56,183 +35,81 @@ func Compile(n *source.Node) *Schema {
 		n.Fault("must be a JSON Schema; write {type: object} for an action without arguments")
 		return &Schema{Type: expr.Any}
 	}
-	sound := check(n)
+	c := checker{root: n}
+	c.check(n)
 	if kind := n.Get("type"); kind.Exists() && kind.Scalar() != "object" {
 		kind.Fault("must be object, because arguments have names")
 	}
-	document := n.Value().(canon.Object)
-	document["type"] = "object"
-	if !declaresFields(document, document, 0) && document["additionalProperties"] == nil {
-		document["properties"] = canon.Object{}
+	if !c.checkReferences() {
+		return &Schema{Type: expr.Any}
 	}
-	s := &Schema{Document: document, shape: shapes{document, map[string]*shape{}}.of(document, 0)}
-	s.Type = s.shape.exprType(0)
-	expand(document, document, true)
-	if sound {
-		s.compile(n)
+	root := document(n.Value().(canon.Object))
+	root.expand()
+	n.Means(meaning(root.object()))
+	known := shapes{root, map[uintptr]*shape{}}
+	s := &Schema{Document: root.object(), shape: known.of(root.object())}
+	if s.Type = s.shape.exprType(nil); !c.faulty {
+		s.compile(n, known)
 	}
 	return s
 }
 
-// check finds what the validator would pass over in silence.
-func check(n *source.Node) bool {
-	if _, isBool := n.Scalar().(bool); isBool || !n.Exists() {
-		return true
-	}
-	sound := n.IsMap()
-	for _, field := range n.Fields() {
-		switch key := field.Key; {
-		case slices.Contains(noteKeywords, key), strings.HasPrefix(key, "x-"):
-			field.MeansNothing()
-		case slices.Contains(schemaKeywords, key), slices.Contains(testKeywords, key):
-			sound = check(field) && sound
-		case slices.Contains(branchKeywords, key), key == "prefixItems":
-			sound = checkAll(field.Items()) && sound
-		case slices.Contains(namedKeywords, key):
-			sound = checkAll(field.Fields()) && sound
-		case key == "type":
-			for _, name := range field.OneOrMore() {
-				sound = name.Choice(jsonTypes...) != "" && sound
-			}
-		case key == "format":
-			field.Choice(formats...)
-		case key == "$ref" && !strings.HasPrefix(field.Text(), "#"):
-			field.Fault("must point inside this schema, as #/$defs/name does")
-			sound = false
-		case key == "required":
-			checkRequired(field, n)
-		case !slices.Contains(keywords, key):
-			field.Fault("is not a JSON Schema keyword; %s", source.Suggest(key, keywords))
-		}
-	}
-	checkMoney(n)
-	return sound
-}
-
-func checkAll(nodes []*source.Node) bool {
-	sound := true
-	for _, n := range nodes {
-		sound = check(n) && sound
-	}
-	return sound
-}
-
-func checkRequired(required, schema *source.Node) {
-	properties, _ := schema.Get("properties").Value().(canon.Object)
-	if properties == nil || !required.IsList() || slices.ContainsFunc(append(branchKeywords, "$ref"), func(key string) bool { return schema.Get(key).Exists() }) {
-		return
-	}
-	for _, name := range required.Items() {
-		if _, declared := properties[name.Text()]; !declared {
-			name.Fault("%q is not under properties; %s", name.Text(), source.Suggest(name.Text(), canon.Keys(properties)))
-		}
-	}
-	required.Means(slices.Sorted(slices.Values(required.Texts())))
-}
-
-// checkMoney refuses bounds that would silently not apply to an object.
-func checkMoney(n *source.Node) {
-	if n.Get("format").Scalar() != "money" {
-		return
-	}
-	for _, key := range []string{"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "pattern"} {
-		if bound := n.Get(key); bound.Exists() {
-			bound.Fault(`does not apply to money; use require, as in args.amount <= money("1000 GBP")`)
-		}
-	}
-}
-
-// expand spells out money, and closes each object that declares fields. A
-// branch or a definition is closed where it is used, since it may be one of several.
-func expand(v any, root canon.Object, closes bool) {
-	schema, _ := v.(canon.Object)
-	if schema["format"] == "money" {
-		schema["type"], schema["required"], schema["additionalProperties"] = "object", []any{"currency", "value"}, false
-		schema["properties"] = canon.Object{
-			"currency": canon.Object{"type": "string", "description": "ISO 4217 code, such as GBP"},
-			"value":    canon.Object{"type": "string", "description": "Decimal amount, such as 1800.50"},
-		}
-		return
-	}
-	if closes && schema["additionalProperties"] == nil && schema["unevaluatedProperties"] == nil && declaresFields(schema, root, 0) {
-		if len(branches(schema, root)) > 0 {
-			schema["unevaluatedProperties"] = false
-		} else {
-			schema["additionalProperties"] = false
-		}
-	}
-	for key, value := range schema {
-		named, _ := value.(canon.Object)
-		listed, _ := value.([]any)
-		switch key {
-		case "items", "additionalProperties":
-			expand(value, root, true)
-		case "properties", "patternProperties", "$defs", "definitions":
-			for _, inner := range named {
-				expand(inner, root, strings.HasSuffix(key, "roperties"))
-			}
-		case "allOf", "anyOf", "oneOf", "prefixItems":
-			for _, inner := range listed {
-				expand(inner, root, key == "prefixItems")
-			}
-		}
-	}
-}
-
-func declaresFields(schema, root canon.Object, depth int) bool {
-	return schema["properties"] != nil || depth < maxTypeDepth && slices.ContainsFunc(branches(schema, root), func(branch canon.Object) bool {
-		return declaresFields(branch, root, depth+1)
-	})
-}
-
-// branches lists the schemas that apply to the same value as this one.
-func branches(schema, root canon.Object) (all []canon.Object) {
-	if ref, is := schema["$ref"].(string); is {
-		all = append(all, resolve(root, ref))
-	}
-	for _, key := range branchKeywords {
-		listed, _ := schema[key].([]any)
-		for _, item := range listed {
-			branch, _ := item.(canon.Object)
-			all = append(all, branch)
-		}
-	}
-	return all
-}
-
-func resolve(root canon.Object, ref string) canon.Object {
-	for _, key := range strings.Split(ref, "/")[1:] {
-		root, _ = root[strings.NewReplacer("~1", "/", "~0", "~").Replace(key)].(canon.Object)
-	}
-	return root
-}
-
-func (s *Schema) compile(n *source.Node) {
-	const url = "urn:doorsill:input"
-	compiler := jsonschema.NewCompiler()
-	compiler.UseLoader(jsonschema.SchemeURLLoader{}) // the default one reads files
-	compiler.AssertFormat()
-	compiler.RegisterFormat(&jsonschema.Format{Name: "money", Validate: func(v any) error { _, err := money.From(v); return err }})
-	err := compiler.AddResource(url, s.Document)
-	if err == nil {
-		s.validator, err = compiler.Compile(url)
-	}
+func (s *Schema) compile(n *source.Node, known shapes) {
+	v, err := newValidator(s.Document)
 	if invalid, is := errors.AsType[*jsonschema.SchemaValidationError](err); is {
 		for _, cause := range causes(invalid.Err) {
-			locate(n, cause.InstanceLocation).Fault("is not valid JSON Schema: %s", cause.ErrorKind.LocalizedString(english))
+			at := locate(n, cause.InstanceLocation)
+			at.Fault("is not valid JSON Schema: %s", cause.ErrorKind.LocalizedString(english))
+			at.Mute()
 		}
+		return
 	} else if err != nil {
-		n.Fault("is not valid JSON Schema: %s", strings.ReplaceAll(err.Error(), url, ""))
+		n.Fault("is not valid JSON Schema: %s", strings.ReplaceAll(err.Error(), location, ""))
+		return
 	}
+	// A default that does not fit would make every proposal that leaves it out invalid.
+	for compiled, schema := range v.defaults {
+		at := known.of(schema)
+		if faults := v.faults(compiled, at, "default", at.convert(schema["default"]), false); faults != nil {
+			_, pointer, _ := strings.Cut(compiled.Location, "#")
+			locate(n, steps(pointer)).Get("default").Fault("does not fit its own schema: %s", faults[0])
+		}
+	}
+	s.validators.New = func() any {
+		another, _ := newValidator(s.Document) // it has compiled once
+		return another
+	}
+	s.validators.Put(v)
+}
+
+var unescape = strings.NewReplacer("~1", "/", "~0", "~")
+
+// steps splits a JSON pointer, as a URL's fragment spells it.
+func steps(pointer string) []string {
+	pointer, _ = url.PathUnescape(pointer)
+	keys := strings.Split(pointer, "/")[1:]
+	for i, key := range keys {
+		keys[i] = unescape.Replace(key)
+	}
+	return keys
+}
+
+// descend follows a path from n for as long as it exists, and reports whether that was to its end.
+func descend(n *source.Node, path []string) (*source.Node, bool) {
+	for _, key := range path {
+		switch index, err := strconv.Atoi(key); {
+		case err == nil && n.IsList() && 0 <= index && index < len(n.Items()):
+			n = n.Items()[index]
+		case n.Get(key).Exists():
+			n = n.Get(key)
+		default:
+			return n, false
+		}
+	}
+	return n, true
 }
 
 func locate(n *source.Node, path []string) *source.Node {
-	for _, key := range path {
-		if index, err := strconv.Atoi(key); err == nil && n.IsList() && index < len(n.Items()) {
-			n = n.Items()[index]
-		} else if n.Get(key).Exists() {
-			n = n.Get(key)
-		}
-	}
-	return n
+	nearest, _ := descend(n, path)
+	return nearest
 }

@@ -1,17 +1,17 @@
 package input
 
 import (
-	"fmt"
+	"bytes"
+	"cmp"
+	"reflect"
 	"slices"
-	"strings"
 
 	"github.com/doorsill/doorsill/internal/canon"
 	"github.com/doorsill/doorsill/internal/expr"
-	"github.com/doorsill/doorsill/internal/money"
 )
 
-// maxTypeDepth ends the walk of a schema that refers to itself.
-const maxTypeDepth = 6
+// maxTypeDepth is how far into the arguments expressions are type-checked.
+const maxTypeDepth = 8
 
 // shape is what a schema says for certain of a value. Where it allows several
 // kinds, the kind is empty and the value is left to the validator.
@@ -22,186 +22,173 @@ type shape struct {
 	open     bool   // it may have fields that are not declared
 	elem     *shape // an item, or a field that is not declared
 	required []any
-	preset   any
+	defaults canon.Object
 }
 
+var anything = &shape{nullable: true}
+
+// shapes makes one shape of each schema, so one that refers to itself is a ring.
 type shapes struct {
-	root canon.Object
-	refs map[string]*shape
+	document
+	known map[uintptr]*shape
 }
 
-func (s shapes) of(v any, depth int) *shape {
-	schema, _ := v.(canon.Object)
-	if ref, is := schema["$ref"].(string); is && schema["properties"] == nil && schema["default"] == nil {
-		if s.refs[ref] == nil {
-			s.refs[ref] = &shape{}
-			*s.refs[ref] = *s.of(resolve(s.root, ref), depth)
+func (s shapes) of(schema canon.Object) *shape {
+	id := reflect.ValueOf(schema).Pointer()
+	if s.known[id] != nil {
+		return s.known[id]
+	}
+	out := &shape{kind: s.kind(schema), nullable: s.allowsNull(schema), defaults: canon.Object{}}
+	if s.known[id] = out; out.kind == "money" {
+		return out
+	}
+	sure, perhaps := s.facets(schema)
+	for _, facet := range sure {
+		required, _ := facet["required"].([]any)
+		out.required = append(out.required, required...)
+		out.elem = cmp.Or(out.elem, s.elem(facet, out.kind))
+	}
+	for _, facet := range append(sure, perhaps...) {
+		for _, key := range []string{"additionalProperties", "unevaluatedProperties", "patternProperties"} {
+			out.open = out.open || facet[key] != nil && facet[key] != false
 		}
-		return s.refs[ref]
-	}
-	out := &shape{preset: schema["default"]}
-	out.required, _ = schema["required"].([]any)
-	out.kind, out.nullable = kindOf(schema)
-	if properties, declared := schema["properties"].(canon.Object); declared {
-		out.fields = map[string]*shape{}
-		for _, name := range canon.Keys(properties) {
-			out.fields[name] = s.of(properties[name], depth+1)
+		if declaresFields(facet) {
+			out.fields = map[string]*shape{}
 		}
 	}
-	more := schema["additionalProperties"]
-	out.open = more != nil && more != false || schema["patternProperties"] != nil || schema["unevaluatedProperties"] == true
-	if out.kind == "array" && schema["prefixItems"] == nil {
-		more = schema["items"]
-	}
-	if _, is := more.(canon.Object); is && schema["patternProperties"] == nil {
-		out.elem = s.of(more, depth+1)
-	}
-	if depth < canon.MaxDepth {
-		s.addBranches(out, schema, depth)
+	if out.fields != nil {
+		s.addFields(out, sure, perhaps)
 	}
 	return out
 }
 
-// addBranches sees through a choice between one thing and null. Any other
-// branch that declares fields leaves the object open to the type checker.
-func (s shapes) addBranches(out *shape, schema canon.Object, depth int) {
-	all := branches(schema, s.root)
-	others := slices.DeleteFunc(slices.Clone(all), func(branch canon.Object) bool { return branch["type"] == "null" })
-	if out.kind == "" && len(others) == 1 && schema["$ref"] == nil {
-		preset := out.preset
-		*out = *s.of(others[0], depth+1)
-		out.nullable, out.preset = out.nullable || len(all) > 1, preset
-		return
+func (s shapes) elem(schema canon.Object, kind string) *shape {
+	keyword, exceptions := "additionalProperties", "patternProperties"
+	if kind == "array" {
+		keyword, exceptions = "items", "prefixItems"
 	}
-	for _, branch := range others {
-		out.open = out.open || declaresFields(branch, s.root, 0)
+	if elem, is := schema[keyword].(canon.Object); is && schema[exceptions] == nil {
+		return s.of(elem)
+	}
+	return nil
+}
+
+// addFields gives a field that only some choices declare a shape if they agree on it, and no default.
+func (s shapes) addFields(out *shape, sure, perhaps []canon.Object) {
+	for name, schemas := range declarations(perhaps) {
+		differs := func(other canon.Object) bool {
+			return !bytes.Equal(canon.Bytes(meaning(other)), canon.Bytes(meaning(schemas[0])))
+		}
+		if out.fields[name] = anything; !slices.ContainsFunc(schemas[1:], differs) {
+			out.fields[name] = s.of(schemas[0])
+		}
+	}
+	for name, schemas := range declarations(sure) {
+		typed := slices.IndexFunc(schemas, func(schema canon.Object) bool { return s.kind(schema) != "" })
+		out.fields[name] = s.of(schemas[max(typed, 0)])
+		for _, schema := range schemas {
+			facets, _ := s.facets(schema)
+			if i := slices.IndexFunc(facets, func(facet canon.Object) bool { return facet["default"] != nil }); i >= 0 && out.defaults[name] == nil {
+				out.defaults[name] = facets[i]["default"]
+			}
+		}
 	}
 }
 
-func kindOf(schema canon.Object) (kind string, nullable bool) {
-	kinds, listed := schema["type"].([]any)
-	if !listed && schema["type"] != nil {
-		kinds = []any{schema["type"]}
+func declarations(facets []canon.Object) map[string][]canon.Object {
+	all := map[string][]canon.Object{}
+	for _, facet := range slices.DeleteFunc(slices.Clone(facets), isMoney) {
+		properties, _ := facet["properties"].(canon.Object)
+		for name, property := range properties {
+			schema, _ := property.(canon.Object)
+			all[name] = append(all[name], schema)
+		}
 	}
-	others := slices.DeleteFunc(slices.Clone(kinds), func(kind any) bool { return kind == "null" })
-	choices, _ := schema["enum"].([]any)
+	return all
+}
+
+// kind is the one kind of value that a schema allows besides null, or empty.
+func (d document) kind(schema canon.Object) string {
+	var kinds []string
+	for _, choice := range choices(schema) {
+		if choice["type"] != "null" {
+			kinds = append(kinds, d.kind(choice))
+		}
+	}
+	if kinds = slices.Compact(kinds); len(kinds) > 1 {
+		kinds = nil
+	}
+	for _, conjunct := range d.conjuncts(schema) {
+		kinds = append(kinds, d.kind(conjunct))
+	}
+	if kinds = append(kinds, ownKind(schema)); slices.Contains(kinds, "money") {
+		return "money"
+	}
+	return cmp.Or(kinds...)
+}
+
+func ownKind(schema canon.Object) string {
+	isNull, notText := func(v any) bool { return v == "null" }, func(v any) bool { _, is := v.(string); return !is && v != nil }
+	kinds, values := slices.DeleteFunc(listed(schema["type"]), isNull), listed(schema["enum"])
 	switch {
-	case schema["format"] == "money":
-		return "money", false
-	case len(others) == 1:
-		return canon.Text(others[0]), len(kinds) > 1
+	case isMoney(schema):
+		return "money"
+	case len(kinds) == 1:
+		return canon.Text(kinds[0])
 	case len(kinds) == 0 && schema["properties"] != nil:
-		return "object", false
-	case len(choices) > 0 && !slices.ContainsFunc(choices, func(v any) bool { _, is := v.(string); return !is }):
-		return "string", false
-	case len(kinds) > 0:
-		return "", len(others) < len(kinds)
-	case len(choices) > 0:
-		return "", slices.ContainsFunc(choices, func(v any) bool { return v == nil })
+		return "object"
+	case len(values) > 0 && !slices.ContainsFunc(values, notText):
+		return "string"
 	}
-	return "", len(branches(schema, nil)) == 0 || slices.ContainsFunc(branches(schema, nil), func(b canon.Object) bool { return b["type"] == "null" })
+	return ""
+}
+
+func listed(v any) []any {
+	if items, isList := v.([]any); isList || v == nil {
+		return slices.Clone(items)
+	}
+	return []any{v}
+}
+
+func (d document) allowsNull(schema canon.Object) bool {
+	refusesNull := func(inner canon.Object) bool { return !d.allowsNull(inner) }
+	switch {
+	case schema["type"] != nil && !slices.Contains(listed(schema["type"]), "null"),
+		schema["type"] == nil && schema["properties"] != nil,
+		schema["enum"] != nil && !slices.Contains(listed(schema["enum"]), nil),
+		schema["const"] != nil,
+		slices.ContainsFunc(d.conjuncts(schema), refusesNull):
+		return false
+	}
+	return len(choices(schema)) == 0 || slices.ContainsFunc(choices(schema), d.allowsNull)
 }
 
 var scalars = map[string]*expr.Type{"string": expr.String, "integer": expr.Int, "number": expr.Number, "boolean": expr.Bool}
 
-func (s *shape) exprType(depth int) *expr.Type {
-	switch {
-	case s == nil || depth > maxTypeDepth:
+// exprType leaves a shape untyped where it stands inside itself.
+func (s *shape) exprType(around []*shape) *expr.Type {
+	if s == nil || len(around) > maxTypeDepth || slices.Contains(around, s) {
 		return expr.Any
+	}
+	switch around = append(around, s); {
 	case s.kind == "money":
 		return expr.Money
-	case s.kind == "array" && !s.nullable:
-		return expr.List(s.elem.exprType(depth + 1))
 	case s.kind == "object" && s.fields != nil:
 		fields := expr.Fields{}
 		for name, field := range s.fields {
-			fields[name] = field.exprType(depth + 1)
+			fields[name] = field.exprType(around)
 		}
 		if s.open {
 			return expr.OpenObject(fields)
 		}
 		return expr.Object(fields)
-	case s.kind == "object" && !s.nullable:
-		return expr.Map(s.elem.exprType(depth + 1))
-	case scalars[s.kind] != nil && !s.nullable:
+	case s.nullable:
+	case s.kind == "array":
+		return expr.List(s.elem.exprType(around))
+	case s.kind == "object":
+		return expr.Map(s.elem.exprType(around))
+	case scalars[s.kind] != nil:
 		return scalars[s.kind]
 	}
 	return expr.Any
-}
-
-// convert gives a value its one spelling, without loss. What it cannot convert
-// it leaves for the validator to refuse.
-func (s *shape) convert(v any, depth int) any {
-	if s == nil {
-		s = &shape{}
-	}
-	if text, is := v.(string); is && s.kind != "" && s.kind != "string" {
-		if parsed, err := canon.Parse([]byte(text)); err == nil && parsed != nil {
-			v = parsed
-		}
-	}
-	if s.kind == "money" {
-		if amount, err := money.From(v); err == nil {
-			return amount.Object()
-		}
-		return v // as it was spelled, which may be what is wrong with it
-	}
-	switch v := v.(type) {
-	case canon.Number:
-		reduced, _ := canon.Reduce(v)
-		return reduced
-	case []any:
-		items := make([]any, len(v))
-		for i, item := range v {
-			items[i] = s.elem.convert(item, depth+1)
-		}
-		return items
-	case canon.Object:
-		return s.convertObject(v, depth)
-	}
-	return v
-}
-
-func (s *shape) convertObject(given canon.Object, depth int) canon.Object {
-	object := make(canon.Object, len(given))
-	for name, value := range given {
-		switch field := s.fields[name]; {
-		case field == nil:
-			object[name] = s.elem.convert(value, depth+1)
-		case value != nil || field.nullable || slices.Contains(s.required, any(name)):
-			object[name] = field.convert(value, depth+1)
-		}
-	}
-	for name, field := range s.fields {
-		if _, has := object[name]; !has && field.preset != nil && depth < MaxDepth {
-			object[name] = field.convert(field.preset, depth+1)
-		}
-	}
-	return object
-}
-
-// measure refuses a value that is past the limits.
-func measure(path string, v any, depth int) error {
-	if depth > MaxDepth {
-		return fmt.Errorf("%.100s nests more than %d deep", path, MaxDepth)
-	}
-	switch v := v.(type) {
-	case string:
-		if len(v) > MaxText {
-			return fmt.Errorf("%.100s is longer than %d KiB", path, MaxText>>10)
-		}
-	case []any:
-		for _, item := range v {
-			if err := measure(strings.TrimSuffix(path, "[]")+"[]", item, depth+1); err != nil {
-				return err
-			}
-		}
-	case canon.Object:
-		for _, key := range canon.Keys(v) {
-			if err := measure(fmt.Sprintf("%.100s.%.100s", path, key), v[key], depth+1); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
 }

@@ -15,25 +15,9 @@ import (
 	"github.com/doorsill/doorsill/internal/source"
 )
 
-// Limits on arguments.
-const (
-	MaxDepth = 32
-	MaxText  = 512 << 10
-
-	maxFaults = 20 // reported at once
-)
+const maxFaults = 20 // reported at once
 
 var english = message.NewPrinter(language.English)
-
-// Convert gives arguments their one spelling and their defaults. It does not
-// validate them, and returns nil if they are not an object.
-func (s *Schema) Convert(args any) canon.Object {
-	if args == nil {
-		args = canon.Object{}
-	}
-	object, _ := s.shape.convert(args, 0).(canon.Object)
-	return object
-}
 
 // Faults says all that is wrong with converted arguments. Partial ones may
 // leave out required fields.
@@ -41,26 +25,48 @@ func (s *Schema) Faults(args canon.Object, partial bool) []string {
 	if args == nil {
 		return []string{"args must be a JSON object"}
 	}
-	if err := measure("args", args, 0); err != nil {
-		return []string{err.Error()}
+	v := s.validators.Get().(*validator)
+	defer s.validators.Put(v)
+	return v.faults(v.root, s.shape, "args", args, partial)
+}
+
+// Fields lists the names of the arguments that are declared.
+func (s *Schema) Fields() []string { return canon.Keys(s.shape.at(nil).fields) }
+
+// Required lists the arguments that must be given, since they have no default.
+func (s *Schema) Required() []string {
+	root := s.shape.at(nil)
+	return slices.DeleteFunc(s.Fields(), func(name string) bool {
+		return !slices.Contains(root.required, any(name)) || root.defaults[name] != nil
+	})
+}
+
+func (v *validator) faults(schema *jsonschema.Schema, root *shape, name string, value any, partial bool) []string {
+	if fault := excess(value, 0, new(int)); fault != "" {
+		return []string{name + fault}
 	}
-	var faults []string
-	for _, cause := range causes(s.validator.Validate(args)) {
-		if _, missing := cause.ErrorKind.(*kind.Required); !missing || !partial || len(cause.InstanceLocation) > 0 {
-			faults = append(faults, s.describe(cause)...)
+	v.steps = 0
+	err := schema.Validate(value)
+	if v.steps > maxSteps {
+		return []string{name + " would take too long to check; nest less deeply"}
+	}
+	var faults, echoes []string
+	for _, cause := range causes(err) {
+		if _, missing := cause.ErrorKind.(*kind.Required); missing && partial && len(cause.InstanceLocation) == 0 {
+			continue
 		}
+		if texts := describe(cause, root, name); isEcho(cause, root) {
+			echoes = append(echoes, texts...)
+		} else {
+			faults = append(faults, texts...)
+		}
+	}
+	if faults == nil && !partial {
+		faults = echoes
 	}
 	slices.Sort(faults)
 	faults = slices.Compact(faults)
 	return faults[:min(len(faults), maxFaults)]
-}
-
-// Fields lists the names of the arguments that are declared.
-func (s *Schema) Fields() []string {
-	if s.shape == nil {
-		return nil
-	}
-	return canon.Keys(s.shape.fields)
 }
 
 // causes lists the innermost errors, which are the ones that name a field.
@@ -79,37 +85,52 @@ func causes(err error) []*jsonschema.ValidationError {
 	return all
 }
 
-func (s *Schema) describe(cause *jsonschema.ValidationError) (faults []string) {
-	path := strings.Join(append([]string{"args"}, cause.InstanceLocation...), ".")
-	at := s.shape.at(cause.InstanceLocation)
+// isEcho reports whether an error tends to follow from another: the value is not
+// null either, or a field counts as undeclared because its schema failed.
+func isEcho(cause *jsonschema.ValidationError, root *shape) bool {
+	switch fault, path := cause.ErrorKind, cause.InstanceLocation; fault := fault.(type) {
+	case *kind.Type:
+		return slices.Equal(fault.Want, []string{"null"}) && root.at(path).kind != ""
+	case *kind.FalseSchema:
+		return strings.HasSuffix(cause.SchemaURL, "/unevaluatedProperties") && root.at(path[:len(path)-1]).fields[path[len(path)-1]] != nil
+	}
+	return false
+}
+
+func describe(cause *jsonschema.ValidationError, root *shape, name string) (faults []string) {
+	steps := cause.InstanceLocation
+	path, at := fmt.Sprintf("%.200s", strings.Join(append([]string{name}, steps...), ".")), root.at(steps)
 	switch fault := cause.ErrorKind.(type) {
 	case *kind.Required:
-		for _, name := range fault.Missing {
-			faults = append(faults, fmt.Sprintf("%.100s.%s is missing", path, name))
+		for _, field := range fault.Missing {
+			faults = append(faults, fmt.Sprintf("%s.%s is missing", path, field))
 		}
+		return faults
 	case *kind.AdditionalProperties:
-		for _, name := range fault.Properties {
-			faults = append(faults, fmt.Sprintf("%.100s.%.100s is not a declared field; %s", path, name, source.Suggest(name, canon.Keys(at.fields))))
+		slices.Sort(fault.Properties)
+		for _, field := range fault.Properties[:min(len(fault.Properties), maxFaults)] {
+			faults = append(faults, fmt.Sprintf("%s.%.100s is not a declared field; %s", path, field, source.Suggest(field, canon.Keys(at.fields))))
 		}
+		return faults
 	case *kind.FalseSchema:
-		return []string{fmt.Sprintf("%.200s is not a declared field", path)}
+		return []string{path + " is not allowed here"}
 	case *kind.Format:
-		return []string{fmt.Sprintf("%.100s is not a valid %s: %.300v", path, fault.Want, fault.Err)}
+		return []string{fmt.Sprintf("%s %.300v", path, fault.Err)}
 	case *kind.Type:
 		if at.kind == "money" {
-			return []string{fmt.Sprintf(`%.100s must be money, such as {"currency": "GBP", "value": "1800.50"}`, path)}
+			return []string{path + ` must be money, such as {"currency": "GBP", "value": "1800.50"}`}
 		}
-		return []string{fmt.Sprintf("%.100s must be of type %s, not %s", path, strings.Join(fault.Want, " or "), fault.Got)}
-	default:
-		return []string{fmt.Sprintf("%.100s: %.300s", path, fault.LocalizedString(english))}
+		return []string{fmt.Sprintf("%s must be of type %s, not %s", path, strings.Join(fault.Want, " or "), fault.Got)}
+	case *kind.Pattern:
+		return []string{fmt.Sprintf("%s must match the pattern %s", path, fault.Want)}
 	}
-	return faults
+	return []string{fmt.Sprintf("%s: %.300s", path, cause.ErrorKind.LocalizedString(english))}
 }
 
 func (s *shape) at(path []string) *shape {
 	switch {
 	case s == nil:
-		return &shape{}
+		return anything
 	case len(path) == 0:
 		return s
 	case s.fields[path[0]] != nil:
