@@ -2,9 +2,7 @@ package contract
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/doorsill/doorsill/internal/canon"
 	"github.com/doorsill/doorsill/internal/connector"
@@ -26,16 +24,30 @@ type call struct {
 
 var resultTypes = map[string]*expr.Type{"int": expr.Int, "string": expr.String, "strings": expr.Map(expr.String)}
 
-// compileCall reads a call that may also have the fields in more.
-func (c compiler) compileCall(n *source.Node, scope *expr.Scope, read bool, more ...string) call {
+// callFields reports each field of a call that is not its connector's, nor in
+// more. Without a connector, any kind's field may be meant.
+func (c compiler) callFields(n *source.Node, more ...string) {
+	var fields []string
+	name, _ := n.Get("connector").Scalar().(string)
+	for _, other := range canon.Keys(c.kinds) {
+		if kind := c.kinds[other]; kind != nil && (other == name || c.kinds[name] == nil) {
+			fields = append(fields, kind.Fields...)
+		}
+	}
+	if fields != nil {
+		n.Only(slices.Concat([]string{"connector", "ok"}, slices.Compact(slices.Sorted(slices.Values(fields))), more)...)
+	}
 	n.Fields()
+}
+
+// compileCall reads a call whose fields have been checked.
+func (c compiler) compileCall(n *source.Node, scope *expr.Scope, read bool) call {
 	name := n.Need("connector", "name the connector that carries this call").Choice(canon.Keys(c.kinds)...)
 	out := call{connector: name, kind: c.kinds[name], fields: map[string]*expr.Template{}, resultType: expr.Any}
 	if out.kind == nil {
 		return out
 	}
 	c.Connectors = append(c.Connectors, name)
-	n.Only(slices.Concat([]string{"connector", "ok"}, out.kind.Fields, more)...)
 	if out.kind.CheckCall != nil {
 		out.kind.CheckCall(n, read)
 	}
@@ -54,6 +66,9 @@ func (c compiler) compileCall(n *source.Node, scope *expr.Scope, read bool, more
 	}
 	out.resultType = expr.Object(result)
 	out.ok = scope.With(expr.Fields{"result": out.resultType}).Expr(n.Get("ok"), expr.Bool)
+	if n.Get("ok").Meaning() == "result.ok" {
+		n.Get("ok").MeansNothing()
+	}
 	return out
 }
 
@@ -86,8 +101,7 @@ func (c call) usable(vars expr.Vars, result canon.Object) (bool, error) {
 	return c.ok.Test(vars)
 }
 
-// mentions reports whether the text of n names this variable or field.
-func mentions(n *source.Node, name string) bool {
-	pattern := regexp.MustCompile(`(^|[^.\w]|\\n)` + regexp.QuoteMeta(name) + `\b`)
-	return pattern.MatchString(strings.ReplaceAll(canon.Text(n.Value()), ".?", "."))
+// uses reports whether the request rests on this variable, or this field of one.
+func (c call) uses(variable string) bool {
+	return slices.ContainsFunc(canon.Keys(c.fields), func(field string) bool { return c.fields[field].Uses(variable) })
 }

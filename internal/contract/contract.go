@@ -88,21 +88,22 @@ var (
 // Compile reads the contract at n, and reports its faults there. A contract
 // with faults is good only for finding more.
 func Compile(n *source.Node, kinds Kinds) *Contract {
+	const statuses = "list the statuses that the case may have"
 	n.Only(slices.Concat(anyFields, changeFields)...)
 	c := compiler{kinds: kinds, Contract: &Contract{
 		Name:         n.Key,
 		Description:  n.Get("description").Text(),
 		Effect:       n.Need("effect", "write read, reversible or irreversible").Choice(Read, Reversible, Irreversible),
 		Input:        input.Compile(n.Need("input", "give the JSON Schema of the arguments")),
-		Purposes:     n.Get("purposes").Texts(),
-		CaseStatuses: n.Get("case").Only("status").Need("status", "list the statuses that the case may have").Texts(),
-		Claims:       n.Get("claims").Texts(),
+		Purposes:     n.Get("purposes").NotEmpty("list the purposes that are allowed, or remove this to allow any").Texts(),
+		CaseStatuses: n.Get("case").Only("status").Need("status", statuses).NotEmpty(statuses).Texts(),
+		Claims:       n.Get("claims").OmitEmpty().Texts(),
 	}}
-	for _, need := range n.Get("needs").OneOrMore() {
+	for _, need := range n.Get("needs").OmitEmpty().Set() {
 		c.Needs = append(c.Needs, need.Choice("state_hash", "case", "purpose"))
 	}
 	for _, field := range []*source.Node{n.Get("case"), n.Get("claims")} {
-		if field.Exists() {
+		if field.Meaning() != nil {
 			field.Warn("this version keeps no cases or claims, so it blocks every proposal of this action")
 		}
 	}
@@ -110,12 +111,13 @@ func Compile(n *source.Node, kinds Kinds) *Contract {
 	proposed := expr.NewScope(proposalVars).With(expr.Fields{"args": c.Input.Type})
 	boundType := c.compileState(n.Get("state"), proposed)
 	read := proposed.With(expr.Fields{"state": c.stateType})
-	c.proposed = read
-	c.deciding = read.With(decidingVars).Hinting("this is checked against " + c.Name)
-	c.compileRequire(n.Get("require"))
-	c.summary = read.Template(n.Get("summary"), nil)
-	sending := proposed.With(expr.Fields{"state": boundType}).Hinting("only bound facts may appear in execute")
-	if c.Effect == Read {
+	c.proposed = read.Hinting("this is checked against " + c.Name)
+	c.deciding = c.proposed.With(decidingVars)
+	c.compileRequire(n.Get("require"), read.With(decidingVars))
+	c.summary = sentence(n.Get("summary"), read)
+	sending := proposed.With(expr.Fields{"state": boundType})
+	// With a faulty effect, the fields that are there say which was meant.
+	if c.Effect == Read || c.Effect == "" && n.Get("execute").Get("pages").Exists() {
 		c.compileRead(n, sending, read)
 	} else {
 		c.compileChange(n, sending, read)
@@ -131,9 +133,11 @@ func Compile(n *source.Node, kinds Kinds) *Contract {
 
 func (c compiler) compileRead(n *source.Node, sending, read *expr.Scope) {
 	for _, key := range changeFields {
-		if field := n.Get(key); field.Exists() && field.Scalar() != "none" && canon.Text(field.Value()) != "{}" {
+		field := n.Get(key)
+		if saysNothing := key == "readback" && field.Scalar() == "none" || canon.Text(field.Value()) == "{}"; field.Exists() && !saysNothing {
 			field.Fault("does not apply to a read, which changes nothing; remove it, or change the effect")
 		}
+		field.MeansNothing()
 	}
 	fetch := c.compileFetch(n.Need("execute", "give the call that reads"), sending)
 	c.Execute = &Effect{call: fetch.call, fetch: fetch}

@@ -17,7 +17,8 @@ type Effect struct {
 }
 
 func (c compiler) compileEffect(n *source.Node, scope *expr.Scope) *Effect {
-	e := &Effect{call: c.compileCall(n, scope, false, "busy", "refused")}
+	c.callFields(n, "busy", "refused")
+	e := &Effect{call: c.compileCall(n, scope, false)}
 	answered := scope.With(expr.Fields{"result": e.resultType})
 	e.busy, e.refused = answered.Expr(n.Get("busy"), expr.Bool), answered.Expr(n.Get("refused"), expr.Bool)
 	return e

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/doorsill/doorsill/internal/canon"
 	"github.com/doorsill/doorsill/internal/connector"
@@ -21,7 +20,9 @@ const (
 // fetch is a call that changes nothing, and that may scan a listing.
 type fetch struct {
 	call
-	items  *expr.Expr // nil unless it scans
+	scans, searches bool // it has pages, and find
+
+	items  *expr.Expr
 	link   string
 	cursor *expr.Expr
 	pages  int
@@ -29,17 +30,18 @@ type fetch struct {
 }
 
 func (c compiler) compileFetch(n *source.Node, scope *expr.Scope, more ...string) *fetch {
+	c.callFields(n, append([]string{"pages", "find"}, more...)...)
 	pages := n.Get("pages").Only("items", "link", "cursor", "max")
 	if pages.Get("cursor").Exists() {
 		scope = scope.With(expr.Fields{"cursor": expr.Optional(expr.Any)})
 	}
-	f := &fetch{call: c.compileCall(n, scope, true, append(more, "pages", "find")...)}
+	f := &fetch{call: c.compileCall(n, scope, true)}
 	answered := scope.With(expr.Fields{"result": f.resultType})
 	f.items = answered.Expr(pages.Need("items", "give the list in each page, as in result.body"), expr.Any)
-	f.link, f.cursor = pages.Get("link").Text(), answered.Expr(pages.Get("cursor"), expr.Any)
+	f.link, f.cursor = pages.Get("link").NotEmpty("name the relation, as in next").Plain(), answered.Expr(pages.Get("cursor"), expr.Any)
 	f.pages = pages.Get("max").Int(1, MaxPages, 10)
 	f.find = answered.With(expr.Fields{"item": expr.Any}).Expr(n.Get("find"), expr.Bool)
-	if n.Get("find").Exists() {
+	if f.scans, f.searches = pages.Exists(), n.Get("find").Exists(); f.searches {
 		n.Need("pages", "say where the listing is, as in {items: result.body}")
 	}
 	switch {
@@ -47,19 +49,24 @@ func (c compiler) compileFetch(n *source.Node, scope *expr.Scope, more ...string
 		pages.Fault("has both link and cursor; keep one")
 	case f.link != "" && f.kind != nil && f.kind.Follow == nil:
 		pages.Get("link").Fault("a connector of kind %s has no links; use cursor", f.kind.Name)
-	case f.cursor != nil && f.kind != nil && !slices.ContainsFunc(f.kind.Fields, func(field string) bool { return mentions(n.Get(field), "cursor") }):
+	case f.cursor != nil && f.kind != nil && !f.uses("cursor"):
 		pages.Get("cursor").Fault(`is never sent; use it in the call, as in query: {after: "${{ cursor }}"}`)
 	}
 	return f
 }
 
+// awaits reports whether the request, or what is made of its answer, rests on this variable.
+func (f *fetch) awaits(variable string) bool {
+	return f.uses(variable) || f.ok.Uses(variable) || f.items.Uses(variable) || f.cursor.Uses(variable) || f.find.Uses(variable)
+}
+
 // vars is what the fetch gives to the expressions after it.
 func (f *fetch) vars() expr.Fields {
 	vars := expr.Fields{"result": f.resultType}
-	if f.items != nil {
+	if f.scans {
 		vars["items"] = expr.List(expr.Any)
 	}
-	if f.find != nil {
+	if f.searches {
 		vars["found"] = expr.Any
 	}
 	return vars
@@ -77,12 +84,15 @@ type fetched struct {
 // unrenderable is the failure of a call that was never made.
 type unrenderable struct{ error }
 
+// outage is the failure of a target to give a usable answer, or a whole listing.
+type outage struct{ error }
+
 // usableRun is run, for those who need one usable answer.
 func (f *fetch) usableRun(vars expr.Vars, call Caller) (fetched, error) {
 	got, err := f.run(vars, call)
 	switch {
 	case err == nil && !got.ok:
-		err = errors.New(got.detail)
+		err = outage{errors.New(got.detail)}
 	case err == nil && got.matches > 1:
 		err = fmt.Errorf("%d items match, where at most one may", got.matches)
 	}
@@ -95,7 +105,7 @@ func (f *fetch) run(vars expr.Vars, call Caller) (fetched, error) {
 	if err != nil {
 		return fetched{}, unrenderable{err}
 	}
-	if f.items != nil {
+	if f.scans {
 		return f.scan(vars, request, call)
 	}
 	got, result, err := f.once(vars, request, call)
@@ -106,11 +116,13 @@ func (f *fetch) run(vars expr.Vars, call Caller) (fetched, error) {
 func (f *fetch) once(vars expr.Vars, request canon.Object, call Caller) (fetched, canon.Object, error) {
 	outcome := call(f.connector, request)
 	if outcome.Delivery != connector.Answered {
-		return fetched{}, nil, errors.New(outcome.Detail)
+		return fetched{}, nil, outage{errors.New(outcome.Detail)}
 	}
 	got := fetched{vars: vars.With("result", outcome.Result), detail: outcome.Detail}
 	var err error
-	got.ok, err = f.usable(got.vars, outcome.Result)
+	if got.ok, err = f.usable(got.vars, outcome.Result); err != nil {
+		err = outage{fmt.Errorf("%s: %w", got.detail, err)}
+	}
 	return got, outcome.Result, err
 }
 
@@ -121,7 +133,7 @@ func (f *fetch) scan(vars expr.Vars, request canon.Object, call Caller) (fetched
 	for range f.pages {
 		got, result, err := f.once(vars, request, call)
 		if err != nil || !got.ok {
-			return got, cmp.Or(err, errors.New(got.detail))
+			return got, cmp.Or[error](err, outage{errors.New(got.detail)})
 		}
 		page, found, err := f.search(got.vars)
 		if items, matches = append(items, page...), append(matches, found...); err == nil {
@@ -132,14 +144,14 @@ func (f *fetch) scan(vars expr.Vars, request canon.Object, call Caller) (fetched
 		}
 		if err != nil || request == nil {
 			got.vars["items"], got.data = items, items
-			if f.find != nil {
+			if f.searches {
 				got.matches, got.data = len(matches), append(matches, nil)[0]
 				got.vars["found"] = got.data
 			}
 			return got, err
 		}
 	}
-	return fetched{}, fmt.Errorf("the listing has more than %d pages, which is pages.max", f.pages)
+	return fetched{}, outage{fmt.Errorf("the listing has more than %d pages, which is pages.max", f.pages)}
 }
 
 func (f *fetch) search(vars expr.Vars) (page, found []any, err error) {

@@ -2,9 +2,6 @@ package contract
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -12,12 +9,6 @@ import (
 	"github.com/doorsill/doorsill/internal/expr"
 	"github.com/doorsill/doorsill/internal/money"
 	"github.com/doorsill/doorsill/internal/source"
-)
-
-// Limits on the resources of one proposal.
-const (
-	MaxResources      = 100
-	MaxResourceLength = 1024
 )
 
 // keys is the part of a contract that says which proposals are the same.
@@ -33,27 +24,59 @@ func (c compiler) compileKeys(n *source.Node) {
 	scope := expr.NewScope(expr.Fields{"args": c.Input.Type, "requestor": idOnly})
 	c.keys = keys{
 		canonical:   map[string]*expr.Expr{},
-		consequence: cmp.Or(n.Get("consequence").Text(), c.Name),
-		resource:    scope.Template(n.Get("resource"), nil),
-		identity:    scope.Template(n.Get("identity"), nil),
-		amount:      scope.Template(n.Get("amount"), nil),
+		consequence: cmp.Or(n.Get("consequence").Plain(), c.Name),
+		resource:    compileName(n.Get("resource"), scope),
+		identity:    compileName(n.Get("identity"), scope),
+		amount:      compileAmount(n.Get("amount"), scope),
 	}
-	for _, field := range n.Get("canonical").Fields() {
-		if c.Input.Type.Field(field.Key) == nil {
-			field.Fault("is not an argument; %s", source.Suggest(field.Key, c.Input.Fields()))
-		}
+	if c.keys.consequence == c.Name {
+		n.Get("consequence").MeansNothing()
+	}
+	n.Get("resource").Set()
+	if identity := n.Get("identity"); len(identity.OneOrMore()) == 1 {
+		identity.Set() // the order of several parts matters
+	}
+	for _, field := range c.onlyArguments(n.Get("canonical").OmitEmpty()).Fields() {
 		c.keys.canonical[field.Key] = scope.Expr(field, expr.Any)
 	}
-	if amount := c.keys.amount; amount != nil && !slices.Contains([]*expr.Type{expr.Money, expr.Any, expr.String}, amount.Type()) {
-		n.Get("amount").Fault(`must give money; declare the argument with format: money, or write ${{ money(args.value, "GBP") }}`)
-	}
-	for _, key := range []string{"resource", "identity", "amount"} {
-		for _, item := range n.Get(key).OneOrMore() {
-			if text, _ := item.Scalar().(string); strings.Contains(text, "args.") && !strings.Contains(text, "${{") {
-				item.Fault("would be this same text for every proposal; an expression needs ${{ }} here")
-			}
+}
+
+// onlyArguments reports each field of n that is not an argument, and returns n.
+func (c *Contract) onlyArguments(n *source.Node) *source.Node {
+	known := c.Input.Fields()
+	for _, field := range n.Fields() {
+		if !slices.Contains(known, field.Key) && c.Input.Type.Member(field.Key) != nil {
+			known = append(known, field.Key) // the input takes any name
 		}
 	}
+	return n.Only(known...)
+}
+
+func compileName(n *source.Node, scope *expr.Scope) *expr.Template {
+	for _, part := range n.NotEmpty("give a template, as in ${{ args.id }}").OneOrMore() {
+		if text := part.Text(); strings.Contains(text, "args.") && !strings.Contains(text, "${{") {
+			part.Fault("would be this same text for every proposal; an expression needs ${{ }} here")
+			part.Mute()
+		}
+	}
+	return scope.Template(n, nil)
+}
+
+func compileAmount(n *source.Node, scope *expr.Scope) *expr.Template {
+	const hint = `must give money; write ${{ args.amount }} for an argument of format: money, or ${{ money(args.value, "GBP") }}`
+	if n.Exists() && !strings.Contains(canon.Text(n.Value()), "${{") {
+		if fixed, err := money.From(n.Value()); err == nil {
+			n.Means(fixed.String())
+		} else {
+			n.Fault(hint)
+			n.Mute()
+		}
+	}
+	amount := scope.Template(n, nil)
+	if amount != nil && !slices.Contains([]*expr.Type{expr.Money, expr.Any, expr.String}, amount.Type()) {
+		n.Fault(hint)
+	}
+	return amount
 }
 
 func keying(n *source.Node) string {
@@ -72,150 +95,3 @@ func (c *Contract) HasResource() bool { return c.keys.resource != nil }
 
 // HasAmount reports whether ceilings and budgets have something to measure.
 func (c *Contract) HasAmount() bool { return c.keys.amount != nil }
-
-// Normal is a proposal's arguments in their one spelling, and what follows from them.
-type Normal struct {
-	Args        canon.Object `json:"args"`
-	ArgsDigest  string       `json:"args_digest"`
-	Consequence string       `json:"consequence"`
-	Resources   []string     `json:"resources,omitempty"`
-	Amount      *money.Money `json:"amount,omitempty"`
-}
-
-// Fences names what an intent keeps others from: its resources, or else its consequence.
-func (n Normal) Fences() []string {
-	if len(n.Resources) == 0 {
-		return []string{n.Consequence}
-	}
-	return n.Resources
-}
-
-// Normalise validates arguments and applies defaults and canonical. It returns
-// all that is wrong with them.
-func (c *Contract) Normalise(raw any, requestor string) (Normal, []string) {
-	n, faults := c.normalise(raw, requestor, false)
-	if faults == nil {
-		faults = messages(c.name(&n, requestor), c.measure(&n, requestor))
-	}
-	return n, faults
-}
-
-// Locate normalises as many arguments as are given, which must name the resources.
-func (c *Contract) Locate(raw any, requestor string) (Normal, []string) {
-	n, faults := c.normalise(raw, requestor, true)
-	if faults == nil {
-		faults = messages(c.locate(&n, c.keyVars(n.Args, requestor)))
-	}
-	return n, faults
-}
-
-// Rekey names the consequence of arguments that an earlier contract accepted,
-// and that this one may not.
-func (c *Contract) Rekey(args canon.Object, requestor string) (Normal, error) {
-	canonical, err := c.canonicalise(c.Input.Convert(args), requestor)
-	n := Normal{Args: canonical}
-	if err == nil {
-		err = c.name(&n, requestor)
-	}
-	return n, err
-}
-
-func messages(errs ...error) (all []string) {
-	for _, err := range errs {
-		if err != nil {
-			all = append(all, err.Error())
-		}
-	}
-	return all
-}
-
-func (c *Contract) keyVars(args canon.Object, requestor string) expr.Vars {
-	return expr.Vars{"args": c.Input.Type.Revive(args), "requestor": canon.Object{"id": requestor}}
-}
-
-func (c *Contract) normalise(raw any, requestor string, partial bool) (Normal, []string) {
-	args := c.Input.Convert(raw)
-	if faults := c.Input.Faults(args, partial); faults != nil || len(c.keys.canonical) == 0 {
-		return Normal{Args: args}, faults
-	}
-	canonical, err := c.canonicalise(args, requestor)
-	if err != nil {
-		return Normal{Args: args}, messages(err)
-	}
-	return Normal{Args: canonical}, c.Input.Faults(canonical, partial)
-}
-
-func (c *Contract) canonicalise(args canon.Object, requestor string) (canon.Object, error) {
-	vars, canonical := c.keyVars(args, requestor), maps.Clone(args)
-	for _, name := range canon.Keys(c.keys.canonical) {
-		if args[name] == nil {
-			continue
-		}
-		value, _, err := c.keys.canonical[name].Eval(vars)
-		if err != nil {
-			return nil, fmt.Errorf("args.%s: %w", name, err)
-		}
-		canonical[name] = value
-	}
-	return c.Input.Convert(canonical), nil
-}
-
-func (c *Contract) name(n *Normal, requestor string) error {
-	vars := c.keyVars(n.Args, requestor)
-	n.ArgsDigest = canon.Digest("args", n.Args)
-	named := canon.Object{"consequence": c.keys.consequence, "requestor": requestor, "args": n.ArgsDigest}
-	if c.HasIdentity() {
-		identity, err := c.keys.identity.Render(vars)
-		if parts := flatten(identity); err == nil && len(parts) > 0 {
-			named = canon.Object{"consequence": c.keys.consequence, "identity": parts}
-		} else {
-			return fmt.Errorf("the identity cannot be named: %w", cmp.Or(err, errEmpty))
-		}
-	}
-	n.Consequence = canon.Digest("consequence", named)
-	return c.locate(n, vars)
-}
-
-var errEmpty = errors.New("it is empty")
-
-func (c *Contract) locate(n *Normal, vars expr.Vars) error {
-	if !c.HasResource() {
-		return nil
-	}
-	resources, err := c.keys.resource.Render(vars)
-	n.Resources = slices.Compact(slices.Sorted(slices.Values(flatten(resources))))
-	switch {
-	case err != nil || len(n.Resources) == 0 || n.Resources[0] == "":
-		return fmt.Errorf("the resource cannot be named: %w", cmp.Or(err, errEmpty))
-	case len(n.Resources) > MaxResources:
-		return fmt.Errorf("the arguments name more than %d resources", MaxResources)
-	case slices.ContainsFunc(n.Resources, func(name string) bool { return len(name) > MaxResourceLength || strings.ContainsRune(name, 0) }):
-		return fmt.Errorf("the name of a resource may have at most %d bytes, and no NUL", MaxResourceLength)
-	}
-	return nil
-}
-
-// flatten gives each part as text, so that 42 and "42" name one thing under two actions.
-func flatten(v any) (parts []string) {
-	list, isList := v.([]any)
-	if !isList && v != nil {
-		return []string{canon.Text(v)}
-	}
-	for _, item := range list {
-		parts = append(parts, flatten(item)...)
-	}
-	return parts
-}
-
-func (c *Contract) measure(n *Normal, requestor string) error {
-	if !c.HasAmount() {
-		return nil
-	}
-	value, err := c.keys.amount.Render(c.keyVars(n.Args, requestor))
-	amount, unreadable := money.From(value)
-	if err = cmp.Or(err, unreadable); err != nil {
-		return fmt.Errorf("the amount cannot be measured: %w", err)
-	}
-	n.Amount = &amount
-	return nil
-}

@@ -3,6 +3,7 @@ package contract
 import (
 	"fmt"
 	"maps"
+	"slices"
 
 	"github.com/doorsill/doorsill/internal/canon"
 	"github.com/doorsill/doorsill/internal/expr"
@@ -26,24 +27,27 @@ type readback struct {
 	own   *fetch // nil if it has only named reads
 	reads map[string]*fetch
 	tests []test[Finding]
-	// usesAnswer says that its calls may not render before there is an answer.
-	usesAnswer bool
 }
 
 var findings = []string{string(Absent), string(Pending), string(Rejected), string(Applied)}
 
 // compileReadback returns the scope of what is evaluated after it.
 func (c compiler) compileReadback(n *source.Node, scope *expr.Scope) *expr.Scope {
-	r := &readback{reads: map[string]*fetch{}, usesAnswer: mentions(n, "answer")}
-	named := expr.Fields{}
-	for _, read := range n.Get("reads").Fields() {
+	if n.Exists() && !n.IsMap() {
+		n.Fault("must be a call that reads the effect back, or none")
+		n.Mute()
+	}
+	more := slices.Concat(findings, []string{"reads"})
+	c.callFields(n, slices.Concat([]string{"pages", "find"}, more)...)
+	r, named := &readback{reads: map[string]*fetch{}}, expr.Fields{}
+	for _, read := range namedReads(n.Get("reads")) {
 		f := c.compileFetch(read, scope)
 		fields := f.vars()
 		delete(fields, "result")
 		r.reads[read.Key], named[read.Key] = f, f.resultType.With(fields)
 	}
 	seen := scope.With(expr.Fields{"reads": expr.Object(named)})
-	if more := append(findings, "reads"); len(named) == 0 || n.Get("connector").Exists() {
+	if len(named) == 0 || n.Get("connector").Exists() {
 		r.own = c.compileFetch(n, seen, more...)
 		seen = seen.With(r.own.vars())
 	} else {
@@ -83,13 +87,14 @@ func (r *readback) fetches() (all []*fetch) {
 // Request renders what an intent sends. It refuses one whose readback could
 // never be made, because that would end in doubt for certain.
 func (c *Contract) Request(vars expr.Vars) (canon.Object, error) {
-	if r := c.readback; r != nil && !r.usesAnswer {
-		if _, err := r.fetches()[0].Request(vars.With("cursor", expr.None)); err != nil {
+	vars = vars.With("cursor", expr.None)
+	for _, f := range c.readback.fetches() {
+		if f.uses("answer") || f.uses("reads") {
+			continue
+		}
+		if _, err := f.Request(vars); err != nil {
 			return nil, fmt.Errorf("readback: %w", err)
 		}
-	}
-	if c.Effect == Read {
-		vars = vars.With("cursor", expr.None)
 	}
 	return c.Execute.Request(vars)
 }
@@ -151,14 +156,17 @@ func (r *readback) run(vars expr.Vars, call Caller) (fetched, error) {
 		return all, nil
 	}
 	got, err := r.own.run(all.vars, call)
-	if got.ok = got.ok && all.ok; all.matches > 1 {
+	if got.ok && !all.ok {
+		got.ok, got.detail = false, all.detail
+	}
+	if all.matches > 1 {
 		got.matches = all.matches
 	}
 	return got, err
 }
 
 func (r *readback) judge(got fetched) (Finding, error) {
-	searched := r.own != nil && r.own.find != nil
+	searched := r.own != nil && r.own.searches
 	tests, absent, applied := r.tests, r.tests[0].that, r.tests[len(r.tests)-1].that
 	switch {
 	case got.matches > 1:

@@ -31,7 +31,7 @@ type Recovery struct {
 }
 
 func (c compiler) compileRecovery(action *source.Node, seen *expr.Scope) {
-	n := action.Get("recovery").Only("dedupes_for", "conditional", "replay", "settles_within", "attempts",
+	n := action.Get("recovery").OmitEmpty().Only("dedupes_for", "conditional", "replay", "settles_within", "attempts",
 		"escalate_after", "pending_for", "queued_for", "watch_for", "fence", "resume")
 	r := Recovery{
 		Readback:      c.readback != nil,
@@ -53,67 +53,20 @@ func (c compiler) compileRecovery(action *source.Node, seen *expr.Scope) {
 	}
 	for _, key := range []string{"resume", "watch_for"} {
 		if field := n.Get(key); field.Exists() && !r.Readback {
-			field.Fault("needs a readback")
+			field.Fault("needs a readback; give one, or remove this")
 		}
 	}
 	if r.Replay && (r.DedupesFor == 0 || r.Readback) {
-		n.Get("replay").Fault("needs dedupes_for and readback: none")
+		n.Get("replay").Fault("resends in place of a readback, so it needs dedupes_for and readback: none")
 	}
-	if r.DedupesFor > 0 && !mentions(action.Get("execute"), "intent") {
+	if r.DedupesFor > 0 && c.Execute.kind != nil && !c.Execute.uses("intent") {
 		n.Get("dedupes_for").Warn("execute does not send intent.key; unless the target dedupes by something else in the request, a resend repeats the effect")
 	}
-	if r.Conditional && !mentions(action.Get("execute"), "state") && !mentions(action.Get("execute"), "args") {
+	if r.Conditional && c.Execute.kind != nil && !c.Execute.uses("state") && !c.Execute.uses("args") {
 		n.Get("conditional").Warn("execute sends no version; unless the target checks something else in the request, a resend repeats the effect")
 	}
-	if meaning, _ := n.Meaning().(map[string]any); len(meaning) == 0 {
-		n.MeansNothing()
+	if !r.UntilAccepted {
+		n.Get("fence").MeansNothing()
 	}
 	c.Recovery = r
-}
-
-// Compensation is how an effect is undone.
-type Compensation struct {
-	Action string
-	args   *expr.Template
-	guard  *expr.Expr
-}
-
-func (c compiler) compileCompensation(n *source.Node, scope *expr.Scope) {
-	if !n.Exists() {
-		return
-	}
-	if n.Only("action", "args", "if"); c.Effect == Irreversible {
-		n.Fault("an irreversible action cannot be undone; make the effect reversible, or remove this")
-	}
-	scope = scope.With(expr.Fields{"result": expr.Any})
-	c.Compensation = &Compensation{
-		Action: n.Need("action", "name the action that undoes this one").Text(),
-		args:   scope.Template(n.Need("args", "give the arguments of that action"), nil),
-		guard:  scope.With(expr.Fields{"current": c.stateType}).Expr(n.Get("if"), expr.Bool),
-	}
-}
-
-// Args gives the arguments that undo the intent in vars, which returned result.
-func (c *Compensation) Args(vars expr.Vars, result any) (any, error) {
-	return c.args.Render(vars.With("result", result))
-}
-
-// Undoable reads the state afresh, and says why the intent in vars may not be
-// undone now. An error means that the state could not be read.
-func (c *Contract) Undoable(vars expr.Vars, result any, call Caller) (obstacle string, err error) {
-	if c.Compensation.guard == nil {
-		return "", nil
-	}
-	current, err := c.ReadState(vars, call)
-	if err != nil {
-		return "", err
-	}
-	holds, fault := c.Compensation.guard.Test(vars.With("result", result).With("current", c.stateType.Revive(current.Facts)))
-	switch {
-	case fault != nil:
-		obstacle = fault.Error()
-	case !holds:
-		obstacle = c.Compensation.guard.String() + " does not hold"
-	}
-	return obstacle, nil
 }

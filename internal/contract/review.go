@@ -14,15 +14,22 @@ type precondition struct {
 	otherwise *expr.Template
 }
 
-func (c compiler) compileRequire(n *source.Node) {
-	for _, item := range n.Items() {
+func (c compiler) compileRequire(n *source.Node, scope *expr.Scope) {
+	for _, item := range n.OmitEmpty().Items() {
 		item.Only("that", "else")
-		c.require = append(c.require, precondition{
-			c.deciding.Expr(item.Need("that", "give the condition that must hold"), expr.Bool),
-			c.deciding.Template(item.Get("else"), nil),
-		})
-		c.UsesHistory = c.UsesHistory || mentions(item, "history")
+		p := precondition{
+			scope.Expr(item.Need("that", "give the condition that must hold"), expr.Bool),
+			sentence(item.Get("else"), scope),
+		}
+		c.require = append(c.require, p)
+		c.UsesHistory = c.UsesHistory || p.that.Uses("history") || p.otherwise.Uses("history")
 	}
+}
+
+// sentence compiles a template that must be text.
+func sentence(n *source.Node, scope *expr.Scope) *expr.Template {
+	n.Text()
+	return scope.Template(n, nil)
 }
 
 // Unmet says why each precondition that does not hold, or cannot be evaluated, fails.

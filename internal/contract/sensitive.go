@@ -11,12 +11,13 @@ import (
 	"github.com/doorsill/doorsill/internal/source"
 )
 
+// A path goes through a list as if it were each of its items.
 func (c compiler) compileSensitive(n *source.Node) {
-	for _, item := range n.OneOrMore() {
+	for _, item := range n.OmitEmpty().Set() {
 		path := strings.Split(item.Text(), ".")
 		at := expr.Object(expr.Fields{"args": c.Input.Type, "state": c.stateType})
 		for _, key := range path {
-			if at = at.Field(key); at == nil {
+			if at = at.Member(key); at == nil {
 				item.Fault("there is no %q here; name an argument or a kept fact, as in args.iban or state.file.text", key)
 				break
 			}
@@ -34,16 +35,27 @@ func (c *Contract) isSensitive(name string) bool {
 }
 
 // Sensitive lists the texts and numbers that agents must not be shown.
-func (c *Contract) Sensitive(args, facts canon.Object) (values []string) {
-	for _, path := range c.sensitive {
-		var at any = canon.Object{"args": args, "state": facts}
-		for _, key := range path {
-			object, _ := at.(canon.Object)
-			at = object[key]
-		}
-		values = leaves(values, at)
-	}
+func (c *Contract) Sensitive(args, facts canon.Object) []string {
+	values, _ := c.withhold(args, facts)
 	return values
+}
+
+// Mask is the facts as an agent may see them.
+func (c *Contract) Mask(args, facts canon.Object) any {
+	values, masked := c.withhold(args, facts)
+	return redact.New(values...).Value(masked["state"])
+}
+
+// withhold gives the sensitive values, and the arguments and facts with marks in their places.
+func (c *Contract) withhold(args, facts canon.Object) (values []string, masked canon.Object) {
+	masked = canon.Object{"args": args, "state": facts}
+	for _, path := range c.sensitive {
+		masked = replaceAt(masked, path, func(v any) any {
+			values = leaves(values, v)
+			return redact.Mark
+		}).(canon.Object)
+	}
+	return values, masked
 }
 
 func leaves(values []string, v any) []string {
@@ -62,25 +74,24 @@ func leaves(values []string, v any) []string {
 	return values
 }
 
-// Mask is the facts as an agent may see them.
-func (c *Contract) Mask(args, facts canon.Object) any {
-	var masked any = canon.Object{"state": facts}
-	for _, path := range c.sensitive {
-		masked = maskAt(masked, path)
-	}
-	return redact.New(c.Sensitive(args, facts)...).Value(masked.(canon.Object)["state"])
-}
-
-func maskAt(v any, path []string) any {
+// replaceAt is v with what stands at a path replaced. It leaves v as it was.
+func replaceAt(v any, path []string, replace func(any) any) any {
 	if len(path) == 0 {
-		return redact.Mark
+		return replace(v)
 	}
-	object, _ := v.(canon.Object)
-	inner, present := object[path[0]]
-	if !present {
-		return v
+	switch v := v.(type) {
+	case []any:
+		items := make([]any, len(v))
+		for i, item := range v {
+			items[i] = replaceAt(item, path, replace)
+		}
+		return items
+	case canon.Object:
+		if inner, present := v[path[0]]; present {
+			v = maps.Clone(v)
+			v[path[0]] = replaceAt(inner, path[1:], replace)
+			return v
+		}
 	}
-	object = maps.Clone(object)
-	object[path[0]] = maskAt(inner, path[1:])
-	return object
+	return v
 }

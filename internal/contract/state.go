@@ -4,83 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"slices"
-	"strings"
 
 	"github.com/doorsill/doorsill/internal/canon"
 	"github.com/doorsill/doorsill/internal/expr"
-	"github.com/doorsill/doorsill/internal/source"
 )
-
-// stateRead is one read of the system of record, and the facts kept from it.
-type stateRead struct {
-	*fetch
-	name      string
-	types     expr.Fields
-	keep      map[string]*expr.Expr // a nil expression keeps the field of that name
-	bound     []string
-	assumed   canon.Object
-	dependent bool // it uses the facts of another
-}
-
-// compileState orders the reads by the facts that they use, since the order of
-// a mapping means nothing. It returns the type of the bound facts.
-func (c compiler) compileState(n *source.Node, scope *expr.Scope) *expr.Type {
-	all, bound := expr.Fields{}, expr.Fields{}
-	waiting := slices.SortedFunc(slices.Values(n.Fields()), func(a, b *source.Node) int { return strings.Compare(a.Key, b.Key) })
-	for len(waiting) > 0 {
-		next := slices.IndexFunc(waiting, func(read *source.Node) bool {
-			return !slices.ContainsFunc(waiting, func(other *source.Node) bool { return other != read && mentions(read, "state."+other.Key) })
-		})
-		if next < 0 {
-			waiting[0].Fault("this read and another wait for each other's facts; break the circle")
-			next = 0
-		}
-		read := c.compileStateRead(waiting[next], scope.With(expr.Fields{"state": expr.Object(maps.Clone(all)), "now": expr.Time}))
-		boundTypes := maps.Clone(read.types)
-		maps.DeleteFunc(boundTypes, func(name string, _ *expr.Type) bool { return !slices.Contains(read.bound, name) })
-		all[read.name], bound[read.name] = expr.Object(read.types), expr.Object(boundTypes)
-		if len(read.types) == 0 { // a fault, which every use of the read would repeat
-			all[read.name], bound[read.name] = expr.Any, expr.Any
-		}
-		c.reads, waiting = append(c.reads, read), slices.Delete(waiting, next, next+1)
-	}
-	c.stateType = expr.Object(all)
-	return expr.Object(bound)
-}
-
-func (c compiler) compileStateRead(n *source.Node, scope *expr.Scope) *stateRead {
-	r := &stateRead{
-		fetch: c.compileFetch(n, scope, "keep", "bind", "on_unavailable"),
-		name:  n.Key, types: expr.Fields{}, keep: map[string]*expr.Expr{}, dependent: mentions(n, "state"),
-	}
-	if keep := n.Need("keep", "list the fields of the answer that decisions rest on"); keep.IsMap() {
-		answered := scope.With(r.vars())
-		for _, fact := range keep.Fields() {
-			r.keep[fact.Key] = answered.Expr(fact, expr.Any)
-			r.types[fact.Key] = r.keep[fact.Key].Type()
-		}
-	} else {
-		for _, fact := range keep.OneOrMore() {
-			if strings.Contains(fact.Text(), ".") {
-				fact.Fault("a list keeps whole fields; to reach deeper, map a name to an expression, as in {sha: result.body.head.sha}")
-			}
-			r.keep[fact.Text()], r.types[fact.Text()] = nil, expr.Any
-		}
-		keep.Means(canon.Keys(r.keep))
-	}
-	facts := canon.Keys(r.keep)
-	switch bind := n.Get("bind"); {
-	case !bind.Exists() || bind.Scalar() == true:
-		r.bound = facts
-	case bind.Scalar() != false:
-		for _, fact := range bind.OneOrMore() {
-			r.bound = append(r.bound, fact.Choice(facts...))
-		}
-	}
-	r.assumed, _ = n.Get("on_unavailable").Only(facts...).Value().(canon.Object)
-	return r
-}
 
 // State is what the reads of a contract gave.
 type State struct {
@@ -98,24 +25,25 @@ var ErrArguments = errors.New("the arguments do not fit")
 func (c *Contract) ReadState(vars expr.Vars, call Caller) (State, error) {
 	state := State{Facts: canon.Object{}}
 	for _, read := range c.reads {
-		facts, err := read.facts(vars.With("state", c.stateType.Revive(state.Facts)), call)
-		if _, unsent := errors.AsType[unrenderable](err); unsent && !read.dependent {
+		known := vars.With("state", c.stateType.Revive(state.Facts))
+		facts, err := read.facts(known, call)
+		if _, unsent := errors.AsType[unrenderable](err); unsent && !read.uses("state") {
 			return state, fmt.Errorf("%w the read of %s: %w", ErrArguments, read.name, err)
 		}
-		if _, unkept := errors.AsType[unkeepable](err); err != nil && (read.assumed == nil || unkept) {
-			return state, fmt.Errorf("%s could not be read: %w", read.name, err)
+		// Only the target may bring the assumption on, not arguments or an answer that says otherwise.
+		if _, down := errors.AsType[outage](err); down && read.assumed != nil {
+			var assumed any
+			assumed, err = read.assumed.Render(known)
+			facts, _ = assumed.(canon.Object)
+			state.Assumed = append(state.Assumed, read.name)
 		}
 		if err != nil {
-			facts, state.Assumed = read.assumed, append(state.Assumed, read.name)
+			return state, fmt.Errorf("%s could not be read: %w", read.name, err)
 		}
 		state.Facts[read.name] = facts
 	}
 	return state, nil
 }
-
-// unkeepable is the failure of a read that was answered, so that the
-// contract's rule for an outage does not apply.
-type unkeepable struct{ error }
 
 func (r *stateRead) facts(vars expr.Vars, call Caller) (canon.Object, error) {
 	got, err := r.usableRun(vars, call)
@@ -128,11 +56,11 @@ func (r *stateRead) facts(vars expr.Vars, call Caller) (canon.Object, error) {
 		value, present := body[name]
 		if r.keep[name] != nil {
 			value, present, err = r.keep[name].Eval(got.vars)
-		} else if !isObject && (r.find == nil || got.matches > 0) {
+		} else if !isObject && (!r.searches || got.matches > 0) {
 			err = errors.New("the answer is not a JSON object")
 		}
 		if err != nil {
-			return nil, unkeepable{err}
+			return nil, err
 		}
 		if present {
 			facts[name] = value

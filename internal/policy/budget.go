@@ -23,16 +23,15 @@ type Budget struct {
 }
 
 func (c compiler) budget(n *source.Node, name string) {
-	n.Only("name", "actions", "per", "amount", "count", "window")
 	budget := Budget{
 		Name:    name,
 		Window:  n.Need("window", "say how long a charge counts, as in 24h").Span(0),
 		count:   int64(n.Get("count").Int(0, math.MaxInt32, 0)),
 		amounts: map[string]int64{},
 	}
-	amounts := n.Get("amount").OneOrMore()
+	amounts := n.Get("amount").Set()
 	if (len(amounts) > 0) == n.Get("count").Exists() {
-		n.Fault("must have either amount, as in 20000 GBP, or count")
+		n.Fault("must have either amount, as in 20000 GBP, or count, but not both")
 	}
 	for _, item := range amounts {
 		amount, err := money.From(item.Value())

@@ -31,6 +31,11 @@ type Policy struct {
 	UsesHistory bool
 }
 
+// Admits reports whether any rule could let a proposal through.
+func (p *Policy) Admits() bool {
+	return slices.ContainsFunc(p.Rules, func(rule Rule) bool { return rule.Then == Allow || rule.Then == Approve })
+}
+
 // Rule is one rule, for one action.
 type Rule struct {
 	Name    string
@@ -57,8 +62,8 @@ func Compile(rules, budgets []*source.Node, contracts map[string]*contract.Contr
 	for name := range contracts {
 		c.policies[name] = &Policy{}
 	}
-	named(rules, c.rule)
-	named(budgets, c.budget)
+	named(rules, c.rule, "name", "actions", "when", "then", "message", "approvers")
+	named(budgets, c.budget, "name", "actions", "per", "amount", "count", "window")
 	return c.policies
 }
 
@@ -68,12 +73,12 @@ type compiler struct {
 	policies  map[string]*Policy
 }
 
-func named(nodes []*source.Node, compile func(n *source.Node, name string)) {
+func named(nodes []*source.Node, compile func(n *source.Node, name string), fields ...string) {
 	seen := map[string]*source.Node{}
 	for _, n := range nodes {
-		n.Fields()
-		field := n.Need("name", "give it a name, for reasons and records to cite")
-		name := field.Text()
+		const hint = "give it a name, for reasons and records to cite"
+		field := n.Only(fields...).Need("name", hint).NotEmpty(hint)
+		name := field.Plain()
 		if first := seen[name]; first != nil {
 			field.Fault("%q is already used at %s:%d; choose another", name, first.File, first.Line)
 		}
@@ -84,10 +89,8 @@ func named(nodes []*source.Node, compile func(n *source.Node, name string)) {
 
 // actions lists the contracts that n names, each once.
 func (c compiler) actions(n *source.Node) (matched []*contract.Contract) {
-	patterns := n.Need("actions", `list the actions that it governs, or write "*"`)
-	if patterns.IsList() && len(patterns.Items()) == 0 {
-		patterns.Fault("is empty; list the actions that it governs")
-	}
+	const hint = `list the actions that it governs, or write "*"`
+	patterns := n.Need("actions", hint).NotEmpty(hint)
 	for _, pattern := range patterns.OneOrMore() {
 		if text := pattern.Text(); !slices.ContainsFunc(c.names, func(name string) bool { return glob.Match(text, name) }) {
 			pattern.Fault("there is no action %q; %s", text, source.Suggest(text, c.names))
@@ -103,16 +106,15 @@ func (c compiler) actions(n *source.Node) (matched []*contract.Contract) {
 }
 
 func (c compiler) rule(n *source.Node, name string) {
-	n.Only("name", "actions", "when", "then", "message", "approvers")
 	rule := Rule{
 		Name:    name,
 		Then:    n.Need("then", "write allow, approve, pause or block").Choice(Allow, Approve, Pause, Block),
-		Message: n.Get("message").Text(),
+		Message: n.Get("message").Plain(),
 	}
-	approvers := n.Get("approvers").Only("role", "count", "expires", "self")
+	approvers := n.Get("approvers").OmitEmpty().Only("role", "count", "expires", "self")
 	rule.Quorum = api.Quorum{
 		Rule:    name,
-		Role:    approvers.Get("role").Text(),
+		Role:    approvers.Get("role").NotEmpty("name a role, or remove this to let any person approve").Plain(),
 		Count:   approvers.Get("count").Int(1, 100, 1),
 		Expires: api.Duration(approvers.Get("expires").Span(DefaultExpiry)),
 		Self:    approvers.Get("self").Bool(),

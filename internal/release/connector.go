@@ -2,15 +2,12 @@ package release
 
 import (
 	"context"
-	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/doorsill/doorsill/internal/canon"
 	"github.com/doorsill/doorsill/internal/connector"
-	"github.com/doorsill/doorsill/internal/expr"
 	"github.com/doorsill/doorsill/internal/redact"
 	"github.com/doorsill/doorsill/internal/source"
 )
@@ -53,109 +50,27 @@ func (l *loader) open(n *source.Node) *Connector {
 	c := &Connector{Name: n.Key}
 	var kinds []string
 	for _, kind := range l.Kinds {
-		if kinds = append(kinds, kind.Name); n.Get(kind.Name).Exists() {
-			c.Kind = kind
-		}
+		kinds = append(kinds, kind.Name)
 	}
 	if len(n.Only(kinds...).Fields()) != 1 {
-		n.Fault("must have exactly one of %s", strings.Join(kinds, ", "))
+		n.Fault("must have exactly one of %s, with its settings under it", strings.Join(kinds, ", "))
 	}
-	if c.Kind == nil {
+	i := slices.IndexFunc(kinds, func(kind string) bool { return n.Get(kind).Exists() })
+	if i < 0 {
 		return c
 	}
+	c.Kind = l.Kinds[i]
 	settings := n.Get(c.Kind.Name)
 	r := resolver{loader: l, kind: c.Kind, settings: settings}
-	written := r.resolve(settings)
-	c.Timeout = settings.Get("timeout").Span(30 * time.Second)
+	r.resolve(settings)
 	opened := c.Kind.Open(settings)
-	for _, n := range written { // the digest must not follow a secret
-		n.node.Means(n.meaning)
-	}
+	c.Timeout = settings.Get("timeout").Span(30 * time.Second)
 	c.carrier, c.Leased = opened.Connector, opened.Connector == nil
-	c.redactor = redact.New(slices.DeleteFunc(append(r.secrets, opened.Secrets...), func(s string) bool { return len(s) < MinSecret })...)
+	secrets := slices.DeleteFunc(append(r.secrets, opened.Secrets...), func(s string) bool { return len(s) < MinSecret })
+	c.redactor = redact.New(secrets...)
+	r.withhold(secrets)
 	if !r.incomplete {
 		c.Destination = canon.Digest("destination", []any{c.Kind.Name, opened.Destination})
 	}
 	return c
-}
-
-// resolver puts values from the environment and from files into one connector's settings.
-type resolver struct {
-	*loader
-	kind       *connector.Kind
-	settings   *source.Node
-	secrets    []string
-	incomplete bool
-}
-
-type written struct {
-	node    *source.Node
-	meaning any
-}
-
-func (r *resolver) resolve(n *source.Node) (all []written) {
-	var inner []*source.Node
-	switch text, _ := n.Scalar().(string); {
-	case n.IsMap():
-		inner = n.Fields()
-	case n.IsList():
-		inner = n.Items()
-	case strings.Contains(text, "${{") && !n.Muted():
-		r.render(n, text)
-		return []written{{n, n.Meaning()}}
-	}
-	for _, child := range inner {
-		all = append(all, r.resolve(child)...)
-	}
-	return all
-}
-
-var (
-	variables = regexp.MustCompile(`\benv\.\??(\w+)`)
-	unset     = regexp.MustCompile(`no such key: (\w+)$`)
-)
-
-func (r *resolver) render(n *source.Node, text string) {
-	env, path := canon.Object{}, strings.TrimPrefix(n.Path, r.settings.Path+".")
-	for _, entry := range r.Environ {
-		if name, value, _ := strings.Cut(entry, "="); value != "" {
-			env[name] = value
-		}
-	}
-	var read []string // the values that a secret was made from are secrets too
-	if r.kind.Secret == nil || r.kind.Secret(path, "") {
-		for _, match := range variables.FindAllStringSubmatch(text, -1) {
-			value, _ := env[match[1]].(string)
-			read = append(read, value)
-		}
-	}
-	scope := expr.NewScope(expr.Fields{"env": expr.Map(expr.String)}).Function("file", func(name string) (string, error) {
-		data, err := readFile(beside(n.File, name))
-		content := strings.TrimRight(string(data), "\r\n")
-		read = append(read, content)
-		return content, err
-	})
-	faults := len(*r.faults)
-	value, err := scope.Template(n, func(before string, value any) (string, error) {
-		if r.kind.Secret == nil || r.kind.Secret(path, before) {
-			r.secrets = slices.Concat(r.secrets, read, []string{canon.Text(value), strings.TrimSpace(canon.Text(value))})
-		}
-		return canon.Text(value), nil
-	}).Text(expr.Vars{"env": env})
-	if err == nil {
-		n.Replace(value)
-		return
-	}
-	if match := unset.FindStringSubmatch(err.Error()); match != nil {
-		err = fmt.Errorf("the environment variable %s is not set", match[1])
-	}
-	switch {
-	case len(*r.faults) > faults: // it did not compile, which has been said
-	case r.Lenient:
-		n.Warn("%v; serve needs it", err)
-	default:
-		n.Fault("%v", err)
-	}
-	n.Mute()
-	r.incomplete = true
 }

@@ -1,6 +1,7 @@
 package release
 
 import (
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -39,14 +40,17 @@ func (f *file) section(key string) *source.Node {
 	return n
 }
 
-// readFile reads a little past the limit, so that a larger file is seen to be.
 func readFile(path string) ([]byte, error) {
 	f, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = f.Close() }()
-	return io.ReadAll(io.LimitReader(f, source.MaxBytes+1))
+	data, err := io.ReadAll(io.LimitReader(f, source.MaxBytes+1))
+	if len(data) > source.MaxBytes {
+		return nil, fmt.Errorf("%s is larger than %d MiB", path, source.MaxBytes>>20)
+	}
+	return data, err
 }
 
 // read takes in a file and those that it includes, each once.
@@ -72,7 +76,7 @@ func (l *loader) read(path string, depth int) error {
 	if version := root.Get("version"); version.Exists() && canon.Text(version.Value()) != "1" {
 		version.Fault("this doorsill reads version 1; write that, or upgrade doorsill")
 	}
-	f := &file{Path: absolute, Document: root.Value(), root: root}
+	f := &file{Path: absolute, root: root}
 	l.files = append(l.files, f)
 	for _, pattern := range f.section("include").OneOrMore() {
 		l.include(pattern, depth+1)
@@ -80,14 +84,19 @@ func (l *loader) read(path string, depth int) error {
 	return nil
 }
 
+// literal keeps a folder's own name from being read as a pattern.
+var literal = strings.NewReplacer("[", "[[]", "*", "[*]", "?", "[?]")
+
 func (l *loader) include(n *source.Node, depth int) {
 	pattern := n.Text()
 	if n.Muted() {
+		l.unreadable = l.unreadable || n.Value() != nil
 		return
 	}
 	paths := []string{beside(n.File, pattern)}
 	if strings.Contains(pattern, "*") {
-		if paths, _ = filepath.Glob(paths[0]); len(paths) == 0 {
+		if paths, _ = filepath.Glob(beside(literal.Replace(n.File), pattern)); len(paths) == 0 {
+			l.unreadable = true
 			n.Fault("no file matches %s; the pattern is relative to this file", pattern)
 		}
 	}

@@ -23,7 +23,7 @@ type Release struct {
 	Connectors map[string]*Connector
 	// Rekey lists the actions whose stored intents may be given new keys.
 	Rekey []string
-	// Source is what [Restore] reads. Values from the environment and from files are not in it.
+	// Source is what [Restore] reads. Credentials, and values from the environment and from files, are not in it.
 	Source   []byte
 	Warnings source.Faults
 }
@@ -75,7 +75,9 @@ var names = regexp.MustCompile(`^[A-Za-z][\w.-]{0,127}$`)
 func (l *loader) section(key string) map[string]*source.Node {
 	all := map[string]*source.Node{}
 	for _, f := range l.files {
-		for _, n := range f.section(key).Fields() {
+		section := f.section(key)
+		l.unreadable = l.unreadable || section.Value() != nil && !section.IsMap()
+		for _, n := range section.Fields() {
 			if first := all[n.Key]; first != nil {
 				n.Fault("is already defined at %s:%d; keep one", first.File, first.Line)
 				continue
@@ -98,11 +100,11 @@ func (l *loader) listed(key string) (all []*source.Node) {
 }
 
 func (l *loader) compile() (*Release, error) {
-	if l.unreadable { // what the other files lack may well be in that one
+	r := &Release{Actions: map[string]*Action{}, Connectors: map[string]*Connector{}}
+	connectors, actions, rules, budgets := l.section("connectors"), l.section("actions"), l.listed("policy"), l.listed("budgets")
+	if l.unreadable { // what the rest lacks may well be in the part that cannot be read
 		return nil, l.faults.Sorted()
 	}
-	r := &Release{Actions: map[string]*Action{}, Connectors: map[string]*Connector{}, Source: canon.Encode(l.files)}
-	connectors, actions, rules, budgets := l.section("connectors"), l.section("actions"), l.listed("policy"), l.listed("budgets")
 	kinds, contracts, meaning := contract.Kinds{}, map[string]*contract.Contract{}, canon.Object{}
 	for name, n := range connectors {
 		r.Connectors[name] = l.open(n)
@@ -113,8 +115,8 @@ func (l *loader) compile() (*Release, error) {
 		meaning["action "+name] = contracts[name].Digest
 	}
 	for name, p := range policy.Compile(rules, budgets, contracts) {
-		r.add(actions[name], contracts[name], p)
-		checkCompensation(actions[name].Get("compensate"), contracts)
+		r.add(contracts[name], p)
+		contract.CheckCompensation(actions[name].Get("compensate"), contracts)
 	}
 	for _, n := range l.listed("rekey") {
 		r.Rekey = append(r.Rekey, n.Choice(canon.Keys(contracts)...))
@@ -127,36 +129,24 @@ func (l *loader) compile() (*Release, error) {
 		section, _, _ := strings.Cut(n.Path, "[")
 		meaning[section+" "+n.Get("name").Text()] = n.Meaning()
 	}
-	r.Digest, r.Warnings = canon.Digest("release", meaning), l.faults.Sorted()
+	for name, action := range r.Actions {
+		if !action.Policy.Admits() {
+			actions[name].Warn("no rule under policy allows this action, so every proposal of it is blocked")
+		}
+	}
+	for _, f := range l.files {
+		f.Document = f.root.Written()
+	}
+	r.Digest, r.Source, r.Warnings = canon.Digest("release", meaning), canon.Encode(l.files), l.faults.Sorted()
 	return r, nil
 }
 
-func (r *Release) add(n *source.Node, c *contract.Contract, p *policy.Policy) {
+func (r *Release) add(c *contract.Contract, p *policy.Policy) {
 	action := &Action{Contract: c, Policy: p, Release: r, Destinations: map[string]string{}}
 	for _, name := range c.Connectors {
 		action.Destinations[name] = r.Connectors[name].Destination
 	}
 	r.Actions[c.Name] = action
-	if !slices.ContainsFunc(p.Rules, func(rule policy.Rule) bool { return rule.Then == policy.Allow || rule.Then == policy.Approve }) {
-		n.Warn("no rule under policy allows this action, so every proposal of it is blocked")
-	}
-}
-
-func checkCompensation(n *source.Node, contracts map[string]*contract.Contract) {
-	undo := contracts[n.Get("action").Choice(canon.Keys(contracts)...)]
-	if undo == nil {
-		return
-	}
-	if undo.Effect == contract.Read {
-		n.Get("action").Fault("%s is a read, which undoes nothing", undo.Name)
-	}
-	if args := n.Get("args"); args.IsMap() {
-		for _, arg := range args.Fields() {
-			if undo.Input.Type.Field(arg.Key) == nil {
-				arg.Fault("is not an argument of %s; %s", undo.Name, source.Suggest(arg.Key, undo.Input.Fields()))
-			}
-		}
-	}
 }
 
 // Close lets go of what the connectors keep open.

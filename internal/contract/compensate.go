@@ -1,0 +1,75 @@
+package contract
+
+import (
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/expr"
+	"github.com/doorsill/doorsill/internal/source"
+)
+
+// Compensation is how an effect is undone.
+type Compensation struct {
+	Action string
+	args   *expr.Template
+	guard  *expr.Expr
+}
+
+func (c compiler) compileCompensation(n *source.Node, scope *expr.Scope) {
+	if !n.Exists() {
+		return
+	}
+	if n.Only("action", "args", "if"); c.Effect == Irreversible {
+		n.Fault("an irreversible action cannot be undone; make the effect reversible, or remove this")
+	}
+	scope = scope.With(expr.Fields{"result": expr.Any})
+	args := n.Need("args", "give the arguments of that action")
+	c.Compensation = &Compensation{
+		Action: n.Need("action", "name the action that undoes this one").Text(),
+		args:   scope.Template(args, nil),
+		guard:  scope.With(expr.Fields{"current": c.stateType}).Expr(n.Get("if"), expr.Bool),
+	}
+	if args.Exists() && !args.IsMap() && (args.IsList() || !c.Compensation.args.Whole() || c.Compensation.args.Type() != expr.Any) {
+		args.Fault("must map the names of arguments to values")
+	}
+}
+
+// CheckCompensation holds the compensate at n to the action that it names.
+func CheckCompensation(n *source.Node, contracts map[string]*Contract) {
+	undo := contracts[n.Get("action").Choice(canon.Keys(contracts)...)]
+	if undo == nil {
+		return
+	}
+	if undo.Effect == Read {
+		n.Get("action").Fault("%s is a read, which undoes nothing", undo.Name)
+	}
+	if args := n.Get("args"); args.IsMap() {
+		undo.onlyArguments(args)
+		for _, name := range undo.Input.Required() {
+			args.Need(name, undo.Name+" requires it")
+		}
+	}
+}
+
+// Args gives the arguments that undo the intent in vars, which returned result.
+func (c *Compensation) Args(vars expr.Vars, result any) (any, error) {
+	return c.args.Render(vars.With("result", result))
+}
+
+// Undoable reads the state afresh, and says why the intent in vars may not be
+// undone now. An error means that the state could not be read.
+func (c *Contract) Undoable(vars expr.Vars, result any, call Caller) (obstacle string, err error) {
+	if c.Compensation.guard == nil {
+		return "", nil
+	}
+	current, err := c.ReadState(vars, call)
+	if err != nil {
+		return "", err
+	}
+	holds, fault := c.Compensation.guard.Test(vars.With("result", result).With("current", c.stateType.Revive(current.Facts)))
+	switch {
+	case fault != nil:
+		obstacle = fault.Error()
+	case !holds:
+		obstacle = c.Compensation.guard.String() + " does not hold"
+	}
+	return obstacle, nil
+}

@@ -1,0 +1,46 @@
+package release_test
+
+import (
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/expr"
+	"github.com/doorsill/doorsill/internal/release"
+	"github.com/doorsill/doorsill/internal/source"
+)
+
+func TestTheDocsExamplesLoadWithoutWarnings(t *testing.T) {
+	for _, page := range []string{"contracts.md", "policy.md"} {
+		examples := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(read(t, "../../docs/"+page), -1)
+		if examples == nil {
+			t.Errorf("%s has no example", page)
+		}
+		for _, example := range examples {
+			r := loadPath(t, write(t, page, example[1]), release.Options{Kinds: kinds, Environ: []string{"BANK_TOKEN=example"}})
+			if err := editorSchema(t).Validate(document(t, example[1])); err != nil || r.Warnings != nil {
+				t.Error(page, err, r.Warnings)
+			}
+		}
+	}
+}
+
+func TestTheDocsNumbersAreRight(t *testing.T) {
+	_, section, _ := strings.Cut(read(t, "../../docs/expressions.md"), "## Numbers and money")
+	section, _, _ = strings.Cut(section, "\n## ")
+	rows := regexp.MustCompile("\\| `(.*)` \\| `(.*)` \\|").FindAllStringSubmatch(section, -1)
+	if rows == nil {
+		t.Error("there is no table")
+	}
+	for _, row := range rows {
+		var faults source.Faults
+		e := expr.NewScope(expr.Fields{}).Expr(source.FromValue("docs", row[1], &faults), expr.Any)
+		if faults != nil {
+			t.Fatal(faults)
+		}
+		if value, _, err := e.Eval(expr.Vars{}); canon.Text(value) != row[2] {
+			t.Errorf("%s is %v, %v; the page says %s", row[1], value, err, row[2])
+		}
+	}
+}

@@ -1,0 +1,134 @@
+package release
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/connector"
+	"github.com/doorsill/doorsill/internal/expr"
+	"github.com/doorsill/doorsill/internal/redact"
+	"github.com/doorsill/doorsill/internal/source"
+)
+
+// resolver puts values from the environment and from files into one connector's settings.
+type resolver struct {
+	*loader
+	kind       *connector.Kind
+	settings   *source.Node
+	secrets    []string
+	literals   []*source.Node // the texts that the file spells out
+	incomplete bool
+}
+
+func (r *resolver) resolve(n *source.Node) {
+	var inner []*source.Node
+	switch text, _ := n.Scalar().(string); {
+	case n.IsMap():
+		inner = n.Fields()
+	case n.IsList():
+		inner = n.Items()
+	case n.Muted():
+	case strings.Contains(text, "${{"):
+		r.render(n, text)
+	case text == redact.Mark:
+		n.Withhold(redact.Mark)
+		r.lacks(n, "this credential was not stored with its release")
+	default:
+		envScope().Template(n, nil) // for its warning of ${NAME}
+		r.literals = append(r.literals, n)
+	}
+	for _, child := range inner {
+		r.resolve(child)
+	}
+}
+
+// withhold keeps each credential that the file spells out from the digest and the stored release.
+func (r *resolver) withhold(secrets []string) {
+	for _, n := range r.literals {
+		if text := strings.TrimSpace(fmt.Sprint(n.Scalar())); slices.Contains(secrets, text) || strings.Contains(text, "PRIVATE KEY-----") {
+			n.Withhold(redact.Mark)
+		}
+	}
+}
+
+func (r *resolver) lacks(n *source.Node, message string) {
+	if r.Lenient {
+		n.Warn("%s; serve needs it", message)
+	} else {
+		n.Fault("%s", message)
+	}
+	n.Mute()
+	r.incomplete = true
+}
+
+func envScope() *expr.Scope { return expr.NewScope(expr.Fields{"env": expr.Map(expr.String)}) }
+
+var (
+	variables = regexp.MustCompile(`\benv\s*(?:\.\??|\[\??\s*["'])\s*(\w+)`)
+	unset     = regexp.MustCompile(`no such key: (\w+)$`)
+)
+
+func (r *resolver) render(n *source.Node, text string) {
+	env := canon.Object{}
+	for _, entry := range r.Environ {
+		if name, value, _ := strings.Cut(entry, "="); value != "" {
+			env[name] = value
+		}
+	}
+	var named, files []string // the values that a secret was made from are secrets too
+	for _, match := range variables.FindAllStringSubmatch(text, -1) {
+		value, _ := env[match[1]].(string)
+		named = append(named, value)
+	}
+	scope := envScope().Function("file", func(name string) (string, error) {
+		data, err := readFile(beside(n.File, name))
+		content := strings.TrimRight(string(data), "\r\n")
+		files = append(files, content)
+		return content, err
+	})
+	faults := len(*r.faults)
+	template := scope.Template(n, func(before string, value any) (string, error) {
+		text := canon.Text(value)
+		if r.isSecret(n, before) {
+			r.secrets = slices.Concat(r.secrets, files, []string{text, strings.TrimSpace(text)})
+		}
+		return text, nil
+	})
+	if len(*r.faults) > faults {
+		n.Mute()
+		return
+	}
+	value, err := template.Text(expr.Vars{"env": env})
+	if r.isSecret(n, "") {
+		r.secrets = append(r.secrets, named...)
+	}
+	if err != nil {
+		r.lacks(n, describe(err, slices.Concat(named, files)))
+		return
+	}
+	n.Replace(value)
+}
+
+func (r *resolver) isSecret(n *source.Node, before string) bool {
+	return r.kind.Secret == nil || r.kind.Secret(strings.TrimPrefix(n.Path, r.settings.Path+"."), before)
+}
+
+// describe says why a setting has no value. Other errors may quote any part of
+// the values that were read, so they are not passed on.
+func describe(err error, read []string) string {
+	if match := unset.FindStringSubmatch(err.Error()); match != nil && !slices.Contains(read, match[1]) {
+		return "the environment variable " + match[1] + " is not set"
+	}
+	if unread, is := errors.AsType[*fs.PathError](err); is {
+		return redact.New(read...).Text(unread.Error()) + "; the path is relative to this file"
+	}
+	if slices.ContainsFunc(read, func(value string) bool { return value != "" }) {
+		return "the expression fails on the values that it read"
+	}
+	return err.Error()
+}
