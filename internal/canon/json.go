@@ -10,7 +10,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"slices"
 	"strconv"
 
@@ -124,11 +123,17 @@ func appendValue(out []byte, v any) []byte {
 			out = appendValue(comma(out, i), item)
 		}
 		return append(out, ']')
+	case []string:
+		out = append(out, '[')
+		for i, item := range v {
+			out, _ = jsontext.AppendQuote(comma(out, i), item)
+		}
+		return append(out, ']')
 	case Object:
 		out = append(out, '{')
 		for i, key := range Keys(v) {
-			out = append(appendValue(comma(out, i), key), ':')
-			out = appendValue(out, v[key])
+			out, _ = jsontext.AppendQuote(comma(out, i), key)
+			out = appendValue(append(out, ':'), v[key])
 		}
 		return append(out, '}')
 	}
@@ -144,7 +149,10 @@ func comma(out []byte, index int) []byte {
 
 // Keys returns a map's keys in canonical order.
 func Keys[V any](m map[string]V) []string {
-	keys := slices.AppendSeq(make([]string, 0, len(m)), maps.Keys(m))
+	keys := make([]string, 0, len(m))
+	for key := range m {
+		keys = append(keys, key)
+	}
 	slices.Sort(keys)
 	return keys
 }

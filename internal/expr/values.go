@@ -47,6 +47,8 @@ func (a adapter) NativeToValue(v any) ref.Val {
 		return v
 	case nil:
 		return types.NullValue
+	case string:
+		return types.String(v)
 	case canon.Number:
 		return parseNumber(string(v))
 	case money.Money:
@@ -55,6 +57,8 @@ func (a adapter) NativeToValue(v any) ref.Val {
 		return sorted{types.NewStringInterfaceMap(a, v)}
 	case []any:
 		return types.NewDynamicList(a, v)
+	case []string:
+		return types.NewStringList(a, v)
 	}
 	return types.DefaultTypeAdapter.NativeToValue(v)
 }
