@@ -10,12 +10,12 @@ import (
 type Proposal struct {
 	Action      string          `json:"action" maxLength:"200"`
 	Args        json.RawMessage `json:"args,omitzero" doc:"The arguments, as the action's input schema describes them."`
-	StateHash   string          `json:"state_hash,omitempty" maxLength:"200" doc:"Binds the proposal to the state that read-state returned."`
+	StateHash   string          `json:"state_hash,omitempty" pattern:"^[!-~]{0,200}$" doc:"Binds the proposal to the state that read-state returned."`
 	Purpose     string          `json:"purpose,omitempty" maxLength:"200"`
 	Case        string          `json:"case,omitempty" maxLength:"200"`
 	CaseVersion int64           `json:"case_version,omitzero"`
 	Claims      []string        `json:"claims,omitempty" maxItems:"100"`
-	RepeatOf    string          `json:"repeat_of,omitempty" maxLength:"200" doc:"A finished intent that this proposal repeats on purpose."`
+	RepeatOf    string          `json:"repeat_of,omitempty" pattern:"^[!-~]{0,200}$" doc:"A finished intent that this proposal repeats on purpose."`
 }
 
 // Verdict is what a decision comes to.
@@ -76,6 +76,7 @@ const (
 	AlreadyDone        Code = "already_done"
 	PriorUnknown       Code = "prior_unknown"
 	ContractChanged    Code = "contract_changed"
+	Halted             Code = "halted"
 	Cancelled          Code = "cancelled"
 )
 

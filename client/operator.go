@@ -31,6 +31,26 @@ func (o Operator) EnrolWorker(ctx context.Context, w api.Worker) (api.Credential
 	return call[api.Credential](ctx, Door(o), post("/v0/workers", w))
 }
 
+// RemoveWorker ends a worker's token.
+func (o Operator) RemoveWorker(ctx context.Context, id string) (api.Worker, error) {
+	return call[api.Worker](ctx, Door(o), request{method: http.MethodDelete, path: "/v0/workers/" + url.PathEscape(id)})
+}
+
+// Halt stops sending, and gives the halts in force.
+func (o Operator) Halt(ctx context.Context, r api.HaltRequest) (api.Halts, error) {
+	return call[api.Halts](ctx, Door(o), post("/v0/halt", r))
+}
+
+// Resume lifts one halt, and gives those still in force.
+func (o Operator) Resume(ctx context.Context, r api.HaltRequest) (api.Halts, error) {
+	return call[api.Halts](ctx, Door(o), post("/v0/resume", r))
+}
+
+// Halts lists the halts in force.
+func (o Operator) Halts(ctx context.Context) (api.Halts, error) {
+	return call[api.Halts](ctx, Door(o), get("/v0/halts", nil))
+}
+
 // IssueGrant issues a root grant.
 func (o Operator) IssueGrant(ctx context.Context, g api.NewGrant) (api.Credential, error) {
 	return call[api.Credential](ctx, Door(o), post("/v0/grants", g))

@@ -36,11 +36,17 @@ const (
 	IntentCancelled   Type = "intent.cancelled"
 	IntentResolved    Type = "intent.resolved"
 	IntentRekeyed     Type = "intent.rekeyed"
+	IntentRestored    Type = "intent.restored"
 	GrantIssued       Type = "grant.issued"
 	GrantRevoked      Type = "grant.revoked"
 	PersonEnrolled    Type = "person.enrolled"
 	PersonRemoved     Type = "person.removed"
 	WorkerEnrolled    Type = "worker.enrolled"
+	WorkerRemoved     Type = "worker.removed"
+	SendingHalted     Type = "sending.halted"
+	SendingResumed    Type = "sending.resumed"
+	DatabaseRestored  Type = "database.restored"
+	KeyAdded          Type = "key.added"
 	ReleaseActivated  Type = "release.activated"
 )
 

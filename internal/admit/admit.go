@@ -14,6 +14,7 @@ import (
 	"github.com/doorsill/doorsill/internal/dispatch"
 	"github.com/doorsill/doorsill/internal/ids"
 	"github.com/doorsill/doorsill/internal/kernel"
+	"github.com/doorsill/doorsill/internal/release"
 	"github.com/doorsill/doorsill/internal/store"
 )
 
@@ -22,7 +23,7 @@ type Admitter struct {
 	*deployment.Deployment
 	// Reserve holds a place for one send through a connector, if one is free
 	// now. Send is then called once, with nil if nothing passed the gate.
-	Reserve func(connector string) (send func(*dispatch.Pass), free bool)
+	Reserve func(*release.Connector) (send func(*dispatch.Pass), free bool)
 	// Draining is closed when the server stops, which ends every wait.
 	Draining <-chan struct{}
 }
@@ -37,12 +38,16 @@ type Request struct {
 }
 
 // Propose decides a proposal. An error may leave it admitted.
-func (a Admitter) Propose(ctx context.Context, r Request, p api.Proposal) (api.Decision, error) {
-	return a.submit(ctx, r, kernel.Prepare(a.Current(), r.Grant, p))
+func (a Admitter) Propose(ctx context.Context, r Request, p api.Proposal) (d api.Decision, err error) {
+	err = a.Keeping(ctx, func(current *release.Release) error {
+		d, err = a.submit(ctx, r, current, kernel.Prepare(current, r.Grant, p))
+		return err
+	})
+	return d, err
 }
 
 // Compensate proposes the undo of an intent.
-func (a Admitter) Compensate(ctx context.Context, r Request, id string) (api.Decision, error) {
+func (a Admitter) Compensate(ctx context.Context, r Request, id string) (d api.Decision, err error) {
 	original, now, err := a.owned(ctx, r.Grant, id)
 	if err != nil {
 		return api.Decision{}, err
@@ -51,17 +56,21 @@ func (a Admitter) Compensate(ctx context.Context, r Request, id string) (api.Dec
 	if err != nil {
 		return api.Decision{}, err
 	}
-	c, err := kernel.Compensate(a.Current(), r.Grant, original, under.Contract, now)
-	if err != nil {
-		return api.Decision{}, err
-	}
-	return a.submit(ctx, r, c)
+	err = a.Keeping(ctx, func(current *release.Release) error {
+		c, err := kernel.Compensate(current, r.Grant, original, under.Contract, now)
+		if err == nil {
+			d, err = a.submit(ctx, r, current, c)
+		}
+		return err
+	})
+	return d, err
 }
 
 // submission is one candidate on its way to a decision.
 type submission struct {
 	Admitter
 	Request
+	release   *release.Release
 	candidate *kernel.Candidate
 	reading   *kernel.Reading
 
@@ -69,8 +78,8 @@ type submission struct {
 	result *store.Keyed
 }
 
-func (a Admitter) submit(ctx context.Context, r Request, c *kernel.Candidate) (api.Decision, error) {
-	s := &submission{Admitter: a, Request: r, candidate: c}
+func (a Admitter) submit(ctx context.Context, r Request, under *release.Release, c *kernel.Candidate) (api.Decision, error) {
+	s := &submission{Admitter: a, Request: r, release: under, candidate: c}
 	// A second round is needed only if the intent to join has just become void.
 	for s.result == nil {
 		if err := s.read(ctx); err != nil {
@@ -122,7 +131,7 @@ func (s *submission) decide(ctx context.Context) error {
 	var pass *dispatch.Pass
 	if s.reading != nil && c.Action.Effect != contract.Read {
 		var send func(*dispatch.Pass)
-		if send, means.Sender = s.Reserve(c.Action.Execute.Connector()); means.Sender {
+		if send, means.Sender = s.Reserve(s.release.Connectors[c.Action.Execute.Connector()]); means.Sender {
 			defer func() { send(pass) }()
 		}
 	}
@@ -139,6 +148,9 @@ func (s *submission) decide(ctx context.Context) error {
 func (s *submission) commit(tx *store.Tx, means kernel.Means) error {
 	c := s.candidate
 	s.ruling, s.result = nil, nil
+	if err := deployment.Governs(tx, s.release); err != nil {
+		return err
+	}
 	var digest string
 	if s.Key != "" {
 		digest = c.Digest()

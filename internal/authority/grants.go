@@ -61,7 +61,7 @@ func (a Authority) check(g *api.NewGrant) error {
 
 // Revoke ends a grant, and with it every intent that still waits under it.
 func (a Authority) Revoke(ctx context.Context, by api.Person, id string) (revoked api.Grant, err error) {
-	err = a.Store.Write(ctx, func(tx *store.Tx) error {
+	err = a.Store.Exclusive(ctx, func(tx *store.Tx) error {
 		grant := tx.Grant(id)
 		if grant == nil {
 			return kernel.Deny(kernel.NotFound, "there is no grant %.60q", id)

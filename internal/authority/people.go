@@ -12,10 +12,19 @@ import (
 	"github.com/doorsill/doorsill/internal/store"
 )
 
-// Bootstrap makes token the one of person:admin.
-func (a Authority) Bootstrap(ctx context.Context, token string) error {
-	return a.Store.Write(ctx, func(tx *store.Tx) error {
-		if tx.PersonByToken(hash(token)) == nil {
+// Bootstrap gives person:admin the token that keep returns, if there is no admin
+// yet or replace is set. Keep must put the token where it will be found.
+func Bootstrap(ctx context.Context, s *store.Store, replace bool, keep func() (token string, err error)) error {
+	var exists bool
+	if err := s.View(ctx, func(tx *store.Tx) error { exists = tx.Person(kernel.Admin) != nil; return nil }); err != nil || exists && !replace {
+		return err
+	}
+	token, err := keep()
+	if err != nil {
+		return err
+	}
+	return s.Exclusive(ctx, func(tx *store.Tx) error {
+		if replace || tx.Person(kernel.Admin) == nil { // another replica may have been quicker
 			enrol(tx, kernel.InProcess, api.Person{ID: kernel.Admin, Roles: []string{kernel.AdminRole}}, token)
 		}
 		return nil
@@ -29,7 +38,7 @@ func enrol(tx *store.Tx, by string, p api.Person, token string) {
 
 func notAdmin(id string) error {
 	if id == kernel.Admin {
-		return kernel.Deny(kernel.Invalid, "%s belongs to admin.token; to replace that, delete the file and restart", id)
+		return kernel.Deny(kernel.Invalid, "%s belongs to admin.token; to replace that, run doorsill admin-token", id)
 	}
 	return nil
 }
@@ -46,7 +55,7 @@ func (a Authority) Enrol(ctx context.Context, by, p api.Person) (api.Credential,
 		return api.Credential{}, err
 	}
 	made := api.Credential{ID: p.ID, Token: NewToken(PersonPrefix)}
-	return made, a.Store.Write(ctx, func(tx *store.Tx) error { enrol(tx, by.ID, p, made.Token); return nil })
+	return made, a.Store.Exclusive(ctx, func(tx *store.Tx) error { enrol(tx, by.ID, p, made.Token); return nil })
 }
 
 // Remove ends a person's token, and the force of the approvals that they gave.
@@ -54,7 +63,7 @@ func (a Authority) Remove(ctx context.Context, by api.Person, id string) (remove
 	if err := cmp.Or(requireAdmin(by), notAdmin(id)); err != nil {
 		return nil, err
 	}
-	err = a.Store.Write(ctx, func(tx *store.Tx) error {
+	err = a.Store.Exclusive(ctx, func(tx *store.Tx) error {
 		if removed = tx.Person(id); removed == nil {
 			return kernel.Deny(kernel.NotFound, "there is no person %.60q", id)
 		}
@@ -92,9 +101,25 @@ func (a Authority) Employ(ctx context.Context, by api.Person, w api.Worker) (api
 		return api.Credential{}, err
 	}
 	made := api.Credential{ID: w.ID, Token: NewToken(WorkerPrefix)}
-	return made, a.Store.Write(ctx, func(tx *store.Tx) error {
+	return made, a.Store.Exclusive(ctx, func(tx *store.Tx) error {
 		tx.PutWorker(w, hash(made.Token))
 		tx.Record(kernel.Event{Type: evidence.WorkerEnrolled, Subject: w.ID, Data: canon.Object{"by": by.ID, "connectors": w.Connectors}})
 		return nil
 	})
+}
+
+// Dismiss ends a worker's token. A lease that it holds runs out as doubt.
+func (a Authority) Dismiss(ctx context.Context, by api.Person, id string) (removed *api.Worker, err error) {
+	if err := requireAdmin(by); err != nil {
+		return nil, err
+	}
+	err = a.Store.Exclusive(ctx, func(tx *store.Tx) error {
+		if removed = tx.Worker(id); removed == nil {
+			return kernel.Deny(kernel.NotFound, "there is no worker %.60q", id)
+		}
+		tx.DeleteWorker(id)
+		tx.Record(kernel.Event{Type: evidence.WorkerRemoved, Subject: id, Data: canon.Object{"by": by.ID}})
+		return nil
+	})
+	return removed, err
 }

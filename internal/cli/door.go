@@ -84,7 +84,7 @@ func (a *app) findURL(e *entrance) error {
 		return nil
 	}
 	if errors.Is(err, fs.ErrNotExist) {
-		return hint(fmt.Errorf("no server has used the data folder %s", a.data),
+		return hint(fmt.Errorf("no server is using the data folder %s", a.data),
 			"Start one with `doorsill serve`, or name yours with --data or --server.")
 	}
 	e.URL = e.own()

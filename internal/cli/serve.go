@@ -37,6 +37,7 @@ stops at once, and the next start picks up every open intent.`,
 	c.Flags().StringVar(&config.TLSCert, "tls-cert", "", "a PEM `file` with the certificate; every door then speaks HTTPS")
 	c.Flags().StringVar(&config.TLSKey, "tls-key", "", "a PEM `file` with its key")
 	c.MarkFlagsRequiredTogether("tls-cert", "tls-key")
+	c.Flags().StringVar(&config.Database, "database", "", "a postgres:// `URL`; else SQLite in the data folder")
 	c.Flags().IntVar(&config.Rate, "rate", server.DefaultRate, "how many requests a second one credential may make")
 	return a.does(c, func(ctx context.Context, _ []string) error {
 		if config.Rate < 1 {

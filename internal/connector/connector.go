@@ -54,6 +54,8 @@ type Kind struct {
 	Name string
 	// Fields are the fields of a call.
 	Fields []string
+	// Order is the one field that a worker gets as its request, if it does not get them all.
+	Order string
 	// Result names what an answer holds besides ok and body, each with its type:
 	// "int", "string" or "strings", a map from names to strings.
 	Result map[string]string

@@ -5,6 +5,7 @@ package deployment
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"sync"
@@ -12,7 +13,6 @@ import (
 
 	"github.com/doorsill/doorsill/evidence"
 	"github.com/doorsill/doorsill/internal/canon"
-	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/contract"
 	"github.com/doorsill/doorsill/internal/kernel"
 	"github.com/doorsill/doorsill/internal/release"
@@ -25,9 +25,10 @@ type Deployment struct {
 	Options release.Options
 	Log     *slog.Logger
 
-	current atomic.Pointer[release.Release]
-	mu      sync.Mutex
-	older   map[string]*release.Release
+	current   atomic.Pointer[release.Release]
+	mu        sync.Mutex
+	throttles map[string]*throttle
+	older     map[string]*release.Release
 }
 
 // Current is the release that governs.
@@ -37,7 +38,7 @@ func (d *Deployment) Current() *release.Release { return d.current.Load() }
 // give stored intents other keys without saying so.
 func (d *Deployment) Activate(ctx context.Context, r *release.Release) error {
 	var gone []string
-	err := d.Store.Write(ctx, func(tx *store.Tx) error {
+	err := d.Store.Exclusive(ctx, func(tx *store.Tx) error {
 		keyings := tx.Keyings()
 		for _, name := range canon.Keys(r.Actions) {
 			if err := rekey(tx, r.Actions[name], keyings[name]); err != nil {
@@ -58,7 +59,64 @@ func (d *Deployment) Activate(ctx context.Context, r *release.Release) error {
 	if len(gone) > 0 {
 		d.Log.Warn("earlier actions are not in this release; if one was renamed, give it `consequence: OLD_NAME`, or what it did can be done again", "actions", gone)
 	}
-	d.current.Store(r)
+	d.govern(r)
+	return nil
+}
+
+func (d *Deployment) govern(r *release.Release) {
+	if previous := d.current.Swap(r); previous != nil {
+		d.keep(previous.Digest, previous)
+	}
+}
+
+// errOutdated says that another replica has activated another release.
+var errOutdated = errors.New("another release has been activated")
+
+// Governs fails a transaction that would decide under a release which is no
+// longer the active one. [Deployment.Keeping] then starts over.
+func Governs(tx *store.Tx, r *release.Release) error {
+	if tx.ActiveRelease() != r.Digest {
+		return errOutdated
+	}
+	return nil
+}
+
+// Keeping runs work under the active release, and again if that changes under it.
+func (d *Deployment) Keeping(ctx context.Context, work func(*release.Release) error) error {
+	for {
+		if err := work(d.Current()); !errors.Is(err, errOutdated) {
+			return err
+		}
+		if err := d.Follow(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+// Follow takes up the release that the store says is active. It fails if this
+// process lacks what that needs, since it must not go on under the old one.
+func (d *Deployment) Follow(ctx context.Context) error {
+	was := d.Current()
+	var digest string
+	if err := d.Store.View(ctx, func(tx *store.Tx) error { digest = tx.ActiveRelease(); return nil }); err != nil || digest == was.Digest {
+		return err
+	}
+	r, err := d.restore(ctx, digest)
+	if err != nil {
+		return fmt.Errorf("the active release cannot be loaded here: %w", err)
+	}
+	for _, name := range canon.Keys(r.Connectors) {
+		if r.Connectors[name].Destination == "" {
+			return fmt.Errorf("the active release needs what this replica lacks: %w", r.Warnings)
+		}
+	}
+	if r.Digest != digest {
+		return errors.New("the active release means something else to this version of doorsill; run one version on every replica")
+	}
+	if d.current.CompareAndSwap(was, r) {
+		d.keep(was.Digest, was)
+		d.Log.Info("following the release that another replica activated", "release", digest)
+	}
 	return nil
 }
 
@@ -109,7 +167,8 @@ func (d *Deployment) restore(ctx context.Context, digest string) (*release.Relea
 	return d.keep(digest, r), nil
 }
 
-// keep holds a release for as long as the process lives, since calls may be under way through it.
+// keep holds one release of each digest for as long as the process lives, since
+// calls may be under way through it.
 func (d *Deployment) keep(digest string, r *release.Release) *release.Release {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -120,20 +179,6 @@ func (d *Deployment) keep(digest string, r *release.Release) *release.Release {
 		d.older[digest] = r
 	}
 	return d.older[digest]
-}
-
-// Caller makes the calls of an action. Each goes to the destination given for
-// its connector, or nowhere. The current release's connector is preferred,
-// because it has the current credentials.
-func (d *Deployment) Caller(ctx context.Context, action *release.Action, destinations map[string]string) contract.Caller {
-	return func(name string, request canon.Object) connector.Outcome {
-		for _, r := range []*release.Release{d.Current(), action.Release} {
-			if c := r.Connectors[name]; c != nil && c.Destination == destinations[name] {
-				return c.Do(ctx, request)
-			}
-		}
-		return connector.Outcome{Delivery: connector.NotSent, Detail: "the connector " + name + " no longer reaches the system that this intent was made for"}
-	}
 }
 
 // Undo is what the reading of a compensation needs of the intent that it undoes. It is nil for nil.

@@ -28,53 +28,69 @@ type Pass struct {
 	Asked time.Time
 }
 
-// Dispatch tries the gate for an intent, and sends it from this process if it passes.
-func (d Dispatcher) Dispatch(ctx context.Context, id string) error {
-	pass, err := d.Gate(ctx, id, kernel.InProcess)
-	if pass == nil {
+// Gate tries the gate for a sender. It returns nil if the intent did not pass.
+// One whose reading was overtaken is left as it was, still ready, and so is one
+// that is for another sender.
+func (d Dispatcher) Gate(ctx context.Context, id string, sender kernel.Sender) (pass *Pass, err error) {
+	err = d.Keeping(ctx, func(r *release.Release) error {
+		reading, mine, err := d.read(ctx, r, id, sender)
+		if mine && err == nil {
+			pass, err = d.commit(ctx, r, id, sender, reading)
+		}
 		return err
-	}
-	return d.Send(ctx, *pass)
+	})
+	return pass, err
 }
 
-// Gate tries the gate for a workload. It returns nil if the intent did not
-// pass. One whose reading was overtaken is left as it was, still ready.
-func (d Dispatcher) Gate(ctx context.Context, id, workload string) (*Pass, error) {
+// read reads the state, unless the record alone settles the gate.
+func (d Dispatcher) read(ctx context.Context, r *release.Release, id string, sender kernel.Sender) (reading *kernel.Reading, mine bool, err error) {
 	var i, original *kernel.Intent
-	var action *release.Action
 	var facts kernel.Facts
-	err := d.Store.View(ctx, func(tx *store.Tx) error {
+	look := func(tx *store.Tx) error {
 		i = tx.Intent(id)
-		action = d.Current().Actions[i.Terms.Action]
-		if facts = tx.Facts(i.GateWants(action, nil)); i.Undoes != "" {
+		if facts = tx.Facts(i.GateWants(nil, nil)); i.Undoes != "" {
 			original = tx.Intent(i.Undoes)
 		}
-		return nil
-	})
-	if err != nil {
-		return nil, err
+		return deployment.Governs(tx, r)
 	}
-	var reading *kernel.Reading
-	if kernel.Gate(i, action, facts, nil, workload) == nil {
-		undo, err := d.Undo(ctx, original)
-		if err != nil {
-			return nil, err
+	if err := d.Store.View(ctx, look); err != nil || !sender.Takes(i, r, facts) {
+		return nil, false, err
+	}
+	action := r.Actions[i.Terms.Action]
+	if kernel.Gate(i, action, facts, nil, sender) != nil {
+		return nil, true, nil
+	}
+	if pace := d.Pace(r.Connectors[i.Connector()]); !pace.Allow() {
+		if err := cmp.Or(pace.Wait(ctx), d.Store.View(ctx, look)); err != nil {
+			return nil, false, err
 		}
-		reading = i.Read(action, facts, d.Caller(ctx, action, action.Destinations), undo)
 	}
+	undo, err := d.Undo(ctx, original)
+	if err != nil {
+		return nil, false, err
+	}
+	return i.Read(action, facts, d.Caller(ctx, action, action.Destinations), undo), true, nil
+}
+
+func (d Dispatcher) commit(ctx context.Context, r *release.Release, id string, sender kernel.Sender, reading *kernel.Reading) (*Pass, error) {
 	var change *kernel.Change
 	asked := time.Now()
-	err = d.Store.Write(ctx, func(tx *store.Tx) error {
+	err := d.Store.Write(ctx, func(tx *store.Tx) error {
 		i := tx.Intent(id)
-		if change = kernel.Gate(i, action, tx.Facts(i.GateWants(action, reading)), reading, workload); change != nil {
+		action := r.Actions[i.Terms.Action]
+		facts := tx.Facts(i.GateWants(action, reading))
+		if change = nil; sender.Takes(i, r, facts) {
+			change = kernel.Gate(i, action, facts, reading, sender)
+		}
+		if change != nil {
 			tx.Apply(change)
 		}
-		return nil
+		return deployment.Governs(tx, r)
 	})
 	if err != nil || change == nil || change.Order == nil {
 		return nil, err
 	}
-	return &Pass{change.Intent, change.Order, action, asked}, nil
+	return &Pass{change.Intent, change.Order, r.Actions[change.Intent.Terms.Action], asked}, nil
 }
 
 // Send makes an attempt, and records its outcome. If the target says ok, the
@@ -82,7 +98,7 @@ func (d Dispatcher) Gate(ctx context.Context, id, workload string) (*Pass, error
 func (d Dispatcher) Send(ctx context.Context, p Pass) error {
 	i, gated := p.Intent, p.Intent.Since
 	sendCtx, cancel := context.WithDeadline(ctx, p.Asked.Add(p.Order.Deadline.Sub(gated)))
-	outcome := d.Caller(sendCtx, p.Action, i.Terms.Destinations)(p.Order.Connector, p.Order.Request)
+	outcome := p.Action.Release.Connectors[p.Order.Connector].Do(sendCtx, p.Order.Request)
 	cancel()
 	report := kernel.Report{Attempt: p.Order.Attempt, Outcome: outcome}
 	class, _ := i.Classify(p.Action.Contract, report, gated)

@@ -19,7 +19,7 @@ import (
 	"github.com/doorsill/doorsill/internal/canon"
 )
 
-// MaxBody is the size of the largest request.
+// MaxBody is the size of the largest request, unless a door says otherwise.
 const MaxBody = 1 << 20
 
 // Config is what every door is made with.
@@ -34,6 +34,7 @@ type Config struct {
 // Door is one listener's routes, for callers of type P.
 type Door[P any] struct {
 	Config
+	MaxBody      int64
 	api          huma.API
 	mux          *http.ServeMux
 	authenticate Authenticator[P]
@@ -53,7 +54,7 @@ func New[P any](name, description string, config Config, authenticate Authentica
 	spec.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}}
 	spec.Security = []map[string][]string{{"token": {}}}
 	spec.Components.Schemas.RegisterTypeAlias(reflect.TypeFor[api.Decimal](), reflect.TypeFor[decimal]())
-	d := &Door[P]{Config: config, mux: http.NewServeMux(), authenticate: authenticate}
+	d := &Door[P]{Config: config, MaxBody: MaxBody, mux: http.NewServeMux(), authenticate: authenticate}
 	d.api = humago.New(d.mux, spec)
 	d.mux.HandleFunc("GET /readyz", d.ready)
 	return d
@@ -120,8 +121,8 @@ func (d *Door[P]) admit(r *http.Request) (caller P, err error) {
 	case err != nil:
 	case !d.limits.allow(name, d.Rate):
 		err = Problem(http.StatusTooManyRequests, "one credential may make %d requests a second; this one was not looked at", d.Rate)
-	case r.ContentLength > MaxBody:
-		err = Problem(http.StatusRequestEntityTooLarge, "a request may have at most %d bytes", MaxBody)
+	case r.ContentLength > d.MaxBody:
+		err = Problem(http.StatusRequestEntityTooLarge, "a request may have at most %d bytes", d.MaxBody)
 	case pattern == "":
 		err = Problem(http.StatusNotFound, "this door has no route %s %.100s; /openapi.json lists them", r.Method, r.URL.Path)
 	}
@@ -148,10 +149,12 @@ type Route struct {
 // Handle adds a route.
 func Handle[P, I, O any](d *Door[P], route Route, handler func(ctx context.Context, caller P, in *I) (*Reply[O], error)) {
 	method, path, _ := strings.Cut(route.Pattern, " ")
-	op := huma.Operation{Method: method, Path: path, OperationID: route.ID, Summary: route.Summary, MaxBodyBytes: MaxBody, DefaultStatus: http.StatusOK}
+	op := huma.Operation{Method: method, Path: path, OperationID: route.ID, Summary: route.Summary, MaxBodyBytes: d.MaxBody, DefaultStatus: http.StatusOK}
 	op.Responses = map[string]*huma.Response{"default": d.response("The request itself failed.", "application/problem+json", reflect.TypeFor[api.Problem]())}
 	for status, description := range route.Also {
-		op.Responses[status] = d.response(description, "application/json", reflect.TypeFor[O]())
+		if op.Responses[status] = d.response(description, "application/json", reflect.TypeFor[O]()); status == "204" {
+			op.Responses[status].Content = nil
+		}
 	}
 	huma.Register(d.api, op, func(ctx context.Context, in *I) (*Reply[O], error) {
 		reply, err := handler(ctx, ctx.Value(callerKey{}).(P), in)

@@ -42,12 +42,15 @@ func (l *limits) allow(caller string, perSecond int) bool {
 }
 
 // Wait is a wait that a caller asked for, within the limit.
-type Wait struct{ time.Duration }
+type Wait struct {
+	time.Duration
+	Given bool // keeps 0s from being taken for no value, which has a default
+}
 
 // UnmarshalText reads a duration.
 func (w *Wait) UnmarshalText(text []byte) error {
 	asked, err := api.ParseDuration(string(text))
-	w.Duration = min(asked, MaxWait)
+	w.Duration, w.Given = min(asked, MaxWait), true
 	return err
 }
 

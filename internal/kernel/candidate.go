@@ -125,7 +125,7 @@ func (c *Candidate) Wants(reading *Reading) Wants {
 	}
 	w := wants(c.Action, c.origin, c.Normal, reading)
 	if c.Action.Effect != contract.Read {
-		w.Consequence, w.RepeatOf = c.Normal.Consequence, c.Proposal.RepeatOf
+		w.Consequence, w.RepeatOf, w.Halts = c.Normal.Consequence, c.Proposal.RepeatOf, reading != nil
 	}
 	if c.Undoes != nil {
 		w.Undoes = c.Undoes.ID

@@ -17,6 +17,8 @@ type Change struct {
 	Events []Event
 	// Order is what to send once the commit is acknowledged, if anything.
 	Order *Order
+	// AtGate says that it answers a try at the gate, so any wake-up is spent.
+	AtGate bool
 
 	now time.Time
 }

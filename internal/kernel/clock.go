@@ -15,7 +15,7 @@ const (
 	grace = time.Second
 	// stateRetry is how soon a gate that could not read state is tried again.
 	stateRetry = time.Second
-	// fenceRetry backs up the wake-up that a lifted fence gives to the first behind it.
+	// fenceRetry backs up the wake-up that a lifted fence or halt gives.
 	fenceRetry = 30 * time.Second
 )
 

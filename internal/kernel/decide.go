@@ -97,6 +97,7 @@ func (d *decision) assess(facts Facts) *assessment {
 			a.refuse(why)
 		}
 	}
+	a.refuse(halted(facts.Halts, d.Action.Execute.Connector())...)
 	if !d.Action.Release.Connectors[d.Action.Execute.Connector()].Leased {
 		a.refuse(unemployed(facts.Grants, InProcess)...)
 	}
@@ -150,7 +151,7 @@ func (d *decision) admit(a *assessment) *Ruling {
 	ruling := d.rule()
 	if d.means.Sender && !behind {
 		// The gate would check these same facts and this same reading.
-		d.Change.pass(d.Action, InProcess)
+		d.Change.pass(d.Action, Here)
 		d.Change.done()
 	}
 	return ruling

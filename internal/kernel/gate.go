@@ -14,19 +14,11 @@ import (
 	"github.com/doorsill/doorsill/internal/release"
 )
 
-// Order is one attempt that has passed the gate.
-type Order struct {
-	Attempt   int
-	Connector string
-	Request   canon.Object
-	Deadline  time.Time
-}
-
 // GateWants names the facts that [Gate] needs. The action is the current
 // release's of the intent's name, or nil.
 func (i *Intent) GateWants(action *release.Action, reading *Reading) Wants {
 	w := wants(action, i.Origin, i.Normal, reading)
-	w.Intent, w.People = i.ID, append(w.People, i.Approvers()...)
+	w.Intent, w.People, w.Halts = i.ID, append(w.People, i.Approvers()...), true
 	return w
 }
 
@@ -41,17 +33,20 @@ func (i *Intent) Under(action *release.Action) bool {
 	return action != nil && action.Digest == i.Terms.Contract && maps.Equal(action.Destinations, i.Terms.Destinations)
 }
 
-// Gate is the last check before a send by workload. If it needs the state, and
+// Gate is the last check before a send. If it needs the state, and
 // reading is nil or older than the last effect, it returns nil; the caller then
 // reads, and asks again.
-func Gate(before *Intent, action *release.Action, facts Facts, reading *Reading, workload string) *Change {
+func Gate(before *Intent, action *release.Action, facts Facts, reading *Reading, sender Sender) *Change {
 	c := tick(before, facts.Now)
 	i := c.Intent
-	if !i.WantsGate(facts.Now) {
+	if c.AtGate = true; !i.WantsGate(facts.Now) {
 		return c.done()
 	}
-	if why := i.barred(action, facts, workload); why != nil {
+	if why := i.barred(action, facts, sender.Workload); why != nil {
 		return c.refuse(why)
+	}
+	if why := halted(facts.Halts, i.Connector()); why != nil {
+		return c.hold(fenceRetry, why...)
 	}
 	if ahead := i.ahead(facts.Rivals); ahead != nil {
 		return c.hold(fenceRetry, reason(api.Fenced, "it waits behind %s, which touches the same resource", ahead.ID))
@@ -70,7 +65,7 @@ func Gate(before *Intent, action *release.Action, facts Facts, reading *Reading,
 	i.Charges, i.Quorums = a.charges, a.quorums
 	switch {
 	case len(i.short(facts.Roles, facts.Now)) == 0:
-		c.pass(action, workload)
+		c.pass(action, sender)
 		return c.done()
 	case len(i.short(facts.Roles, time.Time{})) == 0:
 		return c.refuse([]api.Reason{reason(api.ApprovalExpired, "its approval expired before it could be sent")})
@@ -146,7 +141,7 @@ func (i *Intent) bind(action *release.Action, reading *Reading, now time.Time) (
 }
 
 // pass records the attempt. From here on, the effect may happen.
-func (c *Change) pass(action *release.Action, workload string) {
+func (c *Change) pass(action *release.Action, sender Sender) {
 	i := c.Intent
 	resume := i.Resume != nil
 	c.Order = &Order{Attempt: len(i.Attempts) + 1, Connector: i.Connector(), Request: i.Binding.Request}
@@ -154,12 +149,18 @@ func (c *Change) pass(action *release.Action, workload string) {
 		c.Order.Request = i.Resume
 	}
 	c.Order.Deadline = c.now.Add(action.Release.Connectors[c.Order.Connector].Timeout)
-	i.Attempts = append(i.Attempts, Attempt{GatedAt: c.now, Deadline: c.Order.Deadline, Workload: workload, Resume: resume})
+	i.Attempts = append(i.Attempts, Attempt{GatedAt: c.now, Deadline: c.Order.Deadline, Workload: sender.Workload, Resume: resume})
 	c.move(api.Sending)
-	c.record(evidence.GatePassed, canon.Object{
+	data := canon.Object{
 		"attempt": c.Order.Attempt, "resume": resume, "deadline": c.Order.Deadline.Format(time.RFC3339Nano), "digest": i.Digest(),
-		"release": action.Release.Digest, "connector": c.Order.Connector, "workload": workload, "approvers": i.Approvers(),
-	}, canon.Object{"key": i.Key, "request": c.Order.Request, "facts": i.Binding.Seen.Facts, "state_hash": i.Binding.StateHash})
+		"release": action.Release.Digest, "connector": c.Order.Connector, "workload": sender.Workload, "approvers": i.Approvers(),
+	}
+	if sender.Workload != InProcess {
+		c.Order.Work = i.workOrder(action, c.Order, sender, c.now)
+		i.last().OrderHash = OrderHash(*c.Order.Work)
+		data["order_hash"], data["decision_hash"] = i.last().OrderHash, c.Order.Work.DecisionHash
+	}
+	c.record(evidence.GatePassed, data, canon.Object{"key": i.Key, "request": c.Order.Request, "facts": i.Binding.Seen.Facts, "state_hash": i.Binding.StateHash})
 }
 
 // hold has the intent try the gate again later.

@@ -97,16 +97,20 @@ type Binding struct {
 
 // Attempt is one send.
 type Attempt struct {
-	GatedAt  time.Time `json:"gated_at"`
-	Deadline time.Time `json:"deadline"`
-	Workload string    `json:"workload"`
-	Resume   bool      `json:"resume,omitzero"`
+	GatedAt   time.Time `json:"gated_at"`
+	Deadline  time.Time `json:"deadline"`
+	Workload  string    `json:"workload"`
+	OrderHash string    `json:"order_hash,omitempty"`
+	Resume    bool      `json:"resume,omitzero"`
+	// Forgotten says that it stands for whatever was sent after a backup was taken.
+	Forgotten bool `json:"forgotten,omitzero"`
 	// Class is empty while the attempt is under way.
 	Class    contract.Class `json:"class,omitempty"`
 	Delivery string         `json:"delivery,omitempty"`
 	Detail   string         `json:"detail,omitempty"`
 	// Reported says that whoever sent it has had their say, in time or late.
 	Reported bool `json:"reported,omitzero"`
+	Late     bool `json:"late,omitzero"`
 	// Cleared says that it had settled when a readback found nothing.
 	Cleared bool `json:"cleared,omitzero"`
 }
@@ -168,7 +172,7 @@ func (i *Intent) last() *Attempt { return &i.Attempts[len(i.Attempts)-1] }
 
 func (i *Intent) count(resume bool) (n int) {
 	for _, a := range i.Attempts {
-		if a.Resume == resume {
+		if a.Resume == resume && !a.Forgotten {
 			n++
 		}
 	}

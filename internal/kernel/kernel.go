@@ -32,6 +32,7 @@ type Wants struct {
 	StateHash   string
 	Charges     []policy.Charge
 	History     bool
+	Halts       bool
 }
 
 // Facts is what the record says, at one instant.
@@ -56,6 +57,7 @@ type Facts struct {
 	Used map[string]int64
 	// History is the latest intents on the same fences, newest first.
 	History []*Intent
+	Halts   []api.Halt
 	// Seen is what read-state returned under the wanted state hash, if anything.
 	Seen *Seen
 }

@@ -47,6 +47,7 @@ func Reported(before *Intent, under *contract.Contract, r Report, now time.Time)
 		i.Answer = r.Outcome.Result
 	}
 	if late {
+		attempt.Late = true
 		c.late(attempt, class)
 	} else {
 		attempt.Class, attempt.Delivery, attempt.Detail = class, r.Outcome.Delivery.String(), detail

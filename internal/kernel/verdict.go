@@ -20,6 +20,7 @@ var advices = map[api.Code]advice{
 	api.PriorUnknown:       {api.Paused, "later", []string{"follow_intent", "ask_a_person"}},
 	api.StateUnavailable:   {api.Paused, "later", []string{"propose_again"}},
 	api.PolicyPaused:       {api.Paused, "later", []string{"ask_a_person"}},
+	api.Halted:             {api.Paused, "later", []string{"ask_a_person"}},
 	api.BudgetExhausted:    {api.Blocked, "later", []string{"ask_a_person"}},
 	api.PreconditionFailed: {api.Blocked, "after_change", []string{"read_state"}},
 	api.InvalidArguments:   {api.Blocked, "never", []string{"correct_arguments"}},

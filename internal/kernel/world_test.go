@@ -94,7 +94,7 @@ func (w *world) options() release.Options {
 func (w *world) start() error {
 	path := filepath.Join(w.folder, "doorsill.yaml")
 	must(0, os.WriteFile(path, canon.Bytes(w.document), 0o600))
-	db := must(store.OpenSQLite(w.t.Context(), filepath.Join(w.folder, "db")))
+	db := must(store.Open(w.t.Context(), filepath.Join(w.folder, "db")))
 	d := &deployment.Deployment{Store: db, Options: w.options(), Log: slog.New(slog.NewTextHandler(w.t.Output(), nil))}
 	if err := d.Activate(w.t.Context(), must(release.Load(path, d.Options))); err != nil {
 		must(0, db.Close())
@@ -141,7 +141,7 @@ func (w *world) grant() *kernel.Grant {
 func (w *world) person(name string) api.Person {
 	p := api.Person{ID: "person:" + name, Roles: []string{strings.TrimRight(name, "0123456789")}}
 	if p.ID == kernel.Admin {
-		must(0, w.authority().Bootstrap(w.t.Context(), "token"))
+		must(0, authority.Bootstrap(w.t.Context(), w.Store, false, func() (string, error) { return "token", nil }))
 	} else {
 		must(w.authority().Enrol(w.t.Context(), admin, p))
 	}

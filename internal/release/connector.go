@@ -29,14 +29,26 @@ type Connector struct {
 	Destination string
 	// Leased says that a worker in another process carries its calls.
 	Leased bool
+	Limits Limits
 
 	carrier  connector.Connector
 	redactor redact.Redactor
 }
 
+// Carried reports whether this process can make its calls.
+func (c *Connector) Carried() bool { return c.carrier != nil }
+
+// Order is a request as a worker gets it.
+func (c *Connector) Order(request canon.Object) any {
+	if c.Kind.Order != "" {
+		return request[c.Kind.Order]
+	}
+	return request
+}
+
 // Do makes a call within the timeout. No secret is left in its outcome.
 func (c *Connector) Do(ctx context.Context, request canon.Object) connector.Outcome {
-	if c.carrier == nil || c.Destination == "" {
+	if !c.Carried() {
 		return connector.Outcome{Delivery: connector.NotSent, Detail: "the connector " + c.Name + " is not available in this process"}
 	}
 	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
@@ -57,23 +69,29 @@ func (l *loader) open(n *source.Node) *Connector {
 			c.Kind = kind
 		}
 	}
-	if len(n.Only(kinds...).Fields()) != 1 {
+	c.Limits, c.Leased = readLimits(n), n.Get("worker").Bool()
+	if given := slices.DeleteFunc(slices.Clone(kinds), func(kind string) bool { return !n.Get(kind).Exists() }); len(given) != 1 {
 		n.Fault("must have exactly one of %s", strings.Join(kinds, ", "))
 	}
-	if c.Kind == nil {
+	if n.Only(append(kinds, "worker", "concurrency", "rate")...); c.Kind == nil {
 		return c
 	}
 	settings := n.Get(c.Kind.Name)
-	r := resolver{loader: l, kind: c.Kind, settings: settings}
+	r := resolver{loader: l, kind: c.Kind, settings: settings, elsewhere: c.Leased != l.Worker}
 	written := r.resolve(settings)
 	c.Timeout = settings.Get("timeout").Span(30 * time.Second)
 	opened := c.Kind.Open(settings)
 	for _, n := range written { // the digest must not follow a secret
 		n.node.Means(n.meaning)
 	}
-	c.carrier, c.Leased = opened.Connector, opened.Connector == nil
+	if c.Leased = c.Leased || opened.Connector == nil; !r.elsewhere && !r.incomplete {
+		c.carrier = opened.Connector
+	}
+	if r.elsewhere && r.incomplete && opened.Destination == "" && !l.Worker && !l.Lenient {
+		settings.Fault("the server must know which system a worker calls, so its address cannot wait for the worker's environment")
+	}
 	c.redactor = redact.New(slices.DeleteFunc(append(r.secrets, opened.Secrets...), func(s string) bool { return len(s) < MinSecret })...)
-	if !r.incomplete {
+	if !r.incomplete || r.elsewhere && opened.Destination != "" {
 		c.Destination = canon.Digest("destination", []any{c.Kind.Name, opened.Destination})
 	}
 	return c
@@ -86,6 +104,7 @@ type resolver struct {
 	settings   *source.Node
 	secrets    []string
 	incomplete bool
+	elsewhere  bool // another process carries its calls, so this one need not have its credentials
 }
 
 type written struct {
@@ -151,6 +170,7 @@ func (r *resolver) render(n *source.Node, text string) {
 	}
 	switch {
 	case len(*r.faults) > faults: // it did not compile, which has been said
+	case r.elsewhere:
 	case r.Lenient:
 		n.Warn("%v; serve needs it", err)
 	default:

@@ -44,6 +44,8 @@ type Options struct {
 	Environ []string
 	// Lenient makes a missing variable or file a warning, and leaves its connector closed.
 	Lenient bool
+	// Worker loads it for a worker, which carries the connectors that the server leaves to one.
+	Worker bool
 }
 
 // Load reads the release whose main file is at path. If the files have faults,

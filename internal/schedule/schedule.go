@@ -11,23 +11,32 @@ import (
 
 	"github.com/doorsill/doorsill/internal/deployment"
 	"github.com/doorsill/doorsill/internal/dispatch"
+	"github.com/doorsill/doorsill/internal/kernel"
 	"github.com/doorsill/doorsill/internal/reconcile"
+	"github.com/doorsill/doorsill/internal/release"
 	"github.com/doorsill/doorsill/internal/store"
 )
 
 const (
-	// MaxSends is how many sends may be under way through one connector.
-	MaxSends = 256
-	// MaxReadbacks is how many readbacks and ticks may be under way.
-	MaxReadbacks = 256
 	// pause follows a failure of the machinery, which would otherwise spin.
 	pause = time.Second
-	// idle is how long it goes without looking, in case the clock has been set.
-	idle = time.Minute
+	// alone is how long it goes without looking, in case the clock has been set.
+	alone = time.Minute
+	// shared is that among replicas, where another may have left work behind.
+	shared = time.Second
 )
 
-// due is the lane of readbacks and ticks. Each connector has a lane of its name.
-const due = ""
+// lane is one queue of one connector. Each has places of its own, so a slow
+// target starves no other.
+type lane struct {
+	queue     store.Queue
+	connector string
+}
+
+type task struct {
+	lane
+	intent string // empty for a send that admission hands over
+}
 
 // Scheduler runs the background work of one process.
 type Scheduler struct {
@@ -35,26 +44,26 @@ type Scheduler struct {
 
 	ctx        context.Context
 	cancel     context.CancelFunc
-	tasks      sync.WaitGroup
 	taking     context.Context // ends when nothing more may start
 	stopTaking context.CancelFunc
+	tasks      sync.WaitGroup
 
 	mu      sync.Mutex
-	running map[string]int     // by lane
-	busy    map[[2]string]bool // by lane and intent
+	running map[lane]int
+	busy    map[task]bool
 }
 
 // Start picks up every open intent, and goes on until [Scheduler.Stop].
 func Start(d *deployment.Deployment) *Scheduler {
-	s := &Scheduler{Deployment: d, running: map[string]int{}, busy: map[[2]string]bool{}}
+	s := &Scheduler{Deployment: d, running: map[lane]int{}, busy: map[task]bool{}}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	s.taking, s.stopTaking = context.WithCancel(s.ctx)
-	s.tasks.Go(func() { s.loop(s.taking) })
+	s.tasks.Go(s.loop)
 	return s
 }
 
-// Stop starts nothing more, and waits for what is under way until ctx ends.
-// What it then cuts short is recorded as in doubt.
+// Stop starts nothing more, and waits for the sends under way until ctx ends.
+// One that it then cuts short is recorded as in doubt.
 func (s *Scheduler) Stop(ctx context.Context) {
 	s.mu.Lock()
 	s.stopTaking()
@@ -66,49 +75,59 @@ func (s *Scheduler) Stop(ctx context.Context) {
 
 // Reserve holds a place for one send through a connector, if one is free now.
 // The caller must call send, with nil if nothing passed the gate.
-func (s *Scheduler) Reserve(connector string) (send func(*dispatch.Pass), free bool) {
-	if s.Current().Connectors[connector].Leased || !s.enter(connector, "", MaxSends) {
+func (s *Scheduler) Reserve(c *release.Connector) (send func(*dispatch.Pass), free bool) {
+	t := task{lane: lane{store.Ready, c.Name}}
+	if c.Leased || !s.enter(t) {
+		return nil, false
+	}
+	if !s.Pace(c).Allow() {
+		s.leave(t)
 		return nil, false
 	}
 	return func(pass *dispatch.Pass) {
 		if pass == nil {
-			s.leave(connector, "")
+			s.leave(t)
 			return
 		}
-		go s.run(connector, "", func(ctx context.Context, _ string) error {
-			return dispatch.Dispatcher{Deployment: s.Deployment}.Send(ctx, *pass)
-		})
+		go s.run(t, func() error { return dispatch.Dispatcher{Deployment: s.Deployment}.Send(s.ctx, *pass) })
 	}, true
 }
 
-func (s *Scheduler) enter(lane, id string, most int) bool {
+func (s *Scheduler) places(l lane) int {
+	if c := s.Current().Connectors[l.connector]; c != nil {
+		return c.Limits.Concurrency
+	}
+	return release.DefaultConcurrency
+}
+
+func (s *Scheduler) enter(t task) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.taking.Err() != nil || s.running[lane] >= most || s.busy[[2]string{lane, id}] {
+	if s.taking.Err() != nil || s.running[t.lane] >= s.places(t.lane) || s.busy[t] {
 		return false
 	}
-	s.running[lane]++
-	s.busy[[2]string{lane, id}] = id != ""
+	s.running[t.lane]++
+	s.busy[t] = t.intent != ""
 	s.tasks.Add(1)
 	return true
 }
 
-func (s *Scheduler) leave(lane, id string) {
+func (s *Scheduler) leave(t task) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	// Whatever was passed over for want of this place, or of this intent, can go now.
-	if id != "" || s.running[lane] == MaxSends {
+	if t.intent != "" || s.running[t.lane] >= s.places(t.lane) {
 		s.Store.Alarm().Set(0)
 	}
-	s.running[lane]--
-	delete(s.busy, [2]string{lane, id})
+	s.running[t.lane]--
+	delete(s.busy, t)
 	s.tasks.Done()
 }
 
-func (s *Scheduler) run(lane, id string, task func(context.Context, string) error) {
-	defer s.leave(lane, id)
-	if err := guard(func() error { return task(s.ctx, id) }); err != nil && s.ctx.Err() == nil {
-		s.Log.Error("work on an intent failed, and will be taken up again", "intent", id, "error", err)
+func (s *Scheduler) run(t task, work func() error) {
+	defer s.leave(t)
+	if err := guard(work); err != nil && s.taking.Err() == nil {
+		s.Log.Error("work on an intent failed, and will be taken up again", "intent", t.intent, "error", err)
 		select {
 		case <-time.After(pause):
 		case <-s.taking.Done():
@@ -116,21 +135,34 @@ func (s *Scheduler) run(lane, id string, task func(context.Context, string) erro
 	}
 }
 
-func guard(task func() error) (err error) {
+func guard(work func() error) (err error) {
 	defer func() {
 		if p := recover(); p != nil {
 			err = fmt.Errorf("panic: %v\n%s", p, debug.Stack())
 		}
 	}()
-	return task()
+	return work()
 }
 
-func (s *Scheduler) loop(ctx context.Context) {
+// attend does one task. A stop ends it at once, unless it has passed the gate.
+func (s *Scheduler) attend(t task) error {
+	if t.queue == store.Due {
+		return reconcile.Reconciler{Deployment: s.Deployment}.Attend(s.taking, t.intent)
+	}
+	dispatcher := dispatch.Dispatcher{Deployment: s.Deployment}
+	pass, err := dispatcher.Gate(s.taking, t.intent, kernel.Here)
+	if pass == nil {
+		return err
+	}
+	return dispatcher.Send(s.ctx, *pass)
+}
+
+func (s *Scheduler) loop() {
 	alarm := s.Store.Alarm()
-	for alarm.Set(0); alarm.Wait(ctx); {
+	for alarm.Set(0); alarm.Wait(s.taking); {
 		next, err := s.round()
-		if err != nil {
-			s.Log.Error("the store cannot be read", "error", err)
+		if err != nil && s.taking.Err() == nil {
+			s.Log.Error("no work can be started", "error", err)
 			next = pause
 		}
 		alarm.Set(next)
@@ -140,32 +172,32 @@ func (s *Scheduler) loop(ctx context.Context) {
 // round starts all that can start now, and says how soon more can.
 func (s *Scheduler) round() (next time.Duration, err error) {
 	var now time.Time
-	lanes := map[string][]store.Pending{}
-	err = s.Store.View(s.ctx, func(tx *store.Tx) error {
-		now = tx.Now()
-		lanes[due] = tx.Due(MaxReadbacks + 1)
-		for _, name := range tx.ReadyConnectors() {
-			// A connector that is gone still has its lane, so that the gate can refuse.
-			if c := s.Current().Connectors[name]; c == nil || !c.Leased {
-				lanes[name] = tx.Ready(name, MaxSends+1)
+	lanes := map[lane][]store.Pending{}
+	err = s.Keeping(s.taking, func(r *release.Release) error {
+		return s.Store.View(s.taking, func(tx *store.Tx) error {
+			now = tx.Now()
+			for _, queue := range []store.Queue{store.Due, store.Ready} {
+				for _, name := range tx.Connectors(queue) {
+					if l, c := (lane{queue, name}), r.Connectors[name]; queue == store.Due || c == nil || !c.Leased {
+						lanes[l] = tx.Pending(queue, name, s.places(l)+1)
+					}
+				}
 			}
-		}
-		return nil
+			return deployment.Governs(tx, r)
+		})
 	})
 	if err != nil {
 		return 0, err
 	}
-	next = idle
-	for lane, waiting := range lanes {
-		task, most := dispatch.Dispatcher{Deployment: s.Deployment}.Dispatch, MaxSends
-		if lane == due {
-			task, most = reconcile.Reconciler{Deployment: s.Deployment}.Attend, MaxReadbacks
-		}
+	if next = alone; s.Store.Shared() {
+		next = shared
+	}
+	for l, waiting := range lanes {
 		for _, p := range waiting {
-			if p.At.After(now) {
+			if t := (task{l, p.ID}); p.At.After(now) {
 				next = min(next, p.At.Sub(now))
-			} else if s.enter(lane, p.ID, most) {
-				go s.run(lane, p.ID, task)
+			} else if s.enter(t) {
+				go s.run(t, func() error { return s.attend(t) })
 			}
 		}
 	}

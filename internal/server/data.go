@@ -2,25 +2,24 @@ package server
 
 import (
 	"cmp"
+	"context"
 	"errors"
-	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 
-	"github.com/doorsill/doorsill/internal/authority"
 	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/store"
 )
 
 // The files of the data folder.
 const (
 	DatabaseFile   = "doorsill.db"
 	AdminTokenFile = "admin.token"
+	SigningKeyFile = "signing.key"
 	addressFile    = "server.json"
 )
 
-// Address is how commands on this machine find the server that last used a data folder.
+// Address is how commands on this machine find the server that uses a data folder.
 type Address struct {
 	URLs Doors `json:"urls"`
 	// Certificate is the path of the server's certificate, if it has one.
@@ -36,44 +35,46 @@ func Find(data string) (address Address, err error) {
 	return address, err
 }
 
+// withdraw keeps commands from sending the admin token to whatever takes the port next.
+func (s *Server) withdraw() {
+	if address, err := Find(s.config.Data); err == nil && address.URLs == s.URLs {
+		_ = os.Remove(filepath.Join(s.config.Data, addressFile))
+	}
+}
+
 func (s *Server) announce() (err error) {
 	address := Address{URLs: s.URLs}
 	if s.config.TLSCert != "" {
 		address.Certificate, err = filepath.Abs(s.config.TLSCert)
 	}
-	return cmp.Or(err, writeFile(filepath.Join(s.config.Data, addressFile), canon.Encode(address)))
+	return cmp.Or(err, writeFile(filepath.Join(s.config.Data, addressFile), canon.Encode(address), true))
 }
 
-// ReadAdminToken reads the admin token in a data folder.
-func ReadAdminToken(data string) (string, error) {
-	text, err := os.ReadFile(filepath.Join(data, AdminTokenFile))
-	return strings.TrimSpace(string(text)), err
-}
-
-// adminToken reads the admin token, and makes one if there is none.
-func adminToken(data string) (string, error) {
-	const shortest = 24
-	path := filepath.Join(data, AdminTokenFile)
-	token, err := ReadAdminToken(data)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		token = authority.NewToken(authority.PersonPrefix)
-		err = writeFile(path, []byte(token))
-	case err == nil && (len(token) < shortest || len(strings.Fields(token)) != 1):
-		err = fmt.Errorf("%s must hold one token of %d characters or more; delete it to get a new one", path, shortest)
+// OpenStore opens the PostgreSQL database at a URL or, with none, the SQLite one in the data folder.
+func OpenStore(ctx context.Context, data, database string) (*store.Store, error) {
+	if database != "" && !store.IsURL(database) {
+		return nil, errors.New("--database takes a postgres:// URL; leave it out for SQLite in the data folder")
 	}
-	return token, err
+	if err := os.MkdirAll(data, 0o700); err != nil {
+		return nil, err
+	}
+	return store.Open(ctx, cmp.Or(database, filepath.Join(data, DatabaseFile)))
 }
 
-// writeFile writes a line that only its owner can read, whole or not at all.
-func writeFile(path string, line []byte) error {
+// writeFile writes a file that only its owner can read, whole or not at all. It
+// fails with [fs.ErrExist] if it may not replace one that is there.
+func writeFile(path string, content []byte, replace bool) error {
 	f, err := os.CreateTemp(filepath.Dir(path), ".new-*")
 	if err != nil {
 		return err
 	}
-	_, err = f.Write(append(line, '\n'))
+	defer func() { _ = os.Remove(f.Name()) }()
+	_, err = f.Write(content)
 	if err = cmp.Or(err, f.Sync(), f.Close()); err != nil {
-		return errors.Join(err, os.Remove(f.Name()))
+		return err
 	}
-	return os.Rename(f.Name(), path)
+	if replace {
+		return os.Rename(f.Name(), path)
+	}
+	return os.Link(f.Name(), path)
 }

@@ -6,13 +6,11 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
-	"os"
-	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/doorsill/doorsill/internal/admit"
@@ -21,13 +19,14 @@ import (
 	"github.com/doorsill/doorsill/internal/connector/external"
 	httpconnector "github.com/doorsill/doorsill/internal/connector/http"
 	"github.com/doorsill/doorsill/internal/deployment"
+	"github.com/doorsill/doorsill/internal/dispatch"
 	"github.com/doorsill/doorsill/internal/door"
 	"github.com/doorsill/doorsill/internal/door/agent"
 	"github.com/doorsill/doorsill/internal/door/operator"
 	"github.com/doorsill/doorsill/internal/door/worker"
 	"github.com/doorsill/doorsill/internal/release"
 	"github.com/doorsill/doorsill/internal/schedule"
-	"github.com/doorsill/doorsill/internal/store"
+	"github.com/doorsill/doorsill/internal/signing"
 )
 
 // DefaultRate is how many requests a second one credential may make.
@@ -37,6 +36,10 @@ const DefaultRate = 5000
 type Config struct {
 	// Release is the path of doorsill.yaml, and Data that of the data folder.
 	Release, Data string
+	// Database is a postgres:// URL, or empty for SQLite in the data folder.
+	Database string
+	// SigningKey is the path of the key file, or empty for the one in the data folder.
+	SigningKey string
 	// Listen has the address of each door. Port 0 takes any that is free.
 	Listen Doors
 	// TLSCert and TLSKey are PEM files. With them, every door speaks HTTPS.
@@ -64,22 +67,25 @@ func ReleaseOptions(environ []string) release.Options {
 type Server struct {
 	// URLs says where each door is.
 	URLs Doors
-	// AdminToken is the content of admin.token.
+	// AdminToken is the content of admin.token, if this data folder has the right one.
 	AdminToken string
 
-	config     Config
-	deployment *deployment.Deployment
-	scheduler  *schedule.Scheduler
-	listeners  []net.Listener
-	doors      []*http.Server
-	draining   chan struct{}
-	stop       sync.Once
+	config      Config
+	deployment  *deployment.Deployment
+	scheduler   *schedule.Scheduler
+	listeners   []net.Listener
+	doors       []*http.Server
+	keys        atomic.Pointer[signing.Keys]
+	certificate atomic.Pointer[tls.Certificate]
+	closing     chan struct{} // closed when a stop begins
+	draining    chan struct{} // closed when its sends have ended
+	stop        sync.Once
 }
 
 // Start returns once every door is open. A faulty release is [source.Faults].
 func Start(ctx context.Context, config Config) (*Server, error) {
 	config.Log = cmp.Or(config.Log, slog.New(slog.DiscardHandler))
-	s := &Server{config: config, draining: make(chan struct{})}
+	s := &Server{config: config, closing: make(chan struct{}), draining: make(chan struct{})}
 	if err := s.start(ctx); err != nil {
 		return nil, errors.Join(err, s.Stop(ctx))
 	}
@@ -87,34 +93,24 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 }
 
 func (s *Server) start(ctx context.Context) error {
-	options := ReleaseOptions(s.config.Environ)
-	r, err := release.Load(s.config.Release, options)
+	r, err := s.load()
 	if err != nil {
 		return err
-	}
-	for _, warning := range r.Warnings {
-		s.config.Log.Warn(warning.String())
 	}
 	// A second server on the same ports must fail before it has changed the store.
 	if err := s.listen(ctx); err != nil {
 		return err
 	}
-	if err := os.MkdirAll(s.config.Data, 0o700); err != nil {
-		return err
-	}
-	db, err := store.OpenSQLite(ctx, filepath.Join(s.config.Data, DatabaseFile))
+	db, err := OpenStore(ctx, s.config.Data, s.config.Database)
 	if err != nil {
 		return err
 	}
-	s.deployment = &deployment.Deployment{Store: db, Options: options, Log: s.config.Log}
-	if err := s.deployment.Activate(ctx, r); err != nil {
-		return err
-	}
-	if s.AdminToken, err = adminToken(s.config.Data); err != nil {
-		return err
-	}
-	if err := (authority.Authority{Deployment: s.deployment}).Bootstrap(ctx, s.AdminToken); err != nil {
-		return err
+	s.deployment = &deployment.Deployment{Store: db, Options: ReleaseOptions(s.config.Environ), Log: s.config.Log}
+	activate := func(ctx context.Context) error { return s.deployment.Activate(ctx, r) }
+	for _, step := range []func(context.Context) error{s.loadKeys, activate, s.deployment.Recover, s.bootstrap, s.warnOfHalts} {
+		if err := step(ctx); err != nil {
+			return err
+		}
 	}
 	if err := s.announce(); err != nil {
 		return err
@@ -124,57 +120,45 @@ func (s *Server) start(ctx context.Context) error {
 	return nil
 }
 
-func (s *Server) listen(ctx context.Context) error {
-	var secure *tls.Config
-	if s.config.TLSCert != "" || s.config.TLSKey != "" {
-		certificate, err := tls.LoadX509KeyPair(s.config.TLSCert, s.config.TLSKey)
-		if err != nil {
-			return fmt.Errorf("the TLS certificate and key cannot be read: %w", err)
-		}
-		secure = &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12, NextProtos: []string{"h2", "http/1.1"}}
+// load reads the files that may change while the server runs.
+func (s *Server) load() (*release.Release, error) {
+	r, err := release.Load(s.config.Release, ReleaseOptions(s.config.Environ))
+	if err != nil {
+		return nil, err
 	}
-	for _, d := range []struct {
-		name, address string
-		url           *string
-	}{
-		{"agent", s.config.Listen.Agent, &s.URLs.Agent},
-		{"worker", s.config.Listen.Worker, &s.URLs.Worker},
-		{"operator", s.config.Listen.Operator, &s.URLs.Operator},
-	} {
-		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", d.address)
-		if err != nil {
-			return fmt.Errorf("the %s door cannot open: %w; choose another address with --%[1]s-addr", d.name, err)
-		}
-		bound := listener.Addr().(*net.TCPAddr)
-		*d.url = url(d.address, bound, secure != nil)
-		if secure != nil {
-			listener = tls.NewListener(listener, secure)
-		} else if !bound.IP.IsLoopback() {
-			s.config.Log.Warn("tokens cross the network in the clear; use --tls-cert and --tls-key, or a proxy that ends TLS", "door", d.name)
-		}
-		s.listeners = append(s.listeners, listener)
+	for _, warning := range r.Warnings {
+		s.config.Log.Warn(warning.String())
 	}
-	return nil
+	return r, s.loadCertificate()
 }
 
-// url keeps the host as it was given, since a certificate may name it.
-func url(address string, bound *net.TCPAddr, secure bool) string {
-	host, _, _ := net.SplitHostPort(address)
-	if bound.IP.IsUnspecified() {
-		host = "localhost"
+// Reload reads the release, the certificate and the signing keys again, and
+// gives the digest of the release. After an error, the old release governs.
+func (s *Server) Reload(ctx context.Context) (string, error) {
+	r, err := s.load()
+	if err == nil {
+		err = s.loadKeys(ctx)
 	}
-	scheme := "http://"
-	if secure {
-		scheme = "https://"
+	if err == nil {
+		err = s.deployment.Activate(ctx, r)
 	}
-	return scheme + net.JoinHostPort(host, fmt.Sprint(bound.Port))
+	return s.deployment.Current().Digest, err
+}
+
+func (s *Server) warnOfHalts(ctx context.Context) error {
+	all, err := s.deployment.Halts(ctx)
+	for _, h := range all.Halts {
+		s.config.Log.Warn("sending is halted until doorsill resume", "connector", h.Connector, "by", h.By, "note", h.Note)
+	}
+	return err
 }
 
 func (s *Server) serve() {
 	auth := authority.Authority{Deployment: s.deployment}
 	admitter := admit.Admitter{Deployment: s.deployment, Reserve: s.scheduler.Reserve, Draining: s.draining}
-	config := door.Config{Version: cmp.Or(s.config.Version, "unknown"), Rate: cmp.Or(s.config.Rate, DefaultRate), Log: s.config.Log, Ready: s.ready}
-	for n, handler := range []http.Handler{agent.New(config, admitter, auth), worker.New(config, auth), operator.New(config, admitter, auth)} {
+	leases := &dispatch.Leases{Deployment: s.deployment, Sign: s.sign, Draining: s.closing}
+	config := door.Config{Version: cmp.Or(s.config.Version, "unknown"), Rate: cmp.Or(s.config.Rate, DefaultRate), Log: s.config.Log, Ready: s.deployment.Follow}
+	for n, handler := range []http.Handler{agent.New(config, admitter, auth), worker.New(config, leases, auth), operator.New(config, admitter, auth)} {
 		d := &http.Server{
 			Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 32 << 10,
 			ErrorLog: slog.NewLogLogger(s.config.Log.Handler(), slog.LevelWarn),
@@ -188,14 +172,14 @@ func (s *Server) serve() {
 	}
 }
 
-func (s *Server) ready(ctx context.Context) error {
-	return s.deployment.Store.View(ctx, func(tx *store.Tx) error { tx.ActiveRelease(); return nil })
-}
-
 // Stop takes no more requests, lets the sends under way finish until ctx ends,
 // and answers those who wait with what is known by then.
 func (s *Server) Stop(ctx context.Context) (err error) {
 	s.stop.Do(func() {
+		close(s.closing)
+		if s.scheduler != nil {
+			s.withdraw()
+		}
 		var closing sync.WaitGroup
 		for _, d := range s.doors {
 			closing.Go(func() { _ = d.Shutdown(ctx) })

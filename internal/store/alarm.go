@@ -54,6 +54,6 @@ func (a *Alarm) Wait(ctx context.Context) bool {
 // wake has the alarm ring at a time of the database's, if the transaction commits.
 func (tx *Tx) wake(at time.Time) {
 	if !at.IsZero() && (tx.wakeAt.IsZero() || at.Before(tx.wakeAt)) {
-		tx.wakeAt, tx.now = at, tx.Now()
+		tx.wakeAt, tx.wakeFrom = at, tx.Now()
 	}
 }

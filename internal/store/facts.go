@@ -12,6 +12,9 @@ import (
 // Facts gathers what the kernel wants. Meters are among them only in a write,
 // because reading one moves its window.
 func (tx *Tx) Facts(w kernel.Wants) kernel.Facts {
+	if w.Consequence != "" {
+		tx.lock(append([]string{w.Consequence, w.Undoes}, w.Fences...)...)
+	}
 	f := kernel.Facts{Now: tx.Now(), Roles: map[string][]string{}, Effects: map[string]int64{}, Used: map[string]int64{}}
 	for id := w.Grant; id != ""; id = f.Grants[len(f.Grants)-1].Parent {
 		grant := tx.Grant(id)
@@ -32,6 +35,9 @@ func (tx *Tx) Facts(w kernel.Wants) kernel.Facts {
 		f.Rivals = append(f.Rivals, tx.rivals(fence, w.Intent)...)
 		f.Effects[fence] = first(column[int64](tx, `SELECT effects FROM fences WHERE name = $1`, fence))
 	}
+	if w.Halts {
+		f.Halts = tx.Halts()
+	}
 	tx.relatives(w, &f)
 	if w.History {
 		f.History = tx.history(w)
@@ -39,7 +45,7 @@ func (tx *Tx) Facts(w kernel.Wants) kernel.Facts {
 	if w.StateHash != "" {
 		f.Seen = first(records[kernel.Seen](tx, `SELECT content FROM events WHERE lookup = $1 AND content IS NOT NULL ORDER BY seq DESC LIMIT 1`, w.StateHash))
 	}
-	for _, charge := range w.Charges {
+	for _, charge := range byMeter(w.Charges) {
 		if tx.writes {
 			f.Used[charge.Meter] = tx.used(charge)
 		}
@@ -55,7 +61,7 @@ func (tx *Tx) relatives(w kernel.Wants, f *kernel.Facts) {
 		}
 	}
 	if w.RepeatOf != "" {
-		f.Repeated = first(records[kernel.Intent](tx, `SELECT body FROM intents WHERE id = $1`, w.RepeatOf))
+		f.Repeated = tx.peek(w.RepeatOf)
 		f.Successor = first(records[kernel.Intent](tx, `SELECT body FROM intents WHERE repeat_of = $1 AND phase > 0`, w.RepeatOf))
 	}
 	if w.Undoes != "" {

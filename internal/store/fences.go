@@ -52,8 +52,9 @@ func (tx *Tx) place(before, i *kernel.Intent) {
 			continue
 		}
 		if next := first(tx.rivals(fence, i.ID)); next.State == api.Queued && !next.Fencing {
-			tx.exec(`UPDATE intents SET ready_at = $2 WHERE id = $1 AND ready_at > $2`, next.ID, micros(tx.Now()))
-			tx.wake(tx.Now())
+			for _, connector := range column[string](tx, `UPDATE intents SET ready_at = $2 WHERE id = $1 AND ready_at > $2 RETURNING connector`, next.ID, micros(tx.Now())) {
+				tx.ready(connector, tx.Now())
+			}
 		}
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"math"
 	"slices"
-	"time"
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/canon"
@@ -31,8 +30,18 @@ func phase(i *kernel.Intent) int {
 	return open
 }
 
-// Intent is the intent with this id, or nil.
+// Intent is the intent with this id, or nil. In a write, nobody else can change
+// it or the facts of its consequence and fences until the transaction ends.
 func (tx *Tx) Intent(id string) *kernel.Intent {
+	i := tx.peek(id)
+	if i == nil || !tx.locks {
+		return i
+	}
+	tx.lock(append([]string{i.Normal.Consequence, i.Undoes}, i.Normal.Fences()...)...)
+	return tx.peek(id)
+}
+
+func (tx *Tx) peek(id string) *kernel.Intent {
 	return first(records[kernel.Intent](tx, `SELECT body FROM intents WHERE id = $1`, id))
 }
 
@@ -48,7 +57,7 @@ func (tx *Tx) Apply(c *kernel.Change) {
 		// A lifted fence brings ready_at forward behind the body's back, and that must last.
 		tx.exec(`UPDATE intents SET consequence = $2, state = $3, since = $4, phase = $5, connector = $6,
 			ready_at = CASE WHEN $10 THEN ready_at ELSE $7 END, due_at = $8, body = $9 WHERE id = $1`,
-			append(row, i.ReadyAt.Equal(before.ReadyAt))...)
+			append(row, !c.AtGate && i.ReadyAt.Equal(before.ReadyAt))...)
 	}
 	tx.place(c.Before, i)
 	if at := i.ChargedAt(); c.Before == nil || !at.Equal(before.ChargedAt()) || !slices.Equal(i.Charges, before.Charges) {
@@ -58,7 +67,7 @@ func (tx *Tx) Apply(c *kernel.Change) {
 	if i.State != before.State && i.AtRest() {
 		tx.signal(i.ID)
 	}
-	tx.wake(i.ReadyAt)
+	tx.ready(i.Connector(), i.ReadyAt)
 	tx.wake(i.DueAt())
 }
 
@@ -121,35 +130,7 @@ func (tx *Tx) Waiting(grant string) []*kernel.Intent {
 	return records[kernel.Intent](tx, `SELECT body FROM intents WHERE state IN ('awaiting_approval', 'queued') AND grant_id = $1 ORDER BY seq`, grant)
 }
 
-// Pending is an intent that wants attention at some time.
-type Pending struct {
-	ID string
-	At time.Time
-}
-
-// Due lists the first intents that want a tick or a readback.
-func (tx *Tx) Due(limit int) []Pending {
-	return tx.pending(`SELECT id, due_at FROM intents WHERE due_at IS NOT NULL ORDER BY due_at LIMIT $1`, limit)
-}
-
-// Ready lists the first intents that want the gate to a connector.
-func (tx *Tx) Ready(connector string, limit int) []Pending {
-	return tx.pending(`SELECT id, ready_at FROM intents WHERE connector = $1 AND ready_at IS NOT NULL ORDER BY ready_at LIMIT $2`, connector, limit)
-}
-
-// ReadyConnectors names the connectors whose gate some intent wants.
-func (tx *Tx) ReadyConnectors() (names []string) {
-	for last := ""; ; names = append(names, last) {
-		last = first(column[string](tx, `SELECT connector FROM intents WHERE connector > $1 AND ready_at IS NOT NULL ORDER BY connector LIMIT 1`, last))
-		if last == "" {
-			return names
-		}
-	}
-}
-
-func (tx *Tx) pending(query string, args ...any) (all []Pending) {
-	var id string
-	var at int64
-	tx.each(query, args, []any{&id, &at}, func() { all = append(all, Pending{id, time.UnixMicro(at).UTC()}) })
-	return all
+// Open lists every open intent.
+func (tx *Tx) Open() []*kernel.Intent {
+	return records[kernel.Intent](tx, `SELECT body FROM intents WHERE phase > 1 ORDER BY seq`)
 }

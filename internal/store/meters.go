@@ -1,10 +1,17 @@
 package store
 
 import (
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/doorsill/doorsill/internal/policy"
 )
+
+// byMeter is the order in which meters are locked.
+func byMeter(charges []policy.Charge) []policy.Charge {
+	return slices.SortedFunc(slices.Values(charges), func(a, b policy.Charge) int { return strings.Compare(a.Meter, b.Meter) })
+}
 
 // used is a meter's total within a window. The running total moves with the
 // window, so a charge is summed when it comes and when it goes, not each time.
@@ -34,7 +41,7 @@ func (tx *Tx) Spend(holder string, charges []policy.Charge) {
 
 // recharge replaces what a holder is charged. A zero time stands for no charge.
 func (tx *Tx) recharge(holder string, old []policy.Charge, oldAt time.Time, now []policy.Charge, at time.Time) {
-	for _, c := range old {
+	for _, c := range byMeter(old) {
 		if !oldAt.IsZero() {
 			tx.exec(`DELETE FROM charges WHERE meter = $1 AND charged_at = $2 AND holder = $3`, c.Meter, micros(oldAt), holder)
 			tx.exec(`UPDATE meters SET total = total - $2 WHERE name = $1 AND since < $3`, c.Meter, c.Amount, micros(oldAt))

@@ -37,19 +37,10 @@ func (p *pool) transact(ctx context.Context, begin string, op func(*conn) error)
 		}
 	}
 	defer func() { p.slots <- c }()
-	if c == nil {
-		opened, err := p.db.Conn(ctx)
-		if err != nil {
-			return err
-		}
-		c = &conn{Conn: opened, spell: p.spell, statements: map[string]*sql.Stmt{}}
+	if c, err = p.begin(ctx, c, begin); err != nil {
+		return err
 	}
-	// A caller that leaves must not cut a commit short, or nobody would act on it.
-	c.ctx = context.WithoutCancel(ctx)
-	if err = c.exec(begin); err == nil {
-		err = op(c)
-	}
-	if err == nil {
+	if err = op(c); err == nil {
 		err = c.exec("COMMIT")
 	}
 	if err != nil && c.exec("ROLLBACK") != nil {
@@ -57,6 +48,28 @@ func (p *pool) transact(ctx context.Context, begin string, op func(*conn) error)
 		c = nil
 	}
 	return err
+}
+
+// begin replaces a connection that has died while it lay in the pool.
+func (p *pool) begin(ctx context.Context, c *conn, begin string) (*conn, error) {
+	kept := c != nil
+	if !kept {
+		opened, err := p.db.Conn(ctx)
+		if err != nil {
+			return nil, err
+		}
+		c = &conn{Conn: opened, spell: p.spell, statements: map[string]*sql.Stmt{}}
+	}
+	// A caller that leaves must not cut a commit short, or nobody would act on it.
+	c.ctx = context.WithoutCancel(ctx)
+	err := c.exec(begin)
+	if err == nil {
+		return c, nil
+	}
+	if c.discard(); kept {
+		return p.begin(ctx, nil, begin)
+	}
+	return nil, err
 }
 
 func (p *pool) close() {

@@ -59,6 +59,14 @@ func (tx *Tx) PutPerson(p api.Person, tokenHash string) {
 // DeletePerson forgets a person. The record still names them.
 func (tx *Tx) DeletePerson(id string) { tx.exec(`DELETE FROM people WHERE id = $1`, id) }
 
+// Worker is the worker with this id, or nil.
+func (tx *Tx) Worker(id string) *api.Worker {
+	return first(records[api.Worker](tx, `SELECT body FROM workers WHERE id = $1`, id))
+}
+
+// DeleteWorker forgets a worker. The record still names it.
+func (tx *Tx) DeleteWorker(id string) { tx.exec(`DELETE FROM workers WHERE id = $1`, id) }
+
 // WorkerByToken is the worker whose token has this hash, or nil.
 func (tx *Tx) WorkerByToken(hash string) *api.Worker {
 	return first(records[api.Worker](tx, `SELECT body FROM workers WHERE token_hash = $1`, hash))
@@ -79,6 +87,7 @@ type Keyed struct {
 
 // Keyed is what a grant's key was used for, or nil.
 func (tx *Tx) Keyed(grant, key string) *Keyed {
+	tx.lock(grant + " " + key)
 	return first(records[Keyed](tx, `SELECT body FROM request_keys WHERE grant_id = $1 AND key = $2`, grant, key))
 }
 

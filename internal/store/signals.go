@@ -1,6 +1,7 @@
 package store
 
 import (
+	"maps"
 	"slices"
 	"sync"
 )
@@ -10,23 +11,27 @@ type signals struct {
 	watchers map[string][]chan struct{}
 }
 
-// Watch gives a channel that receives after each commit that signals a topic.
+// Watch gives a channel that receives after each commit that signals one of the topics.
 // An intent's id is signalled when it comes to rest. A signal only says
 // "look again": watch first, then look.
-func (s *Store) Watch(topic string) (signal <-chan struct{}, stop func()) {
-	hub, watcher := &s.signals, make(chan struct{}, 1)
+func (s *Store) Watch(topics ...string) (signal <-chan struct{}, stop func()) {
+	hub, watcher := s.signals, make(chan struct{}, 1)
 	hub.mu.Lock()
 	defer hub.mu.Unlock()
 	if hub.watchers == nil {
 		hub.watchers = map[string][]chan struct{}{}
 	}
-	hub.watchers[topic] = append(hub.watchers[topic], watcher)
+	for _, topic := range topics {
+		hub.watchers[topic] = append(hub.watchers[topic], watcher)
+	}
 	return watcher, func() {
 		hub.mu.Lock()
 		defer hub.mu.Unlock()
-		hub.watchers[topic] = slices.DeleteFunc(hub.watchers[topic], func(w chan struct{}) bool { return w == watcher })
-		if len(hub.watchers[topic]) == 0 {
-			delete(hub.watchers, topic)
+		for _, topic := range topics {
+			hub.watchers[topic] = slices.DeleteFunc(hub.watchers[topic], func(w chan struct{}) bool { return w == watcher })
+			if len(hub.watchers[topic]) == 0 {
+				delete(hub.watchers, topic)
+			}
 		}
 	}
 }
@@ -39,6 +44,14 @@ func (hub *signals) send(topics []string) {
 			poke(watcher)
 		}
 	}
+}
+
+// sendAll stands in for signals that may have been lost.
+func (hub *signals) sendAll() {
+	hub.mu.Lock()
+	topics := slices.Collect(maps.Keys(hub.watchers))
+	hub.mu.Unlock()
+	hub.send(topics)
 }
 
 func (tx *Tx) signal(topic string) {

@@ -43,8 +43,7 @@ type job struct {
 	done chan struct{}
 }
 
-// OpenSQLite opens the database in a file, and makes or migrates it as needed.
-func OpenSQLite(ctx context.Context, path string) (*Store, error) {
+func openSQLite(ctx context.Context, path string) (engine, error) {
 	settings := url.Values{"_txlock": {"immediate"}, "_pragma": {"busy_timeout(10000)", "journal_mode(WAL)", "synchronous(FULL)"}}
 	db, err := sql.Open("sqlite3", "file:"+(&url.URL{Path: filepath.ToSlash(path)}).EscapedPath()+"?"+settings.Encode())
 	if err != nil {
@@ -57,20 +56,24 @@ func OpenSQLite(ctx context.Context, path string) (*Store, error) {
 	spell := strings.NewReplacer("$", "?").Replace
 	e := &sqlite{db: db, reader: newPool(db, readers, spell), writer: newPool(db, 1, spell), queue: make(chan *job, MaxWaiting), stopped: make(chan struct{})}
 	go e.serve()
-	return (&Store{engine: e}).start(ctx)
+	return e, nil
 }
 
 func (e *sqlite) view(ctx context.Context, op func(*conn) error) error {
 	return e.reader.transact(ctx, "BEGIN", op)
 }
 
-func (e *sqlite) write(ctx context.Context, op func(*conn) error) func() error {
+func (e *sqlite) write(ctx context.Context, _ bool, op func(*conn) error) func() error {
 	j := &job{op: op, done: make(chan struct{})}
 	if err := e.enqueue(ctx, j); err != nil {
 		return func() error { return err }
 	}
 	return func() error { <-j.done; return j.err }
 }
+
+// With one writer in one process, there is nobody to lock out or to tell.
+func (e *sqlite) lock(*conn, []string) error { return nil }
+func (e *sqlite) broadcast([]string)         {}
 
 func (e *sqlite) enqueue(ctx context.Context, j *job) error {
 	e.closing.RLock()

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"strings"
 
 	"github.com/pressly/goose/v3"
 
@@ -23,16 +24,23 @@ var ErrBusy = errors.New("the store has too much to do")
 type Store struct {
 	engine  engine
 	source  string
-	signals signals
+	signals *signals
 	alarm   *Alarm
+	shared  bool
+	around  Around
 }
 
 // engine runs transactions on one kind of database.
 type engine interface {
 	// view runs op on a snapshot.
 	view(ctx context.Context, op func(*conn) error) error
-	// write starts op, and returns the wait for its commit. Op may run more than once.
-	write(ctx context.Context, op func(*conn) error) (wait func() error)
+	// write starts op, and returns the wait for its commit. Op may run more
+	// than once. An exclusive one runs while no other write does.
+	write(ctx context.Context, exclusive bool, op func(*conn) error) (wait func() error)
+	// lock keeps other writes from these keys until the transaction ends.
+	lock(c *conn, keys []string) error
+	// broadcast passes signals on to other processes.
+	broadcast(topics []string)
 	// now is the database's time, in microseconds.
 	now(*conn) (int64, error)
 	close() error
@@ -57,10 +65,23 @@ func migrate(ctx context.Context, dialect goose.Dialect, folder string, db *sql.
 	return err
 }
 
-// start names the installation, once.
-func (s *Store) start(ctx context.Context) (*Store, error) {
-	s.alarm = &Alarm{moved: make(chan struct{}, 1)}
-	err := s.Write(ctx, func(tx *Tx) error {
+// Open opens the PostgreSQL database at a postgres:// URL, or else the SQLite
+// database in a file. It makes or migrates the tables as needed.
+func Open(ctx context.Context, where string) (*Store, error) {
+	s := &Store{signals: &signals{}, alarm: &Alarm{moved: make(chan struct{}, 1)}, shared: IsURL(where)}
+	var err error
+	if s.shared {
+		s.engine, err = openPostgres(ctx, where, s.signals)
+	} else {
+		s.engine, err = openSQLite(ctx, where)
+	}
+	if err != nil {
+		return nil, err
+	}
+	err = s.Exclusive(ctx, func(tx *Tx) error {
+		if tx.setting(movedSetting) != "" {
+			return fmt.Errorf("the database %s has moved to PostgreSQL; give its URL with --database", where)
+		}
 		tx.exec(`INSERT INTO settings (name, value) VALUES ('source', $1) ON CONFLICT DO NOTHING`, "urn:doorsill:"+ids.New("site"))
 		s.source = tx.setting("source")
 		return nil
@@ -71,32 +92,79 @@ func (s *Store) start(ctx context.Context) (*Store, error) {
 	return s, nil
 }
 
+// IsURL reports whether where names a PostgreSQL database.
+func IsURL(where string) bool {
+	return strings.HasPrefix(where, "postgres://") || strings.HasPrefix(where, "postgresql://")
+}
+
+// Shared reports whether other processes may be serving from the same database.
+func (s *Store) Shared() bool { return s.shared }
+
+// Around stands between a caller and each transaction, which run carries out.
+// The caller gets what wait returns.
+type Around func(ctx context.Context, write bool, run func() error) (wait func() error)
+
+// Through is the same store, with every transaction going through around.
+func (s *Store) Through(around Around) *Store {
+	through := *s
+	through.around = around
+	return &through
+}
+
 // Close waits for the operations under way.
 func (s *Store) Close() error { return s.engine.close() }
 
 // View runs op on a snapshot. It must not write.
 func (s *Store) View(ctx context.Context, op func(*Tx) error) error {
-	return s.engine.view(ctx, func(c *conn) error { return (&Tx{store: s, conn: c}).run(op) })
+	run := func() error {
+		return s.engine.view(ctx, func(c *conn) error { return (&Tx{store: s, conn: c}).run(op) })
+	}
+	if s.around != nil {
+		return s.around(ctx, false, run)()
+	}
+	return run()
 }
 
 // Write runs op in a transaction, and returns once that is on disk. Op makes no
 // outside call, and may run more than once. If op fails, nothing of it is kept.
 // Any other error leaves it open whether the commit happened.
-func (s *Store) Write(ctx context.Context, op func(*Tx) error) error { return s.Begin(ctx, op)() }
+func (s *Store) Write(ctx context.Context, op func(*Tx) error) error {
+	return s.begin(ctx, false, op)()
+}
+
+// Exclusive is [Store.Write] while no other write runs, on any replica. It is for
+// what every decision and gate rests on: once a revocation or a halt has
+// returned, none that did not see it is still to commit.
+func (s *Store) Exclusive(ctx context.Context, op func(*Tx) error) error {
+	return s.begin(ctx, true, op)()
+}
 
 // Begin is [Store.Write] for a caller with something to do meanwhile. It must call wait.
 func (s *Store) Begin(ctx context.Context, op func(*Tx) error) (wait func() error) {
+	return s.begin(ctx, false, op)
+}
+
+func (s *Store) begin(ctx context.Context, exclusive bool, op func(*Tx) error) func() error {
+	if s.around != nil {
+		return s.around(ctx, true, func() error { return s.commit(ctx, exclusive, op)() })
+	}
+	return s.commit(ctx, exclusive, op)
+}
+
+func (s *Store) commit(ctx context.Context, exclusive bool, op func(*Tx) error) func() error {
 	var tx *Tx
-	committed := s.engine.write(ctx, func(c *conn) error {
-		tx = &Tx{store: s, conn: c, writes: true}
+	committed := s.engine.write(ctx, exclusive, func(c *conn) error {
+		tx = &Tx{store: s, conn: c, writes: true, locks: s.shared && !exclusive}
 		return tx.run(op)
 	})
 	return func() error {
 		if err := committed(); err != nil {
 			return err
 		}
-		if s.signals.send(tx.signals); !tx.wakeAt.IsZero() {
-			s.alarm.Set(tx.wakeAt.Sub(tx.now))
+		s.signals.send(tx.signals)
+		s.engine.broadcast(tx.signals)
+		if !tx.wakeAt.IsZero() {
+			s.alarm.Set(tx.wakeAt.Sub(tx.wakeFrom))
 		}
 		return nil
 	}

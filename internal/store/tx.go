@@ -7,6 +7,7 @@ import (
 	"database/sql/driver"
 	"fmt"
 	"runtime/debug"
+	"slices"
 	"time"
 
 	"github.com/doorsill/doorsill/internal/canon"
@@ -17,13 +18,15 @@ import (
 // operation made of those. So nothing may be done with a value until the
 // transaction has returned without an error.
 type Tx struct {
-	store   *Store
-	conn    *conn
-	writes  bool
-	err     error
-	now     time.Time
-	signals []string
-	wakeAt  time.Time
+	store            *Store
+	conn             *conn
+	writes           bool
+	locks            bool // other writes run beside it
+	held             []string
+	err              error
+	now              time.Time
+	signals          []string
+	wakeAt, wakeFrom time.Time
 }
 
 func (tx *Tx) run(op func(*Tx) error) (err error) {
@@ -44,6 +47,20 @@ func (tx *Tx) Now() time.Time {
 		tx.now = time.UnixMicro(micros).UTC()
 	}
 	return tx.now
+}
+
+// lock waits for other writes on these keys. An operation takes its locks in
+// one order: its request key or errand; an intent's consequence, fences and
+// links, all at once; then meters by name.
+func (tx *Tx) lock(keys ...string) {
+	if !tx.locks || tx.err != nil {
+		return
+	}
+	keys = slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return key == "" || slices.Contains(tx.held, key) })
+	if len(keys) > 0 {
+		// Time has passed, and whoever held the lock must not seem to come after us.
+		tx.err, tx.held, tx.now = tx.store.engine.lock(tx.conn, keys), append(tx.held, keys...), time.Time{}
+	}
 }
 
 func (tx *Tx) exec(query string, args ...any) {

@@ -11,6 +11,7 @@ import (
 var Kind = &connector.Kind{
 	Name:   "external",
 	Fields: []string{"order"},
+	Order:  "order",
 	Open: func(settings *source.Node) connector.Opened {
 		settings.Only("timeout")
 		return connector.Opened{}

@@ -24,6 +24,12 @@ func New(config door.Config, admitter admit.Admitter, auth authority.Authority) 
 		})
 	principalRoutes(d, auth)
 	intentRoutes(d, admitter)
+	post(d, door.Route{Pattern: "POST /v0/halt", ID: "halt", Summary: "Stop sending, through one connector or all"}, admitter.Halt)
+	post(d, door.Route{Pattern: "POST /v0/resume", ID: "resume", Summary: "Lift a halt"}, admitter.Resume)
+	door.Handle(d, door.Route{Pattern: "GET /v0/halts", ID: "list-halts", Summary: "List the halts in force"},
+		func(ctx context.Context, _ api.Person, _ *struct{}) (*door.Reply[api.Halts], error) {
+			return door.OK(admitter.Halts(ctx))
+		})
 	return d
 }
 
@@ -61,6 +67,7 @@ func principalRoutes(d *door.Door[api.Person], auth authority.Authority) {
 			return door.OK(api.People{People: people}, err)
 		})
 	post(d, door.Route{Pattern: "POST /v0/workers", ID: "enrol-worker", Summary: "Give a worker connectors and a new token"}, auth.Employ)
+	on(d, door.Route{Pattern: "DELETE /v0/workers/{id}", ID: "remove-worker", Summary: "End a worker's token"}, auth.Dismiss)
 	post(d, door.Route{Pattern: "POST /v0/grants", ID: "issue-grant", Summary: "Issue a root grant"}, auth.Issue)
 	on(d, door.Route{Pattern: "DELETE /v0/grants/{id}", ID: "revoke-grant", Summary: "Revoke a grant"}, auth.Revoke)
 	door.Handle(d, door.Route{Pattern: "GET /v0/grants", ID: "list-grants", Summary: "List grants, newest first"},

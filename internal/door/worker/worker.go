@@ -7,12 +7,16 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/authority"
+	"github.com/doorsill/doorsill/internal/dispatch"
 	"github.com/doorsill/doorsill/internal/door"
 )
 
+// MaxReport is the size of the largest request, which holds a target's whole answer.
+const MaxReport = 16 << 20
+
 // New makes the worker door.
-func New(config door.Config, auth authority.Authority) http.Handler {
-	return door.New("worker", "Where workers take orders. The token stands for a workload.", config,
+func New(config door.Config, leases *dispatch.Leases, auth authority.Authority) http.Handler {
+	d := door.New("worker", "Where workers take orders. The token stands for a workload.", config,
 		func(ctx context.Context, token string) (api.Worker, string, error) {
 			worker, err := auth.Worker(ctx, token)
 			if err != nil {
@@ -20,4 +24,26 @@ func New(config door.Config, auth authority.Authority) http.Handler {
 			}
 			return *worker, worker.ID, nil
 		})
+	d.MaxBody = MaxReport
+	door.Handle(d, door.Route{
+		Pattern: "POST /v0/adapter/work-orders/claims", ID: "claim", Summary: "Take one work order; for an effect, this is the gate",
+		Also: map[string]string{"204": "No order came within the wait."},
+	}, func(ctx context.Context, worker api.Worker, in *claim) (*door.Reply[*api.Lease], error) {
+		lease, err := leases.Claim(ctx, dispatch.Claim{Worker: worker, Kind: in.Kind, Nonce: in.Nonce, Wait: in.Wait.Duration})
+		if lease == nil {
+			return &door.Reply[*api.Lease]{Status: http.StatusNoContent}, err
+		}
+		return door.OK(lease, err)
+	})
+	door.Handle(d, door.Route{Pattern: "POST /v0/adapter/outcomes", ID: "report", Summary: "Say what came of a lease"},
+		func(ctx context.Context, worker api.Worker, in *struct{ Body api.Outcome }) (*door.Reply[api.Acknowledgement], error) {
+			return door.OK(leases.Report(ctx, worker, in.Body))
+		})
+	return d
+}
+
+type claim struct {
+	Wait  door.Wait `query:"wait" doc:"How long to wait for an order; at most 2m."`
+	Kind  string    `query:"kind" enum:"effect,read" default:"effect" doc:"Claim reads in a loop of their own: the gate of an effect may be waiting for one."`
+	Nonce string    `query:"nonce" pattern:"^[!-~]{1,100}$" doc:"Echoed in the signed order."`
 }

@@ -8,6 +8,11 @@ CREATE TABLE releases (digest TEXT PRIMARY KEY, source BLOB NOT NULL) STRICT;
 -- The keying under which each action's intents have their keys.
 CREATE TABLE keyings (action TEXT PRIMARY KEY, digest TEXT NOT NULL) STRICT, WITHOUT ROWID;
 
+-- The public half of every key that has signed.
+CREATE TABLE signing_keys (public_key TEXT PRIMARY KEY, added_at INTEGER NOT NULL) STRICT, WITHOUT ROWID;
+-- Connectors that may not send; * stands for all.
+CREATE TABLE halts (connector TEXT PRIMARY KEY, body BLOB NOT NULL) STRICT;
+
 CREATE TABLE people (id TEXT PRIMARY KEY, token_hash TEXT NOT NULL UNIQUE, body BLOB NOT NULL) STRICT;
 CREATE TABLE workers (id TEXT PRIMARY KEY, token_hash TEXT NOT NULL UNIQUE, body BLOB NOT NULL) STRICT;
 CREATE TABLE grants (seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, token_hash TEXT NOT NULL UNIQUE, body BLOB NOT NULL) STRICT;
@@ -31,7 +36,7 @@ CREATE TABLE intents (
 CREATE INDEX intents_by_consequence ON intents (consequence, phase, seq);
 CREATE INDEX intents_by_state ON intents (state, seq);
 CREATE INDEX intents_ready ON intents (connector, ready_at) WHERE ready_at IS NOT NULL;
-CREATE INDEX intents_due ON intents (due_at) WHERE due_at IS NOT NULL;
+CREATE INDEX intents_due ON intents (connector, due_at) WHERE due_at IS NOT NULL;
 CREATE INDEX intents_by_repeat ON intents (repeat_of) WHERE repeat_of IS NOT NULL;
 CREATE INDEX intents_by_undo ON intents (undoes) WHERE undoes IS NOT NULL;
 CREATE UNIQUE INDEX one_open_intent_per_consequence ON intents (consequence) WHERE phase = 2;
@@ -64,6 +69,16 @@ CREATE TABLE request_keys (
     body     BLOB NOT NULL,
     PRIMARY KEY (grant_id, key)
 ) STRICT;
+
+-- Reads on their way to a worker and back. A row lives no longer than its read.
+CREATE TABLE errands (
+    id        TEXT PRIMARY KEY,
+    connector TEXT NOT NULL,
+    not_after INTEGER NOT NULL,
+    taken     INTEGER NOT NULL,
+    body      BLOB NOT NULL
+) STRICT;
+CREATE INDEX errands_waiting ON errands (connector, taken, not_after);
 
 CREATE TABLE events (seq INTEGER PRIMARY KEY, lookup TEXT NOT NULL, body BLOB NOT NULL, salt BLOB, content BLOB) STRICT;
 CREATE INDEX events_by_lookup ON events (lookup, seq);

@@ -1,0 +1,107 @@
+package deployment
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/connector"
+	"github.com/doorsill/doorsill/internal/contract"
+	"github.com/doorsill/doorsill/internal/release"
+)
+
+// MaxWaitingReads is how many reads may wait for a place at one connector. More
+// are turned away at once, so a slow target cannot fill the doors.
+const MaxWaitingReads = 512
+
+// Connector is the connector of this name that reaches this destination, or nil.
+// The current release's is preferred, because it has the current credentials.
+func (d *Deployment) Connector(action *release.Action, name, destination string) *release.Connector {
+	for _, r := range []*release.Release{d.Current(), action.Release} {
+		if c := r.Connectors[name]; c != nil && c.Destination == destination {
+			return c
+		}
+	}
+	return nil
+}
+
+func notSent(why string) connector.Outcome {
+	return connector.Outcome{Delivery: connector.NotSent, Detail: why}
+}
+
+// Caller makes the reads of an action, within each connector's limits. Each goes
+// to the destination given for its connector, or nowhere.
+func (d *Deployment) Caller(ctx context.Context, action *release.Action, destinations map[string]string) contract.Caller {
+	return func(name string, request canon.Object) connector.Outcome {
+		c := d.Connector(action, name, destinations[name])
+		if c == nil {
+			return notSent("the connector " + name + " no longer reaches the system that this intent was made for")
+		}
+		t := d.throttle(c)
+		if !t.enter(ctx, c.Timeout) {
+			return notSent("the connector " + name + " is at its limit of calls")
+		}
+		defer t.leave()
+		if c.Leased {
+			return d.errand(ctx, action.Name, c, request)
+		}
+		return c.Do(ctx, request)
+	}
+}
+
+// Pace is the connector's limit on calls. A send takes its turn before the gate,
+// so that waiting does not use up its deadline.
+func (d *Deployment) Pace(c *release.Connector) *rate.Limiter { return d.throttle(c).pace }
+
+type throttle struct {
+	limits  release.Limits
+	pace    *rate.Limiter
+	reads   chan struct{}
+	waiting atomic.Int64
+}
+
+// throttle outlives a reload that leaves the limits as they were.
+func (d *Deployment) throttle(c *release.Connector) *throttle {
+	limits := c.Limits
+	if current := d.Current().Connectors[c.Name]; current != nil {
+		limits = current.Limits
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if t := d.throttles[c.Name]; t != nil && t.limits == limits {
+		return t
+	}
+	t := &throttle{limits: limits, pace: rate.NewLimiter(rate.Inf, 0), reads: make(chan struct{}, limits.Concurrency)}
+	if limits.Calls > 0 {
+		perSecond := float64(limits.Calls) / limits.Per.Seconds()
+		t.pace = rate.NewLimiter(rate.Limit(perSecond), max(int(perSecond), 1))
+	}
+	if d.throttles == nil {
+		d.throttles = map[string]*throttle{}
+	}
+	d.throttles[c.Name] = t
+	return t
+}
+
+func (t *throttle) enter(ctx context.Context, longest time.Duration) bool {
+	defer t.waiting.Add(-1)
+	if t.waiting.Add(1) > MaxWaitingReads {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(ctx, longest)
+	defer cancel()
+	if t.pace.Wait(ctx) != nil {
+		return false
+	}
+	select {
+	case t.reads <- struct{}{}:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+func (t *throttle) leave() { <-t.reads }

@@ -1,0 +1,72 @@
+package deployment
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/connector"
+	"github.com/doorsill/doorsill/internal/ids"
+	"github.com/doorsill/doorsill/internal/kernel"
+	"github.com/doorsill/doorsill/internal/release"
+	"github.com/doorsill/doorsill/internal/store"
+)
+
+// ErrandPrefix starts the id, and so the lease, of a read that a worker makes.
+const ErrandPrefix = "read"
+
+// errand has a worker make a read, and waits for its outcome.
+func (d *Deployment) errand(ctx context.Context, action string, c *release.Connector, request canon.Object) connector.Outcome {
+	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
+	defer cancel()
+	errand := &store.Errand{ID: ids.New(ErrandPrefix)}
+	id := errand.ID
+	answered, stop := d.Store.Watch(id)
+	defer stop()
+	err := d.Store.Write(ctx, func(tx *store.Tx) error {
+		tx.AddErrand(store.Errand{ID: id, Order: kernel.ReadOrder(action, c, request, tx.Now())})
+		return nil
+	})
+	// Nobody waits for this commit. If it fails, the next errand clears up.
+	defer func() {
+		go d.Store.Begin(context.WithoutCancel(ctx), func(tx *store.Tx) error { tx.DeleteErrand(id); return nil })() //nolint:errcheck // see above
+	}()
+	for err == nil && errand != nil && errand.Outcome == nil {
+		select {
+		case <-answered:
+			err = d.Store.View(ctx, func(tx *store.Tx) error { errand = tx.Errand(id); return nil })
+		case <-ctx.Done():
+			return connector.Outcome{Detail: "no worker for " + c.Name + " answered in time"}
+		}
+	}
+	if err != nil || errand == nil {
+		return connector.Outcome{Detail: "the read could not be handed to a worker"}
+	}
+	outcome, _ := ParseOutcome(*errand.Outcome) // it was checked when it was reported
+	return outcome
+}
+
+// ParseOutcome reads a worker's report.
+func ParseOutcome(report api.Outcome) (connector.Outcome, error) {
+	outcome := connector.Outcome{Detail: report.Detail, RetryAfter: time.Duration(report.RetryAfter)}
+	if outcome.Detail == "" {
+		outcome.Detail = "the worker's word " + report.Delivery
+	}
+	switch report.Delivery {
+	case api.DeliveryNotSent:
+		outcome.Delivery = connector.NotSent
+	case api.DeliveryAnswered:
+		parsed, _ := canon.Parse(report.Result)
+		result, _ := parsed.(canon.Object)
+		if _, says := result["ok"].(bool); !says {
+			return outcome, errors.New(`an answered outcome needs a result such as {"ok": true, "body": …}`)
+		}
+		if _, has := result["body"]; !has {
+			result["body"] = nil
+		}
+		outcome.Delivery, outcome.Result = connector.Answered, result
+	}
+	return outcome, nil
+}

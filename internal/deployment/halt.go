@@ -1,0 +1,98 @@
+package deployment
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/evidence"
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/kernel"
+	"github.com/doorsill/doorsill/internal/source"
+	"github.com/doorsill/doorsill/internal/store"
+)
+
+// Halts lists the halts in force.
+func (d *Deployment) Halts(ctx context.Context) (all api.Halts, err error) {
+	err = d.Store.View(ctx, func(tx *store.Tx) error { all.Halts = tx.Halts(); return nil })
+	return all, err
+}
+
+// Halt stops sending. Once it has returned, nothing more passes the gate on any replica.
+func (d *Deployment) Halt(ctx context.Context, by api.Person, r api.HaltRequest) (api.Halts, error) {
+	return d.changeHalts(ctx, by, func(tx *store.Tx) error {
+		name, connectors := cmp.Or(r.Connector, api.Everything), d.Current().Connectors
+		if name != api.Everything && connectors[name] == nil {
+			return kernel.Deny(kernel.Invalid, "there is no connector %.60q; %s", name, source.Suggest(name, canon.Keys(connectors)))
+		}
+		halt(tx, api.Halt{Connector: name, By: by.ID, At: tx.Now(), Note: r.Note})
+		return nil
+	})
+}
+
+func halt(tx *store.Tx, h api.Halt) {
+	tx.PutHalt(h)
+	tx.Record(kernel.Event{Type: evidence.SendingHalted, Subject: h.Connector, Data: canon.Object{"by": h.By}, Content: canon.Object{"note": h.Note}})
+}
+
+// Resume lifts one halt. Lifting the one on everything leaves those on single connectors.
+func (d *Deployment) Resume(ctx context.Context, by api.Person, r api.HaltRequest) (api.Halts, error) {
+	return d.changeHalts(ctx, by, func(tx *store.Tx) error {
+		name := cmp.Or(r.Connector, api.Everything)
+		if !slices.ContainsFunc(tx.Halts(), func(h api.Halt) bool { return h.Connector == name }) {
+			if name == api.Everything {
+				return nil
+			}
+			return kernel.Deny(kernel.Conflict, "there is no halt on the connector %.60q alone", name)
+		}
+		tx.DeleteHalt(name)
+		tx.Hurry()
+		tx.Record(kernel.Event{Type: evidence.SendingResumed, Subject: name, Data: canon.Object{"by": by.ID}, Content: canon.Object{"note": r.Note}})
+		return nil
+	})
+}
+
+func (d *Deployment) changeHalts(ctx context.Context, by api.Person, change func(*store.Tx) error) (all api.Halts, err error) {
+	if err := kernel.Operates(by); err != nil {
+		return all, err
+	}
+	err = d.Store.Exclusive(ctx, func(tx *store.Tx) error {
+		err := change(tx)
+		all.Halts = tx.Halts()
+		return err
+	})
+	return all, err
+}
+
+// Recover makes a database that was restored from a backup safe to serve from:
+// it halts sending, and puts in doubt whatever may have been sent since. It does
+// nothing to any other database.
+func (d *Deployment) Recover(ctx context.Context) error {
+	var taken string
+	var doubted int
+	err := d.Store.Exclusive(ctx, func(tx *store.Tx) error {
+		if taken, doubted = tx.TakeBackupMark(), 0; taken == "" {
+			return nil
+		}
+		for _, i := range tx.Open() {
+			timeout := time.Minute
+			if c := d.Current().Connectors[i.Terms.Connector]; c != nil {
+				timeout = c.Timeout
+			}
+			if change := kernel.Restored(i, timeout, tx.Now()); change != nil {
+				tx.Apply(change)
+				doubted++
+			}
+		}
+		tx.Record(kernel.Event{Type: evidence.DatabaseRestored, Subject: api.Everything, Data: canon.Object{"backup": taken, "in_doubt": doubted}})
+		halt(tx, api.Halt{Connector: api.Everything, By: kernel.InProcess, At: tx.Now(), Note: "the database was restored from a backup of " + taken})
+		return nil
+	})
+	if err == nil && taken != "" {
+		d.Log.Warn("this database is a restored backup: it has forgotten the effects, approvals and revocations that came after; "+
+			"sending is halted until doorsill resume", "backup", taken, "intents_put_in_doubt", doubted)
+	}
+	return err
+}

@@ -1,0 +1,40 @@
+package release
+
+import (
+	"regexp"
+	"strconv"
+	"time"
+
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/source"
+)
+
+// Limits is how hard one process may work a connector.
+type Limits struct {
+	// Concurrency is how many sends may be under way, and how many reads.
+	Concurrency int
+	// Calls is how many calls may start in Per. Zero is no limit.
+	Calls int
+	Per   time.Duration
+}
+
+// DefaultConcurrency is that of a connector which does not say.
+const DefaultConcurrency = 128
+
+var (
+	rates = regexp.MustCompile(`^([1-9]\d{0,6}) ?/ ?([smh])$`)
+	units = map[string]time.Duration{"s": time.Second, "m": time.Minute, "h": time.Hour}
+)
+
+func readLimits(n *source.Node) Limits {
+	limits := Limits{Concurrency: n.Get("concurrency").Int(1, 4096, DefaultConcurrency)}
+	rate := n.Get("rate")
+	if match := rates.FindStringSubmatch(canon.Text(rate.Scalar())); match != nil {
+		limits.Calls, _ = strconv.Atoi(match[1])
+		limits.Per = units[match[2]]
+		rate.Means(match[1] + "/" + match[2])
+	} else if rate.Exists() {
+		rate.Fault("must be calls per second, minute or hour, as in 50/s, 100/m or 5000/h")
+	}
+	return limits
+}

@@ -1,0 +1,66 @@
+package server
+
+import (
+	"context"
+	"crypto/tls"
+	"fmt"
+	"net"
+)
+
+// loadCertificate reads the doors' certificate, if they have one.
+func (s *Server) loadCertificate() error {
+	if s.config.TLSCert == "" && s.config.TLSKey == "" {
+		return nil
+	}
+	certificate, err := tls.LoadX509KeyPair(s.config.TLSCert, s.config.TLSKey)
+	if err != nil {
+		return fmt.Errorf("the TLS certificate and key cannot be read: %w", err)
+	}
+	s.certificate.Store(&certificate)
+	return nil
+}
+
+func (s *Server) listen(ctx context.Context) error {
+	var secure *tls.Config
+	if s.certificate.Load() != nil {
+		secure = &tls.Config{
+			GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return s.certificate.Load(), nil },
+			MinVersion:     tls.VersionTLS12, NextProtos: []string{"h2", "http/1.1"},
+		}
+	}
+	for _, d := range []struct {
+		name, address string
+		url           *string
+	}{
+		{"agent", s.config.Listen.Agent, &s.URLs.Agent},
+		{"worker", s.config.Listen.Worker, &s.URLs.Worker},
+		{"operator", s.config.Listen.Operator, &s.URLs.Operator},
+	} {
+		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", d.address)
+		if err != nil {
+			return fmt.Errorf("the %s door cannot open: %w; choose another address with --%[1]s-addr", d.name, err)
+		}
+		bound := listener.Addr().(*net.TCPAddr)
+		*d.url = url(d.address, bound, secure != nil)
+		if secure != nil {
+			listener = tls.NewListener(listener, secure)
+		} else if !bound.IP.IsLoopback() {
+			s.config.Log.Warn("tokens cross the network in the clear; use --tls-cert and --tls-key, or a proxy that ends TLS", "door", d.name)
+		}
+		s.listeners = append(s.listeners, listener)
+	}
+	return nil
+}
+
+// url keeps the host as it was given, since a certificate may name it.
+func url(address string, bound *net.TCPAddr, secure bool) string {
+	host, _, _ := net.SplitHostPort(address)
+	if bound.IP.IsUnspecified() {
+		host = "localhost"
+	}
+	scheme := "http://"
+	if secure {
+		scheme = "https://"
+	}
+	return scheme + net.JoinHostPort(host, fmt.Sprint(bound.Port))
+}

@@ -1,0 +1,129 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// tables has the columns of all that is worth keeping. Errands are not.
+var tables = [][2]string{
+	{"settings", "name, value"},
+	{"releases", "digest, source"},
+	{"keyings", "action, digest"},
+	{"signing_keys", "public_key, added_at"},
+	{"halts", "connector, body"},
+	{"people", "id, token_hash, body"},
+	{"workers", "id, token_hash, body"},
+	{"grants", "seq, id, token_hash, body"},
+	{"intents", "seq, id, action, grant_id, repeat_of, undoes, consequence, state, since, phase, connector, ready_at, due_at, body"},
+	{"places", "fence, intent, standing, since"},
+	{"fences", "name, effects"},
+	{"meters", "name, since, total"},
+	{"charges", "meter, charged_at, holder, amount"},
+	{"request_keys", "grant_id, key, body"},
+	{"events", "seq, lookup, body, salt, content"},
+}
+
+// ErrNotEmpty refuses a copy that would overwrite a record.
+var ErrNotEmpty = errors.New("it already holds a record; give an empty one")
+
+// Backup copies one snapshot of s into an empty store, marked as a backup, and
+// says how many events it holds. The server may be running.
+func (s *Store) Backup(ctx context.Context, to *Store) (events int64, err error) {
+	return s.copy(ctx, to, func(from, into *Tx) {
+		if from.setting(backupSetting) == "" { // a copy of a backup is as old as that
+			into.MarkBackup(from.Now())
+		}
+	})
+}
+
+// Move copies the SQLite database s into an empty store, and retires s. A
+// server that still runs on s can record nothing from then on, so it sends nothing.
+func (s *Store) Move(ctx context.Context, to *Store) (events int64, err error) {
+	if err := to.View(ctx, (*Tx).empty); err != nil {
+		return 0, err
+	}
+	err = s.Exclusive(ctx, func(tx *Tx) error {
+		tx.set(movedSetting, "true")
+		tx.exec(`CREATE TRIGGER moved BEFORE INSERT ON events BEGIN SELECT raise(ABORT, 'this database has moved to PostgreSQL'); END`)
+		return nil
+	})
+	if err != nil {
+		return 0, err
+	}
+	events, err = s.copy(ctx, to, func(_, into *Tx) { into.exec(`DELETE FROM settings WHERE name = $1`, movedSetting) })
+	// Only one of the two may be live, so s comes back only if the copy is known not to have committed.
+	if ctx := context.WithoutCancel(ctx); err != nil && to.Exclusive(ctx, (*Tx).empty) == nil {
+		err = errors.Join(err, s.Exclusive(ctx, func(tx *Tx) error {
+			tx.exec(`DROP TRIGGER moved`)
+			tx.exec(`DELETE FROM settings WHERE name = $1`, movedSetting)
+			return nil
+		}))
+	}
+	return events, err
+}
+
+func (tx *Tx) empty() error {
+	if len(column[int64](tx, `SELECT seq FROM events LIMIT 1`)) > 0 {
+		return ErrNotEmpty
+	}
+	return nil
+}
+
+func (s *Store) copy(ctx context.Context, to *Store, finish func(from, into *Tx)) (events int64, err error) {
+	err = s.View(ctx, func(from *Tx) error {
+		from.Now()
+		return to.Exclusive(ctx, func(into *Tx) error {
+			if err := into.empty(); err != nil {
+				return err
+			}
+			into.exec(`DELETE FROM settings`)
+			for _, table := range tables {
+				events = copyTable(ctx, from, into, table[0], table[1]) // the last is events
+			}
+			finish(from, into)
+			return errors.Join(from.err, ctx.Err())
+		})
+	})
+	return events, err
+}
+
+func copyTable(ctx context.Context, from, into *Tx, table, columns string) (rows int64) {
+	const batch = 50
+	width := strings.Count(columns, ",") + 1
+	values, places := make([]any, width), make([]any, width)
+	for n := range values {
+		places[n] = &values[n]
+	}
+	var pending []any
+	flush := func() {
+		if len(pending) > 0 && ctx.Err() == nil {
+			into.exec(insertion(table, columns, width, len(pending)), pending...)
+		}
+		pending = pending[:0]
+	}
+	from.each(fmt.Sprintf(`SELECT %s FROM %s`, columns, table), nil, places, func() {
+		if pending, rows = append(pending, values...), rows+1; rows%batch == 0 {
+			flush()
+		}
+	})
+	if flush(); into.store.shared && strings.HasPrefix(columns, "seq") {
+		into.exec(fmt.Sprintf(`SELECT setval(pg_get_serial_sequence('%s', 'seq'), max(seq)) FROM %[1]s`, table))
+	}
+	return rows
+}
+
+func insertion(table, columns string, width, count int) string {
+	marks := make([]string, count)
+	for n := range marks {
+		marks[n] = fmt.Sprint("$", n+1)
+	}
+	var tuples []string
+	for tuple := range slices.Chunk(marks, width) {
+		tuples = append(tuples, "("+strings.Join(tuple, ", ")+")")
+	}
+	return fmt.Sprintf(`INSERT INTO %s (%s) VALUES %s`, table, columns, strings.Join(tuples, ", "))
+}

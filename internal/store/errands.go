@@ -1,0 +1,50 @@
+package store
+
+import (
+	"time"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/canon"
+)
+
+// Errand is a read on its way to a worker and back. It passes through the
+// database, because the worker may be talking to another replica.
+type Errand struct {
+	ID    string        `json:"id"`
+	Order api.WorkOrder `json:"order"`
+	// Hash is set when a worker takes it, and Outcome when that reports.
+	Hash    string       `json:"hash,omitempty"`
+	Outcome *api.Outcome `json:"outcome,omitempty"`
+}
+
+// ErrandTopic is signalled when a connector has a new errand. An errand's id is signalled when it has its outcome.
+func ErrandTopic(connector string) string { return "errand:" + connector }
+
+// AddErrand keeps a new errand, and forgets those whose askers have gone.
+func (tx *Tx) AddErrand(e Errand) {
+	tx.exec(`DELETE FROM errands WHERE connector = $1 AND taken IN (0, 1) AND not_after < $2`, e.Order.Connector, micros(tx.Now().Add(-time.Minute)))
+	tx.exec(`INSERT INTO errands (id, connector, not_after, taken, body) VALUES ($1, $2, $3, 0, $4)`, e.ID, e.Order.Connector, micros(e.Order.NotAfter), canon.Encode(e))
+	tx.signal(ErrandTopic(e.Order.Connector))
+}
+
+// Errand is the errand with this id, or nil. In a write, nobody else can change it.
+func (tx *Tx) Errand(id string) *Errand {
+	tx.lock(id)
+	return first(records[Errand](tx, `SELECT body FROM errands WHERE id = $1`, id))
+}
+
+// Errands names the first errands of a connector that nobody has taken.
+func (tx *Tx) Errands(connector string, limit int) []string {
+	return column[string](tx, `SELECT id FROM errands WHERE connector = $1 AND taken = 0 AND not_after > $2 ORDER BY not_after LIMIT $3`, connector, micros(tx.Now()), limit)
+}
+
+// UpdateErrand keeps an errand that has been taken or has its outcome.
+func (tx *Tx) UpdateErrand(e *Errand) {
+	tx.exec(`UPDATE errands SET taken = 1, body = $2 WHERE id = $1`, e.ID, canon.Encode(e))
+	if e.Outcome != nil {
+		tx.signal(e.ID)
+	}
+}
+
+// DeleteErrand forgets an errand.
+func (tx *Tx) DeleteErrand(id string) { tx.exec(`DELETE FROM errands WHERE id = $1`, id) }

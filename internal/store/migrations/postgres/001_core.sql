@@ -1,0 +1,84 @@
+-- +goose Up
+
+-- Times are microseconds since 1970. A body is the record's JSON; the other
+-- columns of its row only index it. It is bytea, because jsonb rewrites bytes.
+
+CREATE TABLE settings (name TEXT COLLATE "C" PRIMARY KEY, value TEXT COLLATE "C" NOT NULL);
+CREATE TABLE releases (digest TEXT COLLATE "C" PRIMARY KEY, source BYTEA NOT NULL);
+-- The keying under which each action's intents have their keys.
+CREATE TABLE keyings (action TEXT COLLATE "C" PRIMARY KEY, digest TEXT COLLATE "C" NOT NULL);
+
+-- The public half of every key that has signed.
+CREATE TABLE signing_keys (public_key TEXT COLLATE "C" PRIMARY KEY, added_at BIGINT NOT NULL);
+-- Connectors that may not send; * stands for all.
+CREATE TABLE halts (connector TEXT COLLATE "C" PRIMARY KEY, body BYTEA NOT NULL);
+
+CREATE TABLE people (id TEXT COLLATE "C" PRIMARY KEY, token_hash TEXT COLLATE "C" NOT NULL UNIQUE, body BYTEA NOT NULL);
+CREATE TABLE workers (id TEXT COLLATE "C" PRIMARY KEY, token_hash TEXT COLLATE "C" NOT NULL UNIQUE, body BYTEA NOT NULL);
+CREATE TABLE grants (seq BIGSERIAL PRIMARY KEY, id TEXT COLLATE "C" NOT NULL UNIQUE, token_hash TEXT COLLATE "C" NOT NULL UNIQUE, body BYTEA NOT NULL);
+
+CREATE TABLE intents (
+    seq         BIGSERIAL PRIMARY KEY,
+    id          TEXT COLLATE "C" NOT NULL UNIQUE,
+    action      TEXT COLLATE "C" NOT NULL,
+    grant_id    TEXT COLLATE "C" NOT NULL,
+    repeat_of   TEXT COLLATE "C",
+    undoes      TEXT COLLATE "C",
+    consequence TEXT COLLATE "C" NOT NULL,
+    state       TEXT COLLATE "C" NOT NULL,
+    since       BIGINT NOT NULL,
+    phase       BIGINT NOT NULL, -- 0 void, 1 done, 2 open, 3 open beside another
+    connector   TEXT COLLATE "C" NOT NULL,
+    ready_at    BIGINT,
+    due_at      BIGINT,
+    body        BYTEA NOT NULL
+);
+CREATE INDEX intents_by_consequence ON intents (consequence, phase, seq);
+CREATE INDEX intents_by_state ON intents (state, seq);
+CREATE INDEX intents_ready ON intents (connector, ready_at) WHERE ready_at IS NOT NULL;
+CREATE INDEX intents_due ON intents (connector, due_at) WHERE due_at IS NOT NULL;
+CREATE INDEX intents_by_repeat ON intents (repeat_of) WHERE repeat_of IS NOT NULL;
+CREATE INDEX intents_by_undo ON intents (undoes) WHERE undoes IS NOT NULL;
+CREATE UNIQUE INDEX one_open_intent_per_consequence ON intents (consequence) WHERE phase = 2;
+
+-- Where each intent stands at each of its fences.
+CREATE TABLE places (
+    fence    TEXT COLLATE "C" NOT NULL,
+    intent   BIGINT NOT NULL,
+    standing BIGINT NOT NULL, -- 0 away, 1 queued, 2 holds, 3 holds beside another
+    since    BIGINT NOT NULL,
+    PRIMARY KEY (fence, intent)
+);
+CREATE INDEX places_taken ON places (fence, standing DESC, since) WHERE standing > 0;
+CREATE UNIQUE INDEX one_holder_per_fence ON places (fence) WHERE standing = 2;
+CREATE TABLE fences (name TEXT COLLATE "C" PRIMARY KEY, effects BIGINT NOT NULL);
+
+-- A meter's total is the sum of its charges that are later than its since.
+CREATE TABLE meters (name TEXT COLLATE "C" PRIMARY KEY, since BIGINT NOT NULL, total BIGINT NOT NULL);
+CREATE TABLE charges (
+    meter      TEXT COLLATE "C" NOT NULL,
+    charged_at BIGINT NOT NULL,
+    holder     TEXT COLLATE "C" NOT NULL,
+    amount     BIGINT NOT NULL,
+    PRIMARY KEY (meter, charged_at, holder)
+);
+
+CREATE TABLE request_keys (
+    grant_id TEXT COLLATE "C" NOT NULL,
+    key      TEXT COLLATE "C" NOT NULL,
+    body     BYTEA NOT NULL,
+    PRIMARY KEY (grant_id, key)
+);
+
+-- Reads on their way to a worker and back. A row lives no longer than its read.
+CREATE TABLE errands (
+    id        TEXT COLLATE "C" PRIMARY KEY,
+    connector TEXT COLLATE "C" NOT NULL,
+    not_after BIGINT NOT NULL,
+    taken     BIGINT NOT NULL,
+    body      BYTEA NOT NULL
+);
+CREATE INDEX errands_waiting ON errands (connector, taken, not_after);
+
+CREATE TABLE events (seq BIGSERIAL PRIMARY KEY, lookup TEXT COLLATE "C" NOT NULL, body BYTEA NOT NULL, salt BYTEA, content BYTEA);
+CREATE INDEX events_by_lookup ON events (lookup, seq);

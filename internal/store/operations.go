@@ -1,0 +1,50 @@
+package store
+
+import (
+	"time"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/canon"
+)
+
+// Halts lists what may not send, by connector.
+func (tx *Tx) Halts() (all []api.Halt) {
+	for _, halt := range records[api.Halt](tx, `SELECT body FROM halts ORDER BY connector`) {
+		all = append(all, *halt)
+	}
+	return all
+}
+
+// PutHalt keeps a halt, in place of any on the same connector.
+func (tx *Tx) PutHalt(h api.Halt) {
+	tx.exec(`INSERT INTO halts (connector, body) VALUES ($1, $2) ON CONFLICT (connector) DO UPDATE SET body = $2`, h.Connector, canon.Encode(h))
+}
+
+// DeleteHalt lifts a halt.
+func (tx *Tx) DeleteHalt(connector string) {
+	tx.exec(`DELETE FROM halts WHERE connector = $1`, connector)
+}
+
+// SigningKeys lists the public half of every key that has signed, oldest first.
+func (tx *Tx) SigningKeys() []string {
+	return column[string](tx, `SELECT public_key FROM signing_keys ORDER BY added_at`)
+}
+
+// AddSigningKey notes a key that signs from now on.
+func (tx *Tx) AddSigningKey(public string) {
+	tx.exec(`INSERT INTO signing_keys (public_key, added_at) VALUES ($1, $2)`, public, micros(tx.Now()))
+}
+
+// The settings that say that a database is not the live one.
+const (
+	backupSetting = "backup"
+	movedSetting  = "moved"
+)
+
+// MarkBackup notes that the database lacks whatever happened after some time.
+func (tx *Tx) MarkBackup(taken time.Time) { tx.set(backupSetting, taken.UTC().Format(time.RFC3339)) }
+
+// TakeBackupMark removes the mark of a backup, and gives its time, or nothing if there was none.
+func (tx *Tx) TakeBackupMark() string {
+	return first(column[string](tx, `DELETE FROM settings WHERE name = $1 RETURNING value`, backupSetting))
+}

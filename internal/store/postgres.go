@@ -1,0 +1,120 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/stdlib"
+	"github.com/pressly/goose/v3"
+	"github.com/pressly/goose/v3/lock"
+)
+
+// Connections of one replica, besides the two that carry signals. Reads have
+// their own, so that writes which wait for a lock cannot keep them out.
+const (
+	postgresWriters = 12
+	postgresReaders = 4
+)
+
+// postgres runs each operation in a transaction of its own, beside those of any
+// number of replicas. Advisory locks order them, because a consequence or a
+// fence must be locked before it has a row.
+type postgres struct {
+	db             *sql.DB
+	reader, writer *pool
+	*relay
+	closing sync.Once
+}
+
+func openPostgres(ctx context.Context, url string, hub *signals) (engine, error) {
+	config, err := pgx.ParseConfig(url)
+	if err != nil {
+		return nil, errors.New("the database URL cannot be read; write postgres://USER:PASSWORD@HOST/DATABASE, with special characters percent-encoded")
+	}
+	if config.ConnectTimeout == 0 {
+		config.ConnectTimeout = 10 * time.Second
+	}
+	db := stdlib.OpenDB(*config, stdlib.OptionAfterConnect(prepareSession))
+	locker, err := lock.NewPostgresSessionLocker(lock.WithLockTimeout(1, 300))
+	if err == nil {
+		err = migrate(ctx, goose.DialectPostgres, "postgres", db, goose.WithSessionLocker(locker))
+	}
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("the database %s at %s cannot be opened: %w", config.Database, config.Host, err), db.Close())
+	}
+	spell := func(query string) string { return query }
+	return &postgres{db: db, reader: newPool(db, postgresReaders, spell), writer: newPool(db, postgresWriters, spell), relay: startRelay(config, hub)}, nil
+}
+
+// prepareSession makes sure that a commit is on disk, and that a replica which
+// has frozen does not keep its locks.
+func prepareSession(ctx context.Context, c *pgx.Conn) error {
+	_, err := c.Exec(ctx, `SET idle_in_transaction_session_timeout = '15s'; SET lock_timeout = '30s';
+		SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') IN ('off', 'local', 'remote_write')`)
+	return err
+}
+
+func (e *postgres) view(ctx context.Context, op func(*conn) error) error {
+	return e.reader.transact(ctx, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", op)
+}
+
+func (e *postgres) write(ctx context.Context, exclusive bool, op func(*conn) error) func() error {
+	// A lock of two numbers is apart from all locks of one.
+	enter := `SELECT pg_advisory_xact_lock_shared(1685024626, 0)`
+	if exclusive {
+		enter = `SELECT pg_advisory_xact_lock(1685024626, 0)`
+	}
+	done := make(chan error, 1)
+	go func() {
+		for tries := 1; ; tries++ {
+			// Each statement must see what was committed while we waited for a lock.
+			err := e.writer.transact(ctx, "BEGIN ISOLATION LEVEL READ COMMITTED", func(c *conn) error {
+				if err := c.exec(enter); err != nil {
+					return err
+				}
+				return op(c)
+			})
+			if failure, is := errors.AsType[*pgconn.PgError](err); !is || failure.Code != deadlockDetected || tries == 3 {
+				done <- err
+				return
+			}
+		}
+	}()
+	return func() error { return <-done }
+}
+
+const deadlockDetected = "40P01"
+
+func (e *postgres) lock(c *conn, keys []string) error {
+	numbers := make([]int64, len(keys))
+	for n, key := range keys {
+		hash := fnv.New64a()
+		hash.Write([]byte(key))
+		numbers[n] = int64(hash.Sum64())
+	}
+	slices.Sort(numbers)
+	return c.exec(`SELECT pg_advisory_xact_lock(key) FROM unnest($1::bigint[]) AS key`, numbers)
+}
+
+func (e *postgres) now(c *conn) (micros int64, err error) {
+	err = c.each(`SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint`, nil, []any{&micros}, func() {})
+	return micros, err
+}
+
+func (e *postgres) close() (err error) {
+	e.closing.Do(func() {
+		e.reader.close()
+		e.writer.close()
+		e.stop()
+		err = e.db.Close()
+	})
+	return err
+}

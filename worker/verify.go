@@ -1,0 +1,79 @@
+package worker
+
+import (
+	"crypto/ed25519"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/go-jose/go-jose/v4"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/canon"
+)
+
+// OrderType is the typ of a work order's JWS, so that nothing else which the key signs can pass for one.
+const OrderType = "doorsill-work-order+jws"
+
+// ErrExpired says that an order is genuine, but that its deadline has passed.
+var ErrExpired = errors.New("the work order is past its not_after")
+
+// Expect is what an order must match.
+type Expect struct {
+	// Keys are the server's public keys, as doorsill keys list prints them.
+	Keys []string
+	// Audience is this worker's id, and Kind and Nonce are those of its claim.
+	Audience, Kind, Nonce string
+}
+
+func publicKey(text string) (ed25519.PublicKey, error) {
+	key, err := base64.RawURLEncoding.DecodeString(text)
+	if err != nil || len(key) != ed25519.PublicKeySize {
+		return nil, fmt.Errorf("%.60q is not a public key; doorsill keys list prints them", text)
+	}
+	return key, nil
+}
+
+// Verify checks a lease's signature, hash, audience and deadline. It returns the
+// order that was signed, which is the only one to act on.
+func Verify(lease api.Lease, expect Expect, now time.Time) (order api.WorkOrder, err error) {
+	payload, err := signed(lease.Signature, expect.Keys)
+	if err == nil {
+		err = json.Unmarshal(payload, &order)
+	}
+	switch {
+	case err != nil:
+		return api.WorkOrder{}, fmt.Errorf("the work order's signature: %w", err)
+	case canon.Digest("work-order", json.RawMessage(payload)) != lease.WorkOrderHash:
+		return api.WorkOrder{}, errors.New("the work order does not have its hash")
+	case order.Audience != expect.Audience:
+		return api.WorkOrder{}, fmt.Errorf("the work order is for %s, not for %s", order.Audience, expect.Audience)
+	case order.Kind != expect.Kind || order.Nonce != expect.Nonce:
+		return api.WorkOrder{}, errors.New("the work order answers another claim")
+	case !now.Before(order.NotAfter):
+		return api.WorkOrder{}, ErrExpired
+	}
+	return order, nil
+}
+
+func signed(signature string, keys []string) ([]byte, error) {
+	jws, err := jose.ParseSignedCompact(signature, []jose.SignatureAlgorithm{jose.EdDSA})
+	if err != nil {
+		return nil, err
+	}
+	header := jws.Signatures[0].Protected
+	if header.ExtraHeaders[jose.HeaderType] != OrderType {
+		return nil, errors.New("it is not that of a work order")
+	}
+	if !slices.Contains(keys, header.KeyID) {
+		return nil, fmt.Errorf("it is by the key %.60q, which this worker was not given", header.KeyID)
+	}
+	key, err := publicKey(header.KeyID)
+	if err != nil {
+		return nil, err
+	}
+	return jws.Verify(key)
+}
