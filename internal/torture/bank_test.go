@@ -1,0 +1,150 @@
+package torture
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+	"math/rand/v2"
+	"net/http"
+	"net/http/httptest"
+	"strconv"
+	"sync"
+	"testing"
+	"time"
+)
+
+// A request takes effect no later than maxDelay and two stalls after it was
+// sent, which is inside the contract's settles_within.
+const (
+	maxDelay = 600 * time.Millisecond
+	maxStall = 400 * time.Millisecond
+)
+
+type entry struct {
+	Intent, Invoice, Account, Team string
+	Pence                          int
+	arrived, committed             time.Time
+}
+
+// bank pays whatever reaches it, as often as it does.
+type bank struct {
+	url string
+	// caught offers each request to a killer that is waiting for one.
+	caught chan catch
+
+	mu            sync.Mutex
+	dice          *rand.Rand
+	faulty        bool
+	ledger        []entry
+	paid          map[string]bool // by intent
+	beat, stalled time.Time
+}
+
+// catch is a request that the bank holds until its sender has been killed.
+type catch struct {
+	replica int
+	killed  chan struct{}
+}
+
+func startBank(t *testing.T, dice *rand.Rand) *bank {
+	b := &bank{caught: make(chan catch), dice: dice, faulty: true, paid: map[string]bool{}, beat: time.Now()}
+	mux := http.NewServeMux()
+	mux.HandleFunc("POST /payments", b.pay)
+	mux.HandleFunc("GET /accounts/{id}", func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		_, _ = io.WriteString(w, `{"open": true}`)
+	})
+	mux.HandleFunc("GET /payments/{intent}", func(w http.ResponseWriter, r *http.Request) {
+		if b.fault() < 5 {
+			w.WriteHeader(http.StatusBadGateway)
+		} else if !b.has(r.PathValue("intent")) {
+			w.WriteHeader(http.StatusNotFound)
+		}
+	})
+	server := httptest.NewServer(mux)
+	t.Cleanup(server.Close)
+	go b.pulse(t.Context())
+	b.url = server.URL
+	return b
+}
+
+// pulse notices when a busy machine keeps this process from running.
+func (b *bank) pulse(ctx context.Context) {
+	for pause(ctx, maxStall/10) {
+		b.mu.Lock()
+		b.steady()
+		b.beat = time.Now()
+		b.mu.Unlock()
+	}
+}
+
+// steady is false after a stall, when a request may have lain in its socket for any time.
+func (b *bank) steady() bool {
+	if time.Since(b.beat) > maxStall {
+		b.stalled = time.Now()
+	}
+	return time.Since(b.stalled) > maxDelay+maxStall
+}
+
+// fault is a percentile, or 100 once the faults have stopped.
+func (b *bank) fault() int {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if !b.faulty {
+		return 100
+	}
+	return b.dice.IntN(100)
+}
+
+func (b *bank) mend() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.faulty = false
+}
+
+func (b *bank) has(intent string) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.paid[intent]
+}
+
+func (b *bank) pay(w http.ResponseWriter, r *http.Request) {
+	e := entry{arrived: time.Now()}
+	if json.NewDecoder(r.Body).Decode(&e) != nil {
+		panic(http.ErrAbortHandler) // its sender died halfway
+	}
+	replica, _ := strconv.Atoi(r.Header.Get("Replica"))
+	c := catch{replica, make(chan struct{})}
+	select {
+	case b.caught <- c:
+		<-c.killed
+	default:
+	}
+	switch fault := b.fault(); {
+	case fault < 3:
+		w.WriteHeader(http.StatusTooManyRequests)
+	case fault < 6:
+		w.WriteHeader(http.StatusPaymentRequired)
+	case fault < 12: // the request is lost
+		panic(http.ErrAbortHandler)
+	case fault < 18: // it takes effect after the sender has given up
+		time.AfterFunc(maxDelay*time.Duration(fault-11)/6, func() { b.commit(e) })
+		panic(http.ErrAbortHandler)
+	case !b.commit(e), fault < 24: // the reply is lost
+		panic(http.ErrAbortHandler)
+	case fault < 30:
+		w.WriteHeader(http.StatusInternalServerError)
+	}
+}
+
+// commit loses a request that may be too old. Losing one is within the
+// contract; applying one late is not, and Doorsill would get the blame.
+func (b *bank) commit(e entry) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if e.committed = time.Now(); !b.steady() || e.committed.Sub(e.arrived) > maxDelay+maxStall {
+		return false
+	}
+	b.ledger, b.paid[e.Intent] = append(b.ledger, e), true
+	return true
+}

@@ -1,0 +1,148 @@
+package torture
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/client"
+)
+
+// These two are as testdata/doorsill.yaml has them.
+const (
+	approvalAbove = 80
+	teamBudget    = 400
+)
+
+const (
+	teamSize   = 10 // at 50 a payment on average, most teams run out
+	maxClients = 96
+	maxIntents = 3 // that one client makes for one invoice
+)
+
+type invoice struct {
+	number, pounds int
+	account        string
+	refused        bool // by the approver
+}
+
+func newInvoice(number int, dice *rand.Rand) invoice {
+	v := invoice{number, 1 + dice.IntN(100), fmt.Sprint("own-", number), dice.IntN(5) == 0}
+	if dice.IntN(3) == 0 {
+		v.account = fmt.Sprint("shared-", number/teamSize)
+	}
+	return v
+}
+
+func (v invoice) proposal() api.Proposal {
+	return api.Proposal{Action: "pay", Args: fmt.Appendf(nil,
+		`{"invoice": "inv-%d", "account": %q, "team": "team-%d", "amount": {"currency": "GBP", "value": "%d"}}`,
+		v.number, v.account, v.number/teamSize, v.pounds)}
+}
+
+// clients propose, approve, and remember all that they were told.
+type clients struct {
+	t            *testing.T
+	bank         *bank
+	replicas     []*replica
+	agent, admin string // tokens
+	places       chan struct{}
+	over         atomic.Bool // the faults have stopped
+	running      sync.WaitGroup
+
+	mu                sync.Mutex
+	told              map[string][]api.State // by intent
+	approved          map[string]bool
+	replies, refusals int
+}
+
+// send has two clients race to pay an invoice, unless too many are at it already.
+func (c *clients) send(ctx context.Context, v invoice, after time.Duration) {
+	for range 2 {
+		select {
+		case c.places <- struct{}{}:
+			c.running.Go(func() {
+				defer func() { <-c.places }()
+				pause(ctx, after)
+				c.pay(ctx, v)
+			})
+		default:
+		}
+	}
+}
+
+// pay proposes until the payment is done or blocked, whatever goes wrong on the way.
+func (c *clients) pay(ctx context.Context, v invoice) {
+	for void := 0; void < maxIntents && ctx.Err() == nil; {
+		doors := c.replicas[rand.N(len(c.replicas))].doors.Load()
+		if doors == nil {
+			pause(ctx, 20*time.Millisecond)
+			continue
+		}
+		d, err := client.Agent{URL: doors.Agent, Token: c.agent}.Propose(ctx, v.proposal(), client.Options{Wait: rand.N(time.Second)})
+		if c.note(d.Intent, err); err == nil {
+			switch {
+			case d.Status() == http.StatusOK:
+				return
+			case d.Decision == api.Blocked:
+				c.blocked(d)
+				return
+			case d.Decision == api.Paused && c.over.Load(): // it may be behind an escalated intent, for good
+				return
+			case d.Status() == http.StatusFailedDependency:
+				void++
+			case d.Intent != nil && d.Intent.State == api.AwaitingApproval:
+				if c.review(ctx, client.Operator{URL: doors.Operator, Token: c.admin}, v, d.Intent) == api.Stopped {
+					return
+				}
+			}
+		}
+		pause(ctx, rand.N(time.Second))
+	}
+}
+
+func (c *clients) review(ctx context.Context, person client.Operator, v invoice, i *api.Intent) api.State {
+	decide := person.Reject
+	if !v.refused {
+		c.mu.Lock()
+		c.approved[i.ID], decide = true, person.Approve
+		c.mu.Unlock()
+	}
+	reviewed, err := decide(ctx, i.ID, api.Opinion{Digest: i.Digest})
+	c.note(&reviewed, err)
+	return reviewed.State
+}
+
+func (c *clients) blocked(d api.Decision) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.refusals++; !slices.ContainsFunc(d.Reasons, func(r api.Reason) bool { return r.Code == api.BudgetExhausted }) {
+		c.t.Errorf("only the budget should block: %v", d.Reasons)
+	}
+}
+
+func (c *clients) note(i *api.Intent, err error) {
+	// A conflict is the other client's review having come first.
+	if p, is := errors.AsType[*api.Problem](err); is && p.Status != http.StatusServiceUnavailable && p.Status != http.StatusConflict {
+		c.t.Errorf("a sound request got %d: %v", p.Status, p)
+	}
+	if err != nil || i == nil {
+		return
+	}
+	if i.State.Done() && !c.bank.has(i.ID) {
+		c.t.Errorf("false state: a reply called %s %s before the ledger had it", i.ID, i.State)
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.replies++; !slices.Contains(c.told[i.ID], i.State) {
+		c.told[i.ID] = append(c.told[i.ID], i.State)
+	}
+}

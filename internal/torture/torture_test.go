@@ -1,0 +1,198 @@
+package torture
+
+import (
+	"cmp"
+	"context"
+	"flag"
+	"math/rand/v2"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/client"
+	"github.com/doorsill/doorsill/internal/pgtest"
+	"github.com/doorsill/doorsill/internal/server"
+)
+
+var (
+	kills = flag.Int("kills", 12, "how often to kill a server, on each database")
+	seed  = flag.Uint64("seed", 0, "fixes the payments and the faults; 0 takes a new one")
+)
+
+const (
+	invoicesPerKill = 4
+	killsPerCrash   = 10
+	maxUptime       = 400 * time.Millisecond
+	// patience bounds the wait for all to close. It outlasts escalate_after.
+	patience = 3 * time.Minute
+)
+
+func TestKills(t *testing.T) {
+	binary := filepath.Join(t.TempDir(), "doorsill")
+	if out, err := exec.Command("go", "build", "-o", binary, "../../cmd/doorsill").CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	t.Run("sqlite", func(t *testing.T) {
+		t.Parallel()
+		torture(t, binary, 1, nil)
+	})
+	t.Run("postgres", func(t *testing.T) {
+		t.Parallel()
+		torture(t, binary, 3, pgtest.Start(t))
+	})
+}
+
+// run is the torture of one database.
+type run struct {
+	*clients
+	dice                              *rand.Rand
+	cluster                           *pgtest.Cluster
+	killed, caught, crashes, invoices int
+}
+
+func torture(t *testing.T, binary string, replicas int, cluster *pgtest.Cluster) {
+	// A test that times out runs no cleanup, and would leave its servers behind.
+	deadline, _ := t.Deadline()
+	ctx, cancel := context.WithDeadline(t.Context(), cmp.Or(deadline, time.Now().Add(24*time.Hour)).Add(-10*time.Second))
+	seed := cmp.Or(*seed, uint64(rand.Uint32()))
+	t.Logf("-seed %d", seed)
+	r := &run{dice: rand.New(rand.NewPCG(seed, 1)), cluster: cluster, clients: &clients{
+		t: t, bank: startBank(t, rand.New(rand.NewPCG(seed, 2))),
+		places: make(chan struct{}, maxClients), told: map[string][]api.State{}, approved: map[string]bool{},
+	}}
+	defer r.running.Wait()
+	defer cancel()
+	r.setUp(ctx, binary, replicas)
+	for r.killed < *kills && !t.Failed() {
+		r.round(ctx)
+	}
+	r.bank.mend()
+	record := r.settle(ctx)
+	audit(t, record, r.clients)
+	for _, replica := range r.replicas {
+		if _, trace, found := strings.Cut(replica.logged(), "panic"); found {
+			t.Errorf("a server logged: panic%.3000s", trace)
+		}
+	}
+	states, attempts, orphans := tally(record)
+	t.Logf("%d kills (%d with a request at the bank), %d database crashes", r.killed, r.caught, r.crashes)
+	t.Logf("%d intents, %d attempts (%d left in doubt by a kill or crash), %d payments in the ledger", len(record), attempts, orphans, len(r.bank.paid))
+	t.Logf("%d replies checked, %d proposals over budget, final states %v", r.replies, r.refusals, states)
+	if r.caught == 0 || orphans == 0 {
+		t.Error("no kill caught an attempt in flight, so this run shows nothing")
+	}
+}
+
+func (r *run) setUp(ctx context.Context, binary string, replicas int) {
+	folder, database := r.t.TempDir(), ""
+	if r.cluster != nil {
+		database = r.cluster.Database(r.t)
+	}
+	for n := range replicas {
+		r.replicas = append(r.replicas, newReplica(ctx, r.t, n, binary, folder, database, r.bank.url))
+		r.replicas[n].start()
+	}
+	var err error
+	r.admin, err = server.ReadAdminToken(folder)
+	must(r.t, err)
+	grant, err := r.operator().IssueGrant(ctx, api.NewGrant{
+		Terms: api.Terms{Requestor: "person:clerk", Agent: "agent:payer", Actions: []string{"pay"}}, TTL: api.Duration(48 * time.Hour),
+	})
+	must(r.t, err)
+	r.agent = grant.Token
+}
+
+func (r *run) operator() client.Operator {
+	return client.Operator{URL: r.replicas[0].doors.Load().Operator, Token: r.admin}
+}
+
+// round starts some payments, and kills a server while they are under way.
+func (r *run) round(ctx context.Context) {
+	uptime := time.Duration(r.dice.Int64N(int64(maxUptime)))
+	victim, aimed, early := r.replicas[r.dice.IntN(len(r.replicas))], r.dice.IntN(2) == 0, r.dice.IntN(10) == 0
+	for range invoicesPerKill {
+		r.send(ctx, newInvoice(r.invoices, r.dice), time.Duration(r.dice.Float64()*float64(uptime)))
+		r.invoices++
+	}
+	// Chance alone seldom hits the few milliseconds of a send, so half the kills wait for one.
+	var caught <-chan catch
+	if aimed || r.caught == 0 {
+		caught, uptime = r.bank.caught, uptime+maxUptime
+	}
+	select {
+	case c := <-caught:
+		victim = r.replicas[c.replica]
+		victim.kill()
+		close(c.killed)
+		r.caught++
+	case <-time.After(uptime):
+		victim.kill()
+	}
+	if r.killed++; early && r.killed < *kills { // again, while it starts
+		victim.launch()
+		pause(ctx, uptime/5)
+		victim.kill()
+		r.killed++
+	}
+	victim.start()
+	if r.cluster != nil && r.crashes < r.killed/killsPerCrash {
+		r.crash(ctx)
+	}
+}
+
+// crash takes the database away while the servers are writing to it.
+func (r *run) crash(ctx context.Context) {
+	for n := range invoicesPerKill {
+		r.send(ctx, newInvoice(r.invoices, r.dice), time.Duration(n)*5*time.Millisecond)
+		r.invoices++
+	}
+	must(r.t, r.cluster.Crash())
+	must(r.t, r.cluster.Restart())
+	r.crashes++
+}
+
+// settle waits until the clients have left and every intent is closed or escalated, and gives them all.
+func (r *run) settle(ctx context.Context) map[string]api.Intent {
+	r.over.Store(true)
+	moving := func(i api.Intent) bool { return i.State != api.Escalated }
+	for limit := time.Now().Add(patience); len(r.places) > 0 || slices.ContainsFunc(r.list(ctx, "open"), moving); {
+		if !pause(ctx, 200*time.Millisecond) || time.Now().After(limit) {
+			r.t.Fatalf("%d clients still wait, and these are still open: %+v", len(r.places), r.list(ctx, "open"))
+		}
+	}
+	record := map[string]api.Intent{}
+	for _, i := range r.list(ctx, "") {
+		record[i.ID] = i
+	}
+	return record
+}
+
+func (r *run) list(ctx context.Context, state string) (all []api.Intent) {
+	for page := (client.Page{Limit: 500}); ; {
+		got, err := r.operator().Intents(ctx, state, page)
+		must(r.t, err)
+		if all, page.After = append(all, got.Intents...), got.Next; got.Next == "" {
+			return all
+		}
+	}
+}
+
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
