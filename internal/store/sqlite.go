@@ -52,8 +52,9 @@ func openSQLite(ctx context.Context, path string) (engine, error) {
 	if err := migrate(ctx, goose.DialectSQLite3, "sqlite", db); err != nil {
 		return nil, errors.Join(fmt.Errorf("the database %s cannot be opened: %w", path, err), db.Close())
 	}
-	// SQLite numbers $2 by where it first stands, but ?2 by its number.
-	spell := strings.NewReplacer("$", "?").Replace
+	// SQLite numbers $2 by where it first stands, but ?2 by its number. And it
+	// plans a statement anew whenever a bare LIMIT parameter is bound.
+	spell := strings.NewReplacer("LIMIT $", "LIMIT 0 + ?", "$", "?").Replace
 	e := &sqlite{db: db, reader: newPool(db, readers, spell), writer: newPool(db, 1, spell), queue: make(chan *job, MaxWaiting), stopped: make(chan struct{})}
 	go e.serve()
 	return e, nil
