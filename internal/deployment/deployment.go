@@ -69,14 +69,14 @@ func (d *Deployment) govern(r *release.Release) {
 	}
 }
 
-// errOutdated says that another replica has activated another release.
-var errOutdated = errors.New("another release has been activated")
+// ErrOutdated says that another replica has activated another release.
+var ErrOutdated = errors.New("another release has been activated")
 
 // Governs fails a transaction that would decide under a release which is no
 // longer the active one. [Deployment.Keeping] then starts over.
 func Governs(tx *store.Tx, r *release.Release) error {
 	if tx.ActiveRelease() != r.Digest {
-		return errOutdated
+		return ErrOutdated
 	}
 	return nil
 }
@@ -84,7 +84,7 @@ func Governs(tx *store.Tx, r *release.Release) error {
 // Keeping runs work under the active release, and again if that changes under it.
 func (d *Deployment) Keeping(ctx context.Context, work func(*release.Release) error) error {
 	for {
-		if err := work(d.Current()); !errors.Is(err, errOutdated) {
+		if err := work(d.Current()); !errors.Is(err, ErrOutdated) {
 			return err
 		}
 		if err := d.Follow(ctx); err != nil {

@@ -1,0 +1,123 @@
+package sim
+
+import (
+	"time"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/dispatch"
+	"github.com/doorsill/doorsill/internal/kernel"
+	"github.com/doorsill/doorsill/internal/reconcile"
+	"github.com/doorsill/doorsill/internal/release"
+	"github.com/doorsill/doorsill/internal/store"
+	"github.com/doorsill/doorsill/worker"
+)
+
+// chore is one replica's work on one intent. Replicas do not know of each other's.
+type chore struct {
+	replica *replica
+	queue   store.Queue
+	intent  string
+}
+
+// roundIn has the queues looked at after a while, unless they will be sooner.
+func (h *history) roundIn(d time.Duration) {
+	at := time.Now().Add(d)
+	if at.Sub(h.began) > storm+calm || len(h.Violations) > 0 || h.roundAt.After(time.Now()) && !h.roundAt.After(at) {
+		return
+	}
+	h.roundAt = at
+	h.after(d, func() {
+		if h.roundAt.Equal(at) {
+			h.round()
+		}
+	})
+}
+
+// round stands in for the schedulers and for the workers' loops.
+func (h *history) round() {
+	var chores []chore
+	h.peek(func(tx *store.Tx) {
+		for _, queue := range []store.Queue{store.Due, store.Ready} {
+			for _, p := range tx.Pending(queue, h.sender(), 100) {
+				if p.At.After(time.Now()) {
+					h.roundIn(time.Until(p.At).Truncate(time.Millisecond) + h.upTo(400*time.Millisecond) + time.Millisecond)
+					break
+				}
+				chores = append(chores, chore{nil, queue, p.ID})
+			}
+		}
+	})
+	for _, c := range chores {
+		for again := true; again; again = h.fault("two replicas at one intent", 0.15) {
+			if c.replica = pick(h, h.replicas...); !h.busy[c] {
+				h.start(c)
+			}
+		}
+	}
+}
+
+func (h *history) sender() string {
+	if h.variant.leased {
+		return "teller"
+	}
+	return "bank"
+}
+
+func (h *history) start(c chore) {
+	h.busy[c] = true
+	h.spawn(h.upTo(5*time.Millisecond), &c.replica.process, func() {
+		defer func() { delete(h.busy, c); h.roundIn(h.upTo(400 * time.Millisecond)) }()
+		dispatcher := dispatch.Dispatcher{Deployment: c.replica.Deployment}
+		switch {
+		case c.queue == store.Due:
+			_ = reconcile.Reconciler(dispatcher).Attend(h.ctx, c.intent)
+		case h.variant.leased:
+			h.work(c.replica, pick(h, h.workers...))
+		default:
+			if pass, _ := dispatcher.Gate(h.ctx, c.intent, kernel.Here); pass != nil {
+				_ = dispatcher.Send(h.ctx, *pass)
+			}
+		}
+	})
+}
+
+// reserve lets a replica send at once, most of the time.
+func (h *history) reserve(r *replica, c *release.Connector) (func(*dispatch.Pass), bool) {
+	return func(pass *dispatch.Pass) {
+		if pass != nil {
+			h.spawn(time.Millisecond, &r.process, func() {
+				h.step()
+				_ = dispatch.Dispatcher{Deployment: r.Deployment}.Send(h.ctx, *pass)
+			}).read = h.current.read
+		}
+	}, !c.Leased && h.chance(0.7)
+}
+
+func enrolment(w *process) api.Worker { return api.Worker{ID: w.name, Connectors: []string{"teller"}} }
+
+// work is one turn of a worker: claim, check, act, report.
+func (h *history) work(at *replica, w *process) {
+	lease, _ := at.leases.Claim(h.ctx, dispatch.Claim{Worker: enrolment(w), Kind: api.EffectOrder})
+	if lease == nil || h.fault("lease lost", h.odds.network/6) {
+		return
+	}
+	h.moveTo(w)
+	h.step()
+	report := api.Outcome{Lease: lease.Lease, WorkOrderHash: lease.WorkOrderHash, Delivery: api.DeliveryNotSent}
+	if order, err := worker.Verify(*lease, worker.Expect{Keys: h.keys.Public(), Audience: w.name, Kind: api.EffectOrder}, time.Now()); err == nil {
+		outcome := h.send("bank", order.Request, order.NotAfter)
+		report.Delivery, report.Result = outcome.Delivery.String(), canon.Bytes(outcome.Result)
+	}
+	for again := !h.fault("report lost", h.odds.network/6); again; again = h.fault("report duplicated", h.odds.network/3) {
+		delay, to := time.Millisecond, pick(h, h.replicas...)
+		if h.fault("report delayed", h.odds.network/3) {
+			delay = h.upTo(5 * time.Second)
+		}
+		h.spawn(delay, &to.process, func() {
+			if ack, err := to.leases.Report(h.ctx, enrolment(w), report); err == nil && ack.Late {
+				h.Tally["late report"]++
+			}
+		})
+	}
+}

@@ -1,0 +1,178 @@
+// Package sim plays random histories against the real kernel, store, admission,
+// dispatch and reconciliation, on a fake clock and network, and judges each by
+// the target's own ledger. A history depends on nothing but its seed.
+//
+// It must run inside a testing/synctest bubble, which is its clock.
+package sim
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"path/filepath"
+	"time"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/admit"
+	"github.com/doorsill/doorsill/internal/deployment"
+	"github.com/doorsill/doorsill/internal/dispatch"
+	"github.com/doorsill/doorsill/internal/kernel"
+	"github.com/doorsill/doorsill/internal/release"
+	"github.com/doorsill/doorsill/internal/signing"
+	"github.com/doorsill/doorsill/internal/store"
+)
+
+const (
+	// storm is how long faults go on, and calm how long everything then has to come to rest.
+	storm = 6 * time.Second
+	calm  = 2 * time.Minute
+)
+
+// Simulator plays histories one after another, on one database that it empties between them.
+type Simulator struct {
+	folder   string
+	store    *store.Store
+	raw      *sql.DB
+	releases map[variant]*release.Release
+	keys     signing.Keys
+	history  *history
+}
+
+// New keeps its files in a folder.
+func New(ctx context.Context, folder string) (s *Simulator, err error) {
+	s = &Simulator{folder: folder, releases: map[variant]*release.Release{}, keys: signing.Keys(nil).Rotated()}
+	path := filepath.Join(folder, "sim.db")
+	if s.store, err = store.Open(ctx, path); err != nil {
+		return nil, err
+	}
+	s.raw, err = sql.Open("sqlite3", path)
+	return s, err
+}
+
+// Close closes the database.
+func (s *Simulator) Close() error { return errors.Join(s.raw.Close(), s.store.Close()) }
+
+// Result is what came of one history.
+type Result struct {
+	// Violations names each promise that was broken.
+	Violations []string
+	// Trace is what happened, step by step.
+	Trace []string
+	// Tally counts what was met with: states, faults and sends.
+	Tally map[string]int
+}
+
+// history is one run from an empty database.
+type history struct {
+	*Simulator
+	Result
+	timeline
+	ctx      context.Context
+	random   *rand.Rand
+	variant  variant
+	odds     odds
+	replicas []*replica
+	workers  []*process
+	target   *target
+	oracle   oracle
+	grants   []*kernel.Grant
+	busy     map[chore]bool
+	roundAt  time.Time
+}
+
+// odds is how likely each kind of fault is at each step of the storm.
+type odds struct{ crash, commit, stall, network float64 }
+
+// replica is one server.
+type replica struct {
+	process
+	admit.Admitter
+	leases *dispatch.Leases
+}
+
+// Play plays the history of a seed.
+func (s *Simulator) Play(ctx context.Context, seed uint64) Result {
+	time.Sleep(time.Hour) // far from the last history, whose times the store remembers
+	h := &history{Simulator: s, ctx: ctx, random: rand.New(rand.NewPCG(seed, 0)), busy: map[chore]bool{}}
+	h.Tally, h.began, s.history = map[string]int{}, time.Now(), h
+	h.variant = variant{kind: pick(h, kinds...), leased: h.chance(0.3)}
+	h.odds = odds{pick(h, 0, 0.01, 0.04), pick(h, 0, 0.02, 0.08), pick(h, 0, 0.03, 0.15), pick(h, 0.1, 0.4, 0.7)}
+	h.target = newTarget(h)
+	h.note("a %s target, leased %v, odds %+v", h.variant.kind, h.variant.leased, h.odds)
+	if err := h.setUp(); err != nil {
+		h.violate("the simulator could not start: %v", err)
+		return h.Result
+	}
+	h.cast()
+	h.run()
+	h.audit()
+	return h.Result
+}
+
+func (h *history) setUp() error {
+	const tables = `SELECT group_concat('DELETE FROM ' || name, ';') FROM sqlite_schema WHERE type = 'table' AND name NOT IN ('migrations', 'sqlite_sequence')`
+	var wipe string
+	if err := h.raw.QueryRowContext(h.ctx, tables).Scan(&wipe); err != nil {
+		return err
+	}
+	if _, err := h.raw.ExecContext(h.ctx, "BEGIN;"+wipe+";COMMIT"); err != nil {
+		return err
+	}
+	for n := range 1 + h.random.IntN(3) {
+		d := &deployment.Deployment{Store: h.store, Options: h.options(), Log: slog.New(slog.DiscardHandler)}
+		if err := d.Activate(h.ctx, h.release(h.variant)); err != nil {
+			return err
+		}
+		r := &replica{process: process{name: fmt.Sprint("replica ", n)}, leases: &dispatch.Leases{Deployment: d, Sign: h.keys.SignOrder}}
+		r.Admitter = admit.Admitter{Deployment: d, Reserve: func(c *release.Connector) (func(*dispatch.Pass), bool) { return h.reserve(r, c) }}
+		h.replicas = append(h.replicas, r)
+	}
+	h.workers = []*process{{name: "workload:one"}, {name: "workload:two"}}
+	if err := h.enrol(); err != nil {
+		return err
+	}
+	for _, r := range h.replicas {
+		r.Store = h.store.Through(h.transact)
+	}
+	return nil
+}
+
+func (h *history) chance(odds float64) bool { return h.random.Float64() < odds }
+
+// fault reports whether a fault of this name strikes now.
+func (h *history) fault(name string, odds float64) bool {
+	if time.Since(h.began) >= storm || !h.chance(odds) {
+		return false
+	}
+	h.Tally[name]++
+	h.note("fault: %s", name)
+	return true
+}
+
+// upTo is a time from a millisecond to longest.
+func (h *history) upTo(longest time.Duration) time.Duration {
+	return time.Duration(1+h.random.Int64N(max(longest.Milliseconds(), 1))) * time.Millisecond
+}
+
+func pick[T any](h *history, choices ...T) T { return choices[h.random.IntN(len(choices))] }
+
+func (h *history) note(format string, args ...any) {
+	h.Trace = append(h.Trace, fmt.Sprintf("%7.3f ", time.Since(h.began).Seconds())+fmt.Sprintf(format, args...))
+}
+
+func (h *history) violate(format string, args ...any) {
+	h.note("VIOLATION "+format, args...)
+	h.Violations = append(h.Violations, fmt.Sprintf(format, args...))
+}
+
+// peek reads the record from outside the history: no time passes and no fault strikes.
+func (h *history) peek(look func(*store.Tx)) {
+	if err := h.store.View(h.ctx, func(tx *store.Tx) error { look(tx); return nil }); err != nil {
+		h.violate("the record cannot be read: %v", err)
+	}
+}
+
+var admin = api.Person{ID: kernel.Admin, Roles: []string{kernel.AdminRole}}
