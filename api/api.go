@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"regexp"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -55,8 +56,13 @@ func ParseDuration(text string) (time.Duration, error) {
 	return span, nil
 }
 
-// MarshalText writes the span in Go's duration syntax.
-func (d Duration) MarshalText() ([]byte, error) { return []byte(time.Duration(d).String()), nil }
+var trailingZeros = strings.NewReplacer("h0m0s", "h", "m0s", "m")
+
+// String is the span in Go's duration syntax, without trailing zeros: 24h, not 24h0m0s.
+func (d Duration) String() string { return trailingZeros.Replace(time.Duration(d).String()) }
+
+// MarshalText writes [Duration.String].
+func (d Duration) MarshalText() ([]byte, error) { return []byte(d.String()), nil }
 
 // UnmarshalText reads what [ParseDuration] reads.
 func (d *Duration) UnmarshalText(text []byte) error {

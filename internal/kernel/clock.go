@@ -120,7 +120,7 @@ func tick(before *Intent, now time.Time) *Change {
 	case i.State == api.AwaitingApproval:
 		c.end(reason(api.ApprovalExpired, "it was not approved by %s", stamp(i.ExpiresAt())))
 	default:
-		c.end(append([]api.Reason{reason(api.QueueExpired, "it did not pass the gate within %s", i.Terms.Recovery.QueuedFor)}, i.Reasons...)...)
+		c.end(append([]api.Reason{reason(api.QueueExpired, "it did not pass the gate within %s", api.Duration(i.Terms.Recovery.QueuedFor))}, i.Reasons...)...)
 	}
 	c.record(evidence.IntentTimedOut, canon.Object{"was": string(before.State)}, nil)
 	return c

@@ -18,7 +18,7 @@ import (
 // release's of the intent's name, or nil.
 func (i *Intent) GateWants(action *release.Action, reading *Reading) Wants {
 	w := wants(action, i.Origin, i.Normal, reading)
-	w.Intent, w.People, w.Halts = i.ID, append(w.People, i.Approvers()...), true
+	w.Intent, w.Consequence, w.People, w.Halts = i.ID, i.Normal.Consequence, append(w.People, i.Approvers()...), true
 	return w
 }
 
@@ -48,7 +48,7 @@ func Gate(before *Intent, action *release.Action, facts Facts, reading *Reading,
 	if why := halted(facts.Halts, i.Connector()); why != nil {
 		return c.hold(fenceRetry, why...)
 	}
-	if ahead := i.ahead(facts.Rivals); ahead != nil {
+	if ahead := i.ahead(facts); ahead != nil {
 		return c.hold(fenceRetry, reason(api.Fenced, "it waits behind %s, which touches the same resource", ahead.ID))
 	}
 	if reading == nil || reading.overtaken(facts) {
@@ -83,6 +83,10 @@ func (i *Intent) barred(action *release.Action, facts Facts, workload string) []
 	if i.CancelRequested {
 		why = append(why, reason(api.Cancelled, "it was cancelled"))
 	}
+	if e := facts.Earlier; e != nil && e.State.Done() && e.Since.After(i.CreatedAt) && !e.Undo.Done() {
+		// It was thought to have failed when this one took its place.
+		why = append(why, reason(api.AlreadyDone, "%s has turned out to have done this", e.ID))
+	}
 	if !i.Under(action) {
 		return append(why, reason(api.ContractChanged, "the contract of %s, or a system that it calls, has changed since this was proposed", i.Terms.Action))
 	}
@@ -102,7 +106,11 @@ func (i *Intent) resendable(deadline time.Time) bool {
 // ahead is a rival that goes first. One that holds its fence waits for no
 // queue. Holders share a fence only after late news or a rekey; two of them
 // that are both queued go in order, or each would wait for the other.
-func (i *Intent) ahead(rivals []Rival) *Rival {
+func (i *Intent) ahead(facts Facts) *Rival {
+	rivals := facts.Rivals
+	if e := facts.Earlier; e != nil && e.State.Open() && e.Fencing { // whatever its resources
+		rivals = append(slices.Clip(rivals), Rival{ID: e.ID, State: e.State, Fencing: true, Since: e.Since})
+	}
 	for _, r := range rivals {
 		earlier := cmp.Or(r.Since.Compare(i.Since), strings.Compare(r.ID, i.ID)) < 0
 		if r.Fencing && (!i.Fencing || r.State != api.Queued || earlier) || !r.Fencing && !i.Fencing && earlier {

@@ -74,7 +74,7 @@ func (c *Change) weigh(o Observation) {
 	case o.Finding == contract.Rejected && i.spokeForAll(o):
 		c.move(api.Failed, reason(api.TargetRejected, "the target turned it down after it had accepted it"))
 	case o.Finding == contract.Diverged:
-		c.move(api.Escalated, reason(api.EvidenceDisagrees, "the readback (%s) is not what the contract expects; a person must look", o.Detail))
+		c.move(api.Escalated, reason(api.EvidenceDisagrees, "the readback found what the contract does not expect (%s); a person must look", o.Detail))
 	case o.Finding == contract.Absent && i.State == api.Unknown:
 		c.absent(o)
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/admit"
 	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/dispatch"
 	"github.com/doorsill/doorsill/internal/kernel"
 )
 
@@ -77,6 +78,18 @@ func (w *world) run(verb, rest string) string {
 		snapshot, why, err := w.ReadState(w.t.Context(), w.grant(), api.StateQuery{Action: head, Args: canon.Bytes(parseYAML("{" + tail + "}"))})
 		w.stateHash = must(snapshot, err).StateHash
 		return words(string(snapshot.State), codes(why))
+	case "halt":
+		must(w.Halt(w.t.Context(), admin, api.HaltRequest{Connector: rest}))
+	case "resume":
+		must(w.Resume(w.t.Context(), admin, api.HaltRequest{Connector: rest}))
+	case "backup":
+		w.backUp()
+	case "restore":
+		w.kill()
+		w.database = "backup"
+		must(0, w.start())
+	case "claim", "carry", "report":
+		return w.work(verb, rest)
 	case "said":
 		return string(canon.Encode(w.last))
 	case "fault", "down", "up", "amend", "land", "mark", "dedupe", "reads", "ledger":
@@ -112,6 +125,30 @@ func (w *world) handle(verb, head, tail string) string {
 		return t.String()
 	}
 	return ""
+}
+
+// work plays a worker, with the last lease that any was given.
+func (w *world) work(verb, rest string) string {
+	leases := &dispatch.Leases{Deployment: w.Deployment, Sign: func([]byte) (string, error) { return "", nil }}
+	worker := api.Worker{ID: "workload:" + rest, Connectors: []string{"teller"}}
+	switch verb {
+	case "claim":
+		must(w.authority().Employ(w.t.Context(), admin, worker))
+		lease := must(leases.Claim(w.t.Context(), dispatch.Claim{Worker: worker}))
+		if lease == nil {
+			return "nothing"
+		}
+		w.lease = lease
+		return w.number(lease.WorkOrder.Intent)
+	case "carry":
+		port{target: w.target}.Do(w.t.Context(), canon.Object{"json": must(canon.Parse(w.lease.WorkOrder.Request))})
+		return ""
+	}
+	worker.ID = w.lease.WorkOrder.Audience
+	ack := must(leases.Report(w.t.Context(), worker, api.Outcome{
+		Lease: w.lease.Lease, WorkOrderHash: w.lease.WorkOrderHash, Delivery: api.DeliveryAnswered, Result: canon.Bytes(canon.Object{"ok": rest == "ok"}),
+	}))
+	return map[bool]string{true: "late", false: "in time"}[ack.Late]
 }
 
 // propose takes arguments, among which a name with a $ is a field of the proposal itself.

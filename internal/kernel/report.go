@@ -99,7 +99,7 @@ func (c *Change) conclude(retryAfter time.Duration) {
 
 func (c *Change) doubt(spent bool) {
 	i := c.Intent
-	why := reason(api.OutcomeUnknown, "it may have happened, or may yet; attempt %d ended with %s", len(i.Attempts), i.last().Detail)
+	why := reason(api.OutcomeUnknown, "it may have happened, or may yet; attempt %d: %s", len(i.Attempts), i.last().Detail)
 	switch r := i.Terms.Recovery; {
 	case r.Readback:
 		c.move(api.Unknown, why)

@@ -55,7 +55,7 @@ func (tx *Tx) Facts(w kernel.Wants) kernel.Facts {
 
 func (tx *Tx) relatives(w kernel.Wants, f *kernel.Facts) {
 	if w.Consequence != "" {
-		found := records[kernel.Intent](tx, `SELECT body FROM intents WHERE consequence = $1 AND phase > 0 ORDER BY phase DESC, seq DESC LIMIT 1`, w.Consequence)
+		found := records[kernel.Intent](tx, `SELECT body FROM intents WHERE consequence = $1 AND phase > 0 AND id <> $2 ORDER BY phase DESC, seq DESC LIMIT 1`, w.Consequence, w.Intent)
 		if i := first(found); i != nil {
 			f.Earlier = &kernel.Earlier{Intent: i, Sequel: tx.Sequel(i)}
 		}

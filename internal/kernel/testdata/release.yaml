@@ -3,6 +3,7 @@ version: 1
 connectors:
   erp: {http: {url: "http://erp.test", timeout: 10s}}
   bank: {http: {url: "http://bank.test", timeout: 10s}}
+  teller: {external: {timeout: 10s}}
 actions:
   pay: &pay
     effect: irreversible

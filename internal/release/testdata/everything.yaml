@@ -5,6 +5,8 @@ rekey: [payment.release]
 
 connectors:
   bank:
+    concurrency: 8
+    rate: 50/s
     http:
       url: https://bank.example.com
       timeout: 10s
@@ -22,6 +24,7 @@ connectors:
         scopes: [payments]
         params: {audience: bank}
   mainframe:
+    worker: true
     external: {timeout: 1m}
 
 actions:
