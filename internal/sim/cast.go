@@ -43,10 +43,11 @@ func (h *history) request(d time.Duration, call func(*replica)) {
 
 // cast schedules what agents, people and the outside world do.
 func (h *history) cast() {
+	favourite := pick(h, h.grants...)
 	crowd := pick(h, 30*time.Millisecond, time.Second, storm/2)
 	for range 1 + h.random.IntN(5) {
 		args := fmt.Sprintf(`{"invoice": %q, "amount": "%d JPY"}`, pick(h, "A", "A", "B"), pick(h, 700, 700, 700, needApproval))
-		h.propose(h.upTo(crowd), pick(h, h.grants...), api.Proposal{Action: pick(h, "pay", "pay", "express"), Args: []byte(args)})
+		h.propose(h.upTo(crowd), pick(h, h.grants[0], favourite), api.Proposal{Action: pick(h, "pay", "pay", "express"), Args: []byte(args)})
 	}
 	for _, upset := range []func(*replica){h.amend, h.amend, h.revoke, h.halt, h.reload} {
 		if h.chance(0.2) {

@@ -35,7 +35,9 @@ func (w wire) Do(ctx context.Context, request canon.Object) connector.Outcome {
 	default:
 		outcome = answer(h.target.find(w.system, order["find"].(string)))
 	}
-	h.step() // by the time that it is used, the answer may be old
+	if h.step(); h.fault("answer grows old", h.odds.stale) {
+		h.pause(h.upTo(timeout))
+	}
 	return outcome
 }
 

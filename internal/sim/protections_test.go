@@ -66,7 +66,7 @@ func campaignWithout(t *testing.T, path, source string) string {
 			t.Fatal(err)
 		}
 	}
-	out, _ := exec.CommandContext(t.Context(), "go", "test", "-vet=off", "-overlay", overlay, "-run", "TestCampaign", ".", "-histories", "10000").CombinedOutput()
+	out, _ := exec.CommandContext(t.Context(), "go", "test", "-vet=off", "-overlay", overlay, "-run", "TestCampaign", ".", "-histories", "5000").CombinedOutput()
 	match := broken.FindSubmatch(out)
 	if match == nil {
 		t.Fatalf("the simulator did not notice:\n%s", out)

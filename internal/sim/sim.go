@@ -84,7 +84,7 @@ type history struct {
 }
 
 // odds is how likely each kind of fault is at each step of the storm.
-type odds struct{ crash, commit, stall, network float64 }
+type odds struct{ crash, commit, stall, stale, network float64 }
 
 // replica is one server.
 type replica struct {
@@ -99,7 +99,7 @@ func (s *Simulator) Play(ctx context.Context, seed uint64) Result {
 	h := &history{Simulator: s, ctx: ctx, random: rand.New(rand.NewPCG(seed, 0)), busy: map[chore]bool{}}
 	h.Tally, h.began, s.history = map[string]int{}, time.Now(), h
 	h.variant = variant{kind: pick(h, kinds...), leased: h.chance(0.3)}
-	h.odds = odds{pick(h, 0, 0.01, 0.04), pick(h, 0, 0.02, 0.08), pick(h, 0, 0.03, 0.15), pick(h, 0.1, 0.4, 0.7)}
+	h.odds = odds{pick(h, 0, 0.01, 0.04), pick(h, 0, 0.02, 0.08), pick(h, 0, 0.03, 0.15), pick(h, 0, 0.3), pick(h, 0.05, 0.4, 0.7)}
 	h.target = newTarget(h)
 	h.note("a %s target, leased %v, odds %+v", h.variant.kind, h.variant.leased, h.odds)
 	if err := h.setUp(); err != nil {

@@ -18,8 +18,6 @@ type payment struct {
 type invoice struct {
 	status  string
 	version int
-	// paidAt is when a payment last changed it.
-	paidAt time.Time
 }
 
 // served is an invoice as one read saw it.
@@ -85,10 +83,8 @@ func (t *target) receive(system string, p payment, visible time.Time) (status st
 	if kind.readable() && t.fault("reserved", t.odds.network/4) {
 		e.decided = e.at.Add(t.upTo(2 * time.Second))
 	}
-	if e.declined = kind.readable() && t.fault("declined", t.odds.network/4); !e.declined {
-		if bill.paidAt = e.at; t.bumps {
-			bill.version++
-		}
+	if e.declined = kind.readable() && t.fault("declined", t.odds.network/4); !e.declined && t.bumps {
+		bill.version++
 	}
 	t.ledger = append(t.ledger, e)
 	t.note("the ledger takes %s, declined %v", t.name(p.Intent), e.declined)
