@@ -34,10 +34,13 @@ type postgres struct {
 	closing sync.Once
 }
 
+// errURL stands in for the driver's error, which quotes the URL.
+var errURL = errors.New("the database URL cannot be read; write postgres://USER:PASSWORD@HOST/DATABASE, with special characters percent-encoded")
+
 func openPostgres(ctx context.Context, url string, hub *signals) (engine, error) {
 	config, err := pgx.ParseConfig(url)
 	if err != nil {
-		return nil, errors.New("the database URL cannot be read; write postgres://USER:PASSWORD@HOST/DATABASE, with special characters percent-encoded")
+		return nil, errURL
 	}
 	if config.ConnectTimeout == 0 {
 		config.ConnectTimeout = 10 * time.Second
