@@ -53,6 +53,7 @@ type app struct {
 	json                    bool
 	config                  string
 	data, server, token, ca string
+	database, signingKey    string
 }
 
 func (a *app) root() *cobra.Command {
@@ -64,7 +65,8 @@ acts once, and reads the result back.`
   doorsill init    # write a doorsill.yaml to start from`
 	root.SilenceErrors, root.SilenceUsage, root.Version = true, true, build().Version
 	section(root, "Write a release:", a.init(), a.check(), a.try(), a.schema())
-	section(root, "Run it:", a.serve(), a.demo())
+	section(root, "Run it:", a.serve(), a.worker(), a.demo())
+	section(root, "Look after it:", a.halt(), a.resume(), a.halts(), a.backup(), a.restore(), a.move(), a.keys(), a.adminToken())
 	section(root, "As a person:", a.grants(), a.intents(), a.people(), a.workers())
 	section(root, "As an agent:", a.actions(), a.readState(), a.propose())
 	root.AddCommand(a.version())

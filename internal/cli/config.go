@@ -22,12 +22,14 @@ func (a *app) findConfig() error {
 
 // load reads the release. A missing secret is only a warning, so that a release
 // can be checked where it is written and not only where it runs.
-func (a *app) load() (*release.Release, error) {
+func (a *app) load() (*release.Release, error) { return a.loadAs(false) }
+
+func (a *app) loadAs(asWorker bool) (*release.Release, error) {
 	if err := a.findConfig(); err != nil {
 		return nil, err
 	}
 	options := server.ReleaseOptions(a.Environ)
-	options.Lenient = true
+	options.Lenient, options.Worker = true, asWorker
 	return release.Load(a.config, options)
 }
 

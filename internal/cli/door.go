@@ -24,6 +24,7 @@ import (
 
 const (
 	agentDoor    = "agent"
+	workerDoor   = "worker"
 	operatorDoor = "operator"
 )
 
@@ -93,16 +94,14 @@ func (a *app) findURL(e *entrance) error {
 
 // own is the URL of this door at the data folder's server.
 func (e entrance) own() string {
-	if e.name == agentDoor {
-		return e.folder.URLs.Agent
-	}
-	return e.folder.URLs.Operator
+	urls := e.folder.URLs
+	return map[string]string{agentDoor: urls.Agent, operatorDoor: urls.Operator, workerDoor: urls.Worker}[e.name]
 }
 
 // foldersDoor says which door of the data folder's server is at the URL, if any.
 func (e entrance) foldersDoor() string {
 	urls := e.folder.URLs
-	return map[string]string{urls.Agent: agentDoor, urls.Operator: operatorDoor, urls.Worker: "worker"}[e.URL]
+	return map[string]string{urls.Agent: agentDoor, urls.Operator: operatorDoor, urls.Worker: workerDoor}[e.URL]
 }
 
 // findToken falls back on the admin token only at the very door that it was made for.
@@ -113,8 +112,8 @@ func (a *app) findToken(e *entrance) (err error) {
 			"Leave out --server and DOORSILL_SERVER, or name "+e.own()+".")
 	case e.Token != "":
 		return nil
-	case e.name == agentDoor:
-		return hint(errors.New("this command takes an agent's token"), tokenHints[agentDoor]...)
+	case e.name != operatorDoor:
+		return hint(fmt.Errorf("this command takes %s token", holders[e.name]), tokenHints[e.name]...)
 	case e.foldersDoor() == "":
 		return hint(fmt.Errorf("there is no token for %s", e.URL),
 			"Give a person's with --token or DOORSILL_TOKEN. A data folder's admin token goes only to that folder's server.")
@@ -127,6 +126,7 @@ func (a *app) findToken(e *entrance) (err error) {
 
 func httpClient(trusted string) (*http.Client, error) {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.MaxIdleConnsPerHost = transport.MaxIdleConns // a worker has many claims open at one door
 	if trusted != "" {
 		pem, err := os.ReadFile(trusted)
 		if err != nil {

@@ -18,16 +18,20 @@ var tokenHints = map[string][]string{
 		"Make a grant, and give its token with --token or DOORSILL_TOKEN:",
 		"  agent=$(doorsill grants create --requestor NAME --agent NAME --action ACTION)",
 	},
+	workerDoor: {
+		"Enrol the worker, and give its token with --token or DOORSILL_TOKEN:",
+		"  worker=$(doorsill workers add NAME --connector CONNECTOR)",
+	},
 	operatorDoor: {"Give a person's token, or leave out --token and unset DOORSILL_TOKEN to use the data folder's admin token."},
 }
 
-var holders = map[string]string{agentDoor: "an agent's", operatorDoor: "a person's"}
+var holders = map[string]string{agentDoor: "an agent's", operatorDoor: "a person's", workerDoor: "a worker's"}
 
 // holder guesses from a token's prefix whose it is.
 func holder(token string) string {
 	kind, _, _ := strings.Cut(token, "_")
 	return map[string]string{
-		authority.AgentPrefix: holders[agentDoor], authority.PersonPrefix: holders[operatorDoor], authority.WorkerPrefix: "a worker's",
+		authority.AgentPrefix: holders[agentDoor], authority.PersonPrefix: holders[operatorDoor], authority.WorkerPrefix: holders[workerDoor],
 	}[kind+"_"]
 }
 

@@ -46,6 +46,10 @@ func (a *app) removePerson() *cobra.Command {
 }
 
 func (a *app) workers() *cobra.Command {
+	return a.serverFlags(group("workers", "Enrol the workloads that use the worker door", a.addWorker(), a.removeWorker()))
+}
+
+func (a *app) addWorker() *cobra.Command {
 	c := &cobra.Command{
 		Use:     "add NAME",
 		Short:   "Enrol a worker, and print its token",
@@ -54,9 +58,16 @@ func (a *app) workers() *cobra.Command {
 	}
 	connectors := c.Flags().StringSlice("connector", nil, "the `name` of a connector whose calls it may carry; repeatable")
 	require(c, "connector")
-	a.asPerson(c, func(ctx context.Context, o client.Operator, args []string) error {
+	return a.asPerson(c, func(ctx context.Context, o client.Operator, args []string) error {
 		made, err := o.EnrolWorker(ctx, api.Worker{ID: principal("workload", args[0]), Connectors: *connectors})
 		return a.credential(made, err, "is enrolled for "+strings.Join(*connectors, ", "))
 	})
-	return a.serverFlags(group("workers", "Enrol the workloads that use the worker door", c))
+}
+
+func (a *app) removeWorker() *cobra.Command {
+	c := &cobra.Command{Use: "remove NAME", Short: "End a worker's token"}
+	return a.asPerson(c, func(ctx context.Context, o client.Operator, args []string) error {
+		w, err := o.RemoveWorker(ctx, principal("workload", args[0]))
+		return a.reply(w, err, func() { a.out.Line("%s is removed. An order that it still holds ends in doubt.", w.ID) })
+	})
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"os"
 	"os/signal"
@@ -12,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/doorsill/doorsill/internal/server"
+	"github.com/doorsill/doorsill/internal/source"
 )
 
 // stopWithin outlasts a send at the default timeout.
@@ -24,6 +26,9 @@ func (a *app) serve() *cobra.Command {
 		Long: `Open the agent, worker and operator doors. The first start makes the data folder
 and writes admin.token there.
 
+SIGHUP reads the release, the certificate and the signing keys again. If the new
+release is faulty, the old one stays.
+
 SIGINT or SIGTERM lets the sends under way finish, for up to 35s. A second signal
 stops at once, and the next start picks up every open intent.`,
 		Example: `  doorsill serve
@@ -31,13 +36,13 @@ stops at once, and the next start picks up every open intent.`,
 	}
 	var config server.Config
 	a.configFlag(c)
-	a.dataFlag(c)
+	a.databaseFlags(c)
+	a.signingKeyFlag(c)
 	a.jsonFlag(c)
 	doorFlags(c, &config.Listen)
 	c.Flags().StringVar(&config.TLSCert, "tls-cert", "", "a PEM `file` with the certificate; every door then speaks HTTPS")
 	c.Flags().StringVar(&config.TLSKey, "tls-key", "", "a PEM `file` with its key")
 	c.MarkFlagsRequiredTogether("tls-cert", "tls-key")
-	c.Flags().StringVar(&config.Database, "database", "", "a postgres:// `URL`; else SQLite in the data folder")
 	c.Flags().IntVar(&config.Rate, "rate", server.DefaultRate, "how many requests a second one credential may make")
 	return a.does(c, func(ctx context.Context, _ []string) error {
 		if config.Rate < 1 {
@@ -47,7 +52,7 @@ stops at once, and the next start picks up every open intent.`,
 			return err
 		}
 		config.Release, config.Data, config.Environ, config.Version = a.config, a.data, a.Environ, build().Version
-		config.Log = slog.New(slog.NewTextHandler(a.Stderr, nil))
+		config.Database, config.SigningKey, config.Log = a.databaseURL(), a.signingKey, a.log()
 		return a.runServer(ctx, config)
 	})
 }
@@ -62,6 +67,9 @@ func doorFlags(c *cobra.Command, listen *server.Doors) {
 func (a *app) runServer(ctx context.Context, config server.Config) error {
 	ctx, release := untilSignal(ctx)
 	defer release()
+	reloads := make(chan os.Signal, 1)
+	signal.Notify(reloads, syscall.SIGHUP) // before the start, during which it would end the process
+	defer signal.Stop(reloads)
 	s, err := server.Start(ctx, config)
 	if err != nil {
 		return err
@@ -72,12 +80,33 @@ func (a *app) runServer(ctx context.Context, config server.Config) error {
 		a.out.Whole("operator door  %s", s.URLs.Operator)
 		a.out.Whole("admin token    in %s", filepath.Join(config.Data, server.AdminTokenFile))
 	})
-	<-ctx.Done()
+	for ctx.Err() == nil {
+		select {
+		case <-reloads:
+			a.reload(ctx, s, config.Log)
+		case <-ctx.Done():
+		}
+	}
 	config.Log.Info("stopping once the sends under way have finished; a second signal stops at once")
 	bounded, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopWithin)
 	defer cancel()
 	return s.Stop(bounded)
 }
+
+func (a *app) reload(ctx context.Context, s *server.Server, log *slog.Logger) {
+	digest, err := s.Reload(ctx)
+	if err == nil {
+		log.Info("reloaded", "release", digest)
+		return
+	}
+	if faults, is := errors.AsType[source.Faults](err); is {
+		a.faults(faults)
+		err = errors.New("the new release is faulty")
+	}
+	log.Error("not reloaded; the old release stays", "release", digest, "error", err)
+}
+
+func (a *app) log() *slog.Logger { return slog.New(slog.NewTextHandler(a.Stderr, nil)) }
 
 // untilSignal ends a context at the first signal, and the process at the second.
 func untilSignal(ctx context.Context) (_ context.Context, release func()) {

@@ -11,6 +11,7 @@ import (
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/client"
 	"github.com/doorsill/doorsill/evidence"
+	"github.com/doorsill/doorsill/internal/kernel"
 )
 
 func timeline(ctx context.Context, o client.Operator, id string) (events []api.Event, err error) {
@@ -25,12 +26,12 @@ func timeline(ctx context.Context, o client.Operator, id string) (events []api.E
 
 // happening holds the fields that any event of an intent may have.
 type happening struct {
-	State                                    api.State
-	Agent, Requestor, By, Connector          string
-	Decision, Outcome, Finding, Detail, Note string
-	Attempt                                  int
-	Duplicate, Resume, Late, Forced          bool
-	Reasons                                  []string
+	State, Was                                api.State
+	Agent, Requestor, By, Connector, Workload string
+	Decision, Outcome, Finding, Detail, Note  string
+	Attempt                                   int
+	Duplicate, Resume, Late, Forced           bool
+	Reasons                                   []string
 }
 
 // timelineLines tells the story, with each state where it begins and each
@@ -86,13 +87,14 @@ func (h happening) words(kind evidence.Type) string {
 		evidence.ApprovalGiven:     h.By + " approved it" + prefixed(": ", h.Note),
 		evidence.ApprovalRefused:   h.By + " rejected it",
 		evidence.ApprovalRevoked:   h.By + " took their approval back",
-		evidence.GatePassed:        attempt + when(h.Resume, ", a resume,") + " passed the gate to " + h.Connector,
+		evidence.GatePassed:        attempt + when(h.Resume, ", a resume,") + " passed the gate to " + h.Connector + when(h.Workload != kernel.InProcess, prefixed(", leased to ", h.Workload)),
 		evidence.GateHeld:          "the gate held it back",
-		evidence.AttemptReported:   when(h.Late, "late news: ") + attempt + " " + cmp.Or(attemptWords[h.Outcome], h.Outcome) + prefixed(": ", h.Detail),
+		evidence.AttemptReported:   when(h.Late, "late news, after the deadline: ") + attempt + " " + cmp.Or(attemptWords[h.Outcome], h.Outcome) + prefixed(": ", h.Detail),
 		evidence.ReadbackMade:      "the readback " + cmp.Or(findingWords[h.Finding], h.Finding) + prefixed(": ", h.Detail),
-		evidence.IntentTimedOut:    "a time limit passed",
+		evidence.IntentTimedOut:    cmp.Or(when(h.Was == api.Sending, "no report of the attempt came by its deadline"), "a time limit passed"),
 		evidence.IntentCancelled:   h.By + " asked to cancel it",
 		evidence.IntentResolved:    h.By + " resolved it as " + h.Outcome + when(h.Forced, ", by force"),
 		evidence.IntentRekeyed:     "a new release gave it other keys",
+		evidence.IntentRestored:    "the database was restored from a backup, which cannot say whether it was sent since",
 	}[kind], string(kind))
 }

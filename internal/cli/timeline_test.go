@@ -30,3 +30,17 @@ func TestATimelineFollowsPagesAndGathersPolls(t *testing.T) {
 		t.Error(got)
 	}
 }
+
+func TestATimelineTellsOfAWorkerThatReportsLate(t *testing.T) {
+	events := []api.Event{
+		{Type: "gate.passed", Data: []byte(`{"state":"sending","attempt":1,"connector":"bank","workload":"workload:payer"}`)},
+		{Type: "intent.timed_out", Data: []byte(`{"state":"unknown","was":"sending"}`)},
+		{Type: "attempt.reported", Data: []byte(`{"state":"verifying","attempt":1,"outcome":"ok","late":true}`)},
+	}
+	told := each(timelineLines(events)[1:], func(line string) string { return line[len("00:00:00  "):] })
+	if got := strings.Join(told, "\n"); got != `[sending] attempt 1 passed the gate to bank, leased to workload:payer
+[unknown] no report of the attempt came by its deadline
+[verifying] late news, after the deadline: attempt 1 was accepted by the target` {
+		t.Error(got)
+	}
+}

@@ -1,0 +1,77 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/doorsill/doorsill/internal/server"
+	"github.com/doorsill/doorsill/internal/store"
+)
+
+func (a *app) backup() *cobra.Command {
+	c := &cobra.Command{
+		Use:   "backup FILE",
+		Short: "Copy the database into a new file",
+		Long: `Copy one snapshot of the database, SQLite or PostgreSQL, into a new SQLite file.
+The server may be running. The file appears whole or not at all, and never in
+place of another.`,
+		Example:           "  doorsill backup monday.db",
+		ValidArgsFunction: anyFile,
+	}
+	return a.onDatabase(c, func(ctx context.Context, db *store.Store, args []string) error {
+		ctx, release := untilSignal(ctx) // so that an interrupted one clears up
+		defer release()
+		events, err := writeBackup(ctx, db, args[0])
+		if err != nil {
+			return err
+		}
+		a.out.Line("%s holds %s.", args[0], count(int(events), "event"))
+		a.out.Line("%s and %s are not in it; keep a copy of them elsewhere.", server.SigningKeyFile, server.AdminTokenFile)
+		return nil
+	})
+}
+
+func writeBackup(ctx context.Context, db *store.Store, path string) (int64, error) {
+	if _, err := os.Lstat(path); err == nil {
+		return 0, fmt.Errorf("%s already exists; a backup overwrites nothing", path)
+	}
+	// SQLite's side files hold the record too, so they go into a closed folder.
+	folder, err := os.MkdirTemp(filepath.Dir(path), ".backup-*")
+	if err != nil {
+		return 0, fmt.Errorf("%s cannot be written: %w", path, err)
+	}
+	defer func() { _ = os.RemoveAll(folder) }()
+	draft := filepath.Join(folder, server.DatabaseFile)
+	to, err := store.Open(ctx, draft)
+	if err != nil {
+		return 0, err
+	}
+	events, err := db.Backup(ctx, to)
+	if err := cmp.Or(err, to.Close(), selfContained(draft), os.Chmod(draft, 0o600)); err != nil {
+		return 0, err
+	}
+	if err := os.Link(draft, path); err != nil { // a rename would overwrite
+		return 0, err
+	}
+	if parent, err := os.Open(filepath.Dir(path)); err == nil {
+		_, _ = parent.Sync(), parent.Close() // not every system can sync a folder
+	}
+	return events, nil
+}
+
+// selfContained fails if some of a SQLite database is still in the log beside it.
+func selfContained(path string) error {
+	if log, err := os.Stat(path + "-wal"); err == nil && log.Size() > 0 {
+		return fmt.Errorf("%s is not whole: some of it is in %[1]s-wal", path)
+	}
+	return nil
+}
+
+func anyFile(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+	return nil, cobra.ShellCompDirectiveDefault
+}

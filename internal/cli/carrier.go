@@ -1,0 +1,84 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/connector/external"
+	"github.com/doorsill/doorsill/internal/release"
+	"github.com/doorsill/doorsill/internal/source"
+	"github.com/doorsill/doorsill/worker"
+)
+
+// carrier turns work orders into calls of the connectors that this process serves.
+type carrier map[string]*release.Connector
+
+// newCarrier serves the connectors that are named, or else all that it could.
+func newCarrier(r *release.Release, names []string) (carrier, error) {
+	offered := slices.DeleteFunc(canon.Keys(r.Connectors), func(name string) bool {
+		return !r.Connectors[name].Leased || r.Connectors[name].Kind == external.Kind
+	})
+	if len(offered) == 0 {
+		return nil, hint(errors.New("no built-in connector of this release says worker: true"), "An external connector needs a worker of your own.")
+	}
+	if len(names) == 0 {
+		names = offered
+	}
+	served := carrier{}
+	for _, name := range names {
+		if !slices.Contains(offered, name) {
+			return nil, fmt.Errorf("%q is not a built-in connector that says worker: true; %s", name, source.Suggest(name, offered))
+		}
+		if served[name] = r.Connectors[name]; !served[name].Carried() {
+			return nil, hint(fmt.Errorf("the connector %s cannot be carried here", name), lacks(r, name)...)
+		}
+	}
+	return served, nil
+}
+
+// lacks lists the values that a connector is missing. The release is loaded
+// leniently, since a worker must not need the credentials of other workers.
+func lacks(r *release.Release, name string) (lines []string) {
+	for _, w := range r.Warnings {
+		if strings.HasPrefix(w.Field, "connectors."+name+".") {
+			w.Warning, w.Message = false, strings.TrimSuffix(w.Message, "; serve needs it")
+			lines = append(lines, w.String())
+		}
+	}
+	return lines
+}
+
+func (served carrier) carry(ctx context.Context, order api.WorkOrder) worker.Outcome {
+	parsed, _ := canon.Parse(order.Request)
+	request, is := parsed.(canon.Object)
+	c := served[order.Connector]
+	switch {
+	case c == nil:
+		return worker.NotSent("the worker does not carry the connector " + order.Connector)
+	case c.Destination != order.Destination:
+		return worker.NotSent("the worker's connector " + c.Name + " reaches another system than the server's")
+	case !is:
+		return worker.NotSent("the order holds no call")
+	case order.Kind != api.EffectOrder && !isRead(c, request):
+		return worker.NotSent("the order is for a read, and its call is not one")
+	}
+	o := c.Do(ctx, request)
+	return worker.Outcome{Delivery: o.Delivery.String(), Result: o.Result, Detail: o.Detail, RetryAfter: o.RetryAfter}
+}
+
+// isRead checks again what the release checked, because a read order has passed
+// no gate. Only the faults that come of being a read count: the kind's other
+// rules are for calls as they are written, and this one is rendered.
+func isRead(c *release.Connector, request canon.Object) bool {
+	faults := func(read bool) int {
+		var all source.Faults
+		c.Kind.CheckCall(source.FromValue("", request, &all), read)
+		return len(all)
+	}
+	return c.Kind.CheckCall == nil || faults(true) <= faults(false)
+}

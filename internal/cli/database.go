@@ -1,0 +1,75 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/doorsill/doorsill/internal/server"
+	"github.com/doorsill/doorsill/internal/store"
+)
+
+func (a *app) databaseFlags(c *cobra.Command) *cobra.Command {
+	a.dataFlag(c)
+	c.Flags().Var(filled{&a.database}, "database", "a postgres:// `URL`, or DOORSILL_DATABASE; else SQLite in the data folder")
+	return c
+}
+
+// databaseURL is empty for SQLite. It may hold a password, so it is never shown.
+func (a *app) databaseURL() string { return cmp.Or(a.database, a.env("DOORSILL_DATABASE")) }
+
+func (a *app) databaseName(url string) string {
+	return cmp.Or(when(url != "", "the PostgreSQL database"), filepath.Join(a.data, server.DatabaseFile))
+}
+
+// onDatabase gives a command the database itself, whether or not a server runs.
+func (a *app) onDatabase(c *cobra.Command, work func(context.Context, *store.Store, []string) error) *cobra.Command {
+	return a.does(a.databaseFlags(c), func(ctx context.Context, args []string) error {
+		return a.inExisting(ctx, a.databaseURL(), func(db *store.Store) error { return work(ctx, db, args) })
+	})
+}
+
+// inExisting looks before it opens, or a mistyped name would make a new, empty database.
+func (a *app) inExisting(ctx context.Context, url string, work func(*store.Store) error) error {
+	if url != "" && !store.IsURL(url) {
+		return usage("--database and DOORSILL_DATABASE take a postgres:// URL")
+	}
+	where, exists := cmp.Or(url, a.databaseName("")), false
+	if _, err := os.Stat(a.databaseName("")); url != "" || !errors.Is(err, fs.ErrNotExist) {
+		if exists, err = store.Exists(ctx, where); err != nil {
+			return fmt.Errorf("%s cannot be opened: %w", a.databaseName(url), err)
+		}
+	}
+	if !exists {
+		return hint(fmt.Errorf("there is no Doorsill record in %s", a.databaseName(url)), "Give the --data and --database that the server has.")
+	}
+	db, err := store.Open(ctx, where)
+	if err != nil {
+		return err
+	}
+	return errors.Join(work(db), db.Close())
+}
+
+func (a *app) adminToken() *cobra.Command {
+	c := &cobra.Command{
+		Use:   "admin-token",
+		Short: "Replace the admin's token",
+		Long:  "Give person:admin a new token, and write it to the data folder. The old one stops\nworking at once. It opens the database itself, so it needs no token.",
+	}
+	return a.onDatabase(c, func(ctx context.Context, db *store.Store, _ []string) error {
+		if err := os.MkdirAll(a.data, 0o700); err != nil {
+			return err
+		}
+		if err := server.ReplaceAdminToken(ctx, db, a.data); err != nil {
+			return err
+		}
+		a.out.Line("The new admin token is in %s. The old one no longer works.", filepath.Join(a.data, server.AdminTokenFile))
+		return nil
+	})
+}

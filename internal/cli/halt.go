@@ -1,0 +1,57 @@
+package cli
+
+import (
+	"context"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/client"
+)
+
+func (a *app) halt() *cobra.Command {
+	return a.changeHalts(client.Operator.Halt, "Halted:", &cobra.Command{
+		Use:   "halt [CONNECTOR]",
+		Short: "Stop sending, through one connector or all",
+		Long: `Stop sending, through one connector or all. New proposals are paused and queued
+intents wait. Sends that have passed the gate finish, and reads and readbacks go
+on. Agents whose proposals are paused read the note.`,
+		Example: "  doorsill halt bank --note 'the bank is migrating'",
+	})
+}
+
+func (a *app) resume() *cobra.Command {
+	return a.changeHalts(client.Operator.Resume, "Still halted:", &cobra.Command{
+		Use:   "resume [CONNECTOR]",
+		Short: "Lift a halt, and say what is still halted",
+		Long:  "Lift a halt, and say what is still halted. Lifting the halt on all connectors\nleaves those on single ones.",
+	})
+}
+
+func (a *app) changeHalts(change func(client.Operator, context.Context, api.HaltRequest) (api.Halts, error), title string, c *cobra.Command) *cobra.Command {
+	note := c.Flags().String("note", "", "why, for the record")
+	return a.asPerson(a.serverFlags(c), func(ctx context.Context, o client.Operator, args []string) error {
+		got, err := change(o, ctx, api.HaltRequest{Connector: strings.Join(args, ""), Note: *note})
+		return a.reply(got, err, func() { a.showHalts(title, got.Halts) })
+	})
+}
+
+func (a *app) halts() *cobra.Command {
+	c := &cobra.Command{Use: "halts", Short: "List the halts in force"}
+	return a.asPerson(a.serverFlags(c), func(ctx context.Context, o client.Operator, _ []string) error {
+		got, err := o.Halts(ctx)
+		return a.reply(got, err, func() { a.showHalts("Halted:", got.Halts) })
+	})
+}
+
+func (a *app) showHalts(title string, halts []api.Halt) {
+	if len(halts) == 0 {
+		a.out.Line("Nothing is halted.")
+		return
+	}
+	a.out.Line("%s", title)
+	a.list("halts", []string{"CONNECTOR", "SINCE", "BY", "NOTE"}, each(halts, func(h api.Halt) []string {
+		return []string{h.Connector + when(h.Connector == api.Everything, " (all)"), moment(h.At), h.By, h.Note}
+	}), "")
+}

@@ -1,0 +1,101 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/doorsill/doorsill/internal/server"
+	"github.com/doorsill/doorsill/internal/signing"
+	"github.com/doorsill/doorsill/internal/store"
+)
+
+func (a *app) signingKeyFlag(c *cobra.Command) {
+	c.PersistentFlags().Var(filled{&a.signingKey}, "signing-key", "the `file` with the signing keys; else the data folder's "+server.SigningKeyFile)
+}
+
+func (a *app) keyFile() string { return server.KeyFile(a.data, a.signingKey) }
+
+func (a *app) readKeys() (signing.Keys, error) {
+	keys, err := server.ReadKeys(a.keyFile())
+	if errors.Is(err, fs.ErrNotExist) {
+		err = hint(err, "The first `doorsill serve` makes it. Name another with --data or --signing-key.")
+	}
+	return keys, err
+}
+
+func (a *app) keys() *cobra.Command {
+	c := group("keys", "List and replace the keys that sign work orders", a.listKeys(), a.rotateKeys(), a.adoptKeys())
+	a.signingKeyFlag(c)
+	return c
+}
+
+func (a *app) listKeys() *cobra.Command {
+	c := &cobra.Command{Use: "list", Short: "Print the public keys, one a line; the first signs"}
+	a.dataFlag(c)
+	return a.does(c, func(context.Context, []string) error {
+		keys, err := a.readKeys()
+		for _, public := range keys.Public() {
+			a.out.Whole("%s", public)
+		}
+		return err
+	})
+}
+
+func (a *app) rotateKeys() *cobra.Command {
+	c := &cobra.Command{
+		Use:   "rotate",
+		Short: "Put a new key in front, and print its public half",
+		Long:  "Put a new key at the front of the key file, and print its public half. A server\nsigns with it from its next reload or start.",
+	}
+	a.dataFlag(c)
+	return a.does(c, func(context.Context, []string) error {
+		keys, err := a.readKeys()
+		if err != nil {
+			return err
+		}
+		keys = keys.Rotated()
+		if err := server.WriteKeys(a.keyFile(), keys); err != nil {
+			return err
+		}
+		a.showNewKey(keys, "SIGHUP each server. It signs with the new key from then on, or from its next start.")
+		return nil
+	})
+}
+
+func (a *app) adoptKeys() *cobra.Command {
+	c := &cobra.Command{
+		Use:   "adopt",
+		Short: "Make the database accept a new key in place of a lost one",
+		Long: `Make the database accept the key file, although it knows none of its keys, and
+print the public key that signs. It makes the file if there is none. The adoption
+is recorded.`,
+	}
+	return a.onDatabase(c, func(ctx context.Context, db *store.Store, _ []string) error {
+		keys, err := a.readKeys()
+		if errors.Is(err, fs.ErrNotExist) {
+			keys = keys.Rotated()
+			err = cmp.Or(os.MkdirAll(filepath.Dir(a.keyFile()), 0o700), server.WriteKeys(a.keyFile(), keys))
+		}
+		if err == nil {
+			err = keys.Register(ctx, db, true)
+		}
+		if err == nil {
+			a.showNewKey(keys, "Start each server, or SIGHUP one that runs.")
+		}
+		return err
+	})
+}
+
+func (a *app) showNewKey(keys signing.Keys, last string) {
+	a.out.Whole("%s", keys.Public()[0])
+	a.aside.Line("Now, in this order:")
+	a.aside.Line("1. Restart each worker with this key beside its old ones. A worker stops at an order by a key that it lacks.")
+	a.aside.Line("2. Copy %s to every replica, and to where you keep it.", a.keyFile())
+	a.aside.Line("3. %s", last)
+}

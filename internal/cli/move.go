@@ -1,0 +1,69 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/doorsill/doorsill/internal/server"
+	"github.com/doorsill/doorsill/internal/store"
+)
+
+func (a *app) move() *cobra.Command {
+	c := &cobra.Command{
+		Use:   "move",
+		Short: "Move the record from SQLite to PostgreSQL",
+		Long: `Move the record from the data folder's SQLite into the empty PostgreSQL database
+that --database names. Stop the server first. The SQLite file stays, but no
+server starts on it again.`,
+		Example: "  doorsill move --database postgres://doorsill@localhost/doorsill",
+	}
+	return a.does(a.databaseFlags(c), func(ctx context.Context, _ []string) error {
+		if !store.IsURL(a.databaseURL()) {
+			return usage("give the postgres:// URL to move to, with --database or DOORSILL_DATABASE")
+		}
+		ctx, release := untilSignal(ctx) // so that an interrupted move gives SQLite back
+		defer release()
+		err := a.stopped(ctx)
+		if err == nil {
+			err = a.inExisting(ctx, "", func(from *store.Store) error { return a.copyInto(ctx, a.databaseURL(), from.Move) })
+		}
+		if err == nil {
+			a.out.Line("Start the server with the same data folder and this database. %s is retired.", a.databaseName(""))
+		}
+		return err
+	})
+}
+
+// copyInto fills a database, which it makes if need be.
+func (a *app) copyInto(ctx context.Context, url string, fill func(context.Context, *store.Store) (int64, error)) error {
+	to, err := server.OpenStore(ctx, a.data, url)
+	if err != nil {
+		return err
+	}
+	events, err := fill(ctx, to)
+	if errors.Is(err, store.ErrNotEmpty) {
+		err = fmt.Errorf("%s: %w", a.databaseName(url), err)
+	} else if err == nil {
+		a.out.Line("Copied %s into %s.", count(int(events), "event"), a.databaseName(url))
+	}
+	return errors.Join(err, to.Close())
+}
+
+// stopped fails if the data folder's server is up. One that crashed leaves its
+// address behind, so the address alone proves nothing.
+func (a *app) stopped(ctx context.Context) error {
+	address, _ := server.Find(a.data)
+	if door, err := url.Parse(address.URLs.Operator); err == nil && door.Host != "" {
+		if conn, err := (&net.Dialer{Timeout: time.Second}).DialContext(ctx, "tcp", door.Host); err == nil {
+			_ = conn.Close()
+			return fmt.Errorf("the server of %s is still running at %s; stop it first", a.data, door)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,101 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/doorsill/doorsill/internal/server"
+	"github.com/doorsill/doorsill/internal/store"
+)
+
+const afterRestore = "The next start halts sending, and makes unknown every intent that may have been sent since."
+
+func (a *app) restore() *cobra.Command {
+	c := &cobra.Command{
+		Use:   "restore [FILE]",
+		Short: "Fill an empty database from a backup",
+		Long: `Fill an empty database, SQLite or PostgreSQL, from a file that backup wrote. For
+a database that was restored by other means, such as pg_restore, stop every
+server and give --in-place instead of a file.
+
+` + afterRestore,
+		Example:           "  doorsill restore monday.db --data restored\n  doorsill restore --in-place",
+		ValidArgsFunction: anyFile,
+	}
+	inPlace := c.Flags().Bool("in-place", false, "mark the database that is there as a restored backup")
+	return a.does(a.databaseFlags(c), func(ctx context.Context, args []string) (err error) {
+		switch {
+		case *inPlace == (len(args) == 1):
+			return usage("give either FILE or --in-place")
+		case *inPlace:
+			err = a.markRestored(ctx)
+		default:
+			err = a.restoreFile(ctx, args[0])
+		}
+		if err == nil {
+			a.out.Line(afterRestore)
+			a.out.Line("Later effects, approvals and revocations are forgotten: an effect that is proposed again may be made again.")
+			a.out.Line("Start with the old %s, check the targets, revoke again, and then run `doorsill resume`.", server.SigningKeyFile)
+		}
+		return err
+	})
+}
+
+func (a *app) markRestored(ctx context.Context) error {
+	if err := a.stopped(ctx); err != nil {
+		return err
+	}
+	return a.inExisting(ctx, a.databaseURL(), func(db *store.Store) error {
+		return db.Exclusive(ctx, func(tx *store.Tx) error { tx.MarkBackup(tx.LastRecorded()); return nil })
+	})
+}
+
+func (a *app) restoreFile(ctx context.Context, path string) error {
+	ctx, release := untilSignal(ctx)
+	defer release()
+	folder, err := os.MkdirTemp("", "doorsill-restore-*")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.RemoveAll(folder) }()
+	backup, err := openBackup(ctx, path, filepath.Join(folder, "copy-of-"+filepath.Base(path)))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = backup.Close() }()
+	return a.copyInto(ctx, a.databaseURL(), backup.Backup)
+}
+
+// openBackup opens a scratch copy, since opening a database migrates it.
+func openBackup(ctx context.Context, path, scratch string) (*store.Store, error) {
+	if err := cmp.Or(selfContained(path), copyFile(path, scratch)); err != nil {
+		return nil, err
+	}
+	if is, err := store.Exists(ctx, scratch); err != nil {
+		return nil, fmt.Errorf("%s cannot be read: %w", path, err)
+	} else if !is {
+		return nil, hint(fmt.Errorf("%s is not a Doorsill database", path), "Give a file that `doorsill backup` wrote.")
+	}
+	return store.Open(ctx, scratch)
+}
+
+func copyFile(path, to string) error {
+	in, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = in.Close() }()
+	out, err := os.Create(to)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(out, in)
+	return errors.Join(err, out.Close())
+}

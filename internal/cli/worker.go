@@ -1,0 +1,84 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/doorsill/doorsill/client"
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/server"
+	"github.com/doorsill/doorsill/worker"
+)
+
+func (a *app) worker() *cobra.Command {
+	c := &cobra.Command{
+		Use:   "worker",
+		Short: "Carry the calls of the connectors that say worker: true",
+		Long: `Carry the sends, state reads and readbacks of the connectors that say
+worker: true, so that this process holds their credentials and the server does
+not. Beside the server, the door and the keys come from the data folder.
+
+SIGINT or SIGTERM lets the calls under way finish. A second signal stops at once.`,
+		Example: `  export DOORSILL_TOKEN=$(doorsill workers add payer --connector bank)
+  doorsill worker --id payer
+  doorsill worker --id payer --server https://doorsill.example.com:7412 --key "$key"`,
+	}
+	var w worker.Worker
+	a.configFlag(c)
+	c.Flags().Var(filled{&w.ID}, "id", "the `name` that it was enrolled under")
+	c.Flags().StringSliceVar(&w.Keys, "key", nil, "a public `key` of the server, from doorsill keys list; repeatable")
+	names := c.Flags().StringSlice("connector", nil, "the `name` of a connector that it was enrolled for; repeatable; else all")
+	c.Flags().IntVar(&w.Concurrency, "concurrency", 8, "how many sends it makes at once, and how many reads")
+	require(c, "id")
+	return a.does(a.serverFlags(c), func(ctx context.Context, _ []string) error {
+		if w.Concurrency < 1 || w.Concurrency > 4096 {
+			return usage("--concurrency must be from 1 to 4096")
+		}
+		r, err := a.loadAs(true)
+		if err != nil {
+			return err
+		}
+		defer r.Close()
+		served, err := newCarrier(r, *names)
+		if err != nil {
+			return err
+		}
+		return a.at(workerDoor, func(d client.Door) error { return a.runWorker(ctx, w, served, d) })
+	})
+}
+
+func (a *app) runWorker(ctx context.Context, w worker.Worker, served carrier, d client.Door) (err error) {
+	if len(w.Keys) == 0 {
+		if w.Keys, err = a.foldersKeys(d.URL); err != nil {
+			return err
+		}
+	}
+	w.ID, w.Door, w.Log = principal("workload", w.ID), client.Worker(d), a.log()
+	w.Effect, w.Read = served.carry, served.carry
+	for _, c := range served { // a claim cannot name a connector, so any one may get every place
+		w.Concurrency = min(w.Concurrency, c.Limits.Concurrency)
+	}
+	ctx, release := untilSignal(ctx)
+	defer release()
+	signal.Ignore(syscall.SIGHUP) // it is meant for a server, and dying of it would leave doubt
+	defer context.AfterFunc(ctx, func() { w.Log.Info("stopping once the calls under way have finished; a second signal stops at once") })()
+	names := canon.Keys(served)
+	a.show(canon.Object{"id": w.ID, "connectors": names, "server": d.URL}, func() {
+		a.out.Whole("%s carries %s for %s", w.ID, strings.Join(names, ", "), d.URL)
+	})
+	return w.Run(ctx)
+}
+
+// foldersKeys trusts the data folder's keys only at that folder's own door.
+func (a *app) foldersKeys(door string) ([]string, error) {
+	address, _ := server.Find(a.data)
+	if keys, err := server.ReadKeys(a.keyFile()); err == nil && address.URLs.Worker == door {
+		return keys.Public(), nil
+	}
+	return nil, hint(errors.New("there is no public key for "+door), "Give it with --key; `doorsill keys list` prints it where the server runs.")
+}
