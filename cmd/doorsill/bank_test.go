@@ -19,13 +19,57 @@ type bank struct {
 	*treasury.Treasury
 	mu   sync.Mutex
 	seen []string
+	// token is what every request must bring, if it is set.
+	token string
+	// held takes the next payment, which then waits to be let go.
+	held chan struct{}
 }
 
 func (b *bank) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	b.mu.Lock()
 	b.seen = append(b.seen, r.Method+" "+r.URL.Path)
+	token, held := b.token, b.held
 	b.mu.Unlock()
+	if token != "" && r.Header.Get("Authorization") != "Bearer "+token {
+		http.Error(w, "no entry", http.StatusUnauthorized)
+		return
+	}
+	if held != nil && r.Method == http.MethodPost {
+		held <- struct{}{}
+		<-held
+	}
 	b.Treasury.ServeHTTP(w, r)
+}
+
+// guard TOKEN has the bank ask for a credential.
+func guard(ts *testscript.TestScript, args []string) {
+	b := bankOf(ts)
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.token = args[0]
+}
+
+// hold keeps the next payment under way, from arrives until let-go.
+func hold(ts *testscript.TestScript, _ []string) {
+	b := bankOf(ts)
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.held = make(chan struct{})
+	ts.Defer(func() { letGo(ts, nil) }) // or a script that fails would hang
+}
+
+func arrives(ts *testscript.TestScript, _ []string) {
+	within(ts, bankOf(ts).held, "no payment arrived")
+}
+
+func letGo(ts *testscript.TestScript, _ []string) {
+	b := bankOf(ts)
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.held != nil {
+		close(b.held)
+		b.held = nil
+	}
 }
 
 func openBank(env *testscript.Env) error {

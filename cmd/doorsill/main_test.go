@@ -5,24 +5,40 @@ import (
 	"os/exec"
 	"regexp"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/doorsill/doorsill/internal/pgtest"
 )
 
 func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"doorsill": main}) }
 
 // TestScripts runs the transcripts in testdata. Each has a bank of its own at $BANK.
-func TestScripts(t *testing.T) {
+func TestScripts(t *testing.T) { runScripts(t, "testdata", nil) }
+
+// TestScriptsOnPostgreSQL runs those in which `database NAME` sets a variable to the URL of an empty one.
+func TestScriptsOnPostgreSQL(t *testing.T) {
+	cluster := pgtest.Start(t)
+	runScripts(t, "testdata/postgres", func(ts *testscript.TestScript, args []string) {
+		ts.Setenv(args[0], strings.Replace(cluster.Database(t), "@", ":never-shown@", 1))
+	})
+}
+
+func runScripts(t *testing.T, dir string, database func(*testscript.TestScript, []string)) {
 	testscript.Run(t, testscript.Params{
-		Dir: "testdata",
+		Dir: dir,
 		Setup: func(env *testscript.Env) error {
-			env.Values["latest"] = new(running)
+			env.Values["running"] = map[string]*running{}
+			env.Setenv("NL", "\n")
 			return openBank(env)
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"exits": plain(exits), "capture": plain(capture), "replace": plain(replace),
 			"start": plain(start), "serve": plain(serve), "stop-server": plain(stopServer), "certificate": plain(certificate),
+			"as": plain(as), "signal": plain(signal), "ends": plain(ends), "private": plain(private), "sqlite": plain(sqlite), "database": plain(database),
+			"guard": plain(guard), "hold": plain(hold), "arrives": plain(arrives), "let-go": plain(letGo),
 			"starter": plain(starter), "ledger": plain(ledger), "requests": plain(requests), "mistreat": plain(mistreat), "mark": plain(mark),
 		},
 	})
