@@ -1,0 +1,152 @@
+package worker_test
+
+import (
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/signing"
+	"github.com/doorsill/doorsill/worker"
+)
+
+func TestOnlyTheSignedOrderIsActedOn(t *testing.T) {
+	s := newSite(t, "1m")
+	s.onLease(func(l *api.Lease) { l.WorkOrder.Request = []byte(`{"pay":"me"}`) })
+	s.worker.Effect = func(ctx context.Context, order api.WorkOrder) worker.Outcome {
+		if deadline, _ := ctx.Deadline(); string(order.Request) != `{"pay":"everyone"}` || !deadline.Equal(order.NotAfter) {
+			t.Errorf("the handler got %s, until %s", order.Request, deadline)
+		}
+		return s.pay(ctx, order)
+	}
+	s.run()
+	s.ends(s.propose(), api.Reported)
+}
+
+func TestAnOrderThatIsNotGenuineStopsTheWorkerAndActsOnNothing(t *testing.T) {
+	foreign := signing.Keys(nil).Rotated()
+	for name, c := range map[string]struct {
+		meddle   func(*api.Lease)
+		id, want string
+	}{
+		"bad signature": {want: "signature", meddle: func(l *api.Lease) {
+			l.WorkOrder.Request = []byte(`{"pay":"me"}`)
+			parts := strings.Split(l.Signature, ".")
+			parts[1] = base64.RawURLEncoding.EncodeToString(canon.Bytes(l.WorkOrder))
+			l.Signature, l.WorkOrderHash = strings.Join(parts, "."), canon.Digest("work-order", l.WorkOrder)
+		}},
+		"foreign key":    {want: "was not given", meddle: func(l *api.Lease) { l.Signature = must(foreign.SignOrder(canon.Bytes(l.WorkOrder))) }},
+		"altered hash":   {want: "hash", meddle: func(l *api.Lease) { l.WorkOrderHash += "0" }},
+		"other audience": {want: "not for workload:other", id: "workload:other"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newSite(t, "1m")
+			if c.meddle != nil {
+				s.onLease(c.meddle)
+			} else {
+				s.worker.ID = c.id
+			}
+			s.propose()
+			if err := <-s.run(); err == nil || !strings.Contains(err.Error(), c.want) || s.effects.Load() != 0 {
+				t.Errorf("%d effects, and the error %v", s.effects.Load(), err)
+			}
+		})
+	}
+}
+
+func TestAReplayedOrderIsNotActedOnAgain(t *testing.T) {
+	s := newSite(t, "1m")
+	var claims int
+	var first api.Lease
+	s.onLease(func(l *api.Lease) { first = *l })
+	door := s.worker.Door.HTTP.Transport
+	s.worker.Door.HTTP.Transport = transport(func(r *http.Request) (*http.Response, error) {
+		if strings.HasSuffix(r.URL.Path, "/claims") {
+			if claims++; claims > 1 {
+				replay := httptest.NewRecorder()
+				replay.Header().Set("Content-Type", "application/json")
+				err := json.NewEncoder(replay).Encode(first)
+				return replay.Result(), err
+			}
+		}
+		return door.RoundTrip(r)
+	})
+	id := s.propose()
+	if err := <-s.run(); err == nil || !strings.Contains(err.Error(), "another claim") {
+		t.Error(err)
+	}
+	s.ends(id, api.Reported)
+}
+
+func TestAnOrderPastItsDeadlineIsNotActedOn(t *testing.T) {
+	s := newSite(t, "100ms")
+	s.onLease(func(l *api.Lease) { <-time.After(time.Until(l.WorkOrder.NotAfter)) })
+	reports := make(chan api.Outcome, 1)
+	door := s.worker.Door.HTTP.Transport
+	s.worker.Door.HTTP.Transport = transport(func(r *http.Request) (*http.Response, error) {
+		var report api.Outcome
+		if json.NewDecoder(must(r.GetBody())).Decode(&report) == nil {
+			reports <- report
+		}
+		return door.RoundTrip(r)
+	})
+	s.propose()
+	s.run()
+	if report := <-reports; report.Delivery != api.DeliveryNotSent || s.effects.Load() != 0 {
+		t.Errorf("%d effects, and the report %+v", s.effects.Load(), report)
+	}
+}
+
+func TestWhatAHandlerCannotVouchForIsDoubt(t *testing.T) {
+	for name, outcome := range map[string]func() worker.Outcome{
+		"a panic":              func() worker.Outcome { panic("after the effect") },
+		"the zero outcome":     func() worker.Outcome { return worker.Outcome{} },
+		"an answer without ok": func() worker.Outcome { return worker.Outcome{Delivery: api.DeliveryAnswered, Result: "paid"} },
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newSite(t, "1h") // so that only a report can end the wait
+			s.worker.Effect = func(context.Context, api.WorkOrder) worker.Outcome { s.effects.Add(1); return outcome() }
+			s.run()
+			s.ends(s.propose(), api.Escalated)
+		})
+	}
+}
+
+func TestAReportOutlastsARestartOfTheServer(t *testing.T) {
+	s := newSite(t, "1m")
+	missed := make(chan struct{})
+	miss := sync.OnceFunc(func() { close(missed) })
+	s.worker.Door.HTTP = &http.Client{Transport: transport(func(r *http.Request) (*http.Response, error) {
+		response, err := http.DefaultTransport.RoundTrip(r)
+		if err != nil {
+			miss()
+		}
+		return response, err
+	})}
+	first := s.Server
+	s.worker.Effect = func(ctx context.Context, order api.WorkOrder) worker.Outcome {
+		_ = first.Stop(ctx)
+		return s.pay(ctx, order)
+	}
+	id := s.propose()
+	s.run()
+	<-missed
+	s.start()
+	s.ends(id, api.Reported)
+}
+
+func TestARefusedTokenStopsTheWorker(t *testing.T) {
+	s := newSite(t, "1m")
+	s.worker.Door.Token = s.agent.Token
+	if problem, is := errors.AsType[*api.Problem](<-s.run()); !is || problem.Status != http.StatusUnauthorized {
+		t.Error(problem)
+	}
+}
