@@ -1,0 +1,104 @@
+// A Doorsill worker for the external connector in doorsill.yaml. It pays at the
+// practice bank, and reads payments back. docs/workers.md has the protocol.
+import { createHash, createPublicKey, randomUUID, verify } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
+
+/**
+ * @typedef {"effect" | "read"} Kind
+ * @typedef {{ lease: string, work_order_hash: string, signature: string }} Lease
+ * @typedef {{ kind: Kind, audience: string, nonce: string, not_after: string, request: { reference: string } }} Order
+ * @typedef {{ delivery: "not_sent" | "unanswered" | "answered", result?: { ok: boolean, body: unknown }, detail?: string }} Outcome
+ */
+
+/** @param {string} name */
+function setting(name) {
+  const value = process.env[name];
+  if (!value) throw new Error(`set ${name}`);
+  return value;
+}
+
+const door = setting("DOORSILL_SERVER");
+const token = setting("DOORSILL_TOKEN");
+const id = setting("DOORSILL_ID");
+const keys = setting("DOORSILL_KEYS").split(/\s+/);
+const bank = setting("BANK_URL");
+
+/**
+ * Gives the order that was signed, which is the only one to act on.
+ * @param {Lease} lease
+ * @param {Kind} kind
+ * @param {string} nonce
+ */
+function genuine(lease, kind, nonce) {
+  const [header = "", body = "", signature = ""] = lease.signature.split(".");
+  /** @type {{ alg: string, typ: string, kid: string }} */
+  const { alg, typ, kid } = JSON.parse(Buffer.from(header, "base64url").toString());
+  if (alg !== "EdDSA" || typ !== "doorsill-work-order+jws" || !keys.includes(kid)) throw new Error("the order is not signed by a key of ours");
+  const key = createPublicKey({ format: "jwk", key: { kty: "OKP", crv: "Ed25519", x: kid } });
+  if (!verify(null, Buffer.from(`${header}.${body}`), key, Buffer.from(signature, "base64url"))) throw new Error("the order has a bad signature");
+
+  const payload = Buffer.from(body, "base64url");
+  const hash = createHash("sha256").update("doorsill/v1/work-order\n").update(payload).digest("hex");
+  if (lease.work_order_hash !== `sha256:${hash}`) throw new Error("the order does not have its hash");
+  /** @type {Order} */
+  const order = JSON.parse(payload.toString());
+  if (order.audience !== id) throw new Error("the order is for another worker");
+  if (order.kind !== kind || order.nonce !== nonce) throw new Error("the order answers another claim");
+  return order;
+}
+
+/**
+ * Makes the call once. Only Doorsill may decide that a second one is safe.
+ * @param {Order} order
+ * @returns {Promise<Outcome>}
+ */
+async function carry({ kind, request, not_after }) {
+  const left = Date.parse(not_after) - Date.now();
+  if (!(left > 0)) return { delivery: "not_sent", detail: "the order came after its deadline" };
+  /** @type {RequestInit} */
+  const once = { signal: AbortSignal.timeout(left), redirect: "manual" };
+  try {
+    const response = await (kind === "effect"
+      ? fetch(`${bank}/payments`, { ...once, method: "POST", body: JSON.stringify(request) })
+      : fetch(`${bank}/payments/${encodeURIComponent(request.reference)}`, once));
+    return { delivery: "answered", result: { ok: response.ok, body: { status: response.status, payment: await response.json() } } };
+  } catch {
+    // fetch does not say whether a byte left.
+    return { delivery: "unanswered", detail: "no answer came from the bank" };
+  }
+}
+
+/**
+ * Posts to the worker door, and tries again for as long as it is away.
+ * @param {string} path
+ * @param {object} [body]
+ * @returns {Promise<unknown>} the reply, or null if there is none
+ */
+async function post(path, body) {
+  const headers = { authorization: `Bearer ${token}`, "content-type": "application/json" };
+  for (; ; await sleep(1000)) {
+    const reply = await fetch(`${door}/v0/adapter/${path}`, { method: "POST", headers, body: JSON.stringify(body) })
+      .then(async (response) => ({ status: response.status, text: await response.text() }))
+      .catch(() => console.error("the worker door is away"));
+    if (!reply || reply.status >= 500 || reply.status === 429) continue;
+    if (reply.status >= 300) throw new Error(`the worker door says ${reply.text}`);
+    return JSON.parse(reply.text || "null");
+  }
+}
+
+/**
+ * An order that is not genuine ends the process: each further claim would put another intent in doubt.
+ * @param {Kind} kind
+ */
+async function work(kind) {
+  for (;;) {
+    const nonce = randomUUID();
+    const lease = /** @type {Lease | null} */ (await post(`work-orders/claims?wait=20s&kind=${kind}&nonce=${nonce}`));
+    if (!lease) continue;
+    const outcome = await carry(genuine(lease, kind, nonce));
+    await post("outcomes", { lease: lease.lease, work_order_hash: lease.work_order_hash, ...outcome });
+  }
+}
+
+// Reads have a loop of their own, since the claim of an effect may be waiting for one.
+await Promise.all([work("effect"), work("read")]);

@@ -1,0 +1,118 @@
+package nodeworker
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+	"net/http/httptest"
+	"os/exec"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/client"
+	"github.com/doorsill/doorsill/examples/treasury"
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/kernel"
+	"github.com/doorsill/doorsill/internal/prerequisite"
+	"github.com/doorsill/doorsill/internal/server"
+	"github.com/doorsill/doorsill/internal/signing"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// node is the worker with a bank of its own.
+func node(t *testing.T, door, token string, keys signing.Keys) (*exec.Cmd, *treasury.Bank) {
+	if _, err := exec.LookPath("node"); err != nil {
+		prerequisite.Missing(t, "this test needs Node 20")
+	}
+	systems := treasury.New()
+	bank := httptest.NewServer(systems)
+	t.Cleanup(bank.Close)
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	t.Cleanup(cancel)
+	c := exec.CommandContext(ctx, "node", "worker.js")
+	c.Env = append(c.Environ(), "BANK_URL="+bank.URL, "DOORSILL_SERVER="+door, "DOORSILL_TOKEN="+token,
+		"DOORSILL_ID=workload:payer", "DOORSILL_KEYS="+strings.Join(keys.Public(), "\n"))
+	return c, systems.Bank
+}
+
+func TestItPaysOnceAndReadsBack(t *testing.T) {
+	const free = "127.0.0.1:0"
+	ctx, data := t.Context(), t.TempDir()
+	s := must(server.Start(ctx, server.Config{Release: "doorsill.yaml", Data: data, Listen: server.Doors{Agent: free, Worker: free, Operator: free}}))
+	t.Cleanup(func() { _ = s.Stop(context.Background()) })
+	admin := client.Operator{URL: s.URLs.Operator, Token: s.AdminToken}
+	enrolled := must(admin.EnrolWorker(ctx, api.Worker{ID: "workload:payer", Connectors: []string{"bank"}}))
+	terms := api.Terms{Requestor: "person:clerk", Agent: "agent:payer", Actions: []string{"*"}}
+	agent := client.Agent{URL: s.URLs.Agent, Token: must(admin.IssueGrant(ctx, api.NewGrant{Terms: terms, TTL: api.Duration(time.Hour)})).Token}
+
+	worker, bank := node(t, s.URLs.Worker, enrolled.Token, must(server.ReadKeys(server.KeyFile(data, ""))))
+	worker.Stderr = t.Output()
+	if err := worker.Start(); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = worker.Wait() })
+	payment := api.Proposal{Action: "payment.release", Args: []byte(`{"invoice": "INV-1001", "amount": "500 GBP", "beneficiary": "acme"}`)}
+	for range 2 {
+		if d := must(agent.Propose(ctx, payment, client.Options{Wait: time.Minute})); d.Intent == nil || d.Intent.State != api.Verified {
+			t.Fatalf("%s", canon.Bytes(d))
+		}
+	}
+	if ledger := bank.Ledger(); len(ledger) != 1 || ledger[0].Amount != treasury.GBP(500) {
+		t.Errorf("the ledger has %v", ledger)
+	}
+}
+
+// A real server gives no faulty lease, so a stand-in does. It refuses every report, which ends the worker.
+func TestItPaysOnlyOnAGenuineOrder(t *testing.T) {
+	keys := signing.Keys(nil).Rotated()
+	seal := func(l *api.Lease, by signing.Keys) {
+		l.WorkOrderHash, l.Signature = kernel.OrderHash(l.WorkOrder), must(by.SignOrder(canon.Bytes(l.WorkOrder)))
+	}
+	for want, spoil := range map[string]func(*api.Lease){
+		"says answered":  func(*api.Lease) {},
+		"a key of ours":  func(l *api.Lease) { seal(l, keys.Rotated()) },
+		"bad signature":  func(l *api.Lease) { l.Signature = l.Signature[:len(l.Signature)-86] + strings.Repeat("A", 86) },
+		"its hash":       func(l *api.Lease) { l.WorkOrderHash += "0" },
+		"another worker": func(l *api.Lease) { l.WorkOrder.Audience = "workload:other"; seal(l, keys) },
+		"another claim":  func(l *api.Lease) { l.WorkOrder.Nonce = "earlier"; seal(l, keys) },
+		"says not_sent":  func(l *api.Lease) { l.WorkOrder.NotAfter = time.Now(); seal(l, keys) },
+	} {
+		t.Run(want, func(t *testing.T) {
+			door := httptest.NewServer(standIn(func(l *api.Lease) { seal(l, keys); spoil(l) }))
+			t.Cleanup(door.Close)
+			worker, bank := node(t, door.URL, "any", keys)
+			said, _ := worker.CombinedOutput()
+			_, thrown, _ := strings.Cut(string(said), "\nError: ")
+			if paid := len(bank.Ledger()) > 0; !strings.Contains(thrown, want) || paid != (want == "says answered") {
+				t.Errorf("the ledger has %v, and it said %s", bank.Ledger(), said)
+			}
+		})
+	}
+}
+
+func standIn(finish func(*api.Lease)) http.HandlerFunc {
+	payment := canon.Encode(treasury.Order{Reference: "1", Invoice: "INV-1001", Amount: treasury.GBP(500), Beneficiary: "acme"})
+	return func(w http.ResponseWriter, r *http.Request) {
+		var report api.Outcome
+		switch _ = json.NewDecoder(r.Body).Decode(&report); r.FormValue("kind") {
+		case api.EffectOrder:
+			lease := api.Lease{WorkOrder: api.WorkOrder{
+				Kind: api.EffectOrder, Audience: "workload:payer", Nonce: r.FormValue("nonce"), NotAfter: time.Now().Add(time.Minute), Request: payment,
+			}}
+			finish(&lease)
+			_ = json.NewEncoder(w).Encode(lease)
+		case api.ReadOrder:
+			<-r.Context().Done()
+		default:
+			http.Error(w, report.Delivery, http.StatusConflict)
+		}
+	}
+}
