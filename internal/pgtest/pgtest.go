@@ -3,6 +3,7 @@ package pgtest
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
@@ -25,6 +26,14 @@ type Cluster struct {
 // Start makes a cluster that ends with the test.
 func Start(t testing.TB) *Cluster {
 	t.Helper()
+	c := &Cluster{bin: programs(t)}
+	t.Cleanup(c.remove)
+	check(t, c.make())
+	return c
+}
+
+func programs(t testing.TB) (folder string) {
+	t.Helper()
 	found, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb") // Debian keeps it off the PATH
 	if onPath, err := exec.LookPath("initdb"); err == nil {
 		found = append([]string{onPath}, found...)
@@ -32,21 +41,43 @@ func Start(t testing.TB) *Cluster {
 	if len(found) == 0 {
 		prerequisite.Missing(t, "this test needs PostgreSQL's initdb")
 	}
+	return filepath.Dir(found[len(found)-1])
+}
+
+func (c *Cluster) make() (err error) {
 	// t.TempDir is closed to the user that the cluster may have to run as.
-	folder, err := os.MkdirTemp("", "doorsill-pg-")
-	check(t, err)
-	t.Cleanup(func() { _ = os.RemoveAll(folder) })
-	if os.Geteuid() == 0 {
-		check(t, exec.Command("chown", "nobody", folder).Run())
+	if c.folder, err = os.MkdirTemp("", "doorsill-pg-"); err == nil && os.Geteuid() == 0 {
+		err = exec.Command("chown", "nobody", c.folder).Run()
 	}
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	check(t, err)
-	c := &Cluster{bin: filepath.Dir(found[len(found)-1]), folder: folder, port: listener.Addr().(*net.TCPAddr).Port}
-	check(t, c.run("initdb", "--no-sync", "--auth=trust", "--username=doorsill", "--encoding=UTF8", "--locale=C"))
-	check(t, listener.Close())
-	t.Cleanup(func() { _ = c.Crash() })
-	check(t, c.Restart())
-	return c
+	if err == nil {
+		err = c.run("initdb", "--no-sync", "--auth=trust", "--username=doorsill", "--encoding=UTF8", "--locale=C")
+	}
+	if err == nil {
+		c.port, err = freePort()
+	}
+	if err != nil {
+		return err
+	}
+	return c.Restart()
+}
+
+// freePort stays below the ports that systems hand out, since any socket may be
+// given one of those while the cluster is down.
+func freePort() (port int, err error) {
+	for range 100 {
+		var listener net.Listener
+		port = 20000 + rand.N(10000)
+		if listener, err = net.Listen("tcp", fmt.Sprint("127.0.0.1:", port)); err == nil {
+			return port, listener.Close()
+		}
+	}
+	return 0, err
+}
+
+func (c *Cluster) remove() {
+	if c.folder != "" {
+		_, _ = c.Crash(), os.RemoveAll(c.folder)
+	}
 }
 
 func check(t testing.TB, err error) {
