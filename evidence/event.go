@@ -10,6 +10,7 @@ package evidence
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"fmt"
 	"strings"
 	"time"
 
@@ -89,6 +90,9 @@ func ParseEvent(stored []byte) (Event, error) {
 	}
 	err := canon.Decode(stored, &e)
 	short := strings.TrimSuffix(strings.TrimPrefix(e.Type, "doorsill."), ".v1")
+	if err == nil && e.Type != "doorsill."+short+".v1" {
+		err = fmt.Errorf("the event's type is %.100q, and this version reads only doorsill.TYPE.v1", e.Type)
+	}
 	return Event{e.ID, e.Source, Type(short), e.Subject, e.Time, e.Data}, err
 }
 
