@@ -56,7 +56,7 @@ func (s *Store) Move(ctx context.Context, to *Store) (events int64, err error) {
 	}
 	events, err = s.copy(ctx, to, func(_, into *Tx) { into.exec(`DELETE FROM settings WHERE name = $1`, movedSetting) })
 	// Only one of the two may be live, so s comes back only if the copy is known not to have committed.
-	if ctx := context.WithoutCancel(ctx); err != nil && to.Exclusive(ctx, (*Tx).empty) == nil {
+	if ctx := context.WithoutCancel(ctx); errors.Is(err, ErrNotEmpty) || err != nil && to.Exclusive(ctx, (*Tx).empty) == nil {
 		err = errors.Join(err, s.Exclusive(ctx, func(tx *Tx) error {
 			tx.exec(`DROP TRIGGER moved`)
 			tx.exec(`DELETE FROM settings WHERE name = $1`, movedSetting)

@@ -15,7 +15,8 @@ import (
 // Record writes down events.
 func (tx *Tx) Record(events ...kernel.Event) {
 	for _, e := range events {
-		sealed := evidence.Event{ID: ids.New("evt"), Source: tx.store.source, Type: e.Type, Subject: e.Subject, Time: tx.Now(), Data: maps.Clone(e.Data)}
+		sealed := evidence.Event{ID: ids.New("evt"), Source: tx.store.source, Type: e.Type, Subject: e.Subject, Time: tx.Now(), Data: canon.Object{}}
+		maps.Copy(sealed.Data, e.Data)
 		var salt, content any
 		if len(e.Content) > 0 {
 			var random [evidence.SaltSize]byte

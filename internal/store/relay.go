@@ -10,12 +10,11 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
-const (
-	// maxPayload stays under the 8000 bytes that NOTIFY takes.
-	maxPayload = 7000
-	// lostAfter is how long a watcher goes without a signal before it looks anyway.
-	lostAfter = 2 * time.Second
-)
+// maxPayload stays under the 8000 bytes that NOTIFY takes.
+const maxPayload = 7000
+
+// lostAfter is how long a watcher goes without a signal before it looks anyway.
+var lostAfter = 2 * time.Second
 
 // relay carries signals between replicas. They travel after the commit and in
 // batches, because a NOTIFY inside it would make all commits take turns. So one
@@ -25,6 +24,7 @@ type relay struct {
 	hub    *signals
 	name   string
 	outbox chan string
+	unsent string // outlives a connection that turns out to be dead
 	cancel context.CancelFunc
 	tasks  sync.WaitGroup
 }
@@ -32,8 +32,8 @@ type relay struct {
 func startRelay(config *pgx.ConnConfig, hub *signals) *relay {
 	ctx, cancel := context.WithCancel(context.Background())
 	r := &relay{config: config, hub: hub, name: rand.Text(), outbox: make(chan string, MaxWaiting), cancel: cancel}
-	r.tasks.Go(func() { r.connected(ctx, `LISTEN doorsill`, r.receive) })
-	r.tasks.Go(func() { r.connected(ctx, `SET synchronous_commit = off`, r.send) })
+	r.tasks.Go(func() { r.connected(ctx, r.receive) })
+	r.tasks.Go(func() { r.connected(ctx, r.send) })
 	r.tasks.Go(func() {
 		for pause(ctx, lostAfter) {
 			hub.sendAll()
@@ -56,41 +56,58 @@ func (r *relay) broadcast(topics []string) {
 	}
 }
 
-// connected repeats step on a connection, and makes another whenever it fails.
-func (r *relay) connected(ctx context.Context, setUp string, step func(context.Context, *pgx.Conn) error) {
-	for ok := true; ok; ok = pause(ctx, time.Second/2) {
-		c, err := pgx.ConnectConfig(ctx, r.config)
-		if err != nil {
-			continue // every transaction reports the outage
+// connected does work on a connection, and on another whenever that fails.
+func (r *relay) connected(ctx context.Context, work func(context.Context, *pgx.Conn) error) {
+	for ok := true; ok; ok = pause(ctx, time.Second/4) {
+		if c, err := pgx.ConnectConfig(ctx, r.config); err == nil { // every transaction reports an outage
+			_, _ = work(ctx, c), c.Close(ctx)
 		}
-		for _, err = c.Exec(ctx, setUp); err == nil; {
-			err = step(ctx, c)
-		}
-		_ = c.Close(ctx)
 	}
 }
 
 func (r *relay) receive(ctx context.Context, c *pgx.Conn) error {
-	notification, err := c.WaitForNotification(ctx)
-	if err == nil && !strings.HasPrefix(notification.Payload, r.name) {
-		r.hub.send(strings.Fields(notification.Payload))
+	if _, err := c.Exec(ctx, `LISTEN doorsill`); err != nil {
+		return err
+	}
+	r.hub.sendAll() // for what came while nobody listened
+	for {
+		notification, err := c.WaitForNotification(ctx)
+		if err != nil {
+			return err
+		}
+		if !strings.HasPrefix(notification.Payload, r.name) {
+			r.hub.send(strings.Fields(notification.Payload))
+		}
+	}
+}
+
+func (r *relay) send(ctx context.Context, c *pgx.Conn) error {
+	_, err := c.Exec(ctx, `SET synchronous_commit = off`)
+	for err == nil {
+		again := r.unsent != ""
+		if !again {
+			r.unsent = r.batch(ctx)
+		}
+		// It gets one more try only, or a batch that cannot be sent would hold up all others.
+		if _, err = c.Exec(ctx, `SELECT pg_notify('doorsill', $1)`, r.unsent); err == nil || again {
+			r.unsent = ""
+		}
 	}
 	return err
 }
 
-func (r *relay) send(ctx context.Context, c *pgx.Conn) error {
+// batch waits for a signal, and adds those that have gathered behind it.
+func (r *relay) batch(ctx context.Context) string {
 	var payload strings.Builder
 	select {
 	case <-ctx.Done():
-		return ctx.Err()
 	case topic := <-r.outbox:
 		payload.WriteString(r.name + " " + topic)
 	}
 	for len(r.outbox) > 0 && payload.Len() < maxPayload {
 		payload.WriteString(" " + <-r.outbox)
 	}
-	_, err := c.Exec(ctx, `SELECT pg_notify('doorsill', $1)`, payload.String())
-	return err
+	return payload.String()
 }
 
 func pause(ctx context.Context, d time.Duration) bool {

@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/ncruces/go-sqlite3"
 	_ "github.com/ncruces/go-sqlite3/driver" // registers sqlite3
 	"github.com/pressly/goose/v3"
 )
@@ -49,7 +50,7 @@ func openSQLite(ctx context.Context, path string) (engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := migrate(ctx, goose.DialectSQLite3, "sqlite", db); err != nil {
+	if err := migrateSQLite(ctx, db); err != nil {
 		return nil, errors.Join(fmt.Errorf("the database %s cannot be opened: %w", path, err), db.Close())
 	}
 	// SQLite numbers $2 by where it first stands, but ?2 by its number. And it
@@ -58,6 +59,18 @@ func openSQLite(ctx context.Context, path string) (engine, error) {
 	e := &sqlite{db: db, reader: newPool(db, readers, spell), writer: newPool(db, 1, spell), queue: make(chan *job, MaxWaiting), stopped: make(chan struct{})}
 	go e.serve()
 	return e, nil
+}
+
+// migrateSQLite starts over if it may have lost a race with another process.
+// SQLite has no lock that outlasts a transaction, and its switch to WAL waits for nobody.
+func migrateSQLite(ctx context.Context, db *sql.DB) error {
+	for tries := 1; ; tries++ {
+		err := migrate(ctx, goose.DialectSQLite3, "sqlite", db)
+		raced := errors.Is(err, sqlite3.BUSY) || errors.Is(err, sqlite3.ERROR) // as in "table already exists"
+		if !raced || tries == 10 || !pause(ctx, time.Duration(tries)*20*time.Millisecond) {
+			return err
+		}
+	}
 }
 
 func (e *sqlite) view(ctx context.Context, op func(*conn) error) error {

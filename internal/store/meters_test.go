@@ -1,0 +1,56 @@
+package store
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/kernel"
+	"github.com/doorsill/doorsill/internal/policy"
+)
+
+func (r rig) used(window time.Duration) int64 {
+	r.t.Helper()
+	return r.facts(kernel.Wants{Charges: []policy.Charge{{Meter: "m", Window: window}}}).Used["m"]
+}
+
+func charged(id string, state api.State, amount int64, age time.Duration) kernel.Intent {
+	i := intent(id, state)
+	i.Since, i.Charges = time.Now().Add(-age).Truncate(time.Second), []policy.Charge{{Meter: "m", Amount: amount, Window: time.Hour}}
+	return i
+}
+
+func TestMeters(t *testing.T) {
+	onBoth(t, func(t *testing.T, r rig) {
+		r.keep(charged("held", api.Queued, 1, 99*time.Hour), charged("old", api.Verified, 10, 2*time.Hour), charged("new", api.Verified, 100, 0))
+		equal(t, "a hold never ages out", r.used(time.Hour), 101)
+		equal(t, "a wider window takes a charge back in", r.used(3*time.Hour), 111)
+		equal(t, "and a narrower lets it go", r.used(time.Hour), 101)
+		r.keep(charged("held", api.Failed, 1, 0), charged("old", api.Escalated, 10, 0))
+		equal(t, "a failure returns its hold, and a reopening takes one", r.used(time.Hour), 110)
+		r.write(func(tx *Tx) { tx.Spend("read", []policy.Charge{{Meter: "m", Amount: 1000}}) })
+		equal(t, "no window is for good", r.used(0), 1110)
+	})
+}
+
+// The running total is an optimisation, so it is held against a plain sum.
+func TestMetersAgreeWithASum(t *testing.T) {
+	onBoth(t, func(t *testing.T, r rig) {
+		dice, kept := rand.New(rand.NewPCG(1, 2)), map[string]kernel.Intent{}
+		for step := range 100 {
+			state := []api.State{api.Queued, api.Verified, api.Verified, api.Failed}[dice.IntN(4)]
+			i := charged(fmt.Sprint(dice.IntN(8)), state, dice.Int64N(50), time.Duration(dice.IntN(6))*time.Hour)
+			kept[i.ID] = i
+			r.keep(i)
+			window, sum := time.Duration(dice.IntN(6))*time.Hour+30*time.Minute, int64(0)
+			for _, i := range kept {
+				if i.State.Open() || i.State.Done() && time.Since(i.Since) < window {
+					sum += i.Charges[0].Amount
+				}
+			}
+			equal(t, fmt.Sprint("step ", step), r.used(window), sum)
+		}
+	})
+}

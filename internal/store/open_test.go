@@ -1,0 +1,68 @@
+package store
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/doorsill/doorsill/internal/pgtest"
+)
+
+func TestANewerDatabaseIsRefused(t *testing.T) {
+	onBoth(t, func(t *testing.T, r rig) {
+		r.write(func(tx *Tx) { tx.exec(`INSERT INTO migrations (version_id, is_applied) VALUES (999, true)`) })
+		_, err := Open(t.Context(), r.where)
+		if text := fmt.Sprint(err); !strings.Contains(text, "format 999, from a newer doorsill") || !strings.Contains(text, "upgrade doorsill") {
+			t.Error(text)
+		}
+	})
+}
+
+func TestAFailureToOpenKeepsThePasswordToItself(t *testing.T) {
+	url := pgtest.Database(t)
+	for _, where := range []string{strings.Replace(url, "doorsill@", "nobody:swordfish@", 1), strings.Replace(url, "@", ":swordfish%zz@", 1)} {
+		if _, err := Open(t.Context(), where); err == nil || strings.Contains(err.Error(), "swordfish") {
+			t.Errorf("%s: %v", where, err)
+		}
+	}
+}
+
+func TestProcessesMigrateAtOnce(t *testing.T) {
+	const variable = "STORE_TEST_OPEN"
+	if where := os.Getenv(variable); where != "" {
+		_, _ = os.Stdout.WriteString("?")
+		_, _ = os.Stdin.Read(make([]byte, 1))
+		r := openRig(t, where)
+		must(t, r.Write(t.Context(), add(fmt.Sprint(r.source, " ", os.Getpid()), well)))
+		return
+	}
+	pgtest.Each(t, func(t *testing.T, url string) {
+		where := cmp.Or(url, newFile(t))
+		gate, start, err := os.Pipe()
+		must(t, err)
+		defer gate.Close()
+		var waits []func()
+		for range 4 {
+			c := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^TestProcessesMigrateAtOnce$")
+			c.Env, c.Stdin = append(os.Environ(), variable+"="+where), gate
+			out, err := c.StdoutPipe()
+			must(t, cmp.Or(err, c.Start()))
+			_, _ = out.Read(make([]byte, 1)) // it stands at the gate
+			waits = append(waits, func() {
+				if text, _ := io.ReadAll(out); c.Wait() != nil {
+					t.Errorf("%s", text)
+				}
+			})
+		}
+		must(t, start.Close())
+		for _, wait := range waits {
+			wait()
+		}
+		r := openRig(t, where)
+		equal(t, "processes that share one source", len(r.texts(`SELECT id FROM intents WHERE id LIKE '`+r.source+` %'`)), 4)
+	})
+}

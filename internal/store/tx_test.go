@@ -1,0 +1,164 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/evidence"
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/kernel"
+)
+
+// add is an operation that writes an intent with its event, and then ends as it is told.
+func add(id string, end func(*Tx) error) func(*Tx) error {
+	return func(tx *Tx) error {
+		i := intent(id, api.Verified)
+		i.Since = tx.Now()
+		tx.Apply(&kernel.Change{Intent: &i, Events: []kernel.Event{{Subject: id}}})
+		return end(tx)
+	}
+}
+
+func well(*Tx) error { return nil }
+
+// hold keeps a write open until it is released.
+func (r rig) hold() (release func()) {
+	entered, released := make(chan struct{}), make(chan struct{})
+	wait := r.Begin(r.t.Context(), func(*Tx) error { close(entered); <-released; return nil })
+	<-entered
+	return func() { close(released); must(r.t, wait()) }
+}
+
+// group has operations gather behind a held write, so that SQLite commits them as one.
+func (r rig) group(ops ...func(*Tx) error) (errs []error) {
+	release := r.hold()
+	var waits []func() error
+	for _, op := range ops {
+		waits = append(waits, r.Begin(r.t.Context(), op))
+	}
+	release()
+	for _, wait := range waits {
+		errs = append(errs, wait())
+	}
+	return errs
+}
+
+func (r rig) holds(want string) {
+	r.t.Helper()
+	prints(r.t, "intents", r.texts(`SELECT id FROM intents ORDER BY id`), want)
+	prints(r.t, "events", r.texts(`SELECT lookup FROM events ORDER BY lookup`), want)
+}
+
+func TestAFailedOperationLeavesTheOthersAndNoneOfItself(t *testing.T) {
+	onBoth(t, func(t *testing.T, r rig) {
+		refusal := errors.New("refused")
+		signal, stop := r.Watch("refused", "panicked", "broken")
+		defer stop()
+		errs := r.group(
+			add("a", well),
+			add("refused", func(*Tx) error { return refusal }),
+			add("panicked", func(tx *Tx) error { // with rows open
+				tx.each(`SELECT id FROM intents`, nil, []any{new(string)}, func() { panic("on purpose") })
+				return nil
+			}),
+			add("broken", func(tx *Tx) error { tx.exec(`INSERT INTO settings (name, value) VALUES ('source', '')`); return nil }),
+			add("b", well),
+		)
+		equal(t, "the sound and the refused", []error{errs[0], errs[1], errs[4]}, []error{nil, refusal, nil})
+		equal(t, "a panic is an error", strings.HasPrefix(fmt.Sprint(errs[2]), "panic: on purpose"), true)
+		equal(t, "so is a failure that the operation ignores", errs[3] != nil, true)
+		r.holds("[a b]")
+		if !r.Shared() { // where every watcher is woken now and then
+			equal(t, "signals", len(signal), 0)
+		}
+	})
+}
+
+func TestAFullDiskFailsTheWholeGroup(t *testing.T) {
+	r := openRig(t, "")
+	r.write(func(tx *Tx) {
+		tx.exec(fmt.Sprint(`PRAGMA max_page_count = `, first(column[int](tx, `PRAGMA page_count`))+8))
+	})
+	large := func(tx *Tx) error {
+		tx.Record(kernel.Event{Subject: "large", Content: canon.Object{"text": strings.Repeat("x", 1<<20)}})
+		return nil
+	}
+	for n, err := range r.group(add("before", well), large, add("after", well)) {
+		if !strings.Contains(fmt.Sprint(err), "full") {
+			t.Errorf("operation %d: %v", n, err)
+		}
+	}
+	r.holds("[]")
+	r.write(func(tx *Tx) { tx.exec(`PRAGMA max_page_count = 1000000`) })
+	equal(t, "with room again", r.group(add("a", well), large), []error{nil, nil})
+	prints(t, "events", r.texts(`SELECT lookup FROM events ORDER BY seq`), "[a large]")
+}
+
+func TestStateDoesNotCommitWithoutItsEvent(t *testing.T) {
+	onBoth(t, func(t *testing.T, r rig) {
+		r.write(func(tx *Tx) {
+			tx.exec(`CREATE UNIQUE INDEX one_each ON events (lookup)`)
+			tx.Record(kernel.Event{Subject: "a"})
+		})
+		equal(t, "refused", r.Write(t.Context(), add("a", well)) != nil, true)
+		prints(t, "intents", r.texts(`SELECT id FROM intents`), "[]")
+	})
+}
+
+func TestContentLiesBesideItsEventBehindASaltedDigest(t *testing.T) {
+	onBoth(t, func(t *testing.T, r rig) {
+		e := kernel.Event{Type: evidence.StateRead, Subject: "s", Content: canon.Object{"iban": "GB00"}}
+		r.write(func(tx *Tx) { tx.Record(e, e) })
+		bodies, salts := r.texts(`SELECT body FROM events ORDER BY seq`), r.texts(`SELECT salt FROM events ORDER BY seq`)
+		prints(t, "content", r.texts(`SELECT content FROM events`), `[{"iban":"GB00"} {"iban":"GB00"}]`)
+		equal(t, "the salts differ", salts[0] != salts[1], true)
+		for n, body := range bodies {
+			got, err := evidence.ParseEvent([]byte(body))
+			must(t, err)
+			equal(t, "data", got.Data, canon.Object{"content": evidence.ContentDigest([evidence.SaltSize]byte([]byte(salts[n])), []byte(`{"iban":"GB00"}`))})
+			equal(t, "source", got.Source, r.source)
+		}
+	})
+}
+
+func TestACallerThatLeavesDoesNotCutACommitShort(t *testing.T) {
+	onBoth(t, func(t *testing.T, r rig) {
+		ctx, cancel := context.WithCancel(t.Context())
+		must(t, r.Write(ctx, func(tx *Tx) error { cancel(); return add("a", well)(tx) }))
+		equal(t, "one that had left already", r.Write(ctx, add("b", well)), context.Canceled)
+		r.holds("[a]")
+	})
+}
+
+func TestWritesOnOneIntentTakeTurns(t *testing.T) {
+	onBoth(t, func(t *testing.T, r rig) {
+		r.keep(intent("a", api.Queued))
+		var writers sync.WaitGroup
+		for range 30 {
+			writers.Go(func() {
+				equal(t, "a write", nil, r.try(func(tx *Tx) {
+					before := tx.Intent("a")
+					after := *before
+					after.Key += "x"
+					tx.Apply(&kernel.Change{Before: before, Intent: &after})
+				}))
+			})
+		}
+		writers.Wait()
+		equal(t, "writes kept", len(read(r, func(tx *Tx) string { return tx.Intent("a").Key })), 30)
+	})
+}
+
+func TestTheQueueForTheWriterIsBounded(t *testing.T) {
+	ops := make([]func(*Tx) error, MaxWaiting+1)
+	for n := range ops {
+		ops[n] = well
+	}
+	errs := openRig(t, "").group(ops...)
+	equal(t, "the last that fits, and the next", errs[MaxWaiting-1:], []error{nil, ErrBusy})
+}
