@@ -40,10 +40,10 @@ type bank struct {
 	beat, stalled time.Time
 }
 
-// catch is a request that the bank holds until its sender has been killed.
+// catch is a request that the bank holds, so that its sender can be killed.
 type catch struct {
-	replica int
-	killed  chan struct{}
+	replica  int
+	released chan struct{}
 }
 
 func startBank(t *testing.T, dice *rand.Rand) *bank {
@@ -117,7 +117,7 @@ func (b *bank) pay(w http.ResponseWriter, r *http.Request) {
 	c := catch{replica, make(chan struct{})}
 	select {
 	case b.caught <- c:
-		<-c.killed
+		<-c.released
 	default:
 	}
 	switch fault := b.fault(); {

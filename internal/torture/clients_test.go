@@ -24,7 +24,7 @@ const (
 
 const (
 	teamSize   = 10 // at 50 a payment on average, most teams run out
-	maxClients = 96
+	maxClients = 64
 	maxIntents = 3 // that one client makes for one invoice
 )
 
@@ -79,33 +79,34 @@ func (c *clients) send(ctx context.Context, v invoice, after time.Duration) {
 	}
 }
 
-// pay proposes until the payment is done or blocked, whatever goes wrong on the way.
+// pay proposes again after any error, and mostly until the payment is done or blocked.
 func (c *clients) pay(ctx context.Context, v invoice) {
 	for void := 0; void < maxIntents && ctx.Err() == nil; {
 		doors := c.replicas[rand.N(len(c.replicas))].doors.Load()
 		if doors == nil {
-			pause(ctx, 20*time.Millisecond)
+			pause(ctx, rand.N(spread))
 			continue
 		}
 		d, err := client.Agent{URL: doors.Agent, Token: c.agent}.Propose(ctx, v.proposal(), client.Options{Wait: rand.N(time.Second)})
-		if c.note(d.Intent, err); err == nil {
-			switch {
-			case d.Status() == http.StatusOK:
+		switch c.note(d.Intent, err); {
+		case err != nil:
+			pause(ctx, rand.N(spread))
+		case d.Status() == http.StatusOK:
+			return
+		case d.Decision == api.Blocked:
+			c.blocked(d)
+			return
+		case d.Status() == http.StatusFailedDependency:
+			void++
+		case d.Intent != nil && d.Intent.State == api.AwaitingApproval:
+			if c.review(ctx, client.Operator{URL: doors.Operator, Token: c.admin}, v, d.Intent) == api.Stopped {
 				return
-			case d.Decision == api.Blocked:
-				c.blocked(d)
-				return
-			case d.Decision == api.Paused && c.over.Load(): // it may be behind an escalated intent, for good
-				return
-			case d.Status() == http.StatusFailedDependency:
-				void++
-			case d.Intent != nil && d.Intent.State == api.AwaitingApproval:
-				if c.review(ctx, client.Operator{URL: doors.Operator, Token: c.admin}, v, d.Intent) == api.Stopped {
-					return
-				}
 			}
+		case c.over.Load(), rand.N(4) == 0: // what it leaves behind must close without it
+			return
+		default:
+			pause(ctx, rand.N(time.Second))
 		}
-		pause(ctx, rand.N(time.Second))
 	}
 }
 

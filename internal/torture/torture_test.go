@@ -26,7 +26,8 @@ var (
 const (
 	invoicesPerKill = 4
 	killsPerCrash   = 10
-	maxUptime       = 400 * time.Millisecond
+	// spread is how far apart in time a round's payments start, and how far off a kill may be.
+	spread = 80 * time.Millisecond
 	// patience bounds the wait for all to close. It outlasts escalate_after.
 	patience = 3 * time.Minute
 )
@@ -68,7 +69,10 @@ func torture(t *testing.T, binary string, replicas int, cluster *pgtest.Cluster)
 	defer cancel()
 	r.setUp(ctx, binary, replicas)
 	for r.killed < *kills && !t.Failed() {
-		r.round(ctx)
+		before := r.killed
+		if r.round(ctx); before/100 < r.killed/100 {
+			t.Logf("%d kills so far", r.killed)
+		}
 	}
 	r.bank.mend()
 	record := r.settle(ctx)
@@ -112,47 +116,60 @@ func (r *run) operator() client.Operator {
 
 // round starts some payments, and kills a server while they are under way.
 func (r *run) round(ctx context.Context) {
-	uptime := time.Duration(r.dice.Int64N(int64(maxUptime)))
 	victim, aimed, early := r.replicas[r.dice.IntN(len(r.replicas))], r.dice.IntN(2) == 0, r.dice.IntN(10) == 0
-	for range invoicesPerKill {
-		r.send(ctx, newInvoice(r.invoices, r.dice), time.Duration(r.dice.Float64()*float64(uptime)))
-		r.invoices++
-	}
-	// Chance alone seldom hits the few milliseconds of a send, so half the kills wait for one.
-	var caught <-chan catch
-	if aimed || r.caught == 0 {
-		caught, uptime = r.bank.caught, uptime+maxUptime
-	}
-	select {
-	case c := <-caught:
+	moment := time.Duration(r.dice.Int64N(int64(spread)))
+	r.invoice(ctx)
+	// Counting requests, not time, keeps a slow machine from killing servers that have done nothing yet.
+	c, caught := r.await(1 + r.dice.IntN(invoicesPerKill))
+	// Chance alone seldom hits the few milliseconds of a send, so half the kills are aimed at one.
+	if caught && (aimed || r.caught < 2) {
 		victim = r.replicas[c.replica]
 		victim.kill()
-		close(c.killed)
+		close(c.released)
 		r.caught++
-	case <-time.After(uptime):
+	} else {
+		close(c.released)
+		pause(ctx, moment)
 		victim.kill()
 	}
 	if r.killed++; early && r.killed < *kills { // again, while it starts
 		victim.launch()
-		pause(ctx, uptime/5)
+		pause(ctx, moment)
 		victim.kill()
 		r.killed++
 	}
 	victim.start()
 	if r.cluster != nil && r.crashes < r.killed/killsPerCrash {
-		r.crash(ctx)
+		r.invoice(ctx)
+		must(r.t, r.cluster.Crash())
+		must(r.t, r.cluster.Restart())
+		r.crashes++
 	}
 }
 
-// crash takes the database away while the servers are writing to it.
-func (r *run) crash(ctx context.Context) {
-	for n := range invoicesPerKill {
-		r.send(ctx, newInvoice(r.invoices, r.dice), time.Duration(n)*5*time.Millisecond)
+func (r *run) invoice(ctx context.Context) {
+	for range invoicesPerKill {
+		r.send(ctx, newInvoice(r.invoices, r.dice), time.Duration(r.dice.Int64N(int64(spread))))
 		r.invoices++
 	}
-	must(r.t, r.cluster.Crash())
-	must(r.t, r.cluster.Restart())
-	r.crashes++
+}
+
+// await holds the nth request from now at the bank, if that comes soon.
+func (r *run) await(n int) (c catch, caught bool) {
+	soon := time.Second / 2
+	if r.caught < 2 { // without any, the run would fail
+		n, soon = 1, 10*time.Second
+	}
+	for over := time.After(soon); ; close(c.released) {
+		select {
+		case c = <-r.bank.caught:
+			if n--; n == 0 {
+				return c, true
+			}
+		case <-over:
+			return catch{released: make(chan struct{})}, false
+		}
+	}
 }
 
 // settle waits until the clients have left and every intent is closed or escalated, and gives them all.
