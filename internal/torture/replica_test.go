@@ -30,8 +30,11 @@ func newReplica(ctx context.Context, t *testing.T, number int, binary, folder, d
 	must(t, err)
 	r := &replica{t: t, log: log}
 	r.command = func() *exec.Cmd {
-		c := exec.CommandContext(ctx, binary, "serve", "--json", "--config", "testdata/doorsill.yaml", "--data", folder, "--database", database,
+		c := exec.CommandContext(ctx, binary, "serve", "--json", "--config", "testdata/doorsill.yaml", "--data", folder,
 			"--agent-addr", "127.0.0.1:0", "--worker-addr", "127.0.0.1:0", "--operator-addr", "127.0.0.1:0")
+		if database != "" {
+			c.Args = append(c.Args, "--database", database)
+		}
 		c.Env, c.Stderr = []string{"BANK_URL=" + bank, fmt.Sprint("REPLICA=", number)}, log
 		return c
 	}
