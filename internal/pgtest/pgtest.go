@@ -104,9 +104,10 @@ func (c *Cluster) run(program string, args ...string) error {
 // Crash ends every process of the cluster at once, with no checkpoint.
 func (c *Cluster) Crash() error { return c.run("pg_ctl", "stop", "--mode=immediate") }
 
-// Restart starts the cluster, and returns once it takes connections.
+// Restart starts the cluster, and returns once it takes connections. It does
+// without fsync, which only a crash of the machine would show, so it is no place for a benchmark.
 func (c *Cluster) Restart() error {
-	settings := fmt.Sprintf("-c listen_addresses=127.0.0.1 -c port=%d -c unix_socket_directories= -c max_connections=300", c.port)
+	settings := fmt.Sprintf("-c listen_addresses=127.0.0.1 -c port=%d -c unix_socket_directories= -c max_connections=300 -c fsync=off", c.port)
 	return c.run("pg_ctl", "start", "--wait", "--log", filepath.Join(c.folder, "log"), "--options", settings)
 }
 
