@@ -3,10 +3,12 @@
 package door
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"log/slog"
 	"net/http"
+	"path"
 	"reflect"
 	"strings"
 
@@ -26,8 +28,9 @@ const MaxBody = 1 << 20
 type Config struct {
 	Version string
 	// Rate is how many requests a second one credential may make, in bursts of twice that.
-	Rate  int
-	Log   *slog.Logger
+	Rate int
+	Log  *slog.Logger
+	// Ready fails unless the store answers and its active release governs here.
 	Ready func(context.Context) error
 }
 
@@ -94,11 +97,12 @@ type callerKey struct{}
 func (d *Door[P]) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Cache-Control", "no-store")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
-	if r.Method == http.MethodGet && (r.URL.Path == "/readyz" || r.URL.Path == "/openapi.json") {
+	if (r.Method == http.MethodGet || r.Method == http.MethodHead) && (r.URL.Path == "/readyz" || r.URL.Path == "/openapi.json") {
 		d.mux.ServeHTTP(w, r)
 		return
 	}
 	defer d.limits.leave()
+	r = r.WithContext(r.Context()) // a copy, since net/http looks at the body that it made
 	caller, err := d.admit(r)
 	if err != nil {
 		write(w, d.problem(err))
@@ -122,9 +126,11 @@ func (d *Door[P]) admit(r *http.Request) (caller P, err error) {
 	case !d.limits.allow(name, d.Rate):
 		err = Problem(http.StatusTooManyRequests, "one credential may make %d requests a second; this one was not looked at", d.Rate)
 	case r.ContentLength > d.MaxBody:
-		err = Problem(http.StatusRequestEntityTooLarge, "a request may have at most %d bytes", d.MaxBody)
-	case pattern == "":
-		err = Problem(http.StatusNotFound, "this door has no route %s %.100s; /openapi.json lists them", r.Method, r.URL.Path)
+		err = d.tooLarge()
+	case pattern == "", path.Clean(r.URL.EscapedPath()) != r.URL.EscapedPath(): // which the mux would redirect
+		err = Problem(http.StatusNotFound, "this door has no route %.20s %.100s; /openapi.json lists them", r.Method, r.URL.Path)
+	default:
+		err = cmp.Or(ambiguous(r), d.receive(r))
 	}
 	return caller, err
 }
@@ -144,12 +150,16 @@ type Route struct {
 	Pattern, ID, Summary string
 	// Also describes the statuses, other than 200, that have the same body.
 	Also map[string]string
+	// Current says that it consults the release outside a transaction, so it
+	// must first take up any that another replica has activated.
+	Current bool
 }
 
 // Handle adds a route.
 func Handle[P, I, O any](d *Door[P], route Route, handler func(ctx context.Context, caller P, in *I) (*Reply[O], error)) {
-	method, path, _ := strings.Cut(route.Pattern, " ")
-	op := huma.Operation{Method: method, Path: path, OperationID: route.ID, Summary: route.Summary, MaxBodyBytes: d.MaxBody, DefaultStatus: http.StatusOK}
+	method, pattern, _ := strings.Cut(route.Pattern, " ")
+	op := huma.Operation{Method: method, Path: pattern, OperationID: route.ID, Summary: route.Summary, DefaultStatus: http.StatusOK}
+	op.MaxBodyBytes, op.BodyReadTimeout = -1, -1 // it has been received already
 	op.Responses = map[string]*huma.Response{"default": d.response("The request itself failed.", "application/problem+json", reflect.TypeFor[api.Problem]())}
 	for status, description := range route.Also {
 		if op.Responses[status] = d.response(description, "application/json", reflect.TypeFor[O]()); status == "204" {
@@ -157,6 +167,11 @@ func Handle[P, I, O any](d *Door[P], route Route, handler func(ctx context.Conte
 		}
 	}
 	huma.Register(d.api, op, func(ctx context.Context, in *I) (*Reply[O], error) {
+		if route.Current {
+			if err := d.Ready(ctx); err != nil {
+				return nil, d.problem(err)
+			}
+		}
 		reply, err := handler(ctx, ctx.Value(callerKey{}).(P), in)
 		if err != nil {
 			return nil, d.problem(err)

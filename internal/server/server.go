@@ -160,7 +160,8 @@ func (s *Server) serve() {
 	config := door.Config{Version: cmp.Or(s.config.Version, "unknown"), Rate: cmp.Or(s.config.Rate, DefaultRate), Log: s.config.Log, Ready: s.deployment.Follow}
 	for n, handler := range []http.Handler{agent.New(config, admitter, auth), worker.New(config, leases, auth), operator.New(config, admitter, auth)} {
 		d := &http.Server{
-			Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 32 << 10,
+			// ReadTimeout bounds a body that never comes. It does not end a wait.
+			Handler: handler, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 32 << 10,
 			ErrorLog: slog.NewLogLogger(s.config.Log.Handler(), slog.LevelWarn),
 		}
 		s.doors = append(s.doors, d)

@@ -37,8 +37,8 @@ func New(config door.Config, admitter admit.Admitter, auth authority.Authority) 
 	door.Handle(d, door.Route{Pattern: "POST /v0/intents", ID: "propose", Summary: "Propose an action", Also: map[string]string{
 		"202": unfinished["202"], "424": unfinished["424"], "403": "Blocked.", "409": "In conflict, or paused.", "422": "The candidate is invalid.",
 	}}, r.propose)
-	handle(d, door.Route{Pattern: "GET /v0/actions", ID: "list-actions", Summary: "List the actions that this grant is offered"}, r.actions)
-	handle(d, door.Route{Pattern: "POST /v0/read-state", ID: "read-state", Summary: "Read the facts that an action would be decided on"}, r.readState)
+	handle(d, door.Route{Pattern: "GET /v0/actions", ID: "list-actions", Summary: "List the actions that this grant is offered", Current: true}, r.actions)
+	handle(d, door.Route{Pattern: "POST /v0/read-state", ID: "read-state", Summary: "Read the facts that an action would be decided on", Current: true}, r.readState)
 	handle(d, door.Route{Pattern: "GET /v0/intents/{id}", ID: "get-intent", Summary: "Follow an intent until it is closed or escalated"}, r.follow)
 	handle(d, door.Route{Pattern: "POST /v0/intents/{id}/cancel", ID: "cancel-intent", Summary: "Stop an intent, or rule out further attempts"}, r.cancel)
 	handle(d, door.Route{Pattern: "POST /v0/intents/{id}/reconcile", ID: "reconcile-intent", Summary: "Read an intent back now"}, r.reconcile)

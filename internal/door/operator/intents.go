@@ -40,7 +40,7 @@ func intentRoutes(d *door.Door[api.Person], a admit.Admitter) {
 	on(d, door.Route{Pattern: "POST /v0/intents/{id}/revoke-approval", ID: "revoke-approval", Summary: "Take your approval back"}, a.RevokeApproval)
 	postOn(d, door.Route{Pattern: "POST /v0/intents/{id}/approve", ID: "approve-intent", Summary: "Approve the intent with this digest"}, a.Approve)
 	postOn(d, door.Route{Pattern: "POST /v0/intents/{id}/reject", ID: "reject-intent", Summary: "Reject the intent with this digest"}, a.Reject)
-	postOn(d, door.Route{Pattern: "POST /v0/intents/{id}/resolve", ID: "resolve-intent", Summary: "Say what came of an unknown or escalated intent"}, a.Resolve)
+	postOn(d, door.Route{Pattern: "POST /v0/intents/{id}/resolve", ID: "resolve-intent", Summary: "Say what came of an unknown or escalated intent", Current: true}, a.Resolve)
 }
 
 func anyone[O any](call func(context.Context, string) (O, error)) func(context.Context, api.Person, string) (O, error) {

@@ -66,9 +66,9 @@ func principalRoutes(d *door.Door[api.Person], auth authority.Authority) {
 			people, err := auth.People(ctx)
 			return door.OK(api.People{People: people}, err)
 		})
-	post(d, door.Route{Pattern: "POST /v0/workers", ID: "enrol-worker", Summary: "Give a worker connectors and a new token"}, auth.Employ)
+	post(d, door.Route{Pattern: "POST /v0/workers", ID: "enrol-worker", Summary: "Give a worker connectors and a new token", Current: true}, auth.Employ)
 	on(d, door.Route{Pattern: "DELETE /v0/workers/{id}", ID: "remove-worker", Summary: "End a worker's token"}, auth.Dismiss)
-	post(d, door.Route{Pattern: "POST /v0/grants", ID: "issue-grant", Summary: "Issue a root grant"}, auth.Issue)
+	post(d, door.Route{Pattern: "POST /v0/grants", ID: "issue-grant", Summary: "Issue a root grant", Current: true}, auth.Issue)
 	on(d, door.Route{Pattern: "DELETE /v0/grants/{id}", ID: "revoke-grant", Summary: "Revoke a grant"}, auth.Revoke)
 	door.Handle(d, door.Route{Pattern: "GET /v0/grants", ID: "list-grants", Summary: "List grants, newest first"},
 		func(ctx context.Context, _ api.Person, in *door.Paging) (*door.Reply[api.GrantPage], error) {

@@ -1,0 +1,124 @@
+package door_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"math/rand/v2"
+	"net"
+	"net/http"
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/client"
+	"github.com/doorsill/doorsill/internal/pgtest"
+	"github.com/doorsill/doorsill/internal/server"
+	. "github.com/doorsill/doorsill/internal/server/servertest"
+)
+
+func TestMain(m *testing.M) { pgtest.Main(m) }
+
+// doors is a site, with a credential at each door.
+type doors struct {
+	*Site
+	agent, operator, worker client.Door
+}
+
+func open(t testing.TB, config server.Config) doors {
+	s := Start(t, config)
+	return doors{s, client.Door(s.Agent), client.Door(s.Admin), client.Door(s.Worker())}
+}
+
+func onBoth(t *testing.T, test func(*testing.T, doors)) {
+	pgtest.Each(t, func(t *testing.T, url string) { test(t, open(t, server.Config{Database: url})) })
+}
+
+// call is a request as it is spelled, which the client package would put right.
+type call struct {
+	door        client.Door
+	route, body string
+	header      http.Header
+}
+
+func (c call) String() string { return fmt.Sprintf("%.100q %.200q %.100q", c.route, c.body, c.header) }
+
+type reply struct {
+	status int
+	header http.Header
+	body   string
+}
+
+func (c call) do(t testing.TB) reply { return c.stream(t, strings.NewReader(c.body)) }
+
+func (c call) stream(t testing.TB, body io.Reader) reply {
+	t.Helper()
+	method, path, _ := strings.Cut(c.route, " ")
+	r := Must(http.NewRequestWithContext(t.Context(), method, c.door.URL+path, body))(t)
+	r.Header.Set("Authorization", "Bearer "+c.door.Token)
+	maps.Copy(r.Header, c.header)
+	response, err := http.DefaultTransport.RoundTrip(r)
+	Check(t, err)
+	defer response.Body.Close()
+	return reply{response.StatusCode, response.Header, string(Must(io.ReadAll(response.Body))(t))}
+}
+
+// raw starts a POST on a connection of its own, and ends its headers with rest.
+func raw(t testing.TB, at client.Door, path, rest string) *net.TCPConn {
+	conn := Must(net.Dial("tcp", strings.TrimPrefix(at.URL, "http://")))(t)
+	t.Cleanup(func() { _ = conn.Close() })
+	Must(fmt.Fprintf(conn, "POST %s HTTP/1.1\r\nHost: a\r\nAuthorization: Bearer %s\r\n%s", path, at.Token, rest))(t)
+	return conn.(*net.TCPConn)
+}
+
+// fault says what keeps a reply from being a success, a decision with reasons, or a problem that blames the request.
+func (r reply) fault() string {
+	var problem api.Problem
+	var decision api.Decision
+	switch kind := r.header.Get("Content-Type"); {
+	case r.status >= 500, r.status/100 == 3:
+		return "the status is not the request's to cause"
+	case r.status == http.StatusNoContent:
+	case !json.Valid([]byte(r.body)) || !utf8.ValidString(r.body):
+		return "the body is not JSON"
+	case kind == "application/problem+json":
+		if _ = json.Unmarshal([]byte(r.body), &problem); problem.Status != r.status || problem.Title == "" || problem.Detail == "" || len(r.body) > 8<<10 {
+			return "the problem is not whole, or not short"
+		}
+	case kind != "application/json":
+		return "the content type is " + kind
+	case r.status >= 300:
+		if _ = json.Unmarshal([]byte(r.body), &decision); decision.Candidate == "" || decision.Status() != r.status {
+			return "it is no decision of that status"
+		}
+	}
+	return ""
+}
+
+// gets checks that a call has a sound reply: with this status, unless that is zero, and these words.
+func (c call) gets(t testing.TB, status int, words string) reply {
+	t.Helper()
+	return c.do(t).is(t, c, status, words)
+}
+
+func (r reply) is(t testing.TB, to any, status int, words string) reply {
+	t.Helper()
+	if fault := r.fault(); fault != "" || status != 0 && r.status != status || !strings.Contains(r.body, words) {
+		t.Errorf("%v\ngot %d %.400q, want %d with %q; %s", to, r.status, r.body, status, words, fault)
+	}
+	return r
+}
+
+func (d doors) post(body string) call { return call{d.agent, "POST /v0/intents", body, nil} }
+
+func (d doors) note(args string) call { return d.post(`{"action":"note","args":{` + args + `}}`) }
+
+func (d doors) pay(account, value string) call {
+	return d.post(fmt.Sprintf(`{"action":"pay","args":{"invoice":"%x","account":"%s","amount":{"currency":"GBP","value":%s}}}`, rand.Uint64(), account, value))
+}
+
+func (d doors) grant(terms string) call {
+	return call{d.operator, "POST /v0/grants", `{"requestor":"person:a","agent":"agent:a","actions":["*"],` + terms + `}`, nil}
+}

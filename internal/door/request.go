@@ -1,0 +1,44 @@
+package door
+
+import (
+	"bytes"
+	"io"
+	"net/http"
+	"net/url"
+)
+
+// ambiguous refuses what huma would read in part, and ignore the rest of.
+func ambiguous(r *http.Request) error {
+	given, err := url.ParseQuery(r.URL.RawQuery)
+	if err != nil {
+		return Problem(http.StatusBadRequest, "the query cannot be read: %v", err)
+	}
+	given["Idempotency-Key"] = r.Header.Values("Idempotency-Key")
+	for name, values := range given {
+		if len(values) > 1 {
+			return Problem(http.StatusBadRequest, "%.100s is given %d times; give it once", name, len(values))
+		}
+	}
+	return nil
+}
+
+// receive reads the body, even for a route that takes none: until it has been
+// read, net/http cannot see the caller leave, and a worker that has gone would be given a lease.
+func (d *Door[P]) receive(r *http.Request) error {
+	if r.ContentLength == 0 {
+		return nil
+	}
+	body, err := io.ReadAll(io.LimitReader(r.Body, d.MaxBody+1))
+	switch {
+	case err != nil:
+		return Problem(http.StatusBadRequest, "the body did not arrive whole: %v", err)
+	case int64(len(body)) > d.MaxBody:
+		return d.tooLarge()
+	}
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	return nil
+}
+
+func (d *Door[P]) tooLarge() error {
+	return Problem(http.StatusRequestEntityTooLarge, "a request may have at most %d bytes", d.MaxBody)
+}

@@ -1,0 +1,153 @@
+// Package servertest runs real servers on loopback for tests, in front of a
+// target that keeps its own count. Its release is doorsill.yaml, beside this file.
+package servertest
+
+import (
+	"cmp"
+	"database/sql"
+	_ "embed" // the release
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/client"
+	"github.com/doorsill/doorsill/internal/server"
+)
+
+// Release is what every site starts with.
+//
+//go:embed doorsill.yaml
+var Release string
+
+// Patience bounds a wait for something that is bound to happen.
+const Patience = time.Minute
+
+// Site is one server, with an admin and an agent that may do anything.
+type Site struct {
+	*server.Server
+	// Config has the log in the data folder.
+	Config server.Config
+	Target *Target
+	Admin  client.Operator
+	Agent  client.Agent
+
+	t testing.TB
+}
+
+// Start starts a server that ends with the test. Of config, it takes what a test may want to choose.
+func Start(t testing.TB, config server.Config) *Site {
+	t.Helper()
+	s := &Site{Config: config, Target: startTarget(t), t: t}
+	s.Config.SigningKey = filepath.Join(t.TempDir(), "shared.key")
+	s.Config.Environ = []string{"TARGET=" + s.Target.url, "SECRET=" + Secret}
+	s.start()
+	s.Admin.Token = s.AdminToken
+	s.Agent.Token = s.Grant(api.Terms{}).Token
+	return s
+}
+
+// Replica starts another server that shares only the database and the signing key.
+// On SQLite, it takes over the data folder of one that has stopped.
+func (s *Site) Replica() *Site {
+	s.t.Helper()
+	replica := *s
+	if s.Config.Database != "" {
+		replica.Config.Data = ""
+	}
+	replica.start()
+	return &replica
+}
+
+func (s *Site) start() {
+	s.t.Helper()
+	c := &s.Config
+	c.Data = cmp.Or(c.Data, s.t.TempDir())
+	c.Release, c.Listen = filepath.Join(c.Data, "doorsill.yaml"), server.Doors{Agent: "127.0.0.1:0", Worker: "127.0.0.1:0", Operator: "127.0.0.1:0"}
+	s.Rewrite(Release)
+	log := Must(os.OpenFile(filepath.Join(c.Data, "log"), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600))(s.t)
+	c.Log = slog.New(slog.NewTextHandler(log, &slog.HandlerOptions{Level: slog.LevelDebug}))
+	s.Server = Must(server.Start(s.t.Context(), *c))(s.t)
+	s.Admin.URL, s.Agent.URL = s.URLs.Operator, s.URLs.Agent
+	s.t.Cleanup(func() {
+		Check(s.t, cmp.Or(s.Stop(s.t.Context()), log.Close())) // the context has ended, so it waits for nothing
+		if text, _ := os.ReadFile(log.Name()); s.t.Failed() && len(text) > 0 {
+			s.t.Logf("the server's log:\n%.3000s", text)
+		}
+	})
+}
+
+// Rewrite replaces the file of the release.
+func (s *Site) Rewrite(release string) {
+	Check(s.t, os.WriteFile(s.Config.Release, []byte(release), 0o600))
+}
+
+// Grant issues a grant, with any terms that it needs filled in.
+func (s *Site) Grant(terms api.Terms) api.Credential {
+	s.t.Helper()
+	terms.Requestor, terms.Agent = "person:clerk", "agent:payer"
+	if terms.Actions == nil {
+		terms.Actions = []string{"*"}
+	}
+	return Must(s.Admin.IssueGrant(s.t.Context(), api.NewGrant{Terms: terms, TTL: api.Duration(time.Hour)}))(s.t)
+}
+
+// Worker enrols a worker for the connector courier.
+func (s *Site) Worker() client.Worker {
+	s.t.Helper()
+	made := Must(s.Admin.EnrolWorker(s.t.Context(), api.Worker{ID: "workload:courier", Connectors: []string{"courier"}}))(s.t)
+	return client.Worker{URL: s.URLs.Worker, Token: made.Token}
+}
+
+// Propose proposes as the site's agent. Any goroutine may call it.
+func (s *Site) Propose(p api.Proposal, wait time.Duration) api.Decision {
+	s.t.Helper()
+	d, err := s.Agent.Propose(s.t.Context(), p, client.Options{Wait: wait})
+	if err != nil {
+		s.t.Error(err)
+		return api.Decision{Decision: api.Blocked}
+	}
+	return d
+}
+
+// SQL opens the site's database behind its back.
+func (s *Site) SQL() *sql.DB {
+	driver, where := "pgx", s.Config.Database
+	if where == "" {
+		driver, where = "sqlite3", filepath.Join(s.Config.Data, server.DatabaseFile)
+	}
+	db := Must(sql.Open(driver, where))(s.t)
+	s.t.Cleanup(func() { _ = db.Close() })
+	return db
+}
+
+// Dump is every row of every table, as text.
+func (s *Site) Dump() (text []byte) {
+	db, tables := s.SQL(), `SELECT name FROM sqlite_schema WHERE type = 'table' ORDER BY 1`
+	if s.Config.Database != "" {
+		tables = `SELECT tablename::text FROM pg_tables WHERE schemaname = 'public' ORDER BY 1`
+	}
+	for _, table := range s.rows(db, tables) {
+		text = fmt.Appendf(text, "%s: %s\n", table, s.rows(db, fmt.Sprintf(`SELECT * FROM %s ORDER BY 1, 2`, table[0])))
+	}
+	return text
+}
+
+func (s *Site) rows(db *sql.DB, query string) (all [][]any) {
+	rows, err := db.QueryContext(s.t.Context(), query)
+	Check(s.t, err)
+	defer func() { _ = rows.Close() }()
+	for width := len(Must(rows.Columns())(s.t)); rows.Next(); {
+		values, places := make([]any, width), make([]any, width)
+		for n := range values {
+			places[n] = &values[n]
+		}
+		Check(s.t, rows.Scan(places...))
+		all = append(all, values)
+	}
+	Check(s.t, rows.Err())
+	return all
+}

@@ -1,0 +1,130 @@
+package servertest
+
+import (
+	"encoding/json"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"sync"
+	"testing"
+)
+
+// Secret is the credential of the connector bank, which the target puts in every answer.
+const Secret = "s3cret-of-the-bank"
+
+// Doubtful names an effect that the target fails with a 500, and does not keep.
+const Doubtful = "doubtful"
+
+// Target is the outside system behind every HTTP connector. It does not dedupe.
+type Target struct {
+	// Arrived receives the name of each effect, before any hold.
+	Arrived chan string
+
+	url     string
+	mu      sync.Mutex
+	effects []effect
+	holds   map[string]chan struct{}
+	// These count by connector until the answer, and by fence until the readback.
+	underWay, peak map[string]int
+}
+
+type effect struct{ Key, Name, Fence string }
+
+func startTarget(t testing.TB) *Target {
+	target := &Target{Arrived: make(chan string, 1000), holds: map[string]chan struct{}{}, underWay: map[string]int{}, peak: map[string]int{}}
+	mux := http.NewServeMux()
+	mux.HandleFunc("POST /{connector}/effects", target.apply)
+	mux.HandleFunc("GET /{connector}/effects/{key}", target.readBack)
+	mux.HandleFunc("POST /{connector}/echo", func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		answer(w, r, http.StatusOK, body)
+	})
+	server := httptest.NewServer(mux)
+	t.Cleanup(server.Close)
+	target.url = server.URL
+	return target
+}
+
+func answer(w http.ResponseWriter, r *http.Request, status int, body json.RawMessage) {
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("Echo", r.Header.Get("Authorization"))
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(map[string]any{"body": body, "authorization": r.Header.Get("Authorization")})
+}
+
+// count needs the lock.
+func (t *Target) count(name string, by int) {
+	t.underWay[name] += by
+	t.peak[name] = max(t.peak[name], t.underWay[name])
+}
+
+func (t *Target) apply(w http.ResponseWriter, r *http.Request) {
+	var e effect
+	body, _ := io.ReadAll(r.Body)
+	_ = json.Unmarshal(body, &e)
+	connector := r.PathValue("connector")
+	t.mu.Lock()
+	t.count(connector, 1)
+	t.count(e.Fence, 1)
+	held := t.holds[connector]
+	t.mu.Unlock()
+	select {
+	case t.Arrived <- e.Name:
+	default:
+	}
+	if held != nil {
+		select {
+		case <-held:
+		case <-r.Context().Done():
+		}
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.count(connector, -1); e.Name == Doubtful {
+		answer(w, r, http.StatusInternalServerError, nil)
+		return
+	}
+	t.effects = append(t.effects, e)
+	answer(w, r, http.StatusOK, nil)
+}
+
+func (t *Target) readBack(w http.ResponseWriter, r *http.Request) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	n := slices.IndexFunc(t.effects, func(e effect) bool { return e.Key == r.PathValue("key") })
+	if n < 0 {
+		answer(w, r, http.StatusNotFound, nil)
+		return
+	}
+	t.count(t.effects[n].Fence, -1)
+	t.effects[n].Fence = ""
+	answer(w, r, http.StatusOK, nil)
+}
+
+// Hold keeps a connector's effects waiting until they are released, or their sender leaves.
+func (t *Target) Hold(connector string) (release func()) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	held := make(chan struct{})
+	t.holds[connector] = held
+	return sync.OnceFunc(func() { close(held) })
+}
+
+// Effects lists the name of every effect, sorted.
+func (t *Target) Effects() (names []string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, e := range t.effects {
+		names = append(names, e.Name)
+	}
+	slices.Sort(names)
+	return names
+}
+
+// Peak is the most effects that were ever under way for one connector, or for one account.
+func (t *Target) Peak(name string) int {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.peak[name]
+}
