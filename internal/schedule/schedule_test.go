@@ -1,0 +1,68 @@
+package schedule_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/server"
+	. "github.com/doorsill/doorsill/internal/server/servertest"
+)
+
+func propose(s *Site, action string, count int) (ids []string) {
+	for n := range count {
+		ids = append(ids, s.Propose(Do(action, n), 0).Intent.ID)
+	}
+	return ids
+}
+
+func finish(t *testing.T, s *Site, ids []string) {
+	for _, id := range ids {
+		Want(t, "reported", Must(s.Agent.Intent(t.Context(), id, Patience))(t).State)
+	}
+}
+
+func TestASlowTargetFillsItsOwnPlacesAndStarvesNoOther(t *testing.T) {
+	s := Start(t, server.Config{})
+	release := s.Target.Hold("narrow")
+	ids := propose(s, "narrow", 9)
+	Receive(t, s.Target.Arrived)
+	Receive(t, s.Target.Arrived)
+	// The second payment queues behind the first, so the scheduler has to start it.
+	open := s.Target.Hold("bank")
+	s.Propose(Pay("first", "a", 1), 0)
+	second := s.Propose(Pay("second", "a", 1), 0).Intent
+	open()
+	Want(t, "queued verified [first second]", second.State, Must(s.Agent.Intent(t.Context(), second.ID, Patience))(t).State, s.Target.Effects())
+	release()
+	finish(t, s, ids)
+	Want(t, "2 11", s.Target.Peak("narrow"), len(s.Target.Effects()))
+}
+
+// A slow machine only makes the calls later, so it cannot fail this.
+func TestAConnectorsRateHolds(t *testing.T) {
+	const perSecond, count = 10, 25
+	s, began := Start(t, server.Config{}), time.Now()
+	ids := Later(func() []string { return propose(s, "paced", count) })
+	for n := 1; n <= count; n++ {
+		Receive(t, s.Target.Arrived)
+		if allowed := perSecond * (1 + time.Since(began).Seconds()); float64(n) > allowed { // a second's worth may go at once
+			t.Fatalf("%d calls when %.1f were allowed", n, allowed)
+		}
+	}
+	finish(t, s, Receive(t, ids))
+}
+
+func TestARestartPicksUpTheQueue(t *testing.T) {
+	s := Start(t, server.Config{})
+	release := s.Target.Hold("narrow")
+	ids := propose(s, "narrow", 5)
+	Must(s.Admin.Halt(t.Context(), api.HaltRequest{Connector: "narrow"}))(t)
+	release()
+	Check(t, s.Stop(t.Context()))
+	Want(t, "[0 1]", s.Target.Effects())
+	s = s.Replica()
+	Must(s.Admin.Resume(t.Context(), api.HaltRequest{Connector: "narrow"}))(t)
+	finish(t, s, ids)
+	Want(t, "[0 1 2 3 4]", s.Target.Effects())
+}

@@ -1,0 +1,166 @@
+package server_test
+
+import (
+	"fmt"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/client"
+	"github.com/doorsill/doorsill/internal/pgtest"
+	"github.com/doorsill/doorsill/internal/server"
+	. "github.com/doorsill/doorsill/internal/server/servertest"
+)
+
+func TestMain(m *testing.M) { pgtest.Main(m) }
+
+type replicas []*Site
+
+func startReplicas(t *testing.T, database string) replicas {
+	first := Start(t, server.Config{Database: database})
+	return replicas{first, first.Replica(), first.Replica()}
+}
+
+func (all replicas) use(token string) {
+	for _, s := range all {
+		s.Agent.Token = token
+	}
+}
+
+// race makes so many proposals at once, at each replica in turn.
+func (all replicas) race(count int, proposal func(n int) api.Proposal) []api.Decision {
+	decisions := make([]api.Decision, count)
+	var racers sync.WaitGroup
+	for n := range decisions {
+		racers.Go(func() { decisions[n] = all[n%len(all)].Propose(proposal(n), Patience) })
+	}
+	racers.Wait()
+	return decisions
+}
+
+func outcomes(decisions []api.Decision) map[string]int {
+	counts := map[string]int{}
+	for _, d := range decisions {
+		counts[Outcome(d)]++
+	}
+	return counts
+}
+
+// apart is payments that have nothing in common but their budget.
+func apart(prefix string, pounds int) func(int) api.Proposal {
+	return func(n int) api.Proposal { return Pay(fmt.Sprint(prefix, n), fmt.Sprint(prefix, n), pounds) }
+}
+
+func TestReplicasMakeOneIntentOfOneConsequence(t *testing.T) {
+	all := startReplicas(t, pgtest.Database(t))
+	decisions := all.race(45, func(n int) api.Proposal { return apart("", 1)(n / 9) })
+	intents, firsts := map[string]bool{}, 0
+	for _, d := range decisions {
+		if d.Intent != nil {
+			intents[d.Intent.ID] = true
+		}
+		if !d.Duplicate {
+			firsts++
+		}
+	}
+	Want(t, "map[200 verified:45] 5 5 [0 1 2 3 4]", outcomes(decisions), len(intents), firsts, all[0].Target.Effects())
+}
+
+func TestReplicasKeepOneBudget(t *testing.T) {
+	all := startReplicas(t, pgtest.Database(t))
+	Want(t, "map[200 verified:6 403 budget_exhausted:24]", outcomes(all.race(30, apart("", 300))))
+	Want(t, "6", len(all[0].Target.Effects()))
+}
+
+func TestReplicasCountOneGrantsUses(t *testing.T) {
+	all := startReplicas(t, pgtest.Database(t))
+	all.use(all[1].Grant(api.Terms{Uses: new(int64(7))}).Token)
+	Want(t, "map[200 reported:7 403 grant_used_up:23]", outcomes(all.race(30, func(n int) api.Proposal { return Do("note", n) })))
+	Want(t, "7", len(all[0].Target.Effects()))
+}
+
+func TestReplicasKeepOneFence(t *testing.T) {
+	all := startReplicas(t, pgtest.Database(t))
+	Want(t, "map[200 verified:12]", outcomes(all.race(12, func(n int) api.Proposal { return Pay(fmt.Sprint(n), "shared", 1) })))
+	Want(t, "12 1", len(all[0].Target.Effects()), all[0].Target.Peak("shared"))
+}
+
+func TestNothingPassesTheGateAfterARevocationOrHalt(t *testing.T) {
+	for want, stop := range map[string]func(*testing.T, client.Operator, string) time.Time{
+		"map[403 grant_revoked:6]": func(t *testing.T, o client.Operator, grant string) time.Time {
+			return Must(o.RevokeGrant(t.Context(), grant))(t).RevokedAt
+		},
+		"map[409 halted:6]": func(t *testing.T, o client.Operator, _ string) time.Time {
+			return Must(o.Halt(t.Context(), api.HaltRequest{}))(t).Halts[0].At
+		},
+	} {
+		all := startReplicas(t, pgtest.Database(t))
+		grant := all[0].Grant(api.Terms{})
+		all.use(grant.Token)
+		var racers sync.WaitGroup
+		for racer := range 12 {
+			racers.Go(func() {
+				for n := 0; n < 100 && all[racer%3].Propose(apart(fmt.Sprint(racer, "-"), 1)(n), 0).Decision == api.Admitted; {
+					n++
+				}
+			})
+		}
+		for range 12 { // they are in full flow
+			Receive(t, all[0].Target.Arrived)
+		}
+		stopped := stop(t, all[1].Admin, grant.ID)
+		Want(t, want, outcomes(all.race(6, apart("late", 1))))
+		racers.Wait()
+		for _, i := range Must(all[2].Admin.Intents(t.Context(), "", client.Page{Limit: 500}))(t).Intents {
+			if len(i.Attempts) > 0 && i.Attempts[0].GatedAt.After(stopped) {
+				t.Errorf("%s passed the gate at %v, after %v", i.ID, i.Attempts[0].GatedAt, stopped)
+			}
+		}
+	}
+}
+
+func TestAReloadAtOneReplicaGovernsTheOthersAtOnce(t *testing.T) {
+	all := startReplicas(t, pgtest.Database(t))
+	// Each check comes straight after a reload of its own, or the one before would have brought the news.
+	for n, check := range []func(s *Site, action string){
+		func(s *Site, _ string) {
+			Want(t, "202 awaiting_approval", Outcome(s.Propose(Pay("a", "a", 1), Patience)))
+		},
+		func(s *Site, action string) { Want(t, action, Must(s.Agent.Actions(t.Context()))(t).Actions[0].Name) },
+		func(s *Site, action string) { s.Grant(api.Terms{Actions: []string{action}}) },
+		func(s *Site, action string) { Must(s.Agent.ReadState(t.Context(), api.StateQuery{Action: action}))(t) },
+	} {
+		action := fmt.Sprint("added", n)
+		all[0].Rewrite(strings.NewReplacer("  look:", "  "+action+":", `args.amount > money("500 GBP")`, `args.amount > money("0 GBP")`).Replace(Release))
+		Must(all[0].Reload(t.Context()))(t)
+		check(all[1+n%2], action)
+	}
+	Want(t, "[]", all[0].Target.Effects())
+}
+
+func TestReplicasOutliveADatabaseRestart(t *testing.T) {
+	cluster := pgtest.Start(t)
+	all := startReplicas(t, cluster.Database(t))
+	Want(t, "map[200 verified:9]", outcomes(all.race(9, apart("before", 1))))
+	release := all[0].Target.Hold("bank")
+	held := all[0].Propose(Pay("held", "held", 1), 0)
+	for Receive(t, all[0].Target.Arrived) != "held" {
+	}
+	Check(t, cluster.Crash())
+	for _, s := range all {
+		Want(t, "503", Status(s.Agent.Propose(t.Context(), Pay("meanwhile", "meanwhile", 1), client.Options{})))
+	}
+	Check(t, cluster.Restart())
+	release()
+	Want(t, "verified", Must(all[1].Agent.Intent(t.Context(), held.Intent.ID, Patience))(t).State)
+	Want(t, "map[200 verified:9] 19", outcomes(all.race(9, apart("after", 1))), len(all[0].Target.Effects()))
+}
+
+func TestAReplicaNeedsTheSharedKey(t *testing.T) {
+	config := Start(t, server.Config{Database: pgtest.Database(t)}).Config
+	config.Data, config.SigningKey = t.TempDir(), ""
+	_, err := server.Start(t.Context(), config)
+	Want(t, "true", strings.Contains(fmt.Sprint(err), "copy that file from another replica"))
+}

@@ -1,0 +1,114 @@
+package server_test
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/client"
+	"github.com/doorsill/doorsill/internal/pgtest"
+	"github.com/doorsill/doorsill/internal/server"
+	. "github.com/doorsill/doorsill/internal/server/servertest"
+)
+
+func TestAFailedCommitSendsNothing(t *testing.T) {
+	pgtest.Each(t, func(t *testing.T, database string) {
+		// Both fail the gate's own write: SQLite at its last statement, PostgreSQL at the commit.
+		spoil := `CREATE TRIGGER spoil BEFORE INSERT ON events WHEN instr(CAST(new.body AS TEXT), 'gate.passed') BEGIN SELECT raise(ROLLBACK, 'spoilt'); END`
+		mend := `DROP TRIGGER spoil`
+		if database != "" {
+			spoil = `CREATE FUNCTION spoil() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE ''spoilt''; END';
+				CREATE CONSTRAINT TRIGGER spoil AFTER INSERT ON events INITIALLY DEFERRED FOR EACH ROW
+				WHEN (position('gate.passed' IN new.body) > 0) EXECUTE FUNCTION spoil()`
+			mend += ` ON events`
+		}
+		s := Start(t, server.Config{Database: database})
+		db, worker := s.SQL(), s.Worker()
+		Want(t, "202 queued", Outcome(s.Propose(Do("ship", "parcel"), 0)))
+		Must(db.Exec(spoil))(t)
+		before := string(s.Dump())
+		Want(t, "503", Status(s.Agent.Propose(t.Context(), Pay("lost", "a", 1), client.Options{Wait: Patience})))
+		Want(t, "503", Status(worker.Claim(t.Context(), api.EffectOrder, "", 0)))
+		Want(t, "true", before == string(s.Dump()))
+		Must(db.Exec(mend))(t)
+		Want(t, "200 verified", Outcome(s.Propose(Pay("kept", "a", 1), Patience)))
+		Want(t, "1", Must(worker.Claim(t.Context(), api.EffectOrder, "", 0))(t).WorkOrder.Attempt)
+		Check(t, s.Stop(t.Context())) // any send would have ended by now
+		Want(t, "[kept]", s.Target.Effects())
+	})
+}
+
+func TestNoSecretIsKeptLoggedOrShown(t *testing.T) {
+	pgtest.Each(t, func(t *testing.T, database string) {
+		s := Start(t, server.Config{Database: database})
+		worker, person := s.Worker(), Must(s.Admin.EnrolPerson(t.Context(), api.Person{ID: "person:clerk"}))(t)
+		Want(t, "401", Status(client.Agent{URL: s.URLs.Agent, Token: person.Token}.Actions(t.Context())))
+		replies := []any{Must(s.Agent.ReadState(t.Context(), api.StateQuery{Action: "pay", Args: Pay("a", "a", 1).Args}))(t)}
+		for _, p := range []api.Proposal{Pay("a", "a", 1), Do("note", "a"), Do("note", Doubtful), {Action: "look"}} {
+			d := s.Propose(p, Patience)
+			if replies = append(replies, d); d.Intent != nil {
+				replies = append(replies, Must(s.Admin.Intent(t.Context(), d.Intent.ID))(t), Must(s.Admin.Timeline(t.Context(), d.Intent.ID, client.Page{}))(t))
+			}
+		}
+		replies = append(replies, Must(s.Admin.People(t.Context()))(t), Must(s.Admin.Grants(t.Context(), client.Page{}))(t))
+		places := map[string][]byte{"the replies": Must(json.Marshal(replies))(t), "the tables": s.Dump()}
+		for name, text := range places {
+			Want(t, name+" true", name, strings.Contains(string(text), "[redacted]")) // so the target did echo it
+		}
+		for _, file := range Must(os.ReadDir(s.Config.Data))(t) {
+			// SQLite's locks are this process's, and closing any handle on the file drops them, so nothing may write after this.
+			if file.Name() != server.AdminTokenFile {
+				places[file.Name()] = Must(os.ReadFile(filepath.Join(s.Config.Data, file.Name())))(t)
+			}
+		}
+		for name, text := range places {
+			for _, secret := range []string{Secret, s.Admin.Token, s.Agent.Token, worker.Token, person.Token} {
+				if strings.Contains(string(text), secret[4:]) {
+					t.Errorf("%s: %s", name, secret)
+				}
+			}
+		}
+		for _, path := range []string{filepath.Join(s.Config.Data, server.AdminTokenFile), s.Config.SigningKey} {
+			Want(t, "-rw-------", Must(os.Stat(path))(t).Mode())
+		}
+	})
+}
+
+func TestAStopFinishesTheSendsUnderWay(t *testing.T) {
+	s := Start(t, server.Config{})
+	release := s.Target.Hold("bank")
+	sending := Later(func() api.Decision { return s.Propose(Pay("a", "a", 1), Patience) })
+	waiting := Later(func() api.Decision { return s.Propose(Do("ship", "parcel"), Patience) })
+	Receive(t, s.Target.Arrived)
+	Parked(t, "Admitter.await", 2)
+	stopped := Later(func() error { return s.Stop(t.Context()) })
+	Parked(t, "(*Server).Shutdown", 1)
+	release()
+	Want(t, "200 verified 202 queued <nil>", Outcome(Receive(t, sending)), Outcome(Receive(t, waiting)), Receive(t, stopped))
+}
+
+func TestASendThatAStopCutsShortIsReadBackNotResent(t *testing.T) {
+	s := Start(t, server.Config{})
+	s.Target.Hold("bank")
+	id := s.Propose(Pay("a", "a", 1), 0).Intent.ID
+	Receive(t, s.Target.Arrived)
+	over, end := context.WithCancel(t.Context())
+	end()
+	Check(t, s.Stop(over))
+	i := Must(s.Replica().Agent.Intent(t.Context(), id, Patience))(t)
+	Want(t, "verified 1 in_doubt [a]", i.State, len(i.Attempts), i.Attempts[0].Outcome, s.Target.Effects())
+}
+
+func TestAFaultyReloadKeepsTheOldRelease(t *testing.T) {
+	s := Start(t, server.Config{})
+	before := Must(s.Reload(t.Context()))(t)
+	s.Rewrite(strings.Replace(Release, "then: allow", "then: alow", 1))
+	after, err := s.Reload(t.Context())
+	Want(t, "true true", after == before, strings.Contains(fmt.Sprint(err), "doorsill.yaml:"))
+	Want(t, "200 verified", Outcome(s.Propose(Pay("a", "a", 1), Patience)))
+}

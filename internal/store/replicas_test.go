@@ -1,0 +1,39 @@
+package store_test
+
+import (
+	"testing"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/pgtest"
+	"github.com/doorsill/doorsill/internal/server"
+	. "github.com/doorsill/doorsill/internal/server/servertest"
+	"github.com/doorsill/doorsill/internal/store"
+)
+
+// This test of whole servers is here because only here can the fallback be
+// taken away. Each wait outlasts the test's patience, so only a signal ends it in time.
+func TestACommitAtOneReplicaWakesThoseWhoWaitAtAnother(t *testing.T) {
+	store.WithoutFallback(t)
+	here := Start(t, server.Config{Database: pgtest.Database(t)})
+	there := here.Replica()
+	worker := there.Worker()
+
+	claimed := Later(func() *api.Lease {
+		lease, _ := worker.Claim(t.Context(), api.EffectOrder, "", 2*Patience)
+		return lease
+	})
+	Parked(t, "(*Leases).Claim", 1)
+	id := here.Propose(Do("ship", "parcel"), 0).Intent.ID
+	lease := Receive(t, claimed)
+	Want(t, id, lease.WorkOrder.Intent)
+
+	followed := Later(func() api.State {
+		i, _ := here.Agent.Intent(t.Context(), id, 2*Patience)
+		return i.State
+	})
+	Parked(t, "Admitter.await", 1)
+	Must(worker.Report(t.Context(), api.Outcome{
+		Lease: lease.Lease, WorkOrderHash: lease.WorkOrderHash, Delivery: api.DeliveryAnswered, Result: []byte(`{"ok": true}`),
+	}))(t)
+	Want(t, "reported", Receive(t, followed))
+}
