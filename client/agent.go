@@ -2,6 +2,8 @@ package client
 
 import (
 	"context"
+	"fmt"
+	"net/http"
 	"net/url"
 	"time"
 
@@ -31,11 +33,16 @@ func (a Agent) ReadState(ctx context.Context, query api.StateQuery) (api.Snapsho
 	return call[api.Snapshot](ctx, Door(a), post("/v0/read-state", query))
 }
 
-// Propose proposes an action. The effect has happened only if the decision's Status is 200.
+// Propose proposes an action. The effect has happened only if there is no error and the decision's Status is 200.
 func (a Agent) Propose(ctx context.Context, p api.Proposal, options Options) (api.Decision, error) {
 	r := post("/v0/intents", p)
 	r.query, r.key = waiting(options.Wait), options.IdempotencyKey
-	return call[api.Decision](ctx, Door(a), r)
+	r.also = []int{http.StatusForbidden, http.StatusConflict, http.StatusUnprocessableEntity, http.StatusFailedDependency}
+	d, err := call[api.Decision](ctx, Door(a), r)
+	if err == nil && d.Candidate == "" { // an empty decision would have the status 200
+		err = fmt.Errorf("%s does not answer as a Doorsill door: its reply is no decision", a.URL)
+	}
+	return d, err
 }
 
 // Intent follows an intent until it is closed or escalated, or the wait is over.
@@ -57,6 +64,6 @@ func (a Agent) Reconcile(ctx context.Context, id string) (api.Intent, error) {
 // refusal is an [*api.Problem] with reasons.
 func (a Agent) Compensate(ctx context.Context, id string, wait time.Duration) (api.Intent, error) {
 	r := post(intentPath(id, "compensate"), nil)
-	r.query = waiting(wait)
+	r.query, r.also = waiting(wait), []int{http.StatusFailedDependency}
 	return call[api.Intent](ctx, Door(a), r)
 }

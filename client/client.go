@@ -15,6 +15,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -29,7 +30,7 @@ type Door struct {
 	// URL is the door's, such as http://127.0.0.1:7411.
 	URL   string
 	Token string
-	// HTTP makes the requests. If it is nil, http.DefaultClient does.
+	// HTTP makes the requests. If it is nil, http.DefaultClient does. No redirect is followed.
 	HTTP *http.Client
 }
 
@@ -37,6 +38,7 @@ type request struct {
 	method, path string
 	query        url.Values
 	key          string
+	also         []int // the statuses, other than 200 and 202, that carry the reply
 	body         any
 }
 
@@ -47,13 +49,14 @@ func call[T any](ctx context.Context, d Door, r request) (reply T, err error) {
 	}
 	defer func() { _ = response.Body.Close() }()
 	body, err := io.ReadAll(io.LimitReader(response.Body, maxReply))
-	if err != nil || response.StatusCode == http.StatusNoContent {
+	// A proxy's error may be JSON too, and would be read as an empty reply.
+	expected := slices.Contains(append(r.also, http.StatusOK, http.StatusAccepted), response.StatusCode)
+	switch kind, _, _ := strings.Cut(response.Header.Get("Content-Type"), ";"); {
+	case err != nil, expected && response.StatusCode == http.StatusNoContent:
 		return reply, err
-	}
-	switch kind, _, _ := strings.Cut(response.Header.Get("Content-Type"), ";"); kind {
-	case "application/json":
+	case expected && kind == "application/json":
 		return reply, json.Unmarshal(body, &reply)
-	case "application/problem+json":
+	case kind == "application/problem+json":
 		problem := new(api.Problem)
 		return reply, cmp.Or(json.Unmarshal(body, problem), error(problem))
 	}
@@ -77,7 +80,10 @@ func (d Door) send(ctx context.Context, r request) (*http.Response, error) {
 	if r.key != "" {
 		request.Header.Set("Idempotency-Key", r.key)
 	}
-	return cmp.Or(d.HTTP, http.DefaultClient).Do(request)
+	// No door redirects, and following one could turn a POST into a GET that succeeds.
+	direct := *cmp.Or(d.HTTP, http.DefaultClient)
+	direct.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	return direct.Do(request)
 }
 
 func get(path string, query url.Values) request {

@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"net/http"
 	"time"
 
 	"github.com/doorsill/doorsill/api"
@@ -14,7 +15,7 @@ type Worker Door
 // Claim takes one order of a kind, or returns nil if none came within the wait.
 func (w Worker) Claim(ctx context.Context, kind, nonce string, wait time.Duration) (*api.Lease, error) {
 	r := post("/v0/adapter/work-orders/claims", nil)
-	r.query = waiting(wait)
+	r.query, r.also = waiting(wait), []int{http.StatusNoContent}
 	r.query.Set("kind", kind)
 	if nonce != "" {
 		r.query.Set("nonce", nonce)
