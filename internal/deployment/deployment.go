@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -28,6 +29,7 @@ type Deployment struct {
 	current   atomic.Pointer[release.Release]
 	mu        sync.Mutex
 	throttles map[string]*throttle
+	kept      []*release.Release
 	older     map[string]*release.Release
 }
 
@@ -113,10 +115,11 @@ func (d *Deployment) Follow(ctx context.Context) error {
 	if r.Digest != digest {
 		return errors.New("the active release means something else to this version of doorsill; run one version on every replica")
 	}
-	if d.current.CompareAndSwap(was, r) {
-		d.keep(was.Digest, was)
-		d.Log.Info("following the release that another replica activated", "release", digest)
+	if !d.current.CompareAndSwap(was, r) {
+		return d.Follow(ctx) // whoever was quicker may have brought an older one
 	}
+	d.keep(was.Digest, was)
+	d.Log.Info("following the release that another replica activated", "release", digest)
 	return nil
 }
 
@@ -167,8 +170,8 @@ func (d *Deployment) restore(ctx context.Context, digest string) (*release.Relea
 	return d.keep(digest, r), nil
 }
 
-// keep holds one release of each digest for as long as the process lives, since
-// calls may be under way through it.
+// keep holds a release for as long as the process lives, since calls may be under
+// way through it. It gives the one that stands for its digest.
 func (d *Deployment) keep(digest string, r *release.Release) *release.Release {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -177,6 +180,9 @@ func (d *Deployment) keep(digest string, r *release.Release) *release.Release {
 	}
 	if d.older[digest] == nil {
 		d.older[digest] = r
+	}
+	if !slices.Contains(d.kept, r) {
+		d.kept = append(d.kept, r)
 	}
 	return d.older[digest]
 }
@@ -197,7 +203,7 @@ func (d *Deployment) Undo(ctx context.Context, original *kernel.Intent) (*kernel
 func (d *Deployment) Close() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	for _, r := range d.older {
+	for _, r := range d.kept {
 		r.Close()
 	}
 	if r := d.Current(); r != nil {
