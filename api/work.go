@@ -30,6 +30,20 @@ type WorkOrder struct {
 	Nonce        string          `json:"nonce,omitempty" doc:"The claim's own, so that an order cannot be played to a worker twice."`
 }
 
+// Claim is a worker's request for one order. It travels in the query.
+type Claim struct {
+	// Kind is [EffectOrder] if it is empty.
+	Kind string
+	// Connectors narrows the claim to some that the worker is enrolled for.
+	Connectors []string
+	// Nonce is echoed in the signed order.
+	Nonce string
+	// Audience and Keys say what the worker will accept. If the order would not
+	// match, the claim is refused before any intent passes the gate.
+	Audience string
+	Keys     []string
+}
+
 // Lease is a worker's hold on one work order.
 type Lease struct {
 	Lease         string    `json:"lease"`

@@ -79,8 +79,8 @@ func TestOperatorOnAuthority(t *testing.T) {
 func TestWorker(t *testing.T) {
 	s, ctx := Start(t, server.Config{}), t.Context()
 	worker, id := s.Worker(), s.Propose(Do("ship", "s"), 0).Intent.ID
-	lease := Must(worker.Claim(ctx, api.EffectOrder, "once", Patience))(t)
-	Want(t, `{"parcel":"s"} once <nil>`, string(lease.WorkOrder.Request), lease.WorkOrder.Nonce, Must(worker.Claim(ctx, api.EffectOrder, "", 0))(t))
+	lease := Must(worker.Claim(ctx, api.Claim{Nonce: "once"}, Patience))(t)
+	Want(t, `{"parcel":"s"} once <nil>`, string(lease.WorkOrder.Request), lease.WorkOrder.Nonce, Must(worker.Claim(ctx, api.Claim{}, 0))(t))
 	outcome := api.Outcome{Lease: lease.Lease, WorkOrderHash: lease.WorkOrderHash, Delivery: api.DeliveryAnswered, Result: []byte(`{"ok":true}`)}
 	Want(t, "{false} reported", Must(worker.Report(ctx, outcome))(t), Must(s.Agent.Intent(ctx, id, 0))(t).State)
 	Must(s.Admin.RemoveWorker(ctx, "workload:courier"))(t)

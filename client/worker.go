@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/doorsill/doorsill/api"
@@ -12,13 +13,16 @@ import (
 // is given; package worker does.
 type Worker Door
 
-// Claim takes one order of a kind, or returns nil if none came within the wait.
-func (w Worker) Claim(ctx context.Context, kind, nonce string, wait time.Duration) (*api.Lease, error) {
+// Claim takes one order, or returns nil if none came within the wait.
+func (w Worker) Claim(ctx context.Context, c api.Claim, wait time.Duration) (*api.Lease, error) {
 	r := post("/v0/adapter/work-orders/claims", nil)
 	r.query, r.also = waiting(wait), []int{http.StatusNoContent}
-	r.query.Set("kind", kind)
-	if nonce != "" {
-		r.query.Set("nonce", nonce)
+	for name, value := range map[string]string{
+		"kind": c.Kind, "connectors": strings.Join(c.Connectors, ","), "nonce": c.Nonce, "audience": c.Audience, "keys": strings.Join(c.Keys, ","),
+	} {
+		if value != "" {
+			r.query.Set(name, value)
+		}
 	}
 	return call[*api.Lease](ctx, Door(w), r)
 }

@@ -58,6 +58,8 @@ type Worker struct {
 	ID string
 	// Keys are the server's public keys, as doorsill keys list prints them.
 	Keys []string
+	// Connectors narrows it to some of those that it is enrolled for. It may be nil.
+	Connectors []string
 	// Effect makes the calls that change something, and Read those that do not. Either may be nil.
 	Effect, Read Handler
 	// Concurrency is how many orders of each kind it carries out at once. Zero is one.
@@ -124,7 +126,7 @@ func (w Worker) loop(ctx context.Context, kind string, handle Handler) error {
 func (w Worker) claim(ctx context.Context, expect Expect) (*api.Lease, error) {
 	ctx, cancel := context.WithTimeout(ctx, claimWait+reportFor) // in case the connection dies in silence
 	defer cancel()
-	return w.Door.Claim(ctx, expect.Kind, expect.Nonce, claimWait)
+	return w.Door.Claim(ctx, api.Claim{Kind: expect.Kind, Connectors: w.Connectors, Nonce: expect.Nonce, Audience: w.ID, Keys: w.Keys}, claimWait)
 }
 
 // carry fails on an order that is not genuine. Going on would put intent after

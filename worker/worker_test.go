@@ -34,8 +34,8 @@ func TestOnlyTheSignedOrderIsActedOn(t *testing.T) {
 func TestAnOrderThatIsNotGenuineStopsTheWorkerAndActsOnNothing(t *testing.T) {
 	foreign := signing.Keys(nil).Rotated()
 	for name, c := range map[string]struct {
-		meddle   func(*api.Lease)
-		id, want string
+		meddle func(*api.Lease)
+		want   string
 	}{
 		"bad signature": {want: "signature", meddle: func(l *api.Lease) {
 			l.WorkOrder.Request = []byte(`{"pay":"me"}`)
@@ -43,20 +43,39 @@ func TestAnOrderThatIsNotGenuineStopsTheWorkerAndActsOnNothing(t *testing.T) {
 			parts[1] = base64.RawURLEncoding.EncodeToString(canon.Bytes(l.WorkOrder))
 			l.Signature, l.WorkOrderHash = strings.Join(parts, "."), canon.Digest("work-order", l.WorkOrder)
 		}},
-		"foreign key":    {want: "was not given", meddle: func(l *api.Lease) { l.Signature = must(foreign.SignOrder(canon.Bytes(l.WorkOrder))) }},
-		"altered hash":   {want: "hash", meddle: func(l *api.Lease) { l.WorkOrderHash += "0" }},
-		"other audience": {want: "not for workload:other", id: "workload:other"},
+		"foreign key":  {want: "was not given", meddle: func(l *api.Lease) { l.Signature = must(foreign.SignOrder(canon.Bytes(l.WorkOrder))) }},
+		"altered hash": {want: "hash", meddle: func(l *api.Lease) { l.WorkOrderHash += "0" }},
+		"other audience": {want: "is for workload:other", meddle: func(l *api.Lease) {
+			l.WorkOrder.Audience = "workload:other"
+			l.Signature, l.WorkOrderHash = must(foreign.SignOrder(canon.Bytes(l.WorkOrder))), canon.Digest("work-order", l.WorkOrder)
+		}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newSite(t, "1m")
-			if c.meddle != nil {
-				s.onLease(c.meddle)
-			} else {
-				s.worker.ID = c.id
+			if s.onLease(c.meddle); name == "other audience" {
+				s.worker.Keys = append(s.worker.Keys, foreign.Public()...)
 			}
 			s.propose()
 			if err := <-s.run(); err == nil || !strings.Contains(err.Error(), c.want) || s.effects.Load() != 0 {
 				t.Errorf("%d effects, and the error %v", s.effects.Load(), err)
+			}
+		})
+	}
+}
+
+func TestAWorkerThatIsSetUpWronglyTakesNoLease(t *testing.T) {
+	for want, spoil := range map[string]func(*worker.Worker){
+		`not of "workload:other"`:   func(w *worker.Worker) { w.ID = "workload:other" },
+		"this worker was not given": func(w *worker.Worker) { w.Keys = signing.Keys(nil).Rotated().Public() },
+		`not for "other"`:           func(w *worker.Worker) { w.Connectors = []string{"other"} },
+	} {
+		t.Run(want, func(t *testing.T) {
+			s := newSite(t, "1m")
+			spoil(&s.worker)
+			s.onLease(func(*api.Lease) { t.Errorf("%s: it was given a lease", want) })
+			s.propose()
+			if err := <-s.run(); err == nil || !strings.Contains(err.Error(), want) {
+				t.Errorf("the error is %v, want %s", err, want)
 			}
 		})
 	}

@@ -93,7 +93,8 @@ async function post(path, body) {
 async function work(kind) {
   for (;;) {
     const nonce = randomUUID();
-    const lease = /** @type {Lease | null} */ (await post(`work-orders/claims?wait=20s&kind=${kind}&nonce=${nonce}`));
+    const claim = new URLSearchParams({ wait: "20s", kind, nonce, audience: id, keys: keys.join(",") });
+    const lease = /** @type {Lease | null} */ (await post(`work-orders/claims?${claim}`));
     if (!lease) continue;
     const outcome = await carry(genuine(lease, kind, nonce));
     await post("outcomes", { lease: lease.lease, work_order_hash: lease.work_order_hash, ...outcome });

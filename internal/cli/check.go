@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -90,13 +89,13 @@ func resendWords(g guarantees) []string {
 	return each(g.SafeResend, func(ground string) string {
 		switch ground {
 		case "replay":
-			return "safe for " + span(time.Duration(g.DedupesFor)) + ", to ask the target what came of the key (replay)"
+			return "safe for " + g.DedupesFor.String() + ", to ask the target what came of the key (replay)"
 		case "dedupes_for":
-			return "safe for " + span(time.Duration(g.DedupesFor)) + ": the target drops a repeated key (dedupes_for)"
+			return "safe for " + g.DedupesFor.String() + ": the target drops a repeated key (dedupes_for)"
 		case "conditional":
 			return "safe: the target refuses the second write (conditional)"
 		}
-		return "safe if still absent " + span(time.Duration(*g.SettlesWithin)) + " after the deadline (settles_within)"
+		return "safe if still absent " + g.SettlesWithin.String() + " after the deadline (settles_within)"
 	})
 }
 

@@ -29,7 +29,7 @@ func (a address) Set(text string) error {
 // duration is a flag that reads what the API reads, days included.
 type duration time.Duration
 
-func (d *duration) String() string        { return span(time.Duration(*d)) }
+func (d *duration) String() string        { return api.Duration(*d).String() }
 func (*duration) Type() string            { return "duration" }
 func (d *duration) Set(text string) error { return (*api.Duration)(d).UnmarshalText([]byte(text)) }
 

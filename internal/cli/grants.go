@@ -50,7 +50,7 @@ func (a *app) createGrant() *cobra.Command {
 			return err
 		}
 		made, err := o.IssueGrant(ctx, g)
-		return a.credential(made, err, fmt.Sprintf("lets %s act for %s for %s", g.Agent, g.Requestor, span(time.Duration(g.TTL))))
+		return a.credential(made, err, fmt.Sprintf("lets %s act for %s for %s", g.Agent, g.Requestor, g.TTL.String()))
 	})
 }
 

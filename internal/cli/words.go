@@ -34,15 +34,10 @@ func quorumWords(q api.Quorum) string {
 	if q.Count == 1 {
 		who = "1 person"
 	}
-	return who + prefixed(" with the role ", q.Role) + when(q.Self, " (the requestor counts)") + ", within " + span(time.Duration(q.Expires))
+	return who + prefixed(" with the role ", q.Role) + when(q.Self, " (the requestor counts)") + ", within " + q.Expires.String()
 }
 
 func count(n int, thing string) string { return fmt.Sprint(n, " ", thing, when(n != 1, "s")) }
-
-// span writes 1h30m where Go would write 1h30m0s.
-func span(d time.Duration) string {
-	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.String())
-}
 
 func moment(t time.Time) string {
 	return when(!t.IsZero(), t.Local().Format("2006-01-02 15:04:05 MST"))

@@ -8,6 +8,7 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/doorsill/doorsill/client"
 	"github.com/doorsill/doorsill/internal/canon"
@@ -33,7 +34,7 @@ SIGINT or SIGTERM lets the calls under way finish. A second signal stops at once
 	c.Flags().Var(filled{&w.ID}, "id", "the `name` that it was enrolled under")
 	c.Flags().StringSliceVar(&w.Keys, "key", nil, "a public `key` of the server, from doorsill keys list; repeatable")
 	names := c.Flags().StringSlice("connector", nil, "the `name` of a connector that it was enrolled for; repeatable; else all")
-	c.Flags().IntVar(&w.Concurrency, "concurrency", 8, "how many sends it makes at once, and how many reads")
+	c.Flags().IntVar(&w.Concurrency, "concurrency", 8, "how many sends it makes at once through each connector, and how many reads")
 	require(c, "id")
 	return a.does(a.serverFlags(c), func(ctx context.Context, _ []string) error {
 		if w.Concurrency < 1 || w.Concurrency > 4096 {
@@ -60,9 +61,6 @@ func (a *app) runWorker(ctx context.Context, w worker.Worker, served carrier, d 
 	}
 	w.ID, w.Door, w.Log = principal("workload", w.ID), client.Worker(d), a.log()
 	w.Effect, w.Read = served.carry, served.carry
-	for _, c := range served { // a claim cannot name a connector, so any one may get every place
-		w.Concurrency = min(w.Concurrency, c.Limits.Concurrency)
-	}
 	ctx, release := untilSignal(ctx)
 	defer release()
 	signal.Ignore(syscall.SIGHUP) // it is meant for a server, and dying of it would leave doubt
@@ -71,7 +69,13 @@ func (a *app) runWorker(ctx context.Context, w worker.Worker, served carrier, d 
 	a.show(canon.Object{"id": w.ID, "connectors": names, "server": d.URL}, func() {
 		a.out.Whole("%s carries %s for %s", w.ID, strings.Join(names, ", "), d.URL)
 	})
-	return w.Run(ctx)
+	group, running := errgroup.WithContext(ctx)
+	for name, c := range served { // each has places of its own, so a slow target starves no other
+		one := w
+		one.Connectors, one.Concurrency = []string{name}, min(w.Concurrency, c.Limits.Concurrency)
+		group.Go(func() error { return one.Run(running) })
+	}
+	return group.Wait()
 }
 
 // foldersKeys trusts the data folder's keys only at that folder's own door.

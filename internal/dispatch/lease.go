@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -13,6 +12,7 @@ import (
 	"github.com/doorsill/doorsill/internal/canon"
 	"github.com/doorsill/doorsill/internal/deployment"
 	"github.com/doorsill/doorsill/internal/kernel"
+	"github.com/doorsill/doorsill/internal/signing"
 	"github.com/doorsill/doorsill/internal/store"
 )
 
@@ -22,8 +22,8 @@ const lookAhead = 256
 // Leases hands orders to workers in other processes, and takes their reports.
 type Leases struct {
 	*deployment.Deployment
-	// Sign gives the signature over a work order's bytes.
-	Sign func(payload []byte) (string, error)
+	// Keys gives the keys that sign at present.
+	Keys func() signing.Keys
 	// Draining is closed when no more leases may be given.
 	Draining <-chan struct{}
 
@@ -32,10 +32,27 @@ type Leases struct {
 
 // Claim is a worker's request for one order.
 type Claim struct {
+	api.Claim
 	Worker api.Worker
-	Kind   string
-	Nonce  string
 	Wait   time.Duration
+
+	keys signing.Keys
+}
+
+// check refuses a claim whose order the worker would throw away, leaving its intent in doubt.
+func (c Claim) check() error {
+	for _, name := range c.Connectors {
+		if !slices.Contains(c.Worker.Connectors, name) {
+			return kernel.Deny(kernel.Forbidden, "%s is enrolled for %s, not for %.100q", c.Worker.ID, strings.Join(c.Worker.Connectors, ", "), name)
+		}
+	}
+	switch {
+	case c.Audience != "" && c.Audience != c.Worker.ID:
+		return kernel.Deny(kernel.Forbidden, "this token is that of %s, not of %.200q", c.Worker.ID, c.Audience)
+	case len(c.Keys) > 0 && !slices.Contains(c.Keys, c.keys.Public()[0]):
+		return kernel.Deny(kernel.Conflict, "the server signs with a key that this worker was not given; doorsill keys list prints it")
+	}
+	return nil
 }
 
 // Claim takes one order, or returns nil if none came within the wait. For an
@@ -45,13 +62,20 @@ func (l *Leases) Claim(ctx context.Context, c Claim) (*api.Lease, error) {
 	if c.Kind == api.ReadOrder {
 		take, topic = l.takeRead, store.ErrandTopic
 	}
+	if len(c.Connectors) == 0 {
+		c.Connectors = c.Worker.Connectors
+	}
 	var topics []string
-	for _, connector := range c.Worker.Connectors {
+	for _, connector := range c.Connectors {
 		topics = append(topics, topic(connector))
 	}
 	signal, stop := l.Store.Watch(topics...)
 	defer stop()
 	for over := time.Now().Add(c.Wait); ; {
+		c.keys = l.Keys()
+		if err := c.check(); err != nil {
+			return nil, err
+		}
 		lease, again, err := take(ctx, c)
 		if lease != nil || err != nil || !time.Now().Before(over) {
 			return lease, err
@@ -80,7 +104,7 @@ func (l *Leases) takeEffect(ctx context.Context, c Claim) (lease *api.Lease, aga
 	var waiting []store.Pending
 	var now time.Time
 	err = l.Store.View(ctx, func(tx *store.Tx) error {
-		for _, connector := range c.Worker.Connectors {
+		for _, connector := range c.Connectors {
 			waiting = append(waiting, tx.Pending(store.Ready, connector, lookAhead)...)
 		}
 		now = tx.Now()
@@ -105,17 +129,17 @@ func (l *Leases) try(ctx context.Context, c Claim, id string) (*api.Lease, error
 		return nil, nil
 	}
 	defer l.trying.Delete(id)
-	pass, err := Dispatcher{l.Deployment}.Gate(ctx, id, kernel.Sender{Workload: c.Worker.ID, Nonce: c.Nonce, Connectors: c.Worker.Connectors})
+	pass, err := Dispatcher{l.Deployment}.Gate(ctx, id, kernel.Sender{Workload: c.Worker.ID, Nonce: c.Nonce, Connectors: c.Connectors})
 	if pass == nil {
 		return nil, err
 	}
-	return l.lease(fmt.Sprint(id, ".", pass.Order.Attempt), *pass.Order.Work)
+	return c.lease(fmt.Sprint(id, ".", pass.Order.Attempt), *pass.Order.Work)
 }
 
 func (l *Leases) takeRead(ctx context.Context, c Claim) (*api.Lease, time.Duration, error) {
 	var waiting []string
 	err := l.Store.View(ctx, func(tx *store.Tx) error {
-		for _, connector := range c.Worker.Connectors {
+		for _, connector := range c.Connectors {
 			waiting = append(waiting, tx.Errands(connector, lookAhead)...)
 		}
 		return enrolled(tx, c.Worker)
@@ -139,67 +163,17 @@ func (l *Leases) takeRead(ctx context.Context, c Claim) (*api.Lease, time.Durati
 			return nil
 		})
 		if l.trying.Delete(id); e != nil && err == nil {
-			lease, err := l.lease(id, e.Order)
+			lease, err := c.lease(id, e.Order)
 			return lease, 0, err
 		}
 	}
 	return nil, c.Wait, err
 }
 
-func (l *Leases) lease(id string, order api.WorkOrder) (*api.Lease, error) {
-	signature, err := l.Sign(canon.Bytes(order))
+func (c Claim) lease(id string, order api.WorkOrder) (*api.Lease, error) {
+	signature, err := c.keys.SignOrder(canon.Bytes(order))
 	if err != nil {
 		return nil, err
 	}
 	return &api.Lease{Lease: id, WorkOrder: order, WorkOrderHash: kernel.OrderHash(order), Signature: signature}, nil
-}
-
-var errNotLeased = kernel.Deny(kernel.Conflict, "you were given no such lease on a work order with that hash")
-
-// Report takes a worker's word on a lease. A second report of it changes nothing.
-func (l *Leases) Report(ctx context.Context, worker api.Worker, report api.Outcome) (api.Acknowledgement, error) {
-	outcome, err := deployment.ParseOutcome(report)
-	if err != nil {
-		return api.Acknowledgement{}, kernel.Deny(kernel.Invalid, "%v", err)
-	}
-	if strings.HasPrefix(report.Lease, deployment.ErrandPrefix) {
-		return l.reportRead(ctx, worker, report)
-	}
-	id, number, _ := strings.Cut(report.Lease, ".")
-	attempt, _ := strconv.Atoi(number)
-	var i *kernel.Intent
-	if err := l.Store.View(ctx, func(tx *store.Tx) error { i = tx.Intent(id); return nil }); err != nil {
-		return api.Acknowledgement{}, err
-	}
-	if i == nil || !i.Leased(attempt, worker.ID, report.WorkOrderHash) {
-		return api.Acknowledgement{}, errNotLeased
-	}
-	under, err := l.Under(ctx, i)
-	if err != nil {
-		return api.Acknowledgement{}, err
-	}
-	var ack api.Acknowledgement
-	err = l.Store.Write(ctx, func(tx *store.Tx) error {
-		change := kernel.Reported(tx.Intent(id), under.Contract, kernel.Report{Attempt: attempt, Outcome: outcome}, tx.Now())
-		ack.Late = change.Intent.Attempts[attempt-1].Late
-		tx.Apply(change)
-		return nil
-	})
-	return ack, err
-}
-
-func (l *Leases) reportRead(ctx context.Context, worker api.Worker, report api.Outcome) (ack api.Acknowledgement, err error) {
-	err = l.Store.Write(ctx, func(tx *store.Tx) error {
-		switch e := tx.Errand(report.Lease); {
-		case e == nil:
-			ack.Late = true // whoever asked has gone
-		case e.Hash != report.WorkOrderHash || e.Order.Audience != worker.ID:
-			return errNotLeased
-		case e.Outcome == nil:
-			e.Outcome = &report
-			tx.UpdateErrand(e)
-		}
-		return nil
-	})
-	return ack, err
 }

@@ -86,7 +86,7 @@ func TestAWaitOfZeroDoesNotWait(t *testing.T) {
 	defer cancel()
 	decision := Must(d.Agent.Propose(ctx, Pay("a", "a", 1), client.Options{}))(t)
 	Want(t, "202 sending sending", Outcome(decision), Must(d.Agent.Intent(ctx, decision.Intent.ID, 0))(t).State)
-	Want(t, "<nil>", Must(client.Worker(d.worker).Claim(ctx, api.EffectOrder, "", 0))(t))
+	Want(t, "<nil>", Must(client.Worker(d.worker).Claim(ctx, api.Claim{}, 0))(t))
 }
 
 func TestAClientThatLeavesCancelsNothingAndItsRepeatJoins(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/client"
 	"github.com/doorsill/doorsill/internal/server"
 	. "github.com/doorsill/doorsill/internal/server/servertest"
@@ -20,7 +21,7 @@ type sample struct {
 func (d doors) samples(t testing.TB) []sample {
 	waiting, escalated := d.Propose(Pay("large", "large", 600), 0).Intent, d.Propose(Do("note", Doubtful), Patience).Intent
 	d.Propose(Do("ship", "parcel"), 0)
-	lease := Must(client.Worker(d.worker).Claim(t.Context(), "effect", "", 0))(t)
+	lease := Must(client.Worker(d.worker).Claim(t.Context(), api.Claim{}, 0))(t)
 	opinion := `{"digest":"§` + waiting.Digest + `","note":"§"}`
 	return []sample{
 		{d.agent, "POST /v0/intents?wait=§5s", `{"action":"§pay","args":{"§invoice":"§a","account":"§a","amount":{"currency":"§GBP","value":"§1"}}}`},

@@ -17,6 +17,7 @@ import (
 	"github.com/doorsill/doorsill/internal/canon"
 	"github.com/doorsill/doorsill/internal/dispatch"
 	"github.com/doorsill/doorsill/internal/kernel"
+	"github.com/doorsill/doorsill/internal/signing"
 )
 
 // TestLifecycle plays the transcripts in testdata on a fake clock. A line is a
@@ -129,7 +130,7 @@ func (w *world) handle(verb, head, tail string) string {
 
 // work plays a worker, with the last lease that any was given.
 func (w *world) work(verb, rest string) string {
-	leases := &dispatch.Leases{Deployment: w.Deployment, Sign: func([]byte) (string, error) { return "", nil }}
+	leases := &dispatch.Leases{Deployment: w.Deployment, Keys: signing.Keys(nil).Rotated}
 	worker := api.Worker{ID: "workload:" + rest, Connectors: []string{"teller"}}
 	switch verb {
 	case "claim":

@@ -58,7 +58,14 @@ func OpenStore(ctx context.Context, data, database string) (*store.Store, error)
 	if err := os.MkdirAll(data, 0o700); err != nil {
 		return nil, err
 	}
-	return store.Open(ctx, cmp.Or(database, filepath.Join(data, DatabaseFile)))
+	if database == "" {
+		// The folder may be one that others can read, and SQLite would make the file so too.
+		database = filepath.Join(data, DatabaseFile)
+		if f, err := os.OpenFile(database, os.O_CREATE|os.O_EXCL, 0o600); err == nil {
+			_ = f.Close()
+		}
+	}
+	return store.Open(ctx, database)
 }
 
 // writeFile writes a file that only its owner can read, whole or not at all. It

@@ -8,16 +8,15 @@ import (
 )
 
 // loadCertificate reads the doors' certificate, if they have one.
-func (s *Server) loadCertificate() error {
+func (s *Server) loadCertificate() (*tls.Certificate, error) {
 	if s.config.TLSCert == "" && s.config.TLSKey == "" {
-		return nil
+		return nil, nil
 	}
 	certificate, err := tls.LoadX509KeyPair(s.config.TLSCert, s.config.TLSKey)
 	if err != nil {
-		return fmt.Errorf("the TLS certificate and key cannot be read: %w", err)
+		return nil, fmt.Errorf("the TLS certificate and key cannot be read: %w", err)
 	}
-	s.certificate.Store(&certificate)
-	return nil
+	return &certificate, nil
 }
 
 func (s *Server) listen(ctx context.Context) error {

@@ -75,8 +75,8 @@ func ReadKeys(path string) (signing.Keys, error) {
 // WriteKeys replaces a key file.
 func WriteKeys(path string, keys signing.Keys) error { return writeFile(path, keys.PEM(), true) }
 
-// loadKeys takes up the key file, which it makes for a database that has never had one.
-func (s *Server) loadKeys(ctx context.Context) error {
+// loadKeys reads the key file, which it makes for a database that has never had one.
+func (s *Server) loadKeys(ctx context.Context) (signing.Keys, error) {
 	db, path := s.deployment.Store, KeyFile(s.config.Data, s.config.SigningKey)
 	var known []string
 	err := db.View(ctx, func(tx *store.Tx) error { known = tx.SigningKeys(); return nil })
@@ -86,20 +86,15 @@ func (s *Server) loadKeys(ctx context.Context) error {
 		}
 	}
 	if err != nil {
-		return err
+		return nil, err
 	}
 	keys, err := ReadKeys(path)
 	if err == nil {
 		err = keys.Register(ctx, db, false)
 	}
 	if errors.Is(err, signing.ErrForeign) || errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("this database is signed for by a key that is not in %s; copy that file from another replica or from "+
+		return nil, fmt.Errorf("this database is signed for by a key that is not in %s; copy that file from another replica or from "+
 			"where you keep it, or, if it is lost, run doorsill keys adopt", path)
 	}
-	if err == nil {
-		s.keys.Store(&keys)
-	}
-	return err
+	return keys, err
 }
-
-func (s *Server) sign(payload []byte) (string, error) { return s.keys.Load().SignOrder(payload) }

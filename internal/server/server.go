@@ -93,10 +93,11 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 }
 
 func (s *Server) start(ctx context.Context) error {
-	r, err := s.load()
+	r, certificate, err := s.load()
 	if err != nil {
 		return err
 	}
+	s.certificate.Store(certificate)
 	// A second server on the same ports must fail before it has changed the store.
 	if err := s.listen(ctx); err != nil {
 		return err
@@ -106,8 +107,8 @@ func (s *Server) start(ctx context.Context) error {
 		return err
 	}
 	s.deployment = &deployment.Deployment{Store: db, Options: ReleaseOptions(s.config.Environ), Log: s.config.Log}
-	activate := func(ctx context.Context) error { return s.deployment.Activate(ctx, r) }
-	for _, step := range []func(context.Context) error{s.loadKeys, activate, s.deployment.Recover, s.bootstrap, s.warnOfHalts} {
+	activate := func(ctx context.Context) error { return s.activate(ctx, r) }
+	for _, step := range []func(context.Context) error{activate, s.deployment.Recover, s.bootstrap, s.warnOfHalts} {
 		if err := step(ctx); err != nil {
 			return err
 		}
@@ -121,26 +122,44 @@ func (s *Server) start(ctx context.Context) error {
 }
 
 // load reads the files that may change while the server runs.
-func (s *Server) load() (*release.Release, error) {
+func (s *Server) load() (*release.Release, *tls.Certificate, error) {
+	certificate, err := s.loadCertificate()
+	if err != nil {
+		return nil, nil, err
+	}
 	r, err := release.Load(s.config.Release, ReleaseOptions(s.config.Environ))
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	for _, warning := range r.Warnings {
 		s.config.Log.Warn(warning.String())
 	}
-	return r, s.loadCertificate()
+	return r, certificate, nil
+}
+
+// activate takes up a release and the signing keys, both or neither.
+func (s *Server) activate(ctx context.Context, r *release.Release) error {
+	keys, err := s.loadKeys(ctx)
+	if err == nil {
+		err = s.deployment.Activate(ctx, r)
+	}
+	if err != nil {
+		r.Close()
+		return err
+	}
+	s.keys.Store(&keys)
+	return nil
 }
 
 // Reload reads the release, the certificate and the signing keys again, and
-// gives the digest of the release. After an error, the old release governs.
+// gives the digest of the release. After an error, all three are as they were.
 func (s *Server) Reload(ctx context.Context) (string, error) {
-	r, err := s.load()
+	r, certificate, err := s.load()
 	if err == nil {
-		err = s.loadKeys(ctx)
+		err = s.activate(ctx, r)
 	}
 	if err == nil {
-		err = s.deployment.Activate(ctx, r)
+		s.certificate.Store(certificate)
 	}
 	return s.deployment.Current().Digest, err
 }
@@ -156,7 +175,7 @@ func (s *Server) warnOfHalts(ctx context.Context) error {
 func (s *Server) serve() {
 	auth := authority.Authority{Deployment: s.deployment}
 	admitter := admit.Admitter{Deployment: s.deployment, Reserve: s.scheduler.Reserve, Draining: s.draining}
-	leases := &dispatch.Leases{Deployment: s.deployment, Sign: s.sign, Draining: s.closing}
+	leases := &dispatch.Leases{Deployment: s.deployment, Keys: func() signing.Keys { return *s.keys.Load() }, Draining: s.closing}
 	config := door.Config{Version: cmp.Or(s.config.Version, "unknown"), Rate: cmp.Or(s.config.Rate, DefaultRate), Log: s.config.Log, Ready: s.deployment.Follow}
 	for n, handler := range []http.Handler{agent.New(config, admitter, auth), worker.New(config, leases, auth), operator.New(config, admitter, auth)} {
 		d := &http.Server{

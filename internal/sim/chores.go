@@ -98,7 +98,7 @@ func enrolment(w *process) api.Worker { return api.Worker{ID: w.name, Connectors
 
 // work is one turn of a worker: claim, check, act, report.
 func (h *history) work(at *replica, w *process) {
-	lease, _ := at.leases.Claim(h.ctx, dispatch.Claim{Worker: enrolment(w), Kind: api.EffectOrder})
+	lease, _ := at.leases.Claim(h.ctx, dispatch.Claim{Worker: enrolment(w)})
 	if lease == nil || h.fault("lease lost", h.odds.network/6) {
 		return
 	}

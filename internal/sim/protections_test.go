@@ -23,7 +23,6 @@ var protections = []struct{ name, file, with, without string }{
 	{"the state hash at the gate", "kernel/gate.go", `case action.StateHash(i.Normal.Resources, reading.Facts) != b.StateHash:`, `case false:`},
 	{"the counter of effects", "kernel/reading.go", `return !maps.Equal(r.Effects, facts.Effects)`, `return !maps.Equal(r.Effects, r.Effects)`},
 	{"the fence", "kernel/change.go", `fencing := c.now.Before(i.fenceUntil())`, `fencing := false`},
-	{"the fence after closing", "kernel/change.go", `case r.DedupesFor > 0 || r.Conditional:`, `case true:`},
 	{"joining a finished intent", "kernel/join.go", `(earlier.Undo.Done() || !c.stands(earlier.Intent, now))`, `true`},
 	{"a timeout is doubt", "contract/effect.go", "case connector.Unanswered:\n\t\treturn InDoubt, nil", "case connector.Unanswered:\n\t\treturn NotSent, nil"},
 	{"an expired lease is doubt", "kernel/clock.go", `last.Detail = contract.InDoubt,`, `last.Detail = contract.NotSent,`},

@@ -126,7 +126,7 @@ func (h *history) setUp() error {
 		if err := d.Activate(h.ctx, h.release(h.variant)); err != nil {
 			return err
 		}
-		r := &replica{process: process{name: fmt.Sprint("replica ", n)}, leases: &dispatch.Leases{Deployment: d, Sign: h.keys.SignOrder}}
+		r := &replica{process: process{name: fmt.Sprint("replica ", n)}, leases: &dispatch.Leases{Deployment: d, Keys: func() signing.Keys { return h.keys }}}
 		r.Admitter = admit.Admitter{Deployment: d, Reserve: func(c *release.Connector) (func(*dispatch.Pass), bool) { return h.reserve(r, c) }}
 		h.replicas = append(h.replicas, r)
 	}

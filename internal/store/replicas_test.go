@@ -19,7 +19,7 @@ func TestACommitAtOneReplicaWakesThoseWhoWaitAtAnother(t *testing.T) {
 	worker := there.Worker()
 
 	claimed := Later(func() *api.Lease {
-		lease, _ := worker.Claim(t.Context(), api.EffectOrder, "", 2*Patience)
+		lease, _ := worker.Claim(t.Context(), api.Claim{}, 2*Patience)
 		return lease
 	})
 	Parked(t, "(*Leases).Claim", 1)

@@ -29,7 +29,10 @@ func New(config door.Config, leases *dispatch.Leases, auth authority.Authority) 
 		Pattern: "POST /v0/adapter/work-orders/claims", ID: "claim", Summary: "Take one work order; for an effect, this is the gate",
 		Also: map[string]string{"204": "No order came within the wait."},
 	}, func(ctx context.Context, worker api.Worker, in *claim) (*door.Reply[*api.Lease], error) {
-		lease, err := leases.Claim(ctx, dispatch.Claim{Worker: worker, Kind: in.Kind, Nonce: in.Nonce, Wait: in.Wait.Duration})
+		lease, err := leases.Claim(ctx, dispatch.Claim{
+			Worker: worker, Wait: in.Wait.Duration,
+			Claim: api.Claim{Kind: in.Kind, Connectors: in.Connectors, Nonce: in.Nonce, Audience: in.Audience, Keys: in.Keys},
+		})
 		if lease == nil {
 			return &door.Reply[*api.Lease]{Status: http.StatusNoContent}, err
 		}
@@ -43,7 +46,10 @@ func New(config door.Config, leases *dispatch.Leases, auth authority.Authority) 
 }
 
 type claim struct {
-	Wait  door.Wait `query:"wait" doc:"How long to wait for an order; at most 2m."`
-	Kind  string    `query:"kind" enum:"effect,read" default:"effect" doc:"Claim reads in a loop of their own: the gate of an effect may be waiting for one."`
-	Nonce string    `query:"nonce" pattern:"^[!-~]{1,100}$" doc:"Echoed in the signed order."`
+	Wait       door.Wait `query:"wait" doc:"How long to wait for an order; at most 2m."`
+	Kind       string    `query:"kind" enum:"effect,read" default:"effect" doc:"Claim reads in a loop of their own: the gate of an effect may be waiting for one."`
+	Nonce      string    `query:"nonce" pattern:"^[!-~]{1,100}$" doc:"Echoed in the signed order."`
+	Connectors []string  `query:"connectors" doc:"Only these, of those that the worker is enrolled for."`
+	Audience   string    `query:"audience" doc:"The worker's id. The claim is refused if the token is another's."`
+	Keys       []string  `query:"keys" doc:"The public keys that the worker trusts. The claim is refused if another would sign."`
 }
