@@ -51,8 +51,9 @@ type People struct {
 
 // Worker is a workload that may use the worker door for these connectors.
 type Worker struct {
-	ID         string   `json:"id" example:"workload:payer"`
-	Connectors []string `json:"connectors" minItems:"1" maxItems:"100"`
+	ID         string    `json:"id" example:"workload:payer"`
+	Connectors []string  `json:"connectors" minItems:"1" maxItems:"100"`
+	EnrolledAt time.Time `json:"enrolled_at,omitzero" readOnly:"true" doc:"When it got its present token."`
 }
 
 // Credential carries a new token. Only its hash is stored, so it is shown once.

@@ -152,6 +152,9 @@ func (s *submission) commit(tx *store.Tx, means kernel.Means) error {
 		return err
 	}
 	var digest string
+	if s.Key != "" && tx.Facts(kernel.Wants{Grant: s.Grant.ID}).Lapsed() {
+		s.Key = "" // what the key was given is no longer this grant's to see
+	}
 	if s.Key != "" {
 		digest = c.Digest()
 		if s.result = tx.Keyed(s.Grant.ID, s.Key); s.result != nil && s.result.Request != digest {

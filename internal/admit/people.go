@@ -49,7 +49,7 @@ func (a Admitter) Reject(ctx context.Context, p api.Person, id string, opinion a
 // RevokeApproval takes a person's yes back.
 func (a Admitter) RevokeApproval(ctx context.Context, p api.Person, id string) (*api.Intent, error) {
 	return a.change(ctx, id, func(tx *store.Tx, i *kernel.Intent) (*kernel.Change, error) {
-		return kernel.RevokeApproval(i, p, approvers(tx, i, p))
+		return kernel.RevokeApproval(i, p.ID, p.ID, approvers(tx, i, p))
 	})
 }
 

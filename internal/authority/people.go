@@ -3,6 +3,7 @@ package authority
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/evidence"
@@ -68,6 +69,14 @@ func (a Authority) Remove(ctx context.Context, by api.Person, id string) (remove
 			return kernel.Deny(kernel.NotFound, "there is no person %.60q", id)
 		}
 		tx.DeletePerson(id)
+		for _, i := range tx.Open() { // or enrolling them again would bring their approvals back
+			if !slices.Contains(i.Approvers(), id) {
+				continue
+			}
+			if change, closed := kernel.RevokeApproval(i, id, by.ID, tx.Facts(kernel.Wants{People: i.Approvers()})); closed == nil {
+				tx.Apply(change)
+			}
+		}
 		tx.Record(kernel.Event{Type: evidence.PersonRemoved, Subject: id, Data: canon.Object{"by": by.ID}})
 		return nil
 	})
@@ -102,6 +111,7 @@ func (a Authority) Employ(ctx context.Context, by api.Person, w api.Worker) (api
 	}
 	made := api.Credential{ID: w.ID, Token: NewToken(WorkerPrefix)}
 	return made, a.Store.Exclusive(ctx, func(tx *store.Tx) error {
+		w.EnrolledAt = tx.Now()
 		tx.PutWorker(w, hash(made.Token))
 		tx.Record(kernel.Event{Type: evidence.WorkerEnrolled, Subject: w.ID, Data: canon.Object{"by": by.ID, "connectors": w.Connectors}})
 		return nil

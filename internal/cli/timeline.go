@@ -26,12 +26,12 @@ func timeline(ctx context.Context, o client.Operator, id string) (events []api.E
 
 // happening holds the fields that any event of an intent may have.
 type happening struct {
-	State, Was                                api.State
-	Agent, Requestor, By, Connector, Workload string
-	Decision, Outcome, Finding, Detail, Note  string
-	Attempt                                   int
-	Duplicate, Resume, Late, Forced           bool
-	Reasons                                   []string
+	State, Was                                          api.State
+	Agent, Requestor, By, Approver, Connector, Workload string
+	Decision, Outcome, Finding, Detail, Note            string
+	Attempt                                             int
+	Duplicate, Resume, Late, Forced                     bool
+	Reasons                                             []string
 }
 
 // timelineLines tells the story, with each state where it begins and each
@@ -86,7 +86,7 @@ func (h happening) words(kind evidence.Type) string {
 		evidence.DecisionMade:      "decided: " + h.Decision + when(h.Duplicate, ", as a duplicate that sent nothing"),
 		evidence.ApprovalGiven:     h.By + " approved it" + prefixed(": ", h.Note),
 		evidence.ApprovalRefused:   h.By + " rejected it",
-		evidence.ApprovalRevoked:   h.By + " took their approval back",
+		evidence.ApprovalRevoked:   h.By + " took back the approval of " + h.Approver,
 		evidence.GatePassed:        attempt + when(h.Resume, ", a resume,") + " passed the gate to " + h.Connector + when(h.Workload != kernel.InProcess, prefixed(", leased to ", h.Workload)),
 		evidence.GateHeld:          "the gate held it back",
 		evidence.AttemptReported:   when(h.Late, "late news, after the deadline: ") + attempt + " " + cmp.Or(attemptWords[h.Outcome], h.Outcome) + prefixed(": ", h.Detail),

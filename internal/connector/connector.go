@@ -43,6 +43,9 @@ type Outcome struct {
 	// Detail says in a few words what happened, such as "HTTP 503" or
 	// "connection refused". Agents read it, so it holds no address or credential.
 	Detail string
+	// Ours says that the call failed by Doorsill's own doing, such as a limit or a
+	// caller who left, and so tells nothing of the target.
+	Ours bool
 	// RetryAfter is how long the target asked to be left alone.
 	RetryAfter time.Duration
 }

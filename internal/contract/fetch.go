@@ -115,6 +115,9 @@ func (f *fetch) run(vars expr.Vars, call Caller) (fetched, error) {
 
 func (f *fetch) once(vars expr.Vars, request canon.Object, call Caller) (fetched, canon.Object, error) {
 	outcome := call(f.connector, request)
+	if outcome.Ours {
+		return fetched{}, nil, errors.New(outcome.Detail)
+	}
 	if outcome.Delivery != connector.Answered {
 		return fetched{}, nil, outage{errors.New(outcome.Detail)}
 	}

@@ -29,7 +29,7 @@ func (d *Deployment) Connector(action *release.Action, name, destination string)
 }
 
 func notSent(why string) connector.Outcome {
-	return connector.Outcome{Delivery: connector.NotSent, Detail: why}
+	return connector.Outcome{Delivery: connector.NotSent, Detail: why, Ours: true}
 }
 
 // Caller makes the reads of an action, within each connector's limits. Each goes
@@ -48,7 +48,9 @@ func (d *Deployment) Caller(ctx context.Context, action *release.Action, destina
 		if c.Leased {
 			return d.errand(ctx, action.Name, c, request)
 		}
-		return c.Do(ctx, request)
+		outcome := c.Do(ctx, request)
+		outcome.Ours = outcome.Ours || ctx.Err() != nil
+		return outcome
 	}
 }
 

@@ -103,19 +103,16 @@ func (d *Deployment) Follow(ctx context.Context) error {
 	if err := d.Store.View(ctx, func(tx *store.Tx) error { digest = tx.ActiveRelease(); return nil }); err != nil || digest == was.Digest {
 		return err
 	}
-	r, err := d.restore(ctx, digest)
+	r, err := d.load(ctx, digest) // afresh, since a file that it reads may have changed
 	if err != nil {
 		return fmt.Errorf("the active release cannot be loaded here: %w", err)
 	}
-	for _, name := range canon.Keys(r.Connectors) {
-		if r.Connectors[name].Destination == "" {
-			return fmt.Errorf("the active release needs what this replica lacks: %w", r.Warnings)
-		}
-	}
-	if r.Digest != digest {
-		return errors.New("the active release means something else to this version of doorsill; run one version on every replica")
+	if err := whole(r, digest); err != nil {
+		r.Close()
+		return err
 	}
 	if !d.current.CompareAndSwap(was, r) {
+		r.Close()
 		return d.Follow(ctx) // whoever was quicker may have brought an older one
 	}
 	d.keep(was.Digest, was)
@@ -123,12 +120,24 @@ func (d *Deployment) Follow(ctx context.Context) error {
 	return nil
 }
 
+func whole(r *release.Release, digest string) error {
+	for _, c := range r.Connectors {
+		if c.Destination == "" {
+			return fmt.Errorf("the active release needs what this replica lacks: %w", r.Warnings)
+		}
+	}
+	if r.Digest != digest {
+		return errors.New("the active release means something else to this version of doorsill; run one version on every replica")
+	}
+	return nil
+}
+
 func rekey(tx *store.Tx, action *release.Action, keying string) error {
-	if keying == action.Keying {
+	if keying == action.Keying || action.Effect == contract.Read { // a read leaves any intents their keying
 		return nil
 	}
 	tx.SetKeying(action.Name, action.Keying)
-	if keying == "" || action.Effect == contract.Read {
+	if keying == "" {
 		return nil
 	}
 	return tx.EachIntent(action.Name, func(i *kernel.Intent) error {
@@ -159,15 +168,19 @@ func (d *Deployment) restore(ctx context.Context, digest string) (*release.Relea
 	if r != nil {
 		return r, nil
 	}
-	var source []byte
-	err := d.Store.View(ctx, func(tx *store.Tx) error { source = tx.Release(digest); return nil })
-	if err == nil {
-		r, err = release.Restore(source, d.Options)
-	}
+	r, err := d.load(ctx, digest)
 	if err != nil {
 		return nil, err
 	}
 	return d.keep(digest, r), nil
+}
+
+func (d *Deployment) load(ctx context.Context, digest string) (*release.Release, error) {
+	var source []byte
+	if err := d.Store.View(ctx, func(tx *store.Tx) error { source = tx.Release(digest); return nil }); err != nil {
+		return nil, err
+	}
+	return release.Restore(source, d.Options)
 }
 
 // keep holds a release for as long as the process lives, since calls may be under

@@ -38,11 +38,11 @@ func (d *Deployment) errand(ctx context.Context, action string, c *release.Conne
 		case <-answered:
 			err = d.Store.View(ctx, func(tx *store.Tx) error { errand = tx.Errand(id); return nil })
 		case <-ctx.Done():
-			return connector.Outcome{Detail: "no worker for " + c.Name + " answered in time"}
+			return connector.Outcome{Detail: "no worker for " + c.Name + " answered in time", Ours: true}
 		}
 	}
 	if err != nil || errand == nil {
-		return connector.Outcome{Detail: "the read could not be handed to a worker"}
+		return connector.Outcome{Detail: "the read could not be handed to a worker", Ours: true}
 	}
 	outcome, _ := ParseOutcome(*errand.Outcome) // it was checked when it was reported
 	return outcome

@@ -85,7 +85,7 @@ func (d Dispatcher) commit(ctx context.Context, r *release.Release, id string, s
 		if change != nil {
 			tx.Apply(change)
 		}
-		return deployment.Governs(tx, r)
+		return cmp.Or(enrolled(tx, sender.Workload, sender.EnrolledAt), deployment.Governs(tx, r))
 	})
 	if err != nil || change == nil || change.Order == nil {
 		return nil, err

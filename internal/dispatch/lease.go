@@ -91,10 +91,13 @@ func (l *Leases) Claim(ctx context.Context, c Claim) (*api.Lease, error) {
 	}
 }
 
-// enrolled checks that the worker is still what it was when its claim began to wait.
-func enrolled(tx *store.Tx, w api.Worker) error {
-	if now := tx.Worker(w.ID); now == nil || !slices.Equal(now.Connectors, w.Connectors) {
-		return kernel.Deny(kernel.Unknown, "%s has been removed or enrolled anew", w.ID)
+// enrolled checks that a worker has not lost its token since its claim began to wait.
+func enrolled(tx *store.Tx, id string, at time.Time) error {
+	if id == kernel.InProcess {
+		return nil
+	}
+	if now := tx.Worker(id); now == nil || !now.EnrolledAt.Equal(at) {
+		return kernel.Deny(kernel.Unknown, "%s has been removed or enrolled anew", id)
 	}
 	return nil
 }
@@ -108,7 +111,7 @@ func (l *Leases) takeEffect(ctx context.Context, c Claim) (lease *api.Lease, aga
 			waiting = append(waiting, tx.Pending(store.Ready, connector, lookAhead)...)
 		}
 		now = tx.Now()
-		return enrolled(tx, c.Worker)
+		return enrolled(tx, c.Worker.ID, c.Worker.EnrolledAt)
 	})
 	slices.SortStableFunc(waiting, func(a, b store.Pending) int { return a.At.Compare(b.At) })
 	again = c.Wait
@@ -129,7 +132,7 @@ func (l *Leases) try(ctx context.Context, c Claim, id string) (*api.Lease, error
 		return nil, nil
 	}
 	defer l.trying.Delete(id)
-	pass, err := Dispatcher{l.Deployment}.Gate(ctx, id, kernel.Sender{Workload: c.Worker.ID, Nonce: c.Nonce, Connectors: c.Connectors})
+	pass, err := Dispatcher{l.Deployment}.Gate(ctx, id, kernel.Sender{Workload: c.Worker.ID, Nonce: c.Nonce, Connectors: c.Connectors, EnrolledAt: c.Worker.EnrolledAt})
 	if pass == nil {
 		return nil, err
 	}
@@ -142,7 +145,7 @@ func (l *Leases) takeRead(ctx context.Context, c Claim) (*api.Lease, time.Durati
 		for _, connector := range c.Connectors {
 			waiting = append(waiting, tx.Errands(connector, lookAhead)...)
 		}
-		return enrolled(tx, c.Worker)
+		return enrolled(tx, c.Worker.ID, c.Worker.EnrolledAt)
 	})
 	for _, id := range waiting {
 		if err != nil {
@@ -160,7 +163,7 @@ func (l *Leases) takeRead(ctx context.Context, c Claim) (*api.Lease, time.Durati
 			e.Order.Audience, e.Order.Nonce = c.Worker.ID, c.Nonce
 			e.Hash = kernel.OrderHash(e.Order)
 			tx.UpdateErrand(e)
-			return nil
+			return enrolled(tx, c.Worker.ID, c.Worker.EnrolledAt)
 		})
 		if l.trying.Delete(id); e != nil && err == nil {
 			lease, err := c.lease(id, e.Order)

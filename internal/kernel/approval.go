@@ -127,21 +127,21 @@ func Reject(before *Intent, p api.Person, opinion api.Opinion, now time.Time) (*
 	return c.done(), nil
 }
 
-// RevokeApproval takes a person's yes back. What has been sent stays sent, but
+// RevokeApproval takes an approver's yes back. What has been sent stays sent, but
 // no further attempt can rest on it.
-func RevokeApproval(before *Intent, p api.Person, facts Facts) (*Change, error) {
+func RevokeApproval(before *Intent, approver, by string, facts Facts) (*Change, error) {
 	c := tick(before, facts.Now)
 	i := c.Intent
 	switch {
-	case !slices.Contains(i.Approvers(), p.ID):
-		return nil, Deny(Conflict, "%s has not approved %s", p.ID, i.ID)
+	case !slices.Contains(i.Approvers(), approver):
+		return nil, Deny(Conflict, "%s has not approved %s", approver, i.ID)
 	case !i.State.Open():
 		return nil, Deny(Conflict, "%s is %s, so it is too late to take the approval back", i.ID, i.State)
 	}
-	i.dropApproval(p.ID)
+	i.dropApproval(approver)
 	if short := i.short(facts.Roles, facts.Now); i.waiting() && len(short) > 0 {
 		c.move(api.AwaitingApproval, approvalsNeeded(short)...)
 	}
-	c.record(evidence.ApprovalRevoked, canon.Object{"by": p.ID}, nil)
+	c.record(evidence.ApprovalRevoked, canon.Object{"by": by, "approver": approver}, nil)
 	return c.done(), nil
 }

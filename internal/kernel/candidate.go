@@ -95,6 +95,9 @@ func Compensate(rel *release.Release, grant *Grant, original *Intent, under *con
 	c := prepare(rel, grant, api.Proposal{
 		Action: under.Compensation.Action, Args: canon.Bytes(args), Purpose: o.Purpose, Case: o.Case, Claims: o.Claims,
 	}, (*contract.Contract).Normalise)
+	if c.Action != nil && c.Action.Effect == contract.Read {
+		return nil, Deny(Conflict, "%s cannot be undone: %s has become a read", original.ID, c.Action.Name)
+	}
 	c.Undoes = original
 	return c, nil
 }
@@ -106,6 +109,9 @@ func (c *Candidate) Refusals(facts Facts) []api.Reason {
 	}
 	return c.refusals
 }
+
+// Lapsed reports whether the grant in the facts, or one above it, is no longer good.
+func (f Facts) Lapsed() bool { return lapsed(f.Grants, f.Now) != nil }
 
 // Digest stands for the request, whatever the order and spacing of its JSON.
 func (c *Candidate) Digest() string {

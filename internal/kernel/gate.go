@@ -19,6 +19,7 @@ import (
 func (i *Intent) GateWants(action *release.Action, reading *Reading) Wants {
 	w := wants(action, i.Origin, i.Normal, reading)
 	w.Intent, w.Consequence, w.People, w.Halts = i.ID, i.Normal.Consequence, append(w.People, i.Approvers()...), true
+	w.Undoes = i.Undoes
 	return w
 }
 
@@ -48,6 +49,9 @@ func Gate(before *Intent, action *release.Action, facts Facts, reading *Reading,
 	if why := halted(facts.Halts, i.Connector()); why != nil {
 		return c.hold(fenceRetry, why...)
 	}
+	if i.Undoes != "" && facts.Original.Open() {
+		return c.hold(fenceRetry, notUndoable(i.Undoes, facts.Original))
+	}
 	if ahead := i.ahead(facts); ahead != nil {
 		return c.hold(fenceRetry, reason(api.Fenced, "it waits behind %s, which touches the same resource", ahead.ID))
 	}
@@ -56,6 +60,10 @@ func Gate(before *Intent, action *release.Action, facts Facts, reading *Reading,
 	}
 	if !reading.Whole {
 		return c.hold(stateRetry, reading.Reasons...)
+	}
+	if b := i.Binding; !b.Loose && len(reading.Assumed) > 0 && action.StateHash(i.Normal.Resources, reading.Facts) != b.StateHash {
+		// Assumed facts cannot show that the real ones have moved.
+		return c.hold(stateRetry, reason(api.StateUnavailable, "%s could not be read", strings.Join(reading.Assumed, ", ")))
 	}
 	a := &assessment{action: action, origin: i.Origin, normal: i.Normal, facts: facts, reading: reading, held: i.Charges}
 	a.refuse(i.rebind(action, reading, facts.Now)...)
@@ -86,6 +94,9 @@ func (i *Intent) barred(action *release.Action, facts Facts, workload string) []
 	if e := facts.Earlier; e != nil && e.State.Done() && e.Since.After(i.CreatedAt) && !e.Undo.Done() {
 		// It was thought to have failed when this one took its place.
 		why = append(why, reason(api.AlreadyDone, "%s has turned out to have done this", e.ID))
+	}
+	if i.Undoes != "" && facts.Original.Void() {
+		why = append(why, notUndoable(i.Undoes, facts.Original))
 	}
 	if !i.Under(action) {
 		return append(why, reason(api.ContractChanged, "the contract of %s, or a system that it calls, has changed since this was proposed", i.Terms.Action))

@@ -27,11 +27,11 @@ func halted(halts []api.Halt, connector string) []api.Reason {
 	return nil
 }
 
-// Restored puts an intent from a backup in doubt. The lost database may have
+// Restored puts an open intent from a backup in doubt. The lost database may have
 // sent it at any time from then until now, with this timeout, so it gets an
 // attempt that stands for that. It returns nil for one that could not have been sent.
 func Restored(before *Intent, timeout time.Duration, now time.Time) *Change {
-	if !before.waiting() && before.State != api.Sending && before.State != api.Unknown {
+	if before.State == api.Escalated || before.State == api.Verifying && before.Terms.Resumer == "" {
 		return nil
 	}
 	c := begin(before, now)
@@ -44,9 +44,15 @@ func Restored(before *Intent, timeout time.Duration, now time.Time) *Change {
 		last := i.last()
 		last.Class, last.Delivery, last.Detail = forgotten.Class, forgotten.Delivery, forgotten.Detail
 	}
-	i.Attempts, i.Watch, i.Binding.Loose, i.NotBefore = append(i.Attempts, forgotten), Watch{From: now}, false, now
-	i.ReadyAt = time.Time{}
-	c.doubt(i.count(false) >= i.Terms.Recovery.Attempts)
+	if i.ReadyAt, i.Resume = (time.Time{}), nil; i.Terms.Resumer != "" {
+		resume := forgotten
+		resume.Resume = true
+		i.Attempts = append(i.Attempts, resume)
+	}
+	if i.State != api.Verifying {
+		i.Attempts, i.Watch, i.Binding.Loose, i.NotBefore = append(i.Attempts, forgotten), Watch{From: now}, false, now
+		c.doubt(i.count(false) >= i.Terms.Recovery.Attempts)
+	}
 	c.record(evidence.IntentRestored, nil, nil)
 	return c.done()
 }

@@ -16,6 +16,9 @@ func (c *Candidate) join(f Facts) (*Intent, []api.Reason) {
 	if f.Compensation != nil {
 		return f.Compensation, nil
 	}
+	if c.Undoes != nil && !f.Original.Done() {
+		return nil, []api.Reason{notUndoable(c.Undoes.ID, f.Original)}
+	}
 	// An undo, or a repeat on purpose, is a new effect, unless an identity says otherwise.
 	fresh := !c.Action.HasIdentity() && (c.Undoes != nil || c.Proposal.RepeatOf != "")
 	if fresh && c.Undoes == nil {
@@ -37,7 +40,7 @@ func (c *Candidate) join(f Facts) (*Intent, []api.Reason) {
 func (c *Candidate) meet(earlier Earlier, fresh bool, now time.Time) (*Intent, []api.Reason) {
 	same := earlier.Normal.ArgsDigest == c.Normal.ArgsDigest
 	// Setting A, then B, then A is three effects.
-	joins := same && !fresh && (len(earlier.Later) == 0 || !c.settable())
+	joins := same && !fresh && c.Undoes == nil && (len(earlier.Later) == 0 || !c.settable())
 	switch {
 	case earlier.State.Done() && (earlier.Undo.Done() || !c.stands(earlier.Intent, now)):
 		return nil, nil
@@ -47,6 +50,8 @@ func (c *Candidate) meet(earlier Earlier, fresh bool, now time.Time) (*Intent, [
 		return nil, []api.Reason{priorUnknown(earlier.ID, earlier.State)}
 	case earlier.State.Open():
 		return nil, []api.Reason{reason(api.ConsequenceOpen, "%s has the same consequence and is still %s", earlier.ID, earlier.State)}
+	case c.Undoes != nil && !fresh:
+		return nil, []api.Reason{reason(api.AlreadyDone, "%s has already done what would undo %s", earlier.ID, c.Undoes.ID)}
 	case !same:
 		return nil, []api.Reason{reason(api.AlreadyDone, "%s has already done this, with other arguments", earlier.ID)}
 	}
@@ -62,6 +67,14 @@ func (c *Candidate) stands(done *Intent, now time.Time) bool {
 	age := now.Sub(done.Since)
 	return c.Action.RepeatAfter == contract.Forever || age < c.Action.RepeatAfter ||
 		!c.Action.HasIdentity() && !done.Told && age < untoldFor
+}
+
+// notUndoable is for an intent that late news has taken out of done.
+func notUndoable(id string, state api.State) api.Reason {
+	if state.Open() {
+		return priorUnknown(id, state)
+	}
+	return reason(api.PreconditionFailed, "%s has turned out not to have happened, so there is nothing to undo", id)
 }
 
 func doubted(state api.State) bool { return state == api.Unknown || state == api.Escalated }

@@ -47,6 +47,8 @@ type Facts struct {
 	// Repeated is the intent that a proposal repeats, and Successor the one
 	// that already does so and is not void.
 	Repeated, Successor *Intent
+	// Original is the state of the intent that is to be undone.
+	Original api.State
 	// Compensation is the intent that already undoes the same one and is not void.
 	Compensation *Intent
 	// Rivals is, for each fence, those who hold it and the first who queues for it.

@@ -61,7 +61,7 @@ func (w *world) run(verb, rest string) string {
 	head, tail, _ := strings.Cut(rest, " ")
 	switch verb {
 	case "with":
-		w.patch(strings.TrimSuffix(head, ":"), parseYAML(tail))
+		w.patch(strings.TrimSuffix(head, ":"), parseYAML("value: " + tail).(canon.Object)["value"])
 	case "restart":
 		w.kill()
 		return denied(w.start())
@@ -134,10 +134,14 @@ func (w *world) work(verb, rest string) string {
 	worker := api.Worker{ID: "workload:" + rest, Connectors: []string{"teller"}}
 	switch verb {
 	case "claim":
-		must(w.authority().Employ(w.t.Context(), admin, worker))
-		lease := must(leases.Claim(w.t.Context(), dispatch.Claim{Worker: worker}))
+		token := must(w.authority().Employ(w.t.Context(), admin, worker)).Token
+		worker = *must(w.authority().Worker(w.t.Context(), token))
+		if rest == "replaced" { // while its claim is under way
+			time.AfterFunc(time.Second, func() { must(w.authority().Employ(w.t.Context(), admin, worker)) })
+		}
+		lease, err := leases.Claim(w.t.Context(), dispatch.Claim{Worker: worker})
 		if lease == nil {
-			return "nothing"
+			return words("nothing", denied(err))
 		}
 		w.lease = lease
 		return w.number(lease.WorkOrder.Intent)

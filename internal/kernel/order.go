@@ -16,6 +16,8 @@ type Sender struct {
 	Nonce string
 	// Connectors are those that a worker is enrolled for.
 	Connectors []string
+	// EnrolledAt tells the token that a worker came with from any later one.
+	EnrolledAt time.Time
 }
 
 // Here is the server itself, as a sender.

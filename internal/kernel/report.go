@@ -9,6 +9,7 @@ import (
 	"github.com/doorsill/doorsill/internal/canon"
 	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/contract"
+	"github.com/doorsill/doorsill/internal/redact"
 )
 
 // Report is the executor's word on one attempt. It is a claim; only a readback observes.
@@ -41,7 +42,7 @@ func Reported(before *Intent, under *contract.Contract, r Report, now time.Time)
 	if err != nil {
 		detail += fmt.Sprintf(", which the contract cannot judge (%v)", err)
 	} else if class != contract.OK && r.Outcome.Result["body"] != nil {
-		detail += fmt.Sprintf(": %.300s", canon.Text(r.Outcome.Result["body"]))
+		detail += fmt.Sprintf(": %.300s", redact.New(i.Binding.Sensitive...).Text(canon.Text(r.Outcome.Result["body"]))) // a value that is cut could not be found later
 	}
 	if attempt.Reported = true; class == contract.OK && !attempt.Resume {
 		i.Answer = r.Outcome.Result
@@ -116,7 +117,8 @@ func (c *Change) doubt(spent bool) {
 // closes an intent, and never clears doubt.
 func (c *Change) late(attempt *Attempt, class contract.Class) {
 	i := c.Intent
-	if class != contract.OK || attempt.Resume {
+	// That the target accepted it is no news once it is known to have turned it down.
+	if class != contract.OK || attempt.Resume || i.State == api.Failed && i.Watch.Finding == contract.Rejected {
 		return
 	}
 	attempt.Cleared = false

@@ -142,6 +142,8 @@ func (t *target) write(body canon.Object) (outcome connector.Outcome, takes time
 	case "busy":
 		status, outcome = "", answer(429, nil)
 		outcome.RetryAfter = 20 * time.Second
+	case "echo":
+		status, outcome = "", answer(402, body["secret"])
 	case "refuse":
 		status, outcome = "", answer(402, "no funds")
 	default:

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/contract"
 	"github.com/doorsill/doorsill/internal/deployment"
 	"github.com/doorsill/doorsill/internal/kernel"
 	"github.com/doorsill/doorsill/internal/release"
@@ -39,8 +40,10 @@ func (r Reconciler) attend(ctx context.Context, id string, reads func(*kernel.In
 		})
 	}
 	action, err := r.Under(ctx, i)
-	if err != nil {
-		return err
+	if err != nil { // it must still come to a person in the end
+		r.Log.Error("an intent cannot be read back", "intent", id, "error", err)
+		unread := contract.Sighting{Finding: contract.Unavailable, Detail: "the release that it was made under cannot be loaded"}
+		return r.Judge(ctx, id, kernel.Observation{Sighting: unread, Began: now, Attempts: len(i.Attempts)})
 	}
 	return r.Judge(ctx, id, r.Observe(ctx, i, action, i.Answer, now))
 }

@@ -46,7 +46,7 @@ func (c *Connector) Order(request canon.Object) any {
 // Do makes a call within the timeout. No secret is left in its outcome.
 func (c *Connector) Do(ctx context.Context, request canon.Object) connector.Outcome {
 	if !c.Carried() {
-		return connector.Outcome{Delivery: connector.NotSent, Detail: "the connector " + c.Name + " is not available in this process"}
+		return connector.Outcome{Delivery: connector.NotSent, Detail: "the connector " + c.Name + " is not available in this process", Ours: true}
 	}
 	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
 	defer cancel()

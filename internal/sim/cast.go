@@ -9,6 +9,7 @@ import (
 	"github.com/doorsill/doorsill/internal/admit"
 	"github.com/doorsill/doorsill/internal/authority"
 	"github.com/doorsill/doorsill/internal/kernel"
+	"github.com/doorsill/doorsill/internal/store"
 )
 
 var controller = api.Person{ID: "person:controller", Roles: []string{"controller"}}
@@ -26,9 +27,11 @@ func (h *history) enrol() error {
 		h.grants = append(h.grants, grant)
 	}
 	_, err := auth.Enrol(h.ctx, admin, controller)
+	h.enrolled = map[*process]api.Worker{}
 	for _, w := range h.workers {
 		if err == nil && h.variant.leased {
-			_, err = auth.Employ(h.ctx, admin, enrolment(w))
+			_, err = auth.Employ(h.ctx, admin, api.Worker{ID: w.name, Connectors: []string{"teller"}})
+			h.peek(func(tx *store.Tx) { h.enrolled[w] = *tx.Worker(w.name) })
 		}
 	}
 	h.oracle = newOracle()
@@ -117,7 +120,7 @@ func (h *history) resolve(r *replica, id string) {
 			word.Outcome = api.Applied
 		}
 	}
-	h.current.prompt = true
+	h.current.prompt, h.oracle.resolved[id] = true, true
 	if _, err := r.Resolve(h.ctx, admin, id, word); err == nil {
 		h.note("%s is resolved as %s", h.name(id), word.Outcome)
 		h.Tally["resolved"]++

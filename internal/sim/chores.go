@@ -94,11 +94,9 @@ func (h *history) reserve(r *replica, c *release.Connector) (func(*dispatch.Pass
 	}, !c.Leased && h.chance(0.7)
 }
 
-func enrolment(w *process) api.Worker { return api.Worker{ID: w.name, Connectors: []string{"teller"}} }
-
 // work is one turn of a worker: claim, check, act, report.
 func (h *history) work(at *replica, w *process) {
-	lease, _ := at.leases.Claim(h.ctx, dispatch.Claim{Worker: enrolment(w)})
+	lease, _ := at.leases.Claim(h.ctx, dispatch.Claim{Worker: h.enrolled[w]})
 	if lease == nil || h.fault("lease lost", h.odds.network/6) {
 		return
 	}
@@ -115,7 +113,7 @@ func (h *history) work(at *replica, w *process) {
 			delay = h.upTo(5 * time.Second)
 		}
 		h.spawn(delay, &to.process, func() {
-			if ack, err := to.leases.Report(h.ctx, enrolment(w), report); err == nil && ack.Late {
+			if ack, err := to.leases.Report(h.ctx, h.enrolled[w], report); err == nil && ack.Late {
 				h.Tally["late report"]++
 			}
 		})

@@ -17,6 +17,7 @@ type oracle struct {
 	approved   map[string]string // the request that an approver was shown
 	sent       map[string][]string
 	travelling map[payment]int
+	resolved   map[string]bool // a person tried to
 	endings    []ending
 	closed     map[string]api.State // what an agent was told
 }
@@ -29,7 +30,7 @@ type ending struct {
 }
 
 func newOracle() oracle {
-	return oracle{approved: map[string]string{}, sent: map[string][]string{}, travelling: map[payment]int{}, closed: map[string]api.State{}}
+	return oracle{approved: map[string]string{}, sent: map[string][]string{}, travelling: map[payment]int{}, closed: map[string]api.State{}, resolved: map[string]bool{}}
 }
 
 // name is the same for an intent in every run of a seed, which its id is not.
@@ -160,6 +161,8 @@ func (h *history) auditState(i *kernel.Intent) {
 	h.Tally["ended "+string(i.State)]++
 	switch told := h.oracle.closed[i.ID]; {
 	case len(h.Violations) > 0: // the history was cut short
+	case told == api.Failed && i.State == api.Escalated && h.oracle.resolved[i.ID] && h.variant.leased:
+		// The target accepted it and then declined it, and a late report of the first outweighs a person's word of the second.
 	case told != "" && told != i.State:
 		h.violate("P4: an agent was told that %s is %s, and it ends %s", name, told, i.State)
 	case i.State.Open() && i.State != api.Escalated:

@@ -76,6 +76,7 @@ type history struct {
 	odds     odds
 	replicas []*replica
 	workers  []*process
+	enrolled map[*process]api.Worker
 	target   *target
 	oracle   oracle
 	grants   []*kernel.Grant

@@ -54,6 +54,9 @@ func TestCampaign(t *testing.T) {
 							played.Add(*histories)
 							t.Errorf("broken: %s\nplay it again with -seed %d -histories 1\n%s", result.Violations[0], seed, strings.Join(result.Trace, "\n"))
 						}
+						if n%10_000 == 0 {
+							t.Logf("%d histories", n)
+						}
 						mu.Lock()
 						for what, count := range result.Tally {
 							tally[what] += count

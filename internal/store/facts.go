@@ -65,6 +65,7 @@ func (tx *Tx) relatives(w kernel.Wants, f *kernel.Facts) {
 		f.Successor = first(records[kernel.Intent](tx, `SELECT body FROM intents WHERE repeat_of = $1 AND phase > 0`, w.RepeatOf))
 	}
 	if w.Undoes != "" {
+		f.Original = first(column[api.State](tx, `SELECT state FROM intents WHERE id = $1`, w.Undoes))
 		f.Compensation = first(records[kernel.Intent](tx, `SELECT body FROM intents WHERE undoes = $1 AND phase > 0`, w.Undoes))
 	}
 }
@@ -75,9 +76,19 @@ func (tx *Tx) Sequel(i *kernel.Intent) (s kernel.Sequel) {
 		return s
 	}
 	s.Undo = first(column[api.State](tx, `SELECT state FROM intents WHERE undoes = $1 AND phase > 0`, i.ID))
+	const others = `SELECT i.state FROM places p JOIN intents i ON i.seq = p.intent WHERE p.fence = $1 AND i.id <> $2 AND i.phase > $3 AND `
 	for _, resource := range i.Normal.Resources {
-		s.Later = append(s.Later, column[api.State](tx, `SELECT i.state FROM places p JOIN intents i ON i.seq = p.intent
-			WHERE p.fence = $1 AND p.intent > (SELECT seq FROM intents WHERE id = $2) AND i.phase > 0 ORDER BY p.intent LIMIT 16`, resource, i.ID)...)
+		// An intent that waited for approval takes effect after some that were admitted
+		// later. So once this one has been sent, what has finished is ordered by time.
+		var later []api.State
+		least := void
+		if n := len(i.Attempts); n > 0 {
+			later, least = column[api.State](tx, others+`p.since > $4 ORDER BY p.since LIMIT 16`, resource, i.ID, void, micros(i.Attempts[n-1].GatedAt)), done
+		}
+		if later == nil {
+			later = column[api.State](tx, others+`p.intent > (SELECT seq FROM intents WHERE id = $2) ORDER BY p.intent LIMIT 16`, resource, i.ID, least)
+		}
+		s.Later = append(s.Later, later...)
 	}
 	return s
 }

@@ -37,7 +37,7 @@ func (tx *Tx) Intent(id string) *kernel.Intent {
 	if i == nil || !tx.locks {
 		return i
 	}
-	tx.lock(append([]string{i.Normal.Consequence, i.Undoes}, i.Normal.Fences()...)...)
+	tx.lock(append([]string{i.Normal.Consequence, i.ID, i.Undoes}, i.Normal.Fences()...)...)
 	return tx.peek(id)
 }
 

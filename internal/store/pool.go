@@ -26,6 +26,9 @@ func newPool(db *sql.DB, size int, spell func(string) string) *pool {
 
 // transact runs op between begin and a commit.
 func (p *pool) transact(ctx context.Context, begin string, op func(*conn) error) (err error) {
+	if ctx.Err() != nil { // select would choose at random
+		return ctx.Err()
+	}
 	var c *conn
 	var open bool
 	select {

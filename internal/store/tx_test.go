@@ -12,6 +12,7 @@ import (
 	"github.com/doorsill/doorsill/evidence"
 	"github.com/doorsill/doorsill/internal/canon"
 	"github.com/doorsill/doorsill/internal/kernel"
+	"github.com/doorsill/doorsill/internal/pgtest"
 )
 
 // add is an operation that writes an intent with its event, and then ends as it is told.
@@ -161,4 +162,16 @@ func TestTheQueueForTheWriterIsBounded(t *testing.T) {
 	}
 	errs := openRig(t, "").group(ops...)
 	equal(t, "the last that fits, and the next", errs[MaxWaiting-1:], []error{nil, ErrBusy})
+}
+
+// Once a revocation or halt has returned, no gate that missed it may still commit.
+func TestAnExclusiveWriteWaitsForThoseUnderWay(t *testing.T) {
+	here := openRig(t, pgtest.Database(t))
+	there, release, done := openRig(t, here.where), here.hold(), make(chan error, 1)
+	go func() { done <- there.Exclusive(t.Context(), well) }()
+	for len(done) == 0 && here.texts(`SELECT locktype FROM pg_locks WHERE NOT granted`) == nil {
+	}
+	equal(t, "writes that have returned", len(done), 0)
+	release()
+	must(t, <-done)
 }

@@ -49,6 +49,7 @@ CREATE TABLE places (
     since    BIGINT NOT NULL,
     PRIMARY KEY (fence, intent)
 );
+CREATE INDEX places_by_time ON places (fence, since);
 CREATE INDEX places_taken ON places (fence, standing DESC, since) WHERE standing > 0;
 CREATE UNIQUE INDEX one_holder_per_fence ON places (fence) WHERE standing = 2;
 CREATE TABLE fences (name TEXT COLLATE "C" PRIMARY KEY, effects BIGINT NOT NULL);
