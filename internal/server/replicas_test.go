@@ -54,6 +54,7 @@ func apart(prefix string, pounds int) func(int) api.Proposal {
 }
 
 func TestReplicasMakeOneIntentOfOneConsequence(t *testing.T) {
+	t.Parallel()
 	all := startReplicas(t, pgtest.Database(t))
 	decisions := all.race(45, func(n int) api.Proposal { return apart("", 1)(n / 9) })
 	intents, firsts := map[string]bool{}, 0
@@ -69,12 +70,14 @@ func TestReplicasMakeOneIntentOfOneConsequence(t *testing.T) {
 }
 
 func TestReplicasKeepOneBudget(t *testing.T) {
+	t.Parallel()
 	all := startReplicas(t, pgtest.Database(t))
 	Want(t, "map[200 verified:6 403 budget_exhausted:24]", outcomes(all.race(30, apart("", 300))))
 	Want(t, "6", len(all[0].Target.Effects()))
 }
 
 func TestReplicasCountOneGrantsUses(t *testing.T) {
+	t.Parallel()
 	all := startReplicas(t, pgtest.Database(t))
 	all.use(all[1].Grant(api.Terms{Uses: new(int64(7))}).Token)
 	Want(t, "map[200 reported:7 403 grant_used_up:23]", outcomes(all.race(30, func(n int) api.Proposal { return Do("note", n) })))
@@ -82,12 +85,14 @@ func TestReplicasCountOneGrantsUses(t *testing.T) {
 }
 
 func TestReplicasKeepOneFence(t *testing.T) {
+	t.Parallel()
 	all := startReplicas(t, pgtest.Database(t))
 	Want(t, "map[200 verified:12]", outcomes(all.race(12, func(n int) api.Proposal { return Pay(fmt.Sprint(n), "shared", 1) })))
 	Want(t, "12 1", len(all[0].Target.Effects()), all[0].Target.Peak("shared"))
 }
 
 func TestNothingPassesTheGateAfterARevocationOrHalt(t *testing.T) {
+	t.Parallel()
 	for want, stop := range map[string]func(*testing.T, client.Operator, string) time.Time{
 		"map[403 grant_revoked:6]": func(t *testing.T, o client.Operator, grant string) time.Time {
 			return Must(o.RevokeGrant(t.Context(), grant))(t).RevokedAt
@@ -122,6 +127,7 @@ func TestNothingPassesTheGateAfterARevocationOrHalt(t *testing.T) {
 }
 
 func TestAReloadAtOneReplicaGovernsTheOthersAtOnce(t *testing.T) {
+	t.Parallel()
 	all := startReplicas(t, pgtest.Database(t))
 	// Each check comes straight after a reload of its own, or the one before would have brought the news.
 	for n, check := range []func(s *Site, action string){
@@ -141,6 +147,7 @@ func TestAReloadAtOneReplicaGovernsTheOthersAtOnce(t *testing.T) {
 }
 
 func TestReplicasOutliveADatabaseRestart(t *testing.T) {
+	t.Parallel()
 	cluster := pgtest.Start(t)
 	all := startReplicas(t, cluster.Database(t))
 	Want(t, "map[200 verified:9]", outcomes(all.race(9, apart("before", 1))))
@@ -159,6 +166,7 @@ func TestReplicasOutliveADatabaseRestart(t *testing.T) {
 }
 
 func TestAReplicaNeedsTheSharedKey(t *testing.T) {
+	t.Parallel()
 	config := Start(t, server.Config{Database: pgtest.Database(t)}).Config
 	config.Data, config.SigningKey = t.TempDir(), ""
 	_, err := server.Start(t.Context(), config)

@@ -36,6 +36,7 @@ func openRig(t *testing.T, where string) rig {
 }
 
 func onBoth(t *testing.T, test func(*testing.T, rig)) {
+	t.Parallel()
 	pgtest.Each(t, func(t *testing.T, url string) { test(t, openRig(t, url)) })
 }
 
