@@ -181,6 +181,7 @@ func (r *run) settle(ctx context.Context) map[string]api.Intent {
 			r.t.Fatalf("%d clients still wait, and these are still open: %+v", len(r.places), r.list(ctx, "open"))
 		}
 	}
+	r.running.Wait() // an empty channel orders nothing that its users wrote
 	record := map[string]api.Intent{}
 	for _, i := range r.list(ctx, "") {
 		record[i.ID] = i
