@@ -10,6 +10,7 @@ package evidence
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"fmt"
 	"strings"
 	"time"
 
@@ -36,11 +37,17 @@ const (
 	IntentCancelled   Type = "intent.cancelled"
 	IntentResolved    Type = "intent.resolved"
 	IntentRekeyed     Type = "intent.rekeyed"
+	IntentRestored    Type = "intent.restored"
 	GrantIssued       Type = "grant.issued"
 	GrantRevoked      Type = "grant.revoked"
 	PersonEnrolled    Type = "person.enrolled"
 	PersonRemoved     Type = "person.removed"
 	WorkerEnrolled    Type = "worker.enrolled"
+	WorkerRemoved     Type = "worker.removed"
+	SendingHalted     Type = "sending.halted"
+	SendingResumed    Type = "sending.resumed"
+	DatabaseRestored  Type = "database.restored"
+	KeyAdded          Type = "key.added"
 	ReleaseActivated  Type = "release.activated"
 )
 
@@ -83,6 +90,9 @@ func ParseEvent(stored []byte) (Event, error) {
 	}
 	err := canon.Decode(stored, &e)
 	short := strings.TrimSuffix(strings.TrimPrefix(e.Type, "doorsill."), ".v1")
+	if err == nil && e.Type != "doorsill."+short+".v1" {
+		err = fmt.Errorf("the event's type is %.100q, and this version reads only doorsill.TYPE.v1", e.Type)
+	}
 	return Event{e.ID, e.Source, Type(short), e.Subject, e.Time, e.Data}, err
 }
 

@@ -43,6 +43,9 @@ type Outcome struct {
 	// Detail says in a few words what happened, such as "HTTP 503" or
 	// "connection refused". Agents read it, so it holds no address or credential.
 	Detail string
+	// Ours says that the call failed by Doorsill's own doing, such as a limit or a
+	// caller who left, and so tells nothing of the target.
+	Ours bool
 	// RetryAfter is how long the target asked to be left alone.
 	RetryAfter time.Duration
 }
@@ -54,6 +57,8 @@ type Kind struct {
 	Name string
 	// Fields are the fields of a call.
 	Fields []string
+	// Order is the one field that a worker gets as its request, if it does not get them all.
+	Order string
 	// Result names what an answer holds besides ok and body, each with its type:
 	// "int", "string" or "strings", a map from names to strings.
 	Result map[string]string

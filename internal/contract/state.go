@@ -7,6 +7,7 @@ import (
 
 	"github.com/doorsill/doorsill/internal/canon"
 	"github.com/doorsill/doorsill/internal/expr"
+	"github.com/doorsill/doorsill/internal/money"
 )
 
 // State is what the reads of a contract gave.
@@ -106,6 +107,11 @@ func (c *Contract) Changes(before, after canon.Object) (changes []string) {
 }
 
 func show(facts canon.Object, name string) string {
+	if object, is := facts[name].(canon.Object); is {
+		if amount, err := money.From(object); err == nil && canon.Text(amount.Object()) == canon.Text(object) {
+			return amount.String()
+		}
+	}
 	if value, present := facts[name]; present {
 		return string(canon.Bytes(value))
 	}

@@ -5,14 +5,15 @@ package deployment
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 	"sync/atomic"
 
 	"github.com/doorsill/doorsill/evidence"
 	"github.com/doorsill/doorsill/internal/canon"
-	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/contract"
 	"github.com/doorsill/doorsill/internal/kernel"
 	"github.com/doorsill/doorsill/internal/release"
@@ -25,9 +26,11 @@ type Deployment struct {
 	Options release.Options
 	Log     *slog.Logger
 
-	current atomic.Pointer[release.Release]
-	mu      sync.Mutex
-	older   map[string]*release.Release
+	current   atomic.Pointer[release.Release]
+	mu        sync.Mutex
+	throttles map[string]*throttle
+	kept      []*release.Release
+	older     map[string]*release.Release
 }
 
 // Current is the release that governs.
@@ -37,7 +40,7 @@ func (d *Deployment) Current() *release.Release { return d.current.Load() }
 // give stored intents other keys without saying so.
 func (d *Deployment) Activate(ctx context.Context, r *release.Release) error {
 	var gone []string
-	err := d.Store.Write(ctx, func(tx *store.Tx) error {
+	err := d.Store.Exclusive(ctx, func(tx *store.Tx) error {
 		keyings := tx.Keyings()
 		for _, name := range canon.Keys(r.Actions) {
 			if err := rekey(tx, r.Actions[name], keyings[name]); err != nil {
@@ -58,16 +61,83 @@ func (d *Deployment) Activate(ctx context.Context, r *release.Release) error {
 	if len(gone) > 0 {
 		d.Log.Warn("earlier actions are not in this release; if one was renamed, give it `consequence: OLD_NAME`, or what it did can be done again", "actions", gone)
 	}
-	d.current.Store(r)
+	d.govern(r)
+	return nil
+}
+
+func (d *Deployment) govern(r *release.Release) {
+	if previous := d.current.Swap(r); previous != nil {
+		d.keep(previous.Digest, previous)
+	}
+}
+
+// ErrOutdated says that another replica has activated another release.
+var ErrOutdated = errors.New("another release has been activated")
+
+// Governs fails a transaction that would decide under a release which is no
+// longer the active one. [Deployment.Keeping] then starts over.
+func Governs(tx *store.Tx, r *release.Release) error {
+	if tx.ActiveRelease() != r.Digest {
+		return ErrOutdated
+	}
+	return nil
+}
+
+// Keeping runs work under the active release, and again if that changes under it.
+func (d *Deployment) Keeping(ctx context.Context, work func(*release.Release) error) error {
+	for {
+		if err := work(d.Current()); !errors.Is(err, ErrOutdated) {
+			return err
+		}
+		if err := d.Follow(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+// Follow takes up the release that the store says is active. It fails if this
+// process lacks what that needs, since it must not go on under the old one.
+func (d *Deployment) Follow(ctx context.Context) error {
+	was := d.Current()
+	var digest string
+	if err := d.Store.View(ctx, func(tx *store.Tx) error { digest = tx.ActiveRelease(); return nil }); err != nil || digest == was.Digest {
+		return err
+	}
+	r, err := d.load(ctx, digest) // afresh, since a file that it reads may have changed
+	if err != nil {
+		return fmt.Errorf("the active release cannot be loaded here: %w", err)
+	}
+	if err := whole(r, digest); err != nil {
+		r.Close()
+		return err
+	}
+	if !d.current.CompareAndSwap(was, r) {
+		r.Close()
+		return d.Follow(ctx) // whoever was quicker may have brought an older one
+	}
+	d.keep(was.Digest, was)
+	d.Log.Info("following the release that another replica activated", "release", digest)
+	return nil
+}
+
+func whole(r *release.Release, digest string) error {
+	for _, c := range r.Connectors {
+		if c.Destination == "" {
+			return fmt.Errorf("the active release needs what this replica lacks: %w", r.Warnings)
+		}
+	}
+	if r.Digest != digest {
+		return errors.New("the active release means something else to this version of doorsill; run one version on every replica")
+	}
 	return nil
 }
 
 func rekey(tx *store.Tx, action *release.Action, keying string) error {
-	if keying == action.Keying {
+	if keying == action.Keying || action.Effect == contract.Read { // a read leaves any intents their keying
 		return nil
 	}
 	tx.SetKeying(action.Name, action.Keying)
-	if keying == "" || action.Effect == contract.Read {
+	if keying == "" {
 		return nil
 	}
 	return tx.EachIntent(action.Name, func(i *kernel.Intent) error {
@@ -98,18 +168,23 @@ func (d *Deployment) restore(ctx context.Context, digest string) (*release.Relea
 	if r != nil {
 		return r, nil
 	}
-	var source []byte
-	err := d.Store.View(ctx, func(tx *store.Tx) error { source = tx.Release(digest); return nil })
-	if err == nil {
-		r, err = release.Restore(source, d.Options)
-	}
+	r, err := d.load(ctx, digest)
 	if err != nil {
 		return nil, err
 	}
 	return d.keep(digest, r), nil
 }
 
-// keep holds a release for as long as the process lives, since calls may be under way through it.
+func (d *Deployment) load(ctx context.Context, digest string) (*release.Release, error) {
+	var source []byte
+	if err := d.Store.View(ctx, func(tx *store.Tx) error { source = tx.Release(digest); return nil }); err != nil {
+		return nil, err
+	}
+	return release.Restore(source, d.Options)
+}
+
+// keep holds a release for as long as the process lives, since calls may be under
+// way through it. It gives the one that stands for its digest.
 func (d *Deployment) keep(digest string, r *release.Release) *release.Release {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -119,21 +194,10 @@ func (d *Deployment) keep(digest string, r *release.Release) *release.Release {
 	if d.older[digest] == nil {
 		d.older[digest] = r
 	}
-	return d.older[digest]
-}
-
-// Caller makes the calls of an action. Each goes to the destination given for
-// its connector, or nowhere. The current release's connector is preferred,
-// because it has the current credentials.
-func (d *Deployment) Caller(ctx context.Context, action *release.Action, destinations map[string]string) contract.Caller {
-	return func(name string, request canon.Object) connector.Outcome {
-		for _, r := range []*release.Release{d.Current(), action.Release} {
-			if c := r.Connectors[name]; c != nil && c.Destination == destinations[name] {
-				return c.Do(ctx, request)
-			}
-		}
-		return connector.Outcome{Delivery: connector.NotSent, Detail: "the connector " + name + " no longer reaches the system that this intent was made for"}
+	if !slices.Contains(d.kept, r) {
+		d.kept = append(d.kept, r)
 	}
+	return d.older[digest]
 }
 
 // Undo is what the reading of a compensation needs of the intent that it undoes. It is nil for nil.
@@ -152,7 +216,7 @@ func (d *Deployment) Undo(ctx context.Context, original *kernel.Intent) (*kernel
 func (d *Deployment) Close() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	for _, r := range d.older {
+	for _, r := range d.kept {
 		r.Close()
 	}
 	if r := d.Current(); r != nil {

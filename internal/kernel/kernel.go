@@ -32,6 +32,7 @@ type Wants struct {
 	StateHash   string
 	Charges     []policy.Charge
 	History     bool
+	Halts       bool
 }
 
 // Facts is what the record says, at one instant.
@@ -46,6 +47,8 @@ type Facts struct {
 	// Repeated is the intent that a proposal repeats, and Successor the one
 	// that already does so and is not void.
 	Repeated, Successor *Intent
+	// Original is the state of the intent that is to be undone.
+	Original api.State
 	// Compensation is the intent that already undoes the same one and is not void.
 	Compensation *Intent
 	// Rivals is, for each fence, those who hold it and the first who queues for it.
@@ -56,6 +59,7 @@ type Facts struct {
 	Used map[string]int64
 	// History is the latest intents on the same fences, newest first.
 	History []*Intent
+	Halts   []api.Halt
 	// Seen is what read-state returned under the wanted state hash, if anything.
 	Seen *Seen
 }

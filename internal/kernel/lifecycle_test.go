@@ -15,7 +15,9 @@ import (
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/admit"
 	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/dispatch"
 	"github.com/doorsill/doorsill/internal/kernel"
+	"github.com/doorsill/doorsill/internal/signing"
 )
 
 // TestLifecycle plays the transcripts in testdata on a fake clock. A line is a
@@ -59,7 +61,7 @@ func (w *world) run(verb, rest string) string {
 	head, tail, _ := strings.Cut(rest, " ")
 	switch verb {
 	case "with":
-		w.patch(strings.TrimSuffix(head, ":"), parseYAML(tail))
+		w.patch(strings.TrimSuffix(head, ":"), parseYAML("value: " + tail).(canon.Object)["value"])
 	case "restart":
 		w.kill()
 		return denied(w.start())
@@ -77,6 +79,18 @@ func (w *world) run(verb, rest string) string {
 		snapshot, why, err := w.ReadState(w.t.Context(), w.grant(), api.StateQuery{Action: head, Args: canon.Bytes(parseYAML("{" + tail + "}"))})
 		w.stateHash = must(snapshot, err).StateHash
 		return words(string(snapshot.State), codes(why))
+	case "halt":
+		must(w.Halt(w.t.Context(), admin, api.HaltRequest{Connector: rest}))
+	case "resume":
+		must(w.Resume(w.t.Context(), admin, api.HaltRequest{Connector: rest}))
+	case "backup":
+		w.backUp()
+	case "restore":
+		w.kill()
+		w.database = "backup"
+		must(0, w.start())
+	case "claim", "carry", "report":
+		return w.work(verb, rest)
 	case "said":
 		return string(canon.Encode(w.last))
 	case "fault", "down", "up", "amend", "land", "mark", "dedupe", "reads", "ledger":
@@ -112,6 +126,34 @@ func (w *world) handle(verb, head, tail string) string {
 		return t.String()
 	}
 	return ""
+}
+
+// work plays a worker, with the last lease that any was given.
+func (w *world) work(verb, rest string) string {
+	leases := &dispatch.Leases{Deployment: w.Deployment, Keys: signing.Keys(nil).Rotated}
+	worker := api.Worker{ID: "workload:" + rest, Connectors: []string{"teller"}}
+	switch verb {
+	case "claim":
+		token := must(w.authority().Employ(w.t.Context(), admin, worker)).Token
+		worker = *must(w.authority().Worker(w.t.Context(), token))
+		if rest == "replaced" { // while its claim is under way
+			time.AfterFunc(time.Second, func() { must(w.authority().Employ(w.t.Context(), admin, worker)) })
+		}
+		lease, err := leases.Claim(w.t.Context(), dispatch.Claim{Worker: worker})
+		if lease == nil {
+			return words("nothing", denied(err))
+		}
+		w.lease = lease
+		return w.number(lease.WorkOrder.Intent)
+	case "carry":
+		port{target: w.target}.Do(w.t.Context(), canon.Object{"json": must(canon.Parse(w.lease.WorkOrder.Request))})
+		return ""
+	}
+	worker.ID = w.lease.WorkOrder.Audience
+	ack := must(leases.Report(w.t.Context(), worker, api.Outcome{
+		Lease: w.lease.Lease, WorkOrderHash: w.lease.WorkOrderHash, Delivery: api.DeliveryAnswered, Result: canon.Bytes(canon.Object{"ok": rest == "ok"}),
+	}))
+	return map[bool]string{true: "late", false: "in time"}[ack.Late]
 }
 
 // propose takes arguments, among which a name with a $ is a field of the proposal itself.

@@ -119,7 +119,7 @@ func (a *assessment) budgets(vars expr.Vars) {
 			a.refuse(reason(api.PolicyError, "budget %s could not be evaluated: %v", budget.Name, err))
 		case err == nil && !a.charge(charge):
 			a.refuse(reason(api.BudgetExhausted, "budget %s has %s left of %s in %s, and this takes %s", budget.Name,
-				charge.Show(max(a.left(charge), 0)), charge.Show(charge.Limit), budget.Window, charge.Show(charge.Amount)))
+				charge.Show(max(a.left(charge), 0)), charge.Show(charge.Limit), api.Duration(budget.Window), charge.Show(charge.Amount)))
 		}
 	}
 }

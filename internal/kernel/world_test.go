@@ -26,10 +26,10 @@ import (
 
 // world is everything behind the doors, on a real database, aimed at a target in memory.
 type world struct {
-	t        *testing.T
-	folder   string
-	document canon.Object
-	target   *target
+	t                *testing.T
+	folder, database string
+	document         canon.Object
+	target           *target
 
 	admit.Admitter
 	scheduler *schedule.Scheduler
@@ -38,6 +38,7 @@ type world struct {
 	intents   []string // in the order that they were first seen
 	stateHash string
 	last      api.Decision
+	lease     *api.Lease
 }
 
 var admin = api.Person{ID: kernel.Admin, Roles: []string{kernel.AdminRole}}
@@ -60,7 +61,7 @@ func parseYAML(text string) any {
 
 func newWorld(t *testing.T) *world {
 	w := &world{
-		t: t, folder: t.TempDir(), tokens: map[string]string{},
+		t: t, folder: t.TempDir(), database: "live", tokens: map[string]string{},
 		document: parseYAML(string(must(os.ReadFile("testdata/release.yaml")))).(canon.Object),
 		target:   &target{records: map[string]canon.Object{}, down: map[string]bool{}},
 	}
@@ -94,15 +95,22 @@ func (w *world) options() release.Options {
 func (w *world) start() error {
 	path := filepath.Join(w.folder, "doorsill.yaml")
 	must(0, os.WriteFile(path, canon.Bytes(w.document), 0o600))
-	db := must(store.OpenSQLite(w.t.Context(), filepath.Join(w.folder, "db")))
+	db := must(store.Open(w.t.Context(), filepath.Join(w.folder, w.database)))
 	d := &deployment.Deployment{Store: db, Options: w.options(), Log: slog.New(slog.NewTextHandler(w.t.Output(), nil))}
 	if err := d.Activate(w.t.Context(), must(release.Load(path, d.Options))); err != nil {
 		must(0, db.Close())
 		return err
 	}
+	must(0, d.Recover(w.t.Context()))
 	w.scheduler = schedule.Start(d)
 	w.Admitter = admit.Admitter{Deployment: d, Reserve: w.scheduler.Reserve}
 	return nil
+}
+
+func (w *world) backUp() {
+	backup := must(store.Open(w.t.Context(), filepath.Join(w.folder, "backup")))
+	must(w.Store.Backup(w.t.Context(), backup))
+	must(0, backup.Close())
 }
 
 // kill closes the store first, so that nothing under way gets to record its end.
@@ -141,7 +149,7 @@ func (w *world) grant() *kernel.Grant {
 func (w *world) person(name string) api.Person {
 	p := api.Person{ID: "person:" + name, Roles: []string{strings.TrimRight(name, "0123456789")}}
 	if p.ID == kernel.Admin {
-		must(0, w.authority().Bootstrap(w.t.Context(), "token"))
+		must(0, authority.Bootstrap(w.t.Context(), w.Store, false, func() (string, error) { return "token", nil }))
 	} else {
 		must(w.authority().Enrol(w.t.Context(), admin, p))
 	}

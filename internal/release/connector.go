@@ -26,15 +26,27 @@ type Connector struct {
 	Destination string
 	// Leased says that a worker in another process carries its calls.
 	Leased bool
+	Limits Limits
 
 	carrier  connector.Connector
 	redactor redact.Redactor
 }
 
+// Carried reports whether this process can make its calls.
+func (c *Connector) Carried() bool { return c.carrier != nil }
+
+// Order is a request as a worker gets it.
+func (c *Connector) Order(request canon.Object) any {
+	if c.Kind.Order != "" {
+		return request[c.Kind.Order]
+	}
+	return request
+}
+
 // Do makes a call within the timeout. No secret is left in its outcome.
 func (c *Connector) Do(ctx context.Context, request canon.Object) connector.Outcome {
-	if c.carrier == nil || c.Destination == "" {
-		return connector.Outcome{Delivery: connector.NotSent, Detail: "the connector " + c.Name + " is not available in this process"}
+	if !c.Carried() {
+		return connector.Outcome{Delivery: connector.NotSent, Detail: "the connector " + c.Name + " is not available in this process", Ours: true}
 	}
 	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
 	defer cancel()
@@ -47,30 +59,41 @@ func (c *Connector) Do(ctx context.Context, request canon.Object) connector.Outc
 }
 
 func (l *loader) open(n *source.Node) *Connector {
-	c := &Connector{Name: n.Key}
-	var kinds []string
-	for _, kind := range l.Kinds {
-		kinds = append(kinds, kind.Name)
-	}
-	if len(n.Only(kinds...).Fields()) != 1 {
-		n.Fault("must have exactly one of %s, with its settings under it", strings.Join(kinds, ", "))
-	}
-	i := slices.IndexFunc(kinds, func(kind string) bool { return n.Get(kind).Exists() })
-	if i < 0 {
+	c := &Connector{Name: n.Key, Kind: l.kind(n), Limits: readLimits(n), Leased: n.Get("worker").Bool()}
+	if c.Kind == nil {
 		return c
 	}
-	c.Kind = l.Kinds[i]
 	settings := n.Get(c.Kind.Name)
-	r := resolver{loader: l, kind: c.Kind, settings: settings}
+	r := resolver{loader: l, kind: c.Kind, settings: settings, elsewhere: c.Leased != l.Worker}
 	r.resolve(settings)
 	opened := c.Kind.Open(settings)
 	c.Timeout = settings.Get("timeout").Span(30 * time.Second)
-	c.carrier, c.Leased = opened.Connector, opened.Connector == nil
 	secrets := slices.DeleteFunc(append(r.secrets, opened.Secrets...), func(s string) bool { return len(s) < MinSecret })
 	c.redactor = redact.New(secrets...)
 	r.withhold(secrets)
-	if !r.incomplete {
+	if c.Leased = c.Leased || opened.Connector == nil; !r.elsewhere && !r.incomplete {
+		c.carrier = opened.Connector
+	}
+	switch {
+	case !r.incomplete || r.elsewhere && opened.Destination != "":
 		c.Destination = canon.Digest("destination", []any{c.Kind.Name, opened.Destination})
+	case r.elsewhere && !l.Worker && !l.Lenient:
+		settings.Fault("the server must know which system a worker calls; set the variables of its address here too")
 	}
 	return c
+}
+
+// kind is the one kind of connector that n has settings for, or nil.
+func (l *loader) kind(n *source.Node) *connector.Kind {
+	var names []string
+	for _, k := range l.Kinds {
+		names = append(names, k.Name)
+	}
+	faults := len(*l.faults)
+	n.Only(slices.Concat(names, []string{"worker", "concurrency", "rate"})...)
+	given := slices.DeleteFunc(slices.Clone(l.Kinds), func(k *connector.Kind) bool { return !n.Get(k.Name).Exists() })
+	if len(given) != 1 && len(*l.faults) == faults {
+		n.Fault("must have exactly one of %s, with its settings under it", strings.Join(names, ", "))
+	}
+	return append(given, nil)[0]
 }

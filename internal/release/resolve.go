@@ -23,6 +23,7 @@ type resolver struct {
 	secrets    []string
 	literals   []*source.Node // the texts that the file spells out
 	incomplete bool
+	elsewhere  bool // another process carries its calls, so this one need not have its credentials
 }
 
 func (r *resolver) resolve(n *source.Node) {
@@ -57,9 +58,11 @@ func (r *resolver) withhold(secrets []string) {
 }
 
 func (r *resolver) lacks(n *source.Node, message string) {
-	if r.Lenient {
+	switch {
+	case r.elsewhere:
+	case r.Lenient:
 		n.Warn("%s; serve needs it", message)
-	} else {
+	default:
 		n.Fault("%s", message)
 	}
 	n.Mute()

@@ -12,6 +12,9 @@ import (
 // Facts gathers what the kernel wants. Meters are among them only in a write,
 // because reading one moves its window.
 func (tx *Tx) Facts(w kernel.Wants) kernel.Facts {
+	if w.Consequence != "" {
+		tx.lock(append([]string{w.Consequence, w.Undoes}, w.Fences...)...)
+	}
 	f := kernel.Facts{Now: tx.Now(), Roles: map[string][]string{}, Effects: map[string]int64{}, Used: map[string]int64{}}
 	for id := w.Grant; id != ""; id = f.Grants[len(f.Grants)-1].Parent {
 		grant := tx.Grant(id)
@@ -32,6 +35,9 @@ func (tx *Tx) Facts(w kernel.Wants) kernel.Facts {
 		f.Rivals = append(f.Rivals, tx.rivals(fence, w.Intent)...)
 		f.Effects[fence] = first(column[int64](tx, `SELECT effects FROM fences WHERE name = $1`, fence))
 	}
+	if w.Halts {
+		f.Halts = tx.Halts()
+	}
 	tx.relatives(w, &f)
 	if w.History {
 		f.History = tx.history(w)
@@ -39,7 +45,7 @@ func (tx *Tx) Facts(w kernel.Wants) kernel.Facts {
 	if w.StateHash != "" {
 		f.Seen = first(records[kernel.Seen](tx, `SELECT content FROM events WHERE lookup = $1 AND content IS NOT NULL ORDER BY seq DESC LIMIT 1`, w.StateHash))
 	}
-	for _, charge := range w.Charges {
+	for _, charge := range byMeter(w.Charges) {
 		if tx.writes {
 			f.Used[charge.Meter] = tx.used(charge)
 		}
@@ -49,16 +55,17 @@ func (tx *Tx) Facts(w kernel.Wants) kernel.Facts {
 
 func (tx *Tx) relatives(w kernel.Wants, f *kernel.Facts) {
 	if w.Consequence != "" {
-		found := records[kernel.Intent](tx, `SELECT body FROM intents WHERE consequence = $1 AND phase > 0 ORDER BY phase DESC, seq DESC LIMIT 1`, w.Consequence)
+		found := records[kernel.Intent](tx, `SELECT body FROM intents WHERE consequence = $1 AND phase > 0 AND id <> $2 ORDER BY phase DESC, seq DESC LIMIT 1`, w.Consequence, w.Intent)
 		if i := first(found); i != nil {
 			f.Earlier = &kernel.Earlier{Intent: i, Sequel: tx.Sequel(i)}
 		}
 	}
 	if w.RepeatOf != "" {
-		f.Repeated = first(records[kernel.Intent](tx, `SELECT body FROM intents WHERE id = $1`, w.RepeatOf))
+		f.Repeated = tx.peek(w.RepeatOf)
 		f.Successor = first(records[kernel.Intent](tx, `SELECT body FROM intents WHERE repeat_of = $1 AND phase > 0`, w.RepeatOf))
 	}
 	if w.Undoes != "" {
+		f.Original = first(column[api.State](tx, `SELECT state FROM intents WHERE id = $1`, w.Undoes))
 		f.Compensation = first(records[kernel.Intent](tx, `SELECT body FROM intents WHERE undoes = $1 AND phase > 0`, w.Undoes))
 	}
 }
@@ -69,9 +76,19 @@ func (tx *Tx) Sequel(i *kernel.Intent) (s kernel.Sequel) {
 		return s
 	}
 	s.Undo = first(column[api.State](tx, `SELECT state FROM intents WHERE undoes = $1 AND phase > 0`, i.ID))
+	const others = `SELECT i.state FROM places p JOIN intents i ON i.seq = p.intent WHERE p.fence = $1 AND i.id <> $2 AND i.phase > $3 AND `
 	for _, resource := range i.Normal.Resources {
-		s.Later = append(s.Later, column[api.State](tx, `SELECT i.state FROM places p JOIN intents i ON i.seq = p.intent
-			WHERE p.fence = $1 AND p.intent > (SELECT seq FROM intents WHERE id = $2) AND i.phase > 0 ORDER BY p.intent LIMIT 16`, resource, i.ID)...)
+		// An intent that waited for approval takes effect after some that were admitted
+		// later. So once this one has been sent, what has finished is ordered by time.
+		var later []api.State
+		least := void
+		if n := len(i.Attempts); n > 0 {
+			later, least = column[api.State](tx, others+`p.since > $4 ORDER BY p.since LIMIT 16`, resource, i.ID, void, micros(i.Attempts[n-1].GatedAt)), done
+		}
+		if later == nil {
+			later = column[api.State](tx, others+`p.intent > (SELECT seq FROM intents WHERE id = $2) ORDER BY p.intent LIMIT 16`, resource, i.ID, least)
+		}
+		s.Later = append(s.Later, later...)
 	}
 	return s
 }

@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/ncruces/go-sqlite3"
 	_ "github.com/ncruces/go-sqlite3/driver" // registers sqlite3
 	"github.com/pressly/goose/v3"
 )
@@ -43,34 +44,50 @@ type job struct {
 	done chan struct{}
 }
 
-// OpenSQLite opens the database in a file, and makes or migrates it as needed.
-func OpenSQLite(ctx context.Context, path string) (*Store, error) {
+func openSQLite(ctx context.Context, path string) (engine, error) {
 	settings := url.Values{"_txlock": {"immediate"}, "_pragma": {"busy_timeout(10000)", "journal_mode(WAL)", "synchronous(FULL)"}}
 	db, err := sql.Open("sqlite3", "file:"+(&url.URL{Path: filepath.ToSlash(path)}).EscapedPath()+"?"+settings.Encode())
 	if err != nil {
 		return nil, err
 	}
-	if err := migrate(ctx, goose.DialectSQLite3, "sqlite", db); err != nil {
+	if err := migrateSQLite(ctx, db); err != nil {
 		return nil, errors.Join(fmt.Errorf("the database %s cannot be opened: %w", path, err), db.Close())
 	}
-	// SQLite numbers $2 by where it first stands, but ?2 by its number.
-	spell := strings.NewReplacer("$", "?").Replace
+	// SQLite numbers $2 by where it first stands, but ?2 by its number. And it
+	// plans a statement anew whenever a bare LIMIT parameter is bound.
+	spell := strings.NewReplacer("LIMIT $", "LIMIT 0 + ?", "$", "?").Replace
 	e := &sqlite{db: db, reader: newPool(db, readers, spell), writer: newPool(db, 1, spell), queue: make(chan *job, MaxWaiting), stopped: make(chan struct{})}
 	go e.serve()
-	return (&Store{engine: e}).start(ctx)
+	return e, nil
+}
+
+// migrateSQLite starts over if it may have lost a race with another process.
+// SQLite has no lock that outlasts a transaction, and its switch to WAL waits for nobody.
+func migrateSQLite(ctx context.Context, db *sql.DB) error {
+	for tries := 1; ; tries++ {
+		err := migrate(ctx, goose.DialectSQLite3, "sqlite", db)
+		raced := errors.Is(err, sqlite3.BUSY) || errors.Is(err, sqlite3.ERROR) // as in "table already exists"
+		if !raced || tries == 10 || !pause(ctx, time.Duration(tries)*20*time.Millisecond) {
+			return err
+		}
+	}
 }
 
 func (e *sqlite) view(ctx context.Context, op func(*conn) error) error {
 	return e.reader.transact(ctx, "BEGIN", op)
 }
 
-func (e *sqlite) write(ctx context.Context, op func(*conn) error) func() error {
+func (e *sqlite) write(ctx context.Context, _ bool, op func(*conn) error) func() error {
 	j := &job{op: op, done: make(chan struct{})}
 	if err := e.enqueue(ctx, j); err != nil {
 		return func() error { return err }
 	}
 	return func() error { <-j.done; return j.err }
 }
+
+// With one writer in one process, there is nobody to lock out or to tell.
+func (e *sqlite) lock(*conn, []string) error { return nil }
+func (e *sqlite) broadcast([]string)         {}
 
 func (e *sqlite) enqueue(ctx context.Context, j *job) error {
 	e.closing.RLock()
