@@ -62,6 +62,9 @@ linters:
             - {pkg: github.com/doorsill/doorsill/internal/door, desc: imports point inward}
             - {pkg: github.com/doorsill/doorsill/internal/server, desc: imports point inward}
             - {pkg: github.com/doorsill/doorsill/internal/cli, desc: imports point inward}
+        kinds:
+          files: ["**/internal/{kernel,contract,policy,input,expr,release,source,connector,store,admit,authority,deployment,dispatch,reconcile,schedule}/*.go", "!$test"]
+          deny:
             - {pkg: github.com/doorsill/doorsill/internal/connector/, desc: the kinds of connector are passed in}
         doors:
           files: ["**/internal/door/**.go", "!$test"]

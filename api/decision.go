@@ -8,14 +8,17 @@ import (
 
 // Proposal is what an agent asks for.
 type Proposal struct {
-	Action      string          `json:"action" maxLength:"200"`
-	Args        json.RawMessage `json:"args,omitzero" doc:"The arguments, as the action's input schema describes them."`
-	StateHash   string          `json:"state_hash,omitempty" pattern:"^[!-~]{0,200}$" doc:"Binds the proposal to the state that read-state returned."`
-	Purpose     string          `json:"purpose,omitempty" maxLength:"200"`
-	Case        string          `json:"case,omitempty" maxLength:"200"`
-	CaseVersion int64           `json:"case_version,omitzero"`
-	Claims      []string        `json:"claims,omitempty" maxItems:"100"`
-	RepeatOf    string          `json:"repeat_of,omitempty" pattern:"^[!-~]{0,200}$" doc:"A finished intent that this proposal repeats on purpose."`
+	Action        string          `json:"action" maxLength:"200"`
+	Args          json.RawMessage `json:"args,omitzero" doc:"The arguments, as the action's input schema describes them."`
+	StateHash     string          `json:"state_hash,omitempty" pattern:"^[!-~]{0,200}$" doc:"Binds the proposal to the state that read-state returned."`
+	Purpose       string          `json:"purpose,omitempty" maxLength:"200"`
+	Case          string          `json:"case,omitempty" maxLength:"200"`
+	CaseVersion   int64           `json:"case_version,omitzero"`
+	Claims        []string        `json:"claims,omitempty" maxItems:"100"`
+	RepeatOf      string          `json:"repeat_of,omitempty" pattern:"^[!-~]{0,200}$" doc:"A finished intent that this proposal repeats on purpose."`
+	SinceLastRead bool            `json:"since_last_read,omitzero" doc:"Without state_hash, binds the proposal to this grant's last read of its resource, unless the grant has changed that since."`
+	Traceparent   string          `json:"traceparent,omitempty" pattern:"^[ -~]{0,512}$" doc:"W3C trace context, for the record."`
+	Tracestate    string          `json:"tracestate,omitempty" pattern:"^[ -~]{0,512}$"`
 }
 
 // Verdict is what a decision comes to.
@@ -40,6 +43,7 @@ type Decision struct {
 	Retry     string          `json:"retry" enum:"never,later,after_change,safe" doc:"When proposing the same thing again makes sense."`
 	Intent    *Intent         `json:"intent"`
 	Result    json.RawMessage `json:"result,omitzero" doc:"The data of a read."`
+	Content   *Content        `json:"content,omitempty" doc:"What an MCP server answered to a read."`
 }
 
 // Reason is one cause of a decision or of an intent's state.
@@ -113,21 +117,6 @@ type Snapshot struct {
 	State     json.RawMessage `json:"state"`
 	StateHash string          `json:"state_hash"`
 	Assumed   []string        `json:"assumed,omitempty" doc:"Reads that failed, whose facts are the contract's on_unavailable ones."`
-}
-
-// Catalogue lists the actions that a grant is offered.
-type Catalogue struct {
-	Actions []Action `json:"actions"`
-}
-
-// Action is one entry of a catalogue.
-type Action struct {
-	Name        string          `json:"name"`
-	Description string          `json:"description"`
-	Effect      string          `json:"effect" enum:"read,reversible,irreversible"`
-	Input       json.RawMessage `json:"input" doc:"The JSON Schema of the arguments."`
-	Needs       []string        `json:"needs,omitempty" doc:"What a proposal must bring besides arguments."`
-	Purposes    []string        `json:"purposes,omitempty"`
 }
 
 // Status is the HTTP status of a decision. It never flatters: 200 means that

@@ -49,6 +49,7 @@ type Intent struct {
 	Reasons     []Reason        `json:"reasons,omitzero"`
 	Attempts    []Attempt       `json:"attempts,omitzero"`
 	Result      json.RawMessage `json:"result,omitzero"`
+	Content     *Content        `json:"content,omitempty" doc:"What an MCP server answered to the send that it accepted."`
 	CreatedAt   time.Time       `json:"created_at,omitzero"`
 	ExpiresAt   time.Time       `json:"expires_at,omitzero" doc:"When an intent that waits for approval or in the queue is given up."`
 	RepeatOf    string          `json:"repeat_of,omitempty"`

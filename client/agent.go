@@ -50,6 +50,11 @@ func (a Agent) Intent(ctx context.Context, id string, wait time.Duration) (api.I
 	return call[api.Intent](ctx, Door(a), get(intentPath(id, ""), waiting(wait)))
 }
 
+// Unresolved lists the open intents that the grant may see, newest first.
+func (a Agent) Unresolved(ctx context.Context, page Page) (api.IntentPage, error) {
+	return call[api.IntentPage](ctx, Door(a), get("/v0/intents", page.query()))
+}
+
 // Cancel stops an intent that still waits, and rules out further attempts of any other.
 func (a Agent) Cancel(ctx context.Context, id string) (api.Intent, error) {
 	return call[api.Intent](ctx, Door(a), post(intentPath(id, "cancel"), nil))

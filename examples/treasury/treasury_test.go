@@ -12,12 +12,13 @@ import (
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/client"
 	"github.com/doorsill/doorsill/examples/treasury"
+	"github.com/doorsill/doorsill/internal/connector/mcp"
 	"github.com/doorsill/doorsill/internal/release"
 	"github.com/doorsill/doorsill/internal/server"
 )
 
 func TestReleaseLoadsWithoutWarnings(t *testing.T) {
-	r, err := release.Load("doorsill.yaml", server.ReleaseOptions(nil))
+	r, err := release.Load("doorsill.yaml", server.ReleaseOptions(mcp.Options{}))
 	if err != nil {
 		t.Fatal(err)
 	}

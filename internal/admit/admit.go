@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/contract"
 	"github.com/doorsill/doorsill/internal/deployment"
 	"github.com/doorsill/doorsill/internal/dispatch"
@@ -72,6 +72,7 @@ type submission struct {
 	Request
 	release   *release.Release
 	candidate *kernel.Candidate
+	call      contract.Caller
 	reading   *kernel.Reading
 
 	ruling *kernel.Ruling // nil if the key was used before
@@ -79,6 +80,7 @@ type submission struct {
 }
 
 func (a Admitter) submit(ctx context.Context, r Request, under *release.Release, c *kernel.Candidate) (api.Decision, error) {
+	ctx = connector.For(ctx, r.Grant.ID)
 	s := &submission{Admitter: a, Request: r, release: under, candidate: c}
 	// A second round is needed only if the intent to join has just become void.
 	for s.result == nil {
@@ -118,9 +120,12 @@ func (s *submission) read(ctx context.Context) error {
 	if err != nil || keyed || kernel.Decide(c, facts, nil, kernel.Means{}) != nil {
 		return err
 	}
+	if s.call = s.Caller(ctx, c.Action, c.Action.Destinations); c.Action.Effect == contract.Read {
+		s.call = once(s.call)
+	}
 	undo, err := s.Undo(ctx, c.Undoes)
 	if err == nil {
-		s.reading = c.Read(facts, s.Caller(ctx, c.Action, c.Action.Destinations), undo)
+		s.reading = c.Read(facts, s.call, undo)
 	}
 	return err
 }
@@ -184,46 +189,4 @@ func (s *submission) remember(tx *store.Tx) {
 	if s.Key != "" {
 		tx.PutKeyed(s.Grant.ID, s.Key, *s.result)
 	}
-}
-
-// fetch makes an admitted read. Its data is handed over only once it is on record.
-func (s *submission) fetch(ctx context.Context) error {
-	c := s.candidate
-	data, failure := c.Action.Fetch(s.ruling.Vars, s.Caller(ctx, c.Action, c.Action.Destinations))
-	var event kernel.Event
-	s.result.Decision, event = kernel.Returned(c, s.reading, s.ruling.Decision, data, failure)
-	return s.Store.Write(context.WithoutCancel(ctx), func(tx *store.Tx) error {
-		tx.Record(event)
-		s.remember(tx)
-		return nil
-	})
-}
-
-// Catalogue lists the actions that a grant is offered.
-func (a Admitter) Catalogue(grant *kernel.Grant) api.Catalogue {
-	current, catalogue := a.Current(), api.Catalogue{Actions: []api.Action{}}
-	for _, name := range kernel.Catalogue(current, grant) {
-		c := current.Actions[name]
-		catalogue.Actions = append(catalogue.Actions, api.Action{
-			Name: name, Description: c.Description, Effect: c.Effect, Input: canon.Bytes(c.Input.Document), Needs: c.Needs, Purposes: c.Purposes,
-		})
-	}
-	return catalogue
-}
-
-// ReadState gives the facts that an action would be decided on, or the reasons why not.
-func (a Admitter) ReadState(ctx context.Context, grant *kernel.Grant, query api.StateQuery) (api.Snapshot, []api.Reason, error) {
-	c := kernel.Locate(a.Current(), grant, query)
-	var facts kernel.Facts
-	if err := a.Store.View(ctx, func(tx *store.Tx) error { facts = tx.Facts(kernel.Wants{Grant: grant.ID}); return nil }); err != nil {
-		return api.Snapshot{}, nil, err
-	}
-	if why := c.Refusals(facts); why != nil {
-		return api.Snapshot{}, why, nil
-	}
-	snapshot, event, why := c.Snapshot(c.Read(facts, a.Caller(ctx, c.Action, c.Action.Destinations), nil))
-	if why != nil {
-		return snapshot, why, nil
-	}
-	return snapshot, nil, a.Store.Write(ctx, func(tx *store.Tx) error { tx.Record(event); return nil })
 }

@@ -2,6 +2,7 @@ package admit
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/doorsill/doorsill/api"
@@ -79,6 +80,27 @@ func (a Admitter) tell(ctx context.Context, i *kernel.Intent, requestor string) 
 		tx.Apply(kernel.Tell(tx.Intent(i.ID), requestor, tx.Now()))
 		return nil
 	})
+}
+
+// Unresolved is one page of the open intents that a grant's agent may see, and the cursor of the next.
+func (a Admitter) Unresolved(ctx context.Context, grant *kernel.Grant, cursor int64, limit int) (page []api.Intent, next int64, err error) {
+	open := slices.DeleteFunc(api.States(), func(s api.State) bool { return !s.Open() })
+	err = a.Store.View(ctx, func(tx *store.Tx) error {
+		for page, next = []api.Intent{}, cursor; len(page) < limit; {
+			var intents []*kernel.Intent
+			intents, next = tx.Intents(open, next, limit-len(page))
+			for _, i := range intents {
+				if sight := kernel.Sees(grant, i); sight != kernel.Nothing {
+					page = append(page, *kernel.View(i, sight))
+				}
+			}
+			if next == 0 {
+				break
+			}
+		}
+		return nil
+	})
+	return page, next, err
 }
 
 // Withdraw cancels an intent for its agent.

@@ -68,7 +68,7 @@ acts once, and reads the result back.`
 	section(root, "Run it:", a.serve(), a.worker(), a.demo())
 	section(root, "Look after it:", a.halt(), a.resume(), a.halts(), a.backup(), a.restore(), a.move(), a.keys(), a.adminToken())
 	section(root, "As a person:", a.grants(), a.intents(), a.people(), a.workers())
-	section(root, "As an agent:", a.actions(), a.readState(), a.propose())
+	section(root, "As an agent:", a.actions(), a.readState(), a.propose(), a.mcp())
 	root.AddCommand(a.version())
 	return root
 }

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 
+	"github.com/doorsill/doorsill/internal/connector/mcp"
 	"github.com/doorsill/doorsill/internal/release"
 	"github.com/doorsill/doorsill/internal/server"
 	"github.com/doorsill/doorsill/internal/source"
@@ -28,7 +29,7 @@ func (a *app) loadAs(asWorker bool) (*release.Release, error) {
 	if err := a.findConfig(); err != nil {
 		return nil, err
 	}
-	options := server.ReleaseOptions(a.Environ)
+	options := server.ReleaseOptions(mcp.Options{Environ: a.Environ, Log: a.log()})
 	options.Lenient, options.Worker = true, asWorker
 	return release.Load(a.config, options)
 }

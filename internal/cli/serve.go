@@ -44,6 +44,7 @@ stops at once, and the next start picks up every open intent.`,
 	c.Flags().StringVar(&config.TLSKey, "tls-key", "", "a PEM `file` with its key")
 	c.MarkFlagsRequiredTogether("tls-cert", "tls-key")
 	c.Flags().IntVar(&config.Rate, "rate", server.DefaultRate, "how many requests a second one credential may make")
+	holdFlag(c, &config.Hold)
 	return a.does(c, func(ctx context.Context, _ []string) error {
 		if config.Rate < 1 {
 			return usage("--rate must be 1 or more")

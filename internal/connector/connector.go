@@ -5,6 +5,7 @@ package connector
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/doorsill/doorsill/internal/canon"
@@ -16,7 +17,8 @@ type Connector interface {
 	// Do makes the call at most once, and never starts it after ctx has ended.
 	// The request is the call's fields with every template rendered.
 	Do(ctx context.Context, request canon.Object) Outcome
-	// Close lets go of whatever the connector keeps open.
+	// Close lets go of whatever the connector keeps open. It may be called
+	// again, and so may Do.
 	Close()
 }
 
@@ -50,8 +52,44 @@ type Outcome struct {
 	RetryAfter time.Duration
 }
 
-// Kind is a family of connectors, such as http. Only Open may do more than
-// compute: the other functions run inside the pure kernel. Any of them but
+// MaxSaid is how many characters of a target's own words stand in a message.
+const MaxSaid = 8000
+
+// Said is the target's own words, for a kind whose answers have text.
+func (o Outcome) Said() string {
+	text, _ := o.Result["text"].(string)
+	return text
+}
+
+// Words is the detail, and after it what the target said.
+func (o Outcome) Words() string {
+	if o.Said() == "" {
+		return o.Detail
+	}
+	return fmt.Sprintf("%s: %.*s", o.Detail, MaxSaid, o.Said())
+}
+
+// Define is the read that a kind with pins answers with a body that has the
+// digest of each of these names which its target defines.
+func Define(names []any, fresh bool) canon.Object {
+	return canon.Object{"define": names, "fresh": fresh}
+}
+
+type partyKey struct{}
+
+// For marks the calls under ctx as made for one party. A connector that has a line for each uses that party's.
+func For(ctx context.Context, party string) context.Context {
+	return context.WithValue(ctx, partyKey{}, party)
+}
+
+// Party is what [For] was given.
+func Party(ctx context.Context) string {
+	party, _ := ctx.Value(partyKey{}).(string)
+	return party
+}
+
+// Kind is a family of connectors, such as http. Only Open and Public may do more
+// than compute: the other functions run inside the pure kernel. Any of them but
 // Open may be nil.
 type Kind struct {
 	Name string
@@ -60,7 +98,7 @@ type Kind struct {
 	// Order is the one field that a worker gets as its request, if it does not get them all.
 	Order string
 	// Result names what an answer holds besides ok and body, each with its type:
-	// "int", "string" or "strings", a map from names to strings.
+	// "bool", "int", "string", "list" or "strings", a map from names to strings.
 	Result map[string]string
 
 	// Open checks the settings, whose templates are already rendered, and reports
@@ -71,10 +109,15 @@ type Kind struct {
 	// when it follows the text before in the setting at path, such as
 	// "headers.Authorization". If Secret is nil, every such value is.
 	Secret func(path, before string) bool
+	// Public reports whether such a value is no secret after all.
+	Public func(value string) bool
 
 	// CheckCall reports the faults of a call as it is written. A call that is
 	// declared to change nothing is a read.
 	CheckCall func(call *source.Node, read bool)
+	// Pin gives what a call, as it is written, names of its target, and the digest
+	// of the definition that was reviewed, if it has one. See [Define].
+	Pin func(call *source.Node) (name, digest string)
 	// Embed spells a value that follows the text before in a call's field. A
 	// field for which Escapes is false takes its values as they are.
 	Embed   func(field, before string, value any) (string, error)

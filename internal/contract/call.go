@@ -22,7 +22,9 @@ type call struct {
 	ok         *expr.Expr
 }
 
-var resultTypes = map[string]*expr.Type{"int": expr.Int, "string": expr.String, "strings": expr.Map(expr.String)}
+var resultTypes = map[string]*expr.Type{
+	"bool": expr.Bool, "int": expr.Int, "string": expr.String, "list": expr.List(expr.Any), "strings": expr.Map(expr.String),
+}
 
 // callFields reports each field of a call that is not its connector's, nor in
 // more. Without a connector, any kind's field may be meant.
@@ -51,6 +53,7 @@ func (c compiler) compileCall(n *source.Node, scope *expr.Scope, read bool) call
 	if out.kind.CheckCall != nil {
 		out.kind.CheckCall(n, read)
 	}
+	c.compilePin(n, out)
 	for _, field := range out.kind.Fields {
 		var embed expr.Embed
 		if out.kind.Escapes != nil && out.kind.Escapes(field) {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/canon"
 	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/expr"
@@ -55,6 +56,8 @@ type Contract struct {
 	Compensation *Compensation
 	// Connectors are all that it calls.
 	Connectors []string
+	Pins       []Pin
+	Offer      api.Offer
 
 	keys               keys
 	reads              []*stateRead
@@ -80,7 +83,7 @@ type compiler struct {
 var (
 	anyFields = []string{
 		"description", "effect", "input", "canonical", "resource", "amount", "summary", "needs", "purposes", "case",
-		"claims", "state", "require", "execute", "returns", "sensitive",
+		"claims", "state", "require", "execute", "returns", "sensitive", "mcp",
 	}
 	changeFields = []string{"identity", "consequence", "readback", "recovery", "review", "compensate", "approval", "repeat_after"}
 )
@@ -123,6 +126,7 @@ func Compile(n *source.Node, kinds Kinds) *Contract {
 		c.compileChange(n, sending, read)
 	}
 	c.compileSensitive(n.Get("sensitive"))
+	c.compileOffer(n.Get("mcp"))
 	n.Get("description").MeansNothing()
 	c.Digest = canon.Digest("contract", canon.Object{n.Key: n.Meaning()})
 	c.Keying = keying(n)

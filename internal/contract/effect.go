@@ -80,13 +80,20 @@ func (c *Contract) Returns(vars expr.Vars, answer canon.Object) (any, error) {
 	return c.result(withAnswer(vars, answer).With("result", answer), answer["body"])
 }
 
-// Fetch makes the call of an action that only reads, and gives its data.
-func (c *Contract) Fetch(vars expr.Vars, call Caller) (any, error) {
+// Fetched is what came of a read.
+type Fetched struct {
+	Data any
+	// Answer is the target's last answer, usable or not, or nil if none came.
+	Answer canon.Object
+}
+
+// Fetch makes the call of an action that only reads.
+func (c *Contract) Fetch(vars expr.Vars, call Caller) (f Fetched, err error) {
 	got, err := c.Execute.fetch.usableRun(vars, call)
-	if err != nil {
-		return nil, err
+	if f.Answer, _ = got.vars["result"].(canon.Object); err == nil {
+		f.Data, err = c.result(got.vars, got.data)
 	}
-	return c.result(got.vars, got.data)
+	return f, err
 }
 
 func (c *Contract) result(vars expr.Vars, otherwise any) (any, error) {

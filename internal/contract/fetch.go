@@ -124,7 +124,9 @@ func (f *fetch) once(vars expr.Vars, request canon.Object, call Caller) (fetched
 	got := fetched{vars: vars.With("result", outcome.Result), detail: outcome.Detail}
 	var err error
 	if got.ok, err = f.usable(got.vars, outcome.Result); err != nil {
-		err = outage{fmt.Errorf("%s: %w", got.detail, err)}
+		err = outage{fmt.Errorf("%s: %w", outcome.Words(), err)}
+	} else if !got.ok {
+		got.detail = outcome.Words()
 	}
 	return got, outcome.Result, err
 }

@@ -117,7 +117,7 @@ execute:
 `)
 	for _, end := range []string{``, `, "next": null`, `, "next": ""`, `, "next": false`} {
 		data, err := c.Fetch(vars(c, "x"), target{"/list": `200 {"data": [1], "next": 0}`, `/list{"after":0}`: `200 {"data": [2]` + end + `}`}.call)
-		same(t, end, data, err, "[1,2]")
+		same(t, end, data.Data, err, "[1,2]")
 	}
 }
 

@@ -84,6 +84,18 @@ func (c *Contract) bound(facts canon.Object) canon.Object {
 	return bound
 }
 
+// Fingerprints has the digest of each bound fact, under read.fact.
+func (c *Contract) Fingerprints(facts canon.Object) map[string]string {
+	digests := map[string]string{}
+	for _, read := range c.reads {
+		kept, _ := facts[read.name].(canon.Object)
+		for _, name := range read.bound {
+			digests[read.name+"."+name] = canon.Digest("fact", kept[name])
+		}
+	}
+	return digests
+}
+
 // StateHash is the digest that binds a proposal to these facts of these resources.
 func (c *Contract) StateHash(resources []string, facts canon.Object) string {
 	return canon.Digest("state", canon.Object{"resources": resources, "facts": c.bound(facts)})

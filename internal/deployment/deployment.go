@@ -11,6 +11,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/doorsill/doorsill/evidence"
 	"github.com/doorsill/doorsill/internal/canon"
@@ -67,8 +68,19 @@ func (d *Deployment) Activate(ctx context.Context, r *release.Release) error {
 
 func (d *Deployment) govern(r *release.Release) {
 	if previous := d.current.Swap(r); previous != nil {
-		d.keep(previous.Digest, previous)
+		d.retire(previous)
 	}
+}
+
+// retire closes a release's connectors once its last call must have ended. A
+// connector that is called after that opens what it needs again.
+func (d *Deployment) retire(r *release.Release) {
+	var longest time.Duration
+	for _, c := range r.Connectors {
+		longest = max(longest, c.Timeout)
+	}
+	d.keep(r.Digest, r)
+	time.AfterFunc(2*longest, r.Close)
 }
 
 // ErrOutdated says that another replica has activated another release.
@@ -115,7 +127,7 @@ func (d *Deployment) Follow(ctx context.Context) error {
 		r.Close()
 		return d.Follow(ctx) // whoever was quicker may have brought an older one
 	}
-	d.keep(was.Digest, was)
+	d.retire(was)
 	d.Log.Info("following the release that another replica activated", "release", digest)
 	return nil
 }

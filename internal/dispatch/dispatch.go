@@ -7,6 +7,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/contract"
 	"github.com/doorsill/doorsill/internal/deployment"
 	"github.com/doorsill/doorsill/internal/kernel"
@@ -65,6 +66,7 @@ func (d Dispatcher) read(ctx context.Context, r *release.Release, id string, sen
 			return nil, false, err
 		}
 	}
+	ctx = connector.For(ctx, i.Origin.Grant)
 	undo, err := d.Undo(ctx, original)
 	if err != nil {
 		return nil, false, err
@@ -97,7 +99,7 @@ func (d Dispatcher) commit(ctx context.Context, r *release.Release, id string, s
 // readback runs while that is being written.
 func (d Dispatcher) Send(ctx context.Context, p Pass) error {
 	i, gated := p.Intent, p.Intent.Since
-	sendCtx, cancel := context.WithDeadline(ctx, p.Asked.Add(p.Order.Deadline.Sub(gated)))
+	sendCtx, cancel := context.WithDeadline(connector.For(ctx, i.Origin.Grant), p.Asked.Add(p.Order.Deadline.Sub(gated)))
 	outcome := p.Action.Release.Connectors[p.Order.Connector].Do(sendCtx, p.Order.Request)
 	cancel()
 	report := kernel.Report{Attempt: p.Order.Attempt, Outcome: outcome}

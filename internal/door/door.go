@@ -135,6 +135,15 @@ func (d *Door[P]) admit(r *http.Request) (caller P, err error) {
 	return caller, err
 }
 
+// Mount adds a path that speaks a protocol of its own. An error must come before anything is written.
+func (d *Door[P]) Mount(path string, handler func(http.ResponseWriter, *http.Request, P) error) {
+	d.mux.HandleFunc(path, func(w http.ResponseWriter, r *http.Request) {
+		if err := handler(w, r, r.Context().Value(callerKey{}).(P)); err != nil {
+			write(w, d.problem(err))
+		}
+	})
+}
+
 // Reply is a response with a JSON body. A zero Status is the route's own.
 type Reply[T any] struct {
 	Status int

@@ -82,10 +82,21 @@ var statuses = map[kernel.DenialKind]int{
 	kernel.Mismatch:  http.StatusUnprocessableEntity,
 }
 
+// Problem is an error as a caller may see it: nil, or an [*api.Problem].
+func (d *Door[P]) Problem(err error) error {
+	if err == nil {
+		return nil
+	}
+	return (*api.Problem)(d.problem(err))
+}
+
 // problem keeps what is broken in the machinery to the log.
 func (d *Door[P]) problem(err error) *failure {
 	if f, is := errors.AsType[*failure](err); is {
 		return f
+	}
+	if p, is := errors.AsType[*api.Problem](err); is {
+		return (*failure)(p)
 	}
 	if denial, is := errors.AsType[*kernel.Denial](err); is {
 		return newFailure(statuses[denial.Kind], denial.Message)

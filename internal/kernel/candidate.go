@@ -41,7 +41,7 @@ func Prepare(rel *release.Release, grant *Grant, p api.Proposal) *Candidate {
 	}
 	brought := map[string]string{"state_hash": p.StateHash, "case": p.Case, "purpose": p.Purpose}
 	for _, need := range c.Action.Needs {
-		if brought[need] == "" {
+		if brought[need] == "" && (need != "state_hash" || !p.SinceLastRead) {
 			c.refusals = append(c.refusals, reason(api.InvalidArguments, "a proposal of this action must bring %s", need))
 		}
 	}
@@ -138,6 +138,9 @@ func (c *Candidate) Wants(reading *Reading) Wants {
 	}
 	if reading != nil && c.stale(reading) {
 		w.StateHash = c.Proposal.StateHash
+	}
+	if reading != nil && c.Proposal.SinceLastRead && c.Proposal.StateHash == "" && (c.Action.Effect != contract.Read || slices.Contains(c.Action.Needs, "state_hash")) {
+		w.LastRead = c.Normal.Resources
 	}
 	return w
 }

@@ -65,6 +65,8 @@ type decision struct {
 	means   Means
 	reading *Reading
 	reasons []api.Reason
+	// bound says that the proposal is bound to an earlier read, by a hash or as the grant's last.
+	bound bool
 }
 
 func (d *decision) joined(earlier *Intent, facts Facts) *Ruling {
@@ -91,6 +93,11 @@ func (d *decision) assess(facts Facts) *assessment {
 			before = facts.Seen.Facts
 		}
 		a.refuse(stateChanged(d.Action, before, d.reading.Facts))
+	}
+	binds, moved := d.sinceLastRead(facts.LastRead, d.reading)
+	d.bound = binds || d.Proposal.StateHash != ""
+	if a.refuse(moved...); !d.bound && d.Undoes == nil && d.reading.Whole && slices.Contains(d.Action.Needs, "state_hash") {
+		a.refuse(reason(api.StateChanged, "this action needs a read of its state first, and this grant has none that is current"))
 	}
 	for _, rival := range facts.Rivals {
 		if why := priorUnknown(rival.ID, rival.State); d.Action.Effect != contract.Read && doubted(rival.State) && !slices.Contains(a.reasons, why) {
@@ -146,7 +153,7 @@ func (d *decision) admit(a *assessment) *Ruling {
 		d.Change.move(api.AwaitingApproval, d.reasons...)
 		return d.rule()
 	}
-	i.Binding.Loose = behind && d.Proposal.StateHash == "" && d.Undoes == nil
+	i.Binding.Loose = behind && !d.bound && d.Undoes == nil
 	d.Change.move(api.Queued)
 	ruling := d.rule()
 	if d.means.Sender && !behind {
@@ -161,7 +168,7 @@ func termsOf(action *release.Action) Terms {
 	terms := Terms{
 		Action: action.Name, Effect: action.Effect, Release: action.Release.Digest, Contract: action.Digest,
 		Connector: action.Execute.Connector(), Destinations: action.Destinations,
-		Identified: action.HasIdentity(), Recovery: action.Recovery,
+		Identified: action.HasIdentity(), Verbatim: action.Verbatim(), Recovery: action.Recovery,
 	}
 	if action.Resume != nil {
 		terms.Resumer = action.Resume.Connector()

@@ -58,6 +58,9 @@ func Gate(before *Intent, action *release.Action, facts Facts, reading *Reading,
 	if reading == nil || reading.overtaken(facts) {
 		return nil
 	}
+	if slices.ContainsFunc(reading.Reasons, func(r api.Reason) bool { return r.Code == api.ContractChanged }) {
+		return c.refuse(reading.Reasons)
+	}
 	if !reading.Whole {
 		return c.hold(stateRetry, reading.Reasons...)
 	}

@@ -80,6 +80,7 @@ type Terms struct {
 	Resumer      string            `json:"resumer,omitempty"`
 	Destinations map[string]string `json:"destinations"`
 	Identified   bool              `json:"identified,omitzero"`
+	Verbatim     bool              `json:"verbatim,omitzero"`
 	Recovery     contract.Recovery `json:"recovery"`
 }
 

@@ -30,9 +30,11 @@ type Wants struct {
 	RepeatOf    string
 	Undoes      string
 	StateHash   string
-	Charges     []policy.Charge
-	History     bool
-	Halts       bool
+	// LastRead is the resources whose last read by the grant is wanted.
+	LastRead []string
+	Charges  []policy.Charge
+	History  bool
+	Halts    bool
 }
 
 // Facts is what the record says, at one instant.
@@ -61,7 +63,8 @@ type Facts struct {
 	History []*Intent
 	Halts   []api.Halt
 	// Seen is what read-state returned under the wanted state hash, if anything.
-	Seen *Seen
+	Seen     *Seen
+	LastRead *LastRead
 }
 
 // Earlier is an intent of the same consequence.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"maps"
 	"strings"
+	"time"
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/evidence"
@@ -21,6 +22,8 @@ type Reading struct {
 	Reasons []api.Reason
 	// Effects is [Facts.Effects] from before the reading began.
 	Effects map[string]int64
+	// Began is no later than the moment at which it began.
+	Began time.Time
 }
 
 // Undo is the intent that a compensation undoes, with its own contract and connectors.
@@ -33,8 +36,14 @@ type Undo struct {
 // read makes an action's reads through call. The facts must be from before it.
 func read(action *release.Action, s contract.Subject, facts Facts, call contract.Caller, undo *Undo) *Reading {
 	s.Now = facts.Now
-	state, err := action.ReadState(action.Vars(s), call)
-	r := &Reading{State: state, Effects: facts.Effects}
+	r := &Reading{State: contract.State{Facts: canon.Object{}}, Effects: facts.Effects, Began: facts.Now}
+	known, err := contract.Define(action.Pins, action.Effect != contract.Read, call)
+	if r.Reasons = Unpinned(action, known); r.Reasons != nil {
+		return r
+	}
+	if err == nil {
+		r.State, err = action.ReadState(action.Vars(s), call)
+	}
 	if err == nil && undo != nil {
 		// This comes second, so a change after it is one to the state just read.
 		var obstacle string
@@ -50,6 +59,14 @@ func read(action *release.Action, s contract.Subject, facts Facts, call contract
 		r.Reasons = append(r.Reasons, reason(api.StateUnavailable, "%v", err))
 	}
 	return r
+}
+
+// Unpinned says why an action is withheld, if its targets no longer define what was reviewed.
+func Unpinned(action *release.Action, known contract.Definitions) []api.Reason {
+	if change := action.Unpinned(known); change != "" {
+		return []api.Reason{reason(api.ContractChanged, "%s is withheld: %s", action.Name, change)}
+	}
+	return nil
 }
 
 // overtaken reports whether an effect on the same resources began or ended since the reading began.

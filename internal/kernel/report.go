@@ -41,8 +41,13 @@ func Reported(before *Intent, under *contract.Contract, r Report, now time.Time)
 	late, detail := attempt.Class != "", r.Outcome.Detail
 	if err != nil {
 		detail += fmt.Sprintf(", which the contract cannot judge (%v)", err)
-	} else if class != contract.OK && r.Outcome.Result["body"] != nil {
-		detail += fmt.Sprintf(": %.300s", redact.New(i.Binding.Sensitive...).Text(canon.Text(r.Outcome.Result["body"]))) // a value that is cut could not be found later
+	}
+	switch hide := redact.New(i.Binding.Sensitive...).Text; { // a value that is cut could not be found later
+	case class == contract.OK:
+	case r.Outcome.Said() != "":
+		detail += fmt.Sprintf(": %.*s", connector.MaxSaid, hide(r.Outcome.Said()))
+	case err == nil && r.Outcome.Result["body"] != nil:
+		detail += fmt.Sprintf(": %.300s", hide(canon.Text(r.Outcome.Result["body"])))
 	}
 	if attempt.Reported = true; class == contract.OK && !attempt.Resume {
 		i.Answer = r.Outcome.Result

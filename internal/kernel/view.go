@@ -6,6 +6,7 @@ import (
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/evidence"
 	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/contract"
 	"github.com/doorsill/doorsill/internal/redact"
 )
 
@@ -56,6 +57,9 @@ func View(i *Intent, sight Sight) *api.Intent {
 	}
 	if i.Result != nil && i.State.Done() {
 		v.Result = canon.Bytes(redactor.Value(i.Result))
+	}
+	if i.Terms.Verbatim && i.State.Done() && sight == Own {
+		v.Content = contract.Content(i.Answer, redactor.Value)
 	}
 	return v
 }
@@ -117,7 +121,7 @@ func Unreturned(d api.Decision) api.Decision {
 
 // Returned completes the decision on a read with its data or its failure, and
 // gives the event that is its provenance.
-func Returned(c *Candidate, reading *Reading, d api.Decision, data any, err error) (api.Decision, Event) {
+func Returned(c *Candidate, reading *Reading, d api.Decision, got contract.Fetched, err error) (api.Decision, Event) {
 	hidden, connector := c.sensitive(reading), c.Action.Execute.Connector()
 	var why []api.Reason
 	if err != nil {
@@ -125,11 +129,15 @@ func Returned(c *Candidate, reading *Reading, d api.Decision, data any, err erro
 		d = Unreturned(d)
 		d.Reasons = mask(why, hidden)
 	} else {
-		d.Result = canon.Bytes(redact.New(hidden...).Value(data))
+		d.Result = canon.Bytes(redact.New(hidden...).Value(got.Data))
+	}
+	content := canon.Object{"result": got.Data}
+	if c.Action.Verbatim() {
+		d.Content, content["content"] = contract.Content(got.Answer, redact.New(hidden...).Value), got.Answer["content"]
 	}
 	return d, explained(Event{
 		Type: evidence.ReadReturned, Subject: d.Candidate,
 		Data:    canon.Object{"action": c.Action.Name, "connector": connector, "destination": c.Action.Destinations[connector]},
-		Content: canon.Object{"result": data},
+		Content: content,
 	}, why)
 }

@@ -15,6 +15,10 @@ import (
 // Mark stands where a value was removed.
 const Mark = "[redacted]"
 
+// Shortest is the length of the shortest secret that is worth looking for. A
+// shorter one would be found in ordinary data, and spoil it.
+const Shortest = 6
+
 // Redactor removes a fixed set of values. The zero Redactor removes nothing.
 type Redactor struct {
 	values   []string

@@ -12,10 +12,6 @@ import (
 	"github.com/doorsill/doorsill/internal/source"
 )
 
-// MinSecret is the length of the shortest secret that is looked for in answers.
-// A shorter one would be found in ordinary data, and spoil it.
-const MinSecret = 6
-
 // Connector is one connector of a release.
 type Connector struct {
 	Name    string
@@ -64,15 +60,23 @@ func (l *loader) open(n *source.Node) *Connector {
 		return c
 	}
 	settings := n.Get(c.Kind.Name)
-	r := resolver{loader: l, kind: c.Kind, settings: settings, elsewhere: c.Leased != l.Worker}
+	if l.Lend != nil {
+		c.carrier = l.Lend(n.File, c.Name)
+	}
+	r := resolver{loader: l, kind: c.Kind, settings: settings, elsewhere: c.Leased != l.Worker || c.carrier != nil}
 	r.resolve(settings)
 	opened := c.Kind.Open(settings)
 	c.Timeout = settings.Get("timeout").Span(30 * time.Second)
-	secrets := slices.DeleteFunc(append(r.secrets, opened.Secrets...), func(s string) bool { return len(s) < MinSecret })
+	if c.Kind.Public != nil {
+		r.secrets = slices.DeleteFunc(r.secrets, c.Kind.Public)
+	}
+	secrets := slices.DeleteFunc(append(r.secrets, opened.Secrets...), func(s string) bool { return len(s) < redact.Shortest })
 	c.redactor = redact.New(secrets...)
 	r.withhold(secrets)
 	if c.Leased = c.Leased || opened.Connector == nil; !r.elsewhere && !r.incomplete {
 		c.carrier = opened.Connector
+	} else if opened.Connector != nil {
+		opened.Connector.Close()
 	}
 	switch {
 	case !r.incomplete || r.elsewhere && opened.Destination != "":

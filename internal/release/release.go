@@ -46,6 +46,8 @@ type Options struct {
 	Lenient bool
 	// Worker loads it for a worker, which carries the connectors that the server leaves to one.
 	Worker bool
+	// Lend gives what carries a connector's calls in place of its kind, or nil. It may be nil.
+	Lend func(file, name string) connector.Connector
 }
 
 // Load reads the release whose main file is at path. If the files have faults,

@@ -18,10 +18,12 @@ import (
 	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/connector/external"
 	httpconnector "github.com/doorsill/doorsill/internal/connector/http"
+	mcpconnector "github.com/doorsill/doorsill/internal/connector/mcp"
 	"github.com/doorsill/doorsill/internal/deployment"
 	"github.com/doorsill/doorsill/internal/dispatch"
 	"github.com/doorsill/doorsill/internal/door"
 	"github.com/doorsill/doorsill/internal/door/agent"
+	"github.com/doorsill/doorsill/internal/door/mcp"
 	"github.com/doorsill/doorsill/internal/door/operator"
 	"github.com/doorsill/doorsill/internal/door/worker"
 	"github.com/doorsill/doorsill/internal/release"
@@ -45,6 +47,10 @@ type Config struct {
 	// TLSCert and TLSKey are PEM files. With them, every door speaks HTTPS.
 	TLSCert, TLSKey string
 	Rate            int
+	// Hold is how long a call at /mcp waits for its intent to close.
+	Hold time.Duration
+	// Lend is that of [release.Options]. With it, a missing variable closes only its own connector.
+	Lend func(file, name string) connector.Connector
 	// Environ is what the release sees as env.
 	Environ []string
 	Version string
@@ -59,8 +65,8 @@ type Doors struct {
 }
 
 // ReleaseOptions loads a release with the built-in kinds of connector.
-func ReleaseOptions(environ []string) release.Options {
-	return release.Options{Kinds: []*connector.Kind{httpconnector.Kind, external.Kind}, Environ: environ}
+func ReleaseOptions(children mcpconnector.Options) release.Options {
+	return release.Options{Kinds: []*connector.Kind{httpconnector.Kind, mcpconnector.New(children), external.Kind}, Environ: children.Environ}
 }
 
 // Server is a running Doorsill.
@@ -71,6 +77,8 @@ type Server struct {
 	AdminToken string
 
 	config      Config
+	options     release.Options
+	tools       *mcp.Handler
 	deployment  *deployment.Deployment
 	scheduler   *schedule.Scheduler
 	listeners   []net.Listener
@@ -86,6 +94,11 @@ type Server struct {
 func Start(ctx context.Context, config Config) (*Server, error) {
 	config.Log = cmp.Or(config.Log, slog.New(slog.DiscardHandler))
 	s := &Server{config: config, closing: make(chan struct{}), draining: make(chan struct{})}
+	s.options = ReleaseOptions(mcpconnector.Options{Environ: config.Environ, Log: config.Log})
+	s.options.Lend, s.options.Lenient = config.Lend, config.Lend != nil
+	s.tools = &mcp.Handler{Options: mcp.Options{
+		Version: cmp.Or(config.Version, "unknown"), Hold: cmp.Or(config.Hold, mcp.DefaultHold), Log: config.Log, Approve: mcp.ApproveByID,
+	}}
 	if err := s.start(ctx); err != nil {
 		return nil, errors.Join(err, s.Stop(ctx))
 	}
@@ -106,7 +119,7 @@ func (s *Server) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.deployment = &deployment.Deployment{Store: db, Options: ReleaseOptions(s.config.Environ), Log: s.config.Log}
+	s.deployment = &deployment.Deployment{Store: db, Options: s.options, Log: s.config.Log}
 	activate := func(ctx context.Context) error { return s.activate(ctx, r) }
 	for _, step := range []func(context.Context) error{activate, s.deployment.Recover, s.bootstrap, s.warnOfHalts} {
 		if err := step(ctx); err != nil {
@@ -127,7 +140,7 @@ func (s *Server) load() (*release.Release, *tls.Certificate, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	r, err := release.Load(s.config.Release, ReleaseOptions(s.config.Environ))
+	r, err := release.Load(s.config.Release, s.options)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -160,6 +173,7 @@ func (s *Server) Reload(ctx context.Context) (string, error) {
 	}
 	if err == nil {
 		s.certificate.Store(certificate)
+		s.tools.Refresh(context.WithoutCancel(ctx))
 	}
 	return s.deployment.Current().Digest, err
 }
@@ -176,8 +190,8 @@ func (s *Server) serve() {
 	auth := authority.Authority{Deployment: s.deployment}
 	admitter := admit.Admitter{Deployment: s.deployment, Reserve: s.scheduler.Reserve, Draining: s.draining}
 	leases := &dispatch.Leases{Deployment: s.deployment, Keys: func() signing.Keys { return *s.keys.Load() }, Draining: s.closing}
-	config := door.Config{Version: cmp.Or(s.config.Version, "unknown"), Rate: cmp.Or(s.config.Rate, DefaultRate), Log: s.config.Log, Ready: s.deployment.Follow}
-	for n, handler := range []http.Handler{agent.New(config, admitter, auth), worker.New(config, leases, auth), operator.New(config, admitter, auth)} {
+	config := door.Config{Version: s.tools.Version, Rate: cmp.Or(s.config.Rate, DefaultRate), Log: s.config.Log, Ready: s.deployment.Follow}
+	for n, handler := range []http.Handler{agent.New(config, admitter, auth, s.tools), worker.New(config, leases, auth), operator.New(config, admitter, auth)} {
 		d := &http.Server{
 			// ReadTimeout bounds a body that never comes. It does not end a wait.
 			Handler: handler, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 32 << 10,
@@ -208,6 +222,7 @@ func (s *Server) Stop(ctx context.Context) (err error) {
 			s.scheduler.Stop(ctx)
 		}
 		close(s.draining)
+		s.tools.Close()
 		closing.Wait()
 		for _, d := range s.doors {
 			_ = d.Close()

@@ -24,6 +24,7 @@ var tables = [][2]string{
 	{"meters", "name, since, total"},
 	{"charges", "meter, charged_at, holder, amount"},
 	{"request_keys", "grant_id, key, body"},
+	{"last_reads", "grant_id, resources, read_at, body"},
 	{"events", "seq, lookup, body, salt, content"},
 }
 

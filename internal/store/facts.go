@@ -45,6 +45,9 @@ func (tx *Tx) Facts(w kernel.Wants) kernel.Facts {
 	if w.StateHash != "" {
 		f.Seen = first(records[kernel.Seen](tx, `SELECT content FROM events WHERE lookup = $1 AND content IS NOT NULL ORDER BY seq DESC LIMIT 1`, w.StateHash))
 	}
+	if w.LastRead != nil {
+		f.LastRead = tx.lastRead(w.Grant, w.LastRead)
+	}
 	for _, charge := range byMeter(w.Charges) {
 		if tx.writes {
 			f.Used[charge.Meter] = tx.used(charge)

@@ -28,9 +28,9 @@ func phraseOf(err error) phrase {
 	return found
 }
 
-// describe never quotes an error from a library: those hold addresses, URLs and
+// Describe says how an exchange failed. It never quotes an error from a library: those hold addresses, URLs and
 // bytes of the reply.
-func describe(err error) string {
+func Describe(err error) string {
 	_, unresolved := errors.AsType[*net.DNSError](err)
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	operation, network := errors.AsType[*net.OpError](err)

@@ -68,7 +68,7 @@ func (c *client) build(ctx context.Context, request canon.Object) (*nethttp.Requ
 func (c *client) send(req *nethttp.Request) connector.Outcome {
 	reply, delivery, err := c.transport.exchange(req)
 	if err != nil {
-		return connector.Outcome{Delivery: delivery, Detail: describe(err)}
+		return connector.Outcome{Delivery: delivery, Detail: Describe(err)}
 	}
 	return reply.outcome(c.base)
 }

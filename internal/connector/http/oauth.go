@@ -139,5 +139,5 @@ func describeTokenError(err error) string {
 	if refusal, is := errors.AsType[*oauth2.RetrieveError](err); is {
 		return fmt.Sprintf("HTTP %d", refusal.Response.StatusCode)
 	}
-	return describe(err)
+	return Describe(err)
 }

@@ -28,7 +28,7 @@ func (r *reply) outcome(base string) connector.Outcome {
 	return connector.Outcome{
 		Delivery:   connector.Answered,
 		Detail:     fmt.Sprintf("HTTP %d", r.StatusCode),
-		RetryAfter: r.retryAfter(),
+		RetryAfter: RetryAfter(r.Header),
 		Result: canon.Object{
 			"ok":      r.StatusCode/100 == 2,
 			"status":  canon.Int(int64(r.StatusCode)),
@@ -49,9 +49,9 @@ func (r *reply) value() any {
 	return validText(string(r.body))
 }
 
-// retryAfter measures a date by the target's own clock, if it shows it.
-func (r *reply) retryAfter() time.Duration {
-	text := r.Header.Get("Retry-After")
+// RetryAfter is how long a reply asks to be left alone. It measures a date by the target's own clock, if it shows it.
+func RetryAfter(header nethttp.Header) time.Duration {
+	text := header.Get("Retry-After")
 	if text == "" {
 		return 0
 	}
@@ -62,7 +62,7 @@ func (r *reply) retryAfter() time.Duration {
 	if err != nil {
 		return 0
 	}
-	now, err := nethttp.ParseTime(r.Header.Get("Date"))
+	now, err := nethttp.ParseTime(header.Get("Date"))
 	if err != nil {
 		now = time.Now()
 	}

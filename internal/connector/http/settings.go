@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
+	nethttp "net/http"
 	"net/url"
 	"slices"
 	"strconv"
@@ -39,6 +40,21 @@ func open(settings *source.Node) connector.Opened {
 	}
 	secrets = slices.DeleteFunc(secrets, func(secret string) bool { return secret == "" })
 	return connector.Opened{Connector: c, Destination: c.base, Secrets: secrets}
+}
+
+// Endpoint is a URL, with what each request to it needs.
+type Endpoint struct {
+	URL     string
+	Header  nethttp.Header
+	TLS     *tls.Config
+	Secrets []string
+}
+
+// ReadEndpoint reads url, headers and tls for another kind that speaks HTTP.
+func ReadEndpoint(settings *source.Node) Endpoint {
+	e := Endpoint{URL: readURL(settings.Get("url")), TLS: readTLS(settings.Get("tls"))}
+	e.Header, e.Secrets = readHeaders(settings.Get("headers"))
+	return e
 }
 
 func secret(path, before string) bool {

@@ -11,6 +11,7 @@ import (
 	"github.com/doorsill/doorsill/internal/admit"
 	"github.com/doorsill/doorsill/internal/authority"
 	"github.com/doorsill/doorsill/internal/door"
+	"github.com/doorsill/doorsill/internal/door/mcp"
 	"github.com/doorsill/doorsill/internal/kernel"
 )
 
@@ -24,7 +25,7 @@ type caller struct {
 type routes struct{ admit.Admitter }
 
 // New makes the agent door.
-func New(config door.Config, admitter admit.Admitter, auth authority.Authority) http.Handler {
+func New(config door.Config, admitter admit.Admitter, auth authority.Authority, tools *mcp.Handler) http.Handler {
 	d := door.New("agent", "Where agents propose. The token stands for a grant.", config, func(ctx context.Context, token string) (caller, string, error) {
 		grant, lapsed, err := auth.Grant(ctx, token)
 		if err != nil {
@@ -33,12 +34,14 @@ func New(config door.Config, admitter admit.Admitter, auth authority.Authority) 
 		return caller{grant, lapsed}, grant.ID, nil
 	})
 	r := routes{admitter}
+	r.mountMCP(d, tools)
 	unfinished := map[string]string{"202": "It is still open.", "424": "It failed, or was stopped."}
 	door.Handle(d, door.Route{Pattern: "POST /v0/intents", ID: "propose", Summary: "Propose an action", Also: map[string]string{
 		"202": unfinished["202"], "424": unfinished["424"], "403": "Blocked.", "409": "In conflict, or paused.", "422": "The candidate is invalid.",
 	}}, r.propose)
 	handle(d, door.Route{Pattern: "GET /v0/actions", ID: "list-actions", Summary: "List the actions that this grant is offered", Current: true}, r.actions)
 	handle(d, door.Route{Pattern: "POST /v0/read-state", ID: "read-state", Summary: "Read the facts that an action would be decided on", Current: true}, r.readState)
+	handle(d, door.Route{Pattern: "GET /v0/intents", ID: "list-unresolved", Summary: "List the open intents that this grant may see, newest first"}, r.unresolved)
 	handle(d, door.Route{Pattern: "GET /v0/intents/{id}", ID: "get-intent", Summary: "Follow an intent until it is closed or escalated"}, r.follow)
 	handle(d, door.Route{Pattern: "POST /v0/intents/{id}/cancel", ID: "cancel-intent", Summary: "Stop an intent, or rule out further attempts"}, r.cancel)
 	handle(d, door.Route{Pattern: "POST /v0/intents/{id}/reconcile", ID: "reconcile-intent", Summary: "Read an intent back now"}, r.reconcile)
@@ -66,8 +69,8 @@ func (r routes) propose(ctx context.Context, c caller, in *struct {
 	return &door.Reply[api.Decision]{Status: d.Status(), Body: d}, err
 }
 
-func (r routes) actions(_ context.Context, grant *kernel.Grant, _ *struct{}) (*door.Reply[api.Catalogue], error) {
-	return door.OK(r.Catalogue(grant), nil)
+func (r routes) actions(ctx context.Context, grant *kernel.Grant, _ *struct{}) (*door.Reply[api.Catalogue], error) {
+	return door.OK(r.Catalogue(ctx, grant), nil)
 }
 
 func (r routes) readState(ctx context.Context, grant *kernel.Grant, in *struct{ Body api.StateQuery }) (*door.Reply[api.Snapshot], error) {
@@ -76,6 +79,11 @@ func (r routes) readState(ctx context.Context, grant *kernel.Grant, in *struct{ 
 		err = door.Refused(kernel.Refusal(why).Status(), why)
 	}
 	return door.OK(snapshot, err)
+}
+
+func (r routes) unresolved(ctx context.Context, grant *kernel.Grant, in *door.Paging) (*door.Reply[api.IntentPage], error) {
+	intents, next, err := r.Unresolved(ctx, grant, in.After, in.Limit)
+	return door.OK(api.IntentPage{Intents: intents, Next: door.Cursor(next)}, err)
 }
 
 func (r routes) follow(ctx context.Context, grant *kernel.Grant, in *struct {

@@ -71,6 +71,15 @@ CREATE TABLE request_keys (
     PRIMARY KEY (grant_id, key)
 );
 
+-- What each grant was last shown of some resources, which are named by their digest.
+CREATE TABLE last_reads (
+    grant_id  TEXT COLLATE "C" NOT NULL,
+    resources TEXT COLLATE "C" NOT NULL,
+    read_at   BIGINT NOT NULL,
+    body      BYTEA NOT NULL,
+    PRIMARY KEY (grant_id, resources)
+);
+
 -- Reads on their way to a worker and back. A row lives no longer than its read.
 CREATE TABLE errands (
     id        TEXT COLLATE "C" PRIMARY KEY,

@@ -71,6 +71,15 @@ CREATE TABLE request_keys (
     PRIMARY KEY (grant_id, key)
 ) STRICT;
 
+-- What each grant was last shown of some resources, which are named by their digest.
+CREATE TABLE last_reads (
+    grant_id  TEXT NOT NULL,
+    resources TEXT NOT NULL,
+    read_at   INTEGER NOT NULL,
+    body      BLOB NOT NULL,
+    PRIMARY KEY (grant_id, resources)
+) STRICT, WITHOUT ROWID;
+
 -- Reads on their way to a worker and back. A row lives no longer than its read.
 CREATE TABLE errands (
     id        TEXT PRIMARY KEY,

@@ -1,0 +1,58 @@
+package api
+
+import "encoding/json"
+
+// Catalogue lists the actions that a grant is offered.
+type Catalogue struct {
+	Actions  []Action   `json:"actions"`
+	Withheld []Withheld `json:"withheld,omitempty" doc:"Granted actions whose target no longer offers what was reviewed."`
+}
+
+// Action is one entry of a catalogue.
+type Action struct {
+	Name        string          `json:"name"`
+	Description string          `json:"description"`
+	Effect      string          `json:"effect" enum:"read,reversible,irreversible"`
+	Input       json.RawMessage `json:"input" doc:"The JSON Schema of the arguments."`
+	Needs       []string        `json:"needs,omitempty" doc:"What a proposal must bring besides arguments."`
+	Purposes    []string        `json:"purposes,omitempty"`
+	Identified  bool            `json:"identified,omitzero" doc:"Its contract has an identity, so repeat_of cannot repeat it."`
+	MCP         Offer           `json:"mcp,omitzero"`
+}
+
+// Withheld is an action that cannot be proposed until it is reviewed again.
+type Withheld struct {
+	Action
+	Reason Reason `json:"reason"`
+}
+
+// Offer is how the MCP door offers an action.
+type Offer struct {
+	Name        string          `json:"name,omitempty" doc:"The tool's name, if it is not made from the action's."`
+	Title       string          `json:"title,omitempty"`
+	Annotations map[string]bool `json:"annotations,omitempty"`
+	Output      json.RawMessage `json:"output,omitzero" doc:"The JSON Schema of a read's result."`
+	Method      string          `json:"method,omitempty" doc:"The MCP method that it answers, in place of being a tool."`
+}
+
+// The MCP methods, other than those of tools, that a read can make and answer.
+const (
+	ListResources = "resources/list"
+	ListTemplates = "resources/templates/list"
+	ReadResource  = "resources/read"
+	ListPrompts   = "prompts/list"
+	GetPrompt     = "prompts/get"
+	Complete      = "completion/complete"
+)
+
+// Methods lists them.
+func Methods() []string {
+	return []string{ListResources, ListTemplates, ReadResource, ListPrompts, GetPrompt, Complete}
+}
+
+// Content is the answer of an MCP server as it came. A contract with returns passes none on.
+type Content struct {
+	Blocks     json.RawMessage `json:"blocks" doc:"MCP content blocks: text, images, audio and resources."`
+	Structured bool            `json:"structured,omitzero" doc:"The result came as structured content."`
+	Code       int64           `json:"code,omitzero" doc:"The JSON-RPC error code, if the answer was an error."`
+}

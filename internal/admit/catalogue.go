@@ -1,0 +1,64 @@
+package admit
+
+import (
+	"context"
+	"maps"
+	"sync"
+	"time"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/connector"
+	"github.com/doorsill/doorsill/internal/contract"
+	"github.com/doorsill/doorsill/internal/kernel"
+	"github.com/doorsill/doorsill/internal/release"
+)
+
+// listWithin keeps a target that hangs from holding up the catalogue. Its actions
+// are then offered as they were reviewed, and checked when they are proposed.
+const listWithin = 3 * time.Second
+
+// Catalogue lists the actions that a grant is offered.
+func (a Admitter) Catalogue(ctx context.Context, grant *kernel.Grant) api.Catalogue {
+	current, catalogue := a.Current(), api.Catalogue{Actions: []api.Action{}}
+	names := kernel.Catalogue(current, grant)
+	known := a.definitions(connector.For(ctx, grant.ID), current, names)
+	for _, name := range names {
+		c := current.Actions[name]
+		action := api.Action{
+			Name: name, Description: c.Description, Effect: c.Effect, Input: canon.Bytes(c.Input.Document),
+			Needs: c.Needs, Purposes: c.Purposes, Identified: c.HasIdentity(), MCP: c.Offer,
+		}
+		if why := kernel.Unpinned(c, known); why != nil {
+			catalogue.Withheld = append(catalogue.Withheld, api.Withheld{Action: action, Reason: why[0]})
+		} else {
+			catalogue.Actions = append(catalogue.Actions, action)
+		}
+	}
+	return catalogue
+}
+
+// definitions asks every connector that the actions are pinned to, all at once.
+func (a Admitter) definitions(ctx context.Context, r *release.Release, actions []string) contract.Definitions {
+	ctx, cancel := context.WithTimeout(ctx, listWithin)
+	defer cancel()
+	pins, users := map[string][]contract.Pin{}, map[string]*release.Action{}
+	for _, name := range actions {
+		for _, pin := range r.Actions[name].Pins {
+			pins[pin.Connector], users[pin.Connector] = append(pins[pin.Connector], pin), r.Actions[name]
+		}
+	}
+	var asking sync.WaitGroup
+	var mu sync.Mutex
+	all := contract.Definitions{}
+	for name, action := range users {
+		asking.Go(func() {
+			known, _ := contract.Define(pins[name], true, a.Caller(ctx, action, action.Destinations))
+			mu.Lock()
+			defer mu.Unlock()
+			maps.Copy(all, known)
+		})
+	}
+	asking.Wait()
+	return all
+}

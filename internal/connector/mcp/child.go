@@ -1,0 +1,140 @@
+package mcp
+
+import (
+	"bufio"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"log/slog"
+	"os"
+	"os/exec"
+	"sync"
+	"time"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+	"golang.org/x/time/rate"
+
+	"github.com/doorsill/doorsill/internal/redact"
+)
+
+// grace is how long a child has to end after its input closes, and again after SIGTERM.
+const grace = 500 * time.Millisecond
+
+// child is a server that we start, and speak to over its standard streams.
+type child struct {
+	argv, env []string
+	dir       string
+	maxReply  int
+	log       *slog.Logger
+	redactor  redact.Redactor
+}
+
+// process is one run of a child.
+type process struct {
+	*child
+	stdin, stdout *os.File
+	// exited is closed once it has ended, with all that it started.
+	exited chan struct{}
+	status string
+	group  *group
+	noise  *rate.Limiter
+	logged *rate.Limiter
+}
+
+func (c *child) dial() (sdk.Transport, func(), error) {
+	p := &process{child: c, exited: make(chan struct{}), noise: rate.NewLimiter(maxNoise, maxNoise), logged: rate.NewLimiter(maxLogged, 10*maxLogged)}
+	if err := p.start(); err != nil {
+		c.log.Error("the MCP server cannot be started", "error", c.redactor.Text(err.Error()))
+		if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
+			return nil, nil, phrase("its program or folder was not found")
+		}
+		return nil, nil, phrase("its program cannot be run")
+	}
+	return &pipe{process: p, lines: bufio.NewReaderSize(p.stdout, chunk), turn: make(chan struct{}, 1)}, sync.OnceFunc(p.stop), nil
+}
+
+func (p *process) start() error {
+	in, stdin, err1 := os.Pipe()
+	stdout, out, err2 := os.Pipe()
+	stderr, errs, err3 := os.Pipe()
+	defer closeAll(in, out, errs)
+	cmd := exec.Command(p.argv[0], p.argv[1:]...)
+	cmd.Dir, cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = p.dir, append([]string{}, p.env...), in, out, errs
+	err := cmp.Or(err1, err2, err3)
+	if err == nil {
+		p.group, err = startGroup(cmd)
+	}
+	if err != nil {
+		closeAll(stdin, stdout, stderr)
+		return err
+	}
+	p.stdin, p.stdout = stdin, stdout
+	relayed := make(chan struct{})
+	go func() { p.relay(stderr); close(relayed) }()
+	go func() {
+		_ = cmd.Wait()
+		p.group.kill()
+		// What it wrote last can still be read, but not for ever from one that left the group.
+		_, _ = stdout.SetReadDeadline(time.Now().Add(grace)), stderr.SetReadDeadline(time.Now().Add(grace))
+		select {
+		case <-relayed:
+		case <-time.After(grace):
+		}
+		p.status = cmd.ProcessState.String()
+		close(p.exited)
+	}()
+	return nil
+}
+
+func closeAll(files ...*os.File) {
+	for _, f := range files {
+		_ = f.Close()
+	}
+}
+
+// stop ends it as the protocol says: its input closes, then it is asked, then it is killed.
+func (p *process) stop() {
+	defer closeAll(p.stdout)
+	for _, step := range []func(){func() { closeAll(p.stdin) }, p.group.terminate, p.group.kill} {
+		if step(); p.endsWithin(grace) {
+			return
+		}
+	}
+}
+
+func (p *process) endsWithin(span time.Duration) bool {
+	select {
+	case <-p.exited:
+		return true
+	case <-time.After(span):
+		return false
+	}
+}
+
+func (p *process) relay(stderr *os.File) {
+	defer closeAll(stderr)
+	for lines := bufio.NewReaderSize(stderr, chunk); ; {
+		line, err := lines.ReadSlice('\n')
+		if p.printed("stderr", line); err != nil && !errors.Is(err, bufio.ErrBufferFull) {
+			return
+		}
+	}
+}
+
+// gone is the failure of a call whose server has ended.
+type gone struct{ phrase }
+
+func (g gone) Unwrap() error { return g.phrase }
+
+func isGone(err error) bool {
+	return errors.As(err, new(gone)) || errors.Is(err, io.EOF) || errors.Is(err, sdk.ErrConnectionClosed)
+}
+
+func (p *process) gone() error {
+	if !p.endsWithin(2 * grace) {
+		return gone{"the server closed its end of the line"}
+	}
+	return gone{phrase(fmt.Sprintf("the server ended (%s)", p.status))}
+}

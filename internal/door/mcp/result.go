@@ -1,0 +1,69 @@
+package mcp
+
+import (
+	"encoding/json"
+	"errors"
+	"net/http"
+	"slices"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/doorsill/doorsill/api"
+)
+
+func text(words string) []sdk.Content { return []sdk.Content{&sdk.TextContent{Text: words}} }
+
+// failure is for a request that came to no decision.
+func failure(err error) *sdk.CallToolResult {
+	words := "Doorsill gave no answer: " + err.Error() + ".\nA change may have been admitted. Calling again with the same arguments is safe: it joins the first call."
+	if problem, is := errors.AsType[*api.Problem](err); is && problem.Status < http.StatusInternalServerError {
+		words = "Refused, nothing sent: " + problem.Detail + "."
+	}
+	return &sdk.CallToolResult{IsError: true, Content: text(words)}
+}
+
+// result is a decision as a tool's result. Anything short of status 200 is an error, with no structured content.
+func (d *Door) result(action api.Action, decision api.Decision) *sdk.CallToolResult {
+	r := &sdk.CallToolResult{IsError: decision.Status() != http.StatusOK}
+	data, content, i := decision.Result, decision.Content, decision.Intent
+	if decision.Content != nil {
+		decision.Result, decision.Content = nil, nil // it may be megabytes, and is here once already
+	}
+	if i != nil {
+		data, content, decision.Intent = i.Result, i.Content, new(*i)
+		decision.Intent.Content = nil
+	}
+	switch r.Meta = (sdk.Meta{metaDecision: decision}); {
+	case r.IsError:
+		r.Content = slices.Concat(text(d.setback(decision)), slices.DeleteFunc(blocks(content, nil), isText)) // its text is among the reasons
+		return r
+	case decision.Duplicate: // some clients show a model only the structured content, where there is any
+		r.Content = slices.Concat(text(duplicate(action, *i)), blocks(content, data))
+		return r
+	}
+	if r.Content = blocks(content, data); i != nil && (content == nil || troubles(*i) != "") {
+		r.Content = append(r.Content, text(d.standing(*i))...)
+	}
+	if len(data) > 0 && data[0] == '{' && (content == nil || content.Structured || action.MCP.Output != nil) {
+		r.StructuredContent = data
+	}
+	return r
+}
+
+func isText(c sdk.Content) bool { _, is := c.(*sdk.TextContent); return is }
+
+// blocks is the target's own content, or else the data as text.
+func blocks(content *api.Content, data json.RawMessage) []sdk.Content {
+	var came sdk.CallToolResult
+	if content != nil && json.Unmarshal(slices.Concat([]byte(`{"content":`), content.Blocks, []byte(`}`)), &came) == nil && len(came.Content) > 0 {
+		return came.Content
+	}
+	var words string
+	switch {
+	case len(data) == 0 || string(data) == "null":
+		return []sdk.Content{}
+	case json.Unmarshal(data, &words) == nil:
+		return text(words)
+	}
+	return text(string(data))
+}

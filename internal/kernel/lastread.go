@@ -1,0 +1,43 @@
+package kernel
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/canon"
+)
+
+// LastRead is what a grant was last shown of some resources. Its JSON is what the store keeps.
+type LastRead struct {
+	Grant     string   `json:"grant"`
+	Resources []string `json:"resources"`
+	// Facts has the digest of each bound fact, under read.fact.
+	Facts map[string]string `json:"facts"`
+	// Later is the states of the grant's own intents that have moved on those resources since.
+	Later []api.State `json:"-"`
+}
+
+// LastRead is what to remember of a reading that the agent has been shown, or nil for nothing.
+func (c *Candidate) LastRead(r *Reading) *LastRead {
+	facts := c.Action.Fingerprints(r.Facts)
+	if len(facts) == 0 || len(c.Normal.Resources) == 0 || len(r.Assumed) > 0 {
+		return nil
+	}
+	return &LastRead{Grant: c.grant.ID, Resources: c.Normal.Resources, Facts: facts}
+}
+
+// sinceLastRead holds a reading against the grant's last one, by the facts that
+// both have. It says whether that binds the proposal, and why it conflicts.
+func (c *Candidate) sinceLastRead(last *LastRead, r *Reading) (binds bool, why []api.Reason) {
+	if last == nil || !r.Whole || (Sequel{Later: last.Later}).supersedes() {
+		return false, nil
+	}
+	now := c.Action.Fingerprints(r.Facts)
+	shared := slices.DeleteFunc(canon.Keys(now), func(name string) bool { return last.Facts[name] == "" })
+	moved := slices.DeleteFunc(slices.Clone(shared), func(name string) bool { return last.Facts[name] == now[name] })
+	if len(moved) > 0 {
+		why = append(why, reason(api.StateChanged, "%s changed after you last read it; read it again", strings.Join(moved, " and ")))
+	}
+	return len(shared) > 0, why
+}
