@@ -1,17 +1,13 @@
 package cli
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/client"
@@ -34,13 +30,17 @@ digest that was shown. With --digest, it asks nothing.`,
 		if err := a.confirm(ctx, o, args[0], "Approve", opinion); err != nil {
 			return err
 		}
-		i, err := o.Approve(ctx, args[0], *opinion)
-		if err != nil {
-			return err
-		}
-		a.aside.Line("Your approval is recorded.")
-		return a.outcome(follow(ctx, o, i, wait), nil)
+		return a.approveOne(ctx, o, args[0], *opinion, wait)
 	})
+}
+
+func (a *app) approveOne(ctx context.Context, o client.Operator, id string, opinion api.Opinion, wait time.Duration) error {
+	i, err := o.Approve(ctx, id, opinion)
+	if err != nil {
+		return err
+	}
+	a.aside.Line("Your approval is recorded.")
+	return a.outcome(follow(ctx, o, i, wait), nil)
 }
 
 func (a *app) reject() *cobra.Command {
@@ -72,7 +72,7 @@ func (a *app) confirm(ctx context.Context, o client.Operator, id, verb string, o
 	if opinion.Digest != "" {
 		return nil
 	}
-	if in, is := a.Stdin.(*os.File); !is || !term.IsTerminal(int(in.Fd())) {
+	if !a.onTerminal() {
 		return hint(usage("stdin is not a terminal, so there is nobody to ask"), "Review it with `doorsill intents show "+id+"`, and pass its digest as --digest.")
 	}
 	i, err := o.Intent(ctx, id)
@@ -82,13 +82,8 @@ func (a *app) confirm(ctx context.Context, o client.Operator, id, verb string, o
 	if i.State != api.AwaitingApproval && i.State != api.Queued {
 		return fmt.Errorf("%s is not waiting; it is %s", i.ID, stateWords(i.State))
 	}
-	asking := *a
-	asking.out = a.aside // the review stays with the question, wherever stdout goes
-	asking.showReview(i)
-	a.aside.Gap()
-	a.aside.Ask(verb + " it? [y/N]")
-	answer, _ := bufio.NewReader(a.Stdin).ReadString('\n') // no answer is a no
-	if !slices.Contains([]string{"y", "yes"}, strings.ToLower(strings.TrimSpace(answer))) {
+	a.asking().showReview(i)
+	if a.aside.Gap(); !a.agrees(verb + " it?") {
 		return errors.New("the intent is left as it was")
 	}
 	opinion.Digest = i.Digest

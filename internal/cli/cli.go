@@ -3,10 +3,12 @@
 package cli
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"io"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -47,13 +49,15 @@ type app struct {
 	// out has what was asked for, and aside whatever a script would not want in it.
 	out, aside *screen.Screen
 	// began says that cobra found nothing wrong with the command line.
-	began bool
+	began   bool
+	answers *bufio.Reader
 
 	// The flags that several commands have.
 	json                    bool
 	config                  string
 	data, server, token, ca string
 	database, signingKey    string
+	userData                string
 }
 
 func (a *app) root() *cobra.Command {
@@ -64,12 +68,13 @@ acts once, and reads the result back.`
 	root.Example = `  doorsill demo    # see what it does, offline
   doorsill init    # write a doorsill.yaml to start from`
 	root.SilenceErrors, root.SilenceUsage, root.Version = true, true, build().Version
-	section(root, "Write a release:", a.init(), a.check(), a.try(), a.schema())
+	section(root, "In front of an MCP server:", a.wrap(), a.inbox(), a.stop())
+	section(root, "Write a release:", a.init(), group("import", "Write contracts for what a system offers", a.importMCP()), a.check(), a.try(), a.schema())
 	section(root, "Run it:", a.serve(), a.worker(), a.demo())
 	section(root, "Look after it:", a.halt(), a.resume(), a.halts(), a.backup(), a.restore(), a.move(), a.keys(), a.adminToken())
 	section(root, "As a person:", a.grants(), a.intents(), a.people(), a.workers())
 	section(root, "As an agent:", a.actions(), a.readState(), a.propose(), a.mcp())
-	root.AddCommand(a.version())
+	root.AddCommand(a.version(), a.background())
 	return root
 }
 
@@ -98,9 +103,12 @@ func group(name, short string, commands ...*cobra.Command) *cobra.Command {
 	return c
 }
 
+var flagWords = regexp.MustCompile(`--\w+ \w+ |-- `)
+
 // does gives a command its work, and takes the number of its arguments from its Use.
 func (a *app) does(c *cobra.Command, work func(ctx context.Context, args []string) error) *cobra.Command {
-	c.Args = func(_ *cobra.Command, args []string) error { return fits(args, strings.Fields(c.Use)[1:]) }
+	names := strings.Fields(flagWords.ReplaceAllString(c.Use, ""))[1:]
+	c.Args = func(_ *cobra.Command, args []string) error { return fits(args, names) }
 	c.RunE = func(_ *cobra.Command, args []string) error {
 		a.began = true
 		return work(c.Context(), args)
@@ -114,9 +122,9 @@ func (a *app) does(c *cobra.Command, work func(ctx context.Context, args []strin
 func fits(args, names []string) error {
 	switch n := len(args); {
 	case n < len(names) && !strings.HasPrefix(names[n], "["):
-		return usage("%s is missing", names[n])
+		return usage("%s is missing", strings.TrimSuffix(names[n], "..."))
 	case n > 0 && len(names) > 0 && args[0] == "":
-		return usage("%s is empty", strings.Trim(names[0], "[]"))
+		return usage("%s is empty", strings.Trim(names[0], "[]."))
 	case n > len(names) && !strings.Contains(strings.Join(names, ""), "..."):
 		return usage("%q is one argument too many", args[len(names)])
 	}
@@ -149,6 +157,8 @@ func (a *app) configFlag(c *cobra.Command) {
 	c.Flags().StringVarP(&a.config, "config", "c", configFile, "the release's main `file`")
 }
 
+const defaultData = ".doorsill"
+
 func (a *app) dataFlag(c *cobra.Command) {
-	c.PersistentFlags().StringVar(&a.data, "data", cmp.Or(a.env("DOORSILL_DATA"), ".doorsill"), "the server's data `folder`, or DOORSILL_DATA")
+	c.PersistentFlags().StringVar(&a.data, "data", cmp.Or(a.env("DOORSILL_DATA"), defaultData), "the server's data `folder`, or DOORSILL_DATA")
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/doorsill/doorsill/client"
 	"github.com/doorsill/doorsill/internal/door"
 	"github.com/doorsill/doorsill/internal/server"
+	"github.com/doorsill/doorsill/internal/wrap"
 )
 
 const (
@@ -76,6 +77,7 @@ func (a *app) at(name string, work func(client.Door) error) (err error) {
 
 func (a *app) findURL(e *entrance) error {
 	var err error
+	a.findData()
 	e.folder, err = server.Find(a.data)
 	if named := cmp.Or(a.server, a.env("DOORSILL_SERVER")); named != "" {
 		if u, err := url.Parse(named); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
@@ -83,6 +85,9 @@ func (a *app) findURL(e *entrance) error {
 		}
 		e.URL = strings.TrimSuffix(named, "/")
 		return nil
+	}
+	if errors.Is(err, fs.ErrNotExist) && wrap.Folder(a.data).Used() {
+		return hint(fmt.Errorf("no server is using the data folder %s", a.data), "`doorsill approve` starts its background server.")
 	}
 	if errors.Is(err, fs.ErrNotExist) {
 		return hint(fmt.Errorf("no server is using the data folder %s", a.data),

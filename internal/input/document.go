@@ -44,8 +44,8 @@ func (d document) conjuncts(schema canon.Object) []canon.Object {
 	var at any = d.object()
 	for _, key := range steps(ref) {
 		if items, isList := at.([]any); isList {
-			index, _ := strconv.Atoi(key)
-			at = items[index]
+			index, _ := strconv.ParseUint(key, 10, 31)
+			at = first(items[min(int(index), len(items)):])
 		} else {
 			object, _ := at.(canon.Object)
 			at = object[key]
@@ -54,6 +54,8 @@ func (d document) conjuncts(schema canon.Object) []canon.Object {
 	target, _ := at.(canon.Object)
 	return append(under(schema, "allOf"), target)
 }
+
+func first(items []any) any { return append(slices.Clip(items), nil)[0] }
 
 func choices(schema canon.Object) []canon.Object {
 	return slices.Concat(under(schema, "anyOf"), under(schema, "oneOf"))

@@ -54,13 +54,13 @@ func readFile(path string) ([]byte, error) {
 }
 
 // read takes in a file and those that it includes, each once.
-func (l *loader) read(path string, depth int) error {
+func (l *loader) read(path string, depth int, content func(path string) ([]byte, error)) error {
 	absolute, err := filepath.Abs(path)
 	if err != nil || l.seen[absolute] {
 		return err
 	}
 	l.seen[absolute] = true
-	data, err := readFile(path)
+	data, err := content(path)
 	if err != nil {
 		return err
 	}
@@ -105,7 +105,7 @@ func (l *loader) include(n *source.Node, depth int) {
 			n.Fault("a release may have at most %d files", MaxFiles)
 			return
 		}
-		if err := l.read(path, depth); err != nil {
+		if err := l.read(path, depth, readFile); err != nil {
 			n.Fault("%v; the path is relative to this file", err)
 			l.unreadable = true
 		}

@@ -53,8 +53,17 @@ type Options struct {
 // Load reads the release whose main file is at path. If the files have faults,
 // the error is [source.Faults], with every one of them.
 func Load(path string, options Options) (*Release, error) {
+	data, err := readFile(path)
+	if err != nil {
+		return nil, err
+	}
+	return Parse(path, data, options)
+}
+
+// Parse is [Load] with data in place of what the main file holds.
+func Parse(path string, data []byte, options Options) (*Release, error) {
 	l := loader{Options: options, faults: &source.Faults{}, seen: map[string]bool{}}
-	if err := l.read(path, 0); err != nil {
+	if err := l.read(path, 0, func(string) ([]byte, error) { return data, nil }); err != nil {
 		return nil, err
 	}
 	return l.compile()

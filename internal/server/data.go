@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 
 	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/private"
 	"github.com/doorsill/doorsill/internal/store"
 )
 
@@ -47,7 +48,7 @@ func (s *Server) announce() (err error) {
 	if s.config.TLSCert != "" {
 		address.Certificate, err = filepath.Abs(s.config.TLSCert)
 	}
-	return cmp.Or(err, writeFile(filepath.Join(s.config.Data, addressFile), canon.Encode(address), true))
+	return cmp.Or(err, private.Replace(filepath.Join(s.config.Data, addressFile), canon.Encode(address)))
 }
 
 // OpenStore opens the PostgreSQL database at a URL or, with none, the SQLite one in the data folder.
@@ -66,22 +67,4 @@ func OpenStore(ctx context.Context, data, database string) (*store.Store, error)
 		}
 	}
 	return store.Open(ctx, database)
-}
-
-// writeFile writes a file that only its owner can read, whole or not at all. It
-// fails with [fs.ErrExist] if it may not replace one that is there.
-func writeFile(path string, content []byte, replace bool) error {
-	f, err := os.CreateTemp(filepath.Dir(path), ".new-*")
-	if err != nil {
-		return err
-	}
-	defer func() { _ = os.Remove(f.Name()) }()
-	_, err = f.Write(content)
-	if err = cmp.Or(err, f.Sync(), f.Close()); err != nil {
-		return err
-	}
-	if replace {
-		return os.Rename(f.Name(), path)
-	}
-	return os.Link(f.Name(), path)
 }

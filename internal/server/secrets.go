@@ -10,8 +10,10 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/authority"
 	"github.com/doorsill/doorsill/internal/kernel"
+	"github.com/doorsill/doorsill/internal/private"
 	"github.com/doorsill/doorsill/internal/signing"
 	"github.com/doorsill/doorsill/internal/store"
 )
@@ -24,13 +26,13 @@ func ReadAdminToken(data string) (string, error) {
 
 // ReplaceAdminToken gives person:admin a new token, and writes it to the data folder.
 func ReplaceAdminToken(ctx context.Context, db *store.Store, data string) error {
-	return authority.Bootstrap(ctx, db, true, func() (string, error) { return newAdminToken(data, true) })
+	return authority.Bootstrap(ctx, db, true, func() (string, error) { return newAdminToken(data, private.Replace) })
 }
 
-func newAdminToken(data string, replace bool) (string, error) {
+func newAdminToken(data string, write func(string, []byte) error) (string, error) {
 	const shortest = 24
 	path := filepath.Join(data, AdminTokenFile)
-	if err := writeFile(path, []byte(authority.NewToken(authority.PersonPrefix)+"\n"), replace); err != nil && !errors.Is(err, fs.ErrExist) {
+	if err := write(path, []byte(authority.NewToken(authority.PersonPrefix)+"\n")); err != nil && !errors.Is(err, fs.ErrExist) {
 		return "", err
 	}
 	token, err := ReadAdminToken(data)
@@ -44,7 +46,7 @@ func newAdminToken(data string, replace bool) (string, error) {
 // each replica's own file would lock the others' out.
 func (s *Server) bootstrap(ctx context.Context) error {
 	data := s.config.Data
-	if err := authority.Bootstrap(ctx, s.deployment.Store, false, func() (string, error) { return newAdminToken(data, false) }); err != nil {
+	if err := authority.Bootstrap(ctx, s.deployment.Store, false, func() (string, error) { return newAdminToken(data, private.Create) }); err != nil {
 		return err
 	}
 	token, _ := ReadAdminToken(data)
@@ -73,7 +75,7 @@ func ReadKeys(path string) (signing.Keys, error) {
 }
 
 // WriteKeys replaces a key file.
-func WriteKeys(path string, keys signing.Keys) error { return writeFile(path, keys.PEM(), true) }
+func WriteKeys(path string, keys signing.Keys) error { return private.Replace(path, keys.PEM()) }
 
 // loadKeys reads the key file, which it makes for a database that has never had one.
 func (s *Server) loadKeys(ctx context.Context) (signing.Keys, error) {
@@ -81,7 +83,7 @@ func (s *Server) loadKeys(ctx context.Context) (signing.Keys, error) {
 	var known []string
 	err := db.View(ctx, func(tx *store.Tx) error { known = tx.SigningKeys(); return nil })
 	if _, missing := os.Stat(path); err == nil && missing != nil && known == nil {
-		if err = writeFile(path, signing.Keys(nil).Rotated().PEM(), false); errors.Is(err, fs.ErrExist) {
+		if err = private.Create(path, signing.Keys(nil).Rotated().PEM()); errors.Is(err, fs.ErrExist) {
 			err = nil
 		}
 	}
@@ -97,4 +99,20 @@ func (s *Server) loadKeys(ctx context.Context) (signing.Keys, error) {
 			"where you keep it, or, if it is lost, run doorsill keys adopt", path)
 	}
 	return keys, err
+}
+
+// Issue makes a root grant, as the admin.
+func (s *Server) Issue(ctx context.Context, asked api.NewGrant) (api.Credential, error) {
+	return authority.Authority{Deployment: s.deployment}.Issue(ctx, api.Person{ID: kernel.Admin, Roles: []string{kernel.AdminRole}}, asked)
+}
+
+// Grant is the grant with this id, or nil.
+func (s *Server) Grant(ctx context.Context, id string) (grant *api.Grant, err error) {
+	err = s.deployment.Store.View(ctx, func(tx *store.Tx) error {
+		if g := tx.Grant(id); g != nil {
+			grant = &g.Grant
+		}
+		return nil
+	})
+	return grant, err
 }

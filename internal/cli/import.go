@@ -1,0 +1,218 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/connector"
+	"github.com/doorsill/doorsill/internal/connector/mcp"
+	"github.com/doorsill/doorsill/internal/server"
+	"github.com/doorsill/doorsill/internal/toolset"
+	"github.com/doorsill/doorsill/internal/wrap"
+)
+
+// importing is one run of import mcp.
+type importing struct {
+	*app
+	name, path, url string
+	env, headers    []string
+	accept          bool
+	only            []string
+	// folder is set if the file is that of a wrapped server.
+	folder wrap.Folder
+}
+
+func (a *app) importMCP() *cobra.Command {
+	c := &cobra.Command{
+		Use:   "mcp --name NAME [-- COMMAND...]",
+		Short: "Write contracts for an MCP server's tools, or review how they have changed",
+		Long: `Write a release with a contract for each tool of an MCP server, pinned by the
+digest of its definition. Reads are allowed, and all else waits for a person.
+
+Run again, it shows each tool that is new or has changed, and asks whether to accept
+it. Your edits stay. It exits 3 while some are still withheld.`,
+		Example: `  doorsill import mcp --name files -- npx -y @modelcontextprotocol/server-filesystem /srv/notes
+  doorsill import mcp --name hub --url https://mcp.example.com/mcp --header 'Authorization: Bearer ${{ env.HUB_TOKEN }}'
+  doorsill import mcp --name files     # review files.yaml, or the server wrapped under that name`,
+	}
+	m := importing{app: a}
+	c.Flags().Var(filled{&m.name}, "name", "the `name` that the server's connector and actions go by")
+	c.Flags().VarP(filled{&m.path}, "config", "c", "the `file` to write; else NAME.yaml, or that of the wrapped server")
+	c.Flags().Var(filled{&m.url}, "url", "the server's `URL`, in place of a command")
+	c.Flags().StringArrayVar(&m.headers, "header", nil, "a `header` for the URL, as in 'Authorization: Bearer ${{ env.TOKEN }}'; repeatable")
+	c.Flags().StringArrayVar(&m.env, "env", nil, "a `variable` for the command: NAME passes your own on, NAME=VALUE sets it; repeatable")
+	c.Flags().BoolVar(&m.accept, "accept", false, "accept what is shown, without asking")
+	c.Flags().StringSliceVar(&m.only, "tool", nil, "review only this `tool`; repeatable")
+	require(c, "name")
+	a.userDataFlag(c)
+	a.jsonFlag(c)
+	return a.does(c, func(ctx context.Context, command []string) error {
+		ctx, release := untilSignal(ctx)
+		defer release()
+		return m.run(ctx, command)
+	})
+}
+
+func (m *importing) run(ctx context.Context, command []string) error {
+	file, err := m.open(command)
+	if err != nil {
+		return err
+	}
+	r, err := file.Load()
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	call := wrap.Caller(ctx, r.Connectors[m.name])
+	if m.folder != "" { // only the client has the variables that the server is really run with
+		if seen, running := m.folder.Describe(ctx, m.name); running {
+			call = func(request canon.Object) connector.Outcome {
+				if request["describe"] == nil {
+					return connector.Outcome{Delivery: connector.NotSent}
+				}
+				return seen
+			}
+		}
+	}
+	review, err := file.Review(call)
+	if err != nil {
+		return err
+	}
+	if len(command) > 0 {
+		review.Relocate()
+	}
+	return m.decide(ctx, file, review, len(command) > 0 || m.url != "" || m.env != nil || m.headers != nil)
+}
+
+func (m *importing) open(command []string) (*toolset.File, error) {
+	reach, err := m.reach(command)
+	if err = cmp.Or(toolset.CheckName(m.name), err); err != nil {
+		return nil, usageError{err}
+	}
+	given := len(command) > 0 || m.url != ""
+	folder, _ := m.userFolder() // without a home, nothing is wrapped
+	if m.path == "" {
+		if m.path = m.name + ".yaml"; exists(folder.File(m.name)) && !exists(m.path) && (!given || m.userData != "") {
+			m.path = folder.File(m.name)
+		}
+	}
+	options := server.ReleaseOptions(mcp.Options{Environ: m.Environ, Log: m.log()})
+	if here, err := os.Stat(m.path); err == nil {
+		if wrapped, err := os.Stat(folder.File(m.name)); err == nil && os.SameFile(here, wrapped) {
+			m.folder, options = folder, wrap.Options(m.Environ, m.log())
+		}
+	}
+	file, err := toolset.Open(m.path, m.name, options)
+	switch {
+	case err != nil:
+		return nil, err
+	case file.New && !given:
+		return nil, usage("there is no %s, and no server is wrapped as %s; give its command after --, or its --url", m.path, m.name)
+	}
+	file.Reach(reach)
+	return file, nil
+}
+
+func exists(path string) bool { _, err := os.Stat(path); return err == nil }
+
+func (m *importing) reach(command []string) (toolset.Reach, error) {
+	dir, err := os.Getwd()
+	r := toolset.Command(command, dir)
+	r.URL, r.Env, r.Headers = m.url, map[string]string{}, map[string]string{}
+	if len(command) > 0 && m.url != "" {
+		return r, usage("give a command or --url, not both")
+	}
+	for _, entry := range m.env {
+		name, value, sets := strings.Cut(entry, "=")
+		r.Env[name] = when(sets, value) + when(!sets, "${{ env."+name+" }}")
+	}
+	for _, header := range m.headers {
+		name, value, is := strings.Cut(header, ":")
+		if r.Headers[strings.TrimSpace(name)] = strings.TrimSpace(value); !is {
+			return r, usage("a --header must read NAME: VALUE")
+		}
+	}
+	return r, err
+}
+
+// decide shows each difference, and takes in those that are accepted. A first import is reviewed as a file, so it asks nothing.
+func (m *importing) decide(ctx context.Context, file *toolset.File, review *toolset.Review, changed bool) error {
+	first, accepted, withheld := file.New, []string{}, 0
+	if m.only != nil {
+		review.Differences = slices.DeleteFunc(review.Differences, func(d toolset.Difference) bool { return !slices.Contains(m.only, d.Tool) })
+	}
+	for _, d := range review.Differences {
+		if !first && !m.json {
+			m.showDifference(d)
+		}
+		if d.Accept != nil && (first || m.accept || !m.json && m.onTerminal() && m.agrees("Accept it?")) {
+			d.Accept()
+			accepted = append(accepted, d.Tool)
+		} else if d.Accept != nil {
+			withheld++
+		}
+	}
+	if changed || len(accepted) > 0 {
+		if err := file.Save(); err != nil {
+			return err
+		}
+		if m.folder != "" {
+			if err := m.folder.Reload(ctx, m.name); err != nil {
+				return err
+			}
+		}
+	}
+	m.show(struct {
+		File string `json:"file"`
+		*toolset.Review
+		Accepted []string `json:"accepted"`
+	}{file.Path, review, accepted}, func() { m.conclude(review, first, len(accepted), withheld) })
+	if withheld > 0 {
+		return exitOpen
+	}
+	return nil
+}
+
+func (m *importing) showDifference(d toolset.Difference) {
+	m.out.Line("%s: %s", d.Tool, d.Status)
+	m.out.Field("  action", when(d.Action != "", d.Action+", "+handling(d)))
+	m.out.Field("  notes", d.Notes...)
+	m.out.Field("  definition", strings.FieldsFunc(d.Diff, func(r rune) bool { return r == '\n' })...)
+	m.out.Gap()
+}
+
+func handling(d toolset.Difference) string {
+	switch {
+	case d.Accept == nil:
+		return "withheld"
+	case d.Status == toolset.Changed:
+		return d.Effect
+	case d.Effect == "read":
+		return "a read, allowed"
+	}
+	return "needs approval" + when(d.Verifies, ", is read back")
+}
+
+func (m *importing) conclude(review *toolset.Review, first bool, accepted, withheld int) {
+	switch {
+	case first:
+		m.out.Table(slices.Concat([][]string{{"TOOL", "ACTION", "HANDLING", "NOTES"}}, each(review.Differences, func(d toolset.Difference) []string {
+			return []string{d.Tool, d.Action, handling(d), strings.Join(d.Notes, "; ")}
+		})))
+		m.out.Gap()
+		m.out.Line("Wrote %s to %s%s.", count(accepted, "action"), m.path, prefixed(", with the pack ", review.Pack))
+		m.out.Line("Review it, since a server's word on what only reads is not proof. Then serve it with --config, or include it in a release.")
+	case accepted == 0 && withheld == 0:
+		m.out.Line("There is nothing to accept in %s.", m.path)
+	case withheld > 0:
+		m.out.Line("Accepted %d; still withheld: %d. To accept without being asked, add --accept.", accepted, withheld)
+	default:
+		m.out.Line("Accepted %d into %s.%s", accepted, m.path, when(m.folder == "", " A running server takes it up on SIGHUP."))
+	}
+}

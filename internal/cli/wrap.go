@@ -1,0 +1,119 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/doorsill/doorsill/internal/server"
+	"github.com/doorsill/doorsill/internal/toolset"
+	"github.com/doorsill/doorsill/internal/wrap"
+)
+
+func (a *app) wrap() *cobra.Command {
+	c := &cobra.Command{
+		Use:   "wrap --name NAME -- COMMAND...",
+		Short: "Put Doorsill in front of an MCP server, in a client's config",
+		Long: `Run an MCP server behind Doorsill. This is the command that goes into the config
+of Claude Desktop, Claude Code, Cursor or VS Code, in front of the server's own.
+
+Its first run pins the server's tools in a file that you can edit. Reads pass, and
+every other call waits for doorsill approve. All wraps share one record and one
+inbox, kept by a background server that doorsill stop ends.`,
+		Example: "  doorsill wrap --name files -- npx -y @modelcontextprotocol/server-filesystem ~/notes",
+	}
+	var w wrap.Wrap
+	c.Flags().SetInterspersed(false) // what follows the command's first word is its own
+	c.Flags().Var(filled{&w.Name}, "name", "the `name` that the server's file and actions go by")
+	require(c, "name")
+	holdFlag(c, &w.Hold)
+	a.userDataFlag(c)
+	return a.does(c, func(ctx context.Context, command []string) (err error) {
+		if err := toolset.CheckName(w.Name); err != nil {
+			return usageError{err}
+		}
+		if w.Folder, err = a.userFolder(); err != nil {
+			return err
+		}
+		ctx, release := untilSignal(ctx)
+		defer release()
+		// A client that has gone must not end us before a send has been read back. Ignoring the signal would pass to the upstream.
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+		w.Command, w.Environ, w.Version, w.Log = command, a.Environ, build().Version, a.log()
+		w.Approve = "doorsill approve" + when(w.Folder != wrap.UserFolder(a.env), " --data "+shellWord(string(w.Folder)))
+		return w.Run(ctx, a.Stdin, a.Stdout)
+	})
+}
+
+var bareWord = regexp.MustCompile(`^[\w./:@+-]+$`)
+
+func shellWord(text string) string {
+	if bareWord.MatchString(text) {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}
+
+func (a *app) userDataFlag(c *cobra.Command) {
+	c.Flags().Var(filled{&a.userData}, "data", "the data `folder`, or DOORSILL_DATA; else the user's own")
+}
+
+// userFolder is the data folder of wraps.
+func (a *app) userFolder() (wrap.Folder, error) {
+	folder := cmp.Or(a.userData, a.env("DOORSILL_DATA"), string(wrap.UserFolder(a.env)))
+	if folder == "" {
+		return "", usage("HOME is not set, so name a data folder with --data")
+	}
+	if rest, is := strings.CutPrefix(folder, "~/"); is && a.env("HOME") != "" { // a client's config has no shell
+		folder = filepath.Join(a.env("HOME"), rest)
+	}
+	absolute, err := filepath.Abs(folder)
+	return wrap.Folder(absolute), err
+}
+
+func (a *app) stop() *cobra.Command {
+	c := &cobra.Command{
+		Use:   "stop",
+		Short: "End the background server that wrap started",
+		Long: `End the background server that wrap started, once its sends have finished. Nothing
+is lost. The next call through a wrap, or doorsill approve, starts it again.`,
+	}
+	a.userDataFlag(c)
+	return a.does(c, func(ctx context.Context, _ []string) error {
+		folder, err := a.userFolder()
+		if err != nil {
+			return err
+		}
+		switch err := folder.Stop(ctx); {
+		case errors.Is(err, wrap.ErrNotRunning):
+			a.out.Whole("Nothing runs in the background for %s.", folder)
+		case err != nil:
+			return err
+		default:
+			a.out.Line("The background server has stopped.")
+		}
+		return nil
+	})
+}
+
+func (a *app) background() *cobra.Command {
+	c := &cobra.Command{Use: wrap.BackgroundCommand, Short: "Be the background server of wrap", Hidden: true}
+	a.userDataFlag(c)
+	return a.does(c, func(ctx context.Context, _ []string) error {
+		folder, err := a.userFolder()
+		if err != nil {
+			return err
+		}
+		ctx, release := untilSignal(ctx)
+		defer release()
+		return folder.Host(ctx, server.Config{Environ: a.Environ, Version: build().Version, Log: a.log()})
+	})
+}

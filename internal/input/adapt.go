@@ -1,0 +1,167 @@
+package input
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
+
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/source"
+)
+
+// Adapt makes an input of a schema that somebody else wrote, in any draft, and
+// says what it had to change. It only ever lets more through, since whoever
+// wrote the schema still checks the arguments.
+func Adapt(foreign any) (schema canon.Object, changes []string, err error) {
+	if foreign == nil {
+		foreign = canon.Object{"properties": canon.Object{}}
+	}
+	for _, defaults := range []bool{true, false} {
+		a := adapter{defaults: defaults}
+		schema, _ = canon.Value(foreign).(canon.Object)
+		if schema == nil || schema["type"] != nil && !slices.Contains(oneOrMore(schema["type"]), "object") {
+			return nil, nil, errors.New("its arguments are not an object")
+		}
+		a.flatten(schema)
+		a.adapt(schema)
+		var faults source.Faults
+		if Compile(source.FromValue("", schema, &faults)); !faults.Fatal() {
+			return schema, slices.Compact(slices.Sorted(slices.Values(a.changes))), nil
+		}
+		err = fmt.Errorf("its schema cannot be used: %s %s", faults[0].Field, faults[0].Message)
+	}
+	return nil, nil, err
+}
+
+type adapter struct {
+	defaults bool // they are kept
+	changes  []string
+}
+
+func (a *adapter) drop(schema canon.Object, keyword string) {
+	if _, has := schema[keyword]; has {
+		delete(schema, keyword)
+		a.changes = append(a.changes, fmt.Sprintf("dropped %.40s", keyword))
+	}
+}
+
+func oneOrMore(v any) []any {
+	if list, is := v.([]any); is || v == nil {
+		return list
+	}
+	return []any{v}
+}
+
+// flatten leaves a root that is a plain object, since some providers take no other.
+func (a *adapter) flatten(root canon.Object) {
+	properties, declared := root["properties"].(canon.Object)
+	var lifted []canon.Object
+	if ref, _ := root["$ref"].(string); strings.HasPrefix(ref, "#/$defs/") || strings.HasPrefix(ref, "#/definitions/") {
+		lifted = document(root).conjuncts(canon.Object{"$ref": ref})
+	}
+	for _, branch := range slices.Concat(lifted, under(root, "allOf"), choices(root)) {
+		more, has := branch["properties"].(canon.Object)
+		if properties == nil {
+			properties = canon.Object{}
+		}
+		if declared = declared || has; !has && (branch["$ref"] != nil || branch["required"] == nil) {
+			root["additionalProperties"] = true
+		}
+		for name, property := range more {
+			if other, twice := properties[name]; twice && canon.Text(other) != canon.Text(property) {
+				property = canon.Object{"anyOf": []any{other, property}}
+			}
+			properties[name] = canon.Value(property)
+		}
+	}
+	for _, keyword := range []string{"$ref", "allOf", "anyOf", "oneOf", "not", "enum"} {
+		a.drop(root, keyword)
+	}
+	if root["type"], root["properties"] = "object", properties; properties == nil {
+		root["properties"] = canon.Object{}
+	}
+	if !declared && root["additionalProperties"] == nil {
+		root["additionalProperties"] = true
+	}
+}
+
+func (a *adapter) adapt(schema canon.Object) {
+	a.modernise(schema)
+	for keyword, value := range maps.Clone(schema) {
+		if keyword == "$schema" || keyword == "default" && value == nil { // neither says anything here
+			delete(schema, keyword)
+		} else if !a.takes(keyword, value) {
+			a.drop(schema, keyword)
+		}
+	}
+	properties, declared := schema["properties"].(canon.Object)
+	for _, name := range oneOrMore(schema["required"]) {
+		if name, is := name.(string); is && declared && properties[name] == nil {
+			properties[name] = canon.Object{}
+		}
+	}
+	if slices.Contains(oneOrMore(schema["type"]), "array") && schema["items"] == nil {
+		schema["items"] = canon.Object{} // some providers refuse a list without it
+	}
+	for keyword := range schema {
+		for _, inner := range under(schema, keyword) {
+			if free, is := inner["properties"].(canon.Object); is && len(free) == 0 && inner["additionalProperties"] == nil {
+				inner["additionalProperties"] = true // it stands for any object
+			}
+			a.adapt(inner)
+		}
+	}
+}
+
+// modernise respells what older drafts and OpenAPI say in other words.
+func (a *adapter) modernise(schema canon.Object) {
+	if schema["nullable"] == true && schema["type"] != nil {
+		schema["type"] = canon.Set(append(oneOrMore(schema["type"]), "null"))
+	}
+	delete(schema, "nullable")
+	if items, isTuple := schema["items"].([]any); isTuple {
+		schema["prefixItems"] = items
+		delete(schema, "items")
+	}
+	for exclusive, bound := range map[string]string{"exclusiveMinimum": "minimum", "exclusiveMaximum": "maximum"} {
+		if schema[exclusive] == true && schema[bound] != nil {
+			schema[exclusive] = schema[bound]
+		}
+	}
+}
+
+// takes reports whether a keyword can stay as it is.
+func (a *adapter) takes(keyword string, value any) bool {
+	text, _ := value.(string)
+	_, isBool := value.(bool)
+	switch keyword {
+	case "default":
+		return a.defaults
+	case "format":
+		return text != "money" && slices.Contains(formats, text)
+	case "pattern":
+		_, err := regexp.Compile(text)
+		return err == nil
+	case "type":
+		return !slices.ContainsFunc(oneOrMore(value), func(name any) bool { return !slices.Contains(jsonTypes, canon.Text(name)) || name == nil })
+	case "required", "exclusiveMinimum", "exclusiveMaximum":
+		return !isBool && value != nil
+	}
+	return value != nil && (slices.Contains(keywords, keyword) || isExtension(keyword)) || keyword == "const"
+}
+
+// Usable reports whether a schema is one that a client can check a value against.
+func Usable(schema canon.Object) bool {
+	compiler := jsonschema.NewCompiler()
+	compiler.UseLoader(jsonschema.SchemeURLLoader{}) // the default one reads files
+	if compiler.AddResource(location, schema) != nil {
+		return false
+	}
+	_, err := compiler.Compile(location)
+	return err == nil
+}

@@ -1,0 +1,193 @@
+// Package toolset owns the file that pins the tools of one MCP server: it writes
+// a contract for each, finds how the server has come to differ, and takes in what
+// a person accepts. The file is a release like any other, and its user may edit it.
+package toolset
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/connector/mcp"
+	"github.com/doorsill/doorsill/internal/private"
+	"github.com/doorsill/doorsill/internal/release"
+)
+
+// File is the file of one server, as it is being edited.
+type File struct {
+	Path string
+	// Name is that of its connector, and starts the names of its actions.
+	Name string
+	// New says that there is no such file yet.
+	New bool
+
+	options  release.Options
+	document *yaml.Node
+	root     mapping
+	lock     lock
+}
+
+// lock is what was accepted, kept beside the file so that a change can be shown as a difference.
+type lock struct {
+	Pack   string              `json:"pack,omitempty"`
+	Values map[string]string   `json:"values,omitempty"`
+	Tools  map[string]mcp.Tool `json:"tools"`
+	// Methods are those for resources and prompts that have been given an action.
+	Methods []string `json:"methods,omitempty"`
+}
+
+var names = regexp.MustCompile(`^[A-Za-z][\w-]{0,39}$`)
+
+// CheckName refuses what cannot name a server.
+func CheckName(name string) error {
+	if !names.MatchString(name) {
+		return fmt.Errorf("the name %.60q must start with a letter, and have up to 40 letters, digits, _ and -", name)
+	}
+	return nil
+}
+
+const starter = `# The tools of the MCP server %[1]s, each pinned as it was when it was imported. This file is yours to edit.
+# A tool that is new or has changed is withheld until "doorsill import mcp --name %[1]s" has shown it and you accept.
+version: 1
+connectors:
+  %[1]q:
+    mcp: {}
+# To let a tool run without asking, move its name to the rule that allows. To forbid it, remove its name.
+policy: []
+actions: {}
+`
+
+// Open reads the file at path, or starts one. A faulty one is [source.Faults].
+func Open(path, name string, options release.Options) (*File, error) {
+	f := &File{Path: path, Name: name, options: options, document: new(yaml.Node)}
+	text, err := os.ReadFile(path)
+	if f.New = errors.Is(err, fs.ErrNotExist); f.New {
+		text, err = fmt.Appendf(nil, starter, name), nil
+	} else if err == nil {
+		err = cmp.Or(f.check(text), f.readLock())
+	}
+	if err = cmp.Or(err, CheckName(name), yaml.Unmarshal(text, f.document)); err != nil {
+		return nil, err
+	}
+	if f.root = (mapping{f.document.Content[0]}); f.settings().Node == nil {
+		return nil, fmt.Errorf("%s has no mcp connector named %s", path, name)
+	}
+	if f.lock.Tools == nil {
+		f.lock.Tools = map[string]mcp.Tool{}
+	}
+	return f, nil
+}
+
+func (f *File) lockPath() string {
+	return strings.TrimSuffix(f.Path, filepath.Ext(f.Path)) + ".lock.json"
+}
+
+func (f *File) readLock() error {
+	text, err := os.ReadFile(f.lockPath())
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err = cmp.Or(err, canon.Decode(text, &f.lock)); err != nil {
+		return fmt.Errorf("%s cannot be read: %w; without it, a changed tool is shown whole", f.lockPath(), err)
+	}
+	return nil
+}
+
+func (f *File) check(text []byte) error {
+	options := f.options
+	options.Lenient = true
+	r, err := release.Parse(f.Path, text, options)
+	if err == nil {
+		r.Close()
+	}
+	return err
+}
+
+func (f *File) settings() mapping { return f.root.in("connectors").in(f.Name).in(mcp.Name) }
+
+// Reach is how a server is reached. Env and Headers may hold templates.
+type Reach struct {
+	Command      []string
+	Dir, URL     string
+	Env, Headers map[string]string
+}
+
+// Command is the reach of a command that is run from dir. The folder is part of
+// it only if a word of the command is a path that starts there.
+func Command(argv []string, dir string) Reach {
+	for n, word := range argv {
+		_, value, _ := strings.Cut(word, "=")
+		for _, path := range []string{word, value} {
+			if _, err := os.Stat(filepath.Join(dir, path)); err == nil && path != "" && !filepath.IsAbs(path) && (n > 0 || filepath.Base(path) != path) {
+				return Reach{Command: argv, Dir: dir}
+			}
+		}
+	}
+	return Reach{Command: argv}
+}
+
+// Reach sets how the server is reached, and reports whether that is a change.
+func (f *File) Reach(r Reach) (changed bool) {
+	s := f.settings()
+	before := s.value()
+	var command []any
+	for _, word := range r.Command {
+		command = append(command, literal(word))
+	}
+	if command != nil || r.URL != "" {
+		s.setOrRemove("command", command, command != nil)
+		s.setOrRemove("dir", literal(r.Dir), r.Dir != "")
+		s.setOrRemove("url", r.URL, r.URL != "")
+	}
+	for field, entries := range map[string]map[string]string{"env": r.Env, "headers": r.Headers} {
+		for _, name := range canon.Keys(entries) {
+			s.make(field).set(name, entries[name])
+		}
+	}
+	if f.New {
+		s.set("timeout", "60s") // as long as most clients wait
+		s.Style, f.root.in("connectors").Content[0].Style = 0, 0
+	}
+	return canon.Text(before) != canon.Text(s.value())
+}
+
+// literal keeps text from being read as a template.
+func literal(text string) string { return strings.ReplaceAll(text, "${{", `${{ "${{" }}`) }
+
+// Load is the release as the file stands now, saved or not.
+func (f *File) Load() (*release.Release, error) {
+	text, err := dump(f.document)
+	if err != nil {
+		return nil, err
+	}
+	return release.Parse(f.Path, text, f.options)
+}
+
+// Save writes the file and its lock, unless that would leave it faulty.
+func (f *File) Save() error {
+	text, err := dump(f.document)
+	if err = cmp.Or(err, f.check(text)); err != nil { // its lines are not those of the file, so it is no source.Faults
+		return fmt.Errorf("%s is left as it was, because it would become faulty: %s", f.Path, err.Error())
+	}
+	var locked bytes.Buffer
+	_ = json.Indent(&locked, canon.Encode(f.lock), "", "  ") // it is JSON
+	if err := os.MkdirAll(filepath.Dir(f.Path), 0o700); err != nil {
+		return err
+	}
+	// The pins go first: a lock that is ahead of them would hide a difference.
+	if err := private.Replace(f.Path, text); err != nil {
+		return err
+	}
+	f.New = false
+	return private.Replace(f.lockPath(), append(locked.Bytes(), '\n'))
+}

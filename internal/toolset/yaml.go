@@ -1,0 +1,168 @@
+package toolset
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+
+	"github.com/doorsill/doorsill/internal/canon"
+)
+
+// mapping edits a YAML mapping in place, so that its comments and its order last. The zero mapping has nothing.
+type mapping struct{ *yaml.Node }
+
+func newMapping() mapping { return mapping{&yaml.Node{Kind: yaml.MappingNode}} }
+
+// index is that of a key, or -1.
+func (m mapping) index(key string) int {
+	for i := 0; m.Node != nil && m.Kind == yaml.MappingNode && i < len(m.Content); i += 2 {
+		if m.Content[i].Value == key {
+			return i
+		}
+	}
+	return -1
+}
+
+func (m mapping) in(key string) mapping {
+	if i := m.index(key); i >= 0 {
+		return mapping{m.Content[i+1]}
+	}
+	return mapping{}
+}
+
+func (m mapping) text(key string) string {
+	if value := m.in(key); value.Node != nil {
+		return value.Value
+	}
+	return ""
+}
+
+func (m mapping) each(visit func(key string, value mapping)) {
+	for i := 0; m.Node != nil && m.Kind == yaml.MappingNode && i < len(m.Content); i += 2 {
+		visit(m.Content[i].Value, mapping{m.Content[i+1]})
+	}
+}
+
+// walk visits this node and every one under it.
+func (m mapping) walk(visit func(mapping)) {
+	if m.Node == nil {
+		return
+	}
+	visit(m)
+	for _, inner := range m.Content {
+		mapping{inner}.walk(visit)
+	}
+}
+
+func (m mapping) set(key string, value any) {
+	if i := m.index(key); i >= 0 {
+		m.Content[i+1] = node(value)
+	} else {
+		m.Content, m.Style = append(m.Content, node(key), node(value)), 0
+	}
+}
+
+func (m mapping) setOrRemove(key string, value any, keep bool) {
+	if i := m.index(key); keep {
+		m.set(key, value)
+	} else if i >= 0 {
+		m.Content = slices.Delete(m.Content, i, i+2)
+	}
+}
+
+// make is the mapping under a key, which it adds if need be.
+func (m mapping) make(key string) mapping {
+	if inner := m.in(key); inner.Node == nil || inner.Kind != yaml.MappingNode {
+		m.set(key, newMapping())
+	}
+	return m.in(key)
+}
+
+// list is the list under a key, which it adds if need be.
+func (m mapping) list(key string) *yaml.Node {
+	switch inner := m.in(key); {
+	case inner.Node == nil || inner.ShortTag() == "!!null":
+		m.set(key, []any{})
+	case inner.Kind != yaml.SequenceNode: // one item may stand alone
+		m.set(key, []any{inner})
+	}
+	m.in(key).Style = 0
+	return m.in(key).Node
+}
+
+// order puts these keys first, in this order.
+func (m mapping) order(keys ...string) {
+	pairs := slices.Collect(slices.Chunk(m.Content, 2))
+	rank := func(pair []*yaml.Node) uint { return uint(slices.Index(keys, pair[0].Value)) }
+	slices.SortStableFunc(pairs, func(a, b []*yaml.Node) int { return cmp.Compare(rank(a), rank(b)) })
+	m.Content = slices.Concat(pairs...)
+}
+
+func (m mapping) value() (v any) {
+	_ = m.Decode(&v) // it has been loaded as a release
+	return v
+}
+
+// node spells a plain value.
+func node(v any) *yaml.Node {
+	switch v := v.(type) {
+	case mapping:
+		return v.Node
+	case canon.Object:
+		m := newMapping()
+		for _, key := range canon.Keys(v) {
+			m.set(key, v[key])
+		}
+		m.order("type", "description", "required")
+		return m.Node
+	case []any:
+		list := &yaml.Node{Kind: yaml.SequenceNode, Style: yaml.FlowStyle}
+		for _, item := range v {
+			if list.Content = append(list.Content, node(item)); list.Content[len(list.Content)-1].Kind != yaml.ScalarNode {
+				list.Style = 0
+			}
+		}
+		return list
+	case string:
+		scalar := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: v}
+		if _, err := strconv.ParseFloat(v, 64); err == nil || v == "<<" || strings.TrimLeft(v, " \t\n") != v {
+			scalar.Style = yaml.DoubleQuotedStyle
+		}
+		return scalar
+	}
+	return &yaml.Node{Kind: yaml.ScalarNode, Value: canon.Text(v)}
+}
+
+// expanded is a copy with no anchor, alias, merge or comment.
+func expanded(n *yaml.Node) mapping {
+	if n.Kind == yaml.AliasNode {
+		return expanded(n.Alias)
+	}
+	out := mapping{&yaml.Node{Kind: n.Kind, Style: n.Style &^ yaml.FoldedStyle, Tag: n.Tag, Value: n.Value}}
+	if n.Kind != yaml.MappingNode {
+		for _, item := range n.Content {
+			out.Content = append(out.Content, expanded(item).Node)
+		}
+		return out
+	}
+	mapping{n}.each(func(key string, value mapping) {
+		if key == "<<" {
+			expanded(value.Node).each(func(key string, value mapping) { out.set(key, value) })
+		} else {
+			out.set(key, expanded(value.Node))
+		}
+	})
+	return out
+}
+
+// paragraphs finds a line that is no comment, before a top-level field or an action.
+var paragraphs = regexp.MustCompile(`(?m)^( *[^#\s].*[^:\n]\n)((?: {0,2}#.*\n)*(?:\w+| {2}[\w-]+\.[\w.-]+):)`)
+
+func dump(n *yaml.Node) ([]byte, error) {
+	text, err := yaml.Dump(n, yaml.WithIndent(2), yaml.WithCompactSeqIndent(false), yaml.WithLineWidth(-1), yaml.WithQuotePreference(yaml.QuoteSingle))
+	return paragraphs.ReplaceAll(text, []byte("$1\n$2")), err
+}

@@ -1,0 +1,83 @@
+package wrap
+
+import (
+	"context"
+	"os"
+	"slices"
+
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/connector/mcp"
+	"github.com/doorsill/doorsill/internal/private"
+	"github.com/doorsill/doorsill/internal/release"
+	"github.com/doorsill/doorsill/internal/server"
+)
+
+// compose governs by the wrapped files as they are now, and says why that of one
+// name is left out, if it is. A faulty file must not stop the other servers.
+func (h *host) compose(ctx context.Context, name string) error {
+	h.composing.Lock()
+	defer h.composing.Unlock()
+	names, files := h.names(), canon.Object{}
+	for _, other := range names {
+		text, _ := os.ReadFile(h.File(other)) // loading it says why not
+		files[other] = string(text)
+	}
+	if digest := canon.Digest("wrapped", files); digest != h.composed {
+		h.leftOut = map[string]error{}
+		if err := h.governByMost(ctx, names, name); err != nil {
+			return err
+		}
+		for other, why := range h.leftOut {
+			h.config.Log.Error("a wrapped server is left out", "name", other, "why", why)
+		}
+		h.composed = digest
+	}
+	return h.leftOut[name]
+}
+
+func (h *host) governByMost(ctx context.Context, names []string, suspect string) error {
+	err := h.govern(ctx, names)
+	if err == nil {
+		return nil
+	}
+	options := server.ReleaseOptions(mcp.Options{Environ: h.config.Environ})
+	options.Lenient = true
+	names = slices.DeleteFunc(names, func(name string) bool {
+		r, err := release.Load(h.File(name), options)
+		if err != nil {
+			h.leftOut[name] = err
+			return true
+		}
+		r.Close()
+		return false
+	})
+	if err = h.govern(ctx, names); err == nil {
+		return nil
+	}
+	// Each is sound alone, so one clashes with another, or with the record.
+	for _, name := range slices.Concat([]string{suspect}, names) {
+		if without := slices.DeleteFunc(slices.Clone(names), func(other string) bool { return other == name }); len(without) < len(names) && h.govern(ctx, without) == nil {
+			h.leftOut[name] = err
+			return nil
+		}
+	}
+	return err
+}
+
+// govern starts or reloads the server with the files of these names.
+func (h *host) govern(ctx context.Context, names []string) (err error) {
+	include := []any{}
+	for _, name := range names {
+		include = append(include, wrappedDir+"/"+name+".yaml")
+	}
+	main := "# Written by doorsill wrap, whenever a file under " + wrappedDir + " changes. Edit those.\nversion: 1\ninclude: " + canon.Text(include) + "\n"
+	if err := private.Replace(h.config.Release, []byte(main)); err != nil {
+		return err
+	}
+	if h.server == nil {
+		h.server, err = server.Start(ctx, h.config)
+	} else {
+		_, err = h.server.Reload(ctx)
+	}
+	return err
+}

@@ -1,0 +1,167 @@
+package wrap
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"net/rpc"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/client"
+	"github.com/doorsill/doorsill/internal/door/mcp"
+	"github.com/doorsill/doorsill/internal/release"
+)
+
+// link is a wrap's tie to the background server: a grant at its agent door, and a line back.
+// It is an [mcp.Boundary] that takes up an edited file, and starts a server that has gone, before each request.
+type link struct {
+	Wrap
+	options release.Options
+	carrier Carrier
+	up      atomic.Bool
+	// moved says that the catalogue may have changed since the door last took it.
+	moved atomic.Bool
+
+	mu       sync.Mutex
+	hello    hello
+	door     client.Agent
+	line     *conn
+	releases []*release.Release
+	stamp    string // of the file that was last loaded
+	fault    error  // why that file does not govern
+	closed   bool
+}
+
+func newLink(w Wrap, h hello) *link {
+	return &link{Wrap: w, hello: h, options: Options(w.Environ, w.Log), door: client.Agent{HTTP: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 16}}}}
+}
+
+func (l *link) asking(op string) hello {
+	h := l.hello
+	h.Op = op
+	return h
+}
+
+func (l *link) agent(ctx context.Context) (client.Agent, error) { return l.ready(ctx, true) }
+
+func (l *link) ready(ctx context.Context, start bool) (client.Agent, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.closed {
+		return l.door, context.Canceled
+	}
+	ctx = context.WithoutCancel(ctx) // what is found here holds for later requests too
+	stamp := "missing"
+	if info, err := os.Stat(l.Folder.File(l.Name)); err == nil {
+		stamp = fmt.Sprint(info.ModTime().UnixNano(), info.Size())
+	}
+	if stamp != l.stamp {
+		if l.stamp, l.fault = stamp, l.load(); l.fault == nil && l.up.Load() {
+			l.fault = l.Folder.Reload(ctx, l.Name)
+		}
+		l.moved.Store(true)
+	}
+	err := l.fault
+	if err == nil && !l.up.Load() && start {
+		err = l.Folder.Start(ctx, l.Environ)
+	}
+	if err == nil && !l.up.Load() {
+		err = l.attach(ctx)
+	}
+	return l.door, err
+}
+
+func (l *link) load() error {
+	r, err := release.Load(l.Folder.File(l.Name), l.options)
+	if err != nil {
+		return err
+	}
+	c := r.Connectors[l.Name]
+	if c == nil || !c.Carried() {
+		r.Close()
+		return fmt.Errorf("%s must have a connector named %s that can be run here: %w", l.Folder.File(l.Name), l.Name, r.Warnings)
+	}
+	if was := l.carrier.connector.Swap(c); was != nil {
+		time.AfterFunc(was.Timeout, l.releases[len(l.releases)-1].Close)
+	}
+	l.releases = append(l.releases, r)
+	return nil
+}
+
+func (l *link) attach(ctx context.Context) error {
+	line, w, err := l.Folder.ask(ctx, l.asking(opAttach))
+	if err != nil {
+		return err
+	}
+	l.line, l.hello.Grant, l.door.URL, l.door.Token = line, w.Grant, w.URL, cmp.Or(w.Token, l.door.Token)
+	line.ended = sync.OnceFunc(func() { l.up.Store(false) })
+	calls := rpc.NewServer()
+	l.up.Store(true)
+	err = calls.Register(&l.carrier)
+	go calls.ServeConn(line)
+	return err
+}
+
+// watch takes up an edit, and a background server that somebody else has started, while the client is idle.
+func (l *link) watch(ctx context.Context, door *mcp.Door) {
+	for l.moved.Store(false); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(time.Second):
+		}
+		if _, err := l.ready(ctx, false); err == nil && l.moved.Swap(false) {
+			_ = door.Refresh(ctx) // the next list says why not
+		}
+	}
+}
+
+func (l *link) close() {
+	l.carrier.drain()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.closed = true; l.line != nil {
+		_ = l.line.Close()
+	}
+	for _, r := range l.releases {
+		r.Close()
+	}
+}
+
+// through makes a request of the agent door. If the link is not ready, it is certain that nothing was asked.
+func through[T any](ctx context.Context, l *link, request func(client.Agent) (T, error)) (reply T, err error) {
+	agent, err := l.agent(ctx)
+	if err != nil {
+		return reply, &api.Problem{Status: http.StatusFailedDependency, Detail: "the user must put this right first: " + err.Error()}
+	}
+	return request(agent)
+}
+
+func (l *link) Actions(ctx context.Context) (api.Catalogue, error) {
+	return through(ctx, l, func(a client.Agent) (api.Catalogue, error) { return a.Actions(ctx) })
+}
+
+func (l *link) ReadState(ctx context.Context, query api.StateQuery) (api.Snapshot, error) {
+	return through(ctx, l, func(a client.Agent) (api.Snapshot, error) { return a.ReadState(ctx, query) })
+}
+
+func (l *link) Propose(ctx context.Context, p api.Proposal, options client.Options) (api.Decision, error) {
+	return through(ctx, l, func(a client.Agent) (api.Decision, error) { return a.Propose(ctx, p, options) })
+}
+
+func (l *link) Intent(ctx context.Context, id string, wait time.Duration) (api.Intent, error) {
+	return through(ctx, l, func(a client.Agent) (api.Intent, error) { return a.Intent(ctx, id, wait) })
+}
+
+func (l *link) Cancel(ctx context.Context, id string) (api.Intent, error) {
+	return through(ctx, l, func(a client.Agent) (api.Intent, error) { return a.Cancel(ctx, id) })
+}
+
+func (l *link) Unresolved(ctx context.Context, page client.Page) (api.IntentPage, error) {
+	return through(ctx, l, func(a client.Agent) (api.IntentPage, error) { return a.Unresolved(ctx, page) })
+}
