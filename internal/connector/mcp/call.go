@@ -1,122 +1,88 @@
 package mcp
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
-	"fmt"
 	nethttp "net/http"
 	"strings"
-	"time"
-
-	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/canon"
 	"github.com/doorsill/doorsill/internal/connector"
 )
 
-func notSent(err error) connector.Outcome {
-	return connector.Outcome{Delivery: connector.NotSent, Detail: describe(err)}
-}
-
-// do starts over on a new session, once, if the old one turns out to be gone and the call has not left.
-func (u *upstream) do(ctx context.Context, request canon.Object) (outcome connector.Outcome) {
-	for range 2 {
-		s, err := u.session(ctx)
-		if err != nil {
-			return notSent(err)
-		}
-		s.calls.Add(1)
-		outcome = s.do(ctx, request)
-		s.calls.Add(-1)
-		if outcome.Delivery != connector.NotSent || s.life.Err() == nil || ended(ctx) != nil {
-			break
-		}
-	}
-	return outcome
-}
+var (
+	// lists has the field that holds the items of each method that lists.
+	lists = map[string]string{api.ListResources: "resources", api.ListTemplates: "resourceTemplates", api.ListPrompts: "prompts"}
+	// reads has the arguments of each other method.
+	reads = map[string][]string{api.ReadResource: {"uri"}, api.GetPrompt: {"name", "arguments"}, api.Complete: {"ref", "argument", "context"}}
+)
 
 func (s *session) do(ctx context.Context, request canon.Object) connector.Outcome {
-	tool, _ := request["tool"].(string)
-	switch {
+	switch method, _ := request["method"].(string); {
 	case request["define"] != nil || request["describe"] != nil:
 		return s.define(ctx, request)
-	case request["pin"] != nil:
-		tools, err := s.list(ctx, false)
-		if err != nil {
-			return notSent(err)
-		} else if tools[tool].Pin != request["pin"] {
-			return notSent(phrase("the tool " + tool + " has changed since it was reviewed"))
+	case lists[method] != "":
+		items, t := s.listing(ctx, method, lists[method])
+		t.result = canon.Object{"ok": true, "body": canon.Object{lists[method]: items}}
+		return t.outcome()
+	case reads[method] != nil:
+		return s.read(ctx, method, mapping(request["arguments"])).outcome()
+	}
+	return s.call(ctx, request)
+}
+
+func (s *session) read(ctx context.Context, method string, arguments canon.Object) trip {
+	t := s.ask(ctx, method, pick(arguments, reads[method]...), nil)
+	if t.err == nil {
+		for _, key := range []string{"_meta", "resultType", "ttlMs", "cacheScope"} { // these are of the line, and not of the data
+			delete(t.result, key)
+		}
+		body, err := plain(t.result)
+		t.result, t.err = canon.Object{"ok": true, "body": body}, err
+	}
+	return t
+}
+
+func (s *session) call(ctx context.Context, request canon.Object) connector.Outcome {
+	name, _ := request["tool"].(string)
+	arguments, header := mapping(request["arguments"]), nethttp.Header{}
+	if request["pin"] != nil || s.statelessHTTP() {
+		switch tools, t := s.list(ctx, false); {
+		case t.err != nil:
+			return t.stopped(unlisted)
+		case request["pin"] != nil && tools[name].Pin != request["pin"]:
+			return notSent(phrase("the tool " + name + " has changed since it was reviewed"))
+		case s.statelessHTTP():
+			mirror(header, tools[name].Definition["inputSchema"], arguments)
 		}
 	}
-	ctx, trip := track(ctx)
-	arguments, _ := request["arguments"].(canon.Object)
-	var result canon.Object
-	err := ended(ctx)
-	if method, is := methods[canon.Text(request["method"])]; is && err == nil {
-		result, err = method(s.ClientSession, ctx, arguments)
-	} else if err == nil {
-		result, err = s.callTool(ctx, tool, arguments)
+	t := s.ask(ctx, "tools/call", canon.Object{"name": name, "arguments": arguments}, header)
+	if t.err == nil {
+		t.result, t.err = resultOf(t.result)
 	}
-	s.review(trip, err)
-	return trip.outcome(result, err)
+	return t.outcome()
 }
 
-// review drops a session that a call has shown to be over.
-func (s *session) review(t *trip, err error) {
-	if err != nil && (t.status.Load() == nethttp.StatusNotFound || t.status.Load() == nethttp.StatusBadRequest && s.ID() != "" || isGone(err)) {
-		s.drop()
-	}
-}
-
-func (t *trip) outcome(result canon.Object, err error) connector.Outcome {
-	detail := "the server answered"
-	switch answer := said(err); {
-	case t.tooLong.Load():
-		return connector.Outcome{Detail: string(errTooLong)}
-	case answer != nil:
-		result, detail = canon.Object{"ok": false, "text": answer.Message, "code": canon.Int(answer.Code)}, fmt.Sprint("the server answered with error ", answer.Code)
-	case err != nil && t.refused() != nil:
-		result, detail = canon.Object{"ok": false}, t.refused().Error()
-	case err != nil && !t.left.Load():
-		return notSent(err)
-	case err != nil:
-		return connector.Outcome{Detail: describe(err)}
-	case result["ok"] == false:
-		detail = "the tool reported an error"
-	}
-	for key, otherwise := range (canon.Object{"body": nil, "text": "", "content": []any{}, "structured": false, "code": canon.Int(0), "status": canon.Int(t.status.Load())}) {
-		if result[key] == nil {
-			result[key] = otherwise
-		}
-	}
-	return connector.Outcome{Delivery: connector.Answered, Result: result, Detail: detail, RetryAfter: time.Duration(t.retryAfter.Load())}
-}
-
-const errNeedsInput phrase = "the server asked for input, which Doorsill does not pass on"
-
-func (s *session) callTool(ctx context.Context, tool string, arguments canon.Object) (canon.Object, error) {
-	answer, err := s.CallTool(ctx, &sdk.CallToolParams{Name: tool, Arguments: json.RawMessage(canon.Bytes(arguments))})
-	if err != nil {
-		return nil, err
-	} else if answer.NeedsInput() {
-		return nil, errNeedsInput
+func resultOf(answer canon.Object) (canon.Object, error) {
+	failed, isFlag := answer["isError"].(bool)
+	blocks, err := plain(answer["content"])
+	content, isList := blocks.([]any)
+	body, unreadable := plain(answer["structuredContent"])
+	if err != nil || unreadable != nil || !isFlag && answer["isError"] != nil || !isList && blocks != nil {
+		return nil, errUnreadable
 	}
 	var texts []string
-	for _, block := range answer.Content {
-		if block, is := block.(*sdk.TextContent); is {
-			texts = append(texts, block.Text)
+	for _, block := range content {
+		if text, is := mapping(block)["text"].(string); is && mapping(block)["type"] == "text" {
+			texts = append(texts, text)
 		}
 	}
 	text := strings.Join(texts, "\n")
-	content, err := plain(answer.Content)
-	body, unreadable := plain(answer.StructuredContent)
-	result := canon.Object{"ok": !answer.IsError, "text": text, "content": content, "body": body, "structured": body != nil}
+	result := canon.Object{"ok": !failed, "text": text, "content": blocks, "body": body, "structured": body != nil}
 	if body == nil {
 		result["body"] = textBody(text)
 	}
-	return result, cmp.Or(err, unreadable)
+	return result, nil
 }
 
 func textBody(text string) any {
@@ -124,45 +90,4 @@ func textBody(text string) any {
 		return parsed
 	}
 	return text
-}
-
-// plain turns a value of the SDK's into one of ours.
-func plain(v any) (any, error) {
-	data, err := json.Marshal(v)
-	if err != nil {
-		return nil, err
-	}
-	return canon.Parse(data)
-}
-
-type method func(*sdk.ClientSession, context.Context, canon.Object) (canon.Object, error)
-
-var methods = map[string]method{
-	api.ListResources: listing("resources", typed((*sdk.ClientSession).ListResources)),
-	api.ListTemplates: listing("resourceTemplates", typed((*sdk.ClientSession).ListResourceTemplates)),
-	api.ListPrompts:   listing("prompts", typed((*sdk.ClientSession).ListPrompts)),
-	api.ReadResource:  typed((*sdk.ClientSession).ReadResource),
-	api.GetPrompt:     typed((*sdk.ClientSession).GetPrompt),
-	api.Complete:      typed((*sdk.ClientSession).Complete),
-}
-
-func typed[P, R any](call func(*sdk.ClientSession, context.Context, *P) (R, error)) method {
-	return func(s *sdk.ClientSession, ctx context.Context, arguments canon.Object) (canon.Object, error) {
-		var params P
-		if json.Unmarshal(canon.Bytes(arguments), &params) != nil {
-			return nil, phrase("the arguments do not fit the method")
-		}
-		answer, err := call(s, ctx, &params)
-		if err != nil {
-			return nil, err
-		} else if asks, can := any(answer).(interface{ NeedsInput() bool }); can && asks.NeedsInput() {
-			return nil, errNeedsInput
-		}
-		value, err := plain(answer)
-		body, _ := value.(canon.Object)
-		for _, key := range []string{"_meta", "resultType", "ttlMs", "cacheScope"} { // these are of the line, and not of the data
-			delete(body, key)
-		}
-		return canon.Object{"ok": true, "body": body}, err
-	}
 }

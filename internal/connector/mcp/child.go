@@ -1,19 +1,15 @@
 package mcp
 
 import (
-	"bufio"
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"log/slog"
 	"os"
 	"os/exec"
-	"sync"
 	"time"
 
-	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 	"golang.org/x/time/rate"
 
 	"github.com/doorsill/doorsill/internal/redact"
@@ -38,21 +34,22 @@ type process struct {
 	// exited is closed once it has ended, with all that it started.
 	exited chan struct{}
 	status string
+	self   *os.Process
 	group  *group
 	noise  *rate.Limiter
 	logged *rate.Limiter
 }
 
-func (c *child) dial() (sdk.Transport, func(), error) {
+func (c *child) dial(heard listener) (line, error) {
 	p := &process{child: c, exited: make(chan struct{}), noise: rate.NewLimiter(maxNoise, maxNoise), logged: rate.NewLimiter(maxLogged, 10*maxLogged)}
 	if err := p.start(); err != nil {
 		c.log.Error("the MCP server cannot be started", "error", c.redactor.Text(err.Error()))
 		if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
-			return nil, nil, phrase("its program or folder was not found")
+			return nil, phrase("its program or folder was not found")
 		}
-		return nil, nil, phrase("its program cannot be run")
+		return nil, phrase("its program cannot be run")
 	}
-	return &pipe{process: p, lines: bufio.NewReaderSize(p.stdout, chunk), turn: make(chan struct{}, 1)}, sync.OnceFunc(p.stop), nil
+	return newPipe(p, heard), nil
 }
 
 func (p *process) start() error {
@@ -70,7 +67,7 @@ func (p *process) start() error {
 		closeAll(stdin, stdout, stderr)
 		return err
 	}
-	p.stdin, p.stdout = stdin, stdout
+	p.stdin, p.stdout, p.self = stdin, stdout, cmd.Process
 	relayed := make(chan struct{})
 	go func() { p.relay(stderr); close(relayed) }()
 	go func() {
@@ -94,14 +91,20 @@ func closeAll(files ...*os.File) {
 	}
 }
 
-// stop ends it as the protocol says: its input closes, then it is asked, then it is killed.
-func (p *process) stop() {
+// hangUp ends it as the protocol says: its input closes, then it is asked, then it is killed.
+func (p *process) hangUp() {
 	defer closeAll(p.stdout)
-	for _, step := range []func(){func() { closeAll(p.stdin) }, p.group.terminate, p.group.kill} {
+	for _, step := range []func(){func() { closeAll(p.stdin) }, p.group.terminate, p.kill} {
 		if step(); p.endsWithin(grace) {
 			return
 		}
 	}
+}
+
+// kill also reaches a child that has left its group.
+func (p *process) kill() {
+	p.group.kill()
+	_ = p.self.Kill()
 }
 
 func (p *process) endsWithin(span time.Duration) bool {
@@ -113,28 +116,10 @@ func (p *process) endsWithin(span time.Duration) bool {
 	}
 }
 
-func (p *process) relay(stderr *os.File) {
-	defer closeAll(stderr)
-	for lines := bufio.NewReaderSize(stderr, chunk); ; {
-		line, err := lines.ReadSlice('\n')
-		if p.printed("stderr", line); err != nil && !errors.Is(err, bufio.ErrBufferFull) {
-			return
-		}
-	}
-}
-
 // gone is the failure of a call whose server has ended.
-type gone struct{ phrase }
-
-func (g gone) Unwrap() error { return g.phrase }
-
-func isGone(err error) bool {
-	return errors.As(err, new(gone)) || errors.Is(err, io.EOF) || errors.Is(err, sdk.ErrConnectionClosed)
-}
-
 func (p *process) gone() error {
 	if !p.endsWithin(2 * grace) {
-		return gone{"the server closed its end of the line"}
+		return phrase("the server closed its end of the line")
 	}
-	return gone{phrase(fmt.Sprintf("the server ended (%s)", p.status))}
+	return phrase(fmt.Sprintf("the server ended (%s)", p.status))
 }

@@ -8,8 +8,8 @@ import (
 	"syscall"
 )
 
-// watch ends its process group once its input closes, which also happens when we are killed.
-const watch = `trap '' TERM; read -r _; kill -s TERM 0; sleep 1; kill -s KILL 0`
+// vigil ends its process group once its input closes, which also happens when we are killed.
+const vigil = `trap '' TERM; read -r _; kill -s TERM 0; sleep 1; kill -s KILL 0`
 
 // group is a child and all that it starts.
 type group struct {
@@ -21,7 +21,7 @@ type group struct {
 // startGroup starts a command in a process group that a watchdog leads. Where
 // there is no shell to be one, the command leads the group itself.
 func startGroup(cmd *exec.Cmd) (*group, error) {
-	g, watchdog := new(group), exec.Command("/bin/sh", "-c", watch)
+	g, watchdog := new(group), exec.Command("/bin/sh", "-c", vigil)
 	watchdog.Env, watchdog.Dir, watchdog.SysProcAttr = []string{"PATH=/usr/bin:/bin"}, "/", &syscall.SysProcAttr{Setpgid: true}
 	if _, err := watchdog.StdinPipe(); err == nil && watchdog.Start() == nil {
 		g.id, g.watchdog = watchdog.Process.Pid, watchdog

@@ -2,8 +2,9 @@ package mcp
 
 import (
 	"context"
-	"errors"
+	"encoding/json"
 	"fmt"
+	"maps"
 	"sync/atomic"
 	"time"
 
@@ -20,32 +21,35 @@ const (
 )
 
 const (
+	// maxListed is how many bytes of a list are read before no further page is asked for.
+	maxListed = 16 << 20
 	// recent is how old a list of tools may be when a read is checked against it.
 	recent = 2 * time.Second
-	// hung is how long a server with nothing else to do may leave lists unanswered before it is restarted.
-	hung = 10 * time.Second
+
+	unlisted = "its tools cannot be listed"
 )
 
-// listing reads every page of a list.
-func listing(field string, page method) method {
-	return func(s *sdk.ClientSession, ctx context.Context, _ canon.Object) (canon.Object, error) {
-		items, seen := []any{}, map[string]bool{}
-		for cursor := ""; !seen[cursor] && len(seen) < MaxPages && len(items) <= MaxItems; {
-			seen[cursor] = true
-			result, err := page(s, ctx, canon.Object{"cursor": cursor})
-			if err != nil {
-				return nil, err
-			}
-			body, _ := result["body"].(canon.Object)
-			more, _ := body[field].([]any)
-			items = append(items, more...)
-			// A cursor that comes again can bring nothing new.
-			if cursor, _ = body["nextCursor"].(string); seen[cursor] && len(items) <= MaxItems {
-				return canon.Object{"ok": true, "body": canon.Object{field: canon.Set(items)}}, nil
+// listing reads every page of a list. It leaves out an item that cannot be read.
+func (s *session) listing(ctx context.Context, method, field string) (items []any, t trip) {
+	seen, size := map[string]bool{}, 0
+	for cursor := ""; len(seen) < MaxPages && len(items) <= MaxItems && size <= maxListed; size += t.size {
+		seen[cursor] = true
+		if t = s.ask(ctx, method, pick(canon.Object{"cursor": cursor}, "cursor"), nil); t.err != nil {
+			return nil, t
+		}
+		page, _ := t.result[field].([]any)
+		for _, item := range page[:min(len(page), MaxItems+1)] {
+			if item, err := plain(item); err == nil {
+				items = append(items, item)
 			}
 		}
-		return nil, phrase(fmt.Sprintf("the server's list has more than %d pages or %d items", MaxPages, MaxItems))
+		// A cursor that comes again can bring nothing new.
+		if cursor, _ = t.result["nextCursor"].(string); seen[cursor] && max(len(items), len(page)) <= MaxItems {
+			return append([]any{}, canon.Set(items)...), t
+		}
 	}
+	t.err = phrase(fmt.Sprintf("the server's list has more than %d pages, %d items or %d MiB", MaxPages, MaxItems, maxListed>>20))
+	return nil, t
 }
 
 // Tool is a tool as a server defines it.
@@ -67,11 +71,10 @@ type Server struct {
 // Describe is the read that gives all that a server offers.
 func Describe() canon.Object { return canon.Object{"describe": true, "fresh": true} }
 
-// toolOf names the fields itself, and leaves out what says nothing, so that a pin outlasts the SDK's spelling.
+// toolOf names the fields itself, and leaves out what says nothing, so that a pin outlasts a server's spelling.
 func toolOf(listed canon.Object) Tool {
 	definition := pick(listed, "name", "title", "description", "inputSchema", "outputSchema")
-	annotations, _ := listed["annotations"].(canon.Object)
-	hints := pick(annotations, "title", "readOnlyHint", "idempotentHint", "destructiveHint", "openWorldHint")
+	hints := pick(mapping(listed["annotations"]), "title", "readOnlyHint", "idempotentHint", "destructiveHint", "openWorldHint")
 	for hint, usual := range map[string]bool{"readOnlyHint": false, "idempotentHint": false, "destructiveHint": true, "openWorldHint": true} {
 		if hints[hint] == usual {
 			delete(hints, hint)
@@ -97,17 +100,14 @@ func pick(from canon.Object, keys ...string) canon.Object {
 type catalogue struct {
 	changes atomic.Int64 // how often the server has said that they changed
 
-	turn   chan struct{} // guards the rest
-	tools  map[string]Tool
-	began  time.Time
-	after  int64         // the changes before it began
-	waited time.Duration // for answers that never came, since the last that did
+	turn  chan struct{} // guards the rest
+	tools map[string]Tool
+	began time.Time
+	after int64 // the changes before it began
 }
 
-var listTools = listing("tools", typed((*sdk.ClientSession).ListTools))
-
 // list gives the tools by name. A server may change them without a word, so a list does not last.
-func (s *session) list(ctx context.Context, fresh bool) (map[string]Tool, error) {
+func (s *session) list(ctx context.Context, fresh bool) (map[string]Tool, trip) {
 	c, since := &s.tools, time.Now()
 	if !fresh {
 		since = since.Add(-recent)
@@ -116,41 +116,42 @@ func (s *session) list(ctx context.Context, fresh bool) (map[string]Tool, error)
 	case c.turn <- struct{}{}:
 		defer func() { <-c.turn }()
 	case <-ctx.Done():
-		return nil, ctx.Err()
+		return nil, trip{err: ctx.Err()}
 	}
 	began, after := time.Now(), c.changes.Load()
 	if c.began.After(since) && c.after == after {
-		return c.tools, nil
+		return c.tools, trip{}
 	}
-	ctx, trip := track(ctx)
-	result, err := listTools(s.ClientSession, ctx, nil)
-	if s.review(trip, err); errors.Is(err, context.DeadlineExceeded) && s.calls.Load() == 1 {
-		if c.waited += time.Since(began); c.waited >= hung {
-			s.drop()
-		}
+	items, t := s.listing(ctx, "tools/list", "tools")
+	if t.said() != nil && s.can["tools"] == nil {
+		return nil, trip{} // it has only resources or prompts
+	} else if t.err == nil {
+		c.tools, c.began, c.after = toolsOf(items), began, after
 	}
-	if err != nil && said(err) != nil && s.InitializeResult().Capabilities != nil && s.InitializeResult().Capabilities.Tools == nil {
-		return nil, nil // it has only resources or prompts
-	} else if err != nil {
-		return nil, phrase("its tools cannot be listed: " + trip.outcome(nil, err).Words())
-	}
-	c.tools, c.began, c.after, c.waited = map[string]Tool{}, began, after, 0
-	for _, listed := range result["body"].(canon.Object)["tools"].([]any) {
-		listed, _ := listed.(canon.Object)
-		name, tool := canon.Text(listed["name"]), toolOf(listed)
-		if other, twice := c.tools[name]; twice { // either may be the one that runs, so both are pinned
+	return c.tools, t
+}
+
+// toolsOf leaves out each name that has a malformed definition.
+func toolsOf(items []any) map[string]Tool {
+	tools, malformed := map[string]Tool{}, map[string]bool{"": true}
+	for _, listed := range items {
+		name, _ := mapping(listed)["name"].(string)
+		tool := toolOf(mapping(listed))
+		if other, twice := tools[name]; twice && other.Pin != tool.Pin { // either may be the one that runs, so both are pinned
 			tool.Pin = canon.Digest("mcp-tool", []any{other.Pin, tool.Pin})
 		}
-		c.tools[name] = tool
+		tools[name] = tool
+		malformed[name] = malformed[name] || json.Unmarshal(canon.Bytes(tool.Definition), new(sdk.Tool)) != nil
 	}
-	return c.tools, nil
+	maps.DeleteFunc(tools, func(name string, _ Tool) bool { return malformed[name] })
+	return tools
 }
 
 // define answers [connector.Define] and [Describe].
 func (s *session) define(ctx context.Context, request canon.Object) connector.Outcome {
-	tools, err := s.list(ctx, request["fresh"] == true)
-	if err != nil {
-		return notSent(err)
+	tools, t := s.list(ctx, request["fresh"] == true)
+	if t.err != nil {
+		return t.stopped(unlisted)
 	}
 	names, _ := request["define"].([]any)
 	body := canon.Object{}
@@ -160,14 +161,7 @@ func (s *session) define(ctx context.Context, request canon.Object) connector.Ou
 		}
 	}
 	if request["describe"] != nil {
-		server, hello := Server{Tools: tools}, s.InitializeResult()
-		if hello.ServerInfo != nil {
-			server.Name = hello.ServerInfo.Name
-		}
-		if can := hello.Capabilities; can != nil {
-			server.Resources, server.Prompts, server.Completes = can.Resources != nil, can.Prompts != nil, can.Completions != nil
-		}
-		body = canon.Value(server).(canon.Object)
+		body = mapping(canon.Value(Server{s.name, tools, s.can["resources"] != nil, s.can["prompts"] != nil, s.can["completions"] != nil}))
 	}
-	return new(trip).outcome(canon.Object{"ok": true, "body": body}, nil)
+	return trip{result: canon.Object{"ok": true, "body": body}}.outcome()
 }

@@ -1,142 +1,105 @@
 package mcp
 
 import (
-	"bufio"
-	"bytes"
 	"context"
-	"errors"
-	"fmt"
-	"regexp"
-	"strconv"
-	"time"
+	"sync"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
-	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
-const (
-	chunk = 64 << 10
-	// maxNoise is how many lines, or KiB, a second are taken from a child that
-	// answer nothing. One that prints more is made to wait.
-	maxNoise = 20_000
-	// maxLogged is how many of them a second are logged.
-	maxLogged = 50
-)
+// maxReplies is how many replies may wait for a child to read them. It gets no more.
+const maxReplies = 16
 
-// pipe is the protocol on a child's standard streams. Unlike the SDK's own, it
+// pipe is the line to a child, over its standard streams. Unlike the SDK's own, it
 // outlives a banner or a long reply, and knows whether a byte of a call left.
 type pipe struct {
 	*process
-	lines *bufio.Reader
-	turn  chan struct{}
+	heard   listener
+	turn    chan struct{} // is held while a message is written
+	replies chan struct{}
+	closed  chan struct{} // once nothing more can be read
+	waiting sync.Map      // from the id of a call to the channel for its response
 }
 
-func (p *pipe) Connect(context.Context) (sdk.Connection, error) { return p, nil }
-func (p *pipe) SessionID() string                               { return "" }
-
-func (p *pipe) Close() error {
-	closeAll(p.stdin, p.stdout)
-	return nil
+func newPipe(of *process, heard listener) *pipe {
+	p := &pipe{process: of, heard: heard, turn: make(chan struct{}, 1), replies: make(chan struct{}, maxReplies), closed: make(chan struct{})}
+	go func() { p.read(); close(p.closed) }()
+	return p
 }
 
-func (p *pipe) Write(ctx context.Context, message jsonrpc.Message) error {
+func (p *pipe) over() <-chan struct{} { return p.closed }
+
+func (p *pipe) send(ctx context.Context, message jsonrpc.Message) trip {
+	request, _ := message.(*jsonrpc.Request)
+	if request == nil || !request.IsCall() {
+		return p.write(ctx, message)
+	}
+	answer := make(chan *jsonrpc.Response, 1)
+	p.waiting.Store(request.ID, answer)
+	defer p.waiting.Delete(request.ID)
+	t := p.write(ctx, message)
+	if t.err != nil {
+		return t
+	}
+	select {
+	case response := <-answer:
+		t.take(response)
+	case <-ctx.Done():
+		t.err = ctx.Err()
+	case <-p.closed:
+		if t.over = true; len(answer) > 0 {
+			t.take(<-answer)
+		} else {
+			t.err = p.gone()
+		}
+	}
+	return t
+}
+
+// write finishes a line that it has begun even if the caller leaves, since nothing could follow half of one.
+func (p *pipe) write(ctx context.Context, message jsonrpc.Message) trip {
 	line, err := jsonrpc.EncodeMessage(message)
 	if err != nil {
-		return err
+		return trip{err: err}
 	}
 	select {
 	case p.turn <- struct{}{}:
-		defer func() { <-p.turn }()
 	case <-ctx.Done():
-		return ctx.Err()
+		return trip{err: ctx.Err()}
 	}
 	if err := ended(ctx); err != nil {
-		return err
+		<-p.turn
+		return trip{err: err}
 	}
-	deadline, _ := ctx.Deadline()
-	_ = p.stdin.SetWriteDeadline(deadline)
-	n, err := p.stdin.Write(append(line, '\n'))
-	if n > 0 {
-		tripOf(ctx).left.Store(true)
-	}
-	if err == nil {
-		return nil
-	}
-	closeAll(p.stdin) // nothing can follow half a line
-	if ended(ctx) != nil {
-		p.group.kill()
-		return gone{"the server has stopped reading"}
-	}
-	return p.gone()
-}
-
-func (p *pipe) Read(context.Context) (jsonrpc.Message, error) {
-	for {
-		line, tail, err := p.readLine()
-		if err != nil {
-			return nil, p.gone()
+	written := make(chan trip, 1)
+	go func() {
+		n, err := p.stdin.Write(append(line, '\n'))
+		if <-p.turn; err != nil {
+			err = p.gone()
 		}
-		if tail != nil {
-			if id := idOf(line, tail); id.IsValid() {
-				return &jsonrpc.Response{ID: id, Error: errTooLong}, nil
-			}
-			continue
-		}
-		message, err := jsonrpc.DecodeMessage(line)
-		if err != nil {
-			p.printed("stdout", line)
-			continue
-		}
-		if _, answers := message.(*jsonrpc.Response); !answers {
-			p.pace(len(line))
-		}
-		return message, nil
+		written <- trip{left: n > 0, over: err != nil, err: err}
+	}()
+	select {
+	case t := <-written:
+		return t
+	case <-ctx.Done():
+		return trip{left: true, err: ctx.Err()}
 	}
 }
 
-// readLine gives a line or, of one that is too long, its start and its end.
-func (p *pipe) readLine() (line, tail []byte, err error) {
-	const kept = 100
-	for err = bufio.ErrBufferFull; errors.Is(err, bufio.ErrBufferFull); {
-		var part []byte
-		if part, err = p.lines.ReadSlice('\n'); tail == nil {
-			line = append(line, part...)
-		} else {
-			p.pace(len(part) / 8) // most often this is an honest reply, whose end is worth reaching soon
+// receive reports whether a call was waiting for the message. It never waits for the child.
+func (p *pipe) receive(message jsonrpc.Message) bool {
+	switch m := message.(type) {
+	case *jsonrpc.Response:
+		if answer, is := p.waiting.LoadAndDelete(m.ID); is {
+			answer.(chan *jsonrpc.Response) <- m
+			return true
 		}
-		if tail != nil || len(line) > p.maxReply {
-			tail = append(tail[max(len(tail)-kept, 0):], part...)
-			line = bytes.Clone(line[:min(len(line), kept)])
+	case *jsonrpc.Request:
+		if reply := p.heard(m); reply != nil && len(p.replies) < maxReplies {
+			p.replies <- struct{}{}
+			go func() { p.write(context.Background(), reply); <-p.replies }()
 		}
 	}
-	return line, tail, err
-}
-
-var (
-	idFirst = regexp.MustCompile(`^\{\s*(?:"jsonrpc":\s*"2\.0",\s*)?"id":\s*(\d{1,15})\s*,\s*(?:"jsonrpc":\s*"2\.0",\s*)?"(?:result|error)"`)
-	idLast  = regexp.MustCompile(`"id":\s*(\d{1,15})\s*(?:,\s*"jsonrpc":\s*"2\.0"\s*)?\}\s*$`)
-)
-
-// idOf finds which call a reply that is too long belongs to, so that this need not wait for its deadline.
-func idOf(head, tail []byte) (id jsonrpc.ID) {
-	match := idFirst.FindSubmatch(head)
-	if match == nil {
-		match = idLast.FindSubmatch(tail)
-	}
-	if match != nil {
-		number, _ := strconv.ParseFloat(string(match[1]), 64)
-		id, _ = jsonrpc.MakeID(number)
-	}
-	return id
-}
-
-func (p *process) pace(size int) {
-	time.Sleep(p.noise.ReserveN(time.Now(), min(1+size>>10, maxNoise)).Delay())
-}
-
-func (p *process) printed(stream string, line []byte) {
-	if text := bytes.TrimSpace(line); len(text) > 0 && p.logged.Allow() {
-		p.log.Info("the MCP server printed", stream, fmt.Sprintf("%.2000s", p.redactor.Text(string(text))))
-	}
-	p.pace(len(line))
+	return false
 }

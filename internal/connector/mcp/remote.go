@@ -1,17 +1,24 @@
 package mcp
 
 import (
+	"cmp"
 	"context"
-	"io"
 	"maps"
 	nethttp "net/http"
-	"net/http/httptrace"
+	"sync/atomic"
 	"time"
 
-	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
 	"github.com/doorsill/doorsill/internal/connector/http"
 )
+
+const (
+	sessionHeader  = "Mcp-Session-Id"
+	revisionHeader = "Mcp-Protocol-Version"
+)
+
+const errHungUp phrase = "the session was closed"
 
 // remote is a server at a URL. It gets the connector's headers, and nothing of an agent's.
 type remote struct {
@@ -19,66 +26,75 @@ type remote struct {
 	maxReply int
 }
 
-func (r remote) dial() (sdk.Transport, func(), error) {
-	l := &link{remote: r, transport: &nethttp.Transport{TLSClientConfig: r.TLS, MaxIdleConnsPerHost: 32, IdleConnTimeout: time.Minute}}
-	var cut context.CancelFunc
-	l.life, cut = context.WithCancel(context.Background())
-	client := &nethttp.Client{Transport: l, CheckRedirect: func(*nethttp.Request, []*nethttp.Request) error { return nethttp.ErrUseLastResponse }}
-	// Without an OAuthHandler, the SDK does not repeat a call after a 401.
-	return &sdk.StreamableClientTransport{Endpoint: r.URL, HTTPClient: client, DisableStandaloneSSE: true, MaxEventSize: r.maxReply},
-		func() { cut(); l.transport.CloseIdleConnections() }, nil
+func (r remote) dial(heard listener) (line, error) {
+	l := &link{remote: r, heard: heard, transport: &nethttp.Transport{TLSClientConfig: r.TLS, MaxIdleConnsPerHost: 32, IdleConnTimeout: time.Minute}}
+	l.life, l.cut = context.WithCancel(context.Background())
+	return l, nil
 }
 
-// link carries the requests of one session.
+// link is the line to a remote server.
 type link struct {
 	remote
+	heard     listener
 	transport *nethttp.Transport
 	life      context.Context
+	cut       context.CancelFunc
+
+	id, revision atomic.Value // what initialize was answered with
+	expired      atomic.Bool
 }
 
-func (l *link) RoundTrip(request *nethttp.Request) (*nethttp.Response, error) {
-	if err := ended(request.Context()); err != nil {
-		return nil, err
+func (l *link) over() <-chan struct{} { return nil }
+
+// hangUp tells the server that we are leaving. If the server has ended the session, the calls that it has taken may finish.
+func (l *link) hangUp() {
+	defer l.transport.CloseIdleConnections()
+	if l.expired.Load() {
+		return
 	}
-	t := tripOf(request.Context())
-	if request.Method != nethttp.MethodPost { // it resumes a stream, and its fate is not the call's
-		t = new(trip)
+	l.cut()
+	ctx, cancel := context.WithTimeout(context.Background(), 2*grace)
+	defer cancel()
+	if request, err := nethttp.NewRequestWithContext(ctx, nethttp.MethodDelete, l.URL, nil); err == nil && l.id.Load() != nil {
+		l.dress(request.Header)
+		if response, err := l.transport.RoundTrip(request); err == nil {
+			_ = response.Body.Close()
+		}
 	}
-	ctx, cancel := context.WithCancel(request.Context())
-	forget := context.AfterFunc(l.life, cancel)
-	request = request.Clone(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { t.left.Store(true) }}))
-	request.GetBody = nil // so net/http cannot send it again
-	maps.Copy(request.Header, l.Header)
-	response, err := l.transport.RoundTrip(request)
-	done := func() { forget(); cancel() }
-	if err != nil {
-		done()
-		return nil, err
-	}
-	t.status.Store(int64(response.StatusCode))
-	t.retryAfter.Store(int64(http.RetryAfter(response.Header)))
-	response.Body = &bounded{response.Body, l.maxReply, t, done}
-	return response, nil
 }
 
-// bounded is a body that fails past a size.
-type bounded struct {
-	io.ReadCloser
-	left int
-	trip *trip
-	done func()
-}
-
-func (b *bounded) Read(p []byte) (int, error) {
-	n, err := b.ReadCloser.Read(p[:min(len(p), max(b.left, 0)+1)])
-	if b.left -= n; b.left < 0 {
-		b.trip.tooLong.Store(true)
-		return 0, errTooLong
+func (l *link) dress(header nethttp.Header) {
+	maps.Copy(header, l.Header)
+	for name, value := range map[string]any{sessionHeader: l.id.Load(), revisionHeader: l.revision.Load()} {
+		if text, is := value.(string); is && header.Get(name) == "" {
+			header.Set(name, text)
+		}
 	}
-	return n, err
 }
 
-func (b *bounded) Close() error {
-	defer b.done()
-	return b.ReadCloser.Close()
+// send gives each message a connection of the SDK's to itself, since one that fails takes all its calls with it.
+func (l *link) send(caller context.Context, message jsonrpc.Message) trip {
+	if err := ended(caller); err != nil {
+		return trip{err: err}
+	} else if l.life.Err() != nil {
+		return trip{err: errHungUp}
+	}
+	ctx, cancel := context.WithCancelCause(context.Background())
+	defer context.AfterFunc(caller, func() { cancel(caller.Err()) })()
+	defer context.AfterFunc(l.life, func() { cancel(errHungUp) })()
+	p := &post{link: l, request: new(jsonrpc.Request), fail: cancel}
+	if request, is := message.(*jsonrpc.Request); is {
+		p.request = request
+	}
+	if err := p.exchange(ctx, message); err != nil {
+		// An error of the SDK's must not pass for the server's.
+		p.err = cmp.Or[error](p.err, phrase(describe(cmp.Or(context.Cause(ctx), err))))
+		cancel(nil)
+	} else {
+		time.AfterFunc(grace, func() { cancel(nil) }) // a connection is used again only if its stream is read to the end
+	}
+	if revision, is := p.result["protocolVersion"].(string); is && p.request.Method == "initialize" {
+		l.revision.Store(revision)
+	}
+	return p.trip
 }

@@ -3,10 +3,7 @@ package mcp
 import (
 	"cmp"
 	"fmt"
-	"net/url"
-	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -26,15 +23,16 @@ const (
 func (p *pool) open(settings *source.Node) (opened connector.Opened) {
 	settings.Only("command", "env", "dir", "url", "headers", "tls", "timeout", "max_reply")
 	maxReply := settings.Get("max_reply").Int(1, highestMaxReply, defaultMaxReply)
-	h, others := &handle{pool: p}, []string{"url", "headers", "tls"}
+	h, dir, others := &handle{pool: p}, "", []string{"url", "headers", "tls"}
 	if settings.Get("url").Exists() && !settings.Get("command").Exists() {
 		endpoint := http.ReadEndpoint(settings)
 		h.dial, others = remote{endpoint, maxReply}.dial, []string{"env", "dir"}
-		opened.Destination, opened.Secrets = endpoint.URL, endpoint.Secrets
+		inURL := credentials([]string{"=" + strings.TrimSpace(canon.Text(settings.Get("url").Scalar()))}, redact.Shortest)
+		opened.Destination, opened.Secrets = endpoint.URL, slices.Concat(endpoint.Secrets, inURL)
 	} else {
 		c := p.readChild(settings, &opened)
 		c.maxReply = maxReply
-		h.dial = c.dial
+		h.dial, dir = c.dial, c.dir
 	}
 	for _, other := range others {
 		if field := settings.Get(other); field.Exists() {
@@ -43,7 +41,7 @@ func (p *pool) open(settings *source.Node) (opened connector.Opened) {
 	}
 	same, _ := settings.Value().(canon.Object)
 	delete(same, "timeout")
-	h.key = canon.Digest("upstream", []any{settings.Path, opened.Destination, same})
+	h.key = canon.Digest("upstream", []any{settings.Path, opened.Destination, dir, same})
 	h.take()
 	opened.Connector = h
 	return opened
@@ -55,8 +53,12 @@ var needed = []string{"PATH", "HOME", "SYSTEMROOT", "USERPROFILE", "APPDATA", "L
 func (p *pool) readChild(settings *source.Node, opened *connector.Opened) *child {
 	const hint = "give the program and its arguments as a list, as in [npx, -y, some-server], or give url"
 	c, known := &child{}, true
-	for _, word := range settings.Need("command", hint).NotEmpty(hint).Items() {
+	words, variables := settings.Need("command", hint).NotEmpty(hint).Items(), settings.Get("env").OmitEmpty().Fields()
+	for _, word := range words {
 		c.argv, known = append(c.argv, scalar(word)), known && !word.Muted()
+	}
+	if len(words) > 0 && words[0].Scalar() == "" {
+		words[0].Fault("is empty; name the program")
 	}
 	dir := scalar(settings.Get("dir"))
 	if known && len(c.argv) > 0 {
@@ -70,14 +72,14 @@ func (p *pool) readChild(settings *source.Node, opened *connector.Opened) *child
 		return strings.HasPrefix(name, "DOORSILL_") || !p.Inherit && !slices.Contains(needed, name)
 	})
 	inherited := len(c.env)
-	for _, variable := range settings.Get("env").OmitEmpty().Fields() {
+	for _, variable := range variables {
 		if variable.Key == "" || strings.ContainsAny(variable.Key, "=\x00") {
 			variable.Fault("is not the name of a variable")
 		}
 		c.env = append(c.env, variable.Key+"="+scalar(variable))
 	}
 	opened.Secrets = slices.Concat(credentials(c.env[:inherited], longEnough), credentials(slices.Concat(c.env[inherited:], flags(c.argv)), redact.Shortest))
-	c.redactor = redact.New(opened.Secrets...)
+	c.redactor = forLog(slices.Concat(opened.Secrets, embedded(words), embedded(variables)))
 	c.log = p.Log.With("connector", strings.TrimSuffix(strings.TrimPrefix(settings.Path, "connectors."), "."+Name))
 	return c
 }
@@ -88,50 +90,4 @@ func scalar(n *source.Node) string {
 		n.Fault("must be text")
 	}
 	return fmt.Sprint(cmp.Or(n.Scalar(), any("")))
-}
-
-var credentialName = regexp.MustCompile(`(?i)(token|secret|password|passwd|credentials?|apikey|[_-]key|[_-]pat)$`)
-
-// longEnough is the length from which a value that is only guessed to be secret is
-// taken for one. Redacting a shorter one, such as "postgres", would spoil ordinary data.
-const longEnough = 12
-
-// credentials lists the values of some name=value entries that a name such as
-// API_KEY or --token marks as one, and the URLs that hold a password.
-func credentials(entries []string, shortest int) (found []string) {
-	for _, entry := range entries {
-		name, value, _ := strings.Cut(entry, "=")
-		password := ""
-		if u, err := url.Parse(value); err == nil {
-			password, _ = u.User.Password()
-		}
-		if len(value) >= shortest && (password != "" || credentialName.MatchString(name) && !isPath(value)) {
-			found = append(found, value, entry)
-		}
-		if len(password) >= longEnough {
-			found = append(found, password)
-		}
-	}
-	return found
-}
-
-// flags spells each word of a command as the entries that it may be.
-func flags(argv []string) (entries []string) {
-	for n, word := range argv {
-		if entries = append(entries, word, "="+word); n > 0 && strings.HasPrefix(argv[n-1], "--") && !strings.HasPrefix(word, "-") {
-			entries = append(entries, argv[n-1]+"="+word)
-		}
-	}
-	return entries
-}
-
-func secret(path, before string) bool {
-	return path != "dir" && http.Kind.Secret(path, before)
-}
-
-// isPath tells a place on this machine, which answers are full of, from a secret that starts with a slash.
-func isPath(value string) bool {
-	exists := func(path string) bool { _, err := os.Stat(path); return err == nil }
-	parent := filepath.Dir(value)
-	return filepath.IsAbs(value) && (exists(value) || parent != filepath.Dir(parent) && exists(parent))
 }

@@ -1,35 +1,32 @@
 package mcp
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
-	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/connector"
 )
 
-const (
-	// startWithin leaves time for a command such as npx to download its server.
-	startWithin = 2 * time.Minute
-	// restartAfter keeps a server that cannot start from being started without pause.
-	restartAfter = time.Second
-	// handshake is the last revision that starts with initialize. It is tried
-	// first, because some servers hang or die on a request that they do not know.
-	handshake = "2025-11-25"
-)
+// restartAfter keeps a server that cannot start from being started without pause.
+const restartAfter = time.Second
 
-// phrase is an error in our own words, which are safe to show to an agent.
-type phrase string
+// line carries the messages of one session.
+type line interface {
+	// send sends a message at most once and, if it is a call, waits for the answer.
+	send(context.Context, jsonrpc.Message) trip
+	// over is closed if the server ends by itself.
+	over() <-chan struct{}
+	hangUp()
+}
 
-func (p phrase) Error() string { return string(p) }
+// listener takes what a server sends unasked, and gives the reply, if one is due.
+type listener func(*jsonrpc.Request) *jsonrpc.Response
 
-// dialer opens a line to the server. Hanging up is safe at any time, and more than once.
-type dialer func() (transport sdk.Transport, hangUp func(), err error)
+type dialer func(listener) (line, error)
 
 // upstream is one server, which is started when it is first needed and again after it has ended.
 type upstream struct {
@@ -55,21 +52,27 @@ func (u *upstream) close() {
 	u.sessions.Wait()
 }
 
-// session is one life of the server.
-type session struct {
-	// Once ready is closed, either the session or err is set.
-	ready chan struct{}
-	*sdk.ClientSession
-	err error
-
-	life  context.Context
-	drop  context.CancelFunc
-	calls atomic.Int64
-	tools catalogue
+// do starts over on a new session, once, if the old one turns out to be gone and the call has not left.
+func (u *upstream) do(ctx context.Context, request canon.Object) (outcome connector.Outcome) {
+	for range 2 {
+		s, err := u.session(ctx)
+		if err != nil {
+			return notSent(err)
+		} else if s.start.err != nil {
+			return s.start.stopped("the server did not start")
+		}
+		if outcome = s.do(ctx, request); outcome.Delivery != connector.NotSent || s.life.Err() == nil || ended(ctx) != nil {
+			break
+		}
+	}
+	return outcome
 }
 
 // session waits for the present session, or for a new one.
 func (u *upstream) session(ctx context.Context) (*session, error) {
+	if err := ended(ctx); err != nil {
+		return nil, err
+	}
 	u.mu.Lock()
 	s := u.current
 	if u.life.Err() != nil {
@@ -84,87 +87,27 @@ func (u *upstream) session(ctx context.Context) (*session, error) {
 	u.mu.Unlock()
 	select {
 	case <-s.ready:
-		return s, s.err
+		return s, nil
 	case <-ctx.Done():
 		return nil, phrase("the server has not finished starting")
 	}
 }
 
 func (s *session) live(dial dialer) {
-	defer s.drop()
-	hangUp, err := s.connect(dial, handshake)
-	if said(err) != nil || errors.As(err, new(refusal)) {
-		hangUp, err = s.connect(dial, "")
-	}
-	if err != nil {
-		s.err = phrase("the server did not start: " + describe(err))
-		close(s.ready)
-		select {
-		case <-time.After(restartAfter):
-		case <-s.life.Done():
-		}
-		return
+	if s.line, s.start.err = dial(s.heard); s.start.err == nil {
+		s.start = s.greet()
 	}
 	close(s.ready)
-	go func() { _ = s.Wait(); s.drop() }()
-	<-s.life.Done()
-	hangUp()
-}
-
-// refusal is an HTTP status in place of an answer.
-type refusal int
-
-func (r refusal) Error() string { return fmt.Sprint("HTTP ", int(r)) }
-
-func (s *session) connect(dial dialer, revision string) (hangUp func(), err error) {
-	transport, cut, err := dial()
-	if err != nil {
-		return nil, err
+	if s.start.err != nil {
+		time.AfterFunc(restartAfter, s.drop)
+	} else {
+		select {
+		case <-s.line.over():
+			s.drop()
+		case <-s.life.Done():
+		}
 	}
-	client := sdk.NewClient(&sdk.Implementation{Name: "doorsill", Version: "1"}, &sdk.ClientOptions{
-		Capabilities:           &sdk.ClientCapabilities{},
-		MultiRoundTrip:         &sdk.MultiRoundTripOptions{Disabled: true},
-		ToolListChangedHandler: func(context.Context, *sdk.ToolListChangedRequest) { s.tools.changes.Add(1) },
-	})
-	client.AddSendingMiddleware(verbatim)
-	ctx, cancel := context.WithTimeout(s.life, startWithin)
-	defer cancel()
-	ctx, trip := track(ctx)
-	if s.ClientSession, err = client.Connect(ctx, transport, &sdk.ClientSessionOptions{ProtocolVersion: revision}); err != nil {
-		cut()
-		return nil, cmp.Or(trip.refused(), err)
-	}
-	return func() {
-		// A child goes first, since a session waits for its calls. A remote server is told that we are leaving.
-		if _, isRemote := transport.(*sdk.StreamableClientTransport); !isRemote {
-			cut()
-		}
-		defer time.AfterFunc(time.Second, cut).Stop()
-		_ = s.Close()
-		cut()
-	}, nil
-}
-
-// verbatim has each of our calls be one request. Left to itself, the SDK
-// answers reads from a cache, and calls a tool again after a header mismatch.
-func verbatim(next sdk.MethodHandler) sdk.MethodHandler {
-	return func(ctx context.Context, method string, request sdk.Request) (sdk.Result, error) {
-		if method == "tools/call" && tripOf(ctx).calls.Add(1) > 1 {
-			return nil, &jsonrpc.Error{Code: sdk.CodeHeaderMismatch, Message: "the server found that the headers do not match the call"}
-		}
-		result, err := next(ctx, method, request)
-		switch r := result.(type) {
-		case *sdk.ListToolsResult:
-			r.TTLMs = 0
-		case *sdk.ListPromptsResult:
-			r.TTLMs = 0
-		case *sdk.ListResourcesResult:
-			r.TTLMs = 0
-		case *sdk.ListResourceTemplatesResult:
-			r.TTLMs = 0
-		case *sdk.ReadResourceResult:
-			r.TTLMs = 0
-		}
-		return result, err
+	if s.line != nil {
+		s.line.hangUp()
 	}
 }

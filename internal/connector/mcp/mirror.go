@@ -1,0 +1,31 @@
+package mcp
+
+import (
+	"encoding/base64"
+	nethttp "net/http"
+	"regexp"
+	"strings"
+
+	"github.com/doorsill/doorsill/internal/canon"
+)
+
+var bareHeader = regexp.MustCompile(`^([!-~]([ -~]*[!-~])?)?$`)
+
+// mirror puts into headers the arguments that a schema marks with x-mcp-header.
+func mirror(header nethttp.Header, schema any, arguments canon.Object) {
+	for key, property := range mapping(mapping(schema)["properties"]) {
+		name, _ := mapping(property)["x-mcp-header"].(string)
+		switch value := arguments[key].(type) {
+		case canon.Object:
+			mirror(header, property, value)
+		case string, bool, canon.Number:
+			text := canon.Text(value)
+			if !bareHeader.MatchString(text) || strings.HasPrefix(text, "=?base64?") {
+				text = "=?base64?" + base64.StdEncoding.EncodeToString([]byte(text)) + "?="
+			}
+			if name != "" {
+				header.Set("Mcp-Param-"+name, text)
+			}
+		}
+	}
+}

@@ -1,0 +1,83 @@
+package mcp
+
+import (
+	"runtime"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/connector"
+)
+
+func TestWhatIsNotProtocolIsSkippedAndLogged(t *testing.T) {
+	s := spawn(t, "old")
+	s.set("banner", "Welcome!\r\n\n"+`{"level":"info","id":1,"msg":"ready"}`+"\n\xff[1]\n"+`{"jsonrpc":"2.0","id":99,"result":{}}`+"\n")
+	s.set("line end", "\r\n")
+	wantOK(t, s.do(tool("surroundings")))
+	for _, part := range []string{"stdout=Welcome!\n", `ready`, `stderr="that is all"`} {
+		until(t, part, func() bool { return strings.Contains(s.log.String(), part) })
+	}
+}
+
+func TestMaxReplyIsExact(t *testing.T) {
+	frame := len(message{ID: []byte("2")}.reply(textResult("")) + "\n")
+	for over := range 2 {
+		s := spawn(t, "old", object{"max_reply": canon.Int(chunk)})
+		got := s.do(tool("say", "fields", textResult(strings.Repeat("x", chunk-frame+over))))
+		equal(t, "whether it is too long", got.Detail == string(errTooLong), over == 1)
+	}
+}
+
+func TestTheIDOfALongReplyIsFoundWhereverAReadEnds(t *testing.T) {
+	s := spawn(t, "old", object{"max_reply": canon.Int(chunk)})
+	for over := range 8 {
+		text := strings.Repeat("x", chunk-len(`{,"jsonrpc":"2.0","id":2}`+textResult(""))+over)
+		wantOutcome(t, s.do(tool("id last", "text", text)), connector.Unanswered, string(errTooLong))
+	}
+}
+
+func TestAnEndlessReplyFailsItsCallAtOnce(t *testing.T) {
+	s := spawn(t, "old", object{"max_reply": canon.Int(1000)})
+	got := s.do(tool("flood", "on", "stdout", "start", `{"jsonrpc":"2.0","id":ID,"result":{"a":"`, "text", strings.Repeat("x", 100)))
+	wantOutcome(t, got, connector.Unanswered, string(errTooLong))
+}
+
+func held() int64 {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return int64(stats.HeapAlloc + stats.StackInuse)
+}
+
+// This test measures the whole process, so none runs beside it.
+func TestAFloodStaysBoundedAndTouchesNoOtherServer(t *testing.T) {
+	padding := strings.Repeat("x", 500)
+	floods := map[string][2]string{
+		"junk":           {"stdout", padding + "\n"},
+		"notifications":  {"stdout", `{"jsonrpc":"2.0","method":"notifications/message","params":{"data":"` + padding + `"}}` + "\n"},
+		"requests":       {"stdout", `{"jsonrpc":"2.0","id":"ID` + padding + `","method":"ping"}` + "\n"},
+		"responses":      {"stdout", `{"jsonrpc":"2.0","id":ID,"result":"` + padding + `"}` + "\n"},
+		"stderr":         {"stderr", padding + "\n"},
+		"endless stdout": {"stdout", strings.Repeat(padding, 8)},
+		"endless stderr": {"stderr", strings.Repeat(padding, 4)},
+	}
+	calm := spawn(t, "old")
+	for name, flood := range floods {
+		t.Run(name, func(t *testing.T) {
+			s := spawn(t, "old", object{"max_reply": canon.Int(100_000)})
+			before, goroutines, start := held(), runtime.NumGoroutine(), time.Now()
+			outcome, _ := s.begin(t, tool("flood", "on", flood[0], "text", flood[1]))
+			s.await(t, "flooded", 1) // 5 MB at the least
+			wantOK(t, calm.do(tool("echo")))
+			if grown, more := held()-before, runtime.NumGoroutine()-goroutines; grown > 3<<20 || more > 50 {
+				t.Errorf("it holds %d bytes and %d goroutines more", grown, more)
+			}
+			if lines := strings.Count(s.log.String(), "\n"); float64(lines) > maxLogged*(11+time.Since(start).Seconds()) {
+				t.Errorf("it logged %d lines", lines)
+			}
+			s.session().line.(*pipe).kill()
+			equal(t, "delivery", outcome().Delivery, connector.Unanswered)
+		})
+	}
+}

@@ -1,0 +1,51 @@
+package mcp
+
+import (
+	"fmt"
+	nethttp "net/http"
+	"strings"
+	"testing"
+
+	"github.com/doorsill/doorsill/internal/redact"
+)
+
+// Each secret holds "hunter2".
+func wantNoSecret(t *testing.T, texts map[string]string) {
+	t.Helper()
+	for place, text := range texts {
+		if strings.Contains(text, "hunter2") || !strings.Contains(text, redact.Mark) {
+			t.Errorf("the %s is %s", place, text)
+		}
+	}
+}
+
+func TestTheSecretsOfAChild(t *testing.T) {
+	l, book := ledger(t.TempDir()), new(logbook)
+	l.set("key", "first-hunter2-line\nsecond-hunter2-line\n")
+	environ := []string{"A=hunter2-from-a", "B=hunter2-from-b", "C=hunter2-from-c", "GH_TOKEN=hunter2-inherited", "PLACE=" + string(l)}
+	r := mustLoad(t, l, with(Options{Environ: environ, Inherit: true, Log: book.logger()}), object{
+		"command": append(command("old", l), "--token", "hunter2-flag", "--api-key=hunter2-joined", "--as=${{ env.C }}", "${{ env.PLACE }}",
+			"postgres://ada:hunter2-password@db/app", "--header", "Authorization: Bearer hunter2-in-header", "https://api.test/?key=hunter2-in-query"),
+		"env": object{"ONE": "${{ env.A }}", "TWO": "x ${{ env.B }} y", "PEM": `${{ file("key") }}`, "API_KEY": "hunter2-literal", "MODE": "ordinary"},
+	})
+	parts := "hunter2-from-b hunter2-from-c hunter2-password hunter2-in-header hunter2-in-query hunter2-joined\n"
+	got := doWithin(patience, r.Connectors["up"], tool("surroundings", "print", parts+strings.Repeat("x", chunk-1)+"first-hunter2-line"))
+	wantOK(t, got)
+	until(t, "the log", func() bool { return strings.Contains(book.String(), "that is all") })
+	wantNoSecret(t, map[string]string{"outcome": fmt.Sprint(got), "log": book.String(), "stored release": string(r.Source)})
+	for _, public := range []string{"MODE=ordinary", string(l)} {
+		equal(t, "whether outcome and log have "+public, strings.Contains(got.Said(), public) && strings.Contains(book.String(), public), true)
+	}
+}
+
+func TestTheSecretsOfAURL(t *testing.T) {
+	server := listen(t, nethttp.HandlerFunc(func(w writer, r *nethttp.Request) {
+		w.WriteHeader(nethttp.StatusForbidden)
+		say(w, fmt.Sprintf(`{"error":{"code":1,"message":%q}}`, fmt.Sprint(r.URL, r.URL.Query(), r.Header)))
+	}))
+	for _, path := range []string{"/${{ env.A }}/mcp", "/mcp?api_key=hunter2-in-query"} {
+		r := mustLoad(t, ledger(t.TempDir()), with(Options{Environ: []string{"A=hunter2-from-a", "B=hunter2-from-b"}}),
+			object{"url": server.URL + path, "headers": object{"Authorization": "Bearer hunter2-literal", "X-Team": "${{ env.B }}"}})
+		wantNoSecret(t, map[string]string{"outcome": fmt.Sprint(doWithin(patience, r.Connectors["up"], tool("echo"))), "stored release": string(r.Source)})
+	}
+}
