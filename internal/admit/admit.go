@@ -72,16 +72,17 @@ type submission struct {
 	Request
 	release   *release.Release
 	candidate *kernel.Candidate
-	call      contract.Caller
+	answers   answers
 	reading   *kernel.Reading
 
-	ruling *kernel.Ruling // nil if the key was used before
-	result *store.Keyed
+	ruling    *kernel.Ruling // nil if the key was used before
+	result    *store.Keyed
+	unfetched bool // it is an admitted read whose call is still to make
 }
 
 func (a Admitter) submit(ctx context.Context, r Request, under *release.Release, c *kernel.Candidate) (api.Decision, error) {
 	ctx = connector.For(ctx, r.Grant.ID)
-	s := &submission{Admitter: a, Request: r, release: under, candidate: c}
+	s := &submission{Admitter: a, Request: r, release: under, candidate: c, answers: answers{}}
 	// A second round is needed only if the intent to join has just become void.
 	for s.result == nil {
 		if err := s.read(ctx); err != nil {
@@ -91,7 +92,7 @@ func (a Admitter) submit(ctx context.Context, r Request, under *release.Release,
 			return api.Decision{}, err
 		}
 	}
-	if s.ruling != nil && s.ruling.Vars != nil {
+	if s.unfetched {
 		if err := s.fetch(ctx); err != nil {
 			return api.Decision{}, err
 		}
@@ -120,12 +121,13 @@ func (s *submission) read(ctx context.Context) error {
 	if err != nil || keyed || kernel.Decide(c, facts, nil, kernel.Means{}) != nil {
 		return err
 	}
-	if s.call = s.Caller(ctx, c.Action, c.Action.Destinations); c.Action.Effect == contract.Read {
-		s.call = once(s.call)
+	call := s.Caller(ctx, c.Action, c.Action.Destinations)
+	if c.Action.Effect == contract.Read {
+		call = s.answers.before(call)
 	}
 	undo, err := s.Undo(ctx, c.Undoes)
 	if err == nil {
-		s.reading = c.Read(facts, s.call, undo)
+		s.reading = c.Read(facts, call, undo)
 	}
 	return err
 }
@@ -152,7 +154,7 @@ func (s *submission) decide(ctx context.Context) error {
 
 func (s *submission) commit(tx *store.Tx, means kernel.Means) error {
 	c := s.candidate
-	s.ruling, s.result = nil, nil
+	s.ruling, s.result, s.unfetched = nil, nil, false
 	if err := deployment.Governs(tx, s.release); err != nil {
 		return err
 	}
@@ -178,8 +180,8 @@ func (s *submission) commit(tx *store.Tx, means kernel.Means) error {
 		tx.Apply(change)
 		s.result.Intent = change.Intent.ID
 	}
-	if s.ruling.Vars != nil { // what a repeat gets until the read has returned
-		s.result.Decision = kernel.Unreturned(s.result.Decision)
+	if s.ruling.Vars != nil {
+		s.recall(tx)
 	}
 	s.remember(tx)
 	return nil

@@ -11,32 +11,49 @@ import (
 	"github.com/doorsill/doorsill/internal/store"
 )
 
-// once answers a call that was answered before as it was then. So a read whose
-// state is its own data shows the agent just what was decided on, for one call.
-func once(call contract.Caller) contract.Caller {
-	answers := map[string]connector.Outcome{}
+// answers is what the state reads of a read were answered. A read whose state is its
+// own data then shows the agent just what was decided on, for one call and one commit.
+type answers map[string]connector.Outcome
+
+// before answers a call as it was answered before, and leaves any other to call.
+func (a answers) before(call contract.Caller) contract.Caller {
 	return func(name string, request canon.Object) connector.Outcome {
 		key := name + string(canon.Bytes(request))
-		if answers[key].Delivery != connector.Answered {
-			answers[key] = call(name, request)
+		if a[key].Delivery != connector.Answered {
+			a[key] = call(name, request)
 		}
-		return answers[key]
+		return a[key]
+	}
+}
+
+// recall completes an admitted read in the transaction of its decision, if it needs no further call.
+func (s *submission) recall(tx *store.Tx) {
+	got, failure := s.candidate.Action.Fetch(s.ruling.Vars, s.answers.before(func(string, canon.Object) connector.Outcome {
+		s.unfetched = true
+		return connector.Outcome{}
+	}))
+	if s.result.Decision = kernel.Unreturned(s.result.Decision); !s.unfetched { // that is what a repeat gets until the read has returned
+		s.returned(tx, got, failure)
 	}
 }
 
 // fetch makes an admitted read. Its data is handed over only once it is on record.
 func (s *submission) fetch(ctx context.Context) error {
 	c := s.candidate
-	got, failure := c.Action.Fetch(s.ruling.Vars, s.call)
-	var event kernel.Event
-	s.result.Decision, event = kernel.Returned(c, s.reading, s.ruling.Decision, got, failure)
+	got, failure := c.Action.Fetch(s.ruling.Vars, s.answers.before(s.Caller(ctx, c.Action, c.Action.Destinations)))
 	return s.Store.Write(context.WithoutCancel(ctx), func(tx *store.Tx) error {
-		if tx.Record(event); got.Answer != nil {
-			tx.PutLastRead(c.LastRead(s.reading), s.reading.Began)
-		}
+		s.returned(tx, got, failure)
 		s.remember(tx)
 		return nil
 	})
+}
+
+func (s *submission) returned(tx *store.Tx, got contract.Fetched, failure error) {
+	var event kernel.Event
+	s.result.Decision, event = kernel.Returned(s.candidate, s.reading, s.ruling.Decision, got, failure)
+	if tx.Record(event); got.Answer != nil {
+		tx.PutLastRead(s.candidate.LastRead(s.reading), s.reading.Began)
+	}
 }
 
 // ReadState gives the facts that an action would be decided on, or the reasons why not.

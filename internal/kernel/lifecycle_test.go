@@ -161,7 +161,7 @@ func (w *world) propose(action, fields string, waits bool) string {
 	args := parseYAML("{" + fields + "}").(canon.Object)
 	take := func(name string) string { text, _ := args[name].(string); delete(args, name); return text }
 	p, request := api.Proposal{Action: action, Purpose: take("$purpose"), Case: take("$case")}, admit.Request{Grant: w.grant(), Key: take("$key")}
-	if take("$state") != "" {
+	if p.SinceLastRead = take("$since") != ""; take("$state") != "" {
 		p.StateHash = w.stateHash
 	}
 	if n := take("$repeat"); n != "" {

@@ -123,7 +123,7 @@ func TestEveryValueCountsInTheDigest(t *testing.T) {
 		object, _ := v.(canon.Object)
 		for _, key := range canon.Keys(object) {
 			value := object[key]
-			if key == "description" || key == "rekey" || key == "include" || key == "type" && value == "object" {
+			if key == "description" || key == "mcp" && strings.HasPrefix(path, ".actions") || key == "rekey" || key == "include" || key == "type" && value == "object" {
 				continue
 			}
 			delete(object, key)

@@ -9,12 +9,13 @@ import (
 	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/connector/external"
 	"github.com/doorsill/doorsill/internal/connector/http"
+	"github.com/doorsill/doorsill/internal/connector/mcp"
 	"github.com/doorsill/doorsill/internal/release"
 	"github.com/doorsill/doorsill/internal/source"
 )
 
 var (
-	kinds   = []*connector.Kind{http.Kind, external.Kind}
+	kinds   = []*connector.Kind{http.Kind, mcp.New(mcp.Options{}), external.Kind}
 	lenient = release.Options{Kinds: kinds, Lenient: true}
 )
 

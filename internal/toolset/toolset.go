@@ -76,6 +76,7 @@ func Open(path, name string, options release.Options) (*File, error) {
 	} else if err == nil {
 		err = cmp.Or(f.check(text), f.readLock())
 	}
+	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")) // the library would part each comment from its line
 	if err = cmp.Or(err, CheckName(name), yaml.Unmarshal(text, f.document)); err != nil {
 		return nil, err
 	}

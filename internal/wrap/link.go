@@ -3,7 +3,9 @@ package wrap
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"net/rpc"
 	"os"
@@ -23,7 +25,6 @@ type link struct {
 	Wrap
 	options release.Options
 	carrier Carrier
-	up      atomic.Bool
 	// moved says that the catalogue may have changed since the door last took it.
 	moved atomic.Bool
 
@@ -31,6 +32,8 @@ type link struct {
 	hello    hello
 	door     client.Agent
 	line     *conn
+	down     context.Context // ends with the line
+	cut      context.CancelFunc
 	releases []*release.Release
 	stamp    string // of the file that was last loaded
 	fault    error  // why that file does not govern
@@ -61,19 +64,30 @@ func (l *link) ready(ctx context.Context, start bool) (client.Agent, error) {
 		stamp = fmt.Sprint(info.ModTime().UnixNano(), info.Size())
 	}
 	if stamp != l.stamp {
-		if l.stamp, l.fault = stamp, l.load(); l.fault == nil && l.up.Load() {
+		if l.stamp, l.fault = stamp, l.load(); l.fault == nil && l.up() {
 			l.fault = l.Folder.Reload(ctx, l.Name)
 		}
 		l.moved.Store(true)
 	}
 	err := l.fault
-	if err == nil && !l.up.Load() && start {
+	if err == nil && !l.up() && start {
 		err = l.Folder.Start(ctx, l.Environ)
 	}
-	if err == nil && !l.up.Load() {
+	if err == nil && !l.up() {
 		err = l.attach(ctx)
 	}
 	return l.door, err
+}
+
+func (l *link) up() bool { return l.down != nil && l.down.Err() == nil }
+
+// lost notes that nobody listens at a URL, which may show before the line has ended.
+func (l *link) lost(url string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.door.URL == url {
+		l.cut()
+	}
 }
 
 func (l *link) load() error {
@@ -99,9 +113,9 @@ func (l *link) attach(ctx context.Context) error {
 		return err
 	}
 	l.line, l.hello.Grant, l.door.URL, l.door.Token = line, w.Grant, w.URL, cmp.Or(w.Token, l.door.Token)
-	line.ended = sync.OnceFunc(func() { l.up.Store(false) })
+	l.down, l.cut = context.WithCancel(context.Background())
+	line.ended = l.cut
 	calls := rpc.NewServer()
-	l.up.Store(true)
 	err = calls.Register(&l.carrier)
 	go calls.ServeConn(line)
 	return err
@@ -135,11 +149,18 @@ func (l *link) close() {
 
 // through makes a request of the agent door. If the link is not ready, it is certain that nothing was asked.
 func through[T any](ctx context.Context, l *link, request func(client.Agent) (T, error)) (reply T, err error) {
-	agent, err := l.agent(ctx)
-	if err != nil {
-		return reply, &api.Problem{Status: http.StatusFailedDependency, Detail: "the user must put this right first: " + err.Error()}
+	for range 2 {
+		agent, unready := l.agent(ctx)
+		if unready != nil {
+			return reply, &api.Problem{Status: http.StatusFailedDependency, Detail: "the user must put this right first: " + unready.Error()}
+		}
+		reply, err = request(agent)
+		if failed, is := errors.AsType[*net.OpError](err); !is || failed.Op != "dial" || ctx.Err() != nil {
+			break
+		}
+		l.lost(agent.URL)
 	}
-	return request(agent)
+	return reply, err
 }
 
 func (l *link) Actions(ctx context.Context) (api.Catalogue, error) {

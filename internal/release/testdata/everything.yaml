@@ -23,6 +23,10 @@ connectors:
         client_secret: ${{ env.BANK_SECRET }}
         scopes: [payments]
         params: {audience: bank}
+  notes:
+    mcp: {command: [notes-server, --quiet], env: {LANG: C}, dir: servers}
+  wiki:
+    mcp: {url: "https://wiki.example.com/mcp", headers: {X-Team: payables}}
   mainframe:
     worker: true
     external: {timeout: 1m}
@@ -154,6 +158,38 @@ actions:
       connector: bank
       get: /payments
       pages: {items: result.body, link: next}
+
+  note.write:
+    effect: reversible
+    input: {properties: {text: {type: string}}}
+    state:
+      note: {connector: notes, tool: read, keep: [text]}
+    execute: {connector: notes, tool: write, arguments: "${{ args }}", pin: "sha256:0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"}
+    readback:
+      reads:
+        page: {connector: wiki, method: resources/read, arguments: {uri: "wiki://notes"}}
+      connector: notes
+      tool: read
+      pending: "!reads.page.ok"
+      applied: result.text == args.text
+    recovery:
+      resume: {connector: notes, tool: publish}
+
+  note.read:
+    effect: read
+    mcp:
+      name: read_note
+      title: Read the note
+      annotations: {destructiveHint: false, idempotentHint: true, openWorldHint: false}
+      output: {type: object}
+    input: {type: object}
+    execute: {connector: notes, tool: read}
+
+  wiki.prompts:
+    effect: read
+    mcp: {method: prompts/list}
+    input: {type: object}
+    execute: {connector: wiki, method: prompts/list}
 
 policy:
   - name: everyday

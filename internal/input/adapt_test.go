@@ -1,0 +1,72 @@
+package input_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/input"
+	"github.com/doorsill/doorsill/internal/source"
+)
+
+func TestForeignSchemasTakeWhatTheirAuthorsMeant(t *testing.T) {
+	for name, c := range map[string]struct{ schema, takes, refuses, says string }{
+		"no schema":           {`null`, `{}`, `{"a": 1}`, ""},
+		"any object":          {`{"type": "object"}`, `{"a": 1}`, ``, ""},
+		"no type":             {`{"properties": {"a": {"type": "string"}}}`, `{"a": "x"}`, `{"b": "x"}`, ""},
+		"draft 4":             {`{"$schema": "http://json-schema.org/draft-04/schema#", "id": "x", "properties": {"a": {"type": "number", "minimum": 0, "exclusiveMinimum": true}}}`, `{"a": 1}`, `{"a": 0}`, "dropped id"},
+		"draft 3":             {`{"properties": {"a": {"type": "any", "required": true}}}`, `{"a": [1]}`, ``, "dropped required; dropped type"},
+		"nullable":            {`{"required": ["a"], "properties": {"a": {"type": "string", "nullable": true}}}`, `{"a": null}`, `{"a": 1}`, ""},
+		"a tuple":             {`{"properties": {"a": {"type": "array", "items": [{"type": "string"}]}}}`, `{"a": ["x", 1]}`, `{"a": [1]}`, ""},
+		"lookahead":           {`{"properties": {"a": {"type": "string", "pattern": "^(?!x)"}}}`, `{"a": "y"}`, `{"a": 1}`, "dropped pattern"},
+		"formats":             {`{"properties": {"a": {"type": "string", "format": "money"}, "b": {"format": "path"}}}`, `{"a": "lots", "b": "."}`, ``, "dropped format"},
+		"a null default":      {`{"properties": {"a": {"type": "string", "default": null}}}`, `{}`, `{"a": 1}`, ""},
+		"an unfit default":    {`{"properties": {"a": {"type": "integer", "default": "none"}}}`, `{}`, `{"a": "x"}`, "dropped default"},
+		"undeclared required": {`{"required": ["a"], "properties": {}}`, `{"a": 1}`, `{}`, ""},
+		"a free object":       {`{"properties": {"a": {"type": "object", "properties": {}}}}`, `{"a": {"b": 1}}`, `{"b": 1}`, ""},
+		"keywords as names":   {`{"properties": {"format": {"type": "string"}, "nullable": {"type": "boolean"}}}`, `{"format": "x", "nullable": true}`, `{"format": 1}`, ""},
+		"a root choice": {
+			`{"oneOf": [{"required": ["a"], "properties": {"k": {"const": 1}, "a": {"type": "string"}}}, {"properties": {"k": {"const": 2}}}]}`, `{"k": 2}`, `{"k": 3}`, "dropped oneOf",
+		},
+		"a root reference": {`{"$ref": "#/$defs/in", "$defs": {"in": {"properties": {"a": {"type": "string"}}}}}`, `{"a": "x"}`, `{"a": 1}`, "dropped $ref"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			foreign, _ := canon.Parse([]byte(c.schema))
+			adapted, changes, err := input.Adapt(foreign)
+			if err != nil || strings.Join(changes, "; ") != c.says {
+				t.Fatalf("it says %q, %v", changes, err)
+			}
+			schema := input.Compile(source.FromValue("", adapted, new(source.Faults)))
+			for text, fits := range map[string]bool{c.takes: true, c.refuses: false} {
+				if args, _ := canon.Parse([]byte(text)); text != "" && (schema.Faults(schema.Convert(args), false) == nil) != fits {
+					t.Errorf("%s fits is not %v under %s", text, fits, canon.Bytes(adapted))
+				}
+			}
+		})
+	}
+}
+
+func TestASchemaThatCannotBeAdaptedSaysWhy(t *testing.T) {
+	for schema, why := range map[string]string{
+		`{"type": "string"}`: "not an object",
+		`[]`:                 "not an object",
+		`{"properties": {"a": {"$ref": "https://example.com/a.json"}}}`: "properties.a.$ref must point to a schema inside",
+		`{"properties": {"a": 7}}`:                                      "properties.a must be a schema",
+		`{"properties": {"a": {"$ref": "#/$defs/x/9"}}, "$defs": {"x": {}}, "$ref": "#/$defs/list/3", "x": []}`: "must point to a schema inside",
+	} {
+		foreign, _ := canon.Parse([]byte(schema))
+		if _, _, err := input.Adapt(foreign); err == nil || !strings.Contains(err.Error(), why) {
+			t.Errorf("%s gave %v", schema, err)
+		}
+	}
+}
+
+func FuzzAdapt(f *testing.F) {
+	f.Add(`{"allOf": [{"$ref": "#/$defs/a"}], "$ref": "#/$defs/a/0", "$defs": {"a": []}, "properties": {"b": {"type": ["array", "null"], "items": [true]}}}`)
+	f.Fuzz(func(t *testing.T, text string) {
+		foreign, _ := canon.Parse([]byte(text))
+		if adapted, _, err := input.Adapt(foreign); err == nil && (adapted["type"] != "object" || adapted["oneOf"] != nil) {
+			t.Errorf("%s is no plain object", canon.Bytes(adapted))
+		}
+	})
+}
