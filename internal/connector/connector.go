@@ -6,6 +6,7 @@ package connector
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/doorsill/doorsill/internal/canon"
@@ -66,7 +67,11 @@ func (o Outcome) Words() string {
 	if o.Said() == "" {
 		return o.Detail
 	}
-	return fmt.Sprintf("%s: %.*s", o.Detail, MaxSaid, o.Said())
+	said := fmt.Sprintf("%.*s", MaxSaid, o.Said())
+	if len(said) < len(o.Said()) { // half a secret could not be found and redacted, so the last word goes whole
+		said = strings.TrimRightFunc(said, func(r rune) bool { return r > ' ' && r <= '~' && r != ',' && r != '"' }) + "…"
+	}
+	return o.Detail + ": " + said
 }
 
 // Define is the read that a kind with pins answers with a body that has the
