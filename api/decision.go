@@ -17,8 +17,8 @@ type Proposal struct {
 	Claims        []string        `json:"claims,omitempty" maxItems:"100"`
 	RepeatOf      string          `json:"repeat_of,omitempty" pattern:"^[!-~]{0,200}$" doc:"A finished intent that this proposal repeats on purpose."`
 	SinceLastRead bool            `json:"since_last_read,omitzero" doc:"Without state_hash, binds the proposal to this grant's last read of its resource, unless the grant has changed that since."`
-	Traceparent   string          `json:"traceparent,omitempty" pattern:"^[ -~]{0,512}$" doc:"W3C trace context, for the record."`
-	Tracestate    string          `json:"tracestate,omitempty" pattern:"^[ -~]{0,512}$"`
+	Traceparent   string          `json:"traceparent,omitempty" doc:"W3C trace context, in place of the headers. One that cannot be read is ignored."`
+	Tracestate    string          `json:"tracestate,omitempty"`
 }
 
 // Verdict is what a decision comes to.

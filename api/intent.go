@@ -54,6 +54,7 @@ type Intent struct {
 	ExpiresAt   time.Time       `json:"expires_at,omitzero" doc:"When an intent that waits for approval or in the queue is given up."`
 	RepeatOf    string          `json:"repeat_of,omitempty"`
 	Compensates string          `json:"compensates,omitempty" doc:"The intent that this one undoes."`
+	Erased      bool            `json:"erased,omitzero" doc:"Its content has been erased."`
 	Review      *Review         `json:"review,omitempty" doc:"At the operator door only."`
 }
 

@@ -27,6 +27,8 @@ type WorkOrder struct {
 	StateHash    string          `json:"state_hash,omitempty"`
 	Audience     string          `json:"audience" doc:"The one workload that may carry it out."`
 	NotAfter     time.Time       `json:"not_after" doc:"The call must not start after this."`
+	Traceparent  string          `json:"traceparent,omitempty" doc:"W3C trace context, to pass on to the target."`
+	Tracestate   string          `json:"tracestate,omitempty"`
 	Nonce        string          `json:"nonce,omitempty" doc:"The claim's own, so that an order cannot be played to a worker twice."`
 }
 

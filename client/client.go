@@ -56,11 +56,16 @@ func call[T any](ctx context.Context, d Door, r request) (reply T, err error) {
 		return reply, err
 	case expected && kind == "application/json":
 		return reply, json.Unmarshal(body, &reply)
-	case kind == "application/problem+json":
-		problem := new(api.Problem)
-		return reply, cmp.Or(json.Unmarshal(body, problem), error(problem))
 	}
-	return reply, fmt.Errorf("%s does not answer as a Doorsill door: %s %.100q", d.URL, response.Status, body)
+	return reply, d.failure(response, body)
+}
+
+func (d Door) failure(response *http.Response, body []byte) error {
+	if strings.HasPrefix(response.Header.Get("Content-Type"), "application/problem+json") {
+		problem := new(api.Problem)
+		return cmp.Or(json.Unmarshal(body, problem), error(problem))
+	}
+	return fmt.Errorf("%s does not answer as a Doorsill door: %s %.100q", d.URL, response.Status, body)
 }
 
 func (d Door) send(ctx context.Context, r request) (*http.Response, error) {

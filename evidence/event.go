@@ -1,5 +1,5 @@
-// Package evidence defines the record that Doorsill keeps. It imports nothing
-// of the server, so that a record can be read without one.
+// Package evidence defines the record that Doorsill keeps, and checks an export
+// of it with [Verifier]. It imports nothing of the server, so it needs none.
 //
 // An event is a CloudEvents 1.0 document in canonical JSON, stored as the very
 // bytes that [Event.Bytes] gives. It holds ids and digests. What people and
@@ -8,6 +8,7 @@
 package evidence
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
@@ -49,6 +50,10 @@ const (
 	DatabaseRestored  Type = "database.restored"
 	KeyAdded          Type = "key.added"
 	ReleaseActivated  Type = "release.activated"
+
+	CompensationAdmitted Type = "compensation.admitted"
+	RequestRefused       Type = "request.refused"
+	ContentErased        Type = "content.erased"
 )
 
 // Event is one entry of the record.
@@ -59,6 +64,8 @@ type Event struct {
 	Type    Type
 	Subject string
 	Time    time.Time
+	// Trace is the W3C traceparent of the proposal behind it, if that had one.
+	Trace string
 	// Data holds JSON values, with numbers as json.Number. If the event has
 	// content, Data["content"] is its [ContentDigest].
 	Data map[string]any
@@ -66,7 +73,7 @@ type Event struct {
 
 // Bytes is the event as it is stored and hashed.
 func (e Event) Bytes() []byte {
-	return canon.Bytes(canon.Object{
+	attributes := canon.Object{
 		"specversion":     "1.0",
 		"id":              e.ID,
 		"source":          e.Source,
@@ -75,7 +82,11 @@ func (e Event) Bytes() []byte {
 		"time":            e.Time.UTC().Format(time.RFC3339Nano),
 		"datacontenttype": "application/json",
 		"data":            e.Data,
-	})
+	}
+	if e.Trace != "" {
+		attributes["traceparent"] = e.Trace
+	}
+	return canon.Bytes(attributes)
 }
 
 // ParseEvent reads what [Event.Bytes] wrote.
@@ -86,14 +97,21 @@ func ParseEvent(stored []byte) (Event, error) {
 		Type    string         `json:"type"`
 		Subject string         `json:"subject"`
 		Time    time.Time      `json:"time"`
+		Trace   string         `json:"traceparent"`
 		Data    map[string]any `json:"data"`
 	}
 	err := canon.Decode(stored, &e)
-	short := strings.TrimSuffix(strings.TrimPrefix(e.Type, "doorsill."), ".v1")
-	if err == nil && e.Type != "doorsill."+short+".v1" {
-		err = fmt.Errorf("the event's type is %.100q, and this version reads only doorsill.TYPE.v1", e.Type)
+	kind, unknown := parseType(e.Type)
+	return Event{e.ID, e.Source, kind, e.Subject, e.Time, e.Trace, e.Data}, cmp.Or(err, unknown)
+}
+
+func parseType(full string) (Type, error) {
+	versioned, ours := strings.CutPrefix(full, "doorsill.")
+	short, known := strings.CutSuffix(versioned, ".v1")
+	if !ours || !known {
+		return "", fmt.Errorf("the event's type is %.100q, and this version reads only doorsill.TYPE.v1", full)
 	}
-	return Event{e.ID, e.Source, Type(short), e.Subject, e.Time, e.Data}, err
+	return Type(short), nil
 }
 
 // SaltSize is how many random bytes hide each content.

@@ -7,6 +7,8 @@ import (
 	"context"
 	"time"
 
+	"github.com/doorsill/doorsill/internal/tracing"
+
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/contract"
@@ -39,11 +41,30 @@ type Request struct {
 
 // Propose decides a proposal. An error may leave it admitted.
 func (a Admitter) Propose(ctx context.Context, r Request, p api.Proposal) (d api.Decision, err error) {
+	ctx, span := tracing.Start(tracing.Under(ctx, p.Traceparent, p.Tracestate), tracing.Step, "propose", "doorsill.grant", r.Grant.ID)
+	defer func() { ended(span, d, err) }()
+	p.Traceparent, p.Tracestate = tracing.Of(ctx)
 	err = a.Keeping(ctx, func(current *release.Release) error {
+		if current.Actions[p.Action] != nil { // any other name is an agent's own text
+			span.Note("doorsill.action", p.Action)
+		}
 		d, err = a.submit(ctx, r, current, kernel.Prepare(current, r.Grant, p))
 		return err
 	})
 	return d, err
+}
+
+func ended(span tracing.Span, d api.Decision, err error) {
+	if span.Note("doorsill.candidate", d.Candidate, "doorsill.decision", string(d.Decision)); d.Intent != nil {
+		span.Note("doorsill.intent", d.Intent.ID, "doorsill.state", string(d.Intent.State))
+	}
+	span.End(err != nil)
+}
+
+// traced is the trace of ctx, as the kernel takes it.
+func traced(ctx context.Context) (o kernel.Origin) {
+	o.Traceparent, o.Tracestate = tracing.Of(ctx)
+	return o
 }
 
 // Compensate proposes the undo of an intent.
@@ -57,7 +78,7 @@ func (a Admitter) Compensate(ctx context.Context, r Request, id string) (d api.D
 		return api.Decision{}, err
 	}
 	err = a.Keeping(ctx, func(current *release.Release) error {
-		c, err := kernel.Compensate(current, r.Grant, original, under.Contract, now)
+		c, err := kernel.Compensate(current, r.Grant, original, under.Contract, traced(ctx), now)
 		if err == nil {
 			d, err = a.submit(ctx, r, current, c)
 		}

@@ -107,7 +107,7 @@ func (a Admitter) Unresolved(ctx context.Context, grant *kernel.Grant, cursor in
 func (a Admitter) Withdraw(ctx context.Context, grant *kernel.Grant, id string) (*api.Intent, error) {
 	_, _, err := a.owned(ctx, grant, id)
 	if err == nil {
-		_, err = a.change(ctx, id, func(tx *store.Tx, i *kernel.Intent) (*kernel.Change, error) {
+		_, err = a.change(ctx, id, grant.Agent, "cancel", func(tx *store.Tx, i *kernel.Intent) (*kernel.Change, error) {
 			return kernel.Cancel(i, grant.Agent, tx.Now()), nil
 		})
 	}

@@ -1,7 +1,9 @@
 package admit
 
 import (
+	"cmp"
 	"context"
+	"errors"
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/kernel"
@@ -9,8 +11,8 @@ import (
 	"github.com/doorsill/doorsill/internal/store"
 )
 
-// change commits one step of an intent, and shows it as a reviewer sees it.
-func (a Admitter) change(ctx context.Context, id string, step func(*store.Tx, *kernel.Intent) (*kernel.Change, error)) (*api.Intent, error) {
+// change commits one step of an intent, and shows it as a reviewer sees it. A refusal is recorded too.
+func (a Admitter) change(ctx context.Context, id, by, request string, step func(*store.Tx, *kernel.Intent) (*kernel.Change, error)) (*api.Intent, error) {
 	var change *kernel.Change
 	err := a.Store.Write(ctx, func(tx *store.Tx) (err error) {
 		i := tx.Intent(id)
@@ -22,10 +24,19 @@ func (a Admitter) change(ctx context.Context, id string, step func(*store.Tx, *k
 		}
 		return err
 	})
+	if denial, is := errors.AsType[*kernel.Denial](err); is && refusals[denial.Kind] != "" {
+		err = cmp.Or(a.refused(ctx, kernel.Refused(id, by, request, refusals[denial.Kind])), err)
+	}
 	if err != nil {
 		return nil, err
 	}
 	return kernel.View(change.Intent, kernel.Reviewer), nil
+}
+
+var refusals = map[kernel.DenialKind]api.Code{kernel.Forbidden: "forbidden", kernel.Conflict: "conflict"}
+
+func (a Admitter) refused(ctx context.Context, e kernel.Event) error {
+	return a.Store.Write(ctx, func(tx *store.Tx) error { tx.Record(e); return nil })
 }
 
 func approvers(tx *store.Tx, i *kernel.Intent, p api.Person) kernel.Facts {
@@ -34,28 +45,28 @@ func approvers(tx *store.Tx, i *kernel.Intent, p api.Person) kernel.Facts {
 
 // Approve takes a person's yes.
 func (a Admitter) Approve(ctx context.Context, p api.Person, id string, opinion api.Opinion) (*api.Intent, error) {
-	return a.change(ctx, id, func(tx *store.Tx, i *kernel.Intent) (*kernel.Change, error) {
+	return a.change(ctx, id, p.ID, "approve", func(tx *store.Tx, i *kernel.Intent) (*kernel.Change, error) {
 		return kernel.Approve(i, p, opinion, approvers(tx, i, p))
 	})
 }
 
 // Reject takes a person's no.
 func (a Admitter) Reject(ctx context.Context, p api.Person, id string, opinion api.Opinion) (*api.Intent, error) {
-	return a.change(ctx, id, func(tx *store.Tx, i *kernel.Intent) (*kernel.Change, error) {
+	return a.change(ctx, id, p.ID, "reject", func(tx *store.Tx, i *kernel.Intent) (*kernel.Change, error) {
 		return kernel.Reject(i, p, opinion, tx.Now())
 	})
 }
 
 // RevokeApproval takes a person's yes back.
 func (a Admitter) RevokeApproval(ctx context.Context, p api.Person, id string) (*api.Intent, error) {
-	return a.change(ctx, id, func(tx *store.Tx, i *kernel.Intent) (*kernel.Change, error) {
+	return a.change(ctx, id, p.ID, "revoke-approval", func(tx *store.Tx, i *kernel.Intent) (*kernel.Change, error) {
 		return kernel.RevokeApproval(i, p.ID, p.ID, approvers(tx, i, p))
 	})
 }
 
 // Resolve takes a person's word on an outcome.
 func (a Admitter) Resolve(ctx context.Context, p api.Person, id string, r api.Resolution) (*api.Intent, error) {
-	return a.change(ctx, id, func(tx *store.Tx, i *kernel.Intent) (*kernel.Change, error) {
+	return a.change(ctx, id, p.ID, "resolve", func(tx *store.Tx, i *kernel.Intent) (*kernel.Change, error) {
 		if err := kernel.Stewards(p, i, a.Current()); err != nil {
 			return nil, err
 		}
@@ -65,7 +76,7 @@ func (a Admitter) Resolve(ctx context.Context, p api.Person, id string, r api.Re
 
 // Cancel cancels an intent for its requestor or a steward.
 func (a Admitter) Cancel(ctx context.Context, p api.Person, id string) (*api.Intent, error) {
-	return a.change(ctx, id, func(tx *store.Tx, i *kernel.Intent) (*kernel.Change, error) {
+	return a.change(ctx, id, p.ID, "cancel", func(tx *store.Tx, i *kernel.Intent) (*kernel.Change, error) {
 		if err := kernel.Stewards(p, i, a.Current()); err != nil && p.ID != i.Origin.Requestor {
 			return nil, err
 		}

@@ -3,6 +3,8 @@ package admit
 import (
 	"context"
 
+	"github.com/doorsill/doorsill/internal/ids"
+
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/canon"
 	"github.com/doorsill/doorsill/internal/connector"
@@ -58,16 +60,16 @@ func (s *submission) returned(tx *store.Tx, got contract.Fetched, failure error)
 
 // ReadState gives the facts that an action would be decided on, or the reasons why not.
 func (a Admitter) ReadState(ctx context.Context, grant *kernel.Grant, query api.StateQuery) (api.Snapshot, []api.Reason, error) {
-	c := kernel.Locate(a.Current(), grant, query)
+	c := kernel.Locate(a.Current(), grant, query, traced(ctx))
 	var facts kernel.Facts
 	if err := a.Store.View(ctx, func(tx *store.Tx) error { facts = tx.Facts(kernel.Wants{Grant: grant.ID}); return nil }); err != nil {
 		return api.Snapshot{}, nil, err
 	}
 	if why := c.Refusals(facts); why != nil {
-		return api.Snapshot{}, why, nil
+		return api.Snapshot{}, why, a.refused(ctx, kernel.Refused(grant.ID, grant.Agent, "read-state", why[0].Code))
 	}
 	reading := c.Read(facts, a.Caller(connector.For(ctx, grant.ID), c.Action, c.Action.Destinations), nil)
-	snapshot, event, why := c.Snapshot(reading)
+	snapshot, event, why := c.Snapshot(reading, ids.New("state"))
 	if why != nil {
 		return snapshot, why, nil
 	}

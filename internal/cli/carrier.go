@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/doorsill/doorsill/internal/tracing"
+
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/canon"
 	"github.com/doorsill/doorsill/internal/connector/external"
@@ -67,7 +69,7 @@ func (served carrier) carry(ctx context.Context, order api.WorkOrder) worker.Out
 	case order.Kind != api.EffectOrder && !isRead(c, request):
 		return worker.NotSent("the order is for a read, and its call is not one")
 	}
-	o := c.Do(ctx, request)
+	o := c.Do(tracing.Under(ctx, order.Traceparent, order.Tracestate), request)
 	return worker.Outcome{Delivery: o.Delivery.String(), Result: o.Result, Detail: o.Detail, RetryAfter: o.RetryAfter}
 }
 

@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"context"
 	"io"
+	"log/slog"
 	"os"
 	"regexp"
 	"slices"
@@ -54,6 +55,8 @@ type app struct {
 
 	// The flags that several commands have.
 	json                    bool
+	logJSON                 bool
+	logLevel                slog.Level
 	config                  string
 	data, server, token, ca string
 	database, signingKey    string
@@ -73,6 +76,7 @@ acts once, and reads the result back.`
 	section(root, "Run it:", a.serve(), a.worker(), a.demo())
 	section(root, "Look after it:", a.halt(), a.resume(), a.halts(), a.backup(), a.restore(), a.move(), a.keys(), a.adminToken())
 	section(root, "As a person:", a.grants(), a.intents(), a.people(), a.workers())
+	section(root, "As an auditor:", a.search(), a.explainStory(), a.evidence())
 	section(root, "As an agent:", a.actions(), a.readState(), a.propose(), a.mcp())
 	root.AddCommand(a.version(), a.background())
 	return root

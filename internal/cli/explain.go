@@ -1,76 +1,93 @@
 package cli
 
 import (
-	"crypto/tls"
-	"errors"
+	"cmp"
+	"context"
+	"encoding/json"
 	"fmt"
-	"net"
-	"net/http"
-	"net/url"
+	"slices"
 	"strings"
 
+	"github.com/spf13/cobra"
+
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/authority"
+	"github.com/doorsill/doorsill/evidence"
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/cli/screen"
 )
 
-var tokenHints = map[string][]string{
-	agentDoor: {
-		"Make a grant, and give its token with --token or DOORSILL_TOKEN:",
-		"  agent=$(doorsill grants create --requestor NAME --agent NAME --action ACTION)",
-	},
-	workerDoor: {
-		"Enrol the worker, and give its token with --token or DOORSILL_TOKEN:",
-		"  worker=$(doorsill workers add NAME --connector CONNECTOR)",
-	},
-	operatorDoor: {"Give a person's token, or leave out --token and unset DOORSILL_TOKEN to use the data folder's admin token."},
+func (a *app) explainStory() *cobra.Command {
+	c := &cobra.Command{
+		Use:   "explain ID",
+		Short: "Tell an intent's story in plain words, from the record alone",
+		Long: `Tell who asked, who proposed, on what facts, under which policy and approval, what
+was sent and what came of it. ID is an intent, or any id that doorsill search gives.`,
+		Example:           "  doorsill explain ID\n  doorsill explain ID --from record.jsonl --key KEY",
+		ValidArgsFunction: a.completeIntents(""),
+	}
+	from := a.fromFlags(c)
+	return a.does(a.serverFlags(c), func(ctx context.Context, args []string) error {
+		envelope, entries, err := from.story(ctx, args[0])
+		return a.reply(envelope, err, func() { a.tell(envelope, entries) })
+	})
 }
 
-var holders = map[string]string{agentDoor: "an agent's", operatorDoor: "a person's", workerDoor: "a worker's"}
-
-// holder guesses from a token's prefix whose it is.
-func holder(token string) string {
-	kind, _, _ := strings.Cut(token, "_")
-	return map[string]string{
-		authority.AgentPrefix: holders[agentDoor], authority.PersonPrefix: holders[operatorDoor], authority.WorkerPrefix: holders[workerDoor],
-	}[kind+"_"]
+func (a *app) envelope() *cobra.Command {
+	c := &cobra.Command{Use: "envelope [ID]", Short: "Print an intent as one JSON document, or the schema of those", ValidArgsFunction: a.completeIntents("")}
+	from := a.fromFlags(c)
+	schema := c.Flags().Bool("schema", false, "print the JSON Schema of an envelope")
+	return a.does(a.serverFlags(c), func(ctx context.Context, args []string) error {
+		switch a.json = true; {
+		case *schema == (len(args) == 1):
+			return usage("give an ID, or --schema")
+		case *schema:
+			return a.reply(json.RawMessage(evidence.EnvelopeSchema), nil, nil)
+		}
+		envelope, _, err := from.story(ctx, args[0])
+		return a.reply(envelope, err, nil)
+	})
 }
 
-// explain adds the cause and the fix to a failure at a door.
-func (a *app) explain(e entrance, err error) error {
-	if problem, is := errors.AsType[*api.Problem](err); is {
-		return a.explainProblem(e, problem)
+func (a *app) tell(e *evidence.Envelope, entries []evidence.Entry) {
+	who, what := e.Authority, cmp.Or(e.Action.Summary, e.Action.Name, "an action that is not offered")
+	verb := when(e.State.Decision != "", "proposed") + when(e.State.Decision == "", "read the state for")
+	a.out.Line("On %s, %s, acting for %s, %s: %s.", moment(e.Identity.CreatedAt), who.Agent, who.Requestor, verb, what)
+	a.out.Line("%s", outcomeWords(e))
+	if !e.State.ErasedAt.IsZero() {
+		a.out.Line("Its content was erased on %s.", moment(e.State.ErasedAt))
 	}
-	failed, is := errors.AsType[*url.Error](err)
-	if !is {
-		return err
+	a.out.Gap()
+	a.out.Field("Asked", slices.Concat([]string{joined(", ", e.Action.Name, e.Action.Effect)}, screen.Outline(e.Action.Args))...)
+	a.out.Field("For", prefixed("the purpose ", e.Context.Purpose), prefixed("the case ", e.Context.Case),
+		prefixed("undoing ", e.Identity.Compensates), prefixed("repeating ", e.Identity.RepeatOf))
+	a.showFacts(e.Context.Facts, e.Context.Assumed)
+	a.out.Field("Authority", "the grant "+who.Grant, "the release "+e.Action.Release, prefixed("the rules that matched: ", strings.Join(who.Rules, ", ")))
+	a.out.Field("Approvals", slices.Concat(each(who.Quorums, quorumLine), each(who.Approvals, func(o evidence.Opinion) string {
+		return fmt.Sprintf("%s %s at %s%s", o.By, o.Said, moment(o.At), prefixed(": ", o.Note))
+	}))...)
+	if sent := e.Evidence.Attempts; len(sent) > 0 {
+		through := fmt.Sprintf("%s through %s, by %s%s", count(len(sent), "attempt"), sent[0].Connector, strings.Join(who.Workloads, " and "), prefixed(", under the key ", e.Identity.Key))
+		a.out.Field("Sent", slices.Concat([]string{through}, screen.Outline(sent[0].Request))...)
 	}
-	if op, is := errors.AsType[*net.OpError](err); is && op.Op == "dial" {
-		return hint(fmt.Errorf("no server answers at %s: %w", e.URL, op.Err), "Start it with `doorsill serve`, or name another with --data or --server.")
+	if seen := e.Evidence.Observed; seen != nil {
+		a.out.Field("Observed", slices.Concat([]string{"the last readback " + cmp.Or(findingWords[seen.Finding], seen.Finding)}, screen.Outline(seen.Saw))...)
 	}
-	if untrusted, is := errors.AsType[*tls.CertificateVerificationError](err); is {
-		return hint(fmt.Errorf("the certificate of %s is not trusted: %w", e.URL, untrusted.Err),
-			"Name its issuer's PEM file with --ca or DOORSILL_CA, and use a host name that the certificate has.")
-	}
-	if errors.Is(err, http.ErrSchemeMismatch) {
-		return hint(fmt.Errorf("%s does not speak TLS", e.URL), "Write http://, or start the server with --tls-cert and --tls-key.")
-	}
-	return hint(fmt.Errorf("no answer came from %s: %w", e.URL, failed.Err),
-		"The request may have been taken. Making the same proposal again is safe: it joins the same intent.")
+	a.out.Field("Result", screen.Outline(e.Evidence.Reference)...)
+	a.out.Field("Why", reasonLines(e.State.Reasons)...)
+	a.out.Field("Trace", e.Context.Traceparent)
+	a.out.Field("Timeline", timelineLines(each(entries, func(entry evidence.Entry) api.Event {
+		event, _ := evidence.ParseEvent(entry.Event) // the envelope has been made of it
+		return api.Event{Type: string(event.Type), Time: event.Time, Data: canon.Bytes(event.Data), Content: entry.Content}
+	}))...)
 }
 
-func (a *app) explainProblem(e entrance, problem *api.Problem) error {
-	given, wanted := holder(e.Token), holders[e.name]
-	switch unknown := problem.Status == http.StatusUnauthorized && problem.Reasons == nil; {
-	case unknown && given != "" && given != wanted:
-		problem.Detail = fmt.Sprintf("this command takes %s token, and was given %s", wanted, given)
-		return hint(problem, tokenHints[e.name]...)
-	case unknown && e.foldersDoor() == "":
-		return hint(problem, fmt.Sprintf("Check that %s is the %s door, and that its server issued this token.", e.URL, e.name))
-	case unknown:
-		problem.Detail = "the server at " + e.URL + " does not know this token"
-		return hint(problem, "It may be mistyped, replaced, or from another server.")
-	case problem.Status == http.StatusForbidden && e.name == operatorDoor && a.token == "" && a.env("DOORSILL_TOKEN") == "":
-		return hint(problem, "This was the data folder's admin token. Give a person's own with --token; `doorsill people add NAME --role ROLE` makes one.")
+func outcomeWords(e *evidence.Envelope) string {
+	switch s := e.State; {
+	case s.State != "":
+		return fmt.Sprintf("It is %s.", stateWords(s.State))
+	case s.Decision == "" || s.Decision == api.Admitted:
+		return "It was a read, which changed nothing."
+	default:
+		return fmt.Sprintf("The decision was %s, and nothing was sent.", s.Decision)
 	}
-	return problem
 }

@@ -30,7 +30,7 @@ func (a *app) readKeys() (signing.Keys, error) {
 }
 
 func (a *app) keys() *cobra.Command {
-	c := group("keys", "List and replace the keys that sign work orders", a.listKeys(), a.rotateKeys(), a.adoptKeys())
+	c := group("keys", "List and replace the keys that sign work orders and the record", a.listKeys(), a.rotateKeys(), a.adoptKeys())
 	a.signingKeyFlag(c)
 	return c
 }
@@ -73,8 +73,8 @@ func (a *app) adoptKeys() *cobra.Command {
 		Use:   "adopt",
 		Short: "Make the database accept a new key in place of a lost one",
 		Long: `Make the database accept the key file, although it knows none of its keys, and
-print the public key that signs. It makes the file if there is none. The adoption
-is recorded.`,
+print the public key that signs. It makes the file if there is none, and signs the
+log as it stands. The adoption is recorded.`,
 	}
 	return a.onDatabase(c, func(ctx context.Context, db *store.Store, _ []string) error {
 		keys, err := a.readKeys()

@@ -44,7 +44,9 @@ stops at once, and the next start picks up every open intent.`,
 	c.Flags().StringVar(&config.TLSKey, "tls-key", "", "a PEM `file` with its key")
 	c.MarkFlagsRequiredTogether("tls-cert", "tls-key")
 	c.Flags().IntVar(&config.Rate, "rate", server.DefaultRate, "how many requests a second one credential may make")
+	c.Flags().Var(address{&config.Listen.Metrics}, "metrics-addr", "where Prometheus reads /metrics without a token")
 	holdFlag(c, &config.Hold)
+	a.logFlags(c)
 	return a.does(c, func(ctx context.Context, _ []string) error {
 		if config.Rate < 1 {
 			return usage("--rate must be 1 or more")
@@ -71,6 +73,11 @@ func (a *app) runServer(ctx context.Context, config server.Config) error {
 	reloads := make(chan os.Signal, 1)
 	signal.Notify(reloads, syscall.SIGHUP) // before the start, during which it would end the process
 	defer signal.Stop(reloads)
+	flush, err := a.exportSpans(ctx)
+	if err != nil {
+		return err
+	}
+	defer flush()
 	s, err := server.Start(ctx, config)
 	if err != nil {
 		return err
@@ -79,6 +86,9 @@ func (a *app) runServer(ctx context.Context, config server.Config) error {
 		a.out.Whole("agent door     %s", s.URLs.Agent)
 		a.out.Whole("worker door    %s", s.URLs.Worker)
 		a.out.Whole("operator door  %s", s.URLs.Operator)
+		if s.URLs.Metrics != "" {
+			a.out.Whole("metrics        %s/metrics", s.URLs.Metrics)
+		}
 		a.out.Whole("admin token    in %s", filepath.Join(config.Data, server.AdminTokenFile))
 	})
 	for ctx.Err() == nil {
@@ -106,8 +116,6 @@ func (a *app) reload(ctx context.Context, s *server.Server, log *slog.Logger) {
 	}
 	log.Error("not reloaded; the old release stays", "release", digest, "error", err)
 }
-
-func (a *app) log() *slog.Logger { return slog.New(slog.NewTextHandler(a.Stderr, nil)) }
 
 // untilSignal ends a context at the first signal, and the process at the second.
 func untilSignal(ctx context.Context) (_ context.Context, release func()) {

@@ -29,6 +29,8 @@ type happening struct {
 	State, Was                                          api.State
 	Agent, Requestor, By, Approver, Connector, Workload string
 	Decision, Outcome, Finding, Detail, Note            string
+	Compensation, Why                                   string
+	Request                                             string `json:"refused"`
 	Attempt                                             int
 	Duplicate, Resume, Late, Forced                     bool
 	Reasons                                             []string
@@ -82,19 +84,24 @@ var (
 func (h happening) words(kind evidence.Type) string {
 	attempt := fmt.Sprint("attempt ", h.Attempt)
 	return cmp.Or(map[evidence.Type]string{
-		evidence.CandidateRecorded: h.Agent + " proposed it for " + h.Requestor,
-		evidence.DecisionMade:      "decided: " + h.Decision + when(h.Duplicate, ", as a duplicate that sent nothing"),
-		evidence.ApprovalGiven:     h.By + " approved it" + prefixed(": ", h.Note),
-		evidence.ApprovalRefused:   h.By + " rejected it",
-		evidence.ApprovalRevoked:   h.By + " took back the approval of " + h.Approver,
-		evidence.GatePassed:        attempt + when(h.Resume, ", a resume,") + " passed the gate to " + h.Connector + when(h.Workload != kernel.InProcess, prefixed(", leased to ", h.Workload)),
-		evidence.GateHeld:          "the gate held it back",
-		evidence.AttemptReported:   when(h.Late, "late news, after the deadline: ") + attempt + " " + cmp.Or(attemptWords[h.Outcome], h.Outcome) + prefixed(": ", h.Detail),
-		evidence.ReadbackMade:      "the readback " + cmp.Or(findingWords[h.Finding], h.Finding) + prefixed(": ", h.Detail),
-		evidence.IntentTimedOut:    cmp.Or(when(h.Was == api.Sending, "no report of the attempt came by its deadline"), "a time limit passed"),
-		evidence.IntentCancelled:   h.By + " asked to cancel it",
-		evidence.IntentResolved:    h.By + " resolved it as " + h.Outcome + when(h.Forced, ", by force"),
-		evidence.IntentRekeyed:     "a new release gave it other keys",
-		evidence.IntentRestored:    "the database was restored from a backup, which cannot say whether it was sent since",
+		evidence.CandidateRecorded:    h.Agent + " proposed it for " + h.Requestor,
+		evidence.DecisionMade:         "decided: " + h.Decision + when(h.Duplicate, ", as a duplicate that sent nothing"),
+		evidence.ApprovalGiven:        h.By + " approved it" + prefixed(": ", h.Note),
+		evidence.ApprovalRefused:      h.By + " rejected it",
+		evidence.ApprovalRevoked:      h.By + " took back the approval of " + h.Approver,
+		evidence.GatePassed:           attempt + when(h.Resume, ", a resume,") + " passed the gate to " + h.Connector + when(h.Workload != kernel.InProcess, prefixed(", leased to ", h.Workload)),
+		evidence.GateHeld:             "the gate held it back",
+		evidence.AttemptReported:      when(h.Late, "late news, after the deadline: ") + attempt + " " + cmp.Or(attemptWords[h.Outcome], h.Outcome) + prefixed(": ", h.Detail),
+		evidence.ReadbackMade:         "the readback " + cmp.Or(findingWords[h.Finding], h.Finding) + prefixed(": ", h.Detail),
+		evidence.IntentTimedOut:       cmp.Or(when(h.Was == api.Sending, "no report of the attempt came by its deadline"), "a time limit passed"),
+		evidence.IntentCancelled:      h.By + " asked to cancel it",
+		evidence.IntentResolved:       h.By + " resolved it as " + h.Outcome + when(h.Forced, ", by force"),
+		evidence.CompensationAdmitted: h.By + " proposed to undo it, as " + h.Compensation,
+		evidence.RequestRefused:       h.By + " asked to " + h.Request + " it, and was refused",
+		evidence.ContentErased:        when(h.Why == "retention", "its retention ended, and its content was erased") + when(h.Why != "retention", h.By+" had its content erased"),
+		evidence.StateRead:            h.Agent + " read the state for " + h.Requestor,
+		evidence.ReadReturned:         "the read through " + h.Connector + " ended",
+		evidence.IntentRekeyed:        "a new release gave it other keys",
+		evidence.IntentRestored:       "the database was restored from a backup, which cannot say whether it was sent since",
 	}[kind], string(kind))
 }

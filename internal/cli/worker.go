@@ -36,6 +36,7 @@ SIGINT or SIGTERM lets the calls under way finish. A second signal stops at once
 	names := c.Flags().StringSlice("connector", nil, "the `name` of a connector that it was enrolled for; repeatable; else all")
 	c.Flags().IntVar(&w.Concurrency, "concurrency", 8, "how many sends it makes at once through each connector, and how many reads")
 	require(c, "id")
+	a.logFlags(c)
 	return a.does(a.serverFlags(c), func(ctx context.Context, _ []string) error {
 		if w.Concurrency < 1 || w.Concurrency > 4096 {
 			return usage("--concurrency must be from 1 to 4096")
@@ -59,6 +60,11 @@ func (a *app) runWorker(ctx context.Context, w worker.Worker, served carrier, d 
 			return err
 		}
 	}
+	flush, err := a.exportSpans(ctx)
+	if err != nil {
+		return err
+	}
+	defer flush()
 	w.ID, w.Door, w.Log = principal("workload", w.ID), client.Worker(d), a.log()
 	w.Effect, w.Read = served.carry, served.carry
 	ctx, release := untilSignal(ctx)

@@ -5,6 +5,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/doorsill/doorsill/internal/kernel"
+	"github.com/doorsill/doorsill/internal/tracing"
+
 	"golang.org/x/time/rate"
 
 	"github.com/doorsill/doorsill/internal/canon"
@@ -30,6 +33,12 @@ func (d *Deployment) Connector(action *release.Action, name, destination string)
 
 func notSent(why string) connector.Outcome {
 	return connector.Outcome{Delivery: connector.NotSent, Detail: why, Ours: true}
+}
+
+// For begins a step of an intent's life. Its calls are for its grant, and in its proposal's trace.
+func For(ctx context.Context, step string, i *kernel.Intent) (context.Context, tracing.Span) {
+	ctx = tracing.Under(connector.For(ctx, i.Origin.Grant), i.Origin.Traceparent, i.Origin.Tracestate)
+	return tracing.Start(ctx, tracing.Step, step, "doorsill.intent", i.ID, "doorsill.action", i.Terms.Action)
 }
 
 // Caller makes the reads of an action, within each connector's limits. Each goes

@@ -5,6 +5,7 @@ package deployment
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -51,7 +52,7 @@ func (d *Deployment) Activate(ctx context.Context, r *release.Release) error {
 		}
 		if previous := tx.ActiveRelease(); previous != r.Digest {
 			gone = canon.Keys(keyings)
-			tx.Record(kernel.Event{Type: evidence.ReleaseActivated, Subject: r.Digest, Data: canon.Object{"previous": previous}})
+			tx.Record(kernel.Event{Type: evidence.ReleaseActivated, Subject: r.Digest, Data: canon.Object{"previous": previous}, Content: canon.Object{"files": json.RawMessage(r.Source)}})
 		}
 		tx.ActivateRelease(r.Digest, r.Source)
 		return nil

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"time"
 
+	"github.com/doorsill/doorsill/internal/tracing"
+
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/canon"
 	"github.com/doorsill/doorsill/internal/connector"
@@ -26,7 +28,9 @@ func (d *Deployment) errand(ctx context.Context, action string, c *release.Conne
 	answered, stop := d.Store.Watch(id)
 	defer stop()
 	err := d.Store.Write(ctx, func(tx *store.Tx) error {
-		tx.AddErrand(store.Errand{ID: id, Order: kernel.ReadOrder(action, c, request, tx.Now())})
+		order := kernel.ReadOrder(action, c, request, tx.Now())
+		order.Traceparent, order.Tracestate = tracing.Of(ctx)
+		tx.AddErrand(store.Errand{ID: id, Order: order})
 		return nil
 	})
 	// Nobody waits for this commit. If it fails, the next errand clears up.

@@ -7,7 +7,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/contract"
 	"github.com/doorsill/doorsill/internal/deployment"
 	"github.com/doorsill/doorsill/internal/kernel"
@@ -66,7 +65,8 @@ func (d Dispatcher) read(ctx context.Context, r *release.Release, id string, sen
 			return nil, false, err
 		}
 	}
-	ctx = connector.For(ctx, i.Origin.Grant)
+	ctx, span := deployment.For(ctx, "gate", i)
+	defer span.End(false)
 	undo, err := d.Undo(ctx, original)
 	if err != nil {
 		return nil, false, err
@@ -99,11 +99,14 @@ func (d Dispatcher) commit(ctx context.Context, r *release.Release, id string, s
 // readback runs while that is being written.
 func (d Dispatcher) Send(ctx context.Context, p Pass) error {
 	i, gated := p.Intent, p.Intent.Since
-	sendCtx, cancel := context.WithDeadline(connector.For(ctx, i.Origin.Grant), p.Asked.Add(p.Order.Deadline.Sub(gated)))
+	sendCtx, span := deployment.For(ctx, "send", i)
+	sendCtx, cancel := context.WithDeadline(sendCtx, p.Asked.Add(p.Order.Deadline.Sub(gated)))
 	outcome := p.Action.Release.Connectors[p.Order.Connector].Do(sendCtx, p.Order.Request)
 	cancel()
 	report := kernel.Report{Attempt: p.Order.Attempt, Outcome: outcome}
 	class, _ := i.Classify(p.Action.Contract, report, gated)
+	span.Note("doorsill.outcome", string(class))
+	span.End(class == contract.InDoubt)
 	report.Looking = class == contract.OK && i.Terms.Recovery.Readback && !i.Attempts[report.Attempt-1].Resume
 	// The outcome is worth having even if we are stopping.
 	reported := d.Store.Begin(context.WithoutCancel(ctx), func(tx *store.Tx) error {

@@ -12,6 +12,8 @@ import (
 	"reflect"
 	"strings"
 
+	"github.com/doorsill/doorsill/internal/tracing"
+
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 	"github.com/go-json-experiment/json"
@@ -109,7 +111,8 @@ func (d *Door[P]) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	r.Header.Set("Content-Type", "application/json") // whatever curl -d says
-	d.mux.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), callerKey{}, caller)))
+	ctx := tracing.Under(context.WithValue(r.Context(), callerKey{}, caller), r.Header.Get(tracing.Parent), strings.Join(r.Header.Values(tracing.State), ","))
+	d.mux.ServeHTTP(w, r.WithContext(ctx))
 }
 
 func (d *Door[P]) admit(r *http.Request) (caller P, err error) {
@@ -166,28 +169,35 @@ type Route struct {
 
 // Handle adds a route.
 func Handle[P, I, O any](d *Door[P], route Route, handler func(ctx context.Context, caller P, in *I) (*Reply[O], error)) {
-	method, pattern, _ := strings.Cut(route.Pattern, " ")
-	op := huma.Operation{Method: method, Path: pattern, OperationID: route.ID, Summary: route.Summary, DefaultStatus: http.StatusOK}
-	op.MaxBodyBytes, op.BodyReadTimeout = -1, -1 // it has been received already
-	op.Responses = map[string]*huma.Response{"default": d.response("The request itself failed.", "application/problem+json", reflect.TypeFor[api.Problem]())}
+	op := d.operation(route)
 	for status, description := range route.Also {
 		if op.Responses[status] = d.response(description, "application/json", reflect.TypeFor[O]()); status == "204" {
 			op.Responses[status].Content = nil
 		}
 	}
-	huma.Register(d.api, op, func(ctx context.Context, in *I) (*Reply[O], error) {
+	huma.Register(d.api, op, func(ctx context.Context, in *I) (reply *Reply[O], err error) {
+		ctx, span := tracing.Start(ctx, tracing.Request, route.Pattern, "http.request.method", op.Method, "http.route", op.Path)
+		defer func() { span.End(err != nil && d.problem(err).Status >= http.StatusInternalServerError) }()
 		if route.Current {
 			if err := d.Ready(ctx); err != nil {
 				return nil, d.problem(err)
 			}
 		}
-		reply, err := handler(ctx, ctx.Value(callerKey{}).(P), in)
+		reply, err = handler(ctx, ctx.Value(callerKey{}).(P), in)
 		if err != nil {
 			return nil, d.problem(err)
 		}
 		reply.Status = max(reply.Status, http.StatusOK)
 		return reply, nil
 	})
+}
+
+func (d *Door[P]) operation(route Route) huma.Operation {
+	method, pattern, _ := strings.Cut(route.Pattern, " ")
+	op := huma.Operation{Method: method, Path: pattern, OperationID: route.ID, Summary: route.Summary, DefaultStatus: http.StatusOK}
+	op.MaxBodyBytes, op.BodyReadTimeout = -1, -1 // it has been received already
+	op.Responses = map[string]*huma.Response{"default": d.response("The request itself failed.", "application/problem+json", reflect.TypeFor[api.Problem]())}
+	return op
 }
 
 func (d *Door[P]) response(description, contentType string, body reflect.Type) *huma.Response {

@@ -51,7 +51,7 @@ func Prepare(rel *release.Release, grant *Grant, p api.Proposal) *Candidate {
 func prepare(rel *release.Release, grant *Grant, p api.Proposal, normalise func(*contract.Contract, any, string) (contract.Normal, []string)) *Candidate {
 	c := &Candidate{Proposal: p, release: rel.Digest, grant: grant, origin: Origin{
 		Requestor: grant.Requestor, Agent: grant.Agent, Grant: grant.ID, GrantExpires: grant.ExpiresAt,
-		Purpose: p.Purpose, Case: p.Case, CaseVersion: p.CaseVersion, Claims: p.Claims,
+		Purpose: p.Purpose, Case: p.Case, CaseVersion: p.CaseVersion, Claims: p.Claims, Traceparent: p.Traceparent, Tracestate: p.Tracestate,
 	}}
 	if rel.Actions[p.Action] == nil || !grant.Offers(p.Action) {
 		c.refusals = []api.Reason{reason(api.UnknownAction, "there is no action %q; %s", p.Action, source.Suggest(p.Action, Catalogue(rel, grant)))}
@@ -80,10 +80,12 @@ func parseArgs(raw []byte) (any, error) {
 }
 
 // Compensate prepares the candidate that undoes an intent, which was made under that contract.
-func Compensate(rel *release.Release, grant *Grant, original *Intent, under *contract.Contract, now time.Time) (*Candidate, error) {
+func Compensate(rel *release.Release, grant *Grant, original *Intent, under *contract.Contract, trace Origin, now time.Time) (*Candidate, error) {
 	switch {
 	case under.Compensation == nil:
 		return nil, Deny(Conflict, "%s cannot be undone: its contract has no compensate", original.Terms.Action)
+	case original.IsErased():
+		return nil, Deny(Conflict, "%s cannot be undone: its content has been erased", original.ID)
 	case !original.State.Done():
 		return nil, Deny(Conflict, "only a verified or reported intent can be undone, and %s is %s", original.ID, original.State)
 	}
@@ -94,6 +96,7 @@ func Compensate(rel *release.Release, grant *Grant, original *Intent, under *con
 	o := original.Origin
 	c := prepare(rel, grant, api.Proposal{
 		Action: under.Compensation.Action, Args: canon.Bytes(args), Purpose: o.Purpose, Case: o.Case, Claims: o.Claims,
+		Traceparent: trace.Traceparent, Tracestate: trace.Tracestate,
 	}, (*contract.Contract).Normalise)
 	if c.Action != nil && c.Action.Effect == contract.Read {
 		return nil, Deny(Conflict, "%s cannot be undone: %s has become a read", original.ID, c.Action.Name)
@@ -116,7 +119,7 @@ func (f Facts) Lapsed() bool { return lapsed(f.Grants, f.Now) != nil }
 // Digest stands for the request, whatever the order and spacing of its JSON.
 func (c *Candidate) Digest() string {
 	asked := c.Proposal
-	asked.Args = nil
+	asked.Args, asked.Traceparent, asked.Tracestate = nil, "", "" // a retry has a trace of its own
 	args, err := parseArgs(c.Proposal.Args)
 	if err != nil {
 		args = string(c.Proposal.Args)
@@ -177,6 +180,6 @@ func (c *Candidate) event(id, subject string) Event {
 	}
 	// The arguments are kept as text: as they were spelled, and even if they cannot be read.
 	arrived := c.Proposal
-	arrived.Args = nil
-	return Event{Type: evidence.CandidateRecorded, Subject: subject, Data: data, Content: canon.Object{"proposal": arrived, "args": string(c.Proposal.Args)}}
+	arrived.Args, arrived.Traceparent = nil, ""
+	return Event{Type: evidence.CandidateRecorded, Subject: subject, Trace: c.origin.Traceparent, Data: data, Content: canon.Object{"proposal": arrived, "args": string(c.Proposal.Args)}}
 }

@@ -20,7 +20,8 @@ type Change struct {
 	// AtGate says that it answers a try at the gate, so any wake-up is spent.
 	AtGate bool
 
-	now time.Time
+	now   time.Time
+	moved bool // since the last event
 }
 
 func begin(before *Intent, now time.Time) *Change {
@@ -39,7 +40,7 @@ func (c *Change) move(state api.State, why ...api.Reason) {
 		i.Shared, i.Forced, i.Told = true, false, false
 	}
 	i.State, i.Since, i.ReadyAt, i.Resume, i.Watch.At = state, c.now, time.Time{}, nil, time.Time{}
-	switch state {
+	switch c.moved = true; state {
 	case api.Queued:
 		i.ReadyAt = latest(c.now, i.NotBefore)
 	case api.Verifying, api.Unknown, api.Escalated, api.Verified:
@@ -62,7 +63,14 @@ func (c *Change) record(kind evidence.Type, data, content canon.Object) {
 		data = canon.Object{}
 	}
 	data["state"] = string(c.Intent.State)
-	c.Events = append(c.Events, explained(Event{Type: kind, Subject: c.Intent.ID, Data: data, Content: content}, c.Intent.Reasons))
+	i := c.Intent
+	e := Event{Type: kind, Subject: i.ID, Data: data, Content: content, Trace: i.Origin.Traceparent, Action: i.Terms.Action, Moves: c.moved}
+	for _, role := range []string{"by", "workload"} {
+		if who, is := data[role].(string); is && who != InProcess {
+			e.Marks = append(e.Marks, Mark{ByPrincipal, who})
+		}
+	}
+	c.Events, c.moved = append(c.Events, explained(e, i.Reasons)), false
 }
 
 // explained puts the codes of the reasons in an event, and their words in its content.

@@ -2,6 +2,7 @@ package kernel
 
 import (
 	"slices"
+	"time"
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/evidence"
@@ -62,9 +63,10 @@ func Decide(c *Candidate, facts Facts, reading *Reading, means Means) *Ruling {
 type decision struct {
 	*Candidate
 	Ruling
-	means   Means
-	reading *Reading
-	reasons []api.Reason
+	means    Means
+	reading  *Reading
+	assessed *assessment
+	reasons  []api.Reason
 	// bound says that the proposal is bound to an earlier read, by a hash or as the grant's last.
 	bound bool
 }
@@ -109,6 +111,7 @@ func (d *decision) assess(facts Facts) *assessment {
 		a.refuse(unemployed(facts.Grants, InProcess)...)
 	}
 	a.run()
+	d.assessed = a
 	if d.reasons = a.reasons; len(d.reasons) > 0 {
 		d.reasons = append(d.reasons, approvalsNeeded(a.quorums)...)
 	}
@@ -158,7 +161,7 @@ func (d *decision) admit(a *assessment) *Ruling {
 	ruling := d.rule()
 	if d.means.Sender && !behind {
 		// The gate would check these same facts and this same reading.
-		d.Change.pass(d.Action, Here)
+		d.Change.pass(a, Here)
 		d.Change.done()
 	}
 	return ruling
@@ -178,23 +181,50 @@ func termsOf(action *release.Action) Terms {
 
 // rule puts the decision into words and events.
 func (d *decision) rule() *Ruling {
-	id, subject := d.means.Candidate, d.means.Candidate
+	id := d.means.Candidate
 	d.Decision.Candidate, d.Decision.Decision = id, verdict(d.reasons)
 	d.Decision.Reasons = mask(d.reasons, d.sensitive(d.reading))
 	d.Decision.Next, d.Decision.Retry = advise(d.reasons)
-	data := canon.Object{"candidate": id, "decision": string(d.Decision.Decision), "duplicate": d.Decision.Duplicate}
-	content := canon.Object{}
-	if d.reading != nil && !d.Decision.Duplicate {
-		content = canon.Object{"args": d.Normal.Args, "resources": d.Normal.Resources, "facts": d.reading.Facts, "assumed": d.reading.Assumed}
-	}
+	made, standing := d.made(), string(d.Decision.Decision)
 	if d.Change != nil {
-		i := d.Change.Intent
-		subject, data["state"] = i.ID, string(i.State)
-		if !d.Decision.Duplicate {
-			data["digest"], data["contract"] = i.Digest(), i.Terms.Contract
-			content["state_hash"], content["summary"] = i.Binding.StateHash, i.Binding.Summary
+		standing = ""
+	} else if d.Vars != nil {
+		standing = api.Read
+	}
+	d.Events = []Event{d.event(id, made.Subject), d.story(explained(made, d.reasons), standing, d.Decision.Duplicate)}
+	if d.Undoes != nil && d.Change != nil && !d.Decision.Duplicate {
+		d.Events = append(d.Events, Event{
+			Type: evidence.CompensationAdmitted, Subject: d.Undoes.ID, Data: canon.Object{"compensation": made.Subject, "by": d.grant.Agent},
+		})
+	}
+	return &d.Ruling
+}
+
+// made is the event of the decision, with all that it rested on.
+func (d *decision) made() Event {
+	id, duplicate := d.means.Candidate, d.Decision.Duplicate
+	data, content := canon.Object{"candidate": id, "decision": string(d.Decision.Decision), "duplicate": duplicate}, canon.Object{}
+	if d.assessed.cite(data); d.assessed != nil {
+		n := d.Normal
+		data["contract"], data["effect"] = d.Action.Digest, d.Action.Effect
+		content = canon.Object{"args": n.Args, "args_digest": n.ArgsDigest, "resources": n.Resources, "facts": d.reading.Facts, "assumed": d.reading.Assumed}
+		if n.Amount != nil {
+			content["amount"] = n.Amount.Object()
 		}
 	}
-	d.Events = []Event{d.event(id, subject), explained(Event{Type: evidence.DecisionMade, Subject: subject, Data: data, Content: content}, d.reasons)}
-	return &d.Ruling
+	if d.Change == nil {
+		return Event{Type: evidence.DecisionMade, Subject: id, Data: data, Content: content}
+	}
+	i := d.Change.Intent
+	if data["state"] = string(i.State); !duplicate {
+		data["digest"], data["expires"] = i.Digest(), i.ExpiresAt().Format(time.RFC3339Nano)
+		content["state_hash"], content["summary"] = i.Binding.StateHash, i.Binding.Summary
+		if i.RepeatOf != "" {
+			data["repeat_of"] = i.RepeatOf
+		}
+		if i.State == api.AwaitingApproval { // what the approvers are shown, which a gate may never record
+			content["request"], content["review"] = i.Binding.Request, i.Binding.Notes
+		}
+	}
+	return Event{Type: evidence.DecisionMade, Subject: i.ID, Data: data, Content: content}
 }

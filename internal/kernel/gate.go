@@ -76,7 +76,7 @@ func Gate(before *Intent, action *release.Action, facts Facts, reading *Reading,
 	i.Charges, i.Quorums = a.charges, a.quorums
 	switch {
 	case len(i.short(facts.Roles, facts.Now)) == 0:
-		c.pass(action, sender)
+		c.pass(a, sender)
 		return c.done()
 	case len(i.short(facts.Roles, time.Time{})) == 0:
 		return c.refuse([]api.Reason{reason(api.ApprovalExpired, "its approval expired before it could be sent")})
@@ -163,8 +163,8 @@ func (i *Intent) bind(action *release.Action, reading *Reading, now time.Time) (
 }
 
 // pass records the attempt. From here on, the effect may happen.
-func (c *Change) pass(action *release.Action, sender Sender) {
-	i := c.Intent
+func (c *Change) pass(a *assessment, sender Sender) {
+	i, action := c.Intent, a.action
 	resume := i.Resume != nil
 	c.Order = &Order{Attempt: len(i.Attempts) + 1, Connector: i.Connector(), Request: i.Binding.Request}
 	if resume {
@@ -177,12 +177,14 @@ func (c *Change) pass(action *release.Action, sender Sender) {
 		"attempt": c.Order.Attempt, "resume": resume, "deadline": c.Order.Deadline.Format(time.RFC3339Nano), "digest": i.Digest(),
 		"release": action.Release.Digest, "connector": c.Order.Connector, "workload": sender.Workload, "approvers": i.Approvers(),
 	}
-	if sender.Workload != InProcess {
+	if a.cite(data); sender.Workload != InProcess {
 		c.Order.Work = i.workOrder(action, c.Order, sender, c.now)
 		i.last().OrderHash = OrderHash(*c.Order.Work)
 		data["order_hash"], data["decision_hash"] = i.last().OrderHash, c.Order.Work.DecisionHash
 	}
-	c.record(evidence.GatePassed, data, canon.Object{"key": i.Key, "request": c.Order.Request, "facts": i.Binding.Seen.Facts, "state_hash": i.Binding.StateHash})
+	c.record(evidence.GatePassed, data, canon.Object{
+		"key": i.Key, "request": c.Order.Request, "facts": i.Binding.Seen.Facts, "state_hash": i.Binding.StateHash, "summary": i.Binding.Summary,
+	})
 }
 
 // hold has the intent try the gate again later.

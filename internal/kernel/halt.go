@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/doorsill/doorsill/internal/canon"
+
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/evidence"
 	"github.com/doorsill/doorsill/internal/connector"
@@ -53,6 +55,6 @@ func Restored(before *Intent, timeout time.Duration, now time.Time) *Change {
 		i.Attempts, i.Watch, i.Binding.Loose, i.NotBefore = append(i.Attempts, forgotten), Watch{From: now}, false, now
 		c.doubt(i.count(false) >= i.Terms.Recovery.Attempts)
 	}
-	c.record(evidence.IntentRestored, nil, nil)
+	c.record(evidence.IntentRestored, canon.Object{"attempt": len(i.Attempts)}, nil)
 	return c.done()
 }

@@ -56,6 +56,8 @@ type Intent struct {
 	Told bool `json:"told,omitzero"`
 	// Joined names the requestors who may learn its state and no more.
 	Joined []string `json:"joined,omitempty"`
+	// ErasedDigest is the digest that it had when its content was erased.
+	ErasedDigest string `json:"erased_digest,omitempty"`
 }
 
 // Origin is who proposed, under which grant.
@@ -68,6 +70,8 @@ type Origin struct {
 	Case         string    `json:"case,omitempty"`
 	CaseVersion  int64     `json:"case_version,omitzero"`
 	Claims       []string  `json:"claims,omitempty"`
+	Traceparent  string    `json:"traceparent,omitempty"`
+	Tracestate   string    `json:"tracestate,omitempty"`
 }
 
 // Terms is the contract that an intent was made under, as far as its life needs it.
@@ -131,6 +135,9 @@ type Watch struct {
 // Digest covers all that an approval binds. It is computed whenever it is
 // needed, so an approval cannot outlive a change to any of it.
 func (i *Intent) Digest() string {
+	if i.IsErased() {
+		return i.ErasedDigest
+	}
 	return canon.Digest("intent", canon.Object{
 		"intent": i.ID, "key": i.Key, "undoes": i.Undoes,
 		"action": i.Terms.Action, "contract": i.Terms.Contract, "destinations": i.Terms.Destinations,

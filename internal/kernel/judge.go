@@ -51,7 +51,7 @@ func Judge(before *Intent, o Observation, sequel Sequel, now time.Time) *Change 
 	}
 	c.record(evidence.ReadbackMade,
 		canon.Object{"finding": string(o.Finding), "began": o.Began.Format(time.RFC3339Nano), "attempts": o.Attempts},
-		canon.Object{"detail": o.Detail, "saw": o.Saw})
+		c.withReturns(canon.Object{"detail": o.Detail, "saw": o.Saw}))
 	return c.done()
 }
 

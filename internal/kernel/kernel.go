@@ -104,8 +104,24 @@ type Event struct {
 	Data canon.Object
 	// Content holds what may have to be erased.
 	Content canon.Object
-	// Lookup finds the event again in place of Subject. It is not part of the evidence.
-	Lookup string
+	// Trace is the traceparent of the proposal behind it, if any.
+	Trace string
+
+	// The rest is for finding and counting it, and is no part of the evidence.
+	Story  *Story
+	Marks  []Mark
+	Action string
+	// Moves says that it explains a change of its intent's state.
+	Moves bool
+}
+
+// TraceID is the id in its Trace, or empty.
+func (e Event) TraceID() string {
+	const from, to = 3, 35
+	if len(e.Trace) < to {
+		return ""
+	}
+	return e.Trace[from:to]
 }
 
 // Denial is the refusal of a request that is not a proposal.

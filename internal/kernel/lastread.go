@@ -10,8 +10,8 @@ import (
 
 // LastRead is what a grant was last shown of some resources. Its JSON is what the store keeps.
 type LastRead struct {
-	Grant     string   `json:"grant"`
-	Resources []string `json:"resources"`
+	Grant     string   `json:"-"`
+	Resources []string `json:"-"`
 	// Facts has the digest of each bound fact, under read.fact.
 	Facts map[string]string `json:"facts"`
 	// Later is the states of the grant's own intents that have moved on those resources since.

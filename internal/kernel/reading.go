@@ -86,12 +86,12 @@ type Seen struct {
 }
 
 // Locate prepares the candidate behind read-state, whose arguments need only name the resources.
-func Locate(rel *release.Release, grant *Grant, query api.StateQuery) *Candidate {
-	return prepare(rel, grant, api.Proposal{Action: query.Action, Args: query.Args}, (*contract.Contract).Locate)
+func Locate(rel *release.Release, grant *Grant, query api.StateQuery, trace Origin) *Candidate {
+	return prepare(rel, grant, api.Proposal{Action: query.Action, Args: query.Args, Traceparent: trace.Traceparent}, (*contract.Contract).Locate)
 }
 
-// Snapshot is a reading as the agent may see it, with its event, or else why there is none.
-func (c *Candidate) Snapshot(r *Reading) (api.Snapshot, Event, []api.Reason) {
+// Snapshot is a reading as the agent may see it, with its event under a new id, or else why there is none.
+func (c *Candidate) Snapshot(r *Reading, id string) (api.Snapshot, Event, []api.Reason) {
 	if !r.Whole {
 		return api.Snapshot{}, Event{}, mask(r.Reasons, c.sensitive(r))
 	}
@@ -101,9 +101,9 @@ func (c *Candidate) Snapshot(r *Reading) (api.Snapshot, Event, []api.Reason) {
 		Assumed:   r.Assumed,
 	}
 	snapshot.Resource, snapshot.Resources = named(c.Normal.Resources, c.sensitive(r))
-	return snapshot, Event{
-		Type: evidence.StateRead, Subject: c.grant.ID, Lookup: snapshot.StateHash,
-		Data:    canon.Object{"action": c.Action.Name, "release": c.release, "requestor": c.grant.Requestor, "agent": c.grant.Agent},
+	return snapshot, c.story(Event{
+		Type: evidence.StateRead, Subject: id, Marks: []Mark{{ByStateHash, snapshot.StateHash}},
+		Data:    canon.Object{"action": c.Action.Name, "release": c.release, "grant": c.grant.ID, "requestor": c.grant.Requestor, "agent": c.grant.Agent},
 		Content: canon.Object{"resources": c.Normal.Resources, "facts": r.Facts, "assumed": r.Assumed, "state_hash": snapshot.StateHash},
-	}, nil
+	}, api.Read, false), nil
 }

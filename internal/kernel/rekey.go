@@ -15,6 +15,11 @@ import (
 func Rekey(before *Intent, action *release.Action, now time.Time) (*Change, error) {
 	was := before.Normal
 	is, err := action.Rekey(was.Args, before.Origin.Requestor)
+	if before.IsErased() && !before.Terms.Identified {
+		return nil, nil // it stands for its arguments, and only for a while
+	} else if before.IsErased() {
+		err = Deny(Conflict, "its arguments have been erased")
+	}
 	moved := err != nil || is.Consequence != was.Consequence || !slices.Equal(is.Resources, was.Resources)
 	switch {
 	case before.State.Void() && !before.Fencing && !before.mayReturn():

@@ -67,7 +67,7 @@ func Reported(before *Intent, under *contract.Contract, r Report, now time.Time)
 	}
 	c.record(evidence.AttemptReported,
 		canon.Object{"attempt": r.Attempt, "delivery": r.Outcome.Delivery.String(), "outcome": string(class), "late": late},
-		canon.Object{"detail": r.Outcome.Detail, "result": r.Outcome.Result})
+		c.withReturns(canon.Object{"detail": r.Outcome.Detail, "result": r.Outcome.Result}))
 	return c.done()
 }
 
@@ -134,6 +134,14 @@ func (c *Change) late(attempt *Attempt, class contract.Class) {
 	case i.State == api.Unknown, i.State == api.Failed, i.waiting():
 		c.move(api.Escalated, reason(api.EvidenceDisagrees, "a late report says that the target accepted it, when it was %s", i.State))
 	}
+}
+
+// withReturns adds the result to the content of the event with which an intent is done.
+func (c *Change) withReturns(content canon.Object) canon.Object {
+	if c.moved && c.Intent.State.Done() {
+		content["returns"] = c.Intent.Result
+	}
+	return content
 }
 
 // returns sets the result. The effect has happened whether or not that can be made.

@@ -24,6 +24,7 @@ type assessment struct {
 	held    []policy.Charge // what the intent already holds
 
 	reasons []api.Reason
+	rules   []string // those that matched
 	quorums []api.Quorum
 	charges []policy.Charge
 }
@@ -82,7 +83,9 @@ func (a *assessment) policy(vars expr.Vars) {
 	decided := false
 	for _, rule := range a.action.Policy.Rules {
 		matches, err := rule.Matches(vars)
-		decided = decided || matches || err != nil
+		if decided = decided || matches || err != nil; matches {
+			a.rules = append(a.rules, rule.Name)
+		}
 		switch {
 		case err != nil && a.reading.Whole:
 			a.refuse(reason(api.PolicyError, "rule %s could not be evaluated: %v", rule.Name, err))
@@ -100,6 +103,16 @@ func (a *assessment) policy(vars expr.Vars) {
 	}
 	if a.action.AlwaysApprove && len(a.quorums) == 0 {
 		a.quorums = []api.Quorum{{Rule: "approval: always", Count: 1, Expires: api.Duration(policy.DefaultExpiry)}}
+	}
+}
+
+// cite puts in an event's data the rules that matched, and the approvals that they ask for.
+func (a *assessment) cite(data canon.Object) {
+	if a == nil {
+		return
+	}
+	if data["rules"] = a.rules; len(a.quorums) > 0 {
+		data["quorums"] = a.quorums
 	}
 }
 

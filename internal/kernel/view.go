@@ -48,6 +48,7 @@ func View(i *Intent, sight Sight) *api.Intent {
 	v.Action, v.Summary, v.Digest = i.Terms.Action, redactor.Text(i.Binding.Summary), i.Digest()
 	v.CreatedAt, v.ExpiresAt, v.RepeatOf, v.Compensates = i.CreatedAt, i.ExpiresAt(), i.RepeatOf, i.Undoes
 	v.Resource, v.Resources = named(i.Normal.Resources, hidden)
+	v.Erased = i.IsErased()
 	v.Reasons, v.Attempts = mask(slices.Concat(i.Reasons, cancelling(i)), hidden), []api.Attempt{}
 	for n, a := range i.Attempts {
 		v.Attempts = append(v.Attempts, api.Attempt{
@@ -136,7 +137,7 @@ func Returned(c *Candidate, reading *Reading, d api.Decision, got contract.Fetch
 		d.Content, content["content"] = contract.Content(got.Answer, redact.New(hidden...).Value), got.Answer["content"]
 	}
 	return d, explained(Event{
-		Type: evidence.ReadReturned, Subject: d.Candidate,
+		Type: evidence.ReadReturned, Subject: d.Candidate, Trace: c.origin.Traceparent,
 		Data:    canon.Object{"action": c.Action.Name, "connector": connector, "destination": c.Action.Destinations[connector]},
 		Content: content,
 	}, why)

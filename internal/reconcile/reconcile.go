@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/doorsill/doorsill/internal/canon"
-	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/contract"
 	"github.com/doorsill/doorsill/internal/deployment"
 	"github.com/doorsill/doorsill/internal/kernel"
@@ -51,7 +50,10 @@ func (r Reconciler) attend(ctx context.Context, id string, reads func(*kernel.In
 
 // Observe makes one readback, which begins no earlier than now.
 func (r Reconciler) Observe(ctx context.Context, i *kernel.Intent, under *release.Action, answer canon.Object, now time.Time) kernel.Observation {
-	sighting := under.ReadBack(i.Vars(under.Contract, now), answer, r.Caller(connector.For(ctx, i.Origin.Grant), under, i.Terms.Destinations))
+	ctx, span := deployment.For(ctx, "readback", i)
+	sighting := under.ReadBack(i.Vars(under.Contract, now), answer, r.Caller(ctx, under, i.Terms.Destinations))
+	span.Note("doorsill.finding", string(sighting.Finding))
+	span.End(sighting.Finding == contract.Unavailable)
 	return kernel.Observation{Sighting: sighting, Began: now, Attempts: len(i.Attempts)}
 }
 

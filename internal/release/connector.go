@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/doorsill/doorsill/internal/tracing"
+
 	"github.com/doorsill/doorsill/internal/canon"
 	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/redact"
@@ -26,6 +28,7 @@ type Connector struct {
 
 	carrier  connector.Connector
 	redactor redact.Redactor
+	called   func(string, connector.Delivery, time.Duration)
 }
 
 // Carried reports whether this process can make its calls.
@@ -46,7 +49,13 @@ func (c *Connector) Do(ctx context.Context, request canon.Object) connector.Outc
 	}
 	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
 	defer cancel()
+	ctx, span := tracing.Start(ctx, tracing.Call, "call "+c.Name, "doorsill.connector", c.Name, "doorsill.connector.kind", c.Kind.Name)
+	began := time.Now()
 	outcome := c.carrier.Do(ctx, request)
+	span.Note("doorsill.delivery", outcome.Delivery.String())
+	if span.End(outcome.Delivery != connector.Answered); c.called != nil {
+		c.called(c.Name, outcome.Delivery, time.Since(began))
+	}
 	outcome.Detail = c.redactor.Text(outcome.Detail)
 	for key, value := range outcome.Result {
 		outcome.Result[key] = c.redactor.Value(value)
@@ -55,7 +64,7 @@ func (c *Connector) Do(ctx context.Context, request canon.Object) connector.Outc
 }
 
 func (l *loader) open(n *source.Node) *Connector {
-	c := &Connector{Name: n.Key, Kind: l.kind(n), Limits: readLimits(n), Leased: n.Get("worker").Bool()}
+	c := &Connector{Name: n.Key, Kind: l.kind(n), Limits: readLimits(n), Leased: n.Get("worker").Bool(), called: l.Called}
 	if c.Kind == nil {
 		return c
 	}

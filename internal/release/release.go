@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/doorsill/doorsill/internal/canon"
 	"github.com/doorsill/doorsill/internal/connector"
@@ -22,7 +23,8 @@ type Release struct {
 	Actions    map[string]*Action
 	Connectors map[string]*Connector
 	// Rekey lists the actions whose stored intents may be given new keys.
-	Rekey []string
+	Rekey     []string
+	Retention policy.Retention
 	// Source is what [Restore] reads. Credentials, and values from the environment and from files, are not in it.
 	Source   []byte
 	Warnings source.Faults
@@ -46,6 +48,8 @@ type Options struct {
 	Lenient bool
 	// Worker loads it for a worker, which carries the connectors that the server leaves to one.
 	Worker bool
+	// Called is told of each call that a connector has made. It may be nil.
+	Called func(name string, delivery connector.Delivery, took time.Duration)
 	// Lend gives what carries a connector's calls in place of its kind, or nil. It may be nil.
 	Lend func(file, name string) connector.Connector
 }
@@ -115,6 +119,7 @@ func (l *loader) listed(key string) (all []*source.Node) {
 func (l *loader) compile() (*Release, error) {
 	r := &Release{Actions: map[string]*Action{}, Connectors: map[string]*Connector{}}
 	connectors, actions, rules, budgets := l.section("connectors"), l.section("actions"), l.listed("policy"), l.listed("budgets")
+	retention := l.listed("retention")
 	if l.unreadable { // what the rest lacks may well be in the part that cannot be read
 		return nil, l.faults.Sorted()
 	}
@@ -131,6 +136,7 @@ func (l *loader) compile() (*Release, error) {
 		r.add(contracts[name], p)
 		contract.CheckCompensation(actions[name].Get("compensate"), contracts)
 	}
+	r.Retention = policy.CompileRetention(retention, contracts)
 	for _, n := range l.listed("rekey") {
 		r.Rekey = append(r.Rekey, n.Choice(canon.Keys(contracts)...))
 	}
@@ -141,6 +147,9 @@ func (l *loader) compile() (*Release, error) {
 	for _, n := range slices.Concat(rules, budgets) {
 		section, _, _ := strings.Cut(n.Path, "[")
 		meaning[section+" "+n.Get("name").Text()] = n.Meaning()
+	}
+	for _, n := range retention {
+		meaning["retention "+canon.Text(n.Meaning())] = true
 	}
 	for name, action := range r.Actions {
 		if !action.Policy.Admits() {

@@ -34,7 +34,11 @@ func (s *Server) listen(ctx context.Context) error {
 		{"agent", s.config.Listen.Agent, &s.URLs.Agent},
 		{"worker", s.config.Listen.Worker, &s.URLs.Worker},
 		{"operator", s.config.Listen.Operator, &s.URLs.Operator},
+		{"metrics", s.config.Listen.Metrics, &s.URLs.Metrics},
 	} {
+		if d.name == "metrics" && d.address == "" {
+			continue
+		}
 		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", d.address)
 		if err != nil {
 			return fmt.Errorf("the %s door cannot open: %w; choose another address with --%[1]s-addr", d.name, err)
@@ -43,7 +47,7 @@ func (s *Server) listen(ctx context.Context) error {
 		*d.url = url(d.address, bound, secure != nil)
 		if secure != nil {
 			listener = tls.NewListener(listener, secure)
-		} else if !bound.IP.IsLoopback() {
+		} else if !bound.IP.IsLoopback() && d.name != "metrics" {
 			s.config.Log.Warn("tokens cross the network in the clear; use --tls-cert and --tls-key, or a proxy that ends TLS", "door", d.name)
 		}
 		s.listeners = append(s.listeners, listener)

@@ -13,6 +13,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/doorsill/doorsill/internal/metrics"
+	"github.com/doorsill/doorsill/internal/record"
+
 	"github.com/doorsill/doorsill/internal/admit"
 	"github.com/doorsill/doorsill/internal/authority"
 	"github.com/doorsill/doorsill/internal/connector"
@@ -62,6 +65,8 @@ type Doors struct {
 	Agent    string `json:"agent"`
 	Worker   string `json:"worker"`
 	Operator string `json:"operator"`
+	// Metrics serves /metrics to anyone. Unless it is given an address, it is not opened.
+	Metrics string `json:"metrics,omitempty"`
 }
 
 // ReleaseOptions loads a release with the built-in kinds of connector.
@@ -81,6 +86,8 @@ type Server struct {
 	tools       *mcp.Handler
 	deployment  *deployment.Deployment
 	scheduler   *schedule.Scheduler
+	metrics     *metrics.Metrics
+	stopKeeper  func()
 	listeners   []net.Listener
 	doors       []*http.Server
 	keys        atomic.Pointer[signing.Keys]
@@ -95,7 +102,8 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 	config.Log = cmp.Or(config.Log, slog.New(slog.DiscardHandler))
 	s := &Server{config: config, closing: make(chan struct{}), draining: make(chan struct{})}
 	s.options = ReleaseOptions(mcpconnector.Options{Environ: config.Environ, Log: config.Log})
-	s.options.Lend, s.options.Lenient = config.Lend, config.Lend != nil
+	s.metrics, s.stopKeeper = metrics.New(config.Log), func() {}
+	s.options.Lend, s.options.Lenient, s.options.Called = config.Lend, config.Lend != nil, s.metrics.Called
 	s.tools = &mcp.Handler{Options: mcp.Options{
 		Version: cmp.Or(config.Version, "unknown"), Hold: cmp.Or(config.Hold, mcp.DefaultHold), Log: config.Log, Approve: mcp.ApproveByID,
 	}}
@@ -119,6 +127,7 @@ func (s *Server) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	s.metrics.Watch(db)
 	s.deployment = &deployment.Deployment{Store: db, Options: s.options, Log: s.config.Log}
 	activate := func(ctx context.Context) error { return s.activate(ctx, r) }
 	for _, step := range []func(context.Context) error{activate, s.deployment.Recover, s.bootstrap, s.warnOfHalts} {
@@ -191,7 +200,10 @@ func (s *Server) serve() {
 	admitter := admit.Admitter{Deployment: s.deployment, Reserve: s.scheduler.Reserve, Draining: s.draining}
 	leases := &dispatch.Leases{Deployment: s.deployment, Keys: func() signing.Keys { return *s.keys.Load() }, Draining: s.closing}
 	config := door.Config{Version: s.tools.Version, Rate: cmp.Or(s.config.Rate, DefaultRate), Log: s.config.Log, Ready: s.deployment.Follow}
-	for n, handler := range []http.Handler{agent.New(config, admitter, auth, s.tools), worker.New(config, leases, auth), operator.New(config, admitter, auth)} {
+	keeper, scraped := s.keep(leases.Keys), http.NewServeMux()
+	scraped.Handle("GET /metrics", s.metrics)
+	handlers := []http.Handler{agent.New(config, admitter, auth, s.tools), worker.New(config, leases, auth), operator.New(config, admitter, auth, keeper, s.metrics), scraped}
+	for n, handler := range handlers[:len(s.listeners)] {
 		d := &http.Server{
 			// ReadTimeout bounds a body that never comes. It does not end a wait.
 			Handler: handler, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 32 << 10,
@@ -204,6 +216,15 @@ func (s *Server) serve() {
 			}
 		}()
 	}
+}
+
+// keep starts the keeper of the log.
+func (s *Server) keep(keys func() signing.Keys) record.Keeper {
+	keeper, ended := record.Keeper{Deployment: s.deployment, Keys: keys, Draining: s.closing}, make(chan struct{})
+	ctx, cancel := context.WithCancel(context.Background())
+	go func() { keeper.Run(ctx); close(ended) }()
+	s.stopKeeper = func() { cancel(); <-ended }
+	return keeper
 }
 
 // Stop takes no more requests, lets the sends under way finish until ctx ends,
@@ -230,7 +251,7 @@ func (s *Server) Stop(ctx context.Context) (err error) {
 		for _, listener := range s.listeners[len(s.doors):] {
 			_ = listener.Close()
 		}
-		if s.deployment != nil {
+		if s.stopKeeper(); s.deployment != nil {
 			s.deployment.Close()
 			err = s.deployment.Store.Close()
 		}

@@ -3,6 +3,7 @@
 package signing
 
 import (
+	"cmp"
 	"context"
 	"crypto/ed25519"
 	"crypto/x509"
@@ -82,18 +83,26 @@ var ErrForeign = errors.New("the database knows none of these keys")
 
 // Register notes in the store that the first key signs. Unless it is told to
 // adopt them, it refuses keys that do not follow on from those on record, so
-// that a replica cannot start with a key of its own.
+// that a replica cannot start with a key of its own. To adopt is also to sign the log as it is.
 func (k Keys) Register(ctx context.Context, s *store.Store, adopt bool) error {
 	return s.Exclusive(ctx, func(tx *store.Tx) error {
 		known, public := tx.SigningKeys(), k.Public()
 		switch {
-		case slices.Contains(known, public[0]):
+		case slices.Contains(known, public[0]) && !adopt:
 			return nil
 		case len(known) > 0 && !adopt && !slices.ContainsFunc(public, func(key string) bool { return slices.Contains(known, key) }):
 			return ErrForeign
 		}
-		tx.AddSigningKey(public[0])
+		if !slices.Contains(known, public[0]) {
+			tx.AddSigningKey(public[0])
+		}
 		tx.Record(kernel.Event{Type: evidence.KeyAdded, Subject: public[0], Data: canon.Object{"adopted": adopt}})
-		return nil
+		if !adopt {
+			return nil
+		}
+		head, err := tx.Tree().Head()
+		signed, unsigned := k.SignNote(head.Origin, head.Text())
+		tx.SetCheckpoint(signed)
+		return cmp.Or(err, unsigned)
 	})
 }

@@ -23,9 +23,12 @@ var tables = [][2]string{
 	{"fences", "name, effects"},
 	{"meters", "name, since, total"},
 	{"charges", "meter, charged_at, holder, amount"},
-	{"request_keys", "grant_id, key, body"},
+	{"request_keys", "grant_id, key, subject, body"},
 	{"last_reads", "grant_id, resources, read_at, body"},
-	{"events", "seq, lookup, body, salt, content"},
+	{"stories", "seq, id, action, requestor, agent, standing, at, erased"},
+	{"marks", "mark, story"},
+	{"log", "position, event, hashes"},
+	{"events", "seq, subject, body, salt, content"},
 }
 
 // ErrNotEmpty refuses a copy that would overwrite a record.
@@ -85,6 +88,7 @@ func (s *Store) copy(ctx context.Context, to *Store, finish func(from, into *Tx)
 			for _, table := range tables {
 				events = copyTable(ctx, from, into, table[0], table[1]) // the last is events
 			}
+			into.exec(`DELETE FROM unsequenced WHERE event IN (SELECT event FROM log)`) // a trigger has listed them all
 			finish(from, into)
 			return errors.Join(from.err, ctx.Err())
 		})

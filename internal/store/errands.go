@@ -24,7 +24,7 @@ func ErrandTopic(connector string) string { return "errand:" + connector }
 func (tx *Tx) AddErrand(e Errand) {
 	tx.exec(`DELETE FROM errands WHERE connector = $1 AND taken IN (0, 1) AND not_after < $2`, e.Order.Connector, micros(tx.Now().Add(-time.Minute)))
 	tx.exec(`INSERT INTO errands (id, connector, not_after, taken, body) VALUES ($1, $2, $3, 0, $4)`, e.ID, e.Order.Connector, micros(e.Order.NotAfter), canon.Encode(e))
-	tx.signal(ErrandTopic(e.Order.Connector))
+	tx.Signal(ErrandTopic(e.Order.Connector))
 }
 
 // Errand is the errand with this id, or nil. In a write, nobody else can change it.
@@ -42,7 +42,7 @@ func (tx *Tx) Errands(connector string, limit int) []string {
 func (tx *Tx) UpdateErrand(e *Errand) {
 	tx.exec(`UPDATE errands SET taken = 1, body = $2 WHERE id = $1`, e.ID, canon.Encode(e))
 	if e.Outcome != nil {
-		tx.signal(e.ID)
+		tx.Signal(e.ID)
 	}
 }
 

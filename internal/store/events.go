@@ -15,7 +15,7 @@ import (
 // Record writes down events.
 func (tx *Tx) Record(events ...kernel.Event) {
 	for _, e := range events {
-		sealed := evidence.Event{ID: ids.New("evt"), Source: tx.store.source, Type: e.Type, Subject: e.Subject, Time: tx.Now(), Data: canon.Object{}}
+		sealed := evidence.Event{ID: ids.New("evt"), Source: tx.store.source, Type: e.Type, Subject: e.Subject, Time: tx.Now(), Trace: e.Trace, Data: canon.Object{}}
 		maps.Copy(sealed.Data, e.Data)
 		var salt, content any
 		if len(e.Content) > 0 {
@@ -24,8 +24,10 @@ func (tx *Tx) Record(events ...kernel.Event) {
 			encoded := canon.Bytes(e.Content)
 			salt, content, sealed.Data["content"] = random[:], encoded, evidence.ContentDigest(random, encoded)
 		}
-		tx.exec(`INSERT INTO events (lookup, body, salt, content) VALUES ($1, $2, $3, $4)`, cmp.Or(e.Lookup, e.Subject), sealed.Bytes(), salt, content)
+		tx.exec(`INSERT INTO events (subject, body, salt, content) VALUES ($1, $2, $3, $4)`, e.Subject, sealed.Bytes(), salt, content)
+		tx.index(e)
 	}
+	tx.events = append(tx.events, events...)
 }
 
 // Timeline is one page of a subject's events, oldest first, from after the cursor.
@@ -33,7 +35,7 @@ func (tx *Tx) Timeline(subject string, cursor int64, limit int) ([]*api.Event, i
 	var rows []row[api.Event]
 	var seq int64
 	var body, content []byte
-	tx.each(`SELECT seq, body, content FROM events WHERE lookup = $1 AND seq > $2 ORDER BY seq LIMIT $3`,
+	tx.each(`SELECT seq, body, content FROM events WHERE subject = $1 AND seq > $2 ORDER BY seq LIMIT $3`,
 		[]any{subject, cursor, limit + 1}, []any{&seq, &body, &content}, func() {
 			e, err := evidence.ParseEvent(body)
 			tx.err = cmp.Or(tx.err, err)
@@ -41,3 +43,6 @@ func (tx *Tx) Timeline(subject string, cursor int64, limit int) ([]*api.Event, i
 		})
 	return page(rows, limit)
 }
+
+// Observe has each event given to observer once it is committed. It must come before the store is used by others.
+func (s *Store) Observe(observer func(kernel.Event)) { s.observer = observer }

@@ -33,7 +33,7 @@ func (tx *Tx) Facts(w kernel.Wants) kernel.Facts {
 	}
 	for _, fence := range w.Fences {
 		f.Rivals = append(f.Rivals, tx.rivals(fence, w.Intent)...)
-		f.Effects[fence] = first(column[int64](tx, `SELECT effects FROM fences WHERE name = $1`, fence))
+		f.Effects[fence] = first(column[int64](tx, `SELECT effects FROM fences WHERE name = $1`, fenced(fence)))
 	}
 	if w.Halts {
 		f.Halts = tx.Halts()
@@ -43,7 +43,8 @@ func (tx *Tx) Facts(w kernel.Wants) kernel.Facts {
 		f.History = tx.history(w)
 	}
 	if w.StateHash != "" {
-		f.Seen = first(records[kernel.Seen](tx, `SELECT content FROM events WHERE lookup = $1 AND content IS NOT NULL ORDER BY seq DESC LIMIT 1`, w.StateHash))
+		f.Seen = first(records[kernel.Seen](tx, `SELECT e.content FROM marks m JOIN stories s ON s.seq = m.story JOIN events e ON e.subject = s.id
+			WHERE m.mark = $1 AND e.content IS NOT NULL ORDER BY m.story DESC LIMIT 1`, obscure(kernel.ByStateHash, w.StateHash)))
 	}
 	if w.LastRead != nil {
 		f.LastRead = tx.lastRead(w.Grant, w.LastRead)
@@ -60,7 +61,11 @@ func (tx *Tx) relatives(w kernel.Wants, f *kernel.Facts) {
 	if w.Consequence != "" {
 		found := records[kernel.Intent](tx, `SELECT body FROM intents WHERE consequence = $1 AND phase > 0 AND id <> $2 ORDER BY phase DESC, seq DESC LIMIT 1`, w.Consequence, w.Intent)
 		if i := first(found); i != nil {
-			f.Earlier = &kernel.Earlier{Intent: i, Sequel: tx.Sequel(i)}
+			named := *i
+			if i.IsErased() { // it has forgotten its resources, which are those of its consequence
+				named.Normal.Resources = w.Fences
+			}
+			f.Earlier = &kernel.Earlier{Intent: i, Sequel: tx.Sequel(&named)}
 		}
 	}
 	if w.RepeatOf != "" {
@@ -86,10 +91,10 @@ func (tx *Tx) Sequel(i *kernel.Intent) (s kernel.Sequel) {
 		var later []api.State
 		least := void
 		if n := len(i.Attempts); n > 0 {
-			later, least = column[api.State](tx, others+`p.since > $4 ORDER BY p.since LIMIT 16`, resource, i.ID, void, micros(i.Attempts[n-1].GatedAt)), done
+			later, least = column[api.State](tx, others+`p.since > $4 ORDER BY p.since LIMIT 16`, fenced(resource), i.ID, void, micros(i.Attempts[n-1].GatedAt)), done
 		}
 		if later == nil {
-			later = column[api.State](tx, others+`p.intent > (SELECT seq FROM intents WHERE id = $2) ORDER BY p.intent LIMIT 16`, resource, i.ID, least)
+			later = column[api.State](tx, others+`p.intent > (SELECT seq FROM intents WHERE id = $2) ORDER BY p.intent LIMIT 16`, fenced(resource), i.ID, least)
 		}
 		s.Later = append(s.Later, later...)
 	}
@@ -100,7 +105,7 @@ func (tx *Tx) history(w kernel.Wants) []*kernel.Intent {
 	var rows []row[kernel.Intent]
 	for _, fence := range w.Fences {
 		rows = append(rows, numbered[kernel.Intent](tx, `SELECT i.seq, i.body FROM places p JOIN intents i ON i.seq = p.intent
-			WHERE p.fence = $1 AND i.id <> $2 ORDER BY p.intent DESC LIMIT $3`, fence, w.Intent, kernel.MaxHistory)...)
+			WHERE p.fence = $1 AND i.id <> $2 ORDER BY p.intent DESC LIMIT $3`, fenced(fence), w.Intent, kernel.MaxHistory)...)
 	}
 	slices.SortFunc(rows, func(a, b row[kernel.Intent]) int { return cmp.Compare(b.seq, a.seq) })
 	history, _ := page(slices.CompactFunc(rows, func(a, b row[kernel.Intent]) bool { return a.seq == b.seq }), kernel.MaxHistory)

@@ -30,13 +30,15 @@ func standing(i *kernel.Intent) int {
 	return away
 }
 
+func fenced(name string) string { return obscure("fence", name) }
+
 // place keeps an intent's standing at its fences, counts each taking and
 // lifting of them, and wakes the next in line when the intent steps away.
 func (tx *Tx) place(before, i *kernel.Intent) {
 	was, is, fences := standing(before), standing(i), i.Normal.Fences()
 	if before != nil && !slices.Equal(before.Normal.Fences(), fences) {
 		for _, fence := range before.Normal.Fences() {
-			tx.exec(`DELETE FROM places WHERE fence = $1 AND intent = (SELECT seq FROM intents WHERE id = $2)`, fence, i.ID)
+			tx.exec(`DELETE FROM places WHERE fence = $1 AND intent = (SELECT seq FROM intents WHERE id = $2)`, fenced(fence), i.ID)
 		}
 		was = away
 	} else if before != nil && was == is {
@@ -44,9 +46,9 @@ func (tx *Tx) place(before, i *kernel.Intent) {
 	}
 	for _, fence := range fences {
 		tx.exec(`INSERT INTO places (fence, intent, standing, since) VALUES ($1, (SELECT seq FROM intents WHERE id = $2), $3, $4)
-			ON CONFLICT (fence, intent) DO UPDATE SET standing = $3, since = $4`, fence, i.ID, is, micros(i.Since))
+			ON CONFLICT (fence, intent) DO UPDATE SET standing = $3, since = $4`, fenced(fence), i.ID, is, micros(i.Since))
 		if was >= holds != (is >= holds) {
-			tx.exec(`INSERT INTO fences (name, effects) VALUES ($1, 1) ON CONFLICT (name) DO UPDATE SET effects = fences.effects + 1`, fence)
+			tx.exec(`INSERT INTO fences (name, effects) VALUES ($1, 1) ON CONFLICT (name) DO UPDATE SET effects = fences.effects + 1`, fenced(fence))
 		}
 		if was == away || is != away {
 			continue
@@ -65,7 +67,7 @@ func (tx *Tx) rivals(fence, except string) (all []kernel.Rival) {
 	var since int64
 	tx.each(`SELECT i.id, i.state, i.since, p.standing > 1 FROM places p JOIN intents i ON i.seq = p.intent
 		WHERE p.fence = $1 AND p.standing > 0 AND i.id <> $2 ORDER BY p.standing DESC, p.since LIMIT 8`,
-		[]any{fence, except}, []any{&r.ID, &r.State, &since, &r.Fencing}, func() {
+		[]any{fenced(fence), except}, []any{&r.ID, &r.State, &since, &r.Fencing}, func() {
 			r.Since = time.UnixMicro(since).UTC()
 			all = append(all, r)
 		})

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/canon"
@@ -63,9 +64,11 @@ func (tx *Tx) Apply(c *kernel.Change) {
 	if at := i.ChargedAt(); c.Before == nil || !at.Equal(before.ChargedAt()) || !slices.Equal(i.Charges, before.Charges) {
 		tx.recharge(i.ID, before.Charges, before.ChargedAt(), i.Charges, at)
 	}
-	tx.Record(c.Events...)
+	if tx.Record(c.Events...); i.IsErased() && len(c.Events) > 0 { // late news is content again
+		tx.exec(`UPDATE stories SET erased = 0 WHERE id = $1`, i.ID)
+	}
 	if i.State != before.State && i.AtRest() {
-		tx.signal(i.ID)
+		tx.Signal(i.ID)
 	}
 	tx.ready(i.Connector(), i.ReadyAt)
 	tx.wake(i.DueAt())
@@ -128,6 +131,14 @@ func (tx *Tx) EachIntent(action string, visit func(*kernel.Intent) error) error 
 // Waiting lists a grant's intents that await approval or are queued.
 func (tx *Tx) Waiting(grant string) []*kernel.Intent {
 	return records[kernel.Intent](tx, `SELECT body FROM intents WHERE state IN ('awaiting_approval', 'queued') AND grant_id = $1 ORDER BY seq`, grant)
+}
+
+// Standing counts the intents in a state, and says how long the oldest has been in it.
+func (tx *Tx) Standing(state api.State) (count int64, age time.Duration) {
+	var since int64
+	now := tx.Now().UnixMicro()
+	tx.each(`SELECT count(*), coalesce(min(since), $2) FROM intents WHERE state = $1`, []any{string(state), now}, []any{&count, &since}, func() {})
+	return count, max(time.Duration(now-since)*time.Microsecond, 0)
 }
 
 // Open lists every open intent.

@@ -78,7 +78,7 @@ func TestFacts(t *testing.T) {
 			tx.AddGrant(&kernel.Grant{Grant: api.Grant{ID: "orphan"}, Parent: "gone"}, "3")
 			tx.PutPerson(api.Person{ID: "person:clerk", Roles: []string{"clerk"}}, "4")
 			tx.PutHalt(api.Halt{Connector: "bank"})
-			tx.Record(kernel.Event{Subject: "x", Lookup: "hash", Content: canon.Object{"facts": canon.Object{"version": 31}}})
+			tx.Record(kernel.Event{Subject: "x", Story: &kernel.Story{}, Marks: []kernel.Mark{{Kind: kernel.ByStateHash, Value: "hash"}}, Content: canon.Object{"facts": canon.Object{"version": 31}}})
 		})
 		f := r.facts(kernel.Wants{
 			Intent: "repeat", Grant: "child", People: []string{"person:clerk", "person:gone"}, Consequence: "of-a", Fences: []string{"x", "y"},

@@ -112,6 +112,9 @@ func (e *postgres) now(c *conn) (micros int64, err error) {
 	return micros, err
 }
 
+// scrub leaves dead rows to autovacuum, and the write-ahead log to its operator.
+func (e *postgres) scrub(context.Context) error { return nil }
+
 func (e *postgres) close() (err error) {
 	e.closing.Do(func() {
 		e.reader.close()

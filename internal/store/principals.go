@@ -93,5 +93,6 @@ func (tx *Tx) Keyed(grant, key string) *Keyed {
 
 // PutKeyed keeps what a grant's key was used for.
 func (tx *Tx) PutKeyed(grant, key string, k Keyed) {
-	tx.exec(`INSERT INTO request_keys (grant_id, key, body) VALUES ($1, $2, $3) ON CONFLICT (grant_id, key) DO UPDATE SET body = $3`, grant, key, canon.Encode(k))
+	tx.exec(`INSERT INTO request_keys (grant_id, key, body, subject) VALUES ($1, $2, $3, $4) ON CONFLICT (grant_id, key) DO UPDATE SET body = $3`,
+		grant, key, canon.Encode(k), cmp.Or(k.Intent, k.Decision.Candidate))
 }

@@ -45,7 +45,7 @@ func ReadyTopic(connector string) string { return "ready:" + connector }
 func (tx *Tx) ready(connector string, at time.Time) {
 	if !at.IsZero() {
 		tx.wake(at)
-		tx.signal(ReadyTopic(connector))
+		tx.Signal(ReadyTopic(connector))
 	}
 }
 

@@ -54,7 +54,8 @@ func (hub *signals) sendAll() {
 	hub.send(topics)
 }
 
-func (tx *Tx) signal(topic string) {
+// Signal wakes those who watch a topic, if the transaction commits.
+func (tx *Tx) Signal(topic string) {
 	if !slices.Contains(tx.signals, topic) {
 		tx.signals = append(tx.signals, topic)
 	}

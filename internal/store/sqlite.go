@@ -45,7 +45,7 @@ type job struct {
 }
 
 func openSQLite(ctx context.Context, path string) (engine, error) {
-	settings := url.Values{"_txlock": {"immediate"}, "_pragma": {"busy_timeout(10000)", "journal_mode(WAL)", "synchronous(FULL)"}}
+	settings := url.Values{"_txlock": {"immediate"}, "_pragma": {"busy_timeout(10000)", "journal_mode(WAL)", "synchronous(FULL)", "secure_delete(ON)"}}
 	db, err := sql.Open("sqlite3", "file:"+(&url.URL{Path: filepath.ToSlash(path)}).EscapedPath()+"?"+settings.Encode())
 	if err != nil {
 		return nil, err
@@ -144,6 +144,12 @@ func (e *sqlite) now(*conn) (int64, error) {
 			return now, nil
 		}
 	}
+}
+
+// scrub empties the write-ahead log, which has the pages as they were before.
+func (e *sqlite) scrub(ctx context.Context) error {
+	_, err := e.db.ExecContext(ctx, `PRAGMA wal_checkpoint(TRUNCATE)`)
+	return err
 }
 
 func (e *sqlite) close() error {

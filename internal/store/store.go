@@ -12,6 +12,8 @@ import (
 	"io/fs"
 	"strings"
 
+	"github.com/doorsill/doorsill/internal/kernel"
+
 	"github.com/pressly/goose/v3"
 
 	"github.com/doorsill/doorsill/internal/ids"
@@ -22,12 +24,13 @@ var ErrBusy = errors.New("the store has too much to do")
 
 // Store is one database.
 type Store struct {
-	engine  engine
-	source  string
-	signals *signals
-	alarm   *Alarm
-	shared  bool
-	around  Around
+	engine   engine
+	source   string
+	signals  *signals
+	alarm    *Alarm
+	shared   bool
+	around   Around
+	observer func(kernel.Event)
 }
 
 // engine runs transactions on one kind of database.
@@ -43,6 +46,8 @@ type engine interface {
 	broadcast(topics []string)
 	// now is the database's time, in microseconds.
 	now(*conn) (int64, error)
+	// scrub overwrites what it can of the copies that it keeps of deleted data.
+	scrub(context.Context) error
 	close() error
 }
 
@@ -68,7 +73,7 @@ func migrate(ctx context.Context, dialect goose.Dialect, folder string, db *sql.
 // Open opens the PostgreSQL database at a postgres:// URL, or else the SQLite
 // database in a file. It makes or migrates the tables as needed.
 func Open(ctx context.Context, where string) (*Store, error) {
-	s := &Store{signals: &signals{}, alarm: &Alarm{moved: make(chan struct{}, 1)}, shared: IsURL(where)}
+	s := &Store{signals: &signals{}, alarm: &Alarm{moved: make(chan struct{}, 1)}, shared: IsURL(where), observer: func(kernel.Event) {}}
 	var err error
 	if s.shared {
 		s.engine, err = openPostgres(ctx, where, s.signals)
@@ -160,6 +165,9 @@ func (s *Store) commit(ctx context.Context, exclusive bool, op func(*Tx) error) 
 	return func() error {
 		if err := committed(); err != nil {
 			return err
+		}
+		for _, e := range tx.events {
+			s.observer(e)
 		}
 		s.signals.send(tx.signals)
 		s.engine.broadcast(tx.signals)

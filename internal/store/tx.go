@@ -10,6 +10,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/doorsill/doorsill/internal/kernel"
+
 	"github.com/doorsill/doorsill/internal/canon"
 )
 
@@ -26,6 +28,7 @@ type Tx struct {
 	err              error
 	now              time.Time
 	signals          []string
+	events           []kernel.Event
 	wakeAt, wakeFrom time.Time
 }
 

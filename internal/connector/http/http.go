@@ -9,6 +9,8 @@ import (
 	nethttp "net/http"
 	"slices"
 
+	"github.com/doorsill/doorsill/internal/tracing"
+
 	"github.com/doorsill/doorsill/internal/canon"
 	"github.com/doorsill/doorsill/internal/connector"
 )
@@ -62,7 +64,17 @@ func (c *client) build(ctx context.Context, request canon.Object) (*nethttp.Requ
 		return nil, err
 	}
 	maps.Copy(call.header, c.header)
+	Trace(ctx, call.header)
 	return call.to(ctx, c.base)
+}
+
+// Trace passes the trace of ctx on, unless the headers name one of their own.
+func Trace(ctx context.Context, header nethttp.Header) {
+	if parent, state := tracing.Of(ctx); parent != "" && header.Get(tracing.Parent) == "" {
+		if header.Set(tracing.Parent, parent); state != "" {
+			header.Set(tracing.State, state)
+		}
+	}
 }
 
 func (c *client) send(req *nethttp.Request) connector.Outcome {

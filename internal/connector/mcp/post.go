@@ -59,6 +59,7 @@ func (p *post) RoundTrip(request *nethttp.Request) (*nethttp.Response, error) {
 	mirrored, _ := p.request.Extra.(nethttp.Header)
 	maps.Copy(request.Header, mirrored)
 	p.dress(request.Header)
+	http.Trace(ctx, request.Header)
 	response, err := p.transport.RoundTrip(request)
 	if err != nil {
 		return nil, err

@@ -3,10 +3,13 @@ package mcp
 import (
 	"context"
 	"errors"
+	"maps"
 	nethttp "net/http"
 	"slices"
 	"sync/atomic"
 	"time"
+
+	"github.com/doorsill/doorsill/internal/tracing"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -84,7 +87,9 @@ func mapping(v any) canon.Object {
 
 func (s *session) request(method string, params canon.Object) *jsonrpc.Request {
 	if s.stateless {
-		params["_meta"] = canon.Object{sdk.MetaKeyProtocolVersion: stateless, sdk.MetaKeyClientInfo: us, sdk.MetaKeyClientCapabilities: canon.Object{}}
+		meta := canon.Object{sdk.MetaKeyProtocolVersion: stateless, sdk.MetaKeyClientInfo: us, sdk.MetaKeyClientCapabilities: canon.Object{}}
+		maps.Copy(meta, mapping(params["_meta"]))
+		params["_meta"] = meta
 	}
 	id, _ := jsonrpc.MakeID(float64(s.ids.Add(1)))
 	return &jsonrpc.Request{ID: id, Method: method, Params: canon.Bytes(params)}
@@ -93,6 +98,12 @@ func (s *session) request(method string, params canon.Object) *jsonrpc.Request {
 // ask makes one request, with these headers if it goes over HTTP.
 func (s *session) ask(ctx context.Context, method string, params canon.Object, header nethttp.Header) trip {
 	defer s.watch.enter()()
+	meta := canon.Object{}
+	if parent, state := tracing.Of(ctx); parent != "" {
+		if params["_meta"], meta[tracing.Parent] = meta, parent; state != "" {
+			meta[tracing.State] = state
+		}
+	}
 	request := s.request(method, params)
 	request.Extra = header
 	t := s.line.send(ctx, request)

@@ -75,7 +75,7 @@ func (r routes) actions(ctx context.Context, grant *kernel.Grant, _ *struct{}) (
 
 func (r routes) readState(ctx context.Context, grant *kernel.Grant, in *struct{ Body api.StateQuery }) (*door.Reply[api.Snapshot], error) {
 	snapshot, why, err := r.ReadState(ctx, grant, in.Body)
-	if why != nil {
+	if why != nil && err == nil {
 		err = door.Refused(kernel.Refusal(why).Status(), why)
 	}
 	return door.OK(snapshot, err)

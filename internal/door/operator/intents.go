@@ -2,9 +2,6 @@ package operator
 
 import (
 	"context"
-	"net/http"
-	"slices"
-	"strings"
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/admit"
@@ -47,14 +44,14 @@ func anyone[O any](call func(context.Context, string) (O, error)) func(context.C
 	return func(ctx context.Context, _ api.Person, id string) (O, error) { return call(ctx, id) }
 }
 
-func parseStates(text string) ([]api.State, error) {
-	names := strings.FieldsFunc(text, func(r rune) bool { return r == ',' })
-	for _, name := range names {
-		if name != "open" && !slices.Contains(api.States(), api.State(name)) {
-			return nil, door.Problem(http.StatusBadRequest, "there is no state %.40q; choose open or from %v", name, api.States())
-		}
+func parseStates(text string) (states []api.State, err error) {
+	var known []string
+	for _, state := range api.States() {
+		known = append(known, string(state))
 	}
-	return slices.DeleteFunc(api.States(), func(state api.State) bool {
-		return !slices.Contains(names, string(state)) && (!state.Open() || !slices.Contains(names, "open"))
-	}), nil
+	names, err := parseStandings(text, known)
+	for _, name := range names {
+		states = append(states, api.State(name))
+	}
+	return states, err
 }

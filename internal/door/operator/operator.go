@@ -6,6 +6,8 @@ import (
 	"context"
 	"net/http"
 
+	"github.com/doorsill/doorsill/internal/record"
+
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/admit"
 	"github.com/doorsill/doorsill/internal/authority"
@@ -13,7 +15,7 @@ import (
 )
 
 // New makes the operator door.
-func New(config door.Config, admitter admit.Admitter, auth authority.Authority) http.Handler {
+func New(config door.Config, admitter admit.Admitter, auth authority.Authority, keeper record.Keeper, metrics http.Handler) http.Handler {
 	d := door.New("operator", "Where people grant, approve and resolve. The token stands for a person.", config,
 		func(ctx context.Context, token string) (api.Person, string, error) {
 			person, err := auth.Person(ctx, token)
@@ -24,6 +26,8 @@ func New(config door.Config, admitter admit.Admitter, auth authority.Authority) 
 		})
 	principalRoutes(d, auth)
 	intentRoutes(d, admitter)
+	recordRoutes(d, keeper)
+	d.Mount("GET /metrics", func(w http.ResponseWriter, r *http.Request, _ api.Person) error { metrics.ServeHTTP(w, r); return nil })
 	post(d, door.Route{Pattern: "POST /v0/halt", ID: "halt", Summary: "Stop sending, through one connector or all"}, admitter.Halt)
 	post(d, door.Route{Pattern: "POST /v0/resume", ID: "resume", Summary: "Lift a halt"}, admitter.Resume)
 	door.Handle(d, door.Route{Pattern: "GET /v0/halts", ID: "list-halts", Summary: "List the halts in force"},

@@ -216,3 +216,7 @@ budgets:
     actions: [batch.*]
     count: 3
     window: 1h
+
+retention:
+  - {actions: "*", keep: 90d}
+  - {actions: [payment.release], keep: forever}

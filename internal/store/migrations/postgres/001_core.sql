@@ -41,7 +41,7 @@ CREATE INDEX intents_by_repeat ON intents (repeat_of) WHERE repeat_of IS NOT NUL
 CREATE INDEX intents_by_undo ON intents (undoes) WHERE undoes IS NOT NULL;
 CREATE UNIQUE INDEX one_open_intent_per_consequence ON intents (consequence) WHERE phase = 2;
 
--- Where each intent stands at each of its fences.
+-- Where each intent stands at each of its fences, which are named by their digests.
 CREATE TABLE places (
     fence    TEXT COLLATE "C" NOT NULL,
     intent   BIGINT NOT NULL,
@@ -67,9 +67,11 @@ CREATE TABLE charges (
 CREATE TABLE request_keys (
     grant_id TEXT COLLATE "C" NOT NULL,
     key      TEXT COLLATE "C" NOT NULL,
+    subject  TEXT COLLATE "C" NOT NULL,
     body     BYTEA NOT NULL,
     PRIMARY KEY (grant_id, key)
 );
+CREATE INDEX request_keys_by_subject ON request_keys (subject);
 
 -- What each grant was last shown of some resources, which are named by their digest.
 CREATE TABLE last_reads (
@@ -90,5 +92,27 @@ CREATE TABLE errands (
 );
 CREATE INDEX errands_waiting ON errands (connector, taken, not_after);
 
-CREATE TABLE events (seq BIGSERIAL PRIMARY KEY, lookup TEXT COLLATE "C" NOT NULL, body BYTEA NOT NULL, salt BYTEA, content BYTEA);
-CREATE INDEX events_by_lookup ON events (lookup, seq);
+CREATE TABLE events (seq BIGSERIAL PRIMARY KEY, subject TEXT COLLATE "C" NOT NULL, body BYTEA NOT NULL, salt BYTEA, content BYTEA);
+CREATE INDEX events_by_subject ON events (subject, seq);
+
+-- The Merkle log. Events get their places in it after they have committed.
+CREATE TABLE log (position BIGINT PRIMARY KEY, event BIGINT NOT NULL UNIQUE, hashes BYTEA NOT NULL);
+CREATE TABLE unsequenced (event BIGINT PRIMARY KEY);
+-- +goose StatementBegin
+CREATE FUNCTION list_unsequenced() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN INSERT INTO unsequenced (event) VALUES (new.seq); RETURN NULL; END $$;
+-- +goose StatementEnd
+CREATE TRIGGER list_unsequenced AFTER INSERT ON events FOR EACH ROW EXECUTE FUNCTION list_unsequenced();
+
+-- How intents, other candidates and reads of state are searched, and found when their content is due to go.
+CREATE TABLE stories (
+    seq       BIGSERIAL PRIMARY KEY,
+    id        TEXT COLLATE "C" NOT NULL UNIQUE,
+    action    TEXT COLLATE "C" NOT NULL,
+    requestor TEXT COLLATE "C" NOT NULL,
+    agent     TEXT COLLATE "C" NOT NULL,
+    standing  TEXT COLLATE "C" NOT NULL,
+    at        BIGINT NOT NULL,
+    erased    BIGINT NOT NULL
+);
+CREATE INDEX stories_with_content ON stories (action, at) WHERE erased = 0;
+CREATE TABLE marks (mark TEXT COLLATE "C" NOT NULL, story BIGINT NOT NULL, PRIMARY KEY (mark, story));

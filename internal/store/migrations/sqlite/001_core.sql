@@ -41,7 +41,7 @@ CREATE INDEX intents_by_repeat ON intents (repeat_of) WHERE repeat_of IS NOT NUL
 CREATE INDEX intents_by_undo ON intents (undoes) WHERE undoes IS NOT NULL;
 CREATE UNIQUE INDEX one_open_intent_per_consequence ON intents (consequence) WHERE phase = 2;
 
--- Where each intent stands at each of its fences.
+-- Where each intent stands at each of its fences, which are named by their digests.
 CREATE TABLE places (
     fence    TEXT NOT NULL,
     intent   INTEGER NOT NULL,
@@ -67,9 +67,11 @@ CREATE TABLE charges (
 CREATE TABLE request_keys (
     grant_id TEXT NOT NULL,
     key      TEXT NOT NULL,
+    subject  TEXT NOT NULL,
     body     BLOB NOT NULL,
     PRIMARY KEY (grant_id, key)
 ) STRICT;
+CREATE INDEX request_keys_by_subject ON request_keys (subject);
 
 -- What each grant was last shown of some resources, which are named by their digest.
 CREATE TABLE last_reads (
@@ -90,5 +92,26 @@ CREATE TABLE errands (
 ) STRICT;
 CREATE INDEX errands_waiting ON errands (connector, taken, not_after);
 
-CREATE TABLE events (seq INTEGER PRIMARY KEY, lookup TEXT NOT NULL, body BLOB NOT NULL, salt BLOB, content BLOB) STRICT;
-CREATE INDEX events_by_lookup ON events (lookup, seq);
+CREATE TABLE events (seq INTEGER PRIMARY KEY, subject TEXT NOT NULL, body BLOB NOT NULL, salt BLOB, content BLOB) STRICT;
+CREATE INDEX events_by_subject ON events (subject, seq);
+
+-- The Merkle log. Events get their places in it after they have committed.
+CREATE TABLE log (position INTEGER PRIMARY KEY, event INTEGER NOT NULL UNIQUE, hashes BLOB NOT NULL) STRICT;
+CREATE TABLE unsequenced (event INTEGER PRIMARY KEY) STRICT;
+-- +goose StatementBegin
+CREATE TRIGGER list_unsequenced AFTER INSERT ON events BEGIN INSERT INTO unsequenced (event) VALUES (new.seq); END;
+-- +goose StatementEnd
+
+-- How intents, other candidates and reads of state are searched, and found when their content is due to go.
+CREATE TABLE stories (
+    seq       INTEGER PRIMARY KEY,
+    id        TEXT NOT NULL UNIQUE,
+    action    TEXT NOT NULL,
+    requestor TEXT NOT NULL,
+    agent     TEXT NOT NULL,
+    standing  TEXT NOT NULL,
+    at        INTEGER NOT NULL,
+    erased    INTEGER NOT NULL
+) STRICT;
+CREATE INDEX stories_with_content ON stories (action, at) WHERE erased = 0;
+CREATE TABLE marks (mark TEXT NOT NULL, story INTEGER NOT NULL, PRIMARY KEY (mark, story)) STRICT, WITHOUT ROWID;

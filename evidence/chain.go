@@ -1,0 +1,178 @@
+package evidence
+
+import (
+	"crypto/sha256"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/doorsill/doorsill/api"
+)
+
+// link is as much of an event as a chain needs. None of it is content, so erasure breaks no chain.
+type link struct {
+	ID      string `json:"id"`
+	Type    string `json:"type"`
+	Subject string `json:"subject"`
+	Data    struct {
+		Content   string       `json:"content"`
+		Candidate string       `json:"candidate"`
+		Requestor string       `json:"requestor"`
+		Agent     string       `json:"agent"`
+		Grant     string       `json:"grant"`
+		Decision  api.Verdict  `json:"decision"`
+		Duplicate bool         `json:"duplicate"`
+		State     api.State    `json:"state"`
+		Digest    string       `json:"digest"`
+		By        string       `json:"by"`
+		Approver  string       `json:"approver"`
+		Roles     []string     `json:"roles"`
+		Attempt   int          `json:"attempt"`
+		Quorums   []api.Quorum `json:"quorums"`
+	} `json:"data"`
+
+	kind Type
+}
+
+func parseLink(stored []byte) (e *link, err error) {
+	e = new(link)
+	if err = json.Unmarshal(stored, e); err == nil {
+		e.kind, err = parseType(e.Type)
+	}
+	return e, err
+}
+
+// id stands for an id of any length.
+type id [16]byte
+
+func idOf(text string) id {
+	sum := sha256.Sum256([]byte(text))
+	return id(sum[:])
+}
+
+// chains follows every intent. Of one that has closed it keeps only a count.
+type chains struct {
+	proposed map[id]proposer // the candidates that wait for their decision
+	open     map[id]*chain
+	closed   map[id]int  // the attempts of each
+	live     map[id]bool // whether each grant is not revoked
+	lacking  map[id]int64
+}
+
+type proposer struct{ subject, requestor, agent, grant id }
+
+type chain struct {
+	proposer
+	attempts   int
+	unapproved bool // its decision asked for a person, and none has said yes
+	approvals  []approval
+}
+
+type approval struct {
+	by, digest id
+	roles      []string
+}
+
+func newChains() *chains {
+	return &chains{map[id]proposer{}, map[id]*chain{}, map[id]int{}, map[id]bool{}, map[id]int64{}}
+}
+
+// lacksContent notes the first line of a subject that an erasure has yet to explain.
+func (c *chains) lacksContent(e *link, line int64) {
+	if subject := idOf(e.Subject); c.lacking[subject] == 0 {
+		c.lacking[subject] = line
+	}
+}
+
+func (c *chains) unexplained() (first error) {
+	least := int64(0)
+	for _, line := range c.lacking {
+		if least == 0 || line < least {
+			least, first = line, at(fault(ContentRemoved, "the content of this event is gone, and no erasure of it is on record"), line)
+		}
+	}
+	return first
+}
+
+func (c *chains) follow(e *link) (err error) {
+	subject, d := idOf(e.Subject), &e.Data
+	switch i := c.open[subject]; {
+	case e.kind == ContentErased:
+		delete(c.lacking, subject)
+	case e.kind == GrantIssued || e.kind == GrantRevoked:
+		c.live[subject] = e.kind == GrantIssued
+	case e.kind == CandidateRecorded:
+		c.proposed[idOf(d.Candidate)] = proposer{subject, idOf(d.Requestor), idOf(d.Agent), idOf(d.Grant)}
+	case e.kind == DecisionMade:
+		err = c.decided(e, subject)
+	case e.kind == GatePassed:
+		err = c.gated(e, i)
+	case e.kind == AttemptReported && d.Attempt > c.closed[subject] && (i == nil || d.Attempt > i.attempts):
+		err = fault(BrokenChain, "attempt %d of %.60s is reported, and never passed the gate", d.Attempt, e.Subject)
+	case i != nil:
+		i.follow(e)
+	}
+	if i := c.open[subject]; i != nil && d.State != "" && !d.State.Open() {
+		c.closed[subject] = i.attempts
+		delete(c.open, subject)
+	}
+	return err
+}
+
+func (c *chains) decided(e *link, subject id) error {
+	candidate, d := idOf(e.Data.Candidate), &e.Data
+	p := c.proposed[candidate]
+	if delete(c.proposed, candidate); p.subject != subject {
+		return fault(BrokenChain, "%.60s is decided, and was never recorded as a candidate", d.Candidate)
+	}
+	if d.State == "" || d.Duplicate || d.Decision != api.Admitted && d.Decision != api.NeedsApproval {
+		return nil
+	}
+	if _, was := c.closed[subject]; was || c.open[subject] != nil {
+		return fault(BrokenChain, "%.60s is admitted a second time", e.Subject)
+	}
+	c.open[subject] = &chain{proposer: p, unapproved: d.Decision == api.NeedsApproval}
+	return nil
+}
+
+func (i *chain) follow(e *link) {
+	without := func(person string) []approval {
+		return slices.DeleteFunc(i.approvals, func(a approval) bool { return a.by == idOf(person) })
+	}
+	switch d := &e.Data; e.kind {
+	case ApprovalGiven:
+		i.approvals, i.unapproved = append(without(d.By), approval{idOf(d.By), idOf(d.Digest), d.Roles}), false
+	case ApprovalRevoked:
+		i.approvals = without(d.Approver)
+	case IntentRestored: // one attempt stands for all that the backup forgot, approvals included
+		i.attempts, i.unapproved = max(i.attempts, d.Attempt), false
+	}
+}
+
+func (c *chains) gated(e *link, i *chain) error {
+	broken := func(why string) error {
+		return fault(BrokenChain, "attempt %d of %.60s passed the gate %s", e.Data.Attempt, e.Subject, why)
+	}
+	if i == nil {
+		return broken("without a decision that admits it, or after it had closed")
+	}
+	switch i.attempts++; {
+	case e.Data.Attempt != i.attempts:
+		return broken("out of turn")
+	case !c.live[i.grant]:
+		return broken("without a live grant")
+	case i.unapproved:
+		return broken("without the approval that its decision asked for")
+	}
+	for _, q := range e.Data.Quorums {
+		for _, a := range i.approvals {
+			if a.digest == idOf(e.Data.Digest) && (q.Role == "" || slices.Contains(a.roles, q.Role)) && a.by != i.agent && (q.Self || a.by != i.requestor) {
+				q.Count--
+			}
+		}
+		if q.Count > 0 {
+			return broken("without the approvals of its digest that a rule asks for")
+		}
+	}
+	return nil
+}

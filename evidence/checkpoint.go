@@ -1,0 +1,77 @@
+package evidence
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"golang.org/x/mod/sumdb/note"
+	"golang.org/x/mod/sumdb/tlog"
+)
+
+// Checkpoint is the head of a log: the text of a C2SP tlog-checkpoint.
+type Checkpoint struct {
+	// Origin is the Source of the log's events, and the name of its keys.
+	Origin string
+	Size   int64
+	// Root is the RFC 6962 hash of its first Size events.
+	Root tlog.Hash
+}
+
+// Text is what is signed.
+func (c Checkpoint) Text() string { return fmt.Sprintf("%s\n%d\n%s\n", c.Origin, c.Size, c.Root) }
+
+// ParseCheckpoint reads a signed note as a checkpoint. It does not check the signature.
+func ParseCheckpoint(signed string) (c Checkpoint, err error) {
+	lines := strings.SplitN(signed, "\n", 5)
+	if len(lines) < 5 {
+		return c, errors.New("it is not a checkpoint, which has an origin, a size, a hash, an empty line and signatures")
+	}
+	c.Origin = lines[0]
+	c.Size, _ = strconv.ParseInt(lines[1], 10, 64)
+	if c.Root, _ = tlog.ParseHash(lines[2]); c.Size < 0 || c.Size > maxSize || !strings.HasPrefix(signed, c.Text()+"\n") {
+		return c, errors.New("its size or its hash is not spelled as a checkpoint's")
+	}
+	return c, nil
+}
+
+// maxSize keeps the arithmetic of a tree within 64 bits.
+const maxSize = 1 << 60
+
+// SealText is what is signed of the receipts of one subject: that these lines,
+// which have this SHA-256, are all that the log has of it.
+func SealText(subject string, lines tlog.Hash) string {
+	return fmt.Sprintf("doorsill/v1/receipts\n%s\n%s\n", subject, lines)
+}
+
+// Key is a verifier key, as doorsill evidence key prints it.
+type Key struct{ note.Verifier }
+
+// ParseKey reads a verifier key.
+func ParseKey(text string) (Key, error) {
+	verifier, err := note.NewVerifier(strings.TrimSpace(text))
+	if err != nil {
+		return Key{}, fmt.Errorf("%.30q is not a verifier key, which reads urn:doorsill:site_…+HASH+KEY", text)
+	}
+	return Key{verifier}, nil
+}
+
+// Open gives the text of a note that one of the keys has signed. Its error is a [*Fault].
+func Open(signed string, keys []Key) (string, error) {
+	var verifiers []note.Verifier
+	seen := map[string]bool{}
+	for _, key := range keys {
+		if id := fmt.Sprint(key.Name(), key.KeyHash()); !seen[id] {
+			verifiers, seen[id] = append(verifiers, key), true
+		}
+	}
+	opened, err := note.Open([]byte(signed), note.VerifierList(verifiers...))
+	if other, is := errors.AsType[*note.UnverifiedNoteError](err); is {
+		signer := other.Note.UnverifiedSigs[0]
+		return "", fault(Foreign, "it is signed by %.100s+%08x, and by no key that you gave", signer.Name, signer.Hash)
+	} else if err != nil {
+		return "", fault(BadSignature, "its signature does not fit its text")
+	}
+	return opened.Text, nil
+}

@@ -1,0 +1,54 @@
+package evidence_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"flag"
+	"os"
+	"reflect"
+	"testing"
+	"time"
+
+	"github.com/google/jsonschema-go/jsonschema"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/evidence"
+)
+
+var update = flag.Bool("update", false, "write the files that the tests compare with")
+
+func TestThePublishedSchemaIsThatOfTheEnvelope(t *testing.T) {
+	schema, err := jsonschema.For[evidence.Envelope](&jsonschema.ForOptions{TypeSchemas: map[reflect.Type]*jsonschema.Schema{
+		reflect.TypeFor[json.RawMessage](): {},
+		reflect.TypeFor[time.Time]():       {Type: "string", Format: "date-time"},
+		reflect.TypeFor[api.Duration]():    {Type: "string"},
+	}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	open(schema)
+	schema.Schema, schema.Title = "https://json-schema.org/draft/2020-12/schema", "Doorsill envelope, version 1"
+	want, _ := json.MarshalIndent(schema, "", "  ")
+	if want = append(want, '\n'); *update {
+		err = os.WriteFile("envelope.schema.json", want, 0o644)
+	} else if !bytes.Equal(evidence.EnvelopeSchema, want) {
+		t.Error("envelope.schema.json is out of date; run this test with -update")
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// open leaves room for the fields of later releases, and drops the null that Go allows for what is left out.
+func open(s *jsonschema.Schema) {
+	if s == nil {
+		return
+	}
+	if s.AdditionalProperties = nil; len(s.Types) == 2 {
+		s.Type, s.Types = s.Types[1], nil
+	}
+	open(s.Items)
+	for _, property := range s.Properties {
+		open(property)
+	}
+}

@@ -1,0 +1,235 @@
+package evidence
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"errors"
+	"hash"
+	"io"
+	"strings"
+
+	"golang.org/x/mod/sumdb/tlog"
+)
+
+// Verifier checks an export, or the receipts of one intent, with nothing but public keys.
+type Verifier struct {
+	// Keys are those that you trust. One must have signed.
+	Keys []Key
+	// Kept is a checkpoint that you got earlier by a way that you trust, or empty.
+	// Without one, the newest events may have been left out by whoever holds the signing key.
+	Kept string
+	// Visit, if it is set, gets each entry as it is read, which is before the signature is checked.
+	Visit func(Entry) error
+}
+
+// Report is what has been shown of an export. After a fault, what was not reached is false.
+type Report struct {
+	Origin string `json:"origin,omitempty"`
+	// Subject is set for receipts.
+	Subject  string `json:"subject,omitempty"`
+	Events   int64  `json:"events"`
+	Attempts int64  `json:"attempts"`
+	// Erased counts the events whose content has been erased.
+	Erased int64 `json:"erased"`
+
+	// Unaltered says that it is exactly what its checkpoint stands for.
+	Unaltered bool `json:"unaltered"`
+	// Signed says that one of the keys has signed that checkpoint.
+	Signed bool `json:"signed"`
+	// Complete says that it has all the events of the kept checkpoint, which are Kept.
+	Complete bool  `json:"complete"`
+	Kept     int64 `json:"kept,omitempty"`
+	// Chained says that every attempt has its candidate, decision, approvals and gate.
+	Chained bool `json:"chained"`
+
+	Fault *Fault `json:"fault,omitempty"`
+}
+
+// Verify reads an export once. The error is the report's Fault, or a failure to read.
+func (v Verifier) Verify(export io.Reader) (Report, error) {
+	c := &check{Verifier: v, lines: newLines(export), chains: newChains(), sealed: sha256.New()}
+	err := c.run()
+	c.Fault, _ = errors.AsType[*Fault](err)
+	return c.Report, err
+}
+
+// check is one reading of an export.
+type check struct {
+	Verifier
+	Report
+	lines  *lines
+	tree   tree
+	chains *chains
+	broken error // the first broken chain, which counts only if all else holds
+
+	kept     *Checkpoint
+	keptRoot tlog.Hash
+
+	// Receipts have proofs in place of the other events, and a seal over their lines.
+	proved []proved
+	sealed hash.Hash
+}
+
+type proved struct {
+	line, position int64
+	hash           tlog.Hash
+	proof          tlog.RecordProof
+}
+
+func (c *check) run() error {
+	if text := strings.TrimSpace(strings.ReplaceAll(c.Verifier.Kept, "\r\n", "\n")); text != "" {
+		kept, err := ParseCheckpoint(text)
+		if err != nil {
+			return fault(Unreadable, "the kept checkpoint cannot be read: %v", err)
+		}
+		c.kept, c.keptRoot = &kept, c.tree.root()
+	}
+	for {
+		l, err := c.lines.next()
+		switch {
+		case err != nil:
+			return at(err, c.lines.number)
+		case l == nil && c.lines.number == 0:
+			return fault(Cut, "it is empty")
+		case l == nil:
+			return fault(Cut, "it ends after line %d without a checkpoint, so nothing in it is signed", c.lines.number)
+		case l.Checkpoint != "":
+			return c.conclude(l)
+		}
+		if number := c.lines.number; l.Position != nil {
+			err = at(c.take(l), number)
+		} else if c.proved == nil {
+			err = at(fault(Added, "a receipt stands among the events of an export"), number)
+		}
+		if err != nil {
+			return err
+		}
+		if c.proved != nil {
+			c.sealed.Write(c.lines.Bytes())
+			c.sealed.Write([]byte{'\n'})
+		}
+	}
+}
+
+func (c *check) take(l *line) error {
+	entry := l.entry()
+	if err := c.place(entry); err != nil {
+		return err
+	}
+	if tlog.RecordHash(entry.Event) != entry.Hash {
+		return fault(Edited, "the event at position %d has been changed: it does not fit its hash", entry.Position)
+	}
+	e, err := parseLink(entry.Event)
+	switch {
+	case err != nil:
+		return fault(Unreadable, "the event at position %d cannot be read: %v", entry.Position, err)
+	case entry.Content != nil && (len(entry.Salt) != SaltSize || ContentDigest([SaltSize]byte(entry.Salt), entry.Content) != e.Data.Content):
+		return fault(ContentEdited, "the content of %.60s has been changed: it does not fit its digest", e.ID)
+	case entry.Content == nil && e.Data.Content != "":
+		c.Erased++
+		c.chains.lacksContent(e, c.lines.number)
+	}
+	if c.Events++; e.kind == GatePassed {
+		c.Attempts++
+	}
+	if err := c.chains.follow(e); c.broken == nil {
+		c.broken = at(err, c.lines.number)
+	}
+	if c.Visit == nil {
+		return nil
+	}
+	return c.Visit(entry)
+}
+
+// place checks that an entry is the next, and takes it into the tree.
+func (c *check) place(entry Entry) error {
+	switch due := c.tree.size; {
+	case entry.Proof != nil && due == 0:
+		c.proved = append(c.proved, proved{c.lines.number, entry.Position, entry.Hash, entry.Proof})
+		return nil // the seal covers their order
+	case entry.Proof != nil || c.proved != nil:
+		return fault(Added, "receipts and an export are mixed here")
+	case entry.Position < due:
+		return fault(Added, "position %d comes a second time", entry.Position)
+	case entry.Position > due:
+		for l, _ := c.lines.next(); l != nil; l, _ = c.lines.next() {
+			if l.Position != nil && *l.Position == due {
+				return fault(Reordered, "position %d belongs here, and is on line %d", due, c.lines.number)
+			}
+		}
+		return fault(Removed, "position %d is missing; the next is %d", due, entry.Position)
+	}
+	if c.tree.add(entry.Hash); c.kept != nil && c.kept.Size == c.tree.size {
+		c.keptRoot = c.tree.root()
+	}
+	return nil
+}
+
+// conclude holds all that was read against the last line.
+func (c *check) conclude(last *line) error {
+	number := c.lines.number
+	head, err := ParseCheckpoint(last.Checkpoint)
+	if err != nil {
+		return at(fault(Unreadable, "the checkpoint cannot be read: %v", err), number)
+	}
+	if more, err := c.lines.next(); more != nil || errors.As(err, new(*Fault)) {
+		return at(fault(Added, "this follows the checkpoint, so nothing signs it"), c.lines.number)
+	} else if err != nil {
+		return err
+	}
+	text, unsigned := Open(last.Checkpoint, c.Keys)
+	if unsigned == nil && text != head.Text() {
+		unsigned = fault(BadSignature, "its signature is for another text")
+	}
+	altered := c.fits(head, last.Seal, number)
+	if c.proved != nil && unsigned == nil && altered == nil {
+		_, unsigned = Open(last.Seal, c.Keys)
+	}
+	c.Origin, c.Unaltered, c.Signed = head.Origin, altered == nil, unsigned == nil
+	// A checkpoint that has been tampered with explains why the events do not fit it.
+	if err := cmp.Or(at(unsigned, number), altered, c.keeps(head)); err != nil {
+		return err
+	}
+	c.Chained = c.broken == nil
+	return c.broken
+}
+
+func (c *check) fits(head Checkpoint, seal string, number int64) error {
+	for _, p := range c.proved {
+		if tlog.CheckRecord(p.proof, head.Size, head.Root, p.position, p.hash) != nil {
+			return at(fault(Rewritten, "the proof of position %d does not lead to the checkpoint", p.position), p.line)
+		}
+	}
+	switch subject := strings.Split(seal+"\n", "\n")[1]; {
+	case c.proved != nil && !strings.HasPrefix(seal, SealText(subject, tlog.Hash(c.sealed.Sum(nil)))+"\n"):
+		return fault(Rewritten, "these are not the lines that the seal stands for: some were changed, removed or reordered")
+	case c.proved != nil:
+		c.Subject = subject
+	case seal != "":
+		return at(fault(Added, "an export has no seal"), number)
+	case c.tree.size < head.Size:
+		return at(fault(Removed, "the checkpoint is of %d events, and the newest %d of them are missing", head.Size, head.Size-c.tree.size), number)
+	case c.tree.size > head.Size:
+		return at(fault(Added, "the checkpoint is of %d events, and there are %d more", head.Size, c.tree.size-head.Size), number)
+	case c.tree.root() != head.Root:
+		return fault(Rewritten, "some event was changed together with its hash: the events do not add up to the checkpoint")
+	}
+	return c.chains.unexplained()
+}
+
+func (c *check) keeps(head Checkpoint) error {
+	switch kept := c.kept; {
+	case kept == nil:
+		return nil
+	case kept.Origin != head.Origin:
+		return fault(Foreign, "the kept checkpoint is of %.100s, and this is the log of %.100s", kept.Origin, head.Origin)
+	case kept.Size > head.Size:
+		return fault(Short, "it has %d events, and the kept checkpoint shows that there were already %d", head.Size, kept.Size)
+	case c.proved != nil && kept.Size < head.Size:
+		return nil // receipts do not have the events that lie between the two
+	case c.proved != nil && kept.Root != head.Root, c.proved == nil && kept.Root != c.keptRoot:
+		return fault(Forked, "its first %d events are not those of the kept checkpoint: the log was rewritten, or restored from a backup", kept.Size)
+	}
+	c.Complete, c.Report.Kept = true, c.kept.Size
+	return nil
+}

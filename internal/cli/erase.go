@@ -1,0 +1,53 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/client"
+)
+
+func (a *app) erase() *cobra.Command {
+	c := &cobra.Command{
+		Use:   "erase [ID]",
+		Short: "Erase the content of an intent, a case or a person, for good",
+		Long: `Erase arguments, facts, requests, results and notes, for good. The events stay, with
+their ids and digests, so the log still verifies and what was done stays done. The
+erasure is recorded. It exits 3 if some intents must keep theirs because they are open.`,
+		Example: "  doorsill evidence erase ID\n  doorsill evidence erase --person clerk --yes",
+	}
+	var asked api.Erasure
+	c.Flags().Var(filled{&asked.Case}, "case", "all that was proposed under the case with this `id`")
+	c.Flags().Var(filled{&asked.Person}, "person", "all that the requestor with this `name` asked for")
+	sure := c.Flags().BoolP("yes", "y", false, "do not ask first, on a terminal")
+	return a.asAuditor(c, func(ctx context.Context, o client.Operator, args []string) error {
+		asked.ID, asked.Person = strings.Join(args, ""), principal("person", asked.Person)
+		whose := joined(" ", asked.ID, asked.Case, asked.Person)
+		if whose == "" || whose != asked.ID+asked.Case+asked.Person {
+			return usage("give one of an ID, --case and --person")
+		}
+		if !*sure && a.onTerminal() && !a.agrees("Erase the content of "+whose+"? It cannot be brought back.") {
+			return errors.New("nothing was erased")
+		}
+		all := api.Erased{Erased: []string{}, Kept: []string{}}
+		for more := true; more; {
+			got, err := o.Erase(ctx, asked)
+			if err != nil {
+				return err
+			}
+			all.Erased, all.Kept, asked.After, more = append(all.Erased, got.Erased...), append(all.Kept, got.Kept...), got.Next, got.Next != ""
+		}
+		a.show(all, func() {
+			a.out.Line("%s", when(len(all.Erased) == 0, "Nothing was erased.")+when(len(all.Erased) > 0, "Erased the content of "+count(len(all.Erased), "record")+"."))
+			a.out.Field("Still open", all.Kept...)
+		})
+		if len(all.Kept) > 0 {
+			return exitOpen
+		}
+		return nil
+	})
+}

@@ -1,0 +1,60 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/client"
+)
+
+// instant is a flag that takes a time, a day, or how long ago.
+type instant struct{ at *time.Time }
+
+func (i instant) String() string { return moment(*i.at) }
+func (instant) Type() string     { return "time" }
+
+func (i instant) Set(text string) (err error) {
+	if ago, err := api.ParseDuration(text); err == nil {
+		*i.at = time.Now().Add(-ago)
+		return nil
+	}
+	for _, layout := range []string{time.RFC3339, time.DateTime, time.DateOnly} {
+		if *i.at, err = time.ParseInLocation(layout, text, time.Local); err == nil {
+			return nil
+		}
+	}
+	return errors.New("write how long ago, as in 24h, or a time, as in 2026-03-01 or 2026-03-01T09:00:00Z")
+}
+
+func (a *app) search() *cobra.Command {
+	c := &cobra.Command{
+		Use:     "search",
+		Short:   "Find intents, refusals and reads in the record, newest first",
+		Example: "  doorsill search --principal person:clerk --since 7d\n  doorsill search --resource invoice:INV-1001 --state verified,blocked",
+	}
+	var s api.Search
+	page := pageFlags(c)
+	c.Flags().Var(filled{&s.Principal}, "principal", "the `id` of one who asked, proposed, approved, resolved or executed; a bare name is a person's")
+	c.Flags().Var(filled{&s.Action}, "action", "an `action`, or the start of one and *")
+	c.Flags().Var(filled{&s.Resource}, "resource", "a `resource`, in full")
+	c.Flags().Var(filled{&s.Case}, "case", "the `id` of a case")
+	c.Flags().Var(filled{&s.Trace}, "trace", "a W3C trace `id`")
+	c.Flags().StringSliceVar(&s.States, "state", nil, "a `state`, or open, read, blocked, paused or conflict; repeatable")
+	c.Flags().Var(instant{&s.Since}, "since", "proposed at or after this time, or this long ago")
+	c.Flags().Var(instant{&s.Until}, "until", "proposed before this")
+	offer(c, "state", append(api.Standings(), "open")...)
+	return a.asAuditor(c, func(ctx context.Context, o client.Operator, _ []string) error {
+		s.Principal = principal("person", s.Principal)
+		got, err := o.Search(ctx, s, *page)
+		return a.reply(got, err, func() {
+			a.list("matches", []string{"ID", "STATE", "PROPOSED", "REQUESTOR", "AGENT", "WHAT"}, each(got.Stories, func(s api.Story) []string {
+				return []string{s.ID, s.State, moment(s.At), s.Requestor, s.Agent, clip(cmp.Or(s.Summary, s.Action, "an action that is not offered")) + when(s.Erased, " (erased)")}
+			}), got.Next)
+		})
+	})
+}

@@ -1,0 +1,85 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"go.opentelemetry.io/otel"
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracegrpc"
+	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
+	"go.opentelemetry.io/otel/exporters/stdout/stdouttrace"
+	"go.opentelemetry.io/otel/sdk/resource"
+	"go.opentelemetry.io/otel/sdk/trace"
+)
+
+// logFormat is a flag that is text or json.
+type logFormat struct{ json *bool }
+
+func (f logFormat) String() string { return when(*f.json, "json") + when(!*f.json, "text") }
+func (logFormat) Type() string     { return "text|json" }
+
+func (f logFormat) Set(text string) error {
+	if *f.json = text == "json"; !*f.json && text != "text" {
+		return errors.New("write text or json")
+	}
+	return nil
+}
+
+func (a *app) logFlags(c *cobra.Command) {
+	c.Flags().Var(logFormat{&a.logJSON}, "log-format", "how the log on stderr is written")
+	c.Flags().TextVar(&a.logLevel, "log-level", slog.LevelInfo, "the least `level` that is logged: debug, which has every event, info, warn or error")
+}
+
+func (a *app) log() *slog.Logger {
+	options := &slog.HandlerOptions{Level: a.logLevel}
+	if a.logJSON {
+		return slog.New(slog.NewJSONHandler(a.Stderr, options))
+	}
+	return slog.New(slog.NewTextHandler(a.Stderr, options))
+}
+
+// exportSpans sends spans where the standard variables say, if they say anything.
+func (a *app) exportSpans(ctx context.Context) (flush func(), err error) {
+	exporter, err := a.spanExporter(ctx)
+	if exporter == nil || err != nil {
+		return func() {}, err
+	}
+	log := a.log()
+	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { log.Warn("spans cannot be exported", "error", err) }))
+	service, err := resource.New(ctx, resource.WithTelemetrySDK(),
+		resource.WithAttributes(attribute.String("service.name", "doorsill"), attribute.String("service.version", build().Version)), resource.WithFromEnv())
+	provider := trace.NewTracerProvider(trace.WithBatcher(exporter), trace.WithResource(service))
+	otel.SetTracerProvider(provider)
+	return func() {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
+		defer cancel()
+		_ = provider.Shutdown(ctx) // the handler has said why not
+	}, err
+}
+
+func (a *app) spanExporter(ctx context.Context) (trace.SpanExporter, error) {
+	otlp := func(name string) string {
+		return cmp.Or(a.env("OTEL_EXPORTER_OTLP_TRACES_"+name), a.env("OTEL_EXPORTER_OTLP_"+name))
+	}
+	exporter, protocol := cmp.Or(a.env("OTEL_TRACES_EXPORTER"), when(otlp("ENDPOINT") != "", "otlp"), "none"), cmp.Or(otlp("PROTOCOL"), "http/protobuf")
+	switch {
+	case exporter == "none" || strings.EqualFold(a.env("OTEL_SDK_DISABLED"), "true"):
+		return nil, nil
+	case exporter == "console":
+		return stdouttrace.New(stdouttrace.WithWriter(a.Stderr))
+	case exporter != "otlp":
+		return nil, fmt.Errorf("OTEL_TRACES_EXPORTER is %q; write otlp, console or none", exporter)
+	case protocol == "grpc":
+		return otlptracegrpc.New(ctx)
+	case protocol == "http/protobuf":
+		return otlptracehttp.New(ctx)
+	}
+	return nil, fmt.Errorf("OTEL_EXPORTER_OTLP_PROTOCOL is %q; write http/protobuf or grpc", protocol)
+}

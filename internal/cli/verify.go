@@ -1,0 +1,117 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/doorsill/doorsill/evidence"
+)
+
+func (a *app) verify() *cobra.Command {
+	c := &cobra.Command{
+		Use:   "verify FILE",
+		Short: "Check an export or receipts, offline",
+		Long: `Check an export or receipts, with no server. It says apart whether the file is
+unaltered, signed by your key, and complete, and whether every attempt has its
+candidate, decision, approvals and gate. It exits 1 at the first fault. FILE may be -.`,
+		Example: "  doorsill evidence verify record.jsonl --key \"$(cat doorsill.pub)\" --checkpoint kept.txt",
+		ValidArgsFunction: func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+			return nil, cobra.ShellCompDirectiveDefault
+		},
+	}
+	var kept string
+	keys := keyFlag(c)
+	c.Flags().Var(filled{&kept}, "checkpoint", "a `file` with a checkpoint that you kept")
+	require(c, "key")
+	a.jsonFlag(c)
+	return a.does(c, func(_ context.Context, args []string) (err error) {
+		var v evidence.Verifier
+		if v.Keys, err = parseKeys(*keys); err == nil && kept != "" {
+			v.Kept, err = readText(kept)
+		}
+		if err != nil {
+			return err
+		}
+		export, done, err := a.openExport(args[0], "checked")
+		if err != nil {
+			return err
+		}
+		report, err := v.Verify(export)
+		if done(); report.Fault == nil && err != nil {
+			return err
+		}
+		if a.show(report, func() { a.showReport(report) }); err != nil {
+			return fmt.Errorf("%s does not verify (%s): %w", args[0], report.Fault.Cause, err)
+		}
+		return nil
+	})
+}
+
+func keyFlag(c *cobra.Command) *[]string {
+	return c.Flags().StringArray("key", nil, "a `key` that you trust, from doorsill evidence key, or a file that has it; repeatable")
+}
+
+func parseKeys(given []string) (keys []evidence.Key, err error) {
+	for _, text := range given {
+		if inFile, err := readText(text); err == nil {
+			text = inFile
+		}
+		key, err := evidence.ParseKey(text)
+		if err != nil && strings.Contains(text, "PRIVATE KEY") {
+			return nil, usage("--key was given the signing key; it takes what doorsill evidence key prints")
+		} else if err != nil {
+			return nil, usage("--key: %v", err)
+		}
+		keys = append(keys, key)
+	}
+	return keys, nil
+}
+
+// readText reads a small file that must hold something, as any shell has saved it.
+func readText(path string) (string, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = f.Close() }()
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(f, unicode.BOMOverride(unicode.UTF8.NewDecoder())), 64<<10))
+	if err == nil && strings.TrimSpace(string(text)) == "" {
+		err = errors.New(path + " is empty")
+	}
+	return string(text), err
+}
+
+func (a *app) showReport(r evidence.Report) {
+	says := func(holds bool, yes string, failing ...evidence.Cause) string {
+		switch {
+		case holds:
+			return "yes: " + yes
+		case r.Fault != nil && slices.Contains(failing, r.Fault.Cause):
+			return "NO"
+		}
+		return "not shown"
+	}
+	a.out.Field("Log", r.Origin)
+	a.out.Field("Receipts of", r.Subject)
+	a.out.Field("Unaltered", says(r.Unaltered, count(int(r.Events), "event")+when(r.Erased > 0, fmt.Sprintf("; the content of %d has been erased on the record", r.Erased)),
+		evidence.Cut, evidence.Edited, evidence.Removed, evidence.Reordered, evidence.Added, evidence.ContentEdited, evidence.ContentRemoved, evidence.Rewritten))
+	a.out.Field("Signed", says(r.Signed, "by a key that you gave", evidence.Foreign, evidence.BadSignature))
+	switch complete := says(r.Complete, fmt.Sprintf("up to the %s of your checkpoint", count(int(r.Kept), "event")), evidence.Short, evidence.Forked); {
+	case r.Complete || r.Fault != nil:
+		a.out.Field("Complete", complete)
+	case r.Subject != "":
+		a.out.Field("Complete", "unproven: the signer says that these are all of its events, and only an export can show it")
+	default:
+		a.out.Field("Complete", "unproven: without --checkpoint, the signer may have left the newest events out")
+	}
+	a.out.Field("Chains", says(r.Chained, count(int(r.Attempts), "attempt")+", each with its candidate, decision, approvals and gate", evidence.BrokenChain))
+}

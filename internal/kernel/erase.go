@@ -1,0 +1,43 @@
+package kernel
+
+import (
+	"time"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/contract"
+)
+
+// Erase gives an intent without what people and systems wrote. It keeps what
+// recognises a duplicate and what budgets have counted, so what was done stays done.
+func Erase(before *Intent, now time.Time) (*Intent, error) {
+	c := tick(before, now)
+	i := c.Intent
+	if before.State.Open() || before.Fencing || !before.DueAt().IsZero() {
+		return nil, Deny(Conflict, "%s is %s, and its content is needed until it has closed and nothing more is awaited of it", i.ID, before.State)
+	}
+	i.ErasedDigest, i.Key, i.Result, i.Answer, i.Resume, i.Binding = i.Digest(), "", nil, nil, nil, Binding{}
+	i.Normal = contract.Normal{Args: canon.Object{}, ArgsDigest: i.Normal.ArgsDigest, Consequence: i.Normal.Consequence, Amount: i.Normal.Amount}
+	i.Origin.Purpose, i.Origin.Case, i.Origin.Claims, i.Origin.Tracestate = "", "", nil, ""
+	i.Terms.Recovery.Readback = false // late news can only bring it to a person
+	i.Reasons = Erased(i.Reasons)
+	for n := range i.Attempts {
+		i.Attempts[n].Detail = ""
+	}
+	for n := range i.Approvals {
+		i.Approvals[n].Note = ""
+	}
+	return i, nil
+}
+
+// Erased is reasons without their words.
+func Erased(why []api.Reason) []api.Reason {
+	codes := []api.Reason{}
+	for _, r := range why {
+		codes = append(codes, api.Reason{Code: r.Code, Message: "erased"})
+	}
+	return codes
+}
+
+// IsErased reports whether its content has been erased.
+func (i *Intent) IsErased() bool { return i.ErasedDigest != "" }

@@ -1,0 +1,53 @@
+package policy
+
+import (
+	"slices"
+	"time"
+
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/contract"
+	"github.com/doorsill/doorsill/internal/glob"
+	"github.com/doorsill/doorsill/internal/source"
+)
+
+// Retention says how long the content of each action's record is kept.
+type Retention []retained
+
+type retained struct {
+	actions []string
+	keep    time.Duration
+}
+
+// CompileRetention reads the entries of retention, and reports their faults.
+func CompileRetention(nodes []*source.Node, contracts map[string]*contract.Contract) (r Retention) {
+	c := compiler{contracts: contracts, names: canon.Keys(contracts)}
+	for _, n := range nodes {
+		c.actions(n.Only("actions", "keep"))
+		entry := retained{n.Get("actions").Texts(), contract.Forever}
+		if keep := n.Need("keep", "say how long, as in 90d, or write forever"); keep.Scalar() != "forever" {
+			entry.keep = keep.Span(0)
+		}
+		r = append(r, entry)
+	}
+	return r
+}
+
+// Keeps gives an action's retention, unless it is for ever. Entries that name the
+// action go before those that only match it, and of several the longest holds.
+func (r Retention) Keeps(action string) (keep time.Duration, limited bool) {
+	for _, applies := range []func([]string, string) bool{slices.Contains[[]string], glob.Any} {
+		for _, entry := range r {
+			switch {
+			case !applies(entry.actions, action):
+			case entry.keep == contract.Forever:
+				return 0, false
+			default:
+				keep, limited = max(keep, entry.keep), true
+			}
+		}
+		if limited {
+			break
+		}
+	}
+	return keep, limited
+}

@@ -1,0 +1,121 @@
+package record
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strconv"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/evidence"
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/kernel"
+	"github.com/doorsill/doorsill/internal/store"
+)
+
+// erasing is how many stories one request or one look for expired ones takes on.
+const erasing = 500
+
+// Erase erases the content of one story, or of some of those of a case or a person.
+func (k Keeper) Erase(ctx context.Context, by api.Person, asked api.Erasure) (done api.Erased, err error) {
+	if !slices.Contains(by.Roles, kernel.AdminRole) {
+		return done, kernel.Deny(kernel.Forbidden, "this takes the role %s, which %s does not have", kernel.AdminRole, by.ID)
+	}
+	ids, err := k.named(ctx, asked, &done)
+	done.Erased, done.Kept = []string{}, []string{}
+	for _, id := range ids {
+		switch erased, failure := k.erase(ctx, id, by.ID, "request"); {
+		case asked.ID == "" && errors.As(failure, new(*kernel.Denial)):
+			done.Kept = append(done.Kept, id)
+		case failure != nil:
+			return done, failure
+		default:
+			done.Erased = append(done.Erased, erased...)
+		}
+	}
+	return done, cmp.Or(err, k.Store.Scrub(ctx))
+}
+
+func (k Keeper) named(ctx context.Context, asked api.Erasure, done *api.Erased) (ids []string, err error) {
+	if given := slices.DeleteFunc([]string{asked.ID, asked.Case, asked.Person}, func(s string) bool { return s == "" }); len(given) != 1 {
+		return nil, kernel.Deny(kernel.Invalid, "give one of id, case and person")
+	} else if asked.ID != "" {
+		return given, nil
+	}
+	cursor, _ := strconv.ParseInt(asked.After, 10, 64)
+	err = k.Store.View(ctx, func(tx *store.Tx) error {
+		stories, next := tx.Search(store.Query{Search: api.Search{Case: asked.Case}, Requestor: asked.Person, Unerased: true}, cursor, erasing)
+		for _, s := range stories {
+			ids = append(ids, s.ID)
+		}
+		if next != 0 {
+			done.Next = strconv.FormatInt(next, 10)
+		}
+		return nil
+	})
+	return ids, err
+}
+
+// erase erases one story in one transaction with the event that says so. A request
+// also reaches the reads of state that showed an intent's facts.
+func (k Keeper) erase(ctx context.Context, id, by, why string) (erased []string, err error) {
+	err = k.Store.Write(ctx, func(tx *store.Tx) (err error) {
+		tx.LockLog()
+		if erased = nil; !tx.HasStory(id) {
+			return noStory(id)
+		}
+		stories := map[string]*kernel.Intent{id: nil}
+		if i := tx.Intent(id); i != nil {
+			if stories[id], err = kernel.Erase(i, tx.Now()); err != nil {
+				return err
+			}
+			if why == "request" && i.Binding.StateHash != "" {
+				reads, _ := tx.Search(store.Query{StateHash: i.Binding.StateHash, Unerased: true}, 0, 100*erasing)
+				for _, read := range reads {
+					stories[read.ID] = nil
+				}
+			}
+		}
+		for _, story := range canon.Keys(stories) {
+			if events := tx.Erase(story, stories[story]); events > 0 {
+				tx.Record(kernel.Event{Type: evidence.ContentErased, Subject: story, Data: canon.Object{"by": by, "why": why, "events": events}})
+				erased = append(erased, story)
+			}
+		}
+		return nil
+	})
+	return erased, err
+}
+
+// Sweep erases whatever has outlived its action's retention.
+func (k Keeper) Sweep(ctx context.Context) error {
+	for swept := false; ; swept = true {
+		expired, err := k.expired(ctx)
+		if err != nil || len(expired) == 0 && !swept {
+			return err
+		} else if len(expired) == 0 {
+			return k.Store.Scrub(ctx)
+		}
+		for _, id := range expired {
+			if _, err := k.erase(ctx, id, kernel.InProcess, "retention"); err != nil {
+				return err // late news has reopened it, or the store has failed; the next sweep goes on
+			}
+		}
+	}
+}
+
+func (k Keeper) expired(ctx context.Context) (ids []string, err error) {
+	if err := k.Follow(ctx); err != nil || k.Current().Retention == nil {
+		return nil, err
+	}
+	err = k.Store.View(ctx, func(tx *store.Tx) error {
+		for _, action := range tx.Retained() {
+			if keep, limited := k.Current().Retention.Keeps(action); limited && len(ids) < erasing {
+				ids = append(ids, tx.Expired(action, tx.Now().Add(-keep), erasing)...)
+			}
+		}
+		return nil
+	})
+	return ids, err
+}

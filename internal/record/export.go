@@ -1,0 +1,90 @@
+package record
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/evidence"
+	"github.com/doorsill/doorsill/internal/kernel"
+	"github.com/doorsill/doorsill/internal/store"
+)
+
+const page = 1000
+
+// Export writes the whole log and then its checkpoint. It holds no transaction while it writes.
+func (k Keeper) Export(ctx context.Context, w io.Writer) error {
+	for from, last := int64(0), ""; last == ""; {
+		var entries []evidence.Entry
+		var ends bool
+		read := func(tx *store.Tx) error {
+			entries = tx.Entries(from, page, false)
+			ends = len(entries) == 0 || entries[len(entries)-1].Position == tx.LogSize()-1
+			return nil
+		}
+		err := k.Store.View(ctx, read)
+		if err == nil && ends {
+			err = k.atHead(ctx, func(tx *store.Tx, signed string) error { last = signed; return read(tx) })
+		}
+		if !ends {
+			last = ""
+		}
+		for _, entry := range entries {
+			if from = entry.Position + 1; err == nil {
+				_, err = w.Write(entry.Line())
+			}
+		}
+		if err == nil && last != "" {
+			_, err = w.Write(evidence.LastLine(last, ""))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Feed is the events from a position on, without their content. If there are none yet, it waits for some.
+func (k Keeper) Feed(ctx context.Context, from int64, limit int, wait time.Duration) (api.Feed, error) {
+	signal, stop := k.Store.Watch(grown)
+	defer stop()
+	var entries []evidence.Entry
+	for over, err := time.After(wait), k.Seal(ctx); ; {
+		if err == nil {
+			err = k.Store.View(ctx, func(tx *store.Tx) error {
+				if entries = tx.Entries(from, limit, true); from > tx.LogSize() {
+					return kernel.Deny(kernel.Conflict, "the log has only %d events, so that cursor is of another log, or from before a restore", tx.LogSize())
+				}
+				return nil
+			})
+		}
+		if err != nil || len(entries) > 0 || wait == 0 {
+			return feed(from, entries), err
+		}
+		select {
+		case <-signal:
+		case <-over:
+			wait = 0
+		case <-k.Draining:
+			wait = 0
+		case <-ctx.Done():
+			err = ctx.Err()
+		}
+	}
+}
+
+func feed(from int64, entries []evidence.Entry) api.Feed {
+	f := api.Feed{Events: []json.RawMessage{}}
+	for _, entry := range entries {
+		from = entry.Position + 1
+		// The extension is compared as text, so it is padded.
+		f.Events = append(f.Events, slices.Concat(fmt.Appendf(nil, `{"sequence":"%018d",`, from), entry.Event[1:]))
+	}
+	f.Next = strconv.FormatInt(from, 10)
+	return f
+}

@@ -1,0 +1,129 @@
+// Package record keeps the log that auditors check: it gives committed events
+// their places, signs the head, hands parts of it out, and erases content. It is
+// never on the path of a request that acts, and decides nothing of one.
+package record
+
+import (
+	"context"
+	"time"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/evidence"
+	"github.com/doorsill/doorsill/internal/deployment"
+	"github.com/doorsill/doorsill/internal/kernel"
+	"github.com/doorsill/doorsill/internal/signing"
+	"github.com/doorsill/doorsill/internal/store"
+)
+
+const (
+	// batch is how many events one transaction sequences. On SQLite, others wait for it.
+	batch = 256
+	// sealEvery is how long the log may trail the replies while nobody asks for it.
+	sealEvery = time.Second
+	// sweepEvery is how often retention is applied.
+	sweepEvery = time.Minute
+)
+
+// Keeper keeps the log of one deployment. Any number may, one on each replica.
+type Keeper struct {
+	*deployment.Deployment
+	// Keys gives the keys that sign at present.
+	Keys func() signing.Keys
+	// Draining is closed when the server stops, which ends every wait.
+	Draining <-chan struct{}
+}
+
+// Run seals the log and applies retention until ctx ends.
+func (k Keeper) Run(ctx context.Context) {
+	sweeping := make(chan struct{})
+	go func() { k.every(ctx, sweepEvery, "retention cannot be applied", k.Sweep); close(sweeping) }()
+	k.every(ctx, sealEvery, "the log cannot be sealed", k.Seal)
+	<-sweeping
+}
+
+func (k Keeper) every(ctx context.Context, pause time.Duration, failure string, work func(context.Context) error) {
+	for said := ""; ctx.Err() == nil; {
+		if err := work(ctx); err == nil {
+			said = ""
+		} else if ctx.Err() == nil && err.Error() != said {
+			said = err.Error()
+			k.Log.Error(failure, "error", err)
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(pause):
+		}
+	}
+}
+
+// Seal puts every event that has been committed into the log, under a signed checkpoint.
+func (k Keeper) Seal(ctx context.Context) error {
+	var more bool
+	err := k.Store.View(ctx, func(tx *store.Tx) error { more = tx.Unsequenced(1) > 0; return nil })
+	for more && err == nil {
+		err = k.Store.Write(ctx, func(tx *store.Tx) (err error) {
+			_, more, err = k.extend(tx)
+			return err
+		})
+	}
+	return err
+}
+
+// extend seals one batch. It builds only on a head that one of our keys has signed,
+// or it would sign whatever had been done to the tables since.
+func (k Keeper) extend(tx *store.Tx) (signed string, more bool, err error) {
+	tx.LockLog()
+	tree, keys := tx.Tree(), k.Keys()
+	head, err := tree.Head()
+	if last := tx.Checkpoint(); err != nil || last != "" || head.Size > 0 {
+		if text, _ := evidence.Open(last, keys.Verifiers(k.Store.Origin())); err != nil || text != head.Text() {
+			return "", false, kernel.Deny(kernel.Conflict, "the log in the database is not the one that this server's keys last signed; "+
+				"if you know why, as after the loss of a key, doorsill keys adopt signs it as it is and records that")
+		}
+	}
+	added, err := tree.Extend(batch)
+	if err == nil {
+		head, err = tree.Head()
+	}
+	if err == nil {
+		signed, err = keys.SignNote(head.Origin, head.Text())
+	}
+	if err == nil && signed != tx.Checkpoint() {
+		tx.SetCheckpoint(signed)
+	}
+	if added > 0 {
+		tx.Signal(grown)
+	}
+	return signed, added == batch, err
+}
+
+// grown is signalled when the log has.
+const grown = "log"
+
+// atHead runs read on the whole log as it stands, with its signed checkpoint. Nothing
+// is erased meanwhile, so whatever content is missing has its erasure in that log.
+func (k Keeper) atHead(ctx context.Context, read func(tx *store.Tx, signed string) error) error {
+	for more := true; more; {
+		if err := k.Store.Write(ctx, func(tx *store.Tx) (err error) {
+			var signed string
+			if signed, more, err = k.extend(tx); more || err != nil {
+				return err
+			}
+			return read(tx, signed)
+		}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Checkpoint is the signed head of a log that has every event so far.
+func (k Keeper) Checkpoint(ctx context.Context) (c api.Checkpoint, err error) {
+	err = k.atHead(ctx, func(_ *store.Tx, signed string) error { c.Checkpoint = signed; return nil })
+	return c, err
+}
+
+// VerifierKeys is the keys that check it.
+func (k Keeper) VerifierKeys() api.VerifierKeys {
+	return api.VerifierKeys{Keys: k.Keys().VerifierKeys(k.Store.Origin())}
+}

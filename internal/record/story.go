@@ -1,0 +1,83 @@
+package record
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"slices"
+
+	"golang.org/x/mod/sumdb/tlog"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/evidence"
+	"github.com/doorsill/doorsill/internal/kernel"
+	"github.com/doorsill/doorsill/internal/store"
+)
+
+// Search is one page of stories, and the cursor of the next.
+func (k Keeper) Search(ctx context.Context, search api.Search, cursor int64, limit int) (page []api.Story, next int64, err error) {
+	var stories []*api.Story
+	err = k.Store.View(ctx, func(tx *store.Tx) error {
+		stories, next = tx.Search(store.Query{Search: search}, cursor, limit)
+		return nil
+	})
+	for _, s := range stories {
+		page = append(page, *s)
+	}
+	return page, next, err
+}
+
+func noStory(id string) error {
+	return kernel.Deny(kernel.NotFound, "there is no intent or candidate %.60q; a duplicate's candidate is in the story of its intent", id)
+}
+
+// story is the entries of a subject, after the one that issued its grant.
+func story(tx *store.Tx, id string) (*evidence.Envelope, []evidence.Entry, error) {
+	entries := tx.EntriesOf(id)
+	envelope, err := evidence.NewEnvelope(id, entries[:min(len(entries), 1)])
+	if errors.Is(err, evidence.ErrNoStory) {
+		return nil, nil, noStory(id)
+	} else if err != nil {
+		return nil, nil, err
+	}
+	grant := tx.EntriesOf(envelope.Authority.Grant)
+	entries = slices.Concat(grant[:min(len(grant), 1)], entries)
+	envelope, err = evidence.NewEnvelope(id, entries)
+	return envelope, entries, err
+}
+
+// Envelope is an intent as one document.
+func (k Keeper) Envelope(ctx context.Context, id string) (envelope *evidence.Envelope, err error) {
+	if err := k.Seal(ctx); err != nil {
+		return nil, err
+	}
+	err = k.Store.View(ctx, func(tx *store.Tx) error { envelope, _, err = story(tx, id); return err })
+	return envelope, err
+}
+
+// Receipts is an intent's events with their proofs, its receipts, and a seal over both.
+func (k Keeper) Receipts(ctx context.Context, id string) ([]byte, error) {
+	var lines bytes.Buffer
+	err := k.atHead(ctx, func(tx *store.Tx, signed string) error {
+		envelope, entries, err := story(tx, id)
+		if err != nil {
+			return err
+		}
+		lines.Reset()
+		tree, size := tx.Tree(), tx.LogSize()
+		for _, entry := range entries {
+			if entry.Proof, err = tlog.ProveRecord(size, entry.Position, tree); err != nil {
+				return err
+			}
+			lines.Write(entry.Line())
+		}
+		for _, receipt := range envelope.Receipts() {
+			lines.Write(receipt.Line())
+		}
+		seal, err := k.Keys().SignNote(k.Store.Origin(), evidence.SealText(id, sha256.Sum256(lines.Bytes())))
+		lines.Write(evidence.LastLine(signed, seal))
+		return err
+	})
+	return lines.Bytes(), err
+}

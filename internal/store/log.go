@@ -1,0 +1,131 @@
+package store
+
+import (
+	"errors"
+	"math/bits"
+
+	"golang.org/x/mod/sumdb/tlog"
+
+	"github.com/doorsill/doorsill/evidence"
+)
+
+// LockLog waits for whoever else extends the log or erases. It comes before any other lock.
+func (tx *Tx) LockLog() { tx.lock("log") }
+
+// LogSize is how many events have their place in the log.
+func (tx *Tx) LogSize() int64 {
+	return first(column[int64](tx, `SELECT position + 1 FROM log ORDER BY position DESC LIMIT 1`))
+}
+
+// Unsequenced counts the committed events that have no place yet, up to a limit.
+func (tx *Tx) Unsequenced(limit int) int64 {
+	return first(column[int64](tx, `SELECT count(*) FROM (SELECT 1 FROM unsequenced LIMIT $1) AS waiting`, limit))
+}
+
+// Tree is the log's Merkle tree, within one transaction. Each row of the log has
+// its event's hash, then that of each subtree which the event completes.
+type Tree struct {
+	tx   *Tx
+	rows map[int64][]byte
+}
+
+// Tree gives the log's tree.
+func (tx *Tx) Tree() Tree { return Tree{tx, map[int64][]byte{}} }
+
+var errGap = errors.New("the log lacks one of its hashes")
+
+// ReadHashes is that of [tlog.HashReader].
+func (t Tree) ReadHashes(indexes []int64) (hashes []tlog.Hash, err error) {
+	for _, index := range indexes {
+		level, n := tlog.SplitStoredHashIndex(index)
+		position := (n+1)<<level - 1
+		if t.rows[position] == nil {
+			t.rows[position] = first(column[[]byte](t.tx, `SELECT hashes FROM log WHERE position = $1`, position))
+		}
+		if len(t.rows[position]) != (bits.TrailingZeros64(uint64(position+1))+1)*tlog.HashSize {
+			return nil, errGap
+		}
+		hashes = append(hashes, tlog.Hash(t.rows[position][level*tlog.HashSize:]))
+	}
+	return hashes, nil
+}
+
+// Head is the checkpoint of the log as it stands.
+func (t Tree) Head() (c evidence.Checkpoint, err error) {
+	c.Origin, c.Size = t.tx.store.source, t.tx.LogSize()
+	c.Root, err = tlog.TreeHash(c.Size, t)
+	return c, err
+}
+
+// Extend gives the oldest events that have no place the next ones, and says how many.
+// On PostgreSQL events commit out of their order, so those that wait are listed, not inferred.
+func (t Tree) Extend(limit int) (int, error) {
+	tx, size := t.tx, t.tx.LogSize()
+	var seq int64
+	var body []byte
+	var events, rows []any
+	var leaves []tlog.Hash
+	tx.each(`SELECT e.seq, e.body FROM events e WHERE e.seq IN (SELECT event FROM unsequenced ORDER BY event LIMIT $1) ORDER BY e.seq`,
+		[]any{limit}, []any{&seq, &body}, func() { events, leaves = append(events, seq), append(leaves, tlog.RecordHash(body)) })
+	for n, leaf := range leaves {
+		position := size + int64(n)
+		hashes, err := tlog.StoredHashesForRecordHash(position, leaf, t)
+		if err != nil {
+			return 0, err
+		}
+		for _, hash := range hashes {
+			t.rows[position] = append(t.rows[position], hash[:]...)
+		}
+		rows = append(rows, position, events[n], t.rows[position])
+	}
+	for len(rows) > 0 { // in a few sizes only, since each statement stays prepared
+		count := 3 << (bits.Len(uint(min(len(rows)/3, 64))) - 1)
+		tx.exec(insertion("log", "position, event, hashes", 3, count), rows[:count]...)
+		rows = rows[count:]
+	}
+	tx.exec(`DELETE FROM unsequenced WHERE event IN (SELECT event FROM log WHERE position >= $1)`, size)
+	return len(leaves), nil
+}
+
+// Checkpoint is the note that was last signed of the log, or empty.
+func (tx *Tx) Checkpoint() string { return tx.setting("checkpoint") }
+
+// SetCheckpoint keeps the signed note of the log as it stands.
+func (tx *Tx) SetCheckpoint(signed string) { tx.set("checkpoint", signed) }
+
+// Origin names this installation.
+func (s *Store) Origin() string { return s.source }
+
+// maxPage is how many bytes of content a page of entries stops at.
+const maxPage = 4 << 20
+
+// Entries is a page of the log from a position. Unless they are bare, they have their content.
+func (tx *Tx) Entries(from int64, limit int, bare bool) []evidence.Entry {
+	const joined = ` FROM log l JOIN events e ON e.seq = l.event WHERE l.position >= $1 ORDER BY l.position LIMIT $2`
+	if bare {
+		return tx.entries(`SELECT l.position, l.hashes, e.body, NULL, NULL`+joined, from, limit)
+	}
+	sizes := column[int64](tx, `SELECT coalesce(length(e.content), 0)`+joined, from, limit)
+	limit = 0
+	for total := int64(0); limit < len(sizes) && total < maxPage; limit++ {
+		total += sizes[limit]
+	}
+	return tx.entries(`SELECT l.position, l.hashes, e.body, e.salt, e.content`+joined, from, limit)
+}
+
+// EntriesOf is the entries of one subject.
+func (tx *Tx) EntriesOf(subject string) []evidence.Entry {
+	return tx.entries(`SELECT l.position, l.hashes, e.body, e.salt, e.content FROM events e JOIN log l ON l.event = e.seq WHERE e.subject = $1 ORDER BY l.position`, subject)
+}
+
+// entries gives each the hash that it was sequenced with, so that a later change to its row shows.
+func (tx *Tx) entries(query string, args ...any) (all []evidence.Entry) {
+	var position int64
+	var hashes, body, salt, content []byte
+	tx.each(query, args, []any{&position, &hashes, &body, &salt, &content}, func() {
+		e := evidence.Entry{Position: position, Event: body, Salt: salt, Content: content}
+		copy(e.Hash[:], hashes)
+		all = append(all, e)
+	})
+	return all
+}
