@@ -3,7 +3,7 @@ package packs
 
 import "embed"
 
-// MCP has a file for each MCP server that doorsill import mcp recognises. Its format is in docs/mcp.md.
+// MCP has a file for each MCP server that doorsill import mcp recognises. Its format is in docs/packs.md.
 //
 //go:embed mcp/*.yaml
 var MCP embed.FS

@@ -1,0 +1,251 @@
+package packs_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/doorsill/doorsill/api"
+	. "github.com/doorsill/doorsill/internal/server/servertest"
+)
+
+// folder is the one that the filesystem server may use.
+type folder string
+
+func (f folder) at(name string) string { return filepath.Join(string(f), name) }
+
+func (f folder) put(name, text string) {
+	if err := os.WriteFile(f.at(name), []byte(text), 0o600); err != nil {
+		panic(err)
+	}
+}
+
+func (f folder) get(name string) string {
+	text, err := os.ReadFile(f.at(name))
+	if os.IsNotExist(err) {
+		return "(missing)"
+	} else if err != nil {
+		return "(a directory)"
+	}
+	return string(text)
+}
+
+func filesystem(t *testing.T, edits ...string) (*site, folder) {
+	t.Parallel()
+	root := Must(filepath.EvalSymlinks(t.TempDir()))(t)
+	return serve(t, "filesystem", npm(t, "server-filesystem", []string{"HOME=" + root}, root), root, edits...), folder(root)
+}
+
+func write(path, content string) object { return object{"path": path, "content": content} }
+
+func move(from, to string) object { return object{"source": from, "destination": to} }
+
+func edit(path string, pairs ...string) object {
+	edits := []object{}
+	for i := 0; i < len(pairs); i += 2 {
+		edits = append(edits, object{"oldText": pairs[i], "newText": pairs[i+1]})
+	}
+	return object{"path": path, "edits": edits}
+}
+
+func TestFilesystemReadsAndWrites(t *testing.T) {
+	s, f := filesystem(t)
+	outside := folder(t.TempDir())
+
+	s.run("every spelling is one resource", func(s *site) {
+		first := s.pending("write_file", write("a.txt", "one"))
+		Want(s, "file:"+f.at("a.txt"), first.Resource)
+		for _, path := range []string{"./d/../a.txt", f.at("a.txt"), "~/a.txt"} {
+			Want(s, first.ID, s.pending("write_file", write(path, "one")).ID)
+		}
+		Want(s, "(missing)", f.get("a.txt"))
+		s.mentions(s.json(s.ends(first, api.Verified).Content), "Successfully wrote")
+		said, calls := s.look("read_multiple_files", object{"paths": []string{"./d/../a.txt", "none"}})
+		s.mentions(said, f.at("a.txt")+`:\none`, f.at("none")+": Error")
+		Want(s, "one 1", f.get("a.txt"), calls)
+	})
+	s.run("a read is one call, and gives the server's own words", func(s *site) {
+		f.put("r.txt", "first\nsecond\n")
+		for words, args := range map[string]object{
+			`first\nsecond`: {"path": "r.txt"}, `"first"`: {"path": "r.txt", "head": 1}, "ENOENT": {"path": "none"},
+			"EISDIR": {"path": "."}, "outside allowed directories": {"path": outside.at("x")},
+		} {
+			for _, tool := range []string{"read_text_file", "read_file"} {
+				said, calls := s.look(tool, args)
+				s.mentions(said, words)
+				Want(s, "1", calls)
+			}
+		}
+	})
+	s.run("a write is bound to the last whole read", func(s *site) {
+		f.put("b.txt", "old\nrest\n")
+		s.look("read_text_file", object{"path": "b.txt"})
+		f.put("b.txt", "theirs\nrest\n")
+		s.look("read_text_file", object{"path": "b.txt", "head": 1})
+		s.look("get_file_info", object{"path": "b.txt"})
+		s.turnedAway("write_file", write("b.txt", "ours\n"), "409 state_changed", "file.text")
+		s.turnedAway("edit_file", edit("b.txt", "rest", "ours"), "409 state_changed", "file.text")
+		s.look("read_text_file", object{"path": "b.txt"})
+		s.look("read_text_file", object{"path": "b.txt", "tail": 1})
+		i := s.pending("write_file", write("b.txt", "ours\n"))
+		s.mentions(s.diff(i), "-theirs\n", "+ours\n")
+		s.ends(i, api.Verified)
+		Want(s, "ours\n", f.get("b.txt"))
+	})
+	s.run("the content that is there verifies", func(s *site) {
+		for name, text := range map[string]string{"same.txt": "same", "empty.txt": "", "error.txt": "ENOENT: no such file"} {
+			s.ends(s.pending("write_file", write(name, text)), api.Verified)
+			s.ends(s.pending("write_file", write(name, text)), api.Verified)
+			Want(s, text, f.get(name))
+		}
+	})
+	s.run("what cannot be written is refused at once", func(s *site) {
+		Check(s, os.Symlink(string(outside), f.at("link")))
+		f.put("plain", "")
+		for path, words := range map[string]string{
+			outside.at("x"): "outside allowed directories", "link/x": "symlink target outside", ".": "EISDIR", "plain/x": "ENOTDIR", `C:\x`: "Windows-style",
+		} {
+			s.turnedAway("write_file", write(path, "x"), "403 precondition_failed", words)
+			s.turnedAway("edit_file", edit(path, "x", "y"), "403 precondition_failed", words)
+		}
+		s.turnedAway("create_directory", object{"path": outside.at("x")}, "403 precondition_failed", "outside allowed directories")
+		s.turnedAway("move_file", move("plain", outside.at("x")), "403 precondition_failed", "outside allowed directories")
+		Want(s, "(missing)", outside.get("x"))
+	})
+	s.run("an error holds nothing up", func(s *site) {
+		s.ends(s.pending("write_file", write("p/q/c.txt", "c")), api.Failed, "ENOENT")
+		s.ends(s.pending("create_directory", object{"path": "p/q"}), api.Verified)
+		s.ends(s.pending("create_directory", object{"path": "p/q"}), api.Verified)
+		s.ends(s.pending("write_file", write("p/q/c.txt", "c")), api.Verified)
+		s.ends(s.pending("create_directory", object{"path": "p/q/c.txt"}), api.Failed, "EEXIST")
+		Want(s, "c", f.get("p/q/c.txt"))
+	})
+	s.run("a move", func(s *site) {
+		f.put("m1", "moved")
+		f.put("m2", "in the way")
+		s.turnedAway("move_file", move("m1", "m2"), "403 precondition_failed", "Destination already exists")
+		s.turnedAway("move_file", move("m0", "m3"), "403 precondition_failed", "ENOENT")
+		s.ends(s.pending("move_file", move("m1", "box/m1")), api.Failed, "ENOENT")
+		Check(s, os.Mkdir(f.at("box"), 0o700))
+		s.ends(s.pending("move_file", move("m1", "box/m1")), api.Verified)
+		s.ends(s.pending("move_file", move("box", "box/inner")), api.Failed, "EINVAL")
+		s.ends(s.pending("move_file", move("box", "crate")), api.Verified)
+		Want(s, "(missing) in the way moved", f.get("m1"), f.get("m2"), f.get("crate/m1"))
+	})
+	s.run("a change after review stops it", func(s *site) {
+		for tool, args := range map[string]object{"write_file": write("s.txt", "ours"), "edit_file": edit("s.txt", "old", "ours"), "move_file": move("s.txt", "t.txt")} {
+			f.put("s.txt", "old")
+			i := s.pending(tool, args)
+			f.put("s.txt", "old, and theirs")
+			s.ends(i, api.Stopped, "state_changed")
+			Want(s, "old, and theirs (missing)", f.get("s.txt"), f.get("t.txt"))
+		}
+	})
+}
+
+func TestFilesystemEdits(t *testing.T) {
+	s, f := filesystem(t)
+	var long strings.Builder
+	for n := range 3000 {
+		fmt.Fprintf(&long, "line %d of a long file\n", n)
+	}
+	for _, c := range []struct {
+		name, before, after, shown string
+		edits                      []string
+	}{
+		{"exact", "a\nb\na\n", "$&é😀\nb\na\n", "+$&é😀\n", []string{"a", "$&é😀"}},
+		{"loose", "\tif x {\n\t\ty\n\t}\n", "\tif z {\n\t}\n", "+\tif z {\n", []string{"if x {\n y", "if z {"}},
+		{"one upon another", "a\n", "c\n", "+c\n", []string{"a", "b", "b", "c"}},
+		{"CRLF", "a\r\nb\r\n", "a\nc\n", "+c\n", []string{"b", "c"}},
+		{"CRLF alone", "a\r\n", "a\n", "", []string{"a", "a"}},
+		{"no change", "a\n", "a\n", "", []string{"a", "a"}},
+		{"a last newline comes", "a", "a\n", "+a\n", []string{"a", "a\n"}},
+		{"a last newline goes", "a\nb\n", "a\nb", "-b\n", []string{"b\n", "b"}},
+		{"emptied", "a\n", "", "-a\n", []string{"a\n", ""}},
+		{"like a diff", "```\n@@ -1 +1 @@\n-- a\n```\n", "```\n@@ -1 +1 @@\n++ b\n```\n", "+++ b\n", []string{"-- a", "++ b"}},
+		{"far apart", long.String(), strings.NewReplacer("line 7 ", "seven\n", "line 2900 of a long file\n", "").Replace(long.String()), "+seven\n",
+			[]string{"line 7 ", "seven\n", "line 2900 of a long file\n", ""}},
+	} {
+		s.run(c.name, func(s *site) {
+			f.put(c.name, c.before)
+			i := s.pending("edit_file", edit(c.name, c.edits...))
+			s.mentions(s.diff(i), c.shown)
+			Want(s, fmt.Sprint(c.before, " ", strings.Contains(c.before, "\r\n")), f.get(c.name), strings.Contains(i.Summary, "CRLF"))
+			s.ends(i, api.Verified)
+			Want(s, c.after, f.get(c.name))
+		})
+	}
+	s.run("a dry run", func(s *site) {
+		f.put("dry", "a\r\n")
+		args := edit("dry", "a", "b")
+		args["dryRun"] = true
+		s.mentions(s.json(s.ends(s.pending("edit_file", args), api.Verified).Content), "+b")
+		Want(s, "a\r\n", f.get("dry"))
+	})
+	s.run("a failing edit", func(s *site) {
+		f.put("fails", "a\n")
+		i := s.pending("edit_file", edit("fails", "a", "b", "nowhere", "c"))
+		s.mentions(i.Summary+string(i.Review.Notes), "which will fail", "Could not find exact match")
+		s.ends(i, api.Failed, "Could not find exact match for edit:\nnowhere")
+		s.ends(s.pending("edit_file", edit("none", "a", "b")), api.Failed, "ENOENT")
+		Want(s, "a\n (missing)", f.get("fails"), f.get("none"))
+		s.ends(s.pending("edit_file", edit("fails", "a", "b")), api.Verified)
+	})
+	s.run("an edit that could not be read back", func(s *site) {
+		f.put("huge", strings.Repeat(long.String(), 8))
+		var pairs []string
+		for n := range 20 {
+			pairs = append(pairs, fmt.Sprintf("line %d00 ", n+1), "")
+		}
+		s.turnedAway("edit_file", edit("huge", pairs...), "403 precondition_failed", "make fewer edits")
+		s.ends(s.pending("edit_file", edit("huge", pairs[:24]...)), api.Verified)
+	})
+}
+
+func TestFilesystemInDoubt(t *testing.T) {
+	s, f := filesystem(t)
+	for tool, c := range map[string]struct {
+		args  func(name string) object
+		after string
+	}{
+		"write_file":       {func(name string) object { return write(name, "new") }, "new (missing)"},
+		"edit_file":        {func(name string) object { return edit(name, "old", "old, old") }, "old, old (missing)"},
+		"move_file":        {func(name string) object { return move(name, name+"2") }, "(missing) old"},
+		"create_directory": {func(name string) object { return object{"path": name + "2"} }, "old (a directory)"},
+	} {
+		s.run(tool, func(s *site) {
+			f.put(tool, "old")
+			s.spoil(tool, replyLost, nil)
+			i := s.ends(s.pending(tool, c.args(tool)), api.Verified)
+			Want(s, c.after+" 1 in_doubt", f.get(tool), f.get(tool+"2"), len(i.Attempts), i.Attempts[0].Outcome)
+
+			name := tool + "-lost"
+			f.put(name, "old")
+			s.spoil(tool, requestLost, nil)
+			s.doubted(s.pending(tool, c.args(name)))
+			Want(s, "old (missing)", f.get(name), f.get(name+"2"))
+		})
+	}
+	s.run("another's change is not taken for ours", func(s *site) {
+		for name, theirs := range map[string]string{"as long": "odd", "with ours in it": "new and more"} {
+			f.put(name, "old")
+			s.spoil("edit_file", requestLost, func() { f.put(name, theirs) })
+			s.ends(s.pending("edit_file", edit(name, "old", "new")), api.Escalated, "evidence_disagrees")
+		}
+		s.spoil("write_file", requestLost, func() { f.put("raced", "theirs") })
+		s.ends(s.pending("write_file", write("raced", "ours")), api.Escalated, "evidence_disagrees")
+	})
+}
+
+func TestFilesystemSettles(t *testing.T) {
+	s, f := filesystem(t, "timeout: 60s", "timeout: 6s")
+	s.run("a write that never arrived fails, and can be made again", func(s *site) {
+		s.spoil("write_file", requestLost, nil)
+		s.ends(s.pending("write_file", write("a.txt", "a")), api.Failed, "never_arrived")
+		Want(s, "(missing)", f.get("a.txt"))
+		s.ends(s.pending("write_file", write("a.txt", "a")), api.Verified)
+		Want(s, "a", f.get("a.txt"))
+	})
+}

@@ -1,0 +1,181 @@
+package packs_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/client"
+	"github.com/doorsill/doorsill/evidence"
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/connector"
+	"github.com/doorsill/doorsill/internal/connector/mcp"
+	"github.com/doorsill/doorsill/internal/server"
+	. "github.com/doorsill/doorsill/internal/server/servertest"
+	"github.com/doorsill/doorsill/internal/toolset"
+)
+
+// site is a real Doorsill that serves what the importer wrote for one MCP server.
+type site struct {
+	*testing.T
+	*relay
+	agent client.Agent
+	admin client.Operator
+}
+
+// imported is the release that the importer writes for the server at url. It fails
+// unless the pack is recognised, and every contract of the pack is taken.
+func imported(t *testing.T, pack, url, home string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "it.yaml")
+	file := Must(toolset.Open(path, "it", server.ReleaseOptions(mcp.Options{Environ: []string{"HOME=" + home}})))(t)
+	file.Reach(toolset.Reach{URL: url})
+	release := Must(file.Load())(t)
+	defer release.Close()
+	review := Must(file.Review(func(request canon.Object) connector.Outcome {
+		return release.Connectors["it"].Do(t.Context(), request)
+	}))(t)
+	Want(t, pack, review.Pack)
+	missing := read(t, pack).Tools
+	for _, d := range review.Differences {
+		if d.Accept == nil || strings.Contains(fmt.Sprint(d.Notes), "does not fit") {
+			t.Errorf("%s: %v", d.Tool, d.Notes)
+			continue
+		}
+		d.Accept()
+		delete(missing, d.Tool)
+	}
+	if len(missing) > 0 {
+		t.Fatalf("the pack's contract was not taken for %v", canon.Keys(missing))
+	}
+	Check(t, file.Save())
+	return path
+}
+
+// serve imports a server and serves it. Edits are pairs of old and new text for the release.
+func serve(t *testing.T, pack string, up upstream, home string, edits ...string) *site {
+	t.Helper()
+	s := &site{T: t, relay: &relay{server: up}}
+	line := httptest.NewServer(s.relay)
+	t.Cleanup(line.Close)
+	path := imported(t, pack, line.URL, home)
+	Check(t, os.WriteFile(path, []byte(strings.NewReplacer(edits...).Replace(string(Must(os.ReadFile(path))(t)))), 0o600))
+	running := Must(server.Start(t.Context(), server.Config{
+		Release: path, Data: t.TempDir(), Listen: server.Doors{Agent: "127.0.0.1:0", Worker: "127.0.0.1:0", Operator: "127.0.0.1:0"},
+	}))(t)
+	t.Cleanup(func() { Check(t, running.Stop(t.Context())) })
+	s.admin, s.agent.URL = client.Operator{URL: running.URLs.Operator, Token: running.AdminToken}, running.URLs.Agent
+	return s
+}
+
+// run is a subtest with a grant of its own, so that it starts with nothing read.
+func (s *site) run(name string, test func(*site)) {
+	s.Run(name, func(t *testing.T) {
+		sub := *s
+		terms := api.Terms{Requestor: "person:clerk", Agent: "agent:model", Actions: []string{"*"}}
+		sub.T, sub.agent.Token = t, Must(s.admin.IssueGrant(t.Context(), api.NewGrant{Terms: terms, TTL: api.Duration(time.Hour)}))(t).Token
+		test(&sub)
+	})
+}
+
+func (s *site) propose(tool string, args object) api.Decision {
+	s.Helper()
+	p := api.Proposal{Action: "it." + tool, Args: Must(json.Marshal(args))(s), SinceLastRead: true}
+	return Must(s.agent.Propose(s.Context(), p, client.Options{Wait: Patience}))(s)
+}
+
+// look makes a read, and gives what the server said and how many calls that took.
+func (s *site) look(tool string, args object) (said string, calls int) {
+	s.Helper()
+	before := s.count()
+	d := s.propose(tool, args)
+	if d.Content == nil {
+		s.Fatalf("%s gave no content: %v", tool, d.Reasons)
+	}
+	return s.json(d.Content), s.count() - before
+}
+
+// turnedAway wants a proposal to end at once, for this reason and in these words.
+func (s *site) turnedAway(tool string, args object, outcome, words string) {
+	s.Helper()
+	d := s.propose(tool, args)
+	Want(s, outcome, Outcome(d))
+	s.mentions(fmt.Sprint(d.Reasons), words)
+}
+
+// pending proposes a change, and gives it as its reviewer sees it.
+func (s *site) pending(tool string, args object) api.Intent {
+	s.Helper()
+	d := s.propose(tool, args)
+	if d.Decision != api.NeedsApproval {
+		s.Fatalf("%s is %s: %v", tool, d.Decision, d.Reasons)
+	}
+	return Must(s.admin.Intent(s.Context(), d.Intent.ID))(s)
+}
+
+func (s *site) approve(i api.Intent) {
+	s.Helper()
+	Must(s.admin.Approve(s.Context(), i.ID, api.Opinion{Digest: i.Digest}))(s)
+}
+
+// ends approves an intent, and wants it to end in this state, with these words among its reasons.
+func (s *site) ends(i api.Intent, state api.State, words ...string) api.Intent {
+	s.Helper()
+	s.approve(i)
+	if i = Must(s.agent.Intent(s.Context(), i.ID, Patience))(s); i.State != state {
+		s.Fatalf("%s is %s, want %s: %v; it was found %q", i.Summary, i.State, state, i.Reasons, s.finding(i))
+	}
+	s.mentions(fmt.Sprint(i.Reasons), words...)
+	return i
+}
+
+// doubted approves an intent, and wants it in doubt with its effect found absent. It then fails once it has settled.
+func (s *site) doubted(i api.Intent) {
+	s.Helper()
+	s.approve(i)
+	for limit := time.Now().Add(Patience); s.finding(i) != "absent" && time.Now().Before(limit); {
+		if i = Must(s.agent.Intent(s.Context(), i.ID, 50*time.Millisecond))(s); i.State.Void() || i.State.Done() || i.State == api.Escalated {
+			break
+		}
+	}
+	Want(s, `unknown absent`, Must(s.admin.Intent(s.Context(), i.ID))(s).State, s.finding(i))
+}
+
+// finding is that of an intent's last readback, with its detail if nothing was learned.
+func (s *site) finding(i api.Intent) (finding string) {
+	s.Helper()
+	for _, event := range Must(s.admin.Timeline(s.Context(), i.ID, client.Page{}))(s).Events {
+		if strings.HasSuffix(event.Type, string(evidence.ReadbackMade)) {
+			var data struct{ Finding string }
+			Check(s, json.Unmarshal(event.Data, &data))
+			if finding = data.Finding; finding == "unavailable" {
+				finding += string(event.Content)
+			}
+		}
+	}
+	return finding
+}
+
+func (s *site) mentions(text string, words ...string) {
+	s.Helper()
+	for _, word := range words {
+		if !strings.Contains(text, word) {
+			s.Errorf("%q is not in %.2000s", word, text)
+		}
+	}
+}
+
+// diff is the one that an intent's reviewer is shown.
+func (s *site) diff(i api.Intent) string {
+	var notes struct{ Diff string }
+	Check(s, json.Unmarshal(i.Review.Notes, &notes))
+	return notes.Diff
+}
+
+func (s *site) json(value any) string { return string(Must(json.Marshal(value))(s)) }
