@@ -52,11 +52,7 @@ it. Your edits stay. It exits 3 while some are still withheld.`,
 	require(c, "name")
 	a.userDataFlag(c)
 	a.jsonFlag(c)
-	return a.does(c, func(ctx context.Context, command []string) error {
-		ctx, release := untilSignal(ctx)
-		defer release()
-		return m.run(ctx, command)
-	})
+	return a.does(c, m.run)
 }
 
 func (m *importing) run(ctx context.Context, command []string) error {
@@ -64,30 +60,50 @@ func (m *importing) run(ctx context.Context, command []string) error {
 	if err != nil {
 		return err
 	}
-	r, err := file.Load()
-	if err != nil {
-		return err
-	}
-	defer r.Close()
-	call := wrap.Caller(ctx, r.Connectors[m.name])
-	if m.folder != "" { // only the client has the variables that the server is really run with
-		if seen, running := m.folder.Describe(ctx, m.name); running {
-			call = func(request canon.Object) connector.Outcome {
-				if request["describe"] == nil {
-					return connector.Outcome{Delivery: connector.NotSent}
-				}
-				return seen
-			}
-		}
-	}
-	review, err := file.Review(call)
+	review, err := m.review(ctx, file, len(command) > 0)
 	if err != nil {
 		return err
 	}
 	if len(command) > 0 {
 		review.Relocate()
 	}
+	if err := m.pick(review); err != nil {
+		return err
+	}
 	return m.decide(ctx, file, review, len(command) > 0 || m.url != "" || m.env != nil || m.headers != nil)
+}
+
+// review is done with the server before any question is asked, so that one Ctrl-C ends that.
+func (m *importing) review(ctx context.Context, file *toolset.File, newCommand bool) (*toolset.Review, error) {
+	ctx, release := untilSignal(ctx)
+	defer release()
+	if m.folder != "" && !newCommand { // only the client has the variables that the server is really run with
+		if seen, running := m.folder.Describe(ctx, m.name); running {
+			return file.Review(func(request canon.Object) connector.Outcome {
+				if request["describe"] == nil {
+					return connector.Outcome{Delivery: connector.NotSent}
+				}
+				return seen
+			})
+		}
+	}
+	r, err := file.Load()
+	if err != nil {
+		return nil, err
+	}
+	defer r.Close()
+	return file.Review(wrap.Caller(ctx, r.Connectors[m.name]))
+}
+
+// pick leaves only the differences that --tool names.
+func (m *importing) pick(review *toolset.Review) error {
+	for _, tool := range m.only {
+		if !review.Knows(tool) {
+			return usage("%s has no tool %q; leave out --tool to see those that are new or have changed", m.name, tool)
+		}
+	}
+	review.Differences = slices.DeleteFunc(review.Differences, func(d toolset.Difference) bool { return m.only != nil && !slices.Contains(m.only, d.Tool) })
+	return nil
 }
 
 func (m *importing) open(command []string) (*toolset.File, error) {
@@ -98,7 +114,7 @@ func (m *importing) open(command []string) (*toolset.File, error) {
 	given := len(command) > 0 || m.url != ""
 	folder, _ := m.userFolder() // without a home, nothing is wrapped
 	if m.path == "" {
-		if m.path = m.name + ".yaml"; exists(folder.File(m.name)) && !exists(m.path) && (!given || m.userData != "") {
+		if m.path = m.name + ".yaml"; exists(folder.File(m.name)) && (m.userData != "" || !given && !exists(m.path)) {
 			m.path = folder.File(m.name)
 		}
 	}
@@ -144,9 +160,6 @@ func (m *importing) reach(command []string) (toolset.Reach, error) {
 // decide shows each difference, and takes in those that are accepted. A first import is reviewed as a file, so it asks nothing.
 func (m *importing) decide(ctx context.Context, file *toolset.File, review *toolset.Review, changed bool) error {
 	first, accepted, withheld := file.New, []string{}, 0
-	if m.only != nil {
-		review.Differences = slices.DeleteFunc(review.Differences, func(d toolset.Difference) bool { return !slices.Contains(m.only, d.Tool) })
-	}
 	for _, d := range review.Differences {
 		if !first && !m.json {
 			m.showDifference(d)

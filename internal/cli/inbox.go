@@ -97,7 +97,7 @@ func (a *app) goThrough(ctx context.Context, o client.Operator, ids []string, no
 			return err
 		}
 		a.asking().out.Line("── %d of %d ──", n+1, len(all))
-		a.asking().showReview(i)
+		a.asking().showForQuestion(i)
 		a.asking().out.Gap()
 		switch err := a.attend(ctx, o, i, note, wait); {
 		case errors.Is(err, errQuit):

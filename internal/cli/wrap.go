@@ -48,7 +48,7 @@ inbox, kept by a background server that doorsill stop ends.`,
 		// A client that has gone must not end us before a send has been read back. Ignoring the signal would pass to the upstream.
 		signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 		w.Command, w.Environ, w.Version, w.Log = command, a.Environ, build().Version, a.log()
-		w.Approve = "doorsill approve" + when(w.Folder != wrap.UserFolder(a.env), " --data "+shellWord(string(w.Folder)))
+		w.DataFlag = when(w.Folder != wrap.UserFolder(a.env), " --data "+shellWord(string(w.Folder)))
 		return w.Run(ctx, a.Stdin, a.Stdout)
 	})
 }

@@ -42,13 +42,24 @@ func plainContract(tool string, reads bool) mapping {
 }
 
 // define writes into a contract what its tool's definition says, and gives what it had to change of that.
-func define(c mapping, t mcp.Tool) (notes []string, err error) {
-	schema, notes, err := input.Adapt(t.Definition["inputSchema"])
-	if err != nil {
-		return nil, err
+// A description or an input that is as it was stays, with what the user has made of it.
+func define(c mapping, t, was mcp.Tool) (notes []string, err error) {
+	differs := func(field string) bool {
+		return was.Pin == "" || was.Pin != c.in("execute").text("pin") || canon.Text(was.Definition[field]) != canon.Text(t.Definition[field])
 	}
-	c.setOrRemove("description", t.Definition["description"], t.Definition["description"] != nil)
-	c.set("input", schema)
+	if differs("inputSchema") {
+		var schema canon.Object
+		if schema, notes, err = input.Adapt(t.Definition["inputSchema"]); err != nil {
+			return nil, err
+		}
+		if c.index("input") >= 0 {
+			notes = append(notes, "its input is replaced, with any limits that you have added there")
+		}
+		c.set("input", schema)
+	}
+	if differs("description") {
+		c.setOrRemove("description", t.Definition["description"], t.Definition["description"] != nil)
+	}
 	offer, title, hints := c.make("mcp"), t.Definition["title"], canon.Object{}
 	if title == nil {
 		title = annotations(t)["title"]

@@ -1,31 +1,57 @@
 package toolset
 
 import (
+	"fmt"
 	"slices"
 
 	"go.yaml.in/yaml/v4"
 
 	"github.com/doorsill/doorsill/internal/contract"
+	"github.com/doorsill/doorsill/internal/glob"
 	"github.com/doorsill/doorsill/internal/policy"
 )
 
-// put adds or replaces an action. A read is let through, and anything else waits for a person.
+// put adds an action. A read is let through, and anything else waits for a person.
 func (f *File) put(action string, c mapping) {
-	f.root.make("actions").set(action, c)
-	allow, approve := f.Name+"-allow", f.Name+"-approve"
-	f.unlist(allow, action)
-	f.unlist(approve, action)
-	if c.text("effect") == contract.Read {
-		add(f.rule(allow, policy.Allow).list("actions"), action)
+	if f.root.make("actions").set(action, c); c.text("effect") == contract.Read {
+		add(f.rule(policy.Allow).list("actions"), action)
 	} else {
-		add(f.rule(approve, policy.Approve).list("actions"), action)
+		add(f.rule(policy.Approve).list("actions"), action)
 	}
 }
 
-func (f *File) rule(name, then string) mapping {
-	rules := f.root.list("policy")
-	if i := slices.IndexFunc(rules.Content, func(n *yaml.Node) bool { return mapping{n}.text("name") == name }); i >= 0 {
-		return mapping{rules.Content[i]}
+// rewrite replaces a contract, and never loosens the policy. A change that is
+// not forbidden goes back to a person, since the guards of its contract are gone.
+func (f *File) rewrite(action string, c mapping) {
+	if f.root.make("actions").set(action, c); c.text("effect") != contract.Read && !f.forbids(action) {
+		f.unlist(f.Name+"-"+policy.Allow, action)
+		add(f.rule(policy.Approve).list("actions"), action)
+	}
+}
+
+// forbids reports whether it is certain that no rule lets an action run.
+func (f *File) forbids(action string) bool {
+	named := false
+	for _, n := range f.root.list("policy").Content {
+		if rule := (mapping{n}); rule.text("then") == policy.Allow || rule.text("then") == policy.Approve {
+			rule.in("actions").walk(func(pattern mapping) { named = named || glob.Match(pattern.Value, action) })
+		}
+	}
+	return !named && f.root.index("include") < 0
+}
+
+// rule is the file's own rule for a verdict. One that the user has made say something else is passed over.
+func (f *File) rule(then string) mapping {
+	rules, name := f.root.list("policy"), f.Name+"-"+then
+	for n := 2; ; n++ {
+		i := slices.IndexFunc(rules.Content, func(rule *yaml.Node) bool { return mapping{rule}.text("name") == name })
+		if i < 0 {
+			break
+		}
+		if rule := (mapping{rules.Content[i]}); rule.text("then") == then && rule.index("when") < 0 {
+			return rule
+		}
+		name = fmt.Sprintf("%s-%s-%d", f.Name, then, n)
 	}
 	rule := newMapping()
 	rule.set("name", name)

@@ -78,12 +78,17 @@ func (f *File) Review(call Caller) (*Review, error) {
 	return r, nil
 }
 
+// Knows reports whether a name is that of a tool of the server, or of a difference.
+func (r *Review) Knows(tool string) bool {
+	return r.server.Tools[tool].Pin != "" || slices.ContainsFunc(r.Differences, func(d Difference) bool { return d.Tool == tool })
+}
+
 // Relocate brings the values that a pack took from the server up to date, after its command has changed.
 func (r *Review) Relocate() {
 	f := r.file
 	var moves []string
 	for name, was := range f.lock.Values {
-		if is := r.values[name]; is != "" {
+		if is := r.values[name]; is != "" && is != was { // one that stays may be spelled like one that moves
 			moves, f.lock.Values[name] = append(moves, was+" + \"", is+" + \""), is
 		}
 	}
@@ -141,7 +146,7 @@ func (f *File) pinned(c mapping) []mapping {
 
 func (r *Review) added(name, offered string) Difference {
 	d := Difference{Tool: name, Status: New, Action: r.file.Name + "." + offered, Offered: offered, Diff: r.diff(name)}
-	c, err := r.draft(&d, r.pack)
+	c, err := r.draft(&d, r.pack, onlyReads(r.server.Tools[name]))
 	if err != nil {
 		return Difference{Tool: name, Status: Unusable, Notes: []string{err.Error()}}
 	}
@@ -150,10 +155,10 @@ func (r *Review) added(name, offered string) Difference {
 }
 
 // draft writes a new contract: the pack's, if that fits this server, or else a plain one.
-func (r *Review) draft(d *Difference, from pack) (mapping, error) {
+func (r *Review) draft(d *Difference, from pack, reads bool) (mapping, error) {
 	tool := r.server.Tools[d.Tool]
 	finish := func(c mapping) error {
-		notes, err := define(c, tool)
+		notes, err := define(c, tool, mcp.Tool{})
 		if err == nil {
 			c.in("mcp").set("name", d.Offered)
 			err = cmp.Or(r.file.complete(c, r.server.Tools), r.file.compiles(c))
@@ -173,21 +178,21 @@ func (r *Review) draft(d *Difference, from pack) (mapping, error) {
 	if d.Tool == "" {
 		return mapping{}, errors.New("it has no name")
 	}
-	c := plainContract(d.Tool, onlyReads(tool))
+	c := plainContract(d.Tool, reads)
 	return c, finish(c)
 }
 
 // changed keeps what the user has made of each contract, unless that no longer fits the tool.
 func (r *Review) changed(name string, actions []string) Difference {
-	f, tool := r.file, r.server.Tools[name]
+	f, tool, was := r.file, r.server.Tools[name], r.file.lock.Tools[name]
 	d, updated := Difference{Tool: name, Status: Changed, Diff: r.diff(name)}, map[string]mapping{}
-	writesNow := !onlyReads(tool) && (onlyReads(f.lock.Tools[name]) || f.lock.Tools[name].Pin == "")
+	writesNow := !onlyReads(tool) && (onlyReads(was) || was.Pin == "")
 	var anew []string
 	for _, action := range actions {
 		c := f.root.in("actions").in(action)
 		trial := expanded(c.Node)
 		d.Action, d.Offered, d.Effect = action, cmp.Or(c.in("mcp").text("name"), toolname.Assign(map[string]string{action: action})[action]), c.text("effect")
-		notes, err := define(trial, tool)
+		notes, err := define(trial, tool, was)
 		if err = cmp.Or(err, f.compiles(trial)); err == nil && writesNow && d.Effect == contract.Read {
 			err = errors.New("the tool does not say that it only reads")
 		}
@@ -196,14 +201,17 @@ func (r *Review) changed(name string, actions []string) Difference {
 			continue
 		}
 		d.Notes, anew = append(d.Notes, "its contract is written anew, because "+err.Error()), append(anew, action)
-		if updated[action], err = r.draft(&d, pack{}); err != nil {
+		if updated[action], err = r.draft(&d, pack{}, d.Effect == contract.Read && onlyReads(tool)); err != nil {
 			return Difference{Tool: name, Status: Unusable, Notes: []string{err.Error()}, Diff: d.Diff}
 		}
 	}
 	d.Accept = func() {
-		for action, c := range updated {
-			if _, _ = define(c, tool); slices.Contains(anew, action) { // it has been tried
-				f.put(action, c)
+		for _, action := range actions {
+			c := updated[action]
+			if slices.Contains(anew, action) {
+				f.rewrite(action, c)
+			} else {
+				_, _ = define(c, tool, was) // it has been tried
 			}
 			f.rekey(action, c)
 		}

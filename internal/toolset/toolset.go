@@ -32,6 +32,7 @@ type File struct {
 	New bool
 
 	options  release.Options
+	read     []byte // what Path held when it was last read or written
 	document *yaml.Node
 	root     mapping
 	lock     lock
@@ -39,9 +40,11 @@ type File struct {
 
 // lock is what was accepted, kept beside the file so that a change can be shown as a difference.
 type lock struct {
-	Pack   string              `json:"pack,omitempty"`
-	Values map[string]string   `json:"values,omitempty"`
-	Tools  map[string]mcp.Tool `json:"tools"`
+	Pack   string            `json:"pack,omitempty"`
+	Values map[string]string `json:"values,omitempty"`
+	// Command is the digest of the command that the values were read from.
+	Command string              `json:"command,omitempty"`
+	Tools   map[string]mcp.Tool `json:"tools"`
 	// Methods are those for resources and prompts that have been given an action.
 	Methods []string `json:"methods,omitempty"`
 }
@@ -71,7 +74,7 @@ actions: {}
 func Open(path, name string, options release.Options) (*File, error) {
 	f := &File{Path: path, Name: name, options: options, document: new(yaml.Node)}
 	text, err := os.ReadFile(path)
-	if f.New = errors.Is(err, fs.ErrNotExist); f.New {
+	if f.read, f.New = text, errors.Is(err, fs.ErrNotExist); f.New {
 		text, err = fmt.Appendf(nil, starter, name), nil
 	} else if err == nil {
 		err = cmp.Or(f.check(text), f.readLock())
@@ -80,6 +83,7 @@ func Open(path, name string, options release.Options) (*File, error) {
 	if err = cmp.Or(err, CheckName(name), yaml.Unmarshal(text, f.document)); err != nil {
 		return nil, err
 	}
+	mapping{f.document}.spellOut()
 	if f.root = (mapping{f.document.Content[0]}); f.settings().Node == nil {
 		return nil, fmt.Errorf("%s has no mcp connector named %s", path, name)
 	}
@@ -99,7 +103,7 @@ func (f *File) readLock() error {
 		return nil
 	}
 	if err = cmp.Or(err, canon.Decode(text, &f.lock)); err != nil {
-		return fmt.Errorf("%s cannot be read: %w; without it, a changed tool is shown whole", f.lockPath(), err)
+		return fmt.Errorf("%s cannot be read: %w; restore it, or delete it and have each changed tool shown whole", f.lockPath(), err)
 	}
 	return nil
 }
@@ -145,6 +149,11 @@ func (f *File) Reach(r Reach) (changed bool) {
 	for _, word := range r.Command {
 		command = append(command, literal(word))
 	}
+	if command != nil { // the user may have changed the file's command already
+		was := f.lock.Command
+		f.lock.Command = canon.Digest("command", []any{command, r.Dir})
+		changed = was != "" && was != f.lock.Command
+	}
 	if command != nil || r.URL != "" {
 		s.setOrRemove("command", command, command != nil)
 		s.setOrRemove("dir", literal(r.Dir), r.Dir != "")
@@ -159,7 +168,7 @@ func (f *File) Reach(r Reach) (changed bool) {
 		s.set("timeout", "60s") // as long as most clients wait
 		s.Style, f.root.in("connectors").Content[0].Style = 0, 0
 	}
-	return canon.Text(before) != canon.Text(s.value())
+	return changed || canon.Text(before) != canon.Text(s.value())
 }
 
 // literal keeps text from being read as a template.
@@ -174,11 +183,14 @@ func (f *File) Load() (*release.Release, error) {
 	return release.Parse(f.Path, text, f.options)
 }
 
-// Save writes the file and its lock, unless that would leave it faulty.
+// Save writes the file and its lock, unless that would leave it faulty or undo an edit.
 func (f *File) Save() error {
 	text, err := dump(f.document)
 	if err = cmp.Or(err, f.check(text)); err != nil { // its lines are not those of the file, so it is no source.Faults
 		return fmt.Errorf("%s is left as it was, because it would become faulty: %s", f.Path, err.Error())
+	}
+	if now, _ := os.ReadFile(f.Path); !bytes.Equal(now, f.read) {
+		return fmt.Errorf("%s is left as it is, because it was edited meanwhile; run this again", f.Path)
 	}
 	var locked bytes.Buffer
 	_ = json.Indent(&locked, canon.Encode(f.lock), "", "  ") // it is JSON
@@ -189,6 +201,6 @@ func (f *File) Save() error {
 	if err := private.Replace(f.Path, text); err != nil {
 		return err
 	}
-	f.New = false
+	f.read, f.New = text, false
 	return private.Replace(f.lockPath(), append(locked.Bytes(), '\n'))
 }

@@ -60,10 +60,16 @@ func (m mapping) walk(visit func(mapping)) {
 
 func (m mapping) set(key string, value any) {
 	if i := m.index(key); i >= 0 {
-		m.Content[i+1] = node(value)
+		m.Content[i+1] = replacing(m.Content[i+1], node(value))
 	} else {
 		m.Content, m.Style = append(m.Content, node(key), node(value)), 0
 	}
+}
+
+// replacing gives a node the comments of the one whose place it takes.
+func replacing(old, n *yaml.Node) *yaml.Node {
+	n.HeadComment, n.LineComment, n.FootComment = old.HeadComment, old.LineComment, old.FootComment
+	return n
 }
 
 func (m mapping) setOrRemove(key string, value any, keep bool) {
@@ -88,7 +94,7 @@ func (m mapping) list(key string) *yaml.Node {
 	case inner.Node == nil || inner.ShortTag() == "!!null":
 		m.set(key, []any{})
 	case inner.Kind != yaml.SequenceNode: // one item may stand alone
-		m.set(key, []any{inner})
+		m.Content[m.index(key)+1] = node([]any{inner})
 	}
 	m.in(key).Style = 0
 	return m.in(key).Node
@@ -137,32 +143,24 @@ func node(v any) *yaml.Node {
 	return &yaml.Node{Kind: yaml.ScalarNode, Value: canon.Text(v)}
 }
 
-// expanded is a copy with no anchor, alias, merge or comment.
-func expanded(n *yaml.Node) mapping {
-	if n.Kind == yaml.AliasNode {
-		return expanded(n.Alias)
-	}
-	out := mapping{&yaml.Node{Kind: n.Kind, Style: n.Style &^ yaml.FoldedStyle, Tag: n.Tag, Value: n.Value}}
-	if n.Kind != yaml.MappingNode {
-		for _, item := range n.Content {
-			out.Content = append(out.Content, expanded(item).Node)
-		}
-		return out
-	}
-	mapping{n}.each(func(key string, value mapping) {
-		if key == "<<" {
-			expanded(value.Node).each(func(key string, value mapping) { out.set(key, value) })
-		} else {
-			out.set(key, expanded(value.Node))
-		}
-	})
-	return out
-}
-
 // paragraphs finds a line that is no comment, before a top-level field or an action.
 var paragraphs = regexp.MustCompile(`(?m)^( *[^#\s].*[^:\n]\n)((?: {0,2}#.*\n)*(?:\w+| {2}[\w-]+\.[\w.-]+):)`)
 
 func dump(n *yaml.Node) ([]byte, error) {
+	mapping{n}.walk(func(m mapping) {
+		for pair := range slices.Chunk(m.Content, 2) {
+			if m.Kind == yaml.MappingNode {
+				keepComment(pair[0], pair[1])
+			}
+		}
+	})
 	text, err := yaml.Dump(n, yaml.WithIndent(2), yaml.WithCompactSeqIndent(false), yaml.WithLineWidth(-1), yaml.WithQuotePreference(yaml.QuoteSingle))
 	return paragraphs.ReplaceAll(text, []byte("$1\n$2")), err
+}
+
+// keepComment moves the comment of a value that has come to take several lines to its key, where the library will write it.
+func keepComment(key, value *yaml.Node) {
+	if len(value.Content) > 0 && value.Style&yaml.FlowStyle == 0 {
+		key.LineComment, value.LineComment = cmp.Or(key.LineComment, value.LineComment), ""
+	}
 }

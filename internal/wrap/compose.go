@@ -2,11 +2,10 @@ package wrap
 
 import (
 	"context"
-	"os"
+	"fmt"
 	"slices"
 
 	"github.com/doorsill/doorsill/internal/canon"
-	"github.com/doorsill/doorsill/internal/connector/mcp"
 	"github.com/doorsill/doorsill/internal/private"
 	"github.com/doorsill/doorsill/internal/release"
 	"github.com/doorsill/doorsill/internal/server"
@@ -19,8 +18,7 @@ func (h *host) compose(ctx context.Context, name string) error {
 	defer h.composing.Unlock()
 	names, files := h.names(), canon.Object{}
 	for _, other := range names {
-		text, _ := os.ReadFile(h.File(other)) // loading it says why not
-		files[other] = string(text)
+		files[other] = h.stamp(other) // not its text, which is the same again after an editor has been caught halfway
 	}
 	if digest := canon.Digest("wrapped", files); digest != h.composed {
 		h.leftOut = map[string]error{}
@@ -36,22 +34,14 @@ func (h *host) compose(ctx context.Context, name string) error {
 }
 
 func (h *host) governByMost(ctx context.Context, names []string, suspect string) error {
+	names = slices.DeleteFunc(names, func(name string) bool {
+		if err := h.check(name); err != nil {
+			h.leftOut[name] = err
+		}
+		return h.leftOut[name] != nil
+	})
 	err := h.govern(ctx, names)
 	if err == nil {
-		return nil
-	}
-	options := server.ReleaseOptions(mcp.Options{Environ: h.config.Environ})
-	options.Lenient = true
-	names = slices.DeleteFunc(names, func(name string) bool {
-		r, err := release.Load(h.File(name), options)
-		if err != nil {
-			h.leftOut[name] = err
-			return true
-		}
-		r.Close()
-		return false
-	})
-	if err = h.govern(ctx, names); err == nil {
 		return nil
 	}
 	// Each is sound alone, so one clashes with another, or with the record.
@@ -62,6 +52,19 @@ func (h *host) governByMost(ctx context.Context, names []string, suspect string)
 		}
 	}
 	return err
+}
+
+// check also refuses a copy that was kept under another name. This process would run that one's command itself.
+func (h *host) check(name string) error {
+	r, err := release.Load(h.File(name), Options(h.config.Environ, h.config.Log))
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	if r.Connectors[name] == nil {
+		return fmt.Errorf("%s has no connector named %s", h.File(name), name)
+	}
+	return nil
 }
 
 // govern starts or reloads the server with the files of these names.

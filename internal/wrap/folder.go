@@ -6,6 +6,7 @@ package wrap
 
 import (
 	"cmp"
+	"fmt"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -39,6 +40,15 @@ func (f Folder) File(name string) string { return f.path(wrappedDir, name+".yaml
 func (f Folder) Used() bool {
 	_, err := os.Stat(f.path(wrappedDir))
 	return f != "" && err == nil
+}
+
+// stamp changes whenever the file of a name is written.
+func (f Folder) stamp(name string) string {
+	info, err := os.Stat(f.File(name))
+	if err != nil {
+		return "missing"
+	}
+	return fmt.Sprint(info.ModTime().UnixNano(), info.Size())
 }
 
 // names lists the wrapped servers.

@@ -4,19 +4,14 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
-	"net/http"
 	"os"
 	"sync"
 	"time"
 
-	"github.com/rogpeppe/go-internal/lockedfile"
-
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/client"
 	"github.com/doorsill/doorsill/internal/canon"
 	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/connector/mcp"
@@ -49,14 +44,11 @@ type host struct {
 
 // Host runs the background server of a folder until it is told to stop, ctx ends or the folder is deleted.
 func (f Folder) Host(ctx context.Context, config server.Config) error {
-	unlock, err := lockedfile.MutexAt(f.path("background.lock")).Lock()
+	unlock, err := f.claim(ctx)
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	if f.served(ctx) {
-		return fmt.Errorf("doorsill serve is using the data folder %s; give wrap another with --data", f)
-	}
 	h := &host{Folder: f, config: config, stopped: make(chan struct{})}
 	ctx, h.stop = context.WithCancel(ctx)
 	defer h.stop()
@@ -86,22 +78,17 @@ func (f Folder) Host(ctx context.Context, config server.Config) error {
 	return err
 }
 
-// served reports whether another server answers for the folder. Two must not share one SQLite database.
-func (f Folder) served(ctx context.Context) bool {
-	at, err := server.Find(string(f))
-	if err != nil {
-		return false
-	}
-	_, err = client.Operator{URL: at.URLs.Operator, HTTP: &http.Client{Timeout: greetWithin}}.Halts(ctx) // with no token, a door refuses this
-	return errors.As(err, new(*api.Problem)) || errors.As(err, new(*tls.CertificateVerificationError))
-}
-
+// wait also gives way to another server that has taken the folder, or commands would no longer find this one.
 func (h *host) wait(ctx context.Context) {
 	for h.Used() {
+		if at, _ := server.Find(string(h.Folder)); at.URLs != h.server.URLs {
+			h.config.Log.Error("another server has taken the data folder, so this one stops")
+			return
+		}
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(2 * time.Second):
+		case <-time.After(time.Second):
 		}
 	}
 }

@@ -8,7 +8,6 @@ import (
 	"net"
 	"net/http"
 	"net/rpc"
-	"os"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -17,12 +16,14 @@ import (
 	"github.com/doorsill/doorsill/client"
 	"github.com/doorsill/doorsill/internal/door/mcp"
 	"github.com/doorsill/doorsill/internal/release"
+	"github.com/doorsill/doorsill/internal/toolset"
 )
 
 // link is a wrap's tie to the background server: a grant at its agent door, and a line back.
 // It is an [mcp.Boundary] that takes up an edited file, and starts a server that has gone, before each request.
 type link struct {
 	Wrap
+	reach   toolset.Reach
 	options release.Options
 	carrier Carrier
 	// moved says that the catalogue may have changed since the door last took it.
@@ -37,11 +38,12 @@ type link struct {
 	releases []*release.Release
 	stamp    string // of the file that was last loaded
 	fault    error  // why that file does not govern
+	untold   bool   // the background server has yet to take that file up
 	closed   bool
 }
 
-func newLink(w Wrap, h hello) *link {
-	return &link{Wrap: w, hello: h, options: Options(w.Environ, w.Log), door: client.Agent{HTTP: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 16}}}}
+func newLink(w Wrap, reach toolset.Reach, h hello) *link {
+	return &link{Wrap: w, reach: reach, hello: h, options: Options(w.Environ, w.Log), door: client.Agent{HTTP: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 16}}}}
 }
 
 func (l *link) asking(op string) hello {
@@ -59,17 +61,14 @@ func (l *link) ready(ctx context.Context, start bool) (client.Agent, error) {
 		return l.door, context.Canceled
 	}
 	ctx = context.WithoutCancel(ctx) // what is found here holds for later requests too
-	stamp := "missing"
-	if info, err := os.Stat(l.Folder.File(l.Name)); err == nil {
-		stamp = fmt.Sprint(info.ModTime().UnixNano(), info.Size())
-	}
-	if stamp != l.stamp {
-		if l.stamp, l.fault = stamp, l.load(); l.fault == nil && l.up() {
-			l.fault = l.Folder.Reload(ctx, l.Name)
-		}
+	if stamp := l.Folder.stamp(l.Name); stamp != l.stamp || l.fault != nil && start {
+		l.stamp, l.fault, l.untold = stamp, l.load(), true
 		l.moved.Store(true)
 	}
 	err := l.fault
+	if err == nil && l.untold && l.up() {
+		err = l.reload(ctx)
+	}
 	if err == nil && !l.up() && start {
 		err = l.Folder.Start(ctx, l.Environ)
 	}
@@ -90,15 +89,35 @@ func (l *link) lost(url string) {
 	}
 }
 
+// reload may fail for another file's sake, so it is tried until it has worked.
+func (l *link) reload(ctx context.Context) error {
+	_, err := l.Folder.tell(ctx, l.asking(opReload))
+	if l.untold = err != nil; errors.Is(err, ErrNotRunning) {
+		l.cut()
+		return nil
+	}
+	return err
+}
+
+// load takes the connector from the file. It never runs another command than the client's, which is what the grant was given for.
 func (l *link) load() error {
-	r, err := release.Load(l.Folder.File(l.Name), l.options)
+	file, err := toolset.Open(l.Folder.File(l.Name), l.Name, l.options)
+	switch {
+	case err != nil:
+		return err
+	case file.New:
+		return fmt.Errorf("%s is gone; put it back, or restart this server in the client to pin its tools anew", file.Path)
+	case file.Reach(l.reach):
+		return fmt.Errorf("%s has another command than this client's; change the command in the client's config, and restart this server there", file.Path)
+	}
+	r, err := file.Load()
 	if err != nil {
 		return err
 	}
 	c := r.Connectors[l.Name]
 	if c == nil || !c.Carried() {
 		r.Close()
-		return fmt.Errorf("%s must have a connector named %s that can be run here: %w", l.Folder.File(l.Name), l.Name, r.Warnings)
+		return fmt.Errorf("%s must have a connector named %s that can be run here: %w", file.Path, l.Name, r.Warnings)
 	}
 	if was := l.carrier.connector.Swap(c); was != nil {
 		time.AfterFunc(was.Timeout, l.releases[len(l.releases)-1].Close)
@@ -114,7 +133,7 @@ func (l *link) attach(ctx context.Context) error {
 	}
 	l.line, l.hello.Grant, l.door.URL, l.door.Token = line, w.Grant, w.URL, cmp.Or(w.Token, l.door.Token)
 	l.down, l.cut = context.WithCancel(context.Background())
-	line.ended = l.cut
+	line.ended, l.untold = l.cut, false
 	calls := rpc.NewServer()
 	err = calls.Register(&l.carrier)
 	go calls.ServeConn(line)

@@ -29,11 +29,11 @@ type Wrap struct {
 	Name    string
 	Command []string
 	Environ []string
-	// Approve is the command that shows the user what waits for them.
-	Approve string
-	Hold    time.Duration
-	Version string
-	Log     *slog.Logger
+	// DataFlag is what the user must add to a command so that it finds the folder.
+	DataFlag string
+	Hold     time.Duration
+	Version  string
+	Log      *slog.Logger
 }
 
 // Options is what the file of a wrapped server is loaded with, in order to run its command.
@@ -50,16 +50,16 @@ func (w Wrap) Run(ctx context.Context, in io.Reader, out io.Writer) error {
 		return err
 	}
 	reach := toolset.Command(w.Command, dir)
-	l := newLink(w, hello{
+	l := newLink(w, reach, hello{
 		Name: w.Name, Requestor: requestor(), Command: canon.Digest("wrapped-command", reach),
 		Workload: fmt.Sprintf("workload:wrap-%.16s", canon.Digest("wrapped-workload", []any{w.Command, dir})[len("sha256:"):]),
 	})
 	defer l.close()
-	if err := w.open(ctx, l, reach); err != nil {
+	if err := w.open(ctx, l); err != nil {
 		return err
 	}
 	door, err := mcp.New(ctx, l, mcp.Options{
-		Version: w.Version, Hold: w.Hold, Log: w.Log, NeedsPerson: w.needsPerson, Approve: func(string) string { return w.Approve },
+		Version: w.Version, Hold: w.Hold, Log: w.Log, NeedsPerson: w.needsPerson, Approve: func(string) string { return w.approve() },
 	})
 	if err != nil {
 		return err
@@ -79,7 +79,7 @@ func requestor() string {
 }
 
 // open brings the file into line with the command, and attaches. Wraps of one name take turns at it.
-func (w Wrap) open(ctx context.Context, l *link, reach toolset.Reach) error {
+func (w Wrap) open(ctx context.Context, l *link) error {
 	if err := w.Folder.Start(ctx, w.Environ); err != nil {
 		return err
 	}
@@ -95,7 +95,7 @@ func (w Wrap) open(ctx context.Context, l *link, reach toolset.Reach) error {
 	if err != nil {
 		return err
 	}
-	if file.Reach(reach) {
+	if file.Reach(l.reach) {
 		r, err := file.Load()
 		if err != nil {
 			return err
@@ -159,17 +159,19 @@ func (w Wrap) warnOfDifferences(ctx context.Context, l *link) {
 		}
 	}
 	if acceptable > 0 {
-		words := fmt.Sprintf("%s has new or changed tools, which are withheld. Review them with: doorsill import mcp --name %[1]s", w.Name)
+		words := fmt.Sprintf("%s has new or changed tools, which are withheld. Review them with: doorsill import mcp --name %[1]s%s", w.Name, w.DataFlag)
 		w.Log.Warn(words)
 		notify(w.Environ, "Doorsill", words)
 	}
 }
+
+func (w Wrap) approve() string { return "doorsill approve" + w.DataFlag }
 
 func (w Wrap) needsPerson(i api.Intent) {
 	title := "Doorsill: approval needed"
 	if i.State != api.AwaitingApproval {
 		title = "Doorsill: outcome unknown"
 	}
-	w.Log.Info(title, "intent", i.ID, "run", w.Approve)
-	go notify(w.Environ, title, fmt.Sprintf("%.200s\nRun: %s", i.Summary, w.Approve))
+	w.Log.Info(title, "intent", i.ID, "run", w.approve())
+	go notify(w.Environ, title, fmt.Sprintf("%.200s\nRun: %s", i.Summary, w.approve()))
 }

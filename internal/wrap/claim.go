@@ -1,0 +1,56 @@
+package wrap
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/rogpeppe/go-internal/lockedfile"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/client"
+	"github.com/doorsill/doorsill/internal/server"
+)
+
+// claim makes this process the folder's only server. It waits for one that is stopping, but not for one that hangs.
+func (f Folder) claim(ctx context.Context) (unlock func(), err error) {
+	ctx, cancel := context.WithTimeout(ctx, stopWithin+greetWithin)
+	defer cancel()
+	type lock struct {
+		unlock func()
+		err    error
+	}
+	locked := make(chan lock)
+	go func() {
+		unlock, err := lockedfile.MutexAt(f.path("background.lock")).Lock()
+		select {
+		case locked <- lock{unlock, err}:
+		case <-ctx.Done():
+			if err == nil {
+				unlock()
+			}
+		}
+	}()
+	select {
+	case <-ctx.Done():
+		return nil, fmt.Errorf("an earlier one still holds %s and does not answer; end the process \"doorsill %s\"", f, BackgroundCommand)
+	case l := <-locked:
+		if l.err == nil && f.served(context.WithoutCancel(ctx)) {
+			l.unlock()
+			return nil, fmt.Errorf("doorsill serve is using the data folder %s; stop it, or give wrap another with --data", f)
+		}
+		return l.unlock, l.err
+	}
+}
+
+// served reports whether another server answers for the folder. Two must not share one SQLite database.
+func (f Folder) served(ctx context.Context) bool {
+	at, err := server.Find(string(f))
+	if err != nil {
+		return false
+	}
+	_, err = client.Operator{URL: at.URLs.Operator, HTTP: &http.Client{Timeout: greetWithin}}.Halts(ctx) // with no token, a door refuses this
+	return errors.As(err, new(*api.Problem)) || errors.As(err, new(*tls.CertificateVerificationError))
+}

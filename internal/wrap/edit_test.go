@@ -1,0 +1,109 @@
+package wrap_test
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/doorsill/doorsill/internal/toolset"
+	"github.com/doorsill/doorsill/internal/wrap"
+)
+
+func TestPinsAreFoundBehindAnchorsAndCommentsLast(t *testing.T) {
+	t.Parallel()
+	l := newLaptop(t)
+	l.imported(0, l.upstream()...)
+	l.edit(l.file(), "    actions:\n      - mail.post\n", "    actions: &risky [mail.post] # ask me\n")
+	l.edit(l.file(), "    execute:\n", "    execute: &look\n")
+	l.edit(l.file(), "\n      arguments:", " # checked in May\n      arguments:")
+	l.edit(l.file(), "    input:\n", "    input: &text\n      maxProperties: 1\n")
+	l.edit(l.file(), "  mail.post:", "  mail.peek: {effect: read, input: *text, execute: {arguments: {text: mine}, <<: [*look]}}\n  mail.post:")
+	must(0, os.WriteFile(l.file(), []byte(l.text()+"rekey: *risky\n"), 0o600))
+
+	l.offer(definition("look", "Looks better.", true), post, definition("send", "Sends.", false))
+	l.imported(0, "--accept")
+	l.has(l.text(), "# ask me", "# checked in May", "maxProperties: 1", "text: mine", "rekey: [mail.post]")
+	l.is(strings.Repeat("x", strings.Count(l.text(), "Looks better.")), "xx")
+	l.has(l.imported(0), "There is nothing to accept")
+
+	l.offer(object{"name": "look", "annotations": look["annotations"], "inputSchema": object{"type": "object"}})
+	l.has(l.imported(3), "its input is replaced")
+}
+
+func TestAcceptingNeverLoosensThePolicy(t *testing.T) {
+	t.Parallel()
+	l := newLaptop(t)
+	old := object{"properties": object{"text": object{}, "old": object{}}}
+	l.offer(look, object{"name": "post", "inputSchema": old}, definition("spam", "", false), object{"name": "wipe", "inputSchema": old})
+	must(0, l.open("mail", "project").Close())
+	file := l.data().File("mail")
+	l.edit(file, "      - mail.wipe\n", "")
+	l.edit(file, "    then: approve\n    approvers:\n      self: true\n", "    then: allow\n")
+	for _, tool := range []string{"post", "wipe"} { // so that neither will fit
+		l.edit(file, "  mail."+tool+":\n", "  mail."+tool+":\n    summary: ${{ args.old }}\n")
+	}
+	l.offer(look, definition("post", "", true), definition("wipe", "", true), definition("spam", "", false), definition("send", "", false))
+	l.has(l.imported(0, "--accept"), "written anew")
+	a := l.open("mail", "project")
+	a.call("post", "a", "Waiting for a person")
+	a.call("send", "a", "Waiting for a person")
+	a.call("wipe", "a", "Blocked")
+	l.is(l.ledger(), "")
+}
+
+func TestAnEditDuringAReviewIsNotUndone(t *testing.T) {
+	t.Parallel()
+	l := newLaptop(t)
+	l.imported(0, l.upstream()...)
+	file := must(toolset.Open(l.file(), "mail", wrap.Options(nil, nil)))
+	l.edit(l.file(), "timeout: 60s", "timeout: 90s")
+	if err := file.Save(); err == nil {
+		t.Error("it was saved")
+	}
+	l.has(l.text(), "timeout: 90s")
+}
+
+func TestAWrapRunsNoCommandButItsClients(t *testing.T) {
+	t.Parallel()
+	l, other := newLaptop(t), t.TempDir()
+	a, file := l.open("mail", "project"), l.data().File("mail")
+	l.edit(file, l.server, other)
+	a.call("look", "", "has another command than this client's")
+	l.edit(file, other, l.server)
+	a.call("look", "", "")
+	must(0, os.Rename(file, file+".old"))
+	a.call("look", "", "is gone; put it back")
+	must(0, os.Rename(file+".old", file))
+	a.call("look", "", "")
+}
+
+func TestACopyOfTheFileGovernsNothing(t *testing.T) {
+	t.Parallel()
+	l := newLaptop(t)
+	must(0, l.open("mail", "project").Close())
+	must(0, os.WriteFile(l.data().File("mail-old"), must(os.ReadFile(l.data().File("mail"))), 0o600))
+	l.open("mail", "project").call("post", "a", "Waiting for a person")
+	l.approve("1m")
+	l.is(l.ledger(), "post a in project")
+}
+
+func TestAClashEndsWhenTheOtherFileIsPutRight(t *testing.T) {
+	t.Parallel()
+	l := newLaptop(t)
+	mail, chat := l.open("mail", "project"), l.open("chat", "project")
+	l.edit(l.data().File("chat"), "name: chat-allow", "name: reads")
+	chat.call("look", "", "")
+	l.edit(l.data().File("mail"), "name: mail-allow", "name: reads")
+	mail.call("look", "", "Refused")
+	l.edit(l.data().File("chat"), "name: reads", "name: chat-allow")
+	mail.call("look", "", "")
+}
+
+func TestImportWithDataMeansTheWrappedFileAndKnowsItsTools(t *testing.T) {
+	t.Parallel()
+	l := newLaptop(t)
+	must(0, l.open("mail", "project").Close())
+	must(0, os.WriteFile(l.file(), []byte("of: something else\n"), 0o600))
+	l.has(l.imported(0, "--data", string(l.data()), "--tool", "post"), "nothing to accept")
+	l.has(l.imported(2, "--data", string(l.data()), "--tool", "psot"), `no tool "psot"`)
+}
