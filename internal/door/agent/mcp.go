@@ -39,7 +39,7 @@ func proposes(r *http.Request) bool {
 	}
 	body, _ := io.ReadAll(r.Body) // the door has it in memory
 	r.Body = io.NopCloser(bytes.NewReader(body))
-	return json.Unmarshal(body, &message) == nil && message.Method == "tools/call" && !strings.HasPrefix(message.Params.Name, toolname.Ours)
+	return r.Method == http.MethodPost && json.Unmarshal(body, &message) == nil && message.Method == "tools/call" && !strings.HasPrefix(message.Params.Name, toolname.Ours)
 }
 
 // boundary is the routes of this door, as the MCP door calls them for one grant.

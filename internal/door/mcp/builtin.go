@@ -92,8 +92,9 @@ func (a *asked) read(t tool) error {
 	raw := a.request.Params.Arguments
 	faulty := len(raw) > 0 && jsonv2.Unmarshal(raw, a, jsonv2.RejectUnknownMembers(true)) != nil
 	for name, value := range map[string]string{"intent": a.Intent, "tool": a.Tool} {
-		faulty = faulty || slices.Contains(t.takes, name) && (value == "" || unfit(value))
+		faulty = faulty || slices.Contains(t.takes, name) != (value != "") || unfit(value)
 	}
+	faulty = faulty || a.Arguments != nil && !slices.Contains(t.takes, "arguments")
 	if spelled := ""; json.Unmarshal(a.Arguments, &spelled) == nil { // models often send an object as its text
 		a.Arguments, faulty = json.RawMessage(spelled), faulty || spelled != "" && !json.Valid([]byte(spelled))
 	}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -17,8 +18,9 @@ import (
 )
 
 const (
-	// MaxGrants is how many grants have their sessions kept, and MaxSessions how many each of those has.
-	MaxGrants   = 256
+	// MaxGrants is how many grants have their sessions kept.
+	MaxGrants = 256
+	// MaxSessions is how many sessions each of those has.
 	MaxSessions = 64
 
 	sessionless   = "2026-07-28"
@@ -30,8 +32,9 @@ const (
 type Handler struct {
 	Options
 
-	mu    sync.Mutex
-	doors map[string]*visited
+	mu     sync.Mutex
+	doors  map[string]*visited
+	closed atomic.Bool
 }
 
 // visited is the door of one grant, with its sessions.
@@ -40,7 +43,7 @@ type visited struct {
 	// mark starts the ids of its sessions.
 	mark                string
 	stateful, stateless http.Handler
-	release             any
+	release             atomic.Pointer[any]
 	used                time.Time
 }
 
@@ -52,22 +55,26 @@ func (h *Handler) Serve(w http.ResponseWriter, r *http.Request, grant string, re
 	v, err := h.door(r.Context(), grant, release, boundary)
 	if err != nil {
 		return err
+	} else if h.closed.Load() {
+		return &api.Problem{Title: "Service Unavailable", Status: http.StatusServiceUnavailable, Detail: "the server is stopping; this request was not looked at"}
 	}
 	id := rand.Text()
 	r.Header.Set(requestHeader, id)
 	v.requests.Store(id, r.Context())
 	defer v.requests.Delete(id)
+	session := r.Header.Get(sessionHeader)
+	if session != "" {
+		v.abandon(r, session)
+	}
 	// A session holds nothing that a call needs. So one that another replica or an
 	// earlier start began is served all the same, without its notifications.
-	session := r.Header.Get(sessionHeader)
 	if r.Header.Get("Mcp-Protocol-Version") >= sessionless || session != "" && !strings.HasPrefix(session, v.mark) {
 		v.stateless.ServeHTTP(w, r)
 		return nil
 	}
-	if session == "" {
-		v.closeSessions(MaxSessions - 1)
+	if v.stateful.ServeHTTP(w, r); session == "" {
+		v.closeSessions(MaxSessions)
 	}
-	v.stateful.ServeHTTP(w, r)
 	return nil
 }
 
@@ -79,17 +86,15 @@ func isLocal(origin string) bool {
 func (h *Handler) door(ctx context.Context, grant string, release any, boundary Boundary) (*visited, error) {
 	h.mu.Lock()
 	v := h.doors[grant]
-	stale := v != nil && v.release != release
 	if v != nil {
-		v.used, v.release = time.Now(), release
+		v.used = time.Now()
 	}
 	h.mu.Unlock()
-	if stale {
-		return v, v.Refresh(ctx)
-	} else if v != nil {
-		return v, nil
+	if v != nil {
+		return v, v.takeUp(ctx, release)
 	}
-	v = &visited{mark: rand.Text()[:12] + "-", release: release, used: time.Now()}
+	v = &visited{mark: rand.Text()[:12] + "-", used: time.Now()}
+	v.release.Store(&release)
 	var err error
 	if v.Door, err = newDoor(ctx, boundary, h.Options, func() string { return v.mark + rand.Text() }); err != nil {
 		return nil, err
@@ -100,6 +105,16 @@ func (h *Handler) door(ctx context.Context, grant string, release any, boundary 
 	v.stateful = sdk.NewStreamableHTTPHandler(server, &sdk.StreamableHTTPOptions{DisableLocalhostProtection: true})
 	v.stateless = sdk.NewStreamableHTTPHandler(server, &sdk.StreamableHTTPOptions{DisableLocalhostProtection: true, Stateless: true})
 	return h.keep(grant, v), nil
+}
+
+// takeUp refreshes the catalogue, unless it was made from this release.
+func (v *visited) takeUp(ctx context.Context, release any) (err error) {
+	if *v.release.Load() != release {
+		if err = v.Refresh(ctx); err == nil {
+			v.release.Store(&release)
+		}
+	}
+	return err
 }
 
 func (h *Handler) keep(grant string, v *visited) *visited {
@@ -124,14 +139,6 @@ func (h *Handler) keep(grant string, v *visited) *visited {
 	return v
 }
 
-// closeSessions ends all but the newest sessions, each once its calls have been answered.
-func (v *visited) closeSessions(keep int) {
-	sessions := slices.DeleteFunc(slices.Collect(v.server.Sessions()), func(s *sdk.ServerSession) bool { return keep > 0 && s.ID() == "" })
-	for _, s := range sessions[:max(len(sessions)-keep, 0)] {
-		go s.Close() //nolint:errcheck // nobody is left to tell
-	}
-}
-
 func (h *Handler) each(visit func(*visited)) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -150,20 +157,7 @@ func (h *Handler) Refresh(ctx context.Context) {
 }
 
 // Close ends every session, whose streams would keep a server from stopping.
-func (h *Handler) Close() { h.each(func(v *visited) { v.closeSessions(0) }) }
-
-// tie ends a call's context with its HTTP request. An answer that nobody can get must not count as told.
-func (d *Door) tie(ctx context.Context, request sdk.Request) (context.Context, func()) {
-	extra := request.GetExtra()
-	if extra == nil || !request.GetID().IsValid() {
-		return ctx, func() {}
-	}
-	ctx, cancel := context.WithCancel(ctx)
-	carrier, underWay := d.requests.Load(extra.Header.Get(requestHeader))
-	if !underWay {
-		cancel()
-		return ctx, cancel
-	}
-	forget := context.AfterFunc(carrier.(context.Context), cancel)
-	return ctx, func() { forget(); cancel() }
+func (h *Handler) Close() {
+	h.closed.Store(true)
+	h.each(func(v *visited) { v.closeSessions(0) })
 }

@@ -56,6 +56,8 @@ type Door struct {
 	offer      atomic.Pointer[offer]
 	// requests has the context of each HTTP request under way, by its [requestHeader].
 	requests sync.Map
+	// calls is a set of [*tied].
+	calls sync.Map
 }
 
 const instructions = `These tools are governed by Doorsill. A change may have to wait for a person's approval. ` +
@@ -68,29 +70,27 @@ func New(ctx context.Context, boundary Boundary, options Options) (*Door, error)
 }
 
 func newDoor(ctx context.Context, boundary Boundary, options Options, sessionID func() string) (*Door, error) {
-	catalogue, err := boundary.Actions(ctx)
-	if err != nil {
-		return nil, err
-	}
 	options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
 	d := &Door{Options: options, boundary: boundary}
 	d.server = sdk.NewServer(&sdk.Implementation{Name: "doorsill", Version: options.Version}, &sdk.ServerOptions{
-		Instructions: instructions, GetSessionID: sessionID, Capabilities: capabilities(catalogue),
+		Instructions: instructions, GetSessionID: sessionID, Capabilities: new(offer).capabilities(),
 		SetCacheable: func(_ context.Context, _ sdk.Request, c *sdk.Cacheable) { *c = uncached },
 	})
 	d.server.AddReceivingMiddleware(d.route)
 	d.addBuiltIns()
 	d.offer.Store(new(offer))
-	d.take(catalogue)
+	if err := d.Refresh(ctx); err != nil {
+		return nil, err
+	}
 	return d, nil
 }
 
 // uncached is for every result, since each depends on the grant and on the moment.
 var uncached = sdk.Cacheable{CacheScope: "private"}
 
-func capabilities(catalogue api.Catalogue) *sdk.ServerCapabilities {
+func (o *offer) capabilities() *sdk.ServerCapabilities {
 	answers := func(methods ...string) bool {
-		return slices.ContainsFunc(catalogue.Actions, func(a api.Action) bool { return slices.Contains(methods, a.MCP.Method) })
+		return slices.ContainsFunc(methods, func(method string) bool { return o.methods[method] != nil })
 	}
 	can := &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{ListChanged: true}}
 	if answers(api.ListResources, api.ListTemplates, api.ReadResource) {
@@ -105,38 +105,53 @@ func capabilities(catalogue api.Catalogue) *sdk.ServerCapabilities {
 	return can
 }
 
+// announce greets a client with what the catalogue offers now. The SDK knows only what it did at first.
+func (d *Door) announce(result sdk.Result) {
+	switch greeting := result.(type) {
+	case *sdk.InitializeResult:
+		greeting.Capabilities = d.offer.Load().capabilities()
+	case *sdk.DiscoverResult:
+		greeting.Capabilities = d.offer.Load().capabilities()
+	}
+}
+
 // Refresh takes up the present catalogue, and tells clients if their tools have changed.
 func (d *Door) Refresh(ctx context.Context) error {
 	d.refreshing.Lock()
 	defer d.refreshing.Unlock()
 	catalogue, err := d.boundary.Actions(ctx)
-	if err == nil {
+	if err = cmp.Or(err, ctx.Err()); err == nil { // a catalogue that was cut short withholds nothing
 		d.take(catalogue)
 	}
 	return err
 }
 
+// survive turns a panic into an error. Our goroutines are not net/http's, and a panic in one would end the process.
+func (d *Door) survive(what string, err *error) {
+	if p := recover(); p != nil {
+		d.Log.Error("an MCP request failed", "request", what, "panic", p)
+		*err = internal(fmt.Errorf("%s failed inside Doorsill", what))
+	}
+}
+
 // route takes every request that rests on the catalogue. The SDK answers the rest.
 func (d *Door) route(next sdk.MethodHandler) sdk.MethodHandler {
 	return func(ctx context.Context, method string, request sdk.Request) (result sdk.Result, err error) {
-		defer func() { // the SDK's goroutine is not net/http's, and a panic in it would end the process
-			if p := recover(); p != nil {
-				d.Log.Error("an MCP request failed", "method", method, "panic", p)
-				result, err = nil, fmt.Errorf("%s failed inside Doorsill", method)
-			}
-		}()
-		ctx, release := d.tie(ctx, request)
-		defer release()
+		defer d.survive(method, &err)
+		ctx = d.tie(ctx, request)
 		switch call, isCall := request.(*sdk.CallToolRequest); {
 		case isCall && builtIn(call.Params.Name) == nil:
 			return d.call(ctx, call, call.Params.Name, call.Params.Arguments, ""), nil
 		case method == "tools/list":
 			if err := d.Refresh(ctx); err != nil {
-				return nil, err
+				return nil, internal(err)
 			}
 		case relays[method] != nil:
 			return relays[method](ctx, d, method, request.GetParams())
 		}
-		return next(ctx, method, request)
+		if result, err = next(ctx, method, request); err == nil {
+			d.announce(result)
+		}
+		return result, err
 	}
 }

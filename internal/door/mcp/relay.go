@@ -6,8 +6,11 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"reflect"
 	"slices"
 	"strings"
+	"sync"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -26,7 +29,7 @@ var relays = map[string]relay{
 	api.ListPrompts:   listed[sdk.ListPromptsResult]("prompts"),
 	api.ReadResource: func(ctx context.Context, d *Door, method string, params sdk.Params) (sdk.Result, error) {
 		uri, result := params.(*sdk.ReadResourceParams).URI, new(sdk.ReadResourceResult)
-		err := d.ask(ctx, d.owner(ctx, method, uri, ""), params.GetMeta(), canon.Object{"uri": uri}, result)
+		err := d.ask(ctx, d.owner(ctx, method, params, uri, ""), params.GetMeta(), canon.Object{"uri": uri}, result)
 		if failed, is := errors.AsType[*jsonrpc.Error](err); is && (failed.Code == jsonrpc.CodeInvalidParams || failed.Code == oldNotFound) {
 			failed.Code, failed.Data = jsonrpc.CodeInvalidParams, canon.Bytes(canon.Object{"uri": uri})
 		}
@@ -35,31 +38,60 @@ var relays = map[string]relay{
 	},
 	api.GetPrompt: func(ctx context.Context, d *Door, method string, params sdk.Params) (sdk.Result, error) {
 		p, result := params.(*sdk.GetPromptParams), new(sdk.GetPromptResult)
-		return result, d.ask(ctx, d.owner(ctx, method, "", p.Name), p.Meta, canon.Object{"name": p.Name, "arguments": p.Arguments}, result)
+		return result, d.ask(ctx, d.owner(ctx, method, p, "", p.Name), p.Meta, canon.Object{"name": p.Name, "arguments": p.Arguments}, result)
 	},
 	api.Complete: func(ctx context.Context, d *Door, method string, params sdk.Params) (sdk.Result, error) {
 		p, result := params.(*sdk.CompleteParams), new(sdk.CompleteResult)
 		ref := cmp.Or(p.Ref, new(sdk.CompleteReference))
-		return result, d.ask(ctx, d.owner(ctx, method, ref.URI, ref.Name), p.Meta, canon.Object{"ref": p.Ref, "argument": p.Argument, "context": p.Context}, result)
+		return result, d.ask(ctx, d.owner(ctx, method, p, ref.URI, ref.Name), p.Meta, canon.Object{"ref": p.Ref, "argument": p.Argument, "context": p.Context}, result)
 	},
 }
 
-// oldNotFound is the code for a missing resource before revision 2026-07-28.
-const oldNotFound = -32002
+const (
+	// oldNotFound is the code for a missing resource before revision 2026-07-28.
+	oldNotFound = -32002
+	// listWithin keeps a server that hangs from holding up the resources and prompts of the others.
+	listWithin = 5 * time.Second
+)
 
-// listed joins the lists of every server. One that fails leaves the others', unless it is the only one.
+// pages asks every server for a list, all at once. One that fails leaves the others'.
+func pages[T any](ctx context.Context, d *Door, actions []api.Action, params sdk.Params) ([]T, error) {
+	if len(actions) > 1 {
+		var cancel func()
+		ctx, cancel = context.WithTimeout(ctx, listWithin)
+		defer cancel()
+	}
+	var meta map[string]any
+	if !reflect.ValueOf(params).IsZero() { // a list needs no params
+		meta = params.GetMeta()
+	}
+	all, failures := make([]T, len(actions)), make([]error, len(actions))
+	var asking sync.WaitGroup
+	for n, action := range actions {
+		asking.Go(func() {
+			defer d.survive(action.Name, &failures[n])
+			failures[n] = d.ask(ctx, action.Name, meta, nil, &all[n])
+		})
+	}
+	if asking.Wait(); slices.Contains(failures, nil) {
+		return all, nil
+	}
+	return all, cmp.Or(failures...)
+}
+
+// listed joins the lists of every server.
 func listed[R any, P interface {
 	*R
 	sdk.Result
 }](field string) relay {
-	return func(ctx context.Context, d *Door, method string, _ sdk.Params) (sdk.Result, error) {
-		all, actions := []json.RawMessage{}, d.offer.Load().methods[method]
-		for _, action := range actions {
-			var page map[string]json.RawMessage
-			var items []json.RawMessage
-			if err := d.ask(ctx, action.Name, nil, nil, &page); err != nil && len(actions) == 1 {
-				return nil, err
-			} else if json.Unmarshal(page[field], &items) == nil {
+	return func(ctx context.Context, d *Door, method string, params sdk.Params) (sdk.Result, error) {
+		came, err := pages[map[string]json.RawMessage](ctx, d, d.offer.Load().methods[method], params)
+		if err != nil {
+			return nil, err
+		}
+		all := []json.RawMessage{}
+		for _, page := range came {
+			if items := []json.RawMessage{}; json.Unmarshal(page[field], &items) == nil {
 				all = append(all, items...)
 			}
 		}
@@ -70,24 +102,20 @@ func listed[R any, P interface {
 
 // owner names the action that answers for a resource or a prompt. Of several
 // servers, only the one that lists it hears of it.
-func (d *Door) owner(ctx context.Context, method, uri, prompt string) string {
-	methods := d.offer.Load().methods
-	if len(methods[method]) == 1 {
+func (d *Door) owner(ctx context.Context, method string, params sdk.Params, uri, prompt string) string {
+	methods, listing := d.offer.Load().methods, []string{api.ListResources, api.ListTemplates}
+	if uri == "" {
+		listing = []string{api.ListPrompts}
+	}
+	if len(methods[method]) == 1 && len(methods[listing[0]]) <= 1 {
 		return methods[method][0].Name
 	}
-	lists := slices.Concat(methods[api.ListResources], methods[api.ListTemplates])
-	if uri == "" {
-		lists = methods[api.ListPrompts]
-	}
-	for _, list := range lists {
-		var page struct{ Resources, ResourceTemplates, Prompts []entry }
-		has := func(e entry) bool { return e.is(uri, prompt) }
-		if d.ask(ctx, list.Name, nil, nil, &page) != nil || !slices.ContainsFunc(slices.Concat(page.Resources, page.ResourceTemplates, page.Prompts), has) {
-			continue
-		}
-		for _, action := range methods[method] {
-			if family(action.Name) == family(list.Name) {
-				return action.Name
+	for _, list := range listing {
+		came, _ := pages[struct{ Resources, ResourceTemplates, Prompts []entry }](ctx, d, methods[list], params) // then nobody lists it
+		for n, page := range came {
+			sibling := slices.IndexFunc(methods[method], func(a api.Action) bool { return family(a.Name) == family(methods[list][n].Name) })
+			if sibling >= 0 && slices.ContainsFunc(slices.Concat(page.Resources, page.ResourceTemplates, page.Prompts), func(e entry) bool { return e.is(uri, prompt) }) {
+				return methods[method][sibling].Name
 			}
 		}
 	}
@@ -121,13 +149,21 @@ func (d *Door) ask(ctx context.Context, action string, meta map[string]any, args
 	}
 	p.Action, p.Args = action, canon.Encode(args)
 	decision, err := d.boundary.Propose(ctx, p, client.Options{})
+	code := int64(jsonrpc.CodeInternalError)
 	switch status := decision.Status(); {
 	case err != nil:
-		return err
+		return internal(err)
 	case status == http.StatusOK:
 		return json.Unmarshal(decision.Result, into)
 	case decision.Content != nil && decision.Content.Code != 0:
 		return &jsonrpc.Error{Code: decision.Content.Code, Message: decision.Reasons[0].Message}
+	case status == http.StatusUnprocessableEntity:
+		code = jsonrpc.CodeInvalidParams
 	}
-	return &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: d.setback(decision), Data: canon.Encode(canon.Object{metaDecision: decision})}
+	return &jsonrpc.Error{Code: code, Message: d.setback(decision), Data: canon.Encode(canon.Object{metaDecision: decision})}
+}
+
+// internal gives an error a code, which the SDK would leave at zero.
+func internal(err error) error {
+	return &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: err.Error()}
 }
