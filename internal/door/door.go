@@ -20,6 +20,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/evidence"
 	"github.com/doorsill/doorsill/internal/canon"
 )
 
@@ -56,6 +57,7 @@ func New[P any](name, description string, config Config, authenticate Authentica
 	spec.DocsPath, spec.SchemasPath, spec.CreateHooks = "", "", nil // the docs page would load from a CDN
 	spec.RejectUnknownQueryParameters = true
 	spec.Formats = map[string]huma.Format{"application/json": format, "json": format}
+	spec.Components.Schemas = huma.NewMapRegistry("#/components/schemas/", schemaName)
 	spec.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}}
 	spec.Security = []map[string][]string{{"token": {}}}
 	spec.Components.Schemas.RegisterTypeAlias(reflect.TypeFor[api.Decimal](), reflect.TypeFor[decimal]())
@@ -63,6 +65,18 @@ func New[P any](name, description string, config Config, authenticate Authentica
 	d.api = humago.New(d.mux, spec)
 	d.mux.HandleFunc("GET /readyz", d.ready)
 	return d
+}
+
+// schemaName keeps the parts of an envelope apart from the API's own types of the same names.
+func schemaName(t reflect.Type, hint string) string {
+	name := huma.DefaultSchemaNamer(t, hint)
+	if t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	if envelope := reflect.TypeFor[evidence.Envelope](); t != envelope && t.PkgPath() == envelope.PkgPath() {
+		return envelope.Name() + name
+	}
+	return name
 }
 
 type decimal string
