@@ -7,7 +7,7 @@ import (
 
 // Search picks from the record. Every field that is set must hold.
 type Search struct {
-	// Principal is one who asked, proposed, approved, resolved or executed.
+	// Principal is one who asked, proposed, approved, resolved, or executed as a worker.
 	Principal string
 	// Action may end in *.
 	Action, Resource, Case string

@@ -52,7 +52,7 @@ func started(ts *testscript.TestScript) map[string]*running {
 func start(ts *testscript.TestScript, args []string) {
 	r := &running{Cmd: exec.Command("doorsill", args[1:]...), grew: make(chan struct{}, 1)}
 	r.Dir, r.Stderr, started(ts)[latest] = ts.MkAbs("."), r, r
-	for _, name := range []string{"BANK", "BANK_TOKEN", "DOORSILL_DATABASE", "GOCOVERDIR"} {
+	for _, name := range []string{"BANK", "BANK_TOKEN", "DOORSILL_DATABASE", "GOCOVERDIR", "OTEL_TRACES_EXPORTER", "OTEL_SERVICE_NAME"} {
 		r.Env = append(r.Env, name+"="+ts.Getenv(name))
 	}
 	out, err := r.StdoutPipe()

@@ -1,9 +1,7 @@
 package admit
 
 import (
-	"cmp"
 	"context"
-	"errors"
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/kernel"
@@ -24,19 +22,10 @@ func (a Admitter) change(ctx context.Context, id, by, request string, step func(
 		}
 		return err
 	})
-	if denial, is := errors.AsType[*kernel.Denial](err); is && refusals[denial.Kind] != "" {
-		err = cmp.Or(a.refused(ctx, kernel.Refused(id, by, request, refusals[denial.Kind])), err)
-	}
 	if err != nil {
-		return nil, err
+		return nil, a.Refusing(ctx, id, by, request, err)
 	}
 	return kernel.View(change.Intent, kernel.Reviewer), nil
-}
-
-var refusals = map[kernel.DenialKind]api.Code{kernel.Forbidden: "forbidden", kernel.Conflict: "conflict"}
-
-func (a Admitter) refused(ctx context.Context, e kernel.Event) error {
-	return a.Store.Write(ctx, func(tx *store.Tx) error { tx.Record(e); return nil })
 }
 
 func approvers(tx *store.Tx, i *kernel.Intent, p api.Person) kernel.Facts {

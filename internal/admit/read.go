@@ -66,7 +66,7 @@ func (a Admitter) ReadState(ctx context.Context, grant *kernel.Grant, query api.
 		return api.Snapshot{}, nil, err
 	}
 	if why := c.Refusals(facts); why != nil {
-		return api.Snapshot{}, why, a.refused(ctx, kernel.Refused(grant.ID, grant.Agent, "read-state", why[0].Code))
+		return api.Snapshot{}, why, a.Note(ctx, kernel.Refused(grant.ID, grant.Agent, "read-state", why[0].Code))
 	}
 	reading := c.Read(facts, a.Caller(connector.For(ctx, grant.ID), c.Action, c.Action.Destinations), nil)
 	snapshot, event, why := c.Snapshot(reading, ids.New("state"))

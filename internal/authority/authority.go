@@ -7,7 +7,6 @@ import (
 	"context"
 	"crypto/rand"
 	"regexp"
-	"slices"
 	"strings"
 	"time"
 
@@ -63,13 +62,6 @@ func (a Authority) Person(ctx context.Context, token string) (*api.Person, error
 func (a Authority) Worker(ctx context.Context, token string) (*api.Worker, error) {
 	worker, _, err := holder(ctx, a.Store, token, "a worker's", (*store.Tx).WorkerByToken)
 	return worker, err
-}
-
-func requireAdmin(p api.Person) error {
-	if !slices.Contains(p.Roles, kernel.AdminRole) {
-		return kernel.Deny(kernel.Forbidden, "this takes the role %s, which %s does not have", kernel.AdminRole, p.ID)
-	}
-	return nil
 }
 
 // Visible ASCII only, so that no name can be made to look like another.

@@ -19,7 +19,7 @@ import (
 
 // Issue makes a root grant.
 func (a Authority) Issue(ctx context.Context, by api.Person, asked api.NewGrant) (api.Credential, error) {
-	if err := cmp.Or(requireAdmin(by), a.check(&asked)); err != nil {
+	if err := cmp.Or(a.RequireAdmin(ctx, by, "issue-grant"), a.check(&asked)); err != nil {
 		return api.Credential{}, err
 	}
 	made := api.Credential{ID: ids.New("grant"), Token: NewToken(AgentPrefix)}
@@ -66,8 +66,8 @@ func (a Authority) Revoke(ctx context.Context, by api.Person, id string) (revoke
 		if grant == nil {
 			return kernel.Deny(kernel.NotFound, "there is no grant %.60q", id)
 		}
-		if err := requireAdmin(by); err != nil && by.ID != grant.Requestor {
-			return err
+		if !slices.Contains(by.Roles, kernel.AdminRole) && by.ID != grant.Requestor {
+			return kernel.Deny(kernel.Forbidden, "this takes the role %s, or the grant's requestor", kernel.AdminRole)
 		}
 		if grant.RevokedAt.IsZero() {
 			grant.RevokedAt = tx.Now()
@@ -80,7 +80,7 @@ func (a Authority) Revoke(ctx context.Context, by api.Person, id string) (revoke
 		revoked = grant.Grant
 		return nil
 	})
-	return revoked, err
+	return revoked, a.Refusing(ctx, id, by.ID, "revoke-grant", err)
 }
 
 // Grants is one page of grants, and the cursor of the next.

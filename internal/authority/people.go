@@ -46,7 +46,7 @@ func notAdmin(id string) error {
 
 // Enrol gives a person these roles and a new token, in place of any earlier ones.
 func (a Authority) Enrol(ctx context.Context, by, p api.Person) (api.Credential, error) {
-	err := cmp.Or(requireAdmin(by), principal("id", p.ID, "person:"), notAdmin(p.ID))
+	err := cmp.Or(a.RequireAdmin(ctx, by, "enrol-person"), principal("id", p.ID, "person:"), notAdmin(p.ID))
 	for _, role := range p.Roles {
 		if !plainName.MatchString(role) {
 			err = cmp.Or(err, kernel.Deny(kernel.Invalid, "the role %.60q must be up to 200 ASCII characters without spaces", role))
@@ -61,7 +61,7 @@ func (a Authority) Enrol(ctx context.Context, by, p api.Person) (api.Credential,
 
 // Remove ends a person's token, and the force of the approvals that they gave.
 func (a Authority) Remove(ctx context.Context, by api.Person, id string) (removed *api.Person, err error) {
-	if err := cmp.Or(requireAdmin(by), notAdmin(id)); err != nil {
+	if err := cmp.Or(a.RequireAdmin(ctx, by, "remove-person"), notAdmin(id)); err != nil {
 		return nil, err
 	}
 	err = a.Store.Exclusive(ctx, func(tx *store.Tx) error {
@@ -96,7 +96,7 @@ func (a Authority) People(ctx context.Context) (all []api.Person, err error) {
 
 // Employ gives a worker these connectors and a new token, in place of any earlier ones.
 func (a Authority) Employ(ctx context.Context, by api.Person, w api.Worker) (api.Credential, error) {
-	err := cmp.Or(requireAdmin(by), principal("id", w.ID, "workload:", spiffe))
+	err := cmp.Or(a.RequireAdmin(ctx, by, "enrol-worker"), principal("id", w.ID, "workload:", spiffe))
 	if w.ID == kernel.InProcess {
 		err = cmp.Or(err, kernel.Deny(kernel.Invalid, "%s is the server itself; choose another id", w.ID))
 	}
@@ -120,7 +120,7 @@ func (a Authority) Employ(ctx context.Context, by api.Person, w api.Worker) (api
 
 // Dismiss ends a worker's token. A lease that it holds runs out as doubt.
 func (a Authority) Dismiss(ctx context.Context, by api.Person, id string) (removed *api.Worker, err error) {
-	if err := requireAdmin(by); err != nil {
+	if err := a.RequireAdmin(ctx, by, "remove-worker"); err != nil {
 		return nil, err
 	}
 	err = a.Store.Exclusive(ctx, func(tx *store.Tx) error {

@@ -22,7 +22,7 @@ func (d *Deployment) Halts(ctx context.Context) (all api.Halts, err error) {
 
 // Halt stops sending. Once it has returned, nothing more passes the gate on any replica.
 func (d *Deployment) Halt(ctx context.Context, by api.Person, r api.HaltRequest) (api.Halts, error) {
-	return d.changeHalts(ctx, by, func(tx *store.Tx) error {
+	return d.changeHalts(ctx, by, "halt", func(tx *store.Tx) error {
 		name, connectors := cmp.Or(r.Connector, api.Everything), d.Current().Connectors
 		if name != api.Everything && connectors[name] == nil {
 			return kernel.Deny(kernel.Invalid, "there is no connector %.60q; %s", name, source.Suggest(name, canon.Keys(connectors)))
@@ -39,7 +39,7 @@ func halt(tx *store.Tx, h api.Halt) {
 
 // Resume lifts one halt. Lifting the one on everything leaves those on single connectors.
 func (d *Deployment) Resume(ctx context.Context, by api.Person, r api.HaltRequest) (api.Halts, error) {
-	return d.changeHalts(ctx, by, func(tx *store.Tx) error {
+	return d.changeHalts(ctx, by, "resume", func(tx *store.Tx) error {
 		name := cmp.Or(r.Connector, api.Everything)
 		if !slices.ContainsFunc(tx.Halts(), func(h api.Halt) bool { return h.Connector == name }) {
 			if name == api.Everything {
@@ -54,9 +54,9 @@ func (d *Deployment) Resume(ctx context.Context, by api.Person, r api.HaltReques
 	})
 }
 
-func (d *Deployment) changeHalts(ctx context.Context, by api.Person, change func(*store.Tx) error) (all api.Halts, err error) {
+func (d *Deployment) changeHalts(ctx context.Context, by api.Person, request string, change func(*store.Tx) error) (all api.Halts, err error) {
 	if err := kernel.Operates(by); err != nil {
-		return all, err
+		return all, d.Refusing(ctx, by.ID, by.ID, request, err)
 	}
 	err = d.Store.Exclusive(ctx, func(tx *store.Tx) error {
 		err := change(tx)

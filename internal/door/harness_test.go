@@ -80,7 +80,7 @@ func (r reply) fault() string {
 	switch kind := r.header.Get("Content-Type"); {
 	case r.status >= 500, r.status/100 == 3:
 		return "the status is not the request's to cause"
-	case r.status == http.StatusNoContent:
+	case r.status == http.StatusNoContent, r.status == http.StatusOK && kind == "application/jsonl":
 	case !json.Valid([]byte(r.body)) || !utf8.ValidString(r.body):
 		return "the body is not JSON"
 	case kind == "application/problem+json":

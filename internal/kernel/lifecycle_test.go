@@ -22,7 +22,7 @@ import (
 
 // TestLifecycle plays the transcripts in testdata on a fake clock. A line is a
 // command, then "->" and what must come of it. Each transcript starts at "=="
-// and ends with the target's ledger.
+// and ends with the target's ledger. Whatever happened, its export must verify.
 func TestLifecycle(t *testing.T) {
 	for _, file := range must(filepath.Glob("testdata/*.txt")) {
 		for _, transcript := range strings.Split("\n"+string(must(os.ReadFile(file))), "\n== ")[1:] {
@@ -55,6 +55,7 @@ func (w *world) play(lines []string) {
 			w.t.Fatalf("%s\n got: %s\nwant: %s", strings.TrimSpace(command), got, want)
 		}
 	}
+	w.audit()
 }
 
 func (w *world) run(verb, rest string) string {
@@ -79,6 +80,13 @@ func (w *world) run(verb, rest string) string {
 		snapshot, why, err := w.ReadState(w.t.Context(), w.grant(), api.StateQuery{Action: head, Args: canon.Bytes(parseYAML("{" + tail + "}"))})
 		w.stateHash = must(snapshot, err).StateHash
 		return words(string(snapshot.State), codes(why))
+	case "erase":
+		done, err := w.keeper().Erase(w.t.Context(), admin, api.Erasure{ID: w.intents[must(strconv.Atoi(rest[1:]))-1]})
+		return words(denied(err), strconv.Itoa(len(done.Erased)))
+	case "sweep":
+		must(0, w.keeper().Sweep(w.t.Context()))
+		stories, _, err := w.keeper().Search(w.t.Context(), api.Search{}, 0, 100)
+		return strconv.Itoa(len(slices.DeleteFunc(must(stories, err), func(s api.Story) bool { return !s.Erased })))
 	case "halt":
 		must(w.Halt(w.t.Context(), admin, api.HaltRequest{Connector: rest}))
 	case "resume":

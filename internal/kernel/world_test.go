@@ -1,6 +1,7 @@
 package kernel_test
 
 import (
+	"bytes"
 	"context"
 	"log/slog"
 	"os"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/evidence"
 	"github.com/doorsill/doorsill/internal/admit"
 	"github.com/doorsill/doorsill/internal/authority"
 	"github.com/doorsill/doorsill/internal/canon"
@@ -18,8 +20,10 @@ import (
 	httpconnector "github.com/doorsill/doorsill/internal/connector/http"
 	"github.com/doorsill/doorsill/internal/deployment"
 	"github.com/doorsill/doorsill/internal/kernel"
+	"github.com/doorsill/doorsill/internal/record"
 	"github.com/doorsill/doorsill/internal/release"
 	"github.com/doorsill/doorsill/internal/schedule"
+	"github.com/doorsill/doorsill/internal/signing"
 	"github.com/doorsill/doorsill/internal/source"
 	"github.com/doorsill/doorsill/internal/store"
 )
@@ -154,4 +158,27 @@ func (w *world) person(name string) api.Person {
 		must(w.authority().Enrol(w.t.Context(), admin, p))
 	}
 	return p
+}
+
+var keys = signing.Keys(nil).Rotated()
+
+func (w *world) keeper() record.Keeper {
+	return record.Keeper{Deployment: w.Deployment, Keys: func() signing.Keys { return keys }}
+}
+
+// audit verifies the export, and holds what that alone says of each intent against the intent.
+func (w *world) audit() {
+	if w.scheduler == nil { // it ends with a start that was refused
+		return
+	}
+	var export bytes.Buffer
+	var entries []evidence.Entry
+	must(0, w.keeper().Export(w.t.Context(), &export))
+	must(evidence.Verifier{Keys: keys.Verifiers(w.Store.Origin()), Visit: func(e evidence.Entry) error { entries = append(entries, e); return nil }}.Verify(&export))
+	intents, _, err := w.List(w.t.Context(), nil, 0, 500)
+	for _, i := range must(intents, err) {
+		if told := must(evidence.NewEnvelope(i.ID, entries)); told.State.State != i.State || len(told.Evidence.Attempts) > len(i.Attempts) {
+			w.t.Errorf("%s is %s after %d attempts, and the export says %s after %d", i.ID, i.State, len(i.Attempts), told.State.State, len(told.Evidence.Attempts))
+		}
+	}
 }

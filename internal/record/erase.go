@@ -19,8 +19,8 @@ const erasing = 500
 
 // Erase erases the content of one story, or of some of those of a case or a person.
 func (k Keeper) Erase(ctx context.Context, by api.Person, asked api.Erasure) (done api.Erased, err error) {
-	if !slices.Contains(by.Roles, kernel.AdminRole) {
-		return done, kernel.Deny(kernel.Forbidden, "this takes the role %s, which %s does not have", kernel.AdminRole, by.ID)
+	if err := k.RequireAdmin(ctx, by, "erase"); err != nil {
+		return done, err
 	}
 	ids, err := k.named(ctx, asked, &done)
 	done.Erased, done.Kept = []string{}, []string{}

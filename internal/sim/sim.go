@@ -110,6 +110,7 @@ func (s *Simulator) Play(ctx context.Context, seed uint64) Result {
 	h.cast()
 	h.run()
 	h.audit()
+	h.auditExport()
 	return h.Result
 }
 

@@ -1,10 +1,14 @@
 package torture
 
 import (
+	"bytes"
+	"context"
 	"slices"
 	"testing"
 
 	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/client"
+	"github.com/doorsill/doorsill/evidence"
 )
 
 // audit holds the final record, and all that the clients were ever told, against the ledger.
@@ -62,4 +66,41 @@ func tally(record map[string]api.Intent) (states map[api.State]int, attempts, or
 		}
 	}
 	return states, attempts, orphans
+}
+
+// auditExport verifies the export, and holds what that alone says against the ledger. It gives the number of events.
+func auditExport(ctx context.Context, o client.Operator, kept string, record map[string]api.Intent, c *clients) int64 {
+	t, stories := c.t, map[string][]evidence.Entry{}
+	keys, err := o.VerifierKeys(ctx)
+	must(t, err)
+	key, err := evidence.ParseKey(keys.Keys[0])
+	must(t, err)
+	export, err := o.Export(ctx)
+	must(t, err)
+	defer export.Close()
+	report, err := evidence.Verifier{Keys: []evidence.Key{key}, Kept: kept, Visit: func(entry evidence.Entry) error {
+		e, err := evidence.ParseEvent(entry.Event)
+		stories[e.Subject] = append(stories[e.Subject], entry)
+		return err
+	}}.Verify(export)
+	if err != nil || !report.Complete {
+		t.Fatalf("the export does not verify, or is not complete: %+v: %v", report, err)
+	}
+	c.bank.mu.Lock()
+	defer c.bank.mu.Unlock()
+	told := map[string]*evidence.Envelope{}
+	for id, i := range record {
+		told[id], err = evidence.NewEnvelope(id, stories[id])
+		must(t, err)
+		// One that is escalated is still polled, and may have moved on.
+		if e := told[id]; len(e.Evidence.Attempts) != len(i.Attempts) || e.State.State != i.State && i.State != api.Escalated || e.State.State.Done() && !c.bank.paid[id] {
+			t.Errorf("false evidence: %s is %s after %d attempts, and the export says %s after %d", id, i.State, len(i.Attempts), e.State.State, len(e.Evidence.Attempts))
+		}
+	}
+	for _, paid := range c.bank.ledger {
+		if e := told[paid.Intent]; e == nil || len(e.Evidence.Attempts) == 0 || !bytes.Contains(e.Evidence.Attempts[0].Request, []byte(`"`+paid.Invoice+`"`)) {
+			t.Errorf("missing evidence: the export does not show %s being sent for %s", paid.Intent, paid.Invoice)
+		}
+	}
+	return report.Events
 }

@@ -53,6 +53,7 @@ type run struct {
 	dice                              *rand.Rand
 	cluster                           *pgtest.Cluster
 	killed, caught, crashes, invoices int
+	kept                              string // a checkpoint
 }
 
 func torture(t *testing.T, binary string, replicas int, cluster *pgtest.Cluster) {
@@ -73,10 +74,15 @@ func torture(t *testing.T, binary string, replicas int, cluster *pgtest.Cluster)
 		if r.round(ctx); before/100 < r.killed/100 {
 			t.Logf("%d kills so far", r.killed)
 		}
+		if r.kept == "" && r.killed >= *kills/2 {
+			head, _ := r.operator().Checkpoint(ctx) // or after the next round
+			r.kept = head.Checkpoint
+		}
 	}
 	r.bank.mend()
 	record := r.settle(ctx)
 	audit(t, record, r.clients)
+	events := auditExport(ctx, r.operator(), r.kept, record, r.clients)
 	for _, replica := range r.replicas {
 		if _, trace, found := strings.Cut(replica.logged(), "panic"); found {
 			t.Errorf("a server logged: panic%.3000s", trace)
@@ -85,6 +91,7 @@ func torture(t *testing.T, binary string, replicas int, cluster *pgtest.Cluster)
 	states, attempts, orphans := tally(record)
 	t.Logf("%d kills (%d with a request at the bank), %d database crashes", r.killed, r.caught, r.crashes)
 	t.Logf("%d intents, %d attempts (%d left in doubt by a kill or crash), %d payments in the ledger", len(record), attempts, orphans, len(r.bank.paid))
+	t.Logf("an export of %d events verifies, and extends the checkpoint from halfway", events)
 	t.Logf("%d replies checked, %d proposals over budget, final states %v", r.replies, r.refusals, states)
 	if r.caught == 0 || orphans == 0 {
 		t.Error("no kill caught an attempt in flight, so this run shows nothing")

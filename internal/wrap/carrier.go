@@ -7,6 +7,7 @@ import (
 
 	"github.com/doorsill/doorsill/internal/canon"
 	"github.com/doorsill/doorsill/internal/release"
+	"github.com/doorsill/doorsill/internal/tracing"
 )
 
 const carryMethod = "Carrier.Carry"
@@ -15,6 +16,8 @@ const carryMethod = "Carrier.Carry"
 type Call struct {
 	Request  []byte
 	Deadline time.Time
+
+	Traceparent, Tracestate string
 }
 
 // Carrier is a wrap's end of its line. It makes the calls that the background server orders.
@@ -32,7 +35,7 @@ func (c *Carrier) Carry(call Call, outcome *[]byte) error {
 	if err := canon.Decode(call.Request, &request); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithDeadline(context.Background(), call.Deadline)
+	ctx, cancel := context.WithDeadline(tracing.Under(context.Background(), call.Traceparent, call.Tracestate), call.Deadline)
 	defer cancel()
 	*outcome = canon.Encode(c.connector.Load().Do(ctx, request))
 	return nil

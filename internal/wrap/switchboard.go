@@ -10,6 +10,7 @@ import (
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/canon"
 	"github.com/doorsill/doorsill/internal/connector"
+	"github.com/doorsill/doorsill/internal/tracing"
 )
 
 // switchboard has the line of each wrap that is running.
@@ -90,6 +91,7 @@ func (e exchange) Do(ctx context.Context, request canon.Object) (outcome connect
 	var answer []byte
 	call, done := Call{Request: canon.Bytes(request)}, make(chan error, 1)
 	call.Deadline, _ = ctx.Deadline()
+	call.Traceparent, call.Tracestate = tracing.Of(ctx)
 	go func() { done <- l.Call(carryMethod, call, &answer) }() // a wrap that is suspended blocks even the write
 	select {
 	case err := <-done:

@@ -1,6 +1,8 @@
 package mcp
 
 import (
+	"cmp"
+	"context"
 	"encoding/json"
 	"net/http"
 	"regexp"
@@ -9,7 +11,10 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
 	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/tracing"
 )
 
 // The keys of _meta that are ours start with metaPrefix. Any that is not named here, such as a claim of approval, is ignored.
@@ -54,3 +59,9 @@ func unfit(text string) bool {
 }
 
 func invalid(detail string) error { return &api.Problem{Status: http.StatusBadRequest, Detail: detail} }
+
+// traced puts ctx in the trace of a request's own headers. In a session it has that of the request that opened it.
+func traced(ctx context.Context, request sdk.Request) context.Context {
+	header := cmp.Or(request.GetExtra(), new(sdk.RequestExtra)).Header
+	return tracing.Under(tracing.Outside(ctx), header.Get(tracing.Parent), header.Get(tracing.State))
+}

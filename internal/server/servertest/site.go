@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
@@ -124,14 +125,20 @@ func (s *Site) SQL() *sql.DB {
 	return db
 }
 
-// Dump is every row of every table, as text.
+// Dump is every row of every table, as text. It first brings the log up to date, which would otherwise move by itself.
 func (s *Site) Dump() (text []byte) {
+	Must(s.Admin.Checkpoint(s.t.Context()))(s.t)
 	db, tables := s.SQL(), `SELECT name FROM sqlite_schema WHERE type = 'table' ORDER BY 1`
 	if s.Config.Database != "" {
 		tables = `SELECT tablename::text FROM pg_tables WHERE schemaname = 'public' ORDER BY 1`
 	}
 	for _, table := range s.rows(db, tables) {
-		text = fmt.Appendf(text, "%s: %s\n", table, s.rows(db, fmt.Sprintf(`SELECT * FROM %s ORDER BY 1, 2`, table[0])))
+		var lines []string
+		for _, row := range s.rows(db, fmt.Sprintf(`SELECT * FROM %s`, table[0])) {
+			lines = append(lines, fmt.Sprintf("%s", row))
+		}
+		slices.Sort(lines)
+		text = fmt.Appendf(text, "%s: %s\n", table, lines)
 	}
 	return text
 }

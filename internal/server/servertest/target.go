@@ -24,6 +24,7 @@ type Target struct {
 	url     string
 	mu      sync.Mutex
 	effects []effect
+	traces  []string
 	holds   map[string]chan struct{}
 	// These count by connector until the answer, and by fence until the readback.
 	underWay, peak map[string]int
@@ -40,7 +41,12 @@ func startTarget(t testing.TB) *Target {
 		body, _ := io.ReadAll(r.Body)
 		answer(w, r, http.StatusOK, body)
 	})
-	server := httptest.NewServer(mux)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		target.mu.Lock()
+		target.traces = append(target.traces, r.Header.Get("Traceparent")+" "+r.Header.Get("Tracestate"))
+		target.mu.Unlock()
+		mux.ServeHTTP(w, r)
+	}))
 	t.Cleanup(server.Close)
 	target.url = server.URL
 	return target
@@ -127,4 +133,12 @@ func (t *Target) Peak(name string) int {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.peak[name]
+}
+
+// Traces gives the traceparent and tracestate of each request since it was last asked.
+func (t *Target) Traces() (all []string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	all, t.traces = t.traces, nil
+	return all
 }
