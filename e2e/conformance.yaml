@@ -1,8 +1,6 @@
-# What the official MCP conformance runner asks of /mcp and does not get, by revision.
+# What the official MCP conformance runner asks that does not apply to a door, by revision.
 # An entry is a scenario, or scenario:check. Warnings count as failures.
 # The test fails if an entry passes, or if anything else does not.
-#
-# An entry does not apply to a door, unless its group says `applies: true`.
 
 "2025-11-25":
   - reason: The door passes on no sampling or elicitation. An upstream cannot put requests to the client.
@@ -17,14 +15,6 @@
     scenarios:
       - server-sse-polling:server-sse-priming-event
       - server-sse-polling:server-sse-retry-field
-  - applies: true
-    reason: &adapted >-
-      A tool's schema is its contract's input, and import adapts the upstream's: it drops $schema,
-      $anchor and a choice at the root, which some model providers refuse, and opens the root if
-      that choice may have declared more. The runner does not score this scenario.
-    scenarios:
-      - json-schema-2020-12:json-schema-2020-12-$schema
-      - json-schema-2020-12:json-schema-2020-12-additionalProperties
 
 "2026-07-28":
   - reason: The door never answers input_required, and passes on no sampling, elicitation or roots.
@@ -57,10 +47,3 @@
       - tasks-required-task-error
       - tasks-status-notifications
       - tasks-wire-fields
-  - applies: true
-    reason: *adapted
-    scenarios:
-      - json-schema-2020-12:json-schema-2020-12-$schema
-      - json-schema-2020-12:json-schema-2020-12-additionalProperties
-      - json-schema-2020-12:sep-2106-composition-keywords-preserved
-      - json-schema-2020-12:sep-2106-anchor-keyword-preserved

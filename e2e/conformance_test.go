@@ -58,7 +58,6 @@ func (u *user) serve(f *fixture) string {
 // listed reads conformance.yaml, and gives how each scenario or check that it has under a revision is counted.
 func listed(t *testing.T, revision string) map[string]string {
 	var file map[string][]struct {
-		Applies   bool
 		Reason    string
 		Scenarios []string
 	}
@@ -69,8 +68,6 @@ func listed(t *testing.T, revision string) map[string]string {
 			switch {
 			case group.Reason == "":
 				t.Errorf("%s is listed with no reason", name)
-			case group.Applies:
-				all[name] = "known to fail"
 			case strings.Contains(name, ":"):
 				all[name] = "passed where applicable"
 			default:

@@ -41,6 +41,7 @@ func Adapt(foreign any) (schema canon.Object, changes []string, err error) {
 type adapter struct {
 	defaults bool // they are kept
 	changes  []string
+	anchors  []string
 }
 
 func (a *adapter) drop(schema canon.Object, keyword string) {
@@ -57,21 +58,22 @@ func oneOrMore(v any) []any {
 	return []any{v}
 }
 
-// flatten leaves a root that is a plain object, since some providers take no other.
+// flatten leaves a root that declares its fields itself, and is no choice, since some providers take no other.
 func (a *adapter) flatten(root canon.Object) {
 	properties, declared := root["properties"].(canon.Object)
-	var lifted []canon.Object
-	if ref, _ := root["$ref"].(string); strings.HasPrefix(ref, "#/$defs/") || strings.HasPrefix(ref, "#/definitions/") {
-		lifted = document(root).conjuncts(canon.Object{"$ref": ref})
+	dropped, branches := []string{"$ref", "anyOf", "oneOf", "not", "enum"}, choices(root)
+	if all := under(root, "allOf"); all == nil || !declared || !narrow(properties, all...) {
+		dropped, branches = append(dropped, "allOf"), append(all, branches...)
 	}
-	for _, branch := range slices.Concat(lifted, under(root, "allOf"), choices(root)) {
+	if ref, _ := root["$ref"].(string); strings.HasPrefix(ref, "#/$defs/") || strings.HasPrefix(ref, "#/definitions/") {
+		branches = append(document(root).conjuncts(canon.Object{"$ref": ref}), branches...)
+	}
+	if properties == nil {
+		properties = canon.Object{}
+	}
+	for _, branch := range branches {
 		more, has := branch["properties"].(canon.Object)
-		if properties == nil {
-			properties = canon.Object{}
-		}
-		if declared = declared || has; !has && (branch["$ref"] != nil || branch["required"] == nil) {
-			root["additionalProperties"] = true
-		}
+		declared = declared || has
 		for name, property := range more {
 			if other, twice := properties[name]; twice && canon.Text(other) != canon.Text(property) {
 				property = canon.Object{"anyOf": []any{other, property}}
@@ -79,21 +81,39 @@ func (a *adapter) flatten(root canon.Object) {
 			properties[name] = canon.Value(property)
 		}
 	}
-	for _, keyword := range []string{"$ref", "allOf", "anyOf", "oneOf", "not", "enum"} {
+	for _, keyword := range dropped {
 		a.drop(root, keyword)
 	}
-	if root["type"], root["properties"] = "object", properties; properties == nil {
-		root["properties"] = canon.Object{}
+	root["type"], root["properties"] = "object", properties
+	mayTakeMore := func(branch canon.Object) bool {
+		return branch["properties"] == nil && (branch["required"] == nil || !narrow(properties, branch))
 	}
-	if !declared && root["additionalProperties"] == nil {
+	if root["additionalProperties"] == nil && (!declared || slices.ContainsFunc(branches, mayTakeMore)) {
 		root["additionalProperties"] = true
 	}
+}
+
+var conditions = slices.Concat(inPlace, notes, []string{"type", "required", "dependentRequired", "minProperties", "maxProperties"})
+
+// narrow reports whether some branches only say which of these fields go together.
+func narrow(properties canon.Object, branches ...canon.Object) bool {
+	for _, branch := range branches {
+		for keyword := range branch {
+			if !slices.Contains(conditions, keyword) || !narrow(properties, under(branch, keyword)...) {
+				return false
+			}
+		}
+		if slices.ContainsFunc(oneOrMore(branch["required"]), func(name any) bool { return properties[canon.Text(name)] == nil }) {
+			return false
+		}
+	}
+	return true
 }
 
 func (a *adapter) adapt(schema canon.Object) {
 	a.modernise(schema)
 	for keyword, value := range maps.Clone(schema) {
-		if keyword == "$schema" || keyword == "default" && value == nil { // neither says anything here
+		if keyword == "$schema" && value != dialect || keyword == "default" && value == nil { // neither says anything here
 			delete(schema, keyword)
 		} else if !a.takes(keyword, value) {
 			a.drop(schema, keyword)
@@ -108,7 +128,10 @@ func (a *adapter) adapt(schema canon.Object) {
 	if slices.Contains(oneOrMore(schema["type"]), "array") && schema["items"] == nil {
 		schema["items"] = canon.Object{} // some providers refuse a list without it
 	}
-	for keyword := range schema {
+	if name, is := schema["$anchor"].(string); is {
+		a.anchors = append(a.anchors, name)
+	}
+	for _, keyword := range canon.Keys(schema) { // of two equal anchors, the same one always stays
 		for _, inner := range under(schema, keyword) {
 			if free, is := inner["properties"].(canon.Object); is && len(free) == 0 && inner["additionalProperties"] == nil {
 				inner["additionalProperties"] = true // it stands for any object
@@ -142,6 +165,8 @@ func (a *adapter) takes(keyword string, value any) bool {
 	switch keyword {
 	case "default":
 		return a.defaults
+	case "$anchor":
+		return anchorName.MatchString(text) && !slices.Contains(a.anchors, text)
 	case "format":
 		return text != "money" && slices.Contains(formats, text)
 	case "pattern":

@@ -28,6 +28,20 @@ func TestForeignSchemasTakeWhatTheirAuthorsMeant(t *testing.T) {
 		"a root choice": {
 			`{"oneOf": [{"required": ["a"], "properties": {"k": {"const": 1}, "a": {"type": "string"}}}, {"properties": {"k": {"const": 2}}}]}`, `{"k": 2}`, `{"k": 3}`, "dropped oneOf",
 		},
+		"a closed root": {
+			`{"properties": {"a": {}}, "additionalProperties": false, "anyOf": [{"minProperties": 1}]}`, `{"a": 1}`, `{"b": 1}`, "dropped anyOf",
+		},
+		"a root with a rule for other fields": {`{"additionalProperties": {"type": "integer"}, "oneOf": [{}]}`, `{"a": 1}`, `{"a": "x"}`, "dropped oneOf"},
+		"conditions at the root": {
+			`{"properties": {"a": {}, "b": {}}, "allOf": [{"anyOf": [{"required": ["a"]}, {"required": ["b"]}]}]}`, `{"b": 1}`, `{}`, "",
+		},
+		"conditions open nothing":  {`{"properties": {"a": {}}, "allOf": [{"minProperties": 1}]}`, `{"a": 1}`, `{"b": 1}`, ""},
+		"a condition on any field": {`{"properties": {"a": {}}, "allOf": [{"required": ["b"]}]}`, `{"b": 1}`, ``, "dropped allOf"},
+		"fields in parts":          {`{"properties": {"a": {}}, "allOf": [{"properties": {"b": {}}}]}`, `{"a": 1, "b": 1}`, `{"c": 1}`, "dropped allOf"},
+		"an anchor": {
+			`{"properties": {"a": {"$ref": "#it"}}, "$defs": {"x": {"$anchor": "it", "properties": {"n": {"type": "integer"}}}}}`, `{"a": {"n": "1"}}`, `{"a": {"m": 1}}`, "",
+		},
+		"unfit anchors":    {`{"properties": {"a": {"$anchor": "it"}, "b": {"$anchor": "it"}, "c": {"$anchor": 7}}}`, `{"a": 1}`, `{"d": 1}`, "dropped $anchor"},
 		"a root reference": {`{"$ref": "#/$defs/in", "$defs": {"in": {"properties": {"a": {"type": "string"}}}}}`, `{"a": "x"}`, `{"a": 1}`, "dropped $ref"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -50,14 +64,35 @@ func TestASchemaThatCannotBeAdaptedSaysWhy(t *testing.T) {
 	for schema, why := range map[string]string{
 		`{"type": "string"}`: "not an object",
 		`[]`:                 "not an object",
-		`{"properties": {"a": {"$ref": "https://example.com/a.json"}}}`: "properties.a.$ref must point to a schema inside",
-		`{"properties": {"a": 7}}`:                                      "properties.a must be a schema",
+		`{"properties": {"a": {"$ref": "https://example.com/a.json"}}}`:                                         "properties.a.$ref must point to a schema inside",
+		`{"properties": {"a": {"$ref": "#nowhere"}}}`:                                                           "must point to a schema inside",
+		`{"properties": {"a": {"$anchor": "it", "allOf": [{"$ref": "#it"}]}}}`:                                  "comes back to itself",
+		`{"properties": {"a": 7}}`:                                                                              "properties.a must be a schema",
 		`{"properties": {"a": {"$ref": "#/$defs/x/9"}}, "$defs": {"x": {}}, "$ref": "#/$defs/list/3", "x": []}`: "must point to a schema inside",
 	} {
 		foreign, _ := canon.Parse([]byte(schema))
 		if _, _, err := input.Adapt(foreign); err == nil || !strings.Contains(err.Error(), why) {
 			t.Errorf("%s gave %v", schema, err)
 		}
+	}
+}
+
+func TestOnlyTheDialectThatIsCheckedIsOffered(t *testing.T) {
+	for dialect, stays := range map[string]bool{"https://json-schema.org/draft/2020-12/schema": true, "http://json-schema.org/draft-07/schema#": false} {
+		adapted, _, _ := input.Adapt(canon.Object{"$schema": dialect})
+		for _, document := range []canon.Object{adapted, compile(t, "$schema: "+dialect).Document} {
+			if (document["$schema"] != nil) != stays {
+				t.Errorf("%s gives %s", dialect, canon.Bytes(document))
+			}
+		}
+	}
+}
+
+func TestAnAnchorNamesOneSchema(t *testing.T) {
+	var faults source.Faults
+	input.Compile(source.Parse("f", []byte(`properties: {a: {$anchor: it}, b: {$anchor: it, $ref: "#it"}}`), &faults))
+	if len(faults) != 1 || !strings.Contains(faults[0].Message, "no other schema") {
+		t.Error(faults)
 	}
 }
 

@@ -1,6 +1,7 @@
 package input
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -16,7 +17,7 @@ var (
 	notes        = []string{"title", "description", "$comment", "examples", "deprecated", "readOnly", "writeOnly", "$schema"}
 	keywords     = slices.Concat([]string{
 		"type", "format", "required", "default", "enum", "const", "minimum", "maximum", "minLength", "maxLength", "pattern",
-		"minItems", "maxItems", "uniqueItems", "$ref",
+		"minItems", "maxItems", "uniqueItems", "$ref", "$anchor",
 	}, namedSchema, listedSchema, oneSchema, notes, []string{
 		"dependentRequired", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "minContains", "maxContains",
 		"minProperties", "maxProperties", "contentEncoding", "contentMediaType",
@@ -31,6 +32,10 @@ var (
 		"int32", "int64", "float", "double", "byte", "password", // OpenAPI's, which only describe
 	}
 )
+
+const dialect = "https://json-schema.org/draft/2020-12/schema"
+
+var anchorName = regexp.MustCompile(`^[A-Za-z_][\w.-]*$`)
 
 func isExtension(key string) bool { return strings.HasPrefix(key, "x-") }
 
@@ -124,14 +129,18 @@ func checkMoney(n *source.Node) {
 // checkReferences reports whether each $ref names a schema, and none comes back
 // to itself without a step into the value.
 func (c *checker) checkReferences() bool {
-	sound, targets := true, map[*source.Node]*source.Node{}
+	anchored, sound := c.anchors()
+	targets := map[*source.Node]*source.Node{}
 	for _, n := range c.schemas {
 		ref := n.Get("$ref")
 		if !ref.Exists() {
 			continue
 		}
-		target, found := descend(c.root, steps(ref.Text()))
-		if targets[n] = target; !found || !strings.HasPrefix(ref.Text()+"/", "#/") || !slices.Contains(c.schemas, target) {
+		target, found := anchored[ref.Text()]
+		if isPointer(ref.Text()) {
+			target, found = descend(c.root, steps(ref.Text()))
+		}
+		if targets[n] = target; !found || !slices.Contains(c.schemas, target) {
 			ref.Fault("must point to a schema inside this input, as #/$defs/name does")
 			sound = false
 		}
@@ -143,6 +152,24 @@ func (c *checker) checkReferences() bool {
 		}
 	}
 	return sound
+}
+
+func isPointer(ref string) bool { return strings.HasPrefix(ref+"/", "#/") }
+
+// anchors has each schema with an $anchor, under the reference that names it.
+func (c *checker) anchors() (anchored map[string]*source.Node, sound bool) {
+	anchored, sound = map[string]*source.Node{}, true
+	for _, n := range c.schemas {
+		if anchor := n.Get("$anchor"); anchor.Exists() {
+			name, _ := anchor.Scalar().(string)
+			if !anchorName.MatchString(name) || anchored["#"+name] != nil {
+				anchor.Fault("must be a name, such as address, that no other schema in this input has")
+				sound = false
+			}
+			anchored["#"+name] = n
+		}
+	}
+	return anchored, sound
 }
 
 func reaches(from, to *source.Node, targets map[*source.Node]*source.Node, seen map[*source.Node]bool) bool {

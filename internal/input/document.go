@@ -40,6 +40,8 @@ func (d document) conjuncts(schema canon.Object) []canon.Object {
 	ref, refers := schema["$ref"].(string)
 	if !refers {
 		return under(schema, "allOf")
+	} else if !isPointer(ref) {
+		return append(under(schema, "allOf"), anchored(d, ref))
 	}
 	var at any = d.object()
 	for _, key := range steps(ref) {
@@ -53,6 +55,21 @@ func (d document) conjuncts(schema canon.Object) []canon.Object {
 	}
 	target, _ := at.(canon.Object)
 	return append(under(schema, "allOf"), target)
+}
+
+// anchored finds the schema whose $anchor a reference names.
+func anchored(schema canon.Object, ref string) canon.Object {
+	if name, is := schema["$anchor"].(string); is && "#"+name == ref {
+		return schema
+	}
+	for keyword := range schema {
+		for _, inner := range under(schema, keyword) {
+			if found := anchored(inner, ref); found != nil {
+				return found
+			}
+		}
+	}
+	return nil
 }
 
 func first(items []any) any { return append(slices.Clip(items), nil)[0] }
@@ -87,7 +104,9 @@ func declaresFields(schema canon.Object) bool { return schema["properties"] != n
 
 // expand spells out money, and closes each object that declares fields.
 func (d document) expand() {
-	delete(d, "$schema") // under an older draft, unevaluatedProperties would be ignored
+	if d["$schema"] != dialect {
+		delete(d, "$schema") // under an older draft, unevaluatedProperties would be ignored
+	}
 	d["type"] = "object"
 	if sure, perhaps := d.facets(d); !slices.ContainsFunc(append(sure, perhaps...), declaresFields) && (d["additionalProperties"] == nil || d["additionalProperties"] == false) {
 		d["properties"] = canon.Object{}

@@ -162,6 +162,7 @@ func list(n int, item func(i int) string) string {
 
 func TestLimits(t *testing.T) {
 	s := compile(t, `
+$schema: https://json-schema.org/draft/2020-12/schema
 $defs:
   term:
     anyOf:
