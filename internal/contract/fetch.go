@@ -142,7 +142,7 @@ func (f *fetch) scan(vars expr.Vars, request canon.Object, call Caller) (fetched
 		}
 		page, found, err := f.search(got.vars)
 		if items, matches = append(items, page...), append(matches, found...); err == nil {
-			request, err = f.next(got.vars, request, result)
+			request, vars["cursor"], err = f.next(got.vars, request, result)
 		}
 		if err == nil && len(items) > MaxItems {
 			err = fmt.Errorf("the listing has more than %d items", MaxItems)
@@ -176,17 +176,20 @@ func (f *fetch) search(vars expr.Vars) (page, found []any, err error) {
 	return page, found, nil
 }
 
-// next is the request for the next page, or nil after the last.
-func (f *fetch) next(vars expr.Vars, request, result canon.Object) (canon.Object, error) {
+// next is the request for the next page, or nil after the last, and the cursor that it sends.
+func (f *fetch) next(vars expr.Vars, request, result canon.Object) (_ canon.Object, sent any, err error) {
 	if f.link != "" {
-		return f.kind.Follow(request, result, f.link)
+		request, err = f.kind.Follow(request, result, f.link)
+		return request, expr.None, err
 	}
 	if f.cursor == nil {
-		return nil, nil
+		return nil, expr.None, nil
 	}
 	cursor, _, err := f.cursor.Eval(vars)
 	if err != nil || cursor == nil || cursor == "" || cursor == false {
-		return nil, err
+		return nil, expr.None, err
 	}
-	return f.Request(vars.With("cursor", expr.Some(cursor)))
+	sent = expr.Some(cursor)
+	request, err = f.Request(vars.With("cursor", sent))
+	return request, sent, err
 }

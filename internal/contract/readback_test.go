@@ -121,6 +121,20 @@ execute:
 	}
 }
 
+func TestACursorCanCountFromTheOneThatWasSent(t *testing.T) {
+	c := compile(t, `
+effect: read
+input: {properties: {id: {type: string}}}
+execute:
+  connector: api
+  get: /list
+  query: {page: "${{ cursor }}"}
+  pages: {items: result.body, cursor: "size(result.body) > 0 ? optional.of(cursor.orValue(1) + 1) : optional.none()"}
+`)
+	data, err := c.Fetch(vars(c, "x"), target{"/list": `200 [1]`, `/list{"page":2}`: `200 [2]`, `/list{"page":3}`: `200 []`}.call)
+	same(t, "three pages", data.Data, err, "[1,2]")
+}
+
 func TestAPostconditionMaySpanSeveralReads(t *testing.T) {
 	c := compile(t, reversible+execute+`
 readback:
