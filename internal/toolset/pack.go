@@ -1,7 +1,9 @@
 package toolset
 
 import (
+	"cmp"
 	"io/fs"
+	"os/user"
 	"path"
 	"regexp"
 	"slices"
@@ -50,12 +52,21 @@ func (p pack) values(server mcp.Server, call func(canon.Object) (string, bool), 
 			values[name] = strconv.Quote(match[1])
 		}
 	}
-	for _, entry := range environ {
-		if home, is := strings.CutPrefix(entry, "HOME="); is && len(values) > 0 {
-			values["home"] = strconv.Quote(home)
-		}
+	if len(values) > 0 {
+		values["home"] = strconv.Quote(home(environ))
 	}
 	return values
+}
+
+// home is what a server takes ~ for: without HOME, the account's folder. With neither, ~ stands for itself.
+func home(environ []string) (folder string) {
+	for _, entry := range environ {
+		if value, is := strings.CutPrefix(entry, "HOME="); is {
+			folder = value
+		}
+	}
+	me, _ := user.Current()
+	return cmp.Or(folder, cmp.Or(me, new(user.User)).HomeDir, "~")
 }
 
 // contract is the plain contract of a tool with the pack's fields laid over it, if the pack has any.

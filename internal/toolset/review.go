@@ -146,7 +146,7 @@ func (f *File) pinned(c mapping) []mapping {
 
 func (r *Review) added(name, offered string) Difference {
 	d := Difference{Tool: name, Status: New, Action: r.file.Name + "." + offered, Offered: offered, Diff: r.diff(name)}
-	c, err := r.draft(&d, r.pack, onlyReads(r.server.Tools[name]))
+	c, err := r.draft(&d)
 	if err != nil {
 		return Difference{Tool: name, Status: Unusable, Notes: []string{err.Error()}}
 	}
@@ -155,31 +155,40 @@ func (r *Review) added(name, offered string) Difference {
 }
 
 // draft writes a new contract: the pack's, if that fits this server, or else a plain one.
-func (r *Review) draft(d *Difference, from pack, reads bool) (mapping, error) {
-	tool := r.server.Tools[d.Tool]
-	finish := func(c mapping) error {
-		notes, err := define(c, tool, mcp.Tool{})
-		if err == nil {
-			c.in("mcp").set("name", d.Offered)
-			err = cmp.Or(r.file.complete(c, r.server.Tools), r.file.compiles(c))
-		}
-		if err == nil {
-			d.Notes, d.Effect, d.Verifies = append(d.Notes, notes...), c.text("effect"), c.in("readback").Node != nil && c.text("readback") != "none"
-		}
-		return err
-	}
-	if c, known := from.contract(d.Tool, tool, r.file.Name, r.values); known {
-		err := finish(c)
+func (r *Review) draft(d *Difference) (mapping, error) {
+	c, known := r.pack.contract(d.Tool, r.server.Tools[d.Tool], r.file.Name, r.values)
+	if known {
+		err := r.finish(d, c)
 		if err == nil {
 			return c, nil
 		}
 		d.Notes = append(d.Notes, "the pack's contract does not fit: "+err.Error())
 	}
+	return r.plain(d, c)
+}
+
+// plain writes a contract in place of one that does not fit, if any, and needs a person wherever that one did.
+func (r *Review) plain(d *Difference, unfit mapping) (mapping, error) {
 	if d.Tool == "" {
 		return mapping{}, errors.New("it has no name")
 	}
-	c := plainContract(d.Tool, reads)
-	return c, finish(c)
+	approval, effect := unfit.text("approval"), cmp.Or(unfit.text("effect"), contract.Read)
+	c := plainContract(d.Tool, approval == "" && effect == contract.Read && onlyReads(r.server.Tools[d.Tool]))
+	c.setOrRemove("approval", approval, approval != "")
+	return c, r.finish(d, c)
+}
+
+// finish fits a new contract to its tool, and has the difference say what accepting it would give.
+func (r *Review) finish(d *Difference, c mapping) error {
+	notes, err := define(c, r.server.Tools[d.Tool], mcp.Tool{})
+	if err == nil {
+		c.in("mcp").set("name", d.Offered)
+		err = cmp.Or(r.file.complete(c, r.server.Tools), r.file.compiles(c))
+	}
+	if err == nil {
+		d.Notes, d.Effect, d.Verifies = append(d.Notes, notes...), c.text("effect"), c.in("readback").Node != nil && c.text("readback") != "none"
+	}
+	return err
 }
 
 // changed keeps what the user has made of each contract, unless that no longer fits the tool.
@@ -201,7 +210,7 @@ func (r *Review) changed(name string, actions []string) Difference {
 			continue
 		}
 		d.Notes, anew = append(d.Notes, "its contract is written anew, because "+err.Error()), append(anew, action)
-		if updated[action], err = r.draft(&d, pack{}, d.Effect == contract.Read && onlyReads(tool)); err != nil {
+		if updated[action], err = r.plain(&d, c); err != nil {
 			return Difference{Tool: name, Status: Unusable, Notes: []string{err.Error()}, Diff: d.Diff}
 		}
 	}

@@ -21,6 +21,7 @@ import (
 	"github.com/doorsill/doorsill/internal/connector/mcp"
 	"github.com/doorsill/doorsill/internal/private"
 	"github.com/doorsill/doorsill/internal/release"
+	"github.com/doorsill/doorsill/internal/source"
 )
 
 // File is the file of one server, as it is being edited.
@@ -77,7 +78,7 @@ func Open(path, name string, options release.Options) (*File, error) {
 	if f.read, f.New = text, errors.Is(err, fs.ErrNotExist); f.New {
 		text, err = fmt.Appendf(nil, starter, name), nil
 	} else if err == nil {
-		err = cmp.Or(f.check(text), f.readLock())
+		err = cmp.Or(Advise(path, f.check(text)), f.readLock())
 	}
 	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")) // the library would part each comment from its line
 	if err = cmp.Or(err, CheckName(name), yaml.Unmarshal(text, f.document)); err != nil {
@@ -91,6 +92,17 @@ func Open(path, name string, options release.Options) (*File, error) {
 		f.lock.Tools = map[string]mcp.Tool{}
 	}
 	return f, nil
+}
+
+// Advise puts the right next step into the faults of a server's file. That for any other empty release would write one with no pins.
+func Advise(path string, err error) error {
+	faults, _ := errors.AsType[source.Faults](err)
+	for i, fault := range faults {
+		if fault.File == path && strings.HasPrefix(fault.Message, "the file is empty") {
+			faults[i].Message = "the file is empty; put its text back, or delete it and wrap or import the server anew"
+		}
+	}
+	return err
 }
 
 func (f *File) lockPath() string {
