@@ -82,7 +82,7 @@ func (a *app) confirm(ctx context.Context, o client.Operator, id, verb string, o
 	if i.State != api.AwaitingApproval && i.State != api.Queued {
 		return fmt.Errorf("%s is not waiting; it is %s", i.ID, stateWords(i.State))
 	}
-	a.asking().showReview(i)
+	a.asking().showForQuestion(i)
 	if a.aside.Gap(); !a.agrees(verb + " it?") {
 		return errors.New("the intent is left as it was")
 	}
@@ -90,12 +90,12 @@ func (a *app) confirm(ctx context.Context, o client.Operator, id, verb string, o
 	return nil
 }
 
-// follow is the latest that is known of an intent, once it rests or the wait is
-// over. A look that fails must not make the approval seem to have failed.
+// follow is the latest that is known of an intent, once it is closed or needs a person,
+// or the wait is over. A look that fails must not make the approval seem to have failed.
 func follow(ctx context.Context, o client.Operator, i api.Intent, wait time.Duration) api.Intent {
 	ctx, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
-	for pause := 20 * time.Millisecond; slices.Contains([]api.State{api.Queued, api.Sending, api.Verifying}, i.State); pause = min(2*pause, time.Second) {
+	for pause := 20 * time.Millisecond; slices.Contains([]api.State{api.Queued, api.Sending, api.Verifying, api.Unknown}, i.State); pause = min(2*pause, time.Second) {
 		select {
 		case <-ctx.Done():
 			return i
