@@ -88,6 +88,7 @@ type Server struct {
 	scheduler   *schedule.Scheduler
 	metrics     *metrics.Metrics
 	stopKeeper  func()
+	unlock      func() // nil unless it holds the data folder
 	listeners   []net.Listener
 	doors       []*http.Server
 	keys        atomic.Pointer[signing.Keys]
@@ -119,6 +120,9 @@ func (s *Server) start(ctx context.Context) error {
 		return err
 	}
 	s.certificate.Store(certificate)
+	if err := s.claim(ctx); err != nil {
+		return err
+	}
 	// A second server on the same ports must fail before it has changed the store.
 	if err := s.listen(ctx); err != nil {
 		return err
@@ -254,6 +258,9 @@ func (s *Server) Stop(ctx context.Context) (err error) {
 		if s.stopKeeper(); s.deployment != nil {
 			s.deployment.Close()
 			err = s.deployment.Store.Close()
+		}
+		if s.unlock != nil {
+			s.unlock()
 		}
 	})
 	return err

@@ -7,45 +7,26 @@ import (
 	"fmt"
 	"net/http"
 
-	"github.com/rogpeppe/go-internal/lockedfile"
-
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/client"
 	"github.com/doorsill/doorsill/internal/server"
 )
 
-// claim makes this process the folder's only server. It waits for one that is stopping, but not for one that hangs.
+// claim makes this process the folder's only background server. It waits for one that is stopping, but not for one that hangs.
 func (f Folder) claim(ctx context.Context) (unlock func(), err error) {
 	ctx, cancel := context.WithTimeout(ctx, stopWithin+greetWithin)
 	defer cancel()
-	type lock struct {
-		unlock func()
-		err    error
-	}
-	locked := make(chan lock)
-	go func() {
-		unlock, err := lockedfile.MutexAt(f.path("background.lock")).Lock()
-		select {
-		case locked <- lock{unlock, err}:
-		case <-ctx.Done():
-			if err == nil {
-				unlock()
-			}
-		}
-	}()
-	select {
-	case <-ctx.Done():
+	switch unlock, err = server.Lock(ctx, f.path("background.lock")); {
+	case errors.Is(err, server.ErrInUse):
 		return nil, fmt.Errorf("an earlier one still holds %s and does not answer; end the process \"doorsill %s\"", f, BackgroundCommand)
-	case l := <-locked:
-		if l.err == nil && f.served(context.WithoutCancel(ctx)) {
-			l.unlock()
-			return nil, fmt.Errorf("doorsill serve is using the data folder %s; stop it, or give wrap another with --data", f)
-		}
-		return l.unlock, l.err
+	case err == nil && f.served(context.WithoutCancel(ctx)):
+		unlock()
+		return nil, fmt.Errorf("doorsill serve is using the data folder %s; stop it, or give wrap another with --data", f)
 	}
+	return unlock, err
 }
 
-// served reports whether another server answers for the folder. Two must not share one SQLite database.
+// served reports whether another server answers for the folder. One on PostgreSQL holds no lock on it.
 func (f Folder) served(ctx context.Context) bool {
 	at, err := server.Find(string(f))
 	if err != nil {

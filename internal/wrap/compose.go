@@ -2,6 +2,7 @@ package wrap
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -9,6 +10,7 @@ import (
 	"github.com/doorsill/doorsill/internal/private"
 	"github.com/doorsill/doorsill/internal/release"
 	"github.com/doorsill/doorsill/internal/server"
+	"github.com/doorsill/doorsill/internal/toolset"
 )
 
 // compose governs by the wrapped files as they are now, and says why that of one
@@ -41,8 +43,8 @@ func (h *host) governByMost(ctx context.Context, names []string, suspect string)
 		return h.leftOut[name] != nil
 	})
 	err := h.govern(ctx, names)
-	if err == nil {
-		return nil
+	if err == nil || errors.Is(err, server.ErrInUse) {
+		return err
 	}
 	// Each is sound alone, so one clashes with another, or with the record.
 	for _, name := range slices.Concat([]string{suspect}, names) {
@@ -58,7 +60,7 @@ func (h *host) governByMost(ctx context.Context, names []string, suspect string)
 func (h *host) check(name string) error {
 	r, err := release.Load(h.File(name), Options(h.config.Environ, h.config.Log))
 	if err != nil {
-		return err
+		return toolset.Advise(h.File(name), err)
 	}
 	defer r.Close()
 	if r.Connectors[name] == nil {

@@ -107,3 +107,28 @@ func TestImportWithDataMeansTheWrappedFileAndKnowsItsTools(t *testing.T) {
 	l.has(l.imported(0, "--data", string(l.data()), "--tool", "post"), "nothing to accept")
 	l.has(l.imported(2, "--data", string(l.data()), "--tool", "psot"), `no tool "psot"`)
 }
+
+func TestAnEmptyFileSaysHowToPinAgain(t *testing.T) {
+	t.Parallel()
+	l := newLaptop(t)
+	a := l.open("mail", "project")
+	must(0, os.WriteFile(l.data().File("mail"), []byte("# nothing\n"), 0o600))
+	const advice = "the file is empty; put its text back"
+	a.call("look", "", advice)
+	l.has(l.run(1, l.wrapping("mail")...), advice)
+	l.has(l.imported(1), advice)
+}
+
+func TestRetentionInTheFileTakesEffect(t *testing.T) {
+	t.Parallel()
+	l := newLaptop(t)
+	a := l.open("mail", "project")
+	a.call("post", "a", "Waiting for a person")
+	id := l.intents("approve")[0].ID
+	l.approve("1m")
+	must(0, a.Close())
+	l.run(0, "stop") // a start sweeps at once
+	l.edit(l.data().File("mail"), "version: 1\n", "version: 1\nretention: [{actions: mail.*, keep: 1ms}]\n")
+	l.run(0, "approve")
+	l.until("it was erased", func() bool { return strings.Contains(l.run(0, "intents", "show", id), "its retention ended") })
+}
