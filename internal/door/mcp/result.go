@@ -3,6 +3,7 @@ package mcp
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net/http"
 	"slices"
 
@@ -42,7 +43,7 @@ func (d *Door) result(action api.Action, decision api.Decision) *sdk.CallToolRes
 		return r
 	}
 	if r.Content = blocks(content, data); i != nil && (content == nil || troubles(*i) != "") {
-		r.Content = append(r.Content, text(d.standing(*i))...)
+		r.Content = remark(r.Content, d.standing(*i))
 	}
 	if len(data) > 0 && data[0] == '{' && (content == nil || content.Structured || action.MCP.Output != nil) {
 		r.StructuredContent = data
@@ -52,12 +53,38 @@ func (d *Door) result(action api.Action, decision api.Decision) *sdk.CallToolRes
 
 func isText(c sdk.Content) bool { _, is := c.(*sdk.TextContent); return is }
 
-// blocks is the target's own content, or else the data as text.
+// blocks is the target's own content, or else the data as text. A block that cannot be passed on leaves the others.
 func blocks(content *api.Content, data json.RawMessage) []sdk.Content {
-	var came sdk.CallToolResult
-	if content != nil && json.Unmarshal(slices.Concat([]byte(`{"content":`), content.Blocks, []byte(`}`)), &came) == nil && len(came.Content) > 0 {
-		return came.Content
+	var came []json.RawMessage
+	if content != nil {
+		_ = json.Unmarshal(content.Blocks, &came) // then there are none
 	}
+	var known []sdk.Content
+	for _, block := range came {
+		var one sdk.CallToolResult
+		if json.Unmarshal(slices.Concat([]byte(`{"content":[`), block, []byte(`]}`)), &one) == nil {
+			known = append(known, one.Content...)
+		}
+	}
+	lost := len(came) - len(known)
+	if known == nil {
+		known = asText(data)
+	}
+	if lost > 0 {
+		return remark(known, fmt.Sprintf("Doorsill left out %d of the %d content blocks, whose type or form it does not know.\n", lost, len(came)))
+	}
+	return known
+}
+
+// remark adds our words on a line of their own, since some clients join text blocks with nothing between.
+func remark(content []sdk.Content, words string) []sdk.Content {
+	if len(content) > 0 {
+		words = "\n" + words
+	}
+	return append(content, text(words)...)
+}
+
+func asText(data json.RawMessage) []sdk.Content {
 	var words string
 	switch {
 	case len(data) == 0 || string(data) == "null":

@@ -55,8 +55,10 @@ var steps = map[string]string{
 	"list_actions":      "Only the listed tools can be called. One that is new to its server must first be accepted by a person.",
 }
 
-// standing says what is known of an intent, and no more.
-func (d *Door) standing(i api.Intent) string {
+// standing says what is known of an intent, and no more. Like duplicate, it ends its line, since a result may follow.
+func (d *Door) standing(i api.Intent) string { return d.known(i) + "\n" }
+
+func (d *Door) known(i api.Intent) string {
 	what, person := fmt.Sprintf("%s (%s)", cmp.Or(i.Summary, "another requestor's intent"), i.ID), "`"+d.Approve(i.ID)+"`"
 	again := "Call again with the same arguments, or call " + followTool + ", to get the outcome. Neither sends it twice."
 	switch i.State {
@@ -103,5 +105,5 @@ func duplicate(action api.Action, i api.Intent) string {
 	if action.Identified {
 		again = "It can be done only once, so it cannot be repeated on purpose."
 	}
-	return lines(fmt.Sprintf("This was already done, nothing sent again. It is %s as %s: %s.", i.State, i.ID, cmp.Or(i.Summary, "another requestor asked for it")), troubles(i), again)
+	return lines(fmt.Sprintf("This was already done, nothing sent again. It is %s as %s: %s.", i.State, i.ID, cmp.Or(i.Summary, "another requestor asked for it")), troubles(i), again) + "\n"
 }
