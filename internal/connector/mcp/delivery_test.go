@@ -19,10 +19,10 @@ func TestAServerThatCannotStartIsSentNothing(t *testing.T) {
 		"its program or folder was not found": {"command": []any{l.path("absent")}},
 		"its program cannot be run":           {"command": []any{l.path("data")}},
 		"the server ended (exit status 7)":    {"command": command("crash", l)},
-		"connection refused":                  {"url": closed.URL},
 	} {
 		wantOutcome(t, open(t, l, settings).do(tool("echo")), connector.NotSent, "the server did not start: "+detail)
 	}
+	wantOutcome(t, open(t, l, object{"url": closed.URL}).do(tool("echo")), connector.NotSent, "no session could be opened with the server: connection refused")
 	wantOutcome(t, doWithin(50*time.Millisecond, spawn(t, "mute"), tool("echo")), connector.NotSent, "the server has not finished starting")
 }
 
@@ -40,7 +40,7 @@ func TestAFailedStartIsTriedAgainAfterAPause(t *testing.T) {
 func TestAnUnknownRevisionIsRefused(t *testing.T) {
 	s := serve(t, "old", false, nil)
 	s.set("initialize", `"result":{"protocolVersion":"1999-01-01"}`)
-	wantOutcome(t, s.do(tool("echo")), connector.NotSent, "the server did not start: it speaks no revision of MCP that Doorsill knows")
+	wantOutcome(t, s.do(tool("echo")), connector.NotSent, "no session could be opened with the server: it speaks no revision of MCP that Doorsill knows")
 }
 
 func TestNothingStartsAfterItsContextHasEnded(t *testing.T) {

@@ -1,6 +1,7 @@
 package mcp
 
 import (
+	"math"
 	"runtime"
 	"strings"
 	"testing"
@@ -43,11 +44,16 @@ func TestAnEndlessReplyFailsItsCallAtOnce(t *testing.T) {
 	wantOutcome(t, got, connector.Unanswered, string(errTooLong))
 }
 
+// held is the least of several readings, since each also counts the garbage that was made during its collection.
 func held() int64 {
 	var stats runtime.MemStats
-	runtime.GC()
-	runtime.ReadMemStats(&stats)
-	return int64(stats.HeapAlloc + stats.StackInuse)
+	least := int64(math.MaxInt64)
+	for range 5 {
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		least = min(least, int64(stats.HeapAlloc+stats.StackInuse))
+	}
+	return least
 }
 
 // This test measures the whole process, so none runs beside it.

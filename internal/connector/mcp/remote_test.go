@@ -171,8 +171,8 @@ func TestTLSAndHeaders(t *testing.T) {
 	server.StartTLS()
 	t.Cleanup(server.Close)
 	url, trust := object{"url": server.URL}, object{"tls": object{"ca": string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))}}
-	wantOutcome(t, open(t, l, url).do(tool("echo")), connector.NotSent, "the server did not start: the target's certificate failed verification")
-	wantOutcome(t, open(t, l, url, trust).do(tool("echo")), connector.NotSent, "the server did not start: HTTP 401")
+	wantOutcome(t, open(t, l, url).do(tool("echo")), connector.NotSent, "no session could be opened with the server: the target's certificate failed verification")
+	wantOutcome(t, open(t, l, url, trust).do(tool("echo")), connector.NotSent, "the server refused access; check the credentials in the connector's headers: HTTP 401")
 	s := open(t, l, url, trust, object{"headers": object{"Authorization": "Bearer right"}})
 	wantOK(t, s.do(tool("echo")))
 	s.Close()

@@ -2,6 +2,7 @@ package mcp
 
 import (
 	"context"
+	"net/http"
 	"sync"
 	"time"
 
@@ -59,13 +60,24 @@ func (u *upstream) do(ctx context.Context, request canon.Object) (outcome connec
 		if err != nil {
 			return notSent(err)
 		} else if s.start.err != nil {
-			return s.start.stopped("the server did not start")
+			return s.start.stopped(s.failure())
 		}
 		if outcome = s.do(ctx, request); outcome.Delivery != connector.NotSent || s.life.Err() == nil || ended(ctx) != nil {
 			break
 		}
 	}
 	return outcome
+}
+
+// failure says what a start that failed means. A server at a URL is not ours to start.
+func (s *session) failure() string {
+	switch _, remote := s.line.(*link); {
+	case s.start.status == http.StatusUnauthorized || s.start.status == http.StatusForbidden:
+		return "the server refused access; check the credentials in the connector's headers"
+	case remote:
+		return "no session could be opened with the server"
+	}
+	return "the server did not start"
 }
 
 // session waits for the present session, or for a new one.
