@@ -12,6 +12,7 @@ import (
 // link is as much of an event as a chain needs. None of it is content, so erasure breaks no chain.
 type link struct {
 	ID      string `json:"id"`
+	Source  string `json:"source"`
 	Type    string `json:"type"`
 	Subject string `json:"subject"`
 	Data    struct {
@@ -64,7 +65,7 @@ type proposer struct{ subject, requestor, agent, grant id }
 type chain struct {
 	proposer
 	attempts   int
-	unapproved bool // its decision asked for a person, and none has said yes
+	unapproved bool // its decision asked for a person, and no gate has shown one yet
 	approvals  []approval
 }
 
@@ -100,14 +101,15 @@ func (c *chains) follow(e *link) (err error) {
 	case e.kind == ContentErased:
 		delete(c.lacking, subject)
 	case e.kind == GrantIssued || e.kind == GrantRevoked:
-		c.live[subject] = e.kind == GrantIssued
+		_, known := c.live[subject] // nothing brings a grant back
+		c.live[subject] = e.kind == GrantIssued && !known
 	case e.kind == CandidateRecorded:
 		c.proposed[idOf(d.Candidate)] = proposer{subject, idOf(d.Requestor), idOf(d.Agent), idOf(d.Grant)}
 	case e.kind == DecisionMade:
 		err = c.decided(e, subject)
 	case e.kind == GatePassed:
 		err = c.gated(e, i)
-	case e.kind == AttemptReported && d.Attempt > c.closed[subject] && (i == nil || d.Attempt > i.attempts):
+	case e.kind == AttemptReported && (d.Attempt < 1 || d.Attempt > c.closed[subject] && (i == nil || d.Attempt > i.attempts)):
 		err = fault(BrokenChain, "attempt %d of %.60s is reported, and never passed the gate", d.Attempt, e.Subject)
 	case i != nil:
 		i.follow(e)
@@ -141,7 +143,7 @@ func (i *chain) follow(e *link) {
 	}
 	switch d := &e.Data; e.kind {
 	case ApprovalGiven:
-		i.approvals, i.unapproved = append(without(d.By), approval{idOf(d.By), idOf(d.Digest), d.Roles}), false
+		i.approvals = append(without(d.By), approval{idOf(d.By), idOf(d.Digest), d.Roles})
 	case ApprovalRevoked:
 		i.approvals = without(d.Approver)
 	case IntentRestored: // one attempt stands for all that the backup forgot, approvals included
@@ -161,18 +163,20 @@ func (c *chains) gated(e *link, i *chain) error {
 		return broken("out of turn")
 	case !c.live[i.grant]:
 		return broken("without a live grant")
-	case i.unapproved:
+	case i.unapproved && !i.meets(api.Quorum{Count: 1, Self: true}, e.Data.Digest): // policy may have dropped the rule since
 		return broken("without the approval that its decision asked for")
+	case slices.ContainsFunc(e.Data.Quorums, func(q api.Quorum) bool { return !i.meets(q, e.Data.Digest) }):
+		return broken("without the approvals of its digest that a rule asks for")
 	}
-	for _, q := range e.Data.Quorums {
-		for _, a := range i.approvals {
-			if a.digest == idOf(e.Data.Digest) && (q.Role == "" || slices.Contains(a.roles, q.Role)) && a.by != i.agent && (q.Self || a.by != i.requestor) {
-				q.Count--
-			}
-		}
-		if q.Count > 0 {
-			return broken("without the approvals of its digest that a rule asks for")
-		}
-	}
+	i.unapproved = false
 	return nil
+}
+
+func (i *chain) meets(q api.Quorum, digest string) bool {
+	for _, a := range i.approvals {
+		if a.digest == idOf(digest) && (q.Role == "" || slices.Contains(a.roles, q.Role)) && a.by != i.agent && (q.Self || a.by != i.requestor) {
+			q.Count--
+		}
+	}
+	return q.Count <= 0
 }

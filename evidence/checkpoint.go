@@ -25,7 +25,7 @@ func (c Checkpoint) Text() string { return fmt.Sprintf("%s\n%d\n%s\n", c.Origin,
 // ParseCheckpoint reads a signed note as a checkpoint. It does not check the signature.
 func ParseCheckpoint(signed string) (c Checkpoint, err error) {
 	lines := strings.SplitN(signed, "\n", 5)
-	if len(lines) < 5 {
+	if len(lines) < 5 || lines[0] == "" {
 		return c, errors.New("it is not a checkpoint, which has an origin, a size, a hash, an empty line and signatures")
 	}
 	c.Origin = lines[0]

@@ -19,7 +19,7 @@ const (
 	ContentEdited  Cause = "content_edited"  // content is not what its event stands for
 	ContentRemoved Cause = "content_removed" // content is gone, and no erasure is on record
 	Rewritten      Cause = "rewritten"       // the events fit their hashes, and those do not fit the checkpoint
-	Foreign        Cause = "foreign"         // it is another log's, or no key that was given has signed it
+	Foreign        Cause = "foreign"         // some of it is another log's, or no key that was given has signed it
 	BadSignature   Cause = "bad_signature"   // a key that was given did not sign this text
 	Short          Cause = "short"           // it ends before the kept checkpoint
 	Forked         Cause = "forked"          // it is not the history that the kept checkpoint stands for

@@ -68,6 +68,8 @@ func (s *lines) next() (*line, error) {
 		l := new(line)
 		err := json.Unmarshal(s.Bytes(), l, json.RejectUnknownMembers(true))
 		switch {
+		case err != nil && s.Err() != nil: // a failure to read is no fault of the export
+			return nil, s.Err()
 		case errors.Is(err, io.ErrUnexpectedEOF):
 			return nil, fault(Cut, "the line breaks off")
 		case err != nil || !l.whole():

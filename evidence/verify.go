@@ -6,6 +6,7 @@ import (
 	"errors"
 	"hash"
 	"io"
+	"slices"
 	"strings"
 
 	"golang.org/x/mod/sumdb/tlog"
@@ -13,9 +14,9 @@ import (
 
 // Verifier checks an export, or the receipts of one intent, with nothing but public keys.
 type Verifier struct {
-	// Keys are those that you trust. One must have signed.
+	// Keys are those that you trust, each for the log that it is named after. One must have signed.
 	Keys []Key
-	// Kept is a checkpoint that you got earlier by a way that you trust, or empty.
+	// Kept is a checkpoint that you got earlier by a way that you trust, or empty. One of Keys must have signed it.
 	// Without one, the newest events may have been left out by whoever holds the signing key.
 	Kept string
 	// Visit, if it is set, gets each entry as it is read, which is before the signature is checked.
@@ -37,6 +38,7 @@ type Report struct {
 	// Signed says that one of the keys has signed that checkpoint.
 	Signed bool `json:"signed"`
 	// Complete says that it has all the events of the kept checkpoint, which are Kept.
+	// Receipts never are: a proof shows that an event is in the log, and not that no other is.
 	Complete bool  `json:"complete"`
 	Kept     int64 `json:"kept,omitempty"`
 	// Chained says that every attempt has its candidate, decision, approvals and gate.
@@ -62,6 +64,9 @@ type check struct {
 	chains *chains
 	broken error // the first broken chain, which counts only if all else holds
 
+	source       string // of the first event
+	first, other int64  // the line of that event, and of the first with another source
+
 	kept     *Checkpoint
 	keptRoot tlog.Hash
 
@@ -78,7 +83,8 @@ type proved struct {
 
 func (c *check) run() error {
 	if text := strings.TrimSpace(strings.ReplaceAll(c.Verifier.Kept, "\r\n", "\n")); text != "" {
-		kept, err := ParseCheckpoint(text)
+		c.Verifier.Kept = text + "\n"
+		kept, err := ParseCheckpoint(c.Verifier.Kept)
 		if err != nil {
 			return fault(Unreadable, "the kept checkpoint cannot be read: %v", err)
 		}
@@ -129,6 +135,11 @@ func (c *check) take(l *line) error {
 		c.Erased++
 		c.chains.lacksContent(e, c.lines.number)
 	}
+	if c.first == 0 {
+		c.source, c.first = e.Source, c.lines.number
+	} else if c.other == 0 && e.Source != c.source {
+		c.other = c.lines.number
+	}
 	if c.Events++; e.kind == GatePassed {
 		c.Attempts++
 	}
@@ -145,8 +156,12 @@ func (c *check) take(l *line) error {
 func (c *check) place(entry Entry) error {
 	switch due := c.tree.size; {
 	case entry.Proof != nil && due == 0:
+		// The chain is followed in the order of the lines, so not even the signer may choose that.
+		if n := len(c.proved); n > 0 && entry.Position <= c.proved[n-1].position {
+			return fault(Reordered, "position %d comes after position %d", entry.Position, c.proved[n-1].position)
+		}
 		c.proved = append(c.proved, proved{c.lines.number, entry.Position, entry.Hash, entry.Proof})
-		return nil // the seal covers their order
+		return nil
 	case entry.Proof != nil || c.proved != nil:
 		return fault(Added, "receipts and an export are mixed here")
 	case entry.Position < due:
@@ -177,21 +192,49 @@ func (c *check) conclude(last *line) error {
 	} else if err != nil {
 		return err
 	}
-	text, unsigned := Open(last.Checkpoint, c.Keys)
-	if unsigned == nil && text != head.Text() {
-		unsigned = fault(BadSignature, "its signature is for another text")
-	}
-	altered := c.fits(head, last.Seal, number)
+	unsigned, altered := c.signed(last.Checkpoint, head.Text(), head.Origin), c.fits(head, last.Seal, number)
 	if c.proved != nil && unsigned == nil && altered == nil {
-		_, unsigned = Open(last.Seal, c.Keys)
+		unsigned = c.signed(last.Seal, c.sealText(c.Subject), head.Origin)
 	}
 	c.Origin, c.Unaltered, c.Signed = head.Origin, altered == nil, unsigned == nil
 	// A checkpoint that has been tampered with explains why the events do not fit it.
-	if err := cmp.Or(at(unsigned, number), altered, c.keeps(head)); err != nil {
+	if err := cmp.Or(at(unsigned, number), altered, c.belongs(head.Origin)); err != nil {
+		return err
+	}
+	if err := c.keeps(head); err != nil {
 		return err
 	}
 	c.Chained = c.broken == nil
 	return c.broken
+}
+
+// signed checks that a note is this text, signed by a key of this log. One log's key must not speak for another.
+func (c *check) signed(note, text, origin string) error {
+	opened, err := Open(note, c.Keys)
+	if err != nil {
+		return err
+	} else if opened != text {
+		return fault(BadSignature, "its signature is for another text")
+	}
+	if _, err := Open(note, slices.DeleteFunc(slices.Clone(c.Keys), func(k Key) bool { return k.Name() != origin })); err != nil {
+		return fault(Foreign, "it names the log %.100s, and the key that signed it is another log's", origin)
+	}
+	return nil
+}
+
+func (c *check) belongs(origin string) error {
+	line := c.other
+	if c.source != origin {
+		line = c.first
+	}
+	if line == 0 {
+		return nil
+	}
+	return at(fault(Foreign, "the source of this event is not %.100s", origin), line)
+}
+
+func (c *check) sealText(subject string) string {
+	return SealText(subject, tlog.Hash(c.sealed.Sum(nil)))
 }
 
 func (c *check) fits(head Checkpoint, seal string, number int64) error {
@@ -201,7 +244,7 @@ func (c *check) fits(head Checkpoint, seal string, number int64) error {
 		}
 	}
 	switch subject := strings.Split(seal+"\n", "\n")[1]; {
-	case c.proved != nil && !strings.HasPrefix(seal, SealText(subject, tlog.Hash(c.sealed.Sum(nil)))+"\n"):
+	case c.proved != nil && !strings.HasPrefix(seal, c.sealText(subject)+"\n"):
 		return fault(Rewritten, "these are not the lines that the seal stands for: some were changed, removed or reordered")
 	case c.proved != nil:
 		c.Subject = subject
@@ -218,11 +261,18 @@ func (c *check) fits(head Checkpoint, seal string, number int64) error {
 }
 
 func (c *check) keeps(head Checkpoint) error {
-	switch kept := c.kept; {
-	case kept == nil:
+	kept := c.kept
+	if kept == nil {
 		return nil
+	}
+	// Short and Forked accuse the signer, so they must rest on its own signature.
+	switch unsigned, _ := errors.AsType[*Fault](c.signed(c.Verifier.Kept, kept.Text(), kept.Origin)); {
 	case kept.Origin != head.Origin:
 		return fault(Foreign, "the kept checkpoint is of %.100s, and this is the log of %.100s", kept.Origin, head.Origin)
+	case unsigned != nil && unsigned.Cause == Foreign:
+		return fault(Foreign, "the kept checkpoint: %v; after a rotation, give the older key too", unsigned)
+	case unsigned != nil:
+		return fault(BadSignature, "the kept checkpoint: %v", unsigned)
 	case kept.Size > head.Size:
 		return fault(Short, "it has %d events, and the kept checkpoint shows that there were already %d", head.Size, kept.Size)
 	case c.proved != nil && kept.Size < head.Size:
@@ -230,6 +280,8 @@ func (c *check) keeps(head Checkpoint) error {
 	case c.proved != nil && kept.Root != head.Root, c.proved == nil && kept.Root != c.keptRoot:
 		return fault(Forked, "its first %d events are not those of the kept checkpoint: the log was rewritten, or restored from a backup", kept.Size)
 	}
-	c.Complete, c.Report.Kept = true, c.kept.Size
+	if c.proved == nil {
+		c.Complete, c.Report.Kept = true, kept.Size
+	}
 	return nil
 }
