@@ -1,35 +1,60 @@
 package api
 
-import "time"
+import (
+	"encoding/json"
+	"time"
+)
 
-// Terms say what one agent may do for one requestor. A limit that is left out
-// means any. In Actions and Resources, * stands for any run of characters.
+// Terms say what one agent may do for one requestor. A root grant needs Requestor,
+// Agent and Actions, and a limit that it leaves out means any. A delegated one needs
+// Agent, and inherits what it leaves out. In Actions and Resources, * stands for any
+// run of characters.
 type Terms struct {
-	Requestor string   `json:"requestor" example:"person:clerk"`
-	Agent     string   `json:"agent" example:"agent:payer"`
-	Actions   []string `json:"actions" minItems:"1" maxItems:"1000"`
-	Resources []string `json:"resources,omitzero" minItems:"1" maxItems:"1000"`
-	Purposes  []string `json:"purposes,omitzero" minItems:"1" maxItems:"1000"`
-	Case      string   `json:"case,omitempty" maxLength:"200"`
-	Workloads []string `json:"workloads,omitzero" minItems:"1" maxItems:"1000"`
-	MaxAmount *Money   `json:"max_amount,omitempty" doc:"The most that one intent may move."`
-	Uses      *int64   `json:"uses,omitempty" minimum:"1" doc:"How many intents and reads it pays for."`
+	Requestor   string       `json:"requestor,omitempty" example:"person:clerk"`
+	Agent       string       `json:"agent" example:"agent:payer"`
+	Actions     []string     `json:"actions,omitzero" minItems:"1" maxItems:"1000"`
+	Resources   []string     `json:"resources,omitzero" minItems:"1" maxItems:"1000"`
+	Purposes    []string     `json:"purposes,omitzero" minItems:"1" maxItems:"1000"`
+	Case        string       `json:"case,omitempty" maxLength:"200"`
+	Workloads   []string     `json:"workloads,omitzero" minItems:"1" maxItems:"1000"`
+	Constraints []Constraint `json:"constraints,omitempty" maxItems:"100" doc:"All must hold. A delegated grant keeps its parent's too."`
+	MaxAmount   *Money       `json:"max_amount,omitempty" doc:"The most that one intent may move."`
+	Uses        *int64       `json:"uses,omitempty" minimum:"1" doc:"How many intents and reads it pays for, its descendants' included."`
+	Depth       *int         `json:"depth,omitempty" minimum:"0" maximum:"8" doc:"How many times over it may be delegated. The default is 8."`
+	Clearance   string       `json:"clearance,omitempty" enum:"public,internal,confidential,restricted" doc:"The most confidential claims that it is shown. The default is internal."`
+}
+
+// Constraint limits one argument, in its canonical form. It must be there, and of a list every item must fit.
+type Constraint struct {
+	Actions []string          `json:"actions,omitzero" minItems:"1" maxItems:"100" doc:"The actions that it is for. The default is all."`
+	Arg     string            `json:"arg" pattern:"^[^.]{1,100}(\\.[^.]{1,100}){0,9}$" patternDescription:"a name, or a path with dots" example:"beneficiary"`
+	OneOf   []json.RawMessage `json:"one_of,omitzero" minItems:"1" maxItems:"1000"`
+	Match   []string          `json:"match,omitzero" minItems:"1" maxItems:"1000" doc:"Patterns for text, in which * stands for any characters."`
+	Min     Decimal           `json:"min,omitempty"`
+	Max     Decimal           `json:"max,omitempty"`
 }
 
 // NewGrant asks for a grant.
 type NewGrant struct {
 	Terms
-	TTL Duration `json:"ttl" example:"1h"`
+	TTL Duration `json:"ttl,omitzero" example:"1h" doc:"A root grant needs it. A delegated one otherwise ends with its parent."`
 }
 
 // Grant is a grant as it stands.
 type Grant struct {
 	ID string `json:"id"`
 	Terms
-	Issuer    string    `json:"issuer"`
+	Issuer    string    `json:"issuer" doc:"The person or the agent who made it."`
+	Ancestors []Holder  `json:"ancestors,omitempty" doc:"The grants that it narrows, from its parent to the root."`
 	CreatedAt time.Time `json:"created_at"`
 	ExpiresAt time.Time `json:"expires_at"`
 	RevokedAt time.Time `json:"revoked_at,omitzero"`
+}
+
+// Holder is a grant and its agent.
+type Holder struct {
+	Grant string `json:"grant"`
+	Agent string `json:"agent"`
 }
 
 // GrantPage is one page of grants, newest first.

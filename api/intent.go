@@ -74,6 +74,7 @@ type Review struct {
 	Requestor string          `json:"requestor"`
 	Agent     string          `json:"agent"`
 	Grant     string          `json:"grant"`
+	Ancestors []Holder        `json:"ancestors,omitempty" doc:"The grants that it narrows, from its parent to the root."`
 	Purpose   string          `json:"purpose,omitempty"`
 	Effect    string          `json:"effect" enum:"reversible,irreversible"`
 	Amount    *Money          `json:"amount,omitempty"`

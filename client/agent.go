@@ -72,3 +72,13 @@ func (a Agent) Compensate(ctx context.Context, id string, wait time.Duration) (a
 	r.query, r.also = waiting(wait), []int{http.StatusFailedDependency}
 	return call[api.Intent](ctx, Door(a), r)
 }
+
+// Delegate makes a narrower grant for another agent. It inherits what it leaves out.
+func (a Agent) Delegate(ctx context.Context, g api.NewGrant) (api.Credential, error) {
+	return Operator(a).IssueGrant(ctx, g)
+}
+
+// RevokeGrant ends this grant or one that descends from it, with all that descend from that.
+func (a Agent) RevokeGrant(ctx context.Context, id string) (api.Grant, error) {
+	return Operator(a).RevokeGrant(ctx, id)
+}

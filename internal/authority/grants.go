@@ -4,83 +4,130 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"time"
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/evidence"
 	"github.com/doorsill/doorsill/internal/canon"
-	"github.com/doorsill/doorsill/internal/glob"
+	"github.com/doorsill/doorsill/internal/deployment"
 	"github.com/doorsill/doorsill/internal/ids"
 	"github.com/doorsill/doorsill/internal/kernel"
-	"github.com/doorsill/doorsill/internal/money"
-	"github.com/doorsill/doorsill/internal/source"
+	"github.com/doorsill/doorsill/internal/policy"
+	"github.com/doorsill/doorsill/internal/release"
 	"github.com/doorsill/doorsill/internal/store"
 )
 
 // Issue makes a root grant.
 func (a Authority) Issue(ctx context.Context, by api.Person, asked api.NewGrant) (api.Credential, error) {
-	if err := cmp.Or(a.RequireAdmin(ctx, by, "issue-grant"), a.check(&asked)); err != nil {
+	if err := a.RequireAdmin(ctx, by, "issue-grant"); err != nil {
 		return api.Credential{}, err
 	}
-	made := api.Credential{ID: ids.New("grant"), Token: NewToken(AgentPrefix)}
-	return made, a.Store.Write(ctx, func(tx *store.Tx) error {
-		g := api.Grant{ID: made.ID, Terms: asked.Terms, Issuer: by.ID, CreatedAt: tx.Now(), ExpiresAt: tx.Now().Add(time.Duration(asked.TTL))}
-		tx.AddGrant(&kernel.Grant{Grant: g}, hash(made.Token))
-		tx.Record(kernel.Event{
-			Type: evidence.GrantIssued, Subject: g.ID,
-			Data: canon.Object{"by": by.ID, "requestor": g.Requestor, "agent": g.Agent}, Content: canon.Object{"grant": g},
-		})
-		return nil
+	return a.mint(ctx, policy.Root, by.ID, asked, func(tx *store.Tx, asked api.NewGrant) (*kernel.Grant, error) {
+		return kernel.Root(asked, tx.Now())
 	})
 }
 
-// check refuses terms that make no sense, and gives the ceiling its one spelling.
-func (a Authority) check(g *api.NewGrant) error {
-	err := cmp.Or(principal("requestor", g.Requestor, "person:", "workload:", spiffe), principal("agent", g.Agent, "agent:", spiffe))
-	for _, workload := range g.Workloads {
+// Delegate makes a grant that narrows another.
+func (a Authority) Delegate(ctx context.Context, parent *kernel.Grant, asked api.NewGrant) (api.Credential, error) {
+	return a.mint(ctx, policy.Delegated, parent.Agent, asked, func(tx *store.Tx, asked api.NewGrant) (*kernel.Grant, error) {
+		if tx.FamilySize(parent.Root()) >= kernel.MaxFamily {
+			return nil, kernel.Deny(kernel.Conflict, "a root grant and its descendants may be %d live grants; revoke some, or give them a shorter ttl", kernel.MaxFamily)
+		}
+		return kernel.Narrow(tx.Grant(parent.ID), asked, tx.Now())
+	})
+}
+
+// mint is the one way to a new grant. It checks the terms, has the grant made of them, and puts that to policy.
+func (a Authority) mint(ctx context.Context, kind, by string, asked api.NewGrant, made func(*store.Tx, api.NewGrant) (*kernel.Grant, error)) (api.Credential, error) {
+	credential := api.Credential{ID: ids.New("grant"), Token: NewToken(AgentPrefix)}
+	err := a.Keeping(ctx, func(r *release.Release) error {
+		if err := cmp.Or(checkNames(asked.Terms), kernel.Spell(&asked.Terms)); err != nil {
+			return err
+		}
+		return a.Store.Write(ctx, func(tx *store.Tx) error {
+			g, err := made(tx, asked)
+			if err = cmp.Or(deployment.Governs(tx, r), err); err != nil {
+				return err
+			}
+			g.ID, g.Issuer = credential.ID, by
+			event, err := kernel.Mint(r, kind, g, asked.Terms, tx.Facts(kernel.Wants{People: []string{g.Requestor}}))
+			if err == nil {
+				tx.AddGrant(g, hash(credential.Token))
+				tx.Record(event)
+			}
+			return err
+		})
+	})
+	if err != nil {
+		return api.Credential{}, a.Refusing(ctx, by, by, "issue-grant", err)
+	}
+	return credential, nil
+}
+
+func checkNames(t api.Terms) error {
+	err := principal("agent", t.Agent, "agent:", spiffe)
+	if t.Requestor != "" {
+		err = cmp.Or(principal("requestor", t.Requestor, "person:", "workload:", spiffe), err)
+	}
+	for _, workload := range t.Workloads {
 		err = cmp.Or(err, principal("a workload", workload, "workload:", spiffe))
-	}
-	names := canon.Keys(a.Current().Actions)
-	for _, pattern := range g.Actions {
-		if !slices.ContainsFunc(names, func(name string) bool { return glob.Match(pattern, name) }) && pattern != "*" {
-			err = cmp.Or(err, kernel.Deny(kernel.Invalid, "there is no action %.100q; %s", pattern, source.Suggest(pattern, names)))
-		}
-	}
-	if g.TTL <= 0 {
-		err = cmp.Or(err, kernel.Deny(kernel.Invalid, "ttl must be longer than zero, as in 1h"))
-	}
-	if g.MaxAmount != nil {
-		ceiling, unreadable := money.New(string(g.MaxAmount.Value), g.MaxAmount.Currency)
-		if unreadable != nil {
-			return cmp.Or(err, kernel.Deny(kernel.Invalid, "max_amount: %v", unreadable))
-		}
-		g.MaxAmount = &api.Money{Currency: ceiling.Currency(), Value: api.Decimal(ceiling.Value())}
 	}
 	return err
 }
 
-// Revoke ends a grant, and with it every intent that still waits under it.
-func (a Authority) Revoke(ctx context.Context, by api.Person, id string) (revoked api.Grant, err error) {
-	err = a.Store.Exclusive(ctx, func(tx *store.Tx) error {
-		grant := tx.Grant(id)
-		if grant == nil {
-			return kernel.Deny(kernel.NotFound, "there is no grant %.60q", id)
-		}
-		if !slices.Contains(by.Roles, kernel.AdminRole) && by.ID != grant.Requestor {
+// Revoke ends a grant for an admin or its requestor.
+func (a Authority) Revoke(ctx context.Context, by api.Person, id string) (api.Grant, error) {
+	return a.revoke(ctx, by.ID, id, func(g *kernel.Grant) error {
+		if !slices.Contains(by.Roles, kernel.AdminRole) && by.ID != g.Requestor {
 			return kernel.Deny(kernel.Forbidden, "this takes the role %s, or the grant's requestor", kernel.AdminRole)
 		}
-		if grant.RevokedAt.IsZero() {
-			grant.RevokedAt = tx.Now()
-			tx.UpdateGrant(grant)
-			tx.Record(kernel.Event{Type: evidence.GrantRevoked, Subject: id, Data: canon.Object{"by": by.ID}})
-		}
-		for _, i := range tx.Waiting(id) {
-			tx.Apply(kernel.Revoked(i, grant, tx.Now()))
-		}
-		revoked = grant.Grant
 		return nil
 	})
-	return revoked, a.Refusing(ctx, id, by.ID, "revoke-grant", err)
+}
+
+// Recall ends an agent's own grant, or one that descends from it.
+func (a Authority) Recall(ctx context.Context, by *kernel.Grant, id string) (api.Grant, error) {
+	return a.revoke(ctx, by.Agent, id, func(g *kernel.Grant) error {
+		if !g.Under(by.ID) {
+			return noGrant(id)
+		}
+		return nil
+	})
+}
+
+func noGrant(id string) error { return kernel.Deny(kernel.NotFound, "there is no grant %.60q", id) }
+
+// revoke ends a grant and its descendants, and every intent that still waits under them.
+func (a Authority) revoke(ctx context.Context, by, id string, may func(*kernel.Grant) error) (api.Grant, error) {
+	var grant *kernel.Grant
+	look := func(tx *store.Tx) error {
+		if grant = tx.Grant(id); grant == nil {
+			return noGrant(id)
+		}
+		return may(grant)
+	}
+	// Only a revocation that changes something holds up every other write.
+	err := a.Store.View(ctx, look)
+	if err == nil && grant.RevokedAt.IsZero() {
+		err = a.Store.Exclusive(ctx, func(tx *store.Tx) error {
+			if err := look(tx); err != nil || !grant.RevokedAt.IsZero() {
+				return err
+			}
+			others := slices.DeleteFunc(tx.Family(grant.Root()), func(g *kernel.Grant) bool { return g.ID == id || !g.Under(id) })
+			for _, g := range append([]*kernel.Grant{grant}, others...) {
+				g.RevokedAt = tx.Now()
+				tx.UpdateGrant(g)
+				tx.Record(kernel.Event{Type: evidence.GrantRevoked, Subject: g.ID, Data: canon.Object{"by": by}})
+				for _, i := range tx.Waiting(g.ID) {
+					tx.Apply(kernel.Revoked(i, g, tx.Now()))
+				}
+			}
+			return nil
+		})
+	}
+	if err != nil {
+		return api.Grant{}, a.Refusing(ctx, id, by, "revoke-grant", err)
+	}
+	return grant.Grant, nil
 }
 
 // Grants is one page of grants, and the cursor of the next.

@@ -6,6 +6,7 @@ package contract
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/doorsill/doorsill/api"
@@ -178,3 +179,16 @@ func (c *Contract) Proposed() *expr.Scope { return c.proposed }
 
 // Deciding is the scope of the conditions that decide a proposal of this action.
 func (c *Contract) Deciding() *expr.Scope { return c.deciding }
+
+// Takes reports whether the action may have an argument at a dotted path.
+func (c *Contract) Takes(path string) bool {
+	at := c.Input.Type
+	for key := range strings.SplitSeq(path, ".") {
+		if at == expr.Money {
+			return key == "currency"
+		} else if at = at.Member(key); at == nil {
+			return false
+		}
+	}
+	return true
+}

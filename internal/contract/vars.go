@@ -12,7 +12,8 @@ var (
 	proposalVars = expr.Fields{
 		"action":    expr.Object(expr.Fields{"name": expr.String, "effect": expr.String}),
 		"requestor": idOnly,
-		"agent":     idOnly,
+		"agent":     expr.Object(expr.Fields{"id": expr.String, "root": expr.String}),
+		"case":      idOnly,
 		"grant":     idOnly,
 		"purpose":   expr.String,
 	}
@@ -36,6 +37,9 @@ type Subject struct {
 	Requestor string
 	Roles     []string
 	Agent     string
+	// RootAgent is the agent of the root grant, whose name no agent chose.
+	RootAgent string
+	CaseID    string
 	Grant     string
 	Purpose   string
 	Intent    string
@@ -53,7 +57,8 @@ func (c *Contract) Vars(s Subject) expr.Vars {
 		"state":     c.stateType.Revive(s.Facts),
 		"action":    canon.Object{"name": c.Name, "effect": c.Effect},
 		"requestor": canon.Object{"id": s.Requestor, "roles": s.Roles},
-		"agent":     canon.Object{"id": s.Agent},
+		"agent":     canon.Object{"id": s.Agent, "root": s.RootAgent},
+		"case":      canon.Object{"id": s.CaseID},
 		"grant":     canon.Object{"id": s.Grant},
 		"purpose":   s.Purpose,
 		"intent":    canon.Object{"id": s.Intent, "key": s.Key, "created_at": s.CreatedAt},

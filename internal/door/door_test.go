@@ -31,7 +31,7 @@ func routes(t *testing.T, at client.Door) (all []string) {
 func TestEachDoorListsItsRoutes(t *testing.T) {
 	d := open(t, server.Config{})
 	for at, want := range map[client.Door]string{
-		d.agent: `GET /v0/actions GET /v0/intents GET /v0/intents/{id} POST /v0/intents POST /v0/intents/{id}/cancel
+		d.agent: `DELETE /v0/grants/{id} GET /v0/actions GET /v0/intents GET /v0/intents/{id} POST /v0/grants POST /v0/intents POST /v0/intents/{id}/cancel
 			POST /v0/intents/{id}/compensate POST /v0/intents/{id}/reconcile POST /v0/read-state`,
 		d.worker: `POST /v0/adapter/outcomes POST /v0/adapter/work-orders/claims`,
 		d.operator: `DELETE /v0/grants/{id} DELETE /v0/people/{id} DELETE /v0/workers/{id}

@@ -26,6 +26,8 @@ type Candidate struct {
 	grant    *Grant
 	origin   Origin
 	refusals []api.Reason
+	// locating says that it only reads state, so it may lack arguments.
+	locating bool
 }
 
 // Catalogue lists the actions that a grant is offered.
@@ -35,7 +37,7 @@ func Catalogue(rel *release.Release, grant *Grant) []string {
 
 // Prepare finds a proposal's action, normalises its arguments and checks its scope.
 func Prepare(rel *release.Release, grant *Grant, p api.Proposal) *Candidate {
-	c := prepare(rel, grant, p, (*contract.Contract).Normalise)
+	c := prepare(rel, grant, p, false)
 	if c.Action == nil {
 		return c
 	}
@@ -48,9 +50,9 @@ func Prepare(rel *release.Release, grant *Grant, p api.Proposal) *Candidate {
 	return c
 }
 
-func prepare(rel *release.Release, grant *Grant, p api.Proposal, normalise func(*contract.Contract, any, string) (contract.Normal, []string)) *Candidate {
-	c := &Candidate{Proposal: p, release: rel.Digest, grant: grant, origin: Origin{
-		Requestor: grant.Requestor, Agent: grant.Agent, Grant: grant.ID, GrantExpires: grant.ExpiresAt,
+func prepare(rel *release.Release, grant *Grant, p api.Proposal, locating bool) *Candidate {
+	c := &Candidate{Proposal: p, locating: locating, release: rel.Digest, grant: grant, origin: Origin{
+		Requestor: grant.Requestor, Agent: grant.Agent, Grant: grant.ID, GrantExpires: grant.ExpiresAt, Ancestors: grant.Ancestors,
 		Purpose: p.Purpose, Case: p.Case, CaseVersion: p.CaseVersion, Claims: p.Claims, Traceparent: p.Traceparent, Tracestate: p.Tracestate,
 	}}
 	if rel.Actions[p.Action] == nil || !grant.Offers(p.Action) {
@@ -64,10 +66,14 @@ func prepare(rel *release.Release, grant *Grant, p api.Proposal, normalise func(
 		return c
 	}
 	var faults []string
-	if c.Normal, faults = normalise(c.Action.Contract, args, grant.Requestor); faults != nil {
+	normalise := c.Action.Normalise
+	if locating {
+		normalise = c.Action.Locate
+	}
+	if c.Normal, faults = normalise(args, grant.Requestor); faults != nil {
 		c.refusals = reasons(api.InvalidArguments, faults)
 	} else {
-		c.refusals = grant.outside(c.Normal.Resources)
+		c.refusals = append(grant.outside(c.Normal.Resources), grant.unfit(p.Action, c.Normal.Args, locating)...)
 	}
 	return c
 }
@@ -97,7 +103,7 @@ func Compensate(rel *release.Release, grant *Grant, original *Intent, under *con
 	c := prepare(rel, grant, api.Proposal{
 		Action: under.Compensation.Action, Args: canon.Bytes(args), Purpose: o.Purpose, Case: o.Case, Claims: o.Claims,
 		Traceparent: trace.Traceparent, Tracestate: trace.Tracestate,
-	}, (*contract.Contract).Normalise)
+	}, false)
 	if c.Action != nil && c.Action.Effect == contract.Read {
 		return nil, Deny(Conflict, "%s cannot be undone: %s has become a read", original.ID, c.Action.Name)
 	}

@@ -102,8 +102,8 @@ func (d *decision) assess(facts Facts) *assessment {
 		a.refuse(reason(api.StateChanged, "this action needs a read of its state first, and this grant has none that is current"))
 	}
 	for _, rival := range facts.Rivals {
-		if why := priorUnknown(rival.ID, rival.State); d.Action.Effect != contract.Read && doubted(rival.State) && !slices.Contains(a.reasons, why) {
-			a.refuse(why)
+		if d.Action.Effect != contract.Read && doubted(rival.State) {
+			a.refuse(priorUnknown(rival.ID, rival.State))
 		}
 	}
 	a.refuse(halted(facts.Halts, d.Action.Execute.Connector())...)
@@ -126,7 +126,7 @@ func unemployed(grants []*Grant, workload string) []api.Reason {
 }
 
 func (d *decision) admitRead(a *assessment) {
-	vars := a.vars()
+	vars := a.action.Vars(a.subject())
 	if _, err := d.Action.Request(vars); err != nil {
 		d.reasons = []api.Reason{reason(api.InvalidArguments, "the request cannot be made: %v", err)}
 		return

@@ -14,10 +14,19 @@ import (
 const InProcess = "workload:doorsill"
 
 // Grant is what one agent may do for one requestor. Its JSON is what the store keeps.
-type Grant struct {
-	api.Grant
-	// Parent is the grant that this one narrows, if any.
-	Parent string `json:"parent,omitempty"`
+type Grant struct{ api.Grant }
+
+// Chain is the grant, then its ancestors up to the root.
+func (g *Grant) Chain() []api.Holder {
+	return append([]api.Holder{{Grant: g.ID, Agent: g.Agent}}, g.Ancestors...)
+}
+
+// Root is the id of the grant at the top of its chain.
+func (g *Grant) Root() string { return g.Chain()[len(g.Ancestors)].Grant }
+
+// Under reports whether it is the grant with this id, or descends from that.
+func (g *Grant) Under(id string) bool {
+	return slices.ContainsFunc(g.Chain(), func(h api.Holder) bool { return h.Grant == id })
 }
 
 // Offers reports whether the grant covers an action.
@@ -75,8 +84,17 @@ func (g *Grant) limits(o Origin, amount *money.Money) (why []api.Reason) {
 	if g.Case != "" && g.Case != o.Case {
 		why = append(why, reason(api.OutsideGrant, "the grant is only for the case %q", g.Case))
 	}
+	return append(why, g.overCeiling(amount)...)
+}
+
+// Cleared reports whether the grant's agent may be shown claims of a class.
+func (g *Grant) Cleared(class string) bool {
+	return slices.Index(api.Classes(), class) <= slices.Index(api.Classes(), g.Clearance)
+}
+
+func (g *Grant) overCeiling(amount *money.Money) (why []api.Reason) {
 	if g.MaxAmount == nil || amount == nil {
-		return why
+		return nil
 	}
 	ceiling, unreadable := money.New(string(g.MaxAmount.Value), g.MaxAmount.Currency)
 	switch order, err := amount.Compare(ceiling); {

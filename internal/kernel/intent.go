@@ -62,16 +62,17 @@ type Intent struct {
 
 // Origin is who proposed, under which grant.
 type Origin struct {
-	Requestor    string    `json:"requestor"`
-	Agent        string    `json:"agent"`
-	Grant        string    `json:"grant"`
-	GrantExpires time.Time `json:"grant_expires"`
-	Purpose      string    `json:"purpose,omitempty"`
-	Case         string    `json:"case,omitempty"`
-	CaseVersion  int64     `json:"case_version,omitzero"`
-	Claims       []string  `json:"claims,omitempty"`
-	Traceparent  string    `json:"traceparent,omitempty"`
-	Tracestate   string    `json:"tracestate,omitempty"`
+	Requestor    string       `json:"requestor"`
+	Agent        string       `json:"agent"`
+	Grant        string       `json:"grant"`
+	GrantExpires time.Time    `json:"grant_expires"`
+	Ancestors    []api.Holder `json:"ancestors,omitempty"`
+	Purpose      string       `json:"purpose,omitempty"`
+	Case         string       `json:"case,omitempty"`
+	CaseVersion  int64        `json:"case_version,omitzero"`
+	Claims       []string     `json:"claims,omitempty"`
+	Traceparent  string       `json:"traceparent,omitempty"`
+	Tracestate   string       `json:"tracestate,omitempty"`
 }
 
 // Terms is the contract that an intent was made under, as far as its life needs it.
@@ -148,7 +149,22 @@ func (i *Intent) Digest() string {
 }
 
 func (o Origin) subject(args, facts canon.Object) contract.Subject {
-	return contract.Subject{Args: args, Facts: facts, Requestor: o.Requestor, Agent: o.Agent, Grant: o.Grant, Purpose: o.Purpose}
+	s := contract.Subject{Args: args, Facts: facts, Requestor: o.Requestor, Agent: o.Agent, RootAgent: o.Agent, Grant: o.Grant, Purpose: o.Purpose, CaseID: o.Case}
+	if n := len(o.Ancestors); n > 0 {
+		s.RootAgent = o.Ancestors[n-1].Agent
+	}
+	return s
+}
+
+// asEach is a subject's variables, and then the same as if each ancestor had proposed it. An agent
+// names its own delegates, so a new name must neither pass a rule nor find a fresh budget.
+func (o Origin) asEach(c *contract.Contract, s contract.Subject) []expr.Vars {
+	all := []expr.Vars{c.Vars(s)}
+	for _, h := range o.Ancestors {
+		s.Grant, s.Agent = h.Grant, h.Agent
+		all = append(all, c.Vars(s))
+	}
+	return all
 }
 
 func (i *Intent) subject(now time.Time) contract.Subject {

@@ -87,7 +87,7 @@ type Seen struct {
 
 // Locate prepares the candidate behind read-state, whose arguments need only name the resources.
 func Locate(rel *release.Release, grant *Grant, query api.StateQuery, trace Origin) *Candidate {
-	return prepare(rel, grant, api.Proposal{Action: query.Action, Args: query.Args, Traceparent: trace.Traceparent}, (*contract.Contract).Locate)
+	return prepare(rel, grant, api.Proposal{Action: query.Action, Args: query.Args, Traceparent: trace.Traceparent}, true)
 }
 
 // Snapshot is a reading as the agent may see it, with its event under a new id, or else why there is none.

@@ -29,7 +29,17 @@ type assessment struct {
 	charges []policy.Charge
 }
 
-func (a *assessment) refuse(why ...api.Reason) { a.reasons = append(a.reasons, why...) }
+func (a *assessment) refuse(why ...api.Reason) { a.reasons = adding(a.reasons, why...) }
+
+// adding appends the values that are not there yet.
+func adding[T comparable](to []T, values ...T) []T {
+	for _, v := range values {
+		if !slices.Contains(to, v) {
+			to = append(to, v)
+		}
+	}
+	return to
+}
 
 func (a *assessment) run() {
 	a.context()
@@ -39,15 +49,20 @@ func (a *assessment) run() {
 			a.refuse(reason(api.GrantUsedUp, "all %d uses of the grant are spent", *g.Uses))
 		}
 	}
-	vars := a.vars()
-	if a.refuse(a.reading.Reasons...); a.reading.Whole {
-		a.refuse(reasons(api.PreconditionFailed, a.action.Unmet(vars))...)
+	a.refuse(a.reading.Reasons...)
+	for _, vars := range a.origin.asEach(a.action.Contract, a.subject()) {
+		if a.reading.Whole {
+			a.refuse(reasons(api.PreconditionFailed, a.action.Unmet(vars))...)
+		}
+		a.policy(vars)
+		a.budgets(vars)
 	}
-	a.policy(vars)
-	a.budgets(vars)
+	if a.action.AlwaysApprove && len(a.quorums) == 0 {
+		a.quorums = []api.Quorum{policy.Always}
+	}
 }
 
-func (a *assessment) vars() expr.Vars {
+func (a *assessment) subject() contract.Subject {
 	s := a.origin.subject(a.normal.Args, a.reading.Facts)
 	s.Roles, s.Now = a.facts.Roles[a.origin.Requestor], a.facts.Now
 	for _, past := range a.facts.History {
@@ -60,7 +75,7 @@ func (a *assessment) vars() expr.Vars {
 		}
 		s.History = append(s.History, entry)
 	}
-	return a.action.Vars(s)
+	return s
 }
 
 // context checks purpose, case and claims. No case or claim is on record, so
@@ -84,7 +99,7 @@ func (a *assessment) policy(vars expr.Vars) {
 	for _, rule := range a.action.Policy.Rules {
 		matches, err := rule.Matches(vars)
 		if decided = decided || matches || err != nil; matches {
-			a.rules = append(a.rules, rule.Name)
+			a.rules = adding(a.rules, rule.Name)
 		}
 		switch {
 		case err != nil && a.reading.Whole:
@@ -95,14 +110,11 @@ func (a *assessment) policy(vars expr.Vars) {
 		case rule.Then == policy.Pause:
 			a.refuse(reason(api.PolicyPaused, "rule %s pauses it%s", rule.Name, remark(rule.Message)))
 		case rule.Then == policy.Approve:
-			a.quorums = append(a.quorums, rule.Quorum)
+			a.quorums = adding(a.quorums, rule.Quorum)
 		}
 	}
 	if !decided {
 		a.refuse(reason(api.PolicyBlocked, "no rule allows it"))
-	}
-	if a.action.AlwaysApprove && len(a.quorums) == 0 {
-		a.quorums = []api.Quorum{{Rule: "approval: always", Count: 1, Expires: api.Duration(policy.DefaultExpiry)}}
 	}
 }
 
@@ -139,7 +151,7 @@ func (a *assessment) budgets(vars expr.Vars) {
 
 // charge takes from an allowance, and reports whether there was enough.
 func (a *assessment) charge(c policy.Charge) bool {
-	a.charges = append(a.charges, policy.Charge{Meter: c.Meter, Amount: c.Amount})
+	a.charges = adding(a.charges, policy.Charge{Meter: c.Meter, Amount: c.Amount})
 	return c.Amount <= a.left(c)
 }
 
@@ -164,8 +176,10 @@ func wants(action *release.Action, origin Origin, normal contract.Normal, readin
 	}
 	w.History = action.UsesHistory || action.Policy.UsesHistory
 	for _, budget := range action.Policy.Budgets {
-		if charge, err := budget.Charge(action.Vars(origin.subject(normal.Args, reading.Facts)), normal.Amount); err == nil {
-			w.Charges = append(w.Charges, charge)
+		for _, vars := range origin.asEach(action.Contract, origin.subject(normal.Args, reading.Facts)) {
+			if charge, err := budget.Charge(vars, normal.Amount); err == nil {
+				w.Charges = adding(w.Charges, charge)
+			}
 		}
 	}
 	return w

@@ -24,7 +24,8 @@ const (
 // Sees says how much of an intent the agent of a grant may learn.
 func Sees(g *Grant, i *Intent) Sight {
 	switch {
-	case g.Requestor == i.Origin.Requestor && g.Offers(i.Terms.Action) && g.outside(i.Normal.Resources) == nil:
+	case g.ID == i.Origin.Grant, g.Requestor == i.Origin.Requestor && g.Offers(i.Terms.Action) && g.outside(i.Normal.Resources) == nil &&
+		g.unfit(i.Terms.Action, i.Normal.Args, false) == nil && (g.Case == "" || g.Case == i.Origin.Case):
 		return Own
 	case slices.Contains(i.Joined, g.Requestor):
 		return Glimpse
@@ -81,7 +82,7 @@ func cancelling(i *Intent) []api.Reason {
 func review(i *Intent) *api.Review {
 	o, b := i.Origin, i.Binding
 	r := &api.Review{
-		Requestor: o.Requestor, Agent: o.Agent, Grant: o.Grant, Purpose: o.Purpose, Effect: i.Terms.Effect,
+		Requestor: o.Requestor, Agent: o.Agent, Grant: o.Grant, Ancestors: o.Ancestors, Purpose: o.Purpose, Effect: i.Terms.Effect,
 		Args: canon.Bytes(i.Normal.Args), Facts: canon.Bytes(b.Seen.Facts), Assumed: b.Seen.Assumed, StateHash: b.StateHash,
 		Connector: i.Terms.Connector, Request: canon.Bytes(b.Request), Quorums: i.Quorums, Approvals: i.Approvals,
 	}

@@ -56,21 +56,25 @@ func (r Rule) Matches(vars expr.Vars) (bool, error) {
 // DefaultExpiry is how long an approval is waited for, and how long it lasts.
 const DefaultExpiry = time.Hour
 
-// Compile gives each contract its rules and budgets, and reports faults at their nodes.
-func Compile(rules, budgets []*source.Node, contracts map[string]*contract.Contract) map[string]*Policy {
-	c := compiler{contracts, canon.Keys(contracts), map[string]*Policy{}}
+// Always is what approval: always asks for where no rule asks for more.
+var Always = api.Quorum{Rule: "approval: always", Count: 1, Expires: api.Duration(DefaultExpiry)}
+
+// Compile gives each contract its rules and budgets, and the rules for grants. It reports faults at their nodes.
+func Compile(rules, budgets []*source.Node, contracts map[string]*contract.Contract) (map[string]*Policy, Minting) {
+	c := compiler{contracts, canon.Keys(contracts), map[string]*Policy{}, Minting{}}
 	for name := range contracts {
 		c.policies[name] = &Policy{}
 	}
-	named(rules, c.rule, "name", "actions", "when", "then", "message", "approvers")
+	named(rules, c.rule, "name", "actions", "grants", "when", "then", "message", "approvers")
 	named(budgets, c.budget, "name", "actions", "per", "amount", "count", "window")
-	return c.policies
+	return c.policies, c.minting
 }
 
 type compiler struct {
 	contracts map[string]*contract.Contract
 	names     []string
 	policies  map[string]*Policy
+	minting   Minting
 }
 
 func named(nodes []*source.Node, compile func(n *source.Node, name string), fields ...string) {
@@ -106,6 +110,10 @@ func (c compiler) actions(n *source.Node) (matched []*contract.Contract) {
 }
 
 func (c compiler) rule(n *source.Node, name string) {
+	if n.Get("grants").Exists() {
+		c.mintingRule(n, name)
+		return
+	}
 	rule := Rule{
 		Name:    name,
 		Then:    n.Need("then", "write allow, approve, pause or block").Choice(Allow, Approve, Pause, Block),

@@ -25,6 +25,7 @@ type Release struct {
 	// Rekey lists the actions whose stored intents may be given new keys.
 	Rekey     []string
 	Retention policy.Retention
+	Minting   policy.Minting
 	// Source is what [Restore] reads. Credentials, and values from the environment and from files, are not in it.
 	Source   []byte
 	Warnings source.Faults
@@ -132,7 +133,9 @@ func (l *loader) compile() (*Release, error) {
 		contracts[name] = contract.Compile(n, kinds)
 		meaning["action "+name] = contracts[name].Digest
 	}
-	for name, p := range policy.Compile(rules, budgets, contracts) {
+	var policies map[string]*policy.Policy
+	policies, r.Minting = policy.Compile(rules, budgets, contracts)
+	for name, p := range policies {
 		r.add(contracts[name], p)
 		contract.CheckCompensation(actions[name].Get("compensate"), contracts)
 	}

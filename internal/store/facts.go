@@ -16,13 +16,9 @@ func (tx *Tx) Facts(w kernel.Wants) kernel.Facts {
 		tx.lock(append([]string{w.Consequence, w.Undoes}, w.Fences...)...)
 	}
 	f := kernel.Facts{Now: tx.Now(), Roles: map[string][]string{}, Effects: map[string]int64{}, Used: map[string]int64{}}
-	for id := w.Grant; id != ""; id = f.Grants[len(f.Grants)-1].Parent {
-		grant := tx.Grant(id)
-		if grant == nil {
-			f.Grants = nil
-			break
-		}
-		if f.Grants = append(f.Grants, grant); grant.Uses != nil {
+	f.Grants = tx.chain(w.Grant)
+	for _, grant := range f.Grants {
+		if grant.Uses != nil {
 			w.Charges = append(slices.Clip(w.Charges), grant.Use())
 		}
 	}

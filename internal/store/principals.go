@@ -3,6 +3,7 @@ package store
 import (
 	"cmp"
 	"math"
+	"slices"
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/canon"
@@ -23,12 +24,38 @@ func (tx *Tx) GrantByToken(hash string) *kernel.Grant {
 
 // AddGrant keeps a new grant.
 func (tx *Tx) AddGrant(g *kernel.Grant, tokenHash string) {
-	tx.exec(`INSERT INTO grants (id, token_hash, body) VALUES ($1, $2, $3)`, g.ID, tokenHash, canon.Encode(g))
+	tx.exec(`INSERT INTO grants (id, token_hash, root, ends_at, body) VALUES ($1, $2, $3, $4, $5)`, g.ID, tokenHash, g.Root(), micros(g.ExpiresAt), canon.Encode(g))
+}
+
+// chain is a grant and then its ancestors, or nil if one of them is not on record.
+func (tx *Tx) chain(id string) []*kernel.Grant {
+	if id == "" {
+		return nil
+	}
+	grants := []*kernel.Grant{tx.Grant(id)}
+	for n := 0; grants[0] != nil && n < len(grants[0].Ancestors); n++ {
+		grants = append(grants, tx.Grant(grants[0].Ancestors[n].Grant))
+	}
+	if slices.Contains(grants, nil) {
+		return nil
+	}
+	return grants
+}
+
+// Family lists the live grants that have this root, oldest first.
+func (tx *Tx) Family(root string) []*kernel.Grant {
+	return records[kernel.Grant](tx, `SELECT body FROM grants WHERE root = $1 AND ends_at > $2 ORDER BY seq`, root, micros(tx.Now()))
+}
+
+// FamilySize counts them. In a write, no other can add to them until the transaction ends.
+func (tx *Tx) FamilySize(root string) int64 {
+	tx.lock(root)
+	return first(column[int64](tx, `SELECT count(*) FROM grants WHERE root = $1 AND ends_at > $2`, root, micros(tx.Now())))
 }
 
 // UpdateGrant keeps a grant's revocation.
 func (tx *Tx) UpdateGrant(g *kernel.Grant) {
-	tx.exec(`UPDATE grants SET body = $2 WHERE id = $1`, g.ID, canon.Encode(g))
+	tx.exec(`UPDATE grants SET ends_at = $2, body = $3 WHERE id = $1`, g.ID, micros(g.RevokedAt), canon.Encode(g))
 }
 
 // Grants is one page of grants, newest first.

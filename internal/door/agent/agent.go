@@ -31,7 +31,7 @@ func New(config door.Config, admitter admit.Admitter, auth authority.Authority, 
 		if err != nil {
 			return caller{}, "", err
 		}
-		return caller{grant, lapsed}, grant.ID, nil
+		return caller{grant, lapsed}, grant.Root(), nil // delegating buys no more requests
 	})
 	r := routes{admitter}
 	r.mountMCP(d, tools)
@@ -46,6 +46,14 @@ func New(config door.Config, admitter admit.Admitter, auth authority.Authority, 
 	handle(d, door.Route{Pattern: "POST /v0/intents/{id}/cancel", ID: "cancel-intent", Summary: "Stop an intent, or rule out further attempts"}, r.cancel)
 	handle(d, door.Route{Pattern: "POST /v0/intents/{id}/reconcile", ID: "reconcile-intent", Summary: "Read an intent back now"}, r.reconcile)
 	handle(d, door.Route{Pattern: "POST /v0/intents/{id}/compensate", ID: "compensate-intent", Summary: "Propose the undo of an intent, and get the new intent", Also: unfinished}, r.compensate)
+	handle(d, door.Route{Pattern: "POST /v0/grants", ID: "delegate", Summary: "Make a narrower grant for another agent"},
+		func(ctx context.Context, grant *kernel.Grant, in *struct{ Body api.NewGrant }) (*door.Reply[api.Credential], error) {
+			return door.OK(auth.Delegate(ctx, grant, in.Body))
+		})
+	handle(d, door.Route{Pattern: "DELETE /v0/grants/{id}", ID: "revoke-grant", Summary: "Revoke this grant, or one that descends from it"},
+		func(ctx context.Context, grant *kernel.Grant, in *door.ByID) (*door.Reply[api.Grant], error) {
+			return door.OK(auth.Recall(ctx, grant, in.ID))
+		})
 	return d
 }
 

@@ -205,6 +205,10 @@ policy:
     when: state.risk.score > 90
     then: pause
     message: the risk is too high
+  - name: no-long-chains
+    grants: [delegated]
+    when: grant.ancestors > 2
+    then: block
 
 budgets:
   - name: spend

@@ -1,0 +1,163 @@
+package kernel
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/evidence"
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/glob"
+	"github.com/doorsill/doorsill/internal/money"
+	"github.com/doorsill/doorsill/internal/policy"
+	"github.com/doorsill/doorsill/internal/release"
+	"github.com/doorsill/doorsill/internal/source"
+)
+
+// Limits on delegation.
+const (
+	MaxDepth = 8
+	// MaxFamily is how many live grants may have one root.
+	MaxFamily = 1000
+	// MaxTerms is the size of a grant's terms as JSON, with those that it inherits. Every request reads them.
+	MaxTerms = 128 << 10
+)
+
+// Spell gives a ceiling and constraints their one spelling, or refuses them.
+func Spell(t *api.Terms) error {
+	if t.MaxAmount != nil {
+		ceiling, err := money.New(string(t.MaxAmount.Value), t.MaxAmount.Currency)
+		if err != nil {
+			return Deny(Invalid, "max_amount: %v", err)
+		}
+		t.MaxAmount = &api.Money{Currency: ceiling.Currency(), Value: api.Decimal(ceiling.Value())}
+	}
+	t.Constraints = slices.Clone(t.Constraints)
+	for n := range t.Constraints {
+		if err := spellConstraint(&t.Constraints[n]); err != nil {
+			return Deny(Invalid, "the constraint on %.100s %v", t.Constraints[n].Arg, err)
+		}
+	}
+	return nil
+}
+
+// Root is a grant that narrows no other.
+func Root(asked api.NewGrant, now time.Time) (*Grant, error) {
+	switch {
+	case asked.Requestor == "":
+		return nil, Deny(Invalid, "give the requestor, whom the agent acts for, as person:NAME")
+	case len(asked.Actions) == 0:
+		return nil, Deny(Invalid, `give the actions that it offers, or ["*"]`)
+	case asked.TTL <= 0:
+		return nil, Deny(Invalid, "ttl must be longer than zero, as in 1h")
+	}
+	asked.Depth, asked.Clearance = cmp.Or(asked.Depth, new(MaxDepth)), cmp.Or(asked.Clearance, api.Internal)
+	return &Grant{api.Grant{Terms: asked.Terms, CreatedAt: now, ExpiresAt: now.Add(time.Duration(asked.TTL))}}, nil
+}
+
+// Narrow is a child of a grant. It inherits what it leaves out, and is refused if any term is wider.
+func Narrow(parent *Grant, asked api.NewGrant, now time.Time) (*Grant, error) {
+	if why := parent.Lapsed(now); why != nil {
+		return nil, Deny(Unknown, "%s", why[0].Message)
+	} else if *parent.Depth == 0 {
+		return nil, Deny(Forbidden, "this grant has the depth 0, so it cannot be delegated")
+	}
+	var wider []string
+	refuse := func(widens bool, term string, limit any) {
+		if widens {
+			wider = append(wider, fmt.Sprintf("%s must be within %.300s", term, fmt.Sprint(limit)))
+		}
+	}
+	list := func(term string, mine, theirs []string, covers func([]string, string) bool) []string {
+		if mine == nil {
+			return theirs
+		}
+		refuse(theirs != nil && !all(mine, func(item string) bool { return covers(theirs, item) }), term, theirs)
+		return mine
+	}
+	p, t := parent.Terms, asked.Terms
+	g := &Grant{api.Grant{Ancestors: parent.Chain(), CreatedAt: now, ExpiresAt: parent.ExpiresAt, Terms: api.Terms{
+		Requestor: cmp.Or(t.Requestor, p.Requestor), Agent: t.Agent, Case: cmp.Or(t.Case, p.Case), Clearance: cmp.Or(t.Clearance, p.Clearance),
+		MaxAmount: cmp.Or(t.MaxAmount, p.MaxAmount), Uses: cmp.Or(t.Uses, p.Uses), Depth: cmp.Or(t.Depth, new(*p.Depth-1)),
+		// Only a * matches a *, so a pattern that fits another as text matches nothing more than that one.
+		Actions: list("actions", t.Actions, p.Actions, glob.Any), Resources: list("resources", t.Resources, p.Resources, glob.Any),
+		Purposes: list("purposes", t.Purposes, p.Purposes, slices.Contains), Workloads: list("workloads", t.Workloads, p.Workloads, slices.Contains),
+		Constraints: slices.Concat(p.Constraints, t.Constraints),
+	}}}
+	if asked.TTL > 0 {
+		g.ExpiresAt = now.Add(time.Duration(asked.TTL))
+	}
+	refuse(g.Requestor != p.Requestor, "requestor", p.Requestor)
+	refuse(p.Case != "" && g.Case != p.Case, "case", p.Case)
+	refuse(!parent.Cleared(g.Clearance), "clearance", p.Clearance)
+	refuse(*g.Depth >= *p.Depth, "depth", *p.Depth-1)
+	refuse(g.ExpiresAt.After(parent.ExpiresAt), "ttl", api.Duration(parent.ExpiresAt.Sub(now).Truncate(time.Second)))
+	if p.Uses != nil {
+		refuse(*g.Uses > *p.Uses, "uses", *p.Uses)
+	}
+	if p.MaxAmount != nil {
+		ceiling, _ := money.New(string(g.MaxAmount.Value), g.MaxAmount.Currency) // it has been spelled
+		refuse(parent.overCeiling(&ceiling) != nil, "max_amount", p.MaxAmount)
+	}
+	for _, mine := range t.Constraints {
+		for _, theirs := range p.Constraints {
+			refuse(loosens(mine, theirs), "the constraint on "+mine.Arg, canon.Text(canon.Value(theirs)))
+		}
+	}
+	if wider != nil {
+		return nil, Deny(Forbidden, "a delegated grant can only narrow: %s", strings.Join(wider[:min(len(wider), 10)], "; "))
+	}
+	return g, nil
+}
+
+func all[T any](items []T, holds func(T) bool) bool {
+	return !slices.ContainsFunc(items, func(item T) bool { return !holds(item) })
+}
+
+// Mint holds a new grant, and the terms that were asked of it, against a release. It gives the event that issues it.
+func Mint(rel *release.Release, kind string, g *Grant, asked api.Terms, facts Facts) (Event, error) {
+	offers := Catalogue(rel, g)
+	if err := meaningless(rel, g, asked, offers); err != nil {
+		return Event{}, err
+	}
+	for _, rule := range rel.Minting[kind] {
+		if matches, err := rule.Matches(policy.MintingVars(kind, g.Grant, offers, facts.Roles[g.Requestor])); err != nil {
+			return Event{}, Deny(Forbidden, "rule %s could not be evaluated: %v", rule.Name, err)
+		} else if matches {
+			return Event{}, Deny(Forbidden, "rule %s forbids this grant%s", rule.Name, remark(rule.Message))
+		}
+	}
+	data := canon.Object{"by": g.Issuer, "requestor": g.Requestor, "agent": g.Agent, "kind": kind}
+	if len(g.Ancestors) > 0 {
+		data["parent"] = g.Ancestors[0].Grant
+	}
+	return Event{Type: evidence.GrantIssued, Subject: g.ID, Data: data, Content: canon.Object{"grant": g.Grant}}, nil
+}
+
+// meaningless finds a misspelt action or argument. To a delegating agent it names no action that it is not offered.
+func meaningless(rel *release.Release, g *Grant, asked api.Terms, offers []string) error {
+	if size := len(canon.Encode(g.Terms)); size > MaxTerms {
+		return Deny(Invalid, "its terms take %d KiB with those that it inherits, and the limit is %d", size>>10, MaxTerms>>10)
+	}
+	names, patterns := canon.Keys(rel.Actions), asked.Actions
+	if g.Ancestors != nil {
+		names = offers
+	}
+	for _, c := range asked.Constraints {
+		patterns = slices.Concat(patterns, c.Actions)
+		for _, name := range offers {
+			if constrains(c, name) && !rel.Actions[name].Takes(c.Arg) {
+				return Deny(Invalid, "%s has no argument %.100q; correct it, or give the constraint its own actions", name, c.Arg)
+			}
+		}
+	}
+	for _, pattern := range patterns {
+		if !slices.ContainsFunc(names, func(name string) bool { return glob.Match(pattern, name) }) && pattern != "*" {
+			return Deny(Invalid, "there is no action %.100q; %s", pattern, source.Suggest(pattern, names))
+		}
+	}
+	return nil
+}
