@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/doorsill/doorsill/api"
 )
@@ -37,7 +38,8 @@ type link struct {
 
 func parseLink(stored []byte) (e *link, err error) {
 	e = new(link)
-	if err = json.Unmarshal(stored, e); err == nil {
+	// Reading the line has refused duplicate names, and to look for them again is slow.
+	if err = json.Unmarshal(stored, e, jsontext.AllowDuplicateNames(true)); err == nil {
 		e.kind, err = parseType(e.Type)
 	}
 	return e, err
