@@ -6,6 +6,7 @@ import (
 	"errors"
 	"hash"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -81,9 +82,12 @@ type proved struct {
 	proof          tlog.RecordProof
 }
 
+// lineEnd is how a line of a kept checkpoint may end once it has been mailed or pasted.
+var lineEnd = regexp.MustCompile(`[ \t]*(\r\n?|\n)`)
+
 func (c *check) run() error {
-	if text := strings.TrimSpace(strings.ReplaceAll(c.Verifier.Kept, "\r\n", "\n")); text != "" {
-		c.Verifier.Kept = text + "\n"
+	if text := strings.TrimSpace(c.Verifier.Kept); text != "" {
+		c.Verifier.Kept = lineEnd.ReplaceAllString(text, "\n") + "\n"
 		kept, err := ParseCheckpoint(c.Verifier.Kept)
 		if err != nil {
 			return fault(Unreadable, "the kept checkpoint cannot be read: %v", err)

@@ -48,7 +48,7 @@ func TestWhatAShellDoesToAFileChangesNothing(t *testing.T) {
 		for _, name := range []string{"export.jsonl", "receipts.jsonl"} {
 			v := auditor(t)
 			want := st.Must(v.Verify(strings.NewReader(file(t, name))))(t)
-			v.Kept = crlf(v.Kept)
+			v.Kept = strings.ReplaceAll(v.Kept, "\n", "  \r\n")
 			if got, err := v.Verify(strings.NewReader(save(file(t, name)))); got != want {
 				t.Errorf("%s with %s: %+v, %v", name, how, got, err)
 			}
