@@ -100,6 +100,7 @@ type Quorum struct {
 // Approval is one person's yes to one digest.
 type Approval struct {
 	By     string    `json:"by"`
+	Roles  []string  `json:"roles,omitempty" doc:"Those that they had then."`
 	At     time.Time `json:"at"`
 	Digest string    `json:"digest"`
 	Note   string    `json:"note,omitempty"`

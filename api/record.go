@@ -18,12 +18,15 @@ type Search struct {
 	Since, Until time.Time
 }
 
-// Read is the standing of an admitted read, and of a read of state.
-const Read = "read"
+// The standings of what made no intent and was not refused.
+const (
+	Read      = "read"      // an admitted read, or a read of state
+	Duplicate = "duplicate" // it joined another requestor's intent
+)
 
 // Standings lists the states of intents, and what else can have come of a request.
 func Standings() []string {
-	all := []string{Read, string(Blocked), string(Paused), string(Conflict)}
+	all := []string{Read, Duplicate, string(Blocked), string(Paused), string(Conflict)}
 	for _, state := range States() {
 		all = append(all, string(state))
 	}
@@ -33,7 +36,7 @@ func Standings() []string {
 // Story is an intent, a candidate that made none, or a read of state.
 type Story struct {
 	ID        string    `json:"id"`
-	State     string    `json:"state" doc:"An intent's state, or else read, blocked, paused or conflict."`
+	State     string    `json:"state" doc:"An intent's state, or else read, duplicate, blocked, paused or conflict."`
 	Action    string    `json:"action,omitempty"`
 	Requestor string    `json:"requestor"`
 	Agent     string    `json:"agent"`
@@ -74,7 +77,8 @@ type Erasure struct {
 
 // Erased is what came of an [Erasure].
 type Erased struct {
-	Erased []string `json:"erased"`
-	Kept   []string `json:"kept" doc:"Intents that are open, or that still hold a fence or are watched."`
-	Next   string   `json:"next,omitempty" doc:"There is more. Ask again with this as after."`
+	Erased  []string `json:"erased"`
+	Kept    []string `json:"kept" doc:"Intents that are open, or that still hold a fence or are watched."`
+	Lingers bool     `json:"lingers,omitzero" doc:"Another process is reading the SQLite file, which has copies until that ends."`
+	Next    string   `json:"next,omitempty" doc:"There is more. Ask again with this as after."`
 }

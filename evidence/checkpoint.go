@@ -3,6 +3,7 @@ package evidence
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -34,6 +35,29 @@ func ParseCheckpoint(signed string) (c Checkpoint, err error) {
 		return c, errors.New("its size or its hash is not spelled as a checkpoint's")
 	}
 	return c, nil
+}
+
+type keptCheckpoint struct {
+	Checkpoint
+	note string
+}
+
+var (
+	// lineEnd is how a line of a kept checkpoint may end once it has been mailed or pasted.
+	lineEnd = regexp.MustCompile(`[ \t]*(\r\n?|\n)`)
+	// oneNote runs to the last of some signatures, or takes all that is left.
+	oneNote = regexp.MustCompile(`(?s)\S.*?(\n\n(— [^\n]*\n)+|\z)`)
+)
+
+func parseKept(text string) (all []keptCheckpoint, err error) {
+	for _, signed := range oneNote.FindAllString(lineEnd.ReplaceAllString(strings.TrimSpace(text)+"\n", "\n"), -1) {
+		kept := keptCheckpoint{note: signed}
+		if kept.Checkpoint, err = ParseCheckpoint(signed); err != nil {
+			return nil, err
+		}
+		all = append(all, kept)
+	}
+	return all, nil
 }
 
 // maxSize keeps the arithmetic of a tree within 64 bits.

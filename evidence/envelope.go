@@ -36,6 +36,7 @@ type Identity struct {
 	Digest      string    `json:"digest,omitempty" jsonschema:"Covers all that an approval binds."`
 	RepeatOf    string    `json:"repeat_of,omitempty"`
 	Compensates string    `json:"compensates,omitempty"`
+	Joins       string    `json:"joins,omitempty" jsonschema:"The intent of another requestor that it was a duplicate of."`
 }
 
 // Standing is what is known of it.

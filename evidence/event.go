@@ -54,6 +54,7 @@ const (
 	CompensationAdmitted Type = "compensation.admitted"
 	RequestRefused       Type = "request.refused"
 	ContentErased        Type = "content.erased"
+	RecordCopied         Type = "record.copied"
 )
 
 // Event is one entry of the record.

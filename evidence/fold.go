@@ -18,7 +18,7 @@ type happening struct {
 	position int64
 	data     struct {
 		Candidate, Requestor, Agent, Grant, Action, Effect, Release, Contract, Digest, Undoes string
-		By, Approver, Connector, Workload, Delivery, Outcome, Finding, Compensation           string
+		By, Approver, Connector, Workload, Delivery, Outcome, Finding, Compensation, Joins    string
 		RepeatOf                                                                              string `json:"repeat_of"`
 		Decision                                                                              api.Verdict
 		State                                                                                 api.State
@@ -88,7 +88,7 @@ func (e *Envelope) fold(h *happening) {
 		e.proposed(h)
 	case h.Type == CandidateRecorded:
 		e.Evidence.Duplicates = append(e.Evidence.Duplicates, Duplicate{d.Candidate, d.Requestor, d.Agent, h.Time})
-	case h.Type == DecisionMade && d.Duplicate, h.Type == RequestRefused:
+	case h.Type == DecisionMade && d.Duplicate && d.Joins == "", h.Type == RequestRefused:
 		return
 	case h.Type == DecisionMade:
 		e.decided(h)
@@ -138,7 +138,7 @@ func (e *Envelope) proposed(h *happening) {
 func (e *Envelope) decided(h *happening) {
 	d, c, a := &h.data, &h.content, &e.Action
 	e.Identity.Digest, e.Identity.RepeatOf, e.State.Decision, e.State.Reasons = d.Digest, d.RepeatOf, d.Decision, h.reasons()
-	e.Context.StateHash, e.Context.Facts, e.Context.Assumed = c.StateHash, given(c.Facts), c.Assumed
+	e.Identity.Joins, e.Context.StateHash, e.Context.Facts, e.Context.Assumed = d.Joins, c.StateHash, given(c.Facts), c.Assumed
 	e.Authority.Rules, e.Authority.Quorums, e.Authority.ExpiresAt = d.Rules, d.Quorums, d.Expires
 	if a.Effect, a.Contract, a.Summary, a.ArgsDigest, a.Resources, a.Amount = d.Effect, d.Contract, c.Summary, c.ArgsDigest, c.Resources, c.Amount; c.Args != nil {
 		a.Args = c.Args

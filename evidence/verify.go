@@ -6,7 +6,6 @@ import (
 	"errors"
 	"hash"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -17,7 +16,7 @@ import (
 type Verifier struct {
 	// Keys are those that you trust, each for the log that it is named after. One must have signed.
 	Keys []Key
-	// Kept is a checkpoint that you got earlier by a way that you trust, or empty. One of Keys must have signed it.
+	// Kept is the checkpoints that you got earlier by a way that you trust, one after another. One of Keys must have signed each.
 	// Without one, the newest events may have been left out by whoever holds the signing key.
 	Kept string
 	// Visit, if it is set, gets each entry as it is read, which is before the signature is checked.
@@ -38,7 +37,7 @@ type Report struct {
 	Unaltered bool `json:"unaltered"`
 	// Signed says that one of the keys has signed that checkpoint.
 	Signed bool `json:"signed"`
-	// Complete says that it has all the events of the kept checkpoint, which are Kept.
+	// Complete says that it has all the events of the kept checkpoints, which are Kept.
 	// Receipts never are: a proof shows that an event is in the log, and not that no other is.
 	Complete bool  `json:"complete"`
 	Kept     int64 `json:"kept,omitempty"`
@@ -68,8 +67,8 @@ type check struct {
 	source       string // of the first event
 	first, other int64  // the line of that event, and of the first with another source
 
-	kept     *Checkpoint
-	keptRoot tlog.Hash
+	kept  []keptCheckpoint
+	roots map[int64]tlog.Hash // at the size of each
 
 	// Receipts have proofs in place of the other events, and a seal over their lines.
 	proved []proved
@@ -82,17 +81,13 @@ type proved struct {
 	proof          tlog.RecordProof
 }
 
-// lineEnd is how a line of a kept checkpoint may end once it has been mailed or pasted.
-var lineEnd = regexp.MustCompile(`[ \t]*(\r\n?|\n)`)
-
-func (c *check) run() error {
-	if text := strings.TrimSpace(c.Verifier.Kept); text != "" {
-		c.Verifier.Kept = lineEnd.ReplaceAllString(text, "\n") + "\n"
-		kept, err := ParseCheckpoint(c.Verifier.Kept)
-		if err != nil {
-			return fault(Unreadable, "the kept checkpoint cannot be read: %v", err)
-		}
-		c.kept, c.keptRoot = &kept, c.tree.root()
+func (c *check) run() (err error) {
+	if c.kept, err = parseKept(c.Verifier.Kept); err != nil {
+		return fault(Unreadable, "the kept checkpoint cannot be read: %v", err)
+	}
+	c.roots = map[int64]tlog.Hash{}
+	for _, kept := range c.kept {
+		c.roots[kept.Size] = c.tree.root()
 	}
 	for {
 		l, err := c.lines.next()
@@ -178,8 +173,9 @@ func (c *check) place(entry Entry) error {
 		}
 		return fault(Removed, "position %d is missing; the next is %d", due, entry.Position)
 	}
-	if c.tree.add(entry.Hash); c.kept != nil && c.kept.Size == c.tree.size {
-		c.keptRoot = c.tree.root()
+	c.tree.add(entry.Hash)
+	if _, wanted := c.roots[c.tree.size]; wanted {
+		c.roots[c.tree.size] = c.tree.root()
 	}
 	return nil
 }
@@ -205,8 +201,15 @@ func (c *check) conclude(last *line) error {
 	if err := cmp.Or(at(unsigned, number), altered, c.belongs(head.Origin)); err != nil {
 		return err
 	}
-	if err := c.keeps(head); err != nil {
-		return err
+	var longest int64
+	for _, kept := range c.kept {
+		if err := c.keeps(head, kept); err != nil {
+			return err
+		}
+		longest = max(longest, kept.Size)
+	}
+	if c.proved == nil && c.kept != nil {
+		c.Complete, c.Report.Kept = true, longest
 	}
 	c.Chained = c.broken == nil
 	return c.broken
@@ -264,28 +267,21 @@ func (c *check) fits(head Checkpoint, seal string, number int64) error {
 	return c.chains.unexplained()
 }
 
-func (c *check) keeps(head Checkpoint) error {
-	kept := c.kept
-	if kept == nil {
-		return nil
-	}
+func (c *check) keeps(head Checkpoint, kept keptCheckpoint) error {
 	// Short and Forked accuse the signer, so they must rest on its own signature.
-	switch unsigned, _ := errors.AsType[*Fault](c.signed(c.Verifier.Kept, kept.Text(), kept.Origin)); {
+	switch unsigned, _ := errors.AsType[*Fault](c.signed(kept.note, kept.Text(), kept.Origin)); {
 	case kept.Origin != head.Origin:
 		return fault(Foreign, "the kept checkpoint is of %.100s, and this is the log of %.100s", kept.Origin, head.Origin)
 	case unsigned != nil && unsigned.Cause == Foreign:
 		return fault(Foreign, "the kept checkpoint: %v; after a rotation, give the older key too", unsigned)
 	case unsigned != nil:
 		return fault(BadSignature, "the kept checkpoint: %v", unsigned)
+	case c.proved != nil && kept.Size != head.Size:
+		return nil // receipts do not have the events that lie between the two
 	case kept.Size > head.Size:
 		return fault(Short, "it has %d events, and the kept checkpoint shows that there were already %d", head.Size, kept.Size)
-	case c.proved != nil && kept.Size < head.Size:
-		return nil // receipts do not have the events that lie between the two
-	case c.proved != nil && kept.Root != head.Root, c.proved == nil && kept.Root != c.keptRoot:
+	case c.proved != nil && kept.Root != head.Root, c.proved == nil && kept.Root != c.roots[kept.Size]:
 		return fault(Forked, "its first %d events are not those of the kept checkpoint: the log was rewritten, or restored from a backup", kept.Size)
-	}
-	if c.proved == nil {
-		c.Complete, c.Report.Kept = true, kept.Size
 	}
 	return nil
 }

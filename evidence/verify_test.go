@@ -123,7 +123,7 @@ func TestReceiptsOfALogOfOneEvent(t *testing.T) {
 		return fmt.Sprint(holds(r))
 	}
 	st.Want(t, "[unaltered signed chained]", verify(all[0], head))
-	st.Want(t, "short", verify(all[0], file(t, "kept.txt")))
+	st.Want(t, "[unaltered signed chained]", verify(all[0], file(t, "kept.txt")))
 	st.Want(t, "forked", verify(all[0], key.note(t, evidence.Checkpoint{Origin: key.Name(), Size: 1}.Text())))
 	st.Want(t, "rewritten", verify(newLog().add(t, all[2]), ""))
 }

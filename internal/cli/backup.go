@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/doorsill/doorsill/internal/kernel"
 	"github.com/doorsill/doorsill/internal/server"
 	"github.com/doorsill/doorsill/internal/store"
 )
@@ -27,6 +28,9 @@ place of another.`,
 		ctx, release := untilSignal(ctx) // so that an interrupted one clears up
 		defer release()
 		events, err := writeBackup(ctx, db, args[0])
+		if err == nil {
+			err = db.Write(ctx, func(tx *store.Tx) error { tx.Record(kernel.Copied(kernel.InProcess, "backup")); return nil })
+		}
 		if err != nil {
 			return err
 		}

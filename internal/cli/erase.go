@@ -40,10 +40,13 @@ erasure is recorded. It exits 3 if some intents must keep theirs because they ar
 				return err
 			}
 			all.Erased, all.Kept, asked.After, more = append(all.Erased, got.Erased...), append(all.Kept, got.Kept...), got.Next, got.Next != ""
+			all.Lingers = got.Lingers
 		}
 		a.show(all, func() {
 			a.out.Line("%s", when(len(all.Erased) == 0, "Nothing was erased.")+when(len(all.Erased) > 0, "Erased the content of "+count(len(all.Erased), "record")+"."))
-			a.out.Field("Still open", all.Kept...)
+			if a.out.Field("Still open", all.Kept...); all.Lingers {
+				a.out.Line("Something is reading the database, whose files keep copies until a few seconds after that ends.")
+			}
 		})
 		if len(all.Kept) > 0 {
 			return exitOpen

@@ -85,6 +85,8 @@ func outcomeWords(e *evidence.Envelope) string {
 	switch s := e.State; {
 	case s.State != "":
 		return fmt.Sprintf("It is %s.", stateWords(s.State))
+	case e.Identity.Joins != "":
+		return "It was a duplicate of " + e.Identity.Joins + ", and nothing was sent."
 	case s.Decision == "" || s.Decision == api.Admitted:
 		return "It was a read, which changed nothing."
 	default:

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/doorsill/doorsill/internal/kernel"
 	"github.com/doorsill/doorsill/internal/server"
 	"github.com/doorsill/doorsill/internal/store"
 )
@@ -31,10 +32,17 @@ server starts on it again.`,
 		defer release()
 		err := a.stopped(ctx)
 		if err == nil {
-			err = a.inExisting(ctx, "", func(from *store.Store) error { return a.copyInto(ctx, a.databaseURL(), from.Move) })
+			err = a.inExisting(ctx, "", func(from *store.Store) error {
+				err := from.Write(ctx, func(tx *store.Tx) error { tx.Record(kernel.Copied(kernel.InProcess, "move")); return nil })
+				if err != nil {
+					return err
+				}
+				return a.copyInto(ctx, a.databaseURL(), from.Move)
+			})
 		}
 		if err == nil {
 			a.out.Line("Start the server with the same data folder and this database. %s is retired.", a.databaseName(""))
+			a.out.Line("It still holds the whole record, which no erasure will reach, so delete it once the server works.")
 		}
 		return err
 	})

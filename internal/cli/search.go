@@ -44,7 +44,7 @@ func (a *app) search() *cobra.Command {
 	c.Flags().Var(filled{&s.Resource}, "resource", "a `resource`, in full")
 	c.Flags().Var(filled{&s.Case}, "case", "the `id` of a case")
 	c.Flags().Var(filled{&s.Trace}, "trace", "a W3C trace `id`")
-	c.Flags().StringSliceVar(&s.States, "state", nil, "a `state`, or open, read, blocked, paused or conflict; repeatable")
+	c.Flags().StringSliceVar(&s.States, "state", nil, "a `state`, or open, read, duplicate, blocked, paused or conflict; repeatable")
 	c.Flags().Var(instant{&s.Since}, "since", "proposed at or after this time, or this long ago")
 	c.Flags().Var(instant{&s.Until}, "until", "proposed before this")
 	offer(c, "state", append(api.Standings(), "open")...)

@@ -76,6 +76,8 @@ func (a *app) spanExporter(ctx context.Context) (trace.SpanExporter, error) {
 		return stdouttrace.New(stdouttrace.WithWriter(a.Stderr))
 	case exporter != "otlp":
 		return nil, fmt.Errorf("OTEL_TRACES_EXPORTER is %q; write otlp, console or none", exporter)
+	case otlp("ENDPOINT") != "" && !strings.HasPrefix(otlp("ENDPOINT"), "http://") && !strings.HasPrefix(otlp("ENDPOINT"), "https://"):
+		return nil, errors.New("OTEL_EXPORTER_OTLP_ENDPOINT must start with http:// or https://") // or spans would go to the default
 	case protocol == "grpc":
 		return otlptracegrpc.New(ctx)
 	case protocol == "http/protobuf":

@@ -28,18 +28,21 @@ candidate, decision, approvals and gate. It exits 1 at the first fault. FILE may
 			return nil, cobra.ShellCompDirectiveDefault
 		},
 	}
-	var kept string
 	keys := keyFlag(c)
-	c.Flags().Var(filled{&kept}, "checkpoint", "a `file` with a checkpoint that you kept")
+	kept := c.Flags().StringArray("checkpoint", nil, "a `file` with checkpoints that you kept; repeatable")
 	require(c, "key")
 	a.jsonFlag(c)
 	return a.does(c, func(_ context.Context, args []string) (err error) {
 		var v evidence.Verifier
-		if v.Keys, err = parseKeys(*keys); err == nil && kept != "" {
-			v.Kept, err = readText(kept)
-		}
-		if err != nil {
+		if v.Keys, err = parseKeys(*keys); err != nil {
 			return err
+		}
+		for _, path := range *kept {
+			text, err := readText(path)
+			if err != nil {
+				return err
+			}
+			v.Kept += text + "\n"
 		}
 		export, done, err := a.openExport(args[0], "checked")
 		if err != nil {
@@ -64,27 +67,35 @@ func parseKeys(given []string) (keys []evidence.Key, err error) {
 	for _, text := range given {
 		if inFile, err := readText(text); err == nil {
 			text = inFile
+		} else if !strings.Contains(text, "+") {
+			return nil, usage("--key is neither a key nor a file that has one: %v", err)
 		}
-		key, err := evidence.ParseKey(text)
-		if err != nil && strings.Contains(text, "PRIVATE KEY") {
+		if strings.Contains(text, "PRIVATE KEY") {
 			return nil, usage("--key was given the signing key; it takes what doorsill evidence key prints")
-		} else if err != nil {
-			return nil, usage("--key: %v", err)
 		}
-		keys = append(keys, key)
+		for line := range strings.FieldsSeq(text) {
+			key, err := evidence.ParseKey(line)
+			if err != nil {
+				return nil, usage("--key: %v", err)
+			}
+			keys = append(keys, key)
+		}
 	}
 	return keys, nil
 }
 
-// readText reads a small file that must hold something, as any shell has saved it.
+// readText reads a file that must hold something, as any shell has saved it.
 func readText(path string) (string, error) {
 	f, err := os.Open(path)
 	if err != nil {
 		return "", err
 	}
 	defer func() { _ = f.Close() }()
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(f, unicode.BOMOverride(unicode.UTF8.NewDecoder())), 64<<10))
-	if err == nil && strings.TrimSpace(string(text)) == "" {
+	const limit = 32 << 20
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(f, unicode.BOMOverride(unicode.UTF8.NewDecoder())), limit))
+	if len(text) == limit {
+		err = fmt.Errorf("%s is larger than %d MiB", path, limit>>20)
+	} else if err == nil && strings.TrimSpace(string(text)) == "" {
 		err = errors.New(path + " is empty")
 	}
 	return string(text), err

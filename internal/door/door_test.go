@@ -71,7 +71,8 @@ func TestNoGetChangesAnything(t *testing.T) {
 	ids = append(ids, "person:admin", "workload:courier", Must(d.Admin.Grants(t.Context(), client.Page{}))(t).Grants[0].ID)
 	before := string(d.Dump())
 	for _, at := range []client.Door{d.agent, d.operator, d.worker} {
-		for _, route := range routes(t, at) {
+		// Who took an export goes on the record.
+		for _, route := range slices.DeleteFunc(routes(t, at), func(route string) bool { return strings.HasSuffix(route, "/export") }) {
 			for _, id := range ids {
 				_, path, _ := strings.Cut(strings.ReplaceAll(route, "{id}", id), " ")
 				call{at, "GET " + path, "", http.Header{"X-Http-Method-Override": {"POST"}}}.gets(t, 0, "")

@@ -12,11 +12,11 @@ import (
 
 // Stream adds a route whose reply is written as it is made. If that fails, the
 // connection is broken, so that no client takes a part for the whole.
-func Stream[P, I any](d *Door[P], route Route, contentType string, handler func(context.Context, *I) (write func(io.Writer) error, err error)) {
+func Stream[P, I any](d *Door[P], route Route, contentType string, handler func(context.Context, P, *I) (write func(io.Writer) error, err error)) {
 	op := d.operation(route)
 	op.Responses["200"] = &huma.Response{Description: "OK", Content: map[string]*huma.MediaType{contentType: {}}}
 	huma.Register(d.api, op, func(ctx context.Context, in *I) (*huma.StreamResponse, error) {
-		write, err := handler(ctx, in)
+		write, err := handler(ctx, ctx.Value(callerKey{}).(P), in)
 		if err != nil {
 			return nil, d.problem(err)
 		}

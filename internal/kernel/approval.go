@@ -31,14 +31,14 @@ func (i *Intent) counts(q api.Quorum, person string, roles []string) bool {
 }
 
 // short lists the quorums that are not met, each with the count that it lacks.
-// An approval counts while its giver is enrolled in the role, it is for the
+// An approval counts while its giver is enrolled in the role that they gave it in, it is for the
 // present digest, and it has not expired by now.
 func (i *Intent) short(roles map[string][]string, now time.Time) (unmet []api.Quorum) {
 	for _, q := range i.Quorums {
 		digest := i.Digest()
 		for _, a := range i.Approvals {
 			held, enrolled := roles[a.By]
-			if enrolled && i.counts(q, a.By, held) && a.Digest == digest && now.Before(a.At.Add(time.Duration(q.Expires))) {
+			if enrolled && i.counts(q, a.By, held) && i.counts(q, a.By, a.Roles) && a.Digest == digest && now.Before(a.At.Add(time.Duration(q.Expires))) {
 				q.Count--
 			}
 		}
@@ -98,7 +98,7 @@ func Approve(before *Intent, p api.Person, opinion api.Opinion, facts Facts) (*C
 		return nil, Deny(Conflict, "%s is %s, not waiting for approval", i.ID, i.State)
 	}
 	i.dropApproval(p.ID)
-	i.Approvals = append(i.Approvals, api.Approval{By: p.ID, At: facts.Now, Digest: opinion.Digest, Note: opinion.Note})
+	i.Approvals = append(i.Approvals, api.Approval{By: p.ID, Roles: p.Roles, At: facts.Now, Digest: opinion.Digest, Note: opinion.Note})
 	if short := i.short(facts.Roles, facts.Now); len(short) > 0 {
 		c.move(api.AwaitingApproval, approvalsNeeded(short)...)
 	} else {

@@ -20,7 +20,7 @@ func Erase(before *Intent, now time.Time) (*Intent, error) {
 	i.Normal = contract.Normal{Args: canon.Object{}, ArgsDigest: i.Normal.ArgsDigest, Consequence: i.Normal.Consequence, Amount: i.Normal.Amount}
 	i.Origin.Purpose, i.Origin.Case, i.Origin.Claims, i.Origin.Tracestate = "", "", nil, ""
 	i.Terms.Recovery.Readback = false // late news can only bring it to a person
-	i.Reasons = Erased(i.Reasons)
+	i.Reasons = erased(i.Reasons)
 	for n := range i.Attempts {
 		i.Attempts[n].Detail = ""
 	}
@@ -30,8 +30,16 @@ func Erase(before *Intent, now time.Time) (*Intent, error) {
 	return i, nil
 }
 
-// Erased is reasons without their words.
-func Erased(why []api.Reason) []api.Reason {
+// EraseDecision is what a repeat under an Idempotency-Key gets once the content is gone.
+func EraseDecision(d api.Decision) api.Decision {
+	if d.Reasons = erased(d.Reasons); d.Result != nil {
+		d.Reasons, d.Next, d.Retry = []api.Reason{reason(api.ReadFailed, "its data has been erased; read again under a new key")}, []string{"propose_again"}, "after_change"
+	}
+	d.Result, d.Content = nil, nil
+	return d
+}
+
+func erased(why []api.Reason) []api.Reason {
 	codes := []api.Reason{}
 	for _, r := range why {
 		codes = append(codes, api.Reason{Code: r.Code, Message: "erased"})

@@ -72,6 +72,8 @@ func (w *world) run(verb, rest string) string {
 		w.actAs(head, tail)
 	case "revoke-grant":
 		must(w.authority().Revoke(w.t.Context(), admin, w.grant().ID))
+	case "enrol":
+		must(w.authority().Enrol(w.t.Context(), admin, api.Person{ID: "person:" + head, Roles: strings.Fields(tail)}))
 	case "remove":
 		must(w.authority().Remove(w.t.Context(), admin, "person:"+rest))
 	case "propose", "begin":

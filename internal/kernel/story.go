@@ -36,7 +36,7 @@ func (c *Candidate) story(e Event, standing string, duplicate bool) Event {
 		e.Marks = append(e.Marks, Mark{ByResource, resource})
 	}
 	if duplicate {
-		e.Marks = append(e.Marks, Mark{ByPrincipal, o.Requestor}, Mark{ByPrincipal, o.Agent})
+		e.Marks = append(e.Marks, Mark{ByPrincipal, o.Agent})
 	}
 	if o.Case != "" {
 		e.Marks = append(e.Marks, Mark{ByCase, o.Case})
@@ -53,4 +53,9 @@ func Refused(subject, by, request string, why ...api.Code) Event {
 		Type: evidence.RequestRefused, Subject: subject, Marks: []Mark{{ByPrincipal, by}},
 		Data: canon.Object{"by": by, "refused": request, "reasons": why},
 	}
+}
+
+// Copied is the event for handing out the whole record with its content.
+func Copied(by, as string) Event {
+	return Event{Type: evidence.RecordCopied, Subject: api.Everything, Data: canon.Object{"by": by, "as": as}}
 }

@@ -162,8 +162,8 @@ func (w *world) person(name string) api.Person {
 
 var keys = signing.Keys(nil).Rotated()
 
-func (w *world) keeper() record.Keeper {
-	return record.Keeper{Deployment: w.Deployment, Keys: func() signing.Keys { return keys }}
+func (w *world) keeper() *record.Keeper {
+	return &record.Keeper{Deployment: w.Deployment, Keys: func() signing.Keys { return keys }}
 }
 
 // audit verifies the export, and holds what that alone says of each intent against the intent.

@@ -1,7 +1,6 @@
 package record
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -17,8 +16,8 @@ import (
 // erasing is how many stories one request or one look for expired ones takes on.
 const erasing = 500
 
-// Erase erases the content of one story, or of some of those of a case or a person.
-func (k Keeper) Erase(ctx context.Context, by api.Person, asked api.Erasure) (done api.Erased, err error) {
+// Erase erases the content of one story with its undo, or of some of those of a case or a person.
+func (k *Keeper) Erase(ctx context.Context, by api.Person, asked api.Erasure) (done api.Erased, err error) {
 	if err := k.RequireAdmin(ctx, by, "erase"); err != nil {
 		return done, err
 	}
@@ -26,7 +25,7 @@ func (k Keeper) Erase(ctx context.Context, by api.Person, asked api.Erasure) (do
 	done.Erased, done.Kept = []string{}, []string{}
 	for _, id := range ids {
 		switch erased, failure := k.erase(ctx, id, by.ID, "request"); {
-		case asked.ID == "" && errors.As(failure, new(*kernel.Denial)):
+		case asked.ID != id && errors.As(failure, new(*kernel.Denial)):
 			done.Kept = append(done.Kept, id)
 		case failure != nil:
 			return done, failure
@@ -34,18 +33,43 @@ func (k Keeper) Erase(ctx context.Context, by api.Person, asked api.Erasure) (do
 			done.Erased = append(done.Erased, erased...)
 		}
 	}
-	return done, cmp.Or(err, k.Store.Scrub(ctx))
+	if err == nil {
+		k.unscrubbed.Store(true)
+		err = k.scrub(ctx)
+	}
+	done.Lingers = k.unscrubbed.Load()
+	return done, err
 }
 
-func (k Keeper) named(ctx context.Context, asked api.Erasure, done *api.Erased) (ids []string, err error) {
+func (k *Keeper) scrub(ctx context.Context) error {
+	k.scrubbing.Lock()
+	defer k.scrubbing.Unlock()
+	if !k.unscrubbed.Swap(false) {
+		return nil
+	}
+	done, err := k.Store.Scrub(ctx)
+	if !done {
+		k.unscrubbed.Store(true)
+	}
+	return err
+}
+
+func (k *Keeper) named(ctx context.Context, asked api.Erasure, done *api.Erased) (ids []string, err error) {
 	if given := slices.DeleteFunc([]string{asked.ID, asked.Case, asked.Person}, func(s string) bool { return s == "" }); len(given) != 1 {
 		return nil, kernel.Deny(kernel.Invalid, "give one of id, case and person")
-	} else if asked.ID != "" {
-		return given, nil
 	}
 	cursor, _ := strconv.ParseInt(asked.After, 10, 64)
 	err = k.Store.View(ctx, func(tx *store.Tx) error {
-		stories, next := tx.Search(store.Query{Search: api.Search{Case: asked.Case}, Requestor: asked.Person, Unerased: true}, cursor, erasing)
+		if asked.ID != "" {
+			ids = append([]string{asked.ID}, tx.Linked(asked.ID)...)
+			return nil
+		}
+		query := store.Query{Search: api.Search{Case: asked.Case}, Requestor: asked.Person}
+		if some, _ := tx.Search(query, 0, 1); len(some) == 0 { // or a misspelling would look like a job done
+			return kernel.Deny(kernel.NotFound, "nothing on record was asked by or under %.200q", asked.Case+asked.Person)
+		}
+		query.Unerased = true
+		stories, next := tx.Search(query, cursor, erasing)
 		for _, s := range stories {
 			ids = append(ids, s.ID)
 		}
@@ -58,8 +82,8 @@ func (k Keeper) named(ctx context.Context, asked api.Erasure, done *api.Erased) 
 }
 
 // erase erases one story in one transaction with the event that says so. A request
-// also reaches the reads of state that showed an intent's facts.
-func (k Keeper) erase(ctx context.Context, id, by, why string) (erased []string, err error) {
+// also reaches the reads of state that showed an intent's facts to its requestor.
+func (k *Keeper) erase(ctx context.Context, id, by, why string) (erased []string, err error) {
 	err = k.Store.Write(ctx, func(tx *store.Tx) (err error) {
 		tx.LockLog()
 		if erased = nil; !tx.HasStory(id) {
@@ -71,7 +95,7 @@ func (k Keeper) erase(ctx context.Context, id, by, why string) (erased []string,
 				return err
 			}
 			if why == "request" && i.Binding.StateHash != "" {
-				reads, _ := tx.Search(store.Query{StateHash: i.Binding.StateHash, Unerased: true}, 0, 100*erasing)
+				reads, _ := tx.Search(store.Query{StateHash: i.Binding.StateHash, Requestor: i.Origin.Requestor, Unerased: true}, 0, 100*erasing)
 				for _, read := range reads {
 					stories[read.ID] = nil
 				}
@@ -89,23 +113,22 @@ func (k Keeper) erase(ctx context.Context, id, by, why string) (erased []string,
 }
 
 // Sweep erases whatever has outlived its action's retention.
-func (k Keeper) Sweep(ctx context.Context) error {
-	for swept := false; ; swept = true {
+func (k *Keeper) Sweep(ctx context.Context) error {
+	for {
 		expired, err := k.expired(ctx)
-		if err != nil || len(expired) == 0 && !swept {
+		if err != nil || len(expired) == 0 {
 			return err
-		} else if len(expired) == 0 {
-			return k.Store.Scrub(ctx)
 		}
 		for _, id := range expired {
 			if _, err := k.erase(ctx, id, kernel.InProcess, "retention"); err != nil {
 				return err // late news has reopened it, or the store has failed; the next sweep goes on
 			}
+			k.unscrubbed.Store(true)
 		}
 	}
 }
 
-func (k Keeper) expired(ctx context.Context) (ids []string, err error) {
+func (k *Keeper) expired(ctx context.Context) (ids []string, err error) {
 	if err := k.Follow(ctx); err != nil || k.Current().Retention == nil {
 		return nil, err
 	}

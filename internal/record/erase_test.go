@@ -2,6 +2,7 @@ package record_test
 
 import (
 	"bytes"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -26,7 +27,7 @@ func TestErasureLeavesNoByteOfTheContent(t *testing.T) {
 			"paid": payment, "read": {Action: "look", Args: []byte(`{"data":"` + private + `"}`)},
 			"unknown": {Action: private}, "invalid": {Action: "note", Args: []byte(`{"` + private + `":1}`)},
 		} {
-			Must(s.Agent.Propose(ctx, p, client.Options{Wait: Patience, IdempotencyKey: key}))(t)
+			Must(s.Agent.Propose(ctx, p, client.Options{Wait: Patience, IdempotencyKey: private + key}))(t)
 		}
 		rejected := s.Propose(Pay(private, private, 900), 0).Intent
 		controller := client.Operator{URL: s.URLs.Operator, Token: Must(s.Admin.EnrolPerson(ctx, api.Person{ID: "person:controller", Roles: []string{"controller"}}))(t).Token}
@@ -39,6 +40,9 @@ func TestErasureLeavesNoByteOfTheContent(t *testing.T) {
 
 		done := Must(s.Admin.Erase(ctx, api.Erasure{Person: "person:clerk"}))(t)
 		Want(t, "7 []", len(done.Erased), done.Kept)
+		for limit := time.Now().Add(Patience); done.Lingers && time.Now().Before(limit); { // it met one of the server's own reads
+			done = Must(s.Admin.Erase(ctx, api.Erasure{Person: "person:clerk"}))(t)
+		}
 		places := map[string][]byte{"the export": export(t, s), "the tables": s.Dump()}
 		Want(t, "ok", verdict(v, places["the export"]))
 		for _, file := range Must(os.ReadDir(s.Config.Data))(t) { // nothing may write after this, which drops SQLite's locks
@@ -56,12 +60,11 @@ func TestErasureTakesOnlyWhatIsNamed(t *testing.T) {
 	onBoth(t, func(t *testing.T, s *Site) {
 		ctx := t.Context()
 		closed, open, cased := s.Propose(Pay("a", "a", 1), Patience).Intent.ID, s.Propose(Pay("b", "b", 900), 0).Intent.ID, Do("note", "n")
-		Want(t, "{["+closed+"] ["+open+"] }", Must(s.Admin.Erase(ctx, api.Erasure{Person: "person:clerk"}))(t))
+		Want(t, "["+closed+"] ["+open+"]", erase(t, s, api.Erasure{Person: "person:clerk"}))
 		other := s.Propose(Pay("c", "c", 1), Patience).Intent.ID
 		cased.Case = "one"
-		Want(t, "{["+s.Propose(cased, 0).Candidate+"] [] }", Must(s.Admin.Erase(ctx, api.Erasure{Case: "one"}))(t))
-		Want(t, "{[] [] }", Must(s.Admin.Erase(ctx, api.Erasure{Person: "person:other"}))(t))
-		for erasure, want := range map[api.Erasure]string{{}: "400", {ID: other, Case: "two"}: "400", {ID: "int_none"}: "404", {ID: open}: "409"} {
+		Want(t, "["+s.Propose(cased, 0).Candidate+"] []", erase(t, s, api.Erasure{Case: "one"}))
+		for erasure, want := range map[api.Erasure]string{{}: "400", {Person: "person:clekr"}: "404", {ID: other, Case: "two"}: "400", {ID: "int_none"}: "404", {ID: open}: "409"} {
 			Want(t, want, Status(s.Admin.Erase(ctx, erasure)))
 		}
 		gone, kept := Must(s.Admin.Envelope(ctx, closed))(t), Must(s.Admin.Envelope(ctx, other))(t)
@@ -91,4 +94,43 @@ func TestAServerAppliesRetentionByItself(t *testing.T) {
 		lines := string(export(t, s))
 		Want(t, "false true", strings.Contains(lines, "brief"), strings.Contains(lines, "lasting"))
 	})
+}
+
+// erase gives what was erased and what was kept.
+func erase(t *testing.T, s *Site, asked api.Erasure) string {
+	t.Helper()
+	done := Must(s.Admin.Erase(t.Context(), asked))(t)
+	return fmt.Sprint(done.Erased, done.Kept)
+}
+
+func TestErasureReachesAnUndoAndNobodyElsesRecord(t *testing.T) {
+	onBoth(t, func(t *testing.T, s *Site) {
+		ctx, payment := t.Context(), Pay("a", "a", 1)
+		noted := s.Propose(Do("note", "a"), Patience).Intent.ID
+		undo := Must(s.Agent.Compensate(ctx, noted, Patience))(t).ID
+		Want(t, "["+noted+" "+undo+"] []", erase(t, s, api.Erasure{ID: noted}))
+
+		terms := api.NewGrant{Terms: api.Terms{Requestor: "person:other", Agent: "agent:other", Actions: []string{"*"}}, TTL: api.Duration(time.Hour)}
+		other := client.Agent{URL: s.URLs.Agent, Token: Must(s.Admin.IssueGrant(ctx, terms))(t).Token}
+		Must(other.ReadState(ctx, api.StateQuery{Action: "pay", Args: payment.Args}))(t)
+		paid := s.Propose(payment, Patience).Intent.ID
+		payment.Purpose = "theirs"
+		joined := Must(other.Propose(ctx, payment, client.Options{}))(t).Candidate
+		Want(t, "false", bytes.Contains(whole(t, Must(s.Admin.Receipts(ctx, paid))(t)), []byte("person:other")))
+		Want(t, paid, Must(s.Admin.Envelope(ctx, joined))(t).Identity.Joins)
+		Want(t, "["+paid+"] []", erase(t, s, api.Erasure{Person: "person:clerk"}))
+		Want(t, "true", bytes.Contains(export(t, s), []byte("theirs")))
+		erase(t, s, api.Erasure{Person: "person:other"})
+		Want(t, "false", bytes.Contains(export(t, s), []byte("theirs")))
+	})
+}
+
+func TestErasureSaysWhenAReaderKeepsCopiesAlive(t *testing.T) {
+	t.Parallel()
+	s := Start(t, server.Config{})
+	asked := api.Erasure{ID: s.Propose(Do("note", "a"), Patience).Intent.ID}
+	reader := Must(s.SQL().Begin())(t)
+	Check(t, reader.QueryRow(`SELECT count(*) FROM events`).Scan(new(int)))
+	Want(t, "true", Must(s.Admin.Erase(t.Context(), asked))(t).Lingers)
+	Check(t, reader.Rollback())
 }

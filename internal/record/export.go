@@ -17,8 +17,16 @@ import (
 
 const page = 1000
 
+// Releasing records that someone is about to get an export. It fails if none could be signed.
+func (k *Keeper) Releasing(ctx context.Context, to api.Person) error {
+	if _, err := k.Checkpoint(ctx); err != nil {
+		return err
+	}
+	return k.Note(ctx, kernel.Copied(to.ID, "export"))
+}
+
 // Export writes the whole log and then its checkpoint. It holds no transaction while it writes.
-func (k Keeper) Export(ctx context.Context, w io.Writer) error {
+func (k *Keeper) Export(ctx context.Context, w io.Writer) error {
 	for from, last := int64(0), ""; last == ""; {
 		var entries []evidence.Entry
 		var ends bool
@@ -50,7 +58,7 @@ func (k Keeper) Export(ctx context.Context, w io.Writer) error {
 }
 
 // Feed is the events from a position on, without their content. If there are none yet, it waits for some.
-func (k Keeper) Feed(ctx context.Context, from int64, limit int, wait time.Duration) (api.Feed, error) {
+func (k *Keeper) Feed(ctx context.Context, from int64, limit int, wait time.Duration) (api.Feed, error) {
 	signal, stop := k.Store.Watch(grown)
 	defer stop()
 	var entries []evidence.Entry

@@ -31,13 +31,12 @@ func TestReplicasKeepOneLogWithoutGaps(t *testing.T) {
 		})
 	}
 	racers.Wait()
+	v := auditor(t, all[1])
+	v.Kept = strings.Join(kept, "")
+	report := Must(v.Verify(bytes.NewReader(export(t, all[2]))))(t)
 	var stored int
 	Check(t, first.SQL().QueryRow(`SELECT count(*) FROM events`).Scan(&stored))
-	v, lines := auditor(t, all[1]), export(t, all[2])
-	for _, v.Kept = range kept {
-		report := Must(v.Verify(bytes.NewReader(lines)))(t)
-		Want(t, fmt.Sprint("true 30 ", stored), report.Complete, report.Attempts, report.Events)
-	}
+	Want(t, fmt.Sprint("true 30 ", stored), report.Complete, report.Attempts, report.Events)
 }
 
 func TestAnEventThatCommitsLateIsNotSkipped(t *testing.T) {
@@ -99,6 +98,9 @@ func TestAChangeToTheTablesIsNeverSigned(t *testing.T) {
 		Must(db.Exec(`DELETE FROM log WHERE position = (SELECT max(position) FROM log)`))(t)
 		Want(t, "409 409", Status(s.Admin.Checkpoint(t.Context())), Status(s.Admin.Export(t.Context())))
 		Want(t, "200 verified", Outcome(s.Propose(Pay("b", "b", 1), Patience)))
+
+		Must(db.Exec(`DELETE FROM log; DELETE FROM settings WHERE name = 'checkpoint'; DELETE FROM unsequenced; INSERT INTO unsequenced SELECT seq FROM events`))(t)
+		Want(t, "409", Status(s.Admin.Checkpoint(t.Context())))
 	})
 }
 
@@ -140,14 +142,16 @@ func TestTheFeedGoesOnFromItsCursor(t *testing.T) {
 		page, logged := client.Page{Limit: 3}, events(t, s)
 		for n := 0; n < len(logged); {
 			got := Must(s.Admin.Feed(t.Context(), page, 0))(t)
-			for _, raw := range got.Events {
+			for _, raw := range got.Events[:min(len(got.Events), len(logged)-n)] {
 				var e struct{ ID, Sequence string }
 				Check(t, json.Unmarshal(raw, &e))
 				Want(t, logged[n].ID+" false", e.ID, bytes.Contains(raw, []byte("private")))
 				page.After, n = e.Sequence, n+1
 			}
 		}
-		Want(t, fmt.Sprint("{[] ", len(logged), "}"), Must(s.Admin.Feed(t.Context(), page, 0))(t))
+		Want(t, "true", bytes.Contains(Must(s.Admin.Feed(t.Context(), page, 0))(t).Events[0], []byte(`{"as":"export","by":"person:admin"}`)))
+		page.After = fmt.Sprint(len(logged) + 1)
+		Want(t, "{[] "+page.After+"}", Must(s.Admin.Feed(t.Context(), page, 0))(t))
 		waiting := Later(func() api.Feed { got, _ := s.Admin.Feed(t.Context(), page, Patience); return got })
 		s.Grant(api.Terms{})
 		Want(t, "1", len(Receive(t, waiting).Events))

@@ -5,7 +5,11 @@ package record
 
 import (
 	"context"
+	"sync"
+	"sync/atomic"
 	"time"
+
+	"golang.org/x/mod/sumdb/tlog"
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/evidence"
@@ -22,6 +26,8 @@ const (
 	sealEvery = time.Second
 	// sweepEvery is how often retention is applied.
 	sweepEvery = time.Minute
+	// scrubEvery is how soon a scrub that met a reader is tried again.
+	scrubEvery = 5 * time.Second
 )
 
 // Keeper keeps the log of one deployment. Any number may, one on each replica.
@@ -31,17 +37,25 @@ type Keeper struct {
 	Keys func() signing.Keys
 	// Draining is closed when the server stops, which ends every wait.
 	Draining <-chan struct{}
+
+	// signed is a head that this process has seen committed, which every later log must extend.
+	signed atomic.Pointer[evidence.Checkpoint]
+	// unscrubbed says that the database's files may still have erased content.
+	unscrubbed atomic.Bool
+	scrubbing  sync.Mutex
 }
 
 // Run seals the log and applies retention until ctx ends.
-func (k Keeper) Run(ctx context.Context) {
-	sweeping := make(chan struct{})
-	go func() { k.every(ctx, sweepEvery, "retention cannot be applied", k.Sweep); close(sweeping) }()
+func (k *Keeper) Run(ctx context.Context) {
+	var chores sync.WaitGroup
+	k.unscrubbed.Store(true) // the last process may have been killed first
+	chores.Go(func() { k.every(ctx, sweepEvery, "retention cannot be applied", k.Sweep) })
+	chores.Go(func() { k.every(ctx, scrubEvery, "erased content cannot be scrubbed", k.scrub) })
 	k.every(ctx, sealEvery, "the log cannot be sealed", k.Seal)
-	<-sweeping
+	chores.Wait()
 }
 
-func (k Keeper) every(ctx context.Context, pause time.Duration, failure string, work func(context.Context) error) {
+func (k *Keeper) every(ctx context.Context, pause time.Duration, failure string, work func(context.Context) error) {
 	for said := ""; ctx.Err() == nil; {
 		if err := work(ctx); err == nil {
 			said = ""
@@ -57,30 +71,38 @@ func (k Keeper) every(ctx context.Context, pause time.Duration, failure string, 
 }
 
 // Seal puts every event that has been committed into the log, under a signed checkpoint.
-func (k Keeper) Seal(ctx context.Context) error {
+func (k *Keeper) Seal(ctx context.Context) error {
 	var more bool
 	err := k.Store.View(ctx, func(tx *store.Tx) error { more = tx.Unsequenced(1) > 0; return nil })
-	for more && err == nil {
-		err = k.Store.Write(ctx, func(tx *store.Tx) (err error) {
-			_, more, err = k.extend(tx)
-			return err
-		})
+	if err != nil || !more {
+		return err
 	}
-	return err
+	return k.atHead(ctx, func(*store.Tx, string) error { return nil })
 }
 
-// extend seals one batch. It builds only on a head that one of our keys has signed,
-// or it would sign whatever had been done to the tables since.
-func (k Keeper) extend(tx *store.Tx) (signed string, more bool, err error) {
-	tx.LockLog()
-	tree, keys := tx.Tree(), k.Keys()
+// intact reports whether the log is one that our keys have signed, and that goes on from the last that
+// this process saw. Building on any other would sign whatever had been done to the tables.
+func (k *Keeper) intact(tx *store.Tx, tree store.Tree, keys signing.Keys) bool {
 	head, err := tree.Head()
-	if last := tx.Checkpoint(); err != nil || last != "" || head.Size > 0 {
-		if text, _ := evidence.Open(last, keys.Verifiers(k.Store.Origin())); err != nil || text != head.Text() {
-			return "", false, kernel.Deny(kernel.Conflict, "the log in the database is not the one that this server's keys last signed; "+
-				"if you know why, as after the loss of a key, doorsill keys adopt signs it as it is and records that")
+	if seen := k.signed.Load(); seen != nil {
+		if root, err := tlog.TreeHash(seen.Size, tree); err != nil || root != seen.Root {
+			return false
 		}
 	}
+	last := tx.Checkpoint()
+	text, _ := evidence.Open(last, keys.Verifiers(k.Store.Origin()))
+	return err == nil && (text == head.Text() || last == "" && head.Size == 0)
+}
+
+// extend seals one batch.
+func (k *Keeper) extend(tx *store.Tx) (signed string, more bool, err error) {
+	tx.LockLog()
+	tree, keys := tx.Tree(), k.Keys()
+	if !k.intact(tx, tree, keys) {
+		return "", false, kernel.Deny(kernel.Conflict, "the log in the database is not the one that this server's keys last signed; "+
+			"if you know why, as after the loss of a key, doorsill keys adopt and a restart sign it as it is and record that")
+	}
+	var head evidence.Checkpoint
 	added, err := tree.Extend(batch)
 	if err == nil {
 		head, err = tree.Head()
@@ -102,10 +124,10 @@ const grown = "log"
 
 // atHead runs read on the whole log as it stands, with its signed checkpoint. Nothing
 // is erased meanwhile, so whatever content is missing has its erasure in that log.
-func (k Keeper) atHead(ctx context.Context, read func(tx *store.Tx, signed string) error) error {
+func (k *Keeper) atHead(ctx context.Context, read func(tx *store.Tx, signed string) error) error {
 	for more := true; more; {
+		var signed string
 		if err := k.Store.Write(ctx, func(tx *store.Tx) (err error) {
-			var signed string
 			if signed, more, err = k.extend(tx); more || err != nil {
 				return err
 			}
@@ -113,17 +135,19 @@ func (k Keeper) atHead(ctx context.Context, read func(tx *store.Tx, signed strin
 		}); err != nil {
 			return err
 		}
+		head, _ := evidence.ParseCheckpoint(signed) // it has just been spelled
+		k.signed.Store(&head)
 	}
 	return nil
 }
 
 // Checkpoint is the signed head of a log that has every event so far.
-func (k Keeper) Checkpoint(ctx context.Context) (c api.Checkpoint, err error) {
+func (k *Keeper) Checkpoint(ctx context.Context) (c api.Checkpoint, err error) {
 	err = k.atHead(ctx, func(_ *store.Tx, signed string) error { c.Checkpoint = signed; return nil })
 	return c, err
 }
 
 // VerifierKeys is the keys that check it.
-func (k Keeper) VerifierKeys() api.VerifierKeys {
+func (k *Keeper) VerifierKeys() api.VerifierKeys {
 	return api.VerifierKeys{Keys: k.Keys().VerifierKeys(k.Store.Origin())}
 }

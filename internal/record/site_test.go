@@ -54,13 +54,15 @@ func verdict(v evidence.Verifier, export []byte) any {
 	return "ok"
 }
 
-// events is those of a verified export.
+// events is those of a verified export, but for those that exports leave.
 func events(t *testing.T, s *Site) (all []evidence.Event) {
 	t.Helper()
 	v := auditor(t, s)
 	v.Visit = func(entry evidence.Entry) error {
 		e, err := evidence.ParseEvent(entry.Event)
-		all = append(all, e)
+		if e.Type != evidence.RecordCopied {
+			all = append(all, e)
+		}
 		return err
 	}
 	Must(v.Verify(bytes.NewReader(export(t, s))))(t)

@@ -2,6 +2,7 @@ package record
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -16,7 +17,7 @@ import (
 )
 
 // Search is one page of stories, and the cursor of the next.
-func (k Keeper) Search(ctx context.Context, search api.Search, cursor int64, limit int) (page []api.Story, next int64, err error) {
+func (k *Keeper) Search(ctx context.Context, search api.Search, cursor int64, limit int) (page []api.Story, next int64, err error) {
 	var stories []*api.Story
 	err = k.Store.View(ctx, func(tx *store.Tx) error {
 		stories, next = tx.Search(store.Query{Search: search}, cursor, limit)
@@ -29,10 +30,10 @@ func (k Keeper) Search(ctx context.Context, search api.Search, cursor int64, lim
 }
 
 func noStory(id string) error {
-	return kernel.Deny(kernel.NotFound, "there is no intent or candidate %.60q; a duplicate's candidate is in the story of its intent", id)
+	return kernel.Deny(kernel.NotFound, "nothing is on record under %.60q; a candidate that made or joined an intent is under that intent's id", id)
 }
 
-// story is the entries of a subject, after the one that issued its grant.
+// story is the entries of a subject, with those that issued and revoked its grant.
 func story(tx *store.Tx, id string) (*evidence.Envelope, []evidence.Entry, error) {
 	entries := tx.EntriesOf(id)
 	envelope, err := evidence.NewEnvelope(id, entries[:min(len(entries), 1)])
@@ -41,14 +42,17 @@ func story(tx *store.Tx, id string) (*evidence.Envelope, []evidence.Entry, error
 	} else if err != nil {
 		return nil, nil, err
 	}
-	grant := tx.EntriesOf(envelope.Authority.Grant)
-	entries = slices.Concat(grant[:min(len(grant), 1)], entries)
+	entries = append(entries, slices.DeleteFunc(tx.EntriesOf(envelope.Authority.Grant), func(entry evidence.Entry) bool {
+		e, _ := evidence.ParseEvent(entry.Event)
+		return e.Type != evidence.GrantIssued && e.Type != evidence.GrantRevoked
+	})...)
+	slices.SortFunc(entries, func(a, b evidence.Entry) int { return cmp.Compare(a.Position, b.Position) })
 	envelope, err = evidence.NewEnvelope(id, entries)
 	return envelope, entries, err
 }
 
 // Envelope is an intent as one document.
-func (k Keeper) Envelope(ctx context.Context, id string) (envelope *evidence.Envelope, err error) {
+func (k *Keeper) Envelope(ctx context.Context, id string) (envelope *evidence.Envelope, err error) {
 	if err := k.Seal(ctx); err != nil {
 		return nil, err
 	}
@@ -57,7 +61,7 @@ func (k Keeper) Envelope(ctx context.Context, id string) (envelope *evidence.Env
 }
 
 // Receipts is an intent's events with their proofs, its receipts, and a seal over both.
-func (k Keeper) Receipts(ctx context.Context, id string) ([]byte, error) {
+func (k *Keeper) Receipts(ctx context.Context, id string) ([]byte, error) {
 	var lines bytes.Buffer
 	err := k.atHead(ctx, func(tx *store.Tx, signed string) error {
 		envelope, entries, err := story(tx, id)

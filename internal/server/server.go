@@ -223,8 +223,8 @@ func (s *Server) serve() {
 }
 
 // keep starts the keeper of the log.
-func (s *Server) keep(keys func() signing.Keys) record.Keeper {
-	keeper, ended := record.Keeper{Deployment: s.deployment, Keys: keys, Draining: s.closing}, make(chan struct{})
+func (s *Server) keep(keys func() signing.Keys) *record.Keeper {
+	keeper, ended := &record.Keeper{Deployment: s.deployment, Keys: keys, Draining: s.closing}, make(chan struct{})
 	ctx, cancel := context.WithCancel(context.Background())
 	go func() { keeper.Run(ctx); close(ended) }()
 	s.stopKeeper = func() { cancel(); <-ended }

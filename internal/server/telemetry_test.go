@@ -33,7 +33,8 @@ func send(t *testing.T, method, url, token, body string, headers ...string) stri
 	for pair := range slices.Chunk(append(headers, "Authorization", "Bearer "+token, "Accept", "application/json, text/event-stream"), 2) {
 		request.Header.Set(pair[0], pair[1])
 	}
-	response := Must(http.DefaultClient.Do(request))(t)
+	response, err := http.DefaultClient.Do(request)
+	Check(t, err)
 	defer response.Body.Close()
 	return string(Must(io.ReadAll(response.Body))(t))
 }

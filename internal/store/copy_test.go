@@ -36,6 +36,7 @@ func (r rig) fill() {
 		columns[words[0]], kinds[words[0]] = append(columns[words[0]], words[1]), append(kinds[words[0]], words[2])
 	}
 	r.write(func(tx *Tx) {
+		delete(columns, "unsequenced") // a trigger fills it
 		for table, names := range columns {
 			var values []any
 			for n := range filled * len(names) {
@@ -43,6 +44,7 @@ func (r rig) fill() {
 			}
 			tx.exec(insertion(table, strings.Join(names, ", "), len(names), len(values)), values...)
 		}
+		tx.exec(`DELETE FROM unsequenced WHERE event IN (SELECT event FROM log)`)
 	})
 	r.keep(intent("with nulls", api.Failed))
 }
@@ -71,7 +73,7 @@ func (r rig) isCopyOf(want map[string][]string) {
 	}
 	must(r.t, r.Write(r.t.Context(), add("next", well)))
 	prints(r.t, "new rows come last", r.texts(`SELECT id FROM intents ORDER BY seq DESC LIMIT 1`), "[next]")
-	prints(r.t, "new events too", r.texts(`SELECT lookup FROM events ORDER BY seq DESC LIMIT 1`), "[next]")
+	prints(r.t, "new events too", r.texts(`SELECT subject FROM events ORDER BY seq DESC LIMIT 1`), "[next]")
 }
 
 func TestBothDatabasesHaveOneSchema(t *testing.T) {

@@ -20,12 +20,13 @@ func (tx *Tx) Erase(story string, erased *kernel.Intent) (events int) {
 		keyed[[2]string{grant, key}] = decode[Keyed](tx, body)
 	})
 	for at, k := range keyed {
-		k.Decision.Reasons, k.Decision.Result, k.Decision.Content = kernel.Erased(k.Decision.Reasons), nil, nil
-		tx.PutKeyed(at[0], at[1], *k)
+		k.Decision = kernel.EraseDecision(k.Decision)
+		tx.exec(`UPDATE request_keys SET body = $3 WHERE grant_id = $1 AND key = $2`, at[0], at[1], canon.Encode(k))
 	}
 	tx.exec(`UPDATE stories SET erased = 1 WHERE id = $1`, story)
 	return len(column[int64](tx, `UPDATE events SET salt = NULL, content = NULL WHERE subject = $1 AND content IS NOT NULL RETURNING seq`, story))
 }
 
-// Scrub has the database let go of the copies that it keeps of erased content, as far as it can be asked to.
-func (s *Store) Scrub(ctx context.Context) error { return s.engine.scrub(ctx) }
+// Scrub has the database let go of the copies that it keeps of erased content, as far as it
+// can be asked to. It is not done while another reads, and must then be asked again.
+func (s *Store) Scrub(ctx context.Context) (done bool, err error) { return s.engine.scrub(ctx) }

@@ -113,7 +113,7 @@ func (e *postgres) now(c *conn) (micros int64, err error) {
 }
 
 // scrub leaves dead rows to autovacuum, and the write-ahead log to its operator.
-func (e *postgres) scrub(context.Context) error { return nil }
+func (e *postgres) scrub(context.Context) (bool, error) { return true, nil }
 
 func (e *postgres) close() (err error) {
 	e.closing.Do(func() {

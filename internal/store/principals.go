@@ -88,11 +88,11 @@ type Keyed struct {
 // Keyed is what a grant's key was used for, or nil.
 func (tx *Tx) Keyed(grant, key string) *Keyed {
 	tx.lock(grant + " " + key)
-	return first(records[Keyed](tx, `SELECT body FROM request_keys WHERE grant_id = $1 AND key = $2`, grant, key))
+	return first(records[Keyed](tx, `SELECT body FROM request_keys WHERE grant_id = $1 AND key = $2`, grant, obscure("key", key)))
 }
 
 // PutKeyed keeps what a grant's key was used for.
 func (tx *Tx) PutKeyed(grant, key string, k Keyed) {
 	tx.exec(`INSERT INTO request_keys (grant_id, key, body, subject) VALUES ($1, $2, $3, $4) ON CONFLICT (grant_id, key) DO UPDATE SET body = $3`,
-		grant, key, canon.Encode(k), cmp.Or(k.Intent, k.Decision.Candidate))
+		grant, obscure("key", key), canon.Encode(k), cmp.Or(k.Intent, k.Decision.Candidate))
 }

@@ -146,10 +146,19 @@ func (e *sqlite) now(*conn) (int64, error) {
 	}
 }
 
-// scrub empties the write-ahead log, which has the pages as they were before.
-func (e *sqlite) scrub(ctx context.Context) error {
-	_, err := e.db.ExecContext(ctx, `PRAGMA wal_checkpoint(TRUNCATE)`)
-	return err
+// scrub empties the write-ahead log, which has the pages as they were before. Emptying it holds
+// up every write for as long as it waits for a reader, so it hardly waits.
+func (e *sqlite) scrub(ctx context.Context) (done bool, err error) {
+	c, err := e.db.Conn(ctx)
+	if err != nil {
+		return false, err
+	}
+	defer (&conn{Conn: c}).discard()
+	var busy, frames, moved int
+	if _, err = c.ExecContext(ctx, `PRAGMA busy_timeout = 50`); err == nil {
+		err = c.QueryRowContext(ctx, `PRAGMA wal_checkpoint(TRUNCATE)`).Scan(&busy, &frames, &moved)
+	}
+	return err == nil && busy == 0, err
 }
 
 func (e *sqlite) close() error {

@@ -47,7 +47,7 @@ type engine interface {
 	// now is the database's time, in microseconds.
 	now(*conn) (int64, error)
 	// scrub overwrites what it can of the copies that it keeps of deleted data.
-	scrub(context.Context) error
+	scrub(context.Context) (done bool, err error)
 	close() error
 }
 

@@ -107,3 +107,8 @@ func (tx *Tx) Expired(action string, by time.Time, limit int) []string {
 func (tx *Tx) HasStory(id string) bool {
 	return len(column[int64](tx, `SELECT seq FROM stories WHERE id = $1`, id)) > 0
 }
+
+// Linked names the intents that undo one, and the one that it undoes. They have each other's values.
+func (tx *Tx) Linked(id string) []string {
+	return column[string](tx, `SELECT id FROM intents WHERE undoes = $1 UNION SELECT undoes FROM intents WHERE id = $1 AND undoes IS NOT NULL`, id)
+}

@@ -52,7 +52,7 @@ func (r rig) group(ops ...func(*Tx) error) (errs []error) {
 func (r rig) holds(want string) {
 	r.t.Helper()
 	prints(r.t, "intents", r.texts(`SELECT id FROM intents ORDER BY id`), want)
-	prints(r.t, "events", r.texts(`SELECT lookup FROM events ORDER BY lookup`), want)
+	prints(r.t, "events", r.texts(`SELECT subject FROM events ORDER BY subject`), want)
 }
 
 func TestAFailedOperationLeavesTheOthersAndNoneOfItself(t *testing.T) {
@@ -86,7 +86,9 @@ func TestAFullDiskFailsTheWholeGroup(t *testing.T) {
 		tx.exec(fmt.Sprint(`PRAGMA max_page_count = `, first(column[int](tx, `PRAGMA page_count`))+8))
 	})
 	large := func(tx *Tx) error {
-		tx.Record(kernel.Event{Subject: "large", Content: canon.Object{"text": strings.Repeat("x", 1<<20)}})
+		// Where a statement has no trigger, SQLite rolls back all of the transaction.
+		tx.exec(`INSERT INTO releases (digest, source) VALUES ('large', $1)`, make([]byte, 1<<20))
+		tx.Record(kernel.Event{Subject: "large"})
 		return nil
 	}
 	for n, err := range r.group(add("before", well), large, add("after", well)) {
@@ -97,13 +99,13 @@ func TestAFullDiskFailsTheWholeGroup(t *testing.T) {
 	r.holds("[]")
 	r.write(func(tx *Tx) { tx.exec(`PRAGMA max_page_count = 1000000`) })
 	equal(t, "with room again", r.group(add("a", well), large), []error{nil, nil})
-	prints(t, "events", r.texts(`SELECT lookup FROM events ORDER BY seq`), "[a large]")
+	prints(t, "events", r.texts(`SELECT subject FROM events ORDER BY seq`), "[a large]")
 }
 
 func TestStateDoesNotCommitWithoutItsEvent(t *testing.T) {
 	onBoth(t, func(t *testing.T, r rig) {
 		r.write(func(tx *Tx) {
-			tx.exec(`CREATE UNIQUE INDEX one_each ON events (lookup)`)
+			tx.exec(`CREATE UNIQUE INDEX one_each ON events (subject)`)
 			tx.Record(kernel.Event{Subject: "a"})
 		})
 		equal(t, "refused", r.Write(t.Context(), add("a", well)) != nil, true)

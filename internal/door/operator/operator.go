@@ -15,7 +15,7 @@ import (
 )
 
 // New makes the operator door.
-func New(config door.Config, admitter admit.Admitter, auth authority.Authority, keeper record.Keeper, metrics http.Handler) http.Handler {
+func New(config door.Config, admitter admit.Admitter, auth authority.Authority, keeper *record.Keeper, metrics http.Handler) http.Handler {
 	d := door.New("operator", "Where people grant, approve and resolve. The token stands for a person.", config,
 		func(ctx context.Context, token string) (api.Person, string, error) {
 			person, err := auth.Person(ctx, token)

@@ -15,7 +15,7 @@ import (
 
 const jsonLines = "application/jsonl"
 
-func recordRoutes(d *door.Door[api.Person], k record.Keeper) {
+func recordRoutes(d *door.Door[api.Person], k *record.Keeper) {
 	door.Handle(d, door.Route{Pattern: "GET /v0/evidence/keys", ID: "get-verifier-keys", Summary: "List the keys that check checkpoints"},
 		func(context.Context, api.Person, *struct{}) (*door.Reply[api.VerifierKeys], error) {
 			return door.OK(k.VerifierKeys(), nil)
@@ -25,12 +25,12 @@ func recordRoutes(d *door.Door[api.Person], k record.Keeper) {
 			return door.OK(k.Checkpoint(ctx))
 		})
 	door.Stream(d, door.Route{Pattern: "GET /v0/evidence/export", ID: "export", Summary: "Get every event, then a signed checkpoint"}, jsonLines,
-		func(ctx context.Context, _ *struct{}) (func(io.Writer) error, error) {
-			_, err := k.Checkpoint(ctx) // what is wrong from the start still gets a status
+		func(ctx context.Context, p api.Person, _ *struct{}) (func(io.Writer) error, error) {
+			err := k.Releasing(ctx, p)
 			return func(w io.Writer) error { return k.Export(ctx, w) }, err
 		})
 	door.Stream(d, door.Route{Pattern: "GET /v0/intents/{id}/receipts", ID: "get-receipts", Summary: "Get an intent's events with their proofs, and its signed receipts"}, jsonLines,
-		func(ctx context.Context, in *door.ByID) (func(io.Writer) error, error) {
+		func(ctx context.Context, _ api.Person, in *door.ByID) (func(io.Writer) error, error) {
 			lines, err := k.Receipts(ctx, in.ID)
 			return func(w io.Writer) error { _, err := w.Write(lines); return err }, err
 		})
@@ -63,7 +63,7 @@ type searching struct {
 	Resource  string    `query:"resource" maxLength:"1024"`
 	Case      string    `query:"case" maxLength:"200"`
 	Trace     string    `query:"trace" pattern:"^[0-9a-f]{32}$" patternDescription:"a trace id of 32 hex digits"`
-	State     string    `query:"state" doc:"With commas between them: states, open, read, blocked, paused or conflict."`
+	State     string    `query:"state" doc:"With commas between them: states, open, read, duplicate, blocked, paused or conflict."`
 	Since     time.Time `query:"since"`
 	Until     time.Time `query:"until"`
 	door.Paging
