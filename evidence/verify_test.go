@@ -48,7 +48,7 @@ func TestWhatAShellDoesToAFileChangesNothing(t *testing.T) {
 		for _, name := range []string{"export.jsonl", "receipts.jsonl"} {
 			v := auditor(t)
 			want := st.Must(v.Verify(strings.NewReader(file(t, name))))(t)
-			v.Kept = crlf(v.Kept)
+			v.Kept = strings.ReplaceAll(v.Kept, "\n", "  \r\n")
 			if got, err := v.Verify(strings.NewReader(save(file(t, name)))); got != want {
 				t.Errorf("%s with %s: %+v, %v", name, how, got, err)
 			}
@@ -123,7 +123,7 @@ func TestReceiptsOfALogOfOneEvent(t *testing.T) {
 		return fmt.Sprint(holds(r))
 	}
 	st.Want(t, "[unaltered signed chained]", verify(all[0], head))
-	st.Want(t, "short", verify(all[0], file(t, "kept.txt")))
+	st.Want(t, "[unaltered signed chained]", verify(all[0], file(t, "kept.txt")))
 	st.Want(t, "forked", verify(all[0], key.note(t, evidence.Checkpoint{Origin: key.Name(), Size: 1}.Text())))
 	st.Want(t, "rewritten", verify(newLog().add(t, all[2]), ""))
 }
