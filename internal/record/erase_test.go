@@ -2,6 +2,7 @@ package record_test
 
 import (
 	"bytes"
+	"database/sql"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -129,7 +130,7 @@ func TestErasureSaysWhenAReaderKeepsCopiesAlive(t *testing.T) {
 	t.Parallel()
 	s := Start(t, server.Config{})
 	asked := api.Erasure{ID: s.Propose(Do("note", "a"), Patience).Intent.ID}
-	reader := Must(s.SQL().Begin())(t)
+	reader := Must(s.SQL().BeginTx(t.Context(), &sql.TxOptions{ReadOnly: true}))(t)
 	Check(t, reader.QueryRow(`SELECT count(*) FROM events`).Scan(new(int)))
 	Want(t, "true", Must(s.Admin.Erase(t.Context(), asked))(t).Lingers)
 	Check(t, reader.Rollback())
