@@ -52,6 +52,7 @@ type CaseFile struct {
 	Pending        []Intent        `json:"pending_approvals"`
 	Open           []Intent        `json:"open_intents" doc:"Every other open intent, those in doubt included."`
 	Effects        []Intent        `json:"effects" doc:"The latest 100 that are verified or reported, newest first."`
+	Outputs        []Output        `json:"outputs,omitempty" doc:"The latest 100 that agents have offered. A package has none."`
 	Text           string          `json:"text,omitempty" doc:"The package in words, for a model."`
 }
 
@@ -114,6 +115,8 @@ type Citation struct {
 // Output is something that an agent has made. It is no claim until a person promotes it.
 type Output struct {
 	ID      string          `json:"id,omitempty" readOnly:"true"`
+	Agent   string          `json:"agent,omitempty" readOnly:"true"`
+	At      time.Time       `json:"at,omitzero" readOnly:"true"`
 	Kind    string          `json:"kind" pattern:"^[\\w.-]{1,128}$" patternDescription:"a word" doc:"The kind of claim that it is meant to become."`
 	Purpose string          `json:"purpose,omitempty" maxLength:"200"`
 	Content json.RawMessage `json:"content"`

@@ -13,8 +13,8 @@ type Proposal struct {
 	StateHash     string          `json:"state_hash,omitempty" pattern:"^[!-~]{0,200}$" doc:"Binds the proposal to the state that read-state returned."`
 	Purpose       string          `json:"purpose,omitempty" maxLength:"200"`
 	Case          string          `json:"case,omitempty" maxLength:"200"`
-	CaseVersion   int64           `json:"case_version,omitzero"`
-	Claims        []string        `json:"claims,omitempty" maxItems:"100"`
+	CaseVersion   int64           `json:"case_version,omitzero" minimum:"1" doc:"The default is the version that the decision finds."`
+	Claims        []string        `json:"claims,omitempty" maxItems:"100" doc:"The ids of the claims of its case that it rests on."`
 	RepeatOf      string          `json:"repeat_of,omitempty" pattern:"^[!-~]{0,200}$" doc:"A finished intent that this proposal repeats on purpose."`
 	SinceLastRead bool            `json:"since_last_read,omitzero" doc:"Without state_hash, binds the proposal to this grant's last read of its resource, unless the grant has changed that since."`
 	Traceparent   string          `json:"traceparent,omitempty" doc:"W3C trace context, in place of the headers. One that cannot be read is ignored."`
@@ -68,7 +68,13 @@ const (
 	StateChanged       Code = "state_changed"
 	StateUnavailable   Code = "state_unavailable"
 	CaseStatus         Code = "case_status"
+	CaseStale          Code = "case_stale"
 	ClaimMissing       Code = "claim_missing"
+	ClaimPremature     Code = "claim_premature"
+	ClaimExpired       Code = "claim_expired"
+	ClaimSuperseded    Code = "claim_superseded"
+	ClaimPurpose       Code = "claim_purpose"
+	PolicyUnavailable  Code = "policy_unavailable"
 	PolicyBlocked      Code = "policy_blocked"
 	PolicyPaused       Code = "policy_paused"
 	PolicyError        Code = "policy_error"

@@ -71,22 +71,25 @@ type Attempt struct {
 
 // Review is what a person needs in order to judge an intent.
 type Review struct {
-	Requestor string          `json:"requestor"`
-	Agent     string          `json:"agent"`
-	Grant     string          `json:"grant"`
-	Ancestors []Holder        `json:"ancestors,omitempty" doc:"The grants that it narrows, from its parent to the root."`
-	Purpose   string          `json:"purpose,omitempty"`
-	Effect    string          `json:"effect" enum:"reversible,irreversible"`
-	Amount    *Money          `json:"amount,omitempty"`
-	Args      json.RawMessage `json:"args"`
-	Facts     json.RawMessage `json:"facts"`
-	Assumed   []string        `json:"assumed,omitempty" doc:"Reads that failed, whose facts are the contract's on_unavailable ones."`
-	StateHash string          `json:"state_hash"`
-	Connector string          `json:"connector"`
-	Request   json.RawMessage `json:"request" doc:"What is sent, less the connector's own headers and credentials."`
-	Notes     json.RawMessage `json:"notes,omitzero" doc:"The contract's review fields."`
-	Quorums   []Quorum        `json:"quorums,omitempty"`
-	Approvals []Approval      `json:"approvals,omitempty"`
+	Requestor   string          `json:"requestor"`
+	Agent       string          `json:"agent"`
+	Grant       string          `json:"grant"`
+	Ancestors   []Holder        `json:"ancestors,omitempty" doc:"The grants that it narrows, from its parent to the root."`
+	Purpose     string          `json:"purpose,omitempty"`
+	Case        string          `json:"case,omitempty"`
+	CaseVersion int64           `json:"case_version,omitzero"`
+	Claims      []Citation      `json:"claims,omitempty" doc:"As they stood at the decision."`
+	Effect      string          `json:"effect" enum:"reversible,irreversible"`
+	Amount      *Money          `json:"amount,omitempty"`
+	Args        json.RawMessage `json:"args"`
+	Facts       json.RawMessage `json:"facts"`
+	Assumed     []string        `json:"assumed,omitempty" doc:"Reads that failed, whose facts are the contract's on_unavailable ones."`
+	StateHash   string          `json:"state_hash"`
+	Connector   string          `json:"connector"`
+	Request     json.RawMessage `json:"request" doc:"What is sent, less the connector's own headers and credentials."`
+	Notes       json.RawMessage `json:"notes,omitzero" doc:"The contract's review fields."`
+	Quorums     []Quorum        `json:"quorums,omitempty"`
+	Approvals   []Approval      `json:"approvals,omitempty"`
 }
 
 // Quorum is the approval that one rule asks for.
@@ -100,11 +103,45 @@ type Quorum struct {
 
 // Approval is one person's yes to one digest.
 type Approval struct {
-	By     string    `json:"by"`
-	Roles  []string  `json:"roles,omitempty" doc:"Those that they had then."`
-	At     time.Time `json:"at"`
-	Digest string    `json:"digest"`
-	Note   string    `json:"note,omitempty"`
+	By      string    `json:"by"`
+	Roles   []string  `json:"roles,omitempty" doc:"Those that they had then."`
+	At      time.Time `json:"at"`
+	Digest  string    `json:"digest"`
+	Note    string    `json:"note,omitempty"`
+	Advance string    `json:"advance,omitempty" doc:"The approval in advance that it came from."`
+	Until   time.Time `json:"until,omitzero" doc:"When that ends."`
+}
+
+// NewAdvance approves exact arguments before they are proposed.
+type NewAdvance struct {
+	Action    string          `json:"action" maxLength:"200"`
+	Args      json.RawMessage `json:"args,omitzero"`
+	Requestor string          `json:"requestor" example:"person:clerk"`
+	StateHash string          `json:"state_hash,omitempty" pattern:"^[!-~]{0,200}$" doc:"It counts only against this state."`
+	Expires   Duration        `json:"expires" example:"1h" doc:"At most as long as policy lets an approval last."`
+	Note      string          `json:"note,omitempty" maxLength:"4000"`
+}
+
+// Advance is an approval given in advance. The first intent that it fits and that needs it uses it up.
+type Advance struct {
+	ID          string          `json:"id"`
+	Action      string          `json:"action"`
+	Args        json.RawMessage `json:"args,omitzero" doc:"In their canonical form, unless they have been erased."`
+	Requestor   string          `json:"requestor"`
+	StateHash   string          `json:"state_hash,omitempty"`
+	Note        string          `json:"note,omitempty"`
+	By          string          `json:"by"`
+	Roles       []string        `json:"roles,omitempty"`
+	At          time.Time       `json:"at"`
+	ExpiresAt   time.Time       `json:"expires_at"`
+	UsedBy      string          `json:"used_by,omitempty" doc:"The intent."`
+	WithdrawnAt time.Time       `json:"withdrawn_at,omitzero"`
+}
+
+// AdvancePage is one page of approvals in advance, newest first.
+type AdvancePage struct {
+	Approvals []Advance `json:"approvals"`
+	Next      string    `json:"next,omitempty" doc:"Pass it as after= for the next page."`
 }
 
 // IntentPage is one page of intents, newest first.

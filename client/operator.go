@@ -118,3 +118,18 @@ func (o Operator) Reconcile(ctx context.Context, id string) (api.Intent, error) 
 func (o Operator) act(ctx context.Context, id, verb string, body any) (api.Intent, error) {
 	return call[api.Intent](ctx, Door(o), post(intentPath(id, verb), body))
 }
+
+// ApproveInAdvance approves exact arguments before they are proposed, for one use.
+func (o Operator) ApproveInAdvance(ctx context.Context, a api.NewAdvance) (api.Advance, error) {
+	return call[api.Advance](ctx, Door(o), post("/v0/approvals", a))
+}
+
+// WithdrawAdvance ends an approval in advance that has not been used.
+func (o Operator) WithdrawAdvance(ctx context.Context, id string) (api.Advance, error) {
+	return call[api.Advance](ctx, Door(o), request{method: http.MethodDelete, path: "/v0/approvals/" + url.PathEscape(id)})
+}
+
+// Advances lists approvals in advance, newest first.
+func (o Operator) Advances(ctx context.Context, page Page) (api.AdvancePage, error) {
+	return call[api.AdvancePage](ctx, Door(o), get("/v0/approvals", page.query()))
+}

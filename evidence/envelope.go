@@ -54,6 +54,7 @@ type Context struct {
 	Case        string          `json:"case,omitempty"`
 	CaseVersion int64           `json:"case_version,omitzero"`
 	Claims      []string        `json:"claims,omitempty"`
+	Citations   []api.Citation  `json:"citations,omitempty" jsonschema:"Those claims as the decision found them."`
 	Traceparent string          `json:"traceparent,omitempty"`
 	StateHash   string          `json:"state_hash,omitempty"`
 	Facts       json.RawMessage `json:"facts,omitzero"`
@@ -75,25 +76,27 @@ type Action struct {
 
 // Authority is by whose leave.
 type Authority struct {
-	Requestor string          `json:"requestor"`
-	Agent     string          `json:"agent"`
-	Workloads []string        `json:"workloads,omitempty" jsonschema:"Who made its attempts."`
-	Grant     string          `json:"grant"`
-	Terms     json.RawMessage `json:"terms,omitzero" jsonschema:"The grant as it was issued."`
-	Rules     []string        `json:"rules,omitempty" jsonschema:"The rules of policy that matched."`
-	Quorums   []api.Quorum    `json:"quorums,omitempty"`
-	Approvals []Opinion       `json:"approvals,omitempty"`
-	ExpiresAt time.Time       `json:"expires_at,omitzero" jsonschema:"When the decision would have lapsed unused."`
+	Requestor string            `json:"requestor"`
+	Agent     string            `json:"agent"`
+	Workloads []string          `json:"workloads,omitempty" jsonschema:"Who made its attempts."`
+	Grant     string            `json:"grant"`
+	Terms     json.RawMessage   `json:"terms,omitzero" jsonschema:"The grant as it was issued."`
+	Rules     []string          `json:"rules,omitempty" jsonschema:"The rules of policy that matched."`
+	Advice    map[string]string `json:"advice,omitempty" jsonschema:"What each policy service said."`
+	Quorums   []api.Quorum      `json:"quorums,omitempty"`
+	Approvals []Opinion         `json:"approvals,omitempty"`
+	ExpiresAt time.Time         `json:"expires_at,omitzero" jsonschema:"When the decision would have lapsed unused."`
 }
 
 // Opinion is a person's word on a digest.
 type Opinion struct {
-	Said   string    `json:"said" jsonschema:"approved, rejected or revoked."`
-	By     string    `json:"by"`
-	Roles  []string  `json:"roles,omitempty"`
-	At     time.Time `json:"at"`
-	Digest string    `json:"digest,omitempty"`
-	Note   string    `json:"note,omitempty"`
+	Said    string    `json:"said" jsonschema:"approved, rejected or revoked."`
+	By      string    `json:"by"`
+	Roles   []string  `json:"roles,omitempty"`
+	At      time.Time `json:"at"`
+	Digest  string    `json:"digest,omitempty"`
+	Note    string    `json:"note,omitempty"`
+	Advance string    `json:"advance,omitempty" jsonschema:"The approval in advance that it came from. At is when that was used."`
 }
 
 // Evidence is what was sent and what came of it. What an executor claims and what a readback observes stay apart.

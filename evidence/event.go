@@ -55,6 +55,13 @@ const (
 	RequestRefused       Type = "request.refused"
 	ContentErased        Type = "content.erased"
 	RecordCopied         Type = "record.copied"
+
+	AdvanceGiven     Type = "advance.given"
+	AdvanceWithdrawn Type = "advance.withdrawn"
+	CaseUpdated      Type = "case.updated"
+	ClaimAdded       Type = "claim.added"
+	OutputRecorded   Type = "output.recorded"
+	ContextCompiled  Type = "context.compiled"
 )
 
 // Event is one entry of the record.

@@ -17,17 +17,18 @@ type happening struct {
 	Event
 	position int64
 	data     struct {
-		Candidate, Requestor, Agent, Grant, Action, Effect, Release, Contract, Digest, Undoes string
-		By, Approver, Connector, Workload, Delivery, Outcome, Finding, Compensation, Joins    string
-		RepeatOf                                                                              string `json:"repeat_of"`
-		Decision                                                                              api.Verdict
-		State                                                                                 api.State
-		Duplicate, Resume, Late, Forced                                                       bool
-		Attempt                                                                               int
-		Roles, Rules                                                                          []string
-		Reasons                                                                               []api.Code
-		Quorums                                                                               []api.Quorum
-		Deadline, Expires                                                                     time.Time
+		Candidate, Requestor, Agent, Grant, Action, Effect, Release, Contract, Digest, Undoes       string
+		By, Approver, Connector, Workload, Delivery, Outcome, Finding, Compensation, Joins, Advance string
+		RepeatOf                                                                                    string `json:"repeat_of"`
+		Decision                                                                                    api.Verdict
+		State                                                                                       api.State
+		Duplicate, Resume, Late, Forced                                                             bool
+		Attempt                                                                                     int
+		Roles, Rules                                                                                []string
+		Reasons                                                                                     []api.Code
+		Quorums                                                                                     []api.Quorum
+		Advice                                                                                      map[string]string
+		Deadline, Expires                                                                           time.Time
 	}
 	content struct {
 		Proposal                                          api.Proposal
@@ -37,6 +38,8 @@ type happening struct {
 		StateHash                                         string `json:"state_hash"`
 		Resources, Assumed, Reasons                       []string
 		Amount                                            *api.Money
+		CaseVersion                                       int64 `json:"case_version"`
+		Citations                                         []api.Citation
 	}
 }
 
@@ -94,7 +97,7 @@ func (e *Envelope) fold(h *happening) {
 		e.decided(h)
 	case h.Type == ApprovalGiven, h.Type == ApprovalRefused, h.Type == ApprovalRevoked:
 		said := map[Type]string{ApprovalGiven: "approved", ApprovalRefused: "rejected", ApprovalRevoked: "revoked"}[h.Type]
-		e.Authority.Approvals = append(e.Authority.Approvals, Opinion{said, cmp.Or(d.Approver, d.By), d.Roles, h.Time, d.Digest, h.content.Note})
+		e.Authority.Approvals = append(e.Authority.Approvals, Opinion{said, cmp.Or(d.Approver, d.By), d.Roles, h.Time, d.Digest, h.content.Note, d.Advance})
 	case h.Type == GatePassed:
 		e.gated(h)
 	case h.Type == ContentErased:
@@ -132,13 +135,15 @@ func (e *Envelope) proposed(h *happening) {
 	e.Identity = Identity{ID: h.Subject, Source: h.Source, Candidate: d.Candidate, CreatedAt: h.Time, Compensates: d.Undoes}
 	e.State.Since, e.Authority = h.Time, Authority{Requestor: d.Requestor, Agent: d.Agent, Grant: d.Grant}
 	e.Action = Action{Name: cmp.Or(d.Action, p.Action), Release: d.Release, Args: c.Args, Resources: c.Resources}
-	e.Context = Context{p.Purpose, p.Case, p.CaseVersion, p.Claims, h.Trace, c.StateHash, given(c.Facts), c.Assumed}
+	e.Context = Context{p.Purpose, p.Case, p.CaseVersion, p.Claims, nil, h.Trace, c.StateHash, given(c.Facts), c.Assumed}
 }
 
 func (e *Envelope) decided(h *happening) {
 	d, c, a := &h.data, &h.content, &e.Action
 	e.Identity.Digest, e.Identity.RepeatOf, e.State.Decision, e.State.Reasons = d.Digest, d.RepeatOf, d.Decision, h.reasons()
 	e.Identity.Joins, e.Context.StateHash, e.Context.Facts, e.Context.Assumed = d.Joins, c.StateHash, given(c.Facts), c.Assumed
+	e.Context.CaseVersion, e.Context.Citations = cmp.Or(c.CaseVersion, e.Context.CaseVersion), c.Citations
+	e.Authority.Advice = d.Advice
 	e.Authority.Rules, e.Authority.Quorums, e.Authority.ExpiresAt = d.Rules, d.Quorums, d.Expires
 	if a.Effect, a.Contract, a.Summary, a.ArgsDigest, a.Resources, a.Amount = d.Effect, d.Contract, c.Summary, c.ArgsDigest, c.Resources, c.Amount; c.Args != nil {
 		a.Args = c.Args

@@ -197,6 +197,9 @@ func (s *submission) commit(tx *store.Tx, means kernel.Means) error {
 	s.result = &store.Keyed{Request: digest, Decision: s.ruling.Decision}
 	tx.Record(s.ruling.Events...)
 	tx.Spend(means.Candidate, s.ruling.Charges)
+	for _, used := range s.ruling.Advances {
+		tx.PutAdvance(used)
+	}
 	if change := s.ruling.Change; change != nil {
 		tx.Apply(change)
 		s.result.Intent = change.Intent.ID

@@ -6,7 +6,6 @@ package authority
 import (
 	"context"
 	"crypto/rand"
-	"regexp"
 	"strings"
 	"time"
 
@@ -63,17 +62,3 @@ func (a Authority) Worker(ctx context.Context, token string) (*api.Worker, error
 	worker, _, err := holder(ctx, a.Store, token, "a worker's", (*store.Tx).WorkerByToken)
 	return worker, err
 }
-
-// Visible ASCII only, so that no name can be made to look like another.
-var plainName = regexp.MustCompile(`^[!-~]{1,200}$`)
-
-func principal(field, id string, kinds ...string) error {
-	for _, kind := range kinds {
-		if name, is := strings.CutPrefix(id, kind); is && plainName.MatchString(name) {
-			return nil
-		}
-	}
-	return kernel.Deny(kernel.Invalid, "%s is %.60q; write %sNAME, in up to 200 ASCII characters without spaces", field, id, strings.Join(kinds, "NAME or "))
-}
-
-const spiffe = "spiffe://"

@@ -64,12 +64,12 @@ func (a Authority) mint(ctx context.Context, kind, by string, asked api.NewGrant
 }
 
 func checkNames(t api.Terms) error {
-	err := principal("agent", t.Agent, "agent:", spiffe)
+	err := kernel.Named("agent", t.Agent, "agent:", kernel.SPIFFE)
 	if t.Requestor != "" {
-		err = cmp.Or(principal("requestor", t.Requestor, "person:", "workload:", spiffe), err)
+		err = cmp.Or(kernel.NamedRequestor(t.Requestor), err)
 	}
 	for _, workload := range t.Workloads {
-		err = cmp.Or(err, principal("a workload", workload, "workload:", spiffe))
+		err = cmp.Or(err, kernel.Named("a workload", workload, "workload:", kernel.SPIFFE))
 	}
 	return err
 }

@@ -46,9 +46,9 @@ func notAdmin(id string) error {
 
 // Enrol gives a person these roles and a new token, in place of any earlier ones.
 func (a Authority) Enrol(ctx context.Context, by, p api.Person) (api.Credential, error) {
-	err := cmp.Or(a.RequireAdmin(ctx, by, "enrol-person"), principal("id", p.ID, "person:"), notAdmin(p.ID))
+	err := cmp.Or(a.RequireAdmin(ctx, by, "enrol-person"), kernel.Named("id", p.ID, "person:"), notAdmin(p.ID))
 	for _, role := range p.Roles {
-		if !plainName.MatchString(role) {
+		if !kernel.PlainName.MatchString(role) {
 			err = cmp.Or(err, kernel.Deny(kernel.Invalid, "the role %.60q must be up to 200 ASCII characters without spaces", role))
 		}
 	}
@@ -77,6 +77,12 @@ func (a Authority) Remove(ctx context.Context, by api.Person, id string) (remove
 				tx.Apply(change)
 			}
 		}
+		for _, advance := range tx.UsableAdvances() {
+			if withdrawn, event, err := advance.Withdraw(by, tx.Now()); err == nil && advance.By == id {
+				tx.PutAdvance(withdrawn)
+				tx.Record(event)
+			}
+		}
 		tx.Record(kernel.Event{Type: evidence.PersonRemoved, Subject: id, Data: canon.Object{"by": by.ID}})
 		return nil
 	})
@@ -96,7 +102,7 @@ func (a Authority) People(ctx context.Context) (all []api.Person, err error) {
 
 // Employ gives a worker these connectors and a new token, in place of any earlier ones.
 func (a Authority) Employ(ctx context.Context, by api.Person, w api.Worker) (api.Credential, error) {
-	err := cmp.Or(a.RequireAdmin(ctx, by, "enrol-worker"), principal("id", w.ID, "workload:", spiffe))
+	err := cmp.Or(a.RequireAdmin(ctx, by, "enrol-worker"), kernel.Named("id", w.ID, "workload:", kernel.SPIFFE))
 	if w.ID == kernel.InProcess {
 		err = cmp.Or(err, kernel.Deny(kernel.Invalid, "%s is the server itself; choose another id", w.ID))
 	}

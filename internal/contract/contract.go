@@ -106,11 +106,6 @@ func Compile(n *source.Node, kinds Kinds) *Contract {
 	for _, need := range n.Get("needs").OmitEmpty().Set() {
 		c.Needs = append(c.Needs, need.Choice("state_hash", "case", "purpose"))
 	}
-	for _, field := range []*source.Node{n.Get("case"), n.Get("claims")} {
-		if field.Meaning() != nil {
-			field.Warn("this version keeps no cases or claims, so it blocks every proposal of this action")
-		}
-	}
 	c.compileKeys(n)
 	proposed := expr.NewScope(proposalVars).With(expr.Fields{"args": c.Input.Type})
 	boundType := c.compileState(n.Get("state"), proposed)

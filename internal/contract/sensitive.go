@@ -34,6 +34,9 @@ func (c *Contract) isSensitive(name string) bool {
 	})
 }
 
+// HasSensitive reports whether it names anything as sensitive.
+func (c *Contract) HasSensitive() bool { return len(c.sensitive) > 0 }
+
 // Sensitive lists the texts and numbers that agents must not be shown.
 func (c *Contract) Sensitive(args, facts canon.Object) []string {
 	values, _ := c.withhold(args, facts)
@@ -51,24 +54,25 @@ func (c *Contract) withhold(args, facts canon.Object) (values []string, masked c
 	masked = canon.Object{"args": args, "state": facts}
 	for _, path := range c.sensitive {
 		masked = replaceAt(masked, path, func(v any) any {
-			values = leaves(values, v)
+			values = Leaves(values, v)
 			return redact.Mark
 		}).(canon.Object)
 	}
 	return values, masked
 }
 
-func leaves(values []string, v any) []string {
+// Leaves appends the texts and numbers in a value.
+func Leaves(values []string, v any) []string {
 	switch v := v.(type) {
 	case string, canon.Number:
 		return append(values, canon.Text(v))
 	case []any:
 		for _, item := range v {
-			values = leaves(values, item)
+			values = Leaves(values, item)
 		}
 	case canon.Object:
 		for _, key := range canon.Keys(v) {
-			values = leaves(values, v[key])
+			values = Leaves(values, v[key])
 		}
 	}
 	return values

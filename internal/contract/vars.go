@@ -26,7 +26,12 @@ var (
 	decidingVars = expr.Fields{
 		"requestor": expr.Object(expr.Fields{"id": expr.String, "roles": expr.List(expr.String)}),
 		"history":   expr.List(pastType),
-		"now":       expr.Time,
+		"case":      expr.Object(expr.Fields{"id": expr.String, "status": expr.String, "owner": expr.String, "version": expr.Int, "data": expr.Any}),
+		"claims": expr.List(expr.Object(expr.Fields{
+			"id": expr.String, "kind": expr.String, "about": expr.String, "source": expr.String, "content": expr.Any, "digest": expr.String,
+			"retrieved_at": expr.Time, "valid_from": expr.Time, "valid_until": expr.Time, "promoted": expr.Bool, "contradicted": expr.Bool,
+		})),
+		"now": expr.Time,
 	}
 )
 
@@ -39,7 +44,9 @@ type Subject struct {
 	Agent     string
 	// RootAgent is the agent of the root grant, whose name no agent chose.
 	RootAgent string
-	CaseID    string
+	// Case has only its id, but in a decision.
+	Case      canon.Object
+	Claims    []any
 	Grant     string
 	Purpose   string
 	Intent    string
@@ -58,7 +65,8 @@ func (c *Contract) Vars(s Subject) expr.Vars {
 		"action":    canon.Object{"name": c.Name, "effect": c.Effect},
 		"requestor": canon.Object{"id": s.Requestor, "roles": s.Roles},
 		"agent":     canon.Object{"id": s.Agent, "root": s.RootAgent},
-		"case":      canon.Object{"id": s.CaseID},
+		"case":      s.Case,
+		"claims":    s.Claims,
 		"grant":     canon.Object{"id": s.Grant},
 		"purpose":   s.Purpose,
 		"intent":    canon.Object{"id": s.Intent, "key": s.Key, "created_at": s.CreatedAt},

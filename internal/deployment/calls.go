@@ -45,7 +45,11 @@ func For(ctx context.Context, step string, i *kernel.Intent) (context.Context, t
 // to the destination given for its connector, or nowhere.
 func (d *Deployment) Caller(ctx context.Context, action *release.Action, destinations map[string]string) contract.Caller {
 	return func(name string, request canon.Object) connector.Outcome {
-		c := d.Connector(action, name, destinations[name])
+		destination, bound := destinations[name]
+		if !bound { // a policy service, which is part of the current policy and of no contract
+			destination = action.Release.Connectors[name].Destination
+		}
+		c := d.Connector(action, name, destination)
 		if c == nil {
 			return notSent("the connector " + name + " no longer reaches the system that this intent was made for")
 		}

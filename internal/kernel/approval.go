@@ -38,7 +38,7 @@ func (i *Intent) short(roles map[string][]string, now time.Time) (unmet []api.Qu
 		digest := i.Digest()
 		for _, a := range i.Approvals {
 			held, enrolled := roles[a.By]
-			if enrolled && i.counts(q, a.By, held) && i.counts(q, a.By, a.Roles) && a.Digest == digest && now.Before(a.At.Add(time.Duration(q.Expires))) {
+			if enrolled && i.counts(q, a.By, held) && i.counts(q, a.By, a.Roles) && a.Digest == digest && now.Before(soonest(a.Until, a.At.Add(time.Duration(q.Expires)))) {
 				q.Count--
 			}
 		}

@@ -101,7 +101,7 @@ func Compensate(rel *release.Release, grant *Grant, original *Intent, under *con
 	}
 	o := original.Origin
 	c := prepare(rel, grant, api.Proposal{
-		Action: under.Compensation.Action, Args: canon.Bytes(args), Purpose: o.Purpose, Case: o.Case, Claims: o.Claims,
+		Action: under.Compensation.Action, Args: canon.Bytes(args), Purpose: o.Purpose, Case: o.Case,
 		Traceparent: trace.Traceparent, Tracestate: trace.Tracestate,
 	}, false)
 	if c.Action != nil && c.Action.Effect == contract.Read {
@@ -143,7 +143,10 @@ func (c *Candidate) Wants(reading *Reading) Wants {
 		w.Consequence, w.RepeatOf, w.Halts = c.Normal.Consequence, c.Proposal.RepeatOf, reading != nil
 	}
 	if c.Undoes != nil {
-		w.Undoes = c.Undoes.ID
+		w.Undoes, w.Claims = c.Undoes.ID, len(c.Action.Claims) > 0
+	}
+	if reading != nil && quorumsOf(c.Action) != nil {
+		w.Advance = advanceKey(c.Action, c.Normal, c.grant.Requestor)
 	}
 	if reading != nil && c.stale(reading) {
 		w.StateHash = c.Proposal.StateHash
@@ -160,7 +163,11 @@ func (c *Candidate) stale(r *Reading) bool {
 
 // Read makes the candidate's reads. The facts must be from before it.
 func (c *Candidate) Read(facts Facts, call contract.Caller, undo *Undo) *Reading {
-	return read(c.Action, c.origin.subject(c.Normal.Args, nil), facts, call, undo)
+	r := read(c.Action, c.origin.subject(c.Normal.Args, nil), facts, call, undo)
+	if c.locating {
+		return r
+	}
+	return r.consult(c.Action, c.within(facts), c.Normal, facts, call)
 }
 
 func (c *Candidate) sensitive(r *Reading) (values []string) {

@@ -31,6 +31,8 @@ type Ruling struct {
 	// Charges is what an admitted read spends, and Vars what its call is made with.
 	Charges []policy.Charge
 	Vars    expr.Vars
+	// Advances is the approvals in advance that it uses up.
+	Advances []*Advance
 }
 
 // Decide rules on a candidate. If it needs the state and reading is nil, it
@@ -88,7 +90,7 @@ func (d *decision) joined(earlier *Intent, facts Facts) *Ruling {
 
 // assess gathers every reason that applies.
 func (d *decision) assess(facts Facts) *assessment {
-	a := &assessment{action: d.Action, origin: d.origin, normal: d.Normal, facts: facts, reading: d.reading, reasons: d.reasons}
+	a := &assessment{action: d.Action, origin: d.within(facts), normal: d.Normal, facts: facts, reading: d.reading, reasons: d.reasons}
 	if d.stale(d.reading) {
 		var before canon.Object
 		if facts.Seen != nil && slices.Equal(facts.Seen.Resources, d.Normal.Resources) {
@@ -138,9 +140,9 @@ func (d *decision) admit(a *assessment) *Ruling {
 	now := a.facts.Now
 	i := &Intent{
 		ID: d.means.Intent, Key: d.means.Key, Candidate: d.means.Candidate, CreatedAt: now,
-		Origin: d.origin, Terms: termsOf(d.Action), Normal: d.Normal, Quorums: a.quorums, Charges: a.charges,
+		Origin: a.origin, Terms: termsOf(d.Action), Normal: d.Normal, Quorums: a.quorums, Charges: a.charges,
 	}
-	i.Binding.Sensitive = d.sensitive(d.reading)
+	i.Binding.Sensitive, i.Binding.Claims = d.hidden(), citations(a.origin, a.facts)
 	if d.Undoes != nil {
 		i.Undoes = d.Undoes.ID
 	} else if !d.Action.HasIdentity() {
@@ -152,14 +154,18 @@ func (d *decision) admit(a *assessment) *Ruling {
 	}
 	d.Change = &Change{Intent: i, now: now}
 	behind := len(a.facts.Rivals) > 0 || d.reading.overtaken(a.facts)
-	if d.reasons = approvalsNeeded(a.quorums); d.reasons != nil {
+	d.Advances = i.takeUp(a.facts)
+	if d.reasons = approvalsNeeded(i.short(a.facts.Roles, now)); d.reasons != nil {
 		d.Change.move(api.AwaitingApproval, d.reasons...)
-		return d.rule()
+	} else {
+		i.Binding.Loose = behind && !d.bound && d.Undoes == nil && a.quorums == nil
+		d.Change.move(api.Queued)
 	}
-	i.Binding.Loose = behind && !d.bound && d.Undoes == nil
-	d.Change.move(api.Queued)
 	ruling := d.rule()
-	if d.means.Sender && !behind {
+	for _, given := range i.Approvals {
+		d.Change.record(evidence.ApprovalGiven, canon.Object{"by": given.By, "roles": given.Roles, "digest": given.Digest, "advance": given.Advance}, nil)
+	}
+	if d.means.Sender && !behind && i.State == api.Queued {
 		// The gate would check these same facts and this same reading.
 		d.Change.pass(a, Here)
 		d.Change.done()
@@ -179,11 +185,19 @@ func termsOf(action *release.Action) Terms {
 	return terms
 }
 
+// hidden is the values that its agent must not be shown.
+func (d *decision) hidden() []string {
+	if a := d.assessed; a != nil {
+		return append(d.sensitive(d.reading), uncleared(d.grant, a.origin, a.facts)...)
+	}
+	return d.sensitive(d.reading)
+}
+
 // rule puts the decision into words and events.
 func (d *decision) rule() *Ruling {
 	id := d.means.Candidate
 	d.Decision.Candidate, d.Decision.Decision = id, verdict(d.reasons)
-	d.Decision.Reasons = mask(d.reasons, d.sensitive(d.reading))
+	d.Decision.Reasons = mask(d.reasons, d.hidden())
 	d.Decision.Next, d.Decision.Retry = advise(d.reasons)
 	made, standing := d.made(), string(d.Decision.Decision)
 	if d.Decision.Duplicate && d.Change.Intent.Origin.Requestor != d.grant.Requestor {
@@ -215,6 +229,9 @@ func (d *decision) made() Event {
 		if n.Amount != nil {
 			content["amount"] = n.Amount.Object()
 		}
+		if a := d.assessed; a.facts.Case != nil {
+			content["case_version"], content["citations"] = canon.Int(a.origin.CaseVersion), citations(a.origin, a.facts)
+		}
 	}
 	if d.Change == nil {
 		return Event{Type: evidence.DecisionMade, Subject: id, Data: data, Content: content}
@@ -226,7 +243,7 @@ func (d *decision) made() Event {
 		if i.RepeatOf != "" {
 			data["repeat_of"] = i.RepeatOf
 		}
-		if i.State == api.AwaitingApproval { // what the approvers are shown, which a gate may never record
+		if len(i.Quorums) > 0 { // what the approvers are shown, which a gate may never record
 			content["request"], content["review"] = i.Binding.Request, i.Binding.Notes
 		}
 	}

@@ -25,7 +25,7 @@ func (i *Intent) GateWants(action *release.Action, reading *Reading) Wants {
 
 // Read makes the intent's reads again. The facts must be from before it.
 func (i *Intent) Read(action *release.Action, facts Facts, call contract.Caller, undo *Undo) *Reading {
-	return read(action, i.subject(facts.Now), facts, call, undo)
+	return read(action, i.subject(facts.Now), facts, call, undo).consult(action, i.Origin, i.Normal, facts, call)
 }
 
 // Under reports whether an action is the very contract, to the very
@@ -61,7 +61,7 @@ func Gate(before *Intent, action *release.Action, facts Facts, reading *Reading,
 	if slices.ContainsFunc(reading.Reasons, func(r api.Reason) bool { return r.Code == api.ContractChanged }) {
 		return c.refuse(reading.Reasons)
 	}
-	if !reading.Whole {
+	if !reading.Whole || slices.ContainsFunc(reading.Reasons, func(r api.Reason) bool { return r.Code == api.PolicyUnavailable }) {
 		return c.hold(stateRetry, reading.Reasons...)
 	}
 	if b := i.Binding; !b.Loose && len(reading.Assumed) > 0 && action.StateHash(i.Normal.Resources, reading.Facts) != b.StateHash {

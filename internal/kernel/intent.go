@@ -94,11 +94,12 @@ type Binding struct {
 	Seen      contract.State `json:"seen"`
 	StateHash string         `json:"state_hash"`
 	// Loose says that it is bound afresh at its first gate.
-	Loose     bool         `json:"loose,omitzero"`
-	Request   canon.Object `json:"request"`
-	Summary   string       `json:"summary"`
-	Notes     any          `json:"notes,omitzero"`
-	Sensitive []string     `json:"sensitive,omitempty"`
+	Loose     bool           `json:"loose,omitzero"`
+	Request   canon.Object   `json:"request"`
+	Summary   string         `json:"summary"`
+	Notes     any            `json:"notes,omitzero"`
+	Sensitive []string       `json:"sensitive,omitempty"`
+	Claims    []api.Citation `json:"claims,omitempty"`
 }
 
 // Attempt is one send.
@@ -149,7 +150,7 @@ func (i *Intent) Digest() string {
 }
 
 func (o Origin) subject(args, facts canon.Object) contract.Subject {
-	s := contract.Subject{Args: args, Facts: facts, Requestor: o.Requestor, Agent: o.Agent, RootAgent: o.Agent, Grant: o.Grant, Purpose: o.Purpose, CaseID: o.Case}
+	s := contract.Subject{Args: args, Facts: facts, Requestor: o.Requestor, Agent: o.Agent, RootAgent: o.Agent, Grant: o.Grant, Purpose: o.Purpose, Case: canon.Object{"id": o.Case}}
 	if n := len(o.Ancestors); n > 0 {
 		s.RootAgent = o.Ancestors[n-1].Agent
 	}

@@ -35,6 +35,11 @@ type Wants struct {
 	Charges  []policy.Charge
 	History  bool
 	Halts    bool
+	Case     string
+	// Claims asks for all those of the case.
+	Claims bool
+	// Advance is the key of the approvals in advance that may fit.
+	Advance string
 }
 
 // Facts is what the record says, at one instant.
@@ -65,6 +70,10 @@ type Facts struct {
 	// Seen is what read-state returned under the wanted state hash, if anything.
 	Seen     *Seen
 	LastRead *LastRead
+	Case     *api.Case
+	Claims   []*api.CaseClaim
+	// Advances is those that can still be used, oldest first. Their givers are among Roles.
+	Advances []*Advance
 }
 
 // Earlier is an intent of the same consequence.

@@ -24,6 +24,9 @@ type Reading struct {
 	Effects map[string]int64
 	// Began is no later than the moment at which it began.
 	Began time.Time
+	// Advice is what each policy service said, and Quorums the approvals that they ask for.
+	Advice  map[string]string
+	Quorums []api.Quorum
 }
 
 // Undo is the intent that a compensation undoes, with its own contract and connectors.

@@ -3,7 +3,6 @@ package kernel
 import (
 	"errors"
 	"slices"
-	"strings"
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/canon"
@@ -50,6 +49,7 @@ func (a *assessment) run() {
 		}
 	}
 	a.refuse(a.reading.Reasons...)
+	a.quorums = slices.Clone(a.reading.Quorums)
 	for _, vars := range a.origin.asEach(a.action.Contract, a.subject()) {
 		if a.reading.Whole {
 			a.refuse(reasons(api.PreconditionFailed, a.action.Unmet(vars))...)
@@ -65,6 +65,7 @@ func (a *assessment) run() {
 func (a *assessment) subject() contract.Subject {
 	s := a.origin.subject(a.normal.Args, a.reading.Facts)
 	s.Roles, s.Now = a.facts.Roles[a.origin.Requestor], a.facts.Now
+	s.Case, s.Claims = caseVar(a.origin, a.facts), claimsVar(a.origin, a.facts)
 	for _, past := range a.facts.History {
 		entry := canon.Object{
 			"id": past.ID, "action": past.Terms.Action, "state": string(past.State), "requestor": past.Origin.Requestor,
@@ -76,20 +77,6 @@ func (a *assessment) subject() contract.Subject {
 		s.History = append(s.History, entry)
 	}
 	return s
-}
-
-// context checks purpose, case and claims. No case or claim is on record, so
-// whatever rests on one cannot be evaluated.
-func (a *assessment) context() {
-	if purposes := a.action.Purposes; purposes != nil && !slices.Contains(purposes, a.origin.Purpose) {
-		a.refuse(reason(api.PreconditionFailed, "the action is only for the purposes %q, not %q", purposes, a.origin.Purpose))
-	}
-	if a.origin.Case != "" || a.action.CaseStatuses != nil {
-		a.refuse(reason(api.CaseStatus, "there is no case %q on record", a.origin.Case))
-	}
-	if claims := slices.Concat(a.action.Claims, a.origin.Claims); len(claims) > 0 {
-		a.refuse(reason(api.ClaimMissing, "there is no claim on record for %s", strings.Join(claims, ", ")))
-	}
 }
 
 // policy applies every rule that matches, so the strictest wins. Without the
@@ -105,12 +92,10 @@ func (a *assessment) policy(vars expr.Vars) {
 		case err != nil && a.reading.Whole:
 			a.refuse(reason(api.PolicyError, "rule %s could not be evaluated: %v", rule.Name, err))
 		case !matches:
-		case rule.Then == policy.Block:
-			a.refuse(reason(api.PolicyBlocked, "rule %s blocks it%s", rule.Name, remark(rule.Message)))
-		case rule.Then == policy.Pause:
-			a.refuse(reason(api.PolicyPaused, "rule %s pauses it%s", rule.Name, remark(rule.Message)))
 		case rule.Then == policy.Approve:
 			a.quorums = adding(a.quorums, rule.Quorum)
+		default:
+			a.refuse(objection(rule.Name, rule.Then, rule.Message)...)
 		}
 	}
 	if !decided {
@@ -125,6 +110,9 @@ func (a *assessment) cite(data canon.Object) {
 	}
 	if data["rules"] = a.rules; len(a.quorums) > 0 {
 		data["quorums"] = a.quorums
+	}
+	if a.reading.Advice != nil {
+		data["advice"] = a.reading.Advice
 	}
 }
 
@@ -170,7 +158,7 @@ func (a *assessment) left(c policy.Charge) int64 {
 
 // wants is the facts that an assessment needs. The meters depend on the state.
 func wants(action *release.Action, origin Origin, normal contract.Normal, reading *Reading) Wants {
-	w := Wants{Grant: origin.Grant, People: []string{origin.Requestor}, Fences: normal.Fences()}
+	w := Wants{Grant: origin.Grant, People: []string{origin.Requestor}, Fences: normal.Fences(), Case: origin.Case, Claims: len(origin.Claims) > 0}
 	if action == nil || reading == nil {
 		return w
 	}

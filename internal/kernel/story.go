@@ -14,6 +14,9 @@ type Story struct {
 	Standing string
 }
 
+// Unlisted is the standing of what only erasure and retention look for.
+const Unlisted = "-"
+
 // Mark is something else that a story is found by.
 type Mark struct{ Kind, Value string }
 
@@ -22,6 +25,7 @@ const (
 	ByPrincipal = "principal" // one other than its first requestor and agent
 	ByResource  = "resource"
 	ByCase      = "case"
+	ByOutput    = "output" // the case of an output
 	ByTrace     = "trace"
 	ByStateHash = "state_hash" // of a read of state
 )

@@ -13,9 +13,19 @@ type advice struct {
 	next    []string
 }
 
+var rereadCase = advice{api.Blocked, "after_change", []string{"read_case"}}
+
 var advices = map[api.Code]advice{
 	api.ApprovalRequired:   {api.NeedsApproval, "safe", []string{"wait_for_approval"}},
 	api.StateChanged:       {api.Conflict, "after_change", []string{"read_state", "propose_again"}},
+	api.CaseStale:          {api.Conflict, "after_change", []string{"read_case", "propose_again"}},
+	api.PolicyUnavailable:  {api.Paused, "later", []string{"propose_again"}},
+	api.CaseStatus:         rereadCase,
+	api.ClaimMissing:       rereadCase,
+	api.ClaimPremature:     rereadCase,
+	api.ClaimExpired:       rereadCase,
+	api.ClaimSuperseded:    rereadCase,
+	api.ClaimPurpose:       rereadCase,
 	api.ConsequenceOpen:    {api.Conflict, "later", []string{"follow_intent"}},
 	api.PriorUnknown:       {api.Paused, "later", []string{"follow_intent", "ask_a_person"}},
 	api.StateUnavailable:   {api.Paused, "later", []string{"propose_again"}},

@@ -32,7 +32,7 @@ var mintingVars = expr.Fields{
 }
 
 func (c compiler) mintingRule(n *source.Node, name string) {
-	for _, field := range []string{"actions", "approvers"} {
+	for _, field := range []string{"actions", "approvers", "ask"} {
 		if n.Get(field).Exists() {
 			n.Get(field).Fault("does not apply to a rule for grants; remove it, or write a second rule")
 		}

@@ -37,7 +37,7 @@ func compile(t testing.TB, text string) (map[string]*policy.Policy, func(request
 	for _, n := range root.Get("actions").Fields() {
 		contracts[n.Key] = contract.Compile(n, contract.Kinds{"worker": external.Kind})
 	}
-	policies, _ := policy.Compile(root.Get("policy").Items(), root.Get("budgets").Items(), contracts)
+	policies, _ := policy.Compile(root.Get("policy").Items(), root.Get("budgets").Items(), contracts, nil)
 	if faults != nil {
 		t.Fatal(faults)
 	}

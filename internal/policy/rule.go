@@ -25,8 +25,9 @@ const (
 
 // Policy is the rules and budgets of one action.
 type Policy struct {
-	Rules   []Rule
-	Budgets []Budget
+	Rules    []Rule
+	Services []Service
+	Budgets  []Budget
 	// UsesHistory says that a rule looks at earlier intents.
 	UsesHistory bool
 }
@@ -60,13 +61,13 @@ const DefaultExpiry = time.Hour
 var Always = api.Quorum{Rule: "approval: always", Count: 1, Expires: api.Duration(DefaultExpiry)}
 
 // Compile gives each contract its rules and budgets, and the rules for grants. It reports faults at their nodes.
-func Compile(rules, budgets []*source.Node, contracts map[string]*contract.Contract) (map[string]*Policy, Minting) {
-	c := compiler{contracts, canon.Keys(contracts), map[string]*Policy{}, Minting{}}
+func Compile(rules, budgets []*source.Node, contracts map[string]*contract.Contract, kinds contract.Kinds) (map[string]*Policy, Minting) {
+	c := compiler{contracts, canon.Keys(contracts), map[string]*Policy{}, Minting{}, kinds}
 	for name := range contracts {
 		c.policies[name] = &Policy{}
 	}
-	named(rules, c.rule, "name", "actions", "grants", "when", "then", "message", "approvers")
-	named(budgets, c.budget, "name", "actions", "per", "amount", "count", "window")
+	named(rules, (*source.Node).Warn, c.rule, "name", "actions", "grants", "ask", "when", "then", "message", "approvers")
+	named(budgets, (*source.Node).Fault, c.budget, "name", "actions", "per", "amount", "count", "window")
 	return c.policies, c.minting
 }
 
@@ -75,16 +76,18 @@ type compiler struct {
 	names     []string
 	policies  map[string]*Policy
 	minting   Minting
+	kinds     contract.Kinds
 }
 
-func named(nodes []*source.Node, compile func(n *source.Node, name string), fields ...string) {
+// named has twice report a name that is used again. A rule's is only cited, and a budget's names its meters.
+func named(nodes []*source.Node, twice func(*source.Node, string, ...any), compile func(n *source.Node, name string), fields ...string) {
 	seen := map[string]*source.Node{}
 	for _, n := range nodes {
 		const hint = "give it a name, for reasons and records to cite"
 		field := n.Only(fields...).Need("name", hint).NotEmpty(hint)
 		name := field.Plain()
 		if first := seen[name]; first != nil {
-			field.Fault("%q is already used at %s:%d; choose another", name, first.File, first.Line)
+			twice(field, "%q is already used at %s:%d; choose another", name, first.File, first.Line)
 		}
 		seen[name] = field
 		compile(n, name)
@@ -114,11 +117,7 @@ func (c compiler) rule(n *source.Node, name string) {
 		c.mintingRule(n, name)
 		return
 	}
-	rule := Rule{
-		Name:    name,
-		Then:    n.Need("then", "write allow, approve, pause or block").Choice(Allow, Approve, Pause, Block),
-		Message: n.Get("message").Plain(),
-	}
+	rule := Rule{Name: name}
 	approvers := n.Get("approvers").OmitEmpty().Only("role", "count", "expires", "self")
 	rule.Quorum = api.Quorum{
 		Rule:    name,
@@ -127,6 +126,11 @@ func (c compiler) rule(n *source.Node, name string) {
 		Expires: api.Duration(approvers.Get("expires").Span(DefaultExpiry)),
 		Self:    approvers.Get("self").Bool(),
 	}
+	if n.Get("ask").Exists() {
+		c.service(n, Service{Name: name, Quorum: rule.Quorum})
+		return
+	}
+	rule.Then, rule.Message = n.Need("then", "write allow, approve, pause or block").Choice(Allow, Approve, Pause, Block), n.Get("message").Plain()
 	if approvers.Exists() && rule.Then != Approve && rule.Then != "" {
 		approvers.Fault("nobody is asked under then: %s; write then: approve, or remove this", rule.Then)
 	}

@@ -33,12 +33,40 @@ func (k *Keeper) Erase(ctx context.Context, by api.Person, asked api.Erasure) (d
 			done.Erased = append(done.Erased, erased...)
 		}
 	}
+	if err == nil && asked.Case != "" && done.Next == "" {
+		err = k.eraseCase(ctx, asked.Case, by.ID, &done)
+	}
 	if err == nil {
 		k.unscrubbed.Store(true)
 		err = k.scrub(ctx)
 	}
 	done.Lingers = k.unscrubbed.Load()
 	return done, err
+}
+
+// eraseCase erases a case's versions and claims, unless an intent may still rest on them.
+func (k *Keeper) eraseCase(ctx context.Context, id, by string, done *api.Erased) error {
+	var events int
+	var open bool
+	err := k.Store.Write(ctx, func(tx *store.Tx) error {
+		tx.LockLog()
+		exists := tx.Case(id) != nil
+		if events, open = 0, exists && len(tx.CaseIntents(id, 0)) > 0; exists && !open {
+			events = tx.EraseCase(id)
+			tx.Record(erasure(kernel.CaseSubject(id), by, "request", events))
+		}
+		return nil
+	})
+	if open {
+		done.Kept = append(done.Kept, id)
+	} else if events > 0 {
+		done.Erased = append(done.Erased, id)
+	}
+	return err
+}
+
+func erasure(subject, by, why string, events int) kernel.Event {
+	return kernel.Event{Type: evidence.ContentErased, Subject: subject, Data: canon.Object{"by": by, "why": why, "events": events}}
 }
 
 func (k *Keeper) scrub(ctx context.Context) error {
@@ -64,8 +92,8 @@ func (k *Keeper) named(ctx context.Context, asked api.Erasure, done *api.Erased)
 			ids = append([]string{asked.ID}, tx.Linked(asked.ID)...)
 			return nil
 		}
-		query := store.Query{Search: api.Search{Case: asked.Case}, Requestor: asked.Person}
-		if some, _ := tx.Search(query, 0, 1); len(some) == 0 { // or a misspelling would look like a job done
+		query := store.Query{Search: api.Search{Case: asked.Case}, Requestor: asked.Person, Unlisted: true}
+		if some, _ := tx.Search(query, 0, 1); len(some) == 0 && tx.CaseVersion(asked.Case) == 0 { // or a misspelling would look like a job done
 			return kernel.Deny(kernel.NotFound, "nothing on record was asked by or under %.200q", asked.Case+asked.Person)
 		}
 		query.Unerased = true
@@ -94,6 +122,11 @@ func (k *Keeper) erase(ctx context.Context, id, by, why string) (erased []string
 			if stories[id], err = kernel.Erase(i, tx.Now()); err != nil {
 				return err
 			}
+			for _, approval := range i.Approvals {
+				if approval.Advance != "" {
+					stories[approval.Advance] = nil
+				}
+			}
 			if why == "request" && i.Binding.StateHash != "" {
 				reads, _ := tx.Search(store.Query{StateHash: i.Binding.StateHash, Requestor: i.Origin.Requestor, Unerased: true}, 0, 100*erasing)
 				for _, read := range reads {
@@ -103,7 +136,7 @@ func (k *Keeper) erase(ctx context.Context, id, by, why string) (erased []string
 		}
 		for _, story := range canon.Keys(stories) {
 			if events := tx.Erase(story, stories[story]); events > 0 {
-				tx.Record(kernel.Event{Type: evidence.ContentErased, Subject: story, Data: canon.Object{"by": by, "why": why, "events": events}})
+				tx.Record(erasure(story, by, why, events))
 				erased = append(erased, story)
 			}
 		}

@@ -26,6 +26,7 @@ type Release struct {
 	Rekey     []string
 	Retention policy.Retention
 	Minting   policy.Minting
+	Cases     policy.Cases
 	// Source is what [Restore] reads. Credentials, and values from the environment and from files, are not in it.
 	Source   []byte
 	Warnings source.Faults
@@ -120,7 +121,10 @@ func (l *loader) listed(key string) (all []*source.Node) {
 func (l *loader) compile() (*Release, error) {
 	r := &Release{Actions: map[string]*Action{}, Connectors: map[string]*Connector{}}
 	connectors, actions, rules, budgets := l.section("connectors"), l.section("actions"), l.listed("policy"), l.listed("budgets")
-	retention := l.listed("retention")
+	retention, cases := l.listed("retention"), l.section("cases")
+	for _, f := range l.files {
+		f.section("cases").Only("statuses", "claims")
+	}
 	if l.unreadable { // what the rest lacks may well be in the part that cannot be read
 		return nil, l.faults.Sorted()
 	}
@@ -134,12 +138,13 @@ func (l *loader) compile() (*Release, error) {
 		meaning["action "+name] = contracts[name].Digest
 	}
 	var policies map[string]*policy.Policy
-	policies, r.Minting = policy.Compile(rules, budgets, contracts)
+	policies, r.Minting = policy.Compile(rules, budgets, contracts, kinds)
 	for name, p := range policies {
 		r.add(contracts[name], p)
 		contract.CheckCompensation(actions[name].Get("compensate"), contracts)
 	}
 	r.Retention = policy.CompileRetention(retention, contracts)
+	r.Cases = policy.CompileCases(cases["statuses"], cases["claims"], actions, contracts)
 	for _, n := range l.listed("rekey") {
 		r.Rekey = append(r.Rekey, n.Choice(canon.Keys(contracts)...))
 	}
@@ -147,9 +152,16 @@ func (l *loader) compile() (*Release, error) {
 		r.Close()
 		return nil, l.faults.Sorted()
 	}
+	namesakes := map[string][]any{}
 	for _, n := range slices.Concat(rules, budgets) {
 		section, _, _ := strings.Cut(n.Path, "[")
-		meaning[section+" "+n.Get("name").Text()] = n.Meaning()
+		key := section + " " + n.Get("name").Text()
+		if meaning[key], namesakes[key] = n.Meaning(), append(namesakes[key], n.Meaning()); len(namesakes[key]) > 1 {
+			meaning[key] = canon.Set(namesakes[key])
+		}
+	}
+	for name, n := range cases {
+		meaning["cases "+name] = n.Meaning()
 	}
 	for _, n := range retention {
 		meaning["retention "+canon.Text(n.Meaning())] = true

@@ -15,7 +15,18 @@ func (tx *Tx) Facts(w kernel.Wants) kernel.Facts {
 	if w.Consequence != "" {
 		tx.lock(append([]string{w.Consequence, w.Undoes}, w.Fences...)...)
 	}
-	f := kernel.Facts{Now: tx.Now(), Roles: map[string][]string{}, Effects: map[string]int64{}, Used: map[string]int64{}}
+	f := kernel.Facts{Roles: map[string][]string{}, Effects: map[string]int64{}, Used: map[string]int64{}}
+	if w.Case != "" {
+		if f.Case = tx.Case(w.Case); w.Claims {
+			f.Claims = tx.claims(w.Case)
+		}
+	}
+	if f.Now = tx.Now(); w.Advance != "" {
+		f.Advances = tx.advancesFor(w.Advance)
+	}
+	for _, a := range f.Advances {
+		w.People = append(slices.Clip(w.People), a.By)
+	}
 	f.Grants = tx.chain(w.Grant)
 	for _, grant := range f.Grants {
 		if grant.Uses != nil {

@@ -73,9 +73,9 @@ func TestFacts(t *testing.T) {
 		repeat.RepeatOf, undo.Undoes, void.Undoes, void.Normal.Consequence = "a", "a", "a", "of-a"
 		r.keep(intent("a", api.Verified, "x", "y"), void, repeat, undo, intent("apart", api.Queued, "z"))
 		r.write(func(tx *Tx) {
-			tx.AddGrant(&kernel.Grant{Grant: api.Grant{ID: "root", ExpiresAt: tx.Now(), Terms: api.Terms{Uses: new(int64(5))}}}, "1")
-			tx.AddGrant(&kernel.Grant{Grant: api.Grant{ID: "child", ExpiresAt: tx.Now(), Ancestors: []api.Holder{{Grant: "root"}}}}, "2")
-			tx.AddGrant(&kernel.Grant{Grant: api.Grant{ID: "orphan", ExpiresAt: tx.Now(), Ancestors: []api.Holder{{Grant: "gone"}}}}, "3")
+			tx.AddGrant(&kernel.Grant{Grant: api.Grant{ID: "root", Terms: api.Terms{Uses: new(int64(5))}}}, "1")
+			tx.AddGrant(&kernel.Grant{Grant: api.Grant{ID: "child", Ancestors: []api.Holder{{Grant: "root"}}}}, "2")
+			tx.AddGrant(&kernel.Grant{Grant: api.Grant{ID: "orphan", Ancestors: []api.Holder{{Grant: "gone"}}}}, "3")
 			tx.PutPerson(api.Person{ID: "person:clerk", Roles: []string{"clerk"}}, "4")
 			tx.PutHalt(api.Halt{Connector: "bank"})
 			tx.Record(kernel.Event{Subject: "x", Story: &kernel.Story{}, Marks: []kernel.Mark{{Kind: kernel.ByStateHash, Value: "hash"}}, Content: canon.Object{"facts": canon.Object{"version": 31}}})

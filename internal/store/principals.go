@@ -24,7 +24,7 @@ func (tx *Tx) GrantByToken(hash string) *kernel.Grant {
 
 // AddGrant keeps a new grant.
 func (tx *Tx) AddGrant(g *kernel.Grant, tokenHash string) {
-	tx.exec(`INSERT INTO grants (id, token_hash, root, ends_at, body) VALUES ($1, $2, $3, $4, $5)`, g.ID, tokenHash, g.Root(), micros(g.ExpiresAt), canon.Encode(g))
+	tx.exec(`INSERT INTO grants (id, token_hash, root, ends_at, body) VALUES ($1, $2, $3, $4, $5)`, g.ID, tokenHash, g.Root(), g.ExpiresAt.UnixMicro(), canon.Encode(g))
 }
 
 // chain is a grant and then its ancestors, or nil if one of them is not on record.

@@ -36,6 +36,8 @@ type Query struct {
 	Requestor, StateHash string
 	// Unerased leaves out those that have no content left.
 	Unerased bool
+	// Unlisted takes in those of that standing.
+	Unlisted bool
 }
 
 // Search is one page of stories, newest first, from before the cursor (zero for the start), and the cursor of the next page.
@@ -80,6 +82,7 @@ func (q Query) conditions(args ...any) (string, []any) {
 	and(q.Case != "", marked, obscure(kernel.ByCase, q.Case))
 	and(q.Trace != "", marked, obscure(kernel.ByTrace, q.Trace))
 	and(q.StateHash != "", marked, obscure(kernel.ByStateHash, q.StateHash))
+	and(!q.Unlisted, `s.standing <> $%d`, kernel.Unlisted)
 	and(q.Unerased || q.Resource != "", `s.erased = 0`)
 	and(len(q.States) > 0, `$%d LIKE '%%,' || coalesce(i.state, s.standing) || ',%%'`, ","+strings.Join(q.States, ",")+",")
 	and(!q.Since.IsZero(), `s.at >= $%d`, micros(q.Since))

@@ -10,6 +10,7 @@ import (
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/admit"
 	"github.com/doorsill/doorsill/internal/authority"
+	"github.com/doorsill/doorsill/internal/cases"
 	"github.com/doorsill/doorsill/internal/door"
 	"github.com/doorsill/doorsill/internal/door/mcp"
 	"github.com/doorsill/doorsill/internal/kernel"
@@ -35,6 +36,7 @@ func New(config door.Config, admitter admit.Admitter, auth authority.Authority, 
 	})
 	r := routes{admitter}
 	r.mountMCP(d, tools)
+	caseRoutes(d, cases.Registry{Deployment: r.Deployment})
 	unfinished := map[string]string{"202": "It is still open.", "424": "It failed, or was stopped."}
 	door.Handle(d, door.Route{Pattern: "POST /v0/intents", ID: "propose", Summary: "Propose an action", Also: map[string]string{
 		"202": unfinished["202"], "424": unfinished["424"], "403": "Blocked.", "409": "In conflict, or paused.", "422": "The candidate is invalid.",

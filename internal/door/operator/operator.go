@@ -6,6 +6,7 @@ import (
 	"context"
 	"net/http"
 
+	"github.com/doorsill/doorsill/internal/cases"
 	"github.com/doorsill/doorsill/internal/record"
 
 	"github.com/doorsill/doorsill/api"
@@ -26,6 +27,8 @@ func New(config door.Config, admitter admit.Admitter, auth authority.Authority, 
 		})
 	principalRoutes(d, auth)
 	intentRoutes(d, admitter)
+	advanceRoutes(d, admitter)
+	caseRoutes(d, cases.Registry{Deployment: admitter.Deployment})
 	recordRoutes(d, keeper)
 	d.Mount("GET /metrics", func(w http.ResponseWriter, r *http.Request, _ api.Person) error { metrics.ServeHTTP(w, r); return nil })
 	post(d, door.Route{Pattern: "POST /v0/halt", ID: "halt", Summary: "Stop sending, through one connector or all"}, admitter.Halt)

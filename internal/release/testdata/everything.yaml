@@ -205,6 +205,19 @@ policy:
     when: state.risk.score > 90
     then: pause
     message: the risk is too high
+  - name: corporate
+    actions: "*"
+    ask: {connector: bank, authzen: /access/v1/evaluation}
+    approvers: {role: controller}
+  - name: signed
+    actions: [payment.release]
+    ask:
+      connector: bank
+      opa: /v1/data/doorsill/verdict
+      keys: |
+        -----BEGIN PUBLIC KEY-----
+        MCowBQYDK2VwAyEA3J7jxlBV959QsLXTKf/mKm94YiUisDDxSvIZQAoPwtc=
+        -----END PUBLIC KEY-----
   - name: no-long-chains
     grants: [delegated]
     when: grant.ancestors > 2
@@ -224,3 +237,12 @@ budgets:
 retention:
   - {actions: "*", keep: 90d}
   - {actions: [payment.release], keep: forever}
+
+cases:
+  statuses: {open: [approved], approved: [closed], closed: []}
+  claims:
+    limits:
+      schema: {required: [most], properties: {most: {format: money}}}
+      reads: [payment.list]
+      agents: ["agent:analyst*"]
+      max_age: 1h

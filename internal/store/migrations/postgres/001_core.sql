@@ -90,6 +90,15 @@ CREATE TABLE last_reads (
     PRIMARY KEY (grant_id, resources)
 );
 
+-- Approvals given in advance. One that is used or withdrawn has no usable_until.
+CREATE TABLE advances (seq BIGSERIAL PRIMARY KEY, id TEXT COLLATE "C" NOT NULL UNIQUE, key TEXT COLLATE "C" NOT NULL, usable_until BIGINT, body BYTEA NOT NULL);
+CREATE INDEX advances_usable ON advances (key, usable_until) WHERE usable_until IS NOT NULL;
+
+-- A case is named by the subject of its events. Erasure leaves only its row in cases.
+CREATE TABLE cases (seq BIGSERIAL PRIMARY KEY, subject TEXT COLLATE "C" NOT NULL UNIQUE, version BIGINT NOT NULL);
+CREATE TABLE case_versions (subject TEXT COLLATE "C" NOT NULL, version BIGINT NOT NULL, body BYTEA NOT NULL, PRIMARY KEY (subject, version));
+CREATE TABLE claims (seq BIGSERIAL PRIMARY KEY, subject TEXT COLLATE "C" NOT NULL, id TEXT COLLATE "C" NOT NULL, body BYTEA NOT NULL, UNIQUE (subject, id));
+
 -- Reads on their way to a worker and back. A row lives no longer than its read.
 CREATE TABLE errands (
     id        TEXT COLLATE "C" PRIMARY KEY,

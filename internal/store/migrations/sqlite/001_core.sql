@@ -90,6 +90,15 @@ CREATE TABLE last_reads (
     PRIMARY KEY (grant_id, resources)
 ) STRICT, WITHOUT ROWID;
 
+-- Approvals given in advance. One that is used or withdrawn has no usable_until.
+CREATE TABLE advances (seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, key TEXT NOT NULL, usable_until INTEGER, body BLOB NOT NULL) STRICT;
+CREATE INDEX advances_usable ON advances (key, usable_until) WHERE usable_until IS NOT NULL;
+
+-- A case is named by the subject of its events. Erasure leaves only its row in cases.
+CREATE TABLE cases (seq INTEGER PRIMARY KEY, subject TEXT NOT NULL UNIQUE, version INTEGER NOT NULL) STRICT;
+CREATE TABLE case_versions (subject TEXT NOT NULL, version INTEGER NOT NULL, body BLOB NOT NULL, PRIMARY KEY (subject, version)) STRICT;
+CREATE TABLE claims (seq INTEGER PRIMARY KEY, subject TEXT NOT NULL, id TEXT NOT NULL, body BLOB NOT NULL, UNIQUE (subject, id)) STRICT;
+
 -- Reads on their way to a worker and back. A row lives no longer than its read.
 CREATE TABLE errands (
     id        TEXT PRIMARY KEY,

@@ -1,0 +1,60 @@
+package client
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+	"strconv"
+
+	"github.com/doorsill/doorsill/api"
+)
+
+func casePath(id, rest string) string { return "/v0/cases/" + url.PathEscape(id) + rest }
+
+// Case is the package of a case for one purpose: all that a runtime needs to take it up.
+func (a Agent) Case(ctx context.Context, id, purpose string) (api.CaseFile, error) {
+	return call[api.CaseFile](ctx, Door(a), get(casePath(id, ""), url.Values{"purpose": {purpose}}))
+}
+
+// Offer records an output for a case. It is no claim until a person promotes it.
+func (a Agent) Offer(ctx context.Context, id string, o api.Output) (api.Output, error) {
+	return call[api.Output](ctx, Door(a), post(casePath(id, "/outputs"), o))
+}
+
+// PutCase makes a case, or its next version.
+func (o Operator) PutCase(ctx context.Context, id string, u api.CaseUpdate) (api.Case, error) {
+	r := post(casePath(id, ""), u)
+	r.method = http.MethodPut
+	return call[api.Case](ctx, Door(o), r)
+}
+
+// AddClaim adds a claim to a case, or promotes a read or an output to one.
+func (o Operator) AddClaim(ctx context.Context, id string, c api.NewClaim) (api.CaseClaim, error) {
+	return call[api.CaseClaim](ctx, Door(o), post(casePath(id, "/claims"), c))
+}
+
+// Case shows a case with all that belongs to it.
+func (o Operator) Case(ctx context.Context, id string) (api.CaseFile, error) {
+	return call[api.CaseFile](ctx, Door(o), get(casePath(id, ""), nil))
+}
+
+// Cases lists cases, newest first.
+func (o Operator) Cases(ctx context.Context, page Page) (api.CasePage, error) {
+	return call[api.CasePage](ctx, Door(o), get("/v0/cases", page.query()))
+}
+
+// CaseHistory lists a case's versions, newest first.
+func (o Operator) CaseHistory(ctx context.Context, id string, page Page) (api.CasePage, error) {
+	return call[api.CasePage](ctx, Door(o), get(casePath(id, "/history"), page.query()))
+}
+
+// CompareCase says how two versions differ. Zero stands for the latest as to, and for the one before that as from.
+func (o Operator) CompareCase(ctx context.Context, id string, from, to int64) (api.Comparison, error) {
+	query := url.Values{}
+	for name, version := range map[string]int64{"from": from, "to": to} {
+		if version != 0 {
+			query.Set(name, strconv.FormatInt(version, 10))
+		}
+	}
+	return call[api.Comparison](ctx, Door(o), get(casePath(id, "/diff"), query))
+}

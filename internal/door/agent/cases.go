@@ -1,0 +1,29 @@
+package agent
+
+import (
+	"context"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/cases"
+	"github.com/doorsill/doorsill/internal/door"
+	"github.com/doorsill/doorsill/internal/kernel"
+)
+
+func caseRoutes(d *door.Door[caller], r cases.Registry) {
+	handle(d, door.Route{Pattern: "GET /v0/cases/{id}", ID: "get-case", Summary: "Get all that a runtime needs to take a case up"},
+		func(ctx context.Context, grant *kernel.Grant, in *struct {
+			door.ByID
+			Purpose string `query:"purpose" maxLength:"200"`
+		},
+		) (*door.Reply[api.CaseFile], error) {
+			return door.OK(r.Package(ctx, grant, in.ID, in.Purpose))
+		})
+	handle(d, door.Route{Pattern: "POST /v0/cases/{id}/outputs", ID: "offer-output", Summary: "Offer an output, which a person may promote to a claim"},
+		func(ctx context.Context, grant *kernel.Grant, in *struct {
+			door.ByID
+			Body api.Output
+		},
+		) (*door.Reply[api.Output], error) {
+			return door.OK(r.Offer(ctx, grant, in.ID, in.Body))
+		})
+}

@@ -1,0 +1,123 @@
+package kernel
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/evidence"
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/contract"
+	"github.com/doorsill/doorsill/internal/policy"
+	"github.com/doorsill/doorsill/internal/release"
+	"github.com/doorsill/doorsill/internal/source"
+)
+
+// Advance is an approval given before its intent. Its JSON is what the store keeps, without the content.
+type Advance struct {
+	api.Advance
+	// Key stands for the contract, its destinations, the arguments and the requestor.
+	Key string `json:"key"`
+}
+
+func advanceKey(action *release.Action, normal contract.Normal, requestor string) string {
+	return canon.Digest("advance", []any{action.Digest, action.Destinations, normal.ArgsDigest, requestor})
+}
+
+// quorumsOf is all the approvals that an action may need.
+func quorumsOf(action *release.Action) (all []api.Quorum) {
+	for _, rule := range action.Policy.Rules {
+		if rule.Then == policy.Approve {
+			all = append(all, rule.Quorum)
+		}
+	}
+	for _, service := range action.Policy.Services {
+		all = append(all, service.Quorum)
+	}
+	if action.AlwaysApprove {
+		all = append(all, policy.Always)
+	}
+	return all
+}
+
+// ApproveInAdvance takes a person's yes to exact arguments. It refuses one that could never count.
+func ApproveInAdvance(rel *release.Release, p api.Person, asked api.NewAdvance, id string, now time.Time) (*Advance, Event, error) {
+	action := rel.Actions[asked.Action]
+	if action == nil {
+		return nil, Event{}, Deny(Invalid, "there is no action %.100q; %s", asked.Action, source.Suggest(asked.Action, canon.Keys(rel.Actions)))
+	}
+	args, err := parseArgs(asked.Args)
+	if err != nil {
+		return nil, Event{}, Deny(Invalid, "args cannot be read: %v", err)
+	}
+	normal, faults := action.Normalise(args, asked.Requestor)
+	var longest api.Duration
+	for _, q := range quorumsOf(action) {
+		if (&Intent{Origin: Origin{Requestor: asked.Requestor}}).counts(q, p.ID, p.Roles) {
+			longest = max(longest, q.Expires)
+		}
+	}
+	switch {
+	case faults != nil:
+		err = Deny(Invalid, "%s", strings.Join(faults, "; "))
+	case action.Effect == contract.Read || quorumsOf(action) == nil:
+		err = Deny(Conflict, "%s never needs approval", action.Name)
+	case longest == 0:
+		err = Deny(Forbidden, "no rule lets %s approve %s for %s", p.ID, action.Name, asked.Requestor)
+	case asked.Expires <= 0 || asked.Expires > longest:
+		err = Deny(Invalid, "expires must be longer than zero and at most %s, which is how long policy lets your approval of %s last", longest, action.Name)
+	}
+	if err != nil {
+		return nil, Event{}, err
+	}
+	a := &Advance{Key: advanceKey(action, normal, asked.Requestor), Advance: api.Advance{
+		ID: id, Action: action.Name, Requestor: asked.Requestor, StateHash: asked.StateHash,
+		By: p.ID, Roles: p.Roles, At: now, ExpiresAt: now.Add(time.Duration(asked.Expires)),
+	}}
+	return a, Event{
+		Type: evidence.AdvanceGiven, Subject: id, Story: &Story{Action: action.Name, Requestor: a.Requestor, Standing: Unlisted},
+		Data: canon.Object{
+			"by": p.ID, "roles": p.Roles, "action": action.Name, "contract": action.Digest, "requestor": a.Requestor, "expires": a.ExpiresAt.Format(time.RFC3339Nano),
+		},
+		Content: canon.Object{"args": normal.Args, "state_hash": a.StateHash, "note": asked.Note},
+	}, nil
+}
+
+// Withdraw ends an approval that has not been used.
+func (a Advance) Withdraw(by api.Person, now time.Time) (*Advance, Event, error) {
+	switch {
+	case by.ID != a.By && !slices.Contains(by.Roles, AdminRole):
+		return nil, Event{}, Deny(Forbidden, "only %s or an admin may withdraw it", a.By)
+	case a.UsedBy != "":
+		return nil, Event{}, Deny(Conflict, "it has been used by %s; take it back there, or reject that", a.UsedBy)
+	case !a.WithdrawnAt.IsZero():
+		return nil, Event{}, Deny(Conflict, "it was withdrawn at %s", stamp(a.WithdrawnAt))
+	}
+	a.WithdrawnAt = now
+	return &a, Event{Type: evidence.AdvanceWithdrawn, Subject: a.ID, Data: canon.Object{"by": by.ID}}, nil
+}
+
+// takeUp gives a new intent those approvals in advance that bring it nearer to its quorums, and no others.
+func (i *Intent) takeUp(facts Facts) (used []*Advance) {
+	lacking := func() (count int) {
+		for _, q := range i.short(facts.Roles, facts.Now) {
+			count += q.Count
+		}
+		return count
+	}
+	for _, a := range facts.Advances {
+		if a.StateHash != "" && a.StateHash != i.Binding.StateHash || slices.Contains(i.Approvers(), a.By) {
+			continue
+		}
+		before := lacking()
+		i.Approvals = append(i.Approvals, api.Approval{By: a.By, Roles: a.Roles, At: a.At, Digest: i.Digest(), Advance: a.ID, Until: a.ExpiresAt})
+		if lacking() == before {
+			i.dropApproval(a.By)
+			continue
+		}
+		spent := *a
+		spent.UsedBy, used = i.ID, append(used, &spent)
+	}
+	return used
+}

@@ -1,0 +1,73 @@
+package kernel
+
+import (
+	"cmp"
+	"errors"
+	"strings"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/contract"
+	"github.com/doorsill/doorsill/internal/policy"
+	"github.com/doorsill/doorsill/internal/release"
+)
+
+// consult adds to a whole reading what the action's policy services hold against going on.
+func (r *Reading) consult(action *release.Action, o Origin, normal contract.Normal, facts Facts, call contract.Caller) *Reading {
+	if !r.Whole || action.Policy.Services == nil {
+		return r
+	}
+	question := question(action, o, normal, facts, r)
+	r.Advice = map[string]string{}
+	for _, service := range action.Policy.Services {
+		advice, err := service.Ask(question, call)
+		switch r.Advice[service.Name] = cmp.Or(advice.Then, "none"); {
+		case errors.Is(err, policy.ErrUnavailable):
+			r.Reasons = append(r.Reasons, reason(api.PolicyUnavailable, "rule %s could not be evaluated: %v", service.Name, err))
+		case err != nil:
+			r.Reasons = append(r.Reasons, reason(api.PolicyError, "rule %s could not be evaluated: %v", service.Name, err))
+		case advice.Then == policy.Approve && action.Effect == contract.Read:
+			r.Reasons = append(r.Reasons, reason(api.PolicyBlocked, "rule %s asks for approval, which a read cannot wait for", service.Name))
+		case advice.Then == policy.Approve:
+			r.Quorums = append(r.Quorums, service.Quorum)
+		default:
+			r.Reasons = append(r.Reasons, objection(service.Name, advice.Then, advice.Message)...)
+		}
+	}
+	return r
+}
+
+func objection(rule, then, message string) []api.Reason {
+	switch then {
+	case policy.Block:
+		return []api.Reason{reason(api.PolicyBlocked, "rule %s blocks it%s", rule, remark(message))}
+	case policy.Pause:
+		return []api.Reason{reason(api.PolicyPaused, "rule %s pauses it%s", rule, remark(message))}
+	}
+	return nil
+}
+
+// question is a proposal as an AuthZEN evaluation request.
+func question(action *release.Action, o Origin, normal contract.Normal, facts Facts, r *Reading) canon.Object {
+	kind, id := "action", action.Name
+	if len(normal.Resources) > 0 {
+		kind, id = "resource", normal.Resources[0]
+		if before, after, named := strings.Cut(id, ":"); named {
+			kind, id = before, after
+		}
+	}
+	properties := canon.Object{"effect": action.Effect, "args": normal.Args}
+	if normal.Amount != nil {
+		properties["amount"] = normal.Amount.Object()
+	}
+	return canon.Value(canon.Object{
+		"subject": canon.Object{"type": "agent", "id": o.Agent, "properties": canon.Object{
+			"requestor": o.Requestor, "roles": facts.Roles[o.Requestor], "grant": o.Grant, "ancestors": o.Ancestors,
+		}},
+		"action":   canon.Object{"name": action.Name, "properties": properties},
+		"resource": canon.Object{"type": kind, "id": id, "properties": canon.Object{"resources": normal.Resources, "state": r.Facts}},
+		"context": canon.Object{
+			"time": facts.Now, "release": action.Release.Digest, "purpose": o.Purpose, "case": caseVar(o, facts), "claims": claimsVar(o, facts),
+		},
+	}).(canon.Object)
+}

@@ -1,0 +1,78 @@
+package kernel
+
+import (
+	"slices"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/evidence"
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/policy"
+)
+
+// NoCase is the refusal of a case that is not on record, or not the caller's to know of.
+func NoCase(id string) error { return Deny(NotFound, "there is no case %.60q", id) }
+
+// Enters checks that a grant may work on the case in the facts for a purpose.
+func Enters(g *Grant, id, purpose string, facts Facts) error {
+	if facts.Case == nil || g.Case != "" && g.Case != id {
+		return NoCase(id)
+	}
+	if g.Purposes != nil && !slices.Contains(g.Purposes, purpose) {
+		return Deny(Forbidden, "the grant is only for the purposes %q, not %q", g.Purposes, purpose)
+	}
+	return nil
+}
+
+// File is the case in the facts, with its claims and these of its intents, as a person sees it.
+func File(rules policy.Cases, facts Facts, intents []*Intent) api.CaseFile {
+	return file(rules, facts, facts.Claims, intents, func(*Intent) Sight { return Reviewer })
+}
+
+func file(rules policy.Cases, facts Facts, claims []*api.CaseClaim, intents []*Intent, sight func(*Intent) Sight) api.CaseFile {
+	f := api.CaseFile{Case: *facts.Case}
+	f.Next = rules.Next[f.Status]
+	for n, c := range claims {
+		f.Claims = append(f.Claims, *c)
+		for _, other := range claims[:n] {
+			if fields := disagreement(other, c, facts.Now); fields != nil {
+				f.Contradictions = append(f.Contradictions, api.Contradiction{Claims: []string{other.ID, c.ID}, Fields: fields[:min(len(fields), 10)]})
+			}
+		}
+	}
+	for _, i := range intents {
+		list := &f.Open
+		if i.State == api.AwaitingApproval {
+			list = &f.Pending
+		} else if i.State.Done() {
+			list = &f.Effects
+		}
+		*list = append(*list, *View(i, sight(i)))
+	}
+	return f
+}
+
+// Package is the case as one grant may have it for one purpose, and the event that says what it was given.
+// It has every open intent of the case, if only by id and state: a runtime must know what it inherits.
+func Package(rules policy.Cases, g *Grant, purpose string, facts Facts, intents []*Intent) (api.CaseFile, Event) {
+	eligible := slices.DeleteFunc(slices.Clone(facts.Claims), func(c *api.CaseClaim) bool { return unusable(c, purpose, facts.Now) != nil })
+	f := file(rules, facts, eligible, intents, func(i *Intent) Sight { return max(Sees(g, i), Glimpse) })
+	f.Purpose = purpose
+	var shown []string
+	for n, c := range f.Claims {
+		if g.Cleared(c.Confidentiality) {
+			shown = append(shown, c.ID)
+			continue
+		}
+		f.Claims[n].Withheld, f.Claims[n].Content, f.Claims[n].Digest, f.Claims[n].Source, f.Claims[n].About = true, nil, "", "", ""
+	}
+	for n, c := range f.Contradictions {
+		if !all(c.Claims, func(id string) bool { return slices.Contains(shown, id) }) {
+			f.Contradictions[n].Fields = nil
+		}
+	}
+	return f, Event{
+		Type: evidence.ContextCompiled, Subject: CaseSubject(f.ID),
+		Data:    canon.Object{"grant": g.ID, "requestor": g.Requestor, "agent": g.Agent, "version": canon.Int(f.Version)},
+		Content: canon.Object{"purpose": purpose, "claims": shown},
+	}
+}

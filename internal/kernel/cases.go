@@ -1,0 +1,101 @@
+package kernel
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/evidence"
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/policy"
+)
+
+// CaseworkerRole may keep any case, as an admin may.
+const CaseworkerRole = "caseworker"
+
+// MaxCaseData is the size of a case's data, of a claim's content and of an output.
+const MaxCaseData = 64 << 10
+
+// CaseSubject is what a case's events are under. Its id may be personal, so that is content.
+func CaseSubject(id string) string { return "case_" + canon.Digest("case", id)[len("sha256:"):][:32] }
+
+// Keeps checks that a person may change a case, which is nil if it is new, and add to it.
+func Keeps(p api.Person, c *api.Case) error {
+	if slices.Contains(p.Roles, AdminRole) || slices.Contains(p.Roles, CaseworkerRole) || c != nil && c.Owner == p.ID {
+		return nil
+	}
+	return Deny(Forbidden, "this takes the role admin or caseworker, or the case's owner")
+}
+
+// UpdateCase gives a case's next version. Last is the number of the one before, which an erased case still has.
+func UpdateCase(rules policy.Cases, id string, before *api.Case, last int64, p api.Person, u api.CaseUpdate, now time.Time) (*api.Case, Event, error) {
+	was := cmp.Or(before, &api.Case{Data: []byte("{}")})
+	c := &api.Case{ID: id, Version: last + 1, Status: u.Status, Owner: cmp.Or(u.Owner, was.Owner), Data: was.Data, UpdatedBy: p.ID, UpdatedAt: now}
+	next, known := rules.Next[was.Status] // a status that the release has dropped may be followed by any
+	err := Keeps(p, before)
+	switch {
+	case err != nil:
+	case !PlainName.MatchString(id):
+		err = Deny(Invalid, "a case's id has up to 200 ASCII characters without spaces")
+	case u.Version != nil && *u.Version != was.Version:
+		err = Deny(Conflict, "the case is at version %d, not %d; read it again", was.Version, *u.Version)
+	case rules.Next != nil && rules.Next[u.Status] == nil:
+		err = Deny(Invalid, "there is no status %q; choose from %v", u.Status, canon.Keys(rules.Next))
+	case known && u.Status != was.Status && !slices.Contains(next, u.Status):
+		err = Deny(Conflict, "the case is %s, which may be followed by %v, and not by %s", was.Status, next, u.Status)
+	case u.Data != nil:
+		if c.Data, err = bounded("data", u.Data); err == nil && c.Data[0] != '{' {
+			err = Deny(Invalid, "data must be an object")
+		}
+	}
+	return c, Event{Type: evidence.CaseUpdated, Subject: CaseSubject(id), Data: canon.Object{"by": p.ID, "version": canon.Int(c.Version)}, Content: canon.Object{"case": c}}, err
+}
+
+// bounded is some JSON in its canonical form.
+func bounded(name string, raw []byte) ([]byte, error) {
+	v, err := canon.Parse(raw)
+	if err != nil {
+		return nil, Deny(Invalid, "%s cannot be read: %v", name, err)
+	}
+	if raw = canon.Bytes(v); len(raw) > MaxCaseData {
+		return nil, Deny(Invalid, "%s is larger than %d KiB; keep the document elsewhere, and give its digest and what matters of it", name, MaxCaseData>>10)
+	}
+	return raw, nil
+}
+
+// Compare says how two versions of a case differ.
+func Compare(from, to *api.Case) api.Comparison {
+	fields := func(c *api.Case) any {
+		return canon.Value(canon.Object{"status": c.Status, "owner": c.Owner, "data": c.Data})
+	}
+	return api.Comparison{From: from.Version, To: to.Version, Changes: append([]api.Difference{}, differences("", fields(from), fields(to))...)}
+}
+
+// differences goes into objects, and takes any other value whole.
+func differences(path string, before, after any) (all []api.Difference) {
+	a, isObject := before.(canon.Object)
+	b, alsoObject := after.(canon.Object)
+	if !isObject || !alsoObject {
+		if d := (api.Difference{Field: path, Before: canon.Bytes(before), After: canon.Bytes(after)}); string(d.Before) != string(d.After) {
+			return []api.Difference{d}
+		}
+		return nil
+	}
+	for _, key := range slices.Compact(slices.Sorted(slices.Values(append(canon.Keys(a), canon.Keys(b)...)))) {
+		field := key
+		if path != "" {
+			field = path + "." + key
+		}
+		x, was := a[key]
+		switch y, is := b[key]; {
+		case !was:
+			all = append(all, api.Difference{Field: field, After: canon.Bytes(y)})
+		case !is:
+			all = append(all, api.Difference{Field: field, Before: canon.Bytes(x)})
+		default:
+			all = append(all, differences(field, x, y)...)
+		}
+	}
+	return all
+}

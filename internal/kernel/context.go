@@ -1,0 +1,99 @@
+package kernel
+
+import (
+	"slices"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/contract"
+)
+
+// within is the candidate's origin, bound to its case as that stands. An undo cites
+// whatever claims are good now, since it can be given none and the original's may have ended.
+func (c *Candidate) within(facts Facts) Origin {
+	o := c.origin
+	if facts.Case != nil && o.CaseVersion == 0 {
+		o.CaseVersion = facts.Case.Version
+	}
+	for _, claim := range facts.Claims {
+		if c.Undoes != nil && slices.Contains(c.Action.Claims, claim.Kind) && unusable(claim, o.Purpose, facts.Now) == nil {
+			o.Claims = append(slices.Clip(o.Claims), claim.ID)
+		}
+	}
+	return o
+}
+
+// context checks purpose, case and claims.
+func (a *assessment) context() {
+	o, c := a.origin, a.facts.Case
+	if purposes := a.action.Purposes; purposes != nil && !slices.Contains(purposes, o.Purpose) {
+		a.refuse(reason(api.PreconditionFailed, "the action is only for the purposes %q, not %q", purposes, o.Purpose))
+	}
+	switch statuses := a.action.CaseStatuses; {
+	case o.Case == "" && (statuses != nil || o.CaseVersion != 0):
+		a.refuse(reason(api.CaseStatus, "the proposal must name its case"))
+	case o.Case == "":
+	case c == nil:
+		a.refuse(reason(api.CaseStatus, "there is no case %q on record", o.Case))
+	case statuses != nil && !slices.Contains(statuses, c.Status):
+		a.refuse(reason(api.CaseStatus, "the case is %s, and the action is only for %v", c.Status, statuses))
+	}
+	if c != nil && c.Version != o.CaseVersion {
+		a.refuse(reason(api.CaseStale, "the case is at version %d, and this rests on version %d", c.Version, o.CaseVersion))
+	}
+	claims := cited(o, a.facts)
+	for _, id := range o.Claims {
+		// Another case's claim is as good as none, so that a refusal tells nothing of it.
+		if !slices.ContainsFunc(claims, func(claim *api.CaseClaim) bool { return claim.ID == id }) {
+			a.refuse(reason(api.ClaimMissing, "the case has no claim %.200q", id))
+		}
+	}
+	for _, claim := range claims {
+		a.refuse(unusable(claim, o.Purpose, a.facts.Now)...)
+	}
+	for _, kind := range a.action.Claims {
+		if !slices.ContainsFunc(claims, func(claim *api.CaseClaim) bool { return claim.Kind == kind }) {
+			a.refuse(reason(api.ClaimMissing, "the proposal must cite a claim of the kind %s", kind))
+		}
+	}
+}
+
+func cited(o Origin, facts Facts) []*api.CaseClaim {
+	return slices.DeleteFunc(slices.Clone(facts.Claims), func(claim *api.CaseClaim) bool { return !slices.Contains(o.Claims, claim.ID) })
+}
+
+func citations(o Origin, facts Facts) (all []api.Citation) {
+	for _, claim := range cited(o, facts) {
+		all = append(all, api.Citation{ID: claim.ID, Kind: claim.Kind, Source: claim.Source, Digest: claim.Digest, ContradictedBy: contradictors(claim, facts)})
+	}
+	return all
+}
+
+// uncleared is the values in cited claims that the grant's agent must not be shown.
+func uncleared(g *Grant, o Origin, facts Facts) (values []string) {
+	for _, claim := range cited(o, facts) {
+		if !g.Cleared(claim.Confidentiality) {
+			values = contract.Leaves(values, canon.Value(claim.Content))
+		}
+	}
+	return values
+}
+
+// caseVar and claimsVar are what expressions and policy services see.
+func caseVar(o Origin, facts Facts) canon.Object {
+	if c := facts.Case; c != nil {
+		return canon.Object{"id": c.ID, "status": c.Status, "owner": c.Owner, "version": canon.Int(c.Version), "data": canon.Value(c.Data)}
+	}
+	return canon.Object{"id": o.Case, "status": "", "owner": "", "version": canon.Int(0), "data": canon.Object{}}
+}
+
+func claimsVar(o Origin, facts Facts) []any {
+	all := []any{}
+	for _, c := range cited(o, facts) {
+		all = append(all, canon.Object{
+			"id": c.ID, "kind": c.Kind, "about": c.About, "source": c.Source, "content": canon.Value(c.Content), "digest": c.Digest, "promoted": c.From != "",
+			"retrieved_at": c.RetrievedAt, "valid_from": c.ValidFrom, "valid_until": c.ValidUntil, "contradicted": contradictors(c, facts) != nil,
+		})
+	}
+	return all
+}

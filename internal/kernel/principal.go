@@ -1,0 +1,25 @@
+package kernel
+
+import (
+	"regexp"
+	"strings"
+)
+
+// PlainName is visible ASCII only, so that no name can be made to look like another.
+var PlainName = regexp.MustCompile(`^[!-~]{1,200}$`)
+
+// SPIFFE starts the id of a principal that has an SVID.
+const SPIFFE = "spiffe://"
+
+// Named checks that a field has the id of a principal of one of these kinds.
+func Named(field, id string, kinds ...string) error {
+	for _, kind := range kinds {
+		if name, is := strings.CutPrefix(id, kind); is && PlainName.MatchString(name) {
+			return nil
+		}
+	}
+	return Deny(Invalid, "%s is %.60q; write %sNAME, in up to 200 ASCII characters without spaces", field, id, strings.Join(kinds, "NAME or "))
+}
+
+// NamedRequestor checks the id of one whom an agent may act for.
+func NamedRequestor(id string) error { return Named("requestor", id, "person:", "workload:", SPIFFE) }

@@ -1,0 +1,109 @@
+package kernel
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+	"time"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/evidence"
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/glob"
+	"github.com/doorsill/doorsill/internal/policy"
+	"github.com/doorsill/doorsill/internal/release"
+)
+
+// Offer is the event that records an agent's output for a case. That makes no claim of it.
+func Offer(rules policy.Cases, g *Grant, caseID string, o api.Output, id string) (Event, error) {
+	err := authors(rules.Kinds[o.Kind], o.Kind, g)
+	if err == nil {
+		o.Content, err = fitting(rules, o.Kind, o.Content)
+	}
+	return Event{
+		Type: evidence.OutputRecorded, Subject: id, Story: &Story{Requestor: g.Requestor, Agent: g.Agent, Standing: Unlisted}, Marks: []Mark{{ByCase, caseID}, {ByOutput, caseID}},
+		Data:    canon.Object{"grant": g.ID, "requestor": g.Requestor, "agent": g.Agent, "kind": o.Kind},
+		Content: canon.Object{"case": caseID, "purpose": o.Purpose, "result": o.Content},
+	}, err
+}
+
+// authors checks every agent of a chain, since each names the next.
+func authors(kind policy.ClaimKind, name string, g *Grant) error {
+	for _, h := range g.Chain() {
+		if !glob.Any(kind.Agents, h.Agent) {
+			return Deny(Forbidden, "the release does not let the output of %s become a claim of the kind %s", h.Agent, name)
+		}
+	}
+	return nil
+}
+
+// Product is a governed read or an agent's output, as its events have it.
+type Product struct {
+	Grant, Agent, Action, Kind, Case, Purpose string
+	// Result is nil if there was none, or it has been erased.
+	Result json.RawMessage
+	At     time.Time
+}
+
+// ProductOf reads the events of one subject.
+func ProductOf(events []*api.Event) (p Product) {
+	for _, e := range events {
+		var data struct {
+			Grant, Agent, Action, Kind string
+			Reasons                    []string
+		}
+		var content struct {
+			Proposal      api.Proposal
+			Case, Purpose string
+			Result        json.RawMessage
+		}
+		_, _ = json.Unmarshal(e.Data, &data), json.Unmarshal(e.Content, &content) // what is missing leaves no result
+		switch evidence.Type(e.Type) {
+		case evidence.CandidateRecorded:
+			p = Product{Grant: data.Grant, Agent: data.Agent, Action: data.Action, Case: content.Proposal.Case, Purpose: content.Proposal.Purpose}
+		case evidence.OutputRecorded:
+			p = Product{data.Grant, data.Agent, "", data.Kind, content.Case, content.Purpose, content.Result, e.Time}
+		case evidence.ReadReturned:
+			if data.Reasons == nil {
+				p.Result, p.At = content.Result, e.Time
+			}
+		}
+	}
+	return p
+}
+
+// Promote fills a claim in from a product, having checked who made that and how. [AddClaim] checks its schema.
+// The facts have the case, and the grant that it was made under.
+func Promote(rel *release.Release, facts Facts, asked api.NewClaim, p Product) (api.NewClaim, error) {
+	kind, refuse := rel.Cases.Kinds[asked.Kind], func(format string, args ...any) (api.NewClaim, error) {
+		return asked, Deny(Conflict, "%s cannot be promoted: "+format, append([]any{asked.From}, args...)...)
+	}
+	switch {
+	case asked.Source != "" || asked.Content != nil || !asked.RetrievedAt.IsZero():
+		return asked, Deny(Invalid, "a promotion takes source, content and retrieved_at from the record; leave them out")
+	case p.Result == nil || facts.Grants == nil:
+		return refuse("it is no output, nor a read that returned data, or it has been erased")
+	case kind.Schema == nil:
+		return refuse("the release gives the kind %s no schema under cases.claims", asked.Kind)
+	case !facts.Grants[0].RevokedAt.IsZero():
+		return refuse("the grant that it was made under has been revoked")
+	case p.Case != facts.Case.ID:
+		return refuse("it was not made for this case")
+	case p.Purpose != "" && !all(asked.Purposes, func(purpose string) bool { return purpose == p.Purpose }):
+		return refuse("it was made for the purpose %q, and may serve no other", p.Purpose)
+	case facts.Now.Sub(p.At) > kind.MaxAge:
+		return refuse("it is from %s, and may be %s old", stamp(p.At), api.Duration(kind.MaxAge))
+	case p.Action != "" && !slices.Contains(kind.Reads, p.Action):
+		return refuse("%s is not among the reads of the kind %s", p.Action, asked.Kind)
+	case p.Action == "" && p.Kind != asked.Kind:
+		return refuse("it was offered as %s", p.Kind)
+	}
+	asked.Source, asked.Content, asked.RetrievedAt = cmp.Or(p.Action, p.Agent), p.Result, p.At
+	if p.Action == "" {
+		return asked, authors(kind, asked.Kind, facts.Grants[0])
+	}
+	if rel.Actions[p.Action].HasSensitive() { // the record has what the agent was not shown
+		asked.Confidentiality = cmp.Or(asked.Confidentiality, api.Confidential)
+	}
+	return asked, nil
+}
