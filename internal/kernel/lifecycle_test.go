@@ -83,7 +83,11 @@ func (w *world) run(verb, rest string) string {
 		w.stateHash = must(snapshot, err).StateHash
 		return words(string(snapshot.State), codes(why))
 	case "erase":
-		done, err := w.keeper().Erase(w.t.Context(), admin, api.Erasure{ID: w.intents[must(strconv.Atoi(rest[1:]))-1]})
+		asked := api.Erasure{Case: rest}
+		if rest[0] == '#' {
+			asked = api.Erasure{ID: w.intents[must(strconv.Atoi(rest[1:]))-1]}
+		}
+		done, err := w.keeper().Erase(w.t.Context(), admin, asked)
 		return words(denied(err), strconv.Itoa(len(done.Erased)))
 	case "sweep":
 		must(0, w.keeper().Sweep(w.t.Context()))
@@ -101,9 +105,13 @@ func (w *world) run(verb, rest string) string {
 		must(0, w.start())
 	case "claim", "carry", "report":
 		return w.work(verb, rest)
+	case "delegate", "issue", "recall", "advance", "withdraw", "case", "add-claim", "promote", "offer", "package":
+		return w.govern(verb, head, tail)
+	case "because":
+		return w.refusal
 	case "said":
 		return string(canon.Encode(w.last))
-	case "fault", "down", "up", "amend", "land", "mark", "dedupe", "reads", "ledger":
+	case "fault", "down", "up", "amend", "land", "mark", "dedupe", "reads", "advise", "ledger":
 		return w.handle(verb, head, tail)
 	default:
 		return w.act(verb, w.intents[must(strconv.Atoi(strings.TrimPrefix(head, "#")))-1], strings.Fields(tail))
@@ -128,6 +136,8 @@ func (w *world) handle(verb, head, tail string) string {
 		t.late = t.late[1:]
 	case "mark":
 		t.ledger[0]["status"] = head
+	case "advise":
+		t.advice = parseYAML("answer: " + head + " " + tail).(canon.Object)["answer"]
 	case "dedupe":
 		t.dedupes = true
 	case "reads":
@@ -174,6 +184,8 @@ func (w *world) propose(action, fields string, waits bool) string {
 	if p.SinceLastRead = take("$since") != ""; take("$state") != "" {
 		p.StateHash = w.stateHash
 	}
+	p.Claims = strings.Fields(take("$claims"))
+	p.CaseVersion, _ = strconv.ParseInt(strings.TrimPrefix(take("$version"), "v"), 10, 64)
 	if n := take("$repeat"); n != "" {
 		p.RepeatOf = w.intents[must(strconv.Atoi(n[1:]))-1]
 	}

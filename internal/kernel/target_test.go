@@ -24,6 +24,7 @@ type target struct {
 	late    []canon.Object
 	down    map[string]bool
 	dedupes bool
+	advice  any // what it answers as a policy service
 	moved   int // calls that reached another system than the first
 }
 
@@ -80,6 +81,9 @@ func (t *target) entry(key any) canon.Object {
 }
 
 func (t *target) serve(request canon.Object) (connector.Outcome, time.Duration) {
+	if request["post"] == "/ask" {
+		return answer(map[bool]int{false: 200, true: 500}[t.down["policy"]], t.advice), 0
+	}
 	path, isRead := request["get"].(string)
 	if !isRead {
 		return t.write(request["json"].(canon.Object))

@@ -43,6 +43,8 @@ type world struct {
 	stateHash string
 	last      api.Decision
 	lease     *api.Lease
+	product   string // the last output, or approval in advance
+	refusal   string // of the last claim
 }
 
 var admin = api.Person{ID: kernel.Admin, Roles: []string{kernel.AdminRole}}

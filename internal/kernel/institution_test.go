@@ -1,0 +1,89 @@
+package kernel_test
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/cases"
+)
+
+// into fills a request in from a transcript's fields.
+func into[T any](request T, fields string) T {
+	must(0, canon.Decode(canon.Bytes(parseYAML("{"+fields+"}")), &request))
+	return request
+}
+
+// govern plays the commands for delegation, approvals in advance, cases and claims.
+func (w *world) govern(verb, head, tail string) string {
+	ctx, registry := w.t.Context(), cases.Registry{Deployment: w.Deployment}
+	switch verb {
+	case "delegate":
+		made, err := w.authority().Delegate(ctx, w.grant(), into(api.NewGrant{Terms: api.Terms{Agent: "agent:" + head}}, tail))
+		w.tokens[head] = made.Token
+		return denied(err)
+	case "issue":
+		_, err := w.authority().Issue(ctx, admin, into(api.NewGrant{Terms: api.Terms{Requestor: "person:clerk", Agent: "agent:" + head}, TTL: api.Duration(time.Hour)}, tail))
+		return denied(err)
+	case "recall":
+		other, _, err := w.authority().Grant(ctx, w.tokens[head])
+		_, err = w.authority().Recall(ctx, w.grant(), must(other, err).ID)
+		return denied(err)
+	case "advance":
+		given, err := w.ApproveInAdvance(ctx, w.person(head), into(api.NewAdvance{Action: "pay", Requestor: "person:clerk", Expires: api.Duration(30 * time.Minute)},
+			strings.ReplaceAll(tail, "$state", strconv.Quote(w.stateHash))))
+		w.product = given.ID
+		return denied(err)
+	case "withdraw":
+		_, err := w.WithdrawAdvance(ctx, w.person(head), w.product)
+		return denied(err)
+	case "case":
+		id, by, _ := strings.Cut(head, "@")
+		c, err := registry.Put(ctx, w.person(cmp.Or(by, "caseworker")), id, into(api.CaseUpdate{Status: "approved"}, tail))
+		if err != nil {
+			return denied(err)
+		}
+		return fmt.Sprint("v", c.Version)
+	case "add-claim", "promote":
+		return w.addClaim(registry, verb == "promote", head, tail)
+	case "offer":
+		output, err := registry.Offer(ctx, w.grant(), head, into(api.Output{Kind: "limits"}, tail))
+		w.product = output.ID
+		return denied(err)
+	}
+	f, err := registry.Package(ctx, w.grant(), head, tail)
+	for n, id := range w.intents {
+		f.Text = strings.ReplaceAll(f.Text, id, fmt.Sprint("#", n+1))
+	}
+	return words(denied(err), f.Text)
+}
+
+// addClaim takes its times as spans from now. A promotion is of the last output, or else of the last candidate.
+func (w *world) addClaim(registry cases.Registry, promotes bool, id, fields string) string {
+	asked := into(struct {
+		api.NewClaim
+		Starts api.Duration `json:"starts"`
+		Lasts  api.Duration `json:"lasts"`
+	}{NewClaim: api.NewClaim{Kind: "limits"}, Lasts: api.Duration(24 * time.Hour)}, fields)
+	c, now := asked.NewClaim, time.Now().Truncate(time.Minute)
+	if c.ValidUntil = now.Add(time.Duration(asked.Starts + asked.Lasts)); asked.Starts > 0 {
+		c.ValidFrom = now.Add(time.Duration(asked.Starts))
+	}
+	if c.Purposes == nil {
+		c.Purposes = []string{"*"}
+	}
+	if promotes {
+		c.From = cmp.Or(w.product, w.last.Candidate)
+	} else if c.Source = "manual"; c.Content == nil {
+		c.Content = []byte(`{"most":"900 GBP"}`)
+	}
+	_, err := registry.AddClaim(w.t.Context(), w.person("caseworker"), id, c)
+	if w.refusal = ""; err != nil {
+		w.refusal = err.Error()
+	}
+	return denied(err)
+}
