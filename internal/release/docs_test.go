@@ -18,6 +18,9 @@ func TestTheDocsExamplesLoadWithoutWarnings(t *testing.T) {
 			t.Errorf("%s has no example", page)
 		}
 		for _, example := range examples {
+			if strings.HasPrefix(example[1], "policy:\n") { // more rules for the page's first example
+				example[1] = strings.Replace(examples[0][1], "policy:\n", example[1], 1)
+			}
 			r := loadPath(t, write(t, page, example[1]), release.Options{Kinds: kinds, Environ: []string{"BANK_TOKEN=example"}})
 			if err := editorSchema(t).Validate(document(t, example[1])); err != nil || r.Warnings != nil {
 				t.Error(page, err, r.Warnings)
