@@ -130,14 +130,20 @@ func appendValue(out []byte, v any) []byte {
 		}
 		return append(out, ']')
 	case Object:
-		out = append(out, '{')
-		for i, key := range Keys(v) {
-			out, _ = jsontext.AppendQuote(comma(out, i), key)
-			out = appendValue(append(out, ':'), v[key])
-		}
-		return append(out, '}')
+		return appendObject(out, v)
+	case map[string]string:
+		return appendObject(out, v)
 	}
 	return appendValue(out, Value(v))
+}
+
+func appendObject[V any](out []byte, object map[string]V) []byte {
+	out = append(out, '{')
+	for i, key := range Keys(object) {
+		out, _ = jsontext.AppendQuote(comma(out, i), key)
+		out = appendValue(append(out, ':'), object[key])
+	}
+	return append(out, '}')
 }
 
 func comma(out []byte, index int) []byte {
