@@ -38,6 +38,7 @@ type Constraint struct {
 type NewGrant struct {
 	Terms
 	TTL Duration `json:"ttl,omitzero" example:"1h" doc:"A root grant needs it. A delegated one otherwise ends with its parent."`
+	Key string   `json:"dpop_jkt,omitempty" pattern:"^[A-Za-z0-9_-]{43}$" patternDescription:"a JWK SHA-256 thumbprint" doc:"The DPoP key to bind it to. A delegated one otherwise keeps its parent's."`
 }
 
 // Grant is a grant as it stands.
@@ -49,6 +50,7 @@ type Grant struct {
 	CreatedAt time.Time `json:"created_at"`
 	ExpiresAt time.Time `json:"expires_at"`
 	RevokedAt time.Time `json:"revoked_at,omitzero"`
+	Key       string    `json:"dpop_jkt,omitempty" doc:"The thumbprint of the DPoP key that its token is bound to."`
 }
 
 // Holder is a grant and its agent.

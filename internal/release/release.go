@@ -12,6 +12,7 @@ import (
 	"github.com/doorsill/doorsill/internal/canon"
 	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/contract"
+	"github.com/doorsill/doorsill/internal/identity"
 	"github.com/doorsill/doorsill/internal/policy"
 	"github.com/doorsill/doorsill/internal/source"
 )
@@ -26,6 +27,7 @@ type Release struct {
 	Rekey     []string
 	Retention policy.Retention
 	Minting   policy.Minting
+	Identity  *identity.Config
 	// Source is what [Restore] reads. Credentials, and values from the environment and from files, are not in it.
 	Source   []byte
 	Warnings source.Faults
@@ -140,6 +142,7 @@ func (l *loader) compile() (*Release, error) {
 		contract.CheckCompensation(actions[name].Get("compensate"), contracts)
 	}
 	r.Retention = policy.CompileRetention(retention, contracts)
+	r.Identity = l.identity(contracts, meaning)
 	for _, n := range l.listed("rekey") {
 		r.Rekey = append(r.Rekey, n.Choice(canon.Keys(contracts)...))
 	}

@@ -224,3 +224,29 @@ budgets:
 retention:
   - {actions: "*", keep: 90d}
   - {actions: [payment.release], keep: forever}
+
+identity:
+  urls: {agent: "https://agents.example.com", operator: "https://people.example.com", worker: "https://workers.example.com"}
+  providers:
+    - issuer: https://login.example.com
+      for: [operators, requestors, actors]
+      subject: oid
+      roles: {claim: [realm, groups], map: {finance: controller, platform: [admin, operator]}}
+      audiences: {agent: "api://doorsill", operator: console}
+      operator_clients: console
+      scopes: [doorsill]
+  exchange:
+    actions: [payment.release]
+    ttl: 1h
+    resources: "invoice:*"
+    purposes: [payables]
+    case: case-314
+    workloads: "workload:doorsill"
+    constraints:
+      - {actions: payment.release, arg: invoice, one_of: [INV-1, INV-2], match: "INV-*"}
+      - {arg: invoice, min: 1, max: 9}
+    max_amount: 500 GBP
+    uses: 10
+    depth: 1
+    clearance: public
+  spiffe: {example.org: bundle.pem}

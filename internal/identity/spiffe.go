@@ -1,0 +1,92 @@
+package identity
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/go-jose/go-jose/v4/jwt"
+	"github.com/spiffe/go-spiffe/v2/bundle/jwtbundle"
+	"github.com/spiffe/go-spiffe/v2/bundle/spiffebundle"
+	"github.com/spiffe/go-spiffe/v2/bundle/x509bundle"
+	"github.com/spiffe/go-spiffe/v2/spiffeid"
+	"github.com/spiffe/go-spiffe/v2/svid/jwtsvid"
+	"github.com/spiffe/go-spiffe/v2/svid/x509svid"
+)
+
+// HasSPIFFE reports whether any trust domain is trusted.
+func (c *Config) HasSPIFFE() bool { return len(c.domains) > 0 }
+
+// ErrBundle says that a trust bundle cannot be read, as while it is being written. That is no verdict on the SVID.
+var ErrBundle = errors.New("a trust bundle cannot be read")
+
+// SVID is the SPIFFE id that a request proves at a door. A JWT goes before a certificate, which may be a proxy's.
+// It is checked for each request, since a connection may outlive its certificate and its bundle.
+func (c *Config) SVID(door string, shown Shown, now time.Time) (_ string, err error) {
+	var id spiffeid.ID
+	trusted := &bundles{domains: c.domains}
+	switch {
+	case shown.SVID != "":
+		id, err = c.jwtSVID(door, shown.SVID, trusted, now)
+	case len(shown.Certificates) > 0:
+		id, _, err = x509svid.Verify(shown.Certificates, trusted, x509svid.WithTime(now))
+	default:
+		err = errors.New("the request has no SVID")
+	}
+	if err != nil {
+		return "", fmt.Errorf("%.500w", cmp.Or(trusted.failure, err))
+	}
+	return id.String(), nil
+}
+
+func (c *Config) jwtSVID(door, token string, trusted *bundles, now time.Time) (id spiffeid.ID, err error) {
+	if _, err := jwt.ParseSigned(token, Algorithms); err != nil {
+		return id, fmt.Errorf("the JWT SVID: %w", unreadable(err))
+	} else if c.URLs[door] == "" { // go-spiffe would take any audience
+		return id, fmt.Errorf("a JWT SVID needs identity.urls.%s as its audience", door)
+	}
+	svid, err := jwtsvid.ParseAndValidate(token, trusted, c.Names(door))
+	if err != nil {
+		return id, err
+	} else if !now.Before(svid.Expiry) {
+		return id, errors.New("the JWT SVID has expired")
+	}
+	return svid.ID, c.addressed(svid.Audience, door, nil)
+}
+
+// bundles gives go-spiffe the authorities of a trust domain as its files have them now.
+// It keeps a failure, which go-spiffe would not pass on.
+type bundles struct {
+	domains map[string]*domain
+	failure error
+}
+
+func (b *bundles) find(name spiffeid.TrustDomain) *spiffebundle.Bundle {
+	if d := b.domains[name.Name()]; d == nil {
+		b.failure = fmt.Errorf("the trust domain %q is not under identity.spiffe", name)
+	} else if bundle, err := d.bundle(name); err != nil {
+		b.failure = fmt.Errorf("%w: %w", ErrBundle, err)
+	} else {
+		return bundle
+	}
+	return spiffebundle.New(name)
+}
+
+func (b *bundles) GetX509BundleForTrustDomain(name spiffeid.TrustDomain) (*x509bundle.Bundle, error) {
+	found := b.find(name)
+	return found.X509Bundle(), b.failure
+}
+
+func (b *bundles) GetJWTBundleForTrustDomain(name spiffeid.TrustDomain) (*jwtbundle.Bundle, error) {
+	found := b.find(name)
+	return found.JWTBundle(), b.failure
+}
+
+// IsSVID reports whether a JWT claims a SPIFFE id. It verifies nothing.
+func IsSVID(token string) bool {
+	var claims jwt.Claims
+	signed, err := jwt.ParseSigned(token, Algorithms)
+	return err == nil && signed.UnsafeClaimsWithoutVerification(&claims) == nil && strings.HasPrefix(claims.Subject, SPIFFE)
+}

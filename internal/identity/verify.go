@@ -1,0 +1,91 @@
+package identity
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-jose/go-jose/v4"
+	"github.com/go-jose/go-jose/v4/jwt"
+)
+
+// Provider is one OpenID provider that a release trusts.
+type Provider struct {
+	Issuer string
+	// Scopes is what a client is told to ask of it.
+	Scopes []string
+
+	uses, clients []string
+	subject       string
+	claim         []string
+	roles         map[string][]string
+	audiences     map[string][]string
+	keys          keyCache
+}
+
+// Verify checks a provider's JWT that is to stand for one kind of caller. The caller must still prove any Key.
+func (c *Config) Verify(ctx context.Context, use, raw string, now time.Time) (*Token, error) {
+	signed, err := jwt.ParseSigned(raw, Algorithms)
+	if err != nil {
+		return nil, unreadable(err)
+	}
+	t, providers := &Token{}, c.Serving(use)
+	if err := signed.UnsafeClaimsWithoutVerification(&t.claims, &t.all, &t.payload); err != nil {
+		return nil, errors.New("its claims are not those of a JWT")
+	}
+	n := slices.IndexFunc(providers, func(p *Provider) bool { return p.Issuer == t.claims.Issuer })
+	if n < 0 {
+		return nil, fmt.Errorf("its issuer %.200q is not a provider for %s", t.claims.Issuer, use)
+	}
+	t.provider = providers[n]
+	keys, err := t.provider.keys.find(ctx, t.provider.Issuer, signed.Headers[0], now)
+	if err != nil {
+		return nil, err
+	} else if !slices.ContainsFunc(keys, func(key jose.JSONWebKey) bool { return signed.Claims(verifier(&key)) == nil }) {
+		return nil, errors.New("its signature is not that of its issuer")
+	}
+	door := AgentDoor
+	if use == Operators {
+		door = OperatorDoor
+	}
+	if err := errors.Join(t.current(now), typed(signed.Headers[0]), c.addressed(t.claims.Audience, door, t.provider.audiences)); err != nil {
+		return nil, err
+	}
+	return t, t.read(use)
+}
+
+// unreadable keeps a parser's words, which may quote the token, from the log.
+func unreadable(err error) error {
+	if wrong, is := errors.AsType[*jose.ErrUnexpectedSignatureAlgorithm](err); is {
+		return fmt.Errorf("its algorithm %.20q is not accepted", wrong.Got)
+	}
+	return errors.New("it is not a well-formed JWT")
+}
+
+// typed refuses what a provider signs for other ends, such as a logout token.
+func typed(h jose.Header) error {
+	kind, _ := h.ExtraHeaders[jose.HeaderType].(string)
+	if !slices.Contains([]string{"", "jwt", "at+jwt"}, strings.TrimPrefix(strings.ToLower(kind), "application/")) {
+		return fmt.Errorf("its type %.40q is not that of an access token or an ID token", kind)
+	}
+	return nil
+}
+
+func (t *Token) current(now time.Time) error {
+	c := t.claims
+	t.IssuedAt, t.Expiry = c.IssuedAt.Time(), c.Expiry.Time()
+	switch soon := now.Add(Skew); {
+	case c.Expiry == nil:
+		return errors.New("it has no expiry")
+	case c.IssuedAt == nil:
+		return errors.New("it has no time of issue")
+	case !now.Before(t.Expiry):
+		return fmt.Errorf("it expired at %s", t.Expiry.UTC().Format(time.RFC3339))
+	case t.IssuedAt.After(soon), c.NotBefore.Time().After(soon):
+		return errors.New("it is not valid yet")
+	}
+	return nil
+}
