@@ -1,6 +1,6 @@
 // Package authority issues and withdraws credentials: grants for agents, and
-// tokens for people and workers. It stores only their hashes. What a grant
-// permits is the kernel's to say.
+// tokens for people and workers. It stores only their hashes. Its [Sentry] also
+// takes those of outside issuers. What a grant permits is the kernel's to say.
 package authority
 
 import (
@@ -13,6 +13,7 @@ import (
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/canon"
 	"github.com/doorsill/doorsill/internal/deployment"
+	"github.com/doorsill/doorsill/internal/identity"
 	"github.com/doorsill/doorsill/internal/kernel"
 	"github.com/doorsill/doorsill/internal/store"
 )
@@ -33,10 +34,15 @@ func NewToken(prefix string) string { return prefix + strings.ToLower(rand.Text(
 // hash needs no salt or stretching, because a token cannot be guessed.
 func hash(token string) string { return canon.Digest("token", token) }
 
+// unknown is all that a caller hears of a credential that is not taken, whatever the cause.
+func unknown(kind string) error {
+	return kernel.Deny(kernel.Unknown, "this door takes %s token, as Authorization: Bearer TOKEN, and this is not one", kind)
+}
+
 func holder[T any](ctx context.Context, s *store.Store, token, kind string, find func(*store.Tx, string) *T) (found *T, now time.Time, err error) {
 	err = s.View(ctx, func(tx *store.Tx) error {
 		if found, now = find(tx, hash(token)), tx.Now(); found == nil {
-			return kernel.Deny(kernel.Unknown, "this door takes %s token, as Authorization: Bearer TOKEN, and this is not one", kind)
+			return unknown(kind)
 		}
 		return nil
 	})
@@ -76,4 +82,4 @@ func principal(field, id string, kinds ...string) error {
 	return kernel.Deny(kernel.Invalid, "%s is %.60q; write %sNAME, in up to 200 ASCII characters without spaces", field, id, strings.Join(kinds, "NAME or "))
 }
 
-const spiffe = "spiffe://"
+const spiffe = identity.SPIFFE

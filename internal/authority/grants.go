@@ -9,6 +9,7 @@ import (
 	"github.com/doorsill/doorsill/evidence"
 	"github.com/doorsill/doorsill/internal/canon"
 	"github.com/doorsill/doorsill/internal/deployment"
+	"github.com/doorsill/doorsill/internal/identity"
 	"github.com/doorsill/doorsill/internal/ids"
 	"github.com/doorsill/doorsill/internal/kernel"
 	"github.com/doorsill/doorsill/internal/policy"
@@ -28,6 +29,7 @@ func (a Authority) Issue(ctx context.Context, by api.Person, asked api.NewGrant)
 
 // Delegate makes a grant that narrows another.
 func (a Authority) Delegate(ctx context.Context, parent *kernel.Grant, asked api.NewGrant) (api.Credential, error) {
+	asked.Key = cmp.Or(asked.Key, parent.Key) // a child of a bound grant is never a plain bearer's
 	return a.mint(ctx, policy.Delegated, parent.Agent, asked, func(tx *store.Tx, asked api.NewGrant) (*kernel.Grant, error) {
 		if tx.FamilySize(parent.Root()) >= kernel.MaxFamily {
 			return nil, kernel.Deny(kernel.Conflict, "a root grant and its descendants may be %d live grants; revoke some, or give them a shorter ttl", kernel.MaxFamily)
@@ -36,31 +38,42 @@ func (a Authority) Delegate(ctx context.Context, parent *kernel.Grant, asked api
 	})
 }
 
-// mint is the one way to a new grant. It checks the terms, has the grant made of them, and puts that to policy.
-func (a Authority) mint(ctx context.Context, kind, by string, asked api.NewGrant, made func(*store.Tx, api.NewGrant) (*kernel.Grant, error)) (api.Credential, error) {
-	credential := api.Credential{ID: ids.New("grant"), Token: NewToken(AgentPrefix)}
+type maker func(*store.Tx, api.NewGrant) (*kernel.Grant, error)
+
+// mint makes a grant with a token of its own.
+func (a Authority) mint(ctx context.Context, kind, by string, asked api.NewGrant, made maker) (api.Credential, error) {
+	token := NewToken(AgentPrefix)
+	id, err := a.mintUnder(ctx, hash(token), kind, by, asked, made)
+	if err != nil {
+		return api.Credential{}, err
+	}
+	return api.Credential{ID: id, Token: token}, nil
+}
+
+// mintUnder is the one way to a new grant. It checks the terms, has the grant made of them, and puts that to policy.
+func (a Authority) mintUnder(ctx context.Context, tokenHash, kind, by string, asked api.NewGrant, made maker) (string, error) {
+	id := ids.New("grant")
 	err := a.Keeping(ctx, func(r *release.Release) error {
 		if err := cmp.Or(checkNames(asked.Terms), kernel.Spell(&asked.Terms)); err != nil {
 			return err
+		} else if asked.Key != "" && r.Identity.URLs[identity.AgentDoor] == "" {
+			return kernel.Deny(kernel.Invalid, "a grant that is bound to a key needs identity.urls.agent in the release, since each proof names that URL")
 		}
 		return a.Store.Write(ctx, func(tx *store.Tx) error {
 			g, err := made(tx, asked)
 			if err = cmp.Or(deployment.Governs(tx, r), err); err != nil {
 				return err
 			}
-			g.ID, g.Issuer = credential.ID, by
+			g.ID, g.Issuer, g.Key = id, by, asked.Key
 			event, err := kernel.Mint(r, kind, g, asked.Terms, tx.Facts(kernel.Wants{People: []string{g.Requestor}}))
 			if err == nil {
-				tx.AddGrant(g, hash(credential.Token))
+				tx.AddGrant(g, tokenHash)
 				tx.Record(event)
 			}
 			return err
 		})
 	})
-	if err != nil {
-		return api.Credential{}, a.Refusing(ctx, by, by, "issue-grant", err)
-	}
-	return credential, nil
+	return id, a.Refusing(ctx, by, by, "issue-grant", err)
 }
 
 func checkNames(t api.Terms) error {

@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/evidence"
 	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/identity"
 	"github.com/doorsill/doorsill/internal/kernel"
 	"github.com/doorsill/doorsill/internal/source"
 	"github.com/doorsill/doorsill/internal/store"
@@ -47,6 +49,9 @@ func notAdmin(id string) error {
 // Enrol gives a person these roles and a new token, in place of any earlier ones.
 func (a Authority) Enrol(ctx context.Context, by, p api.Person) (api.Credential, error) {
 	err := cmp.Or(a.RequireAdmin(ctx, by, "enrol-person"), principal("id", p.ID, "person:"), notAdmin(p.ID))
+	if strings.Contains(p.ID, identity.Separator) {
+		err = cmp.Or(err, kernel.Deny(kernel.Invalid, "an id with %s is that of a provider's person, who is enrolled by signing in", identity.Separator))
+	}
 	for _, role := range p.Roles {
 		if !plainName.MatchString(role) {
 			err = cmp.Or(err, kernel.Deny(kernel.Invalid, "the role %.60q must be up to 200 ASCII characters without spaces", role))
@@ -65,22 +70,28 @@ func (a Authority) Remove(ctx context.Context, by api.Person, id string) (remove
 		return nil, err
 	}
 	err = a.Store.Exclusive(ctx, func(tx *store.Tx) error {
-		if removed = tx.Person(id); removed == nil {
+		if removed = tx.Person(id); bar(tx, id) {
+			removed = cmp.Or(removed, &api.Person{ID: id}) // a requestor may have signed in with no role
+		} else if removed == nil {
 			return kernel.Deny(kernel.NotFound, "there is no person %.60q", id)
 		}
-		tx.DeletePerson(id)
-		for _, i := range tx.Open() { // or enrolling them again would bring their approvals back
-			if !slices.Contains(i.Approvers(), id) {
-				continue
-			}
-			if change, closed := kernel.RevokeApproval(i, id, by.ID, tx.Facts(kernel.Wants{People: i.Approvers()})); closed == nil {
-				tx.Apply(change)
-			}
-		}
-		tx.Record(kernel.Event{Type: evidence.PersonRemoved, Subject: id, Data: canon.Object{"by": by.ID}})
+		remove(tx, by.ID, id)
 		return nil
 	})
 	return removed, err
+}
+
+func remove(tx *store.Tx, by, id string) {
+	tx.DeletePerson(id)
+	for _, i := range tx.Open() { // or enrolling them again would bring their approvals back
+		if !slices.Contains(i.Approvers(), id) {
+			continue
+		}
+		if change, closed := kernel.RevokeApproval(i, id, by, tx.Facts(kernel.Wants{People: i.Approvers()})); closed == nil {
+			tx.Apply(change)
+		}
+	}
+	tx.Record(kernel.Event{Type: evidence.PersonRemoved, Subject: id, Data: canon.Object{"by": by}})
 }
 
 // People lists everyone.
@@ -109,10 +120,13 @@ func (a Authority) Employ(ctx context.Context, by api.Person, w api.Worker) (api
 	if err != nil {
 		return api.Credential{}, err
 	}
-	made := api.Credential{ID: w.ID, Token: NewToken(WorkerPrefix)}
+	made, token := api.Credential{ID: w.ID}, NewToken(WorkerPrefix)
+	if !strings.HasPrefix(w.ID, spiffe) { // which only an SVID proves
+		made.Token = token
+	}
 	return made, a.Store.Exclusive(ctx, func(tx *store.Tx) error {
 		w.EnrolledAt = tx.Now()
-		tx.PutWorker(w, hash(made.Token))
+		tx.PutWorker(w, hash(token))
 		tx.Record(kernel.Event{Type: evidence.WorkerEnrolled, Subject: w.ID, Data: canon.Object{"by": by.ID, "connectors": w.Connectors}})
 		return nil
 	})

@@ -12,6 +12,7 @@ import (
 	"reflect"
 	"strings"
 
+	"github.com/doorsill/doorsill/internal/identity"
 	"github.com/doorsill/doorsill/internal/tracing"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -40,15 +41,18 @@ type Config struct {
 // Door is one listener's routes, for callers of type P.
 type Door[P any] struct {
 	Config
-	MaxBody      int64
+	MaxBody int64
+	// Challenge gives the WWW-Authenticate of a 401. If it is nil, that is a bare Bearer.
+	Challenge    func(*http.Request) []string
+	open         map[string]http.HandlerFunc
 	api          huma.API
 	mux          *http.ServeMux
 	authenticate Authenticator[P]
 	limits       limits
 }
 
-// Authenticator finds who holds a token, and the name under which their requests are counted.
-type Authenticator[P any] func(ctx context.Context, token string) (caller P, name string, err error)
+// Authenticator finds who makes a request, and the name under which their requests are counted.
+type Authenticator[P any] func(ctx context.Context, shown identity.Shown) (caller P, name string, err error)
 
 // New makes a door with no routes but /readyz and /openapi.json.
 func New[P any](name, description string, config Config, authenticate Authenticator[P]) *Door[P] {
@@ -61,7 +65,7 @@ func New[P any](name, description string, config Config, authenticate Authentica
 	spec.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}}
 	spec.Security = []map[string][]string{{"token": {}}}
 	spec.Components.Schemas.RegisterTypeAlias(reflect.TypeFor[api.Decimal](), reflect.TypeFor[decimal]())
-	d := &Door[P]{Config: config, MaxBody: MaxBody, mux: http.NewServeMux(), authenticate: authenticate}
+	d := &Door[P]{Config: config, MaxBody: MaxBody, open: map[string]http.HandlerFunc{}, mux: http.NewServeMux(), authenticate: authenticate}
 	d.api = humago.New(d.mux, spec)
 	d.mux.HandleFunc("GET /readyz", d.ready)
 	return d
@@ -116,12 +120,15 @@ func (d *Door[P]) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if (r.Method == http.MethodGet || r.Method == http.MethodHead) && (r.URL.Path == "/readyz" || r.URL.Path == "/openapi.json") {
 		d.mux.ServeHTTP(w, r)
 		return
+	} else if open := d.open[r.URL.Path]; open != nil {
+		open(w, r.WithContext(r.Context()))
+		return
 	}
 	defer d.limits.leave()
 	r = r.WithContext(r.Context()) // a copy, since net/http looks at the body that it made
 	caller, err := d.admit(r)
 	if err != nil {
-		write(w, d.problem(err))
+		d.Refuse(w, r, err)
 		return
 	}
 	r.Header.Set("Content-Type", "application/json") // whatever curl -d says
@@ -131,16 +138,12 @@ func (d *Door[P]) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func (d *Door[P]) admit(r *http.Request) (caller P, err error) {
 	if !d.limits.enter() {
-		return caller, Problem(http.StatusServiceUnavailable, "this door has %d requests under way, which is its limit; this one was not looked at", MaxRequests)
+		return caller, crowded()
 	}
-	token := ""
-	if words := strings.Fields(r.Header.Get("Authorization")); len(words) == 2 && strings.EqualFold(words[0], "Bearer") {
-		token = words[1]
-	}
-	caller, name, err := d.authenticate(r.Context(), token)
+	caller, name, err := d.authenticate(r.Context(), Shown(r))
 	switch _, pattern := d.mux.Handler(r); {
 	case err != nil:
-	case !d.limits.allow(name, d.Rate):
+	case !d.limits.callers.Allow(name, d.Rate):
 		err = Problem(http.StatusTooManyRequests, "one credential may make %d requests a second; this one was not looked at", d.Rate)
 	case r.ContentLength > d.MaxBody:
 		err = d.tooLarge()
@@ -156,7 +159,7 @@ func (d *Door[P]) admit(r *http.Request) (caller P, err error) {
 func (d *Door[P]) Mount(path string, handler func(http.ResponseWriter, *http.Request, P) error) {
 	d.mux.HandleFunc(path, func(w http.ResponseWriter, r *http.Request) {
 		if err := handler(w, r, r.Context().Value(callerKey{}).(P)); err != nil {
-			write(w, d.problem(err))
+			d.Refuse(w, r, err)
 		}
 	})
 }

@@ -1,14 +1,13 @@
 package door
 
 import (
+	"net/http"
 	"strconv"
-	"sync"
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/time/rate"
-
 	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/pace"
 )
 
 const (
@@ -16,29 +15,19 @@ const (
 	MaxRequests = 4096
 	// MaxWait is the longest that a request waits. A longer wait is cut to it.
 	MaxWait = 2 * time.Minute
-
-	maxCallers = 50_000
 )
 
 type limits struct {
 	underWay atomic.Int64
-	mu       sync.Mutex
-	callers  map[string]*rate.Limiter
+	// Strangers are counted apart, so that their number cannot make the door forget its callers.
+	callers, strangers pace.Callers
 }
 
 func (l *limits) enter() bool { return l.underWay.Add(1) <= MaxRequests }
 func (l *limits) leave()      { l.underWay.Add(-1) }
 
-func (l *limits) allow(caller string, perSecond int) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.callers[caller] == nil {
-		if l.callers == nil || len(l.callers) >= maxCallers { // forgetting costs one burst each
-			l.callers = map[string]*rate.Limiter{}
-		}
-		l.callers[caller] = rate.NewLimiter(rate.Limit(perSecond), 2*perSecond)
-	}
-	return l.callers[caller].Allow()
+func crowded() error {
+	return Problem(http.StatusServiceUnavailable, "this door has %d requests under way, which is its limit; this one was not looked at", MaxRequests)
 }
 
 // Wait is a wait that a caller asked for, within the limit.

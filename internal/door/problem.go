@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"net/http"
 	"strings"
 
@@ -108,7 +107,11 @@ func (d *Door[P]) problem(err error) *failure {
 }
 
 func write(w http.ResponseWriter, f *failure) {
-	maps.Copy(w.Header(), f.GetHeaders())
+	for name, values := range f.GetHeaders() {
+		if w.Header()[name] == nil {
+			w.Header()[name] = values
+		}
+	}
 	w.Header().Set("Content-Type", f.ContentType(""))
 	w.WriteHeader(f.Status)
 	_ = format.Marshal(w, f) // the caller has gone

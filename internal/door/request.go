@@ -5,7 +5,25 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"strings"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/identity"
 )
+
+// Shown gathers what a request offers as proof of who makes it.
+func Shown(r *http.Request) identity.Shown {
+	shown := identity.Shown{Method: r.Method, Path: r.URL.Path, Proofs: r.Header.Values("DPoP"), SVID: r.Header.Get(api.SVIDHeader)}
+	if words := strings.Fields(r.Header.Get("Authorization")); len(words) == 2 {
+		if shown.Bound = strings.EqualFold(words[0], "DPoP"); shown.Bound || strings.EqualFold(words[0], "Bearer") {
+			shown.Token = words[1]
+		}
+	}
+	if r.TLS != nil {
+		shown.Certificates = r.TLS.PeerCertificates
+	}
+	return shown
+}
 
 // ambiguous refuses what huma would read in part, and ignore the rest of.
 func ambiguous(r *http.Request) error {

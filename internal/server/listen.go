@@ -5,6 +5,8 @@ import (
 	"crypto/tls"
 	"fmt"
 	"net"
+
+	"github.com/doorsill/doorsill/internal/identity"
 )
 
 // loadCertificate reads the doors' certificate, if they have one.
@@ -46,13 +48,31 @@ func (s *Server) listen(ctx context.Context) error {
 		bound := listener.Addr().(*net.TCPAddr)
 		*d.url = url(d.address, bound, secure != nil)
 		if secure != nil {
-			listener = tls.NewListener(listener, secure)
+			listener = tls.NewListener(listener, s.askingForSVIDs(d.name, secure))
 		} else if !bound.IP.IsLoopback() && d.name != "metrics" {
 			s.config.Log.Warn("tokens cross the network in the clear; use --tls-cert and --tls-key, or a proxy that ends TLS", "door", d.name)
 		}
 		s.listeners = append(s.listeners, listener)
 	}
 	return nil
+}
+
+// askingForSVIDs asks for a client's certificate only while the release has a trust domain.
+// The handshake proves that the client holds its key; each request then has it verified.
+func (s *Server) askingForSVIDs(door string, plain *tls.Config) *tls.Config {
+	if door != identity.AgentDoor && door != identity.WorkerDoor { // a browser would prompt for one
+		return plain
+	}
+	asking, either := plain.Clone(), plain.Clone()
+	asking.ClientAuth = tls.RequestClientCert
+	either.GetConfigForClient = func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+		_ = s.deployment.Follow(hello.Context()) // a request says what is wrong, which a handshake cannot
+		if s.deployment.Current().Identity.HasSPIFFE() {
+			return asking, nil
+		}
+		return nil, nil
+	}
+	return either
 }
 
 // url keeps the host as it was given, since a certificate may name it.

@@ -27,6 +27,8 @@ var tables = [][2]string{
 	{"last_reads", "grant_id, resources, read_at, body"},
 	{"stories", "seq, id, action, requestor, agent, standing, at, erased"},
 	{"marks", "mark, story"},
+	{"sign_ins", "person, newest, barred"},
+	{"proofs", "id, ends_at"},
 	{"log", "position, event, hashes"},
 	{"events", "seq, subject, body, salt, content"},
 }

@@ -12,6 +12,8 @@ import (
 	"github.com/doorsill/doorsill/internal/authority"
 	"github.com/doorsill/doorsill/internal/door"
 	"github.com/doorsill/doorsill/internal/door/mcp"
+	"github.com/doorsill/doorsill/internal/door/oauth"
+	"github.com/doorsill/doorsill/internal/identity"
 	"github.com/doorsill/doorsill/internal/kernel"
 )
 
@@ -25,9 +27,9 @@ type caller struct {
 type routes struct{ admit.Admitter }
 
 // New makes the agent door.
-func New(config door.Config, admitter admit.Admitter, auth authority.Authority, tools *mcp.Handler) http.Handler {
-	d := door.New("agent", "Where agents propose. The token stands for a grant.", config, func(ctx context.Context, token string) (caller, string, error) {
-		grant, lapsed, err := auth.Grant(ctx, token)
+func New(config door.Config, admitter admit.Admitter, auth *authority.Sentry, tools *mcp.Handler) http.Handler {
+	d := door.New("agent", "Where agents propose. The token stands for a grant.", config, func(ctx context.Context, shown identity.Shown) (caller, string, error) {
+		grant, lapsed, err := auth.AtAgentDoor(ctx, shown)
 		if err != nil {
 			return caller{}, "", err
 		}
@@ -35,6 +37,7 @@ func New(config door.Config, admitter admit.Admitter, auth authority.Authority, 
 	})
 	r := routes{admitter}
 	r.mountMCP(d, tools)
+	oauth.Mount(d, auth)
 	unfinished := map[string]string{"202": "It is still open.", "424": "It failed, or was stopped."}
 	door.Handle(d, door.Route{Pattern: "POST /v0/intents", ID: "propose", Summary: "Propose an action", Also: map[string]string{
 		"202": unfinished["202"], "424": unfinished["424"], "403": "Blocked.", "409": "In conflict, or paused.", "422": "The candidate is invalid.",

@@ -6,6 +6,7 @@ import (
 	"context"
 	"net/http"
 
+	"github.com/doorsill/doorsill/internal/identity"
 	"github.com/doorsill/doorsill/internal/record"
 
 	"github.com/doorsill/doorsill/api"
@@ -15,16 +16,16 @@ import (
 )
 
 // New makes the operator door.
-func New(config door.Config, admitter admit.Admitter, auth authority.Authority, keeper record.Keeper, metrics http.Handler) http.Handler {
+func New(config door.Config, admitter admit.Admitter, auth *authority.Sentry, keeper record.Keeper, metrics http.Handler) http.Handler {
 	d := door.New("operator", "Where people grant, approve and resolve. The token stands for a person.", config,
-		func(ctx context.Context, token string) (api.Person, string, error) {
-			person, err := auth.Person(ctx, token)
+		func(ctx context.Context, shown identity.Shown) (api.Person, string, error) {
+			person, err := auth.AtOperatorDoor(ctx, shown)
 			if err != nil {
 				return api.Person{}, "", err
 			}
 			return *person, person.ID, nil
 		})
-	principalRoutes(d, auth)
+	principalRoutes(d, auth.Authority)
 	intentRoutes(d, admitter)
 	recordRoutes(d, keeper)
 	d.Mount("GET /metrics", func(w http.ResponseWriter, r *http.Request, _ api.Person) error { metrics.ServeHTTP(w, r); return nil })

@@ -9,16 +9,17 @@ import (
 	"github.com/doorsill/doorsill/internal/authority"
 	"github.com/doorsill/doorsill/internal/dispatch"
 	"github.com/doorsill/doorsill/internal/door"
+	"github.com/doorsill/doorsill/internal/identity"
 )
 
 // MaxReport is the size of the largest request, which holds a target's whole answer.
 const MaxReport = 16 << 20
 
 // New makes the worker door.
-func New(config door.Config, leases *dispatch.Leases, auth authority.Authority) http.Handler {
+func New(config door.Config, leases *dispatch.Leases, auth *authority.Sentry) http.Handler {
 	d := door.New("worker", "Where workers take orders. The token stands for a workload.", config,
-		func(ctx context.Context, token string) (api.Worker, string, error) {
-			worker, err := auth.Worker(ctx, token)
+		func(ctx context.Context, shown identity.Shown) (api.Worker, string, error) {
+			worker, err := auth.AtWorkerDoor(ctx, shown)
 			if err != nil {
 				return api.Worker{}, "", err
 			}

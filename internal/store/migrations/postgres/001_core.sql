@@ -124,3 +124,8 @@ CREATE TABLE stories (
 );
 CREATE INDEX stories_with_content ON stories (action, at) WHERE erased = 0;
 CREATE TABLE marks (mark TEXT COLLATE "C" NOT NULL, story BIGINT NOT NULL, PRIMARY KEY (mark, story));
+
+-- For each person of a provider: when their newest token was issued, and up to when their tokens are refused.
+CREATE TABLE sign_ins (person TEXT COLLATE "C" PRIMARY KEY, newest BIGINT NOT NULL, barred BIGINT NOT NULL);
+-- The DPoP proofs that have been used, for as long as they would be taken.
+CREATE TABLE proofs (id TEXT COLLATE "C" PRIMARY KEY, ends_at BIGINT NOT NULL);

@@ -123,3 +123,8 @@ CREATE TABLE stories (
 ) STRICT;
 CREATE INDEX stories_with_content ON stories (action, at) WHERE erased = 0;
 CREATE TABLE marks (mark TEXT NOT NULL, story INTEGER NOT NULL, PRIMARY KEY (mark, story)) STRICT, WITHOUT ROWID;
+
+-- For each person of a provider: when their newest token was issued, and up to when their tokens are refused.
+CREATE TABLE sign_ins (person TEXT PRIMARY KEY, newest INTEGER NOT NULL, barred INTEGER NOT NULL) STRICT, WITHOUT ROWID;
+-- The DPoP proofs that have been used, for as long as they would be taken.
+CREATE TABLE proofs (id TEXT PRIMARY KEY, ends_at INTEGER NOT NULL) STRICT, WITHOUT ROWID;
