@@ -30,6 +30,10 @@ type Door struct {
 	// URL is the door's, such as http://127.0.0.1:7411.
 	URL   string
 	Token string
+	// Key proves possession, for a token that is bound to it. It may be nil.
+	Key *Key
+	// SVID gives the JWT SVID to show with each request. It may be nil. An X.509 SVID goes in HTTP's TLS settings.
+	SVID SVIDSource
 	// HTTP makes the requests. If it is nil, http.DefaultClient does. No redirect is followed.
 	HTTP *http.Client
 }
@@ -65,12 +69,19 @@ func (d Door) failure(response *http.Response, body []byte) error {
 		problem := new(api.Problem)
 		return cmp.Or(json.Unmarshal(body, problem), error(problem))
 	}
+	if refusal := new(api.OAuthError); json.Unmarshal(body, refusal) == nil && refusal.Code != "" && refusal.Description != "" {
+		return refusal
+	}
 	return fmt.Errorf("%s does not answer as a Doorsill door: %s %.100q", d.URL, response.Status, body)
 }
 
 func (d Door) send(ctx context.Context, r request) (*http.Response, error) {
 	var body bytes.Buffer
-	if r.body != nil {
+	kind := "application/json"
+	if form, is := r.body.(url.Values); is {
+		kind = "application/x-www-form-urlencoded"
+		body.WriteString(form.Encode())
+	} else if r.body != nil {
 		if err := json.NewEncoder(&body).Encode(r.body); err != nil {
 			return nil, err
 		}
@@ -80,8 +91,10 @@ func (d Door) send(ctx context.Context, r request) (*http.Response, error) {
 		return nil, err
 	}
 	request.URL.RawQuery = r.query.Encode()
-	request.Header.Set("Authorization", "Bearer "+d.Token)
-	request.Header.Set("Content-Type", "application/json")
+	if err := d.identify(request); err != nil {
+		return nil, err
+	}
+	request.Header.Set("Content-Type", kind)
 	if r.key != "" {
 		request.Header.Set("Idempotency-Key", r.key)
 	}

@@ -61,6 +61,7 @@ type app struct {
 	data, server, token, ca string
 	database, signingKey    string
 	userData                string
+	svid                    svidFiles
 }
 
 func (a *app) root() *cobra.Command {

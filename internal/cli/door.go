@@ -54,6 +54,7 @@ func (a *app) asPerson(c *cobra.Command, work func(context.Context, client.Opera
 }
 
 func (a *app) asAgent(c *cobra.Command, work func(context.Context, client.Agent, []string) error) *cobra.Command {
+	a.svidFlags(c)
 	return a.does(a.serverFlags(c), func(ctx context.Context, args []string) error {
 		return a.at(agentDoor, func(d client.Door) error { return work(ctx, client.Agent(d), args) })
 	})
@@ -67,6 +68,9 @@ func (a *app) at(name string, work func(client.Door) error) (err error) {
 	}
 	if err == nil {
 		e.HTTP, err = httpClient(cmp.Or(a.ca, a.env("DOORSILL_CA"), when(e.foldersDoor() != "", e.folder.Certificate)))
+	}
+	if err == nil {
+		err = a.svid.present(&e.Door)
 	}
 	if err != nil {
 		return err
@@ -115,7 +119,7 @@ func (a *app) findToken(e *entrance) (err error) {
 	case !slices.Contains([]string{"", e.name}, e.foldersDoor()):
 		return hint(fmt.Errorf("%s is the %s door, and this command needs the %s door", e.URL, e.foldersDoor(), e.name),
 			"Leave out --server and DOORSILL_SERVER, or name "+e.own()+".")
-	case e.Token != "":
+	case e.Token != "", e.name == workerDoor && a.svid != svidFiles{}:
 		return nil
 	case e.name != operatorDoor:
 		return hint(fmt.Errorf("this command takes %s token", holders[e.name]), tokenHints[e.name]...)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/authority"
+	"github.com/doorsill/doorsill/internal/identity"
 )
 
 var tokenHints = map[string][]string{
@@ -64,11 +65,14 @@ func (a *app) explainProblem(e entrance, problem *api.Problem) error {
 	case unknown && given != "" && given != wanted:
 		problem.Detail = fmt.Sprintf("this command takes %s token, and was given %s", wanted, given)
 		return hint(problem, tokenHints[e.name]...)
+	case unknown && (identity.IsJWT(e.Token) || a.svid != svidFiles{}):
+		problem.Detail = "the server at " + e.URL + " does not take this credential"
+		return hint(problem, "The server's log says why.")
 	case unknown && e.foldersDoor() == "":
 		return hint(problem, fmt.Sprintf("Check that %s is the %s door, and that its server issued this token.", e.URL, e.name))
 	case unknown:
 		problem.Detail = "the server at " + e.URL + " does not know this token"
-		return hint(problem, "It may be mistyped, replaced, or from another server.")
+		return hint(problem, "It may be mistyped, replaced, or from another server, or need a DPoP key or an SVID beside it.")
 	case problem.Status == http.StatusForbidden && e.name == operatorDoor && a.token == "" && a.env("DOORSILL_TOKEN") == "":
 		return hint(problem, "This was the data folder's admin token. Give a person's own with --token; `doorsill people add NAME --role ROLE` makes one.")
 	}

@@ -20,7 +20,9 @@ const tokenHelp = "The token is shown once. It is all that goes to stdout, so a 
 func (a *app) credential(made api.Credential, err error, what string) error {
 	return a.reply(made, err, func() {
 		a.aside.Line("%s %s.", made.ID, what)
-		a.out.Whole("%s", made.Token)
+		if made.Token != "" { // a worker with a SPIFFE id has none
+			a.out.Whole("%s", made.Token)
+		}
 	})
 }
 

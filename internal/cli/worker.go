@@ -27,7 +27,8 @@ not. Beside the server, the door and the keys come from the data folder.
 SIGINT or SIGTERM lets the calls under way finish. A second signal stops at once.`,
 		Example: `  export DOORSILL_TOKEN=$(doorsill workers add payer --connector bank)
   doorsill worker --id payer
-  doorsill worker --id payer --server https://doorsill.example.com:7412 --key "$key"`,
+  doorsill worker --id payer --server https://doorsill.example.com:7412 --key "$key"
+  doorsill worker --id spiffe://example.org/payer --svid-cert svid.pem --svid-key svid.key`,
 	}
 	var w worker.Worker
 	a.configFlag(c)
@@ -35,6 +36,7 @@ SIGINT or SIGTERM lets the calls under way finish. A second signal stops at once
 	c.Flags().StringSliceVar(&w.Keys, "key", nil, "a public `key` of the server, from doorsill keys list; repeatable")
 	names := c.Flags().StringSlice("connector", nil, "the `name` of a connector that it was enrolled for; repeatable; else all")
 	c.Flags().IntVar(&w.Concurrency, "concurrency", 8, "how many sends it makes at once through each connector, and how many reads")
+	a.svidFlags(c)
 	require(c, "id")
 	a.logFlags(c)
 	return a.does(a.serverFlags(c), func(ctx context.Context, _ []string) error {
