@@ -3,6 +3,7 @@ package identity
 import (
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/canon"
@@ -12,11 +13,7 @@ import (
 	"github.com/doorsill/doorsill/internal/source"
 )
 
-var (
-	anything  = regexp.MustCompile(``)
-	workloads = regexp.MustCompile(`^(workload:|spiffe://)[!-~]{1,200}$`)
-	decimals  = regexp.MustCompile(`^-?\d{1,40}(\.\d{1,40})?$`)
-)
+var decimals = regexp.MustCompile(`^-?\d{1,40}(\.\d{1,40})?$`)
 
 // readCeiling reads the terms of a grant, but for its requestor and its agent.
 func readCeiling(n *source.Node, contracts map[string]*contract.Contract) *api.NewGrant {
@@ -25,7 +22,7 @@ func readCeiling(n *source.Node, contracts map[string]*contract.Contract) *api.N
 	g.Actions = patterns(n.Need("actions", `list the actions that a grant may offer, or write "*"`), contracts)
 	g.Resources, g.Purposes, g.Workloads = words(n.Get("resources"), anything), words(n.Get("purposes"), anything), words(n.Get("workloads"), anything)
 	for _, workload := range n.Get("workloads").OneOrMore() {
-		if !workloads.MatchString(workload.Text()) {
+		if id := workload.Text(); !visible(id) || !strings.HasPrefix(id, "workload:") && !strings.HasPrefix(id, SPIFFE) {
 			workload.Fault("write workload:NAME or spiffe://NAME")
 		}
 	}
@@ -69,7 +66,9 @@ func readConstraint(n *source.Node, offered []string, contracts map[string]*cont
 		}
 	}
 	for _, one := range n.Get("one_of").NotEmpty("list the values that it may have").Set() {
-		c.OneOf = append(c.OneOf, canon.Bytes(one.Value()))
+		if c.OneOf = append(c.OneOf, canon.Bytes(one.Value())); one.Scalar() == nil {
+			one.Fault("must be text, a number, true or false")
+		}
 	}
 	c.Min, c.Max = bound(n.Get("min")), bound(n.Get("max"))
 	if c.OneOf == nil && c.Match == nil && c.Min == "" && c.Max == "" {

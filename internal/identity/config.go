@@ -3,7 +3,6 @@ package identity
 import (
 	"net"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -12,8 +11,12 @@ import (
 	"github.com/doorsill/doorsill/internal/source"
 )
 
-// MaxIssuer is the length of an issuer's URL. With the subject, it must fit the 200 characters of a principal.
-const MaxIssuer = 150
+const (
+	// MaxName is the length of a role, and of a principal after its kind.
+	MaxName = 200
+	// MaxIssuer is that of an issuer's URL, which leaves room there for a subject.
+	MaxIssuer = 150
+)
 
 // Compile reads the identity section, and reports its faults. If lenient, a bundle that cannot be read is a warning.
 func Compile(n *source.Node, contracts map[string]*contract.Contract, lenient bool) *Config {
@@ -80,16 +83,17 @@ func origin(u *url.URL) string {
 	return u.Scheme + "://" + strings.TrimSuffix(strings.ToLower(u.Host), usual)
 }
 
-var (
-	visible = regexp.MustCompile(`^[!-~]{1,200}$`)
-	scopes  = regexp.MustCompile(`^[!#-\[\]-~]{1,200}$`)
-)
+func visible(text string) bool {
+	return text != "" && len(text) <= MaxName && !strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r > '~' })
+}
+
+func anything(string) bool { return true }
 
 func (c *Config) readProvider(n *source.Node) *Provider {
 	n.Only("issuer", "for", "subject", "roles", "audiences", "operator_clients", "scopes")
 	issuer := n.Need("issuer", "give the provider's URL, exactly as the iss of its tokens has it")
 	p := &Provider{Issuer: issuer.Plain(), subject: "sub", roles: map[string][]string{}, audiences: map[string][]string{}}
-	if _, err := secure(p.Issuer); err != nil || !visible.MatchString(p.Issuer) || len(p.Issuer) > MaxIssuer || strings.ContainsAny(p.Issuer, "?"+Separator) {
+	if _, err := secure(p.Issuer); err != nil || !visible(p.Issuer) || len(p.Issuer) > MaxIssuer || strings.ContainsAny(p.Issuer, "?"+Separator) {
 		issuer.Fault("must be an https URL of up to %d characters, with no query or fragment; http is for this machine only", MaxIssuer)
 	} else if slices.ContainsFunc(c.Providers, func(other *Provider) bool { return other.Issuer == p.Issuer }) {
 		issuer.Fault("is listed twice; keep one")
@@ -117,7 +121,7 @@ func (c *Config) readProvider(n *source.Node) *Provider {
 			}
 		}
 	}
-	p.clients, p.Scopes = words(n.Get("operator_clients"), visible), words(n.Get("scopes"), scopes)
+	p.clients, p.Scopes = words(n.Get("operator_clients"), visible), words(n.Get("scopes"), visible)
 	return p
 }
 
@@ -133,10 +137,10 @@ func (p *Provider) readRoles(n *source.Node) {
 }
 
 // words reads a set of names, or nil if there is none.
-func words(n *source.Node, form *regexp.Regexp) (all []string) {
+func words(n *source.Node, fits func(string) bool) (all []string) {
 	for _, item := range n.NotEmpty("list at least one, or remove it").Set() {
-		if all = append(all, item.Plain()); !form.MatchString(item.Text()) {
-			item.Fault("must be up to 200 ASCII characters without spaces")
+		if all = append(all, item.Plain()); !fits(item.Text()) {
+			item.Fault("must be up to %d ASCII characters without spaces", MaxName)
 		}
 	}
 	return all
