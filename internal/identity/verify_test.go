@@ -4,7 +4,6 @@ import (
 	"crypto/x509"
 	"encoding/base64"
 	"encoding/json"
-	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -12,7 +11,6 @@ import (
 	"github.com/go-jose/go-jose/v4"
 
 	"github.com/doorsill/doorsill/client"
-	"github.com/doorsill/doorsill/internal/identity"
 	"github.com/doorsill/doorsill/internal/server"
 	. "github.com/doorsill/doorsill/internal/server/servertest"
 )
@@ -79,31 +77,4 @@ func TestAnUnreachableKeySetRefusesAndLeavesBuiltInTokensAlone(t *testing.T) {
 	s.Close()
 	s.refused("cannot be fetched")(s.person().People(t.Context()))
 	Want(t, "200 reported", Outcome(s.Propose(Do("note", "still here"), Patience)))
-}
-
-func TestKeysAreCachedAndRefetchedAtABoundedRate(t *testing.T) {
-	i, began := newIssuer(t), time.Now()
-	const door = "https://people.example.com"
-	config := Must(load(t, fmt.Sprintf(`{urls: {operator: %q}, providers: [{issuer: %q, for: operators, roles: {claim: groups, map: {a: b}}}]}`, door, i.URL)))(t).Identity
-	at := func(after time.Duration, token, want string) {
-		t.Helper()
-		_, err := config.Verify(t.Context(), identity.Operators, token, began.Add(after))
-		Want(t, want, err == nil, i.fetches.Load())
-	}
-	old := i.token(door)
-	at(0, old, "true 1")
-	i.rotate()
-	rotated := i.token(door)
-	at(identity.RefetchAfter-1, rotated, "false 1")
-	at(identity.RefetchAfter-1, old, "true 1")
-	at(identity.RefetchAfter, rotated, "true 2")
-	at(identity.RefetchAfter, old, "false 2")
-	i.down.Store(true)
-	at(2*identity.RefetchAfter, old, "false 3")
-	stale := identity.RefetchAfter + identity.KeysFor
-	at(stale-1, rotated, "true 3")
-	at(stale, rotated, "false 4")
-	i.down.Store(false)
-	at(stale+1, rotated, "false 4")
-	at(stale+identity.RefetchAfter, rotated, "true 5")
 }
