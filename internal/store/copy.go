@@ -31,6 +31,8 @@ var tables = [][2]string{
 	{"claims", "seq, subject, id, body"},
 	{"stories", "seq, id, action, requestor, agent, standing, at, erased"},
 	{"marks", "mark, story"},
+	{"sign_ins", "person, newest, barred"},
+	{"proofs", "id, ends_at"},
 	{"log", "position, event, hashes"},
 	{"events", "seq, subject, body, salt, content"},
 }

@@ -7,6 +7,7 @@ import (
 	"net/http"
 
 	"github.com/doorsill/doorsill/internal/cases"
+	"github.com/doorsill/doorsill/internal/identity"
 	"github.com/doorsill/doorsill/internal/record"
 
 	"github.com/doorsill/doorsill/api"
@@ -16,16 +17,16 @@ import (
 )
 
 // New makes the operator door.
-func New(config door.Config, admitter admit.Admitter, auth authority.Authority, keeper *record.Keeper, metrics http.Handler) http.Handler {
+func New(config door.Config, admitter admit.Admitter, auth *authority.Sentry, keeper *record.Keeper, metrics http.Handler) http.Handler {
 	d := door.New("operator", "Where people grant, approve and resolve. The token stands for a person.", config,
-		func(ctx context.Context, token string) (api.Person, string, error) {
-			person, err := auth.Person(ctx, token)
+		func(ctx context.Context, shown identity.Shown) (api.Person, string, error) {
+			person, err := auth.AtOperatorDoor(ctx, shown)
 			if err != nil {
 				return api.Person{}, "", err
 			}
 			return *person, person.ID, nil
 		})
-	principalRoutes(d, auth)
+	principalRoutes(d, auth.Authority)
 	intentRoutes(d, admitter)
 	advanceRoutes(d, admitter)
 	caseRoutes(d, cases.Registry{Deployment: admitter.Deployment})
