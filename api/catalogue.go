@@ -1,23 +1,36 @@
 package api
 
-import "encoding/json"
+import (
+	"encoding/json"
+	"slices"
+)
 
 // Catalogue lists the actions that a grant is offered.
 type Catalogue struct {
 	Actions  []Action   `json:"actions"`
 	Withheld []Withheld `json:"withheld,omitempty" doc:"Granted actions whose target no longer offers what was reviewed."`
+	Cases    bool       `json:"cases,omitzero" doc:"The grant, one of its actions or the release speaks of cases."`
+	Case     string     `json:"case,omitempty" doc:"The one case that the grant is limited to."`
+	Purposes []string   `json:"purposes,omitempty" doc:"The purposes that the grant is limited to."`
 }
 
 // Action is one entry of a catalogue.
 type Action struct {
-	Name        string          `json:"name"`
-	Description string          `json:"description"`
-	Effect      string          `json:"effect" enum:"read,reversible,irreversible"`
-	Input       json.RawMessage `json:"input" doc:"The JSON Schema of the arguments."`
-	Needs       []string        `json:"needs,omitempty" doc:"What a proposal must bring besides arguments."`
-	Purposes    []string        `json:"purposes,omitempty"`
-	Identified  bool            `json:"identified,omitzero" doc:"Its contract has an identity, so repeat_of cannot repeat it."`
-	MCP         Offer           `json:"mcp,omitzero"`
+	Name         string          `json:"name"`
+	Description  string          `json:"description"`
+	Effect       string          `json:"effect" enum:"read,reversible,irreversible"`
+	Input        json.RawMessage `json:"input" doc:"The JSON Schema of the arguments."`
+	Needs        []string        `json:"needs,omitempty" doc:"What a proposal must bring besides arguments."`
+	Purposes     []string        `json:"purposes,omitempty"`
+	CaseStatuses []string        `json:"case_statuses,omitempty" doc:"A proposal must name a case that has one of them."`
+	Claims       []string        `json:"claims,omitempty" doc:"A proposal must cite a claim of each of these kinds."`
+	Identified   bool            `json:"identified,omitzero" doc:"Its contract has an identity, so repeat_of cannot repeat it."`
+	MCP          Offer           `json:"mcp,omitzero"`
+}
+
+// NeedsCase reports whether a proposal must name a case.
+func (a Action) NeedsCase() bool {
+	return slices.Contains(a.Needs, "case") || len(a.CaseStatuses) > 0 || len(a.Claims) > 0
 }
 
 // Withheld is an action that cannot be proposed until it is reviewed again.

@@ -202,6 +202,10 @@ func (l *link) Cancel(ctx context.Context, id string) (api.Intent, error) {
 	return through(ctx, l, func(a client.Agent) (api.Intent, error) { return a.Cancel(ctx, id) })
 }
 
+func (l *link) Case(ctx context.Context, id, purpose string) (api.CaseFile, error) {
+	return through(ctx, l, func(a client.Agent) (api.CaseFile, error) { return a.Case(ctx, id, purpose) })
+}
+
 func (l *link) Unresolved(ctx context.Context, page client.Page) (api.IntentPage, error) {
 	return through(ctx, l, func(a client.Agent) (api.IntentPage, error) { return a.Unresolved(ctx, page) })
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/client"
 	"github.com/doorsill/doorsill/internal/admit"
+	"github.com/doorsill/doorsill/internal/cases"
 	"github.com/doorsill/doorsill/internal/door"
 	"github.com/doorsill/doorsill/internal/door/mcp"
 	"github.com/doorsill/doorsill/internal/kernel"
@@ -77,6 +78,11 @@ func (b boundary) Cancel(ctx context.Context, id string) (api.Intent, error) {
 
 func (b boundary) intent(i *api.Intent, err error) (api.Intent, error) {
 	return *cmp.Or(i, new(api.Intent)), b.door.Problem(err)
+}
+
+func (b boundary) Case(ctx context.Context, id, purpose string) (api.CaseFile, error) {
+	f, err := cases.Registry{Deployment: b.Deployment}.Package(ctx, b.grant, id, purpose)
+	return f, b.door.Problem(err)
 }
 
 func (b boundary) Unresolved(ctx context.Context, page client.Page) (api.IntentPage, error) {

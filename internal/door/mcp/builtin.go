@@ -21,6 +21,7 @@ const (
 	cancelTool     = toolname.Ours + "cancel"
 	unresolvedTool = toolname.Ours + "unresolved"
 	repeatTool     = toolname.Ours + "repeat"
+	readCaseTool   = toolname.Ours + "read_case"
 )
 
 // asked is the arguments of any built-in tool.
@@ -28,6 +29,8 @@ type asked struct {
 	Intent    string          `json:"intent"`
 	Tool      string          `json:"tool"`
 	Arguments json.RawMessage `json:"arguments"`
+	Case      string          `json:"case"`
+	Purpose   string          `json:"purpose"`
 
 	request *sdk.CallToolRequest
 }
@@ -36,6 +39,8 @@ var parameters = canon.Object{
 	"intent":    canon.Object{"type": "string", "description": "The id of an intent, which starts with int_."},
 	"tool":      canon.Object{"type": "string", "description": "The name of one of the other tools."},
 	"arguments": canon.Object{"type": "object", "additionalProperties": true, "description": "That tool's arguments."},
+	"case":      canon.Object{"type": "string", "description": "The id of a case."},
+	"purpose":   canon.Object{"type": "string", "description": "What the work is for. It decides which claims may be cited."},
 }
 
 type tool struct {
@@ -54,6 +59,8 @@ func builtIns() []tool {
 		{unresolvedTool, "List the earlier calls that wait for approval, are under way, or whose outcome is unknown.", []string{}, false, (*Door).unresolved},
 		{repeatTool, "Do once more, on purpose, what a call answered was already done. Use it only if the user wants the effect twice.",
 			[]string{"intent", "tool", "arguments"}, true, (*Door).repeat},
+		{readCaseTool, "Read a case before you act on it: its version and data, the claims that a call may cite, and what is pending, in doubt or done.",
+			[]string{"case", "purpose"}, false, (*Door).readCase},
 	}
 }
 
@@ -66,35 +73,34 @@ func builtIn(name string) *tool {
 	return nil
 }
 
-func (d *Door) addBuiltIns() {
-	for _, t := range builtIns() {
-		properties := canon.Object{}
-		for _, name := range t.takes {
-			properties[name] = parameters[name]
-		}
-		d.server.AddTool(&sdk.Tool{
-			Name: t.name, Description: t.description, Annotations: &sdk.ToolAnnotations{ReadOnlyHint: !t.changes},
-			InputSchema: canon.Object{"type": "object", "properties": properties, "required": t.takes, "additionalProperties": false},
-		}, func(ctx context.Context, request *sdk.CallToolRequest) (result *sdk.CallToolResult, err error) {
-			a := asked{request: request}
-			if err = a.read(t); err == nil {
-				result, err = t.run(d, ctx, a)
-			}
-			if err != nil {
-				return failure(err), nil
-			}
-			return result, nil
-		})
+func (d *Door) addBuiltIn(t tool) {
+	properties := canon.Object{}
+	for _, name := range t.takes {
+		properties[name] = parameters[name]
 	}
+	d.server.AddTool(&sdk.Tool{
+		Name: t.name, Description: t.description, Annotations: &sdk.ToolAnnotations{ReadOnlyHint: !t.changes},
+		InputSchema: canon.Object{"type": "object", "properties": properties, "required": t.takes, "additionalProperties": false},
+	}, func(ctx context.Context, request *sdk.CallToolRequest) (result *sdk.CallToolResult, err error) {
+		a := asked{request: request}
+		if err = a.read(t); err == nil {
+			result, err = t.run(d, ctx, a)
+		}
+		if err != nil {
+			return failure(err), nil
+		}
+		return result, nil
+	})
 }
 
 func (a *asked) read(t tool) error {
 	raw := a.request.Params.Arguments
 	faulty := len(raw) > 0 && jsonv2.Unmarshal(raw, a, jsonv2.RejectUnknownMembers(true)) != nil
-	for name, value := range map[string]string{"intent": a.Intent, "tool": a.Tool} {
+	for name, value := range map[string]string{"intent": a.Intent, "tool": a.Tool, "case": a.Case} {
 		faulty = faulty || slices.Contains(t.takes, name) != (value != "") || unfit(value)
 	}
 	faulty = faulty || a.Arguments != nil && !slices.Contains(t.takes, "arguments")
+	faulty = faulty || a.Purpose != "" && !slices.Contains(t.takes, "purpose") || unfit(a.Purpose)
 	if spelled := ""; json.Unmarshal(a.Arguments, &spelled) == nil { // models often send an object as its text
 		a.Arguments, faulty = json.RawMessage(spelled), faulty || spelled != "" && !json.Valid([]byte(spelled))
 	}
@@ -105,7 +111,9 @@ func (a *asked) read(t tool) error {
 }
 
 func (d *Door) readState(ctx context.Context, a asked) (*sdk.CallToolResult, error) {
-	snapshot, err := d.boundary.ReadState(ctx, api.StateQuery{Action: d.action(ctx, a.Tool).Name, Args: a.Arguments})
+	action := d.action(ctx, a.Tool)
+	args, _ := d.offer.Load().split(action, a.Arguments)
+	snapshot, err := d.boundary.ReadState(ctx, api.StateQuery{Action: action.Name, Args: args})
 	if err != nil {
 		return nil, err
 	}

@@ -28,7 +28,8 @@ func (d *Door) action(ctx context.Context, tool string) api.Action {
 // call proposes a tool's action, and holds until there is an outcome or the time is up.
 func (d *Door) call(ctx context.Context, request *sdk.CallToolRequest, tool string, arguments json.RawMessage, repeatOf string) *sdk.CallToolResult {
 	action := d.action(ctx, tool)
-	p, err := proposal(request.Params.Meta)
+	arguments, given := d.offer.Load().split(action, arguments)
+	p, err := proposal(request.Params.Meta, given)
 	if err != nil {
 		return failure(err)
 	}

@@ -29,6 +29,7 @@ type Boundary interface {
 	Intent(ctx context.Context, id string, wait time.Duration) (api.Intent, error)
 	Cancel(ctx context.Context, id string) (api.Intent, error)
 	Unresolved(context.Context, client.Page) (api.IntentPage, error)
+	Case(ctx context.Context, id, purpose string) (api.CaseFile, error)
 }
 
 // Options is what a door is made with.
@@ -77,7 +78,11 @@ func newDoor(ctx context.Context, boundary Boundary, options Options, sessionID 
 		SetCacheable: func(_ context.Context, _ sdk.Request, c *sdk.Cacheable) { *c = uncached },
 	})
 	d.server.AddReceivingMiddleware(d.route)
-	d.addBuiltIns()
+	for _, t := range builtIns() {
+		if t.name != readCaseTool { // that one comes and goes with the catalogue
+			d.addBuiltIn(t)
+		}
+	}
 	d.offer.Store(new(offer))
 	if err := d.Refresh(ctx); err != nil {
 		return nil, err
@@ -93,7 +98,7 @@ func (o *offer) capabilities() *sdk.ServerCapabilities {
 		return slices.ContainsFunc(methods, func(method string) bool { return o.methods[method] != nil })
 	}
 	can := &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{ListChanged: true}}
-	if answers(api.ListResources, api.ListTemplates, api.ReadResource) {
+	if o.cases || answers(api.ListResources, api.ListTemplates, api.ReadResource) {
 		can.Resources = &sdk.ResourceCapabilities{}
 	}
 	if answers(api.ListPrompts, api.GetPrompt) {

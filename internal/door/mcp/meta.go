@@ -29,8 +29,12 @@ var (
 )
 
 // proposal reads what a request brings besides its arguments.
-func proposal(meta map[string]any) (api.Proposal, error) {
-	p := api.Proposal{SinceLastRead: true}
+// A client's _meta outranks what its model has put in the [contextArgument], which may be nil.
+func proposal(meta map[string]any, given json.RawMessage) (api.Proposal, error) {
+	p, err := readContext(given)
+	if p.SinceLastRead = true; err != nil {
+		return p, err
+	}
 	for _, field := range []struct {
 		name string
 		into any
@@ -42,7 +46,7 @@ func proposal(meta map[string]any) (api.Proposal, error) {
 		}
 	}
 	if len(p.Claims) > 100 || slices.ContainsFunc(append([]string{p.StateHash, p.Purpose, p.Case, p.RepeatOf}, p.Claims...), unfit) {
-		return p, invalid("_meta takes up to 100 claims, and texts of up to 200 characters on one line")
+		return p, invalid("_meta or " + contextArgument + " takes up to 100 claims, and texts of up to 200 characters on one line")
 	}
 	// W3C says to ignore a trace context that cannot be read.
 	if parent, _ := meta["traceparent"].(string); traceparents.MatchString(parent) {

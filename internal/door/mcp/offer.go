@@ -19,6 +19,10 @@ type offer struct {
 	// listed has the definition of each tool that is not withheld.
 	listed  map[string][]byte
 	methods map[string][]api.Action
+	// cases, onlyCase and purposes are what the catalogue says of those.
+	cases    bool
+	onlyCase string
+	purposes []string
 }
 
 // take has the SDK list the tools of a catalogue.
@@ -27,7 +31,7 @@ func (d *Door) take(catalogue api.Catalogue) {
 	for _, withheld := range catalogue.Withheld {
 		all = append(all, withheld.Action)
 	}
-	was, is := d.offer.Load(), &offer{map[string]api.Action{}, map[string][]byte{}, map[string][]api.Action{}}
+	was, is := d.offer.Load(), &offer{map[string]api.Action{}, map[string][]byte{}, map[string][]api.Action{}, catalogue.Cases, catalogue.Case, catalogue.Purposes}
 	names := toolNames(all)
 	for n, action := range all {
 		name := names[action.Name]
@@ -38,11 +42,16 @@ func (d *Door) take(catalogue api.Catalogue) {
 		if is.tools[name] = action; n >= len(catalogue.Actions) {
 			continue
 		}
+		action.Input = is.input(action)
 		if is.listed[name] = canon.Encode(action); !bytes.Equal(is.listed[name], was.listed[name]) {
 			d.list(name, action)
 		}
 	}
-	d.offer.Store(is)
+	if d.offer.Store(is); is.cases && !was.cases {
+		d.addBuiltIn(*builtIn(readCaseTool))
+	} else if !is.cases {
+		d.server.RemoveTools(readCaseTool)
+	}
 	d.server.RemoveTools(slices.DeleteFunc(canon.Keys(was.listed), func(name string) bool { return is.listed[name] != nil })...)
 }
 

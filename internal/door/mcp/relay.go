@@ -29,7 +29,12 @@ var relays = map[string]relay{
 	api.ListPrompts:   listed[sdk.ListPromptsResult]("prompts"),
 	api.ReadResource: func(ctx context.Context, d *Door, method string, params sdk.Params) (sdk.Result, error) {
 		uri, result := params.(*sdk.ReadResourceParams).URI, new(sdk.ReadResourceResult)
-		err := d.ask(ctx, d.owner(ctx, method, params, uri, ""), params.GetMeta(), canon.Object{"uri": uri}, result)
+		var err error
+		if d.offer.Load().cases && strings.HasPrefix(uri, casePrefix) {
+			result.Contents, err = d.caseResource(ctx, uri)
+		} else {
+			err = d.ask(ctx, d.owner(ctx, method, params, uri, ""), params.GetMeta(), canon.Object{"uri": uri}, result)
+		}
 		if failed, is := errors.AsType[*jsonrpc.Error](err); is && (failed.Code == jsonrpc.CodeInvalidParams || failed.Code == oldNotFound) {
 			failed.Code, failed.Data = jsonrpc.CodeInvalidParams, canon.Bytes(canon.Object{"uri": uri})
 		}
@@ -79,17 +84,17 @@ func pages[T any](ctx context.Context, d *Door, actions []api.Action, params sdk
 	return all, cmp.Or(failures...)
 }
 
-// listed joins the lists of every server.
+// listed joins our own list and those of every server.
 func listed[R any, P interface {
 	*R
 	sdk.Result
 }](field string) relay {
 	return func(ctx context.Context, d *Door, method string, params sdk.Params) (sdk.Result, error) {
 		came, err := pages[map[string]json.RawMessage](ctx, d, d.offer.Load().methods[method], params)
-		if err != nil {
+		all := d.offer.Load().caseEntries(method)
+		if err != nil && len(all) == 0 {
 			return nil, err
 		}
-		all := []json.RawMessage{}
 		for _, page := range came {
 			if items := []json.RawMessage{}; json.Unmarshal(page[field], &items) == nil {
 				all = append(all, items...)
@@ -143,7 +148,7 @@ func (d *Door) ask(ctx context.Context, action string, meta map[string]any, args
 	if action == "" {
 		return &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: "this grant is offered no such resource or prompt"}
 	}
-	p, err := proposal(meta)
+	p, err := proposal(meta, nil)
 	if err != nil {
 		return &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: err.Error()}
 	}

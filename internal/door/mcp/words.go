@@ -35,6 +35,9 @@ func (d *Door) setback(decision api.Decision) string {
 	}
 	var next []string
 	for _, step := range decision.Next {
+		if step == "read_case" && !d.offer.Load().cases { // the client named the case, and the model cannot read it
+			step = "ask_a_person"
+		}
 		next = append(next, steps[step])
 	}
 	return lines(verdicts[decision.Decision], because(decision.Reasons), cmp.Or(doubt, lines(next...)))
@@ -48,6 +51,7 @@ var verdicts = map[api.Verdict]string{
 
 var steps = map[string]string{
 	"read_state":        "Read the present state first, with the tool that you read it with or with " + readStateTool + ".",
+	"read_case":         "Read the case as it is now with " + readCaseTool + ". Then name its version, and only claims that it lists, in " + contextArgument + ". If it lacks what is needed, tell the user.",
 	"propose_again":     "Call again if it is still what is wanted.",
 	"follow_intent":     followTool + " shows what came of the earlier intent.",
 	"ask_a_person":      "Tell the user. Do not try to reach the same end another way.",
