@@ -89,6 +89,16 @@ func starter(ts *testscript.TestScript, _ []string) {
 	replace(ts, []string{"doorsill.yaml", "http://" + treasury.Addr, ts.Getenv("BANK")})
 }
 
+// advisor VERDICT starts an AuthZEN policy service at $ADVISOR, which always says that.
+func advisor(ts *testscript.TestScript, args []string) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		fmt.Fprintf(w, `{"decision": true, "context": {"verdict": %q}}`, args[0])
+	}))
+	ts.Defer(server.Close)
+	ts.Setenv("ADVISOR", server.URL)
+}
+
 // replace FILE OLD NEW edits a file.
 func replace(ts *testscript.TestScript, args []string) {
 	text := ts.ReadFile(args[0])

@@ -19,20 +19,21 @@ const (
 )
 
 // showForQuestion is a review that ends with what the answer turns on: the contract's notes and the consequence.
-func (a *app) showForQuestion(i api.Intent) {
+func (a *app) showForQuestion(i api.Intent, events []api.Event) {
 	if i.Review == nil {
-		a.showReview(i)
+		a.showReview(i, events)
 		return
 	}
 	short, cut := abridged(*i.Review)
 	notes := short.Notes
 	short.Notes, i.Review = nil, &short
-	a.showReview(i)
+	a.showReview(i, events)
 	if cut {
 		a.out.WholeField("In full", "doorsill intents show "+i.ID)
 	}
 	a.out.Gap()
 	a.out.Field("Review", screen.Outline(notes)...)
+	a.out.Field("Mind", when(slices.ContainsFunc(short.Claims, func(c api.Citation) bool { return c.ContradictedBy != nil }), "it rests on a claim that another contradicts"))
 	a.out.Field("In short", i.Summary)
 }
 

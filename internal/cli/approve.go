@@ -82,7 +82,11 @@ func (a *app) confirm(ctx context.Context, o client.Operator, id, verb string, o
 	if i.State != api.AwaitingApproval && i.State != api.Queued {
 		return fmt.Errorf("%s is not waiting; it is %s", i.ID, stateWords(i.State))
 	}
-	a.asking().showForQuestion(i)
+	events, err := timeline(ctx, o, id)
+	if err != nil {
+		return err
+	}
+	a.asking().showForQuestion(i, events)
 	if a.aside.Gap(); !a.agrees(verb + " it?") {
 		return errors.New("the intent is left as it was")
 	}

@@ -26,7 +26,7 @@ func (a *app) argumentsFlag(c *cobra.Command) func(pairs []string) (json.RawMess
 		case len(pairs) > 0:
 			return nil, usage("give either name=value pairs or --args, not both")
 		}
-		return a.readArguments(whole)
+		return a.readJSON("--args", whole)
 	}
 }
 
@@ -45,9 +45,12 @@ func fromPairs(pairs []string) (json.RawMessage, error) {
 	return canon.Bytes(args), nil
 }
 
-// readArguments passes the JSON on as it is spelled, so that no number is
-// rounded and no duplicate key is dropped on the way.
-func (a *app) readArguments(from string) (json.RawMessage, error) {
+// readJSON reads a flag that is JSON, @FILE or -, and gives nil if it is not set. It passes the JSON
+// on as it is spelled, so that no number is rounded and no duplicate key is dropped on the way.
+func (a *app) readJSON(flag, from string) (json.RawMessage, error) {
+	if from == "" {
+		return nil, nil
+	}
 	var in io.Reader = strings.NewReader(from)
 	if from == "-" {
 		in = a.Stdin
@@ -64,10 +67,10 @@ func (a *app) readArguments(from string) (json.RawMessage, error) {
 		return nil, err
 	}
 	if len(data) > door.MaxBody {
-		return nil, usage("--args may have at most %d bytes", door.MaxBody)
+		return nil, usage("%s may have at most %d bytes", flag, door.MaxBody)
 	}
 	if _, err := canon.Parse(data); err != nil {
-		return nil, usage("--args cannot be read as JSON: %v", err)
+		return nil, usage("%s cannot be read as JSON: %v", flag, err)
 	}
 	return data, nil
 }

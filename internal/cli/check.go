@@ -60,8 +60,10 @@ func (a *app) showGuarantees(g guarantees) {
 		a.out.Field("  readback", readbackWords(g))
 		a.out.Field("  resend", resendWords(g)...)
 	}
+	a.showDemands(g.demands)
 	a.out.Field("  approval", when(g.AlwaysApprove, "always, whatever the rules say"))
 	a.out.Field("  rules", append(each(g.Rules, ruleWords), when(len(g.Rules) == 0, "none, so every proposal is blocked"))...)
+	a.out.Field("  services", each(g.Services, serviceWords)...)
 	a.out.Field("  budgets", append(each(g.Budgets, budgetWords), when(len(g.Budgets) == 0, "none"))...)
 	a.out.Gap()
 }
@@ -105,6 +107,12 @@ func ruleWords(rule clause) string {
 		words += "; " + quorumWords(*rule.Quorum)
 	}
 	return words
+}
+
+func serviceWords(rule clause) string {
+	ask := rule.Ask
+	return rule.Name + ": asks " + ask.Connector + prefixed(" by AuthZEN at ", ask.AuthZEN) + prefixed(" by OPA at ", ask.OPA) +
+		when(ask.Keys != nil, ", for a signed answer") + ", which can only tighten; if it wants approval, " + quorumWords(*rule.Quorum)
 }
 
 func budgetWords(b clause) string {

@@ -2,6 +2,8 @@ package cli
 
 import (
 	"context"
+	"net/url"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -26,6 +28,20 @@ func (a *app) completeIntents(states string) cobra.CompletionFunc {
 		}
 		return ids, cobra.ShellCompDirectiveNoFileComp
 	}
+}
+
+// completeCases offers the ids of the newest cases, but for those that a shell might act on.
+func (a *app) completeCases(c *cobra.Command, args []string, _ string) (ids []string, _ cobra.ShellCompDirective) {
+	ctx, cancel := context.WithTimeout(c.Context(), 2*time.Second)
+	defer cancel()
+	if len(args) == 0 {
+		_ = a.at(operatorDoor, func(d client.Door) error { // a shell has no place for an error
+			page, err := client.Operator(d).Cases(ctx, client.Page{})
+			ids = each(page.Cases, func(c api.Case) string { return when(url.QueryEscape(c.ID) == c.ID, c.ID+"\t"+c.Status) })
+			return err
+		})
+	}
+	return slices.DeleteFunc(ids, func(id string) bool { return id == "" }), cobra.ShellCompDirectiveNoFileComp
 }
 
 // completeActions offers the actions of the release at hand, and then their arguments.

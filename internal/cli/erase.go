@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -17,11 +18,14 @@ func (a *app) erase() *cobra.Command {
 		Short: "Erase the content of an intent, a case or a person, for good",
 		Long: `Erase arguments, facts, requests, results and notes, for good. The events stay, with
 their ids and digests, so the log still verifies and what was done stays done. The
-erasure is recorded. It exits 3 if some intents must keep theirs because they are open.`,
+erasure is recorded. It exits 3 if some intents must keep theirs because they are open.
+
+With --case it erases all that was proposed or offered under the case, and then the case
+itself: every version, and its claims. Those stay while any of its intents is open.`,
 		Example: "  doorsill evidence erase ID\n  doorsill evidence erase --person clerk --yes",
 	}
 	var asked api.Erasure
-	c.Flags().Var(filled{&asked.Case}, "case", "all that was proposed under the case with this `id`")
+	c.Flags().Var(filled{&asked.Case}, "case", "the case with this `id`, its claims, and all that was proposed under it")
 	c.Flags().Var(filled{&asked.Person}, "person", "all that the requestor with this `name` asked for")
 	sure := c.Flags().BoolP("yes", "y", false, "do not ask first, on a terminal")
 	return a.asAuditor(c, func(ctx context.Context, o client.Operator, args []string) error {
@@ -30,7 +34,7 @@ erasure is recorded. It exits 3 if some intents must keep theirs because they ar
 		if whose == "" || whose != asked.ID+asked.Case+asked.Person {
 			return usage("give one of an ID, --case and --person")
 		}
-		if !*sure && a.onTerminal() && !a.agrees("Erase the content of "+whose+"? It cannot be brought back.") {
+		if !*sure && a.onTerminal() && !a.agrees("Erase the content of "+whose+when(asked.Case != "", ", with its versions, its claims and all that was proposed under it")+"? It cannot be brought back.") {
 			return errors.New("nothing was erased")
 		}
 		all := api.Erased{Erased: []string{}, Kept: []string{}}
@@ -44,7 +48,10 @@ erasure is recorded. It exits 3 if some intents must keep theirs because they ar
 		}
 		a.show(all, func() {
 			a.out.Line("%s", when(len(all.Erased) == 0, "Nothing was erased.")+when(len(all.Erased) > 0, "Erased the content of "+count(len(all.Erased), "record")+"."))
-			if a.out.Field("Still open", all.Kept...); all.Lingers {
+			isCase := func(id string) bool { return id == asked.Case }
+			a.out.Field("Case", when(slices.ContainsFunc(all.Erased, isCase), asked.Case+" is gone, with every version and claim"),
+				when(slices.ContainsFunc(all.Kept, isCase), asked.Case+" and its claims stay; erase it again once its intents have closed"))
+			if a.out.Field("Still open", slices.DeleteFunc(slices.Clone(all.Kept), isCase)...); all.Lingers {
 				a.out.Line("Something is reading the database, whose files keep copies until a few seconds after that ends.")
 			}
 		})

@@ -58,12 +58,17 @@ func (a *app) tell(e *evidence.Envelope, entries []evidence.Entry) {
 	}
 	a.out.Gap()
 	a.out.Field("Asked", slices.Concat([]string{joined(", ", e.Action.Name, e.Action.Effect)}, screen.Outline(e.Action.Args))...)
-	a.out.Field("For", prefixed("the purpose ", e.Context.Purpose), prefixed("the case ", e.Context.Case),
+	a.out.Field("For", prefixed("the purpose ", e.Context.Purpose), prefixed("the case ", caseWords(e.Context.Case, e.Context.CaseVersion)),
 		prefixed("undoing ", e.Identity.Compensates), prefixed("repeating ", e.Identity.RepeatOf))
+	a.out.Field("Claims", citationLines(e.Context.Citations)...)
 	a.showFacts(e.Context.Facts, e.Context.Assumed)
-	a.out.Field("Authority", "the grant "+who.Grant, "the release "+e.Action.Release, prefixed("the rules that matched: ", strings.Join(who.Rules, ", ")))
+	var grant api.Grant
+	_ = json.Unmarshal(who.Terms, &grant) // they may have been erased
+	a.out.Field("Authority", slices.Concat([]string{"the grant " + who.Grant}, each(grant.Ancestors, ancestorLine),
+		[]string{"the release " + e.Action.Release, prefixed("the rules that matched: ", strings.Join(who.Rules, ", "))})...)
+	a.showAdvice(who.Advice)
 	a.out.Field("Approvals", slices.Concat(each(who.Quorums, quorumLine), each(who.Approvals, func(o evidence.Opinion) string {
-		return fmt.Sprintf("%s %s at %s%s", o.By, o.Said, moment(o.At), prefixed(": ", o.Note))
+		return fmt.Sprintf("%s %s at %s%s", o.By, o.Said, moment(o.At), inAdvance(o.Advance)+prefixed(": ", o.Note))
 	}))...)
 	if sent := e.Evidence.Attempts; len(sent) > 0 {
 		through := fmt.Sprintf("%s through %s, by %s%s", count(len(sent), "attempt"), sent[0].Connector, strings.Join(who.Workloads, " and "), prefixed(", under the key ", e.Identity.Key))

@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"net"
+	"strconv"
 	"strings"
 	"time"
 
@@ -36,6 +37,45 @@ func (d *duration) Set(text string) error { return (*api.Duration)(d).UnmarshalT
 func durationFlag(c *cobra.Command, to *time.Duration, name string, usual time.Duration, help string) {
 	*to = usual
 	c.Flags().Var((*duration)(to), name, help)
+}
+
+// instant is a flag that takes a time, a day, or a span from now.
+type instant struct {
+	at *time.Time
+	// way is where a span leads, unless it has a minus sign.
+	way time.Duration
+}
+
+const ago, ahead = -1, 1
+
+func (i instant) String() string { return moment(*i.at) }
+func (instant) Type() string     { return "time" }
+
+func (i instant) Set(text string) (err error) {
+	length, back := strings.CutPrefix(text, "-")
+	if span, err := api.ParseDuration(length); err == nil {
+		*i.at = time.Now().Add(span * map[bool]time.Duration{true: ago, false: i.way}[back])
+		return nil
+	}
+	for _, layout := range []string{time.RFC3339, time.DateTime, time.DateOnly} {
+		if *i.at, err = time.ParseInLocation(layout, text, time.Local); err == nil {
+			return nil
+		}
+	}
+	return errors.New("write how long " + when(i.way == ago, "ago") + when(i.way == ahead, "from now") + ", as in 24h, or a time, as in 2026-03-01 or 2026-03-01T09:00:00Z")
+}
+
+// versionFlag is a flag for a case's version. It refuses zero, which the API would take for the latest.
+type versionFlag struct{ number *int64 }
+
+func (v versionFlag) String() string { return strconv.FormatInt(*v.number, 10) }
+func (versionFlag) Type() string     { return "int" }
+
+func (v versionFlag) Set(text string) (err error) {
+	if *v.number, err = strconv.ParseInt(text, 10, 64); err != nil || *v.number < 1 {
+		return errors.New("versions count from 1")
+	}
+	return nil
 }
 
 // The errors of these two only say that there is no such flag.

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -14,44 +15,92 @@ import (
 )
 
 func (a *app) grants() *cobra.Command {
-	return a.serverFlags(group("grants", "Say what an agent may do, and for whom", a.createGrant(), a.listGrants(), a.revokeGrant()))
+	return a.serverFlags(group("grants", "Say what an agent may do, and for whom", a.createGrant(), a.delegateGrant(), a.listGrants(), a.revokeGrant()))
 }
 
 func (a *app) createGrant() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "create",
 		Short: "Make a grant, and print its token",
-		Long:  "Make a grant. A limit that is left out means any.\n\n" + tokenHelp,
+		Long:  "Make a grant. A limit that is left out means any, but the depth is 8 and the\nclearance internal.\n\n" + constraintHelp + "\n\n" + tokenHelp,
 		Example: `  agent=$(doorsill grants create --requestor clerk --agent payer --action payment.release)
   doorsill grants create --requestor clerk --agent payer --action 'payment.*' \
-    --resource 'invoice:*' --max-amount '2500 GBP' --uses 10 --ttl 7d`,
+    --resource 'invoice:*' --arg beneficiary=acme --max-amount '2500 GBP' --uses 10 --ttl 7d`,
 	}
+	terms := a.termsFlags(c, time.Hour)
+	requestor := c.Flags().String("requestor", "", "the `name` of the person whom the agent acts for")
+	require(c, "requestor", "action")
+	return a.asPerson(c, func(ctx context.Context, o client.Operator, _ []string) error {
+		g, err := terms(nil)
+		if err != nil {
+			return err
+		}
+		g.Requestor = principal("person", *requestor)
+		made, err := o.IssueGrant(ctx, g)
+		return a.credential(made, err, fmt.Sprintf("lets %s act for %s for %s", g.Agent, g.Requestor, g.TTL.String()))
+	})
+}
+
+func (a *app) delegateGrant() *cobra.Command {
+	c := &cobra.Command{
+		Use:   "delegate",
+		Short: "Make a narrower grant for another agent, with an agent's token",
+		Long: `Make a narrower grant for another agent. It inherits each limit that is left out,
+spends its ancestors' uses, and ends when any of them does.` + "\n\n" + constraintHelp + "\n\n" + tokenHelp,
+		Example: `  helper=$(doorsill grants delegate --token "$agent" --agent helper --max-amount '500 GBP' --uses 1 --depth 0)`,
+	}
+	terms := a.termsFlags(c, 0)
+	c.Flags().Lookup("ttl").DefValue = "as long as its parent"
+	return a.asAgent(c, func(ctx context.Context, agent client.Agent, _ []string) error {
+		catalogue, err := agent.Actions(ctx)
+		if err != nil {
+			return err
+		}
+		g, err := terms(catalogue.Actions)
+		if err != nil {
+			return err
+		}
+		made, err := agent.Delegate(ctx, g)
+		return a.credential(made, err, "lets "+g.Agent+" act within this token's grant")
+	})
+}
+
+// termsFlags adds the flags of a new grant, and returns what gathers it, given the actions if they are known.
+func (a *app) termsFlags(c *cobra.Command, ttl time.Duration) func([]api.Action) (api.NewGrant, error) {
 	var g api.NewGrant
 	var ceiling string
 	f := c.Flags()
-	f.StringVar(&g.Requestor, "requestor", "", "the `name` of the person whom the agent acts for")
 	f.StringVar(&g.Agent, "agent", "", "the agent's `name`")
 	f.StringSliceVar(&g.Actions, "action", nil, "an `action` that it may propose; takes *; repeatable")
 	f.StringArrayVar(&g.Resources, "resource", nil, "a `resource` that it may touch; takes *; repeatable")
 	f.StringArrayVar(&g.Purposes, "purpose", nil, "a `purpose` that it may act for; repeatable")
 	f.StringArrayVar(&g.Workloads, "workload", nil, "the `name` of a workload that may execute; repeatable")
+	f.Var(filled{&g.Case}, "case", "the `id` of the one case that it may work on")
+	f.Var(filled{&g.Clearance}, "clearance", "the most confidential `class` of claim that it is shown: "+strings.Join(api.Classes(), ", "))
 	f.Var(filled{&ceiling}, "max-amount", "the most `money` that one intent may move, as in '2500 GBP'")
 	uses := f.Int64("uses", 0, "how many intents and reads it pays for")
-	durationFlag(c, (*time.Duration)(&g.TTL), "ttl", time.Hour, "how long it lasts, as in 90s, 8h or 7d")
-	require(c, "requestor", "agent", "action")
+	depth := f.Int("depth", 0, "how many times over it may be delegated, from 0 to 8")
+	constraints := constraintFlags(c)
+	durationFlag(c, (*time.Duration)(&g.TTL), "ttl", ttl, "how long it lasts, as in 90s, 8h or 7d")
+	require(c, "agent")
+	offer(c, "clearance", api.Classes()...)
 	_ = c.RegisterFlagCompletionFunc("action", a.completeActions)
-	return a.asPerson(c, func(ctx context.Context, o client.Operator, _ []string) (err error) {
-		g.Requestor, g.Agent = principal("person", g.Requestor), principal("agent", g.Agent)
-		g.Workloads = each(g.Workloads, func(name string) string { return principal("workload", name) })
+	return func(known []api.Action) (_ api.NewGrant, err error) {
+		g.Agent, g.Workloads = principal("agent", g.Agent), each(g.Workloads, func(name string) string { return principal("workload", name) })
 		if f.Changed("uses") {
 			g.Uses = uses
 		}
-		if g.MaxAmount, err = parseCeiling(ceiling); err != nil {
-			return err
+		if f.Changed("depth") {
+			g.Depth = depth
 		}
-		made, err := o.IssueGrant(ctx, g)
-		return a.credential(made, err, fmt.Sprintf("lets %s act for %s for %s", g.Agent, g.Requestor, g.TTL.String()))
-	})
+		if f.Changed("ttl") && g.TTL == 0 { // a delegated grant would last as long as its parent
+			return g, usage("--ttl must be longer than zero, as in 1h")
+		}
+		if g.MaxAmount, err = parseCeiling(ceiling); err == nil {
+			g.Constraints, err = constraints(known)
+		}
+		return g, err
+	}
 }
 
 func parseCeiling(text string) (*api.Money, error) {
@@ -71,7 +120,7 @@ func (a *app) listGrants() *cobra.Command {
 	return a.asPerson(c, func(ctx context.Context, o client.Operator, _ []string) error {
 		got, err := o.Grants(ctx, *page)
 		return a.reply(got, err, func() {
-			a.list("grants", []string{"ID", "STATUS", "AGENT", "REQUESTOR", "ACTIONS", "LIMITS"}, each(got.Grants, grantRow), got.Next)
+			a.list("grants", []string{"ID", "STATUS", "AGENT", "REQUESTOR", "PARENT", "DEPTH", "ACTIONS", "LIMITS"}, each(got.Grants, grantRow), got.Next)
 		})
 	})
 }
@@ -93,13 +142,28 @@ func grantRow(g api.Grant) []string {
 	if g.Uses != nil {
 		limits = append(limits, count(int(*g.Uses), "use"))
 	}
-	return []string{g.ID, status, g.Agent, g.Requestor, strings.Join(g.Actions, ","), joined("; ", limits...)}
+	limits = append(append(limits, each(g.Constraints, constraintWords)...), when(g.Clearance != api.Internal, prefixed("cleared for ", g.Clearance)))
+	parent := append(g.Ancestors, api.Holder{Grant: "-"})[0].Grant
+	return []string{g.ID, status, g.Agent, g.Requestor, parent, written(g.Depth), strings.Join(g.Actions, ","), joined("; ", limits...)}
 }
 
 func (a *app) revokeGrant() *cobra.Command {
-	c := &cobra.Command{Use: "revoke ID", Short: "End a grant, and stop the intents that still wait under it"}
-	return a.asPerson(c, func(ctx context.Context, o client.Operator, args []string) error {
-		g, err := o.RevokeGrant(ctx, args[0])
-		return a.reply(g, err, func() { a.out.Line("%s is revoked. Nothing more is sent under it.", g.ID) })
+	c := &cobra.Command{
+		Use:   "revoke ID",
+		Short: "End a grant and its descendants, and stop the intents that still wait under them",
+		Long: `End a grant and its descendants, and stop the intents that still wait under them.
+An agent's token may revoke its own grant, and any that descends from it.`,
+	}
+	return a.does(c, func(ctx context.Context, args []string) error {
+		door := operatorDoor
+		if holder(strings.TrimSpace(cmp.Or(a.token, a.env("DOORSILL_TOKEN")))) == holders[agentDoor] {
+			door = agentDoor
+		}
+		return a.at(door, func(d client.Door) error {
+			g, err := client.Operator(d).RevokeGrant(ctx, args[0]) // both doors have the route
+			return a.reply(g, err, func() {
+				a.out.Line("%s is revoked. Nothing more is sent under it, or under any grant delegated from it.", g.ID)
+			})
+		})
 	})
 }

@@ -24,15 +24,23 @@ type guarantees struct {
 	DedupesFor    api.Duration  `json:"dedupes_for,omitzero"`
 	SettlesWithin *api.Duration `json:"settles_within,omitempty"`
 	AlwaysApprove bool          `json:"always_approve,omitzero"`
-	Rules         []clause      `json:"rules"`
-	Budgets       []clause      `json:"budgets"`
+	demands
+	Rules    []clause `json:"rules"`
+	Services []clause `json:"services,omitempty"`
+	Budgets  []clause `json:"budgets"`
 }
 
 // clause is a rule or a budget, as it is written.
 type clause struct {
-	Name   string      `json:"name"`
-	When   any         `json:"when,omitempty"`
-	Then   string      `json:"then,omitempty"`
+	Name string `json:"name"`
+	When any    `json:"when,omitempty"`
+	Then string `json:"then,omitempty"`
+	Ask  *struct {
+		Connector string `json:"connector"`
+		AuthZEN   string `json:"authzen,omitempty"`
+		OPA       string `json:"opa,omitempty"`
+		Keys      any    `json:"keys,omitempty"`
+	} `json:"ask,omitempty"`
 	Quorum *api.Quorum `json:"quorum,omitempty"`
 	Amount any         `json:"amount,omitempty"`
 	Count  any         `json:"count,omitempty"`
@@ -45,6 +53,7 @@ func guaranteesOf(r *release.Release) (all []guarantees, err error) {
 	for _, name := range canon.Keys(r.Actions) {
 		action := r.Actions[name]
 		g := guarantees{Name: name, Effect: action.Effect, AlwaysApprove: action.AlwaysApprove, Rules: []clause{}, Budgets: []clause{}}
+		g.demands = demands{action.Needs, action.Purposes, action.CaseStatuses, action.Claims}
 		if action.Effect != contract.Read {
 			g.recover(action)
 		}
@@ -54,6 +63,11 @@ func guaranteesOf(r *release.Release) (all []guarantees, err error) {
 				written.Quorum = &rule.Quorum
 			}
 			g.Rules = append(g.Rules, written)
+		}
+		for _, service := range action.Policy.Services {
+			written := rules[service.Name]
+			written.Quorum = &service.Quorum
+			g.Services = append(g.Services, written)
 		}
 		for _, budget := range action.Policy.Budgets {
 			g.Budgets = append(g.Budgets, budgets[budget.Name])

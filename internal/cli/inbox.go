@@ -96,8 +96,12 @@ func (a *app) goThrough(ctx context.Context, o client.Operator, ids []string, no
 		if err != nil {
 			return err
 		}
+		events, err := timeline(ctx, o, i.ID)
+		if err != nil {
+			return err
+		}
 		a.asking().out.Line("── %d of %d ──", n+1, len(all))
-		a.asking().showForQuestion(i)
+		a.asking().showForQuestion(i, events)
 		a.asking().out.Gap()
 		switch err := a.attend(ctx, o, i, note, wait); {
 		case errors.Is(err, errQuit):

@@ -62,7 +62,7 @@ func (a *app) showIntent() *cobra.Command {
 			api.Intent
 			Events []api.Event `json:"events"`
 		}{i, events}, err, func() {
-			a.showReview(i)
+			a.showReview(i, events)
 			a.out.Field("Timeline", timelineLines(events)...)
 		})
 	})

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"strings"
 	"time"
@@ -25,13 +26,16 @@ the same thing again joins that intent and says where it stands.
 It exits 0 if the effect is verified or reported, or a read gave its data; 3 while
 the intent is still open; and 4 if it was refused, failed or was stopped.`,
 		Example: "  doorsill propose --token \"$agent\" " + examplePayment + `
-  doorsill propose --token "$agent" payment.release --args @payment.json --json`,
+  doorsill propose --token "$agent" payment.release --args @payment.json --json
+  doorsill propose --token "$agent" limit.change account=GB-42 limit='1800 GBP' \
+    --purpose limit-review --case case-314 --case-version 8 --claim policy-44`,
 		ValidArgsFunction: a.completeActions,
 	}
 	var proposal api.Proposal
 	var options client.Options
 	arguments := a.argumentsFlag(c)
 	proposalFlags(c, &proposal)
+	c.Flags().Var(filled{&proposal.Case}, "case", "the `id` of the case that it belongs to")
 	durationFlag(c, &options.Wait, "wait", 20*time.Second, "how long to wait for the outcome; at most 2m")
 	c.Flags().Var(filled{&proposal.RepeatOf}, "repeat-of", "the `id` of a finished intent that this repeats on purpose")
 	c.Flags().Var(filled{&options.IdempotencyKey}, "idempotency-key", "the same request under the same `key` gets the same candidate")
@@ -52,6 +56,8 @@ the intent is still open; and 4 if it was refused, failed or was stopped.`,
 func proposalFlags(c *cobra.Command, p *api.Proposal) {
 	c.Flags().StringVar(&p.Purpose, "purpose", "", "the `purpose` that it is for")
 	c.Flags().Var(filled{&p.StateHash}, "state-hash", "refuse it unless the state still has this `hash`, from read-state")
+	c.Flags().Var(versionFlag{&p.CaseVersion}, "case-version", "refuse it unless the case is still at this `version`")
+	c.Flags().StringArrayVar(&p.Claims, "claim", nil, "the `id` of a claim of the case that it rests on; repeatable")
 }
 
 // exitOf counts a proposal that joined an unknown intent as open, not as
@@ -79,6 +85,29 @@ func (a *app) showDecision(d api.Decision) {
 	if d.Intent != nil && d.Intent.State == api.AwaitingApproval {
 		a.out.WholeField("", "doorsill intents approve "+d.Intent.ID)
 	}
+}
+
+func (a *app) compensate() *cobra.Command {
+	c := &cobra.Command{
+		Use:   "compensate ID",
+		Short: "Propose the undo of an intent, with an agent's token",
+		Long: `Propose the undo that an intent's contract declares. It is decided like any other
+proposal, for the same case and purpose, and spends a use of the grant. It exits as
+propose does.`,
+		Example: `  doorsill compensate --token "$agent" ID`,
+	}
+	var wait time.Duration
+	durationFlag(c, &wait, "wait", 20*time.Second, "how long to wait for the outcome; at most 2m")
+	return a.asAgent(c, func(ctx context.Context, agent client.Agent, args []string) error {
+		i, err := agent.Compensate(ctx, args[0], wait)
+		if refusal, is := errors.AsType[*api.Problem](err); is && refusal.Reasons != nil && refusal.Status != http.StatusUnauthorized {
+			a.show(refusal, func() { a.out.Field("Refused", reasonLines(refusal.Reasons)...) })
+			return exitRefused
+		} else if err := a.outcome(i, err); err != nil {
+			return err
+		}
+		return exitOf(api.Decision{Intent: &i})
+	})
 }
 
 func (a *app) readState() *cobra.Command {

@@ -2,15 +2,17 @@ package cli
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/canon"
 	"github.com/doorsill/doorsill/internal/cli/screen"
 )
 
 // showReview writes what a person needs in order to judge an intent, the consequence first.
-func (a *app) showReview(i api.Intent) {
+func (a *app) showReview(i api.Intent, events []api.Event) {
 	r := cmp.Or(i.Review, &api.Review{})
 	a.out.Field("Consequence", i.Summary)
 	a.out.Field("Action", i.Action+", "+r.Effect)
@@ -21,16 +23,19 @@ func (a *app) showReview(i api.Intent) {
 	a.out.Field("State", stateWords(i.State))
 	a.out.Field("Expires", moment(i.ExpiresAt))
 	a.out.Gap()
-	a.out.Field("Who", r.Agent+" for "+r.Requestor, "under "+r.Grant)
+	a.out.Field("Who", append([]string{r.Agent + " for " + r.Requestor, "under " + r.Grant}, each(r.Ancestors, ancestorLine)...)...)
 	a.out.Field("Purpose", r.Purpose)
+	a.out.Field("Case", caseWords(r.Case, r.CaseVersion))
+	a.out.Field("Claims", citationLines(r.Claims)...)
 	a.out.Field("Repeats", i.RepeatOf)
 	a.out.Field("Undoes", i.Compensates)
 	a.out.Field("Arguments", screen.Outline(r.Args)...)
 	a.showFacts(r.Facts, r.Assumed)
 	a.showRequest(r.Connector, r.Request, r.Notes)
 	a.out.Gap()
+	a.showAdvice(latestAdvice(events))
 	a.out.Field("Approvals", slices.Concat(each(r.Quorums, quorumLine), each(r.Approvals, func(given api.Approval) string {
-		return "given by " + given.By + " at " + moment(given.At) + when(given.Digest != i.Digest, ", for an earlier digest") + prefixed(": ", given.Note)
+		return "given by " + given.By + " at " + moment(given.At) + inAdvance(given.Advance) + when(given.Digest != i.Digest, ", for an earlier digest") + prefixed(": ", given.Note)
 	}))...)
 	a.out.Field("Reasons", reasonLines(i.Reasons)...)
 	a.out.Field("Result", screen.Outline(i.Result)...)
@@ -39,6 +44,42 @@ func (a *app) showReview(i api.Intent) {
 }
 
 func quorumLine(q api.Quorum) string { return q.Rule + " asks for " + quorumWords(q) }
+
+func ancestorLine(h api.Holder) string { return "delegated by " + h.Agent + " from " + h.Grant }
+
+func inAdvance(id string) string { return prefixed(", in advance as ", id) }
+
+func caseWords(id string, version int64) string {
+	return id + when(id != "" && version != 0, fmt.Sprint(", at version ", version))
+}
+
+// citationLines gives a contradiction a line of its own, where no source can push it out of sight.
+func citationLines(all []api.Citation) (lines []string) {
+	for _, c := range all {
+		lines = append(lines, fmt.Sprintf("%s, a %s from %q", c.ID, c.Kind, c.Source), prefixed("  CONTRADICTED by ", strings.Join(c.ContradictedBy, ", ")))
+	}
+	return lines
+}
+
+func (a *app) showAdvice(advice map[string]string) { a.out.Field("Services", adviceLines(advice)...) }
+
+var adviceWords = map[string]string{"allow": "had no objection", "approve": "asked for approval", "pause": "paused it", "block": "blocked it", "none": "gave no usable answer"}
+
+func adviceLines(advice map[string]string) []string {
+	return each(canon.Keys(advice), func(rule string) string {
+		return "the policy service of " + rule + " " + cmp.Or(adviceWords[advice[rule]], advice[rule])
+	})
+}
+
+// latestAdvice is what the policy services said when they were last asked.
+func latestAdvice(events []api.Event) map[string]string {
+	for _, e := range slices.Backward(events) {
+		if advice := happened(e).Advice; advice != nil {
+			return advice
+		}
+	}
+	return nil
+}
 
 // showOutcome writes where an intent stands.
 func (a *app) showOutcome(i api.Intent) {

@@ -3,33 +3,12 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/client"
 )
-
-// instant is a flag that takes a time, a day, or how long ago.
-type instant struct{ at *time.Time }
-
-func (i instant) String() string { return moment(*i.at) }
-func (instant) Type() string     { return "time" }
-
-func (i instant) Set(text string) (err error) {
-	if ago, err := api.ParseDuration(text); err == nil {
-		*i.at = time.Now().Add(-ago)
-		return nil
-	}
-	for _, layout := range []string{time.RFC3339, time.DateTime, time.DateOnly} {
-		if *i.at, err = time.ParseInLocation(layout, text, time.Local); err == nil {
-			return nil
-		}
-	}
-	return errors.New("write how long ago, as in 24h, or a time, as in 2026-03-01 or 2026-03-01T09:00:00Z")
-}
 
 func (a *app) search() *cobra.Command {
 	c := &cobra.Command{
@@ -45,8 +24,8 @@ func (a *app) search() *cobra.Command {
 	c.Flags().Var(filled{&s.Case}, "case", "the `id` of a case")
 	c.Flags().Var(filled{&s.Trace}, "trace", "a W3C trace `id`")
 	c.Flags().StringSliceVar(&s.States, "state", nil, "a `state`, or open, read, duplicate, blocked, paused or conflict; repeatable")
-	c.Flags().Var(instant{&s.Since}, "since", "proposed at or after this time, or this long ago")
-	c.Flags().Var(instant{&s.Until}, "until", "proposed before this")
+	c.Flags().Var(instant{&s.Since, ago}, "since", "proposed at or after this time, or this long ago")
+	c.Flags().Var(instant{&s.Until, ago}, "until", "proposed before this")
 	offer(c, "state", append(api.Standings(), "open")...)
 	return a.asAuditor(c, func(ctx context.Context, o client.Operator, _ []string) error {
 		s.Principal = principal("person", s.Principal)

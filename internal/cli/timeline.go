@@ -29,8 +29,9 @@ type happening struct {
 	State, Was                                          api.State
 	Agent, Requestor, By, Approver, Connector, Workload string
 	Decision, Outcome, Finding, Detail, Note            string
-	Compensation, Why                                   string
+	Compensation, Why, Advance                          string
 	Request                                             string `json:"refused"`
+	Advice                                              map[string]string
 	Attempt                                             int
 	Duplicate, Resume, Late, Forced                     bool
 	Reasons                                             []string
@@ -86,7 +87,7 @@ func (h happening) words(kind evidence.Type) string {
 	return cmp.Or(map[evidence.Type]string{
 		evidence.CandidateRecorded:    h.Agent + " proposed it for " + h.Requestor,
 		evidence.DecisionMade:         "decided: " + h.Decision + when(h.Duplicate, ", as a duplicate that sent nothing"),
-		evidence.ApprovalGiven:        h.By + " approved it" + prefixed(": ", h.Note),
+		evidence.ApprovalGiven:        h.By + " approved it" + inAdvance(h.Advance) + prefixed(": ", h.Note),
 		evidence.ApprovalRefused:      h.By + " rejected it",
 		evidence.ApprovalRevoked:      h.By + " took back the approval of " + h.Approver,
 		evidence.GatePassed:           attempt + when(h.Resume, ", a resume,") + " passed the gate to " + h.Connector + when(h.Workload != kernel.InProcess, prefixed(", leased to ", h.Workload)),
@@ -101,6 +102,9 @@ func (h happening) words(kind evidence.Type) string {
 		evidence.ContentErased:        when(h.Why == "retention", "its retention ended, and its content was erased") + when(h.Why != "retention", h.By+" had its content erased"),
 		evidence.StateRead:            h.Agent + " read the state for " + h.Requestor,
 		evidence.ReadReturned:         "the read through " + h.Connector + " ended",
+		evidence.AdvanceGiven:         h.By + " approved it in advance for " + h.Requestor,
+		evidence.AdvanceWithdrawn:     h.By + " withdrew the approval",
+		evidence.OutputRecorded:       h.Agent + " offered it for " + h.Requestor,
 		evidence.IntentRekeyed:        "a new release gave it other keys",
 		evidence.IntentRestored:       "the database was restored from a backup, which cannot say whether it was sent since",
 	}[kind], string(kind))

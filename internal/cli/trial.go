@@ -14,35 +14,42 @@ import (
 
 // trial is what a proposal would come to if the record were empty.
 type trial struct {
-	Decision  api.Verdict     `json:"decision"`
-	Reasons   []api.Reason    `json:"reasons"`
-	Summary   string          `json:"summary,omitempty"`
-	Resources []string        `json:"resources,omitempty"`
-	Args      json.RawMessage `json:"args,omitempty"`
-	State     json.RawMessage `json:"state,omitempty"`
-	Assumed   []string        `json:"assumed,omitempty"`
-	StateHash string          `json:"state_hash,omitempty"`
-	Connector string          `json:"connector,omitempty"`
-	Request   json.RawMessage `json:"request,omitempty"`
-	Notes     json.RawMessage `json:"notes,omitempty"`
+	Decision  api.Verdict       `json:"decision"`
+	Reasons   []api.Reason      `json:"reasons"`
+	Summary   string            `json:"summary,omitempty"`
+	Resources []string          `json:"resources,omitempty"`
+	Args      json.RawMessage   `json:"args,omitempty"`
+	State     json.RawMessage   `json:"state,omitempty"`
+	Assumed   []string          `json:"assumed,omitempty"`
+	StateHash string            `json:"state_hash,omitempty"`
+	Claims    []api.Citation    `json:"claims,omitempty"`
+	Advice    map[string]string `json:"advice,omitempty"`
+	Connector string            `json:"connector,omitempty"`
+	Request   json.RawMessage   `json:"request,omitempty"`
+	Notes     json.RawMessage   `json:"notes,omitempty"`
 }
 
-// proposer is who a trial is made as.
+// proposer is who a trial is made as, and in which case if any.
 type proposer struct {
 	requestor, agent string
 	roles            []string
+	file             *api.CaseFile
 }
 
-// facts is a record that holds nothing but a grant which permits everything.
+// facts is a record that holds nothing but that case, and a grant which permits everything.
 func (p proposer) facts(now time.Time) kernel.Facts {
 	grant := &kernel.Grant{Grant: api.Grant{
 		ID: "grant_try", CreatedAt: now, ExpiresAt: now.Add(time.Hour),
-		Terms: api.Terms{Requestor: p.requestor, Agent: p.agent, Actions: []string{"*"}},
+		Terms: api.Terms{Requestor: p.requestor, Agent: p.agent, Actions: []string{"*"}, Clearance: api.Restricted},
 	}}
-	return kernel.Facts{Now: now, Grants: []*kernel.Grant{grant}, Roles: map[string][]string{p.requestor: p.roles}, Used: map[string]int64{}}
+	facts := kernel.Facts{Now: now, Grants: []*kernel.Grant{grant}, Roles: map[string][]string{p.requestor: p.roles}, Used: map[string]int64{}}
+	if p.file != nil {
+		facts.Case, facts.Claims = &p.file.Case, each(p.file.Claims, func(c api.CaseClaim) *api.CaseClaim { return &c })
+	}
+	return facts
 }
 
-// runTrial puts a proposal to the kernel. Only the state reads are given a way
+// runTrial puts a proposal to the kernel. Only state reads and policy services are given a way
 // out: with no sender, the kernel orders nothing, and a read's call is only rendered.
 func runTrial(ctx context.Context, r *release.Release, who proposer, proposal api.Proposal) (t trial, err error) {
 	facts := who.facts(time.Now())
@@ -60,7 +67,7 @@ func runTrial(ctx context.Context, r *release.Release, who proposer, proposal ap
 	switch {
 	case ruling.Change != nil:
 		i := kernel.View(ruling.Change.Intent, kernel.Reviewer)
-		t.Summary, t.Connector, t.Request, t.Notes = i.Summary, i.Review.Connector, i.Review.Request, i.Review.Notes
+		t.Summary, t.Connector, t.Request, t.Notes, t.Claims = i.Summary, i.Review.Connector, i.Review.Request, i.Review.Notes, i.Review.Claims
 	case ruling.Vars != nil:
 		var request canon.Object
 		request, err = c.Action.Request(ruling.Vars)
@@ -70,7 +77,7 @@ func runTrial(ctx context.Context, r *release.Release, who proposer, proposal ap
 }
 
 func (t *trial) read(c *kernel.Candidate, reading *kernel.Reading) {
-	t.Args, t.Resources, t.Assumed = canon.Bytes(c.Normal.Args), c.Normal.Resources, reading.Assumed
+	t.Args, t.Resources, t.Assumed, t.Advice = canon.Bytes(c.Normal.Args), c.Normal.Resources, reading.Assumed, reading.Advice
 	if len(reading.Facts) > 0 {
 		t.State = canon.Bytes(reading.Facts)
 	}

@@ -1,11 +1,15 @@
 package cli
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 
 	"github.com/spf13/cobra"
 
 	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/client"
+	"github.com/doorsill/doorsill/internal/canon"
 	"github.com/doorsill/doorsill/internal/cli/screen"
 )
 
@@ -14,19 +18,25 @@ func (a *app) try() *cobra.Command {
 		Use:   "try ACTION [name=value...]",
 		Short: "Show what a proposal would come to, and send nothing",
 		Long: `Make an action's state reads, and show the decision and the request that would be
-sent. It needs no server, and does not send that request, even for a read.
+sent. It does not send that request, even for a read. It does ask the policy services
+that the rules name.
+
+It needs no server, except to look up --case ID. Give --case @FILE instead, with a case
+and its claims as "doorsill cases show --json" prints them.
 
 ` + argumentsHelp + `
 
 It exits 0 if admitted, 3 if approval would be needed, and 4 if refused.`,
-		Example:           "  doorsill try " + examplePayment,
+		Example: "  doorsill try " + examplePayment + `
+  doorsill try limit.change account=GB-42 limit='1800 GBP' --purpose limit-review --case @case.json --claim policy-44`,
 		ValidArgsFunction: a.completeActions,
 	}
 	var who proposer
 	var proposal api.Proposal
 	arguments := a.argumentsFlag(c)
 	a.configFlag(c)
-	a.jsonFlag(c)
+	a.serverFlags(c)
+	c.Flags().Var(filled{&proposal.Case}, "case", "the `id` of a case at the server, or a case with its claims as @FILE, or - for stdin")
 	c.Flags().StringVar(&who.requestor, "requestor", "person:requestor", "the `name` of the one who asks")
 	c.Flags().StringVar(&who.agent, "agent", "agent:try", "the `name` of the agent that proposes")
 	c.Flags().StringSliceVar(&who.roles, "role", nil, "a `role` that the requestor has; repeatable")
@@ -36,8 +46,43 @@ It exits 0 if admitted, 3 if approval would be needed, and 4 if refused.`,
 		if proposal.Args, err = arguments(args[1:]); err != nil {
 			return err
 		}
+		if proposal.Case != "" {
+			if who.file, err = a.caseToTry(ctx, proposal.Case); err != nil {
+				return err
+			}
+			proposal.Case = who.file.ID
+		}
 		return a.runTry(ctx, who, proposal)
 	})
+}
+
+// caseToTry gets a case from a file or from the server.
+func (a *app) caseToTry(ctx context.Context, from string) (*api.CaseFile, error) {
+	f := api.CaseFile{Case: api.Case{Version: 1, Data: []byte("{}")}}
+	if from != "-" && from[0] != '@' {
+		return &f, a.at(operatorDoor, func(d client.Door) (err error) {
+			f, err = client.Operator(d).Case(ctx, from)
+			return err
+		})
+	}
+	data, err := a.readJSON("--case", from)
+	if err != nil {
+		return nil, err
+	}
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(&f); err != nil {
+		return nil, usage("--case is not a case as `doorsill cases show --json` prints one: %v", err)
+	} else if f.ID == "" || f.Status == "" || f.Data[0] != '{' {
+		return nil, usage("--case needs an id and a status, and any data must be an object")
+	}
+	for n, c := range f.Claims {
+		if c.ID == "" || c.Kind == "" || c.Content == nil || c.ValidUntil.IsZero() {
+			return nil, usage("--case: claim %d needs an id, a kind, content and valid_until", n+1)
+		}
+		f.Claims[n].Digest = canon.Digest("claim", canon.Value(c.Content))
+	}
+	return &f, nil
 }
 
 func (a *app) runTry(ctx context.Context, who proposer, proposal api.Proposal) error {
@@ -66,10 +111,12 @@ func (a *app) showTrial(t trial) {
 	a.out.Field("Resource", t.Resources...)
 	a.out.Field("Arguments", screen.Outline(t.Args)...)
 	a.showFacts(t.State, t.Assumed)
+	a.out.Field("Claims", citationLines(t.Claims)...)
+	a.showAdvice(t.Advice)
 	a.out.Field("Decision", string(t.Decision))
 	a.out.Field("Reasons", reasonLines(t.Reasons)...)
 	a.showRequest(t.Connector, t.Request, t.Notes)
 	a.out.Gap()
-	a.out.Line("Nothing was sent; try only reads state.%s", when(t.Summary != "", " Zeros stand in for intent.key."))
+	a.out.Line("Nothing was sent; try only reads state%s.%s", when(t.Advice != nil, " and asks policy services"), when(t.Summary != "", " Zeros stand in for intent.key."))
 	a.out.Line("This assumes a grant that permits it, no earlier intents and unspent budgets.")
 }

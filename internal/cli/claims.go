@@ -1,0 +1,120 @@
+package cli
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/client"
+	"github.com/doorsill/doorsill/internal/cli/screen"
+)
+
+const (
+	contentHelp = "what it says, as `JSON`, @FILE, or - for stdin"
+	timesHelp   = `A time is a day (its first moment, here), an RFC 3339 time, or a span from now such as
+90d or -1h.`
+)
+
+func (a *app) claims() *cobra.Command {
+	return a.serverFlags(group("claims", "Keep the facts that a case's proposals may rest on", a.addClaim(), a.promoteClaim(), a.listClaims()))
+}
+
+func (a *app) addClaim() *cobra.Command {
+	c := &cobra.Command{
+		Use:   "add CASE ID",
+		Short: "Add a claim to a case",
+		Long:  "Add a claim to a case. It never changes; a later one may supersede it.\n\n" + timesHelp,
+		Example: `  doorsill claims add case-314 policy-44 --kind limits-policy --source 'Credit policy, section 4' \
+    --content '{"max_limit": "5000 GBP"}' --purpose limit-review --valid-until 90d`,
+	}
+	var claim api.NewClaim
+	var content string
+	c.Flags().Var(filled{&claim.Source}, "source", "where it comes from, such as a document or a `URL`")
+	c.Flags().Var(filled{&content}, "content", contentHelp)
+	c.Flags().Var(instant{&claim.RetrievedAt, ago}, "retrieved-at", "when it was taken from its source, or how long ago; else now")
+	require(c, "source", "content")
+	return a.claiming(c, &claim, &content)
+}
+
+func (a *app) promoteClaim() *cobra.Command {
+	c := &cobra.Command{
+		Use:   "promote CASE ID",
+		Short: "Make a claim of a governed read or of an agent's output",
+		Long: `Make a claim of a read or an output that was made for this case. Its source and content
+come from the record, and cases.claims in the release says what may become which kind.
+
+` + timesHelp,
+		Example: `  doorsill claims promote case-314 assessment-1 --from "$output" --kind assessment --purpose limit-review --valid-until 7d`,
+	}
+	var claim api.NewClaim
+	c.Flags().Var(filled{&claim.From}, "from", "the `id` of an output, or of a read as \"doorsill search --case\" lists it")
+	require(c, "from")
+	return a.claiming(c, &claim, new(""))
+}
+
+// claiming gives a command the flags that every new claim has, and the work of adding it.
+func (a *app) claiming(c *cobra.Command, claim *api.NewClaim, content *string) *cobra.Command {
+	f := c.Flags()
+	f.Var(filled{&claim.Kind}, "kind", "its `kind`, as contracts name it")
+	f.StringArrayVar(&claim.Purposes, "purpose", nil, "a `purpose` that it may be used for, or * for any; repeatable")
+	f.Var(instant{&claim.ValidFrom, ahead}, "valid-from", "when it takes effect; else now")
+	f.Var(instant{&claim.ValidUntil, ahead}, "valid-until", "when it expires")
+	f.Var(filled{&claim.About}, "about", "its `subject`; claims of one kind contradict each other only about the same one")
+	f.Var(filled{&claim.Confidentiality}, "confidentiality", "its `class`: public, internal (the default), confidential or restricted")
+	f.Var(filled{&claim.Supersedes}, "supersedes", "the `id` of a claim that ends when this one takes effect")
+	require(c, "kind", "purpose", "valid-until")
+	offer(c, "confidentiality", api.Classes()...)
+	c.ValidArgsFunction = a.completeCases
+	return a.asPerson(c, func(ctx context.Context, o client.Operator, args []string) (err error) {
+		if claim.Content, err = a.readJSON("--content", *content); err != nil {
+			return err
+		}
+		claim.ID = args[1]
+		added, err := o.AddClaim(ctx, args[0], *claim)
+		return a.reply(added, err, func() { a.showClaim(added) })
+	})
+}
+
+func (a *app) listClaims() *cobra.Command {
+	c := &cobra.Command{Use: "list CASE", Short: "List a case's claims, and where they contradict each other", ValidArgsFunction: a.completeCases}
+	return a.asPerson(c, func(ctx context.Context, o client.Operator, args []string) error {
+		f, err := o.Case(ctx, args[0])
+		return a.reply(map[string]any{"claims": f.Claims, "contradictions": f.Contradictions}, err, func() {
+			a.list("claims", []string{"ID", "KIND", "STATUS", "PURPOSES", "CLASS", "SOURCE"}, each(f.Claims, func(c api.CaseClaim) []string {
+				return []string{c.ID, c.Kind, claimStatus(c), strings.Join(c.Purposes, ","), c.Confidentiality, clip(c.Source)}
+			}), "")
+			a.showContradictions(f.Contradictions)
+		})
+	})
+}
+
+func claimStatus(c api.CaseClaim) string {
+	switch now := time.Now(); {
+	case c.SupersededBy != "" && !now.Before(c.SupersededAt):
+		return "superseded by " + c.SupersededBy
+	case !now.Before(c.ValidUntil):
+		return "expired"
+	case now.Before(c.ValidFrom):
+		return "not yet in effect"
+	}
+	return "in effect"
+}
+
+func (a *app) showClaim(c api.CaseClaim) {
+	a.out.Field("Claim", c.ID+", a "+c.Kind+prefixed(" about ", c.About))
+	a.out.Field("Status", claimStatus(c)+prefixed("; it supersedes ", c.Supersedes))
+	a.out.Field("Valid", "from "+moment(c.ValidFrom)+" until "+moment(c.ValidUntil))
+	a.out.Field("Purposes", strings.Join(c.Purposes, ", "))
+	a.out.Field("Class", c.Confidentiality)
+	a.out.Field("Source", c.Source, "retrieved at "+moment(c.RetrievedAt)+prefixed(", promoted from ", c.From)+", recorded by "+c.RecordedBy)
+	a.out.Field("Content", screen.Outline(c.Content)...)
+}
+
+func (a *app) showContradictions(all []api.Contradiction) {
+	a.out.Field("Disputed", each(all, func(c api.Contradiction) string {
+		return strings.Join(c.Claims, " and ") + " contradict each other" + prefixed(" on ", strings.Join(c.Fields, ", "))
+	})...)
+}

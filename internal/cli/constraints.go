@@ -1,0 +1,105 @@
+package cli
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/glob"
+	"github.com/doorsill/doorsill/internal/money"
+)
+
+const constraintHelp = `--arg, --arg-match, --arg-min and --arg-max limit an argument. A name may be a path
+with dots. It holds for every action of the grant, unless it follows one and a colon,
+as in payment.release:beneficiary=acme. Repeat --arg or --arg-match to allow several.`
+
+// constraintFlags returns what gathers one constraint for each argument that its flags name.
+func constraintFlags(c *cobra.Command) func(known []api.Action) ([]api.Constraint, error) {
+	given := map[string]*[]string{}
+	for flag, help := range map[string]string{
+		"arg": "a value that an argument may have, as `name=value`", "arg-match": "a pattern with * for an argument, as `name=pattern`",
+		"arg-min": "the least that an argument may be, as `name=number`", "arg-max": "the most that an argument may be, as `name=number`",
+	} {
+		given[flag] = c.Flags().StringArray(flag, nil, help+"; repeatable")
+	}
+	return func(known []api.Action) ([]api.Constraint, error) {
+		all := map[string]api.Constraint{}
+		for _, flag := range canon.Keys(given) {
+			for _, pair := range *given[flag] {
+				name, value, _ := strings.Cut(pair, "=")
+				limit := all[name]
+				if limit.Arg = name; strings.Contains(name, ":") {
+					action, arg, _ := strings.Cut(name, ":")
+					limit.Actions, limit.Arg = []string{action}, arg
+				}
+				switch bound := map[string]*api.Decimal{"arg-min": &limit.Min, "arg-max": &limit.Max}[flag]; {
+				case limit.Arg == "" || value == "":
+					return nil, usage("--%s %q is not name=value", flag, pair)
+				case flag == "arg":
+					limit.OneOf = append(limit.OneOf, spellings(value, typesOf(limit, known))...)
+				case flag == "arg-match":
+					limit.Match = append(limit.Match, value)
+				case *bound != "":
+					return nil, usage("--%s is given twice for %s", flag, name)
+				case !isNumber(value):
+					return nil, usage("--%s %s takes a plain number, not %q; --max-amount limits money", flag, name, value)
+				default:
+					*bound = api.Decimal(value)
+				}
+				all[name] = limit
+			}
+		}
+		return each(canon.Keys(all), func(name string) api.Constraint { return all[name] }), nil
+	}
+}
+
+func isNumber(text string) bool {
+	value, _ := canon.Parse([]byte(text))
+	_, is := value.(canon.Number)
+	return is
+}
+
+// spellings is what a typed value may stand for. An argument has one type, so 7 and "7" together allow
+// no more than was meant. But a parent's constraint may rule either out, so known types pick among them.
+func spellings(text string, types []string) []json.RawMessage {
+	asText, other := canon.Bytes(text), json.RawMessage(nil)
+	if value, err := canon.Parse([]byte(text)); err == nil {
+		other = canon.Bytes(value)
+	} else if amount, err := money.From(text); err == nil {
+		other = canon.Bytes(amount.Object())
+	}
+	switch {
+	case other == nil, slices.Equal(types, []string{"string"}):
+		return []json.RawMessage{asText}
+	case types != nil && !slices.Contains(types, "string") && !slices.Contains(types, ""):
+		return []json.RawMessage{other}
+	}
+	return []json.RawMessage{asText, other}
+}
+
+// typesOf is the types that some actions give a constraint's argument. One that is not plain is "".
+func typesOf(c api.Constraint, actions []api.Action) (types []string) {
+	member := func(schema any, key string) any { object, _ := schema.(canon.Object); return object[key] }
+	for _, action := range actions {
+		schema := canon.Value(action.Input)
+		for key := range strings.SplitSeq(c.Arg, ".") {
+			for schema = member(member(schema, "properties"), key); member(schema, "items") != nil; {
+				schema = member(schema, "items")
+			}
+		}
+		if kind, _ := member(schema, "type").(string); schema != nil && (c.Actions == nil || glob.Any(c.Actions, action.Name)) {
+			types = append(types, kind)
+		}
+	}
+	return slices.Compact(types)
+}
+
+func constraintWords(c api.Constraint) string {
+	values := slices.Compact(each(c.OneOf, func(one json.RawMessage) string { return canon.Text(canon.Value(one)) }))
+	return joined(":", strings.Join(c.Actions, ","), c.Arg) + prefixed(" is ", strings.Join(values, " or ")) +
+		prefixed(" matches ", strings.Join(c.Match, " or ")) + prefixed(" from ", string(c.Min)) + prefixed(" up to ", string(c.Max))
+}
