@@ -7,6 +7,7 @@ import (
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/canon"
 	"github.com/doorsill/doorsill/internal/contract"
+	"github.com/doorsill/doorsill/internal/glob"
 	"github.com/doorsill/doorsill/internal/policy"
 	"github.com/doorsill/doorsill/internal/release"
 )
@@ -50,6 +51,9 @@ type clause struct {
 
 func guaranteesOf(r *release.Release) (all []guarantees, err error) {
 	rules, budgets, err := clauses(r)
+	if err != nil {
+		return nil, err
+	}
 	for _, name := range canon.Keys(r.Actions) {
 		action := r.Actions[name]
 		g := guarantees{Name: name, Effect: action.Effect, AlwaysApprove: action.AlwaysApprove, Rules: []clause{}, Budgets: []clause{}}
@@ -57,15 +61,16 @@ func guaranteesOf(r *release.Release) (all []guarantees, err error) {
 		if action.Effect != contract.Read {
 			g.recover(action)
 		}
+		take := rulesOf(name, rules)
 		for _, rule := range action.Policy.Rules {
-			written := rules[rule.Name]
+			written := take(rule.Name, rule.Then)
 			if rule.Then == policy.Approve {
 				written.Quorum = &rule.Quorum
 			}
 			g.Rules = append(g.Rules, written)
 		}
 		for _, service := range action.Policy.Services {
-			written := rules[service.Name]
+			written := take(service.Name, "")
 			written.Quorum = &service.Quorum
 			g.Services = append(g.Services, written)
 		}
@@ -74,20 +79,43 @@ func guaranteesOf(r *release.Release) (all []guarantees, err error) {
 		}
 		all = append(all, g)
 	}
-	return all, err
+	return all, nil
+}
+
+type writtenRule struct {
+	clause
+	Actions any
+}
+
+// rulesOf returns what hands out an action's rules, each once, since several may have one name.
+func rulesOf(action string, all []writtenRule) func(name, then string) clause {
+	left := slices.DeleteFunc(slices.Clone(all), func(rule writtenRule) bool {
+		patterns, isList := rule.Actions.([]any)
+		if !isList {
+			patterns = []any{rule.Actions}
+		}
+		return !glob.Any(each(patterns, written), action)
+	})
+	return func(name, then string) clause {
+		n := slices.IndexFunc(left, func(rule writtenRule) bool { return rule.Name == name && rule.Then == then })
+		found := left[n].clause
+		left = slices.Delete(left, n, n+1)
+		return found
+	}
 }
 
 // clauses reads rules and budgets from the source, since the compiled ones keep no text.
-func clauses(r *release.Release) (rules, budgets map[string]clause, err error) {
+func clauses(r *release.Release) (rules []writtenRule, budgets map[string]clause, err error) {
 	var files []struct {
-		Document struct{ Policy, Budgets []clause }
+		Document struct {
+			Policy  []writtenRule
+			Budgets []clause
+		}
 	}
 	err = json.Unmarshal(r.Source, &files)
-	rules, budgets = map[string]clause{}, map[string]clause{}
+	budgets = map[string]clause{}
 	for _, f := range files {
-		for _, rule := range f.Document.Policy {
-			rules[rule.Name] = rule
-		}
+		rules = append(rules, f.Document.Policy...)
 		for _, budget := range f.Document.Budgets {
 			budgets[budget.Name] = budget
 		}
