@@ -88,6 +88,7 @@ type Review struct {
 	Connector   string          `json:"connector"`
 	Request     json.RawMessage `json:"request" doc:"What is sent, less the connector's own headers and credentials."`
 	Notes       json.RawMessage `json:"notes,omitzero" doc:"The contract's review fields."`
+	Remarks     []string        `json:"remarks,omitempty" doc:"Why policy services ask for approval."`
 	Quorums     []Quorum        `json:"quorums,omitempty"`
 	Approvals   []Approval      `json:"approvals,omitempty"`
 }

@@ -78,7 +78,7 @@ type Erasure struct {
 // Erased is what came of an [Erasure].
 type Erased struct {
 	Erased  []string `json:"erased"`
-	Kept    []string `json:"kept" doc:"Intents that are open, or that still hold a fence or are watched."`
+	Kept    []string `json:"kept" doc:"Intents that are open, hold a fence or are watched, and last the case, if one of them is open."`
 	Lingers bool     `json:"lingers,omitzero" doc:"Another process is reading the SQLite file, which has copies until that ends."`
 	Next    string   `json:"next,omitempty" doc:"There is more. Ask again with this as after."`
 }

@@ -33,7 +33,7 @@ func (a *app) showReview(i api.Intent, events []api.Event) {
 	a.showFacts(r.Facts, r.Assumed)
 	a.showRequest(r.Connector, r.Request, r.Notes)
 	a.out.Gap()
-	a.showAdvice(latestAdvice(events))
+	a.out.Field("Services", append(adviceLines(latestAdvice(events)), r.Remarks...)...)
 	a.out.Field("Approvals", slices.Concat(each(r.Quorums, quorumLine), each(r.Approvals, func(given api.Approval) string {
 		return "given by " + given.By + " at " + moment(given.At) + inAdvance(given.Advance) + when(given.Digest != i.Digest, ", for an earlier digest") + prefixed(": ", given.Note)
 	}))...)

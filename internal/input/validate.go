@@ -118,7 +118,7 @@ func describe(cause *jsonschema.ValidationError, root *shape, name string) (faul
 		return []string{fmt.Sprintf("%s %.300v", path, fault.Err)}
 	case *kind.Type:
 		if at.kind == "money" {
-			return []string{path + ` must be money, such as {"currency": "GBP", "value": "1800.50"}`}
+			return []string{path + ` must be money that is not negative, such as {"currency": "GBP", "value": "1800.50"}`}
 		}
 		return []string{fmt.Sprintf("%s must be of type %s, not %s", path, strings.Join(fault.Want, " or "), fault.Got)}
 	case *kind.Pattern:

@@ -29,7 +29,9 @@ func (r *Reading) consult(action *release.Action, o Origin, normal contract.Norm
 		case advice.Then == policy.Approve && action.Effect == contract.Read:
 			r.Reasons = append(r.Reasons, reason(api.PolicyBlocked, "rule %s asks for approval, which a read cannot wait for", service.Name))
 		case advice.Then == policy.Approve:
-			r.Quorums = append(r.Quorums, service.Quorum)
+			if r.Quorums = append(r.Quorums, service.Quorum); advice.Message != "" {
+				r.Remarks = append(r.Remarks, service.Name+remark(advice.Message))
+			}
 		default:
 			r.Reasons = append(r.Reasons, objection(service.Name, advice.Then, advice.Message)...)
 		}

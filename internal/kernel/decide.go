@@ -142,7 +142,7 @@ func (d *decision) admit(a *assessment) *Ruling {
 		ID: d.means.Intent, Key: d.means.Key, Candidate: d.means.Candidate, CreatedAt: now,
 		Origin: a.origin, Terms: termsOf(d.Action), Normal: d.Normal, Quorums: a.quorums, Charges: a.charges,
 	}
-	i.Binding.Sensitive, i.Binding.Claims = d.hidden(), citations(a.origin, a.facts)
+	i.Binding.Sensitive, i.Binding.Claims, i.Binding.Remarks = d.hidden(), citations(a.origin, a.facts), d.reading.Remarks
 	if d.Undoes != nil {
 		i.Undoes = d.Undoes.ID
 	} else if !d.Action.HasIdentity() {
@@ -245,6 +245,9 @@ func (d *decision) made() Event {
 		}
 		if len(i.Quorums) > 0 { // what the approvers are shown, which a gate may never record
 			content["request"], content["review"] = i.Binding.Request, i.Binding.Notes
+		}
+		if i.Binding.Remarks != nil {
+			content["remarks"] = i.Binding.Remarks
 		}
 	}
 	return Event{Type: evidence.DecisionMade, Subject: i.ID, Data: data, Content: content}

@@ -73,7 +73,7 @@ func Gate(before *Intent, action *release.Action, facts Facts, reading *Reading,
 	if a.run(); len(a.reasons) > 0 {
 		return c.refuse(a.reasons)
 	}
-	i.Charges, i.Quorums = a.charges, a.quorums
+	i.Charges, i.Quorums, i.Binding.Remarks = a.charges, a.quorums, reading.Remarks
 	switch {
 	case len(i.short(facts.Roles, facts.Now)) == 0:
 		c.pass(a, sender)

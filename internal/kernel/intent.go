@@ -100,6 +100,7 @@ type Binding struct {
 	Notes     any            `json:"notes,omitzero"`
 	Sensitive []string       `json:"sensitive,omitempty"`
 	Claims    []api.Citation `json:"claims,omitempty"`
+	Remarks   []string       `json:"remarks,omitempty"`
 }
 
 // Attempt is one send.

@@ -224,6 +224,8 @@ func (w *world) act(verb, id string, more []string) string {
 	case "json":
 		i, err = w.Follow(ctx, w.grant(), id, 0)
 		return words(denied(err), strings.ReplaceAll(string(canon.Encode(i)), id, "ID"))
+	case "remarks":
+		return words(i.Review.Remarks...)
 	case "events":
 		events, _, err := w.Timeline(ctx, id, 0, 500)
 		var types []string

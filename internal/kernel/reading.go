@@ -24,9 +24,10 @@ type Reading struct {
 	Effects map[string]int64
 	// Began is no later than the moment at which it began.
 	Began time.Time
-	// Advice is what each policy service said, and Quorums the approvals that they ask for.
+	// Advice is what each policy service said, and Quorums the approvals that they ask for, with Remarks on why.
 	Advice  map[string]string
 	Quorums []api.Quorum
+	Remarks []string
 }
 
 // Undo is the intent that a compensation undoes, with its own contract and connectors.

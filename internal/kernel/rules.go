@@ -45,7 +45,7 @@ func (a *assessment) run() {
 	for _, g := range a.facts.Grants {
 		a.refuse(g.limits(a.origin, a.normal.Amount)...)
 		if g.Uses != nil && !a.charge(g.Use()) {
-			a.refuse(reason(api.GrantUsedUp, "all %d uses of the grant are spent", *g.Uses))
+			a.refuse(reason(api.GrantUsedUp, "the grant has no use left of its %d", *g.Uses))
 		}
 	}
 	a.refuse(a.reading.Reasons...)

@@ -82,7 +82,7 @@ func cancelling(i *Intent) []api.Reason {
 func review(i *Intent) *api.Review {
 	o, b := i.Origin, i.Binding
 	r := &api.Review{
-		Requestor: o.Requestor, Agent: o.Agent, Grant: o.Grant, Ancestors: o.Ancestors, Purpose: o.Purpose, Case: o.Case, CaseVersion: o.CaseVersion, Claims: b.Claims, Effect: i.Terms.Effect,
+		Requestor: o.Requestor, Agent: o.Agent, Grant: o.Grant, Ancestors: o.Ancestors, Purpose: o.Purpose, Case: o.Case, CaseVersion: o.CaseVersion, Claims: b.Claims, Remarks: b.Remarks, Effect: i.Terms.Effect,
 		Args: canon.Bytes(i.Normal.Args), Facts: canon.Bytes(b.Seen.Facts), Assumed: b.Seen.Assumed, StateHash: b.StateHash,
 		Connector: i.Terms.Connector, Request: canon.Bytes(b.Request), Quorums: i.Quorums, Approvals: i.Approvals,
 	}

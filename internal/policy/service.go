@@ -58,6 +58,9 @@ func (c compiler) service(n *source.Node, s Service) {
 		}
 	}
 	for _, action := range c.actions(n) {
+		if slices.ContainsFunc(c.policies[action.Name].Services, func(other Service) bool { return other.Name == s.Name }) {
+			n.Get("name").Fault("the record has each service's answer under its rule's name; give this one its own")
+		}
 		c.policies[action.Name].Services = append(c.policies[action.Name].Services, s)
 	}
 }

@@ -91,11 +91,12 @@ func TestAClashEndsWhenTheOtherFileIsPutRight(t *testing.T) {
 	t.Parallel()
 	l := newLaptop(t)
 	mail, chat := l.open("mail", "project"), l.open("chat", "project")
-	l.edit(l.data().File("chat"), "name: chat-allow", "name: reads")
+	const budget = "budgets: [{name: same, actions: '*', count: 9, window: 1h}]\npolicy:"
+	l.edit(l.data().File("chat"), "\npolicy:", "\n"+budget)
 	chat.call("look", "", "")
-	l.edit(l.data().File("mail"), "name: mail-allow", "name: reads")
+	l.edit(l.data().File("mail"), "\npolicy:", "\n"+budget)
 	mail.call("look", "", "Refused")
-	l.edit(l.data().File("chat"), "name: reads", "name: chat-allow")
+	l.edit(l.data().File("chat"), "name: same", "name: other")
 	mail.call("look", "", "")
 }
 
