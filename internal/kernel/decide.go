@@ -200,13 +200,14 @@ func (d *decision) rule() *Ruling {
 	d.Decision.Reasons = mask(d.reasons, d.hidden())
 	d.Decision.Next, d.Decision.Retry = advise(d.reasons)
 	made, standing := d.made(), string(d.Decision.Decision)
-	if d.Decision.Duplicate && d.Change.Intent.Origin.Requestor != d.grant.Requestor {
+	switch {
+	case d.Decision.Duplicate && d.Change.Intent.Origin.Requestor != d.grant.Requestor:
 		// It is a story of its own, so that neither requestor's receipts or erasure touch the other's.
 		made.Subject, made.Data["joins"], standing = id, made.Subject, api.Duplicate
 		delete(made.Data, "state")
-	} else if d.Change != nil {
+	case d.Change != nil:
 		standing = ""
-	} else if d.Vars != nil {
+	case d.Vars != nil:
 		standing = api.Read
 	}
 	d.Events = []Event{d.event(id, made.Subject), d.story(explained(made, d.reasons), standing, d.Decision.Duplicate)}

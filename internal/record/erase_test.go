@@ -84,7 +84,7 @@ func TestAServerAppliesRetentionByItself(t *testing.T) {
 		Check(t, s.Stop(t.Context()))
 		s.Rewrite(Release + "retention: [{actions: [note], keep: 1ms}]\n")
 		restarted := Must(server.Start(t.Context(), s.Config))(t)
-		defer restarted.Stop(t.Context())
+		defer func() { Check(t, restarted.Stop(t.Context())) }()
 		s.Admin.URL = restarted.URLs.Operator
 		for page, limit := (client.Page{Limit: 1}), time.Now().Add(Patience); time.Now().Before(limit); {
 			got := Must(s.Admin.Feed(t.Context(), page, Patience))(t)

@@ -30,14 +30,13 @@ func (k *Keeper) Export(ctx context.Context, w io.Writer) error {
 	for from, last := int64(0), ""; last == ""; {
 		var entries []evidence.Entry
 		var ends bool
-		read := func(tx *store.Tx) error {
+		read := func(tx *store.Tx) {
 			entries = tx.Entries(from, page, false)
 			ends = len(entries) == 0 || entries[len(entries)-1].Position == tx.LogSize()-1
-			return nil
 		}
-		err := k.Store.View(ctx, read)
+		err := k.Store.View(ctx, func(tx *store.Tx) error { read(tx); return nil })
 		if err == nil && ends {
-			err = k.atHead(ctx, func(tx *store.Tx, signed string) error { last = signed; return read(tx) })
+			err = k.atHead(ctx, func(tx *store.Tx, signed string) error { last = signed; read(tx); return nil })
 		}
 		if !ends {
 			last = ""
