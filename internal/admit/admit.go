@@ -180,7 +180,7 @@ func (s *submission) commit(tx *store.Tx, means kernel.Means) error {
 		return err
 	}
 	var digest string
-	if s.Key != "" && tx.Facts(kernel.Wants{Grant: s.Grant.ID}).Lapsed() {
+	if s.Key != "" && tx.Grant(s.Grant.ID).Lapsed(tx.Now()) != nil { // Facts would lock its meter out of turn
 		s.Key = "" // what the key was given is no longer this grant's to see
 	}
 	if s.Key != "" {

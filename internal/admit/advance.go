@@ -1,6 +1,7 @@
 package admit
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 
@@ -51,8 +52,8 @@ func (a Admitter) WithdrawAdvance(ctx context.Context, p api.Person, id string) 
 		if before == nil {
 			return kernel.Deny(kernel.NotFound, "there is no approval %.60q", id)
 		}
-		after, event, err := before.Withdraw(p, tx.Now())
-		if err == nil {
+		after, event, err := before.Withdraw(p.ID, tx.Now())
+		if err = cmp.Or(before.Owned(p), err); err == nil {
 			tx.PutAdvance(after)
 			tx.Record(event)
 			withdrawn = withContent(tx, after)

@@ -92,7 +92,7 @@ func remove(tx *store.Tx, by, id string) {
 		}
 	}
 	for _, advance := range tx.UsableAdvances() {
-		if withdrawn, event, err := advance.Withdraw(api.Person{ID: by, Roles: []string{kernel.AdminRole}}, tx.Now()); err == nil && advance.By == id {
+		if withdrawn, event, err := advance.Withdraw(by, tx.Now()); err == nil && advance.By == id {
 			tx.PutAdvance(withdrawn)
 			tx.Record(event)
 		}

@@ -130,7 +130,10 @@ func (r Registry) Compare(ctx context.Context, id string, from, to int64) (c api
 		}
 		last := tx.CaseVersion(id)
 		to = cmp.Or(to, last)
-		before, after := tx.CaseAt(id, cmp.Or(from, max(to-1, 1))), tx.CaseAt(id, to)
+		before, after := tx.CaseAt(id, cmp.Or(from, to-1)), tx.CaseAt(id, to)
+		if from == 0 { // its first, or the first since an erasure
+			before = cmp.Or(before, after)
+		}
 		if before == nil || after == nil {
 			return kernel.Deny(kernel.NotFound, "the case has no such version; its latest is %d", last)
 		}

@@ -64,7 +64,7 @@ func render(f api.CaseFile) string {
 		}
 		b.WriteString("\n")
 	}
-	section("Claims that a proposal may cite", len(f.Claims), func(n int) string {
+	section(map[bool]string{true: "Claims that a proposal may cite if it states no purpose", false: "Claims that a proposal may cite"}[f.Purpose == ""], len(f.Claims), func(n int) string {
 		c := f.Claims[n]
 		head := fmt.Sprintf("%s, a %s, good until %s", data(c.ID), c.Kind, c.ValidUntil.Format(time.RFC3339))
 		if c.Withheld {

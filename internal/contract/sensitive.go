@@ -54,25 +54,24 @@ func (c *Contract) withhold(args, facts canon.Object) (values []string, masked c
 	masked = canon.Object{"args": args, "state": facts}
 	for _, path := range c.sensitive {
 		masked = replaceAt(masked, path, func(v any) any {
-			values = Leaves(values, v)
+			values = leaves(values, v)
 			return redact.Mark
 		}).(canon.Object)
 	}
 	return values, masked
 }
 
-// Leaves appends the texts and numbers in a value.
-func Leaves(values []string, v any) []string {
+func leaves(values []string, v any) []string {
 	switch v := v.(type) {
 	case string, canon.Number:
 		return append(values, canon.Text(v))
 	case []any:
 		for _, item := range v {
-			values = Leaves(values, item)
+			values = leaves(values, item)
 		}
 	case canon.Object:
 		for _, key := range canon.Keys(v) {
-			values = Leaves(values, v[key])
+			values = leaves(values, v[key])
 		}
 	}
 	return values

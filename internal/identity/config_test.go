@@ -41,6 +41,7 @@ func TestEachFaultNamesItsPlace(t *testing.T) {
 		strings.Replace(provider(`for: actors`), "https://id", "http://id", 1):        "providers[0].issuer: must be an https URL",
 		provider(`for: actors}, {issuer: "https://id.example.com", for: actors`):      "providers[1].issuer: is listed twice",
 		provider(`scopes: a`):                                                         "providers[0].for: is missing",
+		provider(`for: [operators, requestors], roles: {claim: groups, map: {a: b}}`): "providers[0].operator_clients: is missing",
 		provider(`for: operators`):                                                    "providers[0].roles: is missing",
 		provider(`for: operators, roles: {claim: groups}`):                            "providers[0].roles.map: is missing",
 		provider(`for: operators, roles: {claim: groups, map: {a: two words}}`):       "providers[0].roles.map.a: must be up to 200",

@@ -93,6 +93,7 @@ identity:
   providers:
     - issuer: ISSUER
       for: [operators, requestors, actors]
+      operator_clients: [editor, console]
       roles: {claim: groups, map: {finance: controller, platform: admin}}
 `
 

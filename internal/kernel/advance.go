@@ -84,18 +84,24 @@ func ApproveInAdvance(rel *release.Release, p api.Person, asked api.NewAdvance, 
 	}, nil
 }
 
+// Owned checks that a person may withdraw it.
+func (a Advance) Owned(p api.Person) error {
+	if p.ID != a.By && !slices.Contains(p.Roles, AdminRole) {
+		return Deny(Forbidden, "only %s or an admin may withdraw it", a.By)
+	}
+	return nil
+}
+
 // Withdraw ends an approval that has not been used.
-func (a Advance) Withdraw(by api.Person, now time.Time) (*Advance, Event, error) {
+func (a Advance) Withdraw(by string, now time.Time) (*Advance, Event, error) {
 	switch {
-	case by.ID != a.By && !slices.Contains(by.Roles, AdminRole):
-		return nil, Event{}, Deny(Forbidden, "only %s or an admin may withdraw it", a.By)
 	case a.UsedBy != "":
 		return nil, Event{}, Deny(Conflict, "it has been used by %s; take it back there, or reject that", a.UsedBy)
 	case !a.WithdrawnAt.IsZero():
 		return nil, Event{}, Deny(Conflict, "it was withdrawn at %s", stamp(a.WithdrawnAt))
 	}
 	a.WithdrawnAt = now
-	return &a, Event{Type: evidence.AdvanceWithdrawn, Subject: a.ID, Data: canon.Object{"by": by.ID}}, nil
+	return &a, Event{Type: evidence.AdvanceWithdrawn, Subject: a.ID, Data: canon.Object{"by": by}}, nil
 }
 
 // takeUp gives a new intent those approvals in advance that bring it nearer to its quorums, and no others.

@@ -18,7 +18,7 @@ func (r *Reading) consult(action *release.Action, o Origin, normal contract.Norm
 		return r
 	}
 	question := question(action, o, normal, facts, r)
-	r.Advice = map[string]string{}
+	r.Advice, r.Asked = map[string]string{}, &o
 	for _, service := range action.Policy.Services {
 		advice, err := service.Ask(question, call)
 		switch r.Advice[service.Name] = cmp.Or(advice.Then, "none"); {

@@ -52,7 +52,7 @@ func Prepare(rel *release.Release, grant *Grant, p api.Proposal) *Candidate {
 
 func prepare(rel *release.Release, grant *Grant, p api.Proposal, locating bool) *Candidate {
 	c := &Candidate{Proposal: p, locating: locating, release: rel.Digest, grant: grant, origin: Origin{
-		Requestor: grant.Requestor, Agent: grant.Agent, Grant: grant.ID, GrantExpires: grant.ExpiresAt, Ancestors: grant.Ancestors,
+		Requestor: grant.Requestor, Agent: grant.Agent, Grant: grant.ID, GrantExpires: grant.ExpiresAt, Ancestors: grant.Ancestors, Clearance: grant.Clearance,
 		Purpose: p.Purpose, Case: p.Case, CaseVersion: p.CaseVersion, Claims: p.Claims, Traceparent: p.Traceparent, Tracestate: p.Tracestate,
 	}}
 	if rel.Actions[p.Action] == nil || !grant.Offers(p.Action) {
@@ -74,6 +74,9 @@ func prepare(rel *release.Release, grant *Grant, p api.Proposal, locating bool) 
 		c.refusals = reasons(api.InvalidArguments, faults)
 	} else {
 		c.refusals = append(grant.outside(c.Normal.Resources), grant.unfit(p.Action, c.Normal.Args, locating)...)
+	}
+	if !locating { // before anything of that case is read
+		c.refusals = append(c.refusals, grant.elsewhere(p.Case)...)
 	}
 	return c
 }
@@ -118,9 +121,6 @@ func (c *Candidate) Refusals(facts Facts) []api.Reason {
 	}
 	return c.refusals
 }
-
-// Lapsed reports whether the grant in the facts, or one above it, is no longer good.
-func (f Facts) Lapsed() bool { return lapsed(f.Grants, f.Now) != nil }
 
 // Digest stands for the request, whatever the order and spacing of its JSON.
 func (c *Candidate) Digest() string {

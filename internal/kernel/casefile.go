@@ -14,10 +14,10 @@ func NoCase(id string) error { return Deny(NotFound, "there is no case %.60q", i
 
 // Enters checks that a grant may work on the case in the facts for a purpose.
 func Enters(g *Grant, id, purpose string, facts Facts) error {
-	if facts.Case == nil || g.Case != "" && g.Case != id {
+	if facts.Case == nil || g.elsewhere(id) != nil {
 		return NoCase(id)
 	}
-	if g.Purposes != nil && !slices.Contains(g.Purposes, purpose) {
+	if !g.serves(purpose) {
 		return Deny(Forbidden, "the grant is only for the purposes %q, not %q", g.Purposes, purpose)
 	}
 	return nil

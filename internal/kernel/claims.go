@@ -96,8 +96,10 @@ func AddClaim(rules policy.Cases, facts Facts, p api.Person, asked api.NewClaim)
 	case twin != nil:
 		return a, Deny(Conflict, "the case has another claim %s, and a claim never changes; give this one a new id, and have it supersede that", asked.ID)
 	case asked.Supersedes == "":
-	case old == nil || old.Kind != asked.Kind:
-		return a, Deny(Invalid, "the case has no claim %s of the kind %s to supersede", asked.Supersedes, asked.Kind)
+	case old == nil || !rivals(old, a.Claim):
+		return a, Deny(Invalid, "the case has no claim %s to supersede that has this kind and is about the same thing", asked.Supersedes)
+	case reached(now, asked.ValidUntil):
+		return a, Deny(Invalid, "a claim that has ended cannot supersede another")
 	case old.SupersededBy != "":
 		return a, Deny(Conflict, "%s has been superseded by %s already", old.ID, old.SupersededBy)
 	default:

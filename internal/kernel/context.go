@@ -5,7 +5,6 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/canon"
-	"github.com/doorsill/doorsill/internal/contract"
 )
 
 // within is the candidate's origin, bound to its case as that stands. An undo cites
@@ -27,7 +26,7 @@ func (c *Candidate) within(facts Facts) Origin {
 func (a *assessment) context() {
 	o, c := a.origin, a.facts.Case
 	if purposes := a.action.Purposes; purposes != nil && !slices.Contains(purposes, o.Purpose) {
-		a.refuse(reason(api.PreconditionFailed, "the action is only for the purposes %q, not %q", purposes, o.Purpose))
+		a.refuse(reason(api.PreconditionFailed, "the action is only for the purposes %q", purposes))
 	}
 	switch statuses := a.action.CaseStatuses; {
 	case o.Case == "" && (statuses != nil || o.CaseVersion != 0):
@@ -69,14 +68,17 @@ func citations(o Origin, facts Facts) (all []api.Citation) {
 	return all
 }
 
-// uncleared is the values in cited claims that the grant's agent must not be shown.
-func uncleared(g *Grant, o Origin, facts Facts) (values []string) {
-	for _, claim := range cited(o, facts) {
-		if !g.Cleared(claim.Confidentiality) {
-			values = contract.Leaves(values, canon.Value(claim.Content))
+// discreet takes the words from reasons that may quote a claim above the grant's clearance. To
+// redact its values would not do: the agent could have guesses echoed, and see which are struck.
+func (a *assessment) discreet(why ...api.Reason) (said []api.Reason) {
+	cleared := all(cited(a.origin, a.facts), func(c *api.CaseClaim) bool { return clears(a.origin.Clearance, c.Confidentiality) })
+	for _, r := range why {
+		if !cleared && slices.Contains([]api.Code{api.PreconditionFailed, api.PolicyError, api.PolicyBlocked, api.PolicyPaused}, r.Code) {
+			r.Message = "its words are withheld, since a claim that is cited is above the grant's clearance"
 		}
+		said = append(said, r)
 	}
-	return values
+	return said
 }
 
 // caseVar and claimsVar are what expressions and policy services see.

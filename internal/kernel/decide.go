@@ -91,6 +91,9 @@ func (d *decision) joined(earlier *Intent, facts Facts) *Ruling {
 // assess gathers every reason that applies.
 func (d *decision) assess(facts Facts) *assessment {
 	a := &assessment{action: d.Action, origin: d.within(facts), normal: d.Normal, facts: facts, reading: d.reading, reasons: d.reasons}
+	if d.reading.Asked != nil {
+		a.origin = *d.reading.Asked
+	}
 	if d.stale(d.reading) {
 		var before canon.Object
 		if facts.Seen != nil && slices.Equal(facts.Seen.Resources, d.Normal.Resources) {
@@ -142,7 +145,7 @@ func (d *decision) admit(a *assessment) *Ruling {
 		ID: d.means.Intent, Key: d.means.Key, Candidate: d.means.Candidate, CreatedAt: now,
 		Origin: a.origin, Terms: termsOf(d.Action), Normal: d.Normal, Quorums: a.quorums, Charges: a.charges,
 	}
-	i.Binding.Sensitive, i.Binding.Claims, i.Binding.Remarks = d.hidden(), citations(a.origin, a.facts), d.reading.Remarks
+	i.Binding.Sensitive, i.Binding.Claims, i.Binding.Remarks = d.sensitive(d.reading), citations(a.origin, a.facts), d.reading.Remarks
 	if d.Undoes != nil {
 		i.Undoes = d.Undoes.ID
 	} else if !d.Action.HasIdentity() {
@@ -185,19 +188,11 @@ func termsOf(action *release.Action) Terms {
 	return terms
 }
 
-// hidden is the values that its agent must not be shown.
-func (d *decision) hidden() []string {
-	if a := d.assessed; a != nil {
-		return append(d.sensitive(d.reading), uncleared(d.grant, a.origin, a.facts)...)
-	}
-	return d.sensitive(d.reading)
-}
-
 // rule puts the decision into words and events.
 func (d *decision) rule() *Ruling {
 	id := d.means.Candidate
 	d.Decision.Candidate, d.Decision.Decision = id, verdict(d.reasons)
-	d.Decision.Reasons = mask(d.reasons, d.hidden())
+	d.Decision.Reasons = mask(d.reasons, d.sensitive(d.reading))
 	d.Decision.Next, d.Decision.Retry = advise(d.reasons)
 	made, standing := d.made(), string(d.Decision.Decision)
 	switch {

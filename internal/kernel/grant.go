@@ -78,18 +78,29 @@ func (g *Grant) Employs(workload string) bool {
 
 // limits checks the grant's terms other than its scope and its uses.
 func (g *Grant) limits(o Origin, amount *money.Money) (why []api.Reason) {
-	if g.Purposes != nil && !slices.Contains(g.Purposes, o.Purpose) {
-		why = append(why, reason(api.OutsideGrant, "the grant is only for the purposes %q, not %q", g.Purposes, o.Purpose))
-	}
-	if g.Case != "" && g.Case != o.Case {
-		why = append(why, reason(api.OutsideGrant, "the grant is only for the case %q", g.Case))
+	if !g.serves(o.Purpose) {
+		why = append(why, reason(api.OutsideGrant, "the grant is only for the purposes %q", g.Purposes))
 	}
 	return append(why, g.overCeiling(amount)...)
 }
 
 // Cleared reports whether the grant's agent may be shown claims of a class.
-func (g *Grant) Cleared(class string) bool {
-	return slices.Index(api.Classes(), class) <= slices.Index(api.Classes(), g.Clearance)
+func (g *Grant) Cleared(class string) bool { return clears(g.Clearance, class) }
+
+func clears(clearance, class string) bool {
+	return slices.Index(api.Classes(), class) <= slices.Index(api.Classes(), clearance)
+}
+
+func (g *Grant) serves(purpose string) bool {
+	return g.Purposes == nil || slices.Contains(g.Purposes, purpose)
+}
+
+// elsewhere says that a case is not the grant's.
+func (g *Grant) elsewhere(id string) []api.Reason {
+	if g.Case != "" && g.Case != id {
+		return []api.Reason{reason(api.OutsideGrant, "the grant is only for the case %q", g.Case)}
+	}
+	return nil
 }
 
 func (g *Grant) overCeiling(amount *money.Money) (why []api.Reason) {

@@ -67,6 +67,7 @@ type Origin struct {
 	Grant        string       `json:"grant"`
 	GrantExpires time.Time    `json:"grant_expires"`
 	Ancestors    []api.Holder `json:"ancestors,omitempty"`
+	Clearance    string       `json:"clearance,omitempty"`
 	Purpose      string       `json:"purpose,omitempty"`
 	Case         string       `json:"case,omitempty"`
 	CaseVersion  int64        `json:"case_version,omitzero"`

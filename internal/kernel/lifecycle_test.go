@@ -107,6 +107,8 @@ func (w *world) run(verb, rest string) string {
 		return w.work(verb, rest)
 	case "delegate", "issue", "recall", "advance", "withdraw", "case", "add-claim", "promote", "offer", "package":
 		return w.govern(verb, head, tail)
+	case "meanwhile": // while the next command waits for a policy service
+		time.AfterFunc(time.Millisecond+50*time.Microsecond, func() { w.run(head, tail) })
 	case "because":
 		return w.refusal
 	case "said":

@@ -85,8 +85,8 @@ func Promote(rel *release.Release, facts Facts, asked api.NewClaim, p Product) (
 		return refuse("it is no output, nor a read that returned data, or it has been erased")
 	case kind.Schema == nil:
 		return refuse("the release gives the kind %s no schema under cases.claims", asked.Kind)
-	case !facts.Grants[0].RevokedAt.IsZero():
-		return refuse("the grant that it was made under has been revoked")
+	case !all(facts.Grants, func(g *Grant) bool { return g.RevokedAt.IsZero() }):
+		return refuse("the grant that it was made under, or one above that, has been revoked")
 	case p.Case != facts.Case.ID:
 		return refuse("it was not made for this case")
 	case p.Purpose != "" && !all(asked.Purposes, func(purpose string) bool { return purpose == p.Purpose }):

@@ -28,6 +28,8 @@ type Reading struct {
 	Advice  map[string]string
 	Quorums []api.Quorum
 	Remarks []string
+	// Asked has the case version and the claims that they were asked about, which the decision must rest on too.
+	Asked *Origin
 }
 
 // Undo is the intent that a compensation undoes, with its own contract and connectors.

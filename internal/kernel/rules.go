@@ -48,11 +48,11 @@ func (a *assessment) run() {
 			a.refuse(reason(api.GrantUsedUp, "the grant has no use left of its %d", *g.Uses))
 		}
 	}
-	a.refuse(a.reading.Reasons...)
+	a.refuse(a.discreet(a.reading.Reasons...)...)
 	a.quorums = slices.Clone(a.reading.Quorums)
 	for _, vars := range a.origin.asEach(a.action.Contract, a.subject()) {
 		if a.reading.Whole {
-			a.refuse(reasons(api.PreconditionFailed, a.action.Unmet(vars))...)
+			a.refuse(a.discreet(reasons(api.PreconditionFailed, a.action.Unmet(vars))...)...)
 		}
 		a.policy(vars)
 		a.budgets(vars)
@@ -90,7 +90,7 @@ func (a *assessment) policy(vars expr.Vars) {
 		}
 		switch {
 		case err != nil && a.reading.Whole:
-			a.refuse(reason(api.PolicyError, "rule %s could not be evaluated: %v", rule.Name, err))
+			a.refuse(a.discreet(reason(api.PolicyError, "rule %s could not be evaluated: %v", rule.Name, err))...)
 		case !matches:
 		case rule.Then == policy.Approve:
 			a.quorums = adding(a.quorums, rule.Quorum)

@@ -42,7 +42,7 @@ func (c *Candidate) story(e Event, standing string, duplicate bool) Event {
 	if duplicate {
 		e.Marks = append(e.Marks, Mark{ByPrincipal, o.Agent})
 	}
-	if o.Case != "" {
+	if o.Case != "" && (!duplicate || standing != "") { // an intent is of the case that it was made under, whatever joins it
 		e.Marks = append(e.Marks, Mark{ByCase, o.Case})
 	}
 	if e.Trace = o.Traceparent; e.TraceID() != "" {

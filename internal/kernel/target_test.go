@@ -82,7 +82,7 @@ func (t *target) entry(key any) canon.Object {
 
 func (t *target) serve(request canon.Object) (connector.Outcome, time.Duration) {
 	if request["post"] == "/ask" {
-		return answer(map[bool]int{false: 200, true: 500}[t.down["policy"]], t.advice), 0
+		return answer(map[bool]int{false: 200, true: 500}[t.down["policy"]], t.advice), 100 * time.Microsecond
 	}
 	path, isRead := request["get"].(string)
 	if !isRead {

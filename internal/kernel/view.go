@@ -24,13 +24,19 @@ const (
 // Sees says how much of an intent the agent of a grant may learn.
 func Sees(g *Grant, i *Intent) Sight {
 	switch {
-	case g.ID == i.Origin.Grant, g.Requestor == i.Origin.Requestor && g.Offers(i.Terms.Action) && g.outside(i.Normal.Resources) == nil &&
-		g.unfit(i.Terms.Action, i.Normal.Args, false) == nil && (g.Case == "" || g.Case == i.Origin.Case):
+	case g.ID == i.Origin.Grant || g.covers(i):
 		return Own
 	case slices.Contains(i.Joined, g.Requestor):
 		return Glimpse
 	}
 	return Nothing
+}
+
+// covers reports whether another grant's intent lies within this one's scope.
+func (g *Grant) covers(i *Intent) bool {
+	o := i.Origin
+	return g.Requestor == o.Requestor && g.Offers(i.Terms.Action) && g.outside(i.Normal.Resources) == nil && g.unfit(i.Terms.Action, i.Normal.Args, false) == nil &&
+		g.elsewhere(o.Case) == nil && g.serves(o.Purpose) && (o.Claims == nil || g.Cleared(o.Clearance))
 }
 
 // View is an intent as it is shown.
@@ -109,7 +115,11 @@ func named(resources, hidden []string) (first string, all []string) {
 func mask(why []api.Reason, hidden []string) []api.Reason {
 	redactor, masked := redact.New(hidden...), []api.Reason{}
 	for _, r := range why {
-		masked = append(masked, api.Reason{Code: r.Code, Message: redactor.Text(r.Message)})
+		// These echo the proposal and no fact, so a mark in them would only confirm a guess.
+		if r.Code != api.CaseStatus && r.Code != api.ClaimMissing && r.Code != api.ClaimPurpose {
+			r.Message = redactor.Text(r.Message)
+		}
+		masked = append(masked, r)
 	}
 	return masked
 }

@@ -118,6 +118,12 @@ func (k *Keeper) erase(ctx context.Context, id, by, why string) (erased []string
 			return noStory(id)
 		}
 		stories := map[string]*kernel.Intent{id: nil}
+		if advance := tx.Advance(id); advance != nil { // nobody could say any more what it approves
+			if withdrawn, event, err := advance.Withdraw(by, tx.Now()); err == nil {
+				tx.PutAdvance(withdrawn)
+				tx.Record(event)
+			}
+		}
 		if i := tx.Intent(id); i != nil {
 			if stories[id], err = kernel.Erase(i, tx.Now()); err != nil {
 				return err

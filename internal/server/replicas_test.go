@@ -84,6 +84,24 @@ func TestReplicasCountOneGrantsUses(t *testing.T) {
 	Want(t, "7", len(all[0].Target.Effects()))
 }
 
+func TestKeyedAndPlainProposalsNeverDeadlock(t *testing.T) {
+	t.Parallel()
+	s := Start(t, server.Config{Database: pgtest.Database(t)})
+	s.Agent.Token = s.Grant(api.Terms{Uses: new(int64(99))}).Token
+	var racers sync.WaitGroup
+	for n := range 24 {
+		racers.Go(func() {
+			key := strings.Repeat(fmt.Sprint(n), n%2)
+			Want(t, "0", Status(s.Agent.Propose(t.Context(), Pay(fmt.Sprint(n), "shared", 1), client.Options{IdempotencyKey: key})))
+		})
+	}
+	racers.Wait()
+	Check(t, s.Stop(t.Context())) // a session's statistics are in once it has ended
+	var deadlocks int
+	Check(t, s.SQL().QueryRow(`SELECT deadlocks FROM pg_stat_database WHERE datname = current_database()`).Scan(&deadlocks))
+	Want(t, "0", deadlocks)
+}
+
 func TestReplicasKeepOneFence(t *testing.T) {
 	t.Parallel()
 	all := startReplicas(t, pgtest.Database(t))

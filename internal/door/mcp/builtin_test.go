@@ -73,7 +73,7 @@ func TestMeta(t *testing.T) {
 		p.call("put", note("a", "stale"), hash).is("409 state_changed", "doorsill_read_state")
 
 		p.call("notes_audited", note("b", "aimless")).says(true, "purpose")
-		p.call("notes_audited", note("b", "astray"), `"doorsill/purpose":"fun"`).says(true, "fun")
+		p.call("notes_audited", note("b", "astray"), `"doorsill/purpose":"fun"`).says(true, "only for the purposes")
 		p.call("notes_audited", note("b", "meant"), `"doorsill/purpose":"audit"`).is("200 reported")
 		p.call("add", note("b", "caseless"), `"doorsill/case":"case-7"`, `"doorsill/case_version":3`).says(true, "case-7")
 
