@@ -42,6 +42,7 @@ func upstream(folder string) {
 			Params struct {
 				Name      string
 				Arguments object
+				Meta      object `json:"_meta"`
 			}
 		}
 		if json.Unmarshal(lines.Bytes(), &request) != nil || request.ID == nil {
@@ -54,6 +55,9 @@ func upstream(folder string) {
 				result = object{"tools": json.RawMessage(must(os.ReadFile(filepath.Join(folder, "tools.json"))))}
 			case "tools/call":
 				result = call(folder, request.Params.Name, request.Params.Arguments)
+				if request.Params.Arguments["text"] == "meta" {
+					result = object{"content": []object{{"type": "text", "text": fmt.Sprint(request.Params.Meta)}}}
+				}
 			}
 			out.Lock()
 			defer out.Unlock()
