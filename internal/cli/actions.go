@@ -12,6 +12,7 @@ import (
 	"github.com/doorsill/doorsill/client"
 	"github.com/doorsill/doorsill/internal/canon"
 	"github.com/doorsill/doorsill/internal/cli/screen"
+	"github.com/doorsill/doorsill/internal/words"
 )
 
 func (a *app) actions() *cobra.Command {
@@ -32,23 +33,8 @@ func (a *app) showAction(action api.Action) {
 	a.out.Line("%s (%s)", action.Name, action.Effect)
 	a.out.Field("  does", strings.Split(action.Description, "\n")...)
 	a.out.Field("  takes", screen.Columns(inputRows(action.Input))...)
-	a.showDemands(demands{action.Needs, action.Purposes, action.CaseStatuses, action.Claims})
+	a.showFields(words.Demands{Needs: action.Needs, Purposes: action.Purposes, CaseStatuses: action.CaseStatuses, Claims: action.Claims}.Fields())
 	a.out.Gap()
-}
-
-// demands is what an action asks of a proposal besides arguments.
-type demands struct {
-	Needs        []string `json:"needs,omitempty"`
-	Purposes     []string `json:"purposes,omitempty"`
-	CaseStatuses []string `json:"case_statuses,omitempty"`
-	Claims       []string `json:"claims,omitempty"`
-}
-
-func (a *app) showDemands(d demands) {
-	a.out.Field("  needs", strings.Join(d.Needs, ", "))
-	a.out.Field("  purposes", strings.Join(d.Purposes, ", "))
-	a.out.Field("  case", prefixed("one that is ", strings.Join(d.CaseStatuses, " or ")))
-	a.out.Field("  claims", each(d.Claims, func(kind string) string { return "a " + kind + " that is in effect for the purpose" })...)
 }
 
 // inputRows sums up the top level of a schema. All of it is under --json.

@@ -14,6 +14,7 @@ import (
 	"github.com/doorsill/doorsill/evidence"
 	"github.com/doorsill/doorsill/internal/canon"
 	"github.com/doorsill/doorsill/internal/cli/screen"
+	"github.com/doorsill/doorsill/internal/words"
 )
 
 func (a *app) explainStory() *cobra.Command {
@@ -75,7 +76,7 @@ func (a *app) tell(e *evidence.Envelope, entries []evidence.Entry) {
 		a.out.Field("Sent", slices.Concat([]string{through}, screen.Outline(sent[0].Request))...)
 	}
 	if seen := e.Evidence.Observed; seen != nil {
-		a.out.Field("Observed", slices.Concat([]string{"the last readback " + cmp.Or(findingWords[seen.Finding], seen.Finding)}, screen.Outline(seen.Saw))...)
+		a.out.Field("Observed", slices.Concat([]string{"the last readback " + words.Finding(seen.Finding)}, screen.Outline(seen.Saw))...)
 	}
 	a.out.Field("Result", screen.Outline(e.Evidence.Reference)...)
 	a.out.Field("Why", reasonLines(e.State.Reasons)...)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/client"
+	"github.com/doorsill/doorsill/internal/words"
 )
 
 func (a *app) intents() *cobra.Command {
@@ -28,7 +29,7 @@ func (a *app) listIntents() *cobra.Command {
 	}
 	page := pageFlags(c)
 	states := c.Flags().StringSlice("state", nil, "only those in this `state`, or open; repeatable")
-	offer(c, "state", append(each(api.States(), func(s api.State) string { return string(s) + "\t" + meanings[s] }), "open")...)
+	offer(c, "state", append(each(api.States(), func(s api.State) string { return string(s) + "\t" + words.Meanings[s] }), "open")...)
 	return a.asPerson(c, func(ctx context.Context, o client.Operator, _ []string) error {
 		got, err := o.Intents(ctx, strings.Join(*states, ","), *page)
 		return a.reply(got, err, func() {

@@ -9,6 +9,7 @@ import (
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/canon"
 	"github.com/doorsill/doorsill/internal/cli/screen"
+	"github.com/doorsill/doorsill/internal/words"
 )
 
 // showReview writes what a person needs in order to judge an intent, the consequence first.
@@ -43,7 +44,7 @@ func (a *app) showReview(i api.Intent, events []api.Event) {
 	a.out.WholeField("Digest", i.Digest)
 }
 
-func quorumLine(q api.Quorum) string { return q.Rule + " asks for " + quorumWords(q) }
+func quorumLine(q api.Quorum) string { return q.Rule + " asks for " + words.Quorum(q) }
 
 func ancestorLine(h api.Holder) string { return "delegated by " + h.Agent + " from " + h.Grant }
 
@@ -74,7 +75,7 @@ func adviceLines(advice map[string]string) []string {
 // latestAdvice is what the policy services said when they were last asked.
 func latestAdvice(events []api.Event) map[string]string {
 	for _, e := range slices.Backward(events) {
-		if advice := happened(e).Advice; advice != nil {
+		if advice := words.Happened(e).Advice; advice != nil {
 			return advice
 		}
 	}

@@ -14,6 +14,8 @@ import (
 	"text/tabwriter"
 
 	"golang.org/x/term"
+
+	"github.com/doorsill/doorsill/internal/visible"
 )
 
 const labelWidth = 13
@@ -43,7 +45,7 @@ func (s *Screen) write(text string) {
 }
 
 func (s *Screen) folded(line string, indent int) {
-	s.write(strings.Join(fold(visible(line), s.columns, indent), "\n") + "\n")
+	s.write(strings.Join(fold(visible.Text(line), s.columns, indent), "\n") + "\n")
 }
 
 // Line writes exactly one line.
@@ -52,11 +54,11 @@ func (s *Screen) Line(format string, args ...any) { s.folded(fmt.Sprintf(format,
 // Whole writes a line that is meant to be copied, so it is never folded. Give
 // it nothing that an agent or a target wrote.
 func (s *Screen) Whole(format string, args ...any) {
-	s.write(visible(fmt.Sprintf(format, args...)) + "\n")
+	s.write(visible.Text(fmt.Sprintf(format, args...)) + "\n")
 }
 
 // Ask writes a question, and stays on its line.
-func (s *Screen) Ask(question string) { s.write(visible(question) + " ") }
+func (s *Screen) Ask(question string) { s.write(visible.Text(question) + " ") }
 
 // Gap writes an empty line.
 func (s *Screen) Gap() { s.write("\n") }
@@ -87,7 +89,7 @@ func Columns(rows [][]string) (lines []string) {
 	table := tabwriter.NewWriter(&aligned, 0, 0, 2, ' ', 0)
 	for _, row := range rows {
 		for _, cell := range row {
-			_, _ = io.WriteString(table, visible(cell)+"\t") // a builder cannot fail
+			_, _ = io.WriteString(table, visible.Text(cell)+"\t") // a builder cannot fail
 		}
 		_, _ = io.WriteString(table, "\n")
 	}

@@ -2,42 +2,19 @@ package screen
 
 import (
 	"fmt"
-	"strconv"
 	"strings"
-	"unicode"
 	"unicode/utf16"
-	"unicode/utf8"
 
 	"golang.org/x/text/width"
+
+	"github.com/doorsill/doorsill/internal/visible"
 )
 
-// hidden reports whether a character acts on the terminal, changes the
-// direction of text or leaves no mark of its own.
-func hidden(r rune) bool {
-	const brailleBlank = '\u2800'
-	return !unicode.IsPrint(r) || r == brailleBlank || unicode.In(r, unicode.Other_Default_Ignorable_Code_Point, unicode.Variation_Selector)
-}
-
-// visible spells out each hidden character and each byte that is not UTF-8.
-func visible(text string) string {
-	var b strings.Builder
-	for text != "" {
-		r, size := utf8.DecodeRuneInString(text)
-		if hidden(r) || r == utf8.RuneError {
-			b.WriteString(strings.Trim(strconv.QuoteToASCII(text[:size]), `"`))
-		} else {
-			b.WriteRune(r)
-		}
-		text = text[size:]
-	}
-	return b.String()
-}
-
-// visibleJSON does the same in JSON's own escapes, so the document keeps its meaning.
+// visibleJSON spells out hidden characters in JSON's own escapes, so the document keeps its meaning.
 func visibleJSON(document string) string {
 	var b strings.Builder
 	for _, r := range document {
-		if r == '\n' || !hidden(r) { // inside a string, a line end is already escaped
+		if r == '\n' || !visible.Hidden(r) { // inside a string, a line end is already escaped
 			b.WriteRune(r)
 			continue
 		}

@@ -1,4 +1,4 @@
-package cli
+package words
 
 import (
 	"encoding/json"
@@ -12,8 +12,8 @@ import (
 	"github.com/doorsill/doorsill/internal/release"
 )
 
-// guarantees is what follows from one action's contract, if its target behaves as that says.
-type guarantees struct {
+// Guarantees is what follows from one action's contract, if its target behaves as that says.
+type Guarantees struct {
 	Name             string `json:"name"`
 	Effect           string `json:"effect"`
 	ConditionalWrite bool   `json:"conditional_write"`
@@ -25,7 +25,7 @@ type guarantees struct {
 	DedupesFor    api.Duration  `json:"dedupes_for,omitzero"`
 	SettlesWithin *api.Duration `json:"settles_within,omitempty"`
 	AlwaysApprove bool          `json:"always_approve,omitzero"`
-	demands
+	Demands
 	Rules    []clause `json:"rules"`
 	Services []clause `json:"services,omitempty"`
 	Budgets  []clause `json:"budgets"`
@@ -49,15 +49,16 @@ type clause struct {
 	Window string      `json:"window,omitempty"`
 }
 
-func guaranteesOf(r *release.Release) (all []guarantees, err error) {
+// GuaranteesOf gives those of each action of a release, by name.
+func GuaranteesOf(r *release.Release) (all []Guarantees, err error) {
 	rules, budgets, err := clauses(r)
 	if err != nil {
 		return nil, err
 	}
 	for _, name := range canon.Keys(r.Actions) {
 		action := r.Actions[name]
-		g := guarantees{Name: name, Effect: action.Effect, AlwaysApprove: action.AlwaysApprove, Rules: []clause{}, Budgets: []clause{}}
-		g.demands = demands{action.Needs, action.Purposes, action.CaseStatuses, action.Claims}
+		g := Guarantees{Name: name, Effect: action.Effect, AlwaysApprove: action.AlwaysApprove, Rules: []clause{}, Budgets: []clause{}}
+		g.Demands = Demands{action.Needs, action.Purposes, action.CaseStatuses, action.Claims}
 		if action.Effect != contract.Read {
 			g.recover(action)
 		}
@@ -94,7 +95,7 @@ func rulesOf(action string, all []writtenRule) func(name, then string) clause {
 		if !isList {
 			patterns = []any{rule.Actions}
 		}
-		return !glob.Any(each(patterns, written), action)
+		return !glob.Any(Each(patterns, Written), action)
 	})
 	return func(name, then string) clause {
 		n := slices.IndexFunc(left, func(rule writtenRule) bool { return rule.Name == name && rule.Then == then })
@@ -123,7 +124,7 @@ func clauses(r *release.Release) (rules []writtenRule, budgets map[string]clause
 	return rules, budgets, err
 }
 
-func (g *guarantees) recover(action *release.Action) {
+func (g *Guarantees) recover(action *release.Action) {
 	r := action.Recovery
 	g.ConditionalWrite, g.DedupesFor = r.Conditional, api.Duration(r.DedupesFor)
 	if r.Settles {
@@ -136,10 +137,10 @@ func (g *guarantees) recover(action *release.Action) {
 	// Every resend but a replay waits for a readback that finds nothing.
 	window := r.DedupesFor > action.Release.Connectors[action.Execute.Connector()].Timeout+r.SettlesWithin
 	g.SafeResend = slices.DeleteFunc([]string{
-		when(window && r.Replay, "replay"),
-		when(window && r.Readback, "dedupes_for"),
-		when(r.Readback && r.Conditional, "conditional"),
-		when(r.Readback && r.Settles, "settles_within"),
+		When(window && r.Replay, "replay"),
+		When(window && r.Readback, "dedupes_for"),
+		When(r.Readback && r.Conditional, "conditional"),
+		When(r.Readback && r.Settles, "settles_within"),
 	}, func(ground string) bool { return ground == "" || r.Attempts < 2 })
 }
 
