@@ -77,6 +77,10 @@ func (a Admitter) Compensate(ctx context.Context, r Request, id string) (d api.D
 	if err != nil {
 		return api.Decision{}, err
 	}
+	return a.compensate(ctx, r, original, under, now)
+}
+
+func (a Admitter) compensate(ctx context.Context, r Request, original *kernel.Intent, under *release.Action, now time.Time) (d api.Decision, err error) {
 	err = a.Keeping(ctx, func(current *release.Release) error {
 		c, err := kernel.Compensate(current, r.Grant, original, under.Contract, traced(ctx), now)
 		if err == nil {

@@ -63,13 +63,16 @@ func (a Admitter) WithdrawAdvance(ctx context.Context, p api.Person, id string) 
 	return withdrawn, a.Refusing(ctx, id, p.ID, "withdraw-approval", err)
 }
 
-// Advances is one page of approvals in advance, and the cursor of the next.
-func (a Admitter) Advances(ctx context.Context, cursor int64, limit int) (page []api.Advance, next int64, err error) {
+// Advances is one page of the approvals in advance that a person may read, and the cursor of the next.
+func (a Admitter) Advances(ctx context.Context, p api.Person, cursor int64, limit int) (page []api.Advance, next int64, err error) {
+	purview := a.Purview(p)
 	err = a.Store.View(ctx, func(tx *store.Tx) error {
 		var found []*kernel.Advance
 		found, next = tx.Advances(cursor, limit)
 		for _, advance := range found {
-			page = append(page, withContent(tx, advance))
+			if advance.By == p.ID || purview.Covers(advance.Action, advance.Requestor) {
+				page = append(page, withContent(tx, advance))
+			}
 		}
 		return nil
 	})

@@ -73,31 +73,34 @@ func (a Admitter) Cancel(ctx context.Context, p api.Person, id string) (*api.Int
 	})
 }
 
-// Show is an intent as a reviewer sees it.
-func (a Admitter) Show(ctx context.Context, id string) (*api.Intent, error) {
+// Show is an intent as a reviewer sees it. One outside their purview looks like none.
+func (a Admitter) Show(ctx context.Context, p api.Person, id string) (*api.Intent, error) {
 	i, _, err := a.load(ctx, id)
 	if err != nil {
 		return nil, err
+	} else if !a.Purview(p).Sees(i) {
+		return nil, noIntent(id)
 	}
 	return kernel.View(i, kernel.Reviewer), nil
 }
 
 // ReadAgain reads an intent back for a person.
-func (a Admitter) ReadAgain(ctx context.Context, id string) (*api.Intent, error) {
-	_, _, err := a.load(ctx, id)
+func (a Admitter) ReadAgain(ctx context.Context, p api.Person, id string) (*api.Intent, error) {
+	_, err := a.Show(ctx, p, id)
 	if err == nil {
 		err = reconcile.Reconciler{Deployment: a.Deployment}.ReadBack(ctx, id)
 	}
 	if err != nil {
 		return nil, err
 	}
-	return a.Show(ctx, id)
+	return a.Show(ctx, p, id)
 }
 
-// List is one page of the intents in these states, or in any, and the cursor of the next.
-func (a Admitter) List(ctx context.Context, states []api.State, cursor int64, limit int) (page []api.Intent, next int64, err error) {
+// List is one page of a person's intents in these states, or in any, and the cursor of the next.
+func (a Admitter) List(ctx context.Context, p api.Person, states []string, cursor int64, limit int) (page []api.Intent, next int64, err error) {
 	var intents []*kernel.Intent
-	err = a.Store.View(ctx, func(tx *store.Tx) error { intents, next = tx.Intents(states, cursor, limit); return nil })
+	query := store.Query{Search: api.Search{States: states}, Within: new(a.Purview(p))}
+	err = a.Store.View(ctx, func(tx *store.Tx) error { intents, next = tx.SearchIntents(query, cursor, limit); return nil })
 	for _, i := range intents {
 		page = append(page, *kernel.View(i, kernel.Reviewer))
 	}
@@ -105,16 +108,40 @@ func (a Admitter) List(ctx context.Context, states []api.State, cursor int64, li
 }
 
 // Timeline is one page of an intent's events, and the cursor of the next.
-func (a Admitter) Timeline(ctx context.Context, id string, cursor int64, limit int) (page []api.Event, next int64, err error) {
+func (a Admitter) Timeline(ctx context.Context, p api.Person, id string, cursor int64, limit int) (page []api.Event, next int64, err error) {
 	var events []*api.Event
 	err = a.Store.View(ctx, func(tx *store.Tx) error {
-		if events, next = tx.Timeline(id, cursor, limit); tx.Intent(id) == nil {
+		if !a.Purview(p).Sees(tx.Intent(id)) {
 			return noIntent(id)
 		}
+		events, next = tx.Timeline(id, cursor, limit)
 		return nil
 	})
 	for _, e := range events {
 		page = append(page, *e)
 	}
 	return page, next, err
+}
+
+// ProposeUndo proposes the undo of an intent for a steward. It goes under a grant that hire makes for that one action.
+func (a Admitter) ProposeUndo(ctx context.Context, p api.Person, id string, hire func(context.Context, api.Person, string) (*kernel.Grant, error)) (api.Decision, error) {
+	original, now, err := a.load(ctx, id)
+	if err != nil {
+		return api.Decision{}, err
+	}
+	under, err := a.Under(ctx, original)
+	if err != nil {
+		return api.Decision{}, err
+	}
+	var grant *kernel.Grant
+	if err = kernel.Stewards(p, original, a.Current()); err == nil {
+		_, err = kernel.Compensate(a.Current(), &kernel.Grant{}, original, under.Contract, kernel.Origin{}, now) // so that no grant is made in vain
+	}
+	if err = a.Refusing(ctx, id, p.ID, "compensate", err); err == nil {
+		grant, err = hire(ctx, p, under.Compensation.Action)
+	}
+	if err != nil {
+		return api.Decision{}, err
+	}
+	return a.compensate(ctx, Request{Grant: grant}, original, under, now)
 }

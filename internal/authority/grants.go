@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/evidence"
@@ -22,9 +23,25 @@ func (a Authority) Issue(ctx context.Context, by api.Person, asked api.NewGrant)
 	if err := a.RequireAdmin(ctx, by, "issue-grant"); err != nil {
 		return api.Credential{}, err
 	}
-	return a.mint(ctx, policy.Root, by.ID, asked, func(tx *store.Tx, asked api.NewGrant) (*kernel.Grant, error) {
-		return kernel.Root(asked, tx.Now())
-	})
+	return a.mint(ctx, policy.Root, by.ID, asked, root)
+}
+
+// UndoAgent is the agent of an undo that a person proposes.
+const UndoAgent = "agent:doorsill"
+
+// ForUndo makes a grant for one use of one action, long enough to wait for an approval. Nobody is told its token.
+func (a Authority) ForUndo(ctx context.Context, by api.Person, action string) (*kernel.Grant, error) {
+	terms := api.Terms{Requestor: by.ID, Agent: UndoAgent, Actions: []string{action}, Uses: new(int64(1)), Depth: new(0)}
+	made, err := a.mint(ctx, policy.Root, by.ID, api.NewGrant{Terms: terms, TTL: api.Duration(24 * time.Hour)}, root)
+	if err != nil {
+		return nil, err
+	}
+	grant, _, err := a.Grant(ctx, made.Token)
+	return grant, err
+}
+
+func root(tx *store.Tx, asked api.NewGrant) (*kernel.Grant, error) {
+	return kernel.Root(asked, tx.Now())
 }
 
 // Delegate makes a grant that narrows another.
@@ -89,12 +106,7 @@ func checkNames(t api.Terms) error {
 
 // Revoke ends a grant for an admin or its requestor.
 func (a Authority) Revoke(ctx context.Context, by api.Person, id string) (api.Grant, error) {
-	return a.revoke(ctx, by.ID, id, func(g *kernel.Grant) error {
-		if !slices.Contains(by.Roles, kernel.AdminRole) && by.ID != g.Requestor {
-			return kernel.Deny(kernel.Forbidden, "this takes the role %s, or the grant's requestor", kernel.AdminRole)
-		}
-		return nil
-	})
+	return a.revoke(ctx, by.ID, id, func(g *kernel.Grant) error { return g.Revocable(by) })
 }
 
 // Recall ends an agent's own grant, or one that descends from it.
@@ -143,12 +155,14 @@ func (a Authority) revoke(ctx context.Context, by, id string, may func(*kernel.G
 	return grant.Grant, nil
 }
 
-// Grants is one page of grants, and the cursor of the next.
-func (a Authority) Grants(ctx context.Context, cursor int64, limit int) (page []api.Grant, next int64, err error) {
+// Grants is one page of grants, and the cursor of the next. A person who does not audit gets only their own.
+func (a Authority) Grants(ctx context.Context, p api.Person, cursor int64, limit int) (page []api.Grant, next int64, err error) {
 	var grants []*kernel.Grant
-	err = a.Store.View(ctx, func(tx *store.Tx) error { grants, next = tx.Grants(cursor, limit); return nil })
+	err = a.Store.View(ctx, func(tx *store.Tx) error { grants, next = tx.Grants(false, cursor, limit); return nil })
 	for _, g := range grants {
-		page = append(page, g.Grant)
+		if g.Requestor == p.ID || kernel.Audits(p) == nil {
+			page = append(page, g.Grant)
+		}
 	}
 	return page, next, err
 }

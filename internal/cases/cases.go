@@ -88,16 +88,16 @@ func productOf(tx *store.Tx, id string) kernel.Product {
 }
 
 // File is a case with all that belongs to it.
-func (r Registry) File(ctx context.Context, id string) (f api.CaseFile, err error) {
+func (r Registry) File(ctx context.Context, p api.Person, id string) (f api.CaseFile, err error) {
 	err = r.Store.View(ctx, func(tx *store.Tx) error {
 		facts := tx.Facts(kernel.Wants{Case: id, Claims: true})
-		if facts.Case == nil {
+		if !kernel.SeesCase(p, facts.Case) {
 			return kernel.NoCase(id)
 		}
-		f = kernel.File(r.Current().Cases, facts, tx.CaseIntents(id, latest))
+		f = kernel.File(r.Current().Cases, r.Purview(p), facts, tx.CaseIntents(id, latest))
 		for _, output := range tx.Outputs(id, latest) {
-			p := productOf(tx, output)
-			f.Outputs = append(f.Outputs, api.Output{ID: output, Agent: p.Agent, At: p.At, Kind: p.Kind, Purpose: p.Purpose, Content: p.Result})
+			made := productOf(tx, output)
+			f.Outputs = append(f.Outputs, api.Output{ID: output, Agent: made.Agent, At: made.At, Kind: made.Kind, Purpose: made.Purpose, Content: made.Result})
 		}
 		return nil
 	})
@@ -105,17 +105,18 @@ func (r Registry) File(ctx context.Context, id string) (f api.CaseFile, err erro
 }
 
 // List is one page of cases, or of one case's versions, and the cursor of the next.
-func (r Registry) List(ctx context.Context, id string, cursor int64, limit int) (page []api.Case, next int64, err error) {
+func (r Registry) List(ctx context.Context, p api.Person, id string, cursor int64, limit int) (page []api.Case, next int64, err error) {
 	err = r.Store.View(ctx, func(tx *store.Tx) error {
 		var found []*api.Case
 		if id == "" {
 			found, next = tx.Cases(cursor, limit)
-		} else if found, next = tx.CaseHistory(id, cursor, limit); tx.Case(id) == nil {
+		} else if found, next = tx.CaseHistory(id, cursor, limit); !kernel.SeesCase(p, tx.Case(id)) {
 			return kernel.NoCase(id)
 		}
 		for _, c := range found {
-			c.Next = r.Current().Cases.Next[c.Status]
-			page = append(page, *c)
+			if c.Next = r.Current().Cases.Next[c.Status]; id != "" || kernel.SeesCase(p, c) {
+				page = append(page, *c)
+			}
 		}
 		return nil
 	})
@@ -123,9 +124,9 @@ func (r Registry) List(ctx context.Context, id string, cursor int64, limit int) 
 }
 
 // Compare says how two versions differ. Zero stands for the latest, and for the one before the other.
-func (r Registry) Compare(ctx context.Context, id string, from, to int64) (c api.Comparison, err error) {
+func (r Registry) Compare(ctx context.Context, p api.Person, id string, from, to int64) (c api.Comparison, err error) {
 	err = r.Store.View(ctx, func(tx *store.Tx) error {
-		if tx.Case(id) == nil {
+		if !kernel.SeesCase(p, tx.Case(id)) {
 			return kernel.NoCase(id)
 		}
 		last := tx.CaseVersion(id)

@@ -84,28 +84,17 @@ func (a *app) listClaims() *cobra.Command {
 		f, err := o.Case(ctx, args[0])
 		return a.reply(map[string]any{"claims": f.Claims, "contradictions": f.Contradictions}, err, func() {
 			a.list("claims", []string{"ID", "KIND", "STATUS", "PURPOSES", "CLASS", "SOURCE"}, each(f.Claims, func(c api.CaseClaim) []string {
-				return []string{c.ID, c.Kind, claimStatus(c), strings.Join(c.Purposes, ","), c.Confidentiality, clip(c.Source)}
+				return []string{c.ID, c.Kind, words.ClaimStatus(c), strings.Join(c.Purposes, ","), c.Confidentiality, clip(c.Source)}
 			}), "")
 			a.showContradictions(f.Contradictions)
 		})
 	})
 }
 
-func claimStatus(c api.CaseClaim) string {
-	switch now := time.Now(); {
-	case c.SupersededBy != "" && !now.Before(c.SupersededAt):
-		return "superseded by " + c.SupersededBy
-	case !now.Before(c.ValidUntil):
-		return "expired"
-	case now.Before(c.ValidFrom):
-		return "not yet in effect"
-	}
-	return "in effect"
-}
 
 func (a *app) showClaim(c api.CaseClaim) {
 	a.out.Field("Claim", c.ID+", a "+c.Kind+prefixed(" about ", c.About))
-	a.out.Field("Status", claimStatus(c)+prefixed("; it supersedes ", c.Supersedes))
+	a.out.Field("Status", words.ClaimStatus(c)+prefixed("; it supersedes ", c.Supersedes))
 	a.out.Field("Valid", "from "+moment(c.ValidFrom)+" until "+moment(c.ValidUntil))
 	a.out.Field("Purposes", strings.Join(c.Purposes, ", "))
 	a.out.Field("Class", c.Confidentiality)

@@ -97,9 +97,3 @@ func typesOf(c api.Constraint, actions []api.Action) (types []string) {
 	}
 	return slices.Compact(types)
 }
-
-func constraintWords(c api.Constraint) string {
-	values := slices.Compact(each(c.OneOf, func(one json.RawMessage) string { return canon.Text(canon.Value(one)) }))
-	return joined(":", strings.Join(c.Actions, ","), c.Arg) + prefixed(" is ", strings.Join(values, " or ")) +
-		prefixed(" matches ", strings.Join(c.Match, " or ")) + prefixed(" from ", string(c.Min)) + prefixed(" up to ", string(c.Max))
-}

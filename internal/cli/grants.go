@@ -12,6 +12,7 @@ import (
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/client"
 	"github.com/doorsill/doorsill/internal/money"
+	"github.com/doorsill/doorsill/internal/words"
 )
 
 func (a *app) grants() *cobra.Command {
@@ -132,19 +133,8 @@ func grantRow(g api.Grant) []string {
 	} else if time.Now().After(g.ExpiresAt) {
 		status = "expired"
 	}
-	limits := []string{
-		prefixed("on ", strings.Join(g.Resources, ",")), prefixed("for ", strings.Join(g.Purposes, ",")),
-		prefixed("through ", strings.Join(g.Workloads, ",")), prefixed("in case ", g.Case),
-	}
-	if g.MaxAmount != nil {
-		limits = append(limits, "up to "+g.MaxAmount.String())
-	}
-	if g.Uses != nil {
-		limits = append(limits, count(int(*g.Uses), "use"))
-	}
-	limits = append(append(limits, each(g.Constraints, constraintWords)...), when(g.Clearance != api.Internal, prefixed("cleared for ", g.Clearance)))
 	parent := append(g.Ancestors, api.Holder{Grant: "-"})[0].Grant
-	return []string{g.ID, status, g.Agent, g.Requestor, parent, written(g.Depth), strings.Join(g.Actions, ","), joined("; ", limits...)}
+	return []string{g.ID, status, g.Agent, g.Requestor, parent, written(g.Depth), strings.Join(g.Actions, ","), words.Limits(g.Terms)}
 }
 
 func (a *app) revokeGrant() *cobra.Command {

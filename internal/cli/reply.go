@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"cmp"
+
 	"github.com/spf13/cobra"
 
 	"github.com/doorsill/doorsill/api"
@@ -34,12 +36,12 @@ func pageFlags(c *cobra.Command) *client.Page {
 }
 
 func (a *app) list(things string, header []string, rows [][]string, next string) {
-	if len(rows) == 0 {
-		a.aside.Line("There are no %s.", things)
-		return
+	if len(rows) > 0 {
+		a.out.Table(append([][]string{header}, rows...))
+	} else {
+		a.aside.Line("There are no %s%s.", things, when(next != "", " in this stretch of the record"))
 	}
-	a.out.Table(append([][]string{header}, rows...))
 	if next != "" {
-		a.aside.Line("There are more: add --after %s", next)
+		a.aside.Line("There %s more: add --after %s", cmp.Or(when(len(rows) > 0, "are"), "may be"), next)
 	}
 }

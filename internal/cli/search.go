@@ -30,6 +30,10 @@ func (a *app) search() *cobra.Command {
 	return a.asAuditor(c, func(ctx context.Context, o client.Operator, _ []string) error {
 		s.Principal = principal("person", s.Principal)
 		got, err := o.Search(ctx, s, *page)
+		for err == nil && len(got.Stories) == 0 && got.Next != "" { // a page looks only so far
+			page.After = got.Next
+			got, err = o.Search(ctx, s, *page)
+		}
 		return a.reply(got, err, func() {
 			a.list("matches", []string{"ID", "STATE", "PROPOSED", "REQUESTOR", "AGENT", "WHAT"}, each(got.Stories, func(s api.Story) []string {
 				return []string{s.ID, s.State, moment(s.At), s.Requestor, s.Agent, clip(cmp.Or(s.Summary, s.Action, "an action that is not offered")) + when(s.Erased, " (erased)")}

@@ -49,6 +49,8 @@ type Outcome struct {
 	// Ours says that the call failed by Doorsill's own doing, such as a limit or a
 	// caller who left, and so tells nothing of the target.
 	Ours bool
+	// Ailing says that the answer tells of trouble at the target, and not with the call.
+	Ailing bool
 	// RetryAfter is how long the target asked to be left alone.
 	RetryAfter time.Duration
 }

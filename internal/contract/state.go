@@ -129,3 +129,19 @@ func show(facts canon.Object, name string) string {
 	}
 	return "nothing"
 }
+
+// Source is where one read's facts come from.
+type Source struct {
+	Connector string
+	// Bound names the facts that stop an intent if they move.
+	Bound []string
+}
+
+// Sources gives that of each read of the state, by name.
+func (c *Contract) Sources() map[string]Source {
+	all := map[string]Source{}
+	for _, read := range c.reads {
+		all[read.name] = Source{read.connector, read.bound}
+	}
+	return all
+}

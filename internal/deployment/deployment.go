@@ -14,9 +14,11 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/evidence"
 	"github.com/doorsill/doorsill/internal/canon"
 	"github.com/doorsill/doorsill/internal/contract"
+	"github.com/doorsill/doorsill/internal/health"
 	"github.com/doorsill/doorsill/internal/kernel"
 	"github.com/doorsill/doorsill/internal/release"
 	"github.com/doorsill/doorsill/internal/store"
@@ -27,6 +29,7 @@ type Deployment struct {
 	Store   *store.Store
 	Options release.Options
 	Log     *slog.Logger
+	Health  health.Board
 
 	current   atomic.Pointer[release.Release]
 	mu        sync.Mutex
@@ -37,6 +40,9 @@ type Deployment struct {
 
 // Current is the release that governs.
 func (d *Deployment) Current() *release.Release { return d.current.Load() }
+
+// Purview is what of the record a person may read.
+func (d *Deployment) Purview(p api.Person) kernel.Purview { return kernel.PurviewOf(p, d.Current()) }
 
 // Activate makes a release the one that governs. It refuses one that would
 // give stored intents other keys without saying so.

@@ -24,8 +24,8 @@ func Enters(g *Grant, id, purpose string, facts Facts) error {
 }
 
 // File is the case in the facts, with its claims and these of its intents, as a person sees it.
-func File(rules policy.Cases, facts Facts, intents []*Intent) api.CaseFile {
-	return file(rules, facts, facts.Claims, intents, func(*Intent) Sight { return Reviewer })
+func File(rules policy.Cases, v Purview, facts Facts, intents []*Intent) api.CaseFile {
+	return file(rules, facts, facts.Claims, intents, v.Sight)
 }
 
 func file(rules policy.Cases, facts Facts, claims []*api.CaseClaim, intents []*Intent, sight func(*Intent) Sight) api.CaseFile {

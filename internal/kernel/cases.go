@@ -22,7 +22,7 @@ func CaseSubject(id string) string { return "case_" + canon.Digest("case", id)[l
 
 // Keeps checks that a person may change a case, which is nil if it is new, and add to it.
 func Keeps(p api.Person, c *api.Case) error {
-	if slices.Contains(p.Roles, AdminRole) || slices.Contains(p.Roles, CaseworkerRole) || c != nil && c.Owner == p.ID {
+	if holds(p, AdminRole, CaseworkerRole) || c != nil && c.Owner == p.ID {
 		return nil
 	}
 	return Deny(Forbidden, "this takes the role admin or caseworker, or the case's owner")

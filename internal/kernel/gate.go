@@ -102,12 +102,16 @@ func (i *Intent) barred(action *release.Action, facts Facts, workload string) []
 		why = append(why, notUndoable(i.Undoes, facts.Original))
 	}
 	if !i.Under(action) {
-		return append(why, reason(api.ContractChanged, "the contract of %s, or a system that it calls, has changed since this was proposed", i.Terms.Action))
+		return append(why, contractChanged(i))
 	}
 	if timeout := action.Release.Connectors[i.Terms.Connector].Timeout; i.State == api.Unknown && !i.resendable(facts.Now.Add(timeout)) {
 		why = append(why, reason(api.OutcomeUnknown, "the target may forget the key before a resend arrives"))
 	}
 	return why
+}
+
+func contractChanged(i *Intent) api.Reason {
+	return reason(api.ContractChanged, "the contract of %s, or a system that it calls, has changed since this was proposed", i.Terms.Action)
 }
 
 // resendable reports whether the target itself would keep a second send, with

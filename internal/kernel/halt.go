@@ -1,7 +1,6 @@
 package kernel
 
 import (
-	"slices"
 	"time"
 
 	"github.com/doorsill/doorsill/internal/canon"
@@ -14,7 +13,7 @@ import (
 
 // Operates checks that a person may halt and resume.
 func Operates(p api.Person) error {
-	if slices.Contains(p.Roles, AdminRole) || slices.Contains(p.Roles, OperatorRole) {
+	if holds(p, AdminRole, OperatorRole) {
 		return nil
 	}
 	return Deny(Forbidden, "this takes the role admin or operator, which %s does not have", p.ID)

@@ -91,7 +91,7 @@ func (w *world) run(verb, rest string) string {
 		return words(denied(err), strconv.Itoa(len(done.Erased)))
 	case "sweep":
 		must(0, w.keeper().Sweep(w.t.Context()))
-		stories, _, err := w.keeper().Search(w.t.Context(), api.Search{}, 0, 100)
+		stories, _, err := w.keeper().Search(w.t.Context(), api.Person{Roles: []string{kernel.AuditorRole}}, api.Search{}, 0, 100)
 		return strconv.Itoa(len(slices.DeleteFunc(must(stories, err), func(s api.Story) bool { return !s.Erased })))
 	case "halt":
 		must(w.Halt(w.t.Context(), admin, api.HaltRequest{Connector: rest}))

@@ -1,7 +1,6 @@
 package kernel
 
 import (
-	"slices"
 	"time"
 
 	"github.com/doorsill/doorsill/api"
@@ -28,7 +27,7 @@ func Stewards(p api.Person, i *Intent, current *release.Release) error {
 			roles = append(roles, rule.Quorum.Role)
 		}
 	}
-	if slices.ContainsFunc(p.Roles, func(role string) bool { return slices.Contains(roles, role) }) {
+	if holds(p, roles...) {
 		return nil
 	}
 	return Deny(Forbidden, "this takes the role admin or operator, or one that may approve %s", i.Terms.Action)

@@ -52,6 +52,11 @@ func (c compiler) budget(n *source.Node, name string) {
 	}
 }
 
+// Allowance is the budget's limit in a currency, which is empty for a count, on one meter.
+func (b Budget) Allowance(meter, currency string) Charge {
+	return Charge{Meter: meter, Limit: cmp.Or(b.amounts[currency], b.count), Window: b.Window, Currency: currency, Budget: b.Name}
+}
+
 // Charge is what one proposal takes from one allowance.
 type Charge struct {
 	// Meter names the running total.
@@ -62,6 +67,9 @@ type Charge struct {
 	Window time.Duration `json:"-"`
 	// Currency is that of Amount and Limit, which are in minor units; empty for a count.
 	Currency string `json:"-"`
+	// Budget names the budget, and Holder is what its per came to.
+	Budget string `json:"-"`
+	Holder string `json:"-"`
 }
 
 // Show writes a quantity of the charge's unit.
@@ -77,7 +85,7 @@ var ErrCurrency = errors.New("it has no allowance in")
 
 // Charge is what a proposal of this amount takes from the budget.
 func (b Budget) Charge(vars expr.Vars, amount *money.Money) (Charge, error) {
-	charge := Charge{Amount: 1, Limit: b.count, Window: b.Window}
+	charge := Charge{Amount: 1, Limit: b.count, Window: b.Window, Budget: b.Name}
 	if len(b.amounts) > 0 {
 		limit, named := b.amounts[amount.Currency()]
 		if !named {
@@ -91,6 +99,7 @@ func (b Budget) Charge(vars expr.Vars, amount *money.Money) (Charge, error) {
 		if holder, _, err = b.per.Eval(vars); err != nil {
 			return charge, err
 		}
+		charge.Holder = canon.Text(holder)
 	}
 	charge.Meter = canon.Digest("meter", []any{b.Name, holder, charge.Currency})
 	return charge, nil

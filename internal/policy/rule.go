@@ -54,6 +54,14 @@ func (r Rule) Matches(vars expr.Vars) (bool, error) {
 	return r.when.Test(vars)
 }
 
+// Condition is its when as it is written, or empty.
+func (r Rule) Condition() string {
+	if r.when == nil {
+		return ""
+	}
+	return r.when.String()
+}
+
 // DefaultExpiry is how long an approval is waited for, and how long it lasts.
 const DefaultExpiry = time.Hour
 

@@ -92,7 +92,7 @@ func (k *Keeper) named(ctx context.Context, asked api.Erasure, done *api.Erased)
 			ids = append([]string{asked.ID}, tx.Linked(asked.ID)...)
 			return nil
 		}
-		query := store.Query{Search: api.Search{Case: asked.Case}, Requestor: asked.Person, Unlisted: true}
+		query := store.Query{Thorough: true, Search: api.Search{Case: asked.Case}, Requestor: asked.Person, Unlisted: true}
 		if some, _ := tx.Search(query, 0, 1); len(some) == 0 && tx.CaseVersion(asked.Case) == 0 { // or a misspelling would look like a job done
 			return kernel.Deny(kernel.NotFound, "nothing on record was asked by or under %.200q", asked.Case+asked.Person)
 		}
@@ -114,7 +114,7 @@ func (k *Keeper) named(ctx context.Context, asked api.Erasure, done *api.Erased)
 func (k *Keeper) erase(ctx context.Context, id, by, why string) (erased []string, err error) {
 	err = k.Store.Write(ctx, func(tx *store.Tx) (err error) {
 		tx.LockLog()
-		if erased = nil; !tx.HasStory(id) {
+		if erased = nil; tx.Story(id) == nil {
 			return noStory(id)
 		}
 		stories := map[string]*kernel.Intent{id: nil}
@@ -134,7 +134,7 @@ func (k *Keeper) erase(ctx context.Context, id, by, why string) (erased []string
 				}
 			}
 			if why == "request" && i.Binding.StateHash != "" {
-				reads, _ := tx.Search(store.Query{StateHash: i.Binding.StateHash, Requestor: i.Origin.Requestor, Unerased: true}, 0, 100*erasing)
+				reads, _ := tx.Search(store.Query{Thorough: true, StateHash: i.Binding.StateHash, Requestor: i.Origin.Requestor, Unerased: true}, 0, 100*erasing)
 				for _, read := range reads {
 					stories[read.ID] = nil
 				}

@@ -19,6 +19,9 @@ const page = 1000
 
 // Releasing records that someone is about to get an export. It fails if none could be signed.
 func (k *Keeper) Releasing(ctx context.Context, to api.Person) error {
+	if err := kernel.Audits(to); err != nil {
+		return k.Refusing(ctx, to.ID, to.ID, "export", err)
+	}
 	if _, err := k.Checkpoint(ctx); err != nil {
 		return err
 	}
@@ -57,7 +60,10 @@ func (k *Keeper) Export(ctx context.Context, w io.Writer) error {
 }
 
 // Feed is the events from a position on, without their content. If there are none yet, it waits for some.
-func (k *Keeper) Feed(ctx context.Context, from int64, limit int, wait time.Duration) (api.Feed, error) {
+func (k *Keeper) Feed(ctx context.Context, p api.Person, from int64, limit int, wait time.Duration) (api.Feed, error) {
+	if err := kernel.Audits(p); err != nil {
+		return api.Feed{}, err
+	}
 	signal, stop := k.Store.Watch(grown)
 	defer stop()
 	var entries []evidence.Entry

@@ -17,10 +17,10 @@ import (
 )
 
 // Search is one page of stories, and the cursor of the next.
-func (k *Keeper) Search(ctx context.Context, search api.Search, cursor int64, limit int) (page []api.Story, next int64, err error) {
+func (k *Keeper) Search(ctx context.Context, p api.Person, search api.Search, cursor int64, limit int) (page []api.Story, next int64, err error) {
 	var stories []*api.Story
 	err = k.Store.View(ctx, func(tx *store.Tx) error {
-		stories, next = tx.Search(store.Query{Search: search}, cursor, limit)
+		stories, next = tx.Search(store.Query{Search: search, Within: new(k.Purview(p))}, cursor, limit)
 		return nil
 	})
 	for _, s := range stories {
@@ -34,7 +34,10 @@ func noStory(id string) error {
 }
 
 // story is the entries of a subject, with those that issued and revoked its grant.
-func story(tx *store.Tx, id string) (*evidence.Envelope, []evidence.Entry, error) {
+func story(tx *store.Tx, v kernel.Purview, id string) (*evidence.Envelope, []evidence.Entry, error) {
+	if !tx.Within(v, id) {
+		return nil, nil, noStory(id)
+	}
 	entries := tx.EntriesOf(id)
 	envelope, err := evidence.NewEnvelope(id, entries[:min(len(entries), 1)])
 	if errors.Is(err, evidence.ErrNoStory) {
@@ -52,19 +55,19 @@ func story(tx *store.Tx, id string) (*evidence.Envelope, []evidence.Entry, error
 }
 
 // Envelope is an intent as one document.
-func (k *Keeper) Envelope(ctx context.Context, id string) (envelope *evidence.Envelope, err error) {
+func (k *Keeper) Envelope(ctx context.Context, p api.Person, id string) (envelope *evidence.Envelope, err error) {
 	if err := k.Seal(ctx); err != nil {
 		return nil, err
 	}
-	err = k.Store.View(ctx, func(tx *store.Tx) error { envelope, _, err = story(tx, id); return err })
+	err = k.Store.View(ctx, func(tx *store.Tx) error { envelope, _, err = story(tx, k.Purview(p), id); return err })
 	return envelope, err
 }
 
 // Receipts is an intent's events with their proofs, its receipts, and a seal over both.
-func (k *Keeper) Receipts(ctx context.Context, id string) ([]byte, error) {
+func (k *Keeper) Receipts(ctx context.Context, p api.Person, id string) ([]byte, error) {
 	var lines bytes.Buffer
 	err := k.atHead(ctx, func(tx *store.Tx, signed string) error {
-		envelope, entries, err := story(tx, id)
+		envelope, entries, err := story(tx, k.Purview(p), id)
 		if err != nil {
 			return err
 		}

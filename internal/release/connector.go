@@ -2,6 +2,7 @@ package release
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -22,13 +23,15 @@ type Connector struct {
 	// Destination is the digest of the system that it reaches, or empty if a
 	// value that it needs is missing here.
 	Destination string
+	// Address is that system as a person is shown it, without secrets.
+	Address string
 	// Leased says that a worker in another process carries its calls.
 	Leased bool
 	Limits Limits
 
 	carrier  connector.Connector
 	redactor redact.Redactor
-	called   func(string, connector.Delivery, time.Duration)
+	called   func(string, connector.Outcome, time.Duration)
 }
 
 // Carried reports whether this process can make its calls.
@@ -53,10 +56,12 @@ func (c *Connector) Do(ctx context.Context, request canon.Object) connector.Outc
 	began := time.Now()
 	outcome := c.carrier.Do(ctx, request)
 	span.Note("doorsill.delivery", outcome.Delivery.String())
-	if span.End(outcome.Delivery != connector.Answered); c.called != nil {
-		c.called(c.Name, outcome.Delivery, time.Since(began))
+	span.End(outcome.Delivery != connector.Answered)
+	if outcome.Detail = c.redactor.Text(outcome.Detail); c.called != nil {
+		told := outcome
+		told.Ours = told.Ours || errors.Is(ctx.Err(), context.Canceled)
+		c.called(c.Name, told, time.Since(began))
 	}
-	outcome.Detail = c.redactor.Text(outcome.Detail)
 	for key, value := range outcome.Result {
 		outcome.Result[key] = c.redactor.Value(value)
 	}
@@ -81,6 +86,7 @@ func (l *loader) open(n *source.Node) *Connector {
 	}
 	secrets := slices.DeleteFunc(append(r.secrets, opened.Secrets...), func(s string) bool { return len(s) < redact.Shortest })
 	c.redactor = redact.New(secrets...)
+	c.Address = c.redactor.Text(opened.Destination)
 	r.withhold(secrets)
 	if c.Leased = c.Leased || opened.Connector == nil; !r.elsewhere && !r.incomplete {
 		c.carrier = opened.Connector

@@ -53,7 +53,7 @@ type Options struct {
 	// Worker loads it for a worker, which carries the connectors that the server leaves to one.
 	Worker bool
 	// Called is told of each call that a connector has made. It may be nil.
-	Called func(name string, delivery connector.Delivery, took time.Duration)
+	Called func(name string, outcome connector.Outcome, took time.Duration)
 	// Lend gives what carries a connector's calls in place of its kind, or nil. It may be nil.
 	Lend func(file, name string) connector.Connector
 }

@@ -104,7 +104,11 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 	s := &Server{config: config, closing: make(chan struct{}), draining: make(chan struct{})}
 	s.options = ReleaseOptions(mcpconnector.Options{Environ: config.Environ, Log: config.Log})
 	s.metrics, s.stopKeeper = metrics.New(config.Log), func() {}
-	s.options.Lend, s.options.Lenient, s.options.Called = config.Lend, config.Lend != nil, s.metrics.Called
+	s.options.Lend, s.options.Lenient = config.Lend, config.Lend != nil
+	s.options.Called = func(name string, outcome connector.Outcome, took time.Duration) {
+		s.metrics.Called(name, outcome.Delivery, took)
+		s.deployment.Health.Called(name, outcome, took)
+	}
 	s.tools = &mcp.Handler{Options: mcp.Options{
 		Version: cmp.Or(config.Version, "unknown"), Hold: cmp.Or(config.Hold, mcp.DefaultHold), Log: config.Log, Approve: mcp.ApproveByID,
 	}}

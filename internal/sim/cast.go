@@ -86,7 +86,7 @@ func (h *history) attend(grant *kernel.Grant, i *api.Intent) {
 	}
 	if i.State == api.AwaitingApproval {
 		later(0.9, time.Second, func(r *replica) {
-			shown, err := r.Show(h.ctx, i.ID)
+			shown, err := r.Show(h.ctx, admin, i.ID)
 			if err != nil {
 				return
 			}

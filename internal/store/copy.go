@@ -21,7 +21,7 @@ var tables = [][2]string{
 	{"intents", "seq, id, action, grant_id, repeat_of, undoes, consequence, state, since, phase, connector, ready_at, due_at, body"},
 	{"places", "fence, intent, standing, since"},
 	{"fences", "name, effects"},
-	{"meters", "name, since, total"},
+	{"meters", "name, since, total, budget, currency"},
 	{"charges", "meter, charged_at, holder, amount"},
 	{"request_keys", "grant_id, key, subject, body"},
 	{"last_reads", "grant_id, resources, read_at, body"},
@@ -30,6 +30,7 @@ var tables = [][2]string{
 	{"case_versions", "subject, version, body"},
 	{"claims", "seq, subject, id, body"},
 	{"stories", "seq, id, action, requestor, agent, standing, at, erased"},
+	{"tallies", "at, verdict, count"},
 	{"marks", "mark, story"},
 	{"sign_ins", "person, newest, barred"},
 	{"proofs", "id, ends_at"},
@@ -121,7 +122,7 @@ func copyTable(ctx context.Context, from, into *Tx, table, columns string) (rows
 			flush()
 		}
 	})
-	if flush(); into.store.shared && strings.HasPrefix(columns, "seq") {
+	if flush(); into.store.shared && strings.HasPrefix(columns, "seq") && table != "intents" {
 		into.exec(fmt.Sprintf(`SELECT setval(pg_get_serial_sequence('%s', 'seq'), max(seq)) FROM %[1]s`, table))
 	}
 	return rows

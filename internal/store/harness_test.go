@@ -71,6 +71,7 @@ func (r rig) put(i kernel.Intent) error {
 	return r.try(func(tx *Tx) {
 		tx.Facts(kernel.Wants{Charges: i.Charges})
 		i.Since = cmp.Or(i.Since, tx.Now())
+		tx.index(kernel.Event{Subject: i.ID, Story: &kernel.Story{}})
 		tx.Apply(&kernel.Change{Before: tx.Intent(i.ID), Intent: &i})
 	})
 }

@@ -114,7 +114,7 @@ func TestPaging(t *testing.T) {
 		prints(t, "all", pages(r, 4, intents(), id), "[[5 4 3 2] [1 0]]")
 		prints(t, "two states, ending on a full page", pages(r, 2, intents(api.Queued, api.Failed), id), "[[5 3] [2 0]]")
 		prints(t, "none", pages(r, 2, intents(api.Unknown), id), "[[]]")
-		prints(t, "grants", pages(r, 3, (*Tx).Grants, func(g *kernel.Grant) string { return g.ID }), "[[5 4 3] [2 1 0]]")
+		prints(t, "grants", pages(r, 3, func(tx *Tx, cursor int64, limit int) ([]*kernel.Grant, int64) { return tx.Grants(false, cursor, limit) }, func(g *kernel.Grant) string { return g.ID }), "[[5 4 3] [2 1 0]]")
 		timeline := func(tx *Tx, cursor int64, limit int) ([]*api.Event, int64) { return tx.Timeline("s", cursor, limit) }
 		prints(t, "events", pages(r, 5, timeline, func(e *api.Event) string { return string(e.Data[5:6]) }), "[[0 1 2 3 4] [5]]")
 	})

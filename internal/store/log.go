@@ -65,8 +65,13 @@ func (t Tree) Extend(limit int) (int, error) {
 	var body []byte
 	var events, rows []any
 	var leaves []tlog.Hash
+	counted := tallies{}
 	tx.each(`SELECT e.seq, e.body FROM events e WHERE e.seq IN (SELECT event FROM unsequenced ORDER BY event LIMIT $1) ORDER BY e.seq`,
-		[]any{limit}, []any{&seq, &body}, func() { events, leaves = append(events, seq), append(leaves, tlog.RecordHash(body)) })
+		[]any{limit}, []any{&seq, &body}, func() {
+			events, leaves = append(events, seq), append(leaves, tlog.RecordHash(body))
+			counted.add(body)
+		})
+	counted.keep(tx)
 	for n, leaf := range leaves {
 		position := size + int64(n)
 		hashes, err := tlog.StoredHashesForRecordHash(position, leaf, t)

@@ -16,22 +16,27 @@ func byMeter(charges []policy.Charge) []policy.Charge {
 // used is a meter's total within a window. The running total moves with the
 // window, so a charge is summed when it comes and when it goes, not each time.
 func (tx *Tx) used(c policy.Charge) int64 {
-	var start, since, total int64
+	var since, total int64
+	tx.each(`INSERT INTO meters (name, since, total, budget, currency) VALUES ($1, 0, 0, $2, $3) ON CONFLICT (name) DO UPDATE SET since = meters.since RETURNING since, total`,
+		[]any{c.Meter, nullable(c.Budget), c.Currency}, []any{&since, &total}, func() {})
+	start, moved := tx.slide(c, since)
+	if moved != 0 {
+		tx.exec(`UPDATE meters SET since = $2, total = $3 WHERE name = $1`, c.Meter, start, total+moved)
+	}
+	return total + moved
+}
+
+// slide gives the start of a meter's window, and how much its total moves if it counts from there and not from since.
+func (tx *Tx) slide(c policy.Charge, since int64) (start, moved int64) {
 	if c.Window > 0 {
 		start = tx.Now().Add(-c.Window).UnixMicro()
 	}
-	tx.each(`INSERT INTO meters (name, since, total) VALUES ($1, 0, 0) ON CONFLICT (name) DO UPDATE SET since = meters.since RETURNING since, total`,
-		[]any{c.Meter}, []any{&since, &total}, func() {})
-	passed := first(column[int64](tx, `SELECT CAST(coalesce(sum(amount), 0) AS BIGINT) FROM charges WHERE meter = $1 AND charged_at > $2 AND charged_at <= $3`,
+	moved = first(column[int64](tx, `SELECT CAST(coalesce(sum(amount), 0) AS BIGINT) FROM charges WHERE meter = $1 AND charged_at > $2 AND charged_at <= $3`,
 		c.Meter, min(since, start), max(since, start)))
-	if passed == 0 {
-		return total
-	}
 	if start > since {
-		passed = -passed
+		return start, -moved
 	}
-	tx.exec(`UPDATE meters SET since = $2, total = $3 WHERE name = $1`, c.Meter, start, total+passed)
-	return total + passed
+	return start, moved
 }
 
 // Spend charges a read, which holds nothing and is never returned.

@@ -59,8 +59,12 @@ func (tx *Tx) UpdateGrant(g *kernel.Grant) {
 }
 
 // Grants is one page of grants, newest first.
-func (tx *Tx) Grants(cursor int64, limit int) ([]*kernel.Grant, int64) {
-	return page(numbered[kernel.Grant](tx, `SELECT seq, body FROM grants WHERE seq < $1 ORDER BY seq DESC LIMIT $2`, cmp.Or(cursor, math.MaxInt64), limit+1), limit)
+func (tx *Tx) Grants(liveOnly bool, cursor int64, limit int) ([]*kernel.Grant, int64) {
+	var after int64
+	if liveOnly {
+		after = tx.Now().UnixMicro()
+	}
+	return page(numbered[kernel.Grant](tx, `SELECT seq, body FROM grants WHERE seq < $1 AND ends_at > $3 ORDER BY seq DESC LIMIT $2`, cmp.Or(cursor, math.MaxInt64), limit+1, after), limit)
 }
 
 // Person is the person with this id, or nil.

@@ -20,6 +20,7 @@ func add(id string, end func(*Tx) error) func(*Tx) error {
 	return func(tx *Tx) error {
 		i := intent(id, api.Verified)
 		i.Since = tx.Now()
+		tx.index(kernel.Event{Subject: id, Story: &kernel.Story{}})
 		tx.Apply(&kernel.Change{Intent: &i, Events: []kernel.Event{{Subject: id}}})
 		return end(tx)
 	}

@@ -23,7 +23,7 @@ type Happening struct {
 	Attempt                                             int
 	Duplicate, Resume, Late, Forced                     bool
 	Reasons                                             []string
-	Request, Result, Saw                                json.RawMessage
+	Args, Request, Result, Saw                                json.RawMessage
 }
 
 // Happened reads an event. The reasons in its content are words, and replace
@@ -63,6 +63,9 @@ func Tell(events []api.Event) (steps []Step) {
 	return steps
 }
 
+// Attempt says what came of a send.
+func Attempt(outcome string) string { return cmp.Or(attemptWords[outcome], outcome, "is under way") }
+
 // Finding says what a readback came to.
 func Finding(finding string) string { return cmp.Or(findingWords[finding], finding) }
 
@@ -87,7 +90,7 @@ func (h Happening) words(kind evidence.Type) string {
 		evidence.ApprovalRevoked:      h.By + " took back the approval of " + h.Approver,
 		evidence.GatePassed:           attempt + When(h.Resume, ", a resume,") + " passed the gate to " + h.Connector + When(h.Workload != kernel.InProcess, Prefixed(", leased to ", h.Workload)),
 		evidence.GateHeld:             "the gate held it back",
-		evidence.AttemptReported:      When(h.Late, "late news, after the deadline: ") + attempt + " " + cmp.Or(attemptWords[h.Outcome], h.Outcome) + Prefixed(": ", h.Detail),
+		evidence.AttemptReported:      When(h.Late, "late news, after the deadline: ") + attempt + " " + Attempt(h.Outcome) + Prefixed(": ", h.Detail),
 		evidence.ReadbackMade:         "the readback " + Finding(h.Finding) + Prefixed(": ", h.Detail),
 		evidence.IntentTimedOut:       cmp.Or(When(h.Was == api.Sending, "no report of the attempt came by its deadline"), "a time limit passed"),
 		evidence.IntentCancelled:      h.By + " asked to cancel it",

@@ -28,6 +28,7 @@ func (r *reply) outcome(base string) connector.Outcome {
 	return connector.Outcome{
 		Delivery:   connector.Answered,
 		Detail:     fmt.Sprintf("HTTP %d", r.StatusCode),
+		Ailing:     r.StatusCode/100 == 5,
 		RetryAfter: RetryAfter(r.Header),
 		Result: canon.Object{
 			"ok":      r.StatusCode/100 == 2,

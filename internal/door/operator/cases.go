@@ -10,33 +10,33 @@ import (
 )
 
 func caseRoutes(d *door.Door[api.Person], r cases.Registry) {
-	list := func(ctx context.Context, id string, in door.Paging) (*door.Reply[api.CasePage], error) {
-		found, next, err := r.List(ctx, id, in.After, in.Limit)
+	list := func(ctx context.Context, p api.Person, id string, in door.Paging) (*door.Reply[api.CasePage], error) {
+		found, next, err := r.List(ctx, p, id, in.After, in.Limit)
 		return door.OK(api.CasePage{Cases: found, Next: door.Cursor(next)}, err)
 	}
 	postOn(d, door.Route{Pattern: "PUT /v0/cases/{id}", ID: "put-case", Summary: "Make a case, or its next version"}, r.Put)
 	postOn(d, door.Route{Pattern: "POST /v0/cases/{id}/claims", ID: "add-claim", Summary: "Add a claim, or promote a read or an output to one"}, r.AddClaim)
-	on(d, door.Route{Pattern: "GET /v0/cases/{id}", ID: "get-case", Summary: "Show a case with its claims and intents", Current: true}, anyone(r.File))
+	on(d, door.Route{Pattern: "GET /v0/cases/{id}", ID: "get-case", Summary: "Show a case with its claims and intents", Current: true}, r.File)
 	door.Handle(d, door.Route{Pattern: "GET /v0/cases", ID: "list-cases", Summary: "List cases, newest first", Current: true},
-		func(ctx context.Context, _ api.Person, in *door.Paging) (*door.Reply[api.CasePage], error) {
-			return list(ctx, "", *in)
+		func(ctx context.Context, p api.Person, in *door.Paging) (*door.Reply[api.CasePage], error) {
+			return list(ctx, p, "", *in)
 		})
 	door.Handle(d, door.Route{Pattern: "GET /v0/cases/{id}/history", ID: "get-case-history", Summary: "List a case's versions, newest first", Current: true},
-		func(ctx context.Context, _ api.Person, in *struct {
+		func(ctx context.Context, p api.Person, in *struct {
 			door.ByID
 			door.Paging
 		},
 		) (*door.Reply[api.CasePage], error) {
-			return list(ctx, in.ID, in.Paging)
+			return list(ctx, p, in.ID, in.Paging)
 		})
 	door.Handle(d, door.Route{Pattern: "GET /v0/cases/{id}/diff", ID: "compare-case", Summary: "Compare two versions of a case"},
-		func(ctx context.Context, _ api.Person, in *struct {
+		func(ctx context.Context, p api.Person, in *struct {
 			door.ByID
 			From int64 `query:"from" minimum:"1" doc:"The default is the version before to."`
 			To   int64 `query:"to" minimum:"1" doc:"The default is the latest."`
 		},
 		) (*door.Reply[api.Comparison], error) {
-			return door.OK(r.Compare(ctx, in.ID, in.From, in.To))
+			return door.OK(r.Compare(ctx, p, in.ID, in.From, in.To))
 		})
 }
 
@@ -44,8 +44,8 @@ func advanceRoutes(d *door.Door[api.Person], a admit.Admitter) {
 	post(d, door.Route{Pattern: "POST /v0/approvals", ID: "approve-in-advance", Summary: "Approve exact arguments before they are proposed, for one use"}, a.ApproveInAdvance)
 	on(d, door.Route{Pattern: "DELETE /v0/approvals/{id}", ID: "withdraw-approval", Summary: "Withdraw an approval in advance"}, a.WithdrawAdvance)
 	door.Handle(d, door.Route{Pattern: "GET /v0/approvals", ID: "list-approvals", Summary: "List approvals in advance, newest first"},
-		func(ctx context.Context, _ api.Person, in *door.Paging) (*door.Reply[api.AdvancePage], error) {
-			found, next, err := a.Advances(ctx, in.After, in.Limit)
+		func(ctx context.Context, p api.Person, in *door.Paging) (*door.Reply[api.AdvancePage], error) {
+			found, next, err := a.Advances(ctx, p, in.After, in.Limit)
 			return door.OK(api.AdvancePage{Approvals: found, Next: door.Cursor(next)}, err)
 		})
 }

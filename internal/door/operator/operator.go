@@ -27,7 +27,7 @@ func New(config door.Config, admitter admit.Admitter, auth *authority.Sentry, ke
 			return *person, person.ID, nil
 		})
 	principalRoutes(d, auth.Authority)
-	intentRoutes(d, admitter)
+	intentRoutes(d, admitter, auth.Authority)
 	advanceRoutes(d, admitter)
 	caseRoutes(d, cases.Registry{Deployment: admitter.Deployment})
 	recordRoutes(d, keeper)
@@ -70,8 +70,8 @@ func principalRoutes(d *door.Door[api.Person], auth authority.Authority) {
 	post(d, door.Route{Pattern: "POST /v0/people", ID: "enrol-person", Summary: "Give a person roles and a new token"}, auth.Enrol)
 	on(d, door.Route{Pattern: "DELETE /v0/people/{id}", ID: "remove-person", Summary: "End a person's token and approvals"}, auth.Remove)
 	door.Handle(d, door.Route{Pattern: "GET /v0/people", ID: "list-people", Summary: "List people"},
-		func(ctx context.Context, _ api.Person, _ *struct{}) (*door.Reply[api.People], error) {
-			people, err := auth.People(ctx)
+		func(ctx context.Context, p api.Person, _ *struct{}) (*door.Reply[api.People], error) {
+			people, err := auth.People(ctx, p)
 			return door.OK(api.People{People: people}, err)
 		})
 	post(d, door.Route{Pattern: "POST /v0/workers", ID: "enrol-worker", Summary: "Give a worker connectors and a new token", Current: true}, auth.Employ)
@@ -79,8 +79,8 @@ func principalRoutes(d *door.Door[api.Person], auth authority.Authority) {
 	post(d, door.Route{Pattern: "POST /v0/grants", ID: "issue-grant", Summary: "Issue a root grant", Current: true}, auth.Issue)
 	on(d, door.Route{Pattern: "DELETE /v0/grants/{id}", ID: "revoke-grant", Summary: "Revoke a grant"}, auth.Revoke)
 	door.Handle(d, door.Route{Pattern: "GET /v0/grants", ID: "list-grants", Summary: "List grants, newest first"},
-		func(ctx context.Context, _ api.Person, in *door.Paging) (*door.Reply[api.GrantPage], error) {
-			grants, next, err := auth.Grants(ctx, in.After, in.Limit)
+		func(ctx context.Context, p api.Person, in *door.Paging) (*door.Reply[api.GrantPage], error) {
+			grants, next, err := auth.Grants(ctx, p, in.After, in.Limit)
 			return door.OK(api.GrantPage{Grants: grants, Next: door.Cursor(next)}, err)
 		})
 }

@@ -30,27 +30,27 @@ func recordRoutes(d *door.Door[api.Person], k *record.Keeper) {
 			return func(w io.Writer) error { return k.Export(ctx, w) }, err
 		})
 	door.Stream(d, door.Route{Pattern: "GET /v0/intents/{id}/receipts", ID: "get-receipts", Summary: "Get an intent's events with their proofs, and its signed receipts"}, jsonLines,
-		func(ctx context.Context, _ api.Person, in *door.ByID) (func(io.Writer) error, error) {
-			lines, err := k.Receipts(ctx, in.ID)
+		func(ctx context.Context, p api.Person, in *door.ByID) (func(io.Writer) error, error) {
+			lines, err := k.Receipts(ctx, p, in.ID)
 			return func(w io.Writer) error { _, err := w.Write(lines); return err }, err
 		})
-	on(d, door.Route{Pattern: "GET /v0/intents/{id}/envelope", ID: "get-envelope", Summary: "Get an intent as one document"}, anyone(k.Envelope))
+	on(d, door.Route{Pattern: "GET /v0/intents/{id}/envelope", ID: "get-envelope", Summary: "Get an intent as one document"}, k.Envelope)
 	post(d, door.Route{Pattern: "POST /v0/evidence/erase", ID: "erase", Summary: "Erase the content of an intent, a case or a person"}, k.Erase)
 	door.Handle(d, door.Route{Pattern: "GET /v0/events", ID: "feed", Summary: "Follow the log, oldest first"},
-		func(ctx context.Context, _ api.Person, in *struct {
+		func(ctx context.Context, p api.Person, in *struct {
 			door.Paging
 			Wait door.Wait `query:"wait" doc:"How long to wait for an event; at most 2m."`
 		},
 		) (*door.Reply[api.Feed], error) {
-			return door.OK(k.Feed(ctx, in.After, in.Limit, in.Wait.Duration))
+			return door.OK(k.Feed(ctx, p, in.After, in.Limit, in.Wait.Duration))
 		})
 	door.Handle(d, door.Route{Pattern: "GET /v0/search", ID: "search", Summary: "Find intents, refusals and reads, newest first"},
-		func(ctx context.Context, _ api.Person, in *searching) (*door.Reply[api.StoryPage], error) {
+		func(ctx context.Context, p api.Person, in *searching) (*door.Reply[api.StoryPage], error) {
 			states, err := parseStandings(in.State, api.Standings())
 			if err != nil {
 				return nil, err
 			}
-			stories, next, err := k.Search(ctx, api.Search{
+			stories, next, err := k.Search(ctx, p, api.Search{
 				Principal: in.Principal, Action: in.Action, Resource: in.Resource, Case: in.Case, Trace: in.Trace, States: states, Since: in.Since, Until: in.Until,
 			}, in.After, in.Limit)
 			return door.OK(api.StoryPage{Stories: stories, Next: door.Cursor(next)}, err)

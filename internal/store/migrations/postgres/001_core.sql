@@ -26,7 +26,7 @@ CREATE TABLE grants (
 CREATE INDEX grants_by_root ON grants (root, ends_at);
 
 CREATE TABLE intents (
-    seq         BIGSERIAL PRIMARY KEY,
+    seq         BIGINT PRIMARY KEY, -- its story's
     id          TEXT COLLATE "C" NOT NULL UNIQUE,
     action      TEXT COLLATE "C" NOT NULL,
     grant_id    TEXT COLLATE "C" NOT NULL,
@@ -63,7 +63,8 @@ CREATE UNIQUE INDEX one_holder_per_fence ON places (fence) WHERE standing = 2;
 CREATE TABLE fences (name TEXT COLLATE "C" PRIMARY KEY, effects BIGINT NOT NULL);
 
 -- A meter's total is the sum of its charges that are later than its since.
-CREATE TABLE meters (name TEXT COLLATE "C" PRIMARY KEY, since BIGINT NOT NULL, total BIGINT NOT NULL);
+CREATE TABLE meters (name TEXT COLLATE "C" PRIMARY KEY, since BIGINT NOT NULL, total BIGINT NOT NULL, budget TEXT COLLATE "C", currency TEXT COLLATE "C" NOT NULL);
+CREATE INDEX meters_by_budget ON meters (budget) WHERE budget IS NOT NULL;
 CREATE TABLE charges (
     meter      TEXT COLLATE "C" NOT NULL,
     charged_at BIGINT NOT NULL,
@@ -132,7 +133,14 @@ CREATE TABLE stories (
     erased    BIGINT NOT NULL
 );
 CREATE INDEX stories_with_content ON stories (action, at) WHERE erased = 0;
+CREATE INDEX stories_by_action ON stories (action, seq);
+CREATE INDEX stories_by_requestor ON stories (requestor, seq);
+CREATE INDEX stories_by_agent ON stories (agent, seq);
+CREATE INDEX stories_by_standing ON stories (standing, seq) WHERE standing <> '';
+CREATE INDEX stories_by_time ON stories (at, seq);
 CREATE TABLE marks (mark TEXT COLLATE "C" NOT NULL, story BIGINT NOT NULL, PRIMARY KEY (mark, story));
+-- How many decisions of each verdict fell in the five minutes from at.
+CREATE TABLE tallies (at BIGINT NOT NULL, verdict TEXT COLLATE "C" NOT NULL, count BIGINT NOT NULL, PRIMARY KEY (at, verdict));
 
 -- For each person of a provider: when their newest token was issued, and up to when their tokens are refused.
 CREATE TABLE sign_ins (person TEXT COLLATE "C" PRIMARY KEY, newest BIGINT NOT NULL, barred BIGINT NOT NULL);

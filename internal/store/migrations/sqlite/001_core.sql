@@ -26,7 +26,7 @@ CREATE TABLE grants (
 CREATE INDEX grants_by_root ON grants (root, ends_at);
 
 CREATE TABLE intents (
-    seq         INTEGER PRIMARY KEY,
+    seq         INTEGER PRIMARY KEY, -- its story's
     id          TEXT NOT NULL UNIQUE,
     action      TEXT NOT NULL,
     grant_id    TEXT NOT NULL,
@@ -63,7 +63,8 @@ CREATE UNIQUE INDEX one_holder_per_fence ON places (fence) WHERE standing = 2;
 CREATE TABLE fences (name TEXT PRIMARY KEY, effects INTEGER NOT NULL) STRICT, WITHOUT ROWID;
 
 -- A meter's total is the sum of its charges that are later than its since.
-CREATE TABLE meters (name TEXT PRIMARY KEY, since INTEGER NOT NULL, total INTEGER NOT NULL) STRICT, WITHOUT ROWID;
+CREATE TABLE meters (name TEXT PRIMARY KEY, since INTEGER NOT NULL, total INTEGER NOT NULL, budget TEXT, currency TEXT NOT NULL) STRICT, WITHOUT ROWID;
+CREATE INDEX meters_by_budget ON meters (budget) WHERE budget IS NOT NULL;
 CREATE TABLE charges (
     meter      TEXT NOT NULL,
     charged_at INTEGER NOT NULL,
@@ -131,7 +132,14 @@ CREATE TABLE stories (
     erased    INTEGER NOT NULL
 ) STRICT;
 CREATE INDEX stories_with_content ON stories (action, at) WHERE erased = 0;
+CREATE INDEX stories_by_action ON stories (action, seq);
+CREATE INDEX stories_by_requestor ON stories (requestor, seq);
+CREATE INDEX stories_by_agent ON stories (agent, seq);
+CREATE INDEX stories_by_standing ON stories (standing, seq) WHERE standing <> '';
+CREATE INDEX stories_by_time ON stories (at, seq);
 CREATE TABLE marks (mark TEXT NOT NULL, story INTEGER NOT NULL, PRIMARY KEY (mark, story)) STRICT, WITHOUT ROWID;
+-- How many decisions of each verdict fell in the five minutes from at.
+CREATE TABLE tallies (at INTEGER NOT NULL, verdict TEXT NOT NULL, count INTEGER NOT NULL, PRIMARY KEY (at, verdict)) STRICT, WITHOUT ROWID;
 
 -- For each person of a provider: when their newest token was issued, and up to when their tokens are refused.
 CREATE TABLE sign_ins (person TEXT PRIMARY KEY, newest INTEGER NOT NULL, barred INTEGER NOT NULL) STRICT, WITHOUT ROWID;

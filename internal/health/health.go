@@ -1,0 +1,73 @@
+// Package health remembers how each connector's latest calls from this process
+// went. It makes no call of its own, and stops none.
+package health
+
+import (
+	"cmp"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/doorsill/doorsill/internal/connector"
+)
+
+const (
+	// Kept is how many calls are remembered of one connector.
+	Kept = 50
+	// downAfter is how many calls in a row must fail for it to count as down.
+	downAfter = 3
+)
+
+// Call is one call.
+type Call struct {
+	At     time.Time
+	Took   time.Duration
+	Failed bool
+	Detail string
+}
+
+// Calls is the latest of one connector, oldest first.
+type Calls []Call
+
+// Failures counts those that got no answer, or one that says that the target is in trouble.
+func (c Calls) Failures() int {
+	return len(slices.DeleteFunc(slices.Clone(c), func(call Call) bool { return !call.Failed }))
+}
+
+// Down reports whether the last few have all failed.
+func (c Calls) Down() bool {
+	return len(c) >= downAfter && c[len(c)-downAfter:].Failures() == downAfter
+}
+
+// Median is how long they took.
+func (c Calls) Median() time.Duration {
+	sorted := slices.SortedFunc(slices.Values(c), func(a, b Call) int { return cmp.Compare(a.Took, b.Took) })
+	return append(sorted, Call{})[len(c)/2].Took
+}
+
+// Board has the calls of every connector. The zero value is ready.
+type Board struct {
+	mu    sync.Mutex
+	calls map[string]Calls
+}
+
+// Called takes in one call.
+func (b *Board) Called(name string, o connector.Outcome, took time.Duration) {
+	if o.Ours {
+		return
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.calls == nil {
+		b.calls = map[string]Calls{}
+	}
+	calls := append(b.calls[name], Call{time.Now(), took, o.Delivery != connector.Answered || o.Ailing, o.Detail})
+	b.calls[name] = calls[max(len(calls)-Kept, 0):]
+}
+
+// Of gives those of one connector.
+func (b *Board) Of(name string) Calls {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return slices.Clip(b.calls[name])
+}

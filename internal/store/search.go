@@ -1,0 +1,230 @@
+package store
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/kernel"
+)
+
+// Window is how many stories one page of a search looks at. Where few of them fit,
+// the page is short and has a next, so no search takes longer as the record grows.
+const Window = 8000
+
+// Query picks stories. Every field that is set must hold.
+type Query struct {
+	api.Search
+	Requestor, StateHash string
+	// Within leaves out what a person may not read.
+	Within *kernel.Purview
+	// Unerased leaves out those that have no content left.
+	Unerased bool
+	// Unlisted takes in those of that standing.
+	Unlisted bool
+	// Thorough looks at as many as it takes to fill the page.
+	Thorough bool
+}
+
+// trail is the numbers of the stories that one index has under one key.
+type trail struct{ table, number, condition, key string }
+
+func marked(kind, value string) trail {
+	return trail{"marks", "story", "mark = $1", obscure(kind, value)}
+}
+func having(column, value string) trail { return trail{"stories", "seq", column + " = $1", value} }
+
+func trailsOf(column string, values []string) (all []trail) {
+	for _, value := range values {
+		all = append(all, having(column, value))
+	}
+	return all
+}
+
+// numbers is the query for those from $2 up to $3, newest first.
+func (t trail) numbers() string {
+	return fmt.Sprintf(`SELECT %[1]s FROM %[2]s WHERE %[3]s AND %[1]s >= $2 AND %[1]s < $3 ORDER BY %[1]s DESC`, t.number, t.table, t.condition)
+}
+
+// ways has, for each condition, the trails that between them have every story which meets it.
+func (tx *Tx) ways(q Query) (all [][]trail) {
+	for kind, value := range map[string]string{kernel.ByResource: q.Resource, kernel.ByCase: q.Case, kernel.ByTrace: q.Trace, kernel.ByStateHash: q.StateHash} {
+		if value != "" {
+			all = append(all, []trail{marked(kind, value)})
+		}
+	}
+	if q.Principal != "" {
+		all = append(all, []trail{having("requestor", q.Principal), having("agent", q.Principal), marked(kernel.ByPrincipal, q.Principal)})
+	}
+	if q.Requestor != "" {
+		all = append(all, []trail{having("requestor", q.Requestor)})
+	}
+	if v := q.Within; v != nil && !v.Whole {
+		all = append(all, append(trailsOf("action", v.Actions), having("requestor", v.ID)))
+	}
+	if start, matches := strings.CutSuffix(q.Action, "*"); start != "" && matches {
+		all = append(all, trailsOf("action", tx.actionsFrom(start)))
+	} else if start != "" {
+		all = append(all, []trail{having("action", start)})
+	}
+	var states []trail
+	for _, state := range q.States {
+		if slices.Contains(api.States(), api.State(state)) {
+			states = append(states, trail{"intents", "seq", "state = $1", state})
+		} else {
+			states = append(states, trail{"stories", "seq", "standing <> '' AND standing = $1", state})
+		}
+	}
+	if states != nil {
+		all = append(all, states)
+	}
+	return append(all, []trail{{"stories", "seq", "$1 = ''", ""}})
+}
+
+// actionsFrom names the actions on record that start so.
+func (tx *Tx) actionsFrom(start string) (all []string) {
+	next := column[string](tx, `SELECT action FROM stories WHERE action >= $1 ORDER BY action LIMIT 1`, start)
+	for len(next) > 0 && strings.HasPrefix(next[0], start) {
+		all = append(all, next[0])
+		next = column[string](tx, `SELECT action FROM stories WHERE action > $1 ORDER BY action LIMIT 1`, next[0])
+	}
+	return all
+}
+
+// sparsest is the way that reaches furthest back within the window, and how far that is.
+func (tx *Tx) sparsest(q Query, from, to int64) (best []trail, reach int64) {
+	reach = math.MaxInt64
+	for _, way := range tx.ways(q) {
+		floor := from
+		for _, t := range way {
+			floor = max(floor, first(column[int64](tx, t.numbers()+` LIMIT 1 OFFSET $4`, t.key, from, to, Window/len(way))))
+		}
+		if floor < reach {
+			best, reach = way, floor
+		}
+		if reach == from {
+			break
+		}
+	}
+	if q.Thorough {
+		reach = from
+	}
+	return best, reach
+}
+
+// span is the numbers between which a time range lies. Stories are numbered nearly
+// in the order of their times, so it looks at the many that are next to each end.
+func (tx *Tx) span(q Query, cursor int64) (from, to int64) {
+	if to = cmp.Or(cursor, math.MaxInt64); !q.Since.IsZero() {
+		from = first(column[int64](tx, `SELECT coalesce(min(seq), $2) FROM (SELECT seq FROM stories WHERE at >= $1 ORDER BY at LIMIT $3) AS edge`, micros(q.Since), to, Window))
+	}
+	if !q.Until.IsZero() {
+		to = min(to, first(column[int64](tx, `SELECT coalesce(max(seq) + 1, 0) FROM (SELECT seq FROM stories WHERE at < $1 ORDER BY at DESC LIMIT $2) AS edge`, micros(q.Until), Window)))
+	}
+	return from, to
+}
+
+// find numbers one page of stories, newest first, from before the cursor (zero for the start), and gives the cursor of the next.
+func (tx *Tx) find(q Query, cursor int64, limit int) (found []int64, next int64) {
+	from, to := tx.span(q, cursor)
+	way, reach := tx.sparsest(q, from, to)
+	for _, t := range way {
+		where, args := q.conditions(t.key, reach, to, limit+1)
+		found = append(found, column[int64](tx, `SELECT s.seq FROM stories s WHERE s.seq IN (`+t.numbers()+`)`+where+` ORDER BY s.seq DESC LIMIT $4`, args...)...)
+	}
+	slices.Sort(found)
+	found = slices.Compact(found)
+	if slices.Reverse(found); len(found) > limit {
+		return found[:limit], found[limit-1]
+	} else if reach > from {
+		return found, reach
+	}
+	return found, 0
+}
+
+// conditions tests each story by itself. A column has || ” so that no planner prefers its index to the trail.
+func (q Query) conditions(args ...any) (string, []any) {
+	const marked = `(SELECT count(*) FROM marks WHERE mark = $%d AND story = s.seq) > 0`
+	var where strings.Builder
+	and := func(wanted bool, condition string, values ...any) {
+		if !wanted {
+			return
+		}
+		var numbers []any
+		for _, value := range values {
+			args = append(args, value)
+			numbers = append(numbers, len(args))
+		}
+		fmt.Fprintf(&where, " AND "+condition, numbers...)
+	}
+	start, matches := strings.CutSuffix(q.Action, "*")
+	and(q.Requestor != "", `s.requestor || '' = $%d`, q.Requestor)
+	and(q.Action != "" && !matches, `s.action || '' = $%d`, q.Action)
+	and(matches, `substr(s.action, 1, length($%d)) = $%[1]d`, start)
+	and(!q.Unlisted, `s.standing <> $%d`, kernel.Unlisted)
+	and(q.Unerased || q.Resource != "", `s.erased + 0 = 0`)
+	and(!q.Since.IsZero(), `s.at + 0 >= $%d`, micros(q.Since))
+	and(!q.Until.IsZero(), `s.at + 0 < $%d`, micros(q.Until))
+	if v := q.Within; v != nil {
+		and(!v.Whole, `(s.requestor || '' = $%d OR `+among("$%d", "s.action")+`)`, v.ID, listed(v.Actions))
+	}
+	and(q.Principal != "", `($%d IN (s.requestor || '', s.agent || '') OR `+marked+`)`, q.Principal, obscure(kernel.ByPrincipal, q.Principal))
+	and(q.Resource != "", marked, obscure(kernel.ByResource, q.Resource))
+	and(q.Case != "", marked, obscure(kernel.ByCase, q.Case))
+	and(q.Trace != "", marked, obscure(kernel.ByTrace, q.Trace))
+	and(q.StateHash != "", marked, obscure(kernel.ByStateHash, q.StateHash))
+	and(len(q.States) > 0, among("$%d", `coalesce((SELECT state FROM intents WHERE seq = s.seq), s.standing)`), listed(q.States))
+	return where.String(), args
+}
+
+// among tests that a value is in a list which [listed] has spelled. Both databases can do that with one parameter.
+func among(list, value string) string {
+	return `replace(` + list + `, ',' || ` + value + ` || ',', '|') LIKE '%%|%%'` // %% is % both to Sprintf and to LIKE
+}
+
+func listed(names []string) string { return "," + strings.Join(names, ",") + "," }
+
+// Search is one page of stories, newest first, from before the cursor (zero for the start), and the cursor of the next page.
+func (tx *Tx) Search(q Query, cursor int64, limit int) (page []*api.Story, next int64) {
+	found, next := tx.find(q, cursor, limit)
+	for _, seq := range found {
+		page = append(page, tx.story(`s.seq = $1`, seq))
+	}
+	return page, next
+}
+
+// SearchIntents is [Tx.Search] for intents alone.
+func (tx *Tx) SearchIntents(q Query, cursor int64, limit int) (page []*kernel.Intent, next int64) {
+	found, next := tx.find(q, cursor, limit)
+	for _, seq := range found {
+		page = append(page, records[kernel.Intent](tx, `SELECT body FROM intents WHERE seq = $1`, seq)...)
+	}
+	return page, next
+}
+
+// Story is the story with this id, or nil.
+func (tx *Tx) Story(id string) *api.Story { return tx.story(`s.id = $1`, id) }
+
+func (tx *Tx) story(condition string, key any) (found *api.Story) {
+	var s api.Story
+	var at, erased int64
+	var body []byte
+	tx.each(`SELECT s.id, s.action, s.requestor, s.agent, coalesce(i.state, s.standing), s.at, s.erased, i.body
+		FROM stories s LEFT JOIN intents i ON i.seq = s.seq WHERE `+condition,
+		[]any{key}, []any{&s.ID, &s.Action, &s.Requestor, &s.Agent, &s.State, &at, &erased, &body}, func() {
+			if found, s.At, s.Erased = &s, time.UnixMicro(at).UTC(), erased != 0; body != nil {
+				s.Summary = decode[kernel.Intent](tx, body).Binding.Summary
+			}
+		})
+	return found
+}
+
+// Within reports whether there is a story with this id that a person may read.
+func (tx *Tx) Within(v kernel.Purview, id string) bool {
+	s := tx.Story(id)
+	return s != nil && (v.Covers(s.Action, s.Requestor) || v.Sees(tx.peek(id)))
+}

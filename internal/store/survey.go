@@ -1,0 +1,96 @@
+package store
+
+import (
+	"bytes"
+	"time"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/evidence"
+	"github.com/doorsill/doorsill/internal/kernel"
+	"github.com/doorsill/doorsill/internal/policy"
+)
+
+// Oldest is one page of the intents in a state that are of these actions or for this requestor,
+// oldest first, from after the cursor, and the cursor of the next. With no requestor, it takes all.
+func (tx *Tx) Oldest(state api.State, actions []string, requestor string, cursor int64, limit int) ([]*kernel.Intent, int64) {
+	return page(numbered[kernel.Intent](tx, `SELECT i.seq, i.body FROM intents i WHERE i.state = $1 AND i.seq > $2
+		AND ($3 = '' OR `+among("$4", "i.action")+` OR (SELECT requestor FROM stories WHERE seq = i.seq) = $3) ORDER BY i.seq LIMIT $5`,
+		string(state), cursor, requestor, listed(actions), limit+1), limit)
+}
+
+// Neighbours is the other intents that hold an intent's fences, and the first that queue for them.
+func (tx *Tx) Neighbours(i *kernel.Intent) (all []*kernel.Intent) {
+	seen := map[string]bool{}
+	for _, fence := range i.Normal.Fences() {
+		for _, rival := range tx.rivals(fence, i.ID) {
+			if !seen[rival.ID] {
+				seen[rival.ID], all = true, append(all, tx.peek(rival.ID))
+			}
+		}
+	}
+	return all
+}
+
+// Used is a meter's total within a window. Unlike the same among the facts, it only reads.
+func (tx *Tx) Used(c policy.Charge) int64 {
+	var since, total int64
+	tx.each(`SELECT since, total FROM meters WHERE name = $1`, []any{c.Meter}, []any{&since, &total}, func() {})
+	_, moved := tx.slide(c, since)
+	return total + moved
+}
+
+// Meter is one running total of a budget.
+type Meter struct {
+	Name, Currency string
+	// Holder is the intent or the read that it was last charged for.
+	Holder string
+}
+
+// Meters lists those of a budget's meters that have charges within its window, the fullest first.
+func (tx *Tx) Meters(budget policy.Budget, limit int) (all []Meter) {
+	var m Meter
+	tx.each(`SELECT name, currency, (SELECT holder FROM charges WHERE meter = m.name ORDER BY charged_at DESC LIMIT 1) FROM meters m
+		WHERE budget = $1 AND (SELECT max(charged_at) FROM charges WHERE meter = m.name) > $2 ORDER BY total DESC LIMIT $3`,
+		[]any{budget.Name, micros(tx.Now().Add(-budget.Window)), limit}, []any{&m.Name, &m.Currency, &m.Holder}, func() { all = append(all, m) })
+	return all
+}
+
+// Tally is how many decisions of one verdict fell in one span of time.
+type Tally struct {
+	From    time.Time
+	Verdict api.Verdict
+}
+
+// TallySpan is that span.
+const TallySpan = 5 * time.Minute
+
+// tallies counts decisions as the log takes them in, which is off every request's path and under one lock.
+type tallies map[Tally]int64
+
+func (t tallies) add(body []byte) {
+	if !bytes.Contains(body, []byte(evidence.DecisionMade)) {
+		return
+	}
+	if e, _ := evidence.ParseEvent(body); e.Type == evidence.DecisionMade {
+		verdict, _ := e.Data["decision"].(string)
+		t[Tally{e.Time.Truncate(TallySpan), api.Verdict(verdict)}]++
+	}
+}
+
+func (t tallies) keep(tx *Tx) {
+	for key, count := range t {
+		tx.exec(`INSERT INTO tallies (at, verdict, count) VALUES ($1, $2, $3) ON CONFLICT (at, verdict) DO UPDATE SET count = tallies.count + $3`,
+			micros(key.From), string(key.Verdict), count)
+	}
+}
+
+// Tallies counts the decisions since some time.
+func (tx *Tx) Tallies(since time.Time) map[Tally]int64 {
+	all := tallies{}
+	var at, count int64
+	var verdict api.Verdict
+	tx.each(`SELECT at, verdict, count FROM tallies WHERE at >= $1`, []any{micros(since)}, []any{&at, &verdict, &count}, func() {
+		all[Tally{time.UnixMicro(at).UTC(), verdict}] = count
+	})
+	return all
+}
