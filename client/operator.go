@@ -26,6 +26,11 @@ func (o Operator) People(ctx context.Context) (api.People, error) {
 	return call[api.People](ctx, Door(o), get("/v0/people", nil))
 }
 
+// ConsoleLink makes a link that signs this person in to the console, once. An intent's id, if given, is the page that it opens.
+func (o Operator) ConsoleLink(ctx context.Context, intent string) (api.ConsoleLink, error) {
+	return call[api.ConsoleLink](ctx, Door(o), post("/v0/console-links", api.NewConsoleLink{Intent: intent}))
+}
+
 // EnrolWorker gives a worker these connectors and a new token, in place of any earlier ones.
 func (o Operator) EnrolWorker(ctx context.Context, w api.Worker) (api.Credential, error) {
 	return call[api.Credential](ctx, Door(o), post("/v0/workers", w))

@@ -42,6 +42,7 @@ const (
 	GrantIssued       Type = "grant.issued"
 	GrantRevoked      Type = "grant.revoked"
 	PersonEnrolled    Type = "person.enrolled"
+	PersonSignedIn    Type = "person.signed_in"
 	PersonRemoved     Type = "person.removed"
 	WorkerEnrolled    Type = "worker.enrolled"
 	WorkerRemoved     Type = "worker.removed"

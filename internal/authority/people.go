@@ -34,7 +34,13 @@ func Bootstrap(ctx context.Context, s *store.Store, replace bool, keep func() (t
 	})
 }
 
+// enrol ends the sessions that an earlier token led to.
 func enrol(tx *store.Tx, by string, p api.Person, token string) {
+	tx.DeletePasses(p.ID)
+	keep(tx, by, p, token)
+}
+
+func keep(tx *store.Tx, by string, p api.Person, token string) {
 	tx.PutPerson(p, hash(token))
 	tx.Record(kernel.Event{Type: evidence.PersonEnrolled, Subject: p.ID, Data: canon.Object{"by": by, "roles": p.Roles}})
 }
@@ -83,6 +89,7 @@ func (a Authority) Remove(ctx context.Context, by api.Person, id string) (remove
 
 func remove(tx *store.Tx, by, id string) {
 	tx.DeletePerson(id)
+	tx.DeletePasses(id)
 	for _, i := range tx.Open() { // or enrolling them again would bring their approvals back
 		if !slices.Contains(i.Approvers(), id) {
 			continue

@@ -22,13 +22,15 @@ const MaxLogged = 100
 // Sentry finds who makes a request, by a built-in token or by what an outside issuer says.
 type Sentry struct {
 	Authority
+	// ConsoleURL gives the origin at which a browser finds the console.
+	ConsoleURL     func() string
 	logged, minted pace.Callers
 	pruning        rate.Sometimes
 }
 
 // NewSentry makes the one sentry of a server.
-func NewSentry(a Authority) *Sentry {
-	return &Sentry{Authority: a, pruning: rate.Sometimes{Interval: identity.ProofWindow}}
+func NewSentry(a Authority, consoleURL func() string) *Sentry {
+	return &Sentry{Authority: a, ConsoleURL: consoleURL, pruning: rate.Sometimes{Interval: identity.ProofWindow}}
 }
 
 // refusal is why a credential is not taken. Only the log hears it.

@@ -15,8 +15,7 @@ import (
 	"github.com/doorsill/doorsill/internal/store"
 )
 
-// operator takes a provider's token at the operator door. Whoever is let in may read
-// everything, so an account at the provider is not enough: it takes a role.
+// operator takes a provider's token at the operator door.
 func (s *Sentry) operator(ctx context.Context, shown identity.Shown) (*api.Person, error) {
 	token, err := s.verify(ctx, identity.Operators, shown.Token)
 	if err == nil {
@@ -25,6 +24,11 @@ func (s *Sentry) operator(ctx context.Context, shown identity.Shown) (*api.Perso
 	if err != nil {
 		return nil, err
 	}
+	return s.withRole(ctx, token)
+}
+
+// withRole signs a person in. Whoever is let in may read everything, so an account at the provider is not enough.
+func (s *Sentry) withRole(ctx context.Context, token *identity.Token) (*api.Person, error) {
 	roles, err := s.signIn(ctx, token)
 	if err == nil && len(roles) == 0 {
 		err = kernel.Deny(kernel.Forbidden, "%s has signed in, but has no role here", token.Principal)
@@ -62,7 +66,7 @@ func (s *Sentry) signIn(ctx context.Context, t *identity.Token) (roles []string,
 			case changes && len(roles) == 0:
 				remove(tx, t.Issuer(), t.Principal)
 			case changes:
-				enrol(tx, t.Issuer(), api.Person{ID: t.Principal, Roles: roles}, NewToken(PersonPrefix)) // a token that nobody is told
+				keep(tx, t.Issuer(), api.Person{ID: t.Principal, Roles: roles}, NewToken(PersonPrefix)) // a token that nobody is told
 			}
 			if newer { // even with the same roles, or a token from in between could add some
 				tx.PutSignIn(t.Principal, store.SignIn{Newest: t.IssuedAt, Barred: seen.Barred})

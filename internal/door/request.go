@@ -14,15 +14,21 @@ import (
 // Shown gathers what a request offers as proof of who makes it.
 func Shown(r *http.Request) identity.Shown {
 	shown := identity.Shown{Method: r.Method, Path: r.URL.Path, Proofs: r.Header.Values("DPoP"), SVID: r.Header.Get(api.SVIDHeader)}
-	if words := strings.Fields(r.Header.Get("Authorization")); len(words) == 2 {
-		if shown.Bound = strings.EqualFold(words[0], "DPoP"); shown.Bound || strings.EqualFold(words[0], "Bearer") {
-			shown.Token = words[1]
-		}
-	}
+	shown.Token, shown.Bound = Token(r.Header.Get("Authorization"))
 	if r.TLS != nil {
 		shown.Certificates = r.TLS.PeerCertificates
 	}
 	return shown
+}
+
+// Token is that of an Authorization header, if it has one, and whether its scheme is DPoP.
+func Token(authorization string) (token string, bound bool) {
+	if words := strings.Fields(authorization); len(words) == 2 {
+		if bound = strings.EqualFold(words[0], "DPoP"); bound || strings.EqualFold(words[0], "Bearer") {
+			token = words[1]
+		}
+	}
+	return token, bound
 }
 
 // ambiguous refuses what huma would read in part, and ignore the rest of.

@@ -90,7 +90,7 @@ func visible(text string) bool {
 func anything(string) bool { return true }
 
 func (c *Config) readProvider(n *source.Node) *Provider {
-	n.Only("issuer", "for", "subject", "roles", "audiences", "operator_clients", "scopes")
+	n.Only("issuer", "for", "subject", "roles", "audiences", "operator_clients", "scopes", "console")
 	issuer := n.Need("issuer", "give the provider's URL, exactly as the iss of its tokens has it")
 	p := &Provider{Issuer: issuer.Plain(), subject: "sub", roles: map[string][]string{}, audiences: map[string][]string{}}
 	if _, err := secure(p.Issuer); err != nil || !visible(p.Issuer) || len(p.Issuer) > MaxIssuer || strings.ContainsAny(p.Issuer, "?"+Separator) {
@@ -125,6 +125,7 @@ func (c *Config) readProvider(n *source.Node) *Provider {
 	if slices.Contains(p.uses, Operators) && slices.Contains(p.uses, Requestors) {
 		n.Need("operator_clients", "name the clients that people approve with, or an agent's client could ask for such a token and approve as its user")
 	}
+	p.readConsole(n.Get("console"))
 	return p
 }
 

@@ -46,11 +46,24 @@ type keyCache struct {
 type keySet struct {
 	keys    []jose.JSONWebKey
 	fetched time.Time
+	discovery
 }
+
+// discovery is what a provider says of itself.
+type discovery struct {
+	Issuer      string   `json:"issuer"`
+	Keys        string   `json:"jwks_uri"`
+	Authorize   string   `json:"authorization_endpoint"`
+	Token       string   `json:"token_endpoint"`
+	AuthMethods []string `json:"token_endpoint_auth_methods_supported"`
+	NamesItself bool     `json:"authorization_response_iss_parameter_supported"`
+}
+
+func (s *keySet) fresh(now time.Time) bool { return s != nil && now.Sub(s.fetched) < KeysFor }
 
 // fitting lists the keys that may have signed under a header.
 func (s *keySet) fitting(h jose.Header, now time.Time) []jose.JSONWebKey {
-	if s == nil || now.Sub(s.fetched) >= KeysFor {
+	if !s.fresh(now) {
 		return nil
 	}
 	return slices.DeleteFunc(slices.Clone(s.keys), func(k jose.JSONWebKey) bool {
@@ -62,32 +75,43 @@ func (c *keyCache) find(ctx context.Context, issuer string, h jose.Header, now t
 	if keys := c.held.Load().fitting(h, now); len(keys) > 0 {
 		return keys, nil
 	}
-	c.fetching.Lock()
-	defer c.fetching.Unlock()
-	if now.Sub(c.tried) >= RefetchAfter {
-		var keys []jose.JSONWebKey
-		// A caller who leaves must not spend the one fetch that others wait for.
-		if keys, c.failure = fetchKeys(context.WithoutCancel(ctx), issuer); c.failure == nil {
-			c.held.Store(&keySet{keys, now})
-		}
-		c.tried = now
-	}
+	failure := c.refetch(ctx, issuer, now)
 	if keys := c.held.Load().fitting(h, now); len(keys) > 0 {
 		return keys, nil
-	} else if c.failure != nil {
-		return nil, fmt.Errorf("the key set of %s cannot be fetched: %w", issuer, c.failure)
+	} else if failure != nil {
+		return nil, fmt.Errorf("the key set of %s cannot be fetched: %w", issuer, failure)
 	}
 	return nil, fmt.Errorf("%s has no key %.100q for %s", issuer, h.KeyID, h.Algorithm)
 }
 
-func fetchKeys(ctx context.Context, issuer string) (keys []jose.JSONWebKey, err error) {
+func (c *keyCache) discover(ctx context.Context, issuer string, now time.Time) (*discovery, error) {
+	if !c.held.Load().fresh(now) {
+		if err := c.refetch(ctx, issuer, now); err != nil {
+			return nil, fmt.Errorf("the discovery document of %s cannot be fetched: %w", issuer, err)
+		}
+	}
+	return &c.held.Load().discovery, nil
+}
+
+// refetch fetches unless that has just been tried, and gives the outcome of the last try.
+func (c *keyCache) refetch(ctx context.Context, issuer string, now time.Time) error {
+	c.fetching.Lock()
+	defer c.fetching.Unlock()
+	if now.Sub(c.tried) >= RefetchAfter {
+		set := &keySet{fetched: now}
+		// A caller who leaves must not spend the one fetch that others wait for.
+		if set.keys, c.failure = fetchKeys(context.WithoutCancel(ctx), issuer, &set.discovery); c.failure == nil {
+			c.held.Store(set)
+		}
+		c.tried = now
+	}
+	return c.failure
+}
+
+func fetchKeys(ctx context.Context, issuer string, discovery *discovery) (keys []jose.JSONWebKey, err error) {
 	ctx, cancel := context.WithTimeout(ctx, FetchTimeout)
 	defer cancel()
-	var discovery struct {
-		Issuer string `json:"issuer"`
-		Keys   string `json:"jwks_uri"`
-	}
-	if err := fetch(ctx, strings.TrimSuffix(issuer, "/")+"/.well-known/openid-configuration", &discovery); err != nil {
+	if err := fetch(ctx, strings.TrimSuffix(issuer, "/")+"/.well-known/openid-configuration", discovery); err != nil {
 		return nil, err
 	} else if discovery.Issuer != issuer {
 		return nil, fmt.Errorf("its discovery document names the issuer %.200q", discovery.Issuer)
@@ -110,6 +134,8 @@ func sound(key *jose.JSONWebKey) bool {
 	return key.Valid() && key.IsPublic() && (!isRSA || weak.N.BitLen() >= MinRSABits)
 }
 
+var direct = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+
 func fetch(ctx context.Context, address string, into any) error {
 	if _, err := secure(address); err != nil {
 		return err
@@ -118,7 +144,6 @@ func fetch(ctx context.Context, address string, into any) error {
 	if err != nil {
 		return err
 	}
-	direct := http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	response, err := direct.Do(request)
 	if err != nil {
 		return err

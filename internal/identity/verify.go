@@ -23,16 +23,33 @@ type Provider struct {
 	claim         []string
 	roles         map[string][]string
 	audiences     map[string][]string
+	console       *consoleClient
 	keys          keyCache
 }
 
 // Verify checks a provider's JWT that is to stand for one kind of caller. The caller must still prove any Key.
 func (c *Config) Verify(ctx context.Context, use, raw string, now time.Time) (*Token, error) {
+	t, err := issued(ctx, c.Serving(use), use, raw, now)
+	if err != nil {
+		return nil, err
+	}
+	door := AgentDoor
+	if use == Operators {
+		door = OperatorDoor
+	}
+	if err := c.addressed(t.claims.Audience, door, t.provider.audiences); err != nil {
+		return nil, err
+	}
+	return t, t.read(use)
+}
+
+// issued checks that one of these providers has signed a token, and that it is current.
+func issued(ctx context.Context, providers []*Provider, use, raw string, now time.Time) (*Token, error) {
 	signed, err := jwt.ParseSigned(raw, Algorithms)
 	if err != nil {
 		return nil, unreadable(err)
 	}
-	t, providers := &Token{}, c.Serving(use)
+	t := &Token{}
 	if err := signed.UnsafeClaimsWithoutVerification(&t.claims, &t.all, &t.payload); err != nil {
 		return nil, errors.New("its claims are not those of a JWT")
 	}
@@ -47,14 +64,7 @@ func (c *Config) Verify(ctx context.Context, use, raw string, now time.Time) (*T
 	} else if !slices.ContainsFunc(keys, func(key jose.JSONWebKey) bool { return signed.Claims(verifier(&key)) == nil }) {
 		return nil, errors.New("its signature is not that of its issuer")
 	}
-	door := AgentDoor
-	if use == Operators {
-		door = OperatorDoor
-	}
-	if err := errors.Join(t.current(now), typed(signed.Headers[0]), c.addressed(t.claims.Audience, door, t.provider.audiences)); err != nil {
-		return nil, err
-	}
-	return t, t.read(use)
+	return t, errors.Join(t.current(now), typed(signed.Headers[0]))
 }
 
 // unreadable keeps a parser's words, which may quote the token, from the log.

@@ -1,7 +1,10 @@
 package release
 
 import (
+	"strings"
+
 	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/contract"
 	"github.com/doorsill/doorsill/internal/identity"
 	"github.com/doorsill/doorsill/internal/source"
@@ -22,9 +25,22 @@ func (l *loader) identity(contracts map[string]*contract.Contract, meaning canon
 	if first == nil {
 		return &identity.Config{}
 	}
+	for _, provider := range first.Get("providers").OmitEmpty().Items() {
+		l.clientSecret(provider.Get("console").Get("client_secret"))
+	}
 	config := identity.Compile(first.OmitEmpty(), contracts, l.Lenient || l.Worker)
 	if meant := first.Meaning(); meant != nil {
 		meaning["identity"] = meant
 	}
 	return config
+}
+
+// clientSecret reads the console's secret. One that is spelled out could not be stored, so no replica would have it.
+func (l *loader) clientSecret(n *source.Node) {
+	if text, _ := n.Scalar().(string); strings.HasPrefix(text, "${{") {
+		(&resolver{loader: l, kind: &connector.Kind{}, settings: n, elsewhere: l.Worker}).render(n, text)
+	} else if n.Exists() {
+		n.Fault(`must come from the environment or a file, as in ${{ env.CONSOLE_SECRET }} or ${{ file("console.secret") }}`)
+		n.Mute()
+	}
 }

@@ -200,7 +200,7 @@ func (s *Server) warnOfHalts(ctx context.Context) error {
 }
 
 func (s *Server) serve() {
-	auth := authority.NewSentry(authority.Authority{Deployment: s.deployment})
+	auth := authority.NewSentry(authority.Authority{Deployment: s.deployment}, s.ConsoleURL)
 	admitter := admit.Admitter{Deployment: s.deployment, Reserve: s.scheduler.Reserve, Draining: s.draining}
 	leases := &dispatch.Leases{Deployment: s.deployment, Keys: func() signing.Keys { return *s.keys.Load() }, Draining: s.closing}
 	config := door.Config{Version: s.tools.Version, Rate: cmp.Or(s.config.Rate, DefaultRate), Log: s.config.Log, Ready: s.deployment.Follow}

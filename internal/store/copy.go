@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// tables has the columns of all that is worth keeping. Errands are not.
+// tables has the columns of all that is worth keeping. Errands are not, and a copy must let nobody in by a pass.
 var tables = [][2]string{
 	{"settings", "name, value"},
 	{"releases", "digest, source"},

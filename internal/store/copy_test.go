@@ -49,11 +49,11 @@ func (r rig) fill() {
 	r.keep(intent("with nulls", api.Failed))
 }
 
-// dump has every value that is worth keeping, by column. Errands die with their askers.
+// dump has every value that is worth keeping, by column. Errands die with their askers, and passes stay behind.
 func (r rig) dump() map[string][]string {
 	all := map[string][]string{}
 	for _, c := range r.schema() {
-		if words := strings.Fields(c); words[0] != "errands" {
+		if words := strings.Fields(c); words[0] != "errands" && words[0] != "passes" {
 			for _, value := range read(r, func(tx *Tx) []any { return column[any](tx, `SELECT `+words[1]+` FROM `+words[0]) }) {
 				all[c] = append(all[c], fmt.Sprintf("%#v", value))
 			}
@@ -71,6 +71,7 @@ func (r rig) isCopyOf(want map[string][]string) {
 			r.t.Errorf("%s was not copied: got %.3q…, want %.3q…", c, got[c], want[c])
 		}
 	}
+	prints(r.t, "passes", r.texts(`SELECT hash FROM passes`), "[]")
 	must(r.t, r.Write(r.t.Context(), add("next", well)))
 	prints(r.t, "new rows come last", r.texts(`SELECT id FROM intents ORDER BY seq DESC LIMIT 1`), "[next]")
 	prints(r.t, "new events too", r.texts(`SELECT subject FROM events ORDER BY seq DESC LIMIT 1`), "[next]")

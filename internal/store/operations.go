@@ -41,8 +41,11 @@ const (
 	movedSetting  = "moved"
 )
 
-// MarkBackup notes that the database lacks whatever happened after some time.
-func (tx *Tx) MarkBackup(taken time.Time) { tx.set(backupSetting, taken.UTC().Format(time.RFC3339)) }
+// MarkBackup notes that the database lacks whatever happened after some time. That may be a sign-out, so it ends every pass.
+func (tx *Tx) MarkBackup(taken time.Time) {
+	tx.set(backupSetting, taken.UTC().Format(time.RFC3339))
+	tx.exec(`DELETE FROM passes`)
+}
 
 // TakeBackupMark removes the mark of a backup, and gives its time, or nothing if there was none.
 func (tx *Tx) TakeBackupMark() string {

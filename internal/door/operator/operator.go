@@ -27,6 +27,7 @@ func New(config door.Config, admitter admit.Admitter, auth *authority.Sentry, ke
 			return *person, person.ID, nil
 		})
 	principalRoutes(d, auth.Authority)
+	linkRoute(d, auth)
 	intentRoutes(d, admitter)
 	advanceRoutes(d, admitter)
 	caseRoutes(d, cases.Registry{Deployment: admitter.Deployment})

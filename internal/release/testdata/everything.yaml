@@ -257,6 +257,7 @@ identity:
       audiences: {agent: "api://doorsill", operator: console}
       operator_clients: console
       scopes: [doorsill]
+      console: {client_id: console, client_secret: "${{ env.BANK_SECRET }}", scopes: [groups]}
   exchange:
     actions: [payment.release]
     ttl: 1h

@@ -138,3 +138,6 @@ CREATE TABLE marks (mark TEXT COLLATE "C" NOT NULL, story BIGINT NOT NULL, PRIMA
 CREATE TABLE sign_ins (person TEXT COLLATE "C" PRIMARY KEY, newest BIGINT NOT NULL, barred BIGINT NOT NULL);
 -- The DPoP proofs that have been used, for as long as they would be taken.
 CREATE TABLE proofs (id TEXT COLLATE "C" PRIMARY KEY, ends_at BIGINT NOT NULL);
+-- The console's one-time codes and sessions. No session that comes of one lasts past its horizon.
+CREATE TABLE passes (hash TEXT COLLATE "C" PRIMARY KEY, kind TEXT COLLATE "C" NOT NULL, person TEXT COLLATE "C" NOT NULL, made_at BIGINT NOT NULL, ends_at BIGINT NOT NULL, horizon BIGINT NOT NULL);
+CREATE INDEX passes_by_person ON passes (person, kind, made_at);

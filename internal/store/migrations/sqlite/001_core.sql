@@ -137,3 +137,6 @@ CREATE TABLE marks (mark TEXT NOT NULL, story INTEGER NOT NULL, PRIMARY KEY (mar
 CREATE TABLE sign_ins (person TEXT PRIMARY KEY, newest INTEGER NOT NULL, barred INTEGER NOT NULL) STRICT, WITHOUT ROWID;
 -- The DPoP proofs that have been used, for as long as they would be taken.
 CREATE TABLE proofs (id TEXT PRIMARY KEY, ends_at INTEGER NOT NULL) STRICT, WITHOUT ROWID;
+-- The console's one-time codes and sessions. No session that comes of one lasts past its horizon.
+CREATE TABLE passes (hash TEXT PRIMARY KEY, kind TEXT NOT NULL, person TEXT NOT NULL, made_at INTEGER NOT NULL, ends_at INTEGER NOT NULL, horizon INTEGER NOT NULL) STRICT, WITHOUT ROWID;
+CREATE INDEX passes_by_person ON passes (person, kind, made_at);
