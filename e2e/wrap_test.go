@@ -148,7 +148,7 @@ func TestAWriteWaitsIsApprovedAndIsVerified(t *testing.T) {
 		// Three spellings of a path are one resource, and so one intent.
 		absolute := filepath.Join(f.root, "a.txt")
 		for _, path := range []string{"a.txt", "./d/../a.txt", absolute} {
-			i := f.call("write_file", write(path, "new"), "202 awaiting_approval", "nothing sent yet", "doorsill approve").Meta.Decision.Intent
+			i := f.call("write_file", write(path, "new"), "202 awaiting_approval", "nothing sent yet", "doorsill console").Meta.Decision.Intent
 			Want(u.t, u.waiting().ID+" file:"+absolute, i.ID, i.Resource)
 		}
 		f.holds("old")

@@ -82,10 +82,14 @@ func (a *app) runServer(ctx context.Context, config server.Config) error {
 	if err != nil {
 		return err
 	}
-	a.show(s.URLs, func() {
+	a.show(struct {
+		server.Doors
+		Console string `json:"console"`
+	}{s.URLs, s.ConsoleURL()}, func() {
 		a.out.Whole("agent door     %s", s.URLs.Agent)
 		a.out.Whole("worker door    %s", s.URLs.Worker)
 		a.out.Whole("operator door  %s", s.URLs.Operator)
+		a.out.Whole("console        %s (doorsill console signs you in)", s.ConsoleURL())
 		if s.URLs.Metrics != "" {
 			a.out.Whole("metrics        %s/metrics", s.URLs.Metrics)
 		}

@@ -26,8 +26,8 @@ func (a *app) wrap() *cobra.Command {
 of Claude Desktop, Claude Code, Cursor or VS Code, in front of the server's own.
 
 Its first run pins the server's tools in a file that you can edit. Reads pass, and
-every other call waits for doorsill approve. All wraps share one record and one
-inbox, kept by a background server that doorsill stop ends.`,
+every other call waits for you, in doorsill console or doorsill approve. All wraps
+share one record and one inbox, kept by a background server that doorsill stop ends.`,
 		Example: "  doorsill wrap --name files -- npx -y @modelcontextprotocol/server-filesystem ~/notes",
 	}
 	var w wrap.Wrap
@@ -84,7 +84,7 @@ func (a *app) stop() *cobra.Command {
 		Use:   "stop",
 		Short: "End the background server that wrap started",
 		Long: `End the background server that wrap started, once its sends have finished. Nothing
-is lost. The next call through a wrap, or doorsill approve, starts it again.`,
+is lost. A call through a wrap, doorsill console or doorsill approve starts it again.`,
 	}
 	a.userDataFlag(c)
 	return a.does(c, func(ctx context.Context, _ []string) error {

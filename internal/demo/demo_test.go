@@ -3,6 +3,7 @@ package demo
 import (
 	"bufio"
 	"context"
+	"database/sql"
 	"encoding/json"
 	"io"
 	"net/http"
@@ -17,6 +18,7 @@ import (
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/client"
 	"github.com/doorsill/doorsill/examples/treasury"
+	"github.com/doorsill/doorsill/internal/canon"
 	"github.com/doorsill/doorsill/internal/server"
 )
 
@@ -80,6 +82,18 @@ func TestServeLeavesWorkToDo(t *testing.T) {
 	}
 	agent := client.Agent{URL: address.URLs.Agent, Token: printed(`agent=(\S+)`)}
 	controller := client.Operator{URL: address.URLs.Operator, Token: printed(`controller=(\S+)`)}
+
+	// The link must be that of the person who approves and resolves below.
+	db, err := sql.Open("sqlite3", filepath.Join(data, server.DatabaseFile))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer db.Close()
+	var person string
+	code := canon.Digest("console-code", printed(`http://localhost:\d+/signin#code=(\S+)`))
+	if err := db.QueryRow(`SELECT person FROM passes WHERE hash = ?`, code).Scan(&person); err != nil || person != "person:controller" {
+		t.Errorf("the link is for %q: %v", person, err)
+	}
 
 	small := payment(treasury.Order{Invoice: "INV-1001", Amount: treasury.GBP(500), Beneficiary: "acme"})
 	if d, err := agent.Propose(ctx, small, client.Options{Wait: time.Minute}); err != nil || d.Status() != http.StatusOK {

@@ -39,11 +39,20 @@ func Serve(ctx context.Context, out io.Writer, data string, listen server.Doors)
 
 // invitation has no comments among its commands, since zsh does not take them when pasted.
 const invitation = `
-Doorsill and the bank are still running, until Ctrl-C. In another terminal, first paste this:
+Doorsill and the bank are still running, until Ctrl-C. One payment waits for approval and
+another is in doubt. Decide them in the console, as the controller:
+
+  {link}
+
+For the commands below, first paste this in another terminal:
 
   {path}export DOORSILL_DATA={data}
   agent={agent}
   controller={controller}
+
+The link above works once, within ten minutes. Get another:
+
+  doorsill console --token $controller
 
 Pay an invoice. Ask as often as you like, and it is paid once:
 
@@ -89,7 +98,12 @@ func (s *stage) invite(ctx context.Context, out io.Writer) error {
 	if err != nil {
 		return err
 	}
+	link, err := s.controller.ConsoleLink(ctx, "")
+	if err != nil {
+		return err
+	}
 	_, err = strings.NewReplacer(
+		"{link}", link.URL,
 		"{path}", pathLine(), "{data}", quote(s.data), "{bank}", s.url, "{door}", agent.URL,
 		"{agent}", agent.Token, "{controller}", s.controller.Token, "{waiting}", waiting.Intent.ID, "{escalated}", escalated,
 	).WriteString(out, invitation)

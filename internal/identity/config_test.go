@@ -55,6 +55,20 @@ func TestEachFaultNamesItsPlace(t *testing.T) {
 	}
 }
 
+func TestEachFaultOfTheConsolesClientNamesItsPlace(t *testing.T) {
+	for fields, want := range map[string]string{
+		`console: {scopes: groups}`:                                  "client_id: is missing",
+		`console: {client_id: a}, operator_clients: b`:               "client_id: must be one of operator_clients",
+		`console: {client_id: a, client_secret: spelled-out}`:        "client_secret: must come from the environment or a file",
+		`console: {client_id: a, client_secret: "${{ env.UNSET }}"}`: "client_secret: the environment variable UNSET is not set",
+	} {
+		_, err := load(t, `{urls: {operator: "https://o.example.com"}, providers: [{issuer: "https://id.example.com", for: operators, roles: {claim: c, map: {a: b}}, `+fields+`}]}`)
+		if said := fmt.Sprint(err); !strings.Contains(said, "providers[0].console."+want) || strings.Contains(said, "\n") || strings.Contains(said, "spelled-out") {
+			t.Errorf("%s\ngives %v\nwant only %s", fields, err, want)
+		}
+	}
+}
+
 func TestTheDigestFollowsMeaning(t *testing.T) {
 	digest := func(section string) string { return Must(load(t, section))(t).Digest }
 	const plain = `{urls: {agent: "https://a.example.com"}, exchange: {actions: [pay, note], ttl: 1h, max_amount: 5 GBP},

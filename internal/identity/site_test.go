@@ -54,20 +54,28 @@ type issuer struct {
 	key     atomic.Pointer[jose.JSONWebKey]
 	fetches atomic.Int64
 	down    atomic.Bool
+	// exchange is its token endpoint.
+	exchange atomic.Pointer[http.HandlerFunc]
 }
 
 func newIssuer(t *testing.T) *issuer {
 	i := &issuer{t: t}
 	i.rotate()
 	i.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path != "/keys" {
+		if r.URL.Path == "/token" {
+			i.exchange.Load().ServeHTTP(w, r)
+			return
+		} else if r.URL.Path != "/keys" {
 			i.fetches.Add(1)
 		}
 		if i.down.Load() {
 			w.WriteHeader(http.StatusBadGateway)
 		}
 		base := "http://" + r.Host
-		_ = json.NewEncoder(w).Encode(claims{"issuer": base, "jwks_uri": base + "/keys", "keys": []any{claims{"kty": "novel"}, i.key.Load().Public()}})
+		_ = json.NewEncoder(w).Encode(claims{
+			"issuer": base, "jwks_uri": base + "/keys", "keys": []any{claims{"kty": "novel"}, i.key.Load().Public()},
+			"authorization_endpoint": base + "/authorize", "token_endpoint": base + "/token", "authorization_response_iss_parameter_supported": true,
+		})
 	}))
 	t.Cleanup(i.Close)
 	return i

@@ -78,6 +78,8 @@ func (s *Server) claim(ctx context.Context) (err error) {
 // Address is how commands on this machine find the server that uses a data folder.
 type Address struct {
 	URLs Doors `json:"urls"`
+	// Console is where the console was when the server started.
+	Console string `json:"console,omitempty"`
 	// Certificate is the path of the server's certificate, if it has one.
 	Certificate string `json:"certificate,omitempty"`
 }
@@ -99,7 +101,7 @@ func (s *Server) withdraw() {
 }
 
 func (s *Server) announce() (err error) {
-	address := Address{URLs: s.URLs}
+	address := Address{URLs: s.URLs, Console: s.ConsoleURL()}
 	if s.config.TLSCert != "" {
 		address.Certificate, err = filepath.Abs(s.config.TLSCert)
 	}

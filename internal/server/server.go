@@ -107,6 +107,7 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 	s.options.Lend, s.options.Lenient, s.options.Called = config.Lend, config.Lend != nil, s.metrics.Called
 	s.tools = &mcp.Handler{Options: mcp.Options{
 		Version: cmp.Or(config.Version, "unknown"), Hold: cmp.Or(config.Hold, mcp.DefaultHold), Log: config.Log, Approve: mcp.ApproveByID,
+		Page: func(intent string) string { return s.ConsoleURL() + authority.IntentPage(intent) },
 	}}
 	if err := s.start(ctx); err != nil {
 		return nil, errors.Join(err, s.Stop(ctx))

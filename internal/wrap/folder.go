@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+
+	"github.com/doorsill/doorsill/internal/server"
 )
 
 // Folder is a data folder that wraps share. Its path is absolute.
@@ -60,6 +62,14 @@ func (f Folder) names() (names []string) {
 		}
 	}
 	return names
+}
+
+// console is the URL of a page of the console, or empty while no server runs. Each start takes another port.
+func (f Folder) console(path string) string {
+	if at, _ := server.Find(string(f)); at.Console != "" {
+		return at.Console + path
+	}
+	return ""
 }
 
 func (f Folder) address() string { return f.path("background.json") }

@@ -14,6 +14,7 @@ import (
 	"github.com/rogpeppe/go-internal/lockedfile"
 
 	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/authority"
 	"github.com/doorsill/doorsill/internal/canon"
 	"github.com/doorsill/doorsill/internal/connector"
 	upstream "github.com/doorsill/doorsill/internal/connector/mcp"
@@ -59,11 +60,12 @@ func (w Wrap) Run(ctx context.Context, in io.Reader, out io.Writer) error {
 		return err
 	}
 	door, err := mcp.New(ctx, l, mcp.Options{
-		Version: w.Version, Hold: w.Hold, Log: w.Log, NeedsPerson: w.needsPerson, Approve: func(string) string { return w.approve() },
+		Version: w.Version, Hold: w.Hold, Log: w.Log, NeedsPerson: w.needsPerson, Approve: w.console, Page: w.page,
 	})
 	if err != nil {
 		return err
 	}
+	w.Log.Info("calls that need you wait in the console", "run", "doorsill console"+w.DataFlag, "page", w.Folder.console(""))
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	go w.warnOfDifferences(ctx, l)
@@ -165,13 +167,16 @@ func (w Wrap) warnOfDifferences(ctx context.Context, l *link) {
 	}
 }
 
-func (w Wrap) approve() string { return "doorsill approve" + w.DataFlag }
+// console is the command that signs the user in. A wrap never makes a link itself: its client reads its log, and the model its words.
+func (w Wrap) console(intent string) string { return "doorsill console " + intent + w.DataFlag }
+
+func (w Wrap) page(intent string) string { return w.Folder.console(authority.IntentPage(intent)) }
 
 func (w Wrap) needsPerson(i api.Intent) {
 	title := "Doorsill: approval needed"
 	if i.State != api.AwaitingApproval {
 		title = "Doorsill: outcome unknown"
 	}
-	w.Log.Info(title, "intent", i.ID, "run", w.approve())
-	go notify(w.Environ, title, fmt.Sprintf("%.200s\nRun: %s", i.Summary, w.approve()))
+	w.Log.Info(title, "intent", i.ID, "run", w.console(i.ID), "page", w.page(i.ID))
+	go notify(w.Environ, title, fmt.Sprintf("%.200s\nRun: doorsill console%s\n%s", i.Summary, w.DataFlag, w.page(i.ID)))
 }

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"os"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"strconv"
 	"strings"
@@ -28,7 +29,12 @@ func TestReadsPassAndAllElseWaitsForTheUser(t *testing.T) {
 	a := l.open("mail", "project")
 	l.is(a.tools(), "look post")
 	a.call("look", "", "")
-	l.has(a.call("post", "a", waits), "`doorsill approve`")
+	told := a.call("post", "a", waits)
+	where := regexp.MustCompile("at (http://localhost:\\d+)/intents/(int_\\w+) or with `doorsill console int_").FindStringSubmatch(told)
+	if where == nil || strings.Contains(told, "dsc_") {
+		t.Fatalf("the model is told: %s", told)
+	}
+	l.has(l.run(0, "console", where[2], "--no-open"), where[1]+"/signin?next=/intents/"+where[2]+"#code=dsc_")
 	a.call("post", "a", waits)
 	l.is(l.ledger(), "")
 	l.has(l.approve("1m"), "reported")
@@ -41,7 +47,7 @@ func TestReadsPassAndAllElseWaitsForTheUser(t *testing.T) {
 	if runtime.GOOS == "linux" {
 		l.until("each of the two was notified once", func() bool {
 			text, _ := os.ReadFile(notified)
-			return bytes.Count(text, []byte("approval needed mail.post\nRun: doorsill approve\n")) == 2
+			return bytes.Count(text, []byte("approval needed mail.post\nRun: doorsill console\n"+where[1]+"/intents/int_")) == 2
 		})
 	}
 }
@@ -80,6 +86,8 @@ func TestAnApprovalOutlastsItsClientAndAStop(t *testing.T) {
 	l.has(l.run(0, "stop"), "has stopped")
 	l.has(l.run(0, "stop"), "Nothing runs")
 	l.has(l.run(1, "intents", "list"), "`doorsill approve` starts")
+	l.has(l.run(0, "console", "--no-open"), "/signin#code=")
+	l.run(0, "stop")
 
 	elsewhere := l.open("mail", "other-project")
 	l.approve("1ms")
@@ -272,7 +280,7 @@ func TestAnotherDataFolderIsNamedInWhatTheModelIsTold(t *testing.T) {
 	t.Parallel()
 	l := newLaptop(t)
 	l.env = append(l.env, "DOORSILL_DATA="+filepath.Join(l.home, "my data"))
-	l.open("mail", "project").call("post", "a", "doorsill approve --data '"+filepath.Join(l.home, "my data")+"'")
+	l.open("mail", "project").call("post", "a", " --data '"+filepath.Join(l.home, "my data")+"'")
 	if l.has(l.approve("1m"), "reported"); l.data().Used() {
 		t.Error("the user's own folder was used")
 	}

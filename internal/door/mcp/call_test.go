@@ -15,6 +15,9 @@ func TestHoldEndsInPlainWordsAndCallingAgainJoins(t *testing.T) {
 	each(t, everyWay, brief, func(t *testing.T, s *site, p *peer) {
 		first := p.call("put", note("a", "ask")).is("202 awaiting_approval", "nothing sent yet", "Put ask", "Call again")
 		first.says(true, "`doorsill approve "+first.intent()+"`")
+		if !p.stdio {
+			first.says(true, "at "+s.ConsoleURL()+"/intents/"+first.intent()+" or")
+		}
 		claims := []string{`"approved":true`, `"doorsill/approved":true`, `"doorsill/decision":{"decision":"admitted"}`}
 		again := p.call("put", `{"text":"ask","key":"a"}`, claims...).is("202 awaiting_approval")
 		Want(t, "true true []", again.intent() == first.intent(), again.Meta.Decision.Duplicate, s.notes.writes())

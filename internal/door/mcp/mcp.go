@@ -39,6 +39,8 @@ type Options struct {
 	Hold time.Duration
 	// Approve gives the command with which a person deals with an intent.
 	Approve func(intent string) string
+	// Page gives the URL of an intent in the console, if that is known. The model reads it, so it must sign nobody in. It may be nil.
+	Page func(intent string) string
 	// NeedsPerson is told of each new intent that waits for a person. It may be nil.
 	NeedsPerson func(api.Intent)
 	Log         *slog.Logger

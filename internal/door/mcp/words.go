@@ -63,7 +63,7 @@ var steps = map[string]string{
 func (d *Door) standing(i api.Intent) string { return d.known(i) + "\n" }
 
 func (d *Door) known(i api.Intent) string {
-	what, person := fmt.Sprintf("%s (%s)", cmp.Or(i.Summary, "another requestor's intent"), i.ID), "`"+d.Approve(i.ID)+"`"
+	what, person := fmt.Sprintf("%s (%s)", cmp.Or(i.Summary, "another requestor's intent"), i.ID), d.where(i.ID)
 	again := "Call again with the same arguments, or call " + followTool + ", to get the outcome. Neither sends it twice."
 	switch i.State {
 	case api.Verified:
@@ -72,18 +72,29 @@ func (d *Door) known(i api.Intent) string {
 		return lines("Reported as done, and not confirmed by reading it back: "+what+".", troubles(i), because(i.Reasons))
 	case api.AwaitingApproval:
 		return lines("Waiting for a person's approval, nothing sent yet: "+what+".", because(i.Reasons),
-			"Ask the user to approve it in a terminal of their own, with "+person+until(i.ExpiresAt)+". It is then carried out. Never approve it yourself.", again)
+			"Ask the user to approve it "+person+until(i.ExpiresAt)+". It is then carried out. Never approve it yourself.", again)
 	case api.Unknown:
 		return lines("The outcome is unknown: "+what+". Doorsill is reading it back.", because(i.Reasons), troubles(i), again)
 	case api.Escalated:
 		return lines("The outcome is unknown: "+what+".", because(i.Reasons), troubles(i),
-			"This same change is not sent again until a person has said what came of it, with "+person+". Tell the user.")
+			"This same change is not sent again until a person has said what came of it, "+person+". Tell the user.")
 	case api.Failed:
 		return lines("It did not happen: "+what+".", because(i.Reasons), troubles(i))
 	case api.Stopped:
 		return lines("Stopped, nothing sent: "+what+".", because(i.Reasons))
 	}
 	return lines("Not finished, and still "+string(i.State)+": "+what+".", because(i.Reasons), troubles(i), again)
+}
+
+// where says how a person gets to an intent. A space follows the URL, so that no client takes punctuation for part of it.
+func (d *Door) where(intent string) string {
+	command := "with `" + d.Approve(intent) + "` in a terminal of their own"
+	if d.Page != nil {
+		if page := d.Page(intent); page != "" {
+			return "at " + page + " or " + command
+		}
+	}
+	return command
 }
 
 func until(t time.Time) string {

@@ -1,0 +1,97 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"os/exec"
+	"runtime"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/doorsill/doorsill/client"
+)
+
+func (a *app) console() *cobra.Command {
+	c := &cobra.Command{
+		Use:   "console [ID]",
+		Short: "Open the console in a browser, signed in",
+		Long: `Open the console in a browser, signed in as the person whose token this command
+uses. With an ID, open that intent's page.
+
+The link works once, within 10 minutes, for whoever opens it first. It is printed
+where no browser can be opened. --json prints it too, and opens nothing.`,
+		Example:           "  doorsill console\n  doorsill console ID --no-open",
+		ValidArgsFunction: a.completeIntents(needsPerson),
+	}
+	noOpen := c.Flags().Bool("no-open", false, "print the link, and open no browser")
+	return a.does(a.serverFlags(c), func(ctx context.Context, ids []string) error {
+		if err := a.wake(ctx); err != nil {
+			return err
+		}
+		return a.at(operatorDoor, func(d client.Door) error {
+			link, err := client.Operator(d).ConsoleLink(ctx, strings.Join(ids, ""))
+			if err == nil {
+				link.URL, err = reachable(link.URL, d.URL)
+			}
+			return a.reply(link, err, func() {
+				if !*noOpen {
+					if err = a.browse(link.URL); err == nil {
+						a.aside.Line("The console is opening in your browser, as %s. If it does not, add --no-open.", link.Person)
+						return
+					}
+					a.aside.Line("No browser could be opened: %v.", err)
+				}
+				a.aside.Line("This link signs in as %s, once, until %s:", link.Person, link.ExpiresAt.Local().Format("15:04"))
+				a.out.Whole("%s", link.URL)
+			})
+		})
+	})
+}
+
+// reachable is a link as it must be opened from here. A server with no public URL names its
+// own machine, and behind a tunnel or on another host that would give the code to a stranger.
+func reachable(link, door string) (string, error) {
+	to, err := url.Parse(link)
+	if err != nil || to.Scheme != "http" && to.Scheme != "https" { // the system would open any other kind too
+		return "", errors.New("the server's link is not a web address")
+	}
+	local := func(u *url.URL) bool { return u.Hostname() == "localhost" || net.ParseIP(u.Hostname()).IsLoopback() }
+	if at, err := url.Parse(door); err == nil && local(to) && (!local(at) || at.Port() != to.Port()) {
+		to.Scheme, to.Host = at.Scheme, at.Host
+	}
+	return to.String(), nil
+}
+
+// browse hands an address to the desktop.
+func (a *app) browse(address string) error {
+	argv := map[string][]string{"darwin": {"open"}, "windows": {"rundll32", "url.dll,FileProtocolHandler"}}[runtime.GOOS]
+	if argv == nil {
+		if argv = []string{"xdg-open"}; a.env("DISPLAY")+a.env("WAYLAND_DISPLAY")+a.env("BROWSER") == "" {
+			return errors.New("there is no desktop here")
+		}
+	}
+	cmd := exec.Command(argv[0], append(argv[1:], address)...)
+	for _, entry := range a.Environ {
+		if !strings.HasPrefix(entry, "DOORSILL_") { // a browser has no use for a token
+			cmd.Env = append(cmd.Env, entry)
+		}
+	}
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	ended := make(chan error, 1)
+	go func() { ended <- cmd.Wait() }()
+	select {
+	case err := <-ended:
+		if err != nil {
+			return fmt.Errorf("%s: %w", argv[0], err)
+		}
+	case <-time.After(3 * time.Second): // xdg-open may last as long as the browser that it starts
+	}
+	return nil
+}
