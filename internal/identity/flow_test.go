@@ -98,7 +98,7 @@ func TestTheClientSecretIsUsedAndNotKept(t *testing.T) {
 	confidential := func(secret string) string {
 		return Release + strings.Replace(provider.Section(s.ConsoleURL()), "client_id: console", "client_id: confidential, client_secret: '${{ "+secret+" }}'", 1)
 	}
-	Check(t, os.WriteFile(filepath.Join(s.Site.Config.Data, "console.secret"), []byte(oidctest.Secret+"\n"), 0o600))
+	Check(t, os.WriteFile(filepath.Join(s.Config.Data, "console.secret"), []byte(oidctest.Secret+"\n"), 0o600))
 	s.trust(confidential(`file("console.secret")`))
 	sentry := s.sentry()
 	pending, back := s.visit(sentry)

@@ -23,11 +23,11 @@ import (
 
 // sentry is that of another replica, which shares only the database with the site.
 func (s site) sentry(environ ...string) *authority.Sentry {
-	options := server.ReleaseOptions(mcpconnector.Options{Environ: append(environ, s.Site.Config.Environ...)})
+	options := server.ReleaseOptions(mcpconnector.Options{Environ: append(environ, s.Config.Environ...)})
 	options.Lenient = true
-	d := &deployment.Deployment{Store: Must(server.OpenStore(s.t.Context(), s.Site.Config.Data, s.Site.Config.Database))(s.t), Options: options, Log: s.Site.Config.Log}
+	d := &deployment.Deployment{Store: Must(server.OpenStore(s.t.Context(), s.Config.Data, s.Config.Database))(s.t), Options: options, Log: s.Config.Log}
 	s.t.Cleanup(func() { d.Close(); Check(s.t, d.Store.Close()) })
-	Check(s.t, d.Activate(s.t.Context(), Must(release.Load(s.Site.Config.Release, options))(s.t)))
+	Check(s.t, d.Activate(s.t.Context(), Must(release.Load(s.Config.Release, options))(s.t)))
 	return authority.NewSentry(authority.Authority{Deployment: d}, s.ConsoleURL)
 }
 

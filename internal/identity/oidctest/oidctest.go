@@ -18,12 +18,15 @@ import (
 	"github.com/zitadel/oidc/v3/pkg/op"
 )
 
+// The user types these into #username and #password of the login page, and then has this sub.
 const (
-	// Username and Password go in #username and #password of the login page. Subject is that user's sub.
-	Username, Password, Subject = "test-user2", "verysecure", "id2"
-	// Secret is that of the client "confidential". The clients "console" and "editor" have none.
-	Secret = "s3cret/of+the:console"
+	Username = "test-user2"
+	Password = "verysecure"
+	Subject  = "id2"
 )
+
+// Secret is that of the client "confidential". The clients "console" and "editor" have none.
+const Secret = "s3cret/of+the:console"
 
 // Provider is one running provider. Its URL is its issuer.
 type Provider struct {
