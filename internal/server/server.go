@@ -111,6 +111,7 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 	}
 	s.tools = &mcp.Handler{Options: mcp.Options{
 		Version: cmp.Or(config.Version, "unknown"), Hold: cmp.Or(config.Hold, mcp.DefaultHold), Log: config.Log, Approve: mcp.ApproveByID,
+		Page: func(intent string) string { return s.ConsoleURL() + authority.IntentPage(intent) },
 	}}
 	if err := s.start(ctx); err != nil {
 		return nil, errors.Join(err, s.Stop(ctx))
@@ -204,7 +205,7 @@ func (s *Server) warnOfHalts(ctx context.Context) error {
 }
 
 func (s *Server) serve() {
-	auth := authority.NewSentry(authority.Authority{Deployment: s.deployment})
+	auth := authority.NewSentry(authority.Authority{Deployment: s.deployment}, s.ConsoleURL)
 	admitter := admit.Admitter{Deployment: s.deployment, Reserve: s.scheduler.Reserve, Draining: s.draining}
 	leases := &dispatch.Leases{Deployment: s.deployment, Keys: func() signing.Keys { return *s.keys.Load() }, Draining: s.closing}
 	config := door.Config{Version: s.tools.Version, Rate: cmp.Or(s.config.Rate, DefaultRate), Log: s.config.Log, Ready: s.deployment.Follow}
