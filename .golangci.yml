@@ -54,10 +54,11 @@ linters:
             - {pkg: github.com/doorsill/doorsill/internal/authority, desc: imports point inward}
             - {pkg: github.com/doorsill/doorsill/internal/deployment, desc: imports point inward}
             - {pkg: github.com/doorsill/doorsill/internal/dispatch, desc: imports point inward}
+            - {pkg: github.com/doorsill/doorsill/internal/notify, desc: imports point inward}
             - {pkg: github.com/doorsill/doorsill/internal/reconcile, desc: imports point inward}
             - {pkg: github.com/doorsill/doorsill/internal/schedule, desc: imports point inward}
         behind-the-doors:
-          files: ["**/internal/{kernel,contract,policy,input,expr,release,source,connector,store,admit,authority,deployment,dispatch,reconcile,schedule}/**.go", "!$test"]
+          files: ["**/internal/{kernel,contract,policy,input,expr,release,source,connector,store,admit,authority,deployment,dispatch,notify,reconcile,schedule}/**.go", "!$test"]
           deny:
             - {pkg: github.com/doorsill/doorsill/internal/door, desc: imports point inward}
             - {pkg: github.com/doorsill/doorsill/internal/server, desc: imports point inward}

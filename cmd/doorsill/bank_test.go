@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"net/http/httputil"
 	"os"
 	"strconv"
 	"strings"
@@ -97,6 +98,21 @@ func advisor(ts *testscript.TestScript, args []string) {
 	}))
 	ts.Defer(server.Close)
 	ts.Setenv("ADVISOR", server.URL)
+}
+
+// receiver STATUS BODY starts a receiver of notifications at $RECEIVER, which always answers that. It keeps the last in the file received.
+func receiver(ts *testscript.TestScript, args []string) {
+	status, err := strconv.Atoi(args[0])
+	ts.Check(err)
+	received := ts.MkAbs("received")
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		request, _ := httputil.DumpRequest(r, true)
+		_ = os.WriteFile(received, request, 0o600)
+		w.WriteHeader(status)
+		fmt.Fprint(w, args[1])
+	}))
+	ts.Defer(server.Close)
+	ts.Setenv("RECEIVER", server.URL+"/services/hush-path")
 }
 
 // replace FILE OLD NEW edits a file.

@@ -17,6 +17,7 @@ type checked struct {
 	Release string        `json:"release,omitempty"`
 	Faults  source.Faults `json:"faults"`
 	Actions []guarantees  `json:"actions,omitempty"`
+	Notify  []destination `json:"notify,omitempty"`
 }
 
 func (a *app) check() *cobra.Command {
@@ -42,9 +43,12 @@ no other system. A fault exits 1; a missing variable or file is only a warning.`
 		if err != nil {
 			return err
 		}
-		a.show(checked{true, r.Digest, append(source.Faults{}, r.Warnings...), actions}, func() {
+		a.show(checked{true, r.Digest, append(source.Faults{}, r.Warnings...), actions, destinationsOf(r)}, func() {
 			for _, g := range actions {
 				a.showGuarantees(g)
+			}
+			for _, d := range destinationsOf(r) {
+				a.showDestination(d)
 			}
 			a.faults(r.Warnings)
 			a.out.Line("%s has no faults: %s, %s.", a.config, count(len(actions), "action"), count(len(r.Warnings), "warning"))

@@ -188,8 +188,11 @@ func (i *Intent) Connector() string {
 }
 
 // AtRest reports whether it is closed or needs a person, so that a caller may stop waiting.
-func (i *Intent) AtRest() bool {
-	return !i.State.Open() || i.State == api.AwaitingApproval || i.State == api.Escalated
+func (i *Intent) AtRest() bool { return !i.State.Open() || i.NeedsPerson() }
+
+// NeedsPerson reports whether it waits for an approval, or for someone to look.
+func (i *Intent) NeedsPerson() bool {
+	return i.State == api.AwaitingApproval || i.State == api.Escalated
 }
 
 // waiting reports whether it has no effect and none in doubt, and is still open.

@@ -27,8 +27,8 @@ type Metrics struct {
 	log      *slog.Logger
 	registry *prometheus.Registry
 
-	events, decisions, attempts, readbacks *prometheus.CounterVec
-	calls                                  *prometheus.HistogramVec
+	events, decisions, attempts, readbacks, notifications *prometheus.CounterVec
+	calls                                                 *prometheus.HistogramVec
 }
 
 // New makes them.
@@ -42,6 +42,7 @@ func New(log *slog.Logger) *Metrics {
 	m.decisions = counter("doorsill_decisions_total", "Decisions on proposals.", "action", "decision", "duplicate")
 	m.attempts = counter("doorsill_attempts_total", "Attempts that were reported.", "action", "outcome")
 	m.readbacks = counter("doorsill_readbacks_total", "Readbacks.", "action", "finding")
+	m.notifications = counter("doorsill_notifications_total", "Notifications that were delivered, that failed and that were given up.", "destination", "outcome")
 	m.calls = promauto.With(m.registry).NewHistogramVec(prometheus.HistogramOpts{
 		Name: "doorsill_call_duration_seconds", Help: "Calls that this server made through its connectors.", Buckets: prometheus.ExponentialBuckets(0.001, 3, 11),
 	}, []string{"connector", "delivery"})
@@ -58,6 +59,11 @@ func (m *Metrics) Watch(s *store.Store) {
 // Called counts one call of a connector.
 func (m *Metrics) Called(name string, delivery connector.Delivery, took time.Duration) {
 	m.calls.WithLabelValues(name, delivery.String()).Observe(took.Seconds())
+}
+
+// Notified counts what came of so many notifications.
+func (m *Metrics) Notified(destination, outcome string, count int) {
+	m.notifications.WithLabelValues(destination, outcome).Add(float64(count))
 }
 
 func (m *Metrics) recorded(e kernel.Event) {

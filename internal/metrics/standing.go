@@ -14,6 +14,7 @@ var (
 	open        = prometheus.NewDesc("doorsill_open_intents", "Intents in each open state.", []string{"state"}, nil)
 	oldest      = prometheus.NewDesc("doorsill_oldest_intent_age_seconds", "How long the oldest intent has been in each open state, or 0.", []string{"state"}, nil)
 	halted      = prometheus.NewDesc("doorsill_halted", "1 for each halt in force.", []string{"connector"}, nil)
+	unsent      = prometheus.NewDesc("doorsill_waiting_notifications", "Notifications in the outbox, for each destination that has any.", []string{"destination"}, nil)
 	logSize     = prometheus.NewDesc("doorsill_log_events", "Events under the signed checkpoint.", nil, nil)
 	unsequenced = prometheus.NewDesc("doorsill_log_unsealed_events", "Committed events that are not under it yet, counted up to 100,000.", nil, nil)
 	readable    = prometheus.NewDesc("doorsill_store_up", "1 if the database could be read for these figures.", nil, nil)
@@ -23,7 +24,7 @@ var (
 type standing struct{ *store.Store }
 
 func (standing) Describe(to chan<- *prometheus.Desc) {
-	for _, d := range []*prometheus.Desc{open, oldest, halted, logSize, unsequenced, readable} {
+	for _, d := range []*prometheus.Desc{open, oldest, halted, unsent, logSize, unsequenced, readable} {
 		to <- d
 	}
 }
@@ -45,6 +46,9 @@ func (s standing) Collect(to chan<- prometheus.Metric) {
 		}
 		for _, h := range tx.Halts() {
 			gauge(halted, 1, h.Connector)
+		}
+		for name, backlog := range tx.Backlogs() {
+			gauge(unsent, float64(backlog.Count), name)
 		}
 		gauge(logSize, float64(tx.LogSize()))
 		gauge(unsequenced, float64(tx.Unsequenced(100_000)))

@@ -64,14 +64,19 @@ func (c *Connector) Do(ctx context.Context, request canon.Object) connector.Outc
 }
 
 func (l *loader) open(n *source.Node) *Connector {
-	c := &Connector{Name: n.Key, Kind: l.kind(n), Limits: readLimits(n), Leased: n.Get("worker").Bool(), called: l.Called}
+	c := &Connector{Name: n.Key, Kind: l.kind(n, l.Kinds, "worker", "concurrency", "rate"), Limits: readLimits(n), Leased: n.Get("worker").Bool(), called: l.Called}
 	if c.Kind == nil {
 		return c
 	}
-	settings := n.Get(c.Kind.Name)
 	if l.Lend != nil {
 		c.carrier = l.Lend(n.File, c.Name)
 	}
+	l.connect(c, n.Get(c.Kind.Name))
+	return c
+}
+
+// connect resolves a connector's settings, and opens it if this process carries its calls.
+func (l *loader) connect(c *Connector, settings *source.Node) {
 	r := resolver{loader: l, kind: c.Kind, settings: settings, elsewhere: c.Leased != l.Worker || c.carrier != nil}
 	r.resolve(settings)
 	opened := c.Kind.Open(settings)
@@ -93,18 +98,17 @@ func (l *loader) open(n *source.Node) *Connector {
 	case r.elsewhere && !l.Worker && !l.Lenient:
 		settings.Fault("the server must know which system a worker calls; set the variables of its address here too")
 	}
-	return c
 }
 
-// kind is the one kind of connector that n has settings for, or nil.
-func (l *loader) kind(n *source.Node) *connector.Kind {
+// kind is the one of these kinds that n has settings for, or nil. Besides, n may have these fields.
+func (l *loader) kind(n *source.Node, kinds []*connector.Kind, fields ...string) *connector.Kind {
 	var names []string
-	for _, k := range l.Kinds {
+	for _, k := range kinds {
 		names = append(names, k.Name)
 	}
 	faults := len(*l.faults)
-	n.Only(slices.Concat(names, []string{"worker", "concurrency", "rate"})...)
-	given := slices.DeleteFunc(slices.Clone(l.Kinds), func(k *connector.Kind) bool { return !n.Get(k.Name).Exists() })
+	n.Only(slices.Concat(names, fields)...)
+	given := slices.DeleteFunc(slices.Clone(kinds), func(k *connector.Kind) bool { return !n.Get(k.Name).Exists() })
 	if len(given) != 1 && len(*l.faults) == faults {
 		n.Fault("must have exactly one of %s, with its settings under it", strings.Join(names, ", "))
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/connector/external"
+	"github.com/doorsill/doorsill/internal/connector/hook"
 	"github.com/doorsill/doorsill/internal/connector/http"
 	"github.com/doorsill/doorsill/internal/connector/mcp"
 	"github.com/doorsill/doorsill/internal/release"
@@ -16,7 +17,7 @@ import (
 
 var (
 	kinds   = []*connector.Kind{http.Kind, mcp.New(mcp.Options{}), external.Kind}
-	lenient = release.Options{Kinds: kinds, Lenient: true}
+	lenient = release.Options{Kinds: kinds, Hooks: hook.Kinds, Lenient: true}
 )
 
 func read(t testing.TB, path string) string {

@@ -29,6 +29,7 @@ type Release struct {
 	Minting   policy.Minting
 	Cases     policy.Cases
 	Identity  *identity.Config
+	Notify    map[string]*Outlet
 	// Source is what [Restore] reads. Credentials, and values from the environment and from files, are not in it.
 	Source   []byte
 	Warnings source.Faults
@@ -46,6 +47,8 @@ type Action struct {
 // Options is what a release is loaded with.
 type Options struct {
 	Kinds []*connector.Kind
+	// Hooks are the kinds of destination under notify.
+	Hooks []*connector.Kind
 	// Environ is the environment, as os.Environ gives it.
 	Environ []string
 	// Lenient makes a missing variable or file a warning, and leaves its connector closed.
@@ -123,7 +126,7 @@ func (l *loader) listed(key string) (all []*source.Node) {
 func (l *loader) compile() (*Release, error) {
 	r := &Release{Actions: map[string]*Action{}, Connectors: map[string]*Connector{}}
 	connectors, actions, rules, budgets := l.section("connectors"), l.section("actions"), l.listed("policy"), l.listed("budgets")
-	retention, cases := l.listed("retention"), l.section("cases")
+	retention, cases, outlets := l.listed("retention"), l.section("cases"), l.section("notify")
 	for _, f := range l.files {
 		f.section("cases").Only("statuses", "claims")
 	}
@@ -148,6 +151,7 @@ func (l *loader) compile() (*Release, error) {
 	r.Retention = policy.CompileRetention(retention, contracts)
 	r.Cases = policy.CompileCases(cases["statuses"], cases["claims"], actions, contracts)
 	r.Identity = l.identity(contracts, meaning)
+	r.Notify = l.outlets(outlets, canon.Keys(contracts), rules, meaning)
 	for _, n := range l.listed("rekey") {
 		r.Rekey = append(r.Rekey, n.Choice(canon.Keys(contracts)...))
 	}
@@ -194,6 +198,11 @@ func (r *Release) Close() {
 	for _, c := range r.Connectors {
 		if c.carrier != nil {
 			c.carrier.Close()
+		}
+	}
+	for _, o := range r.Notify {
+		if o.carrier != nil {
+			o.carrier.Close()
 		}
 	}
 }

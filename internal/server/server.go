@@ -20,6 +20,7 @@ import (
 	"github.com/doorsill/doorsill/internal/authority"
 	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/connector/external"
+	"github.com/doorsill/doorsill/internal/connector/hook"
 	httpconnector "github.com/doorsill/doorsill/internal/connector/http"
 	mcpconnector "github.com/doorsill/doorsill/internal/connector/mcp"
 	"github.com/doorsill/doorsill/internal/deployment"
@@ -29,6 +30,7 @@ import (
 	"github.com/doorsill/doorsill/internal/door/mcp"
 	"github.com/doorsill/doorsill/internal/door/operator"
 	"github.com/doorsill/doorsill/internal/door/worker"
+	"github.com/doorsill/doorsill/internal/notify"
 	"github.com/doorsill/doorsill/internal/release"
 	"github.com/doorsill/doorsill/internal/schedule"
 	"github.com/doorsill/doorsill/internal/signing"
@@ -71,7 +73,7 @@ type Doors struct {
 
 // ReleaseOptions loads a release with the built-in kinds of connector.
 func ReleaseOptions(children mcpconnector.Options) release.Options {
-	return release.Options{Kinds: []*connector.Kind{httpconnector.Kind, mcpconnector.New(children), external.Kind}, Environ: children.Environ}
+	return release.Options{Kinds: []*connector.Kind{httpconnector.Kind, mcpconnector.New(children), external.Kind}, Hooks: hook.Kinds, Environ: children.Environ}
 }
 
 // Server is a running Doorsill.
@@ -80,6 +82,8 @@ type Server struct {
 	URLs Doors
 	// AdminToken is the content of admin.token, if this data folder has the right one.
 	AdminToken string
+	// Notifier sends the notifications, and says how their destinations stand.
+	Notifier *notify.Notifier
 
 	config      Config
 	options     release.Options
@@ -133,6 +137,7 @@ func (s *Server) start(ctx context.Context) error {
 	}
 	s.metrics.Watch(db)
 	s.deployment = &deployment.Deployment{Store: db, Options: s.options, Log: s.config.Log}
+	s.Notifier = notify.New(s.deployment, s.linkBase, s.metrics.Notified)
 	activate := func(ctx context.Context) error { return s.activate(ctx, r) }
 	for _, step := range []func(context.Context) error{activate, s.deployment.Recover, s.bootstrap, s.warnOfHalts} {
 		if err := step(ctx); err != nil {
@@ -143,6 +148,7 @@ func (s *Server) start(ctx context.Context) error {
 		return err
 	}
 	s.scheduler = schedule.Start(s.deployment)
+	s.Notifier.Start()
 	s.serve()
 	return nil
 }
@@ -186,6 +192,7 @@ func (s *Server) Reload(ctx context.Context) (string, error) {
 	}
 	if err == nil {
 		s.certificate.Store(certificate)
+		s.Notifier.Wake()
 		s.tools.Refresh(context.WithoutCancel(ctx))
 	}
 	return s.deployment.Current().Digest, err
@@ -244,6 +251,7 @@ func (s *Server) Stop(ctx context.Context) (err error) {
 			closing.Go(func() { _ = d.Shutdown(ctx) })
 		}
 		if s.scheduler != nil {
+			closing.Go(func() { s.Notifier.Stop(ctx) })
 			s.scheduler.Stop(ctx)
 		}
 		close(s.draining)

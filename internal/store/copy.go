@@ -26,6 +26,8 @@ var tables = [][2]string{
 	{"request_keys", "grant_id, key, subject, body"},
 	{"last_reads", "grant_id, resources, read_at, body"},
 	{"advances", "seq, id, key, usable_until, body"},
+	{"outbox", "intent, outlet, id, state, made_at, due_at, attempts"},
+	{"outlets", "name, body"},
 	{"cases", "seq, subject, version"},
 	{"case_versions", "subject, version, body"},
 	{"claims", "seq, subject, id, body"},

@@ -61,6 +61,7 @@ func (tx *Tx) Apply(c *kernel.Change) {
 			append(row, !c.AtGate && i.ReadyAt.Equal(before.ReadyAt))...)
 	}
 	tx.place(c.Before, i)
+	tx.post(before, i)
 	if at := i.ChargedAt(); c.Before == nil || !at.Equal(before.ChargedAt()) || !slices.Equal(i.Charges, before.Charges) {
 		tx.recharge(i.ID, before.Charges, before.ChargedAt(), i.Charges, at)
 	}

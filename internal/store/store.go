@@ -31,6 +31,7 @@ type Store struct {
 	shared   bool
 	around   Around
 	observer func(kernel.Event)
+	route    func(*kernel.Intent) []string
 }
 
 // engine runs transactions on one kind of database.

@@ -234,6 +234,19 @@ budgets:
     count: 3
     window: 1h
 
+notify:
+  controllers:
+    slack: {url: "${{ env.SLACK_URL }}", timeout: 10s}
+    states: [awaiting_approval]
+    actions: ["payment.*"]
+    roles: [controller]
+    summary: true
+  pager:
+    webhook:
+      url: ${{ env.PAGER_URL }}
+      secret: ${{ env.PAGER_SECRET }}
+      headers: {X-Team: payables}
+
 retention:
   - {actions: "*", keep: 90d}
   - {actions: [payment.release], keep: forever}

@@ -109,6 +109,20 @@ CREATE TABLE errands (
 );
 CREATE INDEX errands_waiting ON errands (connector, taken, not_after);
 
+-- Notifications that have yet to arrive. A row lives no longer than its intent stays in that state.
+CREATE TABLE outbox (
+    intent   TEXT COLLATE "C" NOT NULL,
+    outlet   TEXT COLLATE "C" NOT NULL,
+    id       TEXT COLLATE "C" NOT NULL UNIQUE,
+    state    TEXT COLLATE "C" NOT NULL,
+    made_at  BIGINT NOT NULL,
+    due_at   BIGINT NOT NULL,
+    attempts BIGINT NOT NULL,
+    PRIMARY KEY (intent, outlet)
+);
+CREATE INDEX outbox_due ON outbox (outlet, due_at, made_at);
+CREATE TABLE outlets (name TEXT COLLATE "C" PRIMARY KEY, body BYTEA NOT NULL);
+
 CREATE TABLE events (seq BIGSERIAL PRIMARY KEY, subject TEXT COLLATE "C" NOT NULL, body BYTEA NOT NULL, salt BYTEA, content BYTEA);
 CREATE INDEX events_by_subject ON events (subject, seq);
 

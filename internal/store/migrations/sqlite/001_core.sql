@@ -109,6 +109,20 @@ CREATE TABLE errands (
 ) STRICT;
 CREATE INDEX errands_waiting ON errands (connector, taken, not_after);
 
+-- Notifications that have yet to arrive. A row lives no longer than its intent stays in that state.
+CREATE TABLE outbox (
+    intent   TEXT NOT NULL,
+    outlet   TEXT NOT NULL,
+    id       TEXT NOT NULL UNIQUE,
+    state    TEXT NOT NULL,
+    made_at  INTEGER NOT NULL,
+    due_at   INTEGER NOT NULL,
+    attempts INTEGER NOT NULL,
+    PRIMARY KEY (intent, outlet)
+) STRICT;
+CREATE INDEX outbox_due ON outbox (outlet, due_at, made_at);
+CREATE TABLE outlets (name TEXT PRIMARY KEY, body BLOB NOT NULL) STRICT;
+
 CREATE TABLE events (seq INTEGER PRIMARY KEY, subject TEXT NOT NULL, body BLOB NOT NULL, salt BLOB, content BLOB) STRICT;
 CREATE INDEX events_by_subject ON events (subject, seq);
 

@@ -1,0 +1,75 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/identity"
+	"github.com/doorsill/doorsill/internal/notify"
+	"github.com/doorsill/doorsill/internal/release"
+	"github.com/doorsill/doorsill/internal/source"
+)
+
+func (a *app) notify() *cobra.Command {
+	c := &cobra.Command{
+		Use:   "try NAME",
+		Short: "Send a test message to one destination under notify",
+		Long: `Send a test message to one destination under notify, and say what came of it.
+It needs no server, and takes the URL and secret from this shell's environment.`,
+		Example: "  doorsill notify try controllers",
+	}
+	a.configFlag(c)
+	return group("notify", "Try where notifications go", a.does(c, func(ctx context.Context, args []string) error {
+		r, err := a.load()
+		if err != nil {
+			return err
+		}
+		defer r.Close()
+		name := args[0]
+		switch outlet := r.Notify[name]; {
+		case len(r.Notify) == 0:
+			return fmt.Errorf("%s has no destination under notify", a.config)
+		case outlet == nil:
+			return fmt.Errorf("there is no destination %q; %s", name, source.Suggest(name, canon.Keys(r.Notify)))
+		case !outlet.Carried():
+			a.faults(r.Warnings)
+			return fmt.Errorf("nothing was sent, since a value that %s needs is missing here", name)
+		}
+		if err := notify.Try(ctx, r.Notify[name], cmp.Or(r.Identity.URLs[identity.OperatorDoor], "http://localhost:7413")); err != nil {
+			return fmt.Errorf("%s did not take the test message: %w", name, err)
+		}
+		a.out.Line("%s took the test message.", name)
+		return nil
+	}))
+}
+
+// destination is an entry of notify, as check shows it.
+type destination struct {
+	Name    string   `json:"name"`
+	Kind    string   `json:"kind"`
+	States  []string `json:"states,omitempty"`
+	Actions []string `json:"actions,omitempty"`
+	Roles   []string `json:"roles,omitempty"`
+	Summary bool     `json:"summary"`
+}
+
+func destinationsOf(r *release.Release) []destination {
+	return each(canon.Keys(r.Notify), func(name string) destination {
+		o := r.Notify[name]
+		return destination{name, o.Kind.Name, o.States, o.Actions, o.Roles, o.Summary}
+	})
+}
+
+func (a *app) showDestination(d destination) {
+	a.out.Line("notify %s (%s)", d.Name, d.Kind)
+	a.out.Field("  states", cmp.Or(strings.Join(d.States, ", "), "awaiting_approval, escalated"))
+	a.out.Field("  actions", cmp.Or(strings.Join(d.Actions, ", "), "all"))
+	a.out.Field("  roles", strings.Join(d.Roles, ", "))
+	a.out.Field("  carries", "ids, codes and a link"+when(d.Summary, ", and the summary without its sensitive values"))
+	a.out.Gap()
+}

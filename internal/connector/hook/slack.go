@@ -1,0 +1,74 @@
+package hook
+
+import (
+	"context"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/connector"
+	"github.com/doorsill/doorsill/internal/connector/http"
+	"github.com/doorsill/doorsill/internal/source"
+)
+
+// slackPace is the time that Slack wants between two messages to one webhook.
+const slackPace = time.Second
+
+// slack posts to an incoming webhook.
+type slack struct{ *http.Poster }
+
+func openSlack(settings *source.Node) connector.Opened {
+	settings.Only("url", "timeout")
+	s := slack{http.ReadPoster(settings, "give the URL of an incoming webhook, as in ${{ env.SLACK_URL }}")}
+	return connector.Opened{Connector: carrier{s.Poster, s.send}, Secrets: s.Secrets}
+}
+
+// slackCode is the form of Slack's errors, such as channel_is_archived. No other body is passed on.
+var slackCode = regexp.MustCompile(`^[a-z_]{1,48}$`)
+
+func (s slack) send(ctx context.Context, m Message) connector.Outcome {
+	o := s.Post(ctx, nil, canon.Encode(slackMessage(m)))
+	if code, _ := o.Result["body"].(string); !Delivered(o) && slackCode.MatchString(code) && !strings.Contains(s.URL, code) {
+		o.Detail += " " + code
+	}
+	o.RetryAfter = max(o.RetryAfter, slackPace)
+	// With these, Slack says that the message, the webhook or its channel has to change first.
+	return verdict(o, slices.Contains([]string{"400", "403", "404", "410"}, status(o)))
+}
+
+// escape covers the three characters with which Slack's mentions and links are written.
+var escape = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;").Replace
+
+func plain(text string) canon.Object {
+	return canon.Object{"type": "plain_text", "text": escape(text), "emoji": false}
+}
+
+// slackMessage has markup in its link alone. That is no button, since Slack reports each press of one to an app.
+func slackMessage(m Message) canon.Object {
+	d := m.Data
+	title, label := "This is a test of Doorsill's notifications. Nothing needs you.", "Open Doorsill"
+	var details []string
+	switch m.Type {
+	case AwaitingApproval:
+		title, label = d.Action+" waits for approval. Nothing has been sent.", "Review it in Doorsill"
+		if d.Roles != nil {
+			details = append(details, "Role: "+strings.Join(d.Roles, ", "))
+		}
+		details = append(details, "Expires "+d.ExpiresAt.UTC().Format("2006-01-02 15:04 MST"), d.Intent)
+	case Escalated:
+		title, label = d.Action+" is escalated. A person must find out what happened.", "Look at it in Doorsill"
+		details = append(slices.Clone(d.Reasons), d.Intent)
+	}
+	section := func(text canon.Object) any { return canon.Object{"type": "section", "text": text} }
+	blocks := []any{section(plain(title))}
+	if d.Summary != "" {
+		blocks = append(blocks, section(plain("Summary: "+d.Summary)))
+	}
+	blocks = append(blocks, section(canon.Object{"type": "mrkdwn", "text": "<" + escape(d.Link) + "|" + label + ">", "verbatim": true}))
+	if details != nil {
+		blocks = append(blocks, canon.Object{"type": "context", "elements": []any{plain(strings.Join(details, " · "))}})
+	}
+	return canon.Object{"text": escape(title), "mrkdwn": false, "blocks": blocks, "unfurl_links": false, "unfurl_media": false}
+}

@@ -1,0 +1,63 @@
+package hook
+
+import (
+	"context"
+	"encoding/base64"
+	nethttp "net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	webhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
+
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/connector"
+	"github.com/doorsill/doorsill/internal/connector/http"
+	"github.com/doorsill/doorsill/internal/source"
+)
+
+// The sizes of a key that Standard Webhooks allows, in bytes.
+const shortestKey, longestKey = 24, 64
+
+// webhook sends Standard Webhooks, with one signature for each secret, so that they can be rotated.
+type webhook struct {
+	*http.Poster
+	signers []*webhooks.Webhook
+}
+
+// openWebhook never quotes a setting in a fault.
+func openWebhook(settings *source.Node) connector.Opened {
+	const hint = "make one with: echo whsec_$(openssl rand -base64 32)"
+	settings.Only("url", "secret", "timeout", "headers", "tls")
+	w := &webhook{Poster: http.ReadPoster(settings, "give the receiver's address")}
+	for _, n := range settings.Need("secret", hint).NotEmpty(hint).OneOrMore() {
+		secret := strings.TrimSpace(n.Text())
+		encoded, prefixed := strings.CutPrefix(secret, "whsec_")
+		key, err := base64.StdEncoding.DecodeString(encoded)
+		if !prefixed || err != nil || len(key) < shortestKey || len(key) > longestKey {
+			n.Fault("must be whsec_ and then %d to %d bytes in base64; %s", shortestKey, longestKey, hint)
+		} else if signer, err := webhooks.NewWebhookRaw(key); err == nil {
+			w.signers = append(w.signers, signer)
+		}
+		w.Secrets = append(w.Secrets, secret, encoded)
+	}
+	return connector.Opened{Connector: carrier{w.Poster, w.send}, Secrets: w.Secrets}
+}
+
+func (w *webhook) send(ctx context.Context, m Message) connector.Outcome {
+	body, now := canon.Encode(m), time.Now()
+	var signatures []string
+	for _, signer := range w.signers {
+		signature, err := signer.Sign(m.ID, now, body)
+		if err != nil {
+			return connector.Outcome{Delivery: connector.NotSent, Detail: "the message cannot be signed"}
+		}
+		signatures = append(signatures, signature)
+	}
+	header := nethttp.Header{}
+	header.Set(webhooks.HeaderWebhookID, m.ID)
+	header.Set(webhooks.HeaderWebhookTimestamp, strconv.FormatInt(now.Unix(), 10))
+	header.Set(webhooks.HeaderWebhookSignature, strings.Join(signatures, " "))
+	o := w.Post(ctx, header, body)
+	return verdict(o, status(o) == "410")
+}

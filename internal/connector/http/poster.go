@@ -1,0 +1,43 @@
+package http
+
+import (
+	"bytes"
+	"context"
+	"maps"
+	nethttp "net/http"
+	"slices"
+
+	"github.com/doorsill/doorsill/internal/connector"
+	"github.com/doorsill/doorsill/internal/source"
+)
+
+// Poster posts JSON to one URL, exactly as that is written, for a kind whose URL is a credential.
+type Poster struct {
+	client
+	// URL is the address in its one spelling. Secrets has it, and the credentials in the headers.
+	URL     string
+	Secrets []string
+}
+
+// ReadPoster reads url, headers and tls. The hint says where the URL comes from.
+func ReadPoster(settings *source.Node, hint string) *Poster {
+	const maxReply = 1 << 20
+	node := settings.Need("url", hint)
+	header, secrets := readHeaders(settings.Get("headers"))
+	p := &Poster{URL: readURL(node)}
+	p.client = client{base: p.URL, header: header, transport: &transport{tls: readTLS(settings.Get("tls")), maxReply: maxReply}}
+	p.Secrets = slices.Concat(secrets, []string{p.URL, settingText(node)})
+	return p
+}
+
+// Post sends these very bytes, at most once. Its headers go before those of the settings.
+func (p *Poster) Post(ctx context.Context, header nethttp.Header, body []byte) connector.Outcome {
+	req, err := nethttp.NewRequestWithContext(ctx, nethttp.MethodPost, p.URL, bytes.NewReader(body))
+	if err != nil {
+		return notSent(errUnbuildable.Error())
+	}
+	req.Header = nethttp.Header{"Content-Type": {"application/json"}, "User-Agent": {"doorsill"}}
+	maps.Copy(req.Header, p.header)
+	maps.Copy(req.Header, header)
+	return p.send(req)
+}
