@@ -100,6 +100,7 @@ type Quorum struct {
 	Count   int      `json:"count"`
 	Expires Duration `json:"expires"`
 	Self    bool     `json:"self,omitzero" doc:"The requestor may approve."`
+	Passkey bool     `json:"passkey,omitzero" doc:"Only approvals that a passkey has signed count."`
 }
 
 // Approval is one person's yes to one digest.
@@ -111,6 +112,7 @@ type Approval struct {
 	Note    string    `json:"note,omitempty"`
 	Advance string    `json:"advance,omitempty" doc:"The approval in advance that it came from."`
 	Until   time.Time `json:"until,omitzero" doc:"When that ends."`
+	Passkey string    `json:"passkey,omitempty" doc:"The fingerprint of the passkey that signed it."`
 }
 
 // NewAdvance approves exact arguments before they are proposed.
@@ -168,8 +170,9 @@ type Event struct {
 
 // Opinion approves or rejects the intent with this digest.
 type Opinion struct {
-	Digest string `json:"digest" maxLength:"200"`
-	Note   string `json:"note,omitempty" maxLength:"4000"`
+	Digest  string     `json:"digest" maxLength:"200"`
+	Note    string     `json:"note,omitempty" maxLength:"4000"`
+	Passkey *Assertion `json:"passkey,omitempty" doc:"Signs an approval. A rejection needs none."`
 }
 
 // The outcomes of a [Resolution].

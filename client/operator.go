@@ -85,6 +85,11 @@ func (o Operator) Timeline(ctx context.Context, id string, page Page) (api.Timel
 	return call[api.Timeline](ctx, Door(o), get(intentPath(id, "events"), page.query()))
 }
 
+// Challenge is what the caller's passkey must sign in order to approve an intent.
+func (o Operator) Challenge(ctx context.Context, id string) (api.Challenge, error) {
+	return call[api.Challenge](ctx, Door(o), get(intentPath(id, "challenge"), nil))
+}
+
 // Approve approves an intent, if it still has the digest that was reviewed.
 func (o Operator) Approve(ctx context.Context, id string, opinion api.Opinion) (api.Intent, error) {
 	return o.act(ctx, id, "approve", opinion)

@@ -17,20 +17,23 @@ type link struct {
 	Type    string `json:"type"`
 	Subject string `json:"subject"`
 	Data    struct {
-		Content   string       `json:"content"`
-		Candidate string       `json:"candidate"`
-		Requestor string       `json:"requestor"`
-		Agent     string       `json:"agent"`
-		Grant     string       `json:"grant"`
-		Decision  api.Verdict  `json:"decision"`
-		Duplicate bool         `json:"duplicate"`
-		State     api.State    `json:"state"`
-		Digest    string       `json:"digest"`
-		By        string       `json:"by"`
-		Approver  string       `json:"approver"`
-		Roles     []string     `json:"roles"`
-		Attempt   int          `json:"attempt"`
-		Quorums   []api.Quorum `json:"quorums"`
+		Content   string              `json:"content"`
+		Candidate string              `json:"candidate"`
+		Requestor string              `json:"requestor"`
+		Agent     string              `json:"agent"`
+		Grant     string              `json:"grant"`
+		Decision  api.Verdict         `json:"decision"`
+		Duplicate bool                `json:"duplicate"`
+		State     api.State           `json:"state"`
+		Digest    string              `json:"digest"`
+		By        string              `json:"by"`
+		Approver  string              `json:"approver"`
+		Roles     []string            `json:"roles"`
+		Attempt   int                 `json:"attempt"`
+		Quorums   []api.Quorum        `json:"quorums"`
+		Release   string              `json:"release"`
+		Passkey   *Signature          `json:"passkey"`
+		Passkeys  map[string][]string `json:"passkeys"`
 	} `json:"data"`
 
 	kind Type
@@ -60,7 +63,12 @@ type chains struct {
 	closed   map[id]int  // the attempts of each
 	live     map[id]bool // whether each grant is not revoked
 	lacking  map[id]int64
+	listed   map[listing]bool
+	excerpt  bool // it is receipts, which have no release
 }
+
+// listing says that a release lists a passkey for a person.
+type listing struct{ release, person, key id }
 
 type proposer struct{ subject, requestor, agent, grant id }
 
@@ -69,15 +77,17 @@ type chain struct {
 	attempts   int
 	unapproved bool // its decision asked for a person, and no gate has shown one yet
 	approvals  []approval
+	rounds     map[id]int // the least that each person's next signature may have
 }
 
 type approval struct {
 	by, digest id
 	roles      []string
+	key        id // zero unless a passkey signed it
 }
 
 func newChains() *chains {
-	return &chains{map[id]proposer{}, map[id]*chain{}, map[id]int{}, map[id]bool{}, map[id]int64{}}
+	return &chains{map[id]proposer{}, map[id]*chain{}, map[id]int{}, map[id]bool{}, map[id]int64{}, map[listing]bool{}, false}
 }
 
 // lacksContent notes the first line of a subject that an erasure has yet to explain.
@@ -105,6 +115,14 @@ func (c *chains) follow(e *link) (err error) {
 	case e.kind == GrantIssued || e.kind == GrantRevoked:
 		_, known := c.live[subject] // nothing brings a grant back
 		c.live[subject] = e.kind == GrantIssued && !known
+	case e.kind == ReleaseActivated:
+		for person, keys := range d.Passkeys {
+			for _, key := range keys {
+				c.listed[listing{subject, idOf(person), idOf(key)}] = true
+			}
+		}
+	case e.kind == ApprovalGiven && d.Passkey != nil:
+		err = signedApproval(e, i)
 	case e.kind == CandidateRecorded:
 		c.proposed[idOf(d.Candidate)] = proposer{subject, idOf(d.Requestor), idOf(d.Agent), idOf(d.Grant)}
 	case e.kind == DecisionMade:
@@ -145,12 +163,35 @@ func (i *chain) follow(e *link) {
 	}
 	switch d := &e.Data; e.kind {
 	case ApprovalGiven:
-		i.approvals = append(without(d.By), approval{idOf(d.By), idOf(d.Digest), d.Roles})
+		given := approval{by: idOf(d.By), digest: idOf(d.Digest), roles: d.Roles}
+		if d.Passkey != nil {
+			given.key = idOf(d.Passkey.Key)
+		}
+		i.approvals = append(without(d.By), given)
 	case ApprovalRevoked:
 		i.approvals = without(d.Approver)
 	case IntentRestored: // one attempt stands for all that the backup forgot, approvals included
 		i.attempts, i.unapproved = max(i.attempts, d.Attempt), false
 	}
+}
+
+// signedApproval is checked whether or not a gate comes to rest on it, since the envelope shows it.
+func signedApproval(e *link, i *chain) error {
+	d, by := &e.Data, idOf(e.Data.By)
+	err := d.Passkey.Verify(d.Digest, d.By, "")
+	switch {
+	case err != nil:
+		return fault(BrokenChain, "the passkey's signature on the approval of %.60s by %.60s is not good: %v", e.Subject, d.By, err)
+	case i == nil:
+		return nil
+	case d.Passkey.Round < i.rounds[by]:
+		return fault(BrokenChain, "the approval of %.60s by %.60s has the signature of an earlier one", e.Subject, d.By)
+	case i.rounds == nil:
+		i.rounds = map[id]int{}
+	}
+	i.rounds[by] = d.Passkey.Round + 1
+	i.follow(e)
+	return nil
 }
 
 func (c *chains) gated(e *link, i *chain) error {
@@ -165,18 +206,21 @@ func (c *chains) gated(e *link, i *chain) error {
 		return broken("out of turn")
 	case !c.live[i.grant]:
 		return broken("without a live grant")
-	case i.unapproved && !i.meets(api.Quorum{Count: 1, Self: true}, e.Data.Digest): // policy may have dropped the rule since
+	case i.unapproved && !c.meets(i, api.Quorum{Count: 1, Self: true}, e): // policy may have dropped the rule since
 		return broken("without the approval that its decision asked for")
-	case slices.ContainsFunc(e.Data.Quorums, func(q api.Quorum) bool { return !i.meets(q, e.Data.Digest) }):
+	case slices.ContainsFunc(e.Data.Quorums, func(q api.Quorum) bool { return !c.meets(i, q, e) }):
 		return broken("without the approvals of its digest that a rule asks for")
 	}
 	i.unapproved = false
 	return nil
 }
 
-func (i *chain) meets(q api.Quorum, digest string) bool {
+func (c *chains) meets(i *chain, q api.Quorum, gate *link) bool {
 	for _, a := range i.approvals {
-		if a.digest == idOf(digest) && (q.Role == "" || slices.Contains(a.roles, q.Role)) && a.by != i.agent && (q.Self || a.by != i.requestor) {
+		if q.Passkey && (a.key == id{} || !c.excerpt && !c.listed[listing{idOf(gate.Data.Release), a.by, a.key}]) {
+			continue
+		}
+		if a.digest == idOf(gate.Data.Digest) && (q.Role == "" || slices.Contains(a.roles, q.Role)) && a.by != i.agent && (q.Self || a.by != i.requestor) {
 			q.Count--
 		}
 	}

@@ -90,13 +90,14 @@ type Authority struct {
 
 // Opinion is a person's word on a digest.
 type Opinion struct {
-	Said    string    `json:"said" jsonschema:"approved, rejected or revoked."`
-	By      string    `json:"by"`
-	Roles   []string  `json:"roles,omitempty"`
-	At      time.Time `json:"at"`
-	Digest  string    `json:"digest,omitempty"`
-	Note    string    `json:"note,omitempty"`
-	Advance string    `json:"advance,omitempty" jsonschema:"The approval in advance that it came from. At is when that was used."`
+	Said    string     `json:"said" jsonschema:"approved, rejected or revoked."`
+	By      string     `json:"by"`
+	Roles   []string   `json:"roles,omitempty"`
+	At      time.Time  `json:"at"`
+	Digest  string     `json:"digest,omitempty"`
+	Note    string     `json:"note,omitempty"`
+	Advance string     `json:"advance,omitempty" jsonschema:"The approval in advance that it came from. At is when that was used."`
+	Passkey *Signature `json:"passkey,omitempty" jsonschema:"The WebAuthn assertion that signed it."`
 }
 
 // Evidence is what was sent and what came of it. What an executor claims and what a readback observes stay apart.

@@ -27,6 +27,7 @@ type happening struct {
 		Roles, Rules                                                                                []string
 		Reasons                                                                                     []api.Code
 		Quorums                                                                                     []api.Quorum
+		Passkey                                                                                     *Signature
 		Advice                                                                                      map[string]string
 		Deadline, Expires                                                                           time.Time
 	}
@@ -97,7 +98,7 @@ func (e *Envelope) fold(h *happening) {
 		e.decided(h)
 	case h.Type == ApprovalGiven, h.Type == ApprovalRefused, h.Type == ApprovalRevoked:
 		said := map[Type]string{ApprovalGiven: "approved", ApprovalRefused: "rejected", ApprovalRevoked: "revoked"}[h.Type]
-		e.Authority.Approvals = append(e.Authority.Approvals, Opinion{said, cmp.Or(d.Approver, d.By), d.Roles, h.Time, d.Digest, h.content.Note, d.Advance})
+		e.Authority.Approvals = append(e.Authority.Approvals, Opinion{said, cmp.Or(d.Approver, d.By), d.Roles, h.Time, d.Digest, h.content.Note, d.Advance, d.Passkey})
 	case h.Type == GatePassed:
 		e.gated(h)
 	case h.Type == ContentErased:

@@ -30,6 +30,8 @@ type Report struct {
 	Subject  string `json:"subject,omitempty"`
 	Events   int64  `json:"events"`
 	Attempts int64  `json:"attempts"`
+	// Passkeys counts the approvals that a passkey has signed.
+	Passkeys int64 `json:"passkeys,omitempty"`
 	// Erased counts the events whose content has been erased.
 	Erased int64 `json:"erased"`
 
@@ -41,7 +43,7 @@ type Report struct {
 	// Receipts never are: a proof shows that an event is in the log, and not that no other is.
 	Complete bool  `json:"complete"`
 	Kept     int64 `json:"kept,omitempty"`
-	// Chained says that every attempt has its candidate, decision, approvals and gate.
+	// Chained says that every attempt has its candidate, decision, approvals and gate, and that every passkey's signature is good.
 	Chained bool `json:"chained"`
 
 	Fault *Fault `json:"fault,omitempty"`
@@ -142,6 +144,10 @@ func (c *check) take(l *line) error {
 	if c.Events++; e.kind == GatePassed {
 		c.Attempts++
 	}
+	if e.kind == ApprovalGiven && e.Data.Passkey != nil {
+		c.Passkeys++
+	}
+	c.chains.excerpt = c.proved != nil
 	if err := c.chains.follow(e); c.broken == nil {
 		c.broken = at(err, c.lines.number)
 	}

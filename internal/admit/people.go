@@ -35,7 +35,7 @@ func approvers(tx *store.Tx, i *kernel.Intent, p api.Person) kernel.Facts {
 // Approve takes a person's yes.
 func (a Admitter) Approve(ctx context.Context, p api.Person, id string, opinion api.Opinion) (*api.Intent, error) {
 	return a.change(ctx, id, p.ID, "approve", func(tx *store.Tx, i *kernel.Intent) (*kernel.Change, error) {
-		return kernel.Approve(i, p, opinion, approvers(tx, i, p))
+		return kernel.Approve(i, p, opinion, a.Current(), approvers(tx, i, p))
 	})
 }
 
@@ -49,7 +49,7 @@ func (a Admitter) Reject(ctx context.Context, p api.Person, id string, opinion a
 // RevokeApproval takes a person's yes back.
 func (a Admitter) RevokeApproval(ctx context.Context, p api.Person, id string) (*api.Intent, error) {
 	return a.change(ctx, id, p.ID, "revoke-approval", func(tx *store.Tx, i *kernel.Intent) (*kernel.Change, error) {
-		return kernel.RevokeApproval(i, p.ID, p.ID, approvers(tx, i, p))
+		return kernel.RevokeApproval(i, p.ID, p.ID, a.Current(), approvers(tx, i, p))
 	})
 }
 

@@ -75,19 +75,19 @@ func (a Authority) Remove(ctx context.Context, by api.Person, id string) (remove
 		} else if removed == nil {
 			return kernel.Deny(kernel.NotFound, "there is no person %.60q", id)
 		}
-		remove(tx, by.ID, id)
+		a.remove(tx, by.ID, id)
 		return nil
 	})
 	return removed, err
 }
 
-func remove(tx *store.Tx, by, id string) {
+func (a Authority) remove(tx *store.Tx, by, id string) {
 	tx.DeletePerson(id)
 	for _, i := range tx.Open() { // or enrolling them again would bring their approvals back
 		if !slices.Contains(i.Approvers(), id) {
 			continue
 		}
-		if change, closed := kernel.RevokeApproval(i, id, by, tx.Facts(kernel.Wants{People: i.Approvers()})); closed == nil {
+		if change, closed := kernel.RevokeApproval(i, id, by, a.Current(), tx.Facts(kernel.Wants{People: i.Approvers()})); closed == nil {
 			tx.Apply(change)
 		}
 	}

@@ -60,7 +60,7 @@ func (s *Sentry) signIn(ctx context.Context, t *identity.Token) (roles []string,
 			case changes && kind < excluding, newer && kind < writing: // every gate rests on roles
 				return errHeavier
 			case changes && len(roles) == 0:
-				remove(tx, t.Issuer(), t.Principal)
+				s.remove(tx, t.Issuer(), t.Principal)
 			case changes:
 				enrol(tx, t.Issuer(), api.Person{ID: t.Principal, Roles: roles}, NewToken(PersonPrefix)) // a token that nobody is told
 			}

@@ -68,7 +68,7 @@ func (a *app) tell(e *evidence.Envelope, entries []evidence.Entry) {
 		[]string{"the release " + e.Action.Release, prefixed("the rules that matched: ", strings.Join(who.Rules, ", "))})...)
 	a.showAdvice(who.Advice)
 	a.out.Field("Approvals", slices.Concat(each(who.Quorums, quorumLine), each(who.Approvals, func(o evidence.Opinion) string {
-		return fmt.Sprintf("%s %s at %s%s", o.By, o.Said, moment(o.At), inAdvance(o.Advance)+prefixed(": ", o.Note))
+		return fmt.Sprintf("%s %s at %s%s", o.By, o.Said, moment(o.At), inAdvance(o.Advance)+signedBy(o.Passkey.Fingerprint())+prefixed(": ", o.Note))
 	}))...)
 	if sent := e.Evidence.Attempts; len(sent) > 0 {
 		through := fmt.Sprintf("%s through %s, by %s%s", count(len(sent), "attempt"), sent[0].Connector, strings.Join(who.Workloads, " and "), prefixed(", under the key ", e.Identity.Key))

@@ -35,7 +35,7 @@ func (a *app) showReview(i api.Intent, events []api.Event) {
 	a.out.Gap()
 	a.out.Field("Services", append(adviceLines(latestAdvice(events)), r.Remarks...)...)
 	a.out.Field("Approvals", slices.Concat(each(r.Quorums, quorumLine), each(r.Approvals, func(given api.Approval) string {
-		return "given by " + given.By + " at " + moment(given.At) + inAdvance(given.Advance) + when(given.Digest != i.Digest, ", for an earlier digest") + prefixed(": ", given.Note)
+		return "given by " + given.By + " at " + moment(given.At) + inAdvance(given.Advance) + signedBy(given.Passkey) + when(given.Digest != i.Digest, ", for an earlier digest") + prefixed(": ", given.Note)
 	}))...)
 	a.out.Field("Reasons", reasonLines(i.Reasons)...)
 	a.out.Field("Result", screen.Outline(i.Result)...)
@@ -48,6 +48,8 @@ func quorumLine(q api.Quorum) string { return q.Rule + " asks for " + quorumWord
 func ancestorLine(h api.Holder) string { return "delegated by " + h.Agent + " from " + h.Grant }
 
 func inAdvance(id string) string { return prefixed(", in advance as ", id) }
+
+func signedBy(fingerprint string) string { return prefixed(", signed by the passkey ", fingerprint) }
 
 func caseWords(id string, version int64) string {
 	return id + when(id != "" && version != 0, fmt.Sprint(", at version ", version))

@@ -124,5 +124,6 @@ func (a *app) showReport(r evidence.Report) {
 	default:
 		a.out.Field("Complete", "unproven: without --checkpoint, the signer may have left the newest events out")
 	}
-	a.out.Field("Chains", says(r.Chained, count(int(r.Attempts), "attempt")+", each with its candidate, decision, approvals and gate", evidence.BrokenChain))
+	a.out.Field("Chains", says(r.Chained, count(int(r.Attempts), "attempt")+", each with its candidate, decision, approvals and gate"+
+		when(r.Passkeys > 0, "; "+count(int(r.Passkeys), "approval")+" signed by a passkey"+when(r.Subject != "", ", and only an export shows whose")), evidence.BrokenChain))
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/doorsill/doorsill/internal/canon"
 	"github.com/doorsill/doorsill/internal/contract"
 	"github.com/doorsill/doorsill/internal/kernel"
+	"github.com/doorsill/doorsill/internal/passkey"
 	"github.com/doorsill/doorsill/internal/release"
 	"github.com/doorsill/doorsill/internal/store"
 )
@@ -52,7 +53,11 @@ func (d *Deployment) Activate(ctx context.Context, r *release.Release) error {
 		}
 		if previous := tx.ActiveRelease(); previous != r.Digest {
 			gone = canon.Keys(keyings)
-			tx.Record(kernel.Event{Type: evidence.ReleaseActivated, Subject: r.Digest, Data: canon.Object{"previous": previous}, Content: canon.Object{"files": json.RawMessage(r.Source)}})
+			data := canon.Object{"previous": previous}
+			if len(r.Passkeys) > 0 {
+				data["passkeys"] = passkey.Lines(r.Passkeys)
+			}
+			tx.Record(kernel.Event{Type: evidence.ReleaseActivated, Subject: r.Digest, Data: data, Content: canon.Object{"files": json.RawMessage(r.Source)}})
 		}
 		tx.ActivateRelease(r.Digest, r.Source)
 		return nil

@@ -38,7 +38,7 @@ func TestEachDoorListsItsRoutes(t *testing.T) {
 		d.operator: `DELETE /v0/approvals/{id} DELETE /v0/grants/{id} DELETE /v0/people/{id} DELETE /v0/workers/{id}
 			GET /v0/approvals GET /v0/cases GET /v0/cases/{id} GET /v0/cases/{id}/diff GET /v0/cases/{id}/history
 			GET /v0/events GET /v0/evidence/checkpoint GET /v0/evidence/export GET /v0/evidence/keys
-			GET /v0/grants GET /v0/halts GET /v0/intents GET /v0/intents/{id} GET /v0/intents/{id}/envelope
+			GET /v0/grants GET /v0/halts GET /v0/intents GET /v0/intents/{id} GET /v0/intents/{id}/challenge GET /v0/intents/{id}/envelope
 			GET /v0/intents/{id}/events GET /v0/intents/{id}/receipts GET /v0/people GET /v0/search
 			POST /v0/approvals POST /v0/cases/{id}/claims POST /v0/evidence/erase POST /v0/grants POST /v0/halt POST /v0/intents/{id}/approve POST /v0/intents/{id}/cancel POST /v0/intents/{id}/reconcile
 			POST /v0/intents/{id}/reject POST /v0/intents/{id}/resolve POST /v0/intents/{id}/revoke-approval

@@ -53,8 +53,13 @@ func ApproveInAdvance(rel *release.Release, p api.Person, asked api.NewAdvance, 
 	}
 	normal, faults := action.Normalise(args, asked.Requestor)
 	var longest api.Duration
+	var signing bool
 	for _, q := range quorumsOf(action) {
-		if (&Intent{Origin: Origin{Requestor: asked.Requestor}}).counts(q, p.ID, p.Roles) {
+		switch {
+		case !(&Intent{Origin: Origin{Requestor: asked.Requestor}}).counts(q, p.ID, p.Roles):
+		case q.Passkey:
+			signing = true
+		default:
 			longest = max(longest, q.Expires)
 		}
 	}
@@ -63,6 +68,8 @@ func ApproveInAdvance(rel *release.Release, p api.Person, asked api.NewAdvance, 
 		err = Deny(Invalid, "%s", strings.Join(faults, "; "))
 	case action.Effect == contract.Read || quorumsOf(action) == nil:
 		err = Deny(Conflict, "%s never needs approval", action.Name)
+	case longest == 0 && signing:
+		err = Deny(Forbidden, "your approval of %s takes a passkey, which signs one intent and so nothing in advance; use `doorsill console` once it is proposed", action.Name)
 	case longest == 0:
 		err = Deny(Forbidden, "no rule lets %s approve %s for %s", p.ID, action.Name, asked.Requestor)
 	case asked.Expires <= 0 || asked.Expires > longest:
@@ -105,9 +112,9 @@ func (a Advance) Withdraw(by string, now time.Time) (*Advance, Event, error) {
 }
 
 // takeUp gives a new intent those approvals in advance that bring it nearer to its quorums, and no others.
-func (i *Intent) takeUp(facts Facts) (used []*Advance) {
+func (i *Intent) takeUp(rel *release.Release, facts Facts) (used []*Advance) {
 	lacking := func() (count int) {
-		for _, q := range i.short(facts.Roles, facts.Now) {
+		for _, q := range i.short(rel, facts.Roles, facts.Now) {
 			count += q.Count
 		}
 		return count

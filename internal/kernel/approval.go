@@ -9,6 +9,7 @@ import (
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/evidence"
 	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/release"
 )
 
 // Admin is the person behind admin.token.
@@ -32,12 +33,15 @@ func (i *Intent) counts(q api.Quorum, person string, roles []string) bool {
 
 // short lists the quorums that are not met, each with the count that it lacks.
 // An approval counts while its giver is enrolled in the role that they gave it in, it is for the
-// present digest, and it has not expired by now.
-func (i *Intent) short(roles map[string][]string, now time.Time) (unmet []api.Quorum) {
+// present digest, and it has not expired by now. Where a passkey is asked for, it counts while the release lists its key.
+func (i *Intent) short(rel *release.Release, roles map[string][]string, now time.Time) (unmet []api.Quorum) {
 	for _, q := range i.Quorums {
 		digest := i.Digest()
 		for _, a := range i.Approvals {
 			held, enrolled := roles[a.By]
+			if q.Passkey && !signed(rel, a) {
+				continue
+			}
 			if enrolled && i.counts(q, a.By, held) && i.counts(q, a.By, a.Roles) && a.Digest == digest && now.Before(soonest(a.Until, a.At.Add(time.Duration(q.Expires)))) {
 				q.Count--
 			}
@@ -57,6 +61,9 @@ func approvalsNeeded(quorums []api.Quorum) (why []api.Reason) {
 		}
 		if q.Role != "" {
 			who += " with the role " + q.Role
+		}
+		if q.Passkey {
+			who += ", signed by a passkey"
 		}
 		why = append(why, reason(api.ApprovalRequired, "rule %s still needs the approval of %s", q.Rule, who))
 	}
@@ -85,27 +92,44 @@ func (i *Intent) hear(p api.Person, opinion api.Opinion) error {
 
 // Approve takes a person's yes. Roles has an entry for each of the intent's
 // approvers who is still enrolled, and for this person.
-func Approve(before *Intent, p api.Person, opinion api.Opinion, facts Facts) (*Change, error) {
+func Approve(before *Intent, p api.Person, opinion api.Opinion, rel *release.Release, facts Facts) (*Change, error) {
 	c := tick(before, facts.Now)
 	i := c.Intent
 	if err := i.hear(p, opinion); err != nil {
 		return nil, err
 	}
-	if i.State != api.AwaitingApproval {
-		if slices.Contains(i.Approvers(), p.ID) && !i.State.Void() {
-			return c.done(), nil // a retry
-		}
+	again := opinion.Passkey == nil && i.State != api.AwaitingApproval && slices.Contains(i.Approvers(), p.ID)
+	switch {
+	case !i.State.Void() && (again || i.repeats(rel, p.ID, opinion.Passkey)):
+		return c.done(), nil // a retry, which must not make a signed approval last longer
+	case i.State != api.AwaitingApproval:
 		return nil, Deny(Conflict, "%s is %s, not waiting for approval", i.ID, i.State)
 	}
+	signature, err := i.sign(rel, p, opinion.Passkey)
+	if err != nil {
+		return nil, err
+	}
 	i.dropApproval(p.ID)
-	i.Approvals = append(i.Approvals, api.Approval{By: p.ID, Roles: p.Roles, At: facts.Now, Digest: opinion.Digest, Note: opinion.Note})
-	if short := i.short(facts.Roles, facts.Now); len(short) > 0 {
+	i.Approvals = append(i.Approvals, api.Approval{By: p.ID, Roles: p.Roles, At: facts.Now, Digest: opinion.Digest, Note: opinion.Note, Passkey: signature.Fingerprint()})
+	if short := i.short(rel, facts.Roles, facts.Now); len(short) > 0 {
 		c.move(api.AwaitingApproval, approvalsNeeded(short)...)
 	} else {
 		c.move(api.Queued)
 	}
-	c.record(evidence.ApprovalGiven, canon.Object{"by": p.ID, "roles": p.Roles, "digest": opinion.Digest}, canon.Object{"note": opinion.Note})
+	data := canon.Object{"by": p.ID, "roles": p.Roles, "digest": opinion.Digest}
+	if signature != nil {
+		data["passkey"] = signature
+	}
+	c.record(evidence.ApprovalGiven, data, canon.Object{"note": opinion.Note})
 	return c.done(), nil
+}
+
+// approvalBy is zero if the person has given none.
+func (i *Intent) approvalBy(person string) (given api.Approval) {
+	if n := slices.Index(i.Approvers(), person); n >= 0 {
+		given = i.Approvals[n]
+	}
+	return given
 }
 
 func (i *Intent) dropApproval(person string) {
@@ -129,7 +153,7 @@ func Reject(before *Intent, p api.Person, opinion api.Opinion, now time.Time) (*
 
 // RevokeApproval takes an approver's yes back. What has been sent stays sent, but
 // no further attempt can rest on it.
-func RevokeApproval(before *Intent, approver, by string, facts Facts) (*Change, error) {
+func RevokeApproval(before *Intent, approver, by string, rel *release.Release, facts Facts) (*Change, error) {
 	c := tick(before, facts.Now)
 	i := c.Intent
 	switch {
@@ -139,7 +163,7 @@ func RevokeApproval(before *Intent, approver, by string, facts Facts) (*Change, 
 		return nil, Deny(Conflict, "%s is %s, so it is too late to take the approval back", i.ID, i.State)
 	}
 	i.dropApproval(approver)
-	if short := i.short(facts.Roles, facts.Now); i.waiting() && len(short) > 0 {
+	if short := i.short(rel, facts.Roles, facts.Now); i.waiting() && len(short) > 0 {
 		c.move(api.AwaitingApproval, approvalsNeeded(short)...)
 	}
 	c.record(evidence.ApprovalRevoked, canon.Object{"by": by, "approver": approver}, nil)

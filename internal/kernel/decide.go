@@ -157,8 +157,8 @@ func (d *decision) admit(a *assessment) *Ruling {
 	}
 	d.Change = &Change{Intent: i, now: now}
 	behind := len(a.facts.Rivals) > 0 || d.reading.overtaken(a.facts)
-	d.Advances = i.takeUp(a.facts)
-	if d.reasons = approvalsNeeded(i.short(a.facts.Roles, now)); d.reasons != nil {
+	d.Advances = i.takeUp(d.Action.Release, a.facts)
+	if d.reasons = approvalsNeeded(i.short(d.Action.Release, a.facts.Roles, now)); d.reasons != nil {
 		d.Change.move(api.AwaitingApproval, d.reasons...)
 	} else {
 		i.Binding.Loose = behind && !d.bound && d.Undoes == nil && a.quorums == nil

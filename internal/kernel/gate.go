@@ -75,15 +75,15 @@ func Gate(before *Intent, action *release.Action, facts Facts, reading *Reading,
 	}
 	i.Charges, i.Quorums, i.Binding.Remarks = a.charges, a.quorums, reading.Remarks
 	switch {
-	case len(i.short(facts.Roles, facts.Now)) == 0:
+	case len(i.short(action.Release, facts.Roles, facts.Now)) == 0:
 		c.pass(a, sender)
 		return c.done()
-	case len(i.short(facts.Roles, time.Time{})) == 0:
+	case len(i.short(action.Release, facts.Roles, time.Time{})) == 0:
 		return c.refuse([]api.Reason{reason(api.ApprovalExpired, "its approval expired before it could be sent")})
 	case i.State != api.Queued:
-		return c.refuse(approvalsNeeded(i.short(facts.Roles, facts.Now)))
+		return c.refuse(approvalsNeeded(i.short(action.Release, facts.Roles, facts.Now)))
 	}
-	c.move(api.AwaitingApproval, approvalsNeeded(i.short(facts.Roles, facts.Now))...)
+	c.move(api.AwaitingApproval, approvalsNeeded(i.short(action.Release, facts.Roles, facts.Now))...)
 	c.record(evidence.GateHeld, nil, nil)
 	return c.done()
 }

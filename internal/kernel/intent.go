@@ -56,6 +56,8 @@ type Intent struct {
 	Told bool `json:"told,omitzero"`
 	// Joined names the requestors who may learn its state and no more.
 	Joined []string `json:"joined,omitempty"`
+	// Rounds counts the signed approvals that each person has given, those that are gone included.
+	Rounds map[string]int `json:"rounds,omitempty"`
 	// ErasedDigest is the digest that it had when its content was erased.
 	ErasedDigest string `json:"erased_digest,omitempty"`
 }

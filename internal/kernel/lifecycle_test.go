@@ -62,6 +62,10 @@ func (w *world) run(verb, rest string) string {
 	head, tail, _ := strings.Cut(rest, " ")
 	switch verb {
 	case "with":
+		if head == "passkeys" {
+			w.listPasskeys(strings.Fields(tail))
+			break
+		}
 		w.patch(strings.TrimSuffix(head, ":"), parseYAML("value: " + tail).(canon.Object)["value"])
 	case "restart":
 		w.kill()
@@ -245,6 +249,9 @@ func (w *world) act(verb, id string, more []string) string {
 		}
 	case "reconcile":
 		i, err = w.Reconcile(ctx, w.grant(), id)
+	case "sign":
+		opinion.Passkey = w.assertion(id, more)
+		fallthrough
 	case "approve":
 		i, err = w.Approve(ctx, w.person(more[0]), id, opinion)
 	case "reject":

@@ -20,6 +20,7 @@ import (
 	httpconnector "github.com/doorsill/doorsill/internal/connector/http"
 	"github.com/doorsill/doorsill/internal/deployment"
 	"github.com/doorsill/doorsill/internal/kernel"
+	"github.com/doorsill/doorsill/internal/passkey/passkeytest"
 	"github.com/doorsill/doorsill/internal/record"
 	"github.com/doorsill/doorsill/internal/release"
 	"github.com/doorsill/doorsill/internal/schedule"
@@ -45,6 +46,9 @@ type world struct {
 	lease     *api.Lease
 	product   string // the last output, or approval in advance
 	refusal   string // of the last claim
+
+	authenticators map[string]passkeytest.Authenticator
+	asserted       *api.Assertion
 }
 
 var admin = api.Person{ID: kernel.Admin, Roles: []string{kernel.AdminRole}}
@@ -67,7 +71,7 @@ func parseYAML(text string) any {
 
 func newWorld(t *testing.T) *world {
 	w := &world{
-		t: t, folder: t.TempDir(), database: "live", tokens: map[string]string{},
+		t: t, folder: t.TempDir(), database: "live", tokens: map[string]string{}, authenticators: map[string]passkeytest.Authenticator{},
 		document: parseYAML(string(must(os.ReadFile("testdata/release.yaml")))).(canon.Object),
 		target:   &target{records: map[string]canon.Object{}, down: map[string]bool{}},
 	}

@@ -118,13 +118,14 @@ func (c compiler) rule(n *source.Node, name string) {
 		return
 	}
 	rule := Rule{Name: name}
-	approvers := n.Get("approvers").OmitEmpty().Only("role", "count", "expires", "self")
+	approvers := n.Get("approvers").OmitEmpty().Only("role", "count", "expires", "self", "passkey")
 	rule.Quorum = api.Quorum{
 		Rule:    name,
 		Role:    approvers.Get("role").NotEmpty("name a role, or remove this to let any person approve").Plain(),
 		Count:   approvers.Get("count").Int(1, 100, 1),
 		Expires: api.Duration(approvers.Get("expires").Span(DefaultExpiry)),
 		Self:    approvers.Get("self").Bool(),
+		Passkey: approvers.Get("passkey").Bool(),
 	}
 	if n.Get("ask").Exists() {
 		c.service(n, Service{Name: name, Quorum: rule.Quorum})

@@ -29,6 +29,16 @@ func TestTheDocsExamplesLoadWithoutWarnings(t *testing.T) {
 	}
 }
 
+func TestThePasskeyExampleLoads(t *testing.T) {
+	example := func(page string) string {
+		return regexp.MustCompile("(?s)```yaml\n(.*?)```").FindStringSubmatch(read(t, "../../docs/"+page))[1]
+	}
+	base, _, _ := strings.Cut(example("policy.md"), "policy:\n")
+	if r := load(t, base+example("passkeys.md")); r.Warnings != nil || len(r.Passkeys["person:controller"]) != 1 {
+		t.Error(r.Warnings, r.Passkeys)
+	}
+}
+
 func TestTheDocsNumbersAreRight(t *testing.T) {
 	_, section, _ := strings.Cut(read(t, "../../docs/expressions.md"), "## Numbers and money")
 	section, _, _ = strings.Cut(section, "\n## ")

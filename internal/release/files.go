@@ -69,7 +69,7 @@ func (l *loader) read(path string, depth int, content func(path string) ([]byte,
 		l.unreadable = true
 		return nil
 	}
-	root.Only("version", "include", "connectors", "actions", "policy", "budgets", "cases", "retention", "rekey", "identity")
+	root.Only("version", "include", "connectors", "actions", "policy", "budgets", "cases", "retention", "rekey", "identity", "passkeys")
 	if depth == 0 {
 		root.Need("version", "start the file with version: 1")
 	}

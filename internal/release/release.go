@@ -13,6 +13,7 @@ import (
 	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/contract"
 	"github.com/doorsill/doorsill/internal/identity"
+	"github.com/doorsill/doorsill/internal/passkey"
 	"github.com/doorsill/doorsill/internal/policy"
 	"github.com/doorsill/doorsill/internal/source"
 )
@@ -29,6 +30,8 @@ type Release struct {
 	Minting   policy.Minting
 	Cases     policy.Cases
 	Identity  *identity.Config
+	// Passkeys has those of each person who has any.
+	Passkeys map[string][]passkey.Key
 	// Source is what [Restore] reads. Credentials, and values from the environment and from files, are not in it.
 	Source   []byte
 	Warnings source.Faults
@@ -148,6 +151,7 @@ func (l *loader) compile() (*Release, error) {
 	r.Retention = policy.CompileRetention(retention, contracts)
 	r.Cases = policy.CompileCases(cases["statuses"], cases["claims"], actions, contracts)
 	r.Identity = l.identity(contracts, meaning)
+	r.Passkeys = l.passkeys(r.Identity, meaning)
 	for _, n := range l.listed("rekey") {
 		r.Rekey = append(r.Rekey, n.Choice(canon.Keys(contracts)...))
 	}
@@ -174,6 +178,7 @@ func (l *loader) compile() (*Release, error) {
 			actions[name].Warn("no rule under policy allows this action, so every proposal of it is blocked")
 		}
 	}
+	r.warnOfFewPasskeys(rules)
 	for _, f := range l.files {
 		f.Document = f.root.Written()
 	}

@@ -32,6 +32,7 @@ func intentRoutes(d *door.Door[api.Person], a admit.Admitter) {
 			return door.OK(api.Timeline{Events: events, Next: door.Cursor(next)}, err)
 		})
 	on(d, door.Route{Pattern: "GET /v0/intents/{id}", ID: "get-intent", Summary: "Show an intent"}, anyone(a.Show))
+	on(d, door.Route{Pattern: "GET /v0/intents/{id}/challenge", ID: "get-challenge", Summary: "Show what your passkey must sign to approve an intent"}, a.Challenge)
 	on(d, door.Route{Pattern: "POST /v0/intents/{id}/reconcile", ID: "reconcile-intent", Summary: "Read an intent back now"}, anyone(a.ReadAgain))
 	on(d, door.Route{Pattern: "POST /v0/intents/{id}/cancel", ID: "cancel-intent", Summary: "Stop an intent, or rule out further attempts"}, a.Cancel)
 	on(d, door.Route{Pattern: "POST /v0/intents/{id}/revoke-approval", ID: "revoke-approval", Summary: "Take your approval back"}, a.RevokeApproval)

@@ -208,7 +208,7 @@ policy:
   - name: corporate
     actions: "*"
     ask: {connector: bank, authzen: /access/v1/evaluation}
-    approvers: {role: controller}
+    approvers: {role: controller, passkey: true}
   - name: signed
     actions: [payment.release]
     ask:
@@ -246,6 +246,9 @@ cases:
       reads: [payment.list]
       agents: ["agent:analyst*"]
       max_age: 1h
+
+passkeys:
+  person:controller: pk1:d15427cefbb51cfa:people.example.com:SB2Xv_-VLods4RKV1CH21w:MCowBQYDK2VwAyEAq2R7j-UpO7JMzXMN0YHYm_zI9iaNXpMK72_PKDNQPKk
 
 identity:
   urls: {agent: "https://agents.example.com", operator: "https://people.example.com", worker: "https://workers.example.com"}

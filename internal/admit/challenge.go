@@ -1,0 +1,16 @@
+package admit
+
+import (
+	"context"
+
+	"github.com/doorsill/doorsill/api"
+)
+
+// Challenge is what a person's passkey must sign in order to approve an intent. To ask changes nothing.
+func (a Admitter) Challenge(ctx context.Context, p api.Person, id string) (api.Challenge, error) {
+	i, _, err := a.load(ctx, id)
+	if err != nil {
+		return api.Challenge{}, err
+	}
+	return i.Challenge(a.Current(), p.ID), nil
+}

@@ -1,0 +1,44 @@
+package kernel_test
+
+import (
+	"strings"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/passkey/passkeytest"
+)
+
+// authenticator is the one of this name, which it first makes.
+func (w *world) authenticator(name string) passkeytest.Authenticator {
+	if _, made := w.authenticators[name]; !made {
+		w.authenticators[name] = passkeytest.New("ES256")
+	}
+	return w.authenticators[name]
+}
+
+// listPasskeys has the release list these and no others. Each is PERSON, or PERSON/ANYTHING for a further one.
+func (w *world) listPasskeys(names []string) {
+	people := canon.Object{}
+	for _, name := range names {
+		person, _, _ := strings.Cut(name, "/")
+		lines, _ := people["person:"+person].([]any)
+		people["person:"+person] = append(lines, w.authenticator(name).Line())
+	}
+	w.patch("passkeys", people)
+}
+
+// assertion reads "by KEY", "for PERSON" and "at ORIGIN" after a person's name. "again" is the last one that was made.
+func (w *world) assertion(id string, more []string) *api.Assertion {
+	said := map[string]string{"by": more[0], "for": more[0]}
+	for n := 1; n+1 < len(more); n += 2 {
+		said[more[n]] = more[n+1]
+	}
+	if more[len(more)-1] != "again" {
+		a := w.authenticator(said["by"])
+		if said["at"] != "" {
+			a.Origin = said["at"]
+		}
+		w.asserted = a.Assert(must(w.Challenge(w.t.Context(), api.Person{ID: "person:" + said["for"]}, id)).Challenge)
+	}
+	return w.asserted
+}

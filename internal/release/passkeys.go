@@ -1,0 +1,39 @@
+package release
+
+import (
+	"net/url"
+
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/identity"
+	"github.com/doorsill/doorsill/internal/passkey"
+	"github.com/doorsill/doorsill/internal/source"
+)
+
+// passkeys reads those of every file, and adds them to what the release means.
+func (l *loader) passkeys(config *identity.Config, meaning canon.Object) map[string][]passkey.Key {
+	var people []*source.Node
+	for _, f := range l.files {
+		people = append(people, f.section("passkeys").Fields()...)
+	}
+	var host string
+	if u, err := url.Parse(config.URLs[identity.OperatorDoor]); err == nil {
+		host = u.Hostname()
+	}
+	keys := passkey.Compile(people, host)
+	if len(keys) > 0 {
+		meaning["passkeys"] = passkey.Lines(keys)
+	}
+	return keys
+}
+
+// warnOfFewPasskeys finds the rules that nobody could meet. Who has which role is not a release's to know.
+func (r *Release) warnOfFewPasskeys(rules []*source.Node) {
+	for _, rule := range rules {
+		approvers := rule.Get("approvers")
+		if asks := approvers.Get("passkey"); asks.Scalar() == true {
+			if count := approvers.Get("count").Int(1, 100, 1); count > len(r.Passkeys) {
+				asks.Warn("can never be met: its count is %d, and passkeys lists only %d; `doorsill console` makes a passkey at /passkeys", count, len(r.Passkeys))
+			}
+		}
+	}
+}
