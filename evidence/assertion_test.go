@@ -12,9 +12,9 @@ import (
 	st "github.com/doorsill/doorsill/internal/server/servertest"
 )
 
-func signature(a passkeytest.Authenticator, digest, by string, round int) evidence.Signature {
-	got := a.Assert(evidence.Challenge(digest, by, round))
-	return evidence.Signature{Key: a.Line(), Round: round, AuthenticatorData: got.AuthenticatorData, ClientData: got.ClientData, Signature: got.Signature}
+func signature(a passkeytest.Authenticator, digest, by string) evidence.Signature {
+	got := a.Assert(evidence.Challenge(digest, by, 0))
+	return evidence.Signature{Key: a.Line(), AuthenticatorData: got.AuthenticatorData, ClientData: got.ClientData, Signature: got.Signature}
 }
 
 func TestTheChallengeIsAsSpecified(t *testing.T) {
@@ -25,7 +25,7 @@ func TestTheChallengeIsAsSpecified(t *testing.T) {
 func TestEachAlgorithmSignsOneApproval(t *testing.T) {
 	for _, algorithm := range []string{"ES256", "EdDSA", "RS256"} {
 		a := passkeytest.New(algorithm)
-		s := signature(a, "digest", "by", 0)
+		s := signature(a, "digest", "by")
 		st.Check(t, s.Verify("digest", "by", a.Origin))
 		later, forged := s, s
 		later.Round, forged.Key = 1, passkeytest.New(algorithm).Line()
@@ -66,7 +66,7 @@ func TestWhatAnAssertionMustSay(t *testing.T) {
 	} {
 		a := good
 		a.Client = map[string]any{c.member: c.value}
-		verify(c.want, signature(a, "digest", "by", 0))
+		verify(c.want, signature(a, "digest", "by"))
 	}
 	for _, c := range []struct {
 		flags      byte
@@ -78,13 +78,13 @@ func TestWhatAnAssertionMustSay(t *testing.T) {
 	} {
 		a := good
 		a.Flags, a.Extensions = c.flags, make([]byte, c.extensions)
-		verify(c.want, signature(a, "digest", "by", 0))
+		verify(c.want, signature(a, "digest", "by"))
 	}
 	hosted := good
 	hosted.RelyingParty, hosted.Origin = "example.com", "http://example.com"
-	verify("not a secure origin", signature(hosted, "digest", "by", 0))
+	verify("not a secure origin", signature(hosted, "digest", "by"))
 	hosted.Origin = good.Origin
-	s := signature(hosted, "digest", "by", 0)
+	s := signature(hosted, "digest", "by")
 	s.Key = good.Line()
 	verify("another relying party", s)
 	s.Signature += "\n"

@@ -100,10 +100,10 @@ func TestSignedApprovalsFromTheDoorToTheVerifier(t *testing.T) {
 		"no signature":           {signedAs(second, nil), lacks, lacks},
 		"a spoilt signature":     {signedAs(second, spoilt), "not a signature", "not a signature"},
 		"another person's":       {signedAs(second, given[0].Passkey), "another challenge", "another challenge"},
-		"that of another digest": {signedAs(second, signature(keys[1], "other", second, 0)), "another challenge", "another challenge"},
+		"that of another digest": {signedAs(second, signature(keys[1], "other", second)), "another challenge", "another challenge"},
 		"one that was used":      {signedAs(given[0].By, given[0].Passkey), "an earlier one", "an earlier one"},
-		"a key that is unlisted": {signedAs(second, signature(stranger, digest, second, 0)), lacks, "<nil>"},
-		"the other person's key": {signedAs(second, signature(keys[0], digest, second, 0)), lacks, "<nil>"},
+		"a key that is unlisted": {signedAs(second, signature(stranger, digest, second)), lacks, "<nil>"},
+		"the other person's key": {signedAs(second, signature(keys[0], digest, second)), lacks, "<nil>"},
 		"another release's gate": {func(e *evidence.Event) {
 			if e.Type == evidence.GatePassed {
 				e.Data["release"] = "sha256:other"
