@@ -90,6 +90,11 @@ func (o Operator) Timeline(ctx context.Context, id string, page Page) (api.Timel
 	return call[api.Timeline](ctx, Door(o), get(intentPath(id, "events"), page.query()))
 }
 
+// Challenge is what the caller's passkey must sign in order to approve an intent.
+func (o Operator) Challenge(ctx context.Context, id string) (api.Challenge, error) {
+	return call[api.Challenge](ctx, Door(o), get(intentPath(id, "challenge"), nil))
+}
+
 // Approve approves an intent, if it still has the digest that was reviewed.
 func (o Operator) Approve(ctx context.Context, id string, opinion api.Opinion) (api.Intent, error) {
 	return o.act(ctx, id, "approve", opinion)
@@ -118,6 +123,11 @@ func (o Operator) Cancel(ctx context.Context, id string) (api.Intent, error) {
 // Reconcile reads an intent back now.
 func (o Operator) Reconcile(ctx context.Context, id string) (api.Intent, error) {
 	return o.act(ctx, id, "reconcile", nil)
+}
+
+// Compensate proposes the undo of an intent in the caller's name.
+func (o Operator) Compensate(ctx context.Context, id string) (api.Decision, error) {
+	return call[api.Decision](ctx, Door(o), post(intentPath(id, "compensate"), nil))
 }
 
 func (o Operator) act(ctx context.Context, id, verb string, body any) (api.Intent, error) {

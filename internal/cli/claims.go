@@ -3,13 +3,13 @@ package cli
 import (
 	"context"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/client"
 	"github.com/doorsill/doorsill/internal/cli/screen"
+	"github.com/doorsill/doorsill/internal/words"
 )
 
 const (
@@ -90,7 +90,6 @@ func (a *app) listClaims() *cobra.Command {
 		})
 	})
 }
-
 
 func (a *app) showClaim(c api.CaseClaim) {
 	a.out.Field("Claim", c.ID+", a "+c.Kind+prefixed(" about ", c.About))

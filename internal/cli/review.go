@@ -36,7 +36,7 @@ func (a *app) showReview(i api.Intent, events []api.Event) {
 	a.out.Gap()
 	a.out.Field("Services", append(adviceLines(latestAdvice(events)), r.Remarks...)...)
 	a.out.Field("Approvals", slices.Concat(each(r.Quorums, quorumLine), each(r.Approvals, func(given api.Approval) string {
-		return "given by " + given.By + " at " + moment(given.At) + inAdvance(given.Advance) + when(given.Digest != i.Digest, ", for an earlier digest") + prefixed(": ", given.Note)
+		return "given by " + given.By + " at " + moment(given.At) + inAdvance(given.Advance) + words.SignedBy(given.Passkey) + when(given.Digest != i.Digest, ", for an earlier digest") + prefixed(": ", given.Note)
 	}))...)
 	a.out.Field("Reasons", reasonLines(i.Reasons)...)
 	a.out.Field("Result", screen.Outline(i.Result)...)

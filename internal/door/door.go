@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"path"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/doorsill/doorsill/internal/identity"
@@ -44,7 +45,7 @@ type Door[P any] struct {
 	MaxBody int64
 	// Challenge gives the WWW-Authenticate of a 401. If it is nil, that is a bare Bearer.
 	Challenge    func(*http.Request) []string
-	open         map[string]http.HandlerFunc
+	open         []opening
 	api          huma.API
 	mux          *http.ServeMux
 	authenticate Authenticator[P]
@@ -65,7 +66,7 @@ func New[P any](name, description string, config Config, authenticate Authentica
 	spec.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}}
 	spec.Security = []map[string][]string{{"token": {}}}
 	spec.Components.Schemas.RegisterTypeAlias(reflect.TypeFor[api.Decimal](), reflect.TypeFor[decimal]())
-	d := &Door[P]{Config: config, MaxBody: MaxBody, open: map[string]http.HandlerFunc{}, mux: http.NewServeMux(), authenticate: authenticate}
+	d := &Door[P]{Config: config, MaxBody: MaxBody, mux: http.NewServeMux(), authenticate: authenticate}
 	d.api = humago.New(d.mux, spec)
 	d.mux.HandleFunc("GET /readyz", d.ready)
 	return d
@@ -120,8 +121,8 @@ func (d *Door[P]) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if (r.Method == http.MethodGet || r.Method == http.MethodHead) && (r.URL.Path == "/readyz" || r.URL.Path == "/openapi.json") {
 		d.mux.ServeHTTP(w, r)
 		return
-	} else if open := d.open[r.URL.Path]; open != nil {
-		open(w, r.WithContext(r.Context()))
+	} else if n := slices.IndexFunc(d.open, func(o opening) bool { return o.takes(r) }); n >= 0 {
+		d.open[n].serve(w, r.WithContext(r.Context()))
 		return
 	}
 	defer d.limits.leave()

@@ -21,7 +21,17 @@ const (
 
 // Open adds a path that takes no credential. The handler is told if the request is past a limit, so that it can refuse in its own protocol's words.
 func (d *Door[P]) Open(path string, handler func(w http.ResponseWriter, r *http.Request, refused error)) {
-	d.open[path] = func(w http.ResponseWriter, r *http.Request) {
+	d.OpenTo(func(r *http.Request) bool { return r.URL.Path == path }, handler)
+}
+
+type opening struct {
+	takes func(*http.Request) bool
+	serve http.HandlerFunc
+}
+
+// OpenTo is [Door.Open] for whatever requests a handler takes.
+func (d *Door[P]) OpenTo(takes func(*http.Request) bool, handler func(w http.ResponseWriter, r *http.Request, refused error)) {
+	d.open = append(d.open, opening{takes, func(w http.ResponseWriter, r *http.Request) {
 		defer d.limits.leave()
 		address, _, _ := net.SplitHostPort(r.RemoteAddr)
 		r.Body = http.MaxBytesReader(w, r.Body, MaxOpenBody)
@@ -33,7 +43,7 @@ func (d *Door[P]) Open(path string, handler func(w http.ResponseWriter, r *http.
 		default:
 			handler(w, r, nil)
 		}
-	}
+	}})
 }
 
 // Refuse answers with an error as a problem.

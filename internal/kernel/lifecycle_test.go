@@ -62,6 +62,10 @@ func (w *world) run(verb, rest string) string {
 	head, tail, _ := strings.Cut(rest, " ")
 	switch verb {
 	case "with":
+		if head == "passkeys" {
+			w.listPasskeys(strings.Fields(tail))
+			break
+		}
 		w.patch(strings.TrimSuffix(head, ":"), parseYAML("value: " + tail).(canon.Object)["value"])
 	case "restart":
 		w.kill()
@@ -215,10 +219,10 @@ func (w *world) decided(d api.Decision, err error) string {
 // act does something to an intent, as the agent or as the person named.
 func (w *world) act(verb, id string, more []string) string {
 	ctx := w.t.Context()
-	i := must(w.Show(ctx, id))
+	i := must(w.Show(ctx, api.Person{Roles: []string{kernel.AuditorRole}}, id))
 	opinion := api.Opinion{Digest: i.Digest}
 	if slices.Contains(more, "other-digest") {
-		opinion.Digest = must(w.Show(ctx, w.intents[0])).Digest
+		opinion.Digest = must(w.Show(ctx, api.Person{Roles: []string{kernel.AuditorRole}}, w.intents[0])).Digest
 	}
 	var err error
 	switch verb {
@@ -245,6 +249,9 @@ func (w *world) act(verb, id string, more []string) string {
 		}
 	case "reconcile":
 		i, err = w.Reconcile(ctx, w.grant(), id)
+	case "sign":
+		opinion.Passkey = w.assertion(id, more)
+		fallthrough
 	case "approve":
 		i, err = w.Approve(ctx, w.person(more[0]), id, opinion)
 	case "reject":

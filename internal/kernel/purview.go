@@ -79,6 +79,8 @@ func SeesCase(p api.Person, c *api.Case) bool {
 // Options is what a person may do with an intent as it stands.
 type Options struct {
 	Approve, Reject, TakeBack, Resolve, Cancel, Undo bool
+	// Signed says that their approval takes a passkey.
+	Signed bool
 	// Barred says why an intent that waits for approval does not wait for theirs.
 	Barred error
 	// Lacking is the quorums that are not met, each with the count that it lacks.
@@ -93,14 +95,15 @@ func OptionsOf(i *Intent, p api.Person, current *release.Release, facts Facts) (
 	if !i.waiting() || len(i.Quorums) == 0 {
 		return o
 	}
-	o.Barred, o.Lacking = i.hear(p, api.Opinion{Digest: i.Digest()}), i.short(facts.Roles, facts.Now)
+	o.Barred, o.Lacking = i.hear(p, api.Opinion{Digest: i.Digest()}), i.short(current, facts.Roles, facts.Now)
 	o.Reject, o.TakeBack = o.Barred == nil, slices.Contains(i.Approvers(), p.ID)
 	others := *i
 	others.Approvals = slices.DeleteFunc(slices.Clone(i.Approvals), func(a api.Approval) bool { return a.By == p.ID })
-	without := others.short(facts.Roles, facts.Now)
+	without := others.short(current, facts.Roles, facts.Now)
 	// An approval of theirs that no longer counts, as after it has expired, leaves a quorum as short as none.
 	o.Approve = i.State == api.AwaitingApproval && slices.ContainsFunc(o.Lacking, func(q api.Quorum) bool {
 		return i.counts(q, p.ID, p.Roles) && slices.Contains(without, q)
 	})
+	o.Signed = slices.ContainsFunc(o.Lacking, func(q api.Quorum) bool { return q.Passkey && i.counts(q, p.ID, p.Roles) })
 	return o
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/contract"
 	"github.com/doorsill/doorsill/internal/identity"
+	"github.com/doorsill/doorsill/internal/passkey"
 	"github.com/doorsill/doorsill/internal/policy"
 	"github.com/doorsill/doorsill/internal/source"
 )
@@ -30,6 +31,8 @@ type Release struct {
 	Cases     policy.Cases
 	Identity  *identity.Config
 	Notify    map[string]*Outlet
+	// Passkeys has those of each person who has any.
+	Passkeys map[string][]passkey.Key
 	// Source is what [Restore] reads. Credentials, and values from the environment and from files, are not in it.
 	Source   []byte
 	Warnings source.Faults
@@ -152,6 +155,7 @@ func (l *loader) compile() (*Release, error) {
 	r.Cases = policy.CompileCases(cases["statuses"], cases["claims"], actions, contracts)
 	r.Identity = l.identity(contracts, meaning)
 	r.Notify = l.outlets(outlets, canon.Keys(contracts), rules, meaning)
+	r.Passkeys = l.passkeys(r.Identity, meaning)
 	for _, n := range l.listed("rekey") {
 		r.Rekey = append(r.Rekey, n.Choice(canon.Keys(contracts)...))
 	}
@@ -178,6 +182,7 @@ func (l *loader) compile() (*Release, error) {
 			actions[name].Warn("no rule under policy allows this action, so every proposal of it is blocked")
 		}
 	}
+	r.warnOfFewPasskeys(rules)
 	for _, f := range l.files {
 		f.Document = f.root.Written()
 	}

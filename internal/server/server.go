@@ -142,7 +142,7 @@ func (s *Server) start(ctx context.Context) error {
 	}
 	s.metrics.Watch(db)
 	s.deployment = &deployment.Deployment{Store: db, Options: s.options, Log: s.config.Log}
-	s.Notifier = notify.New(s.deployment, s.linkBase, s.metrics.Notified)
+	s.Notifier = notify.New(s.deployment, s.ConsoleURL, s.metrics.Notified)
 	activate := func(ctx context.Context) error { return s.activate(ctx, r) }
 	for _, step := range []func(context.Context) error{activate, s.deployment.Recover, s.bootstrap, s.warnOfHalts} {
 		if err := step(ctx); err != nil {
@@ -218,7 +218,7 @@ func (s *Server) serve() {
 	config := door.Config{Version: s.tools.Version, Rate: cmp.Or(s.config.Rate, DefaultRate), Log: s.config.Log, Ready: s.deployment.Follow}
 	keeper, scraped := s.keep(leases.Keys), http.NewServeMux()
 	scraped.Handle("GET /metrics", s.metrics)
-	handlers := []http.Handler{agent.New(config, admitter, auth, s.tools), worker.New(config, leases, auth), operator.New(config, admitter, auth, keeper, s.metrics), scraped}
+	handlers := []http.Handler{agent.New(config, admitter, auth, s.tools), worker.New(config, leases, auth), operator.New(config, admitter, auth, keeper, s.Notifier, s.metrics), scraped}
 	for n, handler := range handlers[:len(s.listeners)] {
 		d := &http.Server{
 			// ReadTimeout bounds a body that never comes. It does not end a wait.

@@ -20,10 +20,11 @@ type Happening struct {
 	Decision, Outcome, Finding, Detail, Note            string
 	Compensation, Why, Advance, Refused                 string
 	Advice                                              map[string]string
+	Passkey                                             *evidence.Signature
 	Attempt                                             int
 	Duplicate, Resume, Late, Forced                     bool
 	Reasons                                             []string
-	Args, Request, Result, Saw                                json.RawMessage
+	Args, Request, Result, Saw                          json.RawMessage
 }
 
 // Happened reads an event. The reasons in its content are words, and replace
@@ -85,7 +86,7 @@ func (h Happening) words(kind evidence.Type) string {
 	return cmp.Or(map[evidence.Type]string{
 		evidence.CandidateRecorded:    h.Agent + " proposed it for " + h.Requestor,
 		evidence.DecisionMade:         "decided: " + h.Decision + When(h.Duplicate, ", as a duplicate that sent nothing"),
-		evidence.ApprovalGiven:        h.By + " approved it" + Prefixed(", in advance as ", h.Advance) + Prefixed(": ", h.Note),
+		evidence.ApprovalGiven:        h.By + " approved it" + Prefixed(", in advance as ", h.Advance) + SignedBy(h.Passkey.Fingerprint()) + Prefixed(": ", h.Note),
 		evidence.ApprovalRefused:      h.By + " rejected it",
 		evidence.ApprovalRevoked:      h.By + " took back the approval of " + h.Approver,
 		evidence.GatePassed:           attempt + When(h.Resume, ", a resume,") + " passed the gate to " + h.Connector + When(h.Workload != kernel.InProcess, Prefixed(", leased to ", h.Workload)),

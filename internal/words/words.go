@@ -31,8 +31,11 @@ func Quorum(q api.Quorum) string {
 	if q.Count == 1 {
 		who = "1 person"
 	}
-	return who + Prefixed(" with the role ", q.Role) + When(q.Self, " (the requestor counts)") + ", within " + q.Expires.String()
+	return who + Prefixed(" with the role ", q.Role) + When(q.Self, " (the requestor counts)") + When(q.Passkey, ", signed by a passkey") + ", within " + q.Expires.String()
 }
+
+// SignedBy says which passkey signed an approval, if one did.
+func SignedBy(fingerprint string) string { return Prefixed(", signed by the passkey ", fingerprint) }
 
 // Written puts a value of a release on one line.
 func Written(value any) string {

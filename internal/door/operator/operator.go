@@ -7,7 +7,9 @@ import (
 	"net/http"
 
 	"github.com/doorsill/doorsill/internal/cases"
+	"github.com/doorsill/doorsill/internal/door/console"
 	"github.com/doorsill/doorsill/internal/identity"
+	"github.com/doorsill/doorsill/internal/notify"
 	"github.com/doorsill/doorsill/internal/record"
 
 	"github.com/doorsill/doorsill/api"
@@ -17,7 +19,7 @@ import (
 )
 
 // New makes the operator door.
-func New(config door.Config, admitter admit.Admitter, auth *authority.Sentry, keeper *record.Keeper, metrics http.Handler) http.Handler {
+func New(config door.Config, admitter admit.Admitter, auth *authority.Sentry, keeper *record.Keeper, notifier *notify.Notifier, metrics http.Handler) http.Handler {
 	d := door.New("operator", "Where people grant, approve and resolve. The token stands for a person.", config,
 		func(ctx context.Context, shown identity.Shown) (api.Person, string, error) {
 			person, err := auth.AtOperatorDoor(ctx, shown)
@@ -26,6 +28,8 @@ func New(config door.Config, admitter admit.Admitter, auth *authority.Sentry, ke
 			}
 			return *person, person.ID, nil
 		})
+	pages := console.Console{Admitter: admitter, Sentry: auth, Keeper: keeper, Notifier: notifier, Problem: d.Problem}.Open()
+	d.OpenTo(pages.Takes, pages.Serve)
 	principalRoutes(d, auth.Authority)
 	linkRoute(d, auth)
 	intentRoutes(d, admitter, auth.Authority)

@@ -1,0 +1,84 @@
+package console
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/a-h/templ"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/kernel"
+	"github.com/doorsill/doorsill/internal/review"
+	"github.com/doorsill/doorsill/internal/visible"
+	"github.com/doorsill/doorsill/internal/words"
+)
+
+func (v *visit) cursor() int64 {
+	after, _ := strconv.ParseInt(v.FormValue("after"), 10, 64) // anything else is the first page
+	return max(after, 0)
+}
+
+// after is the address of the next page.
+func (v *visit) after(next int64) string {
+	query := v.URL.Query()
+	query.Set("after", strconv.FormatInt(next, 10))
+	return v.URL.Path + "?" + query.Encode()
+}
+
+func (v *visit) audits() bool   { return kernel.Audits(v.person) == nil }
+func (v *visit) operates() bool { return kernel.Operates(v.person) == nil }
+
+func (c *Console) caseList(v *visit) (templ.Component, error) {
+	found, next, err := c.cases.List(v.Context(), v.person, "", v.cursor(), review.Page)
+	return casesPage(v, found, next), err
+}
+
+func (c *Console) caseFile(v *visit) (templ.Component, error) {
+	file, err := c.cases.File(v.Context(), v.person, v.PathValue("id"))
+	if err != nil {
+		return nil, err
+	}
+	versions, _, err := c.cases.List(v.Context(), v.person, file.ID, 0, review.Page)
+	return casePage(v, file, versions), err
+}
+
+func (c *Console) grants(v *visit) (templ.Component, error) {
+	roots, next, err := c.desk.Grants(v.Context(), v.person, v.FormValue("all") == "", v.cursor())
+	return grantsPage(v, roots, next), err
+}
+
+func (c *Console) revoke(v *visit) (string, error) {
+	_, err := c.Sentry.Revoke(v.Context(), v.person, visible.Text(v.PostFormValue("grant")))
+	return v.URL.RequestURI(), err
+}
+
+// actions shows the policy of what a person may approve, and not the limits that others work under.
+func (c *Console) actions(v *visit) (templ.Component, error) {
+	current := c.desk.Current()
+	all, err := words.GuaranteesOf(current)
+	purview := kernel.PurviewOf(v.person, current)
+	return actionsPage(v, current, slices.DeleteFunc(all, func(g words.Guarantees) bool { return !purview.Covers(g.Name, "") })), err
+}
+
+func (c *Console) connectors(v *visit) (templ.Component, error) {
+	all, err := c.desk.Connectors(v.Context(), v.person)
+	if err != nil {
+		return nil, err
+	}
+	destinations, err := c.Notifier.Destinations(v.Context())
+	return connectorsPage(v, all, destinations), err
+}
+
+func (c *Console) halt(v *visit) (string, error) {
+	note, err := v.note()
+	if err != nil {
+		return "", err
+	}
+	change := c.Admitter.Halt
+	if v.PostFormValue("do") == "resume" {
+		change = c.Admitter.Resume
+	}
+	_, err = change(v.Context(), v.person, api.HaltRequest{Connector: strings.TrimSuffix(v.PostFormValue("connector"), api.Everything), Note: note})
+	return "/connectors", err
+}

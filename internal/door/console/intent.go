@@ -1,0 +1,116 @@
+package console
+
+import (
+	"net/http"
+	"net/url"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/a-h/templ"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/kernel"
+	"github.com/doorsill/doorsill/internal/words"
+)
+
+func intentPath(id string) string { return "/intents/" + url.PathEscape(id) }
+
+func (c *Console) inbox(v *visit) (templ.Component, error) {
+	box, err := c.desk.Inbox(v.Context(), v.person, v.cursor())
+	return inboxPage(v, box), err
+}
+
+func (c *Console) intent(v *visit) (templ.Component, error) {
+	x, err := c.desk.Dossier(v.Context(), v.person, v.PathValue("id"))
+	if err != nil {
+		return nil, err
+	} else if x.Intent == nil {
+		return storyPage(v, x), nil
+	}
+	var signing *api.Challenge
+	if x.Approve && x.Signed {
+		challenge, err := c.Admitter.Challenge(v.Context(), v.person, x.ID)
+		if err != nil {
+			return nil, err
+		}
+		signing = &challenge
+	}
+	return intentPage(v, x, signing), nil
+}
+
+// maxNote is that of the REST routes.
+const maxNote = 4000
+
+// note is what a person has written for the record. A browser sends each line end as CRLF.
+func (v *visit) note() (string, error) {
+	note := strings.TrimSpace(strings.ReplaceAll(v.PostFormValue("note"), "\r\n", "\n"))
+	if !utf8.ValidString(note) || utf8.RuneCountInString(note) > maxNote {
+		return "", kernel.Deny(kernel.Invalid, "a note may have up to %d characters of UTF-8", maxNote)
+	}
+	return note, nil
+}
+
+// decide does what the button says, for the digest that was on the page.
+func (c *Console) decide(v *visit) (string, error) {
+	ctx, a, p, id := v.Context(), c.Admitter, v.person, v.PathValue("id")
+	note, err := v.note()
+	if err != nil {
+		return "", err
+	}
+	opinion := api.Opinion{Digest: v.PostFormValue("digest"), Note: note}
+	switch do := v.PostFormValue("do"); do {
+	case "approve":
+		if signed := v.PostFormValue("passkey"); signed != "" && canon.Decode([]byte(signed), &opinion.Passkey) != nil {
+			return "", kernel.Deny(kernel.Invalid, "the passkey's answer cannot be read")
+		}
+		_, err = a.Approve(ctx, p, id, opinion)
+	case "reject":
+		_, err = a.Reject(ctx, p, id, opinion)
+	case "take-back":
+		_, err = a.RevokeApproval(ctx, p, id)
+	case "cancel":
+		_, err = a.Cancel(ctx, p, id)
+	case "read-again":
+		_, err = a.ReadAgain(ctx, p, id)
+	case api.Applied, api.NotApplied:
+		if note == "" {
+			return "", kernel.Deny(kernel.Invalid, "say in the note how you know")
+		}
+		_, err = a.Resolve(ctx, p, id, api.Resolution{Outcome: do, Note: note, Force: v.PostFormValue("force") != ""})
+	case "undo":
+		return c.undo(v, id)
+	default:
+		err = kernel.Deny(kernel.Invalid, "the form does not say what to do")
+	}
+	return intentPath(id), err
+}
+
+func (c *Console) undo(v *visit, id string) (string, error) {
+	d, err := c.Admitter.ProposeUndo(v.Context(), v.person, id, c.Sentry.ForUndo)
+	if err != nil {
+		return "", err
+	} else if d.Intent == nil {
+		return "", kernel.Deny(kernel.Conflict, "%s", strings.Join(words.Each(d.Reasons, func(r api.Reason) string { return r.Message }), "; "))
+	}
+	return intentPath(d.Intent.ID), nil
+}
+
+func (c *Console) receipts(w http.ResponseWriter, v *visit) error {
+	lines, err := c.Keeper.Receipts(v.Context(), v.person, v.PathValue("id"))
+	return download(w, "application/jsonl", lines, err)
+}
+
+func (c *Console) envelope(w http.ResponseWriter, v *visit) error {
+	envelope, err := c.Keeper.Envelope(v.Context(), v.person, v.PathValue("id"))
+	return download(w, "application/json", canon.Encode(envelope), err)
+}
+
+func download(w http.ResponseWriter, kind string, body []byte, err error) error {
+	if err == nil {
+		w.Header().Set("Content-Type", kind)
+		w.Header().Set("Content-Disposition", "attachment")
+		_, _ = w.Write(body) // the browser has gone
+	}
+	return err
+}

@@ -1,0 +1,155 @@
+// What the pages gain from a script: local times, live updates, the one-time link, and passkeys.
+
+const main = /** @type {HTMLElement} */ (document.querySelector("main"));
+
+/** @param {string} text */
+function say(text) {
+  /** @type {HTMLElement} */ (document.getElementById("status")).textContent = text;
+}
+
+const relative = new Intl.RelativeTimeFormat("en", { numeric: "always" });
+/** @type {[Intl.RelativeTimeFormatUnit, number][]} */
+const units = [["day", 86400], ["hour", 3600], ["minute", 60], ["second", 1]];
+
+/** @param {Date} at */
+function distance(at) {
+  const seconds = (at.getTime() - Date.now()) / 1000;
+  const [unit, size] = units.find(([, size]) => Math.abs(seconds) >= 1.5 * size) ?? ["second", 1];
+  return seconds < 0 && seconds > -5 ? "just now" : relative.format(Math.round(seconds / size), unit);
+}
+
+function showTimes() {
+  for (const time of document.querySelectorAll("time")) {
+    const at = new Date(time.dateTime);
+    time.title = at.toLocaleString(undefined, { dateStyle: "medium", timeStyle: "long" });
+    const text = time.matches(".ago") ? distance(at)
+      : at.toLocaleString(undefined, time.matches(".short") ? { month: "short", day: "numeric", hour: "numeric", minute: "2-digit" } : { dateStyle: "medium", timeStyle: "medium" });
+    if (time.textContent !== text) time.textContent = text;
+  }
+}
+
+let shown = main.innerHTML;
+let busy = false;
+
+/** @param {ParentNode} page */
+const digestOf = (page) => page.querySelector("[name=digest]")?.getAttribute("value");
+
+/** @param {ParentNode} page */
+const gistOf = (page) => `${digestOf(page)} ${page.querySelector(".headline")?.className} ${page.querySelector("#moved")?.textContent}`;
+
+/** @param {Element} details */
+const keyOf = (details) => `${details.closest("[id]")?.id} ${details.closest("li")?.querySelector("time")?.dateTime} ${details.querySelector("summary")?.textContent}`;
+
+/** Keeps what is unfolded, typed and focused. A new digest is never slipped under someone's hand.
+ * @param {HTMLElement} fresh */
+function swap(fresh) {
+  if (fresh.innerHTML === shown) return say("");
+  const typed = [...main.querySelectorAll("textarea, input")].some((field) => field === document.activeElement || field.matches(":checked") ||
+    field.matches(":not([type=hidden], [type=checkbox])") && /** @type {HTMLInputElement} */ (field).value !== "");
+  if (typed || main.querySelector("#approve") && fresh.querySelector("#approve") && digestOf(fresh) !== digestOf(main)) {
+    return say(gistOf(fresh) === gistOf(main) ? "" : "This has changed since you opened it. Reload the page to see how.");
+  }
+  say("");
+  shown = fresh.innerHTML;
+  const open = new Set([...main.querySelectorAll("details[open]")].map(keyOf));
+  const focusable = () => [...main.querySelectorAll("a, button, summary")];
+  const focused = focusable().findIndex((element) => element === document.activeElement);
+  const { id, tagName } = focusable()[focused] ?? {};
+  main.dataset.live = fresh.dataset.live;
+  main.replaceChildren(...fresh.childNodes);
+  for (const details of main.querySelectorAll("details")) details.open ||= open.has(keyOf(details));
+  const next = id ? document.getElementById(id) : tagName !== "BUTTON" && focusable()[focused];
+  if (next instanceof HTMLElement && next.tagName === tagName) next.focus({ preventScroll: true });
+  showTimes();
+}
+
+async function refresh() {
+  if (document.hidden || busy || !Number(main.dataset.live)) return;
+  try {
+    const reply = await fetch(location.href);
+    if (reply.redirected) return say("You have been signed out, so this page is no longer kept up to date.");
+    if (!reply.ok) throw new Error(reply.statusText);
+    const page = new DOMParser().parseFromString(await reply.text(), "text/html");
+    if (busy) return;
+    document.title = page.title;
+    swap(/** @type {HTMLElement} */ (page.querySelector("main")));
+  } catch {
+    say("The server cannot be reached, so this page may be out of date.");
+  }
+}
+
+function keepUp() {
+  if (Number(main.dataset.live)) setTimeout(() => refresh().then(keepUp), 1000 * Number(main.dataset.live));
+}
+
+/** @param {string} text */
+const decode = (text) => Uint8Array.from(atob(text.replaceAll("-", "+").replaceAll("_", "/")), (c) => c.charCodeAt(0));
+
+/** @param {ArrayBuffer} bytes */
+const encode = (bytes) => btoa(String.fromCharCode(...new Uint8Array(bytes))).replaceAll("+", "-").replaceAll("/", "_").replaceAll("=", "");
+
+/** @param {string} asked the server's challenge @returns {Promise<Record<string, string>>} */
+async function sign(asked) {
+  /** @type {{challenge: string, relying_parties: Record<string, string[]>}} */
+  const { challenge, relying_parties: parties } = JSON.parse(asked);
+  const rpId = location.hostname;
+  if (!parties[rpId]) throw new Error(`your passkeys are for ${Object.keys(parties).join(" and ")}, so open the console under that name`);
+  const allowCredentials = parties[rpId].map((id) => /** @type {const} */ ({ type: "public-key", id: decode(id) }));
+  const made = /** @type {PublicKeyCredential} */ (await navigator.credentials.get({
+    publicKey: { challenge: decode(challenge), rpId, allowCredentials, userVerification: "required" },
+  }));
+  const { authenticatorData, clientDataJSON, signature } = /** @type {AuthenticatorAssertionResponse} */ (made.response);
+  return { passkey: JSON.stringify({ credential: made.id, authenticator_data: encode(authenticatorData), client_data: encode(clientDataJSON), signature: encode(signature) }) };
+}
+
+/** @param {string} person @returns {Promise<Record<string, string>>} */
+async function make(person) {
+  const random = () => crypto.getRandomValues(new Uint8Array(32));
+  const made = /** @type {PublicKeyCredential} */ (await navigator.credentials.create({
+    publicKey: {
+      challenge: random(), rp: { name: "Doorsill" }, user: { id: random(), name: person, displayName: person },
+      pubKeyCredParams: [-7, -8, -257].map((alg) => ({ type: "public-key", alg })), authenticatorSelection: { userVerification: "required" },
+    },
+  }));
+  const key = /** @type {AuthenticatorAttestationResponse} */ (made.response).getPublicKey();
+  return { party: location.hostname, credential: made.id, key: key ? encode(key) : "" };
+}
+
+let signed = false;
+
+document.addEventListener("submit", async (event) => {
+  const form = /** @type {HTMLFormElement} */ (event.target);
+  const { sign: asked, make: person } = event.submitter?.dataset ?? {};
+  busy = true;
+  if (signed || !asked && !person) return;
+  event.preventDefault();
+  try {
+    for (const [name, value] of Object.entries(asked ? await sign(asked) : await make(person ?? ""))) {
+      /** @type {HTMLInputElement} */ (form.elements.namedItem(name)).value = value;
+    }
+    signed = true;
+    form.requestSubmit(event.submitter);
+  } catch (error) {
+    busy = false;
+    say(`The passkey was not used: ${/** @type {Error} */ (error).message}. Passkeys need https or localhost.`);
+    scrollTo(0, 0);
+  }
+});
+
+// The code of a one-time link is in the fragment, which no server log and no plain fetch of the link gets.
+function redeem() {
+  const form = document.getElementById("redeem");
+  if (form instanceof HTMLFormElement && location.hash.startsWith("#code=")) {
+    /** @type {HTMLInputElement} */ (form.elements.namedItem("code")).value = location.hash;
+    history.replaceState(null, "", location.pathname + location.search);
+    form.submit();
+  }
+}
+
+addEventListener("hashchange", redeem);
+addEventListener("pageshow", () => { busy = signed = false; });
+document.addEventListener("visibilitychange", refresh);
+setInterval(showTimes, 5000);
+redeem();
+showTimes();
+keepUp();

@@ -1,0 +1,50 @@
+package store
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/kernel"
+)
+
+func TestShortPagesAddUpToEveryMatch(t *testing.T) {
+	onBoth(t, func(t *testing.T, r rig) {
+		const stories = 2*Window + 500
+		r.write(func(tx *Tx) {
+			tx.exec(`INSERT INTO stories (seq, id, action, requestor, agent, standing, at, erased)
+				WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < $1)
+				SELECT i, '' || i, 'a.' || i % 2, 'person:' || i % 3, CASE WHEN i % 2 = 0 OR i % 8001 = 0 THEN 'agent:even' ELSE 'agent:odd' END, 'read', i + i % 7, 0 FROM n`, stories)
+		})
+		for name, c := range map[string]struct {
+			Query
+			fits func(i int) bool
+		}{
+			"two common things that seldom meet": {Query{Search: api.Search{Action: "a.1", Principal: "agent:even"}}, func(i int) bool { return i == 8001 }},
+			"times that are out of order": {
+				Query{Search: api.Search{Action: "a.*", Since: time.UnixMicro(100), Until: time.UnixMicro(400)}}, func(i int) bool { return i+i%7 >= 100 && i+i%7 < 400 },
+			},
+			"a purview": {
+				Query{Search: api.Search{Principal: "agent:even"}, Within: &kernel.Purview{Person: api.Person{ID: "person:x"}, Actions: []string{"a_0", "a.1"}}}, func(i int) bool { return i == 8001 },
+			},
+		} {
+			var got, want []int64
+			for i := stories; i > 0; i-- {
+				if c.fits(i) {
+					want = append(want, int64(i))
+				}
+			}
+			pages := 0
+			for cursor := int64(0); pages == 0 || cursor != 0; pages++ {
+				got = append(got, read(r, func(tx *Tx) (found []int64) { found, cursor = tx.find(c.Query, cursor, 100); return found })...)
+			}
+			if !slices.Equal(got, want) || pages < 2 {
+				t.Errorf("%s: %d pages have %.200s, want %.200s", name, pages, fmt.Sprint(got), fmt.Sprint(want))
+			}
+			c.Thorough = true
+			equal(t, name, read(r, func(tx *Tx) []int64 { found, _ := tx.find(c.Query, 0, stories); return found }), want)
+		}
+	})
+}
