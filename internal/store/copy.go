@@ -18,7 +18,7 @@ var tables = [][2]string{
 	{"people", "id, token_hash, body"},
 	{"workers", "id, token_hash, body"},
 	{"grants", "seq, id, token_hash, root, ends_at, body"},
-	{"intents", "seq, id, action, grant_id, repeat_of, undoes, consequence, state, since, phase, connector, ready_at, due_at, body"},
+	{"intents", "seq, id, action, grant_id, requestor, repeat_of, undoes, consequence, state, since, phase, connector, ready_at, due_at, body"},
 	{"places", "fence, intent, standing, since"},
 	{"fences", "name, effects"},
 	{"meters", "name, since, total, budget, currency"},

@@ -52,9 +52,9 @@ func (tx *Tx) Apply(c *kernel.Change) {
 	i, before := c.Intent, cmp.Or(c.Before, &kernel.Intent{})
 	row := []any{i.ID, i.Normal.Consequence, string(i.State), micros(i.Since), phase(i), i.Connector(), micros(i.ReadyAt), micros(i.DueAt()), canon.Encode(i)}
 	if c.Before == nil {
-		tx.exec(`INSERT INTO intents (id, consequence, state, since, phase, connector, ready_at, due_at, body, action, grant_id, repeat_of, undoes, seq)
-			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, (SELECT seq FROM stories WHERE id = $1))`,
-			append(row, i.Terms.Action, i.Origin.Grant, nullable(i.RepeatOf), nullable(i.Undoes))...)
+		tx.exec(`INSERT INTO intents (id, consequence, state, since, phase, connector, ready_at, due_at, body, action, grant_id, repeat_of, undoes, requestor, seq)
+			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, (SELECT seq FROM stories WHERE id = $1))`,
+			append(row, i.Terms.Action, i.Origin.Grant, nullable(i.RepeatOf), nullable(i.Undoes), i.Origin.Requestor)...)
 	} else {
 		// A lifted fence brings ready_at forward behind the body's back, and that must last.
 		tx.exec(`UPDATE intents SET consequence = $2, state = $3, since = $4, phase = $5, connector = $6,

@@ -16,7 +16,7 @@ func TestShortPagesAddUpToEveryMatch(t *testing.T) {
 		r.write(func(tx *Tx) {
 			tx.exec(`INSERT INTO stories (seq, id, action, requestor, agent, standing, at, erased)
 				WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < $1)
-				SELECT i, '' || i, 'a.' || i % 2, 'person:' || i % 3, CASE WHEN i % 2 = 0 OR i % 8001 = 0 THEN 'agent:even' ELSE 'agent:odd' END, 'read', i + i % 7, 0 FROM n`, stories)
+				SELECT i, '' || i, 'a.' || (i % 2), 'person:' || (i % 3), CASE WHEN i % 2 = 0 OR i % 8001 = 0 THEN 'agent:even' ELSE 'agent:odd' END, 'read', i + i % 7, 0 FROM n`, stories)
 		})
 		for name, c := range map[string]struct {
 			Query

@@ -16,10 +16,10 @@ import (
 const fill = `
 INSERT INTO stories (seq, id, action, requestor, agent, standing, at, erased)
 	WITH RECURSIVE n (i) AS (SELECT 100 UNION ALL SELECT i + 1 FROM n WHERE i < 1000099)
-	SELECT i, 'int_' || i, CASE WHEN i % 2 = 0 THEN 'payment.release' ELSE 'other.' || i % 18 END, 'person:' || i % 1000, 'agent:' || i % 2, '',
+	SELECT i, 'int_' || i, CASE WHEN i % 2 = 0 THEN 'payment.release' ELSE 'other.' || (i % 18) END, 'person:' || (i % 1000), 'agent:' || (i % 2), '',
 		1700000000000000 + i * CAST(10000000 AS BIGINT), 0 FROM n;
-INSERT INTO intents (seq, id, action, grant_id, consequence, state, since, phase, connector, body)
-	SELECT s.seq, s.id, s.action, i.grant_id, s.id, i.state, s.at, i.phase, i.connector, i.body FROM stories s
+INSERT INTO intents (seq, id, action, grant_id, requestor, consequence, state, since, phase, connector, body)
+	SELECT s.seq, s.id, s.action, i.grant_id, s.requestor, s.id, i.state, s.at, i.phase, i.connector, i.body FROM stories s
 	JOIN intents i ON i.seq = CASE WHEN s.seq % 100 = 0 THEN 2 ELSE 1 END WHERE s.seq >= 100;
 INSERT INTO marks (mark, story) SELECT 'mark' || seq, seq FROM stories WHERE seq >= 100`
 

@@ -505,7 +505,7 @@ func essentials(x *review.Dossier) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = plain(r.Case).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = bare(r.Case).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"io"
+	"regexp"
 	"strings"
 	"unicode/utf8"
 
@@ -104,10 +105,15 @@ func tally(lines []diffLine) string {
 	return words.Count(counts["added"], "line") + " added, " + words.Count(counts["removed"], "line") + " removed"
 }
 
-// sentence begins one of our own phrases with a capital.
+// sentence begins a phrase with a capital, unless it begins with a name.
 func sentence(text string) string {
-	return strings.ToUpper(text[:min(len(text), 1)]) + text[min(len(text), 1):]
+	if !firstWord.MatchString(text) {
+		return text
+	}
+	return strings.ToUpper(text[:1]) + text[1:]
 }
+
+var firstWord = regexp.MustCompile(`^[a-z]+( |$)`)
 
 func label(name string) string { return sentence(strings.ReplaceAll(name, "_", " ")) }
 

@@ -14,7 +14,7 @@ const units = [["day", 86400], ["hour", 3600], ["minute", 60], ["second", 1]];
 /** @param {Date} at */
 function distance(at) {
   const seconds = (at.getTime() - Date.now()) / 1000;
-  const [unit, size] = units.find(([, size]) => Math.abs(seconds) >= 1.5 * size) ?? ["second", 1];
+  const [unit, size] = units.find(([, least]) => Math.abs(seconds) >= 1.5 * least) ?? ["second", 1];
   return seconds < 0 && seconds > -5 ? "just now" : relative.format(Math.round(seconds / size), unit);
 }
 
@@ -102,9 +102,10 @@ async function sign(asked) {
   return { passkey: JSON.stringify({ credential: made.id, authenticator_data: encode(authenticatorData), client_data: encode(clientDataJSON), signature: encode(signature) }) };
 }
 
+const random = () => crypto.getRandomValues(new Uint8Array(32));
+
 /** @param {string} person @returns {Promise<Record<string, string>>} */
 async function make(person) {
-  const random = () => crypto.getRandomValues(new Uint8Array(32));
   const made = /** @type {PublicKeyCredential} */ (await navigator.credentials.create({
     publicKey: {
       challenge: random(), rp: { name: "Doorsill" }, user: { id: random(), name: person, displayName: person },

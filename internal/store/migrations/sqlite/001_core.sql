@@ -30,6 +30,7 @@ CREATE TABLE intents (
     id          TEXT NOT NULL UNIQUE,
     action      TEXT NOT NULL,
     grant_id    TEXT NOT NULL,
+    requestor   TEXT NOT NULL,
     repeat_of   TEXT,
     undoes      TEXT,
     consequence TEXT NOT NULL,
@@ -43,6 +44,7 @@ CREATE TABLE intents (
 ) STRICT;
 CREATE INDEX intents_by_consequence ON intents (consequence, phase, seq);
 CREATE INDEX intents_by_state ON intents (state, seq);
+CREATE INDEX intents_for_people ON intents (state, seq, action, requestor) WHERE state IN ('awaiting_approval', 'unknown', 'escalated');
 CREATE INDEX intents_ready ON intents (connector, ready_at) WHERE ready_at IS NOT NULL;
 CREATE INDEX intents_due ON intents (connector, due_at) WHERE due_at IS NOT NULL;
 CREATE INDEX intents_by_repeat ON intents (repeat_of) WHERE repeat_of IS NOT NULL;
