@@ -8,7 +8,7 @@ import (
 // Catalogue lists the actions that a grant is offered.
 type Catalogue struct {
 	Actions  []Action   `json:"actions"`
-	Withheld []Withheld `json:"withheld,omitempty" doc:"Granted actions whose target no longer offers what was reviewed."`
+	Withheld []Withheld `json:"withheld,omitempty" doc:"Granted actions that are not offered now, each with the reason."`
 	Cases    bool       `json:"cases,omitzero" doc:"The grant, one of its actions or the release speaks of cases."`
 	Case     string     `json:"case,omitempty" doc:"The one case that the grant is limited to."`
 	Purposes []string   `json:"purposes,omitempty" doc:"The purposes that the grant is limited to."`
@@ -33,7 +33,7 @@ func (a Action) NeedsCase() bool {
 	return slices.Contains(a.Needs, "case") || len(a.CaseStatuses) > 0 || len(a.Claims) > 0
 }
 
-// Withheld is an action that cannot be proposed until it is reviewed again.
+// Withheld is an action that cannot be proposed as things stand.
 type Withheld struct {
 	Action
 	Reason Reason `json:"reason"`

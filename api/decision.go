@@ -17,8 +17,11 @@ type Proposal struct {
 	Claims        []string        `json:"claims,omitempty" maxItems:"100" doc:"The ids of the claims of its case that it rests on."`
 	RepeatOf      string          `json:"repeat_of,omitempty" pattern:"^[!-~]{0,200}$" doc:"A finished intent that this proposal repeats on purpose."`
 	SinceLastRead bool            `json:"since_last_read,omitzero" doc:"Without state_hash, binds the proposal to this grant's last read of its resource, unless the grant has changed that since."`
-	Traceparent   string          `json:"traceparent,omitempty" doc:"W3C trace context, in place of the headers. One that cannot be read is ignored."`
-	Tracestate    string          `json:"tracestate,omitempty"`
+	Run           string          `json:"run,omitempty" pattern:"^[\\w.:-]{0,128}$" patternDescription:"a name of letters, digits and _.:-" doc:"The conversation that it belongs to. The name stays on record for good."`
+	Turn          int64           `json:"turn,omitzero" minimum:"1" doc:"The default is the latest that this grant has opened in the run, if any."`
+	Versions
+	Traceparent string `json:"traceparent,omitempty" doc:"W3C trace context, in place of the headers. One that cannot be read is ignored."`
+	Tracestate  string `json:"tracestate,omitempty"`
 }
 
 // Verdict is what a decision comes to.
@@ -41,6 +44,8 @@ type Decision struct {
 	Reasons   []Reason        `json:"reasons"`
 	Next      []string        `json:"next" doc:"The steps that are safe to take now."`
 	Retry     string          `json:"retry" enum:"never,later,after_change,safe" doc:"When proposing the same thing again makes sense."`
+	Lasting   bool            `json:"lasting,omitzero" doc:"It is a refusal that waiting will not lift."`
+	Lineage   *Lineage        `json:"lineage,omitempty" doc:"If the proposal named a run."`
 	Intent    *Intent         `json:"intent"`
 	Result    json.RawMessage `json:"result,omitzero" doc:"The data of a read."`
 	Content   *Content        `json:"content,omitempty" doc:"What an MCP server answered to a read."`
@@ -58,6 +63,9 @@ type Code string
 // Why a proposal, or an intent at its gate, was held back.
 const (
 	UnknownAction      Code = "unknown_action"
+	NotOffered         Code = "not_offered"
+	RunEnded           Code = "run_ended"
+	BatchUnfinished    Code = "batch_unfinished"
 	InvalidArguments   Code = "invalid_arguments"
 	OutsideGrant       Code = "outside_grant"
 	GrantExpired       Code = "grant_expired"

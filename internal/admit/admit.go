@@ -35,6 +35,8 @@ type Request struct {
 	Grant *kernel.Grant
 	// Key makes a repeat of the request get the same candidate. It may be empty.
 	Key string
+	// Batch stands for the batch that it is part of, if any.
+	Batch string
 	// Wait is how long to wait for the intent to close or to need a person.
 	Wait time.Duration
 }

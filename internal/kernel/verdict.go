@@ -35,6 +35,8 @@ var advices = map[api.Code]advice{
 	api.PreconditionFailed: {api.Blocked, "after_change", []string{"read_state"}},
 	api.InvalidArguments:   {api.Blocked, "never", []string{"correct_arguments"}},
 	api.UnknownAction:      {api.Blocked, "never", []string{"list_actions"}},
+	api.NotOffered:         {api.Blocked, "after_change", []string{"list_actions"}},
+	api.BatchUnfinished:    {api.Paused, "later", []string{"propose_again"}},
 	api.AlreadyDone:        {api.Blocked, "never", []string{"follow_intent"}},
 }
 
@@ -77,4 +79,11 @@ func advise(why []api.Reason) (next []string, retry string) {
 // Refusal is the decision that these reasons come to.
 func Refusal(why []api.Reason) api.Decision {
 	return api.Decision{Decision: verdict(why), Reasons: why}
+}
+
+// Undecided answers for a proposal of a batch that has not been looked at, since it stands behind an intent.
+func Undecided(ahead string) api.Decision {
+	d := Refusal([]api.Reason{reason(api.BatchUnfinished, "it has not been decided, since %s comes first and has yet to be sent", ahead)})
+	d.Next, d.Retry = advise(d.Reasons)
+	return d
 }
