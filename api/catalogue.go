@@ -24,6 +24,7 @@ type Action struct {
 	Purposes     []string        `json:"purposes,omitempty"`
 	CaseStatuses []string        `json:"case_statuses,omitempty" doc:"A proposal must name a case that has one of them."`
 	Claims       []string        `json:"claims,omitempty" doc:"A proposal must cite a claim of each of these kinds."`
+	After        []string        `json:"after,omitempty" doc:"It is offered only in a run in which these have succeeded."`
 	Identified   bool            `json:"identified,omitzero" doc:"Its contract has an identity, so repeat_of cannot repeat it."`
 	MCP          Offer           `json:"mcp,omitzero"`
 }

@@ -71,26 +71,28 @@ type Attempt struct {
 
 // Review is what a person needs in order to judge an intent.
 type Review struct {
-	Requestor   string          `json:"requestor"`
-	Agent       string          `json:"agent"`
-	Grant       string          `json:"grant"`
-	Ancestors   []Holder        `json:"ancestors,omitempty" doc:"The grants that it narrows, from its parent to the root."`
-	Purpose     string          `json:"purpose,omitempty"`
-	Case        string          `json:"case,omitempty"`
-	CaseVersion int64           `json:"case_version,omitzero"`
-	Claims      []Citation      `json:"claims,omitempty" doc:"As they stood at the decision."`
-	Effect      string          `json:"effect" enum:"reversible,irreversible"`
-	Amount      *Money          `json:"amount,omitempty"`
-	Args        json.RawMessage `json:"args"`
-	Facts       json.RawMessage `json:"facts"`
-	Assumed     []string        `json:"assumed,omitempty" doc:"Reads that failed, whose facts are the contract's on_unavailable ones."`
-	StateHash   string          `json:"state_hash"`
-	Connector   string          `json:"connector"`
-	Request     json.RawMessage `json:"request" doc:"What is sent, less the connector's own headers and credentials."`
-	Notes       json.RawMessage `json:"notes,omitzero" doc:"The contract's review fields."`
-	Remarks     []string        `json:"remarks,omitempty" doc:"Why policy services ask for approval."`
-	Quorums     []Quorum        `json:"quorums,omitempty"`
-	Approvals   []Approval      `json:"approvals,omitempty"`
+	Requestor   string     `json:"requestor"`
+	Agent       string     `json:"agent"`
+	Grant       string     `json:"grant"`
+	Ancestors   []Holder   `json:"ancestors,omitempty" doc:"The grants that it narrows, from its parent to the root."`
+	Purpose     string     `json:"purpose,omitempty"`
+	Case        string     `json:"case,omitempty"`
+	CaseVersion int64      `json:"case_version,omitzero"`
+	Claims      []Citation `json:"claims,omitempty" doc:"As they stood at the decision."`
+	Run         string     `json:"run,omitempty"`
+	Versions
+	Effect    string          `json:"effect" enum:"reversible,irreversible"`
+	Amount    *Money          `json:"amount,omitempty"`
+	Args      json.RawMessage `json:"args"`
+	Facts     json.RawMessage `json:"facts"`
+	Assumed   []string        `json:"assumed,omitempty" doc:"Reads that failed, whose facts are the contract's on_unavailable ones."`
+	StateHash string          `json:"state_hash"`
+	Connector string          `json:"connector"`
+	Request   json.RawMessage `json:"request" doc:"What is sent, less the connector's own headers and credentials."`
+	Notes     json.RawMessage `json:"notes,omitzero" doc:"The contract's review fields."`
+	Remarks   []string        `json:"remarks,omitempty" doc:"Why policy services ask for approval."`
+	Quorums   []Quorum        `json:"quorums,omitempty"`
+	Approvals []Approval      `json:"approvals,omitempty"`
 }
 
 // Quorum is the approval that one rule asks for.

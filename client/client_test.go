@@ -57,9 +57,9 @@ func TestOperatorOnIntents(t *testing.T) {
 	id, _ = large("c")
 	Want(t, "stopped", Must(s.Admin.Cancel(ctx, id))(t).State)
 	id = s.Propose(Do("note", Doubtful), Patience).Intent.ID
-	Want(t, id, Must(first.Intents(ctx, "open", client.Page{}))(t).Intents[0].ID)
+	Want(t, id, Must(s.Admin.Intents(ctx, "open", client.Page{}))(t).Intents[0].ID)
 	Want(t, "reported", Must(s.Admin.Resolve(ctx, id, api.Resolution{Outcome: api.Applied, Note: "seen"}))(t).State)
-	Want(t, "2 4", len(Must(first.Intents(ctx, "stopped,open", client.Page{}))(t).Intents), len(Must(first.Intents(ctx, "", client.Page{}))(t).Intents))
+	Want(t, "2 4", len(Must(first.Intents(ctx, "stopped,open", client.Page{}))(t).Intents), len(Must(s.Admin.Intents(ctx, "", client.Page{}))(t).Intents))
 }
 
 func TestOperatorOnAuthority(t *testing.T) {

@@ -63,6 +63,9 @@ const (
 	ClaimAdded       Type = "claim.added"
 	OutputRecorded   Type = "output.recorded"
 	ContextCompiled  Type = "context.compiled"
+
+	TurnOpened Type = "turn.opened"
+	RunChanged Type = "run.changed"
 )
 
 // Event is one entry of the record.

@@ -161,7 +161,7 @@ func (s *submission) read(ctx context.Context) error {
 
 // decide commits the decision, and hands on the attempt if that passed the gate too.
 func (s *submission) decide(ctx context.Context) error {
-	c, means := s.candidate, kernel.Means{Candidate: ids.New("cand"), Intent: ids.New("int"), Key: ids.Key()}
+	c, means := s.candidate, kernel.Means{Candidate: ids.New("cand"), Intent: ids.New("int"), Key: ids.Key(), Batch: s.Request.Batch}
 	var pass *dispatch.Pass
 	if s.reading != nil && c.Action.Effect != contract.Read {
 		var send func(*dispatch.Pass)
@@ -203,6 +203,9 @@ func (s *submission) commit(tx *store.Tx, means kernel.Means) error {
 	s.result = &store.Keyed{Request: digest, Decision: s.ruling.Decision}
 	tx.Record(s.ruling.Events...)
 	tx.Spend(means.Candidate, s.ruling.Charges)
+	if step := s.ruling.Step; step != nil {
+		tx.AddStep(s.ruling.Run, step)
+	}
 	for _, used := range s.ruling.Advances {
 		tx.PutAdvance(used)
 	}

@@ -20,7 +20,11 @@ const listWithin = 3 * time.Second
 
 // Catalogue lists the actions that a grant is offered.
 func (a Admitter) Catalogue(ctx context.Context, grant *kernel.Grant) api.Catalogue {
-	current, catalogue := a.Current(), api.Catalogue{Actions: []api.Action{}, Case: grant.Case, Purposes: grant.Purposes}
+	return a.catalogue(ctx, a.Current(), grant)
+}
+
+func (a Admitter) catalogue(ctx context.Context, current *release.Release, grant *kernel.Grant) api.Catalogue {
+	catalogue := api.Catalogue{Actions: []api.Action{}, Case: grant.Case, Purposes: grant.Purposes}
 	catalogue.Cases = grant.Case != "" || current.Cases.Next != nil || len(current.Cases.Kinds) > 0
 	names := kernel.Catalogue(current, grant)
 	known := a.definitions(connector.For(ctx, grant.ID), current, names)
@@ -28,7 +32,7 @@ func (a Admitter) Catalogue(ctx context.Context, grant *kernel.Grant) api.Catalo
 		c := current.Actions[name]
 		action := api.Action{
 			Name: name, Description: c.Description, Effect: c.Effect, Input: canon.Bytes(c.Input.Document),
-			Needs: c.Needs, Purposes: c.Purposes, CaseStatuses: c.CaseStatuses, Claims: c.Claims, Identified: c.HasIdentity(), MCP: c.Offer,
+			Needs: c.Needs, Purposes: c.Purposes, CaseStatuses: c.CaseStatuses, Claims: c.Claims, After: c.After, Identified: c.HasIdentity(), MCP: c.Offer,
 		}
 		catalogue.Cases = catalogue.Cases || action.NeedsCase()
 		if why := kernel.Unpinned(c, known); why != nil {

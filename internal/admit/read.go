@@ -53,6 +53,9 @@ func (s *submission) fetch(ctx context.Context) error {
 func (s *submission) returned(tx *store.Tx, got contract.Fetched, failure error) {
 	var event kernel.Event
 	s.result.Decision, event = kernel.Returned(s.candidate, s.reading, s.ruling.Decision, got, failure)
+	if run := s.ruling.Run; run != nil && failure == nil {
+		tx.Returned(run)
+	}
 	if tx.Record(event); got.Answer != nil {
 		tx.PutLastRead(s.candidate.LastRead(s.reading), s.reading.Began)
 	}

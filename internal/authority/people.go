@@ -108,10 +108,7 @@ func (a Authority) remove(tx *store.Tx, by, id string) {
 }
 
 // People lists everyone.
-func (a Authority) People(ctx context.Context, by api.Person) (all []api.Person, err error) {
-	if err := kernel.Audits(by); err != nil {
-		return nil, err
-	}
+func (a Authority) People(ctx context.Context) (all []api.Person, err error) {
 	err = a.Store.View(ctx, func(tx *store.Tx) error {
 		for _, p := range tx.People() {
 			all = append(all, *p)

@@ -33,7 +33,7 @@ func (a *app) showAction(action api.Action) {
 	a.out.Line("%s (%s)", action.Name, action.Effect)
 	a.out.Field("  does", strings.Split(action.Description, "\n")...)
 	a.out.Field("  takes", screen.Columns(inputRows(action.Input))...)
-	a.showFields(words.Demands{Needs: action.Needs, Purposes: action.Purposes, CaseStatuses: action.CaseStatuses, Claims: action.Claims}.Fields())
+	a.showFields(words.Demands{Needs: action.Needs, Purposes: action.Purposes, CaseStatuses: action.CaseStatuses, Claims: action.Claims, After: action.After}.Fields())
 	a.out.Gap()
 }
 

@@ -42,6 +42,8 @@ type Contract struct {
 	Purposes     []string
 	CaseStatuses []string
 	Claims       []string
+	// After names the actions that must have succeeded in a run before it is offered there.
+	After []string
 	// AlwaysApprove says that no rule can admit it without a person.
 	AlwaysApprove bool
 	RepeatAfter   time.Duration
@@ -84,7 +86,7 @@ type compiler struct {
 var (
 	anyFields = []string{
 		"description", "effect", "input", "canonical", "resource", "amount", "summary", "needs", "purposes", "case",
-		"claims", "state", "require", "execute", "returns", "sensitive", "mcp",
+		"claims", "after", "state", "require", "execute", "returns", "sensitive", "mcp",
 	}
 	changeFields = []string{"identity", "consequence", "readback", "recovery", "review", "compensate", "approval", "repeat_after"}
 )
@@ -102,9 +104,10 @@ func Compile(n *source.Node, kinds Kinds) *Contract {
 		Purposes:     n.Get("purposes").NotEmpty("list the purposes that are allowed, or remove this to allow any").Texts(),
 		CaseStatuses: n.Get("case").Only("status").Need("status", statuses).NotEmpty(statuses).Texts(),
 		Claims:       n.Get("claims").OmitEmpty().Texts(),
+		After:        n.Get("after").OmitEmpty().Texts(),
 	}}
 	for _, need := range n.Get("needs").OmitEmpty().Set() {
-		c.Needs = append(c.Needs, need.Choice("state_hash", "case", "purpose"))
+		c.Needs = append(c.Needs, need.Choice("state_hash", "case", "purpose", "run"))
 	}
 	c.compileKeys(n)
 	proposed := expr.NewScope(proposalVars).With(expr.Fields{"args": c.Input.Type})
@@ -167,6 +170,31 @@ func (c compiler) compileChange(n *source.Node, sending, read *expr.Scope) {
 	c.returns = seen.Template(n.Get("returns"), nil)
 	c.compileRecovery(n, seen)
 	c.compileCompensation(n.Get("compensate"), read.With(intentVars))
+}
+
+// Needed names the connectors without which a proposal can come to nothing.
+func (c *Contract) Needed() []string {
+	all := []string{c.Execute.Connector()}
+	for _, read := range c.reads {
+		if read.assumed == nil {
+			all = append(all, read.connector)
+		}
+	}
+	return all
+}
+
+// CheckAfter holds the after of an action to those that there are.
+func CheckAfter(action *source.Node, contracts map[string]*Contract) {
+	for _, n := range action.Get("after").OneOrMore() {
+		for reached, next := map[string]bool{}, []string{n.Choice(canon.Keys(contracts)...)}; len(next) > 0; next = next[1:] {
+			if next[0] == action.Key {
+				n.Fault("leads back to %s, which could then never be offered", action.Key)
+				break
+			} else if c := contracts[next[0]]; c != nil && !reached[c.Name] {
+				reached[c.Name], next = true, append(next, c.After...)
+			}
+		}
+	}
 }
 
 // Proposed is the scope of what follows from a proposal and its state alone.

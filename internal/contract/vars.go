@@ -16,6 +16,7 @@ var (
 		"case":      idOnly,
 		"grant":     idOnly,
 		"purpose":   expr.String,
+		"run":       expr.Object(expr.Fields{"id": expr.String, "name": expr.String}),
 	}
 	intentVars = expr.Fields{"intent": expr.Object(expr.Fields{"id": expr.String, "key": expr.String, "created_at": expr.Time})}
 
@@ -31,6 +32,7 @@ var (
 			"id": expr.String, "kind": expr.String, "about": expr.String, "source": expr.String, "content": expr.Any, "digest": expr.String,
 			"retrieved_at": expr.Time, "valid_from": expr.Time, "valid_until": expr.Time, "promoted": expr.Bool, "contradicted": expr.Bool,
 		})),
+		"run": expr.Object(expr.Fields{"id": expr.String, "name": expr.String, "turn": expr.Int, "model": expr.String, "prompt": expr.String, "adapter": expr.String}),
 		"now": expr.Time,
 	}
 )
@@ -47,6 +49,7 @@ type Subject struct {
 	// Case has only its id, but in a decision.
 	Case      canon.Object
 	Claims    []any
+	Run       canon.Object
 	Grant     string
 	Purpose   string
 	Intent    string
@@ -71,6 +74,7 @@ func (c *Contract) Vars(s Subject) expr.Vars {
 		"purpose":   s.Purpose,
 		"intent":    canon.Object{"id": s.Intent, "key": s.Key, "created_at": s.CreatedAt},
 		"history":   decidingVars["history"].Revive(s.History),
+		"run":       s.Run,
 		"now":       s.Now,
 	}
 }

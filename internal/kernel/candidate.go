@@ -41,7 +41,7 @@ func Prepare(rel *release.Release, grant *Grant, p api.Proposal) *Candidate {
 	if c.Action == nil {
 		return c
 	}
-	brought := map[string]string{"state_hash": p.StateHash, "case": p.Case, "purpose": p.Purpose}
+	brought := map[string]string{"state_hash": p.StateHash, "case": p.Case, "purpose": p.Purpose, "run": p.Run}
 	for _, need := range c.Action.Needs {
 		if brought[need] == "" && (need != "state_hash" || !p.SinceLastRead) {
 			c.refusals = append(c.refusals, reason(api.InvalidArguments, "a proposal of this action must bring %s", need))
@@ -51,10 +51,7 @@ func Prepare(rel *release.Release, grant *Grant, p api.Proposal) *Candidate {
 }
 
 func prepare(rel *release.Release, grant *Grant, p api.Proposal, locating bool) *Candidate {
-	c := &Candidate{Proposal: p, locating: locating, release: rel.Digest, grant: grant, origin: Origin{
-		Requestor: grant.Requestor, Agent: grant.Agent, Grant: grant.ID, GrantExpires: grant.ExpiresAt, Ancestors: grant.Ancestors, Clearance: grant.Clearance,
-		Purpose: p.Purpose, Case: p.Case, CaseVersion: p.CaseVersion, Claims: p.Claims, Traceparent: p.Traceparent, Tracestate: p.Tracestate,
-	}}
+	c := &Candidate{Proposal: p, locating: locating, release: rel.Digest, grant: grant, origin: originOf(grant, p)}
 	if rel.Actions[p.Action] == nil || !grant.Offers(p.Action) {
 		c.refusals = []api.Reason{reason(api.UnknownAction, "there is no action %q; %s", p.Action, source.Suggest(p.Action, Catalogue(rel, grant)))}
 		return c
@@ -136,10 +133,10 @@ func (c *Candidate) Digest() string {
 // Wants names the facts that [Decide] needs, given the reading if there is one yet.
 func (c *Candidate) Wants(reading *Reading) Wants {
 	if c.refusals != nil {
-		return Wants{Grant: c.grant.ID}
+		return Wants{Grant: c.grant.ID, Run: c.runWants()}
 	}
 	w := wants(c.Action, c.origin, c.Normal, reading)
-	if c.Action.Effect != contract.Read {
+	if w.Run = c.runWants(); c.Action.Effect != contract.Read {
 		w.Consequence, w.RepeatOf, w.Halts = c.Normal.Consequence, c.Proposal.RepeatOf, reading != nil
 	}
 	if c.Undoes != nil {

@@ -1,16 +1,21 @@
 package kernel
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/release"
 )
 
-// within is the candidate's origin, bound to its case as that stands. An undo cites
+// within is the candidate's origin, bound to its turn, and to its case as that stands. An undo cites
 // whatever claims are good now, since it can be given none and the original's may have ended.
 func (c *Candidate) within(facts Facts) Origin {
 	o := c.origin
+	if t, in := facts.Run.Turn, o.Run; t != nil {
+		o.Run = InRun{in.Name, t.Number, api.Versions{Model: cmp.Or(in.Model, t.Model), Prompt: cmp.Or(in.Prompt, t.Prompt), Adapter: cmp.Or(in.Adapter, t.Adapter)}}
+	}
 	if facts.Case != nil && o.CaseVersion == 0 {
 		o.CaseVersion = facts.Case.Version
 	}
@@ -25,17 +30,13 @@ func (c *Candidate) within(facts Facts) Origin {
 // context checks purpose, case and claims.
 func (a *assessment) context() {
 	o, c := a.origin, a.facts.Case
-	if purposes := a.action.Purposes; purposes != nil && !slices.Contains(purposes, o.Purpose) {
-		a.refuse(reason(api.PreconditionFailed, "the action is only for the purposes %q", purposes))
-	}
-	switch statuses := a.action.CaseStatuses; {
-	case o.Case == "" && (statuses != nil || o.CaseVersion != 0):
+	a.refuse(slices.Concat(misused(a.action, o.Purpose), misplaced(a.action, c))...)
+	switch {
+	case o.Case == "" && (a.action.CaseStatuses != nil || o.CaseVersion != 0):
 		a.refuse(reason(api.CaseStatus, "the proposal must name its case"))
 	case o.Case == "":
 	case c == nil:
 		a.refuse(reason(api.CaseStatus, "there is no case %q on record", o.Case))
-	case statuses != nil && !slices.Contains(statuses, c.Status):
-		a.refuse(reason(api.CaseStatus, "the case is %s, and the action is only for %v", c.Status, statuses))
 	}
 	if c != nil && c.Version != o.CaseVersion {
 		a.refuse(reason(api.CaseStale, "the case is at version %d, and this rests on version %d", c.Version, o.CaseVersion))
@@ -55,6 +56,20 @@ func (a *assessment) context() {
 			a.refuse(reason(api.ClaimMissing, "the proposal must cite a claim of the kind %s", kind))
 		}
 	}
+}
+
+func misused(action *release.Action, purpose string) []api.Reason {
+	if action.Purposes != nil && !slices.Contains(action.Purposes, purpose) {
+		return []api.Reason{reason(api.PreconditionFailed, "the action is only for the purposes %q", action.Purposes)}
+	}
+	return nil
+}
+
+func misplaced(action *release.Action, c *api.Case) []api.Reason {
+	if c != nil && action.CaseStatuses != nil && !slices.Contains(action.CaseStatuses, c.Status) {
+		return []api.Reason{reason(api.CaseStatus, "the case is %s, and the action is only for %v", c.Status, action.CaseStatuses)}
+	}
+	return nil
 }
 
 func cited(o Origin, facts Facts) []*api.CaseClaim {

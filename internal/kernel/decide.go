@@ -17,6 +17,8 @@ import (
 type Means struct {
 	// Candidate, Intent and Key are new ids.
 	Candidate, Intent, Key string
+	// Batch stands for the batch that it came in, if any.
+	Batch string
 	// Sender is set if a worker in this process is free to send at once.
 	Sender bool
 }
@@ -33,12 +35,15 @@ type Ruling struct {
 	Vars    expr.Vars
 	// Advances is the approvals in advance that it uses up.
 	Advances []*Advance
+	// Step is its place in Run, if it has one.
+	Run  *Run
+	Step *Step
 }
 
 // Decide rules on a candidate. If it needs the state and reading is nil, it
 // returns nil; the caller then reads, and asks again.
 func Decide(c *Candidate, facts Facts, reading *Reading, means Means) *Ruling {
-	d := decision{Candidate: c, means: means, reading: reading}
+	d := decision{Candidate: c, means: means, facts: facts, reading: reading}
 	if d.reasons = c.Refusals(facts); d.reasons != nil {
 		return d.rule()
 	}
@@ -48,7 +53,10 @@ func Decide(c *Candidate, facts Facts, reading *Reading, means Means) *Ruling {
 			return d.joined(earlier, facts)
 		}
 	}
-	if reading == nil {
+	if why := c.unoffered(facts.Run); why != nil {
+		d.reasons = append(d.reasons, why...)
+		return d.rule()
+	} else if reading == nil {
 		return nil
 	}
 	a := d.assess(facts)
@@ -66,6 +74,7 @@ type decision struct {
 	*Candidate
 	Ruling
 	means    Means
+	facts    Facts
 	reading  *Reading
 	assessed *assessment
 	reasons  []api.Reason
@@ -115,7 +124,9 @@ func (d *decision) assess(facts Facts) *assessment {
 	if !d.Action.Release.Connectors[d.Action.Execute.Connector()].Leased {
 		a.refuse(unemployed(facts.Grants, InProcess)...)
 	}
-	a.run()
+	if a.run(); a.quorums != nil {
+		a.refuse(d.nagging()...)
+	}
 	d.assessed = a
 	if d.reasons = a.reasons; len(d.reasons) > 0 {
 		d.reasons = append(d.reasons, approvalsNeeded(a.quorums)...)
@@ -190,10 +201,11 @@ func termsOf(action *release.Action) Terms {
 
 // rule puts the decision into words and events.
 func (d *decision) rule() *Ruling {
-	id := d.means.Candidate
+	id, stop := d.means.Candidate, d.place()
 	d.Decision.Candidate, d.Decision.Decision = id, verdict(d.reasons)
 	d.Decision.Reasons = mask(d.reasons, d.sensitive(d.reading))
 	d.Decision.Next, d.Decision.Retry = advise(d.reasons)
+	d.Decision.Lasting = lasting(d.reasons)
 	made, standing := d.made(), string(d.Decision.Decision)
 	switch {
 	case d.Decision.Duplicate && d.Change.Intent.Origin.Requestor != d.grant.Requestor:
@@ -205,7 +217,7 @@ func (d *decision) rule() *Ruling {
 	case d.Vars != nil:
 		standing = api.Read
 	}
-	d.Events = []Event{d.event(id, made.Subject), d.story(explained(made, d.reasons), standing, d.Decision.Duplicate)}
+	d.Events = append([]Event{d.placed(d.event(id, made.Subject)), d.story(explained(made, d.reasons), standing, d.Decision.Duplicate)}, stop...)
 	if d.Undoes != nil && d.Change != nil && !d.Decision.Duplicate {
 		d.Events = append(d.Events, Event{
 			Type: evidence.CompensationAdmitted, Subject: d.Undoes.ID, Data: canon.Object{"compensation": made.Subject, "by": d.grant.Agent},

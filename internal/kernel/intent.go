@@ -74,6 +74,7 @@ type Origin struct {
 	Case         string       `json:"case,omitempty"`
 	CaseVersion  int64        `json:"case_version,omitzero"`
 	Claims       []string     `json:"claims,omitempty"`
+	Run          InRun        `json:"run,omitzero"`
 	Traceparent  string       `json:"traceparent,omitempty"`
 	Tracestate   string       `json:"tracestate,omitempty"`
 }
@@ -153,8 +154,25 @@ func (i *Intent) Digest() string {
 	})
 }
 
+func originOf(g *Grant, p api.Proposal) Origin {
+	return Origin{
+		Requestor: g.Requestor, Agent: g.Agent, Grant: g.ID, GrantExpires: g.ExpiresAt, Ancestors: g.Ancestors, Clearance: g.Clearance,
+		Purpose: p.Purpose, Case: p.Case, CaseVersion: p.CaseVersion, Claims: p.Claims, Traceparent: p.Traceparent, Tracestate: p.Tracestate,
+		Run: InRun{p.Run, p.Turn, p.Versions},
+	}
+}
+
+// RunID is that of its run, or empty.
+func (o Origin) RunID() string {
+	if o.Run.Name == "" {
+		return ""
+	}
+	return RunID(o.Requestor, o.Run.Name)
+}
+
 func (o Origin) subject(args, facts canon.Object) contract.Subject {
 	s := contract.Subject{Args: args, Facts: facts, Requestor: o.Requestor, Agent: o.Agent, RootAgent: o.Agent, Grant: o.Grant, Purpose: o.Purpose, Case: canon.Object{"id": o.Case}}
+	s.Run = canon.Object{"id": o.RunID(), "name": o.Run.Name, "turn": canon.Int(o.Run.Turn), "model": o.Run.Model, "prompt": o.Run.Prompt, "adapter": o.Run.Adapter}
 	if n := len(o.Ancestors); n > 0 {
 		s.RootAgent = o.Ancestors[n-1].Agent
 	}

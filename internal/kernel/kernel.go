@@ -40,6 +40,7 @@ type Wants struct {
 	Claims bool
 	// Advance is the key of the approvals in advance that may fit.
 	Advance string
+	Run     *RunWants
 }
 
 // Facts is what the record says, at one instant.
@@ -74,6 +75,7 @@ type Facts struct {
 	Claims   []*api.CaseClaim
 	// Advances is those that can still be used, oldest first. Their givers are among Roles.
 	Advances []*Advance
+	Run      RunFacts
 }
 
 // Earlier is an intent of the same consequence.

@@ -95,7 +95,7 @@ func (w *world) run(verb, rest string) string {
 		return words(denied(err), strconv.Itoa(len(done.Erased)))
 	case "sweep":
 		must(0, w.keeper().Sweep(w.t.Context()))
-		stories, _, err := w.keeper().Search(w.t.Context(), api.Person{Roles: []string{kernel.AuditorRole}}, api.Search{}, 0, 100)
+		stories, _, err := w.keeper().Search(w.t.Context(), admin, api.Search{}, 0, 100)
 		return strconv.Itoa(len(slices.DeleteFunc(must(stories, err), func(s api.Story) bool { return !s.Erased })))
 	case "halt":
 		must(w.Halt(w.t.Context(), admin, api.HaltRequest{Connector: rest}))
@@ -111,6 +111,8 @@ func (w *world) run(verb, rest string) string {
 		return w.work(verb, rest)
 	case "delegate", "issue", "recall", "advance", "withdraw", "case", "add-claim", "promote", "offer", "package":
 		return w.govern(verb, head, tail)
+	case "turn", "lineage", "account", "close-run", "steer", "batch":
+		return w.converse(verb, head, tail)
 	case "meanwhile": // while the next command waits for a policy service
 		time.AfterFunc(time.Millisecond+50*time.Microsecond, func() { w.run(head, tail) })
 	case "because":
@@ -190,6 +192,8 @@ func (w *world) propose(action, fields string, waits bool) string {
 	if p.SinceLastRead = take("$since") != ""; take("$state") != "" {
 		p.StateHash = w.stateHash
 	}
+	p.Run, p.Model = take("$run"), take("$model")
+	p.Turn, _ = strconv.ParseInt(strings.TrimPrefix(take("$turn"), "t"), 10, 64)
 	p.Claims = strings.Fields(take("$claims"))
 	p.CaseVersion, _ = strconv.ParseInt(strings.TrimPrefix(take("$version"), "v"), 10, 64)
 	if n := take("$repeat"); n != "" {
@@ -219,10 +223,10 @@ func (w *world) decided(d api.Decision, err error) string {
 // act does something to an intent, as the agent or as the person named.
 func (w *world) act(verb, id string, more []string) string {
 	ctx := w.t.Context()
-	i := must(w.Show(ctx, api.Person{Roles: []string{kernel.AuditorRole}}, id))
+	i := must(w.Show(ctx, admin, id))
 	opinion := api.Opinion{Digest: i.Digest}
 	if slices.Contains(more, "other-digest") {
-		opinion.Digest = must(w.Show(ctx, api.Person{Roles: []string{kernel.AuditorRole}}, w.intents[0])).Digest
+		opinion.Digest = must(w.Show(ctx, admin, w.intents[0])).Digest
 	}
 	var err error
 	switch verb {
@@ -233,7 +237,7 @@ func (w *world) act(verb, id string, more []string) string {
 	case "remarks":
 		return words(i.Review.Remarks...)
 	case "events":
-		events, _, err := w.Timeline(ctx, id, 0, 500)
+		events, _, err := w.Timeline(ctx, admin, id, 0, 500)
 		var types []string
 		for _, e := range must(events, err) {
 			types = append(types, e.Type)

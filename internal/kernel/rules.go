@@ -45,7 +45,7 @@ func (a *assessment) run() {
 	for _, g := range a.facts.Grants {
 		a.refuse(g.limits(a.origin, a.normal.Amount)...)
 		if g.Uses != nil && !a.charge(g.Use()) {
-			a.refuse(reason(api.GrantUsedUp, "the grant has no use left of its %d", *g.Uses))
+			a.refuse(usedUp(g))
 		}
 	}
 	a.refuse(a.discreet(a.reading.Reasons...)...)
@@ -60,6 +60,10 @@ func (a *assessment) run() {
 	if a.action.AlwaysApprove && len(a.quorums) == 0 {
 		a.quorums = []api.Quorum{policy.Always}
 	}
+}
+
+func usedUp(g *Grant) api.Reason {
+	return reason(api.GrantUsedUp, "the grant has no use left of its %d", *g.Uses)
 }
 
 func (a *assessment) subject() contract.Subject {

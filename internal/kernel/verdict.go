@@ -87,3 +87,16 @@ func Undecided(ahead string) api.Decision {
 	d.Next, d.Retry = advise(d.Reasons)
 	return d
 }
+
+// lasting reports whether these reasons are a refusal that waiting will not lift.
+func lasting(why []api.Reason) bool {
+	_, retry := advise(why)
+	return retry == "never" || retry == "after_change"
+}
+
+func codes(why []api.Reason) (all []api.Code) {
+	for _, r := range why {
+		all = adding(all, r.Code)
+	}
+	return all
+}

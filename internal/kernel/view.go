@@ -92,6 +92,7 @@ func review(i *Intent) *api.Review {
 		Args: canon.Bytes(i.Normal.Args), Facts: canon.Bytes(b.Seen.Facts), Assumed: b.Seen.Assumed, StateHash: b.StateHash,
 		Connector: i.Terms.Connector, Request: canon.Bytes(b.Request), Quorums: i.Quorums, Approvals: i.Approvals,
 	}
+	r.Run, r.Versions = o.RunID(), o.Run.Versions
 	if b.Notes != nil {
 		r.Notes = canon.Bytes(b.Notes)
 	}

@@ -181,7 +181,7 @@ func (w *world) audit() {
 	var entries []evidence.Entry
 	must(0, w.keeper().Export(w.t.Context(), &export))
 	must(evidence.Verifier{Keys: keys.Verifiers(w.Store.Origin()), Visit: func(e evidence.Entry) error { entries = append(entries, e); return nil }}.Verify(&export))
-	intents, _, err := w.List(w.t.Context(), nil, 0, 500)
+	intents, _, err := w.List(w.t.Context(), admin, nil, 0, 500)
 	for _, i := range must(intents, err) {
 		if told := must(evidence.NewEnvelope(i.ID, entries)); told.State.State != i.State || len(told.Evidence.Attempts) > len(i.Attempts) {
 			w.t.Errorf("%s is %s after %d attempts, and the export says %s after %d", i.ID, i.State, len(i.Attempts), told.State.State, len(told.Evidence.Attempts))

@@ -93,9 +93,32 @@ func (b Budget) Charge(vars expr.Vars, amount *money.Money) (Charge, error) {
 		}
 		charge.Amount, charge.Limit, charge.Currency = amount.Minor(), limit, amount.Currency()
 	}
+	return b.held(charge, vars)
+}
+
+// Meters gives one for each currency, or the one for a count, if they are the same whatever is proposed.
+func (b Budget) Meters(vars expr.Vars) (all []Charge) {
+	if b.per.Uses("args") || b.per.Uses("state") {
+		return nil
+	}
+	currencies := canon.Keys(b.amounts)
+	if len(currencies) == 0 {
+		currencies = []string{""}
+	}
+	for _, currency := range currencies {
+		charge, err := b.held(b.Allowance("", currency), vars)
+		if err != nil {
+			return nil
+		}
+		all = append(all, charge)
+	}
+	return all
+}
+
+// held puts a charge on the meter of its holder.
+func (b Budget) held(charge Charge, vars expr.Vars) (_ Charge, err error) {
 	var holder any
 	if b.per != nil {
-		var err error
 		if holder, _, err = b.per.Eval(vars); err != nil {
 			return charge, err
 		}

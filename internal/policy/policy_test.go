@@ -82,7 +82,7 @@ budgets:
 		return policies[action].Budgets[0].Charge(vars(requestor), &amount)
 	}
 	first, err := charge("pay.out", "a", "50 GBP")
-	if err != nil || first != (policy.Charge{Meter: first.Meter, Amount: 5000, Limit: 10000, Window: 24 * time.Hour, Currency: "GBP"}) {
+	if err != nil || first != (policy.Charge{Meter: first.Meter, Amount: 5000, Limit: 10000, Window: 24 * time.Hour, Currency: "GBP", Budget: "spend", Holder: "a"}) {
 		t.Errorf("%+v, %v", first, err)
 	}
 	for asked, shares := range map[[3]string]bool{{"pay.in", "a", "1 GBP"}: true, {"pay.out", "b", "1 GBP"}: false, {"pay.out", "a", "1 JPY"}: false} {

@@ -149,6 +149,7 @@ func (l *loader) compile() (*Release, error) {
 	policies, r.Minting = policy.Compile(rules, budgets, contracts, kinds)
 	for name, p := range policies {
 		r.add(contracts[name], p)
+		contract.CheckAfter(actions[name], contracts)
 		contract.CheckCompensation(actions[name].Get("compensate"), contracts)
 	}
 	r.Retention = policy.CompileRetention(retention, contracts)

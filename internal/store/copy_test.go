@@ -73,7 +73,7 @@ func (r rig) isCopyOf(want map[string][]string) {
 	}
 	prints(r.t, "passes", r.texts(`SELECT hash FROM passes`), "[]")
 	must(r.t, r.Write(r.t.Context(), add("next", well)))
-	prints(r.t, "new rows come last", r.texts(`SELECT id FROM intents ORDER BY seq DESC LIMIT 1`), "[next]")
+	prints(r.t, "new rows come last", r.texts(`SELECT i.id FROM intents i WHERE seq = (SELECT max(seq) FROM stories)`), "[next]")
 	prints(r.t, "new events too", r.texts(`SELECT subject FROM events ORDER BY seq DESC LIMIT 1`), "[next]")
 }
 

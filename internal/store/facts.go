@@ -12,10 +12,13 @@ import (
 // Facts gathers what the kernel wants. Meters are among them only in a write,
 // because reading one moves its window.
 func (tx *Tx) Facts(w kernel.Wants) kernel.Facts {
+	f := kernel.Facts{Roles: map[string][]string{}, Effects: map[string]int64{}, Used: map[string]int64{}}
+	if w.Run != nil {
+		f.Run = tx.runFacts(w.Run)
+	}
 	if w.Consequence != "" {
 		tx.lock(append([]string{w.Consequence, w.Undoes}, w.Fences...)...)
 	}
-	f := kernel.Facts{Roles: map[string][]string{}, Effects: map[string]int64{}, Used: map[string]int64{}}
 	if w.Case != "" {
 		if f.Case = tx.Case(w.Case); w.Claims {
 			f.Claims = tx.claims(w.Case)
@@ -76,7 +79,7 @@ func (tx *Tx) relatives(w kernel.Wants, f *kernel.Facts) {
 		}
 	}
 	if w.RepeatOf != "" {
-		f.Repeated = tx.peek(w.RepeatOf)
+		f.Repeated = tx.Peek(w.RepeatOf)
 		f.Successor = first(records[kernel.Intent](tx, `SELECT body FROM intents WHERE repeat_of = $1 AND phase > 0`, w.RepeatOf))
 	}
 	if w.Undoes != "" {

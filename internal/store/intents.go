@@ -34,15 +34,16 @@ func phase(i *kernel.Intent) int {
 // Intent is the intent with this id, or nil. In a write, nobody else can change
 // it or the facts of its consequence and fences until the transaction ends.
 func (tx *Tx) Intent(id string) *kernel.Intent {
-	i := tx.peek(id)
+	i := tx.Peek(id)
 	if i == nil || !tx.locks {
 		return i
 	}
 	tx.lock(append([]string{i.Normal.Consequence, i.ID, i.Undoes}, i.Normal.Fences()...)...)
-	return tx.peek(id)
+	return tx.Peek(id)
 }
 
-func (tx *Tx) peek(id string) *kernel.Intent {
+// Peek is [Tx.Intent] for one who will change nothing.
+func (tx *Tx) Peek(id string) *kernel.Intent {
 	return first(records[kernel.Intent](tx, `SELECT body FROM intents WHERE id = $1`, id))
 }
 

@@ -60,7 +60,7 @@ func (tx *Tx) UpdateGrant(g *kernel.Grant) {
 
 // Grants is one page of grants, newest first.
 func (tx *Tx) Grants(liveOnly bool, cursor int64, limit int) ([]*kernel.Grant, int64) {
-	var after int64
+	after := int64(math.MinInt64)
 	if liveOnly {
 		after = tx.Now().UnixMicro()
 	}

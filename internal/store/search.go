@@ -226,5 +226,5 @@ func (tx *Tx) story(condition string, key any) (found *api.Story) {
 // Within reports whether there is a story with this id that a person may read.
 func (tx *Tx) Within(v kernel.Purview, id string) bool {
 	s := tx.Story(id)
-	return s != nil && (v.Covers(s.Action, s.Requestor) || v.Sees(tx.peek(id)))
+	return s != nil && (v.Covers(s.Action, s.Requestor) || v.Sees(tx.Peek(id)))
 }

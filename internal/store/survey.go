@@ -25,7 +25,7 @@ func (tx *Tx) Neighbours(i *kernel.Intent) (all []*kernel.Intent) {
 	for _, fence := range i.Normal.Fences() {
 		for _, rival := range tx.rivals(fence, i.ID) {
 			if !seen[rival.ID] {
-				seen[rival.ID], all = true, append(all, tx.peek(rival.ID))
+				seen[rival.ID], all = true, append(all, tx.Peek(rival.ID))
 			}
 		}
 	}

@@ -53,7 +53,7 @@ func (tx *Tx) Now() time.Time {
 }
 
 // lock waits for other writes on these keys. An operation takes its locks in
-// one order: its request key or errand; an intent's consequence, fences and
+// one order: its request key or errand; its run; an intent's consequence, fences and
 // links, all at once; its case; then meters by name.
 func (tx *Tx) lock(keys ...string) {
 	if !tx.locks || tx.err != nil {

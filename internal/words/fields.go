@@ -23,12 +23,14 @@ type Demands struct {
 	Purposes     []string `json:"purposes,omitempty"`
 	CaseStatuses []string `json:"case_statuses,omitempty"`
 	Claims       []string `json:"claims,omitempty"`
+	After        []string `json:"after,omitempty"`
 }
 
 // Fields puts them in words.
 func (d Demands) Fields() []Field {
 	return []Field{
 		field("needs", strings.Join(d.Needs, ", ")),
+		field("after", Prefixed("only in a run in which these have succeeded: ", strings.Join(d.After, ", "))),
 		field("purposes", strings.Join(d.Purposes, ", ")),
 		field("case", Prefixed("one that is ", strings.Join(d.CaseStatuses, " or "))),
 		field("claims", Each(d.Claims, func(kind string) string { return "a " + kind + " that is in effect for the purpose" })...),

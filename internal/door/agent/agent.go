@@ -38,6 +38,7 @@ func New(config door.Config, admitter admit.Admitter, auth *authority.Sentry, to
 	})
 	r := routes{admitter}
 	r.mountMCP(d, tools)
+	r.mountRuns(d)
 	caseRoutes(d, cases.Registry{Deployment: r.Deployment})
 	oauth.Mount(d, auth)
 	unfinished := map[string]string{"202": "It is still open.", "424": "It failed, or was stopped."}

@@ -43,6 +43,25 @@ func (c *Console) caseFile(v *visit) (templ.Component, error) {
 	return casePage(v, file, versions), err
 }
 
+func (c *Console) runList(v *visit) (templ.Component, error) {
+	found, next, err := c.runs.List(v.Context(), v.person, v.cursor(), review.Page)
+	return runsPage(v, found, next), err
+}
+
+func (c *Console) run(v *visit) (templ.Component, error) {
+	account, err := c.runs.Show(v.Context(), v.person, v.PathValue("id"))
+	return runPage(v, account), err
+}
+
+func (c *Console) steer(v *visit) (string, error) {
+	steer := c.runs.Stop
+	if v.PostFormValue("do") == "resume" {
+		steer = c.runs.Resume
+	}
+	_, err := steer(v.Context(), v.person, v.PathValue("id"))
+	return v.URL.RequestURI(), err
+}
+
 func (c *Console) grants(v *visit) (templ.Component, error) {
 	roots, next, err := c.desk.Grants(v.Context(), v.person, v.FormValue("all") == "", v.cursor())
 	return grantsPage(v, roots, next), err

@@ -25,6 +25,7 @@ import (
 	"github.com/doorsill/doorsill/internal/notify"
 	"github.com/doorsill/doorsill/internal/record"
 	"github.com/doorsill/doorsill/internal/review"
+	"github.com/doorsill/doorsill/internal/runs"
 )
 
 //go:embed static
@@ -41,6 +42,7 @@ type Console struct {
 
 	desk  review.Desk
 	cases cases.Registry
+	runs  runs.Book
 	mux   *http.ServeMux
 }
 
@@ -56,11 +58,14 @@ type visit struct {
 // Open makes it ready to serve.
 func (c Console) Open() *Console {
 	c.desk, c.cases, c.mux = review.Desk{Deployment: c.Admitter.Deployment}, cases.Registry{Deployment: c.Admitter.Deployment}, http.NewServeMux()
+	c.runs = runs.Book{Deployment: c.Admitter.Deployment}
 	c.page("/{$}", c.inbox, nil)
 	c.page("/intents/{id}", c.intent, c.decide)
 	c.page("/activity", c.activity, nil)
 	c.page("/cases", c.caseList, nil)
 	c.page("/cases/{id}", c.caseFile, nil)
+	c.page("/runs", c.runList, nil)
+	c.page("/runs/{id}", c.run, c.steer)
 	c.page("/grants", c.grants, c.revoke)
 	c.page("/actions", c.actions, nil)
 	c.page("/connectors", c.connectors, c.halt)

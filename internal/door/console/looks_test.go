@@ -53,6 +53,12 @@ func (s *scene) crowd() map[string]string {
 	for n := range 12 {
 		s.made(s.payment(fmt.Sprint("INV-", 2100+n), 120+40*n, "initech"), api.Verified)
 	}
+	Must(s.Agent.OpenTurn(ctx, "month-end", api.NewTurn{Versions: api.Versions{Model: "scripted-1", Prompt: "7"}}))(t)
+	for _, amount := range []string{"900 GBP", "900.00 GBP", "500 GBP"} {
+		p := proposal("payment.release", map[string]any{"invoice": "INV-1001", "amount": amount, "beneficiary": "acme"})
+		p.Run = "month-end"
+		pages["run"] = "/runs/" + s.Propose(p, Patience).Lineage.Run
+	}
 	child := Must(s.Agent.Delegate(ctx, api.NewGrant{Terms: api.Terms{Agent: "agent:checker", Actions: []string{"invoice.read"}, Resources: []string{"invoice:INV-2*"}}}))(t)
 	Must(client.Agent{URL: s.URLs.Agent, Token: child.Token}.Delegate(ctx, api.NewGrant{Terms: api.Terms{Agent: "agent:reader", Uses: new(int64(5))}}))(t)
 	Must(s.Admin.Checkpoint(ctx))(t)
@@ -91,7 +97,7 @@ func TestEveryPageFitsAndKeepsTextAsText(t *testing.T) {
 	b.inspect("signin", s.ConsoleURL())
 	b.signIn(s.link(s.person("controller", "controller", "admin"), ""))
 	lists := func(prefix string) {
-		for _, name := range []string{"inbox", "activity", "cases", "grants", "actions", "connectors", "overview", "passkeys"} {
+		for _, name := range []string{"inbox", "activity", "runs", "cases", "grants", "actions", "connectors", "overview", "passkeys"} {
 			b.inspect(prefix+name, s.ConsoleURL()+"/"+strings.TrimPrefix(name, "inbox"))
 		}
 	}

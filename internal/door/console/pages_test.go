@@ -108,15 +108,15 @@ func TestRolesDecideWhatIsSeen(t *testing.T) {
 		moved := s.made(proposal("invoice.reschedule", map[string]any{"invoice": "INV-1004", "due": "2030-03-01"}), api.Verified)
 		Must(s.Admin.PutCase(ctx, "case-1", api.CaseUpdate{Status: "open", Owner: "person:clerk"}))(t)
 		for name, want := range map[string]string{
-			"auditor": "2 2 0 0 0 0 2 1 0 0 0 200", "clerk": "2 2 0 0 0 0 2 1 0 403 403 403", "caseworker": "0 0 404 404 404 404 0 1 0 403 403 403",
-			"controller": "1 1 0 404 404 404 0 0 404 403 403 403", "stranger": "0 0 404 404 404 404 0 0 404 403 403 403",
+			"auditor": "2 2 0 0 0 0 2 1 0 0 200", "clerk": "2 2 0 0 0 0 2 1 0 403 403", "caseworker": "0 0 404 404 404 404 0 1 0 403 403",
+			"controller": "1 1 0 404 404 404 0 0 404 403 403", "stranger": "0 0 404 404 404 404 0 0 404 403 403",
 		} {
 			p := s.person(name, name)
 			r := s.reader(p)
 			Want(t, want, len(Must(p.Intents(ctx, "", client.Page{}))(t).Intents), len(Must(p.Search(ctx, api.Search{}, client.Page{}))(t).Stories),
 				Status(p.Intent(ctx, payment.ID)), Status(p.Intent(ctx, moved.ID)), Status(p.Envelope(ctx, moved.ID)), Status(p.Timeline(ctx, moved.ID, client.Page{})),
 				len(Must(p.Grants(ctx, client.Page{}))(t).Grants), len(Must(p.Cases(ctx, client.Page{}))(t).Cases), Status(p.Case(ctx, "case-1")),
-				Status(p.Export(ctx)), Status(p.People(ctx)), r.get("/overview").StatusCode)
+				Status(p.Export(ctx)), r.get("/overview").StatusCode)
 			for _, path := range []string{"", "/receipts.jsonl", "/envelope.json"} {
 				Want(t, http.StatusText(max(Status(p.Intent(ctx, moved.ID)), 200)), http.StatusText(r.get("/intents/"+moved.ID+path).StatusCode))
 			}
@@ -132,7 +132,7 @@ func TestThePagesSayWhatIsOnRecord(t *testing.T) {
 		s := newScene(t, database)
 		pages, r := s.crowd(), s.reader(s.person("controller", "controller", "operator"))
 		r.get(pages["waiting"]).shows(t, 200, "Proposed: Pay 5000.00 GBP to acme for INV-2041", "person:clerk", "agent:payer", "month-end supplier run", "It cannot be undone",
-			"invoice read from erp", "still holds", "large-payments", `args.amount > money("1000 GBP")`, "51370.00 GBP left of 90000.00 GBP", "It expires", "!have moved")
+			"invoice read from erp", "still holds", "large-payments", `args.amount > money("1000 GBP")`, "50870.00 GBP left of 90000.00 GBP", "It expires", "!have moved")
 		r.get(pages["moved"]).shows(t, 200, `invoice.beneficiary moved from "acme" to "acme-holdings"`, "!still holds")
 		r.get(pages["claims"]).shows(t, 200, "Contradicted by supplier-mail on content.units", "Mail from the supplier", "not cited")
 		r.get(pages["diff"]).shows(t, 200, "2 lines added, 2 lines removed", "-Payment is due within 30 days.", "person:treasurer approved", "no readback")
@@ -141,12 +141,14 @@ func TestThePagesSayWhatIsOnRecord(t *testing.T) {
 		r.get(pages["reported"]).shows(t, 200, "Reported, not confirmed", "!Verified")
 		r.get(pages["escalated"]).shows(t, 200, "Did it happen?", "was accepted by the target", "found nothing", "Nothing else is sent to this resource")
 		r.get(pages["blocked"]).shows(t, 200, "Nothing was sent.", "amount or beneficiary differs")
-		r.get("/overview").shows(t, 200, "6 Awaiting approval", "1 Escalated", "Admitted 16", "Needs approval 6", "Blocked 1", "daily-spend of person:clerk 51370.00 GBP left")
+		r.get("/overview").shows(t, 200, "6 Awaiting approval", "1 Escalated", "Admitted 17", "Needs approval 6", "Blocked 3", "daily-spend of person:clerk 50870.00 GBP left")
+		r.get(pages["run"]).shows(t, 200, "All that it proposed is settled.", "It was offered, and then denied: precondition_failed.", "The same as 1.", "The agent was warned.", "Narrower than 2.", "scripted-1 · prompt 7")
+		r.post(pages["run"], "do", "stop").shows(t, 200, "person:controller stopped it")
 		r.get("/actions").shows(t, 200, "conditional: the target refuses it", "signed by a passkey")
 		r.get("/connectors").shows(t, 200, "bank Answering")
 		for query, want := range map[string]int{
-			"q=invoice:INV-2041": 1, "q=person:treasurer": 1, "q=invoice.*": 1, "state=doubt": 1, "state=refused&action=payment.release": 1, "case=supplier-4471": 1,
-			"q=" + strings.TrimPrefix(pages["moved"], "/intents/"): 1, "to=2001-01-01": 0, "from=2001-01-01": 23, "q=INV-2041": 0,
+			"q=invoice:INV-2041": 1, "q=person:treasurer": 1, "q=invoice.*": 1, "state=doubt": 1, "state=refused&action=payment.release": 3, "case=supplier-4471": 1,
+			"q=" + strings.TrimPrefix(pages["moved"], "/intents/"): 1, "to=2001-01-01": 0, "from=2001-01-01": 26, "q=INV-2041": 0,
 		} {
 			if got := strings.Count(r.get("/activity?"+query).html, `class="row"`); got != want {
 				t.Errorf("%s finds %d, want %d", query, got, want)

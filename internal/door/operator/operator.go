@@ -11,6 +11,7 @@ import (
 	"github.com/doorsill/doorsill/internal/identity"
 	"github.com/doorsill/doorsill/internal/notify"
 	"github.com/doorsill/doorsill/internal/record"
+	"github.com/doorsill/doorsill/internal/runs"
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/admit"
@@ -35,6 +36,7 @@ func New(config door.Config, admitter admit.Admitter, auth *authority.Sentry, ke
 	intentRoutes(d, admitter, auth.Authority)
 	advanceRoutes(d, admitter)
 	caseRoutes(d, cases.Registry{Deployment: admitter.Deployment})
+	runRoutes(d, runs.Book{Deployment: admitter.Deployment})
 	recordRoutes(d, keeper)
 	d.Mount("GET /metrics", func(w http.ResponseWriter, r *http.Request, _ api.Person) error { metrics.ServeHTTP(w, r); return nil })
 	post(d, door.Route{Pattern: "POST /v0/halt", ID: "halt", Summary: "Stop sending, through one connector or all"}, admitter.Halt)
@@ -75,8 +77,8 @@ func principalRoutes(d *door.Door[api.Person], auth authority.Authority) {
 	post(d, door.Route{Pattern: "POST /v0/people", ID: "enrol-person", Summary: "Give a person roles and a new token"}, auth.Enrol)
 	on(d, door.Route{Pattern: "DELETE /v0/people/{id}", ID: "remove-person", Summary: "End a person's token and approvals"}, auth.Remove)
 	door.Handle(d, door.Route{Pattern: "GET /v0/people", ID: "list-people", Summary: "List people"},
-		func(ctx context.Context, p api.Person, _ *struct{}) (*door.Reply[api.People], error) {
-			people, err := auth.People(ctx, p)
+		func(ctx context.Context, _ api.Person, _ *struct{}) (*door.Reply[api.People], error) {
+			people, err := auth.People(ctx)
 			return door.OK(api.People{People: people}, err)
 		})
 	post(d, door.Route{Pattern: "POST /v0/workers", ID: "enrol-worker", Summary: "Give a worker connectors and a new token", Current: true}, auth.Employ)

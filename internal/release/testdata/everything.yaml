@@ -125,6 +125,7 @@ actions:
         form: {final: true}
 
   payment.recall:
+    after: [payment.release]
     effect: irreversible
     input:
       properties:

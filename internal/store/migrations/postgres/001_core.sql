@@ -102,6 +102,24 @@ CREATE TABLE cases (seq BIGSERIAL PRIMARY KEY, subject TEXT COLLATE "C" NOT NULL
 CREATE TABLE case_versions (subject TEXT COLLATE "C" NOT NULL, version BIGINT NOT NULL, body BYTEA NOT NULL, PRIMARY KEY (subject, version));
 CREATE TABLE claims (seq BIGSERIAL PRIMARY KEY, subject TEXT COLLATE "C" NOT NULL, id TEXT COLLATE "C" NOT NULL, body BYTEA NOT NULL, UNIQUE (subject, id));
 
+CREATE TABLE runs (seq BIGSERIAL PRIMARY KEY, id TEXT COLLATE "C" NOT NULL UNIQUE, requestor TEXT COLLATE "C" NOT NULL, body BYTEA NOT NULL);
+CREATE INDEX runs_by_requestor ON runs (requestor, seq);
+CREATE TABLE catalogues (digest TEXT COLLATE "C" PRIMARY KEY, body BYTEA NOT NULL);
+CREATE TABLE turns (run TEXT COLLATE "C" NOT NULL, grant_id TEXT COLLATE "C" NOT NULL, number BIGINT NOT NULL, body BYTEA NOT NULL, PRIMARY KEY (run, grant_id, number));
+-- The candidates of each run. Equivalent ones have one key.
+CREATE TABLE steps (
+    run      TEXT COLLATE "C" NOT NULL,
+    number   BIGINT NOT NULL,
+    key      TEXT COLLATE "C" NOT NULL,
+    action   TEXT COLLATE "C" NOT NULL,
+    intent   TEXT COLLATE "C",
+    returned BIGINT NOT NULL,
+    body     BYTEA NOT NULL,
+    PRIMARY KEY (run, number)
+);
+CREATE INDEX steps_by_key ON steps (run, key, number);
+CREATE INDEX steps_by_action ON steps (run, action, number);
+
 -- Reads on their way to a worker and back. A row lives no longer than its read.
 CREATE TABLE errands (
     id        TEXT COLLATE "C" PRIMARY KEY,

@@ -102,6 +102,24 @@ CREATE TABLE cases (seq INTEGER PRIMARY KEY, subject TEXT NOT NULL UNIQUE, versi
 CREATE TABLE case_versions (subject TEXT NOT NULL, version INTEGER NOT NULL, body BLOB NOT NULL, PRIMARY KEY (subject, version)) STRICT;
 CREATE TABLE claims (seq INTEGER PRIMARY KEY, subject TEXT NOT NULL, id TEXT NOT NULL, body BLOB NOT NULL, UNIQUE (subject, id)) STRICT;
 
+CREATE TABLE runs (seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, requestor TEXT NOT NULL, body BLOB NOT NULL) STRICT;
+CREATE INDEX runs_by_requestor ON runs (requestor, seq);
+CREATE TABLE catalogues (digest TEXT PRIMARY KEY, body BLOB NOT NULL) STRICT;
+CREATE TABLE turns (run TEXT NOT NULL, grant_id TEXT NOT NULL, number INTEGER NOT NULL, body BLOB NOT NULL, PRIMARY KEY (run, grant_id, number)) STRICT, WITHOUT ROWID;
+-- The candidates of each run. Equivalent ones have one key.
+CREATE TABLE steps (
+    run      TEXT NOT NULL,
+    number   INTEGER NOT NULL,
+    key      TEXT NOT NULL,
+    action   TEXT NOT NULL,
+    intent   TEXT,
+    returned INTEGER NOT NULL,
+    body     BLOB NOT NULL,
+    PRIMARY KEY (run, number)
+) STRICT;
+CREATE INDEX steps_by_key ON steps (run, key, number);
+CREATE INDEX steps_by_action ON steps (run, action, number);
+
 -- Reads on their way to a worker and back. A row lives no longer than its read.
 CREATE TABLE errands (
     id        TEXT PRIMARY KEY,

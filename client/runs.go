@@ -1,0 +1,54 @@
+package client
+
+import (
+	"context"
+	"net/url"
+	"time"
+
+	"github.com/doorsill/doorsill/api"
+)
+
+func runPath(run, rest string) string { return "/v0/runs/" + url.PathEscape(run) + rest }
+
+// Batch proposes several actions, and waits for so long in all. It is safe to call again with the same batch.
+func (a Agent) Batch(ctx context.Context, b api.Batch, wait time.Duration) ([]api.Decision, error) {
+	r := post("/v0/batches", b)
+	r.query = waiting(wait)
+	all, err := call[api.Decisions](ctx, Door(a), r)
+	return all.Decisions, err
+}
+
+// OpenTurn opens the next turn of the run with this name, and gives what it offers.
+func (a Agent) OpenTurn(ctx context.Context, run string, t api.NewTurn) (api.Turn, error) {
+	return call[api.Turn](ctx, Door(a), post(runPath(run, "/turns"), t))
+}
+
+// Run is the account of the run with this name, as it stands.
+func (a Agent) Run(ctx context.Context, run string) (api.Account, error) {
+	return call[api.Account](ctx, Door(a), get(runPath(run, ""), nil))
+}
+
+// CloseRun ends a run, and gives its final account. Its open intents go on.
+func (a Agent) CloseRun(ctx context.Context, run string) (api.Account, error) {
+	return call[api.Account](ctx, Door(a), post(runPath(run, "/close"), nil))
+}
+
+// Runs lists runs, newest first.
+func (o Operator) Runs(ctx context.Context, page Page) (api.RunPage, error) {
+	return call[api.RunPage](ctx, Door(o), get("/v0/runs", page.query()))
+}
+
+// Run is the account of the run with this id.
+func (o Operator) Run(ctx context.Context, id string) (api.Account, error) {
+	return call[api.Account](ctx, Door(o), get(runPath(id, ""), nil))
+}
+
+// StopRun has whatever else a run proposes refused.
+func (o Operator) StopRun(ctx context.Context, id string) (api.Run, error) {
+	return call[api.Run](ctx, Door(o), post(runPath(id, "/stop"), nil))
+}
+
+// ResumeRun opens a run again.
+func (o Operator) ResumeRun(ctx context.Context, id string) (api.Run, error) {
+	return call[api.Run](ctx, Door(o), post(runPath(id, "/resume"), nil))
+}

@@ -1,0 +1,47 @@
+package agent
+
+import (
+	"context"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/admit"
+	"github.com/doorsill/doorsill/internal/door"
+	"github.com/doorsill/doorsill/internal/kernel"
+	"github.com/doorsill/doorsill/internal/runs"
+)
+
+// ByRun is the input of a route that names a run. Huma reads an embedded struct only if it is exported.
+type ByRun struct {
+	Run string `path:"run" pattern:"^[\\w.:-]{1,128}$" patternDescription:"a name of letters, digits and _.:-"`
+}
+
+func (r routes) mountRuns(d *door.Door[caller]) {
+	book := runs.Book{Deployment: r.Deployment}
+	door.Handle(d, door.Route{Pattern: "POST /v0/batches", ID: "propose-batch", Summary: "Propose several actions, which are decided one by one"}, r.batch)
+	handle(d, door.Route{Pattern: "POST /v0/runs/{run}/turns", ID: "open-turn", Summary: "Open a run's next turn, and get what it offers"}, r.openTurn)
+	handle(d, door.Route{Pattern: "GET /v0/runs/{run}", ID: "get-run", Summary: "Get a run's account as it stands"},
+		func(ctx context.Context, grant *kernel.Grant, in *ByRun) (*door.Reply[api.Account], error) {
+			return door.OK(book.Checkpoint(ctx, grant, in.Run))
+		})
+	handle(d, door.Route{Pattern: "POST /v0/runs/{run}/close", ID: "close-run", Summary: "End a run, and get its final account"},
+		func(ctx context.Context, grant *kernel.Grant, in *ByRun) (*door.Reply[api.Account], error) {
+			return door.OK(book.Close(ctx, grant, in.Run))
+		})
+}
+
+func (r routes) openTurn(ctx context.Context, grant *kernel.Grant, in *struct {
+	ByRun
+	Body api.NewTurn
+},
+) (*door.Reply[api.Turn], error) {
+	return door.OK(r.OpenTurn(ctx, grant, in.Run, in.Body))
+}
+
+func (r routes) batch(ctx context.Context, c caller, in *struct {
+	Wait door.Wait `query:"wait" default:"20s" doc:"How long to wait for all of them; at most 2m."`
+	Body api.Batch
+},
+) (*door.Reply[api.Decisions], error) {
+	all, err := r.Batch(ctx, admit.Request{Grant: c.grant, Key: in.Body.ID, Wait: in.Wait.Duration}, in.Body.Proposals)
+	return door.OK(api.Decisions{Decisions: all}, err)
+}

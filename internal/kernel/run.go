@@ -1,0 +1,126 @@
+package kernel
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/evidence"
+	"github.com/doorsill/doorsill/internal/canon"
+)
+
+// MaxSteps is how many candidates a run may have, and how many turns.
+const MaxSteps = 10_000
+
+// RunID stands for a run's name among those of every requestor.
+func RunID(requestor, name string) string {
+	return "run_" + canon.Digest("run", []string{requestor, name})[len("sha256:"):][:32]
+}
+
+// Run is one agent conversation. Its JSON is what the store keeps.
+type Run struct {
+	api.Run
+	// Catalogue is the digest of what its latest turn offered.
+	Catalogue string `json:"catalogue,omitempty"`
+}
+
+// InRun is where in a run a proposal was made.
+type InRun struct {
+	Name string `json:"name"`
+	Turn int64  `json:"turn,omitzero"`
+	api.Versions
+}
+
+// RunWants names what is needed of a run.
+type RunWants struct {
+	ID, Grant string
+	// Turn is zero for the grant's latest.
+	Turn int64
+	// Key and Action are those of the candidate whose predecessor is wanted.
+	Key, Action string
+	Done        bool
+}
+
+// RunFacts is what the record says of a run. All of it is empty before the run has begun.
+type RunFacts struct {
+	Run  *Run
+	Turn *Turn
+	// Prior is the latest step with the key, or else of the action, or else of all; PriorArgs is what that proposed.
+	Prior     *Step
+	PriorArgs string
+	// Rejected says that Prior has the key, and that a person rejected its intent.
+	Rejected bool
+	// Done names the actions that have taken effect in it, or given their data.
+	Done []string
+}
+
+// begun is a copy of the run, or a new one.
+func (f RunFacts) begun(g *Grant, name string, now time.Time) *Run {
+	return new(*cmp.Or(f.Run, &Run{Run: api.Run{ID: RunID(g.Requestor, name), Name: name, Requestor: g.Requestor, Status: api.RunOpen, BeganAt: now}}))
+}
+
+func (r *Run) ended() []api.Reason {
+	switch {
+	case r == nil:
+	case r.Status != api.RunOpen:
+		return []api.Reason{reason(api.RunEnded, "the run is %s: %s", r.Status, r.Why)}
+	case max(r.Steps, r.Turns) >= MaxSteps:
+		return []api.Reason{reason(api.RunEnded, "a run may have %d candidates and as many turns; begin another", MaxSteps)}
+	}
+	return nil
+}
+
+func (r *Run) become(status, by, why string) Event {
+	r.Status, r.Why = status, why
+	return Event{Type: evidence.RunChanged, Subject: r.ID, Data: canon.Object{"by": by, "status": status}}
+}
+
+// Close ends a run for an agent of its requestor, which ends none of its intents. A stopped one stays stopped.
+func (r Run) Close(g *Grant) (*Run, []Event) {
+	if r.Status != api.RunOpen {
+		return &r, nil
+	}
+	return &r, []Event{r.become(api.RunClosed, g.Agent, g.Agent+" closed it")}
+}
+
+// Steer stops a run, or opens it again, for its requestor or an operator.
+func (r Run) Steer(p api.Person, status string) (*Run, []Event, error) {
+	if err := Operates(p); err != nil && p.ID != r.Requestor {
+		return nil, nil, err
+	} else if r.Status == status {
+		return &r, nil, nil
+	}
+	return &r, []Event{r.become(status, p.ID, map[string]string{api.RunStopped: fmt.Sprint(p.ID, " stopped it")}[status])}, nil
+}
+
+// Knows reports whether a grant's agent may learn of a step that any agent of its requestor took.
+func (g *Grant) Knows(s *Step) bool {
+	return s.Grant == g.ID || g.Offers(s.Action) && (g.Case == "" || s.Case == CaseSubject(g.Case))
+}
+
+// premature says what has yet to be done in a run before an action is offered.
+func premature(after, done []string) []api.Reason {
+	if lacking := slices.DeleteFunc(slices.Clone(after), func(name string) bool { return slices.Contains(done, name) }); len(lacking) > 0 {
+		return []api.Reason{reason(api.NotOffered, "it is offered only in a run in which %q have succeeded", lacking)}
+	}
+	return nil
+}
+
+// unoffered is what a candidate's run and turn hold against it, before any state is read.
+func (c *Candidate) unoffered(f RunFacts) []api.Reason {
+	if why := f.Run.ended(); why != nil || c.Undoes != nil {
+		return why
+	}
+	switch t := f.Turn; {
+	case t == nil && c.Proposal.Turn != 0:
+		return []api.Reason{reason(api.NotOffered, "this grant has opened no turn %d in that run", c.Proposal.Turn)}
+	case t == nil:
+	case t.Offered[c.Action.Name] == "":
+		return []api.Reason{reason(api.NotOffered, "turn %d did not offer it; a new turn says whether it is offered now", t.Number)}
+	case t.Offered[c.Action.Name] != c.Action.Digest:
+		return []api.Reason{reason(api.NotOffered, "its contract has changed since turn %d offered it; open a new turn", t.Number)}
+	}
+	return premature(c.Action.After, f.Done)
+}

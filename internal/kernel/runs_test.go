@@ -1,0 +1,74 @@
+package kernel_test
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/admit"
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/kernel"
+	"github.com/doorsill/doorsill/internal/runs"
+)
+
+var intentID = regexp.MustCompile(`int_\w+`)
+
+// converse plays the commands about runs and batches.
+func (w *world) converse(verb, name, rest string) string {
+	ctx, book := w.t.Context(), runs.Book{Deployment: w.Deployment}
+	told := func(a api.Account, err error) string {
+		return words(denied(err), intentID.ReplaceAllStringFunc(strings.Join(strings.Fields(a.Text), " "), w.number))
+	}
+	switch verb {
+	case "turn":
+		return w.turn(name, rest)
+	case "batch":
+		return w.batch(name, rest)
+	case "account":
+		return told(book.Checkpoint(ctx, w.grant(), name))
+	case "close-run":
+		return told(book.Close(ctx, w.grant(), name))
+	case "steer":
+		r, err := book.Resume(ctx, w.person(rest), kernel.RunID("person:clerk", name))
+		return words(denied(err), r.Status)
+	}
+	l, when := w.last.Lineage, func(holds bool, word string) string { return map[bool]string{true: word}[holds] }
+	return words(when(l.Turn != 0, fmt.Sprint("t", l.Turn)), when(l.Offered != nil && *l.Offered, "offered"), string(l.Relation), when(l.Warning != "", "warned"), when(w.last.Lasting, "lasting"))
+}
+
+func (w *world) turn(run, fields string) string {
+	var asked api.NewTurn
+	must(0, canon.Decode(canon.Bytes(parseYAML("{"+fields+"}")), &asked))
+	t, err := w.OpenTurn(w.t.Context(), w.grant(), run, asked)
+	if err != nil {
+		return denied(err)
+	}
+	said, between := fmt.Sprint("t", t.Number), ", not "
+	for _, a := range t.Actions {
+		said += " " + a.Name
+	}
+	for _, a := range t.Withheld {
+		said, between = said+between+a.Name+":"+string(a.Reason.Code), " "
+	}
+	return said
+}
+
+// batch takes proposals such as "set VALUE" and "note TEXT".
+func (w *world) batch(id, list string) string {
+	var proposals []api.Proposal
+	for one := range strings.SplitSeq(list, ", ") {
+		action, value, _ := strings.Cut(one, " ")
+		args := map[string]canon.Object{"set": {"account": "X", "value": value}, "note": {"text": value}}[action]
+		proposals = append(proposals, api.Proposal{Action: action, Args: canon.Bytes(args)})
+	}
+	decisions, err := w.Batch(w.t.Context(), admit.Request{Grant: w.grant(), Key: id, Wait: time.Second}, proposals)
+	var said []string
+	for _, d := range decisions {
+		if said = append(said, codes(d.Reasons)); d.Intent != nil {
+			said[len(said)-1] = w.number(d.Intent.ID) + " " + string(d.Intent.State)
+		}
+	}
+	return words(denied(err), strings.Join(said, ", "))
+}

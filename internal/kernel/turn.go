@@ -1,0 +1,128 @@
+package kernel
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/evidence"
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/contract"
+	"github.com/doorsill/doorsill/internal/policy"
+	"github.com/doorsill/doorsill/internal/release"
+)
+
+// Turn is one step of a run. Its JSON is what the store keeps, and many turns share what they offer.
+type Turn struct {
+	Number int64  `json:"number"`
+	Grant  string `json:"grant"`
+	Digest string `json:"digest"`
+	api.Versions
+	// Offered has the digest of each offered action's contract.
+	Offered map[string]string `json:"-"`
+}
+
+// Opening is a request for a run's next turn.
+type Opening struct {
+	api.NewTurn
+	Release *release.Release
+	Grant   *Grant
+	Name    string
+	// Unfit has the actions whose targets no longer offer what was reviewed, and Down the connectors that do not answer.
+	Unfit map[string]api.Reason
+	Down  []string
+}
+
+func (o Opening) origin() Origin {
+	return originOf(o.Grant, api.Proposal{Purpose: o.Purpose, Case: cmp.Or(o.Case, o.Grant.Case), Run: o.Name})
+}
+
+// allowances has, for each of an action's budgets that is known without arguments, the meters of which one must have something left.
+func (o Opening) allowances(action *release.Action) (all [][]policy.Charge) {
+	origin := o.origin()
+	for _, budget := range action.Policy.Budgets {
+		for _, vars := range origin.asEach(action.Contract, origin.subject(nil, nil)) {
+			if meters := budget.Meters(vars); meters != nil {
+				all = append(all, meters)
+			}
+		}
+	}
+	return all
+}
+
+// Wants names the facts that [Opening.Open] needs.
+func (o Opening) Wants() Wants {
+	w := Wants{Grant: o.Grant.ID, Case: o.origin().Case, Halts: true, Run: &RunWants{ID: RunID(o.Grant.Requestor, o.Name), Done: true}}
+	for _, name := range Catalogue(o.Release, o.Grant) {
+		w.Charges = adding(w.Charges, slices.Concat(o.allowances(o.Release.Actions[name])...)...)
+	}
+	return w
+}
+
+// withheld says why an action would be refused whatever its arguments. That an action is offered promises nothing.
+func (o Opening) withheld(action *release.Action, facts Facts) (why []api.Reason) {
+	if r, unfit := o.Unfit[action.Name]; unfit {
+		why = append(why, r)
+	}
+	for _, g := range facts.Grants {
+		if g.Uses != nil && facts.Used[g.ID] >= *g.Uses {
+			why = append(why, usedUp(g))
+		}
+	}
+	if o.Purpose != "" {
+		why = append(why, misused(action, o.Purpose)...)
+	}
+	why = slices.Concat(why, misplaced(action, facts.Case), premature(action.After, facts.Run.Done))
+	for _, meters := range o.allowances(action) {
+		if all(meters, func(c policy.Charge) bool { return facts.Used[c.Meter] >= c.Limit }) {
+			why = append(why, reason(api.BudgetExhausted, "budget %s has nothing left", meters[0].Budget))
+		}
+	}
+	if action.Effect != contract.Read {
+		why = append(why, halted(facts.Halts, action.Execute.Connector())...)
+	}
+	for _, name := range action.Needed() {
+		if slices.Contains(o.Down, name) {
+			why = append(why, reason(api.StateUnavailable, "the connector %s is not answering", name))
+		}
+	}
+	return why
+}
+
+// Open gives the run with its new turn, the event for that, and why each action that it does not offer is withheld.
+func (o Opening) Open(facts Facts) (*Run, *Turn, Event, map[string]api.Reason, error) {
+	run, origin := facts.Run.begun(o.Grant, o.Name, facts.Now), o.origin()
+	if why := lapsed(facts.Grants, facts.Now); why != nil {
+		return nil, nil, Event{}, nil, Deny(Unknown, "%s", why[0].Message)
+	} else if why := run.ended(); why != nil {
+		return nil, nil, Event{}, nil, Deny(Conflict, "%s", why[0].Message)
+	} else if origin.Case != "" && (facts.Case == nil || o.Grant.elsewhere(origin.Case) != nil) {
+		return nil, nil, Event{}, nil, NoCase(origin.Case)
+	}
+	run.Turns++
+	turn, withheld := &Turn{Number: run.Turns, Grant: o.Grant.ID, Versions: o.Versions, Offered: map[string]string{}}, map[string]api.Reason{}
+	for _, name := range Catalogue(o.Release, o.Grant) {
+		if why := o.withheld(o.Release.Actions[name], facts); why != nil {
+			withheld[name] = why[0]
+		} else {
+			turn.Offered[name] = o.Release.Actions[name].Digest
+		}
+	}
+	turn.Digest = canon.Digest("catalogue", turn.Offered)
+	data := canon.Object{
+		"name": run.Name, "turn": canon.Int(turn.Number), "catalogue": turn.Digest, "release": o.Release.Digest,
+		"grant": o.Grant.ID, "requestor": o.Grant.Requestor, "agent": o.Grant.Agent,
+	}
+	if noteVersions(data, o.Versions); turn.Digest != run.Catalogue {
+		data["offered"], run.Catalogue = canon.Keys(turn.Offered), turn.Digest
+	}
+	return run, turn, Event{Type: evidence.TurnOpened, Subject: run.ID, Data: data}, withheld, nil
+}
+
+func noteVersions(data canon.Object, v api.Versions) {
+	for name, version := range map[string]string{"model": v.Model, "prompt": v.Prompt, "adapter": v.Adapter} {
+		if version != "" {
+			data[name] = version
+		}
+	}
+}

@@ -1,0 +1,97 @@
+package store
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/kernel"
+)
+
+// Run is the run with this id, or nil. In a write, nobody else can change it or add to it.
+func (tx *Tx) Run(id string) *kernel.Run {
+	tx.lock(id)
+	return first(records[kernel.Run](tx, `SELECT body FROM runs WHERE id = $1`, id))
+}
+
+// PutRun keeps a run.
+func (tx *Tx) PutRun(r *kernel.Run) {
+	tx.exec(`INSERT INTO runs (id, requestor, body) VALUES ($1, $2, $3) ON CONFLICT (id) DO UPDATE SET body = $3`, r.ID, r.Requestor, canon.Encode(r))
+}
+
+// Runs is one page of a requestor's runs, or of everyone's, newest first.
+func (tx *Tx) Runs(requestor string, cursor int64, limit int) ([]*kernel.Run, int64) {
+	query := `SELECT seq, body FROM runs WHERE $3 = '' AND seq < $1 ORDER BY seq DESC LIMIT $2`
+	if requestor != "" {
+		query = `SELECT seq, body FROM runs WHERE requestor = $3 AND seq < $1 ORDER BY seq DESC LIMIT $2`
+	}
+	return page(numbered[kernel.Run](tx, query, cmp.Or(cursor, math.MaxInt64), limit+1, requestor), limit)
+}
+
+// AddTurn keeps a run's new turn.
+func (tx *Tx) AddTurn(run string, t *kernel.Turn) {
+	tx.exec(`INSERT INTO catalogues (digest, body) VALUES ($1, $2) ON CONFLICT DO NOTHING`, t.Digest, canon.Encode(t.Offered))
+	tx.exec(`INSERT INTO turns (run, grant_id, number, body) VALUES ($1, $2, $3, $4)`, run, t.Grant, t.Number, canon.Encode(t))
+}
+
+// AddStep keeps a run's latest step.
+func (tx *Tx) AddStep(r *kernel.Run, s *kernel.Step) {
+	tx.PutRun(r)
+	tx.exec(`INSERT INTO steps (run, number, key, action, intent, returned, body) VALUES ($1, $2, $3, $4, $5, 0, $6)`,
+		r.ID, r.Steps, s.Key, s.Action, nullable(s.Intent), canon.Encode(s))
+}
+
+// Returned notes that a step was a read which gave its data.
+func (tx *Tx) Returned(r *kernel.Run) {
+	tx.exec(`UPDATE steps SET returned = 1 WHERE run = $1 AND number = $2`, r.ID, r.Steps)
+}
+
+// Steps is all those of a run, oldest first.
+func (tx *Tx) Steps(run string) (all []*kernel.Step) {
+	var returned int64
+	var body []byte
+	tx.each(`SELECT returned, body FROM steps WHERE run = $1 ORDER BY number`, []any{run}, []any{&returned, &body}, func() {
+		s := decode[kernel.Step](tx, body)
+		s.Returned, all = returned != 0, append(all, s)
+	})
+	return all
+}
+
+func (tx *Tx) runFacts(w *kernel.RunWants) (f kernel.RunFacts) {
+	if f.Run = tx.Run(w.ID); f.Run == nil {
+		return f
+	}
+	if w.Done {
+		f.Done = column[string](tx, `SELECT DISTINCT s.action FROM steps s WHERE s.run = $1
+			AND (s.returned = 1 OR (SELECT phase FROM intents WHERE id = s.intent) = $2) ORDER BY 1`, w.ID, done)
+	}
+	if w.Key == "" {
+		return f
+	}
+	f.Turn = first(records[kernel.Turn](tx, `SELECT body FROM turns WHERE run = $1 AND grant_id = $2 AND number >= $3 AND number <= $4 ORDER BY number DESC LIMIT 1`,
+		w.ID, w.Grant, w.Turn, cmp.Or(w.Turn, math.MaxInt64)))
+	if f.Turn != nil {
+		f.Turn.Offered = *cmp.Or(first(records[map[string]string](tx, `SELECT body FROM catalogues WHERE digest = $1`, f.Turn.Digest)), new(map[string]string))
+	}
+	f.Prior = first(records[kernel.Step](tx, `SELECT body FROM steps WHERE run = $1 AND number = coalesce(
+		(SELECT max(number) FROM steps WHERE run = $1 AND key = $2), (SELECT max(number) FROM steps WHERE run = $1 AND action = $3), $4)`, w.ID, w.Key, w.Action, f.Run.Steps))
+	if p := f.Prior; p != nil && p.Key != w.Key && p.Action == w.Action {
+		f.PriorArgs = tx.Proposed(p.Step)
+	} else if p != nil && p.Key == w.Key && p.Intent != "" {
+		f.Rejected = slices.ContainsFunc(tx.Peek(p.Intent).Reasons, func(r api.Reason) bool { return r.Code == api.ApprovalRejected })
+	}
+	return f
+}
+
+// Proposed is the arguments of a step as they came, unless they have been erased. A duplicate has those of its intent.
+func (tx *Tx) Proposed(s api.Step) string {
+	var content struct {
+		Args string `json:"args"`
+	}
+	if events, _ := tx.Timeline(cmp.Or(s.Intent, s.Candidate), 0, 1); len(events) > 0 {
+		_ = canon.Decode(events[0].Content, &content)
+	}
+	return content.Args
+}
