@@ -30,13 +30,11 @@ type Query struct {
 	Thorough bool
 }
 
-// trail is the numbers of the stories that one index has under one key.
-type trail struct{ table, number, condition, key string }
+// trail is the numbers of the stories that one index has under one key. One without a column has them all.
+type trail struct{ table, column, number, key string }
 
-func marked(kind, value string) trail {
-	return trail{"marks", "story", "mark = $1", obscure(kind, value)}
-}
-func having(column, value string) trail { return trail{"stories", "seq", column + " = $1", value} }
+func marked(kind, value string) trail   { return trail{"marks", "mark", "story", obscure(kind, value)} }
+func having(column, value string) trail { return trail{"stories", column, "seq", value} }
 
 func trailsOf(column string, values []string) (all []trail) {
 	for _, value := range values {
@@ -45,9 +43,21 @@ func trailsOf(column string, values []string) (all []trail) {
 	return all
 }
 
-// numbers is the query for those from $2 up to $3, newest first.
-func (t trail) numbers() string {
-	return fmt.Sprintf(`SELECT %[1]s FROM %[2]s WHERE %[3]s AND %[1]s >= $2 AND %[1]s < $3 ORDER BY %[1]s DESC`, t.number, t.table, t.condition)
+// along is the query for those of a trail from $2 up to $3 that meet some conditions, newest first.
+func (tx *Tx) along(t trail, conditions string) string {
+	span, order := `%[2]s = $1 AND %[3]s >= $2 AND %[3]s < $3`, `%[3]s DESC`
+	if t.column == "" {
+		span = `$1 = '' AND %[3]s >= $2 AND %[3]s < $3`
+	} else if tx.store.shared { // told that the column equals the key, PostgreSQL may walk the whole table by number
+		span, order = `(%[2]s, %[3]s) >= ($1, $2) AND (%[2]s, %[3]s) < ($1, $3) AND %[2]s >= $1 AND %[2]s <= $1`, `%[2]s DESC, %[3]s DESC`
+	}
+	if t.column == "standing" {
+		span += ` AND standing <> ''`
+	}
+	if conditions != "" {
+		span += ` AND (SELECT count(*) FROM stories s WHERE s.seq = t.%[3]s%[4]s) > 0`
+	}
+	return fmt.Sprintf(`SELECT %[3]s FROM %[1]s t WHERE `+span+` ORDER BY `+order, t.table, t.column, t.number, conditions)
 }
 
 // ways has, for each condition, the trails that between them have every story which meets it.
@@ -74,15 +84,15 @@ func (tx *Tx) ways(q Query) (all [][]trail) {
 	var states []trail
 	for _, state := range q.States {
 		if slices.Contains(api.States(), api.State(state)) {
-			states = append(states, trail{"intents", "seq", "state = $1", state})
+			states = append(states, trail{"intents", "state", "seq", state})
 		} else {
-			states = append(states, trail{"stories", "seq", "standing <> '' AND standing = $1", state})
+			states = append(states, having("standing", state))
 		}
 	}
 	if states != nil {
 		all = append(all, states)
 	}
-	return append(all, []trail{{"stories", "seq", "$1 = ''", ""}})
+	return append(all, []trail{having("", "")})
 }
 
 // actionsFrom names the actions on record that start so.
@@ -101,7 +111,7 @@ func (tx *Tx) sparsest(q Query, from, to int64) (best []trail, reach int64) {
 	for _, way := range tx.ways(q) {
 		floor := from
 		for _, t := range way {
-			floor = max(floor, first(column[int64](tx, t.numbers()+` LIMIT 1 OFFSET $4`, t.key, from, to, Window/len(way))))
+			floor = max(floor, first(column[int64](tx, tx.along(t, "")+` LIMIT 1 OFFSET $4`, t.key, from, to, Window/len(way))))
 		}
 		if floor < reach {
 			best, reach = way, floor
@@ -134,7 +144,7 @@ func (tx *Tx) find(q Query, cursor int64, limit int) (found []int64, next int64)
 	way, reach := tx.sparsest(q, from, to)
 	for _, t := range way {
 		where, args := q.conditions(t.key, reach, to, limit+1)
-		found = append(found, column[int64](tx, `SELECT s.seq FROM stories s WHERE s.seq IN (`+t.numbers()+`)`+where+` ORDER BY s.seq DESC LIMIT $4`, args...)...)
+		found = append(found, column[int64](tx, tx.along(t, where)+` LIMIT $4`, args...)...)
 	}
 	slices.Sort(found)
 	found = slices.Compact(found)
@@ -146,7 +156,7 @@ func (tx *Tx) find(q Query, cursor int64, limit int) (found []int64, next int64)
 	return found, 0
 }
 
-// conditions tests each story by itself. A column has || ” so that no planner prefers its index to the trail.
+// conditions tests each story by itself. A column has || ” so that no planner prefers its index to the number.
 func (q Query) conditions(args ...any) (string, []any) {
 	const marked = `(SELECT count(*) FROM marks WHERE mark = $%d AND story = s.seq) > 0`
 	var where strings.Builder

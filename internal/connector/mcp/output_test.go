@@ -76,7 +76,11 @@ func TestAFloodStaysBoundedAndTouchesNoOtherServer(t *testing.T) {
 			outcome, _ := s.begin(t, tool("flood", "on", flood[0], "text", flood[1]))
 			s.await(t, "flooded", 1) // 5 MB at the least
 			wantOK(t, calm.do(tool("echo")))
-			if grown, more := held()-before, runtime.NumGoroutine()-goroutines; grown > 3<<20 || more > 50 {
+			grown := held() - before
+			for tries := 0; tries < 20 && grown > 3<<20; tries++ { // a slow collection counts more garbage, and a leak only grows
+				grown = held() - before
+			}
+			if more := runtime.NumGoroutine() - goroutines; grown > 3<<20 || more > 50 {
 				t.Errorf("it holds %d bytes and %d goroutines more", grown, more)
 			}
 			if lines := strings.Count(s.log.String(), "\n"); float64(lines) > maxLogged*(11+time.Since(start).Seconds()) {
