@@ -59,6 +59,8 @@ type Context struct {
 	StateHash   string          `json:"state_hash,omitempty"`
 	Facts       json.RawMessage `json:"facts,omitzero"`
 	Assumed     []string        `json:"assumed,omitempty" jsonschema:"Reads that failed, whose facts are the contract's own."`
+	Run         *api.Lineage    `json:"run,omitempty" jsonschema:"Its place in its run."`
+	api.Versions
 }
 
 // Action is what it does.

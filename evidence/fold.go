@@ -17,6 +17,8 @@ type happening struct {
 	Event
 	position int64
 	data     struct {
+		api.Lineage
+		api.Versions
 		Candidate, Requestor, Agent, Grant, Action, Effect, Release, Contract, Digest, Undoes       string
 		By, Approver, Connector, Workload, Delivery, Outcome, Finding, Compensation, Joins, Advance string
 		RepeatOf                                                                                    string `json:"repeat_of"`
@@ -136,7 +138,10 @@ func (e *Envelope) proposed(h *happening) {
 	e.Identity = Identity{ID: h.Subject, Source: h.Source, Candidate: d.Candidate, CreatedAt: h.Time, Compensates: d.Undoes}
 	e.State.Since, e.Authority = h.Time, Authority{Requestor: d.Requestor, Agent: d.Agent, Grant: d.Grant}
 	e.Action = Action{Name: cmp.Or(d.Action, p.Action), Release: d.Release, Args: c.Args, Resources: c.Resources}
-	e.Context = Context{p.Purpose, p.Case, p.CaseVersion, p.Claims, nil, h.Trace, c.StateHash, given(c.Facts), c.Assumed}
+	e.Context = Context{p.Purpose, p.Case, p.CaseVersion, p.Claims, nil, h.Trace, c.StateHash, given(c.Facts), c.Assumed, nil, d.Versions}
+	if d.Run != "" {
+		e.Context.Run = &d.Lineage
+	}
 }
 
 func (e *Envelope) decided(h *happening) {

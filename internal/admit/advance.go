@@ -1,7 +1,6 @@
 package admit
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 
@@ -52,10 +51,11 @@ func (a Admitter) WithdrawAdvance(ctx context.Context, p api.Person, id string) 
 		if before == nil {
 			return kernel.Deny(kernel.NotFound, "there is no approval %.60q", id)
 		}
-		after, event, err := before.Withdraw(p.ID, tx.Now())
-		if err = cmp.Or(before.Owned(p), err); err == nil {
-			tx.PutAdvance(after)
-			tx.Record(event)
+		if err := before.Owned(p); err != nil {
+			return err
+		}
+		after, err := tx.Withdraw(before, p.ID)
+		if err == nil {
 			withdrawn = withContent(tx, after)
 		}
 		return err

@@ -59,7 +59,7 @@ func (a Authority) Enrol(ctx context.Context, by, p api.Person) (api.Credential,
 		err = cmp.Or(err, kernel.Deny(kernel.Invalid, "an id with %s is that of a provider's person, who is enrolled by signing in", identity.Separator))
 	}
 	for _, role := range p.Roles {
-		if !kernel.PlainName.MatchString(role) {
+		if !identity.IsName(role) {
 			err = cmp.Or(err, kernel.Deny(kernel.Invalid, "the role %.60q must be up to 200 ASCII characters without spaces", role))
 		}
 	}
@@ -99,9 +99,8 @@ func (a Authority) remove(tx *store.Tx, by, id string) {
 		}
 	}
 	for _, advance := range tx.UsableAdvances() {
-		if withdrawn, event, err := advance.Withdraw(by, tx.Now()); err == nil && advance.By == id {
-			tx.PutAdvance(withdrawn)
-			tx.Record(event)
+		if advance.By == id {
+			_, _ = tx.Withdraw(advance, by) // it is usable
 		}
 	}
 	tx.Record(kernel.Event{Type: evidence.PersonRemoved, Subject: id, Data: canon.Object{"by": by}})

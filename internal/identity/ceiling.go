@@ -22,7 +22,7 @@ func readCeiling(n *source.Node, contracts map[string]*contract.Contract) *api.N
 	g.Actions = patterns(n.Need("actions", `list the actions that a grant may offer, or write "*"`), contracts)
 	g.Resources, g.Purposes, g.Workloads = words(n.Get("resources"), anything), words(n.Get("purposes"), anything), words(n.Get("workloads"), anything)
 	for _, workload := range n.Get("workloads").OneOrMore() {
-		if id := workload.Text(); !visible(id) || !strings.HasPrefix(id, "workload:") && !strings.HasPrefix(id, SPIFFE) {
+		if id := workload.Text(); !IsName(id) || !strings.HasPrefix(id, "workload:") && !strings.HasPrefix(id, SPIFFE) {
 			workload.Fault("write workload:NAME or spiffe://NAME")
 		}
 	}

@@ -83,7 +83,8 @@ func origin(u *url.URL) string {
 	return u.Scheme + "://" + strings.TrimSuffix(strings.ToLower(u.Host), usual)
 }
 
-func visible(text string) bool {
+// IsName reports whether text is short and of visible ASCII only, so that no name can be made to look like another.
+func IsName(text string) bool {
 	return text != "" && len(text) <= MaxName && !strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r > '~' })
 }
 
@@ -93,7 +94,7 @@ func (c *Config) readProvider(n *source.Node) *Provider {
 	n.Only("issuer", "for", "subject", "roles", "audiences", "operator_clients", "scopes", "console")
 	issuer := n.Need("issuer", "give the provider's URL, exactly as the iss of its tokens has it")
 	p := &Provider{Issuer: issuer.Plain(), subject: "sub", roles: map[string][]string{}, audiences: map[string][]string{}}
-	if _, err := secure(p.Issuer); err != nil || !visible(p.Issuer) || len(p.Issuer) > MaxIssuer || strings.ContainsAny(p.Issuer, "?"+Separator) {
+	if _, err := secure(p.Issuer); err != nil || !IsName(p.Issuer) || len(p.Issuer) > MaxIssuer || strings.ContainsAny(p.Issuer, "?"+Separator) {
 		issuer.Fault("must be an https URL of up to %d characters, with no query or fragment; http is for this machine only", MaxIssuer)
 	} else if slices.ContainsFunc(c.Providers, func(other *Provider) bool { return other.Issuer == p.Issuer }) {
 		issuer.Fault("is listed twice; keep one")
@@ -112,7 +113,7 @@ func (c *Config) readProvider(n *source.Node) *Provider {
 	}
 	p.readRoles(n.Get("roles").Only("claim", "map"))
 	for _, door := range n.Get("audiences").Only(AgentDoor, OperatorDoor).Fields() {
-		p.audiences[door.Key] = words(door, visible)
+		p.audiences[door.Key] = words(door, IsName)
 	}
 	for door, aliases := range p.audiences {
 		for _, alias := range aliases {
@@ -121,7 +122,7 @@ func (c *Config) readProvider(n *source.Node) *Provider {
 			}
 		}
 	}
-	p.clients, p.Scopes = words(n.Get("operator_clients"), visible), words(n.Get("scopes"), visible)
+	p.clients, p.Scopes = words(n.Get("operator_clients"), IsName), words(n.Get("scopes"), visible)
 	if slices.Contains(p.uses, Operators) && slices.Contains(p.uses, Requestors) {
 		n.Need("operator_clients", "name the clients that people approve with, or an agent's client could ask for such a token and approve as its user")
 	}
@@ -136,7 +137,7 @@ func (p *Provider) readRoles(n *source.Node) {
 	}
 	n.Get("claim").Means(canon.Value(p.claim))
 	for _, group := range n.Need("map", mapping).NotEmpty(mapping).Fields() {
-		p.roles[group.Key] = words(group, visible)
+		p.roles[group.Key] = words(group, IsName)
 	}
 }
 

@@ -42,7 +42,7 @@ func (p *Provider) readConsole(n *source.Node) {
 	if p.subject == "email" {
 		p.console.scopes = append(p.console.scopes, "email")
 	}
-	p.console.scopes = append(p.console.scopes, words(n.Get("scopes"), visible)...)
+	p.console.scopes = append(p.console.scopes, words(n.Get("scopes"), IsName)...)
 	slices.Sort(p.console.scopes)
 	p.console.scopes = slices.Compact(p.console.scopes)
 	if !slices.Contains(p.uses, Operators) {

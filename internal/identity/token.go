@@ -117,7 +117,7 @@ func (t *Token) read(use string) error {
 	switch {
 	case t.text(claim) == "":
 		return fmt.Errorf("it has no claim %s", claim)
-	case !visible(strings.TrimPrefix(t.Principal, kind)):
+	case !IsName(strings.TrimPrefix(t.Principal, kind)):
 		return fmt.Errorf("its issuer and its %s take more than %d characters", claim, MaxName)
 	case claim == "email" && t.all["email_verified"] != true:
 		return errors.New("its email is not verified")

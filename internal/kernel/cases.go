@@ -8,6 +8,7 @@ import (
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/evidence"
 	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/identity"
 	"github.com/doorsill/doorsill/internal/policy"
 )
 
@@ -36,7 +37,7 @@ func UpdateCase(rules policy.Cases, id string, before *api.Case, last int64, p a
 	err := Keeps(p, before)
 	switch {
 	case err != nil:
-	case !PlainName.MatchString(id):
+	case !identity.IsName(id):
 		err = Deny(Invalid, "a case's id has up to 200 ASCII characters without spaces")
 	case u.Version != nil && *u.Version != was.Version:
 		err = Deny(Conflict, "the case is at version %d, not %d; read it again", was.Version, *u.Version)

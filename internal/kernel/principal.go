@@ -1,20 +1,18 @@
 package kernel
 
 import (
-	"regexp"
 	"strings"
+
+	"github.com/doorsill/doorsill/internal/identity"
 )
 
-// PlainName is visible ASCII only, so that no name can be made to look like another.
-var PlainName = regexp.MustCompile(`^[!-~]{1,200}$`)
-
 // SPIFFE starts the id of a principal that has an SVID.
-const SPIFFE = "spiffe://"
+const SPIFFE = identity.SPIFFE
 
 // Named checks that a field has the id of a principal of one of these kinds.
 func Named(field, id string, kinds ...string) error {
 	for _, kind := range kinds {
-		if name, is := strings.CutPrefix(id, kind); is && PlainName.MatchString(name) {
+		if name, is := strings.CutPrefix(id, kind); is && identity.IsName(name) {
 			return nil
 		}
 	}

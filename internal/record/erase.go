@@ -119,10 +119,7 @@ func (k *Keeper) erase(ctx context.Context, id, by, why string) (erased []string
 		}
 		stories := map[string]*kernel.Intent{id: nil}
 		if advance := tx.Advance(id); advance != nil { // nobody could say any more what it approves
-			if withdrawn, event, err := advance.Withdraw(by, tx.Now()); err == nil {
-				tx.PutAdvance(withdrawn)
-				tx.Record(event)
-			}
+			_, _ = tx.Withdraw(advance, by) // or it has ended already
 		}
 		if i := tx.Intent(id); i != nil {
 			if stories[id], err = kernel.Erase(i, tx.Now()); err != nil {

@@ -37,3 +37,13 @@ func (tx *Tx) UsableAdvances() []*kernel.Advance {
 func (tx *Tx) advancesFor(key string) []*kernel.Advance {
 	return records[kernel.Advance](tx, `SELECT body FROM advances WHERE key = $1 AND usable_until > $2 ORDER BY seq LIMIT 200`, key, micros(tx.Now()))
 }
+
+// Withdraw ends an approval in advance, unless it has been used or has ended.
+func (tx *Tx) Withdraw(a *kernel.Advance, by string) (*kernel.Advance, error) {
+	withdrawn, event, err := a.Withdraw(by, tx.Now())
+	if err == nil {
+		tx.PutAdvance(withdrawn)
+		tx.Record(event)
+	}
+	return withdrawn, err
+}
