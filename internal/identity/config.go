@@ -122,7 +122,7 @@ func (c *Config) readProvider(n *source.Node) *Provider {
 			}
 		}
 	}
-	p.clients, p.Scopes = words(n.Get("operator_clients"), IsName), words(n.Get("scopes"), visible)
+	p.clients, p.Scopes = words(n.Get("operator_clients"), IsName), words(n.Get("scopes"), IsName)
 	if slices.Contains(p.uses, Operators) && slices.Contains(p.uses, Requestors) {
 		n.Need("operator_clients", "name the clients that people approve with, or an agent's client could ask for such a token and approve as its user")
 	}
