@@ -114,7 +114,7 @@ func (o Opening) Open(facts Facts) (*Run, *Turn, Event, map[string]api.Reason, e
 		"grant": o.Grant.ID, "requestor": o.Grant.Requestor, "agent": o.Grant.Agent,
 	}
 	if noteVersions(data, o.Versions); turn.Digest != run.Catalogue {
-		data["offered"], run.Catalogue = canon.Keys(turn.Offered), turn.Digest
+		data["actions"], run.Catalogue = canon.Keys(turn.Offered), turn.Digest
 	}
 	return run, turn, Event{Type: evidence.TurnOpened, Subject: run.ID, Data: data}, withheld, nil
 }
