@@ -7,11 +7,12 @@ import (
 
 // Catalogue lists the actions that a grant is offered.
 type Catalogue struct {
-	Actions  []Action   `json:"actions"`
-	Withheld []Withheld `json:"withheld,omitempty" doc:"Granted actions that are not offered now, each with the reason."`
-	Cases    bool       `json:"cases,omitzero" doc:"The grant, one of its actions or the release speaks of cases."`
-	Case     string     `json:"case,omitempty" doc:"The one case that the grant is limited to."`
-	Purposes []string   `json:"purposes,omitempty" doc:"The purposes that the grant is limited to."`
+	Actions  []Action        `json:"actions"`
+	Withheld []Withheld      `json:"withheld,omitempty" doc:"Granted actions that are not offered now, each with the reason."`
+	Cases    bool            `json:"cases,omitzero" doc:"The grant, one of its actions or the release speaks of cases."`
+	Case     string          `json:"case,omitempty" doc:"The one case that the grant is limited to."`
+	Purposes []string        `json:"purposes,omitempty" doc:"The purposes that the grant is limited to."`
+	Tools    json.RawMessage `json:"tools,omitzero" doc:"With a format, the actions and the built-in tools as that provider's tool definitions."`
 }
 
 // Action is one entry of a catalogue.

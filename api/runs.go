@@ -1,7 +1,6 @@
 package api
 
 import (
-	"encoding/json"
 	"time"
 )
 
@@ -25,7 +24,6 @@ type Turn struct {
 	Number int64  `json:"turn"`
 	Digest string `json:"digest" doc:"Of the actions that are offered, with their contracts."`
 	Catalogue
-	Tools json.RawMessage `json:"tools,omitzero" doc:"With a format, the catalogue as that provider's tool definitions."`
 }
 
 // Relation is how a candidate stands to its predecessor.

@@ -81,6 +81,8 @@ func (d Door) send(ctx context.Context, r request) (*http.Response, error) {
 	if form, is := r.body.(url.Values); is {
 		kind = "application/x-www-form-urlencoded"
 		body.WriteString(form.Encode())
+	} else if raw, is := r.body.([]byte); is {
+		body.Write(raw)
 	} else if r.body != nil {
 		if err := json.NewEncoder(&body).Encode(r.body); err != nil {
 			return nil, err

@@ -66,6 +66,8 @@ const (
 
 	TurnOpened Type = "turn.opened"
 	RunChanged Type = "run.changed"
+
+	AssemblyFailed Type = "assembly.failed"
 )
 
 // Event is one entry of the record.

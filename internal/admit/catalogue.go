@@ -24,11 +24,16 @@ func (a Admitter) Catalogue(ctx context.Context, grant *kernel.Grant) api.Catalo
 }
 
 func (a Admitter) catalogue(ctx context.Context, current *release.Release, grant *kernel.Grant) api.Catalogue {
+	return listed(current, grant, a.definitions(connector.For(ctx, grant.ID), current, kernel.Catalogue(current, grant)))
+}
+
+// Granted is the catalogue without asking any target whether its tools have changed.
+func (a Admitter) Granted(grant *kernel.Grant) api.Catalogue { return listed(a.Current(), grant, nil) }
+
+func listed(current *release.Release, grant *kernel.Grant, known contract.Definitions) api.Catalogue {
 	catalogue := api.Catalogue{Actions: []api.Action{}, Case: grant.Case, Purposes: grant.Purposes}
 	catalogue.Cases = grant.Case != "" || current.Cases.Next != nil || len(current.Cases.Kinds) > 0
-	names := kernel.Catalogue(current, grant)
-	known := a.definitions(connector.For(ctx, grant.ID), current, names)
-	for _, name := range names {
+	for _, name := range kernel.Catalogue(current, grant) {
 		c := current.Actions[name]
 		action := api.Action{
 			Name: name, Description: c.Description, Effect: c.Effect, Input: canon.Bytes(c.Input.Document),

@@ -50,6 +50,8 @@ type Door[P any] struct {
 	mux          *http.ServeMux
 	authenticate Authenticator[P]
 	limits       limits
+	// roomier has the routes that take more than MaxBody.
+	roomier map[string]int64
 }
 
 // Authenticator finds who makes a request, and the name under which their requests are counted.
@@ -66,7 +68,7 @@ func New[P any](name, description string, config Config, authenticate Authentica
 	spec.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}}
 	spec.Security = []map[string][]string{{"token": {}}}
 	spec.Components.Schemas.RegisterTypeAlias(reflect.TypeFor[api.Decimal](), reflect.TypeFor[decimal]())
-	d := &Door[P]{Config: config, MaxBody: MaxBody, mux: http.NewServeMux(), authenticate: authenticate}
+	d := &Door[P]{Config: config, MaxBody: MaxBody, mux: http.NewServeMux(), authenticate: authenticate, roomier: map[string]int64{}}
 	d.api = humago.New(d.mux, spec)
 	d.mux.HandleFunc("GET /readyz", d.ready)
 	return d
@@ -142,16 +144,17 @@ func (d *Door[P]) admit(r *http.Request) (caller P, err error) {
 		return caller, crowded()
 	}
 	caller, name, err := d.authenticate(r.Context(), Shown(r))
-	switch _, pattern := d.mux.Handler(r); {
+	_, pattern := d.mux.Handler(r)
+	switch most := max(d.MaxBody, d.roomier[pattern]); {
 	case err != nil:
 	case !d.limits.callers.Allow(name, d.Rate):
 		err = Problem(http.StatusTooManyRequests, "one credential may make %d requests a second; this one was not looked at", d.Rate)
-	case r.ContentLength > d.MaxBody:
-		err = d.tooLarge()
+	case r.ContentLength > most:
+		err = tooLarge(most)
 	case pattern == "", path.Clean(r.URL.EscapedPath()) != r.URL.EscapedPath(): // which the mux would redirect
 		err = Problem(http.StatusNotFound, "this door has no route %.20s %.100s; /openapi.json lists them", r.Method, r.URL.Path)
 	default:
-		err = cmp.Or(ambiguous(r), d.receive(r))
+		err = cmp.Or(ambiguous(r), receive(r, most))
 	}
 	return caller, err
 }
@@ -183,11 +186,14 @@ type Route struct {
 	// Current says that it consults the release outside a transaction, so it
 	// must first take up any that another replica has activated.
 	Current bool
+	// MaxBody is the size of its largest request, if that is more than the door's.
+	MaxBody int64
 }
 
 // Handle adds a route.
 func Handle[P, I, O any](d *Door[P], route Route, handler func(ctx context.Context, caller P, in *I) (*Reply[O], error)) {
 	op := d.operation(route)
+	d.roomier[route.Pattern] = route.MaxBody
 	for status, description := range route.Also {
 		if op.Responses[status] = d.response(description, "application/json", reflect.TypeFor[O]()); status == "204" {
 			op.Responses[status].Content = nil

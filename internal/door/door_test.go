@@ -35,7 +35,7 @@ func TestEachDoorListsItsRoutes(t *testing.T) {
 		d.agent: `DELETE /v0/grants/{id} GET /v0/actions GET /v0/cases/{id} GET /v0/intents GET /v0/intents/{id}
 			POST /v0/cases/{id}/outputs POST /v0/grants POST /v0/intents POST /v0/intents/{id}/cancel
 			POST /v0/intents/{id}/compensate POST /v0/intents/{id}/reconcile POST /v0/read-state
-			POST /v0/batches GET /v0/runs/{run} POST /v0/runs/{run}/turns POST /v0/runs/{run}/close`,
+			POST /v0/batches GET /v0/runs/{run} POST /v0/runs/{run}/turns POST /v0/tool-calls POST /v0/runs/{run}/close`,
 		d.worker: `POST /v0/adapter/outcomes POST /v0/adapter/work-orders/claims`,
 		d.operator: `DELETE /v0/approvals/{id} DELETE /v0/grants/{id} DELETE /v0/people/{id} DELETE /v0/workers/{id}
 			GET /v0/approvals GET /v0/cases GET /v0/cases/{id} GET /v0/cases/{id}/diff GET /v0/cases/{id}/history

@@ -48,21 +48,21 @@ func ambiguous(r *http.Request) error {
 
 // receive reads the body, even for a route that takes none: until it has been
 // read, net/http cannot see the caller leave, and a worker that has gone would be given a lease.
-func (d *Door[P]) receive(r *http.Request) error {
+func receive(r *http.Request, most int64) error {
 	if r.ContentLength == 0 {
 		return nil
 	}
-	body, err := io.ReadAll(io.LimitReader(r.Body, d.MaxBody+1))
+	body, err := io.ReadAll(io.LimitReader(r.Body, most+1))
 	switch {
 	case err != nil:
 		return Problem(http.StatusBadRequest, "the body did not arrive whole: %v", err)
-	case int64(len(body)) > d.MaxBody:
-		return d.tooLarge()
+	case int64(len(body)) > most:
+		return tooLarge(most)
 	}
 	r.Body = io.NopCloser(bytes.NewReader(body))
 	return nil
 }
 
-func (d *Door[P]) tooLarge() error {
-	return Problem(http.StatusRequestEntityTooLarge, "a request may have at most %d bytes", d.MaxBody)
+func tooLarge(most int64) error {
+	return Problem(http.StatusRequestEntityTooLarge, "a request may have at most %d bytes", most)
 }

@@ -14,6 +14,8 @@ import (
 	"github.com/doorsill/doorsill/internal/door"
 	"github.com/doorsill/doorsill/internal/door/mcp"
 	"github.com/doorsill/doorsill/internal/door/oauth"
+	"github.com/doorsill/doorsill/internal/door/provider"
+	"github.com/doorsill/doorsill/internal/door/toolbox"
 	"github.com/doorsill/doorsill/internal/identity"
 	"github.com/doorsill/doorsill/internal/kernel"
 )
@@ -39,6 +41,7 @@ func New(config door.Config, admitter admit.Admitter, auth *authority.Sentry, to
 	r := routes{admitter}
 	r.mountMCP(d, tools)
 	r.mountRuns(d)
+	r.mountProvider(d, toolbox.Voice{Approve: tools.Approve, Page: tools.Page})
 	caseRoutes(d, cases.Registry{Deployment: r.Deployment})
 	oauth.Mount(d, auth)
 	unfinished := map[string]string{"202": "It is still open.", "424": "It failed, or was stopped."}
@@ -83,8 +86,8 @@ func (r routes) propose(ctx context.Context, c caller, in *struct {
 	return &door.Reply[api.Decision]{Status: d.Status(), Body: d}, err
 }
 
-func (r routes) actions(ctx context.Context, grant *kernel.Grant, _ *struct{}) (*door.Reply[api.Catalogue], error) {
-	return door.OK(r.Catalogue(ctx, grant), nil)
+func (r routes) actions(ctx context.Context, grant *kernel.Grant, in *Dialect) (*door.Reply[api.Catalogue], error) {
+	return door.OK(provider.Offer(in.Format, r.Catalogue(ctx, grant)), nil)
 }
 
 func (r routes) readState(ctx context.Context, grant *kernel.Grant, in *struct{ Body api.StateQuery }) (*door.Reply[api.Snapshot], error) {

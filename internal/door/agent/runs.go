@@ -6,6 +6,7 @@ import (
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/admit"
 	"github.com/doorsill/doorsill/internal/door"
+	"github.com/doorsill/doorsill/internal/door/provider"
 	"github.com/doorsill/doorsill/internal/kernel"
 	"github.com/doorsill/doorsill/internal/runs"
 )
@@ -31,10 +32,13 @@ func (r routes) mountRuns(d *door.Door[caller]) {
 
 func (r routes) openTurn(ctx context.Context, grant *kernel.Grant, in *struct {
 	ByRun
+	Dialect
 	Body api.NewTurn
 },
 ) (*door.Reply[api.Turn], error) {
-	return door.OK(r.OpenTurn(ctx, grant, in.Run, in.Body))
+	t, err := r.OpenTurn(ctx, grant, in.Run, in.Body)
+	t.Catalogue = provider.Offer(in.Format, t.Catalogue)
+	return door.OK(t, err)
 }
 
 func (r routes) batch(ctx context.Context, c caller, in *struct {

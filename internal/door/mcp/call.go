@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -15,20 +14,20 @@ import (
 	"github.com/doorsill/doorsill/client"
 )
 
-// action finds what a tool stands for. Any other name is proposed as it is, so that its refusal is on record.
+// action looks at the catalogue again for a tool that it does not know.
 func (d *Door) action(ctx context.Context, tool string) api.Action {
-	if _, known := d.offer.Load().tools[tool]; !known {
+	action, known := d.offer.Load().Action(tool)
+	if !known {
 		_ = d.Refresh(ctx) // the proposal will meet the same failure, and say so
+		action, _ = d.offer.Load().Action(tool)
 	}
-	action := d.offer.Load().tools[tool]
-	action.Name = cmp.Or(action.Name, fmt.Sprintf("%.200s", tool))
 	return action
 }
 
 // call proposes a tool's action, and holds until there is an outcome or the time is up.
 func (d *Door) call(ctx context.Context, request *sdk.CallToolRequest, tool string, arguments json.RawMessage, repeatOf string) *sdk.CallToolResult {
 	action := d.action(ctx, tool)
-	arguments, given := d.offer.Load().split(action, arguments)
+	arguments, given := d.offer.Load().Split(action, arguments)
 	p, err := proposal(request.Params.Meta, given)
 	if err != nil {
 		return failure(err)
@@ -43,7 +42,7 @@ func (d *Door) call(ctx context.Context, request *sdk.CallToolRequest, tool stri
 	}
 	if i := decision.Intent; i != nil && i.State == api.AwaitingApproval {
 		d.tell(decision)
-		progress.say("Waiting for a person to approve it " + d.where(i.ID) + ".")
+		progress.say("Waiting for a person to approve it " + d.voice().Where(i.ID) + ".")
 		if later, err := d.boundary.Intent(ctx, i.ID, max(time.Until(over), 0)); err == nil {
 			decision.Intent = &later
 		}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/door/toolbox"
 )
 
 const (
@@ -30,14 +31,14 @@ func (o *offer) caseEntries(method string) []json.RawMessage {
 	// This is how a client that expands the template spells them.
 	escape := func(text string) string { return strings.ReplaceAll(url.QueryEscape(text), "+", "%20") }
 	switch {
-	case method == api.ListTemplates && o.cases:
+	case method == api.ListTemplates && o.Cases:
 		add("uriTemplate", caseTemplate, "case")
-	case method != api.ListResources || o.onlyCase == "":
-	case o.purposes == nil:
-		add("uri", casePrefix+escape(o.onlyCase), o.onlyCase)
+	case method != api.ListResources || o.Case == "":
+	case o.Purposes == nil:
+		add("uri", casePrefix+escape(o.Case), o.Case)
 	default:
-		for _, purpose := range o.purposes {
-			add("uri", casePrefix+escape(o.onlyCase)+"?purpose="+escape(purpose), o.onlyCase+" for "+purpose)
+		for _, purpose := range o.Purposes {
+			add("uri", casePrefix+escape(o.Case)+"?purpose="+escape(purpose), o.Case+" for "+purpose)
 		}
 	}
 	return all
@@ -49,7 +50,7 @@ func (d *Door) caseResource(ctx context.Context, uri string) ([]*sdk.ResourceCon
 	id, _ := url.PathUnescape(path) // then it is empty
 	query, err := url.ParseQuery(rawQuery)
 	purpose := query.Get("purpose")
-	if err != nil || id == "" || len(query) != len(query["purpose"]) || len(query) > 1 || unfit(id) || unfit(purpose) {
+	if err != nil || id == "" || len(query) != len(query["purpose"]) || len(query) > 1 || toolbox.Unfit(id) || toolbox.Unfit(purpose) {
 		return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: "a case is at " + caseTemplate}
 	}
 	f, err := d.boundary.Case(ctx, id, purpose)

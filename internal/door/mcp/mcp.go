@@ -15,22 +15,14 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/client"
+	"github.com/doorsill/doorsill/internal/door/toolbox"
 )
 
 // DefaultHold is how long a call waits for a person. Clients give up after a minute.
 const DefaultHold = 25 * time.Second
 
-// Boundary is what one grant can ask of Doorsill, in this process or through [client.Agent].
-type Boundary interface {
-	Actions(context.Context) (api.Catalogue, error)
-	ReadState(context.Context, api.StateQuery) (api.Snapshot, error)
-	Propose(context.Context, api.Proposal, client.Options) (api.Decision, error)
-	Intent(ctx context.Context, id string, wait time.Duration) (api.Intent, error)
-	Cancel(ctx context.Context, id string) (api.Intent, error)
-	Unresolved(context.Context, client.Page) (api.IntentPage, error)
-	Case(ctx context.Context, id, purpose string) (api.CaseFile, error)
-}
+// Boundary is what the door asks of Doorsill.
+type Boundary = toolbox.Boundary
 
 // Options is what a door is made with.
 type Options struct {
@@ -45,6 +37,8 @@ type Options struct {
 	NeedsPerson func(api.Intent)
 	Log         *slog.Logger
 }
+
+func (o Options) voice() toolbox.Voice { return toolbox.Voice{Approve: o.Approve, Page: o.Page} }
 
 // ApproveByID is the Approve of a server that many people use.
 func ApproveByID(intent string) string { return "doorsill approve " + intent }
@@ -80,8 +74,8 @@ func newDoor(ctx context.Context, boundary Boundary, options Options, sessionID 
 		SetCacheable: func(_ context.Context, _ sdk.Request, c *sdk.Cacheable) { *c = uncached },
 	})
 	d.server.AddReceivingMiddleware(d.route)
-	for _, t := range builtIns() {
-		if t.name != readCaseTool { // that one comes and goes with the catalogue
+	for _, t := range toolbox.BuiltIns() {
+		if t.Name != toolbox.ReadCase { // that one comes and goes with the catalogue
 			d.addBuiltIn(t)
 		}
 	}
@@ -97,10 +91,10 @@ var uncached = sdk.Cacheable{CacheScope: "private"}
 
 func (o *offer) capabilities() *sdk.ServerCapabilities {
 	answers := func(methods ...string) bool {
-		return slices.ContainsFunc(methods, func(method string) bool { return o.methods[method] != nil })
+		return slices.ContainsFunc(methods, func(method string) bool { return o.Methods[method] != nil })
 	}
 	can := &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{ListChanged: true}}
-	if o.cases || answers(api.ListResources, api.ListTemplates, api.ReadResource) {
+	if o.Cases || answers(api.ListResources, api.ListTemplates, api.ReadResource) {
 		can.Resources = &sdk.ResourceCapabilities{}
 	}
 	if answers(api.ListPrompts, api.GetPrompt) {
@@ -147,7 +141,7 @@ func (d *Door) route(next sdk.MethodHandler) sdk.MethodHandler {
 		defer d.survive(method, &err)
 		ctx = traced(d.tie(ctx, request), request)
 		switch call, isCall := request.(*sdk.CallToolRequest); {
-		case isCall && builtIn(call.Params.Name) == nil:
+		case isCall && toolbox.BuiltInNamed(call.Params.Name) == nil:
 			return d.call(ctx, call, call.Params.Name, call.Params.Arguments, ""), nil
 		case method == "tools/list":
 			if err := d.Refresh(ctx); err != nil {

@@ -4,16 +4,13 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"net/http"
 	"regexp"
 	"slices"
-	"strings"
-	"unicode"
-	"unicode/utf8"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/door/toolbox"
 	"github.com/doorsill/doorsill/internal/tracing"
 )
 
@@ -24,29 +21,31 @@ const (
 )
 
 var (
+	runs         = regexp.MustCompile(`^[\w.:-]{0,128}$`)
+	versions     = regexp.MustCompile(`^[!-~]{0,200}$`)
 	traceparents = regexp.MustCompile(`^[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}$`)
 	tracestates  = regexp.MustCompile(`^[ -~]{1,512}$`)
 )
 
 // proposal reads what a request brings besides its arguments.
-// A client's _meta outranks what its model has put in the [contextArgument], which may be nil.
+// Given is what its model has put in the [toolbox.ContextArgument], and may be nil.
 func proposal(meta map[string]any, given json.RawMessage) (api.Proposal, error) {
-	p, err := readContext(given)
-	if p.SinceLastRead = true; err != nil {
-		return p, err
-	}
+	var p api.Proposal
 	for _, field := range []struct {
 		name string
 		into any
-	}{{"state_hash", &p.StateHash}, {"purpose", &p.Purpose}, {"case", &p.Case}, {"case_version", &p.CaseVersion}, {"claims", &p.Claims}, {"repeat_of", &p.RepeatOf}} {
+	}{
+		{"state_hash", &p.StateHash}, {"purpose", &p.Purpose}, {"case", &p.Case}, {"case_version", &p.CaseVersion}, {"claims", &p.Claims}, {"repeat_of", &p.RepeatOf},
+		{"run", &p.Run}, {"turn", &p.Turn}, {"model", &p.Model}, {"prompt", &p.Prompt}, {"adapter", &p.Adapter},
+	} {
 		if value := meta[metaPrefix+field.name]; value != nil {
 			if text, _ := json.Marshal(value); json.Unmarshal(text, field.into) != nil {
-				return p, invalid("_meta[\"" + metaPrefix + field.name + "\"] has the wrong type")
+				return p, toolbox.Invalid("_meta[\"" + metaPrefix + field.name + "\"] has the wrong type")
 			}
 		}
 	}
-	if len(p.Claims) > 100 || slices.ContainsFunc(append([]string{p.StateHash, p.Purpose, p.Case, p.RepeatOf}, p.Claims...), unfit) {
-		return p, invalid("_meta or " + contextArgument + " takes up to 100 claims, and texts of up to 200 characters on one line")
+	if !runs.MatchString(p.Run) || p.Turn < 0 || slices.ContainsFunc([]string{p.Model, p.Prompt, p.Adapter}, func(v string) bool { return !versions.MatchString(v) }) {
+		return p, toolbox.Invalid("_meta takes a run of up to 128 letters, digits and _.:-, a turn from 1, and versions of up to 200 ASCII characters without spaces")
 	}
 	// W3C says to ignore a trace context that cannot be read.
 	if parent, _ := meta["traceparent"].(string); traceparents.MatchString(parent) {
@@ -55,14 +54,8 @@ func proposal(meta map[string]any, given json.RawMessage) (api.Proposal, error) 
 			p.Tracestate = state
 		}
 	}
-	return p, nil
+	return toolbox.Proposal(p, given)
 }
-
-func unfit(text string) bool {
-	return utf8.RuneCountInString(text) > 200 || strings.ContainsFunc(text, unicode.IsControl)
-}
-
-func invalid(detail string) error { return &api.Problem{Status: http.StatusBadRequest, Detail: detail} }
 
 // traced puts ctx in the trace of a request's own headers. In a session it has that of the request that opened it.
 func traced(ctx context.Context, request sdk.Request) context.Context {

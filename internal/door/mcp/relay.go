@@ -30,7 +30,7 @@ var relays = map[string]relay{
 	api.ReadResource: func(ctx context.Context, d *Door, method string, params sdk.Params) (sdk.Result, error) {
 		uri, result := params.(*sdk.ReadResourceParams).URI, new(sdk.ReadResourceResult)
 		var err error
-		if d.offer.Load().cases && strings.HasPrefix(uri, casePrefix) {
+		if d.offer.Load().Cases && strings.HasPrefix(uri, casePrefix) {
 			result.Contents, err = d.caseResource(ctx, uri)
 		} else {
 			err = d.ask(ctx, d.owner(ctx, method, params, uri, ""), params.GetMeta(), canon.Object{"uri": uri}, result)
@@ -90,7 +90,7 @@ func listed[R any, P interface {
 	sdk.Result
 }](field string) relay {
 	return func(ctx context.Context, d *Door, method string, params sdk.Params) (sdk.Result, error) {
-		came, err := pages[map[string]json.RawMessage](ctx, d, d.offer.Load().methods[method], params)
+		came, err := pages[map[string]json.RawMessage](ctx, d, d.offer.Load().Methods[method], params)
 		all := d.offer.Load().caseEntries(method)
 		if err != nil && len(all) == 0 {
 			return nil, err
@@ -108,7 +108,7 @@ func listed[R any, P interface {
 // owner names the action that answers for a resource or a prompt. Of several
 // servers, only the one that lists it hears of it.
 func (d *Door) owner(ctx context.Context, method string, params sdk.Params, uri, prompt string) string {
-	methods, listing := d.offer.Load().methods, []string{api.ListResources, api.ListTemplates}
+	methods, listing := d.offer.Load().Methods, []string{api.ListResources, api.ListTemplates}
 	if uri == "" {
 		listing = []string{api.ListPrompts}
 	}
@@ -165,7 +165,7 @@ func (d *Door) ask(ctx context.Context, action string, meta map[string]any, args
 	case status == http.StatusUnprocessableEntity:
 		code = jsonrpc.CodeInvalidParams
 	}
-	return &jsonrpc.Error{Code: code, Message: d.setback(decision), Data: canon.Encode(canon.Object{metaDecision: decision})}
+	return &jsonrpc.Error{Code: code, Message: d.voice().Setback(&d.offer.Load().Box, decision), Data: canon.Encode(canon.Object{metaDecision: decision})}
 }
 
 // internal gives an error a code, which the SDK would leave at zero.

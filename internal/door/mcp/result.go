@@ -2,7 +2,6 @@ package mcp
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -10,16 +9,14 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/door/toolbox"
 )
 
 func text(words string) []sdk.Content { return []sdk.Content{&sdk.TextContent{Text: words}} }
 
 // failure is for a request that came to no decision.
 func failure(err error) *sdk.CallToolResult {
-	words := "Doorsill gave no answer: " + err.Error() + ".\nA change may have been admitted. Calling again with the same arguments is safe: it joins the first call."
-	if problem, is := errors.AsType[*api.Problem](err); is && problem.Status < http.StatusInternalServerError {
-		words = "Refused, nothing sent: " + problem.Detail + "."
-	}
+	words, _ := toolbox.Failure(err)
 	return &sdk.CallToolResult{IsError: true, Content: text(words)}
 }
 
@@ -36,14 +33,14 @@ func (d *Door) result(action api.Action, decision api.Decision) *sdk.CallToolRes
 	}
 	switch r.Meta = (sdk.Meta{metaDecision: decision}); {
 	case r.IsError:
-		r.Content = slices.Concat(text(d.setback(decision)), slices.DeleteFunc(blocks(content, nil), isText)) // its text is among the reasons
+		r.Content = slices.Concat(text(d.voice().Setback(&d.offer.Load().Box, decision)), slices.DeleteFunc(blocks(content, nil), isText)) // its text is among the reasons
 		return r
 	case decision.Duplicate: // some clients show a model only the structured content, where there is any
-		r.Content = slices.Concat(text(duplicate(action, *i)), blocks(content, data))
+		r.Content = slices.Concat(text(toolbox.Duplicate(action, *i)), blocks(content, data))
 		return r
 	}
-	if r.Content = blocks(content, data); i != nil && (content == nil || troubles(*i) != "") {
-		r.Content = remark(r.Content, d.standing(*i))
+	if r.Content = blocks(content, data); i != nil && (content == nil || toolbox.Troubles(*i) != "") {
+		r.Content = remark(r.Content, d.voice().Standing(*i))
 	}
 	if len(data) > 0 && data[0] == '{' && (content == nil || content.Structured || action.MCP.Output != nil) {
 		r.StructuredContent = data

@@ -1,0 +1,68 @@
+package agent
+
+import (
+	"context"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/admit"
+	"github.com/doorsill/doorsill/internal/door"
+	"github.com/doorsill/doorsill/internal/door/provider"
+	"github.com/doorsill/doorsill/internal/door/toolbox"
+	"github.com/doorsill/doorsill/internal/kernel"
+)
+
+// Dialect is the input of a route that gives a catalogue.
+type Dialect struct {
+	Format api.Format `query:"format" enum:"openai-chat,openai-responses,anthropic,gemini" doc:"Adds tools, as this provider takes them."`
+}
+
+type toolCalls struct {
+	Format      api.Format `query:"format" required:"true" enum:"openai-chat,openai-responses,anthropic,gemini"`
+	Run         string     `query:"run" pattern:"^[\\w.:-]{0,128}$" patternDescription:"a name of letters, digits and _.:-"`
+	Turn        int64      `query:"turn" minimum:"1"`
+	Case        string     `query:"case" maxLength:"200"`
+	CaseVersion int64      `query:"case_version" minimum:"1"`
+	Purpose     string     `query:"purpose" maxLength:"200"`
+	Prompt      string     `query:"prompt" pattern:"^[!-~]{0,200}$" doc:"The version of the prompt."`
+	Adapter     string     `query:"adapter" pattern:"^[!-~]{0,200}$"`
+	MaxData     int        `query:"max_data" minimum:"256" maximum:"1048576" default:"32768" doc:"How many bytes of data one result may have."`
+	Wait        door.Wait  `query:"wait" default:"20s" doc:"How long to wait for all the calls; at most 2m."`
+	Key         string     `header:"Idempotency-Key" pattern:"^[ -~]{1,255}$" patternDescription:"up to 255 ASCII characters" doc:"The default is made from the reply, if that has an id."`
+	RawBody     []byte     `contentType:"*/*" doc:"The provider's reply as it came: JSON, an event stream, or a JSON list of its events."`
+}
+
+func (r routes) mountProvider(d *door.Door[caller], voice toolbox.Voice) {
+	door.Handle(d, door.Route{
+		Pattern: "POST /v0/tool-calls", ID: "tool-calls", Summary: "Have the tool calls of a model's reply decided, and get the messages to append",
+		Also: map[string]string{"422": "The reply yields no calls, and failure says why."}, Current: true, MaxBody: provider.MaxReply,
+	}, func(ctx context.Context, c caller, in *toolCalls) (*door.Reply[api.ToolResults], error) {
+		request := provider.Request{
+			Boundary: boundary{r, d, c.grant}, Voice: voice, Format: in.Format, Key: strings.Trim(in.Key, `"`), Wait: in.Wait.Duration, MaxData: in.MaxData,
+			Context: api.Proposal{
+				Run: in.Run, Turn: in.Turn, Case: in.Case, CaseVersion: in.CaseVersion, Purpose: in.Purpose,
+				Versions: api.Versions{Prompt: in.Prompt, Adapter: in.Adapter},
+			},
+		}
+		if c.lapsed != nil {
+			request.Lapsed = d.Problem(door.Refused(http.StatusUnauthorized, c.lapsed))
+		}
+		results, err := request.Answer(ctx, in.RawBody)
+		if results.Failure != nil {
+			return &door.Reply[api.ToolResults]{Status: http.StatusUnprocessableEntity, Body: results}, err
+		}
+		return door.OK(results, err)
+	})
+}
+
+func (b boundary) Granted() api.Catalogue { return b.routes.Granted(b.grant) }
+
+func (b boundary) Batch(ctx context.Context, key string, wait time.Duration, proposals []api.Proposal) ([]api.Decision, error) {
+	return b.routes.Batch(ctx, admit.Request{Grant: b.grant, Key: key, Wait: wait}, proposals)
+}
+
+func (b boundary) Unassembled(ctx context.Context, p api.Proposal, format api.Format, why api.Code) error {
+	return b.Note(ctx, kernel.Unassembled(b.grant, p, format, why))
+}

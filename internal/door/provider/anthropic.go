@@ -1,0 +1,142 @@
+package provider
+
+import (
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/canon"
+)
+
+// anthropic is Anthropic's Messages API.
+type anthropic struct{}
+
+var anthropicEnds = map[string]api.Code{
+	"tool_use": "", "end_turn": "", "pause_turn": "", "stop_sequence": "",
+	"max_tokens": api.Truncated, "model_context_window_exceeded": api.Truncated, "refusal": api.Filtered,
+}
+
+func (anthropic) define(tools []tool) (all []any) {
+	for _, t := range tools {
+		all = append(all, t.define(canon.Object{"input_schema": portable(t.input)}))
+	}
+	return all
+}
+
+func (f anthropic) whole(a *assembly, reply canon.Object) {
+	a.names(reply, "id", "model")
+	a.expect(reply["content"] != nil, "content")
+	var blocks []*growing
+	for _, block := range a.objects(reply, "content") {
+		blocks = append(blocks, grow(block))
+	}
+	f.take(a, blocks, a.text(reply, "stop_reason"))
+}
+
+// partial is where a block's input grows as text.
+const partial = "partial_json"
+
+func (anthropic) take(a *assembly, blocks []*growing, reason string) {
+	a.ends(reason, anthropicEnds)
+	var content []any
+	for _, g := range blocks {
+		block, arguments := g.fields, spelled(g.fields[partial])
+		if len(arguments) > 0 {
+			// An input must be an object on the way back, even if its text is none, and is to be refused.
+			block["input"] = canon.Object{}
+			if input, err := canon.Parse(arguments); err == nil && arguments[0] == '{' {
+				block["input"] = input
+			}
+		} else {
+			arguments = spelled(block["input"])
+		}
+		if delete(block, partial); block["type"] == "tool_use" {
+			if a.text(block, "id") == "" {
+				a.fail(api.Malformed, "a tool_use has no id")
+			}
+			a.calls = append(a.calls, call{a.text(block, "id"), a.text(block, "name"), arguments})
+		}
+		if block["type"] != "text" || block["text"] != "" { // an empty text is refused on the way back
+			content = append(content, block)
+		}
+	}
+	if reason == "stop_sequence" && a.calls != nil {
+		a.fail(api.Truncated, "the reply was cut off (stop_sequence)")
+	}
+	if content != nil {
+		a.messages = []any{canon.Object{"role": "assistant", "content": content}}
+	}
+}
+
+func (f anthropic) stream(a *assembly, events []canon.Object) {
+	var blocks []*growing
+	var reason string
+	var begun, ended bool
+	open := map[canon.Number]*growing{}
+	for _, event := range events {
+		index, delta := field[canon.Number](a, event, "index"), a.object(event, "delta")
+		switch event["type"] {
+		case "message_start":
+			if begun {
+				a.fail(api.Malformed, "the stream has more than one reply")
+			}
+			begun = true
+			a.names(a.object(event, "message"), "id", "model")
+			for _, block := range a.objects(a.object(event, "message"), "content") {
+				blocks = append(blocks, grow(block))
+			}
+		case "content_block_start":
+			block := a.object(event, "content_block")
+			if block == nil || ended || index != canon.Int(int64(len(blocks))) {
+				a.fail(api.Malformed, "content block %.20q begins out of turn, or is missing", index)
+				return
+			}
+			open[index] = grow(block)
+			blocks = append(blocks, open[index])
+		case "content_block_delta":
+			f.add(a, open[index], delta)
+		case "content_block_stop":
+			delete(open, index)
+		case "message_delta":
+			if stop := a.text(delta, "stop_reason"); stop != "" {
+				reason = stop
+				a.ends(reason, anthropicEnds)
+			}
+		case "message_stop":
+			ended = true
+		}
+	}
+	if a.expect(begun, "message_start"); !ended || len(open) > 0 {
+		a.fail(api.Unfinished, "the stream breaks off before the end of its blocks and its message_stop")
+	}
+	f.take(a, blocks, reason)
+}
+
+func (anthropic) add(a *assembly, block *growing, delta canon.Object) {
+	if delta["type"] == "input_json_delta" && a.text(delta, partial) == "" {
+		return
+	} else if block == nil {
+		a.fail(api.Malformed, "a delta is for no content block that is open")
+		return
+	}
+	for key, value := range delta {
+		switch key {
+		case "type":
+		case "citation":
+			block.merge("citations", []any{value})
+		default:
+			block.merge(key, value)
+		}
+	}
+}
+
+func (anthropic) results(calls []api.ToolCall) []any {
+	var content []any
+	for _, c := range calls {
+		content = append(content, canon.Object{
+			"type": "tool_result", "tool_use_id": c.ID, "is_error": !c.OK, "content": []any{canon.Object{"type": "text", "text": c.Result}},
+		})
+	}
+	return []any{canon.Object{"role": "user", "content": content}}
+}
+
+func (anthropic) say(words string) any {
+	return canon.Object{"role": "user", "content": []any{canon.Object{"type": "text", "text": words}}}
+}

@@ -1,0 +1,92 @@
+package provider
+
+import (
+	"cmp"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/canon"
+)
+
+// responses is OpenAI's Responses API.
+type responses struct{}
+
+var responsesEnds = map[string]api.Code{
+	"completed": "", "incomplete": api.Truncated, "max_output_tokens": api.Truncated, "content_filter": api.Filtered,
+	"queued": api.Unfinished, "in_progress": api.Unfinished,
+}
+
+func (responses) define(tools []tool) (all []any) {
+	for _, t := range tools {
+		schema, isStrict := strict(t.input)
+		all = append(all, t.define(canon.Object{"type": "function", "parameters": schema, "strict": isStrict}))
+	}
+	return all
+}
+
+func (responses) whole(a *assembly, reply canon.Object) {
+	a.names(a.event(reply), "id", "model")
+	a.expect(reply["output"] != nil || reply["status"] != nil, "output")
+	a.ends(cmp.Or(a.text(a.object(reply, "incomplete_details"), "reason"), a.text(reply, "status")), responsesEnds)
+	for _, item := range a.objects(reply, "output") {
+		if a.messages = append(a.messages, item); item["type"] != "function_call" {
+			continue
+		}
+		if a.ends(cmp.Or(a.text(item, "status"), "completed"), responsesEnds); a.text(item, "call_id") == "" {
+			a.fail(api.Malformed, "a function_call has no call_id")
+		}
+		a.calls = append(a.calls, call{a.text(item, "call_id"), a.text(item, "name"), spelled(item["arguments"])})
+	}
+}
+
+// stream takes the calls from the last event, which repeats the reply. The runtime has seen the fragments, so they must agree.
+func (r responses) stream(a *assembly, events []canon.Object) {
+	var final canon.Object
+	var done []any
+	seen, streamed := false, grow(canon.Object{})
+	for _, event := range events {
+		response, item := a.object(event, "response"), a.object(event, "item")
+		a.names(response, "id", "model")
+		switch seen = seen || response != nil; event["type"] {
+		case "response.output_item.added":
+			if item["type"] == "function_call" {
+				streamed.add(a.text(item, "id"), "")
+			}
+		case "response.function_call_arguments.delta":
+			streamed.add(a.text(event, "item_id"), a.text(event, "delta"))
+		case "response.output_item.done":
+			done = append(done, item)
+		case "response.completed", "response.incomplete", "response.failed":
+			if final != nil {
+				a.fail(api.Malformed, "the stream has more than one reply")
+			}
+			final = response
+		}
+	}
+	if a.expect(seen, "event with a response"); final == nil {
+		a.ends("", nil)
+		return
+	} else if len(a.objects(final, "output")) == 0 { // some servers do not repeat the items
+		final["output"] = done
+	}
+	r.whole(a, final)
+	delete(streamed.fields, "") // those of items without an id cannot be told apart
+	for _, item := range a.objects(final, "output") {
+		id := a.text(item, "id")
+		if pieces := spelled(streamed.fields[id]); len(pieces) > 0 && string(pieces) != string(spelled(item["arguments"])) {
+			a.fail(api.Malformed, "the fragments of %.60q do not add up to its arguments", id)
+		}
+		delete(streamed.fields, id)
+	}
+	if len(streamed.fields) > 0 {
+		a.fail(api.Unfinished, "a call was begun and never ended")
+	}
+}
+
+func (responses) results(calls []api.ToolCall) (all []any) {
+	for _, c := range calls {
+		all = append(all, canon.Object{"type": "function_call_output", "call_id": c.ID, "output": c.Result})
+	}
+	return all
+}
+
+func (responses) say(words string) any { return chat{}.say(words) }
