@@ -42,7 +42,7 @@ func (s *site) live() map[string]string {
 	ids["restored"] = s.propose(st.Pay("INV-5", "b", 900))
 	st.Must(s.Admin.Halt(ctx, api.HaltRequest{}))(t)
 	s.approve(ids["restored"])
-	s.restore()
+	s.Restore()
 	st.Must(s.Admin.Resume(ctx, api.HaltRequest{}))(t)
 	s.until(ids["restored"], api.Verified)
 

@@ -106,15 +106,6 @@ func start(t *testing.T) *site {
 	return s
 }
 
-// restore starts the server again as if its database had come from a backup.
-func (s *site) restore() {
-	t := s.t
-	st.Check(t, s.Stop(t.Context()))
-	st.Must(s.SQL().ExecContext(t.Context(), `INSERT INTO settings (name, value) VALUES ('backup', '2026-01-01T00:00:00Z')`))(t)
-	s.Server = st.Must(server.Start(t.Context(), s.Config))(t) // not a Replica, which has servertest's release
-	s.Admin.URL, s.Agent.URL = s.URLs.Operator, s.URLs.Agent
-}
-
 // propose gives the id of the story, without waiting for its end.
 func (s *site) propose(p api.Proposal) string {
 	p.Purpose, p.Traceparent = "settle invoices", traceparent

@@ -1,6 +1,7 @@
 package admit
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/doorsill/doorsill/api"
@@ -9,8 +10,10 @@ import (
 	"github.com/doorsill/doorsill/internal/store"
 )
 
-// change commits one step of an intent, and shows it as a reviewer sees it. A refusal is recorded too.
-func (a Admitter) change(ctx context.Context, id, by, request string, step func(*store.Tx, *kernel.Intent) (*kernel.Change, error)) (*api.Intent, error) {
+type transition func(*store.Tx, *kernel.Intent) (*kernel.Change, error)
+
+// change commits one step of an intent. A refusal is recorded too.
+func (a Admitter) change(ctx context.Context, id, by, request string, step transition) (*kernel.Intent, error) {
 	var change *kernel.Change
 	err := a.Store.Write(ctx, func(tx *store.Tx) (err error) {
 		i := tx.Intent(id)
@@ -25,7 +28,22 @@ func (a Admitter) change(ctx context.Context, id, by, request string, step func(
 	if err != nil {
 		return nil, a.Refusing(ctx, id, by, request, err)
 	}
-	return kernel.View(change.Intent, kernel.Reviewer), nil
+	return change.Intent, nil
+}
+
+// changeFor makes a change for a person. Neither its reply nor its refusal tells more than they may read.
+func (a Admitter) changeFor(ctx context.Context, p api.Person, id, request string, step transition) (*api.Intent, error) {
+	purview := a.Purview(p)
+	after, err := a.change(ctx, id, p.ID, request, func(tx *store.Tx, i *kernel.Intent) (*kernel.Change, error) {
+		if err := purview.Reaches(i); err != nil {
+			return nil, err
+		}
+		return step(tx, i)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return kernel.View(after, purview.Sight(after)), nil
 }
 
 func approvers(tx *store.Tx, i *kernel.Intent, p api.Person) kernel.Facts {
@@ -34,28 +52,28 @@ func approvers(tx *store.Tx, i *kernel.Intent, p api.Person) kernel.Facts {
 
 // Approve takes a person's yes.
 func (a Admitter) Approve(ctx context.Context, p api.Person, id string, opinion api.Opinion) (*api.Intent, error) {
-	return a.change(ctx, id, p.ID, "approve", func(tx *store.Tx, i *kernel.Intent) (*kernel.Change, error) {
+	return a.changeFor(ctx, p, id, "approve", func(tx *store.Tx, i *kernel.Intent) (*kernel.Change, error) {
 		return kernel.Approve(i, p, opinion, a.Current(), approvers(tx, i, p))
 	})
 }
 
 // Reject takes a person's no.
 func (a Admitter) Reject(ctx context.Context, p api.Person, id string, opinion api.Opinion) (*api.Intent, error) {
-	return a.change(ctx, id, p.ID, "reject", func(tx *store.Tx, i *kernel.Intent) (*kernel.Change, error) {
+	return a.changeFor(ctx, p, id, "reject", func(tx *store.Tx, i *kernel.Intent) (*kernel.Change, error) {
 		return kernel.Reject(i, p, opinion, tx.Now())
 	})
 }
 
 // RevokeApproval takes a person's yes back.
 func (a Admitter) RevokeApproval(ctx context.Context, p api.Person, id string) (*api.Intent, error) {
-	return a.change(ctx, id, p.ID, "revoke-approval", func(tx *store.Tx, i *kernel.Intent) (*kernel.Change, error) {
+	return a.changeFor(ctx, p, id, "revoke-approval", func(tx *store.Tx, i *kernel.Intent) (*kernel.Change, error) {
 		return kernel.RevokeApproval(i, p.ID, p.ID, a.Current(), approvers(tx, i, p))
 	})
 }
 
 // Resolve takes a person's word on an outcome.
 func (a Admitter) Resolve(ctx context.Context, p api.Person, id string, r api.Resolution) (*api.Intent, error) {
-	return a.change(ctx, id, p.ID, "resolve", func(tx *store.Tx, i *kernel.Intent) (*kernel.Change, error) {
+	return a.changeFor(ctx, p, id, "resolve", func(tx *store.Tx, i *kernel.Intent) (*kernel.Change, error) {
 		if err := kernel.Stewards(p, i, a.Current()); err != nil {
 			return nil, err
 		}
@@ -65,7 +83,7 @@ func (a Admitter) Resolve(ctx context.Context, p api.Person, id string, r api.Re
 
 // Cancel cancels an intent for its requestor or a steward.
 func (a Admitter) Cancel(ctx context.Context, p api.Person, id string) (*api.Intent, error) {
-	return a.change(ctx, id, p.ID, "cancel", func(tx *store.Tx, i *kernel.Intent) (*kernel.Change, error) {
+	return a.changeFor(ctx, p, id, "cancel", func(tx *store.Tx, i *kernel.Intent) (*kernel.Change, error) {
 		if err := kernel.Stewards(p, i, a.Current()); err != nil && p.ID != i.Origin.Requestor {
 			return nil, err
 		}
@@ -134,7 +152,7 @@ func (a Admitter) ProposeUndo(ctx context.Context, p api.Person, id string, hire
 		return api.Decision{}, err
 	}
 	var grant *kernel.Grant
-	if err = kernel.Stewards(p, original, a.Current()); err == nil {
+	if err = cmp.Or(a.Purview(p).Reaches(original), kernel.Stewards(p, original, a.Current())); err == nil {
 		_, err = kernel.Compensate(a.Current(), &kernel.Grant{}, original, under.Contract, kernel.Origin{}, now) // so that no grant is made in vain
 	}
 	if err = a.Refusing(ctx, id, p.ID, "compensate", err); err == nil {

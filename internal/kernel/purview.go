@@ -55,6 +55,15 @@ func (v Purview) Sees(i *Intent) bool {
 	return i != nil && (v.Covers(i.Terms.Action, i.Origin.Requestor) || slices.ContainsFunc(i.Quorums, v.asked))
 }
 
+// Reaches checks that they may ask for a change to an intent. It comes before any other check, since those
+// tell its state, its action and its roles. One who has approved it and then lost their role can still take that back.
+func (v Purview) Reaches(i *Intent) error {
+	if v.Sees(i) || slices.Contains(i.Approvers(), v.ID) {
+		return nil
+	}
+	return Deny(Forbidden, "%s neither asked for %s nor has a role that may read it", v.ID, i.ID)
+}
+
 // Sight is how much they are shown of an intent that stands beside something of theirs.
 func (v Purview) Sight(i *Intent) Sight {
 	if v.Sees(i) {

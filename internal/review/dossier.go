@@ -51,6 +51,8 @@ type Dossier struct {
 	// Settles is when no attempt can arrive any more. Unsettled says that one still may.
 	Settles, NextLook time.Time
 	Unsettled         bool
+	// Forgotten has the numbers of the attempts that stand for what a restored backup cannot know of.
+	Forgotten []int
 }
 
 // Look is what has become of the things that a waiting intent rests on.
@@ -119,10 +121,18 @@ func (x *Dossier) recovery(i *kernel.Intent, now time.Time) {
 		x.Settles = settles
 	}
 	x.Recovery, x.Fencing, x.NextLook, x.ReadAt = i.Terms.Recovery, i.Fencing, i.Watch.At, i.CreatedAt
-	if len(i.Attempts) > 0 {
+	if len(i.Attempts) > 0 && !i.Attempts[0].Forgotten {
 		x.ReadAt = i.Attempts[0].GatedAt
 	}
+	for n, a := range i.Attempts {
+		if a.Forgotten {
+			x.Forgotten = append(x.Forgotten, n+1)
+		}
+	}
 }
+
+// Sent reports whether the record shows an attempt passing the gate.
+func (x *Dossier) Sent() bool { return len(x.Attempts) > len(x.Forgotten) }
 
 func (x *Dossier) claims(i *kernel.Intent, facts kernel.Facts) {
 	if facts.Case == nil {

@@ -74,7 +74,7 @@ func decision(v *visit, x *review.Dossier, signing *api.Challenge) templ.Compone
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = folded(sentence(r.Message)).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = folded(words.When(!x.Erased, sentence(r.Message))+words.When(x.Erased, label(string(r.Code)))).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

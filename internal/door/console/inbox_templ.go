@@ -306,7 +306,7 @@ func intentRow(i *api.Intent) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = clipped(words.Joined("", i.Summary, words.When(i.Erased, i.Action+", erased")), 160).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = clipped(consequence(i), 160).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -103,9 +103,16 @@ func TestEveryPageFitsAndKeepsTextAsText(t *testing.T) {
 	}
 	lists("empty-")
 	b.inspect("missing", s.ConsoleURL()+"/nowhere")
-	for name, path := range s.crowd() {
+	stories := s.crowd()
+	for name, path := range stories {
 		b.inspect(name, s.ConsoleURL()+path)
+	}
+	for name, path := range s.erased() {
+		b.inspect("erased-"+name, s.ConsoleURL()+path)
 	}
 	Must(s.Admin.Halt(t.Context(), api.HaltRequest{Connector: "bank", Note: "The bank is changing its certificates."}))(t)
 	lists("crowded-")
+	s.Restore()
+	b.signIn(s.link(s.Admin, ""))
+	b.inspect("restored", s.ConsoleURL()+stories["waiting"])
 }

@@ -81,6 +81,16 @@ func (s *Site) start() {
 	})
 }
 
+// Restore starts the server again, on the same release, as if its database had come from a backup.
+func (s *Site) Restore() {
+	t := s.t
+	t.Helper()
+	Check(t, s.Stop(t.Context()))
+	Must(s.SQL().ExecContext(t.Context(), `INSERT INTO settings (name, value) VALUES ('backup', '2026-01-01T00:00:00Z')`))(t)
+	s.Server = Must(server.Start(t.Context(), s.Config))(t)
+	s.Admin.URL, s.Agent.URL = s.URLs.Operator, s.URLs.Agent
+}
+
 // Rewrite replaces the file of the release.
 func (s *Site) Rewrite(release string) {
 	Check(s.t, os.WriteFile(s.Config.Release, []byte(release), 0o600))
