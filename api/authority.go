@@ -11,7 +11,7 @@ import (
 // run of characters.
 type Terms struct {
 	Requestor   string       `json:"requestor,omitempty" example:"person:clerk"`
-	Agent       string       `json:"agent" example:"agent:payer"`
+	Agent       string       `json:"agent,omitempty" example:"agent:payer" doc:"Only a request for a route leaves it out."`
 	Actions     []string     `json:"actions,omitzero" minItems:"1" maxItems:"1000"`
 	Resources   []string     `json:"resources,omitzero" minItems:"1" maxItems:"1000"`
 	Purposes    []string     `json:"purposes,omitzero" minItems:"1" maxItems:"1000"`
@@ -21,7 +21,7 @@ type Terms struct {
 	MaxAmount   *Money       `json:"max_amount,omitempty" doc:"The most that one intent may move."`
 	Uses        *int64       `json:"uses,omitempty" minimum:"1" doc:"How many intents and reads it pays for, its descendants' included."`
 	Depth       *int         `json:"depth,omitempty" minimum:"0" maximum:"8" doc:"How many times over it may be delegated. The default is 8."`
-	Clearance   string       `json:"clearance,omitempty" enum:"public,internal,confidential,restricted" doc:"The most confidential claims that it is shown. The default is internal."`
+	Clearance   string       `json:"clearance,omitempty" enum:"public,internal,confidential,restricted" doc:"The most confidential claims that it is shown. The default is internal. A registered runtime gets no more than its own."`
 }
 
 // Constraint limits one argument, in its canonical form. It must be there, and of a list every item must fit.

@@ -64,6 +64,10 @@ const (
 	OutputRecorded   Type = "output.recorded"
 	ContextCompiled  Type = "context.compiled"
 
+	RuntimeRegistered Type = "runtime.registered"
+	RuntimeRemoved    Type = "runtime.removed"
+	RouteChosen       Type = "route.chosen"
+
 	TurnOpened Type = "turn.opened"
 	RunChanged Type = "run.changed"
 

@@ -46,29 +46,42 @@ func root(tx *store.Tx, asked api.NewGrant) (*kernel.Grant, error) {
 
 // Delegate makes a grant that narrows another.
 func (a Authority) Delegate(ctx context.Context, parent *kernel.Grant, asked api.NewGrant) (api.Credential, error) {
-	asked.Key = cmp.Or(asked.Key, parent.Key) // a child of a bound grant is never a plain bearer's
-	return a.mint(ctx, policy.Delegated, parent.Agent, asked, func(tx *store.Tx, asked api.NewGrant) (*kernel.Grant, error) {
-		if tx.FamilySize(parent.Root()) >= kernel.MaxFamily {
-			return nil, kernel.Deny(kernel.Conflict, "a root grant and its descendants may be %d live grants; revoke some, or give them a shorter ttl", kernel.MaxFamily)
-		}
-		return kernel.Narrow(tx.Grant(parent.ID), asked, tx.Now())
+	return a.mint(ctx, policy.Delegated, parent.Agent, bound(parent, asked), func(tx *store.Tx, asked api.NewGrant) (*kernel.Grant, error) {
+		return narrow(tx, parent, asked)
 	})
+}
+
+// bound sees to it that a child of a bound grant is never a plain bearer's.
+func bound(parent *kernel.Grant, asked api.NewGrant) api.NewGrant {
+	asked.Key = cmp.Or(asked.Key, parent.Key)
+	return asked
+}
+
+func narrow(tx *store.Tx, parent *kernel.Grant, asked api.NewGrant) (*kernel.Grant, error) {
+	if tx.FamilySize(parent.Root()) >= kernel.MaxFamily {
+		return nil, kernel.Deny(kernel.Conflict, "a root grant and its descendants may be %d live grants; revoke some, or give them a shorter ttl", kernel.MaxFamily)
+	}
+	return kernel.Narrow(tx.Grant(parent.ID), asked, tx.Now())
 }
 
 type maker func(*store.Tx, api.NewGrant) (*kernel.Grant, error)
 
+// explainer gives an event to record with a new grant.
+type explainer func(*kernel.Grant) kernel.Event
+
 // mint makes a grant with a token of its own.
-func (a Authority) mint(ctx context.Context, kind, by string, asked api.NewGrant, made maker) (api.Credential, error) {
+func (a Authority) mint(ctx context.Context, kind, by string, asked api.NewGrant, made maker, also ...explainer) (api.Credential, error) {
 	token := NewToken(AgentPrefix)
-	id, err := a.mintUnder(ctx, hash(token), kind, by, asked, made)
+	id, err := a.mintUnder(ctx, hash(token), kind, by, asked, made, also...)
 	if err != nil {
 		return api.Credential{}, err
 	}
 	return api.Credential{ID: id, Token: token}, nil
 }
 
-// mintUnder is the one way to a new grant. It checks the terms, has the grant made of them, and puts that to policy.
-func (a Authority) mintUnder(ctx context.Context, tokenHash, kind, by string, asked api.NewGrant, made maker) (string, error) {
+// mintUnder is the one way to a new grant. It checks the terms, has the grant made of them,
+// caps that by its agent's registration, and puts it to policy.
+func (a Authority) mintUnder(ctx context.Context, tokenHash, kind, by string, asked api.NewGrant, made maker, also ...explainer) (string, error) {
 	id := ids.New("grant")
 	err := a.Keeping(ctx, func(r *release.Release) error {
 		if err := cmp.Or(checkNames(asked.Terms), kernel.Spell(&asked.Terms)); err != nil {
@@ -81,13 +94,18 @@ func (a Authority) mintUnder(ctx context.Context, tokenHash, kind, by string, as
 			if err = cmp.Or(deployment.Governs(tx, r), err); err != nil {
 				return err
 			}
+			g = g.Capped(tx.Runtime(g.Agent))
 			g.ID, g.Issuer, g.Key = id, by, asked.Key
 			event, err := kernel.Mint(r, kind, g, asked.Terms, tx.Facts(kernel.Wants{People: []string{g.Requestor}}))
-			if err == nil {
-				tx.AddGrant(g, tokenHash)
-				tx.Record(event)
+			if err != nil {
+				return err
 			}
-			return err
+			tx.AddGrant(g, tokenHash)
+			tx.Record(event)
+			for _, explain := range also {
+				tx.Record(explain(g))
+			}
+			return nil
 		})
 	})
 	return id, a.Refusing(ctx, by, by, "issue-grant", err)
@@ -137,15 +155,7 @@ func (a Authority) revoke(ctx context.Context, by, id string, may func(*kernel.G
 			if err := look(tx); err != nil || !grant.RevokedAt.IsZero() {
 				return err
 			}
-			others := slices.DeleteFunc(tx.Family(grant.Root()), func(g *kernel.Grant) bool { return g.ID == id || !g.Under(id) })
-			for _, g := range append([]*kernel.Grant{grant}, others...) {
-				g.RevokedAt = tx.Now()
-				tx.UpdateGrant(g)
-				tx.Record(kernel.Event{Type: evidence.GrantRevoked, Subject: g.ID, Data: canon.Object{"by": by}})
-				for _, i := range tx.Waiting(g.ID) {
-					tx.Apply(kernel.Revoked(i, g, tx.Now()))
-				}
-			}
+			end(tx, by, grant)
 			return nil
 		})
 	}
@@ -153,6 +163,32 @@ func (a Authority) revoke(ctx context.Context, by, id string, may func(*kernel.G
 		return api.Grant{}, a.Refusing(ctx, id, by, "revoke-grant", err)
 	}
 	return grant.Grant, nil
+}
+
+// end revokes some grants and their descendants, and counts them all. No other write may run beside it.
+func end(tx *store.Tx, by string, grants ...*kernel.Grant) int {
+	named, searched := map[string]bool{}, map[string]bool{}
+	for _, g := range grants {
+		named[g.ID] = true
+	}
+	skipped := func(g *kernel.Grant) bool {
+		return named[g.ID] || !slices.ContainsFunc(g.Ancestors, func(h api.Holder) bool { return named[h.Grant] })
+	}
+	all := slices.Clone(grants)
+	for _, g := range grants {
+		if root := g.Root(); !searched[root] {
+			searched[root], all = true, append(all, slices.DeleteFunc(tx.Family(root), skipped)...)
+		}
+	}
+	for _, g := range all {
+		g.RevokedAt = tx.Now()
+		tx.UpdateGrant(g)
+		tx.Record(kernel.Event{Type: evidence.GrantRevoked, Subject: g.ID, Data: canon.Object{"by": by}})
+		for _, i := range tx.Waiting(g.ID) {
+			tx.Apply(kernel.Revoked(i, g, tx.Now()))
+		}
+	}
+	return len(all)
 }
 
 // Grants is one page of grants, and the cursor of the next. A person who does not audit gets only their own.

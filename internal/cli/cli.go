@@ -76,9 +76,9 @@ acts once, and reads the result back.`
 	section(root, "Write a release:", a.init(), group("import", "Write contracts for what a system offers", a.importMCP()), a.check(), a.try(), a.notify(), a.schema())
 	section(root, "Run it:", a.serve(), a.worker(), a.demo())
 	section(root, "Look after it:", a.halt(), a.resume(), a.halts(), a.backup(), a.restore(), a.move(), a.keys(), a.adminToken())
-	section(root, "As a person:", a.grants(), a.intents(), a.approvals(), a.cases(), a.claims(), a.people(), a.workers())
+	section(root, "As a person:", a.grants(), a.intents(), a.approvals(), a.cases(), a.claims(), a.people(), a.workers(), a.runtimes())
 	section(root, "As an auditor:", a.search(), a.runs(), a.explainStory(), a.evidence())
-	section(root, "As an agent:", a.actions(), a.readState(), a.propose(), a.compensate(), a.mcp())
+	section(root, "As an agent:", a.actions(), a.readState(), a.propose(), a.compensate(), a.route(), a.mcp())
 	root.AddCommand(a.version(), a.background())
 	return root
 }

@@ -28,7 +28,7 @@ func (a *app) createGrant() *cobra.Command {
   doorsill grants create --requestor clerk --agent payer --action 'payment.*' \
     --resource 'invoice:*' --arg beneficiary=acme --max-amount '2500 GBP' --uses 10 --ttl 7d`,
 	}
-	terms := a.termsFlags(c, time.Hour)
+	name, terms := agentFlag(c), a.termsFlags(c, time.Hour)
 	requestor := c.Flags().String("requestor", "", "the `name` of the person whom the agent acts for")
 	require(c, "requestor", "action")
 	return a.asPerson(c, func(ctx context.Context, o client.Operator, _ []string) error {
@@ -36,7 +36,7 @@ func (a *app) createGrant() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		g.Requestor = principal("person", *requestor)
+		g.Agent, g.Requestor = principal("agent", *name), principal("person", *requestor)
 		made, err := o.IssueGrant(ctx, g)
 		return a.credential(made, err, fmt.Sprintf("lets %s act for %s for %s", g.Agent, g.Requestor, g.TTL.String()))
 	})
@@ -50,28 +50,42 @@ func (a *app) delegateGrant() *cobra.Command {
 spends its ancestors' uses, and ends when any of them does.` + "\n\n" + constraintHelp + "\n\n" + tokenHelp,
 		Example: `  helper=$(doorsill grants delegate --token "$agent" --agent helper --max-amount '500 GBP' --uses 1 --depth 0)`,
 	}
-	terms := a.termsFlags(c, 0)
-	c.Flags().Lookup("ttl").DefValue = "as long as its parent"
+	name, terms := agentFlag(c), a.childFlags(c)
 	return a.asAgent(c, func(ctx context.Context, agent client.Agent, _ []string) error {
-		catalogue, err := agent.Actions(ctx)
+		g, err := terms(ctx, agent)
 		if err != nil {
 			return err
 		}
-		g, err := terms(catalogue.Actions)
-		if err != nil {
-			return err
-		}
+		g.Agent = principal("agent", *name)
 		made, err := agent.Delegate(ctx, g)
 		return a.credential(made, err, "lets "+g.Agent+" act within this token's grant")
 	})
 }
 
-// termsFlags adds the flags of a new grant, and returns what gathers it, given the actions if they are known.
+func agentFlag(c *cobra.Command) *string {
+	name := c.Flags().String("agent", "", "the agent's `name`")
+	require(c, "agent")
+	return name
+}
+
+// childFlags is termsFlags for a grant that narrows an agent's own.
+func (a *app) childFlags(c *cobra.Command) func(context.Context, client.Agent) (api.NewGrant, error) {
+	terms := a.termsFlags(c, 0)
+	c.Flags().Lookup("ttl").DefValue = "as long as its parent"
+	return func(ctx context.Context, agent client.Agent) (api.NewGrant, error) {
+		catalogue, err := agent.Actions(ctx)
+		if err != nil {
+			return api.NewGrant{}, err
+		}
+		return terms(catalogue.Actions)
+	}
+}
+
+// termsFlags adds the flags of a new grant's limits, and returns what gathers it, given the actions if they are known.
 func (a *app) termsFlags(c *cobra.Command, ttl time.Duration) func([]api.Action) (api.NewGrant, error) {
 	var g api.NewGrant
 	var ceiling string
 	f := c.Flags()
-	f.StringVar(&g.Agent, "agent", "", "the agent's `name`")
 	f.StringSliceVar(&g.Actions, "action", nil, "an `action` that it may propose; takes *; repeatable")
 	f.StringArrayVar(&g.Resources, "resource", nil, "a `resource` that it may touch; takes *; repeatable")
 	f.StringArrayVar(&g.Purposes, "purpose", nil, "a `purpose` that it may act for; repeatable")
@@ -83,11 +97,10 @@ func (a *app) termsFlags(c *cobra.Command, ttl time.Duration) func([]api.Action)
 	depth := f.Int("depth", 0, "how many times over it may be delegated, from 0 to 8")
 	constraints := constraintFlags(c)
 	durationFlag(c, (*time.Duration)(&g.TTL), "ttl", ttl, "how long it lasts, as in 90s, 8h or 7d")
-	require(c, "agent")
 	offer(c, "clearance", api.Classes()...)
 	_ = c.RegisterFlagCompletionFunc("action", a.completeActions)
 	return func(known []api.Action) (_ api.NewGrant, err error) {
-		g.Agent, g.Workloads = principal("agent", g.Agent), each(g.Workloads, func(name string) string { return principal("workload", name) })
+		g.Workloads = each(g.Workloads, func(name string) string { return principal("workload", name) })
 		if f.Changed("uses") {
 			g.Uses = uses
 		}

@@ -34,10 +34,11 @@ func TestEachDoorListsItsRoutes(t *testing.T) {
 	for at, want := range map[client.Door]string{
 		d.agent: `DELETE /v0/grants/{id} GET /v0/actions GET /v0/cases/{id} GET /v0/intents GET /v0/intents/{id}
 			POST /v0/cases/{id}/outputs POST /v0/grants POST /v0/intents POST /v0/intents/{id}/cancel
-			POST /v0/intents/{id}/compensate POST /v0/intents/{id}/reconcile POST /v0/read-state
+			POST /v0/intents/{id}/compensate POST /v0/intents/{id}/reconcile POST /v0/read-state POST /v0/routes
 			POST /v0/batches GET /v0/runs/{run} POST /v0/runs/{run}/turns POST /v0/tool-calls POST /v0/runs/{run}/close`,
 		d.worker: `POST /v0/adapter/outcomes POST /v0/adapter/work-orders/claims`,
 		d.operator: `DELETE /v0/approvals/{id} DELETE /v0/grants/{id} DELETE /v0/people/{id} DELETE /v0/workers/{id}
+			GET /v0/runtimes PUT /v0/runtimes/{id} DELETE /v0/runtimes/{id}
 			GET /v0/approvals GET /v0/cases GET /v0/cases/{id} GET /v0/cases/{id}/diff GET /v0/cases/{id}/history
 			GET /v0/events GET /v0/evidence/checkpoint GET /v0/evidence/export GET /v0/evidence/keys
 			GET /v0/grants GET /v0/halts GET /v0/intents GET /v0/intents/{id} GET /v0/intents/{id}/challenge GET /v0/intents/{id}/envelope

@@ -98,7 +98,9 @@ func (d *Door[P]) problem(err error) *failure {
 		return (*failure)(p)
 	}
 	if denial, is := errors.AsType[*kernel.Denial](err); is {
-		return newFailure(statuses[denial.Kind], denial.Message)
+		f := newFailure(statuses[denial.Kind], denial.Message)
+		f.Reasons = denial.Reasons
+		return f
 	}
 	if !errors.Is(err, context.Canceled) {
 		d.Log.Error("a request failed", "error", err)

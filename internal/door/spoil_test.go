@@ -37,6 +37,10 @@ func (d doors) samples(t testing.TB) []sample {
 		{d.operator, "POST /v0/workers", `{"id":"workload:§a","connectors":["§courier"]}`},
 		{d.operator, "POST /v0/grants", `{"requestor":"person:§a","agent":"agent:§a","actions":["§*"],"resources":["§"],"purposes":["§"],` +
 			`"case":"§","workloads":["workload:§a"],"max_amount":{"currency":"§GBP","value":#1},"uses":#1,"ttl":"§1h"}`},
+		{d.operator, "PUT /v0/runtimes/agent:§r", `{"capabilities":["§a"],"clearance":"§public","cost":#1,"format":"§a","address":"§"}`},
+		{d.agent, "POST /v0/routes", `{"needs":{"capabilities":["§a"],"class":"§public"},"exclude":["agent:§a"],"grant":{"uses":#1}}`},
+		{d.agent, "POST /v0/routes", `{"needs":{"case":"§a","purpose":"§"}}`},
+		{d.operator, "DELETE /v0/runtimes/§a", ""},
 		{d.operator, "DELETE /v0/people/§a", ""},
 		{d.operator, "DELETE /v0/workers/§a", ""},
 		{d.operator, "DELETE /v0/grants/§a", ""},

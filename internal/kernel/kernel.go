@@ -139,6 +139,8 @@ func (e Event) TraceID() string {
 type Denial struct {
 	Kind    DenialKind
 	Message string
+	// Reasons has its causes one by one, if there are several.
+	Reasons []api.Reason
 }
 
 // DenialKind says whose the fault is.
@@ -158,7 +160,7 @@ func (d *Denial) Error() string { return d.Message }
 
 // Deny makes a [Denial].
 func Deny(kind DenialKind, format string, args ...any) error {
-	return &Denial{kind, fmt.Sprintf(format, args...)}
+	return &Denial{Kind: kind, Message: fmt.Sprintf(format, args...)}
 }
 
 func reason(code api.Code, format string, args ...any) api.Reason {

@@ -111,6 +111,8 @@ func (w *world) run(verb, rest string) string {
 		return w.work(verb, rest)
 	case "delegate", "issue", "recall", "advance", "withdraw", "case", "add-claim", "promote", "offer", "package":
 		return w.govern(verb, head, tail)
+	case "runtime", "retire", "route", "clearance":
+		return w.choose(verb, head, tail)
 	case "turn", "lineage", "account", "close-run", "steer", "batch":
 		return w.converse(verb, head, tail)
 	case "meanwhile": // while the next command waits for a policy service

@@ -123,18 +123,26 @@ func Mint(rel *release.Release, kind string, g *Grant, asked api.Terms, facts Fa
 	if err := meaningless(rel, g, asked, offers); err != nil {
 		return Event{}, err
 	}
-	for _, rule := range rel.Minting[kind] {
-		if matches, err := rule.Matches(policy.MintingVars(kind, g.Grant, offers, facts.Roles[g.Requestor])); err != nil {
-			return Event{}, Deny(Forbidden, "rule %s could not be evaluated: %v", rule.Name, err)
-		} else if matches {
-			return Event{}, Deny(Forbidden, "rule %s forbids this grant%s", rule.Name, remark(rule.Message))
-		}
+	if err := forbidden(rel, kind, g, offers, facts); err != nil {
+		return Event{}, err
 	}
 	data := canon.Object{"by": g.Issuer, "requestor": g.Requestor, "agent": g.Agent, "kind": kind}
 	if len(g.Ancestors) > 0 {
 		data["parent"] = g.Ancestors[0].Grant
 	}
 	return Event{Type: evidence.GrantIssued, Subject: g.ID, Data: data, Content: canon.Object{"grant": g.Grant}}, nil
+}
+
+// forbidden finds a rule against minting a grant.
+func forbidden(rel *release.Release, kind string, g *Grant, offers []string, facts Facts) error {
+	for _, rule := range rel.Minting[kind] {
+		if matches, err := rule.Matches(policy.MintingVars(kind, g.Grant, offers, facts.Roles[g.Requestor])); err != nil {
+			return Deny(Forbidden, "rule %s could not be evaluated: %v", rule.Name, err)
+		} else if matches {
+			return Deny(Forbidden, "rule %s forbids this grant%s", rule.Name, remark(rule.Message))
+		}
+	}
+	return nil
 }
 
 // meaningless finds a misspelt action or argument. To a delegating agent it names no action that it is not offered.

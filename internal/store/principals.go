@@ -24,7 +24,8 @@ func (tx *Tx) GrantByToken(hash string) *kernel.Grant {
 
 // AddGrant keeps a new grant.
 func (tx *Tx) AddGrant(g *kernel.Grant, tokenHash string) {
-	tx.exec(`INSERT INTO grants (id, token_hash, root, ends_at, body) VALUES ($1, $2, $3, $4, $5)`, g.ID, tokenHash, g.Root(), g.ExpiresAt.UnixMicro(), canon.Encode(g))
+	tx.exec(`INSERT INTO grants (id, token_hash, root, agent, ends_at, body) VALUES ($1, $2, $3, $4, $5, $6)`,
+		g.ID, tokenHash, g.Root(), g.Agent, g.ExpiresAt.UnixMicro(), canon.Encode(g))
 }
 
 // chain is a grant and then its ancestors, or nil if one of them is not on record.
@@ -51,6 +52,11 @@ func (tx *Tx) Family(root string) []*kernel.Grant {
 func (tx *Tx) FamilySize(root string) int64 {
 	tx.lock(root)
 	return first(column[int64](tx, `SELECT count(*) FROM grants WHERE root = $1 AND ends_at > $2`, root, micros(tx.Now())))
+}
+
+// GrantsOf lists an agent's live grants, oldest first.
+func (tx *Tx) GrantsOf(agent string) []*kernel.Grant {
+	return records[kernel.Grant](tx, `SELECT body FROM grants WHERE agent = $1 AND ends_at > $2 ORDER BY seq`, agent, micros(tx.Now()))
 }
 
 // UpdateGrant keeps a grant's revocation.

@@ -59,6 +59,10 @@ func New(config door.Config, admitter admit.Admitter, auth *authority.Sentry, to
 		func(ctx context.Context, grant *kernel.Grant, in *struct{ Body api.NewGrant }) (*door.Reply[api.Credential], error) {
 			return door.OK(auth.Delegate(ctx, grant, in.Body))
 		})
+	handle(d, door.Route{Pattern: "POST /v0/routes", ID: "route", Summary: "Make a narrower grant for the cheapest runtime that fits", Current: true},
+		func(ctx context.Context, grant *kernel.Grant, in *struct{ Body api.NewRoute }) (*door.Reply[api.Route], error) {
+			return door.OK(auth.Route(ctx, grant, in.Body))
+		})
 	handle(d, door.Route{Pattern: "DELETE /v0/grants/{id}", ID: "revoke-grant", Summary: "Revoke this grant, or one that descends from it"},
 		func(ctx context.Context, grant *kernel.Grant, in *door.ByID) (*door.Reply[api.Grant], error) {
 			return door.OK(auth.Recall(ctx, grant, in.ID))

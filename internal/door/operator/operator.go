@@ -32,6 +32,7 @@ func New(config door.Config, admitter admit.Admitter, auth *authority.Sentry, ke
 	pages := console.Console{Admitter: admitter, Sentry: auth, Keeper: keeper, Notifier: notifier, Problem: d.Problem}.Open()
 	d.OpenTo(pages.Takes, pages.Serve)
 	principalRoutes(d, auth.Authority)
+	runtimeRoutes(d, auth.Authority)
 	linkRoute(d, auth)
 	intentRoutes(d, admitter, auth.Authority)
 	advanceRoutes(d, admitter)

@@ -15,15 +15,18 @@ CREATE TABLE halts (connector TEXT COLLATE "C" PRIMARY KEY, body BYTEA NOT NULL)
 
 CREATE TABLE people (id TEXT COLLATE "C" PRIMARY KEY, token_hash TEXT COLLATE "C" NOT NULL UNIQUE, body BYTEA NOT NULL);
 CREATE TABLE workers (id TEXT COLLATE "C" PRIMARY KEY, token_hash TEXT COLLATE "C" NOT NULL UNIQUE, body BYTEA NOT NULL);
+CREATE TABLE runtimes (id TEXT COLLATE "C" PRIMARY KEY, body BYTEA NOT NULL);
 CREATE TABLE grants (
     seq        BIGSERIAL PRIMARY KEY,
     id         TEXT COLLATE "C" NOT NULL UNIQUE,
     token_hash TEXT COLLATE "C" NOT NULL UNIQUE,
     root       TEXT COLLATE "C" NOT NULL,
+    agent      TEXT COLLATE "C" NOT NULL,
     ends_at    BIGINT NOT NULL,
     body       BYTEA NOT NULL
 );
 CREATE INDEX grants_by_root ON grants (root, ends_at);
+CREATE INDEX grants_by_agent ON grants (agent, ends_at);
 
 CREATE TABLE intents (
     seq         BIGINT PRIMARY KEY, -- its story's

@@ -15,15 +15,18 @@ CREATE TABLE halts (connector TEXT PRIMARY KEY, body BLOB NOT NULL) STRICT;
 
 CREATE TABLE people (id TEXT PRIMARY KEY, token_hash TEXT NOT NULL UNIQUE, body BLOB NOT NULL) STRICT;
 CREATE TABLE workers (id TEXT PRIMARY KEY, token_hash TEXT NOT NULL UNIQUE, body BLOB NOT NULL) STRICT;
+CREATE TABLE runtimes (id TEXT PRIMARY KEY, body BLOB NOT NULL) STRICT;
 CREATE TABLE grants (
     seq        INTEGER PRIMARY KEY,
     id         TEXT NOT NULL UNIQUE,
     token_hash TEXT NOT NULL UNIQUE,
     root       TEXT NOT NULL,
+    agent      TEXT NOT NULL,
     ends_at    INTEGER NOT NULL,
     body       BLOB NOT NULL
 ) STRICT;
 CREATE INDEX grants_by_root ON grants (root, ends_at);
+CREATE INDEX grants_by_agent ON grants (agent, ends_at);
 
 CREATE TABLE intents (
     seq         INTEGER PRIMARY KEY, -- its story's

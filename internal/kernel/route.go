@@ -1,0 +1,141 @@
+package kernel
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/evidence"
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/policy"
+	"github.com/doorsill/doorsill/internal/release"
+)
+
+// RouteTerms checks a request for a route, and gives the terms to narrow its parent by. They keep to
+// the case and the purpose that are needed, and name the parent's agent until a runtime is chosen.
+func RouteTerms(parent *Grant, asked api.NewRoute) (api.NewGrant, error) {
+	needs, terms := asked.Needs, asked.Grant
+	err := namedCapabilities(needs.Capabilities)
+	for _, id := range asked.Exclude {
+		err = cmp.Or(err, Named("a runtime to exclude", id, "agent:", SPIFFE))
+	}
+	if terms.Purposes == nil && needs.Purpose != "" {
+		terms.Purposes = []string{needs.Purpose}
+	}
+	switch terms.Case = cmp.Or(terms.Case, needs.Case); {
+	case err != nil:
+	case terms.Agent != "":
+		err = Deny(Invalid, "leave out grant.agent, which routing chooses; to choose it yourself, delegate")
+	case needs.Case == "" && needs.Class == "":
+		err = Deny(Invalid, "say what the runtime will see: give needs.class, or needs.case")
+	case needs.Case == "" && needs.Purpose != "":
+		err = Deny(Invalid, "needs.purpose is the purpose of work on a case; give needs.case too")
+	case needs.Case != "" && (terms.Case != needs.Case || terms.Purposes != nil && !slices.Contains(terms.Purposes, needs.Purpose)):
+		err = Deny(Invalid, "grant.case and grant.purposes must admit needs.case and needs.purpose, or be left out")
+	}
+	terms.Agent = parent.Agent
+	return terms, err
+}
+
+// Route chooses the cheapest runtime that fits, and of equals the first by id. It takes a child that
+// [Narrow] has made, and gives it back with the runtime as its agent and no other change but a lower
+// clearance, so it cannot widen one. The facts are those of the needed case, and the requestor's roles.
+func Route(rel *release.Release, child *Grant, asked api.NewRoute, runtimes []*api.Runtime, facts Facts) (*Grant, api.Route, error) {
+	class, err := neededClass(child, asked.Needs, facts)
+	if err != nil {
+		return nil, api.Route{}, err
+	}
+	var chosen *Grant
+	route, offers := api.Route{Class: class}, Catalogue(rel, child)
+	for _, r := range slices.SortedFunc(slices.Values(runtimes), byCost) {
+		g, why := child.Capped(r), misfit(r, asked, class)
+		g.Agent = r.ID
+		if why.Code == "" && chosen != nil {
+			why = reason(api.Outranked, "it costs %s, and %s comes first at %s", r.Cost, chosen.Agent, route.Runtime.Cost)
+		} else if why.Code == "" {
+			if err := forbidden(rel, policy.Delegated, g, offers, facts); err != nil {
+				why = reason(api.PolicyBlocked, "%v", err)
+			}
+		}
+		if why.Code == "" {
+			chosen, route.Runtime, route.Clearance = g, *r, g.Clearance
+		} else {
+			route.PassedOver = append(route.PassedOver, api.PassedOver{Runtime: r.ID, Reason: why})
+		}
+	}
+	if chosen == nil {
+		return nil, api.Route{}, noneFits(route.PassedOver)
+	}
+	return chosen, route, nil
+}
+
+// neededClass leaves out the claims that would be withheld from the child whoever held it.
+func neededClass(child *Grant, needs api.Needs, facts Facts) (string, error) {
+	class := cmp.Or(needs.Class, api.Public)
+	if !child.Cleared(class) {
+		return "", Deny(Forbidden, "the work needs %s data, and the new grant can be cleared only for %s; routing cannot widen that", class, child.Clearance)
+	} else if needs.Case == "" {
+		return class, nil
+	}
+	for _, c := range facts.Claims {
+		if unusable(c, needs.Purpose, facts.Now) == nil && child.Cleared(c.Confidentiality) && !clears(class, c.Confidentiality) {
+			class = c.Confidentiality
+		}
+	}
+	return class, Enters(child, needs.Case, needs.Purpose, facts)
+}
+
+func byCost(a, b *api.Runtime) int {
+	switch { // a cost has one spelling
+	case a.Cost == b.Cost:
+		return strings.Compare(a.ID, b.ID)
+	case atMost(a.Cost, b.Cost):
+		return -1
+	}
+	return 1
+}
+
+// misfit is the first reason why a runtime will not do, or the zero reason.
+func misfit(r *api.Runtime, asked api.NewRoute, class string) api.Reason {
+	lacks := slices.DeleteFunc(slices.Clone(asked.Needs.Capabilities), func(name string) bool { return slices.Contains(r.Capabilities, name) })
+	switch {
+	case slices.Contains(asked.Exclude, r.ID):
+		return reason(api.Excluded, "the request excludes it")
+	case len(lacks) > 0:
+		return reason(api.CapabilityMissing, "it lacks %.300s", strings.Join(lacks, ", "))
+	case !clears(r.Clearance, class):
+		return reason(api.NotCleared, "it is cleared for %s, and the work needs %s", r.Clearance, class)
+	}
+	return api.Reason{}
+}
+
+func noneFits(passed []api.PassedOver) error {
+	const quoted = 10
+	if passed == nil {
+		return Deny(Conflict, "no runtime is registered; an admin registers one with doorsill runtimes add")
+	}
+	denial, messages := &Denial{Kind: Conflict}, []string{}
+	for _, p := range passed {
+		why := reason(p.Code, "%s: %s", p.Runtime, p.Message)
+		denial.Reasons, messages = append(denial.Reasons, why), append(messages, why.Message)
+	}
+	if len(messages) > quoted {
+		messages = append(messages[:quoted], fmt.Sprintf("and %d more", len(passed)-quoted))
+	}
+	denial.Message = "no runtime fits; " + strings.Join(messages, "; ")
+	return denial
+}
+
+// Routed is the event that says why a new grant went to its runtime.
+func Routed(g *Grant, needs api.Needs, route api.Route) Event {
+	passed := canon.Object{}
+	for _, p := range route.PassedOver {
+		passed[p.Runtime] = p.Code
+	}
+	return Event{Type: evidence.RouteChosen, Subject: g.ID, Data: canon.Object{
+		"by": g.Issuer, "runtime": g.Agent, "cost": string(route.Runtime.Cost), "capabilities": append([]string{}, needs.Capabilities...),
+		"class": route.Class, "clearance": g.Clearance, "passed_over": passed,
+	}}
+}
