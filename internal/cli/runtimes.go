@@ -80,7 +80,7 @@ grants delegate.` + "\n\n" + tokenHelp,
 	exclude := f.StringArray("exclude", nil, "the `name` of a runtime to pass over; repeatable")
 	offer(c, "class", api.Classes()...)
 	terms := a.childFlags(c)
-	return a.serverFlags(a.asAgent(c, func(ctx context.Context, agent client.Agent, _ []string) (err error) {
+	return a.asAgent(c, func(ctx context.Context, agent client.Agent, _ []string) (err error) {
 		if asked.Grant, err = terms(ctx, agent); err != nil {
 			return err
 		}
@@ -102,5 +102,5 @@ grants delegate.` + "\n\n" + tokenHelp,
 			}
 			a.out.Whole("%s", got.Grant.Token)
 		})
-	}))
+	})
 }

@@ -49,6 +49,17 @@ func TestAnExchangeYieldsANarrowerGrant(t *testing.T) {
 	Want(t, "3600", Must(s.agent("").Exchange(ctx, client.Exchange{Subject: s.subject(claims{"exp": in(9 * time.Hour)})}))(t).ExpiresIn)
 }
 
+func TestARegistrationCapsWhatAProvidersTokenGets(t *testing.T) {
+	s, ctx := start(t, server.Config{}), t.Context()
+	earlier := Must(s.agent("").Exchange(ctx, client.Exchange{Subject: s.subject()}))(t)
+	registration := api.Registration{Capabilities: []string{"read"}, Clearance: api.Public, Cost: "1"}
+	Want(t, "1", Must(s.Admin.RegisterRuntime(ctx, earlier.Details[0].Agent, registration))(t).Revoked)
+	Want(t, "401", Status(s.agent(earlier.AccessToken).Actions(ctx)))
+	Want(t, "public", Must(s.agent("").Exchange(ctx, client.Exchange{Subject: s.subject()}))(t).Details[0].Clearance)
+	Must(s.agent(s.subject()).Actions(ctx))(t)
+	Want(t, "3 public", len(s.grants()), s.grants()[0].Clearance)
+}
+
 func TestABadExchangeIsRefusedInOAuthsWords(t *testing.T) {
 	s := start(t, server.Config{})
 	for want, forms := range map[string][]url.Values{
