@@ -39,6 +39,8 @@ type Request struct {
 	Batch string
 	// Wait is how long to wait for the intent to close or to need a person.
 	Wait time.Duration
+
+	task store.Task
 }
 
 // Propose decides a proposal. An error may leave it admitted.
@@ -223,5 +225,8 @@ func (s *submission) commit(tx *store.Tx, means kernel.Means) error {
 func (s *submission) remember(tx *store.Tx) {
 	if s.Key != "" {
 		tx.PutKeyed(s.Grant.ID, s.Key, *s.result)
+	}
+	if s.task.At = tx.Now(); s.Key != "" && s.task.ID != "" {
+		tx.AddTask(s.task)
 	}
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/evidence"
 	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/contract"
 	"github.com/doorsill/doorsill/internal/health"
 	"github.com/doorsill/doorsill/internal/kernel"
@@ -31,6 +32,8 @@ type Deployment struct {
 	Options release.Options
 	Log     *slog.Logger
 	Health  health.Board
+	// Delegator makes the grants that sends lend to remote agents.
+	Delegator connector.Delegator
 
 	current   atomic.Pointer[release.Release]
 	mu        sync.Mutex

@@ -7,6 +7,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/contract"
 	"github.com/doorsill/doorsill/internal/deployment"
 	"github.com/doorsill/doorsill/internal/kernel"
@@ -99,7 +100,7 @@ func (d Dispatcher) commit(ctx context.Context, r *release.Release, id string, s
 // readback runs while that is being written.
 func (d Dispatcher) Send(ctx context.Context, p Pass) error {
 	i, gated := p.Intent, p.Intent.Since
-	sendCtx, span := deployment.For(ctx, "send", i)
+	sendCtx, span := deployment.For(connector.Delegating(ctx, d.Delegator), "send", i)
 	sendCtx, cancel := context.WithDeadline(sendCtx, p.Asked.Add(p.Order.Deadline.Sub(gated)))
 	outcome := p.Action.Release.Connectors[p.Order.Connector].Do(sendCtx, p.Order.Request)
 	cancel()

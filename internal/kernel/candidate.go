@@ -52,7 +52,10 @@ func Prepare(rel *release.Release, grant *Grant, p api.Proposal) *Candidate {
 
 func prepare(rel *release.Release, grant *Grant, p api.Proposal, locating bool) *Candidate {
 	c := &Candidate{Proposal: p, locating: locating, release: rel.Digest, grant: grant, origin: originOf(grant, p)}
-	if rel.Actions[p.Action] == nil || !grant.Offers(p.Action) {
+	if p.Action == "" {
+		c.refusals = []api.Reason{reason(api.UnknownAction, "the proposal names no action, and words alone are not acted on")}
+		return c
+	} else if rel.Actions[p.Action] == nil || !grant.Offers(p.Action) {
 		c.refusals = []api.Reason{reason(api.UnknownAction, "there is no action %q; %s", p.Action, source.Suggest(p.Action, Catalogue(rel, grant)))}
 		return c
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/doorsill/doorsill/internal/admit"
 	"github.com/doorsill/doorsill/internal/authority"
 	"github.com/doorsill/doorsill/internal/connector"
+	"github.com/doorsill/doorsill/internal/connector/a2a"
 	"github.com/doorsill/doorsill/internal/connector/external"
 	"github.com/doorsill/doorsill/internal/connector/hook"
 	httpconnector "github.com/doorsill/doorsill/internal/connector/http"
@@ -73,7 +74,7 @@ type Doors struct {
 
 // ReleaseOptions loads a release with the built-in kinds of connector.
 func ReleaseOptions(children mcpconnector.Options) release.Options {
-	return release.Options{Kinds: []*connector.Kind{httpconnector.Kind, mcpconnector.New(children), external.Kind}, Hooks: hook.Kinds, Environ: children.Environ}
+	return release.Options{Kinds: []*connector.Kind{httpconnector.Kind, mcpconnector.New(children), a2a.Kind, external.Kind}, Hooks: hook.Kinds, Environ: children.Environ}
 }
 
 // Server is a running Doorsill.
@@ -142,6 +143,7 @@ func (s *Server) start(ctx context.Context) error {
 	}
 	s.metrics.Watch(db)
 	s.deployment = &deployment.Deployment{Store: db, Options: s.options, Log: s.config.Log}
+	s.deployment.Delegator = authority.Authority{Deployment: s.deployment}.Lend
 	s.Notifier = notify.New(s.deployment, s.ConsoleURL, s.metrics.Notified)
 	activate := func(ctx context.Context) error { return s.activate(ctx, r) }
 	for _, step := range []func(context.Context) error{activate, s.deployment.Recover, s.bootstrap, s.warnOfHalts} {

@@ -33,6 +33,7 @@ var tables = [][2]string{
 	{"case_versions", "subject, version, body"},
 	{"claims", "seq, subject, id, body"},
 	{"stories", "seq, id, action, requestor, agent, standing, at, erased"},
+	{"tasks", "id, grant_id, context, made_at"},
 	{"runs", "seq, id, requestor, body"},
 	{"catalogues", "digest, body"},
 	{"turns", "run, grant_id, number, body"},

@@ -4,6 +4,7 @@
 package http
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	nethttp "net/http"
@@ -37,6 +38,7 @@ var Kind = &connector.Kind{
 // client is an opened connector.
 type client struct {
 	base      string // the normalised URL, with no trailing slash
+	endpoint  string // if set, the one URL that every call goes to
 	header    nethttp.Header
 	transport *transport
 	tokens    *tokens // nil without oauth
@@ -65,7 +67,10 @@ func (c *client) build(ctx context.Context, request canon.Object) (*nethttp.Requ
 	}
 	maps.Copy(call.header, c.header)
 	Trace(ctx, call.header)
-	return call.to(ctx, c.base)
+	if c.endpoint != "" {
+		call.target = ""
+	}
+	return call.to(ctx, cmp.Or(c.endpoint, c.base))
 }
 
 // Trace passes the trace of ctx on, unless the headers name one of their own.

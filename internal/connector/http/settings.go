@@ -42,6 +42,15 @@ func open(settings *source.Node) connector.Opened {
 	return connector.Opened{Connector: c, Destination: c.base, Secrets: secrets}
 }
 
+// OpenEndpoint is the connector for another kind whose calls all go to its url, as that is written.
+func OpenEndpoint(settings *source.Node) connector.Opened {
+	opened := open(settings)
+	if c := opened.Connector.(*client); c.base != "" {
+		c.endpoint = readURL(settings.Get("url"))
+	}
+	return opened
+}
+
 // Endpoint is a URL, with what each request to it needs.
 type Endpoint struct {
 	URL     string

@@ -41,7 +41,9 @@ func New(config door.Config, admitter admit.Admitter, auth *authority.Sentry, to
 	r := routes{admitter}
 	r.mountMCP(d, tools)
 	r.mountRuns(d)
-	r.mountProvider(d, toolbox.Voice{Approve: tools.Approve, Page: tools.Page})
+	voice := toolbox.Voice{Approve: tools.Approve, Page: tools.Page}
+	r.mountProvider(d, voice)
+	r.mountA2A(d, voice)
 	caseRoutes(d, cases.Registry{Deployment: r.Deployment})
 	oauth.Mount(d, auth)
 	unfinished := map[string]string{"202": "It is still open.", "424": "It failed, or was stopped."}

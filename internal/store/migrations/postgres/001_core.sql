@@ -86,6 +86,9 @@ CREATE TABLE request_keys (
     PRIMARY KEY (grant_id, key)
 );
 CREATE INDEX request_keys_by_subject ON request_keys (subject);
+CREATE TABLE tasks (id TEXT COLLATE "C" PRIMARY KEY, grant_id TEXT COLLATE "C" NOT NULL, context TEXT COLLATE "C" NOT NULL, made_at BIGINT NOT NULL);
+CREATE INDEX tasks_by_grant ON tasks (grant_id, made_at);
+CREATE INDEX tasks_by_context ON tasks (grant_id, context, made_at);
 
 -- What each grant was last shown of some resources, which are named by their digest.
 CREATE TABLE last_reads (

@@ -1,0 +1,111 @@
+// Package a2a is the kind of connector that hands a task to a remote agent, by
+// A2A 1.0 over JSON-RPC, and asks what came of it. The http kind carries the
+// bytes. What a remote agent says of itself is an answer like any other.
+package a2a
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/connector"
+	"github.com/doorsill/doorsill/internal/connector/http"
+	"github.com/doorsill/doorsill/internal/source"
+)
+
+// GrantHeader has the token of the grant that a task is lent. A header stays out of the task's history.
+const GrantHeader = "Doorsill-Grant"
+
+// verbs has the fields of each thing that a call can do.
+var verbs = map[string][]string{"send": {"key", "text", "data", "grant"}, "task": {"key", "id"}, "cancel": {"id"}}
+
+// Kind is the a2a connector.
+var Kind = &connector.Kind{
+	Name:   "a2a",
+	Fields: canon.Keys(verbs),
+	Result: map[string]string{"state": "string", "task": "string", "text": "string", "status": "int", "code": "int"},
+	Secret: http.Kind.Secret,
+	Open: func(settings *source.Node) connector.Opened {
+		opened := http.OpenEndpoint(settings)
+		opened.Connector = client{opened.Connector}
+		return opened
+	},
+	CheckCall: checkCall,
+	CheckRequest: func(request canon.Object) error {
+		_, _, err := spell(request)
+		return err
+	},
+}
+
+func checkCall(call *source.Node, read bool) {
+	given := slices.DeleteFunc(canon.Keys(verbs), func(verb string) bool { return !call.Get(verb).Exists() })
+	if len(given) != 1 {
+		call.Fault("needs exactly one of send, task and cancel")
+		return
+	}
+	switch n := call.Get(given[0]).Only(verbs[given[0]]...); {
+	case given[0] != "task" && read:
+		n.Fault("changes something at the remote agent, so it cannot be a read; use task")
+	case given[0] == "send":
+		n.Need("key", "give ${{ intent.key }}, by which the task is found again")
+		if grant := n.Get("grant"); grant.Exists() {
+			grant.Only("agent", "actions", "ttl", "resources", "purposes", "case", "constraints", "max_amount", "uses", "depth", "clearance", "dpop_jkt")
+			grant.Need("agent", "name the remote agent, as agent:NAME")
+			grant.Need("actions", "list what the remote agent may propose")
+			grant.Need("ttl", "say how long its grant lasts, as in 60s")
+		}
+	}
+}
+
+// spell gives the method and params of a request.
+func spell(request canon.Object) (string, canon.Object, error) {
+	text := func(verb, field string) string {
+		fields, _ := request[verb].(canon.Object)
+		value, _ := fields[field].(string)
+		return value
+	}
+	switch send, _ := request["send"].(canon.Object); {
+	case text("send", "key") != "":
+		var parts []any
+		if text("send", "text") != "" {
+			parts = append(parts, canon.Object{"text": send["text"]})
+		}
+		if send["data"] != nil {
+			parts = append(parts, canon.Object{"data": send["data"]})
+		}
+		if parts == nil {
+			return "", nil, errors.New("send needs text or data")
+		}
+		message := canon.Object{"messageId": send["key"], "contextId": send["key"], "role": "ROLE_USER", "parts": parts}
+		return "SendMessage", canon.Object{"message": message, "configuration": canon.Object{"returnImmediately": true, "historyLength": canon.Int(0)}}, nil
+	case text("task", "id") != "":
+		return "GetTask", canon.Object{"id": text("task", "id"), "historyLength": canon.Int(0)}, nil
+	case text("task", "key") != "":
+		return "ListTasks", canon.Object{"contextId": text("task", "key"), "includeArtifacts": true, "historyLength": canon.Int(0)}, nil
+	case text("cancel", "id") != "":
+		return "CancelTask", canon.Object{"id": text("cancel", "id")}, nil
+	}
+	return "", nil, errors.New("send needs a key, task a key or an id, and cancel an id, each as text")
+}
+
+type client struct{ connector.Connector }
+
+func (c client) Do(ctx context.Context, request canon.Object) connector.Outcome {
+	method, params, err := spell(request)
+	headers := canon.Object{"A2A-Version": "1.0"}
+	if send, _ := request["send"].(canon.Object); send["grant"] != nil && err == nil {
+		headers[GrantHeader], err = connector.Delegate(ctx, send["grant"])
+	}
+	if err != nil {
+		return connector.Outcome{Delivery: connector.NotSent, Detail: strings.TrimSpace(err.Error()), Ours: true}
+	}
+	outcome := c.Connector.Do(ctx, canon.Object{
+		"post": "/", "headers": headers, "json": canon.Object{"jsonrpc": "2.0", "id": canon.Int(1), "method": method, "params": params},
+	})
+	if outcome.Delivery == connector.Answered {
+		read(&outcome, method, params)
+	}
+	return outcome
+}

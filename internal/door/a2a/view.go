@@ -1,0 +1,108 @@
+package a2a
+
+import (
+	"encoding/json"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/admit"
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/door/toolbox"
+)
+
+const statePrefix = "TASK_STATE_"
+
+// stamp sorts as text.
+const stamp = "2006-01-02T15:04:05.000Z"
+
+type task struct {
+	ID      string `json:"id"`
+	Context string `json:"contextId"`
+	Status  struct {
+		State   string       `json:"state"`
+		Message canon.Object `json:"message"`
+		At      string       `json:"timestamp,omitempty"`
+	} `json:"status"`
+	Artifacts []canon.Object `json:"artifacts,omitzero"`
+	Metadata  canon.Object   `json:"metadata"`
+}
+
+func unfinished(t admit.Task) bool { return t.Intent != nil && t.Intent.State.Open() }
+
+func has(why []api.Reason, code api.Code) bool {
+	return slices.ContainsFunc(why, func(r api.Reason) bool { return r.Code == code })
+}
+
+// state is never stronger than the record. A2A has no word for doubt, so an unknown or escalated intent is still working.
+func state(t admit.Task) string {
+	switch i := t.Intent; {
+	case i == nil && t.Decision.Decision != api.Admitted:
+		return "REJECTED"
+	case i == nil && t.Status() == http.StatusOK, i != nil && i.State.Done():
+		return "COMPLETED"
+	case i == nil, i.State == api.Failed:
+		return "FAILED"
+	case i.State == api.AwaitingApproval:
+		return "AUTH_REQUIRED"
+	case i.State.Open():
+		return "WORKING"
+	case has(i.Reasons, api.Cancelled):
+		return "CANCELED"
+	}
+	return "REJECTED"
+}
+
+func (c *call) view(t admit.Task) task {
+	v := task{ID: t.ID, Context: t.Context, Metadata: canon.Object{"doorsill/decision": t.Decision}}
+	if v.Status.State = statePrefix + state(t); !t.Since.IsZero() {
+		v.Status.At = t.Since.UTC().Format(stamp)
+	}
+	words, result, step := "Read.", t.Result, state(t)
+	var more []any
+	switch {
+	case t.Intent != nil:
+		if words, result, step = c.Voice.Standing(*t.Intent), t.Intent.Result, string(t.Intent.State); t.Duplicate {
+			words = "This joined an earlier intent, and caused nothing to be sent.\n" + words
+		}
+	case step != "COMPLETED":
+		catalogue := c.Granted(c.grant)
+		if words = c.Voice.Setback(toolbox.New(catalogue), t.Decision); t.Status() == http.StatusUnprocessableEntity {
+			words += "\nSend one data part that fits the JSON Schema which follows."
+			more = append(more, canon.Object{"data": form(catalogue.Actions), "mediaType": "application/schema+json"})
+		}
+	}
+	v.Status.Message = canon.Object{
+		"messageId": t.ID + "." + strings.ToLower(step), "role": "ROLE_AGENT", "taskId": t.ID, "contextId": t.Context,
+		"parts": append([]any{canon.Object{"text": strings.TrimSpace(words)}}, more...),
+	}
+	if state(t) == "COMPLETED" {
+		v.Artifacts = []canon.Object{artifact(t, result)}
+	}
+	return v
+}
+
+// artifact is a result with where it came from, and how well that is known.
+func artifact(t admit.Task, result json.RawMessage) canon.Object {
+	data := canon.Object{"status": "read", "candidate": t.Candidate}
+	if t.Intent != nil {
+		data["status"], data["intent"] = t.Intent.State, t.Intent.ID
+	}
+	if result != nil {
+		data["result"] = result
+	}
+	return canon.Object{"artifactId": "result", "name": "result", "parts": []any{canon.Object{"data": data, "mediaType": "application/json"}}}
+}
+
+// form is the schema of a data part that proposes one of some actions.
+func form(actions []api.Action) canon.Object {
+	choices := []any{}
+	for _, a := range actions {
+		choices = append(choices, canon.Object{
+			"description": a.Description, "required": []string{"action"},
+			"properties": canon.Object{"action": canon.Object{"const": a.Name}, "args": a.Input},
+		})
+	}
+	return canon.Object{"type": "object", "oneOf": choices}
+}
