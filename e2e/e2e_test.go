@@ -1,5 +1,5 @@
-// Package e2e tests the built program against the official MCP clients, servers
-// and conformance runner. It needs Node 22, and npm ci in this folder.
+// Package e2e tests the built program against the official MCP and A2A clients,
+// MCP servers and conformance runner. It needs Node 22, and npm ci in this folder.
 package e2e
 
 import (

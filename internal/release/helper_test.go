@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/doorsill/doorsill/internal/connector"
+	"github.com/doorsill/doorsill/internal/connector/a2a"
 	"github.com/doorsill/doorsill/internal/connector/external"
 	"github.com/doorsill/doorsill/internal/connector/hook"
 	"github.com/doorsill/doorsill/internal/connector/http"
@@ -16,7 +17,7 @@ import (
 )
 
 var (
-	kinds   = []*connector.Kind{http.Kind, mcp.New(mcp.Options{}), external.Kind}
+	kinds   = []*connector.Kind{http.Kind, mcp.New(mcp.Options{}), a2a.Kind, external.Kind}
 	lenient = release.Options{Kinds: kinds, Hooks: hook.Kinds, Lenient: true}
 )
 

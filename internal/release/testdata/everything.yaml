@@ -27,6 +27,8 @@ connectors:
     mcp: {command: [notes-server, --quiet], env: {LANG: C}, dir: servers}
   wiki:
     mcp: {url: "https://wiki.example.com/mcp", headers: {X-Team: payables}}
+  analyst:
+    a2a: {url: "https://analyst.example.com/a2a"}
   mainframe:
     worker: true
     external: {timeout: 1m}
@@ -185,6 +187,22 @@ actions:
       output: {type: object}
     input: {type: object}
     execute: {connector: notes, tool: read}
+
+  analysis.request:
+    effect: irreversible
+    input: {type: object}
+    execute:
+      connector: analyst
+      send: {key: "${{ intent.key }}", text: Analyse this., data: "${{ args }}", grant: {agent: "agent:analyst", actions: [payment.list], ttl: 60s}}
+    readback: {connector: analyst, task: {key: "${{ intent.key }}"}, applied: result.state == "completed"}
+
+  analysis.cancel:
+    effect: irreversible
+    input: {required: [task], properties: {task: {type: string}}}
+    state:
+      task: {connector: analyst, task: {id: "${{ args.task }}"}, keep: {state: result.state}}
+    execute: {connector: analyst, cancel: {id: "${{ args.task }}"}}
+    readback: none
 
   wiki.prompts:
     effect: read

@@ -1,0 +1,35 @@
+package main
+
+import (
+	"context"
+	"os"
+	"strings"
+	"testing"
+
+	. "github.com/doorsill/doorsill/internal/server/servertest"
+)
+
+func TestMain(m *testing.M) {
+	if os.Getenv(runtimeFormat) != "" {
+		main()
+		return
+	}
+	m.Run()
+}
+
+func TestAReplacementFinishesTheCaseWithOneEffect(t *testing.T) {
+	ctx, cancel := context.WithTimeout(t.Context(), Patience)
+	defer cancel()
+	system, out := new(loans), new(strings.Builder)
+	Want(t, "<nil> [waivers]", run(ctx, out, system), system.kinds())
+	rest := out.String()
+	for _, words := range []string{
+		"agent:local reads it", "tried to pay my own fee, which was blocked", "waiver_record: awaiting_approval", "unknown",
+		"is ended", "gemini", "waiver_record: unknown", "is back", "verified",
+	} {
+		var found bool
+		if _, rest, found = strings.Cut(rest, words); !found {
+			t.Fatalf("%q is not in its place in:\n%s", words, out)
+		}
+	}
+}

@@ -1,0 +1,95 @@
+package a2a_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/connector"
+	"github.com/doorsill/doorsill/internal/connector/a2a"
+	"github.com/doorsill/doorsill/internal/release"
+	. "github.com/doorsill/doorsill/internal/server/servertest"
+)
+
+func load(t *testing.T, url, actions string) (*release.Release, error) {
+	path := filepath.Join(t.TempDir(), "doorsill.yaml")
+	Check(t, os.WriteFile(path, []byte("version: 1\nconnectors: {remote: {a2a: {url: "+url+"}}}\n"+actions), 0o600))
+	return release.Load(path, release.Options{Kinds: []*connector.Kind{a2a.Kind}})
+}
+
+func remote(t *testing.T, handler http.HandlerFunc) *release.Connector {
+	server := httptest.NewServer(handler)
+	t.Cleanup(server.Close)
+	r := Must(load(t, server.URL+"/rpc/", ""))(t)
+	t.Cleanup(r.Close)
+	return r.Connectors["remote"]
+}
+
+func request(text string) canon.Object { return canon.Value([]byte(text)).(canon.Object) }
+
+const (
+	send  = `{"send":{"key":"k","text":"go"}}`
+	byKey = `{"task":{"key":"k"}}`
+	done  = `{"id":"t","contextId":"k","status":{"state":"TASK_STATE_COMPLETED"},"artifacts":[{"parts":[{"text":"fine"},{"data":{"n":9007199254740993}}]}]}`
+	lent  = "dsa_abcdefghijklmnopqrstuvwxyz"
+)
+
+func TestAnswers(t *testing.T) {
+	for _, c := range []struct{ request, reply, want string }{
+		{send, `{"result":{"task":` + done + `}}`, `true completed t fine {"n":9007199254740993}`},
+		{send, `{"result":{"message":{"parts":[{"text":"` + lent + `"}]}}}`, `true message  [redacted] null`},
+		{send, `{"error":{"code":-32602,"message":"no"}}`, `false   no null`},
+		{send, `{"result":{}}`, `false    null`},
+		{send, `<html>`, `false    null`},
+		{`{"task":{"id":"t"}}`, `{"result":` + done + `}`, `true completed t fine {"n":9007199254740993}`},
+		{byKey, `{"result":{"tasks":[` + done + `]}}`, `true completed t fine {"n":9007199254740993}`},
+		{byKey, `{"result":{"tasks":[]}}`, `true absent   null`},
+		{byKey, `{"result":{"tasks":[` + done + `,` + done + `]}}`, `true several   null`},
+		// None of these shows that the task is absent.
+		{byKey, `{"result":{"tasks":[{"id":"x","contextId":"other"}]}}`, `false    null`},
+		{byKey, `{"result":{"tasks":[],"nextPageToken":"more"}}`, `false    null`},
+		{byKey, `{"error":{"code":-32601,"message":"no"}}`, `false   no null`},
+	} {
+		o := remote(t, func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Content-Type", "application/json")
+			_, _ = io.WriteString(w, c.reply)
+		}).Do(t.Context(), request(c.request))
+		Want(t, "answered "+c.want, o.Delivery, o.Result["ok"], o.Result["state"], o.Result["task"], o.Result["text"], string(canon.Bytes(o.Result["body"])))
+	}
+}
+
+func TestAGrantTravelsInAHeaderOrNothingIsSent(t *testing.T) {
+	got := make(chan string, 3)
+	c := remote(t, func(_ http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		got <- fmt.Sprint(r.URL.Path, " ", r.Header.Get(a2a.GrantHeader), " ", strings.Contains(string(body), lent))
+		panic(http.ErrAbortHandler)
+	})
+	lending := request(`{"send":{"key":"k","text":"go","grant":{}}}`)
+	lender := func(err error) context.Context {
+		return connector.Delegating(t.Context(), func(context.Context, string, any) (string, error) { return lent, err })
+	}
+	Want(t, "not_sent not_sent 0", c.Do(t.Context(), lending).Delivery, c.Do(lender(errors.New("wider")), lending).Delivery, len(got))
+	Want(t, "unanswered /rpc/ "+lent+" false 0", c.Do(lender(nil), lending).Delivery, Receive(t, got), len(got))
+}
+
+func TestFaultyCallsAreRefusedAtLoad(t *testing.T) {
+	for call, want := range map[string]string{
+		`effect: read, execute: {connector: remote, send: {key: k, text: go}}`:                                          "cannot be a read",
+		`effect: read, execute: {connector: remote}`:                                                                    "exactly one of",
+		`effect: irreversible, readback: none, execute: {connector: remote, send: {text: go}}`:                          "intent.key",
+		`effect: irreversible, readback: none, execute: {connector: remote, send: {key: k, grant: {agent: "agent:a"}}}`: "how long its grant lasts",
+	} {
+		if _, err := load(t, "http://127.0.0.1:1", "actions: {ask: {input: {type: object}, "+call+"}}"); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", call, err, want)
+		}
+	}
+}
