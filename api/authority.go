@@ -91,7 +91,7 @@ type Credential struct {
 
 // NewConsoleLink asks for a link to the console.
 type NewConsoleLink struct {
-	Intent string `json:"intent,omitempty" pattern:"^\\w{1,100}$" patternDescription:"an intent's id" doc:"The intent whose page it opens. The default is the inbox."`
+	Intent string `json:"intent,omitempty" pattern:"^\\w+$" maxLength:"100" patternDescription:"an intent's id" doc:"The intent whose page it opens. The default is the inbox."`
 }
 
 // ConsoleLink signs one person in to the console, once.

@@ -18,7 +18,7 @@ func Classes() []string { return []string{Public, Internal, Confidential, Restri
 
 // CaseUpdate makes a case, or its next version. What it leaves out stays as it was.
 type CaseUpdate struct {
-	Status  string          `json:"status" pattern:"^[\\w.-]{1,100}$" patternDescription:"a word" example:"approved"`
+	Status  string          `json:"status" pattern:"^[\\w.-]+$" maxLength:"100" patternDescription:"a word" example:"approved"`
 	Owner   string          `json:"owner,omitempty" example:"person:clerk"`
 	Data    json.RawMessage `json:"data,omitzero" doc:"An object, which replaces the one before."`
 	Version *int64          `json:"version,omitempty" minimum:"0" doc:"The version that is expected, or 0 if the case must be new."`
@@ -72,18 +72,18 @@ type Difference struct {
 
 // NewClaim is a fact to add to a case. It has Source and Content, or else From.
 type NewClaim struct {
-	ID              string          `json:"id" pattern:"^[!-~]{1,200}$" patternDescription:"ASCII without spaces" example:"policy-44"`
-	Kind            string          `json:"kind" pattern:"^[\\w.-]{1,128}$" patternDescription:"a word" example:"limits-policy"`
+	ID              string          `json:"id" pattern:"^[!-~]+$" maxLength:"200" patternDescription:"ASCII without spaces" example:"policy-44"`
+	Kind            string          `json:"kind" pattern:"^[\\w.-]+$" maxLength:"128" patternDescription:"a word" example:"limits-policy"`
 	About           string          `json:"about,omitempty" maxLength:"200" doc:"Claims of one kind contradict each other only if they are about the same thing."`
 	Source          string          `json:"source,omitempty" maxLength:"1000"`
 	Content         json.RawMessage `json:"content,omitzero"`
-	From            string          `json:"from,omitempty" pattern:"^[!-~]{1,200}$" doc:"Promotes the read with this candidate, or the output with this id."`
+	From            string          `json:"from,omitempty" pattern:"^[!-~]+$" maxLength:"200" doc:"Promotes the read with this candidate, or the output with this id."`
 	RetrievedAt     time.Time       `json:"retrieved_at,omitzero" doc:"When it was taken from its source. The default is now."`
 	ValidFrom       time.Time       `json:"valid_from,omitzero" doc:"The default is now."`
 	ValidUntil      time.Time       `json:"valid_until"`
 	Purposes        []string        `json:"purposes" minItems:"1" maxItems:"100" doc:"The purposes that it may be used for, or * for any."`
 	Confidentiality string          `json:"confidentiality,omitempty" enum:"public,internal,confidential,restricted" doc:"The default is internal."`
-	Supersedes      string          `json:"supersedes,omitempty" pattern:"^[!-~]{1,200}$" doc:"A claim of the same kind, which ends when this one takes effect."`
+	Supersedes      string          `json:"supersedes,omitempty" pattern:"^[!-~]+$" maxLength:"200" doc:"A claim of the same kind, which ends when this one takes effect."`
 }
 
 // CaseClaim is a governed fact of a case. Nothing of it changes, but that it may be superseded.
@@ -117,7 +117,7 @@ type Output struct {
 	ID      string          `json:"id,omitempty" readOnly:"true"`
 	Agent   string          `json:"agent,omitempty" readOnly:"true"`
 	At      time.Time       `json:"at,omitzero" readOnly:"true"`
-	Kind    string          `json:"kind" pattern:"^[\\w.-]{1,128}$" patternDescription:"a word" doc:"The kind of claim that it is meant to become."`
+	Kind    string          `json:"kind" pattern:"^[\\w.-]+$" maxLength:"128" patternDescription:"a word" doc:"The kind of claim that it is meant to become."`
 	Purpose string          `json:"purpose,omitempty" maxLength:"200"`
 	Content json.RawMessage `json:"content"`
 }

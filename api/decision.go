@@ -10,14 +10,14 @@ import (
 type Proposal struct {
 	Action        string          `json:"action" maxLength:"200"`
 	Args          json.RawMessage `json:"args,omitzero" doc:"The arguments, as the action's input schema describes them."`
-	StateHash     string          `json:"state_hash,omitempty" pattern:"^[!-~]{0,200}$" doc:"Binds the proposal to the state that read-state returned."`
+	StateHash     string          `json:"state_hash,omitempty" pattern:"^[!-~]*$" maxLength:"200" doc:"Binds the proposal to the state that read-state returned."`
 	Purpose       string          `json:"purpose,omitempty" maxLength:"200"`
 	Case          string          `json:"case,omitempty" maxLength:"200"`
 	CaseVersion   int64           `json:"case_version,omitzero" minimum:"1" doc:"The default is the version that the decision finds."`
 	Claims        []string        `json:"claims,omitempty" maxItems:"100" doc:"The ids of the claims of its case that it rests on."`
-	RepeatOf      string          `json:"repeat_of,omitempty" pattern:"^[!-~]{0,200}$" doc:"A finished intent that this proposal repeats on purpose."`
+	RepeatOf      string          `json:"repeat_of,omitempty" pattern:"^[!-~]*$" maxLength:"200" doc:"A finished intent that this proposal repeats on purpose."`
 	SinceLastRead bool            `json:"since_last_read,omitzero" doc:"Without state_hash, binds the proposal to this grant's last read of its resource, unless the grant has changed that since."`
-	Run           string          `json:"run,omitempty" pattern:"^[\\w.:-]{0,128}$" patternDescription:"a name of letters, digits and _.:-" doc:"The conversation that it belongs to. The name stays on record for good."`
+	Run           string          `json:"run,omitempty" pattern:"^[\\w.:-]*$" maxLength:"128" patternDescription:"a name of letters, digits and _.:-" doc:"The conversation that it belongs to. The name stays on record for good."`
 	Turn          int64           `json:"turn,omitzero" minimum:"1" doc:"The default is the latest that this grant has opened in the run, if any."`
 	Versions
 	Traceparent string `json:"traceparent,omitempty" doc:"W3C trace context, in place of the headers. One that cannot be read is ignored."`

@@ -122,7 +122,7 @@ type NewAdvance struct {
 	Action    string          `json:"action" maxLength:"200"`
 	Args      json.RawMessage `json:"args,omitzero"`
 	Requestor string          `json:"requestor" example:"person:clerk"`
-	StateHash string          `json:"state_hash,omitempty" pattern:"^[!-~]{0,200}$" doc:"It counts only against this state."`
+	StateHash string          `json:"state_hash,omitempty" pattern:"^[!-~]*$" maxLength:"200" doc:"It counts only against this state."`
 	Expires   Duration        `json:"expires" example:"1h" doc:"At most as long as policy lets an approval last."`
 	Note      string          `json:"note,omitempty" maxLength:"4000"`
 }

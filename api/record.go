@@ -69,9 +69,9 @@ type VerifierKeys struct {
 
 // Erasure names whose content is to go. It has one of ID, Case and Person.
 type Erasure struct {
-	ID     string `json:"id,omitempty" pattern:"^[!-~]{1,200}$" doc:"An intent, or any other id that a search gives."`
+	ID     string `json:"id,omitempty" pattern:"^[!-~]+$" maxLength:"200" doc:"An intent, or any other id that a search gives."`
 	Case   string `json:"case,omitempty" maxLength:"200"`
-	Person string `json:"person,omitempty" pattern:"^[!-~]{1,300}$" doc:"All that this requestor asked for."`
+	Person string `json:"person,omitempty" pattern:"^[!-~]+$" maxLength:"300" doc:"All that this requestor asked for."`
 	After  string `json:"after,omitempty" pattern:"^[0-9]{1,18}$" doc:"The next of the reply before."`
 }
 

@@ -5,7 +5,7 @@ type Registration struct {
 	Capabilities []string `json:"capabilities" minItems:"1" maxItems:"100" doc:"Names of your own choosing."`
 	Clearance    string   `json:"clearance" enum:"public,internal,confidential,restricted" doc:"The most confidential class that it may see. No grant of its agent is cleared for more."`
 	Cost         Decimal  `json:"cost" doc:"Zero or more. It is only compared with that of other runtimes."`
-	Format       string   `json:"format,omitempty" pattern:"^[!-~]{1,200}$" patternDescription:"ASCII without spaces" example:"a2a" doc:"It is only passed on."`
+	Format       string   `json:"format,omitempty" pattern:"^[!-~]+$" maxLength:"200" patternDescription:"ASCII without spaces" example:"a2a" doc:"It is only passed on."`
 	Address      string   `json:"address,omitempty" maxLength:"2000" doc:"It is only passed on, to any agent that is routed to it."`
 }
 

@@ -6,9 +6,9 @@ import (
 
 // Versions say what made a proposal. They are the runtime's own word.
 type Versions struct {
-	Model   string `json:"model,omitempty" pattern:"^[!-~]{0,200}$"`
-	Prompt  string `json:"prompt,omitempty" pattern:"^[!-~]{0,200}$" doc:"The version of the prompt, not its text."`
-	Adapter string `json:"adapter,omitempty" pattern:"^[!-~]{0,200}$"`
+	Model   string `json:"model,omitempty" pattern:"^[!-~]*$" maxLength:"200"`
+	Prompt  string `json:"prompt,omitempty" pattern:"^[!-~]*$" maxLength:"200" doc:"The version of the prompt, not its text."`
+	Adapter string `json:"adapter,omitempty" pattern:"^[!-~]*$" maxLength:"200"`
 }
 
 // NewTurn opens a run's next turn. The first one begins the run.
@@ -97,7 +97,7 @@ type Account struct {
 
 // Batch is proposals that are decided one by one.
 type Batch struct {
-	ID        string     `json:"id" pattern:"^[!-~]{1,200}$" doc:"The same batch under the same id redoes nothing, and goes on where it was."`
+	ID        string     `json:"id" pattern:"^[!-~]+$" maxLength:"200" doc:"The same batch under the same id redoes nothing, and goes on where it was."`
 	Proposals []Proposal `json:"proposals" minItems:"1" maxItems:"128"`
 }
 

@@ -63,7 +63,7 @@ const (
 
 // Outcome is a worker's word on a lease.
 type Outcome struct {
-	Lease         string          `json:"lease" pattern:"^[!-~]{1,300}$"`
+	Lease         string          `json:"lease" pattern:"^[!-~]+$" maxLength:"300"`
 	WorkOrderHash string          `json:"work_order_hash" maxLength:"200"`
 	Delivery      string          `json:"delivery" enum:"not_sent,unanswered,answered"`
 	Result        json.RawMessage `json:"result,omitzero" doc:"With answered: an object with ok and body."`
@@ -81,7 +81,7 @@ const Everything = "*"
 
 // HaltRequest stops or resumes sending.
 type HaltRequest struct {
-	Connector string `json:"connector,omitempty" pattern:"^[!-~]{1,200}$" doc:"Left out, it means every connector."`
+	Connector string `json:"connector,omitempty" pattern:"^[!-~]+$" maxLength:"200" doc:"Left out, it means every connector."`
 	Note      string `json:"note,omitempty" maxLength:"1000" doc:"Why. Agents whose proposals are paused read it."`
 }
 

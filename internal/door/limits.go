@@ -57,7 +57,8 @@ func Cursor(next int64) string {
 	return strconv.FormatInt(next, 10)
 }
 
-// ByID is the input of a route that names one thing.
+// ByID is the input of a route that names one thing. Its length is not in the pattern: Huma compiles
+// that for each route, and a count such as {1,300} keeps a step in memory for every repeat.
 type ByID struct {
-	ID string `path:"id" pattern:"^[!-~]{1,300}$" patternDescription:"an id"`
+	ID string `path:"id" pattern:"^[!-~]+$" maxLength:"300" patternDescription:"an id"`
 }

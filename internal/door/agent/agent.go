@@ -84,7 +84,7 @@ func handle[I, O any](d *door.Door[caller], route door.Route, handler func(conte
 
 func (r routes) propose(ctx context.Context, c caller, in *struct {
 	Wait door.Wait `query:"wait" default:"20s" doc:"How long to wait for the intent to close or to need a person; at most 2m."`
-	Key  string    `header:"Idempotency-Key" pattern:"^[ -~]{1,255}$" patternDescription:"up to 255 ASCII characters" doc:"The same request under the same key gets the same candidate."`
+	Key  string    `header:"Idempotency-Key" pattern:"^[ -~]+$" maxLength:"255" patternDescription:"up to 255 ASCII characters" doc:"The same request under the same key gets the same candidate."`
 	Body api.Proposal
 },
 ) (*door.Reply[api.Decision], error) {

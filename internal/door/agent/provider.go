@@ -21,16 +21,16 @@ type Dialect struct {
 
 type toolCalls struct {
 	Format      api.Format `query:"format" required:"true" enum:"openai-chat,openai-responses,anthropic,gemini"`
-	Run         string     `query:"run" pattern:"^[\\w.:-]{0,128}$" patternDescription:"a name of letters, digits and _.:-"`
+	Run         string     `query:"run" pattern:"^[\\w.:-]*$" maxLength:"128" patternDescription:"a name of letters, digits and _.:-"`
 	Turn        int64      `query:"turn" minimum:"1"`
 	Case        string     `query:"case" maxLength:"200"`
 	CaseVersion int64      `query:"case_version" minimum:"1"`
 	Purpose     string     `query:"purpose" maxLength:"200"`
-	Prompt      string     `query:"prompt" pattern:"^[!-~]{0,200}$" doc:"The version of the prompt."`
-	Adapter     string     `query:"adapter" pattern:"^[!-~]{0,200}$"`
+	Prompt      string     `query:"prompt" pattern:"^[!-~]*$" maxLength:"200" doc:"The version of the prompt."`
+	Adapter     string     `query:"adapter" pattern:"^[!-~]*$" maxLength:"200"`
 	MaxData     int        `query:"max_data" minimum:"256" maximum:"1048576" default:"32768" doc:"How many bytes of data one result may have."`
 	Wait        door.Wait  `query:"wait" default:"20s" doc:"How long to wait for all the calls; at most 2m."`
-	Key         string     `header:"Idempotency-Key" pattern:"^[ -~]{1,255}$" patternDescription:"up to 255 ASCII characters" doc:"The default is made from the reply, if that has an id."`
+	Key         string     `header:"Idempotency-Key" pattern:"^[ -~]+$" maxLength:"255" patternDescription:"up to 255 ASCII characters" doc:"The default is made from the reply, if that has an id."`
 	RawBody     []byte     `contentType:"*/*" doc:"The provider's reply as it came: JSON, an event stream, or a JSON list of its events."`
 }
 

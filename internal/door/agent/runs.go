@@ -13,7 +13,7 @@ import (
 
 // ByRun is the input of a route that names a run. Huma reads an embedded struct only if it is exported.
 type ByRun struct {
-	Run string `path:"run" pattern:"^[\\w.:-]{1,128}$" patternDescription:"a name of letters, digits and _.:-"`
+	Run string `path:"run" pattern:"^[\\w.:-]+$" maxLength:"128" patternDescription:"a name of letters, digits and _.:-"`
 }
 
 func (r routes) mountRuns(d *door.Door[caller]) {

@@ -58,7 +58,7 @@ func recordRoutes(d *door.Door[api.Person], k *record.Keeper) {
 }
 
 type searching struct {
-	Principal string    `query:"principal" pattern:"^[!-~]{1,300}$" doc:"One who asked, proposed, approved, resolved or executed."`
+	Principal string    `query:"principal" pattern:"^[!-~]+$" maxLength:"300" doc:"One who asked, proposed, approved, resolved or executed."`
 	Action    string    `query:"action" pattern:"^[\\w.-]{0,128}\\*?$" patternDescription:"an action, or the start of one and *"`
 	Resource  string    `query:"resource" maxLength:"1024"`
 	Case      string    `query:"case" maxLength:"200"`

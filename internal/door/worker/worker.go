@@ -49,7 +49,7 @@ func New(config door.Config, leases *dispatch.Leases, auth *authority.Sentry) ht
 type claim struct {
 	Wait       door.Wait `query:"wait" doc:"How long to wait for an order; at most 2m."`
 	Kind       string    `query:"kind" enum:"effect,read" default:"effect" doc:"Claim reads in a loop of their own: the gate of an effect may be waiting for one."`
-	Nonce      string    `query:"nonce" pattern:"^[!-~]{1,100}$" doc:"Echoed in the signed order."`
+	Nonce      string    `query:"nonce" pattern:"^[!-~]+$" maxLength:"100" doc:"Echoed in the signed order."`
 	Connectors []string  `query:"connectors" doc:"Only these, of those that the worker is enrolled for."`
 	Audience   string    `query:"audience" doc:"The worker's id. The claim is refused if the token is another's."`
 	Keys       []string  `query:"keys" doc:"The public keys that the worker trusts. The claim is refused if another would sign."`
