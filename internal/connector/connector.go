@@ -163,6 +163,8 @@ type Opened struct {
 	// Destination names the system, such as its URL. An approval is bound to it,
 	// so it leaves out what may change freely: credentials and timeouts.
 	Destination string
+	// Address is the destination as a person reads it, where that differs.
+	Address string
 	// Secrets are credentials that the settings spell out or that follow from them.
 	Secrets []string
 }

@@ -1,6 +1,7 @@
 package release
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -91,7 +92,7 @@ func (l *loader) connect(c *Connector, settings *source.Node) {
 	}
 	secrets := slices.DeleteFunc(append(r.secrets, opened.Secrets...), func(s string) bool { return len(s) < redact.Shortest })
 	c.redactor = redact.New(secrets...)
-	c.Address = c.redactor.Text(opened.Destination)
+	c.Address = c.redactor.Text(cmp.Or(opened.Address, opened.Destination))
 	r.withhold(secrets)
 	if c.Leased = c.Leased || opened.Connector == nil; !r.elsewhere && !r.incomplete {
 		c.carrier = opened.Connector

@@ -62,7 +62,7 @@ func (p *pool) readChild(settings *source.Node, opened *connector.Opened) *child
 	}
 	dir := scalar(settings.Get("dir"))
 	if known && len(c.argv) > 0 {
-		opened.Destination = canon.Text([]any{c.argv, dir})
+		opened.Destination, opened.Address = canon.Text([]any{c.argv, dir}), commandLine(c.argv, dir)
 	}
 	if c.dir = dir; !filepath.IsAbs(dir) && (dir != "" || !p.Inherit) {
 		c.dir, _ = filepath.Abs(filepath.Join(filepath.Dir(settings.File), dir))
@@ -90,4 +90,18 @@ func scalar(n *source.Node) string {
 		n.Fault("must be text")
 	}
 	return fmt.Sprint(cmp.Or(n.Scalar(), any("")))
+}
+
+// commandLine quotes as JSON does, since that is a spelling in which a secret is still found and removed.
+func commandLine(argv []string, dir string) string {
+	words := slices.Clone(argv)
+	for n, word := range words {
+		if word == "" || strings.ContainsAny(word, " \t\n\"'") {
+			words[n] = string(canon.Bytes(word))
+		}
+	}
+	if dir != "" {
+		words = append(words, "(in "+dir+")")
+	}
+	return strings.Join(words, " ")
 }

@@ -114,6 +114,12 @@ func TestTheEnvironmentAndFolderOfAChild(t *testing.T) {
 	wantJSON(t, "an empty environment", mapping(wantOK(t, spawn(t, "old").do(tool("surroundings"))))["env"], "[]")
 }
 
+func TestAChildIsShownAsItsCommandLine(t *testing.T) {
+	r := mustLoad(t, ledger(t.TempDir()), with(Options{Environ: []string{`KEY=hunter2 "x"`}}),
+		object{"command": []any{"server", "my notes", "", "${{ env.KEY }}"}, "dir": "srv"})
+	equal(t, "the address", r.Connectors["up"].Address, `server "my notes" "" "[redacted]" (in srv)`)
+}
+
 func TestEqualSettingsShareOneChild(t *testing.T) {
 	l, options := ledger(t.TempDir()), with(Options{})
 	use := func(r *release.Release, starts int) *release.Release {
