@@ -40,7 +40,7 @@ func Serve(ctx context.Context, out io.Writer, data string, listen server.Doors)
 // invitation has no comments among its commands, since zsh does not take them when pasted.
 const invitation = `
 Doorsill and the bank are still running, until Ctrl-C. One payment waits for approval and
-another is in doubt. Decide them in the console, as the controller:
+two are in doubt. Decide them in the console, as the controller:
 
   {link}
 
@@ -50,9 +50,11 @@ For the commands below, first paste this in another terminal:
   agent={agent}
   controller={controller}
 
-The link above works once, within ten minutes. Get another:
+The link above works once, within ten minutes. Get another, or sign in as the admin, who
+also sees the overview and can halt and revoke:
 
   doorsill console --token $controller
+  doorsill console
 
 Pay an invoice. Ask as often as you like, and it is paid once:
 

@@ -142,7 +142,7 @@ func TestThePagesSayWhatIsOnRecord(t *testing.T) {
 		r.get(pages["escalated"]).shows(t, 200, "Did it happen?", "was accepted by the target", "found nothing", "Nothing else is sent to this resource")
 		r.get(pages["blocked"]).shows(t, 200, "Nothing was sent.", "amount or beneficiary differs")
 		r.get("/overview").shows(t, 200, "6 Awaiting approval", "1 Escalated", "Admitted 17", "Needs approval 6", "Blocked 3", "daily-spend of person:clerk 50870.00 GBP left")
-		r.get(pages["run"]).shows(t, 200, "All that it proposed is settled.", "It was offered, and then denied: precondition_failed.", "The same as 1.", "The agent was warned.", "Narrower than 2.", "scripted-1 · prompt 7")
+		r.get(pages["run"]).shows(t, 200, "All that it proposed is settled.", "It was offered, and then denied: precondition failed.", "The same as 1.", "The agent was warned.", "Narrower than 2.", "scripted-1 · prompt 7")
 		r.post(pages["run"], "do", "stop").shows(t, 200, "person:controller stopped it")
 		r.get("/actions").shows(t, 200, "conditional: the target refuses it", "signed by a passkey")
 		r.get("/connectors").shows(t, 200, "bank Answering")

@@ -576,7 +576,7 @@ func lineage(v *visit, a api.Account) templ.Component {
 }
 
 func aside(s api.Step) string {
-	refused, why := s.Intent == "" && s.Decision != api.Admitted, strings.Join(words.Each(s.Reasons, func(c api.Code) string { return string(c) }), ", ")
+	refused, why := s.Intent == "" && s.Decision != api.Admitted, strings.Join(words.Each(s.Reasons, func(c api.Code) string { return strings.ReplaceAll(string(c), "_", " ") }), ", ")
 	return words.Joined(" ", words.When(s.Duplicate, "It joined that intent, and sent nothing."),
 		words.When(refused, words.When(s.Offered != nil && *s.Offered, "It was offered, and then denied")+words.When(s.Offered == nil || !*s.Offered, "Refused")+": "+why+"."),
 		words.When(s.Warning != "", "The agent was warned."))

@@ -330,7 +330,7 @@ func connectorsPage(v *visit, all []review.Connector, destinations []notify.Stat
 				return templ_7745c5c3_Err
 			}
 			if v.operates() {
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 21, "<section class=\"card grant\"><div><h2>Everything</h2><p class=\"quiet\">New proposals are paused, and what is queued waits.</p></div>")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 21, "<section class=\"card grant\"><div><h2>Everything</h2><p class=\"quiet\">Halting everything pauses new proposals, and makes what is queued wait.</p></div>")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
