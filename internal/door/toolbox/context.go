@@ -117,7 +117,7 @@ func Proposal(p api.Proposal, given json.RawMessage) (api.Proposal, error) {
 		p.Claims = model.Claims
 	}
 	if err == nil && (len(p.Claims) > 100 || slices.ContainsFunc(append([]string{p.StateHash, p.Purpose, p.Case, p.RepeatOf}, p.Claims...), Unfit)) {
-		err = Invalid("a call's context, in _meta or " + ContextArgument + ", takes up to 100 claims, and texts of up to 200 characters on one line")
+		err = Invalid("a call's _meta or " + ContextArgument + " takes up to 100 claims, and texts of up to 200 characters on one line")
 	}
 	return p, err
 }
