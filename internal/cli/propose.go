@@ -36,6 +36,7 @@ the intent is still open; and 4 if it was refused, failed or was stopped.`,
 	arguments := a.argumentsFlag(c)
 	proposalFlags(c, &proposal)
 	c.Flags().Var(filled{&proposal.Case}, "case", "the `id` of the case that it belongs to")
+	c.Flags().Var(filled{&proposal.Run}, "run", "the `name` of the run that it belongs to")
 	durationFlag(c, &options.Wait, "wait", 20*time.Second, "how long to wait for the outcome; at most 2m")
 	c.Flags().Var(filled{&proposal.RepeatOf}, "repeat-of", "the `id` of a finished intent that this repeats on purpose")
 	c.Flags().Var(filled{&options.IdempotencyKey}, "idempotency-key", "the same request under the same `key` gets the same candidate")
@@ -79,6 +80,10 @@ func (a *app) showDecision(d api.Decision) {
 	}
 	if d.Intent != nil {
 		a.showOutcome(*d.Intent)
+	}
+	if d.Lineage != nil {
+		a.out.Field("Run", d.Lineage.Run)
+		a.out.Field("Warning", d.Lineage.Warning)
 	}
 	a.out.Field("Result", screen.Outline(d.Result)...)
 	a.out.Field("Next", strings.ReplaceAll(strings.Join(d.Next, ", then "), "_", " "))
