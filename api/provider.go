@@ -19,7 +19,7 @@ func Formats() []Format { return []Format{OpenAIChat, OpenAIResponses, Anthropic
 // ToolResults answers a model's reply.
 type ToolResults struct {
 	Decisions []Decision        `json:"decisions" doc:"One for each call that was proposed, in order."`
-	Calls     []ToolCall        `json:"calls" doc:"Every call, those of built-in tools too. With none and no failure, the model has finished."`
+	Calls     []ToolCall        `json:"calls" doc:"Every call, those of built-in tools too. With none and no failure, the model asks nothing of Doorsill."`
 	Messages  []json.RawMessage `json:"messages" doc:"To append to the conversation: the reply, and then the results of its calls."`
 	Failure   *AssemblyFailure  `json:"failure,omitempty" doc:"Why no call of the reply was looked at."`
 }

@@ -74,9 +74,7 @@ func (f anthropic) stream(a *assembly, events []canon.Object) {
 		index, delta := field[canon.Number](a, event, "index"), a.object(event, "delta")
 		switch event["type"] {
 		case "message_start":
-			if begun {
-				a.fail(api.Malformed, "the stream has more than one reply")
-			}
+			a.single(begun)
 			begun = true
 			a.names(a.object(event, "message"), "id", "model")
 			for _, block := range a.objects(a.object(event, "message"), "content") {

@@ -84,6 +84,13 @@ func (a *assembly) names(o canon.Object, id, model string) {
 	a.id, a.model = cmp.Or(a.id, a.text(o, id)), cmp.Or(a.model, a.text(o, model))
 }
 
+// single fails if a second reply has begun, as when a runtime asks again into one buffer. The first one's calls were given up.
+func (a *assembly) single(another bool) {
+	if another {
+		a.fail(api.Malformed, "the stream has more than one reply")
+	}
+}
+
 // only is the one answer of a list, or nil. Calls of several answers are alternatives, and must not all be made.
 func (a *assembly) only(o canon.Object, key string) canon.Object {
 	all := a.objects(o, key)

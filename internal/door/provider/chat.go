@@ -58,6 +58,8 @@ func (c chat) stream(a *assembly, events []canon.Object) {
 		a.names(event, "id", "model")
 		choice := a.only(event, "choices")
 		seen = seen || choice["delta"] != nil
+		// Some servers give each chunk an id of its own, and some repeat the role, so neither alone begins a reply.
+		a.single(calls.all != nil && a.object(choice, "delta")["role"] != nil && cmp.Or(a.text(event, "id"), a.id) != a.id)
 		for key, value := range a.object(choice, "delta") {
 			if key != "role" && key != "tool_calls" {
 				message.merge(key, value)

@@ -39,12 +39,17 @@ func (a *assembly) events(stream string) (all []canon.Object) {
 		if more, is := strings.CutPrefix(line, "data:"); is {
 			data = append(append(data, more...), '\n')
 		} else if line == "" {
-			if text := strings.TrimSpace(string(data)); text != "" && text != "[DONE]" {
-				all = append(all, a.event(a.parse(data)))
+			if text := strings.TrimSpace(string(data)); !strings.HasPrefix("[DONE]", text) {
+				all = append(all, a.event(a.parse([]byte(text))))
 			}
 			if data = nil; a.failure != nil {
 				break
 			}
+		}
+	}
+	for _, opening := range []string{"data:", "event:", ":"} {
+		if all == nil && (strings.HasPrefix(stream, opening) || strings.HasPrefix(opening, stream)) {
+			a.fail(api.Unfinished, "the stream breaks off before its first event")
 		}
 	}
 	return all

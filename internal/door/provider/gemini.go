@@ -1,6 +1,8 @@
 package provider
 
 import (
+	"cmp"
+
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/canon"
 )
@@ -35,6 +37,7 @@ func (g gemini) stream(a *assembly, events []canon.Object) {
 		if a.names(event, "responseId", "modelVersion"); a.object(event, "promptFeedback")["blockReason"] != nil {
 			a.fail(api.Filtered, "the provider blocked the prompt")
 		}
+		a.single(cmp.Or(a.text(event, "responseId"), a.id) != a.id)
 		candidate := a.only(event, "candidates")
 		seen = seen || candidate != nil
 		for _, part := range a.objects(a.object(candidate, "content"), "parts") {

@@ -46,6 +46,7 @@ func (r responses) stream(a *assembly, events []canon.Object) {
 	for _, event := range events {
 		response, item := a.object(event, "response"), a.object(event, "item")
 		a.names(response, "id", "model")
+		a.single(seen && event["type"] == "response.created")
 		switch seen = seen || response != nil; event["type"] {
 		case "response.output_item.added":
 			if item["type"] == "function_call" {
@@ -56,9 +57,7 @@ func (r responses) stream(a *assembly, events []canon.Object) {
 		case "response.output_item.done":
 			done = append(done, item)
 		case "response.completed", "response.incomplete", "response.failed":
-			if final != nil {
-				a.fail(api.Malformed, "the stream has more than one reply")
-			}
+			a.single(final != nil)
 			final = response
 		}
 	}
@@ -89,4 +88,7 @@ func (responses) results(calls []api.ToolCall) (all []any) {
 	return all
 }
 
-func (responses) say(words string) any { return chat{}.say(words) }
+// say gives the type, which the API does not need and OpenAI's Go SDK does.
+func (responses) say(words string) any {
+	return canon.Object{"type": "message", "role": "user", "content": words}
+}
