@@ -84,11 +84,28 @@ func TestMeta(t *testing.T) {
 
 		for _, member := range []string{
 			`state_hash":7`, `purpose":["audit"]`, `case":{}`, `case_version":"3"`, `case_version":1.5`, `claims":"one"`, `claims":[1]`, `repeat_of":true`,
+			`run":"a b"`, `run":7`, `turn":-1`, `turn":"1"`, `model":"two words"`,
 			`purpose":"a\nb"`, `case":"` + strings.Repeat("x", 201) + `"`, `claims":[` + strings.Repeat(`"c",`, 100) + `"c"]`,
 		} {
 			p.call("add", note("d", "mistyped"), `"doorsill/`+member).says(true, "Refused, nothing sent", "_meta")
 		}
 		Want(t, "[bound meant traced untraced]", s.notes.writes())
+	})
+}
+
+func TestMetaNamesARunAndItsTurn(t *testing.T) {
+	each(t, everyWay, Patience, func(t *testing.T, s *site, p *peer) {
+		for range 2 {
+			Must(s.Agent.OpenTurn(t.Context(), "tidy", api.NewTurn{}))(t)
+		}
+		const run = `"doorsill/run":"tidy"`
+		p.call("add", note("a", "first"), run, `"doorsill/turn":1`, `"doorsill/model":"m1"`, `"doorsill/prompt":"p1"`, `"doorsill/adapter":"a1"`).is("200 reported")
+		p.call("add", note("b", "latest"), run).is("200 reported")
+		p.call("add", note("c", "early"), run, `"doorsill/turn":3`).is("403 not_offered")
+		steps := Must(s.Agent.CloseRun(t.Context(), "tidy"))(t).Candidates
+		Want(t, "1 {m1 p1 a1} 2", steps[0].Turn, steps[0].Versions, steps[1].Turn)
+		p.call("add", note("d", "late"), run).is("403 run_ended")
+		Want(t, "[first latest]", s.notes.writes())
 	})
 }
 
