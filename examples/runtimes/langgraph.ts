@@ -1,0 +1,31 @@
+// A LangGraph whose tool node is the provider door.
+import type { BaseMessageLike } from "@langchain/core/messages";
+import { Annotation, END, MessagesAnnotation, START, StateGraph } from "@langchain/langgraph";
+import { ChatOpenAI } from "@langchain/openai";
+import { doorsill, finished, type Results, setting, task } from "./doorsill.ts";
+
+const run = setting("RUN");
+// The raw reply says whether it was cut off, which LangChain's parsed tool calls do not.
+const model = new ChatOpenAI({ model: setting("MODEL"), useResponsesApi: false, __includeRawResponse: true });
+const State = Annotation.Root({ ...MessagesAnnotation.spec, reply: Annotation<unknown>, done: Annotation<boolean> });
+
+const graph = new StateGraph(State)
+  .addNode("model", async ({ messages }) => {
+    const { tools } = await doorsill<{ tools: Record<string, unknown>[] }>(`/v0/runs/${run}/turns?format=openai-chat`, { model: model.model });
+    const answer = await model.bindTools(tools).invoke(messages);
+    return { reply: answer.additional_kwargs["__raw_response"] };
+  })
+  // If the graph is resumed here from a checkpoint, the same reply redoes nothing.
+  .addNode("tools", async ({ reply }) => {
+    const results = await doorsill<Results<BaseMessageLike>>(`/v0/tool-calls?format=openai-chat&run=${run}`, reply);
+    return { messages: results.messages, done: finished(results) };
+  })
+  .addEdge(START, "model")
+  .addEdge("model", "tools")
+  .addConditionalEdges("tools", ({ done }) => (done ? END : "model"))
+  .compile();
+
+const { messages } = await graph.invoke({ messages: [{ role: "user", content: task }] });
+console.log(messages.at(-1)?.text);
+// What happened is taken from the record, not from the model.
+console.log((await doorsill<{ text: string }>(`/v0/runs/${run}`)).text);
