@@ -47,6 +47,7 @@ func TestFaultsOfBatchesAndRuns(t *testing.T) {
 	call{d.agent, "POST /v0/runs/a%20b/turns", "{}", nil}.gets(t, 400, "a name of letters")
 	call{d.agent, "POST /v0/runs/r/turns", `{"model":"two words"}`, nil}.gets(t, 400, "model")
 	call{d.agent, "GET /v0/runs/r", "", nil}.gets(t, 404, "run")
+	call{d.agent, "POST /v0/runs/r/turns", "", nil}.gets(t, 200, `"turn":1`) // no field is needed, so no body is
 	Want(t, "[]", d.Target.Effects())
 }
 

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/doorsill/doorsill/api"
@@ -33,10 +34,10 @@ func (r routes) mountRuns(d *door.Door[caller]) {
 func (r routes) openTurn(ctx context.Context, grant *kernel.Grant, in *struct {
 	ByRun
 	Dialect
-	Body api.NewTurn
+	Body *api.NewTurn
 },
 ) (*door.Reply[api.Turn], error) {
-	t, err := r.OpenTurn(ctx, grant, in.Run, in.Body)
+	t, err := r.OpenTurn(ctx, grant, in.Run, *cmp.Or(in.Body, new(api.NewTurn)))
 	t.Catalogue = provider.Offer(in.Format, t.Catalogue)
 	return door.OK(t, err)
 }

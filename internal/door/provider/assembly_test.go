@@ -60,6 +60,7 @@ func TestAStreamIsItsWholeReply(t *testing.T) {
 			"with comments":    strings.ReplaceAll(stream, "\n\n", "\n\n: still here\nid: 7\n\n"),
 			"with data in two": strings.ReplaceAll(stream, "data: {", "data:{\ndata: "),
 			"trimmed":          strings.TrimSpace(stream),
+			"cut in [DONE]":    strings.TrimSuffix(stream, "NE]\n\n"),
 			"as a list":        "[" + strings.Join(events, ",") + "]",
 			"whole, in a file": "\ufeff\r\n" + string(sample.Whole(f)) + "\r\n",
 		} {

@@ -30,6 +30,9 @@ func (a *assembly) event(value any) canon.Object {
 	return event
 }
 
+// lastWord follows OpenAI's terminal event, so a stream that is cut inside it has lost nothing.
+const lastWord = "[DONE]"
+
 var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
 // events reads the data of server-sent events. The last needs no blank line, since its JSON shows whether it is whole.
@@ -39,7 +42,7 @@ func (a *assembly) events(stream string) (all []canon.Object) {
 		if more, is := strings.CutPrefix(line, "data:"); is {
 			data = append(append(data, more...), '\n')
 		} else if line == "" {
-			if text := strings.TrimSpace(string(data)); !strings.HasPrefix("[DONE]", text) {
+			if text := strings.TrimSpace(string(data)); !strings.HasPrefix(lastWord, text) {
 				all = append(all, a.event(a.parse([]byte(text))))
 			}
 			if data = nil; a.failure != nil {

@@ -107,12 +107,11 @@ func requireAll(schema canon.Object, depth int, enums *int) bool {
 	}
 	for name, property := range properties {
 		field, _ := property.(canon.Object)
-		if !tighten(field, depth+1, enums) {
+		optional := !slices.Contains(required, any(name))
+		if !tighten(field, depth+1, enums) || optional && slices.Contains(typesOf(field), "null") {
 			return false
-		} else if slices.Contains(required, any(name)) {
+		} else if !optional {
 			continue
-		} else if slices.Contains(typesOf(field), "null") {
-			return false
 		}
 		field["type"] = append(typesOf(field), "null")
 		if values, is := field["enum"].([]any); is {
