@@ -8,13 +8,11 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"strings"
 	"sync"
 	"testing"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/client"
 	"github.com/doorsill/doorsill/examples/treasury"
 	"github.com/doorsill/doorsill/internal/server"
@@ -82,8 +80,7 @@ func TestTheOfficialA2AClientPaysThroughAnMCPTool(t *testing.T) {
 	bankServer := httptest.NewServer(sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return tools }, &sdk.StreamableHTTPOptions{Stateless: true}))
 	t.Cleanup(erpServer.Close)
 	t.Cleanup(bankServer.Close)
-	s.Rewrite(strings.NewReplacer("ERP_URL", erpServer.URL, "BANK_URL", bankServer.URL).Replace(paymentsByTool))
-	Must(s.Reload(t.Context()))(t)
+	s.Serve(paymentsByTool, "ERP_URL", erpServer.URL, "BANK_URL", bankServer.URL)
 
 	pay := func(invoice string, meanwhile func(*treasury.Invoice)) string {
 		node := u.command("node", "testdata/a2a.js", s.URLs.Agent, s.Agent.Token, `{"action":"payment.release","args":{"invoice":"`+invoice+`"}}`)
@@ -93,8 +90,7 @@ func TestTheOfficialA2AClientPaysThroughAnMCPTool(t *testing.T) {
 		if meanwhile != nil {
 			systems.ERP.Edit(invoice, meanwhile)
 		}
-		waiting := Must(s.Admin.Intents(t.Context(), "awaiting_approval", client.Page{}))(t).Intents[0]
-		Must(s.Admin.Approve(t.Context(), waiting.ID, api.Opinion{Digest: waiting.Digest}))(t)
+		s.Approve(&Must(s.Admin.Intents(t.Context(), "awaiting_approval", client.Page{}))(t).Intents[0])
 		defer func() { Check(t, node.Wait()) }()
 		return string(Must(io.ReadAll(stdout))(t))
 	}

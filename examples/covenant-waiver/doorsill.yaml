@@ -38,7 +38,6 @@ actions:
     description: Have the risk specialist give an opinion on a breach.
     effect: irreversible
     input: *facility
-    identity: ["${{ case.id }}", "${{ args.facility }}"]
     summary: Ask the specialist about ${{ args.facility }}
     case: {status: [open]}
     claims: [financials]

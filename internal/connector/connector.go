@@ -52,6 +52,9 @@ type Outcome struct {
 	Ours bool
 	// Ailing says that the answer tells of trouble at the target, and not with the call.
 	Ailing bool
+	// Partial says that the call was cut off, and Result has what had come by then.
+	// It is still Unanswered. Only a contract that says so takes such output.
+	Partial bool
 	// RetryAfter is how long the target asked to be left alone.
 	RetryAfter time.Duration
 }

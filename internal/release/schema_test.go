@@ -95,6 +95,11 @@ func TestTheSchemaHasExactlyTheLoadersFields(t *testing.T) {
 		t.Errorf("the loader takes an unknown key in %s", s.Location)
 	})
 	for s, fields := range known {
+		for _, kind := range kinds {
+			if slices.Contains(fields, "connector") && slices.Contains(fields, "ok") { // a call may be of any kind
+				fields = append(fields, kind.Fields...)
+			}
+		}
 		slices.Sort(fields)
 		if got, want := canon.Keys(s.Properties), slices.Compact(fields); !slices.Equal(got, want) {
 			t.Errorf("%s has\n%v, and the loader knows\n%v", s.Location, got, want)

@@ -45,7 +45,11 @@ func checkCall(call *source.Node, read bool) {
 		call.Fault("needs exactly one of send, task and cancel")
 		return
 	}
-	switch n := call.Get(given[0]).Only(verbs[given[0]]...); {
+	n := call.Get(given[0]).Only(verbs[given[0]]...)
+	for _, field := range []string{"key", "id", "text"} {
+		n.Get(field).Plain()
+	}
+	switch {
 	case given[0] != "task" && read:
 		n.Fault("changes something at the remote agent, so it cannot be a read; use task")
 	case given[0] == "send":

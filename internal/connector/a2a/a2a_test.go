@@ -7,33 +7,22 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/doorsill/doorsill/internal/canon"
 	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/connector/a2a"
+	"github.com/doorsill/doorsill/internal/connector/connectortest"
 	"github.com/doorsill/doorsill/internal/release"
 	. "github.com/doorsill/doorsill/internal/server/servertest"
 )
 
-func load(t *testing.T, url, actions string) (*release.Release, error) {
-	path := filepath.Join(t.TempDir(), "doorsill.yaml")
-	Check(t, os.WriteFile(path, []byte("version: 1\nconnectors: {remote: {a2a: {url: "+url+"}}}\n"+actions), 0o600))
-	return release.Load(path, release.Options{Kinds: []*connector.Kind{a2a.Kind}})
-}
-
 func remote(t *testing.T, handler http.HandlerFunc) *release.Connector {
 	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)
-	r := Must(load(t, server.URL+"/rpc/", ""))(t)
-	t.Cleanup(r.Close)
-	return r.Connectors["remote"]
+	return connectortest.Open(t, a2a.Kind, "{url: "+server.URL+"/rpc/}")
 }
-
-func request(text string) canon.Object { return canon.Value([]byte(text)).(canon.Object) }
 
 const (
 	send  = `{"send":{"key":"k","text":"go"}}`
@@ -61,7 +50,7 @@ func TestAnswers(t *testing.T) {
 		o := remote(t, func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Content-Type", "application/json")
 			_, _ = io.WriteString(w, c.reply)
-		}).Do(t.Context(), request(c.request))
+		}).Do(t.Context(), connectortest.Request(c.request))
 		Want(t, "answered "+c.want, o.Delivery, o.Result["ok"], o.Result["state"], o.Result["task"], o.Result["text"], string(canon.Bytes(o.Result["body"])))
 	}
 }
@@ -73,7 +62,7 @@ func TestAGrantTravelsInAHeaderOrNothingIsSent(t *testing.T) {
 		got <- fmt.Sprint(r.URL.Path, " ", r.Header.Get(a2a.GrantHeader), " ", strings.Contains(string(body), lent))
 		panic(http.ErrAbortHandler)
 	})
-	lending := request(`{"send":{"key":"k","text":"go","grant":{}}}`)
+	lending := connectortest.Request(`{"send":{"key":"k","text":"go","grant":{}}}`)
 	lender := func(err error) context.Context {
 		return connector.Delegating(t.Context(), func(context.Context, string, any) (string, error) { return lent, err })
 	}
@@ -88,7 +77,8 @@ func TestFaultyCallsAreRefusedAtLoad(t *testing.T) {
 		`effect: irreversible, readback: none, execute: {connector: remote, send: {text: go}}`:                          "intent.key",
 		`effect: irreversible, readback: none, execute: {connector: remote, send: {key: k, grant: {agent: "agent:a"}}}`: "how long its grant lasts",
 	} {
-		if _, err := load(t, "http://127.0.0.1:1", "actions: {ask: {input: {type: object}, "+call+"}}"); err == nil || !strings.Contains(err.Error(), want) {
+		text := "version: 1\nconnectors: {remote: {a2a: {url: https://agent.example}}}\nactions: {ask: {input: {type: object}, " + call + "}}"
+		if _, err := release.Parse("doorsill.yaml", []byte(text), release.Options{Kinds: []*connector.Kind{a2a.Kind}}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", call, err, want)
 		}
 	}

@@ -56,7 +56,7 @@ func MCP(ctx context.Context, agent client.Agent, p api.Proposal, _ time.Duratio
 	const revision = "2026-07-28"
 	name := tool(ctx, agent, p.Action)
 	meta := canon.Object{"io.modelcontextprotocol/protocolVersion": revision, "io.modelcontextprotocol/clientCapabilities": canon.Object{}}
-	for field, value := range canon.Value(canon.Encode(p)).(canon.Object) {
+	for field, value := range canon.Value(p).(canon.Object) {
 		if field != "action" && field != "args" {
 			meta["doorsill/"+field] = value
 		}

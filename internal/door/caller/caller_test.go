@@ -28,8 +28,7 @@ func open(t *testing.T, door caller.Door) office {
 	o := office{Start(t, server.Config{Hold: time.Millisecond}), treasury.New(), t, door}
 	target := httptest.NewServer(o.Treasury)
 	t.Cleanup(target.Close)
-	o.Rewrite(strings.NewReplacer("http://127.0.0.1:7400", target.URL, "timeout: 10s", "timeout: 2s").Replace(treasury.Release))
-	Must(o.Reload(t.Context()))(t)
+	o.Serve(treasury.Release, "http://127.0.0.1:7400", target.URL, "timeout: 10s", "timeout: 2s")
 	return o
 }
 

@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -94,6 +95,31 @@ func (s *Site) Restore() {
 // Rewrite replaces the file of the release.
 func (s *Site) Rewrite(release string) {
 	Check(s.t, os.WriteFile(s.Config.Release, []byte(release), 0o600))
+}
+
+// Serve has the server govern by another release, in which each old text is replaced by the new one after it.
+func (s *Site) Serve(release string, oldnew ...string) {
+	s.t.Helper()
+	s.Rewrite(strings.NewReplacer(oldnew...).Replace(release))
+	Must(s.Reload(s.t.Context()))(s.t)
+}
+
+// Approve approves as the admin, and follows the intent until it is closed or escalated.
+func (s *Site) Approve(i *api.Intent) api.Intent {
+	s.t.Helper()
+	Must(s.Admin.Approve(s.t.Context(), i.ID, api.Opinion{Digest: i.Digest}))(s.t)
+	return Must(s.Agent.Intent(s.t.Context(), i.ID, Patience))(s.t)
+}
+
+// Documented is the first block of YAML in a page of the manual.
+func Documented(t testing.TB, page string) string {
+	t.Helper()
+	_, rest, found := strings.Cut(string(Must(os.ReadFile(page))(t)), "```yaml\n")
+	if !found {
+		t.Fatalf("%s has no YAML", page)
+	}
+	block, _, _ := strings.Cut(rest, "```")
+	return block
 }
 
 // Grant issues a grant, with any terms that it needs filled in.
