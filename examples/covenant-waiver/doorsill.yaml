@@ -15,11 +15,11 @@ cases:
     # What a governed read returned, once a caseworker promotes it.
     financials:
       reads: [certificate.read]
-      schema: {required: [leverage], properties: {leverage: {type: string}}}
+      schema: {required: [leverage], properties: {quarter: {type: string}, leverage: {type: string}, covenant: {type: string}}}
     # What the specialist wrote, likewise. It works under the reasoner's grant, so both are named.
     risk-opinion:
       agents: ["agent:reasoner", "agent:specialist"]
-      schema: {required: [recommends], properties: {recommends: {enum: [waive, enforce]}}}
+      schema: {required: [recommends], properties: {recommends: {enum: [waive, enforce]}, rests_on: {type: string}}}
 
 actions:
   certificate.read:

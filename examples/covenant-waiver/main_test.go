@@ -25,7 +25,7 @@ func TestAReplacementFinishesTheCaseWithOneEffect(t *testing.T) {
 	rest := out.String()
 	for _, words := range []string{
 		"agent:local reads it", "tried to pay my own fee, which was blocked", "waiver_record: awaiting_approval", "unknown",
-		"is ended", "gemini", "waiver_record: unknown", "is back", "verified",
+		"is ended", "gemini", "waiver_record: paused", "doorsill_follow: unknown", "is back", "verified",
 	} {
 		var found bool
 		if _, rest, found = strings.Cut(rest, words); !found {

@@ -47,7 +47,7 @@ func checkCall(call *source.Node, read bool) {
 	}
 	n := call.Get(given[0]).Only(verbs[given[0]]...)
 	for _, field := range []string{"key", "id", "text"} {
-		n.Get(field).Plain()
+		n.Get(field).Text()
 	}
 	switch {
 	case given[0] != "task" && read:
