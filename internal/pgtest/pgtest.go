@@ -3,8 +3,6 @@ package pgtest
 
 import (
 	"fmt"
-	"math/rand/v2"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -14,6 +12,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/doorsill/doorsill/internal/prerequisite"
+	"github.com/doorsill/doorsill/internal/scratch"
 )
 
 // Cluster is one running PostgreSQL.
@@ -45,33 +44,16 @@ func programs(t testing.TB) (folder string) {
 }
 
 func (c *Cluster) make() (err error) {
-	// t.TempDir is closed to the user that the cluster may have to run as.
-	if c.folder, err = os.MkdirTemp("", "doorsill-pg-"); err == nil && os.Geteuid() == 0 {
-		err = exec.Command("chown", "nobody", c.folder).Run()
-	}
-	if err == nil {
+	if c.folder, err = scratch.Folder("pg"); err == nil {
 		err = c.run("initdb", "--no-sync", "--auth=trust", "--username=doorsill", "--encoding=UTF8", "--locale=C")
 	}
 	if err == nil {
-		c.port, err = freePort()
+		c.port, err = scratch.Port()
 	}
 	if err != nil {
 		return err
 	}
 	return c.Restart()
-}
-
-// freePort stays below the ports that systems hand out, since any socket may be
-// given one of those while the cluster is down.
-func freePort() (port int, err error) {
-	for range 100 {
-		var listener net.Listener
-		port = 20000 + rand.N(10000)
-		if listener, err = net.Listen("tcp", fmt.Sprint("127.0.0.1:", port)); err == nil {
-			return port, listener.Close()
-		}
-	}
-	return 0, err
 }
 
 func (c *Cluster) remove() {
@@ -88,12 +70,8 @@ func check(t testing.TB, err error) {
 }
 
 func (c *Cluster) run(program string, args ...string) error {
-	argv := append([]string{filepath.Join(c.bin, program), "--pgdata", filepath.Join(c.folder, "data")}, args...)
-	if os.Geteuid() == 0 { // PostgreSQL refuses to run as root
-		argv = append([]string{"runuser", "-u", "nobody", "--"}, argv...)
-	}
-	command := exec.Command(argv[0], argv[1:]...)
-	command.Dir = c.folder
+	args = append([]string{"--pgdata", filepath.Join(c.folder, "data")}, args...)
+	command := scratch.Command(c.folder, filepath.Join(c.bin, program), args...)
 	if out, err := command.CombinedOutput(); err != nil {
 		log, _ := os.ReadFile(filepath.Join(c.folder, "log"))
 		return fmt.Errorf("%s: %w\n%s%s", program, err, out, log[max(len(log)-2000, 0):])

@@ -1,0 +1,195 @@
+// Package giteatest starts a throwaway Gitea on loopback, for tests.
+package giteatest
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/doorsill/doorsill/internal/prerequisite"
+	"github.com/doorsill/doorsill/internal/scratch"
+)
+
+// Admin is the user that [Server.Token] belongs to, and that owns each [Server.Repository].
+const Admin = "keeper"
+
+// password is that of every user.
+const password = "only-for-tests"
+
+// Server is one running Gitea.
+type Server struct {
+	URL   string // such as http://127.0.0.1:20000; the API is under /api/v1
+	Token string // has every scope, and also serves as the password for git
+
+	folder string
+	stop   func()
+	names  *atomic.Int64
+}
+
+// Start makes a server that ends with the test.
+func Start(t testing.TB) *Server {
+	t.Helper()
+	s := new(Server)
+	t.Cleanup(s.remove)
+	check(t, s.make(program(t)))
+	return s
+}
+
+// shared serves the tests of one package, because a server takes seconds to start.
+var shared struct {
+	Server
+	managed bool
+	once    sync.Once
+	err     error
+}
+
+// Main is the TestMain of a package whose tests call [Shared].
+func Main(m *testing.M) {
+	shared.managed = true
+	defer shared.remove()
+	m.Run()
+}
+
+// Shared gives the package's server, which the first call starts.
+func Shared(t testing.TB) *Server {
+	t.Helper()
+	if !shared.managed {
+		t.Fatal("call giteatest.Main from TestMain, or nothing will end the server")
+	}
+	path := program(t)
+	shared.once.Do(func() { shared.err = shared.make(path) })
+	check(t, shared.err)
+	return &shared.Server
+}
+
+func program(t testing.TB) string {
+	t.Helper()
+	path, err := exec.LookPath("gitea")
+	if _, noGit := exec.LookPath("git"); err != nil || noGit != nil {
+		prerequisite.Missing(t, "this test needs gitea and git")
+	}
+	return path
+}
+
+const settings = `RUN_MODE = prod
+[server]
+HTTP_ADDR = 127.0.0.1
+HTTP_PORT = %d
+ROOT_URL = %s/
+OFFLINE_MODE = true
+DISABLE_SSH = true
+[database]
+DB_TYPE = sqlite3
+SQLITE_JOURNAL_MODE = WAL
+SQLITE_TIMEOUT = 20000
+[security]
+INSTALL_LOCK = true
+PASSWORD_HASH_ALGO = pbkdf2_v1
+[oauth2]
+ENABLED = false
+[indexer]
+ISSUE_INDEXER_TYPE = db
+[queue]
+TYPE = channel
+[actions]
+ENABLED = false
+[cron.update_checker]
+ENABLED = false
+[log]
+LEVEL = Warn
+`
+
+func (s *Server) make(program string) (err error) {
+	s.names = new(atomic.Int64)
+	if s.folder, err = scratch.Folder("gitea"); err != nil {
+		return err
+	}
+	port, err := scratch.Port()
+	if err != nil {
+		return err
+	}
+	s.URL = fmt.Sprint("http://127.0.0.1:", port)
+	// Gitea runs itself from each repository's hooks, and where it is installed may be closed to its user.
+	if out, err := exec.Command("cp", program, filepath.Join(s.folder, "gitea")).CombinedOutput(); err != nil {
+		return fmt.Errorf("copying gitea: %w\n%s", err, out)
+	}
+	// Gitea adds secrets to its settings, so its own user writes them.
+	write := scratch.Command(s.folder, "tee", "app.ini")
+	write.Stdin = strings.NewReader(fmt.Sprintf(settings, port, s.URL))
+	if err := write.Run(); err != nil {
+		return err
+	}
+	if err := s.serve(); err != nil {
+		return err
+	}
+	out, err := s.command("admin", "user", "create", "--admin", "--username", Admin, "--password", password,
+		"--email", Admin+"@example.com", "--must-change-password=false", "--access-token").CombinedOutput()
+	_, rest, found := strings.Cut(string(out), "Access token was successfully created... ")
+	if err != nil || !found {
+		return errors.Join(fmt.Errorf("gitea made no token:\n%s", out), err)
+	}
+	s.Token = strings.Fields(rest)[0]
+	return nil
+}
+
+func (s *Server) command(args ...string) *exec.Cmd {
+	args = append([]string{"--work-path", s.folder, "--config", filepath.Join(s.folder, "app.ini")}, args...)
+	command := scratch.Command(s.folder, filepath.Join(s.folder, "gitea"), args...)
+	command.Env = []string{"HOME=" + s.folder, "TMPDIR=" + s.folder, "USER=gitea", "PATH=" + os.Getenv("PATH")}
+	return command
+}
+
+// serve returns once the server answers.
+func (s *Server) serve() error {
+	log, err := os.Create(filepath.Join(s.folder, "output"))
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	web := s.command("web")
+	web.Stdout, web.Stderr = log, log
+	if err := web.Start(); err != nil {
+		return err
+	}
+	ended := make(chan struct{})
+	go func() { _ = web.Wait(); close(ended) }()
+	s.stop = func() { _ = web.Process.Kill(); <-ended }
+	client := http.Client{Timeout: time.Minute}
+	for deadline := time.After(3 * time.Minute); ; {
+		if reply, err := client.Get(s.URL + "/api/v1/version"); err == nil {
+			return reply.Body.Close()
+		}
+		select {
+		case <-time.After(50 * time.Millisecond):
+			continue
+		case <-ended:
+		case <-deadline:
+		}
+		out, _ := os.ReadFile(log.Name())
+		return fmt.Errorf("gitea did not start:\n%s", out)
+	}
+}
+
+func (s *Server) remove() {
+	if s.stop != nil {
+		s.stop()
+	}
+	if s.folder != "" {
+		_ = os.RemoveAll(s.folder)
+	}
+}
+
+func check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}

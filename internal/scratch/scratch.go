@@ -1,0 +1,46 @@
+// Package scratch gives tests a folder and a port for a real server. Servers
+// refuse to run as root, so a test that is root runs them as the user nobody.
+package scratch
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"os"
+	"os/exec"
+)
+
+// Folder makes a folder that a [Command] may write to, which t.TempDir is not. The caller removes it.
+func Folder(name string) (string, error) {
+	folder, err := os.MkdirTemp("", "doorsill-"+name+"-")
+	if err == nil && os.Geteuid() == 0 {
+		err = os.Chown(folder, nobody, nobody)
+	}
+	return folder, err
+}
+
+// nobody is the id of the user, and of the group, that owns nothing.
+const nobody = 65534
+
+// Command runs a program in a [Folder], as its owner.
+func Command(folder, program string, args ...string) *exec.Cmd {
+	command := exec.Command(program, args...)
+	command.Dir = folder
+	if os.Geteuid() == 0 {
+		runAsNobody(command)
+	}
+	return command
+}
+
+// Port gives a free port on loopback. It stays below the ports that systems hand
+// out, since any socket may be given one of those while the server is down.
+func Port() (port int, err error) {
+	for range 100 {
+		var listener net.Listener
+		port = 20000 + rand.N(10000)
+		if listener, err = net.Listen("tcp", fmt.Sprint("127.0.0.1:", port)); err == nil {
+			return port, listener.Close()
+		}
+	}
+	return 0, err
+}
