@@ -116,6 +116,7 @@ const (
 	Resolved          Code = "resolved"
 	ResultUnavailable Code = "result_unavailable"
 	ReadFailed        Code = "read_failed"
+	OutputPartial     Code = "output_partial"
 )
 
 // StateQuery asks for the facts that an action would be decided on.
@@ -146,7 +147,7 @@ func (d Decision) Status() int {
 		return http.StatusConflict
 	case d.Intent != nil && d.Intent.State.Open():
 		return http.StatusAccepted
-	case d.Intent != nil && d.Intent.State.Done(), d.Intent == nil && len(d.Reasons) == 0:
+	case d.Intent != nil && d.Intent.State.Done(), d.Intent == nil && (len(d.Reasons) == 0 || d.Reasons[0].Code == OutputPartial):
 		return http.StatusOK
 	}
 	return http.StatusFailedDependency

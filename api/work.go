@@ -66,7 +66,7 @@ type Outcome struct {
 	Lease         string          `json:"lease" pattern:"^[!-~]+$" maxLength:"300"`
 	WorkOrderHash string          `json:"work_order_hash" maxLength:"200"`
 	Delivery      string          `json:"delivery" enum:"not_sent,unanswered,answered"`
-	Result        json.RawMessage `json:"result,omitzero" doc:"With answered: an object with ok and body."`
+	Result        json.RawMessage `json:"result,omitzero" doc:"An object with ok and body. With unanswered, it is the output that had come when the call was cut off."`
 	Detail        string          `json:"detail,omitempty" maxLength:"1000" doc:"What happened, in a few words that an agent may read."`
 	RetryAfter    Duration        `json:"retry_after,omitzero"`
 }

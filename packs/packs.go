@@ -1,9 +1,40 @@
 // Package packs holds contracts for well-known systems, as data.
 package packs
 
-import "embed"
+import (
+	"embed"
+	"io/fs"
+	"path"
+	"strings"
+)
 
-// MCP has a file for each MCP server that doorsill import mcp recognises. Its format is in docs/packs.md.
+// MCP has a file for each MCP server that doorsill import mcp recognises. Its format is in docs/packs/mcp.md.
 //
 //go:embed mcp/*.yaml
 var MCP embed.FS
+
+//go:embed */*.yaml
+var versions embed.FS
+
+// Pack is one version of a system's contracts, which a release can use. Once released, it never changes.
+type Pack struct {
+	// ID is the name and the version, as in gitea@1.
+	ID   string `json:"pack"`
+	Name string `json:"-"`
+	// About is the comment on the file's first line.
+	About string `json:"about"`
+	// Text is a release with no policy. Its one connector has the pack's name, and so begins the name of each action.
+	Text []byte `json:"-"`
+}
+
+// All lists them by name, and each name's oldest version first.
+func All() (all []Pack) {
+	files, _ := fs.Glob(versions, "*/v*.yaml")
+	for _, file := range files {
+		text, _ := versions.ReadFile(file)
+		about, _, _ := strings.Cut(string(text), "\n")
+		name := path.Dir(file)
+		all = append(all, Pack{name + "@" + strings.TrimSuffix(path.Base(file)[1:], ".yaml"), name, strings.TrimSpace(strings.TrimPrefix(about, "#")), text})
+	}
+	return all
+}

@@ -30,7 +30,8 @@ type Handler func(ctx context.Context, order api.WorkOrder) Outcome
 type Outcome struct {
 	// Delivery is one of api's Delivery constants.
 	Delivery string
-	// Result is an answer, written as JSON: an object with ok and body.
+	// Result is an answer, written as JSON: an object with ok and body. In an
+	// unanswered outcome, it is the output that had come when the call was cut off.
 	Result any
 	// Detail says in a few words what happened. Agents read it.
 	Detail     string
@@ -143,10 +144,10 @@ func (w Worker) carry(ctx context.Context, lease api.Lease, expect Expect, handl
 		Lease: lease.Lease, WorkOrderHash: lease.WorkOrderHash, Delivery: cmp.Or(outcome.Delivery, api.DeliveryUnanswered),
 		Detail: fmt.Sprintf("%.1000s", outcome.Detail), RetryAfter: api.Duration(outcome.RetryAfter),
 	}
-	if report.Delivery == api.DeliveryAnswered {
+	if outcome.Result != nil {
 		report.Result, _ = json.Marshal(outcome.Result) // without one, the door refuses the report
 	}
-	if err = w.report(ctx, report); refused(err) && report.Delivery == api.DeliveryAnswered {
+	if err = w.report(ctx, report); refused(err) && (report.Delivery == api.DeliveryAnswered || report.Result != nil) {
 		report.Delivery, report.Result, report.Detail = api.DeliveryUnanswered, nil, "the server did not take the target's answer"
 		err = errors.Join(err, w.report(ctx, report))
 	}

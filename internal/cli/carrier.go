@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/tracing"
 
 	"github.com/doorsill/doorsill/api"
@@ -70,7 +71,11 @@ func (served carrier) carry(ctx context.Context, order api.WorkOrder) worker.Out
 		return worker.NotSent("the order is for a read, and its call is not one")
 	}
 	o := c.Do(tracing.Under(ctx, order.Traceparent, order.Tracestate), request)
-	return worker.Outcome{Delivery: o.Delivery.String(), Result: o.Result, Detail: o.Detail, RetryAfter: o.RetryAfter}
+	told := worker.Outcome{Delivery: o.Delivery.String(), Detail: o.Detail, RetryAfter: o.RetryAfter}
+	if o.Delivery == connector.Answered || o.Partial {
+		told.Result = o.Result
+	}
+	return told
 }
 
 // isRead checks again what the release checked, because a read order has passed

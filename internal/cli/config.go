@@ -29,9 +29,15 @@ func (a *app) loadAs(asWorker bool) (*release.Release, error) {
 	if err := a.findConfig(); err != nil {
 		return nil, err
 	}
-	options := server.ReleaseOptions(mcp.Options{Environ: a.Environ, Log: a.log()})
-	options.Lenient, options.Worker = true, asWorker
+	options := a.releaseOptions()
+	options.Worker = asWorker
 	return release.Load(a.config, options)
+}
+
+func (a *app) releaseOptions() release.Options {
+	options := server.ReleaseOptions(mcp.Options{Environ: a.Environ, Log: a.log()})
+	options.Lenient = true
+	return options
 }
 
 // faults writes one fault a line, in the form that editors follow.

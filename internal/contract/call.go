@@ -20,6 +20,8 @@ type call struct {
 	fields     map[string]*expr.Template
 	resultType *expr.Type
 	ok         *expr.Expr
+	// partial says that output which was cut off is usable all the same.
+	partial bool
 }
 
 var resultTypes = map[string]*expr.Type{

@@ -86,7 +86,7 @@ type compiler struct {
 var (
 	anyFields = []string{
 		"description", "effect", "input", "canonical", "resource", "amount", "summary", "needs", "purposes", "case",
-		"claims", "after", "state", "require", "execute", "returns", "sensitive", "mcp",
+		"claims", "after", "state", "require", "execute", "partial", "returns", "sensitive", "mcp",
 	}
 	changeFields = []string{"identity", "consequence", "readback", "recovery", "review", "compensate", "approval", "repeat_after"}
 )
@@ -143,6 +143,10 @@ func (c compiler) compileRead(n *source.Node, sending, read *expr.Scope) {
 		field.MeansNothing()
 	}
 	fetch := c.compileFetch(n.Need("execute", "give the call that reads"), sending)
+	fetch.partial = n.Get("partial").Bool()
+	if fetch.partial && fetch.scans {
+		n.Get("partial").Fault("a listing is read whole or not at all; remove this, or pages")
+	}
 	c.Execute = &Effect{call: fetch.call, fetch: fetch}
 	c.returns = read.With(fetch.vars()).Template(n.Get("returns"), nil)
 }
@@ -159,6 +163,7 @@ func (c compiler) compileChange(n *source.Node, sending, read *expr.Scope) {
 		n.Need("identity", "an irreversible action with an amount must say what makes two proposals the same, as in ${{ args.invoice }}")
 	}
 	c.Execute = c.compileEffect(n.Need("execute", "give the call that makes the change"), sending.With(intentVars))
+	c.Execute.partial = n.Get("partial").Bool()
 	sent := read.With(intentVars).With(expr.Fields{"answer": expr.Optional(c.Execute.resultType)})
 	seen := sent.With(expr.Fields{"result": c.Execute.resultType})
 	if readback := n.Get("readback"); readback.Scalar() != "none" {

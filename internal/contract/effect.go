@@ -42,6 +42,9 @@ func (e *Effect) Classify(vars expr.Vars, outcome connector.Outcome) (Class, err
 	case connector.NotSent:
 		return NotSent, nil
 	case connector.Unanswered:
+		if e.partial && outcome.Partial { // half an answer never proves that nothing happened
+			return OK, nil
+		}
 		return InDoubt, nil
 	}
 	vars = vars.With("result", outcome.Result)
@@ -85,12 +88,15 @@ type Fetched struct {
 	Data any
 	// Answer is the target's last answer, usable or not, or nil if none came.
 	Answer canon.Object
+	// CutOff says why the data is not whole, or is empty if it is.
+	CutOff string
 }
 
 // Fetch makes the call of an action that only reads.
 func (c *Contract) Fetch(vars expr.Vars, call Caller) (f Fetched, err error) {
 	got, err := c.Execute.fetch.usableRun(vars, call)
 	if f.Answer, _ = got.vars["result"].(canon.Object); err == nil {
+		f.CutOff = got.cutOff
 		f.Data, err = c.result(got.vars, got.data)
 	}
 	return f, err

@@ -77,6 +77,7 @@ type fetched struct {
 	vars    expr.Vars
 	ok      bool
 	detail  string
+	cutOff  string
 	matches int
 	data    any // the match, the items or the body
 }
@@ -115,6 +116,9 @@ func (f *fetch) run(vars expr.Vars, call Caller) (fetched, error) {
 
 func (f *fetch) once(vars expr.Vars, request canon.Object, call Caller) (fetched, canon.Object, error) {
 	outcome := call(f.connector, request)
+	if f.partial && outcome.Partial {
+		return fetched{vars: vars.With("result", outcome.Result), ok: true, cutOff: outcome.Detail}, outcome.Result, nil
+	}
 	if outcome.Ours {
 		return fetched{}, nil, errors.New(outcome.Detail)
 	}

@@ -26,13 +26,15 @@ type Recovery struct {
 	PendingFor    time.Duration `json:"pending_for"`
 	QueuedFor     time.Duration `json:"queued_for"`
 	WatchFor      time.Duration `json:"watch_for,omitzero"`
+	// Interruptible says that a cancel may cut an attempt short.
+	Interruptible bool `json:"interruptible,omitzero"`
 	// UntilAccepted lifts the fence once the target has the effect.
 	UntilAccepted bool `json:"until_accepted,omitzero"`
 }
 
 func (c compiler) compileRecovery(action *source.Node, seen *expr.Scope) {
 	n := action.Get("recovery").OmitEmpty().Only("dedupes_for", "conditional", "replay", "settles_within", "attempts",
-		"escalate_after", "pending_for", "queued_for", "watch_for", "fence", "resume")
+		"escalate_after", "pending_for", "queued_for", "watch_for", "fence", "resume", "interruptible")
 	r := Recovery{
 		Readback:      c.readback != nil,
 		DedupesFor:    n.Get("dedupes_for").Span(0),
@@ -45,6 +47,7 @@ func (c compiler) compileRecovery(action *source.Node, seen *expr.Scope) {
 		PendingFor:    n.Get("pending_for").Span(24 * time.Hour),
 		QueuedFor:     n.Get("queued_for").Span(15 * time.Minute),
 		WatchFor:      n.Get("watch_for").Span(0),
+		Interruptible: n.Get("interruptible").Bool(),
 		UntilAccepted: n.Get("fence").Choice("until_closed", "until_accepted") == "until_accepted",
 	}
 	if resume := n.Get("resume"); resume.Exists() {

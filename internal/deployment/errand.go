@@ -2,7 +2,7 @@ package deployment
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"time"
 
 	"github.com/doorsill/doorsill/internal/tracing"
@@ -58,19 +58,21 @@ func ParseOutcome(report api.Outcome) (connector.Outcome, error) {
 	if outcome.Detail == "" {
 		outcome.Detail = "the worker's word " + report.Delivery
 	}
-	switch report.Delivery {
-	case api.DeliveryNotSent:
+	switch whole := report.Delivery == api.DeliveryAnswered; {
+	case report.Delivery == api.DeliveryNotSent:
 		outcome.Delivery = connector.NotSent
-	case api.DeliveryAnswered:
+	case whole, len(report.Result) > 0 && string(report.Result) != "null":
 		parsed, _ := canon.Parse(report.Result)
 		result, _ := parsed.(canon.Object)
 		if _, says := result["ok"].(bool); !says {
-			return outcome, errors.New(`an answered outcome needs a result such as {"ok": true, "body": …}`)
+			return outcome, fmt.Errorf(`an %s outcome needs a result such as {"ok": true, "body": …}`, report.Delivery)
 		}
 		if _, has := result["body"]; !has {
 			result["body"] = nil
 		}
-		outcome.Delivery, outcome.Result = connector.Answered, result
+		if outcome.Result, outcome.Partial = result, !whole; whole {
+			outcome.Delivery = connector.Answered
+		}
 	}
 	return outcome, nil
 }

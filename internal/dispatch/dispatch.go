@@ -102,6 +102,9 @@ func (d Dispatcher) Send(ctx context.Context, p Pass) error {
 	i, gated := p.Intent, p.Intent.Since
 	sendCtx, span := deployment.For(connector.Delegating(ctx, d.Delegator), "send", i)
 	sendCtx, cancel := context.WithDeadline(sendCtx, p.Asked.Add(p.Order.Deadline.Sub(gated)))
+	if i.Terms.Recovery.Interruptible {
+		go d.heed(sendCtx, i.ID, cancel)
+	}
 	outcome := p.Action.Release.Connectors[p.Order.Connector].Do(sendCtx, p.Order.Request)
 	cancel()
 	report := kernel.Report{Attempt: p.Order.Attempt, Outcome: outcome}
@@ -123,4 +126,26 @@ func (d Dispatcher) Send(ctx context.Context, p Pass) error {
 		return err
 	}
 	return reconciler.Judge(ctx, i.ID, observation)
+}
+
+// heed cuts a send short once its intent is cancelled, at this replica or another.
+func (d Dispatcher) heed(sending context.Context, id string, interrupt func()) {
+	signal, stop := d.Store.Watch(id)
+	defer stop()
+	for sending.Err() == nil {
+		var again <-chan time.Time
+		if err := d.Store.View(sending, func(tx *store.Tx) error {
+			if tx.Intent(id).Interrupted() {
+				interrupt()
+			}
+			return nil
+		}); err != nil {
+			again = time.After(time.Second)
+		}
+		select {
+		case <-signal:
+		case <-again:
+		case <-sending.Done():
+		}
+	}
 }

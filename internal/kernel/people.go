@@ -33,8 +33,13 @@ func Stewards(p api.Person, i *Intent, current *release.Release) error {
 	return Deny(Forbidden, "this takes the role admin or operator, or one that may approve %s", i.Terms.Action)
 }
 
-// Cancel stops an intent that is still waiting. For any other open one it only
-// rules out further attempts, since what has left cannot be called back.
+// Interrupted reports whether the attempt under way is to be cut short. A worker hears of no cancel.
+func (i *Intent) Interrupted() bool {
+	return i.CancelRequested && i.State == api.Sending && i.Terms.Recovery.Interruptible && i.last().Workload == InProcess
+}
+
+// Cancel stops an intent that is still waiting. For any other open one it rules out
+// further attempts. What has left cannot be called back, though it may be interrupted.
 func Cancel(before *Intent, by string, now time.Time) *Change {
 	c := tick(before, now)
 	i := c.Intent

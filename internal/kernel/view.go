@@ -56,7 +56,7 @@ func View(i *Intent, sight Sight) *api.Intent {
 	v.CreatedAt, v.ExpiresAt, v.RepeatOf, v.Compensates = i.CreatedAt, i.ExpiresAt(), i.RepeatOf, i.Undoes
 	v.Resource, v.Resources = named(i.Normal.Resources, hidden)
 	v.Erased = i.IsErased()
-	v.Reasons, v.Attempts = mask(slices.Concat(i.Reasons, cancelling(i)), hidden), []api.Attempt{}
+	v.Reasons, v.Attempts = mask(slices.Concat(i.Reasons, cancelling(i), cutOff(i)), hidden), []api.Attempt{}
 	for n, a := range i.Attempts {
 		v.Attempts = append(v.Attempts, api.Attempt{
 			Number: n + 1, Resume: a.Resume, GatedAt: a.GatedAt, Deadline: a.Deadline,
@@ -77,12 +77,27 @@ func cancelling(i *Intent) []api.Reason {
 	switch {
 	case !i.CancelRequested || !i.State.Open():
 		return nil
+	case i.Interrupted():
+		return []api.Reason{reason(api.CancelRequested, "interruption requested: the attempt under way is being cut short, and may have taken effect")}
 	case i.State == api.Sending:
-		return []api.Reason{reason(api.CancelRequested, "interruption requested: no further attempt will be made, but the one under way may take effect")}
+		return []api.Reason{reason(api.CancelRequested, "no further attempt will be made, but the one under way cannot be interrupted, and may take effect")}
 	case i.State == api.Verifying:
 		return []api.Reason{reason(api.CancelRequested, "the target already has it; nothing more will be sent")}
 	}
 	return []api.Reason{reason(api.CancelRequested, "the outcome is unknown; nothing more will be sent")}
+}
+
+func cutOff(i *Intent) []api.Reason {
+	for _, a := range i.Attempts {
+		if a.Class == contract.OK && a.Delivery == api.DeliveryUnanswered {
+			return []api.Reason{partial(a.Detail)}
+		}
+	}
+	return nil
+}
+
+func partial(why string) api.Reason {
+	return reason(api.OutputPartial, "the output is only what had come when the call was cut off: %s", why)
 }
 
 func review(i *Intent) *api.Review {
@@ -143,6 +158,10 @@ func Returned(c *Candidate, reading *Reading, d api.Decision, got contract.Fetch
 		d.Reasons = mask(why, hidden)
 	} else {
 		d.Result = canon.Bytes(redact.New(hidden...).Value(got.Data))
+		if got.CutOff != "" {
+			why = []api.Reason{partial(got.CutOff)}
+			d.Reasons = mask(why, hidden)
+		}
 	}
 	content := canon.Object{"result": got.Data}
 	if c.Action.Verbatim() {

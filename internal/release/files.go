@@ -19,13 +19,16 @@ type loader struct {
 	files      []*file
 	faults     *source.Faults
 	seen       map[string]bool
+	usages     []usage
 	unreadable bool
 }
 
 // file is one file of a release, as it is stored.
 type file struct {
 	// Path is absolute, since file() is relative to it.
-	Path     string `json:"path"`
+	Path string `json:"path"`
+	// Pack names the pack that the file at Path uses, if these are its actions.
+	Pack     string `json:"pack,omitempty"`
 	Document any    `json:"document"`
 	root     *source.Node
 }
@@ -69,7 +72,7 @@ func (l *loader) read(path string, depth int, content func(path string) ([]byte,
 		l.unreadable = true
 		return nil
 	}
-	root.Only("version", "include", "connectors", "actions", "policy", "budgets", "cases", "retention", "rekey", "identity", "notify", "passkeys")
+	root.Only("version", "include", "use", "connectors", "actions", "policy", "budgets", "cases", "retention", "rekey", "identity", "notify", "passkeys")
 	if depth == 0 {
 		root.Need("version", "start the file with version: 1")
 	}
@@ -80,6 +83,9 @@ func (l *loader) read(path string, depth int, content func(path string) ([]byte,
 	l.files = append(l.files, f)
 	for _, pattern := range f.section("include").OneOrMore() {
 		l.include(pattern, depth+1)
+	}
+	for _, n := range f.section("use").OneOrMore() {
+		l.use(n, absolute)
 	}
 	return nil
 }

@@ -98,6 +98,8 @@ func Restore(stored []byte, options Options) (*Release, error) {
 
 var names = regexp.MustCompile(`^[A-Za-z][\w.-]{0,127}$`)
 
+const nameRule = "a name starts with a letter and has up to 128 letters, digits, dots, dashes and underscores"
+
 // section gathers a mapping of named things from every file.
 func (l *loader) section(key string) map[string]*source.Node {
 	all := map[string]*source.Node{}
@@ -110,7 +112,7 @@ func (l *loader) section(key string) map[string]*source.Node {
 				continue
 			}
 			if !names.MatchString(n.Key) {
-				n.Fault("a name starts with a letter and has up to 128 letters, digits, dots, dashes and underscores")
+				n.Fault("%s", nameRule)
 			}
 			all[n.Key] = n
 		}
@@ -132,6 +134,9 @@ func (l *loader) compile() (*Release, error) {
 	retention, cases, outlets := l.listed("retention"), l.section("cases"), l.section("notify")
 	for _, f := range l.files {
 		f.section("cases").Only("statuses", "claims")
+	}
+	for _, u := range l.usages {
+		l.unreadable = l.unreadable || !u.check(connectors)
 	}
 	if l.unreadable { // what the rest lacks may well be in the part that cannot be read
 		return nil, l.faults.Sorted()
@@ -179,6 +184,9 @@ func (l *loader) compile() (*Release, error) {
 		meaning["retention "+canon.Text(n.Meaning())] = true
 	}
 	for name, action := range r.Actions {
+		if action.Recovery.Interruptible && r.Connectors[action.Execute.Connector()].Leased {
+			actions[name].Get("recovery").Get("interruptible").Warn("a worker carries this call, and hears of no cancel, so it runs to its end")
+		}
 		if !action.Policy.Admits() {
 			actions[name].Warn("no rule under policy allows this action, so every proposal of it is blocked")
 		}

@@ -43,6 +43,11 @@ func FromValue(file string, v any, faults *Faults) *Node {
 	return (&Node{File: file, Line: 1, faults: faults}).fill(v)
 }
 
+// Bring makes a tree of a JSON value that n stands for, whose faults are reported at n's line.
+func (n *Node) Bring(v any) *Node {
+	return (&Node{File: n.File, Line: n.Line, faults: n.faults}).fill(v)
+}
+
 func (n *Node) fill(v any) *Node {
 	switch v := v.(type) {
 	case []any:

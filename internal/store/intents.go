@@ -70,7 +70,7 @@ func (tx *Tx) Apply(c *kernel.Change) {
 	if tx.Record(c.Events...); i.IsErased() && len(c.Events) > 0 { // late news is content again
 		tx.exec(`UPDATE stories SET erased = 0 WHERE id = $1`, i.ID)
 	}
-	if i.State != before.State && i.AtRest() {
+	if i.State != before.State && i.AtRest() || i.Interrupted() {
 		tx.Signal(i.ID)
 	}
 	tx.ready(i.Connector(), i.ReadyAt)

@@ -12,7 +12,7 @@ type signals struct {
 }
 
 // Watch gives a channel that receives after each commit that signals one of the topics.
-// An intent's id is signalled when it comes to rest. A signal only says
+// An intent's id is signalled when it comes to rest, or is interrupted. A signal only says
 // "look again": watch first, then look.
 func (s *Store) Watch(topics ...string) (signal <-chan struct{}, stop func()) {
 	hub, watcher := s.signals, make(chan struct{}, 1)

@@ -40,7 +40,8 @@ func (d Demands) Fields() []Field {
 // Fields puts them in words.
 func (g Guarantees) Fields() (fields []Field) {
 	if g.Effect != contract.Read {
-		fields = []Field{field("write", conditionalWords[g.ConditionalWrite]), field("readback", readbackWords(g)), field("resend", resendWords(g)...)}
+		fields = []Field{field("write", conditionalWords[g.ConditionalWrite]), field("readback", readbackWords(g)), field("resend", resendWords(g)...),
+			field("cancel", When(g.Interruptible, "cuts the attempt under way short"))}
 	}
 	return append(append(fields, g.Demands.Fields()...),
 		field("approval", When(g.AlwaysApprove, "always, whatever the rules say")),

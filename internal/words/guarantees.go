@@ -24,6 +24,7 @@ type Guarantees struct {
 	SafeResend    []string      `json:"safe_resend,omitempty"`
 	DedupesFor    api.Duration  `json:"dedupes_for,omitzero"`
 	SettlesWithin *api.Duration `json:"settles_within,omitempty"`
+	Interruptible bool          `json:"interruptible,omitzero"`
 	AlwaysApprove bool          `json:"always_approve,omitzero"`
 	Demands
 	Rules    []clause `json:"rules"`
@@ -127,6 +128,7 @@ func clauses(r *release.Release) (rules []writtenRule, budgets map[string]clause
 func (g *Guarantees) recover(action *release.Action) {
 	r := action.Recovery
 	g.ConditionalWrite, g.DedupesFor = r.Conditional, api.Duration(r.DedupesFor)
+	g.Interruptible = r.Interruptible && !action.Release.Connectors[action.Execute.Connector()].Leased
 	if r.Settles {
 		g.SettlesWithin = new(api.Duration(r.SettlesWithin))
 	}

@@ -42,7 +42,11 @@ func (d *Door) result(action api.Action, decision api.Decision) *sdk.CallToolRes
 	if r.Content = blocks(content, data); i != nil && (content == nil || toolbox.Troubles(*i) != "") {
 		r.Content = remark(r.Content, d.voice().Standing(*i))
 	}
-	if len(data) > 0 && data[0] == '{' && (content == nil || content.Structured || action.MCP.Output != nil) {
+	cutOff := toolbox.CutOff(decision)
+	if cutOff != "" && i == nil {
+		r.Content = remark(r.Content, cutOff)
+	}
+	if len(data) > 0 && data[0] == '{' && ((content == nil || content.Structured) && cutOff == "" || action.MCP.Output != nil) {
 		r.StructuredContent = data
 	}
 	return r

@@ -62,6 +62,8 @@ func (s step) decided(ctx context.Context, action api.Action, d api.Decision) re
 		r.Message = s.Voice.Setback(s.box, d)
 	case d.Duplicate:
 		r.Message = toolbox.Duplicate(action, *d.Intent)
+	case d.Intent == nil:
+		r.Message += " " + toolbox.CutOff(d)
 	}
 	switch {
 	case d.Decision != api.Admitted && d.Decision != api.NeedsApproval:

@@ -168,3 +168,17 @@ func Open(page api.IntentPage) string {
 	}
 	return lines(words...)
 }
+
+// CutOff says that the output of a call is not whole. It is empty if the output is.
+func CutOff(d api.Decision) string {
+	reasons := d.Reasons
+	if d.Intent != nil {
+		reasons = d.Intent.Reasons
+	}
+	for _, r := range reasons {
+		if r.Code == api.OutputPartial {
+			return "Note that " + r.Message + ".\n"
+		}
+	}
+	return ""
+}

@@ -107,6 +107,7 @@ actions:
     approval: always
     repeat_after: 30d
     sensitive: [args.iban]
+    partial: true
     compensate:
       action: payment.recall
       args: {payment: "${{ result.payment }}"}
@@ -120,6 +121,7 @@ actions:
       pending_for: 48h
       queued_for: 5m
       watch_for: 1h
+      interruptible: true
       fence: until_accepted
       resume:
         connector: bank

@@ -1,0 +1,103 @@
+package cli
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/doorsill/doorsill/internal/release"
+	"github.com/doorsill/doorsill/internal/source"
+	"github.com/doorsill/doorsill/internal/words"
+	"github.com/doorsill/doorsill/packs"
+)
+
+func (a *app) packs() *cobra.Command {
+	list := func(context.Context, []string) error {
+		a.show(map[string]any{"packs": packs.All()}, func() {
+			a.list("packs", []string{"PACK", "ABOUT"}, each(packs.All(), func(p packs.Pack) []string { return []string{p.ID, p.About} }), "")
+			a.aside.Line("`doorsill packs show PACK` says how to use one. The packs for MCP servers are applied by `wrap` and `import mcp`.")
+		})
+		return nil
+	}
+	c := group("packs", "List, show and copy the built-in contracts for well-known systems",
+		a.does(&cobra.Command{Use: "list", Short: "List the packs"}, list),
+		a.onPack(&cobra.Command{Use: "show PACK", Short: "Say how to use a pack, and what each of its actions guarantees"}, a.showPack),
+		a.onPack(&cobra.Command{
+			Use: "copy PACK [FILE]", Short: "Copy a pack's contracts, to edit them",
+			Long:    "Write a pack's contracts and its connector to a new FILE, or to stdout. Name that\nfile under include, in place of the pack under use.",
+			Example: "  doorsill packs copy gitea@1 gitea.yaml",
+		}, a.copyPack))
+	misspelt := c.RunE
+	c.RunE = func(c *cobra.Command, args []string) error {
+		if len(args) > 0 {
+			return misspelt(c, args)
+		}
+		return list(c.Context(), nil)
+	}
+	a.jsonFlag(c)
+	return c
+}
+
+// onPack gives a command the pack that its first argument names. A name alone is the newest version.
+func (a *app) onPack(c *cobra.Command, work func(p packs.Pack, rest []string) error) *cobra.Command {
+	ids := func() []string { return each(packs.All(), func(p packs.Pack) string { return p.ID }) }
+	c.ValidArgsFunction = func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+		return ids(), cobra.ShellCompDirectiveNoFileComp
+	}
+	return a.does(c, func(_ context.Context, args []string) error {
+		for _, p := range slices.Backward(packs.All()) {
+			if p.ID == args[0] || p.Name == args[0] {
+				return work(p, args[1:])
+			}
+		}
+		return usage("there is no pack %q; %s", args[0], source.Suggest(args[0], ids()))
+	})
+}
+
+func (a *app) showPack(p packs.Pack, _ []string) error {
+	r, err := release.Parse(p.ID, p.Text, a.releaseOptions())
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	actions, err := words.GuaranteesOf(r)
+	if err != nil {
+		return err
+	}
+	_, connector, _ := bytes.Cut(p.Text, []byte("\nconnectors:"))
+	connector, _, _ = bytes.Cut(connector, []byte("\nactions:"))
+	start := fmt.Sprintf("use: [%s]\nconnectors:%s\npolicy:\n  - {name: %s, actions: [\"%[3]s.*\"], then: approve}", p.ID, bytes.TrimRight(connector, "\n"), p.Name)
+	a.show(map[string]any{"pack": p.ID, "about": p.About, "use": start, "actions": actions}, func() {
+		a.out.Line("%s: %s", p.ID, p.About)
+		a.out.Gap()
+		for _, g := range actions {
+			a.showGuarantees(g)
+		}
+		a.out.Line("To use it, with a person's approval of each call, add this to doorsill.yaml:")
+		a.out.Gap()
+		for line := range strings.SplitSeq(start, "\n") {
+			a.out.Whole("%s", line)
+		}
+	})
+	return nil
+}
+
+func (a *app) copyPack(p packs.Pack, file []string) error {
+	if len(file) == 0 {
+		_, err := a.Stdout.Write(p.Text)
+		return err
+	}
+	err := a.create(file[0], p.Text)
+	if errors.Is(err, fs.ErrExist) {
+		return fmt.Errorf("%s already exists, and is left as it is", file[0])
+	} else if err == nil {
+		a.out.Line("Name it under include, in place of %s under use. It declares the connector %s.", p.ID, p.Name)
+	}
+	return err
+}

@@ -1,0 +1,132 @@
+package release
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/glob"
+	"github.com/doorsill/doorsill/internal/source"
+	"github.com/doorsill/doorsill/packs"
+)
+
+// usage is one entry of use. A pack's actions become a file of the release, so what is stored needs no pack to be read again.
+type usage struct {
+	at                *source.Node
+	pack              packs.Pack
+	prefix, connector string
+	// kind is that of the connector which the pack was written for.
+	kind string
+}
+
+func (l *loader) use(n *source.Node, path string) {
+	named := n
+	if n.IsMap() {
+		named = n.Only("pack", "connector", "as", "actions").Need("pack", "name a pack and its version, as in gitea@1")
+	}
+	pack, found := findPack(named)
+	if !found {
+		l.unreadable = true
+		return
+	}
+	u := usage{at: n, pack: pack, prefix: cmp.Or(n.Get("as").Plain(), pack.Name), connector: cmp.Or(n.Get("connector").Plain(), pack.Name)}
+	if !names.MatchString(u.prefix) {
+		n.Get("as").Fault("%s", nameRule)
+		l.unreadable = true
+	}
+	root := source.Parse(pack.ID, pack.Text, l.faults)
+	u.kind = l.kind(root.Get("connectors").Get(pack.Name), l.Kinds, "concurrency", "rate").Name
+	actions := canon.Object{}
+	for _, action := range u.chosen(root.Get("actions")) {
+		actions[u.rename(action.Key)] = u.adapt(action.Value().(canon.Object))
+	}
+	l.usages = append(l.usages, u)
+	l.files = append(l.files, &file{Path: path, Pack: pack.ID, root: n.Bring(canon.Object{"actions": actions})})
+}
+
+func findPack(n *source.Node) (_ packs.Pack, found bool) {
+	var ids []string
+	id, newest := n.Text(), ""
+	for _, p := range packs.All() {
+		if ids = append(ids, p.ID); p.ID == id {
+			return p, true
+		} else if p.Name == id {
+			newest = p.ID
+		}
+	}
+	if newest != "" {
+		n.Fault("pin the pack's version: write %s", newest)
+	} else {
+		n.Fault("this doorsill has no pack %q; %s", id, source.Suggest(id, ids))
+	}
+	return packs.Pack{}, false
+}
+
+// chosen is the actions that were asked for, and those that they name.
+func (u usage) chosen(all *source.Node) (chosen []*source.Node) {
+	asked := u.at.Get("actions").NotEmpty("list the actions to bring, or remove this to bring all")
+	if !asked.Exists() {
+		return all.Fields()
+	}
+	var wanted, offered []string
+	for _, action := range all.Fields() {
+		offered = append(offered, u.rename(action.Key))
+	}
+	for _, n := range asked.OneOrMore() {
+		before := len(wanted)
+		for k, action := range all.Fields() {
+			if glob.Match(n.Text(), offered[k]) {
+				wanted = append(wanted, action.Key)
+			}
+		}
+		if len(wanted) == before {
+			n.Fault("%s has no such action; %s", u.pack.ID, source.Suggest(n.Text(), offered))
+		}
+	}
+	for ; len(wanted) > 0; wanted = wanted[1:] {
+		if action := all.Get(wanted[0]); !slices.Contains(chosen, action) {
+			chosen, wanted = append(chosen, action), slices.Concat(wanted, action.Get("after").Texts(), action.Get("compensate").Get("action").Texts())
+		}
+	}
+	return chosen
+}
+
+func (u usage) rename(name any) string {
+	return u.prefix + strings.TrimPrefix(canon.Text(name), u.pack.Name)
+}
+
+// adapt gives an action this release's names for the connector and for the pack's other actions.
+func (u usage) adapt(action canon.Object) canon.Object {
+	object := func(v any) canon.Object { o, _ := v.(canon.Object); return o }
+	calls := []any{action["execute"], action["readback"], object(action["recovery"])["resume"]}
+	for _, named := range []any{action["state"], object(action["readback"])["reads"]} {
+		for _, call := range object(named) {
+			calls = append(calls, call)
+		}
+	}
+	for _, call := range calls {
+		if object(call)["connector"] != nil {
+			object(call)["connector"] = u.connector
+		}
+	}
+	for key, in := range map[string]canon.Object{"action": object(action["compensate"]), "consequence": action, "after": action} {
+		if list, is := in[key].([]any); is {
+			for k := range list {
+				list[k] = u.rename(list[k])
+			}
+		} else if in[key] != nil {
+			in[key] = u.rename(in[key])
+		}
+	}
+	return action
+}
+
+// check reports a pack that has no connector to call, once, where each of its calls would.
+func (u usage) check(connectors map[string]*source.Node) bool {
+	fits := connectors[u.connector] != nil && connectors[u.connector].Get(u.kind).Exists()
+	if !fits {
+		u.at.Fault("%s needs a connector named %s, of the kind %s; declare one as `doorsill packs show %[1]s` does, or name yours with connector", u.pack.ID, u.connector, u.kind)
+	}
+	return fits
+}
