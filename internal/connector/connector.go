@@ -32,6 +32,7 @@ const (
 	// resend. It is the zero value, so a connector that says nothing says this.
 	Unanswered Delivery = iota
 	// NotSent means that no byte of the call left, so the target cannot act on it.
+	// In a transaction, it is the commit that counts.
 	NotSent
 	// Answered means that a whole answer came back. It says nothing of success.
 	Answered
@@ -125,6 +126,11 @@ type Kind struct {
 	Name string
 	// Fields are the fields of a call.
 	Fields []string
+	// Conditions are those of them that hold a bare condition on result, which the
+	// connector tests before it answers. See Deferred in the package expr.
+	Conditions []string
+	// Nullable are those in which an absent value, or an absent item of a list, stays as null.
+	Nullable []string
 	// Order is the one field that a worker gets as its request, if it does not get them all.
 	Order string
 	// Result names what an answer holds besides ok and body, each with its type:
@@ -154,6 +160,9 @@ type Kind struct {
 	Escapes func(field string) bool
 	// CheckRequest refuses a rendered request that cannot be sent as it is.
 	CheckRequest func(request canon.Object) error
+	// Undone reports whether an answer proves by itself that the call changed
+	// nothing, and if so whether the target may be asked again. No contract can call such an answer ok.
+	Undone func(result canon.Object) (undone, busy bool)
 	// Follow is the request for the page that result links to under rel, or nil
 	// if there is no such link.
 	Follow func(request, result canon.Object, rel string) (canon.Object, error)

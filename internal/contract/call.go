@@ -56,21 +56,28 @@ func (c compiler) compileCall(n *source.Node, scope *expr.Scope, read bool) call
 		out.kind.CheckCall(n, read)
 	}
 	c.compilePin(n, out)
-	for _, field := range out.kind.Fields {
-		var embed expr.Embed
-		if out.kind.Escapes != nil && out.kind.Escapes(field) {
-			embed = func(before string, value any) (string, error) { return out.kind.Embed(field, before, value) }
-		}
-		if template := scope.Template(n.Get(field), embed); template != nil {
-			out.fields[field] = template
-		}
-	}
 	result := expr.Fields{"ok": expr.Bool, "body": expr.Any}
 	for field, kind := range out.kind.Result {
 		result[field] = resultTypes[kind]
 	}
 	out.resultType = expr.Object(result)
-	out.ok = scope.With(expr.Fields{"result": out.resultType}).Expr(n.Get("ok"), expr.Bool)
+	answered := scope.With(expr.Fields{"result": out.resultType})
+	for _, field := range out.kind.Fields {
+		var embed expr.Embed
+		if out.kind.Escapes != nil && out.kind.Escapes(field) {
+			embed = func(before string, value any) (string, error) { return out.kind.Embed(field, before, value) }
+		}
+		var template *expr.Template
+		if slices.Contains(out.kind.Conditions, field) {
+			template = answered.Deferred(n.Get(field), "result")
+		} else {
+			template = scope.Template(n.Get(field), embed)
+		}
+		if template != nil {
+			out.fields[field], template.KeepsPlaces = template, slices.Contains(out.kind.Nullable, field)
+		}
+	}
+	out.ok = answered.Expr(n.Get("ok"), expr.Bool)
 	if n.Get("ok").Meaning() == "result.ok" {
 		n.Get("ok").MeansNothing()
 	}
@@ -88,7 +95,7 @@ func (c call) Request(vars expr.Vars) (canon.Object, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}
-		if value != nil {
+		if value != nil || c.fields[name].KeepsPlaces {
 			request[name] = value
 		}
 	}

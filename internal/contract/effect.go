@@ -1,6 +1,7 @@
 package contract
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/doorsill/doorsill/internal/canon"
@@ -36,7 +37,8 @@ const (
 	InDoubt Class = "in_doubt" // it may have happened, or may yet
 )
 
-// Classify tests an outcome. A test that cannot be evaluated leaves doubt.
+// Classify tests an outcome. A test that cannot be evaluated leaves doubt,
+// unless the answer proves by itself that nothing changed.
 func (e *Effect) Classify(vars expr.Vars, outcome connector.Outcome) (Class, error) {
 	switch outcome.Delivery {
 	case connector.NotSent:
@@ -49,16 +51,30 @@ func (e *Effect) Classify(vars expr.Vars, outcome connector.Outcome) (Class, err
 	}
 	vars = vars.With("result", outcome.Result)
 	class, err := first(vars, test[Class]{Busy, e.busy}, test[Class]{Refused, e.refused})
+	if class = cmp.Or(class, e.undone(outcome.Result)); class != "" {
+		return class, nil
+	}
 	if err != nil {
 		return InDoubt, err
-	}
-	if class != "" {
-		return class, nil
 	}
 	if ok, err := e.usable(vars, outcome.Result); !ok {
 		return InDoubt, err
 	}
 	return OK, nil
+}
+
+// undone is the class of an answer that the connector itself knows to have changed nothing.
+func (e *Effect) undone(result canon.Object) Class {
+	if e.kind.Undone == nil {
+		return ""
+	}
+	switch undone, busy := e.kind.Undone(result); {
+	case undone && busy:
+		return Busy
+	case undone:
+		return Refused
+	}
+	return ""
 }
 
 type test[T ~string] struct {

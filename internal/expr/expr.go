@@ -23,7 +23,8 @@ type Expr struct {
 	text    string // in its one spelling
 	output  *types.Type
 	uses    []string // variables, and their fields as in state.invoice
-	ranges  []int64  // the steps that give what a loop runs over
+	tree    *ast.AST
+	ranges  []int64 // the steps that give what a loop runs over
 	program cel.Program
 }
 
@@ -60,12 +61,12 @@ func (s *Scope) compile(n *source.Node, text string, want *Type) *Expr {
 		n.Fault("%s", s.explain(issues.Errors()[0].Message, text))
 		return nil
 	}
-	e := &Expr{output: checked.OutputType()}
+	e := &Expr{output: checked.OutputType(), tree: checked.NativeRep()}
 	if want != Any && e.output != types.DynType && !e.output.IsExactType(want.leaf) {
 		n.Fault("gives %s, but must give %s; write a comparison", e.output, want.leaf)
 		return nil
 	}
-	err := e.inspect(checked.NativeRep(), []rune(text))
+	err := e.inspect([]rune(text))
 	if err == nil {
 		e.program, err = s.env.Program(checked, e.options()...)
 	}
@@ -83,8 +84,8 @@ var floatLiteral = regexp.MustCompile(`^-?\d*\.?\d+(?:[eE][+-]?\d+)?`)
 
 // inspect notes the variables that are used and what is looped over. It
 // refuses a decimal literal that CEL's parser has rounded.
-func (e *Expr) inspect(tree *ast.AST, text []rune) (err error) {
-	ast.PreOrderVisit(tree.Expr(), ast.NewExprVisitor(func(node ast.Expr) {
+func (e *Expr) inspect(text []rune) (err error) {
+	ast.PreOrderVisit(e.tree.Expr(), ast.NewExprVisitor(func(node ast.Expr) {
 		switch node.Kind() {
 		case ast.ComprehensionKind:
 			e.ranges = append(e.ranges, node.AsComprehension().IterRange().ID())
@@ -98,7 +99,7 @@ func (e *Expr) inspect(tree *ast.AST, text []rune) (err error) {
 			}
 		case ast.LiteralKind:
 			if literal, is := node.AsLiteral().(types.Double); is {
-				at, _ := tree.SourceInfo().GetOffsetRange(node.ID())
+				at, _ := e.tree.SourceInfo().GetOffsetRange(node.ID())
 				err = errors.Join(err, checkLiteral(floatLiteral.FindString(string(text[at.Start:])), float64(literal)))
 			}
 		}

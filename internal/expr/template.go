@@ -22,6 +22,10 @@ type Template struct {
 	embed   Embed
 	items   []*Template
 	fields  map[string]*Template
+	// deferred renders a condition that is not evaluated here.
+	deferred func(Vars) any
+	// KeepsPlaces makes an absent item of a list null, where it would be left out.
+	KeepsPlaces bool
 }
 
 // Template compiles a node. With an embed, every expression in it is spelled by
@@ -115,6 +119,8 @@ func (t *Template) render(vars Vars) (value any, present bool, err error) {
 	switch {
 	case t == nil:
 		return nil, false, nil
+	case t.deferred != nil:
+		return t.deferred(vars), true, nil
 	case t.whole != nil:
 		return t.whole.Eval(vars)
 	case t.parts != nil:
@@ -125,7 +131,7 @@ func (t *Template) render(vars Vars) (value any, present bool, err error) {
 		for _, item := range t.items {
 			if value, present, err = item.render(vars); err != nil {
 				return nil, false, err
-			} else if present {
+			} else if present || t.KeepsPlaces {
 				list = append(list, value)
 			}
 		}
