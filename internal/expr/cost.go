@@ -57,6 +57,7 @@ var products = map[string]func(args []ref.Val) int{
 		return weigh(args[0]) + count(args[0])*len(textOf(args[len(args)-1]))/bytesPerUnit
 	},
 	"format":          func(args []ref.Val) int { return weigh(args[0]) + weigh(args[1]) },
+	"json.encode":     func(args []ref.Val) int { return weigh(args[0]) },
 	"indexOf":         searchCost,
 	"lastIndexOf":     searchCost,
 	"sets.contains":   setCost,
@@ -119,6 +120,8 @@ func implementation(name string) (func(...ref.Val) ref.Val, error) {
 		case binding.Operator != name:
 		case binding.Function != nil:
 			return binding.Function, nil
+		case binding.Unary != nil:
+			return func(args ...ref.Val) ref.Val { return binding.Unary(args[0]) }, nil
 		default:
 			return func(args ...ref.Val) ref.Val {
 				if !args[0].Type().HasTrait(binding.OperandTrait) {

@@ -52,6 +52,8 @@ func TestArgumentsCannotMakeAnExpressionExpensive(t *testing.T) {
 		`sets.contains(args.list, args.list)`,
 		`args.list.map(x, args.text)`,
 		`"%s".format([args.list.map(x, args.text)])`,
+		`json.encode(args.list.map(x, args.text)) == ""`,
+		`args.list.all(x, json.encode(args.object) != "")`,
 		`args.list.map(x, args.text + "!").size()`,
 		`args.list.all(x, args.text.lowerAscii() != "")`,
 		`args.list.all(x, size(args.text) > 0)`,

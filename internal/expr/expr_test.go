@@ -90,6 +90,8 @@ func TestValues(t *testing.T) {
 		`diff("a\n", "b\n").contains("-a\n+b\n")`:           `true`,
 		`"%s: %d".format([args.name, args.count])`:          `"a/b: 3"`,
 		"{'dry-run': 1}.`dry-run`":                          `1`,
+		`json.encode({"b": [], "a": 9007199254740993})`:     `"{\"a\":9007199254740993,\"b\":[]}"`,
+		`json.encode(args.name) + json.encode(null)`:        `"\"a/b\"null"`,
 		`base64.encode(bytes(args.name))`:                   `"YS9i"`,
 	} {
 		if got := render(t, "${{ "+code+" }}"); got != want {

@@ -11,6 +11,8 @@ import (
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/ext"
 	"github.com/rogpeppe/go-internal/diff"
+
+	"github.com/doorsill/doorsill/internal/canon"
 )
 
 // language is CEL with our functions and no variables. Each library's version
@@ -26,6 +28,11 @@ var language = sync.OnceValue(func() *cel.Env {
 		ext.Encoders(ext.EncodersVersion(0)),
 		ext.Sets(ext.SetsVersion(0)),
 		ext.Bindings(ext.BindingsVersion(0)),
+		cel.Function("json.encode", cel.Overload("json_encode", []*cel.Type{cel.DynType}, cel.StringType,
+			cel.UnaryBinding(func(v ref.Val) ref.Val {
+				plain, err := export(v)
+				return result(types.String(canon.Bytes(plain)), err)
+			}))),
 		textFunction("path.within", within),
 		textFunction("diff", func(before, after string) (string, error) {
 			return string(diff.Diff("before", []byte(before), "after", []byte(after))), nil
