@@ -57,7 +57,7 @@ func (i *Intent) nextLook(now time.Time) time.Time {
 	case i.State == api.Escalated:
 		return pause(5*time.Second, 15*time.Minute)
 	case i.State == api.Verified && age < r.WatchFor:
-		return soonest(pause(time.Second, 15*time.Minute), i.Since.Add(r.WatchFor))
+		return soonest(pause(time.Second, max(15*time.Minute, r.WatchFor/100)), i.Since.Add(r.WatchFor))
 	case i.State == api.Verifying || i.State == api.Unknown:
 		next := soonest(pause(200*time.Millisecond, 5*time.Minute), latest(now, i.escalatesAt()))
 		if settles := i.settlesAt(Attempt.mayArrive); i.doubtful() && settles.After(i.Watch.Began) {
