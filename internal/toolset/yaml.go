@@ -2,14 +2,11 @@ package toolset
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
-	"strconv"
-	"strings"
 
 	"go.yaml.in/yaml/v4"
 
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/yamltext"
 )
 
 // mapping edits a YAML mapping in place, so that its comments and its order last. The zero mapping has nothing.
@@ -113,54 +110,7 @@ func (m mapping) value() (v any) {
 	return v
 }
 
-// node spells a plain value.
-func node(v any) *yaml.Node {
-	switch v := v.(type) {
-	case mapping:
-		return v.Node
-	case canon.Object:
-		m := newMapping()
-		for _, key := range canon.Keys(v) {
-			m.set(key, v[key])
-		}
-		m.order("type", "description", "required")
-		return m.Node
-	case []any:
-		list := &yaml.Node{Kind: yaml.SequenceNode, Style: yaml.FlowStyle}
-		for _, item := range v {
-			if list.Content = append(list.Content, node(item)); list.Content[len(list.Content)-1].Kind != yaml.ScalarNode {
-				list.Style = 0
-			}
-		}
-		return list
-	case string:
-		scalar := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: v}
-		if _, err := strconv.ParseFloat(v, 64); err == nil || v == "<<" || strings.TrimLeft(v, " \t\n") != v {
-			scalar.Style = yaml.DoubleQuotedStyle
-		}
-		return scalar
-	}
-	return &yaml.Node{Kind: yaml.ScalarNode, Value: canon.Text(v)}
-}
+// YAML lets a mapping stand inside a value that is to be spelled.
+func (m mapping) YAML() *yaml.Node { return m.Node }
 
-// paragraphs finds a line that is no comment, before a top-level field or an action.
-var paragraphs = regexp.MustCompile(`(?m)^( *[^#\s].*[^:\n]\n)((?: {0,2}#.*\n)*(?:\w+| {2}[\w-]+\.[\w.-]+):)`)
-
-func dump(n *yaml.Node) ([]byte, error) {
-	mapping{n}.walk(func(m mapping) {
-		for pair := range slices.Chunk(m.Content, 2) {
-			if m.Kind == yaml.MappingNode {
-				keepComment(pair[0], pair[1])
-			}
-		}
-	})
-	text, err := yaml.Dump(n, yaml.WithIndent(2), yaml.WithCompactSeqIndent(false), yaml.WithLineWidth(-1), yaml.WithQuotePreference(yaml.QuoteSingle))
-	return paragraphs.ReplaceAll(text, []byte("$1\n$2")), err
-}
-
-// keepComment moves the comment of a value that has come to take several lines to its key, where the library will write it.
-func keepComment(key, value *yaml.Node) {
-	if len(value.Content) > 0 && value.Style&yaml.FlowStyle == 0 {
-		key.LineComment, value.LineComment = cmp.Or(key.LineComment, value.LineComment), ""
-	}
-}
+var node, dump = yamltext.Node, yamltext.Dump
