@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/doorsill/doorsill/internal/canon"
 	"github.com/doorsill/doorsill/internal/source"
 	"github.com/doorsill/doorsill/internal/words"
 )
@@ -15,6 +16,7 @@ type checked struct {
 	Release string             `json:"release,omitempty"`
 	Faults  source.Faults      `json:"faults"`
 	Actions []words.Guarantees `json:"actions,omitempty"`
+	Drafts  []string           `json:"drafts,omitempty"`
 	Notify  []destination      `json:"notify,omitempty"`
 }
 
@@ -41,7 +43,15 @@ no other system. A fault exits 1; a missing variable or file is only a warning.`
 		if err != nil {
 			return err
 		}
-		a.show(checked{true, r.Digest, append(source.Faults{}, r.Warnings...), actions, destinationsOf(r)}, func() {
+		drafts := canon.Keys(r.Drafts)
+		a.show(checked{true, r.Digest, append(source.Faults{}, r.Warnings...), actions, drafts, destinationsOf(r)}, func() {
+			for _, name := range drafts {
+				a.out.Line("%s (%s) is a draft", name, r.Drafts[name].Effect)
+			}
+			if len(drafts) > 0 {
+				a.out.Line("A draft is never offered or run. Review it, then remove its draft: true.")
+				a.out.Gap()
+			}
 			for _, g := range actions {
 				a.showGuarantees(g)
 			}
@@ -49,7 +59,8 @@ no other system. A fault exits 1; a missing variable or file is only a warning.`
 				a.showDestination(d)
 			}
 			a.faults(r.Warnings)
-			a.out.Line("%s has no faults: %s, %s.", a.config, count(len(actions), "action"), count(len(r.Warnings), "warning"))
+			a.out.Line("%s has no faults: %s%s, %s.", a.config, count(len(actions), "action"), when(len(drafts) > 0, ", "+count(len(drafts), "draft")),
+				count(len(r.Warnings), "warning"))
 		})
 		return nil
 	})

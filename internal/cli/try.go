@@ -92,6 +92,10 @@ func (a *app) runTry(ctx context.Context, who proposer, proposal api.Proposal) e
 	}
 	defer r.Close()
 	a.faults(r.Warnings)
+	if draft := r.Drafts[proposal.Action]; draft != nil { // trying is part of a review, and nothing serves this release
+		r.Actions[draft.Name] = draft
+		a.aside.Line("%s is a draft. This is what would come of it once it is reviewed.", draft.Name)
+	}
 	t, err := runTrial(ctx, r, who, proposal)
 	if err != nil {
 		return err

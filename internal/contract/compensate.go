@@ -32,12 +32,14 @@ func (c compiler) compileCompensation(n *source.Node, scope *expr.Scope) {
 	}
 }
 
-// CheckCompensation holds the compensate at n to the action that it names.
-func CheckCompensation(n *source.Node, contracts map[string]*Contract) {
+// CheckCompensation holds the compensate of an action to the one that it names.
+func CheckCompensation(action *source.Node, contracts map[string]*Contract) {
+	n := action.Get("compensate")
 	undo := contracts[n.Get("action").Choice(canon.Keys(contracts)...)]
 	if undo == nil {
 		return
 	}
+	checkReviewed(n.Get("action"), contracts[action.Key], contracts)
 	if undo.Effect == Read {
 		n.Get("action").Fault("%s is a read, which undoes nothing", undo.Name)
 	}

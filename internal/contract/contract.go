@@ -32,6 +32,8 @@ type Contract struct {
 	Name        string
 	Description string
 	Effect      string
+	// Draft says that nobody has reviewed it yet.
+	Draft bool
 	// Digest covers what the contract means, however it is spelled.
 	Digest string
 	// Keying covers the part of it that names a consequence and its resources.
@@ -85,7 +87,7 @@ type compiler struct {
 
 var (
 	anyFields = []string{
-		"description", "effect", "input", "canonical", "resource", "amount", "summary", "needs", "purposes", "case",
+		"draft", "description", "effect", "input", "canonical", "resource", "amount", "summary", "needs", "purposes", "case",
 		"claims", "after", "state", "require", "execute", "partial", "returns", "sensitive", "mcp",
 	}
 	changeFields = []string{"identity", "consequence", "readback", "recovery", "review", "compensate", "approval", "repeat_after"}
@@ -98,6 +100,7 @@ func Compile(n *source.Node, kinds Kinds) *Contract {
 	n.Only(slices.Concat(anyFields, changeFields)...)
 	c := compiler{kinds: kinds, Contract: &Contract{
 		Name:         n.Key,
+		Draft:        n.Get("draft").Bool(),
 		Description:  n.Get("description").Text(),
 		Effect:       n.Need("effect", "write read, reversible or irreversible").Choice(Read, Reversible, Irreversible),
 		Input:        input.Compile(n.Need("input", "give the JSON Schema of the arguments")),
@@ -191,6 +194,7 @@ func (c *Contract) Needed() []string {
 // CheckAfter holds the after of an action to those that there are.
 func CheckAfter(action *source.Node, contracts map[string]*Contract) {
 	for _, n := range action.Get("after").OneOrMore() {
+		checkReviewed(n, contracts[action.Key], contracts)
 		for reached, next := map[string]bool{}, []string{n.Choice(canon.Keys(contracts)...)}; len(next) > 0; next = next[1:] {
 			if next[0] == action.Key {
 				n.Fault("leads back to %s, which could then never be offered", action.Key)
@@ -199,6 +203,13 @@ func CheckAfter(action *source.Node, contracts map[string]*Contract) {
 				reached[c.Name], next = true, append(next, c.After...)
 			}
 		}
+	}
+}
+
+// checkReviewed keeps an action that is in use from relying on the draft that n names.
+func checkReviewed(n *source.Node, user *Contract, contracts map[string]*Contract) {
+	if used := contracts[n.Text()]; used != nil && used.Draft && !user.Draft {
+		n.Fault("%s is a draft, which never runs; review it and remove its draft, or make this action one too", used.Name)
 	}
 }
 

@@ -164,6 +164,9 @@ func meaningless(rel *release.Release, g *Grant, asked api.Terms, offers []strin
 	}
 	for _, pattern := range patterns {
 		if !slices.ContainsFunc(names, func(name string) bool { return glob.Match(pattern, name) }) && pattern != "*" {
+			if g.Ancestors == nil && slices.ContainsFunc(canon.Keys(rel.Drafts), func(name string) bool { return glob.Match(pattern, name) }) {
+				return Deny(Invalid, "%.100q names only drafts; review the contract and remove its draft: true", pattern)
+			}
 			return Deny(Invalid, "there is no action %.100q; %s", pattern, source.Suggest(pattern, names))
 		}
 	}

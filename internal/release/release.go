@@ -24,6 +24,8 @@ type Release struct {
 	Digest     string
 	Actions    map[string]*Action
 	Connectors map[string]*Connector
+	// Drafts are checked like actions, and kept apart so that nothing can offer, grant or run one.
+	Drafts map[string]*Action
 	// Rekey lists the actions whose stored intents may be given new keys.
 	Rekey     []string
 	Retention policy.Retention
@@ -129,7 +131,7 @@ func (l *loader) listed(key string) (all []*source.Node) {
 }
 
 func (l *loader) compile() (*Release, error) {
-	r := &Release{Actions: map[string]*Action{}, Connectors: map[string]*Connector{}}
+	r := &Release{Actions: map[string]*Action{}, Drafts: map[string]*Action{}, Connectors: map[string]*Connector{}}
 	connectors, actions, rules, budgets := l.section("connectors"), l.section("actions"), l.listed("policy"), l.listed("budgets")
 	retention, cases, outlets := l.listed("retention"), l.section("cases"), l.section("notify")
 	for _, f := range l.files {
@@ -155,7 +157,7 @@ func (l *loader) compile() (*Release, error) {
 	for name, p := range policies {
 		r.add(contracts[name], p)
 		contract.CheckAfter(actions[name], contracts)
-		contract.CheckCompensation(actions[name].Get("compensate"), contracts)
+		contract.CheckCompensation(actions[name], contracts)
 	}
 	r.Retention = policy.CompileRetention(retention, contracts)
 	r.Cases = policy.CompileCases(cases["statuses"], cases["claims"], actions, contracts)
@@ -204,7 +206,11 @@ func (r *Release) add(c *contract.Contract, p *policy.Policy) {
 	for _, name := range c.Connectors {
 		action.Destinations[name] = r.Connectors[name].Destination
 	}
-	r.Actions[c.Name] = action
+	if c.Draft {
+		r.Drafts[c.Name] = action
+	} else {
+		r.Actions[c.Name] = action
+	}
 }
 
 // Close lets go of what the connectors keep open.

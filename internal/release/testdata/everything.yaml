@@ -128,6 +128,12 @@ actions:
         put: /payments/${{ intent.key }}/capture
         form: {final: true}
 
+  payment.browse:
+    draft: true
+    effect: read
+    input: {}
+    execute: {connector: bank, get: /payments}
+
   payment.recall:
     after: [payment.release]
     effect: irreversible
