@@ -2,10 +2,12 @@ package giteatest
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"testing"
 )
 
@@ -34,7 +36,7 @@ func (s *Server) Try(t testing.TB, method, path string, body any) (status int, a
 	request, err := http.NewRequestWithContext(t.Context(), method, s.URL+"/api/v1"+path, bytes.NewReader(sent))
 	check(t, err)
 	request.Header.Set("Content-Type", "application/json")
-	request.SetBasicAuth(s.Token, "")
+	request.SetBasicAuth(s.Login, cmp.Or(s.Token, password))
 	reply, err := http.DefaultClient.Do(request)
 	check(t, err)
 	defer reply.Body.Close()
@@ -43,24 +45,37 @@ func (s *Server) Try(t testing.TB, method, path string, body any) (status int, a
 	return reply.StatusCode, answer
 }
 
+// User makes a user who is no admin, and gives the server as they see it with a token of these scopes.
+func (s *Server) User(t testing.TB, scopes ...string) *Server {
+	t.Helper()
+	user := &Server{URL: s.URL, Login: fmt.Sprint("user", s.names.Add(1)), names: s.names}
+	s.Call(t, "POST", "/admin/users", map[string]any{
+		"username": user.Login, "email": user.Login + "@example.com", "password": password, "must_change_password": false,
+	}, nil)
+	var token struct{ SHA1 string }
+	user.Call(t, "POST", "/users/"+user.Login+"/tokens", map[string]any{"name": "test", "scopes": scopes}, &token)
+	user.Token = token.SHA1
+	return user
+}
+
 // Repository makes a public repository whose branch main holds a README.md, and gives its
 // full name, such as keeper/project1. Git reaches it at URL/keeper/project1.git.
 func (s *Server) Repository(t testing.TB) string {
 	t.Helper()
 	name := fmt.Sprint("project", s.names.Add(1))
 	s.Call(t, "POST", "/user/repos", map[string]any{"name": name, "auto_init": true, "readme": "Default", "default_branch": "main"}, nil)
-	return Admin + "/" + name
+	return s.Login + "/" + name
 }
 
 // Commit adds a new file to a branch, which it makes from main if need be, and gives the commit's id.
 func (s *Server) Commit(t testing.TB, repository, branch, path, content string) string {
 	t.Helper()
 	change := map[string]any{"branch": branch, "message": "Add " + path, "content": []byte(content)}
-	if status, _ := s.Try(t, "GET", "/repos/"+repository+"/branches/"+branch, nil); status == http.StatusNotFound {
+	if status, _ := s.Try(t, "GET", "/repos/"+repository+"/branches/"+escape(branch), nil); status == http.StatusNotFound {
 		change["branch"], change["new_branch"] = "main", branch
 	}
 	var reply struct{ Commit struct{ SHA string } }
-	s.Call(t, "POST", "/repos/"+repository+"/contents/"+path, change, &reply)
+	s.Call(t, "POST", "/repos/"+repository+"/contents/"+escape(path), change, &reply)
 	return reply.Commit.SHA
 }
 
@@ -68,6 +83,8 @@ func (s *Server) Commit(t testing.TB, repository, branch, path, content string) 
 func (s *Server) Head(t testing.TB, repository, branch string) string {
 	t.Helper()
 	var reply struct{ Commit struct{ ID string } }
-	s.Call(t, "GET", "/repos/"+repository+"/branches/"+branch, nil, &reply)
+	s.Call(t, "GET", "/repos/"+repository+"/branches/"+escape(branch), nil, &reply)
 	return reply.Commit.ID
 }
+
+func escape(path string) string { return (&url.URL{Path: path}).EscapedPath() }

@@ -18,7 +18,7 @@ import (
 	"github.com/doorsill/doorsill/internal/scratch"
 )
 
-// Admin is the user that [Server.Token] belongs to, and that owns each [Server.Repository].
+// Admin is the login of a new server, whose token has every scope.
 const Admin = "keeper"
 
 // password is that of every user.
@@ -27,7 +27,8 @@ const password = "only-for-tests"
 // Server is one running Gitea.
 type Server struct {
 	URL   string // such as http://127.0.0.1:20000; the API is under /api/v1
-	Token string // has every scope, and also serves as the password for git
+	Login string
+	Token string // also serves as the password for git
 
 	folder string
 	stop   func()
@@ -136,7 +137,7 @@ func (s *Server) make(program string) (err error) {
 	if err != nil || !found {
 		return errors.Join(fmt.Errorf("gitea made no token:\n%s", out), err)
 	}
-	s.Token = strings.Fields(rest)[0]
+	s.Login, s.Token = Admin, strings.Fields(rest)[0]
 	return nil
 }
 
