@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/doorsill/doorsill/internal/connector/group"
 	"github.com/doorsill/doorsill/internal/redact"
 )
 
@@ -35,7 +36,7 @@ type process struct {
 	exited chan struct{}
 	status string
 	self   *os.Process
-	group  *group
+	group  *group.Group
 	noise  *rate.Limiter
 	logged *rate.Limiter
 }
@@ -61,7 +62,7 @@ func (p *process) start() error {
 	cmd.Dir, cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = p.dir, append([]string{}, p.env...), in, out, errs
 	err := cmp.Or(err1, err2, err3)
 	if err == nil {
-		p.group, err = startGroup(cmd)
+		p.group, err = group.Start(cmd)
 	}
 	if err != nil {
 		closeAll(stdin, stdout, stderr)
@@ -72,7 +73,7 @@ func (p *process) start() error {
 	go func() { p.relay(stderr); close(relayed) }()
 	go func() {
 		_ = cmd.Wait()
-		p.group.kill()
+		p.group.Kill()
 		// What it wrote last can still be read, but not for ever from one that left the group.
 		_, _ = stdout.SetReadDeadline(time.Now().Add(grace)), stderr.SetReadDeadline(time.Now().Add(grace))
 		select {
@@ -94,7 +95,7 @@ func closeAll(files ...*os.File) {
 // hangUp ends it as the protocol says: its input closes, then it is asked, then it is killed.
 func (p *process) hangUp() {
 	defer closeAll(p.stdout)
-	for _, step := range []func(){func() { closeAll(p.stdin) }, p.group.terminate, p.kill} {
+	for _, step := range []func(){func() { closeAll(p.stdin) }, p.group.Terminate, p.kill} {
 		if step(); p.endsWithin(grace) {
 			return
 		}
@@ -103,7 +104,7 @@ func (p *process) hangUp() {
 
 // kill also reaches a child that has left its group.
 func (p *process) kill() {
-	p.group.kill()
+	p.group.Kill()
 	_ = p.self.Kill()
 }
 

@@ -1,6 +1,6 @@
 //go:build unix
 
-package mcp
+package group
 
 import (
 	"os/exec"
@@ -11,24 +11,24 @@ import (
 // vigil ends its process group once its input closes, which also happens when we are killed.
 const vigil = `trap '' TERM; read -r _; kill -s TERM 0; sleep 1; kill -s KILL 0`
 
-// group is a child and all that it starts.
-type group struct {
+// Group is a child and all that it starts.
+type Group struct {
 	mu       sync.Mutex
 	id       int // zero once it is killed, since the number may then be used again
 	watchdog *exec.Cmd
 }
 
-// startGroup starts a command in a process group that a watchdog leads. Where
+// Start starts a command in a process group that a watchdog leads. Where
 // there is no shell to be one, the command leads the group itself.
-func startGroup(cmd *exec.Cmd) (*group, error) {
-	g, watchdog := new(group), exec.Command("/bin/sh", "-c", vigil)
+func Start(cmd *exec.Cmd) (*Group, error) {
+	g, watchdog := new(Group), exec.Command("/bin/sh", "-c", vigil)
 	watchdog.Env, watchdog.Dir, watchdog.SysProcAttr = []string{"PATH=/usr/bin:/bin"}, "/", &syscall.SysProcAttr{Setpgid: true}
 	if _, err := watchdog.StdinPipe(); err == nil && watchdog.Start() == nil {
 		g.id, g.watchdog = watchdog.Process.Pid, watchdog
 	}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: g.id}
 	if err := cmd.Start(); err != nil {
-		g.kill()
+		g.Kill()
 		return g, err
 	}
 	if g.watchdog == nil {
@@ -37,10 +37,13 @@ func startGroup(cmd *exec.Cmd) (*group, error) {
 	return g, nil
 }
 
-func (g *group) terminate() { g.signal(syscall.SIGTERM) }
-func (g *group) kill()      { g.signal(syscall.SIGKILL) }
+// Terminate asks all of them to end.
+func (g *Group) Terminate() { g.signal(syscall.SIGTERM) }
 
-func (g *group) signal(signal syscall.Signal) {
+// Kill ends them. Call it at the last, also after the command has ended by itself.
+func (g *Group) Kill() { g.signal(syscall.SIGKILL) }
+
+func (g *Group) signal(signal syscall.Signal) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.id == 0 {

@@ -1,0 +1,2 @@
+// Package group starts a program so that whatever it starts in turn can be ended with it.
+package group
