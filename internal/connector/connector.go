@@ -136,6 +136,9 @@ type Kind struct {
 	// Result names what an answer holds besides ok and body, each with its type:
 	// "bool", "int", "string", "list" or "strings", a map from names to strings.
 	Result map[string]string
+	// Faultfinding says that an answer which is not ok finds fault with the call,
+	// because trouble at the target never comes as an answer.
+	Faultfinding bool
 
 	// Open checks the settings, whose templates are already rendered, and reports
 	// each fault at its node. A muted node holds a value that is not available

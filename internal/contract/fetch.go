@@ -88,10 +88,15 @@ type unrenderable struct{ error }
 // outage is the failure of a target to give a usable answer, or a whole listing.
 type outage struct{ error }
 
+// unfit is a target's word that the call itself is at fault, so that waiting will not help.
+type unfit struct{ error }
+
 // usableRun is run, for those who need one usable answer.
 func (f *fetch) usableRun(vars expr.Vars, call Caller) (fetched, error) {
 	got, err := f.run(vars, call)
 	switch {
+	case err == nil && !got.ok && f.kind.Faultfinding:
+		err = unfit{errors.New(got.detail)}
 	case err == nil && !got.ok:
 		err = outage{errors.New(got.detail)}
 	case err == nil && got.matches > 1:

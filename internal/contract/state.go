@@ -28,7 +28,8 @@ func (c *Contract) ReadState(vars expr.Vars, call Caller) (State, error) {
 	for _, read := range c.reads {
 		known := vars.With("state", c.stateType.Revive(state.Facts))
 		facts, err := read.facts(known, call)
-		if _, unsent := errors.AsType[unrenderable](err); unsent && !read.uses("state") {
+		_, faulted := errors.AsType[unfit](err)
+		if _, unsent := errors.AsType[unrenderable](err); faulted || unsent && !read.uses("state") {
 			return state, fmt.Errorf("%w the read of %s: %w", ErrArguments, read.name, err)
 		}
 		// Only the target may bring the assumption on, not arguments or an answer that says otherwise.
