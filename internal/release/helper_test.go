@@ -9,6 +9,7 @@ import (
 	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/connector/a2a"
 	"github.com/doorsill/doorsill/internal/connector/external"
+	"github.com/doorsill/doorsill/internal/connector/git"
 	"github.com/doorsill/doorsill/internal/connector/hook"
 	"github.com/doorsill/doorsill/internal/connector/http"
 	"github.com/doorsill/doorsill/internal/connector/mcp"
@@ -17,7 +18,7 @@ import (
 )
 
 var (
-	kinds   = []*connector.Kind{http.Kind, mcp.New(mcp.Options{}), a2a.Kind, external.Kind}
+	kinds   = []*connector.Kind{http.Kind, mcp.New(mcp.Options{}), a2a.Kind, git.New(nil), external.Kind}
 	lenient = release.Options{Kinds: kinds, Hooks: hook.Kinds, Lenient: true}
 )
 

@@ -29,6 +29,10 @@ connectors:
     mcp: {url: "https://wiki.example.com/mcp", headers: {X-Team: payables}}
   analyst:
     a2a: {url: "https://analyst.example.com/a2a"}
+  code:
+    git: {url: "https://git.example.com/shop.git", user: doorsill, password: "${{ env.BANK_KEY }}"}
+  mirror:
+    git: {url: "git@example.com:shop.git", ssh: {key: '${{ file("key.pem") }}', known_hosts: example.com ssh-ed25519 AAAA}}
   mainframe:
     worker: true
     external: {timeout: 1m}
@@ -195,6 +199,27 @@ actions:
       output: {type: object}
     input: {type: object}
     execute: {connector: notes, tool: read}
+
+  code.push:
+    effect: irreversible
+    input: {properties: {patch: {type: string}}}
+    state:
+      branch: {connector: code, head: {branch: main}, keep: [commit]}
+      owners: {connector: mirror, file: {at: main, path: OWNERS}, keep: [text]}
+      sources: {connector: mirror, list: {at: main, path: src, recursive: true}, keep: [entries]}
+      change: {connector: code, apply: {base: "${{ state.branch.commit }}", patch: "${{ args.patch }}"}, keep: [tree]}
+    execute:
+      connector: code
+      push: &commit
+        branch: main
+        expect: ${{ state.branch.commit }}
+        base: ${{ state.branch.commit }}
+        patch: ${{ args.patch }}
+        tree: ${{ state.change.tree }}
+        message: Apply a patch
+        author: Agent <agent@example.com>
+        time: ${{ intent.created_at }}
+    readback: {connector: code, pushed: *commit, applied: result.body.found}
 
   analysis.request:
     effect: irreversible

@@ -1,0 +1,61 @@
+package git
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/doorsill/doorsill/internal/canon"
+)
+
+// patched makes the tree of the base with the patch applied.
+func (j *job) patched(c call) (tree string, err error) {
+	if _, err := j.git("", "read-tree", c.text["base"]); err != nil {
+		return "", err
+	}
+	_, err = j.git(c.text["patch"], "apply", "--cached", "--whitespace=nowarn")
+	if f, failed := errors.AsType[*failure](err); failed && f.status > 0 {
+		said := strings.NewReplacer("error: ", "", "fatal: ", "", "\n", "; ", j.repository, "").Replace(f.Error())
+		detail := "the patch does not apply to " + c.text["base"]
+		if strings.Contains(said, "invalid path") || strings.Contains(said, "beyond a symbolic link") {
+			detail = "the patch leaves the repository's files"
+		}
+		return "", refusal{invalid, detail, strings.ToValidUTF8(said, "\ufffd")}
+	} else if err != nil {
+		return "", err
+	}
+	tree, err = j.git("", "write-tree")
+	return strings.TrimSpace(tree), err
+}
+
+// apply says what a patch would do. All of it is read from the two trees, and nothing from the patch's own words.
+func (j *job) apply(c call) (canon.Object, error) {
+	branches, err := j.published(c.text["base"])
+	if err != nil {
+		return nil, err
+	}
+	tree, err := j.patched(c)
+	if err != nil {
+		return nil, err
+	}
+	compare := func(options ...string) (string, error) {
+		return j.git("", slices.Concat([]string{"diff-tree", "-r", "--ignore-submodules=none"}, options, []string{c.text["base"], tree})...)
+	}
+	raw, err := compare("--raw", "-z", "--no-renames")
+	if raw == "" || err != nil {
+		return nil, cmp.Or(err, refuse(invalid, "the patch changes nothing"))
+	}
+	// With --text, no attribute can have a change shown as "Binary files differ".
+	diff, err := compare("--patch", "--find-renames", "--full-index", "--text", "--no-ext-diff", "--no-textconv")
+	if err != nil || !isText(diff) {
+		return nil, cmp.Or(err, refuse(invalid, "the patch touches a file that is binary or not UTF-8, or whose name is; only changes to text can be reviewed"))
+	}
+	var paths, changes []any
+	for pair := range slices.Chunk(strings.Split(strings.TrimSuffix(raw, "\x00"), "\x00"), 2) {
+		modes := strings.Fields(strings.TrimPrefix(pair[0], ":"))
+		paths = append(paths, pair[1])
+		changes = append(changes, canon.Object{"path": pair[1], "before": kinds[modes[0]], "after": kinds[modes[1]]})
+	}
+	return canon.Object{"tree": tree, "diff": diff, "paths": paths, "changes": changes, "branches": canon.Value(branches)}, nil
+}

@@ -1,0 +1,169 @@
+package git
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/source"
+)
+
+// verb is one thing that a call can do.
+type verb struct {
+	needs, takes []string
+	do           func(*job, call) (canon.Object, error)
+}
+
+var pushFields = []string{"branch", "expect", "base", "patch", "tree", "message", "author", "time"}
+
+var verbs = map[string]verb{
+	"head":   {needs: []string{"branch"}, do: (*job).head},
+	"file":   {needs: []string{"at", "path"}, do: (*job).file},
+	"list":   {needs: []string{"at"}, takes: []string{"path", "recursive"}, do: (*job).list},
+	"apply":  {needs: []string{"base", "patch"}, do: (*job).apply},
+	"push":   {needs: pushFields, do: (*job).push},
+	"pushed": {needs: pushFields, do: (*job).pushed},
+}
+
+// fields has the test of each field that is text. Nothing that passes can be taken for an option or a revision expression.
+var fields = map[string]func(string) error{
+	"branch": checkBranch, "base": checkID, "tree": checkID, "path": checkPath, "patch": checkPatch, "message": checkMessage,
+	"at": func(at string) error {
+		if checkID(at) != nil && checkBranch(at) != nil {
+			return fmt.Errorf("%.80q is neither the name of a branch nor a commit's full id", at)
+		}
+		return nil
+	},
+	"expect": func(id string) error {
+		if id == "" {
+			return nil
+		}
+		return checkID(id)
+	},
+	"author": func(text string) error {
+		if !author.MatchString(text) {
+			return fmt.Errorf("%.80q is not a name with an address, as in Agent <agent@example.com>", text)
+		}
+		return nil
+	},
+	"time": func(text string) error {
+		if t, err := time.Parse(time.RFC3339, text); err != nil || t.Unix() < 0 {
+			return fmt.Errorf("%.80q is not an RFC 3339 time since 1970; give ${{ intent.created_at }}", text)
+		}
+		return nil
+	},
+}
+
+// call is a request that has been checked.
+type call struct {
+	verb      string
+	text      map[string]string
+	recursive bool
+}
+
+var errVerbs = errors.New("needs exactly one of head, file, list, apply, push and pushed")
+
+func readCall(request canon.Object) (call, error) {
+	given := slices.DeleteFunc(canon.Keys(verbs), func(verb string) bool { return request[verb] == nil })
+	if len(given) != 1 {
+		return call{}, errVerbs
+	}
+	values, _ := request[given[0]].(canon.Object)
+	c, v := call{verb: given[0], text: map[string]string{}, recursive: values["recursive"] == true}, verbs[given[0]]
+	for _, name := range slices.Concat(v.needs, v.takes) {
+		if values[name] == nil && slices.Contains(v.takes, name) {
+			continue
+		}
+		if err := checkField(name, values[name]); err != nil {
+			return call{}, fmt.Errorf("%s: %w", name, err)
+		}
+		c.text[name], _ = values[name].(string)
+	}
+	return c, nil
+}
+
+func checkField(name string, value any) error {
+	text, isText := value.(string)
+	switch _, isBool := value.(bool); {
+	case name == "recursive" && isBool:
+		return nil
+	case name == "recursive":
+		return errors.New("must be true or false")
+	case !isText:
+		return errors.New("must be text")
+	}
+	return fields[name](text)
+}
+
+func checkCall(n *source.Node, read bool) {
+	given := slices.DeleteFunc(canon.Keys(verbs), func(verb string) bool { return !n.Get(verb).Exists() })
+	if len(given) != 1 {
+		n.Fault("%v", errVerbs)
+		return
+	}
+	v := verbs[given[0]]
+	if n = n.Get(given[0]).Only(slices.Concat(v.needs, v.takes)...); read && given[0] == "push" {
+		n.Fault("changes the repository, so it cannot be a read; use pushed, which has the same fields")
+	} else if !read && given[0] != "push" {
+		n.Fault("changes nothing, and this call is a change; use push")
+	}
+	for _, name := range v.needs {
+		n.Need(name, given[0]+" needs "+strings.Join(v.needs, ", "))
+	}
+	for _, name := range slices.Concat(v.needs, v.takes) {
+		field := n.Get(name)
+		if text, _ := field.Scalar().(string); !field.Exists() || strings.Contains(text, "${{") {
+			continue
+		}
+		if err := checkField(name, field.Scalar()); err != nil {
+			field.Fault("%v", err)
+		}
+	}
+}
+
+const (
+	maxBranch  = 200
+	maxPath    = 4096
+	maxMessage = 64 << 10
+)
+
+var (
+	objectID = regexp.MustCompile(`^[0-9a-f]{40}$`)
+	author   = regexp.MustCompile(`^[^<>\pC ][^<>\pC]{0,200} <[^<>\pC ]{1,254}>$`)
+	// badBranch has the rules of git check-ref-format, and refuses what only looks like a branch, or cannot be seen.
+	badBranch = regexp.MustCompile(`[\pC\pZ~^:?*\[\\]|\.\.|@\{|//|(^|/)\.|\.lock(/|$)|^[-/]|[./]$|^(@|HEAD|[0-9a-fA-F]{40}|)$|^refs/`)
+)
+
+func checkID(id string) error {
+	if !objectID.MatchString(id) {
+		return fmt.Errorf("%.80q is not a full id, which has 40 hex digits in lower case", id)
+	}
+	return nil
+}
+
+func checkBranch(name string) error {
+	if len(name) > maxBranch || badBranch.MatchString(name) {
+		return fmt.Errorf("%.80q cannot be the name of a branch; give one such as main or fix/typo, of up to %d bytes", name, maxBranch)
+	}
+	return nil
+}
+
+// checkPath allows one spelling of each path, so that a rule about paths cannot be talked around.
+func checkPath(path string) error {
+	if path != "" && !fs.ValidPath(path) || len(path) > maxPath || strings.ContainsRune(path, 0) {
+		return fmt.Errorf("%.200q is not a path from the repository's root; write it as src/main.go, with no . or .. and no / at either end", path)
+	}
+	return nil
+}
+
+func checkMessage(text string) error {
+	if strings.TrimSpace(text) == "" || len(text) > maxMessage || strings.ContainsRune(text, 0) {
+		return fmt.Errorf("must say something, in up to %d KiB and with no NUL", maxMessage>>10)
+	}
+	return nil
+}

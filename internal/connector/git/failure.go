@@ -1,0 +1,68 @@
+package git
+
+import (
+	"context"
+	"errors"
+	"os/exec"
+	"regexp"
+	"strings"
+
+	"github.com/doorsill/doorsill/internal/redact"
+)
+
+// failure is a run of git that ended badly.
+type failure struct {
+	stderr string
+	status int
+}
+
+func (f *failure) Error() string { return strings.TrimSpace(f.stderr) }
+
+// causes puts the words of git, curl and ssh, which hold addresses, into some that agents may read. The first that fits is taken.
+var causes = []struct {
+	said  *regexp.Regexp
+	cause string
+}{
+	{regexp.MustCompile(`unknown option`), "git is too old; 2.31 or later is needed"},
+	{regexp.MustCompile(`Could not resolve host`), "the host name does not resolve"},
+	{regexp.MustCompile(`Connection refused|Failed to connect|connect to host`), "could not connect"},
+	{regexp.MustCompile(`(?i)certificate (problem|verification|subject)|SSL: `), "the remote's certificate failed verification"},
+	{regexp.MustCompile(`Host key verification failed`), "the remote's host key is not in ssh.known_hosts"},
+	{regexp.MustCompile(`Load key`), "ssh.key cannot be read; it may not have a passphrase"},
+	{regexp.MustCompile(`ssh: (command )?not found`), "ssh is not installed"},
+	{regexp.MustCompile(`could not read Username|Authentication failed|Permission denied \(|error: 40[13]`), "the remote does not allow this with the connector's credential"},
+	{regexp.MustCompile(`error: 30\d`), "the remote answered with a redirect; give its new address as url"},
+	{regexp.MustCompile(`dubious ownership`), "the repository belongs to another user; reach it by ssh"},
+	{regexp.MustCompile(`repository '.*' not found|does not appear to be a git repository|is this a git repository`), "there is no repository at that address, or the credential may not see it"},
+	{regexp.MustCompile(`mismatched algorithms`), "the repository does not use SHA-1 ids"},
+	{regexp.MustCompile(`error: [45]\d\d`), "the remote answered with an HTTP error"},
+	{regexp.MustCompile(`unable to access|RPC failed|hung up|early EOF|unexpected disconnect|Could not read from remote`), "the connection to the remote ended before an answer"},
+}
+
+// cause is empty if nothing points to the remote or the settings.
+func (f *failure) cause() string {
+	for _, c := range causes {
+		if c.said.MatchString(f.stderr) {
+			return c.cause
+		}
+	}
+	return ""
+}
+
+// explain says why a call got no answer, and whether that tells nothing of the remote.
+func (j *job) explain(err error) (detail string, ours bool) {
+	switch {
+	case errors.Is(err, context.DeadlineExceeded):
+		return "timed out", false
+	case errors.Is(err, context.Canceled):
+		return "cancelled", false
+	case errors.Is(err, exec.ErrNotFound):
+		return "git is not installed", true
+	}
+	j.log.Warn("git failed", "error", redact.New(j.secrets...).Text(err.Error()))
+	f, exited := errors.AsType[*failure](err)
+	if exited && f.cause() != "" {
+		return f.cause(), false
+	}
+	return "git failed; the log has its words", !exited
+}

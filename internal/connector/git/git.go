@@ -1,0 +1,101 @@
+// Package git is the kind of connector that reads a repository, and pushes a patch to
+// it as one commit. It runs the git program on a bare copy of its own. That copy has no
+// work tree, and nothing that the repository, the user or the system configures is run.
+package git
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync/atomic"
+
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/connector"
+	"github.com/doorsill/doorsill/internal/source"
+)
+
+// New makes the kind. The log, which may be nil, gets git's own words on a failure, since agents may not.
+func New(log *slog.Logger) *connector.Kind {
+	caches, log := &caches{all: map[string]*cache{}}, cmp.Or(log, slog.New(slog.DiscardHandler))
+	return &connector.Kind{
+		Name:         "git",
+		Fields:       canon.Keys(verbs),
+		Result:       map[string]string{"problem": "string", "text": "string"},
+		Faultfinding: true,
+		Open:         func(settings *source.Node) connector.Opened { return open(settings, caches, log) },
+		Secret:       func(path, _ string) bool { return path == "password" || path == "ssh.key" || path == "tls.key" },
+		CheckCall:    checkCall,
+		CheckRequest: func(request canon.Object) error {
+			_, err := readCall(request)
+			return err
+		},
+	}
+}
+
+// client is an opened connector.
+type client struct {
+	remote
+	maxReply int
+	log      *slog.Logger
+	cache    *cache
+	holding  atomic.Bool
+}
+
+// The values of result.problem.
+const (
+	invalid  = "invalid"
+	missing  = "missing"
+	tooLarge = "too_large"
+	moved    = "moved"
+	rejected = "rejected"
+)
+
+// refusal is an answer that is not ok. It proves that nothing was changed.
+type refusal struct{ problem, detail, said string }
+
+func (r refusal) Error() string { return r.detail }
+
+func refuse(problem, format string, args ...any) error {
+	return refusal{problem: problem, detail: fmt.Sprintf(format, args...)}
+}
+
+func (c *client) Do(ctx context.Context, request canon.Object) connector.Outcome {
+	call, err := readCall(request)
+	if err != nil {
+		return connector.Outcome{Delivery: connector.NotSent, Detail: err.Error(), Ours: true}
+	}
+	c.hold()
+	j := &job{client: c, ctx: ctx}
+	body, err := j.do(call)
+	if err == nil && len(canon.Bytes(body)) > c.maxReply && !j.sent {
+		err = errTooLarge
+	}
+	r, refused := errors.AsType[refusal](err)
+	if err == nil || refused {
+		result := canon.Object{"ok": !refused, "body": nil, "problem": r.problem, "text": r.said}
+		if !refused {
+			result["body"] = body
+		}
+		return connector.Outcome{Delivery: connector.Answered, Detail: cmp.Or(r.detail, "git answered"), Result: result}
+	}
+	outcome := connector.Outcome{Delivery: connector.NotSent}
+	if j.sent {
+		outcome.Delivery = connector.Unanswered
+	}
+	outcome.Detail, outcome.Ours = j.explain(err)
+	return outcome
+}
+
+func (c *client) hold() {
+	if !c.holding.Swap(true) {
+		c.cache.holders.Add(1)
+	}
+}
+
+func (c *client) Close() {
+	if c.holding.Swap(false) && c.cache.holders.Add(-1) == 0 {
+		c.cache.wipe(context.Background())
+	}
+}

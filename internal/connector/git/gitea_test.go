@@ -1,0 +1,118 @@
+package git_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/connector/connectortest"
+	"github.com/doorsill/doorsill/internal/giteatest"
+	"github.com/doorsill/doorsill/internal/server"
+	st "github.com/doorsill/doorsill/internal/server/servertest"
+)
+
+// governed is a server with the contract of the manual, in front of a new repository in Gitea.
+type governed struct {
+	*st.Site
+	t                *testing.T
+	gitea            *giteatest.Server
+	wire             *connectortest.Wire
+	repository, base string
+}
+
+func govern(t *testing.T) governed {
+	g := governed{t: t, gitea: giteatest.Shared(t), Site: st.Start(t, server.Config{})}
+	g.repository, g.wire = g.gitea.Repository(t), connectortest.Relay(t, strings.TrimPrefix(g.gitea.URL, "http://"))
+	g.Serve(st.Documented(t, "../../../docs/git.md"), "https://git.example.com/acme/shop", "http://"+g.wire.Addr+"/"+g.repository,
+		"user: doorsill", "user: "+giteatest.Admin, "${{ env.GIT_TOKEN }}", fmt.Sprintf("%q", g.gitea.Token))
+	var listing struct{ Commit string }
+	st.Check(t, json.Unmarshal(g.Propose(api.Proposal{Action: "repo.list", Args: []byte(`{}`)}, st.Patience).Result, &listing))
+	g.base = listing.Commit
+	return g
+}
+
+func (g governed) push(branch, base, patch string) api.Decision {
+	return g.Propose(api.Proposal{Action: "repo.push", Args: canon.Bytes(object{"branch": branch, "base": base, "patch": patch, "message": "Add a file"})}, st.Patience)
+}
+
+func (g governed) waiting(branch, base, patch string) *api.Intent {
+	g.t.Helper()
+	d := g.push(branch, base, patch)
+	if st.Outcome(d) != "202 awaiting_approval" {
+		g.t.Fatal(d)
+	}
+	return d.Intent
+}
+
+// log is Gitea's own list of a branch's commits, the newest first.
+func (g governed) log(branch string) (ids []string) {
+	var commits []struct{ SHA string }
+	g.gitea.Call(g.t, "GET", "/repos/"+g.repository+"/commits?sha="+branch, nil, &commits)
+	for _, commit := range commits {
+		ids = append(ids, commit.SHA)
+	}
+	return ids
+}
+
+func TestAPushIsVerifiedOnceWithItsReplyCutOff(t *testing.T) {
+	g := govern(t)
+	waiting := g.waiting("agent/work", g.base, adding("new.txt"))
+	says(t, string(canon.Encode(st.Must(g.Admin.Intent(t.Context(), waiting.ID))(t))), `"diff":"diff --git a/new.txt b/new.txt\nnew file mode 100644\n`)
+	g.wire.CutAfter("refs/heads/agent/work\x00")
+	done := g.Approve(waiting)
+	log := g.log("agent/work")
+	st.Want(t, fmt.Sprintf(`verified 1 1 in_doubt {"commit":%q} [%s]`, log[0], g.base), done.State, g.wire.Cuts(), len(done.Attempts), done.Attempts[0].Outcome, string(done.Result), log[1:])
+
+	again := g.push("agent/work", g.base, adding("new.txt"))
+	st.Want(t, "200 verified true "+fmt.Sprint(log), st.Outcome(again), again.Duplicate, g.log("agent/work"))
+	says(t, string(g.Propose(api.Proposal{Action: "repo.read", Args: []byte(`{"at": "agent/work", "path": "new.txt"}`)}, st.Patience).Result), `"text":"new\n"`)
+	st.Want(t, "verified 3", g.Approve(g.waiting("agent/work", log[0], adding("next.txt"))).State, len(g.log("agent/work")))
+	st.Want(t, "false", strings.Contains(string(g.Dump()), g.gitea.Token))
+}
+
+func TestAPushIsStoppedWhenItsBranchHasMoved(t *testing.T) {
+	g := govern(t)
+	base := g.base
+	for _, name := range []string{"made", "moved"} {
+		waiting := g.waiting("agent/work", base, adding("new.txt"))
+		base = g.gitea.Commit(t, g.repository, "agent/work", name, name)
+		done := g.Approve(waiting)
+		st.Want(t, "stopped 0 "+base, done.State, len(done.Attempts), g.log("agent/work")[0])
+		says(t, fmt.Sprint(done.Reasons), "branch.commit moved")
+	}
+}
+
+func TestAProtectedBranchFailsThePush(t *testing.T) {
+	g := govern(t)
+	g.gitea.Call(t, "POST", "/repos/"+g.repository+"/branch_protections", map[string]any{"rule_name": "agent/*"}, nil)
+	done := g.Approve(g.waiting("agent/work", g.base, adding("new.txt")))
+	st.Want(t, "failed", done.State)
+	says(t, fmt.Sprint(done.Reasons), "protected branch")
+}
+
+func TestTheAgentIsToldWhatIsWrong(t *testing.T) {
+	g := govern(t)
+	theirs := g.gitea.Commit(t, g.repository, "agent/theirs", ".gitea/workflows/ci.yaml", "on: push\n")
+	for _, bad := range [][5]string{
+		{"agent/work", g.base, edit, "422 invalid_arguments", "the patch does not apply"},
+		{"agent/work", g.base, adding("../x"), "422 invalid_arguments", "the patch leaves the repository"},
+		{"agent/work", g.base, adding("x") + "+more\n", "422 invalid_arguments", "miscounted"},
+		{"agent/work", strings.Repeat("a", 40), adding("x"), "422 invalid_arguments", "no branch of the repository has the commit"},
+		{"agent/work", "--help", adding("x"), "422 invalid_arguments", "is not a full id"},
+		{"--force", g.base, adding("x"), "422 invalid_arguments", "cannot be the name of a branch"},
+		{"main", g.base, adding("x"), "403 policy_blocked", "push to a branch under agent/"},
+		{"agent/theirs", theirs, "diff --git a/.gitea/workflows/ci.yaml b/x\nrename from .gitea/workflows/ci.yaml\nrename to x\n", "403 policy_blocked", "workflows are changed by people"},
+		{"agent/work", g.base, "diff --git a/l b/l\nnew file mode 120000\n" + adding("l"), "403 precondition_failed", "may not touch a symlink"},
+		{"agent/work", theirs, adding("x"), "403 precondition_failed", "must start from a commit of main"},
+		{"agent/theirs", g.base, adding("x"), "403 precondition_failed", "the branch is at " + theirs},
+	} {
+		d := g.push(bad[0], bad[1], bad[2])
+		st.Want(t, bad[3], st.Outcome(d))
+		says(t, fmt.Sprint(d.Reasons), bad[4])
+	}
+	g.wire.Close()
+	st.Want(t, "409 state_unavailable", st.Outcome(g.push("agent/work", g.base, adding("x"))))
+}

@@ -1,0 +1,110 @@
+package git
+
+import (
+	"encoding/base64"
+	"log/slog"
+	"net/url"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/connector"
+	"github.com/doorsill/doorsill/internal/connector/http"
+	"github.com/doorsill/doorsill/internal/source"
+)
+
+const (
+	defaultMaxReply = 4 << 20
+	highestMaxReply = 64 << 20
+)
+
+// remote is a repository, and the way into it.
+type remote struct {
+	url string
+	// protocol is the only one that git may speak: http, https, ssh or file.
+	protocol string
+	// basic is the user and password, as HTTP spells them.
+	basic string
+	// files are keys and certificates, by the names under which git is given them.
+	files   map[string]string
+	secrets []string
+}
+
+// sshAddress has both of git's spellings. No part of it can begin as an option does.
+var sshAddress = regexp.MustCompile(`^(ssh://` + sshHost + `(:\d+)?/|` + sshHost + `:/?)[\w~.][\w~./+@-]*$`)
+
+const sshHost = `(\w[\w.-]*@)?(\w[\w.-]*|\[[0-9a-fA-F:]+\])`
+
+// open never quotes a setting in a fault, since any of them may hold a secret.
+func open(settings *source.Node, caches *caches, log *slog.Logger) connector.Opened {
+	settings.Only("url", "user", "password", "tls", "ssh", "timeout", "max_reply")
+	const hint = "give the repository as https://host/path, ssh://user@host/path, user@host:path or a folder"
+	address := settings.Need("url", hint).NotEmpty(hint)
+	r, destination := remote{url: strings.TrimSpace(address.Text()), files: map[string]string{}}, ""
+	switch first, _, _ := strings.Cut(r.url, "/"); {
+	case address.Muted():
+	case first == "http:" || first == "https:":
+		r.readHTTP(settings)
+		destination = r.url
+	case sshAddress.MatchString(r.url):
+		r.protocol, destination = "ssh", r.url
+		settings.Need("ssh", "give key and known_hosts")
+	case filepath.IsAbs(r.url) || !strings.Contains(first, ":"):
+		r.protocol, destination = "file", filepath.Clean(r.url)
+		if !filepath.IsAbs(r.url) {
+			r.url, _ = filepath.Abs(filepath.Join(filepath.Dir(settings.File), r.url))
+		}
+	default:
+		address.Fault("is not an address that can be used; %s", hint)
+	}
+	r.readSSH(settings.Get("ssh"))
+	for _, only := range [][2]string{{"user", "http"}, {"password", "http"}, {"tls", "https"}, {"ssh", "ssh"}} {
+		if n := settings.Get(only[0]); n.Exists() && r.protocol != "" && !strings.HasPrefix(r.protocol, only[1]) {
+			n.Fault("is for a url that uses %s; remove it", only[1])
+		}
+	}
+	c := &client{remote: r, maxReply: settings.Get("max_reply").Int(1, highestMaxReply, defaultMaxReply), log: log.With("settings", settings.Path)}
+	c.cache = caches.of(canon.Digest("repository", []any{r.url, r.basic, r.files["ssh.key"], r.files["tls.cert"]}))
+	c.hold()
+	return connector.Opened{Connector: c, Destination: destination, Secrets: r.secrets}
+}
+
+func (r *remote) readHTTP(settings *source.Node) {
+	if u, err := url.Parse(r.url); err == nil && (u.User != nil || u.RawQuery != "") {
+		settings.Get("url").Fault("may not hold a user, a password or a query; give the first two as user and password")
+		settings.Get("url").Mute()
+	}
+	r.url = strings.TrimRight(http.ReadEndpoint(settings).URL, "/")
+	r.protocol, _, _ = strings.Cut(r.url, ":")
+	for _, n := range settings.Get("tls").Fields() {
+		r.files["tls."+n.Key] = n.Text()
+	}
+	if !settings.Get("user").Exists() && !settings.Get("password").Exists() {
+		return
+	}
+	user := settings.Need("user", "name whom the password or token belongs to")
+	if strings.Contains(user.Text(), ":") {
+		user.Fault("may not hold a colon; give what follows it as password")
+	}
+	password := strings.TrimSpace(settings.Need("password", "give the user's token, as in ${{ env.GIT_TOKEN }}").Text())
+	r.basic = base64.StdEncoding.EncodeToString([]byte(strings.TrimSpace(user.Text()) + ":" + password))
+	r.secrets = []string{password, r.basic}
+}
+
+func (r *remote) readSSH(n *source.Node) {
+	if n.Only("key", "known_hosts"); !n.Exists() {
+		return
+	}
+	key := n.Need("key", `give the private key, as in ${{ file("id_ed25519") }}`)
+	if !strings.Contains(key.Text(), "PRIVATE KEY-----") {
+		key.Fault(`holds no private key; give the text, not a path, as in ${{ file("id_ed25519") }}`)
+	}
+	hosts := n.Need("known_hosts", "give the host's public key, as ssh-keyscan prints it")
+	if len(strings.Fields(hosts.Text())) < 3 {
+		hosts.Fault(`holds no host with its key; give the text, not a path, as in ${{ file("known_hosts") }}`)
+	}
+	// ssh takes a key only with Unix line ends, the last one included.
+	r.files["ssh.key"] = strings.ReplaceAll(strings.TrimSpace(key.Text()), "\r", "") + "\n"
+	r.files["ssh.known_hosts"] = hosts.Text() + "\n"
+}
