@@ -1,11 +1,11 @@
 package cli
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -60,8 +60,11 @@ func (a *app) onPack(c *cobra.Command, work func(p packs.Pack, rest []string) er
 	})
 }
 
+var sampleConnector = regexp.MustCompile(`(?m)^connectors:\n(?: .*\n)+`)
+
 func (a *app) showPack(p packs.Pack, _ []string) error {
-	r, err := release.Parse(p.ID, p.Text, a.releaseOptions())
+	start := fmt.Sprintf("use: [%s]\n%spolicy:\n  - {name: %s, actions: [\"%[3]s.*\"], then: approve}", p.ID, sampleConnector.Find(p.Text), p.Name)
+	r, err := release.Parse(p.ID, []byte("version: 1\n"+start), a.releaseOptions())
 	if err != nil {
 		return err
 	}
@@ -70,9 +73,6 @@ func (a *app) showPack(p packs.Pack, _ []string) error {
 	if err != nil {
 		return err
 	}
-	_, connector, _ := bytes.Cut(p.Text, []byte("\nconnectors:"))
-	connector, _, _ = bytes.Cut(connector, []byte("\nactions:"))
-	start := fmt.Sprintf("use: [%s]\nconnectors:%s\npolicy:\n  - {name: %s, actions: [\"%[3]s.*\"], then: approve}", p.ID, bytes.TrimRight(connector, "\n"), p.Name)
 	a.show(map[string]any{"pack": p.ID, "about": p.About, "use": start, "actions": actions}, func() {
 		a.out.Line("%s: %s", p.ID, p.About)
 		a.out.Gap()

@@ -34,6 +34,7 @@ func (l *loader) use(n *source.Node, path string) {
 	if !names.MatchString(u.prefix) {
 		n.Get("as").Fault("%s", nameRule)
 		l.unreadable = true
+		return
 	}
 	root := source.Parse(pack.ID, pack.Text, l.faults)
 	u.kind = l.kind(root.Get("connectors").Get(pack.Name), l.Kinds, "concurrency", "rate").Name

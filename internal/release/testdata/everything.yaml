@@ -1,6 +1,8 @@
 # A release that has every kind of mapping, for the tests to take apart.
 version: 1
 include: []
+use:
+  - {pack: stripe@1, connector: bank, as: cards, actions: [cards.charge.get]}
 rekey: [payment.release]
 
 connectors:
