@@ -12,7 +12,7 @@ import (
 )
 
 func TestTheDocsExamplesLoadWithoutWarnings(t *testing.T) {
-	for _, page := range []string{"contracts.md", "policy.md", "mcp.md", "identity.md", "git.md"} {
+	for _, page := range []string{"contracts.md", "policy.md", "mcp.md", "identity.md", "git.md", "command.md"} {
 		examples := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(read(t, "../../docs/"+page), -1)
 		if examples == nil {
 			t.Errorf("%s has no example", page)

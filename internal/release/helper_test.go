@@ -8,6 +8,7 @@ import (
 
 	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/connector/a2a"
+	"github.com/doorsill/doorsill/internal/connector/command"
 	"github.com/doorsill/doorsill/internal/connector/external"
 	"github.com/doorsill/doorsill/internal/connector/git"
 	"github.com/doorsill/doorsill/internal/connector/hook"
@@ -18,7 +19,7 @@ import (
 )
 
 var (
-	kinds   = []*connector.Kind{http.Kind, mcp.New(mcp.Options{}), a2a.Kind, git.New(nil), external.Kind}
+	kinds   = []*connector.Kind{http.Kind, mcp.New(mcp.Options{}), a2a.Kind, git.New(nil), command.Kind, external.Kind}
 	lenient = release.Options{Kinds: kinds, Hooks: hook.Kinds, Lenient: true}
 )
 

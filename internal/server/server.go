@@ -20,6 +20,7 @@ import (
 	"github.com/doorsill/doorsill/internal/authority"
 	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/connector/a2a"
+	"github.com/doorsill/doorsill/internal/connector/command"
 	"github.com/doorsill/doorsill/internal/connector/external"
 	"github.com/doorsill/doorsill/internal/connector/git"
 	"github.com/doorsill/doorsill/internal/connector/hook"
@@ -75,7 +76,7 @@ type Doors struct {
 
 // ReleaseOptions loads a release with the built-in kinds of connector.
 func ReleaseOptions(children mcpconnector.Options) release.Options {
-	return release.Options{Kinds: []*connector.Kind{httpconnector.Kind, mcpconnector.New(children), a2a.Kind, git.New(children.Log), external.Kind}, Hooks: hook.Kinds, Environ: children.Environ}
+	return release.Options{Kinds: []*connector.Kind{httpconnector.Kind, mcpconnector.New(children), a2a.Kind, git.New(children.Log), command.Kind, external.Kind}, Hooks: hook.Kinds, Environ: children.Environ}
 }
 
 // Server is a running Doorsill.

@@ -35,11 +35,18 @@ connectors:
     git: {url: "https://git.example.com/shop.git", user: doorsill, password: "${{ env.BANK_KEY }}"}
   mirror:
     git: {url: "git@example.com:shop.git", ssh: {key: '${{ file("key.pem") }}', known_hosts: example.com ssh-ed25519 AAAA}}
+  project:
+    command: {mounts: /usr, workspace: project, writable: true, exclude: .env, network: true, env: {CI: true}, timeout: 1m, memory: 1GiB, processes: 64, scratch: 64MiB, max_output: 65536}
   mainframe:
     worker: true
     external: {timeout: 1m}
 
 actions:
+  code.format:
+    effect: reversible
+    input: {}
+    execute: {connector: project, run: [gofmt, -w], paths: [a.go], stdin: text, revision: "sha256:0", write: true}
+    readback: none
   payment.release:
     description: Pay an approved invoice.
     effect: reversible

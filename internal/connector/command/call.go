@@ -1,0 +1,154 @@
+package command
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/source"
+)
+
+// Linux takes 128 KiB for one argument, and with a small stack no more for all of them.
+const (
+	maxArgv      = 100 << 10
+	maxArguments = 2000
+)
+
+// call is a request that has been checked.
+type call struct {
+	argv                   []string
+	stdin, patch, revision string
+	write                  bool
+}
+
+func readCall(request canon.Object) (c call, err error) {
+	for _, field := range []string{"run", "paths"} {
+		if err := c.add(field, request[field]); err != nil {
+			return c, fmt.Errorf("%s: %w", field, err)
+		}
+	}
+	if len(c.argv) > maxArguments || len(strings.Join(c.argv, " ")) > maxArgv {
+		return c, fmt.Errorf("a command may have %d arguments, and %s in all", maxArguments, sizeText(maxArgv))
+	}
+	for i, into := range []*string{&c.stdin, &c.patch, &c.revision} {
+		field, isText := []string{"stdin", "patch", "revision"}[i], false
+		if *into, isText = request[field].(string); !isText && request[field] != nil {
+			return c, fmt.Errorf("%s: must be text", field)
+		}
+	}
+	if request["revision"] == "" {
+		return c, errors.New("revision: is empty; give the one that a read gave")
+	}
+	if c.write = request["write"] == true; c.write && c.argv == nil && c.patch == "" {
+		return c, errors.New("write: there is nothing to write; give run or patch")
+	}
+	return c, nil
+}
+
+func (c *call) add(field string, value any) error {
+	items, isList := value.([]any)
+	if !isList && value != nil {
+		items = []any{value}
+	}
+	if field == "run" && value != nil && (!isList || len(items) == 0 || items[0] == "") || field == "paths" && items != nil && c.argv == nil {
+		return errors.New(runHint)
+	}
+	for _, item := range items {
+		word, err := argument(item)
+		if err == nil && field == "paths" {
+			err = checkPath(word)
+		}
+		if err != nil {
+			return err
+		}
+		c.argv = append(c.argv, word)
+	}
+	return nil
+}
+
+func checkPath(word string) error {
+	if path.IsAbs(word) {
+		return fmt.Errorf("%.80q must be relative to the workspace", word)
+	}
+	_, err := embed("paths", "", word)
+	return err
+}
+
+func argument(value any) (string, error) {
+	switch value.(type) {
+	case string, bool, canon.Number:
+		if word := canon.Text(value); !strings.Contains(word, "\x00") {
+			return word, nil
+		}
+		return "", errors.New("an argument cannot hold a NUL")
+	}
+	return "", errors.New("an argument must be text, a number or a bool; a list or an optional goes in paths")
+}
+
+// embed keeps a value from being an option, or a way out of the folder that the text before it names.
+func embed(_, before string, value any) (string, error) {
+	word, err := argument(value)
+	switch {
+	case err != nil:
+	case word == "" && (before == "" || strings.HasSuffix(before, "/")):
+		err = errors.New("is empty")
+	case before == "" && word[0] == '-':
+		err = fmt.Errorf("%.80q would be read as an option; for a file, put ./ before it", word)
+	case slices.Contains(strings.Split(word, "/"), ".."):
+		err = fmt.Errorf(`%.80q may not have a ".." segment`, word)
+	}
+	return word, err
+}
+
+const runHint = "give the program and its arguments as a list under run, as in [make, test]; no shell splits them"
+
+var (
+	shells     = []string{"sh", "ash", "bash", "dash", "ksh", "zsh"}
+	scriptFlag = regexp.MustCompile(`^-[a-zA-Z]*c[a-zA-Z]*$`)
+)
+
+func checkCall(node *source.Node, read bool) {
+	run, write := node.Get("run"), node.Get("write")
+	if write.Bool() && read {
+		write.Fault("changes the workspace, and this call is a read; remove it")
+	}
+	for _, field := range []string{"stdin", "patch", "revision"} {
+		node.Get(field).Text()
+	}
+	for _, item := range node.Get("paths").OneOrMore() {
+		if text := item.Text(); !strings.Contains(text, "${{") {
+			if err := checkPath(text); err != nil {
+				item.Fault("%v", err)
+			}
+		}
+	}
+	if !run.Exists() {
+		if node.Get("paths").Exists() || node.Get("stdin").Exists() || !read && !node.Get("patch").Exists() {
+			node.Need("run", runHint)
+		}
+		return
+	}
+	if !run.IsList() || len(run.Items()) == 0 {
+		run.Fault(runHint)
+		return
+	}
+	shell, script := false, false
+	for i, item := range run.Items() {
+		word, err := argument(item.Scalar())
+		templated := strings.Contains(word, "${{")
+		switch {
+		case err != nil:
+			item.Fault("must be text; put it in quotes")
+		case i == 0 && (templated || word == ""):
+			item.Fault("must name the program in plain text; give each program an action of its own")
+		case script && templated:
+			item.Fault(`a shell would run this value as code; pass it after the script, as in [sh, -c, 'wc "$1"', sh, "${{ args.file }}"]`)
+		}
+		script = shell && scriptFlag.MatchString(word) || script && strings.HasPrefix(word, "-")
+		shell = shell || slices.Contains(shells, path.Base(word))
+	}
+}

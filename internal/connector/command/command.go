@@ -1,0 +1,167 @@
+// Package command is the kind of connector that runs a program in bubblewrap, on
+// a private copy of a folder. The program never touches the folder itself: what
+// it changed is read from the copy once it has ended, and written only on request.
+package command
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/connector"
+)
+
+// Kind is the command connector.
+var Kind = &connector.Kind{
+	Name:      "command",
+	Fields:    []string{"run", "paths", "stdin", "patch", "revision", "write"},
+	Result:    map[string]string{"ran": "bool", "written": "bool", "text": "string"},
+	Open:      open,
+	Secret:    secret,
+	CheckCall: checkCall,
+	Embed:     embed,
+	Escapes:   func(field string) bool { return field == "run" },
+	CheckRequest: func(request canon.Object) error {
+		_, err := readCall(request)
+		return err
+	},
+}
+
+// runner is an opened connector.
+type runner struct {
+	workspace workspace
+	sandbox   sandbox
+}
+
+// refusal is an answer: the call was understood, and the workspace is as it was.
+type refusal string
+
+func (r refusal) Error() string { return string(r) }
+
+// job is one call under way.
+type job struct {
+	*runner
+	call
+	body         canon.Object
+	ended        ending
+	ran, written bool
+}
+
+func (r *runner) Close() {}
+
+func (r *runner) Do(ctx context.Context, request canon.Object) connector.Outcome {
+	c, err := readCall(request)
+	j := &job{runner: r, call: c, body: canon.Object{}}
+	if err = cmp.Or(err, ctx.Err()); err == nil {
+		err = j.do(ctx)
+	}
+	return j.outcome(err)
+}
+
+func (j *job) do(ctx context.Context) error {
+	if j.write && !j.workspace.writable {
+		return errors.New("the workspace is not writable; set writable: true on the connector")
+	}
+	before, err := j.workspace.read(ctx)
+	if err != nil {
+		return fmt.Errorf("the workspace cannot be read: %w", err)
+	}
+	defer before.close()
+	if j.body["revision"] = before.revision(); j.revision != "" && j.revision != j.body["revision"] {
+		return refusal("the workspace is no longer at the expected revision")
+	}
+	after := before
+	if j.patch != "" {
+		if after, err = j.lay(ctx, before); err != nil {
+			return err
+		}
+		defer after.close()
+	}
+	if j.argv != nil {
+		j.ended, err = j.sandbox.run(ctx, j.argv, j.stdin, after)
+		if j.ran = j.ended.began; j.ran {
+			j.body["stdout"], j.body["stderr"] = j.ended.stdout, j.ended.stderr
+		}
+		if err != nil {
+			return err
+		}
+		defer j.ended.copy.Close()
+		j.body["exit_code"] = canon.Int(int64(j.ended.code))
+		if after, err = j.workspace.scan(ctx, j.ended.copy); err != nil {
+			return cmp.Or[error](ctx.Err(), refusal("what the command left cannot be read: "+err.Error()))
+		}
+	}
+	if after == before {
+		return nil
+	}
+	j.body["changed"], j.body["change"] = describe(before, after, j.sandbox.maxOutput)
+	if !j.write || j.ended.code != 0 {
+		return nil
+	}
+	if err := j.workspace.write(ctx, before, after, func() { j.written = true }); err != nil {
+		return err
+	}
+	j.body["new_revision"] = after.revision()
+	return nil
+}
+
+// lay gives a copy with the patch applied. Git does that in a sandbox of its own, which has nothing of the command's.
+func (j *job) lay(ctx context.Context, before *tree) (*tree, error) {
+	j.body["patch_digest"] = fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(j.patch)))
+	git := standard
+	git.mounts, git.scratch = []string{"/usr"}, j.sandbox.scratch
+	ended, err := git.run(ctx, []string{"git", "apply", "--whitespace=nowarn"}, strings.TrimSuffix(j.patch, "\n")+"\n", before)
+	if err != nil {
+		return nil, fmt.Errorf("the patch needs git under /usr, in the sandbox: %w", err)
+	}
+	after, err := j.workspace.scan(ctx, ended.copy)
+	switch {
+	case ctx.Err() != nil:
+		err = ctx.Err()
+	case ended.code != 0:
+		err = refusal("the patch does not apply: " + lastWords(ended.stderr))
+	case err != nil:
+		err = refusal("the patch does not apply: " + err.Error())
+	case after.skipped != "":
+		err = refusal(fmt.Sprintf("the patch makes %q, which the connector excludes", after.skipped))
+	default:
+		return after, nil
+	}
+	_ = ended.copy.Close()
+	return nil, err
+}
+
+func (j *job) outcome(err error) connector.Outcome {
+	o := connector.Outcome{Delivery: connector.Answered, Detail: "done", Result: canon.Object{
+		"ok": err == nil && j.ended.code == 0, "body": j.body, "ran": j.ran, "written": j.written, "text": "",
+	}}
+	if j.ran {
+		o.Detail = fmt.Sprint("exit code ", j.ended.code)
+	}
+	if j.ended.code != 0 {
+		o.Result["text"] = lastWords(j.ended.stdout + j.ended.stderr)
+	}
+	if err == nil {
+		return o
+	}
+	o.Detail = err.Error()
+	if _, refused := errors.AsType[refusal](err); refused {
+		j.body["problem"] = o.Detail
+		return o
+	}
+	switch o.Ours = true; {
+	case errors.Is(err, context.DeadlineExceeded):
+		o.Detail, o.Ours = "timed out", false
+	case errors.Is(err, context.Canceled):
+		o.Detail = "interrupted"
+	}
+	if !j.ran && !j.written {
+		return connector.Outcome{Delivery: connector.NotSent, Detail: o.Detail, Ours: o.Ours}
+	}
+	o.Delivery, o.Partial, j.body["problem"] = connector.Unanswered, true, o.Detail
+	return o
+}

@@ -1,0 +1,135 @@
+package command
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/connector"
+	"github.com/doorsill/doorsill/internal/source"
+)
+
+// open never quotes a setting in a fault, since it may hold a secret.
+func open(settings *source.Node) (opened connector.Opened) {
+	settings.Only("workspace", "writable", "exclude", "mounts", "network", "env", "timeout", "memory", "processes", "scratch", "max_output")
+	const hint = "list the folders that the program needs to read, as in [/usr]"
+	s, known := standard, true
+	for _, mount := range settings.Need("mounts", hint).NotEmpty(hint).Set() {
+		s.mounts, known = append(s.mounts, readMount(mount)), known && !mount.Muted()
+	}
+	slices.Sort(s.mounts) // a folder before what is in it
+	s.network = settings.Get("network").Bool()
+	s.env, opened.Secrets = readEnv(settings.Get("env"))
+	s.memory = readSize(settings.Get("memory"), 16<<20, 1<<40, s.memory)
+	s.scratch = readSize(settings.Get("scratch"), 1<<20, 1<<40, s.scratch)
+	s.maxOutput = readSize(settings.Get("max_output"), 1<<10, 64<<20, s.maxOutput)
+	s.processes = settings.Get("processes").Int(1, 32768, s.processes)
+
+	dir := settings.Get("workspace")
+	w := workspace{dir: readPath(dir), writable: settings.Get("writable").Bool(), most: s.scratch}
+	if w.writable && !dir.Exists() {
+		settings.Need("workspace", "name the folder that is writable")
+	}
+	for _, pattern := range settings.Get("exclude").OmitEmpty().Set() {
+		if _, err := path.Match(pattern.Text(), ""); err != nil || strings.Contains(pattern.Text(), "**") || strings.HasPrefix(pattern.Text(), "!") {
+			pattern.Fault("must be a name or a path, in which * matches within one name, as in *.pyc or /build")
+		}
+		w.exclude = append(w.exclude, path.Clean(pattern.Text()))
+	}
+	if known && !dir.Muted() {
+		opened.Destination = canon.Text([]any{w.dir, s.mounts, s.network})
+		opened.Address = "a sandbox on " + cmp.Or(w.dir, "an empty folder") + map[bool]string{true: ", with the network"}[s.network]
+	}
+	opened.Connector = &runner{w, s}
+	return opened
+}
+
+// readPath is absolute, or empty if there is none.
+func readPath(n *source.Node) string {
+	if !n.Exists() {
+		return ""
+	}
+	name := n.Text()
+	if name == "" || name[0] == '~' || name[0] == '$' || strings.Contains(name, "\x00") {
+		n.Fault("must be a path, absolute or relative to this file; nothing is expanded, so write ${{ env.HOME }} for ~")
+	}
+	if !filepath.IsAbs(name) {
+		name = filepath.Join(filepath.Dir(n.File), name)
+	}
+	name, _ = filepath.Abs(name)
+	return name
+}
+
+var ownPaths = regexp.MustCompile(`^/(tmp|(proc|dev|sandbox)(/.*)?)?$`)
+
+func readMount(n *source.Node) string {
+	name := readPath(n)
+	if ownPaths.MatchString(name) {
+		n.Fault("the sandbox has its own /, /tmp, /proc, /dev and /sandbox; name the folders that the program needs")
+	}
+	return name
+}
+
+var credential = regexp.MustCompile(`(?i)(token|key|secret|password|auth)(_|$)`)
+
+func readEnv(n *source.Node) (env map[string]string, secrets []string) {
+	env = maps.Clone(standard.env)
+	for _, variable := range n.OmitEmpty().Fields() {
+		value := fmt.Sprint(variable.Scalar()) // a number keeps its spelling
+		switch {
+		case variable.Key == "" || strings.ContainsAny(variable.Key, "=\x00"):
+			variable.Fault("is not the name of a variable")
+		case variable.Scalar() == nil || strings.Contains(value, "\x00"):
+			variable.Fault("must be text")
+		case variable.Key == "PATH" && slices.ContainsFunc(strings.Split(value, ":"), func(dir string) bool { return !path.IsAbs(dir) }):
+			variable.Fault("must list absolute folders, or a file in the workspace could stand in for the program; nothing is expanded")
+		case credential.MatchString(variable.Key):
+			secrets = append(secrets, value)
+		}
+		env[variable.Key] = value
+	}
+	return env, secrets
+}
+
+func secret(setting, _ string) bool {
+	return strings.HasPrefix(setting, "env.") && setting != "env.PATH"
+}
+
+var (
+	units    = []string{"", "KiB", "MiB", "GiB"}
+	sizeForm = regexp.MustCompile(`^(\d+) ?([KMG]iB)?$`)
+)
+
+func readSize(n *source.Node, least, most, otherwise int64) int64 {
+	if !n.Exists() {
+		return otherwise
+	}
+	var size int64
+	if match := sizeForm.FindStringSubmatch(canon.Text(n.Scalar())); match != nil {
+		count, _ := strconv.ParseInt(match[1], 10, 64)
+		shift := 10 * slices.Index(units, match[2])
+		size = min(count, most>>shift+1) << shift
+	}
+	if size < least || size > most {
+		n.Fault("must be a size from %s to %s, in bytes, KiB, MiB or GiB", sizeText(least), sizeText(most))
+	}
+	if n.Means(canon.Int(size)); size == otherwise {
+		n.MeansNothing()
+	}
+	return size
+}
+
+func sizeText(size int64) string {
+	unit := 0
+	for ; size%1024 == 0 && unit < len(units)-1; unit++ {
+		size /= 1024
+	}
+	return fmt.Sprint(size, " ", cmp.Or(units[unit], "bytes"))
+}

@@ -1,0 +1,139 @@
+package command
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// staging holds new files inside the workspace until all are there. Its name is excluded.
+const staging = ".doorsill-write"
+
+// write makes the workspace like after, if it is still like before. It calls
+// begin once nothing can refuse, and from then on does not stop for ctx.
+func (w workspace) write(ctx context.Context, before, after *tree, begin func()) error {
+	root, names := before.root, differing(before, after)
+	unlock, err := lock(ctx, root, true)
+	if err == nil {
+		defer unlock()
+		defer func() { _ = root.RemoveAll(staging) }()
+		err = w.prepare(ctx, before, after, names)
+	}
+	if err != nil {
+		return refusal("nothing was written: " + tidy(err).Error())
+	}
+	begin()
+	if err := swap(before, after, names); err != nil {
+		return fmt.Errorf("the change was written only in part: %w", tidy(err))
+	}
+	return nil
+}
+
+func (w workspace) prepare(ctx context.Context, before, after *tree, names []string) error {
+	root := before.root
+	if err := cmp.Or(root.RemoveAll(staging), root.Mkdir(staging, 0o700)); err != nil {
+		return err
+	}
+	for i, name := range names {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		if after.entries[name].mode != "" {
+			if err := w.stage(before, after, name, staged(i)); err != nil {
+				return err
+			}
+		}
+	}
+	// By its path, since another folder may have been put there.
+	current, err := os.OpenRoot(w.dir)
+	if err != nil {
+		return err
+	}
+	defer current.Close()
+	now, err := w.scan(ctx, current)
+	if err != nil {
+		return err
+	}
+	if _, err := current.Lstat(staging); err != nil || now.revision() != before.revision() {
+		return errors.New("the workspace changed while the command ran")
+	}
+	return nil
+}
+
+func staged(i int) string { return fmt.Sprint(staging, "/", i) }
+
+// stage makes an entry ready to be moved into place. A file that it replaces hands on its owner and permissions.
+func (w workspace) stage(before, after *tree, name, as string) error {
+	root, old, now := before.root, before.entries[name], after.entries[name]
+	if err := after.put(name, root, as, func(do func() error) error { return do() }); err != nil {
+		return err
+	}
+	if now.mode == link {
+		if target, err := root.Readlink(as); err != nil || !w.holds(name, target) {
+			return fmt.Errorf("the link %q leads out of the workspace, or to what it excludes", name)
+		}
+	}
+	replaces := old.isFile() && now.isFile() && old.mode != link && now.mode != link
+	like, err := root.Lstat(map[bool]string{false: ".", true: name}[replaces])
+	if err != nil {
+		return err
+	}
+	if err := handOver(root, as, like); err != nil || !replaces {
+		return err
+	}
+	mode := like.Mode().Perm()
+	if old.mode != now.mode {
+		if mode &^= 0o111; now.mode == executable {
+			mode |= mode&0o444>>2 | 0o100
+		}
+	}
+	return root.Chmod(as, mode)
+}
+
+// holds reports whether a link stays among the workspace's files. It may climb
+// only at its start, since where ".." leads after another link cannot be read off the text.
+func (w workspace) holds(name, target string) bool {
+	rest, leads := target, path.Join(path.Dir(name), target)
+	for strings.HasPrefix(rest, "../") {
+		rest = rest[len("../"):]
+	}
+	if path.IsAbs(target) || !filepath.IsLocal(leads) || rest != ".." && slices.Contains(strings.Split(rest, "/"), "..") {
+		return false
+	}
+	for ; leads != "."; leads = path.Dir(leads) {
+		if w.excluded(leads) {
+			return false
+		}
+	}
+	return true
+}
+
+// swap removes what has gone, deepest first, and moves in what was staged.
+func swap(before, after *tree, names []string) error {
+	root := before.root
+	for _, name := range slices.Backward(names) {
+		old, now := before.entries[name], after.entries[name]
+		if old.mode == "" || old.isFile() && now.isFile() {
+			continue
+		}
+		// A folder that holds excluded files stays.
+		if err := root.Remove(name); err != nil && (old.mode != folder || now.mode != "") {
+			return err
+		}
+	}
+	for i, name := range names {
+		if now := after.entries[name]; now.mode != "" {
+			if err := root.Rename(staged(i), name); err != nil && (now.mode != folder || !errors.Is(err, fs.ErrExist)) {
+				return err
+			}
+		}
+	}
+	return flush(root)
+}
