@@ -11,6 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/contract"
 	"github.com/doorsill/doorsill/internal/release"
 	"github.com/doorsill/doorsill/internal/source"
 	"github.com/doorsill/doorsill/internal/words"
@@ -63,9 +65,17 @@ func (a *app) onPack(c *cobra.Command, work func(p packs.Pack, rest []string) er
 var sampleConnector = regexp.MustCompile(`(?m)^connectors:\n(?: .*\n)+`)
 
 func (a *app) showPack(p packs.Pack, _ []string) error {
-	start := fmt.Sprintf("use: [%s]\n%spolicy:\n  - {name: %s, actions: [\"%[3]s.*\"], then: approve}", p.ID, sampleConnector.Find(p.Text), p.Name)
-	r, err := release.Parse(p.ID, []byte("version: 1\n"+start), a.releaseOptions())
+	r, err := release.Parse(p.ID, p.Text, a.releaseOptions())
 	if err != nil {
+		return err
+	}
+	r.Close()
+	changes := slices.DeleteFunc(canon.Keys(r.Actions), func(name string) bool { return r.Actions[name].Effect == contract.Read })
+	start := fmt.Sprintf(`use: [%s]
+%spolicy:
+  - {name: %s, actions: ["%[3]s.*"], then: allow}
+  - {name: %[3]s-changes, actions: [%s], then: approve}`, p.ID, sampleConnector.Find(p.Text), p.Name, strings.Join(changes, ", "))
+	if r, err = release.Parse(p.ID, []byte("version: 1\n"+start), a.releaseOptions()); err != nil {
 		return err
 	}
 	defer r.Close()
@@ -79,7 +89,7 @@ func (a *app) showPack(p packs.Pack, _ []string) error {
 		for _, g := range actions {
 			a.showGuarantees(g)
 		}
-		a.out.Line("To use it, with a person's approval of each call, add this to doorsill.yaml:")
+		a.out.Line("To use it, with a person's approval of each change, add this to doorsill.yaml:")
 		a.out.Gap()
 		for line := range strings.SplitSeq(start, "\n") {
 			a.out.Whole("%s", line)
