@@ -12,7 +12,7 @@ import (
 )
 
 func TestTheDocsExamplesLoadWithoutWarnings(t *testing.T) {
-	for _, page := range []string{"contracts.md", "policy.md", "mcp.md", "identity.md", "git.md", "command.md"} {
+	for _, page := range []string{"contracts.md", "policy.md", "mcp.md", "sql.md", "identity.md", "git.md", "command.md"} {
 		examples := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(read(t, "../../docs/"+page), -1)
 		if examples == nil {
 			t.Errorf("%s has no example", page)
@@ -21,7 +21,7 @@ func TestTheDocsExamplesLoadWithoutWarnings(t *testing.T) {
 			if strings.HasPrefix(example[1], "policy:\n") { // more rules for the page's first example
 				example[1] = strings.Replace(examples[0][1], "policy:\n", example[1], 1)
 			}
-			r := loadPath(t, write(t, page, example[1]), release.Options{Kinds: kinds, Environ: []string{"BANK_TOKEN=example", "GIT_TOKEN=example"}})
+			r := loadPath(t, write(t, page, example[1]), release.Options{Kinds: kinds, Environ: []string{"BANK_TOKEN=example", "SHOP_PASSWORD=example", "GIT_TOKEN=example"}})
 			if err := editorSchema(t).Validate(document(t, example[1])); err != nil || r.Warnings != nil {
 				t.Error(page, err, r.Warnings)
 			}

@@ -78,7 +78,7 @@ func TestAMisspeltKeyIsOneFaultAnywhere(t *testing.T) {
 func TestAValueOfTheWrongTypeIsNeverIgnored(t *testing.T) {
 	t.Parallel()
 	// These take any JSON.
-	unchecked := map[string]bool{"json": true, "order": true, "returns": true, "review": true, "form": true, "data": true}
+	unchecked := map[string]bool{"json": true, "order": true, "returns": true, "review": true, "form": true, "data": true, "params": true}
 	unchecked["key"] = true // it is read with its certificate, whose file is not here
 	fields(t, func(root any, object canon.Object, key string) {
 		if object[key] = []any{[]any{canon.Object{"typo": true}}}; !unchecked[key] && faultsOf(t, canon.Text(root)) == nil {

@@ -14,12 +14,13 @@ import (
 	"github.com/doorsill/doorsill/internal/connector/hook"
 	"github.com/doorsill/doorsill/internal/connector/http"
 	"github.com/doorsill/doorsill/internal/connector/mcp"
+	"github.com/doorsill/doorsill/internal/connector/sql"
 	"github.com/doorsill/doorsill/internal/release"
 	"github.com/doorsill/doorsill/internal/source"
 )
 
 var (
-	kinds   = []*connector.Kind{http.Kind, mcp.New(mcp.Options{}), a2a.Kind, git.New(nil), command.Kind, external.Kind}
+	kinds   = []*connector.Kind{http.Kind, mcp.New(mcp.Options{}), a2a.Kind, sql.Kind, git.New(nil), command.Kind, external.Kind}
 	lenient = release.Options{Kinds: kinds, Hooks: hook.Kinds, Lenient: true}
 )
 

@@ -26,6 +26,7 @@ import (
 	"github.com/doorsill/doorsill/internal/connector/hook"
 	httpconnector "github.com/doorsill/doorsill/internal/connector/http"
 	mcpconnector "github.com/doorsill/doorsill/internal/connector/mcp"
+	sqlconnector "github.com/doorsill/doorsill/internal/connector/sql"
 	"github.com/doorsill/doorsill/internal/deployment"
 	"github.com/doorsill/doorsill/internal/dispatch"
 	"github.com/doorsill/doorsill/internal/door"
@@ -76,7 +77,7 @@ type Doors struct {
 
 // ReleaseOptions loads a release with the built-in kinds of connector.
 func ReleaseOptions(children mcpconnector.Options) release.Options {
-	return release.Options{Kinds: []*connector.Kind{httpconnector.Kind, mcpconnector.New(children), a2a.Kind, git.New(children.Log), command.Kind, external.Kind}, Hooks: hook.Kinds, Environ: children.Environ}
+	return release.Options{Kinds: []*connector.Kind{httpconnector.Kind, mcpconnector.New(children), a2a.Kind, sqlconnector.Kind, git.New(children.Log), command.Kind, external.Kind}, Hooks: hook.Kinds, Environ: children.Environ}
 }
 
 // Server is a running Doorsill.

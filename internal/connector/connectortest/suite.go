@@ -32,7 +32,7 @@ type Subject struct {
 	// Slow does not end by itself. Begun returns once the target is at work on it, and Ended once it has left off.
 	Slow         string
 	Begun, Ended func()
-	// Flood has an answer of over 1 MB, and Echo one with the [Secret] in it.
+	// Flood has an answer of over 1 MB, and Echo one with the [Secret] in it, if the target takes one.
 	Flood, Echo string
 }
 
@@ -130,6 +130,9 @@ func (c trial) bounded() {
 }
 
 func (c trial) secrets() {
+	if c.Echo == "" {
+		c.Skip("the target takes no credential")
+	}
 	o := c.connector.Do(c.Context(), Request(c.Echo))
 	if all := fmt.Sprint(o.Detail, o.Result, c.connector.Address); strings.Contains(all, Secret) || !strings.Contains(fmt.Sprint(o.Result), redact.Mark) {
 		c.Errorf("the secret is shown, or was never echoed: %s", all)

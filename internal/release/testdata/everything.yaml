@@ -29,6 +29,8 @@ connectors:
     mcp: {command: [notes-server, --quiet], env: {LANG: C}, dir: servers}
   wiki:
     mcp: {url: "https://wiki.example.com/mcp", headers: {X-Team: payables}}
+  shop:
+    sql: {url: "postgres://doorsill@db.example.com/shop", password: "${{ env.SHOP_PASSWORD }}"}
   analyst:
     a2a: {url: "https://analyst.example.com/a2a"}
   code:
@@ -229,6 +231,12 @@ actions:
         author: Agent <agent@example.com>
         time: ${{ intent.created_at }}
     readback: {connector: code, pushed: *commit, applied: result.body.found}
+
+  draft.delete:
+    effect: irreversible
+    input: {required: [id], properties: {id: {type: integer}}}
+    execute: {connector: shop, exec: DELETE FROM drafts WHERE id = $1, params: ["${{ args.id }}"], max_rows: 1, commit_if: result.rows_affected == 1}
+    readback: none
 
   analysis.request:
     effect: irreversible

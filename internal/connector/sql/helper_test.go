@@ -1,0 +1,121 @@
+package sql_test
+
+import (
+	stdsql "database/sql"
+	"fmt"
+	"net/url"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/connector"
+	"github.com/doorsill/doorsill/internal/connector/connectortest"
+	"github.com/doorsill/doorsill/internal/connector/sql"
+	"github.com/doorsill/doorsill/internal/pgtest"
+	"github.com/doorsill/doorsill/internal/release"
+	. "github.com/doorsill/doorsill/internal/server/servertest"
+)
+
+func TestMain(m *testing.M) { pgtest.Main(m) }
+
+// target is a new database, which the test reaches by another way than the connector.
+type target struct {
+	*release.Connector
+	t   *testing.T
+	db  *stdsql.DB
+	url string
+	// addr is empty for SQLite.
+	addr string
+}
+
+const ledger = `CREATE TABLE ledger (n integer NOT NULL CHECK (n > 0), note text UNIQUE);`
+
+func newTarget(t *testing.T, address, schema string) *target {
+	t.Helper()
+	d := &target{t: t, url: address}
+	if address == "" {
+		path := filepath.Join(t.TempDir(), "shop #1.db")
+		d.url, d.db = "sqlite:"+path, Must(stdsql.Open("sqlite3", path))(t)
+	} else {
+		d.addr, d.db = Must(url.Parse(address))(t).Host, Must(stdsql.Open("pgx", address))(t)
+	}
+	t.Cleanup(func() { _ = d.db.Close() })
+	d.exec(schema)
+	return d.with("")
+}
+
+func onPostgres(t *testing.T, schema string) *target { return newTarget(t, pgtest.Database(t), schema) }
+
+func onEach(t *testing.T, schema string, test func(*testing.T, *target)) {
+	pgtest.Each(t, func(t *testing.T, address string) { test(t, newTarget(t, address, schema)) })
+}
+
+// with opens the connector anew, with more of its url. PostgreSQL's has one connection, which every call must share.
+func (d *target) with(options string, settings ...string) *target {
+	if d.addr != "" {
+		options = "&pool_max_conns=1" + options
+	}
+	d.Connector = connectortest.Open(d.t, sql.Kind, fmt.Sprintf("{url: %q, %s}", d.url+options, strings.Join(settings, ", ")))
+	return d
+}
+
+// relayed puts a wire between the connector and PostgreSQL.
+func (d *target) relayed() *connectortest.Wire {
+	wire := connectortest.Relay(d.t, d.addr)
+	d.url = strings.Replace(d.url, d.addr, wire.Addr, 1)
+	d.with("")
+	return wire
+}
+
+func (d *target) exec(statement string, args ...any) {
+	d.t.Helper()
+	Must(d.db.ExecContext(d.t.Context(), statement, args...))(d.t)
+}
+
+func (d *target) count(query string) (n int) {
+	d.t.Helper()
+	Check(d.t, d.db.QueryRowContext(d.t.Context(), query).Scan(&n))
+	return n
+}
+
+func (d *target) ledger() int { return d.count(`SELECT count(*) FROM ledger`) }
+
+// sleepers counts the statements in which PostgreSQL sleeps.
+func (d *target) sleepers() int {
+	return d.count(`SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'PgSleep'`)
+}
+
+func await(t *testing.T, holds func() bool) {
+	t.Helper()
+	for limit := time.Now().Add(20 * time.Second); !holds(); time.Sleep(2 * time.Millisecond) { // less than the connector's timeout
+		if time.Now().After(limit) {
+			t.Fatal("it never came to hold")
+		}
+	}
+}
+
+// do makes a call, whose further fields are JSON without its braces, and sums up the outcome.
+func (d *target) do(verb, statement string, more ...string) string {
+	request := connectortest.Request("{" + strings.Join(more, ",") + "}")
+	request[verb] = statement
+	return sumUp(d.Do(d.t.Context(), request))
+}
+
+func sumUp(o connector.Outcome) string {
+	if o.Delivery != connector.Answered {
+		return fmt.Sprint(o.Delivery, ": ", o.Detail)
+	}
+	if undone, busy := sql.Kind.Undone(o.Result); undone {
+		return fmt.Sprint(map[bool]string{true: "busy ", false: "refused "}[busy], o.Result["sqlstate"], ": ", o.Said())
+	}
+	return fmt.Sprint(o.Result["rows_affected"], " ", canon.Text(o.Result["body"]))
+}
+
+func starts(t *testing.T, want, got string) {
+	t.Helper()
+	if !strings.HasPrefix(got, want) {
+		t.Errorf("got %.500s, want %s…", got, want)
+	}
+}

@@ -1,0 +1,139 @@
+package sql
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/doorsill/doorsill/internal/connector"
+	"github.com/doorsill/doorsill/internal/redact"
+	"github.com/doorsill/doorsill/internal/source"
+)
+
+const (
+	defaultMaxReply = 4 << 20
+	highestMaxReply = 64 << 20
+)
+
+var (
+	// wellFormed has no @ but the one after the user, so that no part of a password can be taken for a host or a name.
+	wellFormed = regexp.MustCompile(`^postgres(?:ql)?://(?:[^@/]*@)?[^@]*$`)
+	passwords  = regexp.MustCompile(`(://[^:@/]*:)([^@/]+)(@)|([?&](?:ssl)?password=)([^&]+)`)
+)
+
+// open never quotes the url in a fault, since it may hold a password.
+func open(settings *source.Node) connector.Opened {
+	settings.Only("url", "password", "timeout", "max_reply")
+	n := settings.Need("url", "give postgres://USER@HOST/DATABASE or sqlite:PATH")
+	c := client{database: sqlite(""), maxReply: settings.Get("max_reply").Int(1, highestMaxReply, defaultMaxReply)}
+	var opened connector.Opened
+	withholdPasswords(n)
+	switch text := strings.TrimSpace(n.Text()); {
+	case n.Muted():
+	case strings.HasPrefix(text, "sqlite:"):
+		path := readPath(n, strings.TrimPrefix(text, "sqlite:"))
+		c.database, opened.Destination = sqlite(path), "sqlite:"+path
+		if settings.Get("password").Exists() {
+			settings.Fault("SQLite has no password; remove it")
+		}
+	case wellFormed.MatchString(text):
+		if config := readConfig(n, text, settings.Get("password"), c.maxReply); config != nil {
+			c.database, opened.Destination = &postgres{config: config}, destination(&config.ConnConfig.Config)
+			opened.Secrets = append(passwordsIn(text), config.ConnConfig.Password)
+		}
+	case strings.HasPrefix(text, "postgres://"), strings.HasPrefix(text, "postgresql://"):
+		n.Fault("has an @ or / out of place; write them as %%40 and %%2F, or give the password under password")
+	default:
+		n.Fault("must be postgres://USER@HOST/DATABASE or sqlite:PATH")
+	}
+	opened.Connector = c
+	return opened
+}
+
+func readPath(n *source.Node, path string) string {
+	if path == "" || strings.HasPrefix(path, "//") || strings.HasPrefix(path, ":") || strings.Contains(path, "?") {
+		n.Fault("must name a file, with no // and no options, as in sqlite:shop.db or sqlite:/var/lib/shop.db")
+	}
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(filepath.Dir(n.File), path)
+	}
+	path, _ = filepath.Abs(path)
+	return path
+}
+
+func readConfig(n *source.Node, text string, password *source.Node, maxReply int) *pgxpool.Config {
+	config, err := pgxpool.ParseConfig(text)
+	if unparsed, is := errors.AsType[*pgconn.ParseConfigError](err); is {
+		unparsed.ConnString = ""
+		err = errors.New(strings.TrimPrefix(unparsed.Error(), "cannot parse ``: "))
+	}
+	if err != nil {
+		n.Fault("%s", redact.New(passwordsIn(text)...).Text(err.Error()))
+		return nil
+	}
+	conn := config.ConnConfig
+	if conn.Database == "" {
+		n.Fault("names no database; end it with /DATABASE")
+	}
+	if password.Exists() {
+		if len(passwordsIn(text)) > 0 {
+			password.Fault("the url has a password too; keep one")
+		}
+		conn.Password = password.Text()
+	}
+	conn.RuntimeParams["client_encoding"] = "UTF8"
+	conn.RuntimeParams["application_name"] = cmp.Or(conn.RuntimeParams["application_name"], "doorsill")
+	conn.MaxProtocolMessageBodyLen = 2*maxReply + 64<<10 // bytes travel as hex, and a row's description must fit
+	return config
+}
+
+// destination has all that picks the tables which a statement reaches, but the user, who is a credential.
+func destination(config *pgconn.Config) string {
+	var hosts []string
+	for _, host := range append([]*pgconn.FallbackConfig{{Host: config.Host, Port: config.Port}}, config.Fallbacks...) {
+		if !filepath.IsAbs(host.Host) {
+			hosts = append(hosts, net.JoinHostPort(strings.ToLower(host.Host), fmt.Sprint(host.Port)))
+		} else {
+			hosts = append(hosts, fmt.Sprint(url.PathEscape(host.Host), ":", host.Port))
+		}
+	}
+	query := url.Values{}
+	for _, name := range []string{"options", "search_path"} {
+		if value := config.RuntimeParams[name]; value != "" {
+			query.Set(name, value)
+		}
+	}
+	return strings.TrimSuffix("postgres://"+strings.Join(slices.Compact(hosts), ",")+"/"+url.PathEscape(config.Database)+"?"+query.Encode(), "?")
+}
+
+// passwordsIn gives each password of a url, as it is spelled there and as it is meant.
+func passwordsIn(text string) (all []string) {
+	for _, match := range passwords.FindAllStringSubmatch(text, -1) {
+		meant, _ := url.PathUnescape(match[2] + match[5])
+		all = append(all, match[2]+match[5], meant)
+	}
+	return all
+}
+
+// withholdPasswords keeps those that the file spells out from the digest and the stored release, which keep the rest of the url.
+func withholdPasswords(n *source.Node) {
+	written, _ := n.Written().(string)
+	kept := passwords.ReplaceAllStringFunc(written, func(match string) string {
+		if parts := passwords.FindStringSubmatch(match); !strings.Contains(parts[2]+parts[5], "${{") {
+			return parts[1] + parts[4] + redact.Mark + parts[3]
+		}
+		return match
+	})
+	if kept != written {
+		n.Withhold(kept)
+	}
+}

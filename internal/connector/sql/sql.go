@@ -1,0 +1,120 @@
+// Package sql is the kind of connector that runs one reviewed statement in
+// PostgreSQL or SQLite. Each call has a transaction of its own, so nothing can
+// take effect until its COMMIT is sent, and only a lost COMMIT leaves doubt.
+package sql
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/connector"
+	"github.com/doorsill/doorsill/internal/expr"
+)
+
+// Kind is the sql connector.
+var Kind = &connector.Kind{
+	Name:       "sql",
+	Fields:     []string{"query", "exec", "params", "max_rows", "commit_if"},
+	Conditions: []string{"commit_if"},
+	Nullable:   []string{"params", "max_rows"}, // or a parameter would take the place of another, and a cap would vanish
+	Result:     map[string]string{"rows_affected": "int", "sqlstate": "string", "text": "string"},
+	Open:       open,
+	Secret:     func(path, _ string) bool { return path == "password" }, // open finds those in the url
+	CheckCall:  checkCall,
+	CheckRequest: func(request canon.Object) error {
+		_, err := readCall(request)
+		return err
+	},
+	Undone: func(result canon.Object) (undone, busy bool) {
+		state, _ := result["sqlstate"].(string)
+		return result["ok"] == false && state != "", passing(state)
+	},
+}
+
+// database is PostgreSQL or SQLite. An error from it or its transactions is a
+// [refusal], or else says in words that are fit for an agent why no answer came.
+type database interface {
+	// begin starts a transaction, in which the database itself keeps a read from writing.
+	begin(ctx context.Context, read bool) (transaction, error)
+	Close()
+}
+
+type transaction interface {
+	// run makes the call's statement, and counts the rows that it changed or returned.
+	run(ctx context.Context, c call, into *rows) (int64, error)
+	// commit gives a refusal only if the transaction is known to be rolled back.
+	commit(ctx context.Context) error
+	// end rolls back what was not committed, and leaves nothing for the next call to find.
+	end()
+}
+
+// client is an opened connector.
+type client struct {
+	database
+	maxReply int
+}
+
+func (c client) Do(ctx context.Context, request canon.Object) connector.Outcome {
+	call, err := readCall(request)
+	mayCommit := func(any) (bool, error) { return true, nil }
+	if err == nil && call.commitIf != nil {
+		mayCommit, err = expr.Resume(call.commitIf, "result")
+	}
+	if err != nil {
+		return connector.Outcome{Delivery: connector.NotSent, Detail: err.Error(), Ours: true}
+	}
+	if ctx.Err() != nil {
+		return failure(connector.NotSent, unanswered(ctx.Err()))
+	}
+	tx, err := c.begin(ctx, call.read)
+	if err != nil {
+		return connector.Outcome{Delivery: connector.NotSent, Detail: err.Error()}
+	}
+	defer tx.end()
+	result, err := c.attempt(ctx, tx, call, mayCommit)
+	if err != nil {
+		return failure(connector.NotSent, err)
+	}
+	if !call.read {
+		if err := tx.commit(ctx); err != nil {
+			return failure(connector.Unanswered, err)
+		}
+	}
+	return connector.Outcome{Delivery: connector.Answered, Result: result, Detail: fmt.Sprint("rows affected: ", result["rows_affected"])}
+}
+
+// attempt runs the statement, and gives its result if that may stand.
+func (c client) attempt(ctx context.Context, tx transaction, call call, mayCommit func(any) (bool, error)) (canon.Object, error) {
+	got := &rows{all: []any{}, most: call.maxRows, room: c.maxReply}
+	count, err := tx.run(ctx, call, got)
+	if err != nil {
+		return nil, err
+	}
+	if count > call.maxRows {
+		return nil, refusal{tooManyRows, fmt.Sprintf("the statement affects %d rows, and max_rows is %d", count, call.maxRows)}
+	}
+	result := canon.Object{"ok": true, "body": got.all, "rows_affected": canon.Int(count), "sqlstate": success, "text": ""}
+	switch holds, err := mayCommit(result); {
+	case err != nil:
+		return nil, refusal{assertFailure, "commit_if cannot be tested: " + err.Error()}
+	case !holds:
+		return nil, refusal{assertFailure, fmt.Sprint("commit_if does not hold: ", call.commitIf["that"])}
+	}
+	return result, unanswered(ctx.Err())
+}
+
+// failure is the answer that a refusal gives, or else got this far.
+func failure(delivery connector.Delivery, err error) connector.Outcome {
+	r, is := errors.AsType[refusal](err)
+	if !is {
+		when := map[connector.Delivery]string{connector.NotSent: "; nothing was committed", connector.Unanswered: ", after COMMIT was sent"}
+		return connector.Outcome{Delivery: delivery, Detail: err.Error() + when[delivery]}
+	}
+	// With no rows and no count, a readback cannot mistake this for an empty answer.
+	return connector.Outcome{
+		Delivery: connector.Answered, Detail: "rolled back, SQLSTATE " + r.state, Ailing: ailing(r.state),
+		Result: canon.Object{"ok": false, "body": nil, "sqlstate": r.state, "text": r.text},
+	}
+}
