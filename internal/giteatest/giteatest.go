@@ -2,6 +2,10 @@
 package giteatest
 
 import (
+	"crypto/ed25519"
+	"crypto/x509"
+	"encoding/base64"
+	"encoding/pem"
 	"errors"
 	"fmt"
 	"net/http"
@@ -29,6 +33,8 @@ type Server struct {
 	URL   string // such as http://127.0.0.1:20000; the API is under /api/v1
 	Login string
 	Token string // also serves as the password for git
+	// SSH is such as ssh://git@127.0.0.1:20001, and KnownHost the line that lets ssh trust it.
+	SSH, KnownHost string
 
 	folder string
 	stop   func()
@@ -86,7 +92,11 @@ HTTP_ADDR = 127.0.0.1
 HTTP_PORT = %d
 ROOT_URL = %s/
 OFFLINE_MODE = true
-DISABLE_SSH = true
+START_SSH_SERVER = true
+SSH_LISTEN_HOST = 127.0.0.1
+SSH_LISTEN_PORT = %d
+SSH_SERVER_HOST_KEYS = %s
+BUILTIN_SSH_SERVER_USER = git
 [database]
 DB_TYPE = sqlite3
 SQLITE_JOURNAL_MODE = WAL
@@ -122,10 +132,11 @@ func (s *Server) make(program string) (err error) {
 	if out, err := exec.Command("cp", program, filepath.Join(s.folder, "gitea")).CombinedOutput(); err != nil {
 		return fmt.Errorf("copying gitea: %w\n%s", err, out)
 	}
-	// Gitea adds secrets to its settings, so its own user writes them.
-	write := scratch.Command(s.folder, "tee", "app.ini")
-	write.Stdin = strings.NewReader(fmt.Sprintf(settings, port, s.URL))
-	if err := write.Run(); err != nil {
+	sshPort, err := s.prepareSSH(port)
+	if err != nil {
+		return err
+	}
+	if err := s.write("app.ini", fmt.Sprintf(settings, port, s.URL, sshPort, filepath.Join(s.folder, "host.key"))); err != nil {
 		return err
 	}
 	if err := s.serve(); err != nil {
@@ -139,6 +150,26 @@ func (s *Server) make(program string) (err error) {
 	}
 	s.Login, s.Token = Admin, strings.Fields(rest)[0]
 	return nil
+}
+
+// write leaves a file to Gitea's own user, who must be able to add secrets to the settings.
+func (s *Server) write(name, content string) error {
+	tee := scratch.Command(s.folder, "tee", name)
+	tee.Stdin = strings.NewReader(content)
+	return tee.Run()
+}
+
+// prepareSSH makes the host's key, since Gitea would spend seconds on one of RSA.
+func (s *Server) prepareSSH(taken int) (port int, err error) {
+	for port = taken; port == taken && err == nil; {
+		port, err = scratch.Port()
+	}
+	public, private, _ := ed25519.GenerateKey(nil)
+	der, _ := x509.MarshalPKCS8PrivateKey(private)
+	blob := append([]byte("\x00\x00\x00\x0bssh-ed25519\x00\x00\x00\x20"), public...) // RFC 8709, section 4
+	s.SSH = fmt.Sprint("ssh://git@127.0.0.1:", port)
+	s.KnownHost = fmt.Sprintf("[127.0.0.1]:%d ssh-ed25519 %s", port, base64.StdEncoding.EncodeToString(blob))
+	return port, errors.Join(err, s.write("host.key", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der}))))
 }
 
 func (s *Server) command(args ...string) *exec.Cmd {

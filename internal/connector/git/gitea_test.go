@@ -3,6 +3,9 @@ package git_test
 import (
 	"encoding/json"
 	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -10,6 +13,8 @@ import (
 	"github.com/doorsill/doorsill/internal/canon"
 	"github.com/doorsill/doorsill/internal/connector/connectortest"
 	"github.com/doorsill/doorsill/internal/giteatest"
+	"github.com/doorsill/doorsill/internal/prerequisite"
+	"github.com/doorsill/doorsill/internal/release"
 	"github.com/doorsill/doorsill/internal/server"
 	st "github.com/doorsill/doorsill/internal/server/servertest"
 )
@@ -115,4 +120,23 @@ func TestTheAgentIsToldWhatIsWrong(t *testing.T) {
 	}
 	g.wire.Close()
 	st.Want(t, "409 state_unavailable", st.Outcome(g.push("agent/work", g.base, adding("x"))))
+}
+
+func TestSSH(t *testing.T) {
+	gitea, path := giteatest.Shared(t), filepath.Join(t.TempDir(), "key")
+	if _, err := exec.LookPath("ssh-keygen"); err != nil {
+		prerequisite.Missing(t, "this test needs OpenSSH's client")
+	}
+	st.Check(t, exec.Command("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", path).Run())
+	key, public := string(st.Must(os.ReadFile(path))(t)), string(st.Must(os.ReadFile(path+".pub"))(t))
+	repository, main := gitea.Repository(t), object{"branch": "main"}
+	trusting := func(host string) *release.Connector {
+		return open(t, `{url: "%s/%s.git", ssh: {key: %q, known_hosts: %q}}`, gitea.SSH, repository, strings.ReplaceAll(strings.TrimSpace(key), "\n", "\r\n"), host)
+	}
+	c := trusting(gitea.KnownHost)
+	says(t, told(call(t, c, "head", main)), "not_sent: the remote does not allow this")
+	gitea.Call(t, "POST", "/user/keys", map[string]any{"title": filepath.Dir(path), "key": public}, nil)
+	says(t, told(call(t, trusting(strings.Fields(gitea.KnownHost)[0]+" "+public), "head", main)), "not_sent: the remote's host key is not in ssh.known_hosts")
+	push := pushOf(t, c, "work", body(t, c, "head", main)["commit"].(string), adding("a"))
+	st.Want(t, body(t, c, "push", push)["commit"].(string), gitea.Head(t, repository, "work"))
 }
