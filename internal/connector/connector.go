@@ -136,9 +136,6 @@ type Kind struct {
 	// Result names what an answer holds besides ok and body, each with its type:
 	// "bool", "int", "string", "list" or "strings", a map from names to strings.
 	Result map[string]string
-	// Faultfinding says that an answer which is not ok finds fault with the call,
-	// because trouble at the target never comes as an answer.
-	Faultfinding bool
 
 	// Open checks the settings, whose templates are already rendered, and reports
 	// each fault at its node. A muted node holds a value that is not available
@@ -163,6 +160,8 @@ type Kind struct {
 	Escapes func(field string) bool
 	// CheckRequest refuses a rendered request that cannot be sent as it is.
 	CheckRequest func(request canon.Object) error
+	// Faultfinding reports whether an answer that is not ok finds fault with the call's values, so that waiting will not help.
+	Faultfinding func(result canon.Object) bool
 	// Undone reports whether an answer proves by itself that the call changed
 	// nothing, and if so whether the target may be asked again. No contract can call such an answer ok.
 	Undone func(result canon.Object) (undone, busy bool)

@@ -95,7 +95,7 @@ type unfit struct{ error }
 func (f *fetch) usableRun(vars expr.Vars, call Caller) (fetched, error) {
 	got, err := f.run(vars, call)
 	switch {
-	case err == nil && !got.ok && f.kind.Faultfinding:
+	case err == nil && !got.ok && f.kind.Faultfinding != nil && f.kind.Faultfinding(got.vars["result"].(canon.Object)):
 		err = unfit{errors.New(got.detail)}
 	case err == nil && !got.ok:
 		err = outage{errors.New(got.detail)}

@@ -23,7 +23,7 @@ func New(log *slog.Logger) *connector.Kind {
 		Name:         "git",
 		Fields:       canon.Keys(verbs),
 		Result:       map[string]string{"problem": "string", "text": "string"},
-		Faultfinding: true,
+		Faultfinding: func(canon.Object) bool { return true }, // trouble at the target never comes as an answer
 		Open:         func(settings *source.Node) connector.Opened { return open(settings, caches, log) },
 		Secret:       func(path, _ string) bool { return path == "password" || path == "ssh.key" || path == "tls.key" },
 		CheckCall:    checkCall,

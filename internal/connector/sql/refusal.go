@@ -16,6 +16,7 @@ func (r refusal) Error() string { return r.text }
 // The SQLSTATEs that the connector gives by itself. The names are PostgreSQL's.
 const (
 	success         = "00000"
+	dataException   = "22" // a class
 	outOfRange      = "22003"
 	badEncoding     = "22021"
 	badParameter    = "22023"

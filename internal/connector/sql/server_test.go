@@ -142,3 +142,12 @@ func TestAQueryVerifiesAnHTTPEffect(t *testing.T) {
 		Want(t, "3", d.count(`SELECT count(*) FROM shipments`))
 	})
 }
+
+func TestOnlyTheDatabaseBringsOnAssumedFacts(t *testing.T) {
+	d := onPostgres(t, tables(t))
+	s := d.serve("        keep:  ", "        on_unavailable: {status: open, pence: 10000, version: 1}\n        keep:  ")
+	huge := api.Proposal{Action: "order.discount", Args: []byte(`{"order":9223372036854775808,"amount":"50 GBP"}`)}
+	Want(t, "422 invalid_arguments", Outcome(s.Propose(huge, Patience)))
+	d.exec(`ALTER TABLE orders RENAME TO gone`)
+	Want(t, "202 awaiting_approval", Outcome(s.Propose(discount(1, "50 GBP"), Patience)))
+}

@@ -27,6 +27,10 @@ var Kind = &connector.Kind{
 		_, err := readCall(request)
 		return err
 	},
+	Faultfinding: func(result canon.Object) bool {
+		state, _ := result["sqlstate"].(string)
+		return among(state, dataException, tooManyRows, limitExceeded)
+	},
 	Undone: func(result canon.Object) (undone, busy bool) {
 		state, _ := result["sqlstate"].(string)
 		return result["ok"] == false && state != "", passing(state)
