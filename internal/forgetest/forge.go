@@ -48,8 +48,6 @@ type Forge struct {
 	Page int
 	// Methods are the ways to merge.
 	Methods []string
-	// Saw is told of each answer to the connector. It may be nil.
-	Saw func(*http.Response)
 }
 
 // Run runs the suite.
@@ -91,14 +89,7 @@ func Serve(t *testing.T, f Forge) *Site {
 	t.Helper()
 	s := &Site{Site: servertest.Start(t, server.Config{}), Forge: f}
 	root := servertest.Must(url.Parse(f.URL))(t)
-	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: root.Scheme, Host: root.Host})
-	proxy.ModifyResponse = func(answer *http.Response) error {
-		if f.Saw != nil {
-			f.Saw(answer)
-		}
-		return nil
-	}
-	front := httptest.NewServer(s.meddling(proxy))
+	front := httptest.NewServer(s.meddling(httputil.NewSingleHostReverseProxy(&url.URL{Scheme: root.Scheme, Host: root.Host})))
 	t.Cleanup(front.Close)
 	s.wire = connectortest.Relay(t, front.Listener.Addr().String())
 

@@ -1,10 +1,15 @@
 package gitea_test
 
 import (
+	"io"
+	"net/http"
+	"strings"
 	"testing"
 
+	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/forgetest"
 	"github.com/doorsill/doorsill/internal/giteatest"
+	. "github.com/doorsill/doorsill/internal/server/servertest"
 )
 
 type object = forgetest.Object
@@ -28,3 +33,63 @@ func forge(t *testing.T) forgetest.Forge {
 }
 
 func TestPack(t *testing.T) { forgetest.Run(t, forge(t)) }
+
+func TestDescribed(t *testing.T) {
+	answer, err := http.Get(giteatest.Shared(t).URL + "/swagger.v1.json")
+	Check(t, err)
+	defer answer.Body.Close()
+	forgetest.Described(t, "v1.yaml", Must(io.ReadAll(answer.Body))(t))
+}
+
+func start(t *testing.T) forgetest.Repo {
+	t.Parallel()
+	return forgetest.Serve(t, forge(t)).Repo(t)
+}
+
+func TestFromAFork(t *testing.T) {
+	r := start(t)
+	fork := r.As(r.Own, "POST", "/forks", object{})["full_name"].(string)
+	r.Commit(t, fork, "work", "a.txt", "a\n")
+	sha := r.Commit(t, fork, "work", "b.txt", "b\n")
+	r.Commit(t, r.Name, "main", "newer.txt", "newer than the branch\n")
+	owner, _, _ := strings.Cut(fork, "/")
+	r.Do("pull.create", object{"head": strings.ToUpper(owner) + ":work", "base": "main", "title": "Ours", "sha": sha}, api.Verified)
+
+	r.As(r.Other, "POST", "/statuses/"+sha, object{"context": "tests", "state": "failure"})
+	merge := object{"number": 1, "sha": sha, "base": "main"}
+	r.Blocked("pull.merge", merge, "green-only")
+	r.As(r.Other, "POST", "/statuses/"+sha, object{"context": "tests", "state": "success"})
+
+	r.As(r.Other, "PATCH", "", object{"has_pull_requests": true, "default_delete_branch_after_merge": true})
+	r.Do("pull.merge", merge, api.Verified)
+	r.Read("file.get", object{"path": "b.txt"}, `"content":"b\n"`)
+}
+
+func TestWhatCannotBeMerged(t *testing.T) {
+	r := start(t)
+	args := r.Pull("work")
+	r.As(r.Other, "POST", "/branch_protections", object{"rule_name": "main", "required_approvals": 1})
+	main := r.Head(t, r.Name, "main")
+	attempts := r.Do("pull.merge", args, api.Failed).Attempts
+	last := attempts[len(attempts)-1]
+	Want(t, "refused true", last.Outcome, strings.Contains(last.Detail, "enough approvals"))
+
+	r.As(r.Other, "PATCH", "/pulls/1", object{"title": "WIP: Theirs"})
+	r.Blocked("pull.merge", args, "work in progress")
+	Want(t, main, r.Head(t, r.Name, "main"))
+}
+
+// Gitea numbers what happens to an issue as it does comments, and deletes a review's comments by the same route.
+func TestOnlyACommentIsDeleted(t *testing.T) {
+	r := start(t)
+	n := r.Issue()
+	r.Do("issue.close", object{"number": n}, api.Verified)
+	var events []struct{ ID int }
+	r.Own(t, "GET", "/repos/"+r.Name+"/issues/1/timeline", nil, &events)
+	r.Blocked("comment.delete", object{"number": n, "id": events[0].ID}, "there is no comment")
+
+	n = r.Pull("work")["number"]
+	id := r.As(r.Own, "POST", "/issues/2/comments", object{"body": "On a pull request"})["id"]
+	r.Do("comment.delete", object{"number": n, "id": id}, api.Verified)
+	r.Read("comment.list", object{"number": n}, `"comments":[]`)
+}

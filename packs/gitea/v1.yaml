@@ -142,7 +142,7 @@ actions:
           kind: '!result.ok ? "missing" : result.body.pull_request == null ? "issue" : "pull request"'
           title: &title 'result.ok ? result.body.title : ""'
           body: &body 'result.ok ? result.body.body : ""'
-          state: &state 'result.ok ? result.body.state : "missing"'
+          state: 'result.ok ? result.body.state : "missing"'
           locked: result.ok && result.body.is_locked
           updated_at: &updated-at 'result.ok ? result.body.updated_at : ""'
           closed_at: &closed-at 'result.ok ? result.body.closed_at : null'
@@ -518,16 +518,32 @@ actions:
         <<: *newest
         get: /repos/${{ args.owner }}/${{ args.repo }}/pulls
         query: {state: all, limit: 1}
-      changes:
+      # Gitea finds a fork by its owner alone. It is read here under the repository's own name.
+      source:
         connector: gitea
-        get: /repos/${{ args.owner }}/${{ args.repo }}/compare/${{ args.base + "..." + args.head }}
-        query: {verification: false}
+        get: '/repos/${{ args.head.contains(":") ? args.head.split(":")[0] : args.owner }}/${{ args.repo }}'
         ok: *definite
         keep:
-          exists: result.ok
-          sha: 'result.ok && size(result.body.commits) > 0 ? result.body.commits[0].sha : ""'
+          fork: args.head.contains(":")
+          related: result.ok && (result.body.id == state.repository.id || result.body.fork && result.body.parent.id == state.repository.id)
+      head:
+        connector: gitea
+        get: >-
+          /repos/${{ state.source.fork ? args.head.split(":")[0] : args.owner }}/${{ args.repo }}/branches/${{
+          args.head.substring(args.head.indexOf(":") + 1).split("/") }}
+        ok: *definite
+        keep:
+          sha: 'result.ok && state.source.related ? result.body.commit.id : ""'
+      # Gitea cannot compare with a fork. Then this only shows that the base exists.
+      changes:
+        connector: gitea
+        get: '/repos/${{ args.owner }}/${{ args.repo }}/compare/${{ args.base + "..." + (state.source.fork || state.head.sha == "" ? args.base : state.head.sha) }}'
+        query: {verification: false, files: false}
+        ok: *definite
+        keep:
+          exists: result.ok && state.head.sha != ""
           commits: 'result.ok ? result.body.commits.map(it, it.sha.substring(0, 10) + " " + it.commit.message.split("\n")[0]) : []'
-        bind: [exists, sha]
+        bind: [exists]
     require:
       - *repository-exists
       - *not-archived
@@ -535,10 +551,10 @@ actions:
         else: ${{ args.owner }}/${{ args.repo }} takes no pull requests
       - that: state.changes.exists || state.repository.id == 0
         else: the branch ${{ args.head }} or ${{ args.base }} does not exist
-      - that: state.changes.sha != "" || !state.changes.exists
+      - that: size(state.changes.commits) > 0 || state.source.fork || !state.changes.exists
         else: ${{ args.head }} has no commit that ${{ args.base }} lacks
-      - that: state.changes.sha in ["", args.?sha.orValue(state.changes.sha)]
-        else: ${{ args.head }} is at ${{ state.changes.sha }}
+      - that: state.head.sha in ["", args.?sha.orValue(state.head.sha)]
+        else: ${{ args.head }} is at ${{ state.head.sha }}
     execute:
       <<: *change
       post: /repos/${{ args.owner }}/${{ args.repo }}/pulls
