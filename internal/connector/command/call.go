@@ -92,13 +92,14 @@ func argument(value any) (string, error) {
 // embed keeps a value from being an option, or a way out of the folder that the text before it names.
 func embed(_, before string, value any) (string, error) {
 	word, err := argument(value)
+	joined := before[strings.LastIndex(before, "/")+1:] + word
 	switch {
 	case err != nil:
 	case word == "" && (before == "" || strings.HasSuffix(before, "/")):
 		err = errors.New("is empty")
 	case before == "" && word[0] == '-':
 		err = fmt.Errorf("%.80q would be read as an option; for a file, put ./ before it", word)
-	case slices.Contains(strings.Split(word, "/"), ".."):
+	case slices.Contains(strings.Split(word+"/"+joined, "/"), ".."):
 		err = fmt.Errorf(`%.80q may not have a ".." segment`, word)
 	}
 	return word, err
@@ -141,7 +142,7 @@ func checkCall(node *source.Node, read bool) {
 		word, err := argument(item.Scalar())
 		templated := strings.Contains(word, "${{")
 		switch {
-		case err != nil:
+		case err != nil || word != fmt.Sprint(item.Scalar()): // 3.10 would be sent as 3.1
 			item.Fault("must be text; put it in quotes")
 		case i == 0 && (templated || word == ""):
 			item.Fault("must name the program in plain text; give each program an action of its own")
@@ -150,5 +151,8 @@ func checkCall(node *source.Node, read bool) {
 		}
 		script = shell && scriptFlag.MatchString(word) || script && strings.HasPrefix(word, "-")
 		shell = shell || slices.Contains(shells, path.Base(word))
+	}
+	if script {
+		run.Fault("the shell needs its script after -c")
 	}
 }

@@ -17,14 +17,15 @@ import (
 
 // Kind is the command connector.
 var Kind = &connector.Kind{
-	Name:      "command",
-	Fields:    []string{"run", "paths", "stdin", "patch", "revision", "write"},
-	Result:    map[string]string{"ran": "bool", "written": "bool", "text": "string"},
-	Open:      open,
-	Secret:    secret,
-	CheckCall: checkCall,
-	Embed:     embed,
-	Escapes:   func(field string) bool { return field == "run" },
+	Name:         "command",
+	Fields:       []string{"run", "paths", "stdin", "patch", "revision", "write"},
+	Result:       map[string]string{"ran": "bool", "written": "bool", "text": "string"},
+	Faultfinding: true,
+	Open:         open,
+	Secret:       secret,
+	CheckCall:    checkCall,
+	Embed:        embed,
+	Escapes:      func(field string) bool { return field == "run" },
 	CheckRequest: func(request canon.Object) error {
 		_, err := readCall(request)
 		return err
@@ -113,17 +114,17 @@ func (j *job) do(ctx context.Context) error {
 func (j *job) lay(ctx context.Context, before *tree) (*tree, error) {
 	j.body["patch_digest"] = fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(j.patch)))
 	git := standard
-	git.mounts, git.scratch = []string{"/usr"}, j.sandbox.scratch
+	git.mounts, git.scratch, git.memory = []string{"/usr"}, j.sandbox.scratch, j.sandbox.memory
 	ended, err := git.run(ctx, []string{"git", "apply", "--whitespace=nowarn"}, strings.TrimSuffix(j.patch, "\n")+"\n", before)
 	if err != nil {
-		return nil, fmt.Errorf("the patch needs git under /usr, in the sandbox: %w", err)
+		return nil, fmt.Errorf("git, from /usr, cannot lay the patch: %w", err)
 	}
 	after, err := j.workspace.scan(ctx, ended.copy)
 	switch {
 	case ctx.Err() != nil:
 		err = ctx.Err()
 	case ended.code != 0:
-		err = refusal("the patch does not apply: " + lastWords(ended.stderr))
+		err = refusal("the patch does not apply: " + git.lastWords(ended.stderr))
 	case err != nil:
 		err = refusal("the patch does not apply: " + err.Error())
 	case after.skipped != "":
@@ -143,7 +144,7 @@ func (j *job) outcome(err error) connector.Outcome {
 		o.Detail = fmt.Sprint("exit code ", j.ended.code)
 	}
 	if j.ended.code != 0 {
-		o.Result["text"] = lastWords(j.ended.stdout + j.ended.stderr)
+		o.Result["text"] = j.sandbox.lastWords(j.ended.stdout + j.ended.stderr)
 	}
 	if err == nil {
 		return o

@@ -42,11 +42,7 @@ func memoryOf(root *os.Root) int64 {
 	entries, _ := fs.ReadDir(root.FS(), "proc")
 	for _, entry := range entries {
 		if _, err := strconv.Atoi(entry.Name()); err == nil {
-			rollup, _ := root.ReadFile("proc/" + entry.Name() + "/smaps_rollup")
-			for _, match := range resident.FindAllSubmatch(rollup, -1) {
-				size, _ := strconv.ParseInt(string(match[1]), 10, 64)
-				kibibytes += size
-			}
+			kibibytes += heldBy(root, "proc/"+entry.Name())
 		}
 	}
 	for _, name := range []string{"sandbox", "tmp", "dev/shm"} {
@@ -57,6 +53,19 @@ func memoryOf(root *os.Root) int64 {
 		}
 	}
 	return kibibytes << 10
+}
+
+// heldBy is one process's share. Any of its threads can tell, but the first may have ended.
+func heldBy(root *os.Root, process string) (kibibytes int64) {
+	threads, _ := fs.ReadDir(root.FS(), process+"/task")
+	for i := 0; i < len(threads) && kibibytes == 0; i++ {
+		rollup, _ := root.ReadFile(process + "/task/" + threads[i].Name() + "/smaps_rollup")
+		for _, match := range resident.FindAllSubmatch(rollup, -1) {
+			size, _ := strconv.ParseInt(string(match[1]), 10, 64)
+			kibibytes += size
+		}
+	}
+	return kibibytes
 }
 
 // seccomp is a filter that hides the calls which hold memory outside any

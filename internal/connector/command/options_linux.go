@@ -28,7 +28,10 @@ func (s sandbox) options(data func(string) string) []string {
 		"--perms", "0644", "--file", data(fmt.Sprintf("sandbox:x:%d:\n", gid)), "/etc/group",
 		"--perms", "0644", "--file", data("127.0.0.1 localhost sandbox\n::1 localhost\n"), "/etc/hosts",
 	}
-	if slices.Contains(s.mounts, "/usr") {
+	mounts := s.mounts
+	if slices.Contains(mounts, "/usr") {
+		options = append(options, "--ro-bind", "/usr", "/usr")
+		mounts = slices.DeleteFunc(slices.Clone(mounts), func(name string) bool { return name == "/usr" || slices.Contains(withUsr, name) })
 		for _, name := range withUsr {
 			if target, err := os.Readlink(name); err == nil {
 				options = append(options, "--symlink", target, name)
@@ -43,7 +46,7 @@ func (s sandbox) options(data func(string) string) []string {
 			options = append(options, "--ro-bind-try", name, name)
 		}
 	}
-	for _, name := range s.mounts {
+	for _, name := range mounts {
 		options = append(options, "--ro-bind", name, name)
 	}
 	for _, name := range canon.Keys(s.env) {

@@ -22,10 +22,10 @@ import (
 // process is one run of bubblewrap. It builds the sandbox and waits; we fill the
 // scratch space from outside, through a handle that outlasts it, and let it go on.
 type process struct {
-	cmd    *exec.Cmd
-	theirs []*os.File // the ends of pipes that it takes
-	pumps  sync.WaitGroup
-	gate   *os.File
+	cmd   *exec.Cmd
+	ours  []*os.File // ends of pipes
+	pumps sync.WaitGroup
+	gate  *os.File
 
 	pid, pidfd int // of the sandbox's first process, with which all others end
 	// exited is closed when bubblewrap has ended. It gives a code only if the program started.
@@ -51,12 +51,12 @@ func (s sandbox) run(ctx context.Context, argv []string, stdin string, from *tre
 	if out.left < 0 {
 		err = tooMuch
 	}
-	e.stdout, e.stderr = out.text(0, err != nil), out.text(1, err != nil)
+	e.stdout, e.stderr = s.text(out.streams[0], err != nil), s.text(out.streams[1], err != nil)
 	switch gaveUp := p.code == nil && p.cmd.ProcessState.Exited(); {
 	case gaveUp && e.began && err == nil:
-		e.began, err = false, fmt.Errorf("the program cannot be started; install it under one of the mounts, and on the connector's PATH (%s)", lastWords(e.stderr))
+		e.began, err = false, fmt.Errorf("the program cannot be started; install it under one of the mounts, and on the connector's PATH (%s)", s.lastWords(e.stderr))
 	case errors.Is(err, errGaveUp):
-		err = unavailable("it needs bubblewrap 0.8 or later, user namespaces, and mounts that its user can reach (%s)", lastWords(out.text(1, false)))
+		err = unavailable("it needs bubblewrap 0.8 or later, user namespaces, and mounts that its user can reach (%s)", s.lastWords(s.text(out.streams[1], false)))
 	case err == nil && p.code == nil:
 		err = errors.New("the sandbox was killed")
 	case err == nil:
@@ -84,12 +84,13 @@ func (s sandbox) start(argv []string, stdin string, out *output) (*process, erro
 		return nil, unavailable("it needs Linux 5.14 or later (%v)", err)
 	}
 	p := &process{cmd: exec.Command(program), pidfd: -1, exited: make(chan struct{})}
-	pipe := func(theirs int) (*os.File, *os.File) {
+	var theirs []*os.File
+	pipe := func(given int) (*os.File, *os.File) {
 		r, w, failed := os.Pipe()
 		ends := []*os.File{r, w}
-		// A program may open its own streams again, as /dev/stderr.
-		err, p.theirs = cmp.Or(err, failed, r.Chown(user())), append(p.theirs, ends[theirs])
-		return ends[theirs], ends[1-theirs]
+		err = cmp.Or(err, failed, r.Chown(user())) // a program may open its own streams again, as /dev/stderr
+		theirs, p.ours = append(theirs, ends[given]), append(p.ours, ends[1-given])
+		return ends[given], ends[1-given]
 	}
 	feed := func(text string) *os.File {
 		r, w := pipe(0)
@@ -119,7 +120,7 @@ func (s sandbox) start(argv []string, stdin string, out *output) (*process, erro
 	if err == nil {
 		err = p.cmd.Start()
 	}
-	for _, f := range p.theirs {
+	for _, f := range theirs {
 		_ = f.Close()
 	}
 	if err != nil {
@@ -162,6 +163,9 @@ func (s sandbox) supervise(ctx context.Context, p *process, from *tree) (copied 
 	defer root.Close()
 	if err := asUser(func() error { return s.limit(p.pid) }); err != nil {
 		return nil, false, unavailable("its limits cannot be set: %v", err)
+	}
+	if heldBy(root, "proc/1") == 0 {
+		return nil, false, unavailable("its memory cannot be measured, since this kernel has no smaps_rollup")
 	}
 	if copied, err = fill(ctx, root, from); err != nil {
 		return nil, false, fmt.Errorf("the workspace cannot be copied: %w", err)
@@ -250,5 +254,8 @@ func (p *process) end() {
 	}
 	<-p.exited
 	_, _ = p.cmd.Wait(), p.gate.Close()
+	for _, f := range p.ours { // the program may have sent the other end out through a socket
+		_ = f.SetDeadline(time.Now().Add(5 * time.Second))
+	}
 	p.pumps.Wait()
 }

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime/debug"
 	"strings"
 	"syscall"
 	"testing"
@@ -110,19 +111,50 @@ func (e expiring) Err() error {
 
 func TestACallThatIsCutOffGivesItsOutputAndWritesNothing(t *testing.T) {
 	for _, why := range []string{"interrupted", "timed out"} {
-		p, slow := open(t, `writable: true, env: {TOKEN: spelled-out-secret}`), nap()
+		p, slow := open(t, `writable: true, env: {TOKEN: spelled out secret}`), nap()
 		ctx, cancel := context.WithCancel(t.Context())
 		if why == "timed out" {
 			ctx = expiring{ctx}
 		}
 		outcome := st.Later(func() connector.Outcome {
-			return p.Do(ctx, canon.Object{"write": true, "run": []any{"sh", "-c", `touch a; printf '%s so far %.10s' $TOKEN $TOKEN; ` + slow}})
+			return p.Do(ctx, canon.Object{"write": true, "run": []any{"sh", "-c", `touch a; printf '%s so far %.10s' "$TOKEN" "$TOKEN"; ` + slow}})
 		})
 		await(t, slow, 1)
 		cancel()
 		o := st.Receive(t, outcome)
 		st.Want(t, "unanswered true "+why+" [redacted] so far  [] []", o.Delivery, o.Partial, o.Detail, o.Result["body"].(canon.Object)["stdout"], running(slow), p.files())
 	}
+}
+
+func TestLastWordsHoldNoPartOfASecret(t *testing.T) {
+	a := open(t, "env: {TOKEN: spelled out secret}").sh(`printenv TOKEN; printf '%1985s' end; exit 1`)
+	st.Want(t, "exit code 1: …end", a.Words())
+}
+
+func TestNoDescriptorIsKept(t *testing.T) {
+	need(t, "git")
+	p, broken := open(t, "writable: true, max_output: 1KiB", "a", "old\n"), open(t, "mounts: /no/such/folder")
+	defer debug.SetGCPercent(debug.SetGCPercent(-1)) // which would close them
+	// Each would keep a copy of the workspace in memory.
+	before := len(st.Must(os.ReadDir("/proc/self/fd"))(t))
+	p.sh("yes", "patch", patch, "stdin", strings.Repeat("unread", 1<<16))
+	p.sh("true", "patch", "words")
+	p.sh("true", "patch", patch, "write", true)
+	p.do("run", []any{"no-such-program"})
+	broken.sh("true")
+	if after := len(st.Must(os.ReadDir("/proc/self/fd"))(t)); after > before {
+		t.Errorf("there were %d, and are %d", before, after)
+	}
+}
+
+func TestMountsAreReadOnly(t *testing.T) {
+	dir := st.Must(os.MkdirTemp("", "mount"))(t)
+	defer os.RemoveAll(dir)
+	st.Check(t, os.Chmod(dir, 0o777))
+	st.Check(t, os.WriteFile(dir+"/a", []byte("1"), 0o644))
+	a := open(t, fmt.Sprintf("mounts: [/bin, /lib, /usr, /etc, %q]", dir)).sh(fmt.Sprintf("cd %q; cat a; touch b", dir))
+	st.Want(t, "1 1", a.body["stdout"], len(st.Must(os.ReadDir(dir))(t)))
+	contains(t, a.Words(), "Read-only file system")
 }
 
 func TestOutputIsLimited(t *testing.T) {

@@ -21,8 +21,10 @@ func open(settings *source.Node) (opened connector.Opened) {
 	settings.Only("workspace", "writable", "exclude", "mounts", "network", "env", "timeout", "memory", "processes", "scratch", "max_output")
 	const hint = "list the folders that the program needs to read, as in [/usr]"
 	s, known := standard, true
+	var written []string // a worker has the release in another folder, and must agree on the destination
 	for _, mount := range settings.Need("mounts", hint).NotEmpty(hint).Set() {
-		s.mounts, known = append(s.mounts, readMount(mount)), known && !mount.Muted()
+		s.mounts, written = append(s.mounts, readMount(mount)), append(written, path.Clean(mount.Text()))
+		known = known && !mount.Muted()
 	}
 	slices.Sort(s.mounts) // a folder before what is in it
 	s.network = settings.Get("network").Bool()
@@ -44,8 +46,13 @@ func open(settings *source.Node) (opened connector.Opened) {
 		w.exclude = append(w.exclude, path.Clean(pattern.Text()))
 	}
 	if known && !dir.Muted() {
-		opened.Destination = canon.Text([]any{w.dir, s.mounts, s.network})
-		opened.Address = "a sandbox on " + cmp.Or(w.dir, "an empty folder") + map[bool]string{true: ", with the network"}[s.network]
+		place := "an empty folder"
+		if dir.Exists() {
+			place = path.Clean(dir.Text())
+		}
+		slices.Sort(written)
+		opened.Destination = canon.Text([]any{dir.Exists(), place, written, s.network})
+		opened.Address = "a sandbox on " + place + map[bool]string{true: ", with the network"}[s.network]
 	}
 	opened.Connector = &runner{w, s}
 	return opened

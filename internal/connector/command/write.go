@@ -26,7 +26,9 @@ func (w workspace) write(ctx context.Context, before, after *tree, begin func())
 		defer func() { _ = root.RemoveAll(staging) }()
 		err = w.prepare(ctx, before, after, names)
 	}
-	if err != nil {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	} else if err != nil {
 		return refusal("nothing was written: " + tidy(err).Error())
 	}
 	begin()
