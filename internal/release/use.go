@@ -23,7 +23,7 @@ type usage struct {
 func (l *loader) use(n *source.Node, path string) {
 	named := n
 	if n.IsMap() {
-		named = n.Only("pack", "connector", "as", "actions").Need("pack", "name a pack and its version, as in gitea@1")
+		named = n.Only("pack", "connector", "as", "actions", "after").Need("pack", "name a pack and its version, as in gitea@1")
 	}
 	pack, found := findPack(named)
 	if !found {
@@ -119,6 +119,13 @@ func (u usage) adapt(action canon.Object) canon.Object {
 		} else if in[key] != nil {
 			in[key] = u.rename(in[key])
 		}
+	}
+	for _, n := range u.at.Get("after").OneOrMore() {
+		earlier, isList := action["after"].([]any)
+		if !isList && action["after"] != nil {
+			earlier = []any{action["after"]}
+		}
+		action["after"] = append(earlier, n.Plain())
 	}
 	return action
 }

@@ -47,6 +47,17 @@ func TestOnePackServesTwoSystems(t *testing.T) {
 	}
 }
 
+func TestAPacksActionsCanWaitForOthers(t *testing.T) {
+	const use = twoSystems + "use:\n  - {pack: stripe@1, actions: stripe.charge.get}\n  - {pack: stripe@1, actions: stripe.refund.create, after: %s}"
+	r := load(t, fmt.Sprintf(use, "stripe.charge.get"))
+	if got := fmt.Sprint(r.Actions["stripe.charge.get"].After, r.Actions["stripe.refund.create"].After); got != "[] [stripe.charge.get]" {
+		t.Errorf("they come after %s", got)
+	}
+	if faults := faultsOf(t, fmt.Sprintf(use, "[stripe.charge.gte]")); len(faults) != 1 || faults[0].Line != 8 {
+		t.Errorf("an action that does not exist gives %v", faults)
+	}
+}
+
 func TestAFaultyUseIsOneFaultAtItsLine(t *testing.T) {
 	for use, want := range map[string]string{
 		"stripe":                               "write stripe@1",
