@@ -1,4 +1,4 @@
-// Package giteatest starts a throwaway Gitea on loopback, for tests.
+// Package giteatest starts a throwaway Gitea on loopback, for tests and examples.
 package giteatest
 
 import (
@@ -45,9 +45,23 @@ type Server struct {
 func Start(t testing.TB) *Server {
 	t.Helper()
 	s := new(Server)
-	t.Cleanup(s.remove)
+	t.Cleanup(s.Stop)
 	check(t, s.make(program(t)))
 	return s
+}
+
+// New is [Start] for an example, which has no test to end with.
+func New() (*Server, error) {
+	s := new(Server)
+	program, err := exec.LookPath("gitea")
+	if err == nil {
+		err = s.make(program)
+	}
+	if err != nil {
+		s.Stop()
+		return nil, err
+	}
+	return s, nil
 }
 
 // shared serves the tests of one package, because a server takes seconds to start.
@@ -61,7 +75,7 @@ var shared struct {
 // Main is the TestMain of a package whose tests call [Shared].
 func Main(m *testing.M) {
 	shared.managed = true
-	defer shared.remove()
+	defer shared.Stop()
 	m.Run()
 }
 
@@ -210,7 +224,8 @@ func (s *Server) serve() error {
 	}
 }
 
-func (s *Server) remove() {
+// Stop ends the server, and removes all that it kept.
+func (s *Server) Stop() {
 	if s.stop != nil {
 		s.stop()
 	}

@@ -1,0 +1,71 @@
+// Coding-agent has a scripted agent read a repository, test a patch in a sandbox, push it, and open a pull request.
+package main
+
+import (
+	"context"
+	"embed"
+	"errors"
+	"io"
+	"log"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"time"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/client"
+	"github.com/doorsill/doorsill/internal/giteatest"
+	"github.com/doorsill/doorsill/internal/server"
+)
+
+//go:embed doorsill.yaml project
+var files embed.FS
+
+func main() {
+	if err := demonstrate(); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func demonstrate() error {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	defer stop()
+	gitea, err := giteatest.New()
+	if err != nil {
+		return err
+	}
+	defer gitea.Stop()
+	return stage(ctx, os.Stdout, gitea, (*agent).work)
+}
+
+// stage puts the project in Gitea, and starts Doorsill on loopback for as long as a play lasts.
+func stage(ctx context.Context, out io.Writer, gitea *giteatest.Server, play func(*agent) error) (err error) {
+	data, err := os.MkdirTemp("", "coding-agent-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(data)
+	if err := os.CopyFS(data, files); err != nil {
+		return err
+	}
+	if err := publish(ctx, gitea, filepath.Join(data, "project")); err != nil {
+		return err
+	}
+	const anyPort = "127.0.0.1:0"
+	s, err := server.Start(ctx, server.Config{
+		Release: filepath.Join(data, "doorsill.yaml"), Data: data, Environ: []string{"GITEA_URL=" + gitea.URL, "GITEA_TOKEN=" + gitea.Token},
+		Listen: server.Doors{Agent: anyPort, Worker: anyPort, Operator: anyPort},
+	})
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, s.Stop(ctx)) }()
+	admin := client.Operator{URL: s.URLs.Operator, Token: s.AdminToken}
+	grant, err := admin.IssueGrant(ctx, api.NewGrant{TTL: api.Duration(time.Hour), Terms: api.Terms{
+		Requestor: "person:maintainer", Agent: "agent:coder", Actions: []string{"repo.*", "tests.run", "patch.prepare", "gitea.pull.create"},
+	}})
+	if err != nil {
+		return err
+	}
+	return play(&agent{ctx: ctx, out: out, run: "fix-slug", door: client.Agent{URL: s.URLs.Agent, Token: grant.Token}, reviewer: reviewer(ctx, out, admin)})
+}
