@@ -19,6 +19,8 @@ var (
 	// Git drops the first part of a path whatever it is, which would turn /etc/x into etc/x, and src/x into x.
 	prefixed = regexp.MustCompile(`^(diff --git "?a/.* "?b/|(---|\+\+\+) ("?[ab]/|/dev/null(\s|$)))`)
 	binary   = regexp.MustCompile(`^(GIT binary patch|(Binary files|Files) .* differ)\r?$`)
+
+	errNoHunk = errors.New("a hunk must begin with its lines and their counts, as in @@ -12,7 +12,8 @@")
 )
 
 // checkPatch finds what git apply would pass over in silence, or report without its
@@ -78,13 +80,21 @@ func (s *scan) step() error {
 			return err
 		}
 		s.at, s.hunk, s.announced = s.at+1, 0, false
-		return checkHeader(s.lines[s.at])
+		if err := checkHeader(s.lines[s.at]); err != nil || strings.HasPrefix(s.next(), "@@") {
+			return err
+		}
+		s.at++
+		return errNoHunk
+	case strings.HasPrefix(line, "Only in ") && strings.Contains(line, ": "):
+		return errors.New("names a file without its content; give diff the option -N")
 	case binary.MatchString(line):
 		return errors.New("is a binary patch; only changes to text can be reviewed")
 	case strings.HasPrefix(line, "@@"):
 		return s.count()
 	case line == "-- " && strings.IndexAny(s.next(), "0123456789") == 0: // git format-patch signs off with its version
-		s.hunk = 0
+		s.hunk, s.announced = 0, false
+	case s.announced && strings.IndexAny(line, "+- ") == 0:
+		return errors.New("a file's changes must follow its --- and +++ lines, in hunks")
 	case s.hunk > 0 && strings.IndexAny(line, "+- ") == 0:
 		return s.miscounted("more")
 	}
@@ -105,7 +115,7 @@ func checkHeader(line string) error {
 func (s *scan) count() error {
 	m := hunkHeader.FindStringSubmatch(s.lines[s.at])
 	if m == nil {
-		return errors.New("a hunk must begin with its lines and their counts, as in @@ -12,7 +12,8 @@")
+		return errNoHunk
 	}
 	before, _ := strconv.Atoi(cmp.Or(m[2], "1"))
 	after, _ := strconv.Atoi(cmp.Or(m[3], "1"))
