@@ -20,7 +20,7 @@ var Kind = &connector.Kind{
 	Name:         "command",
 	Fields:       []string{"run", "paths", "stdin", "patch", "revision", "write"},
 	Result:       map[string]string{"ran": "bool", "written": "bool", "text": "string"},
-	Faultfinding: true,
+	Faultfinding: func(canon.Object) bool { return true },
 	Open:         open,
 	Secret:       secret,
 	CheckCall:    checkCall,
