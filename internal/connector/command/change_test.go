@@ -102,6 +102,26 @@ func TestWhatACommandLeavesIsNotTrusted(t *testing.T) {
 	st.Want(t, "----------", st.Must(os.Stat(filepath.Join(p.dir, "b")))(t).Mode()&^0o777)
 }
 
+func TestTooManyFilesAreRefused(t *testing.T) {
+	need(t, "perl")
+	a := open(t, "").sh(`perl -e 'open F, ">$_" for 0..200000'`)
+	st.Want(t, "answered false: what the command left cannot be read: it has more than 200000 files and folders", a)
+}
+
+func BenchmarkACall(b *testing.B) {
+	for _, count := range []int{0, 5000} {
+		b.Run(fmt.Sprint(count, " files of 8 KiB"), func(b *testing.B) {
+			p := open(b, "")
+			for n := range count {
+				p.put(fmt.Sprint("src/", n%100, "/", n), strings.Repeat("x", 8<<10))
+			}
+			for b.Loop() {
+				st.Want(b, "answered true: exit code 0", p.do("run", []any{"true"}))
+			}
+		})
+	}
+}
+
 func TestALinkInTheWorkspaceIsReplacedAndNotWrittenThrough(t *testing.T) {
 	outside, p := open(t, "", "private", "of the host"), open(t, "writable: true")
 	st.Check(t, os.Symlink(outside.dir, filepath.Join(p.dir, "dir")))
