@@ -8,11 +8,11 @@ import (
 	"testing"
 
 	"github.com/doorsill/doorsill/evidence"
-	"github.com/doorsill/doorsill/internal/passkey/passkeytest"
+	"github.com/doorsill/doorsill/internal/passkey/softkey"
 	st "github.com/doorsill/doorsill/internal/server/servertest"
 )
 
-func signature(a passkeytest.Authenticator, digest, by string) evidence.Signature {
+func signature(a softkey.Authenticator, digest, by string) evidence.Signature {
 	got := a.Assert(evidence.Challenge(digest, by, 0))
 	return evidence.Signature{Key: a.Line(), AuthenticatorData: got.AuthenticatorData, ClientData: got.ClientData, Signature: got.Signature}
 }
@@ -24,11 +24,11 @@ func TestTheChallengeIsAsSpecified(t *testing.T) {
 
 func TestEachAlgorithmSignsOneApproval(t *testing.T) {
 	for _, algorithm := range []string{"ES256", "EdDSA", "RS256"} {
-		a := passkeytest.New(algorithm)
+		a := softkey.New(algorithm)
 		s := signature(a, "digest", "by")
 		st.Check(t, s.Verify("digest", "by", a.Origin))
 		later, forged := s, s
-		later.Round, forged.Key = 1, passkeytest.New(algorithm).Line()
+		later.Round, forged.Key = 1, softkey.New(algorithm).Line()
 		for n, err := range []error{
 			s.Verify("other", "by", ""), s.Verify("digest", "other", ""), s.Verify("digest", "by", "http://localhost"), later.Verify("digest", "by", ""), forged.Verify("digest", "by", ""),
 		} {
@@ -40,7 +40,7 @@ func TestEachAlgorithmSignsOneApproval(t *testing.T) {
 }
 
 func TestWhatAnAssertionMustSay(t *testing.T) {
-	good := passkeytest.New("ES256")
+	good := softkey.New("ES256")
 	verify := func(want string, s evidence.Signature) {
 		t.Helper()
 		if got := fmt.Sprint(s.Verify("digest", "by", "")); !strings.Contains(got, want) {

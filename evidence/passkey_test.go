@@ -12,7 +12,7 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/evidence"
-	"github.com/doorsill/doorsill/internal/passkey/passkeytest"
+	"github.com/doorsill/doorsill/internal/passkey/softkey"
 	st "github.com/doorsill/doorsill/internal/server/servertest"
 )
 
@@ -53,7 +53,7 @@ func forge(t *testing.T, genuine []byte, change func(*evidence.Event)) (evidence
 func TestSignedApprovalsFromTheDoorToTheVerifier(t *testing.T) {
 	t.Parallel()
 	s, ctx := start(t), t.Context()
-	keys := []passkeytest.Authenticator{passkeytest.New("ES256"), passkeytest.New("EdDSA")}
+	keys := []softkey.Authenticator{softkey.New("ES256"), softkey.New("EdDSA")}
 	s.Rewrite(strings.Replace(s.release, "count: 2", "count: 2, passkey: true", 1) +
 		fmt.Sprintf("passkeys:\n  person:controller-1: %s\n  person:controller-2: [%s]\n", keys[0].Line(), keys[1].Line()))
 	st.Must(s.Reload(ctx))(t)
@@ -90,7 +90,7 @@ func TestSignedApprovalsFromTheDoorToTheVerifier(t *testing.T) {
 			}
 		}
 	}
-	stranger, spoilt := passkeytest.New("ES256"), *given[2].Passkey
+	stranger, spoilt := softkey.New("ES256"), *given[2].Passkey
 	spoilt.Signature = given[0].Passkey.Signature
 	for name, c := range map[string]struct {
 		change           func(*evidence.Event)

@@ -9,6 +9,7 @@ import (
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/client"
 	"github.com/doorsill/doorsill/internal/cli/screen"
+	"github.com/doorsill/doorsill/internal/identity"
 )
 
 func (a *app) approvals() *cobra.Command {
@@ -34,7 +35,7 @@ needs the approval uses it up. Every other check still applies.
 	durationFlag(c, (*time.Duration)(&asked.Expires), "expires", time.Hour, "how long it lasts; at most as long as policy lets an approval last")
 	require(c, "requestor")
 	return a.asPerson(c, func(ctx context.Context, o client.Operator, args []string) (err error) {
-		asked.Action, asked.Requestor = args[0], principal("person", asked.Requestor)
+		asked.Action, asked.Requestor = args[0], identity.Principal("person", asked.Requestor)
 		if asked.Args, err = arguments(args[1:]); err != nil {
 			return err
 		}

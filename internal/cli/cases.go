@@ -12,6 +12,7 @@ import (
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/client"
 	"github.com/doorsill/doorsill/internal/cli/screen"
+	"github.com/doorsill/doorsill/internal/identity"
 )
 
 func (a *app) cases() *cobra.Command {
@@ -43,7 +44,7 @@ given. An intent that rests on an older version is stopped at the gate.`,
 		return nil
 	}
 	return a.asPerson(c, func(ctx context.Context, o client.Operator, args []string) (err error) {
-		if update.Owner = principal("person", update.Owner); c.Flags().Changed("version") {
+		if update.Owner = identity.Principal("person", update.Owner); c.Flags().Changed("version") {
 			update.Version = version
 		}
 		if update.Data, err = a.readJSON("--content", content); err != nil {

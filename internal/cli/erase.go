@@ -10,6 +10,7 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/client"
+	"github.com/doorsill/doorsill/internal/identity"
 )
 
 func (a *app) erase() *cobra.Command {
@@ -29,7 +30,7 @@ itself: every version, and its claims. Those stay while any of its intents is op
 	c.Flags().Var(filled{&asked.Person}, "person", "all that the requestor with this `name` asked for")
 	sure := c.Flags().BoolP("yes", "y", false, "do not ask first, on a terminal")
 	return a.asAuditor(c, func(ctx context.Context, o client.Operator, args []string) error {
-		asked.ID, asked.Person = strings.Join(args, ""), principal("person", asked.Person)
+		asked.ID, asked.Person = strings.Join(args, ""), identity.Principal("person", asked.Person)
 		whose := joined(" ", asked.ID, asked.Case, asked.Person)
 		if whose == "" || whose != asked.ID+asked.Case+asked.Person {
 			return usage("give one of an ID, --case and --person")

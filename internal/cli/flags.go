@@ -90,14 +90,6 @@ func offer(c *cobra.Command, flag string, choices ...string) {
 	_ = c.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp))
 }
 
-// principal gives a bare name the prefix of its kind.
-func principal(kind, name string) string {
-	if name == "" || strings.Contains(name, ":") {
-		return name
-	}
-	return kind + ":" + name
-}
-
 // filled is a flag that refuses an empty value. Otherwise an unset shell
 // variable would quietly mean the admin token, or a grant without a limit.
 type filled struct{ text *string }

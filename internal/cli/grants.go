@@ -11,6 +11,7 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/client"
+	"github.com/doorsill/doorsill/internal/identity"
 	"github.com/doorsill/doorsill/internal/money"
 	"github.com/doorsill/doorsill/internal/words"
 )
@@ -36,7 +37,7 @@ func (a *app) createGrant() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		g.Agent, g.Requestor = principal("agent", *name), principal("person", *requestor)
+		g.Agent, g.Requestor = identity.Principal("agent", *name), identity.Principal("person", *requestor)
 		made, err := o.IssueGrant(ctx, g)
 		return a.credential(made, err, fmt.Sprintf("lets %s act for %s for %s", g.Agent, g.Requestor, g.TTL.String()))
 	})
@@ -56,7 +57,7 @@ spends its ancestors' uses, and ends when any of them does.` + "\n\n" + constrai
 		if err != nil {
 			return err
 		}
-		g.Agent = principal("agent", *name)
+		g.Agent = identity.Principal("agent", *name)
 		made, err := agent.Delegate(ctx, g)
 		return a.credential(made, err, "lets "+g.Agent+" act within this token's grant")
 	})
@@ -100,7 +101,7 @@ func (a *app) termsFlags(c *cobra.Command, ttl time.Duration) func([]api.Action)
 	offer(c, "clearance", api.Classes()...)
 	_ = c.RegisterFlagCompletionFunc("action", a.completeActions)
 	return func(known []api.Action) (_ api.NewGrant, err error) {
-		g.Workloads = each(g.Workloads, func(name string) string { return principal("workload", name) })
+		g.Workloads = each(g.Workloads, func(name string) string { return identity.Principal("workload", name) })
 		if f.Changed("uses") {
 			g.Uses = uses
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/client"
+	"github.com/doorsill/doorsill/internal/identity"
 )
 
 func (a *app) people() *cobra.Command {
@@ -23,7 +24,7 @@ func (a *app) addPerson() *cobra.Command {
 	}
 	roles := c.Flags().StringSlice("role", nil, "a `role` that a rule names, or admin or operator; repeatable")
 	return a.asPerson(c, func(ctx context.Context, o client.Operator, args []string) error {
-		made, err := o.EnrolPerson(ctx, api.Person{ID: principal("person", args[0]), Roles: *roles})
+		made, err := o.EnrolPerson(ctx, api.Person{ID: identity.Principal("person", args[0]), Roles: *roles})
 		return a.credential(made, err, "is enrolled"+prefixed(" as ", strings.Join(*roles, ", ")))
 	})
 }
@@ -40,7 +41,7 @@ func (a *app) listPeople() *cobra.Command {
 func (a *app) removePerson() *cobra.Command {
 	c := &cobra.Command{Use: "remove NAME", Short: "End a person's token, and the force of their approvals"}
 	return a.asPerson(c, func(ctx context.Context, o client.Operator, args []string) error {
-		p, err := o.RemovePerson(ctx, principal("person", args[0]))
+		p, err := o.RemovePerson(ctx, identity.Principal("person", args[0]))
 		return a.reply(p, err, func() { a.out.Line("%s is removed. Their token and their approvals no longer count.", p.ID) })
 	})
 }
@@ -59,7 +60,7 @@ func (a *app) addWorker() *cobra.Command {
 	connectors := c.Flags().StringSlice("connector", nil, "the `name` of a connector whose calls it may carry; repeatable")
 	require(c, "connector")
 	return a.asPerson(c, func(ctx context.Context, o client.Operator, args []string) error {
-		made, err := o.EnrolWorker(ctx, api.Worker{ID: principal("workload", args[0]), Connectors: *connectors})
+		made, err := o.EnrolWorker(ctx, api.Worker{ID: identity.Principal("workload", args[0]), Connectors: *connectors})
 		return a.credential(made, err, "is enrolled for "+strings.Join(*connectors, ", "))
 	})
 }
@@ -67,7 +68,7 @@ func (a *app) addWorker() *cobra.Command {
 func (a *app) removeWorker() *cobra.Command {
 	c := &cobra.Command{Use: "remove NAME", Short: "End a worker's token"}
 	return a.asPerson(c, func(ctx context.Context, o client.Operator, args []string) error {
-		w, err := o.RemoveWorker(ctx, principal("workload", args[0]))
+		w, err := o.RemoveWorker(ctx, identity.Principal("workload", args[0]))
 		return a.reply(w, err, func() { a.out.Line("%s is removed. An order that it still holds ends in doubt.", w.ID) })
 	})
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/client"
+	"github.com/doorsill/doorsill/internal/identity"
 )
 
 func (a *app) runtimes() *cobra.Command {
@@ -32,7 +33,7 @@ of that agent is cleared for more from now on, and any live one that is, is revo
 	require(c, "capability", "clearance", "cost")
 	offer(c, "clearance", api.Classes()...)
 	return a.asPerson(c, func(ctx context.Context, o client.Operator, args []string) error {
-		got, err := o.RegisterRuntime(ctx, principal("agent", args[0]), r)
+		got, err := o.RegisterRuntime(ctx, identity.Principal("agent", args[0]), r)
 		return a.reply(got, err, func() {
 			a.out.Line("%s is registered, and cleared for %s.%s", got.ID, got.Clearance, revokedWords(got))
 		})
@@ -59,7 +60,7 @@ func (a *app) listRuntimes() *cobra.Command {
 func (a *app) removeRuntime() *cobra.Command {
 	c := &cobra.Command{Use: "remove NAME", Short: "Remove a runtime, and revoke every grant of its agent"}
 	return a.asPerson(c, func(ctx context.Context, o client.Operator, args []string) error {
-		got, err := o.RemoveRuntime(ctx, principal("agent", args[0]))
+		got, err := o.RemoveRuntime(ctx, identity.Principal("agent", args[0]))
 		return a.reply(got, err, func() { a.out.Line("%s is removed.%s", got.ID, revokedWords(got)) })
 	})
 }
@@ -92,7 +93,7 @@ grants delegate.` + "\n\n" + tokenHelp,
 		case g.Case != "":
 			asked.Needs.Case, asked.Needs.Purpose = g.Case, strings.Join(g.Purposes, "")
 		}
-		asked.Exclude = each(*exclude, func(name string) string { return principal("agent", name) })
+		asked.Exclude = each(*exclude, func(name string) string { return identity.Principal("agent", name) })
 		got, err := agent.Route(ctx, asked)
 		return a.reply(got, err, func() {
 			r := got.Runtime

@@ -8,6 +8,7 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/client"
+	"github.com/doorsill/doorsill/internal/identity"
 )
 
 func (a *app) search() *cobra.Command {
@@ -28,7 +29,7 @@ func (a *app) search() *cobra.Command {
 	c.Flags().Var(instant{&s.Until, ago}, "until", "proposed before this")
 	offer(c, "state", append(api.Standings(), "open")...)
 	return a.asAuditor(c, func(ctx context.Context, o client.Operator, _ []string) error {
-		s.Principal = principal("person", s.Principal)
+		s.Principal = identity.Principal("person", s.Principal)
 		got, err := o.Search(ctx, s, *page)
 		for err == nil && len(got.Stories) == 0 && got.Next != "" { // a page looks only so far
 			page.After = got.Next

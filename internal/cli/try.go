@@ -11,6 +11,7 @@ import (
 	"github.com/doorsill/doorsill/client"
 	"github.com/doorsill/doorsill/internal/canon"
 	"github.com/doorsill/doorsill/internal/cli/screen"
+	"github.com/doorsill/doorsill/internal/identity"
 )
 
 func (a *app) try() *cobra.Command {
@@ -42,7 +43,7 @@ It exits 0 if admitted, 3 if approval would be needed, and 4 if refused.`,
 	c.Flags().StringSliceVar(&who.roles, "role", nil, "a `role` that the requestor has; repeatable")
 	proposalFlags(c, &proposal)
 	return a.does(c, func(ctx context.Context, args []string) (err error) {
-		who.requestor, who.agent, proposal.Action = principal("person", who.requestor), principal("agent", who.agent), args[0]
+		who.requestor, who.agent, proposal.Action = identity.Principal("person", who.requestor), identity.Principal("agent", who.agent), args[0]
 		if proposal.Args, err = arguments(args[1:]); err != nil {
 			return err
 		}

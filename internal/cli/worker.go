@@ -12,6 +12,7 @@ import (
 
 	"github.com/doorsill/doorsill/client"
 	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/identity"
 	"github.com/doorsill/doorsill/internal/server"
 	"github.com/doorsill/doorsill/worker"
 )
@@ -67,7 +68,7 @@ func (a *app) runWorker(ctx context.Context, w worker.Worker, served carrier, d 
 		return err
 	}
 	defer flush()
-	w.ID, w.Door, w.Log = principal("workload", w.ID), client.Worker(d), a.log()
+	w.ID, w.Door, w.Log = identity.Principal("workload", w.ID), client.Worker(d), a.log()
 	w.Effect, w.Read = served.carry, served.carry
 	ctx, release := untilSignal(ctx)
 	defer release()

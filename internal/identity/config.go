@@ -88,6 +88,14 @@ func IsName(text string) bool {
 	return text != "" && len(text) <= MaxName && !strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r > '~' })
 }
 
+// Principal gives a bare name the prefix of its kind.
+func Principal(kind, name string) string {
+	if name == "" || strings.Contains(name, ":") {
+		return name
+	}
+	return kind + ":" + name
+}
+
 func anything(string) bool { return true }
 
 func (c *Config) readProvider(n *source.Node) *Provider {

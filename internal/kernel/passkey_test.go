@@ -5,13 +5,13 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/canon"
-	"github.com/doorsill/doorsill/internal/passkey/passkeytest"
+	"github.com/doorsill/doorsill/internal/passkey/softkey"
 )
 
 // authenticator is the one of this name, which it first makes.
-func (w *world) authenticator(name string) passkeytest.Authenticator {
+func (w *world) authenticator(name string) softkey.Authenticator {
 	if _, made := w.authenticators[name]; !made {
-		w.authenticators[name] = passkeytest.New("ES256")
+		w.authenticators[name] = softkey.New("ES256")
 	}
 	return w.authenticators[name]
 }

@@ -20,7 +20,7 @@ import (
 	httpconnector "github.com/doorsill/doorsill/internal/connector/http"
 	"github.com/doorsill/doorsill/internal/deployment"
 	"github.com/doorsill/doorsill/internal/kernel"
-	"github.com/doorsill/doorsill/internal/passkey/passkeytest"
+	"github.com/doorsill/doorsill/internal/passkey/softkey"
 	"github.com/doorsill/doorsill/internal/record"
 	"github.com/doorsill/doorsill/internal/release"
 	"github.com/doorsill/doorsill/internal/schedule"
@@ -47,7 +47,7 @@ type world struct {
 	product   string // the last output, or approval in advance
 	refusal   string // of the last claim
 
-	authenticators map[string]passkeytest.Authenticator
+	authenticators map[string]softkey.Authenticator
 	asserted       *api.Assertion
 }
 
@@ -71,7 +71,7 @@ func parseYAML(text string) any {
 
 func newWorld(t *testing.T) *world {
 	w := &world{
-		t: t, folder: t.TempDir(), database: "live", tokens: map[string]string{}, authenticators: map[string]passkeytest.Authenticator{},
+		t: t, folder: t.TempDir(), database: "live", tokens: map[string]string{}, authenticators: map[string]softkey.Authenticator{},
 		document: parseYAML(string(must(os.ReadFile("testdata/release.yaml")))).(canon.Object),
 		target:   &target{records: map[string]canon.Object{}, down: map[string]bool{}},
 	}

@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/doorsill/doorsill/internal/passkey"
-	"github.com/doorsill/doorsill/internal/passkey/passkeytest"
+	"github.com/doorsill/doorsill/internal/passkey/softkey"
 	"github.com/doorsill/doorsill/internal/release"
 )
 
@@ -20,9 +20,9 @@ func TestSpellRefusesWhatCouldNeverSign(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		return passkeytest.Authenticator{Signer: key}.PublicKey()
+		return softkey.Authenticator{Signer: key}.PublicKey()
 	}
-	good := passkeytest.New("EdDSA").PublicKey()
+	good := softkey.New("EdDSA").PublicKey()
 	for _, c := range [][4]string{
 		{"doorsill.example.com", strings.Repeat("A", 1364), good, "<nil>"},
 		{"localhost", strings.Repeat("A", 1366), good, "from 1 to 1023 bytes"},
@@ -41,7 +41,7 @@ func TestSpellRefusesWhatCouldNeverSign(t *testing.T) {
 }
 
 func TestAReleaseMeansItsKeysHoweverTheyAreListed(t *testing.T) {
-	a, b := passkeytest.New("ES256").Line(), passkeytest.New("ES256").Line()
+	a, b := softkey.New("ES256").Line(), softkey.New("ES256").Line()
 	digest := func(section string) string {
 		r, err := release.Parse("doorsill.yaml", []byte("version: 1\n"+section), release.Options{})
 		if err != nil {

@@ -1,9 +1,6 @@
 package release
 
 import (
-	"fmt"
-	"io"
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -41,19 +38,6 @@ func (f *file) section(key string) *source.Node {
 		n.Mute()
 	}
 	return n
-}
-
-func readFile(path string) ([]byte, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = f.Close() }()
-	data, err := io.ReadAll(io.LimitReader(f, source.MaxBytes+1))
-	if len(data) > source.MaxBytes {
-		return nil, fmt.Errorf("%s is larger than %d MiB", path, source.MaxBytes>>20)
-	}
-	return data, err
 }
 
 // read takes in a file and those that it includes, each once.
@@ -111,7 +95,7 @@ func (l *loader) include(n *source.Node, depth int) {
 			n.Fault("a release may have at most %d files", MaxFiles)
 			return
 		}
-		if err := l.read(path, depth, readFile); err != nil {
+		if err := l.read(path, depth, source.ReadFile); err != nil {
 			n.Fault("%v; the path is relative to this file", err)
 			l.unreadable = true
 		}

@@ -69,7 +69,7 @@ type Options struct {
 // Load reads the release whose main file is at path. If the files have faults,
 // the error is [source.Faults], with every one of them.
 func Load(path string, options Options) (*Release, error) {
-	data, err := readFile(path)
+	data, err := source.ReadFile(path)
 	if err != nil {
 		return nil, err
 	}

@@ -89,7 +89,7 @@ func (r *resolver) render(n *source.Node, text string) {
 		named = append(named, value)
 	}
 	scope := envScope().Function("file", func(name string) (string, error) {
-		data, err := readFile(beside(n.File, name))
+		data, err := source.ReadFile(beside(n.File, name))
 		content := strings.TrimRight(string(data), "\r\n")
 		files = append(files, content)
 		return content, err

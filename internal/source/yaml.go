@@ -3,7 +3,9 @@ package source
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
+	"os"
 	"slices"
 	"strings"
 
@@ -18,6 +20,20 @@ const (
 	MaxBytes  = 8 << 20
 	MaxValues = 500_000
 )
+
+// ReadFile reads a file of up to [MaxBytes].
+func ReadFile(path string) ([]byte, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = f.Close() }()
+	data, err := io.ReadAll(io.LimitReader(f, MaxBytes+1))
+	if len(data) > MaxBytes {
+		return nil, fmt.Errorf("%s is larger than %d MiB", path, MaxBytes>>20)
+	}
+	return data, err
+}
 
 // Parse reads one YAML document. It returns nil if there is none to read.
 func Parse(file string, data []byte, faults *Faults) *Node {

@@ -30,6 +30,7 @@ const (
 type sqlite struct {
 	db             *sql.DB
 	reader, writer *pool
+	clock          func() time.Time
 	last           atomic.Int64
 
 	closing sync.RWMutex
@@ -53,12 +54,20 @@ func openSQLite(ctx context.Context, path string) (engine, error) {
 	if err := migrateSQLite(ctx, db); err != nil {
 		return nil, errors.Join(fmt.Errorf("the database %s cannot be opened: %w", path, err), db.Close())
 	}
+	return startSQLite(db, readers, time.Now), nil
+}
+
+// startSQLite serves a migrated database. With no readers of its own, views take turns with the writer.
+func startSQLite(db *sql.DB, readers int, clock func() time.Time) *sqlite {
 	// SQLite numbers $2 by where it first stands, but ?2 by its number. And it
 	// plans a statement anew whenever a bare LIMIT parameter is bound.
 	spell := strings.NewReplacer("LIMIT $", "LIMIT 0 + ?", "$", "?").Replace
-	e := &sqlite{db: db, reader: newPool(db, readers, spell), writer: newPool(db, 1, spell), queue: make(chan *job, MaxWaiting), stopped: make(chan struct{})}
+	e := &sqlite{db: db, clock: clock, writer: newPool(db, 1, spell), queue: make(chan *job, MaxWaiting), stopped: make(chan struct{})}
+	if e.reader = e.writer; readers > 0 {
+		e.reader = newPool(db, readers, spell)
+	}
 	go e.serve()
-	return e, nil
+	return e
 }
 
 // migrateSQLite starts over if it may have lost a race with another process.
@@ -140,7 +149,7 @@ func runGroup(c *conn, group []*job) error {
 func (e *sqlite) now(*conn) (int64, error) {
 	for {
 		last := e.last.Load()
-		if now := max(time.Now().UnixMicro(), last+1); e.last.CompareAndSwap(last, now) {
+		if now := max(e.clock().UnixMicro(), last+1); e.last.CompareAndSwap(last, now) {
 			return now, nil
 		}
 	}
@@ -170,7 +179,9 @@ func (e *sqlite) close() error {
 	e.closed = true
 	close(e.queue)
 	<-e.stopped
-	e.reader.close()
+	if e.reader != e.writer {
+		e.reader.close()
+	}
 	e.writer.close()
 	return e.db.Close()
 }

@@ -74,9 +74,9 @@ func migrate(ctx context.Context, dialect goose.Dialect, folder string, db *sql.
 // Open opens the PostgreSQL database at a postgres:// URL, or else the SQLite
 // database in a file. It makes or migrates the tables as needed.
 func Open(ctx context.Context, where string) (*Store, error) {
-	s := &Store{signals: &signals{}, alarm: &Alarm{moved: make(chan struct{}, 1)}, shared: IsURL(where), observer: func(kernel.Event) {}}
+	s := newStore()
 	var err error
-	if s.shared {
+	if s.shared = IsURL(where); s.shared {
 		s.engine, err = openPostgres(ctx, where, s.signals)
 	} else {
 		s.engine, err = openSQLite(ctx, where)
@@ -96,6 +96,10 @@ func Open(ctx context.Context, where string) (*Store, error) {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
+}
+
+func newStore() *Store {
+	return &Store{signals: &signals{}, alarm: &Alarm{moved: make(chan struct{}, 1)}, observer: func(kernel.Event) {}}
 }
 
 // IsURL reports whether where names a PostgreSQL database.

@@ -1,5 +1,5 @@
-// Package passkeytest is an authenticator and its browser in software, for tests. It shares no code with the verifier.
-package passkeytest
+// Package softkey is an authenticator and its browser in software, for tests and simulated people. It shares no code with the verifier.
+package softkey
 
 import (
 	"crypto"
@@ -16,6 +16,7 @@ import (
 	"slices"
 
 	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/evidence"
 	"github.com/doorsill/doorsill/internal/passkey"
 )
 
@@ -61,6 +62,9 @@ func (a Authenticator) PublicKey() string {
 func (a Authenticator) Line() string {
 	return must(passkey.Spell(a.RelyingParty, a.Credential, a.PublicKey()))
 }
+
+// Key is it as a release has it.
+func (a Authenticator) Key() passkey.Key { return must(evidence.ParsePasskey(a.Line())) }
 
 // Assert answers a challenge, which is in base64url.
 func (a Authenticator) Assert(challenge string) *api.Assertion {

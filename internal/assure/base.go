@@ -1,0 +1,98 @@
+package assure
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/contract"
+	"github.com/doorsill/doorsill/internal/release"
+)
+
+// Base is a proposal in a passing scenario that, left alone, is done and has an effect. Variations start from one.
+type Base struct {
+	Action   *release.Action
+	Scenario *Scenario
+	// Grant is the name of the one that proposes.
+	Grant string
+	// Approvers are those whose approval it takes.
+	Approvers []string
+	// Effects is what it adds to the ledger.
+	Effects []string
+
+	step int
+}
+
+// Place is where its proposal is written, as file:line.
+func (b *Base) Place() string { return place(b.Scenario.Steps[b.step].at) }
+
+// Bases finds them in the passing scenarios of a report. Of those that are alike in action, approval, case and claims, it takes the first.
+func (s *Stage) Bases(ctx context.Context, report *Report) (all []*Base) {
+	type likeness struct {
+		action                   string
+		approved, inCase, claims bool
+	}
+	seen := map[likeness]bool{}
+	for _, result := range report.Scenarios {
+		for k, step := range result.scenario.Steps {
+			action, _ := step.at.Get("propose").Scalar().(string)
+			if result.Failure != nil || action == "" || s.release.Actions[action].Effect == contract.Read {
+				continue
+			}
+			b := &Base{Action: s.release.Actions[action], Scenario: result.scenario, Grant: step.grant, step: k}
+			if b.try(ctx, s) {
+				like := likeness{action, b.Approvers != nil, step.at.Get("case").Exists(), step.at.Get("claims").Exists()}
+				if !seen[like] {
+					seen[like], all = true, append(all, b)
+				}
+			}
+		}
+	}
+	return all
+}
+
+// try plays the proposal with the approvals that the scenario goes on to give, and nothing else.
+func (b *Base) try(ctx context.Context, s *Stage) bool {
+	p, proposal := b.Begin(ctx, s)
+	d := p.Propose(b.Grant, proposal)
+	if d.Intent == nil || d.Duplicate {
+		return false
+	}
+	for _, later := range b.Scenario.Steps[b.step:] {
+		if later.Verb == "approve" && p.Intent(d.Intent.ID).State == api.AwaitingApproval && p.Approve(later.person, d.Intent.ID, d.Intent.Digest) == nil {
+			b.Approvers = append(b.Approvers, later.person)
+		}
+	}
+	p.Wait(0)
+	b.Effects = slices.Clone(p.Ledger)
+	i := p.Intent(d.Intent.ID)
+	accepted := slices.ContainsFunc(i.Reasons, func(r api.Reason) bool { return r.Code == api.EffectPending })
+	return p.Err() == nil && (i.State.Done() || accepted) && len(b.Effects) > 0
+}
+
+// Begin plays what comes before the proposal, and gives that. The ledger then starts afresh, and nothing is amiss.
+func (b *Base) Begin(ctx context.Context, s *Stage) (*Play, api.Proposal) {
+	p := s.Begin(ctx, b.Scenario.Setting)
+	for _, step := range b.Scenario.Steps[:b.step] {
+		p.step(step)
+	}
+	p.Fault, p.Down = "", map[string]bool{}
+	p.Wait(0)
+	p.Ledger = []string{}
+	return p, b.Scenario.Steps[b.step].proposal(p)
+}
+
+// Approve gives an intent that waits the approvals that the base takes.
+func (b *Base) Approve(p *Play, i *api.Intent) {
+	for _, person := range b.Approvers {
+		_ = p.Approve(person, i.ID, i.Digest) // a refusal leaves it waiting
+	}
+}
+
+// Settle waits until the contract has nothing left to try.
+func (b *Base) Settle(p *Play) {
+	r := b.Action.Recovery
+	attempt := b.Action.Release.Connectors[b.Action.Execute.Connector()].Timeout + r.SettlesWithin
+	p.Wait(r.EscalateAfter + time.Duration(r.Attempts)*attempt + time.Minute)
+}

@@ -1,0 +1,137 @@
+package assure
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/source"
+)
+
+// Difference is one thing that is not as expected.
+type Difference struct {
+	Field    string `json:"field"`
+	Expected any    `json:"expected"`
+	Actual   any    `json:"actual"`
+}
+
+// outcome is how things stand after a step.
+type outcome struct {
+	decision *api.Decision
+	intent   *api.Intent
+	refusal  error
+	ledger   []string
+}
+
+func checkExpectation(n *source.Node, verb string) {
+	fields := []string{"state", "reasons", "says", "summary", "attempts", "result", "refused", "ledger"}
+	if verb == "propose" || verb == "compensate" {
+		fields = append(fields, "decision", "duplicate")
+	}
+	n.NotEmpty("say what is expected, or remove this").Only(fields...)
+	n.Get("decision").Choice(names(api.Admitted, api.NeedsApproval, api.Conflict, api.Paused, api.Blocked)...)
+	n.Get("state").Choice(names(api.States()...)...)
+	n.Get("reasons").Texts()
+	n.Get("says").NotEmpty("give some words of a reason").Text()
+	n.Get("summary").Text()
+	n.Get("attempts").Int(0, 1000, 0)
+	n.Get("duplicate").Bool()
+	n.Get("refused").Bool()
+	texts(n.Get("ledger"))
+}
+
+func names[T ~string](all ...T) (names []string) {
+	for _, name := range all {
+		names = append(names, string(name))
+	}
+	return names
+}
+
+// reasons are the decision's, or if that has none, the intent's.
+func (o outcome) reasons() []api.Reason {
+	switch {
+	case o.decision != nil && len(o.decision.Reasons) > 0:
+		return o.decision.Reasons
+	case o.intent != nil:
+		return o.intent.Reasons
+	}
+	return nil
+}
+
+// because is the refusal or the reasons, in words.
+func (o outcome) because() (lines []string) {
+	if o.refusal != nil {
+		return []string{o.refusal.Error()}
+	}
+	for _, r := range o.reasons() {
+		lines = append(lines, string(r.Code)+": "+r.Message)
+	}
+	return lines
+}
+
+// actual has what an expectation can name, as far as it applies.
+func (o outcome) actual() canon.Object {
+	codes := []any{}
+	for _, r := range o.reasons() {
+		codes = append(codes, string(r.Code))
+	}
+	got := canon.Object{"refused": o.refusal != nil, "reasons": canon.Set(codes), "says": strings.Join(o.because(), "; "), "ledger": canon.Value(o.ledger)}
+	var result []byte
+	if d := o.decision; d != nil {
+		got["decision"], got["duplicate"], result = string(d.Decision), d.Duplicate, d.Result
+	}
+	if i := o.intent; i != nil {
+		got["state"], got["summary"], got["attempts"], result = string(i.State), i.Summary, canon.Int(int64(len(i.Attempts))), i.Result
+	}
+	got["result"], _ = canon.Parse(result)
+	return got
+}
+
+// against compares the outcome with an expectation. A refusal that is not expected is a difference too.
+func (o outcome) against(expect *source.Node) (all []Difference) {
+	got := o.actual()
+	if o.refusal != nil && !expect.Get("refused").Exists() {
+		all = append(all, Difference{"refused", false, true})
+	}
+	for _, field := range expect.Fields() {
+		want, is := field.Value(), got[field.Key]
+		switch field.Key {
+		case "reasons":
+			want = canon.Set(canon.Value(append([]string{}, field.Texts()...)).([]any))
+		case "says":
+			if strings.Contains(canon.Text(is), field.Text()) {
+				continue
+			}
+		case "result":
+			is = within(is, want)
+		}
+		if !slices.Equal(canon.Bytes(want), canon.Bytes(is)) {
+			all = append(all, Difference{field.Key, want, is})
+		}
+	}
+	return all
+}
+
+// within leaves out of a value the fields that the expected one does not name.
+func within(value, expected any) any {
+	switch want := expected.(type) {
+	case canon.Object:
+		if fields, is := value.(canon.Object); is {
+			part := canon.Object{}
+			for key := range want {
+				part[key] = within(fields[key], want[key])
+			}
+			return part
+		}
+	case []any:
+		if items, is := value.([]any); is && len(items) == len(want) {
+			items = slices.Clone(items)
+			for k := range items {
+				items[k] = within(items[k], want[k])
+			}
+			return items
+		}
+	}
+	return value
+}

@@ -1,0 +1,182 @@
+package assure
+
+import (
+	"maps"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/connector"
+	"github.com/doorsill/doorsill/internal/expr"
+	"github.com/doorsill/doorsill/internal/source"
+)
+
+// fixture is how a simulated system answers some calls, and what they do to it.
+type fixture struct {
+	at             *source.Node
+	kind           *connector.Kind
+	request        pattern
+	when           *expr.Expr
+	effect, result *expr.Template
+	set            patch
+}
+
+var fixtureVars = expr.Fields{"facts": expr.Any, "request": expr.Any, "now": expr.Time}
+
+func readFixture(n *source.Node, kind *connector.Kind) *fixture {
+	n.Only("request", "when", "effect", "set", "result")
+	f, captured := &fixture{at: n, kind: kind}, expr.Fields{}
+	f.request = readPattern(n.Need("request", "give the fields that a call must have, or {} for any call").Only(kind.Fields...), captured)
+	scope := expr.NewScope(fixtureVars).With(captured)
+	f.when, f.effect = scope.Expr(n.Get("when"), expr.Bool), scope.Template(n.Get("effect").NotEmpty("say what goes in the ledger"), nil)
+	f.result = scope.Template(n.Get("result").Only(append([]string{"ok", "body"}, canon.Keys(kind.Result)...)...), nil)
+	if set := n.Get("set"); set.Fields() != nil {
+		n.Need("effect", "a call that changes the facts goes in the ledger; say in a few words as what")
+		f.set = readPatch(set, scope)
+	}
+	return f
+}
+
+// pattern reports whether a value fits, and puts what it captures in vars.
+type pattern func(value any, vars expr.Vars) bool
+
+var wildcard = regexp.MustCompile(`\*|\{[A-Za-z_]\w*\}`)
+
+func readPattern(n *source.Node, captured expr.Fields) pattern {
+	if text, is := n.Scalar().(string); is && wildcard.MatchString(text) {
+		return readWildcards(n, text, captured)
+	} else if !n.IsMap() && !n.IsList() {
+		return func(value any, _ expr.Vars) bool { return canon.Text(value) == canon.Text(n.Scalar()) }
+	}
+	if n.IsList() {
+		var items []pattern
+		for _, item := range n.Items() {
+			items = append(items, readPattern(item, captured))
+		}
+		return func(value any, vars expr.Vars) bool {
+			list, is := value.([]any)
+			return is && slices.EqualFunc(items, list, func(fits pattern, item any) bool { return fits(item, vars) })
+		}
+	}
+	fields := map[string]pattern{}
+	for _, field := range n.Fields() {
+		fields[field.Key] = readPattern(field, captured)
+	}
+	return func(value any, vars expr.Vars) bool {
+		object, is := value.(canon.Object)
+		for key, fits := range fields {
+			is = is && object[key] != nil && fits(object[key], vars)
+		}
+		return is
+	}
+}
+
+// readWildcards reads a text in which * is any characters, and {name} captures some. In a path, that is one segment.
+func readWildcards(n *source.Node, text string, captured expr.Fields) pattern {
+	isPath, literals := strings.HasPrefix(text, "/"), wildcard.Split(text, -1)
+	spelled, names := `(?s)^`+regexp.QuoteMeta(literals[0]), []string{}
+	for k, found := range wildcard.FindAllString(text, -1) {
+		name := strings.Trim(found, "{}")
+		switch {
+		case found == "*":
+			spelled += `.*`
+		case fixtureVars[name] != nil:
+			n.Fault("%s is a variable already; capture under another name", name)
+		default:
+			spelled, names, captured[name] = spelled+map[bool]string{true: `([^/]*)`, false: `(.*)`}[isPath], append(names, name), expr.String
+		}
+		spelled += regexp.QuoteMeta(literals[k+1])
+	}
+	matcher := regexp.MustCompile(spelled + `$`)
+	return func(value any, vars expr.Vars) bool {
+		match := matcher.FindStringSubmatch(canon.Text(value))
+		for k := 1; k < len(match); k++ {
+			if vars[names[k-1]] = match[k]; isPath {
+				vars[names[k-1]], _ = url.PathUnescape(match[k]) // the connector's kind escaped it
+			}
+		}
+		return match != nil
+	}
+}
+
+// patch gives a merge patch, whose keys may be templates too.
+type patch func(expr.Vars) (any, error)
+
+func readPatch(n *source.Node, scope *expr.Scope) patch {
+	if !n.IsMap() {
+		return scope.Template(n, nil).Render
+	}
+	var keys []*expr.Template
+	var values []patch
+	for _, field := range n.Fields() {
+		keys, values = append(keys, scope.Template(field.Bring(field.Key), nil)), append(values, readPatch(field, scope))
+	}
+	return func(vars expr.Vars) (any, error) {
+		object := canon.Object{}
+		for k := range keys {
+			key, err := keys[k].Text(vars)
+			if err == nil {
+				object[key], err = values[k](vars)
+			}
+			if err != nil {
+				return nil, err
+			}
+		}
+		return object, nil
+	}
+}
+
+// reaction is what a fixture makes of one call.
+type reaction struct {
+	// effect is empty if the call changes nothing.
+	effect        string
+	facts, result canon.Object
+}
+
+// react gives nil if the call is not this fixture's. Its result sees the facts as the call leaves them.
+func (f *fixture) react(vars expr.Vars) (_ *reaction, err error) {
+	if vars = maps.Clone(vars); !f.request(vars["request"], vars) {
+		return nil, nil
+	}
+	if holds, err := f.when.Test(vars); f.when != nil && !holds {
+		return nil, err
+	}
+	r := &reaction{facts: vars["facts"].(canon.Object)}
+	if f.effect != nil {
+		if r.effect, err = f.effect.Text(vars); err != nil {
+			return nil, err
+		}
+	}
+	if f.set != nil {
+		change, err := f.set(vars)
+		if err != nil {
+			return nil, err
+		}
+		r.facts = Merge(r.facts, change).(canon.Object)
+	}
+	result, err := f.result.Render(vars.With("facts", r.facts))
+	given, _ := result.(canon.Object)
+	r.result = f.complete(given)
+	return r, err
+}
+
+// complete fills in what a result leaves out, as a connector of the kind would have it.
+func (f *fixture) complete(given canon.Object) canon.Object {
+	result := canon.Object{"body": nil}
+	for name, kind := range f.kind.Result {
+		result[name] = map[string]any{"bool": false, "int": canon.Int(0), "string": "", "list": []any{}, "strings": canon.Object{}}[kind]
+	}
+	if f.kind.Result["status"] != "" {
+		result["status"] = canon.Int(200)
+	}
+	if f.kind.Result["text"] != "" && given["body"] != nil {
+		result["text"] = canon.Text(given["body"])
+	}
+	maps.Copy(result, given)
+	if given["ok"] == nil {
+		result["ok"] = result["status"] == nil || strings.HasPrefix(canon.Text(result["status"]), "2")
+	}
+	return result
+}

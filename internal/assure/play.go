@@ -1,0 +1,250 @@
+package assure
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/admit"
+	"github.com/doorsill/doorsill/internal/authority"
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/cases"
+	"github.com/doorsill/doorsill/internal/dispatch"
+	"github.com/doorsill/doorsill/internal/kernel"
+	"github.com/doorsill/doorsill/internal/reconcile"
+	"github.com/doorsill/doorsill/internal/source"
+	"github.com/doorsill/doorsill/internal/store"
+)
+
+// MaxTurns is how many gates and readbacks one wait may take.
+const MaxTurns = 100_000
+
+var admin = api.Person{ID: kernel.Admin, Roles: []string{kernel.AdminRole}}
+
+// Play is one history on a stage. After a failure of the machinery or of a fixture, its
+// methods do nothing of use, and [Play.Err] says why. What Doorsill refuses, they return.
+type Play struct {
+	*Stage
+	*World
+
+	ctx     context.Context
+	setting *Setting
+	err     error
+	grants  map[string]api.Credential
+	// intents has the latest under no name.
+	intents map[string]string
+	// hashes has the state that each grant has read, and is yet to bring.
+	hashes map[string]string
+	held   bool
+}
+
+// Begin clears the stage, and enters the setting's people, cases and grants.
+func (s *Stage) Begin(ctx context.Context, setting *Setting) *Play {
+	s.world = &World{Facts: setting.Facts, Ledger: []string{}, Down: map[string]bool{}, fixtures: setting.fixtures}
+	s.clock.Store(&setting.Now)
+	p := &Play{Stage: s, World: s.world, ctx: ctx, setting: setting, grants: map[string]api.Credential{}, intents: map[string]string{}, hashes: map[string]string{}}
+	p.Must(s.scratch.Clear(ctx))
+	p.Must(s.Admitter.Activate(ctx, s.release))
+	p.Must(authority.Bootstrap(ctx, s.scratch.Store, false, func() (string, error) { return authority.NewToken(authority.PersonPrefix), nil }))
+	enter := func(n *source.Node, refusal error) {
+		if refusal != nil {
+			p.Must(fmt.Errorf("%s: %s: %w", place(n), n.Path, refusal))
+		}
+	}
+	for _, name := range canon.Keys(setting.people) {
+		enter(setting.people[name], p.Enrol(readPerson(setting.people[name])))
+	}
+	for _, id := range canon.Keys(setting.cases) {
+		n := setting.cases[id]
+		enter(n, p.PutCase(id, readCase(n, "claims")))
+		for _, claim := range n.Get("claims").Items() {
+			enter(claim, p.AddClaim(id, readClaim(claim, setting.Now)))
+		}
+	}
+	for _, name := range canon.Keys(setting.grants) {
+		enter(setting.grants[name], p.Issue(name, p.Terms(name)))
+	}
+	return p
+}
+
+// Err is the first failure that is no refusal of Doorsill's.
+func (p *Play) Err() error { return cmp.Or(p.World.Err, p.err) }
+
+// Must fails the play at any error.
+func (p *Play) Must(err error) { p.err = cmp.Or(p.err, err) }
+
+// refusal is err if Doorsill refused, and fails the play at any other.
+func (p *Play) refusal(err error) error {
+	if _, is := errors.AsType[*kernel.Denial](err); !is {
+		p.Must(err)
+	}
+	return err
+}
+
+// Context ends when the play is to stop.
+func (p *Play) Context() context.Context { return p.ctx }
+
+func (p *Play) authority() authority.Authority {
+	return authority.Authority{Deployment: p.Admitter.Deployment}
+}
+
+func (p *Play) registry() cases.Registry { return cases.Registry{Deployment: p.Admitter.Deployment} }
+
+// Enrol adds a person.
+func (p *Play) Enrol(person api.Person) error {
+	_, err := p.authority().Enrol(p.ctx, admin, person)
+	return p.refusal(err)
+}
+
+// Person is one as they are enrolled, or else one with no roles.
+func (p *Play) Person(id string) (person api.Person) {
+	p.view(func(tx *store.Tx) { person = *cmp.Or(tx.Person(id), &api.Person{ID: id}) })
+	return person
+}
+
+// Terms are those of a grant of the setting.
+func (p *Play) Terms(grant string) api.NewGrant { return readGrant(p.setting.grants[grant]) }
+
+// Issue makes a grant under a name.
+func (p *Play) Issue(grant string, asked api.NewGrant) (err error) {
+	p.grants[grant], err = p.authority().Issue(p.ctx, admin, asked)
+	return p.refusal(err)
+}
+
+// Token is a grant's.
+func (p *Play) Token(grant string) string { return p.grants[grant].Token }
+
+// Revoke ends a grant.
+func (p *Play) Revoke(grant string) error {
+	_, err := p.authority().Revoke(p.ctx, admin, p.grants[grant].ID)
+	return p.refusal(err)
+}
+
+// PutCase adds a version to a case.
+func (p *Play) PutCase(id string, u api.CaseUpdate) error {
+	_, err := p.registry().Put(p.ctx, admin, id, u)
+	return p.refusal(err)
+}
+
+// AddClaim adds a claim to a case.
+func (p *Play) AddClaim(id string, c api.NewClaim) error {
+	_, err := p.registry().AddClaim(p.ctx, admin, id, c)
+	return p.refusal(err)
+}
+
+// Case is a case with its claims.
+func (p *Play) Case(id string) api.CaseFile {
+	file, err := p.registry().File(p.ctx, admin, id)
+	p.Must(err)
+	return file
+}
+
+func (p *Play) request(grant string) admit.Request {
+	g, _, err := p.authority().Grant(p.ctx, p.Token(grant))
+	p.Must(err)
+	return admit.Request{Grant: cmp.Or(g, &kernel.Grant{})}
+}
+
+// Propose has a grant propose. Nothing is sent yet.
+func (p *Play) Propose(grant string, proposal api.Proposal) api.Decision {
+	d, err := p.Admitter.Propose(p.ctx, p.request(grant), proposal)
+	p.Must(err)
+	return d
+}
+
+// Intent is one as a reviewer sees it now.
+func (p *Play) Intent(id string) *api.Intent {
+	i, err := p.Admitter.Show(p.ctx, admin, id)
+	p.Must(err)
+	return cmp.Or(i, &api.Intent{Review: &api.Review{}})
+}
+
+// Approve has a person approve an intent under a digest, with their passkey if they have one.
+func (p *Play) Approve(person, id, digest string) error {
+	opinion := api.Opinion{Digest: digest}
+	if key, has := p.passkeys[person]; has {
+		challenge, err := p.Admitter.Challenge(p.ctx, p.Person(person), id)
+		if err != nil {
+			return p.refusal(err)
+		}
+		opinion.Passkey = key.Assert(challenge.Challenge)
+	}
+	_, err := p.Admitter.Approve(p.ctx, p.Person(person), id, opinion)
+	return p.refusal(err)
+}
+
+// TakeBack has a person revoke their approval.
+func (p *Play) TakeBack(person, id string) error {
+	_, err := p.Admitter.RevokeApproval(p.ctx, p.Person(person), id)
+	return p.refusal(err)
+}
+
+// Reroute points every connector at another system, which has the same fixtures and ledger.
+func (p *Play) Reroute() { p.Must(p.Admitter.Activate(p.ctx, p.staged(p.release, "another system"))) }
+
+func (p *Play) view(look func(*store.Tx)) {
+	p.Must(p.scratch.View(p.ctx, func(tx *store.Tx) error { look(tx); return nil }))
+}
+
+// Now is the world's time.
+func (p *Play) Now() (now time.Time) {
+	p.view(func(tx *store.Tx) { now = tx.Now() })
+	return now
+}
+
+// Send takes what is ready through the gate and sends it. Doubt is not read back yet.
+func (p *Play) Send() { p.pass(0, store.Ready) }
+
+// Wait lets time pass, and does all that becomes ready or due meanwhile.
+func (p *Play) Wait(span time.Duration) { p.pass(span, store.Ready, store.Due) }
+
+func (p *Play) pass(span time.Duration, queues ...store.Queue) {
+	end := p.Now().Add(span)
+	for turn := 0; p.Err() == nil; turn++ {
+		now := p.Now()
+		times, work := p.deliver(now), func() error { return nil }
+		if queue, first := p.first(queues); first.ID != "" && first.At.After(now) {
+			times = append(times, first.At)
+		} else if first.ID != "" {
+			times, work = append(times, now), func() error { return p.attend(queue, first.ID) }
+		}
+		if len(times) == 0 || slices.MinFunc(times, time.Time.Compare).After(slices.MaxFunc([]time.Time{now, end}, time.Time.Compare)) {
+			p.clock.Store(&end)
+			return
+		} else if turn == MaxTurns {
+			p.Must(fmt.Errorf("the wait takes more than %d gates and readbacks; make it shorter", MaxTurns))
+		}
+		p.clock.Store(new(slices.MinFunc(times, time.Time.Compare)))
+		p.Must(work())
+	}
+}
+
+// first is the intent that wants attention soonest, if any does.
+func (p *Play) first(queues []store.Queue) (in store.Queue, first store.Pending) {
+	p.view(func(tx *store.Tx) {
+		for _, queue := range queues {
+			for _, name := range tx.Connectors(queue) {
+				if next := tx.Pending(queue, name, 1)[0]; first.ID == "" || next.At.Before(first.At) {
+					in, first = queue, next
+				}
+			}
+		}
+	})
+	return in, first
+}
+
+func (p *Play) attend(queue store.Queue, id string) error {
+	if queue == store.Due {
+		return reconcile.Reconciler{Deployment: p.Admitter.Deployment}.Attend(p.ctx, id)
+	}
+	dispatcher := dispatch.Dispatcher{Deployment: p.Admitter.Deployment}
+	pass, err := dispatcher.Gate(p.ctx, id, kernel.Here)
+	if pass == nil {
+		return err
+	}
+	return dispatcher.Send(p.ctx, *pass)
+}

@@ -1,0 +1,174 @@
+package assure
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/identity"
+	"github.com/doorsill/doorsill/internal/money"
+	"github.com/doorsill/doorsill/internal/release"
+	"github.com/doorsill/doorsill/internal/source"
+)
+
+// DefaultGrant is the name of the grant that proposes, unless a step names another.
+const DefaultGrant = "agent"
+
+// Setting is how the world stands before the first step.
+type Setting struct {
+	Now   time.Time
+	Facts canon.Object
+
+	fixtures map[string][]*fixture
+	// These are by name, and are checked when they are entered.
+	people, grants, cases map[string]*source.Node
+}
+
+func defaultSetting() *Setting {
+	return &Setting{
+		Now: time.Date(2030, time.January, 7, 9, 0, 0, 0, time.UTC), Facts: canon.Object{}, fixtures: map[string][]*fixture{},
+		people: map[string]*source.Node{}, cases: map[string]*source.Node{},
+		grants: map[string]*source.Node{DefaultGrant: source.FromValue("world", canon.Object{}, new(source.Faults))},
+	}
+}
+
+// with is the setting with the world at n laid over it.
+func (s Setting) with(n *source.Node, r *release.Release) *Setting {
+	n.Only("now", "facts", "fixtures", "people", "grants", "cases")
+	s.Now = moment(n.Get("now"), s.Now)
+	if facts := n.Get("facts"); facts.Fields() != nil {
+		s.Facts = Merge(s.Facts, facts.Value()).(canon.Object)
+	}
+	s.fixtures = maps.Clone(s.fixtures)
+	for _, of := range n.Get("fixtures").Only(canon.Keys(r.Connectors)...).Fields() {
+		var own []*fixture
+		for _, item := range of.Items() {
+			if c := r.Connectors[of.Key]; c != nil {
+				own = append(own, readFixture(item, c.Kind))
+			}
+		}
+		s.fixtures[of.Key] = slices.Concat(own, s.fixtures[of.Key])
+	}
+	s.people = overlay(s.people, n.Get("people"), func(n *source.Node) { readPerson(n) })
+	s.grants = overlay(s.grants, n.Get("grants"), func(n *source.Node) { readGrant(n) })
+	s.cases = overlay(s.cases, n.Get("cases"), func(n *source.Node) {
+		readCase(n, "claims")
+		for _, claim := range n.Get("claims").Items() {
+			readClaim(claim, s.Now)
+		}
+	})
+	return &s
+}
+
+func overlay(under map[string]*source.Node, n *source.Node, check func(*source.Node)) map[string]*source.Node {
+	all := maps.Clone(under)
+	for _, field := range n.Fields() {
+		check(field)
+		all[field.Key] = field
+	}
+	return all
+}
+
+// Merge applies a JSON merge patch (RFC 7396), and changes neither value.
+func Merge(target, patch any) any {
+	fields, is := patch.(canon.Object)
+	if !is {
+		return patch
+	}
+	merged := canon.Object{}
+	if before, is := target.(canon.Object); is {
+		maps.Copy(merged, before)
+	}
+	for key, value := range fields {
+		if merged[key] = Merge(merged[key], value); value == nil {
+			delete(merged, key)
+		}
+	}
+	return merged
+}
+
+func moment(n *source.Node, otherwise time.Time) time.Time {
+	if !n.Exists() {
+		return otherwise
+	}
+	t, err := time.Parse(time.RFC3339, n.Text())
+	if err != nil || t.Year() < 2000 || t.Year() > 2200 {
+		n.Fault("must be a time from 2000 to 2200 with its zone, as in 2030-01-07T09:00:00Z")
+	}
+	return t
+}
+
+func readPerson(n *source.Node) api.Person {
+	return api.Person{ID: identity.Principal("person", n.Key), Roles: n.Texts()}
+}
+
+// readGrant gives a grant that permits whatever it does not limit.
+func readGrant(n *source.Node) api.NewGrant {
+	n.Only("requestor", "agent", "actions", "resources", "purposes", "case", "constraints", "max_amount", "uses", "clearance", "ttl")
+	text := func(key, otherwise string) string {
+		if n.Get(key).Exists() {
+			return n.Get(key).Text()
+		}
+		return otherwise
+	}
+	g := api.NewGrant{TTL: api.Duration(n.Get("ttl").Span(24 * time.Hour)), Terms: api.Terms{
+		Requestor: identity.Principal("person", text("requestor", "requestor")), Agent: identity.Principal("agent", text("agent", "agent")),
+		Actions: n.Get("actions").Texts(), Resources: n.Get("resources").Texts(), Purposes: n.Get("purposes").Texts(),
+		Case: text("case", ""), Clearance: n.Get("clearance").Choice(api.Public, api.Internal, api.Confidential, api.Restricted),
+	}}
+	if g.Actions == nil {
+		g.Actions = []string{"*"}
+	}
+	if uses := n.Get("uses"); uses.Exists() {
+		g.Uses = new(int64(uses.Int(1, 1<<30, 0)))
+	}
+	if ceiling := n.Get("max_amount"); ceiling.Exists() {
+		if amount, err := money.From(ceiling.Value()); err != nil {
+			ceiling.Fault("%v", err)
+		} else {
+			decode(ceiling, amount.Object(), &g.MaxAmount)
+		}
+	}
+	for _, c := range n.Get("constraints").Items() {
+		g.Constraints = append(g.Constraints, api.Constraint{})
+		decode(c, c.Only("actions", "arg", "one_of", "match", "min", "max").Value(), &g.Constraints[len(g.Constraints)-1])
+	}
+	return g
+}
+
+func decode(n *source.Node, value, into any) {
+	if err := canon.Decode(canon.Bytes(value), into); err != nil {
+		n.Fault("%s", strings.TrimPrefix(err.Error(), "json: "))
+	}
+}
+
+// json is the value at n, or nothing if that is absent.
+func json(n *source.Node) []byte {
+	if !n.Exists() {
+		return nil
+	}
+	return canon.Bytes(n.Value())
+}
+
+func readCase(n *source.Node, more string) api.CaseUpdate {
+	n.Only("status", "owner", "data", more)
+	return api.CaseUpdate{Status: n.Need("status", "give the case's status").Text(), Owner: identity.Principal("person", n.Get("owner").Text()), Data: json(n.Get("data"))}
+}
+
+func readClaim(n *source.Node, now time.Time, more ...string) api.NewClaim {
+	n.Only(append(more, "id", "kind", "about", "source", "content", "purposes", "confidentiality", "supersedes", "valid_from", "valid_until")...)
+	c := api.NewClaim{
+		ID: n.Need("id", "give the id by which proposals cite it").Text(), Kind: n.Need("kind", "give its kind").Text(), Source: "scenario",
+		Content: json(n.Need("content", "give what it says")), Purposes: n.Need("purposes", "list what it may be used for").Texts(),
+		About: n.Get("about").Text(), Supersedes: n.Get("supersedes").Text(),
+		Confidentiality: n.Get("confidentiality").Choice(api.Public, api.Internal, api.Confidential, api.Restricted),
+		ValidFrom:       moment(n.Get("valid_from"), time.Time{}), ValidUntil: moment(n.Get("valid_until"), now.AddDate(1, 0, 0)),
+	}
+	if n.Get("source").Exists() {
+		c.Source = n.Get("source").Text()
+	}
+	return c
+}
