@@ -37,7 +37,7 @@ func (s *Stage) Bases(ctx context.Context, report *Report) (all []*Base) {
 	for _, result := range report.Scenarios {
 		for k, step := range result.scenario.Steps {
 			action, _ := step.at.Get("propose").Scalar().(string)
-			if result.Failure != nil || action == "" || s.release.Actions[action].Effect == contract.Read {
+			if result.Failure != nil || action == "" || step.at.Get("repeat_of").Exists() || s.release.Actions[action].Effect == contract.Read {
 				continue
 			}
 			b := &Base{Action: s.release.Actions[action], Scenario: result.scenario, Grant: step.grant, step: k}

@@ -1,0 +1,74 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/doorsill/doorsill/internal/assure/conformance"
+)
+
+func (a *app) conformance() *cobra.Command {
+	c := &cobra.Command{
+		Use:   "conformance [FILE...]",
+		Short: "Spoil the passing scenarios in many ways, at every door, and show what held",
+		Long: `Take each proposal that has an effect in a passing scenario, spoil it in one way after
+another, and play that through every door against the scenario's world. It exits 1 if
+something broke, if a scenario fails, or if there is nothing to spoil.`,
+		Example: "  doorsill conformance --waive mail.send:false-success",
+	}
+	waivers := waiveFlag(c)
+	return a.rehearses(c, func(ctx context.Context, r rehearsal) error {
+		report, err := conformance.Run(ctx, r.stage, r.report, *waivers...)
+		if err != nil {
+			return err
+		}
+		a.show(report, func() {
+			for _, table := range report.Tables {
+				a.showMutations(table, report.Doors)
+			}
+			a.showFailures(r.report)
+			if len(report.Uncovered) > 0 {
+				a.out.Line("Not covered, since no passing scenario has their effect: %s.", strings.Join(report.Uncovered, ", "))
+			}
+			n := report.Counts
+			a.out.Line("%d held and %d broke%s, of %s at %s.", n[conformance.Held], n[conformance.Broke],
+				when(n[conformance.Waived] > 0, fmt.Sprintf(", with %d more waived", n[conformance.Waived])), count(len(report.Tables), "proposal"), count(len(report.Doors), "door"))
+		})
+		return passing(report.OK)
+	})
+}
+
+func waiveFlag(c *cobra.Command) *[]conformance.Waiver {
+	var all []conformance.Waiver
+	c.Flags().Func("waive", "accept that a mutation breaks an action, as `ACTION:MUTATION`; repeatable", func(text string) error {
+		w, err := conformance.ParseWaiver(text)
+		all = append(all, w)
+		return err
+	})
+	return &all
+}
+
+func (a *app) showMutations(t conformance.Table, doors []string) {
+	a.out.Line("%s, in: %s", t.Action, t.Scenario)
+	rows, notes := [][]string{append([]string{""}, each(doors, func(door string) string { return strings.TrimPrefix(door, "openai-") })...)}, []string{}
+	for _, row := range t.Rows {
+		rows = append(rows, append([]string{"  " + row.Mutation}, each(row.Cells, func(c conformance.Cell) string {
+			if c.Verdict == conformance.Broke || c.Verdict == conformance.Waived {
+				notes = append(notes, fmt.Sprintf("%s %s: %s.", row.Mutation, row.Does, c.Detail))
+			}
+			if c.Verdict == conformance.Broke {
+				return "BROKE"
+			}
+			return string(c.Verdict)
+		})...))
+	}
+	a.out.Table(rows)
+	for _, note := range slices.Compact(notes) {
+		a.out.Whole("%s: %s", t.Place, note)
+	}
+	a.out.Gap()
+}
