@@ -26,7 +26,7 @@ var causes = []struct {
 	{regexp.MustCompile(`unknown option`), "git is too old; 2.31 or later is needed"},
 	{regexp.MustCompile(`Could not resolve host`), "the host name does not resolve"},
 	{regexp.MustCompile(`Connection refused|Failed to connect|connect to host`), "could not connect"},
-	{regexp.MustCompile(`(?i)certificate (problem|verification|subject)|SSL: `), "the remote's certificate failed verification"},
+	{regexp.MustCompile(`SSL certificate|certificate (verification|subject)`), "the remote's certificate failed verification"},
 	{regexp.MustCompile(`Host key verification failed`), "the remote's host key is not in ssh.known_hosts"},
 	{regexp.MustCompile(`Load key`), "ssh.key cannot be read; it may not have a passphrase"},
 	{regexp.MustCompile(`ssh: (command )?not found`), "ssh is not installed"},

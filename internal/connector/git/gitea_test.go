@@ -43,19 +43,19 @@ func (g governed) push(branch, base, patch string) api.Decision {
 	return g.Propose(api.Proposal{Action: "repo.push", Args: canon.Bytes(object{"branch": branch, "base": base, "patch": patch, "message": "Add a file"})}, st.Patience)
 }
 
-func (g governed) waiting(branch, base, patch string) *api.Intent {
+func (g governed) waiting(base, patch string) *api.Intent {
 	g.t.Helper()
-	d := g.push(branch, base, patch)
+	d := g.push("agent/work", base, patch)
 	if st.Outcome(d) != "202 awaiting_approval" {
 		g.t.Fatal(d)
 	}
 	return d.Intent
 }
 
-// log is Gitea's own list of a branch's commits, the newest first.
-func (g governed) log(branch string) (ids []string) {
+// log is Gitea's own list of the commits of agent/work, the newest first.
+func (g governed) log() (ids []string) {
 	var commits []struct{ SHA string }
-	g.gitea.Call(g.t, "GET", "/repos/"+g.repository+"/commits?sha="+branch, nil, &commits)
+	g.gitea.Call(g.t, "GET", "/repos/"+g.repository+"/commits?sha=agent/work", nil, &commits)
 	for _, commit := range commits {
 		ids = append(ids, commit.SHA)
 	}
@@ -64,17 +64,17 @@ func (g governed) log(branch string) (ids []string) {
 
 func TestAPushIsVerifiedOnceWithItsReplyCutOff(t *testing.T) {
 	g := govern(t)
-	waiting := g.waiting("agent/work", g.base, adding("new.txt"))
+	waiting := g.waiting(g.base, adding("new.txt"))
 	says(t, string(canon.Encode(st.Must(g.Admin.Intent(t.Context(), waiting.ID))(t))), `"diff":"diff --git a/new.txt b/new.txt\nnew file mode 100644\n`)
 	g.wire.CutAfter("refs/heads/agent/work\x00")
 	done := g.Approve(waiting)
-	log := g.log("agent/work")
+	log := g.log()
 	st.Want(t, fmt.Sprintf(`verified 1 1 in_doubt {"commit":%q} [%s]`, log[0], g.base), done.State, g.wire.Cuts(), len(done.Attempts), done.Attempts[0].Outcome, string(done.Result), log[1:])
 
 	again := g.push("agent/work", g.base, adding("new.txt"))
-	st.Want(t, "200 verified true "+fmt.Sprint(log), st.Outcome(again), again.Duplicate, g.log("agent/work"))
+	st.Want(t, "200 verified true "+fmt.Sprint(log), st.Outcome(again), again.Duplicate, g.log())
 	says(t, string(g.Propose(api.Proposal{Action: "repo.read", Args: []byte(`{"at": "agent/work", "path": "new.txt"}`)}, st.Patience).Result), `"text":"new\n"`)
-	st.Want(t, "verified 3", g.Approve(g.waiting("agent/work", log[0], adding("next.txt"))).State, len(g.log("agent/work")))
+	st.Want(t, "verified 3", g.Approve(g.waiting(log[0], adding("next.txt"))).State, len(g.log()))
 	st.Want(t, "false", strings.Contains(string(g.Dump()), g.gitea.Token))
 }
 
@@ -82,10 +82,10 @@ func TestAPushIsStoppedWhenItsBranchHasMoved(t *testing.T) {
 	g := govern(t)
 	base := g.base
 	for _, name := range []string{"made", "moved"} {
-		waiting := g.waiting("agent/work", base, adding("new.txt"))
+		waiting := g.waiting(base, adding("new.txt"))
 		base = g.gitea.Commit(t, g.repository, "agent/work", name, name)
 		done := g.Approve(waiting)
-		st.Want(t, "stopped 0 "+base, done.State, len(done.Attempts), g.log("agent/work")[0])
+		st.Want(t, "stopped 0 "+base, done.State, len(done.Attempts), g.log()[0])
 		says(t, fmt.Sprint(done.Reasons), "branch.commit moved")
 	}
 }
@@ -93,7 +93,7 @@ func TestAPushIsStoppedWhenItsBranchHasMoved(t *testing.T) {
 func TestAProtectedBranchFailsThePush(t *testing.T) {
 	g := govern(t)
 	g.gitea.Call(t, "POST", "/repos/"+g.repository+"/branch_protections", map[string]any{"rule_name": "agent/*"}, nil)
-	done := g.Approve(g.waiting("agent/work", g.base, adding("new.txt")))
+	done := g.Approve(g.waiting(g.base, adding("new.txt")))
 	st.Want(t, "failed", done.State)
 	says(t, fmt.Sprint(done.Reasons), "protected branch")
 }
