@@ -1,0 +1,80 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/doorsill/doorsill/internal/openapi"
+	"github.com/doorsill/doorsill/internal/toolset"
+)
+
+func (a *app) importOpenAPI() *cobra.Command {
+	c := &cobra.Command{
+		Use:   "openapi FILE",
+		Short: "Draft contracts from the description of an HTTP API",
+		Long: `Print a release with a draft contract for each operation of an OpenAPI 3.0, 3.1 or
+Swagger 2.0 description, in JSON or YAML. FILE may be - for stdin. Nothing else is
+read or fetched. A draft is never offered or run until you remove its draft: true.
+
+An operation that cannot be imported is named on stderr, and the rest go on.
+The flags that choose operations take * and may be repeated.`,
+		Example: `  doorsill import openapi tracker.yaml > doorsill.yaml
+  doorsill import openapi swagger.v1.json --url https://git.example.com --tag issue > gitea.yaml`,
+		ValidArgsFunction: cobra.FixedCompletions([]string{"json", "yaml", "yml"}, cobra.ShellCompDirectiveFilterFileExt),
+	}
+	var o openapi.Options
+	c.Flags().Var(filled{&o.Name}, "name", "the `name` that the connector and actions go by; else a word of the title")
+	c.Flags().Var(filled{&o.URL}, "url", "the API's `URL`; one without a path gets the description's base path")
+	c.Flags().StringSliceVar(&o.Operations, "operation", nil, "only the operation with this `id`")
+	c.Flags().StringArrayVar(&o.Tags, "tag", nil, "only operations with this `tag`")
+	c.Flags().StringArrayVar(&o.Paths, "path", nil, "only operations on this `path`, as the description spells it")
+	c.Flags().StringSliceVar(&o.Methods, "method", nil, "only operations with this `method`")
+	return a.does(c, func(_ context.Context, args []string) error {
+		if err := toolset.CheckName(o.Name); o.Name != "" && err != nil {
+			return usageError{err}
+		}
+		drafts, err := a.draftsOf(args[0], o)
+		if faulty, is := errors.AsType[openapi.OptionError](err); is {
+			return usageError{faulty}
+		} else if err != nil {
+			return err
+		}
+		for _, s := range drafts.Skipped {
+			a.aside.Whole("Skipped %s: %v", s.Operation, s.Reason)
+		}
+		if drafts.Count == 0 {
+			return errors.New("no operation could be imported")
+		}
+		if _, err := a.Stdout.Write(drafts.Release); err != nil {
+			return err
+		}
+		a.aside.Line("Drafted %s%s. None runs until you have reviewed it and removed its draft: true.",
+			count(drafts.Count, "action"), when(drafts.Skipped != nil, ", and skipped "+count(len(drafts.Skipped), "operation")))
+		return nil
+	})
+}
+
+func (a *app) draftsOf(path string, o openapi.Options) (*openapi.Drafts, error) {
+	from := a.Stdin
+	if path != "-" {
+		file, err := os.Open(path)
+		if err != nil && strings.Contains(path, "://") {
+			return nil, hint(errors.New("a description is not fetched"), "Download it, and give the file, or pipe it in and give -.")
+		} else if err != nil {
+			return nil, err
+		}
+		defer file.Close()
+		from = file
+	}
+	drafts, err := openapi.Import(from, o)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", cmp.Or(when(path == "-", "stdin"), path), err)
+	}
+	return drafts, nil
+}

@@ -1,0 +1,72 @@
+package openapi_test
+
+import (
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/giteatest"
+	"github.com/doorsill/doorsill/internal/openapi"
+	"github.com/doorsill/doorsill/internal/server"
+	"github.com/doorsill/doorsill/internal/server/servertest"
+)
+
+func giteasDescription(t testing.TB) string {
+	reply, err := http.Get(giteatest.Shared(t).URL + "/swagger.v1.json")
+	servertest.Check(t, err)
+	defer reply.Body.Close()
+	return string(servertest.Must(io.ReadAll(reply.Body))(t))
+}
+
+func TestReviewedDraftsRunAgainstGitea(t *testing.T) {
+	gitea := giteatest.Shared(t)
+	drafts := imported(t, giteasDescription(t), openapi.Options{URL: gitea.URL})
+	if drafts.Count < 400 {
+		t.Errorf("only %d drafts", drafts.Count)
+	}
+	for _, s := range drafts.Skipped {
+		if !strings.Contains(s.Reason.Error(), "sends only JSON and URL-encoded forms") {
+			t.Error(s)
+		}
+	}
+	site := servertest.Start(t, server.Config{})
+	site.Serve(reviewed(drafts.Release, `gitea\.(issue(Create|Edit)Issue|issueDelete|userCurrentPutStar)`), "${{ env.GITEA_AUTHORIZATION }}", "token "+gitea.Token)
+	repository := gitea.Repository(t)
+	owner, repo, _ := strings.Cut(repository, "/")
+	run := func(action, more string) string {
+		return servertest.Outcome(propose(site, "gitea."+action, `{"owner":%q,"repo":%q%s}`, owner, repo, more))
+	}
+	held := func(list string) (all []struct{ Title, State, Name string }) {
+		gitea.Call(t, "GET", list, nil, &all)
+		return all
+	}
+	issues := "/repos/" + repository + "/issues?state=all"
+
+	servertest.Want(t, "200 verified [{Leak open }]", run("issueCreateIssue", `,"title":"Leak","body":"It drips."`), held(issues))
+	servertest.Want(t, "200 verified [{Flood closed }]", run("issueEditIssue", `,"index":1,"title":"Flood","state":"closed"`), held(issues))
+	servertest.Want(t, "403 precondition_failed", run("issueEditIssue", `,"index":1,"milestone":0`))
+	servertest.Want(t, "200 verified []", run("issueDelete", `,"index":1`), held(issues))
+	servertest.Want(t, "200 verified 1", run("userCurrentPutStar", ""), len(held("/repos/"+repository+"/stargazers")))
+
+	// The grant and the rule are both for "*", and still a draft is out of reach.
+	servertest.Want(t, "422 unknown_action 200", run("repoDelete", ""), first(gitea.Try(t, "GET", "/repos/"+repository, nil)))
+	servertest.Want(t, "4", len(servertest.Must(site.Agent.Actions(t.Context()))(t).Actions))
+	_, err := site.Admin.IssueGrant(t.Context(), api.NewGrant{
+		Terms: api.Terms{Requestor: "person:clerk", Agent: "agent:payer", Actions: []string{"gitea.repoDelete"}}, TTL: api.Duration(servertest.Patience),
+	})
+	if err == nil || !strings.Contains(err.Error(), "names only drafts") {
+		t.Error(err)
+	}
+}
+
+func first(status int, _ []byte) int { return status }
+
+func BenchmarkImportGitea(b *testing.B) {
+	description := giteasDescription(b)
+	for b.Loop() {
+		drafts := servertest.Must(openapi.Import(strings.NewReader(description), openapi.Options{}))(b)
+		b.ReportMetric(float64(drafts.Count), "drafts")
+	}
+}
