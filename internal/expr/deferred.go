@@ -63,17 +63,26 @@ func pathsIn(tree *ast.AST) (paths [][]string) {
 	for _, node := range ast.MatchDescendants(ast.NavigateAST(tree), ast.KindMatcher(ast.IdentKind)) {
 		path := []string{node.AsIdent()}
 		for outer, more := node.Parent(); more; outer, more = outer.Parent() {
-			if outer.Kind() == ast.SelectKind {
-				path = append(path, outer.AsSelect().FieldName())
-			} else if outer.Kind() == ast.CallKind && outer.AsCall().FunctionName() == operators.OptSelect {
-				path = append(path, canon.Text(outer.AsCall().Args()[1].AsLiteral().Value()))
-			} else {
+			field := selected(outer)
+			if field == "" {
 				break
 			}
+			path = append(path, field)
 		}
 		paths = append(paths, path)
 	}
 	return paths
+}
+
+// selected is the field that a step selects, or empty if it does something else.
+func selected(node ast.Expr) string {
+	switch {
+	case node.Kind() == ast.SelectKind:
+		return node.AsSelect().FieldName()
+	case node.Kind() == ast.CallKind && node.AsCall().FunctionName() == operators.OptSelect:
+		return canon.Text(node.AsCall().Args()[1].AsLiteral().Value())
+	}
+	return ""
 }
 
 // pick is as much of v as the paths lead to.

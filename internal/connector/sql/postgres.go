@@ -13,8 +13,6 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
 	"github.com/jackc/pgx/v5/pgxpool"
-
-	"github.com/doorsill/doorsill/internal/redact"
 )
 
 // tidyFor is how long a connection may take to be made clean, before it is closed instead.
@@ -24,6 +22,7 @@ const tidyFor = 500 * time.Millisecond
 // at a time. It uses the driver's lowest level, which never sends anything twice.
 type postgres struct {
 	config *pgxpool.Config
+	lacks  error // why it cannot connect from this process
 
 	mu     sync.Mutex
 	pool   *pgxpool.Pool // made by the first call
@@ -64,8 +63,8 @@ SELECT pg_catalog.set_config(name, '%[1]dms', true) FROM (VALUES ('statement_tim
 WHERE pg_catalog.current_setting(name)::interval NOT BETWEEN '1ms' AND '%[1]dms'`
 
 func (p *postgres) begin(ctx context.Context, read bool) (transaction, error) {
-	if p.config.ConnConfig.Password == redact.Mark {
-		return nil, errors.New("the password was not stored with its release")
+	if p.lacks != nil {
+		return nil, p.lacks
 	}
 	pool, err := p.enter()
 	var conn *pgxpool.Conn
@@ -101,7 +100,7 @@ func unconnected(err error) error {
 		}
 		return fmt.Errorf("%s (SQLSTATE %s)", cmp.Or(why[refused.Code], "the database refused the connection"), refused.Code)
 	}
-	if strings.Contains(err.Error(), "server refused TLS connection") && strings.Count(err.Error(), "\n") == 0 { // with more lines, it went on without
+	if strings.Contains(err.Error(), "server refused TLS connection") && !strings.Contains(err.Error(), "\n") { // each further try has a line
 		return errors.New("the database does not offer TLS")
 	}
 	return unanswered(err)

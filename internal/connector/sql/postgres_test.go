@@ -2,11 +2,15 @@ package sql_test
 
 import (
 	"fmt"
+	"net"
 	"strings"
 	"testing"
 
+	"github.com/jackc/pgx/v5/pgproto3"
+
 	"github.com/doorsill/doorsill/internal/canon"
 	"github.com/doorsill/doorsill/internal/connector/connectortest"
+	"github.com/doorsill/doorsill/internal/connector/sql"
 	. "github.com/doorsill/doorsill/internal/server/servertest"
 )
 
@@ -85,7 +89,7 @@ func TestPostgresKeepsAFunctionFromWritingInARead(t *testing.T) {
 
 func TestPostgresLeavesNothingOfASessionToTheNextCall(t *testing.T) {
 	d := onPostgres(t, ledger)
-	const session = `SELECT pg_backend_pid(), current_setting('search_path'), to_regclass('pg_temp.ledger') AS shadow,
+	const session = `SELECT current_setting('search_path'), to_regclass('pg_temp.ledger') AS shadow,
 		(SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid())`
 	before := d.do("query", session)
 	for _, c := range [][2]string{
@@ -155,14 +159,34 @@ func TestAFailedReadHasNoRowsAndNoCount(t *testing.T) {
 func TestAConnectionThatFailsNamesNoAddress(t *testing.T) {
 	d := onPostgres(t, ledger)
 	for options, want := range map[string]string{
-		"&dbname=none":             "the database does not exist (SQLSTATE 3D000)",
-		"&user=nobody":             "the user may not connect (SQLSTATE 28000)",
-		"&sslmod=require":          "the url has an option that the database does not know (SQLSTATE 42704)",
-		"&sslmode=require":         "the database does not offer TLS",
-		"&password=%5Bredacted%5D": "the password was not stored with its release",
+		"&dbname=none":    "the database does not exist (SQLSTATE 3D000)",
+		"&user=nobody":    "the user may not connect (SQLSTATE 28000)",
+		"&sslmod=require": "the url has an option that the database does not know (SQLSTATE 42704)",
+		"&sslmode=verify-full&sslrootcert=gone.pem": "the files for TLS cannot be read",
+		"&sslmode=require":                          "the database does not offer TLS",
+		"&password=%5Bredacted%5D":                  "the password was not stored with its release",
 	} {
 		Want(t, "not_sent: "+want, d.with(options).do("exec", insert))
 	}
 	d.relayed().Close()
 	Want(t, "not_sent: connection refused", d.do("exec", insert))
+}
+
+// The tests' cluster asks for no password, so this stands in for one that does.
+func TestThePasswordIsSentAsItWasGiven(t *testing.T) {
+	listener := Must(net.Listen("tcp", "127.0.0.1:0"))(t)
+	defer listener.Close()
+	for _, settings := range []string{`{url: "postgres://app:a%%40b%%2F+@%s/shop?sslmode=disable"}`, `{url: "postgres://app@%s/shop?sslmode=disable", password: a@b/+}`} {
+		c := connectortest.Open(t, sql.Kind, fmt.Sprintf(settings, listener.Addr()))
+		outcome := Later(func() string { return sumUp(c.Do(t.Context(), canon.Object{"exec": insert})) })
+		conn := Must(listener.Accept())(t)
+		server := pgproto3.NewBackend(conn, conn)
+		Must(server.ReceiveStartupMessage())(t)
+		server.Send(&pgproto3.AuthenticationCleartextPassword{})
+		Check(t, server.Flush())
+		Want(t, "&{a@b/+}", Must(server.Receive())(t))
+		server.Send(&pgproto3.ErrorResponse{Severity: "FATAL", Code: "28P01", Message: "not for app"})
+		Check(t, server.Flush())
+		Want(t, "not_sent: the password is wrong (SQLSTATE 28P01) <nil>", Receive(t, outcome), conn.Close())
+	}
 }

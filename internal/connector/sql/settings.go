@@ -27,6 +27,7 @@ const (
 var (
 	// wellFormed has no @ but the one after the user, so that no part of a password can be taken for a host or a name.
 	wellFormed = regexp.MustCompile(`^postgres(?:ql)?://(?:[^@/]*@)?[^@]*$`)
+	tlsFiles   = regexp.MustCompile(`([?&]ssl(?:rootcert|cert|key|password)=)[^&]*`)
 	passwords  = regexp.MustCompile(`(://[^:@/]*:)([^@/]+)(@)|([?&](?:ssl)?password=)([^&]+)`)
 )
 
@@ -46,9 +47,9 @@ func open(settings *source.Node) connector.Opened {
 			settings.Fault("SQLite has no password; remove it")
 		}
 	case wellFormed.MatchString(text):
-		if config := readConfig(n, text, settings.Get("password"), c.maxReply); config != nil {
-			c.database, opened.Destination = &postgres{config: config}, destination(&config.ConnConfig.Config)
-			opened.Secrets = append(passwordsIn(text), config.ConnConfig.Password)
+		if p := readPostgres(n, text, settings.Get("password"), c.maxReply); p != nil {
+			c.database, opened.Destination = p, destination(&p.config.ConnConfig.Config)
+			opened.Secrets = append(passwordsIn(text), p.config.ConnConfig.Password)
 		}
 	case strings.HasPrefix(text, "postgres://"), strings.HasPrefix(text, "postgresql://"):
 		n.Fault("has an @ or / out of place; write them as %%40 and %%2F, or give the password under password")
@@ -70,41 +71,57 @@ func readPath(n *source.Node, path string) string {
 	return path
 }
 
-func readConfig(n *source.Node, text string, password *source.Node, maxReply int) *pgxpool.Config {
-	config, err := pgxpool.ParseConfig(text)
-	if unparsed, is := errors.AsType[*pgconn.ParseConfigError](err); is {
-		unparsed.ConnString = ""
-		err = errors.New(strings.TrimPrefix(unparsed.Error(), "cannot parse ``: "))
-	}
+func readPostgres(n *source.Node, text string, password *source.Node, maxReply int) *postgres {
+	p := &postgres{}
+	config, err := parseConfig(text)
 	if err != nil {
-		n.Fault("%s", redact.New(passwordsIn(text)...).Text(err.Error()))
-		return nil
+		// The files may be a worker's, or those of an earlier release, which must still load.
+		var otherwise error
+		if config, otherwise = parseConfig(tlsFiles.ReplaceAllString(text, "$1")); otherwise != nil {
+			n.Fault("%v", otherwise)
+			return nil
+		}
+		n.Warn("%v; the process that makes its calls needs it", err)
+		p.lacks = errors.New("the files for TLS cannot be read")
 	}
+	p.config = config
 	conn := config.ConnConfig
 	if conn.Database == "" {
 		n.Fault("names no database; end it with /DATABASE")
 	}
 	if password.Exists() {
-		if len(passwordsIn(text)) > 0 {
+		if len(passwordsIn(tlsFiles.ReplaceAllString(text, "$1"))) > 0 {
 			password.Fault("the url has a password too; keep one")
 		}
 		conn.Password = password.Text()
 	}
+	if conn.Password == redact.Mark {
+		p.lacks = errors.New("the password was not stored with its release")
+	}
 	conn.RuntimeParams["client_encoding"] = "UTF8"
 	conn.RuntimeParams["application_name"] = cmp.Or(conn.RuntimeParams["application_name"], "doorsill")
 	conn.MaxProtocolMessageBodyLen = 2*maxReply + 64<<10 // bytes travel as hex, and a row's description must fit
-	return config
+	return p
+}
+
+func parseConfig(text string) (*pgxpool.Config, error) {
+	config, err := pgxpool.ParseConfig(text)
+	if unparsed, is := errors.AsType[*pgconn.ParseConfigError](err); is {
+		unparsed.ConnString = ""
+		err = errors.New(strings.TrimPrefix(unparsed.Error(), "cannot parse ``: "))
+	}
+	return config, err
 }
 
 // destination has all that picks the tables which a statement reaches, but the user, who is a credential.
 func destination(config *pgconn.Config) string {
 	var hosts []string
 	for _, host := range append([]*pgconn.FallbackConfig{{Host: config.Host, Port: config.Port}}, config.Fallbacks...) {
-		if !filepath.IsAbs(host.Host) {
-			hosts = append(hosts, net.JoinHostPort(strings.ToLower(host.Host), fmt.Sprint(host.Port)))
-		} else {
-			hosts = append(hosts, fmt.Sprint(url.PathEscape(host.Host), ":", host.Port))
+		name := strings.ToLower(host.Host)
+		if network, _ := pgconn.NetworkAddress(host.Host, host.Port); network == "unix" {
+			name = url.PathEscape(host.Host)
 		}
+		hosts = append(hosts, net.JoinHostPort(name, fmt.Sprint(host.Port)))
 	}
 	query := url.Values{}
 	for _, name := range []string{"options", "search_path"} {

@@ -83,7 +83,7 @@ func (c client) Do(ctx context.Context, request canon.Object) connector.Outcome 
 	}
 	if !call.read {
 		if err := tx.commit(ctx); err != nil {
-			return failure(connector.Unanswered, err)
+			return failure(connector.Unanswered, fmt.Errorf("%w, after COMMIT was sent", err))
 		}
 	}
 	return connector.Outcome{Delivery: connector.Answered, Result: result, Detail: fmt.Sprint("rows affected: ", result["rows_affected"])}
@@ -113,8 +113,7 @@ func (c client) attempt(ctx context.Context, tx transaction, call call, mayCommi
 func failure(delivery connector.Delivery, err error) connector.Outcome {
 	r, is := errors.AsType[refusal](err)
 	if !is {
-		when := map[connector.Delivery]string{connector.NotSent: "; nothing was committed", connector.Unanswered: ", after COMMIT was sent"}
-		return connector.Outcome{Delivery: delivery, Detail: err.Error() + when[delivery]}
+		return connector.Outcome{Delivery: delivery, Detail: err.Error()}
 	}
 	// With no rows and no count, a readback cannot mistake this for an empty answer.
 	return connector.Outcome{

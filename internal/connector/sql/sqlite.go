@@ -44,7 +44,7 @@ func (path sqlite) begin(ctx context.Context, read bool) (transaction, error) {
 	tx := sqliteTx{conn}
 	if err := cmp.Or(conn.BusyTimeout(24*time.Hour), conn.Exec(begin), conn.SetAuthorizer(confine)); err != nil { // ctx ends the wait
 		tx.end()
-		return nil, fromSQLite(ctx, err)
+		return nil, fromSQLite(err)
 	}
 	return tx, nil
 }
@@ -58,16 +58,17 @@ func confine(action sqlite3.AuthorizerActionCode, _, _, _, _ string) sqlite3.Aut
 	return sqlite3.AUTH_OK
 }
 
+// sqliteTx is interrupted by the context that began it.
 type sqliteTx struct{ *sqlite3.Conn }
 
-func (tx sqliteTx) run(ctx context.Context, c call, into *rows) (count int64, err error) {
+func (tx sqliteTx) run(_ context.Context, c call, into *rows) (count int64, err error) {
 	defer func() {
 		if p := recover(); fmt.Sprint(p) == "sqlite3: out of memory" { // the library's way to say so
 			err = refusal{limitExceeded, "the statement needs more memory than SQLite has here"}
 		} else if p != nil {
 			panic(p)
 		}
-		err = fromSQLite(ctx, err)
+		err = fromSQLite(err)
 	}()
 	stmt, tail, err := tx.Prepare(c.statement)
 	if err != nil {
@@ -146,10 +147,10 @@ func column(stmt *sqlite3.Stmt, i, room int) (any, error) {
 	}
 }
 
-func (tx sqliteTx) commit(ctx context.Context) error {
+func (tx sqliteTx) commit(context.Context) error {
 	err := cmp.Or(tx.SetAuthorizer(nil), tx.Exec("COMMIT"))
 	if err == nil || !tx.GetAutocommit() { // the transaction is still open, as after a lock or a deferred constraint
-		return fromSQLite(ctx, err)
+		return fromSQLite(err)
 	}
 	return errors.New("the database failed") // of the disk, say, which may have the commit all the same
 }
@@ -169,12 +170,12 @@ var states = []struct {
 	{sqlite3.FULL, "53100"}, {sqlite3.CORRUPT, "XX001"}, {sqlite3.NOTADB, "XX001"},
 }
 
-func fromSQLite(ctx context.Context, err error) error {
+func fromSQLite(err error) error {
 	if _, is := errors.AsType[refusal](err); is || err == nil {
 		return err
 	}
-	if errors.Is(err, sqlite3.INTERRUPT) && ctx.Err() != nil {
-		return unanswered(ctx.Err())
+	if errors.Is(err, sqlite3.INTERRUPT) {
+		return refusal{"57014", "timed out or cancelled"}
 	}
 	for _, known := range states {
 		if errors.Is(err, known.code) {

@@ -68,8 +68,8 @@ func TestSQLiteWaitsForALockUntilTheDeadline(t *testing.T) {
 	d := newTarget(t, "", ledger+insert)
 	reader := Must(sqlite3.Open(d.path()))(t)
 	Check(t, reader.Exec("BEGIN; SELECT * FROM ledger"))                                             // which keeps a writer from committing
-	if got := d.with("", "timeout: 200ms").do("exec", insert); !strings.HasPrefix(got, "not_sent") { // on a slow machine
-		starts(t, "busy 55P03", got)
+	if got := d.with("", "timeout: 200ms").do("exec", insert); !strings.HasPrefix(got, "not_sent") { // a slow machine may not get as far as COMMIT
+		starts(t, "busy", got)
 	}
 	d.with("")
 	outcome := Later(func() string { return d.do("exec", insert) })
