@@ -119,3 +119,15 @@ func TestReadsThatOnlyGitHubHas(t *testing.T) {
 	})
 	r.Read("check.list", object{"sha": sha}, `"conclusion":"success"`, `"next_page":2`)
 }
+
+func TestAnUndoLeavesALaterCloseAlone(t *testing.T) {
+	_, r := start(t, "account-token")
+	i := r.Do("issue.close", object{"number": r.Issue(), "reason": "not_planned"}, api.Verified)
+	Want(t, "not_planned", r.As(r.Other, "GET", "/issues/1", nil)["state_reason"])
+	r.As(r.Other, "PATCH", "/issues/1", object{"state": "open"})
+	r.As(r.Other, "PATCH", "/issues/1", object{"state": "closed"})
+	_, err := r.Agent.Compensate(t.Context(), i.ID, 0)
+	if err == nil || !strings.Contains(err.Error(), "closed_at") {
+		t.Errorf("the undo gives %v", err)
+	}
+}
