@@ -92,7 +92,8 @@ func serverError(w http.ResponseWriter) { fail(w, http.StatusInternalServerError
 func TestEqualRefundsAreKeptApartAndARepeatIsJoined(t *testing.T) {
 	s := start(t)
 	first, second := s.refund("20 USD", "return-1"), s.refund("20 USD", "return-2")
-	Want(t, `200 verified {"refund":"re_1"} 200 verified {"refund":"re_2"}`, Outcome(first), string(first.Intent.Result), Outcome(second), string(second.Intent.Result))
+	Want(t, "200 verified 200 verified", Outcome(first), Outcome(second))
+	Want(t, `{"refund":"re_1"} {"refund":"re_2"}`, string(first.Intent.Result), string(second.Intent.Result))
 	again := s.do("refund.create", `{"reference":"return-1","amount":{"value":20.0,"currency":"USD"},"charge":"ch_1"}`)
 	Want(t, "true true", again.Duplicate, again.Intent.ID == first.Intent.ID)
 	Want(t, "403 already_done 422 invalid_arguments", Outcome(s.refund("21 USD", "return-1")), Outcome(s.refund("20 USD", "return-1 ")))

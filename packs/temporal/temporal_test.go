@@ -149,11 +149,11 @@ func TestALostSignalFailsOnceItsRunHasClosed(t *testing.T) {
 func TestASignalIsFoundInALongHistory(t *testing.T) {
 	s := start(t)
 	s.theirs("orders")
-	// Temporal's shorthand cannot show such a payload.
-	const encrypted = `{"identity":"them","input":[{"metadata":{"encoding":"YmluYXJ5L2VuY3J5cHRlZA=="},"data":"eA=="}]}`
+	// This claims to be JSON and is not, so Temporal's shorthand cannot show it.
+	const broken = `{"identity":"them","input":[{"metadata":{"encoding":"anNvbi9wbGFpbg=="},"data":"eA=="}]}`
 	others := func() {
 		for range 45 {
-			s.ask("POST", "/signal/paid", encrypted)
+			s.ask("POST", "/signal/paid", broken)
 		}
 	}
 	others()

@@ -9,7 +9,7 @@ connectors:
         Authorization: Bearer ${{ env.TEMPORAL_API_KEY }}
 
 # Payloads travel in full, both ways. In Temporal's shorthand an empty list becomes null, a decimal becomes a float,
-# and a history that holds an encrypted payload cannot be read.
+# and one payload that is not the JSON it claims to be makes a history unreadable.
 actions:
   temporal.workflow.describe:
     description: Read the status of a workflow's latest run. The status is not_found if there is none.
