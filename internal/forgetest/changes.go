@@ -25,26 +25,26 @@ var changes = []change{
 	{"issue.create", "0", "1", func(r Repo) (Object, func() any, func()) {
 		r.As(r.Other, "PATCH", "", Object{"private": true})
 		return Object{"title": "Ours", "body": words},
-			func() any { return r.count("/issues", words) },
+			func() any { return r.count("/issues") },
 			func() { r.As(r.Other, "PATCH", "", Object{"private": false}) }
 	}},
 	{"comment.create", "0", "1", func(r Repo) (Object, func() any, func()) {
 		n := r.Issue()
 		return Object{"number": n, "body": words},
-			func() any { return r.count(at("issues", n, "/comments"), words) },
+			func() any { return r.count(at("issues", n, "/comments")) },
 			func() { r.As(r.Other, "PATCH", at("issues", n), Object{"state": "closed"}) }
 	}},
 	{"pull.create", "0", "1", func(r Repo) (Object, func() any, func()) {
 		r.push("agent/Fix#1", "a.txt")
 		return Object{"head": "agent/Fix#1", "base": "main", "title": "Ours", "body": words},
-			func() any { return r.count("/pulls?state=open", words) },
+			func() any { return r.count("/pulls?state=open") },
 			func() { r.push("agent/Fix#1", "b.txt") }
 	}},
 	{"comment.delete", "1", "0", func(r Repo) (Object, func() any, func()) {
 		n := r.Issue()
 		id := r.As(r.Own, "POST", at("issues", n, "/comments"), Object{"body": words})["id"]
 		return Object{"number": n, "id": id},
-			func() any { return r.count(at("issues", n, "/comments"), words) },
+			func() any { return r.count(at("issues", n, "/comments")) },
 			func() {
 				r.As(r.Other, "PATCH", fmt.Sprintf("/issues/comments/%.0f", id), Object{"body": words + " More."})
 			}
@@ -217,7 +217,7 @@ func refusals(t *testing.T, s *Site) {
 
 	s.Meddle(func(w http.ResponseWriter, _ Object, _ func() int) { w.WriteHeader(http.StatusTooManyRequests) })
 	slowed := r.Do("issue.create", Object{"title": "Ours", "body": words}, api.Verified)
-	servertest.Want(t, "busy 1", slowed.Attempts[0].Outcome, r.count("/issues", words))
+	servertest.Want(t, "busy 1", slowed.Attempts[0].Outcome, r.count("/issues"))
 	r.Blocked("issue.create", Object{"title": " Ours ", "body": "In other words"}, "has already done this")
 
 	r.As(r.Other, "PATCH", "", Object{"archived": true})

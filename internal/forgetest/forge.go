@@ -96,7 +96,7 @@ func Serve(t *testing.T, f Forge) *Site {
 	release := servertest.Documented(t, "../../docs/packs/"+f.Pack+".md")
 	release = regexp.MustCompile(`url: \S+`).ReplaceAllString(release, "url: http://"+s.wire.Addr+root.Path)
 	release = regexp.MustCompile(`\$\{\{ env.\w+ }}`).ReplaceAllString(release, f.Token)
-	s.Site.Serve(release + `  - {name: all, actions: ["*"], then: allow}
+	s.Serve(release + `  - {name: all, actions: ["*"], then: allow}
   - {name: ask, actions: ["*.create", "*.close", "*.reopen", "*.delete"], then: approve}`)
 	return s
 }
@@ -224,8 +224,8 @@ func (r Repo) push(branch, path string) (sha string) {
 	return r.Commit(r.t, r.Name, branch, path, "a line of "+path+"\n")
 }
 
-// count is how many items of a short listing have a body that begins with these words.
-func (r Repo) count(path, words string) (n int) {
+// count is how many items of a short listing have the agent's words.
+func (r Repo) count(path string) (n int) {
 	r.t.Helper()
 	var all []struct{ Body string }
 	r.Other(r.t, "GET", "/repos/"+r.Name+path, nil, &all)
