@@ -32,7 +32,7 @@ func TestReviewedDraftsRunAgainstGitea(t *testing.T) {
 		}
 	}
 	site := servertest.Start(t, server.Config{})
-	site.Serve(reviewed(drafts.Release, `gitea\.(issue(Create|Edit)Issue|issueDelete|userCurrentPutStar)`), "${{ env.GITEA_AUTHORIZATION }}", "token "+gitea.Token)
+	site.Serve(reviewed(drafts.Release, `gitea\.(issue(Create|Edit)Issue|issueDelete|repoCreateFile|userCurrentPutStar)`), "${{ env.GITEA_AUTHORIZATION }}", "token "+gitea.Token)
 	repository := gitea.Repository(t)
 	owner, repo, _ := strings.Cut(repository, "/")
 	run := func(action, more string) string {
@@ -49,10 +49,11 @@ func TestReviewedDraftsRunAgainstGitea(t *testing.T) {
 	servertest.Want(t, "403 precondition_failed", run("issueEditIssue", `,"index":1,"milestone":0`))
 	servertest.Want(t, "200 verified []", run("issueDelete", `,"index":1`), held(issues))
 	servertest.Want(t, "200 verified 1", run("userCurrentPutStar", ""), len(held("/repos/"+repository+"/stargazers")))
+	servertest.Want(t, "200 verified [{  a.txt}]", run("repoCreateFile", `,"filepath":"docs/a.txt","content":"aGk="`), held("/repos/"+repository+"/contents/docs"))
 
 	// The grant and the rule are both for "*", and still a draft is out of reach.
 	servertest.Want(t, "422 unknown_action 200", run("repoDelete", ""), first(gitea.Try(t, "GET", "/repos/"+repository, nil)))
-	servertest.Want(t, "4", len(servertest.Must(site.Agent.Actions(t.Context()))(t).Actions))
+	servertest.Want(t, "5", len(servertest.Must(site.Agent.Actions(t.Context()))(t).Actions))
 	_, err := site.Admin.IssueGrant(t.Context(), api.NewGrant{
 		Terms: api.Terms{Requestor: "person:clerk", Agent: "agent:payer", Actions: []string{"gitea.repoDelete"}}, TTL: api.Duration(servertest.Patience),
 	})

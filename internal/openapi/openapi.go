@@ -110,7 +110,7 @@ const preface = `# Drafts from the description of %s.
 #   identity   What makes two proposals one effect. If money moves, add amount too.
 #   resource   If the API ignores case, give its names one spelling with canonical.
 #   refused    Keep only the statuses which prove that nothing happened.
-# Then remove its draft: true, and give it a rule, since what no rule allows is blocked:
+# Then give it a rule like this one, see what "doorsill try" says, and remove its draft: true.
 #   policy:
 #     - {name: %[2]s, actions: [%[2]s.ACTION], then: approve}
 `
