@@ -104,7 +104,7 @@ func TestWhatACommandLeavesIsNotTrusted(t *testing.T) {
 
 func TestTooManyFilesAreRefused(t *testing.T) {
 	need(t, "perl")
-	a := open(t, "").sh(`perl -e 'open F, ">$_" for 0..200000'`)
+	a := open(t, "timeout: 5m").sh(`perl -e 'open F, ">$_" for 0..200000'`)
 	st.Want(t, "answered false: what the command left cannot be read: it has more than 200000 files and folders", a)
 }
 

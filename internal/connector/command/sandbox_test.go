@@ -48,6 +48,8 @@ func TestAProgramHasOnlyWhatIsDeclared(t *testing.T) {
 		"for d in / /usr /etc /dev /dev/shm /tmp ~ .; do test -w $d && echo $d; done": "/dev/shm /tmp /sandbox/home .",
 		"tail -n +3 /proc/net/dev | cut -d: -f1 | grep 'lo\\|eth\\|en'":               "lo", "grep CapEff /proc/self/status": "CapEff: 0000000000000000",
 		"ls /proc/self/fd": "0 1 2 3", "wc -c </proc/1/environ": "0", "unshare -U true || echo no": "no",
+		// Only its own streams: with the pipe that reports on its start, it could seem never to have run.
+		"ls -l /proc/1/fd | grep -c pipe":       "3",
 		"echo out >/dev/stdout; cat /dev/stdin": "out",
 	} {
 		a := p.sh(script)

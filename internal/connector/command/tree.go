@@ -111,7 +111,7 @@ func (w workspace) walk(ctx context.Context, t *tree, dir string) error {
 		return err
 	}
 	names, err := f.Readdirnames(maxEntries + 1)
-	if _ = f.Close(); err != nil && err != io.EOF {
+	if _ = f.Close(); err != nil && !errors.Is(err, io.EOF) {
 		return err
 	}
 	for _, name := range names {
@@ -180,7 +180,7 @@ func (t *tree) pour(to io.Writer, name string, e entry) (sum [sha256.Size]byte, 
 // content writes out what was scanned, or fails.
 func (t *tree) content(to io.Writer, name string) error {
 	sum, err := t.pour(to, name, t.entries[name])
-	if err == io.EOF || err == nil && sum != t.entries[name].sum {
+	if errors.Is(err, io.EOF) || err == nil && sum != t.entries[name].sum {
 		return fmt.Errorf("%q changed while it was read", name)
 	}
 	return err
