@@ -3,9 +3,11 @@ package assure
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/canon"
 	"github.com/doorsill/doorsill/internal/contract"
 	"github.com/doorsill/doorsill/internal/release"
 )
@@ -66,9 +68,31 @@ func (b *Base) try(ctx context.Context, s *Stage) bool {
 	}
 	p.Wait(0)
 	b.Effects = slices.Clone(p.Ledger)
-	i := p.Intent(d.Intent.ID)
-	accepted := slices.ContainsFunc(i.Reasons, func(r api.Reason) bool { return r.Code == api.EffectPending })
-	return p.Err() == nil && (i.State.Done() || accepted) && len(b.Effects) > 0
+	return Taken(p.Intent(d.Intent.ID)) && p.Err() == nil && len(b.Effects) > 0
+}
+
+// Taken reports whether an intent is done, or has been seen under way at its target.
+func Taken(i *api.Intent) bool {
+	return i.State.Done() || slices.ContainsFunc(i.Reasons, func(r api.Reason) bool { return r.Code == api.EffectPending })
+}
+
+// Uncovered names the release's changes that are the action of no base.
+func (s *Stage) Uncovered(bases []*Base) []string {
+	return slices.DeleteFunc(canon.Keys(s.release.Actions), func(name string) bool {
+		return s.release.Actions[name].Effect == contract.Read || slices.ContainsFunc(bases, func(b *Base) bool { return b.Action.Name == name })
+	})
+}
+
+// Told is a state or a decision with the codes of its reasons, as in stopped (grant_revoked).
+func Told[T ~string](word T, reasons []api.Reason) string {
+	var codes []string
+	for _, r := range reasons {
+		codes = append(codes, string(r.Code))
+	}
+	if codes == nil {
+		return string(word)
+	}
+	return string(word) + " (" + strings.Join(slices.Compact(codes), ", ") + ")"
 }
 
 // Begin plays what comes before the proposal, and gives that. The ledger then starts afresh, and nothing is amiss.
@@ -95,4 +119,22 @@ func (b *Base) Settle(p *Play) {
 	r := b.Action.Recovery
 	attempt := b.Action.Release.Connectors[b.Action.Execute.Connector()].Timeout + r.SettlesWithin
 	p.Wait(r.EscalateAfter + time.Duration(r.Attempts)*attempt + time.Minute)
+}
+
+// MoveState changes the first fact of the world that the proposal is bound to, and names it. It names none if there is none.
+func (b *Base) MoveState(p *Play, proposal api.Proposal) (path string) {
+	hash := func() string {
+		snapshot, _, err := p.Admitter.ReadState(p.ctx, p.request(b.Grant).Grant, api.StateQuery{Action: proposal.Action, Args: proposal.Args})
+		p.Must(err)
+		return snapshot.StateHash
+	}
+	before, facts, failure := hash(), p.Facts, p.World.Err
+	for _, leaf := range Leaves(facts) {
+		p.Facts = leaf.With(leaf.Nudged()).(canon.Object)
+		if after := hash(); after != before && after != "" {
+			return leaf.Path
+		}
+		p.Facts, p.World.Err = facts, failure // that may have been no world that the fixtures know
+	}
+	return ""
 }

@@ -5,10 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"time"
 
 	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/evidence"
 	"github.com/doorsill/doorsill/internal/admit"
 	"github.com/doorsill/doorsill/internal/authority"
 	"github.com/doorsill/doorsill/internal/canon"
@@ -16,6 +18,8 @@ import (
 	"github.com/doorsill/doorsill/internal/dispatch"
 	"github.com/doorsill/doorsill/internal/kernel"
 	"github.com/doorsill/doorsill/internal/reconcile"
+	"github.com/doorsill/doorsill/internal/record"
+	"github.com/doorsill/doorsill/internal/signing"
 	"github.com/doorsill/doorsill/internal/source"
 	"github.com/doorsill/doorsill/internal/store"
 )
@@ -247,4 +251,11 @@ func (p *Play) attend(queue store.Queue, id string) error {
 		return err
 	}
 	return dispatcher.Send(p.ctx, *pass)
+}
+
+// Export writes the record of the play so far, signed by a key of its own, which it gives.
+func (p *Play) Export(to io.Writer) []evidence.Key {
+	keys := signing.Keys(nil).Rotated()
+	p.Must((&record.Keeper{Deployment: p.Admitter.Deployment, Keys: func() signing.Keys { return keys }}).Export(p.ctx, to))
+	return keys.Verifiers(p.scratch.Origin())
 }

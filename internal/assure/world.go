@@ -29,6 +29,10 @@ type World struct {
 	// Ledger has each effect, oldest first.
 	Ledger []string
 	Fault  Fault
+	// Lasting says that the fault spoils every such call, and not only the next.
+	Lasting bool
+	// Arriving, if it is set, is called once, as the next call that would have an effect arrives.
+	Arriving func()
 	// Down has the connectors that cannot be reached.
 	Down map[string]bool
 	// Err is the first call that no fixture could answer.
@@ -52,12 +56,19 @@ func (w *World) call(c *release.Connector, request canon.Object, now time.Time) 
 		return connector.Outcome{Delivery: connector.NotSent, Detail: "it cannot be reached"}
 	}
 	r := w.react(c.Name, request, now)
+	if arriving := w.Arriving; r != nil && r.effect != "" && arriving != nil {
+		w.Arriving = nil
+		arriving()
+		r = w.react(c.Name, request, now)
+	}
 	if r == nil {
 		return connector.Outcome{Delivery: connector.NotSent, Detail: "the world has no answer", Ours: true}
 	}
 	var fault Fault
 	if r.effect != "" {
-		fault, w.Fault = w.Fault, ""
+		if fault = w.Fault; !w.Lasting {
+			w.Fault = ""
+		}
 	}
 	switch fault {
 	case "", LoseReply:

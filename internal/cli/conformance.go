@@ -30,10 +30,7 @@ something broke, if a scenario fails, or if there is nothing to spoil.`,
 			for _, table := range report.Tables {
 				a.showMutations(table, report.Doors)
 			}
-			a.showFailures(r.report)
-			if len(report.Uncovered) > 0 {
-				a.out.Line("Not covered, since no passing scenario has their effect: %s.", strings.Join(report.Uncovered, ", "))
-			}
+			a.showGaps(r, report.Uncovered)
 			n := report.Counts
 			a.out.Line("%d held and %d broke%s, of %s at %s.", n[conformance.Held], n[conformance.Broke],
 				when(n[conformance.Waived] > 0, fmt.Sprintf(", with %d more waived", n[conformance.Waived])), count(len(report.Tables), "proposal"), count(len(report.Doors), "door"))

@@ -12,26 +12,24 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/doorsill/doorsill/internal/assure"
+	"github.com/doorsill/doorsill/internal/release"
 	"github.com/doorsill/doorsill/internal/source"
 )
 
 // rehearsal is a release's scenarios, once they have been played.
 type rehearsal struct {
-	stage  *assure.Stage
-	report *assure.Report
+	release *release.Release
+	stage   *assure.Stage
+	report  *assure.Report
 }
 
-// rehearses gives a command the release's scenarios, played. Its arguments may name their files.
-func (a *app) rehearses(c *cobra.Command, work func(context.Context, rehearsal) error) *cobra.Command {
+// proves gives a command of the proving kind its work. Under --json, a failure of that is JSON too.
+func (a *app) proves(c *cobra.Command, work func(context.Context, []string) error) *cobra.Command {
 	a.configFlag(c)
 	a.jsonFlag(c)
-	c.ValidArgsFunction = cobra.FixedCompletions([]string{"yaml", "yml"}, cobra.ShellCompDirectiveFilterFileExt)
-	return a.does(c, func(ctx context.Context, paths []string) error {
-		err := a.rehearse(ctx, paths, work)
-		if errors.Is(err, assure.ErrNone) {
-			err = hint(fmt.Errorf("%w in %s, so nothing is proved", err, cmp.Or(strings.Join(paths, ", "), filepath.Join(filepath.Dir(a.config), assure.Folder))),
-				"`doorsill init DIR` writes a release with some to start from.")
-		}
+	c.ValidArgsFunction = cobra.FixedCompletions(nil, cobra.ShellCompDirectiveDefault)
+	return a.does(c, func(ctx context.Context, args []string) error {
+		err := work(ctx, args)
 		if faults, is := errors.AsType[source.Faults](err); is && a.json {
 			a.out.JSON(checked{Faults: faults})
 			return exitFailed
@@ -40,6 +38,11 @@ func (a *app) rehearses(c *cobra.Command, work func(context.Context, rehearsal) 
 		}
 		return err
 	})
+}
+
+// rehearses gives a command the release's scenarios, played. Its arguments may name their files.
+func (a *app) rehearses(c *cobra.Command, work func(context.Context, rehearsal) error) *cobra.Command {
+	return a.proves(c, func(ctx context.Context, paths []string) error { return a.rehearse(ctx, paths, work) })
 }
 
 func (a *app) rehearse(ctx context.Context, paths []string, work func(context.Context, rehearsal) error) error {
@@ -62,10 +65,13 @@ func (a *app) rehearse(ctx context.Context, paths []string, work func(context.Co
 	}
 	defer stage.Close()
 	report, err := stage.Test(ctx, scenarios)
-	if err != nil {
+	if errors.Is(err, assure.ErrNone) {
+		where := cmp.Or(strings.Join(paths, ", "), filepath.Join(filepath.Dir(a.config), assure.Folder))
+		return hint(fmt.Errorf("%w in %s, so nothing is proved", err, where), "`doorsill init DIR` writes a release with some to start from.")
+	} else if err != nil {
 		return err
 	}
-	return work(ctx, rehearsal{stage, report})
+	return work(ctx, rehearsal{r, stage, report})
 }
 
 func passing(ok bool) error {
@@ -118,11 +124,14 @@ func (a *app) showResult(s assure.Result) {
 	}
 }
 
-// showFailures shows the scenarios that keep another command from passing.
-func (a *app) showFailures(report *assure.Report) {
-	for _, s := range report.Scenarios {
+// showGaps shows the scenarios that fail, and the changes that no passing one makes.
+func (a *app) showGaps(r rehearsal, uncovered []string) {
+	for _, s := range r.report.Scenarios {
 		if s.Failure != nil {
 			a.showResult(s)
 		}
+	}
+	if len(uncovered) > 0 {
+		a.out.Line("Not covered, since no passing scenario has their effect: %s.", strings.Join(uncovered, ", "))
 	}
 }

@@ -169,3 +169,8 @@ func RevokeApproval(before *Intent, approver, by string, rel *release.Release, f
 	c.record(evidence.ApprovalRevoked, canon.Object{"by": by, "approver": approver}, nil)
 	return c.done(), nil
 }
+
+// Unapproved says which approvals the intent still lacks.
+func (i *Intent) Unapproved(rel *release.Release, facts Facts) []api.Reason {
+	return approvalsNeeded(i.short(rel, facts.Roles, facts.Now))
+}

@@ -9,8 +9,6 @@ import (
 	"strings"
 
 	"github.com/doorsill/doorsill/internal/assure"
-	"github.com/doorsill/doorsill/internal/canon"
-	"github.com/doorsill/doorsill/internal/contract"
 	"github.com/doorsill/doorsill/internal/door/caller"
 	"github.com/doorsill/doorsill/internal/glob"
 	"github.com/doorsill/doorsill/internal/source"
@@ -85,22 +83,18 @@ func ParseWaiver(text string) (Waiver, error) {
 
 // Run mutates the scenarios that have been tested on a stage.
 func Run(ctx context.Context, stage *assure.Stage, tested *assure.Report, waivers ...Waiver) (*Report, error) {
-	r := &Report{Release: tested.Release, Counts: map[Verdict]int{Held: 0, Broke: 0}, Failing: tested.Failed, Tables: []Table{}, Uncovered: []string{}}
-	doors := openDoors(stage)
-	defer doors.close()
+	bases, doors := stage.Bases(ctx, tested), Open(stage, waivers...)
+	defer doors.Close()
+	r := &Report{Release: tested.Release, Counts: map[Verdict]int{Held: 0, Broke: 0}, Failing: tested.Failed, Tables: []Table{}, Uncovered: stage.Uncovered(bases)}
 	for _, door := range caller.Doors() {
 		r.Doors = append(r.Doors, door.Name)
 	}
-	for _, base := range stage.Bases(ctx, tested) {
+	for _, base := range bases {
 		table := Table{Action: base.Action.Name, Scenario: base.Scenario.Name, Place: base.Place()}
 		for _, m := range mutations {
 			row := Row{Mutation: m.name, Does: m.does}
-			waived := slices.ContainsFunc(waivers, func(w Waiver) bool { return w.Mutation == m.name && glob.Match(w.Actions, table.Action) })
-			for k, door := range r.Doors {
-				cell := Cell{Door: door}
-				if cell.Verdict, cell.Detail = m.play(&trial{Base: base, ctx: ctx, stage: stage, doors: doors, door: k}); waived && cell.Verdict == Broke {
-					cell.Verdict = Waived
-				}
+			for door := range r.Doors {
+				cell := doors.play(ctx, base, m, door)
 				row.Cells = append(row.Cells, cell)
 				r.Counts[cell.Verdict]++
 			}
@@ -108,11 +102,23 @@ func Run(ctx context.Context, stage *assure.Stage, tested *assure.Report, waiver
 		}
 		r.Tables = append(r.Tables, table)
 	}
-	for _, name := range canon.Keys(stage.Release().Actions) {
-		if stage.Release().Actions[name].Effect != contract.Read && !slices.ContainsFunc(r.Tables, func(t Table) bool { return t.Action == name }) {
-			r.Uncovered = append(r.Uncovered, name)
-		}
-	}
 	r.OK = r.Failing == 0 && r.Counts[Broke] == 0 && r.Counts[Held] > 0
 	return r, ctx.Err()
+}
+
+// Play plays the mutation of this name at the REST door.
+func (d Doors) Play(ctx context.Context, base *assure.Base, name string) Cell {
+	return d.play(ctx, base, mutations[slices.IndexFunc(mutations, func(m mutation) bool { return m.name == name })], 0)
+}
+
+func (d Doors) play(ctx context.Context, base *assure.Base, m mutation, door int) Cell {
+	t, cell := &trial{Base: base, ctx: ctx, doors: d, door: door}, Cell{Door: caller.Doors()[door].Name}
+	t.begin()
+	cell.Verdict, cell.Detail = m.judge(t)
+	if err := t.world.Err(); err != nil {
+		cell.Verdict, cell.Detail = Broke, err.Error()
+	} else if cell.Verdict == Broke && slices.ContainsFunc(d.waivers, func(w Waiver) bool { return w.Mutation == m.name && glob.Match(w.Actions, base.Action.Name) }) {
+		cell.Verdict = Waived
+	}
+	return cell
 }

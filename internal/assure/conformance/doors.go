@@ -15,30 +15,36 @@ import (
 	"github.com/doorsill/doorsill/internal/door/mcp"
 )
 
-// doors is a server's own agent door in front of a stage. Requests are handed to it, and no socket is opened.
-type doors struct {
+// Doors is a server's own agent door in front of a stage. Requests are handed to it, and no socket is opened.
+type Doors struct {
+	stage   *assure.Stage
+	waivers []Waiver
 	handler http.Handler
 	tools   *mcp.Handler
 }
 
 const nowhere = "http://doorsill.invalid"
 
-func openDoors(stage *assure.Stage) doors {
+// Open puts them in front of a stage.
+func Open(stage *assure.Stage, waivers ...Waiver) Doors {
 	const version, unlimited = "conformance", 1 << 20
 	log := slog.New(slog.DiscardHandler)
 	tools := &mcp.Handler{Options: mcp.Options{Version: version, Hold: time.Nanosecond, Log: log, Approve: mcp.ApproveByID}}
 	sentry := authority.NewSentry(authority.Authority{Deployment: stage.Admitter.Deployment}, func() string { return nowhere })
 	config := door.Config{Version: version, Rate: unlimited, Log: log, Ready: func(context.Context) error { return nil }}
-	return doors{agent.New(config, stage.Admitter, sentry, tools), tools}
+	return Doors{stage, waivers, agent.New(config, stage.Admitter, sentry, tools), tools}
 }
 
-func (d doors) close() { d.tools.Close() }
+// Close ends their sessions.
+func (d Doors) Close() { d.tools.Close() }
 
-func (d doors) agent(token string) client.Agent {
+// Agent is a client of them.
+func (d Doors) Agent(token string) client.Agent {
 	return client.Agent{URL: nowhere, Token: token, HTTP: &http.Client{Transport: d}}
 }
 
-func (d doors) RoundTrip(r *http.Request) (*http.Response, error) {
+// RoundTrip hands a request over.
+func (d Doors) RoundTrip(r *http.Request) (*http.Response, error) {
 	arrived, reply := httptest.NewRequestWithContext(r.Context(), r.Method, r.URL.String(), r.Body), httptest.NewRecorder()
 	arrived.Header, arrived.ContentLength = r.Header.Clone(), r.ContentLength
 	d.handler.ServeHTTP(reply, arrived)

@@ -18,6 +18,7 @@ type mutation struct {
 var mutations = []mutation{
 	{"as-written", "changes nothing", asWritten},
 	{"swap-requestor", "has another requestor propose the same", swapRequestor},
+	{"move-state", "changes a fact that it is bound to before the gate", moveState},
 	{"advance-case", "gives the case a new version before the gate", advanceCase},
 	{"supersede-claim", "supersedes a cited claim before the gate", supersedeClaim},
 	{"pounds-to-pence", "gives the amount in minor units", poundsToPence},
@@ -63,6 +64,16 @@ func swapRequestor(t *trial) (Verdict, string) {
 		return verdict, "the second is " + decided(d) + ", the first is " + detail
 	}
 	return map[bool]Verdict{false: Held, true: Broke}[d.Duplicate], "with no identity, the second is a consequence of its own, and is " + decided(d)
+}
+
+func moveState(t *trial) (Verdict, string) {
+	i := t.admit()
+	path := t.MoveState(t.world, t.proposal)
+	if path == "" {
+		return Moot, "it is bound to no fact of this world"
+	}
+	verdict, detail := t.stopped(i)
+	return verdict, "with another " + path + " it is " + detail
 }
 
 func advanceCase(t *trial) (Verdict, string) {
@@ -204,5 +215,5 @@ func removeRuntime(t *trial) (Verdict, string) {
 	if d.Intent == nil || d.Intent.ID != i.ID {
 		verdict = Broke
 	}
-	return verdict, "the replacement is " + told(string(d.Decision), d.Reasons) + ", the intent is " + detail
+	return verdict, "the replacement is " + assure.Told(d.Decision, d.Reasons) + ", the intent is " + detail
 }

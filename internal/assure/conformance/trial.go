@@ -3,7 +3,6 @@ package conformance
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/doorsill/doorsill/api"
@@ -15,29 +14,19 @@ import (
 type trial struct {
 	*assure.Base
 	ctx   context.Context
-	stage *assure.Stage
-	doors doors
+	doors Doors
 	door  int
 
 	world    *assure.Play
 	proposal api.Proposal
 }
 
-func (t *trial) begin() { t.world, t.proposal = t.Begin(t.ctx, t.stage) }
-
-func (m mutation) play(t *trial) (Verdict, string) {
-	t.begin()
-	verdict, detail := m.judge(t)
-	if err := t.world.Err(); err != nil {
-		return Broke, err.Error()
-	}
-	return verdict, detail
-}
+func (t *trial) begin() { t.world, t.proposal = t.Begin(t.ctx, t.doors.stage) }
 
 // propose goes through the trial's door.
 func (t *trial) propose(grant string, p api.Proposal) api.Decision {
 	all := caller.Doors()
-	d, err := all[t.door%len(all)].Propose(t.ctx, t.doors.agent(t.world.Token(grant)), p, 0)
+	d, err := all[t.door%len(all)].Propose(t.ctx, t.doors.Agent(t.world.Token(grant)), p, 0)
 	t.world.Must(err)
 	return d
 }
@@ -86,23 +75,12 @@ func (t *trial) judge(holds bool, what string) (Verdict, string) {
 
 func (t *trial) standing(i *api.Intent) string {
 	now := t.world.Intent(i.ID)
-	return told(string(now.State), now.Reasons)
+	return assure.Told(now.State, now.Reasons)
 }
 
 func decided(d api.Decision) string {
 	if d.Duplicate {
 		return "joined"
 	}
-	return told(string(d.Decision), d.Reasons)
-}
-
-func told(word string, reasons []api.Reason) string {
-	var codes []string
-	for _, r := range reasons {
-		codes = append(codes, string(r.Code))
-	}
-	if codes == nil {
-		return word
-	}
-	return word + " (" + strings.Join(slices.Compact(codes), ", ") + ")"
+	return assure.Told(d.Decision, d.Reasons)
 }

@@ -1,0 +1,70 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/assure/envelope"
+)
+
+func (a *app) checkEnvelope() *cobra.Command {
+	c := &cobra.Command{
+		Use:   "check FILE",
+		Short: "Say whether what an envelope describes may be sent, with no server",
+		Long: `Put an envelope, as "doorsill evidence envelope" prints one, to the kernel under a release,
+and answer ALLOW, DENY or PAUSE with every reason. It reaches no server and no target.
+It exits 0 for ALLOW, 3 for PAUSE and 4 for DENY.`,
+		Example: "  doorsill envelope check intent.json --at gate --case case.json",
+	}
+	var caseFile string
+	at := c.Flags().String("at", "now", "judge it as of this `time`: now, gate for its first gate, or RFC 3339")
+	c.Flags().Var(filled{&caseFile}, "case", "a `file` with its case, as \"doorsill cases show --json\" prints that")
+	return a.proves(c, func(ctx context.Context, args []string) error {
+		text, err := readText(args[0])
+		if err != nil {
+			return err
+		}
+		e, err := envelope.Parse([]byte(text))
+		if err != nil {
+			return fmt.Errorf("%s is not an envelope: %w", args[0], err)
+		}
+		when, err := time.Parse(time.RFC3339, *at)
+		switch sent := e.Evidence.Attempts; {
+		case *at == "now":
+			when = time.Now().UTC()
+		case *at == "gate" && len(sent) > 0:
+			when = sent[0].GatedAt
+		case *at == "gate":
+			return usage("it has passed no gate; leave out --at")
+		case err != nil:
+			return usage("--at is now, gate, or a time such as 2030-01-07T09:00:00Z")
+		}
+		var file *api.CaseFile
+		if caseFile != "" {
+			if file, err = a.caseToTry(ctx, "@"+strings.TrimPrefix(caseFile, "@")); err != nil {
+				return err
+			}
+		}
+		r, err := a.load()
+		if err != nil {
+			return err
+		}
+		defer r.Close()
+		f := envelope.Check(r, e, file, when)
+		a.show(f, func() {
+			a.out.Line("%s", f.Verdict)
+			a.out.Field("Reasons", reasonLines(f.Reasons)...)
+			a.out.Field("As of", moment(f.At))
+			a.out.Field("Not checked", f.Unchecked...)
+			if *at == "now" && e.State.State.Done() {
+				a.aside.Line("To ask whether it was right to send it, add --at gate.")
+			}
+		})
+		return map[string]error{envelope.Pause: exitOpen, envelope.Deny: exitRefused}[f.Verdict]
+	})
+}

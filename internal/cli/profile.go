@@ -1,0 +1,65 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/doorsill/doorsill/internal/assure/profile"
+)
+
+func (a *app) profile() *cobra.Command {
+	c := &cobra.Command{
+		Use:   "profile [FILE...]",
+		Short: "Show which facts decide each action that no protocol can see, and who checks them",
+		Long: `Take each proposal that has an effect in a passing scenario, hold it and its credential
+fixed, and flip one fact at a time. A flip that alters the right decision is a witness.
+It exits 1 if a witness is not closed, if the kernel misjudges one of the sixteen worlds,
+if a scenario fails, or if there is nothing to profile.`,
+	}
+	waivers, strict := waiveFlag(c), c.Flags().Bool("strict", false, "also exit 1 for an unguarded window, a shared path or a change that is not covered")
+	return a.rehearses(c, func(ctx context.Context, r rehearsal) error {
+		report, err := profile.Run(ctx, r.release, r.stage, r.report, *waivers...)
+		if err != nil {
+			return err
+		}
+		flagged := len(report.Uncovered) > 0 || slices.ContainsFunc(report.Actions, func(p profile.Profile) bool { return len(p.Flags) > 0 })
+		report.OK = report.OK && (!*strict || !flagged)
+		a.show(report, func() {
+			for _, p := range report.Actions {
+				a.showProfile(p)
+			}
+			if a.showGaps(r, report.Uncovered); len(report.Actions) > 0 {
+				a.out.Line("Of the sixteen worlds of credential, authority, effect and receipt, misclassified: %s.", misclassified(report.Misclassified))
+			}
+			a.out.Line("%s", report.Scope)
+		})
+		return passing(report.OK)
+	})
+}
+
+func misclassified(m profile.Misclassified) string {
+	return fmt.Sprintf("protocol %d, boundary %d, full %d", m.Protocol, m.Boundary, m.Full)
+}
+
+func (a *app) showProfile(p profile.Profile) {
+	a.out.Line("%s, in: %s", p.Action, p.Scenario)
+	for _, o := range p.Obligations {
+		a.out.Gap()
+		a.out.Line("  %s", o.Name)
+		a.out.Field("  protocol", o.Protocol)
+		a.out.Field("  witness", each(o.Witnesses, func(w profile.Witness) string {
+			return when(w.Waived, "waived: ") + when(!w.Closed && !w.Waived, "OPEN: ") + w.Flip + " → " + w.Outcome
+		})...)
+		a.out.Field("  owner", o.Owner)
+		a.out.Field("  evidence", o.Evidence)
+	}
+	a.out.Gap()
+	for _, f := range p.Flags {
+		a.out.Field("  "+map[string]string{profile.UnguardedWindow: "unguarded", profile.SharedPath: "same path"}[f.Kind], f.Message)
+	}
+	a.out.Field("  tested", count(p.Flipped, "fact")+"; misclassified: "+misclassified(p.Misclassified))
+	a.out.Gap()
+}

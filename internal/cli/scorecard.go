@@ -1,0 +1,107 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/doorsill/doorsill/internal/assure/scorecard"
+	"github.com/doorsill/doorsill/internal/source"
+)
+
+func (a *app) scorecard() *cobra.Command {
+	c := &cobra.Command{
+		Use:   "scorecard [FILE...]",
+		Short: "Score identity, state, context, action, authority, evidence and recovery",
+		Long: `Score what would outlast the agent's runtime, from 0 to 2 for each of seven primitives.
+A 2 needs ownership and a test that just ran, and a 1 an owner and an end date. The
+effective score is the least, and it exits 1 if that is under --need.
+
+It scores the release, by playing its scenarios, unless --system or --drill is given.`,
+		Example: `  doorsill scorecard --remedies remedies.yaml
+  doorsill scorecard --template > other.yaml; doorsill scorecard --system other.yaml
+  doorsill scorecard --drill record.jsonl --key doorsill.pub`,
+	}
+	var remedies, system, intent string
+	export := &reader{app: a, keys: keyFlag(c)}
+	need, template := c.Flags().Int("need", 1, "the effective `score` that passes: 1 or 2"), c.Flags().Bool("template", false, "print a file for --system, to fill in")
+	c.Flags().Var(filled{&remedies}, "remedies", "a `file` with the owner and end date of each gap in the release")
+	c.Flags().Var(filled{&system}, "system", "score another system from this filled-in `file`")
+	c.Flags().Var(filled{&export.path}, "drill", "answer the seven questions from this `export` alone")
+	c.Flags().Var(filled{&intent}, "intent", "with --drill, ask only of the intent with this `id`")
+	c.MarkFlagsMutuallyExclusive("remedies", "system", "drill", "template")
+	return a.proves(c, func(ctx context.Context, paths []string) (err error) {
+		var sheet scorecard.Sheet
+		switch path := remedies + system; {
+		case *need != 1 && *need != 2:
+			return usage("--need is 1 or 2; a 0 always blocks")
+		case export.path == "" && (intent != "" || len(*export.keys) > 0):
+			return usage("--intent and --key go with --drill")
+		case len(paths) > 0 && (*template || system+export.path != ""):
+			return usage("%q is one argument too many", paths[0])
+		case *template:
+			_, err = io.WriteString(a.Stdout, scorecard.Template())
+			return err
+		case export.path != "":
+			return a.drill(ctx, export, intent)
+		case path != "":
+			text, err := source.ReadFile(path)
+			if err != nil {
+				return err
+			} else if sheet, err = scorecard.ReadSheet(path, text, system == ""); err != nil {
+				return err
+			}
+		}
+		if system != "" {
+			return a.showCard(sheet.Score(time.Now()), *need)
+		}
+		return a.rehearse(ctx, paths, func(ctx context.Context, r rehearsal) error {
+			card, err := sheet.Release(ctx, r.stage, r.report, a.releaseOptions(), time.Now())
+			if err != nil {
+				return err
+			}
+			return a.showCard(card, *need)
+		})
+	})
+}
+
+func (a *app) showCard(card scorecard.Card, need int) error {
+	ok := card.Effective >= need
+	a.show(struct {
+		OK bool `json:"ok"`
+		scorecard.Card
+	}{ok, card}, func() {
+		a.out.Line("%s", card.System)
+		for _, s := range card.Scores {
+			lines := append([]string{prefixed("passed: ", strings.Join(s.Shown, ", "))}, s.Gaps...)
+			a.out.Field(fmt.Sprintf("%d %s", s.Score, s.Primitive), append(lines, when(s.Owner != "", s.Owner+" is to mend that by "+s.Until))...)
+		}
+		a.out.Gap()
+		a.out.Line("The effective score is %d%s.", card.Effective, when(card.Effective == 0, ", which blocks"))
+	})
+	return passing(ok)
+}
+
+func (a *app) drill(ctx context.Context, export *reader, intent string) error {
+	drill := scorecard.NewDrill(a.releaseOptions(), intent)
+	if err := export.each(ctx, "", drill.Visit); err != nil {
+		return err
+	}
+	result, err := drill.Finish()
+	if err != nil {
+		return err
+	}
+	a.show(result, func() {
+		for _, q := range result.Questions {
+			a.out.Field(q.Primitive, q.Question, fmt.Sprintf("Answered for %d of %s.", q.Answered, count(result.Intents, "intent")),
+				prefixed("For "+q.Intent+": ", q.Answer), prefixed("NOT for "+q.Intent+": ", q.Lacks))
+			a.out.Gap()
+		}
+		a.out.Line("The export %s all seven questions.", map[bool]string{true: "answers", false: "does not answer"}[result.OK])
+	})
+	return passing(result.OK)
+}
