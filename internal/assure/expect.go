@@ -64,6 +64,9 @@ func (o outcome) because() (lines []string) {
 	if o.refusal != nil {
 		return []string{o.refusal.Error()}
 	}
+	if o.decision != nil && o.decision.Duplicate {
+		lines = []string{"it joined an earlier intent"}
+	}
 	for _, r := range o.reasons() {
 		lines = append(lines, string(r.Code)+": "+r.Message)
 	}

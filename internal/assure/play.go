@@ -43,14 +43,16 @@ type Play struct {
 	intents map[string]string
 	// hashes has the state that each grant has read, and is yet to bring.
 	hashes map[string]string
-	held   bool
+	// followers has the grant that waits to hear of each open intent.
+	followers map[string]string
+	held      bool
 }
 
 // Begin clears the stage, and enters the setting's people, cases and grants.
 func (s *Stage) Begin(ctx context.Context, setting *Setting) *Play {
 	s.world = &World{Facts: setting.Facts, Ledger: []string{}, Down: map[string]bool{}, fixtures: setting.fixtures}
 	s.clock.Store(&setting.Now)
-	p := &Play{Stage: s, World: s.world, ctx: ctx, setting: setting, grants: map[string]api.Credential{}, intents: map[string]string{}, hashes: map[string]string{}}
+	p := &Play{Stage: s, World: s.world, ctx: ctx, setting: setting, grants: map[string]api.Credential{}, intents: map[string]string{}, hashes: map[string]string{}, followers: map[string]string{}}
 	p.Must(s.scratch.Clear(ctx))
 	p.Must(s.Admitter.Activate(ctx, s.release))
 	p.Must(authority.Bootstrap(ctx, s.scratch.Store, false, func() (string, error) { return authority.NewToken(authority.PersonPrefix), nil }))
@@ -253,9 +255,8 @@ func (p *Play) attend(queue store.Queue, id string) error {
 	return dispatcher.Send(p.ctx, *pass)
 }
 
-// Export writes the record of the play so far, signed by a key of its own, which it gives.
+// Export writes the record of the play so far, signed by the stage's own key, which it gives.
 func (p *Play) Export(to io.Writer) []evidence.Key {
-	keys := signing.Keys(nil).Rotated()
-	p.Must((&record.Keeper{Deployment: p.Admitter.Deployment, Keys: func() signing.Keys { return keys }}).Export(p.ctx, to))
-	return keys.Verifiers(p.scratch.Origin())
+	p.Must((&record.Keeper{Deployment: p.Admitter.Deployment, Keys: func() signing.Keys { return p.keys }}).Export(p.ctx, to))
+	return p.keys.Verifiers(p.scratch.Origin())
 }

@@ -121,11 +121,25 @@ func (p *Play) step(s *Step) (o outcome) {
 	if p.held = p.held || s.hold; !p.held {
 		p.Wait(0)
 	}
+	if d := o.decision; d != nil && d.Intent != nil {
+		p.followers[d.Intent.ID] = s.grant
+	}
+	p.tell()
 	if id := p.intents[s.intent]; id != "" && (o.decision == nil || o.decision.Intent != nil) {
 		o.intent = p.Intent(id)
 	}
 	o.ledger = p.Ledger
 	return o
+}
+
+// tell has each proposer hear how its intent has ended, as one that waits for the answer does.
+func (p *Play) tell() {
+	for _, id := range canon.Keys(p.followers) {
+		i, err := p.Admitter.Follow(p.ctx, p.request(p.followers[id]).Grant, id, 0)
+		if p.refusal(err) != nil || !i.State.Open() {
+			delete(p.followers, id)
+		}
+	}
 }
 
 // Lines is the failure as a diff, in which - is what the scenario expects and + is what happened.

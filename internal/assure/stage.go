@@ -16,6 +16,7 @@ import (
 	"github.com/doorsill/doorsill/internal/passkey"
 	"github.com/doorsill/doorsill/internal/passkey/softkey"
 	"github.com/doorsill/doorsill/internal/release"
+	"github.com/doorsill/doorsill/internal/signing"
 	"github.com/doorsill/doorsill/internal/store"
 )
 
@@ -28,12 +29,13 @@ type Stage struct {
 	scratch  store.Scratch
 	clock    atomic.Pointer[time.Time]
 	world    *World
+	keys     signing.Keys
 	passkeys map[string]softkey.Authenticator
 }
 
 // NewStage makes one for a release.
 func NewStage(ctx context.Context, r *release.Release) (s *Stage, err error) {
-	s = &Stage{passkeys: map[string]softkey.Authenticator{}}
+	s = &Stage{keys: signing.Keys(nil).Rotated(), passkeys: map[string]softkey.Authenticator{}}
 	if s.scratch, err = store.OpenScratch(ctx, func() time.Time { return *s.clock.Load() }); err != nil {
 		return nil, err
 	}

@@ -170,10 +170,11 @@ func (r *stepReader) readState(s *Step, action *source.Node) act {
 }
 
 func (r *stepReader) compensate(s *Step, value *source.Node) act {
-	grant, original := r.grant(s.at.Get("as")), value.Choice(r.intents...)
+	original := value.Choice(r.intents...)
+	s.grant = r.grant(s.at.Get("as"))
 	r.names(s)
 	return func(p *Play) (*api.Decision, error) {
-		d, err := p.Admitter.Compensate(p.ctx, p.request(grant), p.intents[original])
+		d, err := p.Admitter.Compensate(p.ctx, p.request(s.grant), p.intents[original])
 		if err != nil {
 			return nil, err
 		}

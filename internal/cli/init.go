@@ -13,11 +13,15 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/doorsill/doorsill/internal/assure"
 	"github.com/doorsill/doorsill/internal/release"
 )
 
 //go:embed starter.yaml
 var starter []byte
+
+//go:embed starter_scenarios.yaml
+var starterScenarios []byte
 
 const (
 	schemaFile = "doorsill.schema.json"
@@ -33,6 +37,7 @@ const firstSteps = `Start the practice bank and the server, each in a terminal o
 
 See what the release guarantees, and what a payment would come to:
   doorsill check
+  doorsill test
   doorsill try ` + examplePayment + `
 
 Let an agent make it:
@@ -47,7 +52,7 @@ func (a *app) init() *cobra.Command {
 	return a.does(&cobra.Command{
 		Use:               "init [DIR]",
 		Short:             "Write a doorsill.yaml to start from",
-		Long:              "Write a commented doorsill.yaml that governs a payment at the practice bank, and\nits JSON Schema for editors. It never overwrites a file.",
+		Long:              "Write a commented doorsill.yaml that governs a payment at the practice bank, scenarios\nfor it, and its JSON Schema for editors. It never overwrites a file.",
 		ValidArgsFunction: cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs),
 	}, func(_ context.Context, args []string) error {
 		dir := cmp.Or(strings.Join(args, ""), ".")
@@ -75,6 +80,11 @@ func (a *app) writeStarter(dir string) error {
 		return hint(fmt.Errorf("%s already exists, and is left as it is", config), "Name another folder: doorsill init DIR")
 	} else if err != nil {
 		return err
+	}
+	if scenarios := filepath.Join(dir, assure.Folder); os.Mkdir(scenarios, 0o777) == nil { // one that is there is somebody's own
+		if err := a.create(filepath.Join(scenarios, "payments.yaml"), starterScenarios); err != nil {
+			return err
+		}
 	}
 	if err = a.create(schema, release.Schema); errors.Is(err, fs.ErrExist) {
 		a.out.Line("Kept %s. `doorsill schema` prints the current one.", schema)

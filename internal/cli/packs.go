@@ -20,15 +20,14 @@ import (
 )
 
 func (a *app) packs() *cobra.Command {
-	list := func(context.Context, []string) error {
+	list := func() {
 		a.show(map[string]any{"packs": packs.All()}, func() {
 			a.list("packs", []string{"PACK", "ABOUT"}, each(packs.All(), func(p packs.Pack) []string { return []string{p.ID, p.About} }), "")
 			a.aside.Line("`doorsill packs show PACK` says how to use one. The packs for MCP servers are applied by `wrap` and `import mcp`.")
 		})
-		return nil
 	}
 	c := group("packs", "List, show and copy the built-in contracts for well-known systems",
-		a.does(&cobra.Command{Use: "list", Short: "List the packs"}, list),
+		a.does(&cobra.Command{Use: "list", Short: "List the packs"}, func(context.Context, []string) error { list(); return nil }),
 		a.onPack(&cobra.Command{Use: "show PACK", Short: "Say how to use a pack, and what each of its actions guarantees"}, a.showPack),
 		a.onPack(&cobra.Command{
 			Use: "copy PACK [FILE]", Short: "Copy a pack's contracts, to edit them",
@@ -40,7 +39,8 @@ func (a *app) packs() *cobra.Command {
 		if len(args) > 0 {
 			return misspelt(c, args)
 		}
-		return list(c.Context(), nil)
+		list()
+		return nil
 	}
 	a.jsonFlag(c)
 	return c

@@ -62,7 +62,7 @@ func runTrial(ctx context.Context, r *release.Release, who proposer, proposal ap
 	for _, charge := range c.Wants(reading).Charges {
 		facts.Used[charge.Meter] = 0
 	}
-	ruling := kernel.Decide(c, facts, reading, kernel.Means{Candidate: "cand_try", Intent: "int_try", Key: "00000000-0000-4000-8000-000000000000"})
+	ruling := kernel.Decide(c, facts, reading, kernel.Means{Candidate: "cand_try", Intent: "int_try", Key: kernel.NoKey})
 	t.Decision, t.Reasons = ruling.Decision.Decision, ruling.Decision.Reasons
 	switch {
 	case ruling.Change != nil:

@@ -23,6 +23,9 @@ type Means struct {
 	Sender bool
 }
 
+// NoKey stands in for the key of an intent that is only being tried.
+const NoKey = "00000000-0000-4000-8000-000000000000"
+
 // Ruling is what [Decide] comes to.
 type Ruling struct {
 	// Decision lacks its Intent, which [View] gives. Its reasons are fit for the agent.

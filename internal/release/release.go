@@ -138,7 +138,7 @@ func (l *loader) compile() (*Release, error) {
 		f.section("cases").Only("statuses", "claims")
 	}
 	for _, u := range l.usages {
-		l.unreadable = l.unreadable || !u.check(connectors)
+		l.unreadable = l.unreadable || !u.check(connectors, l.Kinds)
 	}
 	if l.unreadable { // what the rest lacks may well be in the part that cannot be read
 		return nil, l.faults.Sorted()

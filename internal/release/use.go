@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/glob"
 	"github.com/doorsill/doorsill/internal/source"
 	"github.com/doorsill/doorsill/packs"
@@ -130,9 +131,10 @@ func (u usage) adapt(action canon.Object) canon.Object {
 	return action
 }
 
-// check reports a pack that has no connector to call, once, where each of its calls would.
-func (u usage) check(connectors map[string]*source.Node) bool {
-	fits := connectors[u.connector] != nil && connectors[u.connector].Get(u.kind).Exists()
+// check reports a pack that has no connector to call, once, where each of its calls would. A faulty connector speaks for itself.
+func (u usage) check(connectors map[string]*source.Node, kinds []*connector.Kind) bool {
+	n := connectors[u.connector]
+	fits := n != nil && (n.Get(u.kind).Exists() || !slices.ContainsFunc(kinds, func(k *connector.Kind) bool { return n.Get(k.Name).Exists() }))
 	if !fits {
 		u.at.Fault("%s needs a connector named %s, of the kind %s; declare one as `doorsill packs show %[1]s` does, or name yours with connector", u.pack.ID, u.connector, u.kind)
 	}

@@ -159,7 +159,7 @@ func (c *check) decide() {
 	for _, charge := range candidate.Wants(reading).Charges {
 		facts.Used[charge.Meter] = 0
 	}
-	ruling := kernel.Decide(candidate, facts, reading, kernel.Means{Candidate: c.Identity.Candidate, Intent: c.Identity.ID, Key: c.Identity.Key})
+	ruling := kernel.Decide(candidate, facts, reading, kernel.Means{Candidate: c.Identity.Candidate, Intent: cmp.Or(c.Identity.ID, "int_unnamed"), Key: cmp.Or(c.Identity.Key, kernel.NoKey)})
 	if ruling.Change == nil {
 		c.Reasons = append(c.Reasons, ruling.Decision.Reasons...)
 		return
