@@ -50,6 +50,6 @@ func (a *app) faults(all source.Faults) {
 		}
 	}
 	if fatal > 0 {
-		a.aside.Line("doorsill: the release has %s", count(fatal, "fault"))
+		a.aside.Line("doorsill: found %s", count(fatal, "fault"))
 	}
 }
