@@ -1,10 +1,12 @@
 package git
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -38,7 +40,8 @@ type cache struct {
 
 	turn    *semaphore.Weighted // guards what follows
 	dir     string
-	fetched int64 // the number of the latest fetch that went well
+	claim   *os.File // held while dir is ours
+	fetched int64    // the number of the latest fetch that went well
 }
 
 // config is all the configuration that git has, but for credentials.
@@ -50,6 +53,8 @@ const config = `[core]
 	protectHFS = true
 	protectNTFS = true
 	quotePath = false
+	# No copy is used after a crash.
+	fsync = none
 [gc]
 	auto = 0
 [maintenance]
@@ -71,12 +76,9 @@ func (j *job) enter() (err error) {
 	}
 	defer c.turn.Release(1)
 	if _, gone := os.Stat(filepath.Join(c.dir, "config")); c.dir == "" || gone != nil {
-		_ = os.RemoveAll(c.dir) // whatever a sweep of old temporary files has left
-		if c.dir, err = os.MkdirTemp("", "doorsill-git-"); err != nil {
-			return err
-		}
-		c.fetched = 0
-		if err := fill(c.dir, map[string]string{"config": config, "HEAD": "ref: refs/none\n", "objects/info/.keep": "", "refs/.keep": ""}); err != nil {
+		c.remove() // whatever a sweep of old temporary files has left
+		if err := c.make(); err != nil {
+			c.remove()
 			return err
 		}
 	}
@@ -92,8 +94,49 @@ func (j *job) enter() (err error) {
 		"--upload-pack="+j.serving("upload-pack"), "--", j.url, "+refs/heads/*:refs/heads/*")
 	if err == nil {
 		c.fetched = number
+		return nil
+	}
+	// Git leaves what it had of a pack, and each retry would add as much.
+	for _, pack := range starting(filepath.Join(c.dir, "objects", "pack"), "tmp_") {
+		_ = os.Remove(pack)
 	}
 	return err
+}
+
+// A copy's folder begins with prefix, and its process holds claimFile in it.
+const prefix, claimFile = "doorsill-git-", "doorsill.lock"
+
+// make removes the copies of processes that were killed, and starts an empty one.
+func (c *cache) make() (err error) {
+	for _, dir := range starting(os.TempDir(), prefix) {
+		// One with no config is still being made, and may not be claimed yet.
+		if _, err := os.Stat(filepath.Join(dir, "config")); err == nil && abandoned(filepath.Join(dir, claimFile)) {
+			_ = os.RemoveAll(dir)
+		}
+	}
+	if c.dir, err = os.MkdirTemp("", prefix); err != nil {
+		return err
+	}
+	if c.claim, err = os.Create(filepath.Join(c.dir, claimFile)); err != nil {
+		return err
+	}
+	return cmp.Or(lock(c.claim), fill(c.dir, map[string]string{"config": config, "HEAD": "ref: refs/none\n", "objects/info/.keep": "", "refs/.keep": ""}))
+}
+
+func (c *cache) remove() {
+	_, _ = c.claim.Close(), os.RemoveAll(c.dir)
+	c.dir, c.claim, c.fetched = "", nil, 0
+}
+
+// starting gives the paths of those in a folder whose names begin so.
+func starting(dir, prefix string) (paths []string) {
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), prefix) {
+			paths = append(paths, filepath.Join(dir, entry.Name()))
+		}
+	}
+	return paths
 }
 
 func fill(dir string, files map[string]string) (err error) {
@@ -107,8 +150,7 @@ func fill(dir string, files map[string]string) (err error) {
 // wipe removes the copy once no job is in it. The next call makes another.
 func (c *cache) wipe(ctx context.Context) {
 	if c.jobs.Acquire(ctx, maxJobs) == nil {
-		_ = os.RemoveAll(c.dir)
-		c.dir = ""
+		c.remove()
 		c.jobs.Release(maxJobs)
 	}
 }

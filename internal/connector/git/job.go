@@ -70,16 +70,18 @@ func (j *job) git(input string, args ...string) (string, error) {
 }
 
 // sshCommand reads no configuration, and asks no agent and no person.
-const sshCommand = "ssh -F /dev/null -i ssh.key -o IdentitiesOnly=yes -o IdentityAgent=none -o BatchMode=yes" +
-	" -o StrictHostKeyChecking=yes -o UserKnownHostsFile=ssh.known_hosts -o GlobalKnownHostsFile=/dev/null"
+const sshCommand = "ssh -F /dev/null -i keys/ssh.key -o IdentitiesOnly=yes -o IdentityAgent=none -o BatchMode=yes" +
+	" -o StrictHostKeyChecking=yes -o UserKnownHostsFile=keys/ssh.known_hosts -o GlobalKnownHostsFile=/dev/null"
 
 // reach runs a command that talks to the remote. Git does that through other programs, and
 // none of them may outlive the call, or this process: a push would then land after its deadline.
 func (j *job) reach(env []string, args ...string) (string, error) {
+	keys := filepath.Join(j.dir, "keys")
+	defer os.RemoveAll(keys)
 	env = append(env, "GIT_SSH_COMMAND="+sshCommand, "GIT_SSH_VARIANT=ssh")
 	for name, variable := range map[string]string{"tls.ca": "GIT_SSL_CAINFO", "tls.cert": "GIT_SSL_CERT", "tls.key": "GIT_SSL_KEY"} {
 		if j.files[name] != "" {
-			env = append(env, variable+"="+filepath.Join(j.dir, name))
+			env = append(env, variable+"="+filepath.Join(keys, name))
 		}
 	}
 	if j.files["tls.ca"] != "" {
@@ -89,13 +91,13 @@ func (j *job) reach(env []string, args ...string) (string, error) {
 		env = append(env, "CREDENTIAL=Authorization: Basic "+j.basic)
 		args = append([]string{"--config-env=http.extraHeader=CREDENTIAL"}, args...)
 	}
-	if err := fill(j.dir, j.files); err != nil {
+	if err := fill(keys, j.files); err != nil {
 		return "", err
 	}
 	cmd := j.command(env, args...)
 	cmd.Cancel = nil // the whole group is told instead
 	return j.collect(cmd, func() error {
-		g, err := group.Start(cmd)
+		g, err := group.Start(cmd, keys)
 		if err != nil {
 			return err
 		}

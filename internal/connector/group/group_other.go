@@ -10,8 +10,8 @@ import (
 // Group is a child and, while that lives, all that it has started.
 type Group struct{ cmd *exec.Cmd }
 
-// Start starts a command.
-func Start(cmd *exec.Cmd) (*Group, error) { return &Group{cmd}, cmd.Start() }
+// Start starts a command. There is no watchdog to remove its litter.
+func Start(cmd *exec.Cmd, _ ...string) (*Group, error) { return &Group{cmd}, cmd.Start() }
 
 // Terminate asks all of them to end.
 func (g *Group) Terminate() {

@@ -9,7 +9,7 @@ import (
 )
 
 // vigil ends its process group once its input closes, which also happens when we are killed.
-const vigil = `trap '' TERM; read -r _; kill -s TERM 0; sleep 1; kill -s KILL 0`
+const vigil = `trap '' TERM; read -r _; kill -s TERM 0; rm -rf -- "$@"; sleep 1; kill -s KILL 0`
 
 // Group is a child and all that it starts.
 type Group struct {
@@ -19,9 +19,10 @@ type Group struct {
 }
 
 // Start starts a command in a process group that a watchdog leads. Where
-// there is no shell to be one, the command leads the group itself.
-func Start(cmd *exec.Cmd) (*Group, error) {
-	g, watchdog := new(Group), exec.Command("/bin/sh", "-c", vigil)
+// there is no shell to be one, the command leads the group itself. The watchdog
+// also removes the litter, if we die before [Group.Kill].
+func Start(cmd *exec.Cmd, litter ...string) (*Group, error) {
+	g, watchdog := new(Group), exec.Command("/bin/sh", append([]string{"-c", vigil, "sh"}, litter...)...)
 	watchdog.Env, watchdog.Dir, watchdog.SysProcAttr = []string{"PATH=/usr/bin:/bin"}, "/", &syscall.SysProcAttr{Setpgid: true}
 	if _, err := watchdog.StdinPipe(); err == nil && watchdog.Start() == nil {
 		g.id, g.watchdog = watchdog.Process.Pid, watchdog
