@@ -8,6 +8,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/server"
@@ -88,7 +89,8 @@ func TestAnEffectIsStoppedIfTheRowMovedAfterApproval(t *testing.T) {
 		i := Must(s.Agent.Intent(t.Context(), waiting.Intent.ID, Patience))(t)
 		Want(t, "stopped state_changed 6000 v2", story(i), i.Reasons[0].Code, d.order())
 		Want(t, "verified ok 1000 v3", story(s.Approve(s.Propose(discount(1, "50 GBP"), Patience).Intent)), d.order())
-		Want(t, "403 precondition_failed", Outcome(s.Propose(discount(2, "1 GBP"), Patience)))
+		none := s.Propose(discount(2, "1 GBP"), Patience)
+		Want(t, "403 precondition_failed there is no such open order in that currency", Outcome(none), none.Reasons[0].Message)
 	})
 }
 
@@ -104,6 +106,24 @@ func TestAnEffectFailsIfTheRowMovesAfterTheGate(t *testing.T) {
 	i := Receive(t, decision).Intent
 	Want(t, "failed refused 6000 v2", story(*i), d.order())
 	starts(t, "the target refused it: rolled back, SQLSTATE P0004: commit_if does not hold", i.Reasons[0].Message)
+}
+
+func TestACancelRollsAStatementBack(t *testing.T) {
+	onEach(t, tables(t), func(t *testing.T, d *target) {
+		// Each changes the row, and then holds its lock until it is stopped.
+		slow, running := "pg_sleep(600)::text", func() bool { return d.sleepers() == 1 }
+		if d.addr == "" {
+			slow = "(WITH RECURSIVE c (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM c) SELECT count(*) FROM c)"
+			running = func() bool { _, err := os.Stat(strings.TrimPrefix(d.url, "sqlite:") + "-journal"); return err == nil }
+		}
+		s := d.serve("RETURNING pence", "RETURNING pence, "+slow, "recovery: {", "recovery: {interruptible: true, ")
+		id := s.Propose(discount(1, "5 GBP"), time.Millisecond).Intent.ID
+		await(t, running)
+		Must(s.Agent.Cancel(t.Context(), id))(t)
+		await(t, func() bool { return !running() })
+		i := Must(s.Agent.Intent(t.Context(), id, Patience))(t)
+		Want(t, "failed not_sent cancelled 10000 v1", story(i), i.Reasons[0].Code, d.order())
+	})
 }
 
 func TestADeleteOverItsCapIsRolledBack(t *testing.T) {

@@ -4,6 +4,7 @@
 package sql
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -94,7 +95,7 @@ func (c client) attempt(ctx context.Context, tx transaction, call call, mayCommi
 	got := &rows{all: []any{}, most: call.maxRows, room: c.maxReply}
 	count, err := tx.run(ctx, call, got)
 	if err != nil {
-		return nil, err
+		return nil, cmp.Or(unanswered(ctx.Err()), err) // what we cut off is no trouble at the database
 	}
 	if count > call.maxRows {
 		return nil, refusal{tooManyRows, fmt.Sprintf("the statement affects %d rows, and max_rows is %d", count, call.maxRows)}
