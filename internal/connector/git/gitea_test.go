@@ -19,7 +19,9 @@ import (
 	st "github.com/doorsill/doorsill/internal/server/servertest"
 )
 
-// governed is a server with the contract of the manual, in front of a new repository in Gitea.
+const page = "../../../docs/git.md"
+
+// governed is a server with the contract of the manual. [govern] puts it in front of a new repository in Gitea.
 type governed struct {
 	*st.Site
 	t                *testing.T
@@ -31,7 +33,7 @@ type governed struct {
 func govern(t *testing.T) governed {
 	g := governed{t: t, gitea: giteatest.Shared(t), Site: st.Start(t, server.Config{})}
 	g.repository, g.wire = g.gitea.Repository(t), connectortest.Relay(t, strings.TrimPrefix(g.gitea.URL, "http://"))
-	g.Serve(st.Documented(t, "../../../docs/git.md"), "https://git.example.com/acme/shop", "http://"+g.wire.Addr+"/"+g.repository,
+	g.Serve(st.Documented(t, page), "https://git.example.com/acme/shop", "http://"+g.wire.Addr+"/"+g.repository,
 		"user: doorsill", "user: "+giteatest.Admin, "${{ env.GIT_TOKEN }}", fmt.Sprintf("%q", g.gitea.Token))
 	var listing struct{ Commit string }
 	st.Check(t, json.Unmarshal(g.Propose(api.Proposal{Action: "repo.list", Args: []byte(`{}`)}, st.Patience).Result, &listing))
@@ -76,9 +78,11 @@ func TestAPushIsVerifiedOnceWithItsReplyCutOff(t *testing.T) {
 	says(t, string(g.Propose(api.Proposal{Action: "repo.read", Args: []byte(`{"at": "agent/work", "path": "new.txt"}`)}, st.Patience).Result), `"text":"new\n"`)
 	st.Want(t, "verified 3", g.Approve(g.waiting(log[0], adding("next.txt"))).State, len(g.log()))
 	st.Want(t, "false", strings.Contains(string(g.Dump()), g.gitea.Token))
+	g.wire.Close()
+	st.Want(t, "409 state_unavailable", st.Outcome(g.push("agent/other", g.base, adding("x"))))
 }
 
-func TestAPushIsStoppedWhenItsBranchHasMoved(t *testing.T) {
+func TestAPushIsStoppedWhenItsBranchHasMovedAndFailsWhenItIsProtected(t *testing.T) {
 	g := govern(t)
 	base := g.base
 	for _, name := range []string{"made", "moved"} {
@@ -88,19 +92,17 @@ func TestAPushIsStoppedWhenItsBranchHasMoved(t *testing.T) {
 		st.Want(t, "stopped 0 "+base, done.State, len(done.Attempts), g.log()[0])
 		says(t, fmt.Sprint(done.Reasons), "branch.commit moved")
 	}
-}
-
-func TestAProtectedBranchFailsThePush(t *testing.T) {
-	g := govern(t)
 	g.gitea.Call(t, "POST", "/repos/"+g.repository+"/branch_protections", map[string]any{"rule_name": "agent/*"}, nil)
-	done := g.Approve(g.waiting(g.base, adding("new.txt")))
-	st.Want(t, "failed", done.State)
+	done := g.Approve(g.waiting(base, adding("new.txt")))
+	st.Want(t, "failed "+base, done.State, g.log()[0])
 	says(t, fmt.Sprint(done.Reasons), "protected branch")
 }
 
 func TestTheAgentIsToldWhatIsWrong(t *testing.T) {
-	g := govern(t)
-	theirs := g.gitea.Commit(t, g.repository, "agent/theirs", ".gitea/workflows/ci.yaml", "on: push\n")
+	r := newRepository(t, map[string]string{"README.md": "A project.\n"})
+	g := governed{Site: st.Start(t, server.Config{}), base: r.base}
+	g.Serve(st.Documented(t, page), "https://git.example.com/acme/shop.git", fmt.Sprintf("%q", r.dir), "user: doorsill", "", "password: ${{ env.GIT_TOKEN }}", "")
+	theirs := r.commit("agent/theirs", r.base, map[string]string{".gitea/workflows/ci.yaml": "on: push\n"})
 	for _, bad := range [][5]string{
 		{"agent/work", g.base, edit, "422 invalid_arguments", "the patch does not apply"},
 		{"agent/work", g.base, adding("../x"), "422 invalid_arguments", "the patch leaves the repository"},
@@ -118,7 +120,7 @@ func TestTheAgentIsToldWhatIsWrong(t *testing.T) {
 		st.Want(t, bad[3], st.Outcome(d))
 		says(t, fmt.Sprint(d.Reasons), bad[4])
 	}
-	g.wire.Close()
+	st.Check(t, os.RemoveAll(r.dir))
 	st.Want(t, "409 state_unavailable", st.Outcome(g.push("agent/work", g.base, adding("x"))))
 }
 
