@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/connector/patch"
 	"github.com/doorsill/doorsill/internal/source"
 )
 
@@ -23,6 +24,8 @@ type call struct {
 	argv                   []string
 	stdin, patch, revision string
 	write                  bool
+	// laid is the patch as git is given it.
+	laid patch.Patch
 }
 
 func readCall(request canon.Object) (c call, err error) {
@@ -38,6 +41,11 @@ func readCall(request canon.Object) (c call, err error) {
 		field, isText := []string{"stdin", "patch", "revision"}[i], false
 		if *into, isText = request[field].(string); !isText && request[field] != nil {
 			return c, fmt.Errorf("%s: must be text", field)
+		}
+	}
+	if c.patch != "" { // git diff prints nothing where nothing has changed
+		if c.laid, err = patch.Read(c.patch); err != nil {
+			return c, fmt.Errorf("patch: %w", err)
 		}
 	}
 	if request["revision"] == "" {

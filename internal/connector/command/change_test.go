@@ -63,12 +63,21 @@ func TestAPatchIsLaidOverTheCopy(t *testing.T) {
 
 	create := func(name string) string { return "--- /dev/null\n+++ b/" + name + "\n@@ -0,0 +1 @@\n+x\n" }
 	for bad, want := range map[string]string{
-		strings.Replace(patch, "old", "other", 1): "does not apply", "words": "does not apply", create("../x"): "does not apply",
+		strings.Replace(patch, "old", "other", 1): "does not apply", create("../x"): "does not apply",
 		create(".git/hooks/x"): "does not apply", create(".env"): `makes ".env", which the connector excludes`,
 	} {
 		a := p.sh("touch ran", "patch", bad, "write", true)
 		st.Want(t, "answered false false false [a=old\n]", a.Delivery, a.Result["ok"], a.Result["ran"], a.Result["written"], p.files())
 		contains(t, a.body["problem"], want)
+	}
+	// Git would take each of these, and write something else than it says.
+	for bad, want := range map[string]string{
+		patch + "+dropped\n": "line 6: the hunk at line 3 is miscounted", strings.Replace(create("x"), "b/x", "src/x", 1): "after a/ or b/",
+		"--- a/a\n+++ b/a\n@@ -7,0 +8 @@\n+x\n": "no lines of context", "\ufeff" + patch: "byte order mark",
+	} {
+		a := p.do("patch", bad, "write", true)
+		st.Want(t, "not_sent [a=old\n]", a.Delivery, p.files())
+		contains(t, a.Detail, want)
 	}
 	st.Want(t, "answered true: done [a=new\n]", p.do("patch", patch, "write", true), p.files())
 }

@@ -9,7 +9,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/doorsill/doorsill/internal/canon"
 	"github.com/doorsill/doorsill/internal/connector"
@@ -115,7 +114,7 @@ func (j *job) lay(ctx context.Context, before *tree) (*tree, error) {
 	j.body["patch_digest"] = fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(j.patch)))
 	git := standard
 	git.mounts, git.scratch, git.memory = []string{"/usr"}, j.sandbox.scratch, j.sandbox.memory
-	ended, err := git.run(ctx, []string{"git", "apply", "--whitespace=nowarn"}, strings.TrimSuffix(j.patch, "\n")+"\n", before)
+	ended, err := git.run(ctx, []string{"git", "apply", "--whitespace=nowarn"}, j.laid.Text, before)
 	if err != nil {
 		return nil, fmt.Errorf("git, from /usr, cannot lay the patch: %w", err)
 	}
@@ -163,6 +162,7 @@ func (j *job) outcome(err error) connector.Outcome {
 	if !j.ran && !j.written {
 		return connector.Outcome{Delivery: connector.NotSent, Detail: o.Detail, Ours: o.Ours}
 	}
-	o.Delivery, o.Partial, j.body["problem"] = connector.Unanswered, true, o.Detail
+	// A contract may take partial output for success, and a write that was cut off is none.
+	o.Delivery, o.Partial, j.body["problem"] = connector.Unanswered, !j.write, o.Detail
 	return o
 }

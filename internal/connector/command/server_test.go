@@ -14,6 +14,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/canon"
@@ -40,6 +41,44 @@ func node(t *testing.T) string {
 		}
 	}
 	return fmt.Sprintf("mounts: [/usr, %[1]s]\n      env: {PATH: '%[1]s/bin:/usr/bin:/bin', npm_config_update_notifier: false}", prefix)
+}
+
+const interruptible = `version: 1
+connectors:
+  project: {command: {workspace: project, writable: true, mounts: /usr, max_output: 1KiB}}
+actions:
+  count: {effect: read, input: {}, partial: PARTIAL, execute: {connector: project, run: [seq, "100000"]}}
+  build:
+    effect: reversible
+    input: {}
+    partial: PARTIAL
+    execute: {connector: project, write: WRITE, run: [sh, -c, "touch made; echo so far; NAP"]}
+    readback: none
+    recovery: {interruptible: true}
+policy: [{name: all, actions: "*", then: allow}]
+`
+
+func TestOutputThatIsCutOffCountsOnlyIfTheContractSaysSo(t *testing.T) {
+	need(t)
+	for _, c := range []struct{ partial, write, read, change string }{
+		{"false", "false", "read_failed", "escalated in_doubt false"},
+		{"true", "false", "output_partial", "reported ok true"},
+		{"true", "true", "output_partial", "escalated in_doubt false"}, // nothing was written, so it is no success
+	} {
+		s, slow := st.Start(t, server.Config{}), nap()
+		p := project{t: t, dir: filepath.Join(s.Config.Data, "project")}
+		p.put("a", "old\n")
+		s.Serve(interruptible, "PARTIAL", c.partial, "WRITE", c.write, "NAP", slow)
+		read := s.Propose(api.Proposal{Action: "count", Args: []byte("{}")}, st.Patience)
+		st.Want(t, c.read+" "+c.partial, read.Reasons[0].Code, strings.Contains(string(read.Result), `\n282\n283\n"`))
+
+		id := s.Propose(api.Proposal{Action: "build", Args: []byte("{}")}, time.Millisecond).Intent.ID
+		await(t, slow, 1)
+		st.Must(s.Agent.Cancel(t.Context(), id))(t)
+		i := st.Must(s.Agent.Intent(t.Context(), id, st.Patience))(t)
+		st.Want(t, c.change+" 1 [] [a=old\n]", i.State, i.Attempts[0].Outcome, strings.Contains(string(i.Result), `so far\n`), len(i.Attempts), running(slow), p.files())
+		contains(t, i.Attempts[0], "interrupted")
+	}
 }
 
 func TestTheDocumentedContract(t *testing.T) {

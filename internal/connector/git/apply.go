@@ -7,14 +7,19 @@ import (
 	"strings"
 
 	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/connector/patch"
 )
 
 // patched makes the tree of the base with the patch applied.
 func (j *job) patched(c call) (tree string, err error) {
-	if _, err := j.git("", "read-tree", c.text["base"]); err != nil {
+	p, err := patch.Read(c.text["patch"])
+	if err == nil {
+		_, err = j.git("", "read-tree", c.text["base"])
+	}
+	if err != nil {
 		return "", err
 	}
-	_, err = j.git(c.text["patch"], "apply", "--cached", "--whitespace=nowarn")
+	_, err = j.git(p.Text, "apply", "--cached", "--whitespace=nowarn")
 	if f, failed := errors.AsType[*failure](err); failed && f.status > 0 {
 		said := strings.NewReplacer("error: ", "", "fatal: ", "", "\n", "; ", j.repository, "").Replace(f.Error())
 		detail := "the patch does not apply to " + c.text["base"]

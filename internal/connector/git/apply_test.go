@@ -29,6 +29,7 @@ func TestAPatchIsDescribedByTheTreeThatItMakes(t *testing.T) {
 	for name, want := range map[string]struct{ patch, changes, diff string }{
 		"an edit, whatever the attributes say": {edit, changed, "@@ -1,3 +1,3 @@\n-one\n+two\n \n three\n"},
 		"a blank line that lost its space":     {strings.Replace(edit, "\n \n", "\n\n", 1) + "\n\n", changed, "+two\n \n"},
+		"without its last newline":             {strings.TrimSuffix(adding("n"), "\n"), "n:none>file", "@@ -0,0 +1 @@\n+new\n"},
 		"in a fence, after prose":              {"Here it is:\n- a point\n```diff\n" + edit + "```\n", changed, "+two\n"},
 		"from git format-patch":                {"Subject: x\n\n---\n a.txt | 2 +-\n\ndiff --git a/a.txt b/a.txt\n" + edit + "-- \n2.39.5\n\n", changed, "+two\n"},
 		"a wrong line number":                  {strings.Replace(edit, "+1,3", "+9,3", 1), changed, "@@ -1,3 +1,3 @@"},
@@ -56,6 +57,7 @@ func TestAPatchIsDescribedByTheTreeThatItMakes(t *testing.T) {
 			st.Want(t, want.changes, changes...)
 			st.Want(t, canon.Text(paths)+" [by-hand main]", canon.Text(got["paths"]), got["branches"])
 			says(t, got["diff"].(string), want.diff)
+			st.Want(t, fmt.Sprint(strings.Count(want.patch, "\\ No newline")), strings.Count(got["diff"].(string), "\\ No newline"))
 		})
 	}
 }
@@ -83,9 +85,9 @@ func TestABadPatchIsRefusedWithItsCause(t *testing.T) {
 		{header + "@@ -1,0 +2 @@\n+two\n", "no lines of context"},
 		{strings.ReplaceAll(edit, "\n", "\r\n"), "line 1: ends in CRLF"},
 		{"\ufeff" + edit, "byte order mark"},
-		{strings.TrimSuffix(edit, "\n"), "lacks its last newline"},
-		{"diff --git a/image b/image\nGIT binary patch\nliteral 0\nHcmV?d00001\n\n", "line 2: is a binary patch"},
-		{"diff --git a/image b/image\nBinary files a/image and b/image differ\n", "line 2: is a binary patch"},
+		{strings.TrimSuffix(edit, " three\n"), "the hunk at line 3 is miscounted: it has fewer lines"},
+		{"diff --git a/image b/image\nGIT binary patch\nliteral 0\nHcmV?d00001\n\n", "patch: is binary"},
+		{"diff --git a/image b/image\nBinary files a/image and b/image differ\n", "patch: is binary"},
 		{strings.Replace(adding("n"), "new", "\x00", 1), "is binary"},
 		{"diff --git a/image b/n\ncopy from image\ncopy to n\n", "invalid: the patch touches a file that is binary"},
 		{"--- a/latin\n+++ b/latin\n@@ -3,2 +3,2 @@\n \n-end\n+fin\n", "not UTF-8"},

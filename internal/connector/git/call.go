@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/connector/patch"
 	"github.com/doorsill/doorsill/internal/source"
 )
 
@@ -130,6 +131,8 @@ const (
 	maxBranch  = 200
 	maxPath    = 4096
 	maxMessage = 64 << 10
+	maxPatch   = 512 << 10
+	maxFiles   = 1000
 )
 
 var (
@@ -157,6 +160,21 @@ func checkBranch(name string) error {
 func checkPath(path string) error {
 	if path != "" && !fs.ValidPath(path) || len(path) > maxPath || strings.ContainsRune(path, 0) {
 		return fmt.Errorf("%.200q is not a path from the repository's root; write it as src/main.go, with no . or .. and no / at either end", path)
+	}
+	return nil
+}
+
+func checkPatch(text string) error {
+	if len(text) > maxPatch {
+		return fmt.Errorf("is larger than %d KiB; split it", maxPatch>>10)
+	}
+	switch p, err := patch.Read(text); {
+	case err != nil:
+		return err
+	case p.Binary:
+		return errors.New("is binary; only changes to text can be reviewed")
+	case p.Files > maxFiles:
+		return fmt.Errorf("changes more than %d files; split it", maxFiles)
 	}
 	return nil
 }

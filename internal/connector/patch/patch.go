@@ -1,4 +1,6 @@
-package git
+// Package patch checks a patch before a connector gives it to git apply, so that
+// what is applied is what a reviewer read. It decides nothing about paths.
+package patch
 
 import (
 	"cmp"
@@ -7,11 +9,6 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-)
-
-const (
-	maxPatch = 512 << 10
-	maxFiles = 1000
 )
 
 var (
@@ -23,39 +20,42 @@ var (
 	errNoHunk = errors.New("a hunk must begin with its lines and their counts, as in @@ -12,7 +12,8 @@")
 )
 
-// checkPatch finds what git apply would pass over in silence, or report without its
-// cause. It decides nothing about paths: those are read from the tree that git makes.
-func checkPatch(patch string) error {
+// Patch is a unified diff of which git apply drops and misplaces nothing.
+type Patch struct {
+	// Text ends in a newline.
+	Text  string
+	Files int
+	// Binary says that some file's change is not given as lines.
+	Binary bool
+}
+
+// Read finds what git apply would pass over in silence, or report without its cause. It
+// supplies the last newline, which a shell's $(…) takes away; its absence cannot mean
+// anything, since a diff has a line of its own to say that a file lacks one.
+func Read(text string) (Patch, error) {
 	switch {
-	case strings.TrimSpace(patch) == "":
-		return errors.New("is empty; give a unified diff, as git diff prints it")
-	case len(patch) > maxPatch:
-		return fmt.Errorf("is larger than %d KiB; split it", maxPatch>>10)
-	case strings.ContainsRune(patch, 0):
-		return errors.New("is binary; only changes to text can be reviewed")
-	case strings.HasPrefix(patch, "\ufeff"):
-		return errors.New("begins with a byte order mark, which hides its first line from git; save it without")
-	case !strings.HasSuffix(patch, "\n"):
-		return errors.New("lacks its last newline, so it may have been cut short; end it with one")
+	case strings.TrimSpace(text) == "":
+		return Patch{}, errors.New("is empty; give a unified diff, as git diff prints it")
+	case strings.HasPrefix(text, "\ufeff"):
+		return Patch{}, errors.New("begins with a byte order mark, which hides its first line from git; save it without")
 	}
-	s := scan{lines: strings.Split(strings.TrimSuffix(patch, "\n"), "\n")}
+	text = strings.TrimSuffix(text, "\n")
+	s := scan{Patch: Patch{Text: text + "\n", Binary: strings.ContainsRune(text, 0)}, lines: strings.Split(text, "\n")}
 	for ; s.at < len(s.lines); s.at++ {
 		if err := s.step(); err != nil {
-			return fmt.Errorf("line %d: %w", s.at+1, err)
+			return Patch{}, fmt.Errorf("line %d: %w", s.at+1, err)
 		}
 	}
-	switch {
-	case s.files == 0:
-		return errors.New("names no file; give a unified diff, as git diff prints it")
-	case s.files > maxFiles:
-		return fmt.Errorf("changes more than %d files; split it", maxFiles)
+	if s.Files == 0 {
+		return Patch{}, errors.New("names no file; give a unified diff, as git diff prints it")
 	}
-	return nil
+	return s.Patch, nil
 }
 
 type scan struct {
+	Patch
 	lines     []string
-	at, files int
+	at        int
 	hunk      int  // the number of the line on which this file's latest hunk began
 	announced bool // a diff --git line has counted this file
 }
@@ -70,11 +70,11 @@ func (s *scan) next() string {
 func (s *scan) step() error {
 	switch line := s.lines[s.at]; {
 	case strings.HasPrefix(line, "diff --git "):
-		s.files, s.hunk, s.announced = s.files+1, 0, true
+		s.Files, s.hunk, s.announced = s.Files+1, 0, true
 		return checkHeader(line)
 	case strings.HasPrefix(line, "--- ") && strings.HasPrefix(s.next(), "+++ "):
 		if !s.announced {
-			s.files++
+			s.Files++
 		}
 		if err := checkHeader(line); err != nil {
 			return err
@@ -88,7 +88,7 @@ func (s *scan) step() error {
 	case strings.HasPrefix(line, "Only in ") && strings.Contains(line, ": "):
 		return errors.New("names a file without its content; give diff the option -N")
 	case binary.MatchString(line):
-		return errors.New("is a binary patch; only changes to text can be reviewed")
+		s.Binary = true
 	case strings.HasPrefix(line, "@@"):
 		return s.count()
 	case line == "-- " && strings.IndexAny(s.next(), "0123456789") == 0: // git format-patch signs off with its version
