@@ -13,7 +13,7 @@ import (
 //go:embed mcp/*.yaml
 var MCP embed.FS
 
-//go:embed */*.yaml
+//go:embed */v*.yaml
 var versions embed.FS
 
 // Pack is one version of a system's contracts, which a release can use. Once released, it never changes.

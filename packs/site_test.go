@@ -29,17 +29,17 @@ type site struct {
 	admin client.Operator
 }
 
-// imported is the release that the importer writes for the server at url. It fails
+// imported is the release that the importer writes for the server at url, under a name. It fails
 // unless the pack is recognised, and every contract of the pack is taken.
-func imported(t *testing.T, pack, url, home string) string {
+func imported(t *testing.T, pack, name, url, home string) string {
 	t.Helper()
-	path := filepath.Join(t.TempDir(), "it.yaml")
-	file := Must(toolset.Open(path, "it", server.ReleaseOptions(mcp.Options{Environ: []string{"HOME=" + home}})))(t)
+	path := filepath.Join(t.TempDir(), name+".yaml")
+	file := Must(toolset.Open(path, name, server.ReleaseOptions(mcp.Options{Environ: []string{"HOME=" + home}})))(t)
 	file.Reach(toolset.Reach{URL: url})
 	release := Must(file.Load())(t)
 	defer release.Close()
 	review := Must(file.Review(func(request canon.Object) connector.Outcome {
-		return release.Connectors["it"].Do(t.Context(), request)
+		return release.Connectors[name].Do(t.Context(), request)
 	}))(t)
 	Want(t, pack, review.Pack)
 	missing := read(t, pack).Tools
@@ -64,7 +64,7 @@ func serve(t *testing.T, pack string, up upstream, home string, edits ...string)
 	s := &site{T: t, relay: &relay{server: up}}
 	line := httptest.NewServer(s.relay)
 	t.Cleanup(line.Close)
-	path := imported(t, pack, line.URL, home)
+	path := imported(t, pack, "it", line.URL, home)
 	Check(t, os.WriteFile(path, []byte(strings.NewReplacer(edits...).Replace(string(Must(os.ReadFile(path))(t)))), 0o600))
 	running := Must(server.Start(t.Context(), server.Config{
 		Release: path, Data: t.TempDir(), Listen: server.Doors{Agent: "127.0.0.1:0", Worker: "127.0.0.1:0", Operator: "127.0.0.1:0"},

@@ -1,0 +1,51 @@
+package packs_test
+
+import (
+	"io/fs"
+	"net/http/httptest"
+	"path"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/doorsill/doorsill/internal/assure"
+	"github.com/doorsill/doorsill/internal/scenariotest"
+	. "github.com/doorsill/doorsill/internal/server/servertest"
+	"github.com/doorsill/doorsill/packs"
+)
+
+// A pack for an MCP server is no release until it has been imported, so its scenarios are played on what the importer writes.
+func TestImportsPassTheirScenarios(t *testing.T) {
+	for _, file := range Must(fs.Glob(packs.MCP, "mcp/*.yaml"))(t) {
+		pack := strings.TrimSuffix(path.Base(file), ".yaml")
+		t.Run(pack, func(t *testing.T) {
+			t.Parallel()
+			var up upstream
+			var gaps []string
+			switch home := t.TempDir(); pack {
+			case "filesystem":
+				up = npm(t, "server-filesystem", nil, home)
+			case "memory":
+				up = npm(t, "server-memory", []string{"MEMORY_FILE_PATH=" + filepath.Join(home, "graph")})
+			case "github":
+				up, gaps = hubTools{hub: newHub()}.upstream(t), unverified(t)
+			default:
+				t.Fatal("there is no server to import it from")
+			}
+			line := httptest.NewServer(&relay{server: up})
+			defer line.Close()
+			scenariotest.Play(t, imported(t, pack, pack, line.URL, ""), filepath.Join("mcp", assure.Folder, pack), gaps...)
+		})
+	}
+}
+
+// unverified gives the gaps of GitHub's writes that have no readback. One of them stands for all in the scenarios.
+func unverified(t *testing.T) []string {
+	gaps := []string{"github.fork_repository:false-success"}
+	for tool, fields := range read(t, "github").Tools {
+		if fields["execute"] != nil && fields["readback"] == nil && tool != "fork_repository" {
+			gaps = append(gaps, "github."+tool+":uncovered")
+		}
+	}
+	return gaps
+}
