@@ -8,8 +8,8 @@ import (
 	"github.com/rogpeppe/go-internal/diff"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/canon"
 	"github.com/doorsill/doorsill/internal/cli/screen"
+	"github.com/doorsill/doorsill/internal/words"
 )
 
 // A text is long past either of these.
@@ -39,36 +39,30 @@ func (a *app) showForQuestion(i api.Intent, events []api.Event) {
 
 // abridged leaves out the long texts that tell a reviewer nothing more. Each
 // line that would be sent and is not there already is still shown, once.
-func abridged(r api.Review) (_ api.Review, cut bool) {
-	var diffs, before, shown []string
-	texts(r.Notes, func(key, text string) any {
-		if key == "diff" {
+func abridged(whole api.Review) (r api.Review, cut bool) {
+	var diffs, before []string
+	words.Texts(whole.Notes, func(path, text string) any {
+		if strings.HasSuffix(path, ".diff") {
 			diffs = append(diffs, text)
 		}
 		return text
 	})
-	instead := func(text, why string) any {
-		cut = true
-		return canon.Object{"left_out": count(len(slices.Collect(strings.Lines(text))), "line") + ", " + why}
+	words.Texts(whole.Facts, func(_, text string) any {
+		before = append(before, text)
+		return text
+	})
+	r = words.Unrepeated(whole)
+	without := func(document json.RawMessage, why string, needless func(string) bool) json.RawMessage {
+		return words.Texts(document, func(_, text string) any {
+			if diffs == nil || !long(text) || !needless(text) {
+				return text
+			}
+			cut = true
+			return words.LeftOut(text, why)
+		})
 	}
-	r.Facts = texts(r.Facts, func(_, text string) any {
-		if before = append(before, text); diffs != nil && long(text) {
-			return instead(text, "as it is now")
-		}
-		return text
-	})
-	r.Args = texts(r.Args, func(_, text string) any {
-		if shown = append(shown, text); diffs != nil && long(text) && accountedFor(text, before, diffs) {
-			return instead(text, "see the diff")
-		}
-		return text
-	})
-	r.Request = texts(r.Request, func(_, text string) any {
-		if long(text) && slices.Contains(shown, text) {
-			return instead(text, "as in the arguments")
-		}
-		return text
-	})
+	r.Facts = without(r.Facts, "as it is now", func(string) bool { return true })
+	r.Args = without(r.Args, "see the diff", func(text string) bool { return accountedFor(text, before, diffs) })
 	return r, cut
 }
 
@@ -79,29 +73,4 @@ func accountedFor(text string, facts, diffs []string) bool {
 	return slices.ContainsFunc(append(facts, ""), func(fact string) bool {
 		return slices.Contains(diffs, string(diff.Diff("before", []byte(fact), "after", []byte(text))))
 	})
-}
-
-// texts replaces each text in a document.
-func texts(document json.RawMessage, replace func(key, text string) any) json.RawMessage {
-	var visit func(key string, value any) any
-	visit = func(key string, value any) any {
-		switch v := value.(type) {
-		case string:
-			return replace(key, v)
-		case map[string]any:
-			for key, inner := range v {
-				v[key] = visit(key, inner)
-			}
-		case []any:
-			for n, inner := range v {
-				v[n] = visit(key, inner)
-			}
-		}
-		return value
-	}
-	var value any
-	if canon.Decode(document, &value) != nil {
-		return document
-	}
-	return canon.Encode(visit("", value))
 }

@@ -63,6 +63,9 @@ func (a *app) showIntent() *cobra.Command {
 			api.Intent
 			Events []api.Event `json:"events"`
 		}{i, events}, err, func() {
+			if i.Review != nil {
+				i.Review = new(words.Unrepeated(*i.Review))
+			}
 			a.showReview(i, events)
 			a.out.Field("Timeline", timelineLines(events)...)
 		})

@@ -36,6 +36,7 @@ func (c *Console) intent(v *visit) (templ.Component, error) {
 		}
 		signing = &challenge
 	}
+	x.Review.Facts = words.Unrepeated(api.Review{Notes: x.Review.Notes, Facts: x.Review.Facts}).Facts
 	return intentPage(v, x, signing), nil
 }
 
