@@ -2,6 +2,7 @@ package source
 
 import (
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -85,4 +86,13 @@ func (n *Node) Span(otherwise time.Duration) time.Duration {
 	span := n.Duration(otherwise)
 	n.expect(span > 0, "longer than zero")
 	return span
+}
+
+// Beside is the absolute form of a path, which may be relative to the node's file.
+func (n *Node) Beside(path string) string {
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(filepath.Dir(n.File), path)
+	}
+	path, _ = filepath.Abs(path)
+	return path
 }

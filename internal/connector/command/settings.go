@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"path"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -67,11 +66,7 @@ func readPath(n *source.Node) string {
 	if name == "" || name[0] == '~' || name[0] == '$' || strings.Contains(name, "\x00") {
 		n.Fault("must be a path, absolute or relative to this file; nothing is expanded, so write ${{ env.HOME }} for ~")
 	}
-	if !filepath.IsAbs(name) {
-		name = filepath.Join(filepath.Dir(n.File), name)
-	}
-	name, _ = filepath.Abs(name)
-	return name
+	return n.Beside(name)
 }
 
 var ownPaths = regexp.MustCompile(`^/(tmp|(proc|dev|sandbox)(/.*)?)?$`)

@@ -51,10 +51,7 @@ func open(settings *source.Node, caches *caches, log *slog.Logger) connector.Ope
 		r.protocol, destination = "ssh", r.url
 		settings.Need("ssh", "give key and known_hosts")
 	case filepath.IsAbs(r.url) || !strings.Contains(first, ":"):
-		r.protocol, destination = "file", filepath.Clean(r.url)
-		if !filepath.IsAbs(r.url) {
-			r.url, _ = filepath.Abs(filepath.Join(filepath.Dir(settings.File), r.url))
-		}
+		r.protocol, r.url, destination = "file", settings.Beside(r.url), filepath.Clean(r.url)
 	default:
 		address.Fault("is not an address that can be used; %s", hint)
 	}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net"
 	"net/url"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -64,11 +63,7 @@ func readPath(n *source.Node, path string) string {
 	if path == "" || strings.HasPrefix(path, "//") || strings.HasPrefix(path, ":") || strings.Contains(path, "?") {
 		n.Fault("must name a file, with no // and no options, as in sqlite:shop.db or sqlite:/var/lib/shop.db")
 	}
-	if !filepath.IsAbs(path) {
-		path = filepath.Join(filepath.Dir(n.File), path)
-	}
-	path, _ = filepath.Abs(path)
-	return path
+	return n.Beside(path)
 }
 
 func readPostgres(n *source.Node, text string, password *source.Node, maxReply int) *postgres {

@@ -127,6 +127,12 @@ func TestRolesDecideWhatIsSeen(t *testing.T) {
 	})
 }
 
+func TestAFactThatTheReviewShowsIsNotRepeated(t *testing.T) {
+	s := newScene(t, "")
+	i := s.made(proposal("note.quote", map[string]any{"text": "1\n2\n3\n4\n5\n"}), api.AwaitingApproval)
+	s.reader(s.Admin).get("/intents/"+i.ID).shows(t, 200, "5 lines, the same as review.quote")
+}
+
 func TestThePagesSayWhatIsOnRecord(t *testing.T) {
 	pgtest.Each(t, func(t *testing.T, database string) {
 		s := newScene(t, database)

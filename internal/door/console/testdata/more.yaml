@@ -20,9 +20,17 @@ actions:
     review: {text: "${{ args.text }}", extra: "${{ args.?extra }}"}
     execute: {connector: erp, post: /notes, json: "${{ args }}"}
     readback: none
+  note.quote:
+    effect: irreversible
+    input: {required: [text], properties: {text: {type: string}}}
+    state:
+      invoice: {connector: erp, get: /invoices/INV-1001, keep: {quote: result.body.status + args.text}}
+    review: {quote: "${{ state.invoice.quote }}"}
+    execute: {connector: erp, post: /notes, json: "${{ args }}"}
+    readback: none
 
 policy:
-  - {name: written-terms, actions: [terms.edit, note.send], then: approve, approvers: {role: controller, count: 2}}
+  - {name: written-terms, actions: [terms.edit, note.*], then: approve, approvers: {role: controller, count: 2}}
   - name: very-large-payments
     actions: [payment.release]
     when: args.amount > money("10000 GBP")
