@@ -9,8 +9,10 @@ import (
 // Compensation is how an effect is undone.
 type Compensation struct {
 	Action string
-	args   *expr.Template
-	guard  *expr.Expr
+	// Meaning is the same for two that are written alike.
+	Meaning string
+	args    *expr.Template
+	guard   *expr.Expr
 }
 
 func (c compiler) compileCompensation(n *source.Node, scope *expr.Scope) {
@@ -27,6 +29,7 @@ func (c compiler) compileCompensation(n *source.Node, scope *expr.Scope) {
 		args:   scope.Template(args, nil),
 		guard:  scope.With(expr.Fields{"current": c.stateType}).Expr(n.Get("if"), expr.Bool),
 	}
+	c.Compensation.Meaning = canon.Text(n.Meaning())
 	if args.Exists() && !args.IsMap() && (args.IsList() || !c.Compensation.args.Whole() || c.Compensation.args.Type() != expr.Any) {
 		args.Fault("must map the names of arguments to values")
 	}

@@ -19,6 +19,9 @@ type stateRead struct {
 	keep    map[string]*expr.Expr // a nil expression keeps the field of that name
 	bound   []string
 	assumed *expr.Template
+	// asks is what its call means, and keeps what each fact does.
+	asks  string
+	keeps canon.Object
 }
 
 var identifier = regexp.MustCompile(`^[A-Za-z_]\w*$`)
@@ -98,6 +101,10 @@ func (c compiler) compileStateRead(n *source.Node, scope *expr.Scope) *stateRead
 	facts := canon.Keys(r.keep)
 	r.bind(n.Get("bind"), facts)
 	r.assumed = scope.Template(n.Get("on_unavailable").Only(facts...), nil)
+	meaning, _ := n.Meaning().(canon.Object)
+	r.keeps, _ = meaning["keep"].(canon.Object)
+	maps.DeleteFunc(meaning, func(field string, _ any) bool { return field == "keep" || field == "bind" || field == "on_unavailable" })
+	r.asks = canon.Text(meaning)
 	return r
 }
 

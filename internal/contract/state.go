@@ -24,10 +24,14 @@ var ErrArguments = errors.New("the arguments do not fit")
 // ReadState makes the contract's reads. After an error, it has the facts that
 // came before it.
 func (c *Contract) ReadState(vars expr.Vars, call Caller) (State, error) {
+	return c.readState(vars, func(read *stateRead, known expr.Vars) (canon.Object, error) { return read.facts(known, call) })
+}
+
+func (c *Contract) readState(vars expr.Vars, obtain func(*stateRead, expr.Vars) (canon.Object, error)) (State, error) {
 	state := State{Facts: canon.Object{}}
 	for _, read := range c.reads {
 		known := vars.With("state", c.stateType.Revive(state.Facts))
-		facts, err := read.facts(known, call)
+		facts, err := obtain(read, known)
 		_, faulted := errors.AsType[unfit](err)
 		if _, unsent := errors.AsType[unrenderable](err); faulted || unsent && !read.uses("state") {
 			return state, fmt.Errorf("%w the read of %s: %w", ErrArguments, read.name, err)

@@ -17,15 +17,32 @@ func (r *Reading) consult(action *release.Action, o Origin, normal contract.Norm
 	if !r.Whole || action.Policy.Services == nil {
 		return r
 	}
-	question := question(action, o, normal, facts, r)
-	r.Advice, r.Asked = map[string]string{}, &o
+	question, answers := question(action, o, normal, facts, r), map[string]Answer{}
 	for _, service := range action.Policy.Services {
 		advice, err := service.Ask(question, call)
+		if answers[service.Name] = (Answer{Then: advice.Then, Message: advice.Message}); err != nil {
+			answers[service.Name] = Answer{Message: err.Error(), Unavailable: errors.Is(err, policy.ErrUnavailable)}
+		}
+	}
+	return r.heed(action, o, answers)
+}
+
+// Answer is what came of asking a policy service. Without Then, Message says why nothing did.
+type Answer struct {
+	Then        string `json:"then,omitempty"`
+	Message     string `json:"message,omitempty"`
+	Unavailable bool   `json:"unavailable,omitzero"`
+}
+
+func (r *Reading) heed(action *release.Action, asked Origin, answers map[string]Answer) *Reading {
+	r.Advice, r.Asked, r.answers = map[string]string{}, &asked, answers
+	for _, service := range action.Policy.Services {
+		advice := answers[service.Name]
 		switch r.Advice[service.Name] = cmp.Or(advice.Then, "none"); {
-		case errors.Is(err, policy.ErrUnavailable):
-			r.Reasons = append(r.Reasons, reason(api.PolicyUnavailable, "rule %s could not be evaluated: %v", service.Name, err))
-		case err != nil:
-			r.Reasons = append(r.Reasons, reason(api.PolicyError, "rule %s could not be evaluated: %v", service.Name, err))
+		case advice.Unavailable:
+			r.Reasons = append(r.Reasons, reason(api.PolicyUnavailable, "rule %s could not be evaluated: %s", service.Name, advice.Message))
+		case advice.Then == "":
+			r.Reasons = append(r.Reasons, reason(api.PolicyError, "rule %s could not be evaluated: %s", service.Name, advice.Message))
 		case advice.Then == policy.Approve && action.Effect == contract.Read:
 			r.Reasons = append(r.Reasons, reason(api.PolicyBlocked, "rule %s asks for approval, which a read cannot wait for", service.Name))
 		case advice.Then == policy.Approve:

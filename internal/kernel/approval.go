@@ -53,6 +53,11 @@ func (i *Intent) short(rel *release.Release, roles map[string][]string, now time
 	return unmet
 }
 
+// Approved reports whether its approvals meet its quorums.
+func (i *Intent) Approved(rel *release.Release, facts Facts) bool {
+	return len(i.short(rel, facts.Roles, facts.Now)) == 0
+}
+
 func approvalsNeeded(quorums []api.Quorum) (why []api.Reason) {
 	for _, q := range quorums {
 		who := "1 person"

@@ -103,10 +103,15 @@ func Compensate(rel *release.Release, grant *Grant, original *Intent, under *con
 		return nil, Deny(Conflict, "the arguments that undo %s cannot be made: %s", original.ID, redact.New(original.Binding.Sensitive...).Text(err.Error()))
 	}
 	o := original.Origin
-	c := prepare(rel, grant, api.Proposal{
+	return PrepareUndo(rel, grant, original, api.Proposal{
 		Action: under.Compensation.Action, Args: canon.Bytes(args), Purpose: o.Purpose, Case: o.Case,
 		Traceparent: trace.Traceparent, Tracestate: trace.Tracestate,
-	}, false)
+	})
+}
+
+// PrepareUndo is [Prepare] for the proposal that [Compensate] made.
+func PrepareUndo(rel *release.Release, grant *Grant, original *Intent, p api.Proposal) (*Candidate, error) {
+	c := prepare(rel, grant, p, false)
 	if c.Action != nil && c.Action.Effect == contract.Read {
 		return nil, Deny(Conflict, "%s cannot be undone: %s has become a read", original.ID, c.Action.Name)
 	}

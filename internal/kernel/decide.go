@@ -1,6 +1,7 @@
 package kernel
 
 import (
+	"reflect"
 	"slices"
 	"time"
 
@@ -243,6 +244,9 @@ func (d *decision) made() Event {
 		if a := d.assessed; a.facts.Case != nil {
 			content["case_version"], content["citations"] = canon.Int(a.origin.CaseVersion), citations(a.origin, a.facts)
 		}
+	}
+	if g := d.grounds(); !reflect.ValueOf(g).Elem().IsZero() {
+		content["grounds"] = g
 	}
 	if d.Change == nil {
 		return Event{Type: evidence.DecisionMade, Subject: id, Data: data, Content: content}

@@ -27,17 +27,27 @@ func (c *Candidate) LastRead(r *Reading) *LastRead {
 	return &LastRead{Grant: c.grant.ID, Resources: c.Normal.Resources, Facts: facts}
 }
 
-// sinceLastRead holds a reading against the grant's last one, by the facts that
-// both have. It says whether that binds the proposal, and why it conflicts.
-func (c *Candidate) sinceLastRead(last *LastRead, r *Reading) (binds bool, why []api.Reason) {
+// moved says, of each fact that both a reading and the grant's last one have, whether it has moved. It is nil if there are none.
+func (c *Candidate) moved(last *LastRead, r *Reading) (moved map[string]bool) {
 	if last == nil || !r.Whole || (Sequel{Later: last.Later}).supersedes() {
-		return false, nil
+		return nil
 	}
-	now := c.Action.Fingerprints(r.Facts)
-	shared := slices.DeleteFunc(canon.Keys(now), func(name string) bool { return last.Facts[name] == "" })
-	moved := slices.DeleteFunc(slices.Clone(shared), func(name string) bool { return last.Facts[name] == now[name] })
-	if len(moved) > 0 {
+	for name, now := range c.Action.Fingerprints(r.Facts) {
+		if last.Facts[name] == "" {
+			continue
+		} else if moved == nil {
+			moved = map[string]bool{}
+		}
+		moved[name] = last.Facts[name] != now
+	}
+	return moved
+}
+
+// sinceLastRead holds a reading against the grant's last one. It says whether that binds the proposal, and why it conflicts.
+func (c *Candidate) sinceLastRead(last *LastRead, r *Reading) (binds bool, why []api.Reason) {
+	shared := c.moved(last, r)
+	if moved := slices.DeleteFunc(canon.Keys(shared), func(name string) bool { return !shared[name] }); len(moved) > 0 {
 		why = append(why, reason(api.StateChanged, "%s changed after you last read it; read it again", strings.Join(moved, " and ")))
 	}
-	return len(shared) > 0, why
+	return shared != nil, why
 }

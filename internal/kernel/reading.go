@@ -30,6 +30,8 @@ type Reading struct {
 	Remarks []string
 	// Asked has the case version and the claims that they were asked about, which the decision must rest on too.
 	Asked *Origin
+
+	answers map[string]Answer
 }
 
 // Undo is the intent that a compensation undoes, with its own contract and connectors.
@@ -58,6 +60,11 @@ func read(action *release.Action, s contract.Subject, facts Facts, call contract
 			r.Reasons = append(r.Reasons, reason(api.PreconditionFailed, "%s cannot be undone as things stand: %s", undo.Original.ID, obstacle))
 		}
 	}
+	return r.ended(err)
+}
+
+// ended takes in the failure of a read, if there was one.
+func (r *Reading) ended(err error) *Reading {
 	switch r.Whole = err == nil; {
 	case errors.Is(err, contract.ErrArguments):
 		r.Reasons = append(r.Reasons, reason(api.InvalidArguments, "%v", err))

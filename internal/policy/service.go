@@ -65,6 +65,11 @@ func (c compiler) service(n *source.Node, s Service) {
 	}
 }
 
+// Is reports whether another service is asked at the same place, under the same name.
+func (s Service) Is(other Service) bool {
+	return s.Name == other.Name && s.connector == other.connector && s.path == other.path && s.opa == other.opa
+}
+
 // Advice is what a service says.
 type Advice struct{ Then, Message string }
 
