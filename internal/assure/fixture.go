@@ -7,9 +7,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/canon"
 	"github.com/doorsill/doorsill/internal/connector"
+	"github.com/doorsill/doorsill/internal/contract"
 	"github.com/doorsill/doorsill/internal/expr"
+	"github.com/doorsill/doorsill/internal/policy"
 	"github.com/doorsill/doorsill/internal/source"
 )
 
@@ -21,12 +24,14 @@ type fixture struct {
 	when           *expr.Expr
 	effect, result *expr.Template
 	set            patch
+	means          *connector.Meaning
+	delivery       string
 }
 
 var fixtureVars = expr.Fields{"facts": expr.Any, "request": expr.Any, "now": expr.Time}
 
 func readFixture(n *source.Node, kind *connector.Kind) *fixture {
-	n.Only("request", "when", "effect", "set", "result")
+	n.Only("request", "when", "effect", "set", "result", "means", "delivery")
 	f, captured := &fixture{at: n, kind: kind}, expr.Fields{}
 	f.request = readPattern(n.Need("request", "give the fields that a call must have, or {} for any call").Only(kind.Fields...), captured)
 	scope := expr.NewScope(fixtureVars).With(captured)
@@ -35,6 +40,17 @@ func readFixture(n *source.Node, kind *connector.Kind) *fixture {
 	if set := n.Get("set"); set.Fields() != nil {
 		n.Need("effect", "a call that changes the facts goes in the ledger; say in a few words as what")
 		f.set = readPatch(set, scope)
+	}
+	f.delivery = n.Get("delivery").Choice(api.DeliveryUnanswered, api.DeliveryNotSent)
+	if means := n.Get("means").Only("state", "finding", "advice", "returns"); means.Exists() {
+		f.means = &connector.Meaning{
+			State: canon.Object{}, Returns: means.Get("returns").Value(), Advice: means.Get("advice").Choice(policy.Allow, policy.Approve, policy.Pause, policy.Block),
+			Finding: means.Get("finding").Choice(names(contract.Absent, contract.Pending, contract.Rejected, contract.Applied, contract.Diverged, contract.Unavailable)...),
+		}
+		for _, read := range means.Get("state").Fields() {
+			read.Fields()
+			f.means.State[read.Key] = read.Value()
+		}
 	}
 	return f
 }
@@ -133,6 +149,7 @@ type reaction struct {
 	// effect is empty if the call changes nothing.
 	effect        string
 	facts, result canon.Object
+	of            *fixture
 }
 
 // react gives nil if the call is not this fixture's. Its result sees the facts as the call leaves them.
@@ -143,7 +160,7 @@ func (f *fixture) react(vars expr.Vars) (_ *reaction, err error) {
 	if holds, err := f.when.Test(vars); f.when != nil && !holds {
 		return nil, err
 	}
-	r := &reaction{facts: vars["facts"].(canon.Object)}
+	r := &reaction{facts: vars["facts"].(canon.Object), of: f}
 	if f.effect != nil {
 		if r.effect, err = f.effect.Text(vars); err != nil {
 			return nil, err

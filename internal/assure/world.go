@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/canon"
 	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/expr"
@@ -76,14 +77,16 @@ func (w *World) call(c *release.Connector, request canon.Object, now time.Time) 
 	case ArriveLate:
 		w.underWay = append(w.underWay, late{now.Add(c.Timeout - time.Millisecond), c.Name, request})
 	}
-	if fault != "" && fault != FalseSuccess {
+	if r.of.delivery == api.DeliveryNotSent {
+		return connector.Outcome{Delivery: connector.NotSent, Detail: "it cannot be reached"}
+	} else if r.of.delivery != "" || fault != "" && fault != FalseSuccess {
 		return connector.Outcome{Detail: "no answer came"}
 	}
 	detail := map[bool]string{true: "an ok answer", false: "an answer that is not ok"}[r.result["ok"] == true]
 	if status := r.result["status"]; status != nil {
 		detail = "HTTP " + canon.Text(status)
 	}
-	return connector.Outcome{Delivery: connector.Answered, Result: r.result, Detail: detail}
+	return connector.Outcome{Delivery: connector.Answered, Result: r.result, Detail: detail, Means: r.of.means}
 }
 
 // react asks the connector's fixtures in order.

@@ -58,6 +58,18 @@ type Outcome struct {
 	Partial bool
 	// RetryAfter is how long the target asked to be left alone.
 	RetryAfter time.Duration
+	// Means stands in place of the answer to a read. Only a simulated world sets it.
+	Means *Meaning
+}
+
+// Meaning is what was made of an answer, which is all that the record keeps of a read.
+type Meaning struct {
+	// State has the facts of each state read, by name. One that it lacks is unavailable.
+	State canon.Object
+	// Finding is a readback's, and Advice a policy service's verdict.
+	Finding, Advice string
+	// Returns is what the agent gets.
+	Returns any
 }
 
 // MaxSaid is how many characters of a target's own words stand in a message.

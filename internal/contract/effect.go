@@ -2,6 +2,7 @@ package contract
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 
 	"github.com/doorsill/doorsill/internal/canon"
@@ -111,6 +112,9 @@ type Fetched struct {
 // Fetch makes the call of an action that only reads.
 func (c *Contract) Fetch(vars expr.Vars, call Caller) (f Fetched, err error) {
 	got, err := c.Execute.fetch.usableRun(vars, call)
+	if m, is := errors.AsType[meant](err); is {
+		return Fetched{Data: m.Returns}, nil
+	}
 	if f.Answer, _ = got.vars["result"].(canon.Object); err == nil {
 		f.CutOff = got.cutOff
 		f.Data, err = c.result(got.vars, got.data)

@@ -91,6 +91,11 @@ type outage struct{ error }
 // unfit is a target's word that the call itself is at fault, so that waiting will not help.
 type unfit struct{ error }
 
+// meant ends a call whose answer need not be looked at.
+type meant struct{ *connector.Meaning }
+
+func (meant) Error() string { return "the fixture does not say what this call means" }
+
 // usableRun is run, for those who need one usable answer.
 func (f *fetch) usableRun(vars expr.Vars, call Caller) (fetched, error) {
 	got, err := f.run(vars, call)
@@ -121,6 +126,9 @@ func (f *fetch) run(vars expr.Vars, call Caller) (fetched, error) {
 
 func (f *fetch) once(vars expr.Vars, request canon.Object, call Caller) (fetched, canon.Object, error) {
 	outcome := call(f.connector, request)
+	if outcome.Means != nil {
+		return fetched{}, nil, meant{outcome.Means}
+	}
 	if f.partial && outcome.Partial {
 		return fetched{vars: vars.With("result", outcome.Result), ok: true, cutOff: outcome.Detail}, outcome.Result, nil
 	}

@@ -1,6 +1,7 @@
 package contract
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -117,6 +118,9 @@ type Sighting struct {
 // execute's result, or nil if the target never said ok.
 func (c *Contract) ReadBack(vars expr.Vars, answer canon.Object, call Caller) Sighting {
 	got, err := c.readback.run(withAnswer(vars, answer), call)
+	if m, is := errors.AsType[meant](err); is && m.Finding != "" {
+		return Sighting{Finding: Finding(m.Finding), Detail: "the fixture says so", Result: m.Returns}
+	}
 	finding := Unavailable
 	if err == nil {
 		finding, err = c.readback.judge(got)

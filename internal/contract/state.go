@@ -53,6 +53,12 @@ func (c *Contract) readState(vars expr.Vars, obtain func(*stateRead, expr.Vars) 
 
 func (r *stateRead) facts(vars expr.Vars, call Caller) (canon.Object, error) {
 	got, err := r.usableRun(vars, call)
+	if m, is := errors.AsType[meant](err); is {
+		if facts, given := m.State[r.name].(canon.Object); given {
+			return facts, nil
+		}
+		err = outage{err}
+	}
 	if err != nil {
 		return nil, err
 	}

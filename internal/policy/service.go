@@ -83,6 +83,9 @@ func (s Service) Ask(question canon.Object, call contract.Caller) (Advice, error
 		body = canon.Object{"input": question}
 	}
 	outcome := call(s.connector, canon.Object{"post": s.path, "json": canon.Value(body)})
+	if m := outcome.Means; m != nil && m.Advice != "" {
+		return Advice{Then: m.Advice}, nil
+	}
 	if outcome.Delivery != connector.Answered || outcome.Result["ok"] != true {
 		return Advice{}, fmt.Errorf("%w: %s", ErrUnavailable, outcome.Detail)
 	}
