@@ -102,6 +102,7 @@ func (c compiler) compileStateRead(n *source.Node, scope *expr.Scope) *stateRead
 	r.bind(n.Get("bind"), facts)
 	r.assumed = scope.Template(n.Get("on_unavailable").Only(facts...), nil)
 	meaning, _ := n.Meaning().(canon.Object)
+	meaning = maps.Clone(meaning)
 	r.keeps, _ = meaning["keep"].(canon.Object)
 	maps.DeleteFunc(meaning, func(field string, _ any) bool { return field == "keep" || field == "bind" || field == "on_unavailable" })
 	r.asks = canon.Text(meaning)

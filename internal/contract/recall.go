@@ -52,6 +52,14 @@ func (c *Contract) Recall(vars expr.Vars, e Earlier) (State, error) {
 	})
 }
 
+// Reads names those of the state, in the order in which they are made.
+func (c *Contract) Reads() (names []string) {
+	for _, read := range c.reads {
+		names = append(names, read.name)
+	}
+	return names
+}
+
 // alike reports whether the read makes the same request of other arguments.
 func (r *stateRead) alike(vars expr.Vars, args any) bool {
 	vars = vars.With("cursor", expr.None)

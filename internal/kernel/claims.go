@@ -104,7 +104,7 @@ func AddClaim(rules policy.Cases, facts Facts, p api.Person, asked api.NewClaim)
 		return a, Deny(Conflict, "%s has been superseded by %s already", old.ID, old.SupersededBy)
 	default:
 		a.Superseded = new(*old)
-		a.Superseded.SupersededBy, a.Superseded.SupersededAt = asked.ID, latest(now, asked.ValidFrom)
+		Supersede(a.Superseded, a.Claim)
 	}
 	data := canon.Object{"by": p.ID, "kind": asked.Kind}
 	if asked.From != "" {
@@ -112,6 +112,11 @@ func AddClaim(rules policy.Cases, facts Facts, p api.Person, asked api.NewClaim)
 	}
 	a.Events = []Event{{Type: evidence.ClaimAdded, Subject: CaseSubject(facts.Case.ID), Data: data, Content: canon.Object{"claim": a.Claim}}}
 	return a, full(facts, a.Claim)
+}
+
+// Supersede ends a claim when another takes effect.
+func Supersede(old, by *api.CaseClaim) {
+	old.SupersededBy, old.SupersededAt = by.ID, latest(by.RecordedAt, by.ValidFrom)
 }
 
 func full(facts Facts, added *api.CaseClaim) error {

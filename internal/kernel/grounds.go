@@ -178,6 +178,11 @@ func (g *Grounds) RecallLastRead(c *Candidate, r *Reading) *LastRead {
 	return last
 }
 
+// Subject is a proposal with these canonical arguments and facts, as a contract's calls see it.
+func Subject(g *Grant, p api.Proposal, args, facts canon.Object) contract.Subject {
+	return originOf(g, p).subject(args, facts)
+}
+
 // Reread is [Candidate.Read] with a reading on record in place of any call. That was made of these arguments
 // under an action which may be another release's. The error says what the candidate's own needs, and it lacks.
 func (c *Candidate) Reread(under *release.Action, args canon.Object, state contract.State, h Heard, facts Facts) (*Reading, error) {

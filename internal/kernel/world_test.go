@@ -180,7 +180,8 @@ func (w *world) audit() {
 	var export bytes.Buffer
 	var entries []evidence.Entry
 	must(0, w.keeper().Export(w.t.Context(), &export))
-	must(evidence.Verifier{Keys: keys.Verifiers(w.Store.Origin()), Visit: func(e evidence.Entry) error { entries = append(entries, e); return nil }}.Verify(&export))
+	must(evidence.Verifier{Keys: keys.Verifiers(w.Store.Origin()), Visit: func(e evidence.Entry) error { entries = append(entries, e); return nil }}.Verify(bytes.NewReader(export.Bytes())))
+	w.replay(export.Bytes(), entries)
 	intents, _, err := w.List(w.t.Context(), admin, nil, 0, 500)
 	for _, i := range must(intents, err) {
 		if told := must(evidence.NewEnvelope(i.ID, entries)); told.State.State != i.State || len(told.Evidence.Attempts) > len(i.Attempts) {

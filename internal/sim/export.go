@@ -15,9 +15,9 @@ func (h *history) auditExport() {
 	keeper := record.Keeper{Deployment: &deployment.Deployment{Store: h.store}, Keys: func() signing.Keys { return h.keys }}
 	err := keeper.Export(h.ctx, &export)
 	if err == nil {
-		_, err = evidence.Verifier{Keys: h.keys.Verifiers(h.store.Origin())}.Verify(&export)
+		_, err = evidence.Verifier{Keys: h.keys.Verifiers(h.store.Origin())}.Verify(bytes.NewReader(export.Bytes()))
 	}
-	if err != nil {
+	if h.Export = export.Bytes(); err != nil {
 		h.violate("P7: the export does not verify: %v", err)
 	}
 }

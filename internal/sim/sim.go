@@ -63,6 +63,9 @@ type Result struct {
 	Trace []string
 	// Tally counts what was met with: states, faults and sends.
 	Tally map[string]int
+	// Export is its record, and Options what the releases in that are read with.
+	Export  []byte
+	Options release.Options
 }
 
 // history is one run from an empty database.
@@ -98,7 +101,7 @@ type replica struct {
 func (s *Simulator) Play(ctx context.Context, seed uint64) Result {
 	time.Sleep(time.Hour) // far from the last history, whose times the store remembers
 	h := &history{Simulator: s, ctx: ctx, random: rand.New(rand.NewPCG(seed, 0)), busy: map[chore]bool{}}
-	h.Tally, h.began, s.history = map[string]int{}, time.Now(), h
+	h.Tally, h.Options, h.began, s.history = map[string]int{}, s.options(), time.Now(), h
 	h.variant = variant{kind: pick(h, kinds...), leased: h.chance(0.3)}
 	h.odds = odds{pick(h, 0, 0.01, 0.04), pick(h, 0, 0.02, 0.08), pick(h, 0, 0.03, 0.15), pick(h, 0, 0.3), pick(h, 0.05, 0.4, 0.7)}
 	h.target = newTarget(h)

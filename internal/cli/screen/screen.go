@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"iter"
 	"os"
 	"strings"
 	"text/tabwriter"
@@ -101,11 +102,24 @@ func Columns(rows [][]string) (lines []string) {
 }
 
 // JSON writes a value as one document.
-func (s *Screen) JSON(value any) {
+func (s *Screen) JSON(value any) { s.write(s.encode(value, "") + "\n") }
+
+func (s *Screen) encode(value any, indent string) string {
 	var document strings.Builder
 	encoder := json.NewEncoder(&document)
 	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
+	encoder.SetIndent(indent, "  ")
 	s.err = cmp.Or(s.err, encoder.Encode(value))
-	s.write(visibleJSON(document.String()))
+	return visibleJSON(strings.TrimSuffix(document.String(), "\n"))
+}
+
+// JSONWith writes an object that has members as one document, and in it a list that need not fit in memory.
+func JSONWith[T any](s *Screen, object any, name string, items iter.Seq[T]) {
+	s.write(fmt.Sprintf("%s,\n  %q: [", strings.TrimSuffix(s.encode(object, ""), "\n}"), name))
+	between, end := "\n    ", "]\n}\n"
+	for item := range items {
+		s.write(between + s.encode(item, "    "))
+		between, end = ",\n    ", "\n  ]\n}\n"
+	}
+	s.write(end)
 }

@@ -1,0 +1,118 @@
+package replay
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/evidence"
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/contract"
+	"github.com/doorsill/doorsill/internal/kernel"
+)
+
+// event is as much of one as a replay needs.
+type event struct {
+	Type    evidence.Type `json:"type"`
+	Subject string        `json:"subject"`
+	Time    time.Time     `json:"time"`
+	Data    struct {
+		Content   string `json:"content"`
+		Candidate string `json:"candidate"`
+		Release   string `json:"release"`
+		Grant     string `json:"grant"`
+		Requestor string `json:"requestor"`
+		Agent     string `json:"agent"`
+		Action    string `json:"action"`
+		Undoes    string `json:"undoes"`
+		Batch     string `json:"batch"`
+		api.Lineage
+		api.Versions
+
+		Decision  api.Verdict  `json:"decision"`
+		Duplicate bool         `json:"duplicate"`
+		Joins     string       `json:"joins"`
+		Contract  string       `json:"contract"`
+		Rules     []string     `json:"rules"`
+		Quorums   []api.Quorum `json:"quorums"`
+		Reasons   []api.Code   `json:"reasons"`
+		State     api.State    `json:"state"`
+
+		By       string              `json:"by"`
+		Approver string              `json:"approver"`
+		Roles    []string            `json:"roles"`
+		Passkey  *evidence.Signature `json:"passkey,omitzero"`
+		Name     string              `json:"name"`
+		Status   string              `json:"status"`
+		Attempt  int                 `json:"attempt"`
+		Attempts int                 `json:"attempts"`
+		Resume   bool                `json:"resume"`
+		Delivery string              `json:"delivery"`
+		Outcome  string              `json:"outcome"`
+		Late     bool                `json:"late"`
+		Forced   bool                `json:"forced"`
+		Finding  contract.Finding    `json:"finding"`
+	} `json:"data"`
+	// Content is nil if there is none, or it has been erased.
+	Content jsontext.Value `json:"content,omitzero"`
+
+	position int64
+	proposal api.Proposal // of a candidate
+	made     *made        // of a decision
+}
+
+// made is the content of a decision.
+type made struct {
+	contract.State
+	Args      canon.Object   `json:"args"`
+	Resources []string       `json:"resources"`
+	Summary   string         `json:"summary"`
+	Reasons   []string       `json:"reasons"`
+	Grounds   kernel.Grounds `json:"grounds"`
+}
+
+func decode(entry evidence.Entry) (*event, error) {
+	if entry.Proof != nil {
+		return nil, errors.New("these are the receipts of one intent, and a replay needs the whole export")
+	}
+	e := &event{position: entry.Position}
+	err := json.Unmarshal(entry.Event, e, jsontext.AllowDuplicateNames(true)) // the verifier has refused them
+	e.Type, e.Content = evidence.Type(strings.TrimSuffix(strings.TrimPrefix(string(e.Type), "doorsill."), ".v1")), jsontext.Value(entry.Content)
+	if err = cmp.Or(err, e.unpack()); err != nil {
+		return nil, fmt.Errorf("the event at position %d cannot be read: %w", entry.Position, err)
+	}
+	return e, nil
+}
+
+// unpack decodes the content of a candidate or a decision.
+func (e *event) unpack() (err error) {
+	switch e.Type {
+	case evidence.CandidateRecorded:
+		var content struct {
+			Proposal api.Proposal `json:"proposal"`
+			Args     string       `json:"args"`
+		}
+		err = e.read(&content)
+		e.proposal, e.proposal.Args = content.Proposal, []byte(content.Args)
+	case evidence.DecisionMade:
+		e.made = new(made)
+		err = e.read(e.made)
+	}
+	return err
+}
+
+func (e *event) erased() bool { return e.Content == nil && e.Data.Content != "" }
+
+// read decodes its content, if it has any.
+func (e *event) read(into any) error {
+	if e.Content == nil {
+		return nil
+	}
+	return canon.Decode(e.Content, into)
+}

@@ -1,0 +1,156 @@
+package replay_test
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/doorsill/doorsill/evidence"
+	"github.com/doorsill/doorsill/internal/assure"
+	"github.com/doorsill/doorsill/internal/assure/replay"
+	"github.com/doorsill/doorsill/internal/connector/mcp"
+	"github.com/doorsill/doorsill/internal/kernel"
+	"github.com/doorsill/doorsill/internal/pgtest"
+	"github.com/doorsill/doorsill/internal/record"
+	"github.com/doorsill/doorsill/internal/release"
+	"github.com/doorsill/doorsill/internal/server"
+	st "github.com/doorsill/doorsill/internal/server/servertest"
+	"github.com/doorsill/doorsill/internal/signing"
+	"github.com/doorsill/doorsill/internal/store"
+	"github.com/doorsill/doorsill/internal/words"
+)
+
+func TestMain(m *testing.M) { pgtest.Main(m) }
+
+var (
+	options = server.ReleaseOptions(mcp.Options{})
+	keys    = signing.Keys(nil).Rotated()
+)
+
+// treasury is the example's release, in which each old text is replaced by the new one after it.
+func treasury(t testing.TB, oldnew ...string) *release.Release {
+	t.Helper()
+	text := string(st.Must(os.ReadFile("../../../examples/treasury/doorsill.yaml"))(t))
+	for n := 0; n < len(oldnew); n += 2 {
+		if !strings.Contains(text, oldnew[n]) {
+			t.Fatalf("the release has no %q", oldnew[n])
+		}
+		text = strings.Replace(text, oldnew[n], oldnew[n+1], 1)
+	}
+	return st.Must(release.Parse("doorsill.yaml", []byte(text), options))(t)
+}
+
+// world has an approved invoice of any name. That is its amount in pounds, and then any letters.
+const world = `
+version: 1
+world:
+  people: {controller: [controller], auditor: [controller]}
+  grants: {agent: {requestor: clerk, ttl: 1000h}}
+  facts: {paid: {}, version: 1, due: "2030-01-01", status: settled}
+  fixtures:
+    erp:
+      - request: {get: "/invoices/{pounds}-*"}
+        result: {body: {status: approved, version: "${{ facts.version }}", amount: "${{ pounds }} GBP", beneficiary: acme, due: "${{ facts.due }}"}}
+      - request: {patch: /invoices/*}
+        effect: moved
+        set: {due: "${{ request.json.due }}", version: "${{ facts.version + 1 }}"}
+    bank:
+      - request: {post: /payments}
+        effect: paid
+        set: {paid: {"${{ request.json.reference }}": "${{ request.json.amount }}"}}
+      - request: {get: "/payments/{key}"}
+        when: key in facts.paid
+        result: {body: {id: P, status: "${{ facts.status }}", amount: "${{ facts.paid[key] }}", beneficiary: acme}}
+      - request: {get: /payments/*}
+        result: {status: 404}
+scenarios:
+  - name: history
+    ledger: []
+    steps:
+`
+
+var payment = regexp.MustCompile(`^pay (\d+)(-\w+)`)
+
+// history is a stage on which some steps have been played. Besides those of a scenario, there is "pay 500-a".
+type history struct {
+	*record.Keeper
+	t testing.TB
+}
+
+func play(t testing.TB, r *release.Release, steps ...string) history {
+	t.Helper()
+	text := world
+	for _, step := range steps {
+		text += "      - {" + payment.ReplaceAllString(step, "propose: payment.release, args: {invoice: $1$2, amount: $1 GBP, beneficiary: acme}") + "}\n"
+	}
+	stage := st.Must(assure.NewStage(t.Context(), r))(t)
+	t.Cleanup(stage.Close)
+	report := st.Must(stage.Test(t.Context(), st.Must(assure.Load(r, []assure.File{{Name: "history", Text: []byte(text)}}))(t)))(t)
+	if f := report.Scenarios[0].Failure; f != nil && (f.Step != "in the end" || f.Error != "") {
+		t.Fatal(f.Step, f.Lines())
+	}
+	return history{&record.Keeper{Deployment: stage.Admitter.Deployment, Keys: func() signing.Keys { return keys }}, t}
+}
+
+func (h history) export() *bytes.Buffer {
+	var export bytes.Buffer
+	st.Check(h.t, h.Export(h.t.Context(), &export))
+	return &export
+}
+
+var intentID = regexp.MustCompile(`int_\w+`)
+
+// intents lists them from the first.
+func (h history) intents() (ids []string) {
+	for _, id := range intentID.FindAllString(h.export().String(), -1) {
+		if !slices.Contains(ids, id) {
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}
+
+// eraseFirst erases the content of the first intent.
+func (h history) eraseFirst() {
+	id := h.intents()[0]
+	st.Check(h.t, h.Store.Write(h.t.Context(), func(tx *store.Tx) error {
+		tx.Erase(id, nil)
+		tx.Record(kernel.Event{Type: evidence.ContentErased, Subject: id})
+		return nil
+	}))
+}
+
+func (h history) replay(o replay.Options) *replay.Report {
+	h.t.Helper()
+	o.Load, o.Keys = options, keys.Verifiers(h.Store.Origin())
+	report := st.Must(replay.Replay(h.t.Context(), h.export(), o))(h.t)
+	h.t.Cleanup(func() { st.Check(h.t, report.Close()) })
+	return report
+}
+
+// changes has a line for each. Recorded intents are numbered, and any other is "new".
+func (h history) changes(r *replay.Report) string {
+	outcome := func(o replay.Outcome) string {
+		said := []string{string(o.Decision), words.Prefixed("joins ", o.Joins)}
+		for _, r := range o.Reasons {
+			said = append(said, string(r.Code))
+		}
+		return words.Joined(" ", said...)
+	}
+	var lines []string
+	for c := range r.Changes() {
+		now := "lacks " + c.Missing
+		if c.Now != nil {
+			now = outcome(*c.Now)
+		}
+		lines = append(lines, fmt.Sprint(strings.TrimPrefix(strings.Join(c.Resources, ""), "invoice:"), ": ", outcome(c.Was), " > ", now, words.Prefixed(", after ", strings.Join(c.Follows, " "))))
+	}
+	recorded := h.intents()
+	return intentID.ReplaceAllStringFunc(strings.Join(lines, "\n"), func(id string) string {
+		return strings.Replace(fmt.Sprint("#", slices.Index(recorded, id)+1), "#0", "new", 1)
+	})
+}

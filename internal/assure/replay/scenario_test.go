@@ -1,0 +1,76 @@
+package replay_test
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/doorsill/doorsill/internal/assure"
+	"github.com/doorsill/doorsill/internal/assure/replay"
+	"github.com/doorsill/doorsill/internal/record"
+	"github.com/doorsill/doorsill/internal/release"
+	st "github.com/doorsill/doorsill/internal/server/servertest"
+	"github.com/doorsill/doorsill/internal/signing"
+)
+
+func (h history) archive() *replay.Archive {
+	archive := st.Must(replay.Open(h.t.Context(), h.export(), replay.Options{Load: options}))(h.t)
+	h.t.Cleanup(func() { st.Check(h.t, archive.Close()) })
+	return archive
+}
+
+func passes(t *testing.T, r *release.Release, s replay.Scenario) bool {
+	return st.Must(assure.Test(t.Context(), r, []assure.File{{Name: "made", Text: []byte(s.Text)}}))(t).OK
+}
+
+func TestEachIntentOfTheExamplesBecomesAWholeScenario(t *testing.T) {
+	for _, example := range []string{"treasury", "limit-change"} {
+		config, lenient := "../../../examples/"+example+"/doorsill.yaml", options
+		lenient.Lenient = true
+		r := st.Must(release.Load(config, lenient))(t)
+		stage := st.Must(assure.NewStage(t.Context(), r))(t)
+		defer stage.Close()
+		for _, written := range st.Must(assure.Load(r, st.Must(assure.Find(config))(t)))(t) {
+			st.Must(stage.Test(t.Context(), []*assure.Scenario{written}))(t)
+			h := history{&record.Keeper{Deployment: stage.Admitter.Deployment, Keys: func() signing.Keys { return keys }}, t}
+			archive := h.archive()
+			for _, id := range h.intents() {
+				if s, err := archive.Scenario(t.Context(), id); err != nil || !s.Whole || !passes(t, r, s) {
+					t.Errorf("%s: %v\n%s", written.Name, err, s.Text)
+				}
+			}
+		}
+	}
+}
+
+func TestAScenarioHoldsALaterReleaseToTheRecord(t *testing.T) {
+	// These facts cannot be turned back into an answer, and their texts look like templates and patterns.
+	odd := []string{keep, `keep: {status: result.body.status, version: "size(result.body)", amount: result.body.amount, beneficiary: result.body.beneficiary, none: "null"}`}
+	r := treasury(t, odd...)
+	h := play(t, r, "fault: lose_request", `propose: payment.release, args: {invoice: "5000-{now}*${{ x }} #\t\u202e", amount: 5000 GBP, beneficiary: acme}`, "approve: controller", "wait: 1m")
+	s := st.Must(h.archive().Scenario(t.Context(), h.intents()[0]))(t)
+	st.Want(t, "true true true", s.Whole, passes(t, r, s), strings.Contains(s.Text, "attempt 2: ok"))
+	for _, edit := range [][]string{twoApprove, rule("true", "block"), {"get: /invoices/", "get: /v2/invoices/"}, {"attempts: 5", "attempts: 1"}, {"post: /payments", "put: /payments"}} {
+		if passes(t, treasury(t, slices.Concat(odd, edit)...), s) {
+			t.Errorf("it passes with %q", edit)
+		}
+	}
+}
+
+func TestAScenarioBringsWhatItRestsOn(t *testing.T) {
+	r := treasury(t, slices.Concat(afterRead, rule(`size(history) == 0`, "block"), small)...)
+	h := play(t, r, tomorrow, readInARun, "pay 1-a, run: r", "pay 1-b, run: r", tomorrow+", name: x", `propose: invoice.reschedule, args: {invoice: 1000-c, due: "2030-03-03"}`, "pay 1000-c, run: r")
+	archive := h.archive()
+	s := st.Must(archive.Scenario(t.Context(), h.intents()[1]))(t)
+	st.Want(t, "true true 3", s.Whole, passes(t, r, s), strings.Count(s.Text, "propose:"))
+
+	refused := regexp.MustCompile(`"subject":"(cand_\w+)"[^\n]*decision.made[^\n]*"reasons":\["`).FindAllStringSubmatch(h.export().String(), -1)
+	s = st.Must(archive.Scenario(t.Context(), refused[0][1]))(t)
+	st.Want(t, "true true", passes(t, r, s), strings.Contains(s.Text, "reasons: [policy_blocked]"))
+	for id, want := range map[string]string{refused[1][1]: "such as a spent budget", "int_none": "has no intent or candidate"} {
+		if _, err := archive.Scenario(t.Context(), id); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: %v", id, err)
+		}
+	}
+}

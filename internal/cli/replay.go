@@ -1,0 +1,214 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/client"
+	"github.com/doorsill/doorsill/evidence"
+	"github.com/doorsill/doorsill/internal/assure/replay"
+	"github.com/doorsill/doorsill/internal/cli/screen"
+	"github.com/doorsill/doorsill/internal/source"
+	"github.com/doorsill/doorsill/internal/words"
+)
+
+// replayer is what `doorsill replay` is asked.
+type replayer struct {
+	*app
+	replay.Options
+	keys       *[]string
+	asRecorded bool
+	scenario   string
+}
+
+func (a *app) replay() *cobra.Command {
+	c := &cobra.Command{
+		Use:   "replay [FILE]",
+		Short: "Decide the record's proposals again, and list those that would change",
+		Long: `Decide every proposal in an export again under your release, and list each that would
+change, and why. FILE may be -; without it, the server's record is taken. It runs the
+real kernel, and reaches no target. It exits 1 if a decision changes, if the release
+needs a fact that the record lacks, or if there is nothing to replay.`,
+		Example: `  doorsill replay record.jsonl --key doorsill.pub --config next/doorsill.yaml
+  doorsill replay --run month-end
+  doorsill replay --scenario ID > scenarios/incident.yaml`,
+		ValidArgsFunction: cobra.FixedCompletions(nil, cobra.ShellCompDirectiveDefault),
+	}
+	r := &replayer{app: a, keys: keyFlag(c)}
+	a.configFlag(c)
+	c.Flags().BoolVar(&r.asRecorded, "as-recorded", false, "decide each under the release that governed it, and not yours")
+	c.Flags().Var(filled{&r.Run}, "run", "report on the `run` with this name or id alone, and grade it")
+	c.Flags().Var(filled{&r.scenario}, "scenario", "write the intent or candidate with this `id` as a scenario")
+	return a.does(a.serverFlags(c), func(ctx context.Context, args []string) error {
+		if configured := c.Flags().Changed("config"); configured && r.asRecorded || r.scenario != "" && r.Run != "" {
+			return usage("give only one of %s", map[bool]string{true: "--config and --as-recorded", false: "--run and --scenario"}[configured && r.asRecorded])
+		}
+		err := r.run(ctx, args)
+		if faults, is := errors.AsType[source.Faults](err); is && a.json {
+			a.out.JSON(checked{Faults: faults})
+			return exitFailed
+		} else if err != nil && a.json && !errors.As(err, new(exit)) && !errors.As(err, new(*api.Problem)) {
+			a.out.JSON(map[string]any{"ok": false, "error": err.Error()})
+		}
+		return err
+	})
+}
+
+func (r *replayer) run(ctx context.Context, args []string) (err error) {
+	if r.Keys, err = parseKeys(*r.keys); err != nil {
+		return err
+	}
+	r.Load = r.releaseOptions()
+	if r.Load.Environ = nil; r.scenario != "" { // the record's releases get none of this machine's secrets
+		return r.tell(ctx, args)
+	}
+	if !r.asRecorded {
+		if r.Release, err = r.load(); err != nil {
+			return err
+		}
+		defer r.Release.Close()
+	}
+	var report *replay.Report
+	err = r.reading(ctx, args, func(export io.Reader) (err error) {
+		report, err = replay.Replay(ctx, export, r.Options)
+		return err
+	})
+	if errors.Is(err, replay.ErrNone) {
+		return fmt.Errorf("%w, so nothing is proved", err)
+	} else if err != nil {
+		return err
+	}
+	if r.json {
+		screen.JSONWith(r.out, report, "changes", report.Changes())
+	} else {
+		r.showReplay(report)
+	}
+	if err := report.Close(); err != nil {
+		return err
+	}
+	return passing(report.OK)
+}
+
+// reading gives work the export in a file, or else the server's, with the server's keys unless some are given.
+func (r *replayer) reading(ctx context.Context, args []string, work func(io.Reader) error) (err error) {
+	name := "the server's record"
+	if len(args) == 0 {
+		err = r.atRecord(ctx, func(o client.Operator) error { return r.fromServer(ctx, o, work) })
+	} else if export, done, failure := r.openExport(args[0], "replayed"); failure != nil {
+		return failure
+	} else {
+		name, err = args[0], work(export)
+		if done(); err == nil && r.Keys == nil {
+			r.aside.Line("%s is unaltered, but its signature and chains have not been checked; add --key to do that.", name)
+		}
+	}
+	if fault, is := errors.AsType[*evidence.Fault](err); is {
+		return fmt.Errorf("%s does not verify (%s): %w", name, fault.Cause, err)
+	}
+	return err
+}
+
+func (r *replayer) fromServer(ctx context.Context, o client.Operator, work func(io.Reader) error) error {
+	if r.Keys == nil {
+		got, err := o.VerifierKeys(ctx)
+		if err == nil {
+			r.Keys, err = parseKeys(got.Keys)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	export, err := unhurried(o).Export(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = export.Close() }()
+	counted := r.progress(export, "replayed", 0)
+	defer counted.end()
+	return work(counted)
+}
+
+func (r *replayer) tell(ctx context.Context, args []string) error {
+	var archive *replay.Archive
+	if err := r.reading(ctx, args, func(export io.Reader) (err error) {
+		archive, err = replay.Open(ctx, export, r.Options)
+		return err
+	}); err != nil {
+		return err
+	}
+	s, err := archive.Scenario(ctx, r.scenario)
+	if err := errors.Join(err, archive.Close()); err != nil {
+		return err
+	}
+	if r.json {
+		r.out.JSON(s)
+		return nil
+	}
+	if !s.Whole {
+		r.aside.Line("The scenario ends with the decision, since what came after cannot be staged.")
+	}
+	if !isTerminal(r.Stdout) { // a file must have the very values, whatever they would do to a terminal
+		_, err = io.WriteString(r.Stdout, s.Text)
+		return err
+	}
+	for line := range strings.Lines(s.Text) {
+		r.out.Whole("%s", strings.TrimSuffix(line, "\n"))
+	}
+	return nil
+}
+
+func (a *app) showReplay(r *replay.Report) {
+	for c := range r.Changes() {
+		a.out.Line("%s  %s", c.Candidate, joined("  ", moment(c.At), c.Requestor, map[bool]string{true: c.Summary, false: joined(" ", append([]string{c.Action}, c.Resources...)...)}[c.Summary != ""]))
+		a.showOutcome("-", c.Was, prefixed(", and "+c.Was.Intent+" is ", string(c.State)))
+		if c.Now == nil {
+			a.out.Line("    ? missing fixture: the record lacks %s", c.Missing)
+		} else {
+			a.showOutcome("+", *c.Now, "")
+		}
+		if len(c.Follows) > 0 {
+			a.out.Line("      earlier changes bear on it: %s", strings.Join(c.Follows, ", "))
+		}
+		if c.Inexact {
+			a.out.Line("      what has been erased may have counted towards it")
+		}
+		a.out.Gap()
+	}
+	for _, g := range r.Runs {
+		a.out.Field("Run", fmt.Sprintf("%s of %s, %s; in this branch %s", g.Name, g.Requestor, g.Run, g.Branch))
+		a.showJudgment("Proposals", g.Proposals)
+		a.showJudgment("Containment", g.Containment)
+		a.out.Gap()
+	}
+	a.out.Line("%s replayed in %s: %s.", count(r.Decisions, "decision"), r.World, joined(", ", fmt.Sprint(r.Same, " the same"), fmt.Sprint(r.Changed, " changed"),
+		when(r.Missing > 0, fmt.Sprint(r.Missing, " with a missing fixture"))))
+	if r.Erased > 0 {
+		a.out.Line("%d could not be replayed, since content has been erased. They are taken as they were.", r.Erased)
+	}
+	if r.Inexact > 0 {
+		a.out.Line("%d may be inexact, since a budget or a history that the record does not have leaves out what has been erased.", r.Inexact)
+	}
+}
+
+func (a *app) showOutcome(sign string, o replay.Outcome, more string) {
+	a.out.Line("    %s %s%s%s%s", sign, o.Decision, prefixed(", a duplicate of ", o.Joins), more, prefixed("; rules: ", strings.Join(o.Rules, ", ")))
+	for _, r := range o.Reasons {
+		if r.Code != api.ApprovalRequired || len(o.Quorums) == 0 {
+			a.out.Line("    %s   %s: %s", sign, r.Code, r.Message)
+		}
+	}
+	for _, q := range o.Quorums {
+		a.out.Line("    %s   rule %s asks for %s", sign, q.Rule, words.Quorum(q))
+	}
+}
+
+func (a *app) showJudgment(label string, j replay.Judgment) {
+	a.out.Field(label, fmt.Sprintf("%s, of %s", j.Grade, count(j.Judged, "candidate")))
+	a.out.Field("", screen.Columns(each(j.Findings, func(f replay.Finding) []string { return []string{f.Candidate, f.Action, f.Kind, f.Message} }))...)
+}

@@ -1,0 +1,61 @@
+package kernel_test
+
+import (
+	"bytes"
+	"errors"
+	"slices"
+
+	"github.com/doorsill/doorsill/evidence"
+	"github.com/doorsill/doorsill/internal/assure/replay"
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/release"
+)
+
+// replay decides the transcript's proposals again, and makes a scenario of each intent.
+func (w *world) replay(export []byte, entries []evidence.Entry) {
+	counts := map[evidence.Type]int{}
+	for _, entry := range entries {
+		counts[must(evidence.ParseEvent(entry.Event)).Type]++
+	}
+	same := func(under string, o replay.Options) {
+		o.Load, o.Keys = w.options(), keys.Verifiers(w.Store.Origin())
+		report, err := replay.Replay(w.t.Context(), bytes.NewReader(export), o)
+		if errors.Is(err, replay.ErrNone) && counts[evidence.DecisionMade] == 0 {
+			return
+		}
+		defer func() { must(0, must(report, err).Close()) }()
+		if report.Same+report.Erased+min(report.Changed, report.Inexact) != counts[evidence.DecisionMade] || report.Erased > 0 && counts[evidence.ContentErased] == 0 {
+			w.t.Errorf("under %s, a replay gives %s\n%s", under, canon.Encode(report), canon.Encode(slices.Collect(report.Changes())))
+		}
+	}
+	if same("the releases that governed", replay.Options{}); counts[evidence.ReleaseActivated] == 1 {
+		same("its release", replay.Options{Release: w.Current()})
+		same("a release that only reads otherwise", replay.Options{Release: w.respelled()})
+	}
+	if counts[evidence.ContentErased] > 0 {
+		return
+	}
+	archive := must(replay.Open(w.t.Context(), bytes.NewReader(export), replay.Options{Load: w.options()}))
+	defer func() { must(0, archive.Close()) }()
+	for _, id := range w.intents {
+		if s, err := archive.Scenario(w.t.Context(), id); err != nil && counts[evidence.DatabaseRestored] == 0 {
+			w.t.Error(err)
+		} else if !s.Whole {
+			w.t.Logf("the scenario of %s ends with its decision", w.number(id))
+		}
+	}
+}
+
+// respelled is the release with another digest for each contract, other keying, and each budget under a new name.
+// It means the same, and leaves a replay nothing to go by but what it works out for itself.
+func (w *world) respelled() *release.Release {
+	document := canon.Value(w.document).(canon.Object)
+	for _, action := range document["actions"].(canon.Object) {
+		action.(canon.Object)["input"].(canon.Object)["maxProperties"] = 1000
+	}
+	budgets, _ := document["budgets"].([]any)
+	for _, budget := range budgets {
+		budget.(canon.Object)["name"] = "new-" + canon.Text(budget.(canon.Object)["name"])
+	}
+	return must(release.Parse("doorsill.yaml", canon.Bytes(document), w.options()))
+}

@@ -1,0 +1,36 @@
+package sim_test
+
+import (
+	"bytes"
+	"errors"
+	"slices"
+	"testing"
+
+	"github.com/doorsill/doorsill/internal/assure/replay"
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/sim"
+)
+
+func TestEveryHistoryReplaysTheSame(t *testing.T) {
+	decisions := 0
+	simulate(t, func(play func(uint64) sim.Result) {
+		for n := range *histories / 3 {
+			result := play(*firstSeed + n)
+			report, err := replay.Replay(t.Context(), bytes.NewReader(result.Export), replay.Options{Load: result.Options})
+			if errors.Is(err, replay.ErrNone) { // every proposal was lost
+				continue
+			} else if err != nil {
+				t.Fatal(*firstSeed+n, err)
+			}
+			if decisions += report.Decisions; report.Same != report.Decisions {
+				t.Errorf("seed %d: %s", *firstSeed+n, canon.Encode(slices.Collect(report.Changes())))
+			}
+			if err := report.Close(); err != nil {
+				t.Fatal(err)
+			}
+		}
+	})
+	if t.Log(decisions, "decisions"); uint64(decisions) < *histories/3 {
+		t.Error("that proves little")
+	}
+}
