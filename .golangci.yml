@@ -58,7 +58,7 @@ linters:
             - {pkg: github.com/doorsill/doorsill/internal/reconcile, desc: imports point inward}
             - {pkg: github.com/doorsill/doorsill/internal/schedule, desc: imports point inward}
         behind-the-doors:
-          files: ["**/internal/{kernel,contract,policy,input,expr,release,source,connector,store,admit,authority,deployment,dispatch,notify,reconcile,schedule}/**.go", "!$test"]
+          files: ["**/internal/{kernel,contract,policy,input,expr,release,source,connector,store,admit,authority,deployment,dispatch,notify,reconcile,rollout,schedule,shadow}/**.go", "!$test"]
           deny:
             - {pkg: github.com/doorsill/doorsill/internal/door, desc: imports point inward}
             - {pkg: github.com/doorsill/doorsill/internal/server, desc: imports point inward}

@@ -82,6 +82,7 @@ const (
 	ClaimExpired       Code = "claim_expired"
 	ClaimSuperseded    Code = "claim_superseded"
 	ClaimPurpose       Code = "claim_purpose"
+	VersionUndeclared  Code = "version_undeclared"
 	PolicyUnavailable  Code = "policy_unavailable"
 	PolicyBlocked      Code = "policy_blocked"
 	PolicyPaused       Code = "policy_paused"

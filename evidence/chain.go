@@ -115,7 +115,7 @@ func (c *chains) follow(e *link) (err error) {
 	case e.kind == GrantIssued || e.kind == GrantRevoked:
 		_, known := c.live[subject] // nothing brings a grant back
 		c.live[subject] = e.kind == GrantIssued && !known
-	case e.kind == ReleaseActivated:
+	case e.kind == ReleaseActivated, e.kind == TrialBegan:
 		for person, keys := range d.Passkeys {
 			for _, key := range keys {
 				c.listed[listing{subject, idOf(person), idOf(key)}] = true

@@ -52,6 +52,12 @@ const (
 	KeyAdded          Type = "key.added"
 	ReleaseActivated  Type = "release.activated"
 
+	ReleasePushed   Type = "release.pushed"
+	ReleaseApproved Type = "release.approved"
+	ReleaseUnpinned Type = "release.unpinned"
+	TrialBegan      Type = "trial.began"
+	TrialEnded      Type = "trial.ended"
+
 	CompensationAdmitted Type = "compensation.admitted"
 	RequestRefused       Type = "request.refused"
 	ContentErased        Type = "content.erased"

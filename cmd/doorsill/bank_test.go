@@ -90,6 +90,12 @@ func starter(ts *testscript.TestScript, _ []string) {
 	replace(ts, []string{"doorsill.yaml", "http://" + treasury.Addr, ts.Getenv("BANK")})
 }
 
+// example copies the release of examples/treasury and its scenarios, and points it at this script's bank.
+func example(ts *testscript.TestScript, _ []string) {
+	ts.Check(os.CopyFS(ts.MkAbs("."), os.DirFS("../../examples/treasury")))
+	replace(ts, []string{"doorsill.yaml", "http://" + treasury.Addr, ts.Getenv("BANK")})
+}
+
 // advisor VERDICT starts an AuthZEN policy service at $ADVISOR, which always says that.
 func advisor(ts *testscript.TestScript, args []string) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {

@@ -39,7 +39,7 @@ func runScripts(t *testing.T, dir string, database func(*testscript.TestScript, 
 			"start": plain(start), "serve": plain(serve), "stop-server": plain(stopServer), "certificate": plain(certificate),
 			"as": plain(as), "signal": plain(signal), "ends": plain(ends), "private": plain(private), "sqlite": plain(sqlite), "database": plain(database),
 			"guard": plain(guard), "hold": plain(hold), "arrives": plain(arrives), "let-go": plain(letGo),
-			"advisor": plain(advisor), "receiver": plain(receiver), "starter": plain(starter), "ledger": plain(ledger), "requests": plain(requests), "mistreat": plain(mistreat), "mark": plain(mark),
+			"advisor": plain(advisor), "receiver": plain(receiver), "starter": plain(starter), "treasury": plain(example), "ledger": plain(ledger), "requests": plain(requests), "mistreat": plain(mistreat), "mark": plain(mark),
 		},
 	})
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/doorsill/doorsill/internal/ids"
 	"github.com/doorsill/doorsill/internal/kernel"
 	"github.com/doorsill/doorsill/internal/release"
+	"github.com/doorsill/doorsill/internal/shadow"
 	"github.com/doorsill/doorsill/internal/store"
 )
 
@@ -28,6 +29,8 @@ type Admitter struct {
 	Reserve func(*release.Connector) (send func(*dispatch.Pass), free bool)
 	// Draining is closed when the server stops, which ends every wait.
 	Draining <-chan struct{}
+	// Shadow compares the release on trial with the active one. It may be nil.
+	Shadow *shadow.Shadow
 }
 
 // Request is what comes with a proposal.
@@ -48,11 +51,12 @@ func (a Admitter) Propose(ctx context.Context, r Request, p api.Proposal) (d api
 	ctx, span := tracing.Start(tracing.Under(ctx, p.Traceparent, p.Tracestate), tracing.Step, "propose", "doorsill.grant", r.Grant.ID)
 	defer func() { ended(span, d, err) }()
 	p.Traceparent, p.Tracestate = tracing.Of(ctx)
-	err = a.Keeping(ctx, func(current *release.Release) error {
+	err = a.Holding(ctx, func(g *deployment.Governing) error {
+		current := g.For(r.Grant.Requestor)
 		if current.Actions[p.Action] != nil { // any other name is an agent's own text
 			span.Note("doorsill.action", p.Action)
 		}
-		d, err = a.submit(ctx, r, current, kernel.Prepare(current, r.Grant, p))
+		d, err = a.submit(ctx, r, g, kernel.Prepare(current, r.Grant, p))
 		return err
 	})
 	return d, err
@@ -85,10 +89,10 @@ func (a Admitter) Compensate(ctx context.Context, r Request, id string) (d api.D
 }
 
 func (a Admitter) compensate(ctx context.Context, r Request, original *kernel.Intent, under *release.Action, now time.Time) (d api.Decision, err error) {
-	err = a.Keeping(ctx, func(current *release.Release) error {
-		c, err := kernel.Compensate(current, r.Grant, original, under.Contract, traced(ctx), now)
+	err = a.Holding(ctx, func(g *deployment.Governing) error {
+		c, err := kernel.Compensate(g.For(r.Grant.Requestor), r.Grant, original, under.Contract, traced(ctx), now)
 		if err == nil {
-			d, err = a.submit(ctx, r, current, c)
+			d, err = a.submit(ctx, r, g, c)
 		}
 		return err
 	})
@@ -99,19 +103,20 @@ func (a Admitter) compensate(ctx context.Context, r Request, original *kernel.In
 type submission struct {
 	Admitter
 	Request
-	release   *release.Release
+	governing *deployment.Governing
 	candidate *kernel.Candidate
 	answers   answers
 	reading   *kernel.Reading
+	watched   *shadow.Proposal // nil unless a release is on trial
 
 	ruling    *kernel.Ruling // nil if the key was used before
 	result    *store.Keyed
 	unfetched bool // it is an admitted read whose call is still to make
 }
 
-func (a Admitter) submit(ctx context.Context, r Request, under *release.Release, c *kernel.Candidate) (api.Decision, error) {
+func (a Admitter) submit(ctx context.Context, r Request, g *deployment.Governing, c *kernel.Candidate) (api.Decision, error) {
 	ctx = connector.For(ctx, r.Grant.ID)
-	s := &submission{Admitter: a, Request: r, release: under, candidate: c, answers: answers{}}
+	s := &submission{Admitter: a, Request: r, governing: g, candidate: c, answers: answers{}, watched: a.Shadow.Watch(g, r.Grant, c)}
 	// A second round is needed only if the intent to join has just become void.
 	for s.result == nil {
 		if err := s.read(ctx); err != nil {
@@ -126,6 +131,7 @@ func (a Admitter) submit(ctx context.Context, r Request, under *release.Release,
 			return api.Decision{}, err
 		}
 	}
+	s.watched.Decided(s.ruling)
 	decision := s.result.Decision
 	if s.result.Intent == "" {
 		return decision, nil
@@ -156,7 +162,7 @@ func (s *submission) read(ctx context.Context) error {
 	}
 	undo, err := s.Undo(ctx, c.Undoes)
 	if err == nil {
-		s.reading = c.Read(facts, call, undo)
+		s.reading = c.Read(facts, s.watched.Hears(facts, call), undo)
 	}
 	return err
 }
@@ -167,7 +173,7 @@ func (s *submission) decide(ctx context.Context) error {
 	var pass *dispatch.Pass
 	if s.reading != nil && c.Action.Effect != contract.Read {
 		var send func(*dispatch.Pass)
-		if send, means.Sender = s.Reserve(s.release.Connectors[c.Action.Execute.Connector()]); means.Sender {
+		if send, means.Sender = s.Reserve(c.Action.Release.Connectors[c.Action.Execute.Connector()]); means.Sender {
 			defer func() { send(pass) }()
 		}
 	}
@@ -184,7 +190,7 @@ func (s *submission) decide(ctx context.Context) error {
 func (s *submission) commit(tx *store.Tx, means kernel.Means) error {
 	c := s.candidate
 	s.ruling, s.result, s.unfetched = nil, nil, false
-	if err := deployment.Governs(tx, s.release); err != nil {
+	if err := s.governing.Holds(tx); err != nil {
 		return err
 	}
 	var digest string
@@ -199,9 +205,11 @@ func (s *submission) commit(tx *store.Tx, means kernel.Means) error {
 			return nil
 		}
 	}
-	if s.ruling = kernel.Decide(c, tx.Facts(c.Wants(s.reading)), s.reading, means); s.ruling == nil {
+	facts := tx.Facts(c.Wants(s.reading))
+	if s.ruling = kernel.Decide(c, facts, s.reading, means); s.ruling == nil {
 		return nil
 	}
+	s.watched.Rests(facts, s.reading, means)
 	s.result = &store.Keyed{Request: digest, Decision: s.ruling.Decision}
 	tx.Record(s.ruling.Events...)
 	tx.Spend(means.Candidate, s.ruling.Charges)

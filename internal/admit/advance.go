@@ -8,7 +8,6 @@ import (
 	"github.com/doorsill/doorsill/internal/deployment"
 	"github.com/doorsill/doorsill/internal/ids"
 	"github.com/doorsill/doorsill/internal/kernel"
-	"github.com/doorsill/doorsill/internal/release"
 	"github.com/doorsill/doorsill/internal/store"
 )
 
@@ -18,12 +17,12 @@ func (a Admitter) ApproveInAdvance(ctx context.Context, p api.Person, asked api.
 		return given, err
 	}
 	id := ids.New("adv")
-	err = a.Keeping(ctx, func(r *release.Release) error {
+	err = a.Holding(ctx, func(g *deployment.Governing) error {
 		return a.Store.Write(ctx, func(tx *store.Tx) error {
-			if err := deployment.Governs(tx, r); err != nil {
+			if err := g.Holds(tx); err != nil {
 				return err
 			}
-			advance, event, err := kernel.ApproveInAdvance(r, p, asked, id, tx.Now())
+			advance, event, err := kernel.ApproveInAdvance(g.For(asked.Requestor), p, asked, id, tx.Now())
 			if err == nil {
 				tx.PutAdvance(advance)
 				tx.Record(event)

@@ -39,7 +39,7 @@ func (a Admitter) Batch(ctx context.Context, r Request, proposals []api.Proposal
 			decisions[n] = kernel.Undecided(ahead.ID)
 			continue
 		}
-		if action := a.Current().Actions[p.Action]; action != nil && action.Effect == contract.Read {
+		if action := a.Governing().For(r.Grant.Requestor).Actions[p.Action]; action != nil && action.Effect == contract.Read {
 			reads.Go(func() (err error) { decisions[n], err = a.Propose(ctx, r, p); return err })
 			continue
 		}

@@ -20,7 +20,7 @@ const listWithin = 3 * time.Second
 
 // Catalogue lists the actions that a grant is offered.
 func (a Admitter) Catalogue(ctx context.Context, grant *kernel.Grant) api.Catalogue {
-	return a.catalogue(ctx, a.Current(), grant)
+	return a.catalogue(ctx, a.Governing().For(grant.Requestor), grant)
 }
 
 func (a Admitter) catalogue(ctx context.Context, current *release.Release, grant *kernel.Grant) api.Catalogue {
@@ -28,7 +28,9 @@ func (a Admitter) catalogue(ctx context.Context, current *release.Release, grant
 }
 
 // Granted is the catalogue without asking any target whether its tools have changed.
-func (a Admitter) Granted(grant *kernel.Grant) api.Catalogue { return listed(a.Current(), grant, nil) }
+func (a Admitter) Granted(grant *kernel.Grant) api.Catalogue {
+	return listed(a.Governing().For(grant.Requestor), grant, nil)
+}
 
 func listed(current *release.Release, grant *kernel.Grant, known contract.Definitions) api.Catalogue {
 	catalogue := api.Catalogue{Actions: []api.Action{}, Case: grant.Case, Purposes: grant.Purposes}

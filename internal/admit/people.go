@@ -74,7 +74,7 @@ func (a Admitter) RevokeApproval(ctx context.Context, p api.Person, id string) (
 // Resolve takes a person's word on an outcome.
 func (a Admitter) Resolve(ctx context.Context, p api.Person, id string, r api.Resolution) (*api.Intent, error) {
 	return a.changeFor(ctx, p, id, "resolve", func(tx *store.Tx, i *kernel.Intent) (*kernel.Change, error) {
-		if err := kernel.Stewards(p, i, a.Current()); err != nil {
+		if err := kernel.Stewards(p, i, a.Governing().Over(i)); err != nil {
 			return nil, err
 		}
 		return kernel.Resolve(i, p, r, tx.Now())
@@ -84,7 +84,7 @@ func (a Admitter) Resolve(ctx context.Context, p api.Person, id string, r api.Re
 // Cancel cancels an intent for its requestor or a steward.
 func (a Admitter) Cancel(ctx context.Context, p api.Person, id string) (*api.Intent, error) {
 	return a.changeFor(ctx, p, id, "cancel", func(tx *store.Tx, i *kernel.Intent) (*kernel.Change, error) {
-		if err := kernel.Stewards(p, i, a.Current()); err != nil && p.ID != i.Origin.Requestor {
+		if err := kernel.Stewards(p, i, a.Governing().Over(i)); err != nil && p.ID != i.Origin.Requestor {
 			return nil, err
 		}
 		return kernel.Cancel(i, p.ID, tx.Now()), nil
@@ -152,8 +152,8 @@ func (a Admitter) ProposeUndo(ctx context.Context, p api.Person, id string, hire
 		return api.Decision{}, err
 	}
 	var grant *kernel.Grant
-	if err = cmp.Or(a.Purview(p).Reaches(original), kernel.Stewards(p, original, a.Current())); err == nil {
-		_, err = kernel.Compensate(a.Current(), &kernel.Grant{}, original, under.Contract, kernel.Origin{}, now) // so that no grant is made in vain
+	if err = cmp.Or(a.Purview(p).Reaches(original), kernel.Stewards(p, original, a.Governing().Over(original))); err == nil {
+		_, err = kernel.Compensate(a.Governing().For(original.Origin.Requestor), &kernel.Grant{}, original, under.Contract, kernel.Origin{}, now) // so that no grant is made in vain
 	}
 	if err = a.Refusing(ctx, id, p.ID, "compensate", err); err == nil {
 		grant, err = hire(ctx, p, under.Compensation.Action)

@@ -63,7 +63,7 @@ func (s *submission) returned(tx *store.Tx, got contract.Fetched, failure error)
 
 // ReadState gives the facts that an action would be decided on, or the reasons why not.
 func (a Admitter) ReadState(ctx context.Context, grant *kernel.Grant, query api.StateQuery) (api.Snapshot, []api.Reason, error) {
-	c := kernel.Locate(a.Current(), grant, query, traced(ctx))
+	c := kernel.Locate(a.Governing().For(grant.Requestor), grant, query, traced(ctx))
 	var facts kernel.Facts
 	if err := a.Store.View(ctx, func(tx *store.Tx) error { facts = tx.Facts(kernel.Wants{Grant: grant.ID}); return nil }); err != nil {
 		return api.Snapshot{}, nil, err

@@ -10,7 +10,6 @@ import (
 	"github.com/doorsill/doorsill/internal/canon"
 	"github.com/doorsill/doorsill/internal/deployment"
 	"github.com/doorsill/doorsill/internal/kernel"
-	"github.com/doorsill/doorsill/internal/release"
 	"github.com/doorsill/doorsill/internal/store"
 )
 
@@ -19,7 +18,8 @@ const retryAfter = 30 * time.Second
 
 // OpenTurn gives what a grant is offered in a run's next turn, once that is on record.
 func (a Admitter) OpenTurn(ctx context.Context, grant *kernel.Grant, name string, asked api.NewTurn) (t api.Turn, err error) {
-	err = a.Keeping(ctx, func(r *release.Release) error {
+	err = a.Holding(ctx, func(g *deployment.Governing) error {
+		r := g.For(grant.Requestor)
 		whole := a.catalogue(ctx, r, grant)
 		o := kernel.Opening{NewTurn: asked, Release: r, Grant: grant, Name: name, Unfit: map[string]api.Reason{}}
 		for _, w := range whole.Withheld {
@@ -32,7 +32,7 @@ func (a Admitter) OpenTurn(ctx context.Context, grant *kernel.Grant, name string
 		wants := o.Wants()
 		return a.Store.Write(ctx, func(tx *store.Tx) error {
 			run, turn, event, withheld, err := o.Open(tx.Facts(wants))
-			if err = cmp.Or(deployment.Governs(tx, r), err); err != nil {
+			if err = cmp.Or(g.Holds(tx), err); err != nil {
 				return err
 			}
 			tx.PutRun(run)

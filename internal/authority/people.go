@@ -123,7 +123,7 @@ func (a Authority) Employ(ctx context.Context, by api.Person, w api.Worker) (api
 	if w.ID == kernel.InProcess {
 		err = cmp.Or(err, kernel.Deny(kernel.Invalid, "%s is the server itself; choose another id", w.ID))
 	}
-	connectors := a.Current().Connectors
+	connectors := a.Governing().Connectors()
 	for _, name := range w.Connectors {
 		if connectors[name] == nil {
 			err = cmp.Or(err, kernel.Deny(kernel.Invalid, "there is no connector %.60q; %s", name, source.Suggest(name, canon.Keys(connectors))))

@@ -75,7 +75,7 @@ acts once, and reads the result back.`
 	section(root, "In front of an MCP server:", a.wrap(), a.console(), a.inbox(), a.stop())
 	section(root, "Write a release:", a.init(), a.packs(), group("import", "Write contracts for what a system offers", a.importMCP(), a.importOpenAPI()), a.check(), a.try(), a.notify(), a.schema())
 	section(root, "Prove it:", a.test(), a.conformance(), a.replay(), a.profile(), a.scorecard(), group("envelope", "Judge an envelope", a.checkEnvelope()))
-	section(root, "Run it:", a.serve(), a.worker(), a.demo())
+	section(root, "Run it:", a.serve(), a.release(), a.worker(), a.demo())
 	section(root, "Look after it:", a.halt(), a.resume(), a.halts(), a.backup(), a.restore(), a.move(), a.keys(), a.adminToken())
 	section(root, "As a person:", a.grants(), a.intents(), a.approvals(), a.cases(), a.claims(), a.people(), a.workers(), a.runtimes())
 	section(root, "As an auditor:", a.search(), a.runs(), a.explainStory(), a.evidence())

@@ -1,8 +1,10 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"io/fs"
 	"log/slog"
 	"os"
 	"os/signal"
@@ -27,7 +29,8 @@ func (a *app) serve() *cobra.Command {
 and writes admin.token there.
 
 SIGHUP reads the release, the certificate and the signing keys again. If the new
-release is faulty, the old one stays.
+release is faulty, the old one stays. Once a release has been activated by command,
+the file replaces it no more, and need not exist.
 
 SIGINT or SIGTERM lets the sends under way finish, for up to 35s. A second signal
 stops at once, and the next start picks up every open intent.`,
@@ -50,9 +53,6 @@ stops at once, and the next start picks up every open intent.`,
 	return a.does(c, func(ctx context.Context, _ []string) error {
 		if config.Rate < 1 {
 			return usage("--rate must be 1 or more")
-		}
-		if err := a.findConfig(); err != nil {
-			return err
 		}
 		config.Release, config.Data, config.Environ, config.Version = a.config, a.data, a.Environ, build().Version
 		config.Database, config.SigningKey, config.Log = a.databaseURL(), a.signingKey, a.log()
@@ -79,7 +79,9 @@ func (a *app) runServer(ctx context.Context, config server.Config) error {
 	}
 	defer flush()
 	s, err := server.Start(ctx, config)
-	if err != nil {
+	if missing, is := errors.AsType[*fs.PathError](err); is && missing.Path == config.Release {
+		return cmp.Or(a.findConfig(), err)
+	} else if err != nil {
 		return err
 	}
 	a.show(struct {

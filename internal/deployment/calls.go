@@ -21,9 +21,10 @@ import (
 const MaxWaitingReads = 512
 
 // Connector is the connector of this name that reaches this destination, or nil.
-// The current release's is preferred, because it has the current credentials.
+// That of a release which governs is preferred, because it has the current credentials.
 func (d *Deployment) Connector(action *release.Action, name, destination string) *release.Connector {
-	for _, r := range []*release.Release{d.Current(), action.Release} {
+	g := d.Governing()
+	for _, r := range []*release.Release{g.of(action.Release.Digest), action.Release} {
 		if c := r.Connectors[name]; c != nil && c.Destination == destination {
 			return c
 		}
@@ -81,7 +82,7 @@ type throttle struct {
 // throttle outlives a reload that leaves the limits as they were.
 func (d *Deployment) throttle(c *release.Connector) *throttle {
 	limits := c.Limits
-	if current := d.Current().Connectors[c.Name]; current != nil {
+	if current := d.Governing().Connectors()[c.Name]; current != nil {
 		limits = current.Limits
 	}
 	d.mu.Lock()

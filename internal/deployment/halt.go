@@ -23,7 +23,7 @@ func (d *Deployment) Halts(ctx context.Context) (all api.Halts, err error) {
 // Halt stops sending. Once it has returned, nothing more passes the gate on any replica.
 func (d *Deployment) Halt(ctx context.Context, by api.Person, r api.HaltRequest) (api.Halts, error) {
 	return d.changeHalts(ctx, by, "halt", func(tx *store.Tx) error {
-		name, connectors := cmp.Or(r.Connector, api.Everything), d.Current().Connectors
+		name, connectors := cmp.Or(r.Connector, api.Everything), d.Governing().Connectors()
 		if name != api.Everything && connectors[name] == nil {
 			return kernel.Deny(kernel.Invalid, "there is no connector %.60q; %s", name, source.Suggest(name, canon.Keys(connectors)))
 		}
@@ -78,7 +78,7 @@ func (d *Deployment) Recover(ctx context.Context) error {
 		}
 		for _, i := range tx.Open() {
 			timeout := time.Minute
-			if c := d.Current().Connectors[i.Terms.Connector]; c != nil {
+			if c := d.Governing().Over(i).Connectors[i.Terms.Connector]; c != nil {
 				timeout = c.Timeout
 			}
 			if change := kernel.Restored(i, timeout, tx.Now()); change != nil {

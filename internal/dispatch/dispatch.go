@@ -33,10 +33,10 @@ type Pass struct {
 // One whose reading was overtaken is left as it was, still ready, and so is one
 // that is for another sender.
 func (d Dispatcher) Gate(ctx context.Context, id string, sender kernel.Sender) (pass *Pass, err error) {
-	err = d.Keeping(ctx, func(r *release.Release) error {
-		reading, mine, err := d.read(ctx, r, id, sender)
+	err = d.Holding(ctx, func(g *deployment.Governing) error {
+		reading, mine, err := d.read(ctx, g, id, sender)
 		if mine && err == nil {
-			pass, err = d.commit(ctx, r, id, sender, reading)
+			pass, err = d.commit(ctx, g, id, sender, reading)
 		}
 		return err
 	})
@@ -44,7 +44,7 @@ func (d Dispatcher) Gate(ctx context.Context, id string, sender kernel.Sender) (
 }
 
 // read reads the state, unless the record alone settles the gate.
-func (d Dispatcher) read(ctx context.Context, r *release.Release, id string, sender kernel.Sender) (reading *kernel.Reading, mine bool, err error) {
+func (d Dispatcher) read(ctx context.Context, g *deployment.Governing, id string, sender kernel.Sender) (reading *kernel.Reading, mine bool, err error) {
 	var i, original *kernel.Intent
 	var facts kernel.Facts
 	look := func(tx *store.Tx) error {
@@ -52,11 +52,12 @@ func (d Dispatcher) read(ctx context.Context, r *release.Release, id string, sen
 		if facts = tx.Facts(i.GateWants(nil, nil)); i.Undoes != "" {
 			original = tx.Intent(i.Undoes)
 		}
-		return deployment.Governs(tx, r)
+		return g.Holds(tx)
 	}
-	if err := d.Store.View(ctx, look); err != nil || !sender.Takes(i, r, facts) {
+	if err := d.Store.View(ctx, look); err != nil || !sender.Takes(i, g.Over(i), facts) {
 		return nil, false, err
 	}
+	r := g.Over(i)
 	action := r.Actions[i.Terms.Action]
 	if kernel.Gate(i, action, facts, nil, sender) != nil {
 		return nil, true, nil
@@ -75,11 +76,12 @@ func (d Dispatcher) read(ctx context.Context, r *release.Release, id string, sen
 	return i.Read(action, facts, d.Caller(ctx, action, action.Destinations), undo), true, nil
 }
 
-func (d Dispatcher) commit(ctx context.Context, r *release.Release, id string, sender kernel.Sender, reading *kernel.Reading) (*Pass, error) {
+func (d Dispatcher) commit(ctx context.Context, g *deployment.Governing, id string, sender kernel.Sender, reading *kernel.Reading) (*Pass, error) {
 	var change *kernel.Change
 	asked := time.Now()
 	err := d.Store.Write(ctx, func(tx *store.Tx) error {
 		i := tx.Intent(id)
+		r := g.Over(i)
 		action := r.Actions[i.Terms.Action]
 		facts := tx.Facts(i.GateWants(action, reading))
 		if change = nil; sender.Takes(i, r, facts) {
@@ -88,12 +90,12 @@ func (d Dispatcher) commit(ctx context.Context, r *release.Release, id string, s
 		if change != nil {
 			tx.Apply(change)
 		}
-		return cmp.Or(enrolled(tx, sender.Workload, sender.EnrolledAt), deployment.Governs(tx, r))
+		return cmp.Or(enrolled(tx, sender.Workload, sender.EnrolledAt), g.Holds(tx))
 	})
 	if err != nil || change == nil || change.Order == nil {
 		return nil, err
 	}
-	return &Pass{change.Intent, change.Order, r.Actions[change.Intent.Terms.Action], asked}, nil
+	return &Pass{change.Intent, change.Order, g.Over(change.Intent).Actions[change.Intent.Terms.Action], asked}, nil
 }
 
 // Send makes an attempt, and records its outcome. If the target says ok, the

@@ -38,6 +38,8 @@ func TestEachDoorListsItsRoutes(t *testing.T) {
 			POST /v0/batches GET /v0/runs/{run} POST /v0/runs/{run}/turns POST /v0/tool-calls POST /v0/runs/{run}/close`,
 		d.worker: `POST /v0/adapter/outcomes POST /v0/adapter/work-orders/claims`,
 		d.operator: `DELETE /v0/approvals/{id} DELETE /v0/grants/{id} DELETE /v0/people/{id} DELETE /v0/workers/{id}
+			GET /v0/releases POST /v0/releases GET /v0/releases/{id} POST /v0/releases/{id}/approve POST /v0/releases/{id}/activate
+			POST /v0/releases/{id}/trial GET /v0/rollout POST /v0/rollout/end-trial POST /v0/rollout/rollback
 			GET /v0/runtimes PUT /v0/runtimes/{id} DELETE /v0/runtimes/{id}
 			GET /v0/approvals GET /v0/cases GET /v0/cases/{id} GET /v0/cases/{id}/diff GET /v0/cases/{id}/history
 			GET /v0/events GET /v0/evidence/checkpoint GET /v0/evidence/export GET /v0/evidence/keys

@@ -25,7 +25,7 @@ type domain struct {
 	parsed *spiffebundle.Bundle
 }
 
-func readDomains(n *source.Node, lenient bool) map[string]*domain {
+func readDomains(n *source.Node, lenient, inert bool) map[string]*domain {
 	domains := map[string]*domain{}
 	for _, entry := range n.Fields() {
 		name, err := spiffeid.TrustDomainFromString(entry.Key)
@@ -40,6 +40,9 @@ func readDomains(n *source.Node, lenient bool) map[string]*domain {
 			}
 			d.paths = append(d.paths, path)
 		}
+		if domains[entry.Key] = d; inert {
+			continue
+		}
 		report := entry.Fault
 		if lenient {
 			report = entry.Warn
@@ -47,7 +50,6 @@ func readDomains(n *source.Node, lenient bool) map[string]*domain {
 		if _, err := d.bundle(name); err != nil {
 			report("%v; the path is relative to this file", err)
 		}
-		domains[entry.Key] = d
 	}
 	return domains
 }

@@ -18,8 +18,8 @@ const (
 	MaxIssuer = 150
 )
 
-// Compile reads the identity section, and reports its faults. If lenient, a bundle that cannot be read is a warning.
-func Compile(n *source.Node, contracts map[string]*contract.Contract, lenient bool) *Config {
+// Compile reads the identity section, and reports its faults. If lenient, a bundle that cannot be read is a warning; if inert, none is read.
+func Compile(n *source.Node, contracts map[string]*contract.Contract, lenient, inert bool) *Config {
 	n.Only("urls", "providers", "exchange", "spiffe")
 	c, urls := &Config{URLs: map[string]string{}}, n.Get("urls").Only(AgentDoor, OperatorDoor, WorkerDoor)
 	for _, door := range urls.OmitEmpty().Fields() {
@@ -45,7 +45,7 @@ func Compile(n *source.Node, contracts map[string]*contract.Contract, lenient bo
 		need(AgentDoor, exchange)
 		c.Ceiling = readCeiling(exchange, contracts)
 	}
-	c.domains = readDomains(n.Get("spiffe").OmitEmpty(), lenient)
+	c.domains = readDomains(n.Get("spiffe").OmitEmpty(), lenient, inert)
 	return c
 }
 

@@ -42,6 +42,7 @@ func adding[T comparable](to []T, values ...T) []T {
 
 func (a *assessment) run() {
 	a.context()
+	a.refuse(undeclared(a.action.Release, a.origin.Run.Versions)...)
 	for _, g := range a.facts.Grants {
 		a.refuse(g.limits(a.origin, a.normal.Amount)...)
 		if g.Uses != nil && !a.charge(g.Use()) {

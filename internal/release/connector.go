@@ -74,7 +74,7 @@ func (l *loader) open(n *source.Node) *Connector {
 	if c.Kind == nil {
 		return c
 	}
-	if l.Lend != nil {
+	if l.Lend != nil && !l.Inert {
 		c.carrier = l.Lend(n.File, c.Name)
 	}
 	l.connect(c, n.Get(c.Kind.Name))
@@ -93,8 +93,10 @@ func (l *loader) connect(c *Connector, settings *source.Node) {
 	secrets := slices.DeleteFunc(append(r.secrets, opened.Secrets...), func(s string) bool { return len(s) < redact.Shortest })
 	c.redactor = redact.New(secrets...)
 	c.Address = c.redactor.Text(cmp.Or(opened.Address, opened.Destination))
-	r.withhold(secrets)
-	if c.Leased = c.Leased || opened.Connector == nil; !r.elsewhere && !r.incomplete {
+	if r.withhold(secrets); !r.elsewhere {
+		l.withheld = append(l.withheld, withheld(settings)...)
+	}
+	if c.Leased = c.Leased || opened.Connector == nil; !r.elsewhere && !r.incomplete && !l.Inert {
 		c.carrier = opened.Connector
 	} else if opened.Connector != nil {
 		opened.Connector.Close()
@@ -102,7 +104,7 @@ func (l *loader) connect(c *Connector, settings *source.Node) {
 	switch {
 	case !r.incomplete || r.elsewhere && opened.Destination != "":
 		c.Destination = canon.Digest("destination", []any{c.Kind.Name, opened.Destination})
-	case r.elsewhere && !l.Worker && !l.Lenient:
+	case r.elsewhere && !l.Worker && !l.Lenient && !l.Inert:
 		settings.Fault("the server must know which system a worker calls; set the variables of its address here too")
 	}
 }

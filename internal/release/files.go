@@ -17,12 +17,13 @@ type loader struct {
 	faults     *source.Faults
 	seen       map[string]bool
 	usages     []usage
+	withheld   source.Faults
 	unreadable bool
 }
 
 // file is one file of a release, as it is stored.
 type file struct {
-	// Path is absolute, since file() is relative to it.
+	// Path is what file() is relative to. It is absolute, unless the release was pushed.
 	Path string `json:"path"`
 	// Pack names the pack that the file at Path uses, if these are its actions.
 	Pack     string `json:"pack,omitempty"`
@@ -56,22 +57,32 @@ func (l *loader) read(path string, depth int, content func(path string) ([]byte,
 		l.unreadable = true
 		return nil
 	}
-	root.Only("version", "include", "use", "connectors", "actions", "policy", "budgets", "cases", "retention", "rekey", "identity", "notify", "passkeys")
-	if depth == 0 {
+	f := l.take(absolute, root, depth == 0)
+	for _, pattern := range f.section("include").OneOrMore() {
+		l.include(pattern, depth+1)
+	}
+	l.useAll(f)
+	return nil
+}
+
+// take adds one file.
+func (l *loader) take(path string, root *source.Node, main bool) *file {
+	root.Only("version", "include", "use", "connectors", "actions", "policy", "budgets", "cases", "retention", "rekey", "identity", "notify", "passkeys", "versions", "deployment")
+	if main {
 		root.Need("version", "start the file with version: 1")
 	}
 	if version := root.Get("version"); version.Exists() && canon.Text(version.Value()) != "1" {
 		version.Fault("this doorsill reads version 1; write that, or upgrade doorsill")
 	}
-	f := &file{Path: absolute, root: root}
+	f := &file{Path: path, root: root}
 	l.files = append(l.files, f)
-	for _, pattern := range f.section("include").OneOrMore() {
-		l.include(pattern, depth+1)
-	}
+	return f
+}
+
+func (l *loader) useAll(f *file) {
 	for _, n := range f.section("use").OneOrMore() {
-		l.use(n, absolute)
+		l.use(n, f.Path)
 	}
-	return nil
 }
 
 // literal keeps a folder's own name from being read as a pattern.

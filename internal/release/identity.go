@@ -28,7 +28,7 @@ func (l *loader) identity(contracts map[string]*contract.Contract, meaning canon
 	for _, provider := range first.Get("providers").OmitEmpty().Items() {
 		l.clientSecret(provider.Get("console").Get("client_secret"))
 	}
-	config := identity.Compile(first.OmitEmpty(), contracts, l.Lenient || l.Worker)
+	config := identity.Compile(first.OmitEmpty(), contracts, l.Lenient || l.Worker, l.Inert)
 	if meant := first.Meaning(); meant != nil {
 		meaning["identity"] = meant
 	}

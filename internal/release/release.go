@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/canon"
 	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/contract"
@@ -35,9 +36,19 @@ type Release struct {
 	Notify    map[string]*Outlet
 	// Passkeys has those of each person who has any.
 	Passkeys map[string][]passkey.Key
+	// Versions has the patterns of each of model, prompt and adapter that it declares.
+	Versions map[string][]string
+	// Manifest lacks what only a server knows: the id, the scenarios, who pushed it and when.
+	Manifest api.Manifest
 	// Source is what [Restore] reads. Credentials, and values from the environment and from files, are not in it.
-	Source   []byte
+	Source []byte
+	// Files is what [Receive] reads: Source without its packs, and with paths from the main file's folder.
+	Files    []byte
 	Warnings source.Faults
+	// Withheld has each credential that a file spells out and that a server needs, so that it could not govern from Source.
+	Withheld source.Faults
+
+	parts canon.Object
 }
 
 // Action is a contract with all else that a release says of it.
@@ -58,6 +69,10 @@ type Options struct {
 	Environ []string
 	// Lenient makes a missing variable or file a warning, and leaves its connector closed.
 	Lenient bool
+	// Inert loads it with no variable and no file, and with connectors that carry nothing.
+	Inert bool
+	// Home is the folder that the paths of a pushed release start from.
+	Home string
 	// Worker loads it for a worker, which carries the connectors that the server leaves to one.
 	Worker bool
 	// Called is told of each call that a connector has made. It may be nil.
@@ -81,19 +96,6 @@ func Parse(path string, data []byte, options Options) (*Release, error) {
 	l := loader{Options: options, faults: &source.Faults{}, seen: map[string]bool{}}
 	if err := l.read(path, 0, func(string) ([]byte, error) { return data, nil }); err != nil {
 		return nil, err
-	}
-	return l.compile()
-}
-
-// Restore reads the Source of an earlier release.
-func Restore(stored []byte, options Options) (*Release, error) {
-	options.Lenient = true
-	l := loader{Options: options, faults: &source.Faults{}}
-	if err := canon.Decode(stored, &l.files); err != nil {
-		return nil, err
-	}
-	for _, f := range l.files {
-		f.root = source.FromValue(f.Path, f.Document, l.faults)
 	}
 	return l.compile()
 }
@@ -164,6 +166,7 @@ func (l *loader) compile() (*Release, error) {
 	r.Identity = l.identity(contracts, meaning)
 	r.Notify = l.outlets(outlets, canon.Keys(contracts), rules, meaning)
 	r.Passkeys = l.passkeys(r.Identity, meaning)
+	r.Versions, r.Manifest.Requires = l.versions(meaning), l.requirements(len(r.Passkeys) > 0, meaning)
 	for _, n := range l.listed("rekey") {
 		r.Rekey = append(r.Rekey, n.Choice(canon.Keys(contracts)...))
 	}
@@ -198,6 +201,8 @@ func (l *loader) compile() (*Release, error) {
 		f.Document = f.root.Written()
 	}
 	r.Digest, r.Source, r.Warnings = canon.Digest("release", meaning), canon.Encode(l.files), l.faults.Sorted()
+	r.parts, r.Withheld = l.parts(r, meaning, actions), l.withheld.Sorted()
+	l.manifest(r, meaning)
 	return r, nil
 }
 

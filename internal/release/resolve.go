@@ -27,13 +27,8 @@ type resolver struct {
 }
 
 func (r *resolver) resolve(n *source.Node) {
-	var inner []*source.Node
 	switch text, _ := n.Scalar().(string); {
-	case n.IsMap():
-		inner = n.Fields()
-	case n.IsList():
-		inner = n.Items()
-	case n.Muted():
+	case n.IsMap(), n.IsList(), n.Muted():
 	case strings.Contains(text, "${{"):
 		r.render(n, text)
 	case text == redact.Mark:
@@ -43,7 +38,7 @@ func (r *resolver) resolve(n *source.Node) {
 		envScope().Template(n, nil) // for its warning of ${NAME}
 		r.literals = append(r.literals, n)
 	}
-	for _, child := range inner {
+	for _, child := range children(n) {
 		r.resolve(child)
 	}
 }
@@ -59,7 +54,7 @@ func (r *resolver) withhold(secrets []string) {
 
 func (r *resolver) lacks(n *source.Node, message string) {
 	switch {
-	case r.elsewhere:
+	case r.elsewhere, r.Inert:
 	case r.Lenient:
 		n.Warn("%s; serve needs it", message)
 	default:
@@ -79,7 +74,7 @@ var (
 func (r *resolver) render(n *source.Node, text string) {
 	env := canon.Object{}
 	for _, entry := range r.Environ {
-		if name, value, _ := strings.Cut(entry, "="); value != "" {
+		if name, value, _ := strings.Cut(entry, "="); value != "" && !r.Inert {
 			env[name] = value
 		}
 	}
@@ -89,6 +84,9 @@ func (r *resolver) render(n *source.Node, text string) {
 		named = append(named, value)
 	}
 	scope := envScope().Function("file", func(name string) (string, error) {
+		if r.Inert {
+			return "", fs.ErrPermission
+		}
 		data, err := source.ReadFile(beside(n.File, name))
 		content := strings.TrimRight(string(data), "\r\n")
 		files = append(files, content)
@@ -111,6 +109,7 @@ func (r *resolver) render(n *source.Node, text string) {
 		r.secrets = append(r.secrets, named...)
 	}
 	if err != nil {
+		n.Replace(text) // it means the same wherever it is loaded
 		r.lacks(n, describe(err, slices.Concat(named, files)))
 		return
 	}

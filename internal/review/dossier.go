@@ -95,7 +95,7 @@ func (d Desk) Dossier(ctx context.Context, p api.Person, id string) (*Dossier, e
 			return nil
 		}
 		x.Item, facts = d.item(tx, i, p), tx.Facts(kernel.Wants{Grant: i.Origin.Grant, Case: i.Origin.Case, Claims: len(i.Origin.Claims) > 0})
-		for _, charge := range i.Allowances(d.Current().Actions[i.Terms.Action]) {
+		for _, charge := range i.Allowances(d.Governing().Over(i).Actions[i.Terms.Action]) {
 			x.Budgets = append(x.Budgets, Allowance{charge, tx.Used(charge)})
 		}
 		for _, other := range tx.Neighbours(i) {
@@ -171,7 +171,7 @@ func (d Desk) terms(ctx context.Context, x *Dossier, i *kernel.Intent) {
 func (d Desk) look(ctx context.Context, i *kernel.Intent, facts kernel.Facts) *Look {
 	ctx, cancel := context.WithTimeout(connector.For(ctx, i.Origin.Grant), lookWithin)
 	defer cancel()
-	action := d.Current().Actions[i.Terms.Action]
+	action := d.Governing().Over(i).Actions[i.Terms.Action]
 	moved, read := i.Moved(action, facts, d.Caller(ctx, action, i.Terms.Destinations))
 	return &Look{Unread: !read, Moved: moved}
 }

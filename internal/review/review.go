@@ -41,7 +41,7 @@ type Item struct {
 }
 
 func (d Desk) item(tx *store.Tx, i *kernel.Intent, p api.Person) Item {
-	return Item{kernel.View(i, kernel.Reviewer), kernel.OptionsOf(i, p, d.Current(), tx.Facts(kernel.Wants{People: i.Approvers()})), i.Since}
+	return Item{kernel.View(i, kernel.Reviewer), kernel.OptionsOf(i, p, d.Governing().Over(i), tx.Facts(kernel.Wants{People: i.Approvers()})), i.Since}
 }
 
 // Inbox gives a person's, from a cursor on.

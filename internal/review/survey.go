@@ -23,6 +23,7 @@ type Overview struct {
 	// Bars count the decisions in equal spans of time, oldest first. The last is under way.
 	Bars    []Bar
 	Budgets []Allowance
+	Rollout api.Rollout
 }
 
 // Bar is the decisions of one span.
@@ -37,7 +38,7 @@ func (d Desk) Overview(ctx context.Context, p api.Person, bars int, each time.Du
 		return o, err
 	}
 	err = d.Store.View(ctx, func(tx *store.Tx) error {
-		o.Open, o.Budgets = map[api.State]int64{}, d.budgets(tx)
+		o.Open, o.Budgets, o.Rollout = map[api.State]int64{}, d.budgets(tx), tx.Rollout()
 		for _, state := range slices.DeleteFunc(api.States(), func(s api.State) bool { return !s.Open() }) {
 			o.Open[state], _ = tx.Standing(state)
 		}
@@ -101,9 +102,9 @@ func (d Desk) Connectors(ctx context.Context, p api.Person) (all []Connector, er
 		return nil, err
 	}
 	halts, err := d.Halts(ctx)
-	current := d.Current()
-	for _, name := range canon.Keys(current.Connectors) {
-		c := Connector{Connector: current.Connectors[name], Calls: d.Health.Of(name)}
+	connectors := d.Governing().Connectors()
+	for _, name := range canon.Keys(connectors) {
+		c := Connector{Connector: connectors[name], Calls: d.Health.Of(name)}
 		if n := slices.IndexFunc(halts.Halts, func(h api.Halt) bool { return h.Connector == name }); n >= 0 {
 			c.Halt = &halts.Halts[n]
 		}

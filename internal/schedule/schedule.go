@@ -94,7 +94,7 @@ func (s *Scheduler) Reserve(c *release.Connector) (send func(*dispatch.Pass), fr
 }
 
 func (s *Scheduler) places(l lane) int {
-	if c := s.Current().Connectors[l.connector]; c != nil {
+	if c := s.Governing().Connectors()[l.connector]; c != nil {
 		return c.Limits.Concurrency
 	}
 	return release.DefaultConcurrency
@@ -173,17 +173,17 @@ func (s *Scheduler) loop() {
 func (s *Scheduler) round() (next time.Duration, err error) {
 	var now time.Time
 	lanes := map[lane][]store.Pending{}
-	err = s.Keeping(s.taking, func(r *release.Release) error {
+	err = s.Holding(s.taking, func(g *deployment.Governing) error {
 		return s.Store.View(s.taking, func(tx *store.Tx) error {
 			now = tx.Now()
 			for _, queue := range []store.Queue{store.Due, store.Ready} {
 				for _, name := range tx.Connectors(queue) {
-					if l, c := (lane{queue, name}), r.Connectors[name]; queue == store.Due || c == nil || !c.Leased {
+					if l, c := (lane{queue, name}), g.Connectors()[name]; queue == store.Due || c == nil || !c.Leased {
 						lanes[l] = tx.Pending(queue, name, s.places(l)+1)
 					}
 				}
 			}
-			return deployment.Governs(tx, r)
+			return g.Holds(tx)
 		})
 	})
 	if err != nil {

@@ -108,6 +108,16 @@ func (s *Server) announce() (err error) {
 	return cmp.Or(err, private.Replace(filepath.Join(s.config.Data, addressFile), canon.Encode(address)))
 }
 
+// hasRecord reports whether a server may have used the database before.
+func (s *Server) hasRecord(ctx context.Context) bool {
+	if !store.IsURL(s.config.Database) {
+		_, err := os.Stat(filepath.Join(s.config.Data, DatabaseFile))
+		return err == nil
+	}
+	exists, err := store.Exists(ctx, s.config.Database)
+	return exists || err != nil
+}
+
 // OpenStore opens the PostgreSQL database at a URL or, with none, the SQLite one in the data folder.
 func OpenStore(ctx context.Context, data, database string) (*store.Store, error) {
 	if database != "" && !store.IsURL(database) {

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -36,7 +37,9 @@ import (
 	"github.com/doorsill/doorsill/internal/door/worker"
 	"github.com/doorsill/doorsill/internal/notify"
 	"github.com/doorsill/doorsill/internal/release"
+	"github.com/doorsill/doorsill/internal/rollout"
 	"github.com/doorsill/doorsill/internal/schedule"
+	"github.com/doorsill/doorsill/internal/shadow"
 	"github.com/doorsill/doorsill/internal/signing"
 )
 
@@ -94,6 +97,7 @@ type Server struct {
 	tools       *mcp.Handler
 	deployment  *deployment.Deployment
 	scheduler   *schedule.Scheduler
+	shadow      *shadow.Shadow
 	metrics     *metrics.Metrics
 	stopKeeper  func()
 	unlock      func() // nil unless it holds the data folder
@@ -113,6 +117,7 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 	s.options = ReleaseOptions(mcpconnector.Options{Environ: config.Environ, Log: config.Log})
 	s.metrics, s.stopKeeper = metrics.New(config.Log), func() {}
 	s.options.Lend, s.options.Lenient = config.Lend, config.Lend != nil
+	s.options.Home, _ = filepath.Abs(filepath.Dir(config.Release)) // without a working folder, the paths stay as they are
 	s.options.Called = func(name string, outcome connector.Outcome, took time.Duration) {
 		s.metrics.Called(name, outcome.Delivery, took)
 		s.deployment.Health.Called(name, outcome, took)
@@ -128,11 +133,15 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 }
 
 func (s *Server) start(ctx context.Context) error {
-	r, certificate, err := s.load()
+	certificate, err := s.loadCertificate()
 	if err != nil {
 		return err
 	}
 	s.certificate.Store(certificate)
+	r, unread := release.Load(s.config.Release, s.options)
+	if unread != nil && !s.hasRecord(ctx) { // which could have a release that needs no file
+		return unread
+	}
 	if err := s.claim(ctx); err != nil {
 		return err
 	}
@@ -148,7 +157,7 @@ func (s *Server) start(ctx context.Context) error {
 	s.deployment = &deployment.Deployment{Store: db, Options: s.options, Log: s.config.Log}
 	s.deployment.Delegator = authority.Authority{Deployment: s.deployment}.Lend
 	s.Notifier = notify.New(s.deployment, s.ConsoleURL, s.metrics.Notified)
-	activate := func(ctx context.Context) error { return s.activate(ctx, r) }
+	activate := func(ctx context.Context) error { return s.activate(ctx, r, unread) }
 	for _, step := range []func(context.Context) error{activate, s.deployment.Recover, s.bootstrap, s.warnOfHalts} {
 		if err := step(ctx); err != nil {
 			return err
@@ -159,53 +168,45 @@ func (s *Server) start(ctx context.Context) error {
 	}
 	s.scheduler = schedule.Start(s.deployment)
 	s.Notifier.Start()
+	s.shadow = shadow.Start(s.deployment)
 	s.serve()
 	return nil
 }
 
-// load reads the files that may change while the server runs.
-func (s *Server) load() (*release.Release, *tls.Certificate, error) {
-	certificate, err := s.loadCertificate()
-	if err != nil {
-		return nil, nil, err
-	}
-	r, err := release.Load(s.config.Release, s.options)
-	if err != nil {
-		return nil, nil, err
-	}
-	for _, warning := range r.Warnings {
-		s.config.Log.Warn(warning.String())
-	}
-	return r, certificate, nil
-}
-
-// activate takes up a release and the signing keys, both or neither.
-func (s *Server) activate(ctx context.Context, r *release.Release) error {
+// activate takes up the signing keys and a release, both or neither. That is the one
+// which the file gave, or failed to give, unless a person has activated another.
+func (s *Server) activate(ctx context.Context, r *release.Release, unread error) error {
 	keys, err := s.loadKeys(ctx)
 	if err == nil {
-		err = s.deployment.Activate(ctx, r)
-	}
-	if err != nil {
+		err = s.deployment.Configure(ctx, r, unread)
+	} else if r != nil {
 		r.Close()
-		return err
 	}
-	s.keys.Store(&keys)
-	return nil
+	if err == nil {
+		s.keys.Store(&keys)
+	}
+	return err
 }
 
 // Reload reads the release, the certificate and the signing keys again, and
 // gives the digest of the release. After an error, all three are as they were.
 func (s *Server) Reload(ctx context.Context) (string, error) {
-	r, certificate, err := s.load()
+	certificate, err := s.loadCertificate()
 	if err == nil {
-		err = s.activate(ctx, r)
+		r, unread := release.Load(s.config.Release, s.options)
+		err = s.activate(ctx, r, unread)
 	}
 	if err == nil {
 		s.certificate.Store(certificate)
-		s.Notifier.Wake()
-		s.tools.Refresh(context.WithoutCancel(ctx))
+		s.changed(ctx)
 	}
 	return s.deployment.Current().Digest, err
+}
+
+// changed tells those who wait that another release may govern.
+func (s *Server) changed(ctx context.Context) {
+	s.Notifier.Wake()
+	s.tools.Refresh(context.WithoutCancel(ctx))
 }
 
 func (s *Server) warnOfHalts(ctx context.Context) error {
@@ -218,12 +219,13 @@ func (s *Server) warnOfHalts(ctx context.Context) error {
 
 func (s *Server) serve() {
 	auth := authority.NewSentry(authority.Authority{Deployment: s.deployment}, s.ConsoleURL)
-	admitter := admit.Admitter{Deployment: s.deployment, Reserve: s.scheduler.Reserve, Draining: s.draining}
+	admitter := admit.Admitter{Deployment: s.deployment, Reserve: s.scheduler.Reserve, Draining: s.draining, Shadow: s.shadow}
 	leases := &dispatch.Leases{Deployment: s.deployment, Keys: func() signing.Keys { return *s.keys.Load() }, Draining: s.closing}
 	config := door.Config{Version: s.tools.Version, Rate: cmp.Or(s.config.Rate, DefaultRate), Log: s.config.Log, Ready: s.deployment.Follow}
 	keeper, scraped := s.keep(leases.Keys), http.NewServeMux()
+	releases := rollout.New(s.deployment, leases.Keys, s.shadow, s.changed)
 	scraped.Handle("GET /metrics", s.metrics)
-	handlers := []http.Handler{agent.New(config, admitter, auth, s.tools), worker.New(config, leases, auth), operator.New(config, admitter, auth, keeper, s.Notifier, s.metrics), scraped}
+	handlers := []http.Handler{agent.New(config, admitter, auth, s.tools), worker.New(config, leases, auth), operator.New(config, admitter, auth, keeper, releases, s.Notifier, s.metrics), scraped}
 	for n, handler := range handlers[:len(s.listeners)] {
 		d := &http.Server{
 			// ReadTimeout bounds a body that never comes. It does not end a wait.
@@ -273,6 +275,7 @@ func (s *Server) Stop(ctx context.Context) (err error) {
 		for _, listener := range s.listeners[len(s.doors):] {
 			_ = listener.Close()
 		}
+		s.shadow.Stop()
 		if s.stopKeeper(); s.deployment != nil {
 			s.deployment.Close()
 			err = s.deployment.Store.Close()

@@ -12,6 +12,8 @@ import (
 var tables = [][2]string{
 	{"settings", "name, value"},
 	{"releases", "digest, source"},
+	{"manifests", "seq, id, body, source"},
+	{"findings", "kind, count, body"},
 	{"keyings", "action, digest"},
 	{"signing_keys", "public_key, added_at"},
 	{"halts", "connector, body"},

@@ -1,18 +1,119 @@
 package store
 
+import (
+	"cmp"
+	"math"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/canon"
+)
+
 // ActiveRelease is the digest of the release that governs, or empty.
 func (tx *Tx) ActiveRelease() string { return tx.setting("release") }
 
 // ActivateRelease keeps a release, and makes it the one that governs.
 func (tx *Tx) ActivateRelease(digest string, source []byte) {
-	tx.exec(`INSERT INTO releases (digest, source) VALUES ($1, $2) ON CONFLICT (digest) DO UPDATE SET source = $2`, digest, source)
+	tx.KeepRelease(digest, source)
 	tx.set("release", digest)
 }
 
-// Release is the source of a release that was once active, or nil.
+// KeepRelease keeps a release for the intents that are made under it.
+func (tx *Tx) KeepRelease(digest string, source []byte) {
+	tx.exec(`INSERT INTO releases (digest, source) VALUES ($1, $2) ON CONFLICT (digest) DO UPDATE SET source = $2`, digest, source)
+}
+
+// Release is the source of a release that has governed, or nil.
 func (tx *Tx) Release(digest string) []byte {
 	return first(column[[]byte](tx, `SELECT source FROM releases WHERE digest = $1`, digest))
 }
+
+// Rollout says which releases govern.
+func (tx *Tx) Rollout() api.Rollout {
+	if mark := tx.RolloutMark(); mark != "" {
+		return *decode[api.Rollout](tx, []byte(mark))
+	}
+	return api.Rollout{}
+}
+
+// RolloutMark changes whenever the rollout does.
+func (tx *Tx) RolloutMark() string { return tx.setting("rollout") }
+
+// SetRollout replaces it.
+func (tx *Tx) SetRollout(r api.Rollout) { tx.set("rollout", string(canon.Encode(r))) }
+
+// Manifest is what is kept of a release besides its source. Its JSON is what the store keeps.
+type Manifest struct {
+	api.Manifest
+	Note      string            `json:"note,omitempty"`
+	Approvals []ReleaseApproval `json:"approvals,omitempty"`
+}
+
+// ReleaseApproval is a person's yes to one release in the place of another.
+type ReleaseApproval struct {
+	By string `json:"by"`
+	// Over stands for the activation that it may follow.
+	Over string `json:"over"`
+}
+
+// Manifest is the one with this id, or nil.
+func (tx *Tx) Manifest(id string) *Manifest {
+	return first(records[Manifest](tx, `SELECT body FROM manifests WHERE id = $1`, id))
+}
+
+// Source is that of the release with this id, or nil.
+func (tx *Tx) Source(id string) []byte {
+	return first(column[[]byte](tx, `SELECT source FROM manifests WHERE id = $1`, id))
+}
+
+// AddManifest keeps a release. Of one that is kept already, it replaces only the source, whose files may have moved.
+func (tx *Tx) AddManifest(m *Manifest, source []byte) {
+	tx.exec(`INSERT INTO manifests (id, body, source) VALUES ($1, $2, $3) ON CONFLICT (id) DO UPDATE SET source = $3`, m.ID, canon.Encode(m), source)
+}
+
+// UpdateManifest keeps its approvals.
+func (tx *Tx) UpdateManifest(m *Manifest) {
+	tx.exec(`UPDATE manifests SET body = $2 WHERE id = $1`, m.ID, canon.Encode(m))
+}
+
+// Manifests is one page of them, newest first, and the cursor of the next.
+func (tx *Tx) Manifests(cursor int64, limit int) ([]*Manifest, int64) {
+	return page(numbered[Manifest](tx, `SELECT seq, body FROM manifests WHERE seq < $1 ORDER BY seq DESC LIMIT $2`, cmp.Or(cursor, math.MaxInt64), limit+1), limit)
+}
+
+// Finding is one thing that a trial counts.
+type Finding struct {
+	api.Finding
+	// Same, Skipped and Governed mark the totals, which have nothing else.
+	Same     bool `json:"same,omitzero"`
+	Skipped  bool `json:"skipped,omitzero"`
+	Governed bool `json:"governed,omitzero"`
+}
+
+// Kind is the same for findings that are counted together.
+func (f Finding) Kind() string {
+	f.Count, f.Example = 0, ""
+	return canon.Digest("finding", f)
+}
+
+// Tally adds to the counts of some findings, which are by their kinds.
+func (tx *Tx) Tally(findings map[string]Finding) {
+	for _, kind := range canon.Keys(findings) { // in one order, since replicas lock the rows
+		tx.exec(`INSERT INTO findings (kind, count, body) VALUES ($1, $2, $3) ON CONFLICT (kind) DO UPDATE SET count = findings.count + $2, body = $3`,
+			kind, findings[kind].Count, canon.Encode(findings[kind]))
+	}
+}
+
+// Findings lists them, the commonest first.
+func (tx *Tx) Findings() (all []Finding) {
+	for _, r := range numbered[Finding](tx, `SELECT count, body FROM findings ORDER BY count DESC, kind`) {
+		r.record.Count = r.seq
+		all = append(all, *r.record)
+	}
+	return all
+}
+
+// ClearFindings forgets them.
+func (tx *Tx) ClearFindings() { tx.exec(`DELETE FROM findings`) }
 
 // Keyings gives, for each action that was ever active, the keying that its intents have.
 func (tx *Tx) Keyings() map[string]string {

@@ -39,6 +39,9 @@ func open(settings *source.Node) connector.Opened {
 	withholdPasswords(n)
 	switch text := strings.TrimSpace(n.Text()); {
 	case n.Muted():
+		if password := settings.Get("password"); !password.Muted() {
+			opened.Secrets = []string{password.Text()}
+		}
 	case strings.HasPrefix(text, "sqlite:"):
 		path := readPath(n, strings.TrimPrefix(text, "sqlite:"))
 		c.database, opened.Destination = sqlite(path), "sqlite:"+path

@@ -11,6 +11,7 @@ import (
 	"github.com/doorsill/doorsill/internal/identity"
 	"github.com/doorsill/doorsill/internal/notify"
 	"github.com/doorsill/doorsill/internal/record"
+	"github.com/doorsill/doorsill/internal/rollout"
 	"github.com/doorsill/doorsill/internal/runs"
 
 	"github.com/doorsill/doorsill/api"
@@ -20,7 +21,7 @@ import (
 )
 
 // New makes the operator door.
-func New(config door.Config, admitter admit.Admitter, auth *authority.Sentry, keeper *record.Keeper, notifier *notify.Notifier, metrics http.Handler) http.Handler {
+func New(config door.Config, admitter admit.Admitter, auth *authority.Sentry, keeper *record.Keeper, releases *rollout.Desk, notifier *notify.Notifier, metrics http.Handler) http.Handler {
 	d := door.New("operator", "Where people grant, approve and resolve. The token stands for a person.", config,
 		func(ctx context.Context, shown identity.Shown) (api.Person, string, error) {
 			person, err := auth.AtOperatorDoor(ctx, shown)
@@ -39,6 +40,7 @@ func New(config door.Config, admitter admit.Admitter, auth *authority.Sentry, ke
 	caseRoutes(d, cases.Registry{Deployment: admitter.Deployment})
 	runRoutes(d, runs.Book{Deployment: admitter.Deployment})
 	recordRoutes(d, keeper)
+	releaseRoutes(d, releases)
 	d.Mount("GET /metrics", func(w http.ResponseWriter, r *http.Request, _ api.Person) error { metrics.ServeHTTP(w, r); return nil })
 	post(d, door.Route{Pattern: "POST /v0/halt", ID: "halt", Summary: "Stop sending, through one connector or all"}, admitter.Halt)
 	post(d, door.Route{Pattern: "POST /v0/resume", ID: "resume", Summary: "Lift a halt"}, admitter.Resume)

@@ -329,6 +329,10 @@ cases:
       agents: ["agent:analyst*"]
       max_age: 1h
 
+versions: {model: [planner-2, "reader-*"], prompt: payer-7, adapter: rest-1}
+
+deployment: {push: true, scenarios: true, approver: reviewer}
+
 passkeys:
   person:controller: pk1:d15427cefbb51cfa:people.example.com:SB2Xv_-VLods4RKV1CH21w:MCowBQYDK2VwAyEAq2R7j-UpO7JMzXMN0YHYm_zI9iaNXpMK72_PKDNQPKk
 

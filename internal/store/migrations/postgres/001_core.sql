@@ -5,6 +5,10 @@
 
 CREATE TABLE settings (name TEXT COLLATE "C" PRIMARY KEY, value TEXT COLLATE "C" NOT NULL);
 CREATE TABLE releases (digest TEXT COLLATE "C" PRIMARY KEY, source BYTEA NOT NULL);
+-- Every release that was pushed or read from a file. Only one that has governed is in releases too.
+CREATE TABLE manifests (seq BIGSERIAL PRIMARY KEY, id TEXT COLLATE "C" NOT NULL UNIQUE, body BYTEA NOT NULL, source BYTEA NOT NULL);
+-- How often the trial under way has found each thing.
+CREATE TABLE findings (kind TEXT COLLATE "C" PRIMARY KEY, count BIGINT NOT NULL, body BYTEA NOT NULL);
 -- The keying under which each action's intents have their keys.
 CREATE TABLE keyings (action TEXT COLLATE "C" PRIMARY KEY, digest TEXT COLLATE "C" NOT NULL);
 

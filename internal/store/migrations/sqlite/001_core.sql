@@ -5,6 +5,10 @@
 
 CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL) STRICT, WITHOUT ROWID;
 CREATE TABLE releases (digest TEXT PRIMARY KEY, source BLOB NOT NULL) STRICT;
+-- Every release that was pushed or read from a file. Only one that has governed is in releases too.
+CREATE TABLE manifests (seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, body BLOB NOT NULL, source BLOB NOT NULL) STRICT;
+-- How often the trial under way has found each thing.
+CREATE TABLE findings (kind TEXT PRIMARY KEY, count INTEGER NOT NULL, body BLOB NOT NULL) STRICT;
 -- The keying under which each action's intents have their keys.
 CREATE TABLE keyings (action TEXT PRIMARY KEY, digest TEXT NOT NULL) STRICT, WITHOUT ROWID;
 

@@ -1,0 +1,26 @@
+package evidence
+
+import (
+	"strings"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/canon"
+)
+
+const manifestHeading = "doorsill/v1/manifest\n"
+
+// ManifestText is the text of the note that a server signs for a release.
+func ManifestText(m api.Manifest) string { return manifestHeading + string(canon.Bytes(m)) + "\n" }
+
+// OpenManifest gives the manifest that one of the keys has signed, whatever line ends its file has. Its error is a [*Fault].
+func OpenManifest(signed string, keys []Key) (m api.Manifest, err error) {
+	signed = strings.TrimSpace(strings.ReplaceAll(signed, "\r\n", "\n")) + "\n"
+	if !strings.HasPrefix(signed, manifestHeading) {
+		return m, fault(Unreadable, "this is not the manifest of a release")
+	}
+	text, err := Open(signed, keys)
+	if err == nil && canon.Decode([]byte(strings.TrimPrefix(text, manifestHeading)), &m) != nil {
+		err = fault(Unreadable, "this is not the manifest of a release")
+	}
+	return m, err
+}
