@@ -19,13 +19,20 @@ import (
 type Cluster struct {
 	bin, folder string
 	port        int
+	durable     bool
 	databases   atomic.Int64
 }
 
 // Start makes a cluster that ends with the test.
-func Start(t testing.TB) *Cluster {
+// It does without fsync, which only a crash of the machine would show.
+func Start(t testing.TB) *Cluster { t.Helper(); return start(t, false) }
+
+// StartDurable is [Start] with fsync, for a benchmark.
+func StartDurable(t testing.TB) *Cluster { t.Helper(); return start(t, true) }
+
+func start(t testing.TB, durable bool) *Cluster {
 	t.Helper()
-	c := &Cluster{bin: programs(t)}
+	c := &Cluster{bin: programs(t), durable: durable}
 	t.Cleanup(c.remove)
 	check(t, c.make())
 	return c
@@ -82,10 +89,9 @@ func (c *Cluster) run(program string, args ...string) error {
 // Crash ends every process of the cluster at once, with no checkpoint.
 func (c *Cluster) Crash() error { return c.run("pg_ctl", "stop", "--mode=immediate") }
 
-// Restart starts the cluster, and returns once it takes connections. It does
-// without fsync, which only a crash of the machine would show, so it is no place for a benchmark.
+// Restart starts the cluster, and returns once it takes connections.
 func (c *Cluster) Restart() error {
-	settings := fmt.Sprintf("-c listen_addresses=127.0.0.1 -c port=%d -c unix_socket_directories= -c max_connections=300 -c fsync=off", c.port)
+	settings := fmt.Sprintf("-c listen_addresses=127.0.0.1 -c port=%d -c unix_socket_directories= -c max_connections=300 -c fsync=%t", c.port, c.durable)
 	return c.run("pg_ctl", "start", "--wait", "--log", filepath.Join(c.folder, "log"), "--options", settings)
 }
 
