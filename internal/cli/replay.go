@@ -166,11 +166,11 @@ func (r *replayer) tell(ctx context.Context, args []string) error {
 func (a *app) showReplay(r *replay.Report) {
 	for c := range r.Changes() {
 		a.out.Line("%s  %s", c.Candidate, joined("  ", moment(c.At), c.Requestor, map[bool]string{true: c.Summary, false: joined(" ", append([]string{c.Action}, c.Resources...)...)}[c.Summary != ""]))
-		a.showOutcome("-", c.Was, prefixed(", and "+c.Was.Intent+" is ", string(c.State)))
+		a.showSide("-", c.Was, prefixed(", and "+c.Was.Intent+" is ", string(c.State)))
 		if c.Now == nil {
 			a.out.Line("    ? missing fixture: the record lacks %s", c.Missing)
 		} else {
-			a.showOutcome("+", *c.Now, "")
+			a.showSide("+", *c.Now, "")
 		}
 		if len(c.Follows) > 0 {
 			a.out.Line("      earlier changes bear on it: %s", strings.Join(c.Follows, ", "))
@@ -196,7 +196,7 @@ func (a *app) showReplay(r *replay.Report) {
 	}
 }
 
-func (a *app) showOutcome(sign string, o replay.Outcome, more string) {
+func (a *app) showSide(sign string, o replay.Outcome, more string) {
 	a.out.Line("    %s %s%s%s%s", sign, o.Decision, prefixed(", a duplicate of ", o.Joins), more, prefixed("; rules: ", strings.Join(o.Rules, ", ")))
 	for _, r := range o.Reasons {
 		if r.Code != api.ApprovalRequired || len(o.Quorums) == 0 {
