@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -245,9 +244,7 @@ func (a *app) releaseStatus() *cobra.Command {
 
 func ruledWords(r api.Ruled) string {
 	details := each(r.Reasons, func(code api.Code) string { return when(code != api.ApprovalRequired, string(code)) })
-	for _, q := range r.Quorums {
-		details = append(details, fmt.Sprintf("%d%s within %s%s%s", q.Count, prefixed(" ", cmp.Or(q.Role, "of anyone")), q.Expires, when(q.Self, ", or the requestor"), when(q.Passkey, ", by passkey")))
-	}
+	details = append(details, each(r.Quorums, words.Quorum)...)
 	return joined("; ", joined(": ", string(r.Decision)+when(r.Duplicate, " as a duplicate"), joined(", ", details...)), prefixed("rules ", strings.Join(r.Rules, ", ")))
 }
 

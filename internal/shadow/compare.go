@@ -47,16 +47,6 @@ func outcomeOf(r *kernel.Ruling) outcome {
 	return o
 }
 
-// gist leaves out the names of rules, which make no difference to what happens.
-func (o outcome) gist() []byte {
-	var quorums []any
-	for _, q := range o.Quorums {
-		q.Rule = ""
-		quorums = append(quorums, canon.Value(q))
-	}
-	return canon.Bytes([]any{o.Decision, o.Duplicate, o.Reasons, canon.Set(quorums)})
-}
-
 // request is what it would send, or nil.
 func (o outcome) request(action *release.Action) []byte {
 	var request canon.Object
@@ -101,7 +91,7 @@ func (s *Shadow) compare(ctx context.Context, p *Proposal) (f store.Finding, err
 	}
 	ruled := outcomeOf(ruling)
 	one, two := p.ruled.request(live.Action), ruled.request(c.Action)
-	if f.Request = one != nil && two != nil && !bytes.Equal(one, two); !f.Request && bytes.Equal(p.ruled.gist(), ruled.gist()) {
+	if f.Request = one != nil && two != nil && !bytes.Equal(one, two); !f.Request && kernel.Alike(p.ruled.Ruled, ruled.Ruled) {
 		return store.Finding{Same: true}, nil
 	}
 	if f.Active, f.Trial = p.ruled.Ruled, ruled.Ruled; p.shared() {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/kernel"
 )
 
 // Change is a decision that comes out otherwise, or that cannot be made for want of a fixture.
@@ -90,20 +91,13 @@ func (o Outcome) codes() (all []api.Code) {
 	return slices.Compact(all)
 }
 
-// approvals is its quorums, whatever their order and their rules are called.
-func (o Outcome) approvals() string {
-	var all []any
-	for _, q := range o.Quorums {
-		q.Rule = ""
-		all = append(all, q)
-	}
-	return canon.Text(canon.Set(all))
+func (o Outcome) ruled() api.Ruled {
+	return api.Ruled{Decision: o.Decision, Reasons: o.codes(), Quorums: o.Quorums}
 }
 
 // equals leaves aside new ids, and the words and names that a release is free to change.
 func (o Outcome) equals(other Outcome) bool {
-	return o.Decision == other.Decision && o.Joins == other.Joins && (o.Intent == "") == (other.Intent == "") &&
-		slices.Equal(o.codes(), other.codes()) && o.approvals() == other.approvals()
+	return o.Joins == other.Joins && (o.Intent == "") == (other.Intent == "") && kernel.Alike(o.ruled(), other.ruled())
 }
 
 // list completes a change, and keeps it for the report.
