@@ -9,6 +9,7 @@ import (
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/evidence"
 	"github.com/doorsill/doorsill/internal/assure"
+	"github.com/doorsill/doorsill/internal/assure/conformance"
 	"github.com/doorsill/doorsill/internal/assure/envelope"
 	"github.com/doorsill/doorsill/internal/assure/scorecard"
 	"github.com/doorsill/doorsill/internal/canon"
@@ -111,4 +112,22 @@ func TestTheDrillAnswersFromTheExportAlone(t *testing.T) {
 		}
 		Want(t, fmt.Sprint(want, " ", lost == ""), unanswered, result.OK)
 	}
+}
+
+func TestVersionsReachEveryDoorAndTheEnvelope(t *testing.T) {
+	const rule = `
+versions: {model: planner-2, prompt: payer-7, adapter: rest-1}
+policy:
+  - {name: unsaid, actions: ["*"], when: 'run.model == "" || run.prompt == "" || run.adapter == ""', then: block}
+  - {name: long-runs, actions: ["*"], when: run.turn > 20, then: pause}
+`
+	r, text := example(t, "treasury", "\npolicy:\n", rule)
+	text = only(text, edited(t, paysSmall, "acme}", "acme}, run: r, model: planner-2, prompt: payer-7, adapter: rest-1"))
+	stage, tested := rehearsed(t, r, text)
+	Want(t, "[] true", failures(tested), Must(conformance.Run(t.Context(), stage, tested))(t).OK)
+
+	w := proposed(t, r, text)
+	Want(t, "ALLOW", w.checked(nil, w.Now()))
+	Want(t, "DENY (version_undeclared)", w.checked(nil, w.Now(), `"planner-2"`, `"planner-3"`))
+	Want(t, "PAUSE (policy_paused)", w.checked(nil, w.Now(), `"run":{`, `"run":{"turn":21,`))
 }

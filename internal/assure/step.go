@@ -53,7 +53,7 @@ var verbs = map[string]struct {
 	fields string
 	read   func(r *stepReader, s *Step, value *source.Node) act
 }{
-	"propose":    {"args as name purpose case case_version claims run repeat_of", (*stepReader).propose},
+	"propose":    {"args as name purpose case case_version claims run model prompt adapter repeat_of", (*stepReader).propose},
 	"read_state": {"args as", (*stepReader).readState},
 	"compensate": {"as name", (*stepReader).compensate},
 	"approve": {"intent", byPerson(func(p *Play, who api.Person, i *api.Intent) error {
@@ -144,6 +144,7 @@ func (r *stepReader) propose(s *Step, action *source.Node) act {
 	asked := api.Proposal{
 		Action: action.Choice(canon.Keys(r.release.Actions)...), Args: json(n.Get("args")), Purpose: n.Get("purpose").Text(), Case: n.Get("case").Text(),
 		CaseVersion: int64(n.Get("case_version").Int(1, 1<<30, 0)), Claims: n.Get("claims").Texts(), Run: n.Get("run").Text(),
+		Versions: api.Versions{Model: n.Get("model").Text(), Prompt: n.Get("prompt").Text(), Adapter: n.Get("adapter").Text()},
 	}
 	repeated := n.Get("repeat_of").Choice(r.intents...)
 	s.grant, s.proposal = r.grant(n.Get("as")), func(p *Play) api.Proposal {

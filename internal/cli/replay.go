@@ -64,8 +64,7 @@ func (r *replayer) run(ctx context.Context, args []string) (err error) {
 	if r.Keys, err = parseKeys(*r.keys); err != nil {
 		return err
 	}
-	r.Load = r.releaseOptions()
-	if r.Load.Environ = nil; r.scenario != "" { // the record's releases get none of this machine's secrets
+	if r.Load = r.releaseOptions(); r.scenario != "" {
 		return r.tell(ctx, args)
 	}
 	if !r.asRecorded {

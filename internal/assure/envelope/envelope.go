@@ -129,7 +129,7 @@ func (c *check) alone(action *release.Action) *release.Release {
 
 func (c *check) decide() {
 	at, r, action := c.Context, c.release, c.release.Actions[c.Action.Name]
-	p := api.Proposal{Action: c.Action.Name, Args: c.Action.Args, StateHash: at.StateHash, Purpose: at.Purpose, Case: at.Case, CaseVersion: at.CaseVersion, Claims: at.Claims}
+	p := api.Proposal{Action: c.Action.Name, Args: c.Action.Args, StateHash: at.StateHash, Purpose: at.Purpose, Case: at.Case, CaseVersion: at.CaseVersion, Claims: at.Claims, Versions: at.Versions}
 	for _, cited := range at.Citations {
 		if !slices.Contains(p.Claims, cited.ID) {
 			p.Claims = append(p.Claims, cited.ID)
@@ -142,6 +142,9 @@ func (c *check) decide() {
 		r = c.alone(action)
 	}
 	candidate, facts := kernel.Prepare(r, &c.grant, p), c.facts()
+	if at.Run != nil && at.Run.Turn > 0 && action != nil { // rules may look at its number
+		facts.Run.Turn = &kernel.Turn{Number: at.Run.Turn, Offered: map[string]string{action.Name: action.Digest}}
+	}
 	lapsed := c.grant.Lapsed(c.At)
 	c.Reasons, facts.Grants[0].ExpiresAt = append(c.Reasons, lapsed...), c.At.Add(time.Hour) // so that the kernel goes on to give every reason
 	if why := candidate.Refusals(facts); why != nil {

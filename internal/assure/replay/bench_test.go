@@ -28,7 +28,7 @@ var payments = flag.Int("payments", 100_000, "how many verified payments the ben
 
 // writeRecord writes a real history up to its payment, and then that payment's five events over and over:
 // a second apart, each of another invoice and under new ids. It holds one event at a time.
-func writeRecord(b *testing.B, h history, path string) {
+func writeRecord(b testing.TB, h history, path string, payments int) {
 	var sample []evidence.Entry
 	st.Check(b, evidence.Read(h.export(), func(e evidence.Entry) error { sample = append(sample, e); return nil }))
 	f := st.Must(os.Create(path))(b)
@@ -43,7 +43,7 @@ func writeRecord(b *testing.B, h history, path string) {
 		add(e)
 	}
 	ids, began := regexp.MustCompile(`"(int|cand|evt)_`), st.Must(evidence.ParseEvent(sample[start].Event))(b).Time
-	for n := range *payments {
+	for n := range payments {
 		for _, e := range sample[start:] {
 			digest := func() []byte { return []byte(evidence.ContentDigest([evidence.SaltSize]byte(e.Salt), e.Content)) }
 			was := digest()
@@ -62,6 +62,14 @@ func writeRecord(b *testing.B, h history, path string) {
 	st.Check(b, f.Close())
 }
 
+func TestTheBenchmarksRecordReplays(t *testing.T) {
+	h, path := play(t, treasury(t), "pay 1-invoice"), filepath.Join(t.TempDir(), "record.jsonl")
+	writeRecord(t, h, path, 20)
+	export := bytes.NewReader(st.Must(os.ReadFile(path))(t))
+	report := st.Must(replay.Replay(t.Context(), export, replay.Options{Load: options, Keys: keys.Verifiers(h.Store.Origin())}))(t)
+	st.Want(t, "true 20 <nil>", report.Signed, report.Same, report.Close())
+}
+
 func usage(b *testing.B) (cpu time.Duration, peak float64) {
 	var u syscall.Rusage
 	st.Check(b, syscall.Getrusage(syscall.RUSAGE_SELF, &u))
@@ -72,7 +80,7 @@ func usage(b *testing.B) (cpu time.Duration, peak float64) {
 func BenchmarkReplay(b *testing.B) {
 	roomy := []string{"20000 GBP", "2000000 GBP", "window: 24h", "window: 1h"}
 	h, path := play(b, treasury(b, roomy...), "pay 1-invoice"), filepath.Join(b.TempDir(), "record.jsonl")
-	writeRecord(b, h, path)
+	writeRecord(b, h, path, *payments)
 	for _, c := range []struct {
 		name    string
 		edit    []string

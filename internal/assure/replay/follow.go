@@ -59,7 +59,7 @@ func (w *world) follow(e *event) (err error) {
 		}
 	case evidence.TurnOpened, evidence.RunChanged, evidence.ReadReturned:
 		w.followRun(e)
-	case evidence.ReleaseActivated, evidence.GrantIssued, evidence.CaseUpdated, evidence.ClaimAdded, evidence.StateRead:
+	case evidence.ReleaseActivated, evidence.TrialBegan, evidence.GrantIssued, evidence.CaseUpdated, evidence.ClaimAdded, evidence.StateRead:
 		return w.shelve(e)
 	default:
 		if d.State != "" {
@@ -132,7 +132,9 @@ func (w *world) governing(digest string) (*release.Release, error) {
 	if files == nil {
 		return nil, fmt.Errorf("the record lacks its release %.80s", digest)
 	}
-	r, err := release.Restore(*files, w.Load)
+	options := w.Load
+	options.Inert = true // it is someone else's text, which gets none of this machine's variables and files
+	r, err := release.Restore(*files, options)
 	if err != nil {
 		return nil, fmt.Errorf("its release %.80s cannot be loaded by this version of doorsill: %s", digest, err.Error())
 	}

@@ -193,8 +193,10 @@ func (s *script) tell(number int, one *story) error {
 	if original := s.name(one.candidate.Data.Undoes); original != "" {
 		s.step("compensate", original, "as", as, "name", s.name(one.id))
 	} else {
+		versions := one.candidate.Data.Versions // those of its turn too
 		s.step("propose", p.Action, "args", args, "as", as, "name", s.name(one.id),
-			"purpose", p.Purpose, "case", p.Case, "claims", plain(p.Claims), "run", p.Run, "repeat_of", s.name(p.RepeatOf))
+			"purpose", p.Purpose, "case", p.Case, "claims", plain(p.Claims), "run", p.Run, "repeat_of", s.name(p.RepeatOf),
+			"model", versions.Model, "prompt", versions.Prompt, "adapter", versions.Adapter)
 	}
 	was := recorded(one.candidate, one.decided)
 	if len(was.Quorums) > 0 { // an approval in advance is given after

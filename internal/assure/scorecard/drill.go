@@ -49,8 +49,9 @@ type Question struct {
 	Lacks  string `json:"lacks,omitempty"`
 }
 
-// NewDrill makes one for all intents, or only for the one with this id. Options load the releases in the export.
+// NewDrill makes one for all intents, or only for the one with this id. Options load the releases in the export, which stay inert.
 func NewDrill(options release.Options, only string) *Drill {
+	options.Inert = true
 	d := &Drill{
 		options: options, only: only, open: map[string][]evidence.Entry{}, grants: map[string]evidence.Entry{}, sources: map[string]json.RawMessage{},
 		releases: map[string]*release.Release{}, versions: map[[2]string]api.Case{}, claims: map[[2]string]api.CaseClaim{},
@@ -75,7 +76,7 @@ func (d *Drill) Visit(entry evidence.Entry) error {
 	switch state := api.State(canon.Text(e.Data["state"])); {
 	case e.Type == evidence.GrantIssued:
 		d.grants[e.Subject] = entry
-	case slices.Contains([]evidence.Type{evidence.ReleaseActivated, evidence.CaseUpdated, evidence.ClaimAdded}, e.Type):
+	case slices.Contains([]evidence.Type{evidence.ReleaseActivated, evidence.TrialBegan, evidence.CaseUpdated, evidence.ClaimAdded}, e.Type):
 		if entry.Content != nil {
 			err = json.Unmarshal(entry.Content, &content)
 		}

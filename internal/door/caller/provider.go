@@ -21,8 +21,8 @@ func (f provider) propose(ctx context.Context, agent client.Agent, p api.Proposa
 		args[toolbox.ContextArgument] = canon.Object{"claims": p.Claims}
 		p.Args = canon.Encode(args)
 	}
-	results, err := agent.ToolCalls(ctx, api.Format(f), Reply(api.Format(f), tool(ctx, agent, p.Action), p.Args), client.ReplyOptions{
-		Options: client.Options{Wait: wait}, Run: p.Run, Turn: p.Turn, Case: p.Case, CaseVersion: p.CaseVersion, Purpose: p.Purpose,
+	results, err := agent.ToolCalls(ctx, api.Format(f), reply(api.Format(f), p.Model, tool(ctx, agent, p.Action), p.Args), client.ReplyOptions{
+		Options: client.Options{Wait: wait}, Run: p.Run, Turn: p.Turn, Case: p.Case, CaseVersion: p.CaseVersion, Purpose: p.Purpose, Prompt: p.Prompt, Adapter: p.Adapter,
 	})
 	if err != nil || len(results.Decisions) == 0 {
 		return api.Decision{}, cmp.Or(err, errUndecided)
@@ -31,20 +31,22 @@ func (f provider) propose(ctx context.Context, agent client.Agent, p api.Proposa
 }
 
 // Reply is what a provider answers when its model calls one tool.
-func Reply(f api.Format, tool string, args json.RawMessage) []byte {
+func Reply(f api.Format, tool string, args json.RawMessage) []byte { return reply(f, "", tool, args) }
+
+func reply(f api.Format, model, tool string, args json.RawMessage) []byte {
 	type o = canon.Object
 	id, call := ids.New("reply"), ids.New("call")
 	return canon.Encode(map[api.Format]o{
-		api.OpenAIChat: {"id": id, "object": "chat.completion", "choices": []o{{"finish_reason": "tool_calls", "message": o{
+		api.OpenAIChat: {"id": id, "model": model, "object": "chat.completion", "choices": []o{{"finish_reason": "tool_calls", "message": o{
 			"role": "assistant", "tool_calls": []o{{"id": call, "type": "function", "function": o{"name": tool, "arguments": string(args)}}},
 		}}}},
-		api.OpenAIResponses: {"id": id, "object": "response", "status": "completed", "output": []o{
+		api.OpenAIResponses: {"id": id, "model": model, "object": "response", "status": "completed", "output": []o{
 			{"type": "function_call", "call_id": call, "name": tool, "arguments": string(args), "status": "completed"},
 		}},
-		api.Anthropic: {"id": id, "type": "message", "role": "assistant", "stop_reason": "tool_use", "content": []o{
+		api.Anthropic: {"id": id, "model": model, "type": "message", "role": "assistant", "stop_reason": "tool_use", "content": []o{
 			{"type": "tool_use", "id": call, "name": tool, "input": args},
 		}},
-		api.Gemini: {"responseId": id, "candidates": []o{{"finishReason": "STOP", "content": o{
+		api.Gemini: {"responseId": id, "modelVersion": model, "candidates": []o{{"finishReason": "STOP", "content": o{
 			"role": "model", "parts": []o{{"functionCall": o{"name": tool, "args": args}}},
 		}}}},
 	}[f])
