@@ -1,8 +1,10 @@
 package assure
 
 import (
+	"fmt"
 	"maps"
 	"net/url"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -175,12 +177,14 @@ func (f *fixture) react(vars expr.Vars) (_ *reaction, err error) {
 	}
 	result, err := f.result.Render(vars.With("facts", r.facts))
 	given, _ := result.(canon.Object)
-	r.result = f.complete(given)
+	if err == nil {
+		r.result, err = f.complete(given)
+	}
 	return r, err
 }
 
 // complete fills in what a result leaves out, as a connector of the kind would have it.
-func (f *fixture) complete(given canon.Object) canon.Object {
+func (f *fixture) complete(given canon.Object) (canon.Object, error) {
 	result := canon.Object{"body": nil}
 	for name, kind := range f.kind.Result {
 		result[name] = map[string]any{"bool": false, "int": canon.Int(0), "string": "", "list": []any{}, "strings": canon.Object{}}[kind]
@@ -191,9 +195,15 @@ func (f *fixture) complete(given canon.Object) canon.Object {
 	if f.kind.Result["text"] != "" && given["body"] != nil {
 		result["text"] = canon.Text(given["body"])
 	}
+	result["ok"] = false
+	for _, name := range canon.Keys(given) { // a status of "404" would be equal to none that a contract names
+		if usual := result[name]; usual != nil && given[name] != nil && reflect.TypeOf(given[name]) != reflect.TypeOf(usual) {
+			return nil, fmt.Errorf("its %s is %s, where a connector gives a value like %s", name, canon.Bytes(given[name]), canon.Bytes(usual))
+		}
+	}
 	maps.Copy(result, given)
 	if given["ok"] == nil {
 		result["ok"] = result["status"] == nil || strings.HasPrefix(canon.Text(result["status"]), "2")
 	}
-	return result
+	return result, nil
 }

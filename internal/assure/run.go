@@ -89,8 +89,9 @@ func (s *Stage) play(ctx context.Context, scenario *Scenario) *Failure {
 	if f := p.failure(scenario.at, "the world", outcome{}, nil); f != nil {
 		return f
 	}
+	var o outcome
 	for _, step := range scenario.Steps {
-		o := p.step(step)
+		o = p.step(step)
 		if f := p.failure(step.at, step.String(), o, o.against(step.expect)); f != nil {
 			return f
 		}
@@ -99,7 +100,7 @@ func (s *Stage) play(ctx context.Context, scenario *Scenario) *Failure {
 	if p.Fault != "" {
 		p.Must(fmt.Errorf("the fault %s never happened, since no call after it had an effect", p.Fault))
 	}
-	return p.failure(end, "in the end", outcome{}, outcome{ledger: p.Ledger}.against(end.Bring(canon.Object{"ledger": end.Value()})))
+	return p.failure(end, "in the end", o, outcome{ledger: p.Ledger}.against(end.Bring(canon.Object{"ledger": end.Value()})))
 }
 
 func (p *Play) failure(at *source.Node, step string, o outcome, differences []Difference) *Failure {

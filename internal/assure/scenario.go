@@ -5,6 +5,7 @@ package assure
 
 import (
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -54,20 +55,40 @@ func Find(config string, paths ...string) (files []File, err error) {
 			return nil, nil
 		}
 	}
-	for ; len(paths) > 0; paths = paths[1:] {
-		if entries, err := os.ReadDir(paths[0]); err == nil {
-			for _, e := range entries {
-				if extension := strings.ToLower(filepath.Ext(e.Name())); (extension == ".yaml" || extension == ".yml") && e.Name()[0] != '.' {
-					paths = append(paths, filepath.Join(paths[0], e.Name()))
-				}
-			}
-		} else if text, err := source.ReadFile(paths[0]); err != nil {
+	for _, path := range paths {
+		names, err := filesAt(path)
+		if err != nil {
 			return nil, err
-		} else if files = append(files, File{paths[0], text}); len(files) > MaxFiles {
+		} else if len(files)+len(names) > MaxFiles {
 			return nil, fmt.Errorf("there are more than %d files of scenarios", MaxFiles)
+		}
+		for _, name := range names {
+			text, err := source.ReadFile(name)
+			if err != nil {
+				return nil, err
+			}
+			files = append(files, File{name, text})
 		}
 	}
 	return files, nil
+}
+
+// filesAt is the YAML files at any depth of a folder, less what is hidden. Any other path stands for itself.
+func filesAt(path string) (names []string, err error) {
+	if info, err := os.Stat(path); err != nil || !info.IsDir() {
+		return []string{path}, nil
+	}
+	err = filepath.WalkDir(path+string(filepath.Separator), func(name string, e fs.DirEntry, err error) error { // the separator follows a link
+		switch extension := strings.ToLower(filepath.Ext(name)); {
+		case err != nil, filepath.Clean(name) == filepath.Clean(path):
+		case e.Name()[0] == '.' && e.IsDir():
+			return fs.SkipDir
+		case e.Name()[0] != '.' && !e.IsDir() && (extension == ".yaml" || extension == ".yml"):
+			names = append(names, name)
+		}
+		return err
+	})
+	return names, err
 }
 
 // Load checks scenarios against the release that they are for. If they have faults, the error is [source.Faults].
@@ -76,6 +97,9 @@ func Load(r *release.Release, files []File) (all []*Scenario, err error) {
 	for _, f := range files {
 		root := source.Parse(f.Name, f.Text, &faults)
 		if root == nil {
+			continue
+		} else if !root.Get("scenarios").Exists() && slices.ContainsFunc([]string{"actions", "use", "include"}, func(key string) bool { return root.Get(key).Exists() }) {
+			root.Fault("this is a release, and only files of scenarios go here; name a release with --config")
 			continue
 		}
 		root.Only("version", "world", "scenarios").Need("version", "start the file with version: 1").Int(1, 1, 1)

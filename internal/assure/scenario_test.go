@@ -7,9 +7,11 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"github.com/doorsill/doorsill/internal/assure"
 	"github.com/doorsill/doorsill/internal/passkey/softkey"
@@ -50,6 +52,8 @@ func TestAScenarioFailsAtItsFirstDifference(t *testing.T) {
 		"steps: [{fault: lose_reply}, " + large + "}], ledger: []":                                "in the end: the fault lose_reply never happened",
 		"steps: [{wait: 1s}], ledger: [], world: {grants: {agent: {agent: 'no one'}}}":            "the world: s.yaml:",
 
+		"steps: [" + large + "}], ledger: [paid]": "in the end:   ledger: | -   paid |   because approval_required",
+
 		"steps: [" + small + "}], ledger: [], world: {fixtures: {bank: [{request: {}, when: facts.nothing}]}}": "propose payment.release: the fixture at s.yaml:",
 	} {
 		_, report := rehearsed(t, r, only(text, "  - {name: it, "+scenario+"}"))
@@ -64,6 +68,26 @@ func TestAMissingFixtureFailsWhateverIsExpected(t *testing.T) {
 	r, _ := example(t, "treasury")
 	_, report := rehearsed(t, r, "version: 1\nscenarios: [{name: it, ledger: [], steps: ["+small+", expect: {decision: paused}}]}]")
 	Want(t, `[propose payment.release: no fixture of erp answers {"get":"/invoices/INV-1001"}] [invoice.read invoice.reschedule]`, failures(report), report.Unproposed)
+}
+
+func TestAFixtureGivesOnlyWhatAConnectorCould(t *testing.T) {
+	r, text := example(t, "treasury")
+	for result, want := range map[string]string{`status: "404"`: `its status is "404", where a connector gives a value like 200`, `ok: "no"`: `its ok is "no"`} {
+		_, report := rehearsed(t, r, only(text, "  - {name: it, ledger: [], steps: ["+small+"}], world: {fixtures: {erp: [{request: {}, result: {"+result+"}}]}}}"))
+		if got := fmt.Sprint(failures(report)); !strings.Contains(got, want) {
+			t.Errorf("%s gives %s", result, got)
+		}
+	}
+}
+
+func TestScenariosAreFoundAtAnyDepth(t *testing.T) {
+	t.Chdir(t.TempDir())
+	Check(t, os.CopyFS(assure.Folder, fstest.MapFS{"a.yaml": {}, "incidents/2030/b.YML": {}, "notes.md": {}, ".swap.yaml": {}, ".old/c.yaml": {}}))
+	var names []string
+	for _, f := range Must(assure.Find("doorsill.yaml"))(t) {
+		names = append(names, filepath.ToSlash(f.Name))
+	}
+	Want(t, "[scenarios/a.yaml scenarios/incidents/2030/b.YML] 2", names, len(Must(assure.Find("doorsill.yaml", "."))(t)))
 }
 
 func TestEveryKindOfStep(t *testing.T) {
@@ -160,7 +184,10 @@ func TestAFaultyScenarioNamesItsFileAndLine(t *testing.T) {
 			t.Errorf("%s gives %v, want %s", world, err, want)
 		}
 	}
-	_, err := assure.Test(t.Context(), r, nil)
+	_, err := assure.Load(r, scenarioFile("version: 1\nconnectors: {}\nactions: {}\npolicy: []"))
+	faults, _ := errors.AsType[source.Faults](err)
+	Want(t, "1 true", len(faults), strings.Contains(err.Error(), "name a release with --config"))
+	_, err = assure.Test(t.Context(), r, nil)
 	Want(t, "true", errors.Is(err, assure.ErrNone))
 }
 
