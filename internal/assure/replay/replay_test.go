@@ -68,7 +68,7 @@ func TestRacesAndAReloadReplayTheSame(t *testing.T) {
 // lax is a boundary that lets everything through, and records the example's release as the one that it keeps to.
 func lax(t *testing.T, steps ...string) history {
 	r, claimed := treasury(t, `money("1000 GBP")`, `money("9000 GBP")`), treasury(t)
-	r.Digest, r.Source = claimed.Digest, claimed.Source
+	r.Digest, r.Source, r.Manifest = claimed.Digest, claimed.Source, claimed.Manifest
 	return play(t, r, steps...)
 }
 
