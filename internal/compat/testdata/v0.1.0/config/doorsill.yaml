@@ -1,0 +1,105 @@
+# yaml-language-server: $schema=doorsill.schema.json
+#
+# This governs one action: a payment at the practice bank that `doorsill demo bank` runs.
+# To put your own API behind Doorsill, follow the comments that say CHANGE.
+# `doorsill check` finds faults, and `doorsill try` shows a decision without sending.
+version: 1
+
+connectors:
+  bank:
+    http:
+      # CHANGE to your API.
+      url: http://127.0.0.1:7400
+      timeout: 10s
+      # CHANGE: give Doorsill the credential, and take it away from the agent.
+      # headers:
+      #   Authorization: Bearer ${{ env.BANK_TOKEN }}
+
+actions:
+  payment.release:
+    description: Pay an approved supplier invoice.
+    effect: irreversible # or reversible, or read
+
+    # CHANGE to your arguments, as JSON Schema. A field that is not declared is refused.
+    input:
+      type: object
+      required: [invoice, amount, beneficiary]
+      properties:
+        invoice: {type: string}
+        amount: {format: money}
+        beneficiary: {type: string}
+
+    # What it touches. A grant can be limited to some resources.
+    resource: invoice:${{ args.invoice }}
+    # What makes two proposals the same: one payment per invoice, whoever asks again.
+    identity: ${{ args.invoice }}
+    # What ceilings and budgets measure. Remove it, and the budget, if no money moves.
+    amount: ${{ args.amount }}
+    # What an approver reads first.
+    summary: Pay ${{ args.amount }} to ${{ args.beneficiary }} for ${{ args.invoice }}
+
+    # CHANGE to the facts that the decision rests on. They are read again just before
+    # the send, and if they have moved, nothing is sent.
+    state:
+      invoice:
+        connector: bank
+        get: /invoices/${{ args.invoice }}
+        keep: [status, version, amount, beneficiary]
+    require:
+      - that: state.invoice.status == "approved"
+        else: the invoice is not approved
+      - that: args.amount == money(state.invoice.amount) && args.beneficiary == state.invoice.beneficiary
+        else: amount or beneficiary differs from the invoice
+
+    # CHANGE to the call that makes the effect. intent.key is the same for every attempt.
+    execute:
+      connector: bank
+      post: /payments
+      json:
+        reference: ${{ intent.key }}
+        invoice: ${{ args.invoice }}
+        invoice_version: ${{ state.invoice.version }}
+        amount: ${{ args.amount }}
+        beneficiary: ${{ args.beneficiary }}
+      # Only answers which prove that nothing happened. Any other failure leaves doubt.
+      refused: result.status == 400
+
+    # CHANGE to the read that shows the effect. If there is none, write `readback: none`
+    # and remove returns; an intent then ends as reported, never as verified.
+    readback:
+      connector: bank
+      get: /payments/${{ intent.key }}
+      absent: result.status == 404
+      pending: result.body.status == "reserved"
+      applied: >-
+        result.body.status == "settled" && money(result.body.amount) == args.amount
+        && result.body.beneficiary == args.beneficiary
+    # What the agent gets back.
+    returns:
+      payment: ${{ result.body.id }}
+
+    # CHANGE to what is true of your API. Without these, a request in doubt is never resent.
+    recovery:
+      # This long after the timeout, a request can no longer arrive or be missed by the readback.
+      settles_within: 2m
+      # Only if your API drops a repeated intent.key. The practice bank would pay twice.
+      # dedupes_for: 24h
+
+# What no rule allows is blocked. Of the rules that match, the strictest wins.
+policy:
+  - name: pay-approved-invoices
+    actions: [payment.release]
+    then: allow
+  - name: large-payments
+    actions: [payment.release]
+    when: args.amount > money("1000 GBP")
+    then: approve
+    # Anyone enrolled but the requestor. Add `role: controller` to ask only those who have it.
+    approvers: {count: 1, expires: 1h}
+
+budgets:
+  - name: daily-spend
+    actions: [payment.release]
+    per: requestor.id
+    amount: 20000 GBP
+    window: 24h
