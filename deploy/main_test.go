@@ -1,0 +1,98 @@
+package deploy
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"io"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/doorsill/doorsill/internal/cli"
+	"github.com/doorsill/doorsill/internal/prerequisite"
+	. "github.com/doorsill/doorsill/internal/server/servertest"
+)
+
+// TestMain lets this program stand in for doorsill, and for an MCP server.
+func TestMain(m *testing.M) {
+	switch word := append(os.Args, "-")[1]; {
+	case word == "notebook":
+		notebook(os.Args[2])
+	case word[0] != '-':
+		os.Exit(cli.Main())
+	default:
+		m.Run()
+	}
+}
+
+// notebook is an MCP server whose one tool adds a line to a file.
+func notebook(file string) {
+	server := mcp.NewServer(&mcp.Implementation{Name: "notebook", Version: "1"}, nil)
+	mcp.AddTool(server, &mcp.Tool{Name: "add"}, func(_ context.Context, _ *mcp.CallToolRequest, in struct {
+		Line string `json:"line"`
+	}) (*mcp.CallToolResult, any, error) {
+		lines, _ := os.ReadFile(file)
+		return &mcp.CallToolResult{}, nil, os.WriteFile(file, append(lines, in.Line+"\n"...), 0o600)
+	})
+	_ = server.Run(context.Background(), &mcp.StdioTransport{})
+}
+
+// shell runs programs in a folder, with more variables.
+type shell struct {
+	t   *testing.T
+	dir string
+	env []string
+}
+
+func (s shell) command(program string, args ...string) *exec.Cmd {
+	s.t.Helper()
+	if _, err := exec.LookPath(program); err != nil {
+		prerequisite.Missing(s.t, "this test needs %s", program)
+	}
+	c := exec.Command(program, args...)
+	c.Dir = s.dir
+	c.Env = append(c.Environ(), s.env...)
+	return c
+}
+
+// run gives what a program prints, which must succeed.
+func (s shell) run(program string, args ...string) string {
+	s.t.Helper()
+	var aside bytes.Buffer
+	c := s.command(program, args...)
+	c.Stderr = &aside
+	out, err := c.Output()
+	if err != nil {
+		s.t.Fatalf("%s: %v\n%s%s", c, err, out, &aside)
+	}
+	return strings.TrimSpace(string(out))
+}
+
+// start leaves a program running, and returns once it has printed these words.
+func (s shell) start(words, program string, args ...string) *exec.Cmd {
+	s.t.Helper()
+	c := s.command(program, args...)
+	c.Stderr = s.t.Output()
+	out := Must(c.StdoutPipe())(s.t)
+	Check(s.t, c.Start())
+	s.t.Cleanup(func() { _, _ = c.Process.Kill(), c.Wait() })
+	for lines := bufio.NewScanner(out); lines.Scan(); {
+		if strings.Contains(lines.Text(), words) {
+			go func() { _, _ = io.Copy(io.Discard, out) }()
+			return c
+		}
+	}
+	s.t.Fatalf("%s ended at once", c)
+	return nil
+}
+
+func says(t *testing.T, text, words string) {
+	t.Helper()
+	if !strings.Contains(text, words) {
+		t.Errorf("%q is not in:\n%s", words, text)
+	}
+}
