@@ -44,6 +44,9 @@ func Run(ctx context.Context, p Process) int {
 	return a.finish(command, cmp.Or(a.out.Err(), err))
 }
 
+// Commands is the tree of commands, to be read and not run.
+func Commands() *cobra.Command { return new(app).root() }
+
 // app is one run of one command.
 type app struct {
 	Process
