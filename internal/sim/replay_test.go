@@ -2,6 +2,7 @@ package sim_test
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"slices"
 	"testing"
@@ -16,7 +17,8 @@ func TestEveryHistoryReplaysTheSame(t *testing.T) {
 	simulate(t, func(play func(uint64) sim.Result) {
 		for n := range *histories / 3 {
 			result := play(*firstSeed + n)
-			report, err := replay.Replay(t.Context(), bytes.NewReader(result.Export), replay.Options{Load: result.Options})
+			// The test's own context is cancelled outside the bubble, so nothing in it may wait on that.
+			report, err := replay.Replay(context.Background(), bytes.NewReader(result.Export), replay.Options{Load: result.Options})
 			if errors.Is(err, replay.ErrNone) { // every proposal was lost
 				continue
 			} else if err != nil {
