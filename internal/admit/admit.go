@@ -111,7 +111,9 @@ type submission struct {
 
 	ruling    *kernel.Ruling // nil if the key was used before
 	result    *store.Keyed
-	unfetched bool // it is an admitted read whose call is still to make
+	written   store.Written
+	sent      chan *kernel.Intent // nil unless it has passed the gate
+	unfetched bool                // it is an admitted read whose call is still to make
 }
 
 func (a Admitter) submit(ctx context.Context, r Request, g *deployment.Governing, c *kernel.Candidate) (api.Decision, error) {
@@ -140,7 +142,7 @@ func (a Admitter) submit(ctx context.Context, r Request, g *deployment.Governing
 		r.Wait = 0
 	}
 	var err error
-	decision.Intent, err = a.await(ctx, r.Grant, s.result.Intent, r.Wait, (*kernel.Intent).AtRest)
+	decision.Intent, err = a.await(ctx, r.Grant, s.result.Intent, r.Wait, s.sent, (*kernel.Intent).AtRest)
 	return decision, err
 }
 
@@ -149,7 +151,7 @@ func (s *submission) read(ctx context.Context) error {
 	c := s.candidate
 	var facts kernel.Facts
 	var keyed bool
-	err := s.Store.View(ctx, func(tx *store.Tx) error {
+	err := s.Store.Glance(ctx, func(tx *store.Tx) error { // the decision rests on facts that it gathers itself
 		facts, keyed = tx.Facts(c.Wants(nil)), s.Key != "" && tx.Keyed(s.Grant.ID, s.Key) != nil
 		return nil
 	})
@@ -159,6 +161,8 @@ func (s *submission) read(ctx context.Context) error {
 	call := s.Caller(ctx, c.Action, c.Action.Destinations)
 	if c.Action.Effect == contract.Read {
 		call = s.answers.before(call)
+	} else if err := s.Room(ctx, c.Action.Release.Connectors[c.Action.Execute.Connector()]); err != nil {
+		return err
 	}
 	undo, err := s.Undo(ctx, c.Undoes)
 	if err == nil {
@@ -182,7 +186,8 @@ func (s *submission) decide(ctx context.Context) error {
 		return err
 	}
 	if r := s.ruling; r != nil && r.Change != nil && r.Change.Order != nil {
-		pass = &dispatch.Pass{Intent: r.Change.Intent, Order: r.Change.Order, Action: c.Action, Asked: asked}
+		s.sent = make(chan *kernel.Intent, 1)
+		pass = &dispatch.Pass{Intent: s.written, Order: r.Change.Order, Action: c.Action, Asked: asked, Sent: s.sent}
 	}
 	return nil
 }
@@ -190,11 +195,8 @@ func (s *submission) decide(ctx context.Context) error {
 func (s *submission) commit(tx *store.Tx, means kernel.Means) error {
 	c := s.candidate
 	s.ruling, s.result, s.unfetched = nil, nil, false
-	if err := s.governing.Holds(tx); err != nil {
-		return err
-	}
 	var digest string
-	if s.Key != "" && tx.Grant(s.Grant.ID).Lapsed(tx.Now()) != nil { // Facts would lock its meter out of turn
+	if s.Key != "" && tx.Grant(s.Grant.ID).Lapsed(tx.Now()) != nil {
 		s.Key = "" // what the key was given is no longer this grant's to see
 	}
 	if s.Key != "" {
@@ -206,6 +208,9 @@ func (s *submission) commit(tx *store.Tx, means kernel.Means) error {
 		}
 	}
 	facts := tx.Facts(c.Wants(s.reading))
+	if err := s.governing.Holds(tx); err != nil {
+		return err
+	}
 	if s.ruling = kernel.Decide(c, facts, s.reading, means); s.ruling == nil {
 		return nil
 	}
@@ -220,7 +225,7 @@ func (s *submission) commit(tx *store.Tx, means kernel.Means) error {
 		tx.PutAdvance(used)
 	}
 	if change := s.ruling.Change; change != nil {
-		tx.Apply(change)
+		s.written = tx.Apply(change)
 		s.result.Intent = change.Intent.ID
 	}
 	if s.ruling.Vars != nil {

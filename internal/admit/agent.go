@@ -14,7 +14,7 @@ import (
 func noIntent(id string) error { return kernel.Deny(kernel.NotFound, "there is no intent %.60q", id) }
 
 func (a Admitter) load(ctx context.Context, id string) (i *kernel.Intent, now time.Time, err error) {
-	err = a.Store.View(ctx, func(tx *store.Tx) error {
+	err = a.Store.Glance(ctx, func(tx *store.Tx) error {
 		if i, now = tx.Intent(id), tx.Now(); i == nil {
 			return noIntent(id)
 		}
@@ -40,14 +40,27 @@ func (a Admitter) owned(ctx context.Context, grant *kernel.Grant, id string) (*k
 
 // Follow shows an agent an intent, once that is closed or escalated or the wait is over.
 func (a Admitter) Follow(ctx context.Context, grant *kernel.Grant, id string, wait time.Duration) (*api.Intent, error) {
-	return a.await(ctx, grant, id, wait, func(i *kernel.Intent) bool { return !i.State.Open() || i.State == api.Escalated })
+	return a.await(ctx, grant, id, wait, nil, func(i *kernel.Intent) bool { return !i.State.Open() || i.State == api.Escalated })
 }
 
-func (a Admitter) await(ctx context.Context, grant *kernel.Grant, id string, wait time.Duration, enough func(*kernel.Intent) bool) (*api.Intent, error) {
+// await shows an intent once that is enough or the wait is over. If this process is sending it, sent says how that ended.
+func (a Admitter) await(ctx context.Context, grant *kernel.Grant, id string, wait time.Duration, sent <-chan *kernel.Intent, enough func(*kernel.Intent) bool) (*api.Intent, error) {
+	waiting, cancel := context.WithTimeout(ctx, wait)
+	defer cancel()
+	if sent != nil {
+		select {
+		case i := <-sent:
+			if i != nil && enough(i) && ctx.Err() == nil {
+				return kernel.View(i, kernel.Sees(grant, i)), a.tell(ctx, i, grant.Requestor)
+			}
+		case <-waiting.Done():
+		case <-a.Draining:
+		}
+	}
 	signal, stop := a.Store.Watch(id)
 	defer stop()
-	over := time.After(wait)
-	for waiting := wait > 0; ; {
+	for {
+		last := waiting.Err() != nil
 		i, _, err := a.load(ctx, id)
 		if err != nil {
 			return nil, err
@@ -56,17 +69,14 @@ func (a Admitter) await(ctx context.Context, grant *kernel.Grant, id string, wai
 		if sight == kernel.Nothing {
 			return nil, noIntent(id)
 		}
-		if !waiting || enough(i) {
+		if last || enough(i) {
 			return kernel.View(i, sight), a.tell(ctx, i, grant.Requestor)
 		}
 		select {
 		case <-signal:
-		case <-over:
-			waiting = false
+		case <-waiting.Done():
 		case <-a.Draining:
-			waiting = false
-		case <-ctx.Done():
-			return nil, ctx.Err()
+			cancel()
 		}
 	}
 }

@@ -89,7 +89,7 @@ func (a Admitter) Tasks(ctx context.Context, grant *kernel.Grant, conversation s
 
 // NextOf is [Admitter.Task] once the task's intent has left the state that it was seen in, or the wait is over.
 func (a Admitter) NextOf(ctx context.Context, grant *kernel.Grant, seen Task, wait time.Duration) (Task, error) {
-	if _, err := a.await(ctx, grant, seen.Intent.ID, wait, func(i *kernel.Intent) bool { return i.State != seen.Intent.State }); err != nil {
+	if _, err := a.await(ctx, grant, seen.Intent.ID, wait, nil, func(i *kernel.Intent) bool { return i.State != seen.Intent.State }); err != nil {
 		return Task{}, err
 	}
 	return a.Task(ctx, grant, seen.ID)

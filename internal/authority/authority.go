@@ -38,7 +38,7 @@ func unknown(kind string) error {
 }
 
 func holder[T any](ctx context.Context, s *store.Store, token, kind string, find func(*store.Tx, string) *T) (found *T, now time.Time, err error) {
-	err = s.View(ctx, func(tx *store.Tx) error {
+	err = s.Glance(ctx, func(tx *store.Tx) error {
 		if found, now = find(tx, hash(token)), tx.Now(); found == nil {
 			return unknown(kind)
 		}

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"runtime"
 	"syscall"
 	"time"
 
@@ -20,6 +21,10 @@ import (
 
 // stopWithin outlasts a send at the default timeout.
 const stopWithin = 35 * time.Second
+
+// ballast is never touched, so it is not resident. It spaces out collections, which
+// with so small a heap would otherwise come after every few dozen effects.
+const ballast = 24 << 20
 
 func (a *app) serve() *cobra.Command {
 	c := &cobra.Command{
@@ -84,6 +89,7 @@ func (a *app) runServer(ctx context.Context, config server.Config) error {
 	} else if err != nil {
 		return err
 	}
+	defer runtime.KeepAlive(make([]byte, ballast))
 	a.show(struct {
 		server.Doors
 		Console string `json:"console"`

@@ -2,10 +2,14 @@ package deployment
 
 import (
 	"context"
+	"fmt"
+	"net/http"
 	"sync/atomic"
 	"time"
 
+	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/kernel"
+	"github.com/doorsill/doorsill/internal/store"
 	"github.com/doorsill/doorsill/internal/tracing"
 
 	"golang.org/x/time/rate"
@@ -72,11 +76,33 @@ func (d *Deployment) Caller(ctx context.Context, action *release.Action, destina
 // so that waiting does not use up its deadline.
 func (d *Deployment) Pace(c *release.Connector) *rate.Limiter { return d.throttle(c).pace }
 
+// recount is how many proposals one count of a queue lets in at most, since other replicas add to it too.
+const recount = 100
+
+// Room refuses a proposal for a connector whose queue is full.
+func (d *Deployment) Room(ctx context.Context, c *release.Connector) error {
+	t := d.throttle(c)
+	if t.room.Add(-1) >= 0 {
+		return nil
+	}
+	var room int
+	if err := d.Store.Glance(ctx, func(tx *store.Tx) error { room = t.limits.Queue - tx.Queued(c.Name, t.limits.Queue); return nil }); err != nil {
+		return err
+	}
+	if t.room.Store(int64(min(room, recount) - 1)); room > 0 {
+		return nil
+	}
+	return &api.Problem{Title: http.StatusText(http.StatusServiceUnavailable), Status: http.StatusServiceUnavailable,
+		Detail: fmt.Sprintf("the connector %s has %d intents waiting to be sent, which is its queue's limit; this proposal was not taken, so make it again later", c.Name, t.limits.Queue)}
+}
+
 type throttle struct {
 	limits  release.Limits
 	pace    *rate.Limiter
 	reads   chan struct{}
 	waiting atomic.Int64
+	// room is how many more proposals may come before the queue is counted again.
+	room atomic.Int64
 }
 
 // throttle outlives a reload that leaves the limits as they were.

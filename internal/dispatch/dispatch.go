@@ -21,12 +21,14 @@ type Dispatcher struct{ *deployment.Deployment }
 
 // Pass is an attempt whose commit has been acknowledged.
 type Pass struct {
-	Intent *kernel.Intent
+	Intent store.Written
 	Order  *kernel.Order
 	Action *release.Action
 	// Asked is this process's time from before the gate's transaction. The
 	// deadline is counted from it, so no clock need agree with the database's.
 	Asked time.Time
+	// Sent, unless nil, is told where the send has left the intent, or nil if that is not known.
+	Sent chan<- *kernel.Intent
 }
 
 // Gate tries the gate for a sender. It returns nil if the intent did not pass.
@@ -78,6 +80,7 @@ func (d Dispatcher) read(ctx context.Context, g *deployment.Governing, id string
 
 func (d Dispatcher) commit(ctx context.Context, g *deployment.Governing, id string, sender kernel.Sender, reading *kernel.Reading) (*Pass, error) {
 	var change *kernel.Change
+	var written store.Written
 	asked := time.Now()
 	err := d.Store.Write(ctx, func(tx *store.Tx) error {
 		i := tx.Intent(id)
@@ -88,20 +91,31 @@ func (d Dispatcher) commit(ctx context.Context, g *deployment.Governing, id stri
 			change = kernel.Gate(i, action, facts, reading, sender)
 		}
 		if change != nil {
-			tx.Apply(change)
+			written = tx.Apply(change)
 		}
 		return cmp.Or(enrolled(tx, sender.Workload, sender.EnrolledAt), g.Holds(tx))
 	})
 	if err != nil || change == nil || change.Order == nil {
 		return nil, err
 	}
-	return &Pass{change.Intent, change.Order, g.Over(change.Intent).Actions[change.Intent.Terms.Action], asked}, nil
+	return &Pass{Intent: written, Order: change.Order, Action: g.Over(change.Intent).Actions[change.Intent.Terms.Action], Asked: asked}, nil
 }
 
-// Send makes an attempt, and records its outcome. If the target says ok, the
-// readback runs while that is being written.
-func (d Dispatcher) Send(ctx context.Context, p Pass) error {
-	i, gated := p.Intent, p.Intent.Since
+// linger is how long an outcome of ok waits for the readback, to share its commit.
+const linger = 50 * time.Millisecond
+
+// Send makes an attempt, and records its outcome. If the target says ok, it reads back too.
+func (d Dispatcher) Send(ctx context.Context, p Pass) (err error) {
+	var left *kernel.Intent
+	defer func() {
+		if err != nil {
+			left = nil
+		}
+		if p.Sent != nil {
+			p.Sent <- left
+		}
+	}()
+	i, gated := p.Intent.Intent, p.Intent.Since
 	sendCtx, span := deployment.For(connector.Delegating(ctx, d.Delegator), "send", i)
 	sendCtx, cancel := context.WithDeadline(sendCtx, p.Asked.Add(p.Order.Deadline.Sub(gated)))
 	if i.Terms.Recovery.Interruptible {
@@ -115,19 +129,29 @@ func (d Dispatcher) Send(ctx context.Context, p Pass) error {
 	span.End(class == contract.InDoubt)
 	report.Looking = class == contract.OK && i.Terms.Recovery.Readback && !i.Attempts[report.Attempt-1].Resume
 	// The outcome is worth having even if we are stopping.
-	reported := d.Store.Begin(context.WithoutCancel(ctx), func(tx *store.Tx) error {
-		tx.Apply(kernel.Reported(tx.Intent(i.ID), p.Action.Contract, report, tx.Now()))
-		return nil
-	})
-	if !report.Looking {
-		return reported()
+	lasting := context.WithoutCancel(ctx)
+	reported := func(tx *store.Tx) *kernel.Change {
+		return kernel.Reported(tx.Again(p.Intent), p.Action.Contract, report, tx.Now())
 	}
-	reconciler := reconcile.Reconciler(d)
-	observation := reconciler.Observe(ctx, i, p.Action, outcome.Result, gated)
-	if err := cmp.Or(reported(), ctx.Err()); err != nil {
+	alone := func(tx *store.Tx) error { left = tx.Apply(reported(tx)).Intent; return nil }
+	if !report.Looking {
+		return d.Store.Write(lasting, alone)
+	}
+	deadline, _ := sendCtx.Deadline() // after which the outcome would be late
+	end := d.Store.Linger(lasting, min(linger, time.Until(deadline)/4), alone)
+	observation := reconcile.Reconciler(d).Observe(ctx, i, p.Action, outcome.Result, gated)
+	written, err := end()
+	if !written && ctx.Err() != nil {
+		err = d.Store.Write(lasting, alone)
+	}
+	if err := cmp.Or(err, ctx.Err()); err != nil {
 		return err
 	}
-	return reconciler.Judge(ctx, i.ID, observation)
+	return d.Store.Write(lasting, func(tx *store.Tx) error {
+		c := reported(tx) // which adds nothing to one that is written
+		left = tx.Apply(c.Then(reconcile.Judged(tx, c.Intent, observation))).Intent
+		return nil
+	})
 }
 
 // heed cuts a send short once its intent is cancelled, at this replica or another.

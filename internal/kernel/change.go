@@ -30,6 +30,13 @@ func begin(before *Intent, now time.Time) *Change {
 	return &Change{Before: before, Intent: &next, now: now}
 }
 
+// Then is this change and the next as one.
+func (c *Change) Then(next *Change) *Change {
+	both := *next
+	both.Before, both.Events = c.Before, slices.Concat(c.Events, next.Events)
+	return &both
+}
+
 // move puts the intent in a state, for these reasons, and sets what that state waits for.
 func (c *Change) move(state api.State, why ...api.Reason) {
 	i := c.Intent

@@ -60,12 +60,16 @@ func (r Reconciler) Observe(ctx context.Context, i *kernel.Intent, under *releas
 // Judge commits what follows from a readback.
 func (r Reconciler) Judge(ctx context.Context, id string, o kernel.Observation) error {
 	return r.Store.Write(ctx, func(tx *store.Tx) error {
-		i := tx.Intent(id)
-		var sequel kernel.Sequel
-		if i.State.Done() {
-			sequel = tx.Sequel(i)
-		}
-		tx.Apply(kernel.Judge(i, o, sequel, tx.Now()))
+		tx.Apply(Judged(tx, tx.Intent(id), o))
 		return nil
 	})
+}
+
+// Judged is what follows from a readback.
+func Judged(tx *store.Tx, i *kernel.Intent, o kernel.Observation) *kernel.Change {
+	var sequel kernel.Sequel
+	if i.State.Done() {
+		sequel = tx.Sequel(i)
+	}
+	return kernel.Judge(i, o, sequel, tx.Now())
 }

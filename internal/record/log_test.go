@@ -99,7 +99,7 @@ func TestAChangeToTheTablesIsNeverSigned(t *testing.T) {
 		Want(t, "409 409", Status(s.Admin.Checkpoint(t.Context())), Status(s.Admin.Export(t.Context())))
 		Want(t, "200 verified", Outcome(s.Propose(Pay("b", "b", 1), Patience)))
 
-		Must(db.Exec(`DELETE FROM log; DELETE FROM settings WHERE name = 'checkpoint'; DELETE FROM unsequenced; INSERT INTO unsequenced SELECT seq FROM events`))(t)
+		Must(db.Exec(`DELETE FROM log; DELETE FROM settings WHERE name = 'checkpoint'; DELETE FROM gaps`))(t)
 		Want(t, "409", Status(s.Admin.Checkpoint(t.Context())))
 	})
 }

@@ -70,7 +70,7 @@ func (c *Connector) Do(ctx context.Context, request canon.Object) connector.Outc
 }
 
 func (l *loader) open(n *source.Node) *Connector {
-	c := &Connector{Name: n.Key, Kind: l.kind(n, l.Kinds, "worker", "concurrency", "rate"), Limits: readLimits(n), Leased: n.Get("worker").Bool(), called: l.Called}
+	c := &Connector{Name: n.Key, Kind: l.kind(n, l.Kinds, "worker", "concurrency", "queue", "rate"), Limits: readLimits(n), Leased: n.Get("worker").Bool(), called: l.Called}
 	if c.Kind == nil {
 		return c
 	}

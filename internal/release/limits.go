@@ -9,10 +9,12 @@ import (
 	"github.com/doorsill/doorsill/internal/source"
 )
 
-// Limits is how hard one process may work a connector.
+// Limits is how hard a connector may be worked.
 type Limits struct {
 	// Concurrency is how many sends may be under way, and how many reads.
 	Concurrency int
+	// Queue is how many intents may wait for the gate, on all replicas together.
+	Queue int
 	// Calls is how many calls may start in Per. Zero is no limit.
 	Calls int
 	Per   time.Duration
@@ -27,7 +29,7 @@ var (
 )
 
 func readLimits(n *source.Node) Limits {
-	limits := Limits{Concurrency: n.Get("concurrency").Int(1, 4096, DefaultConcurrency)}
+	limits := Limits{Concurrency: n.Get("concurrency").Int(1, 4096, DefaultConcurrency), Queue: n.Get("queue").Int(1, 1_000_000, 10_000)}
 	rate := n.Get("rate")
 	if match := rates.FindStringSubmatch(canon.Text(rate.Scalar())); match != nil {
 		limits.Calls, _ = strconv.Atoi(match[1])

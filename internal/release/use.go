@@ -38,7 +38,7 @@ func (l *loader) use(n *source.Node, path string) {
 		return
 	}
 	root := source.Parse(pack.ID, pack.Text, l.faults)
-	u.kind = l.kind(root.Get("connectors").Get(pack.Name), l.Kinds, "concurrency", "rate").Name
+	u.kind = l.kind(root.Get("connectors").Get(pack.Name), l.Kinds, "concurrency", "queue", "rate").Name
 	actions := canon.Object{}
 	for _, action := range u.chosen(root.Get("actions")) {
 		actions[u.rename(action.Key)] = u.adapt(action.Value().(canon.Object))

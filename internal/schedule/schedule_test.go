@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/client"
 	"github.com/doorsill/doorsill/internal/server"
 	. "github.com/doorsill/doorsill/internal/server/servertest"
 )
@@ -65,4 +66,17 @@ func TestARestartPicksUpTheQueue(t *testing.T) {
 	Must(s.Admin.Resume(t.Context(), api.HaltRequest{Connector: "narrow"}))(t)
 	finish(t, s, ids)
 	Want(t, "[0 1 2 3 4]", s.Target.Effects())
+}
+
+func TestAFullQueueTurnsNewProposalsAway(t *testing.T) {
+	s := Start(t, server.Config{})
+	s.Serve(Release, "concurrency: 2", "concurrency: 2\n    queue: 3")
+	release := s.Target.Hold("narrow")
+	ids := propose(s, "narrow", 5)
+	Want(t, "503", Status(s.Agent.Propose(t.Context(), Do("narrow", "more"), client.Options{})))
+	Want(t, "true", s.Propose(Do("narrow", 4), 0).Duplicate)
+	Want(t, "200 verified", Outcome(s.Propose(Pay("elsewhere", "a", 1), Patience)))
+	release()
+	finish(t, s, ids)
+	Want(t, "200 reported 7", Outcome(s.Propose(Do("narrow", "more"), Patience)), len(s.Target.Effects()))
 }

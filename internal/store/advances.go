@@ -33,9 +33,10 @@ func (tx *Tx) UsableAdvances() []*kernel.Advance {
 	return records[kernel.Advance](tx, `SELECT body FROM advances WHERE usable_until > $1 ORDER BY seq`, micros(tx.Now()))
 }
 
-// advancesFor is those of one key, oldest first. One key is one consequence, whose lock covers them.
-func (tx *Tx) advancesFor(key string) []*kernel.Advance {
-	return records[kernel.Advance](tx, `SELECT body FROM advances WHERE key = $1 AND usable_until > $2 ORDER BY seq LIMIT 200`, key, micros(tx.Now()))
+// askAdvances asks for those of one key, oldest first. One key is one consequence, whose lock covers them.
+func (tx *Tx) askAdvances(key string, all *[]*kernel.Advance) {
+	askRecord(tx, func(a *kernel.Advance) { *all = append(*all, a) },
+		`SELECT body FROM advances WHERE key = $1 AND usable_until > $2 ORDER BY seq LIMIT 200`, key, micros(tx.Now()))
 }
 
 // Withdraw ends an approval in advance, unless it has been used or has ended.

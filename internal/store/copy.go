@@ -25,7 +25,7 @@ var tables = [][2]string{
 	{"places", "fence, intent, standing, since"},
 	{"fences", "name, effects"},
 	{"meters", "name, since, total, budget, currency"},
-	{"charges", "meter, charged_at, holder, amount"},
+	{"charges", "meter, charged_at, holder, amount, held"},
 	{"request_keys", "grant_id, key, subject, body"},
 	{"last_reads", "grant_id, resources, read_at, body"},
 	{"advances", "seq, id, key, usable_until, body"},
@@ -44,6 +44,7 @@ var tables = [][2]string{
 	{"marks", "mark, story"},
 	{"sign_ins", "person, newest, barred"},
 	{"proofs", "id, ends_at"},
+	{"gaps", "event"},
 	{"log", "position, event, hashes"},
 	{"events", "seq, subject, body, salt, content"},
 }
@@ -105,7 +106,6 @@ func (s *Store) copy(ctx context.Context, to *Store, finish func(from, into *Tx)
 			for _, table := range tables {
 				events = copyTable(ctx, from, into, table[0], table[1]) // the last is events
 			}
-			into.exec(`DELETE FROM unsequenced WHERE event IN (SELECT event FROM log)`) // a trigger has listed them all
 			finish(from, into)
 			return errors.Join(from.err, ctx.Err())
 		})
@@ -124,8 +124,9 @@ func copyTable(ctx context.Context, from, into *Tx, table, columns string) (rows
 	flush := func() {
 		if len(pending) > 0 && ctx.Err() == nil {
 			into.exec(insertion(table, columns, width, len(pending)), pending...)
+			into.flush()
 		}
-		pending = pending[:0]
+		pending = nil
 	}
 	from.each(fmt.Sprintf(`SELECT %s FROM %s`, columns, table), nil, places, func() {
 		if pending, rows = append(pending, values...), rows+1; rows%batch == 0 {

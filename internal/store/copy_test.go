@@ -36,7 +36,6 @@ func (r rig) fill() {
 		columns[words[0]], kinds[words[0]] = append(columns[words[0]], words[1]), append(kinds[words[0]], words[2])
 	}
 	r.write(func(tx *Tx) {
-		delete(columns, "unsequenced") // a trigger fills it
 		for table, names := range columns {
 			var values []any
 			for n := range filled * len(names) {
@@ -44,7 +43,6 @@ func (r rig) fill() {
 			}
 			tx.exec(insertion(table, strings.Join(names, ", "), len(names), len(values)), values...)
 		}
-		tx.exec(`DELETE FROM unsequenced WHERE event IN (SELECT event FROM log)`)
 	})
 	r.keep(intent("with nulls", api.Failed))
 }

@@ -10,7 +10,7 @@ import (
 )
 
 // Facts gathers what the kernel wants. Meters are among them only in a write,
-// because reading one moves its window.
+// since only a write can rely on them.
 func (tx *Tx) Facts(w kernel.Wants) kernel.Facts {
 	f := kernel.Facts{Roles: map[string][]string{}, Effects: map[string]int64{}, Used: map[string]int64{}}
 	if w.Run != nil {
@@ -24,30 +24,27 @@ func (tx *Tx) Facts(w kernel.Wants) kernel.Facts {
 			f.Claims = tx.claims(w.Case)
 		}
 	}
-	if f.Now = tx.Now(); w.Advance != "" {
-		f.Advances = tx.advancesFor(w.Advance)
-	}
-	for _, a := range f.Advances {
-		w.People = append(slices.Clip(w.People), a.By)
-	}
+	tx.askAhead(w, &f)
 	f.Grants = tx.chain(w.Grant)
+	tx.flush()
+	if f.Now = tx.Now(); w.Advance != "" {
+		tx.askAdvances(w.Advance, &f.Advances)
+	}
 	for _, grant := range f.Grants {
 		if grant.Uses != nil {
 			w.Charges = append(slices.Clip(w.Charges), grant.Use())
 		}
 	}
-	for _, id := range w.People {
-		if person := tx.Person(id); person != nil {
-			f.Roles[id] = person.Roles
+	for _, charge := range w.Charges {
+		if tx.writes {
+			f.Used[charge.Meter] = tx.Used(charge)
 		}
 	}
-	for _, fence := range w.Fences {
-		f.Rivals = append(f.Rivals, tx.rivals(fence, w.Intent)...)
-		f.Effects[fence] = first(column[int64](tx, `SELECT effects FROM fences WHERE name = $1`, fenced(fence)))
+	tx.flush()
+	for _, a := range f.Advances {
+		tx.askRoles(a.By, f.Roles)
 	}
-	if w.Halts {
-		f.Halts = tx.Halts()
-	}
+	tx.flush()
 	tx.relatives(w, &f)
 	if w.History {
 		f.History = tx.history(w)
@@ -59,24 +56,43 @@ func (tx *Tx) Facts(w kernel.Wants) kernel.Facts {
 	if w.LastRead != nil {
 		f.LastRead = tx.lastRead(w.Grant, w.LastRead)
 	}
-	for _, charge := range byMeter(w.Charges) {
-		if tx.writes {
-			f.Used[charge.Meter] = tx.used(charge)
-		}
-	}
 	return f
 }
 
-func (tx *Tx) relatives(w kernel.Wants, f *kernel.Facts) {
+// askAhead asks for the facts that nearly every change needs, so that they share a round trip.
+func (tx *Tx) askAhead(w kernel.Wants, f *kernel.Facts) {
+	if tx.askTime(); tx.writes {
+		tx.askMark()
+	}
+	for _, fence := range w.Fences {
+		var effects int64
+		f.Effects[fence] = 0
+		tx.askRivals(fence, w.Intent, &f.Rivals)
+		tx.ask(`SELECT effects FROM fences WHERE name = $1`, []any{fenced(fence)}, []any{&effects}, func() { f.Effects[fence] = effects })
+	}
+	for _, id := range w.People {
+		tx.askRoles(id, f.Roles)
+	}
+	if w.Halts {
+		tx.askHalts(&f.Halts)
+	}
 	if w.Consequence != "" {
-		found := records[kernel.Intent](tx, `SELECT body FROM intents WHERE consequence = $1 AND phase > 0 AND id <> $2 ORDER BY phase DESC, seq DESC LIMIT 1`, w.Consequence, w.Intent)
-		if i := first(found); i != nil {
-			named := *i
-			if i.IsErased() { // it has forgotten its resources, which are those of its consequence
-				named.Normal.Resources = w.Fences
-			}
-			f.Earlier = &kernel.Earlier{Intent: i, Sequel: tx.Sequel(&named)}
+		askRecord(tx, func(i *kernel.Intent) { f.Earlier = &kernel.Earlier{Intent: i} },
+			`SELECT body FROM intents WHERE consequence = $1 AND phase > 0 AND id <> $2 ORDER BY phase DESC, seq DESC LIMIT 1`, w.Consequence, w.Intent)
+	}
+}
+
+func (tx *Tx) askRoles(id string, roles map[string][]string) {
+	askRecord(tx, func(p *api.Person) { roles[id] = p.Roles }, `SELECT body FROM people WHERE id = $1`, id)
+}
+
+func (tx *Tx) relatives(w kernel.Wants, f *kernel.Facts) {
+	if f.Earlier != nil {
+		named := *f.Earlier.Intent
+		if named.IsErased() { // it has forgotten its resources, which are those of its consequence
+			named.Normal.Resources = w.Fences
 		}
+		f.Earlier.Sequel = tx.Sequel(&named)
 	}
 	if w.RepeatOf != "" {
 		f.Repeated = tx.Peek(w.RepeatOf)

@@ -50,26 +50,37 @@ func (tx *Tx) place(before, i *kernel.Intent) {
 		if was >= holds != (is >= holds) {
 			tx.exec(`INSERT INTO fences (name, effects) VALUES ($1, 1) ON CONFLICT (name) DO UPDATE SET effects = fences.effects + 1`, fenced(fence))
 		}
-		if was == away || is != away {
-			continue
-		}
-		if next := first(tx.rivals(fence, i.ID)); next.State == api.Queued && !next.Fencing {
-			for _, connector := range column[string](tx, `UPDATE intents SET ready_at = $2 WHERE id = $1 AND ready_at > $2 RETURNING connector`, next.ID, micros(tx.Now())) {
-				tx.ready(connector, tx.Now())
-			}
+		if was != away && is == away {
+			tx.wakeNext(fence)
 		}
 	}
 }
 
+// wakeNext has the first who queues for a fence try the gate now, unless someone holds it.
+func (tx *Tx) wakeNext(fence string) {
+	var connector string
+	now := tx.Now()
+	tx.ask(`UPDATE intents SET ready_at = $2 WHERE ready_at > $2 AND seq = (SELECT CASE WHEN standing = 1 THEN intent END FROM places
+		WHERE fence = $1 AND standing > 0 ORDER BY standing DESC, since LIMIT 1) RETURNING connector`, []any{fenced(fence), micros(now)}, []any{&connector}, func() {
+		tx.wakeAt, tx.wakeFrom = now, now
+		tx.Signal(ReadyTopic(connector))
+	})
+}
+
 // rivals lists those who hold a fence, then the first who queue for it.
 func (tx *Tx) rivals(fence, except string) (all []kernel.Rival) {
+	tx.askRivals(fence, except, &all)
+	tx.flush()
+	return all
+}
+
+func (tx *Tx) askRivals(fence, except string, all *[]kernel.Rival) {
 	var r kernel.Rival
 	var since int64
-	tx.each(`SELECT i.id, i.state, i.since, p.standing > 1 FROM places p JOIN intents i ON i.seq = p.intent
+	tx.ask(`SELECT i.id, i.state, i.since, p.standing > 1 FROM places p JOIN intents i ON i.seq = p.intent
 		WHERE p.fence = $1 AND p.standing > 0 AND i.id <> $2 ORDER BY p.standing DESC, p.since LIMIT 8`,
 		[]any{fenced(fence), except}, []any{&r.ID, &r.State, &since, &r.Fencing}, func() {
 			r.Since = time.UnixMicro(since).UTC()
-			all = append(all, r)
+			*all = append(*all, r)
 		})
-	return all
 }

@@ -55,9 +55,12 @@ func read[T any](r rig, op func(*Tx) T) (value T) {
 	return value
 }
 
-func (r rig) texts(query string) []string {
+func (r rig) texts(query string) (all []string) {
 	r.t.Helper()
-	return read(r, func(tx *Tx) []string { return column[string](tx, query) })
+	for _, value := range read(r, func(tx *Tx) []any { return column[any](tx, query) }) {
+		all = append(all, fmt.Sprintf("%s", value))
+	}
+	return all
 }
 
 func (r rig) facts(w kernel.Wants) (f kernel.Facts) {

@@ -38,8 +38,30 @@ func (tx *Tx) Intent(id string) *kernel.Intent {
 	if i == nil || !tx.locks {
 		return i
 	}
-	tx.lock(append([]string{i.Normal.Consequence, i.ID, i.Undoes}, i.Normal.Fences()...)...)
+	tx.lockIntent(i)
 	return tx.Peek(id)
+}
+
+func (tx *Tx) lockIntent(i *kernel.Intent) {
+	tx.lock(append([]string{i.Normal.Consequence, i.ID, i.Undoes}, i.Normal.Fences()...)...)
+	if tx.locks {
+		tx.askTime()
+	}
+}
+
+// Written is an intent as a write left it.
+type Written struct {
+	*kernel.Intent
+	body []byte
+}
+
+// Again is [Tx.Intent] for one that has most likely not changed since.
+func (tx *Tx) Again(w Written) *kernel.Intent {
+	tx.lockIntent(w.Intent)
+	if column[string](tx, `SELECT id FROM intents WHERE id = $1 AND body = $2`, w.ID, w.body) != nil {
+		return w.Intent
+	}
+	return tx.Intent(w.ID)
 }
 
 // Peek is [Tx.Intent] for one who will change nothing.
@@ -49,9 +71,9 @@ func (tx *Tx) Peek(id string) *kernel.Intent {
 
 // Apply writes down a change, with its events, its fences and its charges.
 // A new intent takes the number of its story, which its decision has begun.
-func (tx *Tx) Apply(c *kernel.Change) {
-	i, before := c.Intent, cmp.Or(c.Before, &kernel.Intent{})
-	row := []any{i.ID, i.Normal.Consequence, string(i.State), micros(i.Since), phase(i), i.Connector(), micros(i.ReadyAt), micros(i.DueAt()), canon.Encode(i)}
+func (tx *Tx) Apply(c *kernel.Change) Written {
+	i, before, body := c.Intent, cmp.Or(c.Before, &kernel.Intent{}), canon.Encode(c.Intent)
+	row := []any{i.ID, i.Normal.Consequence, string(i.State), micros(i.Since), phase(i), i.Connector(), micros(i.ReadyAt), micros(i.DueAt()), body}
 	if c.Before == nil {
 		tx.exec(`INSERT INTO intents (id, consequence, state, since, phase, connector, ready_at, due_at, body, action, grant_id, repeat_of, undoes, requestor, seq)
 			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, (SELECT seq FROM stories WHERE id = $1))`,
@@ -64,9 +86,7 @@ func (tx *Tx) Apply(c *kernel.Change) {
 	}
 	tx.place(c.Before, i)
 	tx.post(before, i)
-	if at := i.ChargedAt(); c.Before == nil || !at.Equal(before.ChargedAt()) || !slices.Equal(i.Charges, before.Charges) {
-		tx.recharge(i.ID, before.Charges, before.ChargedAt(), i.Charges, at)
-	}
+	tx.recharge(c.Before, i)
 	if tx.Record(c.Events...); i.IsErased() && len(c.Events) > 0 { // late news is content again
 		tx.exec(`UPDATE stories SET erased = 0 WHERE id = $1`, i.ID)
 	}
@@ -75,6 +95,7 @@ func (tx *Tx) Apply(c *kernel.Change) {
 	}
 	tx.ready(i.Connector(), i.ReadyAt)
 	tx.wake(i.DueAt())
+	return Written{i, body}
 }
 
 // Intents is one page of intents, newest first, from before the cursor (zero

@@ -10,7 +10,10 @@ import (
 )
 
 // LockLog waits for whoever else extends the log or erases. It comes before any other lock.
-func (tx *Tx) LockLog() { tx.lock("log") }
+func (tx *Tx) LockLog() {
+	tx.lock("log")
+	tx.flush()
+}
 
 // LogSize is how many events have their place in the log.
 func (tx *Tx) LogSize() int64 {
@@ -19,8 +22,14 @@ func (tx *Tx) LogSize() int64 {
 
 // Unsequenced counts the committed events that have no place yet, up to a limit.
 func (tx *Tx) Unsequenced(limit int) int64 {
-	return first(column[int64](tx, `SELECT count(*) FROM (SELECT 1 FROM unsequenced LIMIT $1) AS waiting`, limit))
+	return first(column[int64](tx, `SELECT count(*) FROM (`+unsequenced+` LIMIT $1) AS waiting`, limit))
 }
+
+// On PostgreSQL events commit out of their order, so the numbers that the log has passed over are listed as gaps.
+const (
+	lastSequenced = `SELECT coalesce(max(event), 0) FROM log`
+	unsequenced   = `SELECT event AS seq FROM gaps g WHERE EXISTS (SELECT 1 FROM events WHERE seq = g.event) UNION ALL SELECT seq FROM events WHERE seq > (` + lastSequenced + `)`
+)
 
 // Tree is the log's Merkle tree, within one transaction. Each row of the log has
 // its event's hash, then that of each subtree which the event completes.
@@ -58,16 +67,17 @@ func (t Tree) Head() (c evidence.Checkpoint, err error) {
 }
 
 // Extend gives the oldest events that have no place the next ones, and says how many.
-// On PostgreSQL events commit out of their order, so those that wait are listed, not inferred.
 func (t Tree) Extend(limit int) (int, error) {
 	tx, size := t.tx, t.tx.LogSize()
 	var seq int64
 	var body []byte
-	var events, rows []any
+	var events []int64
+	var rows []any
 	var leaves []tlog.Hash
-	counted := tallies{}
-	tx.each(`SELECT e.seq, e.body FROM events e WHERE e.seq IN (SELECT event FROM unsequenced ORDER BY event LIMIT $1) ORDER BY e.seq`,
-		[]any{limit}, []any{&seq, &body}, func() {
+	counted, last := tallies{}, first(column[int64](tx, lastSequenced))
+	tx.each(`SELECT * FROM (SELECT event, (SELECT body FROM events WHERE seq = event) AS body FROM gaps) AS late WHERE body IS NOT NULL
+		UNION ALL SELECT * FROM (SELECT seq, body FROM events WHERE seq > $2 ORDER BY seq LIMIT $1) AS fresh ORDER BY 1 LIMIT $1`,
+		[]any{limit, last}, []any{&seq, &body}, func() {
 			events, leaves = append(events, seq), append(leaves, tlog.RecordHash(body))
 			counted.add(body)
 		})
@@ -82,13 +92,20 @@ func (t Tree) Extend(limit int) (int, error) {
 			t.rows[position] = append(t.rows[position], hash[:]...)
 		}
 		rows = append(rows, position, events[n], t.rows[position])
+		if events[n] < last {
+			tx.exec(`DELETE FROM gaps WHERE event = $1`, events[n])
+		}
+		for last < events[n] {
+			if last++; last < events[n] {
+				tx.exec(`INSERT INTO gaps (event) VALUES ($1)`, last)
+			}
+		}
 	}
 	for len(rows) > 0 { // in a few sizes only, since each statement stays prepared
 		count := 3 << (bits.Len(uint(min(len(rows)/3, 64))) - 1)
 		tx.exec(insertion("log", "position, event, hashes", 3, count), rows[:count]...)
 		rows = rows[count:]
 	}
-	tx.exec(`DELETE FROM unsequenced WHERE event IN (SELECT event FROM log WHERE position >= $1)`, size)
 	return len(leaves), nil
 }
 

@@ -2,60 +2,133 @@ package store
 
 import (
 	"slices"
-	"strings"
 	"time"
 
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/kernel"
 	"github.com/doorsill/doorsill/internal/policy"
 )
 
-// byMeter is the order in which meters are locked.
-func byMeter(charges []policy.Charge) []policy.Charge {
-	return slices.SortedFunc(slices.Values(charges), func(a, b policy.Charge) int { return strings.Compare(a.Meter, b.Meter) })
+// slideAfter is how many charges may leave a window before the meter's total follows.
+const slideAfter = 64
+
+// The running total of a meter moves with its window, so a charge is summed when it comes and when it goes,
+// not each time. These are what the meter m, named $1, comes to for a window that starts at $2.
+const (
+	between = `FROM charges WHERE meter = $1 AND charged_at > CASE WHEN m.since < $2 THEN m.since ELSE $2 END
+		AND charged_at <= CASE WHEN m.since < $2 THEN $2 ELSE m.since END`
+	slid = `m.total + CASE WHEN m.since < $2 THEN -1 ELSE 1 END * (SELECT CAST(coalesce(sum(amount), 0) AS BIGINT) ` + between + `)`
+	used = slid + ` + (SELECT CAST(coalesce(sum(amount), 0) AS BIGINT) FROM charges WHERE meter = $1 AND charged_at <= $2 AND held = 1)`
+)
+
+// metering is what a write has seen of a meter, and will do to it. Many writes may share one meter, so
+// each locks it only as it commits.
+type metering struct {
+	seen        bool
+	charge      policy.Charge // as it was asked about, with its limit and its budget
+	start, used int64
+	added       int64
+	slides      bool
+	totals      []statement
 }
 
-// used is a meter's total within a window. The running total moves with the
-// window, so a charge is summed when it comes and when it goes, not each time.
-func (tx *Tx) used(c policy.Charge) int64 {
-	var since, total int64
-	tx.each(`INSERT INTO meters (name, since, total, budget, currency) VALUES ($1, 0, 0, $2, $3) ON CONFLICT (name) DO UPDATE SET since = meters.since RETURNING since, total`,
-		[]any{c.Meter, nullable(c.Budget), c.Currency}, []any{&since, &total}, func() {})
-	start, moved := tx.slide(c, since)
-	if moved != 0 {
-		tx.exec(`UPDATE meters SET since = $2, total = $3 WHERE name = $1`, c.Meter, start, total+moved)
+func (tx *Tx) meter(name string) *metering {
+	if tx.meters == nil {
+		tx.meters = map[string]*metering{}
 	}
-	return total + moved
+	if tx.meters[name] == nil {
+		tx.meters[name] = &metering{}
+	}
+	return tx.meters[name]
 }
 
-// slide gives the start of a meter's window, and how much its total moves if it counts from there and not from since.
-func (tx *Tx) slide(c policy.Charge, since int64) (start, moved int64) {
-	if c.Window > 0 {
-		start = tx.Now().Add(-c.Window).UnixMicro()
+// Used is the sum of a meter's charges that are within its window, or still held. A write asks before it charges.
+func (tx *Tx) Used(c policy.Charge) int64 {
+	m := tx.meter(c.Meter)
+	if m.seen, m.charge = true, c; c.Window > 0 {
+		m.start = tx.Now().Add(-c.Window).UnixMicro()
 	}
-	moved = first(column[int64](tx, `SELECT CAST(coalesce(sum(amount), 0) AS BIGINT) FROM charges WHERE meter = $1 AND charged_at > $2 AND charged_at <= $3`,
-		c.Meter, min(since, start), max(since, start)))
-	if start > since {
-		return start, -moved
+	var left int64
+	tx.each(`SELECT `+used+`, (SELECT count(*) `+between+`) FROM meters m WHERE name = $1`, []any{c.Meter, m.start}, []any{&m.used, &left}, nil)
+	m.slides = left >= slideAfter
+	return m.used
+}
+
+// settle brings the totals up to date, in the order of their names. If others have meanwhile
+// taken the room that this write saw, it fails with a NULL total, and is run again.
+func (tx *Tx) settle() {
+	for _, name := range canon.Keys(tx.meters) {
+		m := tx.meters[name]
+		for _, s := range m.totals {
+			tx.exec(s.query, s.args...)
+		}
+		if m.slides { // the sum must be of a snapshot from after the lock
+			tx.exec(`UPDATE meters SET since = since WHERE name = $1`, name)
+			tx.exec(`UPDATE meters AS m SET since = $2, total = `+slid+` WHERE name = $1`, name, m.start)
+		}
+		if tx.locks && m.seen && m.added > 0 {
+			tx.exec(`UPDATE meters AS m SET total = NULL WHERE name = $1 AND `+used+` > $3`, name, m.start, max(m.charge.Limit, m.used+m.added))
+		}
 	}
-	return start, moved
 }
 
 // Spend charges a read, which holds nothing and is never returned.
 func (tx *Tx) Spend(holder string, charges []policy.Charge) {
-	tx.recharge(holder, nil, time.Time{}, charges, tx.Now())
+	tx.charge(holder, charges, tx.Now(), false)
 }
 
-// recharge replaces what a holder is charged. A zero time stands for no charge.
-func (tx *Tx) recharge(holder string, old []policy.Charge, oldAt time.Time, now []policy.Charge, at time.Time) {
-	for _, c := range byMeter(old) {
-		if !oldAt.IsZero() {
-			tx.exec(`DELETE FROM charges WHERE meter = $1 AND charged_at = $2 AND holder = $3`, c.Meter, micros(oldAt), holder)
-			tx.exec(`UPDATE meters SET total = total - $2 WHERE name = $1 AND since < $3`, c.Meter, c.Amount, micros(oldAt))
-		}
+func (tx *Tx) charge(holder string, charges []policy.Charge, at time.Time, held bool) {
+	for _, c := range charges {
+		tx.exec(`INSERT INTO charges (meter, charged_at, holder, amount, held) VALUES ($1, $2, $3, $4, $5)`, c.Meter, micros(at), holder, c.Amount, flag(held))
+		tx.add(c, c.Amount, at)
 	}
-	for _, c := range now {
-		if !at.IsZero() {
-			tx.exec(`INSERT INTO charges (meter, charged_at, holder, amount) VALUES ($1, $2, $3, $4)`, c.Meter, micros(at), holder, c.Amount)
-			tx.exec(`UPDATE meters SET total = total + $2 WHERE name = $1 AND since < $3`, c.Meter, c.Amount, micros(at))
+}
+
+func (tx *Tx) add(c policy.Charge, amount int64, at time.Time) {
+	m := tx.meter(c.Meter)
+	m.added += amount
+	m.totals = append(m.totals, statement{
+		query: `INSERT INTO meters (name, since, total, budget, currency) VALUES ($1, 0, $2, $4, $5)
+			ON CONFLICT (name) DO UPDATE SET total = meters.total + $2 WHERE meters.since < $3`,
+		args: []any{c.Meter, amount, micros(at), nullable(m.charge.Budget), m.charge.Currency},
+	})
+}
+
+// recharge keeps an intent's charges in step with it. They are dated from its gate while they
+// are still held, so that closing it changes no total, and need not wait for a busy meter.
+func (tx *Tx) recharge(before, i *kernel.Intent) {
+	old, oldAt, oldHeld := charges(before)
+	now, at, held := charges(i)
+	if at.Equal(oldAt) && slices.EqualFunc(old, now, func(a, b policy.Charge) bool { return a.Meter == b.Meter && a.Amount == b.Amount }) {
+		for _, c := range now {
+			if held != oldHeld {
+				tx.exec(`UPDATE charges SET held = $4 WHERE meter = $1 AND charged_at = $2 AND holder = $3`, c.Meter, micros(at), i.ID, flag(held))
+			}
 		}
+		return
 	}
+	for _, c := range old {
+		tx.exec(`DELETE FROM charges WHERE meter = $1 AND charged_at = $2 AND holder = $3`, c.Meter, micros(oldAt), i.ID)
+		tx.add(c, -c.Amount, oldAt)
+	}
+	tx.charge(i.ID, now, at, held)
+}
+
+func charges(i *kernel.Intent) (all []policy.Charge, at time.Time, held bool) {
+	switch {
+	case i == nil || i.ChargedAt().IsZero():
+		return nil, at, false
+	case !i.State.Open():
+		return i.Charges, i.ChargedAt(), false
+	case len(i.Attempts) > 0:
+		return i.Charges, i.Attempts[len(i.Attempts)-1].GatedAt, true
+	}
+	return i.Charges, i.Since, true
+}
+
+func flag(set bool) int {
+	if set {
+		return 1
+	}
+	return 0
 }

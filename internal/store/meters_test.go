@@ -8,6 +8,7 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/kernel"
+	"github.com/doorsill/doorsill/internal/pgtest"
 	"github.com/doorsill/doorsill/internal/policy"
 )
 
@@ -53,4 +54,37 @@ func TestMetersAgreeWithASum(t *testing.T) {
 			equal(t, fmt.Sprint("step ", step), r.used(window), sum)
 		}
 	})
+}
+
+func TestTheTotalFollowsAWindowThatManyChargesHaveLeft(t *testing.T) {
+	onBoth(t, func(t *testing.T, r rig) {
+		r.write(func(tx *Tx) {
+			for n := range slideAfter {
+				tx.charge(fmt.Sprint(n), []policy.Charge{{Meter: "m", Amount: 10}}, tx.Now().Add(-2*time.Hour), n == 0)
+			}
+		})
+		r.keep(charged("new", api.Verified, 1, 0))
+		total := func() int64 {
+			return read(r, func(tx *Tx) int64 { return first(column[int64](tx, `SELECT total FROM meters`)) })
+		}
+		equal(t, "used, then the total", []int64{r.used(time.Hour), total(), r.used(time.Hour)}, []int64{11, 1, 11})
+		equal(t, "in a wider window", []int64{r.used(3 * time.Hour), total()}, []int64{641, 641})
+	})
+}
+
+func TestAWriteWhoseRoomInAMeterIsTakenRunsAgain(t *testing.T) {
+	r := openRig(t, pgtest.Database(t))
+	charge, seen := policy.Charge{Meter: "m", Amount: 4, Limit: 10}, []int64{}
+	spend := func(holder string, meanwhile func()) {
+		r.write(func(tx *Tx) {
+			used := tx.Used(charge)
+			if seen = append(seen, used); used+charge.Amount <= charge.Limit {
+				meanwhile()
+				tx.Spend(holder, []policy.Charge{charge})
+			}
+		})
+	}
+	spend("a", func() { spend("b", func() { spend("c", func() {}) }) })
+	equal(t, "what a, b, c and then a saw", seen, []int64{0, 0, 0, 8})
+	prints(t, "charged", r.texts(`SELECT holder FROM charges ORDER BY holder`), "[b c]")
 }

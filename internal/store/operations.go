@@ -9,10 +9,13 @@ import (
 
 // Halts lists what may not send, by connector.
 func (tx *Tx) Halts() (all []api.Halt) {
-	for _, halt := range records[api.Halt](tx, `SELECT body FROM halts ORDER BY connector`) {
-		all = append(all, *halt)
-	}
+	tx.askHalts(&all)
+	tx.flush()
 	return all
+}
+
+func (tx *Tx) askHalts(all *[]api.Halt) {
+	askRecord(tx, func(h *api.Halt) { *all = append(*all, *h) }, `SELECT body FROM halts ORDER BY connector`)
 }
 
 // PutHalt keeps a halt, in place of any on the same connector.

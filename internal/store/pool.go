@@ -2,34 +2,53 @@ package store
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 )
 
 var errClosed = errors.New("the store is closed")
 
-// pool lends a fixed number of connections. The one in database/sql would not
-// let a connection keep its statements between transactions that we begin ourselves.
-type pool struct {
-	db    *sql.DB
-	spell func(query string) string
-	slots chan *conn // nil stands for one that is yet to be opened
+// statement is a query with its arguments. Each row is scanned into the same places, and row is then called.
+type statement struct {
+	query      string
+	args, into []any
+	row        func()
 }
 
-func newPool(db *sql.DB, size int, spell func(string) string) *pool {
-	p := &pool{db, spell, make(chan *conn, size)}
+// conn is one connection, with its prepared statements.
+type conn interface {
+	// send has a statement run after those that were sent before it, at the next flush at the latest.
+	send(statement) error
+	// flush waits for all that was sent.
+	flush() error
+	// rollback drops what has not run yet, and ends the transaction.
+	rollback() error
+	// dead reports whether it has failed before any statement of this transaction was answered.
+	dead() bool
+	close()
+}
+
+// pool lends a fixed number of connections.
+type pool struct {
+	open  func(context.Context) (conn, error)
+	slots chan conn // nil stands for one that is yet to be opened
+}
+
+func newPool(size int, open func(context.Context) (conn, error)) *pool {
+	p := &pool{open, make(chan conn, size)}
 	for range size {
 		p.slots <- nil
 	}
 	return p
 }
 
-// transact runs op between begin and a commit.
-func (p *pool) transact(ctx context.Context, begin string, op func(*conn) error) (err error) {
+// transact runs op between begin and a commit, or by itself if begin is empty. Once
+// it has a connection it pays no heed to ctx: a caller that leaves must not cut a
+// commit short, or nobody would act on it.
+func (p *pool) transact(ctx context.Context, begin string, op func(conn) error) (err error) {
 	if ctx.Err() != nil { // select would choose at random
 		return ctx.Err()
 	}
-	var c *conn
+	var c conn
 	var open bool
 	select {
 	case <-ctx.Done():
@@ -40,45 +59,49 @@ func (p *pool) transact(ctx context.Context, begin string, op func(*conn) error)
 		}
 	}
 	defer func() { p.slots <- c }()
-	if c, err = p.begin(ctx, c, begin); err != nil {
-		return err
+	for {
+		kept := c != nil
+		if !kept {
+			if c, err = p.open(ctx); err != nil {
+				return err
+			}
+		}
+		if err = within(c, begin, op); err == nil {
+			return nil
+		}
+		stale := kept && c.dead() // it died while it lay in the pool
+		if c.rollback() != nil {
+			c.close()
+			c = nil
+		}
+		if !stale {
+			return err
+		}
 	}
-	if err = op(c); err == nil {
-		err = c.exec("COMMIT")
-	}
-	if err != nil && c.exec("ROLLBACK") != nil {
-		c.discard()
-		c = nil
-	}
-	return err
 }
 
-// begin replaces a connection that has died while it lay in the pool.
-func (p *pool) begin(ctx context.Context, c *conn, begin string) (*conn, error) {
-	kept := c != nil
-	if !kept {
-		opened, err := p.db.Conn(ctx)
-		if err != nil {
-			return nil, err
-		}
-		c = &conn{Conn: opened, spell: p.spell, statements: map[string]*sql.Stmt{}}
+func within(c conn, begin string, op func(conn) error) error {
+	if begin == "" {
+		return op(c)
 	}
-	// A caller that leaves must not cut a commit short, or nobody would act on it.
-	c.ctx = context.WithoutCancel(ctx)
-	err := c.exec(begin)
-	if err == nil {
-		return c, nil
+	if err := c.send(statement{query: begin}); err != nil {
+		return err
 	}
-	if c.discard(); kept {
-		return p.begin(ctx, nil, begin)
+	if err := op(c); err != nil {
+		return err
 	}
-	return nil, err
+	if err := c.send(statement{query: commit}); err != nil {
+		return err
+	}
+	return c.flush()
 }
+
+const commit = "COMMIT"
 
 func (p *pool) close() {
 	for range cap(p.slots) {
 		if c := <-p.slots; c != nil {
-			c.discard()
+			c.close()
 		}
 	}
 	close(p.slots)

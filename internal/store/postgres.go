@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
 	"hash/fnv"
@@ -28,7 +27,6 @@ const (
 // number of replicas. Advisory locks order them, because a consequence or a
 // fence must be locked before it has a row.
 type postgres struct {
-	db             *sql.DB
 	reader, writer *pool
 	*relay
 	closing sync.Once
@@ -50,11 +48,20 @@ func openPostgres(ctx context.Context, url string, hub *signals) (engine, error)
 	if err == nil {
 		err = migrate(ctx, goose.DialectPostgres, "postgres", db, goose.WithSessionLocker(locker))
 	}
-	if err != nil {
-		return nil, errors.Join(fmt.Errorf("the database %s at %s cannot be opened: %w", config.Database, config.Host, err), db.Close())
+	if err = errors.Join(err, db.Close()); err != nil {
+		return nil, fmt.Errorf("the database %s at %s cannot be opened: %w", config.Database, config.Host, err)
 	}
-	spell := func(query string) string { return query }
-	return &postgres{db: db, reader: newPool(db, postgresReaders, spell), writer: newPool(db, postgresWriters, spell), relay: startRelay(config, hub)}, nil
+	open := func(ctx context.Context) (conn, error) {
+		c, err := pgx.ConnectConfig(ctx, config)
+		if err != nil {
+			return nil, err
+		}
+		if err := prepareSession(ctx, c); err != nil {
+			return nil, errors.Join(err, c.Close(ctx))
+		}
+		return &pipeline{Conn: c}, nil
+	}
+	return &postgres{reader: newPool(postgresReaders, open), writer: newPool(postgresWriters, open), relay: startRelay(config, hub)}, nil
 }
 
 // prepareSession makes sure that a commit is on disk, and that a replica which
@@ -65,11 +72,14 @@ func prepareSession(ctx context.Context, c *pgx.Conn) error {
 	return err
 }
 
-func (e *postgres) view(ctx context.Context, op func(*conn) error) error {
+func (e *postgres) view(ctx context.Context, whole bool, op func(conn) error) error {
+	if !whole {
+		return e.reader.transact(ctx, "", op)
+	}
 	return e.reader.transact(ctx, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", op)
 }
 
-func (e *postgres) write(ctx context.Context, exclusive bool, op func(*conn) error) func() error {
+func (e *postgres) write(ctx context.Context, exclusive bool, op func(conn) error) func() error {
 	// A lock of two numbers is apart from all locks of one.
 	enter := `SELECT pg_advisory_xact_lock_shared(1685024626, 0)`
 	if exclusive {
@@ -79,13 +89,17 @@ func (e *postgres) write(ctx context.Context, exclusive bool, op func(*conn) err
 	go func() {
 		for tries := 1; ; tries++ {
 			// Each statement must see what was committed while we waited for a lock.
-			err := e.writer.transact(ctx, "BEGIN ISOLATION LEVEL READ COMMITTED", func(c *conn) error {
-				if err := c.exec(enter); err != nil {
+			err := e.writer.transact(ctx, "BEGIN ISOLATION LEVEL READ COMMITTED", func(c conn) error {
+				err := c.send(statement{query: enter})
+				if exclusive && err == nil {
+					err = c.flush()
+				}
+				if err != nil {
 					return err
 				}
 				return op(c)
 			})
-			if failure, is := errors.AsType[*pgconn.PgError](err); !is || failure.Code != deadlockDetected || tries == 3 {
+			if !overtaken(err) || tries == 8 {
 				done <- err
 				return
 			}
@@ -94,9 +108,13 @@ func (e *postgres) write(ctx context.Context, exclusive bool, op func(*conn) err
 	return func() error { return <-done }
 }
 
-const deadlockDetected = "40P01"
+// overtaken reports whether a write lost a deadlock, or the room in a meter, to another.
+func overtaken(err error) bool {
+	failure, is := errors.AsType[*pgconn.PgError](err)
+	return is && (failure.Code == "40P01" || failure.Code == "23502" && failure.TableName == "meters")
+}
 
-func (e *postgres) lock(c *conn, keys []string) error {
+func (e *postgres) lock(c conn, keys []string) error {
 	numbers := make([]int64, len(keys))
 	for n, key := range keys {
 		hash := fnv.New64a()
@@ -104,23 +122,21 @@ func (e *postgres) lock(c *conn, keys []string) error {
 		numbers[n] = int64(hash.Sum64())
 	}
 	slices.Sort(numbers)
-	return c.exec(`SELECT pg_advisory_xact_lock(key) FROM unnest($1::bigint[]) AS key`, numbers)
+	return c.send(statement{query: `SELECT pg_advisory_xact_lock(key) FROM unnest($1::bigint[]) AS key`, args: []any{numbers}})
 }
 
-func (e *postgres) now(c *conn) (micros int64, err error) {
-	err = c.each(`SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint`, nil, []any{&micros}, func() {})
-	return micros, err
+func (e *postgres) now(c conn, now *int64) error {
+	return c.send(statement{query: `SELECT (date_part('epoch', clock_timestamp()) * 1000000)::bigint`, into: []any{now}})
 }
 
 // scrub leaves dead rows to autovacuum, and the write-ahead log to its operator.
 func (e *postgres) scrub(context.Context) (bool, error) { return true, nil }
 
-func (e *postgres) close() (err error) {
+func (e *postgres) close() error {
 	e.closing.Do(func() {
 		e.reader.close()
 		e.writer.close()
 		e.stop()
-		err = e.db.Close()
 	})
-	return err
+	return nil
 }

@@ -19,6 +19,7 @@ func (tx *Tx) Grant(id string) *kernel.Grant {
 
 // GrantByToken is the grant whose token has this hash, or nil.
 func (tx *Tx) GrantByToken(hash string) *kernel.Grant {
+	tx.askTime() // by which it will be judged
 	return first(records[kernel.Grant](tx, `SELECT body FROM grants WHERE token_hash = $1`, hash))
 }
 

@@ -29,6 +29,11 @@ func (tx *Tx) Pending(queue Queue, connector string, limit int) (all []Pending) 
 	return all
 }
 
+// Queued counts those who wait for a connector's gate, up to a limit.
+func (tx *Tx) Queued(connector string, limit int) int {
+	return first(column[int](tx, `SELECT count(*) FROM (SELECT 1 FROM intents WHERE connector = $1 AND ready_at IS NOT NULL LIMIT $2) AS waiting`, connector, limit))
+}
+
 // Connectors names the connectors that have something in a queue.
 func (tx *Tx) Connectors(queue Queue) (names []string) {
 	query := `SELECT connector FROM intents WHERE connector > $1 AND ` + string(queue) + ` IS NOT NULL ORDER BY connector LIMIT 1`

@@ -13,6 +13,9 @@ import (
 // maxPayload stays under the 8000 bytes that NOTIFY takes.
 const maxPayload = 7000
 
+// gather is the pause after a batch, so that a busy replica does not pay a transaction for each signal.
+const gather = 10 * time.Millisecond
+
 // lostAfter is how long a watcher goes without a signal before it looks anyway.
 var lostAfter = 2 * time.Second
 
@@ -91,6 +94,9 @@ func (r *relay) send(ctx context.Context, c *pgx.Conn) error {
 		// It gets one more try only, or a batch that cannot be sent would hold up all others.
 		if _, err = c.Exec(ctx, `SELECT pg_notify('doorsill', $1)`, r.unsent); err == nil || again {
 			r.unsent = ""
+		}
+		if len(r.outbox) < maxPayload/64 {
+			pause(ctx, gather)
 		}
 	}
 	return err

@@ -36,10 +36,27 @@ func (tx *Tx) Rollout() api.Rollout {
 }
 
 // RolloutMark changes whenever the rollout does.
-func (tx *Tx) RolloutMark() string { return tx.setting("rollout") }
+func (tx *Tx) RolloutMark() string {
+	if tx.mark == nil {
+		tx.askMark()
+		tx.flush()
+	}
+	return *tx.mark
+}
+
+// askMark asks once, because only an exclusive write changes the rollout.
+func (tx *Tx) askMark() {
+	if tx.mark == nil {
+		tx.mark = new(string)
+		tx.ask(`SELECT value FROM settings WHERE name = 'rollout'`, nil, []any{tx.mark}, nil)
+	}
+}
 
 // SetRollout replaces it.
-func (tx *Tx) SetRollout(r api.Rollout) { tx.set("rollout", string(canon.Encode(r))) }
+func (tx *Tx) SetRollout(r api.Rollout) {
+	tx.mark = new(string(canon.Encode(r)))
+	tx.set("rollout", *tx.mark)
+}
 
 // Manifest is what is kept of a release besides its source. Its JSON is what the store keeps.
 type Manifest struct {

@@ -8,13 +8,12 @@ import (
 	"fmt"
 	"net/url"
 	"path/filepath"
-	"strings"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/ncruces/go-sqlite3"
-	_ "github.com/ncruces/go-sqlite3/driver" // registers sqlite3
 	"github.com/pressly/goose/v3"
 )
 
@@ -23,10 +22,12 @@ const (
 	MaxWaiting = 8192
 	maxGroup   = 256
 	readers    = 4
+	// The writer keeps 16 MiB of pages, and lets the log grow to some 32 MiB, so that a page which many commits change is copied back once.
+	writerSettings = `PRAGMA cache_size = -16384; PRAGMA temp_store = MEMORY; PRAGMA wal_autocheckpoint = 8000`
 )
 
 // sqlite has one writer, which commits all the operations that are waiting
-// with one fsync, each under a savepoint of its own.
+// with one fsync. One that fails leaves nothing of itself.
 type sqlite struct {
 	db             *sql.DB
 	reader, writer *pool
@@ -40,7 +41,8 @@ type sqlite struct {
 }
 
 type job struct {
-	op   func(*conn) error
+	op   func(conn) error
+	once bool
 	err  error
 	done chan struct{}
 }
@@ -59,12 +61,12 @@ func openSQLite(ctx context.Context, path string) (engine, error) {
 
 // startSQLite serves a migrated database. With no readers of its own, views take turns with the writer.
 func startSQLite(db *sql.DB, readers int, clock func() time.Time) *sqlite {
-	// SQLite numbers $2 by where it first stands, but ?2 by its number. And it
-	// plans a statement anew whenever a bare LIMIT parameter is bound.
-	spell := strings.NewReplacer("LIMIT $", "LIMIT 0 + ?", "$", "?").Replace
-	e := &sqlite{db: db, clock: clock, writer: newPool(db, 1, spell), queue: make(chan *job, MaxWaiting), stopped: make(chan struct{})}
+	opener := func(settings string) func(context.Context) (conn, error) {
+		return func(ctx context.Context) (conn, error) { return openEmbedded(ctx, db, settings) }
+	}
+	e := &sqlite{db: db, clock: clock, writer: newPool(1, opener(writerSettings)), queue: make(chan *job, MaxWaiting), stopped: make(chan struct{})}
 	if e.reader = e.writer; readers > 0 {
-		e.reader = newPool(db, readers, spell)
+		e.reader = newPool(readers, opener(""))
 	}
 	go e.serve()
 	return e
@@ -82,12 +84,12 @@ func migrateSQLite(ctx context.Context, db *sql.DB) error {
 	}
 }
 
-func (e *sqlite) view(ctx context.Context, op func(*conn) error) error {
+func (e *sqlite) view(ctx context.Context, _ bool, op func(conn) error) error {
 	return e.reader.transact(ctx, "BEGIN", op)
 }
 
-func (e *sqlite) write(ctx context.Context, _ bool, op func(*conn) error) func() error {
-	j := &job{op: op, done: make(chan struct{})}
+func (e *sqlite) write(ctx context.Context, exclusive bool, op func(conn) error) func() error {
+	j := &job{op: op, once: exclusive, done: make(chan struct{})}
 	if err := e.enqueue(ctx, j); err != nil {
 		return func() error { return err }
 	}
@@ -95,8 +97,8 @@ func (e *sqlite) write(ctx context.Context, _ bool, op func(*conn) error) func()
 }
 
 // With one writer in one process, there is nobody to lock out or to tell.
-func (e *sqlite) lock(*conn, []string) error { return nil }
-func (e *sqlite) broadcast([]string)         {}
+func (e *sqlite) lock(conn, []string) error { return nil }
+func (e *sqlite) broadcast([]string)        {}
 
 func (e *sqlite) enqueue(ctx context.Context, j *job) error {
 	e.closing.RLock()
@@ -119,7 +121,7 @@ func (e *sqlite) serve() {
 		for len(group) < maxGroup && len(e.queue) > 0 {
 			group = append(group, <-e.queue)
 		}
-		err := e.writer.transact(context.Background(), "BEGIN IMMEDIATE", func(c *conn) error { return runGroup(c, group) })
+		err := e.writer.transact(context.Background(), "BEGIN IMMEDIATE", func(c conn) error { return runGroup(c.(*embedded), group) })
 		for _, j := range group {
 			// Even a refusal is void if the group fails: it may rest on what is now undone.
 			j.err = cmp.Or(err, j.err)
@@ -128,29 +130,53 @@ func (e *sqlite) serve() {
 	}
 }
 
-func runGroup(c *conn, group []*job) error {
+// runGroup takes savepoints only once it has needed one, since each copies every page that its operation changes.
+func runGroup(c *embedded, group []*job) error {
+	if slices.ContainsFunc(group, func(j *job) bool { return j.once }) {
+		return runApart(c, group, nil)
+	}
 	for _, j := range group {
-		if err := c.exec("SAVEPOINT op"); err != nil {
+		before := c.writes
+		if j.err = j.op(c); c.raw.GetAutocommit() {
+			return lost(j)
+		} else if j.err != nil && c.writes > before {
+			if err := c.raw.Exec("ROLLBACK; BEGIN IMMEDIATE"); err != nil {
+				return err
+			}
+			return runApart(c, group, j)
+		}
+	}
+	return nil
+}
+
+// runApart runs all but one that has failed, each under a savepoint.
+func runApart(c *embedded, group []*job, failed *job) error {
+	for _, j := range group {
+		if j == failed {
+			continue
+		}
+		if err := c.raw.Exec("SAVEPOINT op"); err != nil {
 			return err
 		}
-		// A full disk may roll back the whole transaction. The savepoint is then
-		// gone, and the next operation must not run outside of one.
-		if j.err = j.op(c); j.err != nil && c.exec("ROLLBACK TO op") != nil {
-			return fmt.Errorf("the transaction was lost: %s", j.err.Error())
+		if j.err = j.op(c); j.err != nil && c.raw.Exec("ROLLBACK TO op") != nil {
+			return lost(j)
 		}
-		if err := c.exec("RELEASE op"); err != nil {
+		if err := c.raw.Exec("RELEASE op"); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
+// lost is for a full disk, which may roll back the whole transaction. The next operation must not run outside of one.
+func lost(j *job) error { return fmt.Errorf("the transaction was lost: %s", fmt.Sprint(j.err)) }
+
 // now never repeats itself or goes back, so times order what one process does.
-func (e *sqlite) now(*conn) (int64, error) {
+func (e *sqlite) now(_ conn, now *int64) error {
 	for {
 		last := e.last.Load()
-		if now := max(e.clock().UnixMicro(), last+1); e.last.CompareAndSwap(last, now) {
-			return now, nil
+		if *now = max(e.clock().UnixMicro(), last+1); e.last.CompareAndSwap(last, *now) {
+			return nil
 		}
 	}
 }
@@ -162,7 +188,7 @@ func (e *sqlite) scrub(ctx context.Context) (done bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	defer (&conn{Conn: c}).discard()
+	defer discard(c)
 	var busy, frames, moved int
 	if _, err = c.ExecContext(ctx, `PRAGMA busy_timeout = 50`); err == nil {
 		err = c.QueryRowContext(ctx, `PRAGMA wal_checkpoint(TRUNCATE)`).Scan(&busy, &frames, &moved)

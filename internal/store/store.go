@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"io/fs"
 	"strings"
+	"time"
 
 	"github.com/doorsill/doorsill/internal/kernel"
 
@@ -36,17 +37,17 @@ type Store struct {
 
 // engine runs transactions on one kind of database.
 type engine interface {
-	// view runs op on a snapshot.
-	view(ctx context.Context, op func(*conn) error) error
+	// view runs op on a snapshot. Unless it is to be whole, each flush may have its own.
+	view(ctx context.Context, whole bool, op func(conn) error) error
 	// write starts op, and returns the wait for its commit. Op may run more
 	// than once. An exclusive one runs while no other write does.
-	write(ctx context.Context, exclusive bool, op func(*conn) error) (wait func() error)
+	write(ctx context.Context, exclusive bool, op func(conn) error) (wait func() error)
 	// lock keeps other writes from these keys until the transaction ends.
-	lock(c *conn, keys []string) error
+	lock(c conn, keys []string) error
 	// broadcast passes signals on to other processes.
 	broadcast(topics []string)
-	// now is the database's time, in microseconds.
-	now(*conn) (int64, error)
+	// now sets the database's time, in microseconds, by the next flush.
+	now(conn, *int64) error
 	// scrub overwrites what it can of the copies that it keeps of deleted data.
 	scrub(context.Context) (done bool, err error)
 	close() error
@@ -90,6 +91,7 @@ func Open(ctx context.Context, where string) (*Store, error) {
 		}
 		tx.exec(`INSERT INTO settings (name, value) VALUES ('source', $1) ON CONFLICT DO NOTHING`, "urn:doorsill:"+ids.New("site"))
 		s.source = tx.setting("source")
+		tx.exec(`DELETE FROM gaps WHERE NOT EXISTS (SELECT 1 FROM events WHERE seq = gaps.event)`) // no write is under way that could fill them
 		return nil
 	})
 	if err != nil {
@@ -125,9 +127,14 @@ func (s *Store) Through(around Around) *Store {
 func (s *Store) Close() error { return s.engine.close() }
 
 // View runs op on a snapshot. It must not write.
-func (s *Store) View(ctx context.Context, op func(*Tx) error) error {
+func (s *Store) View(ctx context.Context, op func(*Tx) error) error { return s.view(ctx, true, op) }
+
+// Glance is [Store.View] for an op that reads one thing, or whose reads need not agree. It spares PostgreSQL a round trip.
+func (s *Store) Glance(ctx context.Context, op func(*Tx) error) error { return s.view(ctx, false, op) }
+
+func (s *Store) view(ctx context.Context, whole bool, op func(*Tx) error) error {
 	run := func() error {
-		return s.engine.view(ctx, func(c *conn) error { return (&Tx{store: s, conn: c}).run(op) })
+		return s.engine.view(ctx, whole, func(c conn) error { return (&Tx{store: s, conn: c}).run(op) })
 	}
 	if s.around != nil {
 		return s.around(ctx, false, run)()
@@ -154,6 +161,27 @@ func (s *Store) Begin(ctx context.Context, op func(*Tx) error) (wait func() erro
 	return s.begin(ctx, false, op)
 }
 
+// Linger begins a write after some time, unless end is called first. If it has begun, end waits for it.
+func (s *Store) Linger(ctx context.Context, after time.Duration, op func(*Tx) error) (end func() (begun bool, err error)) {
+	result := make(chan error, 1)
+	var withdraw func() bool
+	if s.around == nil {
+		withdraw = time.AfterFunc(after, func() { result <- s.Write(ctx, op) }).Stop
+	} else { // which keeps its own time: what it does not run at once has lingered to the end
+		var ran bool
+		if wait := s.Begin(ctx, func(tx *Tx) error { ran = true; return op(tx) }); ran {
+			result <- wait()
+		}
+		withdraw = func() bool { return !ran }
+	}
+	return func() (bool, error) {
+		if withdraw() {
+			return false, nil
+		}
+		return true, <-result
+	}
+}
+
 func (s *Store) begin(ctx context.Context, exclusive bool, op func(*Tx) error) func() error {
 	if s.around != nil {
 		return s.around(ctx, true, func() error { return s.commit(ctx, exclusive, op)() })
@@ -163,7 +191,7 @@ func (s *Store) begin(ctx context.Context, exclusive bool, op func(*Tx) error) f
 
 func (s *Store) commit(ctx context.Context, exclusive bool, op func(*Tx) error) func() error {
 	var tx *Tx
-	committed := s.engine.write(ctx, exclusive, func(c *conn) error {
+	committed := s.engine.write(ctx, exclusive, func(c conn) error {
 		tx = &Tx{store: s, conn: c, writes: true, locks: s.shared && !exclusive}
 		return tx.run(op)
 	})

@@ -32,14 +32,6 @@ func (tx *Tx) Neighbours(i *kernel.Intent) (all []*kernel.Intent) {
 	return all
 }
 
-// Used is a meter's total within a window. Unlike the same among the facts, it only reads.
-func (tx *Tx) Used(c policy.Charge) int64 {
-	var since, total int64
-	tx.each(`SELECT since, total FROM meters WHERE name = $1`, []any{c.Meter}, []any{&since, &total}, func() {})
-	_, moved := tx.slide(c, since)
-	return total + moved
-}
-
 // Meter is one running total of a budget.
 type Meter struct {
 	Name, Currency string
@@ -51,7 +43,8 @@ type Meter struct {
 func (tx *Tx) Meters(budget policy.Budget, limit int) (all []Meter) {
 	var m Meter
 	tx.each(`SELECT name, currency, (SELECT holder FROM charges WHERE meter = m.name ORDER BY charged_at DESC LIMIT 1) FROM meters m
-		WHERE budget = $1 AND (SELECT max(charged_at) FROM charges WHERE meter = m.name) > $2 ORDER BY total DESC LIMIT $3`,
+		WHERE budget = $1 AND ((SELECT max(charged_at) FROM charges WHERE meter = m.name) > $2 OR EXISTS (SELECT 1 FROM charges WHERE meter = m.name AND held = 1))
+		ORDER BY total DESC LIMIT $3`,
 		[]any{budget.Name, micros(tx.Now().Add(-budget.Window)), limit}, []any{&m.Name, &m.Currency, &m.Holder}, func() { all = append(all, m) })
 	return all
 }

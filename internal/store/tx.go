@@ -2,9 +2,6 @@ package store
 
 import (
 	"cmp"
-	"context"
-	"database/sql"
-	"database/sql/driver"
 	"fmt"
 	"runtime/debug"
 	"slices"
@@ -21,12 +18,14 @@ import (
 // transaction has returned without an error.
 type Tx struct {
 	store            *Store
-	conn             *conn
+	conn             conn
 	writes           bool
 	locks            bool // other writes run beside it
 	held             []string
 	err              error
-	now              time.Time
+	now              *int64  // nil until it is asked for, and zero until the database has said
+	mark             *string // that of the rollout, once it has been asked for
+	meters           map[string]*metering
 	signals          []string
 	events           []kernel.Event
 	wakeAt, wakeFrom time.Time
@@ -39,22 +38,32 @@ func (tx *Tx) run(op func(*Tx) error) (err error) {
 		}
 		err = cmp.Or(tx.err, err)
 	}()
-	return op(tx)
+	if err = op(tx); err == nil && tx.writes {
+		tx.settle()
+	}
+	return err
 }
 
 // Now is the database's time. It stands still within the transaction.
 func (tx *Tx) Now() time.Time {
-	if tx.now.IsZero() && tx.err == nil {
-		var micros int64
-		micros, tx.err = tx.store.engine.now(tx.conn)
-		tx.now = time.UnixMicro(micros).UTC()
+	if tx.askTime(); *tx.now == 0 {
+		tx.flush()
 	}
-	return tx.now
+	return time.UnixMicro(*tx.now).UTC()
+}
+
+func (tx *Tx) askTime() {
+	if tx.now == nil {
+		tx.now = new(int64) // an answer from before a lock must not land in it
+		if tx.err == nil {
+			tx.err = tx.store.engine.now(tx.conn, tx.now)
+		}
+	}
 }
 
 // lock waits for other writes on these keys. An operation takes its locks in
 // one order: its request key or errand; its run; an intent's consequence, fences and
-// links, all at once; its case; then meters by name.
+// links, all at once; its case; and, as it commits, meters by name.
 func (tx *Tx) lock(keys ...string) {
 	if !tx.locks || tx.err != nil {
 		return
@@ -62,21 +71,38 @@ func (tx *Tx) lock(keys ...string) {
 	keys = slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return key == "" || slices.Contains(tx.held, key) })
 	if len(keys) > 0 {
 		// Time has passed, and whoever held the lock must not seem to come after us.
-		tx.err, tx.held, tx.now = tx.store.engine.lock(tx.conn, keys), append(tx.held, keys...), time.Time{}
+		tx.err, tx.held, tx.now = tx.store.engine.lock(tx.conn, keys), append(tx.held, keys...), nil
 	}
 }
 
-func (tx *Tx) exec(query string, args ...any) {
+// exec has a statement run by the next read, or with the commit.
+func (tx *Tx) exec(query string, args ...any) { tx.ask(query, args, nil, nil) }
+
+// ask is [Tx.each] for rows that are not needed until the next read or flush has returned.
+func (tx *Tx) ask(query string, args, into []any, row func()) {
 	if tx.err == nil {
-		tx.err = tx.conn.exec(query, args...)
+		err := tx.conn.send(statement{query, args, into, row})
+		tx.err = cmp.Or(tx.err, err)
 	}
 }
 
-// each scans every row into the same places, and calls row after each.
-func (tx *Tx) each(query string, args []any, into []any, row func()) {
+func (tx *Tx) flush() {
 	if tx.err == nil {
-		tx.err = tx.conn.each(query, args, into, row)
+		err := tx.conn.flush()
+		tx.err = cmp.Or(tx.err, err)
 	}
+}
+
+// each scans every row into the same places, and calls row after each, unless that is nil.
+func (tx *Tx) each(query string, args, into []any, row func()) {
+	tx.ask(query, args, into, row)
+	tx.flush()
+}
+
+// askRecord has keep called with the body of each row, as [Tx.ask] does.
+func askRecord[T any](tx *Tx, keep func(*T), query string, args ...any) {
+	var body []byte
+	tx.ask(query, args, []any{&body}, func() { keep(decode[T](tx, body)) })
 }
 
 // column is the first column of every row.
@@ -96,9 +122,8 @@ func first[T any](values []T) (value T) {
 
 // records decodes the body that each row holds.
 func records[T any](tx *Tx, query string, args ...any) (all []*T) {
-	for _, body := range column[[]byte](tx, query, args...) {
-		all = append(all, decode[T](tx, body))
-	}
+	askRecord(tx, func(record *T) { all = append(all, record) }, query, args...)
+	tx.flush()
 	return all
 }
 
@@ -129,56 +154,4 @@ func nullable(text string) any {
 		return nil
 	}
 	return text
-}
-
-// conn is one connection, with its prepared statements.
-type conn struct {
-	*sql.Conn
-	ctx        context.Context
-	spell      func(query string) string
-	statements map[string]*sql.Stmt
-}
-
-func (c *conn) prepare(query string) (statement *sql.Stmt, err error) {
-	if statement = c.statements[query]; statement == nil {
-		if statement, err = c.PrepareContext(c.ctx, c.spell(query)); err == nil {
-			c.statements[query] = statement
-		}
-	}
-	return statement, err
-}
-
-func (c *conn) exec(query string, args ...any) error {
-	statement, err := c.prepare(query)
-	if err == nil {
-		_, err = statement.ExecContext(c.ctx, args...)
-	}
-	return err
-}
-
-func (c *conn) each(query string, args, into []any, row func()) error {
-	statement, err := c.prepare(query)
-	if err != nil {
-		return err
-	}
-	rows, err := statement.QueryContext(c.ctx, args...)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = rows.Close() }()
-	for rows.Next() {
-		if err := rows.Scan(into...); err != nil {
-			return err
-		}
-		row()
-	}
-	return rows.Err()
-}
-
-// discard closes the connection for good, whatever state it is in.
-func (c *conn) discard() {
-	for _, statement := range c.statements {
-		_ = statement.Close()
-	}
-	_ = c.Raw(func(any) error { return driver.ErrBadConn })
 }

@@ -31,7 +31,7 @@ func well(*Tx) error { return nil }
 // hold keeps a write open until it is released.
 func (r rig) hold() (release func()) {
 	entered, released := make(chan struct{}), make(chan struct{})
-	wait := r.Begin(r.t.Context(), func(*Tx) error { close(entered); <-released; return nil })
+	wait := r.Begin(r.t.Context(), func(tx *Tx) error { tx.Now(); close(entered); <-released; return nil })
 	<-entered
 	return func() { close(released); must(r.t, wait()) }
 }
@@ -87,7 +87,6 @@ func TestAFullDiskFailsTheWholeGroup(t *testing.T) {
 		tx.exec(fmt.Sprint(`PRAGMA max_page_count = `, first(column[int](tx, `PRAGMA page_count`))+8))
 	})
 	large := func(tx *Tx) error {
-		// Where a statement has no trigger, SQLite rolls back all of the transaction.
 		tx.exec(`INSERT INTO releases (digest, source) VALUES ('large', $1)`, make([]byte, 1<<20))
 		tx.Record(kernel.Event{Subject: "large"})
 		return nil

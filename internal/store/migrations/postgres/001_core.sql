@@ -79,8 +79,10 @@ CREATE TABLE charges (
     charged_at BIGINT NOT NULL,
     holder     TEXT COLLATE "C" NOT NULL,
     amount     BIGINT NOT NULL,
+    held       BIGINT NOT NULL, -- 1 while its intent is open, when it counts however old it is
     PRIMARY KEY (meter, charged_at, holder)
 );
+CREATE INDEX charges_held ON charges (meter, charged_at) WHERE held = 1;
 
 CREATE TABLE request_keys (
     grant_id TEXT COLLATE "C" NOT NULL,
@@ -159,11 +161,8 @@ CREATE INDEX events_by_subject ON events (subject, seq);
 
 -- The Merkle log. Events get their places in it after they have committed.
 CREATE TABLE log (position BIGINT PRIMARY KEY, event BIGINT NOT NULL UNIQUE, hashes BYTEA NOT NULL);
-CREATE TABLE unsequenced (event BIGINT PRIMARY KEY);
--- +goose StatementBegin
-CREATE FUNCTION list_unsequenced() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN INSERT INTO unsequenced (event) VALUES (new.seq); RETURN NULL; END $$;
--- +goose StatementEnd
-CREATE TRIGGER list_unsequenced AFTER INSERT ON events FOR EACH ROW EXECUTE FUNCTION list_unsequenced();
+-- The numbers that it has passed over, whose events may yet commit.
+CREATE TABLE gaps (event BIGINT PRIMARY KEY);
 
 -- How intents, other candidates and reads of state are searched, and found when their content is due to go.
 CREATE TABLE stories (

@@ -79,8 +79,10 @@ CREATE TABLE charges (
     charged_at INTEGER NOT NULL,
     holder     TEXT NOT NULL,
     amount     INTEGER NOT NULL,
+    held       INTEGER NOT NULL, -- 1 while its intent is open, when it counts however old it is
     PRIMARY KEY (meter, charged_at, holder)
 ) STRICT, WITHOUT ROWID;
+CREATE INDEX charges_held ON charges (meter, charged_at) WHERE held = 1;
 
 CREATE TABLE request_keys (
     grant_id TEXT NOT NULL,
@@ -159,10 +161,8 @@ CREATE INDEX events_by_subject ON events (subject, seq);
 
 -- The Merkle log. Events get their places in it after they have committed.
 CREATE TABLE log (position INTEGER PRIMARY KEY, event INTEGER NOT NULL UNIQUE, hashes BLOB NOT NULL) STRICT;
-CREATE TABLE unsequenced (event INTEGER PRIMARY KEY) STRICT;
--- +goose StatementBegin
-CREATE TRIGGER list_unsequenced AFTER INSERT ON events BEGIN INSERT INTO unsequenced (event) VALUES (new.seq); END;
--- +goose StatementEnd
+-- The numbers that it has passed over, whose events may yet commit.
+CREATE TABLE gaps (event INTEGER PRIMARY KEY) STRICT;
 
 -- How intents, other candidates and reads of state are searched, and found when their content is due to go.
 CREATE TABLE stories (

@@ -1,0 +1,129 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"fmt"
+	"reflect"
+	"strings"
+
+	"github.com/ncruces/go-sqlite3"
+	sqlitedriver "github.com/ncruces/go-sqlite3/driver"
+)
+
+// embedded is a connection to SQLite, on which a statement runs as it is sent. It goes
+// past database/sql, which takes longer over a small statement than SQLite does.
+type embedded struct {
+	lent       *sql.Conn
+	raw        *sqlite3.Conn
+	statements map[string]*sqlite3.Stmt
+	// writes counts the statements that may have changed something.
+	writes int
+}
+
+func openEmbedded(ctx context.Context, db *sql.DB, settings string) (conn, error) {
+	lent, err := db.Conn(ctx)
+	if err != nil {
+		return nil, err
+	}
+	c := &embedded{lent: lent, statements: map[string]*sqlite3.Stmt{}}
+	if err := lent.Raw(func(d any) error { c.raw = d.(sqlitedriver.Conn).Raw(); return c.raw.Exec(settings) }); err != nil {
+		c.close()
+		return nil, err
+	}
+	return c, nil
+}
+
+// SQLite numbers $2 by where it first stands, but ?2 by its number. And it
+// plans a statement anew whenever a bare LIMIT parameter is bound.
+var respell = strings.NewReplacer("LIMIT $", "LIMIT 0 + ?", "$", "?").Replace
+
+func (c *embedded) send(s statement) (err error) {
+	prepared := c.statements[s.query]
+	if prepared == nil {
+		if prepared, _, err = c.raw.PrepareFlags(respell(s.query), sqlite3.PREPARE_PERSISTENT); err != nil {
+			return err
+		}
+		c.statements[s.query] = prepared
+	}
+	if !prepared.ReadOnly() {
+		c.writes++
+	}
+	defer func() { err = cmp.Or(err, prepared.Reset(), prepared.ClearBindings()) }()
+	for n, arg := range s.args {
+		if err := bind(prepared, n+1, arg); err != nil {
+			return err
+		}
+	}
+	for prepared.Step() {
+		for n, place := range s.into {
+			scan(prepared, n, place)
+		}
+		if s.row != nil {
+			s.row()
+		}
+	}
+	return prepared.Err()
+}
+
+func bind(s *sqlite3.Stmt, n int, arg any) error {
+	switch v := reflect.ValueOf(arg); v.Kind() {
+	case reflect.Invalid:
+		return s.BindNull(n)
+	case reflect.Bool:
+		return s.BindBool(n, v.Bool())
+	case reflect.Int, reflect.Int64:
+		return s.BindInt64(n, v.Int())
+	case reflect.String:
+		return s.BindText(n, v.String())
+	case reflect.Slice:
+		return s.BindBlob(n, v.Bytes())
+	}
+	return fmt.Errorf("a %T cannot be stored", arg)
+}
+
+func scan(s *sqlite3.Stmt, n int, place any) {
+	switch v := reflect.ValueOf(place).Elem(); v.Kind() {
+	case reflect.Bool:
+		v.SetBool(s.ColumnBool(n))
+	case reflect.Int, reflect.Int64:
+		v.SetInt(s.ColumnInt64(n))
+	case reflect.String:
+		v.SetString(s.ColumnText(n))
+	case reflect.Slice:
+		v.SetBytes(s.ColumnBlob(n, nil))
+	default:
+		switch value := place.(*any); s.ColumnType(n) {
+		case sqlite3.INTEGER:
+			*value = s.ColumnInt64(n)
+		case sqlite3.TEXT:
+			*value = s.ColumnText(n)
+		case sqlite3.BLOB:
+			*value = s.ColumnBlob(n, []byte{})
+		default:
+			*value = nil
+		}
+	}
+}
+
+func (c *embedded) flush() error { return nil }
+func (c *embedded) dead() bool   { return false }
+
+func (c *embedded) rollback() error {
+	if c.raw.GetAutocommit() {
+		return nil
+	}
+	return c.raw.Exec("ROLLBACK")
+}
+
+func (c *embedded) close() {
+	for _, s := range c.statements {
+		_ = s.Close()
+	}
+	discard(c.lent)
+}
+
+// discard closes a connection for good, whatever state it is in.
+func discard(c *sql.Conn) { _ = c.Raw(func(any) error { return driver.ErrBadConn }) }
