@@ -1,9 +1,9 @@
 package bench
 
 import (
-	"bufio"
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"io"
 	"log"
@@ -18,77 +18,88 @@ import (
 	"testing"
 	"time"
 
-	"github.com/doorsill/doorsill/api"
-	doorsill "github.com/doorsill/doorsill/client"
-	"github.com/doorsill/doorsill/internal/server"
+	"github.com/doorsill/doorsill/internal/cli"
 	. "github.com/doorsill/doorsill/internal/server/servertest"
 )
 
-// TestMain is also each process that is measured. That prints its URL and token, and ends when its input does.
+// TestMain is also each process that is measured. That prints its URLs, and ends when its input does.
 func TestMain(m *testing.M) {
 	role := os.Getenv("BENCH_ROLE")
 	if role == "" {
 		m.Run()
 		return
 	}
-	url, token, err := serve(context.Background(), role, os.Getenv("TARGET"), os.Getenv("DATABASE"), os.Getenv("DATA"))
-	if err != nil {
+	ctx, end := context.WithCancel(context.Background())
+	go func() { _, _ = io.Copy(io.Discard, os.Stdin); end() }()
+	if err := serve(ctx, role, os.Getenv("TARGET"), os.Getenv("DATABASE"), os.Getenv("DATA")); err != nil {
 		log.Fatal(err)
 	}
-	if path := os.Getenv("PROFILE"); path != "" && role == "doorsill" {
-		f, err := os.Create(path)
-		if err != nil || pprof.StartCPUProfile(f) != nil {
-			log.Fatal("no profile can be written to ", path)
-		}
-		defer pprof.StopCPUProfile()
-	}
-	fmt.Println(url, token)
-	_, _ = io.Copy(io.Discard, os.Stdin)
 }
 
-func serve(ctx context.Context, role, target, database, data string) (url, token string, err error) {
-	where, handler := cmp.Or(database, filepath.Join(data, "effects.db")), http.Handler(nil)
+func serve(ctx context.Context, role, target, database, data string) (err error) {
+	where, handler := cmp.Or(database, filepath.Join(data, "effects.db")), Bank()
 	switch role {
-	case "target":
-		handler = Bank()
+	case "doorsill":
+		return serveDoorsill(ctx, database, data)
 	case "floor":
 		handler, err = Floor(ctx, target, where)
 	case "dbos":
 		handler, err = DBOS(ctx, target, where)
-	default:
-		const anyPort = "127.0.0.1:0"
-		s, err := server.Start(ctx, server.Config{
-			Release: "doorsill.yaml", Data: data, Database: database, Environ: os.Environ(), Listen: server.Doors{Agent: anyPort, Worker: anyPort, Operator: anyPort},
-		})
-		if err != nil {
-			return "", "", err
-		}
-		grant, err := doorsill.Operator{URL: s.URLs.Operator, Token: s.AdminToken}.IssueGrant(ctx, api.NewGrant{
-			TTL: api.Duration(24 * time.Hour), Terms: api.Terms{Requestor: "person:clerk", Agent: "agent:payer", Actions: []string{"pay"}, Resources: []string{"invoice:*"}},
-		})
-		return s.URLs.Agent, grant.Token, err
 	}
-	return httptest.NewServer(handler).URL, "", err
+	if err == nil {
+		fmt.Printf("{\"agent\": %q}\n", httptest.NewServer(handler).URL)
+		<-ctx.Done()
+	}
+	return err
+}
+
+// serveDoorsill is doorsill serve, under a CPU profile if PROFILE names a file.
+func serveDoorsill(ctx context.Context, database, data string) error {
+	if path := os.Getenv("PROFILE"); path != "" {
+		f, err := os.Create(path)
+		if err = cmp.Or(err, pprof.StartCPUProfile(f)); err != nil {
+			return err
+		}
+		defer pprof.StopCPUProfile()
+	}
+	args := []string{"serve", "--json", "--log-level", "warn", "--config", filepath.Join(data, "doorsill.yaml"), "--data", data, "--database", database}
+	for _, door := range []string{"agent", "worker", "operator"} {
+		args = append(args, "--"+door+"-addr", "127.0.0.1:0")
+	}
+	if code := cli.Run(ctx, cli.Process{Args: args, Environ: os.Environ(), Stdout: os.Stdout, Stderr: os.Stderr}); code != 0 {
+		return fmt.Errorf("doorsill serve exited with %d", code)
+	}
+	return nil
 }
 
 // process is a target, or a system in front of one.
 type process struct {
-	url, token, data string
-	// stop gives the CPU time that it has taken.
-	stop func() time.Duration
+	Agent, Operator string
+	startup         time.Duration
+	// stop gives the CPU time that it has taken and, on Linux, the most that was resident, in MB.
+	stop func() (time.Duration, float64)
 }
 
-func start(t testing.TB, role string, environ ...string) process {
+func start(t testing.TB, role string, environ ...string) (p process) {
 	t.Helper()
-	p, command := process{data: t.TempDir()}, exec.Command(os.Args[0])
-	command.Env, command.Stderr = append(append(os.Environ(), "BENCH_ROLE="+role, "DATA="+p.data), environ...), os.Stderr
+	command, began := exec.Command(os.Args[0]), time.Now()
+	command.Env, command.Stderr = append(append(os.Environ(), "BENCH_ROLE="+role), environ...), os.Stderr
 	input, output := Must(command.StdinPipe())(t), Must(command.StdoutPipe())(t)
 	Check(t, command.Start())
-	p.stop = sync.OnceValue(func() time.Duration {
+	p.stop = sync.OnceValues(func() (time.Duration, float64) {
+		var kB float64
+		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", command.Process.Pid))
+		_, peak, _ := strings.Cut(string(status), "VmHWM:")
+		_, _ = fmt.Sscan(peak, &kB)
 		_, _ = input.Close(), command.Wait()
-		return command.ProcessState.UserTime() + command.ProcessState.SystemTime()
+		return command.ProcessState.UserTime() + command.ProcessState.SystemTime(), kB / 1024
 	})
 	t.Cleanup(func() { p.stop() })
-	p.url, p.token, _ = strings.Cut(strings.TrimSpace(Must(bufio.NewReader(output).ReadString('\n'))(t)), " ")
+	Check(t, json.NewDecoder(output).Decode(&p))
+	p.startup = time.Since(began)
 	return p
+}
+
+func get(t testing.TB, url string, into any) {
+	Check(t, json.Unmarshal(Must(call(t.Context(), http.MethodGet, url, "", nil))(t), into))
 }

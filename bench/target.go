@@ -47,7 +47,7 @@ func Bank() http.Handler {
 	return mux
 }
 
-var client = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 256}}
+var client = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 8192}}
 
 // call gives the body of an answer whose status is 200 or 201.
 func call(ctx context.Context, method, url, token string, body []byte) ([]byte, error) {

@@ -80,13 +80,15 @@ func (tx *Tx) Spend(holder string, charges []policy.Charge) {
 func (tx *Tx) charge(holder string, charges []policy.Charge, at time.Time, held bool) {
 	for _, c := range charges {
 		tx.exec(`INSERT INTO charges (meter, charged_at, holder, amount, held) VALUES ($1, $2, $3, $4, $5)`, c.Meter, micros(at), holder, c.Amount, flag(held))
-		tx.add(c, c.Amount, at)
+		tx.add(c, c.Amount, at, held)
 	}
 }
 
-func (tx *Tx) add(c policy.Charge, amount int64, at time.Time) {
+func (tx *Tx) add(c policy.Charge, amount int64, at time.Time, held bool) {
 	m := tx.meter(c.Meter)
-	m.added += amount
+	if held || at.UnixMicro() > m.start {
+		m.added += amount
+	}
 	m.totals = append(m.totals, statement{
 		query: `INSERT INTO meters (name, since, total, budget, currency) VALUES ($1, 0, $2, $4, $5)
 			ON CONFLICT (name) DO UPDATE SET total = meters.total + $2 WHERE meters.since < $3`,
@@ -109,7 +111,7 @@ func (tx *Tx) recharge(before, i *kernel.Intent) {
 	}
 	for _, c := range old {
 		tx.exec(`DELETE FROM charges WHERE meter = $1 AND charged_at = $2 AND holder = $3`, c.Meter, micros(oldAt), i.ID)
-		tx.add(c, -c.Amount, oldAt)
+		tx.add(c, -c.Amount, oldAt, oldHeld)
 	}
 	tx.charge(i.ID, now, at, held)
 }

@@ -1,0 +1,135 @@
+package bench
+
+import (
+	"database/sql"
+	"flag"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/doorsill/doorsill/api"
+	doorsill "github.com/doorsill/doorsill/client"
+	"github.com/doorsill/doorsill/internal/pgtest"
+	"github.com/doorsill/doorsill/internal/server"
+	. "github.com/doorsill/doorsill/internal/server/servertest"
+)
+
+var (
+	rounds = flag.Int("rounds", 5, "how often each system has its turn")
+	turn   = flag.Duration("turn", 3*time.Second, "how long a turn lasts")
+)
+
+var databases = []string{"sqlite", "postgres"}
+
+// subject is one system with a target and a database of its own.
+type subject struct {
+	name, role            string
+	data, database, token string
+	system, target        process
+	effects               int
+	rates                 []float64
+	latencies             []time.Duration
+}
+
+// maker makes subjects on one kind of database. Doorsill's release has each old text replaced by the new.
+func maker(t testing.TB, database string) func(name, role string, oldnew ...string) *subject {
+	var cluster *pgtest.Cluster
+	if database == "postgres" {
+		cluster = pgtest.StartDurable(t)
+	}
+	return func(name, role string, oldnew ...string) *subject {
+		s := &subject{name: name, role: role, data: t.TempDir(), target: start(t, "target")}
+		if cluster != nil {
+			s.database = cluster.Database(t)
+		}
+		release := strings.NewReplacer(oldnew...).Replace(string(Must(os.ReadFile("doorsill.yaml"))(t)))
+		Check(t, os.WriteFile(filepath.Join(s.data, "doorsill.yaml"), []byte(release), 0o600))
+		if s.start(t); role == "doorsill" {
+			admin := strings.TrimSpace(string(Must(os.ReadFile(filepath.Join(s.data, server.AdminTokenFile)))(t)))
+			s.token = Must(doorsill.Operator{URL: s.system.Operator, Token: admin}.IssueGrant(t.Context(), api.NewGrant{
+				TTL: api.Duration(24 * time.Hour), Terms: api.Terms{Requestor: "person:clerk", Agent: "agent:payer", Actions: []string{"pay"}, Resources: []string{"invoice:*"}},
+			}))(t).Token
+		}
+		return s
+	}
+}
+
+func (s *subject) start(t testing.TB) {
+	s.system = start(t, s.role, "TARGET="+s.target.Agent, "DATABASE="+s.database, "DATA="+s.data)
+}
+
+// sql opens Doorsill's database.
+func (s *subject) sql(t testing.TB) *sql.DB {
+	driver, where := "pgx", s.database
+	if where == "" {
+		driver, where = "sqlite3", "file:"+filepath.Join(s.data, server.DatabaseFile)+"?_pragma=busy_timeout(60000)&_pragma=cache_size(-1000000)"
+	}
+	db := Must(sql.Open(driver, where))(t)
+	t.Cleanup(func() { _ = db.Close() })
+	return db
+}
+
+func (s *subject) propose(t testing.TB, invoice, amount string) error {
+	proposal := fmt.Appendf(nil, `{"action":"pay","args":{"invoice":%q,"amount":%q}}`, invoice, amount)
+	_, err := call(t.Context(), http.MethodPost, s.system.Agent+"/v0/intents?wait=60s", s.token, proposal)
+	return err
+}
+
+// load has each client make one effect after another, and wait for its final answer.
+func (s *subject) load(t testing.TB, clients int, span time.Duration) (rate float64, latencies []time.Duration) {
+	var running sync.WaitGroup
+	began, taken := time.Now(), make([][]time.Duration, clients)
+	for client := range clients {
+		running.Go(func() {
+			for asked := time.Now(); taken[client] == nil || asked.Sub(began) < span; asked = time.Now() {
+				if err := s.propose(t, fmt.Sprint(s.effects, "-", client, "-", len(taken[client])), "1 GBP"); err != nil {
+					t.Error(s.name, err)
+					return
+				}
+				taken[client] = append(taken[client], time.Since(asked))
+			}
+		})
+	}
+	running.Wait()
+	latencies = slices.Concat(taken...)
+	s.effects += len(latencies)
+	return float64(len(latencies)) / time.Since(began).Seconds(), latencies
+}
+
+// audit holds the answers against the target's own ledger.
+func (s *subject) audit(t testing.TB) {
+	var ledger Ledger
+	get(t, s.target.Agent+"/ledger", &ledger)
+	Want(t, fmt.Sprint(s.name, " ", Ledger{s.effects, s.effects}), s.name, ledger)
+}
+
+// alternate lets the subjects take turns, so that a machine whose speed swings treats them alike.
+func alternate(b *testing.B, all []*subject, clients int) {
+	for round := range *rounds + 1 {
+		for _, s := range all {
+			if rate, latencies := s.load(b, clients, *turn); round > 0 { // the first warms up
+				s.rates, s.latencies = append(s.rates, rate), append(s.latencies, latencies...)
+			}
+			if s.role == "doorsill" { // or it would seal its log in another's turn
+				time.Sleep(1200 * time.Millisecond)
+			}
+		}
+	}
+	b.ReportMetric(0, "ns/op")
+	for _, s := range all {
+		if s.audit(b); b.Failed() {
+			b.FailNow()
+		}
+		b.ReportMetric(median(s.rates), s.name+"-effects/s")
+	}
+}
+
+func median[T float64 | time.Duration](values []T) T {
+	return slices.Sorted(slices.Values(values))[len(values)/2]
+}
