@@ -24,7 +24,7 @@ var protections = []struct{ name, file, with, without string }{
 	{"the counter of effects", "kernel/reading.go", `return !maps.Equal(r.Effects, facts.Effects)`, `return !maps.Equal(r.Effects, r.Effects)`},
 	{"the fence", "kernel/change.go", `fencing := c.now.Before(i.fenceUntil())`, `fencing := false`},
 	{"joining a finished intent", "kernel/join.go", `(earlier.Undo.Done() || !c.stands(earlier.Intent, now))`, `true`},
-	{"a timeout is doubt", "contract/effect.go", "case connector.Unanswered:\n\t\treturn InDoubt, nil", "case connector.Unanswered:\n\t\treturn NotSent, nil"},
+	{"a timeout is doubt", "contract/effect.go", "\t\t}\n\t\treturn InDoubt, nil", "\t\t}\n\t\treturn NotSent, nil"},
 	{"an expired lease is doubt", "kernel/clock.go", `last.Detail = contract.InDoubt,`, `last.Detail = contract.NotSent,`},
 	{"earlier doubt outweighs a refusal", "kernel/report.go", `case i.doubtful():`, `case last.inDoubt():`},
 	{"the deadline of a send", "dispatch/dispatch.go", `p.Asked.Add(p.Order.Deadline.Sub(gated))`, `time.Now().Add(p.Order.Deadline.Sub(gated))`},
