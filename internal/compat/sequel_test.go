@@ -43,6 +43,7 @@ func (s *site) refusals() {
 		Want(t, "403 already_done", Outcome(s.propose("payer", pay(name, "101"))))
 	}
 	Want(t, "409 prior_unknown", Outcome(s.propose("payer", pay("unknown", "101"))))
+	Want(t, "409 prior_unknown", Outcome(s.propose("payer", Do("note", "escalated")))) // another action, which only the fence stops
 	Want(t, "409 consequence_open", Outcome(s.propose("payer", pay("awaiting_approval", "101"))))
 	Want(t, "403 grant_used_up", Outcome(s.propose("once", pay("twice", "1"))))
 	Want(t, "403 grant_revoked", Outcome(s.propose("revoked", pay("revoked", "1"))))

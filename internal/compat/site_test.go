@@ -84,7 +84,7 @@ func pay(invoice, pounds string) api.Proposal {
 	return api.Proposal{Action: "pay", Args: fmt.Appendf(nil, `{"invoice": %q, "amount": "%s GBP", "memo": "Zoë's <\"🧾\">\n\\ %[1]s"}`, invoice, pounds)}
 }
 
-// propose does not wait.
+// propose does not wait for the outcome.
 func (s *site) propose(agent string, p api.Proposal) api.Decision {
 	s.t.Helper()
 	return Must(s.agent(agent).Propose(s.t.Context(), p, client.Options{Wait: time.Millisecond}))(s.t)

@@ -65,6 +65,7 @@ actions:
   note:
     effect: reversible
     input: {required: [text], properties: {text: {type: string}}}
+    resource: invoice:${{ args.text }}
     execute: {connector: bank, post: /entries, json: {key: "${{ intent.key }}", name: "${{ args.text }}"}}
     readback: none
     compensate: {action: note, args: {text: "undo ${{ args.text }}"}}
