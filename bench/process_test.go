@@ -62,7 +62,10 @@ func serveDoorsill(ctx context.Context, database, data string) error {
 		}
 		defer pprof.StopCPUProfile()
 	}
-	args := []string{"serve", "--json", "--log-level", "warn", "--config", filepath.Join(data, "doorsill.yaml"), "--data", data, "--database", database}
+	args := []string{"serve", "--json", "--log-level", "warn", "--config", filepath.Join(data, "doorsill.yaml"), "--data", data}
+	if database != "" {
+		args = append(args, "--database", database)
+	}
 	for _, door := range []string{"agent", "worker", "operator"} {
 		args = append(args, "--"+door+"-addr", "127.0.0.1:0")
 	}

@@ -80,3 +80,14 @@ func TestAFullQueueTurnsNewProposalsAway(t *testing.T) {
 	finish(t, s, ids)
 	Want(t, "200 reported 7", Outcome(s.Propose(Do("narrow", "more"), Patience)), len(s.Target.Effects()))
 }
+
+func TestAnOutcomeIsRecordedWhileItsReadbackIsSlow(t *testing.T) {
+	s := Start(t, server.Config{})
+	release := s.Target.Hold(Readbacks)
+	i := *s.Propose(Pay("slow", "a", 1), 0).Intent
+	for over := time.Now().Add(Patience); i.State == api.Sending && time.Now().Before(over); {
+		i = Must(s.Agent.Intent(t.Context(), i.ID, 10*time.Millisecond))(t)
+	}
+	release()
+	Want(t, "verifying verified [slow]", i.State, Must(s.Agent.Intent(t.Context(), i.ID, Patience))(t).State, s.Target.Effects())
+}

@@ -51,7 +51,7 @@ func (p *pipeline) flush() error {
 }
 
 func (p *pipeline) rollback() (err error) {
-	if p.batch, p.heard = nil, false; p.IsClosed() || p.PgConn().TxStatus() != 'I' {
+	if p.batch, p.heard = nil, false; p.IsClosed() || p.PgConn().IsBusy() || p.PgConn().TxStatus() != 'I' {
 		_, err = p.Exec(context.Background(), "ROLLBACK")
 	}
 	return err

@@ -80,17 +80,17 @@ func (p *pool) transact(ctx context.Context, begin string, op func(conn) error) 
 	}
 }
 
-func within(c conn, begin string, op func(conn) error) error {
-	if begin == "" {
-		return op(c)
+func within(c conn, begin string, op func(conn) error) (err error) {
+	if begin != "" {
+		err = c.send(statement{query: begin})
 	}
-	if err := c.send(statement{query: begin}); err != nil {
-		return err
+	if err == nil {
+		err = op(c)
 	}
-	if err := op(c); err != nil {
-		return err
+	if err == nil && begin != "" {
+		err = c.send(statement{query: commit})
 	}
-	if err := c.send(statement{query: commit}); err != nil {
+	if err != nil {
 		return err
 	}
 	return c.flush()

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/evidence"
@@ -176,4 +177,39 @@ func TestAnExclusiveWriteWaitsForThoseUnderWay(t *testing.T) {
 	equal(t, "writes that have returned", len(done), 0)
 	release()
 	must(t, <-done)
+}
+
+func TestAPanicAmongTheFirstRowsSpoilsNoConnection(t *testing.T) {
+	onBoth(t, func(t *testing.T, r rig) {
+		for range 2 * postgresReaders {
+			err := r.View(t.Context(), func(tx *Tx) error {
+				tx.each(`SELECT name FROM settings`, nil, []any{new(string)}, func() { panic("on purpose") })
+				return nil
+			})
+			equal(t, "the error", strings.HasPrefix(fmt.Sprint(err), "panic: on purpose"), true)
+		}
+	})
+}
+
+func TestAWriteThatLingersIsTakenBackOrWaitedFor(t *testing.T) {
+	r := openRig(t, "")
+	begun, err := r.Linger(t.Context(), time.Hour, add("withdrawn", well))()
+	equal(t, "before its time", []any{begun, err}, []any{false, nil})
+	entered := make(chan struct{})
+	end := r.Linger(t.Context(), 0, add("kept", func(*Tx) error { close(entered); return nil }))
+	<-entered
+	begun, err = end()
+	equal(t, "after it", []any{begun, err}, []any{true, nil})
+	r.holds("[kept]")
+}
+
+func TestAgainSeesWhatAnotherHasChanged(t *testing.T) {
+	onBoth(t, func(t *testing.T, r rig) {
+		var w Written
+		r.keep(intent("a", api.Queued))
+		r.write(func(tx *Tx) { w = tx.Apply(&kernel.Change{Before: tx.Intent("a"), Intent: tx.Intent("a")}) })
+		r.write(func(tx *Tx) { equal(t, "unchanged, it is not decoded", tx.Again(w) == w.Intent, true) })
+		r.keep(intent("a", api.Stopped))
+		r.write(func(tx *Tx) { equal(t, "changed", tx.Again(w).State, api.Stopped) })
+	})
 }

@@ -73,18 +73,12 @@ func (t *Target) apply(w http.ResponseWriter, r *http.Request) {
 	t.mu.Lock()
 	t.count(connector, 1)
 	t.count(e.Fence, 1)
-	held := t.holds[connector]
 	t.mu.Unlock()
 	select {
 	case t.Arrived <- e.Name:
 	default:
 	}
-	if held != nil {
-		select {
-		case <-held:
-		case <-r.Context().Done():
-		}
-	}
+	t.pass(r, connector)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.count(connector, -1); e.Name == Doubtful {
@@ -95,7 +89,24 @@ func (t *Target) apply(w http.ResponseWriter, r *http.Request) {
 	answer(w, r, http.StatusOK, nil)
 }
 
+// pass waits while something is held.
+func (t *Target) pass(r *http.Request, name string) {
+	t.mu.Lock()
+	held := t.holds[name]
+	t.mu.Unlock()
+	if held != nil {
+		select {
+		case <-held:
+		case <-r.Context().Done():
+		}
+	}
+}
+
+// Readbacks is the name under which they are held.
+const Readbacks = "readbacks"
+
 func (t *Target) readBack(w http.ResponseWriter, r *http.Request) {
+	t.pass(r, Readbacks)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	n := slices.IndexFunc(t.effects, func(e effect) bool { return e.Key == r.PathValue("key") })
