@@ -8,6 +8,7 @@ rekey: [payment.release]
 connectors:
   bank:
     concurrency: 8
+    queue: 500
     rate: 50/s
     http:
       url: https://bank.example.com
