@@ -1,0 +1,126 @@
+//go:build unix
+
+package main
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/doorsill/doorsill/examples/treasury"
+	"github.com/doorsill/doorsill/internal/prerequisite"
+	st "github.com/doorsill/doorsill/internal/server/servertest"
+)
+
+// TestTutorial does what the page says, in one shell. A console block has commands
+// with all that they print, a yaml block is added to a file, and a diff block edits one.
+func TestTutorial(t *testing.T) {
+	t.Parallel()
+	r := newReader(t)
+	page := string(st.Must(os.ReadFile("../../docs/tutorial.md"))(t))
+	for _, block := range regexp.MustCompile("(?ms)^```(\\w*)\n(.*?)^```$").FindAllStringSubmatch(page, -1) {
+		switch first, rest, _ := strings.Cut(block[2], "\n"); block[1] {
+		case "console":
+			for _, step := range regexp.MustCompile(`(?m)^\$ `).Split(block[2], -1)[1:] {
+				command, want, _ := strings.Cut(step, "\n")
+				r.run(command, want)
+			}
+		case "yaml":
+			r.edit(strings.TrimSuffix(strings.TrimPrefix(first, "# Add to the end of "), ":"), func(text string) string { return text + rest })
+		case "diff":
+			without := func(mark string) string {
+				return regexp.MustCompile(`(?m)^(\`+mark+`.*\n|.)`).ReplaceAllString(rest, "")
+			}
+			r.edit(strings.TrimPrefix(first, "--- "), strings.NewReplacer(without("+"), without("-")).Replace)
+		default:
+			t.Fatalf("a block of %q would not be tested", block[1])
+		}
+	}
+	if _, err := os.Stat(filepath.Join(r.dir, "forged.jsonl")); err != nil {
+		t.Error("the page's last step was not reached:", err)
+	}
+}
+
+// reader is someone at a shell, who follows the page.
+type reader struct {
+	*testing.T
+	dir    string
+	keys   io.Writer
+	screen *bufio.Scanner
+	// seen is all that has been printed.
+	seen string
+}
+
+func newReader(t *testing.T) *reader {
+	for _, program := range []string{"bash", "curl"} {
+		if _, err := exec.LookPath(program); err != nil {
+			prerequisite.Missing(t, "the tutorial needs %s", program)
+		}
+	}
+	r := &reader{T: t, dir: t.TempDir()}
+	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
+	shell := exec.CommandContext(ctx, "bash")
+	shell.Dir, shell.Env = r.dir, []string{"PATH=" + os.Getenv("PATH"), "HOME=" + r.dir, "GOCOVERDIR=" + os.Getenv("GOCOVERDIR")}
+	shell.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	shell.Cancel = func() error { return syscall.Kill(-shell.Process.Pid, syscall.SIGKILL) } // with the servers that it started
+	r.keys, r.screen = st.Must(shell.StdinPipe())(t), bufio.NewScanner(st.Must(shell.StdoutPipe())(t))
+	shell.Stderr = shell.Stdout
+	st.Check(t, shell.Start())
+	t.Cleanup(func() { cancel(); _ = shell.Wait() })
+	return r
+}
+
+// run types a command. It differs from the page only in taking free ports, and in its patience.
+func (r *reader) run(command, want string) {
+	const free, done = " 127.0.0.1:0", "-- done --"
+	bank := r.last(`bank are at http://(\S+),`)
+	typed := strings.NewReplacer(
+		" ID", " "+r.last(`(int_\w+)`), "DIGEST", r.last(`Digest +(\S+)`), treasury.Addr, bank,
+		"demo bank", "demo bank --addr"+free, "intents approve", "intents approve --wait 1m", "doorsill propose", "doorsill propose --wait 2m",
+		"doorsill serve", "doorsill serve --agent-addr"+free+" --worker-addr"+free+" --operator-addr"+free,
+	).Replace(command)
+	if !strings.HasSuffix(command, "&") {
+		typed += "; echo " + done
+	}
+	st.Must(fmt.Fprintln(r.keys, typed))(r)
+
+	// A line that is only … stands for any lines, and elsewhere … stays within its line.
+	pattern := regexp.MustCompile(`(?m)^…\n`).ReplaceAllString(regexp.QuoteMeta(want), `(.*\n)*`)
+	fits := regexp.MustCompile(`\A` + strings.NewReplacer("…", ".*", regexp.QuoteMeta(treasury.Addr), `127\.0\.0\.1:\d+`).Replace(pattern) + `\z`).MatchString
+	got := ""
+	for (!strings.HasSuffix(command, "&") || !fits(got)) && r.screen.Scan() && r.screen.Text() != done {
+		got += r.screen.Text() + "\n"
+	}
+	if r.seen += got; !fits(got) {
+		r.Fatalf("$ %s\n%s\nThe page says:\n%s", command, got, want)
+	}
+	if command == "doorsill init" {
+		r.edit("doorsill.yaml", strings.NewReplacer(treasury.Addr, bank).Replace)
+	}
+}
+
+// last is the group of a pattern, where that was last printed.
+func (r *reader) last(pattern string) (group string) {
+	for _, match := range regexp.MustCompile(pattern).FindAllStringSubmatch(r.seen, -1) {
+		group = match[1]
+	}
+	return group
+}
+
+func (r *reader) edit(name string, change func(string) string) {
+	file := filepath.Join(r.dir, name)
+	text := string(st.Must(os.ReadFile(file))(r))
+	if change(text) == text {
+		r.Fatalf("the edit does not fit %s", name)
+	}
+	st.Check(r, os.WriteFile(file, []byte(change(text)), 0o600))
+}
