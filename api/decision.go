@@ -57,67 +57,67 @@ type Reason struct {
 	Message string `json:"message"`
 }
 
-// Code names a kind of reason.
+// Code names a kind of reason. The set may grow.
 type Code string
 
 // Why a proposal, or an intent at its gate, was held back.
 const (
-	UnknownAction      Code = "unknown_action"
-	NotOffered         Code = "not_offered"
-	RunEnded           Code = "run_ended"
-	BatchUnfinished    Code = "batch_unfinished"
-	InvalidArguments   Code = "invalid_arguments"
-	OutsideGrant       Code = "outside_grant"
-	GrantExpired       Code = "grant_expired"
-	GrantRevoked       Code = "grant_revoked"
-	GrantUsedUp        Code = "grant_used_up"
-	AmountOverCeiling  Code = "amount_over_ceiling"
-	PreconditionFailed Code = "precondition_failed"
-	StateChanged       Code = "state_changed"
-	StateUnavailable   Code = "state_unavailable"
-	CaseStatus         Code = "case_status"
-	CaseStale          Code = "case_stale"
-	ClaimMissing       Code = "claim_missing"
-	ClaimPremature     Code = "claim_premature"
-	ClaimExpired       Code = "claim_expired"
-	ClaimSuperseded    Code = "claim_superseded"
-	ClaimPurpose       Code = "claim_purpose"
-	VersionUndeclared  Code = "version_undeclared"
-	PolicyUnavailable  Code = "policy_unavailable"
-	PolicyBlocked      Code = "policy_blocked"
-	PolicyPaused       Code = "policy_paused"
-	PolicyError        Code = "policy_error"
-	ApprovalRequired   Code = "approval_required"
-	ApprovalRejected   Code = "approval_rejected"
-	ApprovalExpired    Code = "approval_expired"
-	BudgetExhausted    Code = "budget_exhausted"
-	ConsequenceOpen    Code = "consequence_open"
-	AlreadyDone        Code = "already_done"
-	PriorUnknown       Code = "prior_unknown"
-	ContractChanged    Code = "contract_changed"
-	Halted             Code = "halted"
-	Cancelled          Code = "cancelled"
+	UnknownAction      Code = "unknown_action"      // There is no such action, or the grant does not cover it.
+	NotOffered         Code = "not_offered"         // The run's turn did not offer it, or an action in its `after` has not succeeded.
+	RunEnded           Code = "run_ended"           // The run is stopped or closed.
+	BatchUnfinished    Code = "batch_unfinished"    // The batch's wait ran out before this proposal was decided.
+	InvalidArguments   Code = "invalid_arguments"   // The arguments do not fit the action's input, or cannot be made into its calls.
+	OutsideGrant       Code = "outside_grant"       // A resource, an argument, the purpose, the case or the workload is not the grant's.
+	GrantExpired       Code = "grant_expired"       // The grant has run out of time.
+	GrantRevoked       Code = "grant_revoked"       // The grant, or one that it descends from, is revoked.
+	GrantUsedUp        Code = "grant_used_up"       // The grant, or one that it descends from, has no use left.
+	AmountOverCeiling  Code = "amount_over_ceiling" // The amount is above the grant's `max_amount`, or in another currency.
+	PreconditionFailed Code = "precondition_failed" // Something that the contract requires does not hold.
+	StateChanged       Code = "state_changed"       // A fact that it is bound to has changed.
+	StateUnavailable   Code = "state_unavailable"   // The state could not be read.
+	CaseStatus         Code = "case_status"         // It names no case, one that is not on record, or one whose status the contract does not allow.
+	CaseStale          Code = "case_stale"          // The case is at another version than the one that it is bound to.
+	ClaimMissing       Code = "claim_missing"       // A cited claim is not in the case, or none has a kind that the contract requires.
+	ClaimPremature     Code = "claim_premature"     // A cited claim is not yet in effect.
+	ClaimExpired       Code = "claim_expired"       // A cited claim is no longer in effect.
+	ClaimSuperseded    Code = "claim_superseded"    // A cited claim has been replaced.
+	ClaimPurpose       Code = "claim_purpose"       // A cited claim is not for the proposal's purpose.
+	VersionUndeclared  Code = "version_undeclared"  // The release does not list its model, prompt or adapter.
+	PolicyUnavailable  Code = "policy_unavailable"  // A policy service did not answer.
+	PolicyBlocked      Code = "policy_blocked"      // A rule blocks it, or none matches.
+	PolicyPaused       Code = "policy_paused"       // A rule pauses it.
+	PolicyError        Code = "policy_error"        // A rule or a budget could not be evaluated, or a policy service's answer is not valid.
+	ApprovalRequired   Code = "approval_required"   // It waits for people.
+	ApprovalRejected   Code = "approval_rejected"   // A person has rejected it, or in a run its equivalent twice.
+	BudgetExhausted    Code = "budget_exhausted"    // It would overdraw a budget, or is in a currency that the budget does not name.
+	ConsequenceOpen    Code = "consequence_open"    // An intent for the same consequence, with other arguments, is under way.
+	AlreadyDone        Code = "already_done"        // Another intent has had this consequence.
+	PriorUnknown       Code = "prior_unknown"       // An intent for the same consequence or resource is in doubt.
+	ContractChanged    Code = "contract_changed"    // The contract, a system that it calls or a pinned tool has changed.
+	Halted             Code = "halted"              // An operator has halted sending.
 )
 
 // Why an intent is in its state, or a read gave no data.
 const (
-	Fenced            Code = "fenced"
-	QueueExpired      Code = "queue_expired"
-	CancelRequested   Code = "cancel_requested"
-	NotSent           Code = "not_sent"
-	TargetBusy        Code = "target_busy"
-	TargetRefused     Code = "target_refused"
-	TargetRejected    Code = "target_rejected"
-	OutcomeUnknown    Code = "outcome_unknown"
-	NeverArrived      Code = "never_arrived"
-	AttemptsExhausted Code = "attempts_exhausted"
-	EffectPending     Code = "effect_pending"
-	EvidenceRanOut    Code = "evidence_ran_out"
-	EvidenceDisagrees Code = "evidence_disagrees"
-	Resolved          Code = "resolved"
-	ResultUnavailable Code = "result_unavailable"
-	ReadFailed        Code = "read_failed"
-	OutputPartial     Code = "output_partial"
+	ApprovalExpired   Code = "approval_expired"   // It was not approved in time, or its approval ran out before the send.
+	Cancelled         Code = "cancelled"          // It was cancelled before it took effect.
+	Fenced            Code = "fenced"             // It waits behind another intent on the same resource.
+	QueueExpired      Code = "queue_expired"      // It did not pass the gate within `queued_for`.
+	CancelRequested   Code = "cancel_requested"   // A cancel came after the gate. Nothing more is sent, and the outcome is still open.
+	NotSent           Code = "not_sent"           // No byte of the attempt left.
+	TargetBusy        Code = "target_busy"        // The target did nothing, and may be asked again.
+	TargetRefused     Code = "target_refused"     // The target did nothing, and will not.
+	TargetRejected    Code = "target_rejected"    // The readback shows that the target turned it down.
+	OutcomeUnknown    Code = "outcome_unknown"    // An attempt may have taken effect, or may yet.
+	NeverArrived      Code = "never_arrived"      // An attempt had not arrived when it no longer could.
+	AttemptsExhausted Code = "attempts_exhausted" // All its attempts are spent.
+	EffectPending     Code = "effect_pending"     // The target has it, and has not finished.
+	EvidenceRanOut    Code = "evidence_ran_out"   // No readback settled it in time, or it has none. A person must look.
+	EvidenceDisagrees Code = "evidence_disagrees" // A readback or a late report contradicts the contract or the record. A person must look.
+	Resolved          Code = "resolved"           // A person has said what came of it.
+	ResultUnavailable Code = "result_unavailable" // The effect is done, but `returns` could not be evaluated.
+	ReadFailed        Code = "read_failed"        // The read failed, has not returned, or has been erased.
+	OutputPartial     Code = "output_partial"     // The output is only what had come when the call was cut off.
 )
 
 // StateQuery asks for the facts that an action would be decided on.

@@ -22,7 +22,7 @@ func (a *app) addPerson() *cobra.Command {
 		Long:    "Give a person these roles and a new token, in place of any earlier ones.\n\n" + tokenHelp,
 		Example: "  controller=$(doorsill people add controller --role controller)",
 	}
-	roles := c.Flags().StringSlice("role", nil, "a `role` that a rule names, or admin or operator; repeatable")
+	roles := c.Flags().StringSlice("role", nil, "a `role` that a rule names, or admin, operator, auditor or caseworker; repeatable")
 	return a.asPerson(c, func(ctx context.Context, o client.Operator, args []string) error {
 		made, err := o.EnrolPerson(ctx, api.Person{ID: identity.Principal("person", args[0]), Roles: *roles})
 		return a.credential(made, err, "is enrolled"+prefixed(" as ", strings.Join(*roles, ", ")))

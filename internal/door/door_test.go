@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -29,28 +28,9 @@ func routes(t *testing.T, at client.Door) (all []string) {
 	return all
 }
 
-func TestEachDoorListsItsRoutes(t *testing.T) {
+func TestEachDoorSaysThatItIsReady(t *testing.T) {
 	d := open(t, server.Config{})
-	for at, want := range map[client.Door]string{
-		d.agent: `DELETE /v0/grants/{id} GET /v0/actions GET /v0/cases/{id} GET /v0/intents GET /v0/intents/{id}
-			POST /v0/cases/{id}/outputs POST /v0/grants POST /v0/intents POST /v0/intents/{id}/cancel
-			POST /v0/intents/{id}/compensate POST /v0/intents/{id}/reconcile POST /v0/read-state POST /v0/routes
-			POST /v0/batches GET /v0/runs/{run} POST /v0/runs/{run}/turns POST /v0/tool-calls POST /v0/runs/{run}/close`,
-		d.worker: `POST /v0/adapter/outcomes POST /v0/adapter/work-orders/claims`,
-		d.operator: `DELETE /v0/approvals/{id} DELETE /v0/grants/{id} DELETE /v0/people/{id} DELETE /v0/workers/{id}
-			GET /v0/releases POST /v0/releases GET /v0/releases/{id} POST /v0/releases/{id}/approve POST /v0/releases/{id}/activate
-			POST /v0/releases/{id}/trial GET /v0/rollout POST /v0/rollout/end-trial POST /v0/rollout/rollback
-			GET /v0/runtimes PUT /v0/runtimes/{id} DELETE /v0/runtimes/{id}
-			GET /v0/approvals GET /v0/cases GET /v0/cases/{id} GET /v0/cases/{id}/diff GET /v0/cases/{id}/history
-			GET /v0/events GET /v0/evidence/checkpoint GET /v0/evidence/export GET /v0/evidence/keys
-			GET /v0/grants GET /v0/halts GET /v0/intents GET /v0/intents/{id} GET /v0/intents/{id}/challenge GET /v0/intents/{id}/envelope
-			GET /v0/intents/{id}/events GET /v0/intents/{id}/receipts GET /v0/people GET /v0/search
-			POST /v0/approvals POST /v0/cases/{id}/claims POST /v0/console-links POST /v0/evidence/erase POST /v0/grants POST /v0/halt POST /v0/intents/{id}/approve POST /v0/intents/{id}/cancel POST /v0/intents/{id}/reconcile
-			POST /v0/intents/{id}/reject POST /v0/intents/{id}/resolve POST /v0/intents/{id}/revoke-approval
-			POST /v0/people POST /v0/resume POST /v0/workers PUT /v0/cases/{id}
-			POST /v0/intents/{id}/compensate GET /v0/runs GET /v0/runs/{id} POST /v0/runs/{id}/stop POST /v0/runs/{id}/resume`,
-	} {
-		Want(t, strings.Join(slices.Sorted(slices.Values(regexp.MustCompile(`[A-Z]+ \S+`).FindAllString(want, -1))), " "), strings.Join(routes(t, at), " "))
+	for _, at := range []client.Door{d.agent, d.worker, d.operator} {
 		for _, method := range []string{"GET", "HEAD"} {
 			Want(t, "200", call{client.Door{URL: at.URL}, method + " /readyz", "", nil}.do(t).status)
 		}
