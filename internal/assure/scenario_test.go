@@ -22,7 +22,7 @@ import (
 func TestTheDocumentedScenariosPassAndReachNothing(t *testing.T) {
 	live := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("a live system was reached") }))
 	defer live.Close()
-	contract := edited(t, Documented(t, "../../README.md"), "https://tracker.example.com", live.URL, "${{ env.TRACKER_TOKEN }}", "set")
+	contract := edited(t, Documented(t, "../../docs/own-api.md"), "https://tracker.example.com", live.URL, "${{ env.TRACKER_TOKEN }}", "set")
 	_, report := rehearsed(t, parsed(t, contract), Documented(t, "../../docs/scenarios.md"))
 	Want(t, "2 []", report.Passed, failures(report))
 
