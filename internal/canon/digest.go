@@ -8,7 +8,6 @@ import (
 // Digest is the digest of v's canonical form. The purpose keeps the digest of
 // one kind of thing from ever standing for another.
 func Digest(purpose string, v any) string {
-	const usual = 1024 // bytes; growing to that takes longer than hashing it
-	sum := sha256.Sum256(appendValue(append(make([]byte, 0, usual), "doorsill/v1/"+purpose+"\n"...), v))
+	sum := sha256.Sum256(appendValue(append(make([]byte, 0, usualBytes), "doorsill/v1/"+purpose+"\n"...), v))
 	return "sha256:" + hex.EncodeToString(sum[:])
 }

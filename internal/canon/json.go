@@ -10,7 +10,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"strconv"
 
 	"github.com/go-json-experiment/json"
@@ -102,7 +101,10 @@ func readObject(dec *jsontext.Decoder, depth int) (any, error) {
 // strings escaped as in RFC 8785 and numbers as [Reduce] writes them. Anything
 // that is not a plain value goes through [Encode] first. Bytes panics on what
 // JSON cannot hold, which only a fault of ours can produce.
-func Bytes(v any) []byte { return appendValue(nil, v) }
+func Bytes(v any) []byte { return bytes.Clone(appendValue(make([]byte, 0, usualBytes), v)) }
+
+// Most values fit in this much, which is then on the stack. Growing to it takes longer than filling it.
+const usualBytes, usualKeys = 1024, 24
 
 func appendValue(out []byte, v any) []byte {
 	switch v := v.(type) {
@@ -139,7 +141,7 @@ func appendValue(out []byte, v any) []byte {
 
 func appendObject[V any](out []byte, object map[string]V) []byte {
 	out = append(out, '{')
-	for i, key := range Keys(object) {
+	for i, key := range sortedKeys(make([]string, 0, usualKeys), object) {
 		out, _ = jsontext.AppendQuote(comma(out, i), key)
 		out = appendValue(append(out, ':'), object[key])
 	}
@@ -151,29 +153,6 @@ func comma(out []byte, index int) []byte {
 		return append(out, ',')
 	}
 	return out
-}
-
-// Keys returns a map's keys in canonical order.
-func Keys[V any](m map[string]V) []string {
-	keys := make([]string, 0, len(m))
-	for key := range m {
-		keys = append(keys, key)
-	}
-	slices.Sort(keys)
-	return keys
-}
-
-// Set is each of the values once, in the order of their canonical forms.
-func Set(values []any) []any {
-	byForm := make(map[string]any, len(values))
-	for _, v := range values {
-		byForm[string(Bytes(v))] = v
-	}
-	set := make([]any, 0, len(byForm))
-	for _, form := range Keys(byForm) {
-		set = append(set, byForm[form])
-	}
-	return set
 }
 
 // Value turns any Go value into a plain one that shares no memory with it.

@@ -55,7 +55,7 @@ type Subject struct {
 	Intent    string
 	Key       string
 	CreatedAt time.Time
-	// History holds earlier intents on the same resources, newest first.
+	// History holds earlier intents on the same resources, newest first, with their money and times as such.
 	History []any
 	Now     time.Time
 }
@@ -73,7 +73,7 @@ func (c *Contract) Vars(s Subject) expr.Vars {
 		"grant":     canon.Object{"id": s.Grant},
 		"purpose":   s.Purpose,
 		"intent":    canon.Object{"id": s.Intent, "key": s.Key, "created_at": s.CreatedAt},
-		"history":   decidingVars["history"].Revive(s.History),
+		"history":   s.History,
 		"run":       s.Run,
 		"now":       s.Now,
 	}

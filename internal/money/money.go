@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 
@@ -24,29 +23,29 @@ type Money struct {
 	minor    int64
 }
 
-var grammar = regexp.MustCompile(`^(0|[1-9]\d*)(?:\.(\d+))?$`)
-
 // New reads a decimal such as "1800.50" in a currency.
 func New(value, code string) (Money, error) {
 	decimals, err := decimalsOf(code)
 	if err != nil {
 		return Money{}, err
 	}
-	parts := grammar.FindStringSubmatch(value)
-	if parts == nil {
+	whole, padded, pointed := strings.Cut(value, ".")
+	if !isDigits(whole) || whole != "0" && whole[0] == '0' || pointed && !isDigits(padded) {
 		return Money{}, fmt.Errorf("%.40q is not an amount; write digits with an optional point, such as 1800.50, with no sign, separator or exponent", value)
 	}
 	// Padding zeros lose nothing, but 500.000 is half a million to much of the world.
-	fraction := strings.TrimRight(parts[2], "0")
-	if len(fraction) > decimals || len(parts[2]) == 3 && decimals < 3 {
+	fraction := strings.TrimRight(padded, "0")
+	if len(fraction) > decimals || len(padded) == 3 && decimals < 3 {
 		return Money{}, fmt.Errorf("%.40q has too many decimals; %s has %d", value, code, decimals)
 	}
-	minor, err := strconv.ParseInt(parts[1]+fraction+strings.Repeat("0", decimals-len(fraction)), 10, 64)
+	minor, err := strconv.ParseInt(whole+fraction+strings.Repeat("0", decimals-len(fraction)), 10, 64)
 	if err != nil {
 		return Money{}, errTooLarge
 	}
 	return FromMinor(minor, code)
 }
+
+func isDigits(text string) bool { return text != "" && strings.TrimLeft(text, "0123456789") == "" }
 
 var errTooLarge = errors.New("the amount is too large; it may have 18 digits, decimals included")
 

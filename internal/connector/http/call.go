@@ -13,7 +13,7 @@ import (
 	"github.com/doorsill/doorsill/internal/canon"
 )
 
-// call is a request that has been checked and spelled.
+// call is a request that has been checked.
 type call struct {
 	method, target string
 	header         nethttp.Header
@@ -29,6 +29,9 @@ var mappings = map[string]func(c *call, name string, value any) error{
 	"form":    (*call).addForm,
 }
 
+var mappingFields = canon.Keys(mappings)
+
+// readCall checks a request. Only one that is to be sent needs [call.finish] too.
 func readCall(request canon.Object) (*call, error) {
 	method, err := methodOf(request)
 	if err != nil {
@@ -41,12 +44,11 @@ func readCall(request canon.Object) (*call, error) {
 	if field, err := checkBody(request); err != nil {
 		return nil, fmt.Errorf("%s: %w", field, err)
 	}
-	for _, field := range canon.Keys(mappings) {
+	for _, field := range mappingFields {
 		if err := c.addAll(request, field); err != nil {
 			return nil, err
 		}
 	}
-	c.finish(request)
 	return c, nil
 }
 
@@ -129,7 +131,7 @@ func (c *call) addForm(name string, value any) error {
 
 func pair(name, text string) string { return url.QueryEscape(name) + "=" + url.QueryEscape(text) }
 
-// finish joins the pairs, and adds the headers that the call left open.
+// finish joins the pairs, spells the body, and adds the headers that the call left open.
 func (c *call) finish(request canon.Object) {
 	if len(c.query) > 0 {
 		path, query, _ := strings.Cut(c.target, "?")

@@ -11,9 +11,10 @@ import (
 
 func TestWhatArrives(t *testing.T) {
 	for call, want := range map[string]string{
-		`{"get":"/"}`:                 "GET /api/",
-		`{"post":"/a/"}`:              "POST /api/a/ 0",
-		`{"delete":"/a%2Fb/é x?q=é"}`: "DELETE /api/a%2Fb/%C3%A9%20x?q=%C3%A9",
+		`{"get":"/"}`:                              "GET /api/",
+		`{"post":"/a/"}`:                           "POST /api/a/ 0",
+		`{"delete":"/a%2Fb/é x?q=é"}`:              "DELETE /api/a%2Fb/%C3%A9%20x?q=%C3%A9",
+		`{"get":"/~!$&'()*+,;=:@[]_-/\"<>\\^{|}"}`: "GET /api/~!$&'()*+,;=:@[]_-/%22%3C%3E%5C%5E%7B%7C%7D",
 		`{"get":"/a?z=1","query":{"b":[2,null,true],"a&":"x y=","n":null}}`: "GET /api/a?z=1&a%26=x+y%3D&b=2&b=true",
 		`{"put":"/a","json":{"b":9007199254740993,"a":1.50}}`:               `PUT /api/a 30 application/json {"a":1.5,"b":9007199254740993}`,
 		`{"patch":"/a","json":null,"headers":{"content-type":"x/y"}}`:       "PATCH /api/a 4 x/y null",

@@ -26,7 +26,7 @@ func checkCall(node *source.Node, read bool) {
 			checkMethod(node.Get(method), read)
 		}
 	}
-	for _, field := range canon.Keys(mappings) {
+	for _, field := range mappingFields {
 		checkMapping(node.Get(field))
 	}
 }

@@ -65,6 +65,7 @@ func (c *client) build(ctx context.Context, request canon.Object) (*nethttp.Requ
 	if err != nil {
 		return nil, err
 	}
+	call.finish(request)
 	maps.Copy(call.header, c.header)
 	Trace(ctx, call.header)
 	if c.endpoint != "" {

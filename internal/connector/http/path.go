@@ -2,8 +2,8 @@ package http
 
 import (
 	"errors"
+	"fmt"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -72,12 +72,21 @@ func hasDotSegment(path string) bool {
 	})
 }
 
-var foreignToURL = regexp.MustCompile(`[^\w.~!$&'()*+,;=:@/?%\[\]-]+`)
+// urlBytes are those that a path or a query can hold as they are.
+const urlBytes = "abcdefghijklmnopqrstuvwxyz/0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ-_.~!$&'()*+,;=:@?%[]"
 
 // escapeLiteral escapes only what a URL cannot hold. Left to net/url, one space
 // would have the whole path encoded afresh, and a value's %2F become a slash.
 func escapeLiteral(target string) string {
-	return foreignToURL.ReplaceAllStringFunc(target, url.PathEscape)
+	escaped := make([]byte, 0, len(target))
+	for _, b := range []byte(target) {
+		if strings.IndexByte(urlBytes, b) >= 0 {
+			escaped = append(escaped, b)
+		} else {
+			escaped = fmt.Appendf(escaped, "%%%02X", b)
+		}
+	}
+	return string(escaped)
 }
 
 func scalarText(value any) (string, error) {
