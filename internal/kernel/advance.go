@@ -93,7 +93,7 @@ func ApproveInAdvance(rel *release.Release, p api.Person, asked api.NewAdvance, 
 
 // Owned checks that a person may withdraw it.
 func (a Advance) Owned(p api.Person) error {
-	if p.ID != a.By && !slices.Contains(p.Roles, AdminRole) {
+	if p.ID != a.By && !holds(p, AdminRole) {
 		return Deny(Forbidden, "only %s or an admin may withdraw it", a.By)
 	}
 	return nil

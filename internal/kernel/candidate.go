@@ -41,9 +41,9 @@ func Prepare(rel *release.Release, grant *Grant, p api.Proposal) *Candidate {
 	if c.Action == nil {
 		return c
 	}
-	brought := map[string]string{"state_hash": p.StateHash, "case": p.Case, "purpose": p.Purpose, "run": p.Run}
+	given := map[string]string{"state_hash": p.StateHash, "case": p.Case, "purpose": p.Purpose, "run": p.Run}
 	for _, need := range c.Action.Needs {
-		if brought[need] == "" && (need != "state_hash" || !p.SinceLastRead) {
+		if given[need] == "" && (need != "state_hash" || !p.SinceLastRead) {
 			c.refusals = append(c.refusals, reason(api.InvalidArguments, "a proposal of this action must bring %s", need))
 		}
 	}
@@ -131,11 +131,16 @@ func (c *Candidate) Refusals(facts Facts) []api.Reason {
 func (c *Candidate) Digest() string {
 	asked := c.Proposal
 	asked.Args, asked.Traceparent, asked.Tracestate = nil, "", "" // a retry has a trace of its own
+	return canon.Digest("request", []any{asked, c.proposed()})
+}
+
+// proposed is the arguments as they came: their value, or their text if they cannot be read.
+func (c *Candidate) proposed() any {
 	args, err := parseArgs(c.Proposal.Args)
 	if err != nil {
-		args = string(c.Proposal.Args)
+		return string(c.Proposal.Args)
 	}
-	return canon.Digest("request", []any{asked, args})
+	return args
 }
 
 // Wants names the facts that [Decide] needs, given the reading if there is one yet.

@@ -19,7 +19,12 @@ const CaseworkerRole = "caseworker"
 const MaxCaseData = 64 << 10
 
 // CaseSubject is what a case's events are under. Its id may be personal, so that is content.
-func CaseSubject(id string) string { return "case_" + canon.Digest("case", id)[len("sha256:"):][:32] }
+func CaseSubject(id string) string { return derivedID("case", id) }
+
+// derivedID is an id that follows from what it stands for.
+func derivedID(kind string, of any) string {
+	return kind + "_" + canon.Digest(kind, of)[len("sha256:"):][:32]
+}
 
 // Keeps checks that a person may change a case, which is nil if it is new, and add to it.
 func Keeps(p api.Person, c *api.Case) error {

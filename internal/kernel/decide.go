@@ -47,14 +47,14 @@ type Ruling struct {
 // Decide rules on a candidate. If it needs the state and reading is nil, it
 // returns nil; the caller then reads, and asks again.
 func Decide(c *Candidate, facts Facts, reading *Reading, means Means) *Ruling {
-	d := decision{Candidate: c, means: means, facts: facts, reading: reading}
+	d := decision{Candidate: c, means: means, facts: facts, reading: reading, standing: c.within(facts)}
 	if d.reasons = c.Refusals(facts); d.reasons != nil {
 		return d.rule()
 	}
 	if c.Action.Effect != contract.Read {
 		var earlier *Intent
 		if earlier, d.reasons = c.join(facts); earlier != nil {
-			return d.joined(earlier, facts)
+			return d.joined(earlier)
 		}
 	}
 	if why := c.unoffered(facts.Run); why != nil {
@@ -63,7 +63,7 @@ func Decide(c *Candidate, facts Facts, reading *Reading, means Means) *Ruling {
 	} else if reading == nil {
 		return nil
 	}
-	a := d.assess(facts)
+	a := d.assess()
 	switch {
 	case len(d.reasons) > 0:
 	case c.Action.Effect == contract.Read:
@@ -77,17 +77,22 @@ func Decide(c *Candidate, facts Facts, reading *Reading, means Means) *Ruling {
 type decision struct {
 	*Candidate
 	Ruling
-	means    Means
-	facts    Facts
-	reading  *Reading
-	assessed *assessment
-	reasons  []api.Reason
+	means   Means
+	facts   Facts
+	reading *Reading
+	reasons []api.Reason
+	// standing is the candidate's origin within these facts.
+	standing Origin
+	// assessed and citations are set if it got as far as state and policy, and digest if it made an intent.
+	assessed  *assessment
+	citations []api.Citation
+	digest    string
 	// bound says that the proposal is bound to an earlier read, by a hash or as the grant's last.
 	bound bool
 }
 
-func (d *decision) joined(earlier *Intent, facts Facts) *Ruling {
-	d.Change, d.Decision.Duplicate = begin(earlier, facts.Now), true
+func (d *decision) joined(earlier *Intent) *Ruling {
+	d.Change, d.Decision.Duplicate = begin(earlier, d.facts.Now), true
 	i := d.Change.Intent
 	if Sees(d.grant, i) == Nothing {
 		i.Joined = append(slices.Clone(i.Joined), d.grant.Requestor)
@@ -102,8 +107,9 @@ func (d *decision) joined(earlier *Intent, facts Facts) *Ruling {
 }
 
 // assess gathers every reason that applies.
-func (d *decision) assess(facts Facts) *assessment {
-	a := &assessment{action: d.Action, origin: d.within(facts), normal: d.Normal, facts: facts, reading: d.reading, reasons: d.reasons}
+func (d *decision) assess() *assessment {
+	facts := d.facts
+	a := &assessment{action: d.Action, origin: d.standing, normal: d.Normal, facts: facts, reading: d.reading, reasons: d.reasons}
 	if d.reading.Asked != nil {
 		a.origin = *d.reading.Asked
 	}
@@ -131,7 +137,7 @@ func (d *decision) assess(facts Facts) *assessment {
 	if a.run(); a.quorums != nil {
 		a.refuse(d.nagging()...)
 	}
-	d.assessed = a
+	d.assessed, d.citations = a, citations(a.origin, facts)
 	if d.reasons = a.reasons; len(d.reasons) > 0 {
 		d.reasons = append(d.reasons, approvalsNeeded(a.quorums)...)
 	}
@@ -146,12 +152,15 @@ func unemployed(grants []*Grant, workload string) []api.Reason {
 }
 
 func (d *decision) admitRead(a *assessment) {
-	vars := a.action.Vars(a.subject())
-	if _, err := d.Action.Request(vars); err != nil {
-		d.reasons = []api.Reason{reason(api.InvalidArguments, "the request cannot be made: %v", err)}
+	if _, err := d.Action.Request(a.vars); err != nil {
+		d.reasons = unrenderable(err)
 		return
 	}
-	d.Charges, d.Vars = a.charges, vars
+	d.Charges, d.Vars = a.charges, a.vars
+}
+
+func unrenderable(err error) []api.Reason {
+	return []api.Reason{reason(api.InvalidArguments, "the request cannot be made: %v", err)}
 }
 
 func (d *decision) admit(a *assessment) *Ruling {
@@ -160,17 +169,17 @@ func (d *decision) admit(a *assessment) *Ruling {
 		ID: d.means.Intent, Key: d.means.Key, Candidate: d.means.Candidate, CreatedAt: now,
 		Origin: a.origin, Terms: termsOf(d.Action), Normal: d.Normal, Quorums: a.quorums, Charges: a.charges,
 	}
-	i.Binding.Sensitive, i.Binding.Claims, i.Binding.Remarks = d.sensitive(d.reading), citations(a.origin, a.facts), d.reading.Remarks
+	i.Binding.Sensitive, i.Binding.Claims, i.Binding.Remarks = d.sensitive(d.reading), d.citations, d.reading.Remarks
 	if d.Undoes != nil {
 		i.Undoes = d.Undoes.ID
 	} else if !d.Action.HasIdentity() {
 		i.RepeatOf = d.Proposal.RepeatOf
 	}
 	if err := i.bind(d.Action, d.reading, now); err != nil {
-		d.reasons = []api.Reason{reason(api.InvalidArguments, "the request cannot be made: %v", err)}
+		d.reasons = unrenderable(err)
 		return d.rule()
 	}
-	d.Change = &Change{Intent: i, now: now}
+	d.Change, d.digest = &Change{Intent: i, now: now}, i.Digest()
 	behind := len(a.facts.Rivals) > 0 || d.reading.overtaken(a.facts)
 	d.Advances = i.takeUp(d.Action.Release, a.facts)
 	if d.reasons = approvalsNeeded(i.short(d.Action.Release, a.facts.Roles, now)); d.reasons != nil {
@@ -185,7 +194,7 @@ func (d *decision) admit(a *assessment) *Ruling {
 	}
 	if d.means.Sender && !behind && i.State == api.Queued {
 		// The gate would check these same facts and this same reading.
-		d.Change.pass(a, Here)
+		d.Change.pass(a, d.digest, Here)
 		d.Change.done()
 	}
 	return ruling
@@ -242,7 +251,7 @@ func (d *decision) made() Event {
 			content["amount"] = n.Amount.Object()
 		}
 		if a := d.assessed; a.facts.Case != nil {
-			content["case_version"], content["citations"] = canon.Int(a.origin.CaseVersion), citations(a.origin, a.facts)
+			content["case_version"], content["citations"] = canon.Int(a.origin.CaseVersion), d.citations
 		}
 	}
 	if g := d.grounds(); !reflect.ValueOf(g).Elem().IsZero() {
@@ -253,7 +262,7 @@ func (d *decision) made() Event {
 	}
 	i := d.Change.Intent
 	if data["state"] = string(i.State); !duplicate {
-		data["digest"], data["expires"] = i.Digest(), i.ExpiresAt().Format(time.RFC3339Nano)
+		data["digest"], data["expires"] = d.digest, i.ExpiresAt().Format(time.RFC3339Nano)
 		content["state_hash"], content["summary"] = i.Binding.StateHash, i.Binding.Summary
 		if i.RepeatOf != "" {
 			data["repeat_of"] = i.RepeatOf

@@ -58,10 +58,10 @@ func Gate(before *Intent, action *release.Action, facts Facts, reading *Reading,
 	if reading == nil || reading.overtaken(facts) {
 		return nil
 	}
-	if slices.ContainsFunc(reading.Reasons, func(r api.Reason) bool { return r.Code == api.ContractChanged }) {
+	if has(reading.Reasons, api.ContractChanged) {
 		return c.refuse(reading.Reasons)
 	}
-	if !reading.Whole || slices.ContainsFunc(reading.Reasons, func(r api.Reason) bool { return r.Code == api.PolicyUnavailable }) {
+	if !reading.Whole || has(reading.Reasons, api.PolicyUnavailable) {
 		return c.hold(stateRetry, reading.Reasons...)
 	}
 	if b := i.Binding; !b.Loose && len(reading.Assumed) > 0 && action.StateHash(i.Normal.Resources, reading.Facts) != b.StateHash {
@@ -74,16 +74,17 @@ func Gate(before *Intent, action *release.Action, facts Facts, reading *Reading,
 		return c.refuse(a.reasons)
 	}
 	i.Charges, i.Quorums, i.Binding.Remarks = a.charges, a.quorums, reading.Remarks
+	short := i.short(action.Release, facts.Roles, facts.Now)
 	switch {
-	case len(i.short(action.Release, facts.Roles, facts.Now)) == 0:
-		c.pass(a, sender)
+	case len(short) == 0:
+		c.pass(a, i.Digest(), sender)
 		return c.done()
 	case len(i.short(action.Release, facts.Roles, time.Time{})) == 0:
 		return c.refuse([]api.Reason{reason(api.ApprovalExpired, "its approval expired before it could be sent")})
 	case i.State != api.Queued:
-		return c.refuse(approvalsNeeded(i.short(action.Release, facts.Roles, facts.Now)))
+		return c.refuse(approvalsNeeded(short))
 	}
-	c.move(api.AwaitingApproval, approvalsNeeded(i.short(action.Release, facts.Roles, facts.Now))...)
+	c.move(api.AwaitingApproval, approvalsNeeded(short)...)
 	c.record(evidence.GateHeld, nil, nil)
 	return c.done()
 }
@@ -145,7 +146,7 @@ func (i *Intent) rebind(action *release.Action, reading *Reading, now time.Time)
 	switch {
 	case b.Loose:
 		if err := i.bind(action, reading, now); err != nil {
-			return []api.Reason{reason(api.InvalidArguments, "the request cannot be made: %v", err)}
+			return unrenderable(err)
 		}
 	case action.StateHash(i.Normal.Resources, reading.Facts) != b.StateHash:
 		return []api.Reason{stateChanged(action, b.Seen.Facts, reading.Facts)}
@@ -166,8 +167,8 @@ func (i *Intent) bind(action *release.Action, reading *Reading, now time.Time) (
 	return err
 }
 
-// pass records the attempt. From here on, the effect may happen.
-func (c *Change) pass(a *assessment, sender Sender) {
+// pass records the attempt of the intent, which has this digest. From here on, the effect may happen.
+func (c *Change) pass(a *assessment, digest string, sender Sender) {
 	i, action := c.Intent, a.action
 	resume := i.Resume != nil
 	c.Order = &Order{Attempt: len(i.Attempts) + 1, Connector: i.Connector(), Request: i.Binding.Request}
@@ -178,11 +179,11 @@ func (c *Change) pass(a *assessment, sender Sender) {
 	i.Attempts = append(i.Attempts, Attempt{GatedAt: c.now, Deadline: c.Order.Deadline, Workload: sender.Workload, Resume: resume})
 	c.move(api.Sending)
 	data := canon.Object{
-		"attempt": c.Order.Attempt, "resume": resume, "deadline": c.Order.Deadline.Format(time.RFC3339Nano), "digest": i.Digest(),
+		"attempt": c.Order.Attempt, "resume": resume, "deadline": c.Order.Deadline.Format(time.RFC3339Nano), "digest": digest,
 		"release": action.Release.Digest, "connector": c.Order.Connector, "workload": sender.Workload, "approvers": i.Approvers(),
 	}
 	if a.cite(data); sender.Workload != InProcess {
-		c.Order.Work = i.workOrder(action, c.Order, sender, c.now)
+		c.Order.Work = i.workOrder(action, digest, c.Order, sender, c.now)
 		i.last().OrderHash = OrderHash(*c.Order.Work)
 		data["order_hash"], data["decision_hash"] = i.last().OrderHash, c.Order.Work.DecisionHash
 	}

@@ -96,7 +96,7 @@ func (d *decision) grounds() *Grounds {
 	if d.reading == nil {
 		return g
 	}
-	if g.Heard = d.reading.heard(d.within(d.facts)); d.assessed == nil {
+	if g.Heard = d.reading.heard(d.standing); d.assessed == nil {
 		g.Unused = &d.reading.State
 		return g
 	}
@@ -187,13 +187,10 @@ func Subject(g *Grant, p api.Proposal, args, facts canon.Object) contract.Subjec
 // under an action which may be another release's. The error says what the candidate's own needs, and it lacks.
 func (c *Candidate) Reread(under *release.Action, args canon.Object, state contract.State, h Heard, facts Facts) (*Reading, error) {
 	r := &Reading{State: state, Whole: !h.Unread, Reasons: slices.Clip(h.Obstacles)}
-	held := func(code api.Code) bool {
-		return slices.ContainsFunc(h.Obstacles, func(why api.Reason) bool { return why.Code == code })
-	}
 	// With every read made, what failed was a pin or the guard of an undo.
-	unpinned, besides := held(api.ContractChanged), h.Unread && len(state.Facts) == len(under.Sources())
+	unpinned, besides := has(h.Obstacles, api.ContractChanged), h.Unread && len(state.Facts) == len(under.Sources())
 	if c.Action.Digest != under.Digest && (!unpinned && !besides || !slices.Equal(c.Action.Pins, under.Pins)) {
-		earlier := contract.Earlier{State: state, Under: under.Contract, Args: args, Unfit: held(api.InvalidArguments)}
+		earlier := contract.Earlier{State: state, Under: under.Contract, Args: args, Unfit: has(h.Obstacles, api.InvalidArguments)}
 		if unpinned {
 			earlier.Under = &contract.Contract{}
 		}

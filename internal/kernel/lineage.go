@@ -2,7 +2,6 @@ package kernel
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -36,11 +35,7 @@ func (c *Candidate) equivalence() string {
 	if c.Normal.ArgsDigest != "" {
 		return canon.Digest("equivalence", []string{c.Normal.Consequence, c.Normal.ArgsDigest})
 	}
-	args, err := parseArgs(c.Proposal.Args)
-	if err != nil {
-		args = string(c.Proposal.Args)
-	}
-	return canon.Digest("equivalence", []any{c.Proposal.Action, args})
+	return canon.Digest("equivalence", []any{c.Proposal.Action, c.proposed()})
 }
 
 func (c *Candidate) runWants() *RunWants {
@@ -57,7 +52,7 @@ func (c *Candidate) runWants() *RunWants {
 // place gives a decided candidate its place in its run. Lineage only ever counts against a candidate:
 // an approval is of one intent's digest, and each candidate is decided afresh.
 func (d *decision) place() (stop []Event) {
-	f, in := d.facts.Run, d.within(d.facts).Run
+	f, in := d.facts.Run, d.standing.Run
 	if in.Name == "" || lapsed(d.facts.Grants, d.facts.Now) != nil || f.Run != nil && f.Run.Steps >= MaxSteps {
 		return nil
 	}
@@ -123,7 +118,7 @@ func (d *decision) nagging() []api.Reason {
 
 // basis is the same for two decisions only if nothing that they rest on has changed between them.
 func (d *decision) basis() string {
-	o := d.within(d.facts)
+	o := d.standing
 	basis := []any{d.release, d.grant.ID, o.Purpose, o.Case, canon.Int(o.CaseVersion), o.Claims, d.Proposal.StateHash}
 	if d.reading != nil {
 		basis = append(basis, d.reading.Facts)
@@ -162,9 +157,9 @@ func within(value, bound any, fallen bool) bool {
 	case string:
 		above, _ := bound.(string)
 		return above != "" && strings.HasPrefix(v, strings.TrimSuffix(above, "/")+"/") && !slices.Contains(strings.Split(v, "/"), "..")
-	case json.Number:
+	case canon.Number:
 		a, first := v.Int64()
-		b, second := json.Number(canon.Text(bound)).Int64()
+		b, second := canon.Number(canon.Text(bound)).Int64()
 		return fallen && cmp.Or(first, second) == nil && a < b
 	case []any:
 		whole, _ := bound.([]any)
@@ -190,7 +185,7 @@ func subset(part, whole []any) bool {
 
 // placed puts a candidate's place in its event.
 func (d *decision) placed(e Event) Event {
-	if noteVersions(e.Data, d.within(d.facts).Run.Versions); d.means.Batch != "" {
+	if noteVersions(e.Data, d.standing.Run.Versions); d.means.Batch != "" {
 		e.Data["batch"] = d.means.Batch
 	}
 	if d.Step == nil {

@@ -54,13 +54,13 @@ func ReadOrder(action string, through *release.Connector, request canon.Object, 
 	}
 }
 
-func (i *Intent) workOrder(action *release.Action, o *Order, to Sender, now time.Time) *api.WorkOrder {
+func (i *Intent) workOrder(action *release.Action, digest string, o *Order, to Sender, now time.Time) *api.WorkOrder {
 	work := ReadOrder(action.Name, action.Release.Connectors[o.Connector], o.Request, now)
 	work.Kind, work.Intent, work.Attempt, work.Key = api.EffectOrder, i.ID, o.Attempt, i.Key
 	work.StateHash, work.Audience, work.Nonce = i.Binding.StateHash, to.Workload, to.Nonce
 	work.Traceparent, work.Tracestate = i.Origin.Traceparent, i.Origin.Tracestate
 	work.DecisionHash = canon.Digest("decision", canon.Object{
-		"candidate": i.Candidate, "intent": i.Digest(), "release": action.Release.Digest, "approvals": i.Approvals,
+		"candidate": i.Candidate, "intent": digest, "release": action.Release.Digest, "approvals": i.Approvals,
 	})
 	return &work
 }

@@ -14,12 +14,9 @@ func (i *Intent) Allowances(action *release.Action) (all []policy.Charge) {
 	if action == nil || i.IsErased() {
 		return nil
 	}
-	for _, budget := range action.Policy.Budgets {
-		for _, vars := range i.Origin.asEach(action.Contract, i.Origin.subject(i.Normal.Args, i.Binding.Seen.Facts)) {
-			charge, err := budget.Charge(vars, i.Normal.Amount)
-			if err == nil && slices.ContainsFunc(i.Charges, func(held policy.Charge) bool { return held.Meter == charge.Meter }) {
-				all = adding(all, charge)
-			}
+	for _, charge := range i.Origin.charges(action, i.Normal, i.Binding.Seen.Facts) {
+		if slices.ContainsFunc(i.Charges, func(held policy.Charge) bool { return held.Meter == charge.Meter }) {
+			all = append(all, charge)
 		}
 	}
 	return all

@@ -22,6 +22,7 @@ type assessment struct {
 	reading *Reading
 	held    []policy.Charge // what the intent already holds
 
+	vars    expr.Vars // as the proposing agent has them
 	reasons []api.Reason
 	rules   []string // those that matched
 	quorums []api.Quorum
@@ -51,7 +52,9 @@ func (a *assessment) run() {
 	}
 	a.refuse(a.discreet(a.reading.Reasons...)...)
 	a.quorums = slices.Clone(a.reading.Quorums)
-	for _, vars := range a.origin.asEach(a.action.Contract, a.subject()) {
+	each := a.origin.asEach(a.action.Contract, a.subject())
+	a.vars = each[0]
+	for _, vars := range each {
 		if a.reading.Whole {
 			a.refuse(a.discreet(reasons(api.PreconditionFailed, a.action.Unmet(vars))...)...)
 		}
@@ -167,13 +170,22 @@ func wants(action *release.Action, origin Origin, normal contract.Normal, readin
 	if action == nil || reading == nil {
 		return w
 	}
-	w.History = action.UsesHistory || action.Policy.UsesHistory
+	w.History, w.Charges = action.UsesHistory || action.Policy.UsesHistory, origin.charges(action, normal, reading.Facts)
+	return w
+}
+
+// charges is what a proposal takes from each of an action's budgets that can be evaluated.
+func (o Origin) charges(action *release.Action, normal contract.Normal, facts canon.Object) (all []policy.Charge) {
+	if len(action.Policy.Budgets) == 0 {
+		return nil
+	}
+	each := o.asEach(action.Contract, o.subject(normal.Args, facts))
 	for _, budget := range action.Policy.Budgets {
-		for _, vars := range origin.asEach(action.Contract, origin.subject(normal.Args, reading.Facts)) {
+		for _, vars := range each {
 			if charge, err := budget.Charge(vars, normal.Amount); err == nil {
-				w.Charges = adding(w.Charges, charge)
+				all = adding(all, charge)
 			}
 		}
 	}
-	return w
+	return all
 }

@@ -15,9 +15,7 @@ import (
 const MaxSteps = 10_000
 
 // RunID stands for a run's name among those of every requestor.
-func RunID(requestor, name string) string {
-	return "run_" + canon.Digest("run", []string{requestor, name})[len("sha256:"):][:32]
-}
+func RunID(requestor, name string) string { return derivedID("run", []string{requestor, name}) }
 
 // Run is one agent conversation. Its JSON is what the store keeps.
 type Run struct {

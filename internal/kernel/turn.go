@@ -118,11 +118,3 @@ func (o Opening) Open(facts Facts) (*Run, *Turn, Event, map[string]api.Reason, e
 	}
 	return run, turn, Event{Type: evidence.TurnOpened, Subject: run.ID, Data: data}, withheld, nil
 }
-
-func noteVersions(data canon.Object, v api.Versions) {
-	for name, version := range map[string]string{"model": v.Model, "prompt": v.Prompt, "adapter": v.Adapter} {
-		if version != "" {
-			data[name] = version
-		}
-	}
-}

@@ -100,3 +100,7 @@ func codes(why []api.Reason) (all []api.Code) {
 	}
 	return all
 }
+
+func has(why []api.Reason, code api.Code) bool {
+	return slices.ContainsFunc(why, func(r api.Reason) bool { return r.Code == code })
+}

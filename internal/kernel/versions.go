@@ -1,15 +1,35 @@
 package kernel
 
 import (
+	"iter"
+
 	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/canon"
 	"github.com/doorsill/doorsill/internal/glob"
 	"github.com/doorsill/doorsill/internal/release"
 )
 
+// brought gives each version that is set, after its kind.
+func brought(v api.Versions) iter.Seq2[string, string] {
+	return func(yield func(kind, version string) bool) {
+		for _, pair := range [][2]string{{"model", v.Model}, {"prompt", v.Prompt}, {"adapter", v.Adapter}} {
+			if pair[1] != "" && !yield(pair[0], pair[1]) {
+				return
+			}
+		}
+	}
+}
+
+func noteVersions(data canon.Object, v api.Versions) {
+	for kind, version := range brought(v) {
+		data[kind] = version
+	}
+}
+
 // undeclared refuses each version that a proposal brings, if the release declares others of that kind.
 func undeclared(rel *release.Release, v api.Versions) (why []api.Reason) {
-	for _, brought := range [][2]string{{"model", v.Model}, {"prompt", v.Prompt}, {"adapter", v.Adapter}} {
-		if kind, version := brought[0], brought[1]; version != "" && rel.Versions[kind] != nil && !glob.Any(rel.Versions[kind], version) {
+	for kind, version := range brought(v) {
+		if rel.Versions[kind] != nil && !glob.Any(rel.Versions[kind], version) {
 			why = append(why, reason(api.VersionUndeclared, "the release does not declare the %s %s", kind, version))
 		}
 	}

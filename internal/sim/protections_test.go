@@ -31,7 +31,7 @@ var protections = []struct{ name, file, with, without string }{
 	{"a send waits for its commit", "dispatch/dispatch.go", `if err != nil || change == nil || change.Order == nil {`, `if change == nil || change.Order == nil {`},
 	{"the window of a key", "kernel/gate.go", `i.Attempts[0].GatedAt.Add(r.DedupesFor).After(deadline.Add(r.SettlesWithin))`, `!deadline.IsZero()`},
 	{"the grant at the gate", "kernel/gate.go", `slices.Concat(lapsed(facts.Grants, facts.Now), `, `slices.Concat(nil, `},
-	{"approvals at the gate", "kernel/gate.go", `case len(i.short(action.Release, facts.Roles, facts.Now)) == 0:`, `case true:`},
+	{"approvals at the gate", "kernel/gate.go", `case len(short) == 0:`, `case true:`},
 	{"the active release", "deployment/governing.go", `if tx.RolloutMark() != g.mark {`, `if false {`},
 	{"the destination at the gate", "kernel/gate.go", ` && maps.Equal(action.Destinations, i.Terms.Destinations)`, ` && maps.Equal(i.Terms.Destinations, i.Terms.Destinations)`},
 	{"an open intent holds its budget", "kernel/intent.go", "case i.State.Open():\n\t\treturn never", "case i.State.Open():\n\t\treturn time.Time{}"},
