@@ -66,7 +66,7 @@ func (a *adapter) flatten(root canon.Object) {
 		dropped, branches = append(dropped, "allOf"), append(all, branches...)
 	}
 	if ref, _ := root["$ref"].(string); strings.HasPrefix(ref, "#/$defs/") || strings.HasPrefix(ref, "#/definitions/") {
-		branches = append(document(root).conjuncts(canon.Object{"$ref": ref}), branches...)
+		branches = append(newDocument(root).conjuncts(canon.Object{"$ref": ref}), branches...)
 	}
 	if properties == nil {
 		properties = canon.Object{}

@@ -1,7 +1,6 @@
 package input
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
@@ -34,8 +33,6 @@ var (
 )
 
 const dialect = "https://json-schema.org/draft/2020-12/schema"
-
-var anchorName = regexp.MustCompile(`^[A-Za-z_][\w.-]*$`)
 
 func isExtension(key string) bool { return strings.HasPrefix(key, "x-") }
 
@@ -124,64 +121,4 @@ func checkMoney(n *source.Node) {
 			bound.Fault(`does not apply to money; use require, as in args.amount <= money("1000 GBP")`)
 		}
 	}
-}
-
-// checkReferences reports whether each $ref names a schema, and none comes back
-// to itself without a step into the value.
-func (c *checker) checkReferences() bool {
-	anchored, sound := c.anchors()
-	targets := map[*source.Node]*source.Node{}
-	for _, n := range c.schemas {
-		ref := n.Get("$ref")
-		if !ref.Exists() {
-			continue
-		}
-		target, found := anchored[ref.Text()]
-		if isPointer(ref.Text()) {
-			target, found = descend(c.root, steps(ref.Text()))
-		}
-		if targets[n] = target; !found || !slices.Contains(c.schemas, target) {
-			ref.Fault("must point to a schema inside this input, as #/$defs/name does")
-			sound = false
-		}
-	}
-	for _, n := range c.schemas {
-		if sound && targets[n] != nil && reaches(targets[n], n, targets, map[*source.Node]bool{}) {
-			n.Get("$ref").Fault("comes back to itself; refer to it from a property or an item")
-			sound = false
-		}
-	}
-	return sound
-}
-
-func isPointer(ref string) bool { return strings.HasPrefix(ref+"/", "#/") }
-
-// anchors has each schema with an $anchor, under the reference that names it.
-func (c *checker) anchors() (anchored map[string]*source.Node, sound bool) {
-	anchored, sound = map[string]*source.Node{}, true
-	for _, n := range c.schemas {
-		if anchor := n.Get("$anchor"); anchor.Exists() {
-			name, _ := anchor.Scalar().(string)
-			if !anchorName.MatchString(name) || anchored["#"+name] != nil {
-				anchor.Fault("must be a name, such as address, that no other schema in this input has")
-				sound = false
-			}
-			anchored["#"+name] = n
-		}
-	}
-	return anchored, sound
-}
-
-func reaches(from, to *source.Node, targets map[*source.Node]*source.Node, seen map[*source.Node]bool) bool {
-	if from == nil || from == to || seen[from] {
-		return from == to
-	}
-	seen[from] = true
-	next := []*source.Node{targets[from]}
-	for _, key := range inPlace {
-		if keyword := from.Get(key); keyword.Exists() {
-			next = append(next, inner(keyword)...)
-		}
-	}
-	return slices.ContainsFunc(next, func(n *source.Node) bool { return reaches(n, to, targets, seen) })
 }

@@ -9,9 +9,13 @@ import (
 )
 
 // document is a whole schema whose references have been checked.
-type document canon.Object
+type document struct {
+	root canon.Object
+	// targets has what each reference names, once that has been looked for.
+	targets map[string]canon.Object
+}
 
-func (d document) object() canon.Object { return d }
+func newDocument(root canon.Object) document { return document{root, map[string]canon.Object{}} }
 
 // under lists the schemas that a keyword of schema holds, true and false apart.
 func under(schema canon.Object, keyword string) (all []canon.Object) {
@@ -40,10 +44,19 @@ func (d document) conjuncts(schema canon.Object) []canon.Object {
 	ref, refers := schema["$ref"].(string)
 	if !refers {
 		return under(schema, "allOf")
-	} else if !isPointer(ref) {
-		return append(under(schema, "allOf"), anchored(d, ref))
 	}
-	var at any = d.object()
+	if _, known := d.targets[ref]; !known {
+		d.targets[ref] = d.find(ref)
+	}
+	return append(under(schema, "allOf"), d.targets[ref])
+}
+
+// find is the schema that a reference names, or nil.
+func (d document) find(ref string) canon.Object {
+	if !isPointer(ref) {
+		return anchored(d.root, ref)
+	}
+	var at any = d.root
 	for _, key := range steps(ref) {
 		if items, isList := at.([]any); isList {
 			index, _ := strconv.ParseUint(key, 10, 31)
@@ -54,7 +67,7 @@ func (d document) conjuncts(schema canon.Object) []canon.Object {
 		}
 	}
 	target, _ := at.(canon.Object)
-	return append(under(schema, "allOf"), target)
+	return target
 }
 
 // anchored finds the schema whose $anchor a reference names.
@@ -93,7 +106,7 @@ func (d document) facets(schema canon.Object) (sure, perhaps []canon.Object) {
 	}
 	for _, inner := range slices.Concat(possible, under(schema, "then"), under(schema, "else"), under(schema, "dependentSchemas")) {
 		s, p := d.facets(inner)
-		perhaps = slices.Concat(perhaps, s, p)
+		perhaps = append(append(perhaps, s...), p...)
 	}
 	return sure, perhaps
 }
@@ -104,14 +117,15 @@ func declaresFields(schema canon.Object) bool { return schema["properties"] != n
 
 // expand spells out money, and closes each object that declares fields.
 func (d document) expand() {
-	if d["$schema"] != dialect {
-		delete(d, "$schema") // under an older draft, unevaluatedProperties would be ignored
+	root := d.root
+	if root["$schema"] != dialect {
+		delete(root, "$schema") // under an older draft, unevaluatedProperties would be ignored
 	}
-	d["type"] = "object"
-	if sure, perhaps := d.facets(d); !slices.ContainsFunc(append(sure, perhaps...), declaresFields) && (d["additionalProperties"] == nil || d["additionalProperties"] == false) {
-		d["properties"] = canon.Object{}
+	root["type"] = "object"
+	if sure, perhaps := d.facets(root); !slices.ContainsFunc(append(sure, perhaps...), declaresFields) && (root["additionalProperties"] == nil || root["additionalProperties"] == false) {
+		root["properties"] = canon.Object{}
 	}
-	d.expandSchema(d, true)
+	d.expandSchema(root, true)
 }
 
 // A branch or a definition is closed where it is used, since it may be one of several.

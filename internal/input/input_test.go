@@ -206,6 +206,30 @@ properties:
 	}
 }
 
+func TestSharedDefinitionsLoadOrAreRefused(t *testing.T) {
+	const twoFields, tenFields = "properties: {a: NEXT, b: NEXT}", "properties: {a: NEXT, b: NEXT, c: NEXT, d: NEXT, e: NEXT, f: NEXT, g: NEXT, h: NEXT, i: NEXT, j: NEXT}"
+	for _, c := range []struct {
+		link   string
+		length int
+		loads  bool
+	}{
+		{"allOf: [NEXT, NEXT]", 12, true}, {"allOf: [NEXT, NEXT]", 13, false}, {"allOf: [NEXT, NEXT]", 200, false},
+		{"anyOf: [NEXT, NEXT]", 30, false}, {"if: {}, then: NEXT, else: NEXT", 30, false},
+		{twoFields, 30, true}, {tenFields, 4, true}, {tenFields, 5, false}, {tenFields, 30, false},
+	} {
+		schema := "properties: {first: {$ref: '#/$defs/d0'}}\n$defs:\n"
+		for n := range c.length {
+			schema += fmt.Sprintf("  d%d: {%s}\n", n, strings.ReplaceAll(c.link, "NEXT", fmt.Sprintf("{$ref: '#/$defs/d%d'}", n+1)))
+		}
+		var faults source.Faults
+		input.Compile(source.Parse("f", fmt.Appendf(nil, "%s  d%d: {type: integer}", schema, c.length), &faults))
+		refused := len(faults) == 1 && strings.Contains(faults[0].Message, "more than 100000 parts")
+		if c.loads && faults != nil || !c.loads && !refused {
+			t.Errorf("%d of {%s}: %v", c.length, c.link, faults)
+		}
+	}
+}
+
 // Stored arguments are converted again when an intent is rekeyed.
 func FuzzAcceptedArgumentsAreAFixedPoint(f *testing.F) {
 	schemas := []*input.Schema{compile(f, plain), compile(f, generated)}

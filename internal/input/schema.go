@@ -6,10 +6,12 @@ package input
 import (
 	"errors"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
 	"github.com/doorsill/doorsill/internal/canon"
@@ -43,12 +45,16 @@ func Compile(n *source.Node) *Schema {
 	if !c.checkReferences() {
 		return &Schema{Type: expr.Any}
 	}
-	root := document(n.Value().(canon.Object))
-	root.expand()
-	n.Means(meaning(root.object()))
-	known := shapes{root, map[uintptr]*shape{}}
-	s := &Schema{Document: root.object(), shape: known.of(root.object())}
-	if s.Type = s.shape.exprType(nil); !c.faulty {
+	d := newDocument(n.Value().(canon.Object))
+	d.expand()
+	n.Means(meaning(d.root))
+	known, parts := shapes{d, map[uintptr]*shape{}}, 0
+	s := &Schema{Document: d.root, shape: known.of(d.root)}
+	if s.Type = s.shape.exprType(nil, &parts); parts > MaxParts {
+		refuseSize(n)
+		return &Schema{Type: expr.Any}
+	}
+	if !c.faulty {
 		s.compile(n, known)
 	}
 	return s
@@ -82,16 +88,10 @@ func (s *Schema) compile(n *source.Node, known shapes) {
 	s.validators.Put(v)
 }
 
-var unescape = strings.NewReplacer("~1", "/", "~0", "~")
-
 // steps splits a JSON pointer, as a URL's fragment spells it.
-func steps(pointer string) []string {
-	pointer, _ = url.PathUnescape(pointer)
-	keys := strings.Split(pointer, "/")[1:]
-	for i, key := range keys {
-		keys[i] = unescape.Replace(key)
-	}
-	return keys
+func steps(fragment string) []string {
+	pointer, _ := url.PathUnescape(strings.TrimPrefix(fragment, "#"))
+	return slices.Collect(jsontext.Pointer(pointer).Tokens())
 }
 
 // descend follows a path from n for as long as it exists, and reports whether that was to its end.

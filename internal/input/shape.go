@@ -165,9 +165,9 @@ func (d document) allowsNull(schema canon.Object) bool {
 
 var scalars = map[string]*expr.Type{"string": expr.String, "integer": expr.Int, "number": expr.Number, "boolean": expr.Bool}
 
-// exprType leaves a shape untyped where it stands inside itself.
-func (s *shape) exprType(around []*shape) *expr.Type {
-	if s == nil || len(around) > maxTypeDepth || slices.Contains(around, s) {
+// exprType leaves a shape untyped where it stands inside itself. It counts the parts that it makes, and gives up past [MaxParts].
+func (s *shape) exprType(around []*shape, parts *int) *expr.Type {
+	if *parts++; *parts > MaxParts || s == nil || len(around) > maxTypeDepth || slices.Contains(around, s) {
 		return expr.Any
 	}
 	switch around = append(around, s); {
@@ -176,7 +176,7 @@ func (s *shape) exprType(around []*shape) *expr.Type {
 	case s.kind == "object" && s.fields != nil:
 		fields := expr.Fields{}
 		for name, field := range s.fields {
-			fields[name] = field.exprType(around)
+			fields[name] = field.exprType(around, parts)
 		}
 		if s.open {
 			return expr.OpenObject(fields)
@@ -184,9 +184,9 @@ func (s *shape) exprType(around []*shape) *expr.Type {
 		return expr.Object(fields)
 	case s.nullable:
 	case s.kind == "array":
-		return expr.List(s.elem.exprType(around))
+		return expr.List(s.elem.exprType(around, parts))
 	case s.kind == "object":
-		return expr.Map(s.elem.exprType(around))
+		return expr.Map(s.elem.exprType(around, parts))
 	case scalars[s.kind] != nil:
 		return scalars[s.kind]
 	}
