@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/doorsill/doorsill/internal/canon"
-	"github.com/doorsill/doorsill/internal/source"
 )
 
 // Connector carries calls to one system. It is safe for concurrent use.
@@ -88,109 +87,29 @@ func (o Outcome) Words() string {
 	}
 	said := fmt.Sprintf("%.*s", MaxSaid, o.Said())
 	if len(said) < len(o.Said()) { // half a secret could not be found and redacted, so the last word goes whole
-		said = strings.TrimRightFunc(said, func(r rune) bool { return r > ' ' && r <= '~' && r != ',' && r != '"' }) + "…"
+		said = strings.TrimRightFunc(said, InWord) + "…"
 	}
 	return o.Detail + ": " + said
 }
 
-// Define is the read that a kind with pins answers with a body that has the
-// digest of each of these names which its target defines.
-func Define(names []any, fresh bool) canon.Object {
-	return canon.Object{"define": names, "fresh": fresh}
+// InWord reports whether a character may be part of a secret, so that text must not be cut beside it.
+func InWord(r rune) bool { return r > ' ' && r <= '~' && r != ',' && r != '"' }
+
+// Phrase is an error in our own words, which are safe to show to an agent.
+type Phrase string
+
+func (p Phrase) Error() string { return string(p) }
+
+// PhraseOf is the one in err, or empty.
+func PhraseOf(err error) Phrase {
+	found, _ := errors.AsType[Phrase](err)
+	return found
 }
 
-type partyKey struct{}
-
-// For marks the calls under ctx as made for one party. A connector that has a line for each uses that party's.
-func For(ctx context.Context, party string) context.Context {
-	return context.WithValue(ctx, partyKey{}, party)
-}
-
-// Party is what [For] was given.
-func Party(ctx context.Context) string {
-	party, _ := ctx.Value(partyKey{}).(string)
-	return party
-}
-
-// Delegator makes a grant that narrows the one which a call is made for, and gives its token.
-type Delegator func(ctx context.Context, parent string, terms any) (token string, err error)
-
-type delegatorKey struct{}
-
-// Delegating lets the calls under ctx lend some of their party's authority. Only a send that has passed the gate may.
-func Delegating(ctx context.Context, d Delegator) context.Context {
-	return context.WithValue(ctx, delegatorKey{}, d)
-}
-
-// Delegate gives the token of a new grant with these terms, for a call to pass on.
-func Delegate(ctx context.Context, terms any) (token string, err error) {
-	d, _ := ctx.Value(delegatorKey{}).(Delegator)
-	if d == nil {
-		return "", errors.New("only a send that the server itself makes can lend a grant")
+// Ended is ctx.Err, but it also asks the clock: after a stall, a context's timer may not have run yet.
+func Ended(ctx context.Context) error {
+	if deadline, has := ctx.Deadline(); has && !time.Now().Before(deadline) {
+		return context.DeadlineExceeded
 	}
-	return d(ctx, Party(ctx), terms)
-}
-
-// Kind is a family of connectors, such as http. Only Open and Public may do more
-// than compute: the other functions run inside the pure kernel. Any of them but
-// Open may be nil.
-type Kind struct {
-	Name string
-	// Fields are the fields of a call.
-	Fields []string
-	// Conditions are those of them that hold a bare condition on result, which the
-	// connector tests before it answers. See Deferred in the package expr.
-	Conditions []string
-	// Nullable are those in which an absent value, or an absent item of a list, stays as null.
-	Nullable []string
-	// Order is the one field that a worker gets as its request, if it does not get them all.
-	Order string
-	// Result names what an answer holds besides ok and body, each with its type:
-	// "bool", "int", "string", "list" or "strings", a map from names to strings.
-	Result map[string]string
-
-	// Open checks the settings, whose templates are already rendered, and reports
-	// each fault at its node. A muted node holds a value that is not available
-	// here. Open reaches nothing outside; that waits for the first call.
-	Open func(settings *source.Node) Opened
-	// Secret reports whether a value from the environment or a file is a secret
-	// when it follows the text before in the setting at path, such as
-	// "headers.Authorization". If Secret is nil, every such value is.
-	Secret func(path, before string) bool
-	// Public reports whether such a value is no secret after all.
-	Public func(value string) bool
-
-	// CheckCall reports the faults of a call as it is written. A call that is
-	// declared to change nothing is a read.
-	CheckCall func(call *source.Node, read bool)
-	// Pin gives what a call, as it is written, names of its target, and the digest
-	// of the definition that was reviewed, if it has one. See [Define].
-	Pin func(call *source.Node) (name, digest string)
-	// Embed spells a value that follows the text before in a call's field. A
-	// field for which Escapes is false takes its values as they are.
-	Embed   func(field, before string, value any) (string, error)
-	Escapes func(field string) bool
-	// CheckRequest refuses a rendered request that cannot be sent as it is.
-	CheckRequest func(request canon.Object) error
-	// Faultfinding reports whether an answer that is not ok finds fault with the call's values, so that waiting will not help.
-	Faultfinding func(result canon.Object) bool
-	// Undone reports whether an answer proves by itself that the call changed
-	// nothing, and if so whether the target may be asked again. No contract can call such an answer ok.
-	Undone func(result canon.Object) (undone, busy bool)
-	// Follow is the request for the page that result links to under rel, or nil
-	// if there is no such link.
-	Follow func(request, result canon.Object, rel string) (canon.Object, error)
-}
-
-// Opened is a connector that is ready for use.
-type Opened struct {
-	// Connector is nil if a worker in another process carries the calls.
-	Connector Connector
-	// Destination names the system, such as its URL. An approval is bound to it,
-	// so it leaves out what may change freely: credentials and timeouts.
-	Destination string
-	// Address is the destination as a person reads it, where that differs.
-	Address string
-	// Secrets are credentials that the settings spell out or that follow from them.
-	Secrets []string
+	return ctx.Err()
 }

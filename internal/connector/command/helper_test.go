@@ -123,9 +123,5 @@ func running(command string) (found []string) {
 
 func await(t testing.TB, command string, count int) {
 	t.Helper()
-	for limit := time.Now().Add(st.Patience); len(running(command)) != count; time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(limit) {
-			t.Fatalf("never were there %d of %s", count, command)
-		}
-	}
+	connectortest.Await(t, st.Patience, fmt.Sprint(count, " of ", command), func() bool { return len(running(command)) == count })
 }

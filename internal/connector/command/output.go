@@ -3,6 +3,8 @@ package command
 import (
 	"strings"
 	"sync"
+
+	"github.com/doorsill/doorsill/internal/connector"
 )
 
 // output is the two streams of a program, which share one limit.
@@ -34,7 +36,7 @@ func (s stream) Write(data []byte) (int, error) {
 func (s sandbox) text(stream []byte, cut bool) string {
 	text := string(stream)
 	if cut {
-		keep := len(strings.TrimRightFunc(text, inWord))
+		keep := len(strings.TrimRightFunc(text, connector.InWord))
 		for _, value := range s.env {
 			for n := range len(value) {
 				if strings.HasSuffix(text, value[:n+1]) {
@@ -54,7 +56,7 @@ func (s sandbox) lastWords(text string) string {
 		return strings.TrimSpace(text)
 	}
 	text = text[len(text)-most:]
-	drop := most - len(strings.TrimLeftFunc(text, inWord))
+	drop := most - len(strings.TrimLeftFunc(text, connector.InWord))
 	for _, value := range s.env {
 		for n := range len(value) {
 			if strings.HasPrefix(text, value[n:]) {
@@ -64,5 +66,3 @@ func (s sandbox) lastWords(text string) string {
 	}
 	return "…" + strings.ToValidUTF8(strings.TrimSpace(text[drop:]), "")
 }
-
-func inWord(r rune) bool { return r > ' ' && r <= '~' && r != ',' && r != '"' }

@@ -16,7 +16,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"testing"
-	"time"
+
+	"github.com/doorsill/doorsill/internal/connector/connectortest"
 
 	"github.com/doorsill/doorsill/internal/connector"
 	st "github.com/doorsill/doorsill/internal/server/servertest"
@@ -25,11 +26,7 @@ import (
 // await returns once so many files match a pattern.
 func await(t *testing.T, count int, pattern string) {
 	t.Helper()
-	for limit := time.Now().Add(st.Patience); len(st.Must(filepath.Glob(pattern))(t)) != count; time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(limit) {
-			t.Fatalf("never were there %d of %s", count, pattern)
-		}
-	}
+	connectortest.Await(t, st.Patience, fmt.Sprint(count, " of ", pattern), func() bool { return len(st.Must(filepath.Glob(pattern))(t)) == count })
 }
 
 func TestAKilledServerLeavesNoKeyAndItsCopyIsRemoved(t *testing.T) {

@@ -14,10 +14,7 @@ import (
 	"github.com/doorsill/doorsill/internal/source"
 )
 
-const (
-	defaultMaxReply = 4 << 20
-	highestMaxReply = 64 << 20
-)
+const defaultMaxReply = 4 << 20
 
 // remote is a repository, and the way into it.
 type remote struct {
@@ -61,7 +58,7 @@ func open(settings *source.Node, caches *caches, log *slog.Logger) connector.Ope
 			n.Fault("is for a url that uses %s; remove it", only[1])
 		}
 	}
-	c := &client{remote: r, maxReply: settings.Get("max_reply").Int(1, highestMaxReply, defaultMaxReply), log: log.With("settings", settings.Path)}
+	c := &client{remote: r, maxReply: connector.MaxReply(settings, defaultMaxReply), log: log.With("settings", settings.Path)}
 	c.cache = caches.of(canon.Digest("repository", []any{r.url, r.basic, r.files["ssh.key"], r.files["tls.cert"]}))
 	c.hold()
 	return connector.Opened{Connector: c, Destination: destination, Secrets: r.secrets}

@@ -17,6 +17,8 @@ import (
 	"os"
 	"strings"
 	"time"
+
+	"github.com/doorsill/doorsill/internal/connector"
 )
 
 // maxHead bounds a reply's status line and headers, with any 1xx before them.
@@ -78,8 +80,8 @@ func (c *conn) read(req *nethttp.Request, limit int) (*reply, error) {
 	c.budget.N = math.MaxInt64
 	body, err := readBody(response, limit)
 	if err != nil {
-		why := cmp.Or(phraseOf(err), "the reply was cut short")
-		return nil, phrase(fmt.Sprintf("HTTP %d, but %s", response.StatusCode, why))
+		why := cmp.Or(connector.PhraseOf(err), "the reply was cut short")
+		return nil, connector.Phrase(fmt.Sprintf("HTTP %d, but %s", response.StatusCode, why))
 	}
 	return &reply{response, body}, nil
 }
@@ -114,7 +116,7 @@ func readBody(response *nethttp.Response, limit int) ([]byte, error) {
 	}
 	body, err := readUpTo(unpacked, limit)
 	if err != nil {
-		return nil, cmp.Or(phraseOf(err), errBadGzip)
+		return nil, cmp.Or(connector.PhraseOf(err), errBadGzip)
 	}
 	return body, nil
 }

@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/doorsill/doorsill/internal/connector/connectortest"
+
 	"github.com/doorsill/doorsill/internal/connector"
 )
 
@@ -32,7 +34,7 @@ func TestHangUpOnWarmConnectionIsNeverReplayed(t *testing.T) {
 			t.Run(method+"/"+body, func(t *testing.T) {
 				overBoth(t, hangUp, func(t *testing.T, s *target, c connector.Connector) {
 					wantOK(t, do(c, object{"get": "/warm"}))
-					wantOutcome(t, do(c, call), connector.Unanswered, "the connection closed before an answer")
+					connectortest.WantOutcome(t, do(c, call), connector.Unanswered, "the connection closed before an answer")
 					equal(t, "requests", len(s.received()), 2)
 					equal(t, "connections", s.connections.Load(), 1)
 					equal(t, "transfer encodings", len(s.received()[1].TransferEncoding), 0)
@@ -74,7 +76,7 @@ func TestRedirectIsAnAnswer(t *testing.T) {
 	for _, status := range []int{301, 302, 303, 307, 308} {
 		s := serve(t, func(w writer, r request) { nethttp.Redirect(w, r, "/elsewhere", status) })
 		got := do(connect(t, object{"url": s.URL}), object{"post": "/pay", "json": true})
-		wantOutcome(t, got, connector.Answered, fmt.Sprint("HTTP ", status))
+		connectortest.WantOutcome(t, got, connector.Answered, fmt.Sprint("HTTP ", status))
 		equal(t, "ok", got.Result["ok"], any(false))
 		equal(t, "requests", len(s.received()), 1)
 	}
@@ -84,7 +86,7 @@ func TestRefusedConnection(t *testing.T) {
 	s := serve(t, nil)
 	c := connect(t, object{"url": s.URL})
 	s.Close()
-	wantOutcome(t, do(c, object{"post": "/pay"}), connector.NotSent, "connection refused")
+	connectortest.WantOutcome(t, do(c, object{"post": "/pay"}), connector.NotSent, "connection refused")
 }
 
 // stalled is a context whose deadline has passed and whose timer has not run.
@@ -97,8 +99,8 @@ func TestNothingStartsAfterTheContextEnds(t *testing.T) {
 		wantOK(t, do(c, object{"get": "/warm"}))
 		ctx, cancel := context.WithCancel(t.Context())
 		cancel()
-		wantOutcome(t, c.Do(ctx, object{"post": "/pay"}), connector.NotSent, "cancelled")
-		wantOutcome(t, c.Do(stalled{t.Context()}, object{"post": "/pay"}), connector.NotSent, "timed out")
+		connectortest.WantOutcome(t, c.Do(ctx, object{"post": "/pay"}), connector.NotSent, "cancelled")
+		connectortest.WantOutcome(t, c.Do(stalled{t.Context()}, object{"post": "/pay"}), connector.NotSent, "timed out")
 		wantOK(t, do(c, object{"get": "/after"}))
 		equal(t, "requests", len(s.received()), 2)
 		equal(t, "connections", s.connections.Load(), 1)
@@ -109,7 +111,7 @@ func TestTimeoutAfterSendingIsDoubt(t *testing.T) {
 	s := serve(t, func(_ writer, r request) { <-r.Context().Done() })
 	ctx, cancel := context.WithTimeout(t.Context(), 500*time.Millisecond)
 	defer cancel()
-	wantOutcome(t, connect(t, object{"url": s.URL}).Do(ctx, object{"post": "/pay"}), connector.Unanswered, "timed out")
+	connectortest.WantOutcome(t, connect(t, object{"url": s.URL}).Do(ctx, object{"post": "/pay"}), connector.Unanswered, "timed out")
 	equal(t, "requests", len(s.received()), 1)
 }
 
@@ -139,5 +141,5 @@ func TestAnswerBeforeTheWholeRequestIsRead(t *testing.T) {
 	s := httptest.NewServer(nethttp.HandlerFunc(func(w writer, _ request) { w.WriteHeader(413) }))
 	defer s.Close()
 	got := do(connect(t, object{"url": s.URL}), object{"post": "/", "json": strings.Repeat("x", 16<<20)})
-	wantOutcome(t, got, connector.Answered, "HTTP 413")
+	connectortest.WantOutcome(t, got, connector.Answered, "HTTP 413")
 }

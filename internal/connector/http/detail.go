@@ -8,25 +8,17 @@ import (
 	"io"
 	"net"
 	"syscall"
+
+	"github.com/doorsill/doorsill/internal/connector"
 )
-
-// phrase is an error in our own words, which are safe to show to an agent.
-type phrase string
-
-func (p phrase) Error() string { return string(p) }
 
 const (
-	errUnbuildable phrase = "the request cannot be written as HTTP"
-	errHandshake   phrase = "the TLS handshake failed"
-	errLongHead    phrase = "the reply's headers are too large"
-	errLongBody    phrase = "the reply is larger than max_reply"
-	errBadGzip     phrase = "the reply is not valid gzip"
+	errUnbuildable connector.Phrase = "the request cannot be written as HTTP"
+	errHandshake   connector.Phrase = "the TLS handshake failed"
+	errLongHead    connector.Phrase = "the reply's headers are too large"
+	errLongBody    connector.Phrase = "the reply is larger than max_reply"
+	errBadGzip     connector.Phrase = "the reply is not valid gzip"
 )
-
-func phraseOf(err error) phrase {
-	found, _ := errors.AsType[phrase](err)
-	return found
-}
 
 // Describe says how an exchange failed. It never quotes an error from a library: those hold addresses, URLs and
 // bytes of the reply.
@@ -50,7 +42,7 @@ func Describe(err error) string {
 	case network && operation.Op == "remote error":
 		return "the target refused the TLS connection"
 	case network || errors.Is(err, io.ErrUnexpectedEOF):
-		return string(cmp.Or(phraseOf(err), "the connection closed before an answer"))
+		return string(cmp.Or(connector.PhraseOf(err), "the connection closed before an answer"))
 	}
-	return string(cmp.Or(phraseOf(err), "the reply cannot be understood"))
+	return string(cmp.Or(connector.PhraseOf(err), "the reply cannot be understood"))
 }

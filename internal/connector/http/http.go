@@ -67,15 +67,15 @@ func (c *client) build(ctx context.Context, request canon.Object) (*nethttp.Requ
 	}
 	call.finish(request)
 	maps.Copy(call.header, c.header)
-	Trace(ctx, call.header)
+	trace(ctx, call.header)
 	if c.endpoint != "" {
 		call.target = ""
 	}
 	return call.to(ctx, cmp.Or(c.endpoint, c.base))
 }
 
-// Trace passes the trace of ctx on, unless the headers name one of their own.
-func Trace(ctx context.Context, header nethttp.Header) {
+// trace passes the trace of ctx on, unless the headers name one of their own.
+func trace(ctx context.Context, header nethttp.Header) {
 	if parent, state := tracing.Of(ctx); parent != "" && header.Get(tracing.Parent) == "" {
 		if header.Set(tracing.Parent, parent); state != "" {
 			header.Set(tracing.State, state)

@@ -15,6 +15,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/doorsill/doorsill/internal/connector/connectortest"
+
 	"github.com/doorsill/doorsill/internal/canon"
 	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/source"
@@ -125,16 +127,9 @@ func do(c connector.Connector, call object) connector.Outcome {
 	return c.Do(ctx, call)
 }
 
-func wantOutcome(t *testing.T, got connector.Outcome, delivery connector.Delivery, detail string) {
-	t.Helper()
-	if got.Delivery != delivery || got.Detail != detail || (got.Result != nil) != (delivery == connector.Answered) {
-		t.Fatalf("got %v, %q, result %.200v; want %v, %q", got.Delivery, got.Detail, got.Result, delivery, detail)
-	}
-}
-
 func wantOK(t *testing.T, got connector.Outcome) object {
 	t.Helper()
-	wantOutcome(t, got, connector.Answered, "HTTP 200")
+	connectortest.WantOutcome(t, got, connector.Answered, "HTTP 200")
 	return got.Result
 }
 

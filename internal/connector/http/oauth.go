@@ -108,7 +108,7 @@ func (t *tokens) fetch(ctx context.Context) (*token, error) {
 		return nil, err
 	}
 	if !httpguts.ValidHeaderFieldValue(issued.Type() + issued.AccessToken) {
-		return nil, phrase("the token cannot stand in a header")
+		return nil, connector.Phrase("the token cannot stand in a header")
 	}
 	fresh := &token{Token: issued, recent: []string{issued.AccessToken}}
 	if last := t.latest.Load(); last != nil {

@@ -10,6 +10,8 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/doorsill/doorsill/internal/connector/connectortest"
+
 	"github.com/doorsill/doorsill/internal/canon"
 	"github.com/doorsill/doorsill/internal/connector"
 )
@@ -68,7 +70,7 @@ func TestRefusedTokenIsDroppedAndNeverShown(t *testing.T) {
 		say(w, `{"first":"tok-1"}`)
 	})
 	c := connect(t, withOAuth(api, serve(t, issue(3600))))
-	wantOutcome(t, do(c, object{"post": "/pay"}), connector.Answered, "HTTP 401")
+	connectortest.WantOutcome(t, do(c, object{"post": "/pay"}), connector.Answered, "HTTP 401")
 	equal(t, "calls", len(api.received()), 1)
 	result := wantOK(t, do(c, object{"post": "/pay"}))
 	equal(t, "body", canon.Text(result["body"]), `{"first":"[redacted]"}`)
@@ -85,7 +87,7 @@ func TestNoTokenIsNotSent(t *testing.T) {
 		"the connection closed before an answer": raw(""),
 	} {
 		c := connect(t, withOAuth(api, serve(t, handle)))
-		wantOutcome(t, do(c, object{"post": "/pay"}), connector.NotSent, "no OAuth token: "+detail)
+		connectortest.WantOutcome(t, do(c, object{"post": "/pay"}), connector.NotSent, "no OAuth token: "+detail)
 	}
 	equal(t, "calls", len(api.received()), 0)
 }
@@ -103,7 +105,7 @@ func TestEachCallerStopsWaitingForATokenByItself(t *testing.T) {
 	<-asked
 	waiting, stopWaiting := context.WithCancel(t.Context())
 	stopWaiting()
-	wantOutcome(t, c.Do(waiting, object{"get": "/"}), connector.NotSent, "no OAuth token: cancelled")
+	connectortest.WantOutcome(t, c.Do(waiting, object{"get": "/"}), connector.NotSent, "no OAuth token: cancelled")
 	stopFetching()
-	wantOutcome(t, <-first, connector.NotSent, "no OAuth token: cancelled")
+	connectortest.WantOutcome(t, <-first, connector.NotSent, "no OAuth token: cancelled")
 }

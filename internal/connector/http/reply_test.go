@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/doorsill/doorsill/internal/connector/connectortest"
+
 	"github.com/doorsill/doorsill/internal/canon"
 	"github.com/doorsill/doorsill/internal/connector"
 )
@@ -66,7 +68,7 @@ func TestPartOfAnAnswerIsNoAnswer(t *testing.T) {
 		strings.Repeat("HTTP/1.1 100 Go\r\n\r\n", maxHead/10):   "the reply's headers are too large",
 		"SSH-2.0 hello\r\n":                                     "the reply cannot be understood",
 	} {
-		wantOutcome(t, answer(t, raw(reply)), connector.Unanswered, detail)
+		connectortest.WantOutcome(t, answer(t, raw(reply)), connector.Unanswered, detail)
 	}
 }
 
@@ -78,7 +80,7 @@ func TestRetryAfter(t *testing.T) {
 		"Mon, 02 Jan 2006 15:05:05 GMT":        0,
 	} {
 		got := answer(t, raw("HTTP/1.1 503 Busy\r\nRetry-After: "+header+"\r\n\r\n"))
-		wantOutcome(t, got, connector.Answered, "HTTP 503")
+		connectortest.WantOutcome(t, got, connector.Answered, "HTTP 503")
 		equal(t, header, got.RetryAfter, want)
 	}
 }

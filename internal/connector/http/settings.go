@@ -16,10 +16,7 @@ import (
 	"github.com/doorsill/doorsill/internal/source"
 )
 
-const (
-	defaultMaxReply = 4 << 20
-	highestMaxReply = 64 << 20
-)
+const defaultMaxReply = 4 << 20
 
 // open never quotes a setting in a fault, since any of them may hold a secret.
 func open(settings *source.Node) connector.Opened {
@@ -29,7 +26,7 @@ func open(settings *source.Node) connector.Opened {
 	c := &client{
 		base:      readBase(settings.Need("url", "give the API's address, such as https://api.example.com")),
 		header:    header,
-		transport: &transport{tls: config, maxReply: settings.Get("max_reply").Int(1, highestMaxReply, defaultMaxReply)},
+		transport: &transport{tls: config, maxReply: connector.MaxReply(settings, defaultMaxReply)},
 	}
 	if oauth := settings.Get("oauth"); oauth.Exists() {
 		if header["Authorization"] != nil {

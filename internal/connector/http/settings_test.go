@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/doorsill/doorsill/internal/connector/connectortest"
+
 	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/source"
 )
@@ -62,7 +64,7 @@ func TestUnknownValuesGiveNoFaultsAndNoCalls(t *testing.T) {
 		}
 		o := Kind.Open(n)
 		equal(t, "secrets", len(o.Secrets), 0)
-		wantOutcome(t, do(o.Connector, object{"get": "/"}), connector.NotSent, string(errUnbuildable))
+		connectortest.WantOutcome(t, do(o.Connector, object{"get": "/"}), connector.NotSent, string(errUnbuildable))
 	})
 }
 

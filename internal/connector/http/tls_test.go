@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/doorsill/doorsill/internal/connector/connectortest"
+
 	"github.com/doorsill/doorsill/internal/connector"
 )
 
@@ -33,7 +35,7 @@ func TestUntrustedCertificate(t *testing.T) {
 		{"url": s.URL, "tls": object{"ca": other}},
 		{"url": strings.Replace(s.URL, "127.0.0.1", "localhost", 1), "tls": object{"ca": s.ca()}},
 	} {
-		wantOutcome(t, do(connect(t, settings), object{"post": "/"}), connector.NotSent, "the target's certificate failed verification")
+		connectortest.WantOutcome(t, do(connect(t, settings), object{"post": "/"}), connector.NotSent, "the target's certificate failed verification")
 	}
 	equal(t, "requests", len(s.received()), 0)
 }
@@ -41,7 +43,7 @@ func TestUntrustedCertificate(t *testing.T) {
 func TestHandshakeThatFailsOrStalls(t *testing.T) {
 	plain := serve(t, nil)
 	c := connect(t, object{"url": strings.Replace(plain.URL, "http", "https", 1)})
-	wantOutcome(t, do(c, object{"post": "/"}), connector.NotSent, "the TLS handshake failed")
+	connectortest.WantOutcome(t, do(c, object{"post": "/"}), connector.NotSent, "the TLS handshake failed")
 
 	ctx, cancel := context.WithCancel(t.Context())
 	returned := make(chan struct{})
@@ -55,7 +57,7 @@ func TestHandshakeThatFailsOrStalls(t *testing.T) {
 	got := connect(t, object{"url": s.URL, "tls": object{"ca": s.ca()}}).Do(ctx, object{"post": "/"})
 	close(returned)
 	s.Close()
-	wantOutcome(t, got, connector.NotSent, "cancelled")
+	connectortest.WantOutcome(t, got, connector.NotSent, "cancelled")
 	equal(t, "requests", len(s.received()), 0)
 }
 

@@ -6,7 +6,6 @@ import (
 	"crypto/tls"
 	"io"
 	nethttp "net/http"
-	"time"
 
 	"github.com/doorsill/doorsill/internal/connector"
 )
@@ -32,7 +31,7 @@ func (t *transport) exchange(req *nethttp.Request) (*reply, connector.Delivery, 
 	if err != nil {
 		return nil, connector.NotSent, blame(ctx, err)
 	}
-	if err := ended(ctx); err != nil {
+	if err := connector.Ended(ctx); err != nil {
 		t.put(conn)
 		return nil, connector.NotSent, err
 	}
@@ -53,7 +52,7 @@ func (t *transport) exchange(req *nethttp.Request) (*reply, connector.Delivery, 
 }
 
 func (t *transport) connect(req *nethttp.Request) (*conn, error) {
-	if err := ended(req.Context()); err != nil {
+	if err := connector.Ended(req.Context()); err != nil {
 		return nil, err
 	}
 	for conn := t.take(); conn != nil; conn = t.take() {
@@ -75,17 +74,9 @@ func (t *transport) RoundTrip(req *nethttp.Request) (*nethttp.Response, error) {
 	return reply.Response, nil
 }
 
-// ended also asks the clock: after a stall, a context's timer may not have run yet.
-func ended(ctx context.Context) error {
-	if deadline, has := ctx.Deadline(); has && !time.Now().Before(deadline) {
-		return context.DeadlineExceeded
-	}
-	return ctx.Err()
-}
-
 // blame prefers the end of ctx to the broken connection that follows from it.
 func blame(ctx context.Context, err error) error {
-	if cause := ended(ctx); cause != nil {
+	if cause := connector.Ended(ctx); cause != nil {
 		return cause
 	}
 	return err

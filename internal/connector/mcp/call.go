@@ -51,7 +51,7 @@ func (s *session) call(ctx context.Context, request canon.Object) connector.Outc
 		case t.err != nil:
 			return t.stopped(unlisted)
 		case request["pin"] != nil && tools[name].Pin != request["pin"]:
-			return notSent(phrase("the tool " + name + " has changed since it was reviewed"))
+			return notSent(connector.Phrase("the tool " + name + " has changed since it was reviewed"))
 		case s.statelessHTTP():
 			mirror(header, tools[name].Definition["inputSchema"], arguments)
 		}

@@ -6,6 +6,8 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/doorsill/doorsill/internal/connector/connectortest"
+
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/canon"
 	"github.com/doorsill/doorsill/internal/connector"
@@ -35,7 +37,7 @@ func TestAnswers(t *testing.T) {
 	everywhere(t, func(t *testing.T, s target) {
 		for _, c := range cases {
 			got := s.do(tool("say", "fields", c.fields))
-			wantOutcome(t, got, connector.Answered, c.detail)
+			connectortest.WantOutcome(t, got, connector.Answered, c.detail)
 			want, _ := canon.Parse([]byte(c.want))
 			for key, value := range mapping(want) {
 				wantJSON(t, key+" of "+c.fields, got.Result[key], string(canon.Bytes(value)))
@@ -47,7 +49,7 @@ func TestAnswers(t *testing.T) {
 }
 
 func TestWhatIsNoAnswerLeavesDoubtAndIsNotRepeated(t *testing.T) {
-	cases := map[string]phrase{
+	cases := map[string]connector.Phrase{
 		`"result":{"resultType":"input_required","requestState":"again"}`:                            errNeedsInput,
 		`"result":{"resultType":"input_required","inputRequests":{"a":{"method":"roots/list"}}}`:     errNeedsInput,
 		`"result":{"structuredContent":` + strings.Repeat("[", 100) + strings.Repeat("]", 100) + `}`: errUnreadable,
@@ -60,7 +62,7 @@ func TestWhatIsNoAnswerLeavesDoubtAndIsNotRepeated(t *testing.T) {
 	}
 	everywhere(t, func(t *testing.T, s target) {
 		for fields, want := range cases {
-			wantOutcome(t, s.do(tool("say", "fields", fields)), connector.Unanswered, string(want))
+			connectortest.WantOutcome(t, s.do(tool("say", "fields", fields)), connector.Unanswered, string(want))
 		}
 		s.saw(t, "tools/call", len(cases))
 	})
@@ -94,7 +96,7 @@ func TestAReadThatFailsIsAnAnswer(t *testing.T) {
 	s := serve(t, "old", false, nil)
 	for _, method := range api.Methods() {
 		got := s.do(object{"method": method})
-		wantOutcome(t, got, connector.Answered, "the server answered with error -32601")
+		connectortest.WantOutcome(t, got, connector.Answered, "the server answered with error -32601")
 		equal(t, "ok", got.Result["ok"], any(false))
 	}
 }
@@ -106,8 +108,8 @@ func TestALongReplyFailsOnlyItsOwnCall(t *testing.T) {
 			name = "aside"
 		}
 		other, _ := s.begin(t, tool(name))
-		wantOutcome(t, s.do(tool("long")), connector.Unanswered, string(errTooLong))
-		wantOutcome(t, s.do(tool("id last", "text", strings.Repeat("x", 300_000))), connector.Unanswered, string(errTooLong))
+		connectortest.WantOutcome(t, s.do(tool("long")), connector.Unanswered, string(errTooLong))
+		connectortest.WantOutcome(t, s.do(tool("id last", "text", strings.Repeat("x", 300_000))), connector.Unanswered, string(errTooLong))
 		s.set("go on", "yes")
 		wantOK(t, other())
 		s.saw(t, "initialize", 1)

@@ -10,6 +10,8 @@ import (
 	"os/exec"
 	"time"
 
+	"github.com/doorsill/doorsill/internal/connector"
+
 	"golang.org/x/time/rate"
 
 	"github.com/doorsill/doorsill/internal/connector/group"
@@ -46,9 +48,9 @@ func (c *child) dial(heard listener) (line, error) {
 	if err := p.start(); err != nil {
 		c.log.Error("the MCP server cannot be started", "error", c.redactor.Text(err.Error()))
 		if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
-			return nil, phrase("its program or folder was not found")
+			return nil, connector.Phrase("its program or folder was not found")
 		}
-		return nil, phrase("its program cannot be run")
+		return nil, connector.Phrase("its program cannot be run")
 	}
 	return newPipe(p, heard), nil
 }
@@ -120,7 +122,7 @@ func (p *process) endsWithin(span time.Duration) bool {
 // gone is the failure of a call whose server has ended.
 func (p *process) gone() error {
 	if !p.endsWithin(2 * grace) {
-		return phrase("the server closed its end of the line")
+		return connector.Phrase("the server closed its end of the line")
 	}
-	return phrase(fmt.Sprintf("the server ended (%s)", p.status))
+	return connector.Phrase(fmt.Sprintf("the server ended (%s)", p.status))
 }

@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/doorsill/doorsill/internal/connector/connectortest"
+
 	"github.com/doorsill/doorsill/internal/connector"
 )
 
@@ -20,19 +22,19 @@ func TestAServerThatCannotStartIsSentNothing(t *testing.T) {
 		"its program cannot be run":           {"command": []any{l.path("data")}},
 		"the server ended (exit status 7)":    {"command": command("crash", l)},
 	} {
-		wantOutcome(t, open(t, l, settings).do(tool("echo")), connector.NotSent, "the server did not start: "+detail)
+		connectortest.WantOutcome(t, open(t, l, settings).do(tool("echo")), connector.NotSent, "the server did not start: "+detail)
 	}
-	wantOutcome(t, open(t, l, object{"url": closed.URL}).do(tool("echo")), connector.NotSent, "no session could be opened with the server: connection refused")
-	wantOutcome(t, doWithin(50*time.Millisecond, spawn(t, "mute"), tool("echo")), connector.NotSent, "the server has not finished starting")
+	connectortest.WantOutcome(t, open(t, l, object{"url": closed.URL}).do(tool("echo")), connector.NotSent, "no session could be opened with the server: connection refused")
+	connectortest.WantOutcome(t, doWithin(50*time.Millisecond, spawn(t, "mute"), tool("echo")), connector.NotSent, "the server has not finished starting")
 }
 
 func TestAFailedStartIsTriedAgainAfterAPause(t *testing.T) {
 	t.Parallel()
 	s, start := spawn(t, "old"), time.Now()
 	s.set("initialize", `"error":{"code":1,"message":"no licence"}`)
-	wantOutcome(t, s.do(tool("echo")), connector.NotSent, "the server did not start: the server answered with error 1: no licence")
+	connectortest.WantOutcome(t, s.do(tool("echo")), connector.NotSent, "the server did not start: the server answered with error 1: no licence")
 	s.set("initialize", "")
-	until(t, "a start", func() bool { return s.do(tool("echo")).Delivery == connector.Answered })
+	connectortest.Await(t, patience, "a start", func() bool { return s.do(tool("echo")).Delivery == connector.Answered })
 	equal(t, "whether it paused", time.Since(start) >= restartAfter, true)
 	s.saw(t, "start", 2)
 }
@@ -40,13 +42,13 @@ func TestAFailedStartIsTriedAgainAfterAPause(t *testing.T) {
 func TestAnUnknownRevisionIsRefused(t *testing.T) {
 	s := serve(t, "old", false, nil)
 	s.set("initialize", `"result":{"protocolVersion":"1999-01-01"}`)
-	wantOutcome(t, s.do(tool("echo")), connector.NotSent, "no session could be opened with the server: it speaks no revision of MCP that Doorsill knows")
+	connectortest.WantOutcome(t, s.do(tool("echo")), connector.NotSent, "no session could be opened with the server: it speaks no revision of MCP that Doorsill knows")
 }
 
 func TestNothingStartsAfterItsContextHasEnded(t *testing.T) {
 	everywhere(t, func(t *testing.T, s target) {
 		for range 2 { // cold, then warm
-			wantOutcome(t, doWithin(-1, s, tool("echo")), connector.NotSent, "timed out")
+			connectortest.WantOutcome(t, doWithin(-1, s, tool("echo")), connector.NotSent, "timed out")
 			wantOK(t, s.do(tool("echo")))
 		}
 		s.saw(t, "tools/call", 2)
@@ -57,7 +59,7 @@ func TestACallThatIsGivenUpIsInDoubt(t *testing.T) {
 	everywhere(t, func(t *testing.T, s target) {
 		outcome, giveUp := s.begin(t, tool("wait"))
 		giveUp()
-		wantOutcome(t, outcome(), connector.Unanswered, "cancelled")
+		connectortest.WantOutcome(t, outcome(), connector.Unanswered, "cancelled")
 		s.set("go on", "yes")
 		wantJSON(t, "the next answer", wantOK(t, s.do(tool("echo", "a", "b"))), `{"a":"b"}`)
 		s.saw(t, "tools/call", 2)
@@ -82,7 +84,7 @@ func TestCloseEndsTheCallsThatWait(t *testing.T) {
 
 func TestAChildThatDiesInACallIsRestartedForTheNext(t *testing.T) {
 	s := spawn(t, "old")
-	wantOutcome(t, s.do(tool("die")), connector.Unanswered, "the server ended (exit status 3)")
+	connectortest.WantOutcome(t, s.do(tool("die")), connector.Unanswered, "the server ended (exit status 3)")
 	s.saw(t, "start", 1)
 	wantOK(t, s.do(tool("echo")))
 	s.saw(t, "tools/call", 2)
@@ -118,7 +120,7 @@ func TestACallIsNotSentIfTheChildIsDeadAndStaysSo(t *testing.T) {
 	if err := os.Remove(dir); err != nil {
 		t.Fatal(err)
 	}
-	wantOutcome(t, s.do(tool("echo")), connector.NotSent, "the server did not start: its program or folder was not found")
+	connectortest.WantOutcome(t, s.do(tool("echo")), connector.NotSent, "the server did not start: its program or folder was not found")
 	s.saw(t, "tools/call", 1)
 }
 
@@ -129,7 +131,7 @@ func TestAHungChildIsRestartedWhileCallsKeepComing(t *testing.T) {
 		_, giveUp := s.begin(t, tool("wait"))
 		giveUp()
 		var calls sync.WaitGroup
-		until(t, "a restart for a call that is "+name, func() bool {
+		connectortest.Await(t, patience, "a restart for a call that is "+name, func() bool {
 			calls.Go(func() { doWithin(100*time.Millisecond, s, next) })
 			return s.count("start") > 1
 		})
@@ -145,10 +147,10 @@ func TestABusyChildIsNotKilled(t *testing.T) {
 	slow, _ := s.begin(t, tool("wait"))
 	// This one is more than a pipe holds, so those after it cannot begin.
 	large := tool("echo", "text", strings.Repeat("x", 200_000))
-	until(t, "half a line", func() bool { return doWithin(200*time.Millisecond, s, large).Delivery == connector.Unanswered })
+	connectortest.Await(t, patience, "half a line", func() bool { return doWithin(200*time.Millisecond, s, large).Delivery == connector.Unanswered })
 	for start := time.Now(); time.Since(start) < 2*hung; {
-		wantOutcome(t, doWithin(100*time.Millisecond, s, tool("echo")), connector.NotSent, "timed out")
-		wantOutcome(t, doWithin(100*time.Millisecond, s, Describe()), connector.NotSent, unlisted+": timed out")
+		connectortest.WantOutcome(t, doWithin(100*time.Millisecond, s, tool("echo")), connector.NotSent, "timed out")
+		connectortest.WantOutcome(t, doWithin(100*time.Millisecond, s, Describe()), connector.NotSent, unlisted+": timed out")
 	}
 	s.set("go on", "yes")
 	wantOK(t, slow())

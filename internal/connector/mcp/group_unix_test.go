@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/doorsill/doorsill/internal/connector/connectortest"
+
 	"github.com/doorsill/doorsill/internal/source"
 )
 
@@ -74,7 +76,7 @@ func TestWhatIgnoresSIGTERMEndsAllTheSame(t *testing.T) {
 		s.await(t, "lingers", 1)
 		equal(t, "whether it ended early", ended(), false)
 		c.end(s)
-		until(t, "the end of the "+c.role, ended)
+		connectortest.Await(t, patience, "the end of the "+c.role, ended)
 	}
 }
 
@@ -90,5 +92,5 @@ func TestAGrandchildEndsWhenWeAreKilled(t *testing.T) {
 	l.await(t, "tools/call", 1)
 	equal(t, "whether it ended early", ended(), false)
 	equal(t, "the error of SIGKILL", doorsill.Process.Kill(), nil)
-	until(t, "the end of the grandchild", ended)
+	connectortest.Await(t, patience, "the end of the grandchild", ended)
 }

@@ -48,7 +48,7 @@ func (s *session) listing(ctx context.Context, method, field string) (items []an
 			return append([]any{}, canon.Set(items)...), t
 		}
 	}
-	t.err = phrase(fmt.Sprintf("the server's list has more than %d pages, %d items or %d MiB", MaxPages, MaxItems, maxListed>>20))
+	t.err = connector.Phrase(fmt.Sprintf("the server's list has more than %d pages, %d items or %d MiB", MaxPages, MaxItems, maxListed>>20))
 	return nil, t
 }
 

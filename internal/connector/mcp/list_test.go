@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/doorsill/doorsill/internal/connector/connectortest"
+
 	"github.com/doorsill/doorsill/internal/canon"
 	"github.com/doorsill/doorsill/internal/connector"
 )
@@ -62,7 +64,7 @@ func TestAListWithoutEndIsRefused(t *testing.T) {
 	} {
 		s := spawn(t, "old")
 		s.set("endless", items)
-		wantOutcome(t, s.do(Describe()), connector.NotSent, unlisted+": the server's list has more than 1000 pages, 10000 items or 16 MiB")
+		connectortest.WantOutcome(t, s.do(Describe()), connector.NotSent, unlisted+": the server's list has more than 1000 pages, 10000 items or 16 MiB")
 		s.saw(t, "tools/list", pages)
 	}
 }
@@ -79,7 +81,7 @@ func TestAMalformedToolIsLeftOutAlone(t *testing.T) {
 func TestAServerMayHaveNoTools(t *testing.T) {
 	s := serve(t, "old", false, nil)
 	s.set("tools.list", unknown)
-	wantOutcome(t, s.do(Describe()), connector.NotSent, unlisted+": the server answered with error -32601: no such method")
+	connectortest.WantOutcome(t, s.do(Describe()), connector.NotSent, unlisted+": the server answered with error -32601: no such method")
 	s.Close()
 	s.set("initialize", `"result":{"protocolVersion":"2025-06-18","capabilities":{"prompts":{}}}`)
 	equal(t, "tools", s.names(t), "")
@@ -97,7 +99,7 @@ func TestAChangeThatIsAnnouncedStopsTheNextCall(t *testing.T) {
 			wantOK(t, s.do(pinned))
 			s.set("tools.list", page("", tools...))
 			wantOK(t, s.do(tool("notify")))
-			wantOutcome(t, s.do(pinned), connector.NotSent, stale)
+			connectortest.WantOutcome(t, s.do(pinned), connector.NotSent, stale)
 			s.saw(t, "tools/call", 3*(n+1))
 		}
 	})
@@ -109,7 +111,7 @@ func TestASilentChangeIsFoundByAFreshList(t *testing.T) {
 		wantJSON(t, "pins", wantOK(t, s.do(define)), `{"echo":"`+echoPin+`"}`)
 		s.set("tools.list", page("", named("echo")))
 		equal(t, "whether the pin holds", mapping(wantOK(t, s.do(define)))["echo"] == echoPin, false)
-		wantOutcome(t, s.do(pinned), connector.NotSent, stale)
+		connectortest.WantOutcome(t, s.do(pinned), connector.NotSent, stale)
 		s.saw(t, "tools/call", 0)
 	})
 }
@@ -119,6 +121,6 @@ func TestASilentChangeIsFoundInTime(t *testing.T) {
 	s := spawn(t, "new")
 	wantOK(t, s.do(pinned))
 	s.set("tools.list", page("", named("echo")))
-	until(t, "a refusal", func() bool { return s.do(pinned).Detail == stale })
+	connectortest.Await(t, patience, "a refusal", func() bool { return s.do(pinned).Detail == stale })
 	s.saw(t, "tools/list", 2)
 }

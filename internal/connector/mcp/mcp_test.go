@@ -15,6 +15,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/doorsill/doorsill/internal/connector/connectortest"
+
 	"github.com/doorsill/doorsill/internal/canon"
 	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/source"
@@ -167,7 +169,7 @@ func (s target) begin(t *testing.T, request object) (outcome func() connector.Ou
 
 func (l ledger) await(t *testing.T, event string, n int) {
 	t.Helper()
-	until(t, event, func() bool { return l.count(event) >= n })
+	connectortest.Await(t, patience, event, func() bool { return l.count(event) >= n })
 }
 
 func (l ledger) saw(t *testing.T, event string, n int) {
@@ -175,25 +177,9 @@ func (l ledger) saw(t *testing.T, event string, n int) {
 	equal(t, "the count of "+event, l.count(event), n)
 }
 
-func until(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for start := time.Now(); !holds(); time.Sleep(5 * time.Millisecond) {
-		if time.Since(start) > patience {
-			t.Fatal("still waiting for: ", what)
-		}
-	}
-}
-
-func wantOutcome(t *testing.T, got connector.Outcome, delivery connector.Delivery, detail string) {
-	t.Helper()
-	if got.Delivery != delivery || got.Detail != detail || (got.Result != nil) != (delivery == connector.Answered) {
-		t.Fatalf("got %v, %q, result %.200v; want %v, %q", got.Delivery, got.Detail, got.Result, delivery, detail)
-	}
-}
-
 func wantOK(t *testing.T, got connector.Outcome) (body any) {
 	t.Helper()
-	wantOutcome(t, got, connector.Answered, "the server answered")
+	connectortest.WantOutcome(t, got, connector.Answered, "the server answered")
 	equal(t, "ok", got.Result["ok"], any(true))
 	return got.Result["body"]
 }

@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/doorsill/doorsill/internal/connector/connectortest"
+
 	"github.com/doorsill/doorsill/internal/canon"
 	"github.com/doorsill/doorsill/internal/connector"
 )
@@ -17,7 +19,7 @@ func TestWhatIsNotProtocolIsSkippedAndLogged(t *testing.T) {
 	s.set("line end", "\r\n")
 	wantOK(t, s.do(tool("surroundings")))
 	for _, part := range []string{"stdout=Welcome!\n", `ready`, `stderr="that is all"`} {
-		until(t, part, func() bool { return strings.Contains(s.log.String(), part) })
+		connectortest.Await(t, patience, part, func() bool { return strings.Contains(s.log.String(), part) })
 	}
 }
 
@@ -34,14 +36,14 @@ func TestTheIDOfALongReplyIsFoundWhereverAReadEnds(t *testing.T) {
 	s := spawn(t, "old", object{"max_reply": canon.Int(chunk)})
 	for over := range 8 {
 		text := strings.Repeat("x", chunk-len(`{,"jsonrpc":"2.0","id":2}`+textResult(""))+over)
-		wantOutcome(t, s.do(tool("id last", "text", text)), connector.Unanswered, string(errTooLong))
+		connectortest.WantOutcome(t, s.do(tool("id last", "text", text)), connector.Unanswered, string(errTooLong))
 	}
 }
 
 func TestAnEndlessReplyFailsItsCallAtOnce(t *testing.T) {
 	s := spawn(t, "old", object{"max_reply": canon.Int(1000)})
 	got := s.do(tool("flood", "on", "stdout", "start", `{"jsonrpc":"2.0","id":ID,"result":{"a":"`, "text", strings.Repeat("x", 100)))
-	wantOutcome(t, got, connector.Unanswered, string(errTooLong))
+	connectortest.WantOutcome(t, got, connector.Unanswered, string(errTooLong))
 }
 
 // held is the least of several readings, since each also counts the garbage that was made during its collection.

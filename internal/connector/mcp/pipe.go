@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync"
 
+	"github.com/doorsill/doorsill/internal/connector"
+
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 )
 
@@ -67,7 +69,7 @@ func (p *pipe) write(ctx context.Context, message jsonrpc.Message) trip {
 	case <-ctx.Done():
 		return trip{err: ctx.Err()}
 	}
-	if err := ended(ctx); err != nil {
+	if err := connector.Ended(ctx); err != nil {
 		<-p.turn
 		return trip{err: err}
 	}

@@ -8,6 +8,8 @@ import (
 	nethttp "net/http"
 	"net/http/httptrace"
 
+	"github.com/doorsill/doorsill/internal/connector"
+
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -59,7 +61,6 @@ func (p *post) RoundTrip(request *nethttp.Request) (*nethttp.Response, error) {
 	mirrored, _ := p.request.Extra.(nethttp.Header)
 	maps.Copy(request.Header, mirrored)
 	p.dress(request.Header)
-	http.Trace(ctx, request.Header)
 	response, err := p.transport.RoundTrip(request)
 	if err != nil {
 		return nil, err
@@ -79,7 +80,7 @@ func (p *post) RoundTrip(request *nethttp.Request) (*nethttp.Response, error) {
 	if first {
 		p.refused(response.Body)
 	} else {
-		p.fail(phrase("the stream broke, and cannot be resumed"))
+		p.fail(connector.Phrase("the stream broke, and cannot be resumed"))
 	}
 	return nil, refusal(response.StatusCode)
 }

@@ -12,6 +12,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/doorsill/doorsill/internal/connector/connectortest"
+
 	"github.com/doorsill/doorsill/internal/canon"
 	"github.com/doorsill/doorsill/internal/connector"
 )
@@ -37,7 +39,7 @@ func TestAStatusIsAnAnswerAndIsNeverActedOn(t *testing.T) {
 			}))
 			other, _ := s.begin(t, tool("wait"))
 			got := s.do(tool("odd"))
-			wantOutcome(t, got, connector.Answered, fmt.Sprint("HTTP ", status))
+			connectortest.WantOutcome(t, got, connector.Answered, fmt.Sprint("HTTP ", status))
 			wantJSON(t, "result", pick(got.Result, "ok", "status"), fmt.Sprintf(`{"ok":false,"status":%d}`, status))
 			equal(t, "Retry-After", got.RetryAfter, 7*time.Second)
 			s.set("go on", "yes")
@@ -103,7 +105,7 @@ func TestAStreamIsResumedWithoutASecondCall(t *testing.T) {
 			return true
 		})
 		if got := s.do(tool("echo")); forgotten {
-			wantOutcome(t, got, connector.Unanswered, "the stream broke, and cannot be resumed")
+			connectortest.WantOutcome(t, got, connector.Unanswered, "the stream broke, and cannot be resumed")
 		} else {
 			equal(t, "body", wantOK(t, got), any("late"))
 		}
@@ -115,7 +117,7 @@ func TestAnExpiredSessionIsReplacedWithoutASecondCall(t *testing.T) {
 	s := serve(t, "old", false, nil)
 	wantOK(t, s.do(tool("echo")))
 	s.set("expired", "s1")
-	wantOutcome(t, s.do(tool("echo")), connector.Answered, "HTTP 404")
+	connectortest.WantOutcome(t, s.do(tool("echo")), connector.Answered, "HTTP 404")
 	s.saw(t, "tools/call", 2)
 	wantOK(t, s.do(tool("echo")))
 
@@ -141,8 +143,8 @@ func TestAConnectionThatDiedWhileIdle(t *testing.T) {
 	}
 	s.saw(t, "tools/call", answered)
 	server.Close()
-	until(t, "a refusal", func() bool { return s.do(tool("echo")).Detail == "connection refused" })
-	wantOutcome(t, s.do(tool("echo")), connector.NotSent, "connection refused")
+	connectortest.Await(t, patience, "a refusal", func() bool { return s.do(tool("echo")).Detail == "connection refused" })
+	connectortest.WantOutcome(t, s.do(tool("echo")), connector.NotSent, "connection refused")
 }
 
 func TestAnEndlessStreamEndsAtMaxReply(t *testing.T) {
@@ -153,7 +155,7 @@ func TestAnEndlessStreamEndsAtMaxReply(t *testing.T) {
 				_, err = io.WriteString(w, text)
 			}
 		}), object{"max_reply": canon.Int(2000)})
-		wantOutcome(t, s.do(tool("odd")), connector.Unanswered, string(errTooLong))
+		connectortest.WantOutcome(t, s.do(tool("odd")), connector.Unanswered, string(errTooLong))
 		wantOK(t, s.do(tool("echo")))
 	}
 }
@@ -171,8 +173,8 @@ func TestTLSAndHeaders(t *testing.T) {
 	server.StartTLS()
 	t.Cleanup(server.Close)
 	url, trust := object{"url": server.URL}, object{"tls": object{"ca": string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))}}
-	wantOutcome(t, open(t, l, url).do(tool("echo")), connector.NotSent, "no session could be opened with the server: the target's certificate failed verification")
-	wantOutcome(t, open(t, l, url, trust).do(tool("echo")), connector.NotSent, "the server refused access; check the credentials in the connector's headers: HTTP 401")
+	connectortest.WantOutcome(t, open(t, l, url).do(tool("echo")), connector.NotSent, "no session could be opened with the server: the target's certificate failed verification")
+	connectortest.WantOutcome(t, open(t, l, url, trust).do(tool("echo")), connector.NotSent, "the server refused access; check the credentials in the connector's headers: HTTP 401")
 	s := open(t, l, url, trust, object{"headers": object{"Authorization": "Bearer right"}})
 	wantOK(t, s.do(tool("echo")))
 	s.Close()

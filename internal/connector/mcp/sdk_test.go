@@ -7,6 +7,8 @@ import (
 	nethttp "net/http"
 	"testing"
 
+	"github.com/doorsill/doorsill/internal/connector/connectortest"
+
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/doorsill/doorsill/api"
@@ -106,7 +108,7 @@ func TestAStatelessServerIsAskedToSayWhenItsToolsChange(t *testing.T) {
 		wantOK(t, s.do(Describe()))
 		s.await(t, "notifications/subscriptions/acknowledged", 1)
 		wantOK(t, s.do(tool("change")))
-		until(t, "a notification over "+name, func() bool { return s.session().tools.changes.Load() > 0 })
-		wantOutcome(t, s.do(pinned), connector.NotSent, stale)
+		connectortest.Await(t, patience, "a notification over "+name, func() bool { return s.session().tools.changes.Load() > 0 })
+		connectortest.WantOutcome(t, s.do(pinned), connector.NotSent, stale)
 	}
 }

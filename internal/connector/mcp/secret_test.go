@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/doorsill/doorsill/internal/connector/connectortest"
+
 	"github.com/doorsill/doorsill/internal/redact"
 )
 
@@ -31,7 +33,7 @@ func TestTheSecretsOfAChild(t *testing.T) {
 	parts := "hunter2-from-b hunter2-from-c hunter2-password hunter2-in-header hunter2-in-query hunter2-joined\n"
 	got := doWithin(patience, r.Connectors["up"], tool("surroundings", "print", parts+strings.Repeat("x", chunk-1)+"first-hunter2-line"))
 	wantOK(t, got)
-	until(t, "the log", func() bool { return strings.Contains(book.String(), "that is all") })
+	connectortest.Await(t, patience, "the log", func() bool { return strings.Contains(book.String(), "that is all") })
 	wantNoSecret(t, map[string]string{"outcome": fmt.Sprint(got), "log": book.String(), "stored release": string(r.Source)})
 	for _, public := range []string{"MODE=ordinary", string(l)} {
 		equal(t, "whether outcome and log have "+public, strings.Contains(got.Said(), public) && strings.Contains(book.String(), public), true)

@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/doorsill/doorsill/internal/connector"
+
 	"github.com/doorsill/doorsill/internal/tracing"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -59,7 +61,7 @@ func (s *session) greet() trip {
 		s.meet(t.result, t.result["serverInfo"])
 		return s.line.send(ctx, &jsonrpc.Request{Method: "notifications/initialized"})
 	} else if t.err == nil {
-		t.err = phrase("it speaks no revision of MCP that Doorsill knows")
+		t.err = connector.Phrase("it speaks no revision of MCP that Doorsill knows")
 	} else if t.said() == nil && !errors.As(t.err, new(refusal)) {
 		return t
 	}
@@ -112,7 +114,7 @@ func (s *session) ask(ctx context.Context, method string, params canon.Object, h
 		s.drop()
 	case t.err == nil:
 		s.watch.results.Add(1)
-	case ended(ctx) != nil:
+	case connector.Ended(ctx) != nil:
 		go s.abandon(request.ID, t.left)
 	}
 	return t

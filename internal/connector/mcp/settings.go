@@ -14,15 +14,12 @@ import (
 	"github.com/doorsill/doorsill/internal/source"
 )
 
-const (
-	defaultMaxReply = 8 << 20
-	highestMaxReply = 64 << 20
-)
+const defaultMaxReply = 8 << 20
 
 // open never quotes a setting in a fault, since any of them may hold a secret.
 func (p *pool) open(settings *source.Node) (opened connector.Opened) {
 	settings.Only("command", "env", "dir", "url", "headers", "tls", "timeout", "max_reply")
-	maxReply := settings.Get("max_reply").Int(1, highestMaxReply, defaultMaxReply)
+	maxReply := connector.MaxReply(settings, defaultMaxReply)
 	h, dir, others := &handle{pool: p}, "", []string{"url", "headers", "tls"}
 	if settings.Get("url").Exists() && !settings.Get("command").Exists() {
 		endpoint := http.ReadEndpoint(settings)
@@ -65,7 +62,7 @@ func (p *pool) readChild(settings *source.Node, opened *connector.Opened) *child
 		opened.Destination, opened.Address = canon.Text([]any{c.argv, dir}), commandLine(c.argv, dir)
 	}
 	if c.dir = dir; !filepath.IsAbs(dir) && (dir != "" || !p.Inherit) {
-		c.dir, _ = filepath.Abs(filepath.Join(filepath.Dir(settings.File), dir))
+		c.dir = settings.Beside(dir)
 	}
 	c.env = slices.DeleteFunc(slices.Clone(p.Environ), func(entry string) bool {
 		name, _, _ := strings.Cut(strings.ToUpper(entry), "=")

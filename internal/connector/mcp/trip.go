@@ -17,15 +17,10 @@ import (
 	"github.com/doorsill/doorsill/internal/connector/http"
 )
 
-// phrase is an error in our own words, which are safe to show to an agent.
-type phrase string
-
-func (p phrase) Error() string { return string(p) }
-
 const (
-	errTooLong    phrase = "the reply is larger than max_reply"
-	errUnreadable phrase = "no answer came that can be understood"
-	errNeedsInput phrase = "the server asked for input, which Doorsill does not pass on"
+	errTooLong    connector.Phrase = "the reply is larger than max_reply"
+	errUnreadable connector.Phrase = "no answer came that can be understood"
+	errNeedsInput connector.Phrase = "the server asked for input, which Doorsill does not pass on"
 )
 
 // refusal is an HTTP status in place of an answer.
@@ -101,17 +96,9 @@ func notSent(err error) connector.Outcome {
 	return connector.Outcome{Delivery: connector.NotSent, Detail: describe(err)}
 }
 
-// ended also asks the clock: after a stall, a context's timer may not have run yet.
-func ended(ctx context.Context) error {
-	if deadline, has := ctx.Deadline(); has && !time.Now().Before(deadline) {
-		return context.DeadlineExceeded
-	}
-	return ctx.Err()
-}
-
 // describe never quotes an error from a library: those hold addresses and paths.
 func describe(err error) string {
-	ours, _ := errors.AsType[phrase](err)
+	ours := connector.PhraseOf(err)
 	if ours == "" && (errors.As(err, new(*url.Error)) || errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled)) {
 		return http.Describe(err)
 	}

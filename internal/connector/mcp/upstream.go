@@ -62,7 +62,7 @@ func (u *upstream) do(ctx context.Context, request canon.Object) (outcome connec
 		} else if s.start.err != nil {
 			return s.start.stopped(s.failure())
 		}
-		if outcome = s.do(ctx, request); outcome.Delivery != connector.NotSent || s.life.Err() == nil || ended(ctx) != nil {
+		if outcome = s.do(ctx, request); outcome.Delivery != connector.NotSent || s.life.Err() == nil || connector.Ended(ctx) != nil {
 			break
 		}
 	}
@@ -82,14 +82,14 @@ func (s *session) failure() string {
 
 // session waits for the present session, or for a new one.
 func (u *upstream) session(ctx context.Context) (*session, error) {
-	if err := ended(ctx); err != nil {
+	if err := connector.Ended(ctx); err != nil {
 		return nil, err
 	}
 	u.mu.Lock()
 	s := u.current
 	if u.life.Err() != nil {
 		u.mu.Unlock()
-		return nil, phrase("the connector is closed")
+		return nil, connector.Phrase("the connector is closed")
 	} else if s == nil || s.life.Err() != nil {
 		s = &session{ready: make(chan struct{}), tools: catalogue{turn: make(chan struct{}, 1)}}
 		s.life, s.drop = context.WithCancel(u.life)
@@ -101,7 +101,7 @@ func (u *upstream) session(ctx context.Context) (*session, error) {
 	case <-s.ready:
 		return s, nil
 	case <-ctx.Done():
-		return nil, phrase("the server has not finished starting")
+		return nil, connector.Phrase("the server has not finished starting")
 	}
 }
 

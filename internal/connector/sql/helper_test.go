@@ -89,11 +89,7 @@ func (d *target) sleepers() int {
 
 func await(t *testing.T, holds func() bool) {
 	t.Helper()
-	for limit := time.Now().Add(20 * time.Second); !holds(); time.Sleep(2 * time.Millisecond) { // less than the connector's timeout
-		if time.Now().After(limit) {
-			t.Fatal("it never came to hold")
-		}
-	}
+	connectortest.Await(t, 20*time.Second, "the database", holds) // less than the connector's timeout
 }
 
 // do makes a call, whose further fields are JSON without its braces, and sums up the outcome.

@@ -18,10 +18,7 @@ import (
 	"github.com/doorsill/doorsill/internal/source"
 )
 
-const (
-	defaultMaxReply = 4 << 20
-	highestMaxReply = 64 << 20
-)
+const defaultMaxReply = 4 << 20
 
 var (
 	// wellFormed has no @ but the one after the user, so that no part of a password can be taken for a host or a name.
@@ -34,7 +31,7 @@ var (
 func open(settings *source.Node) connector.Opened {
 	settings.Only("url", "password", "timeout", "max_reply")
 	n := settings.Need("url", "give postgres://USER@HOST/DATABASE or sqlite:PATH")
-	c := client{database: sqlite(""), maxReply: settings.Get("max_reply").Int(1, highestMaxReply, defaultMaxReply)}
+	c := client{database: sqlite(""), maxReply: connector.MaxReply(settings, defaultMaxReply)}
 	var opened connector.Opened
 	withholdPasswords(n)
 	switch text := strings.TrimSpace(n.Text()); {

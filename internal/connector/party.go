@@ -1,0 +1,38 @@
+package connector
+
+import (
+	"context"
+	"errors"
+)
+
+type partyKey struct{}
+
+// For marks the calls under ctx as made for one party. A connector that has a line for each uses that party's.
+func For(ctx context.Context, party string) context.Context {
+	return context.WithValue(ctx, partyKey{}, party)
+}
+
+// Party is what [For] was given.
+func Party(ctx context.Context) string {
+	party, _ := ctx.Value(partyKey{}).(string)
+	return party
+}
+
+// Delegator makes a grant that narrows the one which a call is made for, and gives its token.
+type Delegator func(ctx context.Context, parent string, terms any) (token string, err error)
+
+type delegatorKey struct{}
+
+// Delegating lets the calls under ctx lend some of their party's authority. Only a send that has passed the gate may.
+func Delegating(ctx context.Context, d Delegator) context.Context {
+	return context.WithValue(ctx, delegatorKey{}, d)
+}
+
+// Delegate gives the token of a new grant with these terms, for a call to pass on.
+func Delegate(ctx context.Context, terms any) (token string, err error) {
+	d, _ := ctx.Value(delegatorKey{}).(Delegator)
+	if d == nil {
+		return "", errors.New("only a send that the server itself makes can lend a grant")
+	}
+	return d(ctx, Party(ctx), terms)
+}
