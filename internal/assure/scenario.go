@@ -98,7 +98,7 @@ func Load(r *release.Release, files []File) (all []*Scenario, err error) {
 		root := source.Parse(f.Name, f.Text, &faults)
 		if root == nil {
 			continue
-		} else if !root.Get("scenarios").Exists() && slices.ContainsFunc([]string{"actions", "use", "include"}, func(key string) bool { return root.Get(key).Exists() }) {
+		} else if !root.Get("scenarios").Exists() && len(root.Given("actions", "use", "include")) > 0 {
 			root.Fault("this is a release, and only files of scenarios go here; name a release with --config")
 			continue
 		}
@@ -121,10 +121,10 @@ func Load(r *release.Release, files []File) (all []*Scenario, err error) {
 func readScenario(n *source.Node, shared *Setting, r *release.Release) *Scenario {
 	n.Only("name", "world", "steps", "ledger")
 	s := &Scenario{
-		at: n, Name: n.Need("name", "say what it shows").NotEmpty("say what it shows").Text(), Setting: shared.with(n.Get("world"), r),
+		at: n, Name: n.NeedSome("name", "say what it shows").Text(), Setting: shared.with(n.Get("world"), r),
 		Ledger: texts(n.Need("ledger", "list the effects that the world has had in the end, or write []")),
 	}
-	steps := n.Need("steps", "list what happens").NotEmpty("list what happens").Items()
+	steps := n.NeedSome("steps", "list what happens").Items()
 	if len(steps) > MaxSteps {
 		n.Get("steps").Fault("a scenario has at most %d steps", MaxSteps)
 		return s

@@ -117,7 +117,7 @@ func readGrant(n *source.Node) api.NewGrant {
 	g := api.NewGrant{TTL: api.Duration(n.Get("ttl").Span(24 * time.Hour)), Terms: api.Terms{
 		Requestor: identity.Principal("person", text("requestor", "requestor")), Agent: identity.Principal("agent", text("agent", "agent")),
 		Actions: n.Get("actions").Texts(), Resources: n.Get("resources").Texts(), Purposes: n.Get("purposes").Texts(),
-		Case: text("case", ""), Clearance: n.Get("clearance").Choice(api.Public, api.Internal, api.Confidential, api.Restricted),
+		Case: text("case", ""), Clearance: n.Get("clearance").Choice(api.Classes()...),
 	}}
 	if g.Actions == nil {
 		g.Actions = []string{"*"}
@@ -164,7 +164,7 @@ func readClaim(n *source.Node, now time.Time, more ...string) api.NewClaim {
 		ID: n.Need("id", "give the id by which proposals cite it").Text(), Kind: n.Need("kind", "give its kind").Text(), Source: "scenario",
 		Content: json(n.Need("content", "give what it says")), Purposes: n.Need("purposes", "list what it may be used for").Texts(),
 		About: n.Get("about").Text(), Supersedes: n.Get("supersedes").Text(),
-		Confidentiality: n.Get("confidentiality").Choice(api.Public, api.Internal, api.Confidential, api.Restricted),
+		Confidentiality: n.Get("confidentiality").Choice(api.Classes()...),
 		ValidFrom:       moment(n.Get("valid_from"), time.Time{}), ValidUntil: moment(n.Get("valid_until"), now.AddDate(1, 0, 0)),
 	}
 	if n.Get("source").Exists() {

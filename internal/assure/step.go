@@ -2,7 +2,6 @@ package assure
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 
 	"github.com/doorsill/doorsill/api"
@@ -109,7 +108,7 @@ func quietly(do func(*Play)) act {
 
 func (r *stepReader) read(n *source.Node) *Step {
 	s := &Step{at: n, expect: n.Get("expect")}
-	given := slices.DeleteFunc(canon.Keys(verbs), func(verb string) bool { return !n.Get(verb).Exists() })
+	given := n.Given(canon.Keys(verbs)...)
 	if fields := n.Fields(); len(given) == 0 && len(fields) > 0 {
 		fields[0].Fault("is not a step; %s", source.Suggest(fields[0].Key, canon.Keys(verbs)))
 	} else if len(given) != 1 {
@@ -190,7 +189,7 @@ func byPerson(do func(*Play, api.Person, *api.Intent) error) func(*stepReader, *
 		for _, n := range r.setting.grants {
 			known = append(known, strings.TrimPrefix(readGrant(n).Requestor, "person:"))
 		}
-		s.person = identity.Principal("person", value.Choice(slices.Compact(slices.Sorted(slices.Values(known)))...))
+		s.person = identity.Principal("person", value.Choice(canon.Distinct(known)...))
 		if !r.proposed {
 			value.Fault("nothing has been proposed yet")
 		}

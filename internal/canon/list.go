@@ -25,3 +25,18 @@ func Set(values []any) []any {
 	}
 	return set
 }
+
+// Distinct is each text of some lists once, in order. It is nil if there are none.
+func Distinct[T ~string](lists ...[]T) []T {
+	all := slices.Concat(lists...)
+	slices.Sort(all)
+	return slices.Compact(all)
+}
+
+// List lets one value stand for a list of it, and nil for none.
+func List(v any) []any {
+	if list, is := v.([]any); is || v == nil {
+		return list
+	}
+	return []any{v}
+}

@@ -39,7 +39,7 @@ func (c compiler) callFields(n *source.Node, more ...string) {
 		}
 	}
 	if fields != nil {
-		n.Only(slices.Concat([]string{"connector", "ok"}, slices.Compact(slices.Sorted(slices.Values(fields))), more)...)
+		n.Only(slices.Concat([]string{"connector", "ok"}, canon.Distinct(fields), more)...)
 	}
 	n.Fields()
 }

@@ -96,7 +96,6 @@ var (
 // Compile reads the contract at n, and reports its faults there. A contract
 // with faults is good only for finding more.
 func Compile(n *source.Node, kinds Kinds) *Contract {
-	const statuses = "list the statuses that the case may have"
 	n.Only(slices.Concat(anyFields, changeFields)...)
 	c := compiler{kinds: kinds, Contract: &Contract{
 		Name:         n.Key,
@@ -105,7 +104,7 @@ func Compile(n *source.Node, kinds Kinds) *Contract {
 		Effect:       n.Need("effect", "write read, reversible or irreversible").Choice(Read, Reversible, Irreversible),
 		Input:        input.Compile(n.Need("input", "give the JSON Schema of the arguments")),
 		Purposes:     n.Get("purposes").NotEmpty("list the purposes that are allowed, or remove this to allow any").Texts(),
-		CaseStatuses: n.Get("case").Only("status").Need("status", statuses).NotEmpty(statuses).Texts(),
+		CaseStatuses: n.Get("case").Only("status").NeedSome("status", "list the statuses that the case may have").Texts(),
 		Claims:       n.Get("claims").OmitEmpty().Texts(),
 		After:        n.Get("after").OmitEmpty().Texts(),
 	}}
@@ -132,8 +131,7 @@ func Compile(n *source.Node, kinds Kinds) *Contract {
 	n.Get("description").MeansNothing()
 	c.Digest = canon.Digest("contract", canon.Object{n.Key: n.Meaning()})
 	c.Keying = keying(n)
-	slices.Sort(c.Connectors)
-	c.Connectors = slices.Compact(c.Connectors)
+	c.Connectors = canon.Distinct(c.Connectors)
 	return c.Contract
 }
 

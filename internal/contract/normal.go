@@ -129,7 +129,7 @@ func (c *Contract) locate(n *Normal, vars expr.Vars) error {
 		return nil
 	}
 	resources, err := c.keys.resource.Render(vars)
-	n.Resources = slices.Compact(slices.Sorted(slices.Values(flatten(resources))))
+	n.Resources = canon.Distinct(flatten(resources))
 	switch {
 	case err != nil || len(n.Resources) == 0 || n.Resources[0] == "":
 		return fmt.Errorf("the resource cannot be named: %w", cmp.Or(err, errEmpty))

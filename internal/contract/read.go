@@ -85,8 +85,7 @@ func (r *stateRead) factTypes() (all, bound *expr.Type) {
 
 func (c compiler) compileStateRead(n *source.Node, scope *expr.Scope) *stateRead {
 	r := &stateRead{fetch: c.compileFetch(n, scope, "keep", "bind", "on_unavailable"), name: n.Key, types: expr.Fields{}, keep: map[string]*expr.Expr{}}
-	const hint = "list the fields of the answer that decisions rest on"
-	if keep := n.Need("keep", hint).NotEmpty(hint); keep.IsMap() {
+	if keep := n.NeedSome("keep", "list the fields of the answer that decisions rest on"); keep.IsMap() {
 		answered := scope.With(r.vars())
 		for _, fact := range keep.Fields() {
 			r.keep[fact.Key] = answered.Expr(fact, expr.Any)
@@ -134,7 +133,7 @@ func (r *stateRead) bind(n *source.Node, facts []string) {
 	if slices.Contains(named, "") { // a fault, which execute would repeat
 		named = facts
 	}
-	r.bound = slices.Compact(slices.Sorted(slices.Values(named)))
+	r.bound = canon.Distinct(named)
 	if n.Means(r.bound); len(r.bound) == len(facts) {
 		n.MeansNothing()
 	}

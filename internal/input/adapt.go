@@ -24,14 +24,14 @@ func Adapt(foreign any) (schema canon.Object, changes []string, err error) {
 	for _, defaults := range []bool{true, false} {
 		a := adapter{defaults: defaults}
 		schema, _ = canon.Value(foreign).(canon.Object)
-		if schema == nil || schema["type"] != nil && !slices.Contains(oneOrMore(schema["type"]), "object") {
+		if schema == nil || schema["type"] != nil && !slices.Contains(canon.List(schema["type"]), "object") {
 			return nil, nil, errors.New("its arguments are not an object")
 		}
 		a.flatten(schema)
 		a.adapt(schema)
 		var faults source.Faults
 		if Compile(source.FromValue("", schema, &faults)); !faults.Fatal() {
-			return schema, slices.Compact(slices.Sorted(slices.Values(a.changes))), nil
+			return schema, canon.Distinct(a.changes), nil
 		}
 		err = fmt.Errorf("its schema cannot be used: %s %s", faults[0].Field, faults[0].Message)
 	}
@@ -49,13 +49,6 @@ func (a *adapter) drop(schema canon.Object, keyword string) {
 		delete(schema, keyword)
 		a.changes = append(a.changes, fmt.Sprintf("dropped %.40s", keyword))
 	}
-}
-
-func oneOrMore(v any) []any {
-	if list, is := v.([]any); is || v == nil {
-		return list
-	}
-	return []any{v}
 }
 
 // flatten leaves a root that declares its fields itself, and is no choice, since some providers take no other.
@@ -103,7 +96,7 @@ func narrow(properties canon.Object, branches ...canon.Object) bool {
 				return false
 			}
 		}
-		if slices.ContainsFunc(oneOrMore(branch["required"]), func(name any) bool { return properties[canon.Text(name)] == nil }) {
+		if slices.ContainsFunc(canon.List(branch["required"]), func(name any) bool { return properties[canon.Text(name)] == nil }) {
 			return false
 		}
 	}
@@ -120,12 +113,12 @@ func (a *adapter) adapt(schema canon.Object) {
 		}
 	}
 	properties, declared := schema["properties"].(canon.Object)
-	for _, name := range oneOrMore(schema["required"]) {
+	for _, name := range canon.List(schema["required"]) {
 		if name, is := name.(string); is && declared && properties[name] == nil {
 			properties[name] = canon.Object{}
 		}
 	}
-	if slices.Contains(oneOrMore(schema["type"]), "array") && schema["items"] == nil {
+	if slices.Contains(canon.List(schema["type"]), "array") && schema["items"] == nil {
 		schema["items"] = canon.Object{} // some providers refuse a list without it
 	}
 	if name, is := schema["$anchor"].(string); is {
@@ -144,7 +137,7 @@ func (a *adapter) adapt(schema canon.Object) {
 // modernise respells what older drafts and OpenAPI say in other words.
 func (a *adapter) modernise(schema canon.Object) {
 	if schema["nullable"] == true && schema["type"] != nil {
-		schema["type"] = canon.Set(append(oneOrMore(schema["type"]), "null"))
+		schema["type"] = canon.Set(append(canon.List(schema["type"]), "null"))
 	}
 	delete(schema, "nullable")
 	if items, isTuple := schema["items"].([]any); isTuple {
@@ -173,7 +166,7 @@ func (a *adapter) takes(keyword string, value any) bool {
 		_, err := regexp.Compile(text)
 		return err == nil
 	case "type":
-		return !slices.ContainsFunc(oneOrMore(value), func(name any) bool { return !slices.Contains(jsonTypes, canon.Text(name)) || name == nil })
+		return !slices.ContainsFunc(canon.List(value), func(name any) bool { return !slices.Contains(jsonTypes, canon.Text(name)) || name == nil })
 	case "required", "exclusiveMinimum", "exclusiveMaximum":
 		return !isBool && value != nil
 	}

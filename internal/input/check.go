@@ -104,7 +104,7 @@ func (c *checker) checkRequired(n *source.Node) {
 	elsewhere := slices.Concat(inPlace, []string{"$ref", "patternProperties"})
 	more := n.Get("additionalProperties")
 	if properties == nil && n != c.root || more.Exists() && more.Scalar() != false ||
-		slices.ContainsFunc(elsewhere, func(key string) bool { return n.Get(key).Exists() }) {
+		len(n.Given(elsewhere...)) > 0 {
 		return
 	}
 	for _, name := range required.Items() {

@@ -129,7 +129,7 @@ func (d document) kind(schema canon.Object) string {
 
 func ownKind(schema canon.Object) string {
 	isNull, notText := func(v any) bool { return v == "null" }, func(v any) bool { _, is := v.(string); return !is && v != nil }
-	kinds, values := slices.DeleteFunc(listed(schema["type"]), isNull), listed(schema["enum"])
+	kinds, values := slices.DeleteFunc(slices.Clone(canon.List(schema["type"])), isNull), canon.List(schema["enum"])
 	switch {
 	case isMoney(schema):
 		return "money"
@@ -143,19 +143,12 @@ func ownKind(schema canon.Object) string {
 	return ""
 }
 
-func listed(v any) []any {
-	if items, isList := v.([]any); isList || v == nil {
-		return slices.Clone(items)
-	}
-	return []any{v}
-}
-
 func (d document) allowsNull(schema canon.Object) bool {
 	refusesNull := func(inner canon.Object) bool { return !d.allowsNull(inner) }
 	switch {
-	case schema["type"] != nil && !slices.Contains(listed(schema["type"]), "null"),
+	case schema["type"] != nil && !slices.Contains(canon.List(schema["type"]), "null"),
 		schema["type"] == nil && schema["properties"] != nil,
-		schema["enum"] != nil && !slices.Contains(listed(schema["enum"]), nil),
+		schema["enum"] != nil && !slices.Contains(canon.List(schema["enum"]), nil),
 		schema["const"] != nil,
 		slices.ContainsFunc(d.conjuncts(schema), refusesNull):
 		return false

@@ -11,7 +11,7 @@ import (
 // Alike reports whether two decisions of one proposal come to the same: the verdict, the reason codes and
 // the approvals that are needed. The order of those and the names of rules make no difference to what happens.
 func Alike(a, b api.Ruled) bool {
-	set := func(r api.Ruled) []api.Code { return slices.Compact(slices.Sorted(slices.Values(r.Reasons))) }
+	set := func(r api.Ruled) []api.Code { return canon.Distinct(r.Reasons) }
 	return a.Decision == b.Decision && a.Duplicate == b.Duplicate && slices.Equal(set(a), set(b)) && bytes.Equal(asked(a.Quorums), asked(b.Quorums))
 }
 

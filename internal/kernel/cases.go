@@ -88,7 +88,7 @@ func differences(path string, before, after any) (all []api.Difference) {
 		}
 		return nil
 	}
-	for _, key := range slices.Compact(slices.Sorted(slices.Values(append(canon.Keys(a), canon.Keys(b)...)))) {
+	for _, key := range canon.Distinct(canon.Keys(a), canon.Keys(b)) {
 		field := key
 		if path != "" {
 			field = path + "." + key

@@ -142,7 +142,7 @@ func (i *Intent) ahead(facts Facts) *Rival {
 // rebind holds the fresh state against the one that the intent is bound to.
 func (i *Intent) rebind(action *release.Action, reading *Reading, now time.Time) []api.Reason {
 	b := &i.Binding
-	b.Sensitive = slices.Compact(slices.Sorted(slices.Values(slices.Concat(b.Sensitive, action.Sensitive(i.Normal.Args, reading.Facts)))))
+	b.Sensitive = canon.Distinct(b.Sensitive, action.Sensitive(i.Normal.Args, reading.Facts))
 	switch {
 	case b.Loose:
 		if err := i.bind(action, reading, now); err != nil {

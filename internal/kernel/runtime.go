@@ -33,7 +33,7 @@ func Register(r api.Runtime, registered []*api.Runtime, by string) (api.Runtime,
 		return api.Runtime{}, Event{}, err
 	}
 	cost, _ := canon.Reduce(canon.Number(r.Cost)) // it is plain
-	r.Cost, r.Capabilities = api.Decimal(cost), slices.Compact(slices.Sorted(slices.Values(r.Capabilities)))
+	r.Cost, r.Capabilities = api.Decimal(cost), canon.Distinct(r.Capabilities)
 	return r, Event{
 		Type: evidence.RuntimeRegistered, Subject: r.ID,
 		Data:    canon.Object{"by": by, "capabilities": r.Capabilities, "clearance": r.Clearance, "cost": string(r.Cost)},

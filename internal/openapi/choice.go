@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/doorsill/doorsill/internal/canon"
+
 	"github.com/doorsill/doorsill/internal/glob"
 	"github.com/doorsill/doorsill/internal/source"
 )
@@ -22,7 +24,7 @@ func (c Choice) of(all []*operation) ([]*operation, error) {
 		values   func(op *operation) []string
 	}{
 		{"id", c.Operations, func(op *operation) []string { return []string{op.id()} }},
-		{"tag", c.Tags, func(op *operation) []string { return each(listOf(op.written["tags"]), textOf) }},
+		{"tag", c.Tags, func(op *operation) []string { return each(canon.List(op.written["tags"]), textOf) }},
 		{"path", c.Paths, func(op *operation) []string { return []string{op.path} }},
 		{"method", each(c.Methods, strings.ToLower), func(op *operation) []string { return []string{op.method} }},
 	} {

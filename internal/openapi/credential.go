@@ -89,7 +89,7 @@ func isSendable(header string) bool {
 
 // requirements lists the sets of schemes of which an operation needs one, each with its scopes.
 func (d *description) requirements(op *operation) []canon.Object {
-	return each(listOf(d.inherit(op, "security")["security"]), func(set any) canon.Object {
+	return each(canon.List(d.inherit(op, "security")["security"]), func(set any) canon.Object {
 		d.steps += 1 + len(objectOf(set))
 		return objectOf(set)
 	})
@@ -201,7 +201,7 @@ func (m *importer) oauth(name string, operations []*operation) *block {
 	var scopes []any
 	for _, op := range operations {
 		for _, set := range m.requirements(op) {
-			scopes = canon.Set(append(scopes, each(listOf(set[name]), func(scope any) any { return literal(textOf(scope)) })...))
+			scopes = canon.Set(append(scopes, each(canon.List(set[name]), func(scope any) any { return literal(textOf(scope)) })...))
 			if m.steps += len(scopes); m.steps > MaxSteps {
 				return newBlock()
 			}

@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/doorsill/doorsill/internal/canon"
 )
 
@@ -108,8 +110,6 @@ func (d *description) follow(value any) (object canon.Object, err error) {
 	return nil, errors.New("its references go round in a circle")
 }
 
-var unescape = strings.NewReplacer("~1", "/", "~0", "~")
-
 // target looks only in the description itself.
 func (d *description) target(ref string) (any, error) {
 	d.steps += 1 + len(ref)/64
@@ -121,11 +121,11 @@ func (d *description) target(ref string) (any, error) {
 		pointer = plain
 	}
 	var at any = d.root
-	for key := range strings.SplitSeq(strings.TrimPrefix(pointer, "/"), "/") {
+	for key := range jsontext.Pointer("/" + strings.TrimPrefix(pointer, "/")).Tokens() {
 		list, _ := at.([]any)
 		if index, err := strconv.ParseUint(key, 10, 31); err == nil && int(index) < len(list) {
 			at = list[index]
-		} else if at = objectOf(at)[unescape.Replace(key)]; at == nil {
+		} else if at = objectOf(at)[key]; at == nil {
 			return nil, fmt.Errorf("it refers to %.100q, which is not there", ref)
 		}
 	}

@@ -101,7 +101,7 @@ func (d *description) outline(op *operation) (canon.Object, error) {
 	outline := canon.Object{"responses": d.responses(op)}
 	if d.swagger {
 		for key, media := range d.inherit(op, "consumes", "produces") {
-			outline[key] = listOf(media)
+			outline[key] = canon.List(media)
 		}
 		d.addSwaggerParameters(outline, parameters)
 		return outline, nil
@@ -111,7 +111,7 @@ func (d *description) outline(op *operation) (canon.Object, error) {
 		if p["schema"] != nil {
 			brief["schema"] = d.index(canon.Object{"allOf": p["schema"], "description": p["description"]})
 		}
-		outline["parameters"] = append(listOf(outline["parameters"]), brief)
+		outline["parameters"] = append(canon.List(outline["parameters"]), brief)
 	}
 	body, err := d.follow(op.written["requestBody"])
 	if body != nil {
@@ -122,7 +122,7 @@ func (d *description) outline(op *operation) (canon.Object, error) {
 
 // parameters are those of the path that the operation does not replace, then its own.
 func (d *description) parameters(op *operation) (all []canon.Object, err error) {
-	shared, own := listOf(op.item["parameters"]), listOf(op.written["parameters"])
+	shared, own := canon.List(op.item["parameters"]), canon.List(op.written["parameters"])
 	if len(shared)+len(own) > maxParameters {
 		return nil, fmt.Errorf("it has more than %d parameters", maxParameters)
 	}
@@ -173,7 +173,7 @@ func (d *description) addSwaggerParameters(outline canon.Object, parameters []ca
 	}
 	if len(fields) > 0 {
 		briefs = append(briefs, canon.Object{"in": "body", "required": true, "schema": d.index(canon.Object{"properties": fields, "required": required})})
-		if consumes := listOf(outline["consumes"]); slices.Contains(consumes, "multipart/form-data") && !slices.Contains(consumes, formMedia) {
+		if consumes := canon.List(outline["consumes"]); slices.Contains(consumes, "multipart/form-data") && !slices.Contains(consumes, formMedia) {
 			media = "multipart/form-data"
 		}
 		outline["consumes"] = []any{media}

@@ -120,7 +120,7 @@ func (e *expansion) mapping(n *yaml.Node, depth int) (any, error) {
 		case err != nil:
 			return nil, err
 		case key.ShortTag() == "!!merge":
-			merged = append(merged, listOf(value)...)
+			merged = append(merged, canon.List(value)...)
 		case twice:
 			return nil, fmt.Errorf("line %d: %.60q is given twice; keep one", key.Line, key.Value)
 		default:
@@ -139,14 +139,6 @@ func (e *expansion) mapping(n *yaml.Node, depth int) (any, error) {
 
 // objectOf is nil for what is not an object.
 func objectOf(v any) canon.Object { object, _ := v.(canon.Object); return object }
-
-// listOf lets one item stand for a list.
-func listOf(v any) []any {
-	if list, is := v.([]any); is || v == nil {
-		return list
-	}
-	return []any{v}
-}
 
 // textOf takes a number as it is spelled, since YAML makes one of an unquoted version.
 func textOf(v any) string {

@@ -146,7 +146,7 @@ func member(object, field string, optional bool) string {
 
 func isNested(schema canon.Object) bool {
 	return slices.ContainsFunc(forms(schema), func(form canon.Object) bool {
-		return slices.Contains(listOf(form["type"]), "object") || slices.Contains(listOf(form["type"]), "array")
+		return slices.Contains(canon.List(form["type"]), "object") || slices.Contains(canon.List(form["type"]), "array")
 	})
 }
 
@@ -238,7 +238,7 @@ func (r *request) addBody() error {
 func (r *request) addFields(schema canon.Object, encodings openapi3.Encodings, required bool) error {
 	fields := objectOf(schema["properties"])
 	varies := slices.ContainsFunc(forms(schema)[1:], func(form canon.Object) bool { return form["properties"] != nil })
-	if r.whole = varies || len(fields)+len(listOf(schema["required"])) > maxParameters || fields == nil && schema["additionalProperties"] != false; r.whole {
+	if r.whole = varies || len(fields)+len(canon.List(schema["required"])) > maxParameters || fields == nil && schema["additionalProperties"] != false; r.whole {
 		a := r.argument("body", "body", schema, required)
 		if r.body == "json" || kindOf(schema) == "object" {
 			a.sent = map[string]string{"": a.value()}
@@ -246,7 +246,7 @@ func (r *request) addFields(schema canon.Object, encodings openapi3.Encodings, r
 		return r.add(a, "form")
 	}
 	names := canon.Keys(fields)
-	for _, name := range listOf(schema["required"]) {
+	for _, name := range canon.List(schema["required"]) {
 		if fields[textOf(name)] == nil {
 			names = append(names, textOf(name))
 		}

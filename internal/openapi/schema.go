@@ -71,7 +71,7 @@ func (c *copier) merged(value any, levels int) (canon.Object, error) {
 			return all, err
 		}
 	}
-	for _, part := range listOf(schema["allOf"]) {
+	for _, part := range canon.List(schema["allOf"]) {
 		copied, err := c.merged(part, levels)
 		if err != nil {
 			return all, err
@@ -83,7 +83,7 @@ func (c *copier) merged(value any, levels int) (canon.Object, error) {
 		err = c.inner(schema, own, levels)
 	}
 	if err == nil {
-		err = c.choose(slices.Concat(listOf(schema["oneOf"]), listOf(schema["anyOf"])), all, levels)
+		err = c.choose(slices.Concat(canon.List(schema["oneOf"]), canon.List(schema["anyOf"])), all, levels)
 	}
 	return merge(all, own), err
 }
@@ -211,7 +211,7 @@ func merge(to, from canon.Object) canon.Object {
 		case before == nil:
 			to[keyword] = value
 		case keyword == "required" || keyword == "anyOf":
-			to[keyword] = slices.Concat(listOf(before), listOf(value))
+			to[keyword] = slices.Concat(canon.List(before), canon.List(value))
 		case keyword == "items":
 			merge(objectOf(before), objectOf(value))
 		case keyword == "properties":
@@ -230,11 +230,11 @@ func merge(to, from canon.Object) canon.Object {
 
 // finish does what must wait until all the parts of a schema are merged.
 func (c *copier) finish(schema canon.Object) canon.Object {
-	for _, choice := range listOf(schema["anyOf"]) {
+	for _, choice := range canon.List(schema["anyOf"]) {
 		c.finish(objectOf(choice))
 	}
 	c.finishFields(schema)
-	if values := listOf(schema["enum"]); kindOf(schema) == "string" && values != nil { // YAML has made a number of an unquoted 1.0
+	if values := canon.List(schema["enum"]); kindOf(schema) == "string" && values != nil { // YAML has made a number of an unquoted 1.0
 		schema["enum"] = each(values, func(v any) any {
 			if v == nil {
 				return nil
@@ -243,7 +243,7 @@ func (c *copier) finish(schema canon.Object) canon.Object {
 		})
 	}
 	for keyword, null := range map[string]any{"type": "null", "enum": nil, "anyOf": canon.Object{"type": "null"}} {
-		list := listOf(schema[keyword])
+		list := canon.List(schema[keyword])
 		if schema["nullable"] == true && list != nil && (keyword == "anyOf" || !slices.Contains(list, null)) {
 			schema[keyword] = append(slices.Clip(list), null)
 		}
@@ -259,7 +259,7 @@ func (c *copier) finish(schema canon.Object) canon.Object {
 
 func (c *copier) finishFields(schema canon.Object) {
 	fields, required := objectOf(schema["properties"]), []any{}
-	for _, name := range canon.Set(each(listOf(schema["required"]), func(name any) any { return textOf(name) })) {
+	for _, name := range canon.Set(each(canon.List(schema["required"]), func(name any) any { return textOf(name) })) {
 		if objectOf(fields[textOf(name)])[c.hidden] != true {
 			required = append(required, name)
 		}
@@ -279,23 +279,23 @@ func (c *copier) finishFields(schema canon.Object) {
 
 // kindOf is the one type that a copy has besides null, or empty.
 func kindOf(schema canon.Object) string {
-	kinds := slices.DeleteFunc(each(listOf(schema["type"]), textOf), func(kind string) bool { return kind == "null" })
+	kinds := slices.DeleteFunc(each(canon.List(schema["type"]), textOf), func(kind string) bool { return kind == "null" })
 	if len(kinds) != 1 {
 		return ""
 	}
 	return kinds[0]
 }
 
-func isNullable(schema canon.Object) bool { return slices.Contains(listOf(schema["type"]), "null") }
+func isNullable(schema canon.Object) bool { return slices.Contains(canon.List(schema["type"]), "null") }
 
 func isRequired(schema canon.Object, field string) bool {
-	return slices.Contains(listOf(schema["required"]), any(field))
+	return slices.Contains(canon.List(schema["required"]), any(field))
 }
 
 // forms lists a copy and each of its choices.
 func forms(schema canon.Object) []canon.Object {
 	all := []canon.Object{schema}
-	for _, choice := range listOf(schema["anyOf"]) {
+	for _, choice := range canon.List(schema["anyOf"]) {
 		all = append(all, forms(objectOf(choice))...)
 	}
 	return all

@@ -15,14 +15,14 @@ const maxServers = 100
 // servers lists the URLs that some part of a description names, with their variables at their defaults.
 func (d *description) servers(holder canon.Object) []string {
 	if d.swagger {
-		schemes, host := listOf(holder["schemes"]), textOf(holder["host"])
+		schemes, host := canon.List(holder["schemes"]), textOf(holder["host"])
 		scheme := cmp.Or(when(slices.Contains(schemes, "http") && !slices.Contains(schemes, "https"), "http://"), "https://")
 		if address := prefixed(scheme, host) + textOf(holder["basePath"]); address != "" {
 			return []string{address}
 		}
 		return nil
 	}
-	servers := listOf(holder["servers"])
+	servers := canon.List(holder["servers"])
 	return each(servers[:min(len(servers), maxServers)], func(value any) string {
 		server := objectOf(value)
 		return placeholder.ReplaceAllStringFunc(brief(textOf(server["url"])), func(place string) string {

@@ -32,10 +32,8 @@ var mintingVars = expr.Fields{
 }
 
 func (c compiler) mintingRule(n *source.Node, name string) {
-	for _, field := range []string{"actions", "approvers", "ask"} {
-		if n.Get(field).Exists() {
-			n.Get(field).Fault("does not apply to a rule for grants; remove it, or write a second rule")
-		}
+	for _, field := range n.Given("actions", "approvers", "ask") {
+		n.Get(field).Fault("does not apply to a rule for grants; remove it, or write a second rule")
 	}
 	rule := Rule{Name: name, Then: n.Need("then", "write block; a grant that no rule blocks is minted").Choice(Block), Message: n.Get("message").Plain()}
 	rule.when = expr.NewScope(mintingVars).Expr(n.Get("when"), expr.Bool)

@@ -91,8 +91,7 @@ type compiler struct {
 func named(nodes []*source.Node, twice func(*source.Node, string, ...any), compile func(n *source.Node, name string), fields ...string) {
 	seen := map[string]*source.Node{}
 	for _, n := range nodes {
-		const hint = "give it a name, for reasons and records to cite"
-		field := n.Only(fields...).Need("name", hint).NotEmpty(hint)
+		field := n.Only(fields...).NeedSome("name", "give it a name, for reasons and records to cite")
 		name := field.Plain()
 		if first := seen[name]; first != nil {
 			twice(field, "%q is already used at %s:%d; choose another", name, first.File, first.Line)
@@ -104,8 +103,7 @@ func named(nodes []*source.Node, twice func(*source.Node, string, ...any), compi
 
 // actions lists the contracts that n names, each once.
 func (c compiler) actions(n *source.Node) (matched []*contract.Contract) {
-	const hint = `list the actions that it governs, or write "*"`
-	patterns := n.Need("actions", hint).NotEmpty(hint)
+	patterns := n.NeedSome("actions", `list the actions that it governs, or write "*"`)
 	for _, pattern := range patterns.OneOrMore() {
 		if text := pattern.Text(); !slices.ContainsFunc(c.names, func(name string) bool { return glob.Match(text, name) }) {
 			pattern.Fault("there is no action %q; %s", text, source.Suggest(text, c.names))

@@ -29,10 +29,8 @@ type Service struct {
 }
 
 func (c compiler) service(n *source.Node, s Service) {
-	for _, field := range []string{"when", "then", "message"} {
-		if n.Get(field).Exists() {
-			n.Get(field).Fault("the service says this; remove it, or write a second rule")
-		}
+	for _, field := range n.Given("when", "then", "message") {
+		n.Get(field).Fault("the service says this; remove it, or write a second rule")
 	}
 	ask := n.Get("ask").Only("connector", "authzen", "opa", "keys")
 	name := ask.Need("connector", "name the http connector that reaches the service")

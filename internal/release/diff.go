@@ -120,7 +120,7 @@ func edits(field string, was, is any) (all []Edit) {
 	case same(was, is):
 		return nil
 	case (wasMap || was == nil) && (isMap || is == nil) && (len(before)+len(after) > 0 || field == ""):
-		for _, key := range slices.Compact(slices.Sorted(slices.Values(append(canon.Keys(before), canon.Keys(after)...)))) {
+		for _, key := range canon.Distinct(canon.Keys(before), canon.Keys(after)) {
 			_, had := before[key]
 			_, has := after[key]
 			inner := strings.TrimPrefix(field+"."+key, ".")

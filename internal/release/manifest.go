@@ -3,7 +3,6 @@ package release
 import (
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/doorsill/doorsill/api"
@@ -24,7 +23,7 @@ func (l *loader) versions(meaning canon.Object) map[string][]string {
 				item.Fault("must be up to 200 ASCII characters without spaces, as a proposal gives it")
 			}
 		}
-		all[kind], meaning["versions "+kind] = slices.Compact(slices.Sorted(slices.Values(all[kind]))), n.Meaning()
+		all[kind], meaning["versions "+kind] = canon.Distinct(all[kind]), n.Meaning()
 	}
 	return all
 }

@@ -122,11 +122,7 @@ func (u usage) adapt(action canon.Object) canon.Object {
 		}
 	}
 	for _, n := range u.at.Get("after").OneOrMore() {
-		earlier, isList := action["after"].([]any)
-		if !isList && action["after"] != nil {
-			earlier = []any{action["after"]}
-		}
-		action["after"] = append(earlier, n.Plain())
+		action["after"] = append(canon.List(action["after"]), n.Plain())
 	}
 	return action
 }

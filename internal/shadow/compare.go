@@ -33,7 +33,7 @@ func outcomeOf(r *kernel.Ruling) outcome {
 	for _, why := range r.Decision.Reasons {
 		o.Reasons = append(o.Reasons, why.Code)
 	}
-	o.Reasons = slices.Compact(slices.Sorted(slices.Values(o.Reasons)))
+	o.Reasons = canon.Distinct(o.Reasons)
 	for _, e := range r.Events {
 		if e.Type == evidence.DecisionMade {
 			o.subject = e.Subject

@@ -114,6 +114,14 @@ func (n *Node) Need(key, hint string) *Node {
 	return field
 }
 
+// NeedSome is a field that must be present, and hold something.
+func (n *Node) NeedSome(key, hint string) *Node { return n.Need(key, hint).NotEmpty(hint) }
+
+// Given lists those of some keys that a mapping has.
+func (n *Node) Given(keys ...string) []string {
+	return slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return !n.Get(key).Exists() })
+}
+
 // Fields lists a mapping's fields in the file's order.
 func (n *Node) Fields() []*Node {
 	fields, is := n.value.(mapping)

@@ -100,7 +100,7 @@ func (s subject) sources() (names []string) {
 	for _, source := range s.Base.Action.Sources() {
 		names = append(names, source.Connector)
 	}
-	return slices.Compact(slices.Sorted(slices.Values(names)))
+	return canon.Distinct(names)
 }
 
 // flagWindows moves, all at once, the facts that were read. So a version moves with what it is the version of.

@@ -2,7 +2,6 @@ package replay
 
 import (
 	"cmp"
-	"slices"
 	"time"
 
 	"github.com/doorsill/doorsill/api"
@@ -87,8 +86,7 @@ func (o Outcome) codes() (all []api.Code) {
 	for _, r := range o.Reasons {
 		all = append(all, r.Code)
 	}
-	slices.Sort(all)
-	return slices.Compact(all)
+	return canon.Distinct(all)
 }
 
 func (o Outcome) ruled() api.Ruled {

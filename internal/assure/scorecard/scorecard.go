@@ -76,7 +76,7 @@ func ReadSheet(name string, text []byte, own bool) (Sheet, error) {
 		top, fields = append(top, "system"), append(fields, "owned", "test", "passed_at")
 	}
 	if root.Only(top...).Need("version", "start the file with version: 1").Int(1, 1, 1); !own {
-		sheet.system = root.Need("system", "name the system").NotEmpty("name the system").Text()
+		sheet.system = root.NeedSome("system", "name the system").Text()
 	}
 	for _, p := range Primitives {
 		n := filled(root.Get(p.Name)).Only(fields...)

@@ -6,7 +6,6 @@ package a2a
 import (
 	"context"
 	"errors"
-	"slices"
 	"strings"
 
 	"github.com/doorsill/doorsill/internal/canon"
@@ -40,7 +39,7 @@ var Kind = &connector.Kind{
 }
 
 func checkCall(call *source.Node, read bool) {
-	given := slices.DeleteFunc(canon.Keys(verbs), func(verb string) bool { return !call.Get(verb).Exists() })
+	given := call.Given(canon.Keys(verbs)...)
 	if len(given) != 1 {
 		call.Fault("needs exactly one of send, task and cancel")
 		return

@@ -58,10 +58,8 @@ func readCall(request canon.Object) (c call, err error) {
 }
 
 func (c *call) add(field string, value any) error {
-	items, isList := value.([]any)
-	if !isList && value != nil {
-		items = []any{value}
-	}
+	_, isList := value.([]any)
+	items := canon.List(value)
 	if field == "run" && value != nil && (!isList || len(items) == 0 || items[0] == "") || field == "paths" && items != nil && c.argv == nil {
 		return errors.New(runHint)
 	}

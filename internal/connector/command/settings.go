@@ -18,10 +18,9 @@ import (
 // open never quotes a setting in a fault, since it may hold a secret.
 func open(settings *source.Node) (opened connector.Opened) {
 	settings.Only("workspace", "writable", "exclude", "mounts", "network", "env", "timeout", "memory", "processes", "scratch", "max_output")
-	const hint = "list the folders that the program needs to read, as in [/usr]"
 	s, known := standard, true
 	var written []string // a worker has the release in another folder, and must agree on the destination
-	for _, mount := range settings.Need("mounts", hint).NotEmpty(hint).Set() {
+	for _, mount := range settings.NeedSome("mounts", "list the folders that the program needs to read, as in [/usr]").Set() {
 		s.mounts, written = append(s.mounts, readMount(mount)), append(written, path.Clean(mount.Text()))
 		known = known && !mount.Muted()
 	}

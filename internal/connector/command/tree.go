@@ -237,6 +237,6 @@ func (t *tree) close() {
 
 // differing lists the paths at which two trees differ, in order.
 func differing(before, after *tree) []string {
-	names := slices.Compact(slices.Sorted(slices.Values(slices.Concat(before.names, after.names))))
+	names := canon.Distinct(before.names, after.names)
 	return slices.DeleteFunc(names, func(name string) bool { return before.entries[name].same(after.entries[name]) })
 }

@@ -102,7 +102,7 @@ func checkField(name string, value any) error {
 }
 
 func checkCall(n *source.Node, read bool) {
-	given := slices.DeleteFunc(canon.Keys(verbs), func(verb string) bool { return !n.Get(verb).Exists() })
+	given := n.Given(canon.Keys(verbs)...)
 	if len(given) != 1 {
 		n.Fault("%v", errVerbs)
 		return

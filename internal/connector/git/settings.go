@@ -37,7 +37,7 @@ const sshHost = `(\w[\w.-]*@)?(\w[\w.-]*|\[[0-9a-fA-F:]+\])`
 func open(settings *source.Node, caches *caches, log *slog.Logger) connector.Opened {
 	settings.Only("url", "user", "password", "tls", "ssh", "timeout", "max_reply")
 	const hint = "give the repository as https://host/path, ssh://user@host/path, user@host:path or a folder"
-	address := settings.Need("url", hint).NotEmpty(hint)
+	address := settings.NeedSome("url", hint)
 	r, destination := remote{url: strings.TrimSpace(address.Text()), files: map[string]string{}}, ""
 	switch first, _, _ := strings.Cut(r.url, "/"); {
 	case address.Muted():

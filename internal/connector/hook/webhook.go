@@ -30,7 +30,7 @@ func openWebhook(settings *source.Node) connector.Opened {
 	const hint = "make one with: echo whsec_$(openssl rand -base64 32)"
 	settings.Only("url", "secret", "timeout", "headers", "tls")
 	w := &webhook{Poster: http.ReadPoster(settings, "give the receiver's address")}
-	for _, n := range settings.Need("secret", hint).NotEmpty(hint).OneOrMore() {
+	for _, n := range settings.NeedSome("secret", hint).OneOrMore() {
 		secret := strings.TrimSpace(n.Text())
 		encoded, prefixed := strings.CutPrefix(secret, "whsec_")
 		key, err := base64.StdEncoding.DecodeString(encoded)

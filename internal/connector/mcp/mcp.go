@@ -61,7 +61,7 @@ func checkCall(call *source.Node, read bool) {
 	tool, method, pinned, arguments := call.Get("tool"), call.Get("method"), call.Get("pin"), call.Get("arguments")
 	switch method.Choice(api.Methods()...); {
 	case !method.Exists():
-		call.Need("tool", "name the tool to call").NotEmpty("name the tool to call").Plain()
+		call.NeedSome("tool", "name the tool to call").Plain()
 	case tool.Exists() || pinned.Exists():
 		method.Fault("cannot stand beside tool or pin; keep one")
 	case !read:

@@ -48,9 +48,8 @@ func (p *pool) open(settings *source.Node) (opened connector.Opened) {
 var needed = []string{"PATH", "HOME", "SYSTEMROOT", "USERPROFILE", "APPDATA", "LOCALAPPDATA", "TEMP"}
 
 func (p *pool) readChild(settings *source.Node, opened *connector.Opened) *child {
-	const hint = "give the program and its arguments as a list, as in [npx, -y, some-server], or give url"
 	c, known := &child{}, true
-	words, variables := settings.Need("command", hint).NotEmpty(hint).Items(), settings.Get("env").OmitEmpty().Fields()
+	words, variables := settings.NeedSome("command", "give the program and its arguments as a list, as in [npx, -y, some-server], or give url").Items(), settings.Get("env").OmitEmpty().Fields()
 	for _, word := range words {
 		c.argv, known = append(c.argv, scalar(word)), known && !word.Muted()
 	}
