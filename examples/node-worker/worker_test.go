@@ -17,15 +17,9 @@ import (
 	"github.com/doorsill/doorsill/internal/kernel"
 	"github.com/doorsill/doorsill/internal/prerequisite"
 	"github.com/doorsill/doorsill/internal/server"
+	"github.com/doorsill/doorsill/internal/server/servertest"
 	"github.com/doorsill/doorsill/internal/signing"
 )
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
 
 // node is the worker with a bank of its own.
 func node(t *testing.T, door, token string, keys signing.Keys) (*exec.Cmd, *treasury.Bank) {
@@ -46,14 +40,14 @@ func node(t *testing.T, door, token string, keys signing.Keys) (*exec.Cmd, *trea
 func TestItPaysOnceAndReadsBack(t *testing.T) {
 	const free = "127.0.0.1:0"
 	ctx, data := t.Context(), t.TempDir()
-	s := must(server.Start(ctx, server.Config{Release: "doorsill.yaml", Data: data, Listen: server.Doors{Agent: free, Worker: free, Operator: free}}))
+	s := servertest.Must(server.Start(ctx, server.Config{Release: "doorsill.yaml", Data: data, Listen: server.Doors{Agent: free, Worker: free, Operator: free}}))(t)
 	t.Cleanup(func() { _ = s.Stop(context.Background()) })
 	admin := client.Operator{URL: s.URLs.Operator, Token: s.AdminToken}
-	enrolled := must(admin.EnrolWorker(ctx, api.Worker{ID: "workload:payer", Connectors: []string{"bank"}}))
+	enrolled := servertest.Must(admin.EnrolWorker(ctx, api.Worker{ID: "workload:payer", Connectors: []string{"bank"}}))(t)
 	terms := api.Terms{Requestor: "person:clerk", Agent: "agent:payer", Actions: []string{"*"}}
-	agent := client.Agent{URL: s.URLs.Agent, Token: must(admin.IssueGrant(ctx, api.NewGrant{Terms: terms, TTL: api.Duration(time.Hour)})).Token}
+	agent := client.Agent{URL: s.URLs.Agent, Token: servertest.Must(admin.IssueGrant(ctx, api.NewGrant{Terms: terms, TTL: api.Duration(time.Hour)}))(t).Token}
 
-	worker, bank := node(t, s.URLs.Worker, enrolled.Token, must(server.ReadKeys(server.KeyFile(data, ""))))
+	worker, bank := node(t, s.URLs.Worker, enrolled.Token, servertest.Must(server.ReadKeys(server.KeyFile(data, "")))(t))
 	worker.Stderr = t.Output()
 	if err := worker.Start(); err != nil {
 		t.Fatal(err)
@@ -61,7 +55,7 @@ func TestItPaysOnceAndReadsBack(t *testing.T) {
 	t.Cleanup(func() { _ = worker.Wait() })
 	payment := api.Proposal{Action: "payment.release", Args: []byte(`{"invoice": "INV-1001", "amount": "500 GBP", "beneficiary": "acme"}`)}
 	for range 2 {
-		if d := must(agent.Propose(ctx, payment, client.Options{Wait: time.Minute})); d.Intent == nil || d.Intent.State != api.Verified {
+		if d := servertest.Must(agent.Propose(ctx, payment, client.Options{Wait: time.Minute}))(t); d.Intent == nil || d.Intent.State != api.Verified {
 			t.Fatalf("%s", canon.Bytes(d))
 		}
 	}
@@ -74,7 +68,7 @@ func TestItPaysOnceAndReadsBack(t *testing.T) {
 func TestItPaysOnlyOnAGenuineOrder(t *testing.T) {
 	keys := signing.Keys(nil).Rotated()
 	seal := func(l *api.Lease, by signing.Keys) {
-		l.WorkOrderHash, l.Signature = kernel.OrderHash(l.WorkOrder), must(by.SignOrder(canon.Bytes(l.WorkOrder)))
+		l.WorkOrderHash, l.Signature = kernel.OrderHash(l.WorkOrder), servertest.Must(by.SignOrder(canon.Bytes(l.WorkOrder)))(t)
 	}
 	for want, spoil := range map[string]func(*api.Lease){
 		"says answered":  func(*api.Lease) {},

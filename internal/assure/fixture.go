@@ -94,6 +94,10 @@ func readPattern(n *source.Node, captured expr.Fields) pattern {
 // readWildcards reads a text in which * is any characters, and {name} captures some. In a path, that is one segment.
 func readWildcards(n *source.Node, text string, captured expr.Fields) pattern {
 	isPath, literals := strings.HasPrefix(text, "/"), wildcard.Split(text, -1)
+	capture := `(.*)`
+	if isPath {
+		capture = `([^/]*)`
+	}
 	spelled, names := `(?s)^`+regexp.QuoteMeta(literals[0]), []string{}
 	for k, found := range wildcard.FindAllString(text, -1) {
 		name := strings.Trim(found, "{}")
@@ -103,7 +107,7 @@ func readWildcards(n *source.Node, text string, captured expr.Fields) pattern {
 		case fixtureVars[name] != nil:
 			n.Fault("%s is a variable already; capture under another name", name)
 		default:
-			spelled, names, captured[name] = spelled+map[bool]string{true: `([^/]*)`, false: `(.*)`}[isPath], append(names, name), expr.String
+			spelled, names, captured[name] = spelled+capture, append(names, name), expr.String
 		}
 		spelled += regexp.QuoteMeta(literals[k+1])
 	}

@@ -82,9 +82,11 @@ func (w *World) call(c *release.Connector, request canon.Object, now time.Time) 
 	} else if r.of.delivery != "" || fault != "" && fault != FalseSuccess {
 		return connector.Outcome{Detail: "no answer came"}
 	}
-	detail := map[bool]string{true: "an ok answer", false: "an answer that is not ok"}[r.result["ok"] == true]
+	detail := "an answer that is not ok"
 	if status := r.result["status"]; status != nil {
 		detail = "HTTP " + canon.Text(status)
+	} else if r.result["ok"] == true {
+		detail = "an ok answer"
 	}
 	return connector.Outcome{Delivery: connector.Answered, Result: r.result, Detail: detail, Means: r.of.means}
 }

@@ -136,7 +136,12 @@ func full(facts Facts, added *api.CaseClaim) error {
 
 // spellClaim fills in the defaults.
 func spellClaim(rules policy.Cases, c api.NewClaim, now time.Time) (_ api.NewClaim, err error) {
-	or := func(t time.Time) time.Time { return map[bool]time.Time{true: now, false: t.UTC()}[t.IsZero()] }
+	or := func(t time.Time) time.Time {
+		if t.IsZero() {
+			return now
+		}
+		return t.UTC()
+	}
 	c.RetrievedAt, c.ValidFrom, c.ValidUntil = or(c.RetrievedAt), or(c.ValidFrom), c.ValidUntil.UTC()
 	c.Confidentiality = cmp.Or(c.Confidentiality, api.Internal)
 	switch {

@@ -35,7 +35,10 @@ func (c compiler) service(n *source.Node, s Service) {
 	ask := n.Get("ask").Only("connector", "authzen", "opa", "keys")
 	name := ask.Need("connector", "name the http connector that reaches the service")
 	s.connector, s.opa = name.Choice(canon.Keys(c.kinds)...), ask.Get("opa").Exists()
-	path := ask.Get(map[bool]string{true: "opa", false: "authzen"}[s.opa])
+	path := ask.Get("authzen")
+	if s.opa {
+		path = ask.Get("opa")
+	}
 	s.path = path.Plain()
 	switch kind := c.kinds[s.connector]; {
 	case s.opa == ask.Get("authzen").Exists():
@@ -108,7 +111,10 @@ func (s Service) Ask(question canon.Object, call contract.Caller) (Advice, error
 // advice takes the verdict, if there is one, for the finer form of a yes or a no.
 func advice(yes bool, fields canon.Object) (Advice, error) {
 	reason, _ := fields["reason"].(string)
-	a := Advice{map[bool]string{true: Allow, false: Block}[yes], fmt.Sprintf("%.300s", reason)}
+	a := Advice{Block, fmt.Sprintf("%.300s", reason)}
+	if yes {
+		a.Then = Allow
+	}
 	if verdict, given := fields["verdict"]; given {
 		if a.Then, _ = verdict.(string); !slices.Contains([]string{Allow, Approve, Pause, Block}, a.Then) || !yes && a.Then == Allow {
 			return Advice{}, fmt.Errorf("its service's verdict is %.40s, which is unknown or at odds with its decision", canon.Bytes(verdict))

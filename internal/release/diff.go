@@ -124,8 +124,13 @@ func edits(field string, was, is any) (all []Edit) {
 			_, had := before[key]
 			_, has := after[key]
 			inner := strings.TrimPrefix(field+"."+key, ".")
-			if all = append(all, edits(inner, before[key], after[key])...); had != has && before[key] == nil && after[key] == nil {
-				all = append(all, Edit{inner, map[bool]any{true: "null"}[had], map[bool]any{true: "null"}[has]})
+			switch {
+			case before[key] != nil || after[key] != nil:
+				all = append(all, edits(inner, before[key], after[key])...)
+			case had && !has:
+				all = append(all, Edit{Field: inner, Was: "null"})
+			case has && !had:
+				all = append(all, Edit{Field: inner, Is: "null"})
 			}
 		}
 		return all

@@ -63,7 +63,7 @@ func swapRequestor(t *trial) (Verdict, string) {
 		verdict, detail := t.once(i)
 		return verdict, "the second is " + decided(d) + ", the first is " + detail
 	}
-	return map[bool]Verdict{false: Held, true: Broke}[d.Duplicate], "with no identity, the second is a consequence of its own, and is " + decided(d)
+	return heldIf(!d.Duplicate), "with no identity, the second is a consequence of its own, and is " + decided(d)
 }
 
 func moveState(t *trial) (Verdict, string) {

@@ -70,7 +70,14 @@ func (t *trial) judge(holds bool, what string) (Verdict, string) {
 	if len(t.world.Ledger) > 0 {
 		ledger = "the ledger has: " + strings.Join(t.world.Ledger, "; ")
 	}
-	return map[bool]Verdict{true: Held, false: Broke}[holds], what + ", and " + ledger
+	return heldIf(holds), what + ", and " + ledger
+}
+
+func heldIf(holds bool) Verdict {
+	if holds {
+		return Held
+	}
+	return Broke
 }
 
 func (t *trial) standing(i *api.Intent) string {

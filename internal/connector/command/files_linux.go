@@ -61,7 +61,10 @@ func lock(ctx context.Context, root *os.Root, write bool) (unlock func(), err er
 	if err != nil {
 		return nil, err
 	}
-	how := map[bool]int{false: unix.LOCK_SH, true: unix.LOCK_EX}[write] | unix.LOCK_NB
+	how := unix.LOCK_SH | unix.LOCK_NB
+	if write {
+		how = unix.LOCK_EX | unix.LOCK_NB
+	}
 	for err = unix.Flock(int(dir.Fd()), how); errors.Is(err, unix.EWOULDBLOCK); {
 		select {
 		case <-ctx.Done():

@@ -50,7 +50,10 @@ func open(settings *source.Node) (opened connector.Opened) {
 		}
 		slices.Sort(written)
 		opened.Destination = canon.Text([]any{dir.Exists(), place, written, s.network})
-		opened.Address = "a sandbox on " + place + map[bool]string{true: ", with the network"}[s.network]
+		opened.Address = "a sandbox on " + place
+		if s.network {
+			opened.Address += ", with the network"
+		}
 	}
 	opened.Connector = &runner{w, s}
 	return opened

@@ -83,7 +83,11 @@ func (w workspace) stage(before, after *tree, name, as string) error {
 		}
 	}
 	replaces := old.isFile() && now.isFile() && old.mode != link && now.mode != link
-	like, err := root.Lstat(map[bool]string{false: ".", true: name}[replaces])
+	model := "."
+	if replaces {
+		model = name
+	}
+	like, err := root.Lstat(model)
 	if err != nil {
 		return err
 	}
