@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/doorsill/doorsill/internal/canon"
-
 	"github.com/doorsill/doorsill/internal/glob"
 	"github.com/doorsill/doorsill/internal/source"
 )

@@ -17,9 +17,8 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/doorsill/doorsill/internal/connector/connectortest"
-
 	"github.com/doorsill/doorsill/internal/connector"
+	"github.com/doorsill/doorsill/internal/connector/connectortest"
 	st "github.com/doorsill/doorsill/internal/server/servertest"
 )
 

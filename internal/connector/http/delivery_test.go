@@ -11,9 +11,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/doorsill/doorsill/internal/connector/connectortest"
-
 	"github.com/doorsill/doorsill/internal/connector"
+	"github.com/doorsill/doorsill/internal/connector/connectortest"
 )
 
 func TestHangUpOnWarmConnectionIsNeverReplayed(t *testing.T) {

@@ -10,10 +10,9 @@ import (
 	nethttp "net/http"
 	"slices"
 
-	"github.com/doorsill/doorsill/internal/tracing"
-
 	"github.com/doorsill/doorsill/internal/canon"
 	"github.com/doorsill/doorsill/internal/connector"
+	"github.com/doorsill/doorsill/internal/tracing"
 )
 
 var methods = []string{"get", "post", "put", "patch", "delete"}

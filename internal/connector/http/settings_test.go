@@ -5,9 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/doorsill/doorsill/internal/connector/connectortest"
-
 	"github.com/doorsill/doorsill/internal/connector"
+	"github.com/doorsill/doorsill/internal/connector/connectortest"
 	"github.com/doorsill/doorsill/internal/source"
 )
 

@@ -10,9 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/doorsill/doorsill/internal/connector/connectortest"
-
 	"github.com/doorsill/doorsill/internal/connector"
+	"github.com/doorsill/doorsill/internal/connector/connectortest"
 )
 
 func newIdentity(t *testing.T) (cert, key string) {

@@ -10,10 +10,9 @@ import (
 	"os/exec"
 	"time"
 
-	"github.com/doorsill/doorsill/internal/connector"
-
 	"golang.org/x/time/rate"
 
+	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/connector/group"
 	"github.com/doorsill/doorsill/internal/redact"
 )

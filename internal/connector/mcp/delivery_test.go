@@ -7,9 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/doorsill/doorsill/internal/connector/connectortest"
-
 	"github.com/doorsill/doorsill/internal/connector"
+	"github.com/doorsill/doorsill/internal/connector/connectortest"
 )
 
 func TestAServerThatCannotStartIsSentNothing(t *testing.T) {

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/doorsill/doorsill/internal/connector/connectortest"
-
 	"github.com/doorsill/doorsill/internal/source"
 )
 

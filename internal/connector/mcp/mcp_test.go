@@ -15,10 +15,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/doorsill/doorsill/internal/connector/connectortest"
-
 	"github.com/doorsill/doorsill/internal/canon"
 	"github.com/doorsill/doorsill/internal/connector"
+	"github.com/doorsill/doorsill/internal/connector/connectortest"
 	"github.com/doorsill/doorsill/internal/source"
 )
 

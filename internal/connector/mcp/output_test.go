@@ -7,10 +7,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/doorsill/doorsill/internal/connector/connectortest"
-
 	"github.com/doorsill/doorsill/internal/canon"
 	"github.com/doorsill/doorsill/internal/connector"
+	"github.com/doorsill/doorsill/internal/connector/connectortest"
 )
 
 func TestWhatIsNotProtocolIsSkippedAndLogged(t *testing.T) {

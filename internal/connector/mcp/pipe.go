@@ -4,9 +4,9 @@ import (
 	"context"
 	"sync"
 
-	"github.com/doorsill/doorsill/internal/connector"
-
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+
+	"github.com/doorsill/doorsill/internal/connector"
 )
 
 // maxReplies is how many replies may wait for a child to read them. It gets no more.

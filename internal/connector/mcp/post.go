@@ -8,11 +8,10 @@ import (
 	nethttp "net/http"
 	"net/http/httptrace"
 
-	"github.com/doorsill/doorsill/internal/connector"
-
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/connector/http"
 )
 

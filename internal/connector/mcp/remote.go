@@ -8,10 +8,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/doorsill/doorsill/internal/connector"
-
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
+	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/connector/http"
 )
 

@@ -7,13 +7,12 @@ import (
 	nethttp "net/http"
 	"testing"
 
-	"github.com/doorsill/doorsill/internal/connector/connectortest"
-
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/canon"
 	"github.com/doorsill/doorsill/internal/connector"
+	"github.com/doorsill/doorsill/internal/connector/connectortest"
 )
 
 var spoken = map[string][]string{"old": {"2025-11-25"}, "new": {stateless}}

@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"github.com/doorsill/doorsill/internal/connector/connectortest"
-
 	"github.com/doorsill/doorsill/internal/redact"
 )
 
