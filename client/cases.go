@@ -2,9 +2,7 @@ package client
 
 import (
 	"context"
-	"net/http"
 	"net/url"
-	"strconv"
 
 	"github.com/doorsill/doorsill/api"
 )
@@ -23,9 +21,7 @@ func (a Agent) Offer(ctx context.Context, id string, o api.Output) (api.Output, 
 
 // PutCase makes a case, or its next version.
 func (o Operator) PutCase(ctx context.Context, id string, u api.CaseUpdate) (api.Case, error) {
-	r := post(casePath(id, ""), u)
-	r.method = http.MethodPut
-	return call[api.Case](ctx, Door(o), r)
+	return call[api.Case](ctx, Door(o), put(casePath(id, ""), u))
 }
 
 // AddClaim adds a claim to a case, or promotes a read or an output to one.
@@ -50,11 +46,6 @@ func (o Operator) CaseHistory(ctx context.Context, id string, page Page) (api.Ca
 
 // CompareCase says how two versions differ. Zero stands for the latest as to, and for the one before that as from.
 func (o Operator) CompareCase(ctx context.Context, id string, from, to int64) (api.Comparison, error) {
-	query := url.Values{}
-	for name, version := range map[string]int64{"from": from, "to": to} {
-		if version != 0 {
-			query.Set(name, strconv.FormatInt(version, 10))
-		}
-	}
+	query := with(url.Values{}, map[string]int64{"from": from, "to": to})
 	return call[api.Comparison](ctx, Door(o), get(casePath(id, "/diff"), query))
 }

@@ -4,6 +4,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"testing"
 
 	"github.com/doorsill/doorsill/api"
@@ -104,5 +105,17 @@ func TestAnAnswerFromSomethingElseIsAnError(t *testing.T) {
 		if _, err := (client.Operator{URL: proxy.URL}).Halt(t.Context(), api.HaltRequest{}); err == nil && status != 200 {
 			t.Errorf("%d was taken for a halt", status)
 		}
+	}
+}
+
+func TestNoRedirectIsFollowed(t *testing.T) {
+	var paths []string
+	door := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		paths = append(paths, r.URL.Path)
+		http.Redirect(w, r, "/elsewhere", http.StatusFound)
+	}))
+	_, err := client.Operator{URL: door.URL, Token: "dsp_x", HTTP: door.Client()}.Cancel(t.Context(), "int_1")
+	if door.Close(); err == nil || !slices.Equal(paths, []string{"/v0/intents/int_1/cancel"}) {
+		t.Errorf("it asked for %v, and gave the error %v", paths, err)
 	}
 }

@@ -2,7 +2,6 @@ package client
 
 import (
 	"context"
-	"net/http"
 	"net/url"
 
 	"github.com/doorsill/doorsill/api"
@@ -18,7 +17,7 @@ func (o Operator) EnrolPerson(ctx context.Context, p api.Person) (api.Credential
 
 // RemovePerson ends a person's token, and the force of the approvals that they gave.
 func (o Operator) RemovePerson(ctx context.Context, id string) (api.Person, error) {
-	return call[api.Person](ctx, Door(o), request{method: http.MethodDelete, path: "/v0/people/" + url.PathEscape(id)})
+	return call[api.Person](ctx, Door(o), remove("/v0/people/"+url.PathEscape(id)))
 }
 
 // People lists everyone who is enrolled.
@@ -38,7 +37,7 @@ func (o Operator) EnrolWorker(ctx context.Context, w api.Worker) (api.Credential
 
 // RemoveWorker ends a worker's token.
 func (o Operator) RemoveWorker(ctx context.Context, id string) (api.Worker, error) {
-	return call[api.Worker](ctx, Door(o), request{method: http.MethodDelete, path: "/v0/workers/" + url.PathEscape(id)})
+	return call[api.Worker](ctx, Door(o), remove("/v0/workers/"+url.PathEscape(id)))
 }
 
 // Halt stops sending, and gives the halts in force.
@@ -63,7 +62,7 @@ func (o Operator) IssueGrant(ctx context.Context, g api.NewGrant) (api.Credentia
 
 // RevokeGrant ends a grant, and every intent that still waits under it.
 func (o Operator) RevokeGrant(ctx context.Context, id string) (api.Grant, error) {
-	return call[api.Grant](ctx, Door(o), request{method: http.MethodDelete, path: "/v0/grants/" + url.PathEscape(id)})
+	return call[api.Grant](ctx, Door(o), remove("/v0/grants/"+url.PathEscape(id)))
 }
 
 // Grants lists grants, newest first.
@@ -73,10 +72,7 @@ func (o Operator) Grants(ctx context.Context, page Page) (api.GrantPage, error) 
 
 // Intents lists intents, newest first. State is empty for all, "open", or states with commas between them.
 func (o Operator) Intents(ctx context.Context, state string, page Page) (api.IntentPage, error) {
-	query := page.query()
-	if state != "" {
-		query.Set("state", state)
-	}
+	query := with(page.query(), map[string]string{"state": state})
 	return call[api.IntentPage](ctx, Door(o), get("/v0/intents", query))
 }
 
@@ -141,7 +137,7 @@ func (o Operator) ApproveInAdvance(ctx context.Context, a api.NewAdvance) (api.A
 
 // WithdrawAdvance ends an approval in advance that has not been used.
 func (o Operator) WithdrawAdvance(ctx context.Context, id string) (api.Advance, error) {
-	return call[api.Advance](ctx, Door(o), request{method: http.MethodDelete, path: "/v0/approvals/" + url.PathEscape(id)})
+	return call[api.Advance](ctx, Door(o), remove("/v0/approvals/"+url.PathEscape(id)))
 }
 
 // Advances lists approvals in advance, newest first.

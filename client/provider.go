@@ -5,7 +5,6 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
-	"strconv"
 
 	"github.com/doorsill/doorsill/api"
 )
@@ -39,15 +38,7 @@ func (a Agent) ToolCalls(ctx context.Context, f api.Format, reply []byte, o Repl
 	r := post("/v0/tool-calls", reply)
 	r.query, r.key, r.also = inFormat(f), o.IdempotencyKey, []int{http.StatusUnprocessableEntity}
 	maps.Copy(r.query, waiting(o.Wait))
-	for name, text := range map[string]string{"run": o.Run, "case": o.Case, "purpose": o.Purpose, "prompt": o.Prompt, "adapter": o.Adapter} {
-		if text != "" {
-			r.query.Set(name, text)
-		}
-	}
-	for name, number := range map[string]int64{"turn": o.Turn, "case_version": o.CaseVersion, "max_data": o.MaxData} {
-		if number != 0 {
-			r.query.Set(name, strconv.FormatInt(number, 10))
-		}
-	}
+	r.query = with(r.query, map[string]string{"run": o.Run, "case": o.Case, "purpose": o.Purpose, "prompt": o.Prompt, "adapter": o.Adapter})
+	r.query = with(r.query, map[string]int64{"turn": o.Turn, "case_version": o.CaseVersion, "max_data": o.MaxData})
 	return call[api.ToolResults](ctx, Door(a), r)
 }

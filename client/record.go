@@ -59,13 +59,9 @@ func (o Operator) Feed(ctx context.Context, page Page, wait time.Duration) (api.
 // Search finds intents, refusals and reads, newest first.
 func (o Operator) Search(ctx context.Context, s api.Search, page Page) (api.StoryPage, error) {
 	query := page.query()
-	for name, value := range map[string]string{
+	query = with(query, map[string]string{
 		"principal": s.Principal, "action": s.Action, "resource": s.Resource, "case": s.Case, "trace": s.Trace, "state": strings.Join(s.States, ","),
-	} {
-		if value != "" {
-			query.Set(name, value)
-		}
-	}
+	})
 	for name, t := range map[string]time.Time{"since": s.Since, "until": s.Until} {
 		if !t.IsZero() {
 			query.Set(name, t.UTC().Format(time.RFC3339Nano))

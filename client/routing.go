@@ -2,7 +2,6 @@ package client
 
 import (
 	"context"
-	"net/http"
 	"net/url"
 
 	"github.com/doorsill/doorsill/api"
@@ -18,9 +17,7 @@ func (a Agent) Route(ctx context.Context, r api.NewRoute) (api.Route, error) {
 
 // RegisterRuntime replaces any earlier registration of an agent, and revokes its grants that are cleared for more.
 func (o Operator) RegisterRuntime(ctx context.Context, id string, registration api.Registration) (api.RuntimeChange, error) {
-	r := post(runtimePath(id), registration)
-	r.method = http.MethodPut
-	return call[api.RuntimeChange](ctx, Door(o), r)
+	return call[api.RuntimeChange](ctx, Door(o), put(runtimePath(id), registration))
 }
 
 // Runtimes lists all that are registered.
@@ -30,5 +27,5 @@ func (o Operator) Runtimes(ctx context.Context) (api.Runtimes, error) {
 
 // RemoveRuntime ends a registration, and revokes every grant of its agent.
 func (o Operator) RemoveRuntime(ctx context.Context, id string) (api.RuntimeChange, error) {
-	return call[api.RuntimeChange](ctx, Door(o), request{method: http.MethodDelete, path: runtimePath(id)})
+	return call[api.RuntimeChange](ctx, Door(o), remove(runtimePath(id)))
 }

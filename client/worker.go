@@ -17,13 +17,9 @@ type Worker Door
 func (w Worker) Claim(ctx context.Context, c api.Claim, wait time.Duration) (*api.Lease, error) {
 	r := post("/v0/adapter/work-orders/claims", nil)
 	r.query, r.also = waiting(wait), []int{http.StatusNoContent}
-	for name, value := range map[string]string{
+	r.query = with(r.query, map[string]string{
 		"kind": c.Kind, "connectors": strings.Join(c.Connectors, ","), "nonce": c.Nonce, "audience": c.Audience, "keys": strings.Join(c.Keys, ","),
-	} {
-		if value != "" {
-			r.query.Set(name, value)
-		}
-	}
+	})
 	return call[*api.Lease](ctx, Door(w), r)
 }
 

@@ -163,8 +163,10 @@ func (e *Envelope) gated(h *happening) {
 		e.Identity.Key, e.Identity.Digest, e.Context.StateHash, e.Context.Facts = c.Key, d.Digest, c.StateHash, given(c.Facts)
 		e.Authority.Rules, e.Authority.Quorums, e.Action.Summary = d.Rules, d.Quorums, cmp.Or(c.Summary, e.Action.Summary)
 	}
-	if d.Attempt > 1 {
-		e.step(h, map[bool]string{false: "resend", true: "resume"}[d.Resume])
+	if d.Attempt > 1 && d.Resume {
+		e.step(h, "resume")
+	} else if d.Attempt > 1 {
+		e.step(h, "resend")
 	}
 	if !slices.Contains(e.Authority.Workloads, d.Workload) {
 		e.Authority.Workloads = append(e.Authority.Workloads, d.Workload)

@@ -26,15 +26,21 @@ func (p *Prov) Add(entry Entry) error {
 	if err != nil {
 		return err
 	}
-	before := map[bool]string{false: provStart, true: ","}[p.began]
-	p.began = true
+	before := ","
+	if !p.began {
+		before, p.began = provStart, true
+	}
 	_, err = fmt.Fprintf(p.To, "%s\n%s:%s", before, canon.Bytes(qualified(fmt.Sprint("position_", h.position))), canon.Bytes(provOf(h)))
 	return err
 }
 
 // Close ends the document.
 func (p *Prov) Close() error {
-	_, err := fmt.Fprintf(p.To, "%s\n}}\n", map[bool]string{false: provStart}[p.began])
+	end := "\n}}\n"
+	if !p.began {
+		end = provStart + end
+	}
+	_, err := io.WriteString(p.To, end)
 	return err
 }
 
@@ -63,7 +69,11 @@ func (b bundle) entity(id, kind string) string {
 }
 
 func (b bundle) agent(id string) string {
-	b.put("agent", qualified(id), canon.Object{"prov:type": term(map[bool]string{true: "prov:Person", false: "prov:SoftwareAgent"}[strings.HasPrefix(id, "person:")])})
+	kind := "prov:SoftwareAgent"
+	if strings.HasPrefix(id, "person:") {
+		kind = "prov:Person"
+	}
+	b.put("agent", qualified(id), canon.Object{"prov:type": term(kind)})
 	return qualified(id)
 }
 

@@ -14,8 +14,8 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// MaxLine is the length of the longest line of an export. An event may hold a reply of 64 MiB several times.
-const MaxLine = 512 << 20
+// maxLine is the length of the longest line of an export. An event may hold a reply of 64 MiB several times.
+const maxLine = 512 << 20
 
 // line is any line of an export.
 type line struct {
@@ -55,7 +55,7 @@ type lines struct {
 
 func newLines(r io.Reader) *lines {
 	scanner := bufio.NewScanner(transform.NewReader(r, unicode.BOMOverride(encoding.Nop.NewDecoder())))
-	scanner.Buffer(make([]byte, 256<<10), MaxLine)
+	scanner.Buffer(make([]byte, 256<<10), maxLine)
 	return &lines{Scanner: scanner}
 }
 
@@ -79,7 +79,7 @@ func (s *lines) next() (*line, error) {
 	}
 	if errors.Is(s.Err(), bufio.ErrTooLong) {
 		s.number++
-		return nil, fault(Unreadable, "the line is longer than %d MiB", MaxLine>>20)
+		return nil, fault(Unreadable, "the line is longer than %d MiB", maxLine>>20)
 	}
 	return nil, s.Err()
 }

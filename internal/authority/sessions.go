@@ -2,6 +2,7 @@ package authority
 
 import (
 	"context"
+	"net/url"
 	"slices"
 	"time"
 
@@ -35,7 +36,7 @@ type Session struct {
 }
 
 // IntentPage is the path of an intent's page in the console.
-func IntentPage(id string) string { return "/intents/" + id }
+func IntentPage(id string) string { return "/intents/" + url.PathEscape(id) }
 
 func earlier(a, b time.Time) time.Time { return slices.MinFunc([]time.Time{a, b}, time.Time.Compare) }
 

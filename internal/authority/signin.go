@@ -27,7 +27,7 @@ func (s *Sentry) operator(ctx context.Context, shown identity.Shown) (*api.Perso
 	return s.withRole(ctx, token)
 }
 
-// withRole signs a person in. Whoever is let in may read everything, so an account at the provider is not enough.
+// withRole signs a person in. An account at the provider is not enough: they must have a role here.
 func (s *Sentry) withRole(ctx context.Context, token *identity.Token) (*api.Person, error) {
 	roles, err := s.signIn(ctx, token)
 	if err == nil && len(roles) == 0 {

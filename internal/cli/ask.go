@@ -9,10 +9,7 @@ import (
 	"golang.org/x/term"
 )
 
-func (a *app) onTerminal() bool {
-	in, is := a.Stdin.(*os.File)
-	return is && term.IsTerminal(int(in.Fd()))
-}
+func (a *app) onTerminal() bool { return isTerminal(a.Stdin) }
 
 // asking is the app for what must stay with a question, wherever stdout goes.
 func (a *app) asking() *app {
@@ -49,4 +46,9 @@ func (a *app) choose(question string, choices ...string) string {
 			return ""
 		}
 	}
+}
+
+func isTerminal(stream any) bool {
+	f, is := stream.(*os.File)
+	return is && term.IsTerminal(int(f.Fd()))
 }

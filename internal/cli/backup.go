@@ -75,7 +75,3 @@ func selfContained(path string) error {
 	}
 	return nil
 }
-
-func anyFile(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
-	return nil, cobra.ShellCompDirectiveDefault
-}

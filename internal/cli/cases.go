@@ -28,7 +28,7 @@ func (a *app) putCase() *cobra.Command {
 given. An intent that rests on an older version is stopped at the gate.`,
 		Example: `  doorsill cases put case-314 --status open --owner clerk --content @case.json
   doorsill cases put case-314 --status approved --version 1`,
-		ValidArgsFunction: a.completeCases,
+		ValidArgsFunction: a.completeCases(),
 	}
 	var update api.CaseUpdate
 	var content string
@@ -56,7 +56,7 @@ given. An intent that rests on an older version is stopped at the gate.`,
 }
 
 func (a *app) showCase() *cobra.Command {
-	c := &cobra.Command{Use: "show ID", Short: "Show a case with its claims, intents and outputs", ValidArgsFunction: a.completeCases}
+	c := &cobra.Command{Use: "show ID", Short: "Show a case with its claims, intents and outputs", ValidArgsFunction: a.completeCases()}
 	return a.asPerson(c, func(ctx context.Context, o client.Operator, args []string) error {
 		f, err := o.Case(ctx, args[0])
 		return a.reply(f, err, func() {
@@ -92,7 +92,7 @@ func (a *app) listCases() *cobra.Command {
 }
 
 func (a *app) caseHistory() *cobra.Command {
-	c := &cobra.Command{Use: "history ID", Short: "List a case's versions, newest first", ValidArgsFunction: a.completeCases}
+	c := &cobra.Command{Use: "history ID", Short: "List a case's versions, newest first", ValidArgsFunction: a.completeCases()}
 	page := pageFlags(c)
 	return a.asPerson(c, func(ctx context.Context, o client.Operator, args []string) error {
 		return a.casePage(o.CaseHistory(ctx, args[0], *page))
@@ -108,7 +108,7 @@ func (a *app) casePage(got api.CasePage, err error) error {
 }
 
 func (a *app) diffCase() *cobra.Command {
-	c := &cobra.Command{Use: "diff ID", Short: "Show how two versions of a case differ", Example: "  doorsill cases diff case-314 --from 1", ValidArgsFunction: a.completeCases}
+	c := &cobra.Command{Use: "diff ID", Short: "Show how two versions of a case differ", Example: "  doorsill cases diff case-314 --from 1", ValidArgsFunction: a.completeCases()}
 	var from, to int64
 	c.Flags().Var(versionFlag{&from}, "from", "the older `version`; else the one before --to")
 	c.Flags().Var(versionFlag{&to}, "to", "the newer `version`; else the latest")
@@ -134,11 +134,7 @@ func (a *app) casePackage() *cobra.Command {
 	purpose := c.Flags().String("purpose", "", "the `purpose` that it is for, which decides the claims that it has")
 	return a.asAgent(c, func(ctx context.Context, agent client.Agent, args []string) error {
 		f, err := agent.Case(ctx, args[0], *purpose)
-		return a.reply(f, err, func() {
-			for line := range strings.Lines(f.Text) { // only the server's own words end a line
-				a.out.Line("%s", strings.TrimSuffix(line, "\n"))
-			}
-		})
+		return a.reply(f, err, func() { a.out.Lines(f.Text) })
 	})
 }
 

@@ -67,7 +67,7 @@ func (a *app) claiming(c *cobra.Command, claim *api.NewClaim, content *string) *
 	f.Var(filled{&claim.Supersedes}, "supersedes", "the `id` of a claim that ends when this one takes effect")
 	require(c, "kind", "purpose", "valid-until")
 	offer(c, "confidentiality", api.Classes()...)
-	c.ValidArgsFunction = a.completeCases
+	c.ValidArgsFunction = a.completeCases()
 	return a.asPerson(c, func(ctx context.Context, o client.Operator, args []string) (err error) {
 		if claim.Content, err = a.readJSON("--content", *content); err != nil {
 			return err
@@ -79,7 +79,7 @@ func (a *app) claiming(c *cobra.Command, claim *api.NewClaim, content *string) *
 }
 
 func (a *app) listClaims() *cobra.Command {
-	c := &cobra.Command{Use: "list CASE", Short: "List a case's claims, and where they contradict each other", ValidArgsFunction: a.completeCases}
+	c := &cobra.Command{Use: "list CASE", Short: "List a case's claims, and where they contradict each other", ValidArgsFunction: a.completeCases()}
 	return a.asPerson(c, func(ctx context.Context, o client.Operator, args []string) error {
 		f, err := o.Case(ctx, args[0])
 		return a.reply(map[string]any{"claims": f.Claims, "contradictions": f.Contradictions}, err, func() {

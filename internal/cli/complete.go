@@ -13,16 +13,16 @@ import (
 	"github.com/doorsill/doorsill/internal/canon"
 )
 
-// completeIntents offers the ids of intents in these states. It leaves their
-// summaries out: an agent wrote those, and a shell would print them as they are.
-func (a *app) completeIntents(states string) cobra.CompletionFunc {
+var anyFile = cobra.FixedCompletions(nil, cobra.ShellCompDirectiveDefault)
+
+// completeAtDoor offers, for a first argument, what the operator door lists.
+func (a *app) completeAtDoor(list func(context.Context, client.Operator) ([]string, error)) cobra.CompletionFunc {
 	return func(c *cobra.Command, args []string, _ string) (ids []string, _ cobra.ShellCompDirective) {
 		ctx, cancel := context.WithTimeout(c.Context(), 2*time.Second)
 		defer cancel()
 		if len(args) == 0 {
-			_ = a.at(operatorDoor, func(d client.Door) error { // a shell has no place for an error
-				page, err := client.Operator(d).Intents(ctx, states, client.Page{})
-				ids = each(page.Intents, func(i api.Intent) string { return i.ID + "\t" + i.Action + ", " + string(i.State) })
+			_ = a.at(operatorDoor, func(d client.Door) (err error) { // a shell has no place for an error
+				ids, err = list(ctx, client.Operator(d))
 				return err
 			})
 		}
@@ -30,18 +30,22 @@ func (a *app) completeIntents(states string) cobra.CompletionFunc {
 	}
 }
 
+// completeIntents offers the ids of intents in these states. It leaves their
+// summaries out: an agent wrote those, and a shell would print them as they are.
+func (a *app) completeIntents(states string) cobra.CompletionFunc {
+	return a.completeAtDoor(func(ctx context.Context, o client.Operator) ([]string, error) {
+		page, err := o.Intents(ctx, states, client.Page{})
+		return each(page.Intents, func(i api.Intent) string { return i.ID + "\t" + i.Action + ", " + string(i.State) }), err
+	})
+}
+
 // completeCases offers the ids of the newest cases, but for those that a shell might act on.
-func (a *app) completeCases(c *cobra.Command, args []string, _ string) (ids []string, _ cobra.ShellCompDirective) {
-	ctx, cancel := context.WithTimeout(c.Context(), 2*time.Second)
-	defer cancel()
-	if len(args) == 0 {
-		_ = a.at(operatorDoor, func(d client.Door) error { // a shell has no place for an error
-			page, err := client.Operator(d).Cases(ctx, client.Page{})
-			ids = each(page.Cases, func(c api.Case) string { return when(url.QueryEscape(c.ID) == c.ID, c.ID+"\t"+c.Status) })
-			return err
-		})
-	}
-	return slices.DeleteFunc(ids, func(id string) bool { return id == "" }), cobra.ShellCompDirectiveNoFileComp
+func (a *app) completeCases() cobra.CompletionFunc {
+	return a.completeAtDoor(func(ctx context.Context, o client.Operator) ([]string, error) {
+		page, err := o.Cases(ctx, client.Page{})
+		plain := slices.DeleteFunc(page.Cases, func(c api.Case) bool { return url.QueryEscape(c.ID) != c.ID })
+		return each(plain, func(c api.Case) string { return c.ID + "\t" + c.Status }), err
+	})
 }
 
 // completeActions offers the actions of the release at hand, and then their arguments.

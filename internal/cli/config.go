@@ -6,6 +6,8 @@ import (
 	"io/fs"
 	"os"
 
+	"github.com/spf13/cobra"
+
 	"github.com/doorsill/doorsill/internal/connector/mcp"
 	"github.com/doorsill/doorsill/internal/release"
 	"github.com/doorsill/doorsill/internal/server"
@@ -52,4 +54,8 @@ func (a *app) faults(all source.Faults) {
 	if fatal > 0 {
 		a.aside.Line("doorsill: found %s", count(fatal, "fault"))
 	}
+}
+
+func (a *app) configFlag(c *cobra.Command) {
+	c.Flags().StringVarP(&a.config, "config", "c", configFile, "the release's main `file`")
 }

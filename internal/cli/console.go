@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"net/url"
 	"os/exec"
 	"runtime"
@@ -14,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/doorsill/doorsill/client"
+	"github.com/doorsill/doorsill/internal/identity"
 )
 
 func (a *app) console() *cobra.Command {
@@ -29,26 +29,21 @@ where no browser can be opened. --json prints it too, and opens nothing.`,
 		ValidArgsFunction: a.completeIntents(needsPerson),
 	}
 	noOpen := c.Flags().Bool("no-open", false, "print the link, and open no browser")
-	return a.does(a.serverFlags(c), func(ctx context.Context, ids []string) error {
-		if err := a.wake(ctx); err != nil {
-			return err
+	return a.asAuditor(c, func(ctx context.Context, o client.Operator, ids []string) error {
+		link, err := o.ConsoleLink(ctx, strings.Join(ids, ""))
+		if err == nil {
+			link.URL, err = reachable(link.URL, o.URL)
 		}
-		return a.at(operatorDoor, func(d client.Door) error {
-			link, err := client.Operator(d).ConsoleLink(ctx, strings.Join(ids, ""))
-			if err == nil {
-				link.URL, err = reachable(link.URL, d.URL)
-			}
-			return a.reply(link, err, func() {
-				if !*noOpen {
-					if err = a.browse(link.URL); err == nil {
-						a.aside.Line("The console is opening in your browser, as %s. If it does not, add --no-open.", link.Person)
-						return
-					}
-					a.aside.Line("No browser could be opened: %v.", err)
+		return a.reply(link, err, func() {
+			if !*noOpen {
+				if err = a.browse(link.URL); err == nil {
+					a.aside.Line("The console is opening in your browser, as %s. If it does not, add --no-open.", link.Person)
+					return
 				}
-				a.aside.Line("This link signs in as %s, once, until %s:", link.Person, link.ExpiresAt.Local().Format("15:04"))
-				a.out.Whole("%s", link.URL)
-			})
+				a.aside.Line("No browser could be opened: %v.", err)
+			}
+			a.aside.Line("This link signs in as %s, once, until %s:", link.Person, link.ExpiresAt.Local().Format("15:04"))
+			a.out.Whole("%s", link.URL)
 		})
 	})
 }
@@ -60,8 +55,7 @@ func reachable(link, door string) (string, error) {
 	if err != nil || to.Scheme != "http" && to.Scheme != "https" { // the system would open any other kind too
 		return "", errors.New("the server's link is not a web address")
 	}
-	local := func(u *url.URL) bool { return u.Hostname() == "localhost" || net.ParseIP(u.Hostname()).IsLoopback() }
-	if at, err := url.Parse(door); err == nil && local(to) && (!local(at) || at.Port() != to.Port()) {
+	if at, err := url.Parse(door); err == nil && identity.IsLocal(to) && (!identity.IsLocal(at) || at.Port() != to.Port()) {
 		to.Scheme, to.Host = at.Scheme, at.Host
 	}
 	return to.String(), nil

@@ -25,7 +25,7 @@ func (a *app) databaseFlags(c *cobra.Command) *cobra.Command {
 func (a *app) databaseURL() string { return cmp.Or(a.database, a.env("DOORSILL_DATABASE")) }
 
 func (a *app) databaseName(url string) string {
-	return cmp.Or(when(url != "", "the PostgreSQL database"), filepath.Join(a.data, server.DatabaseFile))
+	return either(url != "", "the PostgreSQL database", filepath.Join(a.data, server.DatabaseFile))
 }
 
 // onDatabase gives a command the database itself, whether or not a server runs.
@@ -56,20 +56,8 @@ func (a *app) inExisting(ctx context.Context, url string, work func(*store.Store
 	return errors.Join(work(db), db.Close())
 }
 
-func (a *app) adminToken() *cobra.Command {
-	c := &cobra.Command{
-		Use:   "admin-token",
-		Short: "Replace the admin's token",
-		Long:  "Give person:admin a new token, and write it to the data folder. The old one stops\nworking at once. It opens the database itself, so it needs no token.",
-	}
-	return a.onDatabase(c, func(ctx context.Context, db *store.Store, _ []string) error {
-		if err := os.MkdirAll(a.data, 0o700); err != nil {
-			return err
-		}
-		if err := server.ReplaceAdminToken(ctx, db, a.data); err != nil {
-			return err
-		}
-		a.out.Line("The new admin token is in %s. The old one no longer works.", filepath.Join(a.data, server.AdminTokenFile))
-		return nil
-	})
+const defaultData = ".doorsill"
+
+func (a *app) dataFlag(c *cobra.Command) {
+	c.PersistentFlags().StringVar(&a.data, "data", cmp.Or(a.env("DOORSILL_DATA"), defaultData), "the server's data `folder`, or DOORSILL_DATA")
 }

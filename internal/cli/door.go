@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -19,14 +20,15 @@ import (
 
 	"github.com/doorsill/doorsill/client"
 	"github.com/doorsill/doorsill/internal/door"
+	"github.com/doorsill/doorsill/internal/identity"
 	"github.com/doorsill/doorsill/internal/server"
 	"github.com/doorsill/doorsill/internal/wrap"
 )
 
 const (
-	agentDoor    = "agent"
-	workerDoor   = "worker"
-	operatorDoor = "operator"
+	agentDoor    = identity.AgentDoor
+	workerDoor   = identity.WorkerDoor
+	operatorDoor = identity.OperatorDoor
 )
 
 // entrance is a door as it was found, with what a hint needs when it stays shut.
@@ -45,6 +47,12 @@ func (a *app) serverFlags(c *cobra.Command) *cobra.Command {
 	a.dataFlag(c)
 	a.jsonFlag(c)
 	return c
+}
+
+func (a *app) givenServer() string { return cmp.Or(a.server, a.env("DOORSILL_SERVER")) }
+
+func (a *app) givenToken() string {
+	return strings.TrimSpace(cmp.Or(a.token, a.env("DOORSILL_TOKEN")))
 }
 
 func (a *app) asPerson(c *cobra.Command, work func(context.Context, client.Operator, []string) error) *cobra.Command {
@@ -76,14 +84,14 @@ func (a *app) at(name string, work func(client.Door) error) (err error) {
 		return err
 	}
 	defer e.HTTP.CloseIdleConnections()
-	return a.explain(e, work(e.Door))
+	return a.diagnose(e, work(e.Door))
 }
 
 func (a *app) findURL(e *entrance) error {
 	var err error
 	a.findData()
 	e.folder, err = server.Find(a.data)
-	if named := cmp.Or(a.server, a.env("DOORSILL_SERVER")); named != "" {
+	if named := a.givenServer(); named != "" {
 		if u, err := url.Parse(named); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
 			return usage("the server %q is not a URL such as http://127.0.0.1:7413", named)
 		}
@@ -115,7 +123,7 @@ func (e entrance) foldersDoor() string {
 
 // findToken falls back on the admin token only at the very door that it was made for.
 func (a *app) findToken(e *entrance) (err error) {
-	switch e.Token = strings.TrimSpace(cmp.Or(a.token, a.env("DOORSILL_TOKEN"))); {
+	switch e.Token = a.givenToken(); {
 	case !slices.Contains([]string{"", e.name}, e.foldersDoor()):
 		return hint(fmt.Errorf("%s is the %s door, and this command needs the %s door", e.URL, e.foldersDoor(), e.name),
 			"Leave out --server and DOORSILL_SERVER, or name "+e.own()+".")
@@ -147,9 +155,22 @@ func httpClient(trusted string) (*http.Client, error) {
 		}
 		transport.TLSClientConfig = &tls.Config{RootCAs: roots}
 	}
-	return &http.Client{
-		Transport: transport, Timeout: door.MaxWait + time.Minute,
-		// No door redirects, and following one could carry the token elsewhere.
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}, nil
+	return &http.Client{Transport: transport, Timeout: door.MaxWait + time.Minute}, nil
+}
+
+// wake starts the background server of a folder that wraps use, so that the inbox outlasts a stop or a reboot.
+func (a *app) wake(ctx context.Context) error {
+	a.findData()
+	path, err := filepath.Abs(a.data)
+	if folder := wrap.Folder(path); err == nil && folder.Used() && a.givenServer() == "" {
+		return folder.Start(ctx, a.Environ)
+	}
+	return err
+}
+
+// findData falls back on the folder of the user's wraps, where none is named and no server uses the one here.
+func (a *app) findData() {
+	if _, err := server.Find(a.data); err != nil && a.data == defaultData && wrap.UserFolder(a.env).Used() {
+		a.data = string(wrap.UserFolder(a.env))
+	}
 }

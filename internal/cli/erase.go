@@ -48,7 +48,7 @@ itself: every version, and its claims. Those stay while any of its intents is op
 			all.Lingers = got.Lingers
 		}
 		a.show(all, func() {
-			a.out.Line("%s", when(len(all.Erased) == 0, "Nothing was erased.")+when(len(all.Erased) > 0, "Erased the content of "+count(len(all.Erased), "record")+"."))
+			a.out.Line("%s", either(len(all.Erased) == 0, "Nothing was erased.", "Erased the content of "+count(len(all.Erased), "record")+"."))
 			isCase := func(id string) bool { return id == asked.Case }
 			a.out.Field("Case", when(slices.ContainsFunc(all.Erased, isCase), asked.Case+" is gone, with every version and claim"),
 				when(slices.ContainsFunc(all.Kept, isCase), asked.Case+" and its claims stay; erase it again once its intents have closed"))

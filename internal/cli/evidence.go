@@ -6,8 +6,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"os"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -19,26 +17,6 @@ import (
 func (a *app) evidence() *cobra.Command {
 	return group("evidence", "Export, check and erase the record",
 		a.export(), a.verifierKey(), a.checkpoint(), a.verify(), a.receipts(), a.envelope(), a.feed(), a.prov(), a.erase())
-}
-
-// asAuditor is for a command that reads the record, which a wrap's folder keeps while its server is stopped.
-func (a *app) asAuditor(c *cobra.Command, work func(context.Context, client.Operator, []string) error) *cobra.Command {
-	return a.does(a.serverFlags(c), func(ctx context.Context, args []string) error {
-		return a.atRecord(ctx, func(o client.Operator) error { return work(ctx, o, args) })
-	})
-}
-
-func (a *app) atRecord(ctx context.Context, work func(client.Operator) error) error {
-	if err := a.wake(ctx); err != nil {
-		return err
-	}
-	return a.at(operatorDoor, func(d client.Door) error { return work(client.Operator(d)) })
-}
-
-// unhurried lets a reply take as long as it is.
-func unhurried(o client.Operator) client.Operator {
-	o.HTTP.Timeout = 0
-	return o
 }
 
 func (a *app) export() *cobra.Command {
@@ -82,24 +60,6 @@ func (a *app) save(open func() (io.ReadCloser, error)) error {
 	return nil
 }
 
-// openExport opens a file, or stdin for -, with progress.
-func (a *app) openExport(path, doing string) (_ io.Reader, done func(), err error) {
-	if path == "-" {
-		counted := a.progress(a.Stdin, doing, 0)
-		return counted, counted.end, nil
-	}
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, nil, err
-	}
-	var size int64
-	if info, err := f.Stat(); err == nil {
-		size = info.Size()
-	}
-	counted := a.progress(f, doing, size)
-	return counted, func() { counted.end(); _ = f.Close() }, nil
-}
-
 func (a *app) verifierKey() *cobra.Command {
 	c := &cobra.Command{Use: "key", Short: "Print the key that verifies this record; --json has the older ones too"}
 	return a.asAuditor(c, func(ctx context.Context, o client.Operator, _ []string) error {
@@ -118,11 +78,7 @@ it: it later shows that nothing up to now has been cut or rewritten.`,
 	}
 	return a.asAuditor(c, func(ctx context.Context, o client.Operator, _ []string) error {
 		got, err := o.Checkpoint(ctx)
-		return a.reply(got, err, func() {
-			for line := range strings.Lines(got.Checkpoint) {
-				a.out.Whole("%s", strings.TrimSuffix(line, "\n"))
-			}
-		})
+		return a.reply(got, err, func() { a.out.WholeLines(got.Checkpoint) })
 	})
 }
 

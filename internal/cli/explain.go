@@ -17,7 +17,7 @@ import (
 	"github.com/doorsill/doorsill/internal/words"
 )
 
-func (a *app) explainStory() *cobra.Command {
+func (a *app) explain() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "explain ID",
 		Short: "Tell an intent's story in plain words, from the record alone",
@@ -51,7 +51,7 @@ func (a *app) envelope() *cobra.Command {
 
 func (a *app) tell(e *evidence.Envelope, entries []evidence.Entry) {
 	who, what := e.Authority, cmp.Or(e.Action.Summary, e.Action.Name, "an action that is not offered")
-	verb := when(e.State.Decision != "", "proposed") + when(e.State.Decision == "", "read the state for")
+	verb := either(e.State.Decision != "", "proposed", "read the state for")
 	a.out.Line("On %s, %s, acting for %s, %s: %s.", moment(e.Identity.CreatedAt), who.Agent, who.Requestor, verb, what)
 	a.out.Line("%s", outcomeWords(e))
 	if !e.State.ErasedAt.IsZero() {

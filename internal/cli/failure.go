@@ -36,10 +36,10 @@ func holder(token string) string {
 	}[kind+"_"]
 }
 
-// explain adds the cause and the fix to a failure at a door.
-func (a *app) explain(e entrance, err error) error {
+// diagnose adds the cause and the fix to a failure at a door.
+func (a *app) diagnose(e entrance, err error) error {
 	if problem, is := errors.AsType[*api.Problem](err); is {
-		return a.explainProblem(e, problem)
+		return a.diagnoseProblem(e, problem)
 	}
 	failed, is := errors.AsType[*url.Error](err)
 	if !is {
@@ -59,7 +59,7 @@ func (a *app) explain(e entrance, err error) error {
 		"The request may have been taken. Making the same proposal again is safe: it joins the same intent.")
 }
 
-func (a *app) explainProblem(e entrance, problem *api.Problem) error {
+func (a *app) diagnoseProblem(e entrance, problem *api.Problem) error {
 	given, wanted := holder(e.Token), holders[e.name]
 	switch unknown := problem.Status == http.StatusUnauthorized && problem.Reasons == nil; {
 	case unknown && given != "" && given != wanted:
@@ -73,7 +73,7 @@ func (a *app) explainProblem(e entrance, problem *api.Problem) error {
 	case unknown:
 		problem.Detail = "the server at " + e.URL + " does not know this token"
 		return hint(problem, "It may be mistyped, replaced, or from another server, or need a DPoP key or an SVID beside it.")
-	case problem.Status == http.StatusForbidden && e.name == operatorDoor && a.token == "" && a.env("DOORSILL_TOKEN") == "":
+	case problem.Status == http.StatusForbidden && e.name == operatorDoor && a.givenToken() == "":
 		return hint(problem, "This was the data folder's admin token. Give a person's own with --token; `doorsill people add NAME --role ROLE` makes one.")
 	}
 	return problem

@@ -10,6 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/door"
+	"github.com/doorsill/doorsill/internal/door/mcp"
 )
 
 // address is a flag that says where to listen. It refuses an empty value, which
@@ -54,7 +56,11 @@ func (instant) Type() string     { return "time" }
 func (i instant) Set(text string) (err error) {
 	length, back := strings.CutPrefix(text, "-")
 	if span, err := api.ParseDuration(length); err == nil {
-		*i.at = time.Now().Add(span * map[bool]time.Duration{true: ago, false: i.way}[back])
+		way := i.way
+		if back {
+			way = ago
+		}
+		*i.at = time.Now().Add(span * way)
 		return nil
 	}
 	for _, layout := range []string{time.RFC3339, time.DateTime, time.DateOnly} {
@@ -62,7 +68,7 @@ func (i instant) Set(text string) (err error) {
 			return nil
 		}
 	}
-	return errors.New("write how long " + when(i.way == ago, "ago") + when(i.way == ahead, "from now") + ", as in 24h, or a time, as in 2026-03-01 or 2026-03-01T09:00:00Z")
+	return errors.New("write how long " + either(i.way == ago, "ago", "from now") + ", as in 24h, or a time, as in 2026-03-01 or 2026-03-01T09:00:00Z")
 }
 
 // versionFlag is a flag for a case's version. It refuses zero, which the API would take for the latest.
@@ -102,4 +108,20 @@ func (f filled) Set(text string) error {
 		return errors.New("it is empty; if it comes from a shell variable, set that")
 	}
 	return nil
+}
+
+// hold is a duration that a door can wait for.
+type hold struct{ *duration }
+
+func (h hold) Set(text string) error {
+	err := h.duration.Set(text)
+	if span := time.Duration(*h.duration); err == nil && (span <= 0 || span > door.MaxWait) {
+		return errors.New("it must be more than zero, and at most 2m")
+	}
+	return err
+}
+
+func holdFlag(c *cobra.Command, to *time.Duration) {
+	*to = mcp.DefaultHold
+	c.Flags().Var(hold{(*duration)(to)}, "hold", "how long an MCP call waits for a person before it says what is pending")
 }

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -160,7 +159,7 @@ An agent's token may revoke its own grant, and any that descends from it.`,
 	}
 	return a.does(c, func(ctx context.Context, args []string) error {
 		door := operatorDoor
-		if holder(strings.TrimSpace(cmp.Or(a.token, a.env("DOORSILL_TOKEN")))) == holders[agentDoor] {
+		if holder(a.givenToken()) == holders[agentDoor] {
 			door = agentDoor
 		}
 		return a.at(door, func(d client.Door) error {

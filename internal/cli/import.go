@@ -135,8 +135,6 @@ func (m *importing) open(command []string) (*toolset.File, error) {
 	return file, nil
 }
 
-func exists(path string) bool { _, err := os.Stat(path); return err == nil }
-
 func (m *importing) reach(command []string) (toolset.Reach, error) {
 	dir, err := os.Getwd()
 	r := toolset.Command(command, dir)
@@ -146,7 +144,7 @@ func (m *importing) reach(command []string) (toolset.Reach, error) {
 	}
 	for _, entry := range m.env {
 		name, value, sets := strings.Cut(entry, "=")
-		r.Env[name] = when(sets, value) + when(!sets, "${{ env."+name+" }}")
+		r.Env[name] = either(sets, value, "${{ env."+name+" }}")
 	}
 	for _, header := range m.headers {
 		name, value, is := strings.Cut(header, ":")

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -13,8 +12,6 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/client"
-	"github.com/doorsill/doorsill/internal/server"
-	"github.com/doorsill/doorsill/internal/wrap"
 )
 
 // inbox is approve for whatever needs a person.
@@ -37,36 +34,16 @@ that intent and asks nothing.`,
 		if opinion.Digest != "" && len(ids) == 0 {
 			return usage("--digest is that of one intent; give its ID")
 		}
-		if err := a.wake(ctx); err != nil {
-			return err
-		}
-		return a.at(operatorDoor, func(d client.Door) error {
+		return a.atRecord(ctx, func(o client.Operator) error {
 			if opinion.Digest != "" {
-				return a.approveOne(ctx, client.Operator(d), ids[0], *opinion, wait)
+				return a.approveOne(ctx, o, ids[0], *opinion, wait)
 			}
-			return a.goThrough(ctx, client.Operator(d), ids, opinion.Note, wait)
+			return a.goThrough(ctx, o, ids, opinion.Note, wait)
 		})
 	})
 }
 
 const needsPerson = "awaiting_approval,unknown,escalated"
-
-// wake starts the background server of a folder that wraps use, so that the inbox outlasts a stop or a reboot.
-func (a *app) wake(ctx context.Context) error {
-	a.findData()
-	path, err := filepath.Abs(a.data)
-	if folder := wrap.Folder(path); err == nil && folder.Used() && cmp.Or(a.server, a.env("DOORSILL_SERVER")) == "" {
-		return folder.Start(ctx, a.Environ)
-	}
-	return err
-}
-
-// findData falls back on the folder of the user's wraps, where none is named and no server uses the one here.
-func (a *app) findData() {
-	if _, err := server.Find(a.data); err != nil && a.data == defaultData && wrap.UserFolder(a.env).Used() {
-		a.data = string(wrap.UserFolder(a.env))
-	}
-}
 
 func waiting(ctx context.Context, o client.Operator, ids []string) (all []api.Intent, err error) {
 	if len(ids) > 0 {
@@ -136,14 +113,14 @@ func (a *app) attend(ctx context.Context, o client.Operator, i api.Intent, note 
 		a.out.Whole("To approve it: doorsill approve %s --digest %s", i.ID, i.Digest)
 		return nil
 	}
-	question := when(doubted, "Did it happen? Look before you say.") + when(!doubted, "Approve it?")
+	question := either(doubted, "Did it happen? Look before you say.", "Approve it?")
 	switch answer := a.choose(question+" [y]es, [n]o, [s]kip or [q]uit:", "yes", "no", "skip", "quit"); {
 	case answer == "skip":
 		return nil
 	case answer == "quit" || answer == "":
 		return errQuit
 	case doubted:
-		return a.settle(ctx, o, i.ID, api.Resolution{Outcome: when(answer == "yes", api.Applied) + when(answer == "no", api.NotApplied), Note: cmp.Or(note, "answered in doorsill approve")})
+		return a.settle(ctx, o, i.ID, api.Resolution{Outcome: either(answer == "yes", api.Applied, api.NotApplied), Note: cmp.Or(note, "answered in doorsill approve")})
 	case answer == "yes":
 		return a.approveOne(ctx, o, i.ID, opinion, wait)
 	}

@@ -63,9 +63,7 @@ func (a *app) init() *cobra.Command {
 		if dir != "." {
 			a.out.Line("Run what follows in %s.", dir)
 		}
-		for line := range strings.SplitSeq(firstSteps, "\n") {
-			a.out.Whole("%s", line)
-		}
+		a.out.WholeLines(firstSteps)
 		return nil
 	})
 }
@@ -91,20 +89,6 @@ func (a *app) writeStarter(dir string) error {
 		return nil
 	}
 	return err
-}
-
-// create writes a file that does not exist yet.
-func (a *app) create(path string, content []byte) error {
-	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
-	if err != nil {
-		return err
-	}
-	_, err = f.Write(content)
-	if err = cmp.Or(err, f.Close()); err != nil {
-		return errors.Join(err, os.Remove(path))
-	}
-	a.out.Line("Wrote %s.", path)
-	return nil
 }
 
 func (a *app) schema() *cobra.Command {

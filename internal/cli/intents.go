@@ -42,15 +42,6 @@ func intentRow(i api.Intent) []string {
 	return []string{i.ID, string(i.State) + when(i.State == api.Reported, " (not confirmed)"), moment(i.CreatedAt), clip(i.Summary)}
 }
 
-// clip keeps one intent from pushing the others off the screen.
-func clip(summary string) string {
-	const longest = 120
-	if runes := []rune(summary); len(runes) > longest {
-		return string(runes[:longest]) + "…"
-	}
-	return summary
-}
-
 func (a *app) showIntent() *cobra.Command {
 	c := &cobra.Command{Use: "show ID", Short: "Show an intent and its timeline", ValidArgsFunction: a.completeIntents("")}
 	return a.asPerson(c, func(ctx context.Context, o client.Operator, args []string) error {

@@ -2,31 +2,13 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/doorsill/doorsill/client"
-	"github.com/doorsill/doorsill/internal/door"
 	"github.com/doorsill/doorsill/internal/door/mcp"
 )
-
-// hold is a duration that a door can wait for.
-type hold struct{ *duration }
-
-func (h hold) Set(text string) error {
-	err := h.duration.Set(text)
-	if span := time.Duration(*h.duration); err == nil && (span <= 0 || span > door.MaxWait) {
-		return errors.New("it must be more than zero, and at most 2m")
-	}
-	return err
-}
-
-func holdFlag(c *cobra.Command, to *time.Duration) {
-	*to = mcp.DefaultHold
-	c.Flags().Var(hold{(*duration)(to)}, "hold", "how long an MCP call waits for a person before it says what is pending")
-}
 
 func (a *app) mcp() *cobra.Command {
 	c := &cobra.Command{

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -74,7 +73,7 @@ func (a *app) draftsOf(path string, o openapi.Options) (*openapi.Drafts, error) 
 	}
 	drafts, err := openapi.Import(from, o)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", cmp.Or(when(path == "-", "stdin"), path), err)
+		return nil, fmt.Errorf("%s: %w", either(path == "-", "stdin", path), err)
 	}
 	return drafts, nil
 }

@@ -91,9 +91,7 @@ func (a *app) showPack(p packs.Pack, _ []string) error {
 		}
 		a.out.Line("To use it, with a person's approval of each change, add this to doorsill.yaml:")
 		a.out.Gap()
-		for line := range strings.SplitSeq(start, "\n") {
-			a.out.Whole("%s", line)
-		}
+		a.out.WholeLines(start)
 	})
 	return nil
 }

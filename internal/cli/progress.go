@@ -3,16 +3,8 @@ package cli
 import (
 	"fmt"
 	"io"
-	"os"
 	"time"
-
-	"golang.org/x/term"
 )
-
-func isTerminal(stream any) bool {
-	f, is := stream.(*os.File)
-	return is && term.IsTerminal(int(f.Fd()))
-}
 
 // progress counts what is read on one line of a terminal, once that has taken a moment.
 type progress struct {

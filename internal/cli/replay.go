@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,7 +15,6 @@ import (
 	"github.com/doorsill/doorsill/evidence"
 	"github.com/doorsill/doorsill/internal/assure/replay"
 	"github.com/doorsill/doorsill/internal/cli/screen"
-	"github.com/doorsill/doorsill/internal/source"
 	"github.com/doorsill/doorsill/internal/words"
 )
 
@@ -38,7 +38,7 @@ needs a fact that the record lacks, or if there is nothing to replay.`,
 		Example: `  doorsill replay record.jsonl --key doorsill.pub --config next/doorsill.yaml
   doorsill replay --run month-end
   doorsill replay --scenario ID > scenarios/incident.yaml`,
-		ValidArgsFunction: cobra.FixedCompletions(nil, cobra.ShellCompDirectiveDefault),
+		ValidArgsFunction: anyFile,
 	}
 	r := &replayer{app: a, keys: keyFlag(c)}
 	a.configFlag(c)
@@ -46,17 +46,13 @@ needs a fact that the record lacks, or if there is nothing to replay.`,
 	c.Flags().Var(filled{&r.Run}, "run", "report on the `run` with this name or id alone, and grade it")
 	c.Flags().Var(filled{&r.scenario}, "scenario", "write the intent or candidate with this `id` as a scenario")
 	return a.does(a.serverFlags(c), func(ctx context.Context, args []string) error {
-		if configured := c.Flags().Changed("config"); configured && r.asRecorded || r.scenario != "" && r.Run != "" {
-			return usage("give only one of %s", map[bool]string{true: "--config and --as-recorded", false: "--run and --scenario"}[configured && r.asRecorded])
+		switch {
+		case c.Flags().Changed("config") && r.asRecorded:
+			return usage("give only one of --config and --as-recorded")
+		case r.scenario != "" && r.Run != "":
+			return usage("give only one of --run and --scenario")
 		}
-		err := r.run(ctx, args)
-		if faults, is := errors.AsType[source.Faults](err); is && a.json {
-			a.out.JSON(checked{Faults: faults})
-			return exitFailed
-		} else if err != nil && a.json && !errors.As(err, new(exit)) && !errors.As(err, new(*api.Problem)) {
-			a.out.JSON(map[string]any{"ok": false, "error": err.Error()})
-		}
-		return err
+		return a.unproved(r.run(ctx, args))
 	})
 }
 
@@ -156,15 +152,13 @@ func (r *replayer) tell(ctx context.Context, args []string) error {
 		_, err = io.WriteString(r.Stdout, s.Text)
 		return err
 	}
-	for line := range strings.Lines(s.Text) {
-		r.out.Whole("%s", strings.TrimSuffix(line, "\n"))
-	}
+	r.out.WholeLines(s.Text)
 	return nil
 }
 
 func (a *app) showReplay(r *replay.Report) {
 	for c := range r.Changes() {
-		a.out.Line("%s  %s", c.Candidate, joined("  ", moment(c.At), c.Requestor, map[bool]string{true: c.Summary, false: joined(" ", append([]string{c.Action}, c.Resources...)...)}[c.Summary != ""]))
+		a.out.Line("%s  %s", c.Candidate, joined("  ", moment(c.At), c.Requestor, cmp.Or(c.Summary, joined(" ", append([]string{c.Action}, c.Resources...)...))))
 		a.showSide("-", c.Was, prefixed(", and "+c.Was.Intent+" is ", string(c.State)))
 		if c.Now == nil {
 			a.out.Line("    ? missing fixture: the record lacks %s", c.Missing)

@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"cmp"
-
 	"github.com/spf13/cobra"
 
 	"github.com/doorsill/doorsill/api"
@@ -42,6 +40,19 @@ func (a *app) list(things string, header []string, rows [][]string, next string)
 		a.aside.Line("There are no %s%s.", things, when(next != "", " in this stretch of the record"))
 	}
 	if next != "" {
-		a.aside.Line("There %s more: add --after %s", cmp.Or(when(len(rows) > 0, "are"), "may be"), next)
+		a.aside.Line("There %s more: add --after %s", either(len(rows) > 0, "are", "may be"), next)
 	}
+}
+
+// show writes a reply: as it is under --json, or else in words.
+func (a *app) show(reply any, words func()) {
+	if a.json {
+		a.out.JSON(reply)
+	} else {
+		words()
+	}
+}
+
+func (a *app) jsonFlag(c *cobra.Command) {
+	c.PersistentFlags().BoolVar(&a.json, "json", false, "print JSON, for scripts")
 }

@@ -3,9 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 
@@ -84,18 +82,4 @@ func openBackup(ctx context.Context, path, scratch string) (*store.Store, error)
 		return nil, hint(fmt.Errorf("%s is not a Doorsill database", path), "Give a file that `doorsill backup` wrote.")
 	}
 	return store.Open(ctx, scratch)
-}
-
-func copyFile(path, to string) error {
-	in, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = in.Close() }()
-	out, err := os.Create(to)
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(out, in)
-	return errors.Join(err, out.Close())
 }

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -35,9 +34,8 @@ func (a *app) showRun() *cobra.Command {
 	return a.asPerson(c, func(ctx context.Context, o client.Operator, args []string) error {
 		got, err := o.Run(ctx, args[0])
 		return a.reply(got, err, func() {
-			for line := range strings.SplitSeq(got.Text, "\n") {
-				a.out.Line("%s", line)
-			}
+			a.out.Lines(got.Text)
+			a.out.Gap()
 			a.list("candidates", []string{"TURN", "CANDIDATE", "ACTION", "DECISION", "FOLLOWS"}, each(got.Candidates, func(s api.Step) []string {
 				return []string{when(s.Turn != 0, fmt.Sprint(s.Turn)), s.Candidate, s.Action, string(s.Decision), joined(", ", s.Parent, string(s.Relation))}
 			}), "")

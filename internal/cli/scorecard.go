@@ -101,7 +101,7 @@ func (a *app) drill(ctx context.Context, export *reader, intent string) error {
 				prefixed("For "+q.Intent+": ", q.Answer), prefixed("NOT for "+q.Intent+": ", q.Lacks))
 			a.out.Gap()
 		}
-		a.out.Line("The export %s all seven questions.", map[bool]string{true: "answers", false: "does not answer"}[result.OK])
+		a.out.Line("The export %s all seven questions.", either(result.OK, "answers", "does not answer"))
 	})
 	return passing(result.OK)
 }

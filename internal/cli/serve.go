@@ -11,16 +11,12 @@ import (
 	"path/filepath"
 	"runtime"
 	"syscall"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/doorsill/doorsill/internal/server"
 	"github.com/doorsill/doorsill/internal/source"
 )
-
-// stopWithin outlasts a send at the default timeout.
-const stopWithin = 35 * time.Second
 
 // ballast is never touched, so it is not resident. It spaces out collections, which
 // with so small a heap would otherwise come after every few dozen effects.
@@ -111,7 +107,7 @@ func (a *app) runServer(ctx context.Context, config server.Config) error {
 		}
 	}
 	config.Log.Info("stopping once the sends under way have finished; a second signal stops at once")
-	bounded, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopWithin)
+	bounded, cancel := context.WithTimeout(context.WithoutCancel(ctx), server.StopWithin)
 	defer cancel()
 	return s.Stop(bounded)
 }
@@ -127,19 +123,4 @@ func (a *app) reload(ctx context.Context, s *server.Server, log *slog.Logger) {
 		err = errors.New("the new release is faulty")
 	}
 	log.Error("not reloaded; the old release stays", "release", digest, "error", err)
-}
-
-// untilSignal ends a context at the first signal, and the process at the second.
-func untilSignal(ctx context.Context) (_ context.Context, release func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	signals := make(chan os.Signal, 2)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
-	go func() {
-		<-signals
-		cancel()
-		if _, again := <-signals; again {
-			os.Exit(int(exitFailed))
-		}
-	}()
-	return ctx, func() { signal.Stop(signals); close(signals) }
 }

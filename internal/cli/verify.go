@@ -2,16 +2,10 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io"
-	"os"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/doorsill/doorsill/evidence"
 )
@@ -23,10 +17,8 @@ func (a *app) verify() *cobra.Command {
 		Long: `Check an export or receipts, with no server. It says apart whether the file is
 unaltered, signed by your key, and complete, and whether every attempt has its
 candidate, decision, approvals and gate. It exits 1 at the first fault. FILE may be -.`,
-		Example: "  doorsill evidence verify record.jsonl --key \"$(cat doorsill.pub)\" --checkpoint kept.txt",
-		ValidArgsFunction: func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
-			return nil, cobra.ShellCompDirectiveDefault
-		},
+		Example:           "  doorsill evidence verify record.jsonl --key \"$(cat doorsill.pub)\" --checkpoint kept.txt",
+		ValidArgsFunction: anyFile,
 	}
 	keys := keyFlag(c)
 	kept := c.Flags().StringArray("checkpoint", nil, "a `file` with checkpoints that you kept; repeatable")
@@ -57,48 +49,6 @@ candidate, decision, approvals and gate. It exits 1 at the first fault. FILE may
 		}
 		return nil
 	})
-}
-
-func keyFlag(c *cobra.Command) *[]string {
-	return c.Flags().StringArray("key", nil, "a `key` that you trust, from doorsill evidence key, or a file that has it; repeatable")
-}
-
-func parseKeys(given []string) (keys []evidence.Key, err error) {
-	for _, text := range given {
-		if inFile, err := readText(text); err == nil {
-			text = inFile
-		} else if !strings.Contains(text, "+") {
-			return nil, usage("--key is neither a key nor a file that has one: %v", err)
-		}
-		if strings.Contains(text, "PRIVATE KEY") {
-			return nil, usage("--key was given the signing key; it takes what doorsill evidence key prints")
-		}
-		for line := range strings.FieldsSeq(text) {
-			key, err := evidence.ParseKey(line)
-			if err != nil {
-				return nil, usage("--key: %v", err)
-			}
-			keys = append(keys, key)
-		}
-	}
-	return keys, nil
-}
-
-// readText reads a file that must hold something, as any shell has saved it.
-func readText(path string) (string, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return "", err
-	}
-	defer func() { _ = f.Close() }()
-	const limit = 32 << 20
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(f, unicode.BOMOverride(unicode.UTF8.NewDecoder())), limit))
-	if len(text) == limit {
-		err = fmt.Errorf("%s is larger than %d MiB", path, limit>>20)
-	} else if err == nil && strings.TrimSpace(string(text)) == "" {
-		err = errors.New(path + " is empty")
-	}
-	return string(text), err
 }
 
 func (a *app) showReport(r evidence.Report) {

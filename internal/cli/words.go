@@ -7,7 +7,7 @@ import (
 	"github.com/doorsill/doorsill/internal/words"
 )
 
-var when, prefixed, joined, count, written = words.When, words.Prefixed, words.Joined, words.Count, words.Written
+var when, either, prefixed, joined, count, written = words.When, words.Either, words.Prefixed, words.Joined, words.Count, words.Written
 
 func each[T, U any](all []T, f func(T) U) []U { return words.Each(all, f) }
 
@@ -19,4 +19,13 @@ func reasonLines(reasons []api.Reason) []string {
 
 func moment(t time.Time) string {
 	return when(!t.IsZero(), t.Local().Format("2006-01-02 15:04:05 MST"))
+}
+
+// clip keeps one intent from pushing the others off the screen.
+func clip(summary string) string {
+	const longest = 120
+	if runes := []rune(summary); len(runes) > longest {
+		return string(runes[:longest]) + "…"
+	}
+	return summary
 }

@@ -1,15 +1,8 @@
 package door
 
 import (
-	"fmt"
 	"net"
 	"net/http"
-	"reflect"
-	"strings"
-
-	"github.com/danielgtaylor/huma/v2"
-
-	"github.com/doorsill/doorsill/internal/canon"
 )
 
 const (
@@ -44,26 +37,4 @@ func (d *Door[P]) OpenTo(takes func(*http.Request) bool, handler func(w http.Res
 			handler(w, r, nil)
 		}
 	}})
-}
-
-// Refuse answers with an error as a problem.
-func (d *Door[P]) Refuse(w http.ResponseWriter, r *http.Request, err error) {
-	f := d.problem(err)
-	if f.Status == http.StatusUnauthorized && d.Challenge != nil {
-		w.Header()["Www-Authenticate"] = d.Challenge(r)
-	}
-	write(w, f)
-}
-
-// Decoder reads JSON that does not come as a body, under the checks that a body of type T would meet.
-func Decoder[T, P any](d *Door[P]) func(value any) (T, error) {
-	schemas := d.api.OpenAPI().Components.Schemas
-	schema := schemas.Schema(reflect.TypeFor[T](), true, "")
-	return func(value any) (read T, err error) {
-		var result huma.ValidateResult
-		if huma.Validate(schemas, schema, huma.NewPathBuffer(nil, 0), huma.ModeWriteToServer, value, &result); len(result.Errors) > 0 {
-			return read, fmt.Errorf("%s", strings.TrimPrefix(huma.NewError(http.StatusBadRequest, "", result.Errors...).Error(), ": "))
-		}
-		return read, format.Unmarshal(canon.Bytes(value), &read)
-	}
 }

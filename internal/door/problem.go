@@ -118,3 +118,12 @@ func write(w http.ResponseWriter, f *failure) {
 	w.WriteHeader(f.Status)
 	_ = format.Marshal(w, f) // the caller has gone
 }
+
+// Refuse answers with an error as a problem.
+func (d *Door[P]) Refuse(w http.ResponseWriter, r *http.Request, err error) {
+	f := d.problem(err)
+	if f.Status == http.StatusUnauthorized && d.Challenge != nil {
+		w.Header()["Www-Authenticate"] = d.Challenge(r)
+	}
+	write(w, f)
+}

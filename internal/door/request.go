@@ -63,6 +63,13 @@ func receive(r *http.Request, most int64) error {
 	return nil
 }
 
+// Peek gives the body of a request that a door has received, and leaves it to be read again.
+func Peek(r *http.Request) []byte {
+	body, _ := io.ReadAll(r.Body) // it is in memory
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	return body
+}
+
 func tooLarge(most int64) error {
 	return Problem(http.StatusRequestEntityTooLarge, "a request may have at most %d bytes", most)
 }

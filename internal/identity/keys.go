@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/ed25519"
 	"crypto/rsa"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -31,8 +30,6 @@ const (
 	// MinRSABits is the size of the smallest RSA key.
 	MinRSABits = 2048
 )
-
-var errInsecure = errors.New("it must be https, or on this machine, and have no password")
 
 // keyCache is one provider's key set. A token with a known key never waits for a fetch.
 type keyCache struct {

@@ -12,21 +12,6 @@ import (
 	"github.com/go-jose/go-jose/v4/jwt"
 )
 
-// Provider is one OpenID provider that a release trusts.
-type Provider struct {
-	Issuer string
-	// Scopes is what a client is told to ask of it.
-	Scopes []string
-
-	uses, clients []string
-	subject       string
-	claim         []string
-	roles         map[string][]string
-	audiences     map[string][]string
-	console       *consoleClient
-	keys          keyCache
-}
-
 // Verify checks a provider's JWT that is to stand for one kind of caller. The caller must still prove any Key.
 func (c *Config) Verify(ctx context.Context, use, raw string, now time.Time) (*Token, error) {
 	t, err := issued(ctx, c.Serving(use), use, raw, now)

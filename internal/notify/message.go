@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/authority"
 	"github.com/doorsill/doorsill/internal/connector/hook"
 	"github.com/doorsill/doorsill/internal/ids"
 	"github.com/doorsill/doorsill/internal/kernel"
@@ -26,7 +27,7 @@ const MaxSummary = 500
 func message(notice *store.Notice, outlet *release.Outlet, base string) hook.Message {
 	i := notice.Intent
 	v, kind := kernel.View(i, kernel.Own), hook.Escalated
-	d := hook.Data{Intent: v.ID, Action: v.Action, State: string(v.State), ExpiresAt: v.ExpiresAt, Link: base + "/intents/" + v.ID}
+	d := hook.Data{Intent: v.ID, Action: v.Action, State: string(v.State), ExpiresAt: v.ExpiresAt, Link: base + authority.IntentPage(v.ID)}
 	for _, why := range v.Reasons {
 		d.Reasons = include(d.Reasons, string(why.Code))
 	}

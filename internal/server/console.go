@@ -3,7 +3,7 @@ package server
 import (
 	"crypto/tls"
 	"net"
-	neturl "net/url"
+	"net/url"
 
 	"github.com/doorsill/doorsill/internal/identity"
 )
@@ -19,7 +19,7 @@ func (s *Server) ConsoleURL() string {
 // byName spells a loopback address as localhost, since a passkey cannot belong to an address.
 // It does not where that name leads elsewhere, as for 127.0.0.2, or where the certificate lacks it.
 func byName(door string, certificate *tls.Certificate) string {
-	u, err := neturl.Parse(door)
+	u, err := url.Parse(door)
 	if err != nil {
 		return door
 	}

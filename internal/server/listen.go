@@ -33,9 +33,9 @@ func (s *Server) listen(ctx context.Context) error {
 		name, address string
 		url           *string
 	}{
-		{"agent", s.config.Listen.Agent, &s.URLs.Agent},
-		{"worker", s.config.Listen.Worker, &s.URLs.Worker},
-		{"operator", s.config.Listen.Operator, &s.URLs.Operator},
+		{identity.AgentDoor, s.config.Listen.Agent, &s.URLs.Agent},
+		{identity.WorkerDoor, s.config.Listen.Worker, &s.URLs.Worker},
+		{identity.OperatorDoor, s.config.Listen.Operator, &s.URLs.Operator},
 		{"metrics", s.config.Listen.Metrics, &s.URLs.Metrics},
 	} {
 		if d.name == "metrics" && d.address == "" {
@@ -46,7 +46,7 @@ func (s *Server) listen(ctx context.Context) error {
 			return fmt.Errorf("the %s door cannot open: %w; choose another address with --%[1]s-addr", d.name, err)
 		}
 		bound := listener.Addr().(*net.TCPAddr)
-		*d.url = url(d.address, bound, secure != nil)
+		*d.url = doorURL(d.address, bound, secure != nil)
 		if secure != nil {
 			listener = tls.NewListener(listener, s.askingForSVIDs(d.name, secure))
 		} else if !bound.IP.IsLoopback() && d.name != "metrics" {
@@ -75,8 +75,8 @@ func (s *Server) askingForSVIDs(door string, plain *tls.Config) *tls.Config {
 	return either
 }
 
-// url keeps the host as it was given, since a certificate may name it.
-func url(address string, bound *net.TCPAddr, secure bool) string {
+// doorURL keeps the host as it was given, since a certificate may name it.
+func doorURL(address string, bound *net.TCPAddr, secure bool) string {
 	host, _, _ := net.SplitHostPort(address)
 	if bound.IP.IsUnspecified() {
 		host = "localhost"

@@ -17,71 +17,17 @@ import (
 	"github.com/doorsill/doorsill/internal/metrics"
 	"github.com/doorsill/doorsill/internal/record"
 
-	"github.com/doorsill/doorsill/internal/admit"
 	"github.com/doorsill/doorsill/internal/authority"
 	"github.com/doorsill/doorsill/internal/connector"
-	"github.com/doorsill/doorsill/internal/connector/a2a"
-	"github.com/doorsill/doorsill/internal/connector/command"
-	"github.com/doorsill/doorsill/internal/connector/external"
-	"github.com/doorsill/doorsill/internal/connector/git"
-	"github.com/doorsill/doorsill/internal/connector/hook"
-	httpconnector "github.com/doorsill/doorsill/internal/connector/http"
 	mcpconnector "github.com/doorsill/doorsill/internal/connector/mcp"
-	sqlconnector "github.com/doorsill/doorsill/internal/connector/sql"
 	"github.com/doorsill/doorsill/internal/deployment"
-	"github.com/doorsill/doorsill/internal/dispatch"
-	"github.com/doorsill/doorsill/internal/door"
-	"github.com/doorsill/doorsill/internal/door/agent"
 	"github.com/doorsill/doorsill/internal/door/mcp"
-	"github.com/doorsill/doorsill/internal/door/operator"
-	"github.com/doorsill/doorsill/internal/door/worker"
 	"github.com/doorsill/doorsill/internal/notify"
 	"github.com/doorsill/doorsill/internal/release"
-	"github.com/doorsill/doorsill/internal/rollout"
 	"github.com/doorsill/doorsill/internal/schedule"
 	"github.com/doorsill/doorsill/internal/shadow"
 	"github.com/doorsill/doorsill/internal/signing"
 )
-
-// DefaultRate is how many requests a second one credential may make.
-const DefaultRate = 5000
-
-// Config is what a server is started with.
-type Config struct {
-	// Release is the path of doorsill.yaml, and Data that of the data folder.
-	Release, Data string
-	// Database is a postgres:// URL, or empty for SQLite in the data folder.
-	Database string
-	// SigningKey is the path of the key file, or empty for the one in the data folder.
-	SigningKey string
-	// Listen has the address of each door. Port 0 takes any that is free.
-	Listen Doors
-	// TLSCert and TLSKey are PEM files. With them, every door speaks HTTPS.
-	TLSCert, TLSKey string
-	Rate            int
-	// Hold is how long a call at /mcp waits for its intent to close.
-	Hold time.Duration
-	// Lend is that of [release.Options]. With it, a missing variable closes only its own connector.
-	Lend func(file, name string) connector.Connector
-	// Environ is what the release sees as env.
-	Environ []string
-	Version string
-	Log     *slog.Logger
-}
-
-// Doors has a value for each door.
-type Doors struct {
-	Agent    string `json:"agent"`
-	Worker   string `json:"worker"`
-	Operator string `json:"operator"`
-	// Metrics serves /metrics to anyone. Unless it is given an address, it is not opened.
-	Metrics string `json:"metrics,omitempty"`
-}
-
-// ReleaseOptions loads a release with the built-in kinds of connector.
-func ReleaseOptions(children mcpconnector.Options) release.Options {
-	return release.Options{Kinds: []*connector.Kind{httpconnector.Kind, mcpconnector.New(children), a2a.Kind, sqlconnector.Kind, git.New(children.Log), command.Kind, external.Kind}, Hooks: hook.Kinds, Environ: children.Environ}
-}
 
 // Server is a running Doorsill.
 type Server struct {
@@ -155,7 +101,7 @@ func (s *Server) start(ctx context.Context) error {
 	}
 	s.metrics.Watch(db)
 	s.deployment = &deployment.Deployment{Store: db, Options: s.options, Log: s.config.Log}
-	s.deployment.Delegator = authority.Authority{Deployment: s.deployment}.Lend
+	s.deployment.Delegator = s.authority().Lend
 	s.Notifier = notify.New(s.deployment, s.ConsoleURL, s.metrics.Notified)
 	activate := func(ctx context.Context) error { return s.activate(ctx, r, unread) }
 	for _, step := range []func(context.Context) error{activate, s.deployment.Recover, s.bootstrap, s.warnOfHalts} {
@@ -169,44 +115,8 @@ func (s *Server) start(ctx context.Context) error {
 	s.scheduler = schedule.Start(s.deployment)
 	s.Notifier.Start()
 	s.shadow = shadow.Start(s.deployment)
-	s.serve()
+	s.serve(s.handlers(s.keep()))
 	return nil
-}
-
-// activate takes up the signing keys and a release, both or neither. That is the one
-// which the file gave, or failed to give, unless a person has activated another.
-func (s *Server) activate(ctx context.Context, r *release.Release, unread error) error {
-	keys, err := s.loadKeys(ctx)
-	if err == nil {
-		err = s.deployment.Configure(ctx, r, unread)
-	} else if r != nil {
-		r.Close()
-	}
-	if err == nil {
-		s.keys.Store(&keys)
-	}
-	return err
-}
-
-// Reload reads the release, the certificate and the signing keys again, and
-// gives the digest of the release. After an error, all three are as they were.
-func (s *Server) Reload(ctx context.Context) (string, error) {
-	certificate, err := s.loadCertificate()
-	if err == nil {
-		r, unread := release.Load(s.config.Release, s.options)
-		err = s.activate(ctx, r, unread)
-	}
-	if err == nil {
-		s.certificate.Store(certificate)
-		s.changed(ctx)
-	}
-	return s.deployment.Current().Digest, err
-}
-
-// changed tells those who wait that another release may govern.
-func (s *Server) changed(ctx context.Context) {
-	s.Notifier.Wake()
-	s.tools.Refresh(context.WithoutCancel(ctx))
 }
 
 func (s *Server) warnOfHalts(ctx context.Context) error {
@@ -217,33 +127,13 @@ func (s *Server) warnOfHalts(ctx context.Context) error {
 	return err
 }
 
-func (s *Server) serve() {
-	auth := authority.NewSentry(authority.Authority{Deployment: s.deployment}, s.ConsoleURL)
-	admitter := admit.Admitter{Deployment: s.deployment, Reserve: s.scheduler.Reserve, Draining: s.draining, Shadow: s.shadow}
-	leases := &dispatch.Leases{Deployment: s.deployment, Keys: func() signing.Keys { return *s.keys.Load() }, Draining: s.closing}
-	config := door.Config{Version: s.tools.Version, Rate: cmp.Or(s.config.Rate, DefaultRate), Log: s.config.Log, Ready: s.deployment.Follow}
-	keeper, scraped := s.keep(leases.Keys), http.NewServeMux()
-	releases := rollout.New(s.deployment, leases.Keys, s.shadow, s.changed)
-	scraped.Handle("GET /metrics", s.metrics)
-	handlers := []http.Handler{agent.New(config, admitter, auth, s.tools), worker.New(config, leases, auth), operator.New(config, admitter, auth, keeper, releases, s.Notifier, s.metrics), scraped}
-	for n, handler := range handlers[:len(s.listeners)] {
-		d := &http.Server{
-			// ReadTimeout bounds a body that never comes. It does not end a wait.
-			Handler: handler, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 32 << 10,
-			ErrorLog: slog.NewLogLogger(s.config.Log.Handler(), slog.LevelWarn),
-		}
-		s.doors = append(s.doors, d)
-		go func() {
-			if err := d.Serve(s.listeners[n]); !errors.Is(err, http.ErrServerClosed) {
-				s.config.Log.Error("a door has closed", "error", err)
-			}
-		}()
-	}
+func (s *Server) authority() authority.Authority {
+	return authority.Authority{Deployment: s.deployment}
 }
 
 // keep starts the keeper of the log.
-func (s *Server) keep(keys func() signing.Keys) *record.Keeper {
-	keeper, ended := &record.Keeper{Deployment: s.deployment, Keys: keys, Draining: s.closing}, make(chan struct{})
+func (s *Server) keep() *record.Keeper {
+	keeper, ended := &record.Keeper{Deployment: s.deployment, Keys: s.signingKeys, Draining: s.closing}, make(chan struct{})
 	ctx, cancel := context.WithCancel(context.Background())
 	go func() { keeper.Run(ctx); close(ended) }()
 	s.stopKeeper = func() { cancel(); <-ended }

@@ -53,6 +53,14 @@ func When(holds bool, text string) string {
 	return ""
 }
 
+// Either is one text if something holds, and else the other.
+func Either(holds bool, yes, no string) string {
+	if holds {
+		return yes
+	}
+	return no
+}
+
 // Prefixed puts a prefix before text that is not empty.
 func Prefixed(prefix, text string) string { return When(text != "", prefix+text) }
 

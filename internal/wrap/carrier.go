@@ -7,6 +7,7 @@ import (
 
 	"github.com/doorsill/doorsill/internal/canon"
 	"github.com/doorsill/doorsill/internal/release"
+	"github.com/doorsill/doorsill/internal/server"
 	"github.com/doorsill/doorsill/internal/tracing"
 )
 
@@ -45,7 +46,7 @@ func (c *Carrier) Carry(call Call, outcome *[]byte) error {
 func (c *Carrier) drain() {
 	const lull = 200 * time.Millisecond
 	busy := func() bool { return c.underWay.Load() > 0 || time.Since(time.Unix(0, c.last.Load())) < lull }
-	for over := time.Now().Add(stopWithin); busy() && time.Now().Before(over); {
+	for over := time.Now().Add(server.StopWithin); busy() && time.Now().Before(over); {
 		time.Sleep(lull / 10)
 	}
 }

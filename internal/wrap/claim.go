@@ -14,7 +14,7 @@ import (
 
 // claim makes this process the folder's only background server. It waits for one that is stopping, but not for one that hangs.
 func (f Folder) claim(ctx context.Context) (unlock func(), err error) {
-	ctx, cancel := context.WithTimeout(ctx, stopWithin+greetWithin)
+	ctx, cancel := context.WithTimeout(ctx, server.StopWithin+greetWithin)
 	defer cancel()
 	switch unlock, err = server.Lock(ctx, f.path("background.lock")); {
 	case errors.Is(err, server.ErrInUse):

@@ -20,12 +20,8 @@ import (
 	"github.com/doorsill/doorsill/internal/server"
 )
 
-const (
-	// stopWithin is how long a stop waits for the sends under way.
-	stopWithin = 35 * time.Second
-	// grantFor outlasts any client. The token is only ever in its wrap's memory.
-	grantFor = 365 * 24 * time.Hour
-)
+// grantFor outlasts any client. The token is only ever in its wrap's memory.
+const grantFor = 365 * 24 * time.Hour
 
 // host is the background server of a folder.
 type host struct {
@@ -70,7 +66,7 @@ func (f Folder) Host(ctx context.Context, config server.Config) error {
 		h.wait(ctx)
 	}
 	_, _ = os.Remove(h.Folder.address()), listener.Close()
-	bounded, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopWithin)
+	bounded, cancel := context.WithTimeout(context.WithoutCancel(ctx), server.StopWithin)
 	defer cancel()
 	err = errors.Join(err, h.server.Stop(bounded))
 	close(h.stopped)

@@ -20,7 +20,7 @@ import (
 )
 
 // link is a wrap's tie to the background server: a grant at its agent door, and a line back.
-// It is an [mcp.Boundary] that takes up an edited file, and starts a server that has gone, before each request.
+// It is the MCP door's boundary, which takes up an edited file, and starts a server that has gone, before each request.
 type link struct {
 	Wrap
 	reach   toolset.Reach

@@ -58,6 +58,18 @@ func (s *Screen) Whole(format string, args ...any) {
 	s.write(visible.Text(fmt.Sprintf(format, args...)) + "\n")
 }
 
+// Lines writes each line of a text as [Screen.Line] does. Only our own words may end a line in it.
+func (s *Screen) Lines(text string) { eachLine(text, s.Line) }
+
+// WholeLines writes each line of a text as [Screen.Whole] does.
+func (s *Screen) WholeLines(text string) { eachLine(text, s.Whole) }
+
+func eachLine(text string, write func(string, ...any)) {
+	for line := range strings.Lines(text) {
+		write("%s", strings.TrimSuffix(line, "\n"))
+	}
+}
+
 // Ask writes a question, and stays on its line.
 func (s *Screen) Ask(question string) { s.write(visible.Text(question) + " ") }
 

@@ -8,7 +8,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"strings"
 
@@ -109,7 +108,7 @@ func (d *Door) Serve(w http.ResponseWriter, r *http.Request, grant *kernel.Grant
 }
 
 func (c *call) read() error {
-	text, _ := io.ReadAll(c.request.Body) // the door has it in memory
+	text := door.Peek(c.request)
 	if _, err := canon.Parse(text); err != nil {
 		return refuse(unreadable, "the body cannot be read: %v", err)
 	}

@@ -5,7 +5,6 @@ package agent
 import (
 	"context"
 	"net/http"
-	"strings"
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/admit"
@@ -14,8 +13,6 @@ import (
 	"github.com/doorsill/doorsill/internal/door"
 	"github.com/doorsill/doorsill/internal/door/mcp"
 	"github.com/doorsill/doorsill/internal/door/oauth"
-	"github.com/doorsill/doorsill/internal/door/provider"
-	"github.com/doorsill/doorsill/internal/door/toolbox"
 	"github.com/doorsill/doorsill/internal/identity"
 	"github.com/doorsill/doorsill/internal/kernel"
 )
@@ -41,34 +38,12 @@ func New(config door.Config, admitter admit.Admitter, auth *authority.Sentry, to
 	r := routes{admitter}
 	r.mountMCP(d, tools)
 	r.mountRuns(d)
-	voice := toolbox.Voice{Approve: tools.Approve, Page: tools.Page}
-	r.mountProvider(d, voice)
-	r.mountA2A(d, voice)
+	r.mountProvider(d, tools.Voice())
+	r.mountA2A(d, tools.Voice())
 	caseRoutes(d, cases.Registry{Deployment: r.Deployment})
 	oauth.Mount(d, auth)
-	unfinished := map[string]string{"202": "It is still open.", "424": "It failed, or was stopped."}
-	door.Handle(d, door.Route{Pattern: "POST /v0/intents", ID: "propose", Summary: "Propose an action", Also: map[string]string{
-		"202": unfinished["202"], "424": unfinished["424"], "403": "Blocked.", "409": "In conflict, or paused.", "422": "The candidate is invalid.",
-	}}, r.propose)
-	handle(d, door.Route{Pattern: "GET /v0/actions", ID: "list-actions", Summary: "List the actions that this grant is offered", Current: true}, r.actions)
-	handle(d, door.Route{Pattern: "POST /v0/read-state", ID: "read-state", Summary: "Read the facts that an action would be decided on", Current: true}, r.readState)
-	handle(d, door.Route{Pattern: "GET /v0/intents", ID: "list-unresolved", Summary: "List the open intents that this grant may see, newest first"}, r.unresolved)
-	handle(d, door.Route{Pattern: "GET /v0/intents/{id}", ID: "get-intent", Summary: "Follow an intent until it is closed or escalated"}, r.follow)
-	handle(d, door.Route{Pattern: "POST /v0/intents/{id}/cancel", ID: "cancel-intent", Summary: "Stop an intent, or rule out further attempts"}, r.cancel)
-	handle(d, door.Route{Pattern: "POST /v0/intents/{id}/reconcile", ID: "reconcile-intent", Summary: "Read an intent back now"}, r.reconcile)
-	handle(d, door.Route{Pattern: "POST /v0/intents/{id}/compensate", ID: "compensate-intent", Summary: "Propose the undo of an intent, and get the new intent", Also: unfinished}, r.compensate)
-	handle(d, door.Route{Pattern: "POST /v0/grants", ID: "delegate", Summary: "Make a narrower grant for another agent"},
-		func(ctx context.Context, grant *kernel.Grant, in *struct{ Body api.NewGrant }) (*door.Reply[api.Credential], error) {
-			return door.OK(auth.Delegate(ctx, grant, in.Body))
-		})
-	handle(d, door.Route{Pattern: "POST /v0/routes", ID: "route", Summary: "Make a narrower grant for the cheapest runtime that fits", Current: true},
-		func(ctx context.Context, grant *kernel.Grant, in *struct{ Body api.NewRoute }) (*door.Reply[api.Route], error) {
-			return door.OK(auth.Route(ctx, grant, in.Body))
-		})
-	handle(d, door.Route{Pattern: "DELETE /v0/grants/{id}", ID: "revoke-grant", Summary: "Revoke this grant, or one that descends from it"},
-		func(ctx context.Context, grant *kernel.Grant, in *door.ByID) (*door.Reply[api.Grant], error) {
-			return door.OK(auth.Recall(ctx, grant, in.ID))
-		})
+	r.mountIntents(d)
+	grantRoutes(d, auth)
 	return d
 }
 
@@ -80,59 +55,4 @@ func handle[I, O any](d *door.Door[caller], route door.Route, handler func(conte
 		}
 		return handler(ctx, c.grant, in)
 	})
-}
-
-func (r routes) propose(ctx context.Context, c caller, in *struct {
-	Wait door.Wait `query:"wait" default:"20s" doc:"How long to wait for the intent to close or to need a person; at most 2m."`
-	Key  string    `header:"Idempotency-Key" pattern:"^[ -~]+$" maxLength:"255" patternDescription:"up to 255 ASCII characters" doc:"The same request under the same key gets the same candidate."`
-	Body api.Proposal
-},
-) (*door.Reply[api.Decision], error) {
-	d, err := r.Propose(ctx, admit.Request{Grant: c.grant, Key: strings.Trim(in.Key, `"`), Wait: in.Wait.Duration}, in.Body)
-	return &door.Reply[api.Decision]{Status: d.Status(), Body: d}, err
-}
-
-func (r routes) actions(ctx context.Context, grant *kernel.Grant, in *Dialect) (*door.Reply[api.Catalogue], error) {
-	return door.OK(provider.Offer(in.Format, r.Catalogue(ctx, grant)), nil)
-}
-
-func (r routes) readState(ctx context.Context, grant *kernel.Grant, in *struct{ Body api.StateQuery }) (*door.Reply[api.Snapshot], error) {
-	snapshot, why, err := r.ReadState(ctx, grant, in.Body)
-	if why != nil && err == nil {
-		err = door.Refused(kernel.Refusal(why).Status(), why)
-	}
-	return door.OK(snapshot, err)
-}
-
-func (r routes) unresolved(ctx context.Context, grant *kernel.Grant, in *door.Paging) (*door.Reply[api.IntentPage], error) {
-	intents, next, err := r.Unresolved(ctx, grant, in.After, in.Limit)
-	return door.OK(api.IntentPage{Intents: intents, Next: door.Cursor(next)}, err)
-}
-
-func (r routes) follow(ctx context.Context, grant *kernel.Grant, in *struct {
-	door.ByID
-	Wait door.Wait `query:"wait" doc:"How long to wait; at most 2m."`
-},
-) (*door.Reply[*api.Intent], error) {
-	return door.OK(r.Follow(ctx, grant, in.ID, in.Wait.Duration))
-}
-
-func (r routes) cancel(ctx context.Context, grant *kernel.Grant, in *door.ByID) (*door.Reply[*api.Intent], error) {
-	return door.OK(r.Withdraw(ctx, grant, in.ID))
-}
-
-func (r routes) reconcile(ctx context.Context, grant *kernel.Grant, in *door.ByID) (*door.Reply[*api.Intent], error) {
-	return door.OK(r.Reconcile(ctx, grant, in.ID))
-}
-
-func (r routes) compensate(ctx context.Context, grant *kernel.Grant, in *struct {
-	door.ByID
-	Wait door.Wait `query:"wait" default:"20s" doc:"How long to wait for the new intent to close or to need a person; at most 2m."`
-},
-) (*door.Reply[*api.Intent], error) {
-	d, err := r.Compensate(ctx, admit.Request{Grant: grant, Wait: in.Wait.Duration}, in.ID)
-	if err == nil && (d.Intent == nil || d.Decision == api.Paused) {
-		err = door.Refused(d.Status(), d.Reasons)
-	}
-	return &door.Reply[*api.Intent]{Status: d.Status(), Body: d.Intent}, err
 }

@@ -4,14 +4,11 @@ import (
 	"context"
 	"net/http"
 	"strings"
-	"time"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/admit"
 	"github.com/doorsill/doorsill/internal/door"
 	"github.com/doorsill/doorsill/internal/door/provider"
 	"github.com/doorsill/doorsill/internal/door/toolbox"
-	"github.com/doorsill/doorsill/internal/kernel"
 )
 
 // Dialect is the input of a route that gives a catalogue.
@@ -55,14 +52,4 @@ func (r routes) mountProvider(d *door.Door[caller], voice toolbox.Voice) {
 		}
 		return door.OK(results, err)
 	})
-}
-
-func (b boundary) Granted() api.Catalogue { return b.routes.Granted(b.grant) }
-
-func (b boundary) Batch(ctx context.Context, key string, wait time.Duration, proposals []api.Proposal) ([]api.Decision, error) {
-	return b.routes.Batch(ctx, admit.Request{Grant: b.grant, Key: key, Wait: wait}, proposals)
-}
-
-func (b boundary) Unassembled(ctx context.Context, p api.Proposal, format api.Format, why api.Code) error {
-	return b.Note(ctx, kernel.Unassembled(b.grant, p, format, why))
 }

@@ -90,7 +90,7 @@ func (c *Console) connectors(v *visit) (templ.Component, error) {
 }
 
 func (c *Console) halt(v *visit) (string, error) {
-	note, err := v.note()
+	note, err := v.note(maxHaltNote)
 	if err != nil {
 		return "", err
 	}

@@ -2,19 +2,19 @@ package console
 
 import (
 	"net/http"
-	"net/url"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/a-h/templ"
 
 	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/authority"
 	"github.com/doorsill/doorsill/internal/canon"
 	"github.com/doorsill/doorsill/internal/kernel"
 	"github.com/doorsill/doorsill/internal/words"
 )
 
-func intentPath(id string) string { return "/intents/" + url.PathEscape(id) }
+var intentPath = authority.IntentPage
 
 func (c *Console) inbox(v *visit) (templ.Component, error) {
 	box, err := c.desk.Inbox(v.Context(), v.person, v.cursor())
@@ -40,14 +40,17 @@ func (c *Console) intent(v *visit) (templ.Component, error) {
 	return intentPage(v, x, signing), nil
 }
 
-// maxNote is that of the REST routes.
-const maxNote = 4000
+// The most characters of a note, as the REST routes have them. Agents are given that of a halt with each pause.
+const (
+	maxNote     = 4000
+	maxHaltNote = 1000
+)
 
 // note is what a person has written for the record. A browser sends each line end as CRLF.
-func (v *visit) note() (string, error) {
+func (v *visit) note(most int) (string, error) {
 	note := strings.TrimSpace(strings.ReplaceAll(v.PostFormValue("note"), "\r\n", "\n"))
-	if !utf8.ValidString(note) || utf8.RuneCountInString(note) > maxNote {
-		return "", kernel.Deny(kernel.Invalid, "a note may have up to %d characters of UTF-8", maxNote)
+	if !utf8.ValidString(note) || utf8.RuneCountInString(note) > most {
+		return "", kernel.Deny(kernel.Invalid, "a note may have up to %d characters of UTF-8", most)
 	}
 	return note, nil
 }
@@ -55,7 +58,7 @@ func (v *visit) note() (string, error) {
 // decide does what the button says, for the digest that was on the page.
 func (c *Console) decide(v *visit) (string, error) {
 	ctx, a, p, id := v.Context(), c.Admitter, v.person, v.PathValue("id")
-	note, err := v.note()
+	note, err := v.note(maxNote)
 	if err != nil {
 		return "", err
 	}

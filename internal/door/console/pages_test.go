@@ -167,6 +167,13 @@ func TestThePagesSayWhatIsOnRecord(t *testing.T) {
 	})
 }
 
+func TestAPasskeyThatCannotBeUsedIsRefusedInOneSentence(t *testing.T) {
+	s := newScene(t, "")
+	shown := s.reader(s.Admin).post("/passkeys", "party", "localhost", "credential", "AAAA", "key", "AAAA")
+	shown.shows(t, 400, "its public key is not for ES256")
+	Want(t, "1", strings.Count(shown.text, "passkey cannot be used"))
+}
+
 func TestAnOperatorActs(t *testing.T) {
 	s := newScene(t, "")
 	r, auditor := s.reader(s.person("on-call", "operator")), s.reader(s.person("auditor", "auditor"))
@@ -183,6 +190,9 @@ func TestAnOperatorActs(t *testing.T) {
 	Want(t, "2030-01-31 3", due(), s.ERP.Invoices()[3].Version)
 
 	auditor.post("/connectors", "do", "halt", "connector", "*").shows(t, 403, "!Halt…")
+	long := strings.Repeat("é", 1001)
+	r.post("/connectors", "do", "halt", "connector", "bank", "note", long).shows(t, 400, "up to 1000 characters", "!is halted")
+	Want(t, "400", Status(s.Admin.Halt(t.Context(), api.HaltRequest{Connector: "bank", Note: long})))
 	r.post("/connectors", "do", "halt", "connector", "bank", "note", "Maintenance.").shows(t, 200, "Sending is halted through bank.", "Maintenance.")
 	Want(t, "409 halted", Outcome(s.Propose(s.payment("INV-1", 500, "acme"), 0)))
 	r.post("/connectors", "do", "resume", "connector", "bank").shows(t, 200, "!is halted")

@@ -14,7 +14,7 @@ func spelled(v *visit) (string, error) {
 	}
 	line, err := passkey.Spell(v.PostFormValue("party"), v.PostFormValue("credential"), v.PostFormValue("key"))
 	if err != nil {
-		return "", kernel.Deny(kernel.Invalid, "this passkey cannot be used: %v", err)
+		return "", kernel.Deny(kernel.Invalid, "%v", err)
 	}
 	return line, nil
 }

@@ -646,7 +646,7 @@ func halting(connector string, halted bool) templ.Component {
 				return templ_7745c5c3_Err
 			}
 		} else {
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 48, "<details class=\"confirm\"><summary class=\"button\">Halt…</summary> <label>Why? Agents are told this.<input name=\"note\" maxlength=\"4000\"></label> <button name=\"do\" value=\"halt\" class=\"danger\">Halt now</button></details>")
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 48, "<details class=\"confirm\"><summary class=\"button\">Halt…</summary> <label>Why? Agents are told this.<input name=\"note\" maxlength=\"1000\"></label> <button name=\"do\" value=\"halt\" class=\"danger\">Halt now</button></details>")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -62,7 +62,7 @@ func (d *Door) cancel(ctx context.Context, a asked) (*sdk.CallToolResult, error)
 }
 
 func (d *Door) shown(i api.Intent, asWished bool) *sdk.CallToolResult {
-	content := slices.Concat(text(d.voice().Standing(i)), blocks(i.Content, i.Result))
+	content := slices.Concat(text(d.Voice().Standing(i)), blocks(i.Content, i.Result))
 	i.Content = nil
 	return &sdk.CallToolResult{Meta: sdk.Meta{metaPrefix + "intent": i}, Content: content, IsError: !asWished}
 }

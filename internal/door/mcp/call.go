@@ -42,7 +42,7 @@ func (d *Door) call(ctx context.Context, request *sdk.CallToolRequest, tool stri
 	}
 	if i := decision.Intent; i != nil && i.State == api.AwaitingApproval {
 		d.tell(decision)
-		progress.say("Waiting for a person to approve it " + d.voice().Where(i.ID) + ".")
+		progress.say("Waiting for a person to approve it " + d.Voice().Where(i.ID) + ".")
 		if later, err := d.boundary.Intent(ctx, i.ID, max(time.Until(over), 0)); err == nil {
 			decision.Intent = &later
 		}

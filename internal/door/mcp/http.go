@@ -3,7 +3,6 @@ package mcp
 import (
 	"context"
 	"crypto/rand"
-	"net"
 	"net/http"
 	"net/url"
 	"slices"
@@ -14,7 +13,9 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/door"
+	"github.com/doorsill/doorsill/internal/door/toolbox"
+	"github.com/doorsill/doorsill/internal/identity"
 )
 
 const (
@@ -48,15 +49,15 @@ type visited struct {
 }
 
 // Serve answers a request of a grant's agent. Release stands for what the catalogue was made from.
-func (h *Handler) Serve(w http.ResponseWriter, r *http.Request, grant string, release any, boundary Boundary) error {
+func (h *Handler) Serve(w http.ResponseWriter, r *http.Request, grant string, release any, boundary toolbox.Boundary) error {
 	if origin := r.Header.Get("Origin"); origin != "" && !isLocal(origin) {
-		return &api.Problem{Title: "Forbidden", Status: http.StatusForbidden, Detail: "a web page of another machine may not use this door"}
+		return door.Problem(http.StatusForbidden, "a web page of another machine may not use this door")
 	}
 	v, err := h.door(r.Context(), grant, release, boundary)
 	if err != nil {
 		return err
 	} else if h.closed.Load() {
-		return &api.Problem{Title: "Service Unavailable", Status: http.StatusServiceUnavailable, Detail: "the server is stopping; this request was not looked at"}
+		return door.Problem(http.StatusServiceUnavailable, "the server is stopping; this request was not looked at")
 	}
 	id := rand.Text()
 	r.Header.Set(requestHeader, id)
@@ -80,10 +81,10 @@ func (h *Handler) Serve(w http.ResponseWriter, r *http.Request, grant string, re
 
 func isLocal(origin string) bool {
 	u, err := url.Parse(origin)
-	return err == nil && (u.Hostname() == "localhost" || net.ParseIP(u.Hostname()).IsLoopback())
+	return err == nil && identity.IsLocal(u)
 }
 
-func (h *Handler) door(ctx context.Context, grant string, release any, boundary Boundary) (*visited, error) {
+func (h *Handler) door(ctx context.Context, grant string, release any, boundary toolbox.Boundary) (*visited, error) {
 	h.mu.Lock()
 	v := h.doors[grant]
 	if v != nil {

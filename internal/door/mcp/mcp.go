@@ -21,9 +21,6 @@ import (
 // DefaultHold is how long a call waits for a person. Clients give up after a minute.
 const DefaultHold = 25 * time.Second
 
-// Boundary is what the door asks of Doorsill.
-type Boundary = toolbox.Boundary
-
 // Options is what a door is made with.
 type Options struct {
 	Version string
@@ -38,7 +35,8 @@ type Options struct {
 	Log         *slog.Logger
 }
 
-func (o Options) voice() toolbox.Voice { return toolbox.Voice{Approve: o.Approve, Page: o.Page} }
+// Voice speaks to a model as these options say.
+func (o Options) Voice() toolbox.Voice { return toolbox.Voice{Approve: o.Approve, Page: o.Page} }
 
 // ApproveByID is the Approve of a server that many people use.
 func ApproveByID(intent string) string { return "doorsill approve " + intent }
@@ -46,7 +44,7 @@ func ApproveByID(intent string) string { return "doorsill approve " + intent }
 // Door is the MCP server of one grant.
 type Door struct {
 	Options
-	boundary Boundary
+	boundary toolbox.Boundary
 	server   *sdk.Server
 
 	refreshing sync.Mutex
@@ -62,11 +60,11 @@ const instructions = `These tools are governed by Doorsill. A change may have to
 	`When an outcome is unknown, do not work around it by other means: tell the user.`
 
 // New makes the door of one grant.
-func New(ctx context.Context, boundary Boundary, options Options) (*Door, error) {
+func New(ctx context.Context, boundary toolbox.Boundary, options Options) (*Door, error) {
 	return newDoor(ctx, boundary, options, nil)
 }
 
-func newDoor(ctx context.Context, boundary Boundary, options Options, sessionID func() string) (*Door, error) {
+func newDoor(ctx context.Context, boundary toolbox.Boundary, options Options, sessionID func() string) (*Door, error) {
 	options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
 	d := &Door{Options: options, boundary: boundary}
 	d.server = sdk.NewServer(&sdk.Implementation{Name: "doorsill", Version: options.Version}, &sdk.ServerOptions{

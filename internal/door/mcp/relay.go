@@ -165,7 +165,7 @@ func (d *Door) ask(ctx context.Context, action string, meta map[string]any, args
 	case status == http.StatusUnprocessableEntity:
 		code = jsonrpc.CodeInvalidParams
 	}
-	return &jsonrpc.Error{Code: code, Message: d.voice().Setback(&d.offer.Load().Box, decision), Data: canon.Encode(canon.Object{metaDecision: decision})}
+	return &jsonrpc.Error{Code: code, Message: d.Voice().Setback(&d.offer.Load().Box, decision), Data: canon.Encode(canon.Object{metaDecision: decision})}
 }
 
 // internal gives an error a code, which the SDK would leave at zero.

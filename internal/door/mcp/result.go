@@ -33,14 +33,14 @@ func (d *Door) result(action api.Action, decision api.Decision) *sdk.CallToolRes
 	}
 	switch r.Meta = (sdk.Meta{metaDecision: decision}); {
 	case r.IsError:
-		r.Content = slices.Concat(text(d.voice().Setback(&d.offer.Load().Box, decision)), slices.DeleteFunc(blocks(content, nil), isText)) // its text is among the reasons
+		r.Content = slices.Concat(text(d.Voice().Setback(&d.offer.Load().Box, decision)), slices.DeleteFunc(blocks(content, nil), isText)) // its text is among the reasons
 		return r
 	case decision.Duplicate: // some clients show a model only the structured content, where there is any
 		r.Content = slices.Concat(text(toolbox.Duplicate(action, *i)), blocks(content, data))
 		return r
 	}
 	if r.Content = blocks(content, data); i != nil && (content == nil || toolbox.Troubles(*i) != "") {
-		r.Content = remark(r.Content, d.voice().Standing(*i))
+		r.Content = remark(r.Content, d.Voice().Standing(*i))
 	}
 	cutOff := toolbox.CutOff(decision)
 	if cutOff != "" && i == nil {

@@ -4,12 +4,13 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"io"
 	"net/http"
 	"slices"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/doorsill/doorsill/internal/door"
 )
 
 // tied is a call whose HTTP request is under way.
@@ -48,10 +49,8 @@ func (d *Door) abandon(r *http.Request, sessionID string) {
 		Method string
 		Params struct{ RequestID json.RawMessage }
 	}
-	body, _ := io.ReadAll(r.Body) // the agent door has it in memory
-	r.Body = io.NopCloser(bytes.NewReader(body))
 	ends := r.Method == http.MethodDelete
-	if !ends && (json.Unmarshal(body, &message) != nil || message.Method != "notifications/cancelled") {
+	if !ends && (json.Unmarshal(door.Peek(r), &message) != nil || message.Method != "notifications/cancelled") {
 		return
 	}
 	for key := range d.calls.Range {

@@ -4,13 +4,12 @@ import (
 	"context"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/admit"
 	"github.com/doorsill/doorsill/internal/cases"
 	"github.com/doorsill/doorsill/internal/door"
 )
 
 func caseRoutes(d *door.Door[api.Person], r cases.Registry) {
-	list := func(ctx context.Context, p api.Person, id string, in door.Paging) (*door.Reply[api.CasePage], error) {
+	page := func(ctx context.Context, p api.Person, id string, in door.Paging) (*door.Reply[api.CasePage], error) {
 		found, next, err := r.List(ctx, p, id, in.After, in.Limit)
 		return door.OK(api.CasePage{Cases: found, Next: door.Cursor(next)}, err)
 	}
@@ -19,7 +18,7 @@ func caseRoutes(d *door.Door[api.Person], r cases.Registry) {
 	on(d, door.Route{Pattern: "GET /v0/cases/{id}", ID: "get-case", Summary: "Show a case with its claims and intents", Current: true}, r.File)
 	door.Handle(d, door.Route{Pattern: "GET /v0/cases", ID: "list-cases", Summary: "List cases, newest first", Current: true},
 		func(ctx context.Context, p api.Person, in *door.Paging) (*door.Reply[api.CasePage], error) {
-			return list(ctx, p, "", *in)
+			return page(ctx, p, "", *in)
 		})
 	door.Handle(d, door.Route{Pattern: "GET /v0/cases/{id}/history", ID: "get-case-history", Summary: "List a case's versions, newest first", Current: true},
 		func(ctx context.Context, p api.Person, in *struct {
@@ -27,7 +26,7 @@ func caseRoutes(d *door.Door[api.Person], r cases.Registry) {
 			door.Paging
 		},
 		) (*door.Reply[api.CasePage], error) {
-			return list(ctx, p, in.ID, in.Paging)
+			return page(ctx, p, in.ID, in.Paging)
 		})
 	door.Handle(d, door.Route{Pattern: "GET /v0/cases/{id}/diff", ID: "compare-case", Summary: "Compare two versions of a case"},
 		func(ctx context.Context, p api.Person, in *struct {
@@ -37,15 +36,5 @@ func caseRoutes(d *door.Door[api.Person], r cases.Registry) {
 		},
 		) (*door.Reply[api.Comparison], error) {
 			return door.OK(r.Compare(ctx, p, in.ID, in.From, in.To))
-		})
-}
-
-func advanceRoutes(d *door.Door[api.Person], a admit.Admitter) {
-	post(d, door.Route{Pattern: "POST /v0/approvals", ID: "approve-in-advance", Summary: "Approve exact arguments before they are proposed, for one use"}, a.ApproveInAdvance)
-	on(d, door.Route{Pattern: "DELETE /v0/approvals/{id}", ID: "withdraw-approval", Summary: "Withdraw an approval in advance"}, a.WithdrawAdvance)
-	door.Handle(d, door.Route{Pattern: "GET /v0/approvals", ID: "list-approvals", Summary: "List approvals in advance, newest first"},
-		func(ctx context.Context, p api.Person, in *door.Paging) (*door.Reply[api.AdvancePage], error) {
-			found, next, err := a.Advances(ctx, p, in.After, in.Limit)
-			return door.OK(api.AdvancePage{Approvals: found, Next: door.Cursor(next)}, err)
 		})
 }

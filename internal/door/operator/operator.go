@@ -44,53 +44,7 @@ func New(config door.Config, admitter admit.Admitter, auth *authority.Sentry, ke
 	d.Mount("GET /metrics", func(w http.ResponseWriter, r *http.Request, _ api.Person) error { metrics.ServeHTTP(w, r); return nil })
 	post(d, door.Route{Pattern: "POST /v0/halt", ID: "halt", Summary: "Stop sending, through one connector or all"}, admitter.Halt)
 	post(d, door.Route{Pattern: "POST /v0/resume", ID: "resume", Summary: "Lift a halt"}, admitter.Resume)
-	door.Handle(d, door.Route{Pattern: "GET /v0/halts", ID: "list-halts", Summary: "List the halts in force"},
-		func(ctx context.Context, _ api.Person, _ *struct{}) (*door.Reply[api.Halts], error) {
-			return door.OK(admitter.Halts(ctx))
-		})
+	get(d, door.Route{Pattern: "GET /v0/halts", ID: "list-halts", Summary: "List the halts in force"},
+		func(ctx context.Context, _ api.Person) (api.Halts, error) { return admitter.Halts(ctx) })
 	return d
-}
-
-// post adds a route that takes a body.
-func post[B, O any](d *door.Door[api.Person], route door.Route, call func(context.Context, api.Person, B) (O, error)) {
-	door.Handle(d, route, func(ctx context.Context, p api.Person, in *struct{ Body B }) (*door.Reply[O], error) {
-		return door.OK(call(ctx, p, in.Body))
-	})
-}
-
-// on adds a route that names one thing.
-func on[O any](d *door.Door[api.Person], route door.Route, call func(context.Context, api.Person, string) (O, error)) {
-	door.Handle(d, route, func(ctx context.Context, p api.Person, in *door.ByID) (*door.Reply[O], error) {
-		return door.OK(call(ctx, p, in.ID))
-	})
-}
-
-// postOn adds a route that names one thing and takes a body.
-func postOn[B, O any](d *door.Door[api.Person], route door.Route, call func(context.Context, api.Person, string, B) (O, error)) {
-	door.Handle(d, route, func(ctx context.Context, p api.Person, in *struct {
-		door.ByID
-		Body B
-	},
-	) (*door.Reply[O], error) {
-		return door.OK(call(ctx, p, in.ID, in.Body))
-	})
-}
-
-func principalRoutes(d *door.Door[api.Person], auth authority.Authority) {
-	post(d, door.Route{Pattern: "POST /v0/people", ID: "enrol-person", Summary: "Give a person roles and a new token"}, auth.Enrol)
-	on(d, door.Route{Pattern: "DELETE /v0/people/{id}", ID: "remove-person", Summary: "End a person's token and approvals"}, auth.Remove)
-	door.Handle(d, door.Route{Pattern: "GET /v0/people", ID: "list-people", Summary: "List people"},
-		func(ctx context.Context, _ api.Person, _ *struct{}) (*door.Reply[api.People], error) {
-			people, err := auth.People(ctx)
-			return door.OK(api.People{People: people}, err)
-		})
-	post(d, door.Route{Pattern: "POST /v0/workers", ID: "enrol-worker", Summary: "Give a worker connectors and a new token", Current: true}, auth.Employ)
-	on(d, door.Route{Pattern: "DELETE /v0/workers/{id}", ID: "remove-worker", Summary: "End a worker's token"}, auth.Dismiss)
-	post(d, door.Route{Pattern: "POST /v0/grants", ID: "issue-grant", Summary: "Issue a root grant", Current: true}, auth.Issue)
-	on(d, door.Route{Pattern: "DELETE /v0/grants/{id}", ID: "revoke-grant", Summary: "Revoke a grant"}, auth.Revoke)
-	door.Handle(d, door.Route{Pattern: "GET /v0/grants", ID: "list-grants", Summary: "List grants, newest first"},
-		func(ctx context.Context, p api.Person, in *door.Paging) (*door.Reply[api.GrantPage], error) {
-			grants, next, err := auth.Grants(ctx, p, in.After, in.Limit)
-			return door.OK(api.GrantPage{Grants: grants, Next: door.Cursor(next)}, err)
-		})
 }

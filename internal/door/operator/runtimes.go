@@ -1,8 +1,6 @@
 package operator
 
 import (
-	"context"
-
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/authority"
 	"github.com/doorsill/doorsill/internal/door"
@@ -11,8 +9,5 @@ import (
 func runtimeRoutes(d *door.Door[api.Person], auth authority.Authority) {
 	postOn(d, door.Route{Pattern: "PUT /v0/runtimes/{id}", ID: "register-runtime", Summary: "Register a runtime, and revoke its grants that are cleared for more"}, auth.Register)
 	on(d, door.Route{Pattern: "DELETE /v0/runtimes/{id}", ID: "remove-runtime", Summary: "Remove a runtime, and revoke its grants"}, auth.Deregister)
-	door.Handle(d, door.Route{Pattern: "GET /v0/runtimes", ID: "list-runtimes", Summary: "List runtimes"},
-		func(ctx context.Context, p api.Person, _ *struct{}) (*door.Reply[api.Runtimes], error) {
-			return door.OK(auth.Runtimes(ctx, p))
-		})
+	get(d, door.Route{Pattern: "GET /v0/runtimes", ID: "list-runtimes", Summary: "List runtimes"}, auth.Runtimes)
 }

@@ -1,7 +1,6 @@
 package server
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,7 +13,6 @@ import (
 	"github.com/doorsill/doorsill/internal/authority"
 	"github.com/doorsill/doorsill/internal/kernel"
 	"github.com/doorsill/doorsill/internal/private"
-	"github.com/doorsill/doorsill/internal/signing"
 	"github.com/doorsill/doorsill/internal/store"
 )
 
@@ -50,7 +48,7 @@ func (s *Server) bootstrap(ctx context.Context) error {
 		return err
 	}
 	token, _ := ReadAdminToken(data)
-	if p, err := (authority.Authority{Deployment: s.deployment}).Person(ctx, token); err == nil && p.ID == kernel.Admin {
+	if p, err := s.authority().Person(ctx, token); err == nil && p.ID == kernel.Admin {
 		s.AdminToken = token
 	} else {
 		s.config.Log.Info("the admin's token is not in this data folder; if it is lost, doorsill admin-token replaces it")
@@ -58,52 +56,9 @@ func (s *Server) bootstrap(ctx context.Context) error {
 	return nil
 }
 
-// KeyFile is where the signing keys are: the path that was given, or the data folder's.
-func KeyFile(data, given string) string { return cmp.Or(given, filepath.Join(data, SigningKeyFile)) }
-
-// ReadKeys reads a key file.
-func ReadKeys(path string) (signing.Keys, error) {
-	text, err := os.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
-	keys, err := signing.Parse(text)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return keys, nil
-}
-
-// WriteKeys replaces a key file.
-func WriteKeys(path string, keys signing.Keys) error { return private.Replace(path, keys.PEM()) }
-
-// loadKeys reads the key file, which it makes for a database that has never had one.
-func (s *Server) loadKeys(ctx context.Context) (signing.Keys, error) {
-	db, path := s.deployment.Store, KeyFile(s.config.Data, s.config.SigningKey)
-	var known []string
-	err := db.View(ctx, func(tx *store.Tx) error { known = tx.SigningKeys(); return nil })
-	if _, missing := os.Stat(path); err == nil && missing != nil && known == nil {
-		if err = private.Create(path, signing.Keys(nil).Rotated().PEM()); errors.Is(err, fs.ErrExist) {
-			err = nil
-		}
-	}
-	if err != nil {
-		return nil, err
-	}
-	keys, err := ReadKeys(path)
-	if err == nil {
-		err = keys.Register(ctx, db, false)
-	}
-	if errors.Is(err, signing.ErrForeign) || errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("this database is signed for by a key that is not in %s; copy that file from another replica or from "+
-			"where you keep it, or, if it is lost, run doorsill keys adopt", path)
-	}
-	return keys, err
-}
-
 // Issue makes a root grant, as the admin.
 func (s *Server) Issue(ctx context.Context, asked api.NewGrant) (api.Credential, error) {
-	return authority.Authority{Deployment: s.deployment}.Issue(ctx, api.Person{ID: kernel.Admin, Roles: []string{kernel.AdminRole}}, asked)
+	return s.authority().Issue(ctx, api.Person{ID: kernel.Admin, Roles: []string{kernel.AdminRole}}, asked)
 }
 
 // Grant is the grant with this id, or nil.

@@ -5,11 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"strings"
 	"time"
 
-	"github.com/spf13/cobra"
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracegrpc"
@@ -18,32 +16,6 @@ import (
 	"go.opentelemetry.io/otel/sdk/resource"
 	"go.opentelemetry.io/otel/sdk/trace"
 )
-
-// logFormat is a flag that is text or json.
-type logFormat struct{ json *bool }
-
-func (f logFormat) String() string { return when(*f.json, "json") + when(!*f.json, "text") }
-func (logFormat) Type() string     { return "text|json" }
-
-func (f logFormat) Set(text string) error {
-	if *f.json = text == "json"; !*f.json && text != "text" {
-		return errors.New("write text or json")
-	}
-	return nil
-}
-
-func (a *app) logFlags(c *cobra.Command) {
-	c.Flags().Var(logFormat{&a.logJSON}, "log-format", "how the log on stderr is written")
-	c.Flags().TextVar(&a.logLevel, "log-level", slog.LevelInfo, "the least `level` that is logged: debug, which has every event, info, warn or error")
-}
-
-func (a *app) log() *slog.Logger {
-	options := &slog.HandlerOptions{Level: a.logLevel}
-	if a.logJSON {
-		return slog.New(slog.NewJSONHandler(a.Stderr, options))
-	}
-	return slog.New(slog.NewTextHandler(a.Stderr, options))
-}
 
 // exportSpans sends spans where the standard variables say, if they say anything.
 func (a *app) exportSpans(ctx context.Context) (flush func(), err error) {

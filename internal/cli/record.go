@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -85,4 +87,67 @@ func (r *reader) story(ctx context.Context, id string) (*evidence.Envelope, []ev
 		err = fmt.Errorf("%s has no intent or candidate %.60q", r.path, id)
 	}
 	return envelope, own, err
+}
+
+// asAuditor is for a command that opens the record, which a wrap's folder keeps while its server is stopped.
+func (a *app) asAuditor(c *cobra.Command, work func(context.Context, client.Operator, []string) error) *cobra.Command {
+	return a.does(a.serverFlags(c), func(ctx context.Context, args []string) error {
+		return a.atRecord(ctx, func(o client.Operator) error { return work(ctx, o, args) })
+	})
+}
+
+func (a *app) atRecord(ctx context.Context, work func(client.Operator) error) error {
+	if err := a.wake(ctx); err != nil {
+		return err
+	}
+	return a.at(operatorDoor, func(d client.Door) error { return work(client.Operator(d)) })
+}
+
+// unhurried lets a reply take as long as it is.
+func unhurried(o client.Operator) client.Operator {
+	o.HTTP.Timeout = 0
+	return o
+}
+
+// openExport opens a file, or stdin for -, with progress.
+func (a *app) openExport(path, doing string) (_ io.Reader, done func(), err error) {
+	if path == "-" {
+		counted := a.progress(a.Stdin, doing, 0)
+		return counted, counted.end, nil
+	}
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, nil, err
+	}
+	var size int64
+	if info, err := f.Stat(); err == nil {
+		size = info.Size()
+	}
+	counted := a.progress(f, doing, size)
+	return counted, func() { counted.end(); _ = f.Close() }, nil
+}
+
+func keyFlag(c *cobra.Command) *[]string {
+	return c.Flags().StringArray("key", nil, "a `key` that you trust, from doorsill evidence key, or a file that has it; repeatable")
+}
+
+func parseKeys(given []string) (keys []evidence.Key, err error) {
+	for _, text := range given {
+		if inFile, err := readText(text); err == nil {
+			text = inFile
+		} else if !strings.Contains(text, "+") {
+			return nil, usage("--key is neither a key nor a file that has one: %v", err)
+		}
+		if strings.Contains(text, "PRIVATE KEY") {
+			return nil, usage("--key was given the signing key; it takes what doorsill evidence key prints")
+		}
+		for line := range strings.FieldsSeq(text) {
+			key, err := evidence.ParseKey(line)
+			if err != nil {
+				return nil, usage("--key: %v", err)
+			}
+			keys = append(keys, key)
+		}
+	}
+	return keys, nil
 }

@@ -1,0 +1,30 @@
+package cli
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/doorsill/doorsill/internal/server"
+	"github.com/doorsill/doorsill/internal/store"
+)
+
+func (a *app) adminToken() *cobra.Command {
+	c := &cobra.Command{
+		Use:   "admin-token",
+		Short: "Replace the admin's token",
+		Long:  "Give person:admin a new token, and write it to the data folder. The old one stops\nworking at once. It opens the database itself, so it needs no token.",
+	}
+	return a.onDatabase(c, func(ctx context.Context, db *store.Store, _ []string) error {
+		if err := os.MkdirAll(a.data, 0o700); err != nil {
+			return err
+		}
+		if err := server.ReplaceAdminToken(ctx, db, a.data); err != nil {
+			return err
+		}
+		a.out.Line("The new admin token is in %s. The old one no longer works.", filepath.Join(a.data, server.AdminTokenFile))
+		return nil
+	})
+}

@@ -1,0 +1,81 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/client"
+	"github.com/doorsill/doorsill/evidence"
+	"github.com/doorsill/doorsill/internal/canon"
+)
+
+func (a *app) releaseManifest() *cobra.Command {
+	c := &cobra.Command{Use: "manifest [ID]", Short: "Print a release's signed manifest", Example: "  doorsill release manifest > manifest.txt"}
+	return a.asPerson(a.serverFlags(c), func(ctx context.Context, o client.Operator, args []string) error {
+		got, err := named(ctx, o, args)
+		return a.reply(map[string]string{"signed": got.Signed}, err, func() { _, _ = fmt.Fprint(a.Stdout, got.Signed) })
+	})
+}
+
+func (a *app) verifyManifest() *cobra.Command {
+	c := &cobra.Command{
+		Use:   "verify FILE",
+		Short: "Check a signed manifest, offline",
+		Long: `Check that a key of yours has signed a manifest, with no server. With --config, also
+check that those files are the release. It exits 1 if either is not so.`,
+		Example:           "  doorsill release verify manifest.txt --key doorsill.pub --config doorsill.yaml",
+		ValidArgsFunction: anyFile,
+	}
+	given := keyFlag(c)
+	require(c, "key")
+	a.configFlag(c)
+	a.jsonFlag(c)
+	return a.does(c, func(_ context.Context, args []string) error {
+		keys, err := parseKeys(*given)
+		if err != nil {
+			return err
+		}
+		text, err := readText(args[0])
+		if err != nil {
+			return err
+		}
+		m, err := evidence.OpenManifest(text, keys)
+		if err != nil {
+			return fmt.Errorf("%s does not verify: %w", args[0], err)
+		}
+		if c.Flags().Changed("config") {
+			err = a.matches(m)
+		}
+		return a.reply(m, err, func() {
+			a.describeManifest(m, true)
+			a.out.Field("Signed", "yes: by a key that you gave")
+			a.out.Field("Files", when(c.Flags().Changed("config"), a.config+" is this release"))
+		})
+	})
+}
+
+// matches checks that the files here are the release of a manifest, and else names the parts that are not.
+func (a *app) matches(m api.Manifest) error {
+	r, err := a.load()
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	here := r.Manifest
+	if here.Release == m.Release && here.Files == m.Files {
+		return nil
+	} else if here.Release == m.Release {
+		return fmt.Errorf("%s means the same as %s, but is written otherwise: in a description, in rekey, or in its spelling or the names of its files", a.config, m.ID)
+	}
+	parts := []string{when(here.Policy != m.Policy, "policy"), when(canon.Text(here.Versions) != canon.Text(m.Versions) && len(here.Versions)+len(m.Versions) > 0, "versions")}
+	for _, pair := range [][2]map[string]string{{here.Contracts, m.Contracts}, {here.Connectors, m.Connectors}, {here.Packs, m.Packs}} {
+		for _, name := range slices.Compact(slices.Sorted(slices.Values(append(canon.Keys(pair[0]), canon.Keys(pair[1])...)))) {
+			parts = append(parts, when(pair[0][name] != pair[1][name], name))
+		}
+	}
+	return fmt.Errorf("%s is not the release %s%s", a.config, m.ID, prefixed("; it differs in ", joined(", ", parts...)))
+}

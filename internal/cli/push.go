@@ -1,0 +1,75 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/client"
+	"github.com/doorsill/doorsill/internal/assure"
+)
+
+func (a *app) pushRelease() *cobra.Command {
+	c := &cobra.Command{
+		Use:   "push [FILE...]",
+		Short: "Have the server keep a release, and play its scenarios",
+		Long: `Have the server keep a release, and play the scenarios in these files or folders, or
+else in the folder scenarios beside it. It governs nothing yet. Its id is all that goes
+to stdout. It exits 1 if a scenario fails.
+
+No credential is sent: each server fills in env and file() itself, and a release that
+spells one out is refused.`,
+		Example:           "  id=$(doorsill release push --note 'two controllers above 10000 GBP')",
+		ValidArgsFunction: cobra.FixedCompletions([]string{"yaml", "yml"}, cobra.ShellCompDirectiveFilterFileExt),
+	}
+	a.configFlag(c)
+	note := noteFlag(c)
+	return a.asPerson(a.serverFlags(c), func(ctx context.Context, o client.Operator, paths []string) error {
+		push, digest, err := a.gather(paths)
+		if err != nil {
+			return err
+		}
+		push.Note = note.Note
+		got, err := o.PushRelease(ctx, push)
+		if err != nil {
+			return err
+		}
+		a.show(got, func() {
+			shown := *a
+			shown.out = a.aside
+			shown.describeRelease(got, false)
+			a.out.Whole("%s", got.Manifest.ID)
+		})
+		if played := got.Manifest.Scenarios; played != nil && played.Failed != nil {
+			return hint(fmt.Errorf("it is kept, but %s failed at the server", count(len(played.Failed), "scenario")), "`doorsill test` says why.")
+		} else if got.Manifest.Release != digest {
+			return hint(errors.New("it is kept, but means something else to the server than it does here"), "Run the server's version of doorsill.")
+		}
+		return nil
+	})
+}
+
+// gather reads what is pushed, and refuses here what the server could not name the line of.
+func (a *app) gather(paths []string) (push api.Push, digest string, err error) {
+	r, err := a.load()
+	if err != nil {
+		return push, "", err
+	}
+	defer r.Close()
+	if r.Withheld != nil {
+		return push, "", r.Withheld
+	}
+	files, err := assure.Find(a.config, paths...)
+	if err == nil {
+		_, err = assure.Load(r, files)
+	}
+	for _, f := range files {
+		push.Scenarios = append(push.Scenarios, api.ScenarioFile{Name: filepath.Base(f.Name), Text: f.Text})
+	}
+	push.Files = r.Files
+	return push, r.Digest, err
+}

@@ -1,0 +1,53 @@
+package cli
+
+import (
+	"context"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/client"
+	"github.com/doorsill/doorsill/internal/identity"
+)
+
+func (a *app) route() *cobra.Command {
+	c := &cobra.Command{
+		Use:   "route",
+		Short: "Make a narrower grant for the cheapest runtime that fits",
+		Long: `Make a narrower grant for the cheapest runtime that fits. Say what it will see
+with --class, or with --case and --purpose. The other limits are those of
+grants delegate.` + "\n\n" + tokenHelp,
+		Example: `  helper=$(doorsill route --token "$agent" --capability extract --class confidential --ttl 60s)`,
+	}
+	var asked api.NewRoute
+	f := c.Flags()
+	f.StringSliceVar(&asked.Needs.Capabilities, "capability", nil, "the `name` of a capability that it must have; repeatable")
+	f.Var(filled{&asked.Needs.Class}, "class", "a `class` of data that it must be cleared for: "+strings.Join(api.Classes(), ", "))
+	exclude := f.StringArray("exclude", nil, "the `name` of a runtime to pass over; repeatable")
+	offer(c, "class", api.Classes()...)
+	terms := a.childFlags(c)
+	return a.asAgent(c, func(ctx context.Context, agent client.Agent, _ []string) (err error) {
+		if asked.Grant, err = terms(ctx, agent); err != nil {
+			return err
+		}
+		switch g := asked.Grant; {
+		case g.Case == "" && asked.Needs.Class == "":
+			return usage("say what the runtime will see: give --class or --case")
+		case g.Case != "" && len(g.Purposes) > 1:
+			return usage("with --case, give --purpose once at most")
+		case g.Case != "":
+			asked.Needs.Case, asked.Needs.Purpose = g.Case, strings.Join(g.Purposes, "")
+		}
+		asked.Exclude = each(*exclude, func(name string) string { return identity.Principal("agent", name) })
+		got, err := agent.Route(ctx, asked)
+		return a.reply(got, err, func() {
+			r := got.Runtime
+			a.aside.Line("%s is for %s%s%s, cleared for %s.", got.Grant.ID, r.ID, prefixed(" over ", r.Format), prefixed(" at ", r.Address), got.Clearance)
+			for _, p := range got.PassedOver {
+				a.aside.Line("Not %s: %s.", p.Runtime, p.Message)
+			}
+			a.out.Whole("%s", got.Grant.Token)
+		})
+	})
+}

@@ -1,0 +1,48 @@
+package operator
+
+import (
+	"context"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/door"
+)
+
+// get adds a route that takes nothing.
+func get[O any](d *door.Door[api.Person], route door.Route, call func(context.Context, api.Person) (O, error)) {
+	door.Handle(d, route, func(ctx context.Context, p api.Person, _ *struct{}) (*door.Reply[O], error) {
+		return door.OK(call(ctx, p))
+	})
+}
+
+// list adds a route that gives one page of a list, which page spells.
+func list[T, O any](d *door.Door[api.Person], route door.Route, find func(context.Context, api.Person, int64, int) ([]T, int64, error), page func(found []T, next string) O) {
+	door.Handle(d, route, func(ctx context.Context, p api.Person, in *door.Paging) (*door.Reply[O], error) {
+		found, next, err := find(ctx, p, in.After, in.Limit)
+		return door.OK(page(found, door.Cursor(next)), err)
+	})
+}
+
+// post adds a route that takes a body.
+func post[B, O any](d *door.Door[api.Person], route door.Route, call func(context.Context, api.Person, B) (O, error)) {
+	door.Handle(d, route, func(ctx context.Context, p api.Person, in *struct{ Body B }) (*door.Reply[O], error) {
+		return door.OK(call(ctx, p, in.Body))
+	})
+}
+
+// on adds a route that names one thing.
+func on[O any](d *door.Door[api.Person], route door.Route, call func(context.Context, api.Person, string) (O, error)) {
+	door.Handle(d, route, func(ctx context.Context, p api.Person, in *door.ByID) (*door.Reply[O], error) {
+		return door.OK(call(ctx, p, in.ID))
+	})
+}
+
+// postOn adds a route that names one thing and takes a body.
+func postOn[B, O any](d *door.Door[api.Person], route door.Route, call func(context.Context, api.Person, string, B) (O, error)) {
+	door.Handle(d, route, func(ctx context.Context, p api.Person, in *struct {
+		door.ByID
+		Body B
+	},
+	) (*door.Reply[O], error) {
+		return door.OK(call(ctx, p, in.ID, in.Body))
+	})
+}

@@ -1,0 +1,60 @@
+package server
+
+import (
+	"log/slog"
+	"time"
+
+	"github.com/doorsill/doorsill/internal/connector"
+	"github.com/doorsill/doorsill/internal/connector/a2a"
+	"github.com/doorsill/doorsill/internal/connector/command"
+	"github.com/doorsill/doorsill/internal/connector/external"
+	"github.com/doorsill/doorsill/internal/connector/git"
+	"github.com/doorsill/doorsill/internal/connector/hook"
+	httpconnector "github.com/doorsill/doorsill/internal/connector/http"
+	mcpconnector "github.com/doorsill/doorsill/internal/connector/mcp"
+	sqlconnector "github.com/doorsill/doorsill/internal/connector/sql"
+	"github.com/doorsill/doorsill/internal/release"
+)
+
+// DefaultRate is how many requests a second one credential may make.
+const DefaultRate = 5000
+
+// StopWithin is how long a stop should wait for the sends under way. It outlasts one at the default timeout.
+const StopWithin = 35 * time.Second
+
+// Config is what a server is started with.
+type Config struct {
+	// Release is the path of doorsill.yaml, and Data that of the data folder.
+	Release, Data string
+	// Database is a postgres:// URL, or empty for SQLite in the data folder.
+	Database string
+	// SigningKey is the path of the key file, or empty for the one in the data folder.
+	SigningKey string
+	// Listen has the address of each door. Port 0 takes any that is free.
+	Listen Doors
+	// TLSCert and TLSKey are PEM files. With them, every door speaks HTTPS.
+	TLSCert, TLSKey string
+	Rate            int
+	// Hold is how long a call at /mcp waits for its intent to close.
+	Hold time.Duration
+	// Lend is that of [release.Options]. With it, a missing variable closes only its own connector.
+	Lend func(file, name string) connector.Connector
+	// Environ is what the release sees as env.
+	Environ []string
+	Version string
+	Log     *slog.Logger
+}
+
+// Doors has a value for each door.
+type Doors struct {
+	Agent    string `json:"agent"`
+	Worker   string `json:"worker"`
+	Operator string `json:"operator"`
+	// Metrics serves /metrics to anyone. Unless it is given an address, it is not opened.
+	Metrics string `json:"metrics,omitempty"`
+}
+
+// ReleaseOptions loads a release with the built-in kinds of connector.
+func ReleaseOptions(children mcpconnector.Options) release.Options {
+	return release.Options{Kinds: []*connector.Kind{httpconnector.Kind, mcpconnector.New(children), a2a.Kind, sqlconnector.Kind, git.New(children.Log), command.Kind, external.Kind}, Hooks: hook.Kinds, Environ: children.Environ}
+}

@@ -1,0 +1,43 @@
+package server
+
+import (
+	"context"
+
+	"github.com/doorsill/doorsill/internal/release"
+)
+
+// activate takes up the signing keys and a release, both or neither. That is the one
+// which the file gave, or failed to give, unless a person has activated another.
+func (s *Server) activate(ctx context.Context, r *release.Release, unread error) error {
+	keys, err := s.loadKeys(ctx)
+	if err == nil {
+		err = s.deployment.Configure(ctx, r, unread)
+	} else if r != nil {
+		r.Close()
+	}
+	if err == nil {
+		s.keys.Store(&keys)
+	}
+	return err
+}
+
+// Reload reads the release, the certificate and the signing keys again, and
+// gives the digest of the release. After an error, all three are as they were.
+func (s *Server) Reload(ctx context.Context) (string, error) {
+	certificate, err := s.loadCertificate()
+	if err == nil {
+		r, unread := release.Load(s.config.Release, s.options)
+		err = s.activate(ctx, r, unread)
+	}
+	if err == nil {
+		s.certificate.Store(certificate)
+		s.changed(ctx)
+	}
+	return s.deployment.Current().Digest, err
+}
+
+// changed tells those who wait that another release may govern.
+func (s *Server) changed(ctx context.Context) {
+	s.Notifier.Wake()
+	s.tools.Refresh(context.WithoutCancel(ctx))
+}
