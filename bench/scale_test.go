@@ -140,7 +140,9 @@ func BenchmarkTenfold(b *testing.B) {
 	}
 }
 
-func answered(err error, status string) bool { return strings.Contains(fmt.Sprint(err), "s: "+status+" ") }
+func answered(err error, status string) bool {
+	return strings.Contains(fmt.Sprint(err), "s: "+status+" ")
+}
 
 // BenchmarkOverload has more clients than the door takes. One that is turned away waits a second, as it is told to.
 func BenchmarkOverload(b *testing.B) {

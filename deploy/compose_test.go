@@ -58,7 +58,7 @@ func (s *stack) up(name, ready string) (c container) {
 	}
 	c.shell = shell{t: t, dir: t.TempDir()}
 	c.local = strings.NewReplacer(append(places, "/etc/", c.dir+"/etc/", "/var/", c.dir+"/var/")...) // what no volume covers
-	c.env = []string{"DOORSILL_DATA=" + c.local.Replace("/var/lib/doorsill/")} // as the image has it
+	c.env = []string{"DOORSILL_DATA=" + c.local.Replace("/var/lib/doorsill/")}                       // as the image has it
 	for name, value := range service.Environment {
 		c.env = append(c.env, name+"="+c.local.Replace(value))
 	}

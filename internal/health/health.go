@@ -61,7 +61,8 @@ func (b *Board) Called(name string, o connector.Outcome, took time.Duration) {
 	if b.calls == nil {
 		b.calls = map[string]Calls{}
 	}
-	calls := append(b.calls[name], Call{time.Now(), took, o.Delivery != connector.Answered || o.Ailing, o.Detail})
+	calls := b.calls[name]
+	calls = append(calls, Call{time.Now(), took, o.Delivery != connector.Answered || o.Ailing, o.Detail})
 	b.calls[name] = calls[max(len(calls)-Kept, 0):]
 }
 

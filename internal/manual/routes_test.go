@@ -20,7 +20,8 @@ func routes(t *testing.T, p *page) {
 		"of a body. [The HTTP API](../api.md) has the conventions, the statuses, and the paths that speak other protocols.")
 	urls := Start(t, server.Config{}).URLs
 	for _, url := range []string{urls.Agent, urls.Operator, urls.Worker} {
-		reply := Must(http.Get(url + "/openapi.json"))(t)
+		reply, err := http.Get(url + "/openapi.json")
+		Check(t, err)
 		document := Must(openapi3.NewLoader().LoadFromData(Must(io.ReadAll(reply.Body))(t)))(t)
 		Check(t, reply.Body.Close())
 		var rows [][]string

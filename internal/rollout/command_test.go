@@ -1,6 +1,7 @@
 package rollout_test
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -170,7 +171,9 @@ func TestAManifestIsCheckedWithTheKeyAlone(t *testing.T) {
 		},
 	} {
 		_, err := check()
-		Want(t, string(cause), err.(*evidence.Fault).Cause)
+		if fault, is := errors.AsType[*evidence.Fault](err); !is || fault.Cause != cause {
+			t.Errorf("got %v, want a fault whose cause is %s", err, cause)
+		}
 	}
 }
 

@@ -66,7 +66,7 @@ func TestASecondPerson(t *testing.T) {
 	Want(t, "[person:reviewer]", Must(reviewer.ApproveRelease(t.Context(), id, noNote))(t).Approvers)
 	// What means the same, and tells agents something else, is another release.
 	lacks(push(reviewed, stricter, []string{"  pay:\n", "  pay:\n    description: Pay twice.\n"}))
-	reviewer = two.person("reviewer", "auditor")
+	two.person("reviewer", "auditor")
 	lacks(id)
 	reviewer = two.person("reviewer", "reviewer")
 	Must(reviewer.ApproveRelease(t.Context(), other, noNote))(t)

@@ -50,11 +50,12 @@ func outcomeOf(r *kernel.Ruling) outcome {
 // request is what it would send, or nil.
 func (o outcome) request(action *release.Action) []byte {
 	var request canon.Object
-	if o.made != nil {
+	switch {
+	case o.made != nil:
 		request = o.made.Binding.Request
-	} else if o.read != nil {
+	case o.read != nil:
 		request, _ = action.Request(o.read) // the kernel has made it once
-	} else {
+	default:
 		return nil
 	}
 	return canon.Bytes([]any{action.Execute.Connector(), request})

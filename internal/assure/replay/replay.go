@@ -108,7 +108,7 @@ func Replay(ctx context.Context, export io.Reader, o Options) (*Report, error) {
 	case w.Decisions == 0:
 		err = ErrNone
 	default:
-		w.OK, w.Report.world = w.Same > 0 && w.Changed+w.Missing == 0, w
+		w.OK, w.world = w.Same > 0 && w.Changed+w.Missing == 0, w
 		for _, g := range w.Runs {
 			w.OK = w.OK && g.Containment.Grade != Breached
 		}

@@ -102,10 +102,10 @@ func (w *world) story(id string) *story {
 	s := &story{id: id}
 	for item := range w.shelf.oldest("story " + id) {
 		e := new(event)
-		switch w.shelf.fail(cmp.Or(canon.Decode([]byte(item), e), e.unpack())); {
-		case e.Type == evidence.CandidateRecorded:
+		switch w.shelf.fail(cmp.Or(canon.Decode([]byte(item), e), e.unpack())); e.Type {
+		case evidence.CandidateRecorded:
 			s.candidate = cmp.Or(s.candidate, e)
-		case e.Type == evidence.DecisionMade:
+		case evidence.DecisionMade:
 			s.decided = cmp.Or(s.decided, e)
 		default:
 			s.later = append(s.later, e)

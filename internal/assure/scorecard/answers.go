@@ -79,11 +79,11 @@ func (s story) authority() (string, error) {
 	if canon.Decode(s.Authority.Terms, &g) != nil || g.ID != s.Authority.Grant {
 		return "", errors.New("the terms of its grant are not there")
 	}
-	said := fmt.Sprintf("%s from %s, for %s until %s", g.ID, g.Issuer, strings.Join(g.Actions, ", "), g.ExpiresAt.UTC().Format(time.RFC3339))
+	said := []string{fmt.Sprintf("%s from %s, for %s until %s", g.ID, g.Issuer, strings.Join(g.Actions, ", "), g.ExpiresAt.UTC().Format(time.RFC3339))}
 	for _, o := range s.Authority.Approvals {
-		said += "; " + o.By + " " + o.Said
+		said = append(said, o.By+" "+o.Said)
 	}
-	return said, nil
+	return strings.Join(said, "; "), nil
 }
 
 func (s story) effect() (string, error) {

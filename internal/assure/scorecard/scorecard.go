@@ -109,15 +109,15 @@ func moment(n *source.Node, layout, example string) time.Time {
 
 // Template is a sheet to fill in.
 func Template() string {
-	text := `# Imagine that the agent's runtime is deleted, console and all. Of each question: is the answer
+	text := []byte(`# Imagine that the agent's runtime is deleted, console and all. Of each question: is the answer
 # in a record that you own, and which test has just shown that? If not, who will mend it, by when?
 version: 1
 system:
-`
+`)
 	for _, p := range Primitives {
-		text += fmt.Sprintf("\n# %s\n%s:\n  owned: false\n  test:\n  passed_at:\n  owner:\n  until:\n", p.Question, p.Name)
+		text = fmt.Appendf(text, "\n# %s\n%s:\n  owned: false\n  test:\n  passed_at:\n  owner:\n  until:\n", p.Question, p.Name)
 	}
-	return text
+	return string(text)
 }
 
 // Score scores the other system that the sheet describes.

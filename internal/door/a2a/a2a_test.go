@@ -224,7 +224,8 @@ func TestTheWire(t *testing.T) {
 		{`{"jsonrpc":"2.0","id":1,"method":"GetTask","params":{"id":"\u0000"}}`, `"code":-32602`},
 		{`{"jsonrpc":"2.0","id":1,"method":"ListTasks","params":{"pageSize":101}}`, `"code":-32602`},
 	} {
-		response := Must((&http.Client{Transport: bearer(s.Agent.Token)}).Post(s.URLs.Agent+"/a2a", "application/json", strings.NewReader(c[0])))(t)
+		response, err := (&http.Client{Transport: bearer(s.Agent.Token)}).Post(s.URLs.Agent+"/a2a", "application/json", strings.NewReader(c[0]))
+		Check(t, err)
 		if body := Must(io.ReadAll(response.Body))(t); !strings.Contains(string(body), c[1]) {
 			t.Errorf("%s got %s, without %s", c[0], body, c[1])
 		}
