@@ -43,6 +43,7 @@ func newFailure(status int, detail string) *failure {
 }
 
 func (f *failure) Error() string             { return f.Detail }
+func (f *failure) Unwrap() error             { return (*api.Problem)(f) }
 func (f *failure) GetStatus() int            { return f.Status }
 func (f *failure) ContentType(string) string { return "application/problem+json" }
 

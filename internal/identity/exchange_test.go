@@ -57,7 +57,7 @@ func TestARegistrationCapsWhatAProvidersTokenGets(t *testing.T) {
 	Want(t, "401", Status(s.agent(earlier.AccessToken).Actions(ctx)))
 	Want(t, "public", Must(s.agent("").Exchange(ctx, client.Exchange{Subject: s.subject()}))(t).Details[0].Clearance)
 	Must(s.agent(s.subject()).Actions(ctx))(t)
-	Want(t, "3 public", len(s.grants()), s.grants()[0].Clearance)
+	Want(t, "4 public", len(s.grants()), s.grants()[0].Clearance) // the site began with one
 }
 
 func TestABadExchangeIsRefusedInOAuthsWords(t *testing.T) {
