@@ -68,7 +68,7 @@ func (s *subject) start(t testing.TB) {
 func (s *subject) sql(t testing.TB) *sql.DB {
 	driver, where := "pgx", s.database
 	if where == "" {
-		driver, where = "sqlite3", "file:"+filepath.Join(s.data, server.DatabaseFile)+"?_pragma=busy_timeout(60000)&_pragma=cache_size(-1000000)"
+		driver, where = "sqlite3", "file:"+filepath.Join(s.data, server.DatabaseFile)+"?_pragma=busy_timeout(60000)&_pragma=cache_size(-150000)"
 	}
 	db := Must(sql.Open(driver, where))(t)
 	t.Cleanup(func() { _ = db.Close() })

@@ -158,17 +158,18 @@ func (s *submission) read(ctx context.Context) error {
 	if err != nil || keyed || kernel.Decide(c, facts, nil, kernel.Means{}) != nil {
 		return err
 	}
-	call := s.Caller(ctx, c.Action, c.Action.Destinations)
+	call, crowded := s.Newcomer(ctx, c.Action)
 	if c.Action.Effect == contract.Read {
 		call = s.answers.before(call)
 	} else if err := s.Room(ctx, c.Action.Release.Connectors[c.Action.Execute.Connector()]); err != nil {
 		return err
 	}
 	undo, err := s.Undo(ctx, c.Undoes)
-	if err == nil {
-		s.reading = c.Read(facts, s.watched.Hears(facts, call), undo)
+	if err != nil {
+		return err
 	}
-	return err
+	s.reading = c.Read(facts, s.watched.Hears(facts, call), undo)
+	return crowded()
 }
 
 // decide commits the decision, and hands on the attempt if that passed the gate too.

@@ -71,7 +71,11 @@ func (a Admitter) ReadState(ctx context.Context, grant *kernel.Grant, query api.
 	if why := c.Refusals(facts); why != nil {
 		return api.Snapshot{}, why, a.Note(ctx, kernel.Refused(grant.ID, grant.Agent, "read-state", why[0].Code))
 	}
-	reading := c.Read(facts, a.Caller(connector.For(ctx, grant.ID), c.Action, c.Action.Destinations), nil)
+	call, crowded := a.Newcomer(connector.For(ctx, grant.ID), c.Action)
+	reading := c.Read(facts, call, nil)
+	if err := crowded(); err != nil {
+		return api.Snapshot{}, nil, err
+	}
 	snapshot, event, why := c.Snapshot(reading, ids.New("state"))
 	if why != nil {
 		return snapshot, why, nil

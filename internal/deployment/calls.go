@@ -20,8 +20,9 @@ import (
 	"github.com/doorsill/doorsill/internal/release"
 )
 
-// MaxWaitingReads is how many reads may wait for a place at one connector. More
-// are turned away at once, so a slow target cannot fill the doors.
+// MaxWaitingReads is how many reads may wait for a place at one connector before proposals
+// are turned away, so that a slow target cannot fill the doors. There is as much room again
+// for the reads of what has been taken on.
 const MaxWaitingReads = 512
 
 // Connector is the connector of this name that reaches this destination, or nil.
@@ -49,6 +50,22 @@ func For(ctx context.Context, step string, i *kernel.Intent) (context.Context, t
 // Caller makes the reads of an action, within each connector's limits. Each goes
 // to the destination given for its connector, or nowhere.
 func (d *Deployment) Caller(ctx context.Context, action *release.Action, destinations map[string]string) contract.Caller {
+	return d.caller(ctx, action, destinations, 2*MaxWaitingReads, func(string) {})
+}
+
+// Newcomer is [Deployment.Caller] for a request that has not been taken on yet. If a read
+// was turned away, crowded gives the error with which the request must be.
+func (d *Deployment) Newcomer(ctx context.Context, action *release.Action) (call contract.Caller, crowded func() error) {
+	var at atomic.Pointer[string]
+	return d.caller(ctx, action, action.Destinations, MaxWaitingReads, func(name string) { at.Store(&name) }), func() error {
+		if name := at.Load(); name != nil {
+			return full(*name, "too many reads waiting for their turn")
+		}
+		return nil
+	}
+}
+
+func (d *Deployment) caller(ctx context.Context, action *release.Action, destinations map[string]string, most int64, turnedAway func(name string)) contract.Caller {
 	return func(name string, request canon.Object) connector.Outcome {
 		destination, bound := destinations[name]
 		if !bound { // a policy service, which is part of the current policy and of no contract
@@ -59,7 +76,8 @@ func (d *Deployment) Caller(ctx context.Context, action *release.Action, destina
 			return notSent("the connector " + name + " no longer reaches the system that this intent was made for")
 		}
 		t := d.throttle(c)
-		if !t.enter(ctx, c.Timeout) {
+		if !t.enter(ctx, c.Timeout, most) {
+			turnedAway(name)
 			return notSent("the connector " + name + " is at its limit of calls")
 		}
 		defer t.leave()
@@ -92,8 +110,12 @@ func (d *Deployment) Room(ctx context.Context, c *release.Connector) error {
 	if t.room.Store(int64(min(room, recount) - 1)); room > 0 {
 		return nil
 	}
+	return full(c.Name, fmt.Sprintf("%d intents waiting to be sent, which is its queue's limit", t.limits.Queue))
+}
+
+func full(connector, of string) error {
 	return &api.Problem{Title: http.StatusText(http.StatusServiceUnavailable), Status: http.StatusServiceUnavailable,
-		Detail: fmt.Sprintf("the connector %s has %d intents waiting to be sent, which is its queue's limit; this proposal was not taken, so make it again later", c.Name, t.limits.Queue)}
+		Detail: fmt.Sprintf("the connector %s has %s; this request was not taken, so make it again later", connector, of)}
 }
 
 type throttle struct {
@@ -128,9 +150,9 @@ func (d *Deployment) throttle(c *release.Connector) *throttle {
 	return t
 }
 
-func (t *throttle) enter(ctx context.Context, longest time.Duration) bool {
+func (t *throttle) enter(ctx context.Context, longest time.Duration, most int64) bool {
 	defer t.waiting.Add(-1)
-	if t.waiting.Add(1) > MaxWaitingReads {
+	if t.waiting.Add(1) > most {
 		return false
 	}
 	ctx, cancel := context.WithTimeout(ctx, longest)

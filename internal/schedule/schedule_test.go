@@ -1,11 +1,13 @@
 package schedule_test
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/client"
+	"github.com/doorsill/doorsill/internal/deployment"
 	"github.com/doorsill/doorsill/internal/server"
 	. "github.com/doorsill/doorsill/internal/server/servertest"
 )
@@ -79,6 +81,27 @@ func TestAFullQueueTurnsNewProposalsAway(t *testing.T) {
 	release()
 	finish(t, s, ids)
 	Want(t, "200 reported 7", Outcome(s.Propose(Do("narrow", "more"), Patience)), len(s.Target.Effects()))
+}
+
+func TestTooManyWaitingReadsTurnNewProposalsAway(t *testing.T) {
+	s := Start(t, server.Config{})
+	s.Serve(Release, `{connector: bank, post: /echo, json: "${{ args.account }}",`, "{connector: narrow, get: /effects/none,", "/narrow\n", "/narrow\n      timeout: 5m\n")
+	release := s.Target.Hold(Readbacks)
+	const asked = deployment.MaxWaitingReads + 2 + 1 // two have the connector's places
+	statuses := make(chan int, asked)
+	for n := range asked {
+		go func() { statuses <- Status(s.Agent.Propose(t.Context(), Pay(fmt.Sprint(n), "a", 1), client.Options{})) }()
+	}
+	Want(t, "503", Receive(t, statuses))
+	Want(t, "200 reported", Outcome(s.Propose(Do("note", "elsewhere"), Patience)))
+	release()
+	decided := 0
+	for range asked - 1 {
+		if Receive(t, statuses) != 503 {
+			decided++
+		}
+	}
+	Want(t, "true [elsewhere]", decided >= deployment.MaxWaitingReads, s.Target.Effects())
 }
 
 func TestAnOutcomeIsRecordedWhileItsReadbackIsSlow(t *testing.T) {
