@@ -82,7 +82,7 @@ CREATE TABLE charges (
     held       BIGINT NOT NULL, -- 1 while its intent is open, when it counts however old it is
     PRIMARY KEY (meter, charged_at, holder)
 );
-CREATE INDEX charges_held ON charges (meter, charged_at) WHERE held = 1;
+CREATE INDEX charges_held ON charges (meter, held, charged_at, amount) WHERE held = 1;
 
 CREATE TABLE request_keys (
     grant_id TEXT COLLATE "C" NOT NULL,

@@ -82,7 +82,8 @@ CREATE TABLE charges (
     held       INTEGER NOT NULL, -- 1 while its intent is open, when it counts however old it is
     PRIMARY KEY (meter, charged_at, holder)
 ) STRICT, WITHOUT ROWID;
-CREATE INDEX charges_held ON charges (meter, charged_at) WHERE held = 1;
+-- Without held among its columns, SQLite would rather go through all of a meter's charges.
+CREATE INDEX charges_held ON charges (meter, held, charged_at, amount) WHERE held = 1;
 
 CREATE TABLE request_keys (
     grant_id TEXT NOT NULL,

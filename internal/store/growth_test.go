@@ -1,0 +1,44 @@
+package store
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/ncruces/go-sqlite3"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/kernel"
+)
+
+// steps counts the instructions that SQLite's writer has run since it was last asked.
+func (r rig) steps() (count int) {
+	r.write(func(tx *Tx) {
+		for _, s := range tx.conn.(*embedded).statements {
+			count += s.Status(sqlite3.STMTSTATUS_VM_STEP, true)
+		}
+	})
+	return count
+}
+
+func TestAnEffectCostsNoMoreAfterManyOthers(t *testing.T) {
+	r := openRig(t, "")
+	cost := func(id string, others int) int {
+		var old []kernel.Intent
+		for n := range others {
+			old = append(old, charged(fmt.Sprint(id, n), api.Verified, 1, 2*time.Hour))
+		}
+		r.keep(old...)
+		r.used(time.Hour) // the total follows its window once
+		r.steps()
+		i := charged(id, api.Sending, 1, 0)
+		i.Fencing, i.Attempts = true, []kernel.Attempt{{GatedAt: i.Since}}
+		r.facts(kernel.Wants{Grant: i.Origin.Grant, Consequence: i.Normal.Consequence, Fences: i.Normal.Fences(), Charges: i.Charges, Halts: true, Advance: id})
+		r.keep(i)
+		r.keep(charged(id, api.Verified, 1, 0))
+		return r.steps()
+	}
+	if few, many := cost("a", slideAfter), cost("b", 1000); few == 0 || many > few*11/10 {
+		t.Errorf("it takes %d steps after a few, and %d after a thousand more", few, many)
+	}
+}
