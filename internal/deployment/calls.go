@@ -54,7 +54,7 @@ func (d *Deployment) Caller(ctx context.Context, action *release.Action, destina
 }
 
 // Newcomer is [Deployment.Caller] for a request that has not been taken on yet. If a read
-// was turned away, crowded gives the error with which the request must be.
+// found too many others waiting, crowded gives the error that turns the request away.
 func (d *Deployment) Newcomer(ctx context.Context, action *release.Action) (call contract.Caller, crowded func() error) {
 	var at atomic.Pointer[string]
 	return d.caller(ctx, action, action.Destinations, MaxWaitingReads, func(name string) { at.Store(&name) }), func() error {
@@ -76,8 +76,7 @@ func (d *Deployment) caller(ctx context.Context, action *release.Action, destina
 			return notSent("the connector " + name + " no longer reaches the system that this intent was made for")
 		}
 		t := d.throttle(c)
-		if !t.enter(ctx, c.Timeout, most) {
-			turnedAway(name)
+		if !t.enter(ctx, c.Timeout, most, func() { turnedAway(name) }) {
 			return notSent("the connector " + name + " is at its limit of calls")
 		}
 		defer t.leave()
@@ -150,9 +149,10 @@ func (d *Deployment) throttle(c *release.Connector) *throttle {
 	return t
 }
 
-func (t *throttle) enter(ctx context.Context, longest time.Duration, most int64) bool {
+func (t *throttle) enter(ctx context.Context, longest time.Duration, most int64, crowded func()) bool {
 	defer t.waiting.Add(-1)
 	if t.waiting.Add(1) > most {
+		crowded()
 		return false
 	}
 	ctx, cancel := context.WithTimeout(ctx, longest)
