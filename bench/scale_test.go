@@ -41,8 +41,8 @@ func (s *subject) fill(t testing.TB, count int) {
 		`INSERT INTO intents (seq, id, action, grant_id, requestor, consequence, state, since, phase, connector, body)
 			SELECT s.seq, s.id, i.action, i.grant_id, i.requestor, 'sha256:' || ` + scattered("0123456789abcdef", 64) + `, i.state, s.at, i.phase, i.connector, i.body
 			FROM stories s, intents i WHERE s.seq > 1 AND i.seq = 1`,
-		`INSERT INTO places (fence, intent, standing, since) SELECT ` + obscured + `, seq, 0, at` + old,
 		`INSERT INTO fences (name, effects) SELECT ` + obscured + `, 2` + old,
+		`INSERT INTO places (fence, intent, standing, since) SELECT (SELECT seq FROM fences WHERE name = ` + obscured + `), seq, 0, at` + old,
 		`INSERT INTO marks (mark, story) SELECT ` + obscured + `, seq` + old,
 		`INSERT INTO charges (meter, charged_at, holder, amount, held) SELECT (SELECT name FROM meters), at, id, 100, 0` + old,
 		`UPDATE meters SET since = (SELECT max(at)` + old + `)`,

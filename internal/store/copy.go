@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 )
 
@@ -22,8 +21,8 @@ var tables = [][2]string{
 	{"runtimes", "id, body"},
 	{"grants", "seq, id, token_hash, root, agent, ends_at, body"},
 	{"intents", "seq, id, action, grant_id, requestor, repeat_of, undoes, consequence, state, since, phase, connector, ready_at, due_at, body"},
+	{"fences", "seq, name, effects"},
 	{"places", "fence, intent, standing, since"},
-	{"fences", "name, effects"},
 	{"meters", "name, since, total, budget, currency"},
 	{"charges", "meter, charged_at, holder, amount, held"},
 	{"request_keys", "grant_id, key, subject, body"},
@@ -114,7 +113,7 @@ func (s *Store) copy(ctx context.Context, to *Store, finish func(from, into *Tx)
 }
 
 func copyTable(ctx context.Context, from, into *Tx, table, columns string) (rows int64) {
-	const batch = 50
+	const batch = 64
 	width := strings.Count(columns, ",") + 1
 	values, places := make([]any, width), make([]any, width)
 	for n := range values {
@@ -122,8 +121,8 @@ func copyTable(ctx context.Context, from, into *Tx, table, columns string) (rows
 	}
 	var pending []any
 	flush := func() {
-		if len(pending) > 0 && ctx.Err() == nil {
-			into.exec(insertion(table, columns, width, len(pending)), pending...)
+		if ctx.Err() == nil {
+			into.insert(table, columns, pending)
 			into.flush()
 		}
 		pending = nil
@@ -137,16 +136,4 @@ func copyTable(ctx context.Context, from, into *Tx, table, columns string) (rows
 		into.exec(fmt.Sprintf(`SELECT setval(pg_get_serial_sequence('%s', 'seq'), max(seq)) FROM %[1]s`, table))
 	}
 	return rows
-}
-
-func insertion(table, columns string, width, count int) string {
-	marks := make([]string, count)
-	for n := range marks {
-		marks[n] = fmt.Sprint("$", n+1)
-	}
-	var tuples []string
-	for tuple := range slices.Chunk(marks, width) {
-		tuples = append(tuples, "("+strings.Join(tuple, ", ")+")")
-	}
-	return fmt.Sprintf(`INSERT INTO %s (%s) VALUES %s`, table, columns, strings.Join(tuples, ", "))
 }

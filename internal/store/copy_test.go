@@ -41,7 +41,7 @@ func (r rig) fill() {
 			for n := range filled * len(names) {
 				values = append(values, map[string]any{"integer": int64(n + 1), "text": fmt.Sprint("é", n), "blob": []byte{0, 0xff, byte(n)}}[kinds[table][n%len(names)]])
 			}
-			tx.exec(insertion(table, strings.Join(names, ", "), len(names), len(values)), values...)
+			tx.insert(table, strings.Join(names, ", "), values)
 		}
 	})
 	r.keep(intent("with nulls", api.Failed))

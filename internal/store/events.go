@@ -14,6 +14,7 @@ import (
 
 // Record writes down events.
 func (tx *Tx) Record(events ...kernel.Event) {
+	var rows []any
 	for _, e := range events {
 		sealed := evidence.Event{ID: ids.New("evt"), Source: tx.store.source, Type: e.Type, Subject: e.Subject, Time: tx.Now(), Trace: e.Trace, Data: canon.Object{}}
 		maps.Copy(sealed.Data, e.Data)
@@ -24,9 +25,10 @@ func (tx *Tx) Record(events ...kernel.Event) {
 			encoded := canon.Bytes(e.Content)
 			salt, content, sealed.Data["content"] = random[:], encoded, evidence.ContentDigest(random, encoded)
 		}
-		tx.exec(`INSERT INTO events (subject, body, salt, content) VALUES ($1, $2, $3, $4)`, e.Subject, sealed.Bytes(), salt, content)
+		rows = append(rows, e.Subject, sealed.Bytes(), salt, content)
 		tx.index(e)
 	}
+	tx.insert("events", "subject, body, salt, content", rows)
 	tx.events = append(tx.events, events...)
 }
 

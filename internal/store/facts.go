@@ -110,7 +110,7 @@ func (tx *Tx) Sequel(i *kernel.Intent) (s kernel.Sequel) {
 		return s
 	}
 	s.Undo = first(column[api.State](tx, `SELECT state FROM intents WHERE undoes = $1 AND phase > 0`, i.ID))
-	const others = `SELECT i.state FROM places p JOIN intents i ON i.seq = p.intent WHERE p.fence = $1 AND i.id <> $2 AND i.phase > $3 AND `
+	const others = `SELECT i.state FROM places p JOIN intents i ON i.seq = p.intent WHERE p.fence = ` + theFence + ` AND i.id <> $2 AND i.phase > $3 AND `
 	for _, resource := range i.Normal.Resources {
 		// An intent that waited for approval takes effect after some that were admitted
 		// later. So once this one has been sent, what has finished is ordered by time.
@@ -131,7 +131,7 @@ func (tx *Tx) history(w kernel.Wants) []*kernel.Intent {
 	var rows []row[kernel.Intent]
 	for _, fence := range w.Fences {
 		rows = append(rows, numbered[kernel.Intent](tx, `SELECT i.seq, i.body FROM places p JOIN intents i ON i.seq = p.intent
-			WHERE p.fence = $1 AND i.id <> $2 ORDER BY p.intent DESC LIMIT $3`, fenced(fence), w.Intent, kernel.MaxHistory)...)
+			WHERE p.fence = `+theFence+` AND i.id <> $2 ORDER BY p.intent DESC LIMIT $3`, fenced(fence), w.Intent, kernel.MaxHistory)...)
 	}
 	slices.SortFunc(rows, func(a, b row[kernel.Intent]) int { return cmp.Compare(b.seq, a.seq) })
 	history, _ := page(slices.CompactFunc(rows, func(a, b row[kernel.Intent]) bool { return a.seq == b.seq }), kernel.MaxHistory)

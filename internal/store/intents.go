@@ -44,9 +44,6 @@ func (tx *Tx) Intent(id string) *kernel.Intent {
 
 func (tx *Tx) lockIntent(i *kernel.Intent) {
 	tx.lock(append([]string{i.Normal.Consequence, i.ID, i.Undoes}, i.Normal.Fences()...)...)
-	if tx.locks {
-		tx.askTime()
-	}
 }
 
 // Written is an intent as a write left it.

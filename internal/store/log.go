@@ -101,11 +101,7 @@ func (t Tree) Extend(limit int) (int, error) {
 			}
 		}
 	}
-	for len(rows) > 0 { // in a few sizes only, since each statement stays prepared
-		count := 3 << (bits.Len(uint(min(len(rows)/3, 64))) - 1)
-		tx.exec(insertion("log", "position, event, hashes", 3, count), rows[:count]...)
-		rows = rows[count:]
-	}
+	tx.insert("log", "position, event, hashes", rows)
 	return len(leaves), nil
 }
 

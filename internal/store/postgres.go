@@ -114,7 +114,7 @@ func overtaken(err error) bool {
 	return is && (failure.Code == "40P01" || failure.Code == "23502" && failure.TableName == "meters")
 }
 
-func (e *postgres) lock(c conn, keys []string) error {
+func (e *postgres) lock(c conn, keys []string, now *int64) error {
 	numbers := make([]int64, len(keys))
 	for n, key := range keys {
 		hash := fnv.New64a()
@@ -122,11 +122,13 @@ func (e *postgres) lock(c conn, keys []string) error {
 		numbers[n] = int64(hash.Sum64())
 	}
 	slices.Sort(numbers)
-	return c.send(statement{query: `SELECT pg_advisory_xact_lock(key) FROM unnest($1::bigint[]) AS key`, args: []any{numbers}})
+	return c.send(statement{query: clock + ` FROM (SELECT count(pg_advisory_xact_lock(key)) FROM unnest($1::bigint[]) AS key) AS locked`, args: []any{numbers}, into: []any{now}})
 }
 
+const clock = `SELECT (date_part('epoch', clock_timestamp()) * 1000000)::bigint`
+
 func (e *postgres) now(c conn, now *int64) error {
-	return c.send(statement{query: `SELECT (date_part('epoch', clock_timestamp()) * 1000000)::bigint`, into: []any{now}})
+	return c.send(statement{query: clock, into: []any{now}})
 }
 
 // scrub leaves dead rows to autovacuum, and the write-ahead log to its operator.

@@ -23,7 +23,8 @@ const (
 	maxGroup   = 256
 	readers    = 4
 	// The writer keeps 16 MiB of pages, and lets the log grow to some 32 MiB, so that a page which many commits change is copied back once.
-	writerSettings = `PRAGMA cache_size = -16384; PRAGMA temp_store = MEMORY; PRAGMA wal_autocheckpoint = 8000`
+	// A log that one large transaction has swollen is cut back.
+	writerSettings = `PRAGMA cache_size = -16384; PRAGMA temp_store = MEMORY; PRAGMA wal_autocheckpoint = 8000; PRAGMA journal_size_limit = 67108864`
 )
 
 // sqlite has one writer, which commits all the operations that are waiting
@@ -97,8 +98,8 @@ func (e *sqlite) write(ctx context.Context, exclusive bool, op func(conn) error)
 }
 
 // With one writer in one process, there is nobody to lock out or to tell.
-func (e *sqlite) lock(conn, []string) error { return nil }
-func (e *sqlite) broadcast([]string)        {}
+func (e *sqlite) lock(c conn, _ []string, now *int64) error { return e.now(c, now) }
+func (e *sqlite) broadcast([]string)                        {}
 
 func (e *sqlite) enqueue(ctx context.Context, j *job) error {
 	e.closing.RLock()

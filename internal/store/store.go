@@ -42,8 +42,8 @@ type engine interface {
 	// write starts op, and returns the wait for its commit. Op may run more
 	// than once. An exclusive one runs while no other write does.
 	write(ctx context.Context, exclusive bool, op func(conn) error) (wait func() error)
-	// lock keeps other writes from these keys until the transaction ends.
-	lock(c conn, keys []string) error
+	// lock keeps other writes from these keys until the transaction ends. It then does as now does.
+	lock(c conn, keys []string, now *int64) error
 	// broadcast passes signals on to other processes.
 	broadcast(topics []string)
 	// now sets the database's time, in microseconds, by the next flush.

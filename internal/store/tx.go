@@ -3,8 +3,11 @@ package store
 import (
 	"cmp"
 	"fmt"
+	"math/bits"
 	"runtime/debug"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/doorsill/doorsill/internal/kernel"
@@ -54,7 +57,7 @@ func (tx *Tx) Now() time.Time {
 
 func (tx *Tx) askTime() {
 	if tx.now == nil {
-		tx.now = new(int64) // an answer from before a lock must not land in it
+		tx.now = new(int64)
 		if tx.err == nil {
 			tx.err = tx.store.engine.now(tx.conn, tx.now)
 		}
@@ -71,12 +74,30 @@ func (tx *Tx) lock(keys ...string) {
 	keys = slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return key == "" || slices.Contains(tx.held, key) })
 	if len(keys) > 0 {
 		// Time has passed, and whoever held the lock must not seem to come after us.
-		tx.err, tx.held, tx.now = tx.store.engine.lock(tx.conn, keys), append(tx.held, keys...), nil
+		tx.held, tx.now = append(tx.held, keys...), new(int64)
+		tx.err = tx.store.engine.lock(tx.conn, keys, tx.now)
 	}
 }
 
 // exec has a statement run by the next read, or with the commit.
 func (tx *Tx) exec(query string, args ...any) { tx.ask(query, args, nil, nil) }
+
+// insert adds rows, whose values stand one after another. Its statements come in a few sizes only, since each stays prepared.
+func (tx *Tx) insert(table, columns string, values []any) {
+	for width := strings.Count(columns, ",") + 1; len(values) > 0; {
+		count := width << (bits.Len(uint(min(len(values)/width, 64))) - 1)
+		marks := make([]string, count)
+		for n := range marks {
+			marks[n] = "$" + strconv.Itoa(n+1)
+		}
+		var tuples []string
+		for tuple := range slices.Chunk(marks, width) {
+			tuples = append(tuples, strings.Join(tuple, ", "))
+		}
+		tx.exec(`INSERT INTO `+table+` (`+columns+`) VALUES (`+strings.Join(tuples, "), (")+`)`, values[:count]...)
+		values = values[count:]
+	}
+}
 
 // ask is [Tx.each] for rows that are not needed until the next read or flush has returned.
 func (tx *Tx) ask(query string, args, into []any, row func()) {

@@ -48,7 +48,7 @@ CREATE TABLE intents (
     ready_at    BIGINT,
     due_at      BIGINT,
     body        BYTEA NOT NULL
-);
+) WITH (toast_tuple_target = 8160); -- or most bodies would be compressed at each change
 CREATE INDEX intents_by_consequence ON intents (consequence, phase, seq);
 CREATE INDEX intents_by_state ON intents (state, seq);
 CREATE INDEX intents_for_people ON intents (state, seq, action, requestor) WHERE state IN ('awaiting_approval', 'unknown', 'escalated');
@@ -58,9 +58,11 @@ CREATE INDEX intents_by_repeat ON intents (repeat_of) WHERE repeat_of IS NOT NUL
 CREATE INDEX intents_by_undo ON intents (undoes) WHERE undoes IS NOT NULL;
 CREATE UNIQUE INDEX one_open_intent_per_consequence ON intents (consequence) WHERE phase = 2;
 
--- Where each intent stands at each of its fences, which are named by their digests.
+-- A fence is named by a digest. Places have its number, so that those of new fences are close together in each index.
+CREATE TABLE fences (seq BIGSERIAL PRIMARY KEY, name TEXT COLLATE "C" NOT NULL UNIQUE, effects BIGINT NOT NULL);
+-- Where each intent stands at each of its fences.
 CREATE TABLE places (
-    fence    TEXT COLLATE "C" NOT NULL,
+    fence    BIGINT NOT NULL,
     intent   BIGINT NOT NULL,
     standing BIGINT NOT NULL, -- 0 away, 1 queued, 2 holds, 3 holds beside another
     since    BIGINT NOT NULL,
@@ -69,7 +71,6 @@ CREATE TABLE places (
 CREATE INDEX places_by_time ON places (fence, since);
 CREATE INDEX places_taken ON places (fence, standing DESC, since) WHERE standing > 0;
 CREATE UNIQUE INDEX one_holder_per_fence ON places (fence) WHERE standing = 2;
-CREATE TABLE fences (name TEXT COLLATE "C" PRIMARY KEY, effects BIGINT NOT NULL);
 
 -- A meter's total is the sum of its charges that are later than its since.
 CREATE TABLE meters (name TEXT COLLATE "C" PRIMARY KEY, since BIGINT NOT NULL, total BIGINT NOT NULL, budget TEXT COLLATE "C", currency TEXT COLLATE "C" NOT NULL);

@@ -58,9 +58,11 @@ CREATE INDEX intents_by_repeat ON intents (repeat_of) WHERE repeat_of IS NOT NUL
 CREATE INDEX intents_by_undo ON intents (undoes) WHERE undoes IS NOT NULL;
 CREATE UNIQUE INDEX one_open_intent_per_consequence ON intents (consequence) WHERE phase = 2;
 
--- Where each intent stands at each of its fences, which are named by their digests.
+-- A fence is named by a digest. Places have its number, so that those of new fences are close together in each index.
+CREATE TABLE fences (seq INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, effects INTEGER NOT NULL) STRICT;
+-- Where each intent stands at each of its fences.
 CREATE TABLE places (
-    fence    TEXT NOT NULL,
+    fence    INTEGER NOT NULL,
     intent   INTEGER NOT NULL,
     standing INTEGER NOT NULL, -- 0 away, 1 queued, 2 holds, 3 holds beside another
     since    INTEGER NOT NULL,
@@ -69,7 +71,6 @@ CREATE TABLE places (
 CREATE INDEX places_by_time ON places (fence, since);
 CREATE INDEX places_taken ON places (fence, standing DESC, since) WHERE standing > 0;
 CREATE UNIQUE INDEX one_holder_per_fence ON places (fence) WHERE standing = 2;
-CREATE TABLE fences (name TEXT PRIMARY KEY, effects INTEGER NOT NULL) STRICT, WITHOUT ROWID;
 
 -- A meter's total is the sum of its charges that are later than its since.
 CREATE TABLE meters (name TEXT PRIMARY KEY, since INTEGER NOT NULL, total INTEGER NOT NULL, budget TEXT, currency TEXT NOT NULL) STRICT, WITHOUT ROWID;
