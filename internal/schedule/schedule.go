@@ -51,11 +51,13 @@ type Scheduler struct {
 	mu      sync.Mutex
 	running map[lane]int
 	busy    map[task]bool
+	// behind has the lanes in which the last round left something that could have started.
+	behind map[lane]bool
 }
 
 // Start picks up every open intent, and goes on until [Scheduler.Stop].
 func Start(d *deployment.Deployment) *Scheduler {
-	s := &Scheduler{Deployment: d, running: map[lane]int{}, busy: map[task]bool{}}
+	s := &Scheduler{Deployment: d, running: map[lane]int{}, busy: map[task]bool{}, behind: map[lane]bool{}}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	s.taking, s.stopTaking = context.WithCancel(s.ctx)
 	s.tasks.Go(s.loop)
@@ -73,7 +75,7 @@ func (s *Scheduler) Stop(ctx context.Context) {
 	s.cancel()
 }
 
-// Reserve holds a place for one send through a connector, if one is free now.
+// Reserve holds a place for one send through a connector, if one is free now and nobody queues for it.
 // The caller must call send, with nil if nothing passed the gate.
 func (s *Scheduler) Reserve(c *release.Connector) (send func(*dispatch.Pass), free bool) {
 	t := task{lane: lane{store.Ready, c.Name}}
@@ -103,7 +105,11 @@ func (s *Scheduler) places(l lane) int {
 func (s *Scheduler) enter(t task) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.taking.Err() != nil || s.running[t.lane] >= s.places(t.lane) || s.busy[t] {
+	if s.taking.Err() != nil || s.busy[t] || t.intent == "" && s.behind[t.lane] {
+		return false
+	}
+	if s.running[t.lane] >= s.places(t.lane) {
+		s.behind[t.lane] = t.intent != ""
 		return false
 	}
 	s.running[t.lane]++
@@ -192,6 +198,9 @@ func (s *Scheduler) round() (next time.Duration, err error) {
 	if next = alone; s.Store.Shared() {
 		next = shared
 	}
+	s.mu.Lock()
+	clear(s.behind)
+	s.mu.Unlock()
 	for l, waiting := range lanes {
 		for _, p := range waiting {
 			if t := (task{l, p.ID}); p.At.After(now) {
