@@ -124,7 +124,7 @@ func (a Admitter) submit(ctx context.Context, r Request, g *deployment.Governing
 		if err := s.read(ctx); err != nil {
 			return api.Decision{}, err
 		}
-		if err := s.decide(ctx); err != nil {
+		if err := s.InTurn(ctx, func() error { return s.decide(ctx) }); err != nil {
 			return api.Decision{}, err
 		}
 	}
@@ -151,10 +151,11 @@ func (s *submission) read(ctx context.Context) error {
 	c := s.candidate
 	var facts kernel.Facts
 	var keyed bool
-	err := s.Store.Glance(ctx, func(tx *store.Tx) error { // the decision rests on facts that it gathers itself
+	look := func(tx *store.Tx) error {
 		facts, keyed = tx.Facts(c.Wants(nil)), s.Key != "" && tx.Keyed(s.Grant.ID, s.Key) != nil
 		return nil
-	})
+	}
+	err := s.InTurn(ctx, func() error { return s.Store.Glance(ctx, look) }) // the decision rests on facts that it gathers itself
 	if err != nil || keyed || kernel.Decide(c, facts, nil, kernel.Means{}) != nil {
 		return err
 	}

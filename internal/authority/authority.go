@@ -48,12 +48,15 @@ func holder[T any](ctx context.Context, s *store.Store, token, kind string, find
 }
 
 // Grant finds the grant behind an agent's token, and why it is no longer good, if it is not.
-func (a Authority) Grant(ctx context.Context, token string) (*kernel.Grant, []api.Reason, error) {
-	grant, now, err := holder(ctx, a.Store, token, "an agent's", (*store.Tx).GrantByToken)
-	if err != nil {
-		return nil, nil, err
-	}
-	return grant, grant.Lapsed(now), nil
+func (a Authority) Grant(ctx context.Context, token string) (grant *kernel.Grant, lapsed []api.Reason, err error) {
+	err = a.InTurn(ctx, func() (err error) {
+		var now time.Time
+		if grant, now, err = holder(ctx, a.Store, token, "an agent's", (*store.Tx).GrantByToken); err == nil {
+			lapsed = grant.Lapsed(now)
+		}
+		return err
+	})
+	return grant, lapsed, err
 }
 
 // Person finds the person behind a token.

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"slices"
 	"time"
 
@@ -49,7 +48,7 @@ func (s *Sentry) standing(ctx context.Context, shown identity.Shown) (grant *ker
 		}
 		return nil
 	}
-	if err := s.Store.View(ctx, look); err != nil || grant != nil {
+	if err := s.InTurn(ctx, func() error { return s.Store.View(ctx, look) }); err != nil || grant != nil {
 		return grant, lapsed, err
 	}
 	asked := api.NewGrant{Terms: api.Terms{Agent: client.Agent}, Key: token.Key}
@@ -62,8 +61,7 @@ func (s *Sentry) standing(ctx context.Context, shown identity.Shown) (grant *ker
 // mintFor makes a grant for a provider's token, to be found by a hash.
 func (s *Sentry) mintFor(ctx context.Context, token *identity.Token, hash string, asked api.NewGrant) error {
 	if !s.minted.Allow(token.Principal, MaxExchanges) {
-		detail := fmt.Sprintf("one requestor may get %d grants a second", MaxExchanges)
-		return &api.Problem{Title: http.StatusText(http.StatusTooManyRequests), Status: http.StatusTooManyRequests, Detail: detail}
+		return kernel.Deny(kernel.Hasty, "one requestor may get %d grants a second", MaxExchanges)
 	}
 	_, err := s.mintUnder(ctx, hash, policy.Exchanged, token.Principal, asked, func(tx *store.Tx, asked api.NewGrant) (*kernel.Grant, error) {
 		switch own := tx.SoleGrant(token.Digest()); {

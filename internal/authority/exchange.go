@@ -69,6 +69,8 @@ func (e exchange) badProof(err error) error {
 func (e exchange) explain(err error) error {
 	if denial, is := errors.AsType[*kernel.Denial](err); is && denial.Kind == kernel.Unknown {
 		err = refuse(errors.New("the subject token is not that of a live grant"))
+	} else if is && denial.Kind == kernel.Hasty {
+		return err
 	} else if is && denial.Kind != kernel.Conflict {
 		return &api.OAuthError{Code: api.InvalidDetails, Description: denial.Message}
 	} else if is {

@@ -72,6 +72,9 @@ func (s *Sentry) verify(ctx context.Context, use, raw string) (*identity.Token, 
 
 // AtAgentDoor finds the grant of a request, and why it is no longer good, if it is not.
 func (s *Sentry) AtAgentDoor(ctx context.Context, shown identity.Shown) (grant *kernel.Grant, lapsed []api.Reason, err error) {
+	if err := s.Crowded(); err != nil {
+		return nil, nil, err
+	}
 	if identity.IsJWT(shown.Token) {
 		grant, lapsed, err = s.standing(ctx, shown)
 	} else if grant, lapsed, err = s.Grant(ctx, shown.Token); err == nil {

@@ -3,11 +3,9 @@ package deployment
 import (
 	"context"
 	"fmt"
-	"net/http"
 	"sync/atomic"
 	"time"
 
-	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/kernel"
 	"github.com/doorsill/doorsill/internal/store"
 	"github.com/doorsill/doorsill/internal/tracing"
@@ -50,14 +48,14 @@ func For(ctx context.Context, step string, i *kernel.Intent) (context.Context, t
 // Caller makes the reads of an action, within each connector's limits. Each goes
 // to the destination given for its connector, or nowhere.
 func (d *Deployment) Caller(ctx context.Context, action *release.Action, destinations map[string]string) contract.Caller {
-	return d.caller(ctx, action, destinations, 2*MaxWaitingReads, func(string) {})
+	return d.caller(ctx, action, destinations, 2*MaxWaitingReads, new(atomic.Pointer[string]))
 }
 
 // Newcomer is [Deployment.Caller] for a request that has not been taken on yet. If a read
 // found too many others waiting, crowded gives the error that turns the request away.
 func (d *Deployment) Newcomer(ctx context.Context, action *release.Action) (call contract.Caller, crowded func() error) {
 	var at atomic.Pointer[string]
-	return d.caller(ctx, action, action.Destinations, MaxWaitingReads, func(name string) { at.Store(&name) }), func() error {
+	return d.caller(ctx, action, action.Destinations, MaxWaitingReads, &at), func() error {
 		if name := at.Load(); name != nil {
 			return full(*name, "too many reads waiting for their turn")
 		}
@@ -65,7 +63,7 @@ func (d *Deployment) Newcomer(ctx context.Context, action *release.Action) (call
 	}
 }
 
-func (d *Deployment) caller(ctx context.Context, action *release.Action, destinations map[string]string, most int64, turnedAway func(name string)) contract.Caller {
+func (d *Deployment) caller(ctx context.Context, action *release.Action, destinations map[string]string, most int64, turnedAway *atomic.Pointer[string]) contract.Caller {
 	return func(name string, request canon.Object) connector.Outcome {
 		destination, bound := destinations[name]
 		if !bound { // a policy service, which is part of the current policy and of no contract
@@ -76,7 +74,10 @@ func (d *Deployment) caller(ctx context.Context, action *release.Action, destina
 			return notSent("the connector " + name + " no longer reaches the system that this intent was made for")
 		}
 		t := d.throttle(c)
-		if !t.enter(ctx, c.Timeout, most, func() { turnedAway(name) }) {
+		if entered, crowded := t.enter(ctx, c.Timeout, most); !entered {
+			if crowded {
+				turnedAway.Store(&name)
+			}
 			return notSent("the connector " + name + " is at its limit of calls")
 		}
 		defer t.leave()
@@ -113,8 +114,7 @@ func (d *Deployment) Room(ctx context.Context, c *release.Connector) error {
 }
 
 func full(connector, of string) error {
-	return &api.Problem{Title: http.StatusText(http.StatusServiceUnavailable), Status: http.StatusServiceUnavailable,
-		Detail: fmt.Sprintf("the connector %s has %s; this request was not taken, so make it again later", connector, of)}
+	return kernel.Deny(kernel.Busy, "the connector %s has %s; this request was not taken, so make it again later", connector, of)
 }
 
 type throttle struct {
@@ -149,22 +149,21 @@ func (d *Deployment) throttle(c *release.Connector) *throttle {
 	return t
 }
 
-func (t *throttle) enter(ctx context.Context, longest time.Duration, most int64, crowded func()) bool {
+func (t *throttle) enter(ctx context.Context, longest time.Duration, most int64) (entered, crowded bool) {
 	defer t.waiting.Add(-1)
 	if t.waiting.Add(1) > most {
-		crowded()
-		return false
+		return false, true
 	}
 	ctx, cancel := context.WithTimeout(ctx, longest)
 	defer cancel()
 	if t.pace.Wait(ctx) != nil {
-		return false
+		return false, false
 	}
 	select {
 	case t.reads <- struct{}{}:
-		return true
+		return true, false
 	case <-ctx.Done():
-		return false
+		return false, false
 	}
 }
 

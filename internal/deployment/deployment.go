@@ -29,6 +29,7 @@ type Deployment struct {
 	Delegator connector.Delegator
 
 	governing atomic.Pointer[Governing]
+	intake    intake
 	mu        sync.Mutex
 	throttles map[string]*throttle
 	kept      []*release.Release

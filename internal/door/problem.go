@@ -80,6 +80,8 @@ var statuses = map[kernel.DenialKind]int{
 	kernel.NotFound:  http.StatusNotFound,
 	kernel.Conflict:  http.StatusConflict,
 	kernel.Mismatch:  http.StatusUnprocessableEntity,
+	kernel.Hasty:     http.StatusTooManyRequests,
+	kernel.Busy:      http.StatusServiceUnavailable,
 }
 
 // Problem is an error as a caller may see it: nil, or an [*api.Problem].
@@ -92,9 +94,6 @@ func (d *Door[P]) Problem(err error) error {
 
 // problem keeps what is broken in the machinery to the log.
 func (d *Door[P]) problem(err error) *failure {
-	if f, is := errors.AsType[*failure](err); is {
-		return f
-	}
 	if p, is := errors.AsType[*api.Problem](err); is {
 		return (*failure)(p)
 	}

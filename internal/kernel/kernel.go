@@ -154,6 +154,8 @@ const (
 	NotFound                    // there is no such thing, as far as the caller may know
 	Conflict                    // not in the present state
 	Mismatch                    // a key was used again for another request
+	Hasty                       // the caller has asked too often
+	Busy                        // there is no room now, and nothing was taken
 )
 
 func (d *Denial) Error() string { return d.Message }

@@ -1,13 +1,18 @@
 package schedule_test
 
 import (
+	"context"
 	"fmt"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/client"
 	"github.com/doorsill/doorsill/internal/deployment"
+	"github.com/doorsill/doorsill/internal/door"
+	"github.com/doorsill/doorsill/internal/pgtest"
 	"github.com/doorsill/doorsill/internal/server"
 	. "github.com/doorsill/doorsill/internal/server/servertest"
 )
@@ -102,6 +107,31 @@ func TestTooManyWaitingReadsTurnNewProposalsAway(t *testing.T) {
 		}
 	}
 	Want(t, "true [elsewhere]", decided >= deployment.MaxWaitingReads, s.Target.Effects())
+}
+
+func TestAStalledDatabaseTurnsAgentsAwayAndStillAnswersPeople(t *testing.T) {
+	s := Start(t, server.Config{Database: pgtest.Start(t).Database(t)})
+	stall := Must(s.SQL().Begin())(t)
+	Must(stall.Exec(`LOCK TABLE stories IN SHARE MODE`))(t)
+	ctx, leave := context.WithCancel(t.Context())
+	answers, asked := make(chan error, door.MaxRequests), 0
+	for ; len(answers) == 0 && asked < door.MaxRequests; asked++ {
+		p := Do("note", asked)
+		go func() { _, err := s.Agent.Propose(ctx, p, client.Options{}); answers <- err }()
+		if asked > deployment.MaxIntake {
+			time.Sleep(5 * time.Millisecond) // for the others to arrive
+		}
+	}
+	first := Receive(t, answers)
+	Want(t, "true 503 true", asked > deployment.MaxIntake, Status(0, first), strings.Contains(first.Error(), "waiting for the database"))
+	Must(s.Admin.Intents(t.Context(), "", client.Page{}))(t)
+	Want(t, "[]", s.Target.Effects())
+	leave()
+	Check(t, stall.Rollback())
+	for Status(s.Agent.Propose(t.Context(), Do("note", "after"), client.Options{Wait: Patience})) == 503 {
+		time.Sleep(5 * time.Millisecond) // until the server has seen them leave
+	}
+	Want(t, "true", slices.Contains(s.Target.Effects(), "after"))
 }
 
 func TestAnOutcomeIsRecordedWhileItsReadbackIsSlow(t *testing.T) {
