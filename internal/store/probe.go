@@ -4,14 +4,13 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"net/url"
-	"path/filepath"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/ncruces/go-sqlite3"
 
 	"github.com/doorsill/doorsill/evidence"
+	"github.com/doorsill/doorsill/internal/sqlitefile"
 )
 
 // Exists reports whether where is a Doorsill database. It makes nothing, whereas
@@ -20,7 +19,7 @@ func Exists(ctx context.Context, where string) (is bool, err error) {
 	driver, query := "pgx", `SELECT to_regclass('keyings') IS NOT NULL`
 	if !IsURL(where) {
 		driver, query = "sqlite3", `SELECT count(*) > 0 FROM sqlite_schema WHERE name = 'keyings'`
-		where = "file:" + (&url.URL{Path: filepath.ToSlash(where)}).EscapedPath() + "?mode=rw&_pragma=busy_timeout(10000)"
+		where = sqlitefile.URI(where, "mode=rw", "_pragma=busy_timeout(10000)")
 	} else if _, err := pgx.ParseConfig(where); err != nil {
 		return false, errURL
 	}

@@ -6,8 +6,6 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"net/url"
-	"path/filepath"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -15,6 +13,8 @@ import (
 
 	"github.com/ncruces/go-sqlite3"
 	"github.com/pressly/goose/v3"
+
+	"github.com/doorsill/doorsill/internal/sqlitefile"
 )
 
 const (
@@ -49,8 +49,8 @@ type job struct {
 }
 
 func openSQLite(ctx context.Context, path string) (engine, error) {
-	settings := url.Values{"_txlock": {"immediate"}, "_pragma": {"busy_timeout(10000)", "journal_mode(WAL)", "synchronous(FULL)", "secure_delete(ON)"}}
-	db, err := sql.Open("sqlite3", "file:"+(&url.URL{Path: filepath.ToSlash(path)}).EscapedPath()+"?"+settings.Encode())
+	db, err := sql.Open("sqlite3", sqlitefile.URI(path, "_txlock=immediate",
+		"_pragma=busy_timeout(10000)", "_pragma=journal_mode(WAL)", "_pragma=synchronous(FULL)", "_pragma=secure_delete(ON)"))
 	if err != nil {
 		return nil, err
 	}
