@@ -29,7 +29,8 @@ type Base struct {
 // Place is where its proposal is written, as file:line.
 func (b *Base) Place() string { return place(b.Scenario.Steps[b.step].at) }
 
-// Bases finds them in the passing scenarios of a report. Of those that are alike in action, approval, case and claims, it takes the first.
+// Bases finds them in the passing scenarios of a report whose worlds answer for themselves.
+// Of those that are alike in action, approval, case and claims, it takes the first.
 func (s *Stage) Bases(ctx context.Context, report *Report) (all []*Base) {
 	type likeness struct {
 		action                   string
@@ -39,7 +40,7 @@ func (s *Stage) Bases(ctx context.Context, report *Report) (all []*Base) {
 	for _, result := range report.Scenarios {
 		for k, step := range result.scenario.Steps {
 			action, _ := step.at.Get("propose").Scalar().(string)
-			if result.Failure != nil || action == "" || step.at.Get("repeat_of").Exists() || s.release.Actions[action].Effect == contract.Read {
+			if result.Failure != nil || result.scenario.Setting.dictates() || action == "" || step.at.Get("repeat_of").Exists() || s.release.Actions[action].Effect == contract.Read {
 				continue
 			}
 			b := &Base{Action: s.release.Actions[action], Scenario: result.scenario, Grant: step.grant, step: k}

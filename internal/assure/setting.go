@@ -35,6 +35,16 @@ func defaultSetting() *Setting {
 	}
 }
 
+// dictates reports whether a fixture gives a state or a finding, which no variation of the world could change.
+func (s *Setting) dictates() bool {
+	for _, fixtures := range s.fixtures {
+		if slices.ContainsFunc(fixtures, func(f *fixture) bool { return f.means != nil && (f.means.Finding != "" || len(f.means.State) > 0) }) {
+			return true
+		}
+	}
+	return false
+}
+
 // with is the setting with the world at n laid over it.
 func (s Setting) with(n *source.Node, r *release.Release) *Setting {
 	n.Only("now", "facts", "fixtures", "people", "grants", "cases")

@@ -58,6 +58,16 @@ func TestAScenarioHoldsALaterReleaseToTheRecord(t *testing.T) {
 	}
 }
 
+func TestAScenarioThatSaysWhatAnswersMeanIsNotVaried(t *testing.T) {
+	r := treasury(t)
+	h := play(t, r, "pay 5-a")
+	s := st.Must(h.archive().Scenario(t.Context(), h.intents()[0]))(t)
+	stage := st.Must(assure.NewStage(t.Context(), r))(t)
+	defer stage.Close()
+	report := st.Must(stage.Test(t.Context(), st.Must(assure.Load(r, []assure.File{{Name: "made", Text: []byte(s.Text)}}))(t)))(t)
+	st.Want(t, "true true 0", strings.Contains(s.Text, "means:"), report.OK, len(stage.Bases(t.Context(), report)))
+}
+
 func TestAScenarioBringsWhatItRestsOn(t *testing.T) {
 	r := treasury(t, slices.Concat(afterRead, rule(`size(history) == 0`, "block"), small)...)
 	h := play(t, r, tomorrow, readInARun, "pay 1-a, run: r", "pay 1-b, run: r", tomorrow+", name: x", `propose: invoice.reschedule, args: {invoice: 1000-c, due: "2030-03-03"}`, "pay 1000-c, run: r")
