@@ -142,9 +142,9 @@ func TestSomeDeploymentsTakeNoPushes(t *testing.T) {
 		s.Serve(Release)
 		refused(s.Admin.ActivateRelease(t.Context(), s.push(closing), noNote))(t, 409, "takes no pushes")
 		s.Serve(edited(closing))
-		refused(s.Admin.PushRelease(t.Context(), written(t, Release)))(t, 403, "takes no pushes")
-		refused(s.Admin.ActivateRelease(t.Context(), early, noNote))(t, 403, "takes no pushes")
-		refused(s.Admin.RollBack(t.Context(), noNote))(t, 403, "takes no pushes")
+		refused(s.Admin.PushRelease(t.Context(), written(t, Release)))(t, 409, "takes no pushes")
+		refused(s.Admin.ActivateRelease(t.Context(), early, noNote))(t, 409, "takes no pushes")
+		refused(s.Admin.RollBack(t.Context(), noNote))(t, 409, "takes no pushes")
 	}
 	s.Serve(edited(passkeys, adding("deployment: {push: true}")))
 	s.activate(early)

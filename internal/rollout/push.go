@@ -98,7 +98,7 @@ func (d *Desk) commands(ctx context.Context, p api.Person, request string) error
 		if d.Options.Lend != nil {
 			return kernel.Deny(kernel.Conflict, "doorsill wrap makes this server's release of its files; edit those")
 		} else if standingIn(tx).requires.Closed {
-			return kernel.Deny(kernel.Forbidden, "%s", closed("the active release"))
+			return kernel.Deny(kernel.Conflict, "%s", closed("the active release"))
 		}
 		return nil
 	}))
