@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"encoding/json"
+	"slices"
 	"time"
 
 	"github.com/doorsill/doorsill/api"
@@ -27,6 +28,8 @@ type trial struct {
 	Connector string            `json:"connector,omitempty"`
 	Request   json.RawMessage   `json:"request,omitempty"`
 	Notes     json.RawMessage   `json:"notes,omitempty"`
+
+	inRun bool
 }
 
 // proposer is who a trial is made as, and in which case if any.
@@ -53,6 +56,9 @@ func (p proposer) facts(now time.Time) kernel.Facts {
 // out: with no sender, the kernel orders nothing, and a read's call is only rendered.
 func runTrial(ctx context.Context, r *release.Release, who proposer, proposal api.Proposal) (t trial, err error) {
 	facts := who.facts(time.Now())
+	if action := r.Actions[proposal.Action]; action != nil && (len(action.After) > 0 || slices.Contains(action.Needs, "run")) {
+		proposal.Run, facts.Run.Done, t.inRun = "try", canon.Keys(r.Actions), true
+	}
 	c := kernel.Prepare(r, facts.Grants[0], proposal)
 	var reading *kernel.Reading
 	if c.Refusals(facts) == nil {

@@ -123,5 +123,5 @@ func (a *app) showTrial(t trial) {
 	a.showRequest(t.Connector, t.Request, t.Notes)
 	a.out.Gap()
 	a.out.Line("Nothing was sent; try only reads state%s.%s", when(t.Advice != nil, " and asks policy services"), when(t.Summary != "", " Zeros stand in for intent.key."))
-	a.out.Line("This assumes a grant that permits it, no earlier intents and unspent budgets.")
+	a.out.Line("This assumes a grant that permits it, no earlier intents and unspent budgets.%s", when(t.inRun, " It is in a run that has done whatever must come first."))
 }
