@@ -204,7 +204,7 @@ func (s *submission) commit(tx *store.Tx, means kernel.Means) error {
 	if s.Key != "" {
 		digest = c.Digest()
 		if s.result = tx.Keyed(s.Grant.ID, s.Key); s.result != nil && s.result.Request != digest {
-			return kernel.Deny(kernel.Mismatch, "this Idempotency-Key was used for another request; use a new one")
+			return kernel.Deny(kernel.Mismatch, "this Idempotency-Key, or this id of a batch, was used for another request; use a new one")
 		} else if s.result != nil {
 			return nil
 		}

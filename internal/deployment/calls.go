@@ -110,7 +110,7 @@ func (d *Deployment) Room(ctx context.Context, c *release.Connector) error {
 	if t.room.Store(int64(min(room, recount) - 1)); room > 0 {
 		return nil
 	}
-	return full(c.Name, fmt.Sprintf("%d intents waiting to be sent, which is its queue's limit", t.limits.Queue))
+	return full(c.Name, fmt.Sprintf("as many intents waiting to be sent as its queue's limit of %d", t.limits.Queue))
 }
 
 func full(connector, of string) error {

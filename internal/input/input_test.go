@@ -81,6 +81,8 @@ func TestArgumentsAsModelsSendThem(t *testing.T) {
 		`{"Count": 1, "inner": {"idd": 1}}`:   `args.Count is not a declared field; did you mean "count"? | args.inner.id is missing | args.inner.idd is not a declared field; did you mean "id"?`,
 		`{"tags": [1, "1.0"]}`:                `args.tags has an item twice`,
 		`{"day": "2026-02-30"}`:               `args.day is not valid as date: parsing time "2026-02-30": day out of range`,
+		`{"amount": "1.800 GBP"}`:             `args.amount is not valid as money: "1.800" has too many decimals; GBP has 2`,
+		`{"amount": "5 gbp"}`:                 `args.amount is not valid as money: "gbp" is not a currency; write an ISO 4217 code in capitals, such as GBP`,
 		`{"amount": 5000}`:                    `args.amount must be money that is not negative, such as {"currency": "GBP", "value": "1800.50"}`,
 
 		`{"amount": {"currency": "GBP", "value": 1.005}}`: `args.amount is not valid as money: "1.005" has too many decimals; GBP has 2`,

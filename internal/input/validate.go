@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
@@ -12,6 +13,7 @@ import (
 	"golang.org/x/text/message"
 
 	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/money"
 	"github.com/doorsill/doorsill/internal/source"
 )
 
@@ -55,7 +57,7 @@ func (v *validator) faults(schema *jsonschema.Schema, root *shape, name string, 
 		if _, missing := cause.ErrorKind.(*kind.Required); missing && partial && len(cause.InstanceLocation) == 0 {
 			continue
 		}
-		if texts := describe(cause, root, name); isEcho(cause, root) {
+		if texts := describe(cause, root, name, value); isEcho(cause, root) {
 			echoes = append(echoes, texts...)
 		} else {
 			faults = append(faults, texts...)
@@ -97,7 +99,7 @@ func isEcho(cause *jsonschema.ValidationError, root *shape) bool {
 	return false
 }
 
-func describe(cause *jsonschema.ValidationError, root *shape, name string) (faults []string) {
+func describe(cause *jsonschema.ValidationError, root *shape, name string, whole any) (faults []string) {
 	steps := cause.InstanceLocation
 	path, at := fmt.Sprintf("%.200s", strings.Join(append([]string{name}, steps...), ".")), root.at(steps)
 	switch fault := cause.ErrorKind.(type) {
@@ -117,6 +119,11 @@ func describe(cause *jsonschema.ValidationError, root *shape, name string) (faul
 	case *kind.Format:
 		return []string{fmt.Sprintf("%s %.300v", path, fault.Err)}
 	case *kind.Type:
+		if text, is := inside(whole, cause.InstanceLocation).(string); is && at.kind == "money" {
+			if _, err := money.From(text); err != nil {
+				return []string{fmt.Sprintf("%s is not valid as money: %v", path, err)}
+			}
+		}
 		if at.kind == "money" {
 			return []string{path + ` must be money that is not negative, such as {"currency": "GBP", "value": "1800.50"}`}
 		}
@@ -125,6 +132,18 @@ func describe(cause *jsonschema.ValidationError, root *shape, name string) (faul
 		return []string{fmt.Sprintf("%s must match the pattern %s", path, fault.Want)}
 	}
 	return []string{fmt.Sprintf("%s: %.300s", path, cause.ErrorKind.LocalizedString(english))}
+}
+
+// inside is the value at a place that the validator has named.
+func inside(value any, path []string) any {
+	for _, step := range path {
+		if object, is := value.(canon.Object); is {
+			value = object[step]
+		} else if n, err := strconv.Atoi(step); err == nil && n < len(canon.List(value)) {
+			value = canon.List(value)[n]
+		}
+	}
+	return value
 }
 
 func (s *shape) at(path []string) *shape {
