@@ -5,9 +5,8 @@ package admit
 
 import (
 	"context"
+	"sync"
 	"time"
-
-	"github.com/doorsill/doorsill/internal/tracing"
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/connector"
@@ -19,6 +18,7 @@ import (
 	"github.com/doorsill/doorsill/internal/release"
 	"github.com/doorsill/doorsill/internal/shadow"
 	"github.com/doorsill/doorsill/internal/store"
+	"github.com/doorsill/doorsill/internal/tracing"
 )
 
 // Admitter takes proposals and requests.
@@ -44,6 +44,10 @@ type Request struct {
 	Wait time.Duration
 
 	task store.Task
+	// alone lets the proposals of a batch join the agents' line one at a time, as the one request that they are.
+	alone *sync.Mutex
+	// personal is set for a person's request, which does not join that line.
+	personal bool
 }
 
 // Propose decides a proposal. An error may leave it admitted.
@@ -124,7 +128,7 @@ func (a Admitter) submit(ctx context.Context, r Request, g *deployment.Governing
 		if err := s.read(ctx); err != nil {
 			return api.Decision{}, err
 		}
-		if err := s.InTurn(ctx, func() error { return s.decide(ctx) }); err != nil {
+		if err := s.inTurn(ctx, func() error { return s.decide(ctx) }); err != nil {
 			return api.Decision{}, err
 		}
 	}
@@ -146,6 +150,17 @@ func (a Admitter) submit(ctx context.Context, r Request, g *deployment.Governing
 	return decision, err
 }
 
+func (s *submission) inTurn(ctx context.Context, step func() error) error {
+	if s.personal {
+		return step()
+	}
+	if s.alone != nil {
+		s.alone.Lock()
+		defer s.alone.Unlock()
+	}
+	return s.InTurn(ctx, step)
+}
+
 // read reads the state, unless the record alone settles the candidate.
 func (s *submission) read(ctx context.Context) error {
 	c := s.candidate
@@ -155,7 +170,7 @@ func (s *submission) read(ctx context.Context) error {
 		facts, keyed = tx.Facts(c.Wants(nil)), s.Key != "" && tx.Keyed(s.Grant.ID, s.Key) != nil
 		return nil
 	}
-	err := s.InTurn(ctx, func() error { return s.Store.Glance(ctx, look) }) // the decision rests on facts that it gathers itself
+	err := s.inTurn(ctx, func() error { return s.Store.Glance(ctx, look) }) // the decision rests on facts that it gathers itself
 	if err != nil || keyed || kernel.Decide(c, facts, nil, kernel.Means{}) != nil {
 		return err
 	}

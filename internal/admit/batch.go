@@ -3,6 +3,7 @@ package admit
 import (
 	"context"
 	"fmt"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -31,6 +32,7 @@ func (a Admitter) Batch(ctx context.Context, r Request, proposals []api.Proposal
 	if r.Key = ""; key != "" {
 		r.Batch = canon.Digest("batch", []string{r.Grant.ID, key})
 	}
+	r.alone = new(sync.Mutex)
 	var reads errgroup.Group
 	reads.SetLimit(together)
 	var ahead *api.Intent

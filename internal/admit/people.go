@@ -161,5 +161,5 @@ func (a Admitter) ProposeUndo(ctx context.Context, p api.Person, id string, hire
 	if err != nil {
 		return api.Decision{}, err
 	}
-	return a.compensate(ctx, Request{Grant: grant}, original, under, now)
+	return a.compensate(ctx, Request{Grant: grant, personal: true}, original, under, now)
 }

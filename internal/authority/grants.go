@@ -36,7 +36,7 @@ func (a Authority) ForUndo(ctx context.Context, by api.Person, action string) (*
 	if err != nil {
 		return nil, err
 	}
-	grant, _, err := a.Grant(ctx, made.Token)
+	grant, _, err := holder(ctx, a.Store, made.Token, "an agent's", (*store.Tx).GrantByToken)
 	return grant, err
 }
 
