@@ -105,6 +105,11 @@ func (s *Scheduler) places(l lane) int {
 func (s *Scheduler) enter(t task) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	return s.take(t)
+}
+
+// take is [Scheduler.enter] for one who holds the mutex.
+func (s *Scheduler) take(t task) bool {
 	if s.taking.Err() != nil || s.busy[t] || t.intent == "" && s.behind[t.lane] {
 		return false
 	}
@@ -199,13 +204,13 @@ func (s *Scheduler) round() (next time.Duration, err error) {
 		next = shared
 	}
 	s.mu.Lock()
+	defer s.mu.Unlock()
 	clear(s.behind)
-	s.mu.Unlock()
 	for l, waiting := range lanes {
 		for _, p := range waiting {
 			if t := (task{l, p.ID}); p.At.After(now) {
 				next = min(next, p.At.Sub(now))
-			} else if s.enter(t) {
+			} else if s.take(t) {
 				go s.run(t, func() error { return s.attend(t) })
 			}
 		}
