@@ -50,7 +50,7 @@ func (b Book) Checkpoint(ctx context.Context, g *kernel.Grant, name string) (a a
 	return a, err
 }
 
-// Close ends a run for an agent that has taken part in it, and gives its final account.
+// Close ends a run for an agent of its requestor, and gives its final account.
 func (b Book) Close(ctx context.Context, g *kernel.Grant, name string) (api.Account, error) {
 	err := b.Store.Write(ctx, func(tx *store.Tx) error {
 		before := tx.Run(kernel.RunID(g.Requestor, name))
