@@ -166,11 +166,12 @@ func (s *submission) read(ctx context.Context) error {
 	c := s.candidate
 	var facts kernel.Facts
 	var keyed bool
-	look := func(tx *store.Tx) error {
-		facts, keyed = tx.Facts(c.Wants(nil)), s.Key != "" && tx.Keyed(s.Grant.ID, s.Key) != nil
-		return nil
-	}
-	err := s.inTurn(ctx, func() error { return s.Store.Glance(ctx, look) }) // the decision rests on facts that it gathers itself
+	err := s.inTurn(ctx, func() error {
+		return s.Store.Glance(ctx, func(tx *store.Tx) error { // the decision rests on facts that it gathers itself
+			facts, keyed = tx.Facts(c.Wants(nil)), s.Key != "" && tx.Keyed(s.Grant.ID, s.Key) != nil
+			return nil
+		})
+	})
 	if err != nil || keyed || kernel.Decide(c, facts, nil, kernel.Means{}) != nil {
 		return err
 	}

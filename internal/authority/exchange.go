@@ -67,14 +67,17 @@ func (e exchange) badProof(err error) error {
 
 // explain says what is wrong with the terms, which only the holder of a good token gets to hear, and nothing of a token.
 func (e exchange) explain(err error) error {
-	if denial, is := errors.AsType[*kernel.Denial](err); is && denial.Kind == kernel.Unknown {
-		err = refuse(errors.New("the subject token is not that of a live grant"))
-	} else if is && denial.Kind == kernel.Hasty {
-		return err
-	} else if is && denial.Kind != kernel.Conflict {
-		return &api.OAuthError{Code: api.InvalidDetails, Description: denial.Message}
-	} else if is {
-		return &api.OAuthError{Code: api.InvalidRequest, Description: denial.Message}
+	if denial, is := errors.AsType[*kernel.Denial](err); is {
+		switch denial.Kind {
+		case kernel.Unknown:
+			err = refuse(errors.New("the subject token is not that of a live grant"))
+		case kernel.Hasty:
+			return err
+		case kernel.Conflict:
+			return &api.OAuthError{Code: api.InvalidRequest, Description: denial.Message}
+		default:
+			return &api.OAuthError{Code: api.InvalidDetails, Description: denial.Message}
+		}
 	}
 	return e.hush(identity.AgentDoor, err, &api.OAuthError{Code: api.InvalidRequest, Description: "the subject token or the actor is not accepted"})
 }

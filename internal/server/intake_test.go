@@ -3,6 +3,7 @@ package server_test
 import (
 	"context"
 	"slices"
+	"sync"
 	"testing"
 	"time"
 
@@ -18,15 +19,11 @@ import (
 // occupy puts steps in the agents' line, and keeps them there until they are told to leave.
 func occupy(t *testing.T, d *deployment.Deployment, count int) (leave func()) {
 	ctx, cancel := context.WithCancel(t.Context())
-	left := make(chan error, count)
+	var steps sync.WaitGroup
 	for range count {
-		go func() { left <- d.InTurn(ctx, func() error { <-ctx.Done(); return nil }) }()
+		steps.Go(func() { _ = d.InTurn(ctx, func() error { <-ctx.Done(); return nil }) })
 	}
-	return func() {
-		for cancel(); count > 0; count-- {
-			<-left
-		}
-	}
+	return func() { cancel(); steps.Wait() }
 }
 
 func untilCrowded(d *deployment.Deployment) {
