@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"errors"
+	"time"
 )
 
 var errClosed = errors.New("the store is closed")
@@ -27,52 +28,88 @@ type conn interface {
 	close()
 }
 
-// pool lends a fixed number of connections.
+// pool lends up to a fixed number of connections, and opens one only when none is idle.
 type pool struct {
-	open  func(context.Context) (conn, error)
-	slots chan conn // nil stands for one that is yet to be opened
+	open func(context.Context) (conn, error)
+	idle chan conn
+	room chan struct{} // one for each that may yet be opened
 }
 
+// errNoRoom is what open wraps when the database has all the connections that it takes.
+var errNoRoom = errors.New("the database takes no more connections")
+
+const (
+	roomPause = 100 * time.Millisecond
+	roomTries = 50
+)
+
 func newPool(size int, open func(context.Context) (conn, error)) *pool {
-	p := &pool{open, make(chan conn, size)}
+	p := &pool{open, make(chan conn, size), make(chan struct{}, size)}
 	for range size {
-		p.slots <- nil
+		p.room <- struct{}{}
 	}
 	return p
+}
+
+// take gives a connection, and says whether it has lain in the pool.
+func (p *pool) take(ctx context.Context) (c conn, kept bool, err error) {
+	if ctx.Err() != nil { // select would choose at random
+		return nil, false, ctx.Err()
+	}
+	select {
+	case c = <-p.idle:
+		return c, true, nil
+	default:
+	}
+	select {
+	case <-ctx.Done():
+		return nil, false, ctx.Err()
+	case c = <-p.idle:
+		return c, true, nil
+	case _, open := <-p.room:
+		if !open {
+			return nil, false, errClosed
+		}
+	}
+	if c, kept, err = p.grow(ctx); kept || err != nil {
+		p.room <- struct{}{}
+	}
+	return c, kept, err
+}
+
+// grow opens a connection. While the database has no room for it, one that comes back will do.
+func (p *pool) grow(ctx context.Context) (c conn, kept bool, err error) {
+	for tries := 1; ; tries++ {
+		if c, err = p.open(ctx); !errors.Is(err, errNoRoom) || tries == roomTries {
+			return c, false, err
+		}
+		select {
+		case c = <-p.idle:
+			return c, true, nil
+		case <-time.After(roomPause):
+		}
+	}
 }
 
 // transact runs op between begin and a commit, or by itself if begin is empty. Once
 // it has a connection it pays no heed to ctx: a caller that leaves must not cut a
 // commit short, or nobody would act on it.
-func (p *pool) transact(ctx context.Context, begin string, op func(conn) error) (err error) {
-	if ctx.Err() != nil { // select would choose at random
-		return ctx.Err()
-	}
-	var c conn
-	var open bool
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case c, open = <-p.slots:
-		if !open {
-			return errClosed
-		}
-	}
-	defer func() { p.slots <- c }()
+func (p *pool) transact(ctx context.Context, begin string, op func(conn) error) error {
 	for {
-		kept := c != nil
-		if !kept {
-			if c, err = p.open(ctx); err != nil {
-				return err
-			}
+		c, kept, err := p.take(ctx)
+		if err != nil {
+			return err
 		}
 		if err = within(c, begin, op); err == nil {
+			p.idle <- c
 			return nil
 		}
 		stale := kept && c.dead() // it died while it lay in the pool
-		if c.rollback() != nil {
+		if c.rollback() == nil {
+			p.idle <- c
+		} else {
 			c.close()
-			c = nil
+			p.room <- struct{}{}
 		}
 		if !stale {
 			return err
@@ -99,10 +136,12 @@ func within(c conn, begin string, op func(conn) error) (err error) {
 const commit = "COMMIT"
 
 func (p *pool) close() {
-	for range cap(p.slots) {
-		if c := <-p.slots; c != nil {
+	for range cap(p.room) {
+		select {
+		case c := <-p.idle:
 			c.close()
+		case <-p.room:
 		}
 	}
-	close(p.slots)
+	close(p.room)
 }

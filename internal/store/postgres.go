@@ -53,7 +53,9 @@ func openPostgres(ctx context.Context, url string, hub *signals) (engine, error)
 	}
 	open := func(ctx context.Context) (conn, error) {
 		c, err := pgx.ConnectConfig(ctx, config)
-		if err != nil {
+		if refusal, is := errors.AsType[*pgconn.PgError](err); is && refusal.Code == "53300" {
+			return nil, fmt.Errorf("%w: %w", errNoRoom, err)
+		} else if err != nil {
 			return nil, err
 		}
 		if err := prepareSession(ctx, c); err != nil {
