@@ -1,11 +1,15 @@
 package deploy
 
 import (
+	"crypto/rand"
+	"net"
 	"os"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"strings"
 	"testing"
+	"time"
 
 	. "github.com/doorsill/doorsill/internal/server/servertest"
 )
@@ -24,11 +28,25 @@ func TestSystemdTakesTheUnit(t *testing.T) {
 	}
 }
 
+// The unit's start is over when its command says so, and the next command must then find the server.
 func TestTheUnitsCommandServes(t *testing.T) {
-	s, self := shell{t: t, dir: t.TempDir()}, Must(os.Executable())(t)
+	if runtime.GOOS != "linux" {
+		t.Skip("systemd's socket is one of Linux")
+	}
+	socket := "@" + rand.Text()
+	systemd := Must(net.ListenPacket("unixgram", socket))(t)
+	defer func() { _ = systemd.Close() }()
+	s, self := shell{t: t, dir: t.TempDir(), env: []string{"NOTIFY_SOCKET=" + socket}}, Must(os.Executable())(t)
 	s.run(self, "init", "etc/doorsill")
 	line := regexp.MustCompile(`(?m)^ExecStart=\S+(.*)`).FindSubmatch(Must(os.ReadFile("systemd/doorsill.service"))(t))[1]
 	args := strings.Fields(strings.ReplaceAll(string(line), " /", " ./") + " --agent-addr 127.0.0.1:0 --worker-addr 127.0.0.1:0 --operator-addr 127.0.0.1:0")
-	s.start("admin token", self, args...)
+	serve := s.command(self, args...)
+	serve.Stderr = t.Output()
+	Check(t, serve.Start())
+	defer func() { _, _ = serve.Process.Kill(), serve.Wait() }()
+	Check(t, systemd.SetDeadline(time.Now().Add(Patience)))
+	message := make([]byte, 64)
+	n, _, err := systemd.ReadFrom(message)
+	Want(t, "READY=1 <nil>", string(message[:n]), err)
 	says(t, s.run(self, "people", "list", "--data", "var/lib/doorsill"), "person:admin")
 }

@@ -12,6 +12,7 @@ import (
 	"runtime"
 	"syscall"
 
+	"github.com/coreos/go-systemd/v22/daemon"
 	"github.com/spf13/cobra"
 
 	"github.com/doorsill/doorsill/internal/server"
@@ -99,6 +100,9 @@ func (a *app) runServer(ctx context.Context, config server.Config) error {
 		}
 		a.out.Whole("admin token    in %s", filepath.Join(config.Data, server.AdminTokenFile))
 	})
+	if _, err := daemon.SdNotify(false, daemon.SdNotifyReady); err != nil {
+		config.Log.Warn("systemd could not be told that the doors are open", "error", err)
+	}
 	for ctx.Err() == nil {
 		select {
 		case <-reloads:
