@@ -95,7 +95,7 @@ func (c *Change) conclude(retryAfter time.Duration) {
 	case last.Class == contract.Refused:
 		c.move(api.Failed, reason(api.TargetRefused, "the target refused it: %s", last.Detail))
 	case spent:
-		c.move(api.Failed, reason(api.AttemptsExhausted, "all %d attempts are spent", r.Attempts), unsent)
+		c.move(api.Failed, reason(api.AttemptsExhausted, "its attempts are spent; the contract allows %d", r.Attempts), unsent)
 	case i.CancelRequested:
 		c.move(api.Failed, reason(api.Cancelled, "it was cancelled"), unsent)
 	default:
