@@ -124,7 +124,7 @@ func (c *Change) absent(o Observation) {
 	case i.last().Class == contract.Refused:
 		c.move(api.Failed, reason(api.TargetRefused, "the target refused it: %s", i.last().Detail), lost)
 	case spent:
-		c.move(api.Failed, reason(api.AttemptsExhausted, "its attempts are spent; the contract allows %d", i.Terms.Recovery.Attempts), lost)
+		c.move(api.Failed, i.exhausted(), lost)
 	case i.CancelRequested:
 		c.move(api.Failed, reason(api.Cancelled, "it was cancelled"), lost)
 	default:

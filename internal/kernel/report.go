@@ -95,12 +95,16 @@ func (c *Change) conclude(retryAfter time.Duration) {
 	case last.Class == contract.Refused:
 		c.move(api.Failed, reason(api.TargetRefused, "the target refused it: %s", last.Detail))
 	case spent:
-		c.move(api.Failed, reason(api.AttemptsExhausted, "its attempts are spent; the contract allows %d", r.Attempts), unsent)
+		c.move(api.Failed, i.exhausted(), unsent)
 	case i.CancelRequested:
 		c.move(api.Failed, reason(api.Cancelled, "it was cancelled"), unsent)
 	default:
 		c.move(api.Queued, unsent)
 	}
+}
+
+func (i *Intent) exhausted() api.Reason {
+	return reason(api.AttemptsExhausted, "its attempts are spent; the contract allows %d", i.Terms.Recovery.Attempts)
 }
 
 func (c *Change) doubt(spent bool) {
