@@ -72,14 +72,20 @@ func (s shell) run(program string, args ...string) string {
 	return strings.TrimSpace(string(out))
 }
 
-// start leaves a program running, and returns once it has printed these words.
+// launch leaves a program running until the test ends.
+func (s shell) launch(c *exec.Cmd) {
+	s.t.Helper()
+	c.Stderr = s.t.Output()
+	Check(s.t, c.Start())
+	s.t.Cleanup(func() { _, _ = c.Process.Kill(), c.Wait() })
+}
+
+// start launches a program, and returns once it has printed these words.
 func (s shell) start(words, program string, args ...string) *exec.Cmd {
 	s.t.Helper()
 	c := s.command(program, args...)
-	c.Stderr = s.t.Output()
 	out := Must(c.StdoutPipe())(s.t)
-	Check(s.t, c.Start())
-	s.t.Cleanup(func() { _, _ = c.Process.Kill(), c.Wait() })
+	s.launch(c)
 	for lines := bufio.NewScanner(out); lines.Scan(); {
 		if strings.Contains(lines.Text(), words) {
 			go func() { _, _ = io.Copy(io.Discard, out) }()

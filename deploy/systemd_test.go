@@ -40,10 +40,7 @@ func TestTheUnitsCommandServes(t *testing.T) {
 	s.run(self, "init", "etc/doorsill")
 	line := regexp.MustCompile(`(?m)^ExecStart=\S+(.*)`).FindSubmatch(Must(os.ReadFile("systemd/doorsill.service"))(t))[1]
 	args := strings.Fields(strings.ReplaceAll(string(line), " /", " ./") + " --agent-addr 127.0.0.1:0 --worker-addr 127.0.0.1:0 --operator-addr 127.0.0.1:0")
-	serve := s.command(self, args...)
-	serve.Stderr = t.Output()
-	Check(t, serve.Start())
-	defer func() { _, _ = serve.Process.Kill(), serve.Wait() }()
+	s.launch(s.command(self, args...))
 	Check(t, systemd.SetDeadline(time.Now().Add(Patience)))
 	message := make([]byte, 64)
 	n, _, err := systemd.ReadFrom(message)
