@@ -35,6 +35,7 @@ type Store struct {
 	observer func(kernel.Event)
 	route    func(*kernel.Intent) []string
 	key      *atomic.Value // the data key
+	commits  *commits
 }
 
 // engine runs transactions on one kind of database.
@@ -103,7 +104,7 @@ func Open(ctx context.Context, where string) (*Store, error) {
 }
 
 func newStore() *Store {
-	return &Store{key: new(atomic.Value), signals: &signals{}, alarm: &Alarm{moved: make(chan struct{}, 1)}, observer: func(kernel.Event) {}}
+	return &Store{key: new(atomic.Value), commits: newCommits(), signals: &signals{}, alarm: &Alarm{moved: make(chan struct{}, 1)}, observer: func(kernel.Event) {}}
 }
 
 // IsURL reports whether where names a PostgreSQL database.
@@ -186,9 +187,9 @@ func (s *Store) Linger(ctx context.Context, after time.Duration, op func(*Tx) er
 
 func (s *Store) begin(ctx context.Context, exclusive bool, op func(*Tx) error) func() error {
 	if s.around != nil {
-		return s.around(ctx, true, func() error { return s.commit(ctx, exclusive, op)() })
+		return s.around(ctx, true, func() error { return s.tracked(ctx, exclusive, op)() })
 	}
-	return s.commit(ctx, exclusive, op)
+	return s.tracked(ctx, exclusive, op)
 }
 
 func (s *Store) commit(ctx context.Context, exclusive bool, op func(*Tx) error) func() error {

@@ -34,19 +34,29 @@ type Tx struct {
 	signals          []string
 	events           []kernel.Event
 	wakeAt, wakeFrom time.Time
+	server           string // the identity of the PostgreSQL server that a write runs on
+	commit           Commit
 }
 
-func (tx *Tx) run(op func(*Tx) error) (err error) {
+func (tx *Tx) run(op func(*Tx) error) error {
+	return tx.guard(func(tx *Tx) error {
+		err := op(tx)
+		if err == nil && tx.writes {
+			tx.settle()
+		}
+		return err
+	})
+}
+
+// guard turns a panic into an error, and puts the database's own error first.
+func (tx *Tx) guard(op func(*Tx) error) (err error) {
 	defer func() {
 		if p := recover(); p != nil {
 			err = fmt.Errorf("panic: %v\n%s", p, debug.Stack())
 		}
 		err = cmp.Or(tx.err, err)
 	}()
-	if err = op(tx); err == nil && tx.writes {
-		tx.settle()
-	}
-	return err
+	return op(tx)
 }
 
 // Now is the database's time. It stands still within the transaction.

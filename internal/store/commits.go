@@ -1,0 +1,174 @@
+package store
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+)
+
+// Commit identifies an acknowledged write, so that [Tx.Has] can tell later whether the database has lost it.
+type Commit struct {
+	At time.Time `json:"at"`
+	// Subject and Event are those of its last event, if it had one.
+	Subject string `json:"subject,omitempty"`
+	Event   string `json:"event,omitempty"`
+	// LogSize is set if it extended the log.
+	LogSize int64 `json:"log_size,omitzero"`
+}
+
+// Has reports whether the database holds a commit.
+func (tx *Tx) Has(c Commit) bool {
+	found := c.Event == ""
+	if !found {
+		var body []byte
+		tx.each(`SELECT body FROM events WHERE subject = $1`, []any{c.Subject}, []any{&body}, func() {
+			found = found || bytes.Contains(body, []byte(c.Event))
+		})
+	}
+	return found && tx.LogSize() >= c.LogSize
+}
+
+// ErrUnverified refuses a write to a PostgreSQL server that has not yet been checked for lost commits.
+var ErrUnverified = errors.New("the database has restarted or failed over, and is being checked for lost commits")
+
+// maxVerificationWait is how long a write waits for that check.
+const maxVerificationWait = 10 * time.Second
+
+// commits tracks the latest commits of this process. A database loses commits only from
+// the end of its history, so if it has these, it has all that came before them.
+type commits struct {
+	mu sync.Mutex
+	// acks counts acknowledgements, which orders a write after those that were acknowledged before it began.
+	acks   int64
+	latest []ack
+	// server is the PostgreSQL server that has been verified. While it is empty, any is accepted.
+	server string
+	// verified is closed, and replaced, at each verification.
+	verified chan struct{}
+	// suspect receives when a write has met another server.
+	suspect chan struct{}
+}
+
+type ack struct {
+	Commit
+	number int64
+	server string
+}
+
+func newCommits() *commits {
+	return &commits{verified: make(chan struct{}), suspect: make(chan struct{}, 1)}
+}
+
+// serverIdentity changes when PostgreSQL restarts, when another server answers, and when the tables are restored.
+const serverIdentity = `SELECT date_part('epoch', pg_postmaster_start_time())::text || ' ' || 'events'::regclass::oid::text`
+
+// tracked is [Store.commit], and notes the commit. An ordinary write, which may pass the gate, runs only on the
+// verified server. An exclusive one passes no gate, and runs on any, so that a halt or a revocation never waits.
+func (s *Store) tracked(ctx context.Context, exclusive bool, op func(*Tx) error) func() error {
+	wait, verified := s.trackedOnce(ctx, exclusive, !exclusive, op)
+	return func() error {
+		err := wait()
+		if !errors.Is(err, ErrUnverified) {
+			return err
+		}
+		poke(s.commits.suspect)
+		select {
+		case <-verified:
+		case <-time.After(maxVerificationWait):
+			return err
+		case <-ctx.Done():
+			return err
+		}
+		wait, _ = s.trackedOnce(ctx, exclusive, true, op)
+		return wait()
+	}
+}
+
+func (s *Store) trackedOnce(ctx context.Context, exclusive, guarded bool, op func(*Tx) error) (wait func() error, verified <-chan struct{}) {
+	c := s.commits
+	c.mu.Lock()
+	began, verified := c.acks, c.verified
+	c.mu.Unlock()
+	var made ack
+	committed := s.commit(ctx, exclusive, func(tx *Tx) error {
+		if s.shared {
+			tx.ask(serverIdentity, nil, []any{&tx.server}, nil)
+		}
+		// The answer shares the round trip of the operation's first read. On the wrong server, even a panic means nothing.
+		err := tx.guard(op)
+		if s.shared && tx.server == "" {
+			tx.flush()
+		}
+		if guarded && tx.server != "" && !c.accepts(tx.server) {
+			err = ErrUnverified
+		}
+		made = ack{Commit: tx.commit, server: tx.server}
+		return err
+	})
+	return func() error {
+		err := committed()
+		if err == nil && !made.At.IsZero() {
+			c.note(made, began)
+		}
+		return err
+	}, verified
+}
+
+// accepts is also false while a commit on an earlier server has yet to be looked for.
+func (c *commits) accepts(server string) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.server == "" || c.server == server && !slices.ContainsFunc(c.latest, func(a ack) bool { return a.server != server })
+}
+
+func (c *commits) note(made ack, began int64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.acks++
+	made.number = c.acks
+	c.latest = slices.DeleteFunc(c.latest, func(a ack) bool { return a.number <= began && a.server == made.server })
+	c.latest = append(c.latest, made)
+}
+
+// LatestCommits gives commits of this process such that a database which has them all has every one.
+func (s *Store) LatestCommits() (all []Commit) {
+	s.commits.mu.Lock()
+	defer s.commits.mu.Unlock()
+	for _, a := range s.commits.latest {
+		all = append(all, a.Commit)
+	}
+	return all
+}
+
+// Suspect receives when a write is waiting for [Store.Verified].
+func (s *Store) Suspect() <-chan struct{} { return s.commits.suspect }
+
+// WriteUnverified is [Store.Write] for the check itself.
+func (s *Store) WriteUnverified(ctx context.Context, op func(*Tx) error) error {
+	wait, _ := s.trackedOnce(ctx, false, false, op)
+	return wait()
+}
+
+// Server identifies the PostgreSQL server that a write runs on, and says whether ordinary writes may run there.
+func (tx *Tx) Server() (id string, verified bool) {
+	tx.flush()
+	return tx.server, tx.store.commits.accepts(tx.server)
+}
+
+// Verified lets ordinary writes run on this server, and on no other. The found commits
+// count as made there from now on. The lost ones have been dealt with, and are forgotten.
+func (s *Store) Verified(server string, found, lost []Commit) {
+	c := s.commits
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.latest = slices.DeleteFunc(c.latest, func(a ack) bool { return slices.Contains(found, a.Commit) || slices.Contains(lost, a.Commit) })
+	for _, commit := range found {
+		c.acks++
+		c.latest = append(c.latest, ack{commit, c.acks, server})
+	}
+	close(c.verified)
+	c.server, c.verified = server, make(chan struct{})
+}
