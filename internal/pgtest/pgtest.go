@@ -3,13 +3,14 @@ package pgtest
 
 import (
 	"fmt"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"sync/atomic"
 	"testing"
 
-	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/doorsill/doorsill/internal/prerequisite"
 	"github.com/doorsill/doorsill/internal/scratch"
@@ -19,24 +20,22 @@ import (
 type Cluster struct {
 	bin, folder string
 	port        int
-	durable     bool
+	settings    []string
 	databases   atomic.Int64
 }
 
-// Start makes a cluster that ends with the test.
-// It does without fsync, which only a crash of the machine would show.
-func Start(t testing.TB) *Cluster { t.Helper(); return start(t, false) }
-
-// StartDurable is [Start] with fsync, for a benchmark.
-func StartDurable(t testing.TB) *Cluster { t.Helper(); return start(t, true) }
-
-func start(t testing.TB, durable bool) *Cluster {
+// Start makes a cluster that ends with the test. Each setting is NAME=VALUE, as in "fsync=on".
+// By default it does without fsync, which only a crash of the machine would show.
+func Start(t testing.TB, settings ...string) *Cluster {
 	t.Helper()
-	c := &Cluster{bin: programs(t), durable: durable}
+	c := &Cluster{bin: programs(t), settings: settings}
 	t.Cleanup(c.remove)
 	check(t, c.make())
 	return c
 }
+
+// StartDurable is [Start] with fsync.
+func StartDurable(t testing.TB) *Cluster { t.Helper(); return Start(t, "fsync=on") }
 
 func programs(t testing.TB) (folder string) {
 	t.Helper()
@@ -91,22 +90,52 @@ func (c *Cluster) Crash() error { return c.run("pg_ctl", "stop", "--mode=immedia
 
 // Restart starts the cluster, and returns once it takes connections.
 func (c *Cluster) Restart() error {
-	settings := fmt.Sprintf("-c listen_addresses=127.0.0.1 -c port=%d -c unix_socket_directories= -c max_connections=300 -c fsync=%t", c.port, c.durable)
+	settings := fmt.Sprintf("-c listen_addresses=127.0.0.1 -c port=%d -c unix_socket_directories= -c max_connections=300 -c fsync=off", c.port)
+	for _, setting := range c.settings {
+		settings += " -c " + setting
+	}
 	return c.run("pg_ctl", "start", "--wait", "--log", filepath.Join(c.folder, "log"), "--options", settings)
 }
 
+// Addr is the cluster's host and port.
+func (c *Cluster) Addr() string { return fmt.Sprint("127.0.0.1:", c.port) }
+
 func (c *Cluster) url(database string) string {
-	return fmt.Sprintf("postgres://doorsill@127.0.0.1:%d/%s?sslmode=disable", c.port, database)
+	return fmt.Sprintf("postgres://doorsill@%s/%s?sslmode=disable", c.Addr(), database)
+}
+
+// At is a database's URL with another host and port, such as a standby's or a proxy's.
+func At(database, addr string) string {
+	u, _ := url.Parse(database)
+	u.Host = addr
+	return u.String()
+}
+
+// SQL runs statements in the database postgres. See [Query].
+func (c *Cluster) SQL(t testing.TB, statements string) string {
+	t.Helper()
+	return Query(t, c.url("postgres"), statements)
+}
+
+// Query runs statements at a URL, and gives the first value that the last one returned, as text.
+func Query(t testing.TB, database, statements string) string {
+	t.Helper()
+	conn, err := pgconn.Connect(t.Context(), database)
+	check(t, err)
+	defer func() { _ = conn.Close(t.Context()) }()
+	results, err := conn.Exec(t.Context(), statements).ReadAll()
+	check(t, err)
+	rows := results[len(results)-1].Rows
+	if len(rows) == 0 {
+		return ""
+	}
+	return string(rows[0][0])
 }
 
 // Database makes an empty database, and gives its URL.
 func (c *Cluster) Database(t testing.TB) string {
 	t.Helper()
 	name := fmt.Sprint("test", c.databases.Add(1))
-	conn, err := pgx.Connect(t.Context(), c.url("postgres"))
-	check(t, err)
-	defer func() { _ = conn.Close(t.Context()) }()
-	_, err = conn.Exec(t.Context(), "CREATE DATABASE "+name)
-	check(t, err)
+	c.SQL(t, "CREATE DATABASE "+name)
 	return c.url(name)
 }
