@@ -47,7 +47,8 @@ func (c *Change) move(state api.State, why ...api.Reason) {
 		i.Shared, i.Forced, i.Told = true, false, false
 	}
 	i.State, i.Since, i.ReadyAt, i.Resume, i.Watch.At = state, c.now, time.Time{}, nil, time.Time{}
-	switch c.moved = true; state {
+	i.Clock.Shift, c.moved = 0, true
+	switch state {
 	case api.Queued:
 		i.ReadyAt = latest(c.now, i.NotBefore)
 	case api.Verifying, api.Unknown, api.Escalated, api.Verified:
@@ -122,5 +123,5 @@ func (i *Intent) fenceUntil() time.Time {
 	if settles := i.settlesAt(Attempt.inDoubt); !settles.Equal(never) {
 		return settles
 	}
-	return i.Since.Add(r.EscalateAfter)
+	return i.Since.Add(i.Clock.Shift + r.EscalateAfter)
 }

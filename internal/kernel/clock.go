@@ -76,7 +76,7 @@ func (i *Intent) timeoutAt() time.Time {
 	case i.checkingRefusal():
 		return time.Time{} // its readback is due, and ends the wait whatever it finds
 	case i.State == api.Sending:
-		return i.last().Deadline.Add(grace)
+		return i.last().endsAt().Add(grace)
 	case i.State == api.Unknown && !i.Terms.Recovery.Readback:
 		return i.escalatesAt()
 	}

@@ -99,7 +99,7 @@ func (i *Intent) barred(action *release.Action, facts Facts, workload string) []
 	if i.CancelRequested {
 		why = append(why, reason(api.Cancelled, "it was cancelled"))
 	}
-	if e := facts.Earlier; e != nil && e.State.Done() && e.Since.After(i.CreatedAt) && !e.Undo.Done() {
+	if e := facts.Earlier; e != nil && e.State.Done() && e.Since.After(i.CreatedAt.Add(-i.Clock.Back)) && !e.Undo.Done() {
 		// It was thought to have failed when this one took its place.
 		why = append(why, reason(api.AlreadyDone, "%s has turned out to have done this", e.ID))
 	}
@@ -123,7 +123,7 @@ func contractChanged(i *Intent) api.Reason {
 // this deadline, from having a second effect.
 func (i *Intent) resendable(deadline time.Time) bool {
 	r := i.Terms.Recovery
-	return r.Conditional || r.DedupesFor > 0 && i.Attempts[0].GatedAt.Add(r.DedupesFor).After(deadline.Add(r.SettlesWithin))
+	return r.Conditional || r.DedupesFor > 0 && i.Attempts[0].beganAt().Add(r.DedupesFor).After(deadline.Add(r.SettlesWithin))
 }
 
 // ahead is a rival that goes first. One that holds its fence waits for no

@@ -18,6 +18,8 @@ type Grant struct {
 	api.Grant
 	// FormerRequestor is an id that its requestor had before. Intents under that id count as its own, so they still hold back their retries.
 	FormerRequestor string `json:"former_requestor,omitempty"`
+
+	Clock GrantClock `json:"clock,omitzero"`
 }
 
 // Chain is the grant, then its ancestors up to the root.

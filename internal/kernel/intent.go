@@ -60,6 +60,10 @@ type Intent struct {
 	Rounds map[string]int `json:"rounds,omitempty"`
 	// ErasedDigest is the digest that it had when its content was erased.
 	ErasedDigest string `json:"erased_digest,omitempty"`
+
+	Clock IntentClock `json:"clock,omitzero"`
+	// watchedFrom is [Clock.Started] of the process that has loaded it, if it still waits for an attempt to settle.
+	watchedFrom time.Time
 }
 
 // Origin is who proposed, under which grant.
@@ -130,6 +134,9 @@ type Attempt struct {
 	Late     bool `json:"late,omitzero"`
 	// Cleared says that it had settled when a readback found nothing.
 	Cleared bool `json:"cleared,omitzero"`
+	// Shift and Back correct its deadline and its gate for steps of the clock. See [Intent.Adjusted].
+	Shift time.Duration `json:"shift,omitzero"`
+	Back  time.Duration `json:"back,omitzero"`
 }
 
 // Watch is how far the readbacks of an intent have got.
@@ -263,7 +270,7 @@ func (i *Intent) settlesAt(chosen func(Attempt) bool) (at time.Time) {
 		case !i.Terms.Recovery.Settles:
 			return never
 		default:
-			at = latest(at, a.Deadline.Add(i.Terms.Recovery.SettlesWithin))
+			at = latest(at, a.settlesAt(i.Terms.Recovery.SettlesWithin, i.watchedFrom))
 		}
 	}
 	return at

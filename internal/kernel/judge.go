@@ -17,6 +17,8 @@ type Observation struct {
 	// Attempts is how many the intent had then.
 	Began    time.Time
 	Attempts int
+	// Steps is those of the intent's [IntentClock] then.
+	Steps ClockSteps
 	// RetryAfter is what is left of a rate limit that made it unavailable.
 	RetryAfter time.Duration
 }
@@ -32,6 +34,7 @@ func Judge(before *Intent, o Observation, sequel Sequel, now time.Time) *Change 
 	c := tick(before, now)
 	i, superseded := c.Intent, sequel.supersedes()
 	o = i.discountIfRedacted(o)
+	o.Began = o.Began.Add(-i.Clock.Steps.Since(o.Steps).Back)
 	// News of the effect is never stale. News of its absence is, once more has happened.
 	stale := o.Attempts != len(i.Attempts) || o.Began.Before(i.Watch.Began) || !i.Readable()
 	if stale && (o.Finding != contract.Applied || i.State == api.Sending || i.State.Done()) {

@@ -32,7 +32,7 @@ func (i *Intent) attemptsSpent(resume bool, now time.Time) bool {
 		if a.Resume != resume || a.Forgotten {
 			continue
 		}
-		first = soonest(first, a.GatedAt)
+		first = soonest(first, a.beganAt())
 		didNothing := a.Class == contract.NotSent || a.Class == contract.Busy
 		if !didNothing || limit == 1 || reached(now, first.Add(retryWindow)) {
 			counted++
@@ -46,7 +46,7 @@ func (i *Intent) attemptsSpent(resume bool, now time.Time) bool {
 func (i *Intent) resendAt(now time.Time) time.Time {
 	at := latest(now, i.NotBefore)
 	if i.count(false) > 1 && i.last().inDoubt() && !i.last().Forgotten {
-		return latest(at, i.last().GatedAt.Add(resendPause))
+		return latest(at, i.last().beganAt().Add(resendPause))
 	}
 	return at
 }

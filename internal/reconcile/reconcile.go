@@ -43,7 +43,7 @@ func (r Reconciler) attend(ctx context.Context, id string, reads func(*kernel.In
 	if err != nil { // it must still come to a person in the end
 		r.Log.Error("an intent cannot be read back", "intent", id, "error", err)
 		unread := contract.Sighting{Finding: contract.Unavailable, Detail: "the release that it was made under cannot be loaded"}
-		return r.Judge(ctx, id, kernel.Observation{Sighting: unread, Began: now, Attempts: len(i.Attempts)})
+		return r.Judge(ctx, id, kernel.Observation{Sighting: unread, Began: now, Attempts: len(i.Attempts), Steps: i.Clock.Steps})
 	}
 	return r.Judge(ctx, id, r.Observe(ctx, i, action, i.Answer, now))
 }
@@ -54,7 +54,7 @@ func (r Reconciler) Observe(ctx context.Context, i *kernel.Intent, under *releas
 	sighting := under.ReadBack(i.Vars(under.Contract, now), answer, r.Caller(ctx, under, i.Terms.Destinations))
 	span.Note("doorsill.finding", string(sighting.Finding))
 	span.End(sighting.Finding == contract.Unavailable)
-	o := kernel.Observation{Sighting: sighting, Began: now, Attempts: len(i.Attempts)}
+	o := kernel.Observation{Sighting: sighting, Began: now, Attempts: len(i.Attempts), Steps: i.Clock.Steps}
 	if sighting.Finding == contract.Unavailable {
 		for _, name := range under.ReadbackConnectors() {
 			o.RetryAfter = max(o.RetryAfter, r.RateLimited(ctx, under.Release.Connectors[name]))
