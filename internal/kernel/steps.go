@@ -48,7 +48,13 @@ type IntentClock struct {
 // A wait for safety does not count a forward step. A backward one shortens it only as far as is certain: nothing
 // on record happened later than now. A permission, such as an approval or dedupes_for, loses the time of both.
 func (i Intent) Adjusted(clock Clock) Intent {
+	if i.Fencing || doubted(i.State) {
+		i.watchedFrom = clock.Started
+	}
 	steps := clock.Steps.Since(i.Clock.Steps)
+	if steps == (ClockSteps{}) {
+		return i
+	}
 	i.Clock.Steps = i.Clock.Steps.Max(clock.Steps)
 	i.Attempts = slices.Clone(i.Attempts)
 	for n := range i.Attempts {
@@ -56,17 +62,12 @@ func (i Intent) Adjusted(clock Clock) Intent {
 		a.Shift = min(a.Shift+steps.Forward, clock.Now.Sub(a.GatedAt))
 		a.Back += steps.Back
 	}
-	if steps.Back > 0 {
-		i.setBack(steps.Back)
-	}
+	i.setBack(steps.Back)
 	i.Clock.Shift = min(i.Clock.Shift+steps.Forward, clock.Now.Sub(i.Since))
 	for _, from := range []*time.Time{&i.Watch.From, &i.Watch.PendingFrom} {
 		if !from.IsZero() && steps.Forward > 0 { // or a sleep would escalate it at its next readback
 			*from = soonest(from.Add(steps.Forward), clock.Now)
 		}
-	}
-	if i.Fencing || doubted(i.State) {
-		i.watchedFrom = clock.Started
 	}
 	return i
 }
