@@ -1,4 +1,4 @@
-// Package private writes files that only their owner can read, whole or not at all.
+// Package private writes files that only their owner can read, whole or not at all, and durably.
 package private
 
 import (
@@ -28,5 +28,8 @@ func write(path string, content []byte, place func(from, to string) error) error
 	if err = cmp.Or(err, f.Sync(), f.Close()); err != nil {
 		return err
 	}
-	return place(f.Name(), path)
+	if err := place(f.Name(), path); err != nil {
+		return err
+	}
+	return SyncDir(filepath.Dir(path))
 }

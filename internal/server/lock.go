@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/rogpeppe/go-internal/lockedfile"
+
+	"github.com/doorsill/doorsill/internal/private"
 )
 
 // claimWithin gives a server that has just been killed the time to end.
@@ -50,7 +52,7 @@ func (s *Server) claim(ctx context.Context) (err error) {
 	if s.config.Database != "" {
 		return nil
 	}
-	if err := os.MkdirAll(s.config.Data, 0o700); err != nil {
+	if err := private.MkdirAll(s.config.Data); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), claimWithin)

@@ -117,7 +117,7 @@ func (s *secretFiles) write() error {
 	if len(s.values) == 0 {
 		return nil
 	}
-	if err := os.MkdirAll(s.folder, 0o700); err != nil {
+	if err := private.MkdirAll(s.folder); err != nil {
 		return err
 	}
 	if err := private.Replace(filepath.Join(s.folder, ".gitignore"), []byte("*\n")); err != nil {

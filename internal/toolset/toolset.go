@@ -237,7 +237,7 @@ func (f *File) Save() error {
 	}
 	var locked bytes.Buffer
 	_ = json.Indent(&locked, canon.Encode(f.lock), "", "  ") // it is JSON
-	if err := os.MkdirAll(filepath.Dir(f.Path), 0o700); err != nil {
+	if err := private.MkdirAll(filepath.Dir(f.Path)); err != nil {
 		return err
 	}
 	if err := secrets.write(); err != nil {

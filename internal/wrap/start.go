@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/rogpeppe/go-internal/lockedfile"
+
+	"github.com/doorsill/doorsill/internal/private"
 )
 
 // BackgroundCommand is the command of this program that runs [Host].
@@ -24,7 +26,7 @@ var passed = []string{"PATH", "HOME", "TMPDIR", "TZ", "SYSTEMROOT", "USERPROFILE
 
 // Start starts the background server, unless it is running.
 func (f Folder) Start(ctx context.Context, environ []string) error {
-	if err := os.MkdirAll(f.path(wrappedDir), 0o700); err != nil {
+	if err := private.MkdirAll(f.path(wrappedDir)); err != nil {
 		return err
 	}
 	unlock, err := lockedfile.MutexAt(f.path("start.lock")).Lock()
