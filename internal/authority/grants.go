@@ -3,12 +3,9 @@ package authority
 import (
 	"cmp"
 	"context"
-	"slices"
 	"time"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/evidence"
-	"github.com/doorsill/doorsill/internal/canon"
 	"github.com/doorsill/doorsill/internal/deployment"
 	"github.com/doorsill/doorsill/internal/identity"
 	"github.com/doorsill/doorsill/internal/ids"
@@ -69,6 +66,7 @@ func bound(parent *kernel.Grant, asked api.NewGrant) api.NewGrant {
 }
 
 func narrow(tx *store.Tx, parent *kernel.Grant, asked api.NewGrant) (*kernel.Grant, error) {
+	tx.ShareAuthority(parent.Requestor) // or their removal could miss the new grant
 	if tx.FamilySize(parent.Root()) >= kernel.MaxFamily {
 		return nil, kernel.Deny(kernel.Conflict, "a root grant and its descendants may be %d live grants; revoke some, or give them a shorter ttl", kernel.MaxFamily)
 	}
@@ -131,75 +129,6 @@ func checkNames(t api.Terms) error {
 		err = cmp.Or(err, kernel.Named("a workload", workload, "workload:", kernel.SPIFFE))
 	}
 	return err
-}
-
-// Revoke ends a grant for an admin or its requestor.
-func (a Authority) Revoke(ctx context.Context, by api.Person, id string) (api.Grant, error) {
-	return a.revoke(ctx, by.ID, id, func(g *kernel.Grant) error { return g.Revocable(by) })
-}
-
-// Recall ends an agent's own grant, or one that descends from it.
-func (a Authority) Recall(ctx context.Context, by *kernel.Grant, id string) (api.Grant, error) {
-	return a.revoke(ctx, by.Agent, id, func(g *kernel.Grant) error {
-		if !g.Under(by.ID) {
-			return noGrant(id)
-		}
-		return nil
-	})
-}
-
-func noGrant(id string) error { return kernel.Deny(kernel.NotFound, "there is no grant %.60q", id) }
-
-// revoke ends a grant and its descendants, and every intent that still waits under them.
-func (a Authority) revoke(ctx context.Context, by, id string, may func(*kernel.Grant) error) (api.Grant, error) {
-	var grant *kernel.Grant
-	look := func(tx *store.Tx) error {
-		if grant = tx.Grant(id); grant == nil {
-			return noGrant(id)
-		}
-		return may(grant)
-	}
-	// Only a revocation that changes something holds up every other write.
-	err := a.Store.View(ctx, look)
-	if err == nil && grant.RevokedAt.IsZero() {
-		err = a.Store.Exclusive(ctx, func(tx *store.Tx) error {
-			if err := look(tx); err != nil || !grant.RevokedAt.IsZero() {
-				return err
-			}
-			end(tx, by, grant)
-			return nil
-		})
-	}
-	if err != nil {
-		return api.Grant{}, a.Refusing(ctx, id, by, "revoke-grant", err)
-	}
-	return grant.Grant, nil
-}
-
-// end revokes some grants and their descendants, and counts them all. No other write may run beside it.
-func end(tx *store.Tx, by string, grants ...*kernel.Grant) int {
-	named, searched := map[string]bool{}, map[string]bool{}
-	for _, g := range grants {
-		named[g.ID] = true
-	}
-	skipped := func(g *kernel.Grant) bool {
-		return named[g.ID] || !slices.ContainsFunc(g.Ancestors, func(h api.Holder) bool { return named[h.Grant] })
-	}
-	all := slices.Clone(grants)
-	for _, g := range grants {
-		if root := g.Root(); !searched[root] {
-			searched[root], all = true, append(all, slices.DeleteFunc(tx.Family(root), skipped)...)
-		}
-	}
-	for _, g := range all {
-		g.RevokedAt = tx.Now()
-		tx.UpdateGrant(g)
-		tx.Record(kernel.Event{Type: evidence.GrantRevoked, Subject: g.ID, Data: canon.Object{"by": by}})
-		for _, i := range tx.Waiting(g.ID) {
-			tx.Apply(kernel.Revoked(i, g, tx.Now()))
-		}
-	}
-	return len(all)
 }
 
 // Grants is one page of grants, and the cursor of the next. A person who does not audit gets only their own.

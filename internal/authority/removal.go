@@ -37,16 +37,21 @@ func (a Authority) Remove(ctx context.Context, by api.Person, id string) (remove
 
 func isPerson(id string) bool { return strings.HasPrefix(id, "person:") }
 
-// remove needs an exclusive transaction. The grants must go with the person: their agents
-// would otherwise act for a requestor with no roles, whom no rule on a role restricts.
-func (a Authority) remove(tx *store.Tx, by, id string) {
+// remove needs an exclusive transaction.
+func (a Authority) remove(tx *store.Tx, by, id string) { stopWaiting(tx, a.removePerson(tx, by, id)) }
+
+// removePerson gives the grants that it has revoked, whose waiting intents the caller must stop. The grants must go
+// with the person: their agents would otherwise act for a requestor with no roles, whom no rule on a role restricts.
+func (a Authority) removePerson(tx *store.Tx, by, id string) []*kernel.Grant {
+	tx.LockAuthority(id)
 	tx.DeletePerson(id)
 	tx.DeletePasses(id)
-	end(tx, by, rootGrantsFor(tx, id)...)
+	revoked := revokeFamilies(tx, by, rootGrantsFor(tx, id))
 	for _, i := range tx.Open() { // or enrolling them again would bring their approvals back
 		if !slices.Contains(i.Approvers(), id) {
 			continue
 		}
+		i = tx.Intent(i.ID)
 		change, closed := kernel.RevokeApproval(i, id, by, a.Current(), tx.Facts(kernel.Wants{People: i.Approvers()}))
 		if closed == nil {
 			tx.Apply(change)
@@ -58,6 +63,7 @@ func (a Authority) remove(tx *store.Tx, by, id string) {
 		}
 	}
 	tx.Record(kernel.Event{Type: evidence.PersonRemoved, Subject: id, Data: canon.Object{"by": by}})
+	return revoked
 }
 
 func rootGrantsFor(tx *store.Tx, requestor string) []*kernel.Grant {
@@ -121,22 +127,23 @@ func (s *Sentry) retireFormerID(ctx context.Context, t *identity.Token) error {
 		return err
 	}
 	s.Log.Warn("a person's id has changed; the old id's approvals, sessions and grants end", "from", t.FormerPrincipal, "to", t.Principal)
-	return s.Store.Exclusive(ctx, func(tx *store.Tx) error {
+	return s.writeRevoking(ctx, func(tx *store.Tx) (revoked []*kernel.Grant, _ error) {
 		former := tx.SignIn(t.FormerPrincipal)
 		if former == nil { // another request was quicker
-			return nil
+			return nil, nil
 		}
+		tx.LockAuthority(t.FormerPrincipal)
 		tx.DeleteSignIn(t.FormerPrincipal)
 		if tx.Person(t.FormerPrincipal) != nil {
-			s.remove(tx, t.Issuer(), t.FormerPrincipal)
+			revoked = s.removePerson(tx, t.Issuer(), t.FormerPrincipal)
 		} else { // one who never had a role must not count as removed
-			end(tx, t.Issuer(), rootGrantsFor(tx, t.FormerPrincipal)...)
+			revoked = revokeFamilies(tx, t.Issuer(), rootGrantsFor(tx, t.FormerPrincipal))
 		}
 		if isPerson(t.Principal) {
 			seen := *cmp.Or(tx.SignIn(t.Principal), &store.SignIn{Newest: time.Unix(0, 0)})
 			seen.Barred = slices.MaxFunc([]time.Time{seen.Barred, former.Barred, former.Newest.Add(-time.Microsecond)}, time.Time.Compare)
 			tx.PutSignIn(t.Principal, seen)
 		}
-		return nil
+		return revoked, nil
 	})
 }

@@ -3,7 +3,6 @@ package authority
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -35,49 +34,56 @@ func (s *Sentry) withRole(ctx context.Context, token *identity.Token) (*api.Pers
 	return &api.Person{ID: token.Principal, Roles: roles}, err
 }
 
-// The kinds of transaction that a sign-in may need.
-const (
-	reading = iota
-	writing
-	excluding
-)
-
-var errHeavier = errors.New("this takes another kind of transaction")
-
-// signIn brings the people table up to a token, and gives the roles that the token still holds. The
-// newest token decides; any other has only the roles that the table has too. Most requests only read.
-func (s *Sentry) signIn(ctx context.Context, t *identity.Token) (roles []string, err error) {
-	err = s.retireFormerID(ctx, t)
+// signIn brings the people table up to a token, and gives the roles that the token still holds. Most requests
+// only read. An agent may bring the token, so even a change of roles blocks only the writes that rely on that person.
+func (s *Sentry) signIn(ctx context.Context, t *identity.Token) ([]string, error) {
+	err := s.retireFormerID(ctx, t)
 	if err != nil || !isPerson(t.Principal) {
 		return nil, err
 	}
-	for kind, run := range []func(context.Context, func(*store.Tx) error) error{reading: s.Store.View, writing: s.Store.Write, excluding: s.Store.Exclusive} {
-		err = run(ctx, func(tx *store.Tx) error {
-			seen, held := *cmp.Or(tx.SignIn(t.Principal), &store.SignIn{}), cmp.Or(tx.Person(t.Principal), &api.Person{}).Roles
-			newer := t.IssuedAt.After(seen.Newest)
-			roles = slices.DeleteFunc(slices.Clone(t.Roles), func(role string) bool { return !newer && !slices.Contains(held, role) })
-			// Of two tokens from one second neither is known to be the newer, so a role must be in both.
-			changes := !t.IssuedAt.Before(seen.Newest) && !slices.Equal(roles, held)
-			switch {
-			case !t.IssuedAt.After(seen.Barred):
-				return refuse(fmt.Errorf("%s was removed after this token was issued", t.Principal))
-			case changes && kind < excluding, newer && kind < writing: // every gate rests on roles
-				return errHeavier
-			case changes && len(roles) == 0:
-				s.remove(tx, t.Issuer(), t.Principal)
-			case changes:
-				keep(tx, t.Issuer(), api.Person{ID: t.Principal, Roles: roles}, NewToken(PersonPrefix)) // a token that nobody is told
-			}
-			if newer { // even with the same roles, or a token from in between could add some
-				tx.PutSignIn(t.Principal, store.SignIn{Newest: t.IssuedAt, Barred: seen.Barred})
-			}
-			return nil
-		})
-		if !errors.Is(err, errHeavier) {
-			break
-		}
+	var c tokenComparison
+	err = s.Store.View(ctx, func(tx *store.Tx) (err error) { c, err = compareToken(tx, t); return err })
+	if err != nil || !c.newer && !c.changesRoles {
+		return c.roles, err
 	}
-	return roles, err
+	err = s.writeRevoking(ctx, func(tx *store.Tx) (revoked []*kernel.Grant, err error) {
+		c, err = compareToken(tx, t)
+		switch {
+		case err != nil:
+			return nil, err
+		case c.changesRoles && len(c.roles) == 0:
+			revoked = s.removePerson(tx, t.Issuer(), t.Principal)
+		case c.changesRoles:
+			tx.LockAuthority(t.Principal)
+			keep(tx, t.Issuer(), api.Person{ID: t.Principal, Roles: c.roles}, NewToken(PersonPrefix)) // a token that nobody is told
+		}
+		if c.newer { // even with the same roles, or a token from in between could add some
+			tx.PutSignIn(t.Principal, store.SignIn{Newest: t.IssuedAt, Barred: c.barred})
+		}
+		return revoked, nil
+	})
+	return c.roles, err
+}
+
+// tokenComparison is how a provider's token differs from what is stored of its person.
+type tokenComparison struct {
+	roles               []string
+	newer, changesRoles bool
+	barred              time.Time
+}
+
+// compareToken lets the newest token decide the roles. Any other has only those that the table has too.
+func compareToken(tx *store.Tx, t *identity.Token) (tokenComparison, error) {
+	seen := *cmp.Or(tx.SignIn(t.Principal), &store.SignIn{})
+	held := cmp.Or(tx.Person(t.Principal), &api.Person{}).Roles
+	if !t.IssuedAt.After(seen.Barred) {
+		return tokenComparison{}, refuse(fmt.Errorf("%s was removed after this token was issued", t.Principal))
+	}
+	c := tokenComparison{newer: t.IssuedAt.After(seen.Newest), barred: seen.Barred}
+	c.roles = slices.DeleteFunc(slices.Clone(t.Roles), func(role string) bool { return !c.newer && !slices.Contains(held, role) })
+	// Of two tokens from one second neither is known to be the newer, so a role must be in both.
+	c.changesRoles = !t.IssuedAt.Before(seen.Newest) && !slices.Equal(c.roles, held)
+	return c, nil
 }
 
 // bar refuses every token that a provider has issued to a person so far, and reports whether they ever signed in.

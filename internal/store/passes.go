@@ -40,5 +40,8 @@ func (tx *Tx) DeletePass(hash string) {
 	tx.exec(`DELETE FROM passes WHERE hash = $1`, hash)
 }
 
-// DeletePasses ends all those of a person. The transaction must be exclusive.
-func (tx *Tx) DeletePasses(person string) { tx.exec(`DELETE FROM passes WHERE person = $1`, person) }
+// DeletePasses ends all those of a person.
+func (tx *Tx) DeletePasses(person string) {
+	tx.lock(passesLock)
+	tx.exec(`DELETE FROM passes WHERE person = $1`, person)
+}

@@ -30,13 +30,23 @@ func (tx *Tx) AddGrant(g *kernel.Grant, tokenHash string) {
 }
 
 // chain is a grant and then its ancestors, or nil if one of them is not on record.
+// In a write, none of them can be revoked until the transaction ends.
 func (tx *Tx) chain(id string) []*kernel.Grant {
 	if id == "" {
 		return nil
 	}
+	tx.ShareAuthority(id)
 	grants := []*kernel.Grant{tx.Grant(id)}
-	for n := 0; grants[0] != nil && n < len(grants[0].Ancestors); n++ {
-		grants = append(grants, tx.Grant(grants[0].Ancestors[n].Grant))
+	if grants[0] == nil {
+		return nil
+	}
+	var ancestors []string
+	for _, holder := range grants[0].Ancestors {
+		ancestors = append(ancestors, holder.Grant)
+	}
+	tx.ShareAuthority(ancestors...)
+	for _, ancestor := range ancestors {
+		grants = append(grants, tx.Grant(ancestor))
 	}
 	if slices.Contains(grants, nil) {
 		return nil
@@ -49,9 +59,12 @@ func (tx *Tx) Family(root string) []*kernel.Grant {
 	return records[kernel.Grant](tx, `SELECT body FROM grants WHERE root = $1 AND ends_at > $2 ORDER BY seq`, root, micros(tx.Now()))
 }
 
-// FamilySize counts them. In a write, no other can add to them until the transaction ends.
+// LockFamily keeps other writes from adding to them until the transaction ends.
+func (tx *Tx) LockFamily(root string) { tx.lock(root) }
+
+// FamilySize locks and counts them.
 func (tx *Tx) FamilySize(root string) int64 {
-	tx.lock(root)
+	tx.LockFamily(root)
 	return first(column[int64](tx, `SELECT count(*) FROM grants WHERE root = $1 AND ends_at > $2`, root, micros(tx.Now())))
 }
 

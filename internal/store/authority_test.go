@@ -1,0 +1,40 @@
+package store
+
+import (
+	"testing"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/kernel"
+	"github.com/doorsill/doorsill/internal/pgtest"
+)
+
+func TestAChangeOfAuthorityWaitsOnlyForTheWritesThatRelyOnIt(t *testing.T) {
+	t.Parallel()
+	r := openRig(t, pgtest.Database(t))
+	r.write(func(tx *Tx) {
+		for id, ancestors := range map[string][]api.Holder{"parent": nil, "child": {{Grant: "parent"}}, "sibling": {{Grant: "parent"}}} {
+			tx.AddGrant(&kernel.Grant{Grant: api.Grant{ID: id, Ancestors: ancestors, ExpiresAt: far}}, id)
+		}
+	})
+	lock := func(id string) error { return r.try(func(tx *Tx) { tx.LockAuthority(id) }) }
+	for _, id := range []string{"child", "parent", "person:clerk"} {
+		gating, commit, done := make(chan struct{}), make(chan struct{}), make(chan error, 2)
+		go func() {
+			done <- r.try(func(tx *Tx) {
+				tx.Facts(kernel.Wants{Grant: "child", People: []string{"person:clerk"}})
+				close(gating)
+				<-commit
+			})
+		}()
+		<-gating
+		must(t, lock("sibling"))
+		go func() { done <- lock(id) }()
+		for len(done) == 0 && r.texts(`SELECT locktype FROM pg_locks JOIN pg_database d ON d.oid = database WHERE NOT granted AND datname = current_database()`) == nil {
+		}
+		equal(t, "changes to "+id+" that have returned", len(done), 0)
+		r.write(func(tx *Tx) { tx.Record() }) // any other write goes on
+		close(commit)
+		must(t, <-done)
+		must(t, <-done)
+	}
+}
