@@ -110,12 +110,13 @@ func (a *app) unpin() *cobra.Command {
 	c := &cobra.Command{
 		Use: "unpin", Short: "Let --config replace the active release again",
 		Long: `Let --config replace the active release again, at the next start or reload of any
-replica. It opens the database itself, so it needs neither a token nor a server.`,
+replica, even if a person activated that release or the file is older than it.
+It opens the database itself, so it needs neither a token nor a server.`,
 	}
 	return a.onDatabase(c, func(ctx context.Context, db *store.Store, _ []string) error {
 		was, err := deployment.Unpin(ctx, db)
 		if err == nil {
-			a.out.Line("%sThe next start or reload activates the server's file.", when(!was, "Nothing was pinned. "))
+			a.out.Line("%sThe next start or reload activates the server's file.", when(!was && !db.Shared(), "Nothing was pinned. "))
 		}
 		return err
 	})

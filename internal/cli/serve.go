@@ -32,7 +32,8 @@ and writes admin.token there.
 
 SIGHUP reads the release, the certificate and the signing keys again. If the new
 release is faulty, the old one stays. Once a release has been activated by command,
-the file replaces it no more, and need not exist.
+the file replaces it no more, and need not exist. Among replicas, a file that is
+older than the active release does not replace it either.
 
 SIGINT or SIGTERM lets the sends under way finish, for up to 35s. A second signal
 stops at once, and the next start picks up every open intent.`,

@@ -1,11 +1,9 @@
 package deployment
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/doorsill/doorsill/api"
@@ -29,50 +27,22 @@ func ManifestOf(r *release.Release, played *api.Played, by string) *store.Manife
 
 var errCommanded = errors.New("the active release was activated by command")
 
-// Configure takes up what a server's file gave: a release, or else why there is none. If a person has
-// activated a release, it passes over both, and reads that one's values again. It closes a release that it does not take up.
-func (d *Deployment) Configure(ctx context.Context, r *release.Release, unread error) (err error) {
-	if unread == nil {
-		if err = d.Activate(ctx, r); err == nil {
-			for _, warning := range r.Warnings {
-				d.Log.Warn(warning.String())
-			}
-			return nil
-		}
-		if r.Close(); !errors.Is(err, errCommanded) {
-			return err
-		}
-	}
-	var rollout api.Rollout
-	if err := d.Store.View(ctx, func(tx *store.Tx) error { rollout = tx.Rollout(); return nil }); err != nil {
-		return err
-	} else if !rollout.Commanded {
-		return cmp.Or(unread, ErrOutdated)
-	}
-	if err := d.follow(ctx, true, nil); err != nil {
-		return fmt.Errorf("%w; give the server what it lacks, or go back to --config with doorsill release unpin", err)
-	}
-	d.warnOfOutdatedRelease()
-	say := d.Log.Info
-	if r != nil && r.Manifest.Files != d.Current().Manifest.Files {
-		say = d.Log.Warn
-	}
-	say("the active release was activated by command, so --config does not replace it; use doorsill release push", "id", rollout.Active, "by", rollout.By)
-	return nil
-}
-
 // Activate makes a release that a server has read the one that governs, unless a person has activated
 // one. It refuses one that would give stored intents other keys without saying so.
 func (d *Deployment) Activate(ctx context.Context, r *release.Release) error {
 	m := ManifestOf(r, nil, kernel.InProcess)
-	return d.Roll(ctx, m.ID, r, func(tx *store.Tx, c *Change) error {
+	return d.Roll(ctx, m.ID, r, func(_ *store.Tx, c *Change) error {
 		if c.Rollout.Commanded {
 			return errCommanded
 		}
-		m.At, c.By = tx.Now(), kernel.InProcess
-		tx.AddManifest(m, r.Source)
-		return c.Activate(m.ID, r)
+		return c.activateFile(m, r)
 	})
+}
+
+func (c *Change) activateFile(m *store.Manifest, r *release.Release) error {
+	m.At, c.By = c.tx.Now(), kernel.InProcess
+	c.tx.AddManifest(m, r.Source)
+	return c.Activate(m.ID, r)
 }
 
 // Change is one change to the rollout, in its transaction.
@@ -203,11 +173,16 @@ func (c *Change) record(kind evidence.Type, id string, governs *release.Release,
 	}
 }
 
-// Unpin lets a server's file replace the active release again. It is for whoever has the database itself.
+// Unpin lets the next file that a server reads replace the active release, even if a person activated
+// that or the file is older. It is for whoever has the database itself.
 func Unpin(ctx context.Context, db *store.Store) (was bool, err error) {
 	err = db.Exclusive(ctx, func(tx *store.Tx) error {
 		c := &Change{Rollout: tx.Rollout(), By: kernel.InProcess, tx: tx}
-		if was, c.Rollout.Commanded = c.Rollout.Commanded, false; was {
+		state := tx.ConfigState()
+		was = c.Rollout.Commanded
+		if was || db.Shared() && c.Rollout.Active != "" {
+			c.Rollout.Commanded, state.Unpinned = false, db.Shared()
+			tx.SetConfigState(state)
 			c.Record(evidence.ReleaseUnpinned, c.Rollout.Active, canon.Object{})
 			tx.SetRollout(c.Rollout)
 		}

@@ -30,6 +30,7 @@ type Deployment struct {
 
 	governing atomic.Pointer[Governing]
 	intake    intake
+	peers     peers
 	mu        sync.Mutex
 	throttles map[string]*throttle
 	kept      []*release.Release
@@ -122,6 +123,9 @@ func (d *Deployment) Undo(ctx context.Context, original *kernel.Intent) (*kernel
 
 // Close lets go of every connector.
 func (d *Deployment) Close() {
+	if d.peers.stop != nil {
+		d.peers.stop()
+	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for _, r := range d.kept {

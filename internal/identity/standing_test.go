@@ -44,7 +44,7 @@ func TestATokenStandsForOneGrantOnEveryReplica(t *testing.T) {
 
 	token = s.subject()
 	everywhere("<nil>")
-	s.trust(Release)
+	s.trust(Release, "2000 GBP", "3000 GBP") // replicas do not go back to the first file
 	everywhere("this door takes an ag")
 }
 

@@ -7,11 +7,11 @@ import (
 )
 
 // activate takes up the signing keys and a release, both or neither. That is the one
-// which the file gave, or failed to give, unless a person has activated another.
+// which the file gave, or failed to give, unless a person has activated another, or a replica a newer one.
 func (s *Server) activate(ctx context.Context, r *release.Release, unread error) error {
 	keys, err := s.loadKeys(ctx)
 	if err == nil {
-		err = s.deployment.Configure(ctx, r, unread)
+		err = s.configure(ctx, r, unread)
 	} else if r != nil {
 		r.Close()
 	}
