@@ -20,6 +20,8 @@ type Intent struct {
 	CreatedAt time.Time `json:"created_at"`
 	RepeatOf  string    `json:"repeat_of,omitempty"`
 	Undoes    string    `json:"undoes,omitempty"`
+	// LostAt is set if it may repeat an effect whose record the database lost before then.
+	LostAt time.Time `json:"lost_at,omitzero"`
 
 	Origin  Origin          `json:"origin"`
 	Terms   Terms           `json:"terms"`
@@ -123,8 +125,10 @@ type Attempt struct {
 	Workload  string    `json:"workload"`
 	OrderHash string    `json:"order_hash,omitempty"`
 	Resume    bool      `json:"resume,omitzero"`
-	// Forgotten says that it stands for whatever was sent after a backup was taken.
+	// Forgotten says that it stands for whatever was sent in history that the database has lost.
 	Forgotten bool `json:"forgotten,omitzero"`
+	// Found says that a readback before the first send found such an effect.
+	Found bool `json:"found,omitzero"`
 	// Class is empty while the attempt is under way.
 	Class    contract.Class `json:"class,omitempty"`
 	Delivery string         `json:"delivery,omitempty"`

@@ -39,6 +39,8 @@ type Reading struct {
 	key     datakey.Key
 	hidden  bool // its state hash is keyed
 	undoes  bool // it is for an undo, whose arguments may hold secrets
+
+	lostEffect *contract.Sighting // what a readback before the first send has found
 }
 
 // Undo is the intent that a compensation undoes, with its own contract and connectors.
