@@ -29,7 +29,7 @@ linters:
         public:
           files: ["**/client/*.go", "**/evidence/*.go", "${base-path}/worker/*.go", "!$test"]
           list-mode: lax
-          allow: [github.com/doorsill/doorsill/internal/canon]
+          allow: [github.com/doorsill/doorsill/internal/canon, github.com/doorsill/doorsill/internal/deadline]
           deny:
             - {pkg: github.com/doorsill/doorsill/internal, desc: public packages import nothing of the server}
         pure:

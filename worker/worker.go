@@ -21,9 +21,13 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/client"
+	"github.com/doorsill/doorsill/internal/deadline"
 )
 
-// Handler makes the call that an order describes. Its ctx ends at the order's deadline.
+// Handler makes the call that an order describes. Its ctx ends at the order's deadline, or when it returns.
+//
+// A net/http request that is made with ctx and has no response by then has its connection reset, so that the
+// operating system cannot deliver it later. With any other client, call SetLinger(0) on the TCP connection.
 type Handler func(ctx context.Context, order api.WorkOrder) Outcome
 
 // Outcome says how far a call got. The zero Outcome is unanswered.
@@ -170,13 +174,15 @@ func (w Worker) carry(ctx context.Context, lease api.Lease, expect Expect, handl
 func (w Worker) call(ctx context.Context, order api.WorkOrder, handle Handler) (outcome Outcome) {
 	ctx, cancel := context.WithDeadline(context.WithoutCancel(ctx), order.NotAfter)
 	defer cancel()
+	ctx, stop := deadline.WithWallClock(ctx)
+	defer stop()
 	defer func() {
 		if p := recover(); p != nil {
 			w.Log.Error("the handler panicked", "intent", order.Intent, "panic", p)
 			outcome = Unanswered("the worker failed")
 		}
 	}()
-	return handle(ctx, order)
+	return handle(deadline.GuardHTTP(ctx, ctx), order)
 }
 
 func (w Worker) report(running context.Context, report api.Outcome) error {

@@ -70,6 +70,7 @@ func (served carrier) carry(ctx context.Context, order api.WorkOrder) worker.Out
 	case order.Kind != api.EffectOrder && !isRead(c, request):
 		return worker.NotSent("the order is for a read, and its call is not one")
 	}
+	ctx = connector.WithIntent(ctx, order.Intent)
 	o := c.Do(tracing.Under(ctx, order.Traceparent, order.Tracestate), request)
 	told := worker.Outcome{Delivery: o.Delivery.String(), Detail: o.Detail, RetryAfter: o.RetryAfter}
 	if o.Delivery == connector.Answered || o.Partial {

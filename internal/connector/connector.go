@@ -11,12 +11,14 @@ import (
 	"time"
 
 	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/deadline"
 	"github.com/doorsill/doorsill/internal/redact"
 )
 
 // Connector carries calls to one system. It is safe for concurrent use.
 type Connector interface {
 	// Do makes the call at most once, and never starts it after ctx has ended.
+	// It aborts a connection whose request is unanswered: see the package deadline.
 	// The request is the call's fields with every template rendered.
 	Do(ctx context.Context, request canon.Object) Outcome
 	// Close lets go of whatever the connector keeps open. It may be called
@@ -123,10 +125,5 @@ func PhraseOf(err error) Phrase {
 	return found
 }
 
-// Ended is ctx.Err, but it also asks the clock: after a stall, a context's timer may not have run yet.
-func Ended(ctx context.Context) error {
-	if deadline, has := ctx.Deadline(); has && !time.Now().Before(deadline) {
-		return context.DeadlineExceeded
-	}
-	return ctx.Err()
-}
+// Ended is ctx.Err, but it also reads the clocks. Call it last before a step that cannot be taken back.
+func Ended(ctx context.Context) error { return deadline.Err(ctx) }

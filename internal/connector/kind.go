@@ -1,6 +1,8 @@
 package connector
 
 import (
+	"time"
+
 	"github.com/doorsill/doorsill/internal/canon"
 	"github.com/doorsill/doorsill/internal/source"
 )
@@ -74,7 +76,16 @@ type Opened struct {
 	Address string
 	// Secrets are credentials that the settings spell out or that follow from them.
 	Secrets []string
+	// MinSettle is for a connector whose calls go through the sockets of another program, which it cannot abort.
+	// It is how long after its deadline a call may still leave this machine, whatever the contract says.
+	MinSettle time.Duration
+	// ConfirmAbsence, unless nil, is asked before a readback whose absent would show that an intent had no effect.
+	// It makes reads of this connector through call, and says why an absent would show nothing now, or gives nil.
+	ConfirmAbsence func(intent string, call func(request canon.Object) Outcome) error
 }
+
+// OrphanTimeout is how long Linux, by default, retransmits from a socket whose process has ended: under 110 s, rounded up.
+const OrphanTimeout = 2 * time.Minute
 
 // MaxReply reads the setting max_reply, in bytes.
 func MaxReply(settings *source.Node, otherwise int) int {

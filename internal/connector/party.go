@@ -18,6 +18,19 @@ func Party(ctx context.Context) string {
 	return party
 }
 
+type intentKey struct{}
+
+// WithIntent marks the calls under ctx as made for one intent. To a connector, its id is only a name.
+func WithIntent(ctx context.Context, id string) context.Context {
+	return context.WithValue(ctx, intentKey{}, id)
+}
+
+// Intent is what [WithIntent] was given, or empty.
+func Intent(ctx context.Context) string {
+	id, _ := ctx.Value(intentKey{}).(string)
+	return id
+}
+
 // Delegator makes a grant that narrows the one which a call is made for, and gives its token.
 type Delegator func(ctx context.Context, parent string, terms any) (token string, err error)
 

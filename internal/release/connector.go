@@ -12,6 +12,7 @@ import (
 
 	"github.com/doorsill/doorsill/internal/canon"
 	"github.com/doorsill/doorsill/internal/connector"
+	"github.com/doorsill/doorsill/internal/deadline"
 	"github.com/doorsill/doorsill/internal/redact"
 	"github.com/doorsill/doorsill/internal/source"
 )
@@ -29,6 +30,9 @@ type Connector struct {
 	// Leased says that a worker in another process carries its calls.
 	Leased bool
 	Limits Limits
+	// MinSettle and ConfirmAbsence are those of [connector.Opened].
+	MinSettle      time.Duration
+	ConfirmAbsence func(intent string, call func(canon.Object) connector.Outcome) error
 
 	carrier  connector.Connector
 	redactor redact.Redactor // of the whole release
@@ -53,6 +57,8 @@ func (c *Connector) Do(ctx context.Context, request canon.Object) connector.Outc
 	}
 	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
 	defer cancel()
+	ctx, stop := deadline.WithWallClock(ctx)
+	defer stop()
 	ctx, span := tracing.Start(ctx, tracing.Call, "call "+c.Name, "doorsill.connector", c.Name, "doorsill.connector.kind", c.Kind.Name)
 	began := time.Now()
 	outcome := c.carrier.Do(ctx, request)
@@ -84,6 +90,7 @@ func (l *loader) connect(c *Connector, settings *source.Node) {
 	r := resolver{loader: l, kind: c.Kind, settings: settings, elsewhere: c.Leased != l.Worker || c.carrier != nil}
 	r.resolve(settings)
 	opened := c.Kind.Open(settings)
+	c.MinSettle, c.ConfirmAbsence = opened.MinSettle, opened.ConfirmAbsence
 	c.Timeout = settings.Get("timeout").Span(30 * time.Second)
 	if c.Kind.Public != nil {
 		r.secrets = slices.DeleteFunc(r.secrets, c.Kind.Public)

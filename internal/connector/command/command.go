@@ -56,7 +56,7 @@ func (r *runner) Close() {}
 func (r *runner) Do(ctx context.Context, request canon.Object) connector.Outcome {
 	c, err := readCall(request)
 	j := &job{runner: r, call: c, body: canon.Object{}}
-	if err = cmp.Or(err, ctx.Err()); err == nil {
+	if err = cmp.Or(err, connector.Ended(ctx)); err == nil {
 		err = j.do(ctx)
 	}
 	return j.outcome(err)

@@ -17,6 +17,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/doorsill/doorsill/internal/connector"
 )
 
 // process is one run of bubblewrap. It builds the sandbox and waits; we fill the
@@ -170,8 +172,8 @@ func (s sandbox) supervise(ctx context.Context, p *process, from *tree) (copied 
 	if copied, err = fill(ctx, root, from); err != nil {
 		return nil, false, fmt.Errorf("the workspace cannot be copied: %w", err)
 	}
-	if ctx.Err() != nil {
-		return copied, false, context.Cause(ctx)
+	if ended := connector.Ended(ctx); ended != nil {
+		return copied, false, cmp.Or(context.Cause(ctx), ended)
 	}
 	if _, err := p.gate.WriteString("\n"); err != nil {
 		return copied, false, errGaveUp

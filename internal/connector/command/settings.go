@@ -50,6 +50,9 @@ func open(settings *source.Node) (opened connector.Opened) {
 			opened.Address += ", with the network"
 		}
 	}
+	if s.network {
+		opened.MinSettle = connector.OrphanTimeout
+	}
 	opened.Connector = &runner{w, s}
 	return opened
 }

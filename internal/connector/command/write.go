@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/doorsill/doorsill/internal/connector"
 )
 
 // staging holds new files inside the workspace until all are there. Its name is excluded.
@@ -26,8 +28,8 @@ func (w workspace) write(ctx context.Context, before, after *tree, begin func())
 		defer func() { _ = root.RemoveAll(staging) }()
 		err = w.prepare(ctx, before, after, names)
 	}
-	if ctx.Err() != nil {
-		return ctx.Err()
+	if ended := connector.Ended(ctx); ended != nil {
+		return ended
 	} else if err != nil {
 		return refusal("nothing was written: " + tidy(err).Error())
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/doorsill/doorsill/internal/canon"
 	"github.com/doorsill/doorsill/internal/connector"
+	"github.com/doorsill/doorsill/internal/deadline/losstest"
 	"github.com/doorsill/doorsill/internal/redact"
 	"github.com/doorsill/doorsill/internal/release"
 )
@@ -29,6 +30,8 @@ type Subject struct {
 	// Effect adds one to the ledger. Commit is on the wire when it can no longer be called back.
 	Effect, Commit string
 	Ledger         func() int
+	// BeforeCommit is in the last thing that the effect sends before Commit, if it sends any.
+	BeforeCommit string
 	// Slow does not end by itself. Begun returns once the target is at work on it, and Ended once it has left off.
 	Slow         string
 	Begun, Ended func()
@@ -46,7 +49,7 @@ type trial struct {
 // Run holds a kind to what [connector.Connector] promises.
 func Run(t *testing.T, start func(*testing.T) Subject) {
 	for name, check := range map[string]func(trial){
-		"one call is one effect": trial.once, "send boundary": trial.boundary, "lost reply": trial.lostReply,
+		"one call is one effect": trial.once, "send boundary": trial.boundary, "lost reply": trial.lostReply, "lost packets": trial.lostPackets,
 		"interruption": trial.interruption, "bounded output": trial.bounded, "secrets": trial.secrets,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -106,6 +109,31 @@ func (c trial) lostReply() {
 	c.connector.Do(c.Context(), Request(c.Echo))
 	c.wire.CutAfter(c.Commit)
 	c.effect(c.Context(), connector.Unanswered, 1)
+}
+
+// lostPackets gives a call up while the operating system is still retransmitting it.
+func (c trial) lostPackets() {
+	losstest.NeedLinux(c)
+	if c.wire == nil || c.connector.MinSettle > 0 {
+		c.Skip("the connector has no socket of its own")
+	}
+	c.connector.Do(c.Context(), Request(c.Echo))
+	network := c.wire.listener
+	network.Drop(c.BeforeCommit == "")
+	if c.BeforeCommit != "" {
+		c.wire.dropMark.Store(&c.BeforeCommit)
+	}
+	ctx, cancel := context.WithCancel(c.Context())
+	outcome := make(chan connector.Outcome, 1)
+	go func() { outcome <- c.connector.Do(ctx, Request(c.Effect)) }()
+	network.AwaitRetransmission(c)
+	cancel()
+	if o := <-outcome; o.Delivery != connector.Unanswered {
+		c.Errorf("a call that may have arrived gave %+v", o)
+	}
+	network.Drop(false)
+	network.AwaitNothingInFlight(c)
+	c.once()
 }
 
 func (c trial) interruption() {

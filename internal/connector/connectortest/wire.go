@@ -6,6 +6,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+
+	"github.com/doorsill/doorsill/internal/deadline/losstest"
 )
 
 // Wire is a TCP relay in front of a target, which can lose a reply.
@@ -13,7 +15,8 @@ type Wire struct {
 	// Addr is where it listens, as host:port.
 	Addr string
 
-	listener net.Listener
+	listener *losstest.Listener
+	dropMark atomic.Pointer[string]
 	mark     atomic.Pointer[string]
 	cuts     atomic.Int64
 	open     sync.Map
@@ -22,10 +25,7 @@ type Wire struct {
 // Relay starts a wire to a host:port on loopback. It ends with the test.
 func Relay(t testing.TB, target string) *Wire {
 	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
+	listener := losstest.Listen(t)
 	w := &Wire{Addr: listener.Addr().String(), listener: listener}
 	t.Cleanup(w.Close)
 	go func() {
@@ -65,6 +65,10 @@ func (w *Wire) carry(near net.Conn, target string) {
 	go pump(far, near, func(data []byte) bool {
 		if mark := w.mark.Load(); mark != nil && bytes.Contains(data, []byte(*mark)) && w.mark.CompareAndSwap(mark, nil) {
 			doomed.Store(true)
+		}
+		if mark := w.dropMark.Load(); mark != nil && bytes.Contains(data, []byte(*mark)) {
+			w.dropMark.Store(nil)
+			w.listener.Drop(true)
 		}
 		return true
 	})

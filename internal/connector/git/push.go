@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/connector"
 )
 
 // commit makes the commit of a push. Its bytes come from the call alone, so every attempt, on any machine, makes the same.
@@ -64,7 +65,7 @@ func (j *job) push(c call) (canon.Object, error) {
 	if err == nil {
 		err = j.send(c, commit, "--dry-run")
 	}
-	if err = cmp.Or(err, j.ctx.Err()); err != nil {
+	if err = cmp.Or(err, connector.Ended(j.ctx)); err != nil {
 		return nil, err
 	}
 	j.sent = true

@@ -61,7 +61,11 @@ func open(settings *source.Node, caches *caches, log *slog.Logger) connector.Ope
 	c := &client{remote: r, maxReply: connector.MaxReply(settings, defaultMaxReply), log: log.With("settings", settings.Path)}
 	c.cache = caches.of(canon.Digest("repository", []any{r.url, r.basic, r.files["ssh.key"], r.files["tls.cert"]}))
 	c.hold()
-	return connector.Opened{Connector: c, Destination: destination, Secrets: r.secrets}
+	opened := connector.Opened{Connector: c, Destination: destination, Secrets: r.secrets}
+	if r.protocol != "file" {
+		opened.MinSettle = connector.OrphanTimeout
+	}
+	return opened
 }
 
 func (r *remote) readHTTP(settings *source.Node) {

@@ -8,6 +8,7 @@ import (
 	nethttp "net/http"
 
 	"github.com/doorsill/doorsill/internal/connector"
+	"github.com/doorsill/doorsill/internal/deadline"
 )
 
 // transport makes HTTP/1.1 exchanges with one origin. It takes its wire format
@@ -35,12 +36,16 @@ func (t *transport) exchange(req *nethttp.Request) (*reply, connector.Delivery, 
 		t.put(conn)
 		return nil, connector.NotSent, err
 	}
-	stop := context.AfterFunc(ctx, conn.close)
+	stop := deadline.Guard(ctx, conn.socket)
 	// The error of a write does not show how much left, and a target may answer
 	// and hang up without reading it all. So what can be read decides.
 	_, writeErr := conn.Write(wire.Bytes())
 	reply, err := conn.read(req, t.maxReply)
-	if stop() && writeErr == nil && err == nil && !reply.Close {
+	intact := stop() && writeErr == nil && err == nil
+	if intact {
+		deadline.Disarm(conn.socket)
+	}
+	if intact && !reply.Close {
 		t.put(conn)
 	} else {
 		conn.close()

@@ -2,7 +2,6 @@ package mcp
 
 import (
 	"os"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -144,16 +143,12 @@ func TestABusyChildIsNotKilled(t *testing.T) {
 	t.Parallel()
 	s := spawn(t, "old")
 	slow, _ := s.begin(t, tool("wait"))
-	// This one is more than a pipe holds, so those after it cannot begin.
-	large := tool("echo", "text", strings.Repeat("x", 200_000))
-	connectortest.Await(t, patience, "half a line", func() bool { return doWithin(200*time.Millisecond, s, large).Delivery == connector.Unanswered })
 	for start := time.Now(); time.Since(start) < 2*hung; {
-		connectortest.WantOutcome(t, doWithin(100*time.Millisecond, s, tool("echo")), connector.NotSent, "timed out")
 		connectortest.WantOutcome(t, doWithin(100*time.Millisecond, s, Describe()), connector.NotSent, unlisted+": timed out")
 	}
 	s.set("go on", "yes")
 	wantOK(t, slow())
 	wantOK(t, s.do(tool("echo")))
 	s.saw(t, "start", 1)
-	s.saw(t, "tools/call", 3)
+	s.saw(t, "tools/call", 2)
 }

@@ -3,6 +3,7 @@ package mcp
 import (
 	"context"
 	"sync"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
@@ -16,6 +17,7 @@ const maxReplies = 16
 // outlives a banner or a long reply, and knows whether a byte of a call left.
 type pipe struct {
 	*process
+	input   stdinPipe
 	heard   listener
 	turn    chan struct{} // is held while a message is written
 	replies chan struct{}
@@ -24,7 +26,7 @@ type pipe struct {
 }
 
 func newPipe(of *process, heard listener) *pipe {
-	p := &pipe{process: of, heard: heard, turn: make(chan struct{}, 1), replies: make(chan struct{}, maxReplies), closed: make(chan struct{})}
+	p := &pipe{process: of, input: stdinPipe{file: of.stdin}, heard: heard, turn: make(chan struct{}, 1), replies: make(chan struct{}, maxReplies), closed: make(chan struct{})}
 	go func() { p.read(); close(p.closed) }()
 	return p
 }
@@ -32,14 +34,19 @@ func newPipe(of *process, heard listener) *pipe {
 func (p *pipe) over() <-chan struct{} { return p.closed }
 
 func (p *pipe) send(ctx context.Context, message jsonrpc.Message) trip {
+	line, err := jsonrpc.EncodeMessage(message)
+	if err != nil {
+		return trip{err: err}
+	}
+	line = append(line, '\n')
 	request, _ := message.(*jsonrpc.Request)
 	if request == nil || !request.IsCall() {
-		return p.write(ctx, message)
+		return p.write(ctx, line)
 	}
 	answer := make(chan *jsonrpc.Response, 1)
 	p.waiting.Store(request.ID, answer)
 	defer p.waiting.Delete(request.ID)
-	t := p.write(ctx, message)
+	t := p.write(ctx, line)
 	if t.err != nil {
 		return t
 	}
@@ -47,7 +54,7 @@ func (p *pipe) send(ctx context.Context, message jsonrpc.Message) trip {
 	case response := <-answer:
 		t.take(response)
 	case <-ctx.Done():
-		t.err = ctx.Err()
+		t.left, t.err = !p.input.withdraw(line), ctx.Err()
 	case <-p.closed:
 		if t.over = true; len(answer) > 0 {
 			t.take(<-answer)
@@ -58,34 +65,45 @@ func (p *pipe) send(ctx context.Context, message jsonrpc.Message) trip {
 	return t
 }
 
-// write finishes a line that it has begun even if the caller leaves, since nothing could follow half of one.
-func (p *pipe) write(ctx context.Context, message jsonrpc.Message) trip {
-	line, err := jsonrpc.EncodeMessage(message)
-	if err != nil {
-		return trip{err: err}
-	}
+// write writes one line. It does not outlast ctx by more than grace, even where a write cannot be interrupted.
+func (p *pipe) write(ctx context.Context, line []byte) trip {
 	select {
 	case p.turn <- struct{}{}:
 	case <-ctx.Done():
 		return trip{err: ctx.Err()}
 	}
-	if err := connector.Ended(ctx); err != nil {
-		<-p.turn
-		return trip{err: err}
-	}
 	written := make(chan trip, 1)
-	go func() {
-		n, err := p.stdin.Write(append(line, '\n'))
-		if <-p.turn; err != nil {
-			err = p.gone()
-		}
-		written <- trip{left: n > 0, over: err != nil, err: err}
-	}()
+	go p.writeInTurn(ctx, line, written)
 	select {
 	case t := <-written:
 		return t
 	case <-ctx.Done():
+	}
+	select {
+	case t := <-written:
+		return t
+	case <-time.After(grace):
 		return trip{left: true, err: ctx.Err()}
+	}
+}
+
+// writeInTurn never finishes a line after ctx has ended. It takes back what it wrote, or else makes that invalid JSON.
+func (p *pipe) writeInTurn(ctx context.Context, line []byte, written chan<- trip) {
+	n, err := p.input.write(ctx, line)
+	if err != nil && connector.Ended(ctx) == nil {
+		<-p.turn
+		written <- trip{left: n > 0, over: true, err: p.gone()}
+		return
+	}
+	defer func() { <-p.turn }()
+	switch {
+	case err == nil:
+		written <- trip{left: true}
+	case n == 0 || p.input.withdraw(line[:n]):
+		written <- trip{err: err}
+	default:
+		written <- trip{left: true, err: err}
+		_, _ = p.input.write(context.Background(), []byte("!\n"))
 	}
 }
 
@@ -100,7 +118,7 @@ func (p *pipe) receive(message jsonrpc.Message) bool {
 	case *jsonrpc.Request:
 		if reply := p.heard(m); reply != nil && len(p.replies) < maxReplies {
 			p.replies <- struct{}{}
-			go func() { p.write(context.Background(), reply); <-p.replies }()
+			go func() { p.send(context.Background(), reply); <-p.replies }()
 		}
 	}
 	return false

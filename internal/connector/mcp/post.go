@@ -13,6 +13,7 @@ import (
 
 	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/connector/http"
+	"github.com/doorsill/doorsill/internal/deadline"
 )
 
 // post is one message on its way to a remote server. The SDK reads the reply, and
@@ -20,6 +21,7 @@ import (
 type post struct {
 	*link
 	trip
+	caller  context.Context
 	request *jsonrpc.Request // empty if the message is a response
 	fail    context.CancelCauseFunc
 }
@@ -53,6 +55,9 @@ func (p *post) exchange(ctx context.Context, message jsonrpc.Message) error {
 func (p *post) RoundTrip(request *nethttp.Request) (*nethttp.Response, error) {
 	ctx, first := request.Context(), request.Method == nethttp.MethodPost // any other resumes a stream, and its fate is not the call's
 	if first {
+		sending, sent := context.WithCancel(p.caller)
+		defer sent()
+		ctx = deadline.GuardHTTP(ctx, sending)
 		ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { p.left = true }})
 	}
 	request = request.Clone(ctx)

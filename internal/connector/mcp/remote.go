@@ -83,7 +83,7 @@ func (l *link) send(caller context.Context, message jsonrpc.Message) trip {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	defer context.AfterFunc(caller, func() { cancel(caller.Err()) })()
 	defer context.AfterFunc(l.life, func() { cancel(errHungUp) })()
-	p := &post{link: l, request: new(jsonrpc.Request), fail: cancel}
+	p := &post{link: l, caller: caller, request: new(jsonrpc.Request), fail: cancel}
 	if request, is := message.(*jsonrpc.Request); is {
 		p.request = request
 	}

@@ -13,6 +13,8 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
 	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/doorsill/doorsill/internal/connector"
 )
 
 // tidyFor is how long a connection may take to be made clean, before it is closed instead.
@@ -83,7 +85,11 @@ func (p *postgres) begin(ctx context.Context, read bool) (transaction, error) {
 	if deadline, has := ctx.Deadline(); has {
 		left = min(max(time.Until(deadline).Milliseconds(), 0)+1, left)
 	}
-	if err := tx.Exec(ctx, begin+fmt.Sprintf(prelude, left)).Close(); err != nil {
+	begin += fmt.Sprintf(prelude, left)
+	if intent := connector.Intent(ctx); intent != "" && !read {
+		begin += lockIntent(intent)
+	}
+	if err := tx.Exec(ctx, begin).Close(); err != nil {
 		tx.end()
 		return nil, unconnected(err)
 	}
@@ -101,7 +107,7 @@ func unconnected(err error) error {
 		return fmt.Errorf("%s (SQLSTATE %s)", cmp.Or(why[refused.Code], "the database refused the connection"), refused.Code)
 	}
 	if strings.Contains(err.Error(), "server refused TLS connection") && !strings.Contains(err.Error(), "\n") { // each further try has a line
-		return errors.New("the database does not offer TLS")
+		return errors.New("the database does not offer TLS; to connect without it, give sslmode=disable")
 	}
 	return unanswered(err)
 }
@@ -158,18 +164,6 @@ func fromPostgres(err error) error {
 		return err
 	}
 	return unanswered(err)
-}
-
-func (tx *postgresTx) commit(ctx context.Context) error {
-	err := tx.Exec(ctx, "COMMIT").Close()
-	refused, is := errors.AsType[*pgconn.PgError](err)
-	switch {
-	case !is:
-		return unanswered(err)
-	case tx.IsClosed() || ailing(refused.Code) || refused.Code == "40003": // such trouble may have come after the commit
-		return fmt.Errorf("the database failed with SQLSTATE %s", refused.Code)
-	}
-	return fromPostgres(err)
 }
 
 func (tx *postgresTx) end() {

@@ -48,6 +48,7 @@ func open(settings *source.Node) connector.Opened {
 	case wellFormed.MatchString(text):
 		if p := readPostgres(n, text, settings.Get("password"), c.maxReply); p != nil {
 			c.database, opened.Destination = p, destination(&p.config.ConnConfig.Config)
+			opened.ConfirmAbsence = confirmAbsence
 			opened.Secrets = append(passwordsIn(text), p.config.ConnConfig.Password)
 		}
 	case strings.HasPrefix(text, "postgres://"), strings.HasPrefix(text, "postgresql://"):
@@ -81,6 +82,7 @@ func readPostgres(n *source.Node, text string, password *source.Node, maxReply i
 	}
 	p.config = config
 	conn := config.ConnConfig
+	requireVerifiedTLS(&conn.Config, text)
 	if conn.Database == "" {
 		n.Fault("names no database; end it with /DATABASE")
 	}

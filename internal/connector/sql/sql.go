@@ -70,8 +70,8 @@ func (c client) Do(ctx context.Context, request canon.Object) connector.Outcome 
 	if err != nil {
 		return connector.Outcome{Delivery: connector.NotSent, Detail: err.Error(), Ours: true}
 	}
-	if ctx.Err() != nil {
-		return failure(connector.NotSent, unanswered(ctx.Err()))
+	if ended := connector.Ended(ctx); ended != nil {
+		return failure(connector.NotSent, unanswered(ended))
 	}
 	tx, err := c.begin(ctx, call.read)
 	if err != nil {
@@ -110,7 +110,7 @@ func (c client) attempt(ctx context.Context, tx transaction, call call, mayCommi
 	case !holds:
 		return nil, refusal{assertFailure, fmt.Sprint("commit_if does not hold: ", call.commitIf["that"])}
 	}
-	return result, unanswered(ctx.Err())
+	return result, unanswered(connector.Ended(ctx))
 }
 
 // failure is the answer that a refusal gives, or else got this far.

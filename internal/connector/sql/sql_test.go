@@ -32,6 +32,7 @@ func TestItIsAConnector(t *testing.T) {
 		connectortest.Run(t, func(t *testing.T) connectortest.Subject {
 			d := newTarget(t, pgtest.Database(t), ledger)
 			s := subject(d, fmt.Sprintf("{url: %q, max_reply: 100000}", strings.Replace(d.url, "@"+d.addr, ":${{ env.SECRET }}@ADDR", 1)))
+			s.Effect, s.BeforeCommit = `{"exec":"INSERT INTO ledger (n) VALUES (length($1))","params":["a value"]}`, "a value"
 			s.Slow = `{"exec":"INSERT INTO ledger (n) SELECT 1 FROM pg_sleep(1000)"}`
 			s.Begun = func() { await(t, func() bool { return d.sleepers() == 1 }) }
 			s.Ended = func() { await(t, func() bool { return d.sleepers() == 0 }) }

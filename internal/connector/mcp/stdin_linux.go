@@ -1,0 +1,35 @@
+package mcp
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// readEnd reads what is in a pipe, without waiting for more.
+type readEnd int
+
+// openReadEnd opens the pipe anew, since a copy of the child's end would share its blocking mode.
+func openReadEnd(writeEnd *os.File) (readEnd, error) {
+	raw, err := writeEnd.SyscallConn()
+	if err != nil {
+		return 0, err
+	}
+	var opened int
+	closed := raw.Control(func(fd uintptr) {
+		opened, err = unix.Open(fmt.Sprint("/proc/self/fd/", fd), unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	})
+	return readEnd(opened), cmp.Or(closed, err)
+}
+
+// drain takes it all in one read, so that the child cannot take a piece from the middle.
+func (r readEnd) drain() []byte {
+	capacity, _ := unix.FcntlInt(uintptr(r), unix.F_GETPIPE_SZ, 0)
+	buffer := make([]byte, max(capacity, 0))
+	n, _ := unix.Read(int(r), buffer)
+	return buffer[:max(n, 0)]
+}
+
+func (r readEnd) close() { _ = unix.Close(int(r)) }

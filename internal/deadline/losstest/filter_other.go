@@ -1,0 +1,7 @@
+//go:build !linux
+
+package losstest
+
+import "syscall"
+
+func setFilter(syscall.Conn, bool) {}

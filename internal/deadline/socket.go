@@ -1,0 +1,60 @@
+package deadline
+
+import (
+	"context"
+	"math"
+	"net"
+	"time"
+)
+
+// Arm prepares a connection for a request. From now on, closing it discards what the peer has not
+// acknowledged, also when the process is killed. On Linux and macOS, the operating system stops
+// retransmitting at about the deadline of ctx, even if the process is frozen.
+//
+// Only TCP needs this. Setting an option fails only on a connection that is already broken.
+func Arm(ctx context.Context, conn net.Conn) {
+	tcp, is := underlying(conn).(*net.TCPConn)
+	if !is {
+		return
+	}
+	_ = tcp.SetLinger(0)
+	var timeout time.Duration // zero is the system's default
+	left, has := Left(ctx)
+	if has {
+		timeout = min(max(left, time.Millisecond), math.MaxInt32*time.Millisecond)
+	}
+	raw, err := tcp.SyscallConn()
+	if err == nil {
+		_ = raw.Control(func(fd uintptr) { _ = setRetransmitTimeout(fd, timeout) })
+	}
+}
+
+// Disarm lets a connection close in the normal way again. Call it once the request is answered:
+// a peer may answer before it has read all of it. The limit on retransmitting stays.
+func Disarm(conn net.Conn) {
+	tcp, is := underlying(conn).(*net.TCPConn)
+	if is {
+		_ = tcp.SetLinger(-1)
+	}
+}
+
+// Close closes the socket at once, which resets an armed connection. It skips
+// TLS's close_notify, which can block on a peer that does not read.
+func Close(conn net.Conn) { _ = underlying(conn).Close() }
+
+// Guard arms a connection, and resets it when ctx ends. Stop reports whether it came before that.
+func Guard(ctx context.Context, conn net.Conn) (stop func() bool) {
+	Arm(ctx, conn)
+	return context.AfterFunc(ctx, func() { Close(conn) })
+}
+
+// underlying is the connection beneath any layers of TLS.
+func underlying(conn net.Conn) net.Conn {
+	for {
+		layer, is := conn.(interface{ NetConn() net.Conn })
+		if !is {
+			return conn
+		}
+		conn = layer.NetConn()
+	}
+}
