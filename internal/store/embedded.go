@@ -108,14 +108,20 @@ func scan(s *sqlite3.Stmt, n int, place any) {
 	}
 }
 
-func (c *embedded) flush() error { return nil }
-func (c *embedded) dead() bool   { return false }
+func (c *embedded) begin(query string) error { return c.send(statement{query: query}) }
+func (c *embedded) commit() error            { return c.send(statement{query: "COMMIT"}) }
+func (c *embedded) flush() error             { return nil }
+func (c *embedded) allowSlow() error         { return nil }
+func (c *embedded) ping()                    {}
+func (c *embedded) answered() bool           { return true }
 
-func (c *embedded) rollback() error {
-	if c.raw.GetAutocommit() {
-		return nil
+// broken is asked between transactions, when one is still open only if its rollback failed.
+func (c *embedded) broken() bool { return !c.raw.GetAutocommit() }
+
+func (c *embedded) rollback() {
+	if !c.raw.GetAutocommit() {
+		_ = c.raw.Exec("ROLLBACK")
 	}
-	return c.raw.Exec("ROLLBACK")
 }
 
 func (c *embedded) close() {

@@ -1,62 +1,149 @@
 package store
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"strconv"
+	"sync/atomic"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 )
 
 // pipeline is a connection to PostgreSQL. All the statements between two flushes share one round trip.
+// Its calls take no context: the [socket] bounds each of them.
 type pipeline struct {
 	*pgx.Conn
-	batch *pgx.Batch
-	// heard says that the server has answered since the last transaction ended.
-	heard bool
+	pooled  bool
+	timeout atomic.Int64 // of its socket
+	batch   *pgx.Batch
+	// explicit says that the transaction had a BEGIN, and heard that the server has answered in it.
+	explicit, heard bool
+	// unreplicated says that a commit did not wait for the synchronous standby.
+	unreplicated bool
+	// unusable says that it is open, and must not be used again.
+	unusable bool
 }
 
-func (p *pipeline) send(s statement) error {
-	if s.query == commit && !p.heard { // a commit on a dead connection could not be told from one that was lost
-		if err := p.flush(); err != nil {
-			return err
-		}
+const beginSnapshot = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
+
+func (p *pipeline) begin(query string) error {
+	if p.pooled {
+		query = cmp.Or(query, beginSnapshot)
 	}
+	p.batch, p.explicit, p.heard, p.unreplicated = nil, query != "", false, false
+	p.setTimeout(timeouts.silence)
+	if p.explicit {
+		p.queue(query)
+	}
+	if p.pooled {
+		p.configure()
+	}
+	return nil
+}
+
+// configure makes sure that a commit is on disk, that waits for locks end, and that the server
+// is a primary. It does so for the session, or behind a pooler for the transaction.
+func (p *pipeline) configure() {
+	const query = `SELECT pg_is_in_recovery() OR current_setting('default_transaction_read_only')::boolean,
+		set_config('lock_timeout', $2, $1), set_config('idle_in_transaction_session_timeout', '15s', $1),
+		CASE WHEN current_setting('synchronous_commit') <> 'remote_apply' THEN set_config('synchronous_commit', 'on', $1) END`
+	p.queue(query, p.pooled, milliseconds(timeouts.lock)).QueryRow(func(row pgx.Row) error {
+		var readOnly bool
+		err := row.Scan(&readOnly, nil, nil, nil)
+		if readOnly {
+			return errReadOnly
+		}
+		return err
+	})
+}
+
+func milliseconds(d time.Duration) string { return strconv.FormatInt(d.Milliseconds(), 10) }
+
+func (p *pipeline) allowSlow() error {
+	p.setTimeout(timeouts.maintenance)
+	p.queue(`SELECT set_config('idle_in_transaction_session_timeout', $1, true)`, milliseconds(timeouts.maintenance))
+	return nil
+}
+
+func (p *pipeline) queue(query string, args ...any) *pgx.QueuedQuery {
 	if p.batch == nil {
 		p.batch = &pgx.Batch{}
 	}
-	if queued := p.batch.Queue(s.query, s.args...); s.into != nil {
-		queued.Query(func(rows pgx.Rows) error {
-			for rows.Next() {
-				if err := rows.Scan(s.into...); err != nil {
-					return err
-				}
-				if p.heard = true; s.row != nil {
-					s.row()
-				}
-			}
-			return rows.Err()
-		})
+	return p.batch.Queue(query, args...)
+}
+
+func (p *pipeline) send(s statement) error {
+	queued := p.queue(s.query, s.args...)
+	if s.into == nil {
+		return nil
 	}
+	queued.Query(func(rows pgx.Rows) error {
+		for rows.Next() {
+			if err := rows.Scan(s.into...); err != nil {
+				return err
+			}
+			p.heard = true
+			if s.row != nil {
+				s.row()
+			}
+		}
+		return rows.Err()
+	})
 	return nil
 }
 
 func (p *pipeline) flush() error {
 	batch := p.batch
-	if p.batch = nil; batch == nil {
+	if batch == nil {
 		return nil
 	}
-	results := p.SendBatch(context.Background(), batch)
-	err := results.Close()
-	p.heard = err == nil && p.PgConn().TxStatus() != 'I' || err != nil && p.heard
-	return err
-}
-
-func (p *pipeline) rollback() (err error) {
-	if p.batch, p.heard = nil, false; p.IsClosed() || p.PgConn().IsBusy() || p.PgConn().TxStatus() != 'I' {
-		_, err = p.Exec(context.Background(), "ROLLBACK")
+	p.batch = nil
+	err := classify(p.SendBatch(context.Background(), batch).Close())
+	switch {
+	case err == nil:
+		p.heard = true
+	case p.IsClosed():
+		return disconnected(err)
+	case errors.Is(err, errReadOnly):
+		p.unusable = true
 	}
 	return err
 }
 
-func (p *pipeline) dead() bool { return p.IsClosed() && !p.heard }
+func (p *pipeline) commit() error {
+	if !p.explicit {
+		return p.flush()
+	}
+	if !p.heard { // a commit on a dead connection could not be told from one whose answer was lost
+		if err := p.flush(); err != nil {
+			return err
+		}
+	}
+	p.queue("COMMIT")
+	err := p.flush()
+	if err == nil && p.unreplicated {
+		return errNoStandby
+	}
+	return err
+}
 
-func (p *pipeline) close() { _ = p.Close(context.Background()) }
+func (p *pipeline) rollback() {
+	p.batch = nil
+	if p.IsClosed() || !p.PgConn().IsBusy() && p.PgConn().TxStatus() == 'I' {
+		return
+	}
+	_, err := p.Exec(context.Background(), "ROLLBACK")
+	p.unusable = p.unusable || err != nil
+}
+
+func (p *pipeline) ping() {
+	p.setTimeout(timeouts.ping)
+	defer p.setTimeout(timeouts.silence)
+	p.unusable = p.Ping(context.Background()) != nil
+}
+
+func (p *pipeline) broken() bool   { return p.unusable || p.IsClosed() }
+func (p *pipeline) answered() bool { return p.heard }
+func (p *pipeline) close()         { _ = p.Close(context.Background()) }

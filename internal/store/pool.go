@@ -3,7 +3,10 @@ package store
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
+
+	"github.com/jackc/puddle/v2"
 )
 
 var errClosed = errors.New("the store is closed")
@@ -17,131 +20,125 @@ type statement struct {
 
 // conn is one connection, with its prepared statements.
 type conn interface {
+	// begin starts a transaction with this statement. If it is empty, each flush may be a transaction.
+	begin(query string) error
 	// send has a statement run after those that were sent before it, at the next flush at the latest.
 	send(statement) error
 	// flush waits for all that was sent.
 	flush() error
-	// rollback drops what has not run yet, and ends the transaction.
-	rollback() error
-	// dead reports whether it has failed before any statement of this transaction was answered.
-	dead() bool
+	commit() error
+	// rollback drops what has not run yet, and ends the transaction. If it cannot, the connection is broken.
+	rollback()
+	// allowSlow gives the rest of the transaction the timeouts of maintenance.
+	allowSlow() error
+	// ping finds out whether the connection is broken.
+	ping()
+	// broken reports whether the connection must not be used again.
+	broken() bool
+	// answered reports whether the database has answered in this transaction. Until then no commit is sent.
+	answered() bool
 	close()
 }
 
 // pool lends up to a fixed number of connections, and opens one only when none is idle.
 type pool struct {
-	open func(context.Context) (conn, error)
-	idle chan conn
-	room chan struct{} // one for each that may yet be opened
+	conns *puddle.Pool[conn]
+	// handoff passes a connection to a caller for whom the database had no room.
+	handoff chan *puddle.Resource[conn]
+	// onBroken is called when a connection turns out to be broken.
+	onBroken func()
 }
 
-// errNoRoom is what open wraps when the database has all the connections that it takes.
-var errNoRoom = errors.New("the database takes no more connections")
+const noRoomPause = 100 * time.Millisecond
 
-const (
-	roomPause = 100 * time.Millisecond
-	roomTries = 50
-)
-
-func newPool(size int, open func(context.Context) (conn, error)) *pool {
-	p := &pool{open, make(chan conn, size), make(chan struct{}, size)}
-	for range size {
-		p.room <- struct{}{}
-	}
-	return p
+func newPool(size int32, open func(context.Context) (conn, error), onBroken func()) *pool {
+	conns, _ := puddle.NewPool(&puddle.Config[conn]{Constructor: open, Destructor: conn.close, MaxSize: size}) // it refuses only a size below 1
+	return &pool{conns, make(chan *puddle.Resource[conn]), onBroken}
 }
 
-// take gives a connection, and says whether it has lain in the pool.
-func (p *pool) take(ctx context.Context) (c conn, kept bool, err error) {
-	if ctx.Err() != nil { // select would choose at random
-		return nil, false, ctx.Err()
-	}
-	select {
-	case c = <-p.idle:
-		return c, true, nil
-	default:
-	}
-	select {
-	case <-ctx.Done():
-		return nil, false, ctx.Err()
-	case c = <-p.idle:
-		return c, true, nil
-	case _, open := <-p.room:
-		if !open {
-			return nil, false, errClosed
-		}
-	}
-	if c, kept, err = p.grow(ctx); kept || err != nil {
-		p.room <- struct{}{}
-	}
-	return c, kept, err
-}
-
-// grow opens a connection. While the database has no room for it, one that comes back will do.
-func (p *pool) grow(ctx context.Context) (c conn, kept bool, err error) {
+// use lends a connection to work. Once it has one it pays no heed to ctx: a caller that leaves must not
+// cut a commit short, or nobody would act on it. Work runs again only if its connection broke before the
+// database had answered, and so before any commit was sent.
+func (p *pool) use(ctx context.Context, work func(conn) error) error {
 	for tries := 1; ; tries++ {
-		if c, err = p.open(ctx); !errors.Is(err, errNoRoom) || tries == roomTries {
-			return c, false, err
-		}
-		select {
-		case c = <-p.idle:
-			return c, true, nil
-		case <-time.After(roomPause):
-		}
-	}
-}
-
-// transact runs op between begin and a commit, or by itself if begin is empty. Once
-// it has a connection it pays no heed to ctx: a caller that leaves must not cut a
-// commit short, or nobody would act on it.
-func (p *pool) transact(ctx context.Context, begin string, op func(conn) error) error {
-	for {
-		c, kept, err := p.take(ctx)
+		lent, err := p.acquire(ctx)
 		if err != nil {
 			return err
 		}
-		if err = within(c, begin, op); err == nil {
-			p.idle <- c
-			return nil
-		}
-		stale := kept && c.dead() // it died while it lay in the pool
-		if c.rollback() == nil {
-			p.idle <- c
-		} else {
-			c.close()
-			p.room <- struct{}{}
-		}
-		if !stale {
+		c := lent.Value()
+		err = work(c)
+		retry := err != nil && c.broken() && !c.answered() && tries == 1
+		p.release(lent)
+		if !retry {
 			return err
 		}
 	}
 }
 
-func within(c conn, begin string, op func(conn) error) (err error) {
-	if begin != "" {
-		err = c.send(statement{query: begin})
-	}
+// transact runs op in a transaction, on a connection of the pool.
+func (p *pool) transact(ctx context.Context, begin string, op func(conn) error) error {
+	return p.use(ctx, func(c conn) error { return transact(c, begin, op) })
+}
+
+func transact(c conn, begin string, op func(conn) error) error {
+	err := c.begin(begin)
 	if err == nil {
 		err = op(c)
 	}
-	if err == nil && begin != "" {
-		err = c.send(statement{query: commit})
+	if err == nil {
+		err = c.commit()
 	}
 	if err != nil {
-		return err
+		c.rollback()
 	}
-	return c.flush()
+	return err
 }
 
-const commit = "COMMIT"
-
-func (p *pool) close() {
-	for range cap(p.room) {
-		select {
-		case c := <-p.idle:
-			c.close()
-		case <-p.room:
+// acquire gives a connection that was in use a moment ago, or has answered a ping.
+func (p *pool) acquire(ctx context.Context) (*puddle.Resource[conn], error) {
+	bounded, cancel := context.WithTimeout(ctx, timeouts.acquire)
+	defer cancel()
+	for began := time.Now(); ; {
+		lent, err := p.conns.Acquire(bounded)
+		switch {
+		case err == nil:
+			if lent.IdleDuration() > timeouts.idle {
+				lent.Value().ping()
+			}
+			if !lent.Value().broken() {
+				return lent, nil
+			}
+			p.release(lent)
+		case ctx.Err() != nil:
+			return nil, ctx.Err()
+		case bounded.Err() != nil:
+			return nil, fmt.Errorf("%w: no connection came free within %s", ErrBusy, timeouts.acquire)
+		case errors.Is(err, puddle.ErrClosedPool):
+			return nil, errClosed
+		case errors.Is(err, errNoRoom) && time.Since(began) < timeouts.noRoom:
+			select {
+			case lent := <-p.handoff:
+				return lent, nil
+			case <-time.After(noRoomPause):
+			}
+		default:
+			return nil, err
 		}
 	}
-	close(p.room)
 }
+
+func (p *pool) release(lent *puddle.Resource[conn]) {
+	if lent.Value().broken() {
+		p.onBroken()
+		lent.Destroy()
+		return
+	}
+	select {
+	case p.handoff <- lent:
+	default:
+		lent.Release()
+	}
+}
+
+// close waits for the connections that are lent.
+func (p *pool) close() { p.conns.Close() }

@@ -13,8 +13,11 @@ import (
 
 type quiet struct{ conn }
 
-func (quiet) flush() error { return nil }
-func (quiet) close()       {}
+func (quiet) begin(string) error { return nil }
+func (quiet) commit() error      { return nil }
+func (quiet) ping()              {}
+func (quiet) broken() bool       { return false }
+func (quiet) close()             {}
 
 // limited is a pool of 12 on a database that takes so many connections.
 func limited(most int64) (*pool, *atomic.Int64) {
@@ -25,7 +28,7 @@ func limited(most int64) (*pool, *atomic.Int64) {
 			return nil, errNoRoom
 		}
 		return quiet{}, nil
-	}), &opened
+	}, func() {}), &opened
 }
 
 func TestAPoolOpensOnlyWhatItNeedsAndMakesDoWithLess(t *testing.T) {

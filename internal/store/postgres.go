@@ -2,129 +2,83 @@ package store
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"hash/fnv"
-	"slices"
-	"sync"
-	"time"
-
-	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
-	"github.com/jackc/pgx/v5/stdlib"
-	"github.com/pressly/goose/v3"
-	"github.com/pressly/goose/v3/lock"
 )
 
-// Connections of one replica, besides the two that carry signals. Reads have
-// their own, so that writes which wait for a lock cannot keep them out.
+// Connections of one replica, besides the reserved ones and the two that carry signals. Reads and
+// exclusive writes have their own, so that writes which wait for a lock cannot keep them out.
 const (
-	postgresWriters = 12
-	postgresReaders = 4
+	postgresWriters    = 12
+	postgresReaders    = 4
+	postgresExclusives = 1
 )
 
 // postgres runs each operation in a transaction of its own, beside those of any
 // number of replicas. Advisory locks order them, because a consequence or a
 // fence must be locked before it has a row.
 type postgres struct {
-	reader, writer *pool
+	reader, writer, exclusive, reserve *pool
 	*relay
-	closing sync.Once
 }
-
-// errURL stands in for the driver's error, which quotes the URL.
-var errURL = errors.New("the database URL cannot be read; write postgres://USER:PASSWORD@HOST/DATABASE, with special characters percent-encoded")
 
 func openPostgres(ctx context.Context, url string, hub *signals) (engine, error) {
-	config, err := pgx.ParseConfig(url)
+	d, err := newDialer(url)
 	if err != nil {
-		return nil, errURL
+		return nil, err
 	}
-	if config.ConnectTimeout == 0 {
-		config.ConnectTimeout = 10 * time.Second
+	open := func(ctx context.Context) (conn, error) { return d.connect(ctx) }
+	e := &postgres{}
+	e.reader = newPool(postgresReaders, open, e.reconnect)
+	e.writer = newPool(postgresWriters, open, e.reconnect)
+	e.exclusive = newPool(postgresExclusives, open, e.reconnect)
+	e.reserve = newPool(reserved, open, e.reconnect)
+	if err := e.migrate(ctx); err != nil {
+		e.closePools()
+		return nil, fmt.Errorf("the database %s at %s cannot be opened: %w", d.config.Database, d.config.Host, err)
 	}
-	db := stdlib.OpenDB(*config, stdlib.OptionAfterConnect(prepareSession))
-	locker, err := lock.NewPostgresSessionLocker(lock.WithLockTimeout(1, 300))
-	if err == nil {
-		err = migrate(ctx, goose.DialectPostgres, "postgres", db, goose.WithSessionLocker(locker))
-	}
-	if err = errors.Join(err, db.Close()); err != nil {
-		return nil, fmt.Errorf("the database %s at %s cannot be opened: %w", config.Database, config.Host, err)
-	}
-	open := func(ctx context.Context) (conn, error) {
-		c, err := pgx.ConnectConfig(ctx, config)
-		if refusal, is := errors.AsType[*pgconn.PgError](err); is && refusal.Code == "53300" {
-			return nil, fmt.Errorf("%w: %w", errNoRoom, err)
-		} else if err != nil {
-			return nil, err
-		}
-		if err := prepareSession(ctx, c); err != nil {
-			return nil, errors.Join(err, c.Close(ctx))
-		}
-		return &pipeline{Conn: c}, nil
-	}
-	return &postgres{reader: newPool(postgresReaders, open), writer: newPool(postgresWriters, open), relay: startRelay(config, hub)}, nil
+	e.relay = startRelay(d, hub)
+	return e, nil
 }
 
-// prepareSession makes sure that a commit is on disk, and that a replica which
-// has frozen does not keep its locks.
-func prepareSession(ctx context.Context, c *pgx.Conn) error {
-	_, err := c.Exec(ctx, `SET idle_in_transaction_session_timeout = '15s'; SET lock_timeout = '30s';
-		SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') IN ('off', 'local', 'remote_write')`)
-	return err
+func (e *postgres) pools() []*pool { return []*pool{e.reader, e.writer, e.exclusive, e.reserve} }
+
+// reconnect drops every connection, once it is idle. What broke one has often
+// broken all, and finding that out one by one would take a timeout each.
+func (e *postgres) reconnect() {
+	for _, p := range e.pools() {
+		p.conns.Reset()
+	}
 }
 
 func (e *postgres) view(ctx context.Context, whole bool, op func(conn) error) error {
-	if !whole {
-		return e.reader.transact(ctx, "", op)
+	from := e.reader
+	if isUrgent(ctx) {
+		from = e.reserve
 	}
-	return e.reader.transact(ctx, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", op)
+	if !whole {
+		return from.transact(ctx, "", op)
+	}
+	return from.transact(ctx, beginSnapshot, op)
 }
 
 func (e *postgres) write(ctx context.Context, exclusive bool, op func(conn) error) func() error {
-	// A lock of two numbers is apart from all locks of one.
-	enter := `SELECT pg_advisory_xact_lock_shared(1685024626, 0)`
+	from := e.writer
 	if exclusive {
-		enter = `SELECT pg_advisory_xact_lock(1685024626, 0)`
+		from = e.exclusive
 	}
 	done := make(chan error, 1)
 	go func() {
-		for tries := 1; ; tries++ {
-			// Each statement must see what was committed while we waited for a lock.
-			err := e.writer.transact(ctx, "BEGIN ISOLATION LEVEL READ COMMITTED", func(c conn) error {
-				err := c.send(statement{query: enter})
-				if exclusive && err == nil {
-					err = c.flush()
-				}
-				if err != nil {
-					return err
-				}
-				return op(c)
-			})
-			if !overtaken(err) || tries == 8 {
-				done <- err
-				return
-			}
-		}
+		done <- from.use(ctx, func(c conn) error { return writeLocked(ctx, c, exclusive, op) })
 	}()
 	return func() error { return <-done }
 }
 
-// overtaken reports whether a write lost a deadlock, or the room in a meter, to another.
-func overtaken(err error) bool {
-	failure, is := errors.AsType[*pgconn.PgError](err)
-	return is && (failure.Code == "40P01" || failure.Code == "23502" && failure.TableName == "meters")
-}
-
-func (e *postgres) lock(c conn, keys []string, now *int64) error {
-	numbers := make([]int64, len(keys))
-	for n, key := range keys {
-		hash := fnv.New64a()
-		hash.Write([]byte(key))
-		numbers[n] = int64(hash.Sum64())
-	}
-	slices.Sort(numbers)
-	return c.send(statement{query: clock + ` FROM (SELECT count(pg_advisory_xact_lock(key)) FROM unnest($1::bigint[]) AS key) AS locked`, args: []any{numbers}, into: []any{now}})
+// probe takes no lock. It sees a server that has been made read-only since it connected.
+func (e *postgres) probe(_ bool, op func(conn) error) error {
+	return e.reserve.transact(context.Background(), "BEGIN", func(c conn) error {
+		c.(*pipeline).configure()
+		return op(c)
+	})
 }
 
 const clock = `SELECT (date_part('epoch', clock_timestamp()) * 1000000)::bigint`
@@ -137,10 +91,13 @@ func (e *postgres) now(c conn, now *int64) error {
 func (e *postgres) scrub(context.Context) (bool, error) { return true, nil }
 
 func (e *postgres) close() error {
-	e.closing.Do(func() {
-		e.reader.close()
-		e.writer.close()
-		e.stop()
-	})
+	e.closePools()
+	e.stop()
 	return nil
+}
+
+func (e *postgres) closePools() {
+	for _, p := range e.pools() {
+		p.close()
+	}
 }

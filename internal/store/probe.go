@@ -6,7 +6,6 @@ import (
 	"errors"
 	"time"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/ncruces/go-sqlite3"
 
 	"github.com/doorsill/doorsill/evidence"
@@ -16,21 +15,32 @@ import (
 // Exists reports whether where is a Doorsill database. It makes nothing, whereas
 // [Open] would put its tables into any database.
 func Exists(ctx context.Context, where string) (is bool, err error) {
-	driver, query := "pgx", `SELECT to_regclass('keyings') IS NOT NULL`
-	if !IsURL(where) {
-		driver, query = "sqlite3", `SELECT count(*) > 0 FROM sqlite_schema WHERE name = 'keyings'`
-		where = sqlitefile.URI(where, "mode=rw", "_pragma=busy_timeout(10000)")
-	} else if _, err := pgx.ParseConfig(where); err != nil {
-		return false, errURL
+	if IsURL(where) {
+		return existsOnPostgres(ctx, where)
 	}
-	db, err := sql.Open(driver, where)
+	db, err := sql.Open("sqlite3", sqlitefile.URI(where, "mode=rw", "_pragma=busy_timeout(10000)", "_pragma=fullfsync(ON)")) // closing it may checkpoint
 	if err != nil {
 		return false, err
 	}
 	defer func() { _ = db.Close() }()
-	if err = db.QueryRowContext(ctx, query).Scan(&is); errors.Is(err, sqlite3.NOTADB) {
+	err = db.QueryRowContext(ctx, `SELECT count(*) > 0 FROM sqlite_schema WHERE name = 'keyings'`).Scan(&is)
+	if errors.Is(err, sqlite3.NOTADB) {
 		return false, nil
 	}
+	return is, err
+}
+
+func existsOnPostgres(ctx context.Context, url string) (is bool, err error) {
+	d, err := newDialer(url)
+	if err != nil {
+		return false, err
+	}
+	c, err := d.connect(ctx)
+	if err != nil {
+		return false, err
+	}
+	defer c.close()
+	err = c.QueryRow(ctx, `SELECT to_regclass('keyings') IS NOT NULL`).Scan(&is)
 	return is, err
 }
 

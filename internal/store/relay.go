@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 )
 
 // maxPayload stays under the 8000 bytes that NOTIFY takes.
@@ -21,9 +21,9 @@ var lostAfter = 2 * time.Second
 
 // relay carries signals between replicas. They travel after the commit and in
 // batches, because a NOTIFY inside it would make all commits take turns. So one
-// can be lost, which only delays its watcher.
+// can be lost, which only delays its watcher. Behind a pooler none is received, since LISTEN needs a session.
 type relay struct {
-	config *pgx.ConnConfig
+	dialer *dialer
 	hub    *signals
 	name   string
 	outbox chan string
@@ -32,9 +32,9 @@ type relay struct {
 	tasks  sync.WaitGroup
 }
 
-func startRelay(config *pgx.ConnConfig, hub *signals) *relay {
+func startRelay(d *dialer, hub *signals) *relay {
 	ctx, cancel := context.WithCancel(context.Background())
-	r := &relay{config: config, hub: hub, name: rand.Text(), outbox: make(chan string, MaxWaiting), cancel: cancel}
+	r := &relay{dialer: d, hub: hub, name: rand.Text(), outbox: make(chan string, MaxWaiting), cancel: cancel}
 	r.tasks.Go(func() { r.connected(ctx, r.receive) })
 	r.tasks.Go(func() { r.connected(ctx, r.send) })
 	r.tasks.Go(func() {
@@ -59,22 +59,31 @@ func (r *relay) broadcast(topics []string) {
 	}
 }
 
-// connected does work on a connection, and on another whenever that fails.
-func (r *relay) connected(ctx context.Context, work func(context.Context, *pgx.Conn) error) {
+// connected does work on a connection, and on another whenever that fails, until work returns nil.
+func (r *relay) connected(ctx context.Context, work func(context.Context, *pipeline) error) {
 	for ok := true; ok; ok = pause(ctx, time.Second/4) {
-		if c, err := pgx.ConnectConfig(ctx, r.config); err == nil { // every transaction reports an outage
-			_, _ = work(ctx, c), c.Close(ctx)
+		c, err := r.dialer.connect(ctx)
+		if err != nil { // every transaction reports an outage
+			continue
+		}
+		err = work(ctx, c)
+		c.close()
+		if err == nil {
+			return
 		}
 	}
 }
 
-func (r *relay) receive(ctx context.Context, c *pgx.Conn) error {
+func (r *relay) receive(ctx context.Context, c *pipeline) error {
+	if c.pooled {
+		return nil
+	}
 	if _, err := c.Exec(ctx, `LISTEN doorsill`); err != nil {
 		return err
 	}
 	r.hub.sendAll() // for what came while nobody listened
 	for {
-		notification, err := c.WaitForNotification(ctx)
+		notification, err := nextNotification(ctx, c)
 		if err != nil {
 			return err
 		}
@@ -84,15 +93,30 @@ func (r *relay) receive(ctx context.Context, c *pgx.Conn) error {
 	}
 }
 
-func (r *relay) send(ctx context.Context, c *pgx.Conn) error {
-	_, err := c.Exec(ctx, `SET synchronous_commit = off`)
+// nextNotification pings a connection that is quiet, to tell it from one that has gone silent.
+func nextNotification(ctx context.Context, c *pipeline) (*pgconn.Notification, error) {
+	for {
+		bounded, cancel := context.WithTimeout(ctx, timeouts.silence/2)
+		notification, err := c.WaitForNotification(bounded)
+		cancel()
+		if !pgconn.Timeout(err) {
+			return notification, err
+		}
+		if err := c.Ping(ctx); err != nil {
+			return nil, err
+		}
+	}
+}
+
+func (r *relay) send(ctx context.Context, c *pipeline) (err error) {
 	for err == nil {
 		again := r.unsent != ""
 		if !again {
 			r.unsent = r.batch(ctx)
 		}
 		// It gets one more try only, or a batch that cannot be sent would hold up all others.
-		if _, err = c.Exec(ctx, `SELECT pg_notify('doorsill', $1)`, r.unsent); err == nil || again {
+		_, err = c.Exec(ctx, `SELECT set_config('synchronous_commit', 'off', true), pg_notify('doorsill', $1)`, r.unsent)
+		if err == nil || again {
 			r.unsent = ""
 		}
 		if len(r.outbox) < maxPayload/64 {

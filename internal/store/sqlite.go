@@ -11,9 +11,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/ncruces/go-sqlite3"
-	"github.com/pressly/goose/v3"
-
 	"github.com/doorsill/doorsill/internal/sqlitefile"
 )
 
@@ -30,27 +27,30 @@ const (
 // sqlite has one writer, which commits all the operations that are waiting
 // with one fsync. One that fails leaves nothing of itself.
 type sqlite struct {
-	db             *sql.DB
-	reader, writer *pool
-	clock          func() time.Time
-	last           atomic.Int64
+	db                      *sql.DB
+	reader, writer, reserve *pool
+	clock                   func() time.Time
+	last                    atomic.Int64
 
 	closing sync.RWMutex
 	closed  bool
 	queue   chan *job
+	urgent  chan *job // exclusive writes and the readiness check, which do not wait for the whole queue
 	stopped chan struct{}
 }
 
 type job struct {
-	op   func(conn) error
-	once bool
-	err  error
-	done chan struct{}
+	op     func(conn) error
+	once   bool
+	queued time.Time
+	err    error
+	done   chan struct{}
 }
 
 func openSQLite(ctx context.Context, path string) (engine, error) {
 	db, err := sql.Open("sqlite3", sqlitefile.URI(path, "_txlock=immediate",
-		"_pragma=busy_timeout(10000)", "_pragma=journal_mode(WAL)", "_pragma=synchronous(FULL)", "_pragma=secure_delete(ON)"))
+		"_pragma=busy_timeout(10000)", "_pragma=journal_mode(WAL)", "_pragma=synchronous(FULL)", "_pragma=secure_delete(ON)",
+		"_pragma=fullfsync(ON)")) // on macOS a plain fsync leaves commits and checkpoints in the drive's cache
 	if err != nil {
 		return nil, err
 	}
@@ -61,36 +61,36 @@ func openSQLite(ctx context.Context, path string) (engine, error) {
 }
 
 // startSQLite serves a migrated database. With no readers of its own, views take turns with the writer.
-func startSQLite(db *sql.DB, readers int, clock func() time.Time) *sqlite {
-	opener := func(settings string) func(context.Context) (conn, error) {
-		return func(ctx context.Context) (conn, error) { return openEmbedded(ctx, db, settings) }
+func startSQLite(db *sql.DB, readers int32, clock func() time.Time) *sqlite {
+	newSQLitePool := func(size int32, settings string) *pool {
+		return newPool(size, func(ctx context.Context) (conn, error) { return openEmbedded(ctx, db, settings) }, func() {})
 	}
-	e := &sqlite{db: db, clock: clock, writer: newPool(1, opener(writerSettings)), queue: make(chan *job, MaxWaiting), stopped: make(chan struct{})}
-	if e.reader = e.writer; readers > 0 {
-		e.reader = newPool(readers, opener(""))
+	e := &sqlite{db: db, clock: clock, queue: make(chan *job, MaxWaiting), urgent: make(chan *job, MaxWaiting), stopped: make(chan struct{})}
+	e.writer = newSQLitePool(1, writerSettings)
+	e.reader, e.reserve = e.writer, e.writer
+	if readers > 0 {
+		e.reader, e.reserve = newSQLitePool(readers, ""), newSQLitePool(reserved, "")
 	}
 	go e.serve()
 	return e
 }
 
-// migrateSQLite starts over if it may have lost a race with another process.
-// SQLite has no lock that outlasts a transaction, and its switch to WAL waits for nobody.
-func migrateSQLite(ctx context.Context, db *sql.DB) error {
-	for tries := 1; ; tries++ {
-		err := migrate(ctx, goose.DialectSQLite3, "sqlite", db)
-		raced := errors.Is(err, sqlite3.BUSY) || errors.Is(err, sqlite3.ERROR) // as in "table already exists"
-		if !raced || tries == 10 || !pause(ctx, time.Duration(tries)*20*time.Millisecond) {
-			return err
-		}
-	}
-}
-
 func (e *sqlite) view(ctx context.Context, _ bool, op func(conn) error) error {
+	if isUrgent(ctx) {
+		return e.reserve.transact(ctx, "BEGIN", op)
+	}
 	return e.reader.transact(ctx, "BEGIN", op)
 }
 
+func (e *sqlite) probe(write bool, op func(conn) error) error {
+	if write {
+		return e.write(context.Background(), true, op)()
+	}
+	return e.reserve.transact(context.Background(), "BEGIN", op)
+}
+
 func (e *sqlite) write(ctx context.Context, exclusive bool, op func(conn) error) func() error {
-	j := &job{op: op, once: exclusive, done: make(chan struct{})}
+	j := &job{op: op, once: exclusive, queued: time.Now(), done: make(chan struct{})}
 	if err := e.enqueue(ctx, j); err != nil {
 		return func() error { return err }
 	}
@@ -107,27 +107,55 @@ func (e *sqlite) enqueue(ctx context.Context, j *job) error {
 	if e.closed || ctx.Err() != nil {
 		return cmp.Or(ctx.Err(), errClosed)
 	}
+	queue := e.queue
+	if j.once {
+		queue = e.urgent
+	}
 	select {
-	case e.queue <- j:
+	case queue <- j:
 		return nil
 	default:
 		return ErrBusy
 	}
 }
 
+// serve takes groups from either queue, with even chances, until both are closed and empty.
 func (e *sqlite) serve() {
 	defer close(e.stopped)
-	for j := range e.queue {
-		group := []*job{j}
-		for len(group) < maxGroup && len(e.queue) > 0 {
-			group = append(group, <-e.queue)
+	for open := true; open || len(e.queue)+len(e.urgent) > 0; {
+		var j *job
+		select {
+		case j, open = <-e.urgent:
+			e.commitGroup(j, e.urgent)
+		case j, open = <-e.queue:
+			e.commitGroup(j, e.queue)
 		}
-		err := e.writer.transact(context.Background(), "BEGIN IMMEDIATE", func(c conn) error { return runGroup(c.(*embedded), group) })
-		for _, j := range group {
-			// Even a refusal is void if the group fails: it may rest on what is now undone.
-			j.err = cmp.Or(err, j.err)
+	}
+}
+
+// commitGroup commits a job with those that wait behind it, and refuses those that have waited too long.
+func (e *sqlite) commitGroup(j *job, queue chan *job) {
+	var group []*job
+	for j != nil {
+		if time.Since(j.queued) > timeouts.acquire {
+			j.err = ErrBusy
 			close(j.done)
+		} else {
+			group = append(group, j)
 		}
+		j = nil
+		if len(group) < maxGroup && len(queue) > 0 {
+			j = <-queue
+		}
+	}
+	if len(group) == 0 {
+		return
+	}
+	err := e.writer.transact(context.Background(), "BEGIN IMMEDIATE", func(c conn) error { return runGroup(c.(*embedded), group) })
+	for _, j := range group {
+		// Even a refusal is void if the group fails: it may rest on what is now undone.
+		j.err = cmp.Or(err, j.err)
+		close(j.done)
 	}
 }
 
@@ -170,7 +198,9 @@ func runApart(c *embedded, group []*job, failed *job) error {
 }
 
 // lost is for a full disk, which may roll back the whole transaction. The next operation must not run outside of one.
-func lost(j *job) error { return fmt.Errorf("the transaction was lost: %s", fmt.Sprint(j.err)) }
+func lost(j *job) error {
+	return fmt.Errorf("%w: the transaction was lost: %s", errStorage, fmt.Sprint(j.err))
+}
 
 // now never repeats itself or goes back, so times order what one process does.
 func (e *sqlite) now(_ conn, now *int64) error {
@@ -205,10 +235,10 @@ func (e *sqlite) close() error {
 	}
 	e.closed = true
 	close(e.queue)
+	close(e.urgent)
 	<-e.stopped
-	if e.reader != e.writer {
-		e.reader.close()
-	}
+	e.reader.close()
+	e.reserve.close()
 	e.writer.close()
 	return e.db.Close()
 }

@@ -5,18 +5,13 @@ package store
 
 import (
 	"context"
-	"database/sql"
-	"embed"
 	"errors"
 	"fmt"
-	"io/fs"
 	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/doorsill/doorsill/internal/kernel"
-
-	"github.com/pressly/goose/v3"
 
 	"github.com/doorsill/doorsill/internal/ids"
 )
@@ -26,16 +21,17 @@ var ErrBusy = errors.New("the store has too much to do")
 
 // Store is one database.
 type Store struct {
-	engine   engine
-	source   string
-	signals  *signals
-	alarm    *Alarm
-	shared   bool
-	around   Around
-	observer func(kernel.Event)
-	route    func(*kernel.Intent) []string
-	key      *atomic.Value // the data key
-	commits  *commits
+	engine    engine
+	source    string
+	signals   *signals
+	alarm     *Alarm
+	shared    bool
+	around    Around
+	observer  func(kernel.Event)
+	route     func(*kernel.Intent) []string
+	key       *atomic.Value // the data key
+	commits   *commits
+	readiness *readiness
 }
 
 // engine runs transactions on one kind of database.
@@ -45,6 +41,8 @@ type engine interface {
 	// write starts op, and returns the wait for its commit. Op may run more
 	// than once. An exclusive one runs while no other write does.
 	write(ctx context.Context, exclusive bool, op func(conn) error) (wait func() error)
+	// probe runs op ahead of whatever waits. Op may write only if that is asked for.
+	probe(write bool, op func(conn) error) error
 	// lock keeps other writes from these keys until the transaction ends. It then does as now does.
 	lock(c conn, keys []string, now *int64) error
 	// broadcast passes signals on to other processes.
@@ -54,25 +52,6 @@ type engine interface {
 	// scrub overwrites what it can of the copies that it keeps of deleted data.
 	scrub(context.Context) (done bool, err error)
 	close() error
-}
-
-//go:embed migrations
-var migrations embed.FS
-
-func migrate(ctx context.Context, dialect goose.Dialect, folder string, db *sql.DB, options ...goose.ProviderOption) error {
-	files, _ := fs.Sub(migrations, "migrations/"+folder)
-	provider, err := goose.NewProvider(dialect, db, files, append(options, goose.WithTableName("migrations"))...)
-	if err == nil {
-		_, err = provider.Up(ctx)
-	}
-	if err != nil {
-		return err
-	}
-	has, known, err := provider.GetVersions(ctx)
-	if has > known {
-		return fmt.Errorf("it is in format %d, from a newer doorsill, and this one reads up to format %d; upgrade doorsill", has, known)
-	}
-	return err
 }
 
 // Open opens the PostgreSQL database at a postgres:// URL, or else the SQLite
@@ -104,7 +83,7 @@ func Open(ctx context.Context, where string) (*Store, error) {
 }
 
 func newStore() *Store {
-	return &Store{key: new(atomic.Value), commits: newCommits(), signals: &signals{}, alarm: &Alarm{moved: make(chan struct{}, 1)}, observer: func(kernel.Event) {}}
+	return &Store{key: new(atomic.Value), commits: newCommits(), readiness: &readiness{}, signals: &signals{}, alarm: &Alarm{moved: make(chan struct{}, 1)}, observer: func(kernel.Event) {}}
 }
 
 // IsURL reports whether where names a PostgreSQL database.
@@ -137,7 +116,7 @@ func (s *Store) Glance(ctx context.Context, op func(*Tx) error) error { return s
 
 func (s *Store) view(ctx context.Context, whole bool, op func(*Tx) error) error {
 	run := func() error {
-		return s.engine.view(ctx, whole, func(c conn) error { return (&Tx{store: s, conn: c}).run(op) })
+		return classify(s.engine.view(ctx, whole, func(c conn) error { return (&Tx{store: s, conn: c}).run(op) }))
 	}
 	if s.around != nil {
 		return s.around(ctx, false, run)()
@@ -154,7 +133,8 @@ func (s *Store) Write(ctx context.Context, op func(*Tx) error) error {
 
 // Exclusive is [Store.Write] while no other write runs, on any replica. It is for
 // what every decision and gate rests on: once a revocation or a halt has
-// returned, none that did not see it is still to commit.
+// returned, none that did not see it is still to commit. It does not queue behind ordinary
+// writes, and on PostgreSQL it ends those that keep it waiting for some seconds.
 func (s *Store) Exclusive(ctx context.Context, op func(*Tx) error) error {
 	return s.begin(ctx, true, op)()
 }
@@ -199,7 +179,11 @@ func (s *Store) commit(ctx context.Context, exclusive bool, op func(*Tx) error) 
 		return tx.run(op)
 	})
 	return func() error {
-		if err := committed(); err != nil {
+		err := classify(committed())
+		if errors.Is(err, ErrUnavailable) {
+			s.readiness.writeFailed.Store(true)
+		}
+		if err != nil {
 			return err
 		}
 		for _, e := range tx.events {

@@ -1,0 +1,118 @@
+package store
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// readiness shares one check of the database among all who ask.
+type readiness struct {
+	// writeFailed is set by each write that met an outage.
+	writeFailed atomic.Bool
+
+	mu   sync.Mutex
+	last *check
+}
+
+type check struct {
+	deadline time.Time
+	done     chan struct{}
+	// The rest is set before done is closed.
+	err          error
+	ended, wrote time.Time
+}
+
+// recoveryBytes is the size of the test write after a failure, since a full disk often still takes a small one.
+const recoveryBytes = 256 << 10
+
+// Ready reports whether the database can be read and written. It answers within three seconds, and
+// the text of its error may be shown to anyone. However often it is called, it runs one check a second
+// at most. That check writes once a minute, or if a write has failed, and leaves no row.
+func (s *Store) Ready(ctx context.Context) error {
+	c := s.currentCheck()
+	select {
+	case <-c.done:
+	case <-time.After(time.Until(c.deadline)):
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	if !c.finished() {
+		return errSilent
+	}
+	if cause, is := errors.AsType[outage](c.err); is {
+		return cause
+	}
+	if c.err != nil {
+		return ErrUnavailable
+	}
+	return nil
+}
+
+func (c *check) finished() bool {
+	select {
+	case <-c.done:
+		return true
+	default:
+		return false
+	}
+}
+
+// currentCheck gives the check that is running or still fresh, or else starts one.
+func (s *Store) currentCheck() *check {
+	r := s.readiness
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	last := r.last
+	if last != nil && (!last.finished() || time.Since(last.ended) < timeouts.probeCache) {
+		return last
+	}
+	c := &check{deadline: time.Now().Add(timeouts.probe), done: make(chan struct{})}
+	failed := r.writeFailed.Swap(false)
+	if last != nil {
+		c.wrote = last.wrote
+		failed = failed || last.err != nil
+	}
+	r.last = c
+	go s.runCheck(c, failed)
+	return c
+}
+
+func (s *Store) runCheck(c *check, failed bool) {
+	var size int
+	switch {
+	case failed:
+		size = recoveryBytes
+	case time.Since(c.wrote) >= timeouts.probeWrite:
+		size = 1
+	}
+	err := s.engine.probe(size > 0, func(conn conn) error {
+		tx := &Tx{store: s, conn: conn}
+		tx.setting("source")
+		if size > 0 {
+			tx.writeAndDelete(size)
+		}
+		return tx.err
+	})
+	c.err, c.ended = classify(err), time.Now()
+	if size > 0 {
+		c.wrote = c.ended
+	}
+	close(c.done)
+}
+
+// writeAndDelete has the commit write at least size bytes, which are random so that PostgreSQL cannot compress them.
+func (tx *Tx) writeAndDelete(size int) {
+	var value strings.Builder
+	for value.Len() < size {
+		value.WriteString(rand.Text())
+	}
+	name := fmt.Sprint("probe ", rand.Text())
+	tx.set(name, value.String())
+	tx.exec(`DELETE FROM settings WHERE name = $1`, name)
+}

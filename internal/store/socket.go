@@ -1,0 +1,74 @@
+package store
+
+import (
+	"net"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// socket is a connection that aborts itself when a read or write makes no progress
+// within a timeout. It uses a timer, because the driver sets the deadlines.
+type socket struct {
+	net.Conn
+	timeout  *atomic.Int64 // in nanoseconds
+	timedOut atomic.Bool
+
+	mu      sync.Mutex
+	pending int // the driver reads while a long write is under way
+	timer   *time.Timer
+}
+
+// writeChunk is how much of a long write counts as progress.
+const writeChunk = 64 << 10
+
+func newSocket(c net.Conn, timeout *atomic.Int64) *socket {
+	s := &socket{Conn: c, timeout: timeout}
+	s.timer = time.AfterFunc(time.Hour, s.abort)
+	s.timer.Stop()
+	return s
+}
+
+func (s *socket) Read(p []byte) (int, error) { return s.timed(s.Conn.Read, p) }
+
+func (s *socket) Write(p []byte) (written int, err error) {
+	for chunk := range slices.Chunk(p, writeChunk) {
+		n, err := s.timed(s.Conn.Write, chunk)
+		written += n
+		if err != nil {
+			return written, err
+		}
+	}
+	return written, nil
+}
+
+func (s *socket) timed(transfer func([]byte) (int, error), p []byte) (int, error) {
+	s.addPending(1)
+	n, err := transfer(p)
+	s.addPending(-1)
+	if err != nil && s.timedOut.Load() {
+		err = errSilent
+	}
+	return n, err
+}
+
+func (s *socket) addPending(n int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.pending += n
+	if s.pending == 0 {
+		s.timer.Stop()
+	} else {
+		s.timer.Reset(time.Duration(s.timeout.Load()))
+	}
+}
+
+// abort also drops what is still unsent, so that the kernel does not deliver a commit later.
+func (s *socket) abort() {
+	s.timedOut.Store(true)
+	if tcp, is := s.Conn.(*net.TCPConn); is {
+		_ = tcp.SetLinger(0)
+	}
+	_ = s.Close()
+}

@@ -1,0 +1,34 @@
+package store
+
+import "time"
+
+// timeouts bounds every wait for a database. Tests shorten them.
+var timeouts = struct {
+	// acquire is the wait for a connection of a pool, or for SQLite's writer.
+	acquire time.Duration
+	// noRoom is the wait for a database that has all the connections that it takes.
+	noRoom time.Duration
+	// A connection that has been idle for idle must answer a ping within ping.
+	idle, ping time.Duration
+	// silence is how long PostgreSQL may send and accept nothing while an answer is due. It does not limit a transaction.
+	silence time.Duration
+	// maintenance replaces silence in a migration, a copy or a change of the data key.
+	maintenance time.Duration
+	// lock is one wait for a lock. A write then looks for stalled holders, and starts over.
+	lock time.Duration
+	// stalled is how long the holder of a lock may leave PostgreSQL waiting for it, once a write has timed out.
+	stalled time.Duration
+	// A readiness check may take probe. Its result is reused for probeCache, and it writes once in probeWrite.
+	probe, probeCache, probeWrite time.Duration
+}{
+	acquire: 15 * time.Second, noRoom: 5 * time.Second, idle: time.Second, ping: 2 * time.Second,
+	silence: 10 * time.Second, maintenance: 30 * time.Minute, lock: 2 * time.Second, stalled: 3 * time.Second,
+	probe: 3 * time.Second, probeCache: time.Second, probeWrite: time.Minute,
+}
+
+// allowSlow is for a transaction whose single statements, or the pauses between them, grow with the database.
+func (tx *Tx) allowSlow() {
+	if tx.err == nil {
+		tx.err = tx.conn.allowSlow()
+	}
+}
