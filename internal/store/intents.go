@@ -33,9 +33,13 @@ func phase(i *kernel.Intent) int {
 // Intent is the intent with this id, or nil. In a write, nobody else can change
 // it or the facts of its consequence and fences until the transaction ends.
 func (tx *Tx) Intent(id string) *kernel.Intent {
+	if !tx.locks {
+		tx.askTime() // by which it is adjusted
+		return tx.Peek(id)
+	}
 	i := tx.Peek(id)
-	if i == nil || !tx.locks {
-		return i
+	if i == nil {
+		return nil
 	}
 	tx.lockIntent(i)
 	return tx.Peek(id)
@@ -54,7 +58,8 @@ type Written struct {
 // Again is [Tx.Intent] for one that has most likely not changed since.
 func (tx *Tx) Again(w Written) *kernel.Intent {
 	tx.lockIntent(w.Intent)
-	if column[string](tx, `SELECT id FROM intents WHERE id = $1 AND body = $2`, w.ID, w.body) != nil {
+	unchanged := column[string](tx, `SELECT id FROM intents WHERE id = $1 AND body = $2`, w.ID, w.body) != nil
+	if unchanged && tx.clockSteps() == w.Clock.Steps {
 		return w.Intent
 	}
 	return tx.Intent(w.ID)
@@ -68,6 +73,9 @@ func (tx *Tx) Peek(id string) *kernel.Intent {
 // Apply writes down a change, with its events, its fences and its charges.
 // A new intent takes the number of its story, which its decision has begun.
 func (tx *Tx) Apply(c *kernel.Change) Written {
+	if c.Before == nil {
+		c.Intent.Clock.Steps = tx.clockSteps()
+	}
 	i, before, body := c.Intent, cmp.Or(c.Before, &kernel.Intent{}), tx.encodeIntent(c.Intent)
 	row := []any{i.ID, tx.consequence(i), string(i.State), micros(i.Since), phase(i), i.Connector(), micros(i.ReadyAt), micros(i.DueAt()), body}
 	if c.Before == nil {
@@ -136,6 +144,7 @@ func page[T any](rows []row[T], limit int) (all []*T, next int64) {
 
 // EachIntent visits every intent of an action, oldest first, until visit fails.
 func (tx *Tx) EachIntent(action string, visit func(*kernel.Intent) error) error {
+	tx.askTime()
 	for cursor := int64(0); ; {
 		rows := numbered[kernel.Intent](tx, `SELECT seq, body FROM intents WHERE action = $1 AND seq > $2 ORDER BY seq LIMIT 500`, action, cursor)
 		for _, r := range rows {
@@ -152,6 +161,7 @@ func (tx *Tx) EachIntent(action string, visit func(*kernel.Intent) error) error 
 
 // Waiting lists a grant's intents that await approval or are queued.
 func (tx *Tx) Waiting(grant string) []*kernel.Intent {
+	tx.askTime()
 	return records[kernel.Intent](tx, `SELECT body FROM intents WHERE state IN ('awaiting_approval', 'queued') AND grant_id = $1 ORDER BY seq`, grant)
 }
 
@@ -165,5 +175,6 @@ func (tx *Tx) Standing(state api.State) (count int64, age time.Duration) {
 
 // Open lists every open intent.
 func (tx *Tx) Open() []*kernel.Intent {
+	tx.askTime()
 	return records[kernel.Intent](tx, `SELECT body FROM intents WHERE phase > 1 ORDER BY seq`)
 }

@@ -202,11 +202,16 @@ func lost(j *job) error {
 	return fmt.Errorf("%w: the transaction was lost: %s", errStorage, fmt.Sprint(j.err))
 }
 
-// now never repeats itself or goes back, so times order what one process does.
+// now never repeats itself, so times order what one process does. It goes back
+// only if the clock has been set back by more than a second, which [clockMonitor] then finds.
 func (e *sqlite) now(_ conn, now *int64) error {
 	for {
 		last := e.last.Load()
-		if *now = max(e.clock().UnixMicro(), last+1); e.last.CompareAndSwap(last, *now) {
+		*now = e.clock().UnixMicro()
+		if last-*now < time.Second.Microseconds() {
+			*now = max(*now, last+1)
+		}
+		if e.last.CompareAndSwap(last, *now) {
 			return nil
 		}
 	}

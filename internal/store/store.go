@@ -30,6 +30,7 @@ type Store struct {
 	observer  func(kernel.Event)
 	route     func(*kernel.Intent) []string
 	key       *atomic.Value // the data key
+	clock     *clockMonitor // nil if its clock cannot step
 	commits   *commits
 	readiness *readiness
 }
@@ -58,6 +59,7 @@ type engine interface {
 // database in a file. It makes or migrates the tables as needed.
 func Open(ctx context.Context, where string) (*Store, error) {
 	s := newStore()
+	s.clock = newClockMonitor(time.Now)
 	var err error
 	if s.shared = IsURL(where); s.shared {
 		s.engine, err = openPostgres(ctx, where, s.signals)
@@ -73,6 +75,7 @@ func Open(ctx context.Context, where string) (*Store, error) {
 		}
 		tx.exec(`INSERT INTO settings (name, value) VALUES ('source', $1) ON CONFLICT DO NOTHING`, "urn:doorsill:"+ids.New("site"))
 		s.source = tx.setting("source")
+		tx.startClock()
 		tx.exec(`DELETE FROM gaps WHERE NOT EXISTS (SELECT 1 FROM events WHERE seq = gaps.event)`) // no write is under way that could fill them
 		return nil
 	})

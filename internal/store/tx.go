@@ -30,6 +30,7 @@ type Tx struct {
 	err              error
 	now              *int64  // nil until it is asked for, and zero until the database has said
 	mark             *string // that of the rollout, once it has been asked for
+	clock            txClock
 	meters           map[string]*metering
 	signals          []string
 	events           []kernel.Event
@@ -64,12 +65,14 @@ func (tx *Tx) Now() time.Time {
 	if tx.askTime(); *tx.now == 0 {
 		tx.flush()
 	}
+	tx.sampleClock()
 	return time.UnixMicro(*tx.now).UTC()
 }
 
 func (tx *Tx) askTime() {
 	if tx.now == nil {
 		tx.now = new(int64)
+		tx.startSample()
 		if tx.err == nil {
 			tx.err = tx.store.engine.now(tx.conn, tx.now)
 		}
@@ -87,6 +90,7 @@ func (tx *Tx) lock(keys ...string) {
 	if len(keys) > 0 {
 		// Time has passed, and whoever held the lock must not seem to come after us.
 		tx.held, tx.now = append(tx.held, keys...), new(int64)
+		tx.startSample()
 		tx.err = tx.store.engine.lock(tx.conn, keys, tx.now)
 	}
 }
@@ -167,6 +171,7 @@ func decode[T any](tx *Tx, body []byte) *T {
 		err = canon.Decode(plain, record)
 	}
 	tx.err = cmp.Or(tx.err, err)
+	tx.adjust(record)
 	return record
 }
 
