@@ -114,6 +114,7 @@ func (a *app) background() *cobra.Command {
 		}
 		ctx, release := untilSignal(ctx)
 		defer release()
+		defer exitIfStuck(ctx, a.log())()
 		return folder.Host(ctx, server.Config{Environ: a.Environ, Version: build().Version, Log: a.log()})
 	})
 }

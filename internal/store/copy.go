@@ -97,13 +97,13 @@ func (tx *Tx) empty() error {
 
 func (s *Store) copy(ctx context.Context, to *Store, finish func(from, into *Tx)) (events int64, err error) {
 	err = s.View(ctx, func(from *Tx) error {
-		from.allowSlow()
+		from.allowSlow(timeouts.maintenance)
 		from.Now()
 		return to.Exclusive(ctx, func(into *Tx) error {
 			if err := into.empty(); err != nil {
 				return err
 			}
-			into.allowSlow()
+			into.allowSlow(timeouts.maintenance)
 			into.exec(`DELETE FROM settings`)
 			for _, table := range tables {
 				events = copyTable(ctx, from, into, table[0], table[1]) // the last is events

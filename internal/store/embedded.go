@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"reflect"
 	"strings"
+	"time"
 
 	"github.com/ncruces/go-sqlite3"
 	sqlitedriver "github.com/ncruces/go-sqlite3/driver"
@@ -108,12 +109,12 @@ func scan(s *sqlite3.Stmt, n int, place any) {
 	}
 }
 
-func (c *embedded) begin(query string) error { return c.send(statement{query: query}) }
-func (c *embedded) commit() error            { return c.send(statement{query: "COMMIT"}) }
-func (c *embedded) flush() error             { return nil }
-func (c *embedded) allowSlow() error         { return nil }
-func (c *embedded) ping()                    {}
-func (c *embedded) answered() bool           { return true }
+func (c *embedded) begin(query string) error      { return c.send(statement{query: query}) }
+func (c *embedded) commit() error                 { return c.send(statement{query: "COMMIT"}) }
+func (c *embedded) flush() error                  { return nil }
+func (c *embedded) allowSlow(time.Duration) error { return nil }
+func (c *embedded) ping()                         {}
+func (c *embedded) answered() bool                { return true }
 
 // broken is asked between transactions, when one is still open only if its rollback failed.
 func (c *embedded) broken() bool { return !c.raw.GetAutocommit() }

@@ -85,7 +85,7 @@ func applyPostgres(ctx context.Context, p *pipeline) error {
 	}
 	for n, file := range files[has:] {
 		statements, _ := migrations.ReadFile(file)
-		tx.allowSlow()
+		tx.allowSlow(timeouts.maintenance)
 		script(string(statements))
 		tx.exec(`INSERT INTO migrations (version_id, is_applied) VALUES ($1, true)`, has+int64(n)+1)
 	}

@@ -61,9 +61,9 @@ func (p *pipeline) configure() {
 
 func milliseconds(d time.Duration) string { return strconv.FormatInt(d.Milliseconds(), 10) }
 
-func (p *pipeline) allowSlow() error {
-	p.setTimeout(timeouts.maintenance)
-	p.queue(`SELECT set_config('idle_in_transaction_session_timeout', $1, true)`, milliseconds(timeouts.maintenance))
+func (p *pipeline) allowSlow(timeout time.Duration) error {
+	p.setTimeout(timeout)
+	p.queue(`SELECT set_config('idle_in_transaction_session_timeout', $1, true)`, milliseconds(timeout))
 	return nil
 }
 

@@ -29,8 +29,8 @@ type conn interface {
 	commit() error
 	// rollback drops what has not run yet, and ends the transaction. If it cannot, the connection is broken.
 	rollback()
-	// allowSlow gives the rest of the transaction the timeouts of maintenance.
-	allowSlow() error
+	// allowSlow gives the rest of the transaction a longer timeout for each statement, and for each pause.
+	allowSlow(time.Duration) error
 	// ping finds out whether the connection is broken.
 	ping()
 	// broken reports whether the connection must not be used again.

@@ -128,6 +128,7 @@ func (tx *Tx) sparsest(q Query, from, to int64) (best []trail, reach int64) {
 	}
 	if q.Thorough {
 		reach = from
+		tx.allowSlow(timeouts.search)
 	}
 	return best, reach
 }

@@ -14,6 +14,8 @@ var timeouts = struct {
 	silence time.Duration
 	// maintenance replaces silence in a migration, a copy or a change of the data key.
 	maintenance time.Duration
+	// search replaces it in a search that may scan the whole record, as an erasure does.
+	search time.Duration
 	// lock is one wait for a lock. A write then looks for stalled holders, and starts over.
 	lock time.Duration
 	// stalled is how long the holder of a lock may leave PostgreSQL waiting for it, once a write has timed out.
@@ -22,13 +24,14 @@ var timeouts = struct {
 	probe, probeCache, probeWrite time.Duration
 }{
 	acquire: 15 * time.Second, noRoom: 5 * time.Second, idle: time.Second, ping: 2 * time.Second,
-	silence: 10 * time.Second, maintenance: 30 * time.Minute, lock: 2 * time.Second, stalled: 3 * time.Second,
+	silence: 10 * time.Second, maintenance: 30 * time.Minute, search: 2 * time.Minute,
+	lock: 2 * time.Second, stalled: 3 * time.Second,
 	probe: 3 * time.Second, probeCache: time.Second, probeWrite: time.Minute,
 }
 
 // allowSlow is for a transaction whose single statements, or the pauses between them, grow with the database.
-func (tx *Tx) allowSlow() {
+func (tx *Tx) allowSlow(timeout time.Duration) {
 	if tx.err == nil {
-		tx.err = tx.conn.allowSlow()
+		tx.err = tx.conn.allowSlow(timeout)
 	}
 }

@@ -15,7 +15,7 @@ const upgradeBatch = 500
 // adoptDataKey brings the rows into line with a new data key: the first, or one that replaces a lost one.
 func (tx *Tx) adoptDataKey(key datakey.Key, replaces bool) {
 	tx.newKey = key
-	tx.allowSlow()
+	tx.allowSlow(timeouts.maintenance)
 	if replaces {
 		tx.rebuildKeyed()
 		return

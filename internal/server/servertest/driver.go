@@ -1,0 +1,3 @@
+package servertest
+
+import _ "github.com/jackc/pgx/v5/stdlib" // for [Site.SQL]
