@@ -44,7 +44,7 @@ func (s *site) live() map[string]string {
 	s.approve(ids["restored"])
 	s.Restore()
 	st.Must(s.Admin.Resume(ctx, api.HaltRequest{}))(t)
-	s.until(ids["restored"], api.Verified)
+	st.Must(s.Admin.Resolve(ctx, s.until(ids["restored"], api.Unknown), api.Resolution{Outcome: api.NotApplied, Note: "not seen", Force: true}))(t)
 
 	ids["rekeyed"] = s.propose(st.Pay("INV-6", "c", 900))
 	st.Must(s.Admin.Halt(ctx, api.HaltRequest{}))(t)
@@ -144,7 +144,7 @@ func checkEnvelopes(t *testing.T, s *site, ids map[string]string, all []evidence
 		"resent":       "admitted verified 2 [resend]",
 		"resumed":      "admitted verified 2 [resume]",
 		"reopened":     "admitted escalated 1 [timeout resolution late_report]",
-		"restored":     "needs_approval verified 1 [restore resend]",
+		"restored":     "needs_approval failed 0 [restore resolution]",
 		"rekeyed":      "needs_approval stopped 0 []",
 	} {
 		e := st.Must(evidence.NewEnvelope(ids[name], all))(t)

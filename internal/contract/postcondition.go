@@ -16,3 +16,15 @@ func (r *readback) uses(variable string) bool {
 	return slices.ContainsFunc(r.fetches(), func(f *fetch) bool { return f.awaits(variable) }) ||
 		slices.ContainsFunc(r.tests, func(t test[Finding]) bool { return t.that.Uses(variable) })
 }
+
+// ReadsBackByKey reports whether the readback looks for intent.key.
+func (c *Contract) ReadsBackByKey() bool { return c.readback != nil && c.readback.uses("intent.key") }
+
+// FindsKeyAbsent reports whether the readback can say that the target has nothing under intent.key, with no answer to go by.
+func (c *Contract) FindsKeyAbsent() bool {
+	if !c.ReadsBackByKey() || c.readback.uses("answer") {
+		return false
+	}
+	r := c.readback
+	return r.tests[0].that != nil || r.own != nil && r.own.searches
+}

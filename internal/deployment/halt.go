@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"time"
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/evidence"
@@ -27,12 +26,13 @@ func (d *Deployment) Halt(ctx context.Context, by api.Person, r api.HaltRequest)
 		if name != api.Everything && connectors[name] == nil {
 			return kernel.Deny(kernel.Invalid, "there is no connector %.60q; %s", name, source.Suggest(name, canon.Keys(connectors)))
 		}
-		halt(tx, api.Halt{Connector: name, By: by.ID, At: tx.Now(), Note: r.Note})
+		RecordHalt(tx, api.Halt{Connector: name, By: by.ID, At: tx.Now(), Note: r.Note})
 		return nil
 	})
 }
 
-func halt(tx *store.Tx, h api.Halt) {
+// RecordHalt puts a halt in force, in an exclusive transaction.
+func RecordHalt(tx *store.Tx, h api.Halt) {
 	tx.PutHalt(h)
 	tx.Record(kernel.Event{Type: evidence.SendingHalted, Subject: h.Connector, Data: canon.Object{"by": h.By}, Content: canon.Object{"note": h.Note}})
 }
@@ -51,6 +51,9 @@ func (d *Deployment) Resume(ctx context.Context, by api.Person, r api.HaltReques
 			return kernel.Deny(kernel.Conflict, "sending has been halted again since you looked; read why before you resume")
 		}
 		tx.DeleteHalt(name)
+		if name == api.Everything {
+			tx.CloseLoss()
+		}
 		tx.Hurry()
 		tx.Record(kernel.Event{Type: evidence.SendingResumed, Subject: name, Data: canon.Object{"by": by.ID}, Content: canon.Object{"note": r.Note}})
 		return nil
@@ -67,35 +70,4 @@ func (d *Deployment) changeHalts(ctx context.Context, by api.Person, request str
 		return err
 	})
 	return all, err
-}
-
-// Recover makes a database that was restored from a backup safe to serve from:
-// it halts sending, and puts in doubt whatever may have been sent since. It does
-// nothing to any other database.
-func (d *Deployment) Recover(ctx context.Context) error {
-	var taken string
-	var doubted int
-	err := d.Store.Exclusive(ctx, func(tx *store.Tx) error {
-		if taken, doubted = tx.TakeBackupMark(), 0; taken == "" {
-			return nil
-		}
-		for _, i := range tx.Open() {
-			timeout := time.Minute
-			if c := d.Governing().Over(i).Connectors[i.Terms.Connector]; c != nil {
-				timeout = c.Timeout
-			}
-			if change := kernel.Restored(i, timeout, tx.Now()); change != nil {
-				tx.Apply(change)
-				doubted++
-			}
-		}
-		tx.Record(kernel.Event{Type: evidence.DatabaseRestored, Subject: api.Everything, Data: canon.Object{"backup": taken, "in_doubt": doubted}})
-		halt(tx, api.Halt{Connector: api.Everything, By: kernel.InProcess, At: tx.Now(), Note: "the database was restored from a backup of " + taken})
-		return nil
-	})
-	if err == nil && taken != "" {
-		d.Log.Warn("this database is a restored backup: it has forgotten the effects, approvals and revocations that came after; "+
-			"sending is halted until doorsill resume", "backup", taken, "intents_put_in_doubt", doubted)
-	}
-	return err
 }

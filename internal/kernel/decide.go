@@ -16,7 +16,7 @@ import (
 
 // Means is what a decision may use if it admits.
 type Means struct {
-	// Candidate, Intent and Key are new ids.
+	// Candidate, Intent and Key are new ids. Key is used only if the intent's key cannot be derived.
 	Candidate, Intent, Key string
 	// Batch stands for the batch that it came in, if any.
 	Batch string
@@ -185,7 +185,7 @@ func unrenderable(err error) []api.Reason {
 func (d *decision) admit(a *assessment) *Ruling {
 	now := a.facts.Now
 	i := &Intent{
-		ID: d.means.Intent, Key: d.means.Key, Candidate: d.means.Candidate, CreatedAt: now,
+		ID: d.means.Intent, Key: d.key(), Candidate: d.means.Candidate, CreatedAt: now, LostAt: d.lostAt(),
 		Origin: a.origin, Terms: termsOf(d.Action), Normal: d.Normal, Quorums: a.quorums, Charges: a.charges,
 	}
 	i.Binding.Sensitive, i.Binding.Claims, i.Binding.Remarks = d.sensitive(d.reading), d.citations, d.reading.Remarks
@@ -212,7 +212,7 @@ func (d *decision) admit(a *assessment) *Ruling {
 	for _, given := range i.Approvals {
 		d.Change.record(evidence.ApprovalGiven, canon.Object{"by": given.By, "roles": given.Roles, "digest": given.Digest, "advance": given.Advance}, nil)
 	}
-	if d.means.Sender && !behind && i.State == api.Queued {
+	if d.means.Sender && !behind && i.State == api.Queued && !i.mayRepeatLostEffect() {
 		// The gate would check these same facts and this same reading.
 		d.Change.pass(a, d.digest, Here)
 		d.Change.done()

@@ -270,7 +270,11 @@ func (w *world) act(verb, id string, more []string) string {
 	case "unapprove":
 		i, err = w.RevokeApproval(ctx, w.person(more[0]), id)
 	case "resolve":
-		i, err = w.Resolve(ctx, w.person(more[0]), id, api.Resolution{Outcome: more[1], Note: "looked", Force: slices.Contains(more, "force")})
+		resolution := api.Resolution{Outcome: more[1], Note: "looked", Force: slices.Contains(more, "force")}
+		if slices.Contains(more, "seen") {
+			resolution.Revision = i.Revision
+		}
+		i, err = w.Resolve(ctx, w.person(more[0]), id, resolution)
 	default:
 		w.t.Fatalf("there is no command %q", verb)
 	}

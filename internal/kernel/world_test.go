@@ -19,6 +19,7 @@ import (
 	"github.com/doorsill/doorsill/internal/connector/external"
 	httpconnector "github.com/doorsill/doorsill/internal/connector/http"
 	"github.com/doorsill/doorsill/internal/deployment"
+	"github.com/doorsill/doorsill/internal/history"
 	"github.com/doorsill/doorsill/internal/kernel"
 	"github.com/doorsill/doorsill/internal/passkey/softkey"
 	"github.com/doorsill/doorsill/internal/record"
@@ -38,6 +39,7 @@ type world struct {
 
 	admit.Admitter
 	scheduler *schedule.Scheduler
+	history   *history.Monitor
 	tokens    map[string]string
 	agent     string
 	intents   []string // in the order that they were first seen
@@ -106,18 +108,21 @@ func (w *world) start() error {
 	path := filepath.Join(w.folder, "doorsill.yaml")
 	must(0, os.WriteFile(path, canon.Bytes(w.document), 0o600))
 	db := must(store.Open(w.t.Context(), filepath.Join(w.folder, w.database)))
+	must(keys.Unlock(w.t.Context(), db, false))
 	d := &deployment.Deployment{Store: db, Options: w.options(), Log: slog.New(slog.NewTextHandler(w.t.Output(), nil))}
 	if err := d.Activate(w.t.Context(), must(release.Load(path, d.Options))); err != nil {
 		must(0, db.Close())
 		return err
 	}
-	must(0, d.Recover(w.t.Context()))
+	w.history = must(history.Open(w.t.Context(), d, w.folder, filepath.Join(w.folder, w.database)))
+	must(0, w.history.Start(w.t.Context()))
 	w.scheduler = schedule.Start(d)
 	w.Admitter = admit.Admitter{Deployment: d, Reserve: w.scheduler.Reserve}
 	return nil
 }
 
 func (w *world) backUp() {
+	w.grant() // which is otherwise made at its first use
 	backup := must(store.Open(w.t.Context(), filepath.Join(w.folder, "backup")))
 	must(w.Store.Backup(w.t.Context(), backup))
 	must(0, backup.Close())
@@ -128,6 +133,7 @@ func (w *world) kill() {
 	if w.scheduler == nil {
 		return
 	}
+	must(0, w.history.Save())
 	must(0, w.Store.Close())
 	over, cancel := context.WithCancel(context.Background())
 	cancel()

@@ -38,17 +38,18 @@ func (n *Notifier) deliver(ctx context.Context, outlet *release.Outlet) error {
 	if err != nil || notice == nil {
 		return err
 	}
-	o := outlet.Do(ctx, message(notice, outlet, n.Base()).Request())
+	m := message(notice, outlet, n.Base())
+	o := outlet.Do(ctx, m.Request())
 	var outcome string
 	switch {
 	case hook.Delivered(o):
 		outcome = Delivered
 	case hook.Refused(o):
 		outcome = Abandoned
-		n.Log.Error("a notification was refused, and is given up", "destination", outlet.Name, "intent", notice.Intent.ID, "error", o.Detail)
+		n.Log.Error("a notification was refused, and is given up", "destination", outlet.Name, "intent", m.Data.Intent, "error", o.Detail)
 	case ctx.Err() == nil: // a stop is no fault of the receiver's
 		outcome = Failed
-		n.Log.Warn("a notification failed, and will be tried again", "destination", outlet.Name, "intent", notice.Intent.ID, "attempt", notice.Attempts+1, "error", o.Detail)
+		n.Log.Warn("a notification failed, and will be tried again", "destination", outlet.Name, "intent", m.Data.Intent, "attempt", notice.Attempts+1, "error", o.Detail)
 	}
 	if outcome != "" {
 		n.Count(outlet.Name, outcome, 1)
@@ -66,13 +67,22 @@ func take(tx *store.Tx, outlet *release.Outlet, holder string) *store.Notice {
 	if notice == nil {
 		return nil
 	}
-	if ends := notice.Intent.ExpiresAt(); !ends.IsZero() && !ends.After(tx.Now()) { // it is about to be stopped
+	if expired(notice, tx.Now()) {
 		tx.DeleteNotice(notice.ID)
 		return nil
 	}
 	state.Holder, state.FreeAt = holder, tx.Now().Add(outlet.Timeout+grace)
 	tx.PutOutlet(outlet.Name, state)
 	return notice
+}
+
+// expired reports whether a notice's intent is about to be stopped.
+func expired(notice *store.Notice, now time.Time) bool {
+	if notice.Intent == nil {
+		return false
+	}
+	ends := notice.Intent.ExpiresAt()
+	return !ends.IsZero() && !ends.After(now)
 }
 
 // settle writes down what came of a send, and says when its outlet is free.

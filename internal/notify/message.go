@@ -26,6 +26,9 @@ const MaxSummary = 500
 // message is what an outlet is told. The link has no credential, so fetching it changes nothing.
 func message(notice *store.Notice, outlet *release.Outlet, base string) hook.Message {
 	i := notice.Intent
+	if i == nil {
+		return hook.Message{ID: notice.ID, Type: hook.HistoryLost, Timestamp: notice.MadeAt, Data: hook.Data{Link: base + "/connectors"}}
+	}
 	v, kind := kernel.View(i, kernel.Own), hook.Escalated
 	d := hook.Data{Intent: v.ID, Action: v.Action, State: string(v.State), ExpiresAt: v.ExpiresAt, Link: base + authority.IntentPage(v.ID)}
 	for _, why := range v.Reasons {

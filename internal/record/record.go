@@ -38,11 +38,16 @@ type Keeper struct {
 	// Draining is closed when the server stops, which ends every wait.
 	Draining <-chan struct{}
 
-	// signed is a head that this process has seen committed, which every later log must extend.
-	signed atomic.Pointer[evidence.Checkpoint]
+	// signed is a head that this process has seen committed, which every later log must extend, unless a loss is on record.
+	signed atomic.Pointer[signedHead]
 	// unscrubbed says that the database's files may still have erased content.
 	unscrubbed atomic.Bool
 	scrubbing  sync.Mutex
+}
+
+type signedHead struct {
+	evidence.Checkpoint
+	at time.Time
 }
 
 // Run seals the log and applies retention until ctx ends.
@@ -85,7 +90,8 @@ func (k *Keeper) Seal(ctx context.Context) error {
 func (k *Keeper) intact(tx *store.Tx, tree store.Tree, keys signing.Keys) bool {
 	head, err := tree.Head()
 	if seen := k.signed.Load(); seen != nil {
-		if root, err := tlog.TreeHash(seen.Size, tree); err != nil || root != seen.Root {
+		root, err := tlog.TreeHash(seen.Size, tree)
+		if (err != nil || root != seen.Root) && !tx.Losses().Since(seen.at) {
 			return false
 		}
 	}
@@ -127,8 +133,11 @@ const grown = "log"
 func (k *Keeper) atHead(ctx context.Context, read func(tx *store.Tx, signed string) error) error {
 	for more := true; more; {
 		var signed string
+		var at time.Time
 		if err := k.Store.Write(ctx, func(tx *store.Tx) (err error) {
-			if signed, more, err = k.extend(tx); more || err != nil {
+			signed, more, err = k.extend(tx)
+			at = tx.Now()
+			if more || err != nil {
 				return err
 			}
 			return read(tx, signed)
@@ -136,7 +145,7 @@ func (k *Keeper) atHead(ctx context.Context, read func(tx *store.Tx, signed stri
 			return err
 		}
 		head, _ := evidence.ParseCheckpoint(signed) // it has just been spelled
-		k.signed.Store(&head)
+		k.signed.Store(&signedHead{head, at})
 	}
 	return nil
 }

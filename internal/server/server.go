@@ -22,6 +22,7 @@ import (
 	mcpconnector "github.com/doorsill/doorsill/internal/connector/mcp"
 	"github.com/doorsill/doorsill/internal/deployment"
 	"github.com/doorsill/doorsill/internal/door/mcp"
+	"github.com/doorsill/doorsill/internal/history"
 	"github.com/doorsill/doorsill/internal/notify"
 	"github.com/doorsill/doorsill/internal/release"
 	"github.com/doorsill/doorsill/internal/schedule"
@@ -42,6 +43,7 @@ type Server struct {
 	options     release.Options
 	tools       *mcp.Handler
 	deployment  *deployment.Deployment
+	history     *history.Monitor
 	scheduler   *schedule.Scheduler
 	shadow      *shadow.Shadow
 	metrics     *metrics.Metrics
@@ -101,10 +103,14 @@ func (s *Server) start(ctx context.Context) error {
 	}
 	s.metrics.Watch(db)
 	s.deployment = &deployment.Deployment{Store: db, Options: s.options, Log: s.config.Log}
+	s.history, err = history.Open(ctx, s.deployment, s.config.Data, cmp.Or(s.config.Database, filepath.Join(s.config.Data, DatabaseFile)))
+	if err != nil {
+		return err
+	}
 	s.deployment.Delegator = s.authority().Lend
 	s.Notifier = notify.New(s.deployment, s.ConsoleURL, s.metrics.Notified)
 	activate := func(ctx context.Context) error { return s.activate(ctx, r, unread) }
-	for _, step := range []func(context.Context) error{activate, s.deployment.Recover, s.bootstrap, s.authority().RevokeOrphanedGrants, s.warnOfHalts} {
+	for _, step := range []func(context.Context) error{activate, s.history.Start, s.bootstrap, s.authority().RevokeOrphanedGrants, s.warnOfHalts} {
 		if err := step(ctx); err != nil {
 			return err
 		}
@@ -131,12 +137,14 @@ func (s *Server) authority() authority.Authority {
 	return authority.Authority{Deployment: s.deployment}
 }
 
-// keep starts the keeper of the log.
+// keep starts the keeper of the log, and the check for lost history.
 func (s *Server) keep() *record.Keeper {
-	keeper, ended := &record.Keeper{Deployment: s.deployment, Keys: s.signingKeys, Draining: s.closing}, make(chan struct{})
+	keeper := &record.Keeper{Deployment: s.deployment, Keys: s.signingKeys, Draining: s.closing}
 	ctx, cancel := context.WithCancel(context.Background())
-	go func() { keeper.Run(ctx); close(ended) }()
-	s.stopKeeper = func() { cancel(); <-ended }
+	var running sync.WaitGroup
+	running.Go(func() { keeper.Run(ctx) })
+	running.Go(func() { s.history.Run(ctx) })
+	s.stopKeeper = func() { cancel(); running.Wait() }
 	return keeper
 }
 
@@ -166,9 +174,13 @@ func (s *Server) Stop(ctx context.Context) (err error) {
 			_ = listener.Close()
 		}
 		s.shadow.Stop()
-		if s.stopKeeper(); s.deployment != nil {
+		s.stopKeeper()
+		if s.history != nil {
+			err = s.history.Stop(context.WithoutCancel(ctx))
+		}
+		if s.deployment != nil {
 			s.deployment.Close()
-			err = s.deployment.Store.Close()
+			err = errors.Join(err, s.deployment.Store.Close())
 		}
 		if s.unlock != nil {
 			s.unlock()

@@ -44,6 +44,8 @@ type commits struct {
 	// acks counts acknowledgements, which orders a write after those that were acknowledged before it began.
 	acks   int64
 	latest []ack
+	// revocations is those that have yet to be taken.
+	revocations []Revocation
 	// server is the PostgreSQL server that has been verified. While it is empty, any is accepted.
 	server string
 	// verified is closed, and replaced, at each verification.
@@ -93,6 +95,7 @@ func (s *Store) trackedOnce(ctx context.Context, exclusive, guarded bool, op fun
 	began, verified := c.acks, c.verified
 	c.mu.Unlock()
 	var made ack
+	var revoked []Revocation
 	committed := s.commit(ctx, exclusive, func(tx *Tx) error {
 		if s.shared {
 			tx.ask(serverIdentity, nil, []any{&tx.server}, nil)
@@ -105,13 +108,13 @@ func (s *Store) trackedOnce(ctx context.Context, exclusive, guarded bool, op fun
 		if guarded && tx.server != "" && !c.accepts(tx.server) {
 			err = ErrUnverified
 		}
-		made = ack{Commit: tx.commit, server: tx.server}
+		made, revoked = ack{Commit: tx.commit, server: tx.server}, revocationsIn(tx.events, tx.commit)
 		return err
 	})
 	return func() error {
 		err := committed()
 		if err == nil && !made.At.IsZero() {
-			c.note(made, began)
+			c.note(made, began, revoked)
 		}
 		return err
 	}, verified
@@ -124,13 +127,13 @@ func (c *commits) accepts(server string) bool {
 	return c.server == "" || c.server == server && !slices.ContainsFunc(c.latest, func(a ack) bool { return a.server != server })
 }
 
-func (c *commits) note(made ack, began int64) {
+func (c *commits) note(made ack, began int64, revoked []Revocation) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.acks++
 	made.number = c.acks
 	c.latest = slices.DeleteFunc(c.latest, func(a ack) bool { return a.number <= began && a.server == made.server })
-	c.latest = append(c.latest, made)
+	c.latest, c.revocations = append(c.latest, made), append(c.revocations, revoked...)
 }
 
 // LatestCommits gives commits of this process such that a database which has them all has every one.

@@ -23,6 +23,7 @@ func (tx *Tx) Facts(w kernel.Wants) kernel.Facts {
 			f.Claims = tx.claims(w.Case)
 		}
 	}
+	tx.ShareAuthority(append([]string{w.Grant}, w.People...)...)
 	tx.askAhead(w, &f)
 	f.Grants = tx.chain(w.Grant)
 	tx.flush()
@@ -41,6 +42,7 @@ func (tx *Tx) Facts(w kernel.Wants) kernel.Facts {
 	}
 	tx.flush()
 	for _, a := range f.Advances {
+		tx.ShareAuthority(a.By)
 		tx.askRoles(a.By, f.Roles)
 	}
 	tx.flush()
@@ -83,6 +85,12 @@ func (tx *Tx) askAhead(w kernel.Wants, f *kernel.Facts) {
 	}
 	if w.Consequence != "" { // what this finds replaces the former one's
 		tx.askEarlier(w.Consequence, w.Intent, f)
+	}
+	if w.Consequence != "" && w.Intent == "" && tx.writes {
+		askRecord(tx, func(i *kernel.Intent) { f.Failed = i },
+			`SELECT body FROM intents WHERE consequence IN ($1, $2) AND phase = 0 AND state = 'failed' ORDER BY seq DESC LIMIT 1`,
+			w.Consequence, tx.dataKey().Digest(w.Consequence))
+		askSetting(tx, lossesSetting, func(l *Losses) { f.Losses = l.Times })
 	}
 }
 

@@ -44,13 +44,11 @@ const (
 	movedSetting  = "moved"
 )
 
-// MarkBackup notes that the database lacks whatever happened after some time. That may be a sign-out, so it ends every pass.
-func (tx *Tx) MarkBackup(taken time.Time) {
-	tx.set(backupSetting, taken.UTC().Format(time.RFC3339))
-	tx.exec(`DELETE FROM passes`)
-}
+// MarkBackup notes that the database lacks whatever happened after some time.
+func (tx *Tx) MarkBackup(taken time.Time) { tx.set(backupSetting, taken.UTC().Format(time.RFC3339)) }
 
-// TakeBackupMark removes the mark of a backup, and gives its time, or nothing if there was none.
-func (tx *Tx) TakeBackupMark() string {
-	return first(column[string](tx, `DELETE FROM settings WHERE name = $1 RETURNING value`, backupSetting))
-}
+// BackupMark is that time, or empty if the database is no backup.
+func (tx *Tx) BackupMark() string { return tx.setting(backupSetting) }
+
+// DeleteBackupMark makes it the live database.
+func (tx *Tx) DeleteBackupMark() { tx.exec(`DELETE FROM settings WHERE name = $1`, backupSetting) }

@@ -18,8 +18,13 @@ const OutboxTopic = "outbox"
 type Notice struct {
 	ID       string
 	Attempts int
-	Intent   *kernel.Intent
+	MadeAt   time.Time
+	// Intent is nil in the notice that history has been lost.
+	Intent *kernel.Intent
 }
+
+// lossNotice stands in the outbox where an intent's id would.
+const lossNotice = "*"
 
 // Outlet is how one destination of notifications has fared, on all replicas.
 type Outlet struct {
@@ -55,9 +60,13 @@ func (tx *Tx) post(before, i *kernel.Intent) {
 	if !i.NeedsPerson() || tx.store.route == nil {
 		return
 	}
-	for _, outlet := range tx.store.route(i) {
+	tx.notify(i.ID, i.State, tx.store.route(i))
+}
+
+func (tx *Tx) notify(intent string, state api.State, outlets []string) {
+	for _, outlet := range outlets {
 		tx.exec(`INSERT INTO outbox (intent, outlet, id, state, made_at, due_at, attempts) VALUES ($1, $2, $3, $4, $5, $5, 0)`,
-			i.ID, outlet, ids.New("msg"), string(i.State), micros(tx.Now()))
+			intent, outlet, ids.New("msg"), string(state), micros(tx.Now()))
 		tx.Signal(OutboxTopic)
 	}
 }
@@ -88,15 +97,22 @@ func (tx *Tx) PutOutlet(name string, o *Outlet) {
 	}
 }
 
-// NextNotice is an outlet's first notice that is due, or nil. Escalations go before approvals.
+// byUrgency puts lost history first, then escalations, then approvals.
+const byUrgency = `intent = '` + lossNotice + `' DESC, state = 'escalated' DESC`
+
+// NextNotice is an outlet's most urgent notice that is due, or nil.
 func (tx *Tx) NextNotice(outlet string) (next *Notice) {
 	var n Notice
+	var made int64
 	var body []byte
-	tx.each(`SELECT n.id, n.attempts, intents.body FROM (
-			SELECT id, attempts, intent FROM outbox WHERE outlet = $1 AND due_at <= $2 ORDER BY state = $3 DESC, due_at LIMIT 1
-		) AS n JOIN intents ON intents.id = n.intent`,
-		[]any{outlet, micros(tx.Now()), string(api.Escalated)}, []any{&n.ID, &n.Attempts, &body}, func() {
-			n.Intent, next = decode[kernel.Intent](tx, body), &n
+	tx.each(`SELECT n.id, n.attempts, n.made_at, intents.body FROM (
+			SELECT id, attempts, made_at, intent FROM outbox WHERE outlet = $1 AND due_at <= $2 ORDER BY `+byUrgency+`, due_at LIMIT 1
+		) AS n LEFT JOIN intents ON intents.id = n.intent`,
+		[]any{outlet, micros(tx.Now())}, []any{&n.ID, &n.Attempts, &made, &body}, func() {
+			n.MadeAt, next = time.UnixMicro(made).UTC(), &n
+			if body != nil {
+				n.Intent = decode[kernel.Intent](tx, body)
+			}
 		})
 	return next
 }
@@ -110,10 +126,10 @@ func (tx *Tx) PostponeNotice(id string, until time.Time) {
 func (tx *Tx) DeleteNotice(id string) { tx.exec(`DELETE FROM outbox WHERE id = $1`, id) }
 
 // TrimOutbox forgets an outlet's notices that were made by a time, and then all but so
-// many: the oldest approvals go first, and escalations last. It names their intents.
+// many: the least urgent go first, and of those the oldest. It names their intents.
 func (tx *Tx) TrimOutbox(outlet string, madeBy time.Time, keep int) (intents []string) {
 	tx.lock("outlet:" + outlet)
 	return column[string](tx, `DELETE FROM outbox WHERE outlet = $1 AND id NOT IN (
-			SELECT id FROM outbox WHERE outlet = $1 AND made_at > $2 ORDER BY state = $3 DESC, made_at DESC LIMIT $4
-		) RETURNING intent`, outlet, micros(madeBy), string(api.Escalated), keep)
+			SELECT id FROM outbox WHERE outlet = $1 AND made_at > $2 ORDER BY `+byUrgency+`, made_at DESC LIMIT $3
+		) RETURNING intent`, outlet, micros(madeBy), keep)
 }

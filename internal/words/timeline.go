@@ -105,6 +105,6 @@ func (h Happening) words(kind evidence.Type) string {
 		evidence.AdvanceWithdrawn:     h.By + " withdrew the approval",
 		evidence.OutputRecorded:       h.Agent + " offered it for " + h.Requestor,
 		evidence.IntentRekeyed:        "a new release gave it other keys",
-		evidence.IntentRestored:       "the database was restored from a backup, which cannot say whether it was sent since",
+		evidence.IntentRestored:       "the database lost history, so it cannot say whether this was sent",
 	}[kind], string(kind))
 }

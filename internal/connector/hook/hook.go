@@ -19,6 +19,7 @@ var Kinds = []*connector.Kind{{Name: "webhook", Open: openWebhook}, {Name: "slac
 const (
 	AwaitingApproval = "intent.awaiting_approval"
 	Escalated        = "intent.escalated"
+	HistoryLost      = "database.history_lost"
 	Test             = "notification.test"
 )
 

@@ -60,6 +60,8 @@ func slackMessage(m Message) canon.Object {
 	case Escalated:
 		title, label = d.Action+" is escalated. A person must find out what happened.", "Look at it in Doorsill"
 		details = append(slices.Clone(d.Reasons), d.Intent)
+	case HistoryLost:
+		title, label = "Doorsill's database may have lost history. All sending is halted until an operator resumes it.", "Look at it in Doorsill"
 	}
 	section := func(text canon.Object) any { return canon.Object{"type": "section", "text": text} }
 	blocks := []any{section(plain(title))}

@@ -361,7 +361,7 @@ func warnings(x *review.Dossier) templ.Component {
 			}
 		}
 		if x.Forgotten != nil && x.State.Open() {
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 21, "<div class=\"notice warn\"><strong>The database was restored from a backup.</strong> Whatever was approved, rejected or sent after that backup is not on this page.</div>")
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 21, "<div class=\"notice warn\"><strong>The database lost history.</strong> Whatever was approved, rejected or sent in the lost part is not on this page.</div>")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

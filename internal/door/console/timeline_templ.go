@@ -434,7 +434,7 @@ func recovery(x *review.Dossier) templ.Component {
 					}
 					ctx = templ.InitializeContext(ctx)
 					if slices.Contains(x.Forgotten, a.Number) {
-						templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 28, "stands for any that was made after the backup. None is on record.")
+						templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 28, "stands for any that was made in the lost history. None is on record.")
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}

@@ -56,12 +56,19 @@ func Start(t testing.TB, config server.Config) *Site {
 // On SQLite, it takes over the data folder of one that has stopped.
 func (s *Site) Replica() *Site {
 	s.t.Helper()
-	replica := *s
 	if s.Config.Database != "" {
-		replica.Config.Data = ""
+		return s.From("")
 	}
-	replica.start()
-	return &replica
+	return s.From(s.Config.Data)
+}
+
+// From starts a server like this one on a data folder.
+func (s *Site) From(data string) *Site {
+	s.t.Helper()
+	other := *s
+	other.Config.Data = data
+	other.start()
+	return &other
 }
 
 func (s *Site) start() {
@@ -171,7 +178,9 @@ func (s *Site) Dump() (text []byte) {
 	for _, table := range s.rows(db, tables) {
 		var lines []string
 		for _, row := range s.rows(db, fmt.Sprintf(`SELECT * FROM %s`, table[0])) {
-			lines = append(lines, fmt.Sprintf("%s", row))
+			if line := fmt.Sprintf("%s", row); !strings.HasPrefix(line, "[replica:") { // a heartbeat
+				lines = append(lines, line)
+			}
 		}
 		slices.Sort(lines)
 		text = fmt.Appendf(text, "%s: %s\n", table, lines)

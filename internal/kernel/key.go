@@ -1,0 +1,46 @@
+package kernel
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"time"
+
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/contract"
+)
+
+// derivesKey reports whether an action's intents may take their key from their consequence. After lost history,
+// a new intent then has the key of a forgotten one. That is safe if the readback finds the key before the send,
+// or if the two must be one effect. Otherwise a target that deduplicates could drop a request that is really new.
+func derivesKey(c *contract.Contract) bool {
+	oneEffect := c.HasIdentity() && c.RepeatAfter == contract.Forever && (c.Effect == contract.Irreversible || c.Recovery.Readback)
+	return oneEffect || c.ReadsBackByKey()
+}
+
+// key is the idempotency key of the intent that a decision admits. It never is that of an intent on record which
+// has passed the gate, because such an intent is from then on the consequence's latest done or latest failed one.
+func (d *decision) key() string {
+	f := d.facts
+	if f.Key == nil || !derivesKey(d.Action.Contract) {
+		return d.means.Key
+	}
+	from := canon.Object{"consequence": d.Normal.Consequence, "keying": d.Action.Keying}
+	if f.Earlier != nil {
+		from["earlier"] = f.Earlier.ID
+	}
+	if f.Failed != nil {
+		from["failed"] = f.Failed.ID
+	}
+	for _, lostAt := range f.Losses {
+		if !mayRepeatWithin(d.Action.Contract, f.Now.Sub(lostAt)) { // it is not looked for any more, so it must not be met
+			from["since"] = lostAt.Format(time.RFC3339Nano)
+		}
+	}
+	return formatUUID(sha256.Sum256([]byte(f.Key.Digest(canon.Digest("key", from)))))
+}
+
+// formatUUID gives the form of a random UUID, which targets take most widely.
+func formatUUID(b [sha256.Size]byte) string {
+	b[6], b[8] = b[6]&0x0f|0x40, b[8]&0x3f|0x80
+	return fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:16])
+}

@@ -1,0 +1,83 @@
+package store
+
+import (
+	"strings"
+	"time"
+
+	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/sqlitefile"
+)
+
+// The settings that say where the database was when it was last served from, and who served.
+const (
+	fileSetting     = "file"
+	timelineSetting = "timeline"
+	replicaSetting  = "replica:"
+)
+
+// File is the SQLite file that this database was last served from, or nil.
+func (tx *Tx) File() (id *sqlitefile.ID) {
+	askSetting(tx, fileSetting, func(last *sqlitefile.ID) { id = last })
+	tx.flush()
+	return id
+}
+
+// SetFile replaces it.
+func (tx *Tx) SetFile(id sqlitefile.ID) { tx.set(fileSetting, string(canon.Encode(id))) }
+
+// Timeline names one line of a PostgreSQL database's history. It stays the same through restarts.
+type Timeline struct {
+	// ID is PostgreSQL's own, which changes at a promotion and at a recovery to a point in time.
+	ID string `json:"id"`
+	// Tables changes when the tables are restored from a dump.
+	Tables string `json:"tables"`
+}
+
+// Replica is the heartbeat of a process that serves from PostgreSQL.
+type Replica struct {
+	At       time.Time `json:"at"`
+	Timeline Timeline  `json:"timeline"`
+	// Synchronous says that commits waited for a standby.
+	Synchronous bool `json:"synchronous,omitzero"`
+	// Confirms says that it had commits to look for on this timeline, and found them.
+	Confirms bool `json:"confirms,omitzero"`
+}
+
+// Heartbeat is that of this process as of now. Aurora has no timelines, and refuses the functions of the write-ahead log.
+func (tx *Tx) Heartbeat() (r Replica) {
+	tx.each(`SELECT CASE WHEN to_regproc('aurora_version') IS NULL THEN left(pg_walfile_name(pg_current_wal_lsn()), 8) ELSE '' END,
+		'events'::regclass::oid::text, current_setting('synchronous_standby_names') <> ''`,
+		nil, []any{&r.Timeline.ID, &r.Timeline.Tables, &r.Synchronous}, nil)
+	r.At = tx.Now()
+	return r
+}
+
+// ConfirmedTimeline is the last on which the history was known to be whole, or zero.
+// In a write, nobody else can change it or the heartbeats.
+func (tx *Tx) ConfirmedTimeline() (timeline Timeline) {
+	tx.lock(timelineSetting)
+	askSetting(tx, timelineSetting, func(t *Timeline) { timeline = *t })
+	tx.flush()
+	return timeline
+}
+
+// ConfirmTimeline replaces it.
+func (tx *Tx) ConfirmTimeline(t Timeline) { tx.set(timelineSetting, string(canon.Encode(t))) }
+
+// Replicas is the last heartbeat of each process that has not stopped cleanly, by its id.
+func (tx *Tx) Replicas() map[string]Replica {
+	all := map[string]Replica{}
+	var name, value string
+	tx.each(`SELECT name, value FROM settings WHERE name LIKE $1`, []any{replicaSetting + "%"}, []any{&name, &value}, func() {
+		all[strings.TrimPrefix(name, replicaSetting)] = *decode[Replica](tx, []byte(value))
+	})
+	return all
+}
+
+// PutReplica keeps a heartbeat.
+func (tx *Tx) PutReplica(id string, r Replica) { tx.set(replicaSetting+id, string(canon.Encode(r))) }
+
+// DeleteReplica forgets a process.
+func (tx *Tx) DeleteReplica(id string) {
+	tx.exec(`DELETE FROM settings WHERE name = $1`, replicaSetting+id)
+}
