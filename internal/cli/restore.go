@@ -39,7 +39,7 @@ server and give --in-place instead of a file.
 		}
 		if err == nil {
 			a.out.Line(afterRestore)
-			a.out.Line("Later effects, approvals, revocations and erasures are forgotten: an effect that is proposed again may be made again.")
+			a.out.Line("Later effects, approvals, revocations and erasures are forgotten: an effect that is proposed again is made again, unless its readback or its target recognises it.")
 			a.out.Line("Start with the old %s, check the targets, revoke and erase again, and then run `doorsill resume`.", server.SigningKeyFile)
 		}
 		return err

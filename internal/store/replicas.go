@@ -22,8 +22,11 @@ func (tx *Tx) File() (id *sqlitefile.ID) {
 	return id
 }
 
-// SetFile replaces it.
-func (tx *Tx) SetFile(id sqlitefile.ID) { tx.set(fileSetting, string(canon.Encode(id))) }
+// SetFile replaces it, and forgets any PostgreSQL server that the database has come from.
+func (tx *Tx) SetFile(id sqlitefile.ID) {
+	tx.set(fileSetting, string(canon.Encode(id)))
+	tx.exec(`DELETE FROM settings WHERE name = $1 OR name LIKE $2`, timelineSetting, replicaSetting+"%")
+}
 
 // Timeline names one line of a PostgreSQL database's history. It stays the same through restarts.
 type Timeline struct {
