@@ -1,10 +1,21 @@
 package server
 
-import "context"
+import (
+	"context"
+	"time"
 
-// ready answers /readyz at the doors of workers and people. They stay open after lost history, because they are how it is dealt with.
+	"github.com/doorsill/doorsill/internal/kernel"
+)
+
+// readyWithin is how long each of the checks behind /readyz may take.
+const readyWithin = 3 * time.Second
+
+// ready answers /readyz at the doors of workers and people. They stay ready after lost history, because they are how it is dealt with.
 func (s *Server) ready(ctx context.Context) error {
-	return s.deployment.Follow(ctx)
+	if err := s.deployment.Store.Ready(ctx); err != nil {
+		return kernel.Deny(kernel.Busy, "%v", err)
+	}
+	return s.probe(ctx, "release", s.deployment.Follow)
 }
 
 // readyForAgents answers /readyz at the agents' door.
@@ -12,5 +23,16 @@ func (s *Server) readyForAgents(ctx context.Context) error {
 	if err := s.ready(ctx); err != nil {
 		return err
 	}
-	return s.history.Ready(ctx)
+	return s.probe(ctx, "history", s.history.Ready)
+}
+
+// probe shares a check among all who ask while it runs, since /readyz takes no credential.
+func (s *Server) probe(ctx context.Context, name string, check func(context.Context) error) error {
+	result := s.probes.DoChan(name, func() (any, error) { return nil, check(context.WithoutCancel(ctx)) })
+	select {
+	case r := <-result:
+		return r.Err
+	case <-time.After(readyWithin):
+		return kernel.Deny(kernel.Busy, "the database does not answer")
+	}
 }

@@ -14,8 +14,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/doorsill/doorsill/internal/metrics"
-	"github.com/doorsill/doorsill/internal/record"
+	"golang.org/x/sync/singleflight"
 
 	"github.com/doorsill/doorsill/internal/authority"
 	"github.com/doorsill/doorsill/internal/connector"
@@ -23,7 +22,9 @@ import (
 	"github.com/doorsill/doorsill/internal/deployment"
 	"github.com/doorsill/doorsill/internal/door/mcp"
 	"github.com/doorsill/doorsill/internal/history"
+	"github.com/doorsill/doorsill/internal/metrics"
 	"github.com/doorsill/doorsill/internal/notify"
+	"github.com/doorsill/doorsill/internal/record"
 	"github.com/doorsill/doorsill/internal/release"
 	"github.com/doorsill/doorsill/internal/schedule"
 	"github.com/doorsill/doorsill/internal/shadow"
@@ -56,6 +57,7 @@ type Server struct {
 	closing     chan struct{} // closed when a stop begins
 	draining    chan struct{} // closed when its sends have ended
 	stop        sync.Once
+	probes      singleflight.Group
 }
 
 // Start returns once every door is open. A faulty release is [source.Faults].
