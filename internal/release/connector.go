@@ -13,6 +13,7 @@ import (
 	"github.com/doorsill/doorsill/internal/canon"
 	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/deadline"
+	"github.com/doorsill/doorsill/internal/pace"
 	"github.com/doorsill/doorsill/internal/redact"
 	"github.com/doorsill/doorsill/internal/source"
 )
@@ -55,6 +56,8 @@ func (c *Connector) Do(ctx context.Context, request canon.Object) connector.Outc
 	if !c.Carried() {
 		return connector.Outcome{Delivery: connector.NotSent, Detail: "the connector " + c.Name + " is not available in this process", Ours: true}
 	}
+	ctx, release := pace.HoldAnswers(ctx)
+	defer release()
 	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
 	defer cancel()
 	ctx, stop := deadline.WithWallClock(ctx)

@@ -20,6 +20,7 @@ import (
 	"time"
 
 	"github.com/doorsill/doorsill/internal/connector"
+	"github.com/doorsill/doorsill/internal/pace"
 )
 
 // maxHead bounds a reply's status line and headers, with any 1xx before them.
@@ -79,15 +80,31 @@ func (c *conn) read(req *nethttp.Request, limit int) (*reply, error) {
 		return nil, err
 	}
 	c.budget.N = math.MaxInt64
-	body, err := readBody(response, limit)
+	incoming := pace.Receive(req.Context(), expectedLength(response, limit))
+	defer incoming.Close()
+	body, err := readBody(response, limit, incoming.Reader)
 	if err == nil && isTruncatedJSON(response, body) {
 		err = io.ErrUnexpectedEOF
+	}
+	if err == nil {
+		err = incoming.Decode(body)
+	}
+	if errors.Is(err, pace.ErrNoMemory) || errors.Is(err, pace.ErrTooManyValues) {
+		return nil, errors.Join(connector.Phrase(fmt.Sprintf("HTTP %d, but %s", response.StatusCode, err)), err)
 	}
 	if err != nil {
 		why := cmp.Or(connector.PhraseOf(err), "the reply was cut short")
 		return nil, connector.Phrase(fmt.Sprintf("HTTP %d, but %s", response.StatusCode, why))
 	}
 	return &reply{response, body}, nil
+}
+
+// expectedLength is the most that a body will take once it is unpacked.
+func expectedLength(response *nethttp.Response, limit int) int64 {
+	if response.ContentLength < 0 || response.Header.Get("Content-Encoding") != "" {
+		return int64(limit)
+	}
+	return min(response.ContentLength, int64(limit))
 }
 
 // isTruncatedJSON finds the cut in a reply that only the connection's close has ended, if that is declared as JSON.
@@ -113,14 +130,14 @@ func (c *conn) readHead(req *nethttp.Request) (*nethttp.Response, error) {
 }
 
 // readBody never closes the body, since that would read the rest of it.
-func readBody(response *nethttp.Response, limit int) ([]byte, error) {
+func readBody(response *nethttp.Response, limit int, metered func(io.Reader) io.Reader) ([]byte, error) {
 	if !strings.EqualFold(response.Header.Get("Content-Encoding"), "gzip") {
-		return readUpTo(response.Body, limit)
+		return readUpTo(metered(response.Body), limit)
 	}
 	response.Header.Del("Content-Encoding")
 	response.Header.Del("Content-Length")
 	// Packing makes some bodies a little longer.
-	packed, err := readUpTo(response.Body, limit+limit/100+1024)
+	packed, err := readUpTo(metered(response.Body), limit+limit/100+1024)
 	if err != nil || len(packed) == 0 {
 		return nil, err
 	}
@@ -128,7 +145,10 @@ func readBody(response *nethttp.Response, limit int) ([]byte, error) {
 	if err != nil {
 		return nil, errBadGzip
 	}
-	body, err := readUpTo(unpacked, limit)
+	body, err := readUpTo(metered(unpacked), limit)
+	if errors.Is(err, pace.ErrNoMemory) {
+		return nil, err
+	}
 	if err != nil {
 		return nil, cmp.Or(connector.PhraseOf(err), errBadGzip)
 	}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/doorsill/doorsill/internal/canon"
 	"github.com/doorsill/doorsill/internal/connector"
+	"github.com/doorsill/doorsill/internal/pace"
 	"github.com/doorsill/doorsill/internal/tracing"
 )
 
@@ -91,7 +92,7 @@ func trace(ctx context.Context, header nethttp.Header) {
 func (c *client) send(req *nethttp.Request) connector.Outcome {
 	reply, delivery, err := c.transport.exchange(req)
 	if err != nil {
-		return connector.Outcome{Delivery: delivery, Detail: Describe(err)}
+		return connector.Outcome{Delivery: delivery, Detail: Describe(err), Ours: errors.Is(err, pace.ErrNoMemory)}
 	}
 	return reply.outcome(c.base)
 }
