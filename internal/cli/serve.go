@@ -35,8 +35,9 @@ release is faulty, the old one stays. Once a release has been activated by comma
 the file replaces it no more, and need not exist. Among replicas, a file that is
 older than the active release does not replace it either.
 
-SIGINT or SIGTERM lets the sends under way finish, for up to 35s. A second signal
-stops at once, and the next start picks up every open intent.`,
+SIGINT or SIGTERM lets the sends under way finish, for up to 35s, and the process
+ends within 40s. A second signal stops at once, and the next start picks up every
+open intent.`,
 		Example: `  doorsill serve
   doorsill serve --agent-addr :7411 --tls-cert cert.pem --tls-key key.pem`,
 	}
@@ -73,6 +74,7 @@ func doorFlags(c *cobra.Command, listen *server.Doors) {
 func (a *app) runServer(ctx context.Context, config server.Config) error {
 	ctx, release := untilSignal(ctx)
 	defer release()
+	defer exitIfStuck(ctx, config.Log)()
 	reloads := make(chan os.Signal, 1)
 	signal.Notify(reloads, syscall.SIGHUP) // before the start, during which it would end the process
 	defer signal.Stop(reloads)
