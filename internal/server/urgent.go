@@ -19,7 +19,7 @@ func prioritizeStops(operator http.Handler) http.Handler {
 
 func isStop(r *http.Request) bool {
 	switch r.URL.Path {
-	case "/v0/halt", "/console/connectors", "/console/grants":
+	case "/v0/halt", "/connectors", "/grants": // the last two are forms of the console
 		return r.Method == http.MethodPost
 	}
 	return r.Method == http.MethodDelete
