@@ -25,7 +25,8 @@ func (i *Intent) GateWants(action *release.Action, reading *Reading) Wants {
 
 // Read makes the intent's reads again. The facts must be from before it.
 func (i *Intent) Read(action *release.Action, facts Facts, call contract.Caller, undo *Undo) *Reading {
-	return read(action, i.subject(facts.Now), facts, call, undo).consult(action, i.Origin, i.Normal, facts, call)
+	reading := read(action, i.subject(facts.Now), facts, call, undo).consult(action, i.Origin, i.Normal, facts, call)
+	return i.lookForLostEffect(reading, action, call)
 }
 
 // Under reports whether an action is the very contract, to the very
@@ -57,8 +58,15 @@ func Gate(before *Intent, action *release.Action, facts Facts, reading *Reading,
 	} else if ahead != nil {
 		return c.hold(fenceRetry, reason(api.Fenced, "it waits behind %s, which touches the same resource", ahead.ID))
 	}
+	held := c.awaitLostSend(action)
+	if held != nil {
+		return held
+	}
 	if reading == nil || reading.overtaken(facts) {
 		return nil
+	}
+	if reading.lostEffect != nil {
+		return c.foundLostEffect(reading.lostEffect)
 	}
 	i.learn(action, reading)
 	if has(reading.Reasons, api.ContractChanged) || has(reading.Reasons, api.InvalidArguments) {
