@@ -41,6 +41,7 @@ func notSent(why string) connector.Outcome {
 
 // For begins a step of an intent's life. Its calls are for its grant, and in its proposal's trace.
 func For(ctx context.Context, step string, i *kernel.Intent) (context.Context, tracing.Span) {
+	ctx = connector.WithIntent(ctx, i.ID)
 	ctx = tracing.Under(connector.For(ctx, i.Origin.Grant), i.Origin.Traceparent, i.Origin.Tracestate)
 	return tracing.Start(ctx, tracing.Step, step, "doorsill.intent", i.ID, "doorsill.action", i.Terms.Action)
 }

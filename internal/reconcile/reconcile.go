@@ -51,7 +51,7 @@ func (r Reconciler) attend(ctx context.Context, id string, reads func(*kernel.In
 // Observe makes one readback, which begins no earlier than now.
 func (r Reconciler) Observe(ctx context.Context, i *kernel.Intent, under *release.Action, answer canon.Object, now time.Time) kernel.Observation {
 	ctx, span := deployment.For(ctx, "readback", i)
-	sighting := under.ReadBack(i.Vars(under.Contract, now), answer, r.Caller(ctx, under, i.Terms.Destinations))
+	sighting := r.RunReadback(ctx, i, under, answer, now)
 	span.Note("doorsill.finding", string(sighting.Finding))
 	span.End(sighting.Finding == contract.Unavailable)
 	o := kernel.Observation{Sighting: sighting, Began: now, Attempts: len(i.Attempts), Steps: i.Clock.Steps}
