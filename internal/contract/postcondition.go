@@ -28,3 +28,9 @@ func (c *Contract) FindsKeyAbsent() bool {
 	r := c.readback
 	return r.tests[0].that != nil || r.own != nil && r.own.searches
 }
+
+// TestsArguments reports whether the readback says applied only of an effect that fits the arguments.
+func (c *Contract) TestsArguments() bool {
+	r := c.readback
+	return r != nil && (r.tests[len(r.tests)-1].that.Uses("args") || r.own != nil && r.own.find.Uses("args"))
+}

@@ -156,7 +156,7 @@ func (m *Monitor) Check(ctx context.Context) error {
 	if !f.verified {
 		m.store.Verified(f.server, f.found, f.lost)
 	}
-	m.started, m.journal.Timeline = true, f.heartbeat.Timeline
+	m.started, m.journal.Timeline, m.journal.Losses = true, f.heartbeat.Timeline, f.losses
 	m.unconfirmed.Store(nil)
 	return nil
 }

@@ -1,7 +1,6 @@
 package history
 
 import (
-	"slices"
 	"time"
 
 	"github.com/doorsill/doorsill/internal/store"
@@ -30,6 +29,8 @@ type finding struct {
 	verified bool
 	// found and lost are this process's commits, if the server had not.
 	found, lost []store.Commit
+	// losses is how many are on record.
+	losses int
 
 	heartbeat store.Replica
 	replicas  map[string]store.Replica
@@ -44,7 +45,7 @@ func (f finding) needsRepair() bool { return f.cause != "" || f.lost != nil }
 func (m *Monitor) inspect(tx *store.Tx, commits []store.Commit) finding {
 	var f finding
 	f.server, f.verified = tx.Server()
-	f.verified = f.verified && m.started
+	f.verified, f.losses = f.verified && m.started, len(tx.Losses().Found)
 	if m.store.Shared() {
 		m.inspectTimeline(tx, &f)
 	} else if last := tx.File(); last != nil && !last.Same(m.file) {
@@ -60,14 +61,12 @@ func (m *Monitor) inspect(tx *store.Tx, commits []store.Commit) finding {
 			f.lost = append(f.lost, c)
 		}
 	}
-	losses := tx.Losses()
-	unrecorded := func(c store.Commit) bool { return !losses.Since(c.At) }
 	own, registered := f.replicas[m.replica]
-	lostBeat := registered && own.At.Before(m.beat) && !losses.Since(m.beat)
+	lostBeat := registered && own.At.Before(m.beat)
 	switch {
 	case tx.BackupMark() != "":
 		f.cause = restored
-	case lostBeat, slices.ContainsFunc(f.lost, unrecorded):
+	case (lostBeat || f.lost != nil) && f.losses <= m.journal.Losses: // unless another replica has recorded the loss
 		f.cause = lostCommits
 	}
 	f.unconfirmed = f.unconfirmed && f.cause == ""

@@ -24,9 +24,11 @@ const maxRevocations = 1000
 // journal is what a data folder remembers of its database, outside of it.
 type journal struct {
 	// Database is a digest of where the database is, and Origin names the record in it.
-	Database    string             `json:"database"`
-	Origin      string             `json:"origin"`
-	Timeline    store.Timeline     `json:"timeline,omitzero"`
+	Database string         `json:"database"`
+	Origin   string         `json:"origin"`
+	Timeline store.Timeline `json:"timeline,omitzero"`
+	// Losses is how many were on record. Any further one accounts for the commits that are missing.
+	Losses      int                `json:"losses,omitzero"`
 	Commits     []store.Commit     `json:"commits,omitempty"`
 	Revocations []store.Revocation `json:"revocations,omitempty"`
 }
@@ -46,7 +48,7 @@ func (m *Monitor) loadJournal(tx *store.Tx, database string) error {
 		return fmt.Errorf("%s cannot be read: %w; it is how lost history is noticed, and if the database is whole you may delete it", m.path, err)
 	}
 	isBackup := tx.BackupMark() != ""
-	lacks := func(c store.Commit) bool { return !tx.Has(c) && !tx.Losses().Since(c.At) }
+	lacks := func(c store.Commit) bool { return !tx.Has(c) && len(tx.Losses().Found) <= last.Losses }
 	switch {
 	case last.Origin != m.journal.Origin && last.Database == m.journal.Database && !isBackup:
 		return fmt.Errorf("the database is empty, or is not the one that this data folder last served from; "+
@@ -58,7 +60,8 @@ func (m *Monitor) loadJournal(tx *store.Tx, database string) error {
 		return fmt.Errorf("the database lacks its latest commits: %s-wal is missing, or the database is an older copy; "+
 			"put that file back, or run doorsill restore --in-place to go on without them", database)
 	}
-	m.journal.Timeline, m.journal.Commits, m.journal.Revocations = last.Timeline, last.Commits, last.Revocations
+	last.Database = m.journal.Database
+	m.journal = last
 	return nil
 }
 

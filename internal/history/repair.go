@@ -32,6 +32,7 @@ func (m *Monitor) repair(ctx context.Context, commits []store.Commit) (f finding
 		f = m.inspect(tx, commits)
 		if f.cause != "" {
 			note, doubted = m.halt(tx, f.cause)
+			f.losses++
 		}
 		kept = m.revokeAgain(tx)
 		m.register(tx, f)
@@ -61,11 +62,7 @@ func (m *Monitor) halt(tx *store.Tx, why cause) (note string, doubted int) {
 	tx.DeleteBackupMark()
 	g := m.deployment.Governing()
 	for _, i := range tx.Open() {
-		timeout := time.Minute
-		if c := g.Over(i).Connectors[i.Terms.Connector]; c != nil {
-			timeout = c.Timeout
-		}
-		if change := kernel.Restored(i, timeout, tx.Now()); change != nil {
+		if change := kernel.Restored(i, g.Over(i), tx.Now()); change != nil {
 			tx.Apply(change)
 			doubted++
 		}

@@ -89,6 +89,7 @@ func Gate(before *Intent, action *release.Action, facts Facts, reading *Reading,
 	short := i.short(action.Release, facts.Roles, facts.Now)
 	switch {
 	case len(short) == 0:
+		c.doubtLostSend(action)
 		c.pass(a, i.Digest(), sender)
 		return c.done()
 	case len(i.short(action.Release, facts.Roles, time.Time{})) == 0:

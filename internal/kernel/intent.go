@@ -20,7 +20,8 @@ type Intent struct {
 	CreatedAt time.Time `json:"created_at"`
 	RepeatOf  string    `json:"repeat_of,omitempty"`
 	Undoes    string    `json:"undoes,omitempty"`
-	// LostAt is set if it may repeat an effect whose record the database lost before then.
+	// Losses is how often the database had lost history when it was made. LostAt is set if it may repeat an effect from the last such loss.
+	Losses int       `json:"losses,omitzero"`
 	LostAt time.Time `json:"lost_at,omitzero"`
 
 	Origin  Origin          `json:"origin"`
@@ -127,8 +128,8 @@ type Attempt struct {
 	Resume    bool      `json:"resume,omitzero"`
 	// Forgotten says that it stands for whatever was sent in history that the database has lost.
 	Forgotten bool `json:"forgotten,omitzero"`
-	// Found says that a readback before the first send found such an effect.
-	Found bool `json:"found,omitzero"`
+	// Ambiguous says that such a send may have been that of another request, which no readback can rule out.
+	Ambiguous bool `json:"ambiguous,omitzero"`
 	// Class is empty while the attempt is under way.
 	Class    contract.Class `json:"class,omitempty"`
 	Delivery string         `json:"delivery,omitempty"`

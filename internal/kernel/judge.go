@@ -45,7 +45,9 @@ func Judge(before *Intent, o Observation, sequel Sequel, now time.Time) *Change 
 	switch {
 	case i.checkingRefusal():
 		c.checkRefusal(o)
-	case i.State == api.Escalated && (i.onlyRefused() || i.foundUnsent()): // only a person can say whose effect it is
+	case i.State == api.Escalated && (i.onlyRefused() || i.ambiguous()): // only a person can say whose effect it is
+	case o.Finding == contract.Applied && i.ambiguous():
+		c.escalateLostEffect(o.Finding)
 	case i.State == api.Verified:
 		c.watch(o, superseded)
 	case o.Finding == contract.Applied && i.State.Void():

@@ -61,7 +61,7 @@ type Facts struct {
 	// Failed is the consequence's latest intent that failed, and Losses is when the database
 	// was found to have lost history, oldest first. Only the decision's own transaction has them.
 	Failed *Intent
-	Losses []time.Time
+	Losses []Loss
 	// Recheck is of the intent that [Candidate.WantsRecheck] names. It is the one fact that the store does not give.
 	Recheck Recheck
 	// Repeated is the intent that a proposal repeats, and Successor the one

@@ -3,7 +3,6 @@ package kernel
 import (
 	"crypto/sha256"
 	"fmt"
-	"time"
 
 	"github.com/doorsill/doorsill/internal/canon"
 	"github.com/doorsill/doorsill/internal/contract"
@@ -31,9 +30,9 @@ func (d *decision) key() string {
 	if f.Failed != nil {
 		from["failed"] = f.Failed.ID
 	}
-	for _, lostAt := range f.Losses {
-		if !mayRepeatWithin(d.Action.Contract, f.Now.Sub(lostAt)) { // it is not looked for any more, so it must not be met
-			from["since"] = lostAt.Format(time.RFC3339Nano)
+	for n, loss := range f.Losses {
+		if !mayRepeatWithin(d.Action.Contract, f.Now.Sub(loss.At)) { // its keys are not looked for any more, so they must not recur
+			from["losses"] = canon.Int(int64(n + 1))
 		}
 	}
 	return formatUUID(sha256.Sum256([]byte(f.Key.Digest(canon.Digest("key", from)))))

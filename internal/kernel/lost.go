@@ -1,6 +1,7 @@
 package kernel
 
 import (
+	"slices"
 	"time"
 
 	"github.com/doorsill/doorsill/api"
@@ -11,19 +12,43 @@ import (
 	"github.com/doorsill/doorsill/internal/release"
 )
 
+// Loss is one time that the database was found to have lost history.
+type Loss struct {
+	At time.Time `json:"at"`
+	// Steps is those of the clock until then.
+	Steps ClockSteps `json:"steps,omitzero"`
+}
+
+// Adjusted is the loss with its time corrected, so that no step of the clock makes it seem longer ago.
+func (l Loss) Adjusted(clock Clock) Loss {
+	return Loss{At: soonest(l.At.Add(clock.Steps.Since(l.Steps).Forward), clock.Now), Steps: clock.Steps}
+}
+
+// forgottenAttempt stands for any send that the database has lost.
+func forgottenAttempt(from, deadline time.Time) Attempt {
+	return Attempt{
+		GatedAt: from, Deadline: deadline, Forgotten: true, Reported: true,
+		Class: contract.InDoubt, Delivery: connector.Unanswered.String(), Detail: "the database lost history, and with it what was sent",
+	}
+}
+
 // Restored puts an open intent in doubt once history has been lost. It may have been sent at any time
-// until now, with this timeout, so it gets an attempt that stands for that. It may have been rejected
-// too, so its approvals no longer count. It returns nil for one that could not have been sent.
-func Restored(before *Intent, timeout time.Duration, now time.Time) *Change {
+// until now, so it gets an attempt that stands for that. It may have been rejected too, so its approvals
+// no longer count. It returns nil for one that could not have been sent.
+func Restored(before *Intent, governing *release.Release, now time.Time) *Change {
 	if before.State == api.Escalated || before.State == api.Verifying && before.Terms.Resumer == "" {
 		return nil
 	}
 	c := begin(before, now)
 	i := c.Intent
-	forgotten := Attempt{
-		GatedAt: i.Since, Deadline: now.Add(timeout), Forgotten: true, Reported: true,
-		Class: contract.InDoubt, Delivery: connector.Unanswered.String(), Detail: "the database lost history, and with it what was sent",
+	timeout := time.Minute
+	if via := governing.Connectors[i.Terms.Connector]; via != nil {
+		timeout = via.Timeout
 	}
+	forgotten := forgottenAttempt(i.Since, now.Add(timeout))
+	// It may have been stopped, and have left its key to a proposal with the same identity and other arguments.
+	action := governing.Actions[i.Terms.Action]
+	forgotten.Ambiguous = len(i.Attempts) == 0 && i.Terms.Identified && (!i.Under(action) || action.ReadsBackByKey() && !action.TestsArguments())
 	if i.State == api.Sending {
 		last := i.last()
 		last.Class, last.Delivery, last.Detail = forgotten.Class, forgotten.Delivery, forgotten.Detail
@@ -53,8 +78,8 @@ func (d *decision) lostAt() time.Time {
 	if len(f.Losses) == 0 || !c.Recovery.Readback {
 		return time.Time{}
 	}
-	at := f.Losses[len(f.Losses)-1]
-	knownSince := f.Earlier != nil && f.Earlier.CreatedAt.After(at) || f.Failed != nil && f.Failed.CreatedAt.After(at)
+	at := f.Losses[len(f.Losses)-1].At
+	knownSince := f.Earlier != nil && f.Earlier.Losses == len(f.Losses) || f.Failed != nil && f.Failed.Losses == len(f.Losses)
 	setsValue := c.Effect == contract.Reversible && !c.HasIdentity() && c.ReadsPresentState() // to set it again does no harm
 	if knownSince || setsValue || !mayRepeatWithin(c, f.Now.Sub(at)) {
 		return time.Time{}
@@ -67,17 +92,38 @@ func (i *Intent) mayRepeatLostEffect() bool {
 	return !i.LostAt.IsZero() && len(i.Attempts) == 0 && i.State == api.Queued
 }
 
-// awaitLostSend holds an intent while a forgotten send of the same effect may still arrive, and is nil otherwise.
+// lostSend is the attempt that stands for a forgotten send of the intent's effect, and settles is when that can no longer arrive.
+func (i *Intent) lostSend(action *release.Action) (attempt Attempt, settles time.Time) {
+	deadline := i.LostAt.Add(i.Clock.Shift + action.Release.Connectors[i.Terms.Connector].Timeout)
+	return forgottenAttempt(i.LostAt, deadline), deadline.Add(i.Terms.Recovery.SettlesWithin)
+}
+
+// awaitLostSend holds an intent while a forgotten send may still arrive and have a second effect, and is nil otherwise.
 func (c *Change) awaitLostSend(action *release.Action) *Change {
 	i, r := c.Intent, c.Intent.Terms.Recovery
-	if !i.mayRepeatLostEffect() || r.Conditional || r.DedupesFor > 0 {
+	if !i.mayRepeatLostEffect() {
 		return nil
 	}
-	settles := i.LostAt.Add(action.Release.Connectors[i.Terms.Connector].Timeout + r.SettlesWithin + i.Clock.Shift)
-	if reached(c.now, settles) {
+	_, settles := i.lostSend(action)
+	deduped := derivesKey(action.Contract) && i.LostAt.Add(r.DedupesFor).After(settles)
+	if r.Conditional || deduped || reached(c.now, settles) {
 		return nil
 	}
 	return c.hold(settles.Sub(c.now), reason(api.Fenced, "the database lost history, so it waits until %s, when a forgotten send can no longer arrive", stamp(settles)))
+}
+
+// doubtLostSend notes, before a first send that did not have to wait, that a forgotten one may still arrive.
+// A refusal then does not close the intent, which would let the next one be sent under another key.
+func (c *Change) doubtLostSend(action *release.Action) {
+	i := c.Intent
+	if !i.mayRepeatLostEffect() {
+		return
+	}
+	attempt, settles := i.lostSend(action)
+	if !reached(c.now, settles) {
+		i.Attempts = append(i.Attempts, attempt)
+		c.record(evidence.IntentRestored, canon.Object{"attempt": len(i.Attempts)}, nil)
+	}
 }
 
 // lookForLostEffect adds to a reading the readback that comes before a first send.
@@ -110,16 +156,14 @@ func (i *Intent) lookForLostEffect(r *Reading, action *release.Action, call cont
 func (c *Change) foundLostEffect(s *contract.Sighting) *Change {
 	i := c.Intent
 	i.Binding.Secrets = canon.Distinct(i.Binding.Secrets, s.Secrets)
-	i.Attempts = append(i.Attempts, Attempt{
-		GatedAt: c.now, Deadline: c.now, Forgotten: true, Found: true, Reported: true, Cleared: true,
-		Class: contract.InDoubt, Delivery: connector.Unanswered.String(), Detail: "the database lost history, and with it what was sent",
-	})
+	attempt := forgottenAttempt(c.now, c.now)
+	attempt.Ambiguous, attempt.Cleared = true, true
+	i.Attempts = append(i.Attempts, attempt)
 	i.Watch = Watch{From: c.now, Began: c.now, Finding: s.Finding}
 	if s.Finding == contract.Rejected { // the next intent gets another key
 		c.move(api.Failed, reason(api.TargetRejected, "it was not sent: the target has turned down a request with its key, whose record the database lost"))
 	} else {
-		c.move(api.Escalated, reason(api.EvidenceDisagrees,
-			"it was not sent: the database lost history, and the readback already finds it %s; a person must confirm that this is the same effect", s.Finding))
+		c.escalateLostEffect(s.Finding)
 	}
 	c.record(evidence.IntentRestored, canon.Object{"attempt": len(i.Attempts)}, nil)
 	c.record(evidence.ReadbackMade, canon.Object{"finding": string(s.Finding), "began": c.now.Format(time.RFC3339Nano), "attempts": len(i.Attempts)},
@@ -127,5 +171,12 @@ func (c *Change) foundLostEffect(s *contract.Sighting) *Change {
 	return c.done()
 }
 
-// foundUnsent reports whether it was kept from its first send by [Change.foundLostEffect].
-func (i *Intent) foundUnsent() bool { return len(i.Attempts) > 0 && i.last().Found }
+func (c *Change) escalateLostEffect(found contract.Finding) {
+	c.move(api.Escalated, reason(api.EvidenceDisagrees,
+		"no send of it is on record, but the database lost history and the readback finds it %s; a person must confirm that this is the same effect", found))
+}
+
+// ambiguous reports whether an effect that a readback finds may be that of another request in the lost history.
+func (i *Intent) ambiguous() bool {
+	return i.count(false) == 0 && slices.ContainsFunc(i.Attempts, func(a Attempt) bool { return a.Ambiguous })
+}

@@ -47,7 +47,7 @@ type Keeper struct {
 
 type signedHead struct {
 	evidence.Checkpoint
-	at time.Time
+	losses int // on record when it was signed
 }
 
 // Run seals the log and applies retention until ctx ends.
@@ -91,7 +91,7 @@ func (k *Keeper) intact(tx *store.Tx, tree store.Tree, keys signing.Keys) bool {
 	head, err := tree.Head()
 	if seen := k.signed.Load(); seen != nil {
 		root, err := tlog.TreeHash(seen.Size, tree)
-		if (err != nil || root != seen.Root) && !tx.Losses().Since(seen.at) {
+		if (err != nil || root != seen.Root) && len(tx.Losses().Found) <= seen.losses {
 			return false
 		}
 	}
@@ -133,10 +133,10 @@ const grown = "log"
 func (k *Keeper) atHead(ctx context.Context, read func(tx *store.Tx, signed string) error) error {
 	for more := true; more; {
 		var signed string
-		var at time.Time
+		var losses int
 		if err := k.Store.Write(ctx, func(tx *store.Tx) (err error) {
 			signed, more, err = k.extend(tx)
-			at = tx.Now()
+			losses = len(tx.Losses().Found)
 			if more || err != nil {
 				return err
 			}
@@ -145,7 +145,7 @@ func (k *Keeper) atHead(ctx context.Context, read func(tx *store.Tx, signed stri
 			return err
 		}
 		head, _ := evidence.ParseCheckpoint(signed) // it has just been spelled
-		k.signed.Store(&signedHead{head, at})
+		k.signed.Store(&signedHead{head, losses})
 	}
 	return nil
 }

@@ -11,7 +11,6 @@ import (
 
 // Commit identifies an acknowledged write, so that [Tx.Has] can tell later whether the database has lost it.
 type Commit struct {
-	At time.Time `json:"at"`
 	// Subject and Event are those of its last event, if it had one.
 	Subject string `json:"subject,omitempty"`
 	Event   string `json:"event,omitempty"`
@@ -113,7 +112,7 @@ func (s *Store) trackedOnce(ctx context.Context, exclusive, guarded bool, op fun
 	})
 	return func() error {
 		err := committed()
-		if err == nil && !made.At.IsZero() {
+		if err == nil && made.Commit != (Commit{}) {
 			c.note(made, began, revoked)
 		}
 		return err

@@ -27,7 +27,7 @@ func (tx *Tx) Record(events ...kernel.Event) {
 		}
 		rows = append(rows, e.Subject, sealed.Bytes(), salt, content)
 		tx.index(e)
-		tx.commit.At, tx.commit.Subject, tx.commit.Event = sealed.Time, e.Subject, sealed.ID
+		tx.commit.Subject, tx.commit.Event = e.Subject, sealed.ID
 	}
 	tx.insert("events", "subject, body, salt, content", rows)
 	tx.events = append(tx.events, events...)

@@ -46,6 +46,9 @@ func (tx *Tx) Facts(w kernel.Wants) kernel.Facts {
 		tx.askRoles(a.By, f.Roles)
 	}
 	tx.flush()
+	for n, loss := range f.Losses {
+		f.Losses[n] = loss.Adjusted(tx.clock.Clock)
+	}
 	tx.relatives(w, &f)
 	if w.Sequence != nil {
 		tx.sequenceFacts(w.Sequence, w.Intent, &f)
@@ -90,7 +93,7 @@ func (tx *Tx) askAhead(w kernel.Wants, f *kernel.Facts) {
 		askRecord(tx, func(i *kernel.Intent) { f.Failed = i },
 			`SELECT body FROM intents WHERE consequence IN ($1, $2) AND phase = 0 AND state = 'failed' ORDER BY seq DESC LIMIT 1`,
 			w.Consequence, tx.dataKey().Digest(w.Consequence))
-		askSetting(tx, lossesSetting, func(l *Losses) { f.Losses = l.Times })
+		askSetting(tx, lossesSetting, func(l *Losses) { f.Losses = l.Found })
 	}
 }
 

@@ -103,7 +103,7 @@ func (t Tree) Extend(limit int) (int, error) {
 	}
 	tx.insert("log", "position, event, hashes", rows)
 	if len(leaves) > 0 {
-		tx.commit.At, tx.commit.LogSize = tx.Now(), size+int64(len(leaves))
+		tx.commit.LogSize = size + int64(len(leaves))
 	}
 	return len(leaves), nil
 }

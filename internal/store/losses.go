@@ -1,23 +1,19 @@
 package store
 
 import (
-	"time"
-
 	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/kernel"
 )
 
 const lossesSetting = "losses"
 
 // Losses is what the database knows of history that it has lost.
 type Losses struct {
-	// Times is when each loss was found, oldest first.
-	Times []time.Time `json:"times"`
+	// Found is each loss, oldest first.
+	Found []kernel.Loss `json:"found"`
 	// Open says that nobody has resumed sending since the last.
 	Open bool `json:"open,omitzero"`
 }
-
-// Since reports whether a loss has been found after this time.
-func (l Losses) Since(t time.Time) bool { return len(l.Times) > 0 && l.Times[len(l.Times)-1].After(t) }
 
 // Losses is zero for a database that is whole, as far as is known.
 func (tx *Tx) Losses() (losses Losses) {
@@ -28,7 +24,8 @@ func (tx *Tx) Losses() (losses Losses) {
 
 // AddLoss notes that history has been found lost, and notifies these outlets. What was lost may be a sign-out, so it ends every pass.
 func (tx *Tx) AddLoss(outlets []string) {
-	tx.set(lossesSetting, string(canon.Encode(Losses{Times: append(tx.Losses().Times, tx.Now()), Open: true})))
+	found := append(tx.Losses().Found, kernel.Loss{At: tx.Now(), Steps: tx.clockSteps()})
+	tx.set(lossesSetting, string(canon.Encode(Losses{Found: found, Open: true})))
 	tx.exec(`DELETE FROM passes`)
 	tx.exec(`DELETE FROM outbox WHERE intent = $1`, lossNotice)
 	tx.notify(lossNotice, "", outlets)
@@ -38,7 +35,7 @@ func (tx *Tx) AddLoss(outlets []string) {
 func (tx *Tx) CloseLoss() {
 	losses := tx.Losses()
 	if losses.Open {
-		tx.set(lossesSetting, string(canon.Encode(Losses{Times: losses.Times})))
+		tx.set(lossesSetting, string(canon.Encode(Losses{Found: losses.Found})))
 		tx.exec(`DELETE FROM outbox WHERE intent = $1`, lossNotice)
 	}
 }
