@@ -52,6 +52,7 @@ type Lease struct {
 	WorkOrder     WorkOrder `json:"work_order"`
 	WorkOrderHash string    `json:"work_order_hash"`
 	Signature     string    `json:"signature" doc:"A compact JWS (EdDSA) whose payload is the work order in canonical JSON. Act on that payload."`
+	ExpiresIn     Duration  `json:"expires_in,omitzero" doc:"For an effect, its deadline again, counted from when the claim was sent. Measure it on a monotonic clock, and stop at this or at not_after, whichever is first."`
 }
 
 // How far a call got.

@@ -98,9 +98,23 @@ func (d *Deployment) caller(ctx context.Context, action *release.Action, destina
 	}
 }
 
-// Pace is the connector's limit on calls. A send takes its turn before the gate,
-// so that waiting does not use up its deadline.
-func (d *Deployment) Pace(c *release.Connector) *rate.Limiter { return d.throttle(c).pace }
+// AllowRate takes one call from the connector's rate, if that needs no wait.
+func (d *Deployment) AllowRate(c *release.Connector) bool { return d.throttle(c).pace.Allow() }
+
+// AwaitRate waits until the connector's rate allows a send. Sends reserve one at a time, so reads get their share.
+func (d *Deployment) AwaitRate(ctx context.Context, c *release.Connector) error {
+	t := d.throttle(c)
+	if t.pace.Allow() {
+		return nil
+	}
+	select {
+	case t.nextSend <- struct{}{}:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	defer func() { <-t.nextSend }()
+	return t.pace.Wait(ctx)
+}
 
 // recount is how many proposals one count of a queue lets in at most, since other replicas add to it too.
 const recount = 100
@@ -130,6 +144,8 @@ type throttle struct {
 	pace    *rate.Limiter
 	reads   chan struct{}
 	waiting atomic.Int64
+	// nextSend is held by the send that waits for pace.
+	nextSend chan struct{}
 	// room is how many more proposals may come before the queue is counted again.
 	room      atomic.Int64
 	rateLimit rateLimitCache
@@ -146,7 +162,7 @@ func (d *Deployment) throttle(c *release.Connector) *throttle {
 	if t := d.throttles[c.Name]; t != nil && t.limits == limits {
 		return t
 	}
-	t := &throttle{limits: limits, pace: rate.NewLimiter(rate.Inf, 0), reads: make(chan struct{}, limits.Concurrency)}
+	t := &throttle{limits: limits, pace: rate.NewLimiter(rate.Inf, 0), reads: make(chan struct{}, limits.Concurrency), nextSend: make(chan struct{}, 1)}
 	if limits.Calls > 0 {
 		perSecond := float64(limits.Calls) / limits.Per.Seconds()
 		t.pace = rate.NewLimiter(rate.Limit(perSecond), max(int(perSecond), 1))

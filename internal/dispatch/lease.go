@@ -2,6 +2,7 @@ package dispatch
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -27,7 +28,8 @@ type Leases struct {
 	// Draining is closed when no more leases may be given.
 	Draining <-chan struct{}
 
-	trying sync.Map // so that claims here do not all read the state of one intent
+	reads  claimReads
+	trying sync.Map // so that claims here do not all try for one errand
 }
 
 // Claim is a worker's request for one order.
@@ -36,7 +38,12 @@ type Claim struct {
 	Worker api.Worker
 	Wait   time.Duration
 
-	keys signing.Keys
+	keys        signing.Keys
+	began       time.Time
+	reads       context.Context // that of its state reads, which may outlast it
+	cancelReads context.CancelFunc
+	// slowRead is the end of the first state read that it left in the background. It waits for that even past Wait.
+	slowRead <-chan struct{}
 }
 
 // check refuses a claim whose order the worker would throw away, leaving its intent in doubt.
@@ -57,7 +64,13 @@ func (c Claim) check() error {
 
 // Claim takes one order, or returns nil if none came within the wait. For an
 // effect, taking it is the gate.
-func (l *Leases) Claim(ctx context.Context, c Claim) (*api.Lease, error) {
+func (l *Leases) Claim(ctx context.Context, c Claim) (_ *api.Lease, err error) {
+	c.reads, c.cancelReads = context.WithCancel(context.WithoutCancel(ctx))
+	defer func() {
+		if err != nil || closed(l.Draining) { // after any other end, the worker's next claim takes its reads over
+			c.cancelReads()
+		}
+	}()
 	take, topic := l.takeEffect, store.ReadyTopic
 	if c.Kind == api.ReadOrder {
 		take, topic = l.takeRead, store.ErrandTopic
@@ -71,23 +84,44 @@ func (l *Leases) Claim(ctx context.Context, c Claim) (*api.Lease, error) {
 	}
 	signal, stop := l.Store.Watch(topics...)
 	defer stop()
-	for over := time.Now().Add(c.Wait); ; {
+	c.began = time.Now()
+	for {
 		c.keys = l.Keys()
 		if err := c.check(); err != nil {
 			return nil, err
 		}
-		lease, again, err := take(ctx, c)
-		if lease != nil || err != nil || !time.Now().Before(over) {
+		select {
+		case <-signal: // this look covers it
+		default:
+		}
+		readEnded, full := l.reads.watch()
+		waitedOut := closed(c.slowRead)
+		lease, again, err := take(ctx, &c, full)
+		left := c.Wait - time.Since(c.began)
+		if lease != nil || err != nil || left <= 0 && (c.slowRead == nil || waitedOut) {
 			return lease, err
+		}
+		if left > 0 {
+			again = min(again, left)
 		}
 		select {
 		case <-signal:
-		case <-time.After(min(again, time.Until(over))):
+		case <-readEnded:
+		case <-time.After(again):
 		case <-l.Draining:
 			return nil, nil
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}
+	}
+}
+
+func closed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
 	}
 }
 
@@ -102,44 +136,86 @@ func enrolled(tx *store.Tx, id string, at time.Time) error {
 	return nil
 }
 
-// takeEffect tries the gate for the ready intents in turn. If none passes, it says when to look again.
-func (l *Leases) takeEffect(ctx context.Context, c Claim) (lease *api.Lease, again time.Duration, err error) {
+// takeEffect tries the gate for the ready intents in turn, except those of some actions. If none passes, it says when to look again.
+func (l *Leases) takeEffect(ctx context.Context, c *Claim, skip []string) (lease *api.Lease, again time.Duration, err error) {
 	var waiting []store.Pending
 	var now time.Time
 	err = l.Store.View(ctx, func(tx *store.Tx) error {
 		for _, connector := range c.Connectors {
-			waiting = append(waiting, tx.Pending(store.Ready, connector, lookAhead)...)
+			waiting = append(waiting, tx.Pending(store.Ready, connector, lookAhead, skip...)...)
 		}
 		now = tx.Now()
 		return enrolled(tx, c.Worker.ID, c.Worker.EnrolledAt)
 	})
+	if err != nil {
+		return nil, 0, err
+	}
 	slices.SortStableFunc(waiting, func(a, b store.Pending) int { return a.At.Compare(b.At) })
-	again = c.Wait
+	again = max(c.Wait, time.Second)
+	if len(skip) > 0 {
+		again = time.Second // such a search does not look far ahead
+	}
 	for _, p := range waiting {
-		if err != nil || p.At.After(now) {
-			return nil, min(again, p.At.Sub(now)), err
+		if p.At.After(now) {
+			again = min(again, p.At.Sub(now))
+			break
 		}
-		if lease, err = l.try(ctx, c, p.ID); lease != nil {
-			return lease, 0, nil
+		lease, err = l.try(ctx, c, p)
+		_, denied := errors.AsType[*kernel.Denial](err)
+		if err != nil && !denied && ctx.Err() == nil {
+			err = l.Postpone(ctx, store.Ready, p.ID, err)
+		}
+		if lease != nil || err != nil {
+			return lease, 0, err
 		}
 		again = time.Second // one that is left ready gives no further signal
 	}
-	return nil, again, err
+	if _, full := l.reads.watch(); len(full) > len(skip) { // there may be others behind those
+		again = 0
+	}
+	return nil, again, nil
 }
 
-func (l *Leases) try(ctx context.Context, c Claim, id string) (*api.Lease, error) {
-	if _, taken := l.trying.LoadOrStore(id, true); taken {
+func (l *Leases) try(ctx context.Context, c *Claim, p store.Pending) (*api.Lease, error) {
+	d := Dispatcher{l.Deployment}
+	sender := kernel.Sender{Workload: c.Worker.ID, Nonce: c.Nonce, Connectors: c.Connectors, EnrolledAt: c.Worker.EnrolledAt}
+	read, left := l.reads.take(p, func() (r gateRead, err error) {
+		err = l.Holding(c.reads, func(g *deployment.Governing) (err error) {
+			r, err = d.read(c.reads, g, p.ID, sender)
+			return err
+		})
+		if c.reads.Err() != nil { // which says nothing of the intent
+			return gateRead{}, nil
+		}
+		return r, err
+	})
+	if read == nil {
+		if c.slowRead == nil {
+			c.slowRead = left
+		}
 		return nil, nil
 	}
-	defer l.trying.Delete(id)
-	pass, err := Dispatcher{l.Deployment}.Gate(ctx, id, kernel.Sender{Workload: c.Worker.ID, Nonce: c.Nonce, Connectors: c.Connectors, EnrolledAt: c.Worker.EnrolledAt})
+	defer l.reads.release(p.ID)
+	if read.err != nil {
+		return nil, read.err
+	}
+	var pass *Pass
+	err := deployment.Guard(func() (err error) {
+		pass, err = d.gate(ctx, p.ID, sender, unlimited{}, read.gateRead)
+		return err
+	})
 	if pass == nil {
 		return nil, err
 	}
-	return c.lease(fmt.Sprint(id, ".", pass.Order.Attempt), *pass.Order.Work)
+	lease, err := c.lease(fmt.Sprint(p.ID, ".", pass.Order.Attempt), *pass.Order.Work)
+	if err != nil {
+		return nil, err
+	}
+	lease.ExpiresIn = api.Duration(max(pass.Deadline().Sub(c.began).Truncate(time.Millisecond), time.Millisecond))
+	return lease, nil
 }
 
-func (l *Leases) takeRead(ctx context.Context, c Claim) (*api.Lease, time.Duration, error) {
+func (l *Leases) takeRead(ctx context.Context, c *Claim, _ []string) (*api.Lease, time.Duration, error) {
 	var waiting []string
 	err := l.Store.View(ctx, func(tx *store.Tx) error {
 		for _, connector := range c.Connectors {
@@ -147,10 +223,10 @@ func (l *Leases) takeRead(ctx context.Context, c Claim) (*api.Lease, time.Durati
 		}
 		return enrolled(tx, c.Worker.ID, c.Worker.EnrolledAt)
 	})
-	for _, id := range waiting {
-		if err != nil {
-			break
-		}
+	if err != nil {
+		return nil, 0, err
+	}
+	for _, id := range waiting { // one that fails holds up no other
 		if _, taken := l.trying.LoadOrStore(id, true); taken {
 			continue
 		}
@@ -165,7 +241,8 @@ func (l *Leases) takeRead(ctx context.Context, c Claim) (*api.Lease, time.Durati
 			tx.UpdateErrand(e)
 			return enrolled(tx, c.Worker.ID, c.Worker.EnrolledAt)
 		})
-		if l.trying.Delete(id); e != nil && err == nil {
+		l.trying.Delete(id)
+		if e != nil && err == nil {
 			lease, err := c.lease(id, e.Order)
 			return lease, 0, err
 		}

@@ -2,8 +2,10 @@ package dispatch
 
 import (
 	"context"
+	"fmt"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/deployment"
@@ -25,10 +27,13 @@ func (l *Leases) Report(ctx context.Context, worker api.Worker, report api.Outco
 	id, number, _ := strings.Cut(report.Lease, ".")
 	attempt, _ := strconv.Atoi(number)
 	var i *kernel.Intent
-	if err := l.Store.View(ctx, func(tx *store.Tx) error { i = tx.Intent(id); return nil }); err != nil {
+	var now time.Time
+	if err := l.Store.View(ctx, func(tx *store.Tx) error { i, now = tx.Intent(id), tx.Now(); return nil }); err != nil {
 		return api.Acknowledgement{}, err
 	}
-	if i == nil || !i.Leased(attempt, worker.ID, report.WorkOrderHash) {
+	leased := func(i *kernel.Intent) bool { return i != nil && i.Leased(attempt, worker.ID, report.WorkOrderHash) }
+	if !leased(i) {
+		l.Log.Error("a worker reported on a lease that is not on record", "worker", worker.ID, "lease", fmt.Sprintf("%.64s", report.Lease), "delivery", report.Delivery)
 		return api.Acknowledgement{}, errNotLeased
 	}
 	under, err := l.Under(ctx, i)
@@ -45,17 +50,26 @@ func (l *Leases) Report(ctx context.Context, worker api.Worker, report api.Outco
 		l.RecordRateLimit(ctx, via, outcome)
 	}
 	var ack api.Acknowledgement
-	err = l.Store.Write(ctx, func(tx *store.Tx) error {
-		change := kernel.Reported(tx.Intent(id), under.Contract, kernel.Report{Attempt: attempt, Outcome: outcome}, tx.Now())
+	said := kernel.Report{Attempt: attempt, Outcome: outcome, InTime: now.Before(i.DueAt())}
+	err = l.WriteOutcome(ctx, deployment.RequestRetry, func(tx *store.Tx) error {
+		current := tx.Intent(id)
+		if !leased(current) {
+			return errNotLeased
+		}
+		change := kernel.Reported(current, under.Contract, said, tx.Now())
 		ack.Late = change.Intent.Attempts[attempt-1].Late
 		tx.Apply(change)
 		return nil
 	})
+	if err != nil {
+		class, _ := i.Classify(under.Contract, said, now)
+		l.Log.Error("a worker's report could not be recorded", "intent", id, "attempt", attempt, "outcome", class, "error", err)
+	}
 	return ack, err
 }
 
 func (l *Leases) reportRead(ctx context.Context, worker api.Worker, report api.Outcome) (ack api.Acknowledgement, err error) {
-	err = l.Store.Write(ctx, func(tx *store.Tx) error {
+	err = l.WriteOutcome(ctx, deployment.RequestRetry, func(tx *store.Tx) error {
 		switch e := tx.Errand(report.Lease); {
 		case e == nil:
 			ack.Late = true // whoever asked has gone

@@ -99,6 +99,15 @@ func Unpinned(action *release.Action, known contract.Definitions) []api.Reason {
 	return nil
 }
 
+// MaxReadingAge is how old a reading may be at the gate, apart from the time that its own calls took.
+const MaxReadingAge = 5 * time.Second
+
+// Fresh reports whether a send may rest on the reading. Its age is the greater of what the database's clock says, which
+// sees a machine's sleep, and of elapsed, which is from a monotonic clock and so sees through a backward step.
+func (r *Reading) Fresh(now time.Time, elapsed, calls time.Duration) bool {
+	return max(now.Sub(r.Began), elapsed)-calls <= MaxReadingAge
+}
+
 // overtaken reports whether an effect on the same resources began or ended since the reading began.
 func (r *Reading) overtaken(facts Facts) bool { return !maps.Equal(r.Effects, facts.Effects) }
 

@@ -19,6 +19,8 @@ type Report struct {
 	Outcome connector.Outcome
 	// Looking says that the reporter is reading back already, so nobody else need start.
 	Looking bool
+	// InTime says that it came before the attempt timed out, however long its commit has taken since.
+	InTime bool
 }
 
 // Classify tests the outcome of an attempt by the intent's own contract.
@@ -32,7 +34,11 @@ func (i *Intent) Classify(under *contract.Contract, r Report, now time.Time) (co
 
 // Reported takes in the outcome of an attempt. A second report of it changes nothing.
 func Reported(before *Intent, under *contract.Contract, r Report, now time.Time) *Change {
-	c := tick(before, now)
+	c := begin(before, now)
+	underWay := before.State == api.Sending && r.Attempt == len(before.Attempts)
+	if !r.InTime || !underWay {
+		c = tick(before, now)
+	}
 	i := c.Intent
 	attempt := &i.Attempts[r.Attempt-1]
 	if attempt.Reported {

@@ -19,23 +19,30 @@ type Reconciler struct{ *deployment.Deployment }
 
 // Attend does what is due for an intent: a readback, or a tick.
 func (r Reconciler) Attend(ctx context.Context, id string) error {
-	return r.attend(ctx, id, (*kernel.Intent).WantsReadback)
+	return r.attend(ctx, id, deployment.BackgroundRetry, (*kernel.Intent).WantsReadback)
 }
 
 // ReadBack reads an intent back now, if that can tell anything.
 func (r Reconciler) ReadBack(ctx context.Context, id string) error {
-	return r.attend(ctx, id, func(i *kernel.Intent, _ time.Time) bool { return i.Readable() })
+	return r.attend(ctx, id, deployment.RequestRetry, func(i *kernel.Intent, _ time.Time) bool { return i.Readable() })
 }
 
-func (r Reconciler) attend(ctx context.Context, id string, reads func(*kernel.Intent, time.Time) bool) error {
+func (r Reconciler) attend(ctx context.Context, id string, retryFor time.Duration, reads func(*kernel.Intent, time.Time) bool) error {
 	var i *kernel.Intent
 	var now time.Time
 	if err := r.Store.View(ctx, func(tx *store.Tx) error { i, now = tx.Intent(id), tx.Now(); return nil }); err != nil {
 		return err
 	}
+	if i == nil {
+		return deployment.ErrNotOnRecord
+	}
 	if !reads(i, now) {
 		return r.Store.Write(ctx, func(tx *store.Tx) error {
-			tx.Apply(kernel.Tick(tx.Intent(id), tx.Now()))
+			i := tx.Intent(id)
+			if i == nil {
+				return deployment.ErrNotOnRecord
+			}
+			tx.Apply(kernel.Tick(i, tx.Now()))
 			return nil
 		})
 	}
@@ -43,9 +50,13 @@ func (r Reconciler) attend(ctx context.Context, id string, reads func(*kernel.In
 	if err != nil { // it must still come to a person in the end
 		r.Log.Error("an intent cannot be read back", "intent", id, "error", err)
 		unread := contract.Sighting{Finding: contract.Unavailable, Detail: "the release that it was made under cannot be loaded"}
-		return r.Judge(ctx, id, kernel.Observation{Sighting: unread, Began: now, Attempts: len(i.Attempts), Steps: i.Clock.Steps})
+		return r.judge(ctx, id, retryFor, kernel.Observation{Sighting: unread, Began: now, Attempts: len(i.Attempts), Steps: i.Clock.Steps})
 	}
-	return r.Judge(ctx, id, r.Observe(ctx, i, action, i.Answer, now))
+	o := r.Observe(ctx, i, action, i.Answer, now)
+	if o.Finding == contract.Unavailable && ctx.Err() != nil { // which says nothing of the target
+		return ctx.Err()
+	}
+	return r.judge(ctx, id, retryFor, o)
 }
 
 // Observe makes one readback, which begins no earlier than now.
@@ -63,12 +74,20 @@ func (r Reconciler) Observe(ctx context.Context, i *kernel.Intent, under *releas
 	return o
 }
 
-// Judge commits what follows from a readback.
-func (r Reconciler) Judge(ctx context.Context, id string, o kernel.Observation) error {
-	return r.Store.Write(ctx, func(tx *store.Tx) error {
-		tx.Apply(Judged(tx, tx.Intent(id), o))
+// judge commits what follows from a readback.
+func (r Reconciler) judge(ctx context.Context, id string, retryFor time.Duration, o kernel.Observation) error {
+	err := r.WriteOutcome(ctx, retryFor, func(tx *store.Tx) error {
+		i := tx.Intent(id)
+		if i == nil {
+			return deployment.ErrNotOnRecord
+		}
+		tx.Apply(Judged(tx, i, o))
 		return nil
 	})
+	if err != nil {
+		r.Log.Error("a readback could not be recorded", "intent", id, "finding", o.Finding, "error", err)
+	}
+	return err
 }
 
 // Judged is what follows from a readback.

@@ -4,11 +4,11 @@ package schedule
 
 import (
 	"context"
-	"fmt"
-	"runtime/debug"
+	"errors"
 	"sync"
 	"time"
 
+	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/deployment"
 	"github.com/doorsill/doorsill/internal/dispatch"
 	"github.com/doorsill/doorsill/internal/kernel"
@@ -18,25 +18,11 @@ import (
 )
 
 const (
-	// pause follows a failure of the machinery, which would otherwise spin.
-	pause = time.Second
 	// alone is how long it goes without looking, in case the clock has been set.
 	alone = time.Minute
 	// shared is that among replicas, where another may have left work behind.
 	shared = time.Second
 )
-
-// lane is one queue of one connector. Each has places of its own, so a slow
-// target starves no other.
-type lane struct {
-	queue     store.Queue
-	connector string
-}
-
-type task struct {
-	lane
-	intent string // empty for a send that admission hands over
-}
 
 // Scheduler runs the background work of one process.
 type Scheduler struct {
@@ -47,20 +33,24 @@ type Scheduler struct {
 	taking     context.Context // ends when nothing more may start
 	stopTaking context.CancelFunc
 	tasks      sync.WaitGroup
+	sends      *sendSlots
 
-	mu      sync.Mutex
-	running map[lane]int
-	busy    map[task]bool
-	// behind has the lanes in which the last round left something that could have started.
-	behind map[lane]bool
+	mu    sync.Mutex
+	lanes map[laneKey]*lane
 }
 
 // Start picks up every open intent, and goes on until [Scheduler.Stop].
 func Start(d *deployment.Deployment) *Scheduler {
-	s := &Scheduler{Deployment: d, running: map[lane]int{}, busy: map[task]bool{}, behind: map[lane]bool{}}
+	s := newScheduler(d)
+	s.tasks.Go(s.loop)
+	return s
+}
+
+func newScheduler(d *deployment.Deployment) *Scheduler {
+	s := &Scheduler{Deployment: d, lanes: map[laneKey]*lane{}}
+	s.sends = newSendSlots(s.concurrency)
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	s.taking, s.stopTaking = context.WithCancel(s.ctx)
-	s.tasks.Go(s.loop)
 	return s
 }
 
@@ -75,123 +65,148 @@ func (s *Scheduler) Stop(ctx context.Context) {
 	s.cancel()
 }
 
-// Reserve holds a place for one send through a connector, if one is free now, nobody queues for it
+// Reserve holds a slot for one send through a connector, if one is free now, nobody queues for it
 // and its target is not rate limited.
 // The caller must call send, with nil if nothing passed the gate.
 func (s *Scheduler) Reserve(c *release.Connector) (send func(*dispatch.Pass), free bool) {
-	t := task{lane: lane{store.Ready, c.Name}}
-	if c.Leased || s.RateLimited(s.taking, c) > 0 || !s.enter(t) {
+	t := &task{laneKey: laneKey{store.Ready, c.Name}, began: time.Now()}
+	if c.Leased || s.RateLimited(s.taking, c) > 0 || !s.enterReserved(t) {
 		return nil, false
 	}
-	if !s.Pace(c).Allow() {
-		s.leave(t)
-		return nil, false
-	}
-	return func(pass *dispatch.Pass) {
+	slot := &slot{of: s.sends, connector: c.Name}
+	send = func(pass *dispatch.Pass) {
 		if pass == nil {
+			slot.Release()
 			s.leave(t)
 			return
 		}
-		go s.run(t, func() error { return dispatch.Dispatcher{Deployment: s.Deployment}.Send(s.ctx, *pass) })
-	}, true
+		s.assign(t, pass.Intent.Intent)
+		go s.run(t, slot, func() error { return s.send(*pass, slot) })
+	}
+	if !slot.tryAcquire() || !s.AllowRate(c) {
+		send(nil)
+		return nil, false
+	}
+	return send, true
 }
 
-func (s *Scheduler) places(l lane) int {
-	if c := s.Governing().Connectors()[l.connector]; c != nil {
+func (s *Scheduler) concurrency(connector string) int {
+	if c := s.Governing().Connectors()[connector]; c != nil {
 		return c.Limits.Concurrency
 	}
 	return release.DefaultConcurrency
 }
 
-func (s *Scheduler) enter(t task) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.take(t)
+// lane needs the mutex.
+func (s *Scheduler) lane(key laneKey) *lane {
+	if s.lanes[key] == nil {
+		s.lanes[key] = newLane()
+	}
+	return s.lanes[key]
 }
 
-// take is [Scheduler.enter] for one who holds the mutex.
-func (s *Scheduler) take(t task) bool {
-	if s.taking.Err() != nil || s.busy[t] || t.intent == "" && s.behind[t.lane] {
+func (s *Scheduler) enterReserved(t *task) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	l := s.lane(t.laneKey)
+	if s.taking.Err() != nil || l.behind || len(l.tasks) >= s.concurrency(t.connector) {
 		return false
 	}
-	if s.running[t.lane] >= s.places(t.lane) {
-		s.behind[t.lane] = t.intent != ""
-		return false
-	}
-	s.running[t.lane]++
-	s.busy[t] = t.intent != ""
+	l.add(t)
 	s.tasks.Add(1)
 	return true
 }
 
-func (s *Scheduler) leave(t task) {
+// assign says which intent a reserved task is for.
+func (s *Scheduler) assign(t *task, i *kernel.Intent) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	// Whatever was passed over for want of this place, or of this intent, can go now.
-	if t.intent != "" || s.running[t.lane] >= s.places(t.lane) {
+	l := s.lane(t.laneKey)
+	l.remove(t)
+	t.intent, t.action = i.ID, i.Terms.Action
+	l.add(t)
+}
+
+func (s *Scheduler) leave(t *task) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	l := s.lane(t.laneKey)
+	// Whatever was passed over for want of room, or of this intent, can go now.
+	if l.behind || t.wakes {
 		s.Store.Alarm().Set(0)
 	}
-	s.running[t.lane]--
-	delete(s.busy, t)
+	l.remove(t)
 	s.tasks.Done()
 }
 
-func (s *Scheduler) run(t task, work func() error) {
+func (s *Scheduler) run(t *task, slot *slot, work func() error) {
 	defer s.leave(t)
-	if err := guard(work); err != nil && s.taking.Err() == nil {
-		s.Log.Error("work on an intent failed, and will be taken up again", "intent", t.intent, "error", err)
+	err := deployment.Guard(work)
+	slot.Release()
+	if err == nil || s.taking.Err() != nil || errors.Is(err, deployment.ErrNotOnRecord) {
+		return
+	}
+	err = s.Postpone(s.taking, t.queue, t.intent, err)
+	if err != nil { // the database itself is failing, so no other intent would do better
 		select {
-		case <-time.After(pause):
+		case <-time.After(deployment.FailurePause):
 		case <-s.taking.Done():
 		}
 	}
 }
 
-func guard(work func() error) (err error) {
-	defer func() {
-		if p := recover(); p != nil {
-			err = fmt.Errorf("panic: %v\n%s", p, debug.Stack())
-		}
-	}()
-	return work()
-}
-
 // attend does one task. A stop ends it at once, unless it has passed the gate.
-func (s *Scheduler) attend(t task) error {
+func (s *Scheduler) attend(t *task, slot *slot) error {
 	if t.queue == store.Due {
 		return reconcile.Reconciler{Deployment: s.Deployment}.Attend(s.taking, t.intent)
 	}
-	dispatcher := dispatch.Dispatcher{Deployment: s.Deployment}
-	pass, err := dispatcher.Gate(s.taking, t.intent, kernel.Here)
+	pass, err := dispatch.Dispatcher{Deployment: s.Deployment}.GateInSlot(s.taking, t.intent, slot)
 	if pass == nil {
 		return err
 	}
-	return dispatcher.Send(s.ctx, *pass)
+	return s.send(*pass, slot)
+}
+
+func (s *Scheduler) send(pass dispatch.Pass, slot *slot) error {
+	pass.Slot = slot
+	return dispatch.Dispatcher{Deployment: s.Deployment}.Send(s.ctx, pass)
 }
 
 func (s *Scheduler) loop() {
 	alarm := s.Store.Alarm()
 	for alarm.Set(0); alarm.Wait(s.taking); {
+		s.syncClock()
 		next, err := s.round()
 		if err != nil && s.taking.Err() == nil {
 			s.Log.Error("no work can be started", "error", err)
-			next = pause
+			next = deployment.FailurePause
 		}
 		alarm.Set(next)
+	}
+}
+
+// syncClock shares the steps of the database's clock with other replicas, and with the next start.
+func (s *Scheduler) syncClock() {
+	steps, err := s.Store.SyncClock(s.taking)
+	switch {
+	case err != nil && s.taking.Err() == nil:
+		s.Log.Error("the database's clock could not be checked for steps", "error", err)
+	case max(steps.Forward, steps.Back) >= time.Second:
+		s.Log.Warn("the database's clock has stepped, or this machine has slept; the waits of open intents are corrected", "forward", steps.Forward, "back", steps.Back)
 	}
 }
 
 // round starts all that can start now, and says how soon more can.
 func (s *Scheduler) round() (next time.Duration, err error) {
 	var now time.Time
-	lanes := map[lane][]store.Pending{}
+	waiting, stalled := map[laneKey][]store.Pending{}, s.stalled()
 	err = s.Holding(s.taking, func(g *deployment.Governing) error {
 		return s.Store.View(s.taking, func(tx *store.Tx) error {
 			now = tx.Now()
 			for _, queue := range []store.Queue{store.Due, store.Ready} {
 				for _, name := range tx.Connectors(queue) {
-					if l, c := (lane{queue, name}), g.Connectors()[name]; queue == store.Due || c == nil || !c.Leased {
-						lanes[l] = tx.Pending(queue, name, s.places(l)+1)
+					if key, c := (laneKey{queue, name}), g.Connectors()[name]; queue == store.Due || c == nil || !c.Leased {
+						waiting[key] = tx.Pending(queue, name, s.lookAhead(key), stalled[key]...)
 					}
 				}
 			}
@@ -201,20 +216,64 @@ func (s *Scheduler) round() (next time.Duration, err error) {
 	if err != nil {
 		return 0, err
 	}
-	if next = alone; s.Store.Shared() {
+	next = alone
+	if s.Store.Shared() {
 		next = shared
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	clear(s.behind)
-	for l, waiting := range lanes {
-		for _, p := range waiting {
-			if t := (task{l, p.ID}); p.At.After(now) {
+	for key, l := range s.lanes {
+		l.behind = len(stalled[key]) > 0
+	}
+	for key, pending := range waiting {
+		for _, p := range pending {
+			if p.At.After(now) {
 				next = min(next, p.At.Sub(now))
-			} else if s.take(t) {
-				go s.run(t, func() error { return s.attend(t) })
+				break
 			}
+			s.start(key, p)
+		}
+		// An action may stall, and what waits behind it shows only then.
+		if l := s.lane(key); l.behind || len(l.tasks) > s.concurrency(key.connector) {
+			next = min(next, stalledAfter)
 		}
 	}
 	return next, nil
+}
+
+func (s *Scheduler) stalled() map[laneKey][]string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	stalled := map[laneKey][]string{}
+	for key, l := range s.lanes {
+		stalled[key] = l.stalled(s.concurrency(key.connector))
+	}
+	return stalled
+}
+
+// lookAhead is enough of a queue to reach one intent that has no task, and to fill the lane.
+func (s *Scheduler) lookAhead(key laneKey) int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return max(len(s.lane(key).tasks), s.concurrency(key.connector)) + 1
+}
+
+// start begins the task of an intent whose time has come, if it can. It needs the mutex.
+func (s *Scheduler) start(key laneKey, p store.Pending) {
+	l, sends := s.lane(key), s.lane(laneKey{store.Ready, key.connector})
+	switch {
+	case s.taking.Err() != nil:
+	case l.intents[p.ID] != nil:
+		l.intents[p.ID].wakes = true
+	case p.State == api.Sending && sends.intents[p.ID] != nil: // its outcome may be waiting for the database, so it must not time out here
+		sends.intents[p.ID].wakes = true
+	case !l.hasRoom(p.Action, s.concurrency(key.connector)):
+		l.behind = true
+	default:
+		t := &task{laneKey: key, intent: p.ID, action: p.Action, began: time.Now(), wakes: true}
+		slot := &slot{of: s.sends, connector: key.connector}
+		l.add(t)
+		s.tasks.Add(1)
+		go s.run(t, slot, func() error { return s.attend(t, slot) })
+	}
 }

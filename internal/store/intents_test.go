@@ -60,7 +60,7 @@ func TestALiftedFenceWakesTheNextInLine(t *testing.T) {
 		r.keep(intent("a", api.Verified, "x"), b) // a later write of b must not put it back to sleep
 		ready := read(r, func(tx *Tx) []Pending { return tx.Pending(Ready, "bank", 9) })
 		equal(t, "b is ready", ready[0].ID == "b" && ready[0].At.Before(far), true)
-		equal(t, "c is not", ready[1], Pending{"c", far})
+		equal(t, "c is not", ready[1], Pending{ID: "c", Action: "pay", State: api.Queued, At: far})
 		r.write((*Tx).Hurry)
 		equal(t, "c is, once hurried", read(r, func(tx *Tx) bool { return tx.Pending(Ready, "bank", 9)[1].At.Before(far) }), true)
 		prints(t, "connectors", read(r, func(tx *Tx) []string { return tx.Connectors(Ready) }), "[bank]")

@@ -3,6 +3,8 @@ package store
 import (
 	"strings"
 	"time"
+
+	"github.com/doorsill/doorsill/api"
 )
 
 // Queue is one of the two lines in which each connector's intents wait.
@@ -16,17 +18,35 @@ const (
 
 // Pending is an intent that wants attention at some time.
 type Pending struct {
-	ID string
-	At time.Time
+	ID, Action string
+	State      api.State
+	At         time.Time
 }
 
-// Pending lists the first intents in a connector's queue.
-func (tx *Tx) Pending(queue Queue, connector string, limit int) (all []Pending) {
-	var id string
+// skipHorizon is how far ahead a search that skips actions looks, since it reads every row that it skips.
+const skipHorizon = time.Second
+
+// Pending lists the first intents in a connector's queue, leaving out those of some actions.
+func (tx *Tx) Pending(queue Queue, connector string, limit int, skip ...string) (all []Pending) {
+	var p Pending
 	var at int64
-	query := strings.ReplaceAll(`SELECT id, @ FROM intents WHERE connector = $1 AND @ IS NOT NULL ORDER BY @ LIMIT $2`, "@", string(queue))
-	tx.each(query, []any{connector, limit}, []any{&id, &at}, func() { all = append(all, Pending{id, time.UnixMicro(at).UTC()}) })
+	where, args := `@ IS NOT NULL`, []any{connector, limit}
+	if len(skip) > 0 { // no name has a space
+		where = `@ <= $3 AND replace($4, ' ' || action || ' ', '') = $4`
+		args = append(args, micros(tx.Now().Add(skipHorizon)), " "+strings.Join(skip, " ")+" ")
+	}
+	query := strings.ReplaceAll(`SELECT id, action, state, @ FROM intents WHERE connector = $1 AND `+where+` ORDER BY @ LIMIT $2`, "@", string(queue))
+	tx.each(query, args, []any{&p.ID, &p.Action, &p.State, &at}, func() {
+		p.At = time.UnixMicro(at).UTC()
+		all = append(all, p)
+	})
 	return all
+}
+
+// Postpone puts off an intent's turn in a queue, if it is in that. It does not read the intent, which may be what fails.
+func (tx *Tx) Postpone(queue Queue, id string, until time.Time) {
+	tx.exec(strings.ReplaceAll(`UPDATE intents SET @ = $2 WHERE id = $1 AND @ < $2`, "@", string(queue)), id, micros(until))
+	tx.wake(until)
 }
 
 // Queued counts those who wait for a connector's gate, up to a limit.

@@ -113,6 +113,12 @@ func (d *decision) rule() (err error) {
 	if grants == nil {
 		return contract.Unrecorded{Fact: "the grant " + d.proposal.Data.Grant}
 	}
+	lapsed := func(g *kernel.Grant) bool { return g.Lapsed(d.event.Time) != nil }
+	if slices.Contains(d.event.Data.Reasons, api.GrantExpired) && !slices.ContainsFunc(grants, lapsed) {
+		shortened := *grants[0] // the clock had been set back since it was issued
+		shortened.ExpiresAt = d.event.Time
+		grants[0] = &shortened
+	}
 	d.facts = kernel.Facts{Now: d.event.Time, Grants: grants}
 	if err := d.prepare(grants[0]); err != nil {
 		return err
