@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -91,10 +92,8 @@ func (c *Cluster) Crash() error { return c.run("pg_ctl", "stop", "--mode=immedia
 
 // Restart starts the cluster, and returns once it takes connections.
 func (c *Cluster) Restart() error {
-	settings := fmt.Sprintf("-c listen_addresses=127.0.0.1 -c port=%d -c unix_socket_directories= -c max_connections=300 -c fsync=off", c.port)
-	for _, setting := range c.settings {
-		settings += " -c " + setting
-	}
+	defaults := fmt.Sprintf("-c listen_addresses=127.0.0.1 -c port=%d -c unix_socket_directories= -c max_connections=300 -c fsync=off", c.port)
+	settings := strings.Join(append([]string{defaults}, c.settings...), " -c ")
 	return c.run("pg_ctl", "start", "--wait", "--log", filepath.Join(c.folder, "log"), "--options", settings)
 }
 
