@@ -15,6 +15,7 @@ import (
 	"github.com/doorsill/doorsill/internal/dispatch"
 	"github.com/doorsill/doorsill/internal/ids"
 	"github.com/doorsill/doorsill/internal/kernel"
+	"github.com/doorsill/doorsill/internal/pace"
 	"github.com/doorsill/doorsill/internal/release"
 	"github.com/doorsill/doorsill/internal/shadow"
 	"github.com/doorsill/doorsill/internal/store"
@@ -55,6 +56,9 @@ func (a Admitter) Propose(ctx context.Context, r Request, p api.Proposal) (d api
 	ctx, span := tracing.Start(tracing.Under(ctx, p.Traceparent, p.Tracestate), tracing.Step, "propose", "doorsill.grant", r.Grant.ID)
 	defer func() { ended(span, d, err) }()
 	p.Traceparent, p.Tracestate = tracing.Of(ctx)
+	if caller := pace.CallerOf(ctx); caller != nil && caller.Lapsed {
+		p = kernel.Abridge(p)
+	}
 	err = a.Holding(ctx, func(g *deployment.Governing) error {
 		current := g.For(r.Grant.Requestor)
 		if current.Actions[p.Action] != nil { // any other name is an agent's own text
@@ -124,19 +128,8 @@ type submission struct {
 func (a Admitter) submit(ctx context.Context, r Request, g *deployment.Governing, c *kernel.Candidate) (api.Decision, error) {
 	ctx = connector.For(ctx, r.Grant.ID)
 	s := &submission{Admitter: a, Request: r, governing: g, candidate: c, answers: answers{}, watched: a.Shadow.Watch(g, r.Grant, c)}
-	// A second round is needed only if the intent to join has just finished, or become void.
-	for s.result == nil {
-		if err := s.read(ctx); err != nil {
-			return api.Decision{}, err
-		}
-		if err := s.inTurn(ctx, func() error { return s.decide(ctx) }); err != nil {
-			return api.Decision{}, err
-		}
-	}
-	if s.unfetched {
-		if err := s.fetch(ctx); err != nil {
-			return api.Decision{}, err
-		}
+	if err := s.settle(ctx); err != nil {
+		return api.Decision{}, err
 	}
 	s.watched.Decided(s.ruling)
 	decision := s.result.Decision
@@ -147,19 +140,45 @@ func (a Admitter) submit(ctx context.Context, r Request, g *deployment.Governing
 		r.Wait = 0
 	}
 	var err error
-	decision.Intent, err = a.await(ctx, r.Grant, s.result.Intent, r.Wait, s.sent, (*kernel.Intent).AtRest)
+	decision.Intent, err = a.await(ctx, r.turn(a), r.Grant, s.result.Intent, r.Wait, s.sent, (*kernel.Intent).AtRest)
 	return decision, err
 }
 
-func (s *submission) inTurn(ctx context.Context, step func() error) error {
-	if s.personal {
-		return step()
+// settle comes to a result. It holds the memory for the targets' answers until then, and not through the wait for the intent.
+func (s *submission) settle(ctx context.Context) error {
+	ctx, release := pace.HoldAnswers(ctx)
+	defer release()
+	// A second round is needed only if the intent to join has just finished, or become void.
+	for s.result == nil {
+		if err := s.read(ctx); err != nil {
+			return err
+		}
+		if err := s.inTurn(ctx, func() error { return s.decide(ctx) }); err != nil {
+			return err
+		}
 	}
+	if s.unfetched {
+		return s.fetch(ctx)
+	}
+	return nil
+}
+
+// turn runs one step at the store.
+type turn func(ctx context.Context, step func() error) error
+
+func (r Request) turn(a Admitter) turn {
+	if r.personal {
+		return func(_ context.Context, step func() error) error { return step() }
+	}
+	return a.InTurn
+}
+
+func (s *submission) inTurn(ctx context.Context, step func() error) error {
 	if s.alone != nil {
 		s.alone.Lock()
 		defer s.alone.Unlock()
 	}
-	return s.InTurn(ctx, step)
+	return s.turn(s.Admitter)(ctx, step)
 }
 
 // read reads the state, unless the record alone settles the candidate.
@@ -191,8 +210,9 @@ func (s *submission) read(ctx context.Context) error {
 		return nil
 	}
 	call, crowded := s.Newcomer(ctx, c.Action)
+	call = withinMemory(ctx, c.Action.Name+" state", call)
 	if c.Action.Effect == contract.Read {
-		call = s.answers.before(call)
+		call = s.answers.before(keptForReply(ctx, call))
 	} else if err := s.Room(ctx, c.Action.Release.Connectors[c.Action.Execute.Connector()]); err != nil {
 		return err
 	}
@@ -215,7 +235,7 @@ func (s *submission) decide(ctx context.Context) error {
 		}
 	}
 	asked := time.Now()
-	if err := s.Store.Write(ctx, func(tx *store.Tx) error { return s.commit(tx, means) }); err != nil {
+	if err := s.Store.Write(ctx, func(tx *store.Tx) error { return s.commit(tx, means, pace.NameOf(ctx)) }); err != nil {
 		return err
 	}
 	if r := s.ruling; r != nil && r.Change != nil && r.Change.Order != nil {
@@ -225,7 +245,7 @@ func (s *submission) decide(ctx context.Context) error {
 	return nil
 }
 
-func (s *submission) commit(tx *store.Tx, means kernel.Means) error {
+func (s *submission) commit(tx *store.Tx, means kernel.Means, caller string) error {
 	c := s.candidate
 	s.ruling, s.result, s.unfetched = nil, nil, false
 	var digest string
@@ -247,6 +267,9 @@ func (s *submission) commit(tx *store.Tx, means kernel.Means) error {
 	}
 	if s.ruling = kernel.Decide(c, facts, s.reading, means); s.ruling == nil {
 		return nil
+	}
+	if err := limitRefusals(caller, c.Proposal, s.ruling); err != nil {
+		return err
 	}
 	s.watched.Rests(facts, s.reading, means)
 	s.result = &store.Keyed{Request: digest, Decision: s.ruling.Decision}

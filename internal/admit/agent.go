@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/canon"
 	"github.com/doorsill/doorsill/internal/kernel"
 	"github.com/doorsill/doorsill/internal/reconcile"
 	"github.com/doorsill/doorsill/internal/store"
@@ -24,8 +25,11 @@ func (a Admitter) load(ctx context.Context, id string) (i *kernel.Intent, now ti
 }
 
 // owned loads an intent that the grant's agent may act on.
-func (a Admitter) owned(ctx context.Context, grant *kernel.Grant, id string) (*kernel.Intent, time.Time, error) {
-	i, now, err := a.load(ctx, id)
+func (a Admitter) owned(ctx context.Context, grant *kernel.Grant, id string) (i *kernel.Intent, now time.Time, err error) {
+	err = a.InTurn(ctx, func() (err error) {
+		i, now, err = a.load(ctx, id)
+		return err
+	})
 	if err != nil {
 		return nil, now, err
 	}
@@ -40,11 +44,11 @@ func (a Admitter) owned(ctx context.Context, grant *kernel.Grant, id string) (*k
 
 // Follow shows an agent an intent, once that is closed or escalated or the wait is over.
 func (a Admitter) Follow(ctx context.Context, grant *kernel.Grant, id string, wait time.Duration) (*api.Intent, error) {
-	return a.await(ctx, grant, id, wait, nil, func(i *kernel.Intent) bool { return !i.State.Open() || i.State == api.Escalated })
+	return a.await(ctx, a.InTurn, grant, id, wait, nil, func(i *kernel.Intent) bool { return !i.State.Open() || i.State == api.Escalated })
 }
 
 // await shows an intent once that is enough or the wait is over. If this process is sending it, sent says how that ended.
-func (a Admitter) await(ctx context.Context, grant *kernel.Grant, id string, wait time.Duration, sent <-chan *kernel.Intent, enough func(*kernel.Intent) bool) (*api.Intent, error) {
+func (a Admitter) await(ctx context.Context, inTurn turn, grant *kernel.Grant, id string, wait time.Duration, sent <-chan *kernel.Intent, enough func(*kernel.Intent) bool) (*api.Intent, error) {
 	waiting, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
 	if sent != nil {
@@ -61,7 +65,11 @@ func (a Admitter) await(ctx context.Context, grant *kernel.Grant, id string, wai
 	defer stop()
 	for {
 		last := waiting.Err() != nil
-		i, _, err := a.load(ctx, id)
+		var i *kernel.Intent
+		err := inTurn(ctx, func() (err error) {
+			i, _, err = a.load(ctx, id)
+			return err
+		})
 		if err != nil {
 			return nil, err
 		}
@@ -87,7 +95,11 @@ func (a Admitter) tell(ctx context.Context, i *kernel.Intent, requestor string) 
 		return nil
 	}
 	return a.Store.Write(ctx, func(tx *store.Tx) error {
-		tx.Apply(kernel.Tell(tx.Intent(i.ID), requestor, tx.Now()))
+		stored := tx.Intent(i.ID)
+		if stored == nil { // a failover has lost it
+			return noIntent(i.ID)
+		}
+		tx.Apply(kernel.Tell(stored, requestor, tx.Now()))
 		return nil
 	})
 }
@@ -95,13 +107,15 @@ func (a Admitter) tell(ctx context.Context, i *kernel.Intent, requestor string) 
 // Unresolved is one page of the open intents that a grant's agent may see, and the cursor of the next.
 func (a Admitter) Unresolved(ctx context.Context, grant *kernel.Grant, cursor int64, limit int) (page []api.Intent, next int64, err error) {
 	open := slices.DeleteFunc(api.States(), func(s api.State) bool { return !s.Open() })
-	err = a.Store.View(ctx, func(tx *store.Tx) error {
-		for page, next = []api.Intent{}, cursor; len(page) < limit; {
+	err = a.viewInTurn(ctx, func(tx *store.Tx) error {
+		size := 0
+		for page, next = []api.Intent{}, cursor; len(page) < limit && size < MaxPageBytes; {
 			var intents []*kernel.Intent
-			intents, next = tx.Intents(open, next, limit-len(page))
+			intents, next = tx.Intents(open, next, min(limit-len(page), intentsAtOnce))
 			for _, i := range intents {
 				if sight := kernel.Sees(grant, i); sight != kernel.Nothing {
 					page = append(page, *kernel.View(i, sight))
+					size += len(canon.Encode(page[len(page)-1]))
 				}
 			}
 			if next == 0 {
@@ -117,8 +131,11 @@ func (a Admitter) Unresolved(ctx context.Context, grant *kernel.Grant, cursor in
 func (a Admitter) Withdraw(ctx context.Context, grant *kernel.Grant, id string) (*api.Intent, error) {
 	_, _, err := a.owned(ctx, grant, id)
 	if err == nil {
-		_, err = a.change(ctx, id, grant.Agent, "cancel", func(tx *store.Tx, i *kernel.Intent) (*kernel.Change, error) {
-			return kernel.Cancel(i, grant.Agent, tx.Now()), nil
+		err = a.InTurn(ctx, func() error {
+			_, err := a.change(ctx, id, grant.Agent, "cancel", func(tx *store.Tx, i *kernel.Intent) (*kernel.Change, error) {
+				return kernel.Cancel(i, grant.Agent, tx.Now()), nil
+			})
+			return err
 		})
 	}
 	if err != nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/doorsill/doorsill/internal/canon"
 	"github.com/doorsill/doorsill/internal/contract"
 	"github.com/doorsill/doorsill/internal/kernel"
+	"github.com/doorsill/doorsill/internal/pace"
 )
 
 const (
@@ -27,6 +28,11 @@ const (
 func (a Admitter) Batch(ctx context.Context, r Request, proposals []api.Proposal) ([]api.Decision, error) {
 	if len(proposals) > MaxBatch {
 		return nil, kernel.Deny(kernel.Invalid, "a batch may have %d proposals, and this has %d; nothing was decided", MaxBatch, len(proposals))
+	}
+	if caller := pace.CallerOf(ctx); caller != nil && caller.Lapsed { // each proposal adds to the record
+		if err := caller.Charge(len(proposals) - 1); err != nil {
+			return nil, err
+		}
 	}
 	decisions, over, key := make([]api.Decision, len(proposals)), time.Now().Add(r.Wait), r.Key
 	if r.Key = ""; key != "" {

@@ -10,6 +10,7 @@ import (
 	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/contract"
 	"github.com/doorsill/doorsill/internal/kernel"
+	"github.com/doorsill/doorsill/internal/pace"
 	"github.com/doorsill/doorsill/internal/store"
 )
 
@@ -43,8 +44,11 @@ func (s *submission) recall(tx *store.Tx) {
 func (s *submission) fetch(ctx context.Context) error {
 	c := s.candidate
 	reading := *s.reading // a shadow trial may be looking at it
-	call := s.answers.before(s.Caller(ctx, c.Action, c.Action.Destinations))
+	call := s.answers.before(unlessFull(ctx, withinMemory(ctx, c.Action.Name, s.Caller(ctx, c.Action, c.Action.Destinations))))
 	got, failure := c.Action.Fetch(s.ruling.Vars, call.Collecting(&reading.Secrets))
+	if failure == nil {
+		got, failure = keep(ctx, c.Action.Contract, got)
+	}
 	s.reading = &reading
 	return s.Store.Write(context.WithoutCancel(ctx), func(tx *store.Tx) error {
 		s.returned(tx, got, failure)
@@ -68,14 +72,16 @@ func (s *submission) returned(tx *store.Tx, got contract.Fetched, failure error)
 func (a Admitter) ReadState(ctx context.Context, grant *kernel.Grant, query api.StateQuery) (api.Snapshot, []api.Reason, error) {
 	c := kernel.Locate(a.Governing().For(grant.Requestor), grant, query, traced(ctx))
 	var facts kernel.Facts
-	if err := a.Store.View(ctx, func(tx *store.Tx) error { facts = tx.Facts(kernel.Wants{Grant: grant.ID}); return nil }); err != nil {
+	if err := a.viewInTurn(ctx, func(tx *store.Tx) error { facts = tx.Facts(kernel.Wants{Grant: grant.ID}); return nil }); err != nil {
 		return api.Snapshot{}, nil, err
 	}
 	if why := c.Refusals(facts); why != nil {
-		return api.Snapshot{}, why, a.Note(ctx, kernel.Refused(grant.ID, grant.Agent, "read-state", why[0].Code))
+		return api.Snapshot{}, why, a.InTurn(ctx, func() error { return a.Note(ctx, kernel.Refused(grant.ID, grant.Agent, "read-state", why[0].Code)) })
 	}
+	ctx, release := pace.HoldAnswers(ctx)
+	defer release()
 	call, crowded := a.Newcomer(connector.For(ctx, grant.ID), c.Action)
-	reading := c.Read(facts, call, nil)
+	reading := c.Read(facts, withinMemory(ctx, c.Action.Name+" state", call), nil)
 	if err := crowded(); err != nil {
 		return api.Snapshot{}, nil, err
 	}
@@ -83,7 +89,7 @@ func (a Admitter) ReadState(ctx context.Context, grant *kernel.Grant, query api.
 	if why != nil {
 		return snapshot, why, nil
 	}
-	return snapshot, nil, a.Store.Write(ctx, func(tx *store.Tx) error {
+	return snapshot, nil, a.writeInTurn(ctx, func(tx *store.Tx) error {
 		tx.Record(event)
 		tx.PutLastRead(c.LastRead(reading), reading.Began)
 		return nil

@@ -47,7 +47,7 @@ func (a Admitter) BeginTask(ctx context.Context, r Request, message, conversatio
 // Task shows a task to the grant that began it, or to one that may act on its intent.
 func (a Admitter) Task(ctx context.Context, grant *kernel.Grant, id string) (t Task, err error) {
 	var i *kernel.Intent
-	err = a.Store.View(ctx, func(tx *store.Tx) error {
+	err = a.viewInTurn(ctx, func(tx *store.Tx) error {
 		if why := tx.Grant(grant.ID).Lapsed(tx.Now()); why != nil {
 			return kernel.Deny(kernel.Unknown, "%s", why[0].Message)
 		}
@@ -77,7 +77,7 @@ func task(tx *store.Tx, grant *kernel.Grant, kept *store.Task) (t Task, i *kerne
 
 // Tasks gives the newest tasks that a grant has begun, in one context or in all.
 func (a Admitter) Tasks(ctx context.Context, grant *kernel.Grant, conversation string) (all []Task, err error) {
-	err = a.Store.View(ctx, func(tx *store.Tx) error {
+	err = a.viewInTurn(ctx, func(tx *store.Tx) error {
 		for _, kept := range tx.Tasks(grant.ID, conversation, MaxListedTasks) {
 			t, _ := task(tx, grant, kept)
 			all = append(all, t)
@@ -89,7 +89,7 @@ func (a Admitter) Tasks(ctx context.Context, grant *kernel.Grant, conversation s
 
 // NextOf is [Admitter.Task] once the task's intent has left the state that it was seen in, or the wait is over.
 func (a Admitter) NextOf(ctx context.Context, grant *kernel.Grant, seen Task, wait time.Duration) (Task, error) {
-	if _, err := a.await(ctx, grant, seen.Intent.ID, wait, nil, func(i *kernel.Intent) bool { return i.State != seen.Intent.State }); err != nil {
+	if _, err := a.await(ctx, a.InTurn, grant, seen.Intent.ID, wait, nil, func(i *kernel.Intent) bool { return i.State != seen.Intent.State }); err != nil {
 		return Task{}, err
 	}
 	return a.Task(ctx, grant, seen.ID)

@@ -30,7 +30,7 @@ func (a Admitter) OpenTurn(ctx context.Context, grant *kernel.Grant, name string
 			return !calls.Down() || time.Since(calls[len(calls)-1].At) > retryAfter
 		})
 		wants := o.Wants()
-		return a.Store.Write(ctx, func(tx *store.Tx) error {
+		return a.writeInTurn(ctx, func(tx *store.Tx) error {
 			run, turn, event, withheld, err := o.Open(tx.Facts(wants))
 			if err = cmp.Or(g.Holds(tx), err); err != nil {
 				return err

@@ -25,6 +25,7 @@ type Sentry struct {
 	// ConsoleURL gives the origin at which a browser finds the console.
 	ConsoleURL     func() string
 	logged, minted pace.Callers
+	accounts       pace.Recent[string, string] // by root grant
 	pruning        rate.Sometimes
 }
 
@@ -72,7 +73,7 @@ func (s *Sentry) verify(ctx context.Context, use, raw string) (*identity.Token, 
 
 // AtAgentDoor finds the grant of a request, and why it is no longer good, if it is not.
 func (s *Sentry) AtAgentDoor(ctx context.Context, shown identity.Shown) (grant *kernel.Grant, lapsed []api.Reason, err error) {
-	if err := s.Crowded(); err != nil {
+	if err := s.Crowded(ctx); err != nil {
 		return nil, nil, err
 	}
 	if identity.IsJWT(shown.Token) {

@@ -3,7 +3,6 @@
 package door
 
 import (
-	"cmp"
 	"context"
 	"io"
 	"log/slog"
@@ -30,6 +29,8 @@ type Config struct {
 	Log  *slog.Logger
 	// Ready fails unless the store answers and its active release governs here.
 	Ready func(context.Context) error
+	// Probe answers /readyz. Anyone may ask, so it must cost little.
+	Probe func(context.Context) error
 }
 
 // Door is one listener's routes, for callers of type P.
@@ -37,12 +38,14 @@ type Door[P any] struct {
 	Config
 	MaxBody int64
 	// Challenge gives the WWW-Authenticate of a 401. If it is nil, that is a bare Bearer.
-	Challenge    func(*http.Request) []string
+	Challenge func(*http.Request) []string
+	// Lapsed reports whether a caller's credential is revoked or expired. If it is nil, none is.
+	Lapsed       func(P) bool
 	open         []opening
 	api          huma.API
 	mux          *http.ServeMux
 	authenticate Authenticator[P]
-	limits       limits
+	limits       *limits
 	// roomier has the routes that take more than MaxBody.
 	roomier map[string]int64
 }
@@ -52,14 +55,14 @@ type Authenticator[P any] func(ctx context.Context, shown identity.Shown) (calle
 
 // New makes a door with no routes but /readyz and /openapi.json.
 func New[P any](name, description string, config Config, authenticate Authenticator[P]) *Door[P] {
-	d := &Door[P]{Config: config, MaxBody: MaxBody, mux: http.NewServeMux(), authenticate: authenticate, roomier: map[string]int64{}}
+	d := &Door[P]{Config: config, MaxBody: MaxBody, mux: http.NewServeMux(), authenticate: authenticate, roomier: map[string]int64{}, limits: newLimits(config.Rate)}
 	d.api = humago.New(d.mux, newSpec(name, description, config.Version))
 	d.mux.HandleFunc("GET /readyz", d.ready)
 	return d
 }
 
 func (d *Door[P]) ready(w http.ResponseWriter, r *http.Request) {
-	if err := d.Ready(r.Context()); err != nil {
+	if err := d.Probe(r.Context()); err != nil {
 		write(w, d.problem(err))
 		return
 	}
@@ -72,41 +75,39 @@ type callerKey struct{}
 func (d *Door[P]) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Cache-Control", "no-store")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
+	x := d.limits.begin(w, r)
+	defer x.end()
 	if (r.Method == http.MethodGet || r.Method == http.MethodHead) && (r.URL.Path == "/readyz" || r.URL.Path == "/openapi.json") {
-		d.mux.ServeHTTP(w, r)
+		x.dismiss()
+		d.mux.ServeHTTP(x, x.request)
 		return
 	} else if n := slices.IndexFunc(d.open, func(o opening) bool { return o.takes(r) }); n >= 0 {
-		d.open[n].serve(w, r.WithContext(r.Context()))
+		d.serveOpen(x, d.open[n])
 		return
 	}
-	defer d.limits.leave()
-	r = r.WithContext(r.Context()) // a copy, since net/http looks at the body that it made
-	caller, err := d.admit(r)
+	caller, err := d.admit(x)
 	if err != nil {
-		d.Refuse(w, r, err)
+		x.dismiss()
+		d.Refuse(x, x.request, err)
 		return
 	}
 	r.Header.Set("Content-Type", "application/json") // whatever curl -d says
-	ctx := tracing.Under(context.WithValue(r.Context(), callerKey{}, caller), r.Header.Get(tracing.Parent), strings.Join(r.Header.Values(tracing.State), ","))
-	d.mux.ServeHTTP(w, r.WithContext(ctx))
+	ctx := tracing.Under(context.WithValue(x.context(), callerKey{}, caller), r.Header.Get(tracing.Parent), strings.Join(r.Header.Values(tracing.State), ","))
+	d.mux.ServeHTTP(x, x.request.WithContext(ctx))
 }
 
-func (d *Door[P]) admit(r *http.Request) (caller P, err error) {
-	if !d.limits.enter() {
-		return caller, crowded()
+func (d *Door[P]) admit(x *exchange) (caller P, err error) {
+	caller, err = d.identify(x)
+	if err != nil {
+		return caller, err
 	}
-	caller, name, err := d.authenticate(r.Context(), Shown(r))
+	r := x.request
 	_, pattern := d.mux.Handler(r)
-	switch most := max(d.MaxBody, d.roomier[pattern]); {
-	case err != nil:
-	case !d.limits.callers.Allow(name, d.Rate):
-		err = Problem(http.StatusTooManyRequests, "one credential may make %d requests a second; this one was not looked at", d.Rate)
-	case r.ContentLength > most:
-		err = tooLarge(most)
-	case pattern == "", path.Clean(r.URL.EscapedPath()) != r.URL.EscapedPath(): // which the mux would redirect
-		err = Problem(http.StatusNotFound, "this door has no route %.20s %.100s; /openapi.json lists them", r.Method, r.URL.Path)
-	default:
-		err = cmp.Or(ambiguous(r), receive(r, most))
+	if pattern == "" || path.Clean(r.URL.EscapedPath()) != r.URL.EscapedPath() { // which the mux would redirect
+		return caller, Problem(http.StatusNotFound, "this door has no route %.20s %.100s; /openapi.json lists them", r.Method, r.URL.Path)
 	}
-	return caller, err
+	if err := ambiguous(r); err != nil {
+		return caller, err
+	}
+	return caller, x.receive(max(d.MaxBody, d.roomier[pattern]))
 }

@@ -46,30 +46,9 @@ func ambiguous(r *http.Request) error {
 	return nil
 }
 
-// receive reads the body, even for a route that takes none: until it has been
-// read, net/http cannot see the caller leave, and a worker that has gone would be given a lease.
-func receive(r *http.Request, most int64) error {
-	if r.ContentLength == 0 {
-		return nil
-	}
-	body, err := io.ReadAll(io.LimitReader(r.Body, most+1))
-	switch {
-	case err != nil:
-		return Problem(http.StatusBadRequest, "the body did not arrive whole: %v", err)
-	case int64(len(body)) > most:
-		return tooLarge(most)
-	}
-	r.Body = io.NopCloser(bytes.NewReader(body))
-	return nil
-}
-
 // Peek gives the body of a request that a door has received, and leaves it to be read again.
 func Peek(r *http.Request) []byte {
 	body, _ := io.ReadAll(r.Body) // it is in memory
 	r.Body = io.NopCloser(bytes.NewReader(body))
 	return body
-}
-
-func tooLarge(most int64) error {
-	return Problem(http.StatusRequestEntityTooLarge, "a request may have at most %d bytes", most)
 }

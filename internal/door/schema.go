@@ -51,7 +51,11 @@ func (decimal) Schema(huma.Registry) *huma.Schema {
 // format refuses duplicate keys, unknown or wrongly cased fields and deep nesting.
 var format = huma.Format{
 	Marshal: func(w io.Writer, v any) error {
-		return json.MarshalEncode(jsontext.NewEncoder(w, jsontext.AllowInvalidUTF8(true)), v)
+		whole, err := json.Marshal(v, jsontext.AllowInvalidUTF8(true)) // one write, so that a slow reader is counted for all of it
+		if err == nil {
+			_, err = w.Write(append(whole, '\n'))
+		}
+		return err
 	},
 	Unmarshal: func(data []byte, v any) (err error) {
 		if loose, is := v.(*any); is {

@@ -102,7 +102,7 @@ type incomingReader struct {
 
 func (r incomingReader) Read(p []byte) (n int, err error) {
 	if r.answers != nil && r.release == nil && r.read > smallAnswer {
-		r.release, err = answerBytes.Acquire(r.ctx, r.answers.owner, r.most)
+		r.release, err = r.reserve()
 		if err != nil {
 			return 0, ErrNoMemory
 		}
@@ -110,6 +110,13 @@ func (r incomingReader) Read(p []byte) (n int, err error) {
 	n, err = r.from.Read(p)
 	r.read += n
 	return n, err
+}
+
+func (in *Incoming) reserve() (release func(), err error) {
+	if in.answers.counted() { // those who have the room for bytes may be waiting for what it holds
+		return func() {}, in.answers.grow(in.most)
+	}
+	return answerBytes.Acquire(in.ctx, in.answers.owner, in.most)
 }
 
 // Decode waits for the memory to decode the whole answer. The call's own deadline does not end this wait.

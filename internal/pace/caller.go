@@ -2,24 +2,26 @@ package pace
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"sync"
+	"time"
 )
 
 const (
 	// MaxResultBytes is how much of reads' results the process holds for replies that are not written yet.
-	MaxResultBytes = 32 << 20
-	// ResultBytesShare is how much of that one credential may hold, and so the most that one batch returns.
-	ResultBytesShare = 16 << 20
+	// One credential may have two thirds.
+	MaxResultBytes = 48 << 20
+	// MaxRequestResults is how much the reads of one request, such as a batch, may return together.
+	MaxRequestResults = 16 << 20
 	// smallResults is how much one request may hold without being counted.
 	smallResults = 32 << 10
+	// resultWait is short because the requests that have the room may need the memory of the one that waits.
+	resultWait = 5 * time.Second
 )
 
-var results = newBudget(MaxResultBytes, ResultBytesShare, smallResults)
+var results = NewPool(MaxResultBytes, MaxResultBytes*2/3)
 
-// ErrResultsTooLarge says that a request's reply has no room for another result.
-var ErrResultsTooLarge = fmt.Errorf("the reads of one request may return %d MiB together; make this one in a request of its own", ResultBytesShare>>20)
+var errResultsTooLarge = fmt.Errorf("the reads of one request may return %d MiB together; make this one in a request of its own", MaxRequestResults>>20)
 
 // Caller is the account of one request. A nil Caller stands for the server's own work.
 type Caller struct {
@@ -30,19 +32,13 @@ type Caller struct {
 	// Charge counts the request as so many more, and fails if that is past the credential's limits.
 	Charge func(requests int) error
 
-	results *hold
-	mu      sync.Mutex
-	kept    int64
-	full    bool
+	mu       sync.Mutex
+	kept     int64
+	releases []func()
+	full     error
 }
 
 type callerKey struct{}
-
-// Begin opens the account, and puts it in a context. The request calls end once its reply is written.
-func (c *Caller) Begin(ctx context.Context) (_ context.Context, end func()) {
-	c.results = results.hold(ctx, c.Name)
-	return WithCaller(ctx, c), c.results.release
-}
 
 // WithCaller has the work under a context counted to a caller.
 func WithCaller(ctx context.Context, c *Caller) context.Context {
@@ -63,31 +59,54 @@ func NameOf(ctx context.Context) string {
 	return ""
 }
 
-// Keep waits until the request may hold a decoded value's JSON for its reply. The first may have any size.
-func (c *Caller) Keep(value any) error {
+// Keep waits briefly until the request may hold a decoded value's JSON for its reply. The first may have any size.
+func (c *Caller) Keep(ctx context.Context, value any) error {
 	if c == nil {
 		return nil
 	}
 	length, _ := measure(value)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	err := ErrResultsTooLarge
-	if c.kept <= smallResults || c.kept+length <= ResultBytesShare {
-		err = c.results.grow(length)
+	if c.full == nil {
+		c.full = c.keep(ctx, length)
 	}
-	if err == nil {
-		c.kept += length
-	}
-	c.full = c.full || errors.Is(err, ErrResultsTooLarge)
-	return err
+	return c.full
 }
 
-// Full reports whether [Caller.Keep] has found a result too large, so that more reads are not worth making.
-func (c *Caller) Full() bool {
+func (c *Caller) keep(ctx context.Context, length int64) error {
+	if c.kept > smallResults && c.kept+length > MaxRequestResults {
+		return errResultsTooLarge
+	}
+	c.kept += length
+	if c.kept <= smallResults {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, resultWait)
+	defer cancel()
+	release, err := results.Acquire(ctx, c.Name, length)
+	if err != nil {
+		return ErrNoMemory
+	}
+	c.releases = append(c.releases, release)
+	return nil
+}
+
+// Full is the error of [Caller.Keep], once that has failed. More reads are then not worth making.
+func (c *Caller) Full() error {
 	if c == nil {
-		return false
+		return nil
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.full
+}
+
+// End gives back what the request has kept, once its reply is written.
+func (c *Caller) End() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, release := range c.releases {
+		release()
+	}
+	c.releases, c.full = nil, context.Canceled
 }

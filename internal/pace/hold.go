@@ -45,6 +45,12 @@ func (b *budget) hold(ctx context.Context, owner string) *hold {
 	return h
 }
 
+func (h *hold) counted() bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return len(h.releases) > 0
+}
+
 func (h *hold) grow(amount int64) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()

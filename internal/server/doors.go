@@ -24,24 +24,32 @@ func (s *Server) handlers(keeper *record.Keeper) []http.Handler {
 	admitter := admit.Admitter{Deployment: s.deployment, Reserve: s.scheduler.Reserve, Draining: s.draining, Shadow: s.shadow}
 	leases := &dispatch.Leases{Deployment: s.deployment, Keys: s.signingKeys, Draining: s.closing}
 	releases := rollout.New(s.deployment, s.signingKeys, s.shadow, s.changed)
-	config := door.Config{Version: s.tools.Version, Rate: cmp.Or(s.config.Rate, DefaultRate), Log: s.config.Log, Ready: s.deployment.Follow}
+	config := door.Config{Version: s.tools.Version, Rate: cmp.Or(s.config.Rate, DefaultRate), Log: s.config.Log, Ready: s.deployment.Follow, Probe: s.ready}
+	forAgents := config
+	forAgents.Probe = s.readyForAgents
 	scraped := http.NewServeMux()
 	scraped.Handle("GET /metrics", s.metrics)
 	return []http.Handler{
-		agent.New(config, admitter, auth, s.tools),
+		agent.New(forAgents, admitter, auth, s.tools),
 		worker.New(config, leases, auth),
-		operator.New(config, admitter, auth, keeper, releases, s.Notifier, s.metrics),
+		prioritizeStops(operator.New(config, admitter, auth, keeper, releases, s.Notifier, s.metrics)),
 		scraped,
 	}
 }
 
 // serve gives each listener its handler.
 func (s *Server) serve(handlers []http.Handler) {
+	setSoftMemoryLimit()
 	for n, handler := range handlers[:len(s.listeners)] {
 		d := &http.Server{
 			// ReadTimeout bounds a body that never comes. It does not end a wait.
-			Handler: handler, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 32 << 10,
-			ErrorLog: slog.NewLogLogger(s.config.Log.Handler(), slog.LevelWarn),
+			Handler: handler, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: door.BodyTimeout, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 32 << 10,
+			ErrorLog: slog.NewLogLogger(s.config.Log.Handler(), slog.LevelWarn), ConnState: trackConnection,
+			// A connection's window holds those of all its streams, or a body that waits for memory would block the others.
+			HTTP2: &http.HTTP2Config{
+				MaxConcurrentStreams: maxStreams, MaxReadFrameSize: 16 << 10,
+				MaxReceiveBufferPerStream: door.StreamWindow, MaxReceiveBufferPerConnection: (maxStreams + 1) * door.StreamWindow,
+			},
 		}
 		s.doors = append(s.doors, d)
 		go func() {

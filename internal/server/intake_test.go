@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/doorsill/doorsill/api"
@@ -12,13 +13,14 @@ import (
 	"github.com/doorsill/doorsill/internal/admit"
 	"github.com/doorsill/doorsill/internal/authority"
 	"github.com/doorsill/doorsill/internal/deployment"
+	"github.com/doorsill/doorsill/internal/pace"
 	"github.com/doorsill/doorsill/internal/server"
 	. "github.com/doorsill/doorsill/internal/server/servertest"
 )
 
 // occupy puts steps in the agents' line, and keeps them there until they are told to leave.
-func occupy(t *testing.T, d *deployment.Deployment, count int) (leave func()) {
-	ctx, cancel := context.WithCancel(t.Context())
+func occupy(ctx context.Context, d *deployment.Deployment, count int) (leave func()) {
+	ctx, cancel := context.WithCancel(ctx)
 	var steps sync.WaitGroup
 	for range count {
 		steps.Go(func() { _ = d.InTurn(ctx, func() error { <-ctx.Done(); return nil }) })
@@ -26,8 +28,8 @@ func occupy(t *testing.T, d *deployment.Deployment, count int) (leave func()) {
 	return func() { cancel(); steps.Wait() }
 }
 
-func untilCrowded(d *deployment.Deployment) {
-	for d.Crowded() == nil {
+func untilCrowded(ctx context.Context, d *deployment.Deployment) {
+	for d.Crowded(ctx) == nil {
 		time.Sleep(time.Millisecond)
 	}
 }
@@ -35,8 +37,11 @@ func untilCrowded(d *deployment.Deployment) {
 func TestAPersonsUndoDoesNotWaitInTheAgentsLine(t *testing.T) {
 	s := Start(t, server.Config{})
 	done := s.Propose(Do("note", "first"), Patience).Intent
-	defer occupy(t, s.Deployment(), deployment.MaxIntake)()
-	untilCrowded(s.Deployment())
+	grant, _, err := authority.Authority{Deployment: s.Deployment()}.Grant(t.Context(), s.Agent.Token)
+	Check(t, err)
+	ctx := pace.WithCaller(t.Context(), &pace.Caller{Name: grant.ID})
+	defer occupy(ctx, s.Deployment(), deployment.MaxIntake)()
+	untilCrowded(ctx, s.Deployment())
 	Want(t, "503", Status(s.Agent.Propose(t.Context(), Do("note", "second"), client.Options{})))
 	undo := Receive(t, Later(func() api.Decision { return Must(s.Admin.Compensate(t.Context(), done.ID))(t) }))
 	Want(t, "admitted", undo.Decision)
@@ -47,15 +52,33 @@ func TestABatchIsOneRequestInTheAgentsLine(t *testing.T) {
 	d := s.Deployment()
 	grant, _, err := authority.Authority{Deployment: d}.Grant(t.Context(), s.Agent.Token)
 	Check(t, err)
-	most, two := occupy(t, d, deployment.MaxIntake-2), occupy(t, d, 2)
-	untilCrowded(d)
+	most, two := occupy(t.Context(), d, deployment.MaxIntake-2), occupy(t.Context(), d, 2)
+	untilCrowded(t.Context(), d)
 	two()
 	reads := slices.Repeat([]api.Proposal{{Action: "look"}}, 16)
 	decisions := Later(func() []api.Decision {
 		return Must(admit.Admitter{Deployment: d}.Batch(t.Context(), admit.Request{Grant: grant}, reads))(t)
 	})
 	time.Sleep(50 * time.Millisecond) // for its reads to join; too short a time cannot fail this
-	Check(t, d.Crowded())
+	Check(t, d.Crowded(t.Context()))
 	most()
 	Want(t, "admitted", Receive(t, decisions)[15].Decision)
+}
+
+func TestAnAgentWaitsBehindOnlyAFewOfAnothersDatabaseTurns(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var d deployment.Deployment
+		as := func(name string) context.Context { return pace.WithCaller(t.Context(), &pace.Caller{Name: name}) }
+		finish := make(chan struct{})
+		for range deployment.MaxIntake {
+			go d.InTurn(as("greedy"), func() error { <-finish; return nil }) //nolint:errcheck // it cannot fail
+		}
+		synctest.Wait()
+		Want(t, "true false", d.Crowded(as("greedy")) != nil, d.Crowded(as("modest")) != nil)
+		served := Later(func() error { return d.InTurn(as("modest"), func() error { return nil }) })
+		synctest.Wait()
+		finish <- struct{}{}
+		Check(t, Receive(t, served))
+		close(finish)
+	})
 }

@@ -47,6 +47,7 @@ func (s *Server) listen(ctx context.Context) error {
 		}
 		bound := listener.Addr().(*net.TCPAddr)
 		*d.url = doorURL(d.address, bound, secure != nil)
+		listener = limitedListener{listener.(*net.TCPListener)}
 		if secure != nil {
 			listener = tls.NewListener(listener, s.askingForSVIDs(d.name, secure))
 		} else if !bound.IP.IsLoopback() && d.name != "metrics" {

@@ -10,6 +10,7 @@ import (
 	"github.com/doorsill/doorsill/internal/admit"
 	"github.com/doorsill/doorsill/internal/authority"
 	"github.com/doorsill/doorsill/internal/cases"
+	"github.com/doorsill/doorsill/internal/deployment"
 	"github.com/doorsill/doorsill/internal/door"
 	"github.com/doorsill/doorsill/internal/door/mcp"
 	"github.com/doorsill/doorsill/internal/door/oauth"
@@ -33,8 +34,10 @@ func New(config door.Config, admitter admit.Admitter, auth *authority.Sentry, to
 		if err != nil {
 			return caller{}, "", err
 		}
-		return caller{grant, lapsed}, grant.Root(), nil // delegating buys no more requests
+		account, err := auth.Account(ctx, grant)
+		return caller{grant, lapsed}, account, err
 	})
+	d.Lapsed = func(c caller) bool { return c.lapsed != nil }
 	r := routes{admitter}
 	r.mountMCP(d, tools)
 	r.mountRuns(d)
@@ -55,4 +58,13 @@ func handle[I, O any](d *door.Door[caller], route door.Route, handler func(conte
 		}
 		return handler(ctx, c.grant, in)
 	})
+}
+
+// inTurn makes a call that needs only the store, once it is its credential's turn there.
+func inTurn[T any](ctx context.Context, d *deployment.Deployment, call func() (T, error)) (result T, err error) {
+	err = d.InTurn(ctx, func() error {
+		result, err = call()
+		return err
+	})
+	return result, err
 }

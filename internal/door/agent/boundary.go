@@ -51,7 +51,9 @@ func (b boundary) intent(i *api.Intent, err error) (api.Intent, error) {
 }
 
 func (b boundary) Case(ctx context.Context, id, purpose string) (api.CaseFile, error) {
-	f, err := cases.Registry{Deployment: b.Deployment}.Package(ctx, b.grant, id, purpose)
+	f, err := inTurn(ctx, b.Deployment, func() (api.CaseFile, error) {
+		return cases.Registry{Deployment: b.Deployment}.Package(ctx, b.grant, id, purpose)
+	})
 	return f, b.door.Problem(err)
 }
 
@@ -67,5 +69,5 @@ func (b boundary) Batch(ctx context.Context, key string, wait time.Duration, pro
 }
 
 func (b boundary) Unassembled(ctx context.Context, p api.Proposal, format api.Format, why api.Code) error {
-	return b.Note(ctx, kernel.Unassembled(b.grant, p, format, why))
+	return b.InTurn(ctx, func() error { return b.Note(ctx, kernel.Unassembled(b.grant, p, format, why)) })
 }

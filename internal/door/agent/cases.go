@@ -16,7 +16,7 @@ func caseRoutes(d *door.Door[caller], r cases.Registry) {
 			Purpose string `query:"purpose" maxLength:"200"`
 		},
 		) (*door.Reply[api.CaseFile], error) {
-			return door.OK(r.Package(ctx, grant, in.ID, in.Purpose))
+			return door.OK(inTurn(ctx, r.Deployment, func() (api.CaseFile, error) { return r.Package(ctx, grant, in.ID, in.Purpose) }))
 		})
 	handle(d, door.Route{Pattern: "POST /v0/cases/{id}/outputs", ID: "offer-output", Summary: "Offer an output, which a person may promote to a claim"},
 		func(ctx context.Context, grant *kernel.Grant, in *struct {
@@ -24,6 +24,6 @@ func caseRoutes(d *door.Door[caller], r cases.Registry) {
 			Body api.Output
 		},
 		) (*door.Reply[api.Output], error) {
-			return door.OK(r.Offer(ctx, grant, in.ID, in.Body))
+			return door.OK(inTurn(ctx, r.Deployment, func() (api.Output, error) { return r.Offer(ctx, grant, in.ID, in.Body) }))
 		})
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/doorsill/doorsill/internal/admit"
 	"github.com/doorsill/doorsill/internal/authority"
 	"github.com/doorsill/doorsill/internal/cases"
+	"github.com/doorsill/doorsill/internal/door"
 	"github.com/doorsill/doorsill/internal/kernel"
 	"github.com/doorsill/doorsill/internal/notify"
 	"github.com/doorsill/doorsill/internal/record"
@@ -126,10 +127,12 @@ func (c *Console) signedIn(pattern string, handle func(http.ResponseWriter, *vis
 		v := &visit{Request: r}
 		person, err := c.Sentry.AtConsole(r.Context(), cookie(r, sessionCookie))
 		if denial, is := errors.AsType[*kernel.Denial](err); is && denial.Kind == kernel.Unknown {
+			door.SignedIn(r.Context(), "")
 			http.Redirect(w, r, "/signin?"+url.Values{"next": {r.URL.RequestURI()}}.Encode(), http.StatusSeeOther)
 			return
 		}
 		if err == nil {
+			door.SignedIn(r.Context(), person.ID)
 			v.person, err = *person, c.desk.Follow(r.Context())
 		}
 		if err == nil {

@@ -16,6 +16,7 @@ import (
 	"github.com/doorsill/doorsill/internal/door"
 	"github.com/doorsill/doorsill/internal/door/toolbox"
 	"github.com/doorsill/doorsill/internal/identity"
+	"github.com/doorsill/doorsill/internal/pace"
 )
 
 const (
@@ -41,6 +42,8 @@ type Handler struct {
 // visited is the door of one grant, with its sessions.
 type visited struct {
 	*Door
+	// account is the name under which the grant's requests are counted.
+	account string
 	// mark starts the ids of its sessions.
 	mark                string
 	stateful, stateless http.Handler
@@ -52,6 +55,9 @@ type visited struct {
 func (h *Handler) Serve(w http.ResponseWriter, r *http.Request, grant string, release any, boundary toolbox.Boundary) error {
 	if origin := r.Header.Get("Origin"); origin != "" && !isLocal(origin) {
 		return door.Problem(http.StatusForbidden, "a web page of another machine may not use this door")
+	}
+	if err := chargeBatch(r); err != nil {
+		return err
 	}
 	v, err := h.door(r.Context(), grant, release, boundary)
 	if err != nil {
@@ -74,7 +80,7 @@ func (h *Handler) Serve(w http.ResponseWriter, r *http.Request, grant string, re
 		return nil
 	}
 	if v.stateful.ServeHTTP(w, r); session == "" {
-		v.closeSessions(MaxSessions)
+		v.closeSessions(h.sessionsOf(v))
 	}
 	return nil
 }
@@ -94,7 +100,7 @@ func (h *Handler) door(ctx context.Context, grant string, release any, boundary 
 	if v != nil {
 		return v, v.takeUp(ctx, release)
 	}
-	v = &visited{mark: rand.Text()[:12] + "-", used: time.Now()}
+	v = &visited{account: pace.NameOf(ctx), mark: rand.Text()[:12] + "-", used: time.Now()}
 	v.release.Store(&release)
 	var err error
 	if v.Door, err = newDoor(ctx, boundary, h.Options, func() string { return v.mark + rand.Text() }); err != nil {
@@ -128,12 +134,7 @@ func (h *Handler) keep(grant string, v *visited) *visited {
 		h.doors = map[string]*visited{}
 	}
 	if h.doors[grant] = v; len(h.doors) > MaxGrants {
-		idlest := grant
-		for other, o := range h.doors {
-			if o.used.Before(h.doors[idlest].used) {
-				idlest = other
-			}
-		}
+		idlest := h.idlest()
 		h.doors[idlest].closeSessions(0)
 		delete(h.doors, idlest)
 	}

@@ -142,6 +142,7 @@ func (d *Door) survive(what string, err *error) {
 func (d *Door) route(next sdk.MethodHandler) sdk.MethodHandler {
 	return func(ctx context.Context, method string, request sdk.Request) (result sdk.Result, err error) {
 		defer d.survive(method, &err)
+		trimGreeting(request)
 		ctx = traced(d.tie(ctx, request), request)
 		switch call, isCall := request.(*sdk.CallToolRequest); {
 		case isCall && toolbox.BuiltInNamed(call.Params.Name) == nil:

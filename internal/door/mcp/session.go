@@ -11,6 +11,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/doorsill/doorsill/internal/door"
+	"github.com/doorsill/doorsill/internal/pace"
 )
 
 // tied is a call whose HTTP request is under way.
@@ -36,6 +37,7 @@ func (d *Door) tie(ctx context.Context, request sdk.Request) context.Context {
 		return ctx
 	}
 	carrier := found.(context.Context)
+	ctx = pace.WithCaller(ctx, pace.CallerOf(carrier)) // a session's context is that of its first request
 	call := &tied{request.GetSession(), extra.Header.Get(sessionHeader), request.GetID(), cancel, carrier.Done()}
 	d.calls.Store(call, nil)
 	context.AfterFunc(carrier, func() { cancel(nil); d.calls.Delete(call) })
