@@ -46,6 +46,9 @@ func (a Admitter) stopIfStale(ctx context.Context, id string, timeout time.Durat
 		var facts kernel.Facts
 		err := a.Store.View(ctx, func(tx *store.Tx) error {
 			i = tx.Intent(id)
+			if i == nil { // the database has lost it in a failover
+				return noIntent(id)
+			}
 			facts = tx.Facts(i.GateWants(nil, nil))
 			if i.Undoes != "" && i.State.Open() {
 				original = tx.Intent(i.Undoes)
@@ -69,6 +72,9 @@ func (a Admitter) stopIfStale(ctx context.Context, id string, timeout time.Durat
 		}
 		return a.Store.Write(ctx, func(tx *store.Tx) error {
 			i := tx.Intent(id)
+			if i == nil {
+				return noIntent(id)
+			}
 			facts := tx.Facts(i.GateWants(action, reading))
 			if err := g.Holds(tx); err != nil {
 				return err

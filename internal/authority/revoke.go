@@ -131,7 +131,7 @@ func (a Authority) writeRevoking(ctx context.Context, op func(*store.Tx) ([]*ker
 	}
 	for _, id := range canon.Keys(waiting) {
 		err := a.Store.Write(context.WithoutCancel(ctx), func(tx *store.Tx) error {
-			if i := tx.Intent(id); i != nil { // or else the transaction has failed
+			if i := tx.Intent(id); i != nil { // or else a failover has lost it
 				tx.Apply(kernel.Revoked(i, waiting[id], tx.Now()))
 			}
 			return nil
