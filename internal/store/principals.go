@@ -25,6 +25,7 @@ func (tx *Tx) GrantByToken(hash string) *kernel.Grant {
 
 // AddGrant keeps a new grant.
 func (tx *Tx) AddGrant(g *kernel.Grant, tokenHash string) {
+	g.Clock = kernel.GrantClock{Issued: tx.clockSteps()}
 	tx.exec(`INSERT INTO grants (id, token_hash, root, agent, ends_at, body) VALUES ($1, $2, $3, $4, $5, $6)`,
 		g.ID, tokenHash, g.Root(), g.Agent, g.ExpiresAt.UnixMicro(), canon.Encode(g))
 }
