@@ -154,7 +154,9 @@ func (b *bank) lose(t *testing.T, path string) {
 	result := b.start(ctx, path)
 	b.listener.AwaitRetransmission(t)
 	cancel()
-	<-result
+	if <-result == nil {
+		t.Error("a request that was lost got an answer")
+	}
 	b.listener.AwaitNothingInFlight(t)
 	b.listener.Drop(false)
 }
