@@ -115,6 +115,7 @@ type submission struct {
 	candidate *kernel.Candidate
 	answers   answers
 	reading   *kernel.Reading
+	timer     *deployment.ReadTimer
 	rechecked kernel.Recheck
 	watched   *shadow.Proposal // nil unless a release is on trial
 
@@ -220,7 +221,8 @@ func (s *submission) read(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.reading = c.Read(facts, s.watched.Hears(facts, call), undo)
+	s.timer = deployment.StartReadTimer()
+	s.reading = c.Read(facts, s.watched.Hears(facts, s.timer.Time(c.Action.Release, call)), undo)
 	return crowded()
 }
 
@@ -265,6 +267,7 @@ func (s *submission) commit(tx *store.Tx, means kernel.Means, caller string) err
 	if err := s.governing.Holds(tx); err != nil {
 		return err
 	}
+	means.Sender = means.Sender && s.timer.Fresh(s.reading, facts.Now) // or else it is queued, and its gate reads again
 	if s.ruling = kernel.Decide(c, facts, s.reading, means); s.ruling == nil {
 		return nil
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/deployment"
 	"github.com/doorsill/doorsill/internal/kernel"
 	"github.com/doorsill/doorsill/internal/reconcile"
 	"github.com/doorsill/doorsill/internal/store"
@@ -97,7 +98,7 @@ func (a Admitter) tell(ctx context.Context, i *kernel.Intent, requestor string) 
 	return a.Store.Write(ctx, func(tx *store.Tx) error {
 		stored := tx.Intent(i.ID)
 		if stored == nil { // a failover has lost it
-			return noIntent(i.ID)
+			return deployment.ErrNotOnRecord
 		}
 		tx.Apply(kernel.Tell(stored, requestor, tx.Now()))
 		return nil

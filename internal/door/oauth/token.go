@@ -96,9 +96,6 @@ func readForm(r *http.Request) (url.Values, error) {
 		return nil, refuse(api.InvalidRequest, "send the parameters in the body, as application/x-www-form-urlencoded")
 	}
 	body, err := io.ReadAll(r.Body)
-	if _, is := errors.AsType[*http.MaxBytesError](err); is {
-		return nil, door.Problem(http.StatusRequestEntityTooLarge, "a request may have at most %d bytes", door.MaxOpenBody)
-	}
 	form, unreadable := url.ParseQuery(string(body))
 	if cmp.Or(err, unreadable) != nil {
 		return nil, refuse(api.InvalidRequest, "the form cannot be read")
