@@ -11,6 +11,7 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/deployment"
 	"github.com/doorsill/doorsill/internal/kernel"
 	"github.com/doorsill/doorsill/internal/signing"
@@ -180,11 +181,12 @@ func (l *Leases) try(ctx context.Context, c *Claim, p store.Pending) (*api.Lease
 	d := Dispatcher{l.Deployment}
 	sender := kernel.Sender{Workload: c.Worker.ID, Nonce: c.Nonce, Connectors: c.Connectors, EnrolledAt: c.Worker.EnrolledAt}
 	read, left := l.reads.take(p, func() (r gateRead, err error) {
-		err = l.Holding(c.reads, func(g *deployment.Governing) (err error) {
-			r, err = d.read(c.reads, g, p.ID, sender)
+		ctx := connector.WithIntent(c.reads, p.ID)
+		err = l.Holding(ctx, func(g *deployment.Governing) (err error) {
+			r, err = d.read(ctx, g, p.ID, sender)
 			return err
 		})
-		if c.reads.Err() != nil { // which says nothing of the intent
+		if ctx.Err() != nil { // which says nothing of the intent
 			return gateRead{}, nil
 		}
 		return r, err
