@@ -6,11 +6,23 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/deadline/losstest"
 	"github.com/doorsill/doorsill/worker"
 )
+
+// By this machine's clock, not_after is a minute away.
+func TestALeaseThatHasRunOutIsNotActedOn(t *testing.T) {
+	s := newSite(t, "1m")
+	s.onLease(func(l *api.Lease) { l.ExpiresIn = 1 })
+	id := s.propose()
+	s.run()
+	if i := must(s.agent.Intent(t.Context(), id, time.Minute)); i.State != api.Failed || s.effects.Load() != 0 {
+		t.Errorf("it is %s after %d effects", i.State, s.effects.Load())
+	}
+}
 
 func TestAHandlersRequestDoesNotOutliveItsOrder(t *testing.T) {
 	losstest.NeedLinux(t)

@@ -121,6 +121,7 @@ func (w Worker) Run(ctx context.Context) error {
 func (w Worker) loop(ctx context.Context, kind string, handle Handler) error {
 	for ctx.Err() == nil {
 		expect := Expect{Keys: w.Keys, Audience: w.ID, Kind: kind, Nonce: rand.Text()}
+		claimed := time.Now()
 		lease, err := w.claim(ctx, expect)
 		switch {
 		case refused(err):
@@ -129,7 +130,7 @@ func (w Worker) loop(ctx context.Context, kind string, handle Handler) error {
 			w.Log.Warn("no order could be claimed", "error", err)
 			sleep(ctx, pause)
 		case err == nil && lease != nil:
-			if err := w.carry(ctx, *lease, expect, handle); err != nil {
+			if err := w.carry(ctx, *lease, claimed, expect, handle); err != nil {
 				return err
 			}
 		}
@@ -145,11 +146,11 @@ func (w Worker) claim(ctx context.Context, expect Expect) (*api.Lease, error) {
 
 // carry fails on an order that is not genuine. Going on would put intent after
 // intent in doubt, since each claim passes a gate.
-func (w Worker) carry(ctx context.Context, lease api.Lease, expect Expect, handle Handler) error {
+func (w Worker) carry(ctx context.Context, lease api.Lease, claimed time.Time, expect Expect, handle Handler) error {
 	order, err := Verify(lease, expect, time.Now())
-	outcome := NotSent("the order reached the worker after its deadline")
+	outcome := NotSent(tooLate)
 	if err == nil {
-		outcome = w.call(ctx, order, handle)
+		outcome = w.call(ctx, order, expiry(lease, order, claimed), handle)
 	} else if !errors.Is(err, ErrExpired) {
 		return fmt.Errorf("nothing was done for %s: %w", lease.Lease, err)
 	}
@@ -170,10 +171,24 @@ func (w Worker) carry(ctx context.Context, lease api.Lease, expect Expect, handl
 	return nil
 }
 
+const tooLate = "the order reached the worker after its deadline"
+
+// expiry is the first of an order's two deadlines. The lease's holds even if this machine's clock is behind the database's.
+func expiry(lease api.Lease, order api.WorkOrder, claimed time.Time) time.Time {
+	expires := claimed.Add(time.Duration(lease.ExpiresIn))
+	if lease.ExpiresIn > 0 && expires.Before(order.NotAfter) {
+		return expires
+	}
+	return order.NotAfter
+}
+
 // call is not cut short by a stop, which would only make doubt.
-func (w Worker) call(ctx context.Context, order api.WorkOrder, handle Handler) (outcome Outcome) {
-	ctx, cancel := context.WithDeadline(context.WithoutCancel(ctx), order.NotAfter)
+func (w Worker) call(ctx context.Context, order api.WorkOrder, until time.Time, handle Handler) (outcome Outcome) {
+	ctx, cancel := context.WithDeadline(context.WithoutCancel(ctx), until)
 	defer cancel()
+	if deadline.Err(ctx) != nil {
+		return NotSent(tooLate)
+	}
 	ctx, stop := deadline.WithWallClock(ctx)
 	defer stop()
 	defer func() {

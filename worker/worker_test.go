@@ -22,7 +22,7 @@ func TestOnlyTheSignedOrderIsActedOn(t *testing.T) {
 	s := newSite(t, "1m")
 	s.onLease(func(l *api.Lease) { l.WorkOrder.Request = []byte(`{"pay":"me"}`) })
 	s.worker.Effect = func(ctx context.Context, order api.WorkOrder) worker.Outcome {
-		if deadline, _ := ctx.Deadline(); string(order.Request) != `{"pay":"everyone"}` || !deadline.Equal(order.NotAfter) {
+		if deadline, _ := ctx.Deadline(); string(order.Request) != `{"pay":"everyone"}` || deadline.IsZero() || deadline.After(order.NotAfter) {
 			t.Errorf("the handler got %s, until %s", order.Request, deadline)
 		}
 		return s.pay(ctx, order)

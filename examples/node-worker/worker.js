@@ -5,7 +5,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 
 /**
  * @typedef {"effect" | "read"} Kind
- * @typedef {{ lease: string, work_order_hash: string, signature: string }} Lease
+ * @typedef {{ lease: string, work_order_hash: string, signature: string, expires_in?: string }} Lease
  * @typedef {{ kind: Kind, audience: string, nonce: string, not_after: string, request: { reference: string } }} Order
  * @typedef {{ delivery: "not_sent" | "unanswered" | "answered", result?: { ok: boolean, body: unknown }, detail?: string }} Outcome
  */
@@ -47,13 +47,23 @@ function genuine(lease, kind, nonce) {
   return order;
 }
 
+/** @type {Record<string, number>} */
+const units = { h: 3600e3, m: 60e3, s: 1e3, ms: 1 };
+
+/** @param {string} duration such as 1m4.5s */
+function milliseconds(duration) {
+  return [...duration.matchAll(/([\d.]+)(ms|[hms])/g)].reduce((sum, [, count, unit = ""]) => sum + Number(count) * (units[unit] ?? 0), 0);
+}
+
 /**
  * Makes the call once. Only Doorsill may decide that a second one is safe.
+ * fetch cannot reset its connection, so the contract's settles_within must cover 2m of retransmission.
  * @param {Order} order
+ * @param {number} expires when the lease ends, by performance.now()
  * @returns {Promise<Outcome>}
  */
-async function carry({ kind, request, not_after }) {
-  const left = Date.parse(not_after) - Date.now();
+async function carry({ kind, request, not_after }, expires) {
+  const left = Math.floor(Math.min(Date.parse(not_after) - Date.now(), expires - performance.now()));
   if (!(left > 0)) return { delivery: "not_sent", detail: "the order came after its deadline" };
   /** @type {RequestInit} */
   const once = { signal: AbortSignal.timeout(left), redirect: "manual" };
@@ -72,11 +82,13 @@ async function carry({ kind, request, not_after }) {
  * Posts to the worker door, and tries again for as long as it is away.
  * @param {string} path
  * @param {object} [body]
+ * @param {() => void} [onTry] is called before each try
  * @returns {Promise<unknown>} the reply, or null if there is none
  */
-async function post(path, body) {
+async function post(path, body, onTry) {
   const headers = { authorization: `Bearer ${token}`, "content-type": "application/json" };
   for (; ; await sleep(1000)) {
+    onTry?.();
     const reply = await fetch(`${door}/v0/adapter/${path}`, { method: "POST", headers, body: JSON.stringify(body) })
       .then(async (response) => ({ status: response.status, text: await response.text() }))
       .catch(() => console.error("the worker door is away"));
@@ -94,9 +106,11 @@ async function work(kind) {
   for (;;) {
     const nonce = randomUUID();
     const claim = new URLSearchParams({ wait: "20s", kind, nonce, audience: id, keys: keys.join(",") });
-    const lease = /** @type {Lease | null} */ (await post(`work-orders/claims?${claim}`));
+    let claimed = 0;
+    const lease = /** @type {Lease | null} */ (await post(`work-orders/claims?${claim}`, undefined, () => (claimed = performance.now())));
     if (!lease) continue;
-    const outcome = await carry(genuine(lease, kind, nonce));
+    const expires = lease.expires_in ? claimed + milliseconds(lease.expires_in) : Infinity;
+    const outcome = await carry(genuine(lease, kind, nonce), expires);
     await post("outcomes", { lease: lease.lease, work_order_hash: lease.work_order_hash, ...outcome });
   }
 }

@@ -37,7 +37,8 @@ func (path sqlite) begin(ctx context.Context, read bool) (transaction, error) {
 		}
 		return nil, errors.New("the database's file cannot be opened")
 	}
-	begin := "PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; BEGIN IMMEDIATE"
+	// On macOS, only fullfsync makes the disk write its cache.
+	begin := "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA foreign_keys = ON; BEGIN IMMEDIATE"
 	if read {
 		begin = "PRAGMA query_only = ON; BEGIN"
 	}
