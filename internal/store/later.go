@@ -46,7 +46,8 @@ func (tx *Tx) LaterChanges(i *kernel.Intent) kernel.LaterChanges {
 		own  = `(SELECT seq FROM intents WHERE id = $2)`
 		sent = `i.phase > 0 AND i.state NOT IN ('awaiting_approval', 'queued') AND (i.phase > 1 OR i.since > $3)`
 	)
-	gated := micros(i.Attempts[len(i.Attempts)-1].GatedAt)
+	last := i.Attempts[len(i.Attempts)-1]
+	gated := micros(last.GatedAt.Add(-last.Back)) // a change since the clock was set back has an earlier time
 	later := column[string](tx, `SELECT i.id FROM stories s JOIN intents i ON i.seq = s.seq
 		WHERE s.requestor = $1 AND s.seq > `+own+` AND `+sent+` LIMIT 1`, i.Origin.Requestor, i.ID, gated)
 	if later == nil {
