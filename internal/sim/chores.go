@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"context"
 	"slices"
 	"time"
 
@@ -39,6 +40,7 @@ func (h *history) roundIn(d time.Duration) {
 
 // round stands in for the schedulers and for the workers' loops.
 func (h *history) round() {
+	h.syncClocks()
 	var chores []chore
 	h.peek(func(tx *store.Tx) {
 		for _, queue := range []store.Queue{store.Due, store.Ready} {
@@ -57,8 +59,8 @@ func (h *history) round() {
 // due is what can be done now in one queue of a connector. It has the queue looked at again when more can.
 func (h *history) due(tx *store.Tx, queue store.Queue, connector string) (chores []chore) {
 	for _, p := range tx.Pending(queue, connector, 100) {
-		if p.At.After(time.Now()) {
-			h.roundIn(time.Until(p.At).Truncate(time.Millisecond) + h.upTo(400*time.Millisecond) + time.Millisecond)
+		if p.At.After(tx.Now()) {
+			h.roundIn(p.At.Sub(tx.Now()).Truncate(time.Millisecond) + h.upTo(400*time.Millisecond) + time.Millisecond)
 			break
 		}
 		chores = append(chores, chore{queue: queue, intent: p.ID, leased: connector == "teller"})
@@ -75,17 +77,18 @@ func (h *history) sender() string {
 
 func (h *history) start(c chore) {
 	h.busy[c] = true
-	h.spawn(h.upTo(5*time.Millisecond), &c.replica.process, func() {
+	h.spawn(h.upTo(5*time.Millisecond), &c.replica.process, func(ctx context.Context) {
 		defer func() { delete(h.busy, c); h.roundIn(h.upTo(400 * time.Millisecond)) }()
 		dispatcher := dispatch.Dispatcher{Deployment: c.replica.Deployment}
 		switch {
 		case c.queue == store.Due:
-			_ = reconcile.Reconciler(dispatcher).Attend(h.ctx, c.intent)
+			_ = reconcile.Reconciler(dispatcher).Attend(ctx, c.intent)
 		case c.leased:
-			h.work(c.replica, pick(h, h.workers...))
+			h.work(ctx, c.replica, pick(h, h.workers...))
 		default:
-			if pass, _ := dispatcher.Gate(h.ctx, c.intent, kernel.Here); pass != nil {
-				_ = dispatcher.Send(h.ctx, *pass)
+			if pass, _ := dispatcher.Gate(ctx, c.intent, kernel.Here); pass != nil {
+				_ = dispatcher.Send(ctx, *pass)
+				h.checkReported(h.current.gate)
 			}
 		}
 	})
@@ -95,25 +98,31 @@ func (h *history) start(c chore) {
 func (h *history) reserve(r *replica, c *release.Connector) (func(*dispatch.Pass), bool) {
 	return func(pass *dispatch.Pass) {
 		if pass != nil {
-			h.spawn(time.Millisecond, &r.process, func() {
+			h.spawn(time.Millisecond, &r.process, func(ctx context.Context) {
 				h.step()
-				_ = dispatch.Dispatcher{Deployment: r.Deployment}.Send(h.ctx, *pass)
-			}).read = h.current.read
+				_ = dispatch.Dispatcher{Deployment: r.Deployment}.Send(ctx, *pass)
+				h.checkReported(h.current.gate)
+			}).gate = h.current.gate
 		}
 	}, !c.Leased && h.chance(0.7)
 }
 
 // work is one turn of a worker: claim, check, act, report.
-func (h *history) work(at *replica, w *process) {
-	lease, _ := at.leases.Claim(h.ctx, dispatch.Claim{Worker: h.enrolled[w]})
+func (h *history) work(ctx context.Context, at *replica, w *process) {
+	h.current.reads = at.claimReads
+	asked := time.Now()
+	lease, _ := at.leases.Claim(ctx, dispatch.Claim{Worker: h.enrolled[w]})
+	h.awaitTurn(ctx)
 	if lease == nil || h.fault("lease lost", h.odds.network/6) {
 		return
 	}
 	h.moveTo(w)
 	h.step()
+	now := pick(h, time.Now(), h.clock.now()) // its clock may have been set with the database's
 	report := api.Outcome{Lease: lease.Lease, WorkOrderHash: lease.WorkOrderHash, Delivery: api.DeliveryNotSent}
-	if order, err := worker.Verify(*lease, worker.Expect{Keys: h.keys.Public(), Audience: w.name, Kind: api.EffectOrder}, time.Now()); err == nil {
-		outcome := h.send("bank", order.Request, order.NotAfter)
+	if order, err := worker.Verify(*lease, worker.Expect{Keys: h.keys.Public(), Audience: w.name, Kind: api.EffectOrder}, now); err == nil {
+		left := min(order.NotAfter.Sub(now), time.Duration(lease.ExpiresIn)-time.Since(asked))
+		outcome := h.send("bank", order.Request, time.Now().Add(left))
 		report.Delivery, report.Result = outcome.Delivery.String(), canon.Bytes(outcome.Result)
 	}
 	for again := !h.fault("report lost", h.odds.network/6); again; again = h.fault("report duplicated", h.odds.network/3) {
@@ -121,8 +130,8 @@ func (h *history) work(at *replica, w *process) {
 		if h.fault("report delayed", h.odds.network/3) {
 			delay = h.upTo(5 * time.Second)
 		}
-		h.spawn(delay, &to.process, func() {
-			if ack, err := to.leases.Report(h.ctx, h.enrolled[w], report); err == nil && ack.Late {
+		h.spawn(delay, &to.process, func(ctx context.Context) {
+			if ack, err := to.leases.Report(ctx, h.enrolled[w], report); err == nil && ack.Late {
 				h.Tally["late report"]++
 			}
 		})

@@ -18,6 +18,7 @@ func (wire) Close() {}
 
 func (w wire) Do(ctx context.Context, request canon.Object) connector.Outcome {
 	h, order := w.history, request["order"].(canon.Object)
+	h.awaitTurn(ctx)
 	deadline, _ := ctx.Deadline()
 	if w.system == "service" {
 		return h.service.serve(order, deadline)
@@ -26,20 +27,27 @@ func (w wire) Do(ctx context.Context, request canon.Object) connector.Outcome {
 		return h.send(w.system, canon.Bytes(order), deadline)
 	}
 	h.step()
-	outcome := answer("down")
+	outcome, reads, intent := answer("down"), h.current.reads, connector.Intent(ctx)
 	switch name, _ := order["invoice"].(string); {
 	case h.fault("read fails", h.odds.network/5):
-		h.current.read = nil
+		if name != "" {
+			delete(reads, intent)
+		}
 	case name != "":
 		bill := *h.target.invoices[name]
-		h.current.read = &served{name, bill, time.Now()}
+		reads[intent] = &served{name: name, invoice: bill, at: time.Now()}
 		outcome = answer(bill.status)
 		outcome.Result["body"].(canon.Object)["version"] = canon.Int(int64(bill.version))
 	default:
-		outcome = answer(h.target.find(w.system, order["find"].(string)))
+		status, amount := h.target.find(w.system, order["find"].(string))
+		outcome = answer(status)
+		outcome.Result["body"].(canon.Object)["amount"] = canon.Int(int64(amount))
 	}
 	if h.step(); h.fault("answer grows old", h.odds.stale) {
 		h.pause(h.upTo(timeout))
+	}
+	if read := reads[intent]; read != nil {
+		read.lastCall = time.Now()
 	}
 	return outcome
 }
@@ -52,27 +60,39 @@ func answer(status string) connector.Outcome {
 // send carries a payment. Like any connector, it starts none after the deadline.
 // The network may hold one for as long as the contract says that it can.
 func (h *history) send(system string, body []byte, deadline time.Time) connector.Outcome {
-	if !time.Now().Before(deadline) || h.fault("unreachable", h.odds.network/8) {
+	if !time.Now().Before(deadline) {
+		h.Tally["stalled past its deadline"]++
 		return connector.Outcome{Delivery: connector.NotSent}
 	}
-	var p payment
-	if err := canon.Decode(body, &p); err != nil {
-		panic(err)
+	if h.fault("unreachable", h.odds.network/8) {
+		return connector.Outcome{Delivery: connector.NotSent}
 	}
-	h.leaves(system, p, body)
-	settled, status := deadline.Add(settlesWithin-5*time.Millisecond), ""
+	p, sender := packet{system: system, gate: h.current.gate}, *h.current
+	h.must(canon.Decode(body, &p.payment))
+	if p.gate == nil || p.gate.intent != p.Intent {
+		h.violate("P1: %s is sent without a recorded attempt", h.name(p.Intent))
+		return connector.Outcome{Detail: "timeout"}
+	}
+	h.leaves(p, body)
+	settled, status := deadline.Add(settlesWithin-h.clock.margin()), ""
 	if h.variant.kind == unsettling {
 		settled = deadline.Add(escalateAfter / 2)
 	}
 	travel := func(d time.Duration) {
 		h.oracle.travelling[p]++
-		h.after(d, func() { h.oracle.travelling[p]--; status = h.target.receive(system, p, settled) })
+		h.after(d, func() {
+			h.oracle.travelling[p]--
+			h.countLate(p, &sender)
+			status = h.target.receive(p, settled)
+		})
 	}
 	takes := h.upTo(20 * time.Millisecond)
 	switch {
 	case h.fault("request lost", h.odds.network/3):
-	case h.fault("request delayed", h.odds.network/2):
-		takes = h.upTo(time.Until(settled))
+	case h.fault("request delayed", h.odds.delay):
+		longest := time.Until(settled)
+		takes = pick(h, h.upTo(longest), h.upTo(longest), longest-h.upTo(20*time.Millisecond))
+		h.disturb(takes)
 		fallthrough
 	default:
 		travel(takes)
@@ -88,4 +108,30 @@ func (h *history) send(system string, body []byte, deadline time.Time) connector
 		return answer("down")
 	}
 	return answer(status)
+}
+
+// disturb often sets the clock or loses history while a packet is delayed, if the history has such faults. Chance alone seldom would.
+func (h *history) disturb(within time.Duration) {
+	if h.clock.unsteady && h.clock.scheduled < maxClockSteps && h.chance(0.7) {
+		h.scheduleStep(h.upTo(within))
+	}
+	if h.snapshot.journal != nil && len(h.losses) == 0 && h.chance(0.7) {
+		h.scheduleLoss(h.upTo(within / 2))
+	}
+}
+
+// countLate tallies what has happened while a packet was on its way.
+func (h *history) countLate(p packet, sender *task) {
+	sent, steps := h.oracle.sent[p.Intent], h.clock.steps
+	for what, happened := range map[string]bool{
+		"its deadline":       time.Since(p.gate.at) > timeout,
+		"its sender crashed": sender.crashed(),
+		"a resend":           sent[len(sent)-1].gate != p.gate,
+		"a loss":             h.lossAfter(p.gate.commit),
+		"a clock step":       len(steps) > 0 && steps[len(steps)-1].After(p.gate.at),
+	} {
+		if happened {
+			h.Tally["arrived after "+what]++
+		}
+	}
 }

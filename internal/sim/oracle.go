@@ -6,31 +6,48 @@ import (
 	"time"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/canon"
 	"github.com/doorsill/doorsill/internal/kernel"
 	"github.com/doorsill/doorsill/internal/store"
 )
 
+// maxReadingAge is how long after its last call a reading may pass the gate.
+const maxReadingAge = 5 * time.Second
+
 // oracle is what the world outside Doorsill knows, and holds it to.
 type oracle struct {
-	intents    []string          // in the order that anyone first heard of them
-	approved   map[string]string // the request that an approver was shown
-	sent       map[string][]string
-	travelling map[payment]int
-	resolved   map[string]bool // a person tried to
-	endings    []ending
-	closed     map[string]api.State // what an agent was told
+	intents []string // in the order that they were made
+	// These are by intent.
+	orders         map[string]order
+	grants, values map[string]string
+	moments        map[string][]moment
+	approved       map[string]string // the request that an approver was shown
+	lastApproval   map[string]int    // the commit that had it
+	sent           map[string][]packet
+	resolved       map[string]bool        // a person tried to
+	closed         map[string][]api.State // what agents were told
+
+	travelling map[packet]int
+	endings    []*ending
+	// lastEvent and lastResume are the commits that had them.
+	lastEvent, lastResume int
+	// halted says that nobody has resumed since the last loss.
+	halted bool
 }
 
 // ending is something that was acknowledged, after which some intents may not pass the gate.
 type ending struct {
-	at     time.Time
-	what   string
-	covers func(*kernel.Intent) bool
+	commit  int
+	what    string
+	covers  func(*kernel.Intent) bool
+	revokes bool
 }
 
 func newOracle() oracle {
-	return oracle{approved: map[string]string{}, sent: map[string][]string{}, travelling: map[payment]int{}, closed: map[string]api.State{}, resolved: map[string]bool{}}
+	return oracle{
+		orders: map[string]order{}, grants: map[string]string{}, values: map[string]string{}, moments: map[string][]moment{},
+		approved: map[string]string{}, lastApproval: map[string]int{}, sent: map[string][]packet{},
+		resolved: map[string]bool{}, closed: map[string][]api.State{}, travelling: map[packet]int{},
+	}
 }
 
 // name is the same for an intent in every run of a seed, which its id is not.
@@ -41,62 +58,74 @@ func (h *history) name(id string) string {
 	return fmt.Sprint("#", slices.Index(h.oracle.intents, id)+1)
 }
 
-func (h *history) ends(what string, covers func(*kernel.Intent) bool) {
+// ends notes what the current task's last transaction has done.
+func (h *history) ends(what string, covers func(*kernel.Intent) bool) *ending {
 	h.note("acknowledged: %s", what)
-	// The store's clock runs a few microseconds ahead, and no step takes less than a millisecond.
-	h.oracle.endings = append(h.oracle.endings, ending{time.Now().Add(time.Millisecond), what, covers})
+	e := &ending{commit: h.current.commit, what: what, covers: covers}
+	h.oracle.endings = append(h.oracle.endings, e)
+	return e
+}
+
+// standsFor reports whether an entry is an intent's own, or is the very same payment by an intent that has been forgotten.
+func (h *history) standsFor(e *entry, id string) bool {
+	return e.Intent == id || h.forgottenBy(e.Intent) != nil && e.order() == h.oracle.orders[id]
+}
+
+// mistakenFor is a known limit. An action with no readback takes the word of a target that deduplicates,
+// and that target has dropped the intent for the key of a forgotten payment with another amount.
+func (h *history) mistakenFor(e *entry, id string) bool {
+	dropped := slices.ContainsFunc(h.target.dropped, func(p packet) bool { return p.Intent == id && p.Key == e.Key && p.Amount != e.Amount })
+	return h.variant.kind == replaying && h.forgottenBy(e.Intent) != nil && dropped
+}
+
+// bearsOut reports whether the ledger made it true, at a time, to call an intent verified or reported.
+func (h *history) bearsOut(id string, state api.State, at time.Time) bool {
+	return slices.ContainsFunc(h.target.paid(), func(e *entry) bool {
+		return (h.standsFor(e, id) || h.mistakenFor(e, id)) && !e.at.After(at) && (state != api.Verified || !e.decided.After(at))
+	})
 }
 
 // told checks a reply against the ledger as that is when the reply is given.
 func (h *history) told(i *api.Intent) {
-	effects := h.target.effects(i.ID)
-	if i.State.Done() && len(effects) == 0 || i.State == api.Verified && effects[0].status() != "settled" {
+	if i.State.Done() && !h.bearsOut(i.ID, i.State, time.Now()) {
 		h.violate("P4: an agent is told that %s is %s, and the target does not have it", h.name(i.ID), i.State)
 	}
 	if !i.State.Open() {
-		h.oracle.closed[i.ID] = i.State
+		h.oracle.closed[i.ID] = append(h.oracle.closed[i.ID], i.State)
 	}
 }
 
 // leaves checks a payment as its first byte leaves.
-func (h *history) leaves(system string, p payment, body []byte) {
+func (h *history) leaves(p packet, body []byte) {
 	o, name := &h.oracle, h.name(p.Intent)
-	h.note("%s is sent to %s", name, system)
+	h.note("%s is sent to %s", name, p.system)
 	earlier := o.sent[p.Intent]
-	o.sent[p.Intent] = append(earlier, system+string(body))
-	if h.Tally["sends"]++; len(earlier) > 0 {
+	o.sent[p.Intent] = append(earlier, p)
+	h.Tally["sends"]++
+	if len(earlier) > 0 {
 		h.Tally["resends"]++
 	}
-	var i *kernel.Intent
-	h.peek(func(tx *store.Tx) { i = tx.Intent(p.Intent) })
-	if i == nil || len(i.Attempts) <= len(earlier) {
-		h.violate("P1: %s is sent without a recorded attempt", name)
-		return
+	if slices.ContainsFunc(earlier, func(e packet) bool { return e.gate == p.gate }) {
+		h.violate("P1: %s is sent twice on one attempt", name)
 	}
-	attempt := i.Attempts[len(i.Attempts)-1]
-	if time.Now().After(attempt.Deadline) {
+	if time.Since(p.gate.at) > timeout {
 		h.violate("P1: %s is sent after its deadline", name)
 	}
-	for _, e := range o.endings {
-		if e.covers(i) && attempt.GatedAt.After(e.at) {
-			h.violate("%s, and yet %s passed the gate", e.what, name)
-		}
-	}
-	h.checkContent(i, system, p, body)
+	h.checkContent(p, body)
 	h.checkFence(p)
 }
 
-func (h *history) checkContent(i *kernel.Intent, system string, p payment, body []byte) {
-	o, name, read := &h.oracle, h.name(p.Intent), h.current.read
+func (h *history) checkContent(p packet, body []byte) {
+	o, name, read := &h.oracle, h.name(p.Intent), p.gate.read
 	if shown, approved := o.approved[p.Intent]; p.Amount >= needApproval && !approved {
 		h.violate("P1: %s is sent without approval", name)
 	} else if approved && shown != `{"order":`+string(body)+`}` {
 		h.violate("P2: %s is not what was approved", name)
 	}
-	if sent := o.sent[p.Intent]; sent[0] != sent[len(sent)-1] {
+	if first := o.sent[p.Intent][0]; first.payment != p.payment || first.system != p.system {
 		h.violate("P2: the resend of %s has other bytes, or goes to another system", name)
 	}
-	if made := h.release(h.variant).Digest == i.Terms.Release; made && system != "bank" {
+	if made := h.release(h.variant).Digest == p.gate.release; made && p.system != "bank" {
 		h.violate("P2: %s goes to another system than it was made for", name)
 	}
 	switch {
@@ -104,60 +133,60 @@ func (h *history) checkContent(i *kernel.Intent, system string, p payment, body 
 		h.violate("P6: %s passed a gate that had not read its state", name)
 	case read.status != "approved" || read.version != p.Version:
 		h.violate("P2: %s is for version %d, and its gate read %s at %d", name, p.Version, read.status, read.version)
-	case slices.ContainsFunc(h.target.ledger, func(e *entry) bool {
-		return e.Invoice == p.Invoice && e.Intent != p.Intent && !e.declined && e.at.After(read.at)
-	}):
-		h.violate("P2: the gate of %s read its state before the last effect on it", name)
+	default:
+		for _, e := range h.target.paid() {
+			if e.at.After(read.at) {
+				h.checkRival(p, e.packet, "P2: the gate of %s read its state before the last effect on it")
+			}
+		}
 	}
 }
 
 // checkFence allows a straggler only where the target makes it harmless.
-func (h *history) checkFence(p payment) {
+func (h *history) checkFence(p packet) {
 	for other, count := range h.oracle.travelling {
-		if kind := h.variant.kind; count > 0 && other.Invoice == p.Invoice && other.Intent != p.Intent && kind != conditional && !kind.dedupes() {
-			h.violate("P3: %s is sent while another change to its invoice may still arrive", h.name(p.Intent))
-			return
+		if kind := h.variant.kind; count > 0 && kind != conditional && !kind.dedupes() {
+			h.checkRival(p, other, "P3: %s is sent while another change to its invoice may still arrive")
 		}
 	}
-	if slices.ContainsFunc(h.target.ledger, func(e *entry) bool {
-		return e.Invoice == p.Invoice && e.Intent != p.Intent && e.status() == "reserved" && !e.declined
-	}) {
-		h.violate("P3: %s is sent while another change to its invoice is pending", h.name(p.Intent))
+	for _, e := range h.target.paid() {
+		if e.status() == "reserved" {
+			h.checkRival(p, e.packet, "P3: %s is sent while another change to its invoice is pending")
+		}
+	}
+}
+
+// checkRival is given a payment that overlaps with one that leaves. A forgotten intent fences nothing.
+func (h *history) checkRival(p, other packet, violation string) {
+	switch {
+	case other.Invoice != p.Invoice || other.Intent == p.Intent:
+	case h.forgottenBy(other.Intent) != nil || h.forgottenBy(p.Intent) != nil:
+		h.Tally["limit: overlapped a forgotten change to its invoice"]++
+	default:
+		h.violate(violation, h.name(p.Intent))
 	}
 }
 
 // audit holds the record against the ledger, once all has come to rest.
 func (h *history) audit() {
-	var all, payments []*kernel.Intent
-	h.peek(func(tx *store.Tx) {
-		all, _ = tx.Intents(nil, 0, 1000)
-		slices.Reverse(all)
-		payments = slices.DeleteFunc(slices.Clone(all), func(i *kernel.Intent) bool { return i.Terms.Connector == "service" })
-		for _, i := range payments {
-			events, _ := tx.Timeline(i.ID, 0, 10_000)
-			h.auditStory(i, events)
-		}
-	})
 	for _, id := range h.oracle.intents {
-		if !slices.ContainsFunc(all, func(i *kernel.Intent) bool { return i.ID == id }) {
+		var i *kernel.Intent
+		h.peek(func(tx *store.Tx) { i = tx.Peek(id) })
+		pays := h.oracle.orders[id].invoice != ""
+		if pays {
+			h.auditStory(id)
+		}
+		switch {
+		case h.forgottenBy(id) != nil:
+			h.Tally["intents forgotten"]++
+		case i == nil:
 			h.violate("P3: %s is lost", h.name(id))
+		case pays:
+			h.auditState(i)
 		}
 	}
-	consequences, spent, used := map[string]int{}, 0, 0
-	for _, i := range payments {
-		h.auditState(i)
-		for _, e := range h.target.effects(i.ID) {
-			if consequences[e.Action+e.Invoice]++; consequences[e.Action+e.Invoice] == 2 {
-				h.violate("P3: %s of %s is in the ledger twice", e.Action, e.Invoice)
-			}
-			if spent += e.Amount; i.Origin.Grant == h.grants[1].ID {
-				used++
-			}
-		}
-	}
-	if spent > budget || used > uses {
-		h.violate("P1: %d is spent of a budget of %d, and %d of %d uses", spent, budget, used, uses)
-	}
+	h.auditDuplicates()
+	h.auditBudgets()
 }
 
 func (h *history) auditState(i *kernel.Intent) {
@@ -165,39 +194,55 @@ func (h *history) auditState(i *kernel.Intent) {
 	h.note("%s ends %s after %d attempts", name, i.State, len(i.Attempts))
 	h.Tally["intents"]++
 	h.Tally["ended "+string(i.State)]++
-	switch told := h.oracle.closed[i.ID]; {
-	case len(h.Violations) > 0: // the history was cut short
-	case told == api.Failed && i.State == api.Escalated && h.oracle.resolved[i.ID] && h.variant.leased:
-		// The target accepted it and then declined it, and a late report of the first outweighs a person's word of the second.
-	case told != "" && told != i.State:
-		h.violate("P4: an agent was told that %s is %s, and it ends %s", name, told, i.State)
+	if len(i.Attempts) == 1 && i.Attempts[0].Ambiguous && !i.LostAt.IsZero() {
+		h.Tally["forgotten effect found"]++
+	}
+	if i.State.Done() && slices.ContainsFunc(h.target.paid(), func(e *entry) bool { return h.mistakenFor(e, i.ID) }) {
+		h.Tally["limit: reported, and dropped for a forgotten payment of another amount"]++
+	}
+	if len(h.Violations) > 0 { // the history was cut short
+		return
+	}
+	for _, told := range h.oracle.closed[i.ID] {
+		switch {
+		case told == i.State:
+		case told == api.Failed && i.State == api.Escalated && h.oracle.resolved[i.ID] && h.variant.leased:
+			// The target accepted it and then declined it, and a late report of the first outweighs a person's word of the second.
+		case h.lostState(i.ID, told):
+			h.Tally["limit: an outcome that an agent was told is lost"]++
+		default:
+			h.violate("P4: an agent was told that %s is %s, and it ends %s", name, told, i.State)
+		}
+	}
+	switch {
 	case i.State.Open() && i.State != api.Escalated:
 		h.violate("%s is still %s long after the faults stopped", name, i.State)
-	case i.State == api.Escalated && len(effects) > 0 && h.variant.kind.readable():
+	case i.State != api.Escalated || len(effects) == 0 || !h.variant.kind.readable():
+	case !h.variant.exact && !slices.ContainsFunc(i.Attempts, func(a kernel.Attempt) bool { return !a.Forgotten }):
+		// All its sends are lost, and a readback by key alone cannot tell them from those of another request.
+		h.Tally["limit: a lost send is left to a person"]++
+	default:
 		h.violate("%s is in the ledger, and stays escalated", name)
 	}
 }
 
-// auditStory checks every state that an intent was ever in, at the time that it was.
-func (h *history) auditStory(i *kernel.Intent, events []*api.Event) {
-	name, effects, reached := h.name(i.ID), h.target.effects(i.ID), map[api.State]bool{}
-	for _, e := range events {
-		var data struct {
-			State api.State `json:"state"`
-		}
-		_ = canon.Decode(e.Data, &data) // an event without a state leaves it empty
-		happened := len(effects) > 0 && !effects[0].at.After(e.Time)
-		switch state := data.State; {
-		case state.Void() && len(effects) > 0, state == api.Stopped && len(h.oracle.sent[i.ID]) > 0:
+// auditStory checks every state that an intent was ever in, at the time that it was. One that was lost does not answer for later sends.
+func (h *history) auditStory(id string) {
+	name, moments := h.name(id), h.oracle.moments[id]
+	for _, m := range moments {
+		l := h.lossOf(m.commit)
+		covered := func(p packet) bool { return l == nil || p.gate.commit <= l.to }
+		effects := slices.DeleteFunc(h.target.effects(id), func(e *entry) bool { return !covered(e.packet) })
+		switch state := m.state; {
+		case state.Void() && len(effects) > 0, state == api.Stopped && slices.ContainsFunc(h.oracle.sent[id], covered):
 			h.violate("P4: %s was called %s, and the target has it", name, state)
-		case state.Done() && !happened, state == api.Verified && effects[0].decided.After(e.Time):
+		case state.Done() && !h.bearsOut(id, state, m.at):
 			h.violate("P4: %s was called %s before it had happened", name, state)
-		case (state == api.Queued || state == api.AwaitingApproval) && happened:
+		case (state == api.Queued || state == api.AwaitingApproval) && len(effects) > 0 && !effects[0].at.After(m.at):
 			h.violate("P4: %s was called %s after it had happened", name, state)
 		}
-		reached[data.State] = true
 	}
-	if reached[api.Unknown] {
+	if slices.ContainsFunc(moments, func(m moment) bool { return m.state == api.Unknown }) {
 		h.Tally["were unknown"]++
 	}
 }

@@ -44,6 +44,8 @@ func (k kind) readable() bool { return k != blind && k != replaying }
 type variant struct {
 	kind   kind
 	leased bool
+	// exact says that the readback tests the amount too.
+	exact bool
 	// frozen blocks invoice B, and moved aims the bank at another system.
 	frozen, moved bool
 }
@@ -123,8 +125,9 @@ func (v variant) text() string {
 		recovery += fmt.Sprintf(", dedupes_for: %s, replay: %v", dedupesFor, v.kind == replaying)
 	}
 	choose := func(which bool, yes, no string) string { return map[bool]string{true: yes, false: no}[which] }
+	amount := choose(v.exact, " && result.body.amount == args.amount.minor()", "")
 	return fmt.Sprintf(document, timeout, choose(v.moved, "elsewhere", "bank"), choose(v.leased, "teller", "bank"),
-		choose(v.kind.readable(), readback, "none"), escalateAfter, recovery, needApproval, v.frozen, budget)
+		choose(v.kind.readable(), readback+amount, "none"), escalateAfter, recovery, needApproval, v.frozen, budget)
 }
 
 func (s *Simulator) options() release.Options {

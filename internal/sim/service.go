@@ -2,6 +2,7 @@ package sim
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,8 +12,6 @@ import (
 	"github.com/doorsill/doorsill/internal/admit"
 	"github.com/doorsill/doorsill/internal/canon"
 	"github.com/doorsill/doorsill/internal/connector"
-	"github.com/doorsill/doorsill/internal/kernel"
-	"github.com/doorsill/doorsill/internal/store"
 )
 
 // secret is the credential of the service's connector. The service echoes it, and people store it in its value.
@@ -62,7 +61,7 @@ func (s *service) serve(order canon.Object, deadline time.Time) connector.Outcom
 func (s *service) cast() {
 	for range 3 + s.random.IntN(5) {
 		text := pick(s.history, "five", "five", "six")
-		s.request(s.upTo(storm), func(r *replica) { s.set(r, text) })
+		s.request(s.upTo(storm), func(ctx context.Context, r *replica) { s.set(ctx, r, text) })
 	}
 	for range s.random.IntN(4) {
 		s.request(s.upTo(storm), s.probe)
@@ -76,17 +75,17 @@ func (s *service) cast() {
 	}
 }
 
-func (s *service) set(r *replica, text string) {
+func (s *service) set(ctx context.Context, r *replica, text string) {
 	asked := time.Now()
-	d, err := r.Propose(s.ctx, admit.Request{Grant: s.grants[0]}, api.Proposal{Action: "set", Args: fmt.Appendf(nil, `{"value": %q}`, text)})
+	d, err := r.Propose(ctx, admit.Request{Grant: s.grants[0]}, api.Proposal{Action: "set", Args: fmt.Appendf(nil, `{"value": %q}`, text)})
 	s.checkSet("set "+text, asked, d, err)
 	if d.Intent == nil || d.Duplicate || !s.chance(0.4) {
 		return
 	}
 	for range 2 {
-		s.request(s.upTo(storm/2), func(r *replica) {
+		s.request(s.upTo(storm/2), func(ctx context.Context, r *replica) {
 			asked := time.Now()
-			undo, err := r.Compensate(s.ctx, admit.Request{Grant: s.grants[0]}, d.Intent.ID)
+			undo, err := r.Compensate(ctx, admit.Request{Grant: s.grants[0]}, d.Intent.ID)
 			s.checkSet("undo "+s.name(d.Intent.ID), asked, undo, err)
 		})
 	}
@@ -111,14 +110,12 @@ func (s *service) checkSet(request string, asked time.Time, d api.Decision, err 
 	if !s.saysDone(request, d, err) {
 		return
 	}
-	var i *kernel.Intent
-	s.peek(func(tx *store.Tx) { i = tx.Peek(d.Intent.ID) })
-	since := i.CreatedAt // it was still open when the request came
+	since := s.oracle.moments[d.Intent.ID][0].at // it was still open when the request came
 	if !d.DoneAt.IsZero() {
 		since = asked
 		s.Tally["joined when done"]++
 	}
-	if !s.had(canon.Text(i.Normal.Args["value"]), since) {
+	if !s.had(s.oracle.values[d.Intent.ID], since) {
 		s.violate("P4: %s was answered as done, and the value was %s", request, s.current())
 	}
 }
@@ -134,9 +131,9 @@ func (s *service) had(text string, since time.Time) bool {
 }
 
 // probe stands for a test run, which has no readback. Its earlier result is no answer once an agent has changed the value.
-func (s *service) probe(r *replica) {
+func (s *service) probe(ctx context.Context, r *replica) {
 	asked := time.Now()
-	d, err := r.Propose(s.ctx, admit.Request{Grant: s.grants[0]}, api.Proposal{Action: "probe"})
+	d, err := r.Propose(ctx, admit.Request{Grant: s.grants[0]}, api.Proposal{Action: "probe"})
 	if !s.saysDone("probe", d, err) {
 		return
 	}
@@ -144,16 +141,22 @@ func (s *service) probe(r *replica) {
 		s.violate("P4: a probe was answered as done, and the service never got one")
 		return
 	}
-	outdated := func(v value) bool { return v.intent != "" && v.at.After(s.probes[0].at) && v.at.Before(asked) }
-	if !d.DoneAt.IsZero() && slices.ContainsFunc(s.values, outdated) {
+	last := s.probes[len(s.probes)-1]
+	outdated := func(v value) bool {
+		return v.intent != "" && s.forgottenBy(v.intent) == nil && v.at.After(last.at) && v.at.Before(asked)
+	}
+	if !d.DoneAt.IsZero() && s.forgottenBy(d.Intent.ID) == nil && slices.ContainsFunc(s.values, outdated) {
 		s.violate("P4: a probe was answered with a result from before a later change")
 	}
 }
 
 // audit checks the ledger once all has come to rest.
 func (s *service) audit() {
-	if len(s.probes) > 1 {
-		s.violate("P3: the probe was made %d times, and nobody asked for a repeat", len(s.probes))
+	known := slices.DeleteFunc(slices.Clone(s.probes), func(v value) bool { return s.forgottenBy(v.intent) != nil })
+	if len(known) > 1 {
+		s.violate("P3: the probe was made %d times, and nobody asked for a repeat", len(known))
+	} else if len(s.probes) > 1 {
+		s.Tally["limit: a forgotten probe was made again"]++
 	}
 	for _, v := range s.values {
 		switch {

@@ -1,5 +1,6 @@
 // Package sim plays random histories against the real kernel, store, admission,
-// dispatch and reconciliation, on a fake clock and network, and judges each by
+// dispatch and reconciliation, on a fake clock and network, with crashes,
+// lost commits, steps of the clock and late packets. It judges each by
 // the target's own ledger. A history depends on nothing but its seed.
 //
 // It must run inside a testing/synctest bubble, which is its clock.
@@ -13,6 +14,7 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/doorsill/doorsill/api"
@@ -20,6 +22,7 @@ import (
 	"github.com/doorsill/doorsill/internal/datakey"
 	"github.com/doorsill/doorsill/internal/deployment"
 	"github.com/doorsill/doorsill/internal/dispatch"
+	monitor "github.com/doorsill/doorsill/internal/history"
 	"github.com/doorsill/doorsill/internal/kernel"
 	"github.com/doorsill/doorsill/internal/release"
 	"github.com/doorsill/doorsill/internal/signing"
@@ -30,12 +33,15 @@ const (
 	// storm is how long faults go on, and calm how long everything then has to come to rest.
 	storm = 6 * time.Second
 	calm  = 2 * time.Minute
+
+	databaseFile = "sim.db"
 )
 
 // Simulator plays histories one after another, on one database that it empties between them.
 type Simulator struct {
 	folder   string
-	store    *store.Store
+	database *store.Store
+	tables   []string
 	raw      *sql.DB
 	releases map[variant]*release.Release
 	keys     signing.Keys
@@ -45,16 +51,36 @@ type Simulator struct {
 // New keeps its files in a folder.
 func New(ctx context.Context, folder string) (s *Simulator, err error) {
 	s = &Simulator{folder: folder, releases: map[variant]*release.Release{}, keys: signing.Keys(nil).Rotated()}
-	path := filepath.Join(folder, "sim.db")
-	if s.store, err = store.Open(ctx, path); err != nil {
+	path := filepath.Join(folder, databaseFile)
+	if s.database, err = store.Open(ctx, path); err != nil {
 		return nil, err
 	}
-	s.raw, err = sql.Open("sqlite3", path)
-	return s, err
+	s.database.Observe(func(e kernel.Event) { s.history.observe(e) })
+	if s.raw, err = sql.Open("sqlite3", path); err != nil {
+		return nil, err
+	}
+	s.raw.SetMaxOpenConns(1) // which has the temporary tables
+	const query = `SELECT group_concat(name) FROM sqlite_schema WHERE type = 'table' AND name NOT IN ('migrations', 'sqlite_sequence')`
+	var names string
+	if err := s.raw.QueryRowContext(ctx, query).Scan(&names); err != nil {
+		return nil, err
+	}
+	s.tables = strings.Split(names, ",")
+	return s, s.eachTable(ctx, "CREATE TEMP TABLE saved_@ AS SELECT * FROM @;")
+}
+
+// eachTable runs statements in one transaction, with each table's name in the place of @.
+func (s *Simulator) eachTable(ctx context.Context, statements string) error {
+	var all strings.Builder
+	for _, table := range s.tables {
+		all.WriteString(strings.ReplaceAll(statements, "@", table))
+	}
+	_, err := s.raw.ExecContext(ctx, "BEGIN;"+all.String()+"COMMIT")
+	return err
 }
 
 // Close closes the database.
-func (s *Simulator) Close() error { return errors.Join(s.raw.Close(), s.store.Close()) }
+func (s *Simulator) Close() error { return errors.Join(s.raw.Close(), s.database.Close()) }
 
 // Result is what came of one history.
 type Result struct {
@@ -87,28 +113,42 @@ type history struct {
 	grants   []*kernel.Grant
 	busy     map[chore]bool
 	roundAt  time.Time
+	orders   []order
+
+	// store is the oracle's way to the database, and commits counts the replicas' transactions, which it numbers.
+	store   *store.Store
+	commits int
+	clock   wallClock
+
+	monitor  *monitor.Monitor
+	snapshot snapshot
+	losses   []loss
+	// saved is the last commit before the journal was saved.
+	saved int
 }
 
 // odds is how likely each kind of fault is at each step of the storm.
-type odds struct{ crash, commit, stall, stale, network float64 }
+type odds struct{ crash, commit, stall, stale, network, delay float64 }
 
 // replica is one server.
 type replica struct {
 	process
 	admit.Admitter
 	leases *dispatch.Leases
+	// claimReads is shared by its claims, since one may take over another's read.
+	claimReads map[string]*served
 }
 
 // Play plays the history of a seed.
 func (s *Simulator) Play(ctx context.Context, seed uint64) Result {
-	time.Sleep(time.Hour) // far from the last history, whose times the store remembers
-	h := &history{Simulator: s, ctx: ctx, random: rand.New(rand.NewPCG(seed, 0)), busy: map[chore]bool{}}
+	h := &history{Simulator: s, ctx: ctx, random: rand.New(rand.NewPCG(seed, 0)), busy: map[chore]bool{}, oracle: newOracle()}
+	h.woken = make(chan struct{}, 1)
 	h.Tally, h.Options, h.began, s.history = map[string]int{}, s.options(), time.Now(), h
-	h.variant = variant{kind: pick(h, kinds...), leased: h.chance(0.3)}
-	h.odds = odds{pick(h, 0, 0.01, 0.04), pick(h, 0, 0.02, 0.08), pick(h, 0, 0.03, 0.15), pick(h, 0, 0.3), pick(h, 0.05, 0.4, 0.7)}
+	h.variant = variant{kind: pick(h, kinds...), leased: h.chance(0.3), exact: h.chance(0.5)}
+	h.odds = odds{pick(h, 0, 0.01, 0.04), pick(h, 0, 0.02, 0.08), pick(h, 0, 0.03, 0.15), pick(h, 0, 0.3), pick(h, 0.05, 0.4, 0.7), pick(h, 0.02, 0.2, 0.4, 0.8)}
 	h.target = newTarget(h)
 	h.service = &service{history: h, values: []value{{text: pick(h, "one", "key="+secret)}}}
-	h.note("a %s target, leased %v, odds %+v", h.variant.kind, h.variant.leased, h.odds)
+	h.note("a %s target, leased %v, exact %v, odds %+v", h.variant.kind, h.variant.leased, h.variant.exact, h.odds)
 	if err := h.setUp(); err != nil {
 		h.violate("the simulator could not start: %v", err)
 		return h.Result
@@ -116,6 +156,12 @@ func (s *Simulator) Play(ctx context.Context, seed uint64) Result {
 	h.cast()
 	if h.chance(0.3) {
 		h.service.cast()
+	}
+	if h.chance(0.35) {
+		h.castSteps()
+	}
+	if h.chance(0.35) {
+		h.castLosses()
 	}
 	h.run()
 	h.audit()
@@ -125,14 +171,11 @@ func (s *Simulator) Play(ctx context.Context, seed uint64) Result {
 }
 
 func (h *history) setUp() error {
-	const tables = `SELECT group_concat('DELETE FROM ' || name, ';') FROM sqlite_schema WHERE type = 'table' AND name NOT IN ('migrations', 'sqlite_sequence')`
-	var wipe string
-	if err := h.raw.QueryRowContext(h.ctx, tables).Scan(&wipe); err != nil {
+	if err := h.eachTable(h.ctx, "DELETE FROM @;"); err != nil {
 		return err
 	}
-	if _, err := h.raw.ExecContext(h.ctx, "BEGIN;"+wipe+";COMMIT"); err != nil {
-		return err
-	}
+	h.database.SetDatabaseClock(h.clock.now)
+	h.store = h.database.WithClock(time.Now)
 	if _, err := h.store.Unlock(h.ctx, map[string]datakey.Key{"sim": datakey.New()}, false); err != nil {
 		return err
 	}
@@ -141,7 +184,8 @@ func (h *history) setUp() error {
 		if err := d.Activate(h.ctx, h.release(h.variant)); err != nil {
 			return err
 		}
-		r := &replica{process: process{name: fmt.Sprint("replica ", n)}, leases: &dispatch.Leases{Deployment: d, Keys: func() signing.Keys { return h.keys }}}
+		r := &replica{process: process{name: fmt.Sprint("replica ", n)}}
+		r.start = func() { h.startReplica(r) }
 		r.Admitter = admit.Admitter{Deployment: d, Reserve: func(c *release.Connector) (func(*dispatch.Pass), bool) { return h.reserve(r, c) }}
 		h.replicas = append(h.replicas, r)
 	}
@@ -150,9 +194,18 @@ func (h *history) setUp() error {
 		return err
 	}
 	for _, r := range h.replicas {
-		r.Store = h.store.Through(h.transact)
+		r.start()
 	}
 	return nil
+}
+
+// startReplica begins a life that knows nothing of the clock's steps but what the database has.
+func (h *history) startReplica(r *replica) {
+	r.Store = h.database.WithClock(time.Now).Through(h.transact)
+	r.leases = &dispatch.Leases{Deployment: r.Deployment, Keys: func() signing.Keys { return h.keys }}
+	r.claimReads = map[string]*served{}
+	_, err := r.Store.SyncClock(h.ctx)
+	h.must(err)
 }
 
 func (h *history) chance(odds float64) bool { return h.random.Float64() < odds }

@@ -18,6 +18,7 @@ import (
 
 var (
 	histories = flag.Uint64("histories", 300, "how many histories to play")
+	keepGoing = flag.Bool("keep-going", false, "go on after a broken promise, and name each such seed without its trace")
 	firstSeed = flag.Uint64("seed", 1, "the seed of the first; the rest count on from it")
 )
 
@@ -50,7 +51,9 @@ func TestCampaign(t *testing.T) {
 					for n := played.Add(1); n <= *histories; n = played.Add(1) {
 						seed := *firstSeed + n - 1
 						result := play(seed)
-						if result.Violations != nil {
+						if result.Violations != nil && *keepGoing {
+							t.Errorf("seed %d: %.200s (%s)", seed, result.Violations[0], result.Trace[0])
+						} else if result.Violations != nil {
 							played.Add(*histories)
 							t.Errorf("broken: %s\nplay it again with -seed %d -histories 1\n%s", result.Violations[0], seed, strings.Join(result.Trace, "\n"))
 						}
@@ -74,7 +77,10 @@ func TestCampaign(t *testing.T) {
 		return
 	}
 	for _, what := range []string{"were unknown", "resends", "crash", "commit unacknowledged", "ended verified", "ended reported", "ended failed", "ended stopped", "ended escalated",
-		"changed from outside", "joined when done", "secret restored"} {
+		"changed from outside", "joined when done", "secret restored",
+		"loss by failover", "loss by restore", "loss by copy", "ordinary restart", "intents forgotten", "forgotten effect found", "clock set forward", "clock set back",
+		"arrived after its deadline", "arrived after its sender crashed", "arrived after a resend", "arrived after a loss", "arrived after a clock step",
+		"late report", "stalled past its deadline"} {
 		if tally[what] == 0 {
 			t.Errorf("the campaign proves little: it has no count of %q", what)
 		}

@@ -15,6 +15,17 @@ type payment struct {
 	Version int    `json:"version"`
 }
 
+func (p payment) order() order { return order{p.Action, p.Invoice, p.Amount} }
+
+func (o order) sameConsequence(p payment) bool { return o.action == p.Action && o.invoice == p.Invoice }
+
+// packet is a payment on its way.
+type packet struct {
+	payment
+	system string
+	gate   *gate
+}
+
 type invoice struct {
 	status  string
 	version int
@@ -25,12 +36,13 @@ type served struct {
 	name string
 	invoice
 	at time.Time
+	// lastCall is when the last call of its reading returned.
+	lastCall time.Time
 }
 
 // entry is one line of the ledger.
 type entry struct {
-	payment
-	system      string
+	packet
 	at, visible time.Time
 	// It is reserved until decided, and then settled or declined.
 	decided  time.Time
@@ -52,6 +64,8 @@ type target struct {
 	*history
 	invoices map[string]*invoice
 	ledger   []*entry
+	// dropped is the payments that it answered as accepted, and ignored for their key.
+	dropped []packet
 	// bumps says that a payment changes its invoice's version. Where it does
 	// not, the gate's state check cannot hide a second send.
 	bumps bool
@@ -65,18 +79,20 @@ func newTarget(h *history) *target {
 }
 
 // receive takes a payment, which a readback will show by visible at the latest.
-func (t *target) receive(system string, p payment, visible time.Time) (status string) {
+func (t *target) receive(p packet, visible time.Time) (status string) {
 	kind, bill := t.variant.kind, t.invoices[p.Invoice]
 	known := slices.ContainsFunc(t.ledger, func(e *entry) bool { return e.Key == p.Key && time.Since(e.at) < dedupesFor })
 	switch {
 	case kind.dedupes() && known:
+		t.note("the ledger drops %s, whose key it knows", t.name(p.Intent))
+		t.dropped = append(t.dropped, p)
 		return "accepted"
 	case kind == conditional && p.Version != bill.version, t.fault("refusal", t.odds.network/10):
 		return "refused"
 	case t.fault("busy", t.odds.network/6):
 		return "busy"
 	}
-	e := &entry{payment: p, system: system, at: time.Now(), visible: time.Now(), decided: time.Now()}
+	e := &entry{packet: p, at: time.Now(), visible: time.Now(), decided: time.Now()}
 	if t.fault("readback lags", t.odds.network/2) {
 		e.visible = e.at.Add(t.upTo(time.Until(visible)) - time.Millisecond)
 	}
@@ -91,18 +107,23 @@ func (t *target) receive(system string, p payment, visible time.Time) (status st
 	return "accepted"
 }
 
-// find gives the status of the best entry under a key that can be seen.
-func (t *target) find(system, key string) string {
-	status := "absent"
+// find gives the status and the amount of the best entry under a key that can be seen.
+func (t *target) find(system, key string) (status string, amount int) {
+	status = "absent"
 	for _, e := range t.ledger {
 		if e.Key == key && e.system == system && !time.Now().Before(e.visible) && (status == "absent" || status == "declined") {
-			status = e.status()
+			status, amount = e.status(), e.Amount
 		}
 	}
-	return status
+	return status, amount
 }
 
-// effects lists the entries of an intent that took effect, or will.
+// paid lists the entries that took effect, or will.
+func (t *target) paid() []*entry {
+	return slices.DeleteFunc(slices.Clone(t.ledger), func(e *entry) bool { return e.declined })
+}
+
+// effects lists those of an intent.
 func (t *target) effects(intent string) []*entry {
-	return slices.DeleteFunc(slices.Clone(t.ledger), func(e *entry) bool { return e.Intent != intent || e.declined })
+	return slices.DeleteFunc(t.paid(), func(e *entry) bool { return e.Intent != intent })
 }

@@ -1,0 +1,76 @@
+package sim
+
+import (
+	"context"
+	"time"
+
+	"github.com/doorsill/doorsill/internal/store"
+)
+
+// maxClockSteps keeps their total far below a budget's window and repeat_after, which follow the wall clock.
+const maxClockSteps = 4
+
+// wallClock is the database's clock. The bubble's is real time, which the target and every monotonic clock keep.
+type wallClock struct {
+	// unsteady says that the history has steps, and steps is when each came so far.
+	unsteady  bool
+	steps     []time.Time
+	scheduled int
+	offset    time.Duration
+}
+
+func (c *wallClock) now() time.Time { return time.Now().Add(c.offset) }
+
+// margin is how long before the end of the settle window a request arrives at the latest.
+// Where the clock is set, Doorsill measures that window only to within twice its tolerance.
+func (c *wallClock) margin() time.Duration {
+	if c.unsteady {
+		return 2*store.ClockTolerance + 5*time.Millisecond
+	}
+	return 5 * time.Millisecond
+}
+
+func (h *history) castSteps() {
+	h.clock.unsteady = true
+	for range h.random.IntN(3) {
+		h.scheduleStep(h.upTo(storm))
+	}
+}
+
+func (h *history) scheduleStep(d time.Duration) {
+	const unit = 250 * time.Millisecond
+	size := unit * time.Duration(1+h.random.IntN(pick(h, 8, 16, 80)))
+	by := pick(h, size, -size)
+	h.clock.scheduled++
+	h.after(d, func() { h.setClock(by) })
+}
+
+func (h *history) setClock(by time.Duration) {
+	h.note("the database's clock is set by %s", by)
+	h.clock.offset += by
+	h.clock.steps = append(h.clock.steps, time.Now())
+	if by > 0 {
+		h.Tally["clock set forward"]++
+	} else {
+		h.Tally["clock set back"]++
+	}
+	h.roundIn(h.upTo(time.Second))
+}
+
+// syncClocks does for each replica what its scheduler does before a round.
+func (h *history) syncClocks() {
+	if len(h.clock.steps) == 0 {
+		return
+	}
+	for _, r := range h.replicas {
+		c := chore{replica: r}
+		if h.busy[c] {
+			continue
+		}
+		h.busy[c] = true
+		h.spawn(h.upTo(5*time.Millisecond), &r.process, func(ctx context.Context) {
+			defer delete(h.busy, c)
+			_, _ = r.Store.SyncClock(ctx) // the next round tries again
+		})
+	}
+}
