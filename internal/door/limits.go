@@ -33,9 +33,9 @@ const (
 	// MaxBodyBytes is how many bytes of large bodies one door is receiving at once. One credential may have half.
 	MaxBodyBytes = 32 << 20
 	// MaxBodyMemory is the [pace.Weight] of the bodies that one door is handling. One credential may have half.
-	MaxBodyMemory = 128 << 20
+	MaxBodyMemory = 96 << 20
 	// MaxDecodedBody is the [pace.DecodedSize] that one body may have, unless that is within maxExpansion times its length.
-	MaxDecodedBody = 96 << 20
+	MaxDecodedBody = 80 << 20
 	maxExpansion   = 12
 	// BodyTimeout is how long a body may take to arrive.
 	BodyTimeout = 30 * time.Second

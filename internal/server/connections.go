@@ -14,7 +14,7 @@ const (
 	MaxConnections = 8192
 	// MaxHeadBytes is how many bytes they may have sent of TLS handshakes and request headers that are not complete.
 	// Past it, the one that began first is closed. Decoded headers can take twenty times their bytes.
-	MaxHeadBytes = 4 << 20
+	MaxHeadBytes = 2 << 20
 	// maxStreams is how many requests one HTTP/2 connection has under way.
 	maxStreams = 250
 )

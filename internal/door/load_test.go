@@ -1,0 +1,270 @@
+package door_test
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/client"
+	"github.com/doorsill/doorsill/internal/admit"
+	"github.com/doorsill/doorsill/internal/door"
+	agents "github.com/doorsill/doorsill/internal/door/caller"
+	"github.com/doorsill/doorsill/internal/identity"
+	"github.com/doorsill/doorsill/internal/kernel"
+	"github.com/doorsill/doorsill/internal/pace"
+	"github.com/doorsill/doorsill/internal/server"
+	. "github.com/doorsill/doorsill/internal/server/servertest"
+)
+
+// bareDoor has no store or network behind it, so that it runs on a fake clock.
+// It takes any token but those that start with "bad", and holds each request to /hold.
+type bareDoor struct {
+	*door.Door[string]
+	lookups, held atomic.Int64
+	finish        chan struct{}
+	requests      sync.WaitGroup
+}
+
+func onBareDoor(t *testing.T, test func(*testing.T, *bareDoor)) {
+	synctest.Test(t, func(t *testing.T) {
+		d := &bareDoor{finish: make(chan struct{})}
+		config := door.Config{Rate: server.DefaultRate, Log: slog.New(slog.DiscardHandler)}
+		d.Door = door.New("bare", "", config, func(_ context.Context, shown identity.Shown) (string, string, error) {
+			d.lookups.Add(1)
+			if strings.HasPrefix(shown.Token, "bad") {
+				return "", "", kernel.Deny(kernel.Unknown, "no")
+			}
+			return shown.Token, shown.Token, nil
+		})
+		d.Lapsed = func(token string) bool { return token == "revoked" }
+		d.Mount("/quick", func(http.ResponseWriter, *http.Request, string) error { return nil })
+		d.Mount("/hold", func(http.ResponseWriter, *http.Request, string) error {
+			d.held.Add(1)
+			<-d.finish
+			return nil
+		})
+		d.Open("/open", func(w http.ResponseWriter, r *http.Request, refused error) {
+			if refused != nil {
+				d.Refuse(w, r, refused)
+			} else if r.Header.Get("Cookie") == "person" {
+				door.SignedIn(r.Context(), "person")
+			}
+		})
+		test(t, d)
+		close(d.finish)
+		d.requests.Wait()
+	})
+}
+
+func (d *bareDoor) ask(token, path string, body io.Reader) int {
+	r, w := httptest.NewRequestWithContext(context.Background(), http.MethodPost, path, body), httptest.NewRecorder()
+	r.Header.Set("Authorization", "Bearer "+token)
+	r.Header.Set("Cookie", token)
+	d.ServeHTTP(w, r)
+	return w.Code
+}
+
+// flood starts requests, and returns once each has ended or waits.
+func (d *bareDoor) flood(count int, ask func(n int)) {
+	for n := range count {
+		d.requests.Go(func() { ask(n) })
+	}
+	synctest.Wait()
+}
+
+func TestAFloodOfBadTokensSparesTheDatabaseAndGoodCallers(t *testing.T) {
+	onBareDoor(t, func(t *testing.T, d *bareDoor) {
+		d.ask("known", "/quick", nil)
+		for n := range 2 * door.FailedLookupRate {
+			d.ask(fmt.Sprint("bad", n), "/quick", nil)
+		}
+		d.lookups.Store(0)
+		d.flood(1000, func(n int) { Want(t, "401", d.ask(fmt.Sprint("bad again", n), "/quick", nil)) })
+		Want(t, "true", d.lookups.Load() <= door.MaxLookups)
+		began := time.Now()
+		Want(t, "200 0s", d.ask("known", "/quick", nil), time.Since(began))
+		Want(t, "200", d.ask("new", "/quick", nil))
+	})
+}
+
+func TestRefusedAndRevokedTokensStopBeforeTheDatabase(t *testing.T) {
+	for token, want := range map[string]string{"bad": fmt.Sprint(401, 1+2*door.RetryLookupRate), "revoked": fmt.Sprint(429, door.LapsedBurst)} {
+		onBareDoor(t, func(t *testing.T, d *bareDoor) {
+			var status int
+			for range 1000 {
+				status = d.ask(token, "/quick", nil)
+			}
+			Want(t, want, status, d.lookups.Load())
+		})
+	}
+}
+
+func TestOneCredentialCannotFillTheDoor(t *testing.T) {
+	onBareDoor(t, func(t *testing.T, d *bareDoor) {
+		d.ask("greedy", "/quick", nil)
+		d.flood(door.MaxRequests, func(int) { d.ask("greedy", "/hold", nil) })
+		Want(t, "503 200", d.ask("greedy", "/quick", nil), d.ask("modest", "/quick", nil))
+	})
+}
+
+func TestBodiesWaitForTheirCredentialsMemory(t *testing.T) {
+	body := "[" + strings.Repeat(`{"":0},`, 130_000) + "0]"
+	onBareDoor(t, func(t *testing.T, d *bareDoor) {
+		d.flood(8, func(int) { Want(t, "200", d.ask("greedy", "/hold", strings.NewReader(body))) })
+		Want(t, "1 200", d.held.Load(), d.ask("modest", "/quick", strings.NewReader(body[:100_000])))
+	})
+}
+
+func TestSlowBodiesTakeOnlyTheirCredentialsShare(t *testing.T) {
+	onBareDoor(t, func(t *testing.T, d *bareDoor) {
+		var read atomic.Int64
+		d.flood(100, func(int) {
+			body, sender := io.Pipe()
+			go func() {
+				if _, err := sender.Write(make([]byte, 100_000)); err == nil {
+					read.Add(1)
+				}
+				<-d.finish
+				_ = sender.Close()
+			}()
+			d.ask("greedy", "/quick", body)
+		})
+		Want(t, fmt.Sprint(door.MaxBodyBytes/2/door.MaxBody, 200), read.Load(), d.ask("modest", "/quick", strings.NewReader(strings.Repeat(" ", door.MaxBody))))
+	})
+}
+
+func TestAFloodWithoutCredentialsSparesThoseSignedIn(t *testing.T) {
+	onBareDoor(t, func(t *testing.T, d *bareDoor) {
+		d.ask("person", "/open", nil)
+		d.flood(1200, func(int) { d.ask("stranger", "/open", nil) })
+		Want(t, "429 200", d.ask("stranger", "/open", nil), d.ask("person", "/open", nil))
+	})
+}
+
+func TestABodyTooLargeToDecodeIsRefused(t *testing.T) {
+	d := open(t, server.Config{})
+	call{d.agent, "POST /v0/tool-calls?format=anthropic", "[" + strings.Repeat(`{"":0},`, 1_000_000) + "0]", nil}.gets(t, 413, "JSON values")
+	d.note(`"text":"`+strings.Repeat("{", 500_000)+`"`).gets(t, 200, "")
+}
+
+// recorded is how many bytes of content the record has.
+func (d doors) recorded(t *testing.T) (size int) {
+	Check(t, d.SQL().QueryRowContext(t.Context(), `SELECT coalesce(sum(length(content)), 0) FROM events`).Scan(&size))
+	return size
+}
+
+func TestARevokedGrantsProposalIsRecordedInBrief(t *testing.T) {
+	d := open(t, server.Config{})
+	for _, way := range agents.Doors() {
+		made := d.Grant(api.Terms{})
+		Must(d.Admin.RevokeGrant(t.Context(), made.ID))(t)
+		before := d.recorded(t)
+		decision := Must(way.Propose(t.Context(), client.Agent{URL: d.agent.URL, Token: made.Token}, Do("note", strings.Repeat("x", 400_000)), 0))(t)
+		grown := d.recorded(t) - before
+		Want(t, way.Name+" 403 grant_revoked true", way.Name, Outcome(decision), grown > 0 && grown < kernel.MaxLapsedProposal)
+	}
+	Want(t, "[]", d.Target.Effects())
+}
+
+func TestRevokedChildrenShareARateLimitApartFromTheirParent(t *testing.T) {
+	d := open(t, server.Config{})
+	batch := api.Batch{ID: "a", Proposals: slices.Repeat([]api.Proposal{Do("note", "a")}, admit.MaxBatch)}
+	var statuses []int
+	for range 4 {
+		child := Must(d.Agent.Delegate(t.Context(), api.NewGrant{Terms: api.Terms{Agent: "agent:child"}}))(t)
+		Must(d.Agent.RevokeGrant(t.Context(), child.ID))(t)
+		statuses = append(statuses, Status(client.Agent{URL: d.agent.URL, Token: child.Token}.Batch(t.Context(), batch, 0)))
+	}
+	Want(t, "0 429", statuses[0], statuses[3])
+	d.note(`"text":"a"`).gets(t, 200, "")
+}
+
+func TestLargeRefusalsAreRateLimited(t *testing.T) {
+	d := open(t, server.Config{})
+	text := strings.Repeat("x", 500_000)
+	refused, status := d.post(`{"action":"none","args":{"a":"`+text+text+`"}}`), 0
+	for n := 0; n < 20 && status != http.StatusTooManyRequests; n++ {
+		status = refused.do(t).status
+	}
+	Want(t, "429 true", status, d.recorded(t) < 2*admit.RefusedByteBurst)
+	d.post(`{"action":"none"}`).gets(t, 422, "unknown_action")
+	d.note(`"text":"`+text+`"`).gets(t, 200, "")
+}
+
+func TestABatchsResultsAreBounded(t *testing.T) {
+	const size = 3 << 20
+	answer := []byte(`"` + strings.Repeat("x", size) + `"`)
+	var calls atomic.Int64
+	target := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		calls.Add(1)
+		_, _ = w.Write(answer)
+	}))
+	defer target.Close()
+	d := open(t, server.Config{})
+	d.Serve(Release, "${{ env.TARGET }}/bank", target.URL)
+	returned := 0
+	for _, decision := range Must(d.Agent.Batch(t.Context(), api.Batch{ID: "a", Proposals: slices.Repeat([]api.Proposal{{Action: "look"}}, 64)}, 0))(t) {
+		if decision.Result != nil {
+			returned++
+		} else {
+			Want(t, "read_failed true", decision.Reasons[0].Code, strings.Contains(decision.Reasons[0].Message, "a request of its own"))
+		}
+	}
+	Want(t, fmt.Sprint(pace.MaxRequestResults/size, true), returned, calls.Load() < 32)
+	Want(t, fmt.Sprint(len(answer)), len(d.Propose(api.Proposal{Action: "look"}, 0).Result))
+}
+
+func TestAJSONRPCBatchIsBounded(t *testing.T) {
+	d := open(t, server.Config{})
+	call{d.agent, "POST /mcp", "[" + strings.Repeat(`{"jsonrpc":"2.0","id":1,"method":"ping"},`, 128) + "{}]", nil}.gets(t, 413, "128 messages")
+}
+
+// unreadReply is a connection whose caller reads nothing.
+type unreadReply struct {
+	*httptest.ResponseRecorder
+	broken, finish chan struct{}
+}
+
+func (u unreadReply) Write([]byte) (int, error) {
+	select {
+	case <-u.broken:
+	case <-u.finish:
+	}
+	return 0, io.ErrClosedPipe
+}
+
+func (u unreadReply) SetWriteDeadline(at time.Time) error {
+	if !at.IsZero() && at.Before(time.Now()) {
+		close(u.broken)
+	}
+	return nil
+}
+
+func TestSlowReadersLoseTheirOwnReplies(t *testing.T) {
+	onBareDoor(t, func(t *testing.T, d *bareDoor) {
+		reply, broken := make([]byte, door.MaxReplyBytes/4), make(chan string, 10)
+		d.Mount("/large", func(w http.ResponseWriter, _ *http.Request, token string) error {
+			_, _ = w.Write(reply)
+			broken <- token
+			return nil
+		})
+		for _, token := range []string{"modest", "greedy", "greedy", "greedy", "greedy", "greedy"} {
+			r := httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/large", nil)
+			r.Header.Set("Authorization", "Bearer "+token)
+			d.flood(1, func(int) { d.ServeHTTP(unreadReply{httptest.NewRecorder(), make(chan struct{}), d.finish}, r) })
+			time.Sleep(time.Second)
+		}
+		Want(t, "2 greedy greedy", len(broken), <-broken, <-broken)
+	})
+}
