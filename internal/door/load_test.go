@@ -90,7 +90,7 @@ func TestAFloodOfBadTokensSparesTheDatabaseAndGoodCallers(t *testing.T) {
 			d.ask(fmt.Sprint("bad", n), "/quick", nil)
 		}
 		d.lookups.Store(0)
-		d.flood(1000, func(n int) { Want(t, "401", d.ask(fmt.Sprint("bad again", n), "/quick", nil)) })
+		d.flood(1000, func(n int) { Want(t, "401", d.ask(fmt.Sprint("bad-again", n), "/quick", nil)) })
 		Want(t, "true", d.lookups.Load() <= door.MaxLookups)
 		began := time.Now()
 		Want(t, "200 0s", d.ask("known", "/quick", nil), time.Since(began))

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"net/url"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -97,8 +98,14 @@ func TestWithoutConfigurationThereIsNoExchangeAndNoMetadata(t *testing.T) {
 	Want(t, "404", send(t, "GET", s.URLs.Agent+"/.well-known/oauth-protected-resource", "").status)
 	s.refused("not a provider")(s.agent(s.subject()).Actions(t.Context()))
 	var reply answer
-	for n := 0; n < 1000 && reply.status != 429; n++ {
-		reply = s.post(nil)
+	var flood []<-chan answer
+	for range 20 { // those within the wait get their turn
+		flood = append(flood, Later(func() answer { return s.post(nil) }))
+	}
+	for _, later := range flood {
+		if got := Receive(t, later); got.status == 429 {
+			reply = got
+		}
 	}
 	Want(t, "429 1 true 0", reply.status, reply.header.Get("Retry-After"), strings.Contains(reply.body, api.TemporarilyUnavailable), s.fetches.Load())
 }
@@ -142,4 +149,20 @@ func TestOneRequestorGetsOnlySoManyGrantsASecond(t *testing.T) {
 	}
 	Want(t, "true true", made > 2*authority.MaxExchanges, strings.Contains(reply.body, "one requestor may get"))
 	Want(t, "200", s.post(url.Values{"subject_token": {s.subject(claims{"sub": "u2"})}}).status)
+}
+
+func TestExchangedGrantsAndTheirChildrenShareOneRateLimit(t *testing.T) {
+	s, ctx := start(t, server.Config{Rate: 5}), t.Context()
+	exchange := func(subject string) string {
+		return Must(s.agent("").Exchange(ctx, client.Exchange{Subject: subject}))(t).AccessToken
+	}
+	first, second, other := exchange(s.subject()), exchange(s.subject()), exchange(s.subject(claims{"sub": "u2"}))
+	child := exchange(second)
+	began, passed := time.Now(), 0
+	for _, token := range slices.Repeat([]string{first, second, child}, 10) {
+		if failure(s.agent(token).Actions(ctx)) == nil {
+			passed++
+		}
+	}
+	Want(t, "true <nil>", float64(passed) <= 5*(2+time.Since(began).Seconds()), failure(s.agent(other).Actions(ctx)))
 }

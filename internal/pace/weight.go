@@ -9,7 +9,7 @@ import (
 // so a list of tiny objects takes more than fifty times its text.
 const (
 	perObject = 336
-	perValue  = 40
+	perValue  = 48
 	// copies is how often a text is in memory at once: as it came, decoded, and encoded for the store and the reply.
 	copies = 6
 )

@@ -48,8 +48,9 @@ func (tx *Tx) Oldest(state api.State, v kernel.Purview, cursor int64, limit int)
 		requestor = ""
 	}
 	var visible []row[kernel.Intent]
-	for checked := 0; checked < MaxChecked; checked += limit + 1 {
-		rows := numbered[kernel.Intent](tx, `SELECT seq, body FROM intents WHERE seq IN (SELECT seq FROM intents
+	loader := intentPage{tx: tx}
+	for checked := 0; checked < MaxChecked && !loader.full(); checked += limit + 1 {
+		rows := loader.load(`SELECT seq, body FROM intents WHERE seq IN (SELECT seq FROM intents
 			WHERE state IN ('awaiting_approval', 'unknown', 'escalated') AND state = $1 AND seq > $2
 			AND ($3 = '' OR requestor = $3 OR `+among("$4", "action")+`) ORDER BY seq LIMIT $5) ORDER BY seq`,
 			string(state), cursor, requestor, listed(v.Actions), limit+1)
@@ -59,7 +60,7 @@ func (tx *Tx) Oldest(state api.State, v kernel.Purview, cursor int64, limit int)
 				visible = append(visible, r)
 			}
 		}
-		if len(visible) > limit || len(rows) <= limit {
+		if len(visible) > limit || len(rows) <= limit && !loader.full() {
 			return page(visible, limit)
 		}
 	}
