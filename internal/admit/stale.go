@@ -46,8 +46,8 @@ func (a Admitter) stopIfStale(ctx context.Context, id string, timeout time.Durat
 		var facts kernel.Facts
 		err := a.Store.View(ctx, func(tx *store.Tx) error {
 			i = tx.Intent(id)
-			if i == nil { // the database has lost it in a failover
-				return noIntent(id)
+			if i == nil {
+				return deployment.ErrNotOnRecord
 			}
 			facts = tx.Facts(i.GateWants(nil, nil))
 			if i.Undoes != "" && i.State.Open() {
@@ -73,7 +73,7 @@ func (a Admitter) stopIfStale(ctx context.Context, id string, timeout time.Durat
 		return a.Store.Write(ctx, func(tx *store.Tx) error {
 			i := tx.Intent(id)
 			if i == nil {
-				return noIntent(id)
+				return deployment.ErrNotOnRecord
 			}
 			facts := tx.Facts(i.GateWants(action, reading))
 			if err := g.Holds(tx); err != nil {
