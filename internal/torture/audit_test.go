@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/doorsill/doorsill/api"
@@ -12,7 +13,7 @@ import (
 )
 
 // audit holds the final record, and all that the clients were ever told, against the ledger.
-func audit(t *testing.T, record map[string]api.Intent, c *clients) {
+func audit(t *testing.T, record map[string]api.Intent, c *clients, lost losses) {
 	c.bank.mu.Lock()
 	defer c.bank.mu.Unlock()
 	payer, spent, previous := map[string]string{}, map[string]int{}, map[string]entry{}
@@ -20,16 +21,19 @@ func audit(t *testing.T, record map[string]api.Intent, c *clients) {
 		if first, paid := payer[e.Invoice]; paid {
 			t.Errorf("duplicate effect: %s was paid by %s, and again by %s: %+v", e.Invoice, first, e.Intent, record[e.Intent].Attempts)
 		}
-		if i, kept := record[e.Intent]; !kept {
+		if i, kept := record[e.Intent]; !kept && !lost.covers(e) {
 			t.Errorf("lost intent: the ledger has %s and the record does not", e.Intent)
-		} else if !i.State.Done() && i.State != api.Escalated {
+		} else if kept && !i.State.Done() && i.State != api.Escalated {
 			t.Errorf("false state: %s is in the ledger, and %s: %+v", i.ID, i.State, i.Attempts)
 		}
-		if spent[e.Team] += e.Pence; spent[e.Team] > teamBudget*100 {
+		if _, kept := record[e.Intent]; kept { // a budget cannot count what is forgotten
+			spent[e.Team] += e.Pence
+		}
+		if spent[e.Team] > teamBudget*100 {
 			t.Errorf("budget exceeded: %s brought %s to %d pence", e.Intent, e.Team, spent[e.Team])
 		}
-		if e.Pence > approvalAbove*100 && !c.approved[e.Intent] {
-			t.Errorf("no approval: %s paid %d pence", e.Intent, e.Pence)
+		if e.Pence > approvalAbove*100 && !slices.ContainsFunc(c.approved[e.Intent], lost.lastBefore(e).Before) {
+			t.Errorf("no approval, or none since history was lost: %s paid %d pence", e.Intent, e.Pence)
 		}
 		if p := previous[e.Account]; p.committed.After(e.arrived) {
 			t.Errorf("broken fence: %s and %s were at the bank together for %s", p.Intent, e.Intent, e.Account)
@@ -37,7 +41,7 @@ func audit(t *testing.T, record map[string]api.Intent, c *clients) {
 		payer[e.Invoice], previous[e.Account] = e.Intent, e
 	}
 	for id, i := range record {
-		if i.State.Done() && !c.bank.paid[id] {
+		if i.State.Done() && !c.bank.paid[id] && !c.isResolved(i) {
 			t.Errorf("false state: %s is %s, and not in the ledger", id, i.State)
 		}
 	}
@@ -68,8 +72,14 @@ func tally(record map[string]api.Intent) (states map[api.State]int, attempts, or
 	return states, attempts, orphans
 }
 
+// exportsAttempts allows for those that stand for a forgotten send, of which the export can have no request.
+func exportsAttempts(exported int, i api.Intent) bool {
+	recorded := slices.DeleteFunc(slices.Clone(i.Attempts), func(a api.Attempt) bool { return strings.Contains(a.Detail, "lost history") })
+	return len(recorded) <= exported && exported <= len(i.Attempts)
+}
+
 // auditExport verifies the export, and holds what that alone says against the ledger. It gives the number of events.
-func auditExport(ctx context.Context, o client.Operator, kept string, record map[string]api.Intent, c *clients) int64 {
+func auditExport(ctx context.Context, o client.Operator, kept string, record map[string]api.Intent, c *clients, lost losses) int64 {
 	t, stories := c.t, map[string][]evidence.Entry{}
 	keys, err := o.VerifierKeys(ctx)
 	must(t, err)
@@ -93,11 +103,14 @@ func auditExport(ctx context.Context, o client.Operator, kept string, record map
 		told[id], err = evidence.NewEnvelope(id, stories[id])
 		must(t, err)
 		// One that is escalated is still polled, and may have moved on.
-		if e := told[id]; len(e.Evidence.Attempts) != len(i.Attempts) || e.State.State != i.State && i.State != api.Escalated || e.State.State.Done() && !c.bank.paid[id] {
+		if e := told[id]; !exportsAttempts(len(e.Evidence.Attempts), i) || e.State.State != i.State && i.State != api.Escalated || e.State.State.Done() && !c.bank.paid[id] && !c.isResolved(i) {
 			t.Errorf("false evidence: %s is %s after %d attempts, and the export says %s after %d", id, i.State, len(i.Attempts), e.State.State, len(e.Evidence.Attempts))
 		}
 	}
 	for _, paid := range c.bank.ledger {
+		if lost.covers(paid) {
+			continue
+		}
 		if e := told[paid.Intent]; e == nil || len(e.Evidence.Attempts) == 0 || !bytes.Contains(e.Evidence.Attempts[0].Request, []byte(`"`+paid.Invoice+`"`)) {
 			t.Errorf("missing evidence: the export does not show %s being sent for %s", paid.Intent, paid.Invoice)
 		}

@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strconv"
 	"sync"
 	"testing"
@@ -21,9 +22,9 @@ const (
 )
 
 type entry struct {
-	Intent, Invoice, Account, Team string
-	Pence                          int
-	arrived, committed             time.Time
+	Intent, Key, Invoice, Account, Team string
+	Pence                               int
+	arrived, committed                  time.Time
 }
 
 // bank pays whatever reaches it, as often as it does.
@@ -32,9 +33,13 @@ type bank struct {
 	// caught offers each request to a killer that is waiting for one.
 	caught chan catch
 
-	mu            sync.Mutex
-	dice          *rand.Rand
-	faulty        bool
+	mu     sync.Mutex
+	dice   *rand.Rand
+	faulty bool
+	// accepting has it refuse nothing and lose one request of an invoice at most, so that no intent fails.
+	accepting     bool
+	lost          map[string]bool // by invoice
+	keys          map[string]bool // that have been paid
 	ledger        []entry
 	paid          map[string]bool // by intent
 	beat, stalled time.Time
@@ -47,17 +52,17 @@ type catch struct {
 }
 
 func startBank(t *testing.T, dice *rand.Rand) *bank {
-	b := &bank{caught: make(chan catch), dice: dice, faulty: true, paid: map[string]bool{}, beat: time.Now()}
+	b := &bank{caught: make(chan catch), dice: dice, faulty: true, paid: map[string]bool{}, lost: map[string]bool{}, keys: map[string]bool{}, beat: time.Now()}
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /payments", b.pay)
 	mux.HandleFunc("GET /accounts/{id}", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		_, _ = io.WriteString(w, `{"open": true}`)
 	})
-	mux.HandleFunc("GET /payments/{intent}", func(w http.ResponseWriter, r *http.Request) {
+	mux.HandleFunc("GET /payments/{key}", func(w http.ResponseWriter, r *http.Request) {
 		if b.fault() < 5 {
 			w.WriteHeader(http.StatusBadGateway)
-		} else if !b.has(r.PathValue("intent")) {
+		} else if !b.hasKey(r.PathValue("key")) {
 			w.WriteHeader(http.StatusNotFound)
 		}
 	})
@@ -96,6 +101,21 @@ func (b *bank) fault() int {
 	return b.dice.IntN(100)
 }
 
+// payFault is the fault for a request to pay an invoice.
+func (b *bank) payFault(invoice string) int {
+	fault := b.fault()
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if !b.accepting || fault >= 12 {
+		return fault
+	}
+	if fault < 6 || b.lost[invoice] {
+		return 100
+	}
+	b.lost[invoice] = true
+	return fault
+}
+
 func (b *bank) mend() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -106,6 +126,19 @@ func (b *bank) has(intent string) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.paid[intent]
+}
+
+func (b *bank) hasKey(key string) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.keys[key]
+}
+
+// since is the payments whose requests arrived after some time.
+func (b *bank) since(at time.Time) []entry {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return slices.DeleteFunc(slices.Clone(b.ledger), func(e entry) bool { return !e.arrived.After(at) })
 }
 
 func (b *bank) pay(w http.ResponseWriter, r *http.Request) {
@@ -120,7 +153,7 @@ func (b *bank) pay(w http.ResponseWriter, r *http.Request) {
 		<-c.released
 	default:
 	}
-	switch fault := b.fault(); {
+	switch fault := b.payFault(e.Invoice); {
 	case fault < 3:
 		w.WriteHeader(http.StatusTooManyRequests)
 	case fault < 6:
@@ -145,6 +178,6 @@ func (b *bank) commit(e entry) bool {
 	if e.committed = time.Now(); !b.steady() || e.committed.Sub(e.arrived) > maxDelay+maxStall {
 		return false
 	}
-	b.ledger, b.paid[e.Intent] = append(b.ledger, e), true
+	b.ledger, b.paid[e.Intent], b.keys[e.Key] = append(b.ledger, e), true, true
 	return true
 }

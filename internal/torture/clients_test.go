@@ -42,10 +42,12 @@ func newInvoice(number int, dice *rand.Rand) invoice {
 	return v
 }
 
+func (v invoice) name() string { return fmt.Sprint("inv-", v.number) }
+
 func (v invoice) proposal() api.Proposal {
 	return api.Proposal{Action: "pay", Args: fmt.Appendf(nil,
-		`{"invoice": "inv-%d", "account": %q, "team": "team-%d", "amount": {"currency": "GBP", "value": "%d"}}`,
-		v.number, v.account, v.number/teamSize, v.pounds)}
+		`{"invoice": %q, "account": %q, "team": "team-%d", "amount": {"currency": "GBP", "value": "%d"}}`,
+		v.name(), v.account, v.number/teamSize, v.pounds)}
 }
 
 // clients propose, approve, and remember all that they were told.
@@ -56,11 +58,15 @@ type clients struct {
 	agent, admin string // tokens
 	places       chan struct{}
 	over         atomic.Bool // the faults have stopped
-	running      sync.WaitGroup
+	// forgetful says that what the database commits now may be lost.
+	forgetful atomic.Bool
+	running   sync.WaitGroup
 
-	mu                sync.Mutex
-	told              map[string][]api.State // by intent
-	approved          map[string]bool
+	mu       sync.Mutex
+	told     map[string][]api.State // by intent
+	approved map[string][]time.Time // by intent
+	// resolved has the intents that an operator matched with a forgotten payment.
+	resolved          map[string]bool
 	replies, refusals int
 }
 
@@ -113,13 +119,19 @@ func (c *clients) pay(ctx context.Context, v invoice) {
 func (c *clients) review(ctx context.Context, person client.Operator, v invoice, i *api.Intent) api.State {
 	decide := person.Reject
 	if !v.refused {
-		c.mu.Lock()
-		c.approved[i.ID], decide = true, person.Approve
-		c.mu.Unlock()
+		decide = person.Approve
+		c.noteApproval(i.ID)
+		defer c.noteApproval(i.ID) // it may have taken effect at any time in between
 	}
 	reviewed, err := decide(ctx, i.ID, api.Opinion{Digest: i.Digest})
 	c.note(&reviewed, err)
 	return reviewed.State
+}
+
+func (c *clients) noteApproval(id string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.approved[id] = append(c.approved[id], time.Now())
 }
 
 func (c *clients) blocked(d api.Decision) {
@@ -132,18 +144,26 @@ func (c *clients) blocked(d api.Decision) {
 
 func (c *clients) note(i *api.Intent, err error) {
 	// A conflict is the other client's review having come first.
-	if p, is := errors.AsType[*api.Problem](err); is && p.Status != http.StatusServiceUnavailable && p.Status != http.StatusConflict {
+	expected := []int{http.StatusServiceUnavailable, http.StatusConflict}
+	if c.forgetful.Load() {
+		expected = append(expected, http.StatusNotFound)
+	}
+	if p, is := errors.AsType[*api.Problem](err); is && !slices.Contains(expected, p.Status) {
 		c.t.Errorf("a sound request got %d: %v", p.Status, p)
 	}
 	if err != nil || i == nil {
 		return
 	}
-	if i.State.Done() && !c.bank.has(i.ID) {
-		c.t.Errorf("false state: a reply called %s %s before the ledger had it", i.ID, i.State)
-	}
+	paid := c.bank.has(i.ID)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.replies++; !slices.Contains(c.told[i.ID], i.State) {
+	if i.State.Done() && !paid && !c.isResolved(*i) {
+		c.t.Errorf("false state: a reply called %s %s before the ledger had it", i.ID, i.State)
+	}
+	c.replies++
+	if !c.forgetful.Load() && !slices.Contains(c.told[i.ID], i.State) {
 		c.told[i.ID] = append(c.told[i.ID], i.State)
 	}
 }
+
+func (c *clients) isResolved(i api.Intent) bool { return i.State == api.Reported && c.resolved[i.ID] }

@@ -5,12 +5,14 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"sync/atomic"
 	"testing"
 
+	"github.com/doorsill/doorsill/internal/pgtest"
 	"github.com/doorsill/doorsill/internal/server"
 )
 
@@ -23,6 +25,8 @@ type replica struct {
 	stdout  io.Reader
 	// doors is nil while it is down, so that nothing is sent to whatever takes its ports.
 	doors atomic.Pointer[server.Doors]
+	// link is its way to the database, if the test is to break that.
+	link *pgtest.Proxy
 }
 
 func newReplica(ctx context.Context, t *testing.T, number int, binary, folder, database, bank string) *replica {
@@ -30,7 +34,8 @@ func newReplica(ctx context.Context, t *testing.T, number int, binary, folder, d
 	must(t, err)
 	r := &replica{t: t, log: log}
 	r.command = func() *exec.Cmd {
-		c := exec.CommandContext(ctx, binary, "serve", "--json", "--config", "testdata/doorsill.yaml", "--data", folder,
+		c := exec.CommandContext(ctx, binary, "serve", "--json", "--config", "testdata/doorsill.yaml",
+			"--data", dataFolder(folder, number), "--signing-key", filepath.Join(folder, server.SigningKeyFile),
 			"--agent-addr", "127.0.0.1:0", "--worker-addr", "127.0.0.1:0", "--operator-addr", "127.0.0.1:0")
 		if database != "" {
 			c.Args = append(c.Args, "--database", database)
@@ -46,6 +51,8 @@ func newReplica(ctx context.Context, t *testing.T, number int, binary, folder, d
 	})
 	return r
 }
+
+func dataFolder(folder string, number int) string { return filepath.Join(folder, fmt.Sprint(number)) }
 
 func (r *replica) launch() {
 	c := r.command()
@@ -71,6 +78,18 @@ func (r *replica) kill() {
 	if r.process.ProcessState.Exited() {
 		r.t.Errorf("the server had ended by itself: %v\n%s", r.process.ProcessState, tail(r.logged()))
 	}
+}
+
+// readiness is the status of the agent door's /readyz, or zero if it gives none.
+func (r *replica) readiness(ctx context.Context) int {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, r.doors.Load().Agent+"/readyz", nil)
+	must(r.t, err)
+	reply, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return 0
+	}
+	_ = reply.Body.Close()
+	return reply.StatusCode
 }
 
 func (r *replica) logged() string {

@@ -19,8 +19,9 @@ import (
 )
 
 var (
-	kills = flag.Int("kills", 12, "how often to kill a server, on each database")
-	seed  = flag.Uint64("seed", 0, "fixes the payments and the faults; 0 takes a new one")
+	kills  = flag.Int("kills", 12, "how often to kill a server, on each database")
+	faults = flag.Int("faults", 1, "how often to cause each fault of the network, and each kind of failover")
+	seed   = flag.Uint64("seed", 0, "fixes the payments and the faults; 0 takes a new one")
 )
 
 const (
@@ -39,24 +40,34 @@ func TestKills(t *testing.T) {
 	}
 	t.Run("sqlite", func(t *testing.T) {
 		t.Parallel()
-		torture(t, binary, 1, nil)
+		torture(t, binary, nil, false, (*run).killAll)
 	})
 	t.Run("postgres", func(t *testing.T) {
 		t.Parallel()
-		torture(t, binary, 3, pgtest.Start(t))
+		torture(t, binary, pgtest.StartDurable(t), false, (*run).killAll)
 	})
+	for name, fault := range map[string]func(*run, context.Context){
+		"silent": (*run).silence, "partition": (*run).partition, "failover": (*run).failOver, "lossy-failover": (*run).failOverLosing,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			torture(t, binary, pgtest.StartDurable(t), true, func(r *run, ctx context.Context) { r.underLoad(ctx, fault) })
+		})
+	}
 }
 
 // run is the torture of one database.
 type run struct {
 	*clients
-	dice                              *rand.Rand
-	cluster                           *pgtest.Cluster
-	killed, caught, crashes, invoices int
-	kept                              string // a checkpoint
+	dice                            *rand.Rand
+	cluster                         *pgtest.Cluster
+	killed, caught, crashes, probes int
+	invoices                        []invoice
+	losses                          losses
+	kept                            string // a checkpoint
 }
 
-func torture(t *testing.T, binary string, replicas int, cluster *pgtest.Cluster) {
+func torture(t *testing.T, binary string, cluster *pgtest.Cluster, proxied bool, harm func(*run, context.Context)) {
 	// A test that times out runs no cleanup, and would leave its servers behind.
 	deadline, _ := t.Deadline()
 	ctx, cancel := context.WithDeadline(t.Context(), cmp.Or(deadline, time.Now().Add(24*time.Hour)).Add(-10*time.Second))
@@ -64,51 +75,72 @@ func torture(t *testing.T, binary string, replicas int, cluster *pgtest.Cluster)
 	t.Logf("-seed %d", seed)
 	r := &run{dice: rand.New(rand.NewPCG(seed, 1)), cluster: cluster, clients: &clients{
 		t: t, bank: startBank(t, rand.New(rand.NewPCG(seed, 2))),
-		places: make(chan struct{}, maxClients), told: map[string][]api.State{}, approved: map[string]bool{},
+		places: make(chan struct{}, maxClients), told: map[string][]api.State{}, approved: map[string][]time.Time{}, resolved: map[string]bool{},
 	}}
 	defer r.running.Wait()
 	defer cancel()
-	r.setUp(ctx, binary, replicas)
-	for r.killed < *kills && !t.Failed() {
-		before := r.killed
-		if r.round(ctx); before/100 < r.killed/100 {
-			t.Logf("%d kills so far", r.killed)
-		}
-		if r.kept == "" && r.killed >= *kills/2 {
-			head, _ := r.operator().Checkpoint(ctx) // or after the next round
-			r.kept = head.Checkpoint
-		}
-	}
+	defer r.showLogs()
+	r.setUp(ctx, binary, proxied)
+	harm(r, ctx)
 	r.bank.mend()
 	record := r.settle(ctx)
-	audit(t, record, r.clients)
-	events := auditExport(ctx, r.operator(), r.kept, record, r.clients)
+	audit(t, record, r.clients, r.losses)
+	events := auditExport(ctx, r.operator(), r.kept, record, r.clients, r.losses)
 	for _, replica := range r.replicas {
 		if _, trace, found := strings.Cut(replica.logged(), "panic"); found {
 			t.Errorf("a server logged: panic%.3000s", trace)
 		}
 	}
 	states, attempts, orphans := tally(record)
-	t.Logf("%d kills (%d with a request at the bank), %d database crashes", r.killed, r.caught, r.crashes)
-	t.Logf("%d intents, %d attempts (%d left in doubt by a kill or crash), %d payments in the ledger", len(record), attempts, orphans, len(r.bank.paid))
-	t.Logf("an export of %d events verifies, and extends the checkpoint from halfway", events)
+	t.Logf("%d intents, %d attempts (%d left in doubt by a fault), %d payments in the ledger", len(record), attempts, orphans, len(r.bank.paid))
+	t.Logf("an export of %d events verifies, and extends an earlier checkpoint", events)
 	t.Logf("%d replies checked, %d proposals over budget, final states %v", r.replies, r.refusals, states)
-	if r.caught == 0 || orphans == 0 {
+	if r.killed > 0 && (r.caught == 0 || orphans == 0) {
 		t.Error("no kill caught an attempt in flight, so this run shows nothing")
 	}
 }
 
-func (r *run) setUp(ctx context.Context, binary string, replicas int) {
-	folder, database := r.t.TempDir(), ""
+func (r *run) killAll(ctx context.Context) {
+	for r.killed < *kills && !r.t.Failed() {
+		before := r.killed
+		r.round(ctx)
+		if before/100 < r.killed/100 {
+			r.t.Logf("%d kills so far", r.killed)
+		}
+		if r.kept == "" && r.killed >= *kills/2 {
+			head, _ := r.operator().Checkpoint(ctx) // or after the next round
+			r.kept = head.Checkpoint
+		}
+	}
+	r.t.Logf("%d kills (%d with a request at the bank), %d database crashes", r.killed, r.caught, r.crashes)
+}
+
+func (r *run) showLogs() {
+	if !r.t.Failed() {
+		return
+	}
+	for n, replica := range r.replicas {
+		r.t.Logf("the log of replica %d ends:\n%s", n, tail(replica.logged()))
+	}
+}
+
+func (r *run) setUp(ctx context.Context, binary string, proxied bool) {
+	folder, database, replicas := r.t.TempDir(), "", 1
 	if r.cluster != nil {
-		database = r.cluster.Database(r.t)
+		database, replicas = r.cluster.Database(r.t), 3
 	}
 	for n := range replicas {
+		var link *pgtest.Proxy
+		if proxied {
+			link = pgtest.NewProxy(r.t, r.cluster.Addr())
+			database = pgtest.At(database, link.Addr())
+		}
 		r.replicas = append(r.replicas, newReplica(ctx, r.t, n, binary, folder, database, r.bank.url))
+		r.replicas[n].link = link
 		r.replicas[n].start()
 	}
 	var err error
-	r.admin, err = server.ReadAdminToken(folder)
+	r.admin, err = server.ReadAdminToken(dataFolder(folder, 0))
 	must(r.t, err)
 	grant, err := r.operator().IssueGrant(ctx, api.NewGrant{
 		Terms: api.Terms{Requestor: "person:clerk", Agent: "agent:payer", Actions: []string{"pay"}}, TTL: api.Duration(48 * time.Hour),
@@ -117,8 +149,10 @@ func (r *run) setUp(ctx context.Context, binary string, replicas int) {
 	r.agent = grant.Token
 }
 
-func (r *run) operator() client.Operator {
-	return client.Operator{URL: r.replicas[0].doors.Load().Operator, Token: r.admin}
+func (r *run) operator() client.Operator { return r.operatorAt(r.replicas[0]) }
+
+func (r *run) operatorAt(replica *replica) client.Operator {
+	return client.Operator{URL: replica.doors.Load().Operator, Token: r.admin}
 }
 
 // round starts some payments, and kills a server while they are under way.
@@ -156,8 +190,9 @@ func (r *run) round(ctx context.Context) {
 
 func (r *run) invoice(ctx context.Context) {
 	for range invoicesPerKill {
-		r.send(ctx, newInvoice(r.invoices, r.dice), time.Duration(r.dice.Int64N(int64(spread))))
-		r.invoices++
+		v := newInvoice(len(r.invoices), r.dice)
+		r.invoices = append(r.invoices, v)
+		r.send(ctx, v, time.Duration(r.dice.Int64N(int64(spread))))
 	}
 }
 
@@ -184,6 +219,9 @@ func (r *run) settle(ctx context.Context) map[string]api.Intent {
 	r.over.Store(true)
 	moving := func(i api.Intent) bool { return i.State != api.Escalated }
 	for limit := time.Now().Add(patience); len(r.places) > 0 || slices.ContainsFunc(r.list(ctx, "open"), moving); {
+		if r.losses != nil {
+			r.attend(ctx)
+		}
 		if !pause(ctx, 200*time.Millisecond) || time.Now().After(limit) {
 			r.t.Fatalf("%d clients still wait, and these are still open: %+v", len(r.places), r.list(ctx, "open"))
 		}
@@ -196,11 +234,16 @@ func (r *run) settle(ctx context.Context) map[string]api.Intent {
 	return record
 }
 
+// list asks again after an outage, since a connection that was broken earlier may only now be used.
 func (r *run) list(ctx context.Context, state string) (all []api.Intent) {
 	for page := (client.Page{Limit: 500}); ; {
-		got, err := r.operator().Intents(ctx, state, page)
-		must(r.t, err)
-		if all, page.After = append(all, got.Intents...), got.Next; got.Next == "" {
+		var got api.IntentPage
+		r.eventually(ctx, "intents are listed", func(ctx context.Context) (err error) {
+			got, err = r.operator().Intents(ctx, state, page)
+			return err
+		})
+		all, page.After = append(all, got.Intents...), got.Next
+		if got.Next == "" {
 			return all
 		}
 	}

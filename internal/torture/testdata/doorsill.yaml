@@ -19,6 +19,7 @@ actions:
         account: {type: string}
         team: {type: string}
         amount: {format: money}
+    summary: ${{ args.invoice }}
     resource: account:${{ args.account }}
     identity: ${{ args.invoice }}
     amount: ${{ args.amount }}
@@ -33,6 +34,7 @@ actions:
       post: /payments
       json:
         intent: ${{ intent.id }}
+        key: ${{ intent.key }}
         invoice: ${{ args.invoice }}
         account: ${{ args.account }}
         team: ${{ args.team }}
@@ -41,7 +43,7 @@ actions:
       refused: result.status == 402
     readback:
       connector: bank
-      get: /payments/${{ intent.id }}
+      get: /payments/${{ intent.key }}
       absent: result.status == 404
       applied: result.status == 200
     recovery:
