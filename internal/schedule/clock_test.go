@@ -145,6 +145,7 @@ func TestBackwardStepKeepsTheOrderOnAResource(t *testing.T) {
 		r.begin("refund", "first")
 		r.begin("refund", "second")
 		r.step(-time.Hour)
+		r.begin("stamp", "finds the step")
 		r.begin("refund", "third")
 		r.pass(25 * time.Second)
 		Want(r, "[first second third]", r.paid())

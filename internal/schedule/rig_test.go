@@ -95,6 +95,7 @@ func withRig(t *testing.T, test func(*rig), oldnew ...string) {
 		r.start()
 		defer r.kill()
 		r.grant = r.issue(100 * time.Hour)
+		r.pass(10 * time.Minute) // or the wait after a start would hide what a step does
 		test(r)
 	})
 }

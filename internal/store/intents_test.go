@@ -67,6 +67,27 @@ func TestALiftedFenceWakesTheNextInLine(t *testing.T) {
 	})
 }
 
+func TestQueuesSkipPostponeAndSetBack(t *testing.T) {
+	onBoth(t, func(t *testing.T, r rig) {
+		past := time.Date(2020, 1, 1, 1, 0, 0, 0, time.UTC)
+		a, b := intent("a", api.Queued, "x"), intent("b", api.Queued, "y")
+		a.ReadyAt, b.ReadyAt, b.Terms.Action = past, past.Add(time.Minute), "pay.back"
+		r.keep(a, b)
+		queue := func(skip ...string) (all []string) {
+			for _, p := range read(r, func(tx *Tx) []Pending { return tx.Pending(Ready, "bank", 9, skip...) }) {
+				all = append(all, p.ID+p.At.Format(" 15:04"))
+			}
+			return all
+		}
+		prints(t, "without pay", queue("other", "pay"), "[b 01:01]")
+		r.write(func(tx *Tx) { tx.Postpone(Ready, "a", past.Add(2*time.Minute)); tx.Postpone(Ready, "b", past) })
+		prints(t, "postponed", queue(), "[b 01:01 a 01:02]")
+		r.write(func(tx *Tx) { tx.ExtendNotBefore("bank", past); tx.setQueuesBack(time.Hour) })
+		prints(t, "set back", queue(), "[b 00:01 a 00:02]")
+		equal(t, "the rate limit", read(r, func(tx *Tx) time.Time { return tx.NotBefore("bank") }), past.Add(-time.Hour))
+	})
+}
+
 func TestFacts(t *testing.T) {
 	onBoth(t, func(t *testing.T, r rig) {
 		repeat, undo, void := intent("repeat", api.Queued, "x"), intent("undo", api.Verified, "y"), intent("void", api.Stopped, "x")
