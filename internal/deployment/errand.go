@@ -12,6 +12,7 @@ import (
 	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/ids"
 	"github.com/doorsill/doorsill/internal/kernel"
+	"github.com/doorsill/doorsill/internal/pace"
 	"github.com/doorsill/doorsill/internal/redact"
 	"github.com/doorsill/doorsill/internal/release"
 	"github.com/doorsill/doorsill/internal/store"
@@ -48,6 +49,9 @@ func (d *Deployment) errand(ctx context.Context, action string, c *release.Conne
 	}
 	if err != nil || errand == nil {
 		return connector.Outcome{Detail: "the read could not be handed to a worker", Ours: true}
+	}
+	if err := pace.Reserve(ctx, errand.Outcome.Result); err != nil {
+		return connector.Outcome{Detail: err.Error(), Ours: true}
 	}
 	outcome, _ := ParseOutcome(*errand.Outcome) // it was checked when it was reported
 	return outcome

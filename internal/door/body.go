@@ -77,10 +77,14 @@ func (x *exchange) reserveDecoded(body []byte) error {
 		return Problem(http.StatusRequestEntityTooLarge, "the request has so many JSON values that it would take more than %d MiB to decode", MaxDecodedBody>>20)
 	}
 	release, err := x.await(x.limits.bodyMemory, weight)
-	if err == nil {
-		x.onEnd(release)
+	if err != nil {
+		return err
 	}
-	return err
+	x.onEnd(func() {
+		pace.Collect(weight)
+		release()
+	})
+	return nil
 }
 
 func (x *exchange) await(pool *pace.Pool, amount int64) (release func(), err error) {

@@ -33,8 +33,12 @@ var (
 // Answers is the memory for the answers that one piece of work holds. A nil Answers limits nothing.
 type Answers struct {
 	*hold
-	// reported counts the answers that a connector has reported as they came.
-	reported atomic.Int64
+	// received counts the answers that came through [Receive].
+	received atomic.Int64
+	// credit is what [Answers.Expect] has waited for, and no answer has taken yet.
+	credit atomic.Int64
+	// reserved is the weight of all that has been given to [Reserve].
+	reserved atomic.Int64
 }
 
 type answersKey struct{}
@@ -55,27 +59,54 @@ func AnswersOf(ctx context.Context) *Answers {
 	return a
 }
 
-// Expect makes a call whose connector may not report its answer before decoding it. So it first
-// waits for the memory that the last answer of this kind took, and counts any excess afterwards.
+// Expect makes a call whose connector may have no way to wait before it takes its answer in. So it
+// first waits for the memory that the last answer of this kind took, and counts any excess afterwards.
 func (a *Answers) Expect(kind string, call func() (answer any)) error {
 	last := lastWeights.Get(kind, func() *atomic.Int64 { return new(atomic.Int64) })
-	expected, reported := last.Load(), a.reported.Load()
-	if expected > 0 {
-		if err := a.grow(expected); err != nil {
-			return err
-		}
+	expected, received, before := last.Load(), a.received.Load(), a.reserved.Load()
+	if err := a.take(expected); err != nil {
+		return err
 	}
+	a.credit.Add(expected)
 	answer := call()
-	if a.reported.Load() != reported {
+	if a.received.Load() != received {
 		last.Store(0)
 		return nil
 	}
 	_, weight := measure(answer)
 	last.Store(max(weight, expected/2)) // one failure or small answer does not open the way to many large ones
-	if weight <= expected {
+	return a.take(weight - (a.reserved.Load() - before))
+}
+
+// take waits for as much of a weight as the credit does not cover.
+func (a *Answers) take(weight int64) error {
+	if weight <= 0 {
 		return nil
 	}
-	return a.grow(weight - expected)
+	credit := a.credit.Swap(0)
+	if credit >= weight {
+		a.credit.Add(credit - weight)
+		return nil
+	}
+	return a.grow(weight - credit)
+}
+
+// Reserve waits for the memory to decode an answer, or a part of one. The call's own deadline does not end this wait.
+func Reserve(ctx context.Context, answer []byte) error {
+	a := AnswersOf(ctx)
+	if a == nil {
+		return nil
+	}
+	weight := Weight(answer)
+	if weight > MaxDecodedAnswer && DecodedSize(answer) > max(MaxDecodedAnswer, maxExpansion*int64(len(answer))) {
+		return ErrTooManyValues
+	}
+	a.reserved.Add(weight)
+	err := a.take(weight)
+	if CallerOf(ctx) == nil { // an answer to a send or a readback is evidence, and is never dropped for this
+		return nil
+	}
+	return err
 }
 
 // Incoming is one answer that a connector is receiving.
@@ -119,21 +150,12 @@ func (in *Incoming) reserve() (release func(), err error) {
 	return answerBytes.Acquire(in.ctx, in.answers.owner, in.most)
 }
 
-// Decode waits for the memory to decode the whole answer. The call's own deadline does not end this wait.
+// Decode is [Reserve] for the whole answer.
 func (in *Incoming) Decode(answer []byte) error {
-	if in.answers == nil {
-		return nil
+	if in.answers != nil {
+		in.answers.received.Add(1)
 	}
-	in.answers.reported.Add(1)
-	weight := Weight(answer)
-	if weight > MaxDecodedAnswer && DecodedSize(answer) > max(MaxDecodedAnswer, maxExpansion*int64(len(answer))) {
-		return ErrTooManyValues
-	}
-	err := in.answers.grow(weight)
-	if CallerOf(in.ctx) == nil { // an answer to a send or a readback is evidence, and is never dropped for this
-		return nil
-	}
-	return err
+	return Reserve(in.ctx, answer)
 }
 
 // Close gives back the room for the answer's bytes.

@@ -87,6 +87,7 @@ func (h *hold) release() {
 	h.cancel()
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	Collect(h.size)
 	for _, release := range h.releases {
 		release()
 	}

@@ -3,6 +3,7 @@ package pace
 import (
 	"bytes"
 	"encoding/json"
+	"runtime"
 )
 
 // What Go spends on decoded JSON, in bytes. The smallest map has room for eight members,
@@ -68,4 +69,15 @@ func measure(value any) (length, weight int64) {
 		}
 	}
 	return length + 1, weight + perValue
+}
+
+// hugeWeight is that past which one piece of work's garbage matters to the whole process.
+const hugeWeight = 48 << 20
+
+// Collect frees what huge work has left behind. It comes before that work's memory is given to the next,
+// which would otherwise decode faster than a busy collector can follow.
+func Collect(weight int64) {
+	if weight > hugeWeight {
+		runtime.GC()
+	}
 }

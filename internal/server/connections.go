@@ -11,7 +11,7 @@ import (
 const (
 	// MaxConnections is how many connections the process keeps open at its doors.
 	// Past it, the one that has gone longest without a request is closed.
-	MaxConnections = 8192
+	MaxConnections = 7000
 	// MaxHeadBytes is how many bytes they may have sent of TLS handshakes and request headers that are not complete.
 	// Past it, the one that began first is closed. Decoded headers can take twenty times their bytes.
 	MaxHeadBytes = 2 << 20

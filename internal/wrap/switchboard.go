@@ -9,6 +9,7 @@ import (
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/canon"
 	"github.com/doorsill/doorsill/internal/connector"
+	"github.com/doorsill/doorsill/internal/pace"
 	"github.com/doorsill/doorsill/internal/tracing"
 )
 
@@ -101,6 +102,9 @@ func (l *line) do(ctx context.Context, name string, request canon.Object) (outco
 	go func() { done <- l.Call(carryMethod, call, &answer) }() // a wrap that is suspended blocks even the write
 	select {
 	case err := <-done:
+		if err := pace.Reserve(ctx, answer); err != nil {
+			return connector.Outcome{Detail: err.Error(), Ours: true}
+		}
 		if err != nil || canon.Decode(answer, &outcome) != nil {
 			return connector.Outcome{Detail: "the client closed before an answer", Ours: true}
 		}
