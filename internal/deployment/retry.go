@@ -12,10 +12,10 @@ import (
 )
 
 const (
-	// BackgroundRetry and RequestRetry are how long the write of an outcome is retried: by
-	// background work, which should outlast a failover, and for a caller who waits and can ask again.
+	// BackgroundRetry is how long background work retries the write of an outcome. It should outlast a failover.
 	BackgroundRetry = 5 * time.Minute
-	RequestRetry    = 10 * time.Second
+	// RequestRetry is that for a caller who waits, and can ask again.
+	RequestRetry = 10 * time.Second
 	// FailurePause is how long an intent waits after work on it has failed.
 	FailurePause = time.Second
 

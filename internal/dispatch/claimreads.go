@@ -84,7 +84,7 @@ func (c *claimReads) start(p store.Pending, read func() (gateRead, error)) (_ *c
 	switch old := c.byIntent[p.ID]; {
 	case old == nil && c.slow[p.Action] >= maxSlowReads, old != nil && (old.owned || old.ended.IsZero()):
 		return nil, 0
-	case old != nil && !(old.maySend() && old.stale()):
+	case old != nil && (!old.maySend() || !old.stale()):
 		old.owned = true
 		return old, 0
 	case old != nil: // its target answers, so it must not lose its turn again
