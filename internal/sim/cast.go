@@ -123,6 +123,10 @@ func (h *history) approve(ctx context.Context, r *replica, id string) {
 	}
 	h.oracle.approved[id] = string(shown.Review.Request)
 	_, _ = r.Approve(ctx, controller, id, api.Opinion{Digest: shown.Digest})
+	if h.monitor != nil && len(h.losses) == 0 && h.chance(0.7) { // chance alone would seldom save an approval that is still to be used
+		h.takeSnapshot()
+		h.scheduleLoss(h.upTo(time.Second))
+	}
 	if !h.chance(0.3) {
 		return
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/doorsill/doorsill/internal/kernel"
 	"github.com/doorsill/doorsill/internal/store"
 )
 
@@ -12,11 +13,12 @@ const maxClockSteps = 4
 
 // wallClock is the database's clock. The bubble's is real time, which the target and every monotonic clock keep.
 type wallClock struct {
-	// unsteady says that the history has steps, and steps is when each came so far.
-	unsteady  bool
-	steps     []time.Time
-	scheduled int
-	offset    time.Duration
+	// unsteady says that the history may have steps, and single that it has at most one, which is forward.
+	unsteady, single bool
+	// left is how many more may be scheduled, and steps is when each has come.
+	left   int
+	steps  []time.Time
+	offset time.Duration
 }
 
 func (c *wallClock) now() time.Time { return time.Now().Add(c.offset) }
@@ -31,17 +33,22 @@ func (c *wallClock) margin() time.Duration {
 }
 
 func (h *history) castSteps() {
-	h.clock.unsteady = true
-	for range h.random.IntN(3) {
+	h.clock.unsteady, h.clock.single, h.clock.left = true, h.chance(0.2), maxClockSteps
+	if h.clock.single {
+		h.clock.left = 1
+	}
+	for range h.random.IntN(min(h.clock.left, 2) + 1) {
 		h.scheduleStep(h.upTo(storm))
 	}
 }
 
 func (h *history) scheduleStep(d time.Duration) {
 	const unit = 250 * time.Millisecond
-	size := unit * time.Duration(1+h.random.IntN(pick(h, 8, 16, 80)))
-	by := pick(h, size, -size)
-	h.clock.scheduled++
+	by := unit * time.Duration(1+h.random.IntN(pick(h, 8, 16, 80)))
+	if !h.clock.single && h.chance(0.5) {
+		by = -by
+	}
+	h.clock.left--
 	h.after(d, func() { h.setClock(by) })
 }
 
@@ -55,6 +62,20 @@ func (h *history) setClock(by time.Duration) {
 		h.Tally["clock set back"]++
 	}
 	h.roundIn(h.upTo(time.Second))
+}
+
+// storeSteps keeps a known limit out of the history, and counts it. Doorsill allows for a step that no process has lived
+// to store only if it is forward, is the only one, and no history is lost. So a replica stores any other as it dies.
+func (h *history) storeSteps(r *replica) {
+	if len(h.clock.steps) == 0 || h.clock.single && h.monitor == nil {
+		return
+	}
+	h.must(r.Store.View(h.ctx, func(tx *store.Tx) error { tx.Now(); return nil }))
+	added, err := r.Store.SyncClock(h.ctx)
+	h.must(err)
+	if added != (kernel.ClockSteps{}) {
+		h.Tally["limit avoided: a step was not stored before a crash"]++
+	}
 }
 
 // syncClocks does for each replica what its scheduler does before a round.

@@ -192,7 +192,7 @@ func (h *history) castRecovery() {
 }
 
 func (h *history) resumeUntilDone() {
-	if !h.oracle.halted || len(h.Violations) > 0 {
+	if !h.oracle.halted || time.Since(h.began) > storm+calm {
 		return
 	}
 	h.request(time.Millisecond, func(ctx context.Context, r *replica) { _, _ = r.Resume(ctx, admin, api.HaltRequest{}) })

@@ -112,7 +112,7 @@ func (h *history) send(system string, body []byte, deadline time.Time) connector
 
 // disturb often sets the clock or loses history while a packet is delayed, if the history has such faults. Chance alone seldom would.
 func (h *history) disturb(within time.Duration) {
-	if h.clock.unsteady && h.clock.scheduled < maxClockSteps && h.chance(0.7) {
+	if h.clock.left > 0 && h.chance(0.7) {
 		h.scheduleStep(h.upTo(within))
 	}
 	if h.snapshot.journal != nil && len(h.losses) == 0 && h.chance(0.7) {

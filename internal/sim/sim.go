@@ -185,7 +185,10 @@ func (h *history) setUp() error {
 			return err
 		}
 		r := &replica{process: process{name: fmt.Sprint("replica ", n)}}
-		r.start = func() { h.startReplica(r) }
+		r.restart = func() {
+			h.storeSteps(r)
+			h.startReplica(r)
+		}
 		r.Admitter = admit.Admitter{Deployment: d, Reserve: func(c *release.Connector) (func(*dispatch.Pass), bool) { return h.reserve(r, c) }}
 		h.replicas = append(h.replicas, r)
 	}
@@ -194,7 +197,7 @@ func (h *history) setUp() error {
 		return err
 	}
 	for _, r := range h.replicas {
-		r.start()
+		h.startReplica(r)
 	}
 	return nil
 }

@@ -50,14 +50,14 @@ type waiter struct {
 type process struct {
 	name  string
 	lives int
-	// start, unless nil, begins a new life.
-	start func()
+	// restart, unless nil, begins a new life.
+	restart func()
 }
 
 func (p *process) crash() {
 	p.lives++
-	if p.start != nil {
-		p.start()
+	if p.restart != nil {
+		p.restart()
 	}
 }
 
@@ -180,7 +180,7 @@ func (h *history) moveTo(p *process) { h.current.process, h.current.life = p, p.
 func (h *history) step() {
 	d := h.upTo(4 * time.Millisecond)
 	if h.fault("stall", h.odds.stall) {
-		d = h.upTo(pick(h, 3*time.Second, 3*time.Second, 3*time.Second, maxReadingAge+2*time.Second))
+		d = h.upTo(3 * time.Second)
 	}
 	h.pause(d)
 	if h.fault("crash", h.odds.crash) {
@@ -203,6 +203,9 @@ func (h *history) transact(ctx context.Context, write bool, run func() error) fu
 	commit := func() error {
 		if !h.current.prompt {
 			h.step()
+		}
+		if write && len(h.current.reads) > 0 && h.current.gate == nil && h.fault("long stall after a reading", h.odds.stall/2) {
+			h.pause(maxReadingAge - time.Second + h.upTo(3*time.Second))
 		}
 		if h.fault("transaction lost", h.odds.commit/2) {
 			return errDatabase
