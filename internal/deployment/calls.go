@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/doorsill/doorsill/internal/kernel"
+	"github.com/doorsill/doorsill/internal/pace"
 	"github.com/doorsill/doorsill/internal/store"
 	"github.com/doorsill/doorsill/internal/tracing"
 
@@ -75,13 +76,14 @@ func (d *Deployment) caller(ctx context.Context, action *release.Action, destina
 			return notSent("the connector " + name + " no longer reaches the system that this intent was made for")
 		}
 		t := d.throttle(c)
-		if entered, crowded := t.enter(ctx, c.Timeout, most); !entered {
+		leave, crowded := t.enter(ctx, c.Timeout, most)
+		if leave == nil {
 			if crowded {
 				turnedAway.Store(&name)
 			}
 			return notSent("the connector " + name + " is at its limit of calls")
 		}
-		defer t.leave()
+		defer leave()
 		wait := d.awaitRateLimit(ctx, c)
 		var outcome connector.Outcome
 		switch {
@@ -142,7 +144,7 @@ func full(connector, of string) error {
 type throttle struct {
 	limits  release.Limits
 	pace    *rate.Limiter
-	reads   chan struct{}
+	reads   *pace.Pool // credentials take turns
 	waiting atomic.Int64
 	// nextSend is held by the send that waits for pace.
 	nextSend chan struct{}
@@ -162,7 +164,7 @@ func (d *Deployment) throttle(c *release.Connector) *throttle {
 	if t := d.throttles[c.Name]; t != nil && t.limits == limits {
 		return t
 	}
-	t := &throttle{limits: limits, pace: rate.NewLimiter(rate.Inf, 0), reads: make(chan struct{}, limits.Concurrency), nextSend: make(chan struct{}, 1)}
+	t := &throttle{limits: limits, pace: rate.NewLimiter(rate.Inf, 0), reads: pace.NewPool(int64(limits.Concurrency), int64(limits.Concurrency)), nextSend: make(chan struct{}, 1)}
 	if limits.Calls > 0 {
 		perSecond := float64(limits.Calls) / limits.Per.Seconds()
 		t.pace = rate.NewLimiter(rate.Limit(perSecond), max(int(perSecond), 1))
@@ -174,22 +176,22 @@ func (d *Deployment) throttle(c *release.Connector) *throttle {
 	return t
 }
 
-func (t *throttle) enter(ctx context.Context, longest time.Duration, most int64) (entered, crowded bool) {
+// enter gives nil if the read got no place. A credential with few reads may pass the limit on those
+// that wait by a quarter, so that one other cannot shut it out.
+func (t *throttle) enter(ctx context.Context, longest time.Duration, most int64) (leave func(), crowded bool) {
+	name := pace.NameOf(ctx)
 	defer t.waiting.Add(-1)
+	if t.limits.Calls == 0 && t.reads.Users(name) < pace.FewSlots {
+		most += most / 4
+	}
 	if t.waiting.Add(1) > most {
-		return false, true
+		return nil, true
 	}
 	ctx, cancel := context.WithTimeout(ctx, longest)
 	defer cancel()
 	if t.pace.Wait(ctx) != nil {
-		return false, false
+		return nil, false
 	}
-	select {
-	case t.reads <- struct{}{}:
-		return true, false
-	case <-ctx.Done():
-		return false, false
-	}
+	leave, _ = t.reads.Acquire(ctx, name, 1) // nil if the time ran out
+	return leave, false
 }
-
-func (t *throttle) leave() { <-t.reads }
