@@ -53,7 +53,8 @@ func TestManyLargeBodiesShareOneHTTP2Connection(t *testing.T) {
 		requests.Go(func() {
 			r := Must(http.NewRequestWithContext(t.Context(), http.MethodPost, s.URLs.Operator+"/v0/grants", strings.NewReader(body)))(t)
 			r.Header.Set("Authorization", "Bearer "+s.AdminToken)
-			response := Must(client.Do(r))(t)
+			response, err := client.Do(r)
+			Check(t, err)
 			defer response.Body.Close()
 			Want(t, "2 400 true", response.ProtoMajor, response.StatusCode, strings.Contains(string(Must(io.ReadAll(response.Body))(t)), "action"))
 		})

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"net/http"
+	"strings"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -39,7 +40,7 @@ func trimGreeting(request sdk.Request) {
 	}
 	const longest = 100
 	params.Meta, params.ClientInfo = nil, &sdk.Implementation{}
-	params.ProtocolVersion = string([]byte(params.ProtocolVersion[:min(len(params.ProtocolVersion), longest)]))
+	params.ProtocolVersion = strings.Clone(params.ProtocolVersion[:min(len(params.ProtocolVersion), longest)])
 	if params.Capabilities != nil {
 		params.Capabilities.Experimental, params.Capabilities.Extensions = nil, nil
 	}
