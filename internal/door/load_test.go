@@ -268,3 +268,19 @@ func TestSlowReadersLoseTheirOwnReplies(t *testing.T) {
 		Want(t, "2 greedy greedy", len(broken), <-broken, <-broken)
 	})
 }
+
+func TestPagesOfLargeIntentsAreShortAndComplete(t *testing.T) {
+	const count = 20
+	d := open(t, server.Config{})
+	d.Serve(Release, `{name: all, actions: ["*"], then: allow}`, `{name: all, actions: [note], then: approve, approvers: {role: admin}}`)
+	for n := range count {
+		d.note(fmt.Sprintf(`"text":"%d","data":"%s"`, n, strings.Repeat("x", 300_000))).gets(t, 202, "")
+	}
+	page := Must(d.Admin.Intents(t.Context(), "", client.Page{}))(t)
+	first, all := len(page.Intents), len(page.Intents)
+	for page.Next != "" {
+		page = Must(d.Admin.Intents(t.Context(), "", client.Page{After: page.Next}))(t)
+		all += len(page.Intents)
+	}
+	Want(t, fmt.Sprint(true, count), first < count, all)
+}

@@ -80,7 +80,7 @@ func TestAFailoverThatLostCommitsHaltsBeforeTheNextGate(t *testing.T) {
 	p := startPair(t, false)
 	s := Start(t, server.Config{Database: p.url})
 	idle := s.Replica()
-	s.Serve(Release, "      applied: result.ok\n", "      applied: result.ok\n    recovery: {conditional: true}\n") // so that nothing waits to settle
+	s.Serve(Release, "      applied: result.ok\n", "      applied: result.ok && args.invoice != \"\"\n    recovery: {dedupes_for: 1h}\n") // so that nothing waits to settle
 	revoked := s.Grant(api.Terms{})
 	p.fallBehind()
 	Want(t, "200 verified", Outcome(s.Propose(Pay("a", "a", 1), Patience)))

@@ -106,7 +106,8 @@ func (c *Change) awaitLostSend(action *release.Action) *Change {
 	}
 	_, settles := i.lostSend(action)
 	deduped := derivesKey(action.Contract) && i.LostAt.Add(r.DedupesFor).After(settles)
-	if r.Conditional || deduped || reached(c.now, settles) {
+	testable := !i.Terms.Identified || action.TestsArguments() // or the effect of other arguments would pass for its own
+	if deduped && testable || reached(c.now, settles) {
 		return nil
 	}
 	return c.hold(settles.Sub(c.now), reason(api.Fenced, "the database lost history, so it waits until %s, when a forgotten send can no longer arrive", stamp(settles)))

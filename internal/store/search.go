@@ -221,8 +221,14 @@ func (tx *Tx) Search(q Query, cursor int64, limit int) (page []*api.Story, next 
 // SearchIntents is [Tx.Search] for intents alone.
 func (tx *Tx) SearchIntents(q Query, cursor int64, limit int) (page []*kernel.Intent, next int64) {
 	found, next := tx.findVisible(q, cursor, limit)
-	for _, seq := range found {
-		page = append(page, records[kernel.Intent](tx, `SELECT body FROM intents WHERE seq = $1`, seq)...)
+	loader := intentPage{tx: tx}
+	for n, seq := range found {
+		if loader.full() {
+			return page, found[n-1]
+		}
+		for _, r := range loader.load(`SELECT seq, body FROM intents WHERE seq = $1`, seq) {
+			page = append(page, r.record)
+		}
 	}
 	return page, next
 }

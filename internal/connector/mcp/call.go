@@ -1,13 +1,16 @@
 package mcp
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	nethttp "net/http"
 	"strings"
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/canon"
 	"github.com/doorsill/doorsill/internal/connector"
+	"github.com/doorsill/doorsill/internal/pace"
 )
 
 var (
@@ -34,6 +37,9 @@ func (s *session) do(ctx context.Context, request canon.Object) connector.Outcom
 func (s *session) read(ctx context.Context, method string, arguments canon.Object) trip {
 	t := s.complete(ctx, method, pick(arguments, reads[method]...), nil)
 	if t.err == nil {
+		t.err = reserve(ctx, t.result)
+	}
+	if t.err == nil {
 		for _, key := range []string{"_meta", "resultType", "ttlMs", "cacheScope"} { // these are of the line, and not of the data
 			delete(t.result, key)
 		}
@@ -58,9 +64,21 @@ func (s *session) call(ctx context.Context, request canon.Object) connector.Outc
 	}
 	t := s.complete(ctx, "tools/call", canon.Object{"name": name, "arguments": arguments}, header)
 	if t.err == nil {
+		t.err = reserve(ctx, t.result)
+	}
+	if t.err == nil {
 		t.result, t.err = resultOf(t.result)
 	}
 	return t.outcome()
+}
+
+// reserve waits for the memory to decode a result. Without its quotes, the JSON in a text counts as JSON too.
+func reserve(ctx context.Context, result canon.Object) error {
+	data, _ := json.Marshal(result) // plain reports what cannot be encoded
+	if err := pace.Reserve(ctx, bytes.ReplaceAll(data, []byte(`"`), nil)); err != nil {
+		return connector.Phrase(err.Error())
+	}
+	return nil
 }
 
 func resultOf(answer canon.Object) (canon.Object, error) {
