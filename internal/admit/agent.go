@@ -128,21 +128,22 @@ func (a Admitter) Unresolved(ctx context.Context, grant *kernel.Grant, cursor in
 	return page, next, err
 }
 
-// Withdraw cancels an intent for its agent.
+// Withdraw cancels an intent for its agent. Its reply does not count as telling the outcome, since an MCP client that cancels never reads it.
 func (a Admitter) Withdraw(ctx context.Context, grant *kernel.Grant, id string) (*api.Intent, error) {
-	_, _, err := a.owned(ctx, grant, id)
-	if err == nil {
-		err = a.InTurn(ctx, func() error {
-			_, err := a.change(ctx, id, grant.Agent, "cancel", func(tx *store.Tx, i *kernel.Intent) (*kernel.Change, error) {
-				return kernel.Cancel(i, grant.Agent, tx.Now()), nil
-			})
-			return err
-		})
-	}
+	i, _, err := a.owned(ctx, grant, id)
 	if err != nil {
 		return nil, err
 	}
-	return a.Follow(ctx, grant, id, 0)
+	err = a.InTurn(ctx, func() (err error) {
+		i, err = a.change(ctx, id, grant.Agent, "cancel", func(tx *store.Tx, i *kernel.Intent) (*kernel.Change, error) {
+			return kernel.Cancel(i, grant.Agent, tx.Now()), nil
+		})
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return kernel.View(i, kernel.Sees(grant, i)), nil
 }
 
 // Reconcile reads an intent back for its agent.
