@@ -44,7 +44,8 @@ func (s *site) live() map[string]string {
 	s.approve(ids["restored"])
 	s.Restore()
 	st.Must(s.Admin.Resume(ctx, api.HaltRequest{}))(t)
-	st.Must(s.Admin.Resolve(ctx, s.until(ids["restored"], api.Unknown), api.Resolution{Outcome: api.NotApplied, Note: "not seen", Force: true}))(t)
+	seen := st.Must(s.Admin.Intent(ctx, ids["restored"]))(t)
+	st.Must(s.Admin.Resolve(ctx, seen.ID, api.Resolution{Outcome: api.NotApplied, Note: "not seen", Force: true, Revision: seen.Revision}))(t)
 
 	ids["rekeyed"] = s.propose(st.Pay("INV-6", "c", 900))
 	st.Must(s.Admin.Halt(ctx, api.HaltRequest{}))(t)

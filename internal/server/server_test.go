@@ -33,11 +33,11 @@ func TestAFailedCommitSendsNothing(t *testing.T) {
 		Must(db.Exec(spoil))(t)
 		before := string(s.Dump())
 		Want(t, "503", Status(s.Agent.Propose(t.Context(), Pay("lost", "a", 1), client.Options{Wait: Patience})))
-		Want(t, "503", Status(worker.Claim(t.Context(), api.Claim{}, 0)))
 		Want(t, "true", before == string(s.Dump()))
+		Want(t, "true", Must(worker.Claim(t.Context(), api.Claim{}, 0))(t) == nil) // its intent goes to the back of the queue
 		Must(db.Exec(mend))(t)
 		Want(t, "200 verified", Outcome(s.Propose(Pay("kept", "a", 1), Patience)))
-		Want(t, "1", Must(worker.Claim(t.Context(), api.Claim{}, 0))(t).WorkOrder.Attempt)
+		Want(t, "1", Must(worker.Claim(t.Context(), api.Claim{}, Patience))(t).WorkOrder.Attempt)
 		Check(t, s.Stop(t.Context())) // any send would have ended by now
 		Want(t, "[kept]", s.Target.Effects())
 	})

@@ -46,7 +46,7 @@ func TestARestoredIntentClaimsNoSend(t *testing.T) {
 	waiting, doubted := s.waiting("INV-1", 5000), s.doubted("INV-2")
 	s.Restore()
 	r := s.reader(s.Admin)
-	r.get("/intents/"+waiting.ID).shows(t, 200, "May have been sent: Pay 5000.00 GBP", "Whatever was approved, rejected or sent after that backup", "None is on record.",
+	r.get("/intents/"+waiting.ID).shows(t, 200, "May have been sent: Pay 5000.00 GBP", "Whatever was approved, rejected or sent in the lost part", "None is on record.",
 		"Sending is halted.", "Did it happen?", "!Attempted", "!What was sent", "!Nothing has been sent")
 	r.get("/intents/"+doubted.ID).shows(t, 200, "Attempted: Pay 750.00 GBP", "What was sent", "!None is on record.")
 	r.post("/intents/"+waiting.ID, "do", api.NotApplied, "note", "The bank has none.", "force", "on").shows(t, 200, "Failed", "Proposed: Pay", "!Attempted")
