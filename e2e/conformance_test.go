@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -50,6 +51,10 @@ func (u *user) serve(f *fixture) string {
 		r.SetURL(door)
 		r.Out.Host = r.In.Host
 		r.Out.Header.Set("Authorization", "Bearer "+token)
+		if r.Out.Body != nil { // or a quick reply closes the body while it is still being forwarded, which aborts the reply
+			body, _ := io.ReadAll(r.Out.Body)
+			r.Out.Body = io.NopCloser(bytes.NewReader(body))
+		}
 	}})
 	u.t.Cleanup(func() { proxy.CloseClientConnections(); proxy.Close() })
 	return proxy.URL + "/mcp"

@@ -90,6 +90,6 @@ func (m *Monitor) Save() error {
 }
 
 func (m *Monitor) collectRevocations() {
-	all := append(m.journal.Revocations, m.store.TakeRevocations()...)
+	all := slices.Concat(m.journal.Revocations, m.store.TakeRevocations())
 	m.journal.Revocations = all[max(len(all)-maxRevocations, 0):]
 }

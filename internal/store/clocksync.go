@@ -118,19 +118,18 @@ func (s *Store) SyncClock(ctx context.Context) (added kernel.ClockSteps, err err
 		return added, nil
 	}
 	var stored kernel.ClockSteps
-	compare := func(tx *Tx) error {
+	compare := func(tx *Tx) {
 		stored = tx.loadSteps()
 		added = tx.clock.Steps.Since(stored)
 		stored = stored.Max(tx.clock.Steps)
-		return nil
 	}
-	err = s.Glance(ctx, compare)
+	err = s.Glance(ctx, func(tx *Tx) error { compare(tx); return nil })
 	if err == nil && added != (kernel.ClockSteps{}) {
 		err = s.Exclusive(ctx, func(tx *Tx) error {
-			err := compare(tx)
+			compare(tx)
 			tx.set(clockSetting, string(canon.Encode(stored)))
 			tx.setQueuesBack(added.Back)
-			return err
+			return nil
 		})
 	}
 	if err != nil {

@@ -24,8 +24,9 @@ func (tx *Tx) Losses() (losses Losses) {
 
 // AddLoss notes that history has been found lost, and notifies these outlets. What was lost may be a sign-out, so it ends every pass.
 func (tx *Tx) AddLoss(outlets []string) {
-	found := append(tx.Losses().Found, kernel.Loss{At: tx.Now(), Steps: tx.clockSteps()})
-	tx.set(lossesSetting, string(canon.Encode(Losses{Found: found, Open: true})))
+	losses := tx.Losses()
+	losses.Found, losses.Open = append(losses.Found, kernel.Loss{At: tx.Now(), Steps: tx.clockSteps()}), true
+	tx.set(lossesSetting, string(canon.Encode(losses)))
 	tx.exec(`DELETE FROM passes`)
 	tx.exec(`DELETE FROM outbox WHERE intent = $1`, lossNotice)
 	tx.notify(lossNotice, "", outlets)
