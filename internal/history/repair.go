@@ -70,7 +70,8 @@ func (m *Monitor) halt(tx *store.Tx, why cause) (note string, doubted int) {
 	for _, advance := range tx.UsableAdvances() {
 		_, _ = tx.Withdraw(advance, kernel.InProcess) // it is usable
 	}
-	tx.AddLoss(canon.Keys(g.Active.Notify))
+	from, _ := time.Parse(time.RFC3339, upTo) // a mark is written so
+	tx.AddLoss(from, canon.Keys(g.Active.Notify))
 	tx.Record(kernel.Event{Type: evidence.DatabaseRestored, Subject: api.Everything, Data: canon.Object{"cause": string(why), "backup": upTo, "in_doubt": doubted}})
 	note = notes[why] + upTo
 	deployment.RecordHalt(tx, api.Halt{Connector: api.Everything, By: kernel.InProcess, At: tx.Now(), Note: note})

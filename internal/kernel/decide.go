@@ -185,7 +185,8 @@ func unrenderable(err error) []api.Reason {
 func (d *decision) admit(a *assessment) *Ruling {
 	now := a.facts.Now
 	i := &Intent{
-		ID: d.means.Intent, Key: d.key(), Candidate: d.means.Candidate, CreatedAt: now, Losses: len(d.facts.Losses), LostAt: d.lostAt(),
+		ID: d.means.Intent, Key: d.key(), Candidate: d.means.Candidate, CreatedAt: now,
+		Losses: len(d.facts.Losses), LostAt: d.lostAt(), LostFrom: d.lostFrom(),
 		Origin: a.origin, Terms: termsOf(d.Action), Normal: d.Normal, Quorums: a.quorums, Charges: a.charges,
 	}
 	i.Binding.Sensitive, i.Binding.Claims, i.Binding.Remarks = d.sensitive(d.reading), d.citations, d.reading.Remarks

@@ -23,6 +23,8 @@ type Intent struct {
 	// Losses is how often the database had lost history when it was made. LostAt is set if it may repeat an effect from the last such loss.
 	Losses int       `json:"losses,omitzero"`
 	LostAt time.Time `json:"lost_at,omitzero"`
+	// LostFrom is how far back to search for that effect.
+	LostFrom time.Time `json:"lost_from,omitzero"`
 
 	Origin  Origin          `json:"origin"`
 	Terms   Terms           `json:"terms"`

@@ -15,13 +15,16 @@ import (
 // Loss is one time that the database was found to have lost history.
 type Loss struct {
 	At time.Time `json:"at"`
+	// From is up to when the history is known.
+	From time.Time `json:"from"`
 	// Steps is those of the clock until then.
 	Steps ClockSteps `json:"steps,omitzero"`
 }
 
 // Adjusted is the loss with its time corrected, so that no step of the clock makes it seem longer ago.
 func (l Loss) Adjusted(clock Clock) Loss {
-	return Loss{At: soonest(l.At.Add(clock.Steps.Since(l.Steps).Forward), clock.Now), Steps: clock.Steps}
+	l.At, l.Steps = soonest(l.At.Add(clock.Steps.Since(l.Steps).Forward), clock.Now), clock.Steps
+	return l
 }
 
 // forgottenAttempt stands for any send that the database has lost.
@@ -87,6 +90,20 @@ func (d *decision) lostAt() time.Time {
 	return at
 }
 
+// lostFrom is the earliest that a forgotten effect can have been made, of the recent losses, or zero. A readback
+// that searches back to intent.created_at must search back to then. For an old loss that search would never end.
+func (d *decision) lostFrom() (from time.Time) {
+	if d.lostAt().IsZero() {
+		return from
+	}
+	for _, loss := range d.facts.Losses {
+		if d.facts.Now.Sub(loss.At) < max(d.Action.RepeatAfter, untoldFor) {
+			from = soonest(from, loss.From)
+		}
+	}
+	return from
+}
+
 // mayRepeatLostEffect reports whether it needs a readback before it passes the gate.
 func (i *Intent) mayRepeatLostEffect() bool {
 	return !i.LostAt.IsZero() && len(i.Attempts) == 0 && i.State == api.Queued
@@ -133,7 +150,7 @@ func (i *Intent) lookForLostEffect(r *Reading, action *release.Action, call cont
 		return r
 	}
 	subject := i.subject(r.Began)
-	subject.Facts = r.Facts
+	subject.Facts, subject.CreatedAt = r.Facts, soonest(i.CreatedAt, i.LostFrom)
 	var targetFailed bool
 	sighting := action.ReadBack(action.Vars(subject), nil, func(name string, request canon.Object) connector.Outcome {
 		outcome := call(name, request)

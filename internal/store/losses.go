@@ -1,6 +1,8 @@
 package store
 
 import (
+	"time"
+
 	"github.com/doorsill/doorsill/internal/canon"
 	"github.com/doorsill/doorsill/internal/kernel"
 )
@@ -23,9 +25,9 @@ func (tx *Tx) Losses() (losses Losses) {
 }
 
 // AddLoss notes that history has been found lost, and notifies these outlets. What was lost may be a sign-out, so it ends every pass.
-func (tx *Tx) AddLoss(outlets []string) {
+func (tx *Tx) AddLoss(from time.Time, outlets []string) {
 	losses := tx.Losses()
-	losses.Found, losses.Open = append(losses.Found, kernel.Loss{At: tx.Now(), Steps: tx.clockSteps()}), true
+	losses.Found, losses.Open = append(losses.Found, kernel.Loss{At: tx.Now(), From: from, Steps: tx.clockSteps()}), true
 	tx.set(lossesSetting, string(canon.Encode(losses)))
 	tx.exec(`DELETE FROM passes`)
 	tx.exec(`DELETE FROM outbox WHERE intent = $1`, lossNotice)
