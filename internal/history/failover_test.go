@@ -1,6 +1,7 @@
 package history_test
 
 import (
+	"encoding/json"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -128,27 +129,99 @@ func (p *pair) start(folder string) *history.Monitor {
 
 func TestWhoMustConfirmAfterAFailover(t *testing.T) {
 	t.Parallel()
+	// Each story ends with a failover that has lost nothing or something, and gives a replica that has checked since.
 	for name, c := range map[string]struct {
-		synchronous, killed, newFolder, halts bool
+		synchronous, halts bool
+		story              func(p *pair, a, b string) *history.Monitor
 	}{
-		"every replica stopped cleanly":                {},
-		"nobody has served from the old primary":       {newFolder: true, halts: true},
-		"a replica went down with the primary":         {killed: true, halts: true},
-		"the same, and its commits waited for standby": {killed: true, synchronous: true},
+		"the only replica had stopped": {story: func(p *pair, a, _ string) *history.Monitor {
+			p.stop(p.start(a))
+			p.switchOver()
+			return p.start(a)
+		}},
+		"it has a new folder": {halts: true, story: func(p *pair, a, b string) *history.Monitor {
+			p.stop(p.start(a))
+			p.switchOver()
+			return p.start(b)
+		}},
+		"it had been killed": {halts: true, story: func(p *pair, a, _ string) *history.Monitor {
+			p.start(a)
+			p.switchOver()
+			return p.start(a)
+		}},
+		"it had been killed and started again": {story: func(p *pair, a, _ string) *history.Monitor {
+			p.start(a)
+			running := p.start(a)
+			p.switchOver()
+			return p.check(running)
+		}},
+		"another went down with the primary":   {halts: true, story: (*pair).oneGoesDown},
+		"the same, with a synchronous standby": {synchronous: true, story: (*pair).oneGoesDown},
+		"another had stopped while this one ran": {story: func(p *pair, a, b string) *history.Monitor {
+			running := p.start(a)
+			p.stop(p.start(b))
+			p.check(running)
+			p.switchOver()
+			return p.check(running)
+		}},
+		"another only seems to have stopped": {halts: true, story: func(p *pair, a, b string) *history.Monitor {
+			p.stop(p.start(b))
+			p.stop(p.start(a))
+			p.fallBehind()
+			p.start(b)
+			p.failOver()
+			return p.start(a)
+		}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			p, folder := startPair(t, c.synchronous), t.TempDir()
-			Check(t, p.start(folder).Stop(t.Context()))
-			if c.killed {
-				p.start(t.TempDir())
-			}
-			p.switchOver()
-			if c.newFolder {
-				folder = t.TempDir()
-			}
-			if err := p.start(folder).Ready(t.Context()); (err != nil) != c.halts {
+			m := c.story(startPair(t, c.synchronous), t.TempDir(), t.TempDir())
+			if err := m.Ready(t.Context()); (err != nil) != c.halts {
 				t.Errorf("ready: %v", err)
 			}
 		})
 	}
+}
+
+func (p *pair) oneGoesDown(a, b string) *history.Monitor {
+	running := p.start(a)
+	p.start(b)
+	p.check(running)
+	p.switchOver()
+	return p.check(running)
+}
+
+func (p *pair) stop(m *history.Monitor) { Check(p.t, m.Stop(p.t.Context())) }
+
+// check gives a replica that has to wait for others its second check, at which that wait is over.
+func (p *pair) check(m *history.Monitor) *history.Monitor {
+	Check(p.t, m.Check(p.t.Context()))
+	Check(p.t, m.Check(p.t.Context()))
+	return m
+}
+
+func TestALostCheckpointIsMissedEvenOnceTheLogHasGrownAgain(t *testing.T) {
+	t.Parallel()
+	s := Start(t, server.Config{})
+	stop(t, s)
+	file := filepath.Join(s.Config.Data, server.DatabaseFile)
+	older := t.TempDir()
+	Check(t, os.CopyFS(older, os.DirFS(s.Config.Data)))
+	for _, folder := range []string{s.Config.Data, older} {
+		grown := s.From(folder)
+		for range 1 + 5*len(Must(grown.Admin.Halts(t.Context()))(t).Halts) { // the copy's grows further
+			grown.Propose(Do("look", "a"), Patience)
+		}
+		Must(grown.Admin.Checkpoint(t.Context()))(t)
+		stop(t, grown)
+	}
+	Check(t, os.WriteFile(file, Must(os.ReadFile(filepath.Join(older, server.DatabaseFile)))(t), 0o600))
+	db := Must(store.Open(t.Context(), file))(t)
+	defer db.Close()
+	var journal struct{ Commits []store.Commit }
+	Check(t, json.Unmarshal(Must(os.ReadFile(filepath.Join(s.Config.Data, history.JournalFile)))(t), &journal))
+	Check(t, db.View(t.Context(), func(tx *store.Tx) error {
+		last := journal.Commits[len(journal.Commits)-1]
+		Want(t, "true false", last.LogSize > 0 && tx.LogSize() > last.LogSize, tx.Has(last))
+		return nil
+	}))
 }

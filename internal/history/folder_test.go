@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/client"
 	"github.com/doorsill/doorsill/internal/history"
 	"github.com/doorsill/doorsill/internal/pgtest"
 	"github.com/doorsill/doorsill/internal/server"
@@ -134,4 +135,43 @@ func TestAnEmptyDatabaseInPlaceOfTheOldOneIsRefused(t *testing.T) {
 		Check(t, os.Remove(filepath.Join(s.Config.Data, history.JournalFile)))
 		Want(t, "it started", refusal(t, s))
 	})
+}
+
+// overwrite copies the database and the journal over those of a folder, which keep their inodes, as with cp.
+func overwrite(t *testing.T, from, to string) {
+	for _, name := range []string{server.DatabaseFile, history.JournalFile} {
+		Check(t, os.WriteFile(filepath.Join(to, name), Must(os.ReadFile(filepath.Join(from, name)))(t), 0o600))
+	}
+}
+
+func TestAnOlderFolderThatIsCopiedOverTheFilesIsHalted(t *testing.T) {
+	t.Parallel()
+	s, older := Start(t, server.Config{}), t.TempDir()
+	Must(s.Admin.Halt(t.Context(), api.HaltRequest{Note: "an incident"}))(t)
+	stop(t, s)
+	Check(t, os.CopyFS(older, os.DirFS(s.Config.Data)))
+	stop(t, s.From(s.Config.Data))
+	overwrite(t, older, s.Config.Data)
+	s = s.From(s.Config.Data)
+	note := Must(s.Admin.Halts(t.Context()))(t).Halts[0].Note
+	Want(t, "the database is a copy true", halt(t, s), strings.HasSuffix(note, "an earlier halt by person:admin: an incident"))
+}
+
+func TestNothingIsSentOnceTheFilesAreReplacedUnderAServer(t *testing.T) {
+	t.Parallel()
+	for name, change := range map[string]func(folder string) error{
+		"deleted": func(folder string) error { return os.Remove(filepath.Join(folder, server.DatabaseFile)) },
+		"overwritten": func(folder string) error {
+			return os.WriteFile(filepath.Join(folder, history.JournalFile), []byte("{}"), 0o600)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := Start(t, server.Config{})
+			Check(t, change(s.Config.Data))
+			status, _ := readyz(t, s.URLs.Operator)
+			Want(t, "503 503", status, Status(s.Agent.Propose(t.Context(), Pay("a", "a", 1), client.Options{Wait: Patience})))
+			stop(t, s)
+			Want(t, "[]", s.Target.Effects())
+		})
+	}
 }

@@ -3,11 +3,13 @@
 package history
 
 import (
+	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
+	"fmt"
 	"path/filepath"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -20,19 +22,28 @@ import (
 // interval is the time between two heartbeats, and between two saves of the journal.
 const interval = time.Second
 
-// Monitor watches the database of one process. Only [Monitor.Ready] may be called beside its other methods.
+// Monitor watches the database of one process. Only [Monitor.Ready] and [Monitor.CheckFiles] may be called beside its other methods.
 type Monitor struct {
 	// ConfirmWithin is how long after a failover the other replicas have to confirm that their commits survived.
 	ConfirmWithin time.Duration
 
 	deployment *deployment.Deployment
 	store      *store.Store
-	file       sqlitefile.ID
-	// path is where the journal is, and saved what was last written there.
+	// database is its URL or its path. File is the SQLite file, and replaced says that it no longer is the one at that path.
+	database string
+	file     sqlitefile.ID
+	replaced atomic.Bool
+
+	// path is where the journal is, and copied says that it was a copy at the start.
 	path    string
 	journal journal
-	saved   []byte
-	// replica is this process's id, and beat the time of its last heartbeat that was acknowledged.
+	copied  bool
+	// saving guards what was last written there, and that file's time.
+	saving    sync.Mutex
+	savedText []byte
+	savedAt   time.Time
+
+	// replica is the data folder's id, and beat the last heartbeat of this process that was acknowledged.
 	replica string
 	beat    time.Time
 	// started says that the first check has ended, and lastEvent is the time of the newest event before that.
@@ -45,14 +56,20 @@ type Monitor struct {
 // Open reads the journal of a data folder, and must come before anything is written. Database is the PostgreSQL
 // URL or the SQLite file that the deployment's store has open. It refuses one that a mistake may have left incomplete.
 func Open(ctx context.Context, d *deployment.Deployment, folder, database string) (*Monitor, error) {
-	m := &Monitor{ConfirmWithin: 30 * time.Second, deployment: d, store: d.Store, path: filepath.Join(folder, JournalFile), replica: rand.Text()}
+	m := &Monitor{ConfirmWithin: 30 * time.Second, deployment: d, store: d.Store, database: database, path: filepath.Join(folder, JournalFile)}
 	err := d.Store.View(ctx, func(tx *store.Tx) error {
 		m.lastEvent = tx.LastRecorded()
 		return m.loadJournal(tx, database)
 	})
-	if err == nil && !d.Store.Shared() {
-		m.file, err = sqlitefile.Identify(database)
+	if err != nil {
+		return m, err
 	}
+	if !d.Store.Shared() {
+		m.file, err = sqlitefile.Identify(database)
+		return m, err
+	}
+	id, err := sqlitefile.Identify(folder) // so that a copy of the folder is another replica
+	m.replica = fmt.Sprint(m.journal.Folder, "-", cmp.Or(uint64(id.Born), id.Number))
 	return m, err
 }
 
@@ -78,7 +95,7 @@ func (m *Monitor) Start(ctx context.Context) error {
 	return m.Save()
 }
 
-// Run checks PostgreSQL and saves the journal until ctx ends. Nothing replaces a SQLite file that is open.
+// Run checks the database and saves the journal until ctx ends.
 func (m *Monitor) Run(ctx context.Context) {
 	var logged string
 	for {
@@ -88,7 +105,7 @@ func (m *Monitor) Run(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
-		err := m.Save()
+		err := errors.Join(m.CheckFiles(), m.Save())
 		if m.store.Shared() {
 			err = errors.Join(err, m.Check(ctx))
 		}
@@ -109,23 +126,37 @@ func (m *Monitor) Stop(ctx context.Context) error {
 	if m.store.Shared() {
 		ctx, cancel := context.WithTimeout(ctx, interval)
 		defer cancel()
-		// If this fails, the heartbeat expires.
-		_ = m.store.Write(ctx, func(tx *store.Tx) error { tx.DeleteReplica(m.replica); return nil })
+		// If this fails, the journal says the same when this replica is next started.
+		_ = m.store.Write(ctx, func(tx *store.Tx) error {
+			last := tx.Heartbeat()
+			last.Stopped = true
+			tx.PutReplica(m.replica, last)
+			return nil
+		})
 	}
+	m.journal.Stopped = true
+	_ = m.CheckFiles() // which Save heeds
 	return m.Save()
 }
 
 // Ready fails from when history may have been lost until a person resumes sending.
 func (m *Monitor) Ready(ctx context.Context) error {
-	if m.unconfirmed.Load() != nil {
-		return kernel.Deny(kernel.Busy, "the database has failed over, and the replicas are checking it for lost history")
-	}
 	var losses store.Losses
-	err := m.store.Glance(ctx, func(tx *store.Tx) error { losses = tx.Losses(); return nil })
-	if err == nil && losses.Open {
+	var verified bool
+	err := m.store.Glance(ctx, func(tx *store.Tx) error {
+		_, verified = tx.Server()
+		losses = tx.Losses()
+		return nil
+	})
+	switch {
+	case err != nil:
+		return err
+	case losses.Open:
 		return kernel.Deny(kernel.Busy, "the database may have lost history, so sending is halted until an operator runs doorsill resume")
+	case !verified:
+		return kernel.Deny(kernel.Busy, "%v", store.ErrUnverified)
 	}
-	return err
+	return nil
 }
 
 // Check looks for lost history once, and halts sending if there may be any.
@@ -156,7 +187,8 @@ func (m *Monitor) Check(ctx context.Context) error {
 	if !f.verified {
 		m.store.Verified(f.server, f.found, f.lost)
 	}
-	m.started, m.journal.Timeline, m.journal.Losses = true, f.heartbeat.Timeline, f.losses
+	m.started = true
+	m.journal.Timeline, m.journal.Losses, m.journal.Stopped = f.heartbeat.Timeline, f.losses.Found, false
 	m.unconfirmed.Store(nil)
 	return nil
 }

@@ -3,6 +3,9 @@ package history
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/doorsill/doorsill/api"
@@ -31,8 +34,8 @@ func (m *Monitor) repair(ctx context.Context, commits []store.Commit) (f finding
 	err = m.store.Exclusive(ctx, func(tx *store.Tx) error {
 		f = m.inspect(tx, commits)
 		if f.cause != "" {
-			note, doubted = m.halt(tx, f.cause)
-			f.losses++
+			note, doubted = m.halt(tx, f)
+			f.losses = tx.Losses()
 		}
 		kept = m.revokeAgain(tx)
 		m.register(tx, f)
@@ -54,11 +57,9 @@ func (m *Monitor) repair(ctx context.Context, commits []store.Commit) (f finding
 }
 
 // halt stops all sending, puts in doubt whatever may have been sent, and ends the approvals that may have been taken back.
-func (m *Monitor) halt(tx *store.Tx, why cause) (note string, doubted int) {
-	if m.started {
-		m.lastEvent = tx.LastRecorded()
-	}
-	upTo := cmp.Or(tx.BackupMark(), m.lastEvent.UTC().Format(time.RFC3339))
+func (m *Monitor) halt(tx *store.Tx, f finding) (note string, doubted int) {
+	from := m.knownUntil(tx, f)
+	upTo := from.UTC().Format(time.RFC3339)
 	tx.DeleteBackupMark()
 	g := m.deployment.Governing()
 	for _, i := range tx.Open() {
@@ -70,12 +71,49 @@ func (m *Monitor) halt(tx *store.Tx, why cause) (note string, doubted int) {
 	for _, advance := range tx.UsableAdvances() {
 		_, _ = tx.Withdraw(advance, kernel.InProcess) // it is usable
 	}
-	from, _ := time.Parse(time.RFC3339, upTo) // a mark is written so
 	tx.AddLoss(from, canon.Keys(g.Active.Notify))
-	tx.Record(kernel.Event{Type: evidence.DatabaseRestored, Subject: api.Everything, Data: canon.Object{"cause": string(why), "backup": upTo, "in_doubt": doubted}})
-	note = notes[why] + upTo
+	tx.Record(kernel.Event{Type: evidence.DatabaseRestored, Subject: api.Everything, Data: canon.Object{"cause": string(f.cause), "backup": upTo, "in_doubt": doubted}})
+	note = notes[f.cause] + upTo + replacedHalt(tx.Halts())
 	deployment.RecordHalt(tx, api.Halt{Connector: api.Everything, By: kernel.InProcess, At: tx.Now(), Note: note})
 	return note, doubted
+}
+
+// knownUntil is a time up to which the database lacks nothing. Its newest event may be later,
+// if other replicas have served since the loss, or if an earlier loss has not been dealt with.
+func (m *Monitor) knownUntil(tx *store.Tx, f finding) time.Time {
+	bounds := []time.Time{m.lastEvent}
+	if m.started {
+		bounds[0] = tx.LastRecorded()
+	}
+	if taken, err := time.Parse(time.RFC3339, tx.BackupMark()); err == nil {
+		bounds[0] = taken
+	}
+	if own, registered := f.replicas[m.replica]; f.cause == lostCommits && registered {
+		bounds = append(bounds, own.At)
+	} else if f.cause == lostCommits && m.store.Shared() {
+		bounds = append(bounds, m.journal.Since)
+	}
+	if f.losses.Open {
+		bounds = append(bounds, f.losses.Last().From)
+	}
+	return slices.MinFunc(bounds, time.Time.Compare)
+}
+
+// replacedHalt tells of a person's halt on all connectors, which the same resume will lift.
+func replacedHalt(halts []api.Halt) string {
+	const lead = ". Resuming also lifts an earlier halt by "
+	n := slices.IndexFunc(halts, func(h api.Halt) bool { return h.Connector == api.Everything })
+	if n < 0 {
+		return ""
+	}
+	h := halts[n]
+	if h.By != kernel.InProcess {
+		return fmt.Sprintf("%s%s: %s", lead, h.By, cmp.Or(h.Note, "no note"))
+	}
+	if _, earlier, found := strings.Cut(h.Note, lead); found {
+		return lead + earlier
+	}
+	return ""
 }
 
 // revokeAgain repeats the revocations in the journal that the database lacks, and returns the others.

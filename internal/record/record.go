@@ -47,7 +47,7 @@ type Keeper struct {
 
 type signedHead struct {
 	evidence.Checkpoint
-	losses int // on record when it was signed
+	lastLoss time.Time // that was on record when it was signed
 }
 
 // Run seals the log and applies retention until ctx ends.
@@ -91,7 +91,7 @@ func (k *Keeper) intact(tx *store.Tx, tree store.Tree, keys signing.Keys) bool {
 	head, err := tree.Head()
 	if seen := k.signed.Load(); seen != nil {
 		root, err := tlog.TreeHash(seen.Size, tree)
-		if (err != nil || root != seen.Root) && len(tx.Losses().Found) <= seen.losses {
+		if (err != nil || root != seen.Root) && tx.Losses().Last().At.Equal(seen.lastLoss) {
 			return false
 		}
 	}
@@ -133,10 +133,10 @@ const grown = "log"
 func (k *Keeper) atHead(ctx context.Context, read func(tx *store.Tx, signed string) error) error {
 	for more := true; more; {
 		var signed string
-		var losses int
+		var lastLoss time.Time
 		if err := k.Store.Write(ctx, func(tx *store.Tx) (err error) {
 			signed, more, err = k.extend(tx)
-			losses = len(tx.Losses().Found)
+			lastLoss = tx.Losses().Last().At
 			if more || err != nil {
 				return err
 			}
@@ -145,7 +145,7 @@ func (k *Keeper) atHead(ctx context.Context, read func(tx *store.Tx, signed stri
 			return err
 		}
 		head, _ := evidence.ParseCheckpoint(signed) // it has just been spelled
-		k.signed.Store(&signedHead{head, losses})
+		k.signed.Store(&signedHead{head, lastLoss})
 	}
 	return nil
 }

@@ -12,6 +12,9 @@ const readyWithin = 3 * time.Second
 
 // ready answers /readyz at the doors of workers and people. They stay ready after lost history, because they are how it is dealt with.
 func (s *Server) ready(ctx context.Context) error {
+	if err := s.history.CheckFiles(); err != nil {
+		return err
+	}
 	if err := s.deployment.Store.Ready(ctx); err != nil {
 		return kernel.Deny(kernel.Busy, "%v", err)
 	}

@@ -120,6 +120,7 @@ func (s *Server) start(ctx context.Context) error {
 	if err := s.announce(); err != nil {
 		return err
 	}
+	db.SetPrecondition(s.history.CheckFiles)
 	s.scheduler = schedule.Start(s.deployment)
 	s.Notifier.Start()
 	s.shadow = shadow.Start(s.deployment)

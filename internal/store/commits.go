@@ -6,7 +6,10 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
+
+	"golang.org/x/mod/sumdb/tlog"
 )
 
 // Commit identifies an acknowledged write, so that [Tx.Has] can tell later whether the database has lost it.
@@ -14,8 +17,9 @@ type Commit struct {
 	// Subject and Event are those of its last event, if it had one.
 	Subject string `json:"subject,omitempty"`
 	Event   string `json:"event,omitempty"`
-	// LogSize is set if it extended the log.
-	LogSize int64 `json:"log_size,omitzero"`
+	// LogSize and LogRoot are set if it extended the log.
+	LogSize int64     `json:"log_size,omitzero"`
+	LogRoot tlog.Hash `json:"log_root,omitzero"`
 }
 
 // Has reports whether the database holds a commit.
@@ -27,7 +31,11 @@ func (tx *Tx) Has(c Commit) bool {
 			found = found || bytes.Contains(body, []byte(c.Event))
 		})
 	}
-	return found && tx.LogSize() >= c.LogSize
+	if !found || c.LogSize == 0 {
+		return found
+	}
+	root, err := tlog.TreeHash(c.LogSize, tx.Tree())
+	return err == nil && root == c.LogRoot
 }
 
 // ErrUnverified refuses a write to a PostgreSQL server that has not yet been checked for lost commits.
@@ -51,6 +59,8 @@ type commits struct {
 	verified chan struct{}
 	// suspect receives when a write has met another server.
 	suspect chan struct{}
+	// precondition, unless nil, must pass before any write.
+	precondition atomic.Pointer[func() error]
 }
 
 type ack struct {
@@ -69,6 +79,11 @@ const serverIdentity = `SELECT date_part('epoch', pg_postmaster_start_time())::t
 // tracked is [Store.commit], and notes the commit. An ordinary write, which may pass the gate, runs only on the
 // verified server. An exclusive one passes no gate, and runs on any, so that a halt or a revocation never waits.
 func (s *Store) tracked(ctx context.Context, exclusive bool, op func(*Tx) error) func() error {
+	if check := s.commits.precondition.Load(); check != nil {
+		if err := (*check)(); err != nil {
+			return func() error { return err }
+		}
+	}
 	wait, verified := s.trackedOnce(ctx, exclusive, !exclusive, op)
 	return func() error {
 		err := wait()
@@ -145,6 +160,9 @@ func (s *Store) LatestCommits() (all []Commit) {
 	return all
 }
 
+// SetPrecondition has every write fail while check does.
+func (s *Store) SetPrecondition(check func() error) { s.commits.precondition.Store(&check) }
+
 // Suspect receives when a write is waiting for [Store.Verified].
 func (s *Store) Suspect() <-chan struct{} { return s.commits.suspect }
 
@@ -154,8 +172,11 @@ func (s *Store) WriteUnverified(ctx context.Context, op func(*Tx) error) error {
 	return wait()
 }
 
-// Server identifies the PostgreSQL server that a write runs on, and says whether ordinary writes may run there.
+// Server identifies the PostgreSQL server that answers, and says whether ordinary writes may run there.
 func (tx *Tx) Server() (id string, verified bool) {
+	if tx.store.shared && !tx.writes {
+		tx.ask(serverIdentity, nil, []any{&tx.server}, nil)
+	}
 	tx.flush()
 	return tx.server, tx.store.commits.accepts(tx.server)
 }

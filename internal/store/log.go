@@ -102,10 +102,13 @@ func (t Tree) Extend(limit int) (int, error) {
 		}
 	}
 	tx.insert("log", "position, event, hashes", rows)
-	if len(leaves) > 0 {
-		tx.commit.LogSize = size + int64(len(leaves))
+	if len(leaves) == 0 {
+		return 0, nil
 	}
-	return len(leaves), nil
+	var err error
+	tx.commit.LogSize = size + int64(len(leaves))
+	tx.commit.LogRoot, err = tlog.TreeHash(tx.commit.LogSize, t)
+	return len(leaves), err
 }
 
 // Checkpoint is the note that was last signed of the log, or empty.

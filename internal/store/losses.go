@@ -17,6 +17,14 @@ type Losses struct {
 	Open bool `json:"open,omitzero"`
 }
 
+// Last is zero if there has been none.
+func (l Losses) Last() (last kernel.Loss) {
+	if len(l.Found) > 0 {
+		last = l.Found[len(l.Found)-1]
+	}
+	return last
+}
+
 // Losses is zero for a database that is whole, as far as is known.
 func (tx *Tx) Losses() (losses Losses) {
 	askSetting(tx, lossesSetting, func(l *Losses) { losses = *l })

@@ -36,14 +36,19 @@ type Timeline struct {
 	Tables string `json:"tables"`
 }
 
-// Replica is the heartbeat of a process that serves from PostgreSQL.
+// Replica is the last heartbeat of the process that serves from PostgreSQL with one data folder.
 type Replica struct {
 	At       time.Time `json:"at"`
 	Timeline Timeline  `json:"timeline"`
-	// Synchronous says that commits waited for a standby.
+	// Synchronous says that commits waited for a standby, and Stopped that it has made its last.
 	Synchronous bool `json:"synchronous,omitzero"`
-	// Confirms says that it had commits to look for on this timeline, and found them.
+	Stopped     bool `json:"stopped,omitzero"`
+
+	// Confirms says that it has found its commits from the last timeline, and Doubts that it cannot know them all.
 	Confirms bool `json:"confirms,omitzero"`
+	Doubts   bool `json:"doubts,omitzero"`
+	// RunningUntil is its last heartbeat on that timeline, if the same process confirms.
+	RunningUntil time.Time `json:"running_until,omitzero"`
 }
 
 // Heartbeat is that of this process as of now. Aurora has no timelines, and refuses the functions of the write-ahead log.
@@ -67,7 +72,7 @@ func (tx *Tx) ConfirmedTimeline() (timeline Timeline) {
 // ConfirmTimeline replaces it.
 func (tx *Tx) ConfirmTimeline(t Timeline) { tx.set(timelineSetting, string(canon.Encode(t))) }
 
-// Replicas is the last heartbeat of each process that has not stopped cleanly, by its id.
+// Replicas is the last heartbeat of each replica, by its id.
 func (tx *Tx) Replicas() map[string]Replica {
 	all := map[string]Replica{}
 	var name, value string

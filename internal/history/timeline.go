@@ -1,0 +1,108 @@
+package history
+
+import (
+	"time"
+
+	"github.com/doorsill/doorsill/internal/store"
+)
+
+const (
+	// heartbeatSlack is how far apart the last heartbeats of two replicas may be if both were running.
+	heartbeatSlack = 5 * time.Second
+	// goneAfter is how long a replica must have been silent, while another was not, to count as gone.
+	goneAfter = time.Minute
+	// forgetAfter is how long a replica that is gone is remembered, since it may come back.
+	forgetAfter = 30 * 24 * time.Hour
+)
+
+// inspectTimeline decides whether a history that has come through a failover, a recovery or a dump is whole.
+// A replica can speak only for its own commits, so it takes every one that the database knows of, and at least one.
+func (m *Monitor) inspectTimeline(tx *store.Tx, f *finding) {
+	if f.verified { // a timeline changes only with the server
+		f.heartbeat = tx.Heartbeat()
+		f.confirmed = f.heartbeat.Timeline
+		return
+	}
+	f.confirmed, f.replicas, f.heartbeat = tx.ConfirmedTimeline(), tx.Replicas(), tx.Heartbeat()
+	now := f.heartbeat.Timeline
+	if f.confirmed == now || f.confirmed == (store.Timeline{}) {
+		return
+	}
+	m.answer(f)
+	answers, silent := []store.Replica{f.heartbeat}, []store.Replica{}
+	for id, r := range f.replicas {
+		switch {
+		case id == m.replica:
+		case r.Timeline == now:
+			answers = append(answers, r)
+		default:
+			silent = append(silent, r)
+		}
+	}
+	var confirmed, doubted, required bool
+	var runningUntil time.Time
+	for _, r := range answers {
+		confirmed, doubted = confirmed || r.Confirms, doubted || r.Doubts
+		if r.RunningUntil.After(runningUntil) {
+			runningUntil = r.RunningUntil
+		}
+	}
+	for _, r := range silent {
+		required = required || !excused(r, now, runningUntil)
+	}
+	since := m.unconfirmed.Load()
+	switch {
+	case confirmed && !doubted && !required:
+	case !doubted && len(silent) > 0 && (since == nil || time.Since(*since) < m.ConfirmWithin):
+		f.unconfirmed = true
+	default:
+		f.cause = unconfirmed
+	}
+}
+
+// answer says in the heartbeat what this replica knows of its commits on the last timeline. That
+// it finds them is checked apart. A process that was killed may have made some that its journal lacks.
+func (m *Monitor) answer(f *finding) {
+	own, registered := f.replicas[m.replica]
+	h := &f.heartbeat
+	if registered && own.Timeline == h.Timeline {
+		h.Confirms, h.Doubts, h.RunningUntil = own.Confirms, own.Doubts, own.RunningUntil
+		return
+	}
+	complete := m.started || m.journal.Stopped && !m.copied || own.Synchronous && own.Timeline.Tables == h.Timeline.Tables
+	h.Confirms = registered && complete && m.journal.Timeline == f.confirmed
+	h.Doubts = registered && !complete
+	if h.Confirms && m.started {
+		h.RunningUntil = m.beat
+	}
+}
+
+// excused reports whether a silent replica need not answer. What the database says of it may itself be out of date,
+// so that counts only if another replica was running at the time, and has found all of its own heartbeats since.
+func excused(r store.Replica, now store.Timeline, runningUntil time.Time) bool {
+	if runningUntil.Add(heartbeatSlack).Before(r.At) {
+		return false
+	}
+	return r.Stopped || runningUntil.Sub(r.At) > goneAfter || r.Synchronous && r.Timeline.Tables == now.Tables
+}
+
+// registerReplica writes the heartbeat. Once the timeline is settled, it brings the other replicas over to it.
+func (m *Monitor) registerReplica(tx *store.Tx, f finding) {
+	tx.PutReplica(m.replica, f.heartbeat)
+	if f.unconfirmed {
+		return
+	}
+	now := f.heartbeat.Timeline
+	if f.confirmed != now {
+		tx.ConfirmTimeline(now)
+	}
+	for id, r := range f.replicas {
+		switch {
+		case id == m.replica:
+		case f.cause != "", f.heartbeat.At.Sub(r.At) > forgetAfter: // one that runs registers again
+			tx.DeleteReplica(id)
+		case r.Timeline != now:
+			tx.PutReplica(id, store.Replica{At: r.At, Timeline: now, Synchronous: r.Synchronous, Stopped: r.Stopped})
+		}
+	}
+}
