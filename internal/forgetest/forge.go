@@ -62,6 +62,8 @@ func Run(t *testing.T, f Forge) {
 		"another's change is not ours":    anothersChange,
 		"an edited text is not absent":    editedText,
 		"an upgrade keeps open intents":   upgrading,
+		"a forgotten effect is found":     forgottenEffect,
+		"new work goes on after a loss":   newWorkAfterLoss,
 		"refusals":                        refusals,
 		"undoing":                         undoing,
 		"an undo spares later work":       undoAfterOthers,

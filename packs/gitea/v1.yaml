@@ -195,7 +195,7 @@ actions:
           id: 'result.ok ? result.body.id : 0'
           private: result.ok && result.body.private
           archived: result.ok && result.body.archived
-      # The readback goes back no further than this, however many issues there are.
+      # Whatever is sent from now on has a higher number than this.
       newest: &newest
         connector: gitea
         get: /repos/${{ args.owner }}/${{ args.repo }}/issues
@@ -233,10 +233,14 @@ actions:
         limit: 20
         page: ${{ cursor }}
       # Links hold Gitea's public address, which need not be the connector's. So pages are counted.
-      pages: &back-to-newest
+      # After lost history, a forgotten send is older than the state. So without an answer or a match, the search
+      # goes on to intent.created_at, less five minutes for Gitea's clock.
+      pages: &back-to-send
         items: result.body
         cursor: >-
-          "next" in result.links && result.body[size(result.body) - 1].number > state.newest.number
+          "next" in result.links && cel.bind(oldest, result.body[size(result.body) - 1], oldest.number > state.newest.number ||
+          !answer.hasValue() && timestamp(oldest.created_at) >= intent.created_at - duration("5m") &&
+          !result.body.exists(it, it.user.id == state.account.id && it.body.endsWith("\n<!-- doorsill:" + intent.key + " -->")))
           ? dyn(cursor.orValue(1) + 1) : null
         max: 100
       find: &ours >-
@@ -384,9 +388,12 @@ actions:
       reads: {issue: *get-issue}
       connector: gitea
       get: /repos/${{ args.owner }}/${{ args.repo }}/issues/${{ args.number }}/comments
-      # This listing has no pages. The time is by Gitea's own clock.
+      # This listing has no pages. Without an answer it also goes back to intent.created_at, as for an issue.
       query:
-        since: ${{ timestamp(state.issue.updated_at) - duration("1m") }}
+        since: >-
+          ${{ cel.bind(changed, timestamp(state.issue.updated_at) - duration("1m"),
+          cel.bind(proposed, timestamp(int(intent.created_at)) - duration("5m"),
+          answer.hasValue() || changed < proposed ? changed : proposed)) }}
       pages: {items: result.body}
       find: *ours
       # An issue that changed without a new comment may have had ours, and lost it. One without a marker may be ours, edited.
@@ -640,7 +647,7 @@ actions:
         poster: ${{ state.account.login }}
         limit: 20
         page: ${{ cursor }}
-      pages: *back-to-newest
+      pages: *back-to-send
       find: *ours
       absent: *not-created
       applied: "!has(args.sha) || args.sha == answer.?body.orValue(found).head.sha"

@@ -43,7 +43,7 @@ func (t *topic) turn(r request, state string) {
 func (r request) open() *topic {
 	n := len(r.topics) + 1
 	t := &topic{remarks: map[string][]object{}, fields: object{
-		"id": 5_000_000_000 + r.hub.serial, "number": n, "title": r.sent["title"], "body": r.sent["body"], "user": r.user,
+		"id": 5_000_000_000 + r.hub.serial, "number": n, "title": r.sent["title"], "body": r.sent["body"], "user": r.user, "created_at": r.hub.now(),
 		"state_reason": nil, "locked": false, "labels": []object{}, "html_url": fmt.Sprint(r.settings["html_url"], "/issues/", n),
 	}}
 	t.turn(r, "open")

@@ -214,7 +214,7 @@ actions:
           id: 'result.ok ? result.body.id : 0'
           private: result.ok && result.body.private
           archived: result.ok && result.body.archived
-      # The readback goes back no further than this, however many issues there are.
+      # Whatever is sent from now on has a higher number than this.
       newest: &newest
         <<: *api
         get: /repos/${{ args.owner }}/${{ args.repo }}/issues
@@ -249,10 +249,16 @@ actions:
           <<: *api
           get: /repos/${{ args.owner }}/${{ args.repo }}/issues
           query: {<<: *newest-first, per_page: 30, page: "${{ cursor }}"}
+          # After lost history, a forgotten send is older than the state. So without a match, the search
+          # goes on to intent.created_at, less five minutes for GitHub's clock.
           pages:
             items: result.body
             cursor: >-
-              !answer.hasValue() && "next" in result.links && result.body[size(result.body) - 1].number > state.newest.number
+              !answer.hasValue() && "next" in result.links &&
+              cel.bind(oldest, result.body[size(result.body) - 1], oldest.number > state.newest.number ||
+              timestamp(oldest.created_at) >= intent.created_at - duration("5m") &&
+              !result.body.exists(it, it.user != null && it.user.id == state.account.id &&
+              it.?body.orValue(null) != null && it.body.endsWith("\n<!-- doorsill:" + intent.key + " -->")))
               ? dyn(cursor.orValue(1) + 1) : null
             max: 100
           find: &ours >-
@@ -438,9 +444,12 @@ actions:
         listing:
           <<: *api
           get: *comments
-          # The time is by GitHub's own clock.
+          # Without an answer it also goes back to intent.created_at, as for an issue.
           query:
-            since: ${{ timestamp(state.issue.updated_at) - duration("1m") }}
+            since: >-
+              ${{ cel.bind(changed, timestamp(state.issue.updated_at) - duration("1m"),
+              cel.bind(proposed, timestamp(int(intent.created_at)) - duration("5m"),
+              answer.hasValue() || changed < proposed ? changed : proposed)) }}
             per_page: 30
           pages: {items: result.body, link: next, max: 100}
           find: *ours

@@ -227,3 +227,20 @@ func TestAWrongURLIsNotTakenForAMissingWorkflow(t *testing.T) {
 		Want(t, "422 invalid_arguments 422 invalid_arguments 0", Outcome(s.do("describe")), Outcome(s.do("start", order)), s.posts.Load())
 	}
 }
+
+func TestAForgottenSignalIsFoundBehindLaterEvents(t *testing.T) {
+	s := start(t)
+	s.LoseHistory(func() {
+		Want(t, "verified ok", s.end(s.do("start", order)))
+		Want(t, "verified ok", s.end(s.do("signal", paid)))
+	})
+	for range 25 {
+		s.ask("POST", "/signal/note", `{"identity":"them"}`)
+	}
+	Want(t, "403 precondition_failed", Outcome(s.do("start", order)))
+	Want(t, "escalated in_doubt 2", s.end(s.do("signal", paid)), s.posts.Load())
+
+	s.id += "-new"
+	Want(t, "verified ok", s.end(s.do("start", order)))
+	Want(t, "verified ok [doorsill:start() doorsill:paid()]", s.end(s.do("signal", paid)), s.history(""))
+}

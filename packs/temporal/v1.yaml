@@ -140,7 +140,8 @@ actions:
         identity: doorsill:${{ intent.key }}
       busy: *limited
       refused: result.status in [400, 401, 403, 404]
-    # From the newest event back to those that were there before the send.
+    # From the newest event back to those that were there before the send. After lost history, a forgotten send is among
+    # those. So without an answer or a match, the search goes on to intent.created_at, less five minutes for Temporal's clock.
     readback:
       reads:
         history:
@@ -154,8 +155,11 @@ actions:
           pages:
             items: result.body.?history.?events.orValue([])
             cursor: >-
-              result.body.?history.?events.orValue([]).exists(e, int(e.eventId) <= state.workflow.history_length)
-              ? "" : result.body.?nextPageToken.orValue("")
+              cel.bind(events, result.body.?history.?events.orValue([]),
+              !has(result.body.nextPageToken) || events.exists(e, int(e.eventId) <= state.workflow.history_length) &&
+              (answer.hasValue() || events.exists(e, timestamp(e.eventTime) < intent.created_at - duration("5m") ||
+              e.?workflowExecutionSignaledEventAttributes.?identity.orValue("") == "doorsill:" + intent.key))
+              ? "" : result.body.nextPageToken)
             max: 1000
           find: item.?workflowExecutionSignaledEventAttributes.?identity.orValue("") == "doorsill:" + intent.key
       # A run that has closed without the signal can never get it.
