@@ -136,16 +136,16 @@ func (i *Intent) resendable(deadline time.Time) bool {
 }
 
 // ahead is a rival that goes first. One that holds its fence waits for no
-// queue. Holders share a fence only after late news or a rekey; two of them
-// that are both queued go in order, or each would wait for the other.
+// queue. Holders share a fence only after lost history, late news or a rekey; two of them
+// that are both queued go in the order of their proposals, or each would wait for the other.
 func (i *Intent) ahead(facts Facts) *Rival {
 	rivals := facts.Rivals
 	if e := facts.Earlier; e != nil && e.State.Open() && e.Fencing { // whatever its resources
-		rivals = append(slices.Clip(rivals), Rival{ID: e.ID, State: e.State, Fencing: true, Since: e.Since})
+		rivals = append(slices.Clip(rivals), Rival{ID: e.ID, State: e.State, Fencing: true, Since: e.Since, ProposedFirst: e.ProposedFirst})
 	}
 	for _, r := range rivals {
 		earlier := cmp.Or(r.Since.Compare(i.Since), strings.Compare(r.ID, i.ID)) < 0
-		if r.Fencing && (!i.Fencing || r.State != api.Queued || earlier) || !r.Fencing && !i.Fencing && earlier {
+		if r.Fencing && (!i.Fencing || r.State != api.Queued || r.ProposedFirst) || !r.Fencing && !i.Fencing && earlier {
 			return &r
 		}
 	}

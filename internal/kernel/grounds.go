@@ -161,7 +161,7 @@ func (g *Grounds) Recall(c *Candidate, f *Facts) {
 	}
 	f.Repeated, f.Successor, f.Compensation, f.Original = intent(g.Repeated), intent(g.Successor), intent(g.Compensation), g.Original
 	if e := g.Earlier; e != nil {
-		f.Earlier = &Earlier{intent(e), Sequel{e.Undo, e.Later}}
+		f.Earlier = &Earlier{Intent: intent(e), Sequel: Sequel{e.Undo, e.Later}}
 	}
 	for _, m := range g.Doubted {
 		f.Rivals = append(f.Rivals, Rival{ID: m.ID, State: m.State})

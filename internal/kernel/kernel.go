@@ -96,6 +96,8 @@ type Facts struct {
 type Earlier struct {
 	*Intent
 	Sequel
+	// ProposedFirst is as for a [Rival].
+	ProposedFirst bool
 }
 
 // Sequel is what came after a reversible intent, leaving out what is void.
@@ -125,6 +127,8 @@ type Rival struct {
 	Since time.Time
 	// Predecessor says that it is a rival by its place in the sequence.
 	Predecessor bool
+	// ProposedFirst says of one that holds its fence that it was proposed before the intent that asks.
+	ProposedFirst bool
 }
 
 // Event is something to record in the same transaction as the state that it explains.

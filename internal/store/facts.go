@@ -114,6 +114,9 @@ func (tx *Tx) relatives(w kernel.Wants, f *kernel.Facts) {
 			named.Normal.Resources = w.Fences
 		}
 		f.Earlier.Sequel = tx.Sequel(&named)
+		if named.Fencing {
+			f.Earlier.ProposedFirst = first(column[bool](tx, `SELECT a.seq < b.seq FROM intents a, intents b WHERE a.id = $1 AND b.id = $2`, named.ID, w.Intent))
+		}
 	}
 	if w.RepeatOf != "" {
 		f.Repeated = tx.Peek(w.RepeatOf)

@@ -45,6 +45,11 @@ func (tx *Tx) place(before, i *kernel.Intent) {
 		}
 		was = away
 	} else if before != nil && was == is {
+		if is >= holds && i.State == api.Queued && before.State != api.Queued { // it no longer holds up an earlier holder
+			for _, fence := range fences {
+				tx.wakeNext(fence, i.ID)
+			}
+		}
 		return
 	}
 	for _, fence := range fences {
@@ -53,17 +58,25 @@ func (tx *Tx) place(before, i *kernel.Intent) {
 		tx.exec(`INSERT INTO places (fence, intent, standing, since) VALUES (`+theFence+`, (SELECT seq FROM intents WHERE id = $2), $3, $4)
 			ON CONFLICT (fence, intent) DO UPDATE SET standing = $3, since = $4`, tx.fenced(fence), i.ID, is, micros(i.Since))
 		if was != away && is == away {
-			tx.wakeNext(fence)
+			tx.wakeNext(fence, i.ID)
 		}
 	}
 }
 
-// wakeNext has the first who queues for a fence try the gate now, unless someone holds it.
-func (tx *Tx) wakeNext(fence string) {
+// holders selects those who hold the fence that $1 names. SQLite uses the partial index only if a query repeats its "standing > 0".
+const holders = `FROM places p JOIN intents i ON i.seq = p.intent WHERE p.fence = ` + theFence + ` AND p.standing > 1 AND p.standing > 0`
+
+// holderOrder puts first any that are not queued, since they hold up all the others. The rest follow as they were proposed.
+const holderOrder = ` ORDER BY i.state = 'queued', p.intent`
+
+// wakeNext has the first in line for a fence try the gate now, if that is another intent and is queued.
+func (tx *Tx) wakeNext(fence, except string) {
 	var connector string
 	now := tx.Now()
-	tx.ask(`UPDATE intents SET ready_at = $2 WHERE ready_at > $2 AND seq = (SELECT CASE WHEN standing = 1 THEN intent END FROM places
-		WHERE fence = `+theFence+` AND standing > 0 ORDER BY standing DESC, since LIMIT 1) RETURNING connector`, []any{tx.fenced(fence), micros(now)}, []any{&connector}, func() {
+	tx.ask(`UPDATE intents SET ready_at = $2 WHERE ready_at > $2 AND seq = COALESCE(
+			(SELECT CASE WHEN i.state = 'queued' AND i.id <> $3 THEN p.intent ELSE 0 END `+holders+holderOrder+` LIMIT 1),
+			(SELECT intent FROM places WHERE fence = `+theFence+` AND standing = 1 AND standing > 0 ORDER BY since LIMIT 1)
+		) RETURNING connector`, []any{tx.fenced(fence), micros(now), except}, []any{&connector}, func() {
 		tx.wakeAt, tx.wakeFrom = now, now
 		tx.Signal(ReadyTopic(connector))
 	})
@@ -79,10 +92,15 @@ func (tx *Tx) rivals(fence, except string) (all []kernel.Rival) {
 func (tx *Tx) askRivals(fence, except string, all *[]kernel.Rival) {
 	var r kernel.Rival
 	var since int64
-	tx.ask(`SELECT i.id, i.state, i.since, p.standing > 1 FROM places p JOIN intents i ON i.seq = p.intent
-		WHERE p.fence = `+theFence+` AND p.standing > 0 AND i.id <> $2 ORDER BY p.standing DESC, p.since LIMIT 8`,
-		[]any{tx.fenced(fence), except}, []any{&r.ID, &r.State, &since, &r.Fencing}, func() {
+	for _, query := range []string{
+		`SELECT i.id, i.state, i.since, TRUE, COALESCE(p.intent < (SELECT seq FROM intents WHERE id = $2), TRUE) ` +
+			holders + ` AND i.id <> $2` + holderOrder + ` LIMIT 8`,
+		`SELECT i.id, i.state, i.since, FALSE, FALSE FROM places p JOIN intents i ON i.seq = p.intent
+			WHERE p.fence = ` + theFence + ` AND p.standing = 1 AND p.standing > 0 AND i.id <> $2 ORDER BY p.since LIMIT 8`,
+	} {
+		tx.ask(query, []any{tx.fenced(fence), except}, []any{&r.ID, &r.State, &since, &r.Fencing, &r.ProposedFirst}, func() {
 			r.Since = time.UnixMicro(since).UTC()
 			*all = append(*all, r)
 		})
+	}
 }

@@ -28,7 +28,7 @@ func (tx *Tx) sequenceFacts(s *kernel.Sequence, id string, f *kernel.Facts) {
 		AND requestor = $1 AND connector = $2 AND seq < $3 ORDER BY seq DESC LIMIT $4`, s.Requestor, s.Connector, own, maxPredecessors)
 	for _, i := range predecessors {
 		if s.WaitsFor(i) {
-			f.Rivals = append(f.Rivals, kernel.Rival{ID: i.ID, State: i.State, Fencing: i.Fencing, Since: i.Since, Predecessor: true})
+			f.Rivals = append(f.Rivals, kernel.Rival{ID: i.ID, State: i.State, Fencing: i.Fencing, Since: i.Since, Predecessor: true, ProposedFirst: true})
 		}
 	}
 	if s.InOrder && id != "" {
