@@ -1,7 +1,6 @@
 package store
 
 import (
-	"fmt"
 	"sync"
 	"time"
 
@@ -15,7 +14,13 @@ const (
 	driftRatio = 2000
 )
 
-var errClockStepped = fmt.Errorf("%w: the database's clock was set during the transaction", ErrBusy)
+var errClockStepped error = clockSteppedError{}
+
+// clockSteppedError is handled like [ErrBusy], since the operation changed nothing and can be retried.
+type clockSteppedError struct{}
+
+func (clockSteppedError) Error() string { return "the database's clock was set during the transaction" }
+func (clockSteppedError) Unwrap() error { return ErrBusy }
 
 // clockMonitor finds steps of the database's clock, by comparing each time that it gives with this process's monotonic clock.
 type clockMonitor struct {
