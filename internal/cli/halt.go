@@ -55,3 +55,13 @@ func (a *app) showHalts(title string, halts []api.Halt) {
 		return []string{h.Connector + when(h.Connector == api.Everything, " (all)"), moment(h.At), h.By, h.Note}
 	}), "")
 }
+
+// warnOfHalts tells a person who approves that sending is halted.
+func (a *app) warnOfHalts(ctx context.Context, o client.Operator) {
+	got, _ := o.Halts(ctx) // a failure must not make an approval seem to have failed
+	for _, h := range got.Halts {
+		connector := when(h.Connector != api.Everything, h.Connector)
+		a.aside.Line("Sending%s has been halted since %s%s", prefixed(" through ", connector), moment(h.At), prefixed(": ", h.Note))
+		a.aside.Line("Approved calls wait until an operator runs `doorsill resume%s`.", prefixed(" ", connector))
+	}
+}

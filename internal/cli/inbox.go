@@ -35,6 +35,7 @@ that intent and asks nothing.`,
 			return usage("--digest is that of one intent; give its ID")
 		}
 		return a.atRecord(ctx, func(o client.Operator) error {
+			defer a.warnOfHalts(ctx, o)
 			if opinion.Digest != "" {
 				return a.approveOne(ctx, o, ids[0], *opinion, wait)
 			}
