@@ -32,13 +32,22 @@ func (i *Intent) Interrupted() bool {
 // Cancel stops an intent that is still waiting. For any other open one it rules out
 // further attempts. What has left cannot be called back, though it may be interrupted.
 func Cancel(before *Intent, by string, now time.Time) *Change {
+	return cancel(before, by, reason(api.Cancelled, "%s cancelled it before it took effect", by), now)
+}
+
+// Abandon is [Cancel] by Doorsill itself, which says why.
+func Abandon(before *Intent, why string, now time.Time) *Change {
+	return cancel(before, InProcess, reason(api.Cancelled, "%s", why), now)
+}
+
+func cancel(before *Intent, by string, why api.Reason, now time.Time) *Change {
 	c := tick(before, now)
 	i := c.Intent
 	if !i.State.Open() || i.CancelRequested {
 		return c.done()
 	}
 	if i.CancelRequested = true; i.waiting() {
-		c.end(reason(api.Cancelled, "%s cancelled it before it took effect", by))
+		c.end(why)
 	}
 	c.record(evidence.IntentCancelled, canon.Object{"by": by}, nil)
 	return c.done()

@@ -2,11 +2,14 @@ package server
 
 import (
 	"cmp"
+	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 
 	"github.com/doorsill/doorsill/internal/canon"
 	"github.com/doorsill/doorsill/internal/private"
+	"github.com/doorsill/doorsill/internal/sqlitefile"
 )
 
 // Address is how commands on this machine find the server that uses a data folder.
@@ -16,19 +19,34 @@ type Address struct {
 	Console string `json:"console,omitempty"`
 	// Certificate is the path of the server's certificate, if it has one.
 	Certificate string `json:"certificate,omitempty"`
+	// Folder is the data folder that the server uses.
+	Folder sqlitefile.ID `json:"folder,omitzero"`
 }
 
-// Find reads the address in a data folder.
+// Find reads the address in a data folder. One that was copied from another folder counts as missing.
 func Find(data string) (address Address, err error) {
 	text, err := os.ReadFile(filepath.Join(data, addressFile))
 	if err == nil {
 		err = canon.Decode(text, &address)
 	}
+	if err == nil && IsCopy(data, address.Folder) {
+		return Address{}, fmt.Errorf("the %s in %s was copied from another folder: %w", addressFile, data, fs.ErrNotExist)
+	}
 	return address, err
 }
 
-func (s *Server) announce() (err error) {
-	address := Address{URLs: s.URLs, Console: s.ConsoleURL()}
+// IsCopy reports whether a data folder is not the one that a server said it uses. A server of 0.1.0 did not say.
+func IsCopy(data string, served sqlitefile.ID) bool {
+	id, err := sqlitefile.Identify(data)
+	return served != (sqlitefile.ID{}) && (err != nil || !id.Same(served))
+}
+
+func (s *Server) announce() error {
+	folder, err := sqlitefile.Identify(s.config.Data)
+	if err != nil {
+		return err
+	}
+	address := Address{URLs: s.URLs, Console: s.ConsoleURL(), Folder: folder}
 	if s.config.TLSCert != "" {
 		address.Certificate, err = filepath.Abs(s.config.TLSCert)
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/admit"
 	"github.com/doorsill/doorsill/internal/authority"
 	"github.com/doorsill/doorsill/internal/kernel"
 	"github.com/doorsill/doorsill/internal/private"
@@ -59,6 +60,19 @@ func (s *Server) bootstrap(ctx context.Context) error {
 // Issue makes a root grant, as the admin. The intents of the former requestor count as its own.
 func (s *Server) Issue(ctx context.Context, asked api.NewGrant, formerRequestor string) (api.Credential, error) {
 	return s.authority().IssueRenamed(ctx, asked, formerRequestor)
+}
+
+// Abandon cancels an intent that a grant could cancel, for a reason that is not its agent's.
+func (s *Server) Abandon(ctx context.Context, grantID, intent, why string) error {
+	var grant *kernel.Grant
+	err := s.deployment.Store.View(ctx, func(tx *store.Tx) error { grant = tx.Grant(grantID); return nil })
+	if err != nil {
+		return err
+	}
+	if grant == nil {
+		return fmt.Errorf("there is no grant %s", grantID)
+	}
+	return admit.Admitter{Deployment: s.deployment}.Abandon(ctx, grant, intent, why)
 }
 
 // Grant is the grant with this id, or nil.

@@ -13,15 +13,19 @@ import (
 
 	"github.com/doorsill/doorsill/internal/canon"
 	"github.com/doorsill/doorsill/internal/connector"
+	"github.com/doorsill/doorsill/internal/server"
+	"github.com/doorsill/doorsill/internal/sqlitefile"
 )
 
 // protocol changes whenever a wrap could no longer work with an older background server.
-const protocol = 2
+const protocol = 3
 
 // address is how the background server is found. Only its owner can read the
 // file, and each end shows the other one of the two words, since a port proves nothing.
 type address struct {
 	Addr, Ask, Answer string
+	// Folder tells the folder that the server uses from a copy of it.
+	Folder sqlitefile.ID
 }
 
 // What a hello may ask for.
@@ -30,6 +34,7 @@ const (
 	opAttach   = "attach"   // to carry the name's calls on this connection from now on
 	opReload   = "reload"   // to take up the files as they are now
 	opDescribe = "describe" // what an attached upstream of the name offers
+	opAbandon  = "abandon"  // to stop a call that was made for another upstream
 	opStop     = "stop"
 )
 
@@ -46,6 +51,8 @@ type hello struct {
 	Workload, FolderWorkload string
 	// Grant is that of an earlier connection of the same wrap, if any.
 	Grant string
+	// Intent is the call to abandon.
+	Intent string
 }
 
 // welcome is the answer to a hello.
@@ -86,7 +93,7 @@ var ErrNotRunning = errors.New("no background server is running")
 // ask greets the background server. After no error, the caller closes the connection.
 func (f Folder) ask(ctx context.Context, h hello) (_ *conn, w welcome, err error) {
 	var at address
-	if text, err := os.ReadFile(f.address()); err != nil || canon.Decode(text, &at) != nil {
+	if text, err := os.ReadFile(f.address()); err != nil || canon.Decode(text, &at) != nil || server.IsCopy(string(f), at.Folder) {
 		return nil, w, ErrNotRunning
 	}
 	socket, err := new(net.Dialer).DialContext(ctx, "tcp", at.Addr)

@@ -17,6 +17,7 @@ import (
 	"github.com/doorsill/doorsill/internal/kernel"
 	"github.com/doorsill/doorsill/internal/private"
 	"github.com/doorsill/doorsill/internal/server"
+	"github.com/doorsill/doorsill/internal/sqlitefile"
 )
 
 // grantFor outlasts any client. The token is only ever in its wrap's memory.
@@ -55,10 +56,14 @@ func (f Folder) Host(ctx context.Context, config server.Config) error {
 		return err
 	}
 	defer func() { _ = listener.Close() }()
+	folder, err := sqlitefile.Identify(string(f))
+	if err != nil {
+		return err
+	}
 	if err := h.compose(ctx, ""); err != nil {
 		return err
 	}
-	h.lines.grant, h.address = h.server.Grant, address{listener.Addr().String(), rand.Text(), rand.Text()}
+	h.lines.grant, h.address = h.server.Grant, address{listener.Addr().String(), rand.Text(), rand.Text(), folder}
 	var greeting sync.WaitGroup
 	if err = private.Replace(h.Folder.address(), canon.Encode(h.address)); err == nil {
 		greeting.Go(func() { h.accept(ctx, listener, &greeting) })
@@ -143,6 +148,8 @@ func (h *host) answer(ctx context.Context, asked hello) (w welcome, err error) {
 		err = errors.New("the background server is of another version of doorsill; run doorsill stop, and start again")
 	case asked.Op == opReload:
 		err = h.compose(ctx, asked.Name)
+	case asked.Op == opAbandon:
+		err = h.server.Abandon(ctx, asked.Grant, asked.Intent, upstreamChanged)
 	case asked.Op == opDescribe:
 		ctx, cancel := context.WithTimeout(ctx, time.Minute)
 		defer cancel()

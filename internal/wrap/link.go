@@ -97,7 +97,7 @@ func (l *link) ready(ctx context.Context, start bool) (client.Agent, error) {
 		err = l.attach(ctx)
 	}
 	if err == nil && l.window != nil && l.window.changed {
-		err = cancelWaiting(ctx, l.door, l.Name)
+		err = l.cancelWaiting(ctx)
 		l.window.changed = err != nil
 	}
 	return l.door, err

@@ -98,18 +98,23 @@ func (w Wrap) folderWorkload(dir string) string {
 	return fmt.Sprintf("workload:wrap-%.16s", hexDigest("wrapped-workload", []any{w.Command, dir}))
 }
 
+// upstreamChanged is the reason of a call that cancelWaiting stops.
+const upstreamChanged = "its server was started again with another command, environment or version of doorsill; call again if it is still wanted"
+
 // cancelWaiting stops the calls that an earlier client of the window left waiting for another upstream.
-func cancelWaiting(ctx context.Context, agent client.Agent, name string) error {
+func (l *link) cancelWaiting(ctx context.Context) error {
 	for page := (client.Page{}); ; {
-		open, err := agent.Unresolved(ctx, page)
+		open, err := l.door.Unresolved(ctx, page)
 		if err != nil {
 			return err
 		}
 		for _, i := range open.Intents {
-			if !strings.HasPrefix(i.Action, name+".") || i.State != api.AwaitingApproval && i.State != api.Queued {
+			if !strings.HasPrefix(i.Action, l.Name+".") || i.State != api.AwaitingApproval && i.State != api.Queued {
 				continue
 			}
-			_, err := agent.Cancel(ctx, i.ID)
+			abandon := l.asking(opAbandon)
+			abandon.Intent = i.ID
+			_, err := l.Folder.tell(ctx, abandon)
 			if err != nil {
 				return err
 			}

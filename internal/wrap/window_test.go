@@ -48,6 +48,7 @@ func TestAnotherCommandOrEnvironmentStopsWhatWaits(t *testing.T) {
 	l.env = append(l.env, "STAGE=production")
 	a, state = restart(a)
 	l.is(string(state), "stopped")
+	l.has(l.intents("intents", "list")[0].Reasons[0].Message, "started again with another command, environment")
 	a.call("post", "a", waits)
 	_, state = restart(a, "--production")
 	l.is(string(state), "stopped")
