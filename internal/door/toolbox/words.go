@@ -64,8 +64,16 @@ func (v Voice) setback(b *Box, decision api.Decision) string {
 		outlook = "Do not call again unless the effect is wanted once more."
 	case decision.Lasting:
 		outlook = "This refusal is lasting: waiting will not lift it."
+	case halted(decision.Reasons):
+		outlook = untilResumed
 	}
 	return lines(verdicts[decision.Decision], because(decision.Reasons), outlook, cmp.Or(doubt, lines(next...)))
+}
+
+const untilResumed = "The halt lasts until a person lifts it with `doorsill resume`. Never lift it yourself."
+
+func halted(why []api.Reason) bool {
+	return slices.ContainsFunc(why, func(r api.Reason) bool { return r.Code == api.Halted })
 }
 
 var verdicts = map[api.Verdict]string{
@@ -108,6 +116,9 @@ func (v Voice) known(i api.Intent) string {
 		return lines("It did not happen: "+what+".", because(i.Reasons), Troubles(i))
 	case api.Stopped:
 		return lines("Stopped, nothing sent: "+what+".", because(i.Reasons))
+	}
+	if halted(i.Reasons) {
+		again = lines(untilResumed, again)
 	}
 	return lines("Not finished, and still "+string(i.State)+": "+what+".", because(i.Reasons), Troubles(i), again)
 }
