@@ -47,6 +47,8 @@ type Request struct {
 	task store.Task
 	// alone lets the proposals of a batch join the agents' line one at a time, as the one request that they are.
 	alone *sync.Mutex
+	// more says that other proposals of its batch may still be undecided.
+	more bool
 	// personal is set for a person's request, which does not join that line.
 	personal bool
 }
@@ -136,6 +138,9 @@ func (a Admitter) submit(ctx context.Context, r Request, g *deployment.Governing
 	decision := s.result.Decision
 	if s.result.Intent == "" {
 		return decision, nil
+	}
+	if !r.more {
+		pace.CallerOf(ctx).Decided()
 	}
 	if decision.Decision == api.Paused {
 		r.Wait = 0

@@ -52,6 +52,7 @@ func (a Admitter) Batch(ctx context.Context, r Request, proposals []api.Proposal
 			continue
 		}
 		one, err := r, reads.Wait()
+		one.more = n < len(proposals)-1
 		if one.Wait = max(time.Until(over), 0); key != "" {
 			one.Key = fmt.Sprint("batch\n", n, "\n", key) // which no header can spell
 		}

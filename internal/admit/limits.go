@@ -15,7 +15,7 @@ import (
 
 const (
 	// RefusedByteRate is how many bytes a second one credential may add to the record with proposals that are
-	// refused or are duplicates. No budget counts those. They are kept whole, because replay decides them again.
+	// refused or are duplicates. No budget counts those. Within it they are kept whole, because replay decides them again.
 	RefusedByteRate = 32 << 10
 	// RefusedByteBurst is how many it may add at once.
 	RefusedByteBurst = 8 << 20
@@ -31,13 +31,18 @@ const (
 var refusedBytes pace.Callers
 
 // limitRefusals fails if a ruling that takes nothing on is past its caller's [RefusedByteRate].
+// A retry must still learn its outcome, so that is recorded without its arguments instead.
 func limitRefusals(caller string, p api.Proposal, ruling *kernel.Ruling) error {
 	takenOn := ruling.Vars != nil || ruling.Change != nil && !ruling.Decision.Duplicate
 	size := min(kernel.ProposalSize(p)-freeRefusedBytes, RefusedByteBurst)
 	if caller == "" || takenOn || size <= 0 || refusedBytes.Limiter(caller, RefusedByteRate, RefusedByteBurst).AllowN(time.Now(), size) {
 		return nil
 	}
-	return kernel.Deny(kernel.Hasty, "this proposal would be refused or is a duplicate, and one credential may add only %d KiB a second of those to the record; "+
+	if ruling.IsRetry() {
+		ruling.OmitProposal(kernel.ProposalSize(p))
+		return nil
+	}
+	return kernel.Deny(kernel.Hasty, "this proposal would be refused, and one credential may add only %d KiB a second of those to the record; "+
 		"it was not recorded, and nothing was sent for it", RefusedByteRate>>10)
 }
 

@@ -29,11 +29,11 @@ func (x *exchange) receive(most int64) error {
 		}
 	}
 	if x.unread {
-		release, err := x.reserve(length)
+		room, err := x.reserve(length)
 		if err != nil {
 			return err
 		}
-		defer release()
+		defer room.Release()
 		body.Grow(int(max(x.request.ContentLength, 0)) + bytes.MinRead)
 		if err := x.read(&body, most); err != nil {
 			return err
@@ -58,7 +58,7 @@ func (x *exchange) read(body *bytes.Buffer, most int64) error {
 	return nil
 }
 
-func (x *exchange) reserve(length int64) (release func(), err error) {
+func (x *exchange) reserve(length int64) (*pace.Reservation, error) {
 	if x.caller.Lapsed {
 		if err := x.caller.Charge(min(int(length/smallBody), LapsedBurst/2)); err != nil {
 			return nil, err
@@ -73,28 +73,31 @@ func (x *exchange) reserveDecoded(body []byte) error {
 	if weight <= slotBytes {
 		return nil
 	}
-	if weight > MaxDecodedBody && pace.DecodedSize(body) > max(MaxDecodedBody, maxExpansion*int64(len(body))) {
+	decoded := pace.DecodedSize(body)
+	if decoded > max(MaxDecodedBody, maxExpansion*int64(len(body))) {
 		return Problem(http.StatusRequestEntityTooLarge, "the request has so many JSON values that it would take more than %d MiB to decode", MaxDecodedBody>>20)
 	}
-	release, err := x.await(x.limits.bodyMemory, weight)
+	memory, err := x.await(x.limits.bodyMemory, weight)
 	if err != nil {
 		return err
 	}
+	retained := retainedCopies*int64(len(body)) + decoded
+	x.caller.OnDecided = func() { memory.Shrink(retained) }
 	x.onEnd(func() {
 		pace.Collect(weight)
-		release()
+		memory.Release()
 	})
 	return nil
 }
 
-func (x *exchange) await(pool *pace.Pool, amount int64) (release func(), err error) {
+func (x *exchange) await(pool *pace.Pool, amount int64) (*pace.Reservation, error) {
 	ctx, cancel := context.WithTimeout(x.request.Context(), pace.MaxMemoryWait)
 	defer cancel()
-	release, err = pool.Acquire(ctx, x.caller.Name, amount)
+	reservation, err := pool.Reserve(ctx, x.caller.Name, amount)
 	if err != nil {
 		return nil, Problem(http.StatusServiceUnavailable, "too many large requests are under way; this one waited %s, and was not looked at", pace.MaxMemoryWait)
 	}
-	return release, nil
+	return reservation, nil
 }
 
 func tooLarge(most int64) error {

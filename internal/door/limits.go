@@ -37,6 +37,8 @@ const (
 	// MaxDecodedBody is the [pace.DecodedSize] that one body may have, unless that is within maxExpansion times its length.
 	MaxDecodedBody = 80 << 20
 	maxExpansion   = 12
+	// retainedCopies is how often a body's text is in memory while its request waits for the outcome: as it came, and as arguments.
+	retainedCopies = 2
 	// BodyTimeout is how long a body may take to arrive.
 	BodyTimeout = 30 * time.Second
 	// StreamWindow is how much of a body HTTP/2 takes in before the door reads it.

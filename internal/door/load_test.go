@@ -126,6 +126,35 @@ func TestBodiesWaitForTheirCredentialsMemory(t *testing.T) {
 	})
 }
 
+func TestDecidedRequestsKeepOnlyWhatTheyRetain(t *testing.T) {
+	for body, want := range map[string]string{
+		`"` + strings.Repeat("x", 400_000) + `"`:        "48",
+		"[" + strings.Repeat(`{"":0},`, 130_000) + "0]": "1",
+	} {
+		onBareDoor(t, func(t *testing.T, d *bareDoor) {
+			d.Mount("/decide", func(_ http.ResponseWriter, r *http.Request, _ string) error {
+				pace.CallerOf(r.Context()).Decided()
+				d.held.Add(1)
+				<-d.finish
+				return nil
+			})
+			d.flood(48, func(int) { Want(t, "200", d.ask("agent", "/decide", strings.NewReader(body))) })
+			Want(t, want, d.held.Load())
+		})
+	}
+}
+
+func TestLargeRetriesLearnTheirOutcome(t *testing.T) {
+	d := open(t, server.Config{})
+	retry := d.note(`"text":"a","data":"` + strings.Repeat("x", 400_000) + `"`)
+	retry.gets(t, 200, "")
+	before := d.recorded(t)
+	for range 30 {
+		retry.gets(t, 200, `"duplicate":true`)
+	}
+	Want(t, "1 true", len(d.Target.Effects()), d.recorded(t)-before < admit.RefusedByteBurst*5/4)
+}
+
 func TestSlowBodiesTakeOnlyTheirCredentialsShare(t *testing.T) {
 	onBareDoor(t, func(t *testing.T, d *bareDoor) {
 		var read atomic.Int64

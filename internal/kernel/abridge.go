@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/canon"
 )
 
 // MaxLapsedProposal is how many bytes of a revoked or expired grant's proposal are recorded.
@@ -30,5 +31,20 @@ func Abridge(p api.Proposal) api.Proposal {
 	return api.Proposal{
 		Action: cut(p.Action), Purpose: cut(p.Purpose), Case: cut(p.Case), Run: cut(p.Run), Turn: p.Turn, Traceparent: p.Traceparent,
 		Args: fmt.Appendf(nil, "(not recorded: the proposal had %d bytes, and its grant was revoked or had expired)", size),
+	}
+}
+
+// IsRetry reports whether the ruling only tells of an earlier intent: the proposal joined it, or was refused because it is done.
+func (r *Ruling) IsRetry() bool {
+	return r.Decision.Duplicate || has(r.Decision.Reasons, api.DoneBefore)
+}
+
+// OmitProposal puts a note in the place of a retry's proposal in the record, and marks the event so that replay skips it.
+func (r *Ruling) OmitProposal(size int) {
+	candidate := &r.Events[0]
+	candidate.Data["abridged"] = true
+	candidate.Content = canon.Object{
+		"proposal": canon.Object{"action": candidate.Data["action"]},
+		"args":     fmt.Sprintf("(not recorded: the proposal had %d bytes, and was a retry past its credential's limit)", size),
 	}
 }

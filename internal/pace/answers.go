@@ -3,14 +3,10 @@ package pace
 import (
 	"context"
 	"errors"
-	"io"
 	"sync/atomic"
 )
 
 const (
-	// MaxAnswerBytes is how many bytes of targets' large answers are being received, or wait to be decoded.
-	// One credential may have half.
-	MaxAnswerBytes = 32 << 20
 	// MaxAnswerMemory is the [Weight] of the answers that are being handled. One credential may have half.
 	MaxAnswerMemory = 128 << 20
 	// MaxDecodedAnswer is the [DecodedSize] that one answer may have, unless that is within maxExpansion times its length.
@@ -24,7 +20,6 @@ const (
 var ErrTooManyValues = errors.New("the reply has too many JSON values to decode")
 
 var (
-	answerBytes  = NewPool(MaxAnswerBytes, MaxAnswerBytes/2)
 	answerMemory = newBudget(MaxAnswerMemory, MaxAnswerMemory/2, smallAnswer)
 	// lastWeights has the weight of the last answer to each kind of call.
 	lastWeights Recent[string, *atomic.Int64]
@@ -107,60 +102,4 @@ func Reserve(ctx context.Context, answer []byte) error {
 		return nil
 	}
 	return err
-}
-
-// Incoming is one answer that a connector is receiving.
-type Incoming struct {
-	ctx     context.Context
-	answers *Answers
-	most    int64
-	read    int
-	release func()
-}
-
-// Receive begins an answer of at most so many bytes. The connector must call [Incoming.Close].
-func Receive(ctx context.Context, most int64) *Incoming {
-	return &Incoming{ctx: ctx, answers: AnswersOf(ctx), most: most}
-}
-
-// Reader reads from r. Once the answer has proved large, it waits for room until the call's context ends.
-func (in *Incoming) Reader(r io.Reader) io.Reader { return incomingReader{in, r} }
-
-type incomingReader struct {
-	*Incoming
-	from io.Reader
-}
-
-func (r incomingReader) Read(p []byte) (n int, err error) {
-	if r.answers != nil && r.release == nil && r.read > smallAnswer {
-		r.release, err = r.reserve()
-		if err != nil {
-			return 0, ErrNoMemory
-		}
-	}
-	n, err = r.from.Read(p)
-	r.read += n
-	return n, err
-}
-
-func (in *Incoming) reserve() (release func(), err error) {
-	if in.answers.counted() { // those who have the room for bytes may be waiting for what it holds
-		return func() {}, in.answers.grow(in.most)
-	}
-	return answerBytes.Acquire(in.ctx, in.answers.owner, in.most)
-}
-
-// Decode is [Reserve] for the whole answer.
-func (in *Incoming) Decode(answer []byte) error {
-	if in.answers != nil {
-		in.answers.received.Add(1)
-	}
-	return Reserve(in.ctx, answer)
-}
-
-// Close gives back the room for the answer's bytes.
-func (in *Incoming) Close() {
-	if in.release != nil {
-		in.release()
-	}
 }

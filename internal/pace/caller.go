@@ -31,6 +31,8 @@ type Caller struct {
 	Lapsed bool
 	// Charge counts the request as so many more, and fails if that is past the credential's limits.
 	Charge func(requests int) error
+	// OnDecided, if it is set, gives back the memory that the request needed only until its decision.
+	OnDecided func()
 
 	mu       sync.Mutex
 	kept     int64
@@ -57,6 +59,13 @@ func NameOf(ctx context.Context) string {
 		return c.Name
 	}
 	return ""
+}
+
+// Decided says that the request has been decided, and at most waits for the outcome.
+func (c *Caller) Decided() {
+	if c != nil && c.OnDecided != nil {
+		c.OnDecided()
+	}
 }
 
 // Keep waits briefly until the request may hold a decoded value's JSON for its reply. The first may have any size.

@@ -105,7 +105,7 @@ func TestDecodedSizeSkipsStringsOnly(t *testing.T) {
 }
 
 func receiveAnswer(ctx context.Context, answer []byte) error {
-	incoming := Receive(ctx, int64(len(answer)))
+	incoming := Receive(ctx)
 	defer incoming.Close()
 	_, err := io.Copy(io.Discard, incoming.Reader(bytes.NewReader(answer)))
 	return errors.Join(err, incoming.Decode(answer))
@@ -149,5 +149,52 @@ func TestAnAnswerOfTinyObjectsIsNotDecoded(t *testing.T) {
 	err := receiveAnswer(ctx, fmt.Appendf(nil, "[%s0]", strings.Repeat(`{"":0},`, 590_000)))
 	if !errors.Is(err, ErrTooManyValues) {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestStalledAnswersHoldUpNoOtherConnector(t *testing.T) {
+	for name, c := range map[string]struct {
+		arrived int
+		healthy string
+	}{"little has arrived": {200_000, "stalled"}, "all the room is taken": {3 << 20, "other"}} {
+		synctest.Test(t, func(t *testing.T) {
+			answerBytes, answerSlots = NewPool(MaxAnswerBytes, MaxAnswerBytes/2), Recent[string, *Pool]{}
+			var finished, arrived atomic.Int64
+			read := func(owner, connector string, size int, end <-chan struct{}) {
+				ctx, release := HoldAnswers(WithConnector(WithCaller(t.Context(), &Caller{Name: owner}), connector))
+				defer release()
+				incoming := Receive(ctx)
+				defer incoming.Close()
+				n, err := io.Copy(io.Discard, incoming.Reader(strings.NewReader(strings.Repeat("x", size))))
+				if err != nil {
+					t.Error(err)
+				}
+				arrived.Add(n)
+				if end != nil {
+					<-end
+				}
+				finished.Add(1)
+			}
+			end := make(chan struct{})
+			for n := range 24 {
+				go read(fmt.Sprint(n%3), "stalled", c.arrived, end)
+			}
+			synctest.Wait()
+			if arrived.Load() > MaxAnswerBytes+int64(connectorSlots*c.arrived)+48*smallAnswer {
+				t.Errorf("%s: %d bytes are held", name, arrived.Load())
+			}
+			for range 4 {
+				go read("0", c.healthy, 1<<20, nil)
+			}
+			synctest.Wait()
+			if finished.Load() != 4 {
+				t.Errorf("%s: %d of 4 healthy answers arrived", name, finished.Load())
+			}
+			close(end)
+			synctest.Wait()
+			if finished.Load() != 28 || answerBytes.Users("0\nstalled") != 0 {
+				t.Errorf("%s: %d of 28 answers arrived, or room was not given back", name, finished.Load())
+			}
+		})
 	}
 }

@@ -30,16 +30,29 @@ func NewPool(total, share int64) *Pool {
 
 // Acquire waits for an amount until ctx ends. Unless it fails, the caller calls release once.
 func (p *Pool) Acquire(ctx context.Context, name string, amount int64) (release func(), err error) {
-	release = p.take(name, amount, func(s *semaphore.Weighted, n int64) bool { return s.Acquire(ctx, n) == nil })
-	if release == nil {
+	r, err := p.Reserve(ctx, name, amount)
+	if err != nil {
+		return nil, err
+	}
+	return r.Release, nil
+}
+
+// Reserve is [Pool.Acquire] for an amount that may be given back in parts.
+func (p *Pool) Reserve(ctx context.Context, name string, amount int64) (*Reservation, error) {
+	r := p.take(name, amount, func(s *semaphore.Weighted, n int64) bool { return s.Acquire(ctx, n) == nil })
+	if r == nil {
 		return nil, ctx.Err()
 	}
-	return release, nil
+	return r, nil
 }
 
 // TryAcquire gives nil where [Pool.Acquire] would wait.
 func (p *Pool) TryAcquire(name string, amount int64) (release func()) {
-	return p.take(name, amount, (*semaphore.Weighted).TryAcquire)
+	r := p.take(name, amount, (*semaphore.Weighted).TryAcquire)
+	if r == nil {
+		return nil
+	}
+	return r.Release
 }
 
 // Users is how many of an owner's calls hold a part of the pool, or wait for one.
@@ -52,7 +65,7 @@ func (p *Pool) Users(name string) int {
 	return 0
 }
 
-func (p *Pool) take(name string, amount int64, acquire func(*semaphore.Weighted, int64) bool) (release func()) {
+func (p *Pool) take(name string, amount int64, acquire func(*semaphore.Weighted, int64) bool) *Reservation {
 	o := p.join(name)
 	ofShare, ofAll := min(amount, p.share), min(amount, p.largest)
 	if !acquire(o.share, ofShare) {
@@ -64,11 +77,33 @@ func (p *Pool) take(name string, amount int64, acquire func(*semaphore.Weighted,
 		p.leave(name, o)
 		return nil
 	}
-	return func() {
-		p.all.Release(ofAll)
-		o.share.Release(ofShare)
-		p.leave(name, o)
-	}
+	return &Reservation{pool: p, name: name, owner: o, ofShare: ofShare, ofAll: ofAll}
+}
+
+// Reservation is an amount that an owner holds of a pool. It is safe for concurrent use.
+type Reservation struct {
+	pool  *Pool
+	name  string
+	owner *owner
+
+	mu             sync.Mutex
+	ofShare, ofAll int64
+}
+
+// Shrink gives back all but an amount.
+func (r *Reservation) Shrink(amount int64) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	ofShare, ofAll := min(r.ofShare, amount), min(r.ofAll, amount)
+	r.pool.all.Release(r.ofAll - ofAll)
+	r.owner.share.Release(r.ofShare - ofShare)
+	r.ofShare, r.ofAll = ofShare, ofAll
+}
+
+// Release gives back the rest. It is called once.
+func (r *Reservation) Release() {
+	r.Shrink(0)
+	r.pool.leave(r.name, r.owner)
 }
 
 func (p *Pool) join(name string) *owner {

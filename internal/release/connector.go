@@ -56,7 +56,7 @@ func (c *Connector) Do(ctx context.Context, request canon.Object) connector.Outc
 	if !c.Carried() {
 		return connector.Outcome{Delivery: connector.NotSent, Detail: "the connector " + c.Name + " is not available in this process", Ours: true}
 	}
-	ctx, release := pace.HoldAnswers(ctx)
+	ctx, release := pace.HoldAnswers(pace.WithConnector(ctx, c.Name))
 	defer release()
 	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
 	defer cancel()

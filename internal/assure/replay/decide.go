@@ -109,6 +109,9 @@ func (d *decision) rule() (err error) {
 	if d.proposal.Data.Redacted {
 		return contract.Unrecorded{Fact: "a secret in its arguments"}
 	}
+	if d.proposal.Data.Abridged {
+		return contract.Unrecorded{Fact: "the arguments of a large retry"}
+	}
 	grants := d.chain(d.proposal.Data.Grant)
 	if grants == nil {
 		return contract.Unrecorded{Fact: "the grant " + d.proposal.Data.Grant}

@@ -37,6 +37,7 @@ type event struct {
 		api.Versions
 
 		Decision  api.Verdict  `json:"decision"`
+		Abridged  bool         `json:"abridged,omitzero"`
 		Duplicate bool         `json:"duplicate"`
 		Joins     string       `json:"joins"`
 		Contract  string       `json:"contract"`

@@ -80,7 +80,7 @@ func (c *conn) read(req *nethttp.Request, limit int) (*reply, error) {
 		return nil, err
 	}
 	c.budget.N = math.MaxInt64
-	incoming := pace.Receive(req.Context(), expectedLength(response, limit))
+	incoming := pace.Receive(req.Context())
 	defer incoming.Close()
 	body, err := readBody(response, limit, incoming.Reader)
 	if err == nil && isTruncatedJSON(response, body) {
@@ -97,14 +97,6 @@ func (c *conn) read(req *nethttp.Request, limit int) (*reply, error) {
 		return nil, connector.Phrase(fmt.Sprintf("HTTP %d, but %s", response.StatusCode, why))
 	}
 	return &reply{response, body}, nil
-}
-
-// expectedLength is the most that a body will take once it is unpacked.
-func expectedLength(response *nethttp.Response, limit int) int64 {
-	if response.ContentLength < 0 || response.Header.Get("Content-Encoding") != "" {
-		return int64(limit)
-	}
-	return min(response.ContentLength, int64(limit))
 }
 
 // isTruncatedJSON finds the cut in a reply that only the connection's close has ended, if that is declared as JSON.
