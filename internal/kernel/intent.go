@@ -25,6 +25,8 @@ type Intent struct {
 	LostAt time.Time `json:"lost_at,omitzero"`
 	// LostFrom is how far back to search for that effect.
 	LostFrom time.Time `json:"lost_from,omitzero"`
+	// LostAmbiguous says that such an effect may arrive at any time, and that the readback cannot tell it from the intent's own.
+	LostAmbiguous bool `json:"lost_ambiguous,omitzero"`
 
 	Origin  Origin          `json:"origin"`
 	Terms   Terms           `json:"terms"`

@@ -101,9 +101,9 @@ func (c *Change) weigh(o Observation) {
 }
 
 // spokeForAll reports whether a finding covers every attempt: of several, the
-// one that was rejected need not be the last to arrive.
+// one that was rejected need not be the last to arrive, and it may be a forgotten one.
 func (i *Intent) spokeForAll(o Observation) bool {
-	return len(i.Attempts) == 1 || !i.doubtful() || !o.Began.Before(i.settlesAt(Attempt.mayArrive))
+	return len(i.Attempts) == 1 && !i.lostSendUnbounded() || !i.doubtful() || !o.Began.Before(i.settlesAt(Attempt.mayArrive))
 }
 
 func (c *Change) pending(o Observation) {
@@ -128,7 +128,8 @@ func (c *Change) absent(o Observation) {
 	i := c.Intent
 	spent := i.attemptsSpent(false, c.now)
 	if o.Began.Before(i.settlesAt(Attempt.inDoubt)) {
-		if !spent && !i.CancelRequested && i.resendable(c.now) {
+		// If it is ambiguous, a target that deduplicates could drop the resend for a request with other arguments.
+		if !spent && !i.CancelRequested && !i.ambiguous() && i.resendable(c.now) {
 			i.ReadyAt = i.resendAt(c.now)
 		}
 		return

@@ -3,6 +3,7 @@ package kernel
 import (
 	"crypto/sha256"
 	"fmt"
+	"slices"
 
 	"github.com/doorsill/doorsill/internal/canon"
 	"github.com/doorsill/doorsill/internal/contract"
@@ -17,11 +18,14 @@ func derivesKey(c *contract.Contract) bool {
 }
 
 // key is the idempotency key of the intent that a decision admits. It never is that of an intent on record which
-// has passed the gate, because such an intent is from then on the consequence's latest done or latest failed one.
+// may have had an effect, because such an intent is from then on the consequence's latest done or latest failed one.
 func (d *decision) key() string {
 	f := d.facts
 	if f.Key == nil || !derivesKey(d.Action.Contract) {
 		return d.means.Key
+	}
+	if d.keepsFailedKey() {
+		return f.Failed.Key
 	}
 	from := canon.Object{"consequence": d.Normal.Consequence, "keying": d.Action.Keying}
 	if f.Earlier != nil {
@@ -36,6 +40,23 @@ func (d *decision) key() string {
 		}
 	}
 	return formatUUID(sha256.Sum256([]byte(f.Key.Digest(canon.Digest("key", from)))))
+}
+
+// keepsFailedKey reports whether the new intent takes over the key of the failed one before it. With no readback, only that
+// key keeps the target from repeating a forgotten effect, and a request that was refused or never taken does not rule one out.
+// The answer does not depend on the time of asking, so it is the same after another loss.
+func (d *decision) keepsFailedKey() bool {
+	f, failed := d.facts, d.facts.Failed
+	if failed == nil || failed.IsErased() || f.Earlier != nil || failed.Losses == 0 || failed.Losses > len(f.Losses) {
+		return false
+	}
+	r := failed.Terms.Recovery
+	if r.Readback || r.DedupesFor == 0 || slices.ContainsFunc(failed.Attempts, Attempt.mayArrive) {
+		return false
+	}
+	timeout := d.Action.Release.Connectors[d.Action.Execute.Connector()].Timeout
+	keyExpires := f.Losses[failed.Losses-1].At.Add(timeout + r.SettlesWithin + r.DedupesFor)
+	return failed.CreatedAt.Before(keyExpires)
 }
 
 // formatUUID gives the form of a random UUID, which targets take most widely.

@@ -12,6 +12,9 @@ import (
 	"github.com/doorsill/doorsill/internal/release"
 )
 
+// maxLostSendWait limits the wait for a forgotten send where the contract has no settles_within. It is well within the default queued_for.
+const maxLostSendWait = 5 * time.Minute
+
 // Loss is one time that the database was found to have lost history.
 type Loss struct {
 	At time.Time `json:"at"`
@@ -112,7 +115,19 @@ func (i *Intent) mayRepeatLostEffect() bool {
 // lostSend is the attempt that stands for a forgotten send of the intent's effect, and settles is when that can no longer arrive.
 func (i *Intent) lostSend(action *release.Action) (attempt Attempt, settles time.Time) {
 	deadline := i.LostAt.Add(i.Clock.Shift + action.Release.Connectors[i.Terms.Connector].Timeout)
-	return forgottenAttempt(i.LostAt, deadline), deadline.Add(i.Terms.Recovery.SettlesWithin)
+	wait := i.Terms.Recovery.SettlesWithin
+	if i.lostSendUnbounded() && !i.testable(action) {
+		wait = min(i.Terms.Recovery.EscalateAfter, maxLostSendWait)
+	}
+	return forgottenAttempt(i.LostAt, deadline), deadline.Add(wait)
+}
+
+// lostSendUnbounded reports whether a forgotten send of the intent's effect may arrive at any time.
+func (i *Intent) lostSendUnbounded() bool { return !i.LostAt.IsZero() && !i.Terms.Recovery.Settles }
+
+// testable reports whether the readback tells the intent's effect from one with the same identity and other arguments.
+func (i *Intent) testable(action *release.Action) bool {
+	return !i.Terms.Identified || action.TestsArguments()
 }
 
 // awaitLostSend holds an intent while a forgotten send may still arrive and have a second effect, and is nil otherwise.
@@ -123,20 +138,20 @@ func (c *Change) awaitLostSend(action *release.Action) *Change {
 	}
 	_, settles := i.lostSend(action)
 	deduped := derivesKey(action.Contract) && i.LostAt.Add(r.DedupesFor).After(settles)
-	testable := !i.Terms.Identified || action.TestsArguments() // or the effect of other arguments would pass for its own
-	if deduped && testable || reached(c.now, settles) {
+	if deduped && i.testable(action) || reached(c.now, settles) {
 		return nil
 	}
 	return c.hold(settles.Sub(c.now), reason(api.Fenced, "the database lost history, so it waits until %s, when a forgotten send can no longer arrive", stamp(settles)))
 }
 
-// doubtLostSend notes, before a first send that did not have to wait, that a forgotten one may still arrive.
-// A refusal then does not close the intent, which would let the next one be sent under another key.
+// doubtLostSend notes, before a first send, that a forgotten one may still arrive. If the intent did not have
+// to wait for that, a refusal does not close the intent, which would let the next one be sent under another key.
 func (c *Change) doubtLostSend(action *release.Action) {
 	i := c.Intent
 	if !i.mayRepeatLostEffect() {
 		return
 	}
+	i.LostAmbiguous = i.lostSendUnbounded() && !i.testable(action)
 	attempt, settles := i.lostSend(action)
 	if !reached(c.now, settles) {
 		i.Attempts = append(i.Attempts, attempt)
@@ -191,10 +206,13 @@ func (c *Change) foundLostEffect(s *contract.Sighting) *Change {
 
 func (c *Change) escalateLostEffect(found contract.Finding) {
 	c.move(api.Escalated, reason(api.EvidenceDisagrees,
-		"no send of it is on record, but the database lost history and the readback finds it %s; a person must confirm that this is the same effect", found))
+		"the readback finds it %s, but the database lost history and the target is not known to have accepted this request; a person must confirm that this is the same effect", found))
 }
 
 // ambiguous reports whether an effect that a readback finds may be that of another request in the lost history.
 func (i *Intent) ambiguous() bool {
+	if i.LostAmbiguous && i.Answer == nil {
+		return true
+	}
 	return i.count(false) == 0 && slices.ContainsFunc(i.Attempts, func(a Attempt) bool { return a.Ambiguous })
 }

@@ -221,9 +221,21 @@ func (h *history) auditState(i *kernel.Intent) {
 	case !h.variant.exact && !slices.ContainsFunc(i.Attempts, func(a kernel.Attempt) bool { return !a.Forgotten }):
 		// All its sends are lost, and a readback by key alone cannot tell them from those of another request.
 		h.Tally["limit: a lost send is left to a person"]++
+	case h.variant.kind == unsettling && !h.variant.exact && !i.LostAt.IsZero() && i.Answer == nil:
+		// A forgotten send of another amount may arrive at any time, and neither an answer nor the readback says whose the effect is.
+		h.Tally["limit: an unanswered send after a loss is left to a person"]++
+	case h.variant.kind == unsettling && h.sharesKeyWithForgotten(effects[0]):
+		h.Tally["limit: the readback finds a forgotten payment of another amount"]++
 	default:
 		h.violate("%s is in the ledger, and stays escalated", name)
 	}
+}
+
+// sharesKeyWithForgotten reports whether the ledger has a forgotten payment of another amount under an entry's key.
+func (h *history) sharesKeyWithForgotten(own *entry) bool {
+	return slices.ContainsFunc(h.target.paid(), func(e *entry) bool {
+		return e.Key == own.Key && e.Amount != own.Amount && h.forgottenBy(e.Intent) != nil
+	})
 }
 
 // auditStory checks every state that an intent was ever in, at the time that it was. One that was lost does not answer for later sends.
