@@ -24,7 +24,11 @@ func (tx *Tx) sequenceFacts(s *kernel.Sequence, id string, f *kernel.Facts) {
 	if id != "" {
 		own = first(column[int64](tx, `SELECT seq FROM intents WHERE id = $1`, id))
 	}
-	predecessors := records[kernel.Intent](tx, `SELECT body FROM intents WHERE state IN ('queued', 'sending')
+	states := `'queued'`
+	if s.Reviewed { // no other waits for one that is being sent, and bodies may be large
+		states = `'queued', 'sending'`
+	}
+	predecessors := records[kernel.Intent](tx, `SELECT body FROM intents WHERE state IN (`+states+`)
 		AND requestor = $1 AND connector = $2 AND seq < $3 ORDER BY seq DESC LIMIT $4`, s.Requestor, s.Connector, own, maxPredecessors)
 	for _, i := range predecessors {
 		if s.WaitsFor(i) {
