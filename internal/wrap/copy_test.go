@@ -19,7 +19,7 @@ func TestACopyOfALiveFolderDoesNotUseTheOriginalsServer(t *testing.T) {
 	other.run(0, "stop")
 	other.has(other.run(0, "approve"), "is a copy", "`doorsill resume`")
 	other.server = l.server
-	other.open("mail", "project").call("post", "b", "sending has been halted")
+	other.open("mail", "project").call("post", "b", "lasts until a person lifts it with `doorsill resume`")
 
 	l.has(l.run(0, "halts"), "Nothing is halted")
 	l.is(string(must(os.ReadFile(string(l.data())+"/background.json"))), address)
