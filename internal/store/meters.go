@@ -135,7 +135,8 @@ func charges(i *kernel.Intent) (all []policy.Charge, at time.Time, held bool) {
 	case len(i.Attempts) > 0:
 		return i.Charges, i.Attempts[len(i.Attempts)-1].GatedAt, true
 	}
-	return i.Charges, i.Since, true
+	// A backward step of the clock moves Since, and the stored charges must still be found by their time.
+	return i.Charges, i.Since.Add(i.Clock.Back), true
 }
 
 func flag(set bool) int {

@@ -36,6 +36,17 @@ func TestMeters(t *testing.T) {
 	})
 }
 
+func TestAHoldIsReturnedAfterTheClockIsSetBack(t *testing.T) {
+	onBoth(t, func(t *testing.T, r rig) {
+		r.keep(charged("held", api.Queued, 1, 2*time.Hour))
+		r.write(func(tx *Tx) {
+			i := tx.Intent("held").Adjusted(kernel.Clock{Now: tx.Now(), Steps: kernel.ClockSteps{Back: time.Minute}})
+			tx.Apply(kernel.Cancel(&i, "admin", tx.Now()))
+		})
+		prints(t, "charged", r.texts(`SELECT holder FROM charges`), "[]")
+	})
+}
+
 // The running total is an optimisation, so it is held against a plain sum.
 func TestMetersAgreeWithASum(t *testing.T) {
 	onBoth(t, func(t *testing.T, r rig) {
