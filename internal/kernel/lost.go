@@ -178,7 +178,7 @@ func (i *Intent) lookForLostEffect(r *Reading, action *release.Action, call cont
 		r.Whole = false
 		r.Reasons = append(r.Reasons, reason(api.StateUnavailable, "the database lost history, and the target cannot be asked whether it has this effect already"))
 	case found == contract.Applied, found == contract.Pending,
-		found == contract.Rejected && action.ReadsBackByKey(), found == contract.Diverged && action.FindsKeyAbsent():
+		found == contract.Rejected && action.ReadsBackByKey(), found == contract.Diverged && action.TellsKeyAbsent():
 		r.lostEffect = &sighting
 	}
 	return r
