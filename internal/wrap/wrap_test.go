@@ -230,6 +230,7 @@ func TestAnUpstreamThatHangsHoldsUpNoOther(t *testing.T) {
 	l := newLaptop(t)
 	mail, chat := l.open("mail", "project"), l.open("chat", "project")
 	l.edit(l.data().File("mail"), "timeout: 60s", "timeout: 2s")
+	mail.patiently("look", "") // the edit restarts it, which may take longer than that
 	process := must(strconv.Atoi(mail.call("look", "", "")))
 	must(0, syscall.Kill(process, syscall.SIGSTOP))
 	must(0, mail.process.Process.Signal(syscall.SIGSTOP))
