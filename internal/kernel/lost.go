@@ -51,7 +51,7 @@ func Restored(before *Intent, governing *release.Release, now time.Time) *Change
 	if via := governing.Connectors[i.Terms.Connector]; via != nil {
 		timeout = via.Timeout
 	}
-	forgotten := forgottenAttempt(i.Since, now.Add(timeout))
+	forgotten := forgottenAttempt(soonest(i.Since, now), now.Add(timeout)) // a step back of the clock may have been lost too
 	// It may have been stopped, and have left its key to a proposal with the same identity and other arguments.
 	action := governing.Actions[i.Terms.Action]
 	forgotten.Ambiguous = len(i.Attempts) == 0 && i.Terms.Identified && (!i.Under(action) || action.ReadsBackByKey() && !action.TestsArguments())
