@@ -83,6 +83,7 @@ func (a *app) runServer(ctx context.Context, config server.Config) error {
 		return err
 	}
 	defer flush()
+	server.SetSoftMemoryLimit()
 	s, err := server.Start(ctx, config)
 	if missing, is := errors.AsType[*fs.PathError](err); is && missing.Path == config.Release {
 		return cmp.Or(a.findConfig(), err)

@@ -39,7 +39,6 @@ func (s *Server) handlers(keeper *record.Keeper) []http.Handler {
 
 // serve gives each listener its handler.
 func (s *Server) serve(handlers []http.Handler) {
-	setSoftMemoryLimit()
 	for n, handler := range handlers[:len(s.listeners)] {
 		d := &http.Server{
 			// ReadTimeout bounds a body that never comes. It does not end a wait.

@@ -9,7 +9,8 @@ import (
 // bound what is in use; without this, garbage could take as much again.
 const SoftMemoryLimit = 340 << 20
 
-func setSoftMemoryLimit() {
+// SetSoftMemoryLimit is for a process whose only work is one server.
+func SetSoftMemoryLimit() {
 	if os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(SoftMemoryLimit)
 	}

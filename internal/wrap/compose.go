@@ -80,6 +80,7 @@ func (h *host) govern(ctx context.Context, names []string) (err error) {
 		return err
 	}
 	if h.server == nil {
+		server.SetSoftMemoryLimit()
 		h.server, err = server.Start(ctx, h.config)
 	} else {
 		_, err = h.server.Reload(ctx)
