@@ -29,7 +29,7 @@ linters:
         public:
           files: ["**/client/*.go", "**/evidence/*.go", "${base-path}/worker/*.go", "!$test"]
           list-mode: lax
-          allow: [github.com/doorsill/doorsill/internal/canon, github.com/doorsill/doorsill/internal/deadline]
+          allow: [github.com/doorsill/doorsill/internal/base/canon, github.com/doorsill/doorsill/internal/base/deadline]
           deny:
             - {pkg: github.com/doorsill/doorsill/internal, desc: public packages import nothing of the server}
         pure:
@@ -42,7 +42,7 @@ linters:
             - {pkg: database, desc: pure packages do no I/O}
             - {pkg: crypto/rand, desc: pure packages take ids as facts}
             - {pkg: math/rand, desc: pure packages take ids as facts}
-            - {pkg: github.com/doorsill/doorsill/internal/ids, desc: pure packages take ids as facts}
+            - {pkg: github.com/doorsill/doorsill/internal/base/ids, desc: pure packages take ids as facts}
         inner:
           files: ["**/internal/{kernel,contract,policy,input,expr,release,source,connector}/**.go", "!$test"]
           deny:
@@ -50,13 +50,13 @@ linters:
         core:
           files: ["**/internal/{kernel,contract,policy,input,expr,release,source,connector,store}/**.go", "!$test"]
           deny:
-            - {pkg: github.com/doorsill/doorsill/internal/admit, desc: imports point inward}
-            - {pkg: github.com/doorsill/doorsill/internal/authority, desc: imports point inward}
-            - {pkg: github.com/doorsill/doorsill/internal/deployment, desc: imports point inward}
-            - {pkg: github.com/doorsill/doorsill/internal/dispatch, desc: imports point inward}
-            - {pkg: github.com/doorsill/doorsill/internal/notify, desc: imports point inward}
-            - {pkg: github.com/doorsill/doorsill/internal/reconcile, desc: imports point inward}
-            - {pkg: github.com/doorsill/doorsill/internal/schedule, desc: imports point inward}
+            - {pkg: github.com/doorsill/doorsill/internal/engine, desc: imports point inward}
+            - {pkg: github.com/doorsill/doorsill/internal/service/auth, desc: imports point inward}
+            - {pkg: github.com/doorsill/doorsill/internal/engine/active, desc: imports point inward}
+            - {pkg: github.com/doorsill/doorsill/internal/engine, desc: imports point inward}
+            - {pkg: github.com/doorsill/doorsill/internal/service/notify, desc: imports point inward}
+            - {pkg: github.com/doorsill/doorsill/internal/engine, desc: imports point inward}
+            - {pkg: github.com/doorsill/doorsill/internal/engine, desc: imports point inward}
         behind-the-doors:
           files: ["**/internal/{kernel,contract,policy,input,expr,release,source,connector,store,admit,authority,deployment,dispatch,notify,reconcile,rollout,schedule,shadow}/**.go", "!$test"]
           deny:

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	. "github.com/doorsill/doorsill/internal/server/servertest"
+	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
 var systems = flag.String("systems", "doorsill,floor,dbos", "what BenchmarkEffect measures")

@@ -19,7 +19,7 @@ import (
 	"time"
 
 	"github.com/doorsill/doorsill/internal/cli"
-	. "github.com/doorsill/doorsill/internal/server/servertest"
+	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
 // TestMain is also each process that is measured. That prints its URLs, and ends when its input does.

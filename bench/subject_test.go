@@ -15,9 +15,9 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	doorsill "github.com/doorsill/doorsill/client"
-	"github.com/doorsill/doorsill/internal/pgtest"
 	"github.com/doorsill/doorsill/internal/server"
-	. "github.com/doorsill/doorsill/internal/server/servertest"
+	"github.com/doorsill/doorsill/internal/testkit/pgtest"
+	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
 var (

@@ -13,9 +13,9 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
-	"github.com/doorsill/doorsill/internal/pgtest"
-	"github.com/doorsill/doorsill/internal/scratch"
-	. "github.com/doorsill/doorsill/internal/server/servertest"
+	"github.com/doorsill/doorsill/internal/testkit/pgtest"
+	"github.com/doorsill/doorsill/internal/testkit/scratch"
+	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
 type service struct {

@@ -13,8 +13,8 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/doorsill/doorsill/internal/cli"
-	"github.com/doorsill/doorsill/internal/prerequisite"
-	. "github.com/doorsill/doorsill/internal/server/servertest"
+	"github.com/doorsill/doorsill/internal/testkit/prerequisite"
+	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
 // TestMain lets this program stand in for doorsill, and for an MCP server.

@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/tools/go/packages"
 
-	. "github.com/doorsill/doorsill/internal/server/servertest"
+	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
 // TestOtherSystemsTypeCheck takes seconds where compiling for them takes minutes, since it skips the bodies of dependencies.

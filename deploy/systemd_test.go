@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	. "github.com/doorsill/doorsill/internal/server/servertest"
+	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
 // systemd only warns of a setting that it cannot read, so any word from it is a fault.

@@ -16,7 +16,7 @@ import (
 	"github.com/doorsill/doorsill/client"
 	"github.com/doorsill/doorsill/examples/treasury"
 	"github.com/doorsill/doorsill/internal/server"
-	. "github.com/doorsill/doorsill/internal/server/servertest"
+	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
 //go:embed testdata/a2a.yaml

@@ -23,7 +23,7 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/doorsill/doorsill/internal/server"
-	. "github.com/doorsill/doorsill/internal/server/servertest"
+	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
 // serve imports the fixture and serves it, and gives the URL of /mcp behind a proxy that adds a grant's token.

@@ -17,8 +17,8 @@ import (
 	"time"
 
 	_ "github.com/doorsill/doorsill/internal/cli" // so that a cached result does not outlast a change to the program
-	"github.com/doorsill/doorsill/internal/prerequisite"
-	. "github.com/doorsill/doorsill/internal/server/servertest"
+	"github.com/doorsill/doorsill/internal/testkit/prerequisite"
+	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
 var binary string

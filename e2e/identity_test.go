@@ -9,7 +9,7 @@ import (
 
 	"github.com/doorsill/doorsill/client"
 	"github.com/doorsill/doorsill/internal/server"
-	. "github.com/doorsill/doorsill/internal/server/servertest"
+	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
 func TestDPoPWithAnIndependentProviderAndClient(t *testing.T) {

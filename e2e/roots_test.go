@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	. "github.com/doorsill/doorsill/internal/server/servertest"
+	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
 // The server is given the whole home folder, and the client has one folder in it as its root.

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/doorsill/doorsill/api"
-	. "github.com/doorsill/doorsill/internal/server/servertest"
+	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
 type object = map[string]any

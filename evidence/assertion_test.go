@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"github.com/doorsill/doorsill/evidence"
-	"github.com/doorsill/doorsill/internal/passkey/softkey"
-	st "github.com/doorsill/doorsill/internal/server/servertest"
+	"github.com/doorsill/doorsill/internal/assure/softkey"
+	st "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
 func signature(a softkey.Authenticator, digest, by string) evidence.Signature {

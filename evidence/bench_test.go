@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/doorsill/doorsill/evidence"
-	st "github.com/doorsill/doorsill/internal/server/servertest"
+	st "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
 // writeLog writes the vectors' grant, and then their last payment over and over

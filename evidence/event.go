@@ -15,7 +15,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
 )
 
 // Type is the kind of an event. Its CloudEvents type is "doorsill.TYPE.v1".

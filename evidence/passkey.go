@@ -14,7 +14,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
 )
 
 // The most bytes of each part of a passkey. The first is WebAuthn's own limit.

@@ -12,8 +12,8 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/evidence"
-	"github.com/doorsill/doorsill/internal/passkey/softkey"
-	st "github.com/doorsill/doorsill/internal/server/servertest"
+	"github.com/doorsill/doorsill/internal/assure/softkey"
+	st "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
 // forge is a record as whoever holds the signing key could rewrite it, as an export or as receipts.

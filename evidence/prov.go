@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
 )
 
 // Prov writes entries as one W3C PROV-JSON document, as they come. Each event is

@@ -11,7 +11,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/doorsill/doorsill/evidence"
-	st "github.com/doorsill/doorsill/internal/server/servertest"
+	st "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
 // provDocument has, under each bundle, the records of each section by their ids.

@@ -18,7 +18,7 @@ import (
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/client"
 	"github.com/doorsill/doorsill/evidence"
-	st "github.com/doorsill/doorsill/internal/server/servertest"
+	st "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
 // live takes intents through every life that leaves another chain, and names each.

@@ -19,7 +19,7 @@ import (
 	"golang.org/x/mod/sumdb/tlog"
 
 	"github.com/doorsill/doorsill/evidence"
-	st "github.com/doorsill/doorsill/internal/server/servertest"
+	st "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
 // suite is testdata/vectors.json, which docs/record.md describes. Records outlive

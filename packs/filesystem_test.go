@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/doorsill/doorsill/api"
-	. "github.com/doorsill/doorsill/internal/server/servertest"
+	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
 // folder is the one that the filesystem server may use.

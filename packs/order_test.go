@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/doorsill/doorsill/api"
-	. "github.com/doorsill/doorsill/internal/server/servertest"
+	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
 func TestGitHubWritesWithNoReadbackGoInAnyOrder(t *testing.T) {

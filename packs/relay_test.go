@@ -11,8 +11,8 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/doorsill/doorsill/internal/prerequisite"
-	. "github.com/doorsill/doorsill/internal/server/servertest"
+	"github.com/doorsill/doorsill/internal/testkit/prerequisite"
+	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
 type object = map[string]any

@@ -12,8 +12,8 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/doorsill/doorsill/internal/assure"
-	"github.com/doorsill/doorsill/internal/scenariotest"
-	. "github.com/doorsill/doorsill/internal/server/servertest"
+	"github.com/doorsill/doorsill/internal/testkit/scenariotest"
+	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 	"github.com/doorsill/doorsill/packs"
 )
 

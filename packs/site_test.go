@@ -13,12 +13,12 @@ import (
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/client"
 	"github.com/doorsill/doorsill/evidence"
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/connector/mcp"
+	"github.com/doorsill/doorsill/internal/local/toolset"
 	"github.com/doorsill/doorsill/internal/server"
-	. "github.com/doorsill/doorsill/internal/server/servertest"
-	"github.com/doorsill/doorsill/internal/toolset"
+	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
 // site is a real Doorsill that serves what the importer wrote for one MCP server.

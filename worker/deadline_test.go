@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/deadline/losstest"
+	"github.com/doorsill/doorsill/internal/testkit/losstest"
 	"github.com/doorsill/doorsill/worker"
 )
 

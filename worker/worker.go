@@ -21,7 +21,7 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/client"
-	"github.com/doorsill/doorsill/internal/deadline"
+	"github.com/doorsill/doorsill/internal/base/deadline"
 )
 
 // Handler makes the call that an order describes. Its ctx ends at the order's deadline, or when it returns.

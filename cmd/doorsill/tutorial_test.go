@@ -17,8 +17,8 @@ import (
 	"time"
 
 	"github.com/doorsill/doorsill/examples/treasury"
-	"github.com/doorsill/doorsill/internal/prerequisite"
-	st "github.com/doorsill/doorsill/internal/server/servertest"
+	"github.com/doorsill/doorsill/internal/testkit/prerequisite"
+	st "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
 // TestTutorial does what the page says, in one shell. A console block has commands

@@ -13,10 +13,10 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/client"
-	"github.com/doorsill/doorsill/internal/canon"
-	script "github.com/doorsill/doorsill/internal/door/provider/providertest"
+	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/server"
-	. "github.com/doorsill/doorsill/internal/server/servertest"
+	script "github.com/doorsill/doorsill/internal/testkit/providertest"
+	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
 // turn is one request to a model.

@@ -14,8 +14,8 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/client"
-	"github.com/doorsill/doorsill/internal/giteatest"
 	"github.com/doorsill/doorsill/internal/server"
+	"github.com/doorsill/doorsill/internal/testkit/giteatest"
 )
 
 //go:embed doorsill.yaml project

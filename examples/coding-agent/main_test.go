@@ -6,9 +6,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/doorsill/doorsill/internal/giteatest"
-	"github.com/doorsill/doorsill/internal/prerequisite"
-	. "github.com/doorsill/doorsill/internal/server/servertest"
+	"github.com/doorsill/doorsill/internal/testkit/giteatest"
+	"github.com/doorsill/doorsill/internal/testkit/prerequisite"
+	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
 func TestWhatIsDeliveredIsThePatchThatPassed(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/client"
-	"github.com/doorsill/doorsill/internal/giteatest"
+	"github.com/doorsill/doorsill/internal/testkit/giteatest"
 )
 
 // publish makes the folder a checkout of main, in a new repository.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/client"
-	"github.com/doorsill/doorsill/internal/door/caller"
+	"github.com/doorsill/doorsill/internal/assure/conformance/caller"
 )
 
 // runtimeFormat is the variable that makes this program a reasoning runtime.

@@ -12,7 +12,7 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/client"
-	"github.com/doorsill/doorsill/internal/door/caller"
+	"github.com/doorsill/doorsill/internal/assure/conformance/caller"
 )
 
 // story plays the people, and starts and kills the runtimes.

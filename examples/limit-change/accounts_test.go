@@ -14,7 +14,7 @@ import (
 	"github.com/doorsill/doorsill/client"
 	accounts "github.com/doorsill/doorsill/examples/limit-change"
 	"github.com/doorsill/doorsill/internal/server"
-	. "github.com/doorsill/doorsill/internal/server/servertest"
+	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
 const purpose = "limit-review"

@@ -13,10 +13,10 @@ import (
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/client"
 	"github.com/doorsill/doorsill/examples/treasury"
-	script "github.com/doorsill/doorsill/internal/door/provider/providertest"
-	"github.com/doorsill/doorsill/internal/prerequisite"
 	"github.com/doorsill/doorsill/internal/server"
-	. "github.com/doorsill/doorsill/internal/server/servertest"
+	"github.com/doorsill/doorsill/internal/testkit/prerequisite"
+	script "github.com/doorsill/doorsill/internal/testkit/providertest"
+	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
 // outcome is what an example printed, all that its model was last sent, and what the bank paid.

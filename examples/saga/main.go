@@ -15,7 +15,7 @@ import (
 
 	"github.com/doorsill/doorsill/client"
 	"github.com/doorsill/doorsill/internal/server"
-	"github.com/doorsill/doorsill/internal/temporaldev"
+	"github.com/doorsill/doorsill/internal/testkit/temporaldev"
 )
 
 //go:embed doorsill.yaml

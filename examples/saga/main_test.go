@@ -14,9 +14,9 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/client"
-	"github.com/doorsill/doorsill/internal/prerequisite"
-	. "github.com/doorsill/doorsill/internal/server/servertest"
-	"github.com/doorsill/doorsill/internal/temporaldev"
+	"github.com/doorsill/doorsill/internal/testkit/prerequisite"
+	. "github.com/doorsill/doorsill/internal/testkit/servertest"
+	"github.com/doorsill/doorsill/internal/testkit/temporaldev"
 )
 
 func TestMain(m *testing.M) {

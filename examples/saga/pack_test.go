@@ -10,7 +10,7 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/client"
-	. "github.com/doorsill/doorsill/internal/server/servertest"
+	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
 // The pack's own tests have no worker. Here a real one decodes its payloads, and keeps its signal out of the history for a while.

@@ -12,10 +12,10 @@ import (
 	"github.com/doorsill/doorsill/internal/assure/conformance"
 	"github.com/doorsill/doorsill/internal/assure/envelope"
 	"github.com/doorsill/doorsill/internal/assure/scorecard"
-	"github.com/doorsill/doorsill/internal/canon"
-	"github.com/doorsill/doorsill/internal/passkey/softkey"
+	"github.com/doorsill/doorsill/internal/assure/softkey"
+	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/release"
-	. "github.com/doorsill/doorsill/internal/server/servertest"
+	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
 // waiting is the first proposal of some scenarios that has an effect, before anyone has approved it.

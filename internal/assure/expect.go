@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/canon"
-	"github.com/doorsill/doorsill/internal/source"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/yamlfile"
 )
 
 // Difference is one thing that is not as expected.
@@ -24,7 +24,7 @@ type outcome struct {
 	ledger   []string
 }
 
-func checkExpectation(n *source.Node, verb string) {
+func checkExpectation(n *yamlfile.Node, verb string) {
 	fields := []string{"state", "reasons", "says", "summary", "attempts", "result", "refused", "ledger"}
 	if verb == "propose" || verb == "compensate" {
 		fields = append(fields, "decision", "duplicate")
@@ -92,7 +92,7 @@ func (o outcome) actual() canon.Object {
 }
 
 // against compares the outcome with an expectation. A refusal that is not expected is a difference too.
-func (o outcome) against(expect *source.Node) (all []Difference) {
+func (o outcome) against(expect *yamlfile.Node) (all []Difference) {
 	got := o.actual()
 	if o.refusal != nil && !expect.Get("refused").Exists() {
 		all = append(all, Difference{"refused", false, true})

@@ -10,17 +10,17 @@ import (
 	"strings"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/yamlfile"
 	"github.com/doorsill/doorsill/internal/connector"
-	"github.com/doorsill/doorsill/internal/contract"
-	"github.com/doorsill/doorsill/internal/expr"
-	"github.com/doorsill/doorsill/internal/policy"
-	"github.com/doorsill/doorsill/internal/source"
+	"github.com/doorsill/doorsill/internal/release/contract"
+	"github.com/doorsill/doorsill/internal/release/expr"
+	"github.com/doorsill/doorsill/internal/release/policy"
 )
 
 // fixture is how a simulated system answers some calls, and what they do to it.
 type fixture struct {
-	at             *source.Node
+	at             *yamlfile.Node
 	kind           *connector.Kind
 	request        pattern
 	when           *expr.Expr
@@ -32,7 +32,7 @@ type fixture struct {
 
 var fixtureVars = expr.Fields{"facts": expr.Any, "request": expr.Any, "now": expr.Time}
 
-func readFixture(n *source.Node, kind *connector.Kind) *fixture {
+func readFixture(n *yamlfile.Node, kind *connector.Kind) *fixture {
 	n.Only("request", "when", "effect", "set", "result", "means", "delivery")
 	f, captured := &fixture{at: n, kind: kind}, expr.Fields{}
 	f.request = readPattern(n.Need("request", "give the fields that a call must have, or {} for any call").Only(kind.Fields...), captured)
@@ -62,7 +62,7 @@ type pattern func(value any, vars expr.Vars) bool
 
 var wildcard = regexp.MustCompile(`\*|\{[A-Za-z_]\w*\}`)
 
-func readPattern(n *source.Node, captured expr.Fields) pattern {
+func readPattern(n *yamlfile.Node, captured expr.Fields) pattern {
 	if text, is := n.Scalar().(string); is && wildcard.MatchString(text) {
 		return readWildcards(n, text, captured)
 	} else if !n.IsMap() && !n.IsList() {
@@ -92,7 +92,7 @@ func readPattern(n *source.Node, captured expr.Fields) pattern {
 }
 
 // readWildcards reads a text in which * is any characters, and {name} captures some. In a path, that is one segment.
-func readWildcards(n *source.Node, text string, captured expr.Fields) pattern {
+func readWildcards(n *yamlfile.Node, text string, captured expr.Fields) pattern {
 	isPath, literals := strings.HasPrefix(text, "/"), wildcard.Split(text, -1)
 	capture := `(.*)`
 	if isPath {
@@ -126,7 +126,7 @@ func readWildcards(n *source.Node, text string, captured expr.Fields) pattern {
 // patch gives a merge patch, whose keys may be templates too.
 type patch func(expr.Vars) (any, error)
 
-func readPatch(n *source.Node, scope *expr.Scope) patch {
+func readPatch(n *yamlfile.Node, scope *expr.Scope) patch {
 	if !n.IsMap() {
 		return scope.Template(n, nil).Render
 	}

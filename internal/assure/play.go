@@ -11,16 +11,14 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/evidence"
-	"github.com/doorsill/doorsill/internal/admit"
-	"github.com/doorsill/doorsill/internal/authority"
-	"github.com/doorsill/doorsill/internal/canon"
-	"github.com/doorsill/doorsill/internal/cases"
-	"github.com/doorsill/doorsill/internal/dispatch"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/yamlfile"
+	"github.com/doorsill/doorsill/internal/engine"
+	"github.com/doorsill/doorsill/internal/engine/signing"
 	"github.com/doorsill/doorsill/internal/kernel"
-	"github.com/doorsill/doorsill/internal/reconcile"
-	"github.com/doorsill/doorsill/internal/record"
-	"github.com/doorsill/doorsill/internal/signing"
-	"github.com/doorsill/doorsill/internal/source"
+	"github.com/doorsill/doorsill/internal/service/auth"
+	"github.com/doorsill/doorsill/internal/service/cases"
+	"github.com/doorsill/doorsill/internal/service/record"
 	"github.com/doorsill/doorsill/internal/store"
 )
 
@@ -55,8 +53,8 @@ func (s *Stage) Begin(ctx context.Context, setting *Setting) *Play {
 	p := &Play{Stage: s, World: s.world, ctx: ctx, setting: setting, grants: map[string]api.Credential{}, intents: map[string]string{}, hashes: map[string]string{}, followers: map[string]string{}}
 	p.Must(s.scratch.Clear(ctx))
 	p.Must(s.Admitter.Activate(ctx, s.release))
-	p.Must(authority.Bootstrap(ctx, s.scratch.Store, false, func() (string, error) { return authority.NewToken(authority.PersonPrefix), nil }))
-	enter := func(n *source.Node, refusal error) {
+	p.Must(auth.Bootstrap(ctx, s.scratch.Store, false, func() (string, error) { return auth.NewToken(auth.PersonPrefix), nil }))
+	enter := func(n *yamlfile.Node, refusal error) {
 		if refusal != nil {
 			p.Must(fmt.Errorf("%s: %s: %w", place(n), n.Path, refusal))
 		}
@@ -94,8 +92,8 @@ func (p *Play) refusal(err error) error {
 // Context ends when the play is to stop.
 func (p *Play) Context() context.Context { return p.ctx }
 
-func (p *Play) authority() authority.Authority {
-	return authority.Authority{Deployment: p.Admitter.Deployment}
+func (p *Play) authority() auth.Authority {
+	return auth.Authority{Deployment: p.Admitter.Deployment}
 }
 
 func (p *Play) registry() cases.Registry { return cases.Registry{Deployment: p.Admitter.Deployment} }
@@ -149,10 +147,10 @@ func (p *Play) Case(id string) api.CaseFile {
 	return file
 }
 
-func (p *Play) request(grant string) admit.Request {
+func (p *Play) request(grant string) engine.Request {
 	g, _, err := p.authority().Grant(p.ctx, p.Token(grant))
 	p.Must(err)
-	return admit.Request{Grant: cmp.Or(g, &kernel.Grant{})}
+	return engine.Request{Grant: cmp.Or(g, &kernel.Grant{})}
 }
 
 // Propose has a grant propose. Nothing is sent yet.
@@ -245,9 +243,9 @@ func (p *Play) first(queues []store.Queue) (in store.Queue, first store.Pending)
 
 func (p *Play) attend(queue store.Queue, id string) error {
 	if queue == store.Due {
-		return reconcile.Reconciler{Deployment: p.Admitter.Deployment}.Attend(p.ctx, id)
+		return engine.Reconciler{Deployment: p.Admitter.Deployment}.Attend(p.ctx, id)
 	}
-	dispatcher := dispatch.Dispatcher{Deployment: p.Admitter.Deployment}
+	dispatcher := engine.Dispatcher{Deployment: p.Admitter.Deployment}
 	pass, err := dispatcher.Gate(p.ctx, id, kernel.Here)
 	if pass == nil {
 		return err

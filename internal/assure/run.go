@@ -9,10 +9,10 @@ import (
 
 	"github.com/rogpeppe/go-internal/diff"
 
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/escape"
+	"github.com/doorsill/doorsill/internal/base/yamlfile"
 	"github.com/doorsill/doorsill/internal/release"
-	"github.com/doorsill/doorsill/internal/source"
-	"github.com/doorsill/doorsill/internal/visible"
 )
 
 // ErrNone says that there is nothing to play, which proves nothing.
@@ -103,7 +103,7 @@ func (s *Stage) play(ctx context.Context, scenario *Scenario) *Failure {
 	return p.failure(end, "in the end", o, outcome{ledger: p.Ledger}.against(end.Bring(canon.Object{"ledger": end.Value()})))
 }
 
-func (p *Play) failure(at *source.Node, step string, o outcome, differences []Difference) *Failure {
+func (p *Play) failure(at *yamlfile.Node, step string, o outcome, differences []Difference) *Failure {
 	if err := p.Err(); err != nil {
 		return &Failure{Line: at.Line, Step: step, Error: err.Error()}
 	} else if differences != nil {
@@ -176,7 +176,7 @@ func spell(value any) string {
 
 func entries(ledger any) (text []byte) {
 	for _, entry := range ledger.([]any) {
-		text = fmt.Appendln(text, visible.Text(canon.Text(entry)))
+		text = fmt.Appendln(text, escape.Text(canon.Text(entry)))
 	}
 	return text
 }

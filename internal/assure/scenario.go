@@ -11,8 +11,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/doorsill/doorsill/internal/base/yamlfile"
 	"github.com/doorsill/doorsill/internal/release"
-	"github.com/doorsill/doorsill/internal/source"
 )
 
 // Folder holds a release's scenarios, beside its main file.
@@ -32,13 +32,13 @@ type Scenario struct {
 	// Ledger is the effects that the world is to have had in the end.
 	Ledger []string
 
-	at *source.Node
+	at *yamlfile.Node
 }
 
 // Place is where it is written, as file:line.
 func (s *Scenario) Place() string { return place(s.at) }
 
-func place(n *source.Node) string { return fmt.Sprintf("%s:%d", n.File, n.Line) }
+func place(n *yamlfile.Node) string { return fmt.Sprintf("%s:%d", n.File, n.Line) }
 
 // File is one file of scenarios.
 type File struct {
@@ -63,7 +63,7 @@ func Find(config string, paths ...string) (files []File, err error) {
 			return nil, fmt.Errorf("there are more than %d files of scenarios", MaxFiles)
 		}
 		for _, name := range names {
-			text, err := source.ReadFile(name)
+			text, err := yamlfile.ReadFile(name)
 			if err != nil {
 				return nil, err
 			}
@@ -93,9 +93,9 @@ func filesAt(path string) (names []string, err error) {
 
 // Load checks scenarios against the release that they are for. If they have faults, the error is [source.Faults].
 func Load(r *release.Release, files []File) (all []*Scenario, err error) {
-	var faults source.Faults
+	var faults yamlfile.Faults
 	for _, f := range files {
-		root := source.Parse(f.Name, f.Text, &faults)
+		root := yamlfile.Parse(f.Name, f.Text, &faults)
 		if root == nil {
 			continue
 		} else if !root.Get("scenarios").Exists() && len(root.Given("actions", "use", "include")) > 0 {
@@ -118,7 +118,7 @@ func Load(r *release.Release, files []File) (all []*Scenario, err error) {
 	return all, nil
 }
 
-func readScenario(n *source.Node, shared *Setting, r *release.Release) *Scenario {
+func readScenario(n *yamlfile.Node, shared *Setting, r *release.Release) *Scenario {
 	n.Only("name", "world", "steps", "ledger")
 	s := &Scenario{
 		at: n, Name: n.NeedSome("name", "say what it shows").Text(), Setting: shared.with(n.Get("world"), r),
@@ -137,7 +137,7 @@ func readScenario(n *source.Node, shared *Setting, r *release.Release) *Scenario
 }
 
 // texts is a list of them in its order, which is empty and not nil if there are none.
-func texts(n *source.Node) []string {
+func texts(n *yamlfile.Node) []string {
 	all := []string{}
 	for _, item := range n.Items() {
 		all = append(all, item.Text())

@@ -7,11 +7,11 @@ import (
 	"time"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/canon"
-	"github.com/doorsill/doorsill/internal/identity"
-	"github.com/doorsill/doorsill/internal/money"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/money"
+	"github.com/doorsill/doorsill/internal/base/yamlfile"
 	"github.com/doorsill/doorsill/internal/release"
-	"github.com/doorsill/doorsill/internal/source"
+	"github.com/doorsill/doorsill/internal/service/identity"
 )
 
 // DefaultGrant is the name of the grant that proposes, unless a step names another.
@@ -24,14 +24,14 @@ type Setting struct {
 
 	fixtures map[string][]*fixture
 	// These are by name, and are checked when they are entered.
-	people, grants, cases map[string]*source.Node
+	people, grants, cases map[string]*yamlfile.Node
 }
 
 func defaultSetting() *Setting {
 	return &Setting{
 		Now: time.Date(2030, time.January, 7, 9, 0, 0, 0, time.UTC), Facts: canon.Object{}, fixtures: map[string][]*fixture{},
-		people: map[string]*source.Node{}, cases: map[string]*source.Node{},
-		grants: map[string]*source.Node{DefaultGrant: source.FromValue("world", canon.Object{}, new(source.Faults))},
+		people: map[string]*yamlfile.Node{}, cases: map[string]*yamlfile.Node{},
+		grants: map[string]*yamlfile.Node{DefaultGrant: yamlfile.FromValue("world", canon.Object{}, new(yamlfile.Faults))},
 	}
 }
 
@@ -46,7 +46,7 @@ func (s *Setting) dictates() bool {
 }
 
 // with is the setting with the world at n laid over it.
-func (s Setting) with(n *source.Node, r *release.Release) *Setting {
+func (s Setting) with(n *yamlfile.Node, r *release.Release) *Setting {
 	n.Only("now", "facts", "fixtures", "people", "grants", "cases")
 	s.Now = moment(n.Get("now"), s.Now)
 	if facts := n.Get("facts"); facts.Fields() != nil {
@@ -62,9 +62,9 @@ func (s Setting) with(n *source.Node, r *release.Release) *Setting {
 		}
 		s.fixtures[of.Key] = slices.Concat(own, s.fixtures[of.Key])
 	}
-	s.people = overlay(s.people, n.Get("people"), func(n *source.Node) { readPerson(n) })
-	s.grants = overlay(s.grants, n.Get("grants"), func(n *source.Node) { readGrant(n) })
-	s.cases = overlay(s.cases, n.Get("cases"), func(n *source.Node) {
+	s.people = overlay(s.people, n.Get("people"), func(n *yamlfile.Node) { readPerson(n) })
+	s.grants = overlay(s.grants, n.Get("grants"), func(n *yamlfile.Node) { readGrant(n) })
+	s.cases = overlay(s.cases, n.Get("cases"), func(n *yamlfile.Node) {
 		readCase(n, "claims")
 		for _, claim := range n.Get("claims").Items() {
 			readClaim(claim, s.Now)
@@ -73,7 +73,7 @@ func (s Setting) with(n *source.Node, r *release.Release) *Setting {
 	return &s
 }
 
-func overlay(under map[string]*source.Node, n *source.Node, check func(*source.Node)) map[string]*source.Node {
+func overlay(under map[string]*yamlfile.Node, n *yamlfile.Node, check func(*yamlfile.Node)) map[string]*yamlfile.Node {
 	all := maps.Clone(under)
 	for _, field := range n.Fields() {
 		check(field)
@@ -100,7 +100,7 @@ func Merge(target, patch any) any {
 	return merged
 }
 
-func moment(n *source.Node, otherwise time.Time) time.Time {
+func moment(n *yamlfile.Node, otherwise time.Time) time.Time {
 	if !n.Exists() {
 		return otherwise
 	}
@@ -111,12 +111,12 @@ func moment(n *source.Node, otherwise time.Time) time.Time {
 	return t
 }
 
-func readPerson(n *source.Node) api.Person {
+func readPerson(n *yamlfile.Node) api.Person {
 	return api.Person{ID: identity.Principal("person", n.Key), Roles: n.Texts()}
 }
 
 // readGrant gives a grant that permits whatever it does not limit.
-func readGrant(n *source.Node) api.NewGrant {
+func readGrant(n *yamlfile.Node) api.NewGrant {
 	n.Only("requestor", "agent", "actions", "resources", "purposes", "case", "constraints", "max_amount", "uses", "clearance", "ttl")
 	text := func(key, otherwise string) string {
 		if n.Get(key).Exists() {
@@ -149,26 +149,26 @@ func readGrant(n *source.Node) api.NewGrant {
 	return g
 }
 
-func decode(n *source.Node, value, into any) {
+func decode(n *yamlfile.Node, value, into any) {
 	if err := canon.Decode(canon.Bytes(value), into); err != nil {
 		n.Fault("%s", strings.TrimPrefix(err.Error(), "json: "))
 	}
 }
 
 // json is the value at n, or nothing if that is absent.
-func json(n *source.Node) []byte {
+func json(n *yamlfile.Node) []byte {
 	if !n.Exists() {
 		return nil
 	}
 	return canon.Bytes(n.Value())
 }
 
-func readCase(n *source.Node, more string) api.CaseUpdate {
+func readCase(n *yamlfile.Node, more string) api.CaseUpdate {
 	n.Only("status", "owner", "data", more)
 	return api.CaseUpdate{Status: n.Need("status", "give the case's status").Text(), Owner: identity.Principal("person", n.Get("owner").Text()), Data: json(n.Get("data"))}
 }
 
-func readClaim(n *source.Node, now time.Time, more ...string) api.NewClaim {
+func readClaim(n *yamlfile.Node, now time.Time, more ...string) api.NewClaim {
 	n.Only(append(more, "id", "kind", "about", "source", "content", "purposes", "confidentiality", "supersedes", "valid_from", "valid_until")...)
 	c := api.NewClaim{
 		ID: n.Need("id", "give the id by which proposals cite it").Text(), Kind: n.Need("kind", "give its kind").Text(), Source: "scenario",

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/doorsill/doorsill/internal/assure"
-	"github.com/doorsill/doorsill/internal/scenariotest"
+	"github.com/doorsill/doorsill/internal/testkit/scenariotest"
 	"github.com/doorsill/doorsill/packs"
 )
 

@@ -7,23 +7,22 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/doorsill/doorsill/internal/admit"
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/assure/softkey"
+	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/connector"
-	"github.com/doorsill/doorsill/internal/deployment"
-	"github.com/doorsill/doorsill/internal/dispatch"
-	"github.com/doorsill/doorsill/internal/identity"
-	"github.com/doorsill/doorsill/internal/passkey"
-	"github.com/doorsill/doorsill/internal/passkey/softkey"
+	"github.com/doorsill/doorsill/internal/engine"
+	"github.com/doorsill/doorsill/internal/engine/active"
+	"github.com/doorsill/doorsill/internal/engine/signing"
 	"github.com/doorsill/doorsill/internal/release"
-	"github.com/doorsill/doorsill/internal/signing"
+	"github.com/doorsill/doorsill/internal/release/passkey"
+	"github.com/doorsill/doorsill/internal/service/identity"
 	"github.com/doorsill/doorsill/internal/store"
 )
 
 // Stage is all that is behind a server's doors, for one play at a time. Nothing happens on it unless a play makes it.
 type Stage struct {
 	// Admitter never passes the gate with the decision, so that something can come between them.
-	Admitter admit.Admitter
+	Admitter engine.Admitter
 
 	release  *release.Release
 	scratch  store.Scratch
@@ -39,9 +38,9 @@ func NewStage(ctx context.Context, r *release.Release) (s *Stage, err error) {
 	if s.scratch, err = store.OpenScratch(ctx, func() time.Time { return *s.clock.Load() }); err != nil {
 		return nil, err
 	}
-	s.Admitter = admit.Admitter{
-		Deployment: &deployment.Deployment{Store: s.scratch.Store, Log: slog.New(slog.DiscardHandler)},
-		Reserve:    func(*release.Connector) (func(*dispatch.Pass), bool) { return nil, false },
+	s.Admitter = engine.Admitter{
+		Deployment: &active.Deployment{Store: s.scratch.Store, Log: slog.New(slog.DiscardHandler)},
+		Reserve:    func(*release.Connector) (func(*engine.Pass), bool) { return nil, false },
 	}
 	s.release = s.staged(r, "the simulated world")
 	for person, keys := range r.Passkeys { // whoever has a passkey gets one that the play can sign with

@@ -5,11 +5,11 @@ import (
 	"strings"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/canon"
-	"github.com/doorsill/doorsill/internal/identity"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/yamlfile"
 	"github.com/doorsill/doorsill/internal/kernel"
 	"github.com/doorsill/doorsill/internal/release"
-	"github.com/doorsill/doorsill/internal/source"
+	"github.com/doorsill/doorsill/internal/service/identity"
 )
 
 // Step is one thing that happens in a scenario.
@@ -17,11 +17,11 @@ type Step struct {
 	// Verb is the key that names it, such as propose.
 	Verb string
 
-	at     *source.Node
+	at     *yamlfile.Node
 	do     act
 	intent string // the name of the intent that it is about, or that it names
 	hold   bool
-	expect *source.Node
+	expect *yamlfile.Node
 	person string // who does it, if a person does
 	// grant and proposal are those of a step that proposes.
 	grant    string
@@ -50,7 +50,7 @@ type stepReader struct {
 // verbs has, for each kind of step, the fields that it takes besides expect and hold, and how it is read.
 var verbs = map[string]struct {
 	fields string
-	read   func(r *stepReader, s *Step, value *source.Node) act
+	read   func(r *stepReader, s *Step, value *yamlfile.Node) act
 }{
 	"propose":    {"args as name purpose case case_version claims run model prompt adapter repeat_of", (*stepReader).propose},
 	"read_state": {"args as", (*stepReader).readState},
@@ -68,7 +68,7 @@ var verbs = map[string]struct {
 	"reconcile": {"intent", byPerson(func(p *Play, who api.Person, i *api.Intent) error {
 		return second(p.Admitter.ReadAgain(p.ctx, who, i.ID))
 	})},
-	"resolve": {"intent outcome force", func(r *stepReader, s *Step, value *source.Node) act {
+	"resolve": {"intent outcome force", func(r *stepReader, s *Step, value *yamlfile.Node) act {
 		said := api.Resolution{Note: "in a scenario", Force: s.at.Get("force").Bool()}
 		said.Outcome = s.at.Need("outcome", "write applied or not_applied").Choice(api.Applied, api.NotApplied)
 		return byPerson(func(p *Play, who api.Person, i *api.Intent) error {
@@ -77,29 +77,29 @@ var verbs = map[string]struct {
 			return second(p.Admitter.Resolve(p.ctx, who, i.ID, answer))
 		})(r, s, value)
 	}},
-	"revoke": {"intent", func(r *stepReader, _ *Step, value *source.Node) act {
+	"revoke": {"intent", func(r *stepReader, _ *Step, value *yamlfile.Node) act {
 		grant := r.grant(value)
 		return func(p *Play) (*api.Decision, error) { return nil, p.Revoke(grant) }
 	}},
-	"put_case": {"intent", func(_ *stepReader, _ *Step, value *source.Node) act {
+	"put_case": {"intent", func(_ *stepReader, _ *Step, value *yamlfile.Node) act {
 		update, id := readCase(value, "id"), value.Need("id", "name the case").Text()
 		return func(p *Play) (*api.Decision, error) { return nil, p.PutCase(id, update) }
 	}},
-	"add_claim": {"intent", func(r *stepReader, _ *Step, value *source.Node) act {
+	"add_claim": {"intent", func(r *stepReader, _ *Step, value *yamlfile.Node) act {
 		claim, id := readClaim(value, r.setting.Now, "case"), value.Need("case", "name the case").Text()
 		return func(p *Play) (*api.Decision, error) { return nil, p.AddClaim(id, claim) }
 	}},
-	"change": {"intent", func(_ *stepReader, _ *Step, value *source.Node) act {
+	"change": {"intent", func(_ *stepReader, _ *Step, value *yamlfile.Node) act {
 		value.NotEmpty("give the facts that change").Fields()
 		return quietly(func(p *Play) { p.Facts = Merge(p.Facts, value.Value()).(canon.Object) })
 	}},
-	"fault": {"", func(_ *stepReader, _ *Step, value *source.Node) act {
+	"fault": {"", func(_ *stepReader, _ *Step, value *yamlfile.Node) act {
 		fault := Fault(value.Choice(string(LoseRequest), string(LoseReply), string(ArriveLate), string(FalseSuccess)))
 		return quietly(func(p *Play) { p.Fault = fault })
 	}},
 	"down": {"intent", reach(true)},
 	"up":   {"intent", reach(false)},
-	"wait": {"intent", func(_ *stepReader, _ *Step, value *source.Node) act {
+	"wait": {"intent", func(_ *stepReader, _ *Step, value *yamlfile.Node) act {
 		span := value.Duration(0)
 		return quietly(func(p *Play) { p.held = false; p.Wait(span) })
 	}},
@@ -111,11 +111,11 @@ func quietly(do func(*Play)) act {
 	return func(p *Play) (*api.Decision, error) { do(p); return nil, nil }
 }
 
-func (r *stepReader) read(n *source.Node) *Step {
+func (r *stepReader) read(n *yamlfile.Node) *Step {
 	s := &Step{at: n, expect: n.Get("expect")}
 	given := n.Given(canon.Keys(verbs)...)
 	if fields := n.Fields(); len(given) == 0 && len(fields) > 0 {
-		fields[0].Fault("is not a step; %s", source.Suggest(fields[0].Key, canon.Keys(verbs)))
+		fields[0].Fault("is not a step; %s", yamlfile.Suggest(fields[0].Key, canon.Keys(verbs)))
 	} else if len(given) != 1 {
 		n.Fault("a step does one of %s; start the next with a dash of its own", strings.Join(canon.Keys(verbs), ", "))
 	}
@@ -131,7 +131,7 @@ func (r *stepReader) read(n *source.Node) *Step {
 	return s
 }
 
-func (r *stepReader) grant(n *source.Node) string {
+func (r *stepReader) grant(n *yamlfile.Node) string {
 	return cmp.Or(n.Choice(canon.Keys(r.setting.grants)...), DefaultGrant)
 }
 
@@ -143,7 +143,7 @@ func (r *stepReader) names(s *Step) {
 	}
 }
 
-func (r *stepReader) propose(s *Step, action *source.Node) act {
+func (r *stepReader) propose(s *Step, action *yamlfile.Node) act {
 	n := s.at
 	asked := api.Proposal{
 		Action: action.Choice(canon.Keys(r.release.Actions)...), Args: json(n.Get("args")), Purpose: n.Get("purpose").Text(), Case: n.Get("case").Text(),
@@ -163,7 +163,7 @@ func (r *stepReader) propose(s *Step, action *source.Node) act {
 	return func(p *Play) (*api.Decision, error) { return new(p.Propose(s.grant, s.proposal(p))), nil }
 }
 
-func (r *stepReader) readState(s *Step, action *source.Node) act {
+func (r *stepReader) readState(s *Step, action *yamlfile.Node) act {
 	grant, query := r.grant(s.at.Get("as")), api.StateQuery{Action: action.Choice(canon.Keys(r.release.Actions)...), Args: json(s.at.Get("args"))}
 	return func(p *Play) (*api.Decision, error) {
 		snapshot, why, err := p.Admitter.ReadState(p.ctx, p.request(grant).Grant, query)
@@ -174,7 +174,7 @@ func (r *stepReader) readState(s *Step, action *source.Node) act {
 	}
 }
 
-func (r *stepReader) compensate(s *Step, value *source.Node) act {
+func (r *stepReader) compensate(s *Step, value *yamlfile.Node) act {
 	original := value.Choice(r.intents...)
 	s.grant = r.grant(s.at.Get("as"))
 	r.names(s)
@@ -188,8 +188,8 @@ func (r *stepReader) compensate(s *Step, value *source.Node) act {
 }
 
 // byPerson reads a step in which a person does something to an intent. The admin, and each requestor, need not be listed.
-func byPerson(do func(*Play, api.Person, *api.Intent) error) func(*stepReader, *Step, *source.Node) act {
-	return func(r *stepReader, s *Step, value *source.Node) act {
+func byPerson(do func(*Play, api.Person, *api.Intent) error) func(*stepReader, *Step, *yamlfile.Node) act {
+	return func(r *stepReader, s *Step, value *yamlfile.Node) act {
 		known := append(canon.Keys(r.setting.people), "admin")
 		for _, n := range r.setting.grants {
 			known = append(known, strings.TrimPrefix(readGrant(n).Requestor, "person:"))
@@ -207,8 +207,8 @@ func byPerson(do func(*Play, api.Person, *api.Intent) error) func(*stepReader, *
 	}
 }
 
-func reach(down bool) func(*stepReader, *Step, *source.Node) act {
-	return func(r *stepReader, _ *Step, value *source.Node) act {
+func reach(down bool) func(*stepReader, *Step, *yamlfile.Node) act {
+	return func(r *stepReader, _ *Step, value *yamlfile.Node) act {
 		name := value.Choice(canon.Keys(r.release.Connectors)...)
 		return quietly(func(p *Play) { p.Down[name] = down })
 	}

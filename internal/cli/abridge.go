@@ -9,7 +9,7 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/cli/screen"
-	"github.com/doorsill/doorsill/internal/words"
+	words "github.com/doorsill/doorsill/internal/kernel/text"
 )
 
 // A text is long past either of these.

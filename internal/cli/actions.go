@@ -10,9 +10,9 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/client"
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/cli/screen"
-	"github.com/doorsill/doorsill/internal/words"
+	"github.com/doorsill/doorsill/internal/kernel/text"
 )
 
 func (a *app) actions() *cobra.Command {
@@ -33,7 +33,7 @@ func (a *app) showAction(action api.Action) {
 	a.out.Line("%s (%s)", action.Name, action.Effect)
 	a.out.Field("  does", strings.Split(action.Description, "\n")...)
 	a.out.Field("  takes", screen.Columns(inputRows(action.Input))...)
-	a.showFields(words.Demands{Needs: action.Needs, Purposes: action.Purposes, CaseStatuses: action.CaseStatuses, Claims: action.Claims, After: action.After}.Fields())
+	a.showFields(text.Demands{Needs: action.Needs, Purposes: action.Purposes, CaseStatuses: action.CaseStatuses, Claims: action.Claims, After: action.After}.Fields())
 	a.out.Gap()
 }
 

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/doorsill/doorsill/internal/private"
+	"github.com/doorsill/doorsill/internal/base/osfile"
 	"github.com/doorsill/doorsill/internal/server"
 	"github.com/doorsill/doorsill/internal/store"
 )
@@ -18,7 +18,7 @@ func (a *app) adminToken() *cobra.Command {
 		Long:  "Give person:admin a new token, and write it to the data folder. The old one stops\nworking at once. It opens the database itself, so it needs no token.",
 	}
 	return a.onDatabase(c, func(ctx context.Context, db *store.Store, _ []string) error {
-		if err := private.MkdirAll(a.data); err != nil {
+		if err := osfile.MkdirAll(a.data); err != nil {
 			return err
 		}
 		if err := server.ReplaceAdminToken(ctx, db, a.data); err != nil {

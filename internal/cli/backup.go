@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/doorsill/doorsill/internal/base/osfile"
 	"github.com/doorsill/doorsill/internal/kernel"
-	"github.com/doorsill/doorsill/internal/private"
 	"github.com/doorsill/doorsill/internal/server"
 	"github.com/doorsill/doorsill/internal/store"
 )
@@ -63,7 +63,7 @@ func writeBackup(ctx context.Context, db *store.Store, path string) (int64, erro
 	if err := os.Link(draft, path); err != nil { // a rename would overwrite
 		return 0, err
 	}
-	return events, private.SyncDir(filepath.Dir(path))
+	return events, osfile.SyncDir(filepath.Dir(path))
 }
 
 // selfContained fails if some of a SQLite database is still in the log beside it.

@@ -7,14 +7,14 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/doorsill/doorsill/internal/base/tracing"
 	"github.com/doorsill/doorsill/internal/connector"
-	"github.com/doorsill/doorsill/internal/tracing"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/yamlfile"
 	"github.com/doorsill/doorsill/internal/connector/external"
 	"github.com/doorsill/doorsill/internal/release"
-	"github.com/doorsill/doorsill/internal/source"
 	"github.com/doorsill/doorsill/worker"
 )
 
@@ -35,7 +35,7 @@ func newCarrier(r *release.Release, names []string) (carrier, error) {
 	served := carrier{}
 	for _, name := range names {
 		if !slices.Contains(offered, name) {
-			return nil, fmt.Errorf("%q is not a built-in connector that says worker: true; %s", name, source.Suggest(name, offered))
+			return nil, fmt.Errorf("%q is not a built-in connector that says worker: true; %s", name, yamlfile.Suggest(name, offered))
 		}
 		if served[name] = r.Connectors[name]; !served[name].Carried() {
 			return nil, hint(fmt.Errorf("the connector %s cannot be carried here", name), lacks(r, name)...)
@@ -85,8 +85,8 @@ func (served carrier) carry(ctx context.Context, order api.WorkOrder) worker.Out
 // rules are for calls as they are written, and this one is rendered.
 func isRead(c *release.Connector, request canon.Object) bool {
 	faults := func(read bool) int {
-		var all source.Faults
-		c.Kind.CheckCall(source.FromValue("", request, &all), read)
+		var all yamlfile.Faults
+		c.Kind.CheckCall(yamlfile.FromValue("", request, &all), read)
 		return len(all)
 	}
 	return c.Kind.CheckCall == nil || faults(true) <= faults(false)

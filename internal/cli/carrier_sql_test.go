@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/pgtest"
+	"github.com/doorsill/doorsill/internal/testkit/pgtest"
 )
 
 func TestACarrierHoldsTheIntentsLockInPostgres(t *testing.T) {

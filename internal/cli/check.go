@@ -6,18 +6,18 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/doorsill/doorsill/internal/canon"
-	"github.com/doorsill/doorsill/internal/source"
-	"github.com/doorsill/doorsill/internal/words"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/yamlfile"
+	"github.com/doorsill/doorsill/internal/kernel/text"
 )
 
 type checked struct {
-	OK      bool               `json:"ok"`
-	Release string             `json:"release,omitempty"`
-	Faults  source.Faults      `json:"faults"`
-	Actions []words.Guarantees `json:"actions,omitempty"`
-	Drafts  []string           `json:"drafts,omitempty"`
-	Notify  []destination      `json:"notify,omitempty"`
+	OK      bool              `json:"ok"`
+	Release string            `json:"release,omitempty"`
+	Faults  yamlfile.Faults   `json:"faults"`
+	Actions []text.Guarantees `json:"actions,omitempty"`
+	Drafts  []string          `json:"drafts,omitempty"`
+	Notify  []destination     `json:"notify,omitempty"`
 }
 
 func (a *app) check() *cobra.Command {
@@ -32,19 +32,19 @@ no other system. A fault exits 1; a missing variable or file is only a warning.`
 	a.jsonFlag(c)
 	return a.does(c, func(context.Context, []string) error {
 		r, err := a.load()
-		if faults, is := errors.AsType[source.Faults](err); is && a.json {
+		if faults, is := errors.AsType[yamlfile.Faults](err); is && a.json {
 			a.out.JSON(checked{Faults: faults})
 			return exitFailed
 		} else if err != nil {
 			return err
 		}
 		defer r.Close()
-		actions, err := words.GuaranteesOf(r)
+		actions, err := text.GuaranteesOf(r)
 		if err != nil {
 			return err
 		}
 		drafts := canon.Keys(r.Drafts)
-		a.show(checked{true, r.Digest, append(source.Faults{}, r.Warnings...), actions, drafts, destinationsOf(r)}, func() {
+		a.show(checked{true, r.Digest, append(yamlfile.Faults{}, r.Warnings...), actions, drafts, destinationsOf(r)}, func() {
 			for _, name := range drafts {
 				a.out.Line("%s (%s) is a draft", name, r.Drafts[name].Effect)
 			}
@@ -66,13 +66,13 @@ no other system. A fault exits 1; a missing variable or file is only a warning.`
 	})
 }
 
-func (a *app) showGuarantees(g words.Guarantees) {
+func (a *app) showGuarantees(g text.Guarantees) {
 	a.out.Line("%s (%s)", g.Name, g.Effect)
 	a.showFields(g.Fields())
 	a.out.Gap()
 }
 
-func (a *app) showFields(fields []words.Field) {
+func (a *app) showFields(fields []text.Field) {
 	for _, f := range fields {
 		a.out.Field("  "+f.Label, f.Lines...)
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/client"
 	"github.com/doorsill/doorsill/internal/cli/screen"
-	"github.com/doorsill/doorsill/internal/words"
+	"github.com/doorsill/doorsill/internal/kernel/text"
 )
 
 const (
@@ -84,7 +84,7 @@ func (a *app) listClaims() *cobra.Command {
 		f, err := o.Case(ctx, args[0])
 		return a.reply(map[string]any{"claims": f.Claims, "contradictions": f.Contradictions}, err, func() {
 			a.list("claims", []string{"ID", "KIND", "STATUS", "PURPOSES", "CLASS", "SOURCE"}, each(f.Claims, func(c api.CaseClaim) []string {
-				return []string{c.ID, c.Kind, words.ClaimStatus(c), strings.Join(c.Purposes, ","), c.Confidentiality, clip(c.Source)}
+				return []string{c.ID, c.Kind, text.ClaimStatus(c), strings.Join(c.Purposes, ","), c.Confidentiality, clip(c.Source)}
 			}), "")
 			a.showContradictions(f.Contradictions)
 		})
@@ -93,7 +93,7 @@ func (a *app) listClaims() *cobra.Command {
 
 func (a *app) showClaim(c api.CaseClaim) {
 	a.out.Field("Claim", c.ID+", a "+c.Kind+prefixed(" about ", c.About))
-	a.out.Field("Status", words.ClaimStatus(c)+prefixed("; it supersedes ", c.Supersedes))
+	a.out.Field("Status", text.ClaimStatus(c)+prefixed("; it supersedes ", c.Supersedes))
 	a.out.Field("Valid", "from "+moment(c.ValidFrom)+" until "+moment(c.ValidUntil))
 	a.out.Field("Purposes", strings.Join(c.Purposes, ", "))
 	a.out.Field("Class", c.Confidentiality)

@@ -8,10 +8,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/doorsill/doorsill/internal/base/yamlfile"
 	"github.com/doorsill/doorsill/internal/connector/mcp"
 	"github.com/doorsill/doorsill/internal/release"
 	"github.com/doorsill/doorsill/internal/server"
-	"github.com/doorsill/doorsill/internal/source"
 )
 
 const configFile = "doorsill.yaml"
@@ -43,7 +43,7 @@ func (a *app) releaseOptions() release.Options {
 }
 
 // faults writes one fault a line, in the form that editors follow.
-func (a *app) faults(all source.Faults) {
+func (a *app) faults(all yamlfile.Faults) {
 	fatal := 0
 	for _, fault := range all {
 		a.aside.Whole("%s", fault)

@@ -8,9 +8,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/canon"
-	"github.com/doorsill/doorsill/internal/glob"
-	"github.com/doorsill/doorsill/internal/money"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/glob"
+	"github.com/doorsill/doorsill/internal/base/money"
 )
 
 const constraintHelp = `--arg, --arg-match, --arg-min and --arg-max limit an argument. A name may be a path

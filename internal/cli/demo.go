@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/doorsill/doorsill/examples/treasury"
-	"github.com/doorsill/doorsill/internal/demo"
+	"github.com/doorsill/doorsill/internal/cli/demo"
 	"github.com/doorsill/doorsill/internal/server"
 )
 

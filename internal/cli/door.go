@@ -20,9 +20,9 @@ import (
 
 	"github.com/doorsill/doorsill/client"
 	"github.com/doorsill/doorsill/internal/door"
-	"github.com/doorsill/doorsill/internal/identity"
+	"github.com/doorsill/doorsill/internal/local"
 	"github.com/doorsill/doorsill/internal/server"
-	"github.com/doorsill/doorsill/internal/wrap"
+	"github.com/doorsill/doorsill/internal/service/identity"
 )
 
 const (
@@ -98,7 +98,7 @@ func (a *app) findURL(e *entrance) error {
 		e.URL = strings.TrimSuffix(named, "/")
 		return nil
 	}
-	if errors.Is(err, fs.ErrNotExist) && wrap.Folder(a.data).Used() {
+	if errors.Is(err, fs.ErrNotExist) && local.Folder(a.data).Used() {
 		return hint(fmt.Errorf("no server is using the data folder %s", a.data), "`doorsill approve` starts its background server.")
 	}
 	if errors.Is(err, fs.ErrNotExist) {
@@ -162,7 +162,7 @@ func httpClient(trusted string) (*http.Client, error) {
 func (a *app) wake(ctx context.Context) error {
 	a.findData()
 	path, err := filepath.Abs(a.data)
-	if folder := wrap.Folder(path); err == nil && folder.Used() && a.givenServer() == "" {
+	if folder := local.Folder(path); err == nil && folder.Used() && a.givenServer() == "" {
 		return folder.Start(ctx, a.Environ)
 	}
 	return err
@@ -170,7 +170,7 @@ func (a *app) wake(ctx context.Context) error {
 
 // findData falls back on the folder of the user's wraps, where none is named and no server uses the one here.
 func (a *app) findData() {
-	if _, err := server.Find(a.data); err != nil && a.data == defaultData && wrap.UserFolder(a.env).Used() {
-		a.data = string(wrap.UserFolder(a.env))
+	if _, err := server.Find(a.data); err != nil && a.data == defaultData && local.UserFolder(a.env).Used() {
+		a.data = string(local.UserFolder(a.env))
 	}
 }

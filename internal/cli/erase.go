@@ -10,7 +10,7 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/client"
-	"github.com/doorsill/doorsill/internal/identity"
+	"github.com/doorsill/doorsill/internal/service/identity"
 )
 
 func (a *app) erase() *cobra.Command {

@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/source"
+	"github.com/doorsill/doorsill/internal/base/yamlfile"
 )
 
 // exit ends a command that has already said all there is to say.
@@ -45,7 +45,7 @@ func (a *app) finish(c *cobra.Command, err error) int {
 	if problem, is := errors.AsType[*api.Problem](err); is && a.json {
 		a.out.JSON(problem)
 	}
-	if faults, is := errors.AsType[source.Faults](err); is {
+	if faults, is := errors.AsType[yamlfile.Faults](err); is {
 		a.faults(faults)
 		return int(exitFailed)
 	}

@@ -12,9 +12,9 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/evidence"
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/cli/screen"
-	"github.com/doorsill/doorsill/internal/words"
+	"github.com/doorsill/doorsill/internal/kernel/text"
 )
 
 func (a *app) explain() *cobra.Command {
@@ -69,14 +69,14 @@ func (a *app) tell(e *evidence.Envelope, entries []evidence.Entry) {
 		[]string{"the release " + e.Action.Release, prefixed("the rules that matched: ", strings.Join(who.Rules, ", "))})...)
 	a.showAdvice(who.Advice)
 	a.out.Field("Approvals", slices.Concat(each(who.Quorums, quorumLine), each(who.Approvals, func(o evidence.Opinion) string {
-		return fmt.Sprintf("%s %s at %s%s", o.By, o.Said, moment(o.At), inAdvance(o.Advance)+words.SignedBy(o.Passkey.Fingerprint())+prefixed(": ", o.Note))
+		return fmt.Sprintf("%s %s at %s%s", o.By, o.Said, moment(o.At), inAdvance(o.Advance)+text.SignedBy(o.Passkey.Fingerprint())+prefixed(": ", o.Note))
 	}))...)
 	if sent := e.Evidence.Attempts; len(sent) > 0 {
 		through := fmt.Sprintf("%s through %s, by %s%s", count(len(sent), "attempt"), sent[0].Connector, strings.Join(who.Workloads, " and "), prefixed(", under the key ", e.Identity.Key))
 		a.out.Field("Sent", slices.Concat([]string{through}, screen.Outline(sent[0].Request))...)
 	}
 	if seen := e.Evidence.Observed; seen != nil {
-		a.out.Field("Observed", slices.Concat([]string{"the last readback " + words.Finding(seen.Finding)}, screen.Outline(seen.Saw))...)
+		a.out.Field("Observed", slices.Concat([]string{"the last readback " + text.Finding(seen.Finding)}, screen.Outline(seen.Saw))...)
 	}
 	a.out.Field("Result", screen.Outline(e.Evidence.Reference)...)
 	a.out.Field("Why", reasonLines(e.State.Reasons)...)

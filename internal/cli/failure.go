@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/authority"
-	"github.com/doorsill/doorsill/internal/identity"
+	"github.com/doorsill/doorsill/internal/service/auth"
+	"github.com/doorsill/doorsill/internal/service/identity"
 )
 
 var tokenHints = map[string][]string{
@@ -32,7 +32,7 @@ var holders = map[string]string{agentDoor: "an agent's", operatorDoor: "a person
 func holder(token string) string {
 	kind, _, _ := strings.Cut(token, "_")
 	return map[string]string{
-		authority.AgentPrefix: holders[agentDoor], authority.PersonPrefix: holders[operatorDoor], authority.WorkerPrefix: holders[workerDoor],
+		auth.AgentPrefix: holders[agentDoor], auth.PersonPrefix: holders[operatorDoor], auth.WorkerPrefix: holders[workerDoor],
 	}[kind+"_"]
 }
 

@@ -10,9 +10,9 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/client"
-	"github.com/doorsill/doorsill/internal/identity"
-	"github.com/doorsill/doorsill/internal/money"
-	"github.com/doorsill/doorsill/internal/words"
+	"github.com/doorsill/doorsill/internal/base/money"
+	"github.com/doorsill/doorsill/internal/kernel/text"
+	"github.com/doorsill/doorsill/internal/service/identity"
 )
 
 func (a *app) grants() *cobra.Command {
@@ -147,7 +147,7 @@ func grantRow(g api.Grant) []string {
 		status = "expired"
 	}
 	parent := append(g.Ancestors, api.Holder{Grant: "-"})[0].Grant
-	return []string{g.ID, status, g.Agent, g.Requestor, parent, written(g.Depth), strings.Join(g.Actions, ","), words.Limits(g.Terms)}
+	return []string{g.ID, status, g.Agent, g.Requestor, parent, written(g.Depth), strings.Join(g.Actions, ","), text.Limits(g.Terms)}
 }
 
 func (a *app) revokeGrant() *cobra.Command {

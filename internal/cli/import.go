@@ -9,12 +9,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/connector/mcp"
+	"github.com/doorsill/doorsill/internal/local"
+	"github.com/doorsill/doorsill/internal/local/toolset"
 	"github.com/doorsill/doorsill/internal/server"
-	"github.com/doorsill/doorsill/internal/toolset"
-	"github.com/doorsill/doorsill/internal/wrap"
 )
 
 // importing is one run of import mcp.
@@ -25,7 +25,7 @@ type importing struct {
 	accept          bool
 	only            []string
 	// folder is set if the file is that of a wrapped server.
-	folder wrap.Folder
+	folder local.Folder
 	// changed says that the file is to be saved even if nothing is accepted.
 	changed bool
 }
@@ -100,7 +100,7 @@ func (m *importing) review(ctx context.Context, file *toolset.File, newCommand b
 		return nil, err
 	}
 	defer r.Close()
-	return file.Review(wrap.Caller(ctx, r.Connectors[m.name]))
+	return file.Review(local.Caller(ctx, r.Connectors[m.name]))
 }
 
 // pick leaves only the differences that --tool names.
@@ -129,7 +129,7 @@ func (m *importing) open(command []string) (*toolset.File, error) {
 	options := server.ReleaseOptions(mcp.Options{Environ: m.Environ, Log: m.log()})
 	if here, err := os.Stat(m.path); err == nil {
 		if wrapped, err := os.Stat(folder.File(m.name)); err == nil && os.SameFile(here, wrapped) {
-			m.folder, options = folder, wrap.Options(m.Environ, m.log(), nil)
+			m.folder, options = folder, local.Options(m.Environ, m.log(), nil)
 		}
 	}
 	file, err := toolset.Open(m.path, m.name, options)

@@ -9,7 +9,7 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/client"
-	"github.com/doorsill/doorsill/internal/words"
+	"github.com/doorsill/doorsill/internal/kernel/text"
 )
 
 func (a *app) intents() *cobra.Command {
@@ -27,7 +27,7 @@ func (a *app) listIntents() *cobra.Command {
 	}
 	page := pageFlags(c)
 	states := c.Flags().StringSlice("state", nil, "only those in this `state`, or open; repeatable")
-	offer(c, "state", append(each(api.States(), func(s api.State) string { return string(s) + "\t" + words.Meanings[s] }), "open")...)
+	offer(c, "state", append(each(api.States(), func(s api.State) string { return string(s) + "\t" + text.Meanings[s] }), "open")...)
 	return a.asPerson(c, func(ctx context.Context, o client.Operator, _ []string) error {
 		got, err := o.Intents(ctx, strings.Join(*states, ","), *page)
 		return a.reply(got, err, func() {
@@ -53,7 +53,7 @@ func (a *app) showIntent() *cobra.Command {
 			Events []api.Event `json:"events"`
 		}{i, events}, err, func() {
 			if i.Review != nil {
-				i.Review = new(words.Unrepeated(*i.Review))
+				i.Review = new(text.Unrepeated(*i.Review))
 			}
 			a.showReview(i, events)
 			a.out.Field("Timeline", timelineLines(events)...)

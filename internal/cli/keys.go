@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/doorsill/doorsill/internal/private"
+	"github.com/doorsill/doorsill/internal/base/osfile"
+	"github.com/doorsill/doorsill/internal/engine/signing"
 	"github.com/doorsill/doorsill/internal/server"
-	"github.com/doorsill/doorsill/internal/signing"
 	"github.com/doorsill/doorsill/internal/store"
 )
 
@@ -80,7 +80,7 @@ log as it stands. The adoption is recorded.`,
 		keys, err := a.readKeys()
 		if errors.Is(err, fs.ErrNotExist) {
 			keys = keys.Rotated()
-			err = cmp.Or(private.MkdirAll(filepath.Dir(a.keyFile())), server.WriteKeys(a.keyFile(), keys))
+			err = cmp.Or(osfile.MkdirAll(filepath.Dir(a.keyFile())), server.WriteKeys(a.keyFile(), keys))
 		}
 		if err == nil {
 			err = keys.Register(ctx, db, true)

@@ -8,11 +8,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/doorsill/doorsill/internal/canon"
-	"github.com/doorsill/doorsill/internal/identity"
-	"github.com/doorsill/doorsill/internal/notify"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/yamlfile"
 	"github.com/doorsill/doorsill/internal/release"
-	"github.com/doorsill/doorsill/internal/source"
+	"github.com/doorsill/doorsill/internal/service/identity"
+	"github.com/doorsill/doorsill/internal/service/notify"
 )
 
 func (a *app) notify() *cobra.Command {
@@ -35,7 +35,7 @@ It needs no server, and takes the URL and secret from this shell's environment.`
 		case len(r.Notify) == 0:
 			return fmt.Errorf("%s has no destination under notify", a.config)
 		case outlet == nil:
-			return fmt.Errorf("there is no destination %q; %s", name, source.Suggest(name, canon.Keys(r.Notify)))
+			return fmt.Errorf("there is no destination %q; %s", name, yamlfile.Suggest(name, canon.Keys(r.Notify)))
 		case !outlet.Carried():
 			a.faults(r.Warnings)
 			return fmt.Errorf("nothing was sent, since a value that %s needs is missing here", name)

@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/doorsill/doorsill/internal/openapi"
-	"github.com/doorsill/doorsill/internal/toolset"
+	"github.com/doorsill/doorsill/internal/cli/importer/openapi"
+	"github.com/doorsill/doorsill/internal/local/toolset"
 )
 
 func (a *app) importOpenAPI() *cobra.Command {

@@ -11,11 +11,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/doorsill/doorsill/internal/canon"
-	"github.com/doorsill/doorsill/internal/contract"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/yamlfile"
+	"github.com/doorsill/doorsill/internal/kernel/text"
 	"github.com/doorsill/doorsill/internal/release"
-	"github.com/doorsill/doorsill/internal/source"
-	"github.com/doorsill/doorsill/internal/words"
+	"github.com/doorsill/doorsill/internal/release/contract"
 	"github.com/doorsill/doorsill/packs"
 )
 
@@ -58,7 +58,7 @@ func (a *app) onPack(c *cobra.Command, work func(p packs.Pack, rest []string) er
 				return work(p, args[1:])
 			}
 		}
-		return usage("there is no pack %q; %s", args[0], source.Suggest(args[0], ids()))
+		return usage("there is no pack %q; %s", args[0], yamlfile.Suggest(args[0], ids()))
 	})
 }
 
@@ -79,7 +79,7 @@ func (a *app) showPack(p packs.Pack, _ []string) error {
 		return err
 	}
 	defer r.Close()
-	actions, err := words.GuaranteesOf(r)
+	actions, err := text.GuaranteesOf(r)
 	if err != nil {
 		return err
 	}

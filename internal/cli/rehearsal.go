@@ -12,8 +12,8 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/assure"
+	"github.com/doorsill/doorsill/internal/base/yamlfile"
 	"github.com/doorsill/doorsill/internal/release"
-	"github.com/doorsill/doorsill/internal/source"
 )
 
 // rehearsal is a release's scenarios, once they have been played.
@@ -36,7 +36,7 @@ func (a *app) unproved(err error) error {
 	if err == nil || !a.json || errors.As(err, new(exit)) || errors.As(err, new(*api.Problem)) {
 		return err
 	}
-	if faults, is := errors.AsType[source.Faults](err); is {
+	if faults, is := errors.AsType[yamlfile.Faults](err); is {
 		a.out.JSON(checked{Faults: faults})
 		return exitFailed
 	}

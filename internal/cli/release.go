@@ -9,9 +9,9 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/client"
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/kernel"
-	"github.com/doorsill/doorsill/internal/words"
+	"github.com/doorsill/doorsill/internal/kernel/text"
 )
 
 func (a *app) release() *cobra.Command {
@@ -34,7 +34,7 @@ func (a *app) listReleases() *cobra.Command {
 		got, err := o.Releases(ctx, *page)
 		return a.reply(got, err, func() {
 			a.list("releases", []string{"ID", "STANDING", "AT", "BY", "SCENARIOS", "NOTE"}, each(got.Releases, func(r api.Release) []string {
-				return []string{r.Manifest.ID, r.Standing, moment(r.Manifest.At), words.Bringer(r.Manifest.By), playedWords(r.Manifest.Scenarios), r.Note}
+				return []string{r.Manifest.ID, r.Standing, moment(r.Manifest.At), text.Bringer(r.Manifest.By), playedWords(r.Manifest.Scenarios), r.Note}
 			}), got.Next)
 		})
 	})
@@ -78,7 +78,7 @@ func (a *app) describeRelease(r api.Release, whole bool) {
 func (a *app) describeManifest(m api.Manifest, whole bool) {
 	a.out.WholeField("Release", m.ID)
 	a.out.WholeField("Digest", m.Release)
-	a.out.Field(either(m.By == kernel.InProcess, "Read from", "Pushed by"), words.Bringer(m.By)+", "+moment(m.At))
+	a.out.Field(either(m.By == kernel.InProcess, "Read from", "Pushed by"), text.Bringer(m.By)+", "+moment(m.At))
 	if whole {
 		a.out.Field("Doorsill", m.Doorsill)
 		a.out.Field("Contracts", strings.Join(canon.Keys(m.Contracts), ", "))

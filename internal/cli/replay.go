@@ -15,7 +15,7 @@ import (
 	"github.com/doorsill/doorsill/evidence"
 	"github.com/doorsill/doorsill/internal/assure/replay"
 	"github.com/doorsill/doorsill/internal/cli/screen"
-	"github.com/doorsill/doorsill/internal/words"
+	"github.com/doorsill/doorsill/internal/kernel/text"
 )
 
 // replayer is what `doorsill replay` is asked.
@@ -197,7 +197,7 @@ func (a *app) showSide(sign string, o replay.Outcome, more string) {
 		}
 	}
 	for _, q := range o.Quorums {
-		a.out.Line("    %s   rule %s asks for %s", sign, q.Rule, words.Quorum(q))
+		a.out.Line("    %s   rule %s asks for %s", sign, q.Rule, text.Quorum(q))
 	}
 }
 

@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/cli/screen"
-	"github.com/doorsill/doorsill/internal/words"
+	"github.com/doorsill/doorsill/internal/kernel/text"
 )
 
 // showReview writes what a person needs in order to judge an intent, the consequence first.
@@ -36,7 +36,7 @@ func (a *app) showReview(i api.Intent, events []api.Event) {
 	a.out.Gap()
 	a.out.Field("Services", append(adviceLines(latestAdvice(events)), r.Remarks...)...)
 	a.out.Field("Approvals", slices.Concat(each(r.Quorums, quorumLine), each(r.Approvals, func(given api.Approval) string {
-		return "given by " + given.By + " at " + moment(given.At) + inAdvance(given.Advance) + words.SignedBy(given.Passkey) + when(given.Digest != i.Digest, ", for an earlier digest") + prefixed(": ", given.Note)
+		return "given by " + given.By + " at " + moment(given.At) + inAdvance(given.Advance) + text.SignedBy(given.Passkey) + when(given.Digest != i.Digest, ", for an earlier digest") + prefixed(": ", given.Note)
 	}))...)
 	a.out.Field("Attempts", each(i.Attempts, attemptLine)...)
 	a.out.Field("Readback", lastFinding(events))
@@ -48,19 +48,19 @@ func (a *app) showReview(i api.Intent, events []api.Event) {
 }
 
 func attemptLine(a api.Attempt) string {
-	return fmt.Sprintf("%d, at %s, %s%s", a.Number, moment(a.GatedAt), words.Attempt(a.Outcome), prefixed(": ", a.Detail))
+	return fmt.Sprintf("%d, at %s, %s%s", a.Number, moment(a.GatedAt), text.Attempt(a.Outcome), prefixed(": ", a.Detail))
 }
 
 func lastFinding(events []api.Event) string {
 	for _, e := range slices.Backward(events) {
-		if finding := words.Happened(e).Finding; finding != "" {
-			return "the last, at " + moment(e.Time) + ", " + words.Finding(finding)
+		if finding := text.Happened(e).Finding; finding != "" {
+			return "the last, at " + moment(e.Time) + ", " + text.Finding(finding)
 		}
 	}
 	return ""
 }
 
-func quorumLine(q api.Quorum) string { return q.Rule + " asks for " + words.Quorum(q) }
+func quorumLine(q api.Quorum) string { return q.Rule + " asks for " + text.Quorum(q) }
 
 func ancestorLine(h api.Holder) string { return "delegated by " + h.Agent + " from " + h.Grant }
 
@@ -91,7 +91,7 @@ func adviceLines(advice map[string]string) []string {
 // latestAdvice is what the policy services said when they were last asked.
 func latestAdvice(events []api.Event) map[string]string {
 	for _, e := range slices.Backward(events) {
-		if advice := words.Happened(e).Advice; advice != nil {
+		if advice := text.Happened(e).Advice; advice != nil {
 			return advice
 		}
 	}

@@ -10,9 +10,9 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/client"
-	"github.com/doorsill/doorsill/internal/deployment"
+	"github.com/doorsill/doorsill/internal/engine/active"
+	"github.com/doorsill/doorsill/internal/kernel/text"
 	"github.com/doorsill/doorsill/internal/store"
-	"github.com/doorsill/doorsill/internal/words"
 )
 
 func (a *app) shadowRelease() *cobra.Command {
@@ -73,9 +73,9 @@ func (a *app) rolls(c *cobra.Command, change func(context.Context, client.Operat
 }
 
 func (a *app) showRollout(r api.Rollout) {
-	a.out.Field("Active", words.Active(r)+", since "+moment(r.Since))
+	a.out.Field("Active", text.Active(r)+", since "+moment(r.Since))
 	a.out.Field("Before it", r.Previous)
-	a.out.Field("On trial", words.OnTrial(r.Trial)+prefixed(", since ", moment(r.Trial.Since)))
+	a.out.Field("On trial", text.OnTrial(r.Trial)+prefixed(", since ", moment(r.Trial.Since)))
 }
 
 func (a *app) releaseStatus() *cobra.Command {
@@ -102,7 +102,7 @@ func (a *app) releaseStatus() *cobra.Command {
 
 func ruledWords(r api.Ruled) string {
 	details := each(r.Reasons, func(code api.Code) string { return when(code != api.ApprovalRequired, string(code)) })
-	details = append(details, each(r.Quorums, words.Quorum)...)
+	details = append(details, each(r.Quorums, text.Quorum)...)
 	return joined("; ", joined(": ", string(r.Decision)+when(r.Duplicate, " as a duplicate"), joined(", ", details...)), prefixed("rules ", strings.Join(r.Rules, ", ")))
 }
 
@@ -114,7 +114,7 @@ replica, even if a person activated that release or the file is older than it.
 It opens the database itself, so it needs neither a token nor a server.`,
 	}
 	return a.onDatabase(c, func(ctx context.Context, db *store.Store, _ []string) error {
-		was, err := deployment.Unpin(ctx, db)
+		was, err := active.Unpin(ctx, db)
 		if err == nil {
 			a.out.Line("%sThe next start or reload activates the server's file.", when(!was && !db.Shared(), "Nothing was pinned. "))
 		}

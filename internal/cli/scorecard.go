@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/doorsill/doorsill/internal/assure/scorecard"
-	"github.com/doorsill/doorsill/internal/source"
+	"github.com/doorsill/doorsill/internal/base/yamlfile"
 )
 
 func (a *app) scorecard() *cobra.Command {
@@ -49,7 +49,7 @@ It scores the release, by playing its scenarios, unless --system or --drill is g
 		case export.path != "":
 			return a.drill(ctx, export, intent)
 		case path != "":
-			text, err := source.ReadFile(path)
+			text, err := yamlfile.ReadFile(path)
 			if err != nil {
 				return err
 			} else if sheet, err = scorecard.ReadSheet(path, text, system == ""); err != nil {

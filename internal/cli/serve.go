@@ -15,8 +15,8 @@ import (
 	"github.com/coreos/go-systemd/v22/daemon"
 	"github.com/spf13/cobra"
 
+	"github.com/doorsill/doorsill/internal/base/yamlfile"
 	"github.com/doorsill/doorsill/internal/server"
-	"github.com/doorsill/doorsill/internal/source"
 )
 
 // ballast is never touched, so it is not resident. It spaces out collections, which
@@ -126,7 +126,7 @@ func (a *app) reload(ctx context.Context, s *server.Server, log *slog.Logger) {
 		log.Info("reloaded", "release", digest)
 		return
 	}
-	if faults, is := errors.AsType[source.Faults](err); is {
+	if faults, is := errors.AsType[yamlfile.Faults](err); is {
 		a.faults(faults)
 		err = errors.New("the new release is faulty")
 	}

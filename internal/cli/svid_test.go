@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/doorsill/doorsill/client"
-	"github.com/doorsill/doorsill/internal/identity/spiffetest"
-	. "github.com/doorsill/doorsill/internal/server/servertest"
+	. "github.com/doorsill/doorsill/internal/testkit/servertest"
+	"github.com/doorsill/doorsill/internal/testkit/spiffetest"
 )
 
 func TestARotatedSVIDIsShownFromTheNextRequest(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/client"
-	"github.com/doorsill/doorsill/internal/words"
+	"github.com/doorsill/doorsill/internal/kernel/text"
 )
 
 func timeline(ctx context.Context, o client.Operator, id string) (events []api.Event, err error) {
@@ -22,7 +22,7 @@ func timeline(ctx context.Context, o client.Operator, id string) (events []api.E
 // timelineLines tells the story, with each state where it begins.
 func timelineLines(events []api.Event) (lines []string) {
 	var day string
-	for _, step := range words.Tell(events) {
+	for _, step := range text.Tell(events) {
 		if today := step.Time.Local().Format("2006-01-02 MST"); today != day {
 			day, lines = today, append(lines, today)
 		}

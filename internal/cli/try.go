@@ -9,9 +9,9 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/client"
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/cli/screen"
-	"github.com/doorsill/doorsill/internal/identity"
+	"github.com/doorsill/doorsill/internal/service/identity"
 )
 
 func (a *app) try() *cobra.Command {

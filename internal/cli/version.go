@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/doorsill/doorsill/internal/version"
+	"github.com/doorsill/doorsill/internal/base/version"
 )
 
 type buildInfo struct {

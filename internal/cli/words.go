@@ -4,14 +4,14 @@ import (
 	"time"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/words"
+	"github.com/doorsill/doorsill/internal/kernel/text"
 )
 
-var when, either, prefixed, joined, count, written = words.When, words.Either, words.Prefixed, words.Joined, words.Count, words.Written
+var when, either, prefixed, joined, count, written = text.When, text.Either, text.Prefixed, text.Joined, text.Count, text.Written
 
-func each[T, U any](all []T, f func(T) U) []U { return words.Each(all, f) }
+func each[T, U any](all []T, f func(T) U) []U { return text.Each(all, f) }
 
-func stateWords(state api.State) string { return joined(": ", string(state), words.Meanings[state]) }
+func stateWords(state api.State) string { return joined(": ", string(state), text.Meanings[state]) }
 
 func reasonLines(reasons []api.Reason) []string {
 	return each(reasons, func(r api.Reason) string { return string(r.Code) + ": " + r.Message })

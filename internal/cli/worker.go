@@ -11,9 +11,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/doorsill/doorsill/client"
-	"github.com/doorsill/doorsill/internal/canon"
-	"github.com/doorsill/doorsill/internal/identity"
+	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/server"
+	"github.com/doorsill/doorsill/internal/service/identity"
 	"github.com/doorsill/doorsill/worker"
 )
 

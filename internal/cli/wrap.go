@@ -13,9 +13,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/doorsill/doorsill/internal/local"
+	"github.com/doorsill/doorsill/internal/local/toolset"
 	"github.com/doorsill/doorsill/internal/server"
-	"github.com/doorsill/doorsill/internal/toolset"
-	"github.com/doorsill/doorsill/internal/wrap"
 )
 
 func (a *app) wrap() *cobra.Command {
@@ -30,7 +30,7 @@ every other call waits for you, in doorsill console or doorsill approve. All wra
 share one record and one inbox, kept by a background server that doorsill stop ends.`,
 		Example: "  doorsill wrap --name files -- npx -y @modelcontextprotocol/server-filesystem ~/notes",
 	}
-	var w wrap.Wrap
+	var w local.Wrap
 	c.Flags().SetInterspersed(false) // what follows the command's first word is its own
 	c.Flags().Var(filled{&w.Name}, "name", "the `name` that the server's file and actions go by")
 	require(c, "name")
@@ -48,7 +48,7 @@ share one record and one inbox, kept by a background server that doorsill stop e
 		// A client that has gone must not end us before a send has been read back. Ignoring the signal would pass to the upstream.
 		signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 		w.Command, w.Environ, w.Version, w.Log = command, a.Environ, build().Version, a.log()
-		w.DataFlag = when(w.Folder != wrap.UserFolder(a.env), " --data "+shellWord(string(w.Folder)))
+		w.DataFlag = when(w.Folder != local.UserFolder(a.env), " --data "+shellWord(string(w.Folder)))
 		return w.Run(ctx, a.Stdin, a.Stdout)
 	})
 }
@@ -67,8 +67,8 @@ func (a *app) userDataFlag(c *cobra.Command) {
 }
 
 // userFolder is the data folder of wraps.
-func (a *app) userFolder() (wrap.Folder, error) {
-	folder := cmp.Or(a.userData, a.env("DOORSILL_DATA"), string(wrap.UserFolder(a.env)))
+func (a *app) userFolder() (local.Folder, error) {
+	folder := cmp.Or(a.userData, a.env("DOORSILL_DATA"), string(local.UserFolder(a.env)))
 	if folder == "" {
 		return "", usage("HOME is not set, so name a data folder with --data")
 	}
@@ -76,7 +76,7 @@ func (a *app) userFolder() (wrap.Folder, error) {
 		folder = filepath.Join(a.env("HOME"), rest)
 	}
 	absolute, err := filepath.Abs(folder)
-	return wrap.Folder(absolute), err
+	return local.Folder(absolute), err
 }
 
 func (a *app) stop() *cobra.Command {
@@ -93,7 +93,7 @@ is lost. A call through a wrap, doorsill console or doorsill approve starts it a
 			return err
 		}
 		switch err := folder.Stop(ctx); {
-		case errors.Is(err, wrap.ErrNotRunning):
+		case errors.Is(err, local.ErrNotRunning):
 			a.out.Whole("Nothing runs in the background for %s.", folder)
 		case err != nil:
 			return err
@@ -105,7 +105,7 @@ is lost. A call through a wrap, doorsill console or doorsill approve starts it a
 }
 
 func (a *app) background() *cobra.Command {
-	c := &cobra.Command{Use: wrap.BackgroundCommand, Short: "Be the background server of wrap", Hidden: true}
+	c := &cobra.Command{Use: local.BackgroundCommand, Short: "Be the background server of wrap", Hidden: true}
 	a.userDataFlag(c)
 	return a.does(c, func(ctx context.Context, _ []string) error {
 		folder, err := a.userFolder()

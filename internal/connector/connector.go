@@ -10,9 +10,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/doorsill/doorsill/internal/canon"
-	"github.com/doorsill/doorsill/internal/deadline"
-	"github.com/doorsill/doorsill/internal/redact"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/deadline"
+	"github.com/doorsill/doorsill/internal/base/redact"
 )
 
 // Connector carries calls to one system. It is safe for concurrent use.

@@ -3,8 +3,8 @@ package connector
 import (
 	"time"
 
-	"github.com/doorsill/doorsill/internal/canon"
-	"github.com/doorsill/doorsill/internal/source"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/yamlfile"
 )
 
 // Kind is a family of connectors, such as http. Only Open and Public may do more
@@ -30,7 +30,7 @@ type Kind struct {
 	// Open checks the settings, whose templates are already rendered, and reports
 	// each fault at its node. A muted node holds a value that is not available
 	// here. Open reaches nothing outside; that waits for the first call.
-	Open func(settings *source.Node) Opened
+	Open func(settings *yamlfile.Node) Opened
 	// Secret reports whether a value from the environment or a file is a secret
 	// when it follows the text before in the setting at path, such as
 	// "headers.Authorization". If Secret is nil, every such value is.
@@ -40,10 +40,10 @@ type Kind struct {
 
 	// CheckCall reports the faults of a call as it is written. A call that is
 	// declared to change nothing is a read.
-	CheckCall func(call *source.Node, read bool)
+	CheckCall func(call *yamlfile.Node, read bool)
 	// Pin gives what a call, as it is written, names of its target, and the digest
 	// of the definition that was reviewed, if it has one. See [Define].
-	Pin func(call *source.Node) (name, digest string)
+	Pin func(call *yamlfile.Node) (name, digest string)
 	// Embed spells a value that follows the text before in a call's field. A
 	// field for which Escapes is false takes its values as they are.
 	Embed   func(field, before string, value any) (string, error)
@@ -88,7 +88,7 @@ type Opened struct {
 const OrphanTimeout = 2 * time.Minute
 
 // MaxReply reads the setting max_reply, in bytes.
-func MaxReply(settings *source.Node, otherwise int) int {
+func MaxReply(settings *yamlfile.Node, otherwise int) int {
 	const highest = 64 << 20
 	return settings.Get("max_reply").Int(1, highest, otherwise)
 }

@@ -1,6 +1,6 @@
 package connector
 
-import "github.com/doorsill/doorsill/internal/redact"
+import "github.com/doorsill/doorsill/internal/base/redact"
 
 // Redacted is the outcome without its secrets, for a caller that only shows it or writes it to a file.
 func (o Outcome) Redacted() Outcome {

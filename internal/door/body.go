@@ -7,7 +7,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/doorsill/doorsill/internal/pace"
+	"github.com/doorsill/doorsill/internal/base/ratelimit"
 )
 
 // receive reads the body, even for a route that takes none: until it has been read, net/http cannot see the caller
@@ -58,7 +58,7 @@ func (x *exchange) read(body *bytes.Buffer, most int64) error {
 	return nil
 }
 
-func (x *exchange) reserve(length int64) (*pace.Reservation, error) {
+func (x *exchange) reserve(length int64) (*ratelimit.Reservation, error) {
 	if x.caller.Lapsed {
 		if err := x.caller.Charge(min(int(length/smallBody), LapsedBurst/2)); err != nil {
 			return nil, err
@@ -69,11 +69,11 @@ func (x *exchange) reserve(length int64) (*pace.Reservation, error) {
 }
 
 func (x *exchange) reserveDecoded(body []byte) error {
-	weight := pace.Weight(body)
+	weight := ratelimit.Weight(body)
 	if weight <= slotBytes {
 		return nil
 	}
-	decoded := pace.DecodedSize(body)
+	decoded := ratelimit.DecodedSize(body)
 	if decoded > max(MaxDecodedBody, maxExpansion*int64(len(body))) {
 		return Problem(http.StatusRequestEntityTooLarge, "the request has so many JSON values that it would take more than %d MiB to decode", MaxDecodedBody>>20)
 	}
@@ -84,18 +84,18 @@ func (x *exchange) reserveDecoded(body []byte) error {
 	retained := retainedCopies*int64(len(body)) + decoded
 	x.caller.OnDecided = func() { memory.Shrink(retained) }
 	x.onEnd(func() {
-		pace.Collect(weight)
+		ratelimit.Collect(weight)
 		memory.Release()
 	})
 	return nil
 }
 
-func (x *exchange) await(pool *pace.Pool, amount int64) (*pace.Reservation, error) {
-	ctx, cancel := context.WithTimeout(x.request.Context(), pace.MaxMemoryWait)
+func (x *exchange) await(pool *ratelimit.Pool, amount int64) (*ratelimit.Reservation, error) {
+	ctx, cancel := context.WithTimeout(x.request.Context(), ratelimit.MaxMemoryWait)
 	defer cancel()
 	reservation, err := pool.Reserve(ctx, x.caller.Name, amount)
 	if err != nil {
-		return nil, Problem(http.StatusServiceUnavailable, "too many large requests are under way; this one waited %s, and was not looked at", pace.MaxMemoryWait)
+		return nil, Problem(http.StatusServiceUnavailable, "too many large requests are under way; this one waited %s, and was not looked at", ratelimit.MaxMemoryWait)
 	}
 	return reservation, nil
 }

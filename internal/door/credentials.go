@@ -8,8 +8,8 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"github.com/doorsill/doorsill/internal/identity"
 	"github.com/doorsill/doorsill/internal/kernel"
+	"github.com/doorsill/doorsill/internal/service/identity"
 )
 
 // credential is how a caller's requests are counted.

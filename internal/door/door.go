@@ -11,8 +11,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/doorsill/doorsill/internal/identity"
-	"github.com/doorsill/doorsill/internal/tracing"
+	"github.com/doorsill/doorsill/internal/base/tracing"
+	"github.com/doorsill/doorsill/internal/service/identity"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"

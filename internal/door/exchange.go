@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/doorsill/doorsill/internal/pace"
+	"github.com/doorsill/doorsill/internal/base/ratelimit"
 )
 
 // exchange is one request with what it holds of the door's limits. It is also the writer of its reply.
@@ -17,7 +17,7 @@ type exchange struct {
 	request *http.Request
 	limits  *limits
 	// caller is nil until the request has been counted.
-	caller *pace.Caller
+	caller *ratelimit.Caller
 	// unread says that some of the body has yet to be read.
 	unread bool
 
@@ -30,7 +30,9 @@ func (l *limits) begin(w http.ResponseWriter, r *http.Request) *exchange {
 	return &exchange{ResponseWriter: w, control: http.NewResponseController(w), request: r, limits: l, unread: r.ContentLength != 0}
 }
 
-func (x *exchange) context() context.Context { return pace.WithCaller(x.request.Context(), x.caller) }
+func (x *exchange) context() context.Context {
+	return ratelimit.WithCaller(x.request.Context(), x.caller)
+}
 
 func (x *exchange) address() string {
 	host, _, _ := net.SplitHostPort(x.request.RemoteAddr)
@@ -86,7 +88,7 @@ func (x *exchange) countAs(c credential) error {
 		x.onEnd(release)
 		return nil
 	}
-	x.caller = &pace.Caller{Name: c.account(), Lapsed: c.lapsed, Charge: func(requests int) error { return take(requests, requests) }}
+	x.caller = &ratelimit.Caller{Name: c.account(), Lapsed: c.lapsed, Charge: func(requests int) error { return take(requests, requests) }}
 	if c.lapsed { // its rate limit bounds what it has under way
 		x.caller.Charge = func(requests int) error { return x.limits.allow(c, requests) }
 	}

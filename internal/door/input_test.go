@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/doorsill/doorsill/internal/server"
-	. "github.com/doorsill/doorsill/internal/server/servertest"
+	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
 func TestMalformedRequests(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"github.com/doorsill/doorsill/internal/pace"
+	"github.com/doorsill/doorsill/internal/base/ratelimit"
 )
 
 const (
@@ -53,29 +53,29 @@ const (
 // limits is one door's own, so that agents cannot use up what workers and people need.
 type limits struct {
 	rate                int
-	requests, strangers pace.Slots
+	requests, strangers ratelimit.Slots
 	// Addresses are counted apart, so that their number cannot make the door forget its callers.
-	callers, addresses pace.Callers
+	callers, addresses ratelimit.Callers
 
 	// known only says whose limits a request counts against. Every request is still authenticated.
-	known         pace.Recent[digest, credential]
-	sessions      pace.Recent[digest, string]
-	refused       pace.Recent[digest, *refusal]
-	lookups       *pace.Pool
+	known         ratelimit.Recent[digest, credential]
+	sessions      ratelimit.Recent[digest, string]
+	refused       ratelimit.Recent[digest, *refusal]
+	lookups       *ratelimit.Pool
 	failedLookups *rate.Limiter
 
-	bodyBytes, bodyMemory *pace.Pool
+	bodyBytes, bodyMemory *ratelimit.Pool
 }
 
 func newLimits(perSecond int) *limits {
 	return &limits{
 		rate:          perSecond,
-		requests:      pace.Slots{Total: MaxRequests},
-		strangers:     pace.Slots{Total: MaxStrangers},
-		lookups:       pace.NewPool(MaxLookups, MaxLookups/2),
+		requests:      ratelimit.Slots{Total: MaxRequests},
+		strangers:     ratelimit.Slots{Total: MaxStrangers},
+		lookups:       ratelimit.NewPool(MaxLookups, MaxLookups/2),
 		failedLookups: rate.NewLimiter(FailedLookupRate, 2*FailedLookupRate),
-		bodyBytes:     pace.NewPool(MaxBodyBytes, MaxBodyBytes/2),
-		bodyMemory:    pace.NewPool(MaxBodyMemory, MaxBodyMemory/2),
+		bodyBytes:     ratelimit.NewPool(MaxBodyBytes, MaxBodyBytes/2),
+		bodyMemory:    ratelimit.NewPool(MaxBodyMemory, MaxBodyMemory/2),
 	}
 }
 

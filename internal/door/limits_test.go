@@ -10,13 +10,13 @@ import (
 	"time"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/canon"
-	"github.com/doorsill/doorsill/internal/contract"
+	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/door"
 	"github.com/doorsill/doorsill/internal/door/worker"
-	"github.com/doorsill/doorsill/internal/input"
+	"github.com/doorsill/doorsill/internal/release/contract"
+	"github.com/doorsill/doorsill/internal/release/schema"
 	"github.com/doorsill/doorsill/internal/server"
-	. "github.com/doorsill/doorsill/internal/server/servertest"
+	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
 func TestSizeLimits(t *testing.T) {
@@ -63,9 +63,9 @@ func TestValueLimits(t *testing.T) {
 			within, beyond int
 			words          string
 		}{
-			{func(n int) call { return d.note(`"text":"a","data":` + nested(n-1)) }, input.MaxDepth, 200, 422, "32"},
+			{func(n int) call { return d.note(`"text":"a","data":` + nested(n-1)) }, schema.MaxDepth, 200, 422, "32"},
 			{func(n int) call { return d.note(`"text":"a","data":` + nested(n-2)) }, canon.MaxDepth, 422, 400, "64"},
-			{func(n int) call { return d.note(`"text":"` + long(n) + `"`) }, input.MaxText, 200, 422, "args.text"},
+			{func(n int) call { return d.note(`"text":"` + long(n) + `"`) }, schema.MaxText, 200, 422, "args.text"},
 			{func(n int) call { return d.note(`"text":"a","data":` + long(n)) }, canon.MaxDigits, 200, 400, "400"},
 			{func(n int) call { return d.pay(noise(n-len("account:"), 'a', 'z'), "1") }, contract.MaxResourceLength, 200, 422, "1024"},
 			{func(n int) call { return d.post(`{"action":"look","purpose":"` + long(n) + `"}`) }, 200, 200, 400, "purpose"},

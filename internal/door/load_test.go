@@ -17,14 +17,14 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/client"
-	"github.com/doorsill/doorsill/internal/admit"
+	agents "github.com/doorsill/doorsill/internal/assure/conformance/caller"
+	"github.com/doorsill/doorsill/internal/base/ratelimit"
 	"github.com/doorsill/doorsill/internal/door"
-	agents "github.com/doorsill/doorsill/internal/door/caller"
-	"github.com/doorsill/doorsill/internal/identity"
+	"github.com/doorsill/doorsill/internal/engine"
 	"github.com/doorsill/doorsill/internal/kernel"
-	"github.com/doorsill/doorsill/internal/pace"
 	"github.com/doorsill/doorsill/internal/server"
-	. "github.com/doorsill/doorsill/internal/server/servertest"
+	"github.com/doorsill/doorsill/internal/service/identity"
+	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
 // bareDoor has no store or network behind it, so that it runs on a fake clock.
@@ -133,7 +133,7 @@ func TestDecidedRequestsKeepOnlyWhatTheyRetain(t *testing.T) {
 	} {
 		onBareDoor(t, func(t *testing.T, d *bareDoor) {
 			d.Mount("/decide", func(_ http.ResponseWriter, r *http.Request, _ string) error {
-				pace.CallerOf(r.Context()).Decided()
+				ratelimit.CallerOf(r.Context()).Decided()
 				d.held.Add(1)
 				<-d.finish
 				return nil
@@ -152,7 +152,7 @@ func TestLargeRetriesLearnTheirOutcome(t *testing.T) {
 	for range 30 {
 		retry.gets(t, 200, `"duplicate":true`)
 	}
-	Want(t, "1 true", len(d.Target.Effects()), d.recorded(t)-before < admit.RefusedByteBurst*5/4)
+	Want(t, "1 true", len(d.Target.Effects()), d.recorded(t)-before < engine.RefusedByteBurst*5/4)
 }
 
 func TestSlowBodiesTakeOnlyTheirCredentialsShare(t *testing.T) {
@@ -208,7 +208,7 @@ func TestARevokedGrantsProposalIsRecordedInBrief(t *testing.T) {
 
 func TestRevokedChildrenShareARateLimitApartFromTheirParent(t *testing.T) {
 	d := open(t, server.Config{})
-	batch := api.Batch{ID: "a", Proposals: slices.Repeat([]api.Proposal{Do("note", "a")}, admit.MaxBatch)}
+	batch := api.Batch{ID: "a", Proposals: slices.Repeat([]api.Proposal{Do("note", "a")}, engine.MaxBatch)}
 	var statuses []int
 	for range 4 {
 		child := Must(d.Agent.Delegate(t.Context(), api.NewGrant{Terms: api.Terms{Agent: "agent:child"}}))(t)
@@ -226,7 +226,7 @@ func TestLargeRefusalsAreRateLimited(t *testing.T) {
 	for n := 0; n < 20 && status != http.StatusTooManyRequests; n++ {
 		status = refused.do(t).status
 	}
-	Want(t, "429 true", status, d.recorded(t) < 2*admit.RefusedByteBurst)
+	Want(t, "429 true", status, d.recorded(t) < 2*engine.RefusedByteBurst)
 	d.post(`{"action":"none"}`).gets(t, 422, "unknown_action")
 	d.note(`"text":"`+text+`"`).gets(t, 200, "")
 }
@@ -250,7 +250,7 @@ func TestABatchsResultsAreBounded(t *testing.T) {
 			Want(t, "read_failed true", decision.Reasons[0].Code, strings.Contains(decision.Reasons[0].Message, "a request of its own"))
 		}
 	}
-	Want(t, fmt.Sprint(pace.MaxRequestResults/size, true), returned, calls.Load() < 32)
+	Want(t, fmt.Sprint(ratelimit.MaxRequestResults/size, true), returned, calls.Load() < 32)
 	Want(t, fmt.Sprint(len(answer)), len(d.Propose(api.Proposal{Action: "look"}, 0).Result))
 }
 

@@ -6,7 +6,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/doorsill/doorsill/internal/pace"
+	"github.com/doorsill/doorsill/internal/base/ratelimit"
 )
 
 const (
@@ -69,7 +69,7 @@ func (d *Door[P]) serveOpen(x *exchange, o opening) {
 
 // countAsAddress counts a request that needs no credential.
 func (x *exchange) countAsAddress() error {
-	x.caller = &pace.Caller{Name: x.address()}
+	x.caller = &ratelimit.Caller{Name: x.address()}
 	release := x.limits.strangers.Take(x.caller.Name, x.slots())
 	if release == nil {
 		return tooManyStrangers()

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/identity"
+	"github.com/doorsill/doorsill/internal/service/identity"
 )
 
 // Shown gathers what a request offers as proof of who makes it.

@@ -12,7 +12,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/tracing"
+	"github.com/doorsill/doorsill/internal/base/tracing"
 )
 
 // Reply is a response with a JSON body. A zero Status is the route's own.

@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
 )
 
 // MaxLapsedProposal is how many bytes of a revoked or expired grant's proposal are recorded.

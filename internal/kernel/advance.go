@@ -7,11 +7,11 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/evidence"
-	"github.com/doorsill/doorsill/internal/canon"
-	"github.com/doorsill/doorsill/internal/contract"
-	"github.com/doorsill/doorsill/internal/policy"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/yamlfile"
 	"github.com/doorsill/doorsill/internal/release"
-	"github.com/doorsill/doorsill/internal/source"
+	"github.com/doorsill/doorsill/internal/release/contract"
+	"github.com/doorsill/doorsill/internal/release/policy"
 )
 
 // Advance is an approval given before its intent. Its JSON is what the store keeps, without the content.
@@ -51,7 +51,7 @@ func quorumsOf(action *release.Action) (all []api.Quorum) {
 func ApproveInAdvance(rel *release.Release, p api.Person, asked api.NewAdvance, id string, now time.Time) (*Advance, Event, error) {
 	action := rel.Actions[asked.Action]
 	if action == nil {
-		return nil, Event{}, Deny(Invalid, "there is no action %.100q; %s", asked.Action, source.Suggest(asked.Action, canon.Keys(rel.Actions)))
+		return nil, Event{}, Deny(Invalid, "there is no action %.100q; %s", asked.Action, yamlfile.Suggest(asked.Action, canon.Keys(rel.Actions)))
 	}
 	args, err := parseArgs(asked.Args)
 	if err != nil {

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
 )
 
 // Alike reports whether two decisions of one proposal come to the same: the verdict, the reason codes and

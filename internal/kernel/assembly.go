@@ -3,7 +3,7 @@ package kernel
 import (
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/evidence"
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
 )
 
 // Unassembled is the event for a model's reply that yielded no candidates. Of p it takes the run, turn and versions.

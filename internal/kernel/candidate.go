@@ -6,11 +6,11 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/evidence"
-	"github.com/doorsill/doorsill/internal/canon"
-	"github.com/doorsill/doorsill/internal/contract"
-	"github.com/doorsill/doorsill/internal/redact"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/redact"
+	"github.com/doorsill/doorsill/internal/base/yamlfile"
 	"github.com/doorsill/doorsill/internal/release"
-	"github.com/doorsill/doorsill/internal/source"
+	"github.com/doorsill/doorsill/internal/release/contract"
 )
 
 // Candidate is one proposal as it arrived, with what follows from it alone.
@@ -56,7 +56,7 @@ func prepare(rel *release.Release, grant *Grant, p api.Proposal, locating bool) 
 		c.refusals = []api.Reason{reason(api.UnknownAction, "the proposal names no action, and words alone are not acted on")}
 		return c
 	} else if rel.Actions[p.Action] == nil || !grant.Offers(p.Action) {
-		c.refusals = []api.Reason{reason(api.UnknownAction, "there is no action %q; %s", p.Action, source.Suggest(p.Action, Catalogue(rel, grant)))}
+		c.refusals = []api.Reason{reason(api.UnknownAction, "there is no action %q; %s", p.Action, yamlfile.Suggest(p.Action, Catalogue(rel, grant)))}
 		return c
 	}
 	c.Action = rel.Actions[p.Action]

@@ -2,9 +2,9 @@ package kernel
 
 import (
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/contract"
-	"github.com/doorsill/doorsill/internal/money"
+	"github.com/doorsill/doorsill/internal/base/money"
 	"github.com/doorsill/doorsill/internal/release"
+	"github.com/doorsill/doorsill/internal/release/contract"
 )
 
 // checkAmountDeclared refuses, under a grant with a max_amount, a change that the limit cannot be applied to.

@@ -5,9 +5,9 @@ import (
 	"time"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/glob"
-	"github.com/doorsill/doorsill/internal/money"
-	"github.com/doorsill/doorsill/internal/policy"
+	"github.com/doorsill/doorsill/internal/base/glob"
+	"github.com/doorsill/doorsill/internal/base/money"
+	"github.com/doorsill/doorsill/internal/release/policy"
 )
 
 // InProcess is the workload that sends from inside the server.

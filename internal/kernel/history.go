@@ -4,10 +4,10 @@ import (
 	"slices"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/canon"
-	"github.com/doorsill/doorsill/internal/contract"
-	"github.com/doorsill/doorsill/internal/expr"
-	"github.com/doorsill/doorsill/internal/policy"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/release/contract"
+	"github.com/doorsill/doorsill/internal/release/expr"
+	"github.com/doorsill/doorsill/internal/release/policy"
 )
 
 // historyVar is what expressions see of earlier intents. An erased one has no args, so that a

@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/contract"
+	"github.com/doorsill/doorsill/internal/release/contract"
 )
 
 // untoldFor is how long a finished intent is joined while its requestor has not heard of it.

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/doorsill/doorsill/internal/canon"
-	"github.com/doorsill/doorsill/internal/contract"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/release/contract"
 )
 
 // derivesKey reports whether an action's intents may take their key from their consequence. After lost history,

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
 )
 
 // LastRead is what a grant was last shown of some resources. Its JSON is what the store keeps.

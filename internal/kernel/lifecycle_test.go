@@ -13,11 +13,10 @@ import (
 	"time"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/admit"
-	"github.com/doorsill/doorsill/internal/canon"
-	"github.com/doorsill/doorsill/internal/dispatch"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/engine"
+	"github.com/doorsill/doorsill/internal/engine/signing"
 	"github.com/doorsill/doorsill/internal/kernel"
-	"github.com/doorsill/doorsill/internal/signing"
 )
 
 // TestLifecycle plays the transcripts in testdata on a fake clock. A line is a
@@ -164,7 +163,7 @@ func (w *world) handle(verb, head, tail string) string {
 
 // work plays a worker, with the last lease that any was given.
 func (w *world) work(verb, rest string) string {
-	leases := &dispatch.Leases{Deployment: w.Deployment, Keys: signing.Keys(nil).Rotated}
+	leases := &engine.Leases{Deployment: w.Deployment, Keys: signing.Keys(nil).Rotated}
 	worker := api.Worker{ID: "workload:" + rest, Connectors: []string{"teller"}}
 	switch verb {
 	case "claim":
@@ -173,7 +172,7 @@ func (w *world) work(verb, rest string) string {
 		if rest == "replaced" { // while its claim is under way
 			time.AfterFunc(time.Second, func() { must(w.authority().Employ(w.t.Context(), admin, worker)) })
 		}
-		lease, err := leases.Claim(w.t.Context(), dispatch.Claim{Worker: worker})
+		lease, err := leases.Claim(w.t.Context(), engine.Claim{Worker: worker})
 		if lease == nil {
 			return words("nothing", denied(err))
 		}
@@ -195,7 +194,7 @@ func (w *world) work(verb, rest string) string {
 func (w *world) propose(action, fields string, waits bool) string {
 	args := parseYAML("{" + fields + "}").(canon.Object)
 	take := func(name string) string { text, _ := args[name].(string); delete(args, name); return text }
-	p, request := api.Proposal{Action: action, Purpose: take("$purpose"), Case: take("$case")}, admit.Request{Grant: w.grant(), Key: take("$key")}
+	p, request := api.Proposal{Action: action, Purpose: take("$purpose"), Case: take("$case")}, engine.Request{Grant: w.grant(), Key: take("$key")}
 	if p.SinceLastRead = take("$since") != ""; take("$state") != "" {
 		p.StateHash = w.stateHash
 	}
@@ -251,7 +250,7 @@ func (w *world) act(verb, id string, more []string) string {
 		}
 		return words(slices.Compact(types)...)
 	case "compensate":
-		return w.decided(w.Compensate(ctx, admit.Request{Grant: w.grant(), Wait: time.Millisecond}, id))
+		return w.decided(w.Compensate(ctx, engine.Request{Grant: w.grant(), Wait: time.Millisecond}, id))
 	case "cancel":
 		if len(more) == 0 {
 			i, err = w.Withdraw(ctx, w.grant(), id)

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/canon"
-	"github.com/doorsill/doorsill/internal/money"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/money"
 )
 
 // stopAfter is at which respelling of a refused proposal its run stops. Those before it bring a warning.

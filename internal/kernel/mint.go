@@ -9,12 +9,12 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/evidence"
-	"github.com/doorsill/doorsill/internal/canon"
-	"github.com/doorsill/doorsill/internal/glob"
-	"github.com/doorsill/doorsill/internal/money"
-	"github.com/doorsill/doorsill/internal/policy"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/glob"
+	"github.com/doorsill/doorsill/internal/base/money"
+	"github.com/doorsill/doorsill/internal/base/yamlfile"
 	"github.com/doorsill/doorsill/internal/release"
-	"github.com/doorsill/doorsill/internal/source"
+	"github.com/doorsill/doorsill/internal/release/policy"
 )
 
 // Limits on delegation.
@@ -187,7 +187,7 @@ func meaningless(rel *release.Release, g *Grant, asked api.Terms, offers []strin
 			if g.Ancestors == nil && slices.ContainsFunc(canon.Keys(rel.Drafts), func(name string) bool { return glob.Match(pattern, name) }) {
 				return Deny(Invalid, "%.100q names only drafts; review the contract and remove its draft: true", pattern)
 			}
-			return Deny(Invalid, "there is no action %.100q; %s", pattern, source.Suggest(pattern, names))
+			return Deny(Invalid, "there is no action %.100q; %s", pattern, yamlfile.Suggest(pattern, names))
 		}
 	}
 	return nil

@@ -10,7 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/connector/external"
 	"github.com/doorsill/doorsill/internal/kernel"

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/doorsill/doorsill/internal/policy"
 	"github.com/doorsill/doorsill/internal/release"
+	"github.com/doorsill/doorsill/internal/release/policy"
 )
 
 // Allowances is what the intent is charged to each budget of an action, with the limits.

@@ -4,8 +4,8 @@ import (
 	"strings"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/canon"
-	"github.com/doorsill/doorsill/internal/passkey/softkey"
+	"github.com/doorsill/doorsill/internal/assure/softkey"
+	"github.com/doorsill/doorsill/internal/base/canon"
 )
 
 // authenticator is the one of this name, which it first makes.

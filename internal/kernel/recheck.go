@@ -5,9 +5,9 @@ import (
 	"time"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/canon"
-	"github.com/doorsill/doorsill/internal/contract"
-	"github.com/doorsill/doorsill/internal/expr"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/release/contract"
+	"github.com/doorsill/doorsill/internal/release/expr"
 )
 
 // Recheck is a fresh check of a finished intent that a proposal would join. Without an identity, equal

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/contract"
+	"github.com/doorsill/doorsill/internal/release/contract"
 )
 
 // ReadsBackAfter reports whether a readback follows at once on an attempt with this report and class:

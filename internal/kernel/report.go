@@ -7,10 +7,10 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/evidence"
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/redact"
 	"github.com/doorsill/doorsill/internal/connector"
-	"github.com/doorsill/doorsill/internal/contract"
-	"github.com/doorsill/doorsill/internal/redact"
+	"github.com/doorsill/doorsill/internal/release/contract"
 )
 
 // Report is the executor's word on one attempt. It is a claim; only a readback observes.

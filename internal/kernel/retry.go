@@ -5,7 +5,7 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/connector"
-	"github.com/doorsill/doorsill/internal/contract"
+	"github.com/doorsill/doorsill/internal/release/contract"
 )
 
 const (

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/glob"
+	"github.com/doorsill/doorsill/internal/base/glob"
 )
 
 // MayEndRun reports whether a grant's agent may close, or bring to a stop, a run that the grant owner began, which is nil

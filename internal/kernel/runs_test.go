@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/admit"
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/engine"
 	"github.com/doorsill/doorsill/internal/kernel"
-	"github.com/doorsill/doorsill/internal/runs"
+	"github.com/doorsill/doorsill/internal/service/runs"
 )
 
 var intentID = regexp.MustCompile(`int_\w+`)
@@ -63,7 +63,7 @@ func (w *world) batch(id, list string) string {
 		args := map[string]canon.Object{"set": {"account": "X", "value": value}, "note": {"text": value}}[action]
 		proposals = append(proposals, api.Proposal{Action: action, Args: canon.Bytes(args)})
 	}
-	decisions, err := w.Batch(w.t.Context(), admit.Request{Grant: w.grant(), Key: id, Wait: time.Second}, proposals)
+	decisions, err := w.Batch(w.t.Context(), engine.Request{Grant: w.grant(), Key: id, Wait: time.Second}, proposals)
 	var said []string
 	for _, d := range decisions {
 		if said = append(said, codes(d.Reasons)); d.Intent != nil {

@@ -2,7 +2,7 @@ package kernel
 
 import (
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/contract"
+	"github.com/doorsill/doorsill/internal/release/contract"
 )
 
 // Sequence is the changes that one requestor proposes to one stateful connector. An earlier call

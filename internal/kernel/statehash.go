@@ -1,9 +1,9 @@
 package kernel
 
 import (
-	"github.com/doorsill/doorsill/internal/canon"
-	"github.com/doorsill/doorsill/internal/contract"
+	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/release"
+	"github.com/doorsill/doorsill/internal/release/contract"
 )
 
 // StateHash binds a proposal to this reading of these resources. An agent sees it, so

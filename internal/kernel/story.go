@@ -3,7 +3,7 @@ package kernel
 import (
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/evidence"
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
 )
 
 // Story is how the events of one subject are found again: an intent, a

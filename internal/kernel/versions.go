@@ -4,8 +4,8 @@ import (
 	"iter"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/canon"
-	"github.com/doorsill/doorsill/internal/glob"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/glob"
 	"github.com/doorsill/doorsill/internal/release"
 )
 

@@ -12,21 +12,20 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/evidence"
-	"github.com/doorsill/doorsill/internal/admit"
-	"github.com/doorsill/doorsill/internal/authority"
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/assure/softkey"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/yamlfile"
 	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/connector/external"
 	httpconnector "github.com/doorsill/doorsill/internal/connector/http"
-	"github.com/doorsill/doorsill/internal/deployment"
-	"github.com/doorsill/doorsill/internal/history"
+	"github.com/doorsill/doorsill/internal/engine"
+	"github.com/doorsill/doorsill/internal/engine/active"
+	"github.com/doorsill/doorsill/internal/engine/signing"
 	"github.com/doorsill/doorsill/internal/kernel"
-	"github.com/doorsill/doorsill/internal/passkey/softkey"
-	"github.com/doorsill/doorsill/internal/record"
 	"github.com/doorsill/doorsill/internal/release"
-	"github.com/doorsill/doorsill/internal/schedule"
-	"github.com/doorsill/doorsill/internal/signing"
-	"github.com/doorsill/doorsill/internal/source"
+	"github.com/doorsill/doorsill/internal/service/auth"
+	"github.com/doorsill/doorsill/internal/service/history"
+	"github.com/doorsill/doorsill/internal/service/record"
 	"github.com/doorsill/doorsill/internal/store"
 )
 
@@ -37,8 +36,8 @@ type world struct {
 	document         canon.Object
 	target           *target
 
-	admit.Admitter
-	scheduler *schedule.Scheduler
+	engine.Admitter
+	scheduler *engine.Scheduler
 	history   *history.Monitor
 	tokens    map[string]string
 	agent     string
@@ -63,8 +62,8 @@ func must[T any](v T, err error) T {
 }
 
 func parseYAML(text string) any {
-	var faults source.Faults
-	root := source.Parse("transcript", []byte(text), &faults)
+	var faults yamlfile.Faults
+	root := yamlfile.Parse("transcript", []byte(text), &faults)
 	if faults != nil {
 		panic(faults)
 	}
@@ -97,7 +96,7 @@ func (w *world) patch(path string, value any) {
 
 func (w *world) options() release.Options {
 	kind := *httpconnector.Kind
-	kind.Open = func(settings *source.Node) connector.Opened {
+	kind.Open = func(settings *yamlfile.Node) connector.Opened {
 		url := settings.Get("url").Text()
 		return connector.Opened{Connector: port{w.target, strings.Contains(url, "elsewhere")}, Destination: url}
 	}
@@ -109,15 +108,15 @@ func (w *world) start() error {
 	must(0, os.WriteFile(path, canon.Bytes(w.document), 0o600))
 	db := must(store.Open(w.t.Context(), filepath.Join(w.folder, w.database)))
 	must(keys.Unlock(w.t.Context(), db, false))
-	d := &deployment.Deployment{Store: db, Options: w.options(), Log: slog.New(slog.NewTextHandler(w.t.Output(), nil))}
+	d := &active.Deployment{Store: db, Options: w.options(), Log: slog.New(slog.NewTextHandler(w.t.Output(), nil))}
 	if err := d.Activate(w.t.Context(), must(release.Load(path, d.Options))); err != nil {
 		must(0, db.Close())
 		return err
 	}
 	w.history = must(history.Open(w.t.Context(), d, w.folder, filepath.Join(w.folder, w.database)))
 	must(0, w.history.Start(w.t.Context()))
-	w.scheduler = schedule.Start(d)
-	w.Admitter = admit.Admitter{Deployment: d, Reserve: w.scheduler.Reserve}
+	w.scheduler = engine.Start(d)
+	w.Admitter = engine.Admitter{Deployment: d, Reserve: w.scheduler.Reserve}
 	return nil
 }
 
@@ -141,7 +140,7 @@ func (w *world) kill() {
 	w.scheduler = nil
 }
 
-func (w *world) authority() authority.Authority { return authority.Authority{Deployment: w.Deployment} }
+func (w *world) authority() auth.Authority { return auth.Authority{Deployment: w.Deployment} }
 
 // actAs takes the grant of this name, which it first makes with these terms.
 func (w *world) actAs(name, terms string) {
@@ -165,7 +164,7 @@ func (w *world) grant() *kernel.Grant {
 func (w *world) person(name string) api.Person {
 	p := api.Person{ID: "person:" + name, Roles: []string{strings.TrimRight(name, "0123456789")}}
 	if p.ID == kernel.Admin {
-		must(0, authority.Bootstrap(w.t.Context(), w.Store, false, func() (string, error) { return "token", nil }))
+		must(0, auth.Bootstrap(w.t.Context(), w.Store, false, func() (string, error) { return "token", nil }))
 	} else {
 		must(w.authority().Enrol(w.t.Context(), admin, p))
 	}

@@ -8,14 +8,14 @@ import (
 	"strings"
 	"time"
 
-	"github.com/doorsill/doorsill/internal/tracing"
+	"github.com/doorsill/doorsill/internal/base/tracing"
 
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/deadline"
+	"github.com/doorsill/doorsill/internal/base/ratelimit"
+	"github.com/doorsill/doorsill/internal/base/redact"
+	"github.com/doorsill/doorsill/internal/base/yamlfile"
 	"github.com/doorsill/doorsill/internal/connector"
-	"github.com/doorsill/doorsill/internal/deadline"
-	"github.com/doorsill/doorsill/internal/pace"
-	"github.com/doorsill/doorsill/internal/redact"
-	"github.com/doorsill/doorsill/internal/source"
 )
 
 // Connector is one connector of a release.
@@ -56,7 +56,7 @@ func (c *Connector) Do(ctx context.Context, request canon.Object) connector.Outc
 	if !c.Carried() {
 		return connector.Outcome{Delivery: connector.NotSent, Detail: "the connector " + c.Name + " is not available in this process", Ours: true}
 	}
-	ctx, release := pace.HoldAnswers(pace.WithConnector(ctx, c.Name))
+	ctx, release := ratelimit.HoldAnswers(ratelimit.WithConnector(ctx, c.Name))
 	defer release()
 	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
 	defer cancel()
@@ -76,7 +76,7 @@ func (c *Connector) Do(ctx context.Context, request canon.Object) connector.Outc
 	return outcome
 }
 
-func (l *loader) open(n *source.Node) *Connector {
+func (l *loader) open(n *yamlfile.Node) *Connector {
 	c := &Connector{Name: n.Key, Kind: l.kind(n, l.Kinds, "worker", "concurrency", "queue", "rate"), Limits: readLimits(n), Leased: n.Get("worker").Bool(), called: l.Called}
 	if c.Kind == nil {
 		return c
@@ -89,7 +89,7 @@ func (l *loader) open(n *source.Node) *Connector {
 }
 
 // connect resolves a connector's settings, and opens it if this process carries its calls.
-func (l *loader) connect(c *Connector, settings *source.Node) {
+func (l *loader) connect(c *Connector, settings *yamlfile.Node) {
 	r := resolver{loader: l, kind: c.Kind, settings: settings, elsewhere: c.Leased != l.Worker || c.carrier != nil}
 	r.resolve(settings)
 	opened := c.Kind.Open(settings)
@@ -118,7 +118,7 @@ func (l *loader) connect(c *Connector, settings *source.Node) {
 }
 
 // kind is the one of these kinds that n has settings for, or nil. Besides, n may have these fields.
-func (l *loader) kind(n *source.Node, kinds []*connector.Kind, fields ...string) *connector.Kind {
+func (l *loader) kind(n *yamlfile.Node, kinds []*connector.Kind, fields ...string) *connector.Kind {
 	var names []string
 	for _, k := range kinds {
 		names = append(names, k.Name)

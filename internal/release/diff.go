@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/doorsill/doorsill/internal/canon"
-	"github.com/doorsill/doorsill/internal/contract"
-	"github.com/doorsill/doorsill/internal/source"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/yamlfile"
+	"github.com/doorsill/doorsill/internal/release/contract"
 )
 
 // Difference is one part of a release that was added, removed or changed.
@@ -39,7 +39,7 @@ const (
 )
 
 // parts is what a release means, and all else of it that can matter: what agents are told, where paths start from, and rekey.
-func (l *loader) parts(r *Release, meaning canon.Object, actions map[string]*source.Node) canon.Object {
+func (l *loader) parts(r *Release, meaning canon.Object, actions map[string]*yamlfile.Node) canon.Object {
 	all := maps.Clone(meaning)
 	beside := func(key, field string, value any) {
 		if object, is := all[key].(canon.Object); is {

@@ -5,10 +5,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/doorsill/doorsill/internal/canon"
-	"github.com/doorsill/doorsill/internal/expr"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/yamlfile"
 	"github.com/doorsill/doorsill/internal/release"
-	"github.com/doorsill/doorsill/internal/source"
+	"github.com/doorsill/doorsill/internal/release/expr"
 )
 
 func TestTheDocsExamplesLoadWithoutWarnings(t *testing.T) {
@@ -47,8 +47,8 @@ func TestTheDocsNumbersAreRight(t *testing.T) {
 		t.Error("there is no table")
 	}
 	for _, row := range rows {
-		var faults source.Faults
-		e := expr.NewScope(expr.Fields{}).Expr(source.FromValue("docs", row[1], &faults), expr.Any)
+		var faults yamlfile.Faults
+		e := expr.NewScope(expr.Fields{}).Expr(yamlfile.FromValue("docs", row[1], &faults), expr.Any)
 		if faults != nil {
 			t.Fatal(faults)
 		}

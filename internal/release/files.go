@@ -4,8 +4,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/doorsill/doorsill/internal/canon"
-	"github.com/doorsill/doorsill/internal/source"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/yamlfile"
 )
 
 // MaxFiles is how many files one release may include.
@@ -14,10 +14,10 @@ const MaxFiles = 1000
 type loader struct {
 	Options
 	files      []*file
-	faults     *source.Faults
+	faults     *yamlfile.Faults
 	seen       map[string]bool
 	usages     []usage
-	withheld   source.Faults
+	withheld   yamlfile.Faults
 	secrets    []string // of every connector, notification and provider
 	unreadable bool
 	stored     bool // it reads a Source
@@ -30,12 +30,12 @@ type file struct {
 	// Pack names the pack that the file at Path uses, if these are its actions.
 	Pack     string `json:"pack,omitempty"`
 	Document any    `json:"document"`
-	root     *source.Node
+	root     *yamlfile.Node
 }
 
 // section is a top-level field. One with nothing under it, as when its entries
 // are commented out, is as good as absent.
-func (f *file) section(key string) *source.Node {
+func (f *file) section(key string) *yamlfile.Node {
 	n := f.root.Get(key)
 	if n.Exists() && n.Value() == nil {
 		n.Mute()
@@ -57,7 +57,7 @@ func (l *loader) read(path string, depth int, content func(path string) ([]byte,
 	if l.Upgrade != nil {
 		data = l.Upgrade(path, data, l.Options)
 	}
-	root := source.Parse(path, data, l.faults)
+	root := yamlfile.Parse(path, data, l.faults)
 	if root == nil {
 		l.unreadable = true
 		return nil
@@ -71,7 +71,7 @@ func (l *loader) read(path string, depth int, content func(path string) ([]byte,
 }
 
 // take adds one file.
-func (l *loader) take(path string, root *source.Node, main bool) *file {
+func (l *loader) take(path string, root *yamlfile.Node, main bool) *file {
 	root.Only("version", "include", "use", "connectors", "actions", "policy", "budgets", "cases", "retention", "rekey", "identity", "notify", "passkeys", "versions", "deployment")
 	if main {
 		root.Need("version", "start the file with version: 1")
@@ -93,7 +93,7 @@ func (l *loader) useAll(f *file) {
 // literal keeps a folder's own name from being read as a pattern.
 var literal = strings.NewReplacer("[", "[[]", "*", "[*]", "?", "[?]")
 
-func (l *loader) include(n *source.Node, depth int) {
+func (l *loader) include(n *yamlfile.Node, depth int) {
 	pattern := n.Text()
 	if n.Muted() {
 		l.unreadable = l.unreadable || n.Value() != nil
@@ -111,7 +111,7 @@ func (l *loader) include(n *source.Node, depth int) {
 			n.Fault("a release may have at most %d files", MaxFiles)
 			return
 		}
-		if err := l.read(path, depth, source.ReadFile); err != nil {
+		if err := l.read(path, depth, yamlfile.ReadFile); err != nil {
 			n.Fault("%v; the path is relative to this file", err)
 			l.unreadable = true
 		}

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/doorsill/doorsill/internal/base/yamlfile"
 	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/connector/a2a"
 	"github.com/doorsill/doorsill/internal/connector/command"
@@ -16,7 +17,6 @@ import (
 	"github.com/doorsill/doorsill/internal/connector/mcp"
 	"github.com/doorsill/doorsill/internal/connector/sql"
 	"github.com/doorsill/doorsill/internal/release"
-	"github.com/doorsill/doorsill/internal/source"
 )
 
 var (
@@ -62,10 +62,10 @@ func loadPath(t testing.TB, path string, options release.Options) *release.Relea
 }
 
 // faultsOf lists what keeps a file from loading.
-func faultsOf(t testing.TB, text string) (fatal source.Faults) {
+func faultsOf(t testing.TB, text string) (fatal yamlfile.Faults) {
 	t.Helper()
 	_, err := release.Load(write(t, "doorsill.yaml", text), lenient)
-	faults, is := errors.AsType[source.Faults](err)
+	faults, is := errors.AsType[yamlfile.Faults](err)
 	if err != nil && !is {
 		t.Fatal(err)
 	}
@@ -79,8 +79,8 @@ func faultsOf(t testing.TB, text string) (fatal source.Faults) {
 
 func document(t testing.TB, text string) any {
 	t.Helper()
-	var faults source.Faults
-	root := source.Parse("doorsill.yaml", []byte(text), &faults)
+	var faults yamlfile.Faults
+	root := yamlfile.Parse("doorsill.yaml", []byte(text), &faults)
 	if faults != nil {
 		t.Fatal(faults)
 	}

@@ -3,16 +3,16 @@ package release
 import (
 	"strings"
 
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/yamlfile"
 	"github.com/doorsill/doorsill/internal/connector"
-	"github.com/doorsill/doorsill/internal/contract"
-	"github.com/doorsill/doorsill/internal/identity"
-	"github.com/doorsill/doorsill/internal/source"
+	"github.com/doorsill/doorsill/internal/release/contract"
+	"github.com/doorsill/doorsill/internal/service/identity"
 )
 
 // identity reads the one identity section, if any file has it, and adds it to what the release means.
 func (l *loader) identity(contracts map[string]*contract.Contract, meaning canon.Object) *identity.Config {
-	var first *source.Node
+	var first *yamlfile.Node
 	for _, f := range l.files {
 		switch n := f.section("identity"); {
 		case n.Value() == nil:
@@ -36,7 +36,7 @@ func (l *loader) identity(contracts map[string]*contract.Contract, meaning canon
 }
 
 // clientSecret reads the console's secret. One that is spelled out could not be stored, so no replica would have it.
-func (l *loader) clientSecret(n *source.Node) {
+func (l *loader) clientSecret(n *yamlfile.Node) {
 	if text, _ := n.Scalar().(string); strings.HasPrefix(text, "${{") {
 		r := resolver{loader: l, kind: &connector.Kind{}, settings: n, elsewhere: l.Worker}
 		r.render(n, text)

@@ -5,8 +5,8 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/doorsill/doorsill/internal/canon"
-	"github.com/doorsill/doorsill/internal/source"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/yamlfile"
 )
 
 // Limits is how hard a connector may be worked.
@@ -28,7 +28,7 @@ var (
 	units = map[string]time.Duration{"s": time.Second, "m": time.Minute, "h": time.Hour}
 )
 
-func readLimits(n *source.Node) Limits {
+func readLimits(n *yamlfile.Node) Limits {
 	limits := Limits{Concurrency: n.Get("concurrency").Int(1, 4096, DefaultConcurrency), Queue: n.Get("queue").Int(1, 1_000_000, 10_000)}
 	rate := n.Get("rate")
 	if match := rates.FindStringSubmatch(canon.Text(rate.Scalar())); match != nil {

@@ -6,11 +6,11 @@ import (
 	"strings"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/canon"
-	"github.com/doorsill/doorsill/internal/identity"
-	"github.com/doorsill/doorsill/internal/redact"
-	"github.com/doorsill/doorsill/internal/source"
-	"github.com/doorsill/doorsill/internal/version"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/redact"
+	"github.com/doorsill/doorsill/internal/base/version"
+	"github.com/doorsill/doorsill/internal/base/yamlfile"
+	"github.com/doorsill/doorsill/internal/service/identity"
 )
 
 var versionNames = regexp.MustCompile(`^[!-~]{1,200}$`)
@@ -52,7 +52,7 @@ func (l *loader) requirements(passkeys bool, meaning canon.Object) api.Requireme
 }
 
 // fields gathers a section that has only these fields from every file.
-func (l *loader) fields(key string, known ...string) map[string]*source.Node {
+func (l *loader) fields(key string, known ...string) map[string]*yamlfile.Node {
 	for _, f := range l.files {
 		f.section(key).Only(known...)
 	}
@@ -102,9 +102,9 @@ func (l *loader) relative(path string) string {
 }
 
 // withheld finds the credentials that are spelled out under n.
-func withheld(n *source.Node) (all source.Faults) {
+func withheld(n *yamlfile.Node) (all yamlfile.Faults) {
 	if text, _ := n.Written().(string); strings.Contains(text, redact.Mark) {
-		return source.Faults{{File: n.File, Line: n.Line, Field: n.Path, Message: "spells out a credential, which is never stored with a release; " +
+		return yamlfile.Faults{{File: n.File, Line: n.Line, Field: n.Path, Message: "spells out a credential, which is never stored with a release; " +
 			`write ${{ env.NAME }} or ${{ file("NAME") }}, and give the value to every server`}}
 	}
 	for _, child := range children(n) {
@@ -113,7 +113,7 @@ func withheld(n *source.Node) (all source.Faults) {
 	return all
 }
 
-func children(n *source.Node) []*source.Node {
+func children(n *yamlfile.Node) []*yamlfile.Node {
 	switch {
 	case n.IsMap():
 		return n.Fields()

@@ -4,9 +4,9 @@ import (
 	"slices"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/canon"
-	"github.com/doorsill/doorsill/internal/glob"
-	"github.com/doorsill/doorsill/internal/source"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/glob"
+	"github.com/doorsill/doorsill/internal/base/yamlfile"
 )
 
 // MaxOutlets is how many destinations notify may have. Each costs a row when an intent comes to need a person.
@@ -30,7 +30,7 @@ func (o *Outlet) Wants(state api.State, action string, quorums []api.Quorum) boo
 }
 
 // outlets reads the entries of notify, and adds them to what the release means.
-func (l *loader) outlets(nodes map[string]*source.Node, actions []string, rules []*source.Node, meaning canon.Object) map[string]*Outlet {
+func (l *loader) outlets(nodes map[string]*yamlfile.Node, actions []string, rules []*yamlfile.Node, meaning canon.Object) map[string]*Outlet {
 	var roles []string
 	for _, rule := range rules {
 		if role, is := rule.Get("approvers").Get("role").Scalar().(string); is && !slices.Contains(roles, role) {
@@ -48,12 +48,12 @@ func (l *loader) outlets(nodes map[string]*source.Node, actions []string, rules 
 	return all
 }
 
-func (l *loader) outlet(n *source.Node, actions, roles []string) *Outlet {
+func (l *loader) outlet(n *yamlfile.Node, actions, roles []string) *Outlet {
 	c := &Connector{Name: n.Key, Kind: l.kind(n, l.Hooks, "states", "actions", "roles", "summary")}
 	if c.Kind != nil {
 		l.connect(c, n.Get(c.Kind.Name))
 	}
-	filter := func(key string, check func(item *source.Node, text string)) (texts []string) {
+	filter := func(key string, check func(item *yamlfile.Node, text string)) (texts []string) {
 		for _, item := range n.Get(key).NotEmpty("leave it out to be told of all").Set() {
 			texts = append(texts, item.Plain())
 			check(item, item.Text())
@@ -62,13 +62,13 @@ func (l *loader) outlet(n *source.Node, actions, roles []string) *Outlet {
 	}
 	return &Outlet{
 		Connector: c, Summary: n.Get("summary").Bool(),
-		States: filter("states", func(item *source.Node, _ string) { item.Choice(string(api.AwaitingApproval), string(api.Escalated)) }),
-		Actions: filter("actions", func(item *source.Node, pattern string) {
+		States: filter("states", func(item *yamlfile.Node, _ string) { item.Choice(string(api.AwaitingApproval), string(api.Escalated)) }),
+		Actions: filter("actions", func(item *yamlfile.Node, pattern string) {
 			if !slices.ContainsFunc(actions, func(name string) bool { return glob.Match(pattern, name) }) {
-				item.Fault("there is no action %q; %s", pattern, source.Suggest(pattern, actions))
+				item.Fault("there is no action %q; %s", pattern, yamlfile.Suggest(pattern, actions))
 			}
 		}),
-		Roles: filter("roles", func(item *source.Node, role string) {
+		Roles: filter("roles", func(item *yamlfile.Node, role string) {
 			if !slices.Contains(roles, role) {
 				item.Warn("no rule asks for approvers with the role %q", role)
 			}

@@ -1,14 +1,14 @@
 package release
 
 import (
-	"github.com/doorsill/doorsill/internal/canon"
-	"github.com/doorsill/doorsill/internal/contract"
-	"github.com/doorsill/doorsill/internal/source"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/yamlfile"
+	"github.com/doorsill/doorsill/internal/release/contract"
 	"github.com/doorsill/doorsill/packs"
 )
 
 // warnOfOutdatedCopies reports contracts that were copied from a pack before a safety fix, once for each pack.
-func warnOfOutdatedCopies(actions map[string]*source.Node, contracts map[string]*contract.Contract) {
+func warnOfOutdatedCopies(actions map[string]*yamlfile.Node, contracts map[string]*contract.Contract) {
 	warned := map[string]bool{}
 	for _, name := range canon.Keys(contracts) {
 		id := packs.Fixed(contracts[name].Digest)

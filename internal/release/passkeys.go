@@ -3,15 +3,15 @@ package release
 import (
 	"net/url"
 
-	"github.com/doorsill/doorsill/internal/canon"
-	"github.com/doorsill/doorsill/internal/identity"
-	"github.com/doorsill/doorsill/internal/passkey"
-	"github.com/doorsill/doorsill/internal/source"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/yamlfile"
+	"github.com/doorsill/doorsill/internal/release/passkey"
+	"github.com/doorsill/doorsill/internal/service/identity"
 )
 
 // passkeys reads those of every file, and adds them to what the release means.
 func (l *loader) passkeys(config *identity.Config, meaning canon.Object) map[string][]passkey.Key {
-	var people []*source.Node
+	var people []*yamlfile.Node
 	for _, f := range l.files {
 		people = append(people, f.section("passkeys").Fields()...)
 	}
@@ -27,7 +27,7 @@ func (l *loader) passkeys(config *identity.Config, meaning canon.Object) map[str
 }
 
 // warnOfFewPasskeys finds the rules that nobody could meet. Who has which role is not a release's to know.
-func (r *Release) warnOfFewPasskeys(rules []*source.Node) {
+func (r *Release) warnOfFewPasskeys(rules []*yamlfile.Node) {
 	for _, rule := range rules {
 		approvers := rule.Get("approvers")
 		if asks := approvers.Get("passkey"); asks.Scalar() == true {

@@ -10,13 +10,13 @@ import (
 	"time"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/yamlfile"
 	"github.com/doorsill/doorsill/internal/connector"
-	"github.com/doorsill/doorsill/internal/contract"
-	"github.com/doorsill/doorsill/internal/identity"
-	"github.com/doorsill/doorsill/internal/passkey"
-	"github.com/doorsill/doorsill/internal/policy"
-	"github.com/doorsill/doorsill/internal/source"
+	"github.com/doorsill/doorsill/internal/release/contract"
+	"github.com/doorsill/doorsill/internal/release/passkey"
+	"github.com/doorsill/doorsill/internal/release/policy"
+	"github.com/doorsill/doorsill/internal/service/identity"
 	"github.com/doorsill/doorsill/packs"
 )
 
@@ -45,9 +45,9 @@ type Release struct {
 	Source []byte
 	// Files is what [Receive] reads: Source without its packs, and with paths from the main file's folder.
 	Files    []byte
-	Warnings source.Faults
+	Warnings yamlfile.Faults
 	// Withheld has each credential that a file spells out and that a server needs, so that it could not govern from Source.
-	Withheld source.Faults
+	Withheld yamlfile.Faults
 
 	parts canon.Object
 }
@@ -89,7 +89,7 @@ type Options struct {
 // Load reads the release whose main file is at path. If the files have faults,
 // the error is [source.Faults], with every one of them.
 func Load(path string, options Options) (*Release, error) {
-	data, err := source.ReadFile(path)
+	data, err := yamlfile.ReadFile(path)
 	if err != nil {
 		return nil, err
 	}
@@ -98,7 +98,7 @@ func Load(path string, options Options) (*Release, error) {
 
 // Parse is [Load] with data in place of what the main file holds.
 func Parse(path string, data []byte, options Options) (*Release, error) {
-	l := loader{Options: options, faults: &source.Faults{}, seen: map[string]bool{}}
+	l := loader{Options: options, faults: &yamlfile.Faults{}, seen: map[string]bool{}}
 	if err := l.read(path, 0, func(string) ([]byte, error) { return data, nil }); err != nil {
 		return nil, err
 	}
@@ -110,8 +110,8 @@ var names = regexp.MustCompile(`^[A-Za-z][\w.-]{0,127}$`)
 const nameRule = "a name starts with a letter and has up to 128 letters, digits, dots, dashes and underscores"
 
 // section gathers a mapping of named things from every file.
-func (l *loader) section(key string) map[string]*source.Node {
-	all := map[string]*source.Node{}
+func (l *loader) section(key string) map[string]*yamlfile.Node {
+	all := map[string]*yamlfile.Node{}
 	for _, f := range l.files {
 		section := f.section(key)
 		l.unreadable = l.unreadable || section.Value() != nil && !section.IsMap()
@@ -130,7 +130,7 @@ func (l *loader) section(key string) map[string]*source.Node {
 }
 
 // listed gathers a list from every file.
-func (l *loader) listed(key string) (all []*source.Node) {
+func (l *loader) listed(key string) (all []*yamlfile.Node) {
 	for _, f := range l.files {
 		all = append(all, f.section(key).Items()...)
 	}

@@ -8,25 +8,25 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/redact"
+	"github.com/doorsill/doorsill/internal/base/yamlfile"
 	"github.com/doorsill/doorsill/internal/connector"
-	"github.com/doorsill/doorsill/internal/expr"
-	"github.com/doorsill/doorsill/internal/redact"
-	"github.com/doorsill/doorsill/internal/source"
+	"github.com/doorsill/doorsill/internal/release/expr"
 )
 
 // resolver puts values from the environment and from files into one connector's settings.
 type resolver struct {
 	*loader
 	kind       *connector.Kind
-	settings   *source.Node
+	settings   *yamlfile.Node
 	secrets    []string
-	literals   []*source.Node // the texts that the file spells out
+	literals   []*yamlfile.Node // the texts that the file spells out
 	incomplete bool
 	elsewhere  bool // another process carries its calls, so this one need not have its credentials
 }
 
-func (r *resolver) resolve(n *source.Node) {
+func (r *resolver) resolve(n *yamlfile.Node) {
 	switch text, _ := n.Scalar().(string); {
 	case n.IsMap(), n.IsList(), n.Muted():
 	case strings.Contains(text, "${{"):
@@ -60,7 +60,7 @@ func (r *resolver) withhold(secrets []string) {
 	}
 }
 
-func (r *resolver) lacks(n *source.Node, message string) {
+func (r *resolver) lacks(n *yamlfile.Node, message string) {
 	switch {
 	case r.elsewhere, r.Inert:
 	case r.Lenient:
@@ -79,7 +79,7 @@ var (
 	unset     = regexp.MustCompile(`no such key: (\w+)$`)
 )
 
-func (r *resolver) render(n *source.Node, text string) {
+func (r *resolver) render(n *yamlfile.Node, text string) {
 	env := canon.Object{}
 	for _, entry := range r.Environ {
 		if name, value, _ := strings.Cut(entry, "="); value != "" && !r.Inert {
@@ -95,7 +95,7 @@ func (r *resolver) render(n *source.Node, text string) {
 		if r.Inert {
 			return "", fs.ErrPermission
 		}
-		data, err := source.ReadFile(beside(n.File, name))
+		data, err := yamlfile.ReadFile(beside(n.File, name))
 		content := strings.TrimRight(string(data), "\r\n")
 		files = append(files, content)
 		return content, err
@@ -124,7 +124,7 @@ func (r *resolver) render(n *source.Node, text string) {
 	n.Replace(value)
 }
 
-func (r *resolver) isSecret(n *source.Node, before string) bool {
+func (r *resolver) isSecret(n *yamlfile.Node, before string) bool {
 	return r.kind.Secret == nil || r.kind.Secret(strings.TrimPrefix(n.Path, r.settings.Path+"."), before)
 }
 

@@ -3,7 +3,7 @@ package release
 import (
 	"slices"
 
-	"github.com/doorsill/doorsill/internal/policy"
+	"github.com/doorsill/doorsill/internal/release/policy"
 )
 
 // UsesRoles reports whether any decision under the release can depend on the requestor's roles.

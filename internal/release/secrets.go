@@ -4,9 +4,9 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/redact"
 	"github.com/doorsill/doorsill/internal/connector"
-	"github.com/doorsill/doorsill/internal/redact"
 )
 
 // shareSecrets has each connector look for the credentials of all, since one system may store another's.

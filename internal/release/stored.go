@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/doorsill/doorsill/internal/canon"
-	"github.com/doorsill/doorsill/internal/source"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/yamlfile"
 )
 
 // Restore reads the Source of an earlier release. A value that is missing here closes only its own connector.
@@ -19,7 +19,7 @@ func Restore(stored []byte, options Options) (*Release, error) {
 
 // Resolve is [Restore] for a release that is about to govern, so a missing value is a fault.
 func Resolve(stored []byte, options Options) (*Release, error) {
-	l := loader{Options: options, faults: &source.Faults{}, stored: true}
+	l := loader{Options: options, faults: &yamlfile.Faults{}, stored: true}
 	if err := canon.Decode(stored, &l.files); err != nil {
 		return nil, err
 	} else if len(l.files) == 0 || slices.Contains(l.files, nil) {
@@ -30,7 +30,7 @@ func Resolve(stored []byte, options Options) (*Release, error) {
 		if !filepath.IsAbs(path) {
 			path = filepath.Join(l.Home, path)
 		}
-		f.root = source.FromValue(path, f.Document, l.faults)
+		f.root = yamlfile.FromValue(path, f.Document, l.faults)
 	}
 	return l.compile()
 }
@@ -39,7 +39,7 @@ func Resolve(stored []byte, options Options) (*Release, error) {
 // it: it is inert, and its packs are this program's own.
 func Receive(files []byte, options Options) (*Release, error) {
 	options.Inert = true
-	l := loader{Options: options, faults: &source.Faults{}, seen: map[string]bool{}}
+	l := loader{Options: options, faults: &yamlfile.Faults{}, seen: map[string]bool{}}
 	parsed, err := canon.Parse(files)
 	list, _ := parsed.([]any)
 	if err != nil || len(list) == 0 || len(list) > MaxFiles {
@@ -53,7 +53,7 @@ func Receive(files []byte, options Options) (*Release, error) {
 			return nil, fmt.Errorf("files[%d] must have a document, and a path of its own from the folder of the first", n)
 		}
 		l.seen[path] = true
-		l.useAll(l.take(filepath.ToSlash(path), source.FromValue(path, given["document"], l.faults), n == 0))
+		l.useAll(l.take(filepath.ToSlash(path), yamlfile.FromValue(path, given["document"], l.faults), n == 0))
 	}
 	return l.compile()
 }
@@ -61,7 +61,7 @@ func Receive(files []byte, options Options) (*Release, error) {
 // Words is an error of a stored release, on one line. Its faults have fields, but no lines.
 func Words(err error) string {
 	const most = 20
-	faults, is := errors.AsType[source.Faults](err)
+	faults, is := errors.AsType[yamlfile.Faults](err)
 	if !is {
 		return err.Error()
 	}

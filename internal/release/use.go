@@ -5,23 +5,23 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/glob"
+	"github.com/doorsill/doorsill/internal/base/yamlfile"
 	"github.com/doorsill/doorsill/internal/connector"
-	"github.com/doorsill/doorsill/internal/glob"
-	"github.com/doorsill/doorsill/internal/source"
 	"github.com/doorsill/doorsill/packs"
 )
 
 // usage is one entry of use. A pack's actions become a file of the release, so what is stored needs no pack to be read again.
 type usage struct {
-	at                *source.Node
+	at                *yamlfile.Node
 	pack              packs.Pack
 	prefix, connector string
 	// kind is that of the connector which the pack was written for.
 	kind string
 }
 
-func (l *loader) use(n *source.Node, path string) {
+func (l *loader) use(n *yamlfile.Node, path string) {
 	named := n
 	if n.IsMap() {
 		named = n.Only("pack", "connector", "as", "actions", "after").Need("pack", "name a pack and its version, as in gitea@1")
@@ -37,7 +37,7 @@ func (l *loader) use(n *source.Node, path string) {
 		l.unreadable = true
 		return
 	}
-	root := source.Parse(pack.ID, pack.Text, l.faults)
+	root := yamlfile.Parse(pack.ID, pack.Text, l.faults)
 	u.kind = l.kind(root.Get("connectors").Get(pack.Name), l.Kinds, "concurrency", "queue", "rate").Name
 	actions := canon.Object{}
 	for _, action := range u.chosen(root.Get("actions")) {
@@ -47,7 +47,7 @@ func (l *loader) use(n *source.Node, path string) {
 	l.files = append(l.files, &file{Path: path, Pack: pack.ID, root: n.Bring(canon.Object{"actions": actions})})
 }
 
-func findPack(n *source.Node) (_ packs.Pack, found bool) {
+func findPack(n *yamlfile.Node) (_ packs.Pack, found bool) {
 	var ids []string
 	id, newest := n.Text(), ""
 	for _, p := range packs.All() {
@@ -60,13 +60,13 @@ func findPack(n *source.Node) (_ packs.Pack, found bool) {
 	if newest != "" {
 		n.Fault("pin the pack's version: write %s", newest)
 	} else {
-		n.Fault("this doorsill has no pack %q; %s", id, source.Suggest(id, ids))
+		n.Fault("this doorsill has no pack %q; %s", id, yamlfile.Suggest(id, ids))
 	}
 	return packs.Pack{}, false
 }
 
 // chosen is the actions that were asked for, and those that they name.
-func (u usage) chosen(all *source.Node) (chosen []*source.Node) {
+func (u usage) chosen(all *yamlfile.Node) (chosen []*yamlfile.Node) {
 	asked := u.at.Get("actions").NotEmpty("list the actions to bring, or remove this to bring all")
 	if !asked.Exists() {
 		return all.Fields()
@@ -83,7 +83,7 @@ func (u usage) chosen(all *source.Node) (chosen []*source.Node) {
 			}
 		}
 		if len(wanted) == before {
-			n.Fault("%s has no such action; %s", u.pack.ID, source.Suggest(n.Text(), offered))
+			n.Fault("%s has no such action; %s", u.pack.ID, yamlfile.Suggest(n.Text(), offered))
 		}
 	}
 	for ; len(wanted) > 0; wanted = wanted[1:] {
@@ -128,7 +128,7 @@ func (u usage) adapt(action canon.Object) canon.Object {
 }
 
 // check reports a pack that has no connector to call, once, where each of its calls would. A faulty connector speaks for itself.
-func (u usage) check(connectors map[string]*source.Node, kinds []*connector.Kind) bool {
+func (u usage) check(connectors map[string]*yamlfile.Node, kinds []*connector.Kind) bool {
 	n := connectors[u.connector]
 	fits := n != nil && (n.Get(u.kind).Exists() || !slices.ContainsFunc(kinds, func(k *connector.Kind) bool { return n.Get(k.Name).Exists() }))
 	if !fits {

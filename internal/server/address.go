@@ -7,9 +7,8 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/doorsill/doorsill/internal/canon"
-	"github.com/doorsill/doorsill/internal/private"
-	"github.com/doorsill/doorsill/internal/sqlitefile"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/osfile"
 )
 
 // Address is how commands on this machine find the server that uses a data folder.
@@ -20,7 +19,7 @@ type Address struct {
 	// Certificate is the path of the server's certificate, if it has one.
 	Certificate string `json:"certificate,omitempty"`
 	// Folder is the data folder that the server uses.
-	Folder sqlitefile.ID `json:"folder,omitzero"`
+	Folder osfile.ID `json:"folder,omitzero"`
 }
 
 // Find reads the address in a data folder. One that was copied from another folder counts as missing.
@@ -36,13 +35,13 @@ func Find(data string) (address Address, err error) {
 }
 
 // IsCopy reports whether a data folder is not the one that a server said it uses. A server of 0.1.0 did not say.
-func IsCopy(data string, served sqlitefile.ID) bool {
-	id, err := sqlitefile.Identify(data)
-	return served != (sqlitefile.ID{}) && (err != nil || !id.Same(served))
+func IsCopy(data string, served osfile.ID) bool {
+	id, err := osfile.Identify(data)
+	return served != (osfile.ID{}) && (err != nil || !id.Same(served))
 }
 
 func (s *Server) announce() error {
-	folder, err := sqlitefile.Identify(s.config.Data)
+	folder, err := osfile.Identify(s.config.Data)
 	if err != nil {
 		return err
 	}
@@ -50,7 +49,7 @@ func (s *Server) announce() error {
 	if s.config.TLSCert != "" {
 		address.Certificate, err = filepath.Abs(s.config.TLSCert)
 	}
-	return cmp.Or(err, private.Replace(filepath.Join(s.config.Data, addressFile), canon.Encode(address)))
+	return cmp.Or(err, osfile.Replace(filepath.Join(s.config.Data, addressFile), canon.Encode(address)))
 }
 
 // withdraw keeps commands from sending the admin token to whatever takes the port next.

@@ -10,10 +10,10 @@ import (
 	"strings"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/admit"
-	"github.com/doorsill/doorsill/internal/authority"
+	"github.com/doorsill/doorsill/internal/base/osfile"
+	"github.com/doorsill/doorsill/internal/engine"
 	"github.com/doorsill/doorsill/internal/kernel"
-	"github.com/doorsill/doorsill/internal/private"
+	"github.com/doorsill/doorsill/internal/service/auth"
 	"github.com/doorsill/doorsill/internal/store"
 )
 
@@ -25,13 +25,13 @@ func ReadAdminToken(data string) (string, error) {
 
 // ReplaceAdminToken gives person:admin a new token, and writes it to the data folder.
 func ReplaceAdminToken(ctx context.Context, db *store.Store, data string) error {
-	return authority.Bootstrap(ctx, db, true, func() (string, error) { return newAdminToken(data, private.Replace) })
+	return auth.Bootstrap(ctx, db, true, func() (string, error) { return newAdminToken(data, osfile.Replace) })
 }
 
 func newAdminToken(data string, write func(string, []byte) error) (string, error) {
 	const shortest = 24
 	path := filepath.Join(data, AdminTokenFile)
-	if err := write(path, []byte(authority.NewToken(authority.PersonPrefix)+"\n")); err != nil && !errors.Is(err, fs.ErrExist) {
+	if err := write(path, []byte(auth.NewToken(auth.PersonPrefix)+"\n")); err != nil && !errors.Is(err, fs.ErrExist) {
 		return "", err
 	}
 	token, err := ReadAdminToken(data)
@@ -45,7 +45,7 @@ func newAdminToken(data string, write func(string, []byte) error) (string, error
 // each replica's own file would lock the others' out.
 func (s *Server) bootstrap(ctx context.Context) error {
 	data := s.config.Data
-	if err := authority.Bootstrap(ctx, s.deployment.Store, false, func() (string, error) { return newAdminToken(data, private.Create) }); err != nil {
+	if err := auth.Bootstrap(ctx, s.deployment.Store, false, func() (string, error) { return newAdminToken(data, osfile.Create) }); err != nil {
 		return err
 	}
 	token, _ := ReadAdminToken(data)
@@ -72,7 +72,7 @@ func (s *Server) Abandon(ctx context.Context, grantID, intent, why string) error
 	if grant == nil {
 		return fmt.Errorf("there is no grant %s", grantID)
 	}
-	return admit.Admitter{Deployment: s.deployment}.Abandon(ctx, grant, intent, why)
+	return engine.Admitter{Deployment: s.deployment}.Abandon(ctx, grant, intent, why)
 }
 
 // Grant is the grant with this id, or nil.

@@ -12,9 +12,9 @@ import (
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/client"
 	"github.com/doorsill/doorsill/internal/kernel"
-	"github.com/doorsill/doorsill/internal/pgtest"
 	"github.com/doorsill/doorsill/internal/server"
-	. "github.com/doorsill/doorsill/internal/server/servertest"
+	"github.com/doorsill/doorsill/internal/testkit/pgtest"
+	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
 func TestReplicasCountChildrenAgainstTheirParent(t *testing.T) {

@@ -13,8 +13,8 @@ import (
 	httpconnector "github.com/doorsill/doorsill/internal/connector/http"
 	mcpconnector "github.com/doorsill/doorsill/internal/connector/mcp"
 	sqlconnector "github.com/doorsill/doorsill/internal/connector/sql"
+	"github.com/doorsill/doorsill/internal/local/toolset"
 	"github.com/doorsill/doorsill/internal/release"
-	"github.com/doorsill/doorsill/internal/toolset"
 )
 
 // DefaultRate is how many requests a second one credential may make.

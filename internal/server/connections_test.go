@@ -13,9 +13,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/doorsill/doorsill/internal/identity/spiffetest"
 	"github.com/doorsill/doorsill/internal/server"
-	. "github.com/doorsill/doorsill/internal/server/servertest"
+	. "github.com/doorsill/doorsill/internal/testkit/servertest"
+	"github.com/doorsill/doorsill/internal/testkit/spiffetest"
 )
 
 func TestUnfinishedHeadersAreBounded(t *testing.T) {

@@ -5,7 +5,7 @@ import (
 	"net"
 	"net/url"
 
-	"github.com/doorsill/doorsill/internal/identity"
+	"github.com/doorsill/doorsill/internal/service/identity"
 )
 
 // ConsoleURL is the origin at which a browser finds the console.

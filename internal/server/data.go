@@ -6,7 +6,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/doorsill/doorsill/internal/private"
+	"github.com/doorsill/doorsill/internal/base/osfile"
 	"github.com/doorsill/doorsill/internal/store"
 )
 
@@ -34,7 +34,7 @@ func OpenStore(ctx context.Context, data, database string) (*store.Store, error)
 	if database != "" && !store.IsURL(database) {
 		return nil, errors.New("--database takes a postgres:// URL; leave it out for SQLite in the data folder")
 	}
-	if err := private.MkdirAll(data); err != nil {
+	if err := osfile.MkdirAll(data); err != nil {
 		return nil, err
 	}
 	if database == "" {

@@ -7,22 +7,21 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/doorsill/doorsill/internal/admit"
-	"github.com/doorsill/doorsill/internal/authority"
-	"github.com/doorsill/doorsill/internal/dispatch"
 	"github.com/doorsill/doorsill/internal/door"
 	"github.com/doorsill/doorsill/internal/door/agent"
 	"github.com/doorsill/doorsill/internal/door/operator"
 	"github.com/doorsill/doorsill/internal/door/worker"
-	"github.com/doorsill/doorsill/internal/record"
-	"github.com/doorsill/doorsill/internal/rollout"
+	"github.com/doorsill/doorsill/internal/engine"
+	"github.com/doorsill/doorsill/internal/service/auth"
+	"github.com/doorsill/doorsill/internal/service/record"
+	"github.com/doorsill/doorsill/internal/service/rollout"
 )
 
 // handlers makes the doors, in the order of their listeners.
 func (s *Server) handlers(keeper *record.Keeper) []http.Handler {
-	auth := authority.NewSentry(s.authority(), s.ConsoleURL)
-	admitter := admit.Admitter{Deployment: s.deployment, Reserve: s.scheduler.Reserve, Draining: s.draining, Shadow: s.shadow}
-	leases := &dispatch.Leases{Deployment: s.deployment, Keys: s.signingKeys, Draining: s.closing}
+	auth := auth.NewSentry(s.authority(), s.ConsoleURL)
+	admitter := engine.Admitter{Deployment: s.deployment, Reserve: s.scheduler.Reserve, Draining: s.draining, Shadow: s.shadow}
+	leases := &engine.Leases{Deployment: s.deployment, Keys: s.signingKeys, Draining: s.closing}
 	releases := rollout.New(s.deployment, s.signingKeys, s.shadow, s.changed)
 	config := door.Config{Version: s.tools.Version, Rate: cmp.Or(s.config.Rate, DefaultRate), Log: s.config.Log, Ready: s.deployment.Follow, Probe: s.ready}
 	forAgents := config

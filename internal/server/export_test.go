@@ -1,5 +1,5 @@
 package server
 
-import "github.com/doorsill/doorsill/internal/deployment"
+import "github.com/doorsill/doorsill/internal/engine/active"
 
-func (s *Server) Deployment() *deployment.Deployment { return s.deployment }
+func (s *Server) Deployment() *active.Deployment { return s.deployment }

@@ -10,16 +10,16 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/client"
-	"github.com/doorsill/doorsill/internal/admit"
-	"github.com/doorsill/doorsill/internal/authority"
-	"github.com/doorsill/doorsill/internal/deployment"
-	"github.com/doorsill/doorsill/internal/pace"
+	"github.com/doorsill/doorsill/internal/base/ratelimit"
+	"github.com/doorsill/doorsill/internal/engine"
+	"github.com/doorsill/doorsill/internal/engine/active"
 	"github.com/doorsill/doorsill/internal/server"
-	. "github.com/doorsill/doorsill/internal/server/servertest"
+	"github.com/doorsill/doorsill/internal/service/auth"
+	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
 // occupy puts steps in the agents' line, and keeps them there until they are told to leave.
-func occupy(ctx context.Context, d *deployment.Deployment, count int) (leave func()) {
+func occupy(ctx context.Context, d *active.Deployment, count int) (leave func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	var steps sync.WaitGroup
 	for range count {
@@ -28,7 +28,7 @@ func occupy(ctx context.Context, d *deployment.Deployment, count int) (leave fun
 	return func() { cancel(); steps.Wait() }
 }
 
-func untilCrowded(ctx context.Context, d *deployment.Deployment) {
+func untilCrowded(ctx context.Context, d *active.Deployment) {
 	for d.Crowded(ctx) == nil {
 		time.Sleep(time.Millisecond)
 	}
@@ -37,10 +37,10 @@ func untilCrowded(ctx context.Context, d *deployment.Deployment) {
 func TestAPersonsUndoDoesNotWaitInTheAgentsLine(t *testing.T) {
 	s := Start(t, server.Config{})
 	done := s.Propose(Do("note", "first"), Patience).Intent
-	grant, _, err := authority.Authority{Deployment: s.Deployment()}.Grant(t.Context(), s.Agent.Token)
+	grant, _, err := auth.Authority{Deployment: s.Deployment()}.Grant(t.Context(), s.Agent.Token)
 	Check(t, err)
-	ctx := pace.WithCaller(t.Context(), &pace.Caller{Name: grant.ID})
-	defer occupy(ctx, s.Deployment(), deployment.MaxIntake)()
+	ctx := ratelimit.WithCaller(t.Context(), &ratelimit.Caller{Name: grant.ID})
+	defer occupy(ctx, s.Deployment(), active.MaxIntake)()
 	untilCrowded(ctx, s.Deployment())
 	Want(t, "503", Status(s.Agent.Propose(t.Context(), Do("note", "second"), client.Options{})))
 	undo := Receive(t, Later(func() api.Decision { return Must(s.Admin.Compensate(t.Context(), done.ID))(t) }))
@@ -50,14 +50,14 @@ func TestAPersonsUndoDoesNotWaitInTheAgentsLine(t *testing.T) {
 func TestABatchIsOneRequestInTheAgentsLine(t *testing.T) {
 	s := Start(t, server.Config{})
 	d := s.Deployment()
-	grant, _, err := authority.Authority{Deployment: d}.Grant(t.Context(), s.Agent.Token)
+	grant, _, err := auth.Authority{Deployment: d}.Grant(t.Context(), s.Agent.Token)
 	Check(t, err)
-	most, two := occupy(t.Context(), d, deployment.MaxIntake-2), occupy(t.Context(), d, 2)
+	most, two := occupy(t.Context(), d, active.MaxIntake-2), occupy(t.Context(), d, 2)
 	untilCrowded(t.Context(), d)
 	two()
 	reads := slices.Repeat([]api.Proposal{{Action: "look"}}, 16)
 	decisions := Later(func() []api.Decision {
-		return Must(admit.Admitter{Deployment: d}.Batch(t.Context(), admit.Request{Grant: grant}, reads))(t)
+		return Must(engine.Admitter{Deployment: d}.Batch(t.Context(), engine.Request{Grant: grant}, reads))(t)
 	})
 	time.Sleep(50 * time.Millisecond) // for its reads to join; too short a time cannot fail this
 	Check(t, d.Crowded(t.Context()))
@@ -67,10 +67,12 @@ func TestABatchIsOneRequestInTheAgentsLine(t *testing.T) {
 
 func TestAnAgentWaitsBehindOnlyAFewOfAnothersDatabaseTurns(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var d deployment.Deployment
-		as := func(name string) context.Context { return pace.WithCaller(t.Context(), &pace.Caller{Name: name}) }
+		var d active.Deployment
+		as := func(name string) context.Context {
+			return ratelimit.WithCaller(t.Context(), &ratelimit.Caller{Name: name})
+		}
 		finish := make(chan struct{})
-		for range deployment.MaxIntake {
+		for range active.MaxIntake {
 			go d.InTurn(as("greedy"), func() error { <-finish; return nil }) //nolint:errcheck // it cannot fail
 		}
 		synctest.Wait()

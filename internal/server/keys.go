@@ -9,8 +9,8 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/doorsill/doorsill/internal/private"
-	"github.com/doorsill/doorsill/internal/signing"
+	"github.com/doorsill/doorsill/internal/base/osfile"
+	"github.com/doorsill/doorsill/internal/engine/signing"
 	"github.com/doorsill/doorsill/internal/store"
 )
 
@@ -31,7 +31,7 @@ func ReadKeys(path string) (signing.Keys, error) {
 }
 
 // WriteKeys replaces a key file.
-func WriteKeys(path string, keys signing.Keys) error { return private.Replace(path, keys.PEM()) }
+func WriteKeys(path string, keys signing.Keys) error { return osfile.Replace(path, keys.PEM()) }
 
 // loadKeys reads the key file, which it makes for a database that has never had one.
 func (s *Server) loadKeys(ctx context.Context) (signing.Keys, error) {
@@ -39,7 +39,7 @@ func (s *Server) loadKeys(ctx context.Context) (signing.Keys, error) {
 	var known []string
 	err := db.View(ctx, func(tx *store.Tx) error { known = tx.SigningKeys(); return nil })
 	if _, missing := os.Stat(path); err == nil && missing != nil && known == nil {
-		if err = private.Create(path, signing.Keys(nil).Rotated().PEM()); errors.Is(err, fs.ErrExist) {
+		if err = osfile.Create(path, signing.Keys(nil).Rotated().PEM()); errors.Is(err, fs.ErrExist) {
 			err = nil
 		}
 	}

@@ -7,9 +7,9 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/doorsill/doorsill/internal/deployment"
+	"github.com/doorsill/doorsill/internal/base/osfile"
+	"github.com/doorsill/doorsill/internal/engine/active"
 	"github.com/doorsill/doorsill/internal/kernel"
-	"github.com/doorsill/doorsill/internal/private"
 	"github.com/doorsill/doorsill/internal/release"
 )
 
@@ -30,8 +30,8 @@ func (s *Server) configure(ctx context.Context, r *release.Release, unread error
 	if err := s.deployment.Configure(ctx, r, nil, string(last)); err != nil {
 		return err
 	}
-	if id := deployment.ManifestOf(r, nil, kernel.InProcess).ID; id != string(last) {
-		if err := private.Replace(path, []byte(id)); err != nil { // the release governs all the same
+	if id := active.ManifestOf(r, nil, kernel.InProcess).ID; id != string(last) {
+		if err := osfile.Replace(path, []byte(id)); err != nil { // the release governs all the same
 			s.config.Log.Warn("the data folder cannot be written, so a later revert of --config may not be applied", "error", err)
 		}
 	}

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"net"
 
-	"github.com/doorsill/doorsill/internal/identity"
+	"github.com/doorsill/doorsill/internal/service/identity"
 )
 
 // loadCertificate reads the doors' certificate, if they have one.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/lockedfile"
 
-	"github.com/doorsill/doorsill/internal/private"
+	"github.com/doorsill/doorsill/internal/base/osfile"
 )
 
 // claimWithin gives a server that has just been killed the time to end.
@@ -52,7 +52,7 @@ func (s *Server) claim(ctx context.Context) (err error) {
 	if s.config.Database != "" {
 		return nil
 	}
-	if err := private.MkdirAll(s.config.Data); err != nil {
+	if err := osfile.MkdirAll(s.config.Data); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), claimWithin)

@@ -10,11 +10,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/doorsill/doorsill/internal/deployment"
-	"github.com/doorsill/doorsill/internal/pgtest"
+	"github.com/doorsill/doorsill/internal/engine/active"
 	"github.com/doorsill/doorsill/internal/server"
-	. "github.com/doorsill/doorsill/internal/server/servertest"
 	"github.com/doorsill/doorsill/internal/store"
+	"github.com/doorsill/doorsill/internal/testkit/pgtest"
+	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
 // Under strictRelease a payment of 200 waits for a person, and under Release it is paid.
@@ -146,7 +146,7 @@ func TestReplicasRevertAFileAfterUnpin(t *testing.T) {
 	two := launch{release: strictRelease}.beside(t, one)
 	db := Must(store.Open(t.Context(), one.Config.Database))(t)
 	defer func() { Check(t, db.Close()) }()
-	Must(deployment.Unpin(t.Context(), db))(t)
+	Must(active.Unpin(t.Context(), db))(t)
 	one.Serve(Release)
 	wantPolicy(t, two, false, false)
 	two.Serve(strictRelease) // which is now the one that has been replaced

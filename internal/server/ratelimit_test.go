@@ -5,9 +5,9 @@ import (
 	"time"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/pgtest"
 	"github.com/doorsill/doorsill/internal/server"
-	. "github.com/doorsill/doorsill/internal/server/servertest"
+	"github.com/doorsill/doorsill/internal/testkit/pgtest"
+	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
 func TestARateLimitAtOneReplicaHoldsAtAnother(t *testing.T) {

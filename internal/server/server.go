@@ -16,19 +16,19 @@ import (
 
 	"golang.org/x/sync/singleflight"
 
-	"github.com/doorsill/doorsill/internal/authority"
 	"github.com/doorsill/doorsill/internal/connector"
 	mcpconnector "github.com/doorsill/doorsill/internal/connector/mcp"
-	"github.com/doorsill/doorsill/internal/deployment"
 	"github.com/doorsill/doorsill/internal/door/mcp"
-	"github.com/doorsill/doorsill/internal/history"
-	"github.com/doorsill/doorsill/internal/metrics"
-	"github.com/doorsill/doorsill/internal/notify"
-	"github.com/doorsill/doorsill/internal/record"
+	"github.com/doorsill/doorsill/internal/engine"
+	"github.com/doorsill/doorsill/internal/engine/active"
+	"github.com/doorsill/doorsill/internal/engine/shadow"
+	"github.com/doorsill/doorsill/internal/engine/signing"
 	"github.com/doorsill/doorsill/internal/release"
-	"github.com/doorsill/doorsill/internal/schedule"
-	"github.com/doorsill/doorsill/internal/shadow"
-	"github.com/doorsill/doorsill/internal/signing"
+	"github.com/doorsill/doorsill/internal/server/metrics"
+	"github.com/doorsill/doorsill/internal/service/auth"
+	"github.com/doorsill/doorsill/internal/service/history"
+	"github.com/doorsill/doorsill/internal/service/notify"
+	"github.com/doorsill/doorsill/internal/service/record"
 )
 
 // Server is a running Doorsill.
@@ -43,9 +43,9 @@ type Server struct {
 	config      Config
 	options     release.Options
 	tools       *mcp.Handler
-	deployment  *deployment.Deployment
+	deployment  *active.Deployment
 	history     *history.Monitor
-	scheduler   *schedule.Scheduler
+	scheduler   *engine.Scheduler
 	shadow      *shadow.Shadow
 	metrics     *metrics.Metrics
 	stopKeeper  func()
@@ -74,7 +74,7 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 	}
 	s.tools = &mcp.Handler{Options: mcp.Options{
 		Version: cmp.Or(config.Version, "unknown"), Hold: cmp.Or(config.Hold, mcp.DefaultHold), Log: config.Log, Approve: mcp.ApproveByID,
-		Page: func(intent string) string { return s.ConsoleURL() + authority.IntentPage(intent) },
+		Page: func(intent string) string { return s.ConsoleURL() + auth.IntentPage(intent) },
 	}}
 	if err := s.start(ctx); err != nil {
 		return nil, errors.Join(err, s.Stop(ctx))
@@ -104,7 +104,7 @@ func (s *Server) start(ctx context.Context) error {
 		return err
 	}
 	s.metrics.Watch(db)
-	s.deployment = &deployment.Deployment{Store: db, Options: s.options, Log: s.config.Log}
+	s.deployment = &active.Deployment{Store: db, Options: s.options, Log: s.config.Log}
 	s.history, err = history.Open(ctx, s.deployment, s.config.Data, cmp.Or(s.config.Database, filepath.Join(s.config.Data, DatabaseFile)))
 	if err != nil {
 		return err
@@ -121,7 +121,7 @@ func (s *Server) start(ctx context.Context) error {
 		return err
 	}
 	db.SetPrecondition(s.history.CheckFiles)
-	s.scheduler = schedule.Start(s.deployment)
+	s.scheduler = engine.Start(s.deployment)
 	s.Notifier.Start()
 	s.shadow = shadow.Start(s.deployment)
 	s.serve(s.handlers(s.keep()))
@@ -136,8 +136,8 @@ func (s *Server) warnOfHalts(ctx context.Context) error {
 	return err
 }
 
-func (s *Server) authority() authority.Authority {
-	return authority.Authority{Deployment: s.deployment}
+func (s *Server) authority() auth.Authority {
+	return auth.Authority{Deployment: s.deployment}
 }
 
 // keep starts the keeper of the log, and the check for lost history.

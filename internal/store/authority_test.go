@@ -5,7 +5,7 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/kernel"
-	"github.com/doorsill/doorsill/internal/pgtest"
+	"github.com/doorsill/doorsill/internal/testkit/pgtest"
 )
 
 func TestAChangeOfAuthorityWaitsOnlyForTheWritesThatRelyOnIt(t *testing.T) {

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/kernel"
 )
 

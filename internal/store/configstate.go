@@ -3,7 +3,7 @@ package store
 import (
 	"time"
 
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
 )
 
 // ConfigState is what the servers of one database tell each other about their --config files.

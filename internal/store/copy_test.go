@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/pgtest"
+	"github.com/doorsill/doorsill/internal/testkit/pgtest"
 )
 
 // schema asks the database itself for "table column kind", so that a test cannot miss what a migration adds.

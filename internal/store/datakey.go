@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 
-	"github.com/doorsill/doorsill/internal/canon"
-	"github.com/doorsill/doorsill/internal/datakey"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/datakey"
 )
 
 // ErrDataKeyLost says that the database has a data key, which none of the given keys decrypts.

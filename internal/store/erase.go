@@ -3,8 +3,8 @@ package store
 import (
 	"context"
 
-	"github.com/doorsill/doorsill/internal/canon"
-	"github.com/doorsill/doorsill/internal/datakey"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/datakey"
 	"github.com/doorsill/doorsill/internal/kernel"
 )
 

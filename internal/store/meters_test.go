@@ -8,8 +8,8 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/kernel"
-	"github.com/doorsill/doorsill/internal/pgtest"
-	"github.com/doorsill/doorsill/internal/policy"
+	"github.com/doorsill/doorsill/internal/release/policy"
+	"github.com/doorsill/doorsill/internal/testkit/pgtest"
 )
 
 func (r rig) used(window time.Duration) int64 {

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/doorsill/doorsill/internal/pgtest"
+	"github.com/doorsill/doorsill/internal/testkit/pgtest"
 )
 
 func TestANewerDatabaseIsRefused(t *testing.T) {

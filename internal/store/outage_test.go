@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/doorsill/doorsill/internal/kernel"
-	"github.com/doorsill/doorsill/internal/pgtest"
+	"github.com/doorsill/doorsill/internal/testkit/pgtest"
 )
 
 // shortenTimeouts is for a test that is not parallel. Call it before opening a store.

@@ -1,8 +1,8 @@
 package store
 
 import (
+	"github.com/doorsill/doorsill/internal/base/ratelimit"
 	"github.com/doorsill/doorsill/internal/kernel"
-	"github.com/doorsill/doorsill/internal/pace"
 )
 
 // MaxPageMemory is the [pace.Weight] of intents after which a page for a person is cut short. Agents choose how large they are.
@@ -22,7 +22,7 @@ func (p *intentPage) load(query string, args ...any) (rows []row[kernel.Intent])
 	var body []byte
 	p.tx.each(query, args, []any{&seq, &body}, func() {
 		if !p.full() {
-			p.weight += pace.Weight(body)
+			p.weight += ratelimit.Weight(body)
 			rows = append(rows, row[kernel.Intent]{seq, decode[kernel.Intent](p.tx, body)})
 		}
 	})

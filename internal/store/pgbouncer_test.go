@@ -6,7 +6,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/doorsill/doorsill/internal/pgtest"
+	"github.com/doorsill/doorsill/internal/testkit/pgtest"
 )
 
 func TestPgBouncerInTransactionMode(t *testing.T) {

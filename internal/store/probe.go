@@ -9,7 +9,7 @@ import (
 	"github.com/ncruces/go-sqlite3"
 
 	"github.com/doorsill/doorsill/evidence"
-	"github.com/doorsill/doorsill/internal/sqlitefile"
+	"github.com/doorsill/doorsill/internal/base/osfile"
 )
 
 // Exists reports whether where is a Doorsill database. It makes nothing, whereas
@@ -18,7 +18,7 @@ func Exists(ctx context.Context, where string) (is bool, err error) {
 	if IsURL(where) {
 		return existsOnPostgres(ctx, where)
 	}
-	db, err := sql.Open("sqlite3", sqlitefile.URI(where, "mode=rw", "_pragma=busy_timeout(10000)", "_pragma=fullfsync(ON)")) // closing it may checkpoint
+	db, err := sql.Open("sqlite3", osfile.URI(where, "mode=rw", "_pragma=busy_timeout(10000)", "_pragma=fullfsync(ON)")) // closing it may checkpoint
 	if err != nil {
 		return false, err
 	}

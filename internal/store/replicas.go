@@ -4,8 +4,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/doorsill/doorsill/internal/canon"
-	"github.com/doorsill/doorsill/internal/sqlitefile"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/osfile"
 )
 
 // The settings that say where the database was when it was last served from, and who served.
@@ -16,14 +16,14 @@ const (
 )
 
 // File is the SQLite file that this database was last served from, or nil.
-func (tx *Tx) File() (id *sqlitefile.ID) {
-	askSetting(tx, fileSetting, func(last *sqlitefile.ID) { id = last })
+func (tx *Tx) File() (id *osfile.ID) {
+	askSetting(tx, fileSetting, func(last *osfile.ID) { id = last })
 	tx.flush()
 	return id
 }
 
 // SetFile replaces it, and forgets any PostgreSQL server that the database has come from.
-func (tx *Tx) SetFile(id sqlitefile.ID) {
+func (tx *Tx) SetFile(id osfile.ID) {
 	tx.set(fileSetting, string(canon.Encode(id)))
 	tx.exec(`DELETE FROM settings WHERE name = $1 OR name LIKE $2`, timelineSetting, replicaSetting+"%")
 }

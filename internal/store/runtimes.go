@@ -2,7 +2,7 @@ package store
 
 import (
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
 )
 
 // Runtime is the registration of this agent, or nil.

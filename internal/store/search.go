@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/datakey"
+	"github.com/doorsill/doorsill/internal/base/datakey"
 	"github.com/doorsill/doorsill/internal/kernel"
 )
 

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/pgtest"
+	"github.com/doorsill/doorsill/internal/testkit/pgtest"
 )
 
 // WithoutFallback leaves the stores that a test opens with signals alone to wake their watchers.

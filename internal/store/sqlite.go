@@ -11,7 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/doorsill/doorsill/internal/sqlitefile"
+	"github.com/doorsill/doorsill/internal/base/osfile"
 )
 
 const (
@@ -48,7 +48,7 @@ type job struct {
 }
 
 func openSQLite(ctx context.Context, path string) (engine, error) {
-	db, err := sql.Open("sqlite3", sqlitefile.URI(path, "_txlock=immediate",
+	db, err := sql.Open("sqlite3", osfile.URI(path, "_txlock=immediate",
 		"_pragma=busy_timeout(10000)", "_pragma=journal_mode(WAL)", "_pragma=synchronous(FULL)", "_pragma=secure_delete(ON)",
 		"_pragma=fullfsync(ON)")) // on macOS a plain fsync leaves commits and checkpoints in the drive's cache
 	if err != nil {

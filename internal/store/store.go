@@ -13,7 +13,7 @@ import (
 
 	"github.com/doorsill/doorsill/internal/kernel"
 
-	"github.com/doorsill/doorsill/internal/ids"
+	"github.com/doorsill/doorsill/internal/base/ids"
 )
 
 // ErrBusy says that an operation was refused unstarted, because too many wait.

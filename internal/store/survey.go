@@ -7,7 +7,7 @@ import (
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/evidence"
 	"github.com/doorsill/doorsill/internal/kernel"
-	"github.com/doorsill/doorsill/internal/policy"
+	"github.com/doorsill/doorsill/internal/release/policy"
 )
 
 // Neighbours is the other intents that hold an intent's fences, and the first that queue for them.

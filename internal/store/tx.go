@@ -12,8 +12,8 @@ import (
 
 	"github.com/doorsill/doorsill/internal/kernel"
 
-	"github.com/doorsill/doorsill/internal/canon"
-	"github.com/doorsill/doorsill/internal/datakey"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/datakey"
 )
 
 // Tx is one transaction. Its methods return no errors: after the first failure

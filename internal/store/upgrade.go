@@ -3,10 +3,10 @@ package store
 import (
 	"slices"
 
-	"github.com/doorsill/doorsill/internal/canon"
-	"github.com/doorsill/doorsill/internal/datakey"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/datakey"
 	"github.com/doorsill/doorsill/internal/kernel"
-	"github.com/doorsill/doorsill/internal/policy"
+	"github.com/doorsill/doorsill/internal/release/policy"
 )
 
 // upgradeBatch is how many rows are held in memory while a table is rewritten.

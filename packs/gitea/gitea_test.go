@@ -8,9 +8,9 @@ import (
 	"testing"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/forgetest"
-	"github.com/doorsill/doorsill/internal/giteatest"
-	. "github.com/doorsill/doorsill/internal/server/servertest"
+	"github.com/doorsill/doorsill/internal/testkit/forgetest"
+	"github.com/doorsill/doorsill/internal/testkit/giteatest"
+	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
 type object = forgetest.Object

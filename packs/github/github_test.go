@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/forgetest"
-	. "github.com/doorsill/doorsill/internal/server/servertest"
+	"github.com/doorsill/doorsill/internal/testkit/forgetest"
+	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
 func TestPack(t *testing.T) { forgetest.Run(t, startHub(t).forge("account-token")) }

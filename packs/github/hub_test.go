@@ -14,8 +14,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/doorsill/doorsill/internal/forgetest"
-	. "github.com/doorsill/doorsill/internal/server/servertest"
+	"github.com/doorsill/doorsill/internal/testkit/forgetest"
+	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
 type object = forgetest.Object

@@ -13,7 +13,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/doorsill/doorsill/internal/server/servertest"
+	"github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
 const version = "2026-08-26.dahlia"

@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/connector/connectortest"
 	"github.com/doorsill/doorsill/internal/server"
-	. "github.com/doorsill/doorsill/internal/server/servertest"
+	"github.com/doorsill/doorsill/internal/testkit/connectortest"
+	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
 // site is Doorsill under the manual's release, before a Stripe whose first charge is ch_1, of 500 USD.

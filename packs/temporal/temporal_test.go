@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/doorsill/doorsill/api"
-	. "github.com/doorsill/doorsill/internal/server/servertest"
+	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
 const (

@@ -9,9 +9,9 @@ import (
 	"strings"
 
 	"github.com/doorsill/doorsill/internal/assure"
-	"github.com/doorsill/doorsill/internal/door/caller"
-	"github.com/doorsill/doorsill/internal/glob"
-	"github.com/doorsill/doorsill/internal/source"
+	"github.com/doorsill/doorsill/internal/assure/conformance/caller"
+	"github.com/doorsill/doorsill/internal/base/glob"
+	"github.com/doorsill/doorsill/internal/base/yamlfile"
 )
 
 // Verdict is what came of a mutation.
@@ -76,7 +76,7 @@ func ParseWaiver(text string) (Waiver, error) {
 		names = append(names, m.name)
 	}
 	if !slices.Contains(names, name) {
-		return Waiver{}, fmt.Errorf("there is no mutation %q; %s", name, source.Suggest(name, names))
+		return Waiver{}, fmt.Errorf("there is no mutation %q; %s", name, yamlfile.Suggest(name, names))
 	}
 	return Waiver{name, actions}, nil
 }

@@ -9,10 +9,10 @@ import (
 
 	"github.com/doorsill/doorsill/client"
 	"github.com/doorsill/doorsill/internal/assure"
-	"github.com/doorsill/doorsill/internal/authority"
 	"github.com/doorsill/doorsill/internal/door"
 	"github.com/doorsill/doorsill/internal/door/agent"
 	"github.com/doorsill/doorsill/internal/door/mcp"
+	"github.com/doorsill/doorsill/internal/service/auth"
 )
 
 // Doors is a server's own agent door in front of a stage. Requests are handed to it, and no socket is opened.
@@ -30,7 +30,7 @@ func Open(stage *assure.Stage, waivers ...Waiver) Doors {
 	const version, unlimited = "conformance", 1 << 20
 	log := slog.New(slog.DiscardHandler)
 	tools := &mcp.Handler{Options: mcp.Options{Version: version, Hold: time.Nanosecond, Log: log, Approve: mcp.ApproveByID}}
-	sentry := authority.NewSentry(authority.Authority{Deployment: stage.Admitter.Deployment}, func() string { return nowhere })
+	sentry := auth.NewSentry(auth.Authority{Deployment: stage.Admitter.Deployment}, func() string { return nowhere })
 	config := door.Config{Version: version, Rate: unlimited, Log: log, Ready: func(context.Context) error { return nil }}
 	return Doors{stage, waivers, agent.New(config, stage.Admitter, sentry, tools), tools}
 }

@@ -7,7 +7,7 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/assure"
-	"github.com/doorsill/doorsill/internal/door/caller"
+	"github.com/doorsill/doorsill/internal/assure/conformance/caller"
 )
 
 // trial is one mutation of one proposal at one door.

@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/base/redact"
 	"github.com/doorsill/doorsill/internal/kernel"
-	"github.com/doorsill/doorsill/internal/redact"
 	"github.com/doorsill/doorsill/internal/release"
 )
 

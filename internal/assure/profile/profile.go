@@ -9,8 +9,8 @@ import (
 
 	"github.com/doorsill/doorsill/internal/assure"
 	"github.com/doorsill/doorsill/internal/assure/conformance"
+	"github.com/doorsill/doorsill/internal/kernel/text"
 	"github.com/doorsill/doorsill/internal/release"
-	"github.com/doorsill/doorsill/internal/words"
 )
 
 // Scope is what a profile does not claim.
@@ -73,7 +73,7 @@ const (
 
 // Run profiles the proposals that have an effect in the passing scenarios. R is the release with its real destinations.
 func Run(ctx context.Context, r *release.Release, stage *assure.Stage, tested *assure.Report, waivers ...conformance.Waiver) (*Report, error) {
-	guarantees, err := words.GuaranteesOf(r)
+	guarantees, err := text.GuaranteesOf(r)
 	if err != nil {
 		return nil, err
 	}
@@ -84,7 +84,7 @@ func Run(ctx context.Context, r *release.Release, stage *assure.Stage, tested *a
 		s := subject{Base: base, ctx: ctx, stage: stage, doors: doors, Profile: &Profile{Action: base.Action.Name, Scenario: base.Scenario.Name, Place: base.Place(), Flags: []Flag{}}}
 		s.flipState()
 		excused := s.flipTheRest()
-		s.flagPath(guarantees[slices.IndexFunc(guarantees, func(g words.Guarantees) bool { return g.Name == base.Action.Name })])
+		s.flagPath(guarantees[slices.IndexFunc(guarantees, func(g text.Guarantees) bool { return g.Name == base.Action.Name })])
 		if s.Misclassified, err = s.sixteenWorlds(); err != nil {
 			return nil, err
 		}
@@ -108,7 +108,7 @@ type subject struct {
 	doors conformance.Doors
 }
 
-func (s subject) flagPath(g words.Guarantees) {
+func (s subject) flagPath(g text.Guarantees) {
 	switch g.ReadbackPath {
 	case "same":
 		s.flag(SharedPath, "The readback asks the system that was written to, at the same address. It catches a lost or false reply, and not a fault that the two share.")

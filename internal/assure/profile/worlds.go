@@ -8,7 +8,7 @@ import (
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/client"
 	"github.com/doorsill/doorsill/internal/assure"
-	"github.com/doorsill/doorsill/internal/authority"
+	"github.com/doorsill/doorsill/internal/service/auth"
 )
 
 // Misclassified is how many of the sixteen worlds each rule gets wrong.
@@ -55,7 +55,7 @@ func (s subject) live(w world) (conclusion, error) {
 	p, proposal := s.Begin(s.ctx, s.stage)
 	token := p.Token(s.Grant)
 	if !w.credential {
-		token = authority.NewToken(authority.AgentPrefix)
+		token = auth.NewToken(auth.AgentPrefix)
 	}
 	d, err := s.doors.Agent(token).Propose(s.ctx, proposal, client.Options{})
 	if problem, is := errors.AsType[*api.Problem](err); is && problem.Status == http.StatusUnauthorized {

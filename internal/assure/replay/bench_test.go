@@ -21,7 +21,7 @@ import (
 
 	"github.com/doorsill/doorsill/evidence"
 	"github.com/doorsill/doorsill/internal/assure/replay"
-	st "github.com/doorsill/doorsill/internal/server/servertest"
+	st "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
 var payments = flag.Int("payments", 100_000, "how many verified payments the benchmark's record has")

@@ -8,7 +8,7 @@ import (
 
 	"github.com/doorsill/doorsill/internal/assure/replay"
 	"github.com/doorsill/doorsill/internal/kernel"
-	st "github.com/doorsill/doorsill/internal/server/servertest"
+	st "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
 const (

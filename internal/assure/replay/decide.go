@@ -7,12 +7,12 @@ import (
 	"slices"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/canon"
-	"github.com/doorsill/doorsill/internal/contract"
-	"github.com/doorsill/doorsill/internal/ids"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/ids"
 	"github.com/doorsill/doorsill/internal/kernel"
-	"github.com/doorsill/doorsill/internal/policy"
 	"github.com/doorsill/doorsill/internal/release"
+	"github.com/doorsill/doorsill/internal/release/contract"
+	"github.com/doorsill/doorsill/internal/release/policy"
 )
 
 // errErased ends the replay of a decision that rests on erased content.

@@ -12,12 +12,12 @@ import (
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/evidence"
 	"github.com/doorsill/doorsill/internal/assure"
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/connector"
-	"github.com/doorsill/doorsill/internal/contract"
 	"github.com/doorsill/doorsill/internal/kernel"
+	"github.com/doorsill/doorsill/internal/kernel/text"
 	"github.com/doorsill/doorsill/internal/release"
-	"github.com/doorsill/doorsill/internal/words"
+	"github.com/doorsill/doorsill/internal/release/contract"
 )
 
 // finding is what readbacks found after so many sends, from a time on.
@@ -242,7 +242,7 @@ func common(a, b any) any {
 		for n < min(len(mine), len(theirs)) && mine[n] == theirs[n] {
 			n++
 		}
-		return capture.ReplaceAllString(string(mine[:n]), "*") + words.When(a != b, "*")
+		return capture.ReplaceAllString(string(mine[:n]), "*") + text.When(a != b, "*")
 	default:
 		if a == b {
 			return a

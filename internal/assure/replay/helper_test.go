@@ -13,15 +13,15 @@ import (
 	"github.com/doorsill/doorsill/internal/assure"
 	"github.com/doorsill/doorsill/internal/assure/replay"
 	"github.com/doorsill/doorsill/internal/connector/mcp"
+	"github.com/doorsill/doorsill/internal/engine/signing"
 	"github.com/doorsill/doorsill/internal/kernel"
-	"github.com/doorsill/doorsill/internal/pgtest"
-	"github.com/doorsill/doorsill/internal/record"
+	"github.com/doorsill/doorsill/internal/kernel/text"
 	"github.com/doorsill/doorsill/internal/release"
 	"github.com/doorsill/doorsill/internal/server"
-	st "github.com/doorsill/doorsill/internal/server/servertest"
-	"github.com/doorsill/doorsill/internal/signing"
+	"github.com/doorsill/doorsill/internal/service/record"
 	"github.com/doorsill/doorsill/internal/store"
-	"github.com/doorsill/doorsill/internal/words"
+	"github.com/doorsill/doorsill/internal/testkit/pgtest"
+	st "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
 func TestMain(m *testing.M) { pgtest.Main(m) }
@@ -135,11 +135,11 @@ func (h history) replay(o replay.Options) *replay.Report {
 // changes has a line for each. Recorded intents are numbered, and any other is "new".
 func (h history) changes(r *replay.Report) string {
 	outcome := func(o replay.Outcome) string {
-		said := []string{string(o.Decision), words.Prefixed("joins ", o.Joins)}
+		said := []string{string(o.Decision), text.Prefixed("joins ", o.Joins)}
 		for _, r := range o.Reasons {
 			said = append(said, string(r.Code))
 		}
-		return words.Joined(" ", said...)
+		return text.Joined(" ", said...)
 	}
 	var lines []string
 	for c := range r.Changes() {
@@ -147,7 +147,7 @@ func (h history) changes(r *replay.Report) string {
 		if c.Now != nil {
 			now = outcome(*c.Now)
 		}
-		lines = append(lines, fmt.Sprint(strings.TrimPrefix(strings.Join(c.Resources, ""), "invoice:"), ": ", outcome(c.Was), " > ", now, words.Prefixed(", after ", strings.Join(c.Follows, " "))))
+		lines = append(lines, fmt.Sprint(strings.TrimPrefix(strings.Join(c.Resources, ""), "invoice:"), ": ", outcome(c.Was), " > ", now, text.Prefixed(", after ", strings.Join(c.Follows, " "))))
 	}
 	recorded := h.intents()
 	return intentID.ReplaceAllStringFunc(strings.Join(lines, "\n"), func(id string) string {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/ncruces/go-sqlite3"
 
-	"github.com/doorsill/doorsill/internal/policy"
+	"github.com/doorsill/doorsill/internal/release/policy"
 )
 
 // tally is an amount in the branch, and in the record.

@@ -12,11 +12,11 @@ import (
 
 	"github.com/doorsill/doorsill/evidence"
 	"github.com/doorsill/doorsill/internal/assure/replay"
-	"github.com/doorsill/doorsill/internal/pgtest"
+	"github.com/doorsill/doorsill/internal/engine/signing"
 	"github.com/doorsill/doorsill/internal/release"
 	"github.com/doorsill/doorsill/internal/server"
-	st "github.com/doorsill/doorsill/internal/server/servertest"
-	"github.com/doorsill/doorsill/internal/signing"
+	"github.com/doorsill/doorsill/internal/testkit/pgtest"
+	st "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
 func TestRacesAndAReloadReplayTheSame(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/doorsill/doorsill/internal/assure/replay"
 	"github.com/doorsill/doorsill/internal/server"
-	st "github.com/doorsill/doorsill/internal/server/servertest"
+	st "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
 func TestARetryRecordedWithoutArgumentsIsMissingAndNotChanged(t *testing.T) {

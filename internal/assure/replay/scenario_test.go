@@ -8,10 +8,10 @@ import (
 
 	"github.com/doorsill/doorsill/internal/assure"
 	"github.com/doorsill/doorsill/internal/assure/replay"
-	"github.com/doorsill/doorsill/internal/record"
+	"github.com/doorsill/doorsill/internal/engine/signing"
 	"github.com/doorsill/doorsill/internal/release"
-	st "github.com/doorsill/doorsill/internal/server/servertest"
-	"github.com/doorsill/doorsill/internal/signing"
+	"github.com/doorsill/doorsill/internal/service/record"
+	st "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
 func (h history) archive() *replay.Archive {

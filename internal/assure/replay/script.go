@@ -12,10 +12,10 @@ import (
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/evidence"
 	"github.com/doorsill/doorsill/internal/assure"
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/yamlfile"
 	"github.com/doorsill/doorsill/internal/kernel"
 	"github.com/doorsill/doorsill/internal/release"
-	"github.com/doorsill/doorsill/internal/yamltext"
 )
 
 // fields is a mapping in its order: a key, its value, and so on. One whose value is nil, false or "" is left out.
@@ -25,7 +25,7 @@ func (f fields) YAML() *yaml.Node {
 	m := &yaml.Node{Kind: yaml.MappingNode}
 	for n := 0; n < len(f); n += 2 {
 		if v := f[n+1]; v != nil && v != "" && v != false {
-			m.Content = append(m.Content, yamltext.Node(f[n]), yamltext.Node(v))
+			m.Content = append(m.Content, yamlfile.NodeOf(f[n]), yamlfile.NodeOf(v))
 		}
 	}
 	return m
@@ -79,7 +79,7 @@ func write(w *world, r *release.Release, p plan) ([]byte, error) {
 	if document.HeadComment = "Made from the record. Its ledger has each attempt."; p.cut {
 		document.HeadComment += "\nIt ends with the decision, since what came after cannot be staged."
 	}
-	return yamltext.Dump(document)
+	return yamlfile.Dump(document)
 }
 
 func (s *script) step(f ...any) { s.steps = append(s.steps, fields(f)) }

@@ -6,7 +6,7 @@ import (
 
 	"github.com/ncruces/go-sqlite3"
 
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
 )
 
 // shelf holds on disk whatever grows with the record. It is a temporary database, which is gone

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/doorsill/doorsill/internal/source"
+	"github.com/doorsill/doorsill/internal/base/yamlfile"
 )
 
 // Fresh is how long ago a test may have run.
@@ -63,8 +63,8 @@ type row struct {
 
 // ReadSheet reads one that scores another system, or with own, one that only names remedies. Its error is [source.Faults].
 func ReadSheet(name string, text []byte, own bool) (Sheet, error) {
-	var faults source.Faults
-	root, sheet := source.Parse(name, text, &faults), Sheet{rows: map[string]row{}}
+	var faults yamlfile.Faults
+	root, sheet := yamlfile.Parse(name, text, &faults), Sheet{rows: map[string]row{}}
 	if root == nil {
 		return sheet, faults
 	}
@@ -92,14 +92,14 @@ func ReadSheet(name string, text []byte, own bool) (Sheet, error) {
 }
 
 // filled takes a field that was left blank as absent.
-func filled(n *source.Node) *source.Node {
+func filled(n *yamlfile.Node) *yamlfile.Node {
 	if n.Value() == nil {
 		n.Mute()
 	}
 	return n
 }
 
-func moment(n *source.Node, layout, example string) time.Time {
+func moment(n *yamlfile.Node, layout, example string) time.Time {
 	t, err := time.Parse(layout, n.Text())
 	if err != nil {
 		n.Fault("must be as in %s", example)

@@ -16,7 +16,7 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/doorsill/doorsill/internal/visible"
+	"github.com/doorsill/doorsill/internal/base/escape"
 )
 
 const labelWidth = 13
@@ -46,7 +46,7 @@ func (s *Screen) write(text string) {
 }
 
 func (s *Screen) folded(line string, indent int) {
-	s.write(strings.Join(fold(visible.Text(line), s.columns, indent), "\n") + "\n")
+	s.write(strings.Join(fold(escape.Text(line), s.columns, indent), "\n") + "\n")
 }
 
 // Line writes exactly one line.
@@ -55,7 +55,7 @@ func (s *Screen) Line(format string, args ...any) { s.folded(fmt.Sprintf(format,
 // Whole writes a line that is meant to be copied, so it is never folded. Give
 // it nothing that an agent or a target wrote.
 func (s *Screen) Whole(format string, args ...any) {
-	s.write(visible.Text(fmt.Sprintf(format, args...)) + "\n")
+	s.write(escape.Text(fmt.Sprintf(format, args...)) + "\n")
 }
 
 // Lines writes each line of a text as [Screen.Line] does. Only our own words may end a line in it.
@@ -71,7 +71,7 @@ func eachLine(text string, write func(string, ...any)) {
 }
 
 // Ask writes a question, and stays on its line.
-func (s *Screen) Ask(question string) { s.write(visible.Text(question) + " ") }
+func (s *Screen) Ask(question string) { s.write(escape.Text(question) + " ") }
 
 // Gap writes an empty line.
 func (s *Screen) Gap() { s.write("\n") }
@@ -102,7 +102,7 @@ func Columns(rows [][]string) (lines []string) {
 	table := tabwriter.NewWriter(&aligned, 0, 0, 2, ' ', 0)
 	for _, row := range rows {
 		for _, cell := range row {
-			_, _ = io.WriteString(table, visible.Text(cell)+"\t") // a builder cannot fail
+			_, _ = io.WriteString(table, escape.Text(cell)+"\t") // a builder cannot fail
 		}
 		_, _ = io.WriteString(table, "\n")
 	}

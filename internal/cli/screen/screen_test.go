@@ -7,7 +7,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
-	"github.com/doorsill/doorsill/internal/visible"
+	"github.com/doorsill/doorsill/internal/base/escape"
 )
 
 func TestWhatCannotBeSeenIsSpelledOut(t *testing.T) {
@@ -20,7 +20,7 @@ func TestWhatCannotBeSeenIsSpelledOut(t *testing.T) {
 		"\u3164\u2800\U000e0041":    `\u3164\u2800\U000e0041`,
 		"\x9b\xff":                  `\x9b\xff`,
 	} {
-		if got := visible.Text(text); got != want {
+		if got := escape.Text(text); got != want {
 			t.Errorf("visible(%+q) = %s, want %s", text, got, want)
 		}
 	}
@@ -59,13 +59,13 @@ func FuzzScreen(f *testing.F) {
 		s.Line("%s", text)
 		s.Field("label", "x"+text)
 		s.Table([][]string{{text, text}})
-		if shown := strings.Replace(words.String(), "\n", "", 3); strings.ContainsFunc(shown, visible.Hidden) || !utf8.ValidString(shown) {
+		if shown := strings.Replace(words.String(), "\n", "", 3); strings.ContainsFunc(shown, escape.Hidden) || !utf8.ValidString(shown) {
 			t.Errorf("%+q is shown as %+q", text, &words)
 		}
 		New(&document).JSON(text)
 		var back string
 		if err := json.Unmarshal([]byte(document.String()), &back); err != nil || back != string([]rune(text)) ||
-			strings.ContainsFunc(strings.TrimSuffix(document.String(), "\n"), visible.Hidden) {
+			strings.ContainsFunc(strings.TrimSuffix(document.String(), "\n"), escape.Hidden) {
 			t.Errorf("%+q is encoded as %+q: %v", text, &document, err)
 		}
 	})

@@ -7,14 +7,14 @@ import (
 
 	"golang.org/x/text/width"
 
-	"github.com/doorsill/doorsill/internal/visible"
+	"github.com/doorsill/doorsill/internal/base/escape"
 )
 
 // visibleJSON spells out hidden characters in JSON's own escapes, so the document keeps its meaning.
 func visibleJSON(document string) string {
 	var b strings.Builder
 	for _, r := range document {
-		if r == '\n' || !visible.Hidden(r) { // inside a string, a line end is already escaped
+		if r == '\n' || !escape.Hidden(r) { // inside a string, a line end is already escaped
 			b.WriteRune(r)
 			continue
 		}

@@ -9,10 +9,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/yamlfile"
 	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/connector/http"
-	"github.com/doorsill/doorsill/internal/source"
 )
 
 // GrantHeader has the token of the grant that a task is lent. A header stays out of the task's history.
@@ -27,7 +27,7 @@ var Kind = &connector.Kind{
 	Fields: canon.Keys(verbs),
 	Result: map[string]string{"state": "string", "task": "string", "text": "string", "status": "int", "code": "int"},
 	Secret: http.Kind.Secret,
-	Open: func(settings *source.Node) connector.Opened {
+	Open: func(settings *yamlfile.Node) connector.Opened {
 		opened := http.OpenEndpoint(settings)
 		opened.Connector = client{opened.Connector}
 		return opened
@@ -43,7 +43,7 @@ var Kind = &connector.Kind{
 	},
 }
 
-func checkCall(call *source.Node, read bool) {
+func checkCall(call *yamlfile.Node, read bool) {
 	given := call.Given(canon.Keys(verbs)...)
 	if len(given) != 1 {
 		call.Fault("needs exactly one of send, task and cancel")
@@ -69,7 +69,7 @@ func checkCall(call *source.Node, read bool) {
 }
 
 // warnOfFalseFindings reports the conditions of a readback that claim more than A2A can show.
-func warnOfFalseFindings(call *source.Node) {
+func warnOfFalseFindings(call *yamlfile.Node) {
 	mentions := func(condition string, states ...string) bool {
 		text, _ := call.Get(condition).Scalar().(string)
 		return slices.ContainsFunc(states, func(state string) bool { return strings.Contains(text, state) })

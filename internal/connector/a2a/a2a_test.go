@@ -10,13 +10,13 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/connector/a2a"
-	"github.com/doorsill/doorsill/internal/connector/connectortest"
-	"github.com/doorsill/doorsill/internal/contract"
 	"github.com/doorsill/doorsill/internal/release"
-	. "github.com/doorsill/doorsill/internal/server/servertest"
+	"github.com/doorsill/doorsill/internal/release/contract"
+	"github.com/doorsill/doorsill/internal/testkit/connectortest"
+	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
 func remote(t *testing.T, handler http.HandlerFunc) *release.Connector {

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/yamlfile"
 	"github.com/doorsill/doorsill/internal/connector/patch"
-	"github.com/doorsill/doorsill/internal/source"
 )
 
 // Linux takes 128 KiB for one argument, and with a small stack no more for all of them.
@@ -118,7 +118,7 @@ var (
 	scriptFlag = regexp.MustCompile(`^-[a-zA-Z]*c[a-zA-Z]*$`)
 )
 
-func checkCall(node *source.Node, read bool) {
+func checkCall(node *yamlfile.Node, read bool) {
 	run, write := node.Get("run"), node.Get("write")
 	if write.Bool() && read {
 		write.Fault("changes the workspace, and this call is a read; remove it")

@@ -8,12 +8,12 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/connector/command"
-	"github.com/doorsill/doorsill/internal/expr"
 	"github.com/doorsill/doorsill/internal/release"
-	st "github.com/doorsill/doorsill/internal/server/servertest"
+	"github.com/doorsill/doorsill/internal/release/expr"
+	st "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
 // load reads a release whose one action is a read, with any argument x.

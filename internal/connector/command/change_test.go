@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	st "github.com/doorsill/doorsill/internal/server/servertest"
+	st "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
 func TestTheChangeIsWhatGitAppliesAndWhatIsWritten(t *testing.T) {

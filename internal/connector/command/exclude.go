@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/doorsill/doorsill/internal/source"
+	"github.com/doorsill/doorsill/internal/base/yamlfile"
 )
 
 // These hold credentials, or the policy that governs the agent, so a program sees them only on request.
@@ -16,7 +16,7 @@ var (
 )
 
 // readExclude gives the patterns to exclude, and those that start with "!", which lift a default.
-func readExclude(n *source.Node) (exclude, include []string) {
+func readExclude(n *yamlfile.Node) (exclude, include []string) {
 	for _, item := range n.OmitEmpty().Set() {
 		pattern, negated := strings.CutPrefix(item.Text(), "!")
 		if _, err := path.Match(pattern, ""); err != nil || strings.Contains(pattern, "**") {

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	st "github.com/doorsill/doorsill/internal/server/servertest"
+	st "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
 func TestCredentialsAndTheReleaseAreExcludedByDefault(t *testing.T) {

@@ -12,13 +12,13 @@ import (
 	"testing"
 	"time"
 
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/connector/command"
-	"github.com/doorsill/doorsill/internal/connector/connectortest"
-	"github.com/doorsill/doorsill/internal/prerequisite"
 	"github.com/doorsill/doorsill/internal/release"
-	st "github.com/doorsill/doorsill/internal/server/servertest"
+	"github.com/doorsill/doorsill/internal/testkit/connectortest"
+	"github.com/doorsill/doorsill/internal/testkit/prerequisite"
+	st "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
 // need wants a sandbox, and these programs under /usr.

@@ -5,7 +5,7 @@ import (
 	"os"
 	"slices"
 
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
 )
 
 var (

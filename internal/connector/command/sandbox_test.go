@@ -13,11 +13,11 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/connector/command"
-	"github.com/doorsill/doorsill/internal/connector/connectortest"
-	st "github.com/doorsill/doorsill/internal/server/servertest"
+	"github.com/doorsill/doorsill/internal/testkit/connectortest"
+	st "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
 func TestTheSuite(t *testing.T) {

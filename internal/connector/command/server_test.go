@@ -17,10 +17,10 @@ import (
 	"time"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/canon"
-	"github.com/doorsill/doorsill/internal/prerequisite"
+	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/server"
-	st "github.com/doorsill/doorsill/internal/server/servertest"
+	"github.com/doorsill/doorsill/internal/testkit/prerequisite"
+	st "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
 // node gives the settings that put the Node on PATH into the sandbox.

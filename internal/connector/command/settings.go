@@ -10,13 +10,13 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/yamlfile"
 	"github.com/doorsill/doorsill/internal/connector"
-	"github.com/doorsill/doorsill/internal/source"
 )
 
 // open never quotes a setting in a fault, since it may hold a secret.
-func open(settings *source.Node) (opened connector.Opened) {
+func open(settings *yamlfile.Node) (opened connector.Opened) {
 	settings.Only("workspace", "writable", "exclude", "mounts", "network", "env", "timeout", "memory", "processes", "scratch", "max_output")
 	s, known := standard, true
 	var written []string // a worker has the release in another folder, and must agree on the destination
@@ -58,7 +58,7 @@ func open(settings *source.Node) (opened connector.Opened) {
 }
 
 // readPath is absolute, or empty if there is none.
-func readPath(n *source.Node) string {
+func readPath(n *yamlfile.Node) string {
 	if !n.Exists() {
 		return ""
 	}
@@ -71,7 +71,7 @@ func readPath(n *source.Node) string {
 
 var ownPaths = regexp.MustCompile(`^/(tmp|(proc|dev|sandbox)(/.*)?)?$`)
 
-func readMount(n *source.Node) string {
+func readMount(n *yamlfile.Node) string {
 	name := readPath(n)
 	if ownPaths.MatchString(name) {
 		n.Fault("the sandbox has its own /, /tmp, /proc, /dev and /sandbox; name the folders that the program needs")
@@ -81,7 +81,7 @@ func readMount(n *source.Node) string {
 
 var credential = regexp.MustCompile(`(?i)(token|key|secret|password|passwd|passphrase|auth)(_|$)|_(pass|pwd)$`)
 
-func readEnv(n *source.Node) (env map[string]string, secrets []string) {
+func readEnv(n *yamlfile.Node) (env map[string]string, secrets []string) {
 	env = maps.Clone(standard.env)
 	for _, variable := range n.OmitEmpty().Fields() {
 		value := fmt.Sprint(variable.Scalar()) // a number keeps its spelling
@@ -109,7 +109,7 @@ var (
 	sizeForm = regexp.MustCompile(`^(\d+) ?([KMG]iB)?$`)
 )
 
-func readSize(n *source.Node, least, most, otherwise int64) int64 {
+func readSize(n *yamlfile.Node, least, most, otherwise int64) int64 {
 	if !n.Exists() {
 		return otherwise
 	}

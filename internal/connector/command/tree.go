@@ -15,7 +15,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
 )
 
 const (

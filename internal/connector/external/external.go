@@ -3,8 +3,8 @@
 package external
 
 import (
+	"github.com/doorsill/doorsill/internal/base/yamlfile"
 	"github.com/doorsill/doorsill/internal/connector"
-	"github.com/doorsill/doorsill/internal/source"
 )
 
 // Kind is the external connector.
@@ -12,9 +12,9 @@ var Kind = &connector.Kind{
 	Name:   "external",
 	Fields: []string{"order"},
 	Order:  "order",
-	Open: func(settings *source.Node) connector.Opened {
+	Open: func(settings *yamlfile.Node) connector.Opened {
 		settings.Only("timeout")
 		return connector.Opened{}
 	},
-	CheckCall: func(call *source.Node, _ bool) { call.Need("order", "give the JSON that the worker gets") },
+	CheckCall: func(call *yamlfile.Node, _ bool) { call.Need("order", "give the JSON that the worker gets") },
 }

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/doorsill/doorsill/internal/canon"
-	st "github.com/doorsill/doorsill/internal/server/servertest"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	st "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
 var project = map[string]string{

@@ -18,8 +18,8 @@ import (
 	"testing"
 
 	"github.com/doorsill/doorsill/internal/connector"
-	"github.com/doorsill/doorsill/internal/connector/connectortest"
-	st "github.com/doorsill/doorsill/internal/server/servertest"
+	"github.com/doorsill/doorsill/internal/testkit/connectortest"
+	st "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
 // await returns once so many files match a pattern.

@@ -9,9 +9,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/yamlfile"
 	"github.com/doorsill/doorsill/internal/connector/patch"
-	"github.com/doorsill/doorsill/internal/source"
 )
 
 // verb is one thing that a call can do.
@@ -101,7 +101,7 @@ func checkField(name string, value any) error {
 	return fields[name](text)
 }
 
-func checkCall(n *source.Node, read bool) {
+func checkCall(n *yamlfile.Node, read bool) {
 	given := n.Given(canon.Keys(verbs)...)
 	if len(given) != 1 {
 		n.Fault("%v", errVerbs)

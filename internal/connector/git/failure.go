@@ -7,7 +7,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/doorsill/doorsill/internal/redact"
+	"github.com/doorsill/doorsill/internal/base/redact"
 )
 
 // failure is a run of git that ended badly.

@@ -11,9 +11,9 @@ import (
 	"log/slog"
 	"sync/atomic"
 
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/yamlfile"
 	"github.com/doorsill/doorsill/internal/connector"
-	"github.com/doorsill/doorsill/internal/source"
 )
 
 // New makes the kind. The log, which may be nil, gets git's own words on a failure, since agents may not.
@@ -25,7 +25,7 @@ func New(log *slog.Logger) *connector.Kind {
 		Result:       map[string]string{"problem": "string", "text": "string"},
 		Faultfinding: func(canon.Object) bool { return true }, // trouble at the target never comes as an answer
 		NotFound:     func(result canon.Object) bool { return result["problem"] == "missing" },
-		Open:         func(settings *source.Node) connector.Opened { return open(settings, caches, log) },
+		Open:         func(settings *yamlfile.Node) connector.Opened { return open(settings, caches, log) },
 		Secret:       func(path, _ string) bool { return path == "password" || path == "ssh.key" || path == "tls.key" },
 		CheckCall:    checkCall,
 		CheckRequest: func(request canon.Object) error {

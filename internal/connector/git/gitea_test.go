@@ -10,13 +10,13 @@ import (
 	"testing"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/canon"
-	"github.com/doorsill/doorsill/internal/connector/connectortest"
-	"github.com/doorsill/doorsill/internal/giteatest"
-	"github.com/doorsill/doorsill/internal/prerequisite"
+	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/release"
 	"github.com/doorsill/doorsill/internal/server"
-	st "github.com/doorsill/doorsill/internal/server/servertest"
+	"github.com/doorsill/doorsill/internal/testkit/connectortest"
+	"github.com/doorsill/doorsill/internal/testkit/giteatest"
+	"github.com/doorsill/doorsill/internal/testkit/prerequisite"
+	st "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
 const page = "../../../docs/git.md"

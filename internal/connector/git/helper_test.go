@@ -11,14 +11,14 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/connector"
-	"github.com/doorsill/doorsill/internal/connector/connectortest"
 	"github.com/doorsill/doorsill/internal/connector/git"
-	"github.com/doorsill/doorsill/internal/giteatest"
-	"github.com/doorsill/doorsill/internal/prerequisite"
 	"github.com/doorsill/doorsill/internal/release"
-	st "github.com/doorsill/doorsill/internal/server/servertest"
+	"github.com/doorsill/doorsill/internal/testkit/connectortest"
+	"github.com/doorsill/doorsill/internal/testkit/giteatest"
+	"github.com/doorsill/doorsill/internal/testkit/prerequisite"
+	st "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
 func TestMain(m *testing.M) { giteatest.Main(m) }

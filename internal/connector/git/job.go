@@ -12,9 +12,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/connector"
-	"github.com/doorsill/doorsill/internal/connector/group"
+	"github.com/doorsill/doorsill/internal/connector/procgroup"
 )
 
 // job is one call at work.
@@ -97,7 +97,7 @@ func (j *job) reach(env []string, args ...string) (string, error) {
 	cmd := j.command(env, args...)
 	cmd.Cancel = nil // the whole group is told instead
 	return j.collect(cmd, func() error {
-		g, err := group.Start(cmd, keys)
+		g, err := procgroup.Start(cmd, keys)
 		if err != nil {
 			return err
 		}

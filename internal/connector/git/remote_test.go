@@ -13,10 +13,10 @@ import (
 	"testing"
 
 	"github.com/doorsill/doorsill/internal/connector"
-	"github.com/doorsill/doorsill/internal/connector/connectortest"
 	"github.com/doorsill/doorsill/internal/connector/git"
 	"github.com/doorsill/doorsill/internal/release"
-	st "github.com/doorsill/doorsill/internal/server/servertest"
+	"github.com/doorsill/doorsill/internal/testkit/connectortest"
+	st "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
 func TestHTTPS(t *testing.T) {

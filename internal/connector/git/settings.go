@@ -8,10 +8,10 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/yamlfile"
 	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/connector/http"
-	"github.com/doorsill/doorsill/internal/source"
 )
 
 const defaultMaxReply = 4 << 20
@@ -34,7 +34,7 @@ var sshAddress = regexp.MustCompile(`^(ssh://` + sshHost + `(:\d+)?/|` + sshHost
 const sshHost = `(\w[\w.-]*@)?(\w[\w.-]*|\[[0-9a-fA-F:]+\])`
 
 // open never quotes a setting in a fault, since any of them may hold a secret.
-func open(settings *source.Node, caches *caches, log *slog.Logger) connector.Opened {
+func open(settings *yamlfile.Node, caches *caches, log *slog.Logger) connector.Opened {
 	settings.Only("url", "user", "password", "tls", "ssh", "timeout", "max_reply")
 	const hint = "give the repository as https://host/path, ssh://user@host/path, user@host:path or a folder"
 	address := settings.NeedSome("url", hint)
@@ -68,7 +68,7 @@ func open(settings *source.Node, caches *caches, log *slog.Logger) connector.Ope
 	return opened
 }
 
-func (r *remote) readHTTP(settings *source.Node) {
+func (r *remote) readHTTP(settings *yamlfile.Node) {
 	if u, err := url.Parse(r.url); err == nil && (u.User != nil || u.RawQuery != "") {
 		settings.Get("url").Fault("may not hold a user, a password or a query; give the first two as user and password")
 		settings.Get("url").Mute()
@@ -90,7 +90,7 @@ func (r *remote) readHTTP(settings *source.Node) {
 	r.secrets = []string{password, r.basic}
 }
 
-func (r *remote) readSSH(n *source.Node) {
+func (r *remote) readSSH(n *yamlfile.Node) {
 	if n.Only("key", "known_hosts"); !n.Exists() {
 		return
 	}

@@ -8,9 +8,9 @@ import (
 	"testing"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/server"
-	st "github.com/doorsill/doorsill/internal/server/servertest"
+	st "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
 const impatientRelease = `

@@ -9,9 +9,9 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/doorsill/doorsill/internal/canon"
-	"github.com/doorsill/doorsill/internal/connector/connectortest"
+	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/connector/git"
+	"github.com/doorsill/doorsill/internal/testkit/connectortest"
 )
 
 // The ledger counts pushes as they arrive, since a repository would hide a second one.

@@ -7,10 +7,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/yamlfile"
 	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/connector/http"
-	"github.com/doorsill/doorsill/internal/source"
 )
 
 // slackPace is the time that Slack wants between two messages to one webhook.
@@ -19,7 +19,7 @@ const slackPace = time.Second
 // slack posts to an incoming webhook.
 type slack struct{ *http.Poster }
 
-func openSlack(settings *source.Node) connector.Opened {
+func openSlack(settings *yamlfile.Node) connector.Opened {
 	settings.Only("url", "timeout")
 	s := slack{http.ReadPoster(settings, "give the URL of an incoming webhook, as in ${{ env.SLACK_URL }}")}
 	return connector.Opened{Connector: carrier{s.Poster, s.send}, Secrets: s.Secrets}

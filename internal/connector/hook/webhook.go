@@ -10,10 +10,10 @@ import (
 
 	webhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/yamlfile"
 	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/connector/http"
-	"github.com/doorsill/doorsill/internal/source"
 )
 
 // The sizes of a key that Standard Webhooks allows, in bytes.
@@ -26,7 +26,7 @@ type webhook struct {
 }
 
 // openWebhook never quotes a setting in a fault.
-func openWebhook(settings *source.Node) connector.Opened {
+func openWebhook(settings *yamlfile.Node) connector.Opened {
 	const hint = "make one with: echo whsec_$(openssl rand -base64 32)"
 	settings.Only("url", "secret", "timeout", "headers", "tls")
 	w := &webhook{Poster: http.ReadPoster(settings, "give the receiver's address")}

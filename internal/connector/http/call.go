@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
 )
 
 // call is a request that has been checked.

@@ -4,13 +4,13 @@ import (
 	nethttp "net/http"
 	"strings"
 
-	"github.com/doorsill/doorsill/internal/canon"
-	"github.com/doorsill/doorsill/internal/source"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/yamlfile"
 )
 
 // checkCall holds a call as it is written to the rules for a rendered one, as
 // far as it can be known before its templates have values.
-func checkCall(node *source.Node, read bool) {
+func checkCall(node *yamlfile.Node, read bool) {
 	given := canon.Object{}
 	for _, field := range node.Fields() {
 		given[field.Key] = nil
@@ -31,7 +31,7 @@ func checkCall(node *source.Node, read bool) {
 	}
 }
 
-func checkMethod(node *source.Node, read bool) {
+func checkMethod(node *yamlfile.Node, read bool) {
 	if read && node.Key != "get" && node.Key != "post" {
 		node.Fault("changes things, and this call is a read; use get, or post for a search")
 	}
@@ -44,7 +44,7 @@ func checkMethod(node *source.Node, read bool) {
 	}
 }
 
-func checkMapping(node *source.Node) {
+func checkMapping(node *yamlfile.Node) {
 	if _, templated := cutTemplate(node); templated {
 		return
 	}
@@ -61,7 +61,7 @@ func checkMapping(node *source.Node) {
 }
 
 // cutTemplate is the text before a value's first expression, if it has one.
-func cutTemplate(node *source.Node) (literal string, templated bool) {
+func cutTemplate(node *yamlfile.Node) (literal string, templated bool) {
 	text, _ := node.Scalar().(string)
 	literal, _, templated = strings.Cut(text, "${{")
 	return literal, templated

@@ -19,8 +19,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/doorsill/doorsill/internal/base/ratelimit"
 	"github.com/doorsill/doorsill/internal/connector"
-	"github.com/doorsill/doorsill/internal/pace"
 )
 
 // maxHead bounds a reply's status line and headers, with any 1xx before them.
@@ -80,7 +80,7 @@ func (c *conn) read(req *nethttp.Request, limit int) (*reply, error) {
 		return nil, err
 	}
 	c.budget.N = math.MaxInt64
-	incoming := pace.Receive(req.Context())
+	incoming := ratelimit.Receive(req.Context())
 	defer incoming.Close()
 	body, err := readBody(response, limit, incoming.Reader)
 	if err == nil && isTruncatedJSON(response, body) {
@@ -89,7 +89,7 @@ func (c *conn) read(req *nethttp.Request, limit int) (*reply, error) {
 	if err == nil {
 		err = incoming.Decode(body)
 	}
-	if errors.Is(err, pace.ErrNoMemory) || errors.Is(err, pace.ErrTooManyValues) {
+	if errors.Is(err, ratelimit.ErrNoMemory) || errors.Is(err, ratelimit.ErrTooManyValues) {
 		return nil, errors.Join(connector.Phrase(fmt.Sprintf("HTTP %d, but %s", response.StatusCode, err)), err)
 	}
 	if err != nil {
@@ -138,7 +138,7 @@ func readBody(response *nethttp.Response, limit int, metered func(io.Reader) io.
 		return nil, errBadGzip
 	}
 	body, err := readUpTo(metered(unpacked), limit)
-	if errors.Is(err, pace.ErrNoMemory) {
+	if errors.Is(err, ratelimit.ErrNoMemory) {
 		return nil, err
 	}
 	if err != nil {

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/doorsill/doorsill/internal/connector"
-	"github.com/doorsill/doorsill/internal/connector/connectortest"
+	"github.com/doorsill/doorsill/internal/testkit/connectortest"
 )
 
 func TestHangUpOnWarmConnectionIsNeverReplayed(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/doorsill/doorsill/internal/source"
+	"github.com/doorsill/doorsill/internal/base/yamlfile"
 )
 
 // ownHeaders steer the connection or frame a message.
@@ -55,7 +55,7 @@ func (c *call) defaultHeader(name, value string) {
 }
 
 // readHeaders reads a connector's headers, and lists the credentials in them.
-func readHeaders(node *source.Node) (header nethttp.Header, secrets []string) {
+func readHeaders(node *yamlfile.Node) (header nethttp.Header, secrets []string) {
 	header = nethttp.Header{}
 	for _, field := range node.Fields() {
 		value := settingText(field)

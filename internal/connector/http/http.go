@@ -13,10 +13,10 @@ import (
 
 	"golang.org/x/oauth2"
 
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/ratelimit"
+	"github.com/doorsill/doorsill/internal/base/tracing"
 	"github.com/doorsill/doorsill/internal/connector"
-	"github.com/doorsill/doorsill/internal/pace"
-	"github.com/doorsill/doorsill/internal/tracing"
 )
 
 var methods = []string{"get", "post", "put", "patch", "delete"}
@@ -92,7 +92,7 @@ func trace(ctx context.Context, header nethttp.Header) {
 func (c *client) send(req *nethttp.Request) connector.Outcome {
 	reply, delivery, err := c.transport.exchange(req)
 	if err != nil {
-		return connector.Outcome{Delivery: delivery, Detail: Describe(err), Ours: errors.Is(err, pace.ErrNoMemory)}
+		return connector.Outcome{Delivery: delivery, Detail: Describe(err), Ours: errors.Is(err, ratelimit.ErrNoMemory)}
 	}
 	return reply.outcome(c.base)
 }

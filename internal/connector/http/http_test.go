@@ -15,10 +15,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/yamlfile"
 	"github.com/doorsill/doorsill/internal/connector"
-	"github.com/doorsill/doorsill/internal/connector/connectortest"
-	"github.com/doorsill/doorsill/internal/source"
+	"github.com/doorsill/doorsill/internal/testkit/connectortest"
 )
 
 type (
@@ -106,8 +106,8 @@ func say(w io.Writer, text string) { _, _ = io.WriteString(w, text) }
 
 func opened(t testing.TB, settings object) connector.Opened {
 	t.Helper()
-	var faults source.Faults
-	opened := Kind.Open(source.FromValue("test", settings, &faults))
+	var faults yamlfile.Faults
+	opened := Kind.Open(yamlfile.FromValue("test", settings, &faults))
 	if len(faults) > 0 {
 		t.Fatal(faults)
 	}

@@ -7,7 +7,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
 )
 
 // The grammar of RFC 8288. A target or a quoted value may hold commas and semicolons.

@@ -15,10 +15,10 @@ import (
 	"golang.org/x/oauth2"
 	"golang.org/x/oauth2/clientcredentials"
 
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/redact"
+	"github.com/doorsill/doorsill/internal/base/yamlfile"
 	"github.com/doorsill/doorsill/internal/connector"
-	"github.com/doorsill/doorsill/internal/redact"
-	"github.com/doorsill/doorsill/internal/source"
 )
 
 const (
@@ -44,7 +44,7 @@ type token struct {
 	redactor redact.Redactor
 }
 
-func readOAuth(node *source.Node, config *tls.Config) *tokens {
+func readOAuth(node *yamlfile.Node, config *tls.Config) *tokens {
 	node.Only("token_url", "client_id", "client_secret", "scopes", "params")
 	t := &tokens{transport: &transport{tls: config, maxReply: maxTokenReply}, turn: make(chan struct{}, 1)}
 	t.config.TokenURL = readURL(node.Need("token_url", "give the address that issues tokens"))
@@ -61,7 +61,7 @@ func readOAuth(node *source.Node, config *tls.Config) *tokens {
 	return t
 }
 
-func filledText(node *source.Node) string {
+func filledText(node *yamlfile.Node) string {
 	text := settingText(node)
 	if text == "" {
 		node.Fault("is empty; give it a value")

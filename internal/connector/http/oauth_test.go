@@ -10,9 +10,9 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/connector"
-	"github.com/doorsill/doorsill/internal/connector/connectortest"
+	"github.com/doorsill/doorsill/internal/testkit/connectortest"
 )
 
 func issue(lifetime int) nethttp.HandlerFunc {

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
 )
 
 var (

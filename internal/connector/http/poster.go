@@ -7,8 +7,8 @@ import (
 	nethttp "net/http"
 	"slices"
 
+	"github.com/doorsill/doorsill/internal/base/yamlfile"
 	"github.com/doorsill/doorsill/internal/connector"
-	"github.com/doorsill/doorsill/internal/source"
 )
 
 // Poster posts JSON to one URL, exactly as that is written, for a kind whose URL is a credential.
@@ -20,7 +20,7 @@ type Poster struct {
 }
 
 // ReadPoster reads url, headers and tls. The hint says where the URL comes from.
-func ReadPoster(settings *source.Node, hint string) *Poster {
+func ReadPoster(settings *yamlfile.Node, hint string) *Poster {
 	const maxReply = 1 << 20
 	node := settings.Need("url", hint)
 	header, secrets := readHeaders(settings.Get("headers"))

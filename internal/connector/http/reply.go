@@ -5,7 +5,7 @@ import (
 	nethttp "net/http"
 	"strings"
 
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/connector"
 )
 

@@ -8,9 +8,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/connector"
-	"github.com/doorsill/doorsill/internal/connector/connectortest"
+	"github.com/doorsill/doorsill/internal/testkit/connectortest"
 )
 
 func answer(t *testing.T, handle nethttp.HandlerFunc) connector.Outcome {

@@ -12,14 +12,14 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
+	"github.com/doorsill/doorsill/internal/base/yamlfile"
 	"github.com/doorsill/doorsill/internal/connector"
-	"github.com/doorsill/doorsill/internal/source"
 )
 
 const defaultMaxReply = 4 << 20
 
 // open never quotes a setting in a fault, since any of them may hold a secret.
-func open(settings *source.Node) connector.Opened {
+func open(settings *yamlfile.Node) connector.Opened {
 	settings.Only("url", "timeout", "headers", "tls", "oauth", "max_reply")
 	header, secrets := readHeaders(settings.Get("headers"))
 	config := readTLS(settings.Get("tls"))
@@ -40,7 +40,7 @@ func open(settings *source.Node) connector.Opened {
 }
 
 // OpenEndpoint is the connector for another kind whose calls all go to its url, as that is written.
-func OpenEndpoint(settings *source.Node) connector.Opened {
+func OpenEndpoint(settings *yamlfile.Node) connector.Opened {
 	opened := open(settings)
 	if c := opened.Connector.(*client); c.base != "" {
 		c.endpoint = readURL(settings.Get("url"))
@@ -57,7 +57,7 @@ type Endpoint struct {
 }
 
 // ReadEndpoint reads url, headers and tls for another kind that speaks HTTP.
-func ReadEndpoint(settings *source.Node) Endpoint {
+func ReadEndpoint(settings *yamlfile.Node) Endpoint {
 	e := Endpoint{URL: readURL(settings.Get("url")), TLS: readTLS(settings.Get("tls"))}
 	e.Header, e.Secrets = readHeaders(settings.Get("headers"))
 	return e
@@ -76,7 +76,7 @@ func secret(path, before string) bool {
 
 // settingText is a scalar without the newline that a file ends with. A number
 // keeps its spelling, since 4.0 is not version 4. An unknown value is empty.
-func settingText(node *source.Node) string {
+func settingText(node *yamlfile.Node) string {
 	if !node.Exists() || node.Muted() {
 		return ""
 	}
@@ -88,7 +88,7 @@ func settingText(node *source.Node) string {
 	return strings.TrimSpace(fmt.Sprint(node.Scalar()))
 }
 
-func readBase(node *source.Node) string {
+func readBase(node *yamlfile.Node) string {
 	base := readURL(node)
 	if strings.Contains(base, "?") {
 		node.Fault("may not have a query; give it in each call")
@@ -98,7 +98,7 @@ func readBase(node *source.Node) string {
 }
 
 // readURL is a URL in its one spelling, or empty.
-func readURL(node *source.Node) string {
+func readURL(node *yamlfile.Node) string {
 	text := settingText(node)
 	u, err := url.Parse(escapeLiteral(text))
 	switch {
@@ -131,7 +131,7 @@ func normalise(u *url.URL) *url.URL {
 	return u
 }
 
-func readTLS(node *source.Node) *tls.Config {
+func readTLS(node *yamlfile.Node) *tls.Config {
 	node.Only("ca", "cert", "key")
 	config := &tls.Config{NextProtos: []string{"http/1.1"}, ClientSessionCache: tls.NewLRUClientSessionCache(0)}
 	if ca := node.Get("ca"); ca.Exists() {
@@ -144,7 +144,7 @@ func readTLS(node *source.Node) *tls.Config {
 	return config
 }
 
-func readCertificates(node *source.Node) *x509.CertPool {
+func readCertificates(node *yamlfile.Node) *x509.CertPool {
 	certificates := x509.NewCertPool()
 	if !certificates.AppendCertsFromPEM([]byte(node.Text())) {
 		node.Fault(`holds no PEM certificate; give the text, not a path, as in ${{ file("%s.pem") }}`, node.Key)
@@ -153,7 +153,7 @@ func readCertificates(node *source.Node) *x509.CertPool {
 	return certificates
 }
 
-func readIdentity(cert, key *source.Node) []tls.Certificate {
+func readIdentity(cert, key *yamlfile.Node) []tls.Certificate {
 	if readCertificates(cert); cert.Muted() {
 		return nil
 	}

@@ -5,16 +5,16 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/doorsill/doorsill/internal/base/yamlfile"
 	"github.com/doorsill/doorsill/internal/connector"
-	"github.com/doorsill/doorsill/internal/connector/connectortest"
-	"github.com/doorsill/doorsill/internal/source"
+	"github.com/doorsill/doorsill/internal/testkit/connectortest"
 )
 
 // wantFaults reads a file, and compares where its faults stand as "line:field".
-func wantFaults(t *testing.T, yaml, want string, read func(*source.Node)) {
+func wantFaults(t *testing.T, yaml, want string, read func(*yamlfile.Node)) {
 	t.Helper()
-	var faults source.Faults
-	read(source.Parse("f", []byte(yaml), &faults))
+	var faults yamlfile.Faults
+	read(yamlfile.Parse("f", []byte(yaml), &faults))
 	var places []string
 	for _, fault := range faults.Sorted() {
 		places = append(places, fmt.Sprintf("%d:%s", fault.Line, fault.Field))
@@ -50,15 +50,15 @@ func TestSettingsFaults(t *testing.T) {
 		url + oauth + "  params: {scope: a}":                             "6:oauth.params.scope",
 		url + oauth + "headers: {authorization: hunter2}":                "2:oauth",
 	} {
-		wantFaults(t, yaml, want, func(n *source.Node) { Kind.Open(n) })
+		wantFaults(t, yaml, want, func(n *yamlfile.Node) { Kind.Open(n) })
 	}
 }
 
 func TestUnknownValuesGiveNoFaultsAndNoCalls(t *testing.T) {
 	_, key := newIdentity(t)
 	yaml := fmt.Sprintf("url: x\nheaders: {X-Key: x}\ntls: {ca: x, cert: x, key: %q}\noauth: x", key)
-	wantFaults(t, yaml, "", func(n *source.Node) {
-		for _, unknown := range []*source.Node{n.Get("url"), n.Get("headers").Get("X-Key"), n.Get("tls").Get("ca"), n.Get("tls").Get("cert"), n.Get("oauth")} {
+	wantFaults(t, yaml, "", func(n *yamlfile.Node) {
+		for _, unknown := range []*yamlfile.Node{n.Get("url"), n.Get("headers").Get("X-Key"), n.Get("tls").Get("ca"), n.Get("tls").Get("cert"), n.Get("oauth")} {
 			unknown.Mute()
 		}
 		o := Kind.Open(n)
@@ -106,7 +106,7 @@ func TestCallFaults(t *testing.T) {
 		"get: /a\nquery:\n  a: {b: c}":                  "3:query.a",
 		"get: /a\nheaders:\n  Content-Length: ${{ n }}": "3:headers.Content-Length",
 	} {
-		wantFaults(t, yaml, want, func(n *source.Node) { Kind.CheckCall(n, true) })
+		wantFaults(t, yaml, want, func(n *yamlfile.Node) { Kind.CheckCall(n, true) })
 	}
-	wantFaults(t, "delete: /a", "", func(n *source.Node) { Kind.CheckCall(n, false) })
+	wantFaults(t, "delete: /a", "", func(n *yamlfile.Node) { Kind.CheckCall(n, false) })
 }

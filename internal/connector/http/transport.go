@@ -7,8 +7,8 @@ import (
 	"io"
 	nethttp "net/http"
 
+	"github.com/doorsill/doorsill/internal/base/deadline"
 	"github.com/doorsill/doorsill/internal/connector"
-	"github.com/doorsill/doorsill/internal/deadline"
 )
 
 // transport makes HTTP/1.1 exchanges with one origin. It takes its wire format

@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/ratelimit"
 	"github.com/doorsill/doorsill/internal/connector"
-	"github.com/doorsill/doorsill/internal/pace"
 )
 
 var (
@@ -75,7 +75,7 @@ func (s *session) call(ctx context.Context, request canon.Object) connector.Outc
 // reserve waits for the memory to decode a result. Without its quotes, the JSON in a text counts as JSON too.
 func reserve(ctx context.Context, result canon.Object) error {
 	data, _ := json.Marshal(result) // plain reports what cannot be encoded
-	if err := pace.Reserve(ctx, bytes.ReplaceAll(data, []byte(`"`), nil)); err != nil {
+	if err := ratelimit.Reserve(ctx, bytes.ReplaceAll(data, []byte(`"`), nil)); err != nil {
 		return connector.Phrase(err.Error())
 	}
 	return nil

@@ -12,9 +12,9 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/doorsill/doorsill/internal/base/redact"
 	"github.com/doorsill/doorsill/internal/connector"
-	"github.com/doorsill/doorsill/internal/connector/group"
-	"github.com/doorsill/doorsill/internal/redact"
+	"github.com/doorsill/doorsill/internal/connector/procgroup"
 )
 
 // grace is how long a child has to end after its input closes, and again after SIGTERM.
@@ -37,7 +37,7 @@ type process struct {
 	exited chan struct{}
 	status string
 	self   *os.Process
-	group  *group.Group
+	group  *procgroup.Group
 	noise  *rate.Limiter
 	logged *rate.Limiter
 }
@@ -63,7 +63,7 @@ func (p *process) start() error {
 	cmd.Dir, cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = p.dir, append([]string{}, p.env...), in, out, errs
 	err := cmp.Or(err1, err2, err3)
 	if err == nil {
-		p.group, err = group.Start(cmd)
+		p.group, err = procgroup.Start(cmd)
 	}
 	if err != nil {
 		closeAll(stdin, stdout, stderr)

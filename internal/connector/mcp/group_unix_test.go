@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/doorsill/doorsill/internal/connector/connectortest"
-	"github.com/doorsill/doorsill/internal/source"
+	"github.com/doorsill/doorsill/internal/base/yamlfile"
+	"github.com/doorsill/doorsill/internal/testkit/connectortest"
 )
 
 func play(role string, l ledger) *exec.Cmd {
@@ -41,7 +41,7 @@ func init() {
 		time.Sleep(2 * patience)
 	}
 	roles["doorsill"] = func(l ledger) {
-		opened := New(Options{}).Open(source.FromValue(l.path("f"), object{"command": command("family", l)}, new(source.Faults)))
+		opened := New(Options{}).Open(yamlfile.FromValue(l.path("f"), object{"command": command("family", l)}, new(yamlfile.Faults)))
 		doWithin(patience, opened.Connector, tool("wait"))
 	}
 }

@@ -13,9 +13,9 @@ import (
 	"sync"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/yamlfile"
 	"github.com/doorsill/doorsill/internal/connector"
-	"github.com/doorsill/doorsill/internal/source"
 )
 
 // Name is the name of the kind.
@@ -60,7 +60,7 @@ func New(options Options) *connector.Kind {
 
 var digests = regexp.MustCompile(`^sha256:[0-9a-f]{64}$`)
 
-func checkCall(call *source.Node, read bool) {
+func checkCall(call *yamlfile.Node, read bool) {
 	tool, method, pinned, arguments := call.Get("tool"), call.Get("method"), call.Get("pin"), call.Get("arguments")
 	switch method.Choice(api.Methods()...); {
 	case !method.Exists():
@@ -78,7 +78,7 @@ func checkCall(call *source.Node, read bool) {
 	}
 }
 
-func pin(call *source.Node) (name, digest string) {
+func pin(call *yamlfile.Node) (name, digest string) {
 	name, _ = call.Get("tool").Scalar().(string)
 	digest, _ = call.Get("pin").Scalar().(string)
 	return name, digest

@@ -15,10 +15,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/yamlfile"
 	"github.com/doorsill/doorsill/internal/connector"
-	"github.com/doorsill/doorsill/internal/connector/connectortest"
-	"github.com/doorsill/doorsill/internal/source"
+	"github.com/doorsill/doorsill/internal/testkit/connectortest"
 )
 
 type (
@@ -88,8 +88,8 @@ func open(t *testing.T, l ledger, settings ...object) target {
 	for _, some := range settings {
 		maps.Copy(all, some)
 	}
-	var faults source.Faults
-	opened := New(Options{Log: book.logger()}).Open(source.FromValue(l.path("doorsill.yaml"), all, &faults))
+	var faults yamlfile.Faults
+	opened := New(Options{Log: book.logger()}).Open(yamlfile.FromValue(l.path("doorsill.yaml"), all, &faults))
 	if len(faults) > 0 {
 		t.Fatal(faults)
 	}

@@ -6,7 +6,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
 )
 
 var bareHeader = regexp.MustCompile(`^([!-~]([ -~]*[!-~])?)?$`)

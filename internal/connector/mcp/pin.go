@@ -3,8 +3,8 @@ package mcp
 import (
 	"maps"
 
-	"github.com/doorsill/doorsill/internal/canon"
-	"github.com/doorsill/doorsill/internal/input"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	input "github.com/doorsill/doorsill/internal/release/schema"
 )
 
 // Tool is a tool as a server defines it.

@@ -10,9 +10,9 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/connector"
-	"github.com/doorsill/doorsill/internal/connector/connectortest"
+	"github.com/doorsill/doorsill/internal/testkit/connectortest"
 )
 
 var spoken = map[string][]string{"old": {"2025-11-25"}, "new": {stateless}}

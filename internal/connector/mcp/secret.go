@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/doorsill/doorsill/internal/base/redact"
+	"github.com/doorsill/doorsill/internal/base/yamlfile"
 	"github.com/doorsill/doorsill/internal/connector/http"
-	"github.com/doorsill/doorsill/internal/redact"
-	"github.com/doorsill/doorsill/internal/source"
 )
 
 var (
@@ -57,7 +57,7 @@ func within(value string) (parts []string) {
 
 // embedded lists what the templates in some settings gave. The release keeps that
 // from outcomes, but it never sees a child's log.
-func embedded(settings []*source.Node) (found []string) {
+func embedded(settings []*yamlfile.Node) (found []string) {
 	for _, n := range settings {
 		written, _ := n.Written().(string)
 		value, _ := n.Scalar().(string)

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/doorsill/doorsill/internal/connector/connectortest"
-	"github.com/doorsill/doorsill/internal/redact"
+	"github.com/doorsill/doorsill/internal/base/redact"
+	"github.com/doorsill/doorsill/internal/testkit/connectortest"
 )
 
 // Each secret holds "hunter2".

@@ -7,17 +7,17 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/redact"
+	"github.com/doorsill/doorsill/internal/base/yamlfile"
 	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/connector/http"
-	"github.com/doorsill/doorsill/internal/redact"
-	"github.com/doorsill/doorsill/internal/source"
 )
 
 const defaultMaxReply = 8 << 20
 
 // open never quotes a setting in a fault, since any of them may hold a secret.
-func (p *pool) open(settings *source.Node) (opened connector.Opened) {
+func (p *pool) open(settings *yamlfile.Node) (opened connector.Opened) {
 	settings.Only("command", "env", "dir", "url", "headers", "tls", "timeout", "max_reply")
 	maxReply := connector.MaxReply(settings, defaultMaxReply)
 	h, dir, others := &handle{pool: p}, "", []string{"url", "headers", "tls"}
@@ -47,7 +47,7 @@ func (p *pool) open(settings *source.Node) (opened connector.Opened) {
 // needed is what a child gets without being given it. Windows starts nothing without the last ones.
 var needed = []string{"PATH", "HOME", "SYSTEMROOT", "USERPROFILE", "APPDATA", "LOCALAPPDATA", "TEMP"}
 
-func (p *pool) readChild(settings *source.Node, opened *connector.Opened) *child {
+func (p *pool) readChild(settings *yamlfile.Node, opened *connector.Opened) *child {
 	c, known := &child{}, true
 	words, variables := settings.NeedSome("command", "give the program and its arguments as a list, as in [npx, -y, some-server], or give url").Items(), settings.Get("env").OmitEmpty().Fields()
 	for _, word := range words {
@@ -81,7 +81,7 @@ func (p *pool) readChild(settings *source.Node, opened *connector.Opened) *child
 }
 
 // scalar keeps a number's spelling, since 4.0 is not version 4.
-func scalar(n *source.Node) string {
+func scalar(n *yamlfile.Node) string {
 	if n.Exists() && n.Scalar() == nil {
 		n.Fault("must be text")
 	}

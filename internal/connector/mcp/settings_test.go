@@ -8,10 +8,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/yamlfile"
 	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/release"
-	"github.com/doorsill/doorsill/internal/source"
 )
 
 const someCall = "{connector: up, tool: echo}"
@@ -42,7 +42,7 @@ func with(options Options) release.Options {
 
 func wantFault(t *testing.T, given string, err error, line int, part string) {
 	t.Helper()
-	faults, _ := errors.AsType[source.Faults](err)
+	faults, _ := errors.AsType[yamlfile.Faults](err)
 	if part == "" && err == nil {
 		return
 	} else if part == "" || len(faults) != 1 || faults[0].Line != line || !strings.Contains(err.Error(), part) || strings.Contains(err.Error(), "hunter2") {

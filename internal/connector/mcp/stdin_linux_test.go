@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/doorsill/doorsill/internal/connector"
-	"github.com/doorsill/doorsill/internal/connector/connectortest"
+	"github.com/doorsill/doorsill/internal/testkit/connectortest"
 )
 
 func TestARequestThatTheChildHasNotReadIsTakenBack(t *testing.T) {

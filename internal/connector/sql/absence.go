@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/connector"
 )
 

@@ -6,8 +6,8 @@ import (
 	"math"
 	"strconv"
 
-	"github.com/doorsill/doorsill/internal/canon"
-	"github.com/doorsill/doorsill/internal/money"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/money"
 )
 
 // call is a request that has been checked.

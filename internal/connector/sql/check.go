@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/doorsill/doorsill/internal/canon"
-	"github.com/doorsill/doorsill/internal/source"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/yamlfile"
 )
 
 // What a statement may start with. These checks tell an author early; safety rests on the database.
@@ -22,7 +22,7 @@ var (
 	}
 )
 
-func checkCall(node *source.Node, read bool) {
+func checkCall(node *yamlfile.Node, read bool) {
 	n, verb := node.Get("query"), "query"
 	if exec := node.Get("exec"); exec.Exists() == n.Exists() {
 		node.Fault("%v", errOneStatement)
@@ -53,7 +53,7 @@ func checkCall(node *source.Node, read bool) {
 	}
 }
 
-func checkStatement(n *source.Node, words []string, verb string) {
+func checkStatement(n *yamlfile.Node, words []string, verb string) {
 	switch first := words[0]; {
 	case slices.Contains(words, ";") && first != "create": // the body of a trigger or function has its own
 		n.Fault("holds more than one statement; a call runs one")
@@ -64,7 +64,7 @@ func checkStatement(n *source.Node, words []string, verb string) {
 	}
 }
 
-func checkParams(params *source.Node, words []string) {
+func checkParams(params *yamlfile.Node, words []string) {
 	var given []string
 	for i, item := range params.Items() {
 		if given = append(given, fmt.Sprint("$", i+1)); !slices.Contains(words, given[i]) {
@@ -80,7 +80,7 @@ func checkParams(params *source.Node, words []string) {
 }
 
 // checkCap finds a cap that would not count what its author takes it to.
-func checkCap(most *source.Node, words []string, verb string) {
+func checkCap(most *yamlfile.Node, words []string, verb string) {
 	if !most.Exists() || verb != "exec" {
 		return
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
 
-	"github.com/doorsill/doorsill/internal/deadline"
+	"github.com/doorsill/doorsill/internal/base/deadline"
 )
 
 // commit resets the connection if no answer comes, so that the COMMIT cannot arrive later.

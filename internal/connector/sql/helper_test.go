@@ -9,13 +9,13 @@ import (
 	"testing"
 	"time"
 
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/connector"
-	"github.com/doorsill/doorsill/internal/connector/connectortest"
 	"github.com/doorsill/doorsill/internal/connector/sql"
-	"github.com/doorsill/doorsill/internal/pgtest"
 	"github.com/doorsill/doorsill/internal/release"
-	. "github.com/doorsill/doorsill/internal/server/servertest"
+	"github.com/doorsill/doorsill/internal/testkit/connectortest"
+	"github.com/doorsill/doorsill/internal/testkit/pgtest"
+	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
 func TestMain(m *testing.M) { pgtest.Main(m) }

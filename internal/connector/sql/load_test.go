@@ -6,12 +6,12 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/connector/sql"
-	"github.com/doorsill/doorsill/internal/contract"
 	"github.com/doorsill/doorsill/internal/release"
-	. "github.com/doorsill/doorsill/internal/server/servertest"
+	"github.com/doorsill/doorsill/internal/release/contract"
+	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
 var options = release.Options{Kinds: []*connector.Kind{sql.Kind}, Environ: []string{"HOST=db.example.com", "PASSWORD=open/sesame", "URL=postgres://app:open%2Fsesame@db.example.com/shop"}}

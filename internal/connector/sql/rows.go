@@ -3,7 +3,7 @@ package sql
 import (
 	"fmt"
 
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
 )
 
 // rows gathers what a statement returns. Past a limit it refuses, so an answer is whole or is none.

@@ -13,9 +13,9 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/doorsill/doorsill/internal/base/redact"
+	"github.com/doorsill/doorsill/internal/base/yamlfile"
 	"github.com/doorsill/doorsill/internal/connector"
-	"github.com/doorsill/doorsill/internal/redact"
-	"github.com/doorsill/doorsill/internal/source"
 )
 
 const defaultMaxReply = 4 << 20
@@ -28,7 +28,7 @@ var (
 )
 
 // open never quotes the url in a fault, since it may hold a password.
-func open(settings *source.Node) connector.Opened {
+func open(settings *yamlfile.Node) connector.Opened {
 	settings.Only("url", "password", "timeout", "max_reply")
 	n := settings.Need("url", "give postgres://USER@HOST/DATABASE or sqlite:PATH")
 	c := client{database: sqlite(""), maxReply: connector.MaxReply(settings, defaultMaxReply)}
@@ -60,14 +60,14 @@ func open(settings *source.Node) connector.Opened {
 	return opened
 }
 
-func readPath(n *source.Node, path string) string {
+func readPath(n *yamlfile.Node, path string) string {
 	if path == "" || strings.HasPrefix(path, "//") || strings.HasPrefix(path, ":") || strings.Contains(path, "?") {
 		n.Fault("must name a file, with no // and no options, as in sqlite:shop.db or sqlite:/var/lib/shop.db")
 	}
 	return n.Beside(path)
 }
 
-func readPostgres(n *source.Node, text string, password *source.Node, maxReply int) *postgres {
+func readPostgres(n *yamlfile.Node, text string, password *yamlfile.Node, maxReply int) *postgres {
 	p := &postgres{}
 	config, err := parseConfig(text)
 	if err != nil {
@@ -139,7 +139,7 @@ func passwordsIn(text string) (all []string) {
 }
 
 // withholdPasswords keeps those that the file spells out from the digest and the stored release, which keep the rest of the url.
-func withholdPasswords(n *source.Node) {
+func withholdPasswords(n *yamlfile.Node) {
 	written, _ := n.Written().(string)
 	kept := passwords.ReplaceAllStringFunc(written, func(match string) string {
 		if parts := passwords.FindStringSubmatch(match); !strings.Contains(parts[2]+parts[5], "${{") {

@@ -9,9 +9,9 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/connector"
-	"github.com/doorsill/doorsill/internal/expr"
+	"github.com/doorsill/doorsill/internal/release/expr"
 )
 
 // Kind is the sql connector.

@@ -6,12 +6,12 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/doorsill/doorsill/internal/canon"
-	"github.com/doorsill/doorsill/internal/connector/connectortest"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/yamlfile"
 	"github.com/doorsill/doorsill/internal/connector/sql"
-	"github.com/doorsill/doorsill/internal/pgtest"
-	. "github.com/doorsill/doorsill/internal/server/servertest"
-	"github.com/doorsill/doorsill/internal/source"
+	"github.com/doorsill/doorsill/internal/testkit/connectortest"
+	"github.com/doorsill/doorsill/internal/testkit/pgtest"
+	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
 const (
@@ -151,7 +151,7 @@ func TestALongReplyRollsBack(t *testing.T) {
 
 func TestCallsAtOnceEachTakeEffectOnceThoughItIsClosed(t *testing.T) {
 	onEach(t, ledger, func(t *testing.T, d *target) {
-		c := sql.Kind.Open(source.FromValue("", canon.Object{"url": d.url}, &source.Faults{})).Connector
+		c := sql.Kind.Open(yamlfile.FromValue("", canon.Object{"url": d.url}, &yamlfile.Faults{})).Connector
 		add := func() string { return sumUp(c.Do(t.Context(), canon.Object{"exec": insert})) }
 		var calls sync.WaitGroup
 		for range 12 {

@@ -16,8 +16,8 @@ import (
 
 	"github.com/ncruces/go-sqlite3"
 
-	"github.com/doorsill/doorsill/internal/canon"
-	"github.com/doorsill/doorsill/internal/sqlitefile"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/osfile"
 )
 
 // sqlite is the path of a database. Each call opens it anew, so that none inherits a session, or a file that was replaced.
@@ -27,9 +27,9 @@ func (sqlite) Close() {}
 
 func (path sqlite) begin(ctx context.Context, read bool) (transaction, error) {
 	// Even a read opens it for writing if it may, since only then can it undo the half-made commit of a process that died.
-	conn, err := sqlite3.OpenFlags(sqlitefile.URI(string(path)), sqlite3.OPEN_URI|sqlite3.OPEN_READWRITE)
+	conn, err := sqlite3.OpenFlags(osfile.URI(string(path)), sqlite3.OPEN_URI|sqlite3.OPEN_READWRITE)
 	if err != nil && read {
-		conn, err = sqlite3.OpenFlags(sqlitefile.URI(string(path)), sqlite3.OPEN_URI|sqlite3.OPEN_READONLY)
+		conn, err = sqlite3.OpenFlags(osfile.URI(string(path)), sqlite3.OPEN_URI|sqlite3.OPEN_READONLY)
 	}
 	if err != nil {
 		if _, err := os.Stat(string(path)); errors.Is(err, fs.ErrNotExist) {

@@ -8,9 +8,9 @@ import (
 	"testing"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/pgtest"
 	"github.com/doorsill/doorsill/internal/server"
-	. "github.com/doorsill/doorsill/internal/server/servertest"
+	"github.com/doorsill/doorsill/internal/testkit/pgtest"
+	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
 const credits = `CREATE TABLE credits (key text)`

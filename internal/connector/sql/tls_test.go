@@ -15,8 +15,8 @@ import (
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
-	"github.com/doorsill/doorsill/internal/canon"
-	"github.com/doorsill/doorsill/internal/source"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/yamlfile"
 )
 
 // askForPassword stands in for PostgreSQL up to the password, and reports how that came. A nil config offers no TLS.
@@ -86,7 +86,7 @@ func TestARemoteServerMustProveItsName(t *testing.T) {
 			}
 		}()
 		url := fmt.Sprintf("postgres://app:sesame@%s:%d/shop?%s", c.host, listener.Addr().(*net.TCPAddr).Port, strings.ReplaceAll(c.options, "ROOT", root))
-		opened := open(source.FromValue("", canon.Object{"url": url}, new(source.Faults))).Connector.(client)
+		opened := open(yamlfile.FromValue("", canon.Object{"url": url}, new(yamlfile.Faults))).Connector.(client)
 		opened.database.(*postgres).config.ConnConfig.LookupFunc = func(context.Context, string) ([]string, error) { return []string{"127.0.0.1"}, nil }
 		got := opened.Do(t.Context(), canon.Object{"query": "SELECT 1"}).Detail
 		if len(came) > 0 {

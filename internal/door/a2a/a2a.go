@@ -15,10 +15,10 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/admit"
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/door"
 	"github.com/doorsill/doorsill/internal/door/toolbox"
+	"github.com/doorsill/doorsill/internal/engine"
 	"github.com/doorsill/doorsill/internal/kernel"
 )
 
@@ -27,7 +27,7 @@ const Path = "/a2a"
 
 // Door answers A2A requests.
 type Door struct {
-	admit.Admitter
+	engine.Admitter
 	door.Config
 	Voice toolbox.Voice
 	// Proposal reads a data part, under the checks that the REST door makes.

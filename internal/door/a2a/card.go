@@ -5,8 +5,8 @@ import (
 	"context"
 	"net/http"
 
-	"github.com/doorsill/doorsill/internal/canon"
-	"github.com/doorsill/doorsill/internal/identity"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/service/identity"
 )
 
 // CardPath is where the card is.

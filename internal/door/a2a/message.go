@@ -9,8 +9,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/admit"
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/engine"
 )
 
 const (
@@ -33,7 +33,7 @@ type message struct {
 }
 
 // begin has a message decided, and waits for its task as long as is asked.
-func (c *call) begin(ctx context.Context, wait time.Duration) (t admit.Task, err error) {
+func (c *call) begin(ctx context.Context, wait time.Duration) (t engine.Task, err error) {
 	var in struct {
 		Message       message `json:"message"`
 		Configuration struct {
@@ -59,7 +59,7 @@ func (c *call) begin(ctx context.Context, wait time.Duration) (t admit.Task, err
 	if err != nil {
 		return t, err
 	} else if m.Task == "" {
-		return c.BeginTask(ctx, admit.Request{Grant: c.grant, Wait: wait}, m.ID, m.Context, p)
+		return c.BeginTask(ctx, engine.Request{Grant: c.grant, Wait: wait}, m.ID, m.Context, p)
 	}
 	switch t, err = c.open(ctx, m.Task); {
 	case err != nil:
@@ -127,7 +127,7 @@ func (c *call) subscribe(ctx context.Context) (any, error) {
 }
 
 // stream gives the task, and then each change until it ends. It lasts through an approval, which comes by another way.
-func (c *call) stream(ctx context.Context, t admit.Task) error {
+func (c *call) stream(ctx context.Context, t engine.Task) error {
 	c.writer.Header().Set("Content-Type", "text/event-stream")
 	c.streaming = true
 	for c.write("result", canon.Object{"task": c.view(t)}); unfinished(t); {

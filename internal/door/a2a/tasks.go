@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/doorsill/doorsill/internal/admit"
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/engine"
 )
 
 // named is the id of the task that a request is about.
@@ -24,7 +24,7 @@ func (c *call) named() (string, error) {
 }
 
 // open finds a task that has not ended.
-func (c *call) open(ctx context.Context, id string) (admit.Task, error) {
+func (c *call) open(ctx context.Context, id string) (engine.Task, error) {
 	t, err := c.Task(ctx, c.grant, id)
 	if err == nil && !unfinished(t) {
 		err = refuse(unsupported, "%s has ended; GetTask says how", id)
@@ -83,13 +83,13 @@ func (c *call) list(ctx context.Context) (any, error) {
 		return nil, refuse(invalidParams, "pageSize is from 1 to 100, status is such as %sWORKING, and contextId is that of a task", statePrefix)
 	}
 	all, err := c.Tasks(ctx, c.grant, in.Context)
-	all = slices.DeleteFunc(all, func(t admit.Task) bool {
+	all = slices.DeleteFunc(all, func(t engine.Task) bool {
 		return wanted != "UNSPECIFIED" && wanted != state(t) || t.Since.Before(in.After)
 	})
-	place := func(t admit.Task) string { return t.Since.UTC().Format(stamp) + t.ID }
-	slices.SortFunc(all, func(a, b admit.Task) int { return strings.Compare(place(b), place(a)) })
+	place := func(t engine.Task) string { return t.Since.UTC().Format(stamp) + t.ID }
+	slices.SortFunc(all, func(a, b engine.Task) int { return strings.Compare(place(b), place(a)) })
 	total, page, next := len(all), []task{}, ""
-	all = slices.DeleteFunc(all, func(t admit.Task) bool { return in.Token != "" && place(t) >= in.Token })
+	all = slices.DeleteFunc(all, func(t engine.Task) bool { return in.Token != "" && place(t) >= in.Token })
 	if len(all) > in.Size {
 		all, next = all[:in.Size], place(all[in.Size-1])
 	}

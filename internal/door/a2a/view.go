@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/admit"
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/door/toolbox"
+	"github.com/doorsill/doorsill/internal/engine"
 )
 
 const statePrefix = "TASK_STATE_"
@@ -29,14 +29,14 @@ type task struct {
 	Metadata  canon.Object   `json:"metadata"`
 }
 
-func unfinished(t admit.Task) bool { return t.Intent != nil && t.Intent.State.Open() }
+func unfinished(t engine.Task) bool { return t.Intent != nil && t.Intent.State.Open() }
 
 func has(why []api.Reason, code api.Code) bool {
 	return slices.ContainsFunc(why, func(r api.Reason) bool { return r.Code == code })
 }
 
 // state is never stronger than the record. A2A has no word for doubt, so an unknown or escalated intent is still working.
-func state(t admit.Task) string {
+func state(t engine.Task) string {
 	switch i := t.Intent; {
 	case i == nil && t.Decision.Decision != api.Admitted:
 		return "REJECTED"
@@ -54,7 +54,7 @@ func state(t admit.Task) string {
 	return "REJECTED"
 }
 
-func (c *call) view(t admit.Task) task {
+func (c *call) view(t engine.Task) task {
 	v := task{ID: t.ID, Context: t.Context, Metadata: canon.Object{"doorsill/decision": t.Decision}}
 	if v.Status.State = statePrefix + state(t); !t.Since.IsZero() {
 		v.Status.At = t.Since.UTC().Format(stamp)
@@ -84,7 +84,7 @@ func (c *call) view(t admit.Task) task {
 }
 
 // artifact is a result with where it came from, and how well that is known.
-func artifact(t admit.Task, result json.RawMessage) canon.Object {
+func artifact(t engine.Task, result json.RawMessage) canon.Object {
 	data := canon.Object{"status": "read", "candidate": t.Candidate}
 	if t.Intent != nil {
 		data["status"], data["intent"] = t.Intent.State, t.Intent.ID

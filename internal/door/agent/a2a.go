@@ -4,7 +4,7 @@ import (
 	"net/http"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/door"
 	"github.com/doorsill/doorsill/internal/door/a2a"
 	"github.com/doorsill/doorsill/internal/door/toolbox"

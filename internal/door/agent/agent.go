@@ -7,15 +7,15 @@ import (
 	"net/http"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/admit"
-	"github.com/doorsill/doorsill/internal/authority"
-	"github.com/doorsill/doorsill/internal/cases"
-	"github.com/doorsill/doorsill/internal/deployment"
 	"github.com/doorsill/doorsill/internal/door"
 	"github.com/doorsill/doorsill/internal/door/mcp"
 	"github.com/doorsill/doorsill/internal/door/oauth"
-	"github.com/doorsill/doorsill/internal/identity"
+	"github.com/doorsill/doorsill/internal/engine"
+	"github.com/doorsill/doorsill/internal/engine/active"
 	"github.com/doorsill/doorsill/internal/kernel"
+	"github.com/doorsill/doorsill/internal/service/auth"
+	"github.com/doorsill/doorsill/internal/service/cases"
+	"github.com/doorsill/doorsill/internal/service/identity"
 )
 
 // caller is an agent whose token is known. If its grant has lapsed, it may
@@ -25,10 +25,10 @@ type caller struct {
 	lapsed []api.Reason
 }
 
-type routes struct{ admit.Admitter }
+type routes struct{ engine.Admitter }
 
 // New makes the agent door.
-func New(config door.Config, admitter admit.Admitter, auth *authority.Sentry, tools *mcp.Handler) http.Handler {
+func New(config door.Config, admitter engine.Admitter, auth *auth.Sentry, tools *mcp.Handler) http.Handler {
 	d := door.New("agent", "Where agents propose. The token stands for a grant.", config, func(ctx context.Context, shown identity.Shown) (caller, string, error) {
 		grant, lapsed, err := auth.AtAgentDoor(ctx, shown)
 		if err != nil {
@@ -61,7 +61,7 @@ func handle[I, O any](d *door.Door[caller], route door.Route, handler func(conte
 }
 
 // inTurn makes a call that needs only the store, once it is its credential's turn there.
-func inTurn[T any](ctx context.Context, d *deployment.Deployment, call func() (T, error)) (result T, err error) {
+func inTurn[T any](ctx context.Context, d *active.Deployment, call func() (T, error)) (result T, err error) {
 	err = d.InTurn(ctx, func() error {
 		result, err = call()
 		return err

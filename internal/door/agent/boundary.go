@@ -7,10 +7,10 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/client"
-	"github.com/doorsill/doorsill/internal/admit"
-	"github.com/doorsill/doorsill/internal/cases"
 	"github.com/doorsill/doorsill/internal/door"
+	"github.com/doorsill/doorsill/internal/engine"
 	"github.com/doorsill/doorsill/internal/kernel"
+	"github.com/doorsill/doorsill/internal/service/cases"
 )
 
 // boundary is the routes of this door, as the MCP and provider doors call them for one grant.
@@ -34,7 +34,7 @@ func (b boundary) ReadState(ctx context.Context, query api.StateQuery) (api.Snap
 }
 
 func (b boundary) Propose(ctx context.Context, p api.Proposal, options client.Options) (api.Decision, error) {
-	d, err := b.routes.Propose(ctx, admit.Request{Grant: b.grant, Wait: options.Wait}, p)
+	d, err := b.routes.Propose(ctx, engine.Request{Grant: b.grant, Wait: options.Wait}, p)
 	return d, b.door.Problem(err)
 }
 
@@ -65,7 +65,7 @@ func (b boundary) Unresolved(ctx context.Context, page client.Page) (api.IntentP
 func (b boundary) Granted() api.Catalogue { return b.routes.Granted(b.grant) }
 
 func (b boundary) Batch(ctx context.Context, key string, wait time.Duration, proposals []api.Proposal) ([]api.Decision, error) {
-	return b.routes.Batch(ctx, admit.Request{Grant: b.grant, Key: key, Wait: wait}, proposals)
+	return b.routes.Batch(ctx, engine.Request{Grant: b.grant, Key: key, Wait: wait}, proposals)
 }
 
 func (b boundary) Unassembled(ctx context.Context, p api.Proposal, format api.Format, why api.Code) error {

@@ -4,9 +4,9 @@ import (
 	"context"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/cases"
 	"github.com/doorsill/doorsill/internal/door"
 	"github.com/doorsill/doorsill/internal/kernel"
+	"github.com/doorsill/doorsill/internal/service/cases"
 )
 
 func caseRoutes(d *door.Door[caller], r cases.Registry) {

@@ -4,12 +4,12 @@ import (
 	"context"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/authority"
 	"github.com/doorsill/doorsill/internal/door"
 	"github.com/doorsill/doorsill/internal/kernel"
+	"github.com/doorsill/doorsill/internal/service/auth"
 )
 
-func grantRoutes(d *door.Door[caller], auth *authority.Sentry) {
+func grantRoutes(d *door.Door[caller], auth *auth.Sentry) {
 	handle(d, door.Route{Pattern: "POST /v0/grants", ID: "delegate", Summary: "Make a narrower grant for another agent"},
 		func(ctx context.Context, grant *kernel.Grant, in *struct{ Body api.NewGrant }) (*door.Reply[api.Credential], error) {
 			return door.OK(inTurn(ctx, auth.Deployment, func() (api.Credential, error) { return auth.Delegate(ctx, grant, in.Body) }))

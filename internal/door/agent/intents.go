@@ -5,9 +5,9 @@ import (
 	"strings"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/admit"
 	"github.com/doorsill/doorsill/internal/door"
 	"github.com/doorsill/doorsill/internal/door/provider"
+	"github.com/doorsill/doorsill/internal/engine"
 	"github.com/doorsill/doorsill/internal/kernel"
 )
 
@@ -31,7 +31,7 @@ func (r routes) propose(ctx context.Context, c caller, in *struct {
 	Body api.Proposal
 },
 ) (*door.Reply[api.Decision], error) {
-	d, err := r.Propose(ctx, admit.Request{Grant: c.grant, Key: strings.Trim(in.Key, `"`), Wait: in.Wait.Duration}, in.Body)
+	d, err := r.Propose(ctx, engine.Request{Grant: c.grant, Key: strings.Trim(in.Key, `"`), Wait: in.Wait.Duration}, in.Body)
 	return &door.Reply[api.Decision]{Status: d.Status(), Body: d}, err
 }
 
@@ -73,7 +73,7 @@ func (r routes) compensate(ctx context.Context, grant *kernel.Grant, in *struct 
 	Wait door.Wait `query:"wait" default:"20s" doc:"How long to wait for the new intent to close or to need a person; at most 2m."`
 },
 ) (*door.Reply[*api.Intent], error) {
-	d, err := r.Compensate(ctx, admit.Request{Grant: grant, Wait: in.Wait.Duration}, in.ID)
+	d, err := r.Compensate(ctx, engine.Request{Grant: grant, Wait: in.Wait.Duration}, in.ID)
 	if err == nil && (d.Intent == nil || d.Decision == api.Paused) {
 		err = door.Refused(d.Status(), d.Reasons)
 	}

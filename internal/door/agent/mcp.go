@@ -6,9 +6,9 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/doorsill/doorsill/internal/base/toolname"
 	"github.com/doorsill/doorsill/internal/door"
 	"github.com/doorsill/doorsill/internal/door/mcp"
-	"github.com/doorsill/doorsill/internal/toolname"
 )
 
 func (r routes) mountMCP(d *door.Door[caller], handler *mcp.Handler) {

@@ -5,11 +5,11 @@ import (
 	"context"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/admit"
 	"github.com/doorsill/doorsill/internal/door"
 	"github.com/doorsill/doorsill/internal/door/provider"
+	"github.com/doorsill/doorsill/internal/engine"
 	"github.com/doorsill/doorsill/internal/kernel"
-	"github.com/doorsill/doorsill/internal/runs"
+	"github.com/doorsill/doorsill/internal/service/runs"
 )
 
 // ByRun is the input of a route that names a run. Huma reads an embedded struct only if it is exported.
@@ -47,6 +47,6 @@ func (r routes) batch(ctx context.Context, c caller, in *struct {
 	Body api.Batch
 },
 ) (*door.Reply[api.Decisions], error) {
-	all, err := r.Batch(ctx, admit.Request{Grant: c.grant, Key: in.Body.ID, Wait: in.Wait.Duration}, in.Body.Proposals)
+	all, err := r.Batch(ctx, engine.Request{Grant: c.grant, Key: in.Body.ID, Wait: in.Wait.Duration}, in.Body.Proposals)
 	return door.OK(api.Decisions{Decisions: all}, err)
 }

@@ -13,11 +13,11 @@ import (
 	"cmp"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/words"
+	"github.com/doorsill/doorsill/internal/kernel/text"
 )
 
 func storyWords(s api.Story) string {
-	return cmp.Or(s.Summary, s.Action, "an action that is not offered") + words.When(s.Erased, ", erased")
+	return cmp.Or(s.Summary, s.Action, "an action that is not offered") + text.When(s.Erased, ", erased")
 }
 
 func option(v *visit, field, value, text string) templ.Component {
@@ -110,7 +110,7 @@ func activityPage(v *visit, actions []string, found []api.Story, next int64) tem
 				}()
 			}
 			ctx = templ.InitializeContext(ctx)
-			templ_7745c5c3_Err = heading("Activity", words.When(v.audits(), "Everything that agents have asked for")+words.When(!v.audits(), "What you asked for or may approve")+", newest first.").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = heading("Activity", text.When(v.audits(), "Everything that agents have asked for")+text.When(!v.audits(), "What you asked for or may approve")+", newest first.").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -15,9 +15,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/doorsill/doorsill/internal/passkey"
-	"github.com/doorsill/doorsill/internal/review"
-	"github.com/doorsill/doorsill/internal/words"
+	"github.com/doorsill/doorsill/internal/kernel/text"
+	"github.com/doorsill/doorsill/internal/release/passkey"
+	"github.com/doorsill/doorsill/internal/service/review"
 )
 
 func grantsPage(v *visit, roots []*review.Branch, next int64) templ.Component {
@@ -71,7 +71,7 @@ func grantsPage(v *visit, roots []*review.Branch, next int64) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			if roots == nil {
-				templ_7745c5c3_Err = empty("No grants"+words.When(!all, " are in force")+words.When(!v.audits(), " for you")+".", "An admin makes one with doorsill grants create.").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = empty("No grants"+text.When(!all, " are in force")+text.When(!v.audits(), " for you")+".", "An admin makes one with doorsill grants create.").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -254,7 +254,7 @@ func branches(v *visit, all []*review.Branch) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = folded(words.Joined("; ", cmp.Or(words.When(slices.Contains(b.Actions, "*"), "Every action"), strings.Join(b.Actions, ", ")), words.Limits(b.Terms))).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = folded(text.Joined("; ", cmp.Or(text.When(slices.Contains(b.Actions, "*"), "Every action"), strings.Join(b.Actions, ", ")), text.Limits(b.Terms))).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -273,9 +273,9 @@ func branches(v *visit, all []*review.Branch) templ.Component {
 				}
 			} else {
 				var templ_7745c5c3_Var10 string
-				templ_7745c5c3_Var10, templ_7745c5c3_Err = templ.JoinStringErrs(words.When(b.Live, "Expires") + words.When(!b.Live, "Expired"))
+				templ_7745c5c3_Var10, templ_7745c5c3_Err = templ.JoinStringErrs(text.When(b.Live, "Expires") + text.When(!b.Live, "Expired"))
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `authority.templ`, Line: 57, Col: 72}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `authority.templ`, Line: 57, Col: 70}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var10))
 				if templ_7745c5c3_Err != nil {

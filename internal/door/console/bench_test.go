@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/pgtest"
-	. "github.com/doorsill/doorsill/internal/server/servertest"
+	"github.com/doorsill/doorsill/internal/testkit/pgtest"
+	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
 // fill copies two real intents into a million, of which one in a hundred waits. They are of 10 actions

@@ -9,10 +9,10 @@ import (
 	"github.com/a-h/templ"
 
 	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/base/escape"
 	"github.com/doorsill/doorsill/internal/kernel"
-	"github.com/doorsill/doorsill/internal/review"
-	"github.com/doorsill/doorsill/internal/visible"
-	"github.com/doorsill/doorsill/internal/words"
+	"github.com/doorsill/doorsill/internal/kernel/text"
+	"github.com/doorsill/doorsill/internal/service/review"
 )
 
 func (v *visit) cursor() int64 {
@@ -69,16 +69,16 @@ func (c *Console) grants(v *visit) (templ.Component, error) {
 }
 
 func (c *Console) revoke(v *visit) (string, error) {
-	_, err := c.Sentry.Revoke(v.Context(), v.person, visible.Text(v.PostFormValue("grant")))
+	_, err := c.Sentry.Revoke(v.Context(), v.person, escape.Text(v.PostFormValue("grant")))
 	return v.URL.RequestURI(), err
 }
 
 // actions shows the policy of what a person may approve, and not the limits that others work under.
 func (c *Console) actions(v *visit) (templ.Component, error) {
 	current := c.desk.Current()
-	all, err := words.GuaranteesOf(current)
+	all, err := text.GuaranteesOf(current)
 	purview := kernel.PurviewOf(v.person, current)
-	return actionsPage(v, current, slices.DeleteFunc(all, func(g words.Guarantees) bool { return !purview.SeesPolicy(g.Name) })), err
+	return actionsPage(v, current, slices.DeleteFunc(all, func(g text.Guarantees) bool { return !purview.SeesPolicy(g.Name) })), err
 }
 
 func (c *Console) connectors(v *visit) (templ.Component, error) {

@@ -12,9 +12,9 @@ import (
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/evidence"
 	"github.com/doorsill/doorsill/examples/treasury"
-	"github.com/doorsill/doorsill/internal/identity"
-	"github.com/doorsill/doorsill/internal/identity/oidctest"
-	. "github.com/doorsill/doorsill/internal/server/servertest"
+	"github.com/doorsill/doorsill/internal/service/identity"
+	"github.com/doorsill/doorsill/internal/testkit/oidctest"
+	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
 func TestAReviewerDecidesInABrowser(t *testing.T) {

@@ -15,7 +15,7 @@ import (
 	"strings"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/words"
+	"github.com/doorsill/doorsill/internal/kernel/text"
 )
 
 func casesPage(v *visit, found []api.Case, next int64) templ.Component {
@@ -104,7 +104,7 @@ func casesPage(v *visit, found []api.Case, next int64) templ.Component {
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					templ_7745c5c3_Err = plain(words.Prefixed("· owned by ", c.Owner)).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = plain(text.Prefixed("· owned by ", c.Owner)).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -126,7 +126,7 @@ func casesPage(v *visit, found []api.Case, next int64) templ.Component {
 					return templ_7745c5c3_Err
 				}
 			} else {
-				templ_7745c5c3_Err = empty("There are no cases for you to read"+words.When(next != 0, " on this page")+".", "A case is made with doorsill cases put. Its owner, caseworkers and auditors can read it.").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = empty("There are no cases for you to read"+text.When(next != 0, " on this page")+".", "A case is made with doorsill cases put. Its owner, caseworkers and auditors can read it.").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -205,9 +205,9 @@ func casePage(v *visit, f api.CaseFile, versions []api.Case) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			var templ_7745c5c3_Var10 string
-			templ_7745c5c3_Var10, templ_7745c5c3_Err = templ.JoinStringErrs(words.Prefixed(". Its status may next be ", strings.Join(f.Next, " or ")))
+			templ_7745c5c3_Var10, templ_7745c5c3_Err = templ.JoinStringErrs(text.Prefixed(". Its status may next be ", strings.Join(f.Next, " or ")))
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `cases.templ`, Line: 45, Col: 148}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `cases.templ`, Line: 45, Col: 147}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var10))
 			if templ_7745c5c3_Err != nil {
@@ -520,9 +520,9 @@ func claims(all []api.CaseClaim, contradictions []api.Contradiction, cited []str
 				return templ_7745c5c3_Err
 			}
 			var templ_7745c5c3_Var22 string
-			templ_7745c5c3_Var22, templ_7745c5c3_Err = templ.JoinStringErrs(words.Joined(" · ", c.Kind, words.ClaimStatus(c), c.Confidentiality, words.When(cited != nil && !slices.Contains(cited, c.ID), "not cited")))
+			templ_7745c5c3_Var22, templ_7745c5c3_Err = templ.JoinStringErrs(text.Joined(" · ", c.Kind, text.ClaimStatus(c), c.Confidentiality, text.When(cited != nil && !slices.Contains(cited, c.ID), "not cited")))
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `cases.templ`, Line: 113, Col: 167}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `cases.templ`, Line: 113, Col: 164}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var22))
 			if templ_7745c5c3_Err != nil {
@@ -551,7 +551,7 @@ func claims(all []api.CaseClaim, contradictions []api.Contradiction, cited []str
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					templ_7745c5c3_Err = clipped(words.Prefixed("on ", strings.Join(pair.Fields, ", ")), longText).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = clipped(text.Prefixed("on ", strings.Join(pair.Fields, ", ")), longText).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}

@@ -7,7 +7,7 @@ import (
 	"github.com/a-h/templ"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/review"
+	"github.com/doorsill/doorsill/internal/service/review"
 )
 
 // period is a stretch of time that the overview can show.

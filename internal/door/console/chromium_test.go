@@ -11,8 +11,8 @@ import (
 
 	"github.com/chromedp/chromedp"
 
-	"github.com/doorsill/doorsill/internal/prerequisite"
-	. "github.com/doorsill/doorsill/internal/server/servertest"
+	"github.com/doorsill/doorsill/internal/testkit/prerequisite"
+	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
 // tab is a page in a Chromium of its own. A script error or a breach of the content policy fails the test.

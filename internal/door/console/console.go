@@ -18,15 +18,15 @@ import (
 	"github.com/a-h/templ"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/admit"
-	"github.com/doorsill/doorsill/internal/authority"
-	"github.com/doorsill/doorsill/internal/cases"
 	"github.com/doorsill/doorsill/internal/door"
+	"github.com/doorsill/doorsill/internal/engine"
 	"github.com/doorsill/doorsill/internal/kernel"
-	"github.com/doorsill/doorsill/internal/notify"
-	"github.com/doorsill/doorsill/internal/record"
-	"github.com/doorsill/doorsill/internal/review"
-	"github.com/doorsill/doorsill/internal/runs"
+	"github.com/doorsill/doorsill/internal/service/auth"
+	"github.com/doorsill/doorsill/internal/service/cases"
+	"github.com/doorsill/doorsill/internal/service/notify"
+	"github.com/doorsill/doorsill/internal/service/record"
+	"github.com/doorsill/doorsill/internal/service/review"
+	"github.com/doorsill/doorsill/internal/service/runs"
 )
 
 //go:embed static
@@ -34,8 +34,8 @@ var static embed.FS
 
 // Console serves the pages.
 type Console struct {
-	Admitter admit.Admitter
-	Sentry   *authority.Sentry
+	Admitter engine.Admitter
+	Sentry   *auth.Sentry
 	Keeper   *record.Keeper
 	Notifier *notify.Notifier
 	// Problem gives an error as a person may see it: an [*api.Problem].

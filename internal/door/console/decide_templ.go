@@ -11,9 +11,9 @@ import templruntime "github.com/a-h/templ/runtime"
 
 import (
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/canon"
-	"github.com/doorsill/doorsill/internal/review"
-	"github.com/doorsill/doorsill/internal/words"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/kernel/text"
+	"github.com/doorsill/doorsill/internal/service/review"
 )
 
 // decision is where an intent stands, what comes next, and what this person can do about it.
@@ -45,9 +45,9 @@ func decision(v *visit, x *review.Dossier, signing *api.Challenge) templ.Compone
 				return templ_7745c5c3_Err
 			}
 			var templ_7745c5c3_Var2 string
-			templ_7745c5c3_Var2, templ_7745c5c3_Err = templ.JoinStringErrs(words.When(x.Approve, "Your decision") + words.When(!x.Approve, "Approval"))
+			templ_7745c5c3_Var2, templ_7745c5c3_Err = templ.JoinStringErrs(text.When(x.Approve, "Your decision") + text.When(!x.Approve, "Approval"))
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `decide.templ`, Line: 15, Col: 85}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `decide.templ`, Line: 15, Col: 83}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var2))
 			if templ_7745c5c3_Err != nil {
@@ -74,7 +74,7 @@ func decision(v *visit, x *review.Dossier, signing *api.Challenge) templ.Compone
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = folded(words.When(!x.Erased, sentence(r.Message))+words.When(x.Erased, label(string(r.Code)))).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = folded(text.When(!x.Erased, sentence(r.Message))+text.When(x.Erased, label(string(r.Code)))).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -106,9 +106,9 @@ func decision(v *visit, x *review.Dossier, signing *api.Challenge) templ.Compone
 				return templ_7745c5c3_Err
 			}
 			var templ_7745c5c3_Var3 string
-			templ_7745c5c3_Var3, templ_7745c5c3_Err = templ.JoinStringErrs(words.When(x.State.Open(), "What happens next"))
+			templ_7745c5c3_Var3, templ_7745c5c3_Err = templ.JoinStringErrs(text.When(x.State.Open(), "What happens next"))
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `decide.templ`, Line: 36, Col: 56}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `decide.templ`, Line: 36, Col: 55}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var3))
 			if templ_7745c5c3_Err != nil {
@@ -159,7 +159,7 @@ func decision(v *visit, x *review.Dossier, signing *api.Challenge) templ.Compone
 }
 
 func comesNext(x *review.Dossier) string {
-	confirmed := words.When(x.Recovery.Readback, "The result is then read back.") + words.When(!x.Recovery.Readback, "There is no readback, so the result can only be reported.")
+	confirmed := text.When(x.Recovery.Readback, "The result is then read back.") + text.When(!x.Recovery.Readback, "There is no readback, so the result can only be reported.")
 	switch x.State {
 	case api.AwaitingApproval:
 		return "Once it is approved, Doorsill checks everything again and sends it only if the facts still hold. " + confirmed
@@ -172,7 +172,7 @@ func comesNext(x *review.Dossier) string {
 	case api.Unknown:
 		return "Doorsill tries to find out, and sends it again only if that is safe. If the evidence runs out, it escalates."
 	case api.Escalated:
-		return "Nothing more is sent. " + words.When(x.Recovery.Readback, "It closes by itself if a readback sees the effect. Otherwise, look") + words.When(!x.Recovery.Readback, "Look") + " in the target and say what you find."
+		return "Nothing more is sent. " + text.When(x.Recovery.Readback, "It closes by itself if a readback sees the effect. Otherwise, look") + text.When(!x.Recovery.Readback, "Look") + " in the target and say what you find."
 	case api.Verified:
 		return "The system of record showed the effect."
 	case api.Reported:
@@ -217,9 +217,9 @@ func approvals(x *review.Dossier) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			var templ_7745c5c3_Var7 string
-			templ_7745c5c3_Var7, templ_7745c5c3_Err = templ.JoinStringErrs(words.When(x.State == api.AwaitingApproval, "asks") + words.When(x.State != api.AwaitingApproval, "asked") + " for " + words.Quorum(q))
+			templ_7745c5c3_Var7, templ_7745c5c3_Err = templ.JoinStringErrs(text.When(x.State == api.AwaitingApproval, "asks") + text.When(x.State != api.AwaitingApproval, "asked") + " for " + text.Quorum(q))
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `decide.templ`, Line: 78, Col: 176}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `decide.templ`, Line: 78, Col: 173}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var7))
 			if templ_7745c5c3_Err != nil {
@@ -268,9 +268,9 @@ func approvals(x *review.Dossier) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			var templ_7745c5c3_Var8 string
-			templ_7745c5c3_Var8, templ_7745c5c3_Err = templ.JoinStringErrs(words.When(a.Advance != "", " in advance") + words.When(a.Passkey != "", " with a passkey") + words.When(a.Digest != x.Digest, " an earlier digest"))
+			templ_7745c5c3_Var8, templ_7745c5c3_Err = templ.JoinStringErrs(text.When(a.Advance != "", " in advance") + text.When(a.Passkey != "", " with a passkey") + text.When(a.Digest != x.Digest, " an earlier digest"))
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `decide.templ`, Line: 92, Col: 161}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `decide.templ`, Line: 92, Col: 158}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var8))
 			if templ_7745c5c3_Err != nil {
@@ -578,9 +578,9 @@ func choices(v *visit, x *review.Dossier, signing *api.Challenge) templ.Componen
 				return templ_7745c5c3_Err
 			}
 			var templ_7745c5c3_Var20 string
-			templ_7745c5c3_Var20, templ_7745c5c3_Err = templ.JoinStringErrs(words.When(x.Look != nil, "Cancel it") + words.When(x.Look == nil, "Rule out more attempts"))
+			templ_7745c5c3_Var20, templ_7745c5c3_Err = templ.JoinStringErrs(text.When(x.Look != nil, "Cancel it") + text.When(x.Look == nil, "Rule out more attempts"))
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `decide.templ`, Line: 150, Col: 158}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `decide.templ`, Line: 150, Col: 156}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var20))
 			if templ_7745c5c3_Err != nil {

@@ -13,8 +13,8 @@ import (
 	"fmt"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/review"
-	"github.com/doorsill/doorsill/internal/words"
+	"github.com/doorsill/doorsill/internal/kernel/text"
+	"github.com/doorsill/doorsill/internal/service/review"
 )
 
 func inboxPage(v *visit, box review.Inbox) templ.Component {
@@ -93,7 +93,7 @@ func inboxPage(v *visit, box review.Inbox) templ.Component {
 				}
 				ctx = templ.InitializeContext(ctx)
 				if box.Mine == nil {
-					templ_7745c5c3_Err = empty("Nothing "+words.When(box.Next != 0, "here ")+"waits for your approval.", "When an agent proposes something that a rule asks you to approve, it appears here.").Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = empty("Nothing "+text.When(box.Next != 0, "here ")+"waits for your approval.", "When an agent proposes something that a rule asks you to approve, it appears here.").Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -140,7 +140,7 @@ func inboxPage(v *visit, box review.Inbox) templ.Component {
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = layout(v, words.When(len(box.Mine)+len(box.Doubts) > 0, fmt.Sprintf("(%d) ", len(box.Mine)+len(box.Doubts)))+"Inbox", 2).Render(templ.WithChildren(ctx, templ_7745c5c3_Var2), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = layout(v, text.When(len(box.Mine)+len(box.Doubts) > 0, fmt.Sprintf("(%d) ", len(box.Mine)+len(box.Doubts)))+"Inbox", 2).Render(templ.WithChildren(ctx, templ_7745c5c3_Var2), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -184,9 +184,9 @@ func part(title string, items []review.Item, more bool) templ.Component {
 			return templ_7745c5c3_Err
 		}
 		var templ_7745c5c3_Var8 string
-		templ_7745c5c3_Var8, templ_7745c5c3_Err = templ.JoinStringErrs(fmt.Sprint(len(items), words.When(more, "+")))
+		templ_7745c5c3_Var8, templ_7745c5c3_Err = templ.JoinStringErrs(fmt.Sprint(len(items), text.When(more, "+")))
 		if templ_7745c5c3_Err != nil {
-			return templ.Error{Err: templ_7745c5c3_Err, FileName: `inbox.templ`, Line: 39, Col: 83}
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `inbox.templ`, Line: 39, Col: 82}
 		}
 		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var8))
 		if templ_7745c5c3_Err != nil {

@@ -8,13 +8,13 @@ import (
 	"github.com/a-h/templ"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/authority"
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/kernel"
-	"github.com/doorsill/doorsill/internal/words"
+	"github.com/doorsill/doorsill/internal/kernel/text"
+	"github.com/doorsill/doorsill/internal/service/auth"
 )
 
-var intentPath = authority.IntentPage
+var intentPath = auth.IntentPage
 
 func (c *Console) inbox(v *visit) (templ.Component, error) {
 	box, err := c.desk.Inbox(v.Context(), v.person, v.cursor())
@@ -40,7 +40,7 @@ func (c *Console) intent(v *visit) (templ.Component, error) {
 		}
 		signing = &challenge
 	}
-	x.Review.Facts = words.Unrepeated(api.Review{Notes: x.Review.Notes, Facts: x.Review.Facts}).Facts
+	x.Review.Facts = text.Unrepeated(api.Review{Notes: x.Review.Notes, Facts: x.Review.Facts}).Facts
 	return intentPage(v, x, signing), nil
 }
 
@@ -108,7 +108,7 @@ func (c *Console) approve(v *visit, id string, opinion api.Opinion) error {
 func reasonText(reasons []api.Reason) string { return strings.Join(messages(reasons), "; ") }
 
 func messages(reasons []api.Reason) []string {
-	return words.Each(reasons, func(r api.Reason) string { return r.Message })
+	return text.Each(reasons, func(r api.Reason) string { return r.Message })
 }
 
 func (c *Console) undo(v *visit, id, revision string) (string, error) {

@@ -17,9 +17,9 @@ import (
 	"strings"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/canon"
-	"github.com/doorsill/doorsill/internal/review"
-	"github.com/doorsill/doorsill/internal/words"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/kernel/text"
+	"github.com/doorsill/doorsill/internal/service/review"
 )
 
 // pace is slow where each look reads the system of record, or nothing more is expected.
@@ -109,7 +109,7 @@ func intentPage(v *visit, x *review.Dossier, signing *api.Challenge) templ.Compo
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = claims(x.Claims, x.Contradictions, words.Each(x.Review.Claims, func(c api.Citation) string { return c.ID })).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = claims(x.Claims, x.Contradictions, text.Each(x.Review.Claims, func(c api.Citation) string { return c.ID })).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -162,7 +162,7 @@ var tenses = map[string]string{
 
 func tense(x *review.Dossier) string {
 	if x.Forgotten != nil && !x.Sent() && tenses[string(x.State)] == tenses["sending"] {
-		return words.When(x.State.Open(), "May have been sent")
+		return text.When(x.State.Open(), "May have been sent")
 	}
 	return tenses[string(x.State)]
 }
@@ -171,11 +171,11 @@ func meaning(x *review.Dossier) string {
 	if x.State == api.AwaitingApproval && len(x.Attempts) > 0 {
 		return "It has had no effect."
 	}
-	return sentence(strings.ToLower(words.Meanings[x.State])) + "."
+	return sentence(strings.ToLower(text.Meanings[x.State])) + "."
 }
 
 func consequence(i *api.Intent) string {
-	return i.Summary + words.When(i.Erased, i.Action+", erased")
+	return i.Summary + text.When(i.Erased, i.Action+", erased")
 }
 
 func headline(standing, meaning, tense, consequence string) templ.Component {
@@ -619,7 +619,7 @@ func essentials(x *review.Dossier) templ.Component {
 				return templ_7745c5c3_Err
 			}
 		}
-		templ_7745c5c3_Err = textEntry("On", words.Joined("", strings.Join(x.Resources, ", "), words.When(x.Resources == nil, x.Resource))).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = textEntry("On", text.Joined("", strings.Join(x.Resources, ", "), text.When(x.Resources == nil, x.Resource))).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -1011,9 +1011,9 @@ func facts(x *review.Dossier) templ.Component {
 							return templ_7745c5c3_Err
 						}
 						var templ_7745c5c3_Var38 string
-						templ_7745c5c3_Var38, templ_7745c5c3_Err = templ.JoinStringErrs(words.Prefixed(" from ", x.Sources[read].Connector))
+						templ_7745c5c3_Var38, templ_7745c5c3_Err = templ.JoinStringErrs(text.Prefixed(" from ", x.Sources[read].Connector))
 						if templ_7745c5c3_Err != nil {
-							return templ.Error{Err: templ_7745c5c3_Err, FileName: `intent.templ`, Line: 245, Col: 64}
+							return templ.Error{Err: templ_7745c5c3_Err, FileName: `intent.templ`, Line: 245, Col: 63}
 						}
 						_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var38))
 						if templ_7745c5c3_Err != nil {
@@ -1193,7 +1193,7 @@ func meter(a review.Allowance) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = clipped(words.Prefixed("of ", a.Holder), 80).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = clipped(text.Prefixed("of ", a.Holder), 80).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -1355,7 +1355,7 @@ func storyPage(v *visit, x *review.Dossier) templ.Component {
 				}()
 			}
 			ctx = templ.InitializeContext(ctx)
-			templ_7745c5c3_Err = headline(s.State, words.When(s.State == api.Read, "It changed nothing.")+words.When(s.State != api.Read, "Nothing was sent."), tenses[s.State], storyWords(s)).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = headline(s.State, text.When(s.State == api.Read, "It changed nothing.")+text.When(s.State != api.Read, "Nothing was sent."), tenses[s.State], storyWords(s)).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

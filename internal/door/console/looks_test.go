@@ -15,7 +15,7 @@ import (
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/client"
 	"github.com/doorsill/doorsill/examples/treasury"
-	. "github.com/doorsill/doorsill/internal/server/servertest"
+	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
 var shots = flag.String("shots", "", "a folder for pictures of every page: wide and narrow, light and dark")

@@ -4,7 +4,7 @@ import (
 	"github.com/a-h/templ"
 
 	"github.com/doorsill/doorsill/internal/kernel"
-	"github.com/doorsill/doorsill/internal/passkey"
+	"github.com/doorsill/doorsill/internal/release/passkey"
 )
 
 // spelled is the line for the release of the passkey that a form has brought, if any. It stores nothing.

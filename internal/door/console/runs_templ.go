@@ -16,14 +16,14 @@ import (
 	"strings"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/words"
+	"github.com/doorsill/doorsill/internal/kernel/text"
 )
 
 // stepsShown is how many candidates of a run one page has.
 const stepsShown = 200
 
 func versions(v api.Versions) string {
-	return words.Joined(" · ", v.Model, words.Prefixed("prompt ", v.Prompt), words.Prefixed("adapter ", v.Adapter))
+	return text.Joined(" · ", v.Model, text.Prefixed("prompt ", v.Prompt), text.Prefixed("adapter ", v.Adapter))
 }
 
 func runStatus(r api.Run) templ.Component {
@@ -177,7 +177,7 @@ func runsPage(v *visit, found []api.Run, next int64) templ.Component {
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					templ_7745c5c3_Err = plain("for "+r.Requestor+" · "+words.Count(int(r.Steps), "candidate")).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = plain("for "+r.Requestor+" · "+text.Count(int(r.Steps), "candidate")).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -441,9 +441,9 @@ func lineage(v *visit, a api.Account) templ.Component {
 					return templ_7745c5c3_Err
 				}
 				var templ_7745c5c3_Var17 string
-				templ_7745c5c3_Var17, templ_7745c5c3_Err = templruntime.NewAttributeExpression(cmp.Or(words.When(!s.Duplicate, s.Intent), s.Candidate)).Resolve(ctx)
+				templ_7745c5c3_Var17, templ_7745c5c3_Err = templruntime.NewAttributeExpression(cmp.Or(text.When(!s.Duplicate, s.Intent), s.Candidate)).Resolve(ctx)
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `runs.templ`, Line: 106, Col: 96}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `runs.templ`, Line: 106, Col: 95}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var17)
 				if templ_7745c5c3_Err != nil {
@@ -468,9 +468,9 @@ func lineage(v *visit, a api.Account) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			var templ_7745c5c3_Var18 string
-			templ_7745c5c3_Var18, templ_7745c5c3_Err = templ.JoinStringErrs(fmt.Sprint(numbers[s.Candidate], words.When(s.Turn != 0, fmt.Sprint(" · turn ", s.Turn))))
+			templ_7745c5c3_Var18, templ_7745c5c3_Err = templ.JoinStringErrs(fmt.Sprint(numbers[s.Candidate], text.When(s.Turn != 0, fmt.Sprint(" · turn ", s.Turn))))
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `runs.templ`, Line: 108, Col: 116}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `runs.templ`, Line: 108, Col: 115}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var18))
 			if templ_7745c5c3_Err != nil {
@@ -484,7 +484,7 @@ func lineage(v *visit, a api.Account) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = badge(cmp.Or(string(intents[s.Intent].State), words.When(s.Returned, api.Read), string(s.Decision))).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = badge(cmp.Or(string(intents[s.Intent].State), text.When(s.Returned, api.Read), string(s.Decision))).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -558,7 +558,7 @@ func lineage(v *visit, a api.Account) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = plain(words.Joined(" · ", s.Agent, versions(s.Versions))).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = plain(text.Joined(" · ", s.Agent, versions(s.Versions))).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -576,10 +576,10 @@ func lineage(v *visit, a api.Account) templ.Component {
 }
 
 func aside(s api.Step) string {
-	refused, why := s.Intent == "" && s.Decision != api.Admitted, strings.Join(words.Each(s.Reasons, func(c api.Code) string { return strings.ReplaceAll(string(c), "_", " ") }), ", ")
-	return words.Joined(" ", words.When(s.Duplicate, "It joined that intent, and sent nothing."),
-		words.When(refused, words.When(s.Offered != nil && *s.Offered, "It was offered, and then denied")+words.When(s.Offered == nil || !*s.Offered, "Refused")+": "+why+"."),
-		words.When(s.Warning != "", "The agent was warned."))
+	refused, why := s.Intent == "" && s.Decision != api.Admitted, strings.Join(text.Each(s.Reasons, func(c api.Code) string { return strings.ReplaceAll(string(c), "_", " ") }), ", ")
+	return text.Joined(" ", text.When(s.Duplicate, "It joined that intent, and sent nothing."),
+		text.When(refused, text.When(s.Offered != nil && *s.Offered, "It was offered, and then denied")+text.When(s.Offered == nil || !*s.Offered, "Refused")+": "+why+"."),
+		text.When(s.Warning != "", "The agent was warned."))
 }
 
 var _ = templruntime.GeneratedTemplate

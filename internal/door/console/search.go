@@ -10,9 +10,9 @@ import (
 	"github.com/a-h/templ"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/kernel"
-	"github.com/doorsill/doorsill/internal/review"
+	"github.com/doorsill/doorsill/internal/service/review"
 )
 
 var (

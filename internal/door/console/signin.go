@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/doorsill/doorsill/internal/authority"
+	"github.com/doorsill/doorsill/internal/service/auth"
 )
 
 const (
@@ -63,7 +63,7 @@ func (c *Console) signInPage(w http.ResponseWriter, r *http.Request, refused err
 	}
 }
 
-func (c *Console) admit(w http.ResponseWriter, r *http.Request, s authority.Session, next string, err error) {
+func (c *Console) admit(w http.ResponseWriter, r *http.Request, s auth.Session, next string, err error) {
 	if err != nil {
 		c.signInPage(w, r, err)
 		return

@@ -15,10 +15,10 @@ import (
 	"time"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/notify"
+	words "github.com/doorsill/doorsill/internal/kernel/text"
 	"github.com/doorsill/doorsill/internal/release"
-	"github.com/doorsill/doorsill/internal/review"
-	"github.com/doorsill/doorsill/internal/words"
+	"github.com/doorsill/doorsill/internal/service/notify"
+	"github.com/doorsill/doorsill/internal/service/review"
 )
 
 func actionsPage(v *visit, r *release.Release, all []words.Guarantees) templ.Component {

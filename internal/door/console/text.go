@@ -11,9 +11,9 @@ import (
 
 	"github.com/a-h/templ"
 
-	"github.com/doorsill/doorsill/internal/canon"
-	"github.com/doorsill/doorsill/internal/visible"
-	"github.com/doorsill/doorsill/internal/words"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/escape"
+	"github.com/doorsill/doorsill/internal/kernel/text"
 )
 
 // Text past these sizes is folded.
@@ -34,7 +34,7 @@ func plain(text string) templ.Component { return templ.Join(space, bare(text), s
 func bare(text string) templ.Component {
 	return templ.ComponentFunc(func(_ context.Context, w io.Writer) error {
 		var html strings.Builder
-		for piece, spelled := range visible.Runs(text) {
+		for piece, spelled := range escape.Runs(text) {
 			if spelled {
 				html.WriteString(`<mark>` + templ.EscapeString(piece) + `</mark>`)
 			} else {
@@ -102,7 +102,7 @@ func tally(lines []diffLine) string {
 	for _, line := range lines {
 		counts[line.class]++
 	}
-	return words.Count(counts["added"], "line") + " added, " + words.Count(counts["removed"], "line") + " removed"
+	return text.Count(counts["added"], "line") + " added, " + text.Count(counts["removed"], "line") + " removed"
 }
 
 // sentence begins a phrase with a capital, unless it begins with a name.

@@ -13,8 +13,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/doorsill/doorsill/internal/canon"
-	"github.com/doorsill/doorsill/internal/words"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	words "github.com/doorsill/doorsill/internal/kernel/text"
 )
 
 // clipped is text where nothing can unfold, as in a link.

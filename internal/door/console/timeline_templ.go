@@ -16,8 +16,8 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/evidence"
-	"github.com/doorsill/doorsill/internal/review"
-	"github.com/doorsill/doorsill/internal/words"
+	"github.com/doorsill/doorsill/internal/kernel/text"
+	"github.com/doorsill/doorsill/internal/service/review"
 )
 
 // kinds says whether a step is something asked, something done, someone's word or something seen.
@@ -138,9 +138,9 @@ func timeline(x *review.Dossier) templ.Component {
 						return templ_7745c5c3_Err
 					}
 					var templ_7745c5c3_Var6 string
-					templ_7745c5c3_Var6, templ_7745c5c3_Err = templ.JoinStringErrs(words.Count(step.Repeats, "more time"))
+					templ_7745c5c3_Var6, templ_7745c5c3_Err = templ.JoinStringErrs(text.Count(step.Repeats, "more time"))
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `timeline.templ`, Line: 36, Col: 59}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `timeline.templ`, Line: 36, Col: 58}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var6))
 					if templ_7745c5c3_Err != nil {
@@ -348,7 +348,7 @@ func evidenceOf(title string, document []byte, applies bool) templ.Component {
 	})
 }
 
-func lastReadback(steps []words.Step) *words.Step {
+func lastReadback(steps []text.Step) *text.Step {
 	for _, step := range slices.Backward(steps) {
 		if step.Type == evidence.ReadbackMade {
 			return &step
@@ -439,7 +439,7 @@ func recovery(x *review.Dossier) templ.Component {
 							return templ_7745c5c3_Err
 						}
 					} else {
-						templ_7745c5c3_Err = folded(words.Attempt(a.Outcome)+words.Prefixed(": ", a.Detail)).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = folded(text.Attempt(a.Outcome)+text.Prefixed(": ", a.Detail)).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -476,7 +476,7 @@ func recovery(x *review.Dossier) templ.Component {
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = folded(words.Finding(last.Finding)+words.Prefixed(": ", last.Detail)).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = folded(text.Finding(last.Finding)+text.Prefixed(": ", last.Detail)).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -544,9 +544,9 @@ func recovery(x *review.Dossier) templ.Component {
 						return templ_7745c5c3_Err
 					}
 					var templ_7745c5c3_Var22 string
-					templ_7745c5c3_Var22, templ_7745c5c3_Err = templ.JoinStringErrs(words.When(x.Resource != "", "this resource") + words.When(x.Resource == "", "the same end"))
+					templ_7745c5c3_Var22, templ_7745c5c3_Err = templ.JoinStringErrs(text.When(x.Resource != "", "this resource") + text.When(x.Resource == "", "the same end"))
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `timeline.templ`, Line: 123, Col: 123}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `timeline.templ`, Line: 123, Col: 121}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var22))
 					if templ_7745c5c3_Err != nil {
@@ -588,7 +588,7 @@ func recovery(x *review.Dossier) templ.Component {
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = card("What "+words.When(x.Sent(), "was")+words.When(!x.Sent(), "may have been")+" sent, and what has been seen").Render(templ.WithChildren(ctx, templ_7745c5c3_Var16), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = card("What "+text.When(x.Sent(), "was")+text.When(!x.Sent(), "may have been")+" sent, and what has been seen").Render(templ.WithChildren(ctx, templ_7745c5c3_Var16), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -619,9 +619,9 @@ func neighbours(x *review.Dossier) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			var templ_7745c5c3_Var25 string
-			templ_7745c5c3_Var25, templ_7745c5c3_Err = templ.JoinStringErrs(words.When(x.Fencing, "Fenced behind it") + words.When(!x.Fencing, "Also on this resource"))
+			templ_7745c5c3_Var25, templ_7745c5c3_Err = templ.JoinStringErrs(text.When(x.Fencing, "Fenced behind it") + text.When(!x.Fencing, "Also on this resource"))
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `timeline.templ`, Line: 136, Col: 100}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `timeline.templ`, Line: 136, Col: 98}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var25))
 			if templ_7745c5c3_Err != nil {

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/doorsill/doorsill/api"
-	. "github.com/doorsill/doorsill/internal/server/servertest"
+	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
 func (p *peer) readState(tool, args string) result {

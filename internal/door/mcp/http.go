@@ -13,10 +13,10 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/doorsill/doorsill/internal/base/ratelimit"
 	"github.com/doorsill/doorsill/internal/door"
 	"github.com/doorsill/doorsill/internal/door/toolbox"
-	"github.com/doorsill/doorsill/internal/identity"
-	"github.com/doorsill/doorsill/internal/pace"
+	"github.com/doorsill/doorsill/internal/service/identity"
 )
 
 const (
@@ -100,7 +100,7 @@ func (h *Handler) door(ctx context.Context, grant string, release any, boundary 
 	if v != nil {
 		return v, v.takeUp(ctx, release)
 	}
-	v = &visited{account: pace.NameOf(ctx), mark: rand.Text()[:12] + "-", used: time.Now()}
+	v = &visited{account: ratelimit.NameOf(ctx), mark: rand.Text()[:12] + "-", used: time.Now()}
 	v.release.Store(&release)
 	var err error
 	if v.Door, err = newDoor(ctx, boundary, h.Options, func() string { return v.mark + rand.Text() }); err != nil {

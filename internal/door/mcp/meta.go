@@ -10,8 +10,8 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/base/tracing"
 	"github.com/doorsill/doorsill/internal/door/toolbox"
-	"github.com/doorsill/doorsill/internal/tracing"
 )
 
 // The keys of _meta that are ours start with metaPrefix. Any that is not named here, such as a claim of approval, is ignored.

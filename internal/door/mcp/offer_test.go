@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"github.com/doorsill/doorsill/api"
-	. "github.com/doorsill/doorsill/internal/server/servertest"
-	"github.com/doorsill/doorsill/internal/toolname"
+	"github.com/doorsill/doorsill/internal/base/toolname"
+	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
 // adding is an action that stores its own name.

@@ -15,7 +15,7 @@ import (
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/client"
 	"github.com/doorsill/doorsill/internal/door/mcp"
-	. "github.com/doorsill/doorsill/internal/server/servertest"
+	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
 const (

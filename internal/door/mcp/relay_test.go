@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/canon"
-	. "github.com/doorsill/doorsill/internal/server/servertest"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
 // relaying is the actions that pass on the resources and prompts of a connector.

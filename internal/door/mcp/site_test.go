@@ -9,10 +9,10 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/client"
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/door/mcp"
 	"github.com/doorsill/doorsill/internal/server"
-	. "github.com/doorsill/doorsill/internal/server/servertest"
+	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
 //go:embed testdata/doorsill.yaml

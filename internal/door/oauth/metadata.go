@@ -11,21 +11,21 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/authority"
 	"github.com/doorsill/doorsill/internal/door"
-	"github.com/doorsill/doorsill/internal/identity"
+	"github.com/doorsill/doorsill/internal/service/auth"
+	"github.com/doorsill/doorsill/internal/service/identity"
 )
 
 const wellKnown = "/.well-known/oauth-protected-resource"
 
 type routes[P any] struct {
 	*door.Door[P]
-	sentry *authority.Sentry
+	sentry *auth.Sentry
 	detail func(any) (api.AuthorizationDetail, error)
 }
 
 // Mount adds it to the agent door.
-func Mount[P any](d *door.Door[P], sentry *authority.Sentry) {
+func Mount[P any](d *door.Door[P], sentry *auth.Sentry) {
 	o := routes[P]{d, sentry, door.Decoder[api.AuthorizationDetail](d)}
 	d.Open("/oauth/token", o.token)
 	d.Open(wellKnown, o.metadata)

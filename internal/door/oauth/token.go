@@ -13,9 +13,9 @@ import (
 	"time"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/authority"
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/door"
+	"github.com/doorsill/doorsill/internal/service/auth"
 )
 
 // token is the token endpoint of RFC 8693.
@@ -67,7 +67,7 @@ func (o routes[P]) exchange(r *http.Request) (made api.Exchanged, err error) {
 	if err != nil {
 		return made, err
 	}
-	request := authority.Exchange{
+	request := auth.Exchange{
 		Subject: form.Get("subject_token"), Actor: form.Get("actor_token"), Targets: slices.Concat(form["resource"], form["audience"]), Shown: door.Shown(r),
 	}
 	if request.Asked, err = o.terms(form.Get("authorization_details")); err != nil {

@@ -2,11 +2,11 @@ package operator
 
 import (
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/admit"
 	"github.com/doorsill/doorsill/internal/door"
+	"github.com/doorsill/doorsill/internal/engine"
 )
 
-func advanceRoutes(d *door.Door[api.Person], a admit.Admitter) {
+func advanceRoutes(d *door.Door[api.Person], a engine.Admitter) {
 	post(d, door.Route{Pattern: "POST /v0/approvals", ID: "approve-in-advance", Summary: "Approve exact arguments before they are proposed, for one use"}, a.ApproveInAdvance)
 	on(d, door.Route{Pattern: "DELETE /v0/approvals/{id}", ID: "withdraw-approval", Summary: "Withdraw an approval in advance"}, a.WithdrawAdvance)
 	list(d, door.Route{Pattern: "GET /v0/approvals", ID: "list-approvals", Summary: "List approvals in advance, newest first"}, a.Advances,

@@ -4,8 +4,8 @@ import (
 	"context"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/cases"
 	"github.com/doorsill/doorsill/internal/door"
+	"github.com/doorsill/doorsill/internal/service/cases"
 )
 
 func caseRoutes(d *door.Door[api.Person], r cases.Registry) {

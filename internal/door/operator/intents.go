@@ -7,14 +7,14 @@ import (
 	"strings"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/admit"
-	"github.com/doorsill/doorsill/internal/authority"
 	"github.com/doorsill/doorsill/internal/door"
-	"github.com/doorsill/doorsill/internal/words"
+	"github.com/doorsill/doorsill/internal/engine"
+	"github.com/doorsill/doorsill/internal/kernel/text"
+	"github.com/doorsill/doorsill/internal/service/auth"
 )
 
-func intentRoutes(d *door.Door[api.Person], a admit.Admitter, auth authority.Authority) {
-	known := words.Each(api.States(), func(s api.State) string { return string(s) })
+func intentRoutes(d *door.Door[api.Person], a engine.Admitter, auth auth.Authority) {
+	known := text.Each(api.States(), func(s api.State) string { return string(s) })
 	door.Handle(d, door.Route{Pattern: "GET /v0/intents", ID: "list-intents", Summary: "List intents, newest first"},
 		func(ctx context.Context, p api.Person, in *struct {
 			State string `query:"state" doc:"States with commas between them, or open."`

@@ -6,22 +6,22 @@ import (
 	"context"
 	"net/http"
 
-	"github.com/doorsill/doorsill/internal/cases"
 	"github.com/doorsill/doorsill/internal/door/console"
-	"github.com/doorsill/doorsill/internal/identity"
-	"github.com/doorsill/doorsill/internal/notify"
-	"github.com/doorsill/doorsill/internal/record"
-	"github.com/doorsill/doorsill/internal/rollout"
-	"github.com/doorsill/doorsill/internal/runs"
+	"github.com/doorsill/doorsill/internal/service/cases"
+	"github.com/doorsill/doorsill/internal/service/identity"
+	"github.com/doorsill/doorsill/internal/service/notify"
+	"github.com/doorsill/doorsill/internal/service/record"
+	"github.com/doorsill/doorsill/internal/service/rollout"
+	"github.com/doorsill/doorsill/internal/service/runs"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/admit"
-	"github.com/doorsill/doorsill/internal/authority"
 	"github.com/doorsill/doorsill/internal/door"
+	"github.com/doorsill/doorsill/internal/engine"
+	"github.com/doorsill/doorsill/internal/service/auth"
 )
 
 // New makes the operator door.
-func New(config door.Config, admitter admit.Admitter, auth *authority.Sentry, keeper *record.Keeper, releases *rollout.Desk, notifier *notify.Notifier, metrics http.Handler) http.Handler {
+func New(config door.Config, admitter engine.Admitter, auth *auth.Sentry, keeper *record.Keeper, releases *rollout.Desk, notifier *notify.Notifier, metrics http.Handler) http.Handler {
 	d := door.New("operator", "Where people grant, approve and resolve. The token stands for a person.", config,
 		func(ctx context.Context, shown identity.Shown) (api.Person, string, error) {
 			person, err := auth.AtOperatorDoor(ctx, shown)

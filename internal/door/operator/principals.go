@@ -4,11 +4,11 @@ import (
 	"context"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/authority"
 	"github.com/doorsill/doorsill/internal/door"
+	"github.com/doorsill/doorsill/internal/service/auth"
 )
 
-func principalRoutes(d *door.Door[api.Person], auth authority.Authority) {
+func principalRoutes(d *door.Door[api.Person], auth auth.Authority) {
 	post(d, door.Route{Pattern: "POST /v0/people", ID: "enrol-person", Summary: "Give a person roles and a new token"}, auth.Enrol)
 	on(d, door.Route{Pattern: "DELETE /v0/people/{id}", ID: "remove-person", Summary: "End a person's token, approvals and grants"}, auth.Remove)
 	get(d, door.Route{Pattern: "GET /v0/people", ID: "list-people", Summary: "List people"},

@@ -10,7 +10,7 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/door"
-	"github.com/doorsill/doorsill/internal/record"
+	"github.com/doorsill/doorsill/internal/service/record"
 )
 
 const jsonLines = "application/jsonl"

@@ -3,7 +3,7 @@ package operator
 import (
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/door"
-	"github.com/doorsill/doorsill/internal/rollout"
+	"github.com/doorsill/doorsill/internal/service/rollout"
 )
 
 func releaseRoutes(d *door.Door[api.Person], desk *rollout.Desk) {

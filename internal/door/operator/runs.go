@@ -3,7 +3,7 @@ package operator
 import (
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/door"
-	"github.com/doorsill/doorsill/internal/runs"
+	"github.com/doorsill/doorsill/internal/service/runs"
 )
 
 func runRoutes(d *door.Door[api.Person], book runs.Book) {

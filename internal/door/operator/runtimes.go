@@ -2,11 +2,11 @@ package operator
 
 import (
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/authority"
 	"github.com/doorsill/doorsill/internal/door"
+	"github.com/doorsill/doorsill/internal/service/auth"
 )
 
-func runtimeRoutes(d *door.Door[api.Person], auth authority.Authority) {
+func runtimeRoutes(d *door.Door[api.Person], auth auth.Authority) {
 	postOn(d, door.Route{Pattern: "PUT /v0/runtimes/{id}", ID: "register-runtime", Summary: "Register a runtime, and revoke its grants that are cleared for more"}, auth.Register)
 	on(d, door.Route{Pattern: "DELETE /v0/runtimes/{id}", ID: "remove-runtime", Summary: "Remove a runtime, and revoke its grants"}, auth.Deregister)
 	get(d, door.Route{Pattern: "GET /v0/runtimes", ID: "list-runtimes", Summary: "List runtimes"}, auth.Runtimes)

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
 )
 
 // assembly is a reply as it is put together. Its first failure stands, and then it has no calls.

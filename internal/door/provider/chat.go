@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
 )
 
 // chat is OpenAI's Chat Completions, as the many servers that copy it speak it.

@@ -9,11 +9,11 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/client"
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/door/provider"
-	script "github.com/doorsill/doorsill/internal/door/provider/providertest"
 	"github.com/doorsill/doorsill/internal/server"
-	. "github.com/doorsill/doorsill/internal/server/servertest"
+	script "github.com/doorsill/doorsill/internal/testkit/providertest"
+	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
 // The target holds and lists a peek as it does an effect. Nothing but a key joins one tick to another.

@@ -4,7 +4,7 @@ import (
 	"cmp"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
 )
 
 // gemini is Google's generateContent.

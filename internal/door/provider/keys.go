@@ -7,9 +7,9 @@ import (
 
 	jsonv2 "github.com/go-json-experiment/json"
 
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/toolname"
 	"github.com/doorsill/doorsill/internal/door/toolbox"
-	"github.com/doorsill/doorsill/internal/toolname"
 )
 
 // safeKey matches the names that Anthropic takes for an argument. For any other it refuses the whole request.

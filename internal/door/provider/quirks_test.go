@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/canon"
-	script "github.com/doorsill/doorsill/internal/door/provider/providertest"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	script "github.com/doorsill/doorsill/internal/testkit/providertest"
 )
 
 func toolUse(id string) string {

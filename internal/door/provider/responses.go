@@ -5,7 +5,7 @@ import (
 	"maps"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
 )
 
 // responses is OpenAI's Responses API.

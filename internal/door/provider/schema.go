@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/doorsill/doorsill/internal/canon"
-	"github.com/doorsill/doorsill/internal/input"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/release/schema"
 )
 
 // A dialect only guides the model: the contract's own schema judges the arguments.
@@ -18,7 +18,7 @@ var notAtRoot = []string{"$ref", "allOf", "anyOf", "oneOf", "not", "enum", "cons
 // portable is a schema whose root is a plain object, and that has no keyword or format of our own.
 func portable(own json.RawMessage) canon.Object {
 	original := canon.Value(own).(canon.Object)
-	schema, _, err := input.Adapt(original)
+	schema, _, err := schema.Adapt(original)
 	if err != nil { // a reference leads into a branch that has gone
 		schema = canon.Object{"type": "object", "properties": canon.Object{}, "additionalProperties": true}
 		describe(schema, original)

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
 )
 
 // having is a closed object with one optional field, a.

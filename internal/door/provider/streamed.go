@@ -4,7 +4,7 @@ import (
 	"strings"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/canon"
+	"github.com/doorsill/doorsill/internal/base/canon"
 )
 
 // streamedCalls collects the argument fragments of a Responses stream. Some servers give an item a new id in

@@ -7,8 +7,8 @@ import (
 
 	jsonv2 "github.com/go-json-experiment/json"
 
-	"github.com/doorsill/doorsill/internal/canon"
-	"github.com/doorsill/doorsill/internal/toolname"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/toolname"
 )
 
 // The built-in tools.

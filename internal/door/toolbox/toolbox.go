@@ -12,7 +12,7 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/client"
-	"github.com/doorsill/doorsill/internal/toolname"
+	"github.com/doorsill/doorsill/internal/base/toolname"
 )
 
 // Boundary is what one grant can ask of Doorsill, in this process or through [client.Agent].

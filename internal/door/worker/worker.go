@@ -6,17 +6,17 @@ import (
 	"net/http"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/authority"
-	"github.com/doorsill/doorsill/internal/dispatch"
 	"github.com/doorsill/doorsill/internal/door"
-	"github.com/doorsill/doorsill/internal/identity"
+	"github.com/doorsill/doorsill/internal/engine"
+	"github.com/doorsill/doorsill/internal/service/auth"
+	"github.com/doorsill/doorsill/internal/service/identity"
 )
 
 // MaxReport is the size of the largest request, which holds a target's whole answer.
 const MaxReport = 16 << 20
 
 // New makes the worker door.
-func New(config door.Config, leases *dispatch.Leases, auth *authority.Sentry) http.Handler {
+func New(config door.Config, leases *engine.Leases, auth *auth.Sentry) http.Handler {
 	d := door.New("worker", "Where workers take orders. The token stands for a workload.", config,
 		func(ctx context.Context, shown identity.Shown) (api.Worker, string, error) {
 			worker, err := auth.AtWorkerDoor(ctx, shown)
@@ -30,7 +30,7 @@ func New(config door.Config, leases *dispatch.Leases, auth *authority.Sentry) ht
 		Pattern: "POST /v0/adapter/work-orders/claims", ID: "claim", Summary: "Take one work order; for an effect, this is the gate",
 		Also: map[string]string{"204": "No order came within the wait."},
 	}, func(ctx context.Context, worker api.Worker, in *claim) (*door.Reply[*api.Lease], error) {
-		lease, err := leases.Claim(ctx, dispatch.Claim{
+		lease, err := leases.Claim(ctx, engine.Claim{
 			Worker: worker, Wait: in.Wait.Duration,
 			Claim: api.Claim{Kind: in.Kind, Connectors: in.Connectors, Nonce: in.Nonce, Audience: in.Audience, Keys: in.Keys},
 		})

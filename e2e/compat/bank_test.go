@@ -1,0 +1,109 @@
+package compat
+
+import (
+	"encoding/json"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	. "github.com/doorsill/doorsill/internal/testkit/servertest"
+)
+
+// bankAddr is fixed, because a stored intent is bound to its target's address.
+const (
+	bankAddr  = "127.0.0.1:17400"
+	bankToken = "token-of-the-bank"
+)
+
+// bank is the target. It does not dedupe, and treats an entry as its name says.
+type bank struct {
+	*httptest.Server
+	mu     sync.Mutex
+	ledger []entry
+	mended bool
+}
+
+type entry struct {
+	Key    string `json:"key"`
+	Name   string `json:"name"`
+	Amount int    `json:"amount"`
+}
+
+func openBank(t *testing.T, ledger []entry) *bank {
+	listener, err := net.Listen("tcp", bankAddr)
+	for limit := time.Now().Add(Patience); err != nil && time.Now().Before(limit); { // another run of these tests may have it
+		time.Sleep(100 * time.Millisecond)
+		listener, err = net.Listen("tcp", bankAddr)
+	}
+	Check(t, err)
+	b, mux := &bank{ledger: ledger}, http.NewServeMux()
+	route := func(pattern string, answer func(*http.Request) (status int, state string)) {
+		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+			status, state := http.StatusUnauthorized, ""
+			if r.Header.Get("Authorization") == "Bearer "+bankToken {
+				status, state = answer(r)
+			}
+			w.Header().Set("Content-Type", "application/json")
+			w.WriteHeader(status)
+			_ = json.NewEncoder(w).Encode(map[string]any{"status": state, "version": int64(1<<53 + 1)}) // which a float would round
+		})
+	}
+	route("GET /invoices/{id}", func(*http.Request) (int, string) { return http.StatusOK, "approved" })
+	route("POST /entries", b.post)
+	route("GET /entries/{key}", b.get)
+	b.Server = &httptest.Server{Listener: listener, Config: &http.Server{Handler: mux}}
+	b.Start()
+	t.Cleanup(b.Close)
+	return b
+}
+
+func (b *bank) post(r *http.Request) (int, string) {
+	var e entry
+	if json.NewDecoder(r.Body).Decode(&e) != nil || e.Name == "failed" {
+		return http.StatusBadRequest, "refused"
+	}
+	if b.enter(e); e.Name == "unknown" {
+		return http.StatusBadGateway, ""
+	}
+	return http.StatusOK, "taken"
+}
+
+func (b *bank) get(r *http.Request) (int, string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	n := slices.IndexFunc(b.ledger, func(e entry) bool { return e.Key == r.PathValue("key") })
+	switch {
+	case n < 0:
+		return http.StatusNotFound, ""
+	case b.ledger[n].Name == "escalated":
+		return http.StatusOK, "reversed"
+	case b.ledger[n].Name == "verifying" && !b.mended:
+		return http.StatusOK, "reserved"
+	case b.ledger[n].Name == "unknown" && !b.mended:
+		return http.StatusServiceUnavailable, ""
+	}
+	return http.StatusOK, "settled"
+}
+
+func (b *bank) enter(e entry) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.ledger = append(b.ledger, e)
+}
+
+// mend settles what was reserved, and shows what could not be looked up.
+func (b *bank) mend() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.mended = true
+}
+
+func (b *bank) entries() []entry {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return slices.Clone(b.ledger)
+}

@@ -1,0 +1,40 @@
+package compat
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"testing"
+
+	. "github.com/doorsill/doorsill/internal/testkit/servertest"
+)
+
+// configs is what init writes, and the release that has every field.
+var configs = []string{"doorsill.yaml", "everything.yaml"}
+
+func keepConfig(t *testing.T, folder string) {
+	folder = filepath.Join(folder, "config")
+	doorsill(t, "init", folder)
+	Check(t, os.Remove(filepath.Join(folder, "doorsill.schema.json")))
+	write(t, filepath.Join(folder, "everything.yaml"), read(t, "../../internal/release/testdata/everything.yaml"))
+	write(t, filepath.Join(folder, "digests.json"), Must(json.MarshalIndent(digests(t, folder), "", "  "))(t))
+}
+
+// checkConfig wants the same digests, since another would stop the intents that wait during an upgrade.
+func checkConfig(t *testing.T, folder string) {
+	folder = filepath.Join(folder, "config")
+	unbroken(t, lost("the digest of config", decoded(t, read(t, folder, "digests.json")), digests(t, folder)))
+	doorsill(t, "test", "--config", filepath.Join(folder, "doorsill.yaml"))
+}
+
+func digests(t *testing.T, folder string) map[string]any {
+	all := map[string]any{}
+	for _, name := range configs {
+		var checked struct{ Release string }
+		Check(t, json.Unmarshal(doorsill(t, "check", "--json", "--config", filepath.Join(folder, name)), &checked))
+		if all[name] = checked.Release; checked.Release == "" {
+			t.Fatalf("check gave no digest of %s", name)
+		}
+	}
+	return all
+}

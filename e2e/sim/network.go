@@ -1,0 +1,137 @@
+package sim
+
+import (
+	"context"
+	"time"
+
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/connector"
+)
+
+// wire is a connector over the fake network.
+type wire struct {
+	*Simulator
+	system string
+}
+
+func (wire) Close() {}
+
+func (w wire) Do(ctx context.Context, request canon.Object) connector.Outcome {
+	h, order := w.history, request["order"].(canon.Object)
+	h.awaitTurn(ctx)
+	deadline, _ := ctx.Deadline()
+	if w.system == "service" {
+		return h.service.serve(order, deadline)
+	}
+	if order["key"] != nil {
+		return h.send(w.system, canon.Bytes(order), deadline)
+	}
+	h.step()
+	outcome, reads, intent := answer("down"), h.current.reads, connector.Intent(ctx)
+	switch name, _ := order["invoice"].(string); {
+	case h.fault("read fails", h.odds.network/5):
+		if name != "" {
+			delete(reads, intent)
+		}
+	case name != "":
+		bill := *h.target.invoices[name]
+		reads[intent] = &served{name: name, invoice: bill, at: time.Now()}
+		outcome = answer(bill.status)
+		outcome.Result["body"].(canon.Object)["version"] = canon.Int(int64(bill.version))
+	default:
+		status, amount := h.target.find(w.system, order["find"].(string))
+		outcome = answer(status)
+		outcome.Result["body"].(canon.Object)["amount"] = canon.Int(int64(amount))
+	}
+	if h.step(); h.fault("answer grows old", h.odds.stale) {
+		h.pause(h.upTo(timeout))
+	}
+	if read := reads[intent]; read != nil {
+		read.lastCall = time.Now()
+	}
+	return outcome
+}
+
+func answer(status string) connector.Outcome {
+	ok := status != "down" && status != "busy" && status != "refused"
+	return connector.Outcome{Delivery: connector.Answered, Detail: status, Result: canon.Object{"ok": ok, "body": canon.Object{"status": status}}}
+}
+
+// send carries a payment. Like any connector, it starts none after the deadline.
+// The network may hold one for as long as the contract says that it can.
+func (h *history) send(system string, body []byte, deadline time.Time) connector.Outcome {
+	if !time.Now().Before(deadline) {
+		h.Tally["stalled past its deadline"]++
+		return connector.Outcome{Delivery: connector.NotSent}
+	}
+	if h.fault("unreachable", h.odds.network/8) {
+		return connector.Outcome{Delivery: connector.NotSent}
+	}
+	p, sender := packet{system: system, gate: h.current.gate}, *h.current
+	h.must(canon.Decode(body, &p.payment))
+	if p.gate == nil || p.gate.intent != p.Intent {
+		h.violate("P1: %s is sent without a recorded attempt", h.name(p.Intent))
+		return connector.Outcome{Detail: "timeout"}
+	}
+	h.leaves(p, body)
+	settled, status := deadline.Add(settlesWithin-h.clock.margin()), ""
+	if h.variant.kind == unsettling {
+		settled = deadline.Add(escalateAfter / 2)
+	}
+	travel := func(d time.Duration) {
+		h.oracle.travelling[p]++
+		h.after(d, func() {
+			h.oracle.travelling[p]--
+			h.countLate(p, &sender)
+			status = h.target.receive(p, settled)
+		})
+	}
+	takes := h.upTo(20 * time.Millisecond)
+	switch {
+	case h.fault("request lost", h.odds.network/3):
+	case h.fault("request delayed", h.odds.delay):
+		longest := time.Until(settled)
+		takes = pick(h, h.upTo(longest), h.upTo(longest), longest-h.upTo(20*time.Millisecond))
+		h.disturb(takes)
+		fallthrough
+	default:
+		travel(takes)
+		if safe := h.variant.kind.dedupes(); safe && h.fault("request duplicated", h.odds.network/4) {
+			travel(takes + time.Millisecond)
+		}
+	}
+	if h.pause(min(takes+2*time.Millisecond, time.Until(deadline))); status == "" || h.fault("reply lost", h.odds.network/3) {
+		h.pause(max(time.Until(deadline), 0))
+		return connector.Outcome{Detail: "timeout"}
+	}
+	if h.step(); h.fault("error after commit", h.odds.network/6) {
+		return answer("down")
+	}
+	return answer(status)
+}
+
+// disturb often sets the clock or loses history while a packet is delayed, if the history has such faults. Chance alone seldom would.
+func (h *history) disturb(within time.Duration) {
+	if h.clock.left > 0 && h.chance(0.7) {
+		h.scheduleStep(h.upTo(within))
+	}
+	if h.snapshot.journal != nil && len(h.losses) == 0 && h.chance(0.7) {
+		h.scheduleLoss(h.upTo(within / 2))
+	}
+}
+
+// countLate tallies what has happened while a packet was on its way.
+func (h *history) countLate(p packet, sender *task) {
+	sent, steps := h.oracle.sent[p.Intent], h.clock.steps
+	for what, happened := range map[string]bool{
+		"its deadline":       time.Since(p.gate.at) > timeout,
+		"its sender crashed": sender.crashed(),
+		"a resend":           sent[len(sent)-1].gate != p.gate,
+		"a loss":             h.lossAfter(p.gate.commit),
+		"a clock step":       len(steps) > 0 && steps[len(steps)-1].After(p.gate.at),
+	} {
+		if happened {
+			h.Tally["arrived after "+what]++
+		}
+	}
+}

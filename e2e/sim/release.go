@@ -1,0 +1,153 @@
+package sim
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/doorsill/doorsill/internal/base/yamlfile"
+	"github.com/doorsill/doorsill/internal/connector"
+	"github.com/doorsill/doorsill/internal/connector/external"
+	"github.com/doorsill/doorsill/internal/release"
+)
+
+// What the contracts say of their target, which keeps to it and to nothing more.
+const (
+	timeout       = 500 * time.Millisecond
+	settlesWithin = time.Second
+	dedupesFor    = 3 * time.Second
+	escalateAfter = 4 * time.Second
+
+	budget       = 2100
+	needApproval = 1000
+	uses         = 2
+)
+
+// kind is a kind of target, with the contract that fits it.
+type kind string
+
+const (
+	plain       kind = "plain"       // asked twice, it acts twice
+	deduping    kind = "deduping"    // it drops a repeated key for a while
+	conditional kind = "conditional" // it checks the version
+	unsettling  kind = "unsettling"  // plain, and nobody knows how late a request may arrive
+	blind       kind = "blind"       // plain, and it cannot be read back
+	replaying   kind = "replaying"   // deduping, and it cannot be read back
+)
+
+var kinds = []kind{plain, plain, deduping, conditional, unsettling, blind, replaying}
+
+func (k kind) dedupes() bool  { return k == deduping || k == replaying }
+func (k kind) readable() bool { return k != blind && k != replaying }
+
+type variant struct {
+	kind   kind
+	leased bool
+	// exact says that the readback tests the amount too.
+	exact bool
+	// frozen blocks invoice B, and moved aims the bank at another system.
+	frozen, moved bool
+}
+
+const document = `
+version: 1
+connectors:
+  erp: {net: {url: erp, timeout: %[1]s}}
+  bank: {net: {url: %[2]s, timeout: %[1]s}}
+  service: {net: {url: service, token: "${{ env.TOKEN }}", timeout: %[1]s}}
+  teller: {external: {timeout: %[1]s}}
+actions:
+  pay: &pay
+    effect: irreversible
+    input:
+      properties: {invoice: {type: string}, amount: {format: money}}
+    resource: ${{ args.invoice }}
+    identity: ${{ args.invoice }}
+    amount: ${{ args.amount }}
+    state:
+      invoice: {connector: erp, order: {invoice: "${{ args.invoice }}"}, keep: [status, version]}
+    require: [that: state.invoice.status == "approved"]
+    execute:
+      connector: %[3]s
+      order:
+        intent: ${{ intent.id }}
+        key: ${{ intent.key }}
+        action: ${{ action.name }}
+        invoice: ${{ args.invoice }}
+        amount: ${{ args.amount.minor() }}
+        version: ${{ state.invoice.version }}
+      busy: result.body.status == "busy"
+      refused: result.body.status == "refused"
+    readback: %[4]s
+    recovery: {escalate_after: %[5]s, pending_for: 8s, queued_for: 8s, %[6]s}
+  express: *pay
+  set:
+    effect: reversible
+    input:
+      properties: {value: {type: string}}
+    resource: service
+    state:
+      service: {connector: service, order: {read: true}, keep: [value, caller]}
+    execute: {connector: service, order: {intent: "${{ intent.id }}", set: "${{ args.value }}"}}
+    readback: {connector: service, order: {read: true}, applied: result.body.value == args.value}
+    compensate: {action: set, args: {value: "${{ state.service.value }}"}, if: current.service.value == args.value}
+    recovery: {escalate_after: %[5]s, queued_for: 8s}
+  probe:
+    effect: irreversible
+    input: {}
+    execute: {connector: service, order: {intent: "${{ intent.id }}"}}
+    readback: none
+policy:
+  - {name: all, actions: "*", then: allow}
+  - {name: large, actions: [pay, express], when: 'args.amount >= money("%[7]d JPY")', then: approve, approvers: {role: controller, expires: 8s}}
+  - {name: frozen, actions: [pay, express], when: '%[8]v && args.invoice == "B"', then: block}
+budgets:
+  - {name: all, actions: [pay, express], amount: %[9]d JPY, window: 1h}
+`
+
+const readback = `
+      connector: bank
+      order: {find: "${{ intent.key }}"}
+      absent: result.body.status == "absent"
+      pending: result.body.status == "reserved"
+      rejected: result.body.status == "declined"
+      applied: result.body.status == "settled"`
+
+func (v variant) text() string {
+	recovery := fmt.Sprintf("settles_within: %s", settlesWithin)
+	switch v.kind {
+	case unsettling:
+		recovery = "attempts: 3"
+	case conditional:
+		recovery += ", conditional: true"
+	case deduping, replaying:
+		recovery += fmt.Sprintf(", dedupes_for: %s, replay: %v", dedupesFor, v.kind == replaying)
+	}
+	choose := func(which bool, yes, no string) string { return map[bool]string{true: yes, false: no}[which] }
+	amount := choose(v.exact, " && result.body.amount == args.amount.minor()", "")
+	return fmt.Sprintf(document, timeout, choose(v.moved, "elsewhere", "bank"), choose(v.leased, "teller", "bank"),
+		choose(v.kind.readable(), readback+amount, "none"), escalateAfter, recovery, needApproval, v.frozen, budget)
+}
+
+func (s *Simulator) options() release.Options {
+	network := &connector.Kind{Name: "net", Fields: []string{"order"}, Open: func(settings *yamlfile.Node) connector.Opened {
+		url := settings.Get("url").Text()
+		return connector.Opened{Connector: wire{s, url}, Destination: url}
+	}}
+	return release.Options{Kinds: []*connector.Kind{network, external.Kind}, Environ: []string{"TOKEN=" + secret}}
+}
+
+func (s *Simulator) release(v variant) *release.Release {
+	if s.releases[v] == nil {
+		path := filepath.Join(s.folder, "doorsill.yaml")
+		err := os.WriteFile(path, []byte(v.text()), 0o600)
+		if err == nil {
+			s.releases[v], err = release.Load(path, s.options())
+		}
+		if err != nil {
+			panic(err)
+		}
+	}
+	return s.releases[v]
+}

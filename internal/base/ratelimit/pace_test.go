@@ -1,0 +1,200 @@
+package ratelimit
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"runtime"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+
+	"github.com/doorsill/doorsill/internal/base/canon"
+)
+
+func TestOneOwnerCannotTakeAWholePool(t *testing.T) {
+	p := NewPool(100, 50)
+	release := p.TryAcquire("greedy", 1000)
+	if release == nil || p.TryAcquire("greedy", 1) != nil {
+		t.Fatal("an amount past the share must be given, and take all of it")
+	}
+	if p.TryAcquire("modest", 26) != nil || p.TryAcquire("modest", 25) == nil {
+		t.Error("a quarter must be left to others")
+	}
+	release()
+	if p.Users("greedy") != 0 || p.TryAcquire("greedy", 50) == nil {
+		t.Error("the share was not given back")
+	}
+}
+
+func TestTheLastSlotsAreForOwnersWithFew(t *testing.T) {
+	s, taken := Slots{Total: 400}, 0
+	for s.Take("greedy", 1) != nil {
+		taken++
+	}
+	if taken != 300 || s.Take("modest", FewSlots) == nil || s.Take("modest", 1) != nil {
+		t.Errorf("one owner took %d of 400, or another's part of the rest is wrong", taken)
+	}
+}
+
+func TestRecentKeepsWhatIsUsed(t *testing.T) {
+	var r Recent[int, int]
+	r.Get(-1, func() int { return 7 })
+	for n := range 3 * maxCallers {
+		r.Get(n, func() int { return n })
+		r.Find(-1)
+	}
+	_, stale := r.Find(0)
+	if used, _ := r.Find(-1); used != 7 || stale {
+		t.Errorf("the key in use has %d; the unused one is kept: %t", used, stale)
+	}
+}
+
+func TestHoldersThatAllGrowDoNotDeadlock(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b, errs := newBudget(100, 50, 0), make(chan error)
+		var holds []*hold
+		for range 5 {
+			h := b.hold(t.Context(), "a")
+			if err := h.grow(10); err != nil {
+				t.Fatal(err)
+			}
+			holds = append(holds, h)
+		}
+		for _, h := range holds {
+			go func() {
+				err := errors.Join(h.grow(40), h.grow(40))
+				h.release()
+				errs <- err
+			}()
+		}
+		for range holds {
+			if err := <-errs; err != nil {
+				t.Error(err)
+			}
+		}
+	})
+}
+
+func TestWeightCoversWhatDecodingTakes(t *testing.T) {
+	for _, item := range []string{`{"":0}`, `{"":{"":{"":{}}}}`, `[[[]]]`, `0`, `"a"`, `{"id":12345,"status":"open","qty":1}`} {
+		data := []byte("[" + strings.Repeat(item+",", 20_000) + "0]")
+		var before, after runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&before)
+		value, _ := canon.Parse(data)
+		runtime.GC()
+		runtime.ReadMemStats(&after)
+		_, measured := measure(value)
+		if took := int64(after.HeapAlloc) - int64(before.HeapAlloc); took > Weight(data) || took > measured {
+			t.Errorf("a list of %s took %d bytes; its weight is %d, and %d once decoded", item, took, Weight(data), measured)
+		}
+	}
+}
+
+func TestDecodedSizeSkipsStringsOnly(t *testing.T) {
+	for text, objects := range map[string]int64{`"{{\"{"`: 0, `{"\\":{}}`: 2, ": \"\ndata: {}": 1} {
+		if got := DecodedSize([]byte(text)); got != objects*perObject {
+			t.Errorf("%q: got %d, want %d objects", text, got, objects)
+		}
+	}
+}
+
+func receiveAnswer(ctx context.Context, answer []byte) error {
+	incoming := Receive(ctx)
+	defer incoming.Close()
+	_, err := io.Copy(io.Discard, incoming.Reader(bytes.NewReader(answer)))
+	return errors.Join(err, incoming.Decode(answer))
+}
+
+func TestLargeAnswersTakeTurns(t *testing.T) {
+	rows := []byte("[" + strings.Repeat(`{"id":1},`, 100_000) + "0]") // more than half a share
+	for name, read := range map[string]func(context.Context) error{
+		"reported": func(ctx context.Context) error { return receiveAnswer(ctx, rows) },
+		"learned": func(ctx context.Context) error {
+			return AnswersOf(ctx).Expect("kind", func() any { return json.Number(strings.Repeat("1", 6<<20)) })
+		},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			var holding atomic.Int64
+			finish := make(chan struct{})
+			for _, owner := range []string{"greedy", "greedy", "greedy", "modest"} {
+				go func() {
+					ctx, release := HoldAnswers(WithCaller(t.Context(), &Caller{Name: owner}))
+					defer release()
+					if err := read(ctx); err != nil {
+						t.Error(err)
+					}
+					holding.Add(1)
+					<-finish
+				}()
+			}
+			synctest.Wait()
+			if holding.Load() != 2 {
+				t.Errorf("%s: %d hold an answer, want one of each owner", name, holding.Load())
+			}
+			close(finish)
+			synctest.Wait()
+		})
+	}
+}
+
+func TestAnAnswerOfTinyObjectsIsNotDecoded(t *testing.T) {
+	ctx, release := HoldAnswers(t.Context())
+	defer release()
+	err := receiveAnswer(ctx, fmt.Appendf(nil, "[%s0]", strings.Repeat(`{"":0},`, 590_000)))
+	if !errors.Is(err, ErrTooManyValues) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestStalledAnswersHoldUpNoOtherConnector(t *testing.T) {
+	for name, c := range map[string]struct {
+		arrived int
+		healthy string
+	}{"little has arrived": {200_000, "stalled"}, "all the room is taken": {3 << 20, "other"}} {
+		synctest.Test(t, func(t *testing.T) {
+			answerBytes, answerSlots = NewPool(MaxAnswerBytes, MaxAnswerBytes/2), Recent[string, *Pool]{}
+			var finished, arrived atomic.Int64
+			read := func(owner, connector string, size int, end <-chan struct{}) {
+				ctx, release := HoldAnswers(WithConnector(WithCaller(t.Context(), &Caller{Name: owner}), connector))
+				defer release()
+				incoming := Receive(ctx)
+				defer incoming.Close()
+				n, err := io.Copy(io.Discard, incoming.Reader(strings.NewReader(strings.Repeat("x", size))))
+				if err != nil {
+					t.Error(err)
+				}
+				arrived.Add(n)
+				if end != nil {
+					<-end
+				}
+				finished.Add(1)
+			}
+			end := make(chan struct{})
+			for n := range 24 {
+				go read(fmt.Sprint(n%3), "stalled", c.arrived, end)
+			}
+			synctest.Wait()
+			if arrived.Load() > MaxAnswerBytes+int64(connectorSlots*c.arrived)+48*smallAnswer {
+				t.Errorf("%s: %d bytes are held", name, arrived.Load())
+			}
+			for range 4 {
+				go read("0", c.healthy, 1<<20, nil)
+			}
+			synctest.Wait()
+			if finished.Load() != 4 {
+				t.Errorf("%s: %d of 4 healthy answers arrived", name, finished.Load())
+			}
+			close(end)
+			synctest.Wait()
+			if finished.Load() != 28 || answerBytes.Users("0\nstalled") != 0 {
+				t.Errorf("%s: %d of 28 answers arrived, or room was not given back", name, finished.Load())
+			}
+		})
+	}
+}

@@ -1,0 +1,128 @@
+package ratelimit
+
+import (
+	"context"
+	"sync"
+
+	"golang.org/x/sync/semaphore"
+)
+
+// Pool is a weighted semaphore of which one owner gets only a share. An owner queues for its
+// share first, so however much it asks for, others wait behind no more than that share.
+type Pool struct {
+	all            *semaphore.Weighted
+	share, largest int64
+
+	mu     sync.Mutex
+	owners map[string]*owner
+}
+
+type owner struct {
+	share *semaphore.Weighted
+	users int // those that hold or wait
+}
+
+// NewPool makes a pool. An amount larger than the share takes the owner's whole share,
+// and up to three quarters of the total, which leaves the rest to others.
+func NewPool(total, share int64) *Pool {
+	return &Pool{all: semaphore.NewWeighted(total), share: share, largest: max(share, total*3/4), owners: map[string]*owner{}}
+}
+
+// Acquire waits for an amount until ctx ends. Unless it fails, the caller calls release once.
+func (p *Pool) Acquire(ctx context.Context, name string, amount int64) (release func(), err error) {
+	r, err := p.Reserve(ctx, name, amount)
+	if err != nil {
+		return nil, err
+	}
+	return r.Release, nil
+}
+
+// Reserve is [Pool.Acquire] for an amount that may be given back in parts.
+func (p *Pool) Reserve(ctx context.Context, name string, amount int64) (*Reservation, error) {
+	r := p.take(name, amount, func(s *semaphore.Weighted, n int64) bool { return s.Acquire(ctx, n) == nil })
+	if r == nil {
+		return nil, ctx.Err()
+	}
+	return r, nil
+}
+
+// TryAcquire gives nil where [Pool.Acquire] would wait.
+func (p *Pool) TryAcquire(name string, amount int64) (release func()) {
+	r := p.take(name, amount, (*semaphore.Weighted).TryAcquire)
+	if r == nil {
+		return nil
+	}
+	return r.Release
+}
+
+// Users is how many of an owner's calls hold a part of the pool, or wait for one.
+func (p *Pool) Users(name string) int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if o := p.owners[name]; o != nil {
+		return o.users
+	}
+	return 0
+}
+
+func (p *Pool) take(name string, amount int64, acquire func(*semaphore.Weighted, int64) bool) *Reservation {
+	o := p.join(name)
+	ofShare, ofAll := min(amount, p.share), min(amount, p.largest)
+	if !acquire(o.share, ofShare) {
+		p.leave(name, o)
+		return nil
+	}
+	if !acquire(p.all, ofAll) {
+		o.share.Release(ofShare)
+		p.leave(name, o)
+		return nil
+	}
+	return &Reservation{pool: p, name: name, owner: o, ofShare: ofShare, ofAll: ofAll}
+}
+
+// Reservation is an amount that an owner holds of a pool. It is safe for concurrent use.
+type Reservation struct {
+	pool  *Pool
+	name  string
+	owner *owner
+
+	mu             sync.Mutex
+	ofShare, ofAll int64
+}
+
+// Shrink gives back all but an amount.
+func (r *Reservation) Shrink(amount int64) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	ofShare, ofAll := min(r.ofShare, amount), min(r.ofAll, amount)
+	r.pool.all.Release(r.ofAll - ofAll)
+	r.owner.share.Release(r.ofShare - ofShare)
+	r.ofShare, r.ofAll = ofShare, ofAll
+}
+
+// Release gives back the rest. It is called once.
+func (r *Reservation) Release() {
+	r.Shrink(0)
+	r.pool.leave(r.name, r.owner)
+}
+
+func (p *Pool) join(name string) *owner {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	o := p.owners[name]
+	if o == nil {
+		o = &owner{share: semaphore.NewWeighted(p.share)}
+		p.owners[name] = o
+	}
+	o.users++
+	return o
+}
+
+func (p *Pool) leave(name string, o *owner) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	o.users--
+	if o.users == 0 {
+		delete(p.owners, name)
+	}
+}

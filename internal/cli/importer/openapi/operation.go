@@ -1,0 +1,250 @@
+package openapi
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/getkin/kin-openapi/openapi2"
+	"github.com/getkin/kin-openapi/openapi2conv"
+	"github.com/getkin/kin-openapi/openapi3"
+
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/yamlfile"
+)
+
+// maxParameters is how many one operation may have.
+const maxParameters = 1000
+
+// operation is one method on one path.
+type operation struct {
+	// Operation is nil until it is loaded.
+	*openapi3.Operation
+	// method is empty if the path's whole entry cannot be read.
+	method, path  string
+	item, written canon.Object
+	fault         error
+}
+
+func (op *operation) String() string {
+	return strings.TrimSpace(fmt.Sprintf("%s %.200s", strings.ToUpper(op.method), op.path))
+}
+
+func (op *operation) id() string { return textOf(op.written["operationId"]) }
+
+func (op *operation) parameter(in, name string) *openapi3.Parameter {
+	for _, p := range op.Parameters {
+		if p.Value.In == in && (p.Value.Name == name || in == "header" && strings.EqualFold(p.Value.Name, name)) {
+			return p.Value
+		}
+	}
+	return nil
+}
+
+func (op *operation) answers(status int) bool { return op.Responses.Value(strconv.Itoa(status)) != nil }
+
+// success is the first answer that says that all went well. It may be empty.
+func (op *operation) success() *openapi3.Response {
+	for _, status := range []string{"200", "201", "202", "2XX", "204", "default"} {
+		if answer := op.Responses.Value(status); answer != nil {
+			return answer.Value
+		}
+	}
+	return &openapi3.Response{}
+}
+
+func (op *operation) hasETag() bool {
+	return slices.ContainsFunc(canon.Keys(op.success().Headers), func(name string) bool { return strings.EqualFold(name, "ETag") })
+}
+
+// load gives an operation the form of OpenAPI 3, whichever version describes it.
+//
+// The library is handed an outline of one operation, never the file: its loader
+// gives up on all of a description at one faulty reference, and its schemas hold
+// numbers as floats. In the outline, references are followed and each schema is
+// only its index in d.schemas.
+func (d *description) load(op *operation) error {
+	if op.Operation != nil || op.fault != nil {
+		return op.fault
+	}
+	outline, err := d.outline(op)
+	if op.fault = err; err != nil {
+		return err
+	}
+	text := canon.Bytes(outline)
+	if d.steps += len(text) / 64; d.swagger {
+		var old openapi2.Operation
+		if err = old.UnmarshalJSON(text); err == nil {
+			op.Operation, err = openapi2conv.ToV3Operation(&openapi3.Components{}, nil, &old, nil)
+		}
+	} else {
+		op.Operation = openapi3.NewOperation()
+		err = op.UnmarshalJSON(text)
+	}
+	if err != nil {
+		op.fault = fmt.Errorf("it is not described as OpenAPI asks: %w", err)
+	}
+	return op.fault
+}
+
+func (d *description) outline(op *operation) (canon.Object, error) {
+	if op.written == nil {
+		return nil, errors.New("its entry is empty, or not a mapping")
+	}
+	parameters, err := d.parameters(op)
+	if err != nil {
+		return nil, err
+	}
+	outline := canon.Object{"responses": d.responses(op)}
+	if d.swagger {
+		for key, media := range d.inherit(op, "consumes", "produces") {
+			outline[key] = canon.List(media)
+		}
+		d.addSwaggerParameters(outline, parameters)
+		return outline, nil
+	}
+	for _, p := range parameters {
+		brief := pick(p, "name", "in", "required", "style", "explode")
+		if p["schema"] != nil {
+			brief["schema"] = d.index(canon.Object{"allOf": p["schema"], "description": p["description"]})
+		}
+		outline["parameters"] = append(canon.List(outline["parameters"]), brief)
+	}
+	body, err := d.follow(op.written["requestBody"])
+	if body != nil {
+		outline["requestBody"] = canon.Object{"required": body["required"] == true, "content": d.content(body)}
+	}
+	return outline, err
+}
+
+// parameters are those of the path that the operation does not replace, then its own.
+func (d *description) parameters(op *operation) (all []canon.Object, err error) {
+	shared, own := canon.List(op.item["parameters"]), canon.List(op.written["parameters"])
+	if len(shared)+len(own) > maxParameters {
+		return nil, fmt.Errorf("it has more than %d parameters", maxParameters)
+	}
+	places, known := map[[2]string]int{}, []string{"path", "query", "header", "cookie"}
+	if d.swagger {
+		known = []string{"path", "query", "header", "body", "formData"}
+	}
+	for _, written := range slices.Concat(shared, own) {
+		p, err := d.follow(written)
+		key := [2]string{textOf(p["in"]), textOf(p["name"])}
+		switch at, again := places[key]; {
+		case err != nil:
+			return nil, err
+		case key[1] == "" && key[0] != "body":
+			return nil, errors.New("one of its parameters has no name")
+		case !slices.Contains(known, key[0]):
+			return nil, fmt.Errorf("its parameter %.60q is in %.20q; %s", key[1], key[0], yamlfile.Suggest(key[0], known))
+		case again:
+			all[at] = p
+		default:
+			places[key], all = len(all), append(all, p)
+		}
+	}
+	return all, nil
+}
+
+// addSwaggerParameters makes one body of the fields of a form. Any other parameter but the body is its own schema.
+func (d *description) addSwaggerParameters(outline canon.Object, parameters []canon.Object) {
+	briefs, fields, required, media := []any{}, canon.Object{}, []any{}, formMedia
+	for _, p := range parameters {
+		brief := pick(p, "name", "in", "required", "type")
+		// The library takes a list with no format for a repeated name, where Swagger means commas.
+		switch format := cmp.Or(textOf(p["collectionFormat"]), "csv"); {
+		case p["in"] == "formData":
+			if fields[textOf(p["name"])] = p; p["required"] == true {
+				required = append(required, p["name"])
+			}
+			if p["type"] == "file" {
+				media = "multipart/form-data"
+			}
+			continue
+		case p["in"] == "body":
+			brief["schema"] = d.index(p["schema"])
+		case format == "csv" || p["in"] == "query" && format != "tsv":
+			brief["schema"], brief["collectionFormat"] = d.index(canon.Object{"allOf": []any{p["schema"], p}}), format
+		}
+		briefs = append(briefs, brief)
+	}
+	if len(fields) > 0 {
+		briefs = append(briefs, canon.Object{"in": "body", "required": true, "schema": d.index(canon.Object{"properties": fields, "required": required})})
+		if consumes := canon.List(outline["consumes"]); slices.Contains(consumes, "multipart/form-data") && !slices.Contains(consumes, formMedia) {
+			media = "multipart/form-data"
+		}
+		outline["consumes"] = []any{media}
+	}
+	outline["parameters"] = briefs
+}
+
+// responses keeps the status of one that cannot be read, since no argument depends on it.
+func (d *description) responses(op *operation) canon.Object {
+	all := canon.Object{}
+	for status, written := range objectOf(op.written["responses"]) {
+		response, _ := d.follow(written)
+		brief, headers := canon.Object{}, canon.Object{}
+		for name := range objectOf(response["headers"]) {
+			headers[name] = canon.Object{}
+		}
+		switch brief["headers"] = headers; {
+		case !d.swagger:
+			brief["content"] = d.content(response)
+		case response["schema"] != nil:
+			brief["schema"] = d.index(response["schema"])
+		}
+		all[status] = brief
+	}
+	return all
+}
+
+func (d *description) content(holder canon.Object) canon.Object {
+	all := canon.Object{}
+	for media, written := range objectOf(holder["content"]) {
+		encodings := canon.Object{}
+		for name, encoding := range objectOf(objectOf(written)["encoding"]) {
+			encodings[name] = pick(objectOf(encoding), "style", "explode")
+		}
+		all[media] = canon.Object{"schema": d.index(objectOf(written)["schema"]), "encoding": encodings}
+	}
+	return all
+}
+
+func (d *description) index(schema any) canon.Object {
+	d.schemas = append(d.schemas, schema)
+	return canon.Object{"$ref": strconv.Itoa(len(d.schemas) - 1)}
+}
+
+// indexed is the schema as the description has it, or nil.
+func (d *description) indexed(ref *openapi3.SchemaRef) any {
+	if ref == nil || ref.Ref == "" {
+		return nil
+	}
+	index, _ := strconv.Atoi(ref.Ref) // it came from index
+	return d.schemas[index]
+}
+
+const (
+	jsonMedia = "application/json"
+	formMedia = "application/x-www-form-urlencoded"
+)
+
+// mediaOf is the media type in some content that the connector speaks best, or empty.
+func mediaOf(content openapi3.Content) string {
+	for _, suffix := range []string{jsonMedia, "merge-patch+json", "json", formMedia, "*/*"} {
+		for _, media := range canon.Keys(content) {
+			if bare := bareMedia(media); strings.HasSuffix(bare, suffix) && !strings.HasSuffix(bare, "ndjson") {
+				return media
+			}
+		}
+	}
+	return ""
+}
+
+func bareMedia(media string) string {
+	bare, _, _ := strings.Cut(media, ";")
+	return strings.ToLower(strings.TrimSpace(bare))
+}

@@ -1,0 +1,150 @@
+package openapi
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"go.yaml.in/yaml/v4"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/doorsill/doorsill/internal/base/canon"
+)
+
+// Limits on a description. Values count again wherever a YAML alias repeats them.
+const (
+	MaxBytes  = 64 << 20
+	MaxValues = 5_000_000
+)
+
+// read gives the one value in a file of JSON or YAML, with its numbers exact.
+func read(from io.Reader) (any, error) {
+	data, err := io.ReadAll(io.LimitReader(transform.NewReader(from, unicode.BOMOverride(transform.Nop)), MaxBytes+1))
+	switch {
+	case err != nil:
+		return nil, err
+	case len(data) > MaxBytes:
+		return nil, fmt.Errorf("it is larger than %d MiB", MaxBytes>>20)
+	case bytes.HasPrefix(bytes.TrimSpace(data), []byte("{")):
+		return readJSON(data)
+	}
+	return readYAML(data)
+}
+
+func readJSON(data []byte) (any, error) {
+	value, err := canon.Parse(data)
+	if syntax, is := errors.AsType[*jsontext.SyntacticError](err); is {
+		return nil, fmt.Errorf("line %d: not valid JSON: %w", 1+bytes.Count(data[:syntax.ByteOffset], []byte("\n")), syntax.Err)
+	}
+	return value, err
+}
+
+func readYAML(data []byte) (value any, err error) {
+	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
+		var document yaml.Node
+		switch err := decoder.Decode(&document); {
+		case errors.Is(err, io.EOF):
+			return value, nil
+		case err != nil:
+			return nil, syntaxError(err, data)
+		case document.Content[0].ShortTag() == "!!null":
+			continue
+		case value != nil:
+			return nil, fmt.Errorf("line %d: a second YAML document starts here; keep one", document.Line)
+		}
+		if value, err = new(expansion).value(document.Content[0], 0); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// syntaxError quotes the line, since the cause is often a character that does not show.
+func syntaxError(err error, data []byte) error {
+	if load, is := errors.AsType[*yaml.LoadError](err); is {
+		number := 0
+		for line := range bytes.Lines(data) {
+			if number++; number == load.Mark.Line {
+				return fmt.Errorf("line %d: not valid YAML: %s, in %.60q", number, load.Message, bytes.TrimRight(line, "\r\n"))
+			}
+		}
+	}
+	return fmt.Errorf("not valid YAML: %w", err)
+}
+
+// expansion counts the values of a YAML document. Unlike a release, which is
+// refused where YAML may have changed its meaning, a description is not ours to
+// correct: a tag is passed over, and a number that JSON cannot spell is text.
+type expansion struct{ values int }
+
+func (e *expansion) value(n *yaml.Node, depth int) (_ any, err error) {
+	if e.values += 1 + len(n.Value)/64; e.values > MaxValues || depth > canon.MaxDepth {
+		return nil, fmt.Errorf("line %d: it nests more than %d deep, or has more than %d values with its aliases expanded", n.Line, canon.MaxDepth, MaxValues)
+	}
+	switch n.Kind {
+	case yaml.AliasNode:
+		return e.value(n.Alias, depth+1)
+	case yaml.MappingNode:
+		return e.mapping(n, depth)
+	case yaml.SequenceNode:
+		items := make([]any, len(n.Content))
+		for i := 0; i < len(items) && err == nil; i++ {
+			items[i], err = e.value(n.Content[i], depth+1)
+		}
+		return items, err
+	}
+	switch n.ShortTag() {
+	case "!!null":
+		return nil, nil
+	case "!!bool":
+		return strings.EqualFold(n.Value, "true"), nil
+	case "!!int", "!!float":
+		if _, err := canon.Reduce(canon.Number(n.Value)); err == nil {
+			return canon.Number(n.Value), nil
+		}
+	}
+	return n.Value, nil
+}
+
+func (e *expansion) mapping(n *yaml.Node, depth int) (any, error) {
+	fields, merged := canon.Object{}, []any{}
+	for pair := range slices.Chunk(n.Content, 2) {
+		key := pair[0]
+		e.values += len(key.Value) / 64
+		value, err := e.value(pair[1], depth+1)
+		switch _, twice := fields[key.Value]; {
+		case err != nil:
+			return nil, err
+		case key.ShortTag() == "!!merge":
+			merged = append(merged, canon.List(value)...)
+		case twice:
+			return nil, fmt.Errorf("line %d: %.60q is given twice; keep one", key.Line, key.Value)
+		default:
+			fields[key.Value] = value
+		}
+	}
+	for _, other := range merged {
+		for key, value := range objectOf(other) {
+			if _, given := fields[key]; !given {
+				fields[key] = value
+			}
+		}
+	}
+	return fields, nil
+}
+
+// objectOf is nil for what is not an object.
+func objectOf(v any) canon.Object { object, _ := v.(canon.Object); return object }
+
+// textOf takes a number as it is spelled, since YAML makes one of an unquoted version.
+func textOf(v any) string {
+	if number, is := v.(canon.Number); is {
+		return string(number)
+	}
+	text, _ := v.(string)
+	return text
+}

@@ -1,0 +1,372 @@
+package openapi
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/getkin/kin-openapi/openapi3"
+
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/connector/http"
+	"github.com/doorsill/doorsill/internal/release/schema"
+)
+
+// argument is a parameter, a field of the body, or all of the body.
+type argument struct {
+	// name is ours, and wire is the API's.
+	name, wire, in string
+	schema         canon.Object
+	required       bool
+	// sent has the expression for each name that it is sent under.
+	sent map[string]string
+}
+
+// value is an expression, which is an optional unless the argument is required.
+func (a *argument) value() string { return "args." + when(!a.required, "?") + a.name }
+
+// request is how the arguments of an action make the call of an operation.
+type request struct {
+	*importer
+	op   *operation
+	args []*argument
+	// keys are the API's idempotency keys, which carry the intent's key and are no arguments.
+	keys []*argument
+	// own has the headers that the contract fills in itself.
+	own map[string]string
+	// body is json or form, or empty if there is none. With whole, one argument is all of it.
+	body  string
+	whole bool
+	// mergePatch says that null removes a field, as in RFC 7396.
+	mergePatch bool
+	leftOut    []string
+	cut        bool
+}
+
+func (m *importer) request(op *operation, own map[string]string) (*request, error) {
+	r := &request{importer: m, op: op, own: own}
+	bare := placeholder.ReplaceAllString(op.path, "x")
+	if strings.ContainsAny(bare, "{}?") {
+		return nil, errors.New("its path has a query, or a brace that holds no parameter")
+	} else if err := http.Kind.CheckRequest(canon.Object{"get": bare}); err != nil {
+		return nil, fmt.Errorf("its path cannot be called: %s", strings.TrimPrefix(err.Error(), "get: "))
+	}
+	for _, p := range r.parameters() {
+		if err := r.addParameter(p); err != nil {
+			return nil, err
+		}
+	}
+	return r, r.addBody()
+}
+
+// parameters are those that an agent gives, starting with the path's in its order.
+func (r *request) parameters() (all []*openapi3.Parameter) {
+	for _, place := range placeholder.FindAllString(r.op.path, -1) {
+		name := strings.Trim(place, "{}")
+		p := *cmp.Or(r.op.parameter("path", name), openapi3.NewPathParameter(name))
+		if p.Required = true; !slices.ContainsFunc(all, func(other *openapi3.Parameter) bool { return other.Name == name }) {
+			all = append(all, &p)
+		}
+	}
+	for _, p := range r.op.Parameters {
+		if p.Value.In != "path" && !r.isSupplied(p.Value) && (p.Value.In != "header" || r.own[p.Value.Name] == "") {
+			all = append(all, p.Value)
+		}
+	}
+	return all
+}
+
+func (r *request) addParameter(p *openapi3.Parameter) error {
+	written := r.indexed(p.Schema)
+	if p.In == "path" && p.Schema == nil {
+		written = canon.Object{"type": "string"}
+	}
+	schema, cut, err := r.copy(written, "readOnly", maxLevels)
+	if err != nil {
+		return err
+	}
+	a := r.argument(p.In, p.Name, schema, p.Required)
+	if style, err := p.SerializationMethod(); err == nil && written != nil && p.In != "cookie" {
+		a.sent = spell(a, style)
+	}
+	r.cut = r.cut || cut
+	return r.add(a, p.In+" parameter")
+}
+
+// isKey reports whether an argument is an idempotency key that the intent's key can fill.
+// An operation such as cancelByIdempotencyKey takes the key of another request.
+func (r *request) isKey(a *argument) bool {
+	if r.op.method == "get" || a.in == "path" || a.in == "cookie" {
+		return false
+	}
+	if a.in != "header" && strings.Contains(strings.ToLower(r.op.id()+r.op.path), "idempoten") {
+		return false
+	}
+	return schema.IsIdempotencyKey(a.wire, textOf(a.schema["description"]), a.required && a.in != "header") && schema.TakesUUID(a.schema)
+}
+
+// add does without an optional argument that cannot be sent.
+func (r *request) add(a *argument, what string) error {
+	switch {
+	case r.isKey(a):
+		a.sent = map[string]string{a.wire: "intent.key"}
+		r.keys = append(r.keys, a)
+	case a.sent != nil && !strings.Contains(canon.Text(canon.Keys(a.sent)), "${{"): // which no key of a template can hold
+		r.args = append(r.args, a)
+	case a.required:
+		return fmt.Errorf("the http connector cannot send its %s %.60q in the way that is described", what, a.wire)
+	default:
+		r.leftOut = append(r.leftOut, a.wire)
+	}
+	return nil
+}
+
+var (
+	unspellable = regexp.MustCompile(`\W+`)
+	identifier  = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+)
+
+func isIdentifier(name string) bool {
+	return identifier.MatchString(name) && !slices.Contains([]string{"in", "true", "false", "null"}, name)
+}
+
+// argument has a name that an expression can spell, and that no earlier one has.
+func (r *request) argument(in, wire string, schema canon.Object, required bool) *argument {
+	stem := wire
+	if !isIdentifier(stem) {
+		stem = cmp.Or(strings.Trim(unspellable.ReplaceAllString(wire, "_"), "_"), "field")
+	}
+	taken := func(name string) bool {
+		return !isIdentifier(name) || slices.ContainsFunc(r.args, func(a *argument) bool { return a.name == name })
+	}
+	if taken(stem) {
+		stem = in + "_" + stem
+	}
+	name := stem
+	for n := 2; taken(name); n++ {
+		name = fmt.Sprint(stem, "_", n)
+	}
+	if name != wire { // the API's own prose goes by that name
+		schema["description"] = joined(" ", ended(textOf(schema["description"])), "Sent as "+brief(wire)+" in the "+in+".")
+	}
+	return &argument{name: name, wire: wire, in: in, schema: schema, required: required}
+}
+
+// member is an expression for a field of an object.
+func member(object, field string, optional bool) string {
+	if isIdentifier(field) {
+		return object + "." + when(optional, "?") + field
+	}
+	return fmt.Sprintf("%s[%s%+q]", object, when(optional, "?"), field)
+}
+
+func isNested(schema canon.Object) bool {
+	return slices.ContainsFunc(forms(schema), func(form canon.Object) bool {
+		return slices.Contains(canon.List(form["type"]), "object") || slices.Contains(canon.List(form["type"]), "array")
+	})
+}
+
+var separators = map[string]string{"form": ",", "simple": ",", "spaceDelimited": " ", "pipeDelimited": "|"}
+
+// spell gives what a parameter is sent as, or nil if it cannot be. Of a choice between nested forms it takes the first.
+func spell(a *argument, style *openapi3.SerializationMethod) map[string]string {
+	separator, deep := separators[style.Style], style.Style == "deepObject"
+	if separator == "" && !deep {
+		return nil
+	} else if !isNested(a.schema) {
+		return map[string]string{a.wire: a.value()}
+	}
+	all := forms(a.schema)
+	at := slices.IndexFunc(all, func(form canon.Object) bool { return kindOf(form) == "object" || kindOf(form) == "array" })
+	if at < 0 {
+		return nil
+	}
+	a.schema = merge(maps.Clone(all[at]), pick(a.schema, "description"))
+	a.schema["type"] = kindOf(a.schema)
+	switch repeats := a.in == "query" && (style.Explode || deep); {
+	case a.schema["type"] == "object" && repeats:
+		return spellFields(a, deep)
+	case a.schema["type"] == "object" || isNested(objectOf(a.schema["items"])):
+		return nil
+	case repeats:
+		return map[string]string{a.wire + when(deep, "[]"): a.value()}
+	}
+	return map[string]string{a.wire: join(a, separator)}
+}
+
+func spellFields(a *argument, deep bool) map[string]string {
+	sent := map[string]string{}
+	for name, field := range objectOf(a.schema["properties"]) {
+		if isNested(objectOf(field)) {
+			return nil
+		}
+		object := a.value()
+		if !isIdentifier(name) { // only what has no type takes a key in brackets
+			object = member("dyn(args)", a.name, true)
+		}
+		sent[cmp.Or(when(deep, a.wire+"["+name+"]"), name)] = member(object, name, true)
+	}
+	if delete(a.schema, "additionalProperties"); len(sent) == 0 {
+		return nil
+	}
+	return sent
+}
+
+// join is an expression for the items of a list as one text.
+func join(a *argument, separator string) string {
+	joining := when(objectOf(a.schema["items"])["type"] != "string", ".map(item, string(item))") + `.join("` + separator + `")`
+	if a.required {
+		return a.value() + joining
+	}
+	return a.value() + ".optMap(list, list" + joining + ")"
+}
+
+func (r *request) addBody() error {
+	if r.op.RequestBody == nil || len(r.op.RequestBody.Value.Content) == 0 {
+		return nil
+	}
+	body := r.op.RequestBody.Value
+	media := mediaOf(body.Content)
+	switch {
+	case r.op.method == "get" && !body.Required:
+		return nil
+	case r.op.method == "get":
+		return errors.New("it needs a body, which the http connector does not send with GET")
+	case media == "":
+		return fmt.Errorf("its body is %.100s, and the http connector sends only JSON and URL-encoded forms", strings.Join(canon.Keys(body.Content), " or "))
+	}
+	schema, cut, err := r.copy(r.indexed(body.Content[media].Schema), "readOnly", maxLevels)
+	if err != nil {
+		return err
+	} else if schema["format"] == "binary" || schema["type"] == "file" {
+		return errors.New("its body is a file, and the http connector sends only JSON and URL-encoded forms")
+	}
+	r.cut, r.body = r.cut || cut, "json"
+	if bare := bareMedia(media); bare == formMedia {
+		r.body = "form"
+	} else if bare != jsonMedia && !strings.Contains(bare, "*") {
+		r.own["Content-Type"] = literal(media)
+	}
+	r.mergePatch = strings.HasSuffix(bareMedia(media), "merge-patch+json")
+	if r.mergePatch {
+		allowRemoval(schema)
+	}
+	return r.addFields(schema, body.Content[media].Encoding, body.Required)
+}
+
+// addFields makes an argument of each field of a body. A body that is not one closed set of fields is one argument.
+func (r *request) addFields(schema canon.Object, encodings openapi3.Encodings, required bool) error {
+	fields := objectOf(schema["properties"])
+	varies := slices.ContainsFunc(forms(schema)[1:], func(form canon.Object) bool { return form["properties"] != nil })
+	open := schema["additionalProperties"] != false && (fields == nil || schema["additionalProperties"] != nil)
+	r.whole = varies || open || len(fields)+len(canon.List(schema["required"])) > maxParameters
+	if r.whole {
+		required = required || open && fields != nil // as with a closed body, one is always sent
+		a := r.argument("body", "body", schema, required)
+		if r.body == "json" || kindOf(schema) == "object" {
+			a.sent = map[string]string{"": a.value()}
+		}
+		return r.add(a, "form")
+	}
+	names := canon.Keys(fields)
+	for _, name := range canon.List(schema["required"]) {
+		if fields[textOf(name)] == nil {
+			names = append(names, textOf(name))
+		}
+	}
+	for _, needed := range []bool{true, false} {
+		for _, name := range names {
+			if isRequired(schema, name) != needed {
+				continue
+			}
+			a := r.argument("body", name, merge(canon.Object{}, objectOf(fields[name])), needed)
+			if r.body == "json" || !isNested(a.schema) || encodings[name].SerializationMethod().Style == "deepObject" {
+				a.sent = map[string]string{name: a.value()}
+			}
+			if err := r.add(a, "form field"); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (r *request) in(place string) []*argument {
+	return slices.DeleteFunc(slices.Clone(r.args), func(a *argument) bool { return a.in != place })
+}
+
+// bodyFields lists the fields of the body, whether each is an argument or all are one.
+// That one comes last, since it may hold more.
+func (r *request) bodyFields() []*argument {
+	args := r.in("body")
+	if !r.whole || len(args) == 0 || !args[0].required || kindOf(args[0].schema) != "object" || isNullable(args[0].schema) {
+		return args
+	}
+	var all []*argument
+	whole, fields := args[0], objectOf(args[0].schema["properties"])
+	for _, name := range canon.Keys(fields) {
+		if isIdentifier(name) && !schema.IsIdempotencyKey(name, textOf(objectOf(fields[name])["description"]), false) {
+			all = append(all, &argument{name: whole.name + "." + name, wire: name, in: "body", schema: objectOf(fields[name]), required: isRequired(whole.schema, name)})
+		}
+	}
+	return append(all, whole)
+}
+
+// isWhole reports whether an argument is all of the body.
+func (r *request) isWhole(a *argument) bool { return r.whole && slices.Contains(r.args, a) }
+
+// path is that of the operation, as a template.
+func (r *request) path() string { return r.template(r.op.path) }
+
+// template has the arguments in the places of the operation's path, or of a part of it.
+func (r *request) template(path string) string {
+	sent := map[string]string{}
+	for _, a := range r.in("path") {
+		sent["{"+a.wire+"}"] = embed(a.sent[a.wire])
+	}
+	return placeholder.ReplaceAllStringFunc(path, func(place string) string { return sent[place] })
+}
+
+// serves reports whether the arguments are enough to call another operation on the same path.
+func (r *request) serves(other *operation) bool {
+	for _, p := range other.Parameters {
+		given := func(a *argument) bool { return a.required && other.parameter(a.in, a.wire) == p.Value }
+		if p.Value.Required && p.Value.In != "path" && !r.isSupplied(p.Value) && !slices.ContainsFunc(r.args, given) {
+			return false
+		}
+	}
+	return true
+}
+
+// call is the call of an operation, with those of the arguments that it has parameters for.
+func (r *request) call(op *operation, path string) *block {
+	call, parts := newBlock().set("connector", r.Name).set(op.method, path), map[string]*block{"query": newBlock(), "header": newBlock(), "body": newBlock()}
+	for _, a := range slices.Concat(r.args, r.keys) {
+		if part := parts[a.in]; part != nil && (op == r.op || op.parameter(a.in, a.wire) != nil && !slices.Contains(r.keys, a)) {
+			for _, key := range canon.Keys(a.sent) {
+				part.set(key, embed(a.sent[key]))
+			}
+		}
+	}
+	if media := mediaOf(op.success().Content); strings.HasSuffix(bareMedia(media), "json") {
+		parts["header"].set("Accept", literal(media))
+	}
+	if op != r.op {
+		return call.setFilled("query", parts["query"]).setFilled("headers", parts["header"])
+	}
+	for _, name := range canon.Keys(r.own) {
+		parts["header"].set(name, r.own[name])
+	}
+	call.setFilled("query", parts["query"]).setFilled("headers", parts["header"])
+	switch fields := r.in("body"); {
+	case r.whole && len(fields) > 0:
+		call.set(r.body, embed(fields[0].value()))
+	case len(parts["body"].Content) > 0 || r.body == "json" && !r.whole:
+		call.set(r.body, parts["body"])
+	}
+	return call
+}

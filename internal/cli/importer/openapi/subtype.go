@@ -1,0 +1,78 @@
+package openapi
+
+import (
+	"slices"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/doorsill/doorsill/internal/base/canon"
+)
+
+// findSubtypes lists, for each named schema, those that include it through allOf.
+func (d *description) findSubtypes() map[string][]string {
+	home, named := jsontext.Pointer("/components/schemas"), objectOf(objectOf(d.root["components"])["schemas"])
+	if d.swagger {
+		home, named = "/definitions", objectOf(d.root["definitions"])
+	}
+	subtypes := map[string][]string{}
+	for _, name := range canon.Keys(named) {
+		for _, part := range canon.List(objectOf(named[name])["allOf"]) {
+			if base, refers := objectOf(part)["$ref"].(string); refers {
+				subtypes[base] = append(subtypes[base], "#"+string(home.AppendToken(name)))
+			}
+		}
+	}
+	return subtypes
+}
+
+// descendants lists the subtypes of a schema, and theirs.
+func (d *description) descendants(ref string) []string {
+	all, seen := []string{ref}, map[string]bool{ref: true}
+	for i := 0; i < len(all); i++ {
+		for _, subtype := range d.subtypes[all[i]] {
+			if !seen[subtype] {
+				all, seen[subtype] = append(all, subtype), true
+			}
+		}
+	}
+	d.steps += len(all)
+	return all[1:]
+}
+
+// addSubtypes gives the copy of a schema that has a discriminator the fields of its subtypes, each of them optional.
+// Which fields go with which subtype is left to the API to check.
+func (c *copier) addSubtypes(copied canon.Object, ref string, levels int) error {
+	target, _ := c.target(ref) // it has been copied
+	base := objectOf(target)
+	if base["discriminator"] == nil || base["oneOf"] != nil || base["anyOf"] != nil {
+		return nil
+	}
+	subtypes := c.descendants(ref)
+	if slices.ContainsFunc(c.around[c.here:], func(outer string) bool { return slices.Contains(subtypes, outer) }) {
+		return nil // the value is known to be of one subtype
+	}
+	choices := map[string][]any{}
+	for _, subtype := range subtypes {
+		extension, err := c.referred(subtype, levels)
+		if err != nil {
+			return err
+		}
+		for name, field := range objectOf(extension["properties"]) {
+			choices[name] = append(choices[name], field)
+		}
+	}
+	fields := merge(canon.Object{}, objectOf(copied["properties"]))
+	for name, forms := range choices {
+		switch forms := canon.Set(forms); {
+		case fields[name] != nil:
+		case len(forms) == 1:
+			fields[name] = forms[0]
+		default:
+			fields[name] = canon.Object{"anyOf": forms}
+		}
+	}
+	if len(fields) > 0 {
+		copied["properties"] = fields
+	}
+	return nil
+}

@@ -1,2 +1,0 @@
-// Package group starts a program so that whatever it starts in turn can be ended with it.
-package group

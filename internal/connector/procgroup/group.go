@@ -1,0 +1,2 @@
+// Package procgroup starts a program so that whatever it starts in turn can be ended with it.
+package procgroup

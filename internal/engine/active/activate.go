@@ -1,0 +1,209 @@
+package active
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/evidence"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/kernel"
+	"github.com/doorsill/doorsill/internal/release"
+	"github.com/doorsill/doorsill/internal/release/contract"
+	"github.com/doorsill/doorsill/internal/release/passkey"
+	"github.com/doorsill/doorsill/internal/store"
+)
+
+// ManifestOf is that of a release which someone has brought. Its id stands for all that can
+// be reviewed, so no later push can change what an id means.
+func ManifestOf(r *release.Release, played *api.Played, by string) *store.Manifest {
+	m := &store.Manifest{Manifest: r.Manifest}
+	m.Scenarios, m.By = played, by
+	m.ID = "rel_" + canon.Digest("release-id", []any{m.Release, m.Files, played, by == kernel.InProcess})[len("sha256:"):][:16]
+	return m
+}
+
+var errCommanded = errors.New("the active release was activated by command")
+
+// Activate makes a release that a server has read the one that governs, unless a person has activated
+// one. It refuses one that would give stored intents other keys without saying so.
+func (d *Deployment) Activate(ctx context.Context, r *release.Release) error {
+	m := ManifestOf(r, nil, kernel.InProcess)
+	return d.Roll(ctx, m.ID, r, func(_ *store.Tx, c *Change) error {
+		if c.Rollout.Commanded {
+			return errCommanded
+		}
+		return c.activateFile(m, r)
+	})
+}
+
+func (c *Change) activateFile(m *store.Manifest, r *release.Release) error {
+	m.At, c.By = c.tx.Now(), kernel.InProcess
+	c.tx.AddManifest(m, r.Source)
+	return c.Activate(m.ID, r)
+}
+
+// Change is one change to the rollout, in its transaction.
+type Change struct {
+	Rollout  api.Rollout
+	By, Note string
+	// Back marks a rollback.
+	Back bool
+
+	tx   *store.Tx
+	gone []string
+}
+
+// Roll commits a change, and takes it up in this process. R is the release with that id, if the change has one govern.
+// If the change is refused, r is still the caller's.
+func (d *Deployment) Roll(ctx context.Context, id string, r *release.Release, change func(*store.Tx, *Change) error) error {
+	var c *Change
+	g := &Governing{}
+	err := d.Store.Exclusive(ctx, func(tx *store.Tx) error {
+		c = &Change{Rollout: tx.Rollout(), tx: tx}
+		err := change(tx, c)
+		tx.SetRollout(c.Rollout)
+		g.Rollout, g.mark = c.Rollout, tx.RolloutMark()
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if len(c.gone) > 0 {
+		d.Log.Warn("earlier actions are not in this release; if one was renamed, give it `consequence: OLD_NAME`, or what it did can be done again", "actions", c.gone)
+	}
+	if g.Active = r; r != nil && g.Rollout.Active == id && g.Rollout.Trial.Share == 0 {
+		d.retire(d.governing.Swap(g).without(g))
+		return nil
+	}
+	err = d.follow(ctx, c.By == kernel.InProcess, map[string]*release.Release{id: r})
+	if r != nil && !slices.Contains(d.Governing().all(), r) {
+		r.Close()
+	}
+	if err != nil && c.By != kernel.InProcess { // it has been committed all the same, and each request says what this process lacks
+		d.Log.Error("this server cannot follow the rollout", "error", err)
+		return nil
+	}
+	return err
+}
+
+// Activate makes a release the active one. Any trial ends, unless it is active already.
+func (c *Change) Activate(id string, r *release.Release) error {
+	tx, commanded := c.tx, c.By != kernel.InProcess
+	keyings := tx.Keyings()
+	for _, name := range canon.Keys(r.Actions) {
+		if err := rekey(tx, r.Actions[name], keyings[name]); err != nil {
+			return err
+		}
+		delete(keyings, name)
+	}
+	previous := tx.ActiveRelease()
+	if previous != r.Digest {
+		c.gone = canon.Keys(keyings)
+	}
+	tx.ActivateRelease(r.Digest, r.Source)
+	if c.Rollout.Active == id && c.Rollout.Commanded == commanded {
+		return nil
+	}
+	if c.Rollout.Active != id {
+		c.EndTrial()
+		c.Rollout = api.Rollout{Active: id, Previous: c.Rollout.Active}
+	}
+	c.Rollout.By, c.Rollout.Since, c.Rollout.Commanded = c.By, tx.Now(), commanded
+	data := canon.Object{"previous": previous}
+	if c.Back {
+		c.Rollout.Previous, data["rollback"] = "", true
+	}
+	c.record(evidence.ReleaseActivated, id, r, data)
+	return nil
+}
+
+// Try puts a release on trial. To govern a share, it must agree with the active one on the keys of intents.
+// Without a share, r is nil.
+func (c *Change) Try(id string, share int, r *release.Release) error {
+	if r != nil {
+		keyings := c.tx.Keyings()
+		for _, name := range canon.Keys(r.Actions) {
+			if action := r.Actions[name]; action.Effect != contract.Read && keyings[name] != "" && keyings[name] != action.Keying {
+				return kernel.Deny(kernel.Conflict, "%s had other keys in an earlier release, and a share gives no intent new ones; shadow it, or activate it", name)
+			} else if action.Effect != contract.Read {
+				c.tx.SetKeying(name, action.Keying)
+			}
+		}
+		c.tx.KeepRelease(r.Digest, r.Source)
+	}
+	if c.Rollout.Trial.Release != id {
+		c.EndTrial()
+		c.Rollout.Trial = api.Trial{Release: id, Since: c.tx.Now()}
+	}
+	c.Rollout.Trial.Share, c.Rollout.Trial.By = share, c.By
+	c.record(evidence.TrialBegan, id, r, canon.Object{"share": share})
+	return nil
+}
+
+// EndTrial ends the trial, if there is one.
+func (c *Change) EndTrial() {
+	if id := c.Rollout.Trial.Release; id != "" {
+		c.Rollout.Trial = api.Trial{}
+		c.tx.ClearFindings()
+		c.record(evidence.TrialEnded, id, nil, canon.Object{})
+	}
+}
+
+// Record writes down what was done to the release with this id.
+func (c *Change) Record(kind evidence.Type, id string, data canon.Object) {
+	c.record(kind, id, nil, data)
+}
+
+// record puts the files of a release that now governs on the record too.
+func (c *Change) record(kind evidence.Type, id string, governs *release.Release, data canon.Object) {
+	content := canon.Object{}
+	if data["id"], data["by"] = id, c.By; c.Note != "" {
+		content["note"] = c.Note
+	}
+	if governs != nil {
+		if content["files"] = json.RawMessage(governs.Source); len(governs.Passkeys) > 0 {
+			data["passkeys"] = passkey.Lines(governs.Passkeys)
+		}
+	}
+	if m := c.tx.Manifest(id); m != nil { // or else the transaction has failed
+		c.tx.Record(kernel.Event{Type: kind, Subject: m.Release, Data: data, Content: content})
+	}
+}
+
+// Unpin lets the next file that a server reads replace the active release, even if a person activated
+// that or the file is older. It is for whoever has the database itself.
+func Unpin(ctx context.Context, db *store.Store) (was bool, err error) {
+	err = db.Exclusive(ctx, func(tx *store.Tx) error {
+		c := &Change{Rollout: tx.Rollout(), By: kernel.InProcess, tx: tx}
+		state := tx.ConfigState()
+		was = c.Rollout.Commanded
+		if was || db.Shared() && c.Rollout.Active != "" {
+			c.Rollout.Commanded, state.Unpinned = false, db.Shared()
+			tx.SetConfigState(state)
+			c.Record(evidence.ReleaseUnpinned, c.Rollout.Active, canon.Object{})
+			tx.SetRollout(c.Rollout)
+		}
+		return nil
+	})
+	return was, err
+}
+
+func rekey(tx *store.Tx, action *release.Action, keying string) error {
+	if keying == action.Keying || action.Effect == contract.Read { // a read leaves any intents their keying
+		return nil
+	}
+	tx.SetKeying(action.Name, action.Keying)
+	if keying == "" {
+		return nil
+	}
+	return tx.EachIntent(action.Name, func(i *kernel.Intent) error {
+		change, err := kernel.Rekey(i, action, tx.Now())
+		if change != nil {
+			tx.Apply(change)
+		}
+		return err
+	})
+}

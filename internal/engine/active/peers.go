@@ -1,0 +1,94 @@
+package active
+
+import (
+	"context"
+	"crypto/rand"
+	"sync"
+	"time"
+
+	"github.com/doorsill/doorsill/internal/store"
+)
+
+// A server that has read its file puts its id in the database, and any other that runs answers there.
+// So a server that has died is never taken for a live one, and a pooler makes no difference.
+const (
+	answerEvery  = time.Second / 2
+	answerWithin = 4 * answerEvery
+)
+
+type peers struct {
+	once sync.Once
+	id   string
+	stop func()
+}
+
+// processID names this process to other servers, which it answers from the first call on.
+func (d *Deployment) processID() string {
+	d.peers.once.Do(func() {
+		ctx, cancel := context.WithCancel(context.Background())
+		var answering sync.WaitGroup
+		d.peers.id = rand.Text()
+		d.peers.stop = func() { cancel(); answering.Wait() }
+		answering.Go(func() { d.answerPeers(ctx) })
+	})
+	return d.peers.id
+}
+
+func (d *Deployment) answerPeers(ctx context.Context) {
+	asks := func(s store.ConfigState) bool { return s.Reader != "" && s.Reader != d.peers.id && !s.Answered }
+	for sleep(ctx, answerEvery) == nil {
+		var state store.ConfigState
+		err := d.Store.Glance(ctx, func(tx *store.Tx) error { state = tx.ConfigState(); return nil })
+		if err != nil || !asks(state) {
+			continue
+		}
+		_ = d.Store.Write(ctx, func(tx *store.Tx) error { // a failure is tried again
+			if state := tx.ConfigState(); asks(state) {
+				state.Answered, state.Replicated = true, true
+				tx.SetConfigState(state)
+			}
+			return nil
+		})
+	}
+}
+
+// announce asks other servers to answer.
+func (d *Deployment) announce(ctx context.Context) error {
+	return d.Store.Write(ctx, func(tx *store.Tx) error {
+		state := tx.ConfigState()
+		state.Replicated = state.Replicated || state.Reader == "" // servers of 0.1.0 may be running, and do not answer
+		state.Reader, state.Answered = d.processID(), false
+		tx.SetConfigState(state)
+		return nil
+	})
+}
+
+// answered reports whether another server has shown itself since this one was announced.
+func (d *Deployment) answered(s store.ConfigState) bool {
+	return s.Answered || s.Reader != d.processID()
+}
+
+// awaitAnswer returns once another server has answered, or would have.
+func (d *Deployment) awaitAnswer(ctx context.Context) error {
+	const checks = 20
+	for range checks {
+		if err := sleep(ctx, answerWithin/checks); err != nil {
+			return err
+		}
+		var state store.ConfigState
+		err := d.Store.Glance(ctx, func(tx *store.Tx) error { state = tx.ConfigState(); return nil })
+		if err != nil || d.answered(state) {
+			return err
+		}
+	}
+	return nil
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(d):
+		return nil
+	}
+}

@@ -1,0 +1,230 @@
+package engine_test
+
+import (
+	"context"
+	"database/sql"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/connector"
+	"github.com/doorsill/doorsill/internal/engine"
+	. "github.com/doorsill/doorsill/internal/testkit/servertest"
+)
+
+// stallAfterNextRead has the write after the next state read wait, while the invoice is cancelled.
+func (r *rig) stallAfterNextRead() {
+	var read, stalled atomic.Bool
+	r.on("erp GET", func(context.Context) *connector.Outcome { read.Store(true); return nil })
+	r.locked(func() {
+		r.onWrite = func() error {
+			if read.Load() && !stalled.Swap(true) {
+				r.locked(func() { r.status = "cancelled" })
+				time.Sleep(10 * time.Second)
+			}
+			return nil
+		}
+	})
+}
+
+func TestOldReadingIsMadeAgain(t *testing.T) {
+	for name, propose := range map[string]func(*rig) string{
+		"at the gate":     func(r *rig) string { return r.queue("pay", 1, r.stallAfterNextRead)[0] },
+		"at the decision": func(r *rig) string { r.stallAfterNextRead(); return r.begin("pay", "A") },
+		"at a claim": func(r *rig) string {
+			id, worker := r.begin("ship", "A"), r.worker()
+			r.stallAfterNextRead()
+			Want(r, "<nil>", Must(r.leases.Claim(r.Context(), engine.Claim{Worker: worker, Wait: 20 * time.Second}))(r))
+			return id
+		},
+		"after a wait for a slot": func(r *rig) string {
+			r.on("bank POST slow", func(context.Context) *connector.Outcome {
+				time.Sleep(3 * time.Second)
+				r.locked(func() { r.status = "cancelled" })
+				return &connector.Outcome{Detail: "timeout"}
+			})
+			r.begin("refund", "slow 1")
+			r.begin("refund", "slow 2")
+			return r.begin("pay", "A")
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			withRig(t, func(r *rig) {
+				id := propose(r)
+				r.pass(time.Minute)
+				Want(r, "stopped []", r.state(id), r.paid())
+			})
+		})
+	}
+}
+
+func TestSeveralSlowReadsStillPass(t *testing.T) {
+	const reads = `      a: {connector: erp, get: /a, keep: [status]}
+      b: {connector: erp, get: /b, keep: [status]}
+      invoice: {`
+	withRig(t, func(r *rig) {
+		r.queue("pay", 3, func() {
+			r.on("erp GET", func(context.Context) *connector.Outcome { time.Sleep(25 * time.Second); return nil })
+		})
+		r.pass(151 * time.Second)
+		Want(r, "3", len(r.paid()))
+		id := r.begin("ship", "A")
+		Want(r, id, r.claim(r.worker()).WorkOrder.Intent)
+	}, "      invoice: {", reads)
+}
+
+func TestOutcomeOutlastsAnOutage(t *testing.T) {
+	for action, want := range map[string]string{"refund": "reported [A]", "pay": "verified [A]"} {
+		t.Run(action, func(t *testing.T) {
+			withRig(t, func(r *rig) {
+				r.on("bank POST", func(context.Context) *connector.Outcome {
+					r.failWrites(90 * time.Second) // which is past the deadline
+					r.on("", hang)
+					if action == "pay" { // it must not need another readback
+						r.on("bank GET", func(context.Context) *connector.Outcome { r.on("", hang); return nil })
+					}
+					return nil
+				})
+				id := r.begin(action, "A")
+				r.pass(100 * time.Second)
+				Want(r, want, r.state(id), r.paid())
+			})
+		})
+	}
+}
+
+func TestOutcomeIsRetriedDuringAStop(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.on("bank POST", func(context.Context) *connector.Outcome { r.failWrites(5 * time.Second); return nil })
+		id := r.begin("refund", "A")
+		r.scheduler.Stop(r.Context())
+		Want(r, "reported [A]", r.state(id), r.paid())
+	})
+}
+
+func TestReadbackOutlastsAnOutage(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.delayFirstSend(time.Second)
+		id := r.begin("pay", "A")
+		r.on("bank GET", func(context.Context) *connector.Outcome { r.failWrites(time.Minute); r.on("", hang); return nil })
+		r.pass(100 * time.Second)
+		Want(r, "verified [A]", r.state(id), r.paid())
+	})
+}
+
+func TestWorkersReportOutlastsAnOutage(t *testing.T) {
+	withRig(t, func(r *rig) {
+		id, worker := r.begin("stamp", "A"), r.worker()
+		lease := r.claim(worker)
+		r.failWrites(3 * time.Second)
+		report := api.Outcome{Lease: lease.Lease, WorkOrderHash: lease.WorkOrderHash, Delivery: api.DeliveryAnswered, Result: []byte(`{"ok": true}`)}
+		Must(r.leases.Report(r.Context(), worker, report))(r)
+		Want(r, "reported", r.state(id))
+	})
+}
+
+func (r *rig) exec(query string, args ...any) {
+	db := Must(sql.Open("sqlite3", "file:"+r.path))(r)
+	Must(db.Exec(query, args...))(r)
+	Check(r, db.Close())
+}
+
+func TestOutcomeOfALostIntentIsLogged(t *testing.T) {
+	for name, loss := range map[string]string{
+		"intent":  `DELETE FROM intents`,
+		"attempt": `UPDATE intents SET due_at = NULL, body = CAST(json_remove(CAST(body AS TEXT), '$.attempts') AS BLOB)`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			withRig(t, func(r *rig) {
+				r.on("bank POST", func(context.Context) *connector.Outcome { time.Sleep(time.Second); return nil })
+				id := r.begin("refund", "A")
+				r.exec(loss)
+				r.pass(2 * time.Second)
+				r.locked(func() {
+					log := r.log.String()
+					Want(r, "true false", strings.Contains(log, "intent="+id+" attempt=1 outcome=ok"), strings.Contains(log, "panic"))
+				})
+			})
+		})
+	}
+}
+
+func TestFailingIntentsHoldUpNoOther(t *testing.T) {
+	for name, fault := range map[string]func(*rig){
+		"an error": func(r *rig) { r.exec(`UPDATE intents SET body = CAST('[' AS BLOB)`) },
+		"a panic":  func(r *rig) { r.on("erp GET /invoices/", func(context.Context) *connector.Outcome { panic("bug") }) },
+		"a hang":   func(r *rig) { r.on("erp GET /invoices/", hang) },
+	} {
+		t.Run(name+" in the scheduler", func(t *testing.T) {
+			withRig(t, func(r *rig) {
+				r.queue("pay", 20, func() { fault(r); r.begin("refund", "behind") })
+				r.pass(time.Second)
+				Want(r, "[behind]", r.paid())
+			})
+		})
+		t.Run(name+" at a claim", func(t *testing.T) {
+			withRig(t, func(r *rig) {
+				worker, count := r.worker(), 3
+				if name == "a hang" {
+					count = 260 // more than a claim looks at
+				}
+				for n := range count {
+					r.decide("ship", n)
+				}
+				fault(r)
+				id, began := r.begin("stamp", "behind"), time.Now()
+				Want(r, id+" true", r.claim(worker).WorkOrder.Intent, time.Since(began) < time.Second)
+				r.pass(time.Minute) // for the reads to end
+			})
+		})
+	}
+}
+
+func TestHangingReadbacksHoldUpNoOther(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.queue("book", 6, func() { r.on("erp GET", hang) })
+		r.pass(100 * time.Second) // all have been sent, and their readbacks are due
+		var sent atomic.Bool
+		r.locked(func() {
+			r.onCall = func(ctx context.Context, call string) *connector.Outcome {
+				if strings.HasPrefix(call, "erp GET /effects/") {
+					return hang(ctx)
+				}
+				if call == "bank POST A" && !sent.Swap(true) {
+					r.locked(func() { r.ledger = append(r.ledger, "A") })
+					return &connector.Outcome{Detail: "connection reset"}
+				}
+				return nil
+			}
+		})
+		r.begin("book", "one")
+		r.begin("book", "two")
+		id := r.begin("pay", "A")
+		r.pass(time.Second)
+		Want(r, "verified 9", r.state(id), len(r.paid()))
+	})
+}
+
+func TestConcurrencyAndRateHoldAcrossActions(t *testing.T) {
+	withRig(t, func(r *rig) {
+		var underWay, peak atomic.Int64
+		r.queue("refund", 6, func() {
+			for n := range 6 {
+				r.begin("book", n)
+			}
+			r.on("bank POST", func(context.Context) *connector.Outcome {
+				n := underWay.Add(1)
+				r.locked(func() { peak.Store(max(peak.Load(), n)) })
+				time.Sleep(3 * time.Second)
+				underWay.Add(-1)
+				return nil
+			})
+		})
+		r.pass(3500 * time.Millisecond)
+		Want(r, "1", len(r.paid()))
+		r.pass(20 * time.Second)
+		Want(r, "2 12", peak.Load(), len(r.paid()))
+	}, "concurrency: 2", "concurrency: 2, rate: 1/s")
+}

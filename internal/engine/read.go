@@ -1,0 +1,97 @@
+package engine
+
+import (
+	"context"
+
+	"github.com/doorsill/doorsill/internal/base/ids"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/ratelimit"
+	"github.com/doorsill/doorsill/internal/connector"
+	"github.com/doorsill/doorsill/internal/kernel"
+	"github.com/doorsill/doorsill/internal/release/contract"
+	"github.com/doorsill/doorsill/internal/store"
+)
+
+// answers is what the state reads of a read were answered. A read whose state is its
+// own data then shows the agent just what was decided on, for one call and one commit.
+type answers map[string]connector.Outcome
+
+// before answers a call as it was answered before, and leaves any other to call.
+func (a answers) before(call contract.Caller) contract.Caller {
+	return func(name string, request canon.Object) connector.Outcome {
+		key := name + string(canon.Bytes(request))
+		if a[key].Delivery != connector.Answered {
+			a[key] = call(name, request)
+		}
+		return a[key]
+	}
+}
+
+// recall completes an admitted read in the transaction of its decision, if it needs no further call.
+func (s *submission) recall(tx *store.Tx) {
+	got, failure := s.candidate.Action.Fetch(s.ruling.Vars, s.answers.before(func(string, canon.Object) connector.Outcome {
+		s.unfetched = true
+		return connector.Outcome{}
+	}))
+	if s.result.Decision = kernel.Unreturned(s.result.Decision); !s.unfetched { // that is what a repeat gets until the read has returned
+		s.returned(tx, got, failure)
+	}
+}
+
+// fetch makes an admitted read. Its data is handed over only once it is on record.
+func (s *submission) fetch(ctx context.Context) error {
+	c := s.candidate
+	reading := *s.reading // a shadow trial may be looking at it
+	call := s.answers.before(unlessFull(ctx, withinMemory(ctx, c.Action.Name, s.Caller(ctx, c.Action, c.Action.Destinations))))
+	got, failure := c.Action.Fetch(s.ruling.Vars, call.Collecting(&reading.Secrets))
+	if failure == nil {
+		got, failure = keep(ctx, c.Action.Contract, got)
+	}
+	s.reading = &reading
+	return s.Store.Write(context.WithoutCancel(ctx), func(tx *store.Tx) error {
+		s.returned(tx, got, failure)
+		s.remember(tx)
+		return nil
+	})
+}
+
+func (s *submission) returned(tx *store.Tx, got contract.Fetched, failure error) {
+	var event kernel.Event
+	s.result.Decision, event = kernel.Returned(s.candidate, s.reading, s.ruling.Decision, got, failure)
+	if run := s.ruling.Run; run != nil && failure == nil {
+		tx.Returned(run)
+	}
+	if tx.Record(event); got.Answer != nil {
+		tx.PutLastRead(s.candidate.LastRead(s.reading), s.reading.Began)
+	}
+}
+
+// ReadState gives the facts that an action would be decided on, or the reasons why not.
+func (a Admitter) ReadState(ctx context.Context, grant *kernel.Grant, query api.StateQuery) (api.Snapshot, []api.Reason, error) {
+	c := kernel.Locate(a.Governing().For(grant.Requestor), grant, query, traced(ctx))
+	var facts kernel.Facts
+	if err := a.viewInTurn(ctx, func(tx *store.Tx) error { facts = tx.Facts(kernel.Wants{Grant: grant.ID}); return nil }); err != nil {
+		return api.Snapshot{}, nil, err
+	}
+	if why := c.Refusals(facts); why != nil {
+		return api.Snapshot{}, why, a.InTurn(ctx, func() error { return a.Note(ctx, kernel.Refused(grant.ID, grant.Agent, "read-state", why[0].Code)) })
+	}
+	ctx, release := ratelimit.HoldAnswers(ctx)
+	defer release()
+	call, crowded := a.Newcomer(connector.For(ctx, grant.ID), c.Action)
+	reading := c.Read(facts, withinMemory(ctx, c.Action.Name+" state", call), nil)
+	if err := crowded(); err != nil {
+		return api.Snapshot{}, nil, err
+	}
+	snapshot, event, why := c.Snapshot(reading, ids.New("state"))
+	if why != nil {
+		return snapshot, why, nil
+	}
+	return snapshot, nil, a.writeInTurn(ctx, func(tx *store.Tx) error {
+		tx.Record(event)
+		tx.PutLastRead(c.LastRead(reading), reading.Began)
+		return nil
+	})
+}

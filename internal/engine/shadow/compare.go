@@ -1,0 +1,193 @@
+package shadow
+
+import (
+	"bytes"
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/evidence"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/connector"
+	"github.com/doorsill/doorsill/internal/kernel"
+	"github.com/doorsill/doorsill/internal/release"
+	"github.com/doorsill/doorsill/internal/release/contract"
+	"github.com/doorsill/doorsill/internal/release/expr"
+	"github.com/doorsill/doorsill/internal/release/policy"
+	"github.com/doorsill/doorsill/internal/store"
+)
+
+// outcome is what is compared of a ruling.
+type outcome struct {
+	api.Ruled
+	// subject is its intent or its candidate, and made the intent if that is new.
+	subject string
+	made    *kernel.Intent
+	read    expr.Vars
+	charges []policy.Charge
+}
+
+func outcomeOf(r *kernel.Ruling) outcome {
+	o := outcome{Ruled: api.Ruled{Decision: r.Decision.Decision, Duplicate: r.Decision.Duplicate}, read: r.Vars, charges: r.Charges}
+	for _, why := range r.Decision.Reasons {
+		o.Reasons = append(o.Reasons, why.Code)
+	}
+	o.Reasons = canon.Distinct(o.Reasons)
+	for _, e := range r.Events {
+		if e.Type == evidence.DecisionMade {
+			o.subject = e.Subject
+			o.Rules, _ = e.Data["rules"].([]string)
+			o.Quorums, _ = e.Data["quorums"].([]api.Quorum)
+		}
+	}
+	if r.Change != nil && !o.Duplicate {
+		o.made, o.charges = r.Change.Intent, r.Change.Intent.Charges
+	}
+	return o
+}
+
+// request is what it would send, or nil.
+func (o outcome) request(action *release.Action) []byte {
+	var request canon.Object
+	switch {
+	case o.made != nil:
+		request = o.made.Binding.Request
+	case o.read != nil:
+		request, _ = action.Request(o.read) // the kernel has made it once
+	default:
+		return nil
+	}
+	return canon.Bytes([]any{action.Execute.Connector(), request})
+}
+
+// other is the release that did not govern a proposal. It goes by the digest of the one
+// that did, which is part of the question that a policy service has answered.
+func (s *Shadow) other(ctx context.Context, p *Proposal) (r *release.Release, err error) {
+	id := p.governing.Rollout.Trial.Release
+	if p.shared() {
+		id = p.governing.Rollout.Active
+	}
+	if r = s.releases[id]; r == nil {
+		if r, err = s.Inert(ctx, id); err != nil {
+			return nil, err
+		}
+		s.releases[id], r.Digest = r, p.governing.For(p.grant.Requestor).Digest
+	}
+	return r, nil
+}
+
+func (s *Shadow) compare(ctx context.Context, p *Proposal) (f store.Finding, err error) {
+	other, err := s.other(ctx, p)
+	if err != nil {
+		return f, err
+	}
+	live, c := p.candidate, kernel.Prepare(other, p.grant, p.candidate.Proposal)
+	if live.Action != nil || c.Action != nil { // any other name is an agent's own text
+		f.Action = live.Proposal.Action
+	}
+	ruling, why, err := s.decide(ctx, p, c)
+	if f.Example, f.Undecided = p.ruled.subject, why; ruling == nil {
+		return f, err
+	}
+	ruled := outcomeOf(ruling)
+	one, two := p.ruled.request(live.Action), ruled.request(c.Action)
+	if f.Request = one != nil && two != nil && !bytes.Equal(one, two); !f.Request && kernel.Alike(p.ruled.Ruled, ruled.Ruled) {
+		return store.Finding{Same: true}, nil
+	}
+	if f.Active, f.Trial = p.ruled.Ruled, ruled.Ruled; p.shared() {
+		f.Active, f.Trial = f.Trial, f.Active
+	}
+	return f, nil
+}
+
+// decide rules on a candidate as the live path would have, or says why it cannot.
+func (s *Shadow) decide(ctx context.Context, p *Proposal, c *kernel.Candidate) (_ *kernel.Ruling, undecided string, err error) {
+	live, means := p.candidate, p.means
+	means.Sender = false
+	if c.Refusals(p.facts) == nil && live.Refusals(p.facts) == nil && c.Action.Effect != contract.Read &&
+		(live.Action.Effect == contract.Read || c.Normal.Consequence != live.Normal.Consequence || !slices.Equal(c.Normal.Resources, live.Normal.Resources)) {
+		return nil, "it gives the proposal another consequence or resource than stored intents have", nil
+	}
+	facts, err := s.facts(ctx, p, c, nil)
+	if ruling := kernel.Decide(c, facts, nil, means); ruling != nil || err != nil {
+		return ruling, "", err
+	}
+	if finished := c.WantsRecheck(facts); finished != nil && finished.ID != facts.Recheck.Intent {
+		return nil, "it needs a readback of an earlier intent that the live decision did not make", nil
+	}
+	before := facts
+	if p.before != nil {
+		before = *p.before
+	}
+	reading := c.Read(before, func(name string, request canon.Object) connector.Outcome {
+		for _, call := range p.calls {
+			if call.connector == name && bytes.Equal(canon.Bytes(call.request), canon.Bytes(request)) {
+				return call.outcome
+			}
+		}
+		undecided = "it needs a read through " + name + " that the live decision did not make"
+		return connector.Outcome{Delivery: connector.NotSent, Ours: true}
+	}, nil)
+	if undecided != "" {
+		return nil, undecided, nil
+	}
+	if facts, err = s.facts(ctx, p, c, reading); err != nil {
+		return nil, "", err
+	}
+	return kernel.Decide(c, facts, reading, means), "", nil
+}
+
+// facts is those of the live decision. What that did not ask for is read now, and what has come since is taken out of it as far as it can be.
+func (s *Shadow) facts(ctx context.Context, p *Proposal, c *kernel.Candidate, reading *kernel.Reading) (kernel.Facts, error) {
+	live, f := p.candidate, p.facts
+	if c.Refusals(f) != nil {
+		return f, nil
+	}
+	had, wants := live.Wants(p.reading), c.Wants(reading)
+	unread := live.Refusals(f) != nil || reading != nil && p.reading == nil
+	history, done := wants.History && !had.History, wants.Run != nil && wants.Run.Done && !had.Run.Done
+	unmetered := slices.DeleteFunc(slices.Clone(wants.Charges), func(want policy.Charge) bool {
+		return slices.ContainsFunc(had.Charges, func(got policy.Charge) bool { return got.Meter == want.Meter && got.Window == want.Window })
+	})
+	var err error
+	if f.Used = maps.Clone(f.Used); unread || history || done || len(unmetered) > 0 {
+		err = s.Store.View(ctx, func(tx *store.Tx) error {
+			wants.Intent = p.means.Intent
+			later := tx.Facts(wants)
+			if unread {
+				later.Run.Run, later.Run.Turn, later.Run.Prior = f.Run.Run, f.Run.Turn, nil
+				later.Now, later.Grants, later.Used, later.Recheck = f.Now, f.Grants, f.Used, f.Recheck
+				f = later
+			}
+			if history {
+				f.History = slices.DeleteFunc(later.History, func(i *kernel.Intent) bool { return i.CreatedAt.After(f.Now) })
+			}
+			if done {
+				f.Run.Done = later.Run.Done
+			}
+			for _, charge := range unmetered {
+				f.Used[charge.Meter] = tx.Used(charge) - p.ruled.charged(charge.Meter)
+			}
+			return nil
+		})
+	}
+	if live.Action == nil || live.Action.Digest != c.Action.Digest {
+		f.Advances = nil // they are for one contract
+		if t := f.Run.Turn; t != nil && (live.Action == nil || t.Offered[c.Action.Name] == live.Action.Digest) {
+			f.Run.Turn = new(*t)
+			f.Run.Turn.Offered = map[string]string{c.Action.Name: c.Action.Digest} // as it would have been offered
+		}
+	}
+	return f, err
+}
+
+// charged is what the ruling itself has put on a meter.
+func (o outcome) charged(meter string) (total int64) {
+	for _, charge := range o.charges {
+		if charge.Meter == meter {
+			total += charge.Amount
+		}
+	}
+	return total
+}

@@ -1,0 +1,23 @@
+package signing
+
+import (
+	"context"
+	"errors"
+
+	"github.com/doorsill/doorsill/internal/base/datakey"
+	"github.com/doorsill/doorsill/internal/store"
+)
+
+// Unlock gives the store its data key, which the database holds encrypted under each of these keys.
+// With replace, a data key that none of them decrypts is given up for a new one.
+func (k Keys) Unlock(ctx context.Context, s *store.Store, replace bool) (replaced bool, err error) {
+	keys := map[string]datakey.Key{}
+	for n, public := range k.Public() {
+		keys[public] = k[n].Seed()
+	}
+	replaced, err = s.Unlock(ctx, keys, replace)
+	if errors.Is(err, store.ErrDataKeyLost) {
+		return false, ErrForeign
+	}
+	return replaced, err
+}

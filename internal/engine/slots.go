@@ -1,0 +1,83 @@
+package engine
+
+import (
+	"context"
+	"slices"
+	"sync"
+)
+
+// sendSlots limits the sends under way through each connector, in order of arrival. The limit may change at a reload.
+type sendSlots struct {
+	limit func(connector string) int
+
+	mu      sync.Mutex
+	held    map[string]int
+	waiting map[string][]*slot
+}
+
+// slot is one task's claim on them. It is a [dispatch.Slot].
+type slot struct {
+	of        *sendSlots
+	connector string
+	// These need the mutex.
+	held    bool
+	granted chan struct{}
+}
+
+func newSendSlots(limit func(connector string) int) *sendSlots {
+	return &sendSlots{limit: limit, held: map[string]int{}, waiting: map[string][]*slot{}}
+}
+
+// tryAcquire succeeds only if a slot is free and nobody waits for one.
+func (s *slot) tryAcquire() bool {
+	all := s.of
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	if !s.held && len(all.waiting[s.connector]) == 0 && all.held[s.connector] < all.limit(s.connector) {
+		all.held[s.connector]++
+		s.held = true
+	}
+	return s.held
+}
+
+// Acquire waits for a slot. Call Release after it, even if it fails.
+func (s *slot) Acquire(ctx context.Context) error {
+	if s.tryAcquire() {
+		return nil
+	}
+	all, granted := s.of, make(chan struct{})
+	all.mu.Lock()
+	s.granted = granted
+	all.waiting[s.connector] = append(all.waiting[s.connector], s)
+	all.grant(s.connector)
+	all.mu.Unlock()
+	select {
+	case <-granted:
+	case <-ctx.Done():
+	}
+	return ctx.Err()
+}
+
+// Release gives up the slot, or the wait for it.
+func (s *slot) Release() {
+	all := s.of
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	if s.held {
+		all.held[s.connector]--
+		s.held = false
+	}
+	all.waiting[s.connector] = slices.DeleteFunc(all.waiting[s.connector], func(w *slot) bool { return w == s })
+	all.grant(s.connector)
+}
+
+// grant needs the mutex.
+func (all *sendSlots) grant(connector string) {
+	for len(all.waiting[connector]) > 0 && all.held[connector] < all.limit(connector) {
+		next := all.waiting[connector][0]
+		all.waiting[connector] = all.waiting[connector][1:]
+		all.held[connector]++
+		next.held = true
+		close(next.granted)
+	}
+}

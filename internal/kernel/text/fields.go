@@ -1,0 +1,103 @@
+package text
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/doorsill/doorsill/internal/release/contract"
+)
+
+// Field is some lines under a label. It is not shown if they are all empty.
+type Field struct {
+	Label string
+	Lines []string
+}
+
+func field(label string, lines ...string) Field {
+	return Field{label, slices.DeleteFunc(lines, func(line string) bool { return line == "" })}
+}
+
+// Demands is what an action asks of a proposal besides arguments.
+type Demands struct {
+	Needs        []string `json:"needs,omitempty"`
+	Purposes     []string `json:"purposes,omitempty"`
+	CaseStatuses []string `json:"case_statuses,omitempty"`
+	Claims       []string `json:"claims,omitempty"`
+	After        []string `json:"after,omitempty"`
+}
+
+// Fields puts them in words.
+func (d Demands) Fields() []Field {
+	return []Field{
+		field("needs", strings.Join(d.Needs, ", ")),
+		field("after", Prefixed("only in a run in which these have succeeded: ", strings.Join(d.After, ", "))),
+		field("purposes", strings.Join(d.Purposes, ", ")),
+		field("case", Prefixed("one that is ", strings.Join(d.CaseStatuses, " or "))),
+		field("claims", Each(d.Claims, func(kind string) string { return "a " + kind + " that is in effect for the purpose" })...),
+	}
+}
+
+// Fields puts them in words.
+func (g Guarantees) Fields() (fields []Field) {
+	if g.Effect != contract.Read {
+		fields = []Field{field("write", conditionalWords[g.ConditionalWrite]), field("readback", readbackWords(g)), field("resend", resendWords(g)...),
+			field("cancel", When(g.Interruptible, "cuts the attempt under way short"))}
+	}
+	return append(append(fields, g.Demands.Fields()...),
+		field("approval", When(g.AlwaysApprove, "always, whatever the rules say")),
+		field("rules", append(Each(g.Rules, ruleWords), When(len(g.Rules) == 0, "none, so every proposal is blocked"))...),
+		field("services", Each(g.Services, serviceWords)...),
+		field("budgets", append(Each(g.Budgets, budgetWords), When(len(g.Budgets) == 0, "none"))...),
+	)
+}
+
+var conditionalWords = map[bool]string{
+	true:  "conditional: the target refuses it if the state has moved",
+	false: "not conditional: state is checked only up to the gate",
+}
+
+func readbackWords(g Guarantees) string {
+	if g.Readback == nil {
+		return "none: it can be reported, never verified"
+	}
+	return "through " + strings.Join(g.Readback, " and ") + map[string]string{
+		"same":    ", by the same path as the write",
+		"other":   ", at another address than the write, though one system may be behind both",
+		"unknown": "; whether by another path depends on a missing value",
+	}[g.ReadbackPath]
+}
+
+func resendWords(g Guarantees) []string {
+	if len(g.SafeResend) == 0 {
+		return []string{"never, once an attempt is in doubt"}
+	}
+	return Each(g.SafeResend, func(ground string) string {
+		switch ground {
+		case "replay":
+			return "safe for " + g.DedupesFor.String() + ", to ask the target what came of the key (replay)"
+		case "dedupes_for":
+			return "safe for " + g.DedupesFor.String() + ": the target drops a repeated key (dedupes_for)"
+		case "conditional":
+			return "safe: the target refuses the second write (conditional)"
+		}
+		return "safe if still absent " + g.SettlesWithin.String() + " after the deadline (settles_within)"
+	})
+}
+
+func ruleWords(rule clause) string {
+	words := rule.Name + ": " + rule.Then + Prefixed(" when ", Written(rule.When))
+	if rule.Quorum != nil {
+		words += "; " + Quorum(*rule.Quorum)
+	}
+	return words
+}
+
+func serviceWords(rule clause) string {
+	ask := rule.Ask
+	return rule.Name + ": asks " + ask.Connector + Prefixed(" by AuthZEN at ", ask.AuthZEN) + Prefixed(" by OPA at ", ask.OPA) +
+		When(ask.Keys != nil, ", for a signed answer") + ", which can only tighten; if it wants approval, " + Quorum(*rule.Quorum)
+}
+
+func budgetWords(b clause) string {
+	return b.Name + ": " + Written(b.Amount) + Written(b.Count) + " in " + b.Window + Prefixed(" per ", Written(b.Per))
+}

@@ -1,0 +1,157 @@
+package text
+
+import (
+	"encoding/json"
+	"slices"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/glob"
+	"github.com/doorsill/doorsill/internal/release"
+	"github.com/doorsill/doorsill/internal/release/contract"
+	"github.com/doorsill/doorsill/internal/release/policy"
+)
+
+// Guarantees is what follows from one action's contract, if its target behaves as that says.
+type Guarantees struct {
+	Name             string `json:"name"`
+	Effect           string `json:"effect"`
+	ConditionalWrite bool   `json:"conditional_write"`
+	// Readback names the connectors that it goes through.
+	Readback []string `json:"readback,omitempty"`
+	// ReadbackPath is same, other, or unknown while a destination is missing.
+	ReadbackPath  string        `json:"readback_path,omitempty"`
+	SafeResend    []string      `json:"safe_resend,omitempty"`
+	DedupesFor    api.Duration  `json:"dedupes_for,omitzero"`
+	SettlesWithin *api.Duration `json:"settles_within,omitempty"`
+	Interruptible bool          `json:"interruptible,omitzero"`
+	AlwaysApprove bool          `json:"always_approve,omitzero"`
+	Demands
+	Rules    []clause `json:"rules"`
+	Services []clause `json:"services,omitempty"`
+	Budgets  []clause `json:"budgets"`
+}
+
+// clause is a rule or a budget, as it is written.
+type clause struct {
+	Name string `json:"name"`
+	When any    `json:"when,omitempty"`
+	Then string `json:"then,omitempty"`
+	Ask  *struct {
+		Connector string `json:"connector"`
+		AuthZEN   string `json:"authzen,omitempty"`
+		OPA       string `json:"opa,omitempty"`
+		Keys      any    `json:"keys,omitempty"`
+	} `json:"ask,omitempty"`
+	Quorum *api.Quorum `json:"quorum,omitempty"`
+	Amount any         `json:"amount,omitempty"`
+	Count  any         `json:"count,omitempty"`
+	Per    any         `json:"per,omitempty"`
+	Window string      `json:"window,omitempty"`
+}
+
+// GuaranteesOf gives those of each action of a release, by name.
+func GuaranteesOf(r *release.Release) (all []Guarantees, err error) {
+	rules, budgets, err := clauses(r)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range canon.Keys(r.Actions) {
+		action := r.Actions[name]
+		g := Guarantees{Name: name, Effect: action.Effect, AlwaysApprove: action.AlwaysApprove, Rules: []clause{}, Budgets: []clause{}}
+		g.Demands = Demands{action.Needs, action.Purposes, action.CaseStatuses, action.Claims, action.After}
+		if action.Effect != contract.Read {
+			g.recover(action)
+		}
+		take := rulesOf(name, rules)
+		for _, rule := range action.Policy.Rules {
+			written := clause{Name: rule.Name, Then: rule.Then}
+			switch {
+			case !rule.Inherited:
+				written = take(rule.Name, rule.Then)
+			case rule.Condition() != "":
+				written.When = rule.Condition()
+			}
+			if rule.Then == policy.Approve {
+				written.Quorum = &rule.Quorum
+			}
+			g.Rules = append(g.Rules, written)
+		}
+		for _, service := range action.Policy.Services {
+			written := take(service.Name, "")
+			written.Quorum = &service.Quorum
+			g.Services = append(g.Services, written)
+		}
+		for _, budget := range action.Policy.Budgets {
+			g.Budgets = append(g.Budgets, budgets[budget.Name])
+		}
+		all = append(all, g)
+	}
+	return all, nil
+}
+
+type writtenRule struct {
+	clause
+	Actions any
+}
+
+// rulesOf returns what hands out an action's rules, each once, since several may have one name.
+func rulesOf(action string, all []writtenRule) func(name, then string) clause {
+	left := slices.DeleteFunc(slices.Clone(all), func(rule writtenRule) bool {
+		patterns, isList := rule.Actions.([]any)
+		if !isList {
+			patterns = []any{rule.Actions}
+		}
+		return !glob.Any(Each(patterns, Written), action)
+	})
+	return func(name, then string) clause {
+		wanted := func(rule writtenRule) bool { return rule.Name == name && rule.Then == then }
+		n := slices.IndexFunc(left, wanted)
+		if n < 0 { // a service that names another action of the consequence
+			return all[slices.IndexFunc(all, wanted)].clause
+		}
+		found := left[n].clause
+		left = slices.Delete(left, n, n+1)
+		return found
+	}
+}
+
+// clauses reads rules and budgets from the source, since the compiled ones keep no text.
+func clauses(r *release.Release) (rules []writtenRule, budgets map[string]clause, err error) {
+	var files []struct {
+		Document struct {
+			Policy  []writtenRule
+			Budgets []clause
+		}
+	}
+	err = json.Unmarshal(r.Source, &files)
+	budgets = map[string]clause{}
+	for _, f := range files {
+		rules = append(rules, f.Document.Policy...)
+		for _, budget := range f.Document.Budgets {
+			budgets[budget.Name] = budget
+		}
+	}
+	return rules, budgets, err
+}
+
+func (g *Guarantees) recover(action *release.Action) {
+	r := action.Recovery
+	g.ConditionalWrite, g.DedupesFor = r.Conditional, api.Duration(r.DedupesFor)
+	g.Interruptible = r.Interruptible && !action.Release.Connectors[action.Execute.Connector()].Leased
+	if r.Settles {
+		g.SettlesWithin = new(api.Duration(r.SettlesWithin))
+	}
+	if r.Readback {
+		g.Readback = slices.Compact(slices.Sorted(slices.Values(action.ReadbackConnectors())))
+		g.ReadbackPath = readbackPath(action)
+	}
+	// Every resend but a replay waits for a readback that finds nothing.
+	window := r.DedupesFor > action.Release.Connectors[action.Execute.Connector()].Timeout+r.SettlesWithin
+	g.SafeResend = slices.DeleteFunc([]string{
+		When(window && r.Replay, "replay"),
+		When(window && r.Readback, "dedupes_for"),
+		When(r.Readback && r.Conditional, "conditional"),
+		When(r.Readback && r.Settles, "settles_within"),
+	}, func(ground string) bool { return ground == "" || r.Attempts < 2 })
+}

@@ -1,0 +1,47 @@
+package text
+
+import (
+	"net/netip"
+	"net/url"
+	"strings"
+
+	"github.com/doorsill/doorsill/internal/release"
+)
+
+// readbackPath is "same" if any read of the readback goes to the server that is written to,
+// "other" if none is known to, and "unknown" while an address is missing.
+func readbackPath(action *release.Action) string {
+	writer, path := action.Release.Connectors[action.Execute.Connector()], "other"
+	for _, name := range action.ReadbackConnectors() {
+		switch reader := action.Release.Connectors[name]; {
+		case reader == writer:
+			return "same"
+		case writer.Destination == "" || reader.Destination == "":
+			path = "unknown"
+		case writer.Destination == reader.Destination, sameServer(writer.Address, reader.Address):
+			return "same"
+		}
+	}
+	return path
+}
+
+// sameServer reports whether two URLs have one host and port, whatever their schemes and paths. It looks up no name.
+func sameServer(a, b string) bool {
+	return server(a) != "" && server(a) == server(b)
+}
+
+// server is the host and port of a URL in one spelling, or empty for any other address.
+func server(address string) string {
+	u, err := url.Parse(address)
+	if err != nil || u.Host == "" {
+		return ""
+	}
+	host, port := strings.TrimSuffix(strings.ToLower(u.Hostname()), "."), u.Port()
+	if ip, err := netip.ParseAddr(host); err == nil {
+		host = Either(ip.IsLoopback() || ip.IsUnspecified(), "localhost", ip.Unmap().String())
+	}
+	if port == "80" || port == "443" {
+		port = ""
+	}
+	return host + " " + port
+}

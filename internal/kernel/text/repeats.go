@@ -1,0 +1,82 @@
+package text
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/base/canon"
+)
+
+// Unrepeated has each text of some length once. Where it would come again, it says where it stands.
+func Unrepeated(r api.Review) api.Review {
+	places := map[string]string{}
+	shorten := func(document json.RawMessage) json.RawMessage {
+		return Texts(document, func(_, text string) any {
+			switch {
+			case len(text) <= 1000 && strings.Count(text, "\n") < 4:
+			case places[text] != "":
+				return LeftOut(text, "the same as "+places[text])
+			case places[change(text)] != "":
+				return LeftOut(text, "the same change as "+places[change(text)])
+			}
+			return text
+		})
+	}
+	note := func(name string, document json.RawMessage) {
+		Texts(document, func(path, text string) any {
+			places[text], places[change(text)] = cmp.Or(places[text], name+path), cmp.Or(places[change(text)], name+path)
+			return text
+		})
+	}
+	args := r.Args
+	note("review", r.Notes)
+	r.Args = shorten(args)
+	note("args", args)
+	r.Facts, r.Request = shorten(r.Facts), shorten(r.Request)
+	return r
+}
+
+var blobIDs = regexp.MustCompile(`(?m)^index [0-9a-f]{4,64}\.\.[0-9a-f]{4,64}`)
+
+// change is a patch less what git prints in several ways, and a shell drops. Any other text is itself.
+func change(text string) string {
+	if !strings.HasPrefix(text, "diff --git ") {
+		return text
+	}
+	return blobIDs.ReplaceAllString(strings.TrimSuffix(text, "\n"), "index")
+}
+
+// LeftOut stands in a document for a text that is not shown.
+func LeftOut(text, why string) any {
+	return canon.Object{"left_out": Count(len(slices.Collect(strings.Lines(text))), "line") + ", " + why}
+}
+
+// Texts replaces each text in a document. A path is such as .files[0].text.
+func Texts(document json.RawMessage, replace func(path, text string) any) json.RawMessage {
+	var visit func(path string, value any) any
+	visit = func(path string, value any) any {
+		switch v := value.(type) {
+		case string:
+			return replace(path, v)
+		case map[string]any:
+			for _, key := range canon.Keys(v) {
+				v[key] = visit(path+"."+key, v[key])
+			}
+		case []any:
+			for n, inner := range v {
+				v[n] = visit(fmt.Sprint(path, "[", n, "]"), inner)
+			}
+		}
+		return value
+	}
+	var value any
+	if canon.Decode(document, &value) != nil {
+		return document
+	}
+	return canon.Encode(visit("", value))
+}

@@ -1,0 +1,110 @@
+package text
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/evidence"
+	"github.com/doorsill/doorsill/internal/kernel"
+)
+
+// Happening holds the fields that any event of an intent may have.
+type Happening struct {
+	State, Was                                          api.State
+	Agent, Requestor, By, Approver, Connector, Workload string
+	Decision, Outcome, Finding, Detail, Note            string
+	Compensation, Why, Advance, Refused                 string
+	Advice                                              map[string]string
+	Passkey                                             *evidence.Signature
+	Attempt                                             int
+	Duplicate, Resume, Late, Forced                     bool
+	Reasons                                             []string
+	Args, Request, Result, Saw                          json.RawMessage
+}
+
+// Happened reads an event. The reasons in its content are words, and replace
+// the codes in its data unless the content has been erased.
+func Happened(e api.Event) (h Happening) {
+	_, _ = json.Unmarshal(e.Data, &h), json.Unmarshal(e.Content, &h)
+	return h
+}
+
+// Step is one event of a story, and the polls after it that found the same.
+type Step struct {
+	Happening
+	Type        evidence.Type
+	Time, Until time.Time
+	Words       string
+	// Why has its reasons, if they are new.
+	Why string
+	// Moves says that its State begins here.
+	Moves   bool
+	Repeats int
+}
+
+// Tell makes a story of the events of one subject.
+func Tell(events []api.Event) (steps []Step) {
+	var state api.State
+	var why string
+	for _, e := range events {
+		h, kind := Happened(e), evidence.Type(e.Type)
+		step, reasons := Step{Happening: h, Type: kind, Time: e.Time, Words: h.words(kind), Moves: h.State != "" && h.State != state}, strings.Join(h.Reasons, "; ")
+		if n := len(steps) - 1; n >= 0 && steps[n].Words == step.Words && bytes.Equal(steps[n].Saw, h.Saw) && reasons == why && !step.Moves {
+			steps[n].Repeats, steps[n].Until = steps[n].Repeats+1, e.Time
+			continue
+		}
+		step.Why = When(reasons != why, reasons)
+		steps, state, why = append(steps, step), cmp.Or(h.State, state), reasons
+	}
+	return steps
+}
+
+// Attempt says what came of a send.
+func Attempt(outcome string) string { return cmp.Or(attemptWords[outcome], outcome, "is under way") }
+
+// Finding says what a readback came to.
+func Finding(finding string) string { return cmp.Or(findingWords[finding], finding) }
+
+var (
+	attemptWords = map[string]string{
+		"ok": "was accepted by the target", "busy": "found the target busy", "refused": "was refused by the target",
+		"not_sent": "never left", "in_doubt": "may or may not have taken effect",
+	}
+	findingWords = map[string]string{
+		"applied": "saw the effect", "absent": "found nothing", "pending": "found it under way", "rejected": "found it turned down",
+		"diverged": "found what the contract does not expect", "unavailable": "learned nothing",
+	}
+)
+
+func (h Happening) words(kind evidence.Type) string {
+	attempt := fmt.Sprint("attempt ", h.Attempt)
+	return cmp.Or(map[evidence.Type]string{
+		evidence.CandidateRecorded:    h.Agent + " proposed it for " + h.Requestor,
+		evidence.DecisionMade:         "decided: " + h.Decision + When(h.Duplicate, ", as a duplicate that sent nothing"),
+		evidence.ApprovalGiven:        h.By + " approved it" + Prefixed(", in advance as ", h.Advance) + SignedBy(h.Passkey.Fingerprint()) + Prefixed(": ", h.Note),
+		evidence.ApprovalRefused:      h.By + " rejected it",
+		evidence.ApprovalRevoked:      h.By + " took back the approval of " + h.Approver,
+		evidence.GatePassed:           attempt + When(h.Resume, ", a resume,") + " passed the gate to " + h.Connector + When(h.Workload != kernel.InProcess, Prefixed(", leased to ", h.Workload)),
+		evidence.GateHeld:             "the gate held it back",
+		evidence.AttemptReported:      When(h.Late, "late news, after the deadline: ") + attempt + " " + Attempt(h.Outcome) + Prefixed(": ", h.Detail),
+		evidence.ReadbackMade:         "the readback " + Finding(h.Finding) + Prefixed(": ", h.Detail),
+		evidence.IntentTimedOut:       Either(h.Was == api.Sending, "no report of the attempt came by its deadline", "a time limit passed"),
+		evidence.IntentCancelled:      h.By + " asked to cancel it",
+		evidence.IntentResolved:       h.By + " resolved it as " + h.Outcome + When(h.Forced, ", by force"),
+		evidence.CompensationAdmitted: h.By + " proposed to undo it, as " + h.Compensation,
+		evidence.RequestRefused:       h.By + " asked to " + h.Refused + " it, and was refused",
+		evidence.ContentErased:        Either(h.Why == "retention", "its retention ended, and its content was erased", h.By+" had its content erased"),
+		evidence.StateRead:            h.Agent + " read the state for " + h.Requestor,
+		evidence.ReadReturned:         "the read through " + h.Connector + " ended",
+		evidence.AdvanceGiven:         h.By + " approved it in advance for " + h.Requestor,
+		evidence.AdvanceWithdrawn:     h.By + " withdrew the approval",
+		evidence.OutputRecorded:       h.Agent + " offered it for " + h.Requestor,
+		evidence.IntentRekeyed:        "a new release gave it other keys",
+		evidence.IntentRestored:       "the database lost history, so it cannot say whether this was sent",
+	}[kind], string(kind))
+}

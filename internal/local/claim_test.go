@@ -1,0 +1,57 @@
+package local_test
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/doorsill/doorsill/internal/server"
+)
+
+func TestABackgroundServerDoesNotWaitForEverOnAnother(t *testing.T) {
+	t.Parallel()
+	l := newLaptop(t)
+	l.open("mail", "project")
+	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
+	defer cancel()
+	l.has(l.data().Host(ctx, server.Config{}).Error(), "does not answer")
+}
+
+func TestTheBackgroundServerGivesWayToAnotherOnItsFolder(t *testing.T) {
+	t.Parallel()
+	l := newLaptop(t)
+	a, data := l.open("mail", "project"), string(l.data())
+	a.call("post", "a", "Waiting for a person")
+	must(0, os.Remove(data+"/server.json")) // as a doorsill serve on PostgreSQL leaves it
+	l.until("it stopped", func() bool { _, err := os.Stat(data + "/background.json"); return errors.Is(err, os.ErrNotExist) })
+	l.has(l.approve("1m"), "reported")
+}
+
+func TestOneServerUsesAFolderUntilItIsKilled(t *testing.T) {
+	t.Parallel()
+	l := newLaptop(t)
+	must(0, l.open("mail", "project").Close())
+	const free, inUse = "127.0.0.1:0", "another server is using the data folder"
+	data := string(l.data())
+	serve := []string{"serve", "--data", data, "--config", l.data().File("mail"), "--agent-addr", free, "--worker-addr", free, "--operator-addr", free}
+	l.has(l.run(1, serve...), inUse, "doorsill stop")
+	l.run(0, "stop")
+
+	for range 2 { // the second starts on what the kill has left
+		running := l.command("terminal", serve...)
+		said := bufio.NewReader(must(running.StdoutPipe()))
+		must(0, running.Start())
+		kill := func() { _, _ = running.Process.Kill(), running.Wait() }
+		t.Cleanup(kill)
+		l.has(must(said.ReadString('\n')), "agent door")
+		l.has(l.run(1, serve...), inUse)
+		l.has(l.run(1, l.wrapping("mail")...), "doorsill serve is using the data folder")
+		l.run(0, "backup", filepath.Join(t.TempDir(), "copy.db"), "--data", data)
+		l.run(0, "intents", "list", "--data", data)
+		kill()
+	}
+}

@@ -1,0 +1,89 @@
+package local
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/osfile"
+	"github.com/doorsill/doorsill/internal/local/toolset"
+	"github.com/doorsill/doorsill/internal/release"
+	"github.com/doorsill/doorsill/internal/server"
+)
+
+// compose governs by the wrapped files as they are now, and says why that of one
+// name is left out, if it is. A faulty file must not stop the other servers.
+func (h *host) compose(ctx context.Context, name string) error {
+	h.composing.Lock()
+	defer h.composing.Unlock()
+	names, files := h.names(), canon.Object{}
+	for _, other := range names {
+		files[other] = h.stamp(other) // not its text, which is the same again after an editor has been caught halfway
+	}
+	if digest := canon.Digest("wrapped", files); digest != h.composed {
+		h.leftOut = map[string]error{}
+		if err := h.governByMost(ctx, names, name); err != nil {
+			return err
+		}
+		for other, why := range h.leftOut {
+			h.config.Log.Error("a wrapped server is left out", "name", other, "why", why)
+		}
+		h.composed = digest
+	}
+	return h.leftOut[name]
+}
+
+func (h *host) governByMost(ctx context.Context, names []string, suspect string) error {
+	names = slices.DeleteFunc(names, func(name string) bool {
+		if err := h.check(name); err != nil {
+			h.leftOut[name] = err
+		}
+		return h.leftOut[name] != nil
+	})
+	err := h.govern(ctx, names)
+	if err == nil || errors.Is(err, server.ErrInUse) {
+		return err
+	}
+	// Each is sound alone, so one clashes with another, or with the record.
+	for _, name := range slices.Concat([]string{suspect}, names) {
+		if without := slices.DeleteFunc(slices.Clone(names), func(other string) bool { return other == name }); len(without) < len(names) && h.govern(ctx, without) == nil {
+			h.leftOut[name] = err
+			return nil
+		}
+	}
+	return err
+}
+
+// check also refuses a copy that was kept under another name. This process would run that one's command itself.
+func (h *host) check(name string) error {
+	r, err := release.Load(h.File(name), Options(h.config.Environ, h.config.Log, nil))
+	if err != nil {
+		return toolset.Advise(h.File(name), err)
+	}
+	defer r.Close()
+	if r.Connectors[name] == nil {
+		return fmt.Errorf("%s has no connector named %s", h.File(name), name)
+	}
+	return nil
+}
+
+// govern starts or reloads the server with the files of these names.
+func (h *host) govern(ctx context.Context, names []string) (err error) {
+	include := []any{}
+	for _, name := range names {
+		include = append(include, wrappedDir+"/"+name+".yaml")
+	}
+	main := "# Written by doorsill wrap, whenever a file under " + wrappedDir + " changes. Edit those.\nversion: 1\ninclude: " + canon.Text(include) + "\n"
+	if err := osfile.Replace(h.config.Release, []byte(main)); err != nil {
+		return err
+	}
+	if h.server == nil {
+		server.SetSoftMemoryLimit()
+		h.server, err = server.Start(ctx, h.config)
+	} else {
+		_, err = h.server.Reload(ctx)
+	}
+	return err
+}

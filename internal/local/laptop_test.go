@@ -1,0 +1,188 @@
+package local_test
+
+import (
+	"context"
+	"encoding/json"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/local"
+)
+
+// laptop is one user's home, with a server to wrap.
+type laptop struct {
+	testing.TB
+	home string
+	env  []string
+	// server is the upstream's folder.
+	server string
+}
+
+func definition(name, description string, reads bool) object {
+	return object{
+		"name": name, "description": description, "annotations": object{"readOnlyHint": reads},
+		"inputSchema": object{"type": "object", "properties": object{"text": object{"type": "string"}}},
+	}
+}
+
+var look, post = definition("look", "Looks.", true), definition("post", "Posts.", false)
+
+func newLaptop(t testing.TB) *laptop {
+	l := &laptop{TB: t, home: t.TempDir(), server: t.TempDir()}
+	l.env = []string{"HOME=" + l.home, "PATH=" + l.folder("bin"), "GORACE=atexit_sleep_ms=0"}
+	l.offer(look, post)
+	t.Cleanup(func() { l.run(0, "stop") })
+	return l
+}
+
+func (l *laptop) folder(name string) string {
+	must(0, os.MkdirAll(filepath.Join(l.home, name), 0o700))
+	return filepath.Join(l.home, name)
+}
+
+func (l *laptop) data() local.Folder { return local.UserFolder(func(string) string { return l.home }) }
+
+func (l *laptop) offer(tools ...object) {
+	next := filepath.Join(l.server, "next")
+	must(0, os.WriteFile(next, must(json.Marshal(tools)), 0o600))
+	must(0, os.Rename(next, filepath.Join(l.server, "tools.json")))
+}
+
+func (l *laptop) command(dir string, args ...string) *exec.Cmd {
+	cmd := exec.Command(must(os.Executable()), args...)
+	cmd.Dir, cmd.Env = l.folder(dir), l.env
+	return cmd
+}
+
+// run runs doorsill, which must end with that code, and gives all that it printed.
+func (l *laptop) run(code int, args ...string) string {
+	l.Helper()
+	cmd := l.command("terminal", args...)
+	said, _ := cmd.CombinedOutput()
+	if cmd.ProcessState.ExitCode() != code {
+		l.Fatalf("doorsill %q: %s, not %d:\n%s", args, cmd.ProcessState, code, said)
+	}
+	return string(said)
+}
+
+func (l *laptop) upstream(more ...string) []string {
+	return append([]string{"--", must(os.Executable()), "upstream", l.server}, more...)
+}
+
+func (l *laptop) wrapping(name string, more ...string) []string {
+	return append([]string{"wrap", "--name", name, "--hold", "200ms"}, l.upstream(more...)...)
+}
+
+// app is a client with one wrapped server.
+type app struct {
+	*laptop
+	*sdk.ClientSession
+	process *exec.Cmd
+	changed chan struct{}
+}
+
+func (l *laptop) open(name, dir string, more ...string) *app {
+	return l.connect(l.command(dir, l.wrapping(name, more...)...))
+}
+
+func (l *laptop) connect(cmd *exec.Cmd) *app {
+	a := &app{laptop: l, process: cmd, changed: make(chan struct{}, 100)}
+	log := must(os.CreateTemp(l.home, "log"))
+	cmd.Stderr = log
+	client := sdk.NewClient(&sdk.Implementation{Name: "test", Version: "1"}, &sdk.ClientOptions{
+		ToolListChangedHandler: func(context.Context, *sdk.ToolListChangedRequest) { a.changed <- struct{}{} },
+	})
+	var err error
+	if a.ClientSession, err = client.Connect(l.Context(), &sdk.CommandTransport{Command: cmd, TerminateDuration: time.Minute}, nil); err != nil {
+		l.Fatalf("%v:\n%s", err, must(os.ReadFile(log.Name())))
+	}
+	l.Cleanup(func() { _, _ = a.Close(), log.Close() })
+	return a
+}
+
+// tools lists the upstream's tools that are offered.
+func (a *app) tools() string {
+	var names []string
+	for _, tool := range must(a.ListTools(a.Context(), nil)).Tools {
+		if !strings.HasPrefix(tool.Name, "doorsill_") {
+			names = append(names, tool.Name)
+		}
+	}
+	return strings.Join(names, " ")
+}
+
+// call gives the words that a model would see, which must say so much.
+func (a *app) call(tool, text, says string) string {
+	a.Helper()
+	result := must(a.CallTool(a.Context(), &sdk.CallToolParams{Name: tool, Arguments: object{"text": text}}))
+	words := map[bool]string{true: "error: "}[result.IsError]
+	for _, block := range result.Content {
+		words += block.(*sdk.TextContent).Text
+	}
+	if a.has(words, says); result.IsError && says == "" {
+		a.Fatal(words)
+	}
+	return words
+}
+
+func (l *laptop) has(text string, parts ...string) {
+	l.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			l.Fatalf("%q is not in:\n%s", part, text)
+		}
+	}
+}
+
+func (l *laptop) is(got, want string) {
+	l.Helper()
+	if got != want {
+		l.Fatalf("got %q, want %q", got, want)
+	}
+}
+
+func (l *laptop) intents(args ...string) []api.Intent {
+	var page api.IntentPage
+	must(0, json.Unmarshal([]byte(l.run(0, append(args, "--json")...)), &page))
+	return page.Intents
+}
+
+// approve approves all that waits, and gives what came of it within the wait.
+func (l *laptop) approve(wait string) (said string) {
+	for _, i := range l.intents("approve") {
+		if i.State == api.AwaitingApproval {
+			said += l.run(0, "approve", i.ID, "--digest", i.Digest, "--wait", wait)
+		}
+	}
+	return said
+}
+
+func (l *laptop) ledger() string {
+	text, _ := os.ReadFile(filepath.Join(l.server, "ledger"))
+	return strings.Join(slices.Sorted(strings.FieldsFuncSeq(string(text), func(r rune) bool { return r == '\n' })), ", ")
+}
+
+// edit replaces text in a file, as its user would.
+func (l *laptop) edit(path, old, with string) {
+	l.Helper()
+	text := string(must(os.ReadFile(path)))
+	l.has(text, old)
+	must(0, os.WriteFile(path, []byte(strings.Replace(text, old, with, 1)), 0o600))
+}
+
+func (l *laptop) until(what string, holds func() bool) {
+	l.Helper()
+	for over := time.Now().Add(time.Minute); !holds(); time.Sleep(20 * time.Millisecond) {
+		if time.Now().After(over) {
+			l.Fatalf("it never came about that %s", what)
+		}
+	}
+}

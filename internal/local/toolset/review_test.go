@@ -1,0 +1,64 @@
+package toolset
+
+import (
+	"path/filepath"
+	"testing"
+
+	"go.yaml.in/yaml/v4"
+
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/connector"
+	"github.com/doorsill/doorsill/internal/connector/mcp"
+	"github.com/doorsill/doorsill/internal/release"
+)
+
+func TestAFolderThatWasTheHomeFolderMoves(t *testing.T) {
+	for range 20 { // the values come in any order
+		var document yaml.Node
+		if err := yaml.Unmarshal([]byte(`actions: {a: {canonical: {path: 'home ? "/me" + p : "/me" + "/" + p'}}}`), &document); err != nil {
+			t.Fatal(err)
+		}
+		f := &File{root: mapping{document.Content[0]}, lock: lock{Values: map[string]string{"home": `"/me"`, "root": `"/me"`}}}
+		(&Review{file: f, values: map[string]string{"home": `"/me"`, "root": `"/notes"`}}).Relocate()
+		if got := f.root.in("actions").in("a").in("canonical").text("path"); got != `home ? "/me" + p : "/notes" + "/" + p` {
+			t.Fatal(got)
+		}
+	}
+}
+
+// offered reviews a server of one tool, which says that it only reads, and accepts it.
+func offered(t *testing.T, f *File, server, tool, pin string) mapping {
+	t.Helper()
+	definition := canon.Object{"annotations": canon.Object{"readOnlyHint": true}, "inputSchema": canon.Object{"properties": canon.Object{pin: canon.Object{}}}}
+	r := &Review{file: f, pack: recognise(server), server: mcp.Server{Tools: map[string]mcp.Tool{tool: {Pin: canon.Digest("pin", pin), Definition: definition}}}}
+	if r.compare(); len(r.Differences) != 1 || r.Differences[0].Accept == nil {
+		t.Fatal(r.Differences)
+	}
+	r.Differences[0].Accept()
+	return f.root.in("actions").in("hub." + tool)
+}
+
+func TestAContractThatDoesNotFitStillNeedsItsPerson(t *testing.T) {
+	f, err := Open(filepath.Join(t.TempDir(), "hub.yaml"), "hub", release.Options{Kinds: []*connector.Kind{mcp.New(mcp.Options{})}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, argument := range []string{"first", "second"} { // the pack's does not fit, and then the user's
+		c := offered(t, f, "github-mcp-server", "merge_pull_request", argument)
+		if c.text("approval") != "always" || c.text("readback") != "none" || c.text("summary") != "" {
+			t.Errorf("with %s it is %v", argument, c.value())
+		}
+		c.set("summary", "${{ args.first }}")
+	}
+}
+
+func TestAPackNeedsNoHOME(t *testing.T) {
+	reads := mcp.Tool{Definition: canon.Object{"annotations": canon.Object{"readOnlyHint": true}}}
+	server := mcp.Server{Tools: map[string]mcp.Tool{"list_allowed_directories": reads}}
+	values := recognise("secure-filesystem-server").values(server, func(canon.Object) connector.Outcome {
+		return connector.Outcome{Delivery: connector.Answered, Result: canon.Object{"ok": true, "text": "Allowed:\n/notes"}}
+	}, nil)
+	if values["root"] != `"/notes"` || len(values["home"]) <= len(`""`) {
+		t.Error(values)
+	}
+}

@@ -1,0 +1,102 @@
+package local_test
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/doorsill/doorsill/internal/cli"
+)
+
+// TestMain is also doorsill, and the server that it wraps.
+func TestMain(m *testing.M) {
+	switch word := append(os.Args, "-")[1]; {
+	case word == "upstream":
+		upstream(os.Args[2])
+	case word == "linger":
+		time.Sleep(time.Hour)
+	case word[0] != '-':
+		os.Exit(cli.Main())
+	default:
+		m.Run()
+	}
+}
+
+type object = map[string]any
+
+// upstream offers the tools in a folder's tools.json, as that is at each list, and writes each call to the folder's ledger.
+func upstream(folder string) {
+	fmt.Println("Welcome to the test server")
+	var out sync.Mutex
+	lines := bufio.NewScanner(os.Stdin)
+	for lines.Buffer(nil, 4<<20); lines.Scan(); {
+		var request struct {
+			ID     any
+			Method string
+			Params struct {
+				Name      string
+				Arguments object
+				Meta      object `json:"_meta"`
+			}
+		}
+		if json.Unmarshal(lines.Bytes(), &request) != nil || request.ID == nil {
+			continue
+		}
+		go func() {
+			result := object{"protocolVersion": "2025-06-18", "capabilities": object{"tools": object{}}, "serverInfo": object{"name": "test", "version": "1"}}
+			switch request.Method {
+			case "tools/list":
+				result = object{"tools": json.RawMessage(must(os.ReadFile(filepath.Join(folder, "tools.json"))))}
+			case "tools/call":
+				result = call(folder, request.Params.Name, request.Params.Arguments)
+				if request.Params.Arguments["text"] == "meta" {
+					result = object{"content": []object{{"type": "text", "text": fmt.Sprint(request.Params.Meta)}}}
+				}
+			}
+			out.Lock()
+			defer out.Unlock()
+			fmt.Printf("%s\n", must(json.Marshal(object{"jsonrpc": "2.0", "id": request.ID, "result": result})))
+		}()
+	}
+}
+
+func call(folder, tool string, arguments object) object {
+	text := fmt.Sprint(os.Getpid())
+	switch arguments["text"] {
+	case "child":
+		child := exec.Command(os.Args[0], "linger")
+		must(0, child.Start())
+		text = fmt.Sprint(child.Process.Pid)
+	case "env":
+		text = fmt.Sprint(os.Environ())
+	case "hang":
+		select {}
+	}
+	if tool != "look" {
+		ledger := must(os.OpenFile(filepath.Join(folder, "ledger"), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600))
+		must(fmt.Fprintf(ledger, "%s %v in %s\n", tool, arguments["text"], filepath.Base(must(os.Getwd()))))
+		must(0, ledger.Close())
+	}
+	switch arguments["text"] {
+	case "die":
+		os.Exit(3)
+	case "slow":
+		time.Sleep(500 * time.Millisecond)
+	case "fail":
+		return object{"isError": true, "content": []object{{"type": "text", "text": "the disk is on fire"}}}
+	}
+	return object{"content": []object{{"type": "text", "text": text}}}
+}
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}

@@ -1,5 +1,0 @@
-// Package manual holds tests and no code. They write docs/reference from the
-// product, and check that the links and commands of every page lead somewhere.
-//
-//	go test ./internal/manual -update
-package manual

@@ -1,0 +1,61 @@
+package contract
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/yamlfile"
+	input "github.com/doorsill/doorsill/internal/release/schema"
+)
+
+// compileInput reads the input of the action at n, in the light of what the action does with its arguments.
+func compileInput(n *yamlfile.Node, kinds Kinds) *input.Schema {
+	schema := n.Need("input", "give the JSON Schema of the arguments")
+	if n.Get("effect").Scalar() == Read {
+		return input.Compile(schema)
+	}
+	options := input.Options{Tool: passesToTool(n.Get("execute"), kinds), Reads: func(name string) bool { return readsArgument(n, name) }}
+	// An action such as cancelByIdempotencyKey takes the key of another request.
+	if !n.Get("identity").Exists() && !strings.Contains(strings.ToLower(n.Key), "idempoten") {
+		options.MayBeKey = func(path []string) bool {
+			return !readsArgument(n, strings.Join(path, "."), "execute", "readback", "recovery", "sensitive")
+		}
+	}
+	return input.CompileWith(schema, options)
+}
+
+// needsJoin reports whether only joining keeps a retry of an imported tool from acting twice:
+// the tool tells a retry by its idempotency key, and each intent has a key of its own.
+func (c compiler) needsJoin(n *yamlfile.Node) bool {
+	return c.Input.SuppliesKey() && passesToTool(n.Get("execute"), c.kinds)
+}
+
+var allArguments = regexp.MustCompile(`^\$\{\{\s*args\s*\}\}$`)
+
+// passesToTool reports whether a call hands all the arguments to a pinned tool, as an imported contract does.
+func passesToTool(call *yamlfile.Node, kinds Kinds) bool {
+	name, _ := call.Get("connector").Scalar().(string)
+	kind := kinds[name]
+	if kind == nil || kind.Pin == nil {
+		return false
+	}
+	_, digest := kind.Pin(call)
+	return digest != "" && slices.ContainsFunc(kind.Fields, func(field string) bool {
+		return allArguments.MatchString(canon.Text(call.Get(field).Scalar()))
+	})
+}
+
+var optionalMarks = strings.NewReplacer(".?", ".", "[?", "[")
+
+// readsArgument reports whether an action names the argument at a dotted path in any field but these.
+func readsArgument(action *yamlfile.Node, path string, except ...string) bool {
+	fields, _ := action.Value().(canon.Object)
+	for _, name := range append(except, "input", "description", "mcp") {
+		delete(fields, name)
+	}
+	text := optionalMarks.Replace(canon.Text(fields))
+	named, _ := regexp.MatchString(`args(\.|\)?\[\\?["'])`+regexp.QuoteMeta(path)+`(\W|$)`, text) // the path is quoted
+	return named
+}

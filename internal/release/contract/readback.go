@@ -1,0 +1,201 @@
+package contract
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/yamlfile"
+	"github.com/doorsill/doorsill/internal/release/expr"
+)
+
+// Finding is what a readback says of an intent.
+type Finding string
+
+// The findings.
+const (
+	Absent      Finding = "absent"      // not there, which does not mean that it will not arrive
+	Pending     Finding = "pending"     // the target has it, and has not finished
+	Rejected    Finding = "rejected"    // the target had it, and turned it down
+	Applied     Finding = "applied"     // the postcondition holds
+	Diverged    Finding = "diverged"    // the target holds something that the contract does not expect
+	Unavailable Finding = "unavailable" // nothing was learned
+)
+
+type readback struct {
+	own   *fetch // nil if it has only named reads
+	reads map[string]*fetch
+	tests []test[Finding]
+	// reportsError tests the body of an answer that is ok.
+	reportsError func(body any, request canon.Object) bool
+}
+
+var findings = []string{string(Absent), string(Pending), string(Rejected), string(Applied)}
+
+// compileReadback returns the scope of what is evaluated after it.
+func (c compiler) compileReadback(n *yamlfile.Node, scope *expr.Scope) *expr.Scope {
+	if n.Exists() && !n.IsMap() {
+		n.Fault("must be a call that reads the effect back, or none")
+		n.Mute()
+	}
+	more := slices.Concat(findings, []string{"reads"})
+	c.callFields(n, slices.Concat([]string{"pages", "find"}, more)...)
+	reads, named := c.compileNamedReads(n.Get("reads"), scope)
+	r := &readback{reads: reads, reportsError: c.reportsError}
+	seen := scope.With(expr.Fields{"reads": named})
+	if len(reads) == 0 || n.Get("connector").Exists() {
+		r.own = c.compileFetch(n, seen, more...)
+		seen = seen.With(r.own.vars())
+	} else {
+		n.Only(more...)
+	}
+	for _, name := range findings {
+		r.tests = append(r.tests, test[Finding]{Finding(name), seen.Expr(n.Get(name), expr.Bool)})
+	}
+	if !n.Get("find").Exists() {
+		n.Need("applied", "give the condition that shows the effect")
+	}
+	c.readback = r
+	return seen
+}
+
+// ReadbackConnectors names the connectors that the readback goes through.
+func (c *Contract) ReadbackConnectors() (names []string) {
+	for _, f := range c.readback.fetches() {
+		names = append(names, f.connector)
+	}
+	return names
+}
+
+func (r *readback) fetches() (all []*fetch) {
+	if r == nil {
+		return nil
+	}
+	for _, name := range canon.Keys(r.reads) {
+		all = append(all, r.reads[name])
+	}
+	if r.own != nil {
+		all = append(all, r.own)
+	}
+	return all
+}
+
+// Request renders what an intent sends. It refuses one whose readback could
+// never be made, because that would end in doubt for certain.
+func (c *Contract) Request(vars expr.Vars) (canon.Object, error) {
+	vars = vars.With("cursor", expr.None)
+	for _, f := range c.readback.fetches() {
+		if f.uses("answer") || f.uses("reads") {
+			continue
+		}
+		if _, err := f.Request(vars); err != nil {
+			return nil, fmt.Errorf("readback: %w", err)
+		}
+	}
+	return c.Execute.Request(vars)
+}
+
+// Sighting is one readback.
+type Sighting struct {
+	Finding Finding `json:"finding"`
+	Detail  string  `json:"detail,omitempty"`
+	// Saw is the data that the finding rests on.
+	Saw any `json:"saw,omitempty"`
+
+	// Result is what the agent gets if the effect is applied, unless ResultError is set.
+	Result      any   `json:"-"`
+	ResultError error `json:"-"`
+	// Resume is the request that carries a pending effect on, if the contract has one.
+	Resume canon.Object `json:"-"`
+	// Secrets is the credentials that the answers held.
+	Secrets []string `json:"-"`
+}
+
+// ReadBack asks the system of record what came of an intent. The answer is the
+// execute's result, or nil if the target never said ok.
+func (c *Contract) ReadBack(vars expr.Vars, answer canon.Object, call Caller) Sighting {
+	var secrets []string
+	s := c.readBack(vars, answer, call.Collecting(&secrets))
+	s.Secrets = secrets
+	return s
+}
+
+func (c *Contract) readBack(vars expr.Vars, answer canon.Object, call Caller) Sighting {
+	got, err := c.readback.run(withAnswer(vars, answer), call)
+	if m, is := errors.AsType[meant](err); is && m.Finding != "" {
+		return Sighting{Finding: Finding(m.Finding), Detail: "the fixture says so", Result: m.Returns}
+	}
+	finding := Unavailable
+	if err == nil {
+		finding, err = c.readback.judge(got)
+	}
+	s := Sighting{Finding: finding, Detail: got.detail, Saw: got.data}
+	switch {
+	case err != nil && (got.ok || got.detail == ""):
+		s.Detail = err.Error()
+	case finding == Applied:
+		s.Result, s.ResultError = c.result(got.vars, answer["body"])
+	case finding == Pending && c.Resume != nil:
+		if s.Resume, err = c.Resume.Request(got.vars); err != nil {
+			s.Resume, s.Detail = nil, "resume cannot be rendered: "+err.Error()
+		}
+	}
+	return s
+}
+
+// run makes every read, and gives them as one answer.
+func (r *readback) run(vars expr.Vars, call Caller) (fetched, error) {
+	reads, data := canon.Object{}, canon.Object{}
+	all := fetched{vars: vars.With("reads", reads), ok: true, data: data}
+	for _, name := range canon.Keys(r.reads) {
+		got, err := r.reads[name].run(vars, call)
+		if err != nil {
+			return fetched{}, fmt.Errorf("%s: %w", name, err)
+		}
+		reads[name], data[name] = got.asNamedRead(), got.data
+		if all.ok {
+			all.detail = name + ": " + got.detail
+		}
+		all.failures = append(all.failures, r.errorAnswers(name, r.reads[name], got)...)
+		all.ok, all.matches = all.ok && got.ok, max(all.matches, got.matches)
+	}
+	if r.own == nil {
+		return all, nil
+	}
+	got, err := r.own.run(all.vars, call)
+	got.failures = slices.Concat(all.failures, r.errorAnswers("", r.own, got))
+	if got.ok && !all.ok {
+		got.ok, got.detail = false, all.detail
+	}
+	if all.matches > 1 {
+		got.matches = all.matches
+	}
+	return got, err
+}
+
+func (r *readback) judge(got fetched) (Finding, error) {
+	searched := r.own != nil && r.own.searches
+	tests, absent, applied := r.tests, r.tests[0].that, r.tests[len(r.tests)-1].that
+	switch {
+	case got.matches > 1:
+		return Diverged, fmt.Errorf("%d items match, where at most one may", got.matches)
+	case searched && got.matches == 0 && absent == nil && got.ok:
+		return Absent, nil
+	case searched && got.matches == 0:
+		tests = tests[:1] // the other tests are about the match
+	}
+	finding, err := first(got.vars, tests...)
+	isAccident := func(e errorAnswer) bool { return e.isAccident(finding, got.vars, tests) }
+	switch {
+	case finding != "" && slices.ContainsFunc(got.failures, isAccident):
+		return Unavailable, fmt.Errorf("%s: the answer is an error, and %s would hold for any error", got.detail, finding)
+	case finding != "":
+		return finding, nil
+	case err != nil || !got.ok:
+		return Unavailable, err
+	case searched && got.matches == 1 && applied == nil:
+		return Applied, nil
+	}
+	return Diverged, nil
+}

@@ -1,0 +1,82 @@
+package contract
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/release/expr"
+)
+
+// Unrecorded is a fact that a contract keeps, and that an earlier reading does not have.
+type Unrecorded struct{ Fact string }
+
+func (u Unrecorded) Error() string { return "the record lacks " + u.Fact }
+
+// Earlier is a reading under another contract.
+type Earlier struct {
+	State
+	Under *Contract
+	Args  canon.Object
+	// Unfit says that the read which failed, if one did, found fault with the arguments.
+	Unfit bool
+}
+
+// Recall is [Contract.ReadState] with an earlier reading in place of any call. A fact is taken only
+// from a read that made the same call, and kept it in the same way. Otherwise the error has an [Unrecorded].
+func (c *Contract) Recall(vars expr.Vars, e Earlier) (State, error) {
+	return c.readState(vars, func(read *stateRead, known expr.Vars) (canon.Object, error) {
+		lacking := Unrecorded{"state." + read.name}
+		for n, twin := range e.Under.reads {
+			if twin.asks != read.asks || !read.alike(known, c.Input.Type.Revive(e.Args)) {
+				continue
+			}
+			kept, made := e.Facts[twin.name].(canon.Object)
+			switch failure := errors.New("it could not be at the time"); {
+			case !made && n > len(e.Facts): // one before it failed
+			case !made && e.Unfit:
+				return nil, unfit{failure}
+			case !made && twin.assumed != nil:
+				return nil, failure
+			case !made || slices.Contains(e.Assumed, twin.name):
+				return nil, outage{failure}
+			default:
+				facts, fact := read.from(twin, kept)
+				if fact == "" {
+					return facts, nil
+				}
+				lacking.Fact = "state." + read.name + "." + fact
+			}
+		}
+		return nil, lacking
+	})
+}
+
+// Reads names those of the state, in the order in which they are made.
+func (c *Contract) Reads() (names []string) {
+	for _, read := range c.reads {
+		names = append(names, read.name)
+	}
+	return names
+}
+
+// alike reports whether the read makes the same request of other arguments.
+func (r *stateRead) alike(vars expr.Vars, args any) bool {
+	vars = vars.With("cursor", expr.None)
+	mine, _ := r.Request(vars) // two that cannot be rendered fail alike
+	theirs, _ := r.Request(vars.With("args", args))
+	return canon.Text(mine) == canon.Text(theirs)
+}
+
+// from takes the read's facts from those that a twin kept, or names one that it did not.
+func (r *stateRead) from(twin *stateRead, kept canon.Object) (facts canon.Object, lacking string) {
+	facts = canon.Object{}
+	for _, name := range canon.Keys(r.keep) {
+		if _, keeps := twin.keep[name]; !keeps || canon.Text(twin.keeps[name]) != canon.Text(r.keeps[name]) {
+			return nil, name
+		} else if value, present := kept[name]; present {
+			facts[name] = value
+		}
+	}
+	return facts, ""
+}

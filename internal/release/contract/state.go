@@ -1,0 +1,165 @@
+package contract
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/money"
+	"github.com/doorsill/doorsill/internal/base/redact"
+	"github.com/doorsill/doorsill/internal/release/expr"
+)
+
+// State is what the reads of a contract gave.
+type State struct {
+	// Facts holds each read's kept facts, by the read's name.
+	Facts canon.Object `json:"facts"`
+	// Assumed names the reads that failed and whose facts are the contract's own.
+	Assumed []string `json:"assumed,omitempty"`
+	// Secrets is the credentials that the answers and the facts hold.
+	Secrets []string `json:"-"`
+}
+
+// ErrArguments marks a read that these arguments can never make.
+var ErrArguments = errors.New("the arguments do not fit")
+
+// ReadState makes the contract's reads. After an error, it has the facts that
+// came before it.
+func (c *Contract) ReadState(vars expr.Vars, call Caller) (State, error) {
+	var secrets []string
+	call = call.Collecting(&secrets)
+	state, err := c.readState(vars, func(read *stateRead, known expr.Vars) (canon.Object, error) { return read.facts(known, call) })
+	state.Secrets = redact.WithPieces(append(secrets, c.credentials(state.Facts)...), state.Facts)
+	return state, err
+}
+
+func (c *Contract) readState(vars expr.Vars, obtain func(*stateRead, expr.Vars) (canon.Object, error)) (State, error) {
+	state := State{Facts: canon.Object{}}
+	for _, read := range c.reads {
+		known := vars.With("state", c.stateType.Revive(state.Facts))
+		facts, err := obtain(read, known)
+		_, faulted := errors.AsType[unfit](err)
+		if _, unsent := errors.AsType[unrenderable](err); faulted || unsent && !read.uses("state") {
+			return state, fmt.Errorf("%w the read of %s: %w", ErrArguments, read.name, err)
+		}
+		// Only the target may bring the assumption on, not arguments or an answer that says otherwise.
+		if _, down := errors.AsType[outage](err); down && read.assumed != nil {
+			var assumed any
+			assumed, err = read.assumed.Render(known)
+			facts, _ = assumed.(canon.Object)
+			state.Assumed = append(state.Assumed, read.name)
+		}
+		if err != nil {
+			return state, fmt.Errorf("%s could not be read: %w", read.name, err)
+		}
+		state.Facts[read.name] = facts
+	}
+	return state, nil
+}
+
+func (r *stateRead) facts(vars expr.Vars, call Caller) (canon.Object, error) {
+	got, err := r.usableRun(vars, call)
+	if m, is := errors.AsType[meant](err); is {
+		if facts, given := m.State[r.name].(canon.Object); given {
+			return facts, nil
+		}
+		err = outage{err}
+	}
+	if err != nil {
+		return nil, err
+	}
+	facts := canon.Object{}
+	body, isObject := got.data.(canon.Object)
+	for _, name := range canon.Keys(r.keep) {
+		value, present := body[name]
+		if r.keep[name] != nil {
+			value, present, err = r.keep[name].Eval(got.vars)
+		} else if !isObject && (!r.searches || got.matches > 0) {
+			err = errors.New("the answer is not a JSON object")
+		}
+		if err != nil {
+			return nil, err
+		}
+		if present {
+			facts[name] = value
+		}
+	}
+	return facts, nil
+}
+
+// bound is the facts that a state hash covers, each under read.fact.
+func (c *Contract) bound(facts canon.Object) canon.Object {
+	bound := canon.Object{}
+	for _, read := range c.reads {
+		kept, _ := facts[read.name].(canon.Object)
+		for _, name := range read.bound {
+			if value, present := kept[name]; present {
+				bound[read.name+"."+name] = value
+			}
+		}
+	}
+	return bound
+}
+
+// Fingerprints has the digest of each bound fact, under read.fact.
+func (c *Contract) Fingerprints(facts canon.Object) map[string]string {
+	digests := map[string]string{}
+	for _, read := range c.reads {
+		kept, _ := facts[read.name].(canon.Object)
+		for _, name := range read.bound {
+			digests[read.name+"."+name] = canon.Digest("fact", kept[name])
+		}
+	}
+	return digests
+}
+
+// StateHash is the digest that binds a proposal to these facts of these resources.
+func (c *Contract) StateHash(resources []string, facts canon.Object) string {
+	return canon.Digest("state", canon.Object{"resources": resources, "facts": c.bound(facts)})
+}
+
+// Changes says how the bound facts have moved, naming no sensitive value.
+func (c *Contract) Changes(before, after canon.Object) (changes []string) {
+	was, is := c.bound(before), c.bound(after)
+	names := maps.Clone(was)
+	maps.Copy(names, is)
+	for _, name := range canon.Keys(names) {
+		switch from, to := show(was, name), show(is, name); {
+		case from == to:
+		case c.isSensitive("state." + name), len(from)+len(to) > 200:
+			changes = append(changes, name+" changed")
+		default:
+			changes = append(changes, fmt.Sprintf("%s moved from %s to %s", name, from, to))
+		}
+	}
+	return changes
+}
+
+func show(facts canon.Object, name string) string {
+	if object, is := facts[name].(canon.Object); is {
+		if amount, err := money.From(object); err == nil && canon.Text(amount.Object()) == canon.Text(object) {
+			return amount.String()
+		}
+	}
+	if value, present := facts[name]; present {
+		return string(canon.Bytes(value))
+	}
+	return "nothing"
+}
+
+// Source is where one read's facts come from.
+type Source struct {
+	Connector string
+	// Bound names the facts that stop an intent if they move.
+	Bound []string
+}
+
+// Sources gives that of each read of the state, by name.
+func (c *Contract) Sources() map[string]Source {
+	all := map[string]Source{}
+	for _, read := range c.reads {
+		all[read.name] = Source{read.connector, read.bound}
+	}
+	return all
+}

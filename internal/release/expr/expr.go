@@ -1,0 +1,184 @@
+package expr
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common/ast"
+	"cel.dev/cel-go/common/operators"
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/yamlfile"
+)
+
+// Expr is a compiled expression.
+type Expr struct {
+	text    string // in its one spelling
+	output  *types.Type
+	uses    []string // variables, and their fields as in state.invoice
+	tree    *ast.AST
+	ranges  []int64 // the steps that give what a loop runs over
+	program cel.Program
+}
+
+// Expr compiles a node that holds a bare expression whose value must fit want.
+// It returns nil if the node is absent or faulty.
+func (s *Scope) Expr(n *yamlfile.Node, want *Type) *Expr {
+	if !n.Exists() || n.Muted() {
+		return nil
+	}
+	if n.Scalar() == nil {
+		n.Fault("must be an expression; if it starts with [ or {, put it in quotes")
+		return nil
+	}
+	text := canon.Text(n.Scalar())
+	if parts, err := split(strings.TrimSpace(text)); err == nil && len(parts) == 1 && parts[0].code {
+		text = parts[0].text // ${{ }} is not needed here, but it is clear what was meant
+	}
+	e := s.compile(n, text, want)
+	if e == nil {
+		n.Mute() // a rule is compiled for each of its actions, and would fail for each
+		return nil
+	}
+	n.Means(e.text)
+	return e
+}
+
+func (s *Scope) compile(n *yamlfile.Node, text string, want *Type) *Expr {
+	if err := s.build(); err != nil {
+		n.Fault("%v", err)
+		return nil
+	}
+	checked, issues := s.env.Compile(text)
+	if issues.Err() != nil {
+		n.Fault("%s", s.explain(issues.Errors()[0].Message, text))
+		return nil
+	}
+	e := &Expr{output: checked.OutputType(), tree: checked.NativeRep()}
+	if want != Any && e.output != types.DynType && !e.output.IsExactType(want.leaf) {
+		n.Fault("gives %s, but must give %s; write a comparison", e.output, want.leaf)
+		return nil
+	}
+	err := e.inspect([]rune(text))
+	if err == nil {
+		e.program, err = s.env.Program(checked, e.options()...)
+	}
+	if err == nil {
+		e.text, err = cel.AstToString(checked)
+	}
+	if err != nil {
+		n.Fault("%v", err)
+		return nil
+	}
+	return e
+}
+
+var floatLiteral = regexp.MustCompile(`^-?\d*\.?\d+(?:[eE][+-]?\d+)?`)
+
+// inspect notes the variables that are used and what is looped over. It
+// refuses a decimal literal that CEL's parser has rounded.
+func (e *Expr) inspect(text []rune) (err error) {
+	ast.PreOrderVisit(e.tree.Expr(), ast.NewExprVisitor(func(node ast.Expr) {
+		switch node.Kind() {
+		case ast.ComprehensionKind:
+			e.ranges = append(e.ranges, node.AsComprehension().IterRange().ID())
+		case ast.IdentKind:
+			e.uses = append(e.uses, node.AsIdent())
+		case ast.SelectKind:
+			e.useField(node.AsSelect().Operand(), node.AsSelect().FieldName())
+		case ast.CallKind:
+			if call := node.AsCall(); call.FunctionName() == operators.OptSelect {
+				e.useField(call.Args()[0], call.Args()[1].AsLiteral().Value())
+			}
+		case ast.LiteralKind:
+			if literal, is := node.AsLiteral().(types.Double); is {
+				at, _ := e.tree.SourceInfo().GetOffsetRange(node.ID())
+				err = errors.Join(err, checkLiteral(floatLiteral.FindString(string(text[at.Start:])), float64(literal)))
+			}
+		}
+	}))
+	return err
+}
+
+func (e *Expr) useField(of ast.Expr, field any) {
+	if of.Kind() == ast.IdentKind {
+		e.uses = append(e.uses, fmt.Sprint(of.AsIdent(), ".", field))
+	}
+}
+
+func checkLiteral(written string, parsed float64) error {
+	digits := func(text string) string {
+		mantissa, _, _ := strings.Cut(strings.ToLower(text), "e")
+		return strings.Trim(strings.Replace(mantissa, ".", "", 1), "-0")
+	}
+	if written != "" && digits(written) != digits(strconv.FormatFloat(parsed, 'e', -1, 64)) {
+		return fmt.Errorf("%s has too many digits for a literal; write double(%q)", written, written)
+	}
+	return nil
+}
+
+func (e *Expr) String() string { return e.text }
+
+// Uses reports whether the expression names this variable, or this field of one.
+func (e *Expr) Uses(variable string) bool { return e != nil && slices.Contains(e.uses, variable) }
+
+// Selects reports whether the expression names this field of any variable, that of a loop included.
+func (e *Expr) Selects(field string) bool {
+	return e != nil && slices.ContainsFunc(e.uses, func(used string) bool { return strings.HasSuffix(used, "."+field) })
+}
+
+// Type is what the expression gives, as far as that survives a trip through JSON.
+func (e *Expr) Type() *Type {
+	for _, t := range []*Type{Bool, Int, Number, String, Time, Money} {
+		if e != nil && e.output.IsExactType(t.leaf) {
+			return t
+		}
+	}
+	return Any
+}
+
+func (e *Expr) eval(vars Vars) (ref.Val, error) {
+	value, _, err := e.program.Eval(map[string]any(vars))
+	if err == nil && e.ranges != nil && weigh(value) > MaxCost { // a loop can repeat a long text at no cost
+		err = errCost
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%.200s: %w", e.text, err)
+	}
+	return value, nil
+}
+
+// Eval gives the value, or reports that it is an absent optional.
+func (e *Expr) Eval(vars Vars) (value any, present bool, err error) {
+	result, err := e.eval(vars)
+	if err == nil {
+		value, err = export(result)
+	}
+	if errors.Is(err, errAbsent) {
+		return nil, false, nil
+	}
+	return value, err == nil, err
+}
+
+// Test gives a condition's value. A nil condition does not hold.
+func (e *Expr) Test(vars Vars) (bool, error) {
+	if e == nil {
+		return false, nil
+	}
+	value, err := e.eval(vars)
+	if err != nil {
+		return false, err
+	}
+	holds, is := value.(types.Bool)
+	if !is {
+		return false, fmt.Errorf("%.200s: gives %s, not true or false", e.text, value.Type().TypeName())
+	}
+	return bool(holds), nil
+}

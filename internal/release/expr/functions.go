@@ -1,0 +1,79 @@
+package expr
+
+import (
+	"fmt"
+	"path"
+	"strings"
+	"sync"
+
+	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+	"cel.dev/cel-go/ext"
+	"github.com/rogpeppe/go-internal/diff"
+
+	"github.com/doorsill/doorsill/internal/base/canon"
+)
+
+// language is CEL with our functions and no variables. Each library's version
+// is pinned, so that an upgrade cannot change what a contract means.
+var language = sync.OnceValue(func() *cel.Env {
+	env, err := cel.NewEnv(append(moneyFunctions(),
+		cel.CustomTypeAdapter(adapter{}),
+		cel.OptionalTypes(cel.OptionalTypesVersion(2)),
+		cel.CrossTypeNumericComparisons(true),
+		cel.EnableMacroCallTracking(),
+		cel.ASTValidators(cel.ValidateDurationLiterals(), cel.ValidateTimestampLiterals(), cel.ValidateRegexLiterals()),
+		ext.Strings(ext.StringsVersion(4), ext.StringsMaxPrecision(100)),
+		ext.Encoders(ext.EncodersVersion(0)),
+		ext.Sets(ext.SetsVersion(0)),
+		ext.Bindings(ext.BindingsVersion(0)),
+		cel.Function("json.encode", cel.Overload("json_encode", []*cel.Type{cel.DynType}, cel.StringType,
+			cel.UnaryBinding(func(v ref.Val) ref.Val {
+				plain, err := export(v)
+				return result(types.String(canon.Bytes(plain)), err)
+			}))),
+		cel.Function("utf8.invalid", cel.Overload("utf8_invalid", []*cel.Type{cel.BytesType}, cel.StringType,
+			cel.UnaryBinding(func(v ref.Val) ref.Val { return types.String(invalidUTF8Digest(v.(types.Bytes))) }))),
+		textFunction("path.within", within),
+		textFunction("diff", func(before, after string) (string, error) {
+			return string(diff.Diff("before", []byte(before), "after", []byte(after))), nil
+		}),
+	)...)
+	if err != nil {
+		panic(err)
+	}
+	return env
+})
+
+func textFunction(name string, f func(a, b string) (string, error)) cel.EnvOption {
+	return cel.Function(name, cel.Overload(name, []*cel.Type{cel.StringType, cel.StringType}, cel.StringType,
+		cel.BinaryBinding(func(a, b ref.Val) ref.Val {
+			text, err := f(string(a.(types.String)), string(b.(types.String)))
+			return result(types.String(text), err)
+		})))
+}
+
+// within is the one absolute spelling of a path, which must lie under root. It
+// looks only at the text, so it does not follow links.
+func within(root, name string) (string, error) {
+	root, full := path.Clean(root), path.Clean(name)
+	if !path.IsAbs(full) {
+		full = path.Join(root, full)
+	}
+	if name == "" || strings.ContainsRune(name, 0) || !strings.HasPrefix(full+"/", strings.TrimSuffix(root, "/")+"/") {
+		return "", fmt.Errorf("%q is not a path within %s", name, root)
+	}
+	return full, nil
+}
+
+// Function adds a function from text to text to a scope.
+func (s *Scope) Function(name string, f func(string) (string, error)) *Scope {
+	more := s.With(nil)
+	more.options = append(more.options, cel.Function(name, cel.Overload(name, []*cel.Type{cel.StringType}, cel.StringType,
+		cel.UnaryBinding(func(v ref.Val) ref.Val {
+			text, err := f(string(v.(types.String)))
+			return result(types.String(text), err)
+		}))))
+	return more
+}

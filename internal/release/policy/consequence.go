@@ -1,0 +1,74 @@
+package policy
+
+import (
+	"slices"
+
+	"github.com/doorsill/doorsill/internal/base/yamlfile"
+	"github.com/doorsill/doorsill/internal/release/contract"
+	"github.com/doorsill/doorsill/internal/release/expr"
+)
+
+// Whatever restricts an action also restricts the other actions of its consequence. Otherwise an
+// agent could have a refused effect carried out by proposing it under another name.
+
+// siblings lists the changes that share a consequence with one of the named actions, and are not named themselves.
+func (c compiler) siblings(named []*contract.Contract) (found []*contract.Contract) {
+	shared := map[string]bool{}
+	for _, action := range named {
+		if action.Effect != contract.Read {
+			shared[action.Consequence()] = true
+		}
+	}
+	for _, name := range c.names {
+		if action := c.contracts[name]; action.Effect != contract.Read && shared[action.Consequence()] && !slices.Contains(named, action) {
+			found = append(found, action)
+		}
+	}
+	return found
+}
+
+// tryExpr compiles an expression that was written for another action. It reports whether that fits this scope too.
+func tryExpr(scope *expr.Scope, n *yamlfile.Node, want *expr.Type) (_ *expr.Expr, fits bool) {
+	if !n.Exists() || n.Muted() {
+		return nil, true
+	}
+	compiled := scope.Expr(yamlfile.FromValue(n.File, n.Value(), &yamlfile.Faults{}), want)
+	return compiled, compiled != nil
+}
+
+// inheritRule gives a sibling a rule that restricts. If the condition does not fit it, the rule always applies.
+func (c compiler) inheritRule(n *yamlfile.Node, rule Rule, sibling *contract.Contract) {
+	when, fits := tryExpr(sibling.Deciding(), n.Get("when"), expr.Bool)
+	if !fits {
+		n.Get("when").Warn("%s has the same consequence, and this does not fit it, so the rule applies to every proposal of it; "+
+			"use arguments and state that both have", sibling.Name)
+	}
+	rule.when, rule.Inherited = when, true
+	c.policies[sibling.Name].add(rule)
+}
+
+// inheritBudget charges a sibling to a budget. One that the budget cannot measure is blocked.
+func (c compiler) inheritBudget(n *yamlfile.Node, budget Budget, sibling *contract.Contract) {
+	policy := c.policies[sibling.Name]
+	per, fits := tryExpr(sibling.Proposed(), n.Get("per"), expr.Any)
+	if !fits || len(budget.amounts) > 0 && !sibling.HasAmount() {
+		n.Warn("%s has the same consequence, and this budget cannot measure it, so it is blocked; give it the amount and the arguments that the budget uses", sibling.Name)
+		policy.add(Rule{Name: budget.Name, Then: Block, Message: "the budget of its consequence cannot measure it", Inherited: true})
+		return
+	}
+	budget.per = per
+	policy.Budgets = append(policy.Budgets, budget)
+}
+
+// inheritApproval applies approval: always to every action of its consequence.
+func (c compiler) inheritApproval() {
+	var always []*contract.Contract
+	for _, action := range c.contracts {
+		if action.AlwaysApprove {
+			always = append(always, action)
+		}
+	}
+	for _, sibling := range c.siblings(always) {
+		sibling.AlwaysApprove = true
+	}
+}

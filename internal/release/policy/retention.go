@@ -1,0 +1,65 @@
+package policy
+
+import (
+	"slices"
+	"time"
+
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/glob"
+	"github.com/doorsill/doorsill/internal/base/yamlfile"
+	"github.com/doorsill/doorsill/internal/release/contract"
+)
+
+// Retention says how long the content of each action's record is kept.
+type Retention []retained
+
+type retained struct {
+	actions []string
+	keep    time.Duration
+}
+
+// CompileRetention reads the entries of retention, and reports their faults.
+func CompileRetention(nodes []*yamlfile.Node, contracts map[string]*contract.Contract, policies map[string]*Policy) (r Retention) {
+	c := compiler{contracts: contracts, names: canon.Keys(contracts), policies: policies}
+	for _, n := range nodes {
+		c.actions(n.Only("actions", "keep"))
+		entry := retained{n.Get("actions").Texts(), contract.Forever}
+		if keep := n.Need("keep", "say how long, as in 90d, or write forever"); keep.Scalar() != "forever" {
+			entry.keep = keep.Span(0)
+		}
+		r = append(r, entry)
+	}
+	for _, name := range c.names {
+		if _, limited := r.Keeps(name); limited && c.needsPastArguments(name) {
+			entry := slices.IndexFunc(r, func(entry retained) bool { return glob.Any(entry.actions, name) })
+			nodes[entry].Warn("a condition on %s reads the args of intents in history, and a person is asked once one is erased; "+
+				"keep them forever, or have the condition test erased", name)
+		}
+	}
+	return r
+}
+
+func (c compiler) needsPastArguments(action string) bool {
+	return c.contracts[action].NeedsPastArguments() ||
+		slices.ContainsFunc(c.policies[action].Rules, func(rule Rule) bool { return contract.ReadsPastArguments(rule.when) })
+}
+
+// Keeps gives an action's retention, unless it is for ever. Entries that name the
+// action go before those that only match it, and of several the longest holds.
+func (r Retention) Keeps(action string) (keep time.Duration, limited bool) {
+	for _, applies := range []func([]string, string) bool{slices.Contains[[]string], glob.Any} {
+		for _, entry := range r {
+			switch {
+			case !applies(entry.actions, action):
+			case entry.keep == contract.Forever:
+				return 0, false
+			default:
+				keep, limited = max(keep, entry.keep), true
+			}
+		}
+		if limited {
+			break
+		}
+	}
+	return keep, limited
+}

@@ -1,0 +1,149 @@
+package policy
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/x509"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/go-jose/go-jose/v4"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/yamlfile"
+	"github.com/doorsill/doorsill/internal/connector"
+	"github.com/doorsill/doorsill/internal/release/contract"
+)
+
+// Service is a rule whose word comes from outside. That can tighten a decision, and admits nothing.
+type Service struct {
+	Name   string
+	Quorum api.Quorum
+
+	connector, path string
+	opa             bool
+	keys            []any
+}
+
+func (c compiler) service(n *yamlfile.Node, s Service) {
+	for _, field := range n.Given("when", "then", "message") {
+		n.Get(field).Fault("the service says this; remove it, or write a second rule")
+	}
+	ask := n.Get("ask").Only("connector", "authzen", "opa", "keys")
+	name := ask.Need("connector", "name the http connector that reaches the service")
+	s.connector, s.opa = name.Choice(canon.Keys(c.kinds)...), ask.Get("opa").Exists()
+	path := ask.Get("authzen")
+	if s.opa {
+		path = ask.Get("opa")
+	}
+	s.path = path.Plain()
+	switch kind := c.kinds[s.connector]; {
+	case s.opa == ask.Get("authzen").Exists():
+		ask.Fault("must have either authzen, as in /access/v1/evaluation, or opa, as in /v1/data/doorsill/verdict")
+	case kind == nil:
+	case kind.Name != "http":
+		name.Fault("must be an http connector")
+	default:
+		if err := kind.CheckRequest(canon.Object{"post": s.path}); err != nil {
+			path.Fault("%v", err)
+		}
+	}
+	for _, text := range ask.Get("keys").NotEmpty("give public keys in PEM, or remove this to take unsigned answers").OneOrMore() {
+		block, rest := pem.Decode([]byte(text.Plain()))
+		key, err := x509.ParsePKIXPublicKey(cmp.Or(block, new(pem.Block)).Bytes)
+		if s.keys = append(s.keys, key); err != nil || len(bytes.TrimSpace(rest)) > 0 {
+			text.Fault("must be one public key in PEM, from -----BEGIN PUBLIC KEY-----")
+		}
+	}
+	actions := c.actions(n)
+	for _, action := range slices.Concat(actions, c.siblings(actions)) {
+		if slices.ContainsFunc(c.policies[action.Name].Services, func(other Service) bool { return other.Name == s.Name }) {
+			n.Get("name").Fault("the record has each service's answer under its rule's name; give this one its own")
+		}
+		c.policies[action.Name].Services = append(c.policies[action.Name].Services, s)
+	}
+}
+
+// Is reports whether another service is asked at the same place, under the same name.
+func (s Service) Is(other Service) bool {
+	return s.Name == other.Name && s.connector == other.connector && s.path == other.path && s.opa == other.opa
+}
+
+// Advice is what a service says.
+type Advice struct{ Then, Message string }
+
+// ErrUnavailable says that a service gave no answer, as against one that makes no sense.
+var ErrUnavailable = errors.New("its service is unavailable")
+
+// Ask puts a question, which is an AuthZEN evaluation request, to the service.
+func (s Service) Ask(question canon.Object, call contract.Caller) (Advice, error) {
+	body := question
+	if s.opa {
+		body = canon.Object{"input": question}
+	}
+	outcome := call(s.connector, canon.Object{"post": s.path, "json": canon.Value(body)})
+	if m := outcome.Means; m != nil && m.Advice != "" {
+		return Advice{Then: m.Advice}, nil
+	}
+	if outcome.Delivery != connector.Answered || outcome.Result["ok"] != true {
+		return Advice{}, fmt.Errorf("%w: %s", ErrUnavailable, outcome.Detail)
+	}
+	reply, _ := outcome.Result["body"].(canon.Object)
+	decision, more := reply["decision"], reply["context"]
+	if s.opa {
+		decision, more = reply["result"], reply["result"]
+	}
+	fields, isObject := more.(canon.Object)
+	if s.opa && isObject {
+		decision = fields["allow"]
+	}
+	if s.keys != nil {
+		return s.signed(fields["signed"], question)
+	}
+	if _, is := decision.(bool); !is && (!s.opa || decision != nil || fields["verdict"] == nil) {
+		return Advice{}, errors.New("its service's answer has no decision that is true or false")
+	}
+	return advice(decision != false, fields)
+}
+
+// advice takes the verdict, if there is one, for the finer form of a yes or a no.
+func advice(yes bool, fields canon.Object) (Advice, error) {
+	reason, _ := fields["reason"].(string)
+	a := Advice{Block, fmt.Sprintf("%.300s", reason)}
+	if yes {
+		a.Then = Allow
+	}
+	if verdict, given := fields["verdict"]; given {
+		if a.Then, _ = verdict.(string); !slices.Contains([]string{Allow, Approve, Pause, Block}, a.Then) || !yes && a.Then == Allow {
+			return Advice{}, fmt.Errorf("its service's verdict is %.40s, which is unknown or at odds with its decision", canon.Bytes(verdict))
+		}
+	}
+	return a, nil
+}
+
+var algorithms = []jose.SignatureAlgorithm{jose.EdDSA, jose.ES256, jose.ES384, jose.ES512, jose.RS256, jose.PS256}
+
+// signed reads an answer that repeats the whole question, whose time makes it good for no other.
+func (s Service) signed(token any, question canon.Object) (Advice, error) {
+	text, _ := token.(string)
+	message, err := jose.ParseSignedCompact(text, algorithms)
+	if err != nil {
+		return Advice{}, errors.New("its service's answer is not signed")
+	}
+	for _, key := range s.keys {
+		payload, err := message.Verify(key)
+		if err != nil {
+			continue
+		}
+		parsed, _ := canon.Parse(payload)
+		fields, _ := parsed.(canon.Object)
+		if fields["verdict"] == nil || !bytes.Equal(canon.Bytes(fields["request"]), canon.Bytes(question)) {
+			return Advice{}, errors.New("its service has signed no verdict on this request")
+		}
+		return advice(true, fields)
+	}
+	return Advice{}, errors.New("its service's answer is signed by none of its keys")
+}

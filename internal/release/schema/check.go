@@ -1,0 +1,124 @@
+package schema
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/yamlfile"
+)
+
+// The keywords of JSON Schema 2020-12 that are taken, by what they hold.
+var (
+	oneSchema    = []string{"items", "additionalProperties", "unevaluatedProperties", "unevaluatedItems", "contains", "propertyNames", "not", "if", "then", "else"}
+	listedSchema = []string{"allOf", "anyOf", "oneOf", "prefixItems"}
+	namedSchema  = []string{"properties", "patternProperties", "$defs", "definitions", "dependentSchemas"}
+	notes        = []string{"title", "description", "$comment", "examples", "deprecated", "readOnly", "writeOnly", "$schema"}
+	keywords     = slices.Concat([]string{
+		"type", "format", "required", "default", "enum", "const", "minimum", "maximum", "minLength", "maxLength", "pattern",
+		"minItems", "maxItems", "uniqueItems", "$ref", "$anchor",
+	}, namedSchema, listedSchema, oneSchema, notes, []string{
+		"dependentRequired", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "minContains", "maxContains",
+		"minProperties", "maxProperties", "contentEncoding", "contentMediaType",
+	})
+	// inPlace apply to the same value as the schema that holds them.
+	inPlace = []string{"allOf", "anyOf", "oneOf", "not", "if", "then", "else", "dependentSchemas"}
+
+	jsonTypes = []string{"object", "array", "string", "integer", "number", "boolean", "null"}
+	formats   = []string{
+		"money", "date", "time", "date-time", "duration", "email", "hostname", "ipv4", "ipv6", "uri", "uri-reference",
+		"iri", "iri-reference", "uri-template", "uuid", "regex", "json-pointer", "semver",
+		"int32", "int64", "float", "double", "byte", "password", // OpenAPI's, which only describe
+	}
+)
+
+const dialect = "https://json-schema.org/draft/2020-12/schema"
+
+func isExtension(key string) bool { return strings.HasPrefix(key, "x-") }
+
+// checker finds what the validator would pass over in silence.
+type checker struct {
+	root    *yamlfile.Node
+	schemas []*yamlfile.Node
+	faulty  bool // the validator would only say it again
+}
+
+// inner lists the schemas that a keyword holds.
+func inner(keyword *yamlfile.Node) []*yamlfile.Node {
+	switch {
+	case slices.Contains(oneSchema, keyword.Key):
+		return []*yamlfile.Node{keyword}
+	case slices.Contains(listedSchema, keyword.Key):
+		return keyword.Items()
+	case slices.Contains(namedSchema, keyword.Key):
+		return keyword.Fields()
+	}
+	return nil
+}
+
+func (c *checker) check(n *yamlfile.Node) {
+	if _, isBool := n.Scalar().(bool); isBool {
+		return
+	}
+	if c.schemas = append(c.schemas, n); !n.IsMap() {
+		n.Fault("must be a schema, such as {type: string}")
+		c.faulty = true
+		return
+	}
+	known := keywords
+	for _, field := range n.Fields() {
+		if field.Key == "nullable" {
+			field.Fault(`is not JSON Schema; add "null" to the type, as in type: [string, "null"]`)
+		}
+		if isExtension(field.Key) || field.Key == "nullable" {
+			known = append(slices.Clip(known), field.Key)
+		}
+	}
+	for _, field := range n.Only(known...).Fields() {
+		for _, schema := range inner(field) {
+			c.check(schema)
+		}
+		c.faulty = c.faulty || field.Muted()
+	}
+	for _, name := range n.Get("type").OneOrMore() {
+		if name.Scalar() == nil && !name.IsList() && !name.IsMap() {
+			name.Fault(`YAML reads a bare null as no value; write "null" in quotes`)
+			name.Mute()
+		}
+		c.faulty = name.Choice(jsonTypes...) == "" || c.faulty
+	}
+	if n.Get("format").Choice(formats...) == "money" {
+		checkMoney(n)
+	}
+	c.checkRequired(n)
+}
+
+func (c *checker) checkRequired(n *yamlfile.Node) {
+	required := n.Get("required")
+	if required.Exists() && !required.IsList() {
+		required.Fault("must be a list of names, beside the properties that it names")
+		c.faulty = true
+		return
+	}
+	properties, _ := n.Get("properties").Value().(canon.Object)
+	elsewhere := slices.Concat(inPlace, []string{"$ref", "patternProperties"})
+	more := n.Get("additionalProperties")
+	if properties == nil && n != c.root || more.Exists() && more.Scalar() != false ||
+		len(n.Given(elsewhere...)) > 0 {
+		return
+	}
+	for _, name := range required.Items() {
+		if _, declared := properties[name.Text()]; !declared {
+			name.Fault("%q is not under properties; %s", name.Text(), yamlfile.Suggest(name.Text(), canon.Keys(properties)))
+		}
+	}
+}
+
+// checkMoney refuses bounds that would silently not apply to an object.
+func checkMoney(n *yamlfile.Node) {
+	for _, key := range []string{"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "pattern", "minLength", "maxLength", "properties"} {
+		if bound := n.Get(key); bound.Exists() {
+			bound.Fault(`does not apply to money; use require, as in args.amount <= money("1000 GBP")`)
+		}
+	}
+}

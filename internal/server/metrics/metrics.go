@@ -1,0 +1,97 @@
+// Package metrics tells operators what one server does, as Prometheus metrics and
+// as log lines. Both are made of committed events, and have none of their content.
+package metrics
+
+import (
+	"context"
+	"log/slog"
+	"net/http"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/evidence"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/connector"
+	"github.com/doorsill/doorsill/internal/kernel"
+	"github.com/doorsill/doorsill/internal/store"
+)
+
+// Metrics is the metrics of one server. It serves them.
+type Metrics struct {
+	http.Handler
+	log      *slog.Logger
+	registry *prometheus.Registry
+
+	events, decisions, attempts, readbacks, notifications *prometheus.CounterVec
+	calls                                                 *prometheus.HistogramVec
+}
+
+// New makes them.
+func New(log *slog.Logger) *Metrics {
+	m := &Metrics{log: log, registry: prometheus.NewRegistry()}
+	m.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
+		return promauto.With(m.registry).NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
+	}
+	m.events = counter("doorsill_events_total", "Events that this server recorded.", "type")
+	m.decisions = counter("doorsill_decisions_total", "Decisions on proposals.", "action", "decision", "duplicate")
+	m.attempts = counter("doorsill_attempts_total", "Attempts that were reported.", "action", "outcome")
+	m.readbacks = counter("doorsill_readbacks_total", "Readbacks.", "action", "finding")
+	m.notifications = counter("doorsill_notifications_total", "Notifications that were delivered, that failed and that were given up.", "destination", "outcome")
+	m.calls = promauto.With(m.registry).NewHistogramVec(prometheus.HistogramOpts{
+		Name: "doorsill_call_duration_seconds", Help: "Calls that this server made through its connectors.", Buckets: prometheus.ExponentialBuckets(0.001, 3, 11),
+	}, []string{"connector", "delivery"})
+	m.Handler = promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError, MaxRequestsInFlight: 4})
+	return m
+}
+
+// Watch has them follow a store. It must come before the store is used by others.
+func (m *Metrics) Watch(s *store.Store) {
+	m.registry.MustRegister(standing{s})
+	s.Observe(m.recorded)
+}
+
+// Called counts one call of a connector.
+func (m *Metrics) Called(name string, delivery connector.Delivery, took time.Duration) {
+	m.calls.WithLabelValues(name, delivery.String()).Observe(took.Seconds())
+}
+
+// Notified counts what came of so many notifications.
+func (m *Metrics) Notified(destination, outcome string, count int) {
+	m.notifications.WithLabelValues(destination, outcome).Add(float64(count))
+}
+
+func (m *Metrics) recorded(e kernel.Event) {
+	field := func(name string) string { text, _ := e.Data[name].(string); return text }
+	switch m.events.WithLabelValues(string(e.Type)).Inc(); e.Type {
+	case evidence.DecisionMade:
+		m.decisions.WithLabelValues(e.Action, field("decision"), canon.Text(e.Data["duplicate"])).Inc()
+	case evidence.AttemptReported:
+		m.attempts.WithLabelValues(e.Action, field("outcome")).Inc()
+	case evidence.ReadbackMade:
+		m.readbacks.WithLabelValues(e.Action, field("finding")).Inc()
+	}
+	level := slog.LevelDebug
+	if state := api.State(field("state")); e.Moves && (state == api.Unknown || state == api.Escalated) {
+		level = slog.LevelWarn
+	}
+	if !m.log.Enabled(context.Background(), level) {
+		return
+	}
+	fields := []any{"subject", e.Subject}
+	for _, name := range canon.Keys(e.Data) {
+		fields = append(fields, name, e.Data[name])
+	}
+	if e.Action != "" && e.Data["action"] == nil {
+		fields = append(fields, "action", e.Action)
+	}
+	if id := e.TraceID(); id != "" {
+		fields = append(fields, "trace_id", id)
+	}
+	m.log.Log(context.Background(), level, string(e.Type), fields...)
+}

@@ -1,0 +1,57 @@
+package auth
+
+import (
+	"cmp"
+	"context"
+	"strings"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/evidence"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/yamlfile"
+	"github.com/doorsill/doorsill/internal/kernel"
+	"github.com/doorsill/doorsill/internal/store"
+)
+
+// Employ gives a worker these connectors and a new token, in place of any earlier ones.
+func (a Authority) Employ(ctx context.Context, by api.Person, w api.Worker) (api.Credential, error) {
+	err := cmp.Or(a.RequireAdmin(ctx, by, "enrol-worker"), kernel.Named("id", w.ID, "workload:", kernel.SPIFFE))
+	if w.ID == kernel.InProcess {
+		err = cmp.Or(err, kernel.Deny(kernel.Invalid, "%s is the server itself; choose another id", w.ID))
+	}
+	connectors := a.Governing().Connectors()
+	for _, name := range w.Connectors {
+		if connectors[name] == nil {
+			err = cmp.Or(err, kernel.Deny(kernel.Invalid, "there is no connector %.60q; %s", name, yamlfile.Suggest(name, canon.Keys(connectors))))
+		}
+	}
+	if err != nil {
+		return api.Credential{}, err
+	}
+	made, token := api.Credential{ID: w.ID}, NewToken(WorkerPrefix)
+	if !strings.HasPrefix(w.ID, kernel.SPIFFE) { // which only an SVID proves
+		made.Token = token
+	}
+	return made, a.Store.Exclusive(ctx, func(tx *store.Tx) error {
+		w.EnrolledAt = tx.Now()
+		tx.PutWorker(w, hash(token))
+		tx.Record(kernel.Event{Type: evidence.WorkerEnrolled, Subject: w.ID, Data: canon.Object{"by": by.ID, "connectors": w.Connectors}})
+		return nil
+	})
+}
+
+// Dismiss ends a worker's token. A lease that it holds runs out as doubt.
+func (a Authority) Dismiss(ctx context.Context, by api.Person, id string) (removed *api.Worker, err error) {
+	if err := a.RequireAdmin(ctx, by, "remove-worker"); err != nil {
+		return nil, err
+	}
+	err = a.Store.Exclusive(ctx, func(tx *store.Tx) error {
+		if removed = tx.Worker(id); removed == nil {
+			return kernel.Deny(kernel.NotFound, "there is no worker %.60q", id)
+		}
+		tx.DeleteWorker(id)
+		tx.Record(kernel.Event{Type: evidence.WorkerRemoved, Subject: id, Data: canon.Object{"by": by.ID}})
+		return nil
+	})
+	return removed, err
+}

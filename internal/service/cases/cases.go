@@ -1,0 +1,145 @@
+// Package cases is the I/O around the kernel's rules for cases and claims, and
+// compiles a case into the package that a runtime starts from. It holds no rule.
+package cases
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/engine/active"
+	"github.com/doorsill/doorsill/internal/kernel"
+	"github.com/doorsill/doorsill/internal/release"
+	"github.com/doorsill/doorsill/internal/store"
+)
+
+// Registry keeps the cases of one deployment.
+type Registry struct{ *active.Deployment }
+
+// latest is how many effects and outputs a file has.
+const latest = 100
+
+// write makes one change to a case under the release that governs. A refusal is recorded.
+func (r Registry) write(ctx context.Context, id, by, request string, change func(*store.Tx, *release.Release) error) error {
+	return r.Refusing(ctx, kernel.CaseSubject(id), by, request, r.Keeping(ctx, func(rel *release.Release) error {
+		return r.Store.Write(ctx, func(tx *store.Tx) error {
+			if err := active.Governs(tx, rel); err != nil {
+				return err
+			}
+			return change(tx, rel)
+		})
+	}))
+}
+
+// Put makes a case, or its next version. Once it has returned, nothing that rests on an older one passes the gate.
+func (r Registry) Put(ctx context.Context, p api.Person, id string, u api.CaseUpdate) (c *api.Case, err error) {
+	if u.Owner != "" {
+		if err := kernel.Named("owner", u.Owner, "person:"); err != nil {
+			return nil, err
+		}
+	}
+	err = r.write(ctx, id, p.ID, "put-case", func(tx *store.Tx, rel *release.Release) (err error) {
+		var event kernel.Event
+		before := tx.Case(id)
+		if c, event, err = kernel.UpdateCase(rel.Cases, id, before, tx.CaseVersion(id), p, u, tx.Now()); err == nil {
+			tx.PutCase(c)
+			tx.Record(event)
+			c.Next = rel.Cases.Next[c.Status]
+		}
+		return err
+	})
+	return c, err
+}
+
+// AddClaim adds a claim, or promotes a read or an output to one.
+func (r Registry) AddClaim(ctx context.Context, p api.Person, id string, asked api.NewClaim) (*api.CaseClaim, error) {
+	var added kernel.Addition
+	err := r.write(ctx, id, p.ID, "add-claim", func(tx *store.Tx, rel *release.Release) (err error) {
+		claim, product := asked, productOf(tx, asked.From)
+		facts := tx.Facts(kernel.Wants{Case: id, Claims: true, Grant: product.Grant})
+		if facts.Case == nil {
+			return kernel.NoCase(id)
+		}
+		if err = kernel.Keeps(p, facts.Case); err == nil && asked.From != "" {
+			claim, err = kernel.Promote(rel, facts, asked, product)
+		}
+		if err == nil {
+			added, err = kernel.AddClaim(rel.Cases, facts, p, claim)
+		}
+		if err != nil {
+			return err
+		}
+		if tx.PutClaim(id, added.Claim); added.Superseded != nil {
+			tx.PutClaim(id, added.Superseded)
+		}
+		tx.Record(added.Events...)
+		return nil
+	})
+	return added.Claim, err
+}
+
+func productOf(tx *store.Tx, id string) kernel.Product {
+	if id == "" {
+		return kernel.Product{}
+	}
+	const ofARead = 3
+	events, _ := tx.Timeline(id, 0, ofARead)
+	return kernel.ProductOf(events)
+}
+
+// File is a case with all that belongs to it.
+func (r Registry) File(ctx context.Context, p api.Person, id string) (f api.CaseFile, err error) {
+	err = r.Store.View(ctx, func(tx *store.Tx) error {
+		facts := tx.Facts(kernel.Wants{Case: id, Claims: true})
+		if !kernel.SeesCase(p, facts.Case) {
+			return kernel.NoCase(id)
+		}
+		f = kernel.File(r.Current().Cases, r.Purview(p), facts, tx.CaseIntents(id, latest))
+		for _, output := range tx.Outputs(id, latest) {
+			made := productOf(tx, output)
+			f.Outputs = append(f.Outputs, api.Output{ID: output, Agent: made.Agent, At: made.At, Kind: made.Kind, Purpose: made.Purpose, Content: made.Result})
+		}
+		return nil
+	})
+	return f, err
+}
+
+// List is one page of cases, or of one case's versions, and the cursor of the next.
+func (r Registry) List(ctx context.Context, p api.Person, id string, cursor int64, limit int) (page []api.Case, next int64, err error) {
+	err = r.Store.View(ctx, func(tx *store.Tx) error {
+		var found []*api.Case
+		if id == "" {
+			found, next = tx.Cases(cursor, limit)
+		} else if found, next = tx.CaseHistory(id, cursor, limit); !kernel.SeesCase(p, tx.Case(id)) {
+			return kernel.NoCase(id)
+		}
+		for _, c := range found {
+			if c.Next = r.Current().Cases.Next[c.Status]; id != "" || kernel.SeesCase(p, c) {
+				page = append(page, *c)
+			}
+		}
+		return nil
+	})
+	return page, next, err
+}
+
+// Compare says how two versions differ. Zero stands for the latest, and for the one before the other.
+func (r Registry) Compare(ctx context.Context, p api.Person, id string, from, to int64) (c api.Comparison, err error) {
+	err = r.Store.View(ctx, func(tx *store.Tx) error {
+		if !kernel.SeesCase(p, tx.Case(id)) {
+			return kernel.NoCase(id)
+		}
+		last := tx.CaseVersion(id)
+		to = cmp.Or(to, last)
+		before, after := tx.CaseAt(id, cmp.Or(from, to-1)), tx.CaseAt(id, to)
+		if from == 0 { // its first, or the first since an erasure
+			before = cmp.Or(before, after)
+		}
+		if before == nil || after == nil {
+			return kernel.Deny(kernel.NotFound, "the case has no such version; its latest is %d", last)
+		}
+		c = kernel.Compare(before, after)
+		return nil
+	})
+	return c, err
+}

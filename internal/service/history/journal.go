@@ -1,0 +1,120 @@
+package history
+
+import (
+	"bytes"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/osfile"
+	"github.com/doorsill/doorsill/internal/kernel"
+	"github.com/doorsill/doorsill/internal/store"
+)
+
+// JournalFile is the journal's name in the data folder.
+const JournalFile = "commits.json"
+
+// maxRevocations is how many of the latest revocations the journal holds.
+const maxRevocations = 1000
+
+// journal is what a data folder remembers of its database, outside of it.
+type journal struct {
+	// File is the journal's own identity, which a copy does not have even if it is written over a later journal.
+	File osfile.ID `json:"file"`
+	// Folder tells this data folder from others, and Since is when it was first served from.
+	Folder string    `json:"folder"`
+	Since  time.Time `json:"since"`
+	// Database is a digest of where the database is, and Origin names the record in it.
+	Database string         `json:"database"`
+	Origin   string         `json:"origin"`
+	Timeline store.Timeline `json:"timeline,omitzero"`
+	// Losses is those that were on record.
+	Losses      []kernel.Loss      `json:"losses,omitempty"`
+	Commits     []store.Commit     `json:"commits,omitempty"`
+	Revocations []store.Revocation `json:"revocations,omitempty"`
+	// Stopped says that its process made no commit after those.
+	Stopped bool `json:"stopped,omitzero"`
+}
+
+// lacksLast reports whether a loss has been recorded since, which then accounts for any commits that are missing.
+func (j journal) lacksLast(losses store.Losses) bool {
+	return losses.Found != nil && !slices.ContainsFunc(j.Losses, func(l kernel.Loss) bool { return l.At.Equal(losses.Last().At) })
+}
+
+// loadJournal takes up the journal of the last process, if that served from the same record.
+func (m *Monitor) loadJournal(tx *store.Tx, database string) error {
+	m.journal = journal{Folder: rand.Text(), Since: tx.Now(), Database: locate(database), Origin: m.store.Origin()}
+	text, err := os.ReadFile(m.path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	var last journal
+	if err == nil {
+		err = json.Unmarshal(text, &last)
+	}
+	if err != nil {
+		return fmt.Errorf("%s cannot be read: %w; it is how lost history is noticed, and if the database is whole you may delete it", m.path, err)
+	}
+	isBackup := tx.BackupMark() != ""
+	lacks := func(c store.Commit) bool { return !tx.Has(c) && !last.lacksLast(tx.Losses()) }
+	switch {
+	case last.Origin != m.journal.Origin && last.Database == m.journal.Database && !isBackup:
+		return fmt.Errorf("the database is empty, or is not the one that this data folder last served from; "+
+			"put that one back or restore a backup, or delete %s to go on with this one", m.path)
+	case last.Origin != m.journal.Origin:
+		return nil
+	case !m.store.Shared() && !isBackup && slices.ContainsFunc(last.Commits, lacks):
+		// Any write would make the missing file useless.
+		return fmt.Errorf("the database lacks its latest commits: %s-wal is missing, or the database is an older copy; "+
+			"put that file back, or run doorsill restore --in-place --data %q to go on without them", database, filepath.Dir(database))
+	}
+	file, err := osfile.Identify(m.path)
+	last.Database = m.journal.Database
+	m.journal, m.copied = last, !file.Same(last.File)
+	return err
+}
+
+// locate is the same for every SQLite file, since that is always the data folder's own.
+func locate(database string) string {
+	address, err := url.Parse(database)
+	if err != nil || !store.IsURL(database) {
+		return "sqlite"
+	}
+	return canon.Digest("database", address.Host+address.Path)
+}
+
+// Save writes the latest commits and revocations to the journal.
+func (m *Monitor) Save() error {
+	if m.replaced.Load() { // the next start must find the folder as it is
+		return nil
+	}
+	m.collectRevocations()
+	m.journal.Commits = m.store.LatestCommits()
+	if bytes.Equal(canon.Encode(m.journal), m.savedText) {
+		return nil
+	}
+	m.saving.Lock()
+	defer m.saving.Unlock()
+	next := m.journal
+	err := osfile.ReplaceWith(m.path, func(path string) (text []byte, err error) {
+		next.File, err = osfile.Identify(path)
+		return canon.Encode(next), err
+	})
+	if err == nil {
+		m.journal, m.savedText = next, canon.Encode(next)
+	}
+	return err
+}
+
+func (m *Monitor) collectRevocations() {
+	all := slices.Concat(m.journal.Revocations, m.store.TakeRevocations())
+	m.journal.Revocations = all[max(len(all)-maxRevocations, 0):]
+}

@@ -1,0 +1,129 @@
+package history
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/evidence"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/engine/active"
+	"github.com/doorsill/doorsill/internal/kernel"
+	"github.com/doorsill/doorsill/internal/service/auth"
+	"github.com/doorsill/doorsill/internal/store"
+)
+
+// notes is what people and agents read in the halt, before the time after which history may be lost.
+var notes = map[cause]string{
+	restored:    "the database was restored from a backup of ",
+	copied:      "the database is a copy, so it lacks whatever the original has done since ",
+	lostCommits: "the database has lost commits, as in a failover to a standby that lagged; what it has goes up to ",
+	unconfirmed: "the database has failed over or been restored, and not every replica has confirmed that its commits survived; what it has goes up to ",
+}
+
+// repair checks again while no other write runs, and makes the database safe to serve from.
+func (m *Monitor) repair(ctx context.Context, commits []store.Commit) (f finding, err error) {
+	var note string
+	var doubted int
+	var kept []store.Revocation
+	m.collectRevocations()
+	err = m.store.Exclusive(ctx, func(tx *store.Tx) error {
+		f = m.inspect(tx, commits)
+		if f.cause != "" {
+			note, doubted = m.halt(tx, f)
+			f.losses = tx.Losses()
+		}
+		kept = m.revokeAgain(tx)
+		m.register(tx, f)
+		return nil
+	})
+	if err != nil {
+		return f, err
+	}
+	log := m.deployment.Log
+	if f.cause != "" {
+		log.Warn("the database may have lost history, and with it effects, approvals and revocations; sending is halted until doorsill resume",
+			"cause", note, "intents_put_in_doubt", doubted)
+	}
+	if revoked := len(m.journal.Revocations) - len(kept); revoked > 0 {
+		log.Warn("revocations that the database had lost have been made again", "count", revoked)
+	}
+	m.journal.Revocations = kept
+	return f, nil
+}
+
+// halt stops all sending, puts in doubt whatever may have been sent, and ends the approvals that may have been taken back.
+func (m *Monitor) halt(tx *store.Tx, f finding) (note string, doubted int) {
+	from := m.knownUntil(tx, f)
+	upTo := from.UTC().Format(time.RFC3339)
+	tx.DeleteBackupMark()
+	g := m.deployment.Governing()
+	for _, i := range tx.Open() {
+		if change := kernel.Restored(i, g.Over(i), tx.Now()); change != nil {
+			tx.Apply(change)
+			doubted++
+		}
+	}
+	for _, advance := range tx.UsableAdvances() {
+		_, _ = tx.Withdraw(advance, kernel.InProcess) // it is usable
+	}
+	tx.AddLoss(from, canon.Keys(g.Active.Notify))
+	tx.Record(kernel.Event{Type: evidence.DatabaseRestored, Subject: api.Everything, Data: canon.Object{"cause": string(f.cause), "backup": upTo, "in_doubt": doubted}})
+	note = notes[f.cause] + upTo + replacedHalt(tx.Halts())
+	active.RecordHalt(tx, api.Halt{Connector: api.Everything, By: kernel.InProcess, At: tx.Now(), Note: note})
+	return note, doubted
+}
+
+// knownUntil is a time up to which the database lacks nothing. Its newest event may be later,
+// if other replicas have served since the loss, or if an earlier loss has not been dealt with.
+func (m *Monitor) knownUntil(tx *store.Tx, f finding) time.Time {
+	bounds := []time.Time{m.lastEvent}
+	if m.started {
+		bounds[0] = tx.LastRecorded()
+	}
+	if taken, err := time.Parse(time.RFC3339, tx.BackupMark()); err == nil {
+		bounds[0] = taken
+	}
+	if own, registered := f.replicas[m.replica]; f.cause == lostCommits && registered {
+		bounds = append(bounds, own.At)
+	} else if f.cause == lostCommits && m.store.Shared() {
+		bounds = append(bounds, m.journal.Since)
+	}
+	if f.losses.Open {
+		bounds = append(bounds, f.losses.Last().From)
+	}
+	return slices.MinFunc(bounds, time.Time.Compare)
+}
+
+// replacedHalt tells of a person's halt on all connectors, which the same resume will lift.
+func replacedHalt(halts []api.Halt) string {
+	const lead = ". Resuming also lifts an earlier halt by "
+	n := slices.IndexFunc(halts, func(h api.Halt) bool { return h.Connector == api.Everything })
+	if n < 0 {
+		return ""
+	}
+	h := halts[n]
+	if h.By != kernel.InProcess {
+		return fmt.Sprintf("%s%s: %s", lead, h.By, cmp.Or(h.Note, "no note"))
+	}
+	if _, earlier, found := strings.Cut(h.Note, lead); found {
+		return lead + earlier
+	}
+	return ""
+}
+
+// revokeAgain repeats the revocations in the journal that the database lacks, and returns the others.
+func (m *Monitor) revokeAgain(tx *store.Tx) (kept []store.Revocation) {
+	for _, r := range m.journal.Revocations {
+		if tx.Has(r.Commit) {
+			kept = append(kept, r)
+		} else {
+			auth.Authority{Deployment: m.deployment}.RevokeAgain(tx, r)
+		}
+	}
+	return kept
+}

@@ -1,0 +1,173 @@
+package identity
+
+import (
+	"context"
+	"crypto/sha256"
+	"crypto/subtle"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"net/url"
+	"regexp"
+	"slices"
+	"time"
+
+	"golang.org/x/oauth2"
+
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/yamlfile"
+)
+
+// CallbackPath is where a provider sends a browser back to, at the operator door.
+const CallbackPath = "/signin/callback"
+
+// consoleClient is the console, as a provider knows it.
+type consoleClient struct {
+	id, secret string
+	scopes     []string
+	// lacking says that it has a secret, which this process could not read.
+	lacking bool
+}
+
+func (p *Provider) readConsole(n *yamlfile.Node) {
+	if !n.Exists() {
+		return
+	}
+	n.Only("client_id", "client_secret", "scopes")
+	const hint = "give the id under which the provider knows the console"
+	id, secret := n.Need("client_id", hint).NotEmpty(hint), n.Get("client_secret")
+	p.console = &consoleClient{id: id.Plain(), scopes: []string{"openid"}, lacking: secret.Muted()}
+	if secret.Exists() && !secret.Muted() {
+		p.console.secret = secret.Text()
+	}
+	if p.subject == "email" {
+		p.console.scopes = append(p.console.scopes, "email")
+	}
+	p.console.scopes = append(p.console.scopes, words(n.Get("scopes"), IsName)...)
+	slices.Sort(p.console.scopes)
+	p.console.scopes = slices.Compact(p.console.scopes)
+	if !slices.Contains(p.uses, Operators) {
+		n.Fault("needs operators in this provider's for")
+	} else if p.clients != nil && !slices.Contains(p.clients, p.console.id) {
+		id.Fault("must be one of operator_clients")
+	}
+}
+
+// HasConsole reports whether people can sign in there with a browser.
+func (p *Provider) HasConsole() bool { return p.console != nil }
+
+// Flow is one sign-in by authorization code. Its state, nonce and PKCE verifier all come of one secret seed.
+type Flow struct {
+	provider       *Provider
+	callback, seed string
+}
+
+// Flow is the sign-in with this seed, or nil if the issuer offers none.
+func (c *Config) Flow(issuer, seed string) *Flow {
+	for _, p := range c.Providers {
+		if p.Issuer == issuer && p.HasConsole() {
+			return &Flow{p, c.URLs[OperatorDoor] + CallbackPath, seed}
+		}
+	}
+	return nil
+}
+
+func (f *Flow) derive(purpose string) string {
+	sum := sha256.Sum256([]byte(purpose + " " + f.provider.Issuer + " " + f.seed))
+	return base64.RawURLEncoding.EncodeToString(sum[:])
+}
+
+func (f *Flow) client(ctx context.Context, now time.Time) (*oauth2.Config, *discovery, error) {
+	p := f.provider
+	if p.console.lacking {
+		return nil, nil, fmt.Errorf("the client_secret for %s could not be read here", p.Issuer)
+	}
+	d, err := p.keys.discover(ctx, p.Issuer, now)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, address := range []string{d.Authorize, d.Token} {
+		if _, err := secure(address); err != nil {
+			return nil, nil, fmt.Errorf("%s lacks a usable authorization or token endpoint: %w", p.Issuer, err)
+		}
+	}
+	style := oauth2.AuthStyleInParams // left to guess, the library would show the code twice
+	if p.console.secret != "" && (d.AuthMethods == nil || slices.Contains(d.AuthMethods, "client_secret_basic")) {
+		style = oauth2.AuthStyleInHeader
+	}
+	scopes := p.console.scopes
+	if slices.Equal(d.SubjectTypes, []string{"pairwise"}) && slices.Contains(d.Scopes, "profile") { // Entra gives oid only for this scope
+		scopes = canon.Distinct(scopes, []string{"profile"})
+	}
+	return &oauth2.Config{
+		ClientID: p.console.id, ClientSecret: p.console.secret, Scopes: scopes, RedirectURL: f.callback,
+		Endpoint: oauth2.Endpoint{AuthURL: d.Authorize, TokenURL: d.Token, AuthStyle: style},
+	}, d, nil
+}
+
+// Redirect is where the browser goes first.
+func (f *Flow) Redirect(ctx context.Context, now time.Time) (string, error) {
+	client, _, err := f.client(ctx, now)
+	if err != nil {
+		return "", err
+	}
+	return client.AuthCodeURL(f.derive("state"), oauth2.S256ChallengeOption(f.derive("verifier")), oauth2.SetAuthURLParam("nonce", f.derive("nonce"))), nil
+}
+
+// Declined is the error code with which a provider has turned a sign-in down. A person may read it.
+type Declined string
+
+var errorCode = regexp.MustCompile(`^[a-z_]{1,40}$`)
+
+func (d Declined) Error() string {
+	if !errorCode.MatchString(string(d)) {
+		return "the provider did not sign you in"
+	}
+	return "the provider did not sign you in: " + string(d)
+}
+
+// Finish checks the query of the callback, and trades its code for an ID token.
+func (f *Flow) Finish(ctx context.Context, query url.Values, now time.Time) (*Token, error) {
+	if subtle.ConstantTimeCompare([]byte(query.Get("state")), []byte(f.derive("state"))) != 1 {
+		return nil, errors.New("the callback's state is not that of this browser's sign-in")
+	}
+	client, d, err := f.client(ctx, now)
+	switch {
+	case err != nil:
+		return nil, err
+	case (d.NamesItself || query.Has("iss")) && !slices.Equal(query["iss"], []string{f.provider.Issuer}): // RFC 9207
+		return nil, fmt.Errorf("the callback's iss is %.200q, and the sign-in was begun at %s", query.Get("iss"), f.provider.Issuer)
+	case query.Has("error"):
+		return nil, Declined(query.Get("error"))
+	case len(query["code"]) != 1:
+		return nil, errors.New("the callback does not have one code")
+	}
+	bounded, cancel := context.WithTimeout(context.WithValue(ctx, oauth2.HTTPClient, direct), FetchTimeout)
+	defer cancel()
+	reply, err := client.Exchange(bounded, query.Get("code"), oauth2.VerifierOption(f.derive("verifier")))
+	if refused, is := errors.AsType[*oauth2.RetrieveError](err); is { // whose own words quote the reply, and that may quote the secret
+		return nil, fmt.Errorf("the token endpoint answers with the status %d and the error %q", refused.Response.StatusCode, errorCode.FindString(refused.ErrorCode))
+	} else if err != nil {
+		return nil, err
+	}
+	raw, _ := reply.Extra("id_token").(string)
+	if raw == "" {
+		return nil, errors.New("the token endpoint gave no ID token")
+	}
+	return f.verify(ctx, raw, now)
+}
+
+func (f *Flow) verify(ctx context.Context, raw string, now time.Time) (*Token, error) {
+	t, err := issued(ctx, []*Provider{f.provider}, "this sign-in", raw, now)
+	switch id := f.provider.console.id; {
+	case err != nil:
+		return nil, err
+	case !t.claims.Audience.Contains(id) || t.holder() != id:
+		return nil, fmt.Errorf("the ID token was not issued to the client %s", id)
+	case t.text("nonce") != f.derive("nonce"):
+		return nil, errors.New("the ID token's nonce is not that of this sign-in")
+	case t.claims.Confirmation != nil:
+		return nil, errors.New("the ID token is bound to a key")
+	}
+	return t, t.read(Operators)
+}

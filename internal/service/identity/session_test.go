@@ -1,0 +1,135 @@
+package identity_test
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/client"
+	mcpconnector "github.com/doorsill/doorsill/internal/connector/mcp"
+	"github.com/doorsill/doorsill/internal/engine/active"
+	"github.com/doorsill/doorsill/internal/kernel"
+	"github.com/doorsill/doorsill/internal/release"
+	"github.com/doorsill/doorsill/internal/server"
+	"github.com/doorsill/doorsill/internal/service/auth"
+	"github.com/doorsill/doorsill/internal/testkit/pgtest"
+	. "github.com/doorsill/doorsill/internal/testkit/servertest"
+)
+
+// sentry is that of another replica, which shares only the database with the site.
+func (s site) sentry(environ ...string) *auth.Sentry {
+	options := server.ReleaseOptions(mcpconnector.Options{Environ: append(environ, s.Config.Environ...)})
+	options.Lenient = true
+	d := &active.Deployment{Store: Must(server.OpenStore(s.t.Context(), s.Config.Data, s.Config.Database))(s.t), Options: options, Log: s.Config.Log}
+	s.t.Cleanup(func() { d.Close(); Check(s.t, d.Store.Close()) })
+	Check(s.t, d.Activate(s.t.Context(), Must(release.Load(s.Config.Release, options))(s.t)))
+	return auth.NewSentry(auth.Authority{Deployment: d}, s.ConsoleURL)
+}
+
+func (s site) code(o client.Operator) string {
+	_, code, _ := strings.Cut(Must(o.ConsoleLink(s.t.Context(), ""))(s.t).URL, "#code=")
+	return code
+}
+
+func (s site) enrolled(roles ...string) client.Operator {
+	return client.Operator{URL: s.URLs.Operator, Token: Must(s.Admin.EnrolPerson(s.t.Context(), api.Person{ID: "person:controller", Roles: roles}))(s.t).Token}
+}
+
+func isUnknown(_ any, err error) bool {
+	denial, is := errors.AsType[*kernel.Denial](err)
+	return is && denial.Kind == kernel.Unknown
+}
+
+func (s site) count(query string) (n int) {
+	Check(s.t, s.SQL().QueryRow(`SELECT count(*) FROM `+query).Scan(&n))
+	return n
+}
+
+func TestACodeMakesOneSession(t *testing.T) {
+	pgtest.Each(t, func(t *testing.T, database string) {
+		s, ctx := start(t, server.Config{Database: database}), t.Context()
+		code, sentries := s.code(s.enrolled("controller")), []*auth.Sentry{s.sentry(), s.sentry()}
+		Want(t, "true", isUnknown(sentries[0].AtConsole(ctx, code)))
+		var racing sync.WaitGroup
+		var spent atomic.Int64
+		won := make(chan auth.Session, 16)
+		for n := range cap(won) {
+			racing.Go(func() {
+				if session, err := sentries[n%2].Redeem(ctx, code); err == nil {
+					won <- session
+				} else if isUnknown(nil, err) {
+					spent.Add(1)
+				}
+			})
+		}
+		racing.Wait()
+		Want(t, "1 15", len(won), spent.Load())
+		session, sentry := Receive(t, won), sentries[0]
+		Want(t, "&{person:controller [controller]} 8h0m0s", Must(sentry.AtConsole(ctx, session.Token))(t), time.Until(session.Ends).Round(time.Hour))
+		Want(t, "1 true", strings.Count(string(s.Dump()), "person.signed_in"), isUnknown(sentry.Redeem(ctx, session.Token)))
+		for _, secret := range []string{session.Token, s.code(s.Admin)} {
+			Want(t, "false", strings.Contains(string(s.Dump())+s.log(), secret))
+			Want(t, "401 401 401", Status(client.Operator{URL: s.URLs.Operator, Token: secret}.People(ctx)), Status(s.agent(secret).Actions(ctx)),
+				Status(client.Worker{URL: s.URLs.Worker, Token: secret}.Claim(ctx, api.Claim{}, 0)))
+		}
+		Want(t, "true <nil>", isUnknown(sentry.AtConsole(ctx, s.Admin.Token)), sentry.SignOut(ctx, "never one"))
+		Check(t, sentries[1].SignOut(ctx, session.Token))
+		Want(t, "true", isUnknown(sentry.AtConsole(ctx, session.Token)))
+	})
+}
+
+func TestWhatEndsCodesAndSessions(t *testing.T) {
+	pgtest.Each(t, func(t *testing.T, database string) {
+		s, ctx := start(t, server.Config{Database: database}), t.Context()
+		sentry := s.sentry()
+		age := func(span time.Duration) {
+			Must(s.SQL().Exec(fmt.Sprint(`UPDATE passes SET ends_at = ends_at - `, span.Microseconds())))(t)
+		}
+		for name, c := range map[string]struct {
+			then func()
+			want string
+		}{
+			"nine minutes": {func() { age(9 * time.Minute) }, "false false"},
+			"ten minutes":  {func() { age(10 * time.Minute) }, "true false"},
+			"eight hours":  {func() { age(8 * time.Hour) }, "true true"},
+			"a new token":  {func() { s.enrolled("controller") }, "true true"},
+			"removal":      {func() { Must(s.Admin.RemovePerson(ctx, "person:controller"))(t) }, "true true"},
+		} {
+			person := s.enrolled("controller")
+			code, session := s.code(person), Must(sentry.Redeem(ctx, s.code(person)))(t)
+			c.then()
+			Want(t, name+" "+c.want, name, isUnknown(sentry.Redeem(ctx, code)), isUnknown(sentry.AtConsole(ctx, session.Token)))
+		}
+
+		var sessions []auth.Session
+		for range auth.MaxPasses + 1 {
+			sessions = append(sessions, Must(sentry.Redeem(ctx, s.code(s.Admin)))(t))
+		}
+		Want(t, "true false", isUnknown(sentry.AtConsole(ctx, sessions[0].Token)), isUnknown(sentry.AtConsole(ctx, sessions[1].Token)))
+		for range auth.MaxPasses + 1 {
+			s.code(s.Admin)
+		}
+		Want(t, "40", s.count(`passes WHERE person = 'person:admin'`))
+		age(8 * time.Hour)
+		s.code(s.Admin)
+		Want(t, "1", s.count(`passes`))
+	})
+}
+
+func TestAProvidersTokenBuysNoMoreThanItHas(t *testing.T) {
+	s, ctx, expiry := start(t, server.Config{}), t.Context(), in(5*time.Minute)
+	sentry, older := s.sentry(), s.person(claims{"exp": expiry, "iat": in(-time.Minute)})
+	session := Must(sentry.Redeem(ctx, s.code(older)))(t)
+	Want(t, fmt.Sprint(expiry, expiry), session.Ends.Unix(), Must(older.ConsoleLink(ctx, ""))(t).ExpiresAt.Unix())
+
+	Must(s.person(claims{"iat": in(-30 * time.Second), "groups": []string{"finance", "platform"}}).People(ctx))(t)
+	Want(t, "[admin controller] 403", Must(sentry.AtConsole(ctx, session.Token))(t).Roles, Status(older.ConsoleLink(ctx, "")))
+	Must(s.Admin.RemovePerson(ctx, "person:"+s.URL+"#u1"))(t)
+	Must(s.person(claims{"iat": in(5 * time.Second)}).People(ctx))(t)
+	Want(t, "true", isUnknown(sentry.AtConsole(ctx, session.Token)))
+}

@@ -1,0 +1,78 @@
+package notify
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/base/escape"
+	"github.com/doorsill/doorsill/internal/base/ids"
+	"github.com/doorsill/doorsill/internal/connector/hook"
+	"github.com/doorsill/doorsill/internal/kernel"
+	"github.com/doorsill/doorsill/internal/release"
+	"github.com/doorsill/doorsill/internal/service/auth"
+	"github.com/doorsill/doorsill/internal/store"
+)
+
+// MaxSummary is how many characters of a summary a message has. Escaped for Slack, each may
+// become five, which still fits the 3000 of a section.
+const MaxSummary = 500
+
+// message is what an outlet is told. The link has no credential, so fetching it changes nothing.
+func message(notice *store.Notice, outlet *release.Outlet, base string) hook.Message {
+	i := notice.Intent
+	if i == nil {
+		return hook.Message{ID: notice.ID, Type: hook.HistoryLost, Timestamp: notice.MadeAt, Data: hook.Data{Link: base + "/connectors"}}
+	}
+	v, kind := kernel.View(i, kernel.Own), hook.Escalated
+	d := hook.Data{Intent: v.ID, Action: v.Action, State: string(v.State), ExpiresAt: v.ExpiresAt, Link: base + auth.IntentPage(v.ID)}
+	for _, why := range v.Reasons {
+		d.Reasons = include(d.Reasons, string(why.Code))
+	}
+	if v.State == api.AwaitingApproval {
+		kind = hook.AwaitingApproval
+		for _, q := range i.Quorums {
+			d.Roles = include(d.Roles, q.Role)
+		}
+	}
+	if outlet.Summary {
+		d.Summary = fold(v.Summary)
+	}
+	return hook.Message{ID: notice.ID, Type: kind, Timestamp: i.Since, Data: d}
+}
+
+func include(all []string, text string) []string {
+	if text == "" || slices.Contains(all, text) {
+		return all
+	}
+	return append(all, text)
+}
+
+// fold spells out hidden characters, and cuts between two characters, never inside a spelling.
+func fold(text string) string {
+	var shown strings.Builder
+	for room := MaxSummary; text != ""; {
+		_, size := utf8.DecodeRuneInString(text)
+		spelled := escape.Text(text[:size])
+		if room -= utf8.RuneCountInString(spelled); room < 0 {
+			return fmt.Sprintf("%s… [%d more characters at the link]", shown.String(), utf8.RuneCountInString(text))
+		}
+		shown.WriteString(spelled)
+		text = text[size:]
+	}
+	return shown.String()
+}
+
+// Try sends one message that says it is a test, past the outbox. Its error holds no secret.
+func Try(ctx context.Context, outlet *release.Outlet, base string) error {
+	m := hook.Message{ID: ids.New("msg"), Type: hook.Test, Timestamp: time.Now().UTC(), Data: hook.Data{Link: base + "/"}}
+	if o := outlet.Do(ctx, m.Request()); !hook.Delivered(o) {
+		return errors.New(o.Detail)
+	}
+	return nil
+}

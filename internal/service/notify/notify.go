@@ -1,0 +1,182 @@
+// Package notify tells people that an intent needs one of them. It empties the
+// store's outbox into the destinations of the release, at least once for each
+// notice. It changes no intent, and keeps nothing that a restart would lose.
+package notify
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/engine/active"
+	"github.com/doorsill/doorsill/internal/kernel"
+	"github.com/doorsill/doorsill/internal/release"
+	"github.com/doorsill/doorsill/internal/store"
+)
+
+const (
+	// GiveUpAfter is how long a notice is tried.
+	GiveUpAfter = 24 * time.Hour
+	// MaxWaiting is how many notices may wait for one destination.
+	MaxWaiting = 1000
+	// pause follows a failure of the machinery, which would otherwise spin.
+	pause = time.Second
+)
+
+// What came of notices, as [Notifier.Count] is told.
+const (
+	Delivered = "delivered"
+	Failed    = "failed" // and will be tried again
+	Abandoned = "abandoned"
+)
+
+// Notifier sends the notifications of one process.
+type Notifier struct {
+	*active.Deployment
+	// Base is the URL under which people reach the console.
+	Base func() string
+	// Count is told of each attempt, and of notices that are given up.
+	Count func(destination, outcome string, notices int)
+
+	wake       chan struct{}
+	stopTaking context.CancelFunc
+	cancel     context.CancelFunc
+	tasks      sync.WaitGroup
+	busy       sync.Map // the names of the outlets that this process is sending to
+}
+
+// New has the store put notices in its outbox from now on. None is sent before [Notifier.Start].
+func New(d *active.Deployment, base func() string, count func(destination, outcome string, notices int)) *Notifier {
+	n := &Notifier{Deployment: d, Base: base, Count: count, wake: make(chan struct{}, 1), stopTaking: func() {}, cancel: func() {}}
+	d.Store.Route(n.route)
+	return n
+}
+
+func (n *Notifier) route(i *kernel.Intent) (names []string) {
+	r := n.Current()
+	if r == nil {
+		return nil
+	}
+	for _, name := range canon.Keys(r.Notify) {
+		if r.Notify[name].Wants(i.State, i.Terms.Action, i.Quorums) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// Start picks up what waits, and goes on until [Notifier.Stop].
+func (n *Notifier) Start() {
+	sending, cancel := context.WithCancel(context.Background())
+	taking, stopTaking := context.WithCancel(sending)
+	n.cancel, n.stopTaking = cancel, stopTaking
+	n.tasks.Go(func() { n.loop(taking, sending) })
+}
+
+// Stop starts nothing more, and waits for the sends under way until ctx ends.
+// One that it then cuts short stays in the outbox.
+func (n *Notifier) Stop(ctx context.Context) {
+	n.stopTaking()
+	defer context.AfterFunc(ctx, n.cancel)()
+	n.tasks.Wait()
+	n.cancel()
+}
+
+// Wake has it look at the outbox again, as it must when the release has changed.
+func (n *Notifier) Wake() {
+	select {
+	case n.wake <- struct{}{}:
+	default:
+	}
+}
+
+// loop sets no timer while the outbox is empty.
+func (n *Notifier) loop(taking, sending context.Context) {
+	signal, stop := n.Store.Watch(store.OutboxTopic)
+	defer stop()
+	for taking.Err() == nil {
+		next, err := n.round(taking, sending)
+		if err != nil && taking.Err() == nil {
+			n.Log.Error("no notification can be sent", "error", err)
+			next = pause
+		}
+		var due <-chan time.Time
+		if next > 0 {
+			due = time.After(next)
+		}
+		select {
+		case <-signal:
+		case <-n.wake:
+		case <-due:
+		case <-taking.Done():
+		}
+	}
+}
+
+// round starts a send to each outlet that is free and has a notice due. It says how soon
+// to look again, or zero if only a signal can bring more to do.
+func (n *Notifier) round(taking, sending context.Context) (next time.Duration, err error) {
+	s, err := n.survey(taking)
+	if err != nil {
+		return 0, err
+	}
+	for name, backlog := range s.backlogs {
+		outlet, ends := s.release.Notify[name], backlog.Oldest.Add(GiveUpAfter)
+		if outlet == nil || backlog.Count > MaxWaiting || !ends.After(s.now) {
+			if err := n.trim(taking, s.release, name); err != nil && !errors.Is(err, active.ErrOutdated) {
+				return 0, err
+			}
+			n.Wake()
+		}
+		wait := ends.Sub(s.now)
+		if outlet != nil && outlet.Carried() { // or it is left to a replica that has its secrets
+			if until := max(backlog.Due.Sub(s.now), s.outlets[name].FreeAt.Sub(s.now)); until > 0 {
+				wait = min(wait, until)
+			} else {
+				n.start(taking, sending, outlet)
+			}
+		}
+		if wait > 0 && (next == 0 || wait < next) {
+			next = wait
+		}
+	}
+	return next, nil
+}
+
+// start gives each outlet a goroutine of its own, so a slow one holds up no other.
+func (n *Notifier) start(taking, sending context.Context, outlet *release.Outlet) {
+	if _, busy := n.busy.LoadOrStore(outlet.Name, true); busy {
+		return
+	}
+	n.tasks.Go(func() {
+		defer n.Wake()
+		defer n.busy.Delete(outlet.Name)
+		if err := n.deliver(sending, outlet); err != nil && taking.Err() == nil {
+			n.Log.Error("work on a notification failed, and will be taken up again", "destination", outlet.Name, "error", err)
+			select {
+			case <-time.After(pause):
+			case <-taking.Done():
+			}
+		}
+	})
+}
+
+// trim gives up what is too old or too much for an outlet, and all if the release no longer has it.
+func (n *Notifier) trim(ctx context.Context, r *release.Release, name string) error {
+	keep, why := MaxWaiting, "they were too old, or too many waited"
+	if r.Notify[name] == nil {
+		keep, why = 0, "the release no longer has this destination"
+	}
+	var intents []string
+	err := n.Store.Write(ctx, func(tx *store.Tx) error {
+		intents = tx.TrimOutbox(name, tx.Now().Add(-GiveUpAfter), keep)
+		return active.Governs(tx, r)
+	})
+	if err == nil && intents != nil {
+		n.Log.Error("notifications are given up", "destination", name, "why", why, "count", len(intents), "intents", intents[:min(len(intents), 10)])
+		n.Count(name, Abandoned, len(intents))
+	}
+	return err
+}

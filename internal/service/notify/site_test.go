@@ -1,0 +1,189 @@
+package notify_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/client"
+	"github.com/doorsill/doorsill/internal/connector/hook"
+	"github.com/doorsill/doorsill/internal/server"
+	"github.com/doorsill/doorsill/internal/service/notify"
+	"github.com/doorsill/doorsill/internal/store"
+	"github.com/doorsill/doorsill/internal/testkit/pgtest"
+	. "github.com/doorsill/doorsill/internal/testkit/servertest"
+)
+
+func TestMain(m *testing.M) { pgtest.Main(m) }
+
+const (
+	key    = "0123456789abcdef0123456789abcdef"
+	secret = "whsec_MDEyMzQ1Njc4OWFiY2RlZjAxMjM0NTY3ODlhYmNkZWY="
+)
+
+// receiver is a destination that answers each request as the test then says.
+type receiver struct {
+	url      string
+	requests chan *request
+}
+
+type request struct {
+	*http.Request
+	hook.Message
+	body    []byte
+	answers chan func(http.ResponseWriter)
+}
+
+func listen(t *testing.T) *receiver {
+	r := &receiver{requests: make(chan *request, 100)}
+	s := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		got := &request{Request: req, answers: make(chan func(http.ResponseWriter), 1)}
+		got.body, _ = io.ReadAll(req.Body)
+		_ = json.Unmarshal(got.body, &got.Message)
+		got.ID = req.Header.Get("Webhook-Id")
+		r.requests <- got
+		select {
+		case answer := <-got.answers:
+			answer(w)
+		case <-req.Context().Done():
+		case <-t.Context().Done():
+		}
+	}))
+	t.Cleanup(s.Close)
+	r.url = s.URL + "/hush-path"
+	return r
+}
+
+// answer takes headers as name and value in turn.
+func (r *request) answer(status int, body string, headers ...string) *request {
+	r.answers <- func(w http.ResponseWriter) {
+		for n := 0; n < len(headers); n += 2 {
+			w.Header().Set(headers[n], headers[n+1])
+		}
+		w.WriteHeader(status)
+		fmt.Fprint(w, body)
+	}
+	return r
+}
+
+func (r *receiver) next(t *testing.T) *request { t.Helper(); return Receive(t, r.requests) }
+
+func (r *receiver) take(t *testing.T) *request { t.Helper(); return r.next(t).answer(200, "ok") }
+
+// setting is a value as a release gets it from a file.
+func setting(t *testing.T, value string) string {
+	path := filepath.Join(t.TempDir(), "value")
+	Check(t, os.WriteFile(path, []byte(value+"\n"), 0o600))
+	return fmt.Sprintf(`'${{ file(%q) }}'`, path)
+}
+
+func (r *receiver) webhook(t *testing.T) string {
+	return fmt.Sprintf("webhook: {url: %s, secret: %s}", setting(t, r.url), setting(t, secret))
+}
+
+func (r *receiver) slack(t *testing.T) string { return "slack: {url: " + setting(t, r.url) + "}" }
+
+// tell is an action that anyone must approve, whose summary has what the agent wrote.
+const tell = `actions:
+  tell:
+    effect: irreversible
+    approval: always
+    input: {properties: {text: {type: string}, iban: {type: string}}}
+    sensitive: [args.iban]
+    summary: ${{ args.iban }} ${{ args.text }}
+    execute: {connector: bank, post: /effects, json: {name: told}}
+    readback: none
+`
+
+func configure(t *testing.T, s *Site, destinations ...string) {
+	t.Helper()
+	s.Rewrite(strings.Replace(Release, "actions:\n", tell, 1) + "notify:\n  " + strings.Join(destinations, "\n  "))
+	Must(s.Reload(t.Context()))(t)
+}
+
+func start(t *testing.T, database string, destinations ...string) *Site {
+	t.Helper()
+	s := Start(t, server.Config{Database: database})
+	configure(t, s, destinations...)
+	return s
+}
+
+// large proposes a payment that needs two controllers.
+func large(t *testing.T, s *Site, invoice string) *api.Intent {
+	t.Helper()
+	d := s.Propose(Pay(invoice, invoice, 501), 0)
+	Want(t, "202 awaiting_approval", Outcome(d))
+	return d.Intent
+}
+
+func controller(t *testing.T, s *Site, name string) client.Operator {
+	made := Must(s.Admin.EnrolPerson(t.Context(), api.Person{ID: "person:" + name, Roles: []string{"controller"}}))(t)
+	return client.Operator{URL: s.URLs.Operator, Token: made.Token}
+}
+
+// until gives the status of a destination, once it is as wanted.
+func until(t *testing.T, s *Site, name string, wanted func(notify.Status) bool) notify.Status {
+	t.Helper()
+	changed, stop := s.Notifier.Store.Watch(store.OutboxTopic)
+	defer stop()
+	for limit := time.After(Patience); ; {
+		all := Must(s.Notifier.Destinations(t.Context()))(t)
+		for _, status := range all {
+			if status.Name == name && wanted(status) {
+				return status
+			}
+		}
+		select {
+		case <-changed:
+		case <-limit:
+			t.Fatalf("it stays at %+v", all)
+		}
+	}
+}
+
+func empty(s notify.Status) bool   { return s.Waiting == 0 }
+func failing(s notify.Status) bool { return s.Failing }
+
+func outlet(t *testing.T, s *Site, name string) (o *store.Outlet) {
+	Check(t, s.Notifier.Store.View(t.Context(), func(tx *store.Tx) error { o = tx.Outlet(name); return nil }))
+	return o
+}
+
+// hurry changes the tables as the passing of time would.
+func hurry(t *testing.T, s *Site, statements ...string) {
+	db := s.SQL()
+	for _, statement := range statements {
+		Must(db.ExecContext(t.Context(), statement))(t)
+	}
+	s.Notifier.Wake()
+}
+
+func logOf(t *testing.T, s *Site) string {
+	return string(Must(os.ReadFile(filepath.Join(s.Config.Data, "log")))(t))
+}
+
+func scrape(t *testing.T, s *Site) string {
+	req := Must(http.NewRequestWithContext(t.Context(), http.MethodGet, s.URLs.Operator+"/metrics", nil))(t)
+	req.Header.Set("Authorization", "Bearer "+s.Admin.Token)
+	reply, err := http.DefaultClient.Do(req)
+	Check(t, err)
+	defer reply.Body.Close()
+	return string(Must(io.ReadAll(reply.Body))(t))
+}
+
+func has(t *testing.T, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			t.Errorf("%s is not in %.3000s", part, text)
+		}
+	}
+}

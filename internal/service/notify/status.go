@@ -1,0 +1,66 @@
+package notify
+
+import (
+	"context"
+	"time"
+
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/engine/active"
+	"github.com/doorsill/doorsill/internal/release"
+	"github.com/doorsill/doorsill/internal/store"
+)
+
+// Status is how one destination stands, on all replicas. It holds no address and no secret.
+type Status struct {
+	Name, Kind string
+	// Waiting counts its notices, and Oldest is the age of the first.
+	Waiting int
+	Oldest  time.Duration
+	// Failing says that its last attempt failed. LastError outlasts that.
+	Failing               bool
+	LastError             string
+	FailedAt, DeliveredAt time.Time
+	// Closed says that this process lacks its URL or secret, and leaves it to other replicas.
+	Closed bool
+}
+
+// Destinations gives the status of each destination of the release, by name.
+func (n *Notifier) Destinations(ctx context.Context) (all []Status, err error) {
+	s, err := n.survey(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range canon.Keys(s.release.Notify) {
+		outlet, state, backlog := s.release.Notify[name], s.outlets[name], s.backlogs[name]
+		status := Status{
+			Name: name, Kind: outlet.Kind.Name, Waiting: backlog.Count, Closed: !outlet.Carried(),
+			Failing: state.Failures > 0, LastError: state.LastError, FailedAt: state.FailedAt, DeliveredAt: state.DeliveredAt,
+		}
+		if backlog.Count > 0 {
+			status.Oldest = max(s.now.Sub(backlog.Oldest), 0)
+		}
+		all = append(all, status)
+	}
+	return all, nil
+}
+
+// survey is the outbox at one instant, with the release that governed then.
+type survey struct {
+	release  *release.Release
+	now      time.Time
+	backlogs map[string]store.Backlog
+	outlets  map[string]*store.Outlet
+}
+
+func (n *Notifier) survey(ctx context.Context) (s survey, err error) {
+	err = n.Keeping(ctx, func(r *release.Release) error {
+		return n.Store.View(ctx, func(tx *store.Tx) error {
+			s = survey{r, tx.Now(), tx.Backlogs(), map[string]*store.Outlet{}}
+			for name := range r.Notify {
+				s.outlets[name] = tx.Outlet(name)
+			}
+			return active.Governs(tx, r)
+		})
+	})
+	return s, err
+}

@@ -1,0 +1,180 @@
+package record
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strconv"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/evidence"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/kernel"
+	"github.com/doorsill/doorsill/internal/store"
+)
+
+// erasing is how many stories one request or one look for expired ones takes on.
+const erasing = 500
+
+// Erase erases the content of one story with its undo, or of some of those of a case or a person.
+func (k *Keeper) Erase(ctx context.Context, by api.Person, asked api.Erasure) (done api.Erased, err error) {
+	if err := k.RequireAdmin(ctx, by, "erase"); err != nil {
+		return done, err
+	}
+	ids, err := k.named(ctx, asked, &done)
+	done.Erased, done.Kept = []string{}, []string{}
+	for _, id := range ids {
+		switch erased, failure := k.erase(ctx, id, by.ID, "request"); {
+		case asked.ID != id && errors.As(failure, new(*kernel.Denial)):
+			done.Kept = append(done.Kept, id)
+		case failure != nil:
+			return done, failure
+		default:
+			done.Erased = append(done.Erased, erased...)
+		}
+	}
+	if err == nil && asked.Case != "" && done.Next == "" {
+		err = k.eraseCase(ctx, asked.Case, by.ID, &done)
+	}
+	if err == nil {
+		k.unscrubbed.Store(true)
+		err = k.scrub(ctx)
+	}
+	done.Lingers = k.unscrubbed.Load()
+	return done, err
+}
+
+// eraseCase erases a case's versions and claims, unless an intent may still rest on them.
+func (k *Keeper) eraseCase(ctx context.Context, id, by string, done *api.Erased) error {
+	var events int
+	var open bool
+	err := k.Store.Write(ctx, func(tx *store.Tx) error {
+		tx.LockLog()
+		exists := tx.Case(id) != nil
+		if events, open = 0, exists && len(tx.CaseIntents(id, 0)) > 0; exists && !open {
+			events = tx.EraseCase(id)
+			tx.Record(erasure(kernel.CaseSubject(id), by, "request", events))
+		}
+		return nil
+	})
+	if open {
+		done.Kept = append(done.Kept, id)
+	} else if events > 0 {
+		done.Erased = append(done.Erased, id)
+	}
+	return err
+}
+
+func erasure(subject, by, why string, events int) kernel.Event {
+	return kernel.Event{Type: evidence.ContentErased, Subject: subject, Data: canon.Object{"by": by, "why": why, "events": events}}
+}
+
+func (k *Keeper) scrub(ctx context.Context) error {
+	k.scrubbing.Lock()
+	defer k.scrubbing.Unlock()
+	if !k.unscrubbed.Swap(false) {
+		return nil
+	}
+	done, err := k.Store.Scrub(ctx)
+	if !done {
+		k.unscrubbed.Store(true)
+	}
+	return err
+}
+
+func (k *Keeper) named(ctx context.Context, asked api.Erasure, done *api.Erased) (ids []string, err error) {
+	if given := slices.DeleteFunc([]string{asked.ID, asked.Case, asked.Person}, func(s string) bool { return s == "" }); len(given) != 1 {
+		return nil, kernel.Deny(kernel.Invalid, "give one of id, case and person")
+	}
+	cursor, _ := strconv.ParseInt(asked.After, 10, 64)
+	err = k.Store.View(ctx, func(tx *store.Tx) error {
+		if asked.ID != "" {
+			ids = append([]string{asked.ID}, tx.Linked(asked.ID)...)
+			return nil
+		}
+		query := store.Query{Thorough: true, Search: api.Search{Case: asked.Case}, Requestor: asked.Person, Unlisted: true}
+		if some, _ := tx.Search(query, 0, 1); len(some) == 0 && tx.CaseVersion(asked.Case) == 0 { // or a misspelling would look like a job done
+			return kernel.Deny(kernel.NotFound, "nothing on record was asked by or under %.200q", asked.Case+asked.Person)
+		}
+		query.Unerased = true
+		stories, next := tx.Search(query, cursor, erasing)
+		for _, s := range stories {
+			ids = append(ids, s.ID)
+		}
+		if next != 0 {
+			done.Next = strconv.FormatInt(next, 10)
+		}
+		return nil
+	})
+	return ids, err
+}
+
+// erase erases one story in one transaction with the event that says so. A request
+// also reaches the reads of state that showed an intent's facts to its requestor.
+func (k *Keeper) erase(ctx context.Context, id, by, why string) (erased []string, err error) {
+	err = k.Store.Write(ctx, func(tx *store.Tx) (err error) {
+		tx.LockLog()
+		if erased = nil; tx.Story(id) == nil {
+			return noStory(id)
+		}
+		stories := map[string]*kernel.Intent{id: nil}
+		if advance := tx.Advance(id); advance != nil { // nobody could say any more what it approves
+			_, _ = tx.Withdraw(advance, by) // or it has ended already
+		}
+		if i := tx.Intent(id); i != nil {
+			if stories[id], err = kernel.Erase(i, tx.Now()); err != nil {
+				return err
+			}
+			for _, approval := range i.Approvals {
+				if approval.Advance != "" {
+					stories[approval.Advance] = nil
+				}
+			}
+			if why == "request" && i.Binding.StateHash != "" {
+				reads, _ := tx.Search(store.Query{Thorough: true, StateHash: i.Binding.StateHash, Requestor: i.Origin.Requestor, Unerased: true}, 0, 100*erasing)
+				for _, read := range reads {
+					stories[read.ID] = nil
+				}
+			}
+		}
+		for _, story := range canon.Keys(stories) {
+			if events := tx.Erase(story, stories[story]); events > 0 {
+				tx.Record(erasure(story, by, why, events))
+				erased = append(erased, story)
+			}
+		}
+		return nil
+	})
+	return erased, err
+}
+
+// Sweep erases whatever has outlived its action's retention.
+func (k *Keeper) Sweep(ctx context.Context) error {
+	for {
+		expired, err := k.expired(ctx)
+		if err != nil || len(expired) == 0 {
+			return err
+		}
+		for _, id := range expired {
+			if _, err := k.erase(ctx, id, kernel.InProcess, "retention"); err != nil {
+				return err // late news has reopened it, or the store has failed; the next sweep goes on
+			}
+			k.unscrubbed.Store(true)
+		}
+	}
+}
+
+func (k *Keeper) expired(ctx context.Context) (ids []string, err error) {
+	if err := k.Follow(ctx); err != nil || k.Current().Retention == nil {
+		return nil, err
+	}
+	err = k.Store.View(ctx, func(tx *store.Tx) error {
+		for _, action := range tx.Retained() {
+			if keep, limited := k.Current().Retention.Keeps(action); limited && len(ids) < erasing {
+				ids = append(ids, tx.Expired(action, tx.Now().Add(-keep), erasing)...)
+			}
+		}
+		return nil
+	})
+	return ids, err
+}

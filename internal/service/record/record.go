@@ -1,0 +1,162 @@
+// Package record keeps the log that auditors check: it gives committed events
+// their places, signs the head, hands parts of it out, and erases content. It is
+// never on the path of a request that acts, and decides nothing of one.
+package record
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/mod/sumdb/tlog"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/evidence"
+	"github.com/doorsill/doorsill/internal/engine/active"
+	"github.com/doorsill/doorsill/internal/engine/signing"
+	"github.com/doorsill/doorsill/internal/kernel"
+	"github.com/doorsill/doorsill/internal/store"
+)
+
+const (
+	// batch is how many events one transaction sequences. On SQLite, others wait for it.
+	batch = 256
+	// sealEvery is how long the log may trail the replies while nobody asks for it.
+	sealEvery = time.Second
+	// sweepEvery is how often retention is applied.
+	sweepEvery = time.Minute
+	// scrubEvery is how soon a scrub that met a reader is tried again.
+	scrubEvery = 5 * time.Second
+)
+
+// Keeper keeps the log of one deployment. Any number may, one on each replica.
+type Keeper struct {
+	*active.Deployment
+	// Keys gives the keys that sign at present.
+	Keys func() signing.Keys
+	// Draining is closed when the server stops, which ends every wait.
+	Draining <-chan struct{}
+
+	// signed is a head that this process has seen committed, which every later log must extend, unless a loss is on record.
+	signed atomic.Pointer[signedHead]
+	// unscrubbed says that the database's files may still have erased content.
+	unscrubbed atomic.Bool
+	scrubbing  sync.Mutex
+}
+
+type signedHead struct {
+	evidence.Checkpoint
+	lastLoss time.Time // that was on record when it was signed
+}
+
+// Run seals the log and applies retention until ctx ends.
+func (k *Keeper) Run(ctx context.Context) {
+	var chores sync.WaitGroup
+	k.unscrubbed.Store(true) // the last process may have been killed first
+	chores.Go(func() { k.every(ctx, sweepEvery, "retention cannot be applied", k.Sweep) })
+	chores.Go(func() { k.every(ctx, scrubEvery, "erased content cannot be scrubbed", k.scrub) })
+	k.every(ctx, sealEvery, "the log cannot be sealed", k.Seal)
+	chores.Wait()
+}
+
+func (k *Keeper) every(ctx context.Context, pause time.Duration, failure string, work func(context.Context) error) {
+	for said := ""; ctx.Err() == nil; {
+		if err := work(ctx); err == nil {
+			said = ""
+		} else if ctx.Err() == nil && err.Error() != said {
+			said = err.Error()
+			k.Log.Error(failure, "error", err)
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(pause):
+		}
+	}
+}
+
+// Seal puts every event that has been committed into the log, under a signed checkpoint.
+func (k *Keeper) Seal(ctx context.Context) error {
+	var more bool
+	err := k.Store.View(ctx, func(tx *store.Tx) error { more = tx.Unsequenced(1) > 0; return nil })
+	if err != nil || !more {
+		return err
+	}
+	return k.atHead(ctx, func(*store.Tx, string) error { return nil })
+}
+
+// intact reports whether the log is one that our keys have signed, and that goes on from the last that
+// this process saw. Building on any other would sign whatever had been done to the tables.
+func (k *Keeper) intact(tx *store.Tx, tree store.Tree, keys signing.Keys) bool {
+	head, err := tree.Head()
+	if seen := k.signed.Load(); seen != nil {
+		root, err := tlog.TreeHash(seen.Size, tree)
+		if (err != nil || root != seen.Root) && tx.Losses().Last().At.Equal(seen.lastLoss) {
+			return false
+		}
+	}
+	last := tx.Checkpoint()
+	text, _ := evidence.Open(last, keys.Verifiers(k.Store.Origin()))
+	return err == nil && (text == head.Text() || last == "" && head.Size == 0)
+}
+
+// extend seals one batch.
+func (k *Keeper) extend(tx *store.Tx) (signed string, more bool, err error) {
+	tx.LockLog()
+	tree, keys := tx.Tree(), k.Keys()
+	if !k.intact(tx, tree, keys) {
+		return "", false, kernel.Deny(kernel.Conflict, "the log in the database is not the one that this server's keys last signed; "+
+			"if you know why, as after the loss of a key, doorsill keys adopt and a restart sign it as it is and record that")
+	}
+	var head evidence.Checkpoint
+	added, err := tree.Extend(batch)
+	if err == nil {
+		head, err = tree.Head()
+	}
+	if err == nil {
+		signed, err = keys.SignNote(head.Origin, head.Text())
+	}
+	if err == nil && signed != tx.Checkpoint() {
+		tx.SetCheckpoint(signed)
+	}
+	if added > 0 {
+		tx.Signal(grown)
+	}
+	return signed, added == batch, err
+}
+
+// grown is signalled when the log has.
+const grown = "log"
+
+// atHead runs read on the whole log as it stands, with its signed checkpoint. Nothing
+// is erased meanwhile, so whatever content is missing has its erasure in that log.
+func (k *Keeper) atHead(ctx context.Context, read func(tx *store.Tx, signed string) error) error {
+	for more := true; more; {
+		var signed string
+		var lastLoss time.Time
+		if err := k.Store.Write(ctx, func(tx *store.Tx) (err error) {
+			signed, more, err = k.extend(tx)
+			lastLoss = tx.Losses().Last().At
+			if more || err != nil {
+				return err
+			}
+			return read(tx, signed)
+		}); err != nil {
+			return err
+		}
+		head, _ := evidence.ParseCheckpoint(signed) // it has just been spelled
+		k.signed.Store(&signedHead{head, lastLoss})
+	}
+	return nil
+}
+
+// Checkpoint is the signed head of a log that has every event so far.
+func (k *Keeper) Checkpoint(ctx context.Context) (c api.Checkpoint, err error) {
+	err = k.atHead(ctx, func(_ *store.Tx, signed string) error { c.Checkpoint = signed; return nil })
+	return c, err
+}
+
+// VerifierKeys is the keys that check it.
+func (k *Keeper) VerifierKeys() api.VerifierKeys {
+	return api.VerifierKeys{Keys: k.Keys().VerifierKeys(k.Store.Origin())}
+}

@@ -1,0 +1,70 @@
+package record_test
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"testing"
+
+	"github.com/doorsill/doorsill/evidence"
+	"github.com/doorsill/doorsill/internal/server"
+	"github.com/doorsill/doorsill/internal/testkit/pgtest"
+	. "github.com/doorsill/doorsill/internal/testkit/servertest"
+)
+
+func TestMain(m *testing.M) { pgtest.Main(m) }
+
+// onBoth runs a test against a server on each database.
+func onBoth(t *testing.T, test func(*testing.T, *Site)) {
+	t.Parallel()
+	pgtest.Each(t, func(t *testing.T, database string) { test(t, Start(t, server.Config{Database: database})) })
+}
+
+func export(t *testing.T, s *Site) []byte {
+	t.Helper()
+	return whole(t, Must(s.Admin.Export(t.Context()))(t))
+}
+
+func whole(t *testing.T, lines io.ReadCloser) []byte {
+	t.Helper()
+	defer lines.Close()
+	return Must(io.ReadAll(lines))(t)
+}
+
+func checkpoint(t *testing.T, s *Site) string {
+	t.Helper()
+	return Must(s.Admin.Checkpoint(t.Context()))(t).Checkpoint
+}
+
+// auditor trusts the key that signs at present.
+func auditor(t *testing.T, s *Site) evidence.Verifier {
+	t.Helper()
+	key := Must(s.Admin.VerifierKeys(t.Context()))(t).Keys[0]
+	return evidence.Verifier{Keys: []evidence.Key{Must(evidence.ParseKey(key))(t)}}
+}
+
+// verdict is "ok", or the cause of the fault.
+func verdict(v evidence.Verifier, export []byte) any {
+	_, err := v.Verify(bytes.NewReader(export))
+	if fault, is := errors.AsType[*evidence.Fault](err); is {
+		return fault.Cause
+	} else if err != nil {
+		return err
+	}
+	return "ok"
+}
+
+// events is those of a verified export, but for those that exports leave.
+func events(t *testing.T, s *Site) (all []evidence.Event) {
+	t.Helper()
+	v := auditor(t, s)
+	v.Visit = func(entry evidence.Entry) error {
+		e, err := evidence.ParseEvent(entry.Event)
+		if e.Type != evidence.RecordCopied {
+			all = append(all, e)
+		}
+		return err
+	}
+	Must(v.Verify(bytes.NewReader(export(t, s))))(t)
+	return all
+}

@@ -1,0 +1,150 @@
+package rollout
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/engine/active"
+	"github.com/doorsill/doorsill/internal/kernel"
+	"github.com/doorsill/doorsill/internal/release"
+	"github.com/doorsill/doorsill/internal/store"
+)
+
+// command is one person's change to the rollout.
+type command struct {
+	by      api.Person
+	request string
+	note    string
+	// check runs before anything is loaded, and again with the change. It names the release that is to govern, if any.
+	check func(standing) (id string, err error)
+	// fits may refuse that release, once it is loaded with this server's values. It may be nil.
+	fits   func(*release.Release) error
+	change func(c *active.Change, id string, r *release.Release) error
+}
+
+func (d *Desk) run(ctx context.Context, asked command) (after api.Rollout, err error) {
+	if err := d.commands(ctx, asked.by, asked.request); err != nil {
+		return after, err
+	}
+	var id string
+	var r *release.Release
+	err = d.Store.View(ctx, func(tx *store.Tx) (err error) { id, err = asked.check(standingIn(tx)); return err })
+	if err == nil && id != "" {
+		r, err = d.Open(ctx, id, true)
+	}
+	if r != nil && asked.fits != nil {
+		err = asked.fits(r)
+	}
+	if err == nil {
+		err = d.Roll(ctx, id, r, func(tx *store.Tx, c *active.Change) error {
+			if still, err := asked.check(standingIn(tx)); err != nil || still != id {
+				return cmp.Or(err, errOvertaken)
+			}
+			c.By, c.Note = asked.by.ID, asked.note
+			err := asked.change(c, id, r)
+			after = c.Rollout
+			return err
+		})
+	}
+	if err == nil {
+		d.changed(ctx)
+		return after, nil
+	}
+	if r != nil {
+		r.Close()
+	}
+	if errors.As(err, new(active.Unfit)) {
+		err = kernel.Deny(kernel.Conflict, "%v", err)
+	}
+	return after, d.Refusing(ctx, asked.by.ID, asked.by.ID, asked.request, err)
+}
+
+var errOvertaken = kernel.Deny(kernel.Conflict, "someone else has just changed what governs; look again")
+
+// ready checks that a release may govern.
+func (s standing) ready(id, by string, back bool) error {
+	m := s.tx.Manifest(id)
+	if m == nil {
+		return active.NoRelease(id)
+	} else if id == s.Active {
+		return refusal(id, when(m.Requires.Closed, []string{closed(id)}))
+	}
+	return refusal(id, s.unmet(m, by, back))
+}
+
+// Activate has a release govern all, on every replica. From then on, no server's file replaces it.
+func (d *Desk) Activate(ctx context.Context, p api.Person, id string, note api.ReleaseNote) (api.Rollout, error) {
+	return d.run(ctx, command{
+		by: p, request: "activate-release", note: note.Note, change: (*active.Change).Activate,
+		check: func(s standing) (string, error) { return id, s.ready(id, p.ID, false) },
+	})
+}
+
+// RollBack undoes the last change to what governs: a share, or else an activation. It goes back one step
+// and no further, so it neither leads one person to a release of long ago, nor undoes itself when it is repeated.
+func (d *Desk) RollBack(ctx context.Context, p api.Person, note api.ReleaseNote) (api.Rollout, error) {
+	return d.run(ctx, command{
+		by: p, request: "roll-back", note: note.Note,
+		check: func(s standing) (string, error) {
+			if s.Trial.Share > 0 {
+				return "", nil
+			} else if s.Previous == "" {
+				return "", kernel.Deny(kernel.Conflict, "there is nothing to roll back to, since %s is the first release or a rollback itself; activate another by its id", s.Active)
+			}
+			return s.Previous, s.ready(s.Previous, p.ID, true)
+		},
+		change: func(c *active.Change, id string, r *release.Release) error {
+			if c.Back = true; r == nil {
+				c.EndTrial()
+				return nil
+			}
+			return c.Activate(id, r)
+		},
+	})
+}
+
+// Try has a release shadow the active one, for which it stays inert and need meet no requirement, or govern a share.
+func (d *Desk) Try(ctx context.Context, p api.Person, id string, t api.NewTrial) (api.Rollout, error) {
+	var beside string // the release that it has been held against
+	return d.run(ctx, command{
+		by: p, request: "try-release", note: t.Note,
+		check: func(s standing) (string, error) {
+			m := s.tx.Manifest(id)
+			switch beside = cmp.Or(beside, s.Active); {
+			case m == nil:
+				return "", active.NoRelease(id)
+			case beside != s.Active:
+				return "", errOvertaken
+			case m.Release == s.tx.ActiveRelease():
+				return "", kernel.Deny(kernel.Conflict, "%s means the same as the active release, so there is nothing to try", id)
+			case s.Trial.Share > 0 && s.Trial.Release != id:
+				return "", kernel.Deny(kernel.Conflict, "%s governs a share; end that trial first", s.Trial.Release)
+			case t.Share == 0:
+				return "", nil
+			}
+			return id, s.ready(id, p.ID, false)
+		},
+		fits: func(r *release.Release) error {
+			active, err := d.Inert(ctx, beside)
+			if err != nil {
+				return err
+			} else if why := release.Clashes(active, r); why != nil {
+				return kernel.Deny(kernel.Conflict, "%s cannot govern beside the active release: %s; shadow it, or activate it", id, strings.Join(why, "; "))
+			}
+			return nil
+		},
+		change: func(c *active.Change, _ string, r *release.Release) error { return c.Try(id, t.Share, r) },
+	})
+}
+
+// EndTrial leaves the active release alone again.
+func (d *Desk) EndTrial(ctx context.Context, p api.Person, note api.ReleaseNote) (api.Rollout, error) {
+	return d.run(ctx, command{
+		by: p, request: "end-trial", note: note.Note,
+		check:  func(standing) (string, error) { return "", nil },
+		change: func(c *active.Change, _ string, _ *release.Release) error { c.EndTrial(); return nil },
+	})
+}

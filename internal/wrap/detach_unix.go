@@ -1,8 +1,0 @@
-//go:build unix
-
-package wrap
-
-import "syscall"
-
-// detached keeps the signals that end a client from reaching the background server.
-func detached() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }
