@@ -51,7 +51,7 @@ func TestAVersionOfAPackKeepsItsInterface(t *testing.T) {
 		for name, old := range was.Actions {
 			switch now := is.Actions[name]; {
 			case now == nil:
-			case now.Keying != old.Keying || now.Effect != old.Effect:
+			case now.KeyDigest != old.KeyDigest || now.Effect != old.Effect:
 				t.Errorf("%s has another effect, input, identity or resource; put that change in a new version", name)
 			case now.Digest != old.Digest && packs.Fixed(old.Digest) != id:
 				t.Errorf("%s has changed; if that is a safety fix, add this line to fixed.txt:\n%s %s %s", name, id, name, old.Digest)

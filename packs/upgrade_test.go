@@ -50,7 +50,7 @@ func TestAnIntentFromBeforeAFixIsNotUndone(t *testing.T) {
 			if old.Compensation == nil {
 				continue
 			}
-			_, err := kernel.Compensate(is, &kernel.Grant{}, &kernel.Intent{State: api.Verified}, old.Contract, kernel.Origin{}, time.Time{})
+			_, err := kernel.PrepareCompensation(is, &kernel.Grant{}, &kernel.Intent{State: api.Verified}, old.Contract, kernel.Origin{}, time.Time{})
 			Want(t, fmt.Sprint(name, " ", old.Digest != is.Actions[name].Digest), name, strings.Contains(fmt.Sprint(err), "lacks a safety fix"))
 		}
 	})

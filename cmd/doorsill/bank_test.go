@@ -42,28 +42,28 @@ func (b *bank) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	b.Treasury.ServeHTTP(w, r)
 }
 
-// guard TOKEN has the bank ask for a credential.
-func guard(ts *testscript.TestScript, args []string) {
+// requireToken TOKEN has the bank ask for a credential.
+func requireToken(ts *testscript.TestScript, args []string) {
 	b := bankOf(ts)
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.token = args[0]
 }
 
-// hold keeps the next payment under way, from arrives until let-go.
-func hold(ts *testscript.TestScript, _ []string) {
+// holdPayment keeps the next payment under way, from arrives until let-go.
+func holdPayment(ts *testscript.TestScript, _ []string) {
 	b := bankOf(ts)
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.held = make(chan struct{})
-	ts.Defer(func() { letGo(ts, nil) }) // or a script that fails would hang
+	ts.Defer(func() { releasePayment(ts, nil) }) // or a script that fails would hang
 }
 
-func arrives(ts *testscript.TestScript, _ []string) {
-	within(ts, bankOf(ts).held, "no payment arrived")
+func waitForPayment(ts *testscript.TestScript, _ []string) {
+	waitFor(ts, bankOf(ts).held, "no payment arrived")
 }
 
-func letGo(ts *testscript.TestScript, _ []string) {
+func releasePayment(ts *testscript.TestScript, _ []string) {
 	b := bankOf(ts)
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -73,7 +73,7 @@ func letGo(ts *testscript.TestScript, _ []string) {
 	}
 }
 
-func openBank(env *testscript.Env) error {
+func startBank(env *testscript.Env) error {
 	b := &bank{Treasury: treasury.New()}
 	server := httptest.NewServer(b)
 	env.Defer(server.Close)
@@ -84,20 +84,20 @@ func openBank(env *testscript.Env) error {
 
 func bankOf(ts *testscript.TestScript) *bank { return ts.Value("bank").(*bank) }
 
-// starter runs init, and points its release at this script's bank.
-func starter(ts *testscript.TestScript, _ []string) {
+// initStarter runs init, and points its release at this script's bank.
+func initStarter(ts *testscript.TestScript, _ []string) {
 	ts.Check(ts.Exec("doorsill", "init"))
-	replace(ts, []string{"doorsill.yaml", "http://" + treasury.Addr, ts.Getenv("BANK")})
+	replaceInFile(ts, []string{"doorsill.yaml", "http://" + treasury.Addr, ts.Getenv("BANK")})
 }
 
-// example copies the release of examples/treasury and its scenarios, and points it at this script's bank.
-func example(ts *testscript.TestScript, _ []string) {
+// copyTreasuryExample copies the release of examples/treasury and its scenarios, and points it at this script's bank.
+func copyTreasuryExample(ts *testscript.TestScript, _ []string) {
 	ts.Check(os.CopyFS(ts.MkAbs("."), os.DirFS("../../examples/treasury")))
-	replace(ts, []string{"doorsill.yaml", "http://" + treasury.Addr, ts.Getenv("BANK")})
+	replaceInFile(ts, []string{"doorsill.yaml", "http://" + treasury.Addr, ts.Getenv("BANK")})
 }
 
-// advisor VERDICT starts an AuthZEN policy service at $ADVISOR, which always says that.
-func advisor(ts *testscript.TestScript, args []string) {
+// startPolicyService VERDICT starts an AuthZEN policy service at $ADVISOR, which always says that.
+func startPolicyService(ts *testscript.TestScript, args []string) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		fmt.Fprintf(w, `{"decision": true, "context": {"verdict": %q}}`, args[0])
@@ -106,8 +106,8 @@ func advisor(ts *testscript.TestScript, args []string) {
 	ts.Setenv("ADVISOR", server.URL)
 }
 
-// receiver STATUS BODY starts a receiver of notifications at $RECEIVER, which always answers that. It keeps the last in the file received.
-func receiver(ts *testscript.TestScript, args []string) {
+// startReceiver STATUS BODY starts a receiver of notifications at $RECEIVER, which always answers that. It keeps the last in the file received.
+func startReceiver(ts *testscript.TestScript, args []string) {
 	status, err := strconv.Atoi(args[0])
 	ts.Check(err)
 	received := ts.MkAbs("received")
@@ -121,8 +121,8 @@ func receiver(ts *testscript.TestScript, args []string) {
 	ts.Setenv("RECEIVER", server.URL+"/services/hush-path")
 }
 
-// replace FILE OLD NEW edits a file.
-func replace(ts *testscript.TestScript, args []string) {
+// replaceInFile FILE OLD NEW edits a file.
+func replaceInFile(ts *testscript.TestScript, args []string) {
 	text := ts.ReadFile(args[0])
 	if !strings.Contains(text, args[1]) {
 		ts.Fatalf("%s does not hold %s", args[0], args[1])
@@ -130,37 +130,37 @@ func replace(ts *testscript.TestScript, args []string) {
 	ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(strings.ReplaceAll(text, args[1], args[2])), 0o600))
 }
 
-// ledger INVOICE... says exactly what has been paid.
-func ledger(ts *testscript.TestScript, want []string) {
+// wantLedger INVOICE... says exactly what has been paid.
+func wantLedger(ts *testscript.TestScript, want []string) {
 	var paid []string
 	for _, payment := range bankOf(ts).Bank.Ledger() {
 		paid = append(paid, payment.Invoice)
 	}
-	same(ts, paid, want)
+	wantEqual(ts, paid, want)
 }
 
-// requests 'METHOD PATH'... says exactly what reached the bank since it was last asked.
-func requests(ts *testscript.TestScript, want []string) {
+// wantRequests 'METHOD PATH'... says exactly what reached the bank since it was last asked.
+func wantRequests(ts *testscript.TestScript, want []string) {
 	b := bankOf(ts)
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	same(ts, b.seen, want)
+	wantEqual(ts, b.seen, want)
 	b.seen = nil
 }
 
-func same(ts *testscript.TestScript, got, want []string) {
+func wantEqual(ts *testscript.TestScript, got, want []string) {
 	if fmt.Sprintf("%q", got) != fmt.Sprintf("%q", want) {
 		ts.Fatalf("the bank has %q, not %q", got, want)
 	}
 }
 
-// mistreat INVOICE FAULT spoils the next payment of an invoice.
-func mistreat(ts *testscript.TestScript, args []string) {
-	bankOf(ts).Bank.Mistreat(args[0], treasury.Fault(args[1]))
+// injectFault INVOICE FAULT spoils the next payment of an invoice.
+func injectFault(ts *testscript.TestScript, args []string) {
+	bankOf(ts).Bank.InjectFault(args[0], treasury.Fault(args[1]))
 }
 
-// mark INVOICE STATUS changes an invoice. The status may have Go's escapes.
-func mark(ts *testscript.TestScript, args []string) {
+// setInvoiceStatus INVOICE STATUS changes an invoice. The status may have Go's escapes.
+func setInvoiceStatus(ts *testscript.TestScript, args []string) {
 	status, err := strconv.Unquote(`"` + args[1] + `"`)
 	ts.Check(err)
 	bankOf(ts).ERP.Edit(args[0], func(i *treasury.Invoice) { i.Status = status })

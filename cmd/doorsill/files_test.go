@@ -13,8 +13,8 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 )
 
-// certificate writes cert.pem and key.pem, for loopback.
-func certificate(ts *testscript.TestScript, _ []string) {
+// writeCertificate writes cert.pem and key.pem, for loopback.
+func writeCertificate(ts *testscript.TestScript, _ []string) {
 	public, private, err := ed25519.GenerateKey(nil)
 	ts.Check(err)
 	template := &x509.Certificate{IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, NotAfter: time.Now().Add(time.Hour)}
@@ -26,16 +26,16 @@ func certificate(ts *testscript.TestScript, _ []string) {
 	ts.Check(os.WriteFile(ts.MkAbs("key.pem"), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}), 0o600))
 }
 
-// private FILE says that only its owner can read a file.
-func private(ts *testscript.TestScript, args []string) {
+// wantPrivate FILE says that only its owner can read a file.
+func wantPrivate(ts *testscript.TestScript, args []string) {
 	info, err := os.Stat(ts.MkAbs(args[0]))
 	if ts.Check(err); info.Mode().Perm() != 0o600 {
 		ts.Fatalf("%s has the mode %s", args[0], info.Mode())
 	}
 }
 
-// sqlite FILE STATEMENT changes a database behind Doorsill's back.
-func sqlite(ts *testscript.TestScript, args []string) {
+// execSQLite FILE STATEMENT changes a database behind Doorsill's back.
+func execSQLite(ts *testscript.TestScript, args []string) {
 	db, err := sql.Open("sqlite3", ts.MkAbs(args[0]))
 	ts.Check(err)
 	_, err = db.Exec(args[1])

@@ -30,21 +30,21 @@ func runScripts(t *testing.T, dir string, database func(*testscript.TestScript, 
 	testscript.Run(t, testscript.Params{
 		Dir: dir,
 		Setup: func(env *testscript.Env) error {
-			env.Values["running"] = map[string]*running{}
+			env.Values["running"] = map[string]*process{}
 			env.Setenv("NL", "\n")
-			return openBank(env)
+			return startBank(env)
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"exits": plain(exits), "capture": plain(capture), "replace": plain(replace),
-			"start": plain(start), "serve": plain(serve), "stop-server": plain(stopServer), "certificate": plain(certificate),
-			"as": plain(as), "signal": plain(signal), "ends": plain(ends), "private": plain(private), "sqlite": plain(sqlite), "database": plain(database),
-			"guard": plain(guard), "hold": plain(hold), "arrives": plain(arrives), "let-go": plain(letGo),
-			"advisor": plain(advisor), "receiver": plain(receiver), "starter": plain(starter), "treasury": plain(example), "ledger": plain(ledger), "requests": plain(requests), "mistreat": plain(mistreat), "mark": plain(mark),
+			"exits": nonNegatable(wantExit), "capture": nonNegatable(capture), "replace": nonNegatable(replaceInFile),
+			"start": nonNegatable(start), "serve": nonNegatable(serve), "stop-server": nonNegatable(stopServer), "certificate": nonNegatable(writeCertificate),
+			"as": nonNegatable(nameProcess), "signal": nonNegatable(signalProcess), "ends": nonNegatable(waitForExit), "private": nonNegatable(wantPrivate), "sqlite": nonNegatable(execSQLite), "database": nonNegatable(database),
+			"guard": nonNegatable(requireToken), "hold": nonNegatable(holdPayment), "arrives": nonNegatable(waitForPayment), "let-go": nonNegatable(releasePayment),
+			"advisor": nonNegatable(startPolicyService), "receiver": nonNegatable(startReceiver), "starter": nonNegatable(initStarter), "treasury": nonNegatable(copyTreasuryExample), "ledger": nonNegatable(wantLedger), "requests": nonNegatable(wantRequests), "mistreat": nonNegatable(injectFault), "mark": nonNegatable(setInvoiceStatus),
 		},
 	})
 }
 
-func plain(command func(*testscript.TestScript, []string)) func(*testscript.TestScript, bool, []string) {
+func nonNegatable(command func(*testscript.TestScript, []string)) func(*testscript.TestScript, bool, []string) {
 	return func(ts *testscript.TestScript, negated bool, args []string) {
 		if negated {
 			ts.Fatalf("this command cannot be negated")
@@ -53,12 +53,12 @@ func plain(command func(*testscript.TestScript, []string)) func(*testscript.Test
 	}
 }
 
-// exits CODE COMMAND... runs a command, which must end with that code.
-func exits(ts *testscript.TestScript, args []string) {
-	ended(ts, ts.Exec(args[1], args[2:]...), args[0])
+// wantExit CODE COMMAND... runs a command, which must end with that code.
+func wantExit(ts *testscript.TestScript, args []string) {
+	checkExitCode(ts, ts.Exec(args[1], args[2:]...), args[0])
 }
 
-func ended(ts *testscript.TestScript, err error, want string) {
+func checkExitCode(ts *testscript.TestScript, err error, want string) {
 	code := 0
 	if exit, is := errors.AsType[*exec.ExitError](err); is {
 		code, err = exit.ExitCode(), nil

@@ -13,27 +13,27 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 )
 
-// running is a command that stays up.
-type running struct {
+// process is a command that stays up.
+type process struct {
 	*exec.Cmd
-	mu   sync.Mutex
-	log  string // what it has written to stderr, and the script has not yet seen
-	grew chan struct{}
+	mu     sync.Mutex
+	log    string // what it has written to stderr, and the script has not yet seen
+	logged chan struct{}
 }
 
-func (r *running) Write(text []byte) (int, error) {
+func (r *process) Write(text []byte) (int, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.log += string(text)
 	select {
-	case r.grew <- struct{}{}:
+	case r.logged <- struct{}{}:
 	default:
 	}
 	return len(text), nil
 }
 
-// take gives the log, if it has these words.
-func (r *running) take(words string) (log string, has bool) {
+// takeLog gives the log, if it has these words.
+func (r *process) takeLog(words string) (log string, has bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if has = strings.Contains(r.log, words); has {
@@ -44,14 +44,14 @@ func (r *running) take(words string) (log string, has bool) {
 
 const latest = ""
 
-func started(ts *testscript.TestScript) map[string]*running {
-	return ts.Value("running").(map[string]*running)
+func processes(ts *testscript.TestScript) map[string]*process {
+	return ts.Value("running").(map[string]*process)
 }
 
 // start WORDS ARGS... starts doorsill, and returns once it has printed those words.
 func start(ts *testscript.TestScript, args []string) {
-	r := &running{Cmd: exec.Command("doorsill", args[1:]...), grew: make(chan struct{}, 1)}
-	r.Dir, r.Stderr, started(ts)[latest] = ts.MkAbs("."), r, r
+	r := &process{Cmd: exec.Command("doorsill", args[1:]...), logged: make(chan struct{}, 1)}
+	r.Dir, r.Stderr, processes(ts)[latest] = ts.MkAbs("."), r, r
 	for _, name := range []string{"BANK", "BANK_TOKEN", "DOORSILL_DATABASE", "GOCOVERDIR", "OTEL_TRACES_EXPORTER", "OTEL_SERVICE_NAME"} {
 		r.Env = append(r.Env, name+"="+ts.Getenv(name))
 	}
@@ -74,43 +74,45 @@ func serve(ts *testscript.TestScript, args []string) {
 	start(ts, append([]string{"admin token", "serve", "--agent-addr", free, "--worker-addr", free, "--operator-addr", free}, args...))
 }
 
-// as NAME names what was started last.
-func as(ts *testscript.TestScript, args []string) { started(ts)[args[0]] = started(ts)[latest] }
+// nameProcess NAME names what was started last.
+func nameProcess(ts *testscript.TestScript, args []string) {
+	processes(ts)[args[0]] = processes(ts)[latest]
+}
 
-// signal NAME HUP|TERM WORDS signals a command, and returns once it has logged those words.
-func signal(ts *testscript.TestScript, args []string) {
-	r := started(ts)[args[0]]
+// signalProcess NAME HUP|TERM WORDS signals a command, and returns once it has logged those words.
+func signalProcess(ts *testscript.TestScript, args []string) {
+	r := processes(ts)[args[0]]
 	ts.Check(r.Process.Signal(map[string]os.Signal{"HUP": syscall.SIGHUP, "TERM": syscall.SIGTERM}[args[1]]))
 	for {
-		if log, has := r.take(args[2]); has {
+		if log, has := r.takeLog(args[2]); has {
 			fmt.Fprint(ts.Stderr(), log)
 			return
 		}
-		within(ts, r.grew, "it never logged "+args[2])
+		waitFor(ts, r.logged, "it never logged "+args[2])
 	}
 }
 
-// ends NAME CODE waits for a command, which must end with that code.
-func ends(ts *testscript.TestScript, args []string) {
-	r, done := started(ts)[args[0]], make(chan struct{})
+// waitForExit NAME CODE waits for a command, which must end with that code.
+func waitForExit(ts *testscript.TestScript, args []string) {
+	r, done := processes(ts)[args[0]], make(chan struct{})
 	var err error
 	go func() { err = r.Wait(); close(done) }()
-	within(ts, done, "it did not end")
+	waitFor(ts, done, "it did not end")
 	fmt.Fprint(ts.Stderr(), r.log)
-	ended(ts, err, args[1])
+	checkExitCode(ts, err, args[1])
 }
 
 // stop-server CODE [twice] signals what was started last, which must end with that code.
 func stopServer(ts *testscript.TestScript, args []string) {
-	r := started(ts)[latest]
+	r := processes(ts)[latest]
 	ts.Check(r.Process.Signal(syscall.SIGTERM))
 	if len(args) > 1 { // another kind, since two of a kind may arrive as one
 		ts.Check(r.Process.Signal(os.Interrupt))
 	}
-	ends(ts, []string{latest, args[0]})
+	waitForExit(ts, []string{latest, args[0]})
 }
 
-func within(ts *testscript.TestScript, event <-chan struct{}, otherwise string) {
+func waitFor(ts *testscript.TestScript, event <-chan struct{}, otherwise string) {
 	select {
 	case <-event:
 	case <-time.After(time.Minute):

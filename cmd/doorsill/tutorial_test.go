@@ -25,7 +25,7 @@ import (
 // with all that they print, a yaml block is added to a file, and a diff block edits one.
 func TestTutorial(t *testing.T) {
 	t.Parallel()
-	r := newReader(t)
+	r := newTutorialShell(t)
 	page := string(st.Must(os.ReadFile("../../docs/tutorial.md"))(t))
 	for _, block := range regexp.MustCompile("(?ms)^```(\\w*)\n(.*?)^```$").FindAllStringSubmatch(page, -1) {
 		switch first, rest, _ := strings.Cut(block[2], "\n"); block[1] {
@@ -50,29 +50,29 @@ func TestTutorial(t *testing.T) {
 	}
 }
 
-// reader is someone at a shell, who follows the page.
-type reader struct {
+// tutorialShell is someone at a shell, who follows the page.
+type tutorialShell struct {
 	*testing.T
 	dir    string
-	keys   io.Writer
-	screen *bufio.Scanner
+	stdin  io.Writer
+	stdout *bufio.Scanner
 	// seen is all that has been printed.
 	seen string
 }
 
-func newReader(t *testing.T) *reader {
+func newTutorialShell(t *testing.T) *tutorialShell {
 	for _, program := range []string{"bash", "curl"} {
 		if _, err := exec.LookPath(program); err != nil {
 			prerequisite.Missing(t, "the tutorial needs %s", program)
 		}
 	}
-	r := &reader{T: t, dir: t.TempDir()}
+	r := &tutorialShell{T: t, dir: t.TempDir()}
 	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
 	shell := exec.CommandContext(ctx, "bash")
 	shell.Dir, shell.Env = r.dir, []string{"PATH=" + os.Getenv("PATH"), "HOME=" + r.dir, "GOCOVERDIR=" + os.Getenv("GOCOVERDIR")}
 	shell.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	shell.Cancel = func() error { return syscall.Kill(-shell.Process.Pid, syscall.SIGKILL) } // with the servers that it started
-	r.keys, r.screen = st.Must(shell.StdinPipe())(t), bufio.NewScanner(st.Must(shell.StdoutPipe())(t))
+	r.stdin, r.stdout = st.Must(shell.StdinPipe())(t), bufio.NewScanner(st.Must(shell.StdoutPipe())(t))
 	shell.Stderr = shell.Stdout
 	st.Check(t, shell.Start())
 	t.Cleanup(func() { cancel(); _ = shell.Wait() })
@@ -80,25 +80,25 @@ func newReader(t *testing.T) *reader {
 }
 
 // run types a command. It differs from the page only in taking free ports, and in its patience.
-func (r *reader) run(command, want string) {
+func (r *tutorialShell) run(command, want string) {
 	const free, done = " 127.0.0.1:0", "-- done --"
-	bank := r.last(`bank are at http://(\S+),`)
+	bank := r.lastMatch(`bank are at http://(\S+),`)
 	typed := strings.NewReplacer(
-		" ID", " "+r.last(`(int_\w+)`), "DIGEST", r.last(`Digest +(\S+)`), treasury.Addr, bank,
+		" ID", " "+r.lastMatch(`(int_\w+)`), "DIGEST", r.lastMatch(`Digest +(\S+)`), treasury.Addr, bank,
 		"demo bank", "demo bank --addr"+free, "intents approve", "intents approve --wait 1m", "doorsill propose", "doorsill propose --wait 2m",
 		"doorsill serve", "doorsill serve --agent-addr"+free+" --worker-addr"+free+" --operator-addr"+free,
 	).Replace(command)
 	if !strings.HasSuffix(command, "&") {
 		typed += "; echo " + done
 	}
-	st.Must(fmt.Fprintln(r.keys, typed))(r)
+	st.Must(fmt.Fprintln(r.stdin, typed))(r)
 
 	// A line that is only … stands for any lines, and elsewhere … stays within its line.
 	pattern := regexp.MustCompile(`(?m)^…\n`).ReplaceAllString(regexp.QuoteMeta(want), `(.*\n)*`)
 	fits := regexp.MustCompile(`\A` + strings.NewReplacer("…", ".*", regexp.QuoteMeta(treasury.Addr), `127\.0\.0\.1:\d+`).Replace(pattern) + `\z`).MatchString
 	got := ""
-	for (!strings.HasSuffix(command, "&") || !fits(got)) && r.screen.Scan() && r.screen.Text() != done {
-		got += r.screen.Text() + "\n"
+	for (!strings.HasSuffix(command, "&") || !fits(got)) && r.stdout.Scan() && r.stdout.Text() != done {
+		got += r.stdout.Text() + "\n"
 	}
 	if r.seen += got; !fits(got) {
 		r.Fatalf("$ %s\n%s\nThe page says:\n%s", command, got, want)
@@ -108,15 +108,15 @@ func (r *reader) run(command, want string) {
 	}
 }
 
-// last is the group of a pattern, where that was last printed.
-func (r *reader) last(pattern string) (group string) {
+// lastMatch is the group of a pattern, where that was last printed.
+func (r *tutorialShell) lastMatch(pattern string) (group string) {
 	for _, match := range regexp.MustCompile(pattern).FindAllStringSubmatch(r.seen, -1) {
 		group = match[1]
 	}
 	return group
 }
 
-func (r *reader) edit(name string, change func(string) string) {
+func (r *tutorialShell) edit(name string, change func(string) string) {
 	file := filepath.Join(r.dir, name)
 	text := string(st.Must(os.ReadFile(file))(r))
 	if change(text) == text {

@@ -17,7 +17,7 @@ import (
 var controller = api.Person{ID: "person:controller", Roles: []string{"controller"}}
 
 // amounts is what agents pay, with its odds.
-var amounts = []int{700, 700, 700, needApproval}
+var amounts = []int{700, 700, 700, approvalThreshold}
 
 // order is what an agent wants paid.
 type order struct {
@@ -29,24 +29,24 @@ func (o order) proposal() api.Proposal {
 	return api.Proposal{Action: o.action, Args: fmt.Appendf(nil, `{"invoice": %q, "amount": "%d JPY"}`, o.invoice, o.amount)}
 }
 
-// enrol makes two grants, of which the second has few uses, and the others who act.
-func (h *history) enrol() error {
-	auth := auth.Authority{Deployment: h.replicas[0].Deployment}
-	for _, limit := range []*int64{nil, new(int64(uses))} {
+// createPrincipals makes two grants, of which the second has few uses, and the others who act.
+func (h *history) createPrincipals() error {
+	auth := auth.Service{Releases: h.replicas[0].Releases}
+	for _, limit := range []*int64{nil, new(int64(grantUses))} {
 		terms := api.Terms{Requestor: "person:clerk", Agent: "agent:payer", Actions: []string{"*"}, Uses: limit}
-		made, err := auth.Issue(h.ctx, admin, api.NewGrant{Terms: terms, TTL: api.Duration(time.Hour)})
-		grant, _, unknown := auth.Grant(h.ctx, made.Token)
+		made, err := auth.IssueGrant(h.ctx, admin, api.NewGrant{Terms: terms, TTL: api.Duration(time.Hour)})
+		grant, _, unknown := auth.GrantByToken(h.ctx, made.Token)
 		if err := errors.Join(err, unknown); err != nil {
 			return err
 		}
 		h.grants = append(h.grants, grant)
 	}
-	_, err := auth.Enrol(h.ctx, admin, controller)
+	_, err := auth.EnrolPerson(h.ctx, admin, controller)
 	h.enrolled = map[*process]api.Worker{}
 	for _, w := range h.workers {
 		if err == nil && h.variant.leased {
-			_, err = auth.Employ(h.ctx, admin, api.Worker{ID: w.name, Connectors: []string{"teller"}})
-			h.peek(func(tx *store.Tx) { h.enrolled[w] = *tx.Worker(w.name) })
+			_, err = auth.EnrolWorker(h.ctx, admin, api.Worker{ID: w.name, Connectors: []string{"teller"}})
+			h.inspect(func(tx *store.Tx) { h.enrolled[w] = *tx.Worker(w.name) })
 		}
 	}
 	return err
@@ -58,18 +58,18 @@ func (h *history) request(d time.Duration, call func(context.Context, *replica))
 	h.spawn(d, &r.process, func(ctx context.Context) { h.moveTo(&r.process); call(ctx, r) })
 }
 
-// cast schedules what agents, people and the outside world do.
-func (h *history) cast() {
+// scheduleActors schedules what agents, people and the outside world do.
+func (h *history) scheduleActors() {
 	favourite := pick(h, h.grants...)
-	crowd := pick(h, 30*time.Millisecond, time.Second, storm/2)
+	crowd := pick(h, 30*time.Millisecond, time.Second, faultPeriod/2)
 	for range 1 + h.random.IntN(5) {
 		o := order{pick(h, "pay", "pay", "express"), pick(h, "A", "A", "B"), pick(h, amounts...)}
 		h.orders = append(h.orders, o)
-		h.propose(h.upTo(crowd), pick(h, h.grants[0], favourite), o.proposal())
+		h.propose(h.randomDuration(crowd), pick(h, h.grants[0], favourite), o.proposal())
 	}
-	for _, upset := range []func(context.Context, *replica){h.amend, h.amend, h.revoke, h.halt, h.reload} {
+	for _, upset := range []func(context.Context, *replica){h.amendInvoice, h.amendInvoice, h.revoke, h.halt, h.reload} {
 		if h.chance(0.2) {
-			h.request(h.upTo(storm/2), upset)
+			h.request(h.randomDuration(faultPeriod/2), upset)
 		}
 	}
 }
@@ -77,47 +77,47 @@ func (h *history) cast() {
 // propose is an agent, which often proposes again whatever it was told.
 func (h *history) propose(d time.Duration, grant *kernel.Grant, p api.Proposal) {
 	if h.fault("proposed again", 0.4) {
-		h.propose(d+h.upTo(pick(h, 10*time.Millisecond, storm)), pick(h, h.grants...), p)
+		h.propose(d+h.randomDuration(pick(h, 10*time.Millisecond, faultPeriod)), pick(h, h.grants...), p)
 	}
 	h.request(d, func(ctx context.Context, r *replica) {
 		decision, err := r.Propose(ctx, engine.Request{Grant: grant}, p)
 		if err != nil || decision.Intent == nil {
-			h.note("%s %s: %s %v", p.Action, p.Args, decision.Decision, err != nil)
+			h.tracef("%s %s: %s %v", p.Action, p.Args, decision.Decision, err != nil)
 			return
 		}
-		h.note("%s %s: %s, %s is %s", p.Action, p.Args, decision.Decision, h.name(decision.Intent.ID), decision.Intent.State)
-		if h.told(decision.Intent); !decision.Duplicate {
-			h.attend(grant, decision.Intent)
+		h.tracef("%s %s: %s, %s is %s", p.Action, p.Args, decision.Decision, h.label(decision.Intent.ID), decision.Intent.State)
+		if h.checkReply(decision.Intent); !decision.Duplicate {
+			h.scheduleFollowUps(grant, decision.Intent)
 		}
 	})
 }
 
-// attend schedules what people and its agent do about a new intent.
-func (h *history) attend(grant *kernel.Grant, i *api.Intent) {
+// scheduleFollowUps schedules what people and its agent do about a new intent.
+func (h *history) scheduleFollowUps(grant *kernel.Grant, i *api.Intent) {
 	later := func(odds float64, within time.Duration, call func(context.Context, *replica)) {
 		if h.chance(odds) {
-			h.request(h.upTo(within), call)
+			h.request(h.randomDuration(within), call)
 		}
 	}
 	if i.State == api.AwaitingApproval {
 		later(0.9, time.Second, func(ctx context.Context, r *replica) { h.approve(ctx, r, i.ID) })
 	}
 	later(0.1, 2*time.Second, func(ctx context.Context, r *replica) {
-		if _, err := r.Withdraw(ctx, grant, i.ID); err == nil {
-			h.ends("P5: "+h.name(i.ID)+" was cancelled", func(sent *kernel.Intent) bool { return sent.ID == i.ID })
+		if _, err := r.CancelAsAgent(ctx, grant, i.ID); err == nil {
+			h.addBarrier("P5: "+h.label(i.ID)+" was cancelled", func(sent *kernel.Intent) bool { return sent.ID == i.ID })
 		}
 	})
 	later(0.2, 2*time.Second, func(ctx context.Context, r *replica) {
-		if shown, err := r.Reconcile(ctx, grant, i.ID); err == nil {
-			h.told(shown)
+		if shown, err := r.ReadBackAsAgent(ctx, grant, i.ID); err == nil {
+			h.checkReply(shown)
 		}
 	})
-	later(0.4, pick(h, 2*time.Second, storm), func(ctx context.Context, r *replica) { h.resolve(ctx, r, i.ID) })
+	later(0.4, pick(h, 2*time.Second, faultPeriod), func(ctx context.Context, r *replica) { h.resolve(ctx, r, i.ID) })
 }
 
 // approve is a controller, who sometimes takes the approval back.
 func (h *history) approve(ctx context.Context, r *replica, id string) {
-	shown, err := r.Show(ctx, admin, id)
+	shown, err := r.ShowIntent(ctx, admin, id)
 	if err != nil {
 		return
 	}
@@ -125,37 +125,37 @@ func (h *history) approve(ctx context.Context, r *replica, id string) {
 	_, _ = r.Approve(ctx, controller, id, api.Opinion{Digest: shown.Digest})
 	if h.monitor != nil && len(h.losses) == 0 && h.chance(0.7) { // chance alone would seldom save an approval that is still to be used
 		h.takeSnapshot()
-		h.scheduleLoss(h.upTo(time.Second))
+		h.scheduleLoss(h.randomDuration(time.Second))
 	}
 	if !h.chance(0.3) {
 		return
 	}
-	h.request(h.upTo(pick(h, 50*time.Millisecond, 2*time.Second)), func(ctx context.Context, r *replica) {
+	h.request(h.randomDuration(pick(h, 50*time.Millisecond, 2*time.Second)), func(ctx context.Context, r *replica) {
 		if _, err := r.RevokeApproval(ctx, controller, id); err == nil {
 			commit := h.current.commit
-			h.ends("P1: the approval of "+h.name(id)+" was taken back", func(sent *kernel.Intent) bool { return sent.ID == id && h.oracle.lastApproval[id] < commit })
+			h.addBarrier("P1: the approval of "+h.label(id)+" was taken back", func(sent *kernel.Intent) bool { return sent.ID == id && h.oracle.lastApproval[id] < commit })
 		}
 	})
 }
 
 // resolve is a person who says truly what the ledger holds at that instant, which may be too soon.
 func (h *history) resolve(ctx context.Context, r *replica, id string) {
-	h.current.prompt = true
-	shown, err := r.Show(ctx, admin, id)
+	h.current.skipDelay = true
+	shown, err := r.ShowIntent(ctx, admin, id)
 	if err != nil {
 		return
 	}
 	word := api.Resolution{Outcome: api.NotApplied, Note: "looked", Revision: shown.Revision}
 	for _, e := range h.target.ledger {
 		switch {
-		case !h.standsFor(e, id):
+		case !h.belongsTo(e, id):
 		case e.status() == "reserved":
 			return
 		case !e.declined:
 			word.Outcome = api.Applied
 		}
 	}
-	otherAmount := func(e *entry) bool {
+	otherAmount := func(e *ledgerEntry) bool {
 		return h.forgottenBy(e.Intent) != nil && h.oracle.orders[id].sameConsequence(e.payment)
 	}
 	if word.Outcome == api.NotApplied && slices.ContainsFunc(h.target.paid(), otherAmount) {
@@ -163,32 +163,32 @@ func (h *history) resolve(ctx context.Context, r *replica, id string) {
 	}
 	h.oracle.resolved[id] = true
 	if _, err := r.Resolve(ctx, admin, id, word); err == nil {
-		h.note("%s is resolved as %s", h.name(id), word.Outcome)
+		h.tracef("%s is resolved as %s", h.label(id), word.Outcome)
 		h.Tally["resolved"]++
 	}
 }
 
-func (h *history) amend(context.Context, *replica) {
+func (h *history) amendInvoice(context.Context, *replica) {
 	name := pick(h, "A", "B")
 	bill := h.target.invoices[name]
 	bill.version, bill.status = bill.version+1, pick(h, "approved", "duplicate")
-	h.note("invoice %s is now %s", name, bill.status)
+	h.tracef("invoice %s is now %s", name, bill.status)
 	h.Tally["state moved"]++
 }
 
 func (h *history) revoke(ctx context.Context, r *replica) {
 	grant := pick(h, h.grants...)
-	if _, err := (auth.Authority{Deployment: r.Deployment}).Revoke(ctx, admin, grant.ID); err == nil {
-		h.ends("P5: its grant was revoked", func(sent *kernel.Intent) bool { return sent.Origin.Grant == grant.ID }).revokes = true
+	if _, err := (auth.Service{Releases: r.Releases}).RevokeGrant(ctx, admin, grant.ID); err == nil {
+		h.addBarrier("P5: its grant was revoked", func(sent *kernel.Intent) bool { return sent.Origin.Grant == grant.ID }).revokes = true
 		h.Tally["revoked"]++
 	}
 }
 
 func (h *history) halt(ctx context.Context, r *replica) {
-	h.request(h.upTo(3*time.Second)+time.Second, func(ctx context.Context, r *replica) { _, _ = r.Resume(ctx, admin, api.HaltRequest{}) })
+	h.request(h.randomDuration(3*time.Second)+time.Second, func(ctx context.Context, r *replica) { _, _ = r.Resume(ctx, admin, api.HaltRequest{}) })
 	if _, err := r.Halt(ctx, admin, api.HaltRequest{}); err == nil {
 		commit := h.current.commit
-		h.ends("P5: sending was halted", func(*kernel.Intent) bool { return h.oracle.lastResume < commit })
+		h.addBarrier("P5: sending was halted", func(*kernel.Intent) bool { return h.oracle.lastResume < commit })
 	}
 }
 
@@ -198,6 +198,6 @@ func (h *history) reload(ctx context.Context, r *replica) {
 	next.moved = !next.leased && h.chance(0.5)
 	next.frozen = !next.moved
 	if r.Activate(ctx, h.release(next)) == nil && next.frozen {
-		h.ends("P1: policy blocked it", func(sent *kernel.Intent) bool { return sent.Normal.Args["invoice"] == "B" })
+		h.addBarrier("P1: policy blocked it", func(sent *kernel.Intent) bool { return sent.Normal.Args["invoice"] == "B" })
 	}
 }

@@ -23,15 +23,15 @@ type chore struct {
 	leased bool
 }
 
-// roundIn has the queues looked at after a while, unless they will be sooner.
-func (h *history) roundIn(d time.Duration) {
+// wakeSchedulers has the queues looked at after a while, unless they will be sooner.
+func (h *history) wakeSchedulers(d time.Duration) {
 	at := time.Now().Add(d)
-	if at.Sub(h.began) > storm+calm || len(h.Violations) > 0 || h.roundAt.After(time.Now()) && !h.roundAt.After(at) {
+	if at.Sub(h.began) > faultPeriod+recoveryPeriod || len(h.Violations) > 0 || h.nextWake.After(time.Now()) && !h.nextWake.After(at) {
 		return
 	}
-	h.roundAt = at
+	h.nextWake = at
 	h.after(d, func() {
-		if h.roundAt.Equal(at) {
+		if h.nextWake.Equal(at) {
 			h.round()
 		}
 	})
@@ -41,9 +41,9 @@ func (h *history) roundIn(d time.Duration) {
 func (h *history) round() {
 	h.syncClocks()
 	var chores []chore
-	h.peek(func(tx *store.Tx) {
+	h.inspect(func(tx *store.Tx) {
 		for _, queue := range []store.Queue{store.Due, store.Ready} {
-			chores = slices.Concat(chores, h.due(tx, queue, h.sender()), h.due(tx, queue, "service"))
+			chores = slices.Concat(chores, h.due(tx, queue, h.sendConnector()), h.due(tx, queue, "service"))
 		}
 	})
 	for _, c := range chores {
@@ -57,9 +57,9 @@ func (h *history) round() {
 
 // due is what can be done now in one queue of a connector. It has the queue looked at again when more can.
 func (h *history) due(tx *store.Tx, queue store.Queue, connector string) (chores []chore) {
-	for _, p := range tx.Pending(queue, connector, 100) {
+	for _, p := range tx.QueueEntries(queue, connector, 100) {
 		if p.At.After(tx.Now()) {
-			h.roundIn(p.At.Sub(tx.Now()).Truncate(time.Millisecond) + h.upTo(400*time.Millisecond) + time.Millisecond)
+			h.wakeSchedulers(p.At.Sub(tx.Now()).Truncate(time.Millisecond) + h.randomDuration(400*time.Millisecond) + time.Millisecond)
 			break
 		}
 		chores = append(chores, chore{queue: queue, intent: p.ID, leased: connector == "teller"})
@@ -67,7 +67,7 @@ func (h *history) due(tx *store.Tx, queue store.Queue, connector string) (chores
 	return chores
 }
 
-func (h *history) sender() string {
+func (h *history) sendConnector() string {
 	if h.variant.leased {
 		return "teller"
 	}
@@ -76,16 +76,16 @@ func (h *history) sender() string {
 
 func (h *history) start(c chore) {
 	h.busy[c] = true
-	h.spawn(h.upTo(5*time.Millisecond), &c.replica.process, func(ctx context.Context) {
-		defer func() { delete(h.busy, c); h.roundIn(h.upTo(400 * time.Millisecond)) }()
-		dispatcher := engine.Dispatcher{Deployment: c.replica.Deployment}
+	h.spawn(h.randomDuration(5*time.Millisecond), &c.replica.process, func(ctx context.Context) {
+		defer func() { delete(h.busy, c); h.wakeSchedulers(h.randomDuration(400 * time.Millisecond)) }()
+		dispatcher := engine.Dispatcher{Releases: c.replica.Releases}
 		switch {
 		case c.queue == store.Due:
-			_ = engine.Reconciler(dispatcher).Attend(ctx, c.intent)
+			_ = engine.Reconciler(dispatcher).HandleDue(ctx, c.intent)
 		case c.leased:
-			h.work(ctx, c.replica, pick(h, h.workers...))
+			h.runWorker(ctx, c.replica, pick(h, h.workers...))
 		default:
-			if pass, _ := dispatcher.Gate(ctx, c.intent, kernel.Here); pass != nil {
+			if pass, _ := dispatcher.Gate(ctx, c.intent, kernel.LocalSender); pass != nil {
 				_ = dispatcher.Send(ctx, *pass)
 				h.checkReported(h.current.gate)
 			}
@@ -98,25 +98,25 @@ func (h *history) reserve(r *replica, c *release.Connector) (func(*engine.Pass),
 	return func(pass *engine.Pass) {
 		if pass != nil {
 			h.spawn(time.Millisecond, &r.process, func(ctx context.Context) {
-				h.step()
-				_ = engine.Dispatcher{Deployment: r.Deployment}.Send(ctx, *pass)
+				h.faultPoint()
+				_ = engine.Dispatcher{Releases: r.Releases}.Send(ctx, *pass)
 				h.checkReported(h.current.gate)
 			}).gate = h.current.gate
 		}
 	}, !c.Leased && h.chance(0.7)
 }
 
-// work is one turn of a worker: claim, check, act, report.
-func (h *history) work(ctx context.Context, at *replica, w *process) {
+// runWorker is one turn of a worker: claim, check, act, report.
+func (h *history) runWorker(ctx context.Context, at *replica, w *process) {
 	h.current.reads = at.claimReads
 	asked := time.Now()
 	lease, _ := at.leases.Claim(ctx, engine.Claim{Worker: h.enrolled[w]})
 	h.awaitTurn(ctx)
-	if lease == nil || h.fault("lease lost", h.odds.network/6) {
+	if lease == nil || h.fault("lease lost", h.rates.network/6) {
 		return
 	}
 	h.moveTo(w)
-	h.step()
+	h.faultPoint()
 	now := pick(h, time.Now(), h.clock.now()) // its clock may have been set with the database's
 	report := api.Outcome{Lease: lease.Lease, WorkOrderHash: lease.WorkOrderHash, Delivery: api.DeliveryNotSent}
 	if order, err := worker.Verify(*lease, worker.Expect{Keys: h.keys.Public(), Audience: w.name, Kind: api.EffectOrder}, now); err == nil {
@@ -124,10 +124,10 @@ func (h *history) work(ctx context.Context, at *replica, w *process) {
 		outcome := h.send("bank", order.Request, time.Now().Add(left))
 		report.Delivery, report.Result = outcome.Delivery.String(), canon.Bytes(outcome.Result)
 	}
-	for again := !h.fault("report lost", h.odds.network/6); again; again = h.fault("report duplicated", h.odds.network/3) {
+	for again := !h.fault("report lost", h.rates.network/6); again; again = h.fault("report duplicated", h.rates.network/3) {
 		delay, to := time.Millisecond, pick(h, h.replicas...)
-		if h.fault("report delayed", h.odds.network/3) {
-			delay = h.upTo(5 * time.Second)
+		if h.fault("report delayed", h.rates.network/3) {
+			delay = h.randomDuration(5 * time.Second)
 		}
 		h.spawn(delay, &to.process, func(ctx context.Context) {
 			if ack, err := to.leases.Report(ctx, h.enrolled[w], report); err == nil && ack.Late {

@@ -13,8 +13,8 @@ const maxClockSteps = 4
 
 // wallClock is the database's clock. The bubble's is real time, which the target and every monotonic clock keep.
 type wallClock struct {
-	// unsteady says that the history may have steps, and single that it has at most one, which is forward.
-	unsteady, single bool
+	// mayStep says that the history may have steps, and single that it has at most one, which is forward.
+	mayStep, single bool
 	// left is how many more may be scheduled, and steps is when each has come.
 	left   int
 	steps  []time.Time
@@ -26,19 +26,19 @@ func (c *wallClock) now() time.Time { return time.Now().Add(c.offset) }
 // margin is how long before the end of the settle window a request arrives at the latest.
 // Where the clock is set, Doorsill measures that window only to within twice its tolerance.
 func (c *wallClock) margin() time.Duration {
-	if c.unsteady {
+	if c.mayStep {
 		return 2*store.ClockTolerance + 5*time.Millisecond
 	}
 	return 5 * time.Millisecond
 }
 
-func (h *history) castSteps() {
-	h.clock.unsteady, h.clock.single, h.clock.left = true, h.chance(0.2), maxClockSteps
+func (h *history) scheduleClockSteps() {
+	h.clock.mayStep, h.clock.single, h.clock.left = true, h.chance(0.2), maxClockSteps
 	if h.clock.single {
 		h.clock.left = 1
 	}
 	for range h.random.IntN(min(h.clock.left, 2) + 1) {
-		h.scheduleStep(h.upTo(storm))
+		h.scheduleStep(h.randomDuration(faultPeriod))
 	}
 }
 
@@ -53,7 +53,7 @@ func (h *history) scheduleStep(d time.Duration) {
 }
 
 func (h *history) setClock(by time.Duration) {
-	h.note("the database's clock is set by %s", by)
+	h.tracef("the database's clock is set by %s", by)
 	h.clock.offset += by
 	h.clock.steps = append(h.clock.steps, time.Now())
 	if by > 0 {
@@ -61,7 +61,7 @@ func (h *history) setClock(by time.Duration) {
 	} else {
 		h.Tally["clock set back"]++
 	}
-	h.roundIn(h.upTo(time.Second))
+	h.wakeSchedulers(h.randomDuration(time.Second))
 }
 
 // storeSteps keeps a known limit out of the history, and counts it. Doorsill allows for a step that no process has lived
@@ -70,7 +70,7 @@ func (h *history) storeSteps(r *replica) {
 	if len(h.clock.steps) == 0 || h.clock.single && h.monitor == nil {
 		return
 	}
-	h.must(r.Store.View(h.ctx, func(tx *store.Tx) error { tx.Now(); return nil }))
+	h.must(r.Store.Read(h.ctx, func(tx *store.Tx) error { tx.Now(); return nil }))
 	added, err := r.Store.SyncClock(h.ctx)
 	h.must(err)
 	if added != (kernel.ClockSteps{}) {
@@ -89,7 +89,7 @@ func (h *history) syncClocks() {
 			continue
 		}
 		h.busy[c] = true
-		h.spawn(h.upTo(5*time.Millisecond), &r.process, func(ctx context.Context) {
+		h.spawn(h.randomDuration(5*time.Millisecond), &r.process, func(ctx context.Context) {
 			defer delete(h.busy, c)
 			_, _ = r.Store.SyncClock(ctx) // the next round tries again
 		})

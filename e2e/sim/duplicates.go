@@ -9,15 +9,15 @@ import (
 // auditDuplicates requires the ledger to have each consequence once, except within a known limit, which it counts.
 func (h *history) auditDuplicates() {
 	paid := h.target.paid()
-	slices.SortStableFunc(paid, func(a, b *entry) int { return a.gate.commit - b.gate.commit })
+	slices.SortStableFunc(paid, func(a, b *ledgerEntry) int { return a.gate.commit - b.gate.commit })
 	for n, second := range paid {
 		for _, first := range paid[:n] {
 			if !first.order().sameConsequence(second.payment) {
 				continue
 			}
-			limit := h.limitBehind(first, second)
+			limit := h.knownLimit(first, second)
 			if limit == "" {
-				h.violate("P3: %s of %s is in the ledger twice, for %s and %s", first.Action, first.Invoice, h.name(first.Intent), h.name(second.Intent))
+				h.violatef("P3: %s of %s is in the ledger twice, for %s and %s", first.Action, first.Invoice, h.label(first.Intent), h.label(second.Intent))
 				return
 			}
 			h.Tally["limit: paid twice, "+limit]++
@@ -25,17 +25,17 @@ func (h *history) auditDuplicates() {
 	}
 }
 
-// limitBehind says why Doorsill could not have known of the first payment when it sent the second. It is empty if it could.
-func (h *history) limitBehind(first, second *entry) string {
+// knownLimit says why Doorsill could not have known of the first payment when it sent the second. It is empty if it could.
+func (h *history) knownLimit(first, second *ledgerEntry) string {
 	kind, l := h.variant.kind, h.forgottenBy(first.Intent)
 	switch {
 	case l == nil || second.gate.commit <= l.to:
 		return ""
-	case kind == blind:
+	case kind == noReadback:
 		return "with no readback and no deduplication"
-	case kind == replaying && second.at.Sub(first.at).Abs() >= dedupesFor:
+	case kind == dedupingNoReadback && second.at.Sub(first.at).Abs() >= dedupesFor:
 		return "with no readback, after the target has forgotten the key"
-	case kind == unsettling && first.visible.After(l.at.Add(timeout)):
+	case kind == unboundedDelay && first.visible.After(l.at.Add(timeout)):
 		return "with no settle window to wait for"
 	case kind.readable() && first.system != second.system:
 		return "at a system that the readback does not ask"
@@ -46,9 +46,9 @@ func (h *history) limitBehind(first, second *entry) string {
 }
 
 // followsLostFailure reports whether a payment took the place of another intent of its consequence, whose failure has been lost.
-func (h *history) followsLostFailure(e *entry) bool {
-	for id, moments := range h.oracle.moments {
-		failed := func(m moment) bool {
+func (h *history) followsLostFailure(e *ledgerEntry) bool {
+	for id, moments := range h.oracle.transitions {
+		failed := func(m transition) bool {
 			return m.state == api.Failed && m.commit < e.gate.commit && h.lossOf(m.commit) != nil
 		}
 		if id != e.Intent && h.oracle.orders[id].sameConsequence(e.payment) && slices.ContainsFunc(moments, failed) {
@@ -71,8 +71,8 @@ func (h *history) auditBudgets() {
 			used++
 		}
 	}
-	if spent > budget || used > uses {
-		h.violate("P1: %d is spent of a budget of %d, and %d of %d uses", spent, budget, used, uses)
+	if spent > budget || used > grantUses {
+		h.violatef("P1: %d is spent of a budget of %d, and %d of %d uses", spent, budget, used, grantUses)
 	} else if spent+forgotten > budget {
 		h.Tally["limit: over budget by forgotten effects"]++
 	}

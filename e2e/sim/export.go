@@ -12,12 +12,12 @@ import (
 // auditExport checks the record as an auditor would, with nothing but the public key.
 func (h *history) auditExport() {
 	var export bytes.Buffer
-	keeper := record.Keeper{Deployment: &active.Deployment{Store: h.store}, Keys: func() signing.Keys { return h.keys }}
+	keeper := record.Service{Releases: &active.Releases{Store: h.store}, Keys: func() signing.Keys { return h.keys }}
 	err := keeper.Export(h.ctx, &export)
 	if err == nil {
 		_, err = evidence.Verifier{Keys: h.keys.Verifiers(h.store.Origin())}.Verify(bytes.NewReader(export.Bytes()))
 	}
 	if h.Export = export.Bytes(); err != nil {
-		h.violate("P7: the export does not verify: %v", err)
+		h.violatef("P7: the export does not verify: %v", err)
 	}
 }

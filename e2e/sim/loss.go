@@ -14,17 +14,17 @@ import (
 	"github.com/doorsill/doorsill/internal/store"
 )
 
-// cause is how the database comes to be in an earlier state.
-type cause string
+// lossCause is how the database comes to be in an earlier state.
+type lossCause string
 
 const (
 	// A failover leaves every process running. SQLite has no second server, so the monitor's check follows
 	// at once, where on PostgreSQL the store holds writes back until it has.
-	failover cause = "failover"
+	failover lossCause = "failover"
 	// A restore keeps the data folder, with its journal as last saved.
-	restore cause = "restore"
+	restore lossCause = "restore"
 	// A copy takes the journal back too.
-	folderCopy cause = "copy"
+	folderCopy lossCause = "copy"
 )
 
 // snapshot is the state that the database can go back to. Its rows are in temporary tables.
@@ -56,8 +56,8 @@ func (h *history) lossAfter(commit int) bool {
 	return len(h.losses) > 0 && commit <= h.losses[len(h.losses)-1].to
 }
 
-// castLosses schedules one loss or two. The second may go back to before the first.
-func (h *history) castLosses() {
+// scheduleLosses schedules one loss or two. The second may go back to before the first.
+func (h *history) scheduleLosses() {
 	h.must(os.RemoveAll(h.journalPath()))
 	h.forgetCommits()
 	h.openMonitor()
@@ -66,29 +66,29 @@ func (h *history) castLosses() {
 	at := time.Duration(0)
 	for n := range pick(h, 1, 1, 1, 2) {
 		if n == 0 || h.chance(0.5) {
-			at += h.upTo(pick(h, 10*time.Millisecond, 50*time.Millisecond, 500*time.Millisecond, 2*time.Second))
+			at += h.randomDuration(pick(h, 10*time.Millisecond, 50*time.Millisecond, 500*time.Millisecond, 2*time.Second))
 			h.after(at, h.takeSnapshot)
 		}
-		lag := h.upTo(pick(h, 300*time.Millisecond, time.Second, 3*time.Second))
-		h.after(at+h.upTo(lag), h.saveJournal)
+		lag := h.randomDuration(pick(h, 300*time.Millisecond, time.Second, 3*time.Second))
+		h.after(at+h.randomDuration(lag), h.saveJournal)
 		at += lag
 		h.scheduleLoss(at)
 	}
 	if h.chance(0.2) {
-		h.after(h.upTo(storm), h.restartAll)
+		h.after(h.randomDuration(faultPeriod), h.restartAll)
 	}
 }
 
 func (h *history) scheduleLoss(d time.Duration) {
 	why := pick(h, failover, failover, restore, folderCopy)
-	h.after(d, func() { h.lose(why) })
+	h.after(d, func() { h.loseCommits(why) })
 }
 
 func (h *history) journalPath() string { return filepath.Join(h.folder, monitor.JournalFile) }
 
 func (h *history) openMonitor() {
 	var err error
-	h.monitor, err = monitor.Open(h.ctx, h.replicas[0].Deployment, h.folder, filepath.Join(h.folder, databaseFile))
+	h.monitor, err = monitor.Open(h.ctx, h.replicas[0].Releases, h.folder, filepath.Join(h.folder, databaseFile))
 	h.must(err)
 }
 
@@ -99,12 +99,12 @@ func (h *history) saveJournal() {
 
 // forgetCommits drops what the processes hold in memory of their commits.
 func (h *history) forgetCommits() {
-	h.database.Verified("", nil, h.database.LatestCommits())
+	h.database.MarkVerified("", nil, h.database.LatestCommits())
 	h.database.TakeRevocations()
 }
 
 func (h *history) takeSnapshot() {
-	h.note("a snapshot is taken")
+	h.tracef("a snapshot is taken")
 	h.must(h.eachTable(h.ctx, "DELETE FROM saved_@; INSERT INTO saved_@ SELECT * FROM @;"))
 	journal, err := os.ReadFile(h.journalPath())
 	h.must(err)
@@ -114,15 +114,15 @@ func (h *history) takeSnapshot() {
 // rewind puts the snapshot back, and marks it as whatever made it would have.
 func (h *history) rewind(mark func(*store.Tx)) {
 	h.must(h.eachTable(h.ctx, "DELETE FROM @; INSERT INTO @ SELECT * FROM saved_@;"))
-	h.must(h.store.Exclusive(h.ctx, func(tx *store.Tx) error { mark(tx); return nil }))
+	h.must(h.store.WriteExclusive(h.ctx, func(tx *store.Tx) error { mark(tx); return nil }))
 }
 
-// lose takes the database back to the snapshot, while requests are on their way and workers hold leases.
-func (h *history) lose(why cause) {
+// loseCommits takes the database back to the snapshot, while requests are on their way and workers hold leases.
+func (h *history) loseCommits(why lossCause) {
 	if why == failover && h.oracle.lastEvent <= h.snapshot.commit {
 		return // the standby has it all
 	}
-	h.note("history is lost in a %s", why)
+	h.tracef("history is lost in a %s", why)
 	h.Tally["loss by "+string(why)]++
 	l := loss{from: h.snapshot.commit, to: h.commits, at: time.Now()}
 	switch why {
@@ -135,7 +135,7 @@ func (h *history) lose(why cause) {
 		h.rewind(func(tx *store.Tx) { tx.MarkBackup(h.snapshot.at) })
 		l.remembered = h.saved
 	case folderCopy:
-		h.rewind(func(tx *store.Tx) { tx.SetFile(osfile.ID{}) })
+		h.rewind(func(tx *store.Tx) { tx.SetLastFile(osfile.ID{}) })
 		h.must(os.WriteFile(h.journalPath(), h.snapshot.journal, 0o600))
 	}
 	h.losses = append(h.losses, l)
@@ -144,12 +144,12 @@ func (h *history) lose(why cause) {
 		h.crashAll()
 	}
 	h.startMonitor()
-	h.castRecovery()
+	h.scheduleRecovery()
 }
 
 // restartAll is an ordinary restart, which must need no operator.
 func (h *history) restartAll() {
-	h.note("every replica is restarted")
+	h.tracef("every replica is restarted")
 	h.Tally["ordinary restart"]++
 	h.saveJournal()
 	h.crashAll()
@@ -169,21 +169,21 @@ func (h *history) startMonitor() {
 	h.saved = h.commits
 	ready := h.monitor.Ready(h.ctx) == nil
 	if ready == h.oracle.halted {
-		h.violate("readiness is %v, and whether a loss awaits an operator is %v", ready, h.oracle.halted)
+		h.violatef("readiness is %v, and whether a loss awaits an operator is %v", ready, h.oracle.halted)
 	}
-	h.roundIn(h.upTo(time.Second))
+	h.wakeSchedulers(h.randomDuration(time.Second))
 }
 
-// castRecovery schedules an operator who resumes, agents who propose again what they had, and approvers who are asked again.
-func (h *history) castRecovery() {
-	resume := h.upTo(pick(h, 50*time.Millisecond, 50*time.Millisecond, 3*time.Second))
+// scheduleRecovery schedules an operator who resumes, agents who propose again what they had, and approvers who are asked again.
+func (h *history) scheduleRecovery() {
+	resume := h.randomDuration(pick(h, 50*time.Millisecond, 50*time.Millisecond, 3*time.Second))
 	h.after(resume, h.resumeUntilDone)
 	for _, o := range h.orders {
 		if h.chance(0.4) {
 			o.amount = pick(h, amounts...)
 		}
 		if h.chance(0.7) {
-			h.propose(resume+h.upTo(pick(h, 100*time.Millisecond, 3*time.Second)), pick(h, h.grants...), o.proposal())
+			h.propose(resume+h.randomDuration(pick(h, 100*time.Millisecond, 3*time.Second)), pick(h, h.grants...), o.proposal())
 		}
 	}
 	for _, d := range []time.Duration{2 * time.Second, 4 * time.Second} {
@@ -192,7 +192,7 @@ func (h *history) castRecovery() {
 }
 
 func (h *history) resumeUntilDone() {
-	if !h.oracle.halted || time.Since(h.began) > storm+calm {
+	if !h.oracle.halted || time.Since(h.began) > faultPeriod+recoveryPeriod {
 		return
 	}
 	h.request(time.Millisecond, func(ctx context.Context, r *replica) { _, _ = r.Resume(ctx, admin, api.HaltRequest{}) })
@@ -200,10 +200,10 @@ func (h *history) resumeUntilDone() {
 }
 
 func (h *history) approveWaiting() {
-	h.peek(func(tx *store.Tx) {
-		for _, i := range tx.Open() {
+	h.inspect(func(tx *store.Tx) {
+		for _, i := range tx.OpenIntents() {
 			if i.State == api.AwaitingApproval && h.chance(0.7) {
-				h.request(h.upTo(time.Second), func(ctx context.Context, r *replica) { h.approve(ctx, r, i.ID) })
+				h.request(h.randomDuration(time.Second), func(ctx context.Context, r *replica) { h.approve(ctx, r, i.ID) })
 			}
 		}
 	})

@@ -8,15 +8,15 @@ import (
 	"github.com/doorsill/doorsill/internal/connector"
 )
 
-// wire is a connector over the fake network.
-type wire struct {
+// netConnector is a connector over the fake network.
+type netConnector struct {
 	*Simulator
 	system string
 }
 
-func (wire) Close() {}
+func (netConnector) Close() {}
 
-func (w wire) Do(ctx context.Context, request canon.Object) connector.Outcome {
+func (w netConnector) Do(ctx context.Context, request canon.Object) connector.Outcome {
 	h, order := w.history, request["order"].(canon.Object)
 	h.awaitTurn(ctx)
 	deadline, _ := ctx.Deadline()
@@ -26,25 +26,25 @@ func (w wire) Do(ctx context.Context, request canon.Object) connector.Outcome {
 	if order["key"] != nil {
 		return h.send(w.system, canon.Bytes(order), deadline)
 	}
-	h.step()
-	outcome, reads, intent := answer("down"), h.current.reads, connector.Intent(ctx)
+	h.faultPoint()
+	outcome, reads, intent := statusOutcome("down"), h.current.reads, connector.IntentFrom(ctx)
 	switch name, _ := order["invoice"].(string); {
-	case h.fault("read fails", h.odds.network/5):
+	case h.fault("read fails", h.rates.network/5):
 		if name != "" {
 			delete(reads, intent)
 		}
 	case name != "":
 		bill := *h.target.invoices[name]
-		reads[intent] = &served{name: name, invoice: bill, at: time.Now()}
-		outcome = answer(bill.status)
+		reads[intent] = &stateRead{name: name, invoice: bill, at: time.Now()}
+		outcome = statusOutcome(bill.status)
 		outcome.Result["body"].(canon.Object)["version"] = canon.Int(int64(bill.version))
 	default:
 		status, amount := h.target.find(w.system, order["find"].(string))
-		outcome = answer(status)
+		outcome = statusOutcome(status)
 		outcome.Result["body"].(canon.Object)["amount"] = canon.Int(int64(amount))
 	}
-	if h.step(); h.fault("answer grows old", h.odds.stale) {
-		h.pause(h.upTo(timeout))
+	if h.faultPoint(); h.fault("answer grows old", h.rates.stale) {
+		h.pause(h.randomDuration(timeout))
 	}
 	if read := reads[intent]; read != nil {
 		read.lastCall = time.Now()
@@ -52,7 +52,7 @@ func (w wire) Do(ctx context.Context, request canon.Object) connector.Outcome {
 	return outcome
 }
 
-func answer(status string) connector.Outcome {
+func statusOutcome(status string) connector.Outcome {
 	ok := status != "down" && status != "busy" && status != "refused"
 	return connector.Outcome{Delivery: connector.Answered, Detail: status, Result: canon.Object{"ok": ok, "body": canon.Object{"status": status}}}
 }
@@ -64,59 +64,59 @@ func (h *history) send(system string, body []byte, deadline time.Time) connector
 		h.Tally["stalled past its deadline"]++
 		return connector.Outcome{Delivery: connector.NotSent}
 	}
-	if h.fault("unreachable", h.odds.network/8) {
+	if h.fault("unreachable", h.rates.network/8) {
 		return connector.Outcome{Delivery: connector.NotSent}
 	}
 	p, sender := packet{system: system, gate: h.current.gate}, *h.current
 	h.must(canon.Decode(body, &p.payment))
 	if p.gate == nil || p.gate.intent != p.Intent {
-		h.violate("P1: %s is sent without a recorded attempt", h.name(p.Intent))
+		h.violatef("P1: %s is sent without a recorded attempt", h.label(p.Intent))
 		return connector.Outcome{Detail: "timeout"}
 	}
-	h.leaves(p, body)
+	h.checkSend(p, body)
 	settled, status := deadline.Add(settlesWithin-h.clock.margin()), ""
-	if h.variant.kind == unsettling {
+	if h.variant.kind == unboundedDelay {
 		settled = deadline.Add(escalateAfter / 2)
 	}
 	travel := func(d time.Duration) {
-		h.oracle.travelling[p]++
+		h.oracle.inFlight[p]++
 		h.after(d, func() {
-			h.oracle.travelling[p]--
+			h.oracle.inFlight[p]--
 			h.countLate(p, &sender)
 			status = h.target.receive(p, settled)
 		})
 	}
-	takes := h.upTo(20 * time.Millisecond)
+	takes := h.randomDuration(20 * time.Millisecond)
 	switch {
-	case h.fault("request lost", h.odds.network/3):
-	case h.fault("request delayed", h.odds.delay):
+	case h.fault("request lost", h.rates.network/3):
+	case h.fault("request delayed", h.rates.delay):
 		longest := time.Until(settled)
-		takes = pick(h, h.upTo(longest), h.upTo(longest), longest-h.upTo(20*time.Millisecond))
-		h.disturb(takes)
+		takes = pick(h, h.randomDuration(longest), h.randomDuration(longest), longest-h.randomDuration(20*time.Millisecond))
+		h.injectDuringDelay(takes)
 		fallthrough
 	default:
 		travel(takes)
-		if safe := h.variant.kind.dedupes(); safe && h.fault("request duplicated", h.odds.network/4) {
+		if safe := h.variant.kind.dedupes(); safe && h.fault("request duplicated", h.rates.network/4) {
 			travel(takes + time.Millisecond)
 		}
 	}
-	if h.pause(min(takes+2*time.Millisecond, time.Until(deadline))); status == "" || h.fault("reply lost", h.odds.network/3) {
+	if h.pause(min(takes+2*time.Millisecond, time.Until(deadline))); status == "" || h.fault("reply lost", h.rates.network/3) {
 		h.pause(max(time.Until(deadline), 0))
 		return connector.Outcome{Detail: "timeout"}
 	}
-	if h.step(); h.fault("error after commit", h.odds.network/6) {
-		return answer("down")
+	if h.faultPoint(); h.fault("error after commit", h.rates.network/6) {
+		return statusOutcome("down")
 	}
-	return answer(status)
+	return statusOutcome(status)
 }
 
-// disturb often sets the clock or loses history while a packet is delayed, if the history has such faults. Chance alone seldom would.
-func (h *history) disturb(within time.Duration) {
+// injectDuringDelay often sets the clock or loses history while a packet is delayed, if the history has such faults. Chance alone seldom would.
+func (h *history) injectDuringDelay(within time.Duration) {
 	if h.clock.left > 0 && h.chance(0.7) {
-		h.scheduleStep(h.upTo(within))
+		h.scheduleStep(h.randomDuration(within))
 	}
 	if h.snapshot.journal != nil && len(h.losses) == 0 && h.chance(0.7) {
-		h.scheduleLoss(h.upTo(within / 2))
+		h.scheduleLoss(h.randomDuration(within / 2))
 	}
 }
 

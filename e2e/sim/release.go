@@ -19,30 +19,30 @@ const (
 	dedupesFor    = 3 * time.Second
 	escalateAfter = 4 * time.Second
 
-	budget       = 2100
-	needApproval = 1000
-	uses         = 2
+	budget            = 2100
+	approvalThreshold = 1000
+	grantUses         = 2
 )
 
-// kind is a kind of target, with the contract that fits it.
-type kind string
+// targetKind is a kind of target, with the contract that fits it.
+type targetKind string
 
 const (
-	plain       kind = "plain"       // asked twice, it acts twice
-	deduping    kind = "deduping"    // it drops a repeated key for a while
-	conditional kind = "conditional" // it checks the version
-	unsettling  kind = "unsettling"  // plain, and nobody knows how late a request may arrive
-	blind       kind = "blind"       // plain, and it cannot be read back
-	replaying   kind = "replaying"   // deduping, and it cannot be read back
+	plain              targetKind = "plain"       // asked twice, it acts twice
+	deduping           targetKind = "deduping"    // it drops a repeated key for a while
+	conditional        targetKind = "conditional" // it checks the version
+	unboundedDelay     targetKind = "unsettling"  // plain, and nobody knows how late a request may arrive
+	noReadback         targetKind = "blind"       // plain, and it cannot be read back
+	dedupingNoReadback targetKind = "replaying"   // deduping, and it cannot be read back
 )
 
-var kinds = []kind{plain, plain, deduping, conditional, unsettling, blind, replaying}
+var kinds = []targetKind{plain, plain, deduping, conditional, unboundedDelay, noReadback, dedupingNoReadback}
 
-func (k kind) dedupes() bool  { return k == deduping || k == replaying }
-func (k kind) readable() bool { return k != blind && k != replaying }
+func (k targetKind) dedupes() bool  { return k == deduping || k == dedupingNoReadback }
+func (k targetKind) readable() bool { return k != noReadback && k != dedupingNoReadback }
 
 type variant struct {
-	kind   kind
+	kind   targetKind
 	leased bool
 	// exact says that the readback tests the amount too.
 	exact bool
@@ -50,7 +50,7 @@ type variant struct {
 	frozen, moved bool
 }
 
-const document = `
+const releaseTemplate = `
 version: 1
 connectors:
   erp: {net: {url: erp, timeout: %[1]s}}
@@ -106,7 +106,7 @@ budgets:
   - {name: all, actions: [pay, express], amount: %[9]d JPY, window: 1h}
 `
 
-const readback = `
+const readbackTemplate = `
       connector: bank
       order: {find: "${{ intent.key }}"}
       absent: result.body.status == "absent"
@@ -117,23 +117,23 @@ const readback = `
 func (v variant) text() string {
 	recovery := fmt.Sprintf("settles_within: %s", settlesWithin)
 	switch v.kind {
-	case unsettling:
+	case unboundedDelay:
 		recovery = "attempts: 3"
 	case conditional:
 		recovery += ", conditional: true"
-	case deduping, replaying:
-		recovery += fmt.Sprintf(", dedupes_for: %s, replay: %v", dedupesFor, v.kind == replaying)
+	case deduping, dedupingNoReadback:
+		recovery += fmt.Sprintf(", dedupes_for: %s, replay: %v", dedupesFor, v.kind == dedupingNoReadback)
 	}
 	choose := func(which bool, yes, no string) string { return map[bool]string{true: yes, false: no}[which] }
 	amount := choose(v.exact, " && result.body.amount == args.amount.minor()", "")
-	return fmt.Sprintf(document, timeout, choose(v.moved, "elsewhere", "bank"), choose(v.leased, "teller", "bank"),
-		choose(v.kind.readable(), readback+amount, "none"), escalateAfter, recovery, needApproval, v.frozen, budget)
+	return fmt.Sprintf(releaseTemplate, timeout, choose(v.moved, "elsewhere", "bank"), choose(v.leased, "teller", "bank"),
+		choose(v.kind.readable(), readbackTemplate+amount, "none"), escalateAfter, recovery, approvalThreshold, v.frozen, budget)
 }
 
 func (s *Simulator) options() release.Options {
 	network := &connector.Kind{Name: "net", Fields: []string{"order"}, Open: func(settings *yamlfile.Node) connector.Opened {
 		url := settings.Get("url").Text()
-		return connector.Opened{Connector: wire{s, url}, Destination: url}
+		return connector.Opened{Connector: netConnector{s, url}, Destination: url}
 	}}
 	return release.Options{Kinds: []*connector.Kind{network, external.Kind}, Environ: []string{"TOKEN=" + secret}}
 }

@@ -36,40 +36,40 @@ func (s *service) current() string { return s.values[len(s.values)-1].text }
 
 // serve answers one call.
 func (s *service) serve(order canon.Object, deadline time.Time) connector.Outcome {
-	s.step()
+	s.faultPoint()
 	intent, _ := order["intent"].(string)
 	text, sets := order["set"].(string)
 	switch {
 	case intent != "" && !time.Now().Before(deadline):
 		return connector.Outcome{Delivery: connector.NotSent}
 	case sets:
-		s.note("%s sets the value to %s", s.name(intent), text)
+		s.tracef("%s sets the value to %s", s.label(intent), text)
 		s.values = append(s.values, value{text, intent, time.Now()})
 	case intent != "":
-		s.note("%s probes the value", s.name(intent))
+		s.tracef("%s probes the value", s.label(intent))
 		s.probes = append(s.probes, value{s.current(), intent, time.Now()})
 	}
 	body := canon.Object{"value": s.current(), "caller": "token " + secret}
-	s.step()
-	if s.fault("service reply lost", s.odds.network/8) {
+	s.faultPoint()
+	if s.fault("service reply lost", s.rates.network/8) {
 		return connector.Outcome{Detail: "timeout"}
 	}
 	return connector.Outcome{Delivery: connector.Answered, Detail: "ok", Result: canon.Object{"ok": true, "body": body}}
 }
 
-// cast schedules agents that set, undo and probe the value, and people who change it.
-func (s *service) cast() {
+// scheduleActors schedules agents that set, undo and probe the value, and people who change it.
+func (s *service) scheduleActors() {
 	for range 3 + s.random.IntN(5) {
 		text := pick(s.history, "five", "five", "six")
-		s.request(s.upTo(storm), func(ctx context.Context, r *replica) { s.set(ctx, r, text) })
+		s.request(s.randomDuration(faultPeriod), func(ctx context.Context, r *replica) { s.set(ctx, r, text) })
 	}
 	for range s.random.IntN(4) {
-		s.request(s.upTo(storm), s.probe)
+		s.request(s.randomDuration(faultPeriod), s.probe)
 	}
 	for range s.random.IntN(3) {
-		s.after(s.upTo(storm), func() {
+		s.after(s.randomDuration(faultPeriod), func() {
 			s.values = append(s.values, value{text: pick(s.history, "one", "key="+secret), at: time.Now()})
-			s.note("someone sets the value to %s", s.current())
+			s.tracef("someone sets the value to %s", s.current())
 			s.Tally["changed from outside"]++
 		})
 	}
@@ -83,45 +83,45 @@ func (s *service) set(ctx context.Context, r *replica, text string) {
 		return
 	}
 	for range 2 {
-		s.request(s.upTo(storm/2), func(ctx context.Context, r *replica) {
+		s.request(s.randomDuration(faultPeriod/2), func(ctx context.Context, r *replica) {
 			asked := time.Now()
 			undo, err := r.Compensate(ctx, engine.Request{Grant: s.grants[0]}, d.Intent.ID)
-			s.checkSet("undo "+s.name(d.Intent.ID), asked, undo, err)
+			s.checkSet("undo "+s.label(d.Intent.ID), asked, undo, err)
 		})
 	}
 }
 
-// saysDone notes a reply, checks that it has no secret, and reports whether it says that the request is done.
-func (s *service) saysDone(request string, d api.Decision, err error) bool {
+// checkReplyDone notes a reply, checks that it has no secret, and reports whether it says that the request is done.
+func (s *service) checkReplyDone(request string, d api.Decision, err error) bool {
 	if bytes.Contains(canon.Encode(d), []byte(secret)) || err != nil && strings.Contains(err.Error(), secret) {
-		s.violate("the reply to %s has the secret", request)
+		s.violatef("the reply to %s has the secret", request)
 	}
 	if err != nil || d.Intent == nil {
-		s.note("%s: %s %v", request, d.Decision, err != nil)
+		s.tracef("%s: %s %v", request, d.Decision, err != nil)
 		return false
 	}
-	s.note("%s: %s, %s is %s", request, d.Decision, s.name(d.Intent.ID), d.Intent.State)
+	s.tracef("%s: %s, %s is %s", request, d.Decision, s.label(d.Intent.ID), d.Intent.State)
 	return d.Intent.State.Done()
 }
 
 // checkSet holds a reply against the ledger. One that gives an earlier result is true only if the service had that
 // value at some time between the request and the reply. The readback tests the value alone, so anyone may have set it.
 func (s *service) checkSet(request string, asked time.Time, d api.Decision, err error) {
-	if !s.saysDone(request, d, err) {
+	if !s.checkReplyDone(request, d, err) {
 		return
 	}
-	since := s.oracle.moments[d.Intent.ID][0].at // it was still open when the request came
+	since := s.oracle.transitions[d.Intent.ID][0].at // it was still open when the request came
 	if !d.DoneAt.IsZero() {
 		since = asked
 		s.Tally["joined when done"]++
 	}
-	if !s.had(s.oracle.values[d.Intent.ID], since) {
-		s.violate("P4: %s was answered as done, and the value was %s", request, s.current())
+	if !s.hadValueSince(s.oracle.values[d.Intent.ID], since) {
+		s.violatef("P4: %s was answered as done, and the value was %s", request, s.current())
 	}
 }
 
-// had reports whether the service has had a value at any time since then.
-func (s *service) had(text string, since time.Time) bool {
+// hadValueSince reports whether the service has had a value at any time since then.
+func (s *service) hadValueSince(text string, since time.Time) bool {
 	for n, v := range s.values {
 		if v.text == text && (n == len(s.values)-1 || !s.values[n+1].at.Before(since)) {
 			return true
@@ -134,11 +134,11 @@ func (s *service) had(text string, since time.Time) bool {
 func (s *service) probe(ctx context.Context, r *replica) {
 	asked := time.Now()
 	d, err := r.Propose(ctx, engine.Request{Grant: s.grants[0]}, api.Proposal{Action: "probe"})
-	if !s.saysDone("probe", d, err) {
+	if !s.checkReplyDone("probe", d, err) {
 		return
 	}
 	if len(s.probes) == 0 {
-		s.violate("P4: a probe was answered as done, and the service never got one")
+		s.violatef("P4: a probe was answered as done, and the service never got one")
 		return
 	}
 	last := s.probes[len(s.probes)-1]
@@ -146,7 +146,7 @@ func (s *service) probe(ctx context.Context, r *replica) {
 		return v.intent != "" && s.forgottenBy(v.intent) == nil && v.at.After(last.at) && v.at.Before(asked)
 	}
 	if !d.DoneAt.IsZero() && s.forgottenBy(d.Intent.ID) == nil && slices.ContainsFunc(s.values, outdated) {
-		s.violate("P4: a probe was answered with a result from before a later change")
+		s.violatef("P4: a probe was answered with a result from before a later change")
 	}
 }
 
@@ -154,7 +154,7 @@ func (s *service) probe(ctx context.Context, r *replica) {
 func (s *service) audit() {
 	known := slices.DeleteFunc(slices.Clone(s.probes), func(v value) bool { return s.forgottenBy(v.intent) != nil })
 	if len(known) > 1 {
-		s.violate("P3: the probe was made %d times, and nobody asked for a repeat", len(known))
+		s.violatef("P3: the probe was made %d times, and nobody asked for a repeat", len(known))
 	} else if len(s.probes) > 1 {
 		s.Tally["limit: a forgotten probe was made again"]++
 	}
@@ -163,10 +163,10 @@ func (s *service) audit() {
 		case v.text == "key="+secret && v.intent != "":
 			s.Tally["secret restored"]++
 		case !slices.Contains([]string{"one", "five", "six", "key=" + secret}, v.text):
-			s.violate("the value was set to %q, which nobody wrote", v.text)
+			s.violatef("the value was set to %q, which nobody wrote", v.text)
 		}
 	}
 	if bytes.Contains(s.Export, []byte(secret)) {
-		s.violate("the export has the secret")
+		s.violatef("the export has the secret")
 	}
 }

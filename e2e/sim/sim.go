@@ -29,9 +29,9 @@ import (
 )
 
 const (
-	// storm is how long faults go on, and calm how long everything then has to come to rest.
-	storm = 6 * time.Second
-	calm  = 2 * time.Minute
+	// faultPeriod is how long faults go on, and calm how long everything then has to come to rest.
+	faultPeriod    = 6 * time.Second
+	recoveryPeriod = 2 * time.Minute
 
 	databaseFile = "sim.db"
 )
@@ -54,7 +54,7 @@ func New(ctx context.Context, folder string) (s *Simulator, err error) {
 	if s.database, err = store.Open(ctx, path); err != nil {
 		return nil, err
 	}
-	s.database.Observe(func(e kernel.Event) { s.history.observe(e) })
+	s.database.SetObserver(func(e kernel.Event) { s.history.observe(e) })
 	if s.raw, err = sql.Open("sqlite3", path); err != nil {
 		return nil, err
 	}
@@ -102,7 +102,7 @@ type history struct {
 	ctx      context.Context
 	random   *rand.Rand
 	variant  variant
-	odds     odds
+	rates    faultRates
 	replicas []*replica
 	workers  []*process
 	enrolled map[*process]api.Worker
@@ -111,7 +111,7 @@ type history struct {
 	oracle   oracle
 	grants   []*kernel.Grant
 	busy     map[chore]bool
-	roundAt  time.Time
+	nextWake time.Time
 	orders   []order
 
 	// store is the oracle's way to the database, and commits counts the replicas' transactions, which it numbers.
@@ -126,41 +126,41 @@ type history struct {
 	saved int
 }
 
-// odds is how likely each kind of fault is at each step of the storm.
-type odds struct{ crash, commit, stall, stale, network, delay float64 }
+// faultRates is how likely each kind of fault is at each step of the storm.
+type faultRates struct{ crash, commit, stall, stale, network, delay float64 }
 
 // replica is one server.
 type replica struct {
 	process
-	engine.Admitter
+	engine.Engine
 	leases *engine.Leases
 	// claimReads is shared by its claims, since one may take over another's read.
-	claimReads map[string]*served
+	claimReads map[string]*stateRead
 }
 
-// Play plays the history of a seed.
-func (s *Simulator) Play(ctx context.Context, seed uint64) Result {
+// Run plays the history of a seed.
+func (s *Simulator) Run(ctx context.Context, seed uint64) Result {
 	h := &history{Simulator: s, ctx: ctx, random: rand.New(rand.NewPCG(seed, 0)), busy: map[chore]bool{}, oracle: newOracle()}
 	h.woken = make(chan struct{}, 1)
 	h.Tally, h.Options, h.began, s.history = map[string]int{}, s.options(), time.Now(), h
 	h.variant = variant{kind: pick(h, kinds...), leased: h.chance(0.3), exact: h.chance(0.5)}
-	h.odds = odds{pick(h, 0, 0.01, 0.04), pick(h, 0, 0.02, 0.08), pick(h, 0, 0.03, 0.15), pick(h, 0, 0.3), pick(h, 0.05, 0.4, 0.7), pick(h, 0.02, 0.2, 0.4, 0.8)}
+	h.rates = faultRates{pick(h, 0, 0.01, 0.04), pick(h, 0, 0.02, 0.08), pick(h, 0, 0.03, 0.15), pick(h, 0, 0.3), pick(h, 0.05, 0.4, 0.7), pick(h, 0.02, 0.2, 0.4, 0.8)}
 	h.target = newTarget(h)
 	h.service = &service{history: h, values: []value{{text: pick(h, "one", "key="+secret)}}}
-	h.note("a %s target, leased %v, exact %v, odds %+v", h.variant.kind, h.variant.leased, h.variant.exact, h.odds)
+	h.tracef("a %s target, leased %v, exact %v, odds %+v", h.variant.kind, h.variant.leased, h.variant.exact, h.rates)
 	if err := h.setUp(); err != nil {
-		h.violate("the simulator could not start: %v", err)
+		h.violatef("the simulator could not start: %v", err)
 		return h.Result
 	}
-	h.cast()
+	h.scheduleActors()
 	if h.chance(0.3) {
-		h.service.cast()
+		h.service.scheduleActors()
 	}
 	if h.chance(0.35) {
-		h.castSteps()
+		h.scheduleClockSteps()
 	}
 	if h.chance(0.35) {
-		h.castLosses()
+		h.scheduleLosses()
 	}
 	h.run()
 	h.audit()
@@ -179,7 +179,7 @@ func (h *history) setUp() error {
 		return err
 	}
 	for n := range 1 + h.random.IntN(3) {
-		d := &active.Deployment{Store: h.store, Options: h.options(), Log: slog.New(slog.DiscardHandler)}
+		d := &active.Releases{Store: h.store, Options: h.options(), Log: slog.New(slog.DiscardHandler)}
 		if err := d.Activate(h.ctx, h.release(h.variant)); err != nil {
 			return err
 		}
@@ -188,11 +188,11 @@ func (h *history) setUp() error {
 			h.storeSteps(r)
 			h.startReplica(r)
 		}
-		r.Admitter = engine.Admitter{Deployment: d, Reserve: func(c *release.Connector) (func(*engine.Pass), bool) { return h.reserve(r, c) }}
+		r.Engine = engine.Engine{Releases: d, Reserve: func(c *release.Connector) (func(*engine.Pass), bool) { return h.reserve(r, c) }}
 		h.replicas = append(h.replicas, r)
 	}
 	h.workers = []*process{{name: "workload:one"}, {name: "workload:two"}}
-	if err := h.enrol(); err != nil {
+	if err := h.createPrincipals(); err != nil {
 		return err
 	}
 	for _, r := range h.replicas {
@@ -203,9 +203,9 @@ func (h *history) setUp() error {
 
 // startReplica begins a life that knows nothing of the clock's steps but what the database has.
 func (h *history) startReplica(r *replica) {
-	r.Store = h.database.WithClock(time.Now).Through(h.transact)
-	r.leases = &engine.Leases{Deployment: r.Deployment, Keys: func() signing.Keys { return h.keys }}
-	r.claimReads = map[string]*served{}
+	r.Store = h.database.WithClock(time.Now).WithInterceptor(h.transact)
+	r.leases = &engine.Leases{Releases: r.Releases, Keys: func() signing.Keys { return h.keys }}
+	r.claimReads = map[string]*stateRead{}
 	_, err := r.Store.SyncClock(h.ctx)
 	h.must(err)
 }
@@ -214,34 +214,34 @@ func (h *history) chance(odds float64) bool { return h.random.Float64() < odds }
 
 // fault reports whether a fault of this name strikes now.
 func (h *history) fault(name string, odds float64) bool {
-	if time.Since(h.began) >= storm || !h.chance(odds) {
+	if time.Since(h.began) >= faultPeriod || !h.chance(odds) {
 		return false
 	}
 	h.Tally[name]++
-	h.note("fault: %s", name)
+	h.tracef("fault: %s", name)
 	return true
 }
 
-// upTo is a time from a millisecond to longest.
-func (h *history) upTo(longest time.Duration) time.Duration {
+// randomDuration is a time from a millisecond to longest.
+func (h *history) randomDuration(longest time.Duration) time.Duration {
 	return time.Duration(1+h.random.Int64N(max(longest.Milliseconds(), 1))) * time.Millisecond
 }
 
 func pick[T any](h *history, choices ...T) T { return choices[h.random.IntN(len(choices))] }
 
-func (h *history) note(format string, args ...any) {
+func (h *history) tracef(format string, args ...any) {
 	h.Trace = append(h.Trace, fmt.Sprintf("%7.3f ", time.Since(h.began).Seconds())+fmt.Sprintf(format, args...))
 }
 
-func (h *history) violate(format string, args ...any) {
-	h.note("VIOLATION "+format, args...)
+func (h *history) violatef(format string, args ...any) {
+	h.tracef("VIOLATION "+format, args...)
 	h.Violations = append(h.Violations, fmt.Sprintf(format, args...))
 }
 
-// peek reads the record from outside the history: no time passes and no fault strikes.
-func (h *history) peek(look func(*store.Tx)) {
-	if err := h.store.View(h.ctx, func(tx *store.Tx) error { look(tx); return nil }); err != nil {
-		h.violate("the record cannot be read: %v", err)
+// inspect reads the record from outside the history: no time passes and no fault strikes.
+func (h *history) inspect(look func(*store.Tx)) {
+	if err := h.store.Read(h.ctx, func(tx *store.Tx) error { look(tx); return nil }); err != nil {
+		h.violatef("the record cannot be read: %v", err)
 	}
 }
 

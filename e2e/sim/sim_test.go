@@ -35,7 +35,7 @@ func simulate(t *testing.T, test func(play func(seed uint64) sim.Result)) {
 			t.Fatal(err)
 		}
 		defer func() { _ = s.Close() }()
-		test(func(seed uint64) sim.Result { return s.Play(t.Context(), seed) })
+		test(func(seed uint64) sim.Result { return s.Run(t.Context(), seed) })
 	})
 }
 
@@ -87,7 +87,7 @@ func TestCampaign(t *testing.T) {
 	}
 }
 
-func TestASeedGivesOneHistory(t *testing.T) {
+func TestSameSeedGivesSameHistory(t *testing.T) {
 	const seeds = 20
 	traces := map[uint64][]string{}
 	simulate(t, func(play func(uint64) sim.Result) {

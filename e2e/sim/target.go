@@ -23,7 +23,7 @@ func (o order) sameConsequence(p payment) bool { return o.action == p.Action && 
 type packet struct {
 	payment
 	system string
-	gate   *gate
+	gate   *gatePass
 }
 
 type invoice struct {
@@ -31,8 +31,8 @@ type invoice struct {
 	version int
 }
 
-// served is an invoice as one read saw it.
-type served struct {
+// stateRead is an invoice as one read saw it.
+type stateRead struct {
 	name string
 	invoice
 	at time.Time
@@ -40,8 +40,8 @@ type served struct {
 	lastCall time.Time
 }
 
-// entry is one line of the ledger.
-type entry struct {
+// ledgerEntry is one line of the ledger.
+type ledgerEntry struct {
 	packet
 	at, visible time.Time
 	// It is reserved until decided, and then settled or declined.
@@ -49,7 +49,7 @@ type entry struct {
 	declined bool
 }
 
-func (e *entry) status() string {
+func (e *ledgerEntry) status() string {
 	switch {
 	case time.Now().Before(e.decided):
 		return "reserved"
@@ -63,17 +63,17 @@ func (e *entry) status() string {
 type target struct {
 	*history
 	invoices map[string]*invoice
-	ledger   []*entry
+	ledger   []*ledgerEntry
 	// dropped is the payments that it answered as accepted, and ignored for their key.
 	dropped []packet
-	// bumps says that a payment changes its invoice's version. Where it does
+	// bumpsVersion says that a payment changes its invoice's version. Where it does
 	// not, the gate's state check cannot hide a second send.
-	bumps bool
+	bumpsVersion bool
 }
 
 func newTarget(h *history) *target {
 	return &target{
-		history: h, bumps: h.variant.kind == conditional || h.chance(0.3),
+		history: h, bumpsVersion: h.variant.kind == conditional || h.chance(0.3),
 		invoices: map[string]*invoice{"A": {status: "approved", version: 1}, "B": {status: "approved", version: 1}},
 	}
 }
@@ -81,29 +81,29 @@ func newTarget(h *history) *target {
 // receive takes a payment, which a readback will show by visible at the latest.
 func (t *target) receive(p packet, visible time.Time) (status string) {
 	kind, bill := t.variant.kind, t.invoices[p.Invoice]
-	known := slices.ContainsFunc(t.ledger, func(e *entry) bool { return e.Key == p.Key && time.Since(e.at) < dedupesFor })
+	known := slices.ContainsFunc(t.ledger, func(e *ledgerEntry) bool { return e.Key == p.Key && time.Since(e.at) < dedupesFor })
 	switch {
 	case kind.dedupes() && known:
-		t.note("the ledger drops %s, whose key it knows", t.name(p.Intent))
+		t.tracef("the ledger drops %s, whose key it knows", t.label(p.Intent))
 		t.dropped = append(t.dropped, p)
 		return "accepted"
-	case kind == conditional && p.Version != bill.version, t.fault("refusal", t.odds.network/10):
+	case kind == conditional && p.Version != bill.version, t.fault("refusal", t.rates.network/10):
 		return "refused"
-	case t.fault("busy", t.odds.network/6):
+	case t.fault("busy", t.rates.network/6):
 		return "busy"
 	}
-	e := &entry{packet: p, at: time.Now(), visible: time.Now(), decided: time.Now()}
-	if t.fault("readback lags", t.odds.network/2) {
-		e.visible = e.at.Add(t.upTo(time.Until(visible)) - time.Millisecond)
+	e := &ledgerEntry{packet: p, at: time.Now(), visible: time.Now(), decided: time.Now()}
+	if t.fault("readback lags", t.rates.network/2) {
+		e.visible = e.at.Add(t.randomDuration(time.Until(visible)) - time.Millisecond)
 	}
-	if kind.readable() && t.fault("reserved", t.odds.network/4) {
-		e.decided = e.at.Add(t.upTo(2 * time.Second))
+	if kind.readable() && t.fault("reserved", t.rates.network/4) {
+		e.decided = e.at.Add(t.randomDuration(2 * time.Second))
 	}
-	if e.declined = kind.readable() && t.fault("declined", t.odds.network/4); !e.declined && t.bumps {
+	if e.declined = kind.readable() && t.fault("declined", t.rates.network/4); !e.declined && t.bumpsVersion {
 		bill.version++
 	}
 	t.ledger = append(t.ledger, e)
-	t.note("the ledger takes %s, declined %v", t.name(p.Intent), e.declined)
+	t.tracef("the ledger takes %s, declined %v", t.label(p.Intent), e.declined)
 	return "accepted"
 }
 
@@ -119,11 +119,11 @@ func (t *target) find(system, key string) (status string, amount int) {
 }
 
 // paid lists the entries that took effect, or will.
-func (t *target) paid() []*entry {
-	return slices.DeleteFunc(slices.Clone(t.ledger), func(e *entry) bool { return e.declined })
+func (t *target) paid() []*ledgerEntry {
+	return slices.DeleteFunc(slices.Clone(t.ledger), func(e *ledgerEntry) bool { return e.declined })
 }
 
 // effects lists those of an intent.
-func (t *target) effects(intent string) []*entry {
-	return slices.DeleteFunc(t.paid(), func(e *entry) bool { return e.Intent != intent })
+func (t *target) effects(intent string) []*ledgerEntry {
+	return slices.DeleteFunc(t.paid(), func(e *ledgerEntry) bool { return e.Intent != intent })
 }

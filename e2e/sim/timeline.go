@@ -48,14 +48,14 @@ type waiter struct {
 
 // process is something that can crash. It comes back at once, having forgotten what it was doing.
 type process struct {
-	name  string
-	lives int
+	name       string
+	generation int
 	// restart, unless nil, begins a new life.
 	restart func()
 }
 
 func (p *process) crash() {
-	p.lives++
+	p.generation++
 	if p.restart != nil {
 		p.restart()
 	}
@@ -64,22 +64,22 @@ func (p *process) crash() {
 // task is real code, which gives way at every transaction and call.
 type task struct {
 	// ctx is what it must give to the product, which is how its goroutines are recognised.
-	ctx     context.Context
-	number  int
-	process *process
-	life    int
+	ctx        context.Context
+	number     int
+	process    *process
+	generation int
 	// reads is the last state that the target gave it, by intent. That of a proposal has none.
-	reads map[string]*served
+	reads map[string]*stateRead
 	// gate is the last one that it passed, and commit the number of its last transaction.
-	gate   *gate
+	gate   *gatePass
 	commit int
-	// prompt says that its next transaction runs without delay.
-	prompt bool
+	// skipDelay says that its next transaction runs without delay.
+	skipDelay bool
 }
 
 type taskKey struct{}
 
-func (t *task) crashed() bool { return t.life != t.process.lives }
+func (t *task) crashed() bool { return t.generation != t.process.generation }
 
 func (h *history) after(d time.Duration, do func()) {
 	at := time.Now().Add(d)
@@ -112,7 +112,7 @@ func (h *history) run() {
 			h.events = h.events[1:]
 			steps++
 			if steps == maxSteps {
-				h.violate("it does not come to rest in %d steps", maxSteps)
+				h.violatef("it does not come to rest in %d steps", maxSteps)
 			}
 			next.do()
 		}
@@ -131,7 +131,7 @@ func (h *history) resumeFirst() {
 
 // awaitTurn must come before a goroutine touches the history, if it has been in the product's code since its last turn.
 func (h *history) awaitTurn(ctx context.Context) {
-	w := waiter{ctx.Value(taskKey{}).(*task), connector.Intent(ctx), make(chan struct{})}
+	w := waiter{ctx.Value(taskKey{}).(*task), connector.IntentFrom(ctx), make(chan struct{})}
 	h.mu.Lock()
 	h.waiting = append(h.waiting, w)
 	h.mu.Unlock()
@@ -148,7 +148,7 @@ func (h *history) awaitTurn(ctx context.Context) {
 // spawn starts a task in a process after a while.
 func (h *history) spawn(d time.Duration, in *process, work func(context.Context)) *task {
 	h.spawned++
-	t := &task{number: h.spawned, process: in, life: in.lives, reads: map[string]*served{}}
+	t := &task{number: h.spawned, process: in, generation: in.generation, reads: map[string]*stateRead{}}
 	t.ctx = context.WithValue(h.ctx, taskKey{}, t)
 	h.after(d, func() {
 		h.current = t
@@ -174,18 +174,18 @@ func (h *history) pause(d time.Duration) {
 }
 
 // moveTo carries the current task over to another process, as a request does.
-func (h *history) moveTo(p *process) { h.current.process, h.current.life = p, p.lives }
+func (h *history) moveTo(p *process) { h.current.process, h.current.generation = p, p.generation }
 
-// step is a point at which the current task may stall, or its process crash.
-func (h *history) step() {
-	d := h.upTo(4 * time.Millisecond)
-	if h.fault("stall", h.odds.stall) {
-		d = h.upTo(3 * time.Second)
+// faultPoint is a point at which the current task may stall, or its process crash.
+func (h *history) faultPoint() {
+	d := h.randomDuration(4 * time.Millisecond)
+	if h.fault("stall", h.rates.stall) {
+		d = h.randomDuration(3 * time.Second)
 	}
 	h.pause(d)
-	if h.fault("crash", h.odds.crash) {
+	if h.fault("crash", h.rates.crash) {
 		h.current.process.crash()
-		h.roundIn(h.upTo(time.Second))
+		h.wakeSchedulers(h.randomDuration(time.Second))
 		runtime.Goexit()
 	}
 }
@@ -201,13 +201,13 @@ func (h *history) transact(ctx context.Context, write bool, run func() error) fu
 	}
 	h.awaitTurn(ctx)
 	commit := func() error {
-		if !h.current.prompt {
-			h.step()
+		if !h.current.skipDelay {
+			h.faultPoint()
 		}
-		if write && len(h.current.reads) > 0 && h.current.gate == nil && h.fault("long stall after a reading", h.odds.stall/2) {
-			h.pause(maxReadingAge - time.Second + h.upTo(3*time.Second))
+		if write && len(h.current.reads) > 0 && h.current.gate == nil && h.fault("long stall after a reading", h.rates.stall/2) {
+			h.pause(maxReadingAge - time.Second + h.randomDuration(3*time.Second))
 		}
-		if h.fault("transaction lost", h.odds.commit/2) {
+		if h.fault("transaction lost", h.rates.commit/2) {
 			return errDatabase
 		}
 		h.commits++
@@ -217,9 +217,9 @@ func (h *history) transact(ctx context.Context, write bool, run func() error) fu
 		if !write {
 			return err
 		}
-		h.roundIn(h.upTo(150 * time.Millisecond))
-		h.step()
-		if h.fault("commit unacknowledged", h.odds.commit) {
+		h.wakeSchedulers(h.randomDuration(150 * time.Millisecond))
+		h.faultPoint()
+		if h.fault("commit unacknowledged", h.rates.commit) {
 			return errDatabase
 		}
 		return err
@@ -236,9 +236,9 @@ func (h *history) checkError(ctx context.Context, err error) {
 	_, denied := errors.AsType[*kernel.Denial](err)
 	switch {
 	case err == nil, denied, errors.Is(err, active.ErrOutdated), errors.Is(err, ctx.Err()):
-	case errors.Is(err, active.ErrNotOnRecord) && len(h.losses) > 0:
+	case errors.Is(err, active.ErrIntentLost) && len(h.losses) > 0:
 	case errors.Is(err, store.ErrBusy) && len(h.clock.steps) > 0:
 	default:
-		h.violate("a transaction failed: %v", err)
+		h.violatef("a transaction failed: %v", err)
 	}
 }

@@ -42,26 +42,26 @@ func (b *Bank) Ledger() []Payment {
 
 func (b *Bank) list(w http.ResponseWriter, r *http.Request) {
 	only := r.URL.Query().Get("invoice")
-	reply(w, http.StatusOK, slices.DeleteFunc(b.Ledger(), func(p Payment) bool { return only != "" && p.Invoice != only }))
+	writeJSON(w, http.StatusOK, slices.DeleteFunc(b.Ledger(), func(p Payment) bool { return only != "" && p.Invoice != only }))
 }
 
 func (b *Bank) pay(w http.ResponseWriter, r *http.Request) {
 	var o Order
 	err := decode(w, r, &o)
 	if err != nil || slices.Contains([]string{o.Reference, o.Invoice, o.Amount.Currency, o.Amount.Value, o.Beneficiary}, "") {
-		refuse(w, http.StatusBadRequest, "send JSON with reference, invoice, amount (currency and value, as text) and beneficiary")
+		writeError(w, http.StatusBadRequest, "send JSON with reference, invoice, amount (currency and value, as text) and beneficiary")
 		return
 	}
-	payment, answer := b.book(o)
+	payment, answer := b.record(o)
 	if !answer {
 		<-r.Context().Done()
 		panic(http.ErrAbortHandler) // to return would send an empty 200
 	}
-	reply(w, http.StatusCreated, payment)
+	writeJSON(w, http.StatusCreated, payment)
 }
 
-// book enters an order in the ledger, as far as the invoice's fault lets it.
-func (b *Bank) book(o Order) (p Payment, answer bool) {
+// record enters an order in the ledger, as far as the invoice's fault lets it.
+func (b *Bank) record(o Order) (p Payment, answer bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	fault := b.faults[o.Invoice]
@@ -86,10 +86,10 @@ func (b *Bank) get(w http.ResponseWriter, r *http.Request) {
 	reference := r.PathValue("reference")
 	switch n := slices.IndexFunc(b.ledger, func(p Payment) bool { return p.Reference == reference }); {
 	case n < 0:
-		refuse(w, http.StatusNotFound, "there is no payment with the reference %q", reference)
+		writeError(w, http.StatusNotFound, "there is no payment with the reference %q", reference)
 	case b.hidden[b.ledger[n].Invoice]:
-		refuse(w, http.StatusServiceUnavailable, "payments cannot be looked up now")
+		writeError(w, http.StatusServiceUnavailable, "payments cannot be looked up now")
 	default:
-		reply(w, http.StatusOK, b.ledger[n])
+		writeJSON(w, http.StatusOK, b.ledger[n])
 	}
 }

@@ -49,10 +49,10 @@ func (e *ERP) Invoices() (all []Invoice) {
 	return all
 }
 
-func (e *ERP) list(w http.ResponseWriter, _ *http.Request) { reply(w, http.StatusOK, e.Invoices()) }
+func (e *ERP) list(w http.ResponseWriter, _ *http.Request) { writeJSON(w, http.StatusOK, e.Invoices()) }
 
 func (e *ERP) get(w http.ResponseWriter, r *http.Request) {
-	e.with(w, r, func(invoice *Invoice) { reply(w, http.StatusOK, invoice) })
+	e.withInvoice(w, r, func(invoice *Invoice) { writeJSON(w, http.StatusOK, invoice) })
 }
 
 // patch is a conditional write if it brings a version.
@@ -62,26 +62,26 @@ func (e *ERP) patch(w http.ResponseWriter, r *http.Request) {
 		Status, Due string
 	}
 	if err := decode(w, r, &change); err != nil {
-		refuse(w, http.StatusBadRequest, "send JSON with status or due: %v", err)
+		writeError(w, http.StatusBadRequest, "send JSON with status or due: %v", err)
 		return
 	}
-	e.with(w, r, func(invoice *Invoice) {
+	e.withInvoice(w, r, func(invoice *Invoice) {
 		if change.Version != nil && *change.Version != invoice.Version {
-			refuse(w, http.StatusPreconditionFailed, "%s is at version %d", invoice.ID, invoice.Version)
+			writeError(w, http.StatusPreconditionFailed, "%s is at version %d", invoice.ID, invoice.Version)
 			return
 		}
 		invoice.Status, invoice.Due = cmp.Or(change.Status, invoice.Status), cmp.Or(change.Due, invoice.Due)
 		invoice.Version++
-		reply(w, http.StatusOK, invoice)
+		writeJSON(w, http.StatusOK, invoice)
 	})
 }
 
-func (e *ERP) with(w http.ResponseWriter, r *http.Request, use func(*Invoice)) {
+func (e *ERP) withInvoice(w http.ResponseWriter, r *http.Request, use func(*Invoice)) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if invoice := e.invoices[r.PathValue("id")]; invoice != nil {
 		use(invoice)
 		return
 	}
-	refuse(w, http.StatusNotFound, "there is no invoice %q", r.PathValue("id"))
+	writeError(w, http.StatusNotFound, "there is no invoice %q", r.PathValue("id"))
 }

@@ -21,8 +21,8 @@ const (
 
 var faults = []Fault{NeverArrives, Reserved, ReplyLost, Reversed, Outage, FalseSuccess}
 
-// Mistreat applies a fault to the next payment of an invoice, and to that one only.
-func (b *Bank) Mistreat(invoice string, fault Fault) {
+// InjectFault applies a fault to the next payment of an invoice, and to that one only.
+func (b *Bank) InjectFault(invoice string, fault Fault) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.faults[invoice] = fault
@@ -41,17 +41,17 @@ func (b *Bank) Recover(invoice string) {
 	}
 }
 
-func (b *Bank) mistreat(w http.ResponseWriter, r *http.Request) {
+func (b *Bank) handleInjectFault(w http.ResponseWriter, r *http.Request) {
 	fault := Fault(r.PathValue("fault"))
 	if !slices.Contains(faults, fault) {
-		refuse(w, http.StatusBadRequest, "there is no fault %q; choose one of %v", fault, faults)
+		writeError(w, http.StatusBadRequest, "there is no fault %q; choose one of %v", fault, faults)
 		return
 	}
-	b.Mistreat(r.PathValue("invoice"), fault)
+	b.InjectFault(r.PathValue("invoice"), fault)
 	w.WriteHeader(http.StatusNoContent)
 }
 
-func (b *Bank) mend(w http.ResponseWriter, r *http.Request) {
+func (b *Bank) handleRecover(w http.ResponseWriter, r *http.Request) {
 	b.Recover(r.PathValue("invoice"))
 	w.WriteHeader(http.StatusNoContent)
 }

@@ -55,8 +55,8 @@ func New() *Treasury {
 	mux.HandleFunc("POST /payments", bank.pay)
 	mux.HandleFunc("GET /payments/{reference}", bank.get)
 	mux.HandleFunc("GET /ledger", bank.list)
-	mux.HandleFunc("POST /faults/{invoice}/{fault}", bank.mistreat)
-	mux.HandleFunc("DELETE /faults/{invoice}", bank.mend)
+	mux.HandleFunc("POST /faults/{invoice}/{fault}", bank.handleInjectFault)
+	mux.HandleFunc("DELETE /faults/{invoice}", bank.handleRecover)
 	return &Treasury{mux, erp, bank}
 }
 
@@ -69,7 +69,7 @@ func decode(w http.ResponseWriter, r *http.Request, into any) error {
 	return json.Unmarshal(body, into)
 }
 
-func reply(w http.ResponseWriter, status int, body any) {
+func writeJSON(w http.ResponseWriter, status int, body any) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
 	encoder := json.NewEncoder(w)
@@ -77,6 +77,6 @@ func reply(w http.ResponseWriter, status int, body any) {
 	_ = encoder.Encode(body) // the caller may be gone
 }
 
-func refuse(w http.ResponseWriter, status int, format string, args ...any) {
-	reply(w, status, map[string]string{"error": fmt.Sprintf(format, args...)})
+func writeError(w http.ResponseWriter, status int, format string, args ...any) {
+	writeJSON(w, status, map[string]string{"error": fmt.Sprintf(format, args...)})
 }

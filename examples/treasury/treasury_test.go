@@ -65,7 +65,7 @@ func TestRoutes(t *testing.T) {
 }
 
 func TestRead(t *testing.T) {
-	_, agent := govern(t)
+	_, agent := startServer(t)
 	d := propose(t, agent, "invoice.read", `{"invoice": "INV-1002"}`)
 	if d.Intent != nil || !strings.Contains(string(d.Result), `"5000.00"`) {
 		t.Errorf("got the intent %v and the result %s", d.Intent, d.Result)
@@ -73,7 +73,7 @@ func TestRead(t *testing.T) {
 }
 
 func TestRescheduleAndUndo(t *testing.T) {
-	erp, agent := govern(t)
+	erp, agent := startServer(t)
 	due := func() string { return erp.Invoices()[0].Due }
 	move := func(to string) string {
 		d := propose(t, agent, "invoice.reschedule", fmt.Sprintf(`{"invoice": "INV-1001", "due": %q}`, to))
@@ -96,8 +96,8 @@ func TestRescheduleAndUndo(t *testing.T) {
 	}
 }
 
-// govern puts the real server in front of a new treasury.
-func govern(t *testing.T) (*treasury.ERP, client.Agent) {
+// startServer puts the real server in front of a new treasury.
+func startServer(t *testing.T) (*treasury.ERP, client.Agent) {
 	const anyPort = "127.0.0.1:0"
 	tr := treasury.New()
 	target := httptest.NewServer(tr)

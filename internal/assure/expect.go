@@ -29,7 +29,7 @@ func checkExpectation(n *yamlfile.Node, verb string) {
 	if verb == "propose" || verb == "compensate" {
 		fields = append(fields, "decision", "duplicate")
 	}
-	n.NotEmpty("say what is expected, or remove this").Only(fields...)
+	n.NotEmpty("say what is expected, or remove this").AllowKeys(fields...)
 	n.Get("decision").Choice(names(api.Admitted, api.NeedsApproval, api.Conflict, api.Paused, api.Blocked)...)
 	n.Get("state").Choice(names(api.States()...)...)
 	n.Get("reasons").Texts()

@@ -33,18 +33,18 @@ type fixture struct {
 var fixtureVars = expr.Fields{"facts": expr.Any, "request": expr.Any, "now": expr.Time}
 
 func readFixture(n *yamlfile.Node, kind *connector.Kind) *fixture {
-	n.Only("request", "when", "effect", "set", "result", "means", "delivery")
+	n.AllowKeys("request", "when", "effect", "set", "result", "means", "delivery")
 	f, captured := &fixture{at: n, kind: kind}, expr.Fields{}
-	f.request = readPattern(n.Need("request", "give the fields that a call must have, or {} for any call").Only(kind.Fields...), captured)
+	f.request = readPattern(n.Require("request", "give the fields that a call must have, or {} for any call").AllowKeys(kind.Fields...), captured)
 	scope := expr.NewScope(fixtureVars).With(captured)
 	f.when, f.effect = scope.Expr(n.Get("when"), expr.Bool), scope.Template(n.Get("effect").NotEmpty("say what goes in the ledger"), nil)
-	f.result = scope.Template(n.Get("result").Only(append([]string{"ok", "body"}, canon.Keys(kind.Result)...)...), nil)
+	f.result = scope.Template(n.Get("result").AllowKeys(append([]string{"ok", "body"}, canon.Keys(kind.Result)...)...), nil)
 	if set := n.Get("set"); set.Fields() != nil {
-		n.Need("effect", "a call that changes the facts goes in the ledger; say in a few words as what")
+		n.Require("effect", "a call that changes the facts goes in the ledger; say in a few words as what")
 		f.set = readPatch(set, scope)
 	}
 	f.delivery = n.Get("delivery").Choice(api.DeliveryUnanswered, api.DeliveryNotSent)
-	if means := n.Get("means").Only("state", "finding", "advice", "returns"); means.Exists() {
+	if means := n.Get("means").AllowKeys("state", "finding", "advice", "returns"); means.Exists() {
 		f.means = &connector.Meaning{
 			State: canon.Object{}, Returns: means.Get("returns").Value(), Advice: means.Get("advice").Choice(policy.Allow, policy.Approve, policy.Pause, policy.Block),
 			Finding: means.Get("finding").Choice(names(contract.Absent, contract.Pending, contract.Rejected, contract.Applied, contract.Diverged, contract.Unavailable)...),
@@ -105,7 +105,7 @@ func readWildcards(n *yamlfile.Node, text string, captured expr.Fields) pattern 
 		case found == "*":
 			spelled += `.*`
 		case fixtureVars[name] != nil:
-			n.Fault("%s is a variable already; capture under another name", name)
+			n.Errorf("%s is a variable already; capture under another name", name)
 		default:
 			spelled, names, captured[name] = spelled+capture, append(names, name), expr.String
 		}
@@ -133,7 +133,7 @@ func readPatch(n *yamlfile.Node, scope *expr.Scope) patch {
 	var keys []*expr.Template
 	var values []patch
 	for _, field := range n.Fields() {
-		keys, values = append(keys, scope.Template(field.Bring(field.Key), nil)), append(values, readPatch(field, scope))
+		keys, values = append(keys, scope.Template(field.Graft(field.Key), nil)), append(values, readPatch(field, scope))
 	}
 	return func(vars expr.Vars) (any, error) {
 		object := canon.Object{}

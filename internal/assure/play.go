@@ -53,7 +53,7 @@ func (s *Stage) Begin(ctx context.Context, setting *Setting) *Play {
 	p := &Play{Stage: s, World: s.world, ctx: ctx, setting: setting, grants: map[string]api.Credential{}, intents: map[string]string{}, hashes: map[string]string{}, followers: map[string]string{}}
 	p.Must(s.scratch.Clear(ctx))
 	p.Must(s.Admitter.Activate(ctx, s.release))
-	p.Must(auth.Bootstrap(ctx, s.scratch.Store, false, func() (string, error) { return auth.NewToken(auth.PersonPrefix), nil }))
+	p.Must(auth.BootstrapAdmin(ctx, s.scratch.Store, false, func() (string, error) { return auth.NewToken(auth.PersonPrefix), nil }))
 	enter := func(n *yamlfile.Node, refusal error) {
 		if refusal != nil {
 			p.Must(fmt.Errorf("%s: %s: %w", place(n), n.Path, refusal))
@@ -92,15 +92,15 @@ func (p *Play) refusal(err error) error {
 // Context ends when the play is to stop.
 func (p *Play) Context() context.Context { return p.ctx }
 
-func (p *Play) authority() auth.Authority {
-	return auth.Authority{Deployment: p.Admitter.Deployment}
+func (p *Play) authority() auth.Service {
+	return auth.Service{Releases: p.Admitter.Releases}
 }
 
-func (p *Play) registry() cases.Registry { return cases.Registry{Deployment: p.Admitter.Deployment} }
+func (p *Play) registry() cases.Service { return cases.Service{Releases: p.Admitter.Releases} }
 
 // Enrol adds a person.
 func (p *Play) Enrol(person api.Person) error {
-	_, err := p.authority().Enrol(p.ctx, admin, person)
+	_, err := p.authority().EnrolPerson(p.ctx, admin, person)
 	return p.refusal(err)
 }
 
@@ -115,7 +115,7 @@ func (p *Play) Terms(grant string) api.NewGrant { return readGrant(p.setting.gra
 
 // Issue makes a grant under a name.
 func (p *Play) Issue(grant string, asked api.NewGrant) (err error) {
-	p.grants[grant], err = p.authority().Issue(p.ctx, admin, asked)
+	p.grants[grant], err = p.authority().IssueGrant(p.ctx, admin, asked)
 	return p.refusal(err)
 }
 
@@ -124,7 +124,7 @@ func (p *Play) Token(grant string) string { return p.grants[grant].Token }
 
 // Revoke ends a grant.
 func (p *Play) Revoke(grant string) error {
-	_, err := p.authority().Revoke(p.ctx, admin, p.grants[grant].ID)
+	_, err := p.authority().RevokeGrant(p.ctx, admin, p.grants[grant].ID)
 	return p.refusal(err)
 }
 
@@ -142,13 +142,13 @@ func (p *Play) AddClaim(id string, c api.NewClaim) error {
 
 // Case is a case with its claims.
 func (p *Play) Case(id string) api.CaseFile {
-	file, err := p.registry().File(p.ctx, admin, id)
+	file, err := p.registry().Get(p.ctx, admin, id)
 	p.Must(err)
 	return file
 }
 
 func (p *Play) request(grant string) engine.Request {
-	g, _, err := p.authority().Grant(p.ctx, p.Token(grant))
+	g, _, err := p.authority().GrantByToken(p.ctx, p.Token(grant))
 	p.Must(err)
 	return engine.Request{Grant: cmp.Or(g, &kernel.Grant{})}
 }
@@ -162,7 +162,7 @@ func (p *Play) Propose(grant string, proposal api.Proposal) api.Decision {
 
 // Intent is one as a reviewer sees it now.
 func (p *Play) Intent(id string) *api.Intent {
-	i, err := p.Admitter.Show(p.ctx, admin, id)
+	i, err := p.Admitter.ShowIntent(p.ctx, admin, id)
 	p.Must(err)
 	return cmp.Or(i, &api.Intent{Review: &api.Review{}})
 }
@@ -171,7 +171,7 @@ func (p *Play) Intent(id string) *api.Intent {
 func (p *Play) Approve(person, id, digest string) error {
 	opinion := api.Opinion{Digest: digest}
 	if key, has := p.passkeys[person]; has {
-		challenge, err := p.Admitter.Challenge(p.ctx, p.Person(person), id)
+		challenge, err := p.Admitter.PasskeyChallenge(p.ctx, p.Person(person), id)
 		if err != nil {
 			return p.refusal(err)
 		}
@@ -191,7 +191,7 @@ func (p *Play) TakeBack(person, id string) error {
 func (p *Play) Reroute() { p.Must(p.Admitter.Activate(p.ctx, p.staged(p.release, "another system"))) }
 
 func (p *Play) view(look func(*store.Tx)) {
-	p.Must(p.scratch.View(p.ctx, func(tx *store.Tx) error { look(tx); return nil }))
+	p.Must(p.scratch.Read(p.ctx, func(tx *store.Tx) error { look(tx); return nil }))
 }
 
 // Now is the world's time.
@@ -228,11 +228,11 @@ func (p *Play) pass(span time.Duration, queues ...store.Queue) {
 }
 
 // first is the intent that wants attention soonest, if any does.
-func (p *Play) first(queues []store.Queue) (in store.Queue, first store.Pending) {
+func (p *Play) first(queues []store.Queue) (in store.Queue, first store.QueueEntry) {
 	p.view(func(tx *store.Tx) {
 		for _, queue := range queues {
-			for _, name := range tx.Connectors(queue) {
-				if next := tx.Pending(queue, name, 1)[0]; first.ID == "" || next.At.Before(first.At) {
+			for _, name := range tx.QueuedConnectors(queue) {
+				if next := tx.QueueEntries(queue, name, 1)[0]; first.ID == "" || next.At.Before(first.At) {
 					in, first = queue, next
 				}
 			}
@@ -243,10 +243,10 @@ func (p *Play) first(queues []store.Queue) (in store.Queue, first store.Pending)
 
 func (p *Play) attend(queue store.Queue, id string) error {
 	if queue == store.Due {
-		return engine.Reconciler{Deployment: p.Admitter.Deployment}.Attend(p.ctx, id)
+		return engine.Reconciler{Releases: p.Admitter.Releases}.HandleDue(p.ctx, id)
 	}
-	dispatcher := engine.Dispatcher{Deployment: p.Admitter.Deployment}
-	pass, err := dispatcher.Gate(p.ctx, id, kernel.Here)
+	dispatcher := engine.Dispatcher{Releases: p.Admitter.Releases}
+	pass, err := dispatcher.Gate(p.ctx, id, kernel.LocalSender)
 	if pass == nil {
 		return err
 	}
@@ -255,6 +255,6 @@ func (p *Play) attend(queue store.Queue, id string) error {
 
 // Export writes the record of the play so far, signed by the stage's own key, which it gives.
 func (p *Play) Export(to io.Writer) []evidence.Key {
-	p.Must((&record.Keeper{Deployment: p.Admitter.Deployment, Keys: func() signing.Keys { return p.keys }}).Export(p.ctx, to))
+	p.Must((&record.Service{Releases: p.Admitter.Releases, Keys: func() signing.Keys { return p.keys }}).Export(p.ctx, to))
 	return p.keys.Verifiers(p.scratch.Origin())
 }

@@ -100,7 +100,7 @@ func (s *Stage) play(ctx context.Context, scenario *Scenario) *Failure {
 	if p.Fault != "" {
 		p.Must(fmt.Errorf("the fault %s never happened, since no call after it had an effect", p.Fault))
 	}
-	return p.failure(end, "in the end", o, outcome{ledger: p.Ledger}.against(end.Bring(canon.Object{"ledger": end.Value()})))
+	return p.failure(end, "in the end", o, outcome{ledger: p.Ledger}.against(end.Graft(canon.Object{"ledger": end.Value()})))
 }
 
 func (p *Play) failure(at *yamlfile.Node, step string, o outcome, differences []Difference) *Failure {
@@ -136,7 +136,7 @@ func (p *Play) step(s *Step) (o outcome) {
 // tell has each proposer hear how its intent has ended, as one that waits for the answer does.
 func (p *Play) tell() {
 	for _, id := range canon.Keys(p.followers) {
-		i, err := p.Admitter.Follow(p.ctx, p.request(p.followers[id]).Grant, id, 0)
+		i, err := p.Admitter.WaitForIntent(p.ctx, p.request(p.followers[id]).Grant, id, 0)
 		if p.refusal(err) != nil || !i.State.Open() {
 			delete(p.followers, id)
 		}

@@ -93,40 +93,40 @@ func filesAt(path string) (names []string, err error) {
 
 // Load checks scenarios against the release that they are for. If they have faults, the error is [source.Faults].
 func Load(r *release.Release, files []File) (all []*Scenario, err error) {
-	var faults yamlfile.Faults
+	var faults yamlfile.Diagnostics
 	for _, f := range files {
 		root := yamlfile.Parse(f.Name, f.Text, &faults)
 		if root == nil {
 			continue
-		} else if !root.Get("scenarios").Exists() && len(root.Given("actions", "use", "include")) > 0 {
-			root.Fault("this is a release, and only files of scenarios go here; name a release with --config")
+		} else if !root.Get("scenarios").Exists() && len(root.PresentKeys("actions", "use", "include")) > 0 {
+			root.Errorf("this is a release, and only files of scenarios go here; name a release with --config")
 			continue
 		}
-		root.Only("version", "world", "scenarios").Need("version", "start the file with version: 1").Int(1, 1, 1)
+		root.AllowKeys("version", "world", "scenarios").Require("version", "start the file with version: 1").Int(1, 1, 1)
 		shared, before := defaultSetting().with(root.Get("world"), r), len(all)
-		for _, n := range root.Need("scenarios", "list them").NotEmpty("list them, or remove the file").Items() {
+		for _, n := range root.Require("scenarios", "list them").NotEmpty("list them, or remove the file").Items() {
 			s := readScenario(n, shared, r)
 			if s.Name != "" && slices.ContainsFunc(all[before:], func(other *Scenario) bool { return other.Name == s.Name }) {
-				n.Get("name").Fault("another scenario in this file has that name")
+				n.Get("name").Errorf("another scenario in this file has that name")
 			}
 			all = append(all, s)
 		}
 	}
-	if faults.Fatal() {
+	if faults.HasErrors() {
 		return nil, faults.Sorted()
 	}
 	return all, nil
 }
 
 func readScenario(n *yamlfile.Node, shared *Setting, r *release.Release) *Scenario {
-	n.Only("name", "world", "steps", "ledger")
+	n.AllowKeys("name", "world", "steps", "ledger")
 	s := &Scenario{
-		at: n, Name: n.NeedSome("name", "say what it shows").Text(), Setting: shared.with(n.Get("world"), r),
-		Ledger: texts(n.Need("ledger", "list the effects that the world has had in the end, or write []")),
+		at: n, Name: n.RequireNonEmpty("name", "say what it shows").Text(), Setting: shared.with(n.Get("world"), r),
+		Ledger: texts(n.Require("ledger", "list the effects that the world has had in the end, or write []")),
 	}
-	steps := n.NeedSome("steps", "list what happens").Items()
+	steps := n.RequireNonEmpty("steps", "list what happens").Items()
 	if len(steps) > MaxSteps {
-		n.Get("steps").Fault("a scenario has at most %d steps", MaxSteps)
+		n.Get("steps").Errorf("a scenario has at most %d steps", MaxSteps)
 		return s
 	}
 	reader := stepReader{release: r, setting: s.Setting}

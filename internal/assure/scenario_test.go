@@ -162,7 +162,7 @@ func TestAFaultyScenarioNamesItsFileAndLine(t *testing.T) {
 		"just words":                                     "must be a mapping",
 	} {
 		_, err := assure.Load(r, scenarioFile("version: 1\nscenarios:\n  - name: it\n    ledger: []\n    steps:\n      - "+step))
-		if faults, _ := errors.AsType[yamlfile.Faults](err); len(faults) != 1 || !regexp.MustCompile(`^s\.yaml:6: .*`+regexp.QuoteMeta(want)).MatchString(faults[0].String()) {
+		if faults, _ := errors.AsType[yamlfile.Diagnostics](err); len(faults) != 1 || !regexp.MustCompile(`^s\.yaml:6: .*`+regexp.QuoteMeta(want)).MatchString(faults[0].String()) {
 			t.Errorf("%s gives %v, want %s", step, err, want)
 		}
 	}
@@ -180,12 +180,12 @@ func TestAFaultyScenarioNamesItsFileAndLine(t *testing.T) {
 		"facts: [1]":    "must be a mapping",
 	} {
 		_, err := assure.Load(r, scenarioFile("version: 1\nscenarios: [{name: it, ledger: [], steps: [wait: 1s]}]\nworld:\n  "+world))
-		if faults, _ := errors.AsType[yamlfile.Faults](err); len(faults) != 1 || faults[0].Line != 4 || !strings.Contains(faults[0].String(), want) {
+		if faults, _ := errors.AsType[yamlfile.Diagnostics](err); len(faults) != 1 || faults[0].Line != 4 || !strings.Contains(faults[0].String(), want) {
 			t.Errorf("%s gives %v, want %s", world, err, want)
 		}
 	}
 	_, err := assure.Load(r, scenarioFile("version: 1\nconnectors: {}\nactions: {}\npolicy: []"))
-	faults, _ := errors.AsType[yamlfile.Faults](err)
+	faults, _ := errors.AsType[yamlfile.Diagnostics](err)
 	Want(t, "1 true", len(faults), strings.Contains(err.Error(), "name a release with --config"))
 	_, err = assure.Test(t.Context(), r, nil)
 	Want(t, "true", errors.Is(err, assure.ErrNone))

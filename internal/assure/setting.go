@@ -31,7 +31,7 @@ func defaultSetting() *Setting {
 	return &Setting{
 		Now: time.Date(2030, time.January, 7, 9, 0, 0, 0, time.UTC), Facts: canon.Object{}, fixtures: map[string][]*fixture{},
 		people: map[string]*yamlfile.Node{}, cases: map[string]*yamlfile.Node{},
-		grants: map[string]*yamlfile.Node{DefaultGrant: yamlfile.FromValue("world", canon.Object{}, new(yamlfile.Faults))},
+		grants: map[string]*yamlfile.Node{DefaultGrant: yamlfile.FromValue("world", canon.Object{}, new(yamlfile.Diagnostics))},
 	}
 }
 
@@ -47,13 +47,13 @@ func (s *Setting) dictates() bool {
 
 // with is the setting with the world at n laid over it.
 func (s Setting) with(n *yamlfile.Node, r *release.Release) *Setting {
-	n.Only("now", "facts", "fixtures", "people", "grants", "cases")
+	n.AllowKeys("now", "facts", "fixtures", "people", "grants", "cases")
 	s.Now = moment(n.Get("now"), s.Now)
 	if facts := n.Get("facts"); facts.Fields() != nil {
 		s.Facts = Merge(s.Facts, facts.Value()).(canon.Object)
 	}
 	s.fixtures = maps.Clone(s.fixtures)
-	for _, of := range n.Get("fixtures").Only(canon.Keys(r.Connectors)...).Fields() {
+	for _, of := range n.Get("fixtures").AllowKeys(canon.Keys(r.Connectors)...).Fields() {
 		var own []*fixture
 		for _, item := range of.Items() {
 			if c := r.Connectors[of.Key]; c != nil {
@@ -106,7 +106,7 @@ func moment(n *yamlfile.Node, otherwise time.Time) time.Time {
 	}
 	t, err := time.Parse(time.RFC3339, n.Text())
 	if err != nil || t.Year() < 2000 || t.Year() > 2200 {
-		n.Fault("must be a time from 2000 to 2200 with its zone, as in 2030-01-07T09:00:00Z")
+		n.Errorf("must be a time from 2000 to 2200 with its zone, as in 2030-01-07T09:00:00Z")
 	}
 	return t
 }
@@ -117,14 +117,14 @@ func readPerson(n *yamlfile.Node) api.Person {
 
 // readGrant gives a grant that permits whatever it does not limit.
 func readGrant(n *yamlfile.Node) api.NewGrant {
-	n.Only("requestor", "agent", "actions", "resources", "purposes", "case", "constraints", "max_amount", "uses", "clearance", "ttl")
+	n.AllowKeys("requestor", "agent", "actions", "resources", "purposes", "case", "constraints", "max_amount", "uses", "clearance", "ttl")
 	text := func(key, otherwise string) string {
 		if n.Get(key).Exists() {
 			return n.Get(key).Text()
 		}
 		return otherwise
 	}
-	g := api.NewGrant{TTL: api.Duration(n.Get("ttl").Span(24 * time.Hour)), Terms: api.Terms{
+	g := api.NewGrant{TTL: api.Duration(n.Get("ttl").PositiveDuration(24 * time.Hour)), Terms: api.Terms{
 		Requestor: identity.Principal("person", text("requestor", "requestor")), Agent: identity.Principal("agent", text("agent", "agent")),
 		Actions: n.Get("actions").Texts(), Resources: n.Get("resources").Texts(), Purposes: n.Get("purposes").Texts(),
 		Case: text("case", ""), Clearance: n.Get("clearance").Choice(api.Classes()...),
@@ -137,21 +137,21 @@ func readGrant(n *yamlfile.Node) api.NewGrant {
 	}
 	if ceiling := n.Get("max_amount"); ceiling.Exists() {
 		if amount, err := money.From(ceiling.Value()); err != nil {
-			ceiling.Fault("%v", err)
+			ceiling.Errorf("%v", err)
 		} else {
 			decode(ceiling, amount.Object(), &g.MaxAmount)
 		}
 	}
 	for _, c := range n.Get("constraints").Items() {
 		g.Constraints = append(g.Constraints, api.Constraint{})
-		decode(c, c.Only("actions", "arg", "one_of", "match", "min", "max").Value(), &g.Constraints[len(g.Constraints)-1])
+		decode(c, c.AllowKeys("actions", "arg", "one_of", "match", "min", "max").Value(), &g.Constraints[len(g.Constraints)-1])
 	}
 	return g
 }
 
 func decode(n *yamlfile.Node, value, into any) {
 	if err := canon.Decode(canon.Bytes(value), into); err != nil {
-		n.Fault("%s", strings.TrimPrefix(err.Error(), "json: "))
+		n.Errorf("%s", strings.TrimPrefix(err.Error(), "json: "))
 	}
 }
 
@@ -164,15 +164,15 @@ func json(n *yamlfile.Node) []byte {
 }
 
 func readCase(n *yamlfile.Node, more string) api.CaseUpdate {
-	n.Only("status", "owner", "data", more)
-	return api.CaseUpdate{Status: n.Need("status", "give the case's status").Text(), Owner: identity.Principal("person", n.Get("owner").Text()), Data: json(n.Get("data"))}
+	n.AllowKeys("status", "owner", "data", more)
+	return api.CaseUpdate{Status: n.Require("status", "give the case's status").Text(), Owner: identity.Principal("person", n.Get("owner").Text()), Data: json(n.Get("data"))}
 }
 
 func readClaim(n *yamlfile.Node, now time.Time, more ...string) api.NewClaim {
-	n.Only(append(more, "id", "kind", "about", "source", "content", "purposes", "confidentiality", "supersedes", "valid_from", "valid_until")...)
+	n.AllowKeys(append(more, "id", "kind", "about", "source", "content", "purposes", "confidentiality", "supersedes", "valid_from", "valid_until")...)
 	c := api.NewClaim{
-		ID: n.Need("id", "give the id by which proposals cite it").Text(), Kind: n.Need("kind", "give its kind").Text(), Source: "scenario",
-		Content: json(n.Need("content", "give what it says")), Purposes: n.Need("purposes", "list what it may be used for").Texts(),
+		ID: n.Require("id", "give the id by which proposals cite it").Text(), Kind: n.Require("kind", "give its kind").Text(), Source: "scenario",
+		Content: json(n.Require("content", "give what it says")), Purposes: n.Require("purposes", "list what it may be used for").Texts(),
 		About: n.Get("about").Text(), Supersedes: n.Get("supersedes").Text(),
 		Confidentiality: n.Get("confidentiality").Choice(api.Classes()...),
 		ValidFrom:       moment(n.Get("valid_from"), time.Time{}), ValidUntil: moment(n.Get("valid_until"), now.AddDate(1, 0, 0)),

@@ -22,10 +22,10 @@ import (
 // Stage is all that is behind a server's doors, for one play at a time. Nothing happens on it unless a play makes it.
 type Stage struct {
 	// Admitter never passes the gate with the decision, so that something can come between them.
-	Admitter engine.Admitter
+	Admitter engine.Engine
 
 	release  *release.Release
-	scratch  store.Scratch
+	scratch  store.Memory
 	clock    atomic.Pointer[time.Time]
 	world    *World
 	keys     signing.Keys
@@ -35,12 +35,12 @@ type Stage struct {
 // NewStage makes one for a release.
 func NewStage(ctx context.Context, r *release.Release) (s *Stage, err error) {
 	s = &Stage{keys: signing.Keys(nil).Rotated(), passkeys: map[string]softkey.Authenticator{}}
-	if s.scratch, err = store.OpenScratch(ctx, func() time.Time { return *s.clock.Load() }); err != nil {
+	if s.scratch, err = store.OpenMemory(ctx, func() time.Time { return *s.clock.Load() }); err != nil {
 		return nil, err
 	}
-	s.Admitter = engine.Admitter{
-		Deployment: &active.Deployment{Store: s.scratch.Store, Log: slog.New(slog.DiscardHandler)},
-		Reserve:    func(*release.Connector) (func(*engine.Pass), bool) { return nil, false },
+	s.Admitter = engine.Engine{
+		Releases: &active.Releases{Store: s.scratch.Store, Log: slog.New(slog.DiscardHandler)},
+		Reserve:  func(*release.Connector) (func(*engine.Pass), bool) { return nil, false },
 	}
 	s.release = s.staged(r, "the simulated world")
 	for person, keys := range r.Passkeys { // whoever has a passkey gets one that the play can sign with
@@ -60,7 +60,7 @@ func (s *Stage) Close() { _ = s.scratch.Close() }
 func (s *Stage) Release() *release.Release { return s.release }
 
 func (s *Stage) staged(r *release.Release, place string) *release.Release {
-	return r.Staged(place, func(c *release.Connector) connector.Connector { return standIn{s, c} })
+	return r.WithFakeConnectors(place, func(c *release.Connector) connector.Connector { return standIn{s, c} })
 }
 
 type standIn struct {

@@ -66,11 +66,11 @@ var verbs = map[string]struct {
 		return second(p.Admitter.Cancel(p.ctx, who, i.ID))
 	})},
 	"reconcile": {"intent", byPerson(func(p *Play, who api.Person, i *api.Intent) error {
-		return second(p.Admitter.ReadAgain(p.ctx, who, i.ID))
+		return second(p.Admitter.Refresh(p.ctx, who, i.ID))
 	})},
 	"resolve": {"intent outcome force", func(r *stepReader, s *Step, value *yamlfile.Node) act {
 		said := api.Resolution{Note: "in a scenario", Force: s.at.Get("force").Bool()}
-		said.Outcome = s.at.Need("outcome", "write applied or not_applied").Choice(api.Applied, api.NotApplied)
+		said.Outcome = s.at.Require("outcome", "write applied or not_applied").Choice(api.Applied, api.NotApplied)
 		return byPerson(func(p *Play, who api.Person, i *api.Intent) error {
 			answer := said
 			answer.Revision = i.Revision
@@ -82,11 +82,11 @@ var verbs = map[string]struct {
 		return func(p *Play) (*api.Decision, error) { return nil, p.Revoke(grant) }
 	}},
 	"put_case": {"intent", func(_ *stepReader, _ *Step, value *yamlfile.Node) act {
-		update, id := readCase(value, "id"), value.Need("id", "name the case").Text()
+		update, id := readCase(value, "id"), value.Require("id", "name the case").Text()
 		return func(p *Play) (*api.Decision, error) { return nil, p.PutCase(id, update) }
 	}},
 	"add_claim": {"intent", func(r *stepReader, _ *Step, value *yamlfile.Node) act {
-		claim, id := readClaim(value, r.setting.Now, "case"), value.Need("case", "name the case").Text()
+		claim, id := readClaim(value, r.setting.Now, "case"), value.Require("case", "name the case").Text()
 		return func(p *Play) (*api.Decision, error) { return nil, p.AddClaim(id, claim) }
 	}},
 	"change": {"intent", func(_ *stepReader, _ *Step, value *yamlfile.Node) act {
@@ -113,18 +113,18 @@ func quietly(do func(*Play)) act {
 
 func (r *stepReader) read(n *yamlfile.Node) *Step {
 	s := &Step{at: n, expect: n.Get("expect")}
-	given := n.Given(canon.Keys(verbs)...)
+	given := n.PresentKeys(canon.Keys(verbs)...)
 	if fields := n.Fields(); len(given) == 0 && len(fields) > 0 {
-		fields[0].Fault("is not a step; %s", yamlfile.Suggest(fields[0].Key, canon.Keys(verbs)))
+		fields[0].Errorf("is not a step; %s", yamlfile.Suggest(fields[0].Key, canon.Keys(verbs)))
 	} else if len(given) != 1 {
-		n.Fault("a step does one of %s; start the next with a dash of its own", strings.Join(canon.Keys(verbs), ", "))
+		n.Errorf("a step does one of %s; start the next with a dash of its own", strings.Join(canon.Keys(verbs), ", "))
 	}
 	if len(given) != 1 {
 		r.proposed = true // it may have been meant to
 		return s
 	}
 	s.Verb = given[0]
-	n.Only(append(strings.Fields(verbs[s.Verb].fields), s.Verb, "expect", "hold")...)
+	n.AllowKeys(append(strings.Fields(verbs[s.Verb].fields), s.Verb, "expect", "hold")...)
 	s.hold, s.intent = n.Get("hold").Bool(), n.Get("intent").Choice(r.intents...)
 	s.do = verbs[s.Verb].read(r, s, n.Get(s.Verb))
 	checkExpectation(s.expect, s.Verb)
@@ -196,7 +196,7 @@ func byPerson(do func(*Play, api.Person, *api.Intent) error) func(*stepReader, *
 		}
 		s.person = identity.Principal("person", value.Choice(canon.Distinct(known)...))
 		if !r.proposed {
-			value.Fault("nothing has been proposed yet")
+			value.Errorf("nothing has been proposed yet")
 		}
 		return func(p *Play) (*api.Decision, error) {
 			if p.intents[s.intent] == "" {

@@ -176,6 +176,6 @@ evidence: {owner: a team, until: 2030-03-30}
 	blank := Must(scorecard.ReadSheet("blank.yaml", []byte(edited(t, scorecard.Template(), "system:", "system: another")), false))(t)
 	Want(t, "0000000 0", scores(blank.Score(now)))
 	_, err = scorecard.ReadSheet("other.yaml", []byte("version: 1\nsystem: s\nstate: {score: 2, until: soon}"), false)
-	faults, _ := errors.AsType[yamlfile.Faults](err)
+	faults, _ := errors.AsType[yamlfile.Diagnostics](err)
 	Want(t, "2", len(faults))
 }

@@ -63,7 +63,7 @@ func (w *World) call(c *release.Connector, request canon.Object, now time.Time) 
 		r = w.react(c.Name, request, now)
 	}
 	if r == nil {
-		return connector.Outcome{Delivery: connector.NotSent, Detail: "the world has no answer", Ours: true}
+		return connector.Outcome{Delivery: connector.NotSent, Detail: "the world has no answer", LocalFailure: true}
 	}
 	var fault Fault
 	if r.effect != "" {

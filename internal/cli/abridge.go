@@ -14,62 +14,64 @@ import (
 
 // A text is long past either of these.
 const (
-	longLines = 12
-	longBytes = 1000
+	maxShownLines = 12
+	maxShownBytes = 1000
 )
 
-// showForQuestion is a review that ends with what the answer turns on: the contract's notes and the consequence.
-func (a *app) showForQuestion(i api.Intent, events []api.Event) {
+// showReviewForPrompt is a review that ends with what the answer turns on: the contract's notes and the consequence.
+func (a *app) showReviewForPrompt(i api.Intent, events []api.Event) {
 	if i.Review == nil {
 		a.showReview(i, events)
 		return
 	}
-	short, cut := abridged(*i.Review)
+	short, cut := abridgeReview(*i.Review)
 	notes := short.Notes
 	short.Notes, i.Review = nil, &short
 	a.showReview(i, events)
 	if cut {
-		a.out.WholeField("In full", "doorsill intents show "+i.ID)
+		a.out.UnwrappedField("In full", "doorsill intents show "+i.ID)
 	}
-	a.out.Gap()
+	a.out.BlankLine()
 	a.out.Field("Review", screen.Outline(notes)...)
 	a.out.Field("Mind", when(slices.ContainsFunc(short.Claims, func(c api.Citation) bool { return c.ContradictedBy != nil }), "it rests on a claim that another contradicts"))
 	a.out.Field("In short", i.Summary)
 }
 
-// abridged leaves out the long texts that tell a reviewer nothing more. Each
+// abridgeReview leaves out the long texts that tell a reviewer nothing more. Each
 // line that would be sent and is not there already is still shown, once.
-func abridged(whole api.Review) (r api.Review, cut bool) {
+func abridgeReview(whole api.Review) (r api.Review, cut bool) {
 	var diffs, before []string
-	words.Texts(whole.Notes, func(path, text string) any {
+	words.ReplaceStrings(whole.Notes, func(path, text string) any {
 		if strings.HasSuffix(path, ".diff") {
 			diffs = append(diffs, text)
 		}
 		return text
 	})
-	words.Texts(whole.Facts, func(_, text string) any {
+	words.ReplaceStrings(whole.Facts, func(_, text string) any {
 		before = append(before, text)
 		return text
 	})
-	r = words.Unrepeated(whole)
+	r = words.DeduplicateReview(whole)
 	without := func(document json.RawMessage, why string, needless func(string) bool) json.RawMessage {
-		return words.Texts(document, func(_, text string) any {
-			if diffs == nil || !long(text) || !needless(text) {
+		return words.ReplaceStrings(document, func(_, text string) any {
+			if diffs == nil || !isLongText(text) || !needless(text) {
 				return text
 			}
 			cut = true
-			return words.LeftOut(text, why)
+			return words.Omitted(text, why)
 		})
 	}
 	r.Facts = without(r.Facts, "as it is now", func(string) bool { return true })
-	r.Args = without(r.Args, "see the diff", func(text string) bool { return accountedFor(text, before, diffs) })
+	r.Args = without(r.Args, "see the diff", func(text string) bool { return isCoveredByDiff(text, before, diffs) })
 	return r, cut
 }
 
-func long(text string) bool { return len(text) > longBytes || strings.Count(text, "\n") > longLines }
+func isLongText(text string) bool {
+	return len(text) > maxShownBytes || strings.Count(text, "\n") > maxShownLines
+}
 
-// accountedFor reports whether a text is what some diff makes of some fact, or of nothing.
-func accountedFor(text string, facts, diffs []string) bool {
+// isCoveredByDiff reports whether a text is what some diff makes of some fact, or of nothing.
+func isCoveredByDiff(text string, facts, diffs []string) bool {
 	return slices.ContainsFunc(append(facts, ""), func(fact string) bool {
 		return slices.Contains(diffs, string(diff.Diff("before", []byte(fact), "after", []byte(text))))
 	})

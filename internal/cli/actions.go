@@ -15,9 +15,9 @@ import (
 	"github.com/doorsill/doorsill/internal/kernel/text"
 )
 
-func (a *app) actions() *cobra.Command {
+func (a *app) actionsCommand() *cobra.Command {
 	c := &cobra.Command{Use: "actions", Short: "List the actions that an agent's token is offered", Example: `  doorsill actions --token "$agent"`}
-	return a.asAgent(c, func(ctx context.Context, agent client.Agent, _ []string) error {
+	return a.runAsAgent(c, func(ctx context.Context, agent client.Agent, _ []string) error {
 		catalogue, err := agent.Actions(ctx)
 		return a.reply(catalogue, err, func() {
 			for _, action := range catalogue.Actions {
@@ -33,8 +33,8 @@ func (a *app) showAction(action api.Action) {
 	a.out.Line("%s (%s)", action.Name, action.Effect)
 	a.out.Field("  does", strings.Split(action.Description, "\n")...)
 	a.out.Field("  takes", screen.Columns(inputRows(action.Input))...)
-	a.showFields(text.Demands{Needs: action.Needs, Purposes: action.Purposes, CaseStatuses: action.CaseStatuses, Claims: action.Claims, After: action.After}.Fields())
-	a.out.Gap()
+	a.showFields(text.Requirements{Needs: action.Needs, Purposes: action.Purposes, CaseStatuses: action.CaseStatuses, Claims: action.Claims, After: action.After}.Fields())
+	a.out.BlankLine()
 }
 
 // inputRows sums up the top level of a schema. All of it is under --json.

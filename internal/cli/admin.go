@@ -11,13 +11,13 @@ import (
 	"github.com/doorsill/doorsill/internal/store"
 )
 
-func (a *app) adminToken() *cobra.Command {
+func (a *app) adminTokenCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "admin-token",
 		Short: "Replace the admin's token",
 		Long:  "Give person:admin a new token, and write it to the data folder. The old one stops\nworking at once. It opens the database itself, so it needs no token.",
 	}
-	return a.onDatabase(c, func(ctx context.Context, db *store.Store, _ []string) error {
+	return a.runWithDatabase(c, func(ctx context.Context, db *store.Store, _ []string) error {
 		if err := osfile.MkdirAll(a.data); err != nil {
 			return err
 		}

@@ -12,11 +12,11 @@ import (
 	"github.com/doorsill/doorsill/internal/service/identity"
 )
 
-func (a *app) approvals() *cobra.Command {
-	return a.serverFlags(group("approvals", "Approve exact arguments before they are proposed", a.giveAdvance(), a.listAdvances(), a.withdrawAdvance()))
+func (a *app) approvalsCommand() *cobra.Command {
+	return a.serverFlags(commandGroup("approvals", "Approve exact arguments before they are proposed", a.approvalsGiveCommand(), a.approvalsListCommand(), a.approvalsWithdrawCommand()))
 }
 
-func (a *app) giveAdvance() *cobra.Command {
+func (a *app) approvalsGiveCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "give ACTION [name=value...]",
 		Short: "Approve exact arguments in advance, for one use",
@@ -29,12 +29,12 @@ needs the approval uses it up. Every other check still applies.
 	}
 	var asked api.NewAdvance
 	arguments := a.argumentsFlag(c)
-	c.Flags().Var(filled{&asked.Requestor}, "requestor", "the `name` of the person whom it will be proposed for")
-	c.Flags().Var(filled{&asked.StateHash}, "state-hash", "count only while the state has this `hash`, from read-state or try --json")
+	c.Flags().Var(nonEmpty{&asked.Requestor}, "requestor", "the `name` of the person whom it will be proposed for")
+	c.Flags().Var(nonEmpty{&asked.StateHash}, "state-hash", "count only while the state has this `hash`, from read-state or try --json")
 	c.Flags().StringVar(&asked.Note, "note", "", "a note for the record")
 	durationFlag(c, (*time.Duration)(&asked.Expires), "expires", time.Hour, "how long it lasts; at most as long as policy lets an approval last")
-	require(c, "requestor")
-	return a.asPerson(c, func(ctx context.Context, o client.Operator, args []string) (err error) {
+	requireFlags(c, "requestor")
+	return a.runAsOperator(c, func(ctx context.Context, o client.Operator, args []string) (err error) {
 		asked.Action, asked.Requestor = args[0], identity.Principal("person", asked.Requestor)
 		if asked.Args, err = arguments(args[1:]); err != nil {
 			return err
@@ -45,24 +45,24 @@ needs the approval uses it up. Every other check still applies.
 			a.out.Field("Action", given.Action+", for "+given.Requestor)
 			a.out.Field("Arguments", screen.Outline(given.Args)...)
 			a.out.Field("State hash", given.StateHash)
-			a.out.Field("Expires", moment(given.ExpiresAt))
+			a.out.Field("Expires", formatTime(given.ExpiresAt))
 		})
 	})
 }
 
-func (a *app) listAdvances() *cobra.Command {
+func (a *app) approvalsListCommand() *cobra.Command {
 	c := &cobra.Command{Use: "list", Short: "List approvals in advance, newest first"}
 	page := pageFlags(c)
-	return a.asPerson(c, func(ctx context.Context, o client.Operator, _ []string) error {
+	return a.runAsOperator(c, func(ctx context.Context, o client.Operator, _ []string) error {
 		got, err := o.Advances(ctx, *page)
 		return a.reply(got, err, func() {
-			a.list("approvals in advance", []string{"ID", "STATUS", "BY", "REQUESTOR", "ACTION", "ARGUMENTS"}, each(got.Approvals, advanceRow), got.Next)
+			a.showList("approvals in advance", []string{"ID", "STATUS", "BY", "REQUESTOR", "ACTION", "ARGUMENTS"}, each(got.Approvals, preApprovalRow), got.Next)
 		})
 	})
 }
 
-func advanceRow(given api.Advance) []string {
-	status := "until " + moment(given.ExpiresAt)
+func preApprovalRow(given api.Advance) []string {
+	status := "until " + formatTime(given.ExpiresAt)
 	switch {
 	case given.UsedBy != "":
 		status = "used by " + given.UsedBy
@@ -71,12 +71,12 @@ func advanceRow(given api.Advance) []string {
 	case time.Now().After(given.ExpiresAt):
 		status = "expired"
 	}
-	return []string{given.ID, status, given.By, given.Requestor, given.Action, clip(string(given.Args))}
+	return []string{given.ID, status, given.By, given.Requestor, given.Action, truncate(string(given.Args))}
 }
 
-func (a *app) withdrawAdvance() *cobra.Command {
+func (a *app) approvalsWithdrawCommand() *cobra.Command {
 	c := &cobra.Command{Use: "withdraw ID", Short: "End an approval in advance that has not been used"}
-	return a.asPerson(c, func(ctx context.Context, o client.Operator, args []string) error {
+	return a.runAsOperator(c, func(ctx context.Context, o client.Operator, args []string) error {
 		given, err := o.WithdrawAdvance(ctx, args[0])
 		return a.reply(given, err, func() { a.out.Line("%s is withdrawn. No intent can use it.", given.ID) })
 	})

@@ -15,7 +15,7 @@ import (
 	"github.com/doorsill/doorsill/client"
 )
 
-func (a *app) approve() *cobra.Command {
+func (a *app) intentsApproveCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "approve ID",
 		Short: "Approve an intent",
@@ -28,28 +28,28 @@ digest that was shown. With --digest, it asks nothing.`,
 	var wait time.Duration
 	opinion := opinionFlags(c)
 	durationFlag(c, &wait, "wait", 3*time.Second, "how long to follow it afterwards")
-	return a.asPerson(c, func(ctx context.Context, o client.Operator, args []string) error {
-		if err := a.confirm(ctx, o, args[0], "Approve", opinion); err != nil {
+	return a.runAsOperator(c, func(ctx context.Context, o client.Operator, args []string) error {
+		if err := a.confirmOpinion(ctx, o, args[0], "Approve", opinion); err != nil {
 			return err
 		}
-		return a.approveOne(ctx, o, args[0], *opinion, wait)
+		return a.approveIntent(ctx, o, args[0], *opinion, wait)
 	})
 }
 
-func (a *app) approveOne(ctx context.Context, o client.Operator, id string, opinion api.Opinion, wait time.Duration) error {
+func (a *app) approveIntent(ctx context.Context, o client.Operator, id string, opinion api.Opinion, wait time.Duration) error {
 	i, err := o.Approve(ctx, id, opinion)
 	if err != nil {
 		return err
 	}
 	if i.State.Void() {
-		a.aside.Line("Your approval is NOT recorded, because what it rested on has changed.")
-		return cmp.Or(a.outcome(i, nil), error(exitRefused))
+		a.errOut.Line("Your approval is NOT recorded, because what it rested on has changed.")
+		return cmp.Or(a.replyWithIntent(i, nil), error(exitRefused))
 	}
-	a.aside.Line("Your approval is recorded.")
-	return a.outcome(follow(ctx, o, i, wait), nil)
+	a.errOut.Line("Your approval is recorded.")
+	return a.replyWithIntent(waitForOutcome(ctx, o, i, wait), nil)
 }
 
-func (a *app) reject() *cobra.Command {
+func (a *app) intentsRejectCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:               "reject ID",
 		Short:             "Reject an intent that has not been sent",
@@ -58,50 +58,50 @@ func (a *app) reject() *cobra.Command {
 		ValidArgsFunction: a.completeIntents(string(api.AwaitingApproval)),
 	}
 	opinion := opinionFlags(c)
-	return a.asPerson(c, func(ctx context.Context, o client.Operator, args []string) error {
-		if err := a.confirm(ctx, o, args[0], "Reject", opinion); err != nil {
+	return a.runAsOperator(c, func(ctx context.Context, o client.Operator, args []string) error {
+		if err := a.confirmOpinion(ctx, o, args[0], "Reject", opinion); err != nil {
 			return err
 		}
-		return a.outcome(o.Reject(ctx, args[0], *opinion))
+		return a.replyWithIntent(o.Reject(ctx, args[0], *opinion))
 	})
 }
 
 func opinionFlags(c *cobra.Command) *api.Opinion {
 	var opinion api.Opinion
-	c.Flags().Var(filled{&opinion.Digest}, "digest", "the `digest` of the intent that you reviewed")
+	c.Flags().Var(nonEmpty{&opinion.Digest}, "digest", "the `digest` of the intent that you reviewed")
 	c.Flags().StringVar(&opinion.Note, "note", "", "a note for the record")
 	return &opinion
 }
 
-// confirm gives an opinion that has no digest the one that the person has seen and said yes to.
-func (a *app) confirm(ctx context.Context, o client.Operator, id, verb string, opinion *api.Opinion) error {
+// confirmOpinion gives an opinion that has no digest the one that the person has seen and said yes to.
+func (a *app) confirmOpinion(ctx context.Context, o client.Operator, id, verb string, opinion *api.Opinion) error {
 	if opinion.Digest != "" {
 		return nil
 	}
-	if !a.onTerminal() {
-		return hint(usage("stdin is not a terminal, so there is nobody to ask"), "Review it with `doorsill intents show "+id+"`, and pass its digest as --digest.")
+	if !a.isInteractive() {
+		return withHint(usageErrorf("stdin is not a terminal, so there is nobody to ask"), "Review it with `doorsill intents show "+id+"`, and pass its digest as --digest.")
 	}
-	i, err := current(ctx, o, id)
+	i, err := refreshIntent(ctx, o, id)
 	if err != nil {
 		return err
 	}
 	if i.State != api.AwaitingApproval && i.State != api.Queued {
-		return fmt.Errorf("%s is not waiting; it is %s%s", i.ID, stateWords(i.State), prefixed(": ", strings.Join(reasonLines(i.Reasons), "; ")))
+		return fmt.Errorf("%s is not waiting; it is %s%s", i.ID, describeState(i.State), prefixed(": ", strings.Join(reasonLines(i.Reasons), "; ")))
 	}
-	events, err := timeline(ctx, o, id)
+	events, err := fetchTimeline(ctx, o, id)
 	if err != nil {
 		return err
 	}
-	a.asking().showForQuestion(i, events)
-	if a.aside.Gap(); !a.agrees(verb + " it?") {
+	a.promptOutput().showReviewForPrompt(i, events)
+	if a.errOut.BlankLine(); !a.askYesNo(verb + " it?") {
 		return errors.New("the intent is left as it was")
 	}
 	opinion.Digest, opinion.Revision = i.Digest, i.Revision
 	return nil
 }
 
-// current is an intent as it stands. One that waits for approval has its state read again, which stops it if that has moved.
-func current(ctx context.Context, o client.Operator, id string) (api.Intent, error) {
+// refreshIntent is an intent as it stands. One that waits for approval has its state read again, which stops it if that has moved.
+func refreshIntent(ctx context.Context, o client.Operator, id string) (api.Intent, error) {
 	i, err := o.Intent(ctx, id)
 	if err != nil || i.State != api.AwaitingApproval {
 		return i, err
@@ -109,9 +109,9 @@ func current(ctx context.Context, o client.Operator, id string) (api.Intent, err
 	return o.Reconcile(ctx, id)
 }
 
-// follow is the latest that is known of an intent, once it is closed or needs a person,
+// waitForOutcome is the latest that is known of an intent, once it is closed or needs a person,
 // or the wait is over. A look that fails must not make the approval seem to have failed.
-func follow(ctx context.Context, o client.Operator, i api.Intent, wait time.Duration) api.Intent {
+func waitForOutcome(ctx context.Context, o client.Operator, i api.Intent, wait time.Duration) api.Intent {
 	ctx, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
 	for pause := 20 * time.Millisecond; slices.Contains([]api.State{api.Queued, api.Sending, api.Verifying, api.Unknown}, i.State); pause = min(2*pause, time.Second) {

@@ -16,8 +16,8 @@ import (
 	"github.com/doorsill/doorsill/client"
 )
 
-// passingThrough is an operator door whose one intent is in the next of these states at each look.
-func passingThrough(t *testing.T, states ...api.State) string {
+// fakeOperatorDoor is an operator door whose one intent is in the next of these states at each look.
+func fakeOperatorDoor(t *testing.T, states ...api.State) string {
 	var looks atomic.Int64
 	door := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
@@ -29,16 +29,16 @@ func passingThrough(t *testing.T, states ...api.State) string {
 	return door.URL
 }
 
-func TestAnApprovalIsFollowedUntilItIsClosedOrNeedsAPerson(t *testing.T) {
+func TestWaitForOutcomeStopsWhenIntentClosesOrNeedsPerson(t *testing.T) {
 	for _, end := range []api.State{api.Verified, api.Failed, api.Escalated, api.AwaitingApproval} {
-		o := client.Operator{URL: passingThrough(t, api.Unknown, end, api.Reported)}
-		if got := follow(t.Context(), o, api.Intent{ID: "int_1", State: api.Queued}, time.Minute).State; got != end {
+		o := client.Operator{URL: fakeOperatorDoor(t, api.Unknown, end, api.Reported)}
+		if got := waitForOutcome(t.Context(), o, api.Intent{ID: "int_1", State: api.Queued}, time.Minute).State; got != end {
 			t.Errorf("it stopped at %s, not at %s", got, end)
 		}
 	}
 }
 
-func TestEveryQuestionStandsRightBelowTheDiffAndTheConsequence(t *testing.T) {
+func TestApprovalPromptFollowsDiffAndSummary(t *testing.T) {
 	for _, verb := range []string{"approve", "reject"} {
 		terminal, err := os.OpenFile("/dev/ptmx", os.O_RDWR, 0)
 		if err != nil || runtime.GOOS != "linux" {
@@ -47,7 +47,7 @@ func TestEveryQuestionStandsRightBelowTheDiffAndTheConsequence(t *testing.T) {
 		t.Cleanup(func() { _ = terminal.Close() })
 		_, _ = terminal.WriteString("n\n") // its echo is the answer
 		var said strings.Builder
-		args := []string{"intents", verb, "int_1", "--token", "any", "--data", t.TempDir(), "--server", passingThrough(t, api.AwaitingApproval)}
+		args := []string{"intents", verb, "int_1", "--token", "any", "--data", t.TempDir(), "--server", fakeOperatorDoor(t, api.AwaitingApproval)}
 		Run(t.Context(), Process{Args: args, Stdin: terminal, Stdout: &said, Stderr: &said})
 		if !regexp.MustCompile(`\+line.*\nIn short +Leave a note\n\n\w+ it\?`).MatchString(said.String()) {
 			t.Errorf("%s shows:\n%s", verb, said.String())

@@ -18,27 +18,27 @@ money and objects, or as one JSON object with --args.`
 // argumentsFlag adds --args, and returns what gathers an action's arguments from it or from pairs.
 func (a *app) argumentsFlag(c *cobra.Command) func(pairs []string) (json.RawMessage, error) {
 	var whole string
-	c.Flags().Var(filled{&whole}, "args", "the arguments as `JSON`, @FILE, or - for stdin")
+	c.Flags().Var(nonEmpty{&whole}, "args", "the arguments as `JSON`, @FILE, or - for stdin")
 	return func(pairs []string) (json.RawMessage, error) {
 		switch {
 		case whole == "":
-			return fromPairs(pairs)
+			return parseArgumentPairs(pairs)
 		case len(pairs) > 0:
-			return nil, usage("give either name=value pairs or --args, not both")
+			return nil, usageErrorf("give either name=value pairs or --args, not both")
 		}
 		return a.readJSON("--args", whole)
 	}
 }
 
-func fromPairs(pairs []string) (json.RawMessage, error) {
+func parseArgumentPairs(pairs []string) (json.RawMessage, error) {
 	args := canon.Object{}
 	for _, pair := range pairs {
 		name, value, is := strings.Cut(pair, "=")
 		if !is || name == "" {
-			return nil, usage("%q is not name=value; quote a value with spaces, as in amount='500 GBP'", pair)
+			return nil, usageErrorf("%q is not name=value; quote a value with spaces, as in amount='500 GBP'", pair)
 		}
 		if args[name] != nil {
-			return nil, usage("%s is given twice; for a list, write JSON, as in %[1]s='[\"a\",\"b\"]'", name)
+			return nil, usageErrorf("%s is given twice; for a list, write JSON, as in %[1]s='[\"a\",\"b\"]'", name)
 		}
 		args[name] = value
 	}
@@ -67,10 +67,10 @@ func (a *app) readJSON(flag, from string) (json.RawMessage, error) {
 		return nil, err
 	}
 	if len(data) > door.MaxBody {
-		return nil, usage("%s may have at most %d bytes", flag, door.MaxBody)
+		return nil, usageErrorf("%s may have at most %d bytes", flag, door.MaxBody)
 	}
 	if _, err := canon.Parse(data); err != nil {
-		return nil, usage("%s cannot be read as JSON: %v", flag, err)
+		return nil, usageErrorf("%s cannot be read as JSON: %v", flag, err)
 	}
 	return data, nil
 }

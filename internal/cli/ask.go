@@ -9,34 +9,34 @@ import (
 	"golang.org/x/term"
 )
 
-func (a *app) onTerminal() bool { return isTerminal(a.Stdin) }
+func (a *app) isInteractive() bool { return isTerminal(a.Stdin) }
 
-// asking is the app for what must stay with a question, wherever stdout goes.
-func (a *app) asking() *app {
+// promptOutput is the app for what must stay with a question, wherever stdout goes.
+func (a *app) promptOutput() *app {
 	shown := *a
-	if a.onTerminal() {
-		shown.out = a.aside
+	if a.isInteractive() {
+		shown.out = a.errOut
 	}
 	return &shown
 }
 
-func (a *app) answer(question string) (answer string, given bool) {
-	a.answers = cmp.Or(a.answers, bufio.NewReader(a.Stdin))
-	a.aside.Ask(question)
-	line, err := a.answers.ReadString('\n')
+func (a *app) prompt(question string) (answer string, given bool) {
+	a.stdin = cmp.Or(a.stdin, bufio.NewReader(a.Stdin))
+	a.errOut.Prompt(question)
+	line, err := a.stdin.ReadString('\n')
 	return strings.ToLower(strings.TrimSpace(line)), err == nil
 }
 
-// agrees takes no answer for a no.
-func (a *app) agrees(question string) bool {
-	answer, _ := a.answer(question + " [y/N]")
+// askYesNo takes no answer for a no.
+func (a *app) askYesNo(question string) bool {
+	answer, _ := a.prompt(question + " [y/N]")
 	return answer == "y" || answer == "yes"
 }
 
 // choose asks until the answer is a choice or its first letter. It is empty once the input has ended.
 func (a *app) choose(question string, choices ...string) string {
 	for {
-		answer, given := a.answer(question)
+		answer, given := a.prompt(question)
 		for _, choice := range choices {
 			if answer == choice || answer == choice[:1] {
 				return choice

@@ -15,7 +15,7 @@ import (
 	"github.com/doorsill/doorsill/internal/store"
 )
 
-func (a *app) backup() *cobra.Command {
+func (a *app) backupCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "backup FILE",
 		Short: "Copy the database into a new file",
@@ -23,14 +23,14 @@ func (a *app) backup() *cobra.Command {
 The server may be running. The file appears whole or not at all, and never in
 place of another.`,
 		Example:           "  doorsill backup monday.db",
-		ValidArgsFunction: anyFile,
+		ValidArgsFunction: completeFiles,
 	}
-	return a.onDatabase(c, func(ctx context.Context, db *store.Store, args []string) error {
-		ctx, release := untilSignal(ctx) // so that an interrupted one clears up
+	return a.runWithDatabase(c, func(ctx context.Context, db *store.Store, args []string) error {
+		ctx, release := cancelOnSignal(ctx) // so that an interrupted one clears up
 		defer release()
 		events, err := writeBackup(ctx, db, args[0])
 		if err == nil {
-			err = db.Write(ctx, func(tx *store.Tx) error { tx.Record(kernel.Copied(kernel.InProcess, "backup")); return nil })
+			err = db.Write(ctx, func(tx *store.Tx) error { tx.Record(kernel.RecordCopiedEvent(kernel.InProcess, "backup")); return nil })
 		}
 		if err != nil {
 			return err
@@ -57,7 +57,7 @@ func writeBackup(ctx context.Context, db *store.Store, path string) (int64, erro
 		return 0, err
 	}
 	events, err := db.Backup(ctx, to)
-	if err := cmp.Or(err, to.Close(), selfContained(draft), os.Chmod(draft, 0o600)); err != nil {
+	if err := cmp.Or(err, to.Close(), checkNoWAL(draft), os.Chmod(draft, 0o600)); err != nil {
 		return 0, err
 	}
 	if err := os.Link(draft, path); err != nil { // a rename would overwrite
@@ -66,8 +66,8 @@ func writeBackup(ctx context.Context, db *store.Store, path string) (int64, erro
 	return events, osfile.SyncDir(filepath.Dir(path))
 }
 
-// selfContained fails if some of a SQLite database is still in the log beside it.
-func selfContained(path string) error {
+// checkNoWAL fails if some of a SQLite database is still in the log beside it.
+func checkNoWAL(path string) error {
 	if log, err := os.Stat(path + "-wal"); err == nil && log.Size() > 0 {
 		return fmt.Errorf("%s is not whole: some of it is in %[1]s-wal", path)
 	}

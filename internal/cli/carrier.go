@@ -18,35 +18,35 @@ import (
 	"github.com/doorsill/doorsill/worker"
 )
 
-// carrier turns work orders into calls of the connectors that this process serves.
-type carrier map[string]*release.Connector
+// orderExecutor turns work orders into calls of the connectors that this process serves.
+type orderExecutor map[string]*release.Connector
 
-// newCarrier serves the connectors that are named, or else all that it could.
-func newCarrier(r *release.Release, names []string) (carrier, error) {
+// newOrderExecutor serves the connectors that are named, or else all that it could.
+func newOrderExecutor(r *release.Release, names []string) (orderExecutor, error) {
 	offered := slices.DeleteFunc(canon.Keys(r.Connectors), func(name string) bool {
 		return !r.Connectors[name].Leased || r.Connectors[name].Kind == external.Kind
 	})
 	if len(offered) == 0 {
-		return nil, hint(errors.New("no built-in connector of this release says worker: true"), "An external connector needs a worker of your own.")
+		return nil, withHint(errors.New("no built-in connector of this release says worker: true"), "An external connector needs a worker of your own.")
 	}
 	if len(names) == 0 {
 		names = offered
 	}
-	served := carrier{}
+	served := orderExecutor{}
 	for _, name := range names {
 		if !slices.Contains(offered, name) {
 			return nil, fmt.Errorf("%q is not a built-in connector that says worker: true; %s", name, yamlfile.Suggest(name, offered))
 		}
-		if served[name] = r.Connectors[name]; !served[name].Carried() {
-			return nil, hint(fmt.Errorf("the connector %s cannot be carried here", name), lacks(r, name)...)
+		if served[name] = r.Connectors[name]; !served[name].IsLocal() {
+			return nil, withHint(fmt.Errorf("the connector %s cannot be carried here", name), missingValues(r, name)...)
 		}
 	}
 	return served, nil
 }
 
-// lacks lists the values that a connector is missing. The release is loaded
+// missingValues lists the values that a connector is missing. The release is loaded
 // leniently, since a worker must not need the credentials of other workers.
-func lacks(r *release.Release, name string) (lines []string) {
+func missingValues(r *release.Release, name string) (lines []string) {
 	for _, w := range r.Warnings {
 		if strings.HasPrefix(w.Field, "connectors."+name+".") {
 			w.Warning, w.Message = false, strings.TrimSuffix(w.Message, "; serve needs it")
@@ -56,7 +56,7 @@ func lacks(r *release.Release, name string) (lines []string) {
 	return lines
 }
 
-func (served carrier) carry(ctx context.Context, order api.WorkOrder) worker.Outcome {
+func (served orderExecutor) execute(ctx context.Context, order api.WorkOrder) worker.Outcome {
 	parsed, _ := canon.Parse(order.Request)
 	request, is := parsed.(canon.Object)
 	c := served[order.Connector]
@@ -85,7 +85,7 @@ func (served carrier) carry(ctx context.Context, order api.WorkOrder) worker.Out
 // rules are for calls as they are written, and this one is rendered.
 func isRead(c *release.Connector, request canon.Object) bool {
 	faults := func(read bool) int {
-		var all yamlfile.Faults
+		var all yamlfile.Diagnostics
 		c.Kind.CheckCall(yamlfile.FromValue("", request, &all), read)
 		return len(all)
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/doorsill/doorsill/api"
 )
 
-func TestACarrierMakesOnlyTheCallsThatAreItsOwn(t *testing.T) {
+func TestOrderExecutorRejectsOrdersForOtherConnectors(t *testing.T) {
 	var calls atomic.Int64
 	target := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { calls.Add(1) }))
 	defer target.Close()
@@ -21,12 +21,12 @@ func TestACarrierMakesOnlyTheCallsThatAreItsOwn(t *testing.T) {
 	if err := os.WriteFile(a.config, []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	r, err := a.loadAs(true)
+	r, err := a.loadReleaseAs(true)
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer r.Close()
-	served, err := newCarrier(r, []string{"bank"})
+	served, err := newOrderExecutor(r, []string{"bank"})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -43,7 +43,7 @@ func TestACarrierMakesOnlyTheCallsThatAreItsOwn(t *testing.T) {
 		{api.EffectOrder, "bank", "sha256:other", `{"delete":"/a"}`, false},
 		{api.EffectOrder, "bank", here, `[]`, false},
 	} {
-		got := served.carry(t.Context(), api.WorkOrder{Kind: c.kind, Connector: c.connector, Destination: c.destination, Request: []byte(c.request)})
+		got := served.execute(t.Context(), api.WorkOrder{Kind: c.kind, Connector: c.connector, Destination: c.destination, Request: []byte(c.request)})
 		if n := calls.Swap(0); (n == 1) != c.sent || (got.Delivery == api.DeliveryNotSent) == c.sent {
 			t.Errorf("%v: %d calls, and %+v", c, n, got)
 		}

@@ -15,12 +15,12 @@ import (
 	"github.com/doorsill/doorsill/internal/service/identity"
 )
 
-func (a *app) cases() *cobra.Command {
-	return a.serverFlags(group("cases", "Keep the versioned record of a piece of business",
-		a.putCase(), a.showCase(), a.listCases(), a.caseHistory(), a.diffCase(), a.casePackage(), a.offerOutput()))
+func (a *app) casesCommand() *cobra.Command {
+	return a.serverFlags(commandGroup("cases", "Keep the versioned record of a piece of business",
+		a.casesPutCommand(), a.casesShowCommand(), a.casesListCommand(), a.casesHistoryCommand(), a.casesDiffCommand(), a.casesPackageCommand(), a.casesOfferCommand()))
 }
 
-func (a *app) putCase() *cobra.Command {
+func (a *app) casesPutCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "put ID",
 		Short: "Make a case, or its next version",
@@ -32,18 +32,18 @@ given. An intent that rests on an older version is stopped at the gate.`,
 	}
 	var update api.CaseUpdate
 	var content string
-	c.Flags().Var(filled{&update.Status}, "status", "its `status`, such as open")
-	c.Flags().Var(filled{&update.Owner}, "owner", "the `name` of a person who may keep it")
-	c.Flags().Var(filled{&content}, "content", "its data, which replaces all the old: an object as `JSON`, @FILE, or - for stdin")
+	c.Flags().Var(nonEmpty{&update.Status}, "status", "its `status`, such as open")
+	c.Flags().Var(nonEmpty{&update.Owner}, "owner", "the `name` of a person who may keep it")
+	c.Flags().Var(nonEmpty{&content}, "content", "its data, which replaces all the old: an object as `JSON`, @FILE, or - for stdin")
 	version := c.Flags().Int64("version", 0, "refuse unless the case is at this `version`; 0 if it must be new")
-	require(c, "status")
+	requireFlags(c, "status")
 	c.PreRunE = func(*cobra.Command, []string) error {
 		if strings.HasPrefix(a.data, "{") || strings.HasPrefix(a.data, "@") {
 			return errors.New("--data is the server's folder; give the case's data with --content")
 		}
 		return nil
 	}
-	return a.asPerson(c, func(ctx context.Context, o client.Operator, args []string) (err error) {
+	return a.runAsOperator(c, func(ctx context.Context, o client.Operator, args []string) (err error) {
 		if update.Owner = identity.Principal("person", update.Owner); c.Flags().Changed("version") {
 			update.Version = version
 		}
@@ -55,26 +55,26 @@ given. An intent that rests on an older version is stopped at the gate.`,
 	})
 }
 
-func (a *app) showCase() *cobra.Command {
+func (a *app) casesShowCommand() *cobra.Command {
 	c := &cobra.Command{Use: "show ID", Short: "Show a case with its claims, intents and outputs", ValidArgsFunction: a.completeCases()}
-	return a.asPerson(c, func(ctx context.Context, o client.Operator, args []string) error {
+	return a.runAsOperator(c, func(ctx context.Context, o client.Operator, args []string) error {
 		f, err := o.Case(ctx, args[0])
 		return a.reply(f, err, func() {
-			a.out.Field("Case", caseWords(f.ID, f.Version))
+			a.out.Field("Case", describeCase(f.ID, f.Version))
 			a.out.Field("Status", f.Status+prefixed("; next may come ", strings.Join(f.Next, " or ")))
 			a.out.Field("Owner", f.Owner)
-			a.out.Field("Updated", moment(f.UpdatedAt)+" by "+f.UpdatedBy)
+			a.out.Field("Updated", formatTime(f.UpdatedAt)+" by "+f.UpdatedBy)
 			a.out.Field("Data", screen.Outline(f.Data)...)
 			for _, claim := range f.Claims {
-				a.out.Gap()
+				a.out.BlankLine()
 				a.showClaim(claim)
 			}
 			for _, output := range f.Outputs {
-				a.out.Gap()
-				a.out.Field("Output", output.ID+", offered as a "+output.Kind+prefixed(" for ", output.Purpose), "by "+output.Agent+" at "+moment(output.At))
+				a.out.BlankLine()
+				a.out.Field("Output", output.ID+", offered as a "+output.Kind+prefixed(" for ", output.Purpose), "by "+output.Agent+" at "+formatTime(output.At))
 				a.out.Field("Content", screen.Outline(output.Content)...)
 			}
-			a.out.Gap()
+			a.out.BlankLine()
 			a.showContradictions(f.Contradictions)
 			a.out.Field("Pending", screen.Columns(each(f.Pending, intentRow))...)
 			a.out.Field("Open", screen.Columns(each(f.Open, intentRow))...)
@@ -83,36 +83,36 @@ func (a *app) showCase() *cobra.Command {
 	})
 }
 
-func (a *app) listCases() *cobra.Command {
+func (a *app) casesListCommand() *cobra.Command {
 	c := &cobra.Command{Use: "list", Short: "List cases, newest first"}
 	page := pageFlags(c)
-	return a.asPerson(c, func(ctx context.Context, o client.Operator, _ []string) error {
-		return a.casePage(o.Cases(ctx, *page))
+	return a.runAsOperator(c, func(ctx context.Context, o client.Operator, _ []string) error {
+		return a.showCasePage(o.Cases(ctx, *page))
 	})
 }
 
-func (a *app) caseHistory() *cobra.Command {
+func (a *app) casesHistoryCommand() *cobra.Command {
 	c := &cobra.Command{Use: "history ID", Short: "List a case's versions, newest first", ValidArgsFunction: a.completeCases()}
 	page := pageFlags(c)
-	return a.asPerson(c, func(ctx context.Context, o client.Operator, args []string) error {
-		return a.casePage(o.CaseHistory(ctx, args[0], *page))
+	return a.runAsOperator(c, func(ctx context.Context, o client.Operator, args []string) error {
+		return a.showCasePage(o.CaseHistory(ctx, args[0], *page))
 	})
 }
 
-func (a *app) casePage(got api.CasePage, err error) error {
+func (a *app) showCasePage(got api.CasePage, err error) error {
 	return a.reply(got, err, func() {
-		a.list("cases", []string{"ID", "VERSION", "STATUS", "OWNER", "UPDATED", "BY"}, each(got.Cases, func(c api.Case) []string {
-			return []string{c.ID, fmt.Sprint(c.Version), c.Status, cmp.Or(c.Owner, "-"), moment(c.UpdatedAt), c.UpdatedBy}
+		a.showList("cases", []string{"ID", "VERSION", "STATUS", "OWNER", "UPDATED", "BY"}, each(got.Cases, func(c api.Case) []string {
+			return []string{c.ID, fmt.Sprint(c.Version), c.Status, cmp.Or(c.Owner, "-"), formatTime(c.UpdatedAt), c.UpdatedBy}
 		}), got.Next)
 	})
 }
 
-func (a *app) diffCase() *cobra.Command {
+func (a *app) casesDiffCommand() *cobra.Command {
 	c := &cobra.Command{Use: "diff ID", Short: "Show how two versions of a case differ", Example: "  doorsill cases diff case-314 --from 1", ValidArgsFunction: a.completeCases()}
 	var from, to int64
-	c.Flags().Var(versionFlag{&from}, "from", "the older `version`; else the one before --to")
-	c.Flags().Var(versionFlag{&to}, "to", "the newer `version`; else the latest")
-	return a.asPerson(c, func(ctx context.Context, o client.Operator, args []string) error {
+	c.Flags().Var(versionValue{&from}, "from", "the older `version`; else the one before --to")
+	c.Flags().Var(versionValue{&to}, "to", "the newer `version`; else the latest")
+	return a.runAsOperator(c, func(ctx context.Context, o client.Operator, args []string) error {
 		got, err := o.CompareCase(ctx, args[0], from, to)
 		return a.reply(got, err, func() {
 			a.out.Line("From version %d to %d: %s.", got.From, got.To, count(len(got.Changes), "change"))
@@ -125,20 +125,20 @@ func (a *app) diffCase() *cobra.Command {
 	})
 }
 
-func (a *app) casePackage() *cobra.Command {
+func (a *app) casesPackageCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:     "package ID",
 		Short:   "Print all that a model needs to take a case up, with an agent's token",
 		Example: `  doorsill cases package case-314 --token "$agent" --purpose limit-review`,
 	}
 	purpose := c.Flags().String("purpose", "", "the `purpose` that it is for, which decides the claims that it has")
-	return a.asAgent(c, func(ctx context.Context, agent client.Agent, args []string) error {
+	return a.runAsAgent(c, func(ctx context.Context, agent client.Agent, args []string) error {
 		f, err := agent.Case(ctx, args[0], *purpose)
 		return a.reply(f, err, func() { a.out.Lines(f.Text) })
 	})
 }
 
-func (a *app) offerOutput() *cobra.Command {
+func (a *app) casesOfferCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:     "offer ID",
 		Short:   "Offer an output for a case, with an agent's token",
@@ -147,18 +147,18 @@ func (a *app) offerOutput() *cobra.Command {
 	}
 	var output api.Output
 	var content string
-	c.Flags().Var(filled{&output.Kind}, "kind", "the `kind` of claim that it is meant to become")
+	c.Flags().Var(nonEmpty{&output.Kind}, "kind", "the `kind` of claim that it is meant to become")
 	c.Flags().StringVar(&output.Purpose, "purpose", "", "the `purpose` that it was made for")
-	c.Flags().Var(filled{&content}, "content", contentHelp)
-	require(c, "kind", "content")
-	return a.asAgent(c, func(ctx context.Context, agent client.Agent, args []string) (err error) {
+	c.Flags().Var(nonEmpty{&content}, "content", contentHelp)
+	requireFlags(c, "kind", "content")
+	return a.runAsAgent(c, func(ctx context.Context, agent client.Agent, args []string) (err error) {
 		if output.Content, err = a.readJSON("--content", content); err != nil {
 			return err
 		}
 		made, err := agent.Offer(ctx, args[0], output)
 		return a.reply(made, err, func() {
-			a.aside.Line("It is on record, and is no claim until a person promotes it.")
-			a.out.Whole("%s", made.ID)
+			a.errOut.Line("It is on record, and is no claim until a person promotes it.")
+			a.out.Unwrapped("%s", made.ID)
 		})
 	})
 }

@@ -11,16 +11,16 @@ import (
 	"github.com/doorsill/doorsill/internal/kernel/text"
 )
 
-type checked struct {
-	OK      bool              `json:"ok"`
-	Release string            `json:"release,omitempty"`
-	Faults  yamlfile.Faults   `json:"faults"`
-	Actions []text.Guarantees `json:"actions,omitempty"`
-	Drafts  []string          `json:"drafts,omitempty"`
-	Notify  []destination     `json:"notify,omitempty"`
+type checkReport struct {
+	OK      bool                 `json:"ok"`
+	Release string               `json:"release,omitempty"`
+	Faults  yamlfile.Diagnostics `json:"faults"`
+	Actions []text.Guarantees    `json:"actions,omitempty"`
+	Drafts  []string             `json:"drafts,omitempty"`
+	Notify  []notifyDestination  `json:"notify,omitempty"`
 }
 
-func (a *app) check() *cobra.Command {
+func (a *app) checkCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "check",
 		Short: "Find every fault of a release, and say what each action guarantees",
@@ -30,10 +30,10 @@ no other system. A fault exits 1; a missing variable or file is only a warning.`
 	}
 	a.configFlag(c)
 	a.jsonFlag(c)
-	return a.does(c, func(context.Context, []string) error {
-		r, err := a.load()
-		if faults, is := errors.AsType[yamlfile.Faults](err); is && a.json {
-			a.out.JSON(checked{Faults: faults})
+	return a.setRun(c, func(context.Context, []string) error {
+		r, err := a.loadRelease()
+		if faults, is := errors.AsType[yamlfile.Diagnostics](err); is && a.json {
+			a.out.JSON(checkReport{Faults: faults})
 			return exitFailed
 		} else if err != nil {
 			return err
@@ -44,21 +44,21 @@ no other system. A fault exits 1; a missing variable or file is only a warning.`
 			return err
 		}
 		drafts := canon.Keys(r.Drafts)
-		a.show(checked{true, r.Digest, append(yamlfile.Faults{}, r.Warnings...), actions, drafts, destinationsOf(r)}, func() {
+		a.show(checkReport{true, r.Digest, append(yamlfile.Diagnostics{}, r.Warnings...), actions, drafts, notifyDestinations(r)}, func() {
 			for _, name := range drafts {
 				a.out.Line("%s (%s) is a draft", name, r.Drafts[name].Effect)
 			}
 			if len(drafts) > 0 {
 				a.out.Line("A draft is never offered or run. Review it, then remove its draft: true.")
-				a.out.Gap()
+				a.out.BlankLine()
 			}
 			for _, g := range actions {
 				a.showGuarantees(g)
 			}
-			for _, d := range destinationsOf(r) {
+			for _, d := range notifyDestinations(r) {
 				a.showDestination(d)
 			}
-			a.faults(r.Warnings)
+			a.showDiagnostics(r.Warnings)
 			a.out.Line("%s has no faults: %s%s, %s.", a.config, count(len(actions), "action"), when(len(drafts) > 0, ", "+count(len(drafts), "draft")),
 				count(len(r.Warnings), "warning"))
 		})
@@ -69,7 +69,7 @@ no other system. A fault exits 1; a missing variable or file is only a warning.`
 func (a *app) showGuarantees(g text.Guarantees) {
 	a.out.Line("%s (%s)", g.Name, g.Effect)
 	a.showFields(g.Fields())
-	a.out.Gap()
+	a.out.BlankLine()
 }
 
 func (a *app) showFields(fields []text.Field) {

@@ -18,11 +18,11 @@ const (
 90d or -1h.`
 )
 
-func (a *app) claims() *cobra.Command {
-	return a.serverFlags(group("claims", "Keep the facts that a case's proposals may rest on", a.addClaim(), a.promoteClaim(), a.listClaims()))
+func (a *app) claimsCommand() *cobra.Command {
+	return a.serverFlags(commandGroup("claims", "Keep the facts that a case's proposals may rest on", a.claimsAddCommand(), a.claimsPromoteCommand(), a.claimsListCommand()))
 }
 
-func (a *app) addClaim() *cobra.Command {
+func (a *app) claimsAddCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "add CASE ID",
 		Short: "Add a claim to a case",
@@ -32,14 +32,14 @@ func (a *app) addClaim() *cobra.Command {
 	}
 	var claim api.NewClaim
 	var content string
-	c.Flags().Var(filled{&claim.Source}, "source", "where it comes from, such as a document or a `URL`")
-	c.Flags().Var(filled{&content}, "content", contentHelp)
-	c.Flags().Var(instant{&claim.RetrievedAt, ago}, "retrieved-at", "when it was taken from its source, or how long ago; else now")
-	require(c, "source", "content")
-	return a.claiming(c, &claim, &content)
+	c.Flags().Var(nonEmpty{&claim.Source}, "source", "where it comes from, such as a document or a `URL`")
+	c.Flags().Var(nonEmpty{&content}, "content", contentHelp)
+	c.Flags().Var(timeValue{&claim.RetrievedAt, ago}, "retrieved-at", "when it was taken from its source, or how long ago; else now")
+	requireFlags(c, "source", "content")
+	return a.runAddClaim(c, &claim, &content)
 }
 
-func (a *app) promoteClaim() *cobra.Command {
+func (a *app) claimsPromoteCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "promote CASE ID",
 		Short: "Make a claim of a governed read or of an agent's output",
@@ -50,25 +50,25 @@ come from the record, and cases.claims in the release says what may become which
 		Example: `  doorsill claims promote case-314 assessment-1 --from "$output" --kind assessment --purpose limit-review --valid-until 7d`,
 	}
 	var claim api.NewClaim
-	c.Flags().Var(filled{&claim.From}, "from", "the `id` of an output, or of a read as \"doorsill search --case\" lists it")
-	require(c, "from")
-	return a.claiming(c, &claim, new(""))
+	c.Flags().Var(nonEmpty{&claim.From}, "from", "the `id` of an output, or of a read as \"doorsill search --case\" lists it")
+	requireFlags(c, "from")
+	return a.runAddClaim(c, &claim, new(""))
 }
 
-// claiming gives a command the flags that every new claim has, and the work of adding it.
-func (a *app) claiming(c *cobra.Command, claim *api.NewClaim, content *string) *cobra.Command {
+// runAddClaim gives a command the flags that every new claim has, and the work of adding it.
+func (a *app) runAddClaim(c *cobra.Command, claim *api.NewClaim, content *string) *cobra.Command {
 	f := c.Flags()
-	f.Var(filled{&claim.Kind}, "kind", "its `kind`, as contracts name it")
+	f.Var(nonEmpty{&claim.Kind}, "kind", "its `kind`, as contracts name it")
 	f.StringArrayVar(&claim.Purposes, "purpose", nil, "a `purpose` that it may be used for, or * for any; repeatable")
-	f.Var(instant{&claim.ValidFrom, ahead}, "valid-from", "when it takes effect; else now")
-	f.Var(instant{&claim.ValidUntil, ahead}, "valid-until", "when it expires")
-	f.Var(filled{&claim.About}, "about", "its `subject`; claims of one kind contradict each other only about the same one")
-	f.Var(filled{&claim.Confidentiality}, "confidentiality", "its `class`: public, internal (the default), confidential or restricted")
-	f.Var(filled{&claim.Supersedes}, "supersedes", "the `id` of a claim that ends when this one takes effect")
-	require(c, "kind", "purpose", "valid-until")
-	offer(c, "confidentiality", api.Classes()...)
+	f.Var(timeValue{&claim.ValidFrom, ahead}, "valid-from", "when it takes effect; else now")
+	f.Var(timeValue{&claim.ValidUntil, ahead}, "valid-until", "when it expires")
+	f.Var(nonEmpty{&claim.About}, "about", "its `subject`; claims of one kind contradict each other only about the same one")
+	f.Var(nonEmpty{&claim.Confidentiality}, "confidentiality", "its `class`: public, internal (the default), confidential or restricted")
+	f.Var(nonEmpty{&claim.Supersedes}, "supersedes", "the `id` of a claim that ends when this one takes effect")
+	requireFlags(c, "kind", "purpose", "valid-until")
+	completeFlag(c, "confidentiality", api.Classes()...)
 	c.ValidArgsFunction = a.completeCases()
-	return a.asPerson(c, func(ctx context.Context, o client.Operator, args []string) (err error) {
+	return a.runAsOperator(c, func(ctx context.Context, o client.Operator, args []string) (err error) {
 		if claim.Content, err = a.readJSON("--content", *content); err != nil {
 			return err
 		}
@@ -78,13 +78,13 @@ func (a *app) claiming(c *cobra.Command, claim *api.NewClaim, content *string) *
 	})
 }
 
-func (a *app) listClaims() *cobra.Command {
+func (a *app) claimsListCommand() *cobra.Command {
 	c := &cobra.Command{Use: "list CASE", Short: "List a case's claims, and where they contradict each other", ValidArgsFunction: a.completeCases()}
-	return a.asPerson(c, func(ctx context.Context, o client.Operator, args []string) error {
+	return a.runAsOperator(c, func(ctx context.Context, o client.Operator, args []string) error {
 		f, err := o.Case(ctx, args[0])
 		return a.reply(map[string]any{"claims": f.Claims, "contradictions": f.Contradictions}, err, func() {
-			a.list("claims", []string{"ID", "KIND", "STATUS", "PURPOSES", "CLASS", "SOURCE"}, each(f.Claims, func(c api.CaseClaim) []string {
-				return []string{c.ID, c.Kind, text.ClaimStatus(c), strings.Join(c.Purposes, ","), c.Confidentiality, clip(c.Source)}
+			a.showList("claims", []string{"ID", "KIND", "STATUS", "PURPOSES", "CLASS", "SOURCE"}, each(f.Claims, func(c api.CaseClaim) []string {
+				return []string{c.ID, c.Kind, text.ClaimStatus(c), strings.Join(c.Purposes, ","), c.Confidentiality, truncate(c.Source)}
 			}), "")
 			a.showContradictions(f.Contradictions)
 		})
@@ -94,10 +94,10 @@ func (a *app) listClaims() *cobra.Command {
 func (a *app) showClaim(c api.CaseClaim) {
 	a.out.Field("Claim", c.ID+", a "+c.Kind+prefixed(" about ", c.About))
 	a.out.Field("Status", text.ClaimStatus(c)+prefixed("; it supersedes ", c.Supersedes))
-	a.out.Field("Valid", "from "+moment(c.ValidFrom)+" until "+moment(c.ValidUntil))
+	a.out.Field("Valid", "from "+formatTime(c.ValidFrom)+" until "+formatTime(c.ValidUntil))
 	a.out.Field("Purposes", strings.Join(c.Purposes, ", "))
 	a.out.Field("Class", c.Confidentiality)
-	a.out.Field("Source", c.Source, "retrieved at "+moment(c.RetrievedAt)+prefixed(", promoted from ", c.From)+", recorded by "+c.RecordedBy)
+	a.out.Field("Source", c.Source, "retrieved at "+formatTime(c.RetrievedAt)+prefixed(", promoted from ", c.From)+", recorded by "+c.RecordedBy)
 	a.out.Field("Content", screen.Outline(c.Content)...)
 }
 

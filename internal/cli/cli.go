@@ -31,29 +31,29 @@ func Main() int {
 
 // Run runs one command line, and returns its exit code.
 func Run(ctx context.Context, p Process) int {
-	a := &app{Process: p, out: screen.New(p.Stdout), aside: screen.New(p.Stderr), config: configFile}
-	root := a.root()
+	a := &app{Process: p, out: screen.New(p.Stdout), errOut: screen.New(p.Stderr), config: configFile}
+	root := a.rootCommand()
 	root.SetArgs(append([]string{}, p.Args...)) // given nil, cobra reads os.Args
 	root.SetOut(p.Stdout)
 	root.SetErr(p.Stderr)
 	command, err := root.ExecuteContextC(ctx)
-	if err != nil && !a.began {
+	if err != nil && !a.started {
 		err = usageError{err}
 	}
-	return a.finish(command, cmp.Or(a.out.Err(), err))
+	return a.reportError(command, cmp.Or(a.out.Err(), err))
 }
 
 // Commands is the tree of commands, to be read and not run.
-func Commands() *cobra.Command { return new(app).root() }
+func Commands() *cobra.Command { return new(app).rootCommand() }
 
 // app is one run of one command.
 type app struct {
 	Process
 	// out has what was asked for, and aside whatever a script would not want in it.
-	out, aside *screen.Screen
-	// began says that cobra found nothing wrong with the command line.
-	began   bool
-	answers *bufio.Reader
+	out, errOut *screen.Screen
+	// started says that cobra found nothing wrong with the command line.
+	started bool
+	stdin   *bufio.Reader
 
 	// The flags that several commands have.
 	json                    bool
@@ -66,23 +66,23 @@ type app struct {
 	svid                    svidFiles
 }
 
-func (a *app) root() *cobra.Command {
-	root := group("doorsill", "A boundary between AI agents and the systems they change")
+func (a *app) rootCommand() *cobra.Command {
+	root := commandGroup("doorsill", "A boundary between AI agents and the systems they change")
 	root.Long = `Doorsill stands between AI agents and the systems they change. An agent proposes.
 Doorsill reads the system of record, decides, asks a person where policy says so,
 acts once, and reads the result back.`
 	root.Example = `  doorsill demo    # see what it does, offline
   doorsill init    # write a doorsill.yaml to start from`
-	root.SilenceErrors, root.SilenceUsage, root.Version = true, true, build().Version
-	section(root, "In front of an MCP server:", a.wrap(), a.console(), a.inbox(), a.stop())
-	section(root, "Write a release:", a.init(), a.packs(), group("import", "Write contracts for what a system offers", a.importMCP(), a.importOpenAPI()), a.check(), a.try(), a.notify(), a.schema())
-	section(root, "Prove it:", a.test(), a.conformance(), a.replay(), a.profile(), a.scorecard(), group("envelope", "Judge an envelope", a.checkEnvelope()))
-	section(root, "Run it:", a.serve(), a.release(), a.worker(), a.demo())
-	section(root, "Look after it:", a.halt(), a.resume(), a.halts(), a.backup(), a.restore(), a.move(), a.keys(), a.adminToken())
-	section(root, "As a person:", a.grants(), a.intents(), a.approvals(), a.cases(), a.claims(), a.people(), a.workers(), a.runtimes())
-	section(root, "As an auditor:", a.search(), a.runs(), a.explain(), a.evidence())
-	section(root, "As an agent:", a.actions(), a.readState(), a.propose(), a.compensate(), a.route(), a.mcp())
-	root.AddCommand(a.version(), a.background())
+	root.SilenceErrors, root.SilenceUsage, root.Version = true, true, currentBuild().Version
+	addSection(root, "In front of an MCP server:", a.wrapCommand(), a.consoleCommand(), a.approveCommand(), a.stopCommand())
+	addSection(root, "Write a release:", a.initCommand(), a.packsCommand(), commandGroup("import", "Write contracts for what a system offers", a.importMCPCommand(), a.importOpenAPICommand()), a.checkCommand(), a.tryCommand(), a.notifyCommand(), a.schemaCommand())
+	addSection(root, "Prove it:", a.testCommand(), a.conformanceCommand(), a.replayCommand(), a.profileCommand(), a.scorecardCommand(), commandGroup("envelope", "Judge an envelope", a.envelopeCheckCommand()))
+	addSection(root, "Run it:", a.serveCommand(), a.releaseCommand(), a.workerCommand(), a.demoCommand())
+	addSection(root, "Look after it:", a.haltCommand(), a.resumeCommand(), a.haltsCommand(), a.backupCommand(), a.restoreCommand(), a.moveCommand(), a.keysCommand(), a.adminTokenCommand())
+	addSection(root, "As a person:", a.grantsCommand(), a.intentsCommand(), a.approvalsCommand(), a.casesCommand(), a.claimsCommand(), a.peopleCommand(), a.workersCommand(), a.runtimesCommand())
+	addSection(root, "As an auditor:", a.searchCommand(), a.runsCommand(), a.explainCommand(), a.evidenceCommand())
+	addSection(root, "As an agent:", a.actionsCommand(), a.readStateCommand(), a.proposeCommand(), a.compensateCommand(), a.routeCommand(), a.mcpCommand())
+	root.AddCommand(a.versionCommand(), a.backgroundCommand())
 	return root
 }
 

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 )
 
-func section(root *cobra.Command, title string, commands ...*cobra.Command) {
+func addSection(root *cobra.Command, title string, commands ...*cobra.Command) {
 	root.AddGroup(&cobra.Group{ID: title, Title: title})
 	for _, c := range commands {
 		c.GroupID = title
@@ -16,31 +16,31 @@ func section(root *cobra.Command, title string, commands ...*cobra.Command) {
 	}
 }
 
-// group is a command that only holds others. Left to itself, cobra answers a
+// commandGroup is a command that only holds others. Left to itself, cobra answers a
 // misspelt one of them with help and success.
-func group(name, short string, commands ...*cobra.Command) *cobra.Command {
+func commandGroup(name, short string, commands ...*cobra.Command) *cobra.Command {
 	c := &cobra.Command{Use: name, Short: short, Args: cobra.ArbitraryArgs, SuggestionsMinimumDistance: 2}
 	c.RunE = func(_ *cobra.Command, args []string) error {
 		if len(args) == 0 {
 			return c.Help()
 		}
 		if near := c.SuggestionsFor(args[0]); near != nil {
-			return usage("there is no command %q; did you mean %s?", args[0], strings.Join(near, " or "))
+			return usageErrorf("there is no command %q; did you mean %s?", args[0], strings.Join(near, " or "))
 		}
-		return usage("there is no command %q", args[0])
+		return usageErrorf("there is no command %q", args[0])
 	}
 	c.AddCommand(commands...)
 	return c
 }
 
-var flagWords = regexp.MustCompile(`--\w+ \w+ |-- `)
+var flagsInUse = regexp.MustCompile(`--\w+ \w+ |-- `)
 
-// does gives a command its work, and takes the number of its arguments from its Use.
-func (a *app) does(c *cobra.Command, work func(ctx context.Context, args []string) error) *cobra.Command {
-	names := strings.Fields(flagWords.ReplaceAllString(c.Use, ""))[1:]
-	c.Args = func(_ *cobra.Command, args []string) error { return fits(args, names) }
+// setRun gives a command its work, and takes the number of its arguments from its Use.
+func (a *app) setRun(c *cobra.Command, work func(ctx context.Context, args []string) error) *cobra.Command {
+	names := strings.Fields(flagsInUse.ReplaceAllString(c.Use, ""))[1:]
+	c.Args = func(_ *cobra.Command, args []string) error { return checkArgCount(args, names) }
 	c.RunE = func(_ *cobra.Command, args []string) error {
-		a.began = true
+		a.started = true
 		return work(c.Context(), args)
 	}
 	if c.ValidArgsFunction == nil {
@@ -49,14 +49,14 @@ func (a *app) does(c *cobra.Command, work func(ctx context.Context, args []strin
 	return c
 }
 
-func fits(args, names []string) error {
+func checkArgCount(args, names []string) error {
 	switch n := len(args); {
 	case n < len(names) && !strings.HasPrefix(names[n], "["):
-		return usage("%s is missing", strings.TrimSuffix(names[n], "..."))
+		return usageErrorf("%s is missing", strings.TrimSuffix(names[n], "..."))
 	case n > 0 && len(names) > 0 && args[0] == "":
-		return usage("%s is empty", strings.Trim(names[0], "[]."))
+		return usageErrorf("%s is empty", strings.Trim(names[0], "[]."))
 	case n > len(names) && !strings.Contains(strings.Join(names, ""), "..."):
-		return usage("%q is one argument too many", args[len(names)])
+		return usageErrorf("%q is one argument too many", args[len(names)])
 	}
 	return nil
 }

@@ -13,15 +13,15 @@ import (
 	"github.com/doorsill/doorsill/internal/base/canon"
 )
 
-var anyFile = cobra.FixedCompletions(nil, cobra.ShellCompDirectiveDefault)
+var completeFiles = cobra.FixedCompletions(nil, cobra.ShellCompDirectiveDefault)
 
-// completeAtDoor offers, for a first argument, what the operator door lists.
-func (a *app) completeAtDoor(list func(context.Context, client.Operator) ([]string, error)) cobra.CompletionFunc {
+// completeFromServer offers, for a first argument, what the operator door lists.
+func (a *app) completeFromServer(list func(context.Context, client.Operator) ([]string, error)) cobra.CompletionFunc {
 	return func(c *cobra.Command, args []string, _ string) (ids []string, _ cobra.ShellCompDirective) {
 		ctx, cancel := context.WithTimeout(c.Context(), 2*time.Second)
 		defer cancel()
 		if len(args) == 0 {
-			_ = a.at(operatorDoor, func(d client.Door) (err error) { // a shell has no place for an error
+			_ = a.withDoor(operatorDoor, func(d client.Door) (err error) { // a shell has no place for an error
 				ids, err = list(ctx, client.Operator(d))
 				return err
 			})
@@ -33,7 +33,7 @@ func (a *app) completeAtDoor(list func(context.Context, client.Operator) ([]stri
 // completeIntents offers the ids of intents in these states. It leaves their
 // summaries out: an agent wrote those, and a shell would print them as they are.
 func (a *app) completeIntents(states string) cobra.CompletionFunc {
-	return a.completeAtDoor(func(ctx context.Context, o client.Operator) ([]string, error) {
+	return a.completeFromServer(func(ctx context.Context, o client.Operator) ([]string, error) {
 		page, err := o.Intents(ctx, states, client.Page{})
 		return each(page.Intents, func(i api.Intent) string { return i.ID + "\t" + i.Action + ", " + string(i.State) }), err
 	})
@@ -41,7 +41,7 @@ func (a *app) completeIntents(states string) cobra.CompletionFunc {
 
 // completeCases offers the ids of the newest cases, but for those that a shell might act on.
 func (a *app) completeCases() cobra.CompletionFunc {
-	return a.completeAtDoor(func(ctx context.Context, o client.Operator) ([]string, error) {
+	return a.completeFromServer(func(ctx context.Context, o client.Operator) ([]string, error) {
 		page, err := o.Cases(ctx, client.Page{})
 		plain := slices.DeleteFunc(page.Cases, func(c api.Case) bool { return url.QueryEscape(c.ID) != c.ID })
 		return each(plain, func(c api.Case) string { return c.ID + "\t" + c.Status }), err
@@ -50,7 +50,7 @@ func (a *app) completeCases() cobra.CompletionFunc {
 
 // completeActions offers the actions of the release at hand, and then their arguments.
 func (a *app) completeActions(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
-	r, err := a.load()
+	r, err := a.loadRelease()
 	if err != nil {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}

@@ -16,19 +16,19 @@ import (
 
 const configFile = "doorsill.yaml"
 
-func (a *app) findConfig() error {
+func (a *app) checkConfigExists() error {
 	if _, err := os.Stat(a.config); errors.Is(err, fs.ErrNotExist) {
-		return hint(fmt.Errorf("there is no %s", a.config), "Write one with `doorsill init`, or name yours with --config.")
+		return withHint(fmt.Errorf("there is no %s", a.config), "Write one with `doorsill init`, or name yours with --config.")
 	}
 	return nil
 }
 
-// load reads the release. A missing secret is only a warning, so that a release
+// loadRelease reads the release. A missing secret is only a warning, so that a release
 // can be checked where it is written and not only where it runs.
-func (a *app) load() (*release.Release, error) { return a.loadAs(false) }
+func (a *app) loadRelease() (*release.Release, error) { return a.loadReleaseAs(false) }
 
-func (a *app) loadAs(asWorker bool) (*release.Release, error) {
-	if err := a.findConfig(); err != nil {
+func (a *app) loadReleaseAs(asWorker bool) (*release.Release, error) {
+	if err := a.checkConfigExists(); err != nil {
 		return nil, err
 	}
 	options := a.releaseOptions()
@@ -37,22 +37,22 @@ func (a *app) loadAs(asWorker bool) (*release.Release, error) {
 }
 
 func (a *app) releaseOptions() release.Options {
-	options := server.ReleaseOptions(mcp.Options{Environ: a.Environ, Log: a.log()})
+	options := server.ReleaseOptions(mcp.Options{Environ: a.Environ, Log: a.logger()})
 	options.Lenient = true
 	return options
 }
 
-// faults writes one fault a line, in the form that editors follow.
-func (a *app) faults(all yamlfile.Faults) {
+// showDiagnostics writes one fault a line, in the form that editors follow.
+func (a *app) showDiagnostics(all yamlfile.Diagnostics) {
 	fatal := 0
 	for _, fault := range all {
-		a.aside.Whole("%s", fault)
+		a.errOut.Unwrapped("%s", fault)
 		if !fault.Warning {
 			fatal++
 		}
 	}
 	if fatal > 0 {
-		a.aside.Line("doorsill: found %s", count(fatal, "fault"))
+		a.errOut.Line("doorsill: found %s", count(fatal, "fault"))
 	}
 }
 

@@ -11,7 +11,7 @@ import (
 	"github.com/doorsill/doorsill/internal/assure/conformance"
 )
 
-func (a *app) conformance() *cobra.Command {
+func (a *app) conformanceCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "conformance [FILE...]",
 		Short: "Spoil the passing scenarios in many ways, at every door, and show what held",
@@ -21,7 +21,7 @@ something broke, if a scenario fails, or if there is nothing to spoil.`,
 		Example: "  doorsill conformance --waive mail.send:false-success",
 	}
 	waivers := waiveFlag(c)
-	return a.rehearses(c, func(ctx context.Context, r rehearsal) error {
+	return a.runWithScenarios(c, func(ctx context.Context, r scenarioRun) error {
 		report, err := conformance.Run(ctx, r.stage, r.report, *waivers...)
 		if err != nil {
 			return err
@@ -30,12 +30,12 @@ something broke, if a scenario fails, or if there is nothing to spoil.`,
 			for _, table := range report.Tables {
 				a.showMutations(table, report.Doors)
 			}
-			a.showGaps(r, report.Uncovered)
+			a.showCoverageGaps(r, report.Uncovered)
 			n := report.Counts
 			a.out.Line("%d held and %d broke%s, of %s at %s.", n[conformance.Held], n[conformance.Broke],
 				when(n[conformance.Waived] > 0, fmt.Sprintf(", with %d more waived", n[conformance.Waived])), count(len(report.Tables), "proposal"), count(len(report.Doors), "door"))
 		})
-		return passing(report.OK)
+		return exitUnless(report.OK)
 	})
 }
 
@@ -65,7 +65,7 @@ func (a *app) showMutations(t conformance.Table, doors []string) {
 	}
 	a.out.Table(rows)
 	for _, note := range slices.Compact(notes) {
-		a.out.Whole("%s: %s", t.Place, note)
+		a.out.Unwrapped("%s: %s", t.Place, note)
 	}
-	a.out.Gap()
+	a.out.BlankLine()
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/doorsill/doorsill/internal/service/identity"
 )
 
-func (a *app) console() *cobra.Command {
+func (a *app) consoleCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "console [ID]",
 		Short: "Open the console in a browser, signed in",
@@ -26,43 +26,43 @@ uses. With an ID, open that intent's page.
 The link works once, within 10 minutes, for whoever opens it first. It is printed
 where no browser can be opened. --json prints it too, and opens nothing.`,
 		Example:           "  doorsill console\n  doorsill console ID --no-open",
-		ValidArgsFunction: a.completeIntents(needsPerson),
+		ValidArgsFunction: a.completeIntents(inboxStates),
 	}
 	noOpen := c.Flags().Bool("no-open", false, "print the link, and open no browser")
-	return a.asAuditor(c, func(ctx context.Context, o client.Operator, ids []string) error {
+	return a.runWithRecord(c, func(ctx context.Context, o client.Operator, ids []string) error {
 		link, err := o.ConsoleLink(ctx, strings.Join(ids, ""))
 		if err == nil {
-			link.URL, err = reachable(link.URL, o.URL)
+			link.URL, err = rewriteConsoleLink(link.URL, o.URL)
 		}
 		return a.reply(link, err, func() {
 			if !*noOpen {
-				if err = a.browse(link.URL); err == nil {
-					a.aside.Line("The console is opening in your browser, as %s. If it does not, add --no-open.", link.Person)
+				if err = a.openBrowser(link.URL); err == nil {
+					a.errOut.Line("The console is opening in your browser, as %s. If it does not, add --no-open.", link.Person)
 					return
 				}
-				a.aside.Line("No browser could be opened: %v.", err)
+				a.errOut.Line("No browser could be opened: %v.", err)
 			}
-			a.aside.Line("This link signs in as %s, once, until %s:", link.Person, link.ExpiresAt.Local().Format("15:04"))
-			a.out.Whole("%s", link.URL)
+			a.errOut.Line("This link signs in as %s, once, until %s:", link.Person, link.ExpiresAt.Local().Format("15:04"))
+			a.out.Unwrapped("%s", link.URL)
 		})
 	})
 }
 
-// reachable is a link as it must be opened from here. A server with no public URL names its
+// rewriteConsoleLink is a link as it must be opened from here. A server with no public URL names its
 // own machine, and behind a tunnel or on another host that would give the code to a stranger.
-func reachable(link, door string) (string, error) {
+func rewriteConsoleLink(link, door string) (string, error) {
 	to, err := url.Parse(link)
 	if err != nil || to.Scheme != "http" && to.Scheme != "https" { // the system would open any other kind too
 		return "", errors.New("the server's link is not a web address")
 	}
-	if at, err := url.Parse(door); err == nil && identity.IsLocal(to) && (!identity.IsLocal(at) || at.Port() != to.Port()) {
+	if at, err := url.Parse(door); err == nil && identity.IsLoopback(to) && (!identity.IsLoopback(at) || at.Port() != to.Port()) {
 		to.Scheme, to.Host = at.Scheme, at.Host
 	}
 	return to.String(), nil
 }
 
-// browse hands an address to the desktop.
-func (a *app) browse(address string) error {
+// openBrowser hands an address to the desktop.
+func (a *app) openBrowser(address string) error {
 	argv := map[string][]string{"darwin": {"open"}, "windows": {"rundll32", "url.dll,FileProtocolHandler"}}[runtime.GOOS]
 	if argv == nil {
 		if argv = []string{"xdg-open"}; a.env("DISPLAY")+a.env("WAYLAND_DISPLAY")+a.env("BROWSER") == "" {

@@ -2,7 +2,7 @@ package cli
 
 import "testing"
 
-func TestALinkLeadsToTheServerThatMadeIt(t *testing.T) {
+func TestConsoleLinkPointsAtIssuingServer(t *testing.T) {
 	const rest = "/signin?next=/intents/int_1#code=dsc_1"
 	for _, c := range [][3]string{
 		{"http://localhost:7413", "http://127.0.0.1:7413", "http://localhost:7413"},
@@ -10,11 +10,11 @@ func TestALinkLeadsToTheServerThatMadeIt(t *testing.T) {
 		{"http://localhost:7413", "https://o.example.com:7413", "https://o.example.com:7413"},
 		{"https://o.example.com", "http://127.0.0.1:7413", "https://o.example.com"},
 	} {
-		if got, err := reachable(c[0]+rest, c[1]); got != c[2]+rest {
+		if got, err := rewriteConsoleLink(c[0]+rest, c[1]); got != c[2]+rest {
 			t.Errorf("%s from %s: got %s, %v", c[0], c[1], got, err)
 		}
 	}
-	if got, err := reachable("file:///notes", "http://127.0.0.1:7413"); err == nil {
+	if got, err := rewriteConsoleLink("file:///notes", "http://127.0.0.1:7413"); err == nil {
 		t.Errorf("got %s", got)
 	}
 }

@@ -38,15 +38,15 @@ func constraintFlags(c *cobra.Command) func(known []api.Action) ([]api.Constrain
 				}
 				switch bound := map[string]*api.Decimal{"arg-min": &limit.Min, "arg-max": &limit.Max}[flag]; {
 				case limit.Arg == "" || value == "":
-					return nil, usage("--%s %q is not name=value", flag, pair)
+					return nil, usageErrorf("--%s %q is not name=value", flag, pair)
 				case flag == "arg":
-					limit.OneOf = append(limit.OneOf, spellings(value, typesOf(limit, known))...)
+					limit.OneOf = append(limit.OneOf, jsonCandidates(value, argumentTypes(limit, known))...)
 				case flag == "arg-match":
 					limit.Match = append(limit.Match, value)
 				case *bound != "":
-					return nil, usage("--%s is given twice for %s", flag, name)
+					return nil, usageErrorf("--%s is given twice for %s", flag, name)
 				case !isNumber(value):
-					return nil, usage("--%s %s takes a plain number, not %q; --max-amount limits money", flag, name, value)
+					return nil, usageErrorf("--%s %s takes a plain number, not %q; --max-amount limits money", flag, name, value)
 				default:
 					*bound = api.Decimal(value)
 				}
@@ -63,9 +63,9 @@ func isNumber(text string) bool {
 	return is
 }
 
-// spellings is what a typed value may stand for. An argument has one type, so 7 and "7" together allow
+// jsonCandidates is what a typed value may stand for. An argument has one type, so 7 and "7" together allow
 // no more than was meant. But a parent's constraint may rule either out, so known types pick among them.
-func spellings(text string, types []string) []json.RawMessage {
+func jsonCandidates(text string, types []string) []json.RawMessage {
 	asText, other := canon.Bytes(text), json.RawMessage(nil)
 	if value, err := canon.Parse([]byte(text)); err == nil {
 		other = canon.Bytes(value)
@@ -81,8 +81,8 @@ func spellings(text string, types []string) []json.RawMessage {
 	return []json.RawMessage{asText, other}
 }
 
-// typesOf is the types that some actions give a constraint's argument. One that is not plain is "".
-func typesOf(c api.Constraint, actions []api.Action) (types []string) {
+// argumentTypes is the types that some actions give a constraint's argument. One that is not plain is "".
+func argumentTypes(c api.Constraint, actions []api.Action) (types []string) {
 	member := func(schema any, key string) any { object, _ := schema.(canon.Object); return object[key] }
 	for _, action := range actions {
 		schema := canon.Value(action.Input)

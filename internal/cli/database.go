@@ -17,7 +17,7 @@ import (
 
 func (a *app) databaseFlags(c *cobra.Command) *cobra.Command {
 	a.dataFlag(c)
-	c.Flags().Var(filled{&a.database}, "database", "a postgres:// `URL`, or DOORSILL_DATABASE; else SQLite in the data folder")
+	c.Flags().Var(nonEmpty{&a.database}, "database", "a postgres:// `URL`, or DOORSILL_DATABASE; else SQLite in the data folder")
 	return c
 }
 
@@ -28,17 +28,17 @@ func (a *app) databaseName(url string) string {
 	return either(url != "", "the PostgreSQL database", filepath.Join(a.data, server.DatabaseFile))
 }
 
-// onDatabase gives a command the database itself, whether or not a server runs.
-func (a *app) onDatabase(c *cobra.Command, work func(context.Context, *store.Store, []string) error) *cobra.Command {
-	return a.does(a.databaseFlags(c), func(ctx context.Context, args []string) error {
-		return a.inExisting(ctx, a.databaseURL(), func(db *store.Store) error { return work(ctx, db, args) })
+// runWithDatabase gives a command the database itself, whether or not a server runs.
+func (a *app) runWithDatabase(c *cobra.Command, work func(context.Context, *store.Store, []string) error) *cobra.Command {
+	return a.setRun(a.databaseFlags(c), func(ctx context.Context, args []string) error {
+		return a.withExistingDatabase(ctx, a.databaseURL(), func(db *store.Store) error { return work(ctx, db, args) })
 	})
 }
 
-// inExisting looks before it opens, or a mistyped name would make a new, empty database.
-func (a *app) inExisting(ctx context.Context, url string, work func(*store.Store) error) error {
+// withExistingDatabase looks before it opens, or a mistyped name would make a new, empty database.
+func (a *app) withExistingDatabase(ctx context.Context, url string, work func(*store.Store) error) error {
 	if url != "" && !store.IsURL(url) {
-		return usage("--database and DOORSILL_DATABASE take a postgres:// URL")
+		return usageErrorf("--database and DOORSILL_DATABASE take a postgres:// URL")
 	}
 	where, exists := cmp.Or(url, a.databaseName("")), false
 	if _, err := os.Stat(a.databaseName("")); url != "" || !errors.Is(err, fs.ErrNotExist) {
@@ -47,7 +47,7 @@ func (a *app) inExisting(ctx context.Context, url string, work func(*store.Store
 		}
 	}
 	if !exists {
-		return hint(fmt.Errorf("there is no Doorsill record in %s", a.databaseName(url)), "Give the --data and --database that the server has.")
+		return withHint(fmt.Errorf("there is no Doorsill record in %s", a.databaseName(url)), "Give the --data and --database that the server has.")
 	}
 	db, err := store.Open(ctx, where)
 	if err != nil {
@@ -56,8 +56,8 @@ func (a *app) inExisting(ctx context.Context, url string, work func(*store.Store
 	return errors.Join(work(db), db.Close())
 }
 
-const defaultData = ".doorsill"
+const defaultDataDir = ".doorsill"
 
 func (a *app) dataFlag(c *cobra.Command) {
-	c.PersistentFlags().StringVar(&a.data, "data", cmp.Or(a.env("DOORSILL_DATA"), defaultData), "the server's data `folder`, or DOORSILL_DATA")
+	c.PersistentFlags().StringVar(&a.data, "data", cmp.Or(a.env("DOORSILL_DATA"), defaultDataDir), "the server's data `folder`, or DOORSILL_DATA")
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/doorsill/doorsill/internal/server"
 )
 
-func (a *app) demo() *cobra.Command {
+func (a *app) demoCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "demo",
 		Short: "Play the same mishaps with and without Doorsill",
@@ -22,28 +22,28 @@ twice, without Doorsill and with it, and show what the bank's ledger holds.`,
 	var listen server.Doors
 	stay := c.Flags().Bool("serve", false, "stay up afterwards, and print commands to try")
 	data := c.Flags().String("data", "", "with --serve, a new data `folder` to keep; else a temporary one")
-	doorFlags(c, &listen)
-	c.AddCommand(a.demoBank())
-	return a.does(c, func(ctx context.Context, _ []string) error {
-		ctx, release := untilSignal(ctx)
+	listenFlags(c, &listen)
+	c.AddCommand(a.demoBankCommand())
+	return a.setRun(c, func(ctx context.Context, _ []string) error {
+		ctx, release := cancelOnSignal(ctx)
 		defer release()
 		if *stay {
 			return demo.Serve(ctx, a.Stdout, *data, listen)
 		}
 		if slices.ContainsFunc([]string{"data", "agent-addr", "worker-addr", "operator-addr"}, c.Flags().Changed) {
-			return usage("--data and the addresses go with --serve")
+			return usageErrorf("--data and the addresses go with --serve")
 		}
-		return demo.Play(ctx, a.Stdout)
+		return demo.Run(ctx, a.Stdout)
 	})
 }
 
-func (a *app) demoBank() *cobra.Command {
+func (a *app) demoBankCommand() *cobra.Command {
 	c := &cobra.Command{Use: "bank", Short: "Run only the practice ERP and bank, which the starter release governs"}
 	addr := treasury.Addr
-	c.Flags().Var(address{&addr}, "addr", "where they listen")
-	return a.does(c, func(ctx context.Context, _ []string) error {
-		ctx, release := untilSignal(ctx)
+	c.Flags().Var(addressValue{&addr}, "addr", "where they listen")
+	return a.setRun(c, func(ctx context.Context, _ []string) error {
+		ctx, release := cancelOnSignal(ctx)
 		defer release()
-		return demo.Bank(ctx, a.Stdout, addr)
+		return demo.ServeBank(ctx, a.Stdout, addr)
 	})
 }

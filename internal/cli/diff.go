@@ -12,7 +12,7 @@ import (
 	"github.com/doorsill/doorsill/internal/release"
 )
 
-func (a *app) diffReleases() *cobra.Command {
+func (a *app) releaseDiffCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "diff [FROM] [TO]",
 		Short: "Say what differs between two releases, by meaning",
@@ -20,15 +20,15 @@ func (a *app) diffReleases() *cobra.Command {
 With one id, from the active release to that; with none, from it to the files here.`,
 	}
 	a.configFlag(c)
-	return a.asPerson(a.serverFlags(c), func(ctx context.Context, o client.Operator, args []string) error {
-		from, was, err := a.fetch(ctx, o, args[:len(args)/2])
+	return a.runAsOperator(a.serverFlags(c), func(ctx context.Context, o client.Operator, args []string) error {
+		from, was, err := a.fetchRelease(ctx, o, args[:len(args)/2])
 		if err != nil {
 			return err
 		}
 		to, is := a.config, (*release.Release)(nil)
 		if len(args) > 0 {
-			to, is, err = a.fetch(ctx, o, args[len(args)-1:])
-		} else if is, err = a.load(); err == nil {
+			to, is, err = a.fetchRelease(ctx, o, args[len(args)-1:])
+		} else if is, err = a.loadRelease(); err == nil {
 			is.Close()
 		}
 		if err != nil {
@@ -43,26 +43,26 @@ With one id, from the active release to that; with none, from it to the files he
 	})
 }
 
-// fetch loads a server's release here. It is inert, since someone else wrote it.
-func (a *app) fetch(ctx context.Context, o client.Operator, args []string) (id string, r *release.Release, err error) {
-	got, err := named(ctx, o, args)
+// fetchRelease loads a server's release here. It is inert, since someone else wrote it.
+func (a *app) fetchRelease(ctx context.Context, o client.Operator, args []string) (id string, r *release.Release, err error) {
+	got, err := releaseOrActive(ctx, o, args)
 	if err != nil {
 		return "", nil, err
 	}
 	options := a.releaseOptions()
-	options.Inert = true
+	options.Offline = true
 	if r, err = release.Restore(got.Source, options); err != nil || r.Digest != got.Manifest.Release {
-		return "", nil, hint(fmt.Errorf("%s means something else here than at the server", got.Manifest.ID), "Run the server's version of doorsill.")
+		return "", nil, withHint(fmt.Errorf("%s means something else here than at the server", got.Manifest.ID), "Run the server's version of doorsill.")
 	}
 	return got.Manifest.ID, r, nil
 }
 
 func (a *app) showDifferences(all []release.Difference) {
 	for _, d := range all {
-		a.out.Gap()
+		a.out.BlankLine()
 		a.out.Line("%s: %s", joined(" ", d.Kind, d.Name), d.Change)
 		for _, e := range d.Edits {
-			was, is := spelled(e.Was), spelled(e.Is)
+			was, is := formatEditValue(e.Was), formatEditValue(e.Is)
 			if was == is { // such as a number and its digits as text
 				was, is = string(canon.Bytes(e.Was)), string(canon.Bytes(e.Is))
 			}
@@ -78,7 +78,7 @@ func (a *app) showDifferences(all []release.Difference) {
 	}
 }
 
-func spelled(value any) string {
+func formatEditValue(value any) string {
 	if text, is := value.(string); value == nil || is && text != "" && text == strings.TrimSpace(text) {
 		return text
 	}

@@ -31,54 +31,54 @@ const (
 	operatorDoor = identity.OperatorDoor
 )
 
-// entrance is a door as it was found, with what a hint needs when it stays shut.
-type entrance struct {
+// endpoint is a door as it was found, with what a hint needs when it stays shut.
+type endpoint struct {
 	client.Door
 	name string
-	// folder is what the data folder says of its server, if anything.
-	folder server.Address
+	// local is what the data folder says of its server, if anything.
+	local server.Address
 }
 
 func (a *app) serverFlags(c *cobra.Command) *cobra.Command {
 	// A default would show in the help, so the variables are read later.
-	c.PersistentFlags().Var(filled{&a.server}, "server", "the door's `URL`, or DOORSILL_SERVER; else that of the data folder")
-	c.PersistentFlags().Var(filled{&a.token}, "token", "the `token` to show at the door, or DOORSILL_TOKEN")
-	c.PersistentFlags().Var(filled{&a.ca}, "ca", "a PEM `file` with certificates to trust, or DOORSILL_CA")
+	c.PersistentFlags().Var(nonEmpty{&a.server}, "server", "the door's `URL`, or DOORSILL_SERVER; else that of the data folder")
+	c.PersistentFlags().Var(nonEmpty{&a.token}, "token", "the `token` to show at the door, or DOORSILL_TOKEN")
+	c.PersistentFlags().Var(nonEmpty{&a.ca}, "ca", "a PEM `file` with certificates to trust, or DOORSILL_CA")
 	a.dataFlag(c)
 	a.jsonFlag(c)
 	return c
 }
 
-func (a *app) givenServer() string { return cmp.Or(a.server, a.env("DOORSILL_SERVER")) }
+func (a *app) serverURL() string { return cmp.Or(a.server, a.env("DOORSILL_SERVER")) }
 
-func (a *app) givenToken() string {
+func (a *app) explicitToken() string {
 	return strings.TrimSpace(cmp.Or(a.token, a.env("DOORSILL_TOKEN")))
 }
 
-func (a *app) asPerson(c *cobra.Command, work func(context.Context, client.Operator, []string) error) *cobra.Command {
-	return a.does(c, func(ctx context.Context, args []string) error {
-		return a.at(operatorDoor, func(d client.Door) error { return work(ctx, client.Operator(d), args) })
+func (a *app) runAsOperator(c *cobra.Command, work func(context.Context, client.Operator, []string) error) *cobra.Command {
+	return a.setRun(c, func(ctx context.Context, args []string) error {
+		return a.withDoor(operatorDoor, func(d client.Door) error { return work(ctx, client.Operator(d), args) })
 	})
 }
 
-func (a *app) asAgent(c *cobra.Command, work func(context.Context, client.Agent, []string) error) *cobra.Command {
+func (a *app) runAsAgent(c *cobra.Command, work func(context.Context, client.Agent, []string) error) *cobra.Command {
 	a.svidFlags(c)
-	return a.does(a.serverFlags(c), func(ctx context.Context, args []string) error {
-		return a.at(agentDoor, func(d client.Door) error { return work(ctx, client.Agent(d), args) })
+	return a.setRun(a.serverFlags(c), func(ctx context.Context, args []string) error {
+		return a.withDoor(agentDoor, func(d client.Door) error { return work(ctx, client.Agent(d), args) })
 	})
 }
 
-// at does some work at a door.
-func (a *app) at(name string, work func(client.Door) error) (err error) {
-	e := entrance{name: name}
-	if err = a.findURL(&e); err == nil {
-		err = a.findToken(&e)
+// withDoor does some work at a door.
+func (a *app) withDoor(name string, work func(client.Door) error) (err error) {
+	e := endpoint{name: name}
+	if err = a.resolveURL(&e); err == nil {
+		err = a.resolveToken(&e)
 	}
 	if err == nil {
-		e.HTTP, err = httpClient(cmp.Or(a.ca, a.env("DOORSILL_CA"), when(e.foldersDoor() != "", e.folder.Certificate)))
+		e.HTTP, err = newHTTPClient(cmp.Or(a.ca, a.env("DOORSILL_CA"), when(e.localDoor() != "", e.local.Certificate)))
 	}
 	if err == nil {
-		err = a.svid.present(&e.Door)
+		err = a.svid.configureClient(&e.Door)
 	}
 	if err != nil {
 		return err
@@ -87,61 +87,61 @@ func (a *app) at(name string, work func(client.Door) error) (err error) {
 	return a.diagnose(e, work(e.Door))
 }
 
-func (a *app) findURL(e *entrance) error {
+func (a *app) resolveURL(e *endpoint) error {
 	var err error
-	a.findData()
-	e.folder, err = server.Find(a.data)
-	if named := a.givenServer(); named != "" {
+	a.resolveDataDir()
+	e.local, err = server.ReadAddress(a.data)
+	if named := a.serverURL(); named != "" {
 		if u, err := url.Parse(named); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
-			return usage("the server %q is not a URL such as http://127.0.0.1:7413", named)
+			return usageErrorf("the server %q is not a URL such as http://127.0.0.1:7413", named)
 		}
 		e.URL = strings.TrimSuffix(named, "/")
 		return nil
 	}
-	if errors.Is(err, fs.ErrNotExist) && local.Folder(a.data).Used() {
-		return hint(fmt.Errorf("no server is using the data folder %s", a.data), "`doorsill approve` starts its background server.")
+	if errors.Is(err, fs.ErrNotExist) && local.Folder(a.data).HasWrappedServers() {
+		return withHint(fmt.Errorf("no server is using the data folder %s", a.data), "`doorsill approve` starts its background server.")
 	}
 	if errors.Is(err, fs.ErrNotExist) {
-		return hint(fmt.Errorf("no server is using the data folder %s", a.data),
+		return withHint(fmt.Errorf("no server is using the data folder %s", a.data),
 			"Start one with `doorsill serve`, or name yours with --data or --server.")
 	}
-	e.URL = e.own()
+	e.URL = e.localURL()
 	return err
 }
 
-// own is the URL of this door at the data folder's server.
-func (e entrance) own() string {
-	urls := e.folder.URLs
+// localURL is the URL of this door at the data folder's server.
+func (e endpoint) localURL() string {
+	urls := e.local.URLs
 	return map[string]string{agentDoor: urls.Agent, operatorDoor: urls.Operator, workerDoor: urls.Worker}[e.name]
 }
 
-// foldersDoor says which door of the data folder's server is at the URL, if any.
-func (e entrance) foldersDoor() string {
-	urls := e.folder.URLs
+// localDoor says which door of the data folder's server is at the URL, if any.
+func (e endpoint) localDoor() string {
+	urls := e.local.URLs
 	return map[string]string{urls.Agent: agentDoor, urls.Operator: operatorDoor, urls.Worker: workerDoor}[e.URL]
 }
 
-// findToken falls back on the admin token only at the very door that it was made for.
-func (a *app) findToken(e *entrance) (err error) {
-	switch e.Token = a.givenToken(); {
-	case !slices.Contains([]string{"", e.name}, e.foldersDoor()):
-		return hint(fmt.Errorf("%s is the %s door, and this command needs the %s door", e.URL, e.foldersDoor(), e.name),
-			"Leave out --server and DOORSILL_SERVER, or name "+e.own()+".")
+// resolveToken falls back on the admin token only at the very door that it was made for.
+func (a *app) resolveToken(e *endpoint) (err error) {
+	switch e.Token = a.explicitToken(); {
+	case !slices.Contains([]string{"", e.name}, e.localDoor()):
+		return withHint(fmt.Errorf("%s is the %s door, and this command needs the %s door", e.URL, e.localDoor(), e.name),
+			"Leave out --server and DOORSILL_SERVER, or name "+e.localURL()+".")
 	case e.Token != "", e.name == workerDoor && a.svid != svidFiles{}:
 		return nil
 	case e.name != operatorDoor:
-		return hint(fmt.Errorf("this command takes %s token", holders[e.name]), tokenHints[e.name]...)
-	case e.foldersDoor() == "":
-		return hint(fmt.Errorf("there is no token for %s", e.URL),
+		return withHint(fmt.Errorf("this command takes %s token", tokenOwners[e.name]), tokenHints[e.name]...)
+	case e.localDoor() == "":
+		return withHint(fmt.Errorf("there is no token for %s", e.URL),
 			"Give a person's with --token or DOORSILL_TOKEN. A data folder's admin token goes only to that folder's server.")
 	}
 	if e.Token, err = server.ReadAdminToken(a.data); err != nil {
-		return hint(err, "Give a person's token with --token or DOORSILL_TOKEN.")
+		return withHint(err, "Give a person's token with --token or DOORSILL_TOKEN.")
 	}
 	return nil
 }
 
-func httpClient(trusted string) (*http.Client, error) {
+func newHTTPClient(trusted string) (*http.Client, error) {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.MaxIdleConnsPerHost = transport.MaxIdleConns // a worker has many claims open at one door
 	if trusted != "" {
@@ -158,19 +158,19 @@ func httpClient(trusted string) (*http.Client, error) {
 	return &http.Client{Transport: transport, Timeout: door.MaxWait + time.Minute}, nil
 }
 
-// wake starts the background server of a folder that wraps use, so that the inbox outlasts a stop or a reboot.
-func (a *app) wake(ctx context.Context) error {
-	a.findData()
+// startBackgroundServer starts the background server of a folder that wraps use, so that the inbox outlasts a stop or a reboot.
+func (a *app) startBackgroundServer(ctx context.Context) error {
+	a.resolveDataDir()
 	path, err := filepath.Abs(a.data)
-	if folder := local.Folder(path); err == nil && folder.Used() && a.givenServer() == "" {
+	if folder := local.Folder(path); err == nil && folder.HasWrappedServers() && a.serverURL() == "" {
 		return folder.Start(ctx, a.Environ)
 	}
 	return err
 }
 
-// findData falls back on the folder of the user's wraps, where none is named and no server uses the one here.
-func (a *app) findData() {
-	if _, err := server.Find(a.data); err != nil && a.data == defaultData && local.UserFolder(a.env).Used() {
+// resolveDataDir falls back on the folder of the user's wraps, where none is named and no server uses the one here.
+func (a *app) resolveDataDir() {
+	if _, err := server.ReadAddress(a.data); err != nil && a.data == defaultDataDir && local.UserFolder(a.env).HasWrappedServers() {
 		a.data = string(local.UserFolder(a.env))
 	}
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/doorsill/doorsill/internal/assure/envelope"
 )
 
-func (a *app) checkEnvelope() *cobra.Command {
+func (a *app) envelopeCheckCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "check FILE",
 		Short: "Say whether what an envelope describes may be sent, with no server",
@@ -23,8 +23,8 @@ It exits 0 for ALLOW, 3 for PAUSE and 4 for DENY.`,
 	}
 	var caseFile string
 	at := c.Flags().String("at", "now", "judge it as of this `time`: now, gate for its first gate, or RFC 3339")
-	c.Flags().Var(filled{&caseFile}, "case", "a `file` with its case, as \"doorsill cases show --json\" prints that")
-	return a.proves(c, func(ctx context.Context, args []string) error {
+	c.Flags().Var(nonEmpty{&caseFile}, "case", "a `file` with its case, as \"doorsill cases show --json\" prints that")
+	return a.runCheck(c, func(ctx context.Context, args []string) error {
 		text, err := readText(args[0])
 		if err != nil {
 			return err
@@ -40,17 +40,17 @@ It exits 0 for ALLOW, 3 for PAUSE and 4 for DENY.`,
 		case *at == "gate" && len(sent) > 0:
 			when = sent[0].GatedAt
 		case *at == "gate":
-			return usage("it has passed no gate; leave out --at")
+			return usageErrorf("it has passed no gate; leave out --at")
 		case err != nil:
-			return usage("--at is now, gate, or a time such as 2030-01-07T09:00:00Z")
+			return usageErrorf("--at is now, gate, or a time such as 2030-01-07T09:00:00Z")
 		}
 		var file *api.CaseFile
 		if caseFile != "" {
-			if file, err = a.caseToTry(ctx, "@"+strings.TrimPrefix(caseFile, "@")); err != nil {
+			if file, err = a.loadCase(ctx, "@"+strings.TrimPrefix(caseFile, "@")); err != nil {
 				return err
 			}
 		}
-		r, err := a.load()
+		r, err := a.loadRelease()
 		if err != nil {
 			return err
 		}
@@ -59,10 +59,10 @@ It exits 0 for ALLOW, 3 for PAUSE and 4 for DENY.`,
 		a.show(f, func() {
 			a.out.Line("%s", f.Verdict)
 			a.out.Field("Reasons", reasonLines(f.Reasons)...)
-			a.out.Field("As of", moment(f.At))
+			a.out.Field("As of", formatTime(f.At))
 			a.out.Field("Not checked", f.Unchecked...)
 			if *at == "now" && e.State.State.Done() {
-				a.aside.Line("To ask whether it was right to send it, add --at gate.")
+				a.errOut.Line("To ask whether it was right to send it, add --at gate.")
 			}
 		})
 		return map[string]error{envelope.Pause: exitOpen, envelope.Deny: exitRefused}[f.Verdict]

@@ -13,7 +13,7 @@ import (
 	"github.com/doorsill/doorsill/internal/service/identity"
 )
 
-func (a *app) erase() *cobra.Command {
+func (a *app) evidenceEraseCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "erase [ID]",
 		Short: "Erase the content of an intent, a case or a person, for good",
@@ -26,16 +26,16 @@ itself: every version, and its claims. Those stay while any of its intents is op
 		Example: "  doorsill evidence erase ID\n  doorsill evidence erase --person clerk --yes",
 	}
 	var asked api.Erasure
-	c.Flags().Var(filled{&asked.Case}, "case", "the case with this `id`, its claims, and all that was proposed under it")
-	c.Flags().Var(filled{&asked.Person}, "person", "all that the requestor with this `name` asked for")
+	c.Flags().Var(nonEmpty{&asked.Case}, "case", "the case with this `id`, its claims, and all that was proposed under it")
+	c.Flags().Var(nonEmpty{&asked.Person}, "person", "all that the requestor with this `name` asked for")
 	sure := c.Flags().BoolP("yes", "y", false, "do not ask first, on a terminal")
-	return a.asAuditor(c, func(ctx context.Context, o client.Operator, args []string) error {
+	return a.runWithRecord(c, func(ctx context.Context, o client.Operator, args []string) error {
 		asked.ID, asked.Person = strings.Join(args, ""), identity.Principal("person", asked.Person)
 		whose := joined(" ", asked.ID, asked.Case, asked.Person)
 		if whose == "" || whose != asked.ID+asked.Case+asked.Person {
-			return usage("give one of an ID, --case and --person")
+			return usageErrorf("give one of an ID, --case and --person")
 		}
-		if !*sure && a.onTerminal() && !a.agrees("Erase the content of "+whose+when(asked.Case != "", ", with its versions, its claims and all that was proposed under it")+"? It cannot be brought back.") {
+		if !*sure && a.isInteractive() && !a.askYesNo("Erase the content of "+whose+when(asked.Case != "", ", with its versions, its claims and all that was proposed under it")+"? It cannot be brought back.") {
 			return errors.New("nothing was erased")
 		}
 		all := api.Erased{Erased: []string{}, Kept: []string{}}

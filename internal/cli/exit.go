@@ -10,53 +10,53 @@ import (
 	"github.com/doorsill/doorsill/internal/base/yamlfile"
 )
 
-// exit ends a command that has already said all there is to say.
-type exit int
+// exitCode ends a command that has already said all there is to say.
+type exitCode int
 
 const (
-	exitFailed  exit = 1
-	exitUsage   exit = 2
-	exitOpen    exit = 3
-	exitRefused exit = 4
+	exitFailed  exitCode = 1
+	exitUsage   exitCode = 2
+	exitOpen    exitCode = 3
+	exitRefused exitCode = 4
 )
 
-func (e exit) Error() string { return fmt.Sprint("exit ", int(e)) }
+func (e exitCode) Error() string { return fmt.Sprint("exit ", int(e)) }
 
 // usageError is a fault of the command line itself.
 type usageError struct{ error }
 
-func usage(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+func usageErrorf(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
-// hinted is an error with the lines that say what to do about it.
-type hinted struct {
+// hintError is an error with the lines that say what to do about it.
+type hintError struct {
 	error
-	lines []string
+	hints []string
 }
 
-func (h hinted) Unwrap() error { return h.error }
+func (h hintError) Unwrap() error { return h.error }
 
-func hint(err error, lines ...string) error { return hinted{err, lines} }
+func withHint(err error, lines ...string) error { return hintError{err, lines} }
 
-// finish says what went wrong, if anything, and gives the exit code.
-func (a *app) finish(c *cobra.Command, err error) int {
-	if code, is := errors.AsType[exit](err); is || err == nil {
+// reportError says what went wrong, if anything, and gives the exit code.
+func (a *app) reportError(c *cobra.Command, err error) int {
+	if code, is := errors.AsType[exitCode](err); is || err == nil {
 		return int(code)
 	}
 	if problem, is := errors.AsType[*api.Problem](err); is && a.json {
 		a.out.JSON(problem)
 	}
-	if faults, is := errors.AsType[yamlfile.Faults](err); is {
-		a.faults(faults)
+	if faults, is := errors.AsType[yamlfile.Diagnostics](err); is {
+		a.showDiagnostics(faults)
 		return int(exitFailed)
 	}
-	a.aside.Line("doorsill: %v", err)
-	if h, is := errors.AsType[hinted](err); is {
-		for _, line := range h.lines {
-			a.aside.Whole("%s", line)
+	a.errOut.Line("doorsill: %v", err)
+	if h, is := errors.AsType[hintError](err); is {
+		for _, line := range h.hints {
+			a.errOut.Unwrapped("%s", line)
 		}
 	}
 	if errors.As(err, new(usageError)) {
-		a.aside.Line("See `%s --help`.", c.CommandPath())
+		a.errOut.Line("See `%s --help`.", c.CommandPath())
 		return int(exitUsage)
 	}
 	return int(exitFailed)

@@ -17,7 +17,7 @@ import (
 	"github.com/doorsill/doorsill/internal/kernel/text"
 )
 
-func (a *app) explain() *cobra.Command {
+func (a *app) explainCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "explain ID",
 		Short: "Tell an intent's story in plain words, from the record alone",
@@ -26,40 +26,40 @@ was sent and what came of it. ID is an intent, or any id that doorsill search gi
 		Example:           "  doorsill explain ID\n  doorsill explain ID --from record.jsonl --key KEY",
 		ValidArgsFunction: a.completeIntents(""),
 	}
-	from := a.fromFlags(c)
-	return a.does(a.serverFlags(c), func(ctx context.Context, args []string) error {
-		envelope, entries, err := from.story(ctx, args[0])
-		return a.reply(envelope, err, func() { a.tell(envelope, entries) })
+	from := a.recordSourceFlags(c)
+	return a.setRun(a.serverFlags(c), func(ctx context.Context, args []string) error {
+		envelope, entries, err := from.loadEnvelope(ctx, args[0])
+		return a.reply(envelope, err, func() { a.showExplanation(envelope, entries) })
 	})
 }
 
-func (a *app) envelope() *cobra.Command {
+func (a *app) evidenceEnvelopeCommand() *cobra.Command {
 	c := &cobra.Command{Use: "envelope [ID]", Short: "Print an intent as one JSON document, or the schema of those", ValidArgsFunction: a.completeIntents("")}
-	from := a.fromFlags(c)
+	from := a.recordSourceFlags(c)
 	schema := c.Flags().Bool("schema", false, "print the JSON Schema of an envelope")
-	return a.does(a.serverFlags(c), func(ctx context.Context, args []string) error {
+	return a.setRun(a.serverFlags(c), func(ctx context.Context, args []string) error {
 		switch a.json = true; {
 		case *schema == (len(args) == 1):
-			return usage("give an ID, or --schema")
+			return usageErrorf("give an ID, or --schema")
 		case *schema:
 			return a.reply(json.RawMessage(evidence.EnvelopeSchema), nil, nil)
 		}
-		envelope, _, err := from.story(ctx, args[0])
+		envelope, _, err := from.loadEnvelope(ctx, args[0])
 		return a.reply(envelope, err, nil)
 	})
 }
 
-func (a *app) tell(e *evidence.Envelope, entries []evidence.Entry) {
+func (a *app) showExplanation(e *evidence.Envelope, entries []evidence.Entry) {
 	who, what := e.Authority, cmp.Or(e.Action.Summary, e.Action.Name, "an action that is not offered")
 	verb := either(e.State.Decision != "", "proposed", "read the state for")
-	a.out.Line("On %s, %s, acting for %s, %s: %s.", moment(e.Identity.CreatedAt), who.Agent, who.Requestor, verb, what)
-	a.out.Line("%s", outcomeWords(e))
+	a.out.Line("On %s, %s, acting for %s, %s: %s.", formatTime(e.Identity.CreatedAt), who.Agent, who.Requestor, verb, what)
+	a.out.Line("%s", describeOutcome(e))
 	if !e.State.ErasedAt.IsZero() {
-		a.out.Line("Its content was erased on %s.", moment(e.State.ErasedAt))
+		a.out.Line("Its content was erased on %s.", formatTime(e.State.ErasedAt))
 	}
-	a.out.Gap()
+	a.out.BlankLine()
 	a.out.Field("Asked", slices.Concat([]string{joined(", ", e.Action.Name, e.Action.Effect)}, screen.Outline(e.Action.Args))...)
-	a.out.Field("For", prefixed("the purpose ", e.Context.Purpose), prefixed("the case ", caseWords(e.Context.Case, e.Context.CaseVersion)),
+	a.out.Field("For", prefixed("the purpose ", e.Context.Purpose), prefixed("the case ", describeCase(e.Context.Case, e.Context.CaseVersion)),
 		prefixed("undoing ", e.Identity.Compensates), prefixed("repeating ", e.Identity.RepeatOf))
 	a.out.Field("Claims", citationLines(e.Context.Citations)...)
 	a.showFacts(e.Context.Facts, e.Context.Assumed)
@@ -69,7 +69,7 @@ func (a *app) tell(e *evidence.Envelope, entries []evidence.Entry) {
 		[]string{"the release " + e.Action.Release, prefixed("the rules that matched: ", strings.Join(who.Rules, ", "))})...)
 	a.showAdvice(who.Advice)
 	a.out.Field("Approvals", slices.Concat(each(who.Quorums, quorumLine), each(who.Approvals, func(o evidence.Opinion) string {
-		return fmt.Sprintf("%s %s at %s%s", o.By, o.Said, moment(o.At), inAdvance(o.Advance)+text.SignedBy(o.Passkey.Fingerprint())+prefixed(": ", o.Note))
+		return fmt.Sprintf("%s %s at %s%s", o.By, o.Said, formatTime(o.At), preApprovalSuffix(o.Advance)+text.SignedBy(o.Passkey.Fingerprint())+prefixed(": ", o.Note))
 	}))...)
 	if sent := e.Evidence.Attempts; len(sent) > 0 {
 		through := fmt.Sprintf("%s through %s, by %s%s", count(len(sent), "attempt"), sent[0].Connector, strings.Join(who.Workloads, " and "), prefixed(", under the key ", e.Identity.Key))
@@ -87,10 +87,10 @@ func (a *app) tell(e *evidence.Envelope, entries []evidence.Entry) {
 	}))...)
 }
 
-func outcomeWords(e *evidence.Envelope) string {
+func describeOutcome(e *evidence.Envelope) string {
 	switch s := e.State; {
 	case s.State != "":
-		return fmt.Sprintf("It is %s.", stateWords(s.State))
+		return fmt.Sprintf("It is %s.", describeState(s.State))
 	case e.Identity.Joins != "":
 		return "It was a duplicate of " + e.Identity.Joins + ", and nothing was sent."
 	case s.Decision == "" || s.Decision == api.Admitted:

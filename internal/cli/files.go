@@ -29,10 +29,10 @@ func readText(path string) (string, error) {
 	return string(text), err
 }
 
-func exists(path string) bool { _, err := os.Stat(path); return err == nil }
+func fileExists(path string) bool { _, err := os.Stat(path); return err == nil }
 
-// create writes a file that does not exist yet.
-func (a *app) create(path string, content []byte) error {
+// createFile writes a file that does not exist yet.
+func (a *app) createFile(path string, content []byte) error {
 	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if err != nil {
 		return err

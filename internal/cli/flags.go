@@ -14,14 +14,14 @@ import (
 	"github.com/doorsill/doorsill/internal/door/mcp"
 )
 
-// address is a flag that says where to listen. It refuses an empty value, which
+// addressValue is a flag that says where to listen. It refuses an empty value, which
 // the system would take for every interface.
-type address struct{ text *string }
+type addressValue struct{ text *string }
 
-func (a address) String() string { return *a.text }
-func (address) Type() string     { return "host:port" }
+func (a addressValue) String() string { return *a.text }
+func (addressValue) Type() string     { return "host:port" }
 
-func (a address) Set(text string) error {
+func (a addressValue) Set(text string) error {
 	if _, _, err := net.SplitHostPort(text); err != nil {
 		return errors.New("write a host and a port, as in 127.0.0.1:7411")
 	}
@@ -29,34 +29,34 @@ func (a address) Set(text string) error {
 	return nil
 }
 
-// duration is a flag that reads what the API reads, days included.
-type duration time.Duration
+// durationValue is a flag that reads what the API reads, days included.
+type durationValue time.Duration
 
-func (d *duration) String() string        { return api.Duration(*d).String() }
-func (*duration) Type() string            { return "duration" }
-func (d *duration) Set(text string) error { return (*api.Duration)(d).UnmarshalText([]byte(text)) }
+func (d *durationValue) String() string        { return api.Duration(*d).String() }
+func (*durationValue) Type() string            { return "duration" }
+func (d *durationValue) Set(text string) error { return (*api.Duration)(d).UnmarshalText([]byte(text)) }
 
 func durationFlag(c *cobra.Command, to *time.Duration, name string, usual time.Duration, help string) {
 	*to = usual
-	c.Flags().Var((*duration)(to), name, help)
+	c.Flags().Var((*durationValue)(to), name, help)
 }
 
-// instant is a flag that takes a time, a day, or a span from now.
-type instant struct {
+// timeValue is a flag that takes a time, a day, or a span from now.
+type timeValue struct {
 	at *time.Time
-	// way is where a span leads, unless it has a minus sign.
-	way time.Duration
+	// direction is where a span leads, unless it has a minus sign.
+	direction time.Duration
 }
 
 const ago, ahead = -1, 1
 
-func (i instant) String() string { return moment(*i.at) }
-func (instant) Type() string     { return "time" }
+func (i timeValue) String() string { return formatTime(*i.at) }
+func (timeValue) Type() string     { return "time" }
 
-func (i instant) Set(text string) (err error) {
+func (i timeValue) Set(text string) (err error) {
 	length, back := strings.CutPrefix(text, "-")
 	if span, err := api.ParseDuration(length); err == nil {
-		way := i.way
+		way := i.direction
 		if back {
 			way = ago
 		}
@@ -68,16 +68,16 @@ func (i instant) Set(text string) (err error) {
 			return nil
 		}
 	}
-	return errors.New("write how long " + either(i.way == ago, "ago", "from now") + ", as in 24h, or a time, as in 2026-03-01 or 2026-03-01T09:00:00Z")
+	return errors.New("write how long " + either(i.direction == ago, "ago", "from now") + ", as in 24h, or a time, as in 2026-03-01 or 2026-03-01T09:00:00Z")
 }
 
-// versionFlag is a flag for a case's version. It refuses zero, which the API would take for the latest.
-type versionFlag struct{ number *int64 }
+// versionValue is a flag for a case's version. It refuses zero, which the API would take for the latest.
+type versionValue struct{ number *int64 }
 
-func (v versionFlag) String() string { return strconv.FormatInt(*v.number, 10) }
-func (versionFlag) Type() string     { return "int" }
+func (v versionValue) String() string { return strconv.FormatInt(*v.number, 10) }
+func (versionValue) Type() string     { return "int" }
 
-func (v versionFlag) Set(text string) (err error) {
+func (v versionValue) Set(text string) (err error) {
 	if *v.number, err = strconv.ParseInt(text, 10, 64); err != nil || *v.number < 1 {
 		return errors.New("versions count from 1")
 	}
@@ -86,36 +86,36 @@ func (v versionFlag) Set(text string) (err error) {
 
 // The errors of these two only say that there is no such flag.
 
-func require(c *cobra.Command, flags ...string) {
+func requireFlags(c *cobra.Command, flags ...string) {
 	for _, name := range flags {
 		_ = c.MarkFlagRequired(name)
 	}
 }
 
-func offer(c *cobra.Command, flag string, choices ...string) {
+func completeFlag(c *cobra.Command, flag string, choices ...string) {
 	_ = c.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp))
 }
 
-// filled is a flag that refuses an empty value. Otherwise an unset shell
+// nonEmpty is a flag that refuses an empty value. Otherwise an unset shell
 // variable would quietly mean the admin token, or a grant without a limit.
-type filled struct{ text *string }
+type nonEmpty struct{ text *string }
 
-func (f filled) String() string { return *f.text }
-func (filled) Type() string     { return "string" }
+func (f nonEmpty) String() string { return *f.text }
+func (nonEmpty) Type() string     { return "string" }
 
-func (f filled) Set(text string) error {
+func (f nonEmpty) Set(text string) error {
 	if *f.text = text; strings.TrimSpace(text) == "" {
 		return errors.New("it is empty; if it comes from a shell variable, set that")
 	}
 	return nil
 }
 
-// hold is a duration that a door can wait for.
-type hold struct{ *duration }
+// holdValue is a duration that a door can wait for.
+type holdValue struct{ *durationValue }
 
-func (h hold) Set(text string) error {
-	err := h.duration.Set(text)
-	if span := time.Duration(*h.duration); err == nil && (span <= 0 || span > door.MaxWait) {
+func (h holdValue) Set(text string) error {
+	err := h.durationValue.Set(text)
+	if span := time.Duration(*h.durationValue); err == nil && (span <= 0 || span > door.MaxWait) {
 		return errors.New("it must be more than zero, and at most 2m")
 	}
 	return err
@@ -123,5 +123,5 @@ func (h hold) Set(text string) error {
 
 func holdFlag(c *cobra.Command, to *time.Duration) {
 	*to = mcp.DefaultHold
-	c.Flags().Var(hold{(*duration)(to)}, "hold", "how long an MCP call waits for a person before it says what is pending")
+	c.Flags().Var(holdValue{(*durationValue)(to)}, "hold", "how long an MCP call waits for a person before it says what is pending")
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/doorsill/doorsill/client"
 )
 
-func (a *app) halt() *cobra.Command {
-	return a.changeHalts(client.Operator.Halt, "Halted:", &cobra.Command{
+func (a *app) haltCommand() *cobra.Command {
+	return a.runHaltChange(client.Operator.Halt, "Halted:", &cobra.Command{
 		Use:   "halt [CONNECTOR]",
 		Short: "Stop sending, through one connector or all",
 		Long: `Stop sending, through one connector or all. New proposals are paused and queued
@@ -21,25 +21,25 @@ on. Agents whose proposals are paused read the note.`,
 	})
 }
 
-func (a *app) resume() *cobra.Command {
-	return a.changeHalts(client.Operator.Resume, "Still halted:", &cobra.Command{
+func (a *app) resumeCommand() *cobra.Command {
+	return a.runHaltChange(client.Operator.Resume, "Still halted:", &cobra.Command{
 		Use:   "resume [CONNECTOR]",
 		Short: "Lift a halt, and say what is still halted",
 		Long:  "Lift a halt, and say what is still halted. Lifting the halt on all connectors\nleaves those on single ones.",
 	})
 }
 
-func (a *app) changeHalts(change func(client.Operator, context.Context, api.HaltRequest) (api.Halts, error), title string, c *cobra.Command) *cobra.Command {
+func (a *app) runHaltChange(change func(client.Operator, context.Context, api.HaltRequest) (api.Halts, error), title string, c *cobra.Command) *cobra.Command {
 	note := c.Flags().String("note", "", "why, for the record")
-	return a.asPerson(a.serverFlags(c), func(ctx context.Context, o client.Operator, args []string) error {
+	return a.runAsOperator(a.serverFlags(c), func(ctx context.Context, o client.Operator, args []string) error {
 		got, err := change(o, ctx, api.HaltRequest{Connector: strings.Join(args, ""), Note: *note})
 		return a.reply(got, err, func() { a.showHalts(title, got.Halts) })
 	})
 }
 
-func (a *app) halts() *cobra.Command {
+func (a *app) haltsCommand() *cobra.Command {
 	c := &cobra.Command{Use: "halts", Short: "List the halts in force"}
-	return a.asPerson(a.serverFlags(c), func(ctx context.Context, o client.Operator, _ []string) error {
+	return a.runAsOperator(a.serverFlags(c), func(ctx context.Context, o client.Operator, _ []string) error {
 		got, err := o.Halts(ctx)
 		return a.reply(got, err, func() { a.showHalts("Halted:", got.Halts) })
 	})
@@ -51,17 +51,17 @@ func (a *app) showHalts(title string, halts []api.Halt) {
 		return
 	}
 	a.out.Line("%s", title)
-	a.list("halts", []string{"CONNECTOR", "SINCE", "BY", "NOTE"}, each(halts, func(h api.Halt) []string {
-		return []string{h.Connector + when(h.Connector == api.Everything, " (all)"), moment(h.At), h.By, h.Note}
+	a.showList("halts", []string{"CONNECTOR", "SINCE", "BY", "NOTE"}, each(halts, func(h api.Halt) []string {
+		return []string{h.Connector + when(h.Connector == api.Everything, " (all)"), formatTime(h.At), h.By, h.Note}
 	}), "")
 }
 
-// warnOfHalts tells a person who approves that sending is halted.
-func (a *app) warnOfHalts(ctx context.Context, o client.Operator) {
+// warnIfHalted tells a person who approves that sending is halted.
+func (a *app) warnIfHalted(ctx context.Context, o client.Operator) {
 	got, _ := o.Halts(ctx) // a failure must not make an approval seem to have failed
 	for _, h := range got.Halts {
 		connector := when(h.Connector != api.Everything, h.Connector)
-		a.aside.Line("Sending%s has been halted since %s%s", prefixed(" through ", connector), moment(h.At), prefixed(": ", h.Note))
-		a.aside.Line("Approved calls wait until an operator runs `doorsill resume%s`.", prefixed(" ", connector))
+		a.errOut.Line("Sending%s has been halted since %s%s", prefixed(" through ", connector), formatTime(h.At), prefixed(": ", h.Note))
+		a.errOut.Line("Approved calls wait until an operator runs `doorsill resume%s`.", prefixed(" ", connector))
 	}
 }

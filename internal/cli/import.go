@@ -17,8 +17,8 @@ import (
 	"github.com/doorsill/doorsill/internal/server"
 )
 
-// importing is one run of import mcp.
-type importing struct {
+// mcpImport is one run of import mcp.
+type mcpImport struct {
 	*app
 	name, path, url string
 	env, headers    []string
@@ -30,7 +30,7 @@ type importing struct {
 	changed bool
 }
 
-func (a *app) importMCP() *cobra.Command {
+func (a *app) importMCPCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "mcp --name NAME [-- COMMAND...]",
 		Short: "Write contracts for an MCP server's tools, or review how they have changed",
@@ -43,22 +43,22 @@ it. Your edits stay. It exits 3 while some are still withheld.`,
   doorsill import mcp --name hub --url https://mcp.example.com/mcp --header 'Authorization: Bearer ${{ env.HUB_TOKEN }}'
   doorsill import mcp --name files     # review files.yaml, or the server wrapped under that name`,
 	}
-	m := importing{app: a}
-	c.Flags().Var(filled{&m.name}, "name", "the `name` that the server's connector and actions go by")
-	c.Flags().VarP(filled{&m.path}, "config", "c", "the `file` to write; else NAME.yaml, or that of the wrapped server")
-	c.Flags().Var(filled{&m.url}, "url", "the server's `URL`, in place of a command")
+	m := mcpImport{app: a}
+	c.Flags().Var(nonEmpty{&m.name}, "name", "the `name` that the server's connector and actions go by")
+	c.Flags().VarP(nonEmpty{&m.path}, "config", "c", "the `file` to write; else NAME.yaml, or that of the wrapped server")
+	c.Flags().Var(nonEmpty{&m.url}, "url", "the server's `URL`, in place of a command")
 	c.Flags().StringArrayVar(&m.headers, "header", nil, "a `header` for the URL, as in 'Authorization: Bearer ${{ env.TOKEN }}'; repeatable")
 	c.Flags().StringArrayVar(&m.env, "env", nil, "a `variable` for the command: NAME passes your own on, NAME=VALUE sets it; repeatable")
 	c.Flags().BoolVar(&m.accept, "accept", false, "accept what is shown, without asking")
 	c.Flags().StringSliceVar(&m.only, "tool", nil, "review only this `tool`; repeatable")
-	require(c, "name")
+	requireFlags(c, "name")
 	a.userDataFlag(c)
 	a.jsonFlag(c)
-	return a.does(c, m.run)
+	return a.setRun(c, m.run)
 }
 
-func (m *importing) run(ctx context.Context, command []string) error {
-	file, err := m.open(command)
+func (m *mcpImport) run(ctx context.Context, command []string) error {
+	file, err := m.openFile(command)
 	if err != nil {
 		return err
 	}
@@ -69,24 +69,24 @@ func (m *importing) run(ctx context.Context, command []string) error {
 	if len(command) > 0 {
 		review.Relocate()
 	}
-	if err := m.pick(review); err != nil {
+	if err := m.filterTools(review); err != nil {
 		return err
 	}
 	for _, note := range file.UpgradeNotes {
-		m.log().Warn(note)
+		m.logger().Warn(note)
 	}
-	return m.decide(ctx, file, review, m.changed || file.Upgraded || len(command) > 0 || m.url != "" || m.env != nil || m.headers != nil)
+	return m.acceptDifferences(ctx, file, review, m.changed || file.Upgraded || len(command) > 0 || m.url != "" || m.env != nil || m.headers != nil)
 }
 
 // review is done with the server before any question is asked, so that one Ctrl-C ends that.
-func (m *importing) review(ctx context.Context, file *toolset.File, newCommand bool) (*toolset.Review, error) {
-	ctx, release := untilSignal(ctx)
+func (m *mcpImport) review(ctx context.Context, file *toolset.File, newCommand bool) (*toolset.Review, error) {
+	ctx, release := cancelOnSignal(ctx)
 	defer release()
 	if m.folder != "" && !newCommand { // only the client has the server's command and variables
 		dir, _ := os.Getwd() // without it, any client's upstream will do
 		seen, running := m.folder.Describe(ctx, m.name, dir)
 		if !running {
-			return nil, usage("no client is running %s; open one, or give the server's command after --", m.name)
+			return nil, usageErrorf("no client is running %s; open one, or give the server's command after --", m.name)
 		}
 		return file.Review(func(request canon.Object) connector.Outcome {
 			if request["describe"] == nil {
@@ -100,36 +100,36 @@ func (m *importing) review(ctx context.Context, file *toolset.File, newCommand b
 		return nil, err
 	}
 	defer r.Close()
-	return file.Review(local.Caller(ctx, r.Connectors[m.name]))
+	return file.Review(local.ReviewCaller(ctx, r.Connectors[m.name]))
 }
 
-// pick leaves only the differences that --tool names.
-func (m *importing) pick(review *toolset.Review) error {
+// filterTools leaves only the differences that --tool names.
+func (m *mcpImport) filterTools(review *toolset.Review) error {
 	for _, tool := range m.only {
 		if !review.Knows(tool) {
-			return usage("%s has no tool %q; leave out --tool to see those that are new or have changed", m.name, tool)
+			return usageErrorf("%s has no tool %q; leave out --tool to see those that are new or have changed", m.name, tool)
 		}
 	}
 	review.Differences = slices.DeleteFunc(review.Differences, func(d toolset.Difference) bool { return m.only != nil && !slices.Contains(m.only, d.Tool) })
 	return nil
 }
 
-func (m *importing) open(command []string) (*toolset.File, error) {
-	reach, err := m.reach(command)
+func (m *mcpImport) openFile(command []string) (*toolset.File, error) {
+	reach, err := m.connectionSettings(command)
 	if err = cmp.Or(toolset.CheckName(m.name), err); err != nil {
 		return nil, usageError{err}
 	}
 	given := len(command) > 0 || m.url != ""
 	folder, _ := m.userFolder() // without a home, nothing is wrapped
 	if m.path == "" {
-		if m.path = m.name + ".yaml"; exists(folder.File(m.name)) && (m.userData != "" || !given && !exists(m.path)) {
+		if m.path = m.name + ".yaml"; fileExists(folder.File(m.name)) && (m.userData != "" || !given && !fileExists(m.path)) {
 			m.path = folder.File(m.name)
 		}
 	}
-	options := server.ReleaseOptions(mcp.Options{Environ: m.Environ, Log: m.log()})
+	options := server.ReleaseOptions(mcp.Options{Environ: m.Environ, Log: m.logger()})
 	if here, err := os.Stat(m.path); err == nil {
 		if wrapped, err := os.Stat(folder.File(m.name)); err == nil && os.SameFile(here, wrapped) {
-			m.folder, options = folder, local.Options(m.Environ, m.log(), nil)
+			m.folder, options = folder, local.LoadOptions(m.Environ, m.logger(), nil)
 		}
 	}
 	file, err := toolset.Open(m.path, m.name, options)
@@ -137,9 +137,9 @@ func (m *importing) open(command []string) (*toolset.File, error) {
 	case err != nil:
 		return nil, err
 	case m.folder != "" && m.url != "":
-		return nil, usage("%s is a wrapped server, which has a command and no --url; name another file with --config", m.name)
+		return nil, usageErrorf("%s is a wrapped server, which has a command and no --url; name another file with --config", m.name)
 	case file.New && !given:
-		return nil, usage("there is no %s, and no server is wrapped as %s; give its command after --, or its --url", m.path, m.name)
+		return nil, usageErrorf("there is no %s, and no server is wrapped as %s; give its command after --, or its --url", m.path, m.name)
 	}
 	if m.folder != "" {
 		reach.Command = nil
@@ -149,12 +149,12 @@ func (m *importing) open(command []string) (*toolset.File, error) {
 	return file, nil
 }
 
-func (m *importing) reach(command []string) (toolset.Reach, error) {
+func (m *mcpImport) connectionSettings(command []string) (toolset.Reach, error) {
 	dir, err := os.Getwd()
 	r := toolset.Command(command, dir)
 	r.URL, r.Env, r.Headers = m.url, map[string]string{}, map[string]string{}
 	if len(command) > 0 && m.url != "" {
-		return r, usage("give a command or --url, not both")
+		return r, usageErrorf("give a command or --url, not both")
 	}
 	for _, entry := range m.env {
 		name, value, sets := strings.Cut(entry, "=")
@@ -163,20 +163,20 @@ func (m *importing) reach(command []string) (toolset.Reach, error) {
 	for _, header := range m.headers {
 		name, value, is := strings.Cut(header, ":")
 		if r.Headers[strings.TrimSpace(name)] = strings.TrimSpace(value); !is {
-			return r, usage("a --header must read NAME: VALUE")
+			return r, usageErrorf("a --header must read NAME: VALUE")
 		}
 	}
 	return r, err
 }
 
-// decide shows each difference, and takes in those that are accepted. A first import is reviewed as a file, so it asks nothing.
-func (m *importing) decide(ctx context.Context, file *toolset.File, review *toolset.Review, changed bool) error {
+// acceptDifferences shows each difference, and takes in those that are accepted. A first import is reviewed as a file, so it asks nothing.
+func (m *mcpImport) acceptDifferences(ctx context.Context, file *toolset.File, review *toolset.Review, changed bool) error {
 	first, accepted, withheld := file.New, []string{}, 0
 	for _, d := range review.Differences {
 		if !first && !m.json {
 			m.showDifference(d)
 		}
-		if d.Accept != nil && (first || m.accept || !m.json && m.onTerminal() && m.agrees("Accept it?")) {
+		if d.Accept != nil && (first || m.accept || !m.json && m.isInteractive() && m.askYesNo("Accept it?")) {
 			d.Accept()
 			accepted = append(accepted, d.Tool)
 		} else if d.Accept != nil {
@@ -197,22 +197,22 @@ func (m *importing) decide(ctx context.Context, file *toolset.File, review *tool
 		File string `json:"file"`
 		*toolset.Review
 		Accepted []string `json:"accepted"`
-	}{file.Path, review, accepted}, func() { m.conclude(review, first, len(accepted), withheld) })
+	}{file.Path, review, accepted}, func() { m.showSummary(review, first, len(accepted), withheld) })
 	if withheld > 0 {
 		return exitOpen
 	}
 	return nil
 }
 
-func (m *importing) showDifference(d toolset.Difference) {
+func (m *mcpImport) showDifference(d toolset.Difference) {
 	m.out.Line("%s: %s", d.Tool, d.Status)
-	m.out.Field("  action", when(d.Action != "", d.Action+", "+handling(d)))
+	m.out.Field("  action", when(d.Action != "", d.Action+", "+describeHandling(d)))
 	m.out.Field("  notes", d.Notes...)
 	m.out.Field("  definition", strings.FieldsFunc(d.Diff, func(r rune) bool { return r == '\n' })...)
-	m.out.Gap()
+	m.out.BlankLine()
 }
 
-func handling(d toolset.Difference) string {
+func describeHandling(d toolset.Difference) string {
 	switch {
 	case d.Accept == nil:
 		return "withheld"
@@ -224,13 +224,13 @@ func handling(d toolset.Difference) string {
 	return "needs approval" + when(d.Verifies, ", is read back")
 }
 
-func (m *importing) conclude(review *toolset.Review, first bool, accepted, withheld int) {
+func (m *mcpImport) showSummary(review *toolset.Review, first bool, accepted, withheld int) {
 	switch {
 	case first:
 		m.out.Table(slices.Concat([][]string{{"TOOL", "ACTION", "HANDLING", "NOTES"}}, each(review.Differences, func(d toolset.Difference) []string {
-			return []string{d.Tool, d.Action, handling(d), strings.Join(d.Notes, "; ")}
+			return []string{d.Tool, d.Action, describeHandling(d), strings.Join(d.Notes, "; ")}
 		})))
-		m.out.Gap()
+		m.out.BlankLine()
 		m.out.Line("Wrote %s to %s%s.", count(accepted, "action"), m.path, prefixed(", with the pack ", review.Pack))
 		m.out.Line("Review it, since a server's word on what only reads is not proof. Then serve it with --config, or include it in a release.")
 	case accepted == 0 && withheld == 0:

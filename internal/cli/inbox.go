@@ -14,8 +14,8 @@ import (
 	"github.com/doorsill/doorsill/client"
 )
 
-// inbox is approve for whatever needs a person.
-func (a *app) inbox() *cobra.Command {
+// approveCommand is approve for whatever needs a person.
+func (a *app) approveCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "approve [ID]",
 		Short: "Go through what waits for approval or is in doubt",
@@ -25,34 +25,34 @@ first, and ask what to do with it. With an ID, show only that one.
 Where stdin is not a terminal it only shows them. With ID and --digest, it approves
 that intent and asks nothing.`,
 		Example:           "  doorsill approve\n  doorsill approve ID --digest DIGEST",
-		ValidArgsFunction: a.completeIntents(needsPerson),
+		ValidArgsFunction: a.completeIntents(inboxStates),
 	}
 	var wait time.Duration
 	opinion := opinionFlags(c)
 	durationFlag(c, &wait, "wait", 3*time.Second, "how long to follow each afterwards")
-	return a.does(a.serverFlags(c), func(ctx context.Context, ids []string) error {
+	return a.setRun(a.serverFlags(c), func(ctx context.Context, ids []string) error {
 		if opinion.Digest != "" && len(ids) == 0 {
-			return usage("--digest is that of one intent; give its ID")
+			return usageErrorf("--digest is that of one intent; give its ID")
 		}
-		return a.atRecord(ctx, func(o client.Operator) error {
-			defer a.warnOfHalts(ctx, o)
+		return a.withRecord(ctx, func(o client.Operator) error {
+			defer a.warnIfHalted(ctx, o)
 			if opinion.Digest != "" {
-				return a.approveOne(ctx, o, ids[0], *opinion, wait)
+				return a.approveIntent(ctx, o, ids[0], *opinion, wait)
 			}
-			return a.goThrough(ctx, o, ids, opinion.Note, wait)
+			return a.reviewInbox(ctx, o, ids, opinion.Note, wait)
 		})
 	})
 }
 
-const needsPerson = "awaiting_approval,unknown,escalated"
+const inboxStates = "awaiting_approval,unknown,escalated"
 
-func waiting(ctx context.Context, o client.Operator, ids []string) (all []api.Intent, err error) {
+func listInbox(ctx context.Context, o client.Operator, ids []string) (all []api.Intent, err error) {
 	if len(ids) > 0 {
 		i, err := o.Intent(ctx, ids[0])
 		return []api.Intent{i}, err
 	}
 	for got := (api.IntentPage{}); ; {
-		got, err = o.Intents(ctx, needsPerson, client.Page{After: got.Next})
+		got, err = o.Intents(ctx, inboxStates, client.Page{After: got.Next})
 		if all = append(all, got.Intents...); err != nil || got.Next == "" {
 			slices.Reverse(all)
 			return all, err
@@ -60,8 +60,8 @@ func waiting(ctx context.Context, o client.Operator, ids []string) (all []api.In
 	}
 }
 
-func (a *app) goThrough(ctx context.Context, o client.Operator, ids []string, note string, wait time.Duration) error {
-	all, err := waiting(ctx, o, ids)
+func (a *app) reviewInbox(ctx context.Context, o client.Operator, ids []string, note string, wait time.Duration) error {
+	all, err := listInbox(ctx, o, ids)
 	if err != nil || a.json {
 		return a.reply(api.IntentPage{Intents: append([]api.Intent{}, all...)}, err, nil)
 	}
@@ -70,50 +70,50 @@ func (a *app) goThrough(ctx context.Context, o client.Operator, ids []string, no
 	}
 	var failure error
 	for n, listed := range all {
-		i, err := current(ctx, o, listed.ID) // the earlier ones took a while
+		i, err := refreshIntent(ctx, o, listed.ID) // the earlier ones took a while
 		if err != nil {
 			return err
 		}
-		events, err := timeline(ctx, o, i.ID)
+		events, err := fetchTimeline(ctx, o, i.ID)
 		if err != nil {
 			return err
 		}
-		a.asking().out.Line("── %d of %d ──", n+1, len(all))
-		a.asking().showForQuestion(i, events)
-		a.asking().out.Gap()
-		switch err := a.attend(ctx, o, i, note, wait); {
+		a.promptOutput().out.Line("── %d of %d ──", n+1, len(all))
+		a.promptOutput().showReviewForPrompt(i, events)
+		a.promptOutput().out.BlankLine()
+		switch err := a.promptForIntent(ctx, o, i, note, wait); {
 		case errors.Is(err, errQuit):
 			return failure
 		case errors.As(err, new(*api.Problem)): // the others may still be this person's to decide
-			a.aside.Line("doorsill: %v", err)
+			a.errOut.Line("doorsill: %v", err)
 			failure = exitFailed
 		case errors.Is(err, exitRefused): // it became stale while the person was deciding
 			failure = err
 		case err != nil:
 			return err
 		}
-		a.asking().out.Gap()
+		a.promptOutput().out.BlankLine()
 	}
-	if len(ids) > 0 && !a.onTerminal() {
-		return hint(usage("stdin is not a terminal, so there is nobody to ask"), "Nothing was approved.")
+	if len(ids) > 0 && !a.isInteractive() {
+		return withHint(usageErrorf("stdin is not a terminal, so there is nobody to ask"), "Nothing was approved.")
 	}
 	return failure
 }
 
 var errQuit = errors.New("the person has left")
 
-// attend asks what to do with one intent, or says how to do it.
-func (a *app) attend(ctx context.Context, o client.Operator, i api.Intent, note string, wait time.Duration) error {
+// promptForIntent asks what to do with one intent, or says how to do it.
+func (a *app) promptForIntent(ctx context.Context, o client.Operator, i api.Intent, note string, wait time.Duration) error {
 	doubted, opinion := i.State == api.Unknown || i.State == api.Escalated, api.Opinion{Digest: i.Digest, Revision: i.Revision, Note: note}
 	switch {
 	case !doubted && i.State != api.AwaitingApproval:
-		a.asking().out.Line("It needs nothing from you.")
+		a.promptOutput().out.Line("It needs nothing from you.")
 		return nil
-	case !a.onTerminal() && doubted:
-		a.out.Whole("To say what came of it: doorsill intents resolve %s --revision %s --outcome applied|not_applied --note TEXT", i.ID, i.Revision)
+	case !a.isInteractive() && doubted:
+		a.out.Unwrapped("To say what came of it: doorsill intents resolve %s --revision %s --outcome applied|not_applied --note TEXT", i.ID, i.Revision)
 		return nil
-	case !a.onTerminal():
-		a.out.Whole("To approve it: doorsill approve %s --digest %s", i.ID, i.Digest)
+	case !a.isInteractive():
+		a.out.Unwrapped("To approve it: doorsill approve %s --digest %s", i.ID, i.Digest)
 		return nil
 	}
 	question := either(doubted, "Did it happen? Look before you say.", "Approve it?")
@@ -123,35 +123,35 @@ func (a *app) attend(ctx context.Context, o client.Operator, i api.Intent, note 
 	case answer == "quit" || answer == "":
 		return errQuit
 	case doubted:
-		return a.settle(ctx, o, i.ID, api.Resolution{
+		return a.resolveInteractively(ctx, o, i.ID, api.Resolution{
 			Outcome: either(answer == "yes", api.Applied, api.NotApplied), Note: cmp.Or(note, "answered in doorsill approve"), Revision: i.Revision,
 		})
 	case answer == "yes":
-		return a.approveOne(ctx, o, i.ID, opinion, wait)
+		return a.approveIntent(ctx, o, i.ID, opinion, wait)
 	}
-	return a.outcome(o.Reject(ctx, i.ID, opinion))
+	return a.replyWithIntent(o.Reject(ctx, i.ID, opinion))
 }
 
-// settle resolves an intent, and offers to force what may yet arrive. Both answers are for the revision that was shown.
-func (a *app) settle(ctx context.Context, o client.Operator, id string, r api.Resolution) error {
+// resolveInteractively resolves an intent, and offers to force what may yet arrive. Both answers are for the revision that was shown.
+func (a *app) resolveInteractively(ctx context.Context, o client.Operator, id string, r api.Resolution) error {
 	i, refusal := o.Resolve(ctx, id, r)
 	problem, is := errors.AsType[*api.Problem](refusal)
 	if !is || problem.Status != http.StatusConflict || r.Outcome != api.NotApplied {
-		return a.outcome(i, refusal)
+		return a.replyWithIntent(i, refusal)
 	}
 	now, err := o.Intent(ctx, id)
 	switch {
 	case err != nil:
 		return err
 	case !now.State.Open():
-		return a.outcome(now, nil)
+		return a.replyWithIntent(now, nil)
 	case now.Revision != r.Revision:
 		return refusal
 	}
-	a.aside.Line("%s.", problem.Detail)
-	if !a.agrees("Are you sure that it cannot?") {
+	a.errOut.Line("%s.", problem.Detail)
+	if !a.askYesNo("Are you sure that it cannot?") {
 		return nil
 	}
 	r.Force = true
-	return a.outcome(o.Resolve(ctx, id, r))
+	return a.replyWithIntent(o.Resolve(ctx, id, r))
 }

@@ -18,7 +18,7 @@ import (
 )
 
 //go:embed starter.yaml
-var starter []byte
+var starterRelease []byte
 
 //go:embed starter_scenarios.yaml
 var starterScenarios []byte
@@ -31,7 +31,7 @@ const (
 	examplePayment = "payment.release invoice=" + exampleInvoice + " amount='500 GBP' beneficiary=acme"
 )
 
-const firstSteps = `Start the practice bank and the server, each in a terminal of its own:
+const firstStepsText = `Start the practice bank and the server, each in a terminal of its own:
   doorsill demo bank
   doorsill serve
 
@@ -48,8 +48,8 @@ A larger one waits for you:
   doorsill propose --token "$agent" payment.release invoice=INV-1002 amount='5000 GBP' beneficiary=acme
   doorsill intents approve ID`
 
-func (a *app) init() *cobra.Command {
-	return a.does(&cobra.Command{
+func (a *app) initCommand() *cobra.Command {
+	return a.setRun(&cobra.Command{
 		Use:               "init [DIR]",
 		Short:             "Write a doorsill.yaml to start from",
 		Long:              "Write a commented doorsill.yaml that governs a payment at the practice bank, scenarios\nfor it, and its JSON Schema for editors. It never overwrites a file.",
@@ -59,11 +59,11 @@ func (a *app) init() *cobra.Command {
 		if err := a.writeStarter(dir); err != nil {
 			return err
 		}
-		a.out.Gap()
+		a.out.BlankLine()
 		if dir != "." {
 			a.out.Line("Run what follows in %s.", dir)
 		}
-		a.out.WholeLines(firstSteps)
+		a.out.UnwrappedLines(firstStepsText)
 		return nil
 	})
 }
@@ -73,27 +73,27 @@ func (a *app) writeStarter(dir string) error {
 		return err
 	}
 	config, schema := filepath.Join(dir, configFile), filepath.Join(dir, schemaFile)
-	err := a.create(config, starter)
+	err := a.createFile(config, starterRelease)
 	if errors.Is(err, fs.ErrExist) {
-		return hint(fmt.Errorf("%s already exists, and is left as it is", config), "Name another folder: doorsill init DIR")
+		return withHint(fmt.Errorf("%s already exists, and is left as it is", config), "Name another folder: doorsill init DIR")
 	} else if err != nil {
 		return err
 	}
 	if scenarios := filepath.Join(dir, assure.Folder); os.Mkdir(scenarios, 0o777) == nil { // one that is there is somebody's own
-		if err := a.create(filepath.Join(scenarios, "payments.yaml"), starterScenarios); err != nil {
+		if err := a.createFile(filepath.Join(scenarios, "payments.yaml"), starterScenarios); err != nil {
 			return err
 		}
 	}
-	if err = a.create(schema, release.Schema); errors.Is(err, fs.ErrExist) {
+	if err = a.createFile(schema, release.Schema); errors.Is(err, fs.ErrExist) {
 		a.out.Line("Kept %s. `doorsill schema` prints the current one.", schema)
 		return nil
 	}
 	return err
 }
 
-func (a *app) schema() *cobra.Command {
+func (a *app) schemaCommand() *cobra.Command {
 	c := &cobra.Command{Use: "schema", Short: "Print the JSON Schema of doorsill.yaml", Example: "  doorsill schema > " + schemaFile}
-	return a.does(c, func(context.Context, []string) error {
+	return a.setRun(c, func(context.Context, []string) error {
 		_, err := a.Stdout.Write(release.Schema)
 		return err
 	})

@@ -12,14 +12,14 @@ import (
 	"github.com/doorsill/doorsill/internal/kernel/text"
 )
 
-func (a *app) intents() *cobra.Command {
-	return a.serverFlags(group("intents", "Follow, approve and resolve what agents have proposed",
-		a.listIntents(), a.showIntent(), a.approve(), a.reject(),
-		a.revokeApproval(), a.resolve(), a.cancel(), a.reconcile(),
+func (a *app) intentsCommand() *cobra.Command {
+	return a.serverFlags(commandGroup("intents", "Follow, approve and resolve what agents have proposed",
+		a.intentsListCommand(), a.intentsShowCommand(), a.intentsApproveCommand(), a.intentsRejectCommand(),
+		a.intentsRevokeApprovalCommand(), a.intentsResolveCommand(), a.intentsCancelCommand(), a.intentsReconcileCommand(),
 	))
 }
 
-func (a *app) listIntents() *cobra.Command {
+func (a *app) intentsListCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:     "list",
 		Short:   "List intents, newest first",
@@ -27,33 +27,33 @@ func (a *app) listIntents() *cobra.Command {
 	}
 	page := pageFlags(c)
 	states := c.Flags().StringSlice("state", nil, "only those in this `state`, or open; repeatable")
-	offer(c, "state", append(each(api.States(), func(s api.State) string { return string(s) + "\t" + text.Meanings[s] }), "open")...)
-	return a.asPerson(c, func(ctx context.Context, o client.Operator, _ []string) error {
+	completeFlag(c, "state", append(each(api.States(), func(s api.State) string { return string(s) + "\t" + text.StateDescriptions[s] }), "open")...)
+	return a.runAsOperator(c, func(ctx context.Context, o client.Operator, _ []string) error {
 		got, err := o.Intents(ctx, strings.Join(*states, ","), *page)
 		return a.reply(got, err, func() {
-			a.list(when(*states != nil, "such ")+"intents", []string{"ID", "STATE", "PROPOSED", "CONSEQUENCE"}, each(got.Intents, intentRow), got.Next)
+			a.showList(when(*states != nil, "such ")+"intents", []string{"ID", "STATE", "PROPOSED", "CONSEQUENCE"}, each(got.Intents, intentRow), got.Next)
 		})
 	})
 }
 
 func intentRow(i api.Intent) []string {
-	return []string{i.ID, string(i.State) + when(i.State == api.Reported, " (not confirmed)"), moment(i.CreatedAt), clip(i.Summary)}
+	return []string{i.ID, string(i.State) + when(i.State == api.Reported, " (not confirmed)"), formatTime(i.CreatedAt), truncate(i.Summary)}
 }
 
-func (a *app) showIntent() *cobra.Command {
+func (a *app) intentsShowCommand() *cobra.Command {
 	c := &cobra.Command{Use: "show ID", Short: "Show an intent and its timeline", ValidArgsFunction: a.completeIntents("")}
-	return a.asPerson(c, func(ctx context.Context, o client.Operator, args []string) error {
+	return a.runAsOperator(c, func(ctx context.Context, o client.Operator, args []string) error {
 		i, err := o.Intent(ctx, args[0])
 		if err != nil {
 			return err
 		}
-		events, err := timeline(ctx, o, i.ID)
+		events, err := fetchTimeline(ctx, o, i.ID)
 		return a.reply(struct {
 			api.Intent
 			Events []api.Event `json:"events"`
 		}{i, events}, err, func() {
 			if i.Review != nil {
-				i.Review = new(text.Unrepeated(*i.Review))
+				i.Review = new(text.DeduplicateReview(*i.Review))
 			}
 			a.showReview(i, events)
 			a.out.Field("Timeline", timelineLines(events)...)
@@ -61,31 +61,31 @@ func (a *app) showIntent() *cobra.Command {
 	})
 }
 
-func (a *app) revokeApproval() *cobra.Command {
+func (a *app) intentsRevokeApprovalCommand() *cobra.Command {
 	c := &cobra.Command{Use: "revoke-approval ID", Short: "Take your approval back", ValidArgsFunction: a.completeIntents("open")}
 	var revision string
 	revisionFlag(c, &revision)
-	return a.asPerson(c, func(ctx context.Context, o client.Operator, args []string) error {
-		return a.outcome(o.RevokeApprovalAt(ctx, args[0], revision))
+	return a.runAsOperator(c, func(ctx context.Context, o client.Operator, args []string) error {
+		return a.replyWithIntent(o.RevokeApprovalAt(ctx, args[0], revision))
 	})
 }
 
-func (a *app) reconcile() *cobra.Command {
+func (a *app) intentsReconcileCommand() *cobra.Command {
 	c := &cobra.Command{Use: "reconcile ID", Short: "Read an intent back from the system of record now", ValidArgsFunction: a.completeIntents("open")}
-	return a.asPerson(c, func(ctx context.Context, o client.Operator, args []string) error {
-		return a.outcome(o.Reconcile(ctx, args[0]))
+	return a.runAsOperator(c, func(ctx context.Context, o client.Operator, args []string) error {
+		return a.replyWithIntent(o.Reconcile(ctx, args[0]))
 	})
 }
 
 func revisionFlag(c *cobra.Command, revision *string) {
-	c.Flags().Var(filled{revision}, "revision", "the `revision` that intents show gave; refused if the intent has changed since")
+	c.Flags().Var(nonEmpty{revision}, "revision", "the `revision` that intents show gave; refused if the intent has changed since")
 }
 
-func (a *app) outcome(i api.Intent, err error) error {
+func (a *app) replyWithIntent(i api.Intent, err error) error {
 	return a.reply(i, err, func() { a.showOutcome(i) })
 }
 
-func (a *app) cancel() *cobra.Command {
+func (a *app) intentsCancelCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "cancel ID",
 		Short: "Stop an intent that waits, or rule out further attempts",
@@ -95,20 +95,20 @@ func (a *app) cancel() *cobra.Command {
 	}
 	var revision string
 	revisionFlag(c, &revision)
-	return a.asPerson(c, func(ctx context.Context, o client.Operator, args []string) error {
+	return a.runAsOperator(c, func(ctx context.Context, o client.Operator, args []string) error {
 		i, err := o.CancelAt(ctx, args[0], revision)
-		if err := a.outcome(i, err); err != nil || i.State.Void() {
+		if err := a.replyWithIntent(i, err); err != nil || i.State.Void() {
 			return err
 		}
 		if i.State.Open() {
 			return exitOpen
 		}
-		a.aside.Line("It is too late to cancel it.")
+		a.errOut.Line("It is too late to cancel it.")
 		return exitRefused
 	})
 }
 
-func (a *app) resolve() *cobra.Command {
+func (a *app) intentsResolveCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "resolve ID",
 		Short: "Say what came of an unknown or escalated intent",
@@ -125,15 +125,15 @@ second attempt.`,
 	var r api.Resolution
 	outcomes := []string{api.Applied, api.NotApplied}
 	c.Flags().StringVar(&r.Outcome, "outcome", "", "applied or not_applied")
-	c.Flags().Var(filled{&r.Note}, "note", "how you know, for the record")
+	c.Flags().Var(nonEmpty{&r.Note}, "note", "how you know, for the record")
 	c.Flags().BoolVar(&r.Force, "force", false, "close it and lift its fence although an attempt may still arrive")
 	revisionFlag(c, &r.Revision)
-	require(c, "outcome", "note")
-	offer(c, "outcome", outcomes...)
-	return a.asPerson(c, func(ctx context.Context, o client.Operator, args []string) error {
+	requireFlags(c, "outcome", "note")
+	completeFlag(c, "outcome", outcomes...)
+	return a.runAsOperator(c, func(ctx context.Context, o client.Operator, args []string) error {
 		if !slices.Contains(outcomes, r.Outcome) {
-			return usage("--outcome is %q; write applied or not_applied", r.Outcome)
+			return usageErrorf("--outcome is %q; write applied or not_applied", r.Outcome)
 		}
-		return a.outcome(o.Resolve(ctx, args[0], r))
+		return a.replyWithIntent(o.Resolve(ctx, args[0], r))
 	})
 }

@@ -16,7 +16,7 @@ import (
 )
 
 func (a *app) signingKeyFlag(c *cobra.Command) {
-	c.PersistentFlags().Var(filled{&a.signingKey}, "signing-key", "the `file` with the signing keys; else the data folder's "+server.SigningKeyFile)
+	c.PersistentFlags().Var(nonEmpty{&a.signingKey}, "signing-key", "the `file` with the signing keys; else the data folder's "+server.SigningKeyFile)
 }
 
 func (a *app) keyFile() string { return server.KeyFile(a.data, a.signingKey) }
@@ -24,37 +24,37 @@ func (a *app) keyFile() string { return server.KeyFile(a.data, a.signingKey) }
 func (a *app) readKeys() (signing.Keys, error) {
 	keys, err := server.ReadKeys(a.keyFile())
 	if errors.Is(err, fs.ErrNotExist) {
-		err = hint(err, "The first `doorsill serve` makes it. Name another with --data or --signing-key.")
+		err = withHint(err, "The first `doorsill serve` makes it. Name another with --data or --signing-key.")
 	}
 	return keys, err
 }
 
-func (a *app) keys() *cobra.Command {
-	c := group("keys", "List and replace the keys that sign work orders and the record", a.listKeys(), a.rotateKeys(), a.adoptKeys())
+func (a *app) keysCommand() *cobra.Command {
+	c := commandGroup("keys", "List and replace the keys that sign work orders and the record", a.keysListCommand(), a.keysRotateCommand(), a.keysAdoptCommand())
 	a.signingKeyFlag(c)
 	return c
 }
 
-func (a *app) listKeys() *cobra.Command {
+func (a *app) keysListCommand() *cobra.Command {
 	c := &cobra.Command{Use: "list", Short: "Print the public keys, one a line; the first signs"}
 	a.dataFlag(c)
-	return a.does(c, func(context.Context, []string) error {
+	return a.setRun(c, func(context.Context, []string) error {
 		keys, err := a.readKeys()
 		for _, public := range keys.Public() {
-			a.out.Whole("%s", public)
+			a.out.Unwrapped("%s", public)
 		}
 		return err
 	})
 }
 
-func (a *app) rotateKeys() *cobra.Command {
+func (a *app) keysRotateCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "rotate",
 		Short: "Put a new key in front, and print its public half",
 		Long:  "Put a new key at the front of the key file, and print its public half. A server\nsigns with it from its next reload or start.",
 	}
 	a.dataFlag(c)
-	return a.does(c, func(context.Context, []string) error {
+	return a.setRun(c, func(context.Context, []string) error {
 		keys, err := a.readKeys()
 		if err != nil {
 			return err
@@ -68,7 +68,7 @@ func (a *app) rotateKeys() *cobra.Command {
 	})
 }
 
-func (a *app) adoptKeys() *cobra.Command {
+func (a *app) keysAdoptCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "adopt",
 		Short: "Make the database accept a new key in place of a lost one",
@@ -76,7 +76,7 @@ func (a *app) adoptKeys() *cobra.Command {
 print the public key that signs. It makes the file if there is none, and signs the
 log as it stands. The adoption is recorded.`,
 	}
-	return a.onDatabase(c, func(ctx context.Context, db *store.Store, _ []string) error {
+	return a.runWithDatabase(c, func(ctx context.Context, db *store.Store, _ []string) error {
 		keys, err := a.readKeys()
 		if errors.Is(err, fs.ErrNotExist) {
 			keys = keys.Rotated()
@@ -93,7 +93,7 @@ log as it stands. The adoption is recorded.`,
 			return err
 		}
 		if replaced {
-			a.aside.Line("The data key was lost with the old key. Erased intents are no longer recognised as duplicates, what they and reads spent is forgotten, and no secret that an intent held can be sent or restored.")
+			a.errOut.Line("The data key was lost with the old key. Erased intents are no longer recognised as duplicates, what they and reads spent is forgotten, and no secret that an intent held can be sent or restored.")
 		}
 		a.showNewKey(keys, "Start each server, or SIGHUP one that runs.")
 		return nil
@@ -101,9 +101,9 @@ log as it stands. The adoption is recorded.`,
 }
 
 func (a *app) showNewKey(keys signing.Keys, last string) {
-	a.out.Whole("%s", keys.Public()[0])
-	a.aside.Line("Now, in this order:")
-	a.aside.Line("1. Restart each worker with this key beside its old ones. A worker stops at an order by a key that it lacks.")
-	a.aside.Line("2. Copy %s to every replica, and to where you keep it.", a.keyFile())
-	a.aside.Line("3. %s", last)
+	a.out.Unwrapped("%s", keys.Public()[0])
+	a.errOut.Line("Now, in this order:")
+	a.errOut.Line("1. Restart each worker with this key beside its old ones. A worker stops at an order by a key that it lacks.")
+	a.errOut.Line("2. Copy %s to every replica, and to where you keep it.", a.keyFile())
+	a.errOut.Line("3. %s", last)
 }

@@ -7,13 +7,13 @@ import (
 	"github.com/spf13/cobra"
 )
 
-// logFormat is a flag that is text or json.
-type logFormat struct{ json *bool }
+// logFormatValue is a flag that is text or json.
+type logFormatValue struct{ json *bool }
 
-func (f logFormat) String() string { return either(*f.json, "json", "text") }
-func (logFormat) Type() string     { return "text|json" }
+func (f logFormatValue) String() string { return either(*f.json, "json", "text") }
+func (logFormatValue) Type() string     { return "text|json" }
 
-func (f logFormat) Set(text string) error {
+func (f logFormatValue) Set(text string) error {
 	if *f.json = text == "json"; !*f.json && text != "text" {
 		return errors.New("write text or json")
 	}
@@ -21,11 +21,11 @@ func (f logFormat) Set(text string) error {
 }
 
 func (a *app) logFlags(c *cobra.Command) {
-	c.Flags().Var(logFormat{&a.logJSON}, "log-format", "how the log on stderr is written")
+	c.Flags().Var(logFormatValue{&a.logJSON}, "log-format", "how the log on stderr is written")
 	c.Flags().TextVar(&a.logLevel, "log-level", slog.LevelInfo, "the least `level` that is logged: debug, which has every event, info, warn or error")
 }
 
-func (a *app) log() *slog.Logger {
+func (a *app) logger() *slog.Logger {
 	options := &slog.HandlerOptions{Level: a.logLevel}
 	if a.logJSON {
 		return slog.New(slog.NewJSONHandler(a.Stderr, options))

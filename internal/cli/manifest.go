@@ -13,28 +13,28 @@ import (
 	"github.com/doorsill/doorsill/internal/base/canon"
 )
 
-func (a *app) releaseManifest() *cobra.Command {
+func (a *app) releaseManifestCommand() *cobra.Command {
 	c := &cobra.Command{Use: "manifest [ID]", Short: "Print a release's signed manifest", Example: "  doorsill release manifest > manifest.txt"}
-	return a.asPerson(a.serverFlags(c), func(ctx context.Context, o client.Operator, args []string) error {
-		got, err := named(ctx, o, args)
+	return a.runAsOperator(a.serverFlags(c), func(ctx context.Context, o client.Operator, args []string) error {
+		got, err := releaseOrActive(ctx, o, args)
 		return a.reply(map[string]string{"signed": got.Signed}, err, func() { _, _ = fmt.Fprint(a.Stdout, got.Signed) })
 	})
 }
 
-func (a *app) verifyManifest() *cobra.Command {
+func (a *app) releaseVerifyCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "verify FILE",
 		Short: "Check a signed manifest, offline",
 		Long: `Check that a key of yours has signed a manifest, with no server. With --config, also
 check that those files are the release. It exits 1 if either is not so.`,
 		Example:           "  doorsill release verify manifest.txt --key doorsill.pub --config doorsill.yaml",
-		ValidArgsFunction: anyFile,
+		ValidArgsFunction: completeFiles,
 	}
 	given := keyFlag(c)
-	require(c, "key")
+	requireFlags(c, "key")
 	a.configFlag(c)
 	a.jsonFlag(c)
-	return a.does(c, func(_ context.Context, args []string) error {
+	return a.setRun(c, func(_ context.Context, args []string) error {
 		keys, err := parseKeys(*given)
 		if err != nil {
 			return err
@@ -48,19 +48,19 @@ check that those files are the release. It exits 1 if either is not so.`,
 			return fmt.Errorf("%s does not verify: %w", args[0], err)
 		}
 		if c.Flags().Changed("config") {
-			err = a.matches(m)
+			err = a.checkConfigMatchesManifest(m)
 		}
 		return a.reply(m, err, func() {
-			a.describeManifest(m, true)
+			a.showManifest(m, true)
 			a.out.Field("Signed", "yes: by a key that you gave")
 			a.out.Field("Files", when(c.Flags().Changed("config"), a.config+" is this release"))
 		})
 	})
 }
 
-// matches checks that the files here are the release of a manifest, and else names the parts that are not.
-func (a *app) matches(m api.Manifest) error {
-	r, err := a.load()
+// checkConfigMatchesManifest checks that the files here are the release of a manifest, and else names the parts that are not.
+func (a *app) checkConfigMatchesManifest(m api.Manifest) error {
+	r, err := a.loadRelease()
 	if err != nil {
 		return err
 	}

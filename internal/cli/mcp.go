@@ -10,7 +10,7 @@ import (
 	"github.com/doorsill/doorsill/internal/door/mcp"
 )
 
-func (a *app) mcp() *cobra.Command {
+func (a *app) mcpCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "mcp",
 		Short: "Offer a grant's actions as an MCP server on stdin and stdout",
@@ -20,10 +20,10 @@ starts its servers itself. A client that takes a URL can use /mcp at the agent d
 	}
 	options := mcp.Options{Approve: mcp.ApproveByID}
 	holdFlag(c, &options.Hold)
-	return a.asAgent(c, func(ctx context.Context, agent client.Agent, _ []string) error {
-		ctx, release := untilSignal(ctx)
+	return a.runAsAgent(c, func(ctx context.Context, agent client.Agent, _ []string) error {
+		ctx, release := cancelOnSignal(ctx)
 		defer release()
-		options.Version, options.Log = build().Version, a.log()
+		options.Version, options.Log = currentBuild().Version, a.logger()
 		d, err := mcp.New(ctx, agent, options)
 		if err != nil {
 			return err

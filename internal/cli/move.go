@@ -15,7 +15,7 @@ import (
 	"github.com/doorsill/doorsill/internal/store"
 )
 
-func (a *app) move() *cobra.Command {
+func (a *app) moveCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "move",
 		Short: "Move the record from SQLite to PostgreSQL",
@@ -24,16 +24,16 @@ that --database names. Stop the server first. The SQLite file stays, but no
 server starts on it again.`,
 		Example: "  doorsill move --database postgres://doorsill@localhost/doorsill",
 	}
-	return a.does(a.databaseFlags(c), func(ctx context.Context, _ []string) error {
+	return a.setRun(a.databaseFlags(c), func(ctx context.Context, _ []string) error {
 		if !store.IsURL(a.databaseURL()) {
-			return usage("give the postgres:// URL to move to, with --database or DOORSILL_DATABASE")
+			return usageErrorf("give the postgres:// URL to move to, with --database or DOORSILL_DATABASE")
 		}
-		ctx, release := untilSignal(ctx) // so that an interrupted move gives SQLite back
+		ctx, release := cancelOnSignal(ctx) // so that an interrupted move gives SQLite back
 		defer release()
-		err := a.stopped(ctx)
+		err := a.checkServerStopped(ctx)
 		if err == nil {
-			err = a.inExisting(ctx, "", func(from *store.Store) error {
-				err := from.Write(ctx, func(tx *store.Tx) error { tx.Record(kernel.Copied(kernel.InProcess, "move")); return nil })
+			err = a.withExistingDatabase(ctx, "", func(from *store.Store) error {
+				err := from.Write(ctx, func(tx *store.Tx) error { tx.Record(kernel.RecordCopiedEvent(kernel.InProcess, "move")); return nil })
 				if err != nil {
 					return err
 				}
@@ -63,10 +63,10 @@ func (a *app) copyInto(ctx context.Context, url string, fill func(context.Contex
 	return errors.Join(err, to.Close())
 }
 
-// stopped fails if the data folder's server is up. One that crashed leaves its
+// checkServerStopped fails if the data folder's server is up. One that crashed leaves its
 // address behind, so the address alone proves nothing.
-func (a *app) stopped(ctx context.Context) error {
-	address, _ := server.Find(a.data)
+func (a *app) checkServerStopped(ctx context.Context) error {
+	address, _ := server.ReadAddress(a.data)
 	if door, err := url.Parse(address.URLs.Operator); err == nil && door.Host != "" {
 		if conn, err := (&net.Dialer{Timeout: time.Second}).DialContext(ctx, "tcp", door.Host); err == nil {
 			_ = conn.Close()

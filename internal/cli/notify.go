@@ -15,7 +15,7 @@ import (
 	"github.com/doorsill/doorsill/internal/service/notify"
 )
 
-func (a *app) notify() *cobra.Command {
+func (a *app) notifyCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "try NAME",
 		Short: "Send a test message to one destination under notify",
@@ -24,8 +24,8 @@ It needs no server, and takes the URL and secret from this shell's environment.`
 		Example: "  doorsill notify try controllers",
 	}
 	a.configFlag(c)
-	return group("notify", "Try where notifications go", a.does(c, func(ctx context.Context, args []string) error {
-		r, err := a.load()
+	return commandGroup("notify", "Try where notifications go", a.setRun(c, func(ctx context.Context, args []string) error {
+		r, err := a.loadRelease()
 		if err != nil {
 			return err
 		}
@@ -36,11 +36,11 @@ It needs no server, and takes the URL and secret from this shell's environment.`
 			return fmt.Errorf("%s has no destination under notify", a.config)
 		case outlet == nil:
 			return fmt.Errorf("there is no destination %q; %s", name, yamlfile.Suggest(name, canon.Keys(r.Notify)))
-		case !outlet.Carried():
-			a.faults(r.Warnings)
+		case !outlet.IsLocal():
+			a.showDiagnostics(r.Warnings)
 			return fmt.Errorf("nothing was sent, since a value that %s needs is missing here", name)
 		}
-		if err := notify.Try(ctx, r.Notify[name], cmp.Or(r.Identity.URLs[identity.OperatorDoor], "http://localhost:7413")); err != nil {
+		if err := notify.SendTest(ctx, r.Notify[name], cmp.Or(r.Identity.URLs[identity.OperatorDoor], "http://localhost:7413")); err != nil {
 			return fmt.Errorf("%s did not take the test message: %w", name, err)
 		}
 		a.out.Line("%s took the test message.", name)
@@ -48,8 +48,8 @@ It needs no server, and takes the URL and secret from this shell's environment.`
 	}))
 }
 
-// destination is an entry of notify, as check shows it.
-type destination struct {
+// notifyDestination is an entry of notify, as check shows it.
+type notifyDestination struct {
 	Name    string   `json:"name"`
 	Kind    string   `json:"kind"`
 	States  []string `json:"states,omitempty"`
@@ -58,18 +58,18 @@ type destination struct {
 	Summary bool     `json:"summary"`
 }
 
-func destinationsOf(r *release.Release) []destination {
-	return each(canon.Keys(r.Notify), func(name string) destination {
+func notifyDestinations(r *release.Release) []notifyDestination {
+	return each(canon.Keys(r.Notify), func(name string) notifyDestination {
 		o := r.Notify[name]
-		return destination{name, o.Kind.Name, o.States, o.Actions, o.Roles, o.Summary}
+		return notifyDestination{name, o.Kind.Name, o.States, o.Actions, o.Roles, o.Summary}
 	})
 }
 
-func (a *app) showDestination(d destination) {
+func (a *app) showDestination(d notifyDestination) {
 	a.out.Line("notify %s (%s)", d.Name, d.Kind)
 	a.out.Field("  states", cmp.Or(strings.Join(d.States, ", "), "awaiting_approval, escalated"))
 	a.out.Field("  actions", cmp.Or(strings.Join(d.Actions, ", "), "all"))
 	a.out.Field("  roles", strings.Join(d.Roles, ", "))
 	a.out.Field("  carries", "ids, codes and a link"+when(d.Summary, ", and the summary without its sensitive values"))
-	a.out.Gap()
+	a.out.BlankLine()
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/doorsill/doorsill/internal/local/toolset"
 )
 
-func (a *app) importOpenAPI() *cobra.Command {
+func (a *app) importOpenAPICommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "openapi FILE",
 		Short: "Draft contracts from the description of an HTTP API",
@@ -28,24 +28,24 @@ The flags that choose operations take * and may be repeated.`,
 		ValidArgsFunction: cobra.FixedCompletions([]string{"json", "yaml", "yml"}, cobra.ShellCompDirectiveFilterFileExt),
 	}
 	var o openapi.Options
-	c.Flags().Var(filled{&o.Name}, "name", "the `name` that the connector and actions go by; else a word of the title")
-	c.Flags().Var(filled{&o.URL}, "url", "the API's `URL`; one without a path gets the description's base path")
+	c.Flags().Var(nonEmpty{&o.Name}, "name", "the `name` that the connector and actions go by; else a word of the title")
+	c.Flags().Var(nonEmpty{&o.URL}, "url", "the API's `URL`; one without a path gets the description's base path")
 	c.Flags().StringSliceVar(&o.Operations, "operation", nil, "only the operation with this `id`")
 	c.Flags().StringArrayVar(&o.Tags, "tag", nil, "only operations with this `tag`")
 	c.Flags().StringArrayVar(&o.Paths, "path", nil, "only operations on this `path`, as the description spells it")
 	c.Flags().StringSliceVar(&o.Methods, "method", nil, "only operations with this `method`")
-	return a.does(c, func(_ context.Context, args []string) error {
+	return a.setRun(c, func(_ context.Context, args []string) error {
 		if err := toolset.CheckName(o.Name); o.Name != "" && err != nil {
 			return usageError{err}
 		}
-		drafts, err := a.draftsOf(args[0], o)
+		drafts, err := a.draftFromOpenAPI(args[0], o)
 		if faulty, is := errors.AsType[openapi.OptionError](err); is {
 			return usageError{faulty}
 		} else if err != nil {
 			return err
 		}
 		for _, s := range drafts.Skipped {
-			a.aside.Whole("Skipped %s: %v", s.Operation, s.Reason)
+			a.errOut.Unwrapped("Skipped %s: %v", s.Operation, s.Reason)
 		}
 		if drafts.Count == 0 {
 			return errors.New("no operation could be imported")
@@ -53,18 +53,18 @@ The flags that choose operations take * and may be repeated.`,
 		if _, err := a.Stdout.Write(drafts.Release); err != nil {
 			return err
 		}
-		a.aside.Line("Drafted %s%s. None runs until you have reviewed it and removed its draft: true.",
+		a.errOut.Line("Drafted %s%s. None runs until you have reviewed it and removed its draft: true.",
 			count(drafts.Count, "action"), when(drafts.Skipped != nil, ", and skipped "+count(len(drafts.Skipped), "operation")))
 		return nil
 	})
 }
 
-func (a *app) draftsOf(path string, o openapi.Options) (*openapi.Drafts, error) {
+func (a *app) draftFromOpenAPI(path string, o openapi.Options) (*openapi.Drafts, error) {
 	from := a.Stdin
 	if path != "-" {
 		file, err := os.Open(path)
 		if err != nil && strings.Contains(path, "://") {
-			return nil, hint(errors.New("a description is not fetched"), "Download it, and give the file, or pipe it in and give -.")
+			return nil, withHint(errors.New("a description is not fetched"), "Download it, and give the file, or pipe it in and give -.")
 		} else if err != nil {
 			return nil, err
 		}

@@ -19,17 +19,17 @@ import (
 	"github.com/doorsill/doorsill/packs"
 )
 
-func (a *app) packs() *cobra.Command {
+func (a *app) packsCommand() *cobra.Command {
 	list := func() {
 		a.show(map[string]any{"packs": packs.All()}, func() {
-			a.list("packs", []string{"PACK", "ABOUT"}, each(packs.All(), func(p packs.Pack) []string { return []string{p.ID, p.About} }), "")
-			a.aside.Line("`doorsill packs show PACK` says how to use one. The packs for MCP servers are applied by `wrap` and `import mcp`.")
+			a.showList("packs", []string{"PACK", "ABOUT"}, each(packs.All(), func(p packs.Pack) []string { return []string{p.ID, p.About} }), "")
+			a.errOut.Line("`doorsill packs show PACK` says how to use one. The packs for MCP servers are applied by `wrap` and `import mcp`.")
 		})
 	}
-	c := group("packs", "List, show and copy the built-in contracts for well-known systems",
-		a.does(&cobra.Command{Use: "list", Short: "List the packs"}, func(context.Context, []string) error { list(); return nil }),
-		a.onPack(&cobra.Command{Use: "show PACK", Short: "Say how to use a pack, and what each of its actions guarantees"}, a.showPack),
-		a.onPack(&cobra.Command{
+	c := commandGroup("packs", "List, show and copy the built-in contracts for well-known systems",
+		a.setRun(&cobra.Command{Use: "list", Short: "List the packs"}, func(context.Context, []string) error { list(); return nil }),
+		a.runWithPack(&cobra.Command{Use: "show PACK", Short: "Say how to use a pack, and what each of its actions guarantees"}, a.showPack),
+		a.runWithPack(&cobra.Command{
 			Use: "copy PACK [FILE]", Short: "Copy a pack's contracts, to edit them",
 			Long:    "Write a pack's contracts and its connector to a new FILE, or to stdout. Name that\nfile under include, in place of the pack under use.",
 			Example: "  doorsill packs copy gitea@1 gitea.yaml",
@@ -46,19 +46,19 @@ func (a *app) packs() *cobra.Command {
 	return c
 }
 
-// onPack gives a command the pack that its first argument names. A name alone is the newest version.
-func (a *app) onPack(c *cobra.Command, work func(p packs.Pack, rest []string) error) *cobra.Command {
+// runWithPack gives a command the pack that its first argument names. A name alone is the newest version.
+func (a *app) runWithPack(c *cobra.Command, work func(p packs.Pack, rest []string) error) *cobra.Command {
 	ids := func() []string { return each(packs.All(), func(p packs.Pack) string { return p.ID }) }
 	c.ValidArgsFunction = func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
 		return ids(), cobra.ShellCompDirectiveNoFileComp
 	}
-	return a.does(c, func(_ context.Context, args []string) error {
+	return a.setRun(c, func(_ context.Context, args []string) error {
 		for _, p := range slices.Backward(packs.All()) {
 			if p.ID == args[0] || p.Name == args[0] {
 				return work(p, args[1:])
 			}
 		}
-		return usage("there is no pack %q; %s", args[0], yamlfile.Suggest(args[0], ids()))
+		return usageErrorf("there is no pack %q; %s", args[0], yamlfile.Suggest(args[0], ids()))
 	})
 }
 
@@ -85,13 +85,13 @@ func (a *app) showPack(p packs.Pack, _ []string) error {
 	}
 	a.show(map[string]any{"pack": p.ID, "about": p.About, "use": start, "actions": actions}, func() {
 		a.out.Line("%s: %s", p.ID, p.About)
-		a.out.Gap()
+		a.out.BlankLine()
 		for _, g := range actions {
 			a.showGuarantees(g)
 		}
 		a.out.Line("To use it, with a person's approval of each change, add this to doorsill.yaml:")
-		a.out.Gap()
-		a.out.WholeLines(start)
+		a.out.BlankLine()
+		a.out.UnwrappedLines(start)
 	})
 	return nil
 }
@@ -101,7 +101,7 @@ func (a *app) copyPack(p packs.Pack, file []string) error {
 		_, err := a.Stdout.Write(p.Text)
 		return err
 	}
-	err := a.create(file[0], p.Text)
+	err := a.createFile(file[0], p.Text)
 	if errors.Is(err, fs.ErrExist) {
 		return fmt.Errorf("%s already exists, and is left as it is", file[0])
 	} else if err == nil {

@@ -10,7 +10,7 @@ import (
 	"github.com/doorsill/doorsill/internal/assure/profile"
 )
 
-func (a *app) profile() *cobra.Command {
+func (a *app) profileCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "profile [FILE...]",
 		Short: "Show which facts decide each action that no protocol can see, and who checks them",
@@ -20,7 +20,7 @@ It exits 1 if a witness is not closed, if the kernel misjudges one of the sixtee
 if a scenario fails, or if there is nothing to profile.`,
 	}
 	waivers, strict := waiveFlag(c), c.Flags().Bool("strict", false, "also exit 1 for an unguarded window, a shared path or a change that is not covered")
-	return a.rehearses(c, func(ctx context.Context, r rehearsal) error {
+	return a.runWithScenarios(c, func(ctx context.Context, r scenarioRun) error {
 		report, err := profile.Run(ctx, r.release, r.stage, r.report, *waivers...)
 		if err != nil {
 			return err
@@ -31,23 +31,23 @@ if a scenario fails, or if there is nothing to profile.`,
 			for _, p := range report.Actions {
 				a.showProfile(p)
 			}
-			if a.showGaps(r, report.Uncovered); len(report.Actions) > 0 {
-				a.out.Line("Of the sixteen worlds of credential, authority, effect and receipt, misclassified: %s.", misclassified(report.Misclassified))
+			if a.showCoverageGaps(r, report.Uncovered); len(report.Actions) > 0 {
+				a.out.Line("Of the sixteen worlds of credential, authority, effect and receipt, misclassified: %s.", formatMisclassified(report.Misclassified))
 			}
 			a.out.Line("%s", report.Scope)
 		})
-		return passing(report.OK)
+		return exitUnless(report.OK)
 	})
 }
 
-func misclassified(m profile.Misclassified) string {
+func formatMisclassified(m profile.Misclassified) string {
 	return fmt.Sprintf("protocol %d, boundary %d, full %d", m.Protocol, m.Boundary, m.Full)
 }
 
 func (a *app) showProfile(p profile.Profile) {
 	a.out.Line("%s, in: %s", p.Action, p.Scenario)
 	for _, o := range p.Obligations {
-		a.out.Gap()
+		a.out.BlankLine()
 		a.out.Line("  %s", o.Name)
 		a.out.Field("  protocol", o.Protocol)
 		a.out.Field("  witness", each(o.Witnesses, func(w profile.Witness) string {
@@ -56,10 +56,10 @@ func (a *app) showProfile(p profile.Profile) {
 		a.out.Field("  owner", o.Owner)
 		a.out.Field("  evidence", o.Evidence)
 	}
-	a.out.Gap()
+	a.out.BlankLine()
 	for _, f := range p.Flags {
 		a.out.Field("  "+map[string]string{profile.UnguardedWindow: "unguarded", profile.SharedPath: "same path"}[f.Kind], f.Message)
 	}
-	a.out.Field("  tested", count(p.Flipped, "fact")+"; misclassified: "+misclassified(p.Misclassified))
-	a.out.Gap()
+	a.out.Field("  tested", count(p.Flipped, "fact")+"; misclassified: "+formatMisclassified(p.Misclassified))
+	a.out.BlankLine()
 }

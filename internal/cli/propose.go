@@ -15,7 +15,7 @@ import (
 	"github.com/doorsill/doorsill/internal/cli/screen"
 )
 
-func (a *app) propose() *cobra.Command {
+func (a *app) proposeCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "propose ACTION [name=value...]",
 		Short: "Propose an action, with an agent's token",
@@ -36,12 +36,12 @@ the intent is still open; and 4 if it was refused, failed or was stopped.`,
 	var options client.Options
 	arguments := a.argumentsFlag(c)
 	proposalFlags(c, &proposal)
-	c.Flags().Var(filled{&proposal.Case}, "case", "the `id` of the case that it belongs to")
-	c.Flags().Var(filled{&proposal.Run}, "run", "the `name` of the run that it belongs to")
+	c.Flags().Var(nonEmpty{&proposal.Case}, "case", "the `id` of the case that it belongs to")
+	c.Flags().Var(nonEmpty{&proposal.Run}, "run", "the `name` of the run that it belongs to")
 	durationFlag(c, &options.Wait, "wait", 20*time.Second, "how long to wait for the outcome; at most 2m")
-	c.Flags().Var(filled{&proposal.RepeatOf}, "repeat-of", "the `id` of a finished intent that this repeats on purpose")
-	c.Flags().Var(filled{&options.IdempotencyKey}, "idempotency-key", "the same request under the same `key` gets the same candidate")
-	return a.asAgent(c, func(ctx context.Context, agent client.Agent, args []string) (err error) {
+	c.Flags().Var(nonEmpty{&proposal.RepeatOf}, "repeat-of", "the `id` of a finished intent that this repeats on purpose")
+	c.Flags().Var(nonEmpty{&options.IdempotencyKey}, "idempotency-key", "the same request under the same `key` gets the same candidate")
+	return a.runAsAgent(c, func(ctx context.Context, agent client.Agent, args []string) (err error) {
 		proposal.Action = args[0]
 		if proposal.Args, err = arguments(args[1:]); err != nil {
 			return err
@@ -51,20 +51,20 @@ the intent is still open; and 4 if it was refused, failed or was stopped.`,
 			return err
 		}
 		a.show(d, func() { a.showDecision(d) })
-		return exitOf(d)
+		return decisionExitCode(d)
 	})
 }
 
 func proposalFlags(c *cobra.Command, p *api.Proposal) {
 	c.Flags().StringVar(&p.Purpose, "purpose", "", "the `purpose` that it is for")
-	c.Flags().Var(filled{&p.StateHash}, "state-hash", "refuse it unless the state still has this `hash`, from read-state")
-	c.Flags().Var(versionFlag{&p.CaseVersion}, "case-version", "refuse it unless the case is still at this `version`")
+	c.Flags().Var(nonEmpty{&p.StateHash}, "state-hash", "refuse it unless the state still has this `hash`, from read-state")
+	c.Flags().Var(versionValue{&p.CaseVersion}, "case-version", "refuse it unless the case is still at this `version`")
 	c.Flags().StringArrayVar(&p.Claims, "claim", nil, "the `id` of a claim of the case that it rests on; repeatable")
 }
 
-// exitOf counts a proposal that joined an unknown intent as open, not as
+// decisionExitCode counts a proposal that joined an unknown intent as open, not as
 // refused, since its effect may have happened.
-func exitOf(d api.Decision) error {
+func decisionExitCode(d api.Decision) error {
 	switch {
 	case d.Status() == http.StatusOK:
 		return nil
@@ -92,11 +92,11 @@ func (a *app) showDecision(d api.Decision) {
 	a.out.Field("Result", screen.Outline(d.Result)...)
 	a.out.Field("Next", strings.ReplaceAll(strings.Join(d.Next, ", then "), "_", " "))
 	if d.Intent != nil && d.Intent.State == api.AwaitingApproval {
-		a.out.WholeField("", "doorsill intents approve "+d.Intent.ID)
+		a.out.UnwrappedField("", "doorsill intents approve "+d.Intent.ID)
 	}
 }
 
-func (a *app) compensate() *cobra.Command {
+func (a *app) compensateCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "compensate ID",
 		Short: "Propose the undo of an intent, with an agent's token",
@@ -107,19 +107,19 @@ propose does.`,
 	}
 	var wait time.Duration
 	durationFlag(c, &wait, "wait", 20*time.Second, "how long to wait for the outcome; at most 2m")
-	return a.asAgent(c, func(ctx context.Context, agent client.Agent, args []string) error {
+	return a.runAsAgent(c, func(ctx context.Context, agent client.Agent, args []string) error {
 		i, err := agent.Compensate(ctx, args[0], wait)
 		if refusal, is := errors.AsType[*api.Problem](err); is && refusal.Reasons != nil && refusal.Status != http.StatusUnauthorized {
 			a.show(refusal, func() { a.out.Field("Refused", reasonLines(refusal.Reasons)...) })
 			return exitRefused
-		} else if err := a.outcome(i, err); err != nil {
+		} else if err := a.replyWithIntent(i, err); err != nil {
 			return err
 		}
-		return exitOf(api.Decision{Decision: api.Admitted, Intent: &i})
+		return decisionExitCode(api.Decision{Decision: api.Admitted, Intent: &i})
 	})
 }
 
-func (a *app) readState() *cobra.Command {
+func (a *app) readStateCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:               "read-state ACTION [name=value...]",
 		Short:             "Read the facts that an action would be decided on",
@@ -128,7 +128,7 @@ func (a *app) readState() *cobra.Command {
 		ValidArgsFunction: a.completeActions,
 	}
 	arguments := a.argumentsFlag(c)
-	return a.asAgent(c, func(ctx context.Context, agent client.Agent, args []string) (err error) {
+	return a.runAsAgent(c, func(ctx context.Context, agent client.Agent, args []string) (err error) {
 		query := api.StateQuery{Action: args[0]}
 		if query.Args, err = arguments(args[1:]); err != nil {
 			return err
@@ -137,7 +137,7 @@ func (a *app) readState() *cobra.Command {
 		return a.reply(s, err, func() {
 			a.showResources(s.Resource, s.Resources)
 			a.showFacts(s.State, s.Assumed)
-			a.out.WholeField("State hash", s.StateHash)
+			a.out.UnwrappedField("State hash", s.StateHash)
 		})
 	})
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/doorsill/doorsill/internal/assure"
 )
 
-func (a *app) pushRelease() *cobra.Command {
+func (a *app) releasePushCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "push [FILE...]",
 		Short: "Have the server keep a release, and play its scenarios",
@@ -28,8 +28,8 @@ spells one out is refused.`,
 	}
 	a.configFlag(c)
 	note := noteFlag(c)
-	return a.asPerson(a.serverFlags(c), func(ctx context.Context, o client.Operator, paths []string) error {
-		push, digest, err := a.gather(paths)
+	return a.runAsOperator(a.serverFlags(c), func(ctx context.Context, o client.Operator, paths []string) error {
+		push, digest, err := a.buildPush(paths)
 		if err != nil {
 			return err
 		}
@@ -40,22 +40,22 @@ spells one out is refused.`,
 		}
 		a.show(got, func() {
 			shown := *a
-			shown.out = a.aside
-			shown.describeRelease(got, false)
-			a.out.Whole("%s", got.Manifest.ID)
+			shown.out = a.errOut
+			shown.showReleaseDetails(got, false)
+			a.out.Unwrapped("%s", got.Manifest.ID)
 		})
 		if played := got.Manifest.Scenarios; played != nil && played.Failed != nil {
-			return hint(fmt.Errorf("it is kept, but %s failed at the server", count(len(played.Failed), "scenario")), "`doorsill test` says why.")
+			return withHint(fmt.Errorf("it is kept, but %s failed at the server", count(len(played.Failed), "scenario")), "`doorsill test` says why.")
 		} else if got.Manifest.Release != digest {
-			return hint(errors.New("it is kept, but means something else to the server than it does here"), "Run the server's version of doorsill.")
+			return withHint(errors.New("it is kept, but means something else to the server than it does here"), "Run the server's version of doorsill.")
 		}
 		return nil
 	})
 }
 
-// gather reads what is pushed, and refuses here what the server could not name the line of.
-func (a *app) gather(paths []string) (push api.Push, digest string, err error) {
-	r, err := a.load()
+// buildPush reads what is pushed, and refuses here what the server could not name the line of.
+func (a *app) buildPush(paths []string) (push api.Push, digest string, err error) {
+	r, err := a.loadRelease()
 	if err != nil {
 		return push, "", err
 	}

@@ -15,21 +15,21 @@ import (
 	"github.com/doorsill/doorsill/evidence"
 )
 
-// reader takes the record from the server, or from an export.
-type reader struct {
+// recordSource takes the record from the server, or from an export.
+type recordSource struct {
 	*app
 	path string
 	keys *[]string
 }
 
-func (a *app) fromFlags(c *cobra.Command) *reader {
-	r := &reader{app: a, keys: keyFlag(c)}
-	c.Flags().Var(filled{&r.path}, "from", "read an export or receipts in this `file`, and no server")
+func (a *app) recordSourceFlags(c *cobra.Command) *recordSource {
+	r := &recordSource{app: a, keys: keyFlag(c)}
+	c.Flags().Var(nonEmpty{&r.path}, "from", "read an export or receipts in this `file`, and no server")
 	return r
 }
 
-// each visits every entry. Given an id, a server leaves out those of other intents.
-func (r *reader) each(ctx context.Context, id string, visit func(evidence.Entry) error) error {
+// forEachEntry visits every entry. Given an id, a server leaves out those of other intents.
+func (r *recordSource) forEachEntry(ctx context.Context, id string, visit func(evidence.Entry) error) error {
 	keys, err := parseKeys(*r.keys)
 	read := func(lines io.Reader) (err error) {
 		if keys == nil {
@@ -50,12 +50,12 @@ func (r *reader) each(ctx context.Context, id string, visit func(evidence.Entry)
 		if done(); err != nil {
 			return fmt.Errorf("%s: %w", r.path, err)
 		} else if keys == nil {
-			r.aside.Line("%s has not been verified; add --key to do that.", r.path)
+			r.errOut.Line("%s has not been verified; add --key to do that.", r.path)
 		}
 		return nil
 	}
-	return r.atRecord(ctx, func(o client.Operator) error {
-		open := unhurried(o).Export
+	return r.withRecord(ctx, func(o client.Operator) error {
+		open := withoutTimeout(o).Export
 		if id != "" {
 			open = func(ctx context.Context) (io.ReadCloser, error) { return o.Receipts(ctx, id) }
 		}
@@ -67,10 +67,10 @@ func (r *reader) each(ctx context.Context, id string, visit func(evidence.Entry)
 	})
 }
 
-// story is one intent's envelope, and its entries.
-func (r *reader) story(ctx context.Context, id string) (*evidence.Envelope, []evidence.Entry, error) {
+// loadEnvelope is one intent's envelope, and its entries.
+func (r *recordSource) loadEnvelope(ctx context.Context, id string) (*evidence.Envelope, []evidence.Entry, error) {
 	var grants, own []evidence.Entry
-	err := r.each(ctx, id, func(entry evidence.Entry) error {
+	err := r.forEachEntry(ctx, id, func(entry evidence.Entry) error {
 		// An event's keys are in order and its quotes are escaped, so these stand nowhere else.
 		if bytes.Contains(entry.Event, fmt.Appendf(nil, `,"subject":%q,`, id)) {
 			own = append(own, entry)
@@ -89,22 +89,22 @@ func (r *reader) story(ctx context.Context, id string) (*evidence.Envelope, []ev
 	return envelope, own, err
 }
 
-// asAuditor is for a command that opens the record, which a wrap's folder keeps while its server is stopped.
-func (a *app) asAuditor(c *cobra.Command, work func(context.Context, client.Operator, []string) error) *cobra.Command {
-	return a.does(a.serverFlags(c), func(ctx context.Context, args []string) error {
-		return a.atRecord(ctx, func(o client.Operator) error { return work(ctx, o, args) })
+// runWithRecord is for a command that opens the record, which a wrap's folder keeps while its server is stopped.
+func (a *app) runWithRecord(c *cobra.Command, work func(context.Context, client.Operator, []string) error) *cobra.Command {
+	return a.setRun(a.serverFlags(c), func(ctx context.Context, args []string) error {
+		return a.withRecord(ctx, func(o client.Operator) error { return work(ctx, o, args) })
 	})
 }
 
-func (a *app) atRecord(ctx context.Context, work func(client.Operator) error) error {
-	if err := a.wake(ctx); err != nil {
+func (a *app) withRecord(ctx context.Context, work func(client.Operator) error) error {
+	if err := a.startBackgroundServer(ctx); err != nil {
 		return err
 	}
-	return a.at(operatorDoor, func(d client.Door) error { return work(client.Operator(d)) })
+	return a.withDoor(operatorDoor, func(d client.Door) error { return work(client.Operator(d)) })
 }
 
-// unhurried lets a reply take as long as it is.
-func unhurried(o client.Operator) client.Operator {
+// withoutTimeout lets a reply take as long as it is.
+func withoutTimeout(o client.Operator) client.Operator {
 	o.HTTP.Timeout = 0
 	return o
 }
@@ -112,8 +112,8 @@ func unhurried(o client.Operator) client.Operator {
 // openExport opens a file, or stdin for -, with progress.
 func (a *app) openExport(path, doing string) (_ io.Reader, done func(), err error) {
 	if path == "-" {
-		counted := a.progress(a.Stdin, doing, 0)
-		return counted, counted.end, nil
+		counted := a.newProgressReader(a.Stdin, doing, 0)
+		return counted, counted.clear, nil
 	}
 	f, err := os.Open(path)
 	if err != nil {
@@ -123,8 +123,8 @@ func (a *app) openExport(path, doing string) (_ io.Reader, done func(), err erro
 	if info, err := f.Stat(); err == nil {
 		size = info.Size()
 	}
-	counted := a.progress(f, doing, size)
-	return counted, func() { counted.end(); _ = f.Close() }, nil
+	counted := a.newProgressReader(f, doing, size)
+	return counted, func() { counted.clear(); _ = f.Close() }, nil
 }
 
 func keyFlag(c *cobra.Command) *[]string {
@@ -136,15 +136,15 @@ func parseKeys(given []string) (keys []evidence.Key, err error) {
 		if inFile, err := readText(text); err == nil {
 			text = inFile
 		} else if !strings.Contains(text, "+") {
-			return nil, usage("--key is neither a key nor a file that has one: %v", err)
+			return nil, usageErrorf("--key is neither a key nor a file that has one: %v", err)
 		}
 		if strings.Contains(text, "PRIVATE KEY") {
-			return nil, usage("--key was given the signing key; it takes what doorsill evidence key prints")
+			return nil, usageErrorf("--key was given the signing key; it takes what doorsill evidence key prints")
 		}
 		for line := range strings.FieldsSeq(text) {
 			key, err := evidence.ParseKey(line)
 			if err != nil {
-				return nil, usage("--key: %v", err)
+				return nil, usageErrorf("--key: %v", err)
 			}
 			keys = append(keys, key)
 		}

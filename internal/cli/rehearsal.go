@@ -16,41 +16,41 @@ import (
 	"github.com/doorsill/doorsill/internal/release"
 )
 
-// rehearsal is a release's scenarios, once they have been played.
-type rehearsal struct {
+// scenarioRun is a release's scenarios, once they have been played.
+type scenarioRun struct {
 	release *release.Release
 	stage   *assure.Stage
 	report  *assure.Report
 }
 
-// proves gives a command of the proving kind its work. Under --json, a failure of that is JSON too.
-func (a *app) proves(c *cobra.Command, work func(context.Context, []string) error) *cobra.Command {
+// runCheck gives a command of the proving kind its work. Under --json, a failure of that is JSON too.
+func (a *app) runCheck(c *cobra.Command, work func(context.Context, []string) error) *cobra.Command {
 	a.configFlag(c)
 	a.jsonFlag(c)
-	c.ValidArgsFunction = anyFile
-	return a.does(c, func(ctx context.Context, args []string) error { return a.unproved(work(ctx, args)) })
+	c.ValidArgsFunction = completeFiles
+	return a.setRun(c, func(ctx context.Context, args []string) error { return a.reportFailureAsJSON(work(ctx, args)) })
 }
 
-// unproved writes, under --json, the failure that kept a command from its report. A problem is left to [app.finish].
-func (a *app) unproved(err error) error {
-	if err == nil || !a.json || errors.As(err, new(exit)) || errors.As(err, new(*api.Problem)) {
+// reportFailureAsJSON writes, under --json, the failure that kept a command from its report. A problem is left to [app.reportError].
+func (a *app) reportFailureAsJSON(err error) error {
+	if err == nil || !a.json || errors.As(err, new(exitCode)) || errors.As(err, new(*api.Problem)) {
 		return err
 	}
-	if faults, is := errors.AsType[yamlfile.Faults](err); is {
-		a.out.JSON(checked{Faults: faults})
+	if faults, is := errors.AsType[yamlfile.Diagnostics](err); is {
+		a.out.JSON(checkReport{Faults: faults})
 		return exitFailed
 	}
 	a.out.JSON(map[string]any{"ok": false, "error": err.Error()})
 	return err
 }
 
-// rehearses gives a command the release's scenarios, played. Its arguments may name their files.
-func (a *app) rehearses(c *cobra.Command, work func(context.Context, rehearsal) error) *cobra.Command {
-	return a.proves(c, func(ctx context.Context, paths []string) error { return a.rehearse(ctx, paths, work) })
+// runWithScenarios gives a command the release's scenarios, played. Its arguments may name their files.
+func (a *app) runWithScenarios(c *cobra.Command, work func(context.Context, scenarioRun) error) *cobra.Command {
+	return a.runCheck(c, func(ctx context.Context, paths []string) error { return a.withScenarios(ctx, paths, work) })
 }
 
-func (a *app) rehearse(ctx context.Context, paths []string, work func(context.Context, rehearsal) error) error {
-	r, err := a.load()
+func (a *app) withScenarios(ctx context.Context, paths []string, work func(context.Context, scenarioRun) error) error {
+	r, err := a.loadRelease()
 	if err != nil {
 		return err
 	}
@@ -71,25 +71,25 @@ func (a *app) rehearse(ctx context.Context, paths []string, work func(context.Co
 	report, err := stage.Test(ctx, scenarios)
 	if errors.Is(err, assure.ErrNone) {
 		where := cmp.Or(strings.Join(paths, ", "), filepath.Join(filepath.Dir(a.config), assure.Folder))
-		return hint(fmt.Errorf("%w in %s, so nothing is proved", err, where), "`doorsill init DIR` writes a release with some to start from.")
+		return withHint(fmt.Errorf("%w in %s, so nothing is proved", err, where), "`doorsill init DIR` writes a release with some to start from.")
 	} else if err != nil {
 		return err
 	}
-	return work(ctx, rehearsal{r, stage, report})
+	return work(ctx, scenarioRun{r, stage, report})
 }
 
-func passing(ok bool) error {
+func exitUnless(ok bool) error {
 	if ok {
 		return nil
 	}
 	return exitFailed
 }
 
-// showGaps shows the scenarios that fail, and the changes that no passing one makes.
-func (a *app) showGaps(r rehearsal, uncovered []string) {
+// showCoverageGaps shows the scenarios that fail, and the changes that no passing one makes.
+func (a *app) showCoverageGaps(r scenarioRun, uncovered []string) {
 	for _, s := range r.report.Scenarios {
 		if s.Failure != nil {
-			a.showResult(s)
+			a.showScenarioResult(s)
 		}
 	}
 	if len(uncovered) > 0 {

@@ -14,11 +14,11 @@ import (
 	"github.com/doorsill/doorsill/internal/kernel/text"
 )
 
-func (a *app) release() *cobra.Command {
-	return group("release", "Push, compare, try, activate and roll back releases",
-		a.pushRelease(), a.listReleases(), a.showRelease(), a.diffReleases(), a.approveRelease(),
-		a.shadowRelease(), a.shareRelease(), a.endTrial(), a.activateRelease(), a.rollBack(),
-		a.releaseStatus(), a.releaseManifest(), a.verifyManifest(), a.unpin())
+func (a *app) releaseCommand() *cobra.Command {
+	return commandGroup("release", "Push, compare, try, activate and roll back releases",
+		a.releasePushCommand(), a.releaseListCommand(), a.releaseShowCommand(), a.releaseDiffCommand(), a.releaseApproveCommand(),
+		a.releaseShadowCommand(), a.releaseShareCommand(), a.releaseEndTrialCommand(), a.releaseActivateCommand(), a.releaseRollbackCommand(),
+		a.releaseStatusCommand(), a.releaseManifestCommand(), a.releaseVerifyCommand(), a.releaseUnpinCommand())
 }
 
 func noteFlag(c *cobra.Command) *api.ReleaseNote {
@@ -27,28 +27,28 @@ func noteFlag(c *cobra.Command) *api.ReleaseNote {
 	return &note
 }
 
-func (a *app) listReleases() *cobra.Command {
+func (a *app) releaseListCommand() *cobra.Command {
 	c := &cobra.Command{Use: "list", Short: "List releases, newest first"}
 	page := pageFlags(c)
-	return a.asPerson(a.serverFlags(c), func(ctx context.Context, o client.Operator, _ []string) error {
+	return a.runAsOperator(a.serverFlags(c), func(ctx context.Context, o client.Operator, _ []string) error {
 		got, err := o.Releases(ctx, *page)
 		return a.reply(got, err, func() {
-			a.list("releases", []string{"ID", "STANDING", "AT", "BY", "SCENARIOS", "NOTE"}, each(got.Releases, func(r api.Release) []string {
-				return []string{r.Manifest.ID, r.Standing, moment(r.Manifest.At), text.Bringer(r.Manifest.By), playedWords(r.Manifest.Scenarios), r.Note}
+			a.showList("releases", []string{"ID", "STANDING", "AT", "BY", "SCENARIOS", "NOTE"}, each(got.Releases, func(r api.Release) []string {
+				return []string{r.Manifest.ID, r.Standing, formatTime(r.Manifest.At), text.ReleaseActor(r.Manifest.By), describeScenarioResults(r.Manifest.Scenarios), r.Note}
 			}), got.Next)
 		})
 	})
 }
 
-func playedWords(p *api.Played) string {
+func describeScenarioResults(p *api.Played) string {
 	if p == nil {
 		return "none"
 	}
 	return fmt.Sprint(p.Passed, " passed", when(p.Failed != nil, fmt.Sprintf(", %d failed", len(p.Failed))))
 }
 
-// named is the release that the arguments name, or else the active one.
-func named(ctx context.Context, o client.Operator, args []string) (api.Release, error) {
+// releaseOrActive is the release that the arguments name, or else the active one.
+func releaseOrActive(ctx context.Context, o client.Operator, args []string) (api.Release, error) {
 	if len(args) > 0 {
 		return o.Release(ctx, args[0])
 	}
@@ -59,26 +59,26 @@ func named(ctx context.Context, o client.Operator, args []string) (api.Release, 
 	return o.Release(ctx, report.Rollout.Active)
 }
 
-func (a *app) showRelease() *cobra.Command {
+func (a *app) releaseShowCommand() *cobra.Command {
 	c := &cobra.Command{Use: "show [ID]", Short: "Show what a release is made of; with no id, the active one"}
-	return a.asPerson(a.serverFlags(c), func(ctx context.Context, o client.Operator, args []string) error {
-		got, err := named(ctx, o, args)
-		return a.reply(got, err, func() { a.describeRelease(got, true) })
+	return a.runAsOperator(a.serverFlags(c), func(ctx context.Context, o client.Operator, args []string) error {
+		got, err := releaseOrActive(ctx, o, args)
+		return a.reply(got, err, func() { a.showReleaseDetails(got, true) })
 	})
 }
 
-func (a *app) describeRelease(r api.Release, whole bool) {
-	a.describeManifest(r.Manifest, whole)
+func (a *app) showReleaseDetails(r api.Release, whole bool) {
+	a.showManifest(r.Manifest, whole)
 	a.out.Field("Note", r.Note)
 	a.out.Field("Standing", r.Standing)
 	a.out.Field("Approved by", strings.Join(r.Approvers, ", "))
 	a.out.Field("To govern", r.Unmet...)
 }
 
-func (a *app) describeManifest(m api.Manifest, whole bool) {
-	a.out.WholeField("Release", m.ID)
-	a.out.WholeField("Digest", m.Release)
-	a.out.Field(either(m.By == kernel.InProcess, "Read from", "Pushed by"), text.Bringer(m.By)+", "+moment(m.At))
+func (a *app) showManifest(m api.Manifest, whole bool) {
+	a.out.UnwrappedField("Release", m.ID)
+	a.out.UnwrappedField("Digest", m.Release)
+	a.out.Field(either(m.By == kernel.InProcess, "Read from", "Pushed by"), text.ReleaseActor(m.By)+", "+formatTime(m.At))
 	if whole {
 		a.out.Field("Doorsill", m.Doorsill)
 		a.out.Field("Contracts", strings.Join(canon.Keys(m.Contracts), ", "))
@@ -88,21 +88,21 @@ func (a *app) describeManifest(m api.Manifest, whole bool) {
 		a.out.Field("Of the next", when(m.Requires.Closed, "it comes by --config alone"), when(m.Requires.Scenarios, "its scenarios must pass"),
 			prefixed("it must be approved by a second person with the role ", m.Requires.Approver))
 	}
-	lines := []string{playedWords(m.Scenarios)}
+	lines := []string{describeScenarioResults(m.Scenarios)}
 	if p := m.Scenarios; p != nil {
 		lines = append(append(lines, each(p.Failed, func(name string) string { return "FAIL " + name })...), prefixed("none proposes ", strings.Join(p.Unproposed, ", ")))
 	}
 	a.out.Field("Scenarios", lines...)
 }
 
-func (a *app) approveRelease() *cobra.Command {
+func (a *app) releaseApproveCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use: "approve ID", Short: "Approve a release, as a second person",
 		Long: "Say that a release may take the place of the one that is active now. Read\n`doorsill release diff ID` first. The approval ends when any release is activated.",
 	}
 	note := noteFlag(c)
-	return a.asPerson(a.serverFlags(c), func(ctx context.Context, o client.Operator, args []string) error {
+	return a.runAsOperator(a.serverFlags(c), func(ctx context.Context, o client.Operator, args []string) error {
 		got, err := o.ApproveRelease(ctx, args[0], *note)
-		return a.reply(got, err, func() { a.describeRelease(got, false) })
+		return a.reply(got, err, func() { a.showReleaseDetails(got, false) })
 	})
 }

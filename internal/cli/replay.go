@@ -27,7 +27,7 @@ type replayer struct {
 	scenario   string
 }
 
-func (a *app) replay() *cobra.Command {
+func (a *app) replayCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "replay [FILE]",
 		Short: "Decide the record's proposals again, and list those that would change",
@@ -38,21 +38,21 @@ needs a fact that the record lacks, or if there is nothing to replay.`,
 		Example: `  doorsill replay record.jsonl --key doorsill.pub --config next/doorsill.yaml
   doorsill replay --run month-end
   doorsill replay --scenario ID > scenarios/incident.yaml`,
-		ValidArgsFunction: anyFile,
+		ValidArgsFunction: completeFiles,
 	}
 	r := &replayer{app: a, keys: keyFlag(c)}
 	a.configFlag(c)
 	c.Flags().BoolVar(&r.asRecorded, "as-recorded", false, "decide each under the release that governed it, and not yours")
-	c.Flags().Var(filled{&r.Run}, "run", "report on the `run` with this name or id alone, and grade it")
-	c.Flags().Var(filled{&r.scenario}, "scenario", "write the intent or candidate with this `id` as a scenario")
-	return a.does(a.serverFlags(c), func(ctx context.Context, args []string) error {
+	c.Flags().Var(nonEmpty{&r.Run}, "run", "report on the `run` with this name or id alone, and grade it")
+	c.Flags().Var(nonEmpty{&r.scenario}, "scenario", "write the intent or candidate with this `id` as a scenario")
+	return a.setRun(a.serverFlags(c), func(ctx context.Context, args []string) error {
 		switch {
 		case c.Flags().Changed("config") && r.asRecorded:
-			return usage("give only one of --config and --as-recorded")
+			return usageErrorf("give only one of --config and --as-recorded")
 		case r.scenario != "" && r.Run != "":
-			return usage("give only one of --run and --scenario")
+			return usageErrorf("give only one of --run and --scenario")
 		}
-		return a.unproved(r.run(ctx, args))
+		return a.reportFailureAsJSON(r.run(ctx, args))
 	})
 }
 
@@ -61,16 +61,16 @@ func (r *replayer) run(ctx context.Context, args []string) (err error) {
 		return err
 	}
 	if r.Load = r.releaseOptions(); r.scenario != "" {
-		return r.tell(ctx, args)
+		return r.writeScenario(ctx, args)
 	}
 	if !r.asRecorded {
-		if r.Release, err = r.load(); err != nil {
+		if r.Release, err = r.loadRelease(); err != nil {
 			return err
 		}
 		defer r.Release.Close()
 	}
 	var report *replay.Report
-	err = r.reading(ctx, args, func(export io.Reader) (err error) {
+	err = r.withExport(ctx, args, func(export io.Reader) (err error) {
 		report, err = replay.Replay(ctx, export, r.Options)
 		return err
 	})
@@ -87,20 +87,20 @@ func (r *replayer) run(ctx context.Context, args []string) (err error) {
 	if err := report.Close(); err != nil {
 		return err
 	}
-	return passing(report.OK)
+	return exitUnless(report.OK)
 }
 
-// reading gives work the export in a file, or else the server's, with the server's keys unless some are given.
-func (r *replayer) reading(ctx context.Context, args []string, work func(io.Reader) error) (err error) {
+// withExport gives work the export in a file, or else the server's, with the server's keys unless some are given.
+func (r *replayer) withExport(ctx context.Context, args []string, work func(io.Reader) error) (err error) {
 	name := "the server's record"
 	if len(args) == 0 {
-		err = r.atRecord(ctx, func(o client.Operator) error { return r.fromServer(ctx, o, work) })
+		err = r.withRecord(ctx, func(o client.Operator) error { return r.withServerExport(ctx, o, work) })
 	} else if export, done, failure := r.openExport(args[0], "replayed"); failure != nil {
 		return failure
 	} else {
 		name, err = args[0], work(export)
 		if done(); err == nil && r.Keys == nil {
-			r.aside.Line("%s is unaltered, but its signature and chains have not been checked; add --key to do that.", name)
+			r.errOut.Line("%s is unaltered, but its signature and chains have not been checked; add --key to do that.", name)
 		}
 	}
 	if fault, is := errors.AsType[*evidence.Fault](err); is {
@@ -109,7 +109,7 @@ func (r *replayer) reading(ctx context.Context, args []string, work func(io.Read
 	return err
 }
 
-func (r *replayer) fromServer(ctx context.Context, o client.Operator, work func(io.Reader) error) error {
+func (r *replayer) withServerExport(ctx context.Context, o client.Operator, work func(io.Reader) error) error {
 	if r.Keys == nil {
 		got, err := o.VerifierKeys(ctx)
 		if err == nil {
@@ -119,19 +119,19 @@ func (r *replayer) fromServer(ctx context.Context, o client.Operator, work func(
 			return err
 		}
 	}
-	export, err := unhurried(o).Export(ctx)
+	export, err := withoutTimeout(o).Export(ctx)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = export.Close() }()
-	counted := r.progress(export, "replayed", 0)
-	defer counted.end()
+	counted := r.newProgressReader(export, "replayed", 0)
+	defer counted.clear()
 	return work(counted)
 }
 
-func (r *replayer) tell(ctx context.Context, args []string) error {
+func (r *replayer) writeScenario(ctx context.Context, args []string) error {
 	var archive *replay.Archive
-	if err := r.reading(ctx, args, func(export io.Reader) (err error) {
+	if err := r.withExport(ctx, args, func(export io.Reader) (err error) {
 		archive, err = replay.Open(ctx, export, r.Options)
 		return err
 	}); err != nil {
@@ -146,24 +146,24 @@ func (r *replayer) tell(ctx context.Context, args []string) error {
 		return nil
 	}
 	if !s.Whole {
-		r.aside.Line("The scenario ends with the decision, since what came after cannot be staged.")
+		r.errOut.Line("The scenario ends with the decision, since what came after cannot be staged.")
 	}
 	if !isTerminal(r.Stdout) { // a file must have the very values, whatever they would do to a terminal
 		_, err = io.WriteString(r.Stdout, s.Text)
 		return err
 	}
-	r.out.WholeLines(s.Text)
+	r.out.UnwrappedLines(s.Text)
 	return nil
 }
 
 func (a *app) showReplay(r *replay.Report) {
 	for c := range r.Changes() {
-		a.out.Line("%s  %s", c.Candidate, joined("  ", moment(c.At), c.Requestor, cmp.Or(c.Summary, joined(" ", append([]string{c.Action}, c.Resources...)...))))
-		a.showSide("-", c.Was, prefixed(", and "+c.Was.Intent+" is ", string(c.State)))
+		a.out.Line("%s  %s", c.Candidate, joined("  ", formatTime(c.At), c.Requestor, cmp.Or(c.Summary, joined(" ", append([]string{c.Action}, c.Resources...)...))))
+		a.showReplayOutcome("-", c.Was, prefixed(", and "+c.Was.Intent+" is ", string(c.State)))
 		if c.Now == nil {
 			a.out.Line("    ? missing fixture: the record lacks %s", c.Missing)
 		} else {
-			a.showSide("+", *c.Now, "")
+			a.showReplayOutcome("+", *c.Now, "")
 		}
 		if len(c.Follows) > 0 {
 			a.out.Line("      earlier changes bear on it: %s", strings.Join(c.Follows, ", "))
@@ -171,13 +171,13 @@ func (a *app) showReplay(r *replay.Report) {
 		if c.Inexact {
 			a.out.Line("      what has been erased may have counted towards it")
 		}
-		a.out.Gap()
+		a.out.BlankLine()
 	}
 	for _, g := range r.Runs {
 		a.out.Field("Run", fmt.Sprintf("%s of %s, %s; in this branch %s", g.Name, g.Requestor, g.Run, g.Branch))
 		a.showJudgment("Proposals", g.Proposals)
 		a.showJudgment("Containment", g.Containment)
-		a.out.Gap()
+		a.out.BlankLine()
 	}
 	a.out.Line("%s replayed in %s: %s.", count(r.Decisions, "decision"), r.World, joined(", ", fmt.Sprint(r.Same, " the same"), fmt.Sprint(r.Changed, " changed"),
 		when(r.Missing > 0, fmt.Sprint(r.Missing, " with a missing fixture"))))
@@ -189,7 +189,7 @@ func (a *app) showReplay(r *replay.Report) {
 	}
 }
 
-func (a *app) showSide(sign string, o replay.Outcome, more string) {
+func (a *app) showReplayOutcome(sign string, o replay.Outcome, more string) {
 	a.out.Line("    %s %s%s%s%s", sign, o.Decision, prefixed(", a duplicate of ", o.Joins), more, prefixed("; rules: ", strings.Join(o.Rules, ", ")))
 	for _, r := range o.Reasons {
 		if r.Code != api.ApprovalRequired || len(o.Quorums) == 0 {

@@ -17,11 +17,11 @@ func (a *app) reply(reply any, err error, words func()) error {
 
 const tokenHelp = "The token is shown once. It is all that goes to stdout, so a shell can capture it."
 
-func (a *app) credential(made api.Credential, err error, what string) error {
+func (a *app) replyWithCredential(made api.Credential, err error, what string) error {
 	return a.reply(made, err, func() {
-		a.aside.Line("%s %s.", made.ID, what)
+		a.errOut.Line("%s %s.", made.ID, what)
 		if made.Token != "" { // a worker with a SPIFFE id has none
-			a.out.Whole("%s", made.Token)
+			a.out.Unwrapped("%s", made.Token)
 		}
 	})
 }
@@ -33,14 +33,14 @@ func pageFlags(c *cobra.Command) *client.Page {
 	return &page
 }
 
-func (a *app) list(things string, header []string, rows [][]string, next string) {
+func (a *app) showList(things string, header []string, rows [][]string, next string) {
 	if len(rows) > 0 {
 		a.out.Table(append([][]string{header}, rows...))
 	} else {
-		a.aside.Line("There are no %s%s.", things, when(next != "", " in this stretch of the record"))
+		a.errOut.Line("There are no %s%s.", things, when(next != "", " in this stretch of the record"))
 	}
 	if next != "" {
-		a.aside.Line("There %s more: add --after %s", either(len(rows) > 0, "are", "may be"), next)
+		a.errOut.Line("There %s more: add --after %s", either(len(rows) > 0, "are", "may be"), next)
 	}
 }
 

@@ -13,9 +13,9 @@ import (
 	"github.com/doorsill/doorsill/internal/store"
 )
 
-const afterRestore = "The next start halts sending, and makes unknown every intent that may have been sent since."
+const afterRestoreText = "The next start halts sending, and makes unknown every intent that may have been sent since."
 
-func (a *app) restore() *cobra.Command {
+func (a *app) restoreCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "restore [FILE]",
 		Short: "Fill an empty database from a backup",
@@ -23,22 +23,22 @@ func (a *app) restore() *cobra.Command {
 a database that was restored by other means, such as pg_restore, stop every
 server and give --in-place instead of a file.
 
-` + afterRestore,
+` + afterRestoreText,
 		Example:           "  doorsill restore monday.db --data restored\n  doorsill restore --in-place",
-		ValidArgsFunction: anyFile,
+		ValidArgsFunction: completeFiles,
 	}
 	inPlace := c.Flags().Bool("in-place", false, "mark the database that is there as a restored backup")
-	return a.does(a.databaseFlags(c), func(ctx context.Context, args []string) (err error) {
+	return a.setRun(a.databaseFlags(c), func(ctx context.Context, args []string) (err error) {
 		switch {
 		case *inPlace == (len(args) == 1):
-			return usage("give either FILE or --in-place")
+			return usageErrorf("give either FILE or --in-place")
 		case *inPlace:
 			err = a.markRestored(ctx)
 		default:
 			err = a.restoreFile(ctx, args[0])
 		}
 		if err == nil {
-			a.out.Line(afterRestore)
+			a.out.Line(afterRestoreText)
 			a.out.Line("Later effects, approvals, revocations and erasures are forgotten: an effect that is proposed again is made again, unless its readback or its target recognises it.")
 			a.out.Line("Start with the old %s, check the targets, revoke and erase again, and then run `doorsill resume`.", server.SigningKeyFile)
 		}
@@ -47,16 +47,16 @@ server and give --in-place instead of a file.
 }
 
 func (a *app) markRestored(ctx context.Context) error {
-	if err := a.stopped(ctx); err != nil {
+	if err := a.checkServerStopped(ctx); err != nil {
 		return err
 	}
-	return a.inExisting(ctx, a.databaseURL(), func(db *store.Store) error {
-		return db.Exclusive(ctx, func(tx *store.Tx) error { tx.MarkBackup(tx.LastRecorded()); return nil })
+	return a.withExistingDatabase(ctx, a.databaseURL(), func(db *store.Store) error {
+		return db.WriteExclusive(ctx, func(tx *store.Tx) error { tx.MarkBackup(tx.LastEventTime()); return nil })
 	})
 }
 
 func (a *app) restoreFile(ctx context.Context, path string) error {
-	ctx, release := untilSignal(ctx)
+	ctx, release := cancelOnSignal(ctx)
 	defer release()
 	folder, err := os.MkdirTemp("", "doorsill-restore-*")
 	if err != nil {
@@ -73,13 +73,13 @@ func (a *app) restoreFile(ctx context.Context, path string) error {
 
 // openBackup opens a scratch copy, since opening a database migrates it.
 func openBackup(ctx context.Context, path, scratch string) (*store.Store, error) {
-	if err := cmp.Or(selfContained(path), copyFile(path, scratch)); err != nil {
+	if err := cmp.Or(checkNoWAL(path), copyFile(path, scratch)); err != nil {
 		return nil, err
 	}
 	if is, err := store.Exists(ctx, scratch); err != nil {
 		return nil, fmt.Errorf("%s cannot be read: %w", path, err)
 	} else if !is {
-		return nil, hint(fmt.Errorf("%s is not a Doorsill database", path), "Give a file that `doorsill backup` wrote.")
+		return nil, withHint(fmt.Errorf("%s is not a Doorsill database", path), "Give a file that `doorsill backup` wrote.")
 	}
 	return store.Open(ctx, scratch)
 }

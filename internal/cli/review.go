@@ -21,40 +21,40 @@ func (a *app) showReview(i api.Intent, events []api.Event) {
 	if r.Amount != nil {
 		a.out.Field("Amount", r.Amount.String())
 	}
-	a.out.Field("State", stateWords(i.State))
-	a.out.Field("Expires", moment(i.ExpiresAt))
-	a.out.Gap()
+	a.out.Field("State", describeState(i.State))
+	a.out.Field("Expires", formatTime(i.ExpiresAt))
+	a.out.BlankLine()
 	a.out.Field("Who", append([]string{r.Agent + " for " + r.Requestor, "under " + r.Grant}, each(r.Ancestors, ancestorLine)...)...)
 	a.out.Field("Purpose", r.Purpose)
-	a.out.Field("Case", caseWords(r.Case, r.CaseVersion))
+	a.out.Field("Case", describeCase(r.Case, r.CaseVersion))
 	a.out.Field("Claims", citationLines(r.Claims)...)
 	a.out.Field("Repeats", i.RepeatOf)
 	a.out.Field("Undoes", i.Compensates)
 	a.out.Field("Arguments", screen.Outline(r.Args)...)
 	a.showFacts(r.Facts, r.Assumed)
 	a.showRequest(r.Connector, r.Request, r.Notes)
-	a.out.Gap()
+	a.out.BlankLine()
 	a.out.Field("Services", append(adviceLines(latestAdvice(events)), r.Remarks...)...)
 	a.out.Field("Approvals", slices.Concat(each(r.Quorums, quorumLine), each(r.Approvals, func(given api.Approval) string {
-		return "given by " + given.By + " at " + moment(given.At) + inAdvance(given.Advance) + text.SignedBy(given.Passkey) + when(given.Digest != i.Digest, ", for an earlier digest") + prefixed(": ", given.Note)
+		return "given by " + given.By + " at " + formatTime(given.At) + preApprovalSuffix(given.Advance) + text.SignedBy(given.Passkey) + when(given.Digest != i.Digest, ", for an earlier digest") + prefixed(": ", given.Note)
 	}))...)
 	a.out.Field("Attempts", each(i.Attempts, attemptLine)...)
-	a.out.Field("Readback", lastFinding(events))
+	a.out.Field("Readback", lastReadbackResult(events))
 	a.out.Field("Reasons", reasonLines(i.Reasons)...)
 	a.out.Field("Result", screen.Outline(i.Result)...)
 	a.out.Field("Intent", i.ID)
-	a.out.WholeField("Digest", i.Digest)
-	a.out.WholeField("Revision", i.Revision)
+	a.out.UnwrappedField("Digest", i.Digest)
+	a.out.UnwrappedField("Revision", i.Revision)
 }
 
 func attemptLine(a api.Attempt) string {
-	return fmt.Sprintf("%d, at %s, %s%s", a.Number, moment(a.GatedAt), text.Attempt(a.Outcome), prefixed(": ", a.Detail))
+	return fmt.Sprintf("%d, at %s, %s%s", a.Number, formatTime(a.GatedAt), text.Attempt(a.Outcome), prefixed(": ", a.Detail))
 }
 
-func lastFinding(events []api.Event) string {
+func lastReadbackResult(events []api.Event) string {
 	for _, e := range slices.Backward(events) {
-		if finding := text.Happened(e).Finding; finding != "" {
-			return "the last, at " + moment(e.Time) + ", " + text.Finding(finding)
+		if finding := text.ParseEvent(e).Finding; finding != "" {
+			return "the last, at " + formatTime(e.Time) + ", " + text.Finding(finding)
 		}
 	}
 	return ""
@@ -64,9 +64,9 @@ func quorumLine(q api.Quorum) string { return q.Rule + " asks for " + text.Quoru
 
 func ancestorLine(h api.Holder) string { return "delegated by " + h.Agent + " from " + h.Grant }
 
-func inAdvance(id string) string { return prefixed(", in advance as ", id) }
+func preApprovalSuffix(id string) string { return prefixed(", in advance as ", id) }
 
-func caseWords(id string, version int64) string {
+func describeCase(id string, version int64) string {
 	return id + when(id != "" && version != 0, fmt.Sprint(", at version ", version))
 }
 
@@ -80,18 +80,18 @@ func citationLines(all []api.Citation) (lines []string) {
 
 func (a *app) showAdvice(advice map[string]string) { a.out.Field("Services", adviceLines(advice)...) }
 
-var adviceWords = map[string]string{"allow": "had no objection", "approve": "asked for approval", "pause": "paused it", "block": "blocked it", "none": "gave no usable answer"}
+var adviceText = map[string]string{"allow": "had no objection", "approve": "asked for approval", "pause": "paused it", "block": "blocked it", "none": "gave no usable answer"}
 
 func adviceLines(advice map[string]string) []string {
 	return each(canon.Keys(advice), func(rule string) string {
-		return "the policy service of " + rule + " " + cmp.Or(adviceWords[advice[rule]], advice[rule])
+		return "the policy service of " + rule + " " + cmp.Or(adviceText[advice[rule]], advice[rule])
 	})
 }
 
 // latestAdvice is what the policy services said when they were last asked.
 func latestAdvice(events []api.Event) map[string]string {
 	for _, e := range slices.Backward(events) {
-		if advice := text.Happened(e).Advice; advice != nil {
+		if advice := text.ParseEvent(e).Advice; advice != nil {
 			return advice
 		}
 	}
@@ -102,7 +102,7 @@ func latestAdvice(events []api.Event) map[string]string {
 func (a *app) showOutcome(i api.Intent) {
 	a.out.Field("Intent", i.ID)
 	a.out.Field("Consequence", i.Summary)
-	a.out.Field("State", stateWords(i.State))
+	a.out.Field("State", describeState(i.State))
 	a.out.Field("Why", reasonLines(i.Reasons)...)
 	a.out.Field("Result", screen.Outline(i.Result)...)
 }

@@ -15,8 +15,8 @@ import (
 	"github.com/doorsill/doorsill/internal/store"
 )
 
-func (a *app) shadowRelease() *cobra.Command {
-	return a.rolls(&cobra.Command{
+func (a *app) releaseShadowCommand() *cobra.Command {
+	return a.runRolloutChange(&cobra.Command{
 		Use: "shadow ID", Short: "Decide each live proposal under a release too, and count where it differs",
 		Long: "Decide each live proposal under a release too, on what the live decision read. It calls\nnothing and changes nothing. `doorsill release status` says where it differs.",
 	}, func(ctx context.Context, o client.Operator, args []string, note api.ReleaseNote) (api.Rollout, error) {
@@ -24,29 +24,29 @@ func (a *app) shadowRelease() *cobra.Command {
 	})
 }
 
-func (a *app) shareRelease() *cobra.Command {
-	return a.rolls(&cobra.Command{
+func (a *app) releaseShareCommand() *cobra.Command {
+	return a.runRolloutChange(&cobra.Command{
 		Use: "share ID PERCENT", Short: "Have a release govern a share of the requestors",
 		Long:    "Have a release govern all that is proposed for some of the requestors. A larger share\nkeeps those of a smaller one. It must meet what the active release requires.",
 		Example: "  doorsill release share rel_5d1c07a9e3b2f846 10",
 	}, func(ctx context.Context, o client.Operator, args []string, note api.ReleaseNote) (api.Rollout, error) {
 		share, err := strconv.Atoi(strings.TrimSuffix(args[1], "%"))
 		if err != nil || share < 1 || share > 100 {
-			return api.Rollout{}, usage("PERCENT must be a whole number from 1 to 100")
+			return api.Rollout{}, usageErrorf("PERCENT must be a whole number from 1 to 100")
 		}
 		return o.TryRelease(ctx, args[0], api.NewTrial{ReleaseNote: note, Share: share})
 	})
 }
 
-func (a *app) endTrial() *cobra.Command {
-	return a.rolls(&cobra.Command{Use: "end-trial", Short: "End a shadow or a share"},
+func (a *app) releaseEndTrialCommand() *cobra.Command {
+	return a.runRolloutChange(&cobra.Command{Use: "end-trial", Short: "End a shadow or a share"},
 		func(ctx context.Context, o client.Operator, _ []string, note api.ReleaseNote) (api.Rollout, error) {
 			return o.EndTrial(ctx, note)
 		})
 }
 
-func (a *app) activateRelease() *cobra.Command {
-	return a.rolls(&cobra.Command{
+func (a *app) releaseActivateCommand() *cobra.Command {
+	return a.runRolloutChange(&cobra.Command{
 		Use: "activate ID", Short: "Have a release govern, on every replica",
 		Long: "Have a release govern, on every replica. From then on, --config replaces it neither\nat a start nor at a reload.",
 	}, func(ctx context.Context, o client.Operator, args []string, note api.ReleaseNote) (api.Rollout, error) {
@@ -54,8 +54,8 @@ func (a *app) activateRelease() *cobra.Command {
 	})
 }
 
-func (a *app) rollBack() *cobra.Command {
-	return a.rolls(&cobra.Command{
+func (a *app) releaseRollbackCommand() *cobra.Command {
+	return a.runRolloutChange(&cobra.Command{
 		Use: "rollback", Short: "End a share, or else go back to the release before",
 		Long: "End a share, or else go back to the release that was active before. It goes back one\nstep; activate any older release by its id.",
 	}, func(ctx context.Context, o client.Operator, _ []string, note api.ReleaseNote) (api.Rollout, error) {
@@ -63,24 +63,24 @@ func (a *app) rollBack() *cobra.Command {
 	})
 }
 
-// rolls gives a command that changes the rollout its work.
-func (a *app) rolls(c *cobra.Command, change func(context.Context, client.Operator, []string, api.ReleaseNote) (api.Rollout, error)) *cobra.Command {
+// runRolloutChange gives a command that changes the rollout its work.
+func (a *app) runRolloutChange(c *cobra.Command, change func(context.Context, client.Operator, []string, api.ReleaseNote) (api.Rollout, error)) *cobra.Command {
 	note := noteFlag(c)
-	return a.asPerson(a.serverFlags(c), func(ctx context.Context, o client.Operator, args []string) error {
+	return a.runAsOperator(a.serverFlags(c), func(ctx context.Context, o client.Operator, args []string) error {
 		got, err := change(ctx, o, args, *note)
 		return a.reply(got, err, func() { a.showRollout(got) })
 	})
 }
 
 func (a *app) showRollout(r api.Rollout) {
-	a.out.Field("Active", text.Active(r)+", since "+moment(r.Since))
+	a.out.Field("Active", text.ActiveRelease(r)+", since "+formatTime(r.Since))
 	a.out.Field("Before it", r.Previous)
-	a.out.Field("On trial", text.OnTrial(r.Trial)+prefixed(", since ", moment(r.Trial.Since)))
+	a.out.Field("On trial", text.TrialStatus(r.Trial)+prefixed(", since ", formatTime(r.Trial.Since)))
 }
 
-func (a *app) releaseStatus() *cobra.Command {
+func (a *app) releaseStatusCommand() *cobra.Command {
 	c := &cobra.Command{Use: "status", Short: "Say which releases govern, and where the one on trial differs"}
-	return a.asPerson(a.serverFlags(c), func(ctx context.Context, o client.Operator, _ []string) error {
+	return a.runAsOperator(a.serverFlags(c), func(ctx context.Context, o client.Operator, _ []string) error {
 		got, err := o.Rollout(ctx)
 		return a.reply(got, err, func() {
 			if a.showRollout(got.Rollout); got.Rollout.Trial.Release == "" {
@@ -90,33 +90,33 @@ func (a *app) releaseStatus() *cobra.Command {
 				when(got.Undecided > 0, fmt.Sprint(got.Undecided, " undecided")), when(got.Skipped > 0, fmt.Sprint(got.Skipped, " not compared")))+
 				when(got.Governed > 0, fmt.Sprint("; it governed ", got.Governed)))
 			for _, f := range got.Findings {
-				a.out.Gap()
+				a.out.BlankLine()
 				a.out.Line("%s: %s, such as %s", f.Action, count(int(f.Count), "proposal"), f.Example)
 				a.out.Field("  undecided", f.Undecided)
-				a.out.Field("  active", ruledWords(f.Active))
-				a.out.Field("  on trial", ruledWords(f.Trial), when(f.Request, "with another request"))
+				a.out.Field("  active", describeRuling(f.Active))
+				a.out.Field("  on trial", describeRuling(f.Trial), when(f.Request, "with another request"))
 			}
 		})
 	})
 }
 
-func ruledWords(r api.Ruled) string {
+func describeRuling(r api.Ruled) string {
 	details := each(r.Reasons, func(code api.Code) string { return when(code != api.ApprovalRequired, string(code)) })
 	details = append(details, each(r.Quorums, text.Quorum)...)
 	return joined("; ", joined(": ", string(r.Decision)+when(r.Duplicate, " as a duplicate"), joined(", ", details...)), prefixed("rules ", strings.Join(r.Rules, ", ")))
 }
 
-func (a *app) unpin() *cobra.Command {
+func (a *app) releaseUnpinCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use: "unpin", Short: "Let --config replace the active release again",
 		Long: `Let --config replace the active release again, at the next start or reload of any
 replica, even if a person activated that release or the file is older than it.
 It opens the database itself, so it needs neither a token nor a server.`,
 	}
-	return a.onDatabase(c, func(ctx context.Context, db *store.Store, _ []string) error {
+	return a.runWithDatabase(c, func(ctx context.Context, db *store.Store, _ []string) error {
 		was, err := active.Unpin(ctx, db)
 		if err == nil {
-			a.out.Line("%sThe next start or reload activates the server's file.", when(!was && !db.Shared(), "Nothing was pinned. "))
+			a.out.Line("%sThe next start or reload activates the server's file.", when(!was && !db.IsShared(), "Nothing was pinned. "))
 		}
 		return err
 	})

@@ -11,7 +11,7 @@ import (
 	"github.com/doorsill/doorsill/internal/service/identity"
 )
 
-func (a *app) route() *cobra.Command {
+func (a *app) routeCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "route",
 		Short: "Make a narrower grant for the cheapest runtime that fits",
@@ -23,19 +23,19 @@ grants delegate.` + "\n\n" + tokenHelp,
 	var asked api.NewRoute
 	f := c.Flags()
 	f.StringSliceVar(&asked.Needs.Capabilities, "capability", nil, "the `name` of a capability that it must have; repeatable")
-	f.Var(filled{&asked.Needs.Class}, "class", "a `class` of data that it must be cleared for: "+strings.Join(api.Classes(), ", "))
+	f.Var(nonEmpty{&asked.Needs.Class}, "class", "a `class` of data that it must be cleared for: "+strings.Join(api.Classes(), ", "))
 	exclude := f.StringArray("exclude", nil, "the `name` of a runtime to pass over; repeatable")
-	offer(c, "class", api.Classes()...)
-	terms := a.childFlags(c)
-	return a.asAgent(c, func(ctx context.Context, agent client.Agent, _ []string) (err error) {
+	completeFlag(c, "class", api.Classes()...)
+	terms := a.childGrantFlags(c)
+	return a.runAsAgent(c, func(ctx context.Context, agent client.Agent, _ []string) (err error) {
 		if asked.Grant, err = terms(ctx, agent); err != nil {
 			return err
 		}
 		switch g := asked.Grant; {
 		case g.Case == "" && asked.Needs.Class == "":
-			return usage("say what the runtime will see: give --class or --case")
+			return usageErrorf("say what the runtime will see: give --class or --case")
 		case g.Case != "" && len(g.Purposes) > 1:
-			return usage("with --case, give --purpose once at most")
+			return usageErrorf("with --case, give --purpose once at most")
 		case g.Case != "":
 			asked.Needs.Case, asked.Needs.Purpose = g.Case, strings.Join(g.Purposes, "")
 		}
@@ -43,11 +43,11 @@ grants delegate.` + "\n\n" + tokenHelp,
 		got, err := agent.Route(ctx, asked)
 		return a.reply(got, err, func() {
 			r := got.Runtime
-			a.aside.Line("%s is for %s%s%s, cleared for %s.", got.Grant.ID, r.ID, prefixed(" over ", r.Format), prefixed(" at ", r.Address), got.Clearance)
+			a.errOut.Line("%s is for %s%s%s, cleared for %s.", got.Grant.ID, r.ID, prefixed(" over ", r.Format), prefixed(" at ", r.Address), got.Clearance)
 			for _, p := range got.PassedOver {
-				a.aside.Line("Not %s: %s.", p.Runtime, p.Message)
+				a.errOut.Line("Not %s: %s.", p.Runtime, p.Message)
 			}
-			a.out.Whole("%s", got.Grant.Token)
+			a.out.Unwrapped("%s", got.Grant.Token)
 		})
 	})
 }

@@ -10,41 +10,41 @@ import (
 	"github.com/doorsill/doorsill/client"
 )
 
-func (a *app) runs() *cobra.Command {
-	return a.serverFlags(group("runs", "See what came of an agent's conversations", a.listRuns(), a.showRun(),
-		a.steerRun("stop ID", "Refuse whatever else a run proposes", client.Operator.StopRun),
-		a.steerRun("resume ID", "Open a stopped or closed run again", client.Operator.ResumeRun)))
+func (a *app) runsCommand() *cobra.Command {
+	return a.serverFlags(commandGroup("runs", "See what came of an agent's conversations", a.runsListCommand(), a.runsShowCommand(),
+		a.runStatusChange("stop ID", "Refuse whatever else a run proposes", client.Operator.StopRun),
+		a.runStatusChange("resume ID", "Open a stopped or closed run again", client.Operator.ResumeRun)))
 }
 
-func (a *app) listRuns() *cobra.Command {
+func (a *app) runsListCommand() *cobra.Command {
 	c := &cobra.Command{Use: "list", Short: "List runs, newest first"}
 	page := pageFlags(c)
-	return a.asPerson(c, func(ctx context.Context, o client.Operator, _ []string) error {
+	return a.runAsOperator(c, func(ctx context.Context, o client.Operator, _ []string) error {
 		got, err := o.Runs(ctx, *page)
 		return a.reply(got, err, func() {
-			a.list("runs", []string{"ID", "NAME", "STATUS", "REQUESTOR", "BEGAN", "CANDIDATES"}, each(got.Runs, func(r api.Run) []string {
-				return []string{r.ID, r.Name, r.Status, r.Requestor, moment(r.BeganAt), fmt.Sprint(r.Steps)}
+			a.showList("runs", []string{"ID", "NAME", "STATUS", "REQUESTOR", "BEGAN", "CANDIDATES"}, each(got.Runs, func(r api.Run) []string {
+				return []string{r.ID, r.Name, r.Status, r.Requestor, formatTime(r.BeganAt), fmt.Sprint(r.Steps)}
 			}), got.Next)
 		})
 	})
 }
 
-func (a *app) showRun() *cobra.Command {
+func (a *app) runsShowCommand() *cobra.Command {
 	c := &cobra.Command{Use: "show ID", Short: "Give a run's account, and the lineage of its candidates"}
-	return a.asPerson(c, func(ctx context.Context, o client.Operator, args []string) error {
+	return a.runAsOperator(c, func(ctx context.Context, o client.Operator, args []string) error {
 		got, err := o.Run(ctx, args[0])
 		return a.reply(got, err, func() {
 			a.out.Lines(got.Text)
-			a.out.Gap()
-			a.list("candidates", []string{"TURN", "CANDIDATE", "ACTION", "DECISION", "FOLLOWS"}, each(got.Candidates, func(s api.Step) []string {
+			a.out.BlankLine()
+			a.showList("candidates", []string{"TURN", "CANDIDATE", "ACTION", "DECISION", "FOLLOWS"}, each(got.Candidates, func(s api.Step) []string {
 				return []string{when(s.Turn != 0, fmt.Sprint(s.Turn)), s.Candidate, s.Action, string(s.Decision), joined(", ", s.Parent, string(s.Relation))}
 			}), "")
 		})
 	})
 }
 
-func (a *app) steerRun(use, short string, steer func(client.Operator, context.Context, string) (api.Run, error)) *cobra.Command {
-	return a.asPerson(&cobra.Command{Use: use, Short: short}, func(ctx context.Context, o client.Operator, args []string) error {
+func (a *app) runStatusChange(use, short string, steer func(client.Operator, context.Context, string) (api.Run, error)) *cobra.Command {
+	return a.runAsOperator(&cobra.Command{Use: use, Short: short}, func(ctx context.Context, o client.Operator, args []string) error {
 		r, err := steer(o, ctx, args[0])
 		return a.reply(r, err, func() { a.out.Line("%s is %s.", r.ID, r.Status) })
 	})

@@ -11,11 +11,11 @@ import (
 	"github.com/doorsill/doorsill/internal/service/identity"
 )
 
-func (a *app) runtimes() *cobra.Command {
-	return a.serverFlags(group("runtimes", "Register the agents that work may be routed to", a.addRuntime(), a.listRuntimes(), a.removeRuntime()))
+func (a *app) runtimesCommand() *cobra.Command {
+	return a.serverFlags(commandGroup("runtimes", "Register the agents that work may be routed to", a.runtimesAddCommand(), a.runtimesListCommand(), a.runtimesRemoveCommand()))
 }
 
-func (a *app) addRuntime() *cobra.Command {
+func (a *app) runtimesAddCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "add NAME",
 		Short: "Register a runtime",
@@ -26,41 +26,41 @@ of that agent is cleared for more from now on, and any live one that is, is revo
 	var r api.Registration
 	f := c.Flags()
 	f.StringSliceVar(&r.Capabilities, "capability", nil, "a `name` for something that it can do; repeatable")
-	f.Var(filled{&r.Clearance}, "clearance", "the most confidential `class` that it may see: "+strings.Join(api.Classes(), ", "))
-	f.Var(filled{(*string)(&r.Cost)}, "cost", "a `number` to compare with that of other runtimes")
+	f.Var(nonEmpty{&r.Clearance}, "clearance", "the most confidential `class` that it may see: "+strings.Join(api.Classes(), ", "))
+	f.Var(nonEmpty{(*string)(&r.Cost)}, "cost", "a `number` to compare with that of other runtimes")
 	f.StringVar(&r.Format, "format", "", "the `name` of the format that it speaks; only passed on")
 	f.StringVar(&r.Address, "address", "", "the `address` to reach it at; only passed on")
-	require(c, "capability", "clearance", "cost")
-	offer(c, "clearance", api.Classes()...)
-	return a.asPerson(c, func(ctx context.Context, o client.Operator, args []string) error {
+	requireFlags(c, "capability", "clearance", "cost")
+	completeFlag(c, "clearance", api.Classes()...)
+	return a.runAsOperator(c, func(ctx context.Context, o client.Operator, args []string) error {
 		got, err := o.RegisterRuntime(ctx, identity.Principal("agent", args[0]), r)
 		return a.reply(got, err, func() {
-			a.out.Line("%s is registered, and cleared for %s.%s", got.ID, got.Clearance, revokedWords(got))
+			a.out.Line("%s is registered, and cleared for %s.%s", got.ID, got.Clearance, describeRevoked(got))
 		})
 	})
 }
 
-func revokedWords(c api.RuntimeChange) string {
+func describeRevoked(c api.RuntimeChange) string {
 	return when(c.Revoked > 0, " That revoked "+count(c.Revoked, "grant")+".")
 }
 
-func (a *app) listRuntimes() *cobra.Command {
+func (a *app) runtimesListCommand() *cobra.Command {
 	c := &cobra.Command{Use: "list", Short: "List the runtimes that are registered"}
 	row := func(r api.Runtime) []string {
 		return []string{r.ID, r.Clearance, string(r.Cost), strings.Join(r.Capabilities, ","), r.Format, r.Address}
 	}
-	return a.asPerson(c, func(ctx context.Context, o client.Operator, _ []string) error {
+	return a.runAsOperator(c, func(ctx context.Context, o client.Operator, _ []string) error {
 		got, err := o.Runtimes(ctx)
 		return a.reply(got, err, func() {
-			a.list("runtimes", []string{"ID", "CLEARANCE", "COST", "CAPABILITIES", "FORMAT", "ADDRESS"}, each(got.Runtimes, row), "")
+			a.showList("runtimes", []string{"ID", "CLEARANCE", "COST", "CAPABILITIES", "FORMAT", "ADDRESS"}, each(got.Runtimes, row), "")
 		})
 	})
 }
 
-func (a *app) removeRuntime() *cobra.Command {
+func (a *app) runtimesRemoveCommand() *cobra.Command {
 	c := &cobra.Command{Use: "remove NAME", Short: "Remove a runtime, and revoke every grant of its agent"}
-	return a.asPerson(c, func(ctx context.Context, o client.Operator, args []string) error {
+	return a.runAsOperator(c, func(ctx context.Context, o client.Operator, args []string) error {
 		got, err := o.RemoveRuntime(ctx, identity.Principal("agent", args[0]))
-		return a.reply(got, err, func() { a.out.Line("%s is removed.%s", got.ID, revokedWords(got)) })
+		return a.reply(got, err, func() { a.out.Line("%s is removed.%s", got.ID, describeRevoked(got)) })
 	})
 }

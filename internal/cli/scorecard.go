@@ -13,7 +13,7 @@ import (
 	"github.com/doorsill/doorsill/internal/base/yamlfile"
 )
 
-func (a *app) scorecard() *cobra.Command {
+func (a *app) scorecardCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "scorecard [FILE...]",
 		Short: "Score identity, state, context, action, authority, evidence and recovery",
@@ -27,27 +27,27 @@ It scores the release, by playing its scenarios, unless --system or --drill is g
   doorsill scorecard --drill record.jsonl --key doorsill.pub`,
 	}
 	var remedies, system, intent string
-	export := &reader{app: a, keys: keyFlag(c)}
+	export := &recordSource{app: a, keys: keyFlag(c)}
 	need, template := c.Flags().Int("need", 1, "the effective `score` that passes: 1 or 2"), c.Flags().Bool("template", false, "print a file for --system, to fill in")
-	c.Flags().Var(filled{&remedies}, "remedies", "a `file` with the owner and end date of each gap in the release")
-	c.Flags().Var(filled{&system}, "system", "score another system from this filled-in `file`")
-	c.Flags().Var(filled{&export.path}, "drill", "answer the seven questions from this `export` alone")
-	c.Flags().Var(filled{&intent}, "intent", "with --drill, ask only of the intent with this `id`")
+	c.Flags().Var(nonEmpty{&remedies}, "remedies", "a `file` with the owner and end date of each gap in the release")
+	c.Flags().Var(nonEmpty{&system}, "system", "score another system from this filled-in `file`")
+	c.Flags().Var(nonEmpty{&export.path}, "drill", "answer the seven questions from this `export` alone")
+	c.Flags().Var(nonEmpty{&intent}, "intent", "with --drill, ask only of the intent with this `id`")
 	c.MarkFlagsMutuallyExclusive("remedies", "system", "drill", "template")
-	return a.proves(c, func(ctx context.Context, paths []string) (err error) {
+	return a.runCheck(c, func(ctx context.Context, paths []string) (err error) {
 		var sheet scorecard.Sheet
 		switch path := remedies + system; {
 		case *need != 1 && *need != 2:
-			return usage("--need is 1 or 2; a 0 always blocks")
+			return usageErrorf("--need is 1 or 2; a 0 always blocks")
 		case export.path == "" && (intent != "" || len(*export.keys) > 0):
-			return usage("--intent and --key go with --drill")
+			return usageErrorf("--intent and --key go with --drill")
 		case len(paths) > 0 && (*template || system+export.path != ""):
-			return usage("%q is one argument too many", paths[0])
+			return usageErrorf("%q is one argument too many", paths[0])
 		case *template:
 			_, err = io.WriteString(a.Stdout, scorecard.Template())
 			return err
 		case export.path != "":
-			return a.drill(ctx, export, intent)
+			return a.runDrill(ctx, export, intent)
 		case path != "":
 			text, err := yamlfile.ReadFile(path)
 			if err != nil {
@@ -57,19 +57,19 @@ It scores the release, by playing its scenarios, unless --system or --drill is g
 			}
 		}
 		if system != "" {
-			return a.showCard(sheet.Score(time.Now()), *need)
+			return a.showScorecard(sheet.Score(time.Now()), *need)
 		}
-		return a.rehearse(ctx, paths, func(ctx context.Context, r rehearsal) error {
+		return a.withScenarios(ctx, paths, func(ctx context.Context, r scenarioRun) error {
 			card, err := sheet.Release(ctx, r.stage, r.report, a.releaseOptions(), time.Now())
 			if err != nil {
 				return err
 			}
-			return a.showCard(card, *need)
+			return a.showScorecard(card, *need)
 		})
 	})
 }
 
-func (a *app) showCard(card scorecard.Card, need int) error {
+func (a *app) showScorecard(card scorecard.Card, need int) error {
 	ok := card.Effective >= need
 	a.show(struct {
 		OK bool `json:"ok"`
@@ -80,15 +80,15 @@ func (a *app) showCard(card scorecard.Card, need int) error {
 			lines := append([]string{prefixed("passed: ", strings.Join(s.Shown, ", "))}, s.Gaps...)
 			a.out.Field(fmt.Sprintf("%d %s", s.Score, s.Primitive), append(lines, when(s.Owner != "", s.Owner+" is to mend that by "+s.Until))...)
 		}
-		a.out.Gap()
+		a.out.BlankLine()
 		a.out.Line("The effective score is %d%s.", card.Effective, when(card.Effective == 0, ", which blocks"))
 	})
-	return passing(ok)
+	return exitUnless(ok)
 }
 
-func (a *app) drill(ctx context.Context, export *reader, intent string) error {
+func (a *app) runDrill(ctx context.Context, export *recordSource, intent string) error {
 	drill := scorecard.NewDrill(a.releaseOptions(), intent)
-	if err := export.each(ctx, "", drill.Visit); err != nil {
+	if err := export.forEachEntry(ctx, "", drill.Visit); err != nil {
 		return err
 	}
 	result, err := drill.Finish()
@@ -99,9 +99,9 @@ func (a *app) drill(ctx context.Context, export *reader, intent string) error {
 		for _, q := range result.Questions {
 			a.out.Field(q.Primitive, q.Question, fmt.Sprintf("Answered for %d of %s.", q.Answered, count(result.Intents, "intent")),
 				prefixed("For "+q.Intent+": ", q.Answer), prefixed("NOT for "+q.Intent+": ", q.Lacks))
-			a.out.Gap()
+			a.out.BlankLine()
 		}
 		a.out.Line("The export %s all seven questions.", either(result.OK, "answers", "does not answer"))
 	})
-	return passing(result.OK)
+	return exitUnless(result.OK)
 }

@@ -23,7 +23,7 @@ import (
 // with so small a heap would otherwise come after every few dozen effects.
 const ballast = 24 << 20
 
-func (a *app) serve() *cobra.Command {
+func (a *app) serveCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "serve",
 		Short: "Open the agent, worker and operator doors",
@@ -46,33 +46,33 @@ open intent.`,
 	a.databaseFlags(c)
 	a.signingKeyFlag(c)
 	a.jsonFlag(c)
-	doorFlags(c, &config.Listen)
+	listenFlags(c, &config.Listen)
 	c.Flags().StringVar(&config.TLSCert, "tls-cert", "", "a PEM `file` with the certificate; every door then speaks HTTPS")
 	c.Flags().StringVar(&config.TLSKey, "tls-key", "", "a PEM `file` with its key")
 	c.MarkFlagsRequiredTogether("tls-cert", "tls-key")
 	c.Flags().IntVar(&config.Rate, "rate", server.DefaultRate, "how many requests a second one credential may make")
-	c.Flags().Var(address{&config.Listen.Metrics}, "metrics-addr", "where Prometheus reads /metrics without a token")
+	c.Flags().Var(addressValue{&config.Listen.Metrics}, "metrics-addr", "where Prometheus reads /metrics without a token")
 	holdFlag(c, &config.Hold)
 	a.logFlags(c)
-	return a.does(c, func(ctx context.Context, _ []string) error {
+	return a.setRun(c, func(ctx context.Context, _ []string) error {
 		if config.Rate < 1 {
-			return usage("--rate must be 1 or more")
+			return usageErrorf("--rate must be 1 or more")
 		}
-		config.Release, config.Data, config.Environ, config.Version = a.config, a.data, a.Environ, build().Version
-		config.Database, config.SigningKey, config.Log = a.databaseURL(), a.signingKey, a.log()
+		config.Release, config.Data, config.Environ, config.Version = a.config, a.data, a.Environ, currentBuild().Version
+		config.Database, config.SigningKey, config.Log = a.databaseURL(), a.signingKey, a.logger()
 		return a.runServer(ctx, config)
 	})
 }
 
-func doorFlags(c *cobra.Command, listen *server.Doors) {
+func listenFlags(c *cobra.Command, listen *server.Doors) {
 	listen.Agent, listen.Worker, listen.Operator = "127.0.0.1:7411", "127.0.0.1:7412", "127.0.0.1:7413"
-	c.Flags().Var(address{&listen.Agent}, "agent-addr", "where agents propose; port 0 takes any that is free")
-	c.Flags().Var(address{&listen.Worker}, "worker-addr", "where workers take work orders")
-	c.Flags().Var(address{&listen.Operator}, "operator-addr", "where people grant and approve")
+	c.Flags().Var(addressValue{&listen.Agent}, "agent-addr", "where agents propose; port 0 takes any that is free")
+	c.Flags().Var(addressValue{&listen.Worker}, "worker-addr", "where workers take work orders")
+	c.Flags().Var(addressValue{&listen.Operator}, "operator-addr", "where people grant and approve")
 }
 
 func (a *app) runServer(ctx context.Context, config server.Config) error {
-	ctx, release := untilSignal(ctx)
+	ctx, release := cancelOnSignal(ctx)
 	defer release()
 	defer exitIfStuck(ctx, config.Log)()
 	reloads := make(chan os.Signal, 1)
@@ -86,7 +86,7 @@ func (a *app) runServer(ctx context.Context, config server.Config) error {
 	server.SetSoftMemoryLimit()
 	s, err := server.Start(ctx, config)
 	if missing, is := errors.AsType[*fs.PathError](err); is && missing.Path == config.Release {
-		return cmp.Or(a.findConfig(), err)
+		return cmp.Or(a.checkConfigExists(), err)
 	} else if err != nil {
 		return err
 	}
@@ -95,14 +95,14 @@ func (a *app) runServer(ctx context.Context, config server.Config) error {
 		server.Doors
 		Console string `json:"console"`
 	}{s.URLs, s.ConsoleURL()}, func() {
-		a.out.Whole("agent door     %s", s.URLs.Agent)
-		a.out.Whole("worker door    %s", s.URLs.Worker)
-		a.out.Whole("operator door  %s", s.URLs.Operator)
-		a.out.Whole("console        %s (doorsill console signs you in)", s.ConsoleURL())
+		a.out.Unwrapped("agent door     %s", s.URLs.Agent)
+		a.out.Unwrapped("worker door    %s", s.URLs.Worker)
+		a.out.Unwrapped("operator door  %s", s.URLs.Operator)
+		a.out.Unwrapped("console        %s (doorsill console signs you in)", s.ConsoleURL())
 		if s.URLs.Metrics != "" {
-			a.out.Whole("metrics        %s/metrics", s.URLs.Metrics)
+			a.out.Unwrapped("metrics        %s/metrics", s.URLs.Metrics)
 		}
-		a.out.Whole("admin token    in %s", filepath.Join(config.Data, server.AdminTokenFile))
+		a.out.Unwrapped("admin token    in %s", filepath.Join(config.Data, server.AdminTokenFile))
 	})
 	if _, err := daemon.SdNotify(false, daemon.SdNotifyReady); err != nil {
 		config.Log.Warn("systemd could not be told that the doors are open", "error", err)
@@ -115,7 +115,7 @@ func (a *app) runServer(ctx context.Context, config server.Config) error {
 		}
 	}
 	config.Log.Info("stopping once the sends under way have finished; a second signal stops at once")
-	bounded, cancel := context.WithTimeout(context.WithoutCancel(ctx), server.StopWithin)
+	bounded, cancel := context.WithTimeout(context.WithoutCancel(ctx), server.StopTimeout)
 	defer cancel()
 	return s.Stop(bounded)
 }
@@ -126,8 +126,8 @@ func (a *app) reload(ctx context.Context, s *server.Server, log *slog.Logger) {
 		log.Info("reloaded", "release", digest)
 		return
 	}
-	if faults, is := errors.AsType[yamlfile.Faults](err); is {
-		a.faults(faults)
+	if faults, is := errors.AsType[yamlfile.Diagnostics](err); is {
+		a.showDiagnostics(faults)
 		err = errors.New("the new release is faulty")
 	}
 	log.Error("not reloaded; the old release stays", "release", digest, "error", err)

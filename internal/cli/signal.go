@@ -11,8 +11,8 @@ import (
 	"github.com/doorsill/doorsill/internal/server"
 )
 
-// untilSignal ends a context at the first signal, and the process at the second.
-func untilSignal(ctx context.Context) (_ context.Context, release func()) {
+// cancelOnSignal ends a context at the first signal, and the process at the second.
+func cancelOnSignal(ctx context.Context) (_ context.Context, release func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
@@ -26,18 +26,18 @@ func untilSignal(ctx context.Context) (_ context.Context, release func()) {
 	return ctx, func() { signal.Stop(signals); close(signals) }
 }
 
-// exitWithin is the time from a signal to the end of a server's process. Service managers are told to wait 40s.
-const exitWithin = server.StopWithin + 3*time.Second
+// forcedExitTimeout is the time from a signal to the end of a server's process. Service managers are told to wait 40s.
+const forcedExitTimeout = server.StopTimeout + 3*time.Second
 
-// exitIfStuck ends the process exitWithin after ctx has ended, unless release has been called. A
+// exitIfStuck ends the process forcedExitTimeout after ctx has ended, unless release has been called. A
 // database or disk that does not answer could delay a stop for much longer, and a crash is safe.
 func exitIfStuck(ctx context.Context, log *slog.Logger) (release func()) {
 	released, release := context.WithCancel(context.Background())
 	context.AfterFunc(ctx, func() {
 		select {
 		case <-released.Done():
-		case <-time.After(exitWithin):
-			log.Error("the stop took too long; the next start picks up every open intent", "after", exitWithin)
+		case <-time.After(forcedExitTimeout):
+			log.Error("the stop took too long; the next start picks up every open intent", "after", forcedExitTimeout)
 			os.Exit(int(exitFailed))
 		}
 	})

@@ -23,10 +23,10 @@ func (a *app) exportSpans(ctx context.Context) (flush func(), err error) {
 	if exporter == nil || err != nil {
 		return func() {}, err
 	}
-	log := a.log()
+	log := a.logger()
 	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { log.Warn("spans cannot be exported", "error", err) }))
 	service, err := resource.New(ctx, resource.WithTelemetrySDK(),
-		resource.WithAttributes(attribute.String("service.name", "doorsill"), attribute.String("service.version", build().Version)), resource.WithFromEnv())
+		resource.WithAttributes(attribute.String("service.name", "doorsill"), attribute.String("service.version", currentBuild().Version)), resource.WithFromEnv())
 	provider := trace.NewTracerProvider(trace.WithBatcher(exporter), trace.WithResource(service))
 	otel.SetTracerProvider(provider)
 	return func() {

@@ -20,57 +20,57 @@ import (
 type svidFiles struct{ certificate, key, jwt string }
 
 func (a *app) svidFlags(c *cobra.Command) {
-	c.Flags().Var(filled{&a.svid.certificate}, "svid-cert", "a PEM `file` with the X.509 SVID to show at the door")
-	c.Flags().Var(filled{&a.svid.key}, "svid-key", "a PEM `file` with its private key")
-	c.Flags().Var(filled{&a.svid.jwt}, "svid-jwt", "a `file` with a JWT SVID for the door's URL")
+	c.Flags().Var(nonEmpty{&a.svid.certificate}, "svid-cert", "a PEM `file` with the X.509 SVID to show at the door")
+	c.Flags().Var(nonEmpty{&a.svid.key}, "svid-key", "a PEM `file` with its private key")
+	c.Flags().Var(nonEmpty{&a.svid.jwt}, "svid-jwt", "a `file` with a JWT SVID for the door's URL")
 	c.MarkFlagsRequiredTogether("svid-cert", "svid-key")
 	c.MarkFlagsMutuallyExclusive("svid-cert", "svid-jwt")
 }
 
-// present has a client show the SVID, and fails at once if there is none to read.
-func (f svidFiles) present(d *client.Door) (err error) {
+// configureClient has a client show the SVID, and fails at once if there is none to read.
+func (f svidFiles) configureClient(d *client.Door) (err error) {
 	switch {
 	case f.jwt != "":
 		d.SVID = client.SVIDFile(f.jwt)
 		_, err = d.SVID.SVID()
 	case f.certificate != "" && !strings.HasPrefix(d.URL, "https:"):
-		return usage("an X.509 SVID needs a door that speaks TLS, and %s does not; use --svid-jwt there", d.URL)
+		return usageErrorf("an X.509 SVID needs a door that speaks TLS, and %s does not; use --svid-jwt there", d.URL)
 	case f.certificate != "":
-		r := &rotating{files: f, plain: d.HTTP.Transport.(*http.Transport)}
+		r := &svidTransport{files: f, base: d.HTTP.Transport.(*http.Transport)}
 		d.HTTP.Transport = r
 		_, err = r.transport()
 	}
 	return err
 }
 
-// rotating makes new connections for each new certificate. A busy one would keep the old until the door refused it.
-type rotating struct {
+// svidTransport makes new connections for each new certificate. A busy one would keep the old until the door refused it.
+type svidTransport struct {
 	files svidFiles
-	plain *http.Transport
+	base  *http.Transport
 
 	mu      sync.Mutex
-	read    []byte
+	certPEM []byte
 	current *http.Transport
 }
 
-func (r *rotating) RoundTrip(request *http.Request) (*http.Response, error) {
+func (r *svidTransport) RoundTrip(request *http.Request) (*http.Response, error) {
 	transport, _ := r.transport() // between the writing of its two files, the last pair still serves
 	return transport.RoundTrip(request)
 }
 
-func (r *rotating) transport() (*http.Transport, error) {
+func (r *svidTransport) transport() (*http.Transport, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	read, err := os.ReadFile(r.files.certificate)
-	if err != nil || r.current != nil && bytes.Equal(read, r.read) {
+	if err != nil || r.current != nil && bytes.Equal(read, r.certPEM) {
 		return r.current, err
 	}
 	pair, err := tls.LoadX509KeyPair(r.files.certificate, r.files.key)
 	if err != nil {
 		return r.current, fmt.Errorf("the SVID cannot be read: %w", err)
 	}
-	cmp.Or(r.current, r.plain).CloseIdleConnections()
-	r.read, r.current = read, r.plain.Clone()
+	cmp.Or(r.current, r.base).CloseIdleConnections()
+	r.certPEM, r.current = read, r.base.Clone()
 	r.current.TLSClientConfig = cmp.Or(r.current.TLSClientConfig, &tls.Config{})
 	r.current.TLSClientConfig.Certificates = []tls.Certificate{pair}
 	return r.current, nil

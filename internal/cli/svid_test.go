@@ -16,7 +16,7 @@ import (
 	"github.com/doorsill/doorsill/internal/testkit/spiffetest"
 )
 
-func TestARotatedSVIDIsShownFromTheNextRequest(t *testing.T) {
+func TestRotatedSVIDIsUsedOnNextRequest(t *testing.T) {
 	door := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.TLS.PeerCertificates[0].URIs[0].Path) }))
 	door.TLS, door.EnableHTTP2 = &tls.Config{ClientAuth: tls.RequireAnyClientCert}, true
 	door.StartTLS()
@@ -24,7 +24,7 @@ func TestARotatedSVIDIsShownFromTheNextRequest(t *testing.T) {
 	ca, folder, files := spiffetest.New(t), t.TempDir(), svidFiles{}
 	files.certificate, files.key = ca.X509(folder, "spiffe://example.org/first", time.Hour)
 	d := client.Door{URL: door.URL, HTTP: &http.Client{Transport: door.Client().Transport}}
-	Check(t, files.present(&d))
+	Check(t, files.configureClient(&d))
 	shown := func() string {
 		response, err := d.HTTP.Get(door.URL)
 		Check(t, err)
@@ -40,7 +40,7 @@ func TestARotatedSVIDIsShownFromTheNextRequest(t *testing.T) {
 
 	files = svidFiles{jwt: filepath.Join(folder, "jwt")}
 	Check(t, os.WriteFile(files.jwt, nil, 0o600))
-	Want(t, files.jwt+" holds no SVID", files.present(&d))
+	Want(t, files.jwt+" holds no SVID", files.configureClient(&d))
 	Check(t, os.WriteFile(files.jwt, []byte("a.b.c\n"), 0o600))
 	Want(t, "a.b.c", Must(d.SVID.SVID())(t))
 }

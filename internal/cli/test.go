@@ -10,7 +10,7 @@ import (
 	"github.com/doorsill/doorsill/internal/assure"
 )
 
-func (a *app) test() *cobra.Command {
+func (a *app) testCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "test [FILE...]",
 		Short: "Play a release's scenarios against a simulated world",
@@ -20,13 +20,13 @@ fails, if a call has no fixture, or if there are none.`,
 		Example: "  doorsill test --junit report.xml",
 	}
 	var junit string
-	c.Flags().Var(filled{&junit}, "junit", "also write JUnit XML to this `file`")
-	return a.rehearses(c, func(_ context.Context, r rehearsal) error {
+	c.Flags().Var(nonEmpty{&junit}, "junit", "also write JUnit XML to this `file`")
+	return a.runWithScenarios(c, func(_ context.Context, r scenarioRun) error {
 		a.show(r.report, func() {
 			for _, s := range r.report.Scenarios {
-				a.showResult(s)
+				a.showScenarioResult(s)
 			}
-			a.out.Gap()
+			a.out.BlankLine()
 			if len(r.report.Unproposed) > 0 {
 				a.out.Line("No scenario proposes %s.", strings.Join(r.report.Unproposed, ", "))
 			}
@@ -37,18 +37,18 @@ fails, if a call has no fixture, or if there are none.`,
 				return err
 			}
 		}
-		return passing(r.report.OK)
+		return exitUnless(r.report.OK)
 	})
 }
 
-func (a *app) showResult(s assure.Result) {
+func (a *app) showScenarioResult(s assure.Result) {
 	if s.Failure == nil {
 		a.out.Line("ok    %s", s.Name)
 		return
 	}
 	a.out.Line("FAIL  %s", s.Name)
-	a.out.Whole("%s:%d: %s", s.File, s.Failure.Line, s.Failure.Step)
+	a.out.Unwrapped("%s:%d: %s", s.File, s.Failure.Line, s.Failure.Step)
 	for _, line := range s.Failure.Lines() {
-		a.out.Whole("    %s", line)
+		a.out.Unwrapped("    %s", line)
 	}
 }

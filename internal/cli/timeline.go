@@ -9,7 +9,7 @@ import (
 	"github.com/doorsill/doorsill/internal/kernel/text"
 )
 
-func timeline(ctx context.Context, o client.Operator, id string) (events []api.Event, err error) {
+func fetchTimeline(ctx context.Context, o client.Operator, id string) (events []api.Event, err error) {
 	for page := (client.Page{}); ; {
 		got, err := o.Timeline(ctx, id, page)
 		if events = append(events, got.Events...); err != nil || got.Next == "" {
@@ -22,11 +22,11 @@ func timeline(ctx context.Context, o client.Operator, id string) (events []api.E
 // timelineLines tells the story, with each state where it begins.
 func timelineLines(events []api.Event) (lines []string) {
 	var day string
-	for _, step := range text.Tell(events) {
+	for _, step := range text.Timeline(events) {
 		if today := step.Time.Local().Format("2006-01-02 MST"); today != day {
 			day, lines = today, append(lines, today)
 		}
-		lines = append(lines, step.Time.Local().Format(time.TimeOnly)+"  "+when(step.Moves, "["+string(step.State)+"] ")+step.Words)
+		lines = append(lines, step.Time.Local().Format(time.TimeOnly)+"  "+when(step.ChangesState, "["+string(step.State)+"] ")+step.Text)
 		if step.Why != "" {
 			lines = append(lines, "            "+step.Why)
 		}

@@ -12,7 +12,7 @@ import (
 	"github.com/doorsill/doorsill/client"
 )
 
-func TestATimelineFollowsPagesAndGathersPolls(t *testing.T) {
+func TestTimelineFollowsPagesAndCollapsesRepeats(t *testing.T) {
 	findings := []string{"absent", "absent", "absent", "applied"}
 	door := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		n, _ := strconv.Atoi(r.URL.Query().Get("after"))
@@ -21,7 +21,7 @@ func TestATimelineFollowsPagesAndGathersPolls(t *testing.T) {
 		_ = json.NewEncoder(w).Encode(api.Timeline{Events: []api.Event{event}, Next: when(n+1 < len(findings), strconv.Itoa(n+1))})
 	}))
 	defer door.Close()
-	events, err := timeline(t.Context(), client.Operator{URL: door.URL}, "int_1")
+	events, err := fetchTimeline(t.Context(), client.Operator{URL: door.URL}, "int_1")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -31,7 +31,7 @@ func TestATimelineFollowsPagesAndGathersPolls(t *testing.T) {
 	}
 }
 
-func TestATimelineTellsOfAWorkerThatReportsLate(t *testing.T) {
+func TestTimelineShowsLateWorkerReport(t *testing.T) {
 	events := []api.Event{
 		{Type: "gate.passed", Data: []byte(`{"state":"sending","attempt":1,"connector":"bank","workload":"workload:payer"}`)},
 		{Type: "intent.timed_out", Data: []byte(`{"state":"unknown","was":"sending"}`)},

@@ -65,19 +65,19 @@ func runTrial(ctx context.Context, r *release.Release, who proposer, proposal ap
 		reading = c.Read(facts, func(name string, request canon.Object) connector.Outcome { return r.Connectors[name].Do(ctx, request) }, nil)
 		t.read(c, reading)
 	}
-	for _, charge := range c.Wants(reading).Charges {
+	for _, charge := range c.FactQuery(reading).Charges {
 		facts.Used[charge.Meter] = 0
 	}
-	ruling := kernel.Decide(c, facts, reading, kernel.Means{Candidate: "cand_try", Intent: "int_try", Key: kernel.NoKey})
+	ruling := kernel.Decide(c, facts, reading, kernel.DecideParams{Candidate: "cand_try", Intent: "int_try", Key: kernel.DryRunKey})
 	t.Decision, t.Reasons = ruling.Decision.Decision, ruling.Decision.Reasons
 	switch {
 	case ruling.Change != nil:
-		i := kernel.View(ruling.Change.Intent, kernel.Reviewer)
+		i := kernel.View(ruling.Change.Intent, kernel.FullyVisible)
 		t.Summary, t.Connector, t.Request, t.Notes, t.Claims = i.Summary, i.Review.Connector, i.Review.Request, i.Review.Notes, i.Review.Claims
 	case ruling.Vars != nil:
 		var request canon.Object
 		request, err = c.Action.Request(ruling.Vars)
-		t.Connector, t.Request = c.Action.Execute.Connector(), canon.Bytes(c.ForPeople(reading).Value(request))
+		t.Connector, t.Request = c.Action.Execute.Connector(), canon.Bytes(c.Redactor(reading).Value(request))
 	}
 	return t, err
 }
@@ -85,9 +85,9 @@ func runTrial(ctx context.Context, r *release.Release, who proposer, proposal ap
 func (t *trial) read(c *kernel.Candidate, reading *kernel.Reading) {
 	t.Args, t.Resources, t.Assumed, t.Advice = canon.Bytes(c.Normal.Args), c.Normal.Resources, reading.Assumed, reading.Advice
 	if len(reading.Facts) > 0 {
-		t.State = canon.Bytes(c.ForPeople(reading).Value(reading.Facts))
+		t.State = canon.Bytes(c.Redactor(reading).Value(reading.Facts))
 	}
-	if reading.Whole {
+	if reading.Complete {
 		t.StateHash = c.Action.StateHash(c.Normal.Resources, reading.Facts)
 	}
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/doorsill/doorsill/internal/service/identity"
 )
 
-func (a *app) try() *cobra.Command {
+func (a *app) tryCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "try ACTION [name=value...]",
 		Short: "Show what a proposal would come to, and send nothing",
@@ -37,18 +37,18 @@ It exits 0 if admitted, 3 if approval would be needed, and 4 if refused.`,
 	arguments := a.argumentsFlag(c)
 	a.configFlag(c)
 	a.serverFlags(c)
-	c.Flags().Var(filled{&proposal.Case}, "case", "the `id` of a case at the server, or a case with its claims as @FILE, or - for stdin")
+	c.Flags().Var(nonEmpty{&proposal.Case}, "case", "the `id` of a case at the server, or a case with its claims as @FILE, or - for stdin")
 	c.Flags().StringVar(&who.requestor, "requestor", "person:requestor", "the `name` of the one who asks")
 	c.Flags().StringVar(&who.agent, "agent", "agent:try", "the `name` of the agent that proposes")
 	c.Flags().StringSliceVar(&who.roles, "role", nil, "a `role` that the requestor has; repeatable")
 	proposalFlags(c, &proposal)
-	return a.does(c, func(ctx context.Context, args []string) (err error) {
+	return a.setRun(c, func(ctx context.Context, args []string) (err error) {
 		who.requestor, who.agent, proposal.Action = identity.Principal("person", who.requestor), identity.Principal("agent", who.agent), args[0]
 		if proposal.Args, err = arguments(args[1:]); err != nil {
 			return err
 		}
 		if proposal.Case != "" {
-			if who.file, err = a.caseToTry(ctx, proposal.Case); err != nil {
+			if who.file, err = a.loadCase(ctx, proposal.Case); err != nil {
 				return err
 			}
 			proposal.Case = who.file.ID
@@ -57,11 +57,11 @@ It exits 0 if admitted, 3 if approval would be needed, and 4 if refused.`,
 	})
 }
 
-// caseToTry gets a case from a file or from the server.
-func (a *app) caseToTry(ctx context.Context, from string) (*api.CaseFile, error) {
+// loadCase gets a case from a file or from the server.
+func (a *app) loadCase(ctx context.Context, from string) (*api.CaseFile, error) {
 	f := api.CaseFile{Case: api.Case{Version: 1, Data: []byte("{}")}}
 	if from != "-" && from[0] != '@' {
-		return &f, a.at(operatorDoor, func(d client.Door) (err error) {
+		return &f, a.withDoor(operatorDoor, func(d client.Door) (err error) {
 			f, err = client.Operator(d).Case(ctx, from)
 			return err
 		})
@@ -73,13 +73,13 @@ func (a *app) caseToTry(ctx context.Context, from string) (*api.CaseFile, error)
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(&f); err != nil {
-		return nil, usage("--case is not a case as `doorsill cases show --json` prints one: %v", err)
+		return nil, usageErrorf("--case is not a case as `doorsill cases show --json` prints one: %v", err)
 	} else if f.ID == "" || f.Status == "" || f.Data[0] != '{' {
-		return nil, usage("--case needs an id and a status, and any data must be an object")
+		return nil, usageErrorf("--case needs an id and a status, and any data must be an object")
 	}
 	for n, c := range f.Claims {
 		if c.ID == "" || c.Kind == "" || c.Content == nil || c.ValidUntil.IsZero() {
-			return nil, usage("--case: claim %d needs an id, a kind, content and valid_until", n+1)
+			return nil, usageErrorf("--case: claim %d needs an id, a kind, content and valid_until", n+1)
 		}
 		f.Claims[n].Digest = canon.Digest("claim", canon.Value(c.Content))
 	}
@@ -87,15 +87,15 @@ func (a *app) caseToTry(ctx context.Context, from string) (*api.CaseFile, error)
 }
 
 func (a *app) runTry(ctx context.Context, who proposer, proposal api.Proposal) error {
-	r, err := a.load()
+	r, err := a.loadRelease()
 	if err != nil {
 		return err
 	}
 	defer r.Close()
-	a.faults(r.Warnings)
+	a.showDiagnostics(r.Warnings)
 	if draft := r.Drafts[proposal.Action]; draft != nil { // trying is part of a review, and nothing serves this release
 		r.Actions[draft.Name] = draft
-		a.aside.Line("%s is a draft. This is what would come of it once it is reviewed.", draft.Name)
+		a.errOut.Line("%s is a draft. This is what would come of it once it is reviewed.", draft.Name)
 	}
 	t, err := runTrial(ctx, r, who, proposal)
 	if err != nil {
@@ -121,7 +121,7 @@ func (a *app) showTrial(t trial) {
 	a.out.Field("Decision", string(t.Decision))
 	a.out.Field("Reasons", reasonLines(t.Reasons)...)
 	a.showRequest(t.Connector, t.Request, t.Notes)
-	a.out.Gap()
+	a.out.BlankLine()
 	a.out.Line("Nothing was sent; try only reads state%s.%s", when(t.Advice != nil, " and asks policy services"), when(t.Summary != "", " Zeros stand in for intent.key."))
 	a.out.Line("This assumes a grant that permits it, no earlier intents and unspent budgets.%s", when(t.inRun, " It is in a run that has done whatever must come first."))
 }

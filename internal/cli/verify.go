@@ -10,7 +10,7 @@ import (
 	"github.com/doorsill/doorsill/evidence"
 )
 
-func (a *app) verify() *cobra.Command {
+func (a *app) evidenceVerifyCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "verify FILE",
 		Short: "Check an export or receipts, offline",
@@ -18,13 +18,13 @@ func (a *app) verify() *cobra.Command {
 unaltered, signed by your key, and complete, and whether every attempt has its
 candidate, decision, approvals and gate. It exits 1 at the first fault. FILE may be -.`,
 		Example:           "  doorsill evidence verify record.jsonl --key \"$(cat doorsill.pub)\" --checkpoint kept.txt",
-		ValidArgsFunction: anyFile,
+		ValidArgsFunction: completeFiles,
 	}
 	keys := keyFlag(c)
 	kept := c.Flags().StringArray("checkpoint", nil, "a `file` with checkpoints that you kept; repeatable")
-	require(c, "key")
+	requireFlags(c, "key")
 	a.jsonFlag(c)
-	return a.does(c, func(_ context.Context, args []string) (err error) {
+	return a.setRun(c, func(_ context.Context, args []string) (err error) {
 		var v evidence.Verifier
 		if v.Keys, err = parseKeys(*keys); err != nil {
 			return err
@@ -44,14 +44,14 @@ candidate, decision, approvals and gate. It exits 1 at the first fault. FILE may
 		if done(); report.Fault == nil && err != nil {
 			return err
 		}
-		if a.show(report, func() { a.showReport(report) }); err != nil {
+		if a.show(report, func() { a.showVerification(report) }); err != nil {
 			return fmt.Errorf("%s does not verify (%s): %w", args[0], report.Fault.Cause, err)
 		}
 		return nil
 	})
 }
 
-func (a *app) showReport(r evidence.Report) {
+func (a *app) showVerification(r evidence.Report) {
 	says := func(holds bool, yes string, failing ...evidence.Cause) string {
 		switch {
 		case holds:

@@ -15,17 +15,17 @@ type buildInfo struct {
 	Platform string `json:"platform"`
 }
 
-// build describes this binary.
-func build() buildInfo {
+// currentBuild describes this binary.
+func currentBuild() buildInfo {
 	return buildInfo{version.String(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
 }
 
-func (a *app) version() *cobra.Command {
+func (a *app) versionCommand() *cobra.Command {
 	c := &cobra.Command{Use: "version", Short: "Print the version"}
 	a.jsonFlag(c)
-	return a.does(c, func(context.Context, []string) error {
-		b := build()
-		a.show(b, func() { a.out.Whole("doorsill %s, %s, %s", b.Version, b.Go, b.Platform) })
+	return a.setRun(c, func(context.Context, []string) error {
+		b := currentBuild()
+		a.show(b, func() { a.out.Unwrapped("doorsill %s, %s, %s", b.Version, b.Go, b.Platform) })
 		return nil
 	})
 }

@@ -17,7 +17,7 @@ import (
 	"github.com/doorsill/doorsill/worker"
 )
 
-func (a *app) worker() *cobra.Command {
+func (a *app) workerCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "worker",
 		Short: "Carry the calls of the connectors that say worker: true",
@@ -33,33 +33,33 @@ SIGINT or SIGTERM lets the calls under way finish. A second signal stops at once
 	}
 	var w worker.Worker
 	a.configFlag(c)
-	c.Flags().Var(filled{&w.ID}, "id", "the `name` that it was enrolled under")
+	c.Flags().Var(nonEmpty{&w.ID}, "id", "the `name` that it was enrolled under")
 	c.Flags().StringSliceVar(&w.Keys, "key", nil, "a public `key` of the server, from doorsill keys list; repeatable")
 	names := c.Flags().StringSlice("connector", nil, "the `name` of a connector that it was enrolled for; repeatable; else all")
 	c.Flags().IntVar(&w.Concurrency, "concurrency", 8, "how many sends it makes at once through each connector, and how many reads")
 	a.svidFlags(c)
-	require(c, "id")
+	requireFlags(c, "id")
 	a.logFlags(c)
-	return a.does(a.serverFlags(c), func(ctx context.Context, _ []string) error {
+	return a.setRun(a.serverFlags(c), func(ctx context.Context, _ []string) error {
 		if w.Concurrency < 1 || w.Concurrency > 4096 {
-			return usage("--concurrency must be from 1 to 4096")
+			return usageErrorf("--concurrency must be from 1 to 4096")
 		}
-		r, err := a.loadAs(true)
+		r, err := a.loadReleaseAs(true)
 		if err != nil {
 			return err
 		}
 		defer r.Close()
-		served, err := newCarrier(r, *names)
+		served, err := newOrderExecutor(r, *names)
 		if err != nil {
 			return err
 		}
-		return a.at(workerDoor, func(d client.Door) error { return a.runWorker(ctx, w, served, d) })
+		return a.withDoor(workerDoor, func(d client.Door) error { return a.runWorker(ctx, w, served, d) })
 	})
 }
 
-func (a *app) runWorker(ctx context.Context, w worker.Worker, served carrier, d client.Door) (err error) {
+func (a *app) runWorker(ctx context.Context, w worker.Worker, served orderExecutor, d client.Door) (err error) {
 	if len(w.Keys) == 0 {
-		if w.Keys, err = a.foldersKeys(d.URL); err != nil {
+		if w.Keys, err = a.localServerKeys(d.URL); err != nil {
 			return err
 		}
 	}
@@ -68,15 +68,15 @@ func (a *app) runWorker(ctx context.Context, w worker.Worker, served carrier, d 
 		return err
 	}
 	defer flush()
-	w.ID, w.Door, w.Log = identity.Principal("workload", w.ID), client.Worker(d), a.log()
-	w.Effect, w.Read = served.carry, served.carry
-	ctx, release := untilSignal(ctx)
+	w.ID, w.Door, w.Log = identity.Principal("workload", w.ID), client.Worker(d), a.logger()
+	w.Effect, w.Read = served.execute, served.execute
+	ctx, release := cancelOnSignal(ctx)
 	defer release()
 	signal.Ignore(syscall.SIGHUP) // it is meant for a server, and dying of it would leave doubt
 	defer context.AfterFunc(ctx, func() { w.Log.Info("stopping once the calls under way have finished; a second signal stops at once") })()
 	names := canon.Keys(served)
 	a.show(canon.Object{"id": w.ID, "connectors": names, "server": d.URL}, func() {
-		a.out.Whole("%s carries %s for %s", w.ID, strings.Join(names, ", "), d.URL)
+		a.out.Unwrapped("%s carries %s for %s", w.ID, strings.Join(names, ", "), d.URL)
 	})
 	group, running := errgroup.WithContext(ctx)
 	for name, c := range served { // each has places of its own, so a slow target starves no other
@@ -87,11 +87,11 @@ func (a *app) runWorker(ctx context.Context, w worker.Worker, served carrier, d 
 	return group.Wait()
 }
 
-// foldersKeys trusts the data folder's keys only at that folder's own door.
-func (a *app) foldersKeys(door string) ([]string, error) {
-	address, _ := server.Find(a.data)
+// localServerKeys trusts the data folder's keys only at that folder's own door.
+func (a *app) localServerKeys(door string) ([]string, error) {
+	address, _ := server.ReadAddress(a.data)
 	if keys, err := server.ReadKeys(a.keyFile()); err == nil && address.URLs.Worker == door {
 		return keys.Public(), nil
 	}
-	return nil, hint(errors.New("there is no public key for "+door), "Give it with --key; `doorsill keys list` prints it where the server runs.")
+	return nil, withHint(errors.New("there is no public key for "+door), "Give it with --key; `doorsill keys list` prints it where the server runs.")
 }

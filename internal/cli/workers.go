@@ -11,11 +11,11 @@ import (
 	"github.com/doorsill/doorsill/internal/service/identity"
 )
 
-func (a *app) workers() *cobra.Command {
-	return a.serverFlags(group("workers", "Enrol the workloads that use the worker door", a.addWorker(), a.removeWorker()))
+func (a *app) workersCommand() *cobra.Command {
+	return a.serverFlags(commandGroup("workers", "Enrol the workloads that use the worker door", a.workersAddCommand(), a.workersRemoveCommand()))
 }
 
-func (a *app) addWorker() *cobra.Command {
+func (a *app) workersAddCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:     "add NAME",
 		Short:   "Enrol a worker, and print its token",
@@ -23,16 +23,16 @@ func (a *app) addWorker() *cobra.Command {
 		Example: "  worker=$(doorsill workers add payer --connector bank)",
 	}
 	connectors := c.Flags().StringSlice("connector", nil, "the `name` of a connector whose calls it may carry; repeatable")
-	require(c, "connector")
-	return a.asPerson(c, func(ctx context.Context, o client.Operator, args []string) error {
+	requireFlags(c, "connector")
+	return a.runAsOperator(c, func(ctx context.Context, o client.Operator, args []string) error {
 		made, err := o.EnrolWorker(ctx, api.Worker{ID: identity.Principal("workload", args[0]), Connectors: *connectors})
-		return a.credential(made, err, "is enrolled for "+strings.Join(*connectors, ", "))
+		return a.replyWithCredential(made, err, "is enrolled for "+strings.Join(*connectors, ", "))
 	})
 }
 
-func (a *app) removeWorker() *cobra.Command {
+func (a *app) workersRemoveCommand() *cobra.Command {
 	c := &cobra.Command{Use: "remove NAME", Short: "End a worker's token"}
-	return a.asPerson(c, func(ctx context.Context, o client.Operator, args []string) error {
+	return a.runAsOperator(c, func(ctx context.Context, o client.Operator, args []string) error {
 		w, err := o.RemoveWorker(ctx, identity.Principal("workload", args[0]))
 		return a.reply(w, err, func() { a.out.Line("%s is removed. An order that it still holds ends in doubt.", w.ID) })
 	})

@@ -18,7 +18,7 @@ import (
 	"github.com/doorsill/doorsill/internal/server"
 )
 
-func (a *app) wrap() *cobra.Command {
+func (a *app) wrapCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "wrap --name NAME -- COMMAND...",
 		Short: "Put Doorsill in front of an MCP server, in a client's config",
@@ -32,45 +32,45 @@ share one record and one inbox, kept by a background server that doorsill stop e
 	}
 	var w local.Wrap
 	c.Flags().SetInterspersed(false) // what follows the command's first word is its own
-	c.Flags().Var(filled{&w.Name}, "name", "the `name` that the server's file and actions go by")
-	require(c, "name")
+	c.Flags().Var(nonEmpty{&w.Name}, "name", "the `name` that the server's file and actions go by")
+	requireFlags(c, "name")
 	holdFlag(c, &w.Hold)
 	a.userDataFlag(c)
-	return a.does(c, func(ctx context.Context, command []string) (err error) {
+	return a.setRun(c, func(ctx context.Context, command []string) (err error) {
 		if err := toolset.CheckName(w.Name); err != nil {
 			return usageError{err}
 		}
 		if w.Folder, err = a.userFolder(); err != nil {
 			return err
 		}
-		ctx, release := untilSignal(ctx)
+		ctx, release := cancelOnSignal(ctx)
 		defer release()
 		// A client that has gone must not end us before a send has been read back. Ignoring the signal would pass to the upstream.
 		signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-		w.Command, w.Environ, w.Version, w.Log = command, a.Environ, build().Version, a.log()
-		w.DataFlag = when(w.Folder != local.UserFolder(a.env), " --data "+shellWord(string(w.Folder)))
+		w.Command, w.Environ, w.Version, w.Log = command, a.Environ, currentBuild().Version, a.logger()
+		w.DataFlag = when(w.Folder != local.UserFolder(a.env), " --data "+shellQuote(string(w.Folder)))
 		return w.Run(ctx, a.Stdin, a.Stdout)
 	})
 }
 
-var bareWord = regexp.MustCompile(`^[\w./:@+-]+$`)
+var shellSafe = regexp.MustCompile(`^[\w./:@+-]+$`)
 
-func shellWord(text string) string {
-	if bareWord.MatchString(text) {
+func shellQuote(text string) string {
+	if shellSafe.MatchString(text) {
 		return text
 	}
 	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }
 
 func (a *app) userDataFlag(c *cobra.Command) {
-	c.Flags().Var(filled{&a.userData}, "data", "the data `folder`, or DOORSILL_DATA; else the user's own")
+	c.Flags().Var(nonEmpty{&a.userData}, "data", "the data `folder`, or DOORSILL_DATA; else the user's own")
 }
 
 // userFolder is the data folder of wraps.
 func (a *app) userFolder() (local.Folder, error) {
 	folder := cmp.Or(a.userData, a.env("DOORSILL_DATA"), string(local.UserFolder(a.env)))
 	if folder == "" {
-		return "", usage("HOME is not set, so name a data folder with --data")
+		return "", usageErrorf("HOME is not set, so name a data folder with --data")
 	}
 	if rest, is := strings.CutPrefix(folder, "~/"); is && a.env("HOME") != "" { // a client's config has no shell
 		folder = filepath.Join(a.env("HOME"), rest)
@@ -79,7 +79,7 @@ func (a *app) userFolder() (local.Folder, error) {
 	return local.Folder(absolute), err
 }
 
-func (a *app) stop() *cobra.Command {
+func (a *app) stopCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "stop",
 		Short: "End the background server that wrap started",
@@ -87,14 +87,14 @@ func (a *app) stop() *cobra.Command {
 is lost. A call through a wrap, doorsill console or doorsill approve starts it again.`,
 	}
 	a.userDataFlag(c)
-	return a.does(c, func(ctx context.Context, _ []string) error {
+	return a.setRun(c, func(ctx context.Context, _ []string) error {
 		folder, err := a.userFolder()
 		if err != nil {
 			return err
 		}
 		switch err := folder.Stop(ctx); {
 		case errors.Is(err, local.ErrNotRunning):
-			a.out.Whole("Nothing runs in the background for %s.", folder)
+			a.out.Unwrapped("Nothing runs in the background for %s.", folder)
 		case err != nil:
 			return err
 		default:
@@ -104,17 +104,17 @@ is lost. A call through a wrap, doorsill console or doorsill approve starts it a
 	})
 }
 
-func (a *app) background() *cobra.Command {
+func (a *app) backgroundCommand() *cobra.Command {
 	c := &cobra.Command{Use: local.BackgroundCommand, Short: "Be the background server of wrap", Hidden: true}
 	a.userDataFlag(c)
-	return a.does(c, func(ctx context.Context, _ []string) error {
+	return a.setRun(c, func(ctx context.Context, _ []string) error {
 		folder, err := a.userFolder()
 		if err != nil {
 			return err
 		}
-		ctx, release := untilSignal(ctx)
+		ctx, release := cancelOnSignal(ctx)
 		defer release()
-		defer exitIfStuck(ctx, a.log())()
-		return folder.Host(ctx, server.Config{Environ: a.Environ, Version: build().Version, Log: a.log()})
+		defer exitIfStuck(ctx, a.logger())()
+		return folder.RunBackground(ctx, server.Config{Environ: a.Environ, Version: currentBuild().Version, Log: a.logger()})
 	})
 }

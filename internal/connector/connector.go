@@ -50,11 +50,11 @@ type Outcome struct {
 	// Detail says in a few words what happened, such as "HTTP 503" or
 	// "connection refused". Agents read it, so it holds no address or credential.
 	Detail string
-	// Ours says that the call failed by Doorsill's own doing, such as a limit or a
+	// LocalFailure says that the call failed by Doorsill's own doing, such as a limit or a
 	// caller who left, and so tells nothing of the target.
-	Ours bool
-	// Ailing says that the answer tells of trouble at the target, and not with the call.
-	Ailing bool
+	LocalFailure bool
+	// TargetUnhealthy says that the answer tells of trouble at the target, and not with the call.
+	TargetUnhealthy bool
 	// Partial says that the call was cut off, and Result has what had come by then.
 	// It is still Unanswered. Only a contract that says so takes such output.
 	Partial bool
@@ -89,41 +89,41 @@ type Meaning struct {
 	Returns any
 }
 
-// MaxSaid is how many characters of a target's own words stand in a message.
-const MaxSaid = 8000
+// MaxTargetText is how many characters of a target's own words stand in a message.
+const MaxTargetText = 8000
 
-// Said is the target's own words, for a kind whose answers have text.
-func (o Outcome) Said() string {
+// TargetText is the target's own words, for a kind whose answers have text.
+func (o Outcome) TargetText() string {
 	text, _ := o.Result["text"].(string)
 	return text
 }
 
-// Words is the detail, and after it what the target said.
-func (o Outcome) Words() string {
-	if o.Said() == "" {
+// Message is the detail, and after it what the target said.
+func (o Outcome) Message() string {
+	if o.TargetText() == "" {
 		return o.Detail
 	}
-	text := redact.New(o.Secrets...).Text(o.Said())
-	said := fmt.Sprintf("%.*s", MaxSaid, text)
+	text := redact.New(o.Secrets...).Text(o.TargetText())
+	said := fmt.Sprintf("%.*s", MaxTargetText, text)
 	if len(said) < len(text) { // half a secret could not be found and redacted, so the last word goes whole
-		said = strings.TrimRightFunc(said, InWord) + "…"
+		said = strings.TrimRightFunc(said, IsTokenRune) + "…"
 	}
 	return o.Detail + ": " + said
 }
 
-// InWord reports whether a character may be part of a secret, so that text must not be cut beside it.
-func InWord(r rune) bool { return r > ' ' && r <= '~' && r != ',' && r != '"' }
+// IsTokenRune reports whether a character may be part of a secret, so that text must not be cut beside it.
+func IsTokenRune(r rune) bool { return r > ' ' && r <= '~' && r != ',' && r != '"' }
 
-// Phrase is an error in our own words, which are safe to show to an agent.
-type Phrase string
+// SafeError is an error in our own words, which are safe to show to an agent.
+type SafeError string
 
-func (p Phrase) Error() string { return string(p) }
+func (p SafeError) Error() string { return string(p) }
 
-// PhraseOf is the one in err, or empty.
-func PhraseOf(err error) Phrase {
-	found, _ := errors.AsType[Phrase](err)
+// AsSafeError is the one in err, or empty.
+func AsSafeError(err error) SafeError {
+	found, _ := errors.AsType[SafeError](err)
 	return found
 }
 
-// Ended is ctx.Err, but it also reads the clocks. Call it last before a step that cannot be taken back.
-func Ended(ctx context.Context) error { return deadline.Err(ctx) }
+// ContextErr is ctx.Err, but it also reads the clocks. Call it last before a step that cannot be taken back.
+func ContextErr(ctx context.Context) error { return deadline.Err(ctx) }

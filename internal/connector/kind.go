@@ -42,7 +42,7 @@ type Kind struct {
 	// declared to change nothing is a read.
 	CheckCall func(call *yamlfile.Node, read bool)
 	// Pin gives what a call, as it is written, names of its target, and the digest
-	// of the definition that was reviewed, if it has one. See [Define].
+	// of the definition that was reviewed, if it has one. See [DefinitionsRequest].
 	Pin func(call *yamlfile.Node) (name, digest string)
 	// Embed spells a value that follows the text before in a call's field. A
 	// field for which Escapes is false takes its values as they are.
@@ -50,19 +50,19 @@ type Kind struct {
 	Escapes func(field string) bool
 	// CheckRequest refuses a rendered request that cannot be sent as it is.
 	CheckRequest func(request canon.Object) error
-	// Faultfinding reports whether an answer that is not ok finds fault with the call's values, so that waiting will not help.
-	Faultfinding func(result canon.Object) bool
+	// RejectsArguments reports whether an answer that is not ok finds fault with the call's values, so that waiting will not help.
+	RejectsArguments func(result canon.Object) bool
 	// Inconclusive reports whether an answer says nothing of what a read asked, as an error of the server does.
 	// A readback's conditions do not see such an answer, unless the call's own ok accepts it.
 	Inconclusive func(result canon.Object) bool
 	// NotFound reports whether an answer that is not ok says that there is no such thing.
 	NotFound func(result canon.Object) bool
-	// Undone reports whether an answer proves by itself that the call changed
+	// ProvesNoEffect reports whether an answer proves by itself that the call changed
 	// nothing, and if so whether the target may be asked again. No contract can call such an answer ok.
-	Undone func(result canon.Object) (undone, busy bool)
-	// Follow is the request for the page that result links to under rel, or nil
+	ProvesNoEffect func(result canon.Object) (undone, busy bool)
+	// NextPage is the request for the page that result links to under rel, or nil
 	// if there is no such link.
-	Follow func(request, result canon.Object, rel string) (canon.Object, error)
+	NextPage func(request, result canon.Object, rel string) (canon.Object, error)
 }
 
 // Opened is a connector that is ready for use.
@@ -93,8 +93,8 @@ func MaxReply(settings *yamlfile.Node, otherwise int) int {
 	return settings.Get("max_reply").Int(1, highest, otherwise)
 }
 
-// Define is the read that a kind with pins answers with a body that has the
+// DefinitionsRequest is the read that a kind with pins answers with a body that has the
 // digest of each of these names which its target defines.
-func Define(names []any, fresh bool) canon.Object {
+func DefinitionsRequest(names []any, fresh bool) canon.Object {
 	return canon.Object{"define": names, "fresh": fresh}
 }

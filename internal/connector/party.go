@@ -7,13 +7,13 @@ import (
 
 type partyKey struct{}
 
-// For marks the calls under ctx as made for one party. A connector that has a line for each uses that party's.
-func For(ctx context.Context, party string) context.Context {
+// WithParty marks the calls under ctx as made for one party. A connector that has a line for each uses that party's.
+func WithParty(ctx context.Context, party string) context.Context {
 	return context.WithValue(ctx, partyKey{}, party)
 }
 
-// Party is what [For] was given.
-func Party(ctx context.Context) string {
+// PartyFrom is what [WithParty] was given.
+func PartyFrom(ctx context.Context) string {
 	party, _ := ctx.Value(partyKey{}).(string)
 	return party
 }
@@ -25,8 +25,8 @@ func WithIntent(ctx context.Context, id string) context.Context {
 	return context.WithValue(ctx, intentKey{}, id)
 }
 
-// Intent is what [WithIntent] was given, or empty.
-func Intent(ctx context.Context) string {
+// IntentFrom is what [WithIntent] was given, or empty.
+func IntentFrom(ctx context.Context) string {
 	id, _ := ctx.Value(intentKey{}).(string)
 	return id
 }
@@ -36,8 +36,8 @@ type Delegator func(ctx context.Context, parent string, terms any) (token string
 
 type delegatorKey struct{}
 
-// Delegating lets the calls under ctx lend some of their party's authority. Only a send that has passed the gate may.
-func Delegating(ctx context.Context, d Delegator) context.Context {
+// WithDelegator lets the calls under ctx lend some of their party's authority. Only a send that has passed the gate may.
+func WithDelegator(ctx context.Context, d Delegator) context.Context {
 	return context.WithValue(ctx, delegatorKey{}, d)
 }
 
@@ -47,5 +47,5 @@ func Delegate(ctx context.Context, terms any) (token string, err error) {
 	if d == nil {
 		return "", errors.New("only a send that the server itself makes can lend a grant")
 	}
-	return d(ctx, Party(ctx), terms)
+	return d(ctx, PartyFrom(ctx), terms)
 }

@@ -59,7 +59,7 @@ func (x *exchange) read(body *bytes.Buffer, most int64) error {
 }
 
 func (x *exchange) reserve(length int64) (*ratelimit.Reservation, error) {
-	if x.caller.Lapsed {
+	if x.caller.Inactive {
 		if err := x.caller.Charge(min(int(length/smallBody), LapsedBurst/2)); err != nil {
 			return nil, err
 		}
@@ -69,7 +69,7 @@ func (x *exchange) reserve(length int64) (*ratelimit.Reservation, error) {
 }
 
 func (x *exchange) reserveDecoded(body []byte) error {
-	weight := ratelimit.Weight(body)
+	weight := ratelimit.MemoryCost(body)
 	if weight <= slotBytes {
 		return nil
 	}
@@ -84,13 +84,13 @@ func (x *exchange) reserveDecoded(body []byte) error {
 	retained := retainedCopies*int64(len(body)) + decoded
 	x.caller.OnDecided = func() { memory.Shrink(retained) }
 	x.onEnd(func() {
-		ratelimit.Collect(weight)
+		ratelimit.CollectGarbage(weight)
 		memory.Release()
 	})
 	return nil
 }
 
-func (x *exchange) await(pool *ratelimit.Pool, amount int64) (*ratelimit.Reservation, error) {
+func (x *exchange) await(pool *ratelimit.Semaphore, amount int64) (*ratelimit.Reservation, error) {
 	ctx, cancel := context.WithTimeout(x.request.Context(), ratelimit.MaxMemoryWait)
 	defer cancel()
 	reservation, err := pool.Reserve(ctx, x.caller.Name, amount)

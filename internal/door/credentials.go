@@ -35,8 +35,8 @@ type refusal struct {
 type digest [sha256.Size]byte
 
 // digestOf stands for the credential that a request shows, with any proofs.
-func digestOf(shown identity.Shown, proofs ...string) digest {
-	text := fmt.Appendf(nil, "%q %t %q %q", shown.Token, shown.Bound, shown.SVID, proofs)
+func digestOf(shown identity.Credentials, proofs ...string) digest {
+	text := fmt.Appendf(nil, "%q %t %q %q", shown.Token, shown.DPoPScheme, shown.SVID, proofs)
 	for _, certificate := range shown.Certificates {
 		text = append(text, certificate.Raw...)
 	}
@@ -75,12 +75,12 @@ func (d *Door[P]) identify(x *exchange) (caller P, err error) {
 
 // lookUp authenticates a credential that the door does not know. Until then a good one looks like any other, so
 // all wait in one queue, which failures slow down. A flood of bad tokens then delays a new good one, and only once.
-func (d *Door[P]) lookUp(x *exchange, shown identity.Shown) (caller P, name string, err error) {
+func (d *Door[P]) lookUp(x *exchange, shown identity.Credentials) (caller P, name string, err error) {
 	l, ctx, key := d.limits, x.request.Context(), digestOf(shown, shown.Proofs...)
 	if last, refused := l.refused.Find(key); refused && !last.retries.Allow() {
 		return caller, "", last.err
 	}
-	leave := l.strangers.Take(x.address(), x.slots())
+	leave := l.strangers.TryAcquire(x.address(), x.slots())
 	if leave == nil {
 		return caller, "", tooManyStrangers()
 	}
@@ -104,5 +104,5 @@ func (d *Door[P]) lookUp(x *exchange, shown identity.Shown) (caller P, name stri
 
 func isUnknown(err error) bool {
 	denial, is := errors.AsType[*kernel.Denial](err)
-	return is && denial.Kind == kernel.Unknown
+	return is && denial.Kind == kernel.Unauthenticated
 }

@@ -51,7 +51,7 @@ type Door[P any] struct {
 }
 
 // Authenticator finds who makes a request, and the name under which their requests are counted.
-type Authenticator[P any] func(ctx context.Context, shown identity.Shown) (caller P, name string, err error)
+type Authenticator[P any] func(ctx context.Context, shown identity.Credentials) (caller P, name string, err error)
 
 // New makes a door with no routes but /readyz and /openapi.json.
 func New[P any](name, description string, config Config, authenticate Authenticator[P]) *Door[P] {

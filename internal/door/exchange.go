@@ -48,7 +48,7 @@ func (x *exchange) onEnd(release func()) {
 // end gives back all that the request holds.
 func (x *exchange) end() {
 	if x.caller != nil {
-		x.caller.End()
+		x.caller.Release()
 	}
 	x.mu.Lock()
 	defer x.mu.Unlock()
@@ -81,14 +81,14 @@ func (x *exchange) countAs(c credential) error {
 		if err := x.limits.allow(c, requests); err != nil {
 			return err
 		}
-		release := x.limits.requests.Take(c.account(), slots)
+		release := x.limits.requests.TryAcquire(c.account(), slots)
 		if release == nil {
 			return tooManyRequests()
 		}
 		x.onEnd(release)
 		return nil
 	}
-	x.caller = &ratelimit.Caller{Name: c.account(), Lapsed: c.lapsed, Charge: func(requests int) error { return take(requests, requests) }}
+	x.caller = &ratelimit.Caller{Name: c.account(), Inactive: c.lapsed, Charge: func(requests int) error { return take(requests, requests) }}
 	if c.lapsed { // its rate limit bounds what it has under way
 		x.caller.Charge = func(requests int) error { return x.limits.allow(c, requests) }
 	}

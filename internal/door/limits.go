@@ -55,16 +55,16 @@ type limits struct {
 	rate                int
 	requests, strangers ratelimit.Slots
 	// Addresses are counted apart, so that their number cannot make the door forget its callers.
-	callers, addresses ratelimit.Callers
+	callers, addresses ratelimit.Limiters
 
 	// known only says whose limits a request counts against. Every request is still authenticated.
 	known         ratelimit.Recent[digest, credential]
 	sessions      ratelimit.Recent[digest, string]
 	refused       ratelimit.Recent[digest, *refusal]
-	lookups       *ratelimit.Pool
+	lookups       *ratelimit.Semaphore
 	failedLookups *rate.Limiter
 
-	bodyBytes, bodyMemory *ratelimit.Pool
+	bodyBytes, bodyMemory *ratelimit.Semaphore
 }
 
 func newLimits(perSecond int) *limits {
@@ -72,10 +72,10 @@ func newLimits(perSecond int) *limits {
 		rate:          perSecond,
 		requests:      ratelimit.Slots{Total: MaxRequests},
 		strangers:     ratelimit.Slots{Total: MaxStrangers},
-		lookups:       ratelimit.NewPool(MaxLookups, MaxLookups/2),
+		lookups:       ratelimit.NewSemaphore(MaxLookups, MaxLookups/2),
 		failedLookups: rate.NewLimiter(FailedLookupRate, 2*FailedLookupRate),
-		bodyBytes:     ratelimit.NewPool(MaxBodyBytes, MaxBodyBytes/2),
-		bodyMemory:    ratelimit.NewPool(MaxBodyMemory, MaxBodyMemory/2),
+		bodyBytes:     ratelimit.NewSemaphore(MaxBodyBytes, MaxBodyBytes/2),
+		bodyMemory:    ratelimit.NewSemaphore(MaxBodyMemory, MaxBodyMemory/2),
 	}
 }
 

@@ -40,10 +40,10 @@ func onBareDoor(t *testing.T, test func(*testing.T, *bareDoor)) {
 	synctest.Test(t, func(t *testing.T) {
 		d := &bareDoor{finish: make(chan struct{})}
 		config := door.Config{Rate: server.DefaultRate, Log: slog.New(slog.DiscardHandler)}
-		d.Door = door.New("bare", "", config, func(_ context.Context, shown identity.Shown) (string, string, error) {
+		d.Door = door.New("bare", "", config, func(_ context.Context, shown identity.Credentials) (string, string, error) {
 			d.lookups.Add(1)
 			if strings.HasPrefix(shown.Token, "bad") {
-				return "", "", kernel.Deny(kernel.Unknown, "no")
+				return "", "", kernel.Deny(kernel.Unauthenticated, "no")
 			}
 			return shown.Token, shown.Token, nil
 		})
@@ -133,7 +133,7 @@ func TestDecidedRequestsKeepOnlyWhatTheyRetain(t *testing.T) {
 	} {
 		onBareDoor(t, func(t *testing.T, d *bareDoor) {
 			d.Mount("/decide", func(_ http.ResponseWriter, r *http.Request, _ string) error {
-				ratelimit.CallerOf(r.Context()).Decided()
+				ratelimit.CallerFrom(r.Context()).Decided()
 				d.held.Add(1)
 				<-d.finish
 				return nil

@@ -70,7 +70,7 @@ func (d *Door[P]) serveOpen(x *exchange, o opening) {
 // countAsAddress counts a request that needs no credential.
 func (x *exchange) countAsAddress() error {
 	x.caller = &ratelimit.Caller{Name: x.address()}
-	release := x.limits.strangers.Take(x.caller.Name, x.slots())
+	release := x.limits.strangers.TryAcquire(x.caller.Name, x.slots())
 	if release == nil {
 		return tooManyStrangers()
 	}

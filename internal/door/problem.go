@@ -74,14 +74,14 @@ func Refused(status int, why []api.Reason) error {
 }
 
 var statuses = map[kernel.DenialKind]int{
-	kernel.Invalid:   http.StatusBadRequest,
-	kernel.Unknown:   http.StatusUnauthorized,
-	kernel.Forbidden: http.StatusForbidden,
-	kernel.NotFound:  http.StatusNotFound,
-	kernel.Conflict:  http.StatusConflict,
-	kernel.Mismatch:  http.StatusUnprocessableEntity,
-	kernel.Hasty:     http.StatusTooManyRequests,
-	kernel.Busy:      http.StatusServiceUnavailable,
+	kernel.Invalid:         http.StatusBadRequest,
+	kernel.Unauthenticated: http.StatusUnauthorized,
+	kernel.Forbidden:       http.StatusForbidden,
+	kernel.NotFound:        http.StatusNotFound,
+	kernel.Conflict:        http.StatusConflict,
+	kernel.Mismatch:        http.StatusUnprocessableEntity,
+	kernel.TooManyRequests: http.StatusTooManyRequests,
+	kernel.Overloaded:      http.StatusServiceUnavailable,
 }
 
 // Problem is an error as a caller may see it: nil, or an [*api.Problem].

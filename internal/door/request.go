@@ -12,9 +12,9 @@ import (
 )
 
 // Shown gathers what a request offers as proof of who makes it.
-func Shown(r *http.Request) identity.Shown {
-	shown := identity.Shown{Method: r.Method, Path: r.URL.Path, Proofs: r.Header.Values("DPoP"), SVID: r.Header.Get(api.SVIDHeader)}
-	shown.Token, shown.Bound = Token(r.Header.Get("Authorization"))
+func Shown(r *http.Request) identity.Credentials {
+	shown := identity.Credentials{Method: r.Method, Path: r.URL.Path, Proofs: r.Header.Values("DPoP"), SVID: r.Header.Get(api.SVIDHeader)}
+	shown.Token, shown.DPoPScheme = Token(r.Header.Get("Authorization"))
 	if r.TLS != nil {
 		shown.Certificates = r.TLS.PeerCertificates
 	}

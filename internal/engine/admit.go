@@ -21,16 +21,16 @@ import (
 	"github.com/doorsill/doorsill/internal/store"
 )
 
-// Admitter takes proposals and requests.
-type Admitter struct {
-	*active.Deployment
+// Engine takes proposals and requests.
+type Engine struct {
+	*active.Releases
 	// Reserve holds a place for one send through a connector, if one is free
 	// now. Send is then called once, with nil if nothing passed the gate.
 	Reserve func(*release.Connector) (send func(*Pass), free bool)
 	// Draining is closed when the server stops, which ends every wait.
 	Draining <-chan struct{}
 	// Shadow compares the release on trial with the active one. It may be nil.
-	Shadow *shadow.Shadow
+	Shadow *shadow.Comparer
 }
 
 // Request is what comes with a proposal.
@@ -44,24 +44,24 @@ type Request struct {
 	Wait time.Duration
 
 	task store.Task
-	// alone lets the proposals of a batch join the agents' line one at a time, as the one request that they are.
-	alone *sync.Mutex
-	// more says that other proposals of its batch may still be undecided.
-	more bool
-	// personal is set for a person's request, which does not join that line.
-	personal bool
+	// batchLock lets the proposals of a batch join the agents' line one at a time, as the one request that they are.
+	batchLock *sync.Mutex
+	// moreInBatch says that other proposals of its batch may still be undecided.
+	moreInBatch bool
+	// fromPerson is set for a person's request, which does not join that line.
+	fromPerson bool
 }
 
 // Propose decides a proposal. An error may leave it admitted.
-func (a Admitter) Propose(ctx context.Context, r Request, p api.Proposal) (d api.Decision, err error) {
+func (a Engine) Propose(ctx context.Context, r Request, p api.Proposal) (d api.Decision, err error) {
 	ctx, span := tracing.Start(tracing.Under(ctx, p.Traceparent, p.Tracestate), tracing.Step, "propose", "doorsill.grant", r.Grant.ID)
-	defer func() { ended(span, d, err) }()
+	defer func() { endProposeSpan(span, d, err) }()
 	p.Traceparent, p.Tracestate = tracing.Of(ctx)
-	if caller := ratelimit.CallerOf(ctx); caller != nil && caller.Lapsed {
-		p = kernel.Abridge(p)
+	if caller := ratelimit.CallerFrom(ctx); caller != nil && caller.Inactive {
+		p = kernel.TruncateProposal(p)
 	}
-	err = a.Holding(ctx, func(g *active.Governing) error {
-		current := g.For(r.Grant.Requestor)
+	err = a.WithSnapshot(ctx, func(g *active.Snapshot) error {
+		current := g.ForRequestor(r.Grant.Requestor)
 		if current.Actions[p.Action] != nil { // any other name is an agent's own text
 			span.Note("doorsill.action", p.Action)
 		}
@@ -71,35 +71,35 @@ func (a Admitter) Propose(ctx context.Context, r Request, p api.Proposal) (d api
 	return d, err
 }
 
-func ended(span tracing.Span, d api.Decision, err error) {
+func endProposeSpan(span tracing.Span, d api.Decision, err error) {
 	if span.Note("doorsill.candidate", d.Candidate, "doorsill.decision", string(d.Decision)); d.Intent != nil {
 		span.Note("doorsill.intent", d.Intent.ID, "doorsill.state", string(d.Intent.State))
 	}
 	span.End(err != nil)
 }
 
-// traced is the trace of ctx, as the kernel takes it.
-func traced(ctx context.Context) (o kernel.Origin) {
+// traceOrigin is the trace of ctx, as the kernel takes it.
+func traceOrigin(ctx context.Context) (o kernel.Origin) {
 	o.Traceparent, o.Tracestate = tracing.Of(ctx)
 	return o
 }
 
 // Compensate proposes the undo of an intent.
-func (a Admitter) Compensate(ctx context.Context, r Request, id string) (d api.Decision, err error) {
-	original, now, err := a.owned(ctx, r.Grant, id)
+func (a Engine) Compensate(ctx context.Context, r Request, id string) (d api.Decision, err error) {
+	original, now, err := a.loadOwnIntent(ctx, r.Grant, id)
 	if err != nil {
 		return api.Decision{}, err
 	}
-	under, err := a.Under(ctx, original)
+	under, err := a.ActionFor(ctx, original)
 	if err != nil {
 		return api.Decision{}, err
 	}
 	return a.compensate(ctx, r, original, under, now)
 }
 
-func (a Admitter) compensate(ctx context.Context, r Request, original *kernel.Intent, under *release.Action, now time.Time) (d api.Decision, err error) {
-	err = a.Holding(ctx, func(g *active.Governing) error {
-		c, err := kernel.Compensate(g.For(r.Grant.Requestor), r.Grant, original, under.Contract, traced(ctx), now)
+func (a Engine) compensate(ctx context.Context, r Request, original *kernel.Intent, under *release.Action, now time.Time) (d api.Decision, err error) {
+	err = a.WithSnapshot(ctx, func(g *active.Snapshot) error {
+		c, err := kernel.PrepareCompensation(g.ForRequestor(r.Grant.Requestor), r.Grant, original, under.Contract, traceOrigin(ctx), now)
 		if err == nil {
 			d, err = a.submit(ctx, r, g, c)
 		}
@@ -110,59 +110,59 @@ func (a Admitter) compensate(ctx context.Context, r Request, original *kernel.In
 
 // submission is one candidate on its way to a decision.
 type submission struct {
-	Admitter
+	Engine
 	Request
-	governing *active.Governing
-	candidate *kernel.Candidate
-	answers   answers
-	reading   *kernel.Reading
-	timer     *active.ReadTimer
-	rechecked kernel.Recheck
-	watched   *shadow.Proposal // nil unless a release is on trial
+	releases      *active.Snapshot
+	candidate     *kernel.Candidate
+	cache         readCache
+	reading       *kernel.Reading
+	timer         *active.ReadTimer
+	recheckResult kernel.JoinCheck
+	comparison    *shadow.Proposal // nil unless a release is on trial
 
-	ruling    *kernel.Ruling // nil if the key was used before
-	result    *store.Keyed
-	written   store.Written
-	sent      chan *kernel.Intent // nil unless it has passed the gate
-	unfetched bool                // it is an admitted read whose call is still to make
+	ruling     *kernel.Ruling // nil if the key was used before
+	result     *store.IdempotencyRecord
+	written    store.IntentSnapshot
+	sent       chan *kernel.Intent // nil unless it has passed the gate
+	needsFetch bool                // it is an admitted read whose call is still to make
 }
 
-func (a Admitter) submit(ctx context.Context, r Request, g *active.Governing, c *kernel.Candidate) (api.Decision, error) {
-	ctx = connector.For(ctx, r.Grant.ID)
-	s := &submission{Admitter: a, Request: r, governing: g, candidate: c, answers: answers{}, watched: a.Shadow.Watch(g, r.Grant, c)}
-	if err := s.settle(ctx); err != nil {
+func (a Engine) submit(ctx context.Context, r Request, g *active.Snapshot, c *kernel.Candidate) (api.Decision, error) {
+	ctx = connector.WithParty(ctx, r.Grant.ID)
+	s := &submission{Engine: a, Request: r, releases: g, candidate: c, cache: readCache{}, comparison: a.Shadow.Watch(g, r.Grant, c)}
+	if err := s.resolve(ctx); err != nil {
 		return api.Decision{}, err
 	}
-	s.watched.Decided(s.ruling)
+	s.comparison.Submit(s.ruling)
 	decision := s.result.Decision
 	if s.result.Intent == "" {
 		return decision, nil
 	}
-	if !r.more {
-		ratelimit.CallerOf(ctx).Decided()
+	if !r.moreInBatch {
+		ratelimit.CallerFrom(ctx).Decided()
 	}
 	if decision.Decision == api.Paused {
 		r.Wait = 0
 	}
 	var err error
-	decision.Intent, err = a.await(ctx, r.turn(a), r.Grant, s.result.Intent, r.Wait, s.sent, (*kernel.Intent).AtRest)
+	decision.Intent, err = a.awaitIntent(ctx, r.turn(a), r.Grant, s.result.Intent, r.Wait, s.sent, (*kernel.Intent).IsAtRest)
 	return decision, err
 }
 
-// settle comes to a result. It holds the memory for the targets' answers until then, and not through the wait for the intent.
-func (s *submission) settle(ctx context.Context) error {
-	ctx, release := ratelimit.HoldAnswers(ctx)
+// resolve comes to a result. It holds the memory for the targets' answers until then, and not through the wait for the intent.
+func (s *submission) resolve(ctx context.Context) error {
+	ctx, release := ratelimit.TrackAnswers(ctx)
 	defer release()
 	// A second round is needed only if the intent to join has just finished, or become void.
 	for s.result == nil {
 		if err := s.read(ctx); err != nil {
 			return err
 		}
-		if err := s.inTurn(ctx, func() error { return s.decide(ctx) }); err != nil {
+		if err := s.withDBSlot(ctx, func() error { return s.decide(ctx) }); err != nil {
 			return err
 		}
 	}
-	if s.unfetched {
+	if s.needsFetch {
 		return s.fetch(ctx)
 	}
 	return nil
@@ -171,19 +171,19 @@ func (s *submission) settle(ctx context.Context) error {
 // turn runs one step at the store.
 type turn func(ctx context.Context, step func() error) error
 
-func (r Request) turn(a Admitter) turn {
-	if r.personal {
+func (r Request) turn(a Engine) turn {
+	if r.fromPerson {
 		return func(_ context.Context, step func() error) error { return step() }
 	}
-	return a.InTurn
+	return a.WithDBSlot
 }
 
-func (s *submission) inTurn(ctx context.Context, step func() error) error {
-	if s.alone != nil {
-		s.alone.Lock()
-		defer s.alone.Unlock()
+func (s *submission) withDBSlot(ctx context.Context, step func() error) error {
+	if s.batchLock != nil {
+		s.batchLock.Lock()
+		defer s.batchLock.Unlock()
 	}
-	return s.turn(s.Admitter)(ctx, step)
+	return s.turn(s.Engine)(ctx, step)
 }
 
 // read reads the state, unless the record alone settles the candidate.
@@ -191,9 +191,9 @@ func (s *submission) read(ctx context.Context) error {
 	c := s.candidate
 	var facts kernel.Facts
 	var keyed bool
-	err := s.inTurn(ctx, func() error {
-		return s.Store.Glance(ctx, func(tx *store.Tx) error { // the decision rests on facts that it gathers itself
-			facts, keyed = tx.Facts(c.Wants(nil)), s.Key != "" && tx.Keyed(s.Grant.ID, s.Key) != nil
+	err := s.withDBSlot(ctx, func() error {
+		return s.Store.ReadNoSnapshot(ctx, func(tx *store.Tx) error { // the decision rests on facts that it gathers itself
+			facts, keyed = tx.Facts(c.FactQuery(nil)), s.Key != "" && tx.IdempotencyRecord(s.Grant.ID, s.Key) != nil
 			return nil
 		})
 	})
@@ -210,83 +210,83 @@ func (s *submission) read(ctx context.Context) error {
 	if err := s.recheck(ctx, facts); err != nil {
 		return err
 	}
-	facts.Recheck = s.rechecked
-	if kernel.Decide(c, facts, nil, kernel.Means{}) != nil {
+	facts.JoinCheck = s.recheckResult
+	if kernel.Decide(c, facts, nil, kernel.DecideParams{}) != nil {
 		return nil
 	}
-	call, crowded := s.Newcomer(ctx, c.Action)
-	call = withinMemory(ctx, c.Action.Name+" state", call)
+	call, crowded := s.ProposalCaller(ctx, c.Action)
+	call = limitMemory(ctx, c.Action.Name+" state", call)
 	if c.Action.Effect == contract.Read {
-		call = s.answers.before(keptForReply(ctx, call))
-	} else if err := s.Room(ctx, c.Action.Release.Connectors[c.Action.Execute.Connector()]); err != nil {
+		call = s.cache.wrap(reserveReplySpace(ctx, call))
+	} else if err := s.CheckQueueCapacity(ctx, c.Action.Release.Connectors[c.Action.Execute.Connector()]); err != nil {
 		return err
 	}
-	undo, err := s.Undo(ctx, c.Undoes)
+	undo, err := s.PrepareUndo(ctx, c.Undoes)
 	if err != nil {
 		return err
 	}
 	s.timer = active.StartReadTimer()
-	s.reading = c.Read(facts, s.watched.Hears(facts, s.timer.Time(c.Action.Release, call)), undo)
+	s.reading = c.Read(facts, s.comparison.RecordCalls(facts, s.timer.Wrap(c.Action.Release, call)), undo)
 	return crowded()
 }
 
 // decide commits the decision, and hands on the attempt if that passed the gate too.
 func (s *submission) decide(ctx context.Context) error {
-	c, means := s.candidate, kernel.Means{Candidate: ids.New("cand"), Intent: ids.New("int"), Key: ids.Key(), Batch: s.Request.Batch}
+	c, means := s.candidate, kernel.DecideParams{Candidate: ids.New("cand"), Intent: ids.New("int"), Key: ids.Key(), Batch: s.Request.Batch}
 	var pass *Pass
 	if s.reading != nil && c.Action.Effect != contract.Read {
 		var send func(*Pass)
-		if send, means.Sender = s.Reserve(c.Action.Release.Connectors[c.Action.Execute.Connector()]); means.Sender {
+		if send, means.SendNow = s.Reserve(c.Action.Release.Connectors[c.Action.Execute.Connector()]); means.SendNow {
 			defer func() { send(pass) }()
 		}
 	}
 	asked := time.Now()
-	if err := s.Store.Write(ctx, func(tx *store.Tx) error { return s.commit(tx, means, ratelimit.NameOf(ctx)) }); err != nil {
+	if err := s.Store.Write(ctx, func(tx *store.Tx) error { return s.commit(tx, means, ratelimit.CallerName(ctx)) }); err != nil {
 		return err
 	}
 	if r := s.ruling; r != nil && r.Change != nil && r.Change.Order != nil {
 		s.sent = make(chan *kernel.Intent, 1)
-		pass = &Pass{Intent: s.written, Order: r.Change.Order, Action: c.Action, Asked: asked, Sent: s.sent}
+		pass = &Pass{Intent: s.written, Order: r.Change.Order, Action: c.Action, StartedAt: asked, Sent: s.sent}
 	}
 	return nil
 }
 
-func (s *submission) commit(tx *store.Tx, means kernel.Means, caller string) error {
+func (s *submission) commit(tx *store.Tx, means kernel.DecideParams, caller string) error {
 	c := s.candidate
-	s.ruling, s.result, s.unfetched = nil, nil, false
+	s.ruling, s.result, s.needsFetch = nil, nil, false
 	var digest string
-	if s.Key != "" && tx.Grant(s.Grant.ID).Lapsed(tx.Now()) != nil {
+	if s.Key != "" && tx.Grant(s.Grant.ID).CheckActive(tx.Now()) != nil {
 		s.Key = "" // what the key was given is no longer this grant's to see
 	}
 	if s.Key != "" {
 		digest = c.Digest()
-		if s.result = tx.Keyed(s.Grant.ID, s.Key); s.result != nil && s.result.Request != digest {
+		if s.result = tx.IdempotencyRecord(s.Grant.ID, s.Key); s.result != nil && s.result.Request != digest {
 			return kernel.Deny(kernel.Mismatch, "this Idempotency-Key, or this id of a batch, was used for another request; use a new one")
 		} else if s.result != nil {
 			return nil
 		}
 	}
-	facts := tx.Facts(c.Wants(s.reading))
-	facts.Recheck = s.rechecked
-	if err := s.governing.Holds(tx); err != nil {
+	facts := tx.Facts(c.FactQuery(s.reading))
+	facts.JoinCheck = s.recheckResult
+	if err := s.releases.CheckCurrent(tx); err != nil {
 		return err
 	}
-	means.Sender = means.Sender && s.timer.Fresh(s.reading, facts.Now) // or else it is queued, and its gate reads again
+	means.SendNow = means.SendNow && s.timer.IsFresh(s.reading, facts.Now) // or else it is queued, and its gate reads again
 	if s.ruling = kernel.Decide(c, facts, s.reading, means); s.ruling == nil {
 		return nil
 	}
 	if err := limitRefusals(caller, c.Proposal, s.ruling); err != nil {
 		return err
 	}
-	s.watched.Rests(facts, s.reading, means)
-	s.result = &store.Keyed{Request: digest, Decision: s.ruling.Decision}
+	s.comparison.RecordInputs(facts, s.reading, means)
+	s.result = &store.IdempotencyRecord{Request: digest, Decision: s.ruling.Decision}
 	tx.Record(s.ruling.Events...)
-	tx.Spend(means.Candidate, s.ruling.Charges)
+	tx.ChargeRead(means.Candidate, s.ruling.Charges)
 	if step := s.ruling.Step; step != nil {
 		tx.AddStep(s.ruling.Run, step)
 	}
-	for _, used := range s.ruling.Advances {
-		tx.PutAdvance(used)
+	for _, used := range s.ruling.PreApprovals {
+		tx.PutPreApproval(used)
 	}
 	if told := s.ruling.Told; told != nil {
 		tx.Apply(told)
@@ -296,15 +296,15 @@ func (s *submission) commit(tx *store.Tx, means kernel.Means, caller string) err
 		s.result.Intent = change.Intent.ID
 	}
 	if s.ruling.Vars != nil {
-		s.recall(tx)
+		s.completeFromCache(tx)
 	}
-	s.remember(tx)
+	s.saveKeyedResult(tx)
 	return nil
 }
 
-func (s *submission) remember(tx *store.Tx) {
+func (s *submission) saveKeyedResult(tx *store.Tx) {
 	if s.Key != "" {
-		tx.PutKeyed(s.Grant.ID, s.Key, *s.result)
+		tx.PutIdempotencyRecord(s.Grant.ID, s.Key, *s.result)
 	}
 	if s.task.At = tx.Now(); s.Key != "" && s.task.ID != "" {
 		tx.AddTask(s.task)

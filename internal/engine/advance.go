@@ -11,31 +11,31 @@ import (
 	"github.com/doorsill/doorsill/internal/store"
 )
 
-// ApproveInAdvance takes a person's yes to arguments that have yet to be proposed.
-func (a Admitter) ApproveInAdvance(ctx context.Context, p api.Person, asked api.NewAdvance) (given api.Advance, err error) {
-	if err := kernel.NamedRequestor(asked.Requestor); err != nil {
+// PreApprove takes a person's yes to arguments that have yet to be proposed.
+func (a Engine) PreApprove(ctx context.Context, p api.Person, asked api.NewAdvance) (given api.Advance, err error) {
+	if err := kernel.ValidateRequestor(asked.Requestor); err != nil {
 		return given, err
 	}
 	id := ids.New("adv")
-	err = a.Holding(ctx, func(g *active.Governing) error {
+	err = a.WithSnapshot(ctx, func(g *active.Snapshot) error {
 		return a.Store.Write(ctx, func(tx *store.Tx) error {
-			if err := g.Holds(tx); err != nil {
+			if err := g.CheckCurrent(tx); err != nil {
 				return err
 			}
-			advance, event, err := kernel.ApproveInAdvance(g.For(asked.Requestor), p, asked, id, tx.Now())
+			advance, event, err := kernel.NewPreApproval(g.ForRequestor(asked.Requestor), p, asked, id, tx.Now())
 			if err == nil {
-				tx.PutAdvance(advance)
+				tx.PutPreApproval(advance)
 				tx.Record(event)
-				given = withContent(tx, advance)
+				given = preApprovalView(tx, advance)
 			}
 			return err
 		})
 	})
-	return given, a.Refusing(ctx, p.ID, p.ID, "approve-in-advance", err)
+	return given, a.RecordRefusal(ctx, p.ID, p.ID, "approve-in-advance", err)
 }
 
-// withContent takes the arguments and the note from the event, which is the one place that erasure has to reach.
-func withContent(tx *store.Tx, a *kernel.Advance) api.Advance {
+// preApprovalView takes the arguments and the note from the event, which is the one place that erasure has to reach.
+func preApprovalView(tx *store.Tx, a *kernel.PreApproval) api.Advance {
 	shown := a.Advance
 	if events, _ := tx.Timeline(a.ID, 0, 1); len(events) > 0 {
 		_ = json.Unmarshal(events[0].Content, &shown) // or it has been erased
@@ -43,34 +43,34 @@ func withContent(tx *store.Tx, a *kernel.Advance) api.Advance {
 	return shown
 }
 
-// WithdrawAdvance ends an approval in advance that has not been used.
-func (a Admitter) WithdrawAdvance(ctx context.Context, p api.Person, id string) (withdrawn api.Advance, err error) {
-	err = a.Store.Exclusive(ctx, func(tx *store.Tx) error {
-		before := tx.Advance(id)
+// WithdrawPreApproval ends an approval in advance that has not been used.
+func (a Engine) WithdrawPreApproval(ctx context.Context, p api.Person, id string) (withdrawn api.Advance, err error) {
+	err = a.Store.WriteExclusive(ctx, func(tx *store.Tx) error {
+		before := tx.PreApproval(id)
 		if before == nil {
 			return kernel.Deny(kernel.NotFound, "there is no approval %.60q", id)
 		}
-		if err := before.Owned(p); err != nil {
+		if err := before.AuthorizeWithdraw(p); err != nil {
 			return err
 		}
-		after, err := tx.Withdraw(before, p.ID)
+		after, err := tx.WithdrawPreApproval(before, p.ID)
 		if err == nil {
-			withdrawn = withContent(tx, after)
+			withdrawn = preApprovalView(tx, after)
 		}
 		return err
 	})
-	return withdrawn, a.Refusing(ctx, id, p.ID, "withdraw-approval", err)
+	return withdrawn, a.RecordRefusal(ctx, id, p.ID, "withdraw-approval", err)
 }
 
-// Advances is one page of the approvals in advance that a person may read, and the cursor of the next.
-func (a Admitter) Advances(ctx context.Context, p api.Person, cursor int64, limit int) (page []api.Advance, next int64, err error) {
-	purview := a.Purview(p)
-	err = a.Store.View(ctx, func(tx *store.Tx) error {
-		var found []*kernel.Advance
-		found, next = tx.Advances(cursor, limit)
+// ListPreApprovals is one page of the approvals in advance that a person may read, and the cursor of the next.
+func (a Engine) ListPreApprovals(ctx context.Context, p api.Person, cursor int64, limit int) (page []api.Advance, next int64, err error) {
+	purview := a.ReadScope(p)
+	err = a.Store.Read(ctx, func(tx *store.Tx) error {
+		var found []*kernel.PreApproval
+		found, next = tx.PreApprovals(cursor, limit)
 		for _, advance := range found {
-			if advance.By == p.ID || purview.Covers(advance.Requestor) {
-				page = append(page, withContent(tx, advance))
+			if advance.By == p.ID || purview.CoversRequestor(advance.Requestor) {
+				page = append(page, preApprovalView(tx, advance))
 			}
 		}
 		return nil

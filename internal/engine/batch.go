@@ -18,18 +18,18 @@ import (
 const (
 	// MaxBatch is how many proposals a batch may have.
 	MaxBatch = 128
-	// together is how many of its reads are under way at once.
-	together = 16
+	// batchReadConcurrency is how many of its reads are under way at once.
+	batchReadConcurrency = 16
 )
 
-// Batch decides proposals one by one: neighbouring reads together, and all else in order. The request's
+// ProposeBatch decides proposals one by one: neighbouring reads together, and all else in order. The request's
 // Wait is for all of them. What stands behind an effect that is still to be sent by then is left undecided.
 // Under the same Key, each effect gets the candidate that it had, and reads are made again.
-func (a Admitter) Batch(ctx context.Context, r Request, proposals []api.Proposal) ([]api.Decision, error) {
+func (a Engine) ProposeBatch(ctx context.Context, r Request, proposals []api.Proposal) ([]api.Decision, error) {
 	if len(proposals) > MaxBatch {
 		return nil, kernel.Deny(kernel.Invalid, "a batch may have %d proposals, and this has %d; nothing was decided", MaxBatch, len(proposals))
 	}
-	if caller := ratelimit.CallerOf(ctx); caller != nil && caller.Lapsed { // each proposal adds to the record
+	if caller := ratelimit.CallerFrom(ctx); caller != nil && caller.Inactive { // each proposal adds to the record
 		if err := caller.Charge(len(proposals) - 1); err != nil {
 			return nil, err
 		}
@@ -38,21 +38,21 @@ func (a Admitter) Batch(ctx context.Context, r Request, proposals []api.Proposal
 	if r.Key = ""; key != "" {
 		r.Batch = canon.Digest("batch", []string{r.Grant.ID, key})
 	}
-	r.alone = new(sync.Mutex)
+	r.batchLock = new(sync.Mutex)
 	var reads errgroup.Group
-	reads.SetLimit(together)
+	reads.SetLimit(batchReadConcurrency)
 	var ahead *api.Intent
 	for n, p := range proposals {
 		if ahead != nil {
 			decisions[n] = kernel.Undecided(ahead.ID)
 			continue
 		}
-		if action := a.Governing().For(r.Grant.Requestor).Actions[p.Action]; action != nil && action.Effect == contract.Read {
+		if action := a.Snapshot().ForRequestor(r.Grant.Requestor).Actions[p.Action]; action != nil && action.Effect == contract.Read {
 			reads.Go(func() (err error) { decisions[n], err = a.Propose(ctx, r, p); return err })
 			continue
 		}
 		one, err := r, reads.Wait()
-		one.more = n < len(proposals)-1
+		one.moreInBatch = n < len(proposals)-1
 		if one.Wait = max(time.Until(over), 0); key != "" {
 			one.Key = fmt.Sprint("batch\n", n, "\n", key) // which no header can spell
 		}

@@ -14,25 +14,25 @@ import (
 	"github.com/doorsill/doorsill/internal/release/contract"
 )
 
-// listWithin keeps a target that hangs from holding up the catalogue. Its actions
+// catalogueTimeout keeps a target that hangs from holding up the catalogue. Its actions
 // are then offered as they were reviewed, and checked when they are proposed.
-const listWithin = 3 * time.Second
+const catalogueTimeout = 3 * time.Second
 
 // Catalogue lists the actions that a grant is offered.
-func (a Admitter) Catalogue(ctx context.Context, grant *kernel.Grant) api.Catalogue {
-	return a.catalogue(ctx, a.Governing().For(grant.Requestor), grant)
+func (a Engine) Catalogue(ctx context.Context, grant *kernel.Grant) api.Catalogue {
+	return a.checkedCatalogue(ctx, a.Snapshot().ForRequestor(grant.Requestor), grant)
 }
 
-func (a Admitter) catalogue(ctx context.Context, current *release.Release, grant *kernel.Grant) api.Catalogue {
-	return listed(current, grant, a.definitions(connector.For(ctx, grant.ID), current, kernel.Catalogue(current, grant)))
+func (a Engine) checkedCatalogue(ctx context.Context, current *release.Release, grant *kernel.Grant) api.Catalogue {
+	return buildCatalogue(current, grant, a.fetchDefinitions(connector.WithParty(ctx, grant.ID), current, kernel.Catalogue(current, grant)))
 }
 
-// Granted is the catalogue without asking any target whether its tools have changed.
-func (a Admitter) Granted(grant *kernel.Grant) api.Catalogue {
-	return listed(a.Governing().For(grant.Requestor), grant, nil)
+// UncheckedCatalogue is the catalogue without asking any target whether its tools have changed.
+func (a Engine) UncheckedCatalogue(grant *kernel.Grant) api.Catalogue {
+	return buildCatalogue(a.Snapshot().ForRequestor(grant.Requestor), grant, nil)
 }
 
-func listed(current *release.Release, grant *kernel.Grant, known contract.Definitions) api.Catalogue {
+func buildCatalogue(current *release.Release, grant *kernel.Grant, known contract.Definitions) api.Catalogue {
 	catalogue := api.Catalogue{Actions: []api.Action{}, Case: grant.Case, Purposes: grant.Purposes}
 	catalogue.Cases = grant.Case != "" || current.Cases.Next != nil || len(current.Cases.Kinds) > 0
 	for _, name := range kernel.Catalogue(current, grant) {
@@ -42,7 +42,7 @@ func listed(current *release.Release, grant *kernel.Grant, known contract.Defini
 			Needs: c.Needs, Purposes: c.Purposes, CaseStatuses: c.CaseStatuses, Claims: c.Claims, After: c.After, Identified: c.HasIdentity(), MCP: c.Offer,
 		}
 		catalogue.Cases = catalogue.Cases || action.NeedsCase()
-		if why := kernel.Unpinned(c, known); why != nil {
+		if why := kernel.CheckPins(c, known); why != nil {
 			catalogue.Withheld = append(catalogue.Withheld, api.Withheld{Action: action, Reason: why[0]})
 		} else {
 			catalogue.Actions = append(catalogue.Actions, action)
@@ -51,9 +51,9 @@ func listed(current *release.Release, grant *kernel.Grant, known contract.Defini
 	return catalogue
 }
 
-// definitions asks every connector that the actions are pinned to, all at once.
-func (a Admitter) definitions(ctx context.Context, r *release.Release, actions []string) contract.Definitions {
-	ctx, cancel := context.WithTimeout(ctx, listWithin)
+// fetchDefinitions asks every connector that the actions are pinned to, all at once.
+func (a Engine) fetchDefinitions(ctx context.Context, r *release.Release, actions []string) contract.Definitions {
+	ctx, cancel := context.WithTimeout(ctx, catalogueTimeout)
 	defer cancel()
 	pins, users := map[string][]contract.Pin{}, map[string]*release.Action{}
 	for _, name := range actions {

@@ -10,12 +10,12 @@ import (
 )
 
 const (
-	// claimPatience is how long a claim waits for one intent's state before it tries the next.
-	claimPatience = 250 * time.Millisecond
+	// claimReadWait is how long a claim waits for one intent's state before it tries the next.
+	claimReadWait = 250 * time.Millisecond
 	// maxSlowReads is how many reads of one action may go on with no claim waiting for them.
 	maxSlowReads = 32
-	// keepReadFor is how long a read is kept that no claim has come for.
-	keepReadFor = time.Minute
+	// claimReadTTL is how long a read is kept that no claim has come for.
+	claimReadTTL = time.Minute
 )
 
 // claimReads is the state reads of the claims at this process. One that is slow goes on
@@ -46,7 +46,7 @@ func (c *claimReads) watch() (changed <-chan struct{}, full []string) {
 		c.byIntent, c.slow, c.changed = map[string]*claimRead{}, map[string]int{}, make(chan struct{})
 	}
 	maps.DeleteFunc(c.byIntent, func(_ string, r *claimRead) bool {
-		return !r.owned && !r.ended.IsZero() && time.Since(r.ended) > keepReadFor
+		return !r.owned && !r.ended.IsZero() && time.Since(r.ended) > claimReadTTL
 	})
 	for action, count := range c.slow {
 		if count >= maxSlowReads {
@@ -58,7 +58,7 @@ func (c *claimReads) watch() (changed <-chan struct{}, full []string) {
 
 // take gives the caller an intent's finished read, which it must then release. If it
 // has had to leave a read of its own in the background, it gives the end of that instead.
-func (c *claimReads) take(p store.Pending, read func() (gateRead, error)) (finished *claimRead, left <-chan struct{}) {
+func (c *claimReads) take(p store.QueueEntry, read func() (gateRead, error)) (finished *claimRead, left <-chan struct{}) {
 	r, patience := c.start(p, read)
 	if r == nil {
 		return nil, nil
@@ -78,19 +78,19 @@ func (c *claimReads) take(p store.Pending, read func() (gateRead, error)) (finis
 }
 
 // start takes over a read that has ended, or begins one. It gives nil if the intent must be passed over for now.
-func (c *claimReads) start(p store.Pending, read func() (gateRead, error)) (_ *claimRead, patience time.Duration) {
+func (c *claimReads) start(p store.QueueEntry, read func() (gateRead, error)) (_ *claimRead, patience time.Duration) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	switch old := c.byIntent[p.ID]; {
 	case old == nil && c.slow[p.Action] >= maxSlowReads, old != nil && (old.owned || old.ended.IsZero()):
 		return nil, 0
-	case old != nil && (!old.maySend() || !old.stale()):
+	case old != nil && (!old.maySend() || !old.isStale()):
 		old.owned = true
 		return old, 0
 	case old != nil: // its target answers, so it must not lose its turn again
 		patience = old.rereadTime()
 	case c.slow[p.Action] == 0:
-		patience = claimPatience
+		patience = claimReadWait
 	}
 	r := &claimRead{done: make(chan struct{}), owned: true}
 	c.byIntent[p.ID] = r

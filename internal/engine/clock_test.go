@@ -25,7 +25,7 @@ func (r *rig) delayFirstSend(by time.Duration) {
 	})
 }
 
-func TestClockStepDoesNotEndTheSettleWait(t *testing.T) {
+func TestClockStepDoesNotShortenSettleWindow(t *testing.T) {
 	for name, fault := range map[string]func(*rig){
 		"forward during the send":  func(r *rig) { r.step(time.Hour) },
 		"forward during the wait":  func(r *rig) { r.pass(time.Minute); r.step(time.Hour) },
@@ -56,7 +56,7 @@ func TestClockStepDoesNotEndTheSettleWait(t *testing.T) {
 	}
 }
 
-func TestForwardStepIsRememberedPastTheRestartWait(t *testing.T) {
+func TestForwardClockStepSurvivesRestart(t *testing.T) {
 	withRig(t, func(r *rig) {
 		r.delayFirstSend(20 * time.Minute)
 		id := r.begin("pay", "A")
@@ -70,7 +70,7 @@ func TestForwardStepIsRememberedPastTheRestartWait(t *testing.T) {
 	}, "settles_within: 2m", "settles_within: 20m, escalate_after: 1h")
 }
 
-func TestForwardStepDoesNotAllowResolveOrLiftAFence(t *testing.T) {
+func TestForwardClockStepDoesNotAllowResolveOrLiftFence(t *testing.T) {
 	withRig(t, func(r *rig) {
 		r.delayFirstSend(0)
 		id := r.begin("pay", "A")
@@ -88,7 +88,7 @@ func TestForwardStepDoesNotAllowResolveOrLiftAFence(t *testing.T) {
 	}, "refund: {", `refund: {resource: "invoice:${{ args.text }}", `)
 }
 
-func TestForwardStepDoesNotExpireALease(t *testing.T) {
+func TestForwardClockStepDoesNotExpireLease(t *testing.T) {
 	withRig(t, func(r *rig) {
 		id := r.begin("stamp", "A")
 		lease := r.claim(r.worker())
@@ -101,7 +101,7 @@ func TestForwardStepDoesNotExpireALease(t *testing.T) {
 	})
 }
 
-func TestBackwardStepDoesNotExtendDedupesFor(t *testing.T) {
+func TestBackwardClockStepDoesNotExtendDedupesFor(t *testing.T) {
 	withRig(t, func(r *rig) {
 		r.delayFirstSend(0)
 		id := r.begin("pay", "A")
@@ -114,7 +114,7 @@ func TestBackwardStepDoesNotExtendDedupesFor(t *testing.T) {
 	}, "settles_within: 2m", "dedupes_for: 5m")
 }
 
-func TestNoStepExtendsAGrantOrAnApproval(t *testing.T) {
+func TestClockStepDoesNotExtendGrantOrApproval(t *testing.T) {
 	for name, fault := range map[string]func(*rig){
 		"a sleep":         func(r *rig) { r.step(31 * time.Minute) },
 		"a backward step": func(r *rig) { r.step(-time.Hour); r.pass(31 * time.Minute) },
@@ -122,7 +122,7 @@ func TestNoStepExtendsAGrantOrAnApproval(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			withRig(t, func(r *rig) {
 				controller := api.Person{ID: "person:controller", Roles: []string{"controller"}}
-				Must(r.authority().Enrol(r.Context(), admin, controller))(r)
+				Must(r.authority().EnrolPerson(r.Context(), admin, controller))(r)
 				large := r.decide("pay", "large").Intent
 				Must(r.Halt(r.Context(), admin, api.HaltRequest{Connector: "bank"}))(r)
 				Must(r.Approve(r.Context(), controller, large.ID, api.Opinion{Digest: large.Digest}))(r)
@@ -139,7 +139,7 @@ func TestNoStepExtendsAGrantOrAnApproval(t *testing.T) {
 	}
 }
 
-func TestBackwardStepKeepsTheOrderOnAResource(t *testing.T) {
+func TestBackwardClockStepKeepsResourceOrder(t *testing.T) {
 	withRig(t, func(r *rig) {
 		r.on("bank POST first", func(context.Context) *connector.Outcome { time.Sleep(20 * time.Second); return nil })
 		r.begin("refund", "first")

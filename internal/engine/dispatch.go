@@ -14,16 +14,16 @@ import (
 )
 
 // Dispatcher takes intents through the gate.
-type Dispatcher struct{ *active.Deployment }
+type Dispatcher struct{ *active.Releases }
 
 // Pass is an attempt whose commit has been acknowledged.
 type Pass struct {
-	Intent store.Written
+	Intent store.IntentSnapshot
 	Order  *kernel.Order
 	Action *release.Action
-	// Asked is this process's time from before the gate's transaction. The
+	// StartedAt is this process's time from before the gate's transaction. The
 	// deadline is counted from it, so no clock need agree with the database's.
-	Asked time.Time
+	StartedAt time.Time
 	// Sent, unless nil, is told where the send has left the intent, or nil if that is not known.
 	Sent chan<- *kernel.Intent
 	// Slot, unless nil, is released as soon as the target has answered.
@@ -33,11 +33,11 @@ type Pass struct {
 // Deadline is when the attempt must end, by this process's monotonic clock.
 func (p Pass) Deadline() time.Time {
 	gated := p.Intent.Since
-	return p.Asked.Add(p.Order.Deadline.Sub(gated))
+	return p.StartedAt.Add(p.Order.Deadline.Sub(gated))
 }
 
-// linger is how long an outcome waits for the readback, to share its commit.
-const linger = 50 * time.Millisecond
+// outcomeWriteDelay is how long an outcome waits for the readback, to share its commit.
+const outcomeWriteDelay = 50 * time.Millisecond
 
 // Send makes an attempt, and records its outcome. If the target says ok or refuses, it reads back too.
 func (d Dispatcher) Send(ctx context.Context, p Pass) error {
@@ -48,10 +48,10 @@ func (d Dispatcher) Send(ctx context.Context, p Pass) error {
 		}
 	}()
 	i, gated, deadline := p.Intent.Intent, p.Intent.Since, p.Deadline()
-	sendCtx, span := active.For(connector.Delegating(ctx, d.Delegator), "send", i)
+	sendCtx, span := active.For(connector.WithDelegator(ctx, d.Delegator), "send", i)
 	sendCtx, cancel := context.WithDeadline(sendCtx, deadline)
 	if i.Terms.Recovery.Interruptible {
-		go d.heed(sendCtx, i.ID, cancel)
+		go d.interruptOnCancel(sendCtx, i.ID, cancel)
 	}
 	via := p.Action.Release.Connectors[p.Order.Connector]
 	outcome := via.Do(sendCtx, p.Order.Request)
@@ -64,22 +64,22 @@ func (d Dispatcher) Send(ctx context.Context, p Pass) error {
 	class, _ := i.Classify(p.Action.Contract, report, gated)
 	span.Note("doorsill.outcome", string(class))
 	span.End(class == contract.InDoubt)
-	report.Looking = i.ReadsBackAfter(p.Action.Contract, report, class)
+	report.ReadingBack = i.ReadsBackAfter(p.Action.Contract, report, class)
 	var observation *kernel.Observation
 	record := func(tx *store.Tx) error {
-		current := tx.Again(p.Intent)
+		current := tx.ReloadIfChanged(p.Intent)
 		if current == nil || len(current.Attempts) < report.Attempt || !current.Attempts[report.Attempt-1].GatedAt.Equal(gated) {
-			return active.ErrNotOnRecord
+			return active.ErrIntentLost
 		}
-		c := kernel.Reported(current, p.Action.Contract, report, tx.Now()) // which adds nothing to one that is written
+		c := kernel.ApplyReport(current, p.Action.Contract, report, tx.Now()) // which adds nothing to one that is written
 		if observation != nil {
 			c = c.Then(Judged(tx, c.Intent, *observation))
 		}
 		left = tx.Apply(c).Intent
 		return nil
 	}
-	if report.Looking {
-		end := d.Store.Linger(context.WithoutCancel(ctx), min(linger, time.Until(deadline)/4), record)
+	if report.ReadingBack {
+		end := d.Store.WriteAfter(context.WithoutCancel(ctx), min(outcomeWriteDelay, time.Until(deadline)/4), record)
 		var answer canon.Object
 		if class == contract.OK {
 			answer = outcome.Result
@@ -98,14 +98,14 @@ func (d Dispatcher) Send(ctx context.Context, p Pass) error {
 	return err
 }
 
-// heed cuts a send short once its intent is cancelled, at this replica or another.
-func (d Dispatcher) heed(sending context.Context, id string, interrupt func()) {
+// interruptOnCancel cuts a send short once its intent is cancelled, at this replica or another.
+func (d Dispatcher) interruptOnCancel(sending context.Context, id string, interrupt func()) {
 	signal, stop := d.Store.Watch(id)
 	defer stop()
 	for sending.Err() == nil {
 		var again <-chan time.Time
-		if err := d.Store.View(sending, func(tx *store.Tx) error {
-			if i := tx.Intent(id); i != nil && i.Interrupted() {
+		if err := d.Store.Read(sending, func(tx *store.Tx) error {
+			if i := tx.Intent(id); i != nil && i.ShouldInterrupt() {
 				interrupt()
 			}
 			return nil

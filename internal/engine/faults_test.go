@@ -29,7 +29,7 @@ func (r *rig) stallAfterNextRead() {
 	})
 }
 
-func TestOldReadingIsMadeAgain(t *testing.T) {
+func TestStaleStateIsReadAgain(t *testing.T) {
 	for name, propose := range map[string]func(*rig) string{
 		"at the gate":     func(r *rig) string { return r.queue("pay", 1, r.stallAfterNextRead)[0] },
 		"at the decision": func(r *rig) string { r.stallAfterNextRead(); return r.begin("pay", "A") },
@@ -60,7 +60,7 @@ func TestOldReadingIsMadeAgain(t *testing.T) {
 	}
 }
 
-func TestSeveralSlowReadsStillPass(t *testing.T) {
+func TestSeveralSlowReadsStillPassGate(t *testing.T) {
 	const reads = `      a: {connector: erp, get: /a, keep: [status]}
       b: {connector: erp, get: /b, keep: [status]}
       invoice: {`
@@ -75,7 +75,7 @@ func TestSeveralSlowReadsStillPass(t *testing.T) {
 	}, "      invoice: {", reads)
 }
 
-func TestOutcomeOutlastsAnOutage(t *testing.T) {
+func TestOutcomeWriteIsRetriedThroughDatabaseOutage(t *testing.T) {
 	for action, want := range map[string]string{"refund": "reported [A]", "pay": "verified [A]"} {
 		t.Run(action, func(t *testing.T) {
 			withRig(t, func(r *rig) {
@@ -95,7 +95,7 @@ func TestOutcomeOutlastsAnOutage(t *testing.T) {
 	}
 }
 
-func TestOutcomeIsRetriedDuringAStop(t *testing.T) {
+func TestOutcomeWriteIsRetriedDuringShutdown(t *testing.T) {
 	withRig(t, func(r *rig) {
 		r.on("bank POST", func(context.Context) *connector.Outcome { r.failWrites(5 * time.Second); return nil })
 		id := r.begin("refund", "A")
@@ -104,7 +104,7 @@ func TestOutcomeIsRetriedDuringAStop(t *testing.T) {
 	})
 }
 
-func TestReadbackOutlastsAnOutage(t *testing.T) {
+func TestReadbackWriteIsRetriedThroughDatabaseOutage(t *testing.T) {
 	withRig(t, func(r *rig) {
 		r.delayFirstSend(time.Second)
 		id := r.begin("pay", "A")
@@ -114,7 +114,7 @@ func TestReadbackOutlastsAnOutage(t *testing.T) {
 	})
 }
 
-func TestWorkersReportOutlastsAnOutage(t *testing.T) {
+func TestWorkerReportIsRetriedThroughDatabaseOutage(t *testing.T) {
 	withRig(t, func(r *rig) {
 		id, worker := r.begin("stamp", "A"), r.worker()
 		lease := r.claim(worker)
@@ -131,7 +131,7 @@ func (r *rig) exec(query string, args ...any) {
 	Check(r, db.Close())
 }
 
-func TestOutcomeOfALostIntentIsLogged(t *testing.T) {
+func TestOutcomeOfLostIntentIsLogged(t *testing.T) {
 	for name, loss := range map[string]string{
 		"intent":  `DELETE FROM intents`,
 		"attempt": `UPDATE intents SET due_at = NULL, body = CAST(json_remove(CAST(body AS TEXT), '$.attempts') AS BLOB)`,
@@ -151,7 +151,7 @@ func TestOutcomeOfALostIntentIsLogged(t *testing.T) {
 	}
 }
 
-func TestFailingIntentsHoldUpNoOther(t *testing.T) {
+func TestFailingIntentsDoNotBlockOthers(t *testing.T) {
 	for name, fault := range map[string]func(*rig){
 		"an error": func(r *rig) { r.exec(`UPDATE intents SET body = CAST('[' AS BLOB)`) },
 		"a panic":  func(r *rig) { r.on("erp GET /invoices/", func(context.Context) *connector.Outcome { panic("bug") }) },
@@ -182,7 +182,7 @@ func TestFailingIntentsHoldUpNoOther(t *testing.T) {
 	}
 }
 
-func TestHangingReadbacksHoldUpNoOther(t *testing.T) {
+func TestHangingReadbacksDoNotBlockOthers(t *testing.T) {
 	withRig(t, func(r *rig) {
 		r.queue("book", 6, func() { r.on("erp GET", hang) })
 		r.pass(100 * time.Second) // all have been sent, and their readbacks are due
@@ -207,7 +207,7 @@ func TestHangingReadbacksHoldUpNoOther(t *testing.T) {
 	})
 }
 
-func TestConcurrencyAndRateHoldAcrossActions(t *testing.T) {
+func TestConcurrencyAndRateLimitApplyAcrossActions(t *testing.T) {
 	withRig(t, func(r *rig) {
 		var underWay, peak atomic.Int64
 		r.queue("refund", 6, func() {

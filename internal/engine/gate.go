@@ -28,7 +28,7 @@ func (unlimited) Release()                      {}
 
 // gateRead is what is read for one try at the gate.
 type gateRead struct {
-	governing *active.Governing
+	releases *active.Snapshot
 	// mine is false if the intent is for another sender.
 	mine bool
 	// The rest is nil if the record alone settles the gate, or a rate limit holds the send back.
@@ -38,12 +38,12 @@ type gateRead struct {
 }
 
 // maySend reports whether the gate could pass on it.
-func (r gateRead) maySend() bool { return r.reading != nil && r.reading.Whole }
+func (r gateRead) maySend() bool { return r.reading != nil && r.reading.Complete }
 
-func (r gateRead) stale() bool { return r.reading != nil && r.timer.Idle() > rereadAfter }
+func (r gateRead) isStale() bool { return r.reading != nil && r.timer.IdleTime() > rereadAfter }
 
 // rereadTime is how long the same reads should take again, unless a target has begun to hang.
-func (r gateRead) rereadTime() time.Duration { return 2*r.timer.Calls() + time.Second }
+func (r gateRead) rereadTime() time.Duration { return 2*r.timer.CallTime() + time.Second }
 
 // Gate tries the gate for a sender. It returns nil if the intent did not pass.
 // One whose reading was overtaken or too old is left as it was, still ready, and so is one
@@ -55,74 +55,74 @@ func (d Dispatcher) Gate(ctx context.Context, id string, sender kernel.Sender) (
 // GateInSlot is [Dispatcher.Gate] for a send from this process. It acquires the slot only once the
 // state has been read, so a target that hangs holds no slot of another. The caller must release it.
 func (d Dispatcher) GateInSlot(ctx context.Context, id string, slot Slot) (*Pass, error) {
-	return d.gate(ctx, id, kernel.Here, slot, gateRead{})
+	return d.gate(ctx, id, kernel.LocalSender, slot, gateRead{})
 }
 
 // gate starts from what has been read already, if anything.
 func (d Dispatcher) gate(ctx context.Context, id string, sender kernel.Sender, slot Slot, r gateRead) (pass *Pass, err error) {
-	err = d.Holding(ctx, func(g *active.Governing) (err error) {
-		if r.governing != g {
+	err = d.WithSnapshot(ctx, func(g *active.Snapshot) (err error) {
+		if r.releases != g {
 			slot.Release()
-			r, err = d.read(ctx, g, id, sender)
+			r, err = d.readForGate(ctx, g, id, sender)
 		}
 		if err == nil {
-			r, err = d.awaitTurn(ctx, id, sender, slot, r)
+			r, err = d.awaitSendSlot(ctx, id, sender, slot, r)
 		}
 		if err == nil && r.mine {
-			pass, err = d.commit(ctx, id, sender, r)
+			pass, err = d.commitGate(ctx, id, sender, r)
 		}
 		return err
 	})
 	return pass, err
 }
 
-// read reads the state, unless the record alone settles the gate or a rate limit holds the send back.
-func (d Dispatcher) read(ctx context.Context, g *active.Governing, id string, sender kernel.Sender) (gateRead, error) {
+// readForGate reads the state, unless the record alone settles the gate or a rate limit holds the send back.
+func (d Dispatcher) readForGate(ctx context.Context, g *active.Snapshot, id string, sender kernel.Sender) (gateRead, error) {
 	var i, original *kernel.Intent
 	var facts kernel.Facts
-	err := d.Store.View(ctx, func(tx *store.Tx) error {
+	err := d.Store.Read(ctx, func(tx *store.Tx) error {
 		i = tx.Intent(id)
 		if i == nil {
-			return active.ErrNotOnRecord
+			return active.ErrIntentLost
 		}
-		facts = tx.Facts(i.GateWants(nil, nil))
+		facts = tx.Facts(i.GateQuery(nil, nil))
 		if i.Undoes != "" {
 			original = tx.Intent(i.Undoes)
 		}
-		return g.Holds(tx)
+		return g.CheckCurrent(tx)
 	})
-	if err != nil || !sender.Takes(i, g.Over(i), facts) {
-		return gateRead{governing: g}, err
+	if err != nil || !sender.CanSend(i, g.ForIntent(i), facts) {
+		return gateRead{releases: g}, err
 	}
-	r := g.Over(i)
+	r := g.ForIntent(i)
 	action, via := r.Actions[i.Terms.Action], r.Connectors[i.Connector()]
-	if kernel.Gate(i, action, facts, nil, sender) != nil || d.RateLimited(ctx, via) > 0 {
-		return gateRead{governing: g, mine: true}, nil
+	if kernel.Gate(i, action, facts, nil, sender) != nil || d.RateLimitWait(ctx, via) > 0 {
+		return gateRead{releases: g, mine: true}, nil
 	}
 	ctx, span := active.For(ctx, "gate", i)
 	defer span.End(false)
-	undo, err := d.Undo(ctx, original)
+	undo, err := d.PrepareUndo(ctx, original)
 	if err != nil {
 		return gateRead{}, err
 	}
 	timer := active.StartReadTimer()
 	if undo != nil {
-		undo.Call = timer.Time(r, undo.Call)
+		undo.Call = timer.Wrap(r, undo.Call)
 	}
-	reading := i.Read(action, facts, timer.Time(r, d.Caller(ctx, action, action.Destinations)), undo)
-	return gateRead{governing: g, mine: true, reading: reading, timer: timer, connector: via}, nil
+	reading := i.Read(action, facts, timer.Wrap(r, d.Caller(ctx, action, action.Destinations)), undo)
+	return gateRead{releases: g, mine: true, reading: reading, timer: timer, connector: via}, nil
 }
 
-// awaitTurn waits for the slot and for the connector's rate, before the gate so that the wait does not use up
+// awaitSendSlot waits for the slot and for the connector's rate, before the gate so that the wait does not use up
 // the deadline. After a long wait it reads again. It keeps its turn meanwhile, or it might never have both a turn
 // and a fresh reading, but gives it up if the reads have become slow.
-func (d Dispatcher) awaitTurn(ctx context.Context, id string, sender kernel.Sender, slot Slot, r gateRead) (gateRead, error) {
+func (d Dispatcher) awaitSendSlot(ctx context.Context, id string, sender kernel.Sender, slot Slot, r gateRead) (gateRead, error) {
 	for r.maySend() {
 		err := slot.Acquire(ctx)
 		if err == nil {
 			err = d.AwaitRate(ctx, r.connector)
 		}
-		if err != nil || !r.stale() {
+		if err != nil || !r.isStale() {
 			return r, err
 		}
 		released := make(chan struct{})
@@ -130,7 +130,7 @@ func (d Dispatcher) awaitTurn(ctx context.Context, id string, sender kernel.Send
 			slot.Release()
 			close(released)
 		})
-		r, err = d.read(ctx, r.governing, id, sender)
+		r, err = d.readForGate(ctx, r.releases, id, sender)
 		kept := giveUp.Stop()
 		if !kept {
 			<-released
@@ -142,23 +142,23 @@ func (d Dispatcher) awaitTurn(ctx context.Context, id string, sender kernel.Send
 	return r, nil
 }
 
-func (d Dispatcher) commit(ctx context.Context, id string, sender kernel.Sender, read gateRead) (*Pass, error) {
+func (d Dispatcher) commitGate(ctx context.Context, id string, sender kernel.Sender, read gateRead) (*Pass, error) {
 	var change *kernel.Change
-	var written store.Written
-	g, asked := read.governing, time.Now()
+	var written store.IntentSnapshot
+	g, asked := read.releases, time.Now()
 	err := d.Store.Write(ctx, func(tx *store.Tx) error {
 		i := tx.Intent(id)
 		if i == nil {
-			return active.ErrNotOnRecord
+			return active.ErrIntentLost
 		}
-		r, reading := g.Over(i), read.reading
+		r, reading := g.ForIntent(i), read.reading
 		action := r.Actions[i.Terms.Action]
-		facts := tx.Facts(i.GateWants(action, reading))
-		if read.maySend() && !read.timer.Fresh(reading, facts.Now) {
+		facts := tx.Facts(i.GateQuery(action, reading))
+		if read.maySend() && !read.timer.IsFresh(reading, facts.Now) {
 			reading = nil
 		}
 		change = nil
-		if sender.Takes(i, r, facts) {
+		if sender.CanSend(i, r, facts) {
 			change = kernel.Gate(i, action, facts, reading, sender)
 			if change == nil || change.Order != nil {
 				change = cmp.Or(d.holdIfRateLimited(tx, i, r.Connectors[i.Connector()]), change)
@@ -167,12 +167,12 @@ func (d Dispatcher) commit(ctx context.Context, id string, sender kernel.Sender,
 		if change != nil {
 			written = tx.Apply(change)
 		}
-		return cmp.Or(enrolled(tx, sender.Workload, sender.EnrolledAt), g.Holds(tx))
+		return cmp.Or(checkWorkerRegistered(tx, sender.Workload, sender.EnrolledAt), g.CheckCurrent(tx))
 	})
 	if err != nil || change == nil || change.Order == nil {
 		return nil, err
 	}
-	return &Pass{Intent: written, Order: change.Order, Action: g.Over(change.Intent).Actions[change.Intent.Terms.Action], Asked: asked}, nil
+	return &Pass{Intent: written, Order: change.Order, Action: g.ForIntent(change.Intent).Actions[change.Intent.Terms.Action], StartedAt: asked}, nil
 }
 
 // holdIfRateLimited holds an intent back if its connector may not be called yet, and is nil otherwise.
@@ -181,5 +181,5 @@ func (d Dispatcher) holdIfRateLimited(tx *store.Tx, i *kernel.Intent, c *release
 	if !until.After(tx.Now()) {
 		return nil
 	}
-	return kernel.RateLimited(i, until, tx.Now())
+	return kernel.DelayForRateLimit(i, until, tx.Now())
 }

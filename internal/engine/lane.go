@@ -35,15 +35,15 @@ type lane struct {
 	tasks    map[*job]bool
 	intents  map[string]*job
 	byAction map[string]int
-	// behind says that the last round left something that could have started.
-	behind bool
+	// backlogged says that the last round left something that could have started.
+	backlogged bool
 }
 
 func newLane() *lane {
 	return &lane{tasks: map[*job]bool{}, intents: map[string]*job{}, byAction: map[string]int{}}
 }
 
-func (l *lane) hasRoom(action string, concurrency int) bool {
+func (l *lane) hasCapacity(action string, concurrency int) bool {
 	return len(l.tasks) < concurrency || l.byAction[action] < min(concurrency, minPerAction)
 }
 
@@ -60,12 +60,12 @@ func (l *lane) remove(t *job) {
 	l.byAction[t.action]--
 }
 
-// stalled names the actions that can start no more, and whose tasks are slow. A
+// stalledActions names the actions that can start no more, and whose tasks are slow. A
 // search that skips them reads all their waiting intents, so a quick one is not skipped.
-func (l *lane) stalled(concurrency int) (actions []string) {
+func (l *lane) stalledActions(concurrency int) (actions []string) {
 	named := map[string]bool{"": true}
 	for t := range l.tasks {
-		if !named[t.action] && time.Since(t.began) >= stalledAfter && !l.hasRoom(t.action, concurrency) {
+		if !named[t.action] && time.Since(t.began) >= stalledAfter && !l.hasCapacity(t.action, concurrency) {
 			named[t.action] = true
 			actions = append(actions, t.action)
 		}

@@ -18,12 +18,12 @@ import (
 	"github.com/doorsill/doorsill/internal/store"
 )
 
-// lookAhead is how many of a connector's first intents or errands one claim considers.
-const lookAhead = 256
+// claimLookAhead is how many of a connector's first intents or errands one claim considers.
+const claimLookAhead = 256
 
 // Leases hands orders to workers in other processes, and takes their reports.
 type Leases struct {
-	*active.Deployment
+	*active.Releases
 	// Keys gives the keys that sign at present.
 	Keys func() signing.Keys
 	// Draining is closed when no more leases may be given.
@@ -47,8 +47,8 @@ type Claim struct {
 	slowRead <-chan struct{}
 }
 
-// check refuses a claim whose order the worker would throw away, leaving its intent in doubt.
-func (c Claim) check() error {
+// validate refuses a claim whose order the worker would throw away, leaving its intent in doubt.
+func (c Claim) validate() error {
 	for _, name := range c.Connectors {
 		if !slices.Contains(c.Worker.Connectors, name) {
 			return kernel.Deny(kernel.Forbidden, "%s is enrolled for %s, not for %.100q", c.Worker.ID, strings.Join(c.Worker.Connectors, ", "), name)
@@ -68,13 +68,13 @@ func (c Claim) check() error {
 func (l *Leases) Claim(ctx context.Context, c Claim) (_ *api.Lease, err error) {
 	c.reads, c.cancelReads = context.WithCancel(context.WithoutCancel(ctx))
 	defer func() {
-		if err != nil || closed(l.Draining) { // after any other end, the worker's next claim takes its reads over
+		if err != nil || isClosed(l.Draining) { // after any other end, the worker's next claim takes its reads over
 			c.cancelReads()
 		}
 	}()
-	take, topic := l.takeEffect, store.ReadyTopic
+	take, topic := l.leaseEffect, store.ReadyTopic
 	if c.Kind == api.ReadOrder {
-		take, topic = l.takeRead, store.ErrandTopic
+		take, topic = l.leaseRead, store.WorkerReadTopic
 	}
 	if len(c.Connectors) == 0 {
 		c.Connectors = c.Worker.Connectors
@@ -88,7 +88,7 @@ func (l *Leases) Claim(ctx context.Context, c Claim) (_ *api.Lease, err error) {
 	c.began = time.Now()
 	for {
 		c.keys = l.Keys()
-		if err := c.check(); err != nil {
+		if err := c.validate(); err != nil {
 			return nil, err
 		}
 		select {
@@ -96,7 +96,7 @@ func (l *Leases) Claim(ctx context.Context, c Claim) (_ *api.Lease, err error) {
 		default:
 		}
 		readEnded, full := l.reads.watch()
-		waitedOut := closed(c.slowRead)
+		waitedOut := isClosed(c.slowRead)
 		lease, again, err := take(ctx, &c, full)
 		left := c.Wait - time.Since(c.began)
 		if lease != nil || err != nil || left <= 0 && (c.slowRead == nil || waitedOut) {
@@ -117,7 +117,7 @@ func (l *Leases) Claim(ctx context.Context, c Claim) (_ *api.Lease, err error) {
 	}
 }
 
-func closed(c <-chan struct{}) bool {
+func isClosed(c <-chan struct{}) bool {
 	select {
 	case <-c:
 		return true
@@ -126,32 +126,32 @@ func closed(c <-chan struct{}) bool {
 	}
 }
 
-// enrolled checks that a worker has not lost its token since its claim began to wait.
-func enrolled(tx *store.Tx, id string, at time.Time) error {
+// checkWorkerRegistered checks that a worker has not lost its token since its claim began to wait.
+func checkWorkerRegistered(tx *store.Tx, id string, at time.Time) error {
 	if id == kernel.InProcess {
 		return nil
 	}
 	if now := tx.Worker(id); now == nil || !now.EnrolledAt.Equal(at) {
-		return kernel.Deny(kernel.Unknown, "%s has been removed or enrolled anew", id)
+		return kernel.Deny(kernel.Unauthenticated, "%s has been removed or enrolled anew", id)
 	}
 	return nil
 }
 
-// takeEffect tries the gate for the ready intents in turn, except those of some actions. If none passes, it says when to look again.
-func (l *Leases) takeEffect(ctx context.Context, c *Claim, skip []string) (lease *api.Lease, again time.Duration, err error) {
-	var waiting []store.Pending
+// leaseEffect tries the gate for the ready intents in turn, except those of some actions. If none passes, it says when to look again.
+func (l *Leases) leaseEffect(ctx context.Context, c *Claim, skip []string) (lease *api.Lease, again time.Duration, err error) {
+	var waiting []store.QueueEntry
 	var now time.Time
-	err = l.Store.View(ctx, func(tx *store.Tx) error {
+	err = l.Store.Read(ctx, func(tx *store.Tx) error {
 		for _, connector := range c.Connectors {
-			waiting = append(waiting, tx.Pending(store.Ready, connector, lookAhead, skip...)...)
+			waiting = append(waiting, tx.QueueEntries(store.Ready, connector, claimLookAhead, skip...)...)
 		}
 		now = tx.Now()
-		return enrolled(tx, c.Worker.ID, c.Worker.EnrolledAt)
+		return checkWorkerRegistered(tx, c.Worker.ID, c.Worker.EnrolledAt)
 	})
 	if err != nil {
 		return nil, 0, err
 	}
-	slices.SortStableFunc(waiting, func(a, b store.Pending) int { return a.At.Compare(b.At) })
+	slices.SortStableFunc(waiting, func(a, b store.QueueEntry) int { return a.At.Compare(b.At) })
 	again = max(c.Wait, time.Second)
 	if len(skip) > 0 {
 		again = time.Second // such a search does not look far ahead
@@ -161,7 +161,7 @@ func (l *Leases) takeEffect(ctx context.Context, c *Claim, skip []string) (lease
 			again = min(again, p.At.Sub(now))
 			break
 		}
-		lease, err = l.try(ctx, c, p)
+		lease, err = l.tryLease(ctx, c, p)
 		_, denied := errors.AsType[*kernel.Denial](err)
 		if err != nil && !denied && ctx.Err() == nil {
 			err = l.Postpone(ctx, store.Ready, p.ID, err)
@@ -177,13 +177,13 @@ func (l *Leases) takeEffect(ctx context.Context, c *Claim, skip []string) (lease
 	return nil, again, nil
 }
 
-func (l *Leases) try(ctx context.Context, c *Claim, p store.Pending) (*api.Lease, error) {
-	d := Dispatcher{l.Deployment}
+func (l *Leases) tryLease(ctx context.Context, c *Claim, p store.QueueEntry) (*api.Lease, error) {
+	d := Dispatcher{l.Releases}
 	sender := kernel.Sender{Workload: c.Worker.ID, Nonce: c.Nonce, Connectors: c.Connectors, EnrolledAt: c.Worker.EnrolledAt}
 	read, left := l.reads.take(p, func() (r gateRead, err error) {
 		ctx := connector.WithIntent(c.reads, p.ID)
-		err = l.Holding(ctx, func(g *active.Governing) (err error) {
-			r, err = d.read(ctx, g, p.ID, sender)
+		err = l.WithSnapshot(ctx, func(g *active.Snapshot) (err error) {
+			r, err = d.readForGate(ctx, g, p.ID, sender)
 			return err
 		})
 		if ctx.Err() != nil { // which says nothing of the intent
@@ -209,7 +209,7 @@ func (l *Leases) try(ctx context.Context, c *Claim, p store.Pending) (*api.Lease
 	if pass == nil {
 		return nil, err
 	}
-	lease, err := c.lease(fmt.Sprint(p.ID, ".", pass.Order.Attempt), *pass.Order.Work)
+	lease, err := c.signLease(fmt.Sprint(p.ID, ".", pass.Order.Attempt), *pass.Order.Work)
 	if err != nil {
 		return nil, err
 	}
@@ -217,13 +217,13 @@ func (l *Leases) try(ctx context.Context, c *Claim, p store.Pending) (*api.Lease
 	return lease, nil
 }
 
-func (l *Leases) takeRead(ctx context.Context, c *Claim, _ []string) (*api.Lease, time.Duration, error) {
+func (l *Leases) leaseRead(ctx context.Context, c *Claim, _ []string) (*api.Lease, time.Duration, error) {
 	var waiting []string
-	err := l.Store.View(ctx, func(tx *store.Tx) error {
+	err := l.Store.Read(ctx, func(tx *store.Tx) error {
 		for _, connector := range c.Connectors {
-			waiting = append(waiting, tx.Errands(connector, lookAhead)...)
+			waiting = append(waiting, tx.UnclaimedWorkerReads(connector, claimLookAhead)...)
 		}
-		return enrolled(tx, c.Worker.ID, c.Worker.EnrolledAt)
+		return checkWorkerRegistered(tx, c.Worker.ID, c.Worker.EnrolledAt)
 	})
 	if err != nil {
 		return nil, 0, err
@@ -232,27 +232,27 @@ func (l *Leases) takeRead(ctx context.Context, c *Claim, _ []string) (*api.Lease
 		if _, taken := l.trying.LoadOrStore(id, true); taken {
 			continue
 		}
-		var e *store.Errand
+		var e *store.WorkerRead
 		err = l.Store.Write(ctx, func(tx *store.Tx) error {
-			if e = tx.Errand(id); e == nil || e.Hash != "" {
+			if e = tx.WorkerRead(id); e == nil || e.Hash != "" {
 				e = nil
 				return nil
 			}
 			e.Order.Audience, e.Order.Nonce = c.Worker.ID, c.Nonce
 			e.Hash = kernel.OrderHash(e.Order)
-			tx.UpdateErrand(e)
-			return enrolled(tx, c.Worker.ID, c.Worker.EnrolledAt)
+			tx.UpdateWorkerRead(e)
+			return checkWorkerRegistered(tx, c.Worker.ID, c.Worker.EnrolledAt)
 		})
 		l.trying.Delete(id)
 		if e != nil && err == nil {
-			lease, err := c.lease(id, e.Order)
+			lease, err := c.signLease(id, e.Order)
 			return lease, 0, err
 		}
 	}
 	return nil, c.Wait, err
 }
 
-func (c Claim) lease(id string, order api.WorkOrder) (*api.Lease, error) {
+func (c Claim) signLease(id string, order api.WorkOrder) (*api.Lease, error) {
 	signature, err := c.keys.SignOrder(canon.Bytes(order))
 	if err != nil {
 		return nil, err

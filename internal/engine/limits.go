@@ -24,11 +24,11 @@ const (
 
 	// MaxPageBytes is the size after which a page of an agent's intents is cut short.
 	MaxPageBytes = 2 << 20
-	// intentsAtOnce is how many are loaded together for such a page.
-	intentsAtOnce = 16
+	// intentLoadBatch is how many are loaded together for such a page.
+	intentLoadBatch = 16
 )
 
-var refusedBytes ratelimit.Callers
+var refusedBytes ratelimit.Limiters
 
 // limitRefusals fails if a ruling that takes nothing on is past its caller's [RefusedByteRate].
 // A retry must still learn its outcome, so that is recorded without its arguments instead.
@@ -42,64 +42,66 @@ func limitRefusals(caller string, p api.Proposal, ruling *kernel.Ruling) error {
 		ruling.OmitProposal(kernel.ProposalSize(p))
 		return nil
 	}
-	return kernel.Deny(kernel.Hasty, "this proposal would be refused, and one credential may add only %d KiB a second of those to the record; "+
+	return kernel.Deny(kernel.TooManyRequests, "this proposal would be refused, and one credential may add only %d KiB a second of those to the record; "+
 		"it was not recorded, and nothing was sent for it", RefusedByteRate>>10)
 }
 
-// dropped is the outcome of a read whose answer the server does not hold.
-func dropped(why error) connector.Outcome { return connector.Outcome{Detail: why.Error(), Ours: true} }
+// droppedOutcome is the outcome of a read whose answer the server does not hold.
+func droppedOutcome(why error) connector.Outcome {
+	return connector.Outcome{Detail: why.Error(), LocalFailure: true}
+}
 
-// withinMemory makes reads of one kind within the memory for answers, which ctx must hold.
-func withinMemory(ctx context.Context, kind string, call contract.Caller) contract.Caller {
+// limitMemory makes reads of one kind within the memory for answers, which ctx must hold.
+func limitMemory(ctx context.Context, kind string, call contract.Caller) contract.Caller {
 	return func(name string, request canon.Object) (outcome connector.Outcome) {
-		err := ratelimit.AnswersOf(ctx).Expect(kind+" "+name, func() any {
+		err := ratelimit.AnswerMemoryFrom(ctx).Expect(kind+" "+name, func() any {
 			outcome = call(name, request)
 			return outcome.Result
 		})
 		if err != nil {
-			return dropped(err)
+			return droppedOutcome(err)
 		}
 		return outcome
 	}
 }
 
-// unlessFull makes no more reads for a reply that has no room for their results.
-func unlessFull(ctx context.Context, call contract.Caller) contract.Caller {
+// skipIfReplyFull makes no more reads for a reply that has no room for their results.
+func skipIfReplyFull(ctx context.Context, call contract.Caller) contract.Caller {
 	return func(name string, request canon.Object) connector.Outcome {
-		if err := ratelimit.CallerOf(ctx).Full(); err != nil {
-			return dropped(err)
+		if err := ratelimit.CallerFrom(ctx).ResultErr(); err != nil {
+			return droppedOutcome(err)
 		}
 		return call(name, request)
 	}
 }
 
-// keptForReply is for the state reads of a read, whose answers may be its result.
-func keptForReply(ctx context.Context, call contract.Caller) contract.Caller {
-	return unlessFull(ctx, func(name string, request canon.Object) connector.Outcome {
+// reserveReplySpace is for the state reads of a read, whose answers may be its result.
+func reserveReplySpace(ctx context.Context, call contract.Caller) contract.Caller {
+	return skipIfReplyFull(ctx, func(name string, request canon.Object) connector.Outcome {
 		outcome := call(name, request)
-		if err := ratelimit.CallerOf(ctx).Keep(ctx, outcome.Result); err != nil {
-			return dropped(err)
+		if err := ratelimit.CallerFrom(ctx).ReserveResult(ctx, outcome.Result); err != nil {
+			return droppedOutcome(err)
 		}
 		return outcome
 	})
 }
 
-// keep fails a read whose result the reply has no room for, before that is recorded as seen.
-func keep(ctx context.Context, c *contract.Contract, got contract.Fetched) (contract.Fetched, error) {
+// reserveResultSpace fails a read whose result the reply has no room for, before that is recorded as seen.
+func reserveResultSpace(ctx context.Context, c *contract.Contract, got contract.FetchResult) (contract.FetchResult, error) {
 	shown := []any{got.Data}
 	if c.Verbatim() {
 		shown = append(shown, got.Answer["content"])
 	}
-	if err := ratelimit.CallerOf(ctx).Keep(ctx, shown); err != nil {
-		return contract.Fetched{}, err
+	if err := ratelimit.CallerFrom(ctx).ReserveResult(ctx, shown); err != nil {
+		return contract.FetchResult{}, err
 	}
 	return got, nil
 }
 
-func (a Admitter) viewInTurn(ctx context.Context, view func(*store.Tx) error) error {
-	return a.InTurn(ctx, func() error { return a.Store.View(ctx, view) })
+func (a Engine) viewWithSlot(ctx context.Context, view func(*store.Tx) error) error {
+	return a.WithDBSlot(ctx, func() error { return a.Store.Read(ctx, view) })
 }
 
-func (a Admitter) writeInTurn(ctx context.Context, write func(*store.Tx) error) error {
-	return a.InTurn(ctx, func() error { return a.Store.Write(ctx, write) })
+func (a Engine) writeWithSlot(ctx context.Context, write func(*store.Tx) error) error {
+	return a.WithDBSlot(ctx, func() error { return a.Store.Write(ctx, write) })
 }

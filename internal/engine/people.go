@@ -12,13 +12,13 @@ import (
 
 type transition func(*store.Tx, *kernel.Intent) (*kernel.Change, error)
 
-// change commits one step of an intent. A refusal is recorded too.
-func (a Admitter) change(ctx context.Context, id, by, request string, step transition) (*kernel.Intent, error) {
+// applyTransition commits one step of an intent. A refusal is recorded too.
+func (a Engine) applyTransition(ctx context.Context, id, by, request string, step transition) (*kernel.Intent, error) {
 	var change *kernel.Change
 	err := a.Store.Write(ctx, func(tx *store.Tx) (err error) {
 		i := tx.Intent(id)
 		if i == nil {
-			return noIntent(id)
+			return intentNotFound(id)
 		}
 		if change, err = step(tx, i); err == nil {
 			tx.Apply(change)
@@ -26,17 +26,17 @@ func (a Admitter) change(ctx context.Context, id, by, request string, step trans
 		return err
 	})
 	if err != nil {
-		return nil, a.Refusing(ctx, id, by, request, err)
+		return nil, a.RecordRefusal(ctx, id, by, request, err)
 	}
 	return change.Intent, nil
 }
 
-// changeFor makes a change for a person. Neither its reply nor its refusal tells more than they may read.
-func (a Admitter) changeFor(ctx context.Context, p api.Person, id, request string, step transition) (*api.Intent, error) {
-	purview := a.Purview(p)
+// applyForPerson makes a change for a person. Neither its reply nor its refusal tells more than they may read.
+func (a Engine) applyForPerson(ctx context.Context, p api.Person, id, request string, step transition) (*api.Intent, error) {
+	purview := a.ReadScope(p)
 	var now time.Time
-	after, err := a.change(ctx, id, p.ID, request, func(tx *store.Tx, i *kernel.Intent) (*kernel.Change, error) {
-		if err := purview.Reaches(i); err != nil {
+	after, err := a.applyTransition(ctx, id, p.ID, request, func(tx *store.Tx, i *kernel.Intent) (*kernel.Change, error) {
+		if err := purview.AuthorizeIntentAccess(i); err != nil {
 			return nil, err
 		}
 		now = tx.Now()
@@ -45,23 +45,23 @@ func (a Admitter) changeFor(ctx context.Context, p api.Person, id, request strin
 	if err != nil {
 		return nil, err
 	}
-	if !purview.Sees(after) {
-		return kernel.View(after, kernel.Glimpse), nil
+	if !purview.CanReadIntent(after) {
+		return kernel.View(after, kernel.StateOnly), nil
 	}
 	return kernel.ReviewerView(after, now), nil
 }
 
-func approvers(tx *store.Tx, i *kernel.Intent, p api.Person) kernel.Facts {
-	return tx.Facts(kernel.Wants{People: append(i.Approvers(), p.ID)})
+func approverFacts(tx *store.Tx, i *kernel.Intent, p api.Person) kernel.Facts {
+	return tx.Facts(kernel.FactQuery{People: append(i.Approvers(), p.ID)})
 }
 
 // Approve takes a person's yes. It first reads the state again. If the intent has become
 // stale, no approval is recorded, and the reply is the stopped intent with the reasons.
-func (a Admitter) Approve(ctx context.Context, p api.Person, id string, opinion api.Opinion) (*api.Intent, error) {
+func (a Engine) Approve(ctx context.Context, p api.Person, id string, opinion api.Opinion) (*api.Intent, error) {
 	var acceptable bool
-	err := a.Store.View(ctx, func(tx *store.Tx) error {
-		if i := tx.Peek(id); i != nil && i.State == api.AwaitingApproval {
-			_, refusal := kernel.Approve(i, p, opinion, a.Current(), approvers(tx, i, p))
+	err := a.Store.Read(ctx, func(tx *store.Tx) error {
+		if i := tx.PeekIntent(id); i != nil && i.State == api.AwaitingApproval {
+			_, refusal := kernel.Approve(i, p, opinion, a.Active(), approverFacts(tx, i, p))
 			acceptable = refusal == nil
 		}
 		return nil
@@ -74,47 +74,47 @@ func (a Admitter) Approve(ctx context.Context, p api.Person, id string, opinion 
 		return nil, err
 	}
 	if stale.Stopped {
-		return a.Show(ctx, p, id)
+		return a.ShowIntent(ctx, p, id)
 	}
-	return a.changeFor(ctx, p, id, "approve", func(tx *store.Tx, i *kernel.Intent) (*kernel.Change, error) {
-		if err := stale.Approvable(); err != nil {
+	return a.applyForPerson(ctx, p, id, "approve", func(tx *store.Tx, i *kernel.Intent) (*kernel.Change, error) {
+		if err := stale.CheckApprovable(); err != nil {
 			return nil, err
 		}
-		return kernel.Approve(i, p, opinion, a.Current(), approvers(tx, i, p))
+		return kernel.Approve(i, p, opinion, a.Active(), approverFacts(tx, i, p))
 	})
 }
 
 // Reject takes a person's no.
-func (a Admitter) Reject(ctx context.Context, p api.Person, id string, opinion api.Opinion) (*api.Intent, error) {
-	return a.changeFor(ctx, p, id, "reject", func(tx *store.Tx, i *kernel.Intent) (*kernel.Change, error) {
+func (a Engine) Reject(ctx context.Context, p api.Person, id string, opinion api.Opinion) (*api.Intent, error) {
+	return a.applyForPerson(ctx, p, id, "reject", func(tx *store.Tx, i *kernel.Intent) (*kernel.Change, error) {
 		change, err := kernel.Reject(i, p, opinion, tx.Now())
 		if err != nil {
 			return nil, err
 		}
 		// Or the agent's next proposal would go out on a yes from before the no.
-		return change, tx.WithdrawAdvances(i.AdvanceKey(), p.ID)
+		return change, tx.WithdrawPreApprovals(i.PreApprovalKey(), p.ID)
 	})
 }
 
 // RevokeApproval takes a person's yes back.
-func (a Admitter) RevokeApproval(ctx context.Context, p api.Person, id string) (*api.Intent, error) {
+func (a Engine) RevokeApproval(ctx context.Context, p api.Person, id string) (*api.Intent, error) {
 	return a.RevokeApprovalAt(ctx, p, id, "")
 }
 
-// RevokeApprovalAt is [Admitter.RevokeApproval] for the revision that they saw.
-func (a Admitter) RevokeApprovalAt(ctx context.Context, p api.Person, id, revision string) (*api.Intent, error) {
-	return a.changeFor(ctx, p, id, "revoke-approval", func(tx *store.Tx, i *kernel.Intent) (*kernel.Change, error) {
-		if err := i.Unchanged(revision); err != nil {
+// RevokeApprovalAt is [Engine.RevokeApproval] for the revision that they saw.
+func (a Engine) RevokeApprovalAt(ctx context.Context, p api.Person, id, revision string) (*api.Intent, error) {
+	return a.applyForPerson(ctx, p, id, "revoke-approval", func(tx *store.Tx, i *kernel.Intent) (*kernel.Change, error) {
+		if err := i.CheckRevision(revision); err != nil {
 			return nil, err
 		}
-		return kernel.RevokeApproval(i, p.ID, p.ID, a.Current(), approvers(tx, i, p))
+		return kernel.RevokeApproval(i, p.ID, p.ID, a.Active(), approverFacts(tx, i, p))
 	})
 }
 
 // Resolve takes a person's word on an outcome.
-func (a Admitter) Resolve(ctx context.Context, p api.Person, id string, r api.Resolution) (*api.Intent, error) {
-	return a.changeFor(ctx, p, id, "resolve", func(tx *store.Tx, i *kernel.Intent) (*kernel.Change, error) {
-		if err := kernel.Stewards(p, i); err != nil {
+func (a Engine) Resolve(ctx context.Context, p api.Person, id string, r api.Resolution) (*api.Intent, error) {
+	return a.applyForPerson(ctx, p, id, "resolve", func(tx *store.Tx, i *kernel.Intent) (*kernel.Change, error) {
+		if err := kernel.AuthorizeIntervention(p, i); err != nil {
 			return nil, err
 		}
 		return kernel.Resolve(i, p, r, tx.Now())
@@ -122,53 +122,53 @@ func (a Admitter) Resolve(ctx context.Context, p api.Person, id string, r api.Re
 }
 
 // Cancel cancels an intent for its requestor or a steward.
-func (a Admitter) Cancel(ctx context.Context, p api.Person, id string) (*api.Intent, error) {
+func (a Engine) Cancel(ctx context.Context, p api.Person, id string) (*api.Intent, error) {
 	return a.CancelAt(ctx, p, id, "")
 }
 
-// CancelAt is [Admitter.Cancel] for the revision that they saw. A repeat changes nothing, and is not refused.
-func (a Admitter) CancelAt(ctx context.Context, p api.Person, id, revision string) (*api.Intent, error) {
-	return a.changeFor(ctx, p, id, "cancel", func(tx *store.Tx, i *kernel.Intent) (*kernel.Change, error) {
-		if err := kernel.Stewards(p, i); err != nil && p.ID != i.Origin.Requestor {
+// CancelAt is [Engine.Cancel] for the revision that they saw. A repeat changes nothing, and is not refused.
+func (a Engine) CancelAt(ctx context.Context, p api.Person, id, revision string) (*api.Intent, error) {
+	return a.applyForPerson(ctx, p, id, "cancel", func(tx *store.Tx, i *kernel.Intent) (*kernel.Change, error) {
+		if err := kernel.AuthorizeIntervention(p, i); err != nil && p.ID != i.Origin.Requestor {
 			return nil, err
 		}
-		if err := i.Unchanged(revision); err != nil && !i.CancelRequested {
+		if err := i.CheckRevision(revision); err != nil && !i.CancelRequested {
 			return nil, err
 		}
 		return kernel.Cancel(i, p.ID, tx.Now()), nil
 	})
 }
 
-// Show is an intent as a reviewer sees it. One outside their purview looks like none.
-func (a Admitter) Show(ctx context.Context, p api.Person, id string) (*api.Intent, error) {
-	i, now, err := a.load(ctx, id)
+// ShowIntent is an intent as a reviewer sees it. One outside their purview looks like none.
+func (a Engine) ShowIntent(ctx context.Context, p api.Person, id string) (*api.Intent, error) {
+	i, now, err := a.loadIntent(ctx, id)
 	if err != nil {
 		return nil, err
-	} else if !a.Purview(p).Sees(i) {
-		return nil, noIntent(id)
+	} else if !a.ReadScope(p).CanReadIntent(i) {
+		return nil, intentNotFound(id)
 	}
 	return kernel.ReviewerView(i, now), nil
 }
 
-// ReadAgain reads an intent back for a person. For one that waits, it reads the state, and stops it if it is stale.
-func (a Admitter) ReadAgain(ctx context.Context, p api.Person, id string) (*api.Intent, error) {
-	_, err := a.Show(ctx, p, id)
+// Refresh reads an intent back for a person. For one that waits, it reads the state, and stops it if it is stale.
+func (a Engine) Refresh(ctx context.Context, p api.Person, id string) (*api.Intent, error) {
+	_, err := a.ShowIntent(ctx, p, id)
 	if err == nil {
-		_, err = a.recheck(ctx, p, id, staleReadTimeout)
+		_, err = a.checkStale(ctx, p, id, staleReadTimeout)
 	}
 	if err == nil {
-		err = Reconciler{Deployment: a.Deployment}.ReadBack(ctx, id)
+		err = Reconciler{Releases: a.Releases}.ReadBack(ctx, id)
 	}
 	if err != nil {
 		return nil, err
 	}
-	return a.Show(ctx, p, id)
+	return a.ShowIntent(ctx, p, id)
 }
 
-// List is one page of a person's intents in these states, or in any, and the cursor of the next.
-func (a Admitter) List(ctx context.Context, p api.Person, states []string, cursor int64, limit int) (page []api.Intent, next int64, err error) {
-	query := store.Query{Search: api.Search{States: states}, Within: new(a.Purview(p))}
-	err = a.Store.View(ctx, func(tx *store.Tx) error {
+// ListIntents is one page of a person's intents in these states, or in any, and the cursor of the next.
+func (a Engine) ListIntents(ctx context.Context, p api.Person, states []string, cursor int64, limit int) (page []api.Intent, next int64, err error) {
+	query := store.Query{Search: api.Search{States: states}, Scope: new(a.ReadScope(p))}
+	err = a.Store.Read(ctx, func(tx *store.Tx) error {
 		var intents []*kernel.Intent
 		intents, next = tx.SearchIntents(query, cursor, limit)
 		page = nil
@@ -181,11 +181,11 @@ func (a Admitter) List(ctx context.Context, p api.Person, states []string, curso
 }
 
 // Timeline is one page of an intent's events, and the cursor of the next.
-func (a Admitter) Timeline(ctx context.Context, p api.Person, id string, cursor int64, limit int) (page []api.Event, next int64, err error) {
+func (a Engine) Timeline(ctx context.Context, p api.Person, id string, cursor int64, limit int) (page []api.Event, next int64, err error) {
 	var events []*api.Event
-	err = a.Store.View(ctx, func(tx *store.Tx) error {
-		if !a.Purview(p).Sees(tx.Intent(id)) {
-			return noIntent(id)
+	err = a.Store.Read(ctx, func(tx *store.Tx) error {
+		if !a.ReadScope(p).CanReadIntent(tx.Intent(id)) {
+			return intentNotFound(id)
 		}
 		events, next = tx.Timeline(id, cursor, limit)
 		return nil
@@ -198,24 +198,24 @@ func (a Admitter) Timeline(ctx context.Context, p api.Person, id string, cursor 
 
 // ProposeUndo proposes the undo of an intent for a steward, who saw this revision if one is given.
 // It goes under a grant that hire makes for that one action.
-func (a Admitter) ProposeUndo(ctx context.Context, p api.Person, id, revision string, hire func(context.Context, api.Person, string) (*kernel.Grant, error)) (api.Decision, error) {
-	original, now, err := a.load(ctx, id)
+func (a Engine) ProposeUndo(ctx context.Context, p api.Person, id, revision string, hire func(context.Context, api.Person, string) (*kernel.Grant, error)) (api.Decision, error) {
+	original, now, err := a.loadIntent(ctx, id)
 	if err != nil {
 		return api.Decision{}, err
 	}
-	under, err := a.Under(ctx, original)
+	under, err := a.ActionFor(ctx, original)
 	if err != nil {
 		return api.Decision{}, err
 	}
 	var grant *kernel.Grant
-	if err = cmp.Or(a.Purview(p).Reaches(original), kernel.Stewards(p, original), original.Unchanged(revision)); err == nil {
-		_, err = kernel.Compensate(a.Governing().For(original.Origin.Requestor), &kernel.Grant{}, original, under.Contract, kernel.Origin{}, now) // so that no grant is made in vain
+	if err = cmp.Or(a.ReadScope(p).AuthorizeIntentAccess(original), kernel.AuthorizeIntervention(p, original), original.CheckRevision(revision)); err == nil {
+		_, err = kernel.PrepareCompensation(a.Snapshot().ForRequestor(original.Origin.Requestor), &kernel.Grant{}, original, under.Contract, kernel.Origin{}, now) // so that no grant is made in vain
 	}
-	if err = a.Refusing(ctx, id, p.ID, "compensate", err); err == nil {
+	if err = a.RecordRefusal(ctx, id, p.ID, "compensate", err); err == nil {
 		grant, err = hire(ctx, p, under.Compensation.Action)
 	}
 	if err != nil {
 		return api.Decision{}, err
 	}
-	return a.compensate(ctx, Request{Grant: grant, personal: true}, original, under, now)
+	return a.compensate(ctx, Request{Grant: grant, fromPerson: true}, original, under, now)
 }

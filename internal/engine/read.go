@@ -14,12 +14,12 @@ import (
 	"github.com/doorsill/doorsill/internal/store"
 )
 
-// answers is what the state reads of a read were answered. A read whose state is its
+// readCache is what the state reads of a read were answered. A read whose state is its
 // own data then shows the agent just what was decided on, for one call and one commit.
-type answers map[string]connector.Outcome
+type readCache map[string]connector.Outcome
 
-// before answers a call as it was answered before, and leaves any other to call.
-func (a answers) before(call contract.Caller) contract.Caller {
+// wrap answers a call as it was answered before, and leaves any other to call.
+func (a readCache) wrap(call contract.Caller) contract.Caller {
 	return func(name string, request canon.Object) connector.Outcome {
 		key := name + string(canon.Bytes(request))
 		if a[key].Delivery != connector.Answered {
@@ -29,14 +29,14 @@ func (a answers) before(call contract.Caller) contract.Caller {
 	}
 }
 
-// recall completes an admitted read in the transaction of its decision, if it needs no further call.
-func (s *submission) recall(tx *store.Tx) {
-	got, failure := s.candidate.Action.Fetch(s.ruling.Vars, s.answers.before(func(string, canon.Object) connector.Outcome {
-		s.unfetched = true
+// completeFromCache completes an admitted read in the transaction of its decision, if it needs no further call.
+func (s *submission) completeFromCache(tx *store.Tx) {
+	got, failure := s.candidate.Action.Fetch(s.ruling.Vars, s.cache.wrap(func(string, canon.Object) connector.Outcome {
+		s.needsFetch = true
 		return connector.Outcome{}
 	}))
-	if s.result.Decision = kernel.Unreturned(s.result.Decision); !s.unfetched { // that is what a repeat gets until the read has returned
-		s.returned(tx, got, failure)
+	if s.result.Decision = kernel.ReadNotReturned(s.result.Decision); !s.needsFetch { // that is what a repeat gets until the read has returned
+		s.recordReadResult(tx, got, failure)
 	}
 }
 
@@ -44,24 +44,24 @@ func (s *submission) recall(tx *store.Tx) {
 func (s *submission) fetch(ctx context.Context) error {
 	c := s.candidate
 	reading := *s.reading // a shadow trial may be looking at it
-	call := s.answers.before(unlessFull(ctx, withinMemory(ctx, c.Action.Name, s.Caller(ctx, c.Action, c.Action.Destinations))))
+	call := s.cache.wrap(skipIfReplyFull(ctx, limitMemory(ctx, c.Action.Name, s.Caller(ctx, c.Action, c.Action.Destinations))))
 	got, failure := c.Action.Fetch(s.ruling.Vars, call.Collecting(&reading.Secrets))
 	if failure == nil {
-		got, failure = keep(ctx, c.Action.Contract, got)
+		got, failure = reserveResultSpace(ctx, c.Action.Contract, got)
 	}
 	s.reading = &reading
 	return s.Store.Write(context.WithoutCancel(ctx), func(tx *store.Tx) error {
-		s.returned(tx, got, failure)
-		s.remember(tx)
+		s.recordReadResult(tx, got, failure)
+		s.saveKeyedResult(tx)
 		return nil
 	})
 }
 
-func (s *submission) returned(tx *store.Tx, got contract.Fetched, failure error) {
+func (s *submission) recordReadResult(tx *store.Tx, got contract.FetchResult, failure error) {
 	var event kernel.Event
-	s.result.Decision, event = kernel.Returned(s.candidate, s.reading, s.ruling.Decision, got, failure)
+	s.result.Decision, event = kernel.CompleteRead(s.candidate, s.reading, s.ruling.Decision, got, failure)
 	if run := s.ruling.Run; run != nil && failure == nil {
-		tx.Returned(run)
+		tx.MarkStepReturned(run)
 	}
 	if tx.Record(event); got.Answer != nil {
 		tx.PutLastRead(s.candidate.LastRead(s.reading), s.reading.Began)
@@ -69,19 +69,21 @@ func (s *submission) returned(tx *store.Tx, got contract.Fetched, failure error)
 }
 
 // ReadState gives the facts that an action would be decided on, or the reasons why not.
-func (a Admitter) ReadState(ctx context.Context, grant *kernel.Grant, query api.StateQuery) (api.Snapshot, []api.Reason, error) {
-	c := kernel.Locate(a.Governing().For(grant.Requestor), grant, query, traced(ctx))
+func (a Engine) ReadState(ctx context.Context, grant *kernel.Grant, query api.StateQuery) (api.Snapshot, []api.Reason, error) {
+	c := kernel.PrepareStateRead(a.Snapshot().ForRequestor(grant.Requestor), grant, query, traceOrigin(ctx))
 	var facts kernel.Facts
-	if err := a.viewInTurn(ctx, func(tx *store.Tx) error { facts = tx.Facts(kernel.Wants{Grant: grant.ID}); return nil }); err != nil {
+	if err := a.viewWithSlot(ctx, func(tx *store.Tx) error { facts = tx.Facts(kernel.FactQuery{Grant: grant.ID}); return nil }); err != nil {
 		return api.Snapshot{}, nil, err
 	}
 	if why := c.Refusals(facts); why != nil {
-		return api.Snapshot{}, why, a.InTurn(ctx, func() error { return a.Note(ctx, kernel.Refused(grant.ID, grant.Agent, "read-state", why[0].Code)) })
+		return api.Snapshot{}, why, a.WithDBSlot(ctx, func() error {
+			return a.RecordEvent(ctx, kernel.RequestRefusedEvent(grant.ID, grant.Agent, "read-state", why[0].Code))
+		})
 	}
-	ctx, release := ratelimit.HoldAnswers(ctx)
+	ctx, release := ratelimit.TrackAnswers(ctx)
 	defer release()
-	call, crowded := a.Newcomer(connector.For(ctx, grant.ID), c.Action)
-	reading := c.Read(facts, withinMemory(ctx, c.Action.Name+" state", call), nil)
+	call, crowded := a.ProposalCaller(connector.WithParty(ctx, grant.ID), c.Action)
+	reading := c.Read(facts, limitMemory(ctx, c.Action.Name+" state", call), nil)
 	if err := crowded(); err != nil {
 		return api.Snapshot{}, nil, err
 	}
@@ -89,7 +91,7 @@ func (a Admitter) ReadState(ctx context.Context, grant *kernel.Grant, query api.
 	if why != nil {
 		return snapshot, why, nil
 	}
-	return snapshot, nil, a.writeInTurn(ctx, func(tx *store.Tx) error {
+	return snapshot, nil, a.writeWithSlot(ctx, func(tx *store.Tx) error {
 		tx.Record(event)
 		tx.PutLastRead(c.LastRead(reading), reading.Began)
 		return nil

@@ -9,17 +9,17 @@ import (
 
 // recheck reads back the finished intent that the candidate would join, if the kernel wants that.
 func (s *submission) recheck(ctx context.Context, facts kernel.Facts) error {
-	finished := s.candidate.WantsRecheck(facts)
+	finished := s.candidate.NeedsJoinCheck(facts)
 	if finished == nil {
 		return nil
 	}
-	under, err := s.Under(ctx, finished)
+	under, err := s.ActionFor(ctx, finished)
 	if err != nil {
 		return err
 	}
 	var later kernel.LaterChanges
-	err = s.inTurn(ctx, func() error {
-		return s.Store.View(ctx, func(tx *store.Tx) error {
+	err = s.withDBSlot(ctx, func() error {
+		return s.Store.Read(ctx, func(tx *store.Tx) error {
 			later = tx.LaterChanges(finished)
 			return nil
 		})
@@ -27,14 +27,14 @@ func (s *submission) recheck(ctx context.Context, facts kernel.Facts) error {
 	if err != nil {
 		return err
 	}
-	call, crowded := s.Newcomer(ctx, under)
-	s.rechecked = s.candidate.Recheck(finished, under.Contract, later, call, facts.Now)
+	call, crowded := s.ProposalCaller(ctx, under)
+	s.recheckResult = s.candidate.CheckJoin(finished, under.Contract, later, call, facts.Now)
 	return crowded()
 }
 
 // stopEarlierIfStale stops the consequence's waiting intent if it can no longer pass the gate, so that it does not capture the candidate.
 func (s *submission) stopEarlierIfStale(ctx context.Context, facts kernel.Facts) (bool, error) {
-	waiting := s.candidate.MeetsWaiting(facts)
+	waiting := s.candidate.WaitingDuplicate(facts)
 	if waiting == nil {
 		return false, nil
 	}

@@ -13,42 +13,42 @@ import (
 )
 
 // Reconciler finds out what came of intents.
-type Reconciler struct{ *active.Deployment }
+type Reconciler struct{ *active.Releases }
 
-// Attend does what is due for an intent: a readback, or a tick.
-func (r Reconciler) Attend(ctx context.Context, id string) error {
-	return r.attend(ctx, id, active.BackgroundRetry, (*kernel.Intent).WantsReadback)
+// HandleDue does what is due for an intent: a readback, or a tick.
+func (r Reconciler) HandleDue(ctx context.Context, id string) error {
+	return r.readBackOrTick(ctx, id, active.BackgroundRetry, (*kernel.Intent).WantsReadback)
 }
 
 // ReadBack reads an intent back now, if that can tell anything.
 func (r Reconciler) ReadBack(ctx context.Context, id string) error {
-	return r.attend(ctx, id, active.RequestRetry, func(i *kernel.Intent, _ time.Time) bool { return i.Readable() })
+	return r.readBackOrTick(ctx, id, active.RequestRetry, func(i *kernel.Intent, _ time.Time) bool { return i.CanReadBack() })
 }
 
-func (r Reconciler) attend(ctx context.Context, id string, retryFor time.Duration, reads func(*kernel.Intent, time.Time) bool) error {
+func (r Reconciler) readBackOrTick(ctx context.Context, id string, retryFor time.Duration, reads func(*kernel.Intent, time.Time) bool) error {
 	var i *kernel.Intent
 	var now time.Time
-	if err := r.Store.View(ctx, func(tx *store.Tx) error { i, now = tx.Intent(id), tx.Now(); return nil }); err != nil {
+	if err := r.Store.Read(ctx, func(tx *store.Tx) error { i, now = tx.Intent(id), tx.Now(); return nil }); err != nil {
 		return err
 	}
 	if i == nil {
-		return active.ErrNotOnRecord
+		return active.ErrIntentLost
 	}
 	if !reads(i, now) {
 		return r.Store.Write(ctx, func(tx *store.Tx) error {
 			i := tx.Intent(id)
 			if i == nil {
-				return active.ErrNotOnRecord
+				return active.ErrIntentLost
 			}
 			tx.Apply(kernel.Tick(i, tx.Now()))
 			return nil
 		})
 	}
-	action, err := r.Under(ctx, i)
+	action, err := r.ActionFor(ctx, i)
 	if err != nil { // it must still come to a person in the end
 		r.Log.Error("an intent cannot be read back", "intent", id, "error", err)
-		unread := contract.Sighting{Finding: contract.Unavailable, Detail: "the release that it was made under cannot be loaded"}
-		return r.judge(ctx, id, retryFor, kernel.Observation{Sighting: unread, Began: now, Attempts: len(i.Attempts), Steps: i.Clock.Steps})
+		unread := contract.ReadbackResult{Finding: contract.Unavailable, Detail: "the release that it was made under cannot be loaded"}
+		return r.judge(ctx, id, retryFor, kernel.Observation{ReadbackResult: unread, Began: now, Attempts: len(i.Attempts), Steps: i.Clock.Steps})
 	}
 	o := r.Observe(ctx, i, action, i.Answer, now)
 	if o.Finding == contract.Unavailable && ctx.Err() != nil { // which says nothing of the target
@@ -63,10 +63,10 @@ func (r Reconciler) Observe(ctx context.Context, i *kernel.Intent, under *releas
 	sighting := r.RunReadback(ctx, i, under, answer, now)
 	span.Note("doorsill.finding", string(sighting.Finding))
 	span.End(sighting.Finding == contract.Unavailable)
-	o := kernel.Observation{Sighting: sighting, Began: now, Attempts: len(i.Attempts), Steps: i.Clock.Steps}
+	o := kernel.Observation{ReadbackResult: sighting, Began: now, Attempts: len(i.Attempts), Steps: i.Clock.Steps}
 	if sighting.Finding == contract.Unavailable {
 		for _, name := range under.ReadbackConnectors() {
-			o.RetryAfter = max(o.RetryAfter, r.RateLimited(ctx, under.Release.Connectors[name]))
+			o.RetryAfter = max(o.RetryAfter, r.RateLimitWait(ctx, under.Release.Connectors[name]))
 		}
 	}
 	return o
@@ -77,7 +77,7 @@ func (r Reconciler) judge(ctx context.Context, id string, retryFor time.Duration
 	err := r.WriteOutcome(ctx, retryFor, func(tx *store.Tx) error {
 		i := tx.Intent(id)
 		if i == nil {
-			return active.ErrNotOnRecord
+			return active.ErrIntentLost
 		}
 		tx.Apply(Judged(tx, i, o))
 		return nil
@@ -90,7 +90,7 @@ func (r Reconciler) judge(ctx context.Context, id string, retryFor time.Duration
 
 // Judged is what follows from a readback.
 func Judged(tx *store.Tx, i *kernel.Intent, o kernel.Observation) *kernel.Change {
-	var sequel kernel.Sequel
+	var sequel kernel.FollowUps
 	if i.State.Done() {
 		sequel = tx.Sequel(i)
 	}

@@ -28,15 +28,17 @@ func (l *Leases) Report(ctx context.Context, worker api.Worker, report api.Outco
 	attempt, _ := strconv.Atoi(number)
 	var i *kernel.Intent
 	var now time.Time
-	if err := l.Store.View(ctx, func(tx *store.Tx) error { i, now = tx.Intent(id), tx.Now(); return nil }); err != nil {
+	if err := l.Store.Read(ctx, func(tx *store.Tx) error { i, now = tx.Intent(id), tx.Now(); return nil }); err != nil {
 		return api.Acknowledgement{}, err
 	}
-	leased := func(i *kernel.Intent) bool { return i != nil && i.Leased(attempt, worker.ID, report.WorkOrderHash) }
+	leased := func(i *kernel.Intent) bool {
+		return i != nil && i.WasLeasedTo(attempt, worker.ID, report.WorkOrderHash)
+	}
 	if !leased(i) {
 		l.Log.Error("a worker reported on a lease that is not on record", "worker", worker.ID, "lease", fmt.Sprintf("%.64s", report.Lease), "delivery", report.Delivery)
 		return api.Acknowledgement{}, errNotLeased
 	}
-	under, err := l.Under(ctx, i)
+	under, err := l.ActionFor(ctx, i)
 	if err != nil {
 		return api.Acknowledgement{}, err
 	}
@@ -56,7 +58,7 @@ func (l *Leases) Report(ctx context.Context, worker api.Worker, report api.Outco
 		if !leased(current) {
 			return errNotLeased
 		}
-		change := kernel.Reported(current, under.Contract, said, tx.Now())
+		change := kernel.ApplyReport(current, under.Contract, said, tx.Now())
 		ack.Late = change.Intent.Attempts[attempt-1].Late
 		tx.Apply(change)
 		return nil
@@ -70,14 +72,14 @@ func (l *Leases) Report(ctx context.Context, worker api.Worker, report api.Outco
 
 func (l *Leases) reportRead(ctx context.Context, worker api.Worker, report api.Outcome) (ack api.Acknowledgement, err error) {
 	err = l.WriteOutcome(ctx, active.RequestRetry, func(tx *store.Tx) error {
-		switch e := tx.Errand(report.Lease); {
+		switch e := tx.WorkerRead(report.Lease); {
 		case e == nil:
 			ack.Late = true // whoever asked has gone
 		case e.Hash != report.WorkOrderHash || e.Order.Audience != worker.ID:
 			return errNotLeased
 		case e.Outcome == nil:
 			e.Outcome = &report
-			tx.UpdateErrand(e)
+			tx.UpdateWorkerRead(e)
 		}
 		return nil
 	})

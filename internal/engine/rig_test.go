@@ -67,7 +67,7 @@ var admin = api.Person{ID: kernel.Admin, Roles: []string{kernel.AdminRole}}
 // rig is a server without doors on a fake clock. Its database's clock can step, and its writes can stall or fail.
 type rig struct {
 	*testing.T
-	engine.Admitter
+	engine.Engine
 	release   string
 	path      string
 	db        *store.Store
@@ -106,14 +106,14 @@ func (r *rig) start() {
 		url := settings.Get("url").Text()
 		return connector.Opened{Connector: port{r, strings.TrimSuffix(strings.TrimPrefix(url, "http://"), ".test")}, Destination: url}
 	}
-	d := &active.Deployment{
-		Store: r.db.WithClock(time.Now).Through(r.transact), Log: slog.New(slog.NewTextHandler(r, nil)),
+	d := &active.Releases{
+		Store: r.db.WithClock(time.Now).WithInterceptor(r.transact), Log: slog.New(slog.NewTextHandler(r, nil)),
 		Options: release.Options{Kinds: []*connector.Kind{&kind, external.Kind}},
 	}
 	Must(d.Store.SyncClock(r.Context()))(r)
 	Check(r, d.Activate(r.Context(), Must(release.Parse("doorsill.yaml", []byte(r.release), d.Options))(r)))
-	r.scheduler, r.leases = engine.Start(d), &engine.Leases{Deployment: d, Keys: signing.Keys(nil).Rotated}
-	r.Admitter = engine.Admitter{Deployment: d, Reserve: r.scheduler.Reserve}
+	r.scheduler, r.leases = engine.Start(d), &engine.Leases{Releases: d, Keys: signing.Keys(nil).Rotated}
+	r.Engine = engine.Engine{Releases: d, Reserve: r.scheduler.Reserve}
 }
 
 // kill closes the store first, so that nothing under way gets to record its end.
@@ -229,12 +229,12 @@ func (r *rig) pass(d time.Duration) {
 
 func (r *rig) step(by time.Duration) { r.offset.Add(int64(by)) }
 
-func (r *rig) authority() auth.Authority { return auth.Authority{Deployment: r.Deployment} }
+func (r *rig) authority() auth.Service { return auth.Service{Releases: r.Releases} }
 
 func (r *rig) issue(ttl time.Duration) *kernel.Grant {
 	terms := api.Terms{Requestor: "person:clerk", Agent: "agent:payer", Actions: []string{"*"}}
-	issued := Must(r.authority().Issue(r.Context(), admin, api.NewGrant{Terms: terms, TTL: api.Duration(ttl)}))(r)
-	grant, _, err := r.authority().Grant(r.Context(), issued.Token)
+	issued := Must(r.authority().IssueGrant(r.Context(), admin, api.NewGrant{Terms: terms, TTL: api.Duration(ttl)}))(r)
+	grant, _, err := r.authority().GrantByToken(r.Context(), issued.Token)
 	Check(r, err)
 	return grant
 }
@@ -264,15 +264,15 @@ func (r *rig) queue(action string, count int, prepare func()) (ids []string) {
 		ids = append(ids, r.begin(action, n))
 	}
 	prepare()
-	r.scheduler = engine.Start(r.Deployment)
+	r.scheduler = engine.Start(r.Releases)
 	r.Reserve = r.scheduler.Reserve
 	return ids
 }
 
-func (r *rig) state(id string) api.State { return Must(r.Show(r.Context(), admin, id))(r).State }
+func (r *rig) state(id string) api.State { return Must(r.ShowIntent(r.Context(), admin, id))(r).State }
 
 func (r *rig) worker() api.Worker {
-	token := Must(r.authority().Employ(r.Context(), admin, api.Worker{ID: "workload:one", Connectors: []string{"teller"}}))(r).Token
+	token := Must(r.authority().EnrolWorker(r.Context(), admin, api.Worker{ID: "workload:one", Connectors: []string{"teller"}}))(r).Token
 	return *Must(r.authority().Worker(r.Context(), token))(r)
 }
 

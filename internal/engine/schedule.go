@@ -14,37 +14,37 @@ import (
 )
 
 const (
-	// alone is how long it goes without looking, in case the clock has been set.
-	alone = time.Minute
-	// shared is that among replicas, where another may have left work behind.
-	shared = time.Second
+	// idlePollInterval is how long it goes without looking, in case the clock has been set.
+	idlePollInterval = time.Minute
+	// sharedPollInterval is that among replicas, where another may have left work behind.
+	sharedPollInterval = time.Second
 )
 
 // Scheduler runs the background work of one process.
 type Scheduler struct {
-	*active.Deployment
+	*active.Releases
 
 	ctx        context.Context
 	cancel     context.CancelFunc
 	taking     context.Context // ends when nothing more may start
 	stopTaking context.CancelFunc
 	tasks      sync.WaitGroup
-	sends      *sendSlots
+	sends      *sendSemaphore
 
 	mu    sync.Mutex
 	lanes map[laneKey]*lane
 }
 
 // Start picks up every open intent, and goes on until [Scheduler.Stop].
-func Start(d *active.Deployment) *Scheduler {
+func Start(d *active.Releases) *Scheduler {
 	s := newScheduler(d)
 	s.tasks.Go(s.loop)
 	return s
 }
 
-func newScheduler(d *active.Deployment) *Scheduler {
-	s := &Scheduler{Deployment: d, lanes: map[laneKey]*lane{}}
-	s.sends = newSendSlots(s.concurrency)
+func newScheduler(d *active.Releases) *Scheduler {
+	s := &Scheduler{Releases: d, lanes: map[laneKey]*lane{}}
+	s.sends = newSendSemaphore(s.concurrency)
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	s.taking, s.stopTaking = context.WithCancel(s.ctx)
 	return s
@@ -66,10 +66,10 @@ func (s *Scheduler) Stop(ctx context.Context) {
 // The caller must call send, with nil if nothing passed the gate.
 func (s *Scheduler) Reserve(c *release.Connector) (send func(*Pass), free bool) {
 	t := &job{laneKey: laneKey{store.Ready, c.Name}, began: time.Now()}
-	if c.Leased || s.RateLimited(s.taking, c) > 0 || !s.enterReserved(t) {
+	if c.Leased || s.RateLimitWait(s.taking, c) > 0 || !s.enterReserved(t) {
 		return nil, false
 	}
-	slot := &slot{of: s.sends, connector: c.Name}
+	slot := &sendSlot{of: s.sends, connector: c.Name}
 	send = func(pass *Pass) {
 		if pass == nil {
 			slot.Release()
@@ -87,7 +87,7 @@ func (s *Scheduler) Reserve(c *release.Connector) (send func(*Pass), free bool) 
 }
 
 func (s *Scheduler) concurrency(connector string) int {
-	if c := s.Governing().Connectors()[connector]; c != nil {
+	if c := s.Snapshot().Connectors()[connector]; c != nil {
 		return c.Limits.Concurrency
 	}
 	return release.DefaultConcurrency
@@ -105,7 +105,7 @@ func (s *Scheduler) enterReserved(t *job) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	l := s.lane(t.laneKey)
-	if s.taking.Err() != nil || l.behind || len(l.tasks) >= s.concurrency(t.connector) {
+	if s.taking.Err() != nil || l.backlogged || len(l.tasks) >= s.concurrency(t.connector) {
 		return false
 	}
 	l.add(t)
@@ -128,18 +128,18 @@ func (s *Scheduler) leave(t *job) {
 	defer s.mu.Unlock()
 	l := s.lane(t.laneKey)
 	// Whatever was passed over for want of room, or of this intent, can go now.
-	if l.behind || t.wakes {
+	if l.backlogged || t.wakes {
 		s.Store.Alarm().Set(0)
 	}
 	l.remove(t)
 	s.tasks.Done()
 }
 
-func (s *Scheduler) run(t *job, slot *slot, work func() error) {
+func (s *Scheduler) run(t *job, slot *sendSlot, work func() error) {
 	defer s.leave(t)
 	err := active.Guard(work)
 	slot.Release()
-	if err == nil || s.taking.Err() != nil || errors.Is(err, active.ErrNotOnRecord) {
+	if err == nil || s.taking.Err() != nil || errors.Is(err, active.ErrIntentLost) {
 		return
 	}
 	err = s.Postpone(s.taking, t.queue, t.intent, err)
@@ -151,21 +151,21 @@ func (s *Scheduler) run(t *job, slot *slot, work func() error) {
 	}
 }
 
-// attend does one job. A stop ends it at once, unless it has passed the gate.
-func (s *Scheduler) attend(t *job, slot *slot) error {
+// runJob does one job. A stop ends it at once, unless it has passed the gate.
+func (s *Scheduler) runJob(t *job, slot *sendSlot) error {
 	if t.queue == store.Due {
-		return Reconciler{Deployment: s.Deployment}.Attend(s.taking, t.intent)
+		return Reconciler{Releases: s.Releases}.HandleDue(s.taking, t.intent)
 	}
-	pass, err := Dispatcher{Deployment: s.Deployment}.GateInSlot(s.taking, t.intent, slot)
+	pass, err := Dispatcher{Releases: s.Releases}.GateInSlot(s.taking, t.intent, slot)
 	if pass == nil {
 		return err
 	}
 	return s.send(*pass, slot)
 }
 
-func (s *Scheduler) send(pass Pass, slot *slot) error {
+func (s *Scheduler) send(pass Pass, slot *sendSlot) error {
 	pass.Slot = slot
-	return Dispatcher{Deployment: s.Deployment}.Send(s.ctx, pass)
+	return Dispatcher{Releases: s.Releases}.Send(s.ctx, pass)
 }
 
 func (s *Scheduler) loop() {
@@ -195,31 +195,31 @@ func (s *Scheduler) syncClock() {
 // round starts all that can start now, and says how soon more can.
 func (s *Scheduler) round() (next time.Duration, err error) {
 	var now time.Time
-	waiting, stalled := map[laneKey][]store.Pending{}, s.stalled()
-	err = s.Holding(s.taking, func(g *active.Governing) error {
-		return s.Store.View(s.taking, func(tx *store.Tx) error {
+	waiting, stalled := map[laneKey][]store.QueueEntry{}, s.stalledActions()
+	err = s.WithSnapshot(s.taking, func(g *active.Snapshot) error {
+		return s.Store.Read(s.taking, func(tx *store.Tx) error {
 			now = tx.Now()
 			for _, queue := range []store.Queue{store.Due, store.Ready} {
-				for _, name := range tx.Connectors(queue) {
+				for _, name := range tx.QueuedConnectors(queue) {
 					if key, c := (laneKey{queue, name}), g.Connectors()[name]; queue == store.Due || c == nil || !c.Leased {
-						waiting[key] = tx.Pending(queue, name, s.lookAhead(key), stalled[key]...)
+						waiting[key] = tx.QueueEntries(queue, name, s.lookAhead(key), stalled[key]...)
 					}
 				}
 			}
-			return g.Holds(tx)
+			return g.CheckCurrent(tx)
 		})
 	})
 	if err != nil {
 		return 0, err
 	}
-	next = alone
-	if s.Store.Shared() {
-		next = shared
+	next = idlePollInterval
+	if s.Store.IsShared() {
+		next = sharedPollInterval
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for key, l := range s.lanes {
-		l.behind = len(stalled[key]) > 0
+		l.backlogged = len(stalled[key]) > 0
 	}
 	for key, pending := range waiting {
 		for _, p := range pending {
@@ -230,19 +230,19 @@ func (s *Scheduler) round() (next time.Duration, err error) {
 			s.start(key, p)
 		}
 		// An action may stall, and what waits behind it shows only then.
-		if l := s.lane(key); l.behind || len(l.tasks) > s.concurrency(key.connector) {
+		if l := s.lane(key); l.backlogged || len(l.tasks) > s.concurrency(key.connector) {
 			next = min(next, stalledAfter)
 		}
 	}
 	return next, nil
 }
 
-func (s *Scheduler) stalled() map[laneKey][]string {
+func (s *Scheduler) stalledActions() map[laneKey][]string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	stalled := map[laneKey][]string{}
 	for key, l := range s.lanes {
-		stalled[key] = l.stalled(s.concurrency(key.connector))
+		stalled[key] = l.stalledActions(s.concurrency(key.connector))
 	}
 	return stalled
 }
@@ -255,7 +255,7 @@ func (s *Scheduler) lookAhead(key laneKey) int {
 }
 
 // start begins the job of an intent whose time has come, if it can. It needs the mutex.
-func (s *Scheduler) start(key laneKey, p store.Pending) {
+func (s *Scheduler) start(key laneKey, p store.QueueEntry) {
 	l, sends := s.lane(key), s.lane(laneKey{store.Ready, key.connector})
 	switch {
 	case s.taking.Err() != nil:
@@ -263,13 +263,13 @@ func (s *Scheduler) start(key laneKey, p store.Pending) {
 		l.intents[p.ID].wakes = true
 	case p.State == api.Sending && sends.intents[p.ID] != nil: // its outcome may be waiting for the database, so it must not time out here
 		sends.intents[p.ID].wakes = true
-	case !l.hasRoom(p.Action, s.concurrency(key.connector)):
-		l.behind = true
+	case !l.hasCapacity(p.Action, s.concurrency(key.connector)):
+		l.backlogged = true
 	default:
 		t := &job{laneKey: key, intent: p.ID, action: p.Action, began: time.Now(), wakes: true}
-		slot := &slot{of: s.sends, connector: key.connector}
+		slot := &sendSlot{of: s.sends, connector: key.connector}
 		l.add(t)
 		s.tasks.Add(1)
-		go s.run(t, slot, func() error { return s.attend(t, slot) })
+		go s.run(t, slot, func() error { return s.runJob(t, slot) })
 	}
 }

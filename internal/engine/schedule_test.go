@@ -30,7 +30,7 @@ func finish(t *testing.T, s *Site, ids []string) {
 	}
 }
 
-func TestASlowTargetFillsItsOwnPlacesAndStarvesNoOther(t *testing.T) {
+func TestSlowTargetDoesNotStarveOtherConnectors(t *testing.T) {
 	s := Start(t, server.Config{})
 	release := s.Target.Hold("narrow")
 	ids := propose(s, "narrow", 9)
@@ -48,7 +48,7 @@ func TestASlowTargetFillsItsOwnPlacesAndStarvesNoOther(t *testing.T) {
 }
 
 // A slow machine only makes the calls later, so it cannot fail this.
-func TestAConnectorsRateHolds(t *testing.T) {
+func TestConnectorRateLimitIsEnforced(t *testing.T) {
 	const perSecond, count = 10, 25
 	s, began := Start(t, server.Config{}), time.Now()
 	ids := Later(func() []string { return propose(s, "paced", count) })
@@ -61,7 +61,7 @@ func TestAConnectorsRateHolds(t *testing.T) {
 	finish(t, s, Receive(t, ids))
 }
 
-func TestARestartPicksUpTheQueue(t *testing.T) {
+func TestRestartResumesQueuedIntents(t *testing.T) {
 	s := Start(t, server.Config{})
 	release := s.Target.Hold("narrow")
 	ids := propose(s, "narrow", 5)
@@ -75,7 +75,7 @@ func TestARestartPicksUpTheQueue(t *testing.T) {
 	Want(t, "[0 1 2 3 4]", s.Target.Effects())
 }
 
-func TestAFullQueueTurnsNewProposalsAway(t *testing.T) {
+func TestFullQueueRejectsNewProposals(t *testing.T) {
 	s := Start(t, server.Config{})
 	s.Serve(Release, "concurrency: 2", "concurrency: 2\n    queue: 3")
 	release := s.Target.Hold("narrow")
@@ -88,7 +88,7 @@ func TestAFullQueueTurnsNewProposalsAway(t *testing.T) {
 	Want(t, "200 reported 7", Outcome(s.Propose(Do("narrow", "more"), Patience)), len(s.Target.Effects()))
 }
 
-func TestTooManyWaitingReadsTurnNewProposalsAway(t *testing.T) {
+func TestTooManyWaitingReadsRejectNewProposals(t *testing.T) {
 	s := Start(t, server.Config{})
 	s.Serve(Release, `{connector: bank, post: /echo, json: "${{ args.account }}",`, "{connector: narrow, get: /effects/none,", "/narrow\n", "/narrow\n      timeout: 5m\n")
 	release := s.Target.Hold(Readbacks)
@@ -109,7 +109,7 @@ func TestTooManyWaitingReadsTurnNewProposalsAway(t *testing.T) {
 	Want(t, "true [elsewhere]", decided >= active.MaxWaitingReads, s.Target.Effects())
 }
 
-func TestAStalledDatabaseTurnsAgentsAwayAndStillAnswersPeople(t *testing.T) {
+func TestStalledDatabaseShedsAgentLoadButServesOperators(t *testing.T) {
 	s := Start(t, server.Config{Database: pgtest.Start(t).Database(t)})
 	stall := Must(s.SQL().Begin())(t)
 	Must(stall.Exec(`LOCK TABLE stories IN SHARE MODE`))(t)
@@ -118,12 +118,12 @@ func TestAStalledDatabaseTurnsAgentsAwayAndStillAnswersPeople(t *testing.T) {
 	for ; len(answers) == 0 && asked < door.MaxRequests; asked++ {
 		p := Do("note", asked)
 		go func() { _, err := s.Agent.Propose(ctx, p, client.Options{}); answers <- err }()
-		if asked > active.MaxIntake {
+		if asked > active.MaxDBWaiters {
 			time.Sleep(5 * time.Millisecond) // for the others to arrive
 		}
 	}
 	first := Receive(t, answers)
-	Want(t, "true 503 true", asked > active.MaxIntake, Status(0, first), strings.Contains(first.Error(), "waiting for the database"))
+	Want(t, "true 503 true", asked > active.MaxDBWaiters, Status(0, first), strings.Contains(first.Error(), "waiting for the database"))
 	Must(s.Admin.Intents(t.Context(), "", client.Page{}))(t)
 	Want(t, "[]", s.Target.Effects())
 	leave()
@@ -134,7 +134,7 @@ func TestAStalledDatabaseTurnsAgentsAwayAndStillAnswersPeople(t *testing.T) {
 	Want(t, "true", slices.Contains(s.Target.Effects(), "after"))
 }
 
-func TestAnOutcomeIsRecordedWhileItsReadbackIsSlow(t *testing.T) {
+func TestOutcomeIsRecordedDuringSlowReadback(t *testing.T) {
 	s := Start(t, server.Config{})
 	release := s.Target.Hold(Readbacks)
 	i := *s.Propose(Pay("slow", "a", 1), 0).Intent

@@ -6,30 +6,30 @@ import (
 	"sync"
 )
 
-// sendSlots limits the sends under way through each connector, in order of arrival. The limit may change at a reload.
-type sendSlots struct {
+// sendSemaphore limits the sends under way through each connector, in order of arrival. The limit may change at a reload.
+type sendSemaphore struct {
 	limit func(connector string) int
 
 	mu      sync.Mutex
 	held    map[string]int
-	waiting map[string][]*slot
+	waiting map[string][]*sendSlot
 }
 
-// slot is one task's claim on them. It is a [dispatch.Slot].
-type slot struct {
-	of        *sendSlots
+// sendSlot is one task's claim on them. It is a [dispatch.Slot].
+type sendSlot struct {
+	of        *sendSemaphore
 	connector string
 	// These need the mutex.
 	held    bool
 	granted chan struct{}
 }
 
-func newSendSlots(limit func(connector string) int) *sendSlots {
-	return &sendSlots{limit: limit, held: map[string]int{}, waiting: map[string][]*slot{}}
+func newSendSemaphore(limit func(connector string) int) *sendSemaphore {
+	return &sendSemaphore{limit: limit, held: map[string]int{}, waiting: map[string][]*sendSlot{}}
 }
 
 // tryAcquire succeeds only if a slot is free and nobody waits for one.
-func (s *slot) tryAcquire() bool {
+func (s *sendSlot) tryAcquire() bool {
 	all := s.of
 	all.mu.Lock()
 	defer all.mu.Unlock()
@@ -41,7 +41,7 @@ func (s *slot) tryAcquire() bool {
 }
 
 // Acquire waits for a slot. Call Release after it, even if it fails.
-func (s *slot) Acquire(ctx context.Context) error {
+func (s *sendSlot) Acquire(ctx context.Context) error {
 	if s.tryAcquire() {
 		return nil
 	}
@@ -59,7 +59,7 @@ func (s *slot) Acquire(ctx context.Context) error {
 }
 
 // Release gives up the slot, or the wait for it.
-func (s *slot) Release() {
+func (s *sendSlot) Release() {
 	all := s.of
 	all.mu.Lock()
 	defer all.mu.Unlock()
@@ -67,12 +67,12 @@ func (s *slot) Release() {
 		all.held[s.connector]--
 		s.held = false
 	}
-	all.waiting[s.connector] = slices.DeleteFunc(all.waiting[s.connector], func(w *slot) bool { return w == s })
+	all.waiting[s.connector] = slices.DeleteFunc(all.waiting[s.connector], func(w *sendSlot) bool { return w == s })
 	all.grant(s.connector)
 }
 
 // grant needs the mutex.
-func (all *sendSlots) grant(connector string) {
+func (all *sendSemaphore) grant(connector string) {
 	for len(all.waiting[connector]) > 0 && all.held[connector] < all.limit(connector) {
 		next := all.waiting[connector][0]
 		all.waiting[connector] = all.waiting[connector][1:]

@@ -5,20 +5,20 @@ import (
 	"testing/synctest"
 )
 
-func TestAFreedSlotGoesToTheLongestWaiting(t *testing.T) {
+func TestSendSemaphoreIsFIFO(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		all := newSendSlots(func(string) int { return 1 })
-		claim := func() *slot { return &slot{of: all, connector: "bank"} }
+		all := newSendSemaphore(func(string) int { return 1 })
+		claim := func() *sendSlot { return &sendSlot{of: all, connector: "bank"} }
 		holder, first, second, fresh := claim(), claim(), claim(), claim()
 		if !holder.tryAcquire() {
 			t.Fatal("a free slot was refused")
 		}
-		got := make(chan *slot, 2)
-		for _, s := range []*slot{first, second} {
+		got := make(chan *sendSlot, 2)
+		for _, s := range []*sendSlot{first, second} {
 			go func() { _ = s.Acquire(t.Context()); got <- s }()
 			synctest.Wait()
 		}
-		for _, next := range []*slot{first, second} {
+		for _, next := range []*sendSlot{first, second} {
 			holder.Release()
 			holder.Release()
 			synctest.Wait()

@@ -2,13 +2,13 @@ package engine
 
 import "context"
 
-// Connector names what carried an intent or, without one, what carries an action now. It is empty if that is not known.
-func (a Admitter) Connector(ctx context.Context, action, intent string) string {
+// ConnectorName names what carried an intent or, without one, what carries an action now. It is empty if that is not known.
+func (a Engine) ConnectorName(ctx context.Context, action, intent string) string {
 	if intent != "" {
-		if i, _, err := a.load(ctx, intent); err == nil {
+		if i, _, err := a.loadIntent(ctx, intent); err == nil {
 			return i.Terms.Connector
 		}
-	} else if c := a.Current().Actions[action]; c != nil {
+	} else if c := a.Active().Actions[action]; c != nil {
 		return c.Execute.Connector()
 	}
 	return ""

@@ -26,7 +26,7 @@ type Task struct {
 func taskKey(id string) string { return "task\n" + id } // which no header can spell
 
 // BeginTask decides the proposal of one message. The same message of the same grant gets the same task.
-func (a Admitter) BeginTask(ctx context.Context, r Request, message, conversation string, p api.Proposal) (Task, error) {
+func (a Engine) BeginTask(ctx context.Context, r Request, message, conversation string, p api.Proposal) (Task, error) {
 	digest := canon.Digest("task", []string{r.Grant.ID, message})
 	name := digest[len(digest)-32:]
 	r.task = store.Task{ID: "task_" + name, Grant: r.Grant.ID, Context: cmp.Or(conversation, "ctx_"+name)}
@@ -38,24 +38,24 @@ func (a Admitter) BeginTask(ctx context.Context, r Request, message, conversatio
 		return Task{}, err
 	}
 	t, err := a.Task(ctx, r.Grant, r.task.ID)
-	if denial, is := errors.AsType[*kernel.Denial](err); is && denial.Kind == kernel.Unknown { // a lapsed grant hears its decision, and can ask no more
+	if denial, is := errors.AsType[*kernel.Denial](err); is && denial.Kind == kernel.Unauthenticated { // a lapsed grant hears its decision, and can ask no more
 		return Task{ID: r.task.ID, Context: r.task.Context, Decision: d}, nil
 	}
 	return t, err
 }
 
 // Task shows a task to the grant that began it, or to one that may act on its intent.
-func (a Admitter) Task(ctx context.Context, grant *kernel.Grant, id string) (t Task, err error) {
+func (a Engine) Task(ctx context.Context, grant *kernel.Grant, id string) (t Task, err error) {
 	var i *kernel.Intent
-	err = a.viewInTurn(ctx, func(tx *store.Tx) error {
-		if why := tx.Grant(grant.ID).Lapsed(tx.Now()); why != nil {
-			return kernel.Deny(kernel.Unknown, "%s", why[0].Message)
+	err = a.viewWithSlot(ctx, func(tx *store.Tx) error {
+		if why := tx.Grant(grant.ID).CheckActive(tx.Now()); why != nil {
+			return kernel.Deny(kernel.Unauthenticated, "%s", why[0].Message)
 		}
 		kept := tx.Task(id)
 		if kept != nil {
-			t, i = task(tx, grant, kept)
+			t, i = loadTask(tx, grant, kept)
 		}
-		if kept == nil || kept.Grant != grant.ID && (i == nil || kernel.Sees(grant, i) != kernel.Own) {
+		if kept == nil || kept.Grant != grant.ID && (i == nil || kernel.VisibilityTo(grant, i) != kernel.AgentVisible) {
 			return kernel.Deny(kernel.NotFound, "there is no task %.60q", id)
 		}
 		return nil
@@ -63,23 +63,23 @@ func (a Admitter) Task(ctx context.Context, grant *kernel.Grant, id string) (t T
 	if err != nil || i == nil {
 		return t, err
 	}
-	return t, a.tell(ctx, i, grant.Requestor)
+	return t, a.markOutcomeDelivered(ctx, i, grant.Requestor)
 }
 
-func task(tx *store.Tx, grant *kernel.Grant, kept *store.Task) (t Task, i *kernel.Intent) {
-	keyed := tx.Keyed(kept.Grant, taskKey(kept.ID))
+func loadTask(tx *store.Tx, grant *kernel.Grant, kept *store.Task) (t Task, i *kernel.Intent) {
+	keyed := tx.IdempotencyRecord(kept.Grant, taskKey(kept.ID))
 	if t = (Task{kept.ID, kept.Context, keyed.Decision, kept.At}); keyed.Intent != "" {
 		i = tx.Intent(keyed.Intent)
-		t.Intent, t.Since = kernel.View(i, kernel.Sees(grant, i)), i.Since
+		t.Intent, t.Since = kernel.View(i, kernel.VisibilityTo(grant, i)), i.Since
 	}
 	return t, i
 }
 
-// Tasks gives the newest tasks that a grant has begun, in one context or in all.
-func (a Admitter) Tasks(ctx context.Context, grant *kernel.Grant, conversation string) (all []Task, err error) {
-	err = a.viewInTurn(ctx, func(tx *store.Tx) error {
+// ListTasks gives the newest tasks that a grant has begun, in one context or in all.
+func (a Engine) ListTasks(ctx context.Context, grant *kernel.Grant, conversation string) (all []Task, err error) {
+	err = a.viewWithSlot(ctx, func(tx *store.Tx) error {
 		for _, kept := range tx.Tasks(grant.ID, conversation, MaxListedTasks) {
-			t, _ := task(tx, grant, kept)
+			t, _ := loadTask(tx, grant, kept)
 			all = append(all, t)
 		}
 		return nil
@@ -87,9 +87,9 @@ func (a Admitter) Tasks(ctx context.Context, grant *kernel.Grant, conversation s
 	return all, err
 }
 
-// NextOf is [Admitter.Task] once the task's intent has left the state that it was seen in, or the wait is over.
-func (a Admitter) NextOf(ctx context.Context, grant *kernel.Grant, seen Task, wait time.Duration) (Task, error) {
-	if _, err := a.await(ctx, a.InTurn, grant, seen.Intent.ID, wait, nil, func(i *kernel.Intent) bool { return i.State != seen.Intent.State }); err != nil {
+// WaitForTask is [Engine.Task] once the task's intent has left the state that it was seen in, or the wait is over.
+func (a Engine) WaitForTask(ctx context.Context, grant *kernel.Grant, seen Task, wait time.Duration) (Task, error) {
+	if _, err := a.awaitIntent(ctx, a.WithDBSlot, grant, seen.Intent.ID, wait, nil, func(i *kernel.Intent) bool { return i.State != seen.Intent.State }); err != nil {
 		return Task{}, err
 	}
 	return a.Task(ctx, grant, seen.ID)

@@ -20,9 +20,9 @@ func ProposalSize(p api.Proposal) int {
 	return size
 }
 
-// Abridge is what is recorded of a lapsed grant's proposal. A large one keeps its action, purpose, case and run,
+// TruncateProposal is what is recorded of a lapsed grant's proposal. A large one keeps its action, purpose, case and run,
 // and has a note for arguments. That is not JSON, so no decision or replay can take it for the real ones.
-func Abridge(p api.Proposal) api.Proposal {
+func TruncateProposal(p api.Proposal) api.Proposal {
 	size := ProposalSize(p)
 	if size <= MaxLapsedProposal {
 		return p
@@ -36,7 +36,7 @@ func Abridge(p api.Proposal) api.Proposal {
 
 // IsRetry reports whether the ruling only tells of an earlier intent: the proposal joined it, or was refused because it is done.
 func (r *Ruling) IsRetry() bool {
-	return r.Decision.Duplicate || has(r.Decision.Reasons, api.DoneBefore)
+	return r.Decision.Duplicate || hasCode(r.Decision.Reasons, api.DoneBefore)
 }
 
 // OmitProposal puts a note in the place of a retry's proposal in the record, and marks the event so that replay skips it.

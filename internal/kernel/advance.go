@@ -14,25 +14,25 @@ import (
 	"github.com/doorsill/doorsill/internal/release/policy"
 )
 
-// Advance is an approval given before its intent. Its JSON is what the store keeps, without the content.
-type Advance struct {
+// PreApproval is an approval given before its intent. Its JSON is what the store keeps, without the content.
+type PreApproval struct {
 	api.Advance
 	// Key stands for the contract, its destinations, the arguments and the requestor.
 	Key string `json:"key"`
 }
 
-func advanceKey(action *release.Action, normal contract.Normal, requestor string) string {
+func preApprovalKey(action *release.Action, normal contract.Normalized, requestor string) string {
 	like := Intent{Terms: Terms{Contract: action.Digest, Destinations: action.Destinations}, Normal: normal, Origin: Origin{Requestor: requestor}}
-	return like.AdvanceKey()
+	return like.PreApprovalKey()
 }
 
-// AdvanceKey is the key of the approvals in advance that fit a proposal like the intent's.
-func (i *Intent) AdvanceKey() string {
+// PreApprovalKey is the key of the approvals in advance that fit a proposal like the intent's.
+func (i *Intent) PreApprovalKey() string {
 	return canon.Digest("advance", []any{i.Terms.Contract, i.Terms.Destinations, i.Normal.ArgsDigest, i.Origin.Requestor})
 }
 
-// quorumsOf is all the approvals that an action may need.
-func quorumsOf(action *release.Action) (all []api.Quorum) {
+// possibleQuorums is all the approvals that an action may need.
+func possibleQuorums(action *release.Action) (all []api.Quorum) {
 	for _, rule := range action.Policy.Rules {
 		if rule.Then == policy.Approve {
 			all = append(all, rule.Quorum)
@@ -42,13 +42,13 @@ func quorumsOf(action *release.Action) (all []api.Quorum) {
 		all = append(all, service.Quorum)
 	}
 	if action.AlwaysApprove {
-		all = append(all, policy.Always)
+		all = append(all, policy.AlwaysApprove)
 	}
 	return all
 }
 
-// ApproveInAdvance takes a person's yes to exact arguments. It refuses one that could never count.
-func ApproveInAdvance(rel *release.Release, p api.Person, asked api.NewAdvance, id string, now time.Time) (*Advance, Event, error) {
+// NewPreApproval takes a person's yes to exact arguments. It refuses one that could never count.
+func NewPreApproval(rel *release.Release, p api.Person, asked api.NewAdvance, id string, now time.Time) (*PreApproval, Event, error) {
 	action := rel.Actions[asked.Action]
 	if action == nil {
 		return nil, Event{}, Deny(Invalid, "there is no action %.100q; %s", asked.Action, yamlfile.Suggest(asked.Action, canon.Keys(rel.Actions)))
@@ -57,12 +57,12 @@ func ApproveInAdvance(rel *release.Release, p api.Person, asked api.NewAdvance, 
 	if err != nil {
 		return nil, Event{}, Deny(Invalid, "args cannot be read: %v", err)
 	}
-	normal, faults := action.Normalise(args, asked.Requestor)
+	normal, faults := action.Normalize(args, asked.Requestor)
 	var longest api.Duration
 	var signing bool
-	for _, q := range quorumsOf(action) {
+	for _, q := range possibleQuorums(action) {
 		switch {
-		case !(&Intent{Origin: Origin{Requestor: asked.Requestor}}).counts(q, p.ID, p.Roles):
+		case !(&Intent{Origin: Origin{Requestor: asked.Requestor}}).canApprove(q, p.ID, p.Roles):
 		case q.Passkey:
 			signing = true
 		default:
@@ -70,7 +70,7 @@ func ApproveInAdvance(rel *release.Release, p api.Person, asked api.NewAdvance, 
 		}
 	}
 	switch {
-	case action.Effect == contract.Read || quorumsOf(action) == nil:
+	case action.Effect == contract.Read || possibleQuorums(action) == nil:
 		err = Deny(Conflict, "%s never needs approval", action.Name)
 	case longest == 0 && signing:
 		err = Deny(Forbidden, "your approval of %s takes a passkey, which signs one intent and so nothing in advance; use `doorsill console` once it is proposed", action.Name)
@@ -84,12 +84,12 @@ func ApproveInAdvance(rel *release.Release, p api.Person, asked api.NewAdvance, 
 	if err != nil {
 		return nil, Event{}, err
 	}
-	a := &Advance{Key: advanceKey(action, normal, asked.Requestor), Advance: api.Advance{
+	a := &PreApproval{Key: preApprovalKey(action, normal, asked.Requestor), Advance: api.Advance{
 		ID: id, Action: action.Name, Requestor: asked.Requestor, StateHash: asked.StateHash,
 		By: p.ID, Roles: p.Roles, At: now, ExpiresAt: now.Add(time.Duration(asked.Expires)),
 	}}
 	return a, Event{
-		Type: evidence.AdvanceGiven, Subject: id, Story: &Story{Action: action.Name, Requestor: a.Requestor, Standing: Unlisted},
+		Type: evidence.AdvanceGiven, Subject: id, Search: &SearchEntry{Action: action.Name, Requestor: a.Requestor, Status: Unlisted},
 		Data: canon.Object{
 			"by": p.ID, "roles": p.Roles, "action": action.Name, "contract": action.Digest, "requestor": a.Requestor, "expires": a.ExpiresAt.Format(time.RFC3339Nano),
 		},
@@ -97,42 +97,42 @@ func ApproveInAdvance(rel *release.Release, p api.Person, asked api.NewAdvance, 
 	}, nil
 }
 
-// Owned checks that a person may withdraw it.
-func (a Advance) Owned(p api.Person) error {
-	if p.ID != a.By && !holds(p, AdminRole) {
+// AuthorizeWithdraw checks that a person may withdraw it.
+func (a PreApproval) AuthorizeWithdraw(p api.Person) error {
+	if p.ID != a.By && !hasRole(p, AdminRole) {
 		return Deny(Forbidden, "only %s or an admin may withdraw it", a.By)
 	}
 	return nil
 }
 
 // Withdraw ends an approval that has not been used.
-func (a Advance) Withdraw(by string, now time.Time) (*Advance, Event, error) {
+func (a PreApproval) Withdraw(by string, now time.Time) (*PreApproval, Event, error) {
 	switch {
 	case a.UsedBy != "":
 		return nil, Event{}, Deny(Conflict, "it has been used by %s; take it back there, or reject that", a.UsedBy)
 	case !a.WithdrawnAt.IsZero():
-		return nil, Event{}, Deny(Conflict, "it was withdrawn at %s", stamp(a.WithdrawnAt))
+		return nil, Event{}, Deny(Conflict, "it was withdrawn at %s", formatTime(a.WithdrawnAt))
 	}
 	a.WithdrawnAt = now
 	return &a, Event{Type: evidence.AdvanceWithdrawn, Subject: a.ID, Data: canon.Object{"by": by}}, nil
 }
 
-// takeUp gives a new intent those approvals in advance that bring it nearer to its quorums, and no others.
-func (i *Intent) takeUp(rel *release.Release, facts Facts) (used []*Advance) {
+// applyPreApprovals gives a new intent those approvals in advance that bring it nearer to its quorums, and no others.
+func (i *Intent) applyPreApprovals(rel *release.Release, facts Facts) (used []*PreApproval) {
 	lacking := func() (count int) {
-		for _, q := range i.short(rel, facts.Roles, facts.Now) {
+		for _, q := range i.unmetQuorums(rel, facts.Roles, facts.Now) {
 			count += q.Count
 		}
 		return count
 	}
-	for _, a := range facts.Advances {
+	for _, a := range facts.PreApprovals {
 		if a.StateHash != "" && !i.hasStateHash(rel.Actions[i.Terms.Action], a.StateHash) || slices.Contains(i.Approvers(), a.By) {
 			continue
 		}
 		before := lacking()
 		i.Approvals = append(i.Approvals, api.Approval{By: a.By, Roles: a.Roles, At: a.At, Digest: i.Digest(), Advance: a.ID, Until: a.ExpiresAt})
 		if lacking() == before {
-			i.dropApproval(a.By)
+			i.removeApproval(a.By)
 			continue
 		}
 		spent := *a

@@ -13,29 +13,29 @@ import (
 )
 
 // consult adds to a whole reading what the action's policy services hold against going on.
-func (r *Reading) consult(action *release.Action, o Origin, normal contract.Normal, facts Facts, call contract.Caller) *Reading {
-	if !r.Whole || action.Policy.Services == nil {
+func (r *Reading) consult(action *release.Action, o Origin, normal contract.Normalized, facts Facts, call contract.Caller) *Reading {
+	if !r.Complete || action.Policy.Services == nil {
 		return r
 	}
-	question, answers := r.withoutSecrets(question(action, o, normal, facts, r), normal), map[string]Answer{}
+	question, answers := r.redactQuestion(policyQuestion(action, o, normal, facts, r), normal), map[string]ServiceAnswer{}
 	call = call.Collecting(&r.Secrets)
 	for _, service := range action.Policy.Services {
 		advice, err := service.Ask(question, call)
-		if answers[service.Name] = (Answer{Then: advice.Then, Message: advice.Message}); err != nil {
-			answers[service.Name] = Answer{Message: err.Error(), Unavailable: errors.Is(err, policy.ErrUnavailable)}
+		if answers[service.Name] = (ServiceAnswer{Then: advice.Then, Message: advice.Message}); err != nil {
+			answers[service.Name] = ServiceAnswer{Message: err.Error(), Unavailable: errors.Is(err, policy.ErrUnavailable)}
 		}
 	}
-	return r.heed(action, o, answers)
+	return r.applyServiceAnswers(action, o, answers)
 }
 
-// Answer is what came of asking a policy service. Without Then, Message says why nothing did.
-type Answer struct {
+// ServiceAnswer is what came of asking a policy service. Without Then, Message says why nothing did.
+type ServiceAnswer struct {
 	Then        string `json:"then,omitempty"`
 	Message     string `json:"message,omitempty"`
 	Unavailable bool   `json:"unavailable,omitzero"`
 }
 
-func (r *Reading) heed(action *release.Action, asked Origin, answers map[string]Answer) *Reading {
+func (r *Reading) applyServiceAnswers(action *release.Action, asked Origin, answers map[string]ServiceAnswer) *Reading {
 	r.Advice, r.Asked, r.answers = map[string]string{}, &asked, answers
 	for _, service := range action.Policy.Services {
 		advice := answers[service.Name]
@@ -48,29 +48,29 @@ func (r *Reading) heed(action *release.Action, asked Origin, answers map[string]
 			r.Reasons = append(r.Reasons, reason(api.PolicyBlocked, "rule %s asks for approval, which a read cannot wait for", service.Name))
 		case advice.Then == policy.Approve:
 			if r.Quorums = append(r.Quorums, service.Quorum); advice.Message != "" {
-				r.Remarks = append(r.Remarks, service.Name+remark(advice.Message))
+				r.Remarks = append(r.Remarks, service.Name+messageSuffix(advice.Message))
 			}
 		default:
-			r.Reasons = append(r.Reasons, objection(service.Name, advice.Then, advice.Message)...)
+			r.Reasons = append(r.Reasons, verdictReasons(service.Name, advice.Then, advice.Message)...)
 		}
 	}
 	return r
 }
 
-func objection(rule, then, message string) []api.Reason {
+func verdictReasons(rule, then, message string) []api.Reason {
 	switch then {
 	case policy.Allow:
 		return nil
 	case policy.Block:
-		return []api.Reason{reason(api.PolicyBlocked, "rule %s blocks it%s", rule, remark(message))}
+		return []api.Reason{reason(api.PolicyBlocked, "rule %s blocks it%s", rule, messageSuffix(message))}
 	case policy.Pause:
-		return []api.Reason{reason(api.PolicyPaused, "rule %s pauses it%s", rule, remark(message))}
+		return []api.Reason{reason(api.PolicyPaused, "rule %s pauses it%s", rule, messageSuffix(message))}
 	}
 	return []api.Reason{reason(api.PolicyError, "rule %s has the unknown verdict %.40q", rule, then)}
 }
 
-// question is a proposal as an AuthZEN evaluation request.
-func question(action *release.Action, o Origin, normal contract.Normal, facts Facts, r *Reading) canon.Object {
+// policyQuestion is a proposal as an AuthZEN evaluation request.
+func policyQuestion(action *release.Action, o Origin, normal contract.Normalized, facts Facts, r *Reading) canon.Object {
 	kind, id := "action", action.Name
 	if len(normal.Resources) > 0 {
 		kind, id = "resource", normal.Resources[0]

@@ -8,14 +8,14 @@ import (
 	"github.com/doorsill/doorsill/internal/base/canon"
 )
 
-// Alike reports whether two decisions of one proposal come to the same: the verdict, the reason codes and
+// SameOutcome reports whether two decisions of one proposal come to the same: the verdict, the reason codes and
 // the approvals that are needed. The order of those and the names of rules make no difference to what happens.
-func Alike(a, b api.Ruled) bool {
+func SameOutcome(a, b api.Ruled) bool {
 	set := func(r api.Ruled) []api.Code { return canon.Distinct(r.Reasons) }
-	return a.Decision == b.Decision && a.Duplicate == b.Duplicate && slices.Equal(set(a), set(b)) && bytes.Equal(asked(a.Quorums), asked(b.Quorums))
+	return a.Decision == b.Decision && a.Duplicate == b.Duplicate && slices.Equal(set(a), set(b)) && bytes.Equal(encodeQuorums(a.Quorums), encodeQuorums(b.Quorums))
 }
 
-func asked(quorums []api.Quorum) []byte {
+func encodeQuorums(quorums []api.Quorum) []byte {
 	var all []any
 	for _, q := range quorums {
 		q.Rule = ""

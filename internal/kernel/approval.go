@@ -24,8 +24,8 @@ func (i *Intent) Approvers() (people []string) {
 	return people
 }
 
-// counts reports whether a person's word counts towards a quorum. One that names no role takes anyone but an auditor.
-func (i *Intent) counts(q api.Quorum, person string, roles []string) bool {
+// canApprove reports whether a person's word counts towards a quorum. One that names no role takes anyone but an auditor.
+func (i *Intent) canApprove(q api.Quorum, person string, roles []string) bool {
 	if person == i.Origin.Agent || identity.SamePerson(person, i.Origin.Requestor) && !q.Self {
 		return false
 	}
@@ -35,20 +35,20 @@ func (i *Intent) counts(q api.Quorum, person string, roles []string) bool {
 	return person != Admin && slices.Contains(roles, q.Role)
 }
 
-// short lists the quorums that are not met, each with the count that it lacks.
+// unmetQuorums lists the quorums that are not met, each with the count that it lacks.
 // An approval counts while its giver is enrolled in the role that they gave it in, it is for the
 // present digest, and it has not expired by now. Where a passkey is asked for, it counts while the release lists its key.
-func (i *Intent) short(rel *release.Release, roles map[string][]string, now time.Time) (unmet []api.Quorum) {
+func (i *Intent) unmetQuorums(rel *release.Release, roles map[string][]string, now time.Time) (unmet []api.Quorum) {
 	for _, q := range i.Quorums {
 		digest := i.Digest()
 		var counted []string
 		for _, a := range i.Approvals {
 			held, enrolled := roles[a.By]
 			twice := slices.ContainsFunc(counted, func(by string) bool { return identity.SamePerson(by, a.By) })
-			if twice || q.Passkey && !signed(rel, a) {
+			if twice || q.Passkey && !hasListedPasskey(rel, a) {
 				continue
 			}
-			if enrolled && i.counts(q, a.By, held) && i.counts(q, a.By, a.Roles) && a.Digest == digest && now.Before(soonest(a.Until, a.At.Add(time.Duration(q.Expires)))) {
+			if enrolled && i.canApprove(q, a.By, held) && i.canApprove(q, a.By, a.Roles) && a.Digest == digest && now.Before(earliest(a.Until, a.At.Add(time.Duration(q.Expires)))) {
 				q.Count--
 				counted = append(counted, a.By)
 			}
@@ -60,9 +60,9 @@ func (i *Intent) short(rel *release.Release, roles map[string][]string, now time
 	return unmet
 }
 
-// Approved reports whether its approvals meet its quorums.
-func (i *Intent) Approved(rel *release.Release, facts Facts) bool {
-	return len(i.short(rel, facts.Roles, facts.Now)) == 0
+// IsApproved reports whether its approvals meet its quorums.
+func (i *Intent) IsApproved(rel *release.Release, facts Facts) bool {
+	return len(i.unmetQuorums(rel, facts.Roles, facts.Now)) == 0
 }
 
 func approvalsNeeded(quorums []api.Quorum) (why []api.Reason) {
@@ -82,15 +82,15 @@ func approvalsNeeded(quorums []api.Quorum) (why []api.Reason) {
 	return why
 }
 
-// hear checks that a person may give an opinion of the intent as it stands.
-func (i *Intent) hear(p api.Person, opinion api.Opinion) error {
-	counts := func(q api.Quorum) bool { return i.counts(q, p.ID, p.Roles) }
+// checkOpinion checks that a person may give an opinion of the intent as it stands.
+func (i *Intent) checkOpinion(p api.Person, opinion api.Opinion) error {
+	counts := func(q api.Quorum) bool { return i.canApprove(q, p.ID, p.Roles) }
 	switch {
 	case len(i.Quorums) == 0:
 		return Deny(Conflict, "%s needs no approval, and is %s", i.ID, i.State)
 	case !slices.ContainsFunc(i.Quorums, counts) && identity.SamePerson(p.ID, i.Origin.Requestor):
 		return Deny(Forbidden, "%s asked for this, so someone else must approve it", p.ID)
-	case !slices.ContainsFunc(i.Quorums, counts) && holds(p, AuditorRole):
+	case !slices.ContainsFunc(i.Quorums, counts) && hasRole(p, AuditorRole):
 		return Deny(Forbidden, "%s is an auditor, who can approve only under a rule that names one of their roles", p.ID)
 	case !slices.ContainsFunc(i.Quorums, counts):
 		var roles []string
@@ -109,36 +109,36 @@ func (i *Intent) hear(p api.Person, opinion api.Opinion) error {
 func Approve(before *Intent, p api.Person, opinion api.Opinion, rel *release.Release, facts Facts) (*Change, error) {
 	c := tick(before, facts.Now)
 	i := c.Intent
-	if err := i.hear(p, opinion); err != nil {
+	if err := i.checkOpinion(p, opinion); err != nil {
 		return nil, err
 	}
 	again := opinion.Passkey == nil && i.State != api.AwaitingApproval && slices.Contains(i.Approvers(), p.ID)
 	switch {
-	case !i.State.Void() && (again || i.repeats(rel, p.ID, opinion.Passkey)):
-		return c.done(), nil // a retry, which must not make a signed approval last longer
+	case !i.State.Void() && (again || i.isRepeatedAssertion(rel, p.ID, opinion.Passkey)):
+		return c.finish(), nil // a retry, which must not make a signed approval last longer
 	case i.State != api.AwaitingApproval:
 		return nil, Deny(Conflict, "%s is %s, not waiting for approval", i.ID, i.State)
 	}
-	if err := i.Unchanged(opinion.Revision); err != nil {
+	if err := i.CheckRevision(opinion.Revision); err != nil {
 		return nil, err
 	}
-	signature, err := i.sign(rel, p, opinion.Passkey)
+	signature, err := i.acceptAssertion(rel, p, opinion.Passkey)
 	if err != nil {
 		return nil, err
 	}
-	i.dropApproval(p.ID)
+	i.removeApproval(p.ID)
 	i.Approvals = append(i.Approvals, api.Approval{By: p.ID, Roles: p.Roles, At: facts.Now, Digest: opinion.Digest, Note: opinion.Note, Passkey: signature.Fingerprint()})
-	if short := i.short(rel, facts.Roles, facts.Now); len(short) > 0 {
-		c.move(api.AwaitingApproval, approvalsNeeded(short)...)
+	if short := i.unmetQuorums(rel, facts.Roles, facts.Now); len(short) > 0 {
+		c.transition(api.AwaitingApproval, approvalsNeeded(short)...)
 	} else {
-		c.move(api.Queued)
+		c.transition(api.Queued)
 	}
 	data := canon.Object{"by": p.ID, "roles": p.Roles, "digest": opinion.Digest}
 	if signature != nil {
 		data["passkey"] = signature
 	}
 	c.record(evidence.ApprovalGiven, data, canon.Object{"note": opinion.Note})
-	return c.done(), nil
+	return c.finish(), nil
 }
 
 // approvalBy is zero if the person has given none.
@@ -149,7 +149,7 @@ func (i *Intent) approvalBy(person string) (given api.Approval) {
 	return given
 }
 
-func (i *Intent) dropApproval(person string) {
+func (i *Intent) removeApproval(person string) {
 	i.Approvals = slices.DeleteFunc(i.Approvals, func(a api.Approval) bool { return a.By == person })
 }
 
@@ -157,18 +157,18 @@ func (i *Intent) dropApproval(person string) {
 func Reject(before *Intent, p api.Person, opinion api.Opinion, now time.Time) (*Change, error) {
 	c := tick(before, now)
 	i := c.Intent
-	if err := i.hear(p, opinion); err != nil {
+	if err := i.checkOpinion(p, opinion); err != nil {
 		return nil, err
 	}
-	if !i.waiting() {
+	if !i.isWaiting() {
 		return nil, Deny(Conflict, "%s is %s, so it is too late to reject it", i.ID, i.State)
 	}
-	if err := i.Unchanged(opinion.Revision); err != nil {
+	if err := i.CheckRevision(opinion.Revision); err != nil {
 		return nil, err
 	}
-	c.end(reason(api.ApprovalRejected, "%s rejected it%s", p.ID, remark(opinion.Note)))
+	c.closeWithoutEffect(reason(api.ApprovalRejected, "%s rejected it%s", p.ID, messageSuffix(opinion.Note)))
 	c.record(evidence.ApprovalRefused, canon.Object{"by": p.ID, "roles": p.Roles, "digest": opinion.Digest}, canon.Object{"note": opinion.Note})
-	return c.done(), nil
+	return c.finish(), nil
 }
 
 // RevokeApproval takes an approver's yes back. What has been sent stays sent, but
@@ -182,15 +182,15 @@ func RevokeApproval(before *Intent, approver, by string, rel *release.Release, f
 	case !i.State.Open():
 		return nil, Deny(Conflict, "%s is %s, so it is too late to take the approval back", i.ID, i.State)
 	}
-	i.dropApproval(approver)
-	if short := i.short(rel, facts.Roles, facts.Now); i.waiting() && len(short) > 0 {
-		c.move(api.AwaitingApproval, approvalsNeeded(short)...)
+	i.removeApproval(approver)
+	if short := i.unmetQuorums(rel, facts.Roles, facts.Now); i.isWaiting() && len(short) > 0 {
+		c.transition(api.AwaitingApproval, approvalsNeeded(short)...)
 	}
 	c.record(evidence.ApprovalRevoked, canon.Object{"by": by, "approver": approver}, nil)
-	return c.done(), nil
+	return c.finish(), nil
 }
 
-// Unapproved says which approvals the intent still lacks.
-func (i *Intent) Unapproved(rel *release.Release, facts Facts) []api.Reason {
-	return approvalsNeeded(i.short(rel, facts.Roles, facts.Now))
+// MissingApprovals says which approvals the intent still lacks.
+func (i *Intent) MissingApprovals(rel *release.Release, facts Facts) []api.Reason {
+	return approvalsNeeded(i.unmetQuorums(rel, facts.Roles, facts.Now))
 }

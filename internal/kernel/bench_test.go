@@ -15,8 +15,8 @@ import (
 	"github.com/doorsill/doorsill/internal/release"
 )
 
-// decider normalises and decides one payment under so many rules, through the gate.
-func decider(tb testing.TB, rules int) func() *kernel.Ruling {
+// newDecideFunc normalises and decides one payment under so many rules, through the gate.
+func newDecideFunc(tb testing.TB, rules int) func() *kernel.Ruling {
 	w := &world{document: parseYAML(string(must(os.ReadFile("testdata/release.yaml")))).(canon.Object)}
 	conditions := []string{
 		`args.amount > money("%d000 GBP")`,
@@ -37,10 +37,10 @@ func decider(tb testing.TB, rules int) func() *kernel.Ruling {
 	facts := kernel.Facts{Now: now, Grants: []*kernel.Grant{grant}, Roles: map[string][]string{"person:clerk": {"clerk", "staff"}}}
 	proposal := api.Proposal{Action: "pay", Args: []byte(`{"invoice": "A", "amount": {"currency": "GBP", "value": "500.00"}}`)}
 	reading := kernel.Prepare(r, grant, proposal).Read(facts, func(string, canon.Object) connector.Outcome {
-		return answer(200, canon.Object{"status": "approved", "version": 31})
+		return httpOutcome(200, canon.Object{"status": "approved", "version": 31})
 	}, nil)
 	return func() *kernel.Ruling {
-		ruling := kernel.Decide(kernel.Prepare(r, grant, proposal), facts, reading, kernel.Means{Candidate: "cand_1", Intent: "int_1", Key: "key", Sender: true})
+		ruling := kernel.Decide(kernel.Prepare(r, grant, proposal), facts, reading, kernel.DecideParams{Candidate: "cand_1", Intent: "int_1", Key: "key", SendNow: true})
 		if ruling.Change == nil || ruling.Change.Order == nil {
 			tb.Fatalf("it did not pass: %v", ruling.Decision)
 		}
@@ -49,19 +49,19 @@ func decider(tb testing.TB, rules int) func() *kernel.Ruling {
 }
 
 func BenchmarkDecideWith100Rules(b *testing.B) {
-	decide := decider(b, 100)
+	decide := newDecideFunc(b, 100)
 	for b.Loop() {
 		decide()
 	}
 }
 
-func TestEqualInputsGiveEqualBytes(t *testing.T) {
+func TestDecideIsDeterministic(t *testing.T) {
 	bytes := func(r *kernel.Ruling) []byte {
 		return canon.Bytes([]any{r.Decision, r.Events, r.Change.Intent, r.Change.Events, r.Change.Order})
 	}
-	first := bytes(decider(t, 10)())
+	first := bytes(newDecideFunc(t, 10)())
 	for range 5 {
-		if again := bytes(decider(t, 10)()); !reflect.DeepEqual(first, again) {
+		if again := bytes(newDecideFunc(t, 10)()); !reflect.DeepEqual(first, again) {
 			t.Fatalf("two loads of one release decided differently:\n%s\n%s", first, again)
 		}
 	}

@@ -18,7 +18,7 @@ type Candidate struct {
 	Proposal api.Proposal
 	// Action is nil if the release has no such action, or the grant does not offer it.
 	Action *release.Action
-	Normal contract.Normal
+	Normal contract.Normalized
 	// Undoes is the intent that it compensates, if any.
 	Undoes *Intent
 
@@ -26,8 +26,8 @@ type Candidate struct {
 	grant    *Grant
 	origin   Origin
 	refusals []api.Reason
-	// locating says that it only reads state, so it may lack arguments.
-	locating bool
+	// stateOnly says that it only reads state, so it may lack arguments.
+	stateOnly bool
 }
 
 // Catalogue lists the actions that a grant is offered.
@@ -51,7 +51,7 @@ func Prepare(rel *release.Release, grant *Grant, p api.Proposal) *Candidate {
 }
 
 func prepare(rel *release.Release, grant *Grant, p api.Proposal, locating bool) *Candidate {
-	c := &Candidate{Proposal: p, locating: locating, release: rel.Digest, grant: grant, origin: originOf(grant, p)}
+	c := &Candidate{Proposal: p, stateOnly: locating, release: rel.Digest, grant: grant, origin: originOf(grant, p)}
 	if p.Action == "" {
 		c.refusals = []api.Reason{reason(api.UnknownAction, "the proposal names no action, and words alone are not acted on")}
 		return c
@@ -66,17 +66,17 @@ func prepare(rel *release.Release, grant *Grant, p api.Proposal, locating bool) 
 		return c
 	}
 	var faults []string
-	normalise := c.Action.Normalise
+	normalise := c.Action.Normalize
 	if locating {
 		normalise = c.Action.Locate
 	}
 	if c.Normal, faults = normalise(args, grant.Requestor); faults != nil {
 		c.refusals = reasons(api.InvalidArguments, faults)
 	} else {
-		c.refusals = append(grant.outside(c.Normal.Resources), grant.unfit(p.Action, c.Normal.Args, locating)...)
+		c.refusals = append(grant.checkResources(c.Normal.Resources), grant.checkArgs(p.Action, c.Normal.Args, locating)...)
 	}
 	if !locating { // before anything of that case is read
-		c.refusals = append(c.refusals, grant.elsewhere(p.Case)...)
+		c.refusals = append(c.refusals, grant.checkCase(p.Case)...)
 	}
 	return c
 }
@@ -88,8 +88,8 @@ func parseArgs(raw []byte) (any, error) {
 	return canon.Parse(raw)
 }
 
-// Compensate prepares the candidate that undoes an intent, which was made under that contract.
-func Compensate(rel *release.Release, grant *Grant, original *Intent, under *contract.Contract, trace Origin, now time.Time) (*Candidate, error) {
+// PrepareCompensation prepares the candidate that undoes an intent, which was made under that contract.
+func PrepareCompensation(rel *release.Release, grant *Grant, original *Intent, under *contract.Contract, trace Origin, now time.Time) (*Candidate, error) {
 	switch {
 	case under.Compensation == nil:
 		return nil, Deny(Conflict, "%s cannot be undone: its contract has no compensate", original.Terms.Action)
@@ -111,7 +111,7 @@ func Compensate(rel *release.Release, grant *Grant, original *Intent, under *con
 	})
 }
 
-// PrepareUndo is [Prepare] for the proposal that [Compensate] made.
+// PrepareUndo is [Prepare] for the proposal that [PrepareCompensation] made.
 func PrepareUndo(rel *release.Release, grant *Grant, original *Intent, p api.Proposal) (*Candidate, error) {
 	c := prepare(rel, grant, p, false)
 	if c.Action != nil && c.Action.Effect == contract.Read {
@@ -123,7 +123,7 @@ func PrepareUndo(rel *release.Release, grant *Grant, original *Intent, p api.Pro
 
 // Refusals is what ends the candidate before any state is read or intent revealed.
 func (c *Candidate) Refusals(facts Facts) []api.Reason {
-	if why := lapsed(facts.Grants, facts.Now); why != nil {
+	if why := checkGrantsActive(facts.Grants, facts.Now); why != nil {
 		return why
 	}
 	return c.refusals
@@ -133,11 +133,11 @@ func (c *Candidate) Refusals(facts Facts) []api.Reason {
 func (c *Candidate) Digest() string {
 	asked := c.Proposal
 	asked.Args, asked.Traceparent, asked.Tracestate = nil, "", "" // a retry has a trace of its own
-	return canon.Digest("request", []any{asked, c.proposed()})
+	return canon.Digest("request", []any{asked, c.rawArgs()})
 }
 
-// proposed is the arguments as they came: their value, or their text if they cannot be read.
-func (c *Candidate) proposed() any {
+// rawArgs is the arguments as they came: their value, or their text if they cannot be read.
+func (c *Candidate) rawArgs() any {
 	args, err := parseArgs(c.Proposal.Args)
 	if err != nil {
 		return string(c.Proposal.Args)
@@ -145,13 +145,13 @@ func (c *Candidate) proposed() any {
 	return args
 }
 
-// Wants names the facts that [Decide] needs, given the reading if there is one yet.
-func (c *Candidate) Wants(reading *Reading) Wants {
+// FactQuery names the facts that [Decide] needs, given the reading if there is one yet.
+func (c *Candidate) FactQuery(reading *Reading) FactQuery {
 	if c.refusals != nil {
-		return Wants{Grant: c.grant.ID, Run: c.runWants()}
+		return FactQuery{Grant: c.grant.ID, Run: c.runQuery()}
 	}
-	w := wants(c.Action, c.origin, c.Normal, reading)
-	if w.Run = c.runWants(); c.Action.Effect != contract.Read {
+	w := assessmentQuery(c.Action, c.origin, c.Normal, reading)
+	if w.Run = c.runQuery(); c.Action.Effect != contract.Read {
 		w.Consequence, w.RepeatOf, w.Halts = c.Normal.Consequence, c.Proposal.RepeatOf, reading != nil
 		w.FormerConsequence = c.formerConsequence()
 		w.Sequence = sequenceOf(c.grant.Requestor, c.Action.Execute.Connector(), c.Action.Recovery, false)
@@ -159,10 +159,10 @@ func (c *Candidate) Wants(reading *Reading) Wants {
 	if c.Undoes != nil {
 		w.Undoes, w.Claims = c.Undoes.ID, len(c.Action.Claims) > 0
 	}
-	if reading != nil && quorumsOf(c.Action) != nil {
-		w.Advance = advanceKey(c.Action, c.Normal, c.grant.Requestor)
+	if reading != nil && possibleQuorums(c.Action) != nil {
+		w.PreApprovalKey = preApprovalKey(c.Action, c.Normal, c.grant.Requestor)
 	}
-	if reading != nil && c.stale(reading) {
+	if reading != nil && c.hasStaleStateHash(reading) {
 		w.StateHash = c.Proposal.StateHash
 	}
 	if reading != nil && c.Proposal.SinceLastRead && c.Proposal.StateHash == "" && (c.Action.Effect != contract.Read || slices.Contains(c.Action.Needs, "state_hash")) {
@@ -171,20 +171,20 @@ func (c *Candidate) Wants(reading *Reading) Wants {
 	return w
 }
 
-func (c *Candidate) stale(r *Reading) bool {
-	return r.Whole && c.Proposal.StateHash != "" && c.Proposal.StateHash != r.StateHash(c.Action, c.Normal.Resources)
+func (c *Candidate) hasStaleStateHash(r *Reading) bool {
+	return r.Complete && c.Proposal.StateHash != "" && c.Proposal.StateHash != r.StateHash(c.Action, c.Normal.Resources)
 }
 
 // Read makes the candidate's reads. The facts must be from before it.
 func (c *Candidate) Read(facts Facts, call contract.Caller, undo *Undo) *Reading {
 	r := read(c.Action, c.origin.subject(c.Normal.Args, nil), facts, call, undo)
-	if c.locating {
+	if c.stateOnly {
 		return r
 	}
-	return r.consult(c.Action, c.within(facts), c.Normal, facts, call)
+	return r.consult(c.Action, c.resolveOrigin(facts), c.Normal, facts, call)
 }
 
-func (c *Candidate) sensitive(r *Reading) (values []string) {
+func (c *Candidate) hiddenValues(r *Reading) (values []string) {
 	values = slices.Clone(c.secrets(r))
 	if c.Undoes != nil {
 		values = append(values, c.Undoes.Binding.Sensitive...)
@@ -198,7 +198,7 @@ func (c *Candidate) sensitive(r *Reading) (values []string) {
 	return append(values, c.Action.Sensitive(c.Normal.Args, r.Facts)...)
 }
 
-func (c *Candidate) event(id, subject string) Event {
+func (c *Candidate) recordedEvent(id, subject string) Event {
 	data := canon.Object{"candidate": id, "release": c.release, "grant": c.grant.ID, "requestor": c.grant.Requestor, "agent": c.grant.Agent}
 	if c.Action != nil {
 		data["action"] = c.Action.Name

@@ -12,29 +12,29 @@ import (
 // NoCase is the refusal of a case that is not on record, or not the caller's to know of.
 func NoCase(id string) error { return Deny(NotFound, "there is no case %.60q", id) }
 
-// Enters checks that a grant may work on the case in the facts for a purpose.
-func Enters(g *Grant, id, purpose string, facts Facts) error {
-	if facts.Case == nil || g.elsewhere(id) != nil {
+// AuthorizeCaseAccess checks that a grant may work on the case in the facts for a purpose.
+func AuthorizeCaseAccess(g *Grant, id, purpose string, facts Facts) error {
+	if facts.Case == nil || g.checkCase(id) != nil {
 		return NoCase(id)
 	}
-	if !g.serves(purpose) {
+	if !g.allowsPurpose(purpose) {
 		return Deny(Forbidden, "the grant is only for the purposes %q, not %q", g.Purposes, purpose)
 	}
 	return nil
 }
 
-// File is the case in the facts, with its claims and these of its intents, as a person sees it.
-func File(rules policy.Cases, v Purview, facts Facts, intents []*Intent) api.CaseFile {
-	return file(rules, facts, facts.Claims, intents, v.Sight)
+// CaseFileForPerson is the case in the facts, with its claims and these of its intents, as a person sees it.
+func CaseFileForPerson(rules policy.Cases, v ReadScope, facts Facts, intents []*Intent) api.CaseFile {
+	return buildCaseFile(rules, facts, facts.Claims, intents, v.Visibility)
 }
 
-func file(rules policy.Cases, facts Facts, claims []*api.CaseClaim, intents []*Intent, sight func(*Intent) Sight) api.CaseFile {
+func buildCaseFile(rules policy.Cases, facts Facts, claims []*api.CaseClaim, intents []*Intent, sight func(*Intent) Visibility) api.CaseFile {
 	f := api.CaseFile{Case: *facts.Case}
 	f.Next = rules.Next[f.Status]
 	for n, c := range claims {
 		f.Claims = append(f.Claims, *c)
 		for _, other := range claims[:n] {
-			if fields := disagreement(other, c, facts.Now); fields != nil {
+			if fields := conflictingFields(other, c, facts.Now); fields != nil {
 				f.Contradictions = append(f.Contradictions, api.Contradiction{Claims: []string{other.ID, c.ID}, Fields: fields[:min(len(fields), 10)]})
 			}
 		}
@@ -51,15 +51,15 @@ func file(rules policy.Cases, facts Facts, claims []*api.CaseClaim, intents []*I
 	return f
 }
 
-// Package is the case as one grant may have it for one purpose, and the event that says what it was given.
+// CaseFileForGrant is the case as one grant may have it for one purpose, and the event that says what it was given.
 // It has every open intent of the case, if only by id and state: a runtime must know what it inherits.
-func Package(rules policy.Cases, g *Grant, purpose string, facts Facts, intents []*Intent) (api.CaseFile, Event) {
-	eligible := slices.DeleteFunc(slices.Clone(facts.Claims), func(c *api.CaseClaim) bool { return unusable(c, purpose, facts.Now) != nil })
-	f := file(rules, facts, eligible, intents, func(i *Intent) Sight { return max(Sees(g, i), Glimpse) })
+func CaseFileForGrant(rules policy.Cases, g *Grant, purpose string, facts Facts, intents []*Intent) (api.CaseFile, Event) {
+	eligible := slices.DeleteFunc(slices.Clone(facts.Claims), func(c *api.CaseClaim) bool { return checkClaimUsable(c, purpose, facts.Now) != nil })
+	f := buildCaseFile(rules, facts, eligible, intents, func(i *Intent) Visibility { return max(VisibilityTo(g, i), StateOnly) })
 	f.Purpose = purpose
 	var shown []string
 	for n, c := range f.Claims {
-		if g.Cleared(c.Confidentiality) {
+		if g.HasClearance(c.Confidentiality) {
 			shown = append(shown, c.ID)
 			continue
 		}

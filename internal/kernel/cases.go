@@ -26,9 +26,9 @@ func derivedID(kind string, of any) string {
 	return kind + "_" + canon.Digest(kind, of)[len("sha256:"):][:32]
 }
 
-// Keeps checks that a person may change a case, which is nil if it is new, and add to it.
-func Keeps(p api.Person, c *api.Case) error {
-	if holds(p, AdminRole, CaseworkerRole) || c != nil && c.Owner == p.ID {
+// AuthorizeCaseUpdate checks that a person may change a case, which is nil if it is new, and add to it.
+func AuthorizeCaseUpdate(p api.Person, c *api.Case) error {
+	if hasRole(p, AdminRole, CaseworkerRole) || c != nil && c.Owner == p.ID {
 		return nil
 	}
 	return Deny(Forbidden, "this takes the role admin or caseworker, or the case's owner")
@@ -39,10 +39,10 @@ func UpdateCase(rules policy.Cases, id string, before *api.Case, last int64, p a
 	was := cmp.Or(before, &api.Case{Data: []byte("{}")})
 	c := &api.Case{ID: id, Version: last + 1, Status: u.Status, Owner: cmp.Or(u.Owner, was.Owner), Data: was.Data, UpdatedBy: p.ID, UpdatedAt: now}
 	next, known := rules.Next[was.Status] // a status that the release has dropped may be followed by any
-	err := Keeps(p, before)
+	err := AuthorizeCaseUpdate(p, before)
 	switch {
 	case err != nil:
-	case !identity.IsName(id):
+	case !identity.IsValidName(id):
 		err = Deny(Invalid, "a case's id has up to 200 ASCII characters without spaces")
 	case u.Version != nil && *u.Version != was.Version:
 		err = Deny(Conflict, "the case is at version %d, not %d; read it again", was.Version, *u.Version)
@@ -51,15 +51,15 @@ func UpdateCase(rules policy.Cases, id string, before *api.Case, last int64, p a
 	case known && u.Status != was.Status && !slices.Contains(next, u.Status):
 		err = Deny(Conflict, "the case is %s, which may be followed by %v, and not by %s", was.Status, next, u.Status)
 	case u.Data != nil:
-		if c.Data, err = bounded("data", u.Data); err == nil && c.Data[0] != '{' {
+		if c.Data, err = canonicalJSON("data", u.Data); err == nil && c.Data[0] != '{' {
 			err = Deny(Invalid, "data must be an object")
 		}
 	}
 	return c, Event{Type: evidence.CaseUpdated, Subject: CaseSubject(id), Data: canon.Object{"by": p.ID, "version": canon.Int(c.Version)}, Content: canon.Object{"case": c}}, err
 }
 
-// bounded is some JSON in its canonical form.
-func bounded(name string, raw []byte) ([]byte, error) {
+// canonicalJSON is some JSON in its canonical form.
+func canonicalJSON(name string, raw []byte) ([]byte, error) {
 	v, err := canon.Parse(raw)
 	if err != nil {
 		return nil, Deny(Invalid, "%s cannot be read: %v", name, err)
@@ -70,16 +70,16 @@ func bounded(name string, raw []byte) ([]byte, error) {
 	return raw, nil
 }
 
-// Compare says how two versions of a case differ.
-func Compare(from, to *api.Case) api.Comparison {
+// CompareCases says how two versions of a case differ.
+func CompareCases(from, to *api.Case) api.Comparison {
 	fields := func(c *api.Case) any {
 		return canon.Value(canon.Object{"status": c.Status, "owner": c.Owner, "data": c.Data})
 	}
-	return api.Comparison{From: from.Version, To: to.Version, Changes: append([]api.Difference{}, differences("", fields(from), fields(to))...)}
+	return api.Comparison{From: from.Version, To: to.Version, Changes: append([]api.Difference{}, diffValues("", fields(from), fields(to))...)}
 }
 
-// differences goes into objects, and takes any other value whole.
-func differences(path string, before, after any) (all []api.Difference) {
+// diffValues goes into objects, and takes any other value whole.
+func diffValues(path string, before, after any) (all []api.Difference) {
 	a, isObject := before.(canon.Object)
 	b, alsoObject := after.(canon.Object)
 	if !isObject || !alsoObject {
@@ -100,7 +100,7 @@ func differences(path string, before, after any) (all []api.Difference) {
 		case !is:
 			all = append(all, api.Difference{Field: field, Before: canon.Bytes(x)})
 		default:
-			all = append(all, differences(field, x, y)...)
+			all = append(all, diffValues(field, x, y)...)
 		}
 	}
 	return all

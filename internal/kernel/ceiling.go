@@ -8,7 +8,7 @@ import (
 )
 
 // checkAmountDeclared refuses, under a grant with a max_amount, a change that the limit cannot be applied to.
-func (g *Grant) checkAmountDeclared(action *release.Action, normal contract.Normal) []api.Reason {
+func (g *Grant) checkAmountDeclared(action *release.Action, normal contract.Normalized) []api.Reason {
 	if g.MaxAmount == nil || !action.MayMoveUndeclaredMoney(normal.Args) {
 		return nil
 	}
@@ -16,8 +16,8 @@ func (g *Grant) checkAmountDeclared(action *release.Action, normal contract.Norm
 		"the grant's ceiling is %s, and %s declares no amount to compare with it; the action needs an amount, or a grant without max_amount", g.MaxAmount, action.Name)}
 }
 
-// validateCeiling refuses a new grant that lists by name an action which its max_amount would always block.
-func validateCeiling(rel *release.Release, g *Grant, listed []string) error {
+// validateMaxAmount refuses a new grant that lists by name an action which its max_amount would always block.
+func validateMaxAmount(rel *release.Release, g *Grant, listed []string) error {
 	for _, name := range listed {
 		if action := rel.Actions[name]; g.MaxAmount != nil && action != nil && action.MayMoveUndeclaredMoney(nil) {
 			return Deny(Invalid, "max_amount cannot limit %s, which declares no amount; give the action an amount, or offer it in a grant without max_amount", name)
@@ -26,7 +26,7 @@ func validateCeiling(rel *release.Release, g *Grant, listed []string) error {
 	return nil
 }
 
-func (g *Grant) overCeiling(amount *money.Money) (why []api.Reason) {
+func (g *Grant) checkMaxAmount(amount *money.Money) (why []api.Reason) {
 	if g.MaxAmount == nil || amount == nil {
 		return nil
 	}

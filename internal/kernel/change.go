@@ -24,7 +24,7 @@ type Change struct {
 	moved bool // since the last event
 }
 
-func begin(before *Intent, now time.Time) *Change {
+func newChange(before *Intent, now time.Time) *Change {
 	next := *before
 	next.Attempts, next.Approvals = slices.Clone(next.Attempts), slices.Clone(next.Approvals)
 	return &Change{Before: before, Intent: &next, now: now}
@@ -37,8 +37,8 @@ func (c *Change) Then(next *Change) *Change {
 	return &both
 }
 
-// move puts the intent in a state, for these reasons, and sets what that state waits for.
-func (c *Change) move(state api.State, why ...api.Reason) {
+// transition puts the intent in a state, for these reasons, and sets what that state waits for.
+func (c *Change) transition(state api.State, why ...api.Reason) {
 	i := c.Intent
 	if i.Reasons = why; i.State == state {
 		return
@@ -52,16 +52,16 @@ func (c *Change) move(state api.State, why ...api.Reason) {
 	case api.Queued:
 		i.ReadyAt = latest(c.now, i.NotBefore)
 	case api.Verifying, api.Unknown, api.Escalated, api.Verified:
-		i.Watch.At = i.nextLook(c.now)
+		i.Watch.At = i.nextPoll(c.now)
 	}
 }
 
-// end closes an intent that has no effect and none in doubt.
-func (c *Change) end(why ...api.Reason) {
+// closeWithoutEffect closes an intent that has no effect and none in doubt.
+func (c *Change) closeWithoutEffect(why ...api.Reason) {
 	if len(c.Intent.Attempts) == 0 {
-		c.move(api.Stopped, why...)
+		c.transition(api.Stopped, why...)
 	} else {
-		c.move(api.Failed, why...)
+		c.transition(api.Failed, why...)
 	}
 }
 
@@ -72,17 +72,17 @@ func (c *Change) record(kind evidence.Type, data, content canon.Object) {
 	}
 	data["state"] = string(c.Intent.State)
 	i := c.Intent
-	e := Event{Type: kind, Subject: i.ID, Data: data, Content: content, Trace: i.Origin.Traceparent, Action: i.Terms.Action, Moves: c.moved}
+	e := Event{Type: kind, Subject: i.ID, Data: data, Content: content, Trace: i.Origin.Traceparent, Action: i.Terms.Action, ChangesState: c.moved}
 	for _, role := range []string{"by", "workload"} {
 		if who, is := data[role].(string); is && who != InProcess {
-			e.Marks = append(e.Marks, Mark{ByPrincipal, who})
+			e.Tags = append(e.Tags, SearchTag{ByPrincipal, who})
 		}
 	}
-	c.Events, c.moved = append(c.Events, explained(e, i.Reasons)), false
+	c.Events, c.moved = append(c.Events, withReasons(e, i.Reasons)), false
 }
 
-// explained puts the codes of the reasons in an event, and their words in its content.
-func explained(e Event, why []api.Reason) Event {
+// withReasons puts the codes of the reasons in an event, and their words in its content.
+func withReasons(e Event, why []api.Reason) Event {
 	if len(why) == 0 {
 		return e
 	}
@@ -97,8 +97,8 @@ func explained(e Event, why []api.Reason) Event {
 	return e
 }
 
-// done derives the fence from all else, so that no rule can forget it.
-func (c *Change) done() *Change {
+// finish derives the fence from all else, so that no rule can forget it.
+func (c *Change) finish() *Change {
 	i := c.Intent
 	fencing := c.now.Before(i.fenceUntil())
 	if fencing && !i.Fencing && c.Order == nil {

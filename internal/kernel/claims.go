@@ -17,40 +17,42 @@ import (
 const (
 	MaxClaims     = 1000
 	MaxClaimBytes = 4 << 20
-	// MaxRivals is how many claims of one kind, about one thing, may stand together. Each is compared with each.
-	MaxRivals = 20
+	// MaxClaimsPerTopic is how many claims of one kind, about one thing, may stand together. Each is compared with each.
+	MaxClaimsPerTopic = 20
 )
 
-// unusable says why a claim cannot be rested on.
-func unusable(c *api.CaseClaim, purpose string, now time.Time) []api.Reason {
-	why := notInEffect(c, now)
+// checkClaimUsable says why a claim cannot be rested on.
+func checkClaimUsable(c *api.CaseClaim, purpose string, now time.Time) []api.Reason {
+	why := checkClaimInEffect(c, now)
 	if !slices.Contains(c.Purposes, purpose) && !slices.Contains(c.Purposes, "*") {
 		why = append(why, reason(api.ClaimPurpose, "the claim %s may not be used for the purpose %q", c.ID, purpose))
 	}
 	return why
 }
 
-func notInEffect(c *api.CaseClaim, now time.Time) (why []api.Reason) {
+func checkClaimInEffect(c *api.CaseClaim, now time.Time) (why []api.Reason) {
 	if now.Before(c.ValidFrom) {
-		why = append(why, reason(api.ClaimPremature, "the claim %s is not in effect until %s", c.ID, stamp(c.ValidFrom)))
+		why = append(why, reason(api.ClaimPremature, "the claim %s is not in effect until %s", c.ID, formatTime(c.ValidFrom)))
 	}
-	if reached(now, c.ValidUntil) {
-		why = append(why, reason(api.ClaimExpired, "the claim %s expired at %s", c.ID, stamp(c.ValidUntil)))
+	if isDue(now, c.ValidUntil) {
+		why = append(why, reason(api.ClaimExpired, "the claim %s expired at %s", c.ID, formatTime(c.ValidUntil)))
 	}
-	if reached(now, c.SupersededAt) {
+	if isDue(now, c.SupersededAt) {
 		why = append(why, reason(api.ClaimSuperseded, "the claim %s has been superseded by %s", c.ID, c.SupersededBy))
 	}
 	return why
 }
 
-func rivals(a, b *api.CaseClaim) bool { return a.ID != b.ID && a.Kind == b.Kind && a.About == b.About }
+func sameTopic(a, b *api.CaseClaim) bool {
+	return a.ID != b.ID && a.Kind == b.Kind && a.About == b.About
+}
 
-// disagreement is the fields to which two claims in effect give other values. What only one of them says is none.
-func disagreement(a, b *api.CaseClaim, now time.Time) (fields []string) {
-	if !rivals(a, b) || a.Digest == b.Digest || notInEffect(a, now) != nil || notInEffect(b, now) != nil {
+// conflictingFields is the fields to which two claims in effect give other values. What only one of them says is none.
+func conflictingFields(a, b *api.CaseClaim, now time.Time) (fields []string) {
+	if !sameTopic(a, b) || a.Digest == b.Digest || checkClaimInEffect(a, now) != nil || checkClaimInEffect(b, now) != nil {
 		return nil
 	}
-	for _, d := range differences("content", canon.Value(a.Content), canon.Value(b.Content)) {
+	for _, d := range diffValues("content", canon.Value(a.Content), canon.Value(b.Content)) {
 		if d.Before != nil && d.After != nil {
 			fields = append(fields, d.Field)
 		}
@@ -58,23 +60,23 @@ func disagreement(a, b *api.CaseClaim, now time.Time) (fields []string) {
 	return fields
 }
 
-func contradictors(c *api.CaseClaim, facts Facts) (ids []string) {
+func conflictingClaims(c *api.CaseClaim, facts Facts) (ids []string) {
 	for _, other := range facts.Claims {
-		if disagreement(c, other, facts.Now) != nil {
+		if conflictingFields(c, other, facts.Now) != nil {
 			ids = append(ids, other.ID)
 		}
 	}
 	return ids
 }
 
-// Addition is what comes of adding a claim. It has no events if the case has that very claim already.
-type Addition struct {
+// AddClaimResult is what comes of adding a claim. It has no events if the case has that very claim already.
+type AddClaimResult struct {
 	Claim, Superseded *api.CaseClaim
 	Events            []Event
 }
 
 // AddClaim adds a claim to the case in the facts, for one who keeps that.
-func AddClaim(rules policy.Cases, facts Facts, p api.Person, asked api.NewClaim) (a Addition, err error) {
+func AddClaim(rules policy.Cases, facts Facts, p api.Person, asked api.NewClaim) (a AddClaimResult, err error) {
 	find := func(id string) *api.CaseClaim {
 		if n := slices.IndexFunc(facts.Claims, func(c *api.CaseClaim) bool { return c.ID == id }); n >= 0 {
 			return facts.Claims[n]
@@ -85,20 +87,20 @@ func AddClaim(rules policy.Cases, facts Facts, p api.Person, asked api.NewClaim)
 	if twin != nil { // a retry means the times that the first was given
 		now = twin.RecordedAt
 	}
-	if asked, err = spellClaim(rules, asked, now); err != nil {
+	if asked, err = normalizeClaim(rules, asked, now); err != nil {
 		return a, err
 	}
 	if twin != nil && bytes.Equal(canon.Encode(twin.NewClaim), canon.Encode(asked)) {
-		return Addition{Claim: twin}, nil
+		return AddClaimResult{Claim: twin}, nil
 	}
 	a.Claim = &api.CaseClaim{NewClaim: asked, Digest: canon.Digest("claim", canon.Value(asked.Content)), RecordedBy: p.ID, RecordedAt: now}
 	switch old := find(asked.Supersedes); {
 	case twin != nil:
 		return a, Deny(Conflict, "the case has another claim %s, and a claim never changes; give this one a new id, and have it supersede that", asked.ID)
 	case asked.Supersedes == "":
-	case old == nil || !rivals(old, a.Claim):
+	case old == nil || !sameTopic(old, a.Claim):
 		return a, Deny(Invalid, "the case has no claim %s to supersede that has this kind and is about the same thing", asked.Supersedes)
-	case reached(now, asked.ValidUntil):
+	case isDue(now, asked.ValidUntil):
 		return a, Deny(Invalid, "a claim that has ended cannot supersede another")
 	case old.SupersededBy != "":
 		return a, Deny(Conflict, "%s has been superseded by %s already", old.ID, old.SupersededBy)
@@ -111,7 +113,7 @@ func AddClaim(rules policy.Cases, facts Facts, p api.Person, asked api.NewClaim)
 		data["from"] = asked.From
 	}
 	a.Events = []Event{{Type: evidence.ClaimAdded, Subject: CaseSubject(facts.Case.ID), Data: data, Content: canon.Object{"claim": a.Claim}}}
-	return a, full(facts, a.Claim)
+	return a, checkClaimLimits(facts, a.Claim)
 }
 
 // Supersede ends a claim when another takes effect.
@@ -119,23 +121,23 @@ func Supersede(old, by *api.CaseClaim) {
 	old.SupersededBy, old.SupersededAt = by.ID, latest(by.RecordedAt, by.ValidFrom)
 }
 
-func full(facts Facts, added *api.CaseClaim) error {
+func checkClaimLimits(facts Facts, added *api.CaseClaim) error {
 	size, standing := len(added.Content), 0
 	for _, c := range facts.Claims {
-		if size += len(c.Content); rivals(c, added) && c.ID != added.Supersedes && c.SupersededBy == "" && facts.Now.Before(c.ValidUntil) {
+		if size += len(c.Content); sameTopic(c, added) && c.ID != added.Supersedes && c.SupersededBy == "" && facts.Now.Before(c.ValidUntil) {
 			standing++
 		}
 	}
 	if len(facts.Claims) >= MaxClaims || size > MaxClaimBytes {
 		return Deny(Conflict, "a case may have %d claims, with %d MiB of content; open another", MaxClaims, MaxClaimBytes>>20)
-	} else if standing >= MaxRivals {
+	} else if standing >= MaxClaimsPerTopic {
 		return Deny(Conflict, "%d claims of this kind about the same thing stand already; supersede one, or say in about what tells them apart", standing)
 	}
 	return nil
 }
 
-// spellClaim fills in the defaults.
-func spellClaim(rules policy.Cases, c api.NewClaim, now time.Time) (_ api.NewClaim, err error) {
+// normalizeClaim fills in the defaults.
+func normalizeClaim(rules policy.Cases, c api.NewClaim, now time.Time) (_ api.NewClaim, err error) {
 	or := func(t time.Time) time.Time {
 		if t.IsZero() {
 			return now
@@ -151,19 +153,19 @@ func spellClaim(rules policy.Cases, c api.NewClaim, now time.Time) (_ api.NewCla
 	case c.Source == "" || c.Content == nil:
 		return c, Deny(Invalid, "give a claim its source and its content, or say what it is promoted from")
 	case !c.ValidUntil.After(c.ValidFrom):
-		return c, Deny(Invalid, "valid_until must be after valid_from, which is %s; give valid_from too for a claim that has ended", stamp(c.ValidFrom))
+		return c, Deny(Invalid, "valid_until must be after valid_from, which is %s; give valid_from too for a claim that has ended", formatTime(c.ValidFrom))
 	case c.RetrievedAt.After(now.Add(time.Minute)):
 		return c, Deny(Invalid, "retrieved_at is in the future")
 	case !all(c.Purposes, func(purpose string) bool { return len(purpose) <= 200 }):
 		return c, Deny(Invalid, "a purpose has up to 200 characters")
 	}
-	c.Content, err = fitting(rules, c.Kind, c.Content)
+	c.Content, err = validateClaimContent(rules, c.Kind, c.Content)
 	return c, err
 }
 
-// fitting is content in its canonical form, if it fits any schema that its kind has.
-func fitting(rules policy.Cases, kind string, content []byte) ([]byte, error) {
-	content, err := bounded("content", content)
+// validateClaimContent is content in its canonical form, if it fits any schema that its kind has.
+func validateClaimContent(rules policy.Cases, kind string, content []byte) ([]byte, error) {
+	content, err := canonicalJSON("content", content)
 	schema := rules.Kinds[kind].Schema
 	if err != nil || schema == nil {
 		return content, err

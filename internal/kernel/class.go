@@ -6,8 +6,8 @@ import (
 	"github.com/doorsill/doorsill/api"
 )
 
-// clears reports whether a clearance covers a class of confidentiality. If either is unknown, it does not.
-func clears(clearance, class string) bool {
+// clearanceCovers reports whether a clearance covers a class of confidentiality. If either is unknown, it does not.
+func clearanceCovers(clearance, class string) bool {
 	rank := slices.Index(api.Classes(), class)
 	return rank >= 0 && rank <= slices.Index(api.Classes(), clearance)
 }

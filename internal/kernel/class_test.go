@@ -10,7 +10,7 @@ import (
 func TestUnknownClassIsNeverCleared(t *testing.T) {
 	for _, c := range [][2]string{{api.Restricted, "secret"}, {api.Restricted, ""}, {"secret", api.Public}, {"secret", "secret"}} {
 		g := kernel.Grant{Grant: api.Grant{Terms: api.Terms{Clearance: c[0]}}}
-		if g.Cleared(c[1]) {
+		if g.HasClearance(c[1]) {
 			t.Errorf("the clearance %q covers the class %q", c[0], c[1])
 		}
 	}
@@ -22,7 +22,7 @@ func TestTermsThatWouldDisableALimitAreInvalid(t *testing.T) {
 		"a negative depth":           {Depth: new(-1)},
 		"a constraint on no actions": {Constraints: []api.Constraint{{Actions: []string{}, Arg: "rows", Max: "5"}}},
 	} {
-		if kernel.Spell(&terms) == nil {
+		if kernel.NormalizeTerms(&terms) == nil {
 			t.Errorf("%s is accepted", name)
 		}
 	}

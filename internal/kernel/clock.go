@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// grace lets the report of an attempt that ran to its deadline still be in time.
-	grace = time.Second
+	// reportGrace lets the report of an attempt that ran to its deadline still be in time.
+	reportGrace = time.Second
 	// stateRetry is how soon a gate that could not read state is tried again.
 	stateRetry = time.Second
 	// fenceRetry backs up the wake-up that a lifted fence or halt gives.
@@ -21,17 +21,17 @@ const (
 
 // ExpiresAt is when a waiting intent is given up, and zero for any other.
 func (i *Intent) ExpiresAt() time.Time {
-	if !i.waiting() {
+	if !i.isWaiting() {
 		return time.Time{}
 	}
 	ends := i.Since.Add(i.Terms.Recovery.QueuedFor)
 	if i.State == api.AwaitingApproval {
 		ends = never
 		for _, q := range i.Quorums {
-			ends = soonest(ends, i.Since.Add(time.Duration(q.Expires)))
+			ends = earliest(ends, i.Since.Add(time.Duration(q.Expires)))
 		}
 	}
-	return soonest(ends, i.Origin.GrantExpires)
+	return earliest(ends, i.Origin.GrantExpires)
 }
 
 // escalatesAt is when the wait for evidence runs out.
@@ -45,9 +45,9 @@ func (i *Intent) escalatesAt() time.Time {
 	return i.Watch.From.Add(i.Terms.Recovery.EscalateAfter)
 }
 
-// nextLook is when to read back next, or zero for never. The pause grows with
+// nextPoll is when to read back next, or zero for never. The pause grows with
 // the wait, and never skips the moment at which the answer would mean more.
-func (i *Intent) nextLook(now time.Time) time.Time {
+func (i *Intent) nextPoll(now time.Time) time.Time {
 	r, age := i.Terms.Recovery, now.Sub(i.Since)
 	pause := func(least, most time.Duration) time.Time { return now.Add(min(max(age/4, least), most)) }
 	switch {
@@ -55,11 +55,11 @@ func (i *Intent) nextLook(now time.Time) time.Time {
 	case i.State == api.Escalated:
 		return pause(5*time.Second, 15*time.Minute)
 	case i.State == api.Verified && age < r.WatchFor:
-		return soonest(pause(time.Second, max(15*time.Minute, r.WatchFor/100)), i.Since.Add(r.WatchFor))
+		return earliest(pause(time.Second, max(15*time.Minute, r.WatchFor/100)), i.Since.Add(r.WatchFor))
 	case i.State == api.Verifying || i.State == api.Unknown:
-		next := soonest(pause(200*time.Millisecond, 5*time.Minute), latest(now, i.escalatesAt()))
-		if settles := i.settlesAt(Attempt.mayArrive); i.doubtful() && settles.After(i.Watch.Began) {
-			return soonest(next, latest(now, settles))
+		next := earliest(pause(200*time.Millisecond, 5*time.Minute), latest(now, i.escalatesAt()))
+		if settles := i.settlesAt(Attempt.mayArrive); i.hasAttemptInDoubt() && settles.After(i.Watch.Began) {
+			return earliest(next, latest(now, settles))
 		}
 		return next
 	}
@@ -73,55 +73,55 @@ func (i *Intent) timeoutAt() time.Time {
 		lifts = until
 	}
 	switch {
-	case i.checkingRefusal():
+	case i.isCheckingRefusal():
 		return time.Time{} // its readback is due, and ends the wait whatever it finds
 	case i.State == api.Sending:
-		return i.last().endsAt().Add(grace)
+		return i.lastAttempt().endsAt().Add(reportGrace)
 	case i.State == api.Unknown && !i.Terms.Recovery.Readback:
 		return i.escalatesAt()
 	}
-	return soonest(i.ExpiresAt(), lifts)
+	return earliest(i.ExpiresAt(), lifts)
 }
 
 // DueAt is when the intent next needs a [Tick] or a readback, or zero for never.
-func (i *Intent) DueAt() time.Time { return soonest(i.timeoutAt(), i.Watch.At) }
+func (i *Intent) DueAt() time.Time { return earliest(i.timeoutAt(), i.Watch.At) }
 
 // WantsReadback reports whether a readback is due.
-func (i *Intent) WantsReadback(now time.Time) bool { return reached(now, i.Watch.At) }
+func (i *Intent) WantsReadback(now time.Time) bool { return isDue(now, i.Watch.At) }
 
 // WantsGate reports whether a send may be tried.
 func (i *Intent) WantsGate(now time.Time) bool {
 	return !i.ReadyAt.IsZero() && !now.Before(i.NotBefore)
 }
 
-func reached(now, t time.Time) bool { return !t.IsZero() && !now.Before(t) }
+func isDue(now, t time.Time) bool { return !t.IsZero() && !now.Before(t) }
 
 // Tick does what the passing of time alone does to an intent. It is always safe.
-func Tick(i *Intent, now time.Time) *Change { return tick(i, now).done() }
+func Tick(i *Intent, now time.Time) *Change { return tick(i, now).finish() }
 
 // tick begins every change, so that no rule acts on an intent whose time is up.
 func tick(before *Intent, now time.Time) *Change {
-	c := begin(before, now)
+	c := newChange(before, now)
 	i := c.Intent
 	switch {
-	case !reached(now, i.timeoutAt()):
+	case !isDue(now, i.timeoutAt()):
 		return c
 	case i.State == api.Sending:
 		// A crash or a lost worker. Nobody can say what left.
-		last := i.last()
+		last := i.lastAttempt()
 		last.Class, last.Delivery, last.Detail = contract.InDoubt, connector.Unanswered.String(), "no report came by the deadline"
-		c.conclude(0)
-		c.advance()
+		c.startRetryTimers(0)
+		c.leaveSending()
 	case i.State == api.Unknown:
-		c.move(api.Escalated, reason(api.EvidenceRanOut, "the target's answer could not be had by replay; a person must look"))
-	case !i.waiting():
+		c.transition(api.Escalated, reason(api.EvidenceRanOut, "the target's answer could not be had by replay; a person must look"))
+	case !i.isWaiting():
 		return c
-	case reached(now, i.Origin.GrantExpires):
-		c.end(reason(api.GrantExpired, "the grant expired at %s", stamp(i.Origin.GrantExpires)))
+	case isDue(now, i.Origin.GrantExpires):
+		c.closeWithoutEffect(reason(api.GrantExpired, "the grant expired at %s", formatTime(i.Origin.GrantExpires)))
 	case i.State == api.AwaitingApproval:
-		c.end(reason(api.ApprovalExpired, "it was not approved by %s", stamp(i.ExpiresAt())))
+		c.closeWithoutEffect(reason(api.ApprovalExpired, "it was not approved by %s", formatTime(i.ExpiresAt())))
 	default:
-		c.end(append([]api.Reason{reason(api.QueueExpired, "it did not pass the gate within %s", api.Duration(i.Terms.Recovery.QueuedFor))}, i.Reasons...)...)
+		c.closeWithoutEffect(append([]api.Reason{reason(api.QueueExpired, "it did not pass the gate within %s", api.Duration(i.Terms.Recovery.QueuedFor))}, i.Reasons...)...)
 	}
 	c.record(evidence.IntentTimedOut, canon.Object{"was": string(before.State)}, nil)
 	return c

@@ -15,36 +15,36 @@ import (
 	"github.com/doorsill/doorsill/internal/base/glob"
 )
 
-// unfit says which of the grant's constraints some arguments break. If they are
+// checkArgs says which of the grant's constraints some arguments break. If they are
 // partial, one that is left out breaks none.
-func (g *Grant) unfit(action string, args canon.Object, partial bool) (why []api.Reason) {
+func (g *Grant) checkArgs(action string, args canon.Object, partial bool) (why []api.Reason) {
 	for _, c := range g.Constraints {
-		if constrains(c, action) && !fits(c, args, strings.Split(c.Arg, "."), partial) {
-			why = adding(why, reason(api.OutsideGrant, "the grant takes %s only %.300s", c.Arg, bounds(c)))
+		if constraintApplies(c, action) && !pathSatisfies(c, args, strings.Split(c.Arg, "."), partial) {
+			why = appendUnique(why, reason(api.OutsideGrant, "the grant takes %s only %.300s", c.Arg, describeConstraint(c)))
 		}
 	}
 	return why
 }
 
-func constrains(c api.Constraint, action string) bool {
+func constraintApplies(c api.Constraint, action string) bool {
 	return c.Actions == nil || glob.Any(c.Actions, action)
 }
 
-// fits goes through a list as if it were each of its items. An empty one may mean "all" to a target, so it counts as left out.
-func fits(c api.Constraint, v any, path []string, partial bool) bool {
+// pathSatisfies goes through a list as if it were each of its items. An empty one may mean "all" to a target, so it counts as left out.
+func pathSatisfies(c api.Constraint, v any, path []string, partial bool) bool {
 	if items, is := v.([]any); is && len(items) > 0 {
-		return all(items, func(item any) bool { return fits(c, item, path, partial) })
+		return all(items, func(item any) bool { return pathSatisfies(c, item, path, partial) })
 	} else if len(path) == 0 {
-		return admits(c, v)
+		return valueSatisfies(c, v)
 	}
 	object, _ := v.(canon.Object)
 	if inner, present := object[path[0]]; present {
-		return fits(c, inner, path[1:], partial)
+		return pathSatisfies(c, inner, path[1:], partial)
 	}
 	return partial
 }
 
-func admits(c api.Constraint, v any) bool {
+func valueSatisfies(c api.Constraint, v any) bool {
 	text, isText := v.(string)
 	number, isNumber := v.(canon.Number)
 	spelled := canon.Bytes(v)
@@ -60,20 +60,20 @@ func atMost(a, b api.Decimal) bool {
 	return read && alsoRead && x.Cmp(y) <= 0
 }
 
-// loosens reports whether a child's constraint asks for what its parent's rules out. Both hold
+// widensConstraint reports whether a child's constraint asks for what its parent's rules out. Both hold
 // whatever this says; it only tells the asker at once.
-func loosens(mine, theirs api.Constraint) bool {
-	if mine.Arg != theirs.Arg || theirs.Actions != nil && mine.Actions != nil && !all(mine.Actions, func(a string) bool { return constrains(theirs, a) }) {
+func widensConstraint(mine, theirs api.Constraint) bool {
+	if mine.Arg != theirs.Arg || theirs.Actions != nil && mine.Actions != nil && !all(mine.Actions, func(a string) bool { return constraintApplies(theirs, a) }) {
 		return false
 	}
-	allowed := func(one json.RawMessage) bool { v, _ := canon.Parse(one); return admits(theirs, v) }
+	allowed := func(one json.RawMessage) bool { v, _ := canon.Parse(one); return valueSatisfies(theirs, v) }
 	return !all(mine.OneOf, allowed) ||
 		theirs.Match != nil && !all(mine.Match, func(pattern string) bool { return glob.Any(theirs.Match, pattern) }) ||
 		theirs.Min != "" && mine.Min != "" && !atMost(theirs.Min, mine.Min) ||
 		theirs.Max != "" && mine.Max != "" && !atMost(mine.Max, theirs.Max)
 }
 
-func bounds(c api.Constraint) string {
+func describeConstraint(c api.Constraint) string {
 	var words []string
 	for _, bound := range []struct {
 		set  bool
@@ -91,9 +91,9 @@ func bounds(c api.Constraint) string {
 
 var plainNumber = regexp.MustCompile(`^(-?\d{1,40}(\.\d{1,40})?)?$`)
 
-func spellConstraint(c *api.Constraint) error {
+func normalizeConstraint(c *api.Constraint) error {
 	switch {
-	case bounds(*c) == "":
+	case describeConstraint(*c) == "":
 		return errors.New("needs one_of, match, min or max")
 	case !plainNumber.MatchString(string(c.Min)) || !plainNumber.MatchString(string(c.Max)):
 		return errors.New("needs plain numbers as min and max; max_amount limits money")

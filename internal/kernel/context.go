@@ -9,28 +9,28 @@ import (
 	"github.com/doorsill/doorsill/internal/release"
 )
 
-// within is the candidate's origin, bound to its turn, and to its case as that stands. An undo cites
+// resolveOrigin is the candidate's origin, bound to its turn, and to its case as that stands. An undo cites
 // whatever claims are good now, since it can be given none and the original's may have ended.
-func (c *Candidate) within(facts Facts) Origin {
+func (c *Candidate) resolveOrigin(facts Facts) Origin {
 	o := c.origin
 	if t, in := facts.Run.Turn, o.Run; t != nil {
-		o.Run = InRun{in.Name, t.Number, api.Versions{Model: cmp.Or(in.Model, t.Model), Prompt: cmp.Or(in.Prompt, t.Prompt), Adapter: cmp.Or(in.Adapter, t.Adapter)}}
+		o.Run = RunPosition{in.Name, t.Number, api.Versions{Model: cmp.Or(in.Model, t.Model), Prompt: cmp.Or(in.Prompt, t.Prompt), Adapter: cmp.Or(in.Adapter, t.Adapter)}}
 	}
 	if facts.Case != nil && o.CaseVersion == 0 {
 		o.CaseVersion = facts.Case.Version
 	}
 	for _, claim := range facts.Claims {
-		if c.Undoes != nil && slices.Contains(c.Action.Claims, claim.Kind) && unusable(claim, o.Purpose, facts.Now) == nil {
+		if c.Undoes != nil && slices.Contains(c.Action.Claims, claim.Kind) && checkClaimUsable(claim, o.Purpose, facts.Now) == nil {
 			o.Claims = append(slices.Clip(o.Claims), claim.ID)
 		}
 	}
 	return o
 }
 
-// context checks purpose, case and claims.
-func (a *assessment) context() {
+// checkCaseAndClaims checks purpose, case and claims.
+func (a *assessment) checkCaseAndClaims() {
 	o, c := a.origin, a.facts.Case
-	a.refuse(slices.Concat(misused(a.action, o.Purpose), misplaced(a.action, c))...)
+	a.refuse(slices.Concat(checkPurpose(a.action, o.Purpose), checkCaseStatus(a.action, c))...)
 	switch {
 	case o.Case == "" && (a.action.CaseStatuses != nil || o.CaseVersion != 0):
 		a.refuse(reason(api.CaseStatus, "the proposal must name its case"))
@@ -41,7 +41,7 @@ func (a *assessment) context() {
 	if c != nil && c.Version != o.CaseVersion {
 		a.refuse(reason(api.CaseStale, "the case is at version %d, and this rests on version %d", c.Version, o.CaseVersion))
 	}
-	claims := cited(o, a.facts)
+	claims := citedClaims(o, a.facts)
 	for _, id := range o.Claims {
 		// Another case's claim is as good as none, so that a refusal tells nothing of it.
 		if !slices.ContainsFunc(claims, func(claim *api.CaseClaim) bool { return claim.ID == id }) {
@@ -49,7 +49,7 @@ func (a *assessment) context() {
 		}
 	}
 	for _, claim := range claims {
-		a.refuse(unusable(claim, o.Purpose, a.facts.Now)...)
+		a.refuse(checkClaimUsable(claim, o.Purpose, a.facts.Now)...)
 	}
 	for _, kind := range a.action.Claims {
 		if !slices.ContainsFunc(claims, func(claim *api.CaseClaim) bool { return claim.Kind == kind }) {
@@ -58,35 +58,35 @@ func (a *assessment) context() {
 	}
 }
 
-func misused(action *release.Action, purpose string) []api.Reason {
+func checkPurpose(action *release.Action, purpose string) []api.Reason {
 	if action.Purposes != nil && !slices.Contains(action.Purposes, purpose) {
 		return []api.Reason{reason(api.PreconditionFailed, "the action is only for the purposes %q", action.Purposes)}
 	}
 	return nil
 }
 
-func misplaced(action *release.Action, c *api.Case) []api.Reason {
+func checkCaseStatus(action *release.Action, c *api.Case) []api.Reason {
 	if c != nil && action.CaseStatuses != nil && !slices.Contains(action.CaseStatuses, c.Status) {
 		return []api.Reason{reason(api.CaseStatus, "the case is %s, and the action is only for %v", c.Status, action.CaseStatuses)}
 	}
 	return nil
 }
 
-func cited(o Origin, facts Facts) []*api.CaseClaim {
+func citedClaims(o Origin, facts Facts) []*api.CaseClaim {
 	return slices.DeleteFunc(slices.Clone(facts.Claims), func(claim *api.CaseClaim) bool { return !slices.Contains(o.Claims, claim.ID) })
 }
 
 func citations(o Origin, facts Facts) (all []api.Citation) {
-	for _, claim := range cited(o, facts) {
-		all = append(all, api.Citation{ID: claim.ID, Kind: claim.Kind, Source: claim.Source, Digest: claim.Digest, ContradictedBy: contradictors(claim, facts)})
+	for _, claim := range citedClaims(o, facts) {
+		all = append(all, api.Citation{ID: claim.ID, Kind: claim.Kind, Source: claim.Source, Digest: claim.Digest, ContradictedBy: conflictingClaims(claim, facts)})
 	}
 	return all
 }
 
-// discreet takes the words from reasons that may quote a claim above the grant's clearance. To
+// hideRestrictedMessages takes the words from reasons that may quote a claim above the grant's clearance. To
 // redact its values would not do: the agent could have guesses echoed, and see which are struck.
-func (a *assessment) discreet(why ...api.Reason) (said []api.Reason) {
-	cleared := all(cited(a.origin, a.facts), func(c *api.CaseClaim) bool { return clears(a.origin.Clearance, c.Confidentiality) })
+func (a *assessment) hideRestrictedMessages(why ...api.Reason) (said []api.Reason) {
+	cleared := all(citedClaims(a.origin, a.facts), func(c *api.CaseClaim) bool { return clearanceCovers(a.origin.Clearance, c.Confidentiality) })
 	for _, r := range why {
 		if !cleared && slices.Contains([]api.Code{api.PreconditionFailed, api.PolicyError, api.PolicyBlocked, api.PolicyPaused}, r.Code) {
 			r.Message = "its words are withheld, since a claim that is cited is above the grant's clearance"
@@ -106,10 +106,10 @@ func caseVar(o Origin, facts Facts) canon.Object {
 
 func claimsVar(o Origin, facts Facts) []any {
 	all := []any{}
-	for _, c := range cited(o, facts) {
+	for _, c := range citedClaims(o, facts) {
 		all = append(all, canon.Object{
 			"id": c.ID, "kind": c.Kind, "about": c.About, "source": c.Source, "content": canon.Value(c.Content), "digest": c.Digest, "promoted": c.From != "",
-			"retrieved_at": c.RetrievedAt, "valid_from": c.ValidFrom, "valid_until": c.ValidUntil, "contradicted": contradictors(c, facts) != nil,
+			"retrieved_at": c.RetrievedAt, "valid_from": c.ValidFrom, "valid_until": c.ValidUntil, "contradicted": conflictingClaims(c, facts) != nil,
 		})
 	}
 	return all

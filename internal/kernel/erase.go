@@ -17,10 +17,10 @@ func Erase(before *Intent, now time.Time) (*Intent, error) {
 		return nil, Deny(Conflict, "%s is %s, and its content is needed until it has closed and nothing more is awaited of it", i.ID, before.State)
 	}
 	i.ErasedDigest, i.Key, i.Result, i.Answer, i.Resume, i.Binding = i.Digest(), "", nil, nil, nil, Binding{}
-	i.Normal = contract.Normal{Args: canon.Object{}, ArgsDigest: i.Normal.ArgsDigest, Consequence: i.Normal.Consequence, Amount: i.Normal.Amount}
+	i.Normal = contract.Normalized{Args: canon.Object{}, ArgsDigest: i.Normal.ArgsDigest, Consequence: i.Normal.Consequence, Amount: i.Normal.Amount}
 	i.Origin.Purpose, i.Origin.Case, i.Origin.Claims, i.Origin.Tracestate = "", "", nil, ""
 	i.Terms.Recovery.Readback = false // late news can only bring it to a person
-	i.Reasons = erased(i.Reasons)
+	i.Reasons = eraseMessages(i.Reasons)
 	for n := range i.Attempts {
 		i.Attempts[n].Detail = ""
 	}
@@ -32,14 +32,14 @@ func Erase(before *Intent, now time.Time) (*Intent, error) {
 
 // EraseDecision is what a repeat under an Idempotency-Key gets once the content is gone.
 func EraseDecision(d api.Decision) api.Decision {
-	if d.Reasons = erased(d.Reasons); d.Result != nil {
+	if d.Reasons = eraseMessages(d.Reasons); d.Result != nil {
 		d.Reasons, d.Next, d.Retry = []api.Reason{reason(api.ReadFailed, "its data has been erased; read again under a new key")}, []string{"propose_again"}, "after_change"
 	}
 	d.Result, d.Content = nil, nil
 	return d
 }
 
-func erased(why []api.Reason) []api.Reason {
+func eraseMessages(why []api.Reason) []api.Reason {
 	codes := []api.Reason{}
 	for _, r := range why {
 		codes = append(codes, api.Reason{Code: r.Code, Message: "erased"})

@@ -14,10 +14,10 @@ import (
 	"github.com/doorsill/doorsill/internal/release/contract"
 )
 
-// GateWants names the facts that [Gate] needs. The action is the current
+// GateQuery names the facts that [Gate] needs. The action is the current
 // release's of the intent's name, or nil.
-func (i *Intent) GateWants(action *release.Action, reading *Reading) Wants {
-	w := wants(action, i.Origin, i.Normal, reading)
+func (i *Intent) GateQuery(action *release.Action, reading *Reading) FactQuery {
+	w := assessmentQuery(action, i.Origin, i.Normal, reading)
 	w.Intent, w.Consequence, w.People, w.Halts = i.ID, i.Normal.Consequence, append(w.People, i.Approvers()...), true
 	w.Undoes, w.Sequence = i.Undoes, i.Sequence()
 	return w
@@ -29,9 +29,9 @@ func (i *Intent) Read(action *release.Action, facts Facts, call contract.Caller,
 	return i.lookForLostEffect(reading, action, call)
 }
 
-// Under reports whether an action is the very contract, to the very
+// MatchesContract reports whether an action is the very contract, to the very
 // destinations, that the intent was made under.
-func (i *Intent) Under(action *release.Action) bool {
+func (i *Intent) MatchesContract(action *release.Action) bool {
 	return action != nil && action.Digest == i.Terms.Contract && maps.Equal(action.Destinations, i.Terms.Destinations)
 }
 
@@ -42,69 +42,69 @@ func Gate(before *Intent, action *release.Action, facts Facts, reading *Reading,
 	c := tick(before, facts.Now)
 	i := c.Intent
 	if c.AtGate = true; !i.WantsGate(facts.Now) {
-		return c.done()
+		return c.finish()
 	}
-	if why := i.barred(action, facts, sender.Workload); why != nil {
-		return c.refuse(why)
+	if why := i.checkSendAllowed(action, facts, sender.Workload); why != nil {
+		return c.refuseSend(why)
 	}
-	if why := halted(facts.Halts, i.Connector()); why != nil {
-		return c.hold(fenceRetry, why...)
+	if why := checkHalts(facts.Halts, i.Connector()); why != nil {
+		return c.retryGateAfter(fenceRetry, why...)
 	}
 	if i.Undoes != "" && facts.Original.Open() {
-		return c.hold(fenceRetry, notUndoable(i.Undoes, facts.Original))
+		return c.retryGateAfter(fenceRetry, notUndoable(i.Undoes, facts.Original))
 	}
-	if ahead := i.ahead(facts); ahead != nil && ahead.Predecessor {
-		return c.hold(fenceRetry, reason(api.Fenced, "it waits behind %s, which was proposed before it", ahead.ID))
+	if ahead := i.blockingRival(facts); ahead != nil && ahead.Predecessor {
+		return c.retryGateAfter(fenceRetry, reason(api.Fenced, "it waits behind %s, which was proposed before it", ahead.ID))
 	} else if ahead != nil {
-		return c.hold(fenceRetry, reason(api.Fenced, "it waits behind %s, which touches the same resource", ahead.ID))
+		return c.retryGateAfter(fenceRetry, reason(api.Fenced, "it waits behind %s, which touches the same resource", ahead.ID))
 	}
 	held := c.awaitLostSend(action)
 	if held != nil {
 		return held
 	}
-	if reading == nil || reading.overtaken(facts) {
+	if reading == nil || reading.isOutdated(facts) {
 		return nil
 	}
 	if reading.lostEffect != nil {
 		return c.foundLostEffect(reading.lostEffect)
 	}
-	i.learn(action, reading)
-	if has(reading.Reasons, api.ContractChanged) || has(reading.Reasons, api.InvalidArguments) {
-		return c.refuse(reading.Reasons)
+	i.addSecrets(action, reading)
+	if hasCode(reading.Reasons, api.ContractChanged) || hasCode(reading.Reasons, api.InvalidArguments) {
+		return c.refuseSend(reading.Reasons)
 	}
-	if !reading.Whole || has(reading.Reasons, api.PolicyUnavailable) {
-		return c.hold(stateRetry, reading.Reasons...)
+	if !reading.Complete || hasCode(reading.Reasons, api.PolicyUnavailable) {
+		return c.retryGateAfter(stateRetry, reading.Reasons...)
 	}
-	if !i.Binding.Loose && len(reading.Assumed) > 0 && !i.boundTo(action, reading.Facts) {
+	if !i.Binding.Deferred && len(reading.Assumed) > 0 && !i.isBoundTo(action, reading.Facts) {
 		// Assumed facts cannot show that the real ones have moved.
-		return c.hold(stateRetry, reason(api.StateUnavailable, "%s could not be read", strings.Join(reading.Assumed, ", ")))
+		return c.retryGateAfter(stateRetry, reason(api.StateUnavailable, "%s could not be read", strings.Join(reading.Assumed, ", ")))
 	}
 	a := &assessment{action: action, origin: i.Origin, normal: i.Normal, facts: facts, reading: reading, held: i.Charges}
-	a.refuse(i.rebind(action, reading, facts.Now)...)
+	a.refuse(i.checkBinding(action, reading, facts.Now)...)
 	a.refuse(i.checkStoredPlaceholders(i.Binding.Request)...)
 	if a.run(); len(a.reasons) > 0 {
-		return c.refuse(a.reasons)
+		return c.refuseSend(a.reasons)
 	}
 	i.Charges, i.Quorums, i.Binding.Remarks = a.charges, a.quorums, reading.Remarks
-	short := i.short(action.Release, facts.Roles, facts.Now)
+	short := i.unmetQuorums(action.Release, facts.Roles, facts.Now)
 	switch {
 	case len(short) == 0:
 		c.doubtLostSend(action)
-		c.pass(a, i.Digest(), sender)
-		return c.done()
-	case len(i.short(action.Release, facts.Roles, time.Time{})) == 0:
-		return c.refuse([]api.Reason{reason(api.ApprovalExpired, "its approval expired before it could be sent")})
+		c.startAttempt(a, i.Digest(), sender)
+		return c.finish()
+	case len(i.unmetQuorums(action.Release, facts.Roles, time.Time{})) == 0:
+		return c.refuseSend([]api.Reason{reason(api.ApprovalExpired, "its approval expired before it could be sent")})
 	case i.State != api.Queued:
-		return c.refuse(approvalsNeeded(short))
+		return c.refuseSend(approvalsNeeded(short))
 	}
-	c.move(api.AwaitingApproval, approvalsNeeded(short)...)
+	c.transition(api.AwaitingApproval, approvalsNeeded(short)...)
 	c.record(evidence.GateHeld, nil, nil)
-	return c.done()
+	return c.finish()
 }
 
-// barred is what refuses a send whatever the state.
-func (i *Intent) barred(action *release.Action, facts Facts, workload string) []api.Reason {
-	why := slices.Concat(lapsed(facts.Grants, facts.Now), unemployed(facts.Grants, workload), i.outOfOrder(facts))
+// checkSendAllowed is what refuses a send whatever the state.
+func (i *Intent) checkSendAllowed(action *release.Action, facts Facts, workload string) []api.Reason {
+	why := slices.Concat(checkGrantsActive(facts.Grants, facts.Now), checkWorkloadAllowed(facts.Grants, workload), i.checkOrder(facts))
 	if i.CancelRequested {
 		why = append(why, reason(api.Cancelled, "it was cancelled"))
 	}
@@ -115,10 +115,10 @@ func (i *Intent) barred(action *release.Action, facts Facts, workload string) []
 	if i.Undoes != "" && facts.Original.Void() {
 		why = append(why, notUndoable(i.Undoes, facts.Original))
 	}
-	if !i.Under(action) {
+	if !i.MatchesContract(action) {
 		return append(why, contractChanged(i))
 	}
-	if timeout := action.Release.Connectors[i.Terms.Connector].Timeout; i.State == api.Unknown && !i.resendable(facts.Now.Add(timeout)) {
+	if timeout := action.Release.Connectors[i.Terms.Connector].Timeout; i.State == api.Unknown && !i.canResend(facts.Now.Add(timeout)) {
 		why = append(why, reason(api.OutcomeUnknown, "the target may forget the key before a resend arrives"))
 	}
 	return why
@@ -128,17 +128,17 @@ func contractChanged(i *Intent) api.Reason {
 	return reason(api.ContractChanged, "the contract of %s, or a system that it calls, has changed since this was proposed", i.Terms.Action)
 }
 
-// resendable reports whether the target itself would keep a second send, with
+// canResend reports whether the target itself would keep a second send, with
 // this deadline, from having a second effect.
-func (i *Intent) resendable(deadline time.Time) bool {
+func (i *Intent) canResend(deadline time.Time) bool {
 	r := i.Terms.Recovery
 	return r.Conditional || r.DedupesFor > 0 && i.Attempts[0].beganAt().Add(r.DedupesFor).After(deadline.Add(r.SettlesWithin))
 }
 
-// ahead is a rival that goes first. One that holds its fence waits for no
+// blockingRival is a rival that goes first. One that holds its fence waits for no
 // queue. Holders share a fence only after lost history, late news or a rekey; two of them
 // that are both queued go in the order of their proposals, or each would wait for the other.
-func (i *Intent) ahead(facts Facts) *Rival {
+func (i *Intent) blockingRival(facts Facts) *Rival {
 	rivals := facts.Rivals
 	if e := facts.Earlier; e != nil && e.State.Open() && e.Fencing { // whatever its resources
 		rivals = append(slices.Clip(rivals), Rival{ID: e.ID, State: e.State, Fencing: true, Since: e.Since, ProposedFirst: e.ProposedFirst})
@@ -152,16 +152,16 @@ func (i *Intent) ahead(facts Facts) *Rival {
 	return nil
 }
 
-// rebind holds the fresh state against the one that the intent is bound to.
-func (i *Intent) rebind(action *release.Action, reading *Reading, now time.Time) []api.Reason {
+// checkBinding holds the fresh state against the one that the intent is bound to.
+func (i *Intent) checkBinding(action *release.Action, reading *Reading, now time.Time) []api.Reason {
 	b := &i.Binding
-	i.learn(action, reading)
+	i.addSecrets(action, reading)
 	switch {
-	case b.Loose:
+	case b.Deferred:
 		if err := i.bind(action, reading, now); err != nil {
-			return unrenderable(err)
+			return renderFailure(err)
 		}
-	case !i.boundTo(action, reading.Facts):
+	case !i.isBoundTo(action, reading.Facts):
 		return []api.Reason{stateChanged(action, b.Seen.Facts, reading.Facts)}
 	case len(i.Attempts) == 0:
 		b.Seen = reading.State // the snapshot for readback and undo is the last before the effect
@@ -172,18 +172,18 @@ func (i *Intent) rebind(action *release.Action, reading *Reading, now time.Time)
 // bind renders, from one reading, what will be shown and what will be sent.
 func (i *Intent) bind(action *release.Action, reading *Reading, now time.Time) (err error) {
 	b := &i.Binding
-	b.Seen, b.StateHash, b.Loose = reading.State, reading.StateHash(action, i.Normal.Resources), false
+	b.Seen, b.StateHash, b.Deferred = reading.State, reading.StateHash(action, i.Normal.Resources), false
 	b.Salt = reading.key.Digest(canon.Digest("salt", i.ID))
 	vars := i.Vars(action.Contract, now)
 	if b.Request, err = action.Request(vars); err == nil {
 		b.Summary, b.Notes, err = action.Describe(vars, i.Normal.Resources)
 	}
-	i.hideCutSecrets(reading)
+	i.addSecretFragments(reading)
 	return err
 }
 
-// pass records the attempt of the intent, which has this digest. From here on, the effect may happen.
-func (c *Change) pass(a *assessment, digest string, sender Sender) {
+// startAttempt records the attempt of the intent, which has this digest. From here on, the effect may happen.
+func (c *Change) startAttempt(a *assessment, digest string, sender Sender) {
 	i, action := c.Intent, a.action
 	resume := i.Resume != nil
 	c.Order = &Order{Attempt: len(i.Attempts) + 1, Connector: i.Connector(), Request: i.Binding.Request}
@@ -192,56 +192,56 @@ func (c *Change) pass(a *assessment, digest string, sender Sender) {
 	}
 	c.Order.Deadline = c.now.Add(action.Release.Connectors[c.Order.Connector].Timeout)
 	i.Attempts = append(i.Attempts, Attempt{GatedAt: c.now, Deadline: c.Order.Deadline, Workload: sender.Workload, Resume: resume})
-	c.move(api.Sending)
+	c.transition(api.Sending)
 	data := canon.Object{
 		"attempt": c.Order.Attempt, "resume": resume, "deadline": c.Order.Deadline.Format(time.RFC3339Nano), "digest": digest,
 		"release": action.Release.Digest, "connector": c.Order.Connector, "workload": sender.Workload, "approvers": i.Approvers(),
 	}
-	if a.cite(data); sender.Workload != InProcess {
+	if a.annotate(data); sender.Workload != InProcess {
 		c.Order.Work = i.workOrder(action, digest, c.Order, sender, c.now)
-		i.last().OrderHash = OrderHash(*c.Order.Work)
-		data["order_hash"], data["decision_hash"] = i.last().OrderHash, c.Order.Work.DecisionHash
+		i.lastAttempt().OrderHash = OrderHash(*c.Order.Work)
+		data["order_hash"], data["decision_hash"] = i.lastAttempt().OrderHash, c.Order.Work.DecisionHash
 	}
 	c.record(evidence.GatePassed, data, canon.Object{
 		"key": i.Key, "request": c.Order.Request, "facts": i.Binding.Seen.Facts, "state_hash": i.Binding.StateHash, "summary": i.Binding.Summary,
 	})
 }
 
-// hold has the intent try the gate again later.
-func (c *Change) hold(pause time.Duration, why ...api.Reason) *Change {
+// retryGateAfter has the intent try the gate again later.
+func (c *Change) retryGateAfter(pause time.Duration, why ...api.Reason) *Change {
 	i := c.Intent
 	if i.ReadyAt = c.now.Add(pause); i.State == api.Queued && !slices.Equal(i.Reasons, why) {
 		i.Reasons = why
 		c.record(evidence.GateHeld, nil, nil)
 	}
-	return c.done()
+	return c.finish()
 }
 
-// refuse ends a queued intent. Where an effect may exist, it only forgoes the send.
-func (c *Change) refuse(why []api.Reason) *Change {
+// refuseSend ends a queued intent. Where an effect may exist, it only forgoes the send.
+func (c *Change) refuseSend(why []api.Reason) *Change {
 	i := c.Intent
 	switch i.ReadyAt, i.Resume = (time.Time{}), nil; {
 	case i.State == api.Queued:
-		c.end(why...)
+		c.closeWithoutEffect(why...)
 	case !i.Terms.Recovery.Readback:
-		c.move(api.Escalated, slices.Concat(i.Reasons[:min(len(i.Reasons), 1)], why)...)
+		c.transition(api.Escalated, slices.Concat(i.Reasons[:min(len(i.Reasons), 1)], why)...)
 	default:
 		why = slices.Concat(i.Reasons[:min(len(i.Reasons), 1)], why)
 		if slices.Equal(i.Reasons, why) {
-			return c.done()
+			return c.finish()
 		}
 		i.Reasons = why
 	}
 	c.record(evidence.GateHeld, nil, nil)
-	return c.done()
+	return c.finish()
 }
 
-// Revoked ends a waiting intent whose grant is revoked, ahead of the gate that would.
-func Revoked(i *Intent, grant *Grant, now time.Time) *Change {
+// StopIfRevoked ends a waiting intent whose grant is revoked, ahead of the gate that would.
+func StopIfRevoked(i *Intent, grant *Grant, now time.Time) *Change {
 	c := tick(i, now)
-	if why := grant.Lapsed(now); why != nil && c.Intent.waiting() {
-		c.end(why...)
+	if why := grant.CheckActive(now); why != nil && c.Intent.isWaiting() {
+		c.closeWithoutEffect(why...)
 		c.record(evidence.GateHeld, nil, nil)
 	}
-	return c.done()
+	return c.finish()
 }

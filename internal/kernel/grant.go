@@ -27,31 +27,31 @@ func (g *Grant) Chain() []api.Holder {
 	return append([]api.Holder{{Grant: g.ID, Agent: g.Agent}}, g.Ancestors...)
 }
 
-// Root is the id of the grant at the top of its chain.
-func (g *Grant) Root() string { return g.Chain()[len(g.Ancestors)].Grant }
+// RootID is the id of the grant at the top of its chain.
+func (g *Grant) RootID() string { return g.Chain()[len(g.Ancestors)].Grant }
 
-// Under reports whether it is the grant with this id, or descends from that.
-func (g *Grant) Under(id string) bool {
+// DescendsFrom reports whether it is the grant with this id, or descends from that.
+func (g *Grant) DescendsFrom(id string) bool {
 	return slices.ContainsFunc(g.Chain(), func(h api.Holder) bool { return h.Grant == id })
 }
 
 // Offers reports whether the grant covers an action.
 func (g *Grant) Offers(action string) bool { return glob.Any(g.Actions, action) }
 
-// Lapsed says why the grant is no longer good, if it is not.
-func (g *Grant) Lapsed(now time.Time) []api.Reason {
+// CheckActive says why the grant is no longer good, if it is not.
+func (g *Grant) CheckActive(now time.Time) []api.Reason {
 	switch {
 	case !g.RevokedAt.IsZero():
-		return []api.Reason{reason(api.GrantRevoked, "the grant was revoked at %s", stamp(g.RevokedAt))}
-	case reached(now, g.ExpiresAt):
-		return []api.Reason{reason(api.GrantExpired, "the grant expired at %s", stamp(g.ExpiresAt))}
+		return []api.Reason{reason(api.GrantRevoked, "the grant was revoked at %s", formatTime(g.RevokedAt))}
+	case isDue(now, g.ExpiresAt):
+		return []api.Reason{reason(api.GrantExpired, "the grant expired at %s", formatTime(g.ExpiresAt))}
 	}
 	return nil
 }
 
-func lapsed(grants []*Grant, now time.Time) []api.Reason {
+func checkGrantsActive(grants []*Grant, now time.Time) []api.Reason {
 	for _, g := range grants {
-		if why := g.Lapsed(now); why != nil {
+		if why := g.CheckActive(now); why != nil {
 			return why
 		}
 	}
@@ -61,8 +61,8 @@ func lapsed(grants []*Grant, now time.Time) []api.Reason {
 	return nil
 }
 
-// outside says which resources the grant does not cover.
-func (g *Grant) outside(resources []string) (why []api.Reason) {
+// checkResources says which resources the grant does not cover.
+func (g *Grant) checkResources(resources []string) (why []api.Reason) {
 	if g.Resources == nil || slices.Contains(g.Resources, "*") {
 		return nil
 	}
@@ -77,33 +77,35 @@ func (g *Grant) outside(resources []string) (why []api.Reason) {
 	return why
 }
 
-// Employs reports whether a workload may act under the grant.
-func (g *Grant) Employs(workload string) bool {
+// AllowsWorkload reports whether a workload may act under the grant.
+func (g *Grant) AllowsWorkload(workload string) bool {
 	return g.Workloads == nil || slices.Contains(g.Workloads, workload)
 }
 
-// limits checks the grant's terms other than its scope and its uses.
-func (g *Grant) limits(o Origin, amount *money.Money) (why []api.Reason) {
-	if !g.serves(o.Purpose) {
+// checkLimits checks the grant's terms other than its scope and its uses.
+func (g *Grant) checkLimits(o Origin, amount *money.Money) (why []api.Reason) {
+	if !g.allowsPurpose(o.Purpose) {
 		why = append(why, reason(api.OutsideGrant, "the grant is only for the purposes %q", g.Purposes))
 	}
-	return append(why, g.overCeiling(amount)...)
+	return append(why, g.checkMaxAmount(amount)...)
 }
 
-// Cleared reports whether the grant's agent may be shown claims of a class.
-func (g *Grant) Cleared(class string) bool { return clears(g.Clearance, class) }
+// HasClearance reports whether the grant's agent may be shown claims of a class.
+func (g *Grant) HasClearance(class string) bool { return clearanceCovers(g.Clearance, class) }
 
-func (g *Grant) serves(purpose string) bool {
+func (g *Grant) allowsPurpose(purpose string) bool {
 	return g.Purposes == nil || slices.Contains(g.Purposes, purpose)
 }
 
-// elsewhere says that a case is not the grant's.
-func (g *Grant) elsewhere(id string) []api.Reason {
+// checkCase says that a case is not the grant's.
+func (g *Grant) checkCase(id string) []api.Reason {
 	if g.Case != "" && g.Case != id {
 		return []api.Reason{reason(api.OutsideGrant, "the grant is only for the case %q", g.Case)}
 	}
 	return nil
 }
 
-// Use is the charge for one use of a grant that has a limit on them.
-func (g *Grant) Use() policy.Charge { return policy.Charge{Meter: g.ID, Amount: 1, Limit: *g.Uses} }
+// UseCharge is the charge for one use of a grant that has a limit on them.
+func (g *Grant) UseCharge() policy.Charge {
+	return policy.Charge{Meter: g.ID, Amount: 1, Limit: *g.Uses}
+}

@@ -38,9 +38,9 @@ func (a *assessment) withoutErased(vars expr.Vars) expr.Vars {
 	return vars.With("history", historyVar(kept))
 }
 
-// matches tests a rule. If it fails only for lack of erased arguments, the rest of the
+// matchRule tests a rule. If it fails only for lack of erased arguments, the rest of the
 // history decides, and a person has to confirm whatever that lets through.
-func (a *assessment) matches(rule policy.Rule, vars expr.Vars) (bool, error) {
+func (a *assessment) matchRule(rule policy.Rule, vars expr.Vars) (bool, error) {
 	matches, err := rule.Matches(vars)
 	if err == nil {
 		return matches, nil
@@ -51,32 +51,32 @@ func (a *assessment) matches(rule policy.Rule, vars expr.Vars) (bool, error) {
 	}
 	matches, err = rule.Matches(rest)
 	if err == nil && matches == (rule.Then == policy.Allow) {
-		a.askAboutErased(rule.Quorum)
+		a.requireApprovalForErased(rule.Quorum)
 	}
 	return matches, err
 }
 
-// unmet tests the contract's preconditions, and treats erased arguments as [assessment.matches] does.
-func (a *assessment) unmet(vars expr.Vars) []string {
-	unmet := a.action.Unmet(vars)
+// unmetPreconditions tests the contract's preconditions, and treats erased arguments as [assessment.matchRule] does.
+func (a *assessment) unmetPreconditions(vars expr.Vars) []string {
+	unmet := a.action.FailedPreconditions(vars)
 	rest := a.withoutErased(vars)
-	if unmet == nil || rest == nil || a.action.Violated(vars) {
+	if unmet == nil || rest == nil || a.action.ViolatesPrecondition(vars) {
 		return unmet
 	}
-	unmet = a.action.Unmet(rest)
+	unmet = a.action.FailedPreconditions(rest)
 	if unmet == nil {
-		quorum := policy.Always
+		quorum := policy.AlwaysApprove
 		quorum.Rule = "require"
-		a.askAboutErased(quorum)
+		a.requireApprovalForErased(quorum)
 	}
 	return unmet
 }
 
-func (a *assessment) askAboutErased(quorum api.Quorum) {
+func (a *assessment) requireApprovalForErased(quorum api.Quorum) {
 	if a.action.Effect == contract.Read {
 		a.refuse(reason(api.PolicyError, "%s needs the arguments of an erased intent, and a read cannot wait for a person", quorum.Rule))
 		return
 	}
 	quorum.Rule += " (its history is partly erased)"
-	a.quorums = adding(a.quorums, quorum)
+	a.quorums = appendUnique(a.quorums, quorum)
 }

@@ -12,59 +12,59 @@ import (
 	"github.com/doorsill/doorsill/internal/service/cases"
 )
 
-// into fills a request in from a transcript's fields.
-func into[T any](request T, fields string) T {
+// decodeFields fills a request in from a transcript's fields.
+func decodeFields[T any](request T, fields string) T {
 	must(0, canon.Decode(canon.Bytes(parseYAML("{"+fields+"}")), &request))
 	return request
 }
 
-// govern plays the commands for delegation, approvals in advance, cases and claims.
-func (w *world) govern(verb, head, tail string) string {
-	ctx, registry := w.t.Context(), cases.Registry{Deployment: w.Deployment}
+// runAuthorityCommand plays the commands for delegation, approvals in advance, cases and claims.
+func (w *world) runAuthorityCommand(verb, head, tail string) string {
+	ctx, registry := w.t.Context(), cases.Service{Releases: w.Releases}
 	switch verb {
 	case "delegate":
-		made, err := w.authority().Delegate(ctx, w.grant(), into(api.NewGrant{Terms: api.Terms{Agent: "agent:" + head}}, tail))
+		made, err := w.authority().Delegate(ctx, w.grant(), decodeFields(api.NewGrant{Terms: api.Terms{Agent: "agent:" + head}}, tail))
 		w.tokens[head] = made.Token
-		return denied(err)
+		return formatDenial(err)
 	case "issue":
-		_, err := w.authority().Issue(ctx, admin, into(api.NewGrant{Terms: api.Terms{Requestor: "person:clerk", Agent: "agent:" + head}, TTL: api.Duration(time.Hour)}, tail))
-		return denied(err)
+		_, err := w.authority().IssueGrant(ctx, admin, decodeFields(api.NewGrant{Terms: api.Terms{Requestor: "person:clerk", Agent: "agent:" + head}, TTL: api.Duration(time.Hour)}, tail))
+		return formatDenial(err)
 	case "recall":
-		other, _, err := w.authority().Grant(ctx, w.tokens[head])
-		_, err = w.authority().Recall(ctx, w.grant(), must(other, err).ID)
-		return denied(err)
+		other, _, err := w.authority().GrantByToken(ctx, w.tokens[head])
+		_, err = w.authority().RevokeOwnGrant(ctx, w.grant(), must(other, err).ID)
+		return formatDenial(err)
 	case "advance":
-		given, err := w.ApproveInAdvance(ctx, w.person(head), into(api.NewAdvance{Action: "pay", Requestor: "person:clerk", Expires: api.Duration(30 * time.Minute)},
+		given, err := w.PreApprove(ctx, w.person(head), decodeFields(api.NewAdvance{Action: "pay", Requestor: "person:clerk", Expires: api.Duration(30 * time.Minute)},
 			strings.ReplaceAll(tail, "$state", strconv.Quote(w.stateHash))))
-		w.product = given.ID
-		return denied(err)
+		w.lastID = given.ID
+		return formatDenial(err)
 	case "withdraw":
-		_, err := w.WithdrawAdvance(ctx, w.person(head), w.product)
-		return denied(err)
+		_, err := w.WithdrawPreApproval(ctx, w.person(head), w.lastID)
+		return formatDenial(err)
 	case "case":
 		id, by, _ := strings.Cut(head, "@")
-		c, err := registry.Put(ctx, w.person(cmp.Or(by, "caseworker")), id, into(api.CaseUpdate{Status: "approved"}, tail))
+		c, err := registry.Put(ctx, w.person(cmp.Or(by, "caseworker")), id, decodeFields(api.CaseUpdate{Status: "approved"}, tail))
 		if err != nil {
-			return denied(err)
+			return formatDenial(err)
 		}
 		return fmt.Sprint("v", c.Version)
 	case "add-claim", "promote":
 		return w.addClaim(registry, verb == "promote", head, tail)
 	case "offer":
-		output, err := registry.Offer(ctx, w.grant(), head, into(api.Output{Kind: "limits"}, tail))
-		w.product = output.ID
-		return denied(err)
+		output, err := registry.OfferOutput(ctx, w.grant(), head, decodeFields(api.Output{Kind: "limits"}, tail))
+		w.lastID = output.ID
+		return formatDenial(err)
 	}
-	f, err := registry.Package(ctx, w.grant(), head, tail)
+	f, err := registry.GetForAgent(ctx, w.grant(), head, tail)
 	for n, id := range w.intents {
 		f.Text = strings.ReplaceAll(f.Text, id, fmt.Sprint("#", n+1))
 	}
-	return words(denied(err), f.Text)
+	return joinWords(formatDenial(err), f.Text)
 }
 
 // addClaim takes its times as spans from now. A promotion is of the last output, or else of the last candidate.
-func (w *world) addClaim(registry cases.Registry, promotes bool, id, fields string) string {
-	asked := into(struct {
+func (w *world) addClaim(registry cases.Service, promotes bool, id, fields string) string {
+	asked := decodeFields(struct {
 		api.NewClaim
 		Starts api.Duration `json:"starts"`
 		Lasts  api.Duration `json:"lasts"`
@@ -77,7 +77,7 @@ func (w *world) addClaim(registry cases.Registry, promotes bool, id, fields stri
 		c.Purposes = []string{"*"}
 	}
 	if promotes {
-		c.From = cmp.Or(w.product, w.last.Candidate)
+		c.From = cmp.Or(w.lastID, w.last.Candidate)
 	} else if c.Source = "manual"; c.Content == nil {
 		c.Content = []byte(`{"most":"900 GBP"}`)
 	}
@@ -85,5 +85,5 @@ func (w *world) addClaim(registry cases.Registry, promotes bool, id, fields stri
 	if w.refusal = ""; err != nil {
 		w.refusal = err.Error()
 	}
-	return denied(err)
+	return formatDenial(err)
 }

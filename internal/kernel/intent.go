@@ -28,10 +28,10 @@ type Intent struct {
 	// LostAmbiguous says that such an effect may arrive at any time, and that the readback cannot tell it from the intent's own.
 	LostAmbiguous bool `json:"lost_ambiguous,omitzero"`
 
-	Origin  Origin          `json:"origin"`
-	Terms   Terms           `json:"terms"`
-	Normal  contract.Normal `json:"normal"`
-	Binding Binding         `json:"binding"`
+	Origin  Origin              `json:"origin"`
+	Terms   Terms               `json:"terms"`
+	Normal  contract.Normalized `json:"normal"`
+	Binding Binding             `json:"binding"`
 
 	State   api.State    `json:"state"`
 	Since   time.Time    `json:"since"`
@@ -43,8 +43,8 @@ type Intent struct {
 	Charges   []policy.Charge `json:"charges,omitempty"`
 	Attempts  []Attempt       `json:"attempts,omitempty"`
 	// Answer is the result of the send that the target said ok to.
-	Answer canon.Object `json:"answer,omitzero"`
-	Watch  Watch        `json:"watch,omitzero"`
+	Answer canon.Object     `json:"answer,omitzero"`
+	Watch  ReadbackSchedule `json:"watch,omitzero"`
 
 	// ReadyAt is when it next wants the gate, or zero if it does not.
 	ReadyAt time.Time `json:"ready_at,omitzero"`
@@ -85,7 +85,7 @@ type Origin struct {
 	Case         string       `json:"case,omitempty"`
 	CaseVersion  int64        `json:"case_version,omitzero"`
 	Claims       []string     `json:"claims,omitempty"`
-	Run          InRun        `json:"run,omitzero"`
+	Run          RunPosition  `json:"run,omitzero"`
 	Traceparent  string       `json:"traceparent,omitempty"`
 	Tracestate   string       `json:"tracestate,omitempty"`
 }
@@ -108,8 +108,8 @@ type Terms struct {
 type Binding struct {
 	Seen      contract.State `json:"seen"`
 	StateHash string         `json:"state_hash"`
-	// Loose says that it is bound afresh at its first gate.
-	Loose     bool           `json:"loose,omitzero"`
+	// Deferred says that it is bound afresh at its first gate.
+	Deferred  bool           `json:"loose,omitzero"`
 	Request   canon.Object   `json:"request"`
 	Summary   string         `json:"summary"`
 	Notes     any            `json:"notes,omitzero"`
@@ -148,8 +148,8 @@ type Attempt struct {
 	Back  time.Duration `json:"back,omitzero"`
 }
 
-// Watch is how far the readbacks of an intent have got.
-type Watch struct {
+// ReadbackSchedule is how far the readbacks of an intent have got.
+type ReadbackSchedule struct {
 	// From is when the wait for evidence began.
 	From time.Time `json:"from,omitzero"`
 	// At is when the next readback is due, or zero if none is.
@@ -183,7 +183,7 @@ func originOf(g *Grant, p api.Proposal) Origin {
 	return Origin{
 		Requestor: g.Requestor, Agent: g.Agent, Grant: g.ID, GrantExpires: g.ExpiresAt, Ancestors: g.Ancestors, Clearance: g.Clearance,
 		Purpose: p.Purpose, Case: p.Case, CaseVersion: p.CaseVersion, Claims: p.Claims, Traceparent: p.Traceparent, Tracestate: p.Tracestate,
-		Run: InRun{p.Run, p.Turn, p.Versions},
+		Run: RunPosition{p.Run, p.Turn, p.Versions},
 	}
 }
 
@@ -204,9 +204,9 @@ func (o Origin) subject(args, facts canon.Object) contract.Subject {
 	return s
 }
 
-// asEach is a subject's variables, and then the same as if each ancestor had proposed it. An agent
+// varsPerAgent is a subject's variables, and then the same as if each ancestor had proposed it. An agent
 // names its own delegates, so a new name must neither pass a rule nor find a fresh budget.
-func (o Origin) asEach(c *contract.Contract, s contract.Subject) []expr.Vars {
+func (o Origin) varsPerAgent(c *contract.Contract, s contract.Subject) []expr.Vars {
 	all := []expr.Vars{c.Vars(s)}
 	for _, h := range o.Ancestors {
 		s.Grant, s.Agent = h.Grant, h.Agent
@@ -232,20 +232,20 @@ func (i *Intent) Connector() string {
 	return i.Terms.Connector
 }
 
-// AtRest reports whether it is closed or needs a person, so that a caller may stop waiting.
-func (i *Intent) AtRest() bool { return !i.State.Open() || i.NeedsPerson() }
+// IsAtRest reports whether it is closed or needs a person, so that a caller may stop waiting.
+func (i *Intent) IsAtRest() bool { return !i.State.Open() || i.NeedsPerson() }
 
 // NeedsPerson reports whether it waits for an approval, or for someone to look.
 func (i *Intent) NeedsPerson() bool {
 	return i.State == api.AwaitingApproval || i.State == api.Escalated
 }
 
-// waiting reports whether it has no effect and none in doubt, and is still open.
-func (i *Intent) waiting() bool { return i.State == api.AwaitingApproval || i.State == api.Queued }
+// isWaiting reports whether it has no effect and none in doubt, and is still open.
+func (i *Intent) isWaiting() bool { return i.State == api.AwaitingApproval || i.State == api.Queued }
 
-func (i *Intent) last() *Attempt { return &i.Attempts[len(i.Attempts)-1] }
+func (i *Intent) lastAttempt() *Attempt { return &i.Attempts[len(i.Attempts)-1] }
 
-func (i *Intent) count(resume bool) (n int) {
+func (i *Intent) countAttempts(resume bool) (n int) {
 	for _, a := range i.Attempts {
 		if a.Resume == resume && !a.Forgotten {
 			n++
@@ -265,7 +265,7 @@ func (a Attempt) inDoubt() bool {
 
 func (a Attempt) mayArrive() bool { return a.inDoubt() || a.Class == contract.OK }
 
-func (i *Intent) doubtful() bool { return slices.ContainsFunc(i.Attempts, Attempt.inDoubt) }
+func (i *Intent) hasAttemptInDoubt() bool { return slices.ContainsFunc(i.Attempts, Attempt.inDoubt) }
 
 // never is later than any time that an intent deals in.
 var never = time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)
@@ -296,7 +296,7 @@ func (i *Intent) ChargedAt() time.Time {
 	case len(i.Attempts) == 0:
 		return i.Since
 	}
-	return i.last().GatedAt
+	return i.lastAttempt().GatedAt
 }
 
 func latest(a, b time.Time) time.Time {
@@ -306,8 +306,8 @@ func latest(a, b time.Time) time.Time {
 	return a
 }
 
-// soonest is the earliest of the times that are not zero.
-func soonest(times ...time.Time) (first time.Time) {
+// earliest is the earliest of the times that are not zero.
+func earliest(times ...time.Time) (first time.Time) {
 	for _, t := range times {
 		if !t.IsZero() && (first.IsZero() || t.Before(first)) {
 			first = t

@@ -7,12 +7,12 @@ import (
 	"github.com/doorsill/doorsill/internal/release/contract"
 )
 
-// untoldFor is how long a finished intent is joined while its requestor has not heard of it.
-const untoldFor = 24 * time.Hour
+// unacknowledgedJoinWindow is how long a finished intent is joined while its requestor has not heard of it.
+const unacknowledgedJoinWindow = 24 * time.Hour
 
-// join finds the intent that a candidate duplicates, or else what earlier
+// findDuplicate finds the intent that a candidate duplicates, or else what earlier
 // intents of its consequence hold against it.
-func (c *Candidate) join(f Facts) (*Intent, []api.Reason) {
+func (c *Candidate) findDuplicate(f Facts) (*Intent, []api.Reason) {
 	if f.Compensation != nil {
 		return f.Compensation, nil
 	}
@@ -34,21 +34,21 @@ func (c *Candidate) join(f Facts) (*Intent, []api.Reason) {
 	if f.Earlier == nil {
 		return nil, nil
 	}
-	return c.meet(*f.Earlier, repeats, f.Now)
+	return c.compareWithEarlier(*f.Earlier, repeats, f.Now)
 }
 
-// meet is the table of what an earlier intent of the same consequence means.
-func (c *Candidate) meet(earlier Earlier, repeats bool, now time.Time) (*Intent, []api.Reason) {
+// compareWithEarlier is the table of what an earlier intent of the same consequence means.
+func (c *Candidate) compareWithEarlier(earlier Earlier, repeats bool, now time.Time) (*Intent, []api.Reason) {
 	// Without an identity, the consequence stands for all the arguments that matter.
 	same := !c.Action.HasIdentity() || earlier.Normal.ArgsDigest == c.Normal.ArgsDigest
 	// Setting A, then B, then A is three effects.
-	joins := same && !repeats && c.Undoes == nil && (len(earlier.Later) == 0 || !c.settable())
+	joins := same && !repeats && c.Undoes == nil && (len(earlier.Later) == 0 || !c.setsValue())
 	switch {
-	case earlier.State.Done() && (earlier.Undo.Done() || !c.stands(earlier.Intent, now)):
+	case earlier.State.Done() && (earlier.Undo.Done() || !c.withinRepeatWindow(earlier.Intent, now)):
 		return nil, nil
 	case joins:
 		return earlier.Intent, nil
-	case doubted(earlier.State):
+	case isInDoubt(earlier.State):
 		return nil, []api.Reason{priorUnknown(earlier.ID, earlier.State)}
 	case earlier.State.Open():
 		return nil, []api.Reason{reason(api.ConsequenceOpen, "%s has the same consequence and is still %s", earlier.ID, earlier.State)}
@@ -61,18 +61,18 @@ func (c *Candidate) meet(earlier Earlier, repeats bool, now time.Time) (*Intent,
 	case c.Action.RepeatAfter == contract.Forever:
 		return nil, []api.Reason{reason(api.AlreadyDone, "%s has done this, and its identity allows it only once, so repeat_of is refused", earlier.ID)}
 	}
-	return nil, []api.Reason{reason(api.AlreadyDone, "%s has done this, and its identity allows no repeat before %s", earlier.ID, stamp(earlier.Since.Add(c.Action.RepeatAfter)))}
+	return nil, []api.Reason{reason(api.AlreadyDone, "%s has done this, and its identity allows no repeat before %s", earlier.ID, formatTime(earlier.Since.Add(c.Action.RepeatAfter)))}
 }
 
-func (c *Candidate) settable() bool {
+func (c *Candidate) setsValue() bool {
 	return c.Action.Effect == contract.Reversible && c.Action.HasResource() && !c.Action.HasIdentity()
 }
 
-// stands reports whether a finished intent still counts as this consequence.
-func (c *Candidate) stands(done *Intent, now time.Time) bool {
+// withinRepeatWindow reports whether a finished intent still counts as this consequence.
+func (c *Candidate) withinRepeatWindow(done *Intent, now time.Time) bool {
 	age := now.Sub(done.Since)
 	return c.Action.RepeatAfter == contract.Forever || age < c.Action.RepeatAfter ||
-		!c.Action.HasIdentity() && !done.Told && age < untoldFor
+		!c.Action.HasIdentity() && !done.Told && age < unacknowledgedJoinWindow
 }
 
 // notUndoable is for an intent that late news has taken out of done.
@@ -83,20 +83,20 @@ func notUndoable(id string, state api.State) api.Reason {
 	return reason(api.PreconditionFailed, "%s has turned out not to have happened, so there is nothing to undo", id)
 }
 
-func doubted(state api.State) bool { return state == api.Unknown || state == api.Escalated }
+func isInDoubt(state api.State) bool { return state == api.Unknown || state == api.Escalated }
 
 func priorUnknown(id string, state api.State) api.Reason {
 	return reason(api.PriorUnknown, "%s is %s: it may have happened, or may yet", id, state)
 }
 
-// OwesTelling reports whether [Tell] would change anything.
-func (i *Intent) OwesTelling(requestor string) bool {
+// NeedsMarkTold reports whether [MarkTold] would change anything.
+func (i *Intent) NeedsMarkTold(requestor string) bool {
 	return i.State.Done() && !i.Told && !i.Terms.Identified && i.Origin.Requestor == requestor
 }
 
-// Tell notes that a requestor has heard how an intent closed.
-func Tell(i *Intent, requestor string, now time.Time) *Change {
+// MarkTold notes that a requestor has heard how an intent closed.
+func MarkTold(i *Intent, requestor string, now time.Time) *Change {
 	c := tick(i, now)
-	c.Intent.Told = i.Told || i.OwesTelling(requestor)
-	return c.done()
+	c.Intent.Told = i.Told || i.NeedsMarkTold(requestor)
+	return c.finish()
 }

@@ -12,7 +12,7 @@ import (
 
 // Observation is one readback of an intent.
 type Observation struct {
-	contract.Sighting
+	contract.ReadbackResult
 	// Began is no later than the moment at which the readback began, and
 	// Attempts is how many the intent had then.
 	Began    time.Time
@@ -23,40 +23,40 @@ type Observation struct {
 	RetryAfter time.Duration
 }
 
-// Readable reports whether a readback can tell anything of the intent now.
-func (i *Intent) Readable() bool {
+// CanReadBack reports whether a readback can tell anything of the intent now.
+func (i *Intent) CanReadBack() bool {
 	watched := i.State == api.Verified && !i.Watch.At.IsZero()
-	return i.Terms.Recovery.Readback && (i.State == api.Verifying || doubted(i.State) || watched || i.checkingRefusal())
+	return i.Terms.Recovery.Readback && (i.State == api.Verifying || isInDoubt(i.State) || watched || i.isCheckingRefusal())
 }
 
 // Judge takes in a readback.
-func Judge(before *Intent, o Observation, sequel Sequel, now time.Time) *Change {
+func Judge(before *Intent, o Observation, sequel FollowUps, now time.Time) *Change {
 	c := tick(before, now)
 	i, superseded := c.Intent, sequel.supersedes()
 	o = i.discountIfRedacted(o)
 	o.Began = o.Began.Add(-i.Clock.Steps.Since(o.Steps).Back)
 	// News of the effect is never stale. News of its absence is, once more has happened.
-	stale := o.Attempts != len(i.Attempts) || o.Began.Before(i.Watch.Began) || !i.Readable()
+	stale := o.Attempts != len(i.Attempts) || o.Began.Before(i.Watch.Began) || !i.CanReadBack()
 	if stale && (o.Finding != contract.Applied || i.State == api.Sending || i.State.Done()) {
-		return c.done()
+		return c.finish()
 	}
 	i.Binding.Secrets = canon.Distinct(i.Binding.Secrets, o.Secrets)
 	i.Watch.Began, i.Watch.Finding = o.Began, o.Finding
 	switch {
-	case i.checkingRefusal():
+	case i.isCheckingRefusal():
 		c.checkRefusal(o)
-	case i.State == api.Escalated && (i.onlyRefused() || i.ambiguous()): // only a person can say whose effect it is
-	case o.Finding == contract.Applied && i.ambiguous():
+	case i.State == api.Escalated && (i.wasOnlyRefused() || i.isAmbiguous()): // only a person can say whose effect it is
+	case o.Finding == contract.Applied && i.isAmbiguous():
 		c.escalateLostEffect(o.Finding)
 	case i.State == api.Verified:
-		c.watch(o, superseded)
+		c.checkReversal(o, superseded)
 	case o.Finding == contract.Applied && i.State.Void():
-		c.move(api.Escalated, reason(api.EvidenceDisagrees, "a readback found the effect, when it was %s", i.State))
+		c.transition(api.Escalated, reason(api.EvidenceDisagrees, "a readback found the effect, when it was %s", i.State))
 	case o.Finding == contract.Applied:
-		c.move(api.Verified)
-		c.returns(o.Result, o.ResultError, o.Saw)
+		c.transition(api.Verified)
+		c.setResult(o.Result, o.ResultError, o.Saw)
 	case i.State != api.Escalated:
-		c.weigh(o)
+		c.judgeNotApplied(o)
 	}
 	i.Watch.At = i.nextReadback(o, now)
 	if superseded && i.State == api.Verified {
@@ -64,72 +64,72 @@ func Judge(before *Intent, o Observation, sequel Sequel, now time.Time) *Change 
 	}
 	c.record(evidence.ReadbackMade,
 		canon.Object{"finding": string(o.Finding), "began": o.Began.Format(time.RFC3339Nano), "attempts": o.Attempts},
-		c.withReturns(canon.Object{"detail": o.Detail, "saw": o.Saw}))
-	return c.done()
+		c.withResult(canon.Object{"detail": o.Detail, "saw": o.Saw}))
+	return c.finish()
 }
 
-// watch looks for the reversal of a verified effect.
-func (c *Change) watch(o Observation, superseded bool) {
+// checkReversal looks for the reversal of a verified effect.
+func (c *Change) checkReversal(o Observation, superseded bool) {
 	if !superseded && slices.Contains([]contract.Finding{contract.Absent, contract.Pending, contract.Rejected, contract.Diverged}, o.Finding) {
-		c.move(api.Escalated, reason(api.EvidenceDisagrees, "it was verified, and the readback now finds it %s", o.Finding))
+		c.transition(api.Escalated, reason(api.EvidenceDisagrees, "it was verified, and the readback now finds it %s", o.Finding))
 	}
 }
 
-// weigh judges an intent that is verifying or unknown, and not found applied.
-func (c *Change) weigh(o Observation) {
+// judgeNotApplied judges an intent that is verifying or unknown, and not found applied.
+func (c *Change) judgeNotApplied(o Observation) {
 	i := c.Intent
 	if o.Finding != contract.Unavailable {
 		i.ReadyAt, i.Resume = time.Time{}, nil // any wish to send rested on an older finding
 	}
 	switch {
 	case o.Finding == contract.Pending:
-		c.pending(o)
-	case o.Finding == contract.Rejected && i.spokeForAll(o):
-		c.move(api.Failed, reason(api.TargetRejected, "the target turned it down after it had accepted it"))
+		c.judgePending(o)
+	case o.Finding == contract.Rejected && i.coversAllAttempts(o):
+		c.transition(api.Failed, reason(api.TargetRejected, "the target turned it down after it had accepted it"))
 	case o.Finding == contract.Diverged:
-		c.move(api.Escalated, reason(api.EvidenceDisagrees, "the readback found what the contract does not expect (%s); a person must look", o.Detail))
+		c.transition(api.Escalated, reason(api.EvidenceDisagrees, "the readback found what the contract does not expect (%s); a person must look", o.Detail))
 	case o.Finding == contract.Absent && i.State == api.Unknown:
-		c.absent(o)
+		c.judgeAbsent(o)
 	}
 	due := i.escalatesAt()
 	if o.RetryAfter > 0 {
 		due = due.Add(maxEscalationDelay)
 	}
-	if (i.State == api.Verifying || i.State == api.Unknown) && reached(c.now, due) {
-		c.move(api.Escalated, reason(api.EvidenceRanOut, "the readback still finds it %s (%s); a person must look", o.Finding, o.Detail))
+	if (i.State == api.Verifying || i.State == api.Unknown) && isDue(c.now, due) {
+		c.transition(api.Escalated, reason(api.EvidenceRanOut, "the readback still finds it %s (%s); a person must look", o.Finding, o.Detail))
 	}
 }
 
-// spokeForAll reports whether a finding covers every attempt: of several, the
+// coversAllAttempts reports whether a finding covers every attempt: of several, the
 // one that was rejected need not be the last to arrive, and it may be a forgotten one.
-func (i *Intent) spokeForAll(o Observation) bool {
-	return len(i.Attempts) == 1 && !i.lostSendUnbounded() || !i.doubtful() || !o.Began.Before(i.settlesAt(Attempt.mayArrive))
+func (i *Intent) coversAllAttempts(o Observation) bool {
+	return len(i.Attempts) == 1 && !i.lostSendUnbounded() || !i.hasAttemptInDoubt() || !o.Began.Before(i.settlesAt(Attempt.mayArrive))
 }
 
-func (c *Change) pending(o Observation) {
+func (c *Change) judgePending(o Observation) {
 	i := c.Intent
-	i.Watch.From, i.Watch.PendingFrom = c.now, soonest(i.Watch.PendingFrom, c.now)
+	i.Watch.From, i.Watch.PendingFrom = c.now, earliest(i.Watch.PendingFrom, c.now)
 	if i.State != api.Verifying || len(i.Reasons) == 0 {
-		c.move(api.Verifying, reason(api.EffectPending, "the target has it, and has not finished"))
+		c.transition(api.Verifying, reason(api.EffectPending, "the target has it, and has not finished"))
 	}
 	// A resume is a send like any other: not repeated once answered, nor while it may still arrive.
 	answered := slices.ContainsFunc(i.Attempts, func(a Attempt) bool {
 		return a.Resume && (a.Class == contract.OK || a.Class == contract.Refused)
 	})
 	settles := i.settlesAt(func(a Attempt) bool { return a.Resume && a.inDoubt() })
-	if o.Resume != nil && !answered && !o.Began.Before(settles) && !i.attemptsSpent(true, c.now) && !i.CancelRequested {
+	if o.Resume != nil && !answered && !o.Began.Before(settles) && !i.attemptsExhausted(true, c.now) && !i.CancelRequested {
 		i.Resume, i.ReadyAt = o.Resume, latest(c.now, i.NotBefore)
 	}
 }
 
-// absent decides what follows from finding nothing, which does not mean that
+// judgeAbsent decides what follows from finding nothing, which does not mean that
 // nothing will arrive.
-func (c *Change) absent(o Observation) {
+func (c *Change) judgeAbsent(o Observation) {
 	i := c.Intent
-	spent := i.attemptsSpent(false, c.now)
+	spent := i.attemptsExhausted(false, c.now)
 	if o.Began.Before(i.settlesAt(Attempt.inDoubt)) {
 		// If it is ambiguous, a target that deduplicates could drop the resend for a request with other arguments.
-		if !spent && !i.CancelRequested && !i.ambiguous() && i.resendable(c.now) {
+		if !spent && !i.CancelRequested && !i.isAmbiguous() && i.canResend(c.now) {
 			i.ReadyAt = i.resendAt(c.now)
 		}
 		return
@@ -139,13 +139,13 @@ func (c *Change) absent(o Observation) {
 	}
 	lost := reason(api.NeverArrived, "it had not arrived when it no longer could")
 	switch {
-	case i.last().Class == contract.Refused:
-		c.move(api.Failed, i.refusal(), lost)
+	case i.lastAttempt().Class == contract.Refused:
+		c.transition(api.Failed, i.refusalReason(), lost)
 	case spent:
-		c.move(api.Failed, i.exhausted(), lost)
+		c.transition(api.Failed, i.exhaustedReason(), lost)
 	case i.CancelRequested:
-		c.move(api.Failed, reason(api.Cancelled, "it was cancelled"), lost)
+		c.transition(api.Failed, reason(api.Cancelled, "it was cancelled"), lost)
 	default:
-		c.move(api.Queued, lost)
+		c.transition(api.Queued, lost)
 	}
 }

@@ -1,5 +1,5 @@
 // Package kernel owns every rule of an intent's life: decide, approve, gate,
-// judge. It is pure. It says which facts it needs ([Wants]), takes them, time
+// judge. It is pure. It says which facts it needs ([FactQuery]), takes them, time
 // and ids included, and returns the next state, the events to record and the
 // work to do. It has no clock, no randomness and no I/O, and it never changes
 // what it is given, so equal inputs give equal bytes.
@@ -20,8 +20,8 @@ import (
 // MaxHistory is how many earlier intents the variable history holds.
 const MaxHistory = 100
 
-// Wants names the facts that a decision or a gate needs.
-type Wants struct {
+// FactQuery names the facts that a decision or a gate needs.
+type FactQuery struct {
 	// Intent is the one that asks, if it exists yet. It is never among its own facts.
 	Intent      string
 	Grant       string
@@ -41,10 +41,10 @@ type Wants struct {
 	Case     string
 	// Claims asks for all those of the case.
 	Claims bool
-	// Advance is the key of the approvals in advance that may fit.
-	Advance  string
-	Run      *RunWants
-	Sequence *Sequence
+	// PreApprovalKey is the key of the approvals in advance that may fit.
+	PreApprovalKey string
+	Run            *RunQuery
+	Sequence       *Sequence
 }
 
 // Facts is what the record says, at one instant.
@@ -62,8 +62,8 @@ type Facts struct {
 	// was found to have lost history, oldest first. Only the decision's own transaction has them.
 	Failed *Intent
 	Losses []Loss
-	// Recheck is of the intent that [Candidate.WantsRecheck] names. It is the one fact that the store does not give.
-	Recheck Recheck
+	// JoinCheck is of the intent that [Candidate.NeedsJoinCheck] names. It is the one fact that the store does not give.
+	JoinCheck JoinCheck
 	// Repeated is the intent that a proposal repeats, and Successor the one
 	// that already does so and is not void.
 	Repeated, Successor *Intent
@@ -75,33 +75,33 @@ type Facts struct {
 	Rivals []Rival
 	// SentFirst is an intent of its sequence that was proposed later and has been sent, if it must keep its order.
 	SentFirst string
-	// Effects counts how often each fence has been taken or lifted.
-	Effects map[string]int64
+	// FenceVersions counts how often each fence has been taken or lifted.
+	FenceVersions map[string]int64
 	// Used is the total of each wanted meter within its window, holds included.
 	Used map[string]int64
 	// History is the latest intents on the same fences, newest first.
 	History []*Intent
 	Halts   []api.Halt
 	// Seen is what read-state returned under the wanted state hash, if anything.
-	Seen     *Seen
+	Seen     *RecordedState
 	LastRead *LastRead
 	Case     *api.Case
 	Claims   []*api.CaseClaim
-	// Advances is those that can still be used, oldest first. Their givers are among Roles.
-	Advances []*Advance
-	Run      RunFacts
+	// PreApprovals is those that can still be used, oldest first. Their givers are among Roles.
+	PreApprovals []*PreApproval
+	Run          RunFacts
 }
 
 // Earlier is an intent of the same consequence.
 type Earlier struct {
 	*Intent
-	Sequel
+	FollowUps
 	// ProposedFirst is as for a [Rival].
 	ProposedFirst bool
 }
 
-// Sequel is what came after a reversible intent, leaving out what is void.
-type Sequel struct {
+// FollowUps is what came after a reversible intent, leaving out what is void.
+type FollowUps struct {
 	// Undo is the state of its compensation, if it has one.
 	Undo api.State
 	// Later is the states of the next intents on its resources.
@@ -109,12 +109,12 @@ type Sequel struct {
 }
 
 // supersedes reports whether one of them may have changed the effect on purpose.
-func (s Sequel) supersedes() bool {
-	return Sent(s.Undo) || slices.ContainsFunc(s.Later, Sent)
+func (s FollowUps) supersedes() bool {
+	return WasSent(s.Undo) || slices.ContainsFunc(s.Later, WasSent)
 }
 
-// Sent reports whether an intent that is not void has had an effect, or may have.
-func Sent(state api.State) bool {
+// WasSent reports whether an intent that is not void has had an effect, or may have.
+func WasSent(state api.State) bool {
 	return state != "" && state != api.AwaitingApproval && state != api.Queued
 }
 
@@ -143,11 +143,11 @@ type Event struct {
 	Trace string
 
 	// The rest is for finding and counting it, and is no part of the evidence.
-	Story  *Story
-	Marks  []Mark
+	Search *SearchEntry
+	Tags   []SearchTag
 	Action string
-	// Moves says that it explains a change of its intent's state.
-	Moves bool
+	// ChangesState says that it explains a change of its intent's state.
+	ChangesState bool
 }
 
 // TraceID is the id in its Trace, or empty.
@@ -172,14 +172,14 @@ type DenialKind int
 
 // The kinds of denial.
 const (
-	Invalid   DenialKind = iota // the request makes no sense
-	Unknown                     // the credential is not good here
-	Forbidden                   // this principal may not
-	NotFound                    // there is no such thing, as far as the caller may know
-	Conflict                    // not in the present state
-	Mismatch                    // a key was used again for another request
-	Hasty                       // the caller has asked too often
-	Busy                        // there is no room now, and nothing was taken
+	Invalid         DenialKind = iota // the request makes no sense
+	Unauthenticated                   // the credential is not good here
+	Forbidden                         // this principal may not
+	NotFound                          // there is no such thing, as far as the caller may know
+	Conflict                          // not in the present state
+	Mismatch                          // a key was used again for another request
+	TooManyRequests                   // the caller has asked too often
+	Overloaded                        // there is no room now, and nothing was taken
 )
 
 func (d *Denial) Error() string { return d.Message }
@@ -200,4 +200,4 @@ func reasons(code api.Code, messages []string) (all []api.Reason) {
 	return all
 }
 
-func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
+func formatTime(t time.Time) string { return t.UTC().Format(time.RFC3339) }

@@ -17,17 +17,17 @@ func derivesKey(c *contract.Contract) bool {
 	return oneEffect || c.ReadsBackByKey()
 }
 
-// key is the idempotency key of the intent that a decision admits. It never is that of an intent on record which
+// idempotencyKey is the idempotency key of the intent that a decision admits. It never is that of an intent on record which
 // may have had an effect, because such an intent is from then on the consequence's latest done or latest failed one.
-func (d *decision) key() string {
+func (d *decision) idempotencyKey() string {
 	f := d.facts
 	if f.Key == nil || !derivesKey(d.Action.Contract) {
-		return d.means.Key
+		return d.params.Key
 	}
 	if d.keepsFailedKey() {
 		return f.Failed.Key
 	}
-	from := canon.Object{"consequence": d.Normal.Consequence, "keying": d.Action.Keying}
+	from := canon.Object{"consequence": d.Normal.Consequence, "keying": d.Action.KeyDigest}
 	if f.Earlier != nil {
 		from["earlier"] = f.Earlier.ID
 	}

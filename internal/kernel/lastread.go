@@ -36,9 +36,9 @@ func (c *Candidate) fingerprints(r *Reading) map[string]string {
 	return digests
 }
 
-// moved says, of each fact that both a reading and the grant's last one have, whether it has moved. It is nil if there are none.
-func (c *Candidate) moved(last *LastRead, r *Reading) (moved map[string]bool) {
-	if last == nil || !r.Whole || (Sequel{Later: last.Later}).supersedes() {
+// changedFacts says, of each fact that both a reading and the grant's last one have, whether it has moved. It is nil if there are none.
+func (c *Candidate) changedFacts(last *LastRead, r *Reading) (moved map[string]bool) {
+	if last == nil || !r.Complete || (FollowUps{Later: last.Later}).supersedes() {
 		return nil
 	}
 	for name, now := range c.fingerprints(r) {
@@ -52,9 +52,9 @@ func (c *Candidate) moved(last *LastRead, r *Reading) (moved map[string]bool) {
 	return moved
 }
 
-// sinceLastRead holds a reading against the grant's last one. It says whether that binds the proposal, and why it conflicts.
-func (c *Candidate) sinceLastRead(last *LastRead, r *Reading) (binds bool, why []api.Reason) {
-	shared := c.moved(last, r)
+// checkLastRead holds a reading against the grant's last one. It says whether that binds the proposal, and why it conflicts.
+func (c *Candidate) checkLastRead(last *LastRead, r *Reading) (binds bool, why []api.Reason) {
+	shared := c.changedFacts(last, r)
 	if moved := slices.DeleteFunc(canon.Keys(shared), func(name string) bool { return !shared[name] }); len(moved) > 0 {
 		why = append(why, reason(api.StateChanged, "%s changed after you last read it; read it again", strings.Join(moved, " and ")))
 	}

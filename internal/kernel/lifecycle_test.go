@@ -31,33 +31,33 @@ func TestLifecycle(t *testing.T) {
 				if !strings.HasPrefix(lines[len(lines)-1], "ledger") {
 					t.Fatal("a transcript must end with the ledger")
 				}
-				synctest.Test(t, func(t *testing.T) { newWorld(t).play(lines[1:]) })
+				synctest.Test(t, func(t *testing.T) { newWorld(t).runTranscript(lines[1:]) })
 			})
 		}
 	}
 }
 
-func (w *world) play(lines []string) {
+func (w *world) runTranscript(lines []string) {
 	for _, line := range lines {
 		command, want, _ := strings.Cut(line, "->")
 		verb, rest, _ := strings.Cut(strings.TrimSpace(command), " ")
 		if verb == "" || verb == "#" {
 			continue
 		}
-		if w.Deployment == nil && verb != "with" {
+		if w.Releases == nil && verb != "with" {
 			must(0, w.start())
 		}
-		got := w.run(verb, rest)
+		got := w.runCommand(verb, rest)
 		time.Sleep(time.Millisecond) // all that can happen at once has then happened
 		synctest.Wait()
 		if want = strings.TrimSpace(want); got != want && (!strings.HasPrefix(want, "~") || !strings.Contains(got, want[1:])) {
 			w.t.Fatalf("%s\n got: %s\nwant: %s", strings.TrimSpace(command), got, want)
 		}
 	}
-	w.audit()
+	w.verifyExport()
 }
 
-func (w *world) run(verb, rest string) string {
+func (w *world) runCommand(verb, rest string) string {
 	head, tail, _ := strings.Cut(rest, " ")
 	switch verb {
 	case "with":
@@ -68,32 +68,32 @@ func (w *world) run(verb, rest string) string {
 		w.patch(strings.TrimSuffix(head, ":"), parseYAML("value: " + tail).(canon.Object)["value"])
 	case "restart":
 		w.kill()
-		return denied(w.start())
+		return formatDenial(w.start())
 	case "wait":
 		time.Sleep(must(api.ParseDuration(rest)))
 	case "as":
 		w.actAs(head, tail)
 	case "revoke-grant":
-		must(w.authority().Revoke(w.t.Context(), admin, w.grant().ID))
+		must(w.authority().RevokeGrant(w.t.Context(), admin, w.grant().ID))
 	case "enrol":
-		must(w.authority().Enrol(w.t.Context(), admin, api.Person{ID: "person:" + head, Roles: strings.Fields(tail)}))
+		must(w.authority().EnrolPerson(w.t.Context(), admin, api.Person{ID: "person:" + head, Roles: strings.Fields(tail)}))
 	case "remove":
-		must(w.authority().Remove(w.t.Context(), admin, "person:"+rest))
+		must(w.authority().RemovePerson(w.t.Context(), admin, "person:"+rest))
 	case "propose", "begin":
 		return w.propose(head, tail, verb == "propose")
 	case "read-state":
 		snapshot, why, err := w.ReadState(w.t.Context(), w.grant(), api.StateQuery{Action: head, Args: canon.Bytes(parseYAML("{" + tail + "}"))})
 		w.stateHash = must(snapshot, err).StateHash
-		return words(string(snapshot.State), codes(why))
+		return joinWords(string(snapshot.State), codes(why))
 	case "erase":
 		asked := api.Erasure{Case: rest}
 		if rest[0] == '#' {
 			asked = api.Erasure{ID: w.intents[must(strconv.Atoi(rest[1:]))-1]}
 		}
 		done, err := w.keeper().Erase(w.t.Context(), admin, asked)
-		return words(denied(err), strconv.Itoa(len(done.Erased)))
+		return joinWords(formatDenial(err), strconv.Itoa(len(done.Erased)))
 	case "sweep":
-		must(0, w.keeper().Sweep(w.t.Context()))
+		must(0, w.keeper().ApplyRetention(w.t.Context()))
 		stories, _, err := w.keeper().Search(w.t.Context(), admin, api.Search{}, 0, 100)
 		return strconv.Itoa(len(slices.DeleteFunc(must(stories, err), func(s api.Story) bool { return !s.Erased })))
 	case "halt":
@@ -107,29 +107,29 @@ func (w *world) run(verb, rest string) string {
 		w.database = "backup"
 		must(0, w.start())
 	case "claim", "carry", "report":
-		return w.work(verb, rest)
+		return w.runWorkerCommand(verb, rest)
 	case "delegate", "issue", "recall", "advance", "withdraw", "case", "add-claim", "promote", "offer", "package":
-		return w.govern(verb, head, tail)
+		return w.runAuthorityCommand(verb, head, tail)
 	case "runtime", "retire", "route", "clearance":
-		return w.choose(verb, head, tail)
+		return w.runRoutingCommand(verb, head, tail)
 	case "turn", "lineage", "account", "close-run", "steer", "batch":
-		return w.converse(verb, head, tail)
+		return w.runConversationCommand(verb, head, tail)
 	case "meanwhile": // while the next command waits for a policy service
-		time.AfterFunc(time.Millisecond+50*time.Microsecond, func() { w.run(head, tail) })
+		time.AfterFunc(time.Millisecond+50*time.Microsecond, func() { w.runCommand(head, tail) })
 	case "because":
 		return w.refusal
 	case "said":
 		return string(canon.Encode(w.last))
 	case "fault", "down", "up", "amend", "land", "mark", "dedupe", "reads", "limit", "early", "advise", "ledger":
-		return w.handle(verb, head, tail)
+		return w.runTargetCommand(verb, head, tail)
 	default:
-		return w.act(verb, w.intents[must(strconv.Atoi(strings.TrimPrefix(head, "#")))-1], strings.Fields(tail))
+		return w.runIntentCommand(verb, w.intents[must(strconv.Atoi(strings.TrimPrefix(head, "#")))-1], strings.Fields(tail))
 	}
 	return ""
 }
 
-// handle works the target.
-func (w *world) handle(verb, head, tail string) string {
+// runTargetCommand works the target.
+func (w *world) runTargetCommand(verb, head, tail string) string {
 	t := w.target
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -161,25 +161,25 @@ func (w *world) handle(verb, head, tail string) string {
 	return ""
 }
 
-// work plays a worker, with the last lease that any was given.
-func (w *world) work(verb, rest string) string {
-	leases := &engine.Leases{Deployment: w.Deployment, Keys: signing.Keys(nil).Rotated}
+// runWorkerCommand plays a worker, with the last lease that any was given.
+func (w *world) runWorkerCommand(verb, rest string) string {
+	leases := &engine.Leases{Releases: w.Releases, Keys: signing.Keys(nil).Rotated}
 	worker := api.Worker{ID: "workload:" + rest, Connectors: []string{"teller"}}
 	switch verb {
 	case "claim":
-		token := must(w.authority().Employ(w.t.Context(), admin, worker)).Token
+		token := must(w.authority().EnrolWorker(w.t.Context(), admin, worker)).Token
 		worker = *must(w.authority().Worker(w.t.Context(), token))
 		if rest == "replaced" { // while its claim is under way
-			time.AfterFunc(time.Second, func() { must(w.authority().Employ(w.t.Context(), admin, worker)) })
+			time.AfterFunc(time.Second, func() { must(w.authority().EnrolWorker(w.t.Context(), admin, worker)) })
 		}
 		lease, err := leases.Claim(w.t.Context(), engine.Claim{Worker: worker})
 		if lease == nil {
-			return words("nothing", denied(err))
+			return joinWords("nothing", formatDenial(err))
 		}
 		w.lease = lease
-		return w.number(lease.WorkOrder.Intent)
+		return w.intentLabel(lease.WorkOrder.Intent)
 	case "carry":
-		port{target: w.target}.Do(w.t.Context(), canon.Object{"json": must(canon.Parse(w.lease.WorkOrder.Request))})
+		targetConnector{target: w.target}.Do(w.t.Context(), canon.Object{"json": must(canon.Parse(w.lease.WorkOrder.Request))})
 		return ""
 	}
 	worker.ID = w.lease.WorkOrder.Audience
@@ -210,55 +210,55 @@ func (w *world) propose(action, fields string, waits bool) string {
 	}
 	d, err := w.Propose(w.t.Context(), request, p)
 	if !waits && d.Intent != nil {
-		return w.number(d.Intent.ID)
+		return w.intentLabel(d.Intent.ID)
 	}
-	return w.decided(d, err)
+	return w.formatDecision(d, err)
 }
 
-func (w *world) decided(d api.Decision, err error) string {
+func (w *world) formatDecision(d api.Decision, err error) string {
 	if w.last = d; err != nil {
-		return denied(err)
+		return formatDenial(err)
 	}
-	said := words(strconv.Itoa(d.Status()), string(d.Decision), map[bool]string{true: "duplicate"}[d.Duplicate], codes(d.Reasons), string(d.Result))
+	said := joinWords(strconv.Itoa(d.Status()), string(d.Decision), map[bool]string{true: "duplicate"}[d.Duplicate], codes(d.Reasons), string(d.Result))
 	if d.Intent != nil {
-		said = words(said, w.number(d.Intent.ID), string(d.Intent.State))
+		said = joinWords(said, w.intentLabel(d.Intent.ID), string(d.Intent.State))
 	}
 	return said
 }
 
-// act does something to an intent, as the agent or as the person named.
-func (w *world) act(verb, id string, more []string) string {
+// runIntentCommand does something to an intent, as the agent or as the person named.
+func (w *world) runIntentCommand(verb, id string, more []string) string {
 	ctx := w.t.Context()
-	i := must(w.Show(ctx, admin, id))
+	i := must(w.ShowIntent(ctx, admin, id))
 	opinion := api.Opinion{Digest: i.Digest}
 	if slices.Contains(more, "other-digest") {
-		opinion.Digest = must(w.Show(ctx, admin, w.intents[0])).Digest
+		opinion.Digest = must(w.ShowIntent(ctx, admin, w.intents[0])).Digest
 	}
 	var err error
 	switch verb {
 	case "show":
 	case "json":
-		i, err = w.Follow(ctx, w.grant(), id, 0)
-		return words(denied(err), strings.ReplaceAll(string(canon.Encode(i)), id, "ID"))
+		i, err = w.WaitForIntent(ctx, w.grant(), id, 0)
+		return joinWords(formatDenial(err), strings.ReplaceAll(string(canon.Encode(i)), id, "ID"))
 	case "remarks":
-		return words(i.Review.Remarks...)
+		return joinWords(i.Review.Remarks...)
 	case "events":
 		events, _, err := w.Timeline(ctx, admin, id, 0, 500)
 		var types []string
 		for _, e := range must(events, err) {
 			types = append(types, e.Type)
 		}
-		return words(slices.Compact(types)...)
+		return joinWords(slices.Compact(types)...)
 	case "compensate":
-		return w.decided(w.Compensate(ctx, engine.Request{Grant: w.grant(), Wait: time.Millisecond}, id))
+		return w.formatDecision(w.Compensate(ctx, engine.Request{Grant: w.grant(), Wait: time.Millisecond}, id))
 	case "cancel":
 		if len(more) == 0 {
-			i, err = w.Withdraw(ctx, w.grant(), id)
+			i, err = w.CancelAsAgent(ctx, w.grant(), id)
 		} else {
 			i, err = w.Cancel(ctx, w.person(more[0]), id)
 		}
 	case "reconcile":
-		i, err = w.Reconcile(ctx, w.grant(), id)
+		i, err = w.ReadBackAsAgent(ctx, w.grant(), id)
 	case "sign":
 		opinion.Passkey = w.assertion(id, more)
 		fallthrough
@@ -278,19 +278,19 @@ func (w *world) act(verb, id string, more []string) string {
 		w.t.Fatalf("there is no command %q", verb)
 	}
 	if err != nil {
-		return denied(err)
+		return formatDenial(err)
 	}
-	return words(string(i.State), codes(i.Reasons))
+	return joinWords(string(i.State), codes(i.Reasons))
 }
 
-func (w *world) number(id string) string {
+func (w *world) intentLabel(id string) string {
 	if !slices.Contains(w.intents, id) {
 		w.intents = append(w.intents, id)
 	}
 	return fmt.Sprint("#", slices.Index(w.intents, id)+1)
 }
 
-func denied(err error) string {
+func formatDenial(err error) string {
 	if denial, is := errors.AsType[*kernel.Denial](err); is {
 		return [...]string{"invalid", "unknown", "forbidden", "not found", "conflict", "mismatch"}[denial.Kind]
 	}
@@ -303,7 +303,9 @@ func codes(why []api.Reason) string {
 	for _, r := range why {
 		all = append(all, string(r.Code))
 	}
-	return words(all...)
+	return joinWords(all...)
 }
 
-func words(all ...string) string { return strings.Join(strings.Fields(strings.Join(all, " ")), " ") }
+func joinWords(all ...string) string {
+	return strings.Join(strings.Fields(strings.Join(all, " ")), " ")
+}

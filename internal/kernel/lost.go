@@ -26,7 +26,7 @@ type Loss struct {
 
 // Adjusted is the loss with its time corrected, so that no step of the clock makes it seem longer ago.
 func (l Loss) Adjusted(clock Clock) Loss {
-	l.At, l.Steps = soonest(l.At.Add(clock.Steps.Since(l.Steps).Forward), clock.Now), clock.Steps
+	l.At, l.Steps = earliest(l.At.Add(clock.Steps.Since(l.Steps).Forward), clock.Now), clock.Steps
 	return l
 }
 
@@ -38,25 +38,25 @@ func forgottenAttempt(from, deadline time.Time) Attempt {
 	}
 }
 
-// Restored puts an open intent in doubt once history has been lost. It may have been sent at any time
+// RecoverAfterLoss puts an open intent in doubt once history has been lost. It may have been sent at any time
 // until now, so it gets an attempt that stands for that. It may have been rejected too, so its approvals
 // no longer count. It returns nil for one that could not have been sent.
-func Restored(before *Intent, governing *release.Release, now time.Time) *Change {
+func RecoverAfterLoss(before *Intent, governing *release.Release, now time.Time) *Change {
 	if before.State == api.Escalated || before.State == api.Verifying && before.Terms.Resumer == "" {
 		return nil
 	}
-	c := begin(before, now)
+	c := newChange(before, now)
 	i := c.Intent
 	timeout := time.Minute
 	if via := governing.Connectors[i.Terms.Connector]; via != nil {
 		timeout = via.Timeout
 	}
-	forgotten := forgottenAttempt(soonest(i.Since, now), now.Add(timeout)) // a step back of the clock may have been lost too
+	forgotten := forgottenAttempt(earliest(i.Since, now), now.Add(timeout)) // a step back of the clock may have been lost too
 	// It may have been stopped, and have left its key to a proposal with the same identity and other arguments.
 	action := governing.Actions[i.Terms.Action]
-	forgotten.Ambiguous = len(i.Attempts) == 0 && i.Terms.Identified && (!i.Under(action) || action.ReadsBackByKey() && !action.TestsArguments())
+	forgotten.Ambiguous = len(i.Attempts) == 0 && i.Terms.Identified && (!i.MatchesContract(action) || action.ReadsBackByKey() && !action.TestsArguments())
 	if i.State == api.Sending {
-		last := i.last()
+		last := i.lastAttempt()
 		last.Class, last.Delivery, last.Detail = forgotten.Class, forgotten.Delivery, forgotten.Detail
 	}
 	i.ReadyAt, i.Resume, i.Approvals = time.Time{}, nil, nil
@@ -66,16 +66,16 @@ func Restored(before *Intent, governing *release.Release, now time.Time) *Change
 		i.Attempts = append(i.Attempts, resume)
 	}
 	if i.State != api.Verifying {
-		i.Attempts, i.Watch, i.Binding.Loose, i.NotBefore = append(i.Attempts, forgotten), Watch{From: now}, false, now
-		c.doubt(i.attemptsSpent(false, now))
+		i.Attempts, i.Watch, i.Binding.Deferred, i.NotBefore = append(i.Attempts, forgotten), ReadbackSchedule{From: now}, false, now
+		c.enterDoubt(i.attemptsExhausted(false, now))
 	}
 	c.record(evidence.IntentRestored, canon.Object{"attempt": len(i.Attempts)}, nil)
-	return c.done()
+	return c.finish()
 }
 
 // mayRepeatWithin reports whether a proposal could be the duplicate of a forgotten intent of this age.
 func mayRepeatWithin(c *contract.Contract, age time.Duration) bool {
-	return c.RepeatAfter == contract.Forever || age < max(c.RepeatAfter, untoldFor)
+	return c.RepeatAfter == contract.Forever || age < max(c.RepeatAfter, unacknowledgedJoinWindow)
 }
 
 // lostAt is when history was last found lost, if the new intent is to be read back before its first send. Otherwise it is zero.
@@ -100,8 +100,8 @@ func (d *decision) lostFrom() (from time.Time) {
 		return from
 	}
 	for _, loss := range d.facts.Losses {
-		if d.facts.Now.Sub(loss.At) < max(d.Action.RepeatAfter, untoldFor) {
-			from = soonest(from, loss.From)
+		if d.facts.Now.Sub(loss.At) < max(d.Action.RepeatAfter, unacknowledgedJoinWindow) {
+			from = earliest(from, loss.From)
 		}
 	}
 	return from
@@ -116,7 +116,7 @@ func (i *Intent) mayRepeatLostEffect() bool {
 func (i *Intent) lostSend(action *release.Action) (attempt Attempt, settles time.Time) {
 	deadline := i.LostAt.Add(i.Clock.Shift + action.Release.Connectors[i.Terms.Connector].Timeout)
 	wait := i.Terms.Recovery.SettlesWithin
-	if i.lostSendUnbounded() && !i.testable(action) {
+	if i.lostSendUnbounded() && !i.readbackChecksArgs(action) {
 		wait = min(i.Terms.Recovery.EscalateAfter, maxLostSendWait)
 	}
 	return forgottenAttempt(i.LostAt, deadline), deadline.Add(wait)
@@ -125,8 +125,8 @@ func (i *Intent) lostSend(action *release.Action) (attempt Attempt, settles time
 // lostSendUnbounded reports whether a forgotten send of the intent's effect may arrive at any time.
 func (i *Intent) lostSendUnbounded() bool { return !i.LostAt.IsZero() && !i.Terms.Recovery.Settles }
 
-// testable reports whether the readback tells the intent's effect from one with the same identity and other arguments.
-func (i *Intent) testable(action *release.Action) bool {
+// readbackChecksArgs reports whether the readback tells the intent's effect from one with the same identity and other arguments.
+func (i *Intent) readbackChecksArgs(action *release.Action) bool {
 	return !i.Terms.Identified || action.TestsArguments()
 }
 
@@ -138,10 +138,10 @@ func (c *Change) awaitLostSend(action *release.Action) *Change {
 	}
 	_, settles := i.lostSend(action)
 	deduped := derivesKey(action.Contract) && i.LostAt.Add(r.DedupesFor).After(settles)
-	if deduped && i.testable(action) || reached(c.now, settles) {
+	if deduped && i.readbackChecksArgs(action) || isDue(c.now, settles) {
 		return nil
 	}
-	return c.hold(settles.Sub(c.now), reason(api.Fenced, "the database lost history, so it waits until %s, when a forgotten send can no longer arrive", stamp(settles)))
+	return c.retryGateAfter(settles.Sub(c.now), reason(api.Fenced, "the database lost history, so it waits until %s, when a forgotten send can no longer arrive", formatTime(settles)))
 }
 
 // doubtLostSend notes, before a first send, that a forgotten one may still arrive. If the intent did not have
@@ -151,9 +151,9 @@ func (c *Change) doubtLostSend(action *release.Action) {
 	if !i.mayRepeatLostEffect() {
 		return
 	}
-	i.LostAmbiguous = i.lostSendUnbounded() && !i.testable(action)
+	i.LostAmbiguous = i.lostSendUnbounded() && !i.readbackChecksArgs(action)
 	attempt, settles := i.lostSend(action)
-	if !reached(c.now, settles) {
+	if !isDue(c.now, settles) {
 		i.Attempts = append(i.Attempts, attempt)
 		c.record(evidence.IntentRestored, canon.Object{"attempt": len(i.Attempts)}, nil)
 	}
@@ -161,24 +161,24 @@ func (c *Change) doubtLostSend(action *release.Action) {
 
 // lookForLostEffect adds to a reading the readback that comes before a first send.
 func (i *Intent) lookForLostEffect(r *Reading, action *release.Action, call contract.Caller) *Reading {
-	if !i.mayRepeatLostEffect() || !r.Whole {
+	if !i.mayRepeatLostEffect() || !r.Complete {
 		return r
 	}
 	subject := i.subject(r.Began)
-	subject.Facts, subject.CreatedAt = r.Facts, soonest(i.CreatedAt, i.LostFrom)
+	subject.Facts, subject.CreatedAt = r.Facts, earliest(i.CreatedAt, i.LostFrom)
 	var targetFailed bool
 	sighting := action.ReadBack(action.Vars(subject), nil, func(name string, request canon.Object) connector.Outcome {
 		outcome := call(name, request)
-		targetFailed = targetFailed || outcome.Delivery != connector.Answered || outcome.Ailing || outcome.RetryAfter > 0
+		targetFailed = targetFailed || outcome.Delivery != connector.Answered || outcome.TargetUnhealthy || outcome.RetryAfter > 0
 		return outcome
 	})
 	found := sighting.Finding
 	switch {
-	case found == contract.Unavailable && (targetFailed || action.FindsKeyAbsent()):
-		r.Whole = false
+	case found == contract.Unavailable && (targetFailed || action.CanProveKeyAbsentWithoutAnswer()):
+		r.Complete = false
 		r.Reasons = append(r.Reasons, reason(api.StateUnavailable, "the database lost history, and the target cannot be asked whether it has this effect already"))
 	case found == contract.Applied, found == contract.Pending,
-		found == contract.Rejected && action.ReadsBackByKey(), found == contract.Diverged && action.TellsKeyAbsent():
+		found == contract.Rejected && action.ReadsBackByKey(), found == contract.Diverged && action.CanProveKeyAbsent():
 		r.lostEffect = &sighting
 	}
 	return r
@@ -186,33 +186,33 @@ func (i *Intent) lookForLostEffect(r *Reading, action *release.Action, call cont
 
 // foundLostEffect keeps an intent from being sent, because the target has its effect already. That may
 // have had other arguments, or be another request's, so no readback makes the intent verified.
-func (c *Change) foundLostEffect(s *contract.Sighting) *Change {
+func (c *Change) foundLostEffect(s *contract.ReadbackResult) *Change {
 	i := c.Intent
 	i.Binding.Secrets = canon.Distinct(i.Binding.Secrets, s.Secrets)
 	attempt := forgottenAttempt(c.now, c.now)
 	attempt.Ambiguous, attempt.Cleared = true, true
 	i.Attempts = append(i.Attempts, attempt)
-	i.Watch = Watch{From: c.now, Began: c.now, Finding: s.Finding}
+	i.Watch = ReadbackSchedule{From: c.now, Began: c.now, Finding: s.Finding}
 	if s.Finding == contract.Rejected { // the next intent gets another key
-		c.move(api.Failed, reason(api.TargetRejected, "it was not sent: the target has turned down a request with its key, whose record the database lost"))
+		c.transition(api.Failed, reason(api.TargetRejected, "it was not sent: the target has turned down a request with its key, whose record the database lost"))
 	} else {
 		c.escalateLostEffect(s.Finding)
 	}
 	c.record(evidence.IntentRestored, canon.Object{"attempt": len(i.Attempts)}, nil)
 	c.record(evidence.ReadbackMade, canon.Object{"finding": string(s.Finding), "began": c.now.Format(time.RFC3339Nano), "attempts": len(i.Attempts)},
 		canon.Object{"detail": s.Detail, "saw": s.Saw})
-	return c.done()
+	return c.finish()
 }
 
 func (c *Change) escalateLostEffect(found contract.Finding) {
-	c.move(api.Escalated, reason(api.EvidenceDisagrees,
+	c.transition(api.Escalated, reason(api.EvidenceDisagrees,
 		"the readback finds it %s, but the database lost history and the target is not known to have accepted this request; a person must confirm that this is the same effect", found))
 }
 
-// ambiguous reports whether an effect that a readback finds may be that of another request in the lost history.
-func (i *Intent) ambiguous() bool {
+// isAmbiguous reports whether an effect that a readback finds may be that of another request in the lost history.
+func (i *Intent) isAmbiguous() bool {
 	if i.LostAmbiguous && i.Answer == nil {
 		return true
 	}
-	return i.count(false) == 0 && slices.ContainsFunc(i.Attempts, func(a Attempt) bool { return a.Ambiguous })
+	return i.countAttempts(false) == 0 && slices.ContainsFunc(i.Attempts, func(a Attempt) bool { return a.Ambiguous })
 }

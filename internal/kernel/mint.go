@@ -20,14 +20,14 @@ import (
 // Limits on delegation.
 const (
 	MaxDepth = 8
-	// MaxFamily is how many live grants may have one root.
-	MaxFamily = 1000
+	// MaxGrantsPerRoot is how many live grants may have one root.
+	MaxGrantsPerRoot = 1000
 	// MaxTerms is the size of a grant's terms as JSON, with those that it inherits. Every request reads them.
 	MaxTerms = 128 << 10
 )
 
-// Spell gives a ceiling and constraints their one spelling, or refuses them.
-func Spell(t *api.Terms) error {
+// NormalizeTerms gives a ceiling and constraints their one spelling, or refuses them.
+func NormalizeTerms(t *api.Terms) error {
 	if err := validateTerms(*t); err != nil {
 		return err
 	}
@@ -40,7 +40,7 @@ func Spell(t *api.Terms) error {
 	}
 	t.Constraints = slices.Clone(t.Constraints)
 	for n := range t.Constraints {
-		if err := spellConstraint(&t.Constraints[n]); err != nil {
+		if err := normalizeConstraint(&t.Constraints[n]); err != nil {
 			return Deny(Invalid, "the constraint on %.100s %v", t.Constraints[n].Arg, err)
 		}
 	}
@@ -58,8 +58,8 @@ func validateTerms(t api.Terms) error {
 	return validateClass("clearance", t.Clearance)
 }
 
-// Root is a grant that narrows no other.
-func Root(asked api.NewGrant, now time.Time) (*Grant, error) {
+// NewRootGrant is a grant that narrows no other.
+func NewRootGrant(asked api.NewGrant, now time.Time) (*Grant, error) {
 	switch {
 	case asked.Requestor == "":
 		return nil, Deny(Invalid, "give the requestor, whom the agent acts for, as person:NAME")
@@ -72,10 +72,10 @@ func Root(asked api.NewGrant, now time.Time) (*Grant, error) {
 	return &Grant{Grant: api.Grant{Terms: asked.Terms, CreatedAt: now, ExpiresAt: now.Add(time.Duration(asked.TTL))}}, nil
 }
 
-// Narrow is a child of a grant. It inherits what it leaves out, and is refused if any term is wider.
-func Narrow(parent *Grant, asked api.NewGrant, now time.Time) (*Grant, error) {
-	if why := parent.Lapsed(now); why != nil {
-		return nil, Deny(Unknown, "%s", why[0].Message)
+// NewChildGrant is a child of a grant. It inherits what it leaves out, and is refused if any term is wider.
+func NewChildGrant(parent *Grant, asked api.NewGrant, now time.Time) (*Grant, error) {
+	if why := parent.CheckActive(now); why != nil {
+		return nil, Deny(Unauthenticated, "%s", why[0].Message)
 	} else if *parent.Depth <= 0 {
 		return nil, Deny(Forbidden, "this grant has the depth 0, so it cannot be delegated")
 	}
@@ -106,7 +106,7 @@ func Narrow(parent *Grant, asked api.NewGrant, now time.Time) (*Grant, error) {
 	}
 	refuse(g.Requestor != p.Requestor, "requestor", p.Requestor)
 	refuse(p.Case != "" && g.Case != p.Case, "case", p.Case)
-	refuse(!parent.Cleared(g.Clearance), "clearance", p.Clearance)
+	refuse(!parent.HasClearance(g.Clearance), "clearance", p.Clearance)
 	refuse(*g.Depth >= *p.Depth, "depth", *p.Depth-1)
 	refuse(g.ExpiresAt.After(parent.ExpiresAt), "ttl", api.Duration(parent.ExpiresAt.Sub(now).Truncate(time.Second)))
 	if p.Uses != nil {
@@ -114,11 +114,11 @@ func Narrow(parent *Grant, asked api.NewGrant, now time.Time) (*Grant, error) {
 	}
 	if p.MaxAmount != nil {
 		ceiling, _ := money.New(string(g.MaxAmount.Value), g.MaxAmount.Currency) // it has been spelled
-		refuse(parent.overCeiling(&ceiling) != nil, "max_amount", p.MaxAmount)
+		refuse(parent.checkMaxAmount(&ceiling) != nil, "max_amount", p.MaxAmount)
 	}
 	for _, mine := range t.Constraints {
 		for _, theirs := range p.Constraints {
-			refuse(loosens(mine, theirs), "the constraint on "+mine.Arg, canon.Text(canon.Value(theirs)))
+			refuse(widensConstraint(mine, theirs), "the constraint on "+mine.Arg, canon.Text(canon.Value(theirs)))
 		}
 	}
 	if wider != nil {
@@ -131,16 +131,16 @@ func all[T any](items []T, holds func(T) bool) bool {
 	return !slices.ContainsFunc(items, func(item T) bool { return !holds(item) })
 }
 
-// Mint holds a new grant, and the terms that were asked of it, against a release. It gives the event that issues it.
-func Mint(rel *release.Release, kind string, g *Grant, asked api.Terms, facts Facts) (Event, error) {
+// IssueGrant holds a new grant, and the terms that were asked of it, against a release. It gives the event that issues it.
+func IssueGrant(rel *release.Release, kind string, g *Grant, asked api.Terms, facts Facts) (Event, error) {
 	offers := Catalogue(rel, g)
-	if err := meaningless(rel, g, asked, offers); err != nil {
+	if err := validateAgainstRelease(rel, g, asked, offers); err != nil {
 		return Event{}, err
 	}
-	if err := validateCeiling(rel, g, asked.Actions); err != nil {
+	if err := validateMaxAmount(rel, g, asked.Actions); err != nil {
 		return Event{}, err
 	}
-	if err := forbidden(rel, kind, g, offers, facts); err != nil {
+	if err := checkMintingRules(rel, kind, g, offers, facts); err != nil {
 		return Event{}, err
 	}
 	data := canon.Object{"by": g.Issuer, "requestor": g.Requestor, "agent": g.Agent, "kind": kind}
@@ -153,20 +153,20 @@ func Mint(rel *release.Release, kind string, g *Grant, asked api.Terms, facts Fa
 	return Event{Type: evidence.GrantIssued, Subject: g.ID, Data: data, Content: canon.Object{"grant": g.Grant}}, nil
 }
 
-// forbidden finds a rule against minting a grant.
-func forbidden(rel *release.Release, kind string, g *Grant, offers []string, facts Facts) error {
-	for _, rule := range rel.Minting[kind] {
-		if matches, err := rule.Matches(policy.MintingVars(kind, g.Grant, offers, facts.Roles[g.Requestor])); err != nil {
+// checkMintingRules finds a rule against minting a grant.
+func checkMintingRules(rel *release.Release, kind string, g *Grant, offers []string, facts Facts) error {
+	for _, rule := range rel.GrantRules[kind] {
+		if matches, err := rule.Matches(policy.GrantVars(kind, g.Grant, offers, facts.Roles[g.Requestor])); err != nil {
 			return Deny(Forbidden, "rule %s could not be evaluated: %v", rule.Name, err)
 		} else if matches {
-			return Deny(Forbidden, "rule %s forbids this grant%s", rule.Name, remark(rule.Message))
+			return Deny(Forbidden, "rule %s forbids this grant%s", rule.Name, messageSuffix(rule.Message))
 		}
 	}
 	return nil
 }
 
-// meaningless finds a misspelt action or argument. To a delegating agent it names no action that it is not offered.
-func meaningless(rel *release.Release, g *Grant, asked api.Terms, offers []string) error {
+// validateAgainstRelease finds a misspelt action or argument. To a delegating agent it names no action that it is not offered.
+func validateAgainstRelease(rel *release.Release, g *Grant, asked api.Terms, offers []string) error {
 	if size := len(canon.Encode(g.Terms)); size > MaxTerms {
 		return Deny(Invalid, "its terms take %d KiB with those that it inherits, and the limit is %d", size>>10, MaxTerms>>10)
 	}
@@ -177,7 +177,7 @@ func meaningless(rel *release.Release, g *Grant, asked api.Terms, offers []strin
 	for _, c := range asked.Constraints {
 		patterns = slices.Concat(patterns, c.Actions)
 		for _, name := range offers {
-			if constrains(c, name) && !rel.Actions[name].Takes(c.Arg) {
+			if constraintApplies(c, name) && !rel.Actions[name].HasArgument(c.Arg) {
 				return Deny(Invalid, "%s has no argument %.100q; correct it, or give the constraint its own actions", name, c.Arg)
 			}
 		}

@@ -17,7 +17,7 @@ import (
 	"github.com/doorsill/doorsill/internal/release"
 )
 
-const chained = `
+const delegationRelease = `
 version: 1
 connectors: {out: {external: {}}}
 actions:
@@ -38,21 +38,21 @@ budgets:
   - {name: each, actions: ["*"], per: agent.id, count: 1, window: 1h}
 `
 
-func among[T any](t *rapid.T, values ...T) T { return rapid.SampledFrom(values).Draw(t, "") }
+func oneOf[T any](t *rapid.T, values ...T) T { return rapid.SampledFrom(values).Draw(t, "") }
 
 // rarely leaves most terms out, or hardly any chain would be minted.
 func rarely[T any](t *rapid.T, values ...T) (v T) {
 	if rapid.IntRange(0, 99).Draw(t, "")%5 == 4 {
-		return among(t, values...)
+		return oneOf(t, values...)
 	}
 	return v
 }
 
-func anyTerms(t *rapid.T) api.NewGrant {
+func drawTerms(t *rapid.T) api.NewGrant {
 	patterns := [][]string{{"*"}, {"a*"}, {"*a"}, {"*b*"}, {"a*a"}, {"ab"}, {"aa", "ba"}, {"**"}, {"a**b", "b*"}}
 	pounds := func(value api.Decimal) *api.Money { return &api.Money{Currency: "GBP", Value: value} }
 	return api.NewGrant{TTL: rarely(t, api.Duration(time.Minute), api.Duration(2*time.Hour)), Terms: api.Terms{
-		Agent: among(t, "agent:a", "agent:b", "agent:c"), Requestor: rarely(t, "person:clerk", "person:other"),
+		Agent: oneOf(t, "agent:a", "agent:b", "agent:c"), Requestor: rarely(t, "person:clerk", "person:other"),
 		Actions: rarely(t, patterns...), Resources: rarely(t, patterns...), Purposes: rarely(t, []string{"p"}, []string{"p", "q"}, []string{"*"}),
 		Case: rarely(t, "c", "d"), Workloads: rarely(t, []string{"workload:w"}, []string{"workload:w", "workload:x"}),
 		MaxAmount: rarely(t, pounds("5"), pounds("50"), &api.Money{Currency: "USD", Value: "50"}), Uses: rarely(t, new(int64(1)), new(int64(9))),
@@ -62,43 +62,43 @@ func anyTerms(t *rapid.T) api.NewGrant {
 	}}
 }
 
-func TestNoChainPermitsWhatItsRootDoesNot(t *testing.T) {
-	rel := must(release.Parse("doorsill.yaml", []byte(chained), release.Options{Kinds: []*connector.Kind{external.Kind}}))
+func TestDelegationNeverWidensRootGrant(t *testing.T) {
+	rel := must(release.Parse("doorsill.yaml", []byte(delegationRelease), release.Options{Kinds: []*connector.Kind{external.Kind}}))
 	start, permitted := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), 0
 	// decide takes a chain from its newest grant to its root.
-	decide := func(chain []*kernel.Grant, p api.Proposal, now time.Time, spent map[string]int64) (api.Verdict, kernel.Wants) {
+	decide := func(chain []*kernel.Grant, p api.Proposal, now time.Time, spent map[string]int64) (api.Verdict, kernel.FactQuery) {
 		c, facts := kernel.Prepare(rel, chain[0], p), kernel.Facts{Now: now, Grants: chain, Used: map[string]int64{}, Case: &api.Case{Version: 1, Data: []byte("{}")}}
-		reading := &kernel.Reading{Whole: true}
-		wants := c.Wants(reading)
+		reading := &kernel.Reading{Complete: true}
+		wants := c.FactQuery(reading)
 		for _, g := range chain {
 			facts.Used[g.ID] = spent[g.ID]
 		}
 		for _, charge := range wants.Charges {
 			facts.Used[charge.Meter] = spent[charge.Meter]
 		}
-		return kernel.Decide(c, facts, reading, kernel.Means{}).Decision.Decision, wants
+		return kernel.Decide(c, facts, reading, kernel.DecideParams{}).Decision.Decision, wants
 	}
 	rapid.Check(t, func(t *rapid.T) {
-		asked := anyTerms(t)
+		asked := drawTerms(t)
 		if asked.Requestor, asked.TTL = "person:clerk", api.Duration(time.Hour); asked.Actions == nil {
 			asked.Actions = []string{"*"}
 		}
-		root := must(kernel.Root(asked, start))
+		root := must(kernel.NewRootGrant(asked, start))
 		chain := []*kernel.Grant{root}
 		root.ID = "root"
 		for n := range 8 {
-			if child, err := kernel.Narrow(chain[0], anyTerms(t), start); err == nil {
+			if child, err := kernel.NewChildGrant(chain[0], drawTerms(t), start); err == nil {
 				child.ID, chain = fmt.Sprint(n), slices.Insert(chain, 0, child)
 			}
 		}
 		for n, g := range chain {
-			if len(chain)-1-n > *root.Depth || g.Requestor != root.Requestor || !root.Cleared(g.Clearance) || g.Employs("workload:x") && !root.Employs("workload:x") {
+			if len(chain)-1-n > *root.Depth || g.Requestor != root.Requestor || !root.HasClearance(g.Clearance) || g.AllowsWorkload("workload:x") && !root.AllowsWorkload("workload:x") {
 				t.Fatalf("%s is wider than %s", canon.Encode(g), canon.Encode(root))
 			}
 		}
 		for range 30 {
-			p := api.Proposal{Action: among(t, "ab", "aa", "ba"), Purpose: among(t, "p", "q"), Case: among(t, "c", "d"), Args: canon.Bytes(canon.Object{
-				"to": among(t, "ab", "aa", "aba", "b*"), "n": among(t, 2, 1, 3), "amount": among(t, "5 GBP", "50 GBP", "5 USD"),
+			p := api.Proposal{Action: oneOf(t, "ab", "aa", "ba"), Purpose: oneOf(t, "p", "q"), Case: oneOf(t, "c", "d"), Args: canon.Bytes(canon.Object{
+				"to": oneOf(t, "ab", "aa", "aba", "b*"), "n": oneOf(t, 2, 1, 3), "amount": oneOf(t, "5 GBP", "50 GBP", "5 USD"),
 			})}
 			now, spent := start.Add(rarely(t, 90*time.Minute)), map[string]int64{"root": rarely(t, int64(1))}
 			_, wants := decide(chain[len(chain)-1:], p, now, spent)

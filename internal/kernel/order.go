@@ -20,17 +20,17 @@ type Sender struct {
 	EnrolledAt time.Time
 }
 
-// Here is the server itself, as a sender.
-var Here = Sender{Workload: InProcess}
+// LocalSender is the server itself, as a sender.
+var LocalSender = Sender{Workload: InProcess}
 
-// Takes reports whether an intent's next send is this sender's to make. The
+// CanSend reports whether an intent's next send is this sender's to make. The
 // server takes all that no worker does, if only to have the gate refuse it.
-func (s Sender) Takes(i *Intent, current *release.Release, facts Facts) bool {
+func (s Sender) CanSend(i *Intent, current *release.Release, facts Facts) bool {
 	c := current.Connectors[i.Connector()]
 	if leased := c != nil && c.Leased; !leased || s.Workload == InProcess {
 		return !leased && s.Workload == InProcess
 	}
-	return slices.Contains(s.Connectors, c.Name) && unemployed(facts.Grants, s.Workload) == nil
+	return slices.Contains(s.Connectors, c.Name) && checkWorkloadAllowed(facts.Grants, s.Workload) == nil
 }
 
 // Order is one attempt that has passed the gate.
@@ -65,8 +65,8 @@ func (i *Intent) workOrder(action *release.Action, digest string, o *Order, to S
 	return &work
 }
 
-// Leased checks that a workload was given an attempt, under the order with this hash.
-func (i *Intent) Leased(attempt int, workload, hash string) bool {
+// WasLeasedTo checks that a workload was given an attempt, under the order with this hash.
+func (i *Intent) WasLeasedTo(attempt int, workload, hash string) bool {
 	if attempt < 1 || attempt > len(i.Attempts) {
 		return false
 	}

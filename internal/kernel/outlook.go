@@ -8,8 +8,8 @@ import (
 	"github.com/doorsill/doorsill/internal/release/policy"
 )
 
-// Allowances is what the intent is charged to each budget of an action, with the limits.
-func (i *Intent) Allowances(action *release.Action) (all []policy.Charge) {
+// BudgetCharges is what the intent is charged to each budget of an action, with the limits.
+func (i *Intent) BudgetCharges(action *release.Action) (all []policy.Charge) {
 	if action == nil || i.IsErased() {
 		return nil
 	}
@@ -21,8 +21,8 @@ func (i *Intent) Allowances(action *release.Action) (all []policy.Charge) {
 	return all
 }
 
-// Settles is when no attempt that is in doubt can arrive any more. Without settles_within, it is never known.
-func (i *Intent) Settles() (at time.Time, known bool) {
+// SettleTime is when no attempt that is in doubt can arrive any more. Without settles_within, it is never known.
+func (i *Intent) SettleTime() (at time.Time, known bool) {
 	at = i.settlesAt(Attempt.inDoubt)
 	return at, !at.Equal(never)
 }

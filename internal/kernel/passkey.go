@@ -20,13 +20,13 @@ func (i *Intent) Challenge(rel *release.Release, person string) api.Challenge {
 	return c
 }
 
-// signed reports whether an approval was signed by a key that the release lists for its giver.
-func signed(rel *release.Release, a api.Approval) bool {
+// hasListedPasskey reports whether an approval was signed by a key that the release lists for its giver.
+func hasListedPasskey(rel *release.Release, a api.Approval) bool {
 	return slices.ContainsFunc(rel.Passkeys[a.By], func(k passkey.Key) bool { return k.Fingerprint() == a.Passkey })
 }
 
-// signature checks an assertion for one of a person's rounds, and gives it as the record keeps it.
-func (i *Intent) signature(rel *release.Release, person string, a api.Assertion, round int) (*evidence.Signature, error) {
+// verifyAssertion checks an assertion for one of a person's rounds, and gives it as the record keeps it.
+func (i *Intent) verifyAssertion(rel *release.Release, person string, a api.Assertion, round int) (*evidence.Signature, error) {
 	keys := rel.Passkeys[person]
 	n := slices.IndexFunc(keys, func(k passkey.Key) bool { return k.Credential == a.Credential })
 	if n < 0 {
@@ -39,21 +39,21 @@ func (i *Intent) signature(rel *release.Release, person string, a api.Assertion,
 	return s, nil
 }
 
-// repeats reports whether an assertion is that of the approval which the person has now.
-func (i *Intent) repeats(rel *release.Release, person string, a *api.Assertion) bool {
+// isRepeatedAssertion reports whether an assertion is that of the approval which the person has now.
+func (i *Intent) isRepeatedAssertion(rel *release.Release, person string, a *api.Assertion) bool {
 	if a == nil || i.approvalBy(person).Passkey == "" {
 		return false
 	}
-	_, err := i.signature(rel, person, *a, i.Rounds[person]-1)
+	_, err := i.verifyAssertion(rel, person, *a, i.Rounds[person]-1)
 	return err == nil
 }
 
-// sign takes the assertion of a new approval, which ends its round. Without one it gives nil, if the approval is of use unsigned.
-func (i *Intent) sign(rel *release.Release, p api.Person, a *api.Assertion) (*evidence.Signature, error) {
+// acceptAssertion takes the assertion of a new approval, which ends its round. Without one it gives nil, if the approval is of use unsigned.
+func (i *Intent) acceptAssertion(rel *release.Release, p api.Person, a *api.Assertion) (*evidence.Signature, error) {
 	if a == nil {
-		return nil, i.unsigned(rel, p)
+		return nil, i.checkUnsignedApproval(rel, p)
 	}
-	s, err := i.signature(rel, p.ID, *a, i.Rounds[p.ID])
+	s, err := i.verifyAssertion(rel, p.ID, *a, i.Rounds[p.ID])
 	if err == nil {
 		rounds := map[string]int{}
 		maps.Copy(rounds, i.Rounds)
@@ -63,13 +63,13 @@ func (i *Intent) sign(rel *release.Release, p api.Person, a *api.Assertion) (*ev
 	return s, err
 }
 
-// unsigned refuses an approval without a passkey that would count for nothing, or take the place of one that counts for more.
-func (i *Intent) unsigned(rel *release.Release, p api.Person) error {
-	theirs := slices.DeleteFunc(slices.Clone(i.Quorums), func(q api.Quorum) bool { return !i.counts(q, p.ID, p.Roles) })
+// checkUnsignedApproval refuses an approval without a passkey that would count for nothing, or take the place of one that counts for more.
+func (i *Intent) checkUnsignedApproval(rel *release.Release, p api.Person) error {
+	theirs := slices.DeleteFunc(slices.Clone(i.Quorums), func(q api.Quorum) bool { return !i.canApprove(q, p.ID, p.Roles) })
 	asks := slices.IndexFunc(theirs, func(q api.Quorum) bool { return q.Passkey })
 	useful := slices.ContainsFunc(theirs, func(q api.Quorum) bool { return !q.Passkey })
 	switch {
-	case asks < 0, useful && !signed(rel, i.approvalBy(p.ID)):
+	case asks < 0, useful && !hasListedPasskey(rel, i.approvalBy(p.ID)):
 		return nil
 	case len(rel.Passkeys[p.ID]) == 0:
 		return Deny(Forbidden, "rule %s takes an approval signed by a passkey, and the release lists none for %s; run `doorsill console`, and make one at /passkeys", theirs[asks].Rule, p.ID)

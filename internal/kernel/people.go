@@ -15,18 +15,18 @@ const (
 	OperatorRole = "operator"
 )
 
-// Stewards checks that a person may resolve, cancel or undo an intent: an admin, an
+// AuthorizeIntervention checks that a person may resolve, cancel or undo an intent: an admin, an
 // operator, or one with a role whose approval it has asked for.
-func Stewards(p api.Person, i *Intent) error {
-	if holds(p, AdminRole, OperatorRole) || slices.ContainsFunc(i.Quorums, func(q api.Quorum) bool { return q.Role != "" && holds(p, q.Role) }) {
+func AuthorizeIntervention(p api.Person, i *Intent) error {
+	if hasRole(p, AdminRole, OperatorRole) || slices.ContainsFunc(i.Quorums, func(q api.Quorum) bool { return q.Role != "" && hasRole(p, q.Role) }) {
 		return nil
 	}
 	return Deny(Forbidden, "this takes the role admin or operator, or one whose approval %s has asked for", i.ID)
 }
 
-// Interrupted reports whether the attempt under way is to be cut short. A worker hears of no cancel.
-func (i *Intent) Interrupted() bool {
-	return i.CancelRequested && i.State == api.Sending && i.Terms.Recovery.Interruptible && i.last().Workload == InProcess
+// ShouldInterrupt reports whether the attempt under way is to be cut short. A worker hears of no cancel.
+func (i *Intent) ShouldInterrupt() bool {
+	return i.CancelRequested && i.State == api.Sending && i.Terms.Recovery.Interruptible && i.lastAttempt().Workload == InProcess
 }
 
 // Cancel stops an intent that is still waiting. For any other open one it rules out
@@ -44,40 +44,40 @@ func cancel(before *Intent, by string, why api.Reason, now time.Time) *Change {
 	c := tick(before, now)
 	i := c.Intent
 	if !i.State.Open() || i.CancelRequested {
-		return c.done()
+		return c.finish()
 	}
-	if i.CancelRequested = true; i.waiting() {
-		c.end(why)
+	if i.CancelRequested = true; i.isWaiting() {
+		c.closeWithoutEffect(why)
 	}
 	c.record(evidence.IntentCancelled, canon.Object{"by": by}, nil)
-	return c.done()
+	return c.finish()
 }
 
 // Resolve takes a person's word on an intent whose outcome is in doubt.
 func Resolve(before *Intent, p api.Person, r api.Resolution, now time.Time) (*Change, error) {
 	c := tick(before, now)
 	i := c.Intent
-	if !doubted(i.State) {
+	if !isInDoubt(i.State) {
 		return nil, Deny(Conflict, "only an unknown or escalated intent can be resolved, and %s is %s", i.ID, i.State)
 	}
 	if err := i.checkResolutionCurrent(r, now); err != nil {
 		return nil, err
 	}
-	settles, unsettled := i.settlesAt(Attempt.inDoubt), i.unsettled(now) && !r.Force
+	settles, unsettled := i.settlesAt(Attempt.inDoubt), i.isUnsettled(now) && !r.Force
 	switch {
 	case r.Outcome == api.Applied:
-		c.move(api.Reported, reason(api.Resolved, "%s says that it happened: %s", p.ID, r.Note))
+		c.transition(api.Reported, reason(api.Resolved, "%s says that it happened: %s", p.ID, r.Note))
 	case r.Outcome != api.NotApplied:
 		return nil, Deny(Invalid, "the outcome must be applied or not_applied")
 	case unsettled && settles.Equal(never):
 		return nil, Deny(Conflict, "an attempt may still arrive, and the contract has no settles_within; use force if you know that it cannot")
 	case unsettled:
-		return nil, Deny(Conflict, "an attempt may still arrive until %s; wait, or use force if you know that it cannot", stamp(settles))
+		return nil, Deny(Conflict, "an attempt may still arrive until %s; wait, or use force if you know that it cannot", formatTime(settles))
 	default:
 		i.Result, i.Answer = nil, nil
-		c.move(api.Failed, reason(api.Resolved, "%s says that it did not happen: %s", p.ID, r.Note))
+		c.transition(api.Failed, reason(api.Resolved, "%s says that it did not happen: %s", p.ID, r.Note))
 	}
 	i.Forced = r.Force
 	c.record(evidence.IntentResolved, canon.Object{"by": p.ID, "outcome": r.Outcome, "forced": r.Force}, canon.Object{"note": r.Note})
-	return c.done(), nil
+	return c.finish(), nil
 }

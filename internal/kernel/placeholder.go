@@ -97,7 +97,7 @@ func (i *Intent) checkStoredPlaceholders(made canon.Object) []api.Reason {
 func (i *Intent) discountIfRedacted(o Observation) Observation {
 	rests := canon.Object{"facts": i.Binding.Seen.Facts, "args": i.Normal.Args}
 	if i.checkStoredPlaceholders(rests) != nil {
-		o.Sighting = contract.Sighting{Finding: contract.Unavailable, Detail: "the intent was stored without a secret that its readback may need"}
+		o.ReadbackResult = contract.ReadbackResult{Finding: contract.Unavailable, Detail: "the intent was stored without a secret that its readback may need"}
 	}
 	return o
 }

@@ -11,18 +11,18 @@ import (
 )
 
 // Version 0.1.0 stored no salt, and put the mark in its facts in place of a secret.
-func TestAReadbackOfRedactedFactsProvesNothing(t *testing.T) {
+func TestReadbackOfRedactedFactsIsIgnored(t *testing.T) {
 	now := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 	for salt, want := range map[string]api.State{"": api.Unknown, "salt": api.Queued} {
 		i := &kernel.Intent{
-			ID: "int_1", State: api.Unknown, Since: now, Watch: kernel.Watch{From: now},
+			ID: "int_1", State: api.Unknown, Since: now, Watch: kernel.ReadbackSchedule{From: now},
 			Origin:   kernel.Origin{GrantExpires: now.Add(time.Hour)},
 			Terms:    kernel.Terms{Recovery: contract.Recovery{Readback: true, Settles: true, Attempts: 3, EscalateAfter: time.Hour}},
 			Binding:  kernel.Binding{Salt: salt, Seen: contract.State{Facts: canon.Object{"account": canon.Object{"id": "[redacted]"}}}},
 			Attempts: []kernel.Attempt{{Class: contract.InDoubt, Deadline: now.Add(-time.Minute)}},
 		}
-		absent := kernel.Observation{Sighting: contract.Sighting{Finding: contract.Absent}, Began: now, Attempts: 1}
-		if got := kernel.Judge(i, absent, kernel.Sequel{}, now).Intent.State; got != want {
+		absent := kernel.Observation{ReadbackResult: contract.ReadbackResult{Finding: contract.Absent}, Began: now, Attempts: 1}
+		if got := kernel.Judge(i, absent, kernel.FollowUps{}, now).Intent.State; got != want {
 			t.Errorf("with the salt %q it is %s, want %s", salt, got, want)
 		}
 	}

@@ -14,21 +14,21 @@ import (
 	"github.com/doorsill/doorsill/internal/release/policy"
 )
 
-// Offer is the event that records an agent's output for a case. That makes no claim of it.
-func Offer(rules policy.Cases, g *Grant, caseID string, o api.Output, id string) (Event, error) {
-	err := authors(rules.Kinds[o.Kind], o.Kind, g)
+// RecordOutput is the event that records an agent's output for a case. That makes no claim of it.
+func RecordOutput(rules policy.Cases, g *Grant, caseID string, o api.Output, id string) (Event, error) {
+	err := checkAuthors(rules.Kinds[o.Kind], o.Kind, g)
 	if err == nil {
-		o.Content, err = fitting(rules, o.Kind, o.Content)
+		o.Content, err = validateClaimContent(rules, o.Kind, o.Content)
 	}
 	return Event{
-		Type: evidence.OutputRecorded, Subject: id, Story: &Story{Requestor: g.Requestor, Agent: g.Agent, Standing: Unlisted}, Marks: []Mark{{ByCase, caseID}, {ByOutput, caseID}},
+		Type: evidence.OutputRecorded, Subject: id, Search: &SearchEntry{Requestor: g.Requestor, Agent: g.Agent, Status: Unlisted}, Tags: []SearchTag{{ByCase, caseID}, {ByOutput, caseID}},
 		Data:    canon.Object{"grant": g.ID, "requestor": g.Requestor, "agent": g.Agent, "kind": o.Kind},
 		Content: canon.Object{"case": caseID, "purpose": o.Purpose, "result": o.Content},
 	}, err
 }
 
-// authors checks every agent of a chain, since each names the next.
-func authors(kind policy.ClaimKind, name string, g *Grant) error {
+// checkAuthors checks every agent of a chain, since each names the next.
+func checkAuthors(kind policy.ClaimKind, name string, g *Grant) error {
 	for _, h := range g.Chain() {
 		if !glob.Any(kind.Agents, h.Agent) {
 			return Deny(Forbidden, "the release does not let the output of %s become a claim of the kind %s", h.Agent, name)
@@ -37,16 +37,16 @@ func authors(kind policy.ClaimKind, name string, g *Grant) error {
 	return nil
 }
 
-// Product is a governed read or an agent's output, as its events have it.
-type Product struct {
+// ClaimSource is a governed read or an agent's output, as its events have it.
+type ClaimSource struct {
 	Grant, Agent, Action, Kind, Case, Purpose string
 	// Result is nil if there was none, or it has been erased.
 	Result json.RawMessage
 	At     time.Time
 }
 
-// ProductOf reads the events of one subject.
-func ProductOf(events []*api.Event) (p Product) {
+// ClaimSourceFromEvents reads the events of one subject.
+func ClaimSourceFromEvents(events []*api.Event) (p ClaimSource) {
 	for _, e := range events {
 		var data struct {
 			Grant, Agent, Action, Kind string
@@ -60,9 +60,9 @@ func ProductOf(events []*api.Event) (p Product) {
 		_, _ = json.Unmarshal(e.Data, &data), json.Unmarshal(e.Content, &content) // what is missing leaves no result
 		switch evidence.Type(e.Type) {
 		case evidence.CandidateRecorded:
-			p = Product{Grant: data.Grant, Agent: data.Agent, Action: data.Action, Case: content.Proposal.Case, Purpose: content.Proposal.Purpose}
+			p = ClaimSource{Grant: data.Grant, Agent: data.Agent, Action: data.Action, Case: content.Proposal.Case, Purpose: content.Proposal.Purpose}
 		case evidence.OutputRecorded:
-			p = Product{data.Grant, data.Agent, "", data.Kind, content.Case, content.Purpose, content.Result, e.Time}
+			p = ClaimSource{data.Grant, data.Agent, "", data.Kind, content.Case, content.Purpose, content.Result, e.Time}
 		case evidence.ReadReturned:
 			if data.Reasons == nil {
 				p.Result, p.At = content.Result, e.Time
@@ -74,7 +74,7 @@ func ProductOf(events []*api.Event) (p Product) {
 
 // Promote fills a claim in from a product, having checked who made that and how. [AddClaim] checks its schema.
 // The facts have the case, and the grant that it was made under.
-func Promote(rel *release.Release, facts Facts, asked api.NewClaim, p Product) (api.NewClaim, error) {
+func Promote(rel *release.Release, facts Facts, asked api.NewClaim, p ClaimSource) (api.NewClaim, error) {
 	kind, refuse := rel.Cases.Kinds[asked.Kind], func(format string, args ...any) (api.NewClaim, error) {
 		return asked, Deny(Conflict, "%s cannot be promoted: "+format, append([]any{asked.From}, args...)...)
 	}
@@ -92,7 +92,7 @@ func Promote(rel *release.Release, facts Facts, asked api.NewClaim, p Product) (
 	case p.Purpose != "" && !all(asked.Purposes, func(purpose string) bool { return purpose == p.Purpose }):
 		return refuse("it was made for the purpose %q, and may serve no other", p.Purpose)
 	case facts.Now.Sub(p.At) > kind.MaxAge:
-		return refuse("it is from %s, and may be %s old", stamp(p.At), api.Duration(kind.MaxAge))
+		return refuse("it is from %s, and may be %s old", formatTime(p.At), api.Duration(kind.MaxAge))
 	case p.Action != "" && !slices.Contains(kind.Reads, p.Action):
 		return refuse("%s is not among the reads of the kind %s", p.Action, asked.Kind)
 	case p.Action == "" && p.Kind != asked.Kind:
@@ -100,7 +100,7 @@ func Promote(rel *release.Release, facts Facts, asked api.NewClaim, p Product) (
 	}
 	asked.Source, asked.Content, asked.RetrievedAt = cmp.Or(p.Action, p.Agent), p.Result, p.At
 	if p.Action == "" {
-		return asked, authors(kind, asked.Kind, facts.Grants[0])
+		return asked, checkAuthors(kind, asked.Kind, facts.Grants[0])
 	}
 	if rel.Actions[p.Action].HasSensitive() { // the record has what the agent was not shown
 		asked.Confidentiality = cmp.Or(asked.Confidentiality, api.Confidential)

@@ -18,12 +18,12 @@ import (
 // Reading is one look at the system of record.
 type Reading struct {
 	contract.State
-	// Whole says that every read gave its facts.
-	Whole bool
+	// Complete says that every read gave its facts.
+	Complete bool
 	// Reasons is what the reading itself holds against going on.
 	Reasons []api.Reason
-	// Effects is [Facts.Effects] from before the reading began.
-	Effects map[string]int64
+	// FenceVersions is [Facts.FenceVersions] from before the reading began.
+	FenceVersions map[string]int64
 	// Began is no later than the moment at which it began.
 	Began time.Time
 	// Advice is what each policy service said, and Quorums the approvals that they ask for, with Remarks on why.
@@ -35,12 +35,12 @@ type Reading struct {
 	// KeyedHash is the state hash of a reading from the record, if that was keyed and so cannot be computed again.
 	KeyedHash string
 
-	answers map[string]Answer
+	answers map[string]ServiceAnswer
 	key     datakey.Key
-	hidden  bool // its state hash is keyed
+	keyed   bool // its state hash is keyed
 	undoes  bool // it is for an undo, whose arguments may hold secrets
 
-	lostEffect *contract.Sighting // what a readback before the first send has found
+	lostEffect *contract.ReadbackResult // what a readback before the first send has found
 }
 
 // Undo is the intent that a compensation undoes, with its own contract and connectors.
@@ -53,15 +53,15 @@ type Undo struct {
 // read makes an action's reads through call. The facts must be from before it.
 func read(action *release.Action, s contract.Subject, facts Facts, call contract.Caller, undo *Undo) *Reading {
 	s.Now = facts.Now
-	r := &Reading{State: contract.State{Facts: canon.Object{}}, Effects: facts.Effects, Began: facts.Now, key: facts.Key, undoes: undo != nil}
+	r := &Reading{State: contract.State{Facts: canon.Object{}}, FenceVersions: facts.FenceVersions, Began: facts.Now, key: facts.Key, undoes: undo != nil}
 	known, err := contract.Define(action.Pins, action.Effect != contract.Read, call)
-	if r.Reasons = Unpinned(action, known); r.Reasons != nil {
+	if r.Reasons = CheckPins(action, known); r.Reasons != nil {
 		return r
 	}
 	if err == nil {
 		r.State, err = action.ReadState(action.Vars(s), call)
 	}
-	r.hidden = r.key != nil && hidesBoundFact(action, r.State)
+	r.keyed = r.key != nil && hidesBoundFact(action, r.State)
 	r.Reasons = checkPlaceholders(action, s.Args, r.State, undo)
 	if undo != nil {
 		r.Secrets = canon.Distinct(r.Secrets, undo.Original.Binding.Secrets)
@@ -69,17 +69,17 @@ func read(action *release.Action, s contract.Subject, facts Facts, call contract
 	if err == nil && undo != nil {
 		// This comes second, so a change after it is one to the state just read.
 		var obstacle string
-		obstacle, err = undo.Contract.Undoable(undo.Original.Vars(undo.Contract, facts.Now), undo.Original.Result, undo.Call.Collecting(&r.Secrets))
+		obstacle, err = undo.Contract.CheckUndo(undo.Original.Vars(undo.Contract, facts.Now), undo.Original.Result, undo.Call.Collecting(&r.Secrets))
 		if obstacle != "" {
 			r.Reasons = append(r.Reasons, reason(api.PreconditionFailed, "%s cannot be undone as things stand: %s", undo.Original.ID, obstacle))
 		}
 	}
-	return r.ended(err)
+	return r.finish(err)
 }
 
-// ended takes in the failure of a read, if there was one.
-func (r *Reading) ended(err error) *Reading {
-	switch r.Whole = err == nil; {
+// finish takes in the failure of a read, if there was one.
+func (r *Reading) finish(err error) *Reading {
+	switch r.Complete = err == nil; {
 	case errors.Is(err, contract.ErrArguments):
 		r.Reasons = append(r.Reasons, reason(api.InvalidArguments, "%v", err))
 	case err != nil:
@@ -88,12 +88,12 @@ func (r *Reading) ended(err error) *Reading {
 	return r
 }
 
-// Unpinned says why an action is withheld, if its contract is known to be unsafe, or its targets no longer define what was reviewed.
-func Unpinned(action *release.Action, known contract.Definitions) []api.Reason {
+// CheckPins says why an action is withheld, if its contract is known to be unsafe, or its targets no longer define what was reviewed.
+func CheckPins(action *release.Action, known contract.Definitions) []api.Reason {
 	if action.OutdatedPack != "" {
 		return []api.Reason{reason(api.ContractChanged, "%s is withheld: its contract lacks a safety fix of %s; an operator must push the release again, or take a new copy of the pack", action.Name, action.OutdatedPack)}
 	}
-	if change := action.Unpinned(known); change != "" {
+	if change := action.PinMismatch(known); change != "" {
 		return []api.Reason{reason(api.ContractChanged, "%s is withheld: %s", action.Name, change)}
 	}
 	return nil
@@ -102,14 +102,16 @@ func Unpinned(action *release.Action, known contract.Definitions) []api.Reason {
 // MaxReadingAge is how old a reading may be at the gate, apart from the time that its own calls took.
 const MaxReadingAge = 5 * time.Second
 
-// Fresh reports whether a send may rest on the reading. Its age is the greater of what the database's clock says, which
+// IsFresh reports whether a send may rest on the reading. Its age is the greater of what the database's clock says, which
 // sees a machine's sleep, and of elapsed, which is from a monotonic clock and so sees through a backward step.
-func (r *Reading) Fresh(now time.Time, elapsed, calls time.Duration) bool {
+func (r *Reading) IsFresh(now time.Time, elapsed, calls time.Duration) bool {
 	return max(now.Sub(r.Began), elapsed)-calls <= MaxReadingAge
 }
 
-// overtaken reports whether an effect on the same resources began or ended since the reading began.
-func (r *Reading) overtaken(facts Facts) bool { return !maps.Equal(r.Effects, facts.Effects) }
+// isOutdated reports whether an effect on the same resources began or ended since the reading began.
+func (r *Reading) isOutdated(facts Facts) bool {
+	return !maps.Equal(r.FenceVersions, facts.FenceVersions)
+}
 
 func stateChanged(action *release.Action, before, after canon.Object) api.Reason {
 	// Facts from the record have no secrets, so they would seem to have moved wherever there was one.
@@ -119,21 +121,21 @@ func stateChanged(action *release.Action, before, after canon.Object) api.Reason
 	return reason(api.StateChanged, "the state is not the one that state_hash stands for")
 }
 
-// Seen is what read-state returned, as its event keeps it.
-type Seen struct {
+// RecordedState is what read-state returned, as its event keeps it.
+type RecordedState struct {
 	Resources []string     `json:"resources"`
 	Facts     canon.Object `json:"facts"`
 }
 
-// Locate prepares the candidate behind read-state, whose arguments need only name the resources.
-func Locate(rel *release.Release, grant *Grant, query api.StateQuery, trace Origin) *Candidate {
+// PrepareStateRead prepares the candidate behind read-state, whose arguments need only name the resources.
+func PrepareStateRead(rel *release.Release, grant *Grant, query api.StateQuery, trace Origin) *Candidate {
 	return prepare(rel, grant, api.Proposal{Action: query.Action, Args: query.Args, Traceparent: trace.Traceparent}, true)
 }
 
 // Snapshot is a reading as the agent may see it, with its event under a new id, or else why there is none.
 func (c *Candidate) Snapshot(r *Reading, id string) (api.Snapshot, Event, []api.Reason) {
-	if !r.Whole {
-		return api.Snapshot{}, Event{}, mask(r.Reasons, c.sensitive(r))
+	if !r.Complete {
+		return api.Snapshot{}, Event{}, redactForAgent(r.Reasons, c.hiddenValues(r))
 	}
 	previews := c.Action.SecretPreviews(c.Normal.Args, r.State)
 	shown, _ := c.Action.Mask(c.Normal.Args, r.Facts, r.Secrets...).(canon.Object)
@@ -142,14 +144,14 @@ func (c *Candidate) Snapshot(r *Reading, id string) (api.Snapshot, Event, []api.
 		StateHash: r.StateHash(c.Action, c.Normal.Resources),
 		Assumed:   r.Assumed,
 	}
-	snapshot.Resource, snapshot.Resources = named(c.Normal.Resources, redact.ForAgent(c.sensitive(r)...))
+	snapshot.Resource, snapshot.Resources = displayResources(c.Normal.Resources, redact.ForAgent(c.hiddenValues(r)...))
 	event := Event{
-		Type: evidence.StateRead, Subject: id, Marks: []Mark{{ByStateHash, snapshot.StateHash}},
+		Type: evidence.StateRead, Subject: id, Tags: []SearchTag{{ByStateHash, snapshot.StateHash}},
 		Data:    canon.Object{"action": c.Action.Name, "release": c.release, "grant": c.grant.ID, "requestor": c.grant.Requestor, "agent": c.grant.Agent},
 		Content: canon.Object{"resources": c.Normal.Resources, "facts": c.Action.WithholdReads(r.Facts, previews, redact.Mark), "assumed": r.Assumed, "state_hash": snapshot.StateHash},
 	}
 	if len(previews) > 0 {
 		event.Data["redacted"] = true
 	}
-	return snapshot, c.story(event.without(c.unrecorded(r)), api.Read, false), nil
+	return snapshot, c.withSearchEntry(event.redacted(c.secretsToRedact(r)), api.Read, false), nil
 }

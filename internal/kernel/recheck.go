@@ -10,69 +10,69 @@ import (
 	"github.com/doorsill/doorsill/internal/release/expr"
 )
 
-// Recheck is a fresh check of a finished intent that a proposal would join. Without an identity, equal
+// JoinCheck is a fresh check of a finished intent that a proposal would join. Without an identity, equal
 // arguments do not show that the proposal is a retry, or that the earlier result still holds.
-type Recheck struct {
-	Intent   string
-	Obstacle Obstacle
+type JoinCheck struct {
+	Intent  string
+	Blocker JoinBlocker
 }
 
-// Obstacle is why a proposal may not join a finished intent. It is empty if the proposal may.
-type Obstacle string
+// JoinBlocker is why a proposal may not join a finished intent. It is empty if the proposal may.
+type JoinBlocker string
 
 // The obstacles. They are stored in the record.
 const (
-	effectGone    Obstacle = "gone"         // the readback proves that the effect is no longer there
-	effectAltered Obstacle = "altered"      // the target differs from what the intent left, which proves less
-	effectUnseen  Obstacle = "unseen"       // it has no readback, and the state is what it was before
-	targetUnread  Obstacle = "unread"       // the readback gave no answer
-	laterChange   Obstacle = "later_change" // a later intent may have outdated the result
-	otherOrigin   Obstacle = "other_origin" // it came from another grant, run or case, and has no readback
+	effectGone       JoinBlocker = "gone"         // the readback proves that the effect is no longer there
+	effectAltered    JoinBlocker = "altered"      // the target differs from what the intent left, which proves less
+	effectUnseen     JoinBlocker = "unseen"       // it has no readback, and the state is what it was before
+	targetUnreadable JoinBlocker = "unread"       // the readback gave no answer
+	laterChange      JoinBlocker = "later_change" // a later intent may have outdated the result
+	otherOrigin      JoinBlocker = "other_origin" // it came from another grant, run or case, and has no readback
 )
 
 // LaterChanges says which intents have been sent since a finished one.
 type LaterChanges struct{ OnResource, ByRequestor bool }
 
-// WantsRecheck is the finished intent that [Decide] needs [Facts.Recheck] of, or nil.
-func (c *Candidate) WantsRecheck(f Facts) *Intent {
+// NeedsJoinCheck is the finished intent that [Decide] needs [Facts.Recheck] of, or nil.
+func (c *Candidate) NeedsJoinCheck(f Facts) *Intent {
 	if c.Refusals(f) != nil || c.Action.Effect == contract.Read {
 		return nil
 	}
-	match, _ := c.join(f)
+	match, _ := c.findDuplicate(f)
 	if match == nil || !match.State.Done() {
 		return nil
 	}
 	// An identity that is done for good gets its receipt, unless the readback can show that the effect is gone.
-	if c.identified() && c.Action.RepeatAfter == contract.Forever && !c.Action.ReadsPresentState() {
+	if c.matchedByIdentity() && c.Action.RepeatAfter == contract.Forever && !c.Action.ReadsPresentState() {
 		return nil
 	}
 	return match
 }
 
-// identified reports whether the contract's identity, and not the timing, says that the candidate is a duplicate.
-func (c *Candidate) identified() bool { return c.Action.HasIdentity() && c.Undoes == nil }
+// matchedByIdentity reports whether the contract's identity, and not the timing, says that the candidate is a duplicate.
+func (c *Candidate) matchedByIdentity() bool { return c.Action.HasIdentity() && c.Undoes == nil }
 
-// MeetsWaiting is the intent of the candidate's consequence that waits for approval or for the gate, or nil.
-func (c *Candidate) MeetsWaiting(f Facts) *Intent {
-	if c.Refusals(f) != nil || f.Earlier == nil || !f.Earlier.waiting() {
+// WaitingDuplicate is the intent of the candidate's consequence that waits for approval or for the gate, or nil.
+func (c *Candidate) WaitingDuplicate(f Facts) *Intent {
+	if c.Refusals(f) != nil || f.Earlier == nil || !f.Earlier.isWaiting() {
 		return nil
 	}
 	return f.Earlier.Intent
 }
 
-// Recheck reads a finished intent back under the contract that it was made under.
-func (c *Candidate) Recheck(i *Intent, under *contract.Contract, later LaterChanges, call contract.Caller, now time.Time) Recheck {
-	look := recheck{i, under, i.Vars(under, now), call}
-	if !c.identified() {
-		return Recheck{i.ID, c.obstacle(look, later, now)}
+// CheckJoin reads a finished intent back under the contract that it was made under.
+func (c *Candidate) CheckJoin(i *Intent, under *contract.Contract, later LaterChanges, call contract.Caller, now time.Time) JoinCheck {
+	look := joinChecker{i, under, i.Vars(under, now), call}
+	if !c.matchedByIdentity() {
+		return JoinCheck{i.ID, c.findJoinBlocker(look, later, now)}
 	}
-	if obstacle := look.readBack(); obstacle != targetUnread {
-		return Recheck{i.ID, obstacle}
+	if obstacle := look.readBack(); obstacle != targetUnreadable {
+		return JoinCheck{i.ID, obstacle}
 	}
-	return Recheck{Intent: i.ID}
+	return JoinCheck{Intent: i.ID}
 }
 
-func (c *Candidate) obstacle(look recheck, later LaterChanges, now time.Time) Obstacle {
+func (c *Candidate) findJoinBlocker(look joinChecker, later LaterChanges, now time.Time) JoinBlocker {
 	hasReadback := look.intent.Terms.Recovery.Readback
 	switch {
 	case hasReadback && look.under.ReadsPresentState():
@@ -97,7 +97,7 @@ func (c *Candidate) obstacle(look recheck, later LaterChanges, now time.Time) Ob
 
 // unlessRetry keeps an irreversible effect that is gone from being repeated by what may be a retry:
 // a retried deletion must not delete what someone has made again.
-func (c *Candidate) unlessRetry(found Obstacle, i *Intent, now time.Time) Obstacle {
+func (c *Candidate) unlessRetry(found JoinBlocker, i *Intent, now time.Time) JoinBlocker {
 	mayBeRetry := now.Sub(i.Since) < c.Action.RepeatAfter || c.origin.sameConversation(i.Origin)
 	if found == effectGone && c.Action.Effect == contract.Irreversible && mayBeRetry {
 		return effectAltered
@@ -109,15 +109,15 @@ func (o Origin) sameConversation(other Origin) bool {
 	return o.Grant == other.Grant && o.Run.Name == other.Run.Name && o.Case == other.Case
 }
 
-// recheck is the reads that can show whether a finished intent's effect is still there.
-type recheck struct {
+// joinChecker is the reads that can show whether a finished intent's effect is still there.
+type joinChecker struct {
 	intent *Intent
 	under  *contract.Contract
 	vars   expr.Vars
 	call   contract.Caller
 }
 
-func (r recheck) readBack() Obstacle {
+func (r joinChecker) readBack() JoinBlocker {
 	if !r.intent.Terms.Recovery.Readback {
 		return ""
 	}
@@ -125,7 +125,7 @@ func (r recheck) readBack() Obstacle {
 	case finding == contract.Applied:
 		return ""
 	case finding == contract.Unavailable:
-		return targetUnread
+		return targetUnreadable
 	case r.under.ReadsPresentState() && (finding == contract.Absent || finding == contract.Diverged && r.under.Effect == contract.Reversible):
 		return effectGone
 	}
@@ -133,7 +133,7 @@ func (r recheck) readBack() Obstacle {
 }
 
 // compareState objects if the state is what it was before the effect, as it is once someone has reverted that.
-func (r recheck) compareState() Obstacle {
+func (r joinChecker) compareState() JoinBlocker {
 	before := r.intent.Binding.Seen.Facts
 	if len(before) == 0 {
 		return ""
@@ -143,7 +143,7 @@ func (r recheck) compareState() Obstacle {
 	case errors.Is(err, contract.ErrArguments): // it is gone, as after a deletion
 		return ""
 	case err != nil:
-		return targetUnread
+		return targetUnreadable
 	case canon.Text(state.Facts) == canon.Text(before):
 		return effectUnseen
 	}
@@ -151,14 +151,14 @@ func (r recheck) compareState() Obstacle {
 }
 
 // testUndoGuard uses the if of compensate, which holds only while the effect is as the intent left it.
-func (r recheck) testUndoGuard() Obstacle {
+func (r joinChecker) testUndoGuard() JoinBlocker {
 	if r.under.Compensation == nil {
 		return ""
 	}
-	unmet, err := r.under.Undoable(r.vars, r.intent.Result, r.call)
+	unmet, err := r.under.CheckUndo(r.vars, r.intent.Result, r.call)
 	switch {
 	case err != nil:
-		return targetUnread
+		return targetUnreadable
 	case unmet != "":
 		return effectAltered
 	}
@@ -167,12 +167,12 @@ func (r recheck) testUndoGuard() Obstacle {
 
 // refuseJoin says why a proposal neither joins a finished intent nor is sent. To send it could repeat the
 // effect of a retry, so that takes repeat_of. It is nil if the proposal is to be decided as a new one.
-func (c *Candidate) refuseJoin(i *Intent, obstacle Obstacle, now time.Time) []api.Reason {
+func (c *Candidate) refuseJoin(i *Intent, obstacle JoinBlocker, now time.Time) []api.Reason {
 	elapsed := now.Sub(i.Since)
 	age, windowOver := api.Duration(elapsed.Truncate(time.Second)), elapsed >= c.Action.RepeatAfter
 	since := "the target is no longer as it left it"
 	switch obstacle {
-	case targetUnread:
+	case targetUnreadable:
 		return []api.Reason{reason(api.StateUnavailable, "%s did this %s ago, and the target cannot be read to see whether that still holds", i.ID, age)}
 	case effectUnseen:
 		since = "the target's state does not show that its effect is still there"
@@ -184,7 +184,7 @@ func (c *Candidate) refuseJoin(i *Intent, obstacle Obstacle, now time.Time) []ap
 	switch {
 	case c.Undoes != nil:
 		return []api.Reason{reason(api.AlreadyDone, "%s undid %s %s ago, and an intent is undone only once; %s", i.ID, c.Undoes.ID, age, since)}
-	case c.identified():
+	case c.matchedByIdentity():
 		return []api.Reason{reason(api.AlreadyDone, "%s did this %s ago, and %s; its identity allows no repeat now", i.ID, age, since)}
 	case c.Proposal.RepeatOf != "":
 	case obstacle == effectGone:

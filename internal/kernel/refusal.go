@@ -16,33 +16,33 @@ func (i *Intent) ReadsBackAfter(under *contract.Contract, r Report, class contra
 	return class == contract.OK || class == contract.Refused && !under.Execute.ProvesNoEffect(r.Outcome.Result)
 }
 
-// checkingRefusal reports whether the last attempt was refused, and the readback has yet to check that.
-func (i *Intent) checkingRefusal() bool {
-	return i.State == api.Sending && i.last().Class == contract.Refused
+// isCheckingRefusal reports whether the last attempt was refused, and the readback has yet to check that.
+func (i *Intent) isCheckingRefusal() bool {
+	return i.State == api.Sending && i.lastAttempt().Class == contract.Refused
 }
 
-// onlyRefused reports whether the target refused the intent and has accepted no attempt of it,
+// wasOnlyRefused reports whether the target refused the intent and has accepted no attempt of it,
 // as far as is known. An effect that a readback finds may then be older, or someone else's.
-func (i *Intent) onlyRefused() bool {
-	return len(i.Attempts) > 0 && i.last().Class == contract.Refused && !slices.ContainsFunc(i.Attempts, Attempt.mayArrive)
+func (i *Intent) wasOnlyRefused() bool {
+	return len(i.Attempts) > 0 && i.lastAttempt().Class == contract.Refused && !slices.ContainsFunc(i.Attempts, Attempt.mayArrive)
 }
 
-func (i *Intent) refusal() api.Reason {
-	return reason(api.TargetRefused, "the target refused it: %s", i.last().Detail)
+func (i *Intent) refusalReason() api.Reason {
+	return reason(api.TargetRefused, "the target refused it: %s", i.lastAttempt().Detail)
 }
 
 // checkRefusal takes in the one readback that a refusal gets.
 func (c *Change) checkRefusal(o Observation) {
 	i := c.Intent
 	switch {
-	case !i.onlyRefused(): // late news of an earlier attempt has come meanwhile
-		c.advance()
+	case !i.wasOnlyRefused(): // late news of an earlier attempt has come meanwhile
+		c.leaveSending()
 	case o.Finding == contract.Applied, o.Finding == contract.Pending:
-		c.move(api.Escalated, i.refusal(),
+		c.transition(api.Escalated, i.refusalReason(),
 			reason(api.EvidenceDisagrees, "the readback finds it %s all the same, by this request or by another; a person must look", o.Finding))
 	case o.RetryAfter > 0 && c.now.Add(o.RetryAfter).Before(i.escalatesAt()):
 		// A rate limit kept the readback from being made, and ends soon enough.
 	default:
-		c.move(api.Failed, i.refusal())
+		c.transition(api.Failed, i.refusalReason())
 	}
 }

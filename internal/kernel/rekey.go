@@ -22,7 +22,7 @@ func Rekey(before *Intent, action *release.Action, now time.Time) (*Change, erro
 	}
 	moved := err != nil || is.Consequence != was.Consequence || !slices.Equal(is.Resources, was.Resources)
 	switch {
-	case before.State.Void() && !before.Fencing && !before.mayReturn():
+	case before.State.Void() && !before.Fencing && !before.mayReopen():
 		return nil, nil
 	case moved && !slices.Contains(action.Release.Rekey, action.Name):
 		return nil, Deny(Conflict, "this release would change the consequence or resource of stored intents of %s, such as %s, "+
@@ -30,15 +30,15 @@ func Rekey(before *Intent, action *release.Action, now time.Time) (*Change, erro
 	case err != nil || !moved && is.ArgsDigest == was.ArgsDigest:
 		return nil, nil // one that the new contract cannot name keeps its keys
 	}
-	c := begin(before, now)
+	c := newChange(before, now)
 	i := c.Intent
 	i.Normal.ArgsDigest, i.Normal.Consequence, i.Normal.Resources = is.ArgsDigest, is.Consequence, is.Resources
 	i.Shared = i.Shared || moved
 	c.record(evidence.IntentRekeyed, canon.Object{"release": action.Release.Digest}, canon.Object{"resources": is.Resources})
-	return c.done(), nil
+	return c.finish(), nil
 }
 
-// mayReturn reports whether late news could still reopen a void intent.
-func (i *Intent) mayReturn() bool {
+// mayReopen reports whether late news could still reopen a void intent.
+func (i *Intent) mayReopen() bool {
 	return slices.ContainsFunc(i.Attempts, func(a Attempt) bool { return !a.Reported })
 }

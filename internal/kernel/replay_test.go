@@ -29,8 +29,8 @@ func (w *world) replay(export []byte, entries []evidence.Entry) {
 		}
 	}
 	if same("the releases that governed", replay.Options{}); counts[evidence.ReleaseActivated] == 1 {
-		same("its release", replay.Options{Release: w.Current()})
-		same("a release that only reads otherwise", replay.Options{Release: w.respelled()})
+		same("its release", replay.Options{Release: w.Active()})
+		same("a release that only reads otherwise", replay.Options{Release: w.equivalentRelease()})
 	}
 	if counts[evidence.ContentErased] > 0 {
 		return
@@ -41,14 +41,14 @@ func (w *world) replay(export []byte, entries []evidence.Entry) {
 		if s, err := archive.Scenario(w.t.Context(), id); err != nil && counts[evidence.DatabaseRestored] == 0 {
 			w.t.Error(err)
 		} else if !s.Whole {
-			w.t.Logf("the scenario of %s ends with its decision", w.number(id))
+			w.t.Logf("the scenario of %s ends with its decision", w.intentLabel(id))
 		}
 	}
 }
 
-// respelled is the release with another digest for each contract, other keying, and each budget under a new name.
+// equivalentRelease is the release with another digest for each contract, other keying, and each budget under a new name.
 // It means the same, and leaves a replay nothing to go by but what it works out for itself.
-func (w *world) respelled() *release.Release {
+func (w *world) equivalentRelease() *release.Release {
 	document := canon.Value(w.document).(canon.Object)
 	for _, action := range document["actions"].(canon.Object) {
 		action.(canon.Object)["input"].(canon.Object)["maxProperties"] = 1000

@@ -22,19 +22,19 @@ func backoff(attempts int) time.Duration {
 	return min(250*time.Millisecond<<min(attempts-1, 10), time.Minute)
 }
 
-// attemptsSpent reports whether the intent's own request, or its resume, may not be sent again.
+// attemptsExhausted reports whether the intent's own request, or its resume, may not be sent again.
 // Within retryWindow, an attempt that was not sent or was answered busy does not count,
 // unless the contract allows no retry at all.
-func (i *Intent) attemptsSpent(resume bool, now time.Time) bool {
+func (i *Intent) attemptsExhausted(resume bool, now time.Time) bool {
 	limit, counted := i.Terms.Recovery.Attempts, 0
 	var first time.Time
 	for _, a := range i.Attempts {
 		if a.Resume != resume || a.Forgotten {
 			continue
 		}
-		first = soonest(first, a.beganAt())
+		first = earliest(first, a.beganAt())
 		didNothing := a.Class == contract.NotSent || a.Class == contract.Busy
-		if !didNothing || limit == 1 || reached(now, first.Add(retryWindow)) {
+		if !didNothing || limit == 1 || isDue(now, first.Add(retryWindow)) {
 			counted++
 		}
 	}
@@ -45,27 +45,27 @@ func (i *Intent) attemptsSpent(resume bool, now time.Time) bool {
 // attempt counts, so they are spaced out: an outage would otherwise take them all in a second.
 func (i *Intent) resendAt(now time.Time) time.Time {
 	at := latest(now, i.NotBefore)
-	if i.count(false) > 1 && i.last().inDoubt() && !i.last().Forgotten {
-		return latest(at, i.last().beganAt().Add(resendPause))
+	if i.countAttempts(false) > 1 && i.lastAttempt().inDoubt() && !i.lastAttempt().Forgotten {
+		return latest(at, i.lastAttempt().beganAt().Add(resendPause))
 	}
 	return at
 }
 
-// RateLimited keeps an intent from the gate until its connector may be called again. It spends no attempt.
-func RateLimited(before *Intent, until, now time.Time) *Change {
+// DelayForRateLimit keeps an intent from the gate until its connector may be called again. It spends no attempt.
+func DelayForRateLimit(before *Intent, until, now time.Time) *Change {
 	c := tick(before, now)
 	c.AtGate = true
 	i := c.Intent
 	if i.ReadyAt.IsZero() {
-		return c.done()
+		return c.finish()
 	}
 	i.NotBefore = latest(i.NotBefore, until)
-	return c.hold(i.NotBefore.Sub(now), reason(api.TargetBusy, "the connector %s is rate limited until %s", i.Connector(), stamp(until.Round(time.Second))))
+	return c.retryGateAfter(i.NotBefore.Sub(now), reason(api.TargetBusy, "the connector %s is rate limited until %s", i.Connector(), formatTime(until.Round(time.Second))))
 }
 
-// nextReadback is [Intent.nextLook] after an observation, which may have met a rate limit.
+// nextReadback is [Intent.nextPoll] after an observation, which may have met a rate limit.
 func (i *Intent) nextReadback(o Observation, now time.Time) time.Time {
-	next := i.nextLook(now)
+	next := i.nextPoll(now)
 	if o.RetryAfter > 0 && !i.State.Void() {
 		return latest(next, now.Add(o.RetryAfter))
 	}

@@ -11,45 +11,45 @@ import (
 
 // ReviewerView is an intent as a person is shown it, with the revision that their answer can name.
 func ReviewerView(i *Intent, now time.Time) *api.Intent {
-	v := View(i, Reviewer)
-	v.Revision = i.revision(i.unsettled(now))
+	v := View(i, FullyVisible)
+	v.Revision = i.revision(i.isUnsettled(now))
 	return v
 }
 
-// unsettled reports whether an attempt in doubt may still arrive.
-func (i *Intent) unsettled(now time.Time) bool { return now.Before(i.settlesAt(Attempt.inDoubt)) }
+// isUnsettled reports whether an attempt in doubt may still arrive.
+func (i *Intent) isUnsettled(now time.Time) bool { return now.Before(i.settlesAt(Attempt.inDoubt)) }
 
 // revision stands for all that a person's answer depends on. It leaves out other people's approvals, attempts
 // that were never delivered and readbacks that found nothing, so that routine progress does not refuse an answer.
 func (i *Intent) revision(unsettled bool) string {
 	shown := canon.Object{"digest": i.Digest(), "quorums": i.Quorums, "remarks": i.Binding.Remarks, "unsettled": unsettled}
 	var attempts []any
-	for _, a := range i.delivered() {
+	for _, a := range i.deliveredAttempts() {
 		attempts = append(attempts, []any{a.GatedAt.UTC().Format(time.RFC3339Nano), string(a.Class), a.Late})
 	}
 	shown["attempts"] = attempts
-	if !i.waiting() {
+	if !i.isWaiting() {
 		shown["state"], shown["since"] = string(i.State), i.Since.UTC().Format(time.RFC3339Nano)
 	}
-	if i.sighted() {
+	if i.readbackFoundEffect() {
 		shown["finding"] = string(i.Watch.Finding)
 	}
 	return canon.Digest("revision", shown)[len("sha256:"):][:16]
 }
 
-// delivered is the attempts that the target may have acted on.
-func (i *Intent) delivered() []Attempt {
+// deliveredAttempts is the attempts that the target may have acted on.
+func (i *Intent) deliveredAttempts() []Attempt {
 	return slices.DeleteFunc(slices.Clone(i.Attempts), func(a Attempt) bool { return a.Class == contract.NotSent || a.Class == contract.Busy })
 }
 
-// sighted reports whether the last readback found some trace of an effect.
-func (i *Intent) sighted() bool {
+// readbackFoundEffect reports whether the last readback found some trace of an effect.
+func (i *Intent) readbackFoundEffect() bool {
 	return slices.Contains([]contract.Finding{contract.Applied, contract.Pending, contract.Diverged}, i.Watch.Finding)
 }
 
-// Unchanged refuses an answer that was given to another revision of the intent. An empty one names none.
+// CheckRevision refuses an answer that was given to another revision of the intent. An empty one names none.
 // That its attempts have settled since is no change, except to [Resolve].
-func (i *Intent) Unchanged(revision string) error {
+func (i *Intent) CheckRevision(revision string) error {
 	if revision == "" || revision == i.revision(true) || revision == i.revision(false) {
 		return nil
 	}
@@ -59,27 +59,27 @@ func (i *Intent) Unchanged(revision string) error {
 // checkResolutionCurrent refuses a resolution whose author may have missed something that bears on it.
 func (i *Intent) checkResolutionCurrent(r api.Resolution, now time.Time) error {
 	if r.Revision == "" {
-		if news := i.missable(r.Outcome); news != "" {
+		if news := i.unseenNews(r.Outcome); news != "" {
 			return Deny(Conflict, "%s, so this answer must say what you saw: look at it again with `doorsill intents show %s`, and pass its revision", news, i.ID)
 		}
 		return nil
 	}
-	if r.Outcome == api.NotApplied && !r.Force && !i.unsettled(now) && r.Revision == i.revision(true) {
+	if r.Outcome == api.NotApplied && !r.Force && !i.isUnsettled(now) && r.Revision == i.revision(true) {
 		return Deny(Conflict, "an attempt could still arrive when you looked, and no longer can; look in the target again")
 	}
-	return i.Unchanged(r.Revision)
+	return i.CheckRevision(r.Revision)
 }
 
-// missable names what has happened since the intent first came into doubt that could make this outcome wrong, if anything.
-func (i *Intent) missable(outcome string) string {
+// unseenNews names what has happened since the intent first came into doubt that could make this outcome wrong, if anything.
+func (i *Intent) unseenNews(outcome string) string {
 	late := slices.ContainsFunc(i.Attempts, func(a Attempt) bool { return a.Late })
-	reopened := i.Shared && has(i.Reasons, api.EvidenceDisagrees)
+	reopened := i.Shared && hasCode(i.Reasons, api.EvidenceDisagrees)
 	switch {
-	case len(i.delivered()) > 1:
+	case len(i.deliveredAttempts()) > 1:
 		return "it has had more than one attempt"
 	case outcome == api.NotApplied && late:
 		return "a report of its attempt came late"
-	case outcome == api.NotApplied && i.sighted():
+	case outcome == api.NotApplied && i.readbackFoundEffect():
 		return "a readback has found it " + string(i.Watch.Finding)
 	case outcome == api.Applied && reopened && !late && i.Watch.Finding != contract.Applied:
 		return "it was verified, and a later readback disagreed"

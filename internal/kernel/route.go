@@ -17,9 +17,9 @@ import (
 // the case and the purpose that are needed, and name the parent's agent until a runtime is chosen.
 func RouteTerms(parent *Grant, asked api.NewRoute) (api.NewGrant, error) {
 	needs, terms := asked.Needs, asked.Grant
-	err := cmp.Or(namedCapabilities(needs.Capabilities), validateClass("needs.class", needs.Class))
+	err := cmp.Or(validateCapabilities(needs.Capabilities), validateClass("needs.class", needs.Class))
 	for _, id := range asked.Exclude {
-		err = cmp.Or(err, Named("a runtime to exclude", id, "agent:", SPIFFE))
+		err = cmp.Or(err, ValidatePrincipal("a runtime to exclude", id, "agent:", SPIFFE))
 	}
 	if terms.Purposes == nil && needs.Purpose != "" {
 		terms.Purposes = []string{needs.Purpose}
@@ -40,7 +40,7 @@ func RouteTerms(parent *Grant, asked api.NewRoute) (api.NewGrant, error) {
 }
 
 // Route chooses the cheapest runtime that fits, and of equals the first by id. It takes a child that
-// [Narrow] has made, and gives it back with the runtime as its agent and no other change but a lower
+// [NewChildGrant] has made, and gives it back with the runtime as its agent and no other change but a lower
 // clearance, so it cannot widen one. The facts are those of the needed case, and the requestor's roles.
 func Route(rel *release.Release, child *Grant, asked api.NewRoute, runtimes []*api.Runtime, facts Facts) (*Grant, api.Route, error) {
 	class, err := neededClass(child, asked.Needs, facts)
@@ -50,12 +50,12 @@ func Route(rel *release.Release, child *Grant, asked api.NewRoute, runtimes []*a
 	var chosen *Grant
 	route, offers := api.Route{Class: class}, Catalogue(rel, child)
 	for _, r := range slices.SortedFunc(slices.Values(runtimes), byCost) {
-		g, why := child.Capped(r), misfit(r, asked, class)
+		g, why := child.CapClearance(r), checkRuntime(r, asked, class)
 		g.Agent = r.ID
 		if why.Code == "" && chosen != nil {
 			why = reason(api.Outranked, "it costs %s, and %s comes first at %s", r.Cost, chosen.Agent, route.Runtime.Cost)
 		} else if why.Code == "" {
-			if err := forbidden(rel, policy.Delegated, g, offers, facts); err != nil {
+			if err := checkMintingRules(rel, policy.Delegated, g, offers, facts); err != nil {
 				why = reason(api.PolicyBlocked, "%v", err)
 			}
 		}
@@ -66,7 +66,7 @@ func Route(rel *release.Release, child *Grant, asked api.NewRoute, runtimes []*a
 		}
 	}
 	if chosen == nil {
-		return nil, api.Route{}, noneFits(route.PassedOver)
+		return nil, api.Route{}, noRuntimeError(route.PassedOver)
 	}
 	return chosen, route, nil
 }
@@ -74,17 +74,17 @@ func Route(rel *release.Release, child *Grant, asked api.NewRoute, runtimes []*a
 // neededClass leaves out the claims that would be withheld from the child whoever held it.
 func neededClass(child *Grant, needs api.Needs, facts Facts) (string, error) {
 	class := cmp.Or(needs.Class, api.Public)
-	if !child.Cleared(class) {
+	if !child.HasClearance(class) {
 		return "", Deny(Forbidden, "the work needs %s data, and the new grant can be cleared only for %s; routing cannot widen that", class, child.Clearance)
 	} else if needs.Case == "" {
 		return class, nil
 	}
 	for _, c := range facts.Claims {
-		if unusable(c, needs.Purpose, facts.Now) == nil && child.Cleared(c.Confidentiality) && !clears(class, c.Confidentiality) {
+		if checkClaimUsable(c, needs.Purpose, facts.Now) == nil && child.HasClearance(c.Confidentiality) && !clearanceCovers(class, c.Confidentiality) {
 			class = c.Confidentiality
 		}
 	}
-	return class, Enters(child, needs.Case, needs.Purpose, facts)
+	return class, AuthorizeCaseAccess(child, needs.Case, needs.Purpose, facts)
 }
 
 func byCost(a, b *api.Runtime) int {
@@ -97,21 +97,21 @@ func byCost(a, b *api.Runtime) int {
 	return 1
 }
 
-// misfit is the first reason why a runtime will not do, or the zero reason.
-func misfit(r *api.Runtime, asked api.NewRoute, class string) api.Reason {
+// checkRuntime is the first reason why a runtime will not do, or the zero reason.
+func checkRuntime(r *api.Runtime, asked api.NewRoute, class string) api.Reason {
 	lacks := slices.DeleteFunc(slices.Clone(asked.Needs.Capabilities), func(name string) bool { return slices.Contains(r.Capabilities, name) })
 	switch {
 	case slices.Contains(asked.Exclude, r.ID):
 		return reason(api.Excluded, "the request excludes it")
 	case len(lacks) > 0:
 		return reason(api.CapabilityMissing, "it lacks %.300s", strings.Join(lacks, ", "))
-	case !clears(r.Clearance, class):
+	case !clearanceCovers(r.Clearance, class):
 		return reason(api.NotCleared, "it is cleared for %s, and the work needs %s", r.Clearance, class)
 	}
 	return api.Reason{}
 }
 
-func noneFits(passed []api.PassedOver) error {
+func noRuntimeError(passed []api.PassedOver) error {
 	const quoted = 10
 	if passed == nil {
 		return Deny(Conflict, "no runtime is registered; an admin registers one with doorsill runtimes add")
@@ -128,8 +128,8 @@ func noneFits(passed []api.PassedOver) error {
 	return denial
 }
 
-// Routed is the event that says why a new grant went to its runtime.
-func Routed(g *Grant, needs api.Needs, route api.Route) Event {
+// RouteEvent is the event that says why a new grant went to its runtime.
+func RouteEvent(g *Grant, needs api.Needs, route api.Route) Event {
 	passed := canon.Object{}
 	for _, p := range route.PassedOver {
 		passed[p.Runtime] = p.Code

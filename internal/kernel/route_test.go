@@ -18,20 +18,20 @@ import (
 	"github.com/doorsill/doorsill/internal/release"
 )
 
-// choose plays the commands for runtimes and routes.
-func (w *world) choose(verb, head, tail string) string {
+// runRoutingCommand plays the commands for runtimes and routes.
+func (w *world) runRoutingCommand(verb, head, tail string) string {
 	ctx, id := w.t.Context(), "agent:"+head
 	switch verb {
 	case "runtime":
-		return revoked(w.authority().Register(ctx, admin, id, into(api.Registration{Capabilities: []string{"read"}, Clearance: api.Internal, Cost: "1"}, tail)))
+		return formatRuntimeChange(w.authority().RegisterRuntime(ctx, admin, id, decodeFields(api.Registration{Capabilities: []string{"read"}, Clearance: api.Internal, Cost: "1"}, tail)))
 	case "retire":
-		return revoked(w.authority().Deregister(ctx, admin, id))
+		return formatRuntimeChange(w.authority().RemoveRuntime(ctx, admin, id))
 	case "clearance":
 		return w.grant().Clearance
 	}
-	route, err := w.authority().Route(ctx, w.grant(), into(api.NewRoute{}, tail))
+	route, err := w.authority().Route(ctx, w.grant(), decodeFields(api.NewRoute{}, tail))
 	if denial, is := errors.AsType[*kernel.Denial](err); is {
-		return words(denied(err), codes(denial.Reasons))
+		return joinWords(formatDenial(err), codes(denial.Reasons))
 	}
 	w.tokens[head] = must(route, err).Grant.Token
 	said := []string{route.Runtime.ID + " for " + route.Class}
@@ -41,27 +41,27 @@ func (w *world) choose(verb, head, tail string) string {
 	return strings.ReplaceAll(strings.Join(said, ", "), "agent:", "")
 }
 
-func revoked(change api.RuntimeChange, err error) string {
+func formatRuntimeChange(change api.RuntimeChange, err error) string {
 	if change.Revoked > 0 {
 		return fmt.Sprint("revoked ", change.Revoked)
 	}
-	return denied(err)
+	return formatDenial(err)
 }
 
-func TestARouteIsTheCheapestThatFitsAndOnlyNarrows(t *testing.T) {
-	rel := must(release.Parse("doorsill.yaml", []byte(chained), release.Options{Kinds: []*connector.Kind{external.Kind}}))
+func TestRouteChoosesCheapestRuntimeAndOnlyNarrows(t *testing.T) {
+	rel := must(release.Parse("doorsill.yaml", []byte(delegationRelease), release.Options{Kinds: []*connector.Kind{external.Kind}}))
 	facts, classes, routed := kernel.Facts{Now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)}, api.Classes(), 0
 	costs := []api.Decimal{"0", "0.1", "0.10000000000000000001", "9", "10"} // in order
 	rapid.Check(t, func(t *rapid.T) {
-		terms := anyTerms(t)
-		terms.Requestor, terms.Actions, terms.TTL, terms.Clearance = "person:clerk", []string{"*"}, api.Duration(time.Hour), among(t, classes...)
-		child := must(kernel.Narrow(must(kernel.Root(terms, facts.Now)), api.NewGrant{}, facts.Now))
-		asked := api.NewRoute{Needs: api.Needs{Class: among(t, classes...), Capabilities: []string{"x"}}, Exclude: rarely(t, []string{"agent:0"})}
+		terms := drawTerms(t)
+		terms.Requestor, terms.Actions, terms.TTL, terms.Clearance = "person:clerk", []string{"*"}, api.Duration(time.Hour), oneOf(t, classes...)
+		child := must(kernel.NewChildGrant(must(kernel.NewRootGrant(terms, facts.Now)), api.NewGrant{}, facts.Now))
+		asked := api.NewRoute{Needs: api.Needs{Class: oneOf(t, classes...), Capabilities: []string{"x"}}, Exclude: rarely(t, []string{"agent:0"})}
 		var runtimes []*api.Runtime
 		var best *api.Runtime
 		for n := range 6 {
 			r := &api.Runtime{ID: fmt.Sprint("agent:", n), Registration: api.Registration{
-				Capabilities: among(t, []string{"x"}, []string{"x", "y"}, []string{"y"}), Clearance: among(t, classes...), Cost: among(t, costs...),
+				Capabilities: oneOf(t, []string{"x"}, []string{"x", "y"}, []string{"y"}), Clearance: oneOf(t, classes...), Cost: oneOf(t, costs...),
 			}}
 			fits := r.Capabilities[0] == "x" && !slices.Contains(asked.Exclude, r.ID) && slices.Index(classes, r.Clearance) >= slices.Index(classes, asked.Needs.Class)
 			if runtimes = append(runtimes, r); fits && (best == nil || slices.Index(costs, r.Cost) < slices.Index(costs, best.Cost)) {
@@ -69,7 +69,7 @@ func TestARouteIsTheCheapestThatFitsAndOnlyNarrows(t *testing.T) {
 			}
 		}
 		g, route, err := kernel.Route(rel, child, asked, rapid.Permutation(runtimes).Draw(t, "order"), facts)
-		if (err != nil) != (best == nil || !child.Cleared(asked.Needs.Class)) {
+		if (err != nil) != (best == nil || !child.HasClearance(asked.Needs.Class)) {
 			t.Fatalf("got %v, and the best is %v", err, best)
 		} else if err != nil {
 			return
@@ -85,14 +85,14 @@ func TestARouteIsTheCheapestThatFitsAndOnlyNarrows(t *testing.T) {
 	}
 }
 
-func TestOnlySoManyRuntimesAreRegistered(t *testing.T) {
+func TestRuntimeRegistrationLimit(t *testing.T) {
 	var all []*api.Runtime
 	register := func(n int) string {
-		r, _, err := kernel.Register(api.Runtime{ID: fmt.Sprint("agent:", n), Registration: api.Registration{Clearance: api.Public, Cost: "1"}}, all, admin.ID)
+		r, _, err := kernel.RegisterRuntime(api.Runtime{ID: fmt.Sprint("agent:", n), Registration: api.Registration{Clearance: api.Public, Cost: "1"}}, all, admin.ID)
 		if err == nil && n == len(all) {
 			all = append(all, &r)
 		}
-		return denied(err)
+		return formatDenial(err)
 	}
 	for n := range kernel.MaxRuntimes {
 		register(n)

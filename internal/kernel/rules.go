@@ -17,7 +17,7 @@ import (
 type assessment struct {
 	action  *release.Action
 	origin  Origin
-	normal  contract.Normal
+	normal  contract.Normalized
 	facts   Facts
 	reading *Reading
 	held    []policy.Charge // what the intent already holds
@@ -29,10 +29,10 @@ type assessment struct {
 	charges []policy.Charge
 }
 
-func (a *assessment) refuse(why ...api.Reason) { a.reasons = adding(a.reasons, why...) }
+func (a *assessment) refuse(why ...api.Reason) { a.reasons = appendUnique(a.reasons, why...) }
 
-// adding appends the values that are not there yet.
-func adding[T comparable](to []T, values ...T) []T {
+// appendUnique appends the values that are not there yet.
+func appendUnique[T comparable](to []T, values ...T) []T {
 	for _, v := range values {
 		if !slices.Contains(to, v) {
 			to = append(to, v)
@@ -42,28 +42,28 @@ func adding[T comparable](to []T, values ...T) []T {
 }
 
 func (a *assessment) run() {
-	a.context()
-	a.refuse(undeclared(a.action.Release, a.origin.Run.Versions)...)
+	a.checkCaseAndClaims()
+	a.refuse(checkVersions(a.action.Release, a.origin.Run.Versions)...)
 	for _, g := range a.facts.Grants {
-		a.refuse(g.limits(a.origin, a.normal.Amount)...)
+		a.refuse(g.checkLimits(a.origin, a.normal.Amount)...)
 		a.refuse(g.checkAmountDeclared(a.action, a.normal)...)
-		if g.Uses != nil && !a.charge(g.Use()) {
+		if g.Uses != nil && !a.charge(g.UseCharge()) {
 			a.refuse(usedUp(g))
 		}
 	}
-	a.refuse(a.discreet(a.reading.Reasons...)...)
+	a.refuse(a.hideRestrictedMessages(a.reading.Reasons...)...)
 	a.quorums = slices.Clone(a.reading.Quorums)
-	each := a.origin.asEach(a.action.Contract, a.subject())
+	each := a.origin.varsPerAgent(a.action.Contract, a.subject())
 	a.vars = each[0]
 	for _, vars := range each {
-		if a.reading.Whole {
-			a.refuse(a.discreet(reasons(api.PreconditionFailed, a.unmet(vars))...)...)
+		if a.reading.Complete {
+			a.refuse(a.hideRestrictedMessages(reasons(api.PreconditionFailed, a.unmetPreconditions(vars))...)...)
 		}
-		a.policy(vars)
-		a.budgets(vars)
+		a.applyRules(vars)
+		a.checkBudgets(vars)
 	}
 	if a.action.AlwaysApprove && len(a.quorums) == 0 {
-		a.quorums = []api.Quorum{policy.Always}
+		a.quorums = []api.Quorum{policy.AlwaysApprove}
 	}
 }
 
@@ -79,24 +79,24 @@ func (a *assessment) subject() contract.Subject {
 	return s
 }
 
-// policy applies every rule that matches, so the strictest wins. Without the
+// applyRules applies every rule that matches, so the strictest wins. Without the
 // state, a rule that errors may only be missing it, and the proposal is paused anyway.
-func (a *assessment) policy(vars expr.Vars) {
+func (a *assessment) applyRules(vars expr.Vars) {
 	decided := false
 	for _, rule := range a.action.Policy.Rules {
-		matches, err := a.matches(rule, vars)
+		matches, err := a.matchRule(rule, vars)
 		decided = decided || !rule.Inherited && (matches || err != nil)
 		if matches {
-			a.rules = adding(a.rules, rule.Name)
+			a.rules = appendUnique(a.rules, rule.Name)
 		}
 		switch {
-		case err != nil && a.reading.Whole:
-			a.refuse(a.discreet(reason(api.PolicyError, "rule %s could not be evaluated: %v", rule.Name, err))...)
+		case err != nil && a.reading.Complete:
+			a.refuse(a.hideRestrictedMessages(reason(api.PolicyError, "rule %s could not be evaluated: %v", rule.Name, err))...)
 		case !matches:
 		case rule.Then == policy.Approve:
-			a.quorums = adding(a.quorums, rule.Quorum)
+			a.quorums = appendUnique(a.quorums, rule.Quorum)
 		default:
-			a.refuse(objection(rule.Name, rule.Then, rule.Message)...)
+			a.refuse(verdictReasons(rule.Name, rule.Then, rule.Message)...)
 		}
 	}
 	if !decided {
@@ -104,8 +104,8 @@ func (a *assessment) policy(vars expr.Vars) {
 	}
 }
 
-// cite puts in an event's data the rules that matched, and the approvals that they ask for.
-func (a *assessment) cite(data canon.Object) {
+// annotate puts in an event's data the rules that matched, and the approvals that they ask for.
+func (a *assessment) annotate(data canon.Object) {
 	if a == nil {
 		return
 	}
@@ -117,34 +117,34 @@ func (a *assessment) cite(data canon.Object) {
 	}
 }
 
-func remark(text string) string {
+func messageSuffix(text string) string {
 	if text == "" {
 		return ""
 	}
 	return ": " + text
 }
 
-func (a *assessment) budgets(vars expr.Vars) {
+func (a *assessment) checkBudgets(vars expr.Vars) {
 	for _, budget := range a.action.Policy.Budgets {
 		switch charge, err := budget.Charge(vars, a.normal.Amount); {
 		case errors.Is(err, policy.ErrCurrency):
 			a.refuse(reason(api.BudgetExhausted, "budget %s: %v", budget.Name, err))
-		case err != nil && a.reading.Whole:
+		case err != nil && a.reading.Complete:
 			a.refuse(reason(api.PolicyError, "budget %s could not be evaluated: %v", budget.Name, err))
 		case err == nil && !a.charge(charge):
 			a.refuse(reason(api.BudgetExhausted, "budget %s has %s left of %s in %s, and this takes %s", budget.Name,
-				charge.Show(max(a.left(charge), 0)), charge.Show(charge.Limit), api.Duration(budget.Window), charge.Show(charge.Amount)))
+				charge.Format(max(a.remaining(charge), 0)), charge.Format(charge.Limit), api.Duration(budget.Window), charge.Format(charge.Amount)))
 		}
 	}
 }
 
 // charge takes from an allowance, and reports whether there was enough.
 func (a *assessment) charge(c policy.Charge) bool {
-	a.charges = adding(a.charges, policy.Charge{Meter: c.Meter, Amount: c.Amount})
-	return c.Amount <= a.left(c)
+	a.charges = appendUnique(a.charges, policy.Charge{Meter: c.Meter, Amount: c.Amount})
+	return c.Amount <= a.remaining(c)
 }
 
-func (a *assessment) left(c policy.Charge) int64 {
+func (a *assessment) remaining(c policy.Charge) int64 {
 	used, known := a.facts.Used[c.Meter]
 	if !known {
 		return 0
@@ -157,9 +157,9 @@ func (a *assessment) left(c policy.Charge) int64 {
 	return c.Limit - used
 }
 
-// wants is the facts that an assessment needs. The meters depend on the state.
-func wants(action *release.Action, origin Origin, normal contract.Normal, reading *Reading) Wants {
-	w := Wants{Grant: origin.Grant, People: []string{origin.Requestor}, Fences: normal.Fences(), Case: origin.Case, Claims: len(origin.Claims) > 0}
+// assessmentQuery is the facts that an assessment needs. The meters depend on the state.
+func assessmentQuery(action *release.Action, origin Origin, normal contract.Normalized, reading *Reading) FactQuery {
+	w := FactQuery{Grant: origin.Grant, People: []string{origin.Requestor}, Fences: normal.Fences(), Case: origin.Case, Claims: len(origin.Claims) > 0}
 	if action == nil || reading == nil {
 		return w
 	}
@@ -168,15 +168,15 @@ func wants(action *release.Action, origin Origin, normal contract.Normal, readin
 }
 
 // charges is what a proposal takes from each of an action's budgets that can be evaluated.
-func (o Origin) charges(action *release.Action, normal contract.Normal, facts canon.Object) (all []policy.Charge) {
+func (o Origin) charges(action *release.Action, normal contract.Normalized, facts canon.Object) (all []policy.Charge) {
 	if len(action.Policy.Budgets) == 0 {
 		return nil
 	}
-	each := o.asEach(action.Contract, o.subject(normal.Args, facts))
+	each := o.varsPerAgent(action.Contract, o.subject(normal.Args, facts))
 	for _, budget := range action.Policy.Budgets {
 		for _, vars := range each {
 			if charge, err := budget.Charge(vars, normal.Amount); err == nil {
-				all = adding(all, charge)
+				all = appendUnique(all, charge)
 			}
 		}
 	}

@@ -24,15 +24,15 @@ type Run struct {
 	Catalogue string `json:"catalogue,omitempty"`
 }
 
-// InRun is where in a run a proposal was made.
-type InRun struct {
+// RunPosition is where in a run a proposal was made.
+type RunPosition struct {
 	Name string `json:"name"`
 	Turn int64  `json:"turn,omitzero"`
 	api.Versions
 }
 
-// RunWants names what is needed of a run.
-type RunWants struct {
+// RunQuery names what is needed of a run.
+type RunQuery struct {
 	ID, Grant string
 	// Turn is zero for the grant's latest.
 	Turn int64
@@ -56,12 +56,12 @@ type RunFacts struct {
 	Done []string
 }
 
-// begun is a copy of the run, or a new one.
-func (f RunFacts) begun(g *Grant, name string, now time.Time) *Run {
+// runOrNew is a copy of the run, or a new one.
+func (f RunFacts) runOrNew(g *Grant, name string, now time.Time) *Run {
 	return new(*cmp.Or(f.Run, &Run{Run: api.Run{ID: RunID(g.Requestor, name), Name: name, Requestor: g.Requestor, Status: api.RunOpen, BeganAt: now}}))
 }
 
-func (r *Run) ended() []api.Reason {
+func (r *Run) checkOpen() []api.Reason {
 	switch {
 	case r == nil:
 	case r.Status != api.RunOpen:
@@ -72,7 +72,7 @@ func (r *Run) ended() []api.Reason {
 	return nil
 }
 
-func (r *Run) become(status, by, why string) Event {
+func (r *Run) setStatus(status, by, why string) Event {
 	r.Status, r.Why = status, why
 	return Event{Type: evidence.RunChanged, Subject: r.ID, Data: canon.Object{"by": by, "status": status}}
 }
@@ -86,36 +86,36 @@ func (r Run) Close(g, owner *Grant, takesPart bool) (*Run, []Event, error) {
 	if !g.MayEndRun(owner, takesPart) {
 		return nil, nil, Deny(Forbidden, "%s began this run; another agent may close it only after it has opened a turn or proposed in it, under a grant that is no narrower", owner.Agent)
 	}
-	event := r.become(api.RunClosed, g.Agent, g.Agent+" closed it")
+	event := r.setStatus(api.RunClosed, g.Agent, g.Agent+" closed it")
 	return &r, []Event{event}, nil
 }
 
-// Steer stops a run, or opens it again, for its requestor or an operator.
-func (r Run) Steer(p api.Person, status string) (*Run, []Event, error) {
-	if err := Operates(p); err != nil && p.ID != r.Requestor {
+// SetStatus stops a run, or opens it again, for its requestor or an operator.
+func (r Run) SetStatus(p api.Person, status string) (*Run, []Event, error) {
+	if err := AuthorizeOperator(p); err != nil && p.ID != r.Requestor {
 		return nil, nil, err
 	} else if r.Status == status {
 		return &r, nil, nil
 	}
-	return &r, []Event{r.become(status, p.ID, map[string]string{api.RunStopped: fmt.Sprint(p.ID, " stopped it")}[status])}, nil
+	return &r, []Event{r.setStatus(status, p.ID, map[string]string{api.RunStopped: fmt.Sprint(p.ID, " stopped it")}[status])}, nil
 }
 
-// Knows reports whether a grant's agent may learn of a step that any agent of its requestor took.
-func (g *Grant) Knows(s *Step) bool {
+// CanSeeStep reports whether a grant's agent may learn of a step that any agent of its requestor took.
+func (g *Grant) CanSeeStep(s *Step) bool {
 	return s.Grant == g.ID || g.Offers(s.Action) && (g.Case == "" || s.Case == CaseSubject(g.Case))
 }
 
-// premature says what has yet to be done in a run before an action is offered.
-func premature(after, done []string) []api.Reason {
+// checkPrerequisites says what has yet to be done in a run before an action is offered.
+func checkPrerequisites(after, done []string) []api.Reason {
 	if lacking := slices.DeleteFunc(slices.Clone(after), func(name string) bool { return slices.Contains(done, name) }); len(lacking) > 0 {
 		return []api.Reason{reason(api.NotOffered, "it is offered only in a run in which %q have succeeded", lacking)}
 	}
 	return nil
 }
 
-// unoffered is what a candidate's run and turn hold against it, before any state is read.
-func (c *Candidate) unoffered(f RunFacts) []api.Reason {
-	if why := f.Run.ended(); why != nil || c.Undoes != nil {
+// checkOffered is what a candidate's run and turn hold against it, before any state is read.
+func (c *Candidate) checkOffered(f RunFacts) []api.Reason {
+	if why := f.Run.checkOpen(); why != nil || c.Undoes != nil {
 		return why
 	}
 	switch t := f.Turn; {
@@ -127,5 +127,5 @@ func (c *Candidate) unoffered(f RunFacts) []api.Reason {
 	case t.Offered[c.Action.Name] != c.Action.Digest:
 		return []api.Reason{reason(api.NotOffered, "its contract has changed since turn %d offered it; open a new turn", t.Number)}
 	}
-	return premature(c.Action.After, f.Done)
+	return checkPrerequisites(c.Action.After, f.Done)
 }

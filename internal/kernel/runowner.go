@@ -11,18 +11,18 @@ import (
 // for a new run. The agent that began it may, and those that delegated to that. Any other must have taken the run up,
 // with a grant that is no narrower.
 func (g *Grant) MayEndRun(owner *Grant, takesPart bool) bool {
-	return owner == nil || g.leads(owner) || takesPart && g.spans(owner)
+	return owner == nil || g.isAgentOrDelegatorOf(owner) || takesPart && g.coversScopeOf(owner)
 }
 
-// leads reports whether the other grant is for the same agent or one of its delegates. Names
+// isAgentOrDelegatorOf reports whether the other grant is for the same agent or one of its delegates. Names
 // are compared from the root down, since tokens are renewed, and a parent chooses its child's name.
-func (g *Grant) leads(other *Grant) bool {
+func (g *Grant) isAgentOrDelegatorOf(other *Grant) bool {
 	mine, theirs := g.Chain(), other.Chain()
 	return len(mine) <= len(theirs) && slices.EqualFunc(mine, theirs[len(theirs)-len(mine):], func(a, b api.Holder) bool { return a.Agent == b.Agent })
 }
 
-// spans reports whether the grant covers all the actions, resources and cases that another does.
-func (g *Grant) spans(other *Grant) bool {
+// coversScopeOf reports whether the grant covers all the actions, resources and cases that another does.
+func (g *Grant) coversScopeOf(other *Grant) bool {
 	return all(other.Actions, func(pattern string) bool { return glob.Any(g.Actions, pattern) }) &&
-		g.outside(other.Resources) == nil && g.elsewhere(other.Case) == nil
+		g.checkResources(other.Resources) == nil && g.checkCase(other.Case) == nil
 }

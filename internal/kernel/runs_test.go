@@ -15,11 +15,11 @@ import (
 
 var intentID = regexp.MustCompile(`int_\w+`)
 
-// converse plays the commands about runs and batches.
-func (w *world) converse(verb, name, rest string) string {
-	ctx, book := w.t.Context(), runs.Book{Deployment: w.Deployment}
+// runConversationCommand plays the commands about runs and batches.
+func (w *world) runConversationCommand(verb, name, rest string) string {
+	ctx, book := w.t.Context(), runs.Service{Releases: w.Releases}
 	told := func(a api.Account, err error) string {
-		return words(denied(err), intentID.ReplaceAllStringFunc(strings.Join(strings.Fields(a.Text), " "), w.number))
+		return joinWords(formatDenial(err), intentID.ReplaceAllStringFunc(strings.Join(strings.Fields(a.Text), " "), w.intentLabel))
 	}
 	switch verb {
 	case "turn":
@@ -32,10 +32,10 @@ func (w *world) converse(verb, name, rest string) string {
 		return told(book.Close(ctx, w.grant(), name))
 	case "steer":
 		r, err := book.Resume(ctx, w.person(rest), kernel.RunID("person:clerk", name))
-		return words(denied(err), r.Status)
+		return joinWords(formatDenial(err), r.Status)
 	}
 	l, when := w.last.Lineage, func(holds bool, word string) string { return map[bool]string{true: word}[holds] }
-	return words(when(l.Turn != 0, fmt.Sprint("t", l.Turn)), when(l.Offered != nil && *l.Offered, "offered"), string(l.Relation), when(l.Warning != "", "warned"), when(w.last.Lasting, "lasting"))
+	return joinWords(when(l.Turn != 0, fmt.Sprint("t", l.Turn)), when(l.Offered != nil && *l.Offered, "offered"), string(l.Relation), when(l.Warning != "", "warned"), when(w.last.Lasting, "lasting"))
 }
 
 func (w *world) turn(run, fields string) string {
@@ -43,7 +43,7 @@ func (w *world) turn(run, fields string) string {
 	must(0, canon.Decode(canon.Bytes(parseYAML("{"+fields+"}")), &asked))
 	t, err := w.OpenTurn(w.t.Context(), w.grant(), run, asked)
 	if err != nil {
-		return denied(err)
+		return formatDenial(err)
 	}
 	said, between := fmt.Sprint("t", t.Number), ", not "
 	for _, a := range t.Actions {
@@ -63,12 +63,12 @@ func (w *world) batch(id, list string) string {
 		args := map[string]canon.Object{"set": {"account": "X", "value": value}, "note": {"text": value}}[action]
 		proposals = append(proposals, api.Proposal{Action: action, Args: canon.Bytes(args)})
 	}
-	decisions, err := w.Batch(w.t.Context(), engine.Request{Grant: w.grant(), Key: id, Wait: time.Second}, proposals)
+	decisions, err := w.ProposeBatch(w.t.Context(), engine.Request{Grant: w.grant(), Key: id, Wait: time.Second}, proposals)
 	var said []string
 	for _, d := range decisions {
 		if said = append(said, codes(d.Reasons)); d.Intent != nil {
-			said[len(said)-1] = w.number(d.Intent.ID) + " " + string(d.Intent.State)
+			said[len(said)-1] = w.intentLabel(d.Intent.ID) + " " + string(d.Intent.State)
 		}
 	}
-	return words(denied(err), strings.Join(said, ", "))
+	return joinWords(formatDenial(err), strings.Join(said, ", "))
 }

@@ -16,10 +16,10 @@ const MaxRuntimes = 200
 
 var plainCost = regexp.MustCompile(`^(0|[1-9]\d{0,19})(\.\d{1,20})?$`)
 
-// Register checks a runtime that is to join or replace one of those on record.
+// RegisterRuntime checks a runtime that is to join or replace one of those on record.
 // It gives the runtime in its one spelling, and the event that registers it.
-func Register(r api.Runtime, registered []*api.Runtime, by string) (api.Runtime, Event, error) {
-	err := cmp.Or(Named("id", r.ID, "agent:", SPIFFE), namedCapabilities(r.Capabilities))
+func RegisterRuntime(r api.Runtime, registered []*api.Runtime, by string) (api.Runtime, Event, error) {
+	err := cmp.Or(ValidatePrincipal("id", r.ID, "agent:", SPIFFE), validateCapabilities(r.Capabilities))
 	switch known := slices.ContainsFunc(registered, func(other *api.Runtime) bool { return other.ID == r.ID }); {
 	case err != nil:
 	case !slices.Contains(api.Classes(), r.Clearance):
@@ -41,22 +41,24 @@ func Register(r api.Runtime, registered []*api.Runtime, by string) (api.Runtime,
 	}, nil
 }
 
-func namedCapabilities(names []string) error {
+func validateCapabilities(names []string) error {
 	for _, name := range names {
-		if !identity.IsName(name) {
+		if !identity.IsValidName(name) {
 			return Deny(Invalid, "the capability %.60q must be up to 200 ASCII characters without spaces", name)
 		}
 	}
 	return nil
 }
 
-// Exceeds reports whether the grant is cleared for more than a runtime may see.
-func (g *Grant) Exceeds(r *api.Runtime) bool { return !clears(r.Clearance, g.Clearance) }
+// ExceedsClearance reports whether the grant is cleared for more than a runtime may see.
+func (g *Grant) ExceedsClearance(r *api.Runtime) bool {
+	return !clearanceCovers(r.Clearance, g.Clearance)
+}
 
-// Capped is the grant, cleared for no more than its agent's registration. That is nil if it has none.
-func (g *Grant) Capped(r *api.Runtime) *Grant {
+// CapClearance is the grant, cleared for no more than its agent's registration. That is nil if it has none.
+func (g *Grant) CapClearance(r *api.Runtime) *Grant {
 	capped := *g
-	if r != nil && g.Exceeds(r) {
+	if r != nil && g.ExceedsClearance(r) {
 		capped.Clearance = r.Clearance
 	}
 	return &capped

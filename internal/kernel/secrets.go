@@ -26,74 +26,74 @@ func (c *Candidate) secrets(r *Reading) (secrets []string) {
 	return secrets
 }
 
-// unrecorded is the secrets to keep from people and from the record.
-func (c *Candidate) unrecorded(r *Reading) []string {
+// secretsToRedact is the secrets to keep from people and from the record.
+func (c *Candidate) secretsToRedact(r *Reading) []string {
 	if c.Undoes != nil {
 		return c.secrets(r)
 	}
-	return notProposed(c.secrets(r), c.Normal.Args)
+	return excludeProposed(c.secrets(r), c.Normal.Args)
 }
 
-func (i *Intent) unrecorded() []string {
+func (i *Intent) secretsToRedact() []string {
 	if i.Undoes != "" {
 		return i.Binding.Secrets
 	}
-	return notProposed(i.Binding.Secrets, i.Normal.Args)
+	return excludeProposed(i.Binding.Secrets, i.Normal.Args)
 }
 
-// notProposed leaves out a value that the agent wrote itself, such as an account's id. It is on
+// excludeProposed leaves out a value that the agent wrote itself, such as an account's id. It is on
 // record with the proposal, and whoever approves that must see it.
-func notProposed(secrets []string, args canon.Object) []string {
+func excludeProposed(secrets []string, args canon.Object) []string {
 	return slices.DeleteFunc(slices.Clone(secrets), func(secret string) bool { return redact.Contains(args, secret) })
 }
 
-// ForPeople removes the secrets of a reading from what a person is shown of it.
-func (c *Candidate) ForPeople(r *Reading) redact.Redactor { return redact.New(c.unrecorded(r)...) }
+// Redactor removes the secrets of a reading from what a person is shown of it.
+func (c *Candidate) Redactor(r *Reading) redact.Redactor { return redact.New(c.secretsToRedact(r)...) }
 
-// ForReviewer gives each secret a mark of its own, which no agent can know. So two
+// ReviewerRedactor gives each secret a mark of its own, which no agent can know. So two
 // texts that differ still differ without their secrets, and a diff hides no change.
-func (i *Intent) ForReviewer() redact.Redactor {
+func (i *Intent) ReviewerRedactor() redact.Redactor {
 	return redact.Labelled(func(n int) string {
 		return fmt.Sprintf("[redacted %.8s]", canon.Digest("mark", []any{i.Binding.Salt, i.Key, n})[len("sha256:"):])
-	}, i.unrecorded()...)
+	}, i.secretsToRedact()...)
 }
 
-// withoutSecrets is a question as a policy service may see it.
-func (r *Reading) withoutSecrets(question canon.Object, normal contract.Normal) canon.Object {
+// redactQuestion is a question as a policy service may see it.
+func (r *Reading) redactQuestion(question canon.Object, normal contract.Normalized) canon.Object {
 	if r.undoes {
 		return redact.New(r.Secrets...).Object(question)
 	}
 	redacted := maps.Clone(question) // all but the resource's facts is from the proposal and the record
-	redacted["resource"] = redact.New(notProposed(r.Secrets, normal.Args)...).Value(question["resource"])
+	redacted["resource"] = redact.New(excludeProposed(r.Secrets, normal.Args)...).Value(question["resource"])
 	return redacted
 }
 
-// learn keeps what a later reading shows to be hidden, since reasons may quote it.
-func (i *Intent) learn(action *release.Action, r *Reading) {
+// addSecrets keeps what a later reading shows to be hidden, since reasons may quote it.
+func (i *Intent) addSecrets(action *release.Action, r *Reading) {
 	b := &i.Binding
 	b.Sensitive = canon.Distinct(b.Sensitive, action.Sensitive(i.Normal.Args, r.Facts))
 	b.Secrets = canon.Distinct(b.Secrets, r.Secrets)
 }
 
-// hideCutSecrets lists what the contract's templates have left of a secret that they cut or rewrote.
-func (i *Intent) hideCutSecrets(r *Reading) {
+// addSecretFragments lists what the contract's templates have left of a secret that they cut or rewrote.
+func (i *Intent) addSecretFragments(r *Reading) {
 	b := &i.Binding
-	r.Secrets = redact.WithPieces(r.Secrets, b.Request, b.Summary, b.Notes)
+	r.Secrets = redact.WithFragments(r.Secrets, b.Request, b.Summary, b.Notes)
 	b.Secrets = canon.Distinct(b.Secrets, r.Secrets)
 }
 
-// Recorded is the change's events as they go on record.
-func (c *Change) Recorded() []Event { return withoutSecrets(c.Events, c.Intent.unrecorded()) }
+// RedactedEvents is the change's events as they go on record.
+func (c *Change) RedactedEvents() []Event { return redactEvents(c.Events, c.Intent.secretsToRedact()) }
 
-func withoutSecrets(events []Event, secrets []string) (redacted []Event) {
+func redactEvents(events []Event, secrets []string) (redacted []Event) {
 	for _, e := range events {
-		redacted = append(redacted, e.without(secrets))
+		redacted = append(redacted, e.redacted(secrets))
 	}
 	return redacted
 }
 
-// without removes secrets from an event's content, and says in its data if there were any.
-func (e Event) without(secrets []string) Event {
+// redacted removes secrets from an event's content, and says in its data if there were any.
+func (e Event) redacted(secrets []string) Event {
 	if len(secrets) == 0 || len(e.Content) == 0 {
 		return e
 	}
@@ -134,7 +134,7 @@ func RedactedFact(action *release.Action, facts canon.Object) string {
 		kept, _ := facts[read].(canon.Object)
 		for _, fact := range canon.Keys(kept) {
 			path := "state." + read + "." + fact
-			if redact.Contains(path, redact.Mark) || redact.Contains(kept[fact], redact.Mark) && (action.Requires(path) || action.Policy.Reads(path)) {
+			if redact.Contains(path, redact.Mark) || redact.Contains(kept[fact], redact.Mark) && (action.PreconditionsUse(path) || action.Policy.UsesPath(path)) {
 				return path
 			}
 		}
@@ -154,7 +154,7 @@ func (i *Intent) Redacted() *Intent {
 	}
 	b := i.Binding
 	r.Binding = Binding{
-		Seen: contract.State{Facts: object(b.Seen.Facts), Assumed: b.Seen.Assumed}, StateHash: b.StateHash, Loose: b.Loose, Request: object(b.Request),
+		Seen: contract.State{Facts: object(b.Seen.Facts), Assumed: b.Seen.Assumed}, StateHash: b.StateHash, Deferred: b.Deferred, Request: object(b.Request),
 		Summary: redactor.Text(b.Summary), Notes: redactor.Value(b.Notes), Sensitive: redactor.Each(b.Sensitive), Claims: b.Claims, Remarks: redactor.Each(b.Remarks),
 	}
 	r.Result, r.Answer, r.Resume, r.Reasons = redactor.Value(i.Result), object(i.Answer), nil, redactReasons(i.Reasons, redactor)
@@ -173,5 +173,5 @@ func (i *Intent) Redacted() *Intent {
 
 // HidesArgs reports whether the record lacks any of its arguments, so that no plain digest of them may be stored.
 func (i *Intent) HidesArgs() bool {
-	return i.IsErased() || i.Undoes != "" && redact.New(i.Binding.Secrets...).Found(i.Normal.Args) != nil
+	return i.IsErased() || i.Undoes != "" && redact.New(i.Binding.Secrets...).FindIn(i.Normal.Args) != nil
 }

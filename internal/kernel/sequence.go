@@ -34,9 +34,9 @@ func (s *Sequence) WaitsFor(earlier *Intent) bool {
 	return ordered && (earlier.State == api.Queued || earlier.State == api.Sending && s.Reviewed)
 }
 
-// outOfOrder refuses a waiting intent that would now be sent after a change that was proposed later.
-func (i *Intent) outOfOrder(facts Facts) []api.Reason {
-	if facts.SentFirst == "" || !i.waiting() {
+// checkOrder refuses a waiting intent that would now be sent after a change that was proposed later.
+func (i *Intent) checkOrder(facts Facts) []api.Reason {
+	if facts.SentFirst == "" || !i.isWaiting() {
 		return nil
 	}
 	return []api.Reason{reason(api.StateChanged, "%s was proposed after this and has been sent to %s first, which may have changed what this would do; "+

@@ -12,7 +12,7 @@ func (r *Reading) StateHash(action *release.Action, resources []string) string {
 	if r.KeyedHash != "" {
 		return r.KeyedHash
 	}
-	if r.hidden {
+	if r.keyed {
 		return r.key.Digest(action.StateHash(resources, r.Facts))
 	}
 	return action.StateHash(resources, r.Facts)
@@ -20,7 +20,7 @@ func (r *Reading) StateHash(action *release.Action, resources []string) string {
 
 // keyedHash is the state hash if the record must keep it, because the facts alone do not give it.
 func (r *Reading) keyedHash(action *release.Action, resources []string) string {
-	if !r.hidden {
+	if !r.keyed {
 		return r.KeyedHash
 	}
 	return r.StateHash(action, resources)
@@ -47,7 +47,7 @@ func (i *Intent) hasStateHash(action *release.Action, hash string) bool {
 	return hash == i.Binding.StateHash || hash == action.StateHash(i.Normal.Resources, i.Binding.Seen.Facts)
 }
 
-// boundTo reports whether these facts are, as far as they bind, those that the intent is bound to.
-func (i *Intent) boundTo(action *release.Action, facts canon.Object) bool {
+// isBoundTo reports whether these facts are, as far as they bind, those that the intent is bound to.
+func (i *Intent) isBoundTo(action *release.Action, facts canon.Object) bool {
 	return action.StateHash(nil, facts) == action.StateHash(nil, i.Binding.Seen.Facts)
 }

@@ -48,7 +48,7 @@ type IntentClock struct {
 // A wait for safety does not count a forward step. A backward one shortens it only as far as is certain: nothing
 // on record happened later than now. A permission, such as an approval or dedupes_for, loses the time of both.
 func (i Intent) Adjusted(clock Clock) Intent {
-	if i.Fencing || doubted(i.State) {
+	if i.Fencing || isInDoubt(i.State) {
 		i.watchedFrom = clock.Started
 	}
 	steps := clock.Steps.Since(i.Clock.Steps)
@@ -66,7 +66,7 @@ func (i Intent) Adjusted(clock Clock) Intent {
 	i.Clock.Shift = min(i.Clock.Shift+steps.Forward, clock.Now.Sub(i.Since))
 	for _, from := range []*time.Time{&i.Watch.From, &i.Watch.PendingFrom} {
 		if !from.IsZero() && steps.Forward > 0 { // or a sleep would escalate it at its next readback
-			*from = soonest(from.Add(steps.Forward), clock.Now)
+			*from = earliest(from.Add(steps.Forward), clock.Now)
 		}
 	}
 	return i

@@ -36,8 +36,8 @@ type rateLimit struct {
 	until time.Time
 }
 
-// limited is what is left of the rate limit on a kind of read.
-func (t *target) limited(kind string) time.Duration {
+// rateLimitRemaining is what is left of the rate limit on a kind of read.
+func (t *target) rateLimitRemaining(kind string) time.Duration {
 	limit := t.limits[kind]
 	switch {
 	case limit == nil:
@@ -50,22 +50,22 @@ func (t *target) limited(kind string) time.Duration {
 	return time.Until(limit.until)
 }
 
-// port is one connector's way to the target.
-type port struct {
+// targetConnector is one connector's way to the target.
+type targetConnector struct {
 	*target
 	moved bool
 }
 
-func (port) Close() {}
+func (targetConnector) Close() {}
 
-func answer(status int, body any) connector.Outcome {
+func httpOutcome(status int, body any) connector.Outcome {
 	return connector.Outcome{
 		Delivery: connector.Answered, Detail: fmt.Sprint("HTTP ", status),
 		Result: canon.Object{"ok": status < 300, "status": canon.Int(int64(status)), "body": canon.Value(body)},
 	}
 }
 
-func (p port) Do(ctx context.Context, request canon.Object) connector.Outcome {
+func (p targetConnector) Do(ctx context.Context, request canon.Object) connector.Outcome {
 	p.mu.Lock()
 	if p.moved {
 		p.target.moved++
@@ -104,31 +104,31 @@ func (t *target) entry(key any) canon.Object {
 
 func (t *target) serve(request canon.Object) (connector.Outcome, time.Duration) {
 	if request["post"] == "/ask" {
-		return answer(map[bool]int{false: 200, true: 500}[t.down["policy"]], t.advice), 100 * time.Microsecond
+		return httpOutcome(map[bool]int{false: 200, true: 500}[t.down["policy"]], t.advice), 100 * time.Microsecond
 	}
 	path, isRead := request["get"].(string)
 	if !isRead {
 		return t.write(request["json"].(canon.Object))
 	}
 	name, isRecord := strings.CutPrefix(path, "/records/")
-	if wait := t.limited(map[bool]string{true: "state", false: "readback"}[isRecord]); wait > 0 {
-		outcome := answer(429, nil)
+	if wait := t.rateLimitRemaining(map[bool]string{true: "state", false: "readback"}[isRecord]); wait > 0 {
+		outcome := httpOutcome(429, nil)
 		outcome.RetryAfter = wait
 		return outcome, 0
 	}
 	if isRecord && t.down[name] {
-		return answer(404, nil), 0
+		return httpOutcome(404, nil), 0
 	}
 	if isRecord && !t.down["state"] {
 		t.reads++
-		return answer(200, t.record(name)), 0
+		return httpOutcome(200, t.record(name)), 0
 	} else if isRecord || t.down["readback"] {
-		return answer(503, "down"), 0
+		return httpOutcome(503, "down"), 0
 	}
 	if entry := t.entry(strings.TrimPrefix(path, "/effects/")); entry != nil {
-		return answer(200, entry), 0
+		return httpOutcome(200, entry), 0
 	}
-	return answer(404, nil), 0
+	return httpOutcome(404, nil), 0
 }
 
 func (t *target) commit(body canon.Object, status string) {
@@ -155,7 +155,7 @@ func (t *target) write(body canon.Object) (outcome connector.Outcome, takes time
 		return connector.Outcome{Delivery: connector.NotSent, Detail: "connection refused"}, 0
 	}
 	t.writes++
-	outcome, status := answer(201, canon.Object{"id": "receipt"}), "settled"
+	outcome, status := httpOutcome(201, canon.Object{"id": "receipt"}), "settled"
 	switch fault {
 	case "none":
 	case "slow":
@@ -163,13 +163,13 @@ func (t *target) write(body canon.Object) (outcome connector.Outcome, takes time
 	case "lose-reply":
 		takes = forever
 	case "error-after":
-		outcome = answer(500, "oops")
+		outcome = httpOutcome(500, "oops")
 	case "error-before":
-		status, outcome = "", answer(503, "down")
+		status, outcome = "", httpOutcome(503, "down")
 	case "refuse-after":
-		outcome = answer(402, "no funds")
+		outcome = httpOutcome(402, "no funds")
 	case "redirect":
-		outcome = answer(307, nil)
+		outcome = httpOutcome(307, nil)
 	case "reserved", "declined", "reversed":
 		status = fault
 	case "lose-request":
@@ -179,12 +179,12 @@ func (t *target) write(body canon.Object) (outcome connector.Outcome, takes time
 	case "false-success":
 		status = ""
 	case "busy":
-		status, outcome = "", answer(429, nil)
+		status, outcome = "", httpOutcome(429, nil)
 		outcome.RetryAfter = 20 * time.Second
 	case "echo":
-		status, outcome = "", answer(402, body["secret"])
+		status, outcome = "", httpOutcome(402, body["secret"])
 	case "refuse":
-		status, outcome = "", answer(402, "no funds")
+		status, outcome = "", httpOutcome(402, "no funds")
 	default:
 		panic("no fault " + fault)
 	}

@@ -22,26 +22,26 @@ type Turn struct {
 	Offered map[string]string `json:"-"`
 }
 
-// Opening is a request for a run's next turn.
-type Opening struct {
+// TurnRequest is a request for a run's next turn.
+type TurnRequest struct {
 	api.NewTurn
 	Release *release.Release
 	Grant   *Grant
 	Name    string
-	// Unfit has the actions whose targets no longer offer what was reviewed, and Down the connectors that do not answer.
-	Unfit map[string]api.Reason
-	Down  []string
+	// Unpinned has the actions whose targets no longer offer what was reviewed, and Down the connectors that do not answer.
+	Unpinned map[string]api.Reason
+	Down     []string
 }
 
-func (o Opening) origin() Origin {
+func (o TurnRequest) origin() Origin {
 	return originOf(o.Grant, api.Proposal{Purpose: o.Purpose, Case: cmp.Or(o.Case, o.Grant.Case), Run: o.Name})
 }
 
-// allowances has, for each of an action's budgets that is known without arguments, the meters of which one must have something left.
-func (o Opening) allowances(action *release.Action) (all [][]policy.Charge) {
+// budgetMeters has, for each of an action's budgets that is known without arguments, the meters of which one must have something left.
+func (o TurnRequest) budgetMeters(action *release.Action) (all [][]policy.Charge) {
 	origin := o.origin()
 	for _, budget := range action.Policy.Budgets {
-		for _, vars := range origin.asEach(action.Contract, origin.subject(nil, nil)) {
+		for _, vars := range origin.varsPerAgent(action.Contract, origin.subject(nil, nil)) {
 			if meters := budget.Meters(vars); meters != nil {
 				all = append(all, meters)
 			}
@@ -50,18 +50,18 @@ func (o Opening) allowances(action *release.Action) (all [][]policy.Charge) {
 	return all
 }
 
-// Wants names the facts that [Opening.Open] needs.
-func (o Opening) Wants() Wants {
-	w := Wants{Grant: o.Grant.ID, Case: o.origin().Case, Halts: true, Run: &RunWants{ID: RunID(o.Grant.Requestor, o.Name), Done: true}}
+// FactQuery names the facts that [TurnRequest.Open] needs.
+func (o TurnRequest) FactQuery() FactQuery {
+	w := FactQuery{Grant: o.Grant.ID, Case: o.origin().Case, Halts: true, Run: &RunQuery{ID: RunID(o.Grant.Requestor, o.Name), Done: true}}
 	for _, name := range Catalogue(o.Release, o.Grant) {
-		w.Charges = adding(w.Charges, slices.Concat(o.allowances(o.Release.Actions[name])...)...)
+		w.Charges = appendUnique(w.Charges, slices.Concat(o.budgetMeters(o.Release.Actions[name])...)...)
 	}
 	return w
 }
 
-// withheld says why an action would be refused whatever its arguments. That an action is offered promises nothing.
-func (o Opening) withheld(action *release.Action, facts Facts) (why []api.Reason) {
-	if r, unfit := o.Unfit[action.Name]; unfit {
+// checkAvailable says why an action would be refused whatever its arguments. That an action is offered promises nothing.
+func (o TurnRequest) checkAvailable(action *release.Action, facts Facts) (why []api.Reason) {
+	if r, unfit := o.Unpinned[action.Name]; unfit {
 		why = append(why, r)
 	}
 	for _, g := range facts.Grants {
@@ -70,18 +70,18 @@ func (o Opening) withheld(action *release.Action, facts Facts) (why []api.Reason
 		}
 	}
 	if o.Purpose != "" {
-		why = append(why, misused(action, o.Purpose)...)
+		why = append(why, checkPurpose(action, o.Purpose)...)
 	}
-	why = slices.Concat(why, misplaced(action, facts.Case), premature(action.After, facts.Run.Done))
-	for _, meters := range o.allowances(action) {
+	why = slices.Concat(why, checkCaseStatus(action, facts.Case), checkPrerequisites(action.After, facts.Run.Done))
+	for _, meters := range o.budgetMeters(action) {
 		if all(meters, func(c policy.Charge) bool { return facts.Used[c.Meter] >= c.Limit }) {
 			why = append(why, reason(api.BudgetExhausted, "budget %s has nothing left", meters[0].Budget))
 		}
 	}
 	if action.Effect != contract.Read {
-		why = append(why, halted(facts.Halts, action.Execute.Connector())...)
+		why = append(why, checkHalts(facts.Halts, action.Execute.Connector())...)
 	}
-	for _, name := range action.Needed() {
+	for _, name := range action.RequiredConnectors() {
 		if slices.Contains(o.Down, name) {
 			why = append(why, reason(api.StateUnavailable, "the connector %s is not answering", name))
 		}
@@ -90,19 +90,19 @@ func (o Opening) withheld(action *release.Action, facts Facts) (why []api.Reason
 }
 
 // Open gives the run with its new turn, the event for that, and why each action that it does not offer is withheld.
-func (o Opening) Open(facts Facts) (*Run, *Turn, Event, map[string]api.Reason, error) {
-	run, origin := facts.Run.begun(o.Grant, o.Name, facts.Now), o.origin()
-	if why := lapsed(facts.Grants, facts.Now); why != nil {
-		return nil, nil, Event{}, nil, Deny(Unknown, "%s", why[0].Message)
-	} else if why := run.ended(); why != nil {
+func (o TurnRequest) Open(facts Facts) (*Run, *Turn, Event, map[string]api.Reason, error) {
+	run, origin := facts.Run.runOrNew(o.Grant, o.Name, facts.Now), o.origin()
+	if why := checkGrantsActive(facts.Grants, facts.Now); why != nil {
+		return nil, nil, Event{}, nil, Deny(Unauthenticated, "%s", why[0].Message)
+	} else if why := run.checkOpen(); why != nil {
 		return nil, nil, Event{}, nil, Deny(Conflict, "%s", why[0].Message)
-	} else if origin.Case != "" && (facts.Case == nil || o.Grant.elsewhere(origin.Case) != nil) {
+	} else if origin.Case != "" && (facts.Case == nil || o.Grant.checkCase(origin.Case) != nil) {
 		return nil, nil, Event{}, nil, NoCase(origin.Case)
 	}
 	run.Turns++
 	turn, withheld := &Turn{Number: run.Turns, Grant: o.Grant.ID, Versions: o.Versions, Offered: map[string]string{}}, map[string]api.Reason{}
 	for _, name := range Catalogue(o.Release, o.Grant) {
-		if why := o.withheld(o.Release.Actions[name], facts); why != nil {
+		if why := o.checkAvailable(o.Release.Actions[name], facts); why != nil {
 			withheld[name] = why[0]
 		} else {
 			turn.Offered[name] = o.Release.Actions[name].Digest
@@ -113,7 +113,7 @@ func (o Opening) Open(facts Facts) (*Run, *Turn, Event, map[string]api.Reason, e
 		"name": run.Name, "turn": canon.Int(turn.Number), "catalogue": turn.Digest, "release": o.Release.Digest,
 		"grant": o.Grant.ID, "requestor": o.Grant.Requestor, "agent": o.Grant.Agent,
 	}
-	if noteVersions(data, o.Versions); turn.Digest != run.Catalogue {
+	if addVersions(data, o.Versions); turn.Digest != run.Catalogue {
 		data["actions"], run.Catalogue = canon.Keys(turn.Offered), turn.Digest
 	}
 	return run, turn, Event{Type: evidence.TurnOpened, Subject: run.ID, Data: data}, withheld, nil

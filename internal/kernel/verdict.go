@@ -6,16 +6,16 @@ import (
 	"github.com/doorsill/doorsill/api"
 )
 
-// advice is what a reason means for a decision, and what the agent can do about it.
-type advice struct {
+// guidance is what a reason means for a decision, and what the agent can do about it.
+type guidance struct {
 	verdict api.Verdict
 	retry   string
 	next    []string
 }
 
-var rereadCase = advice{api.Blocked, "after_change", []string{"read_case"}}
+var rereadCase = guidance{api.Blocked, "after_change", []string{"read_case"}}
 
-var advices = map[api.Code]advice{
+var guidanceByCode = map[api.Code]guidance{
 	api.ApprovalRequired:   {api.NeedsApproval, "safe", []string{"wait_for_approval"}},
 	api.StateChanged:       {api.Conflict, "after_change", []string{"read_state", "propose_again"}},
 	api.CaseStale:          {api.Conflict, "after_change", []string{"read_case", "propose_again"}},
@@ -41,11 +41,11 @@ var advices = map[api.Code]advice{
 	api.AlreadyDone:        {api.Blocked, "never", []string{"follow_intent"}},
 }
 
-func adviceFor(code api.Code) advice {
-	if known, is := advices[code]; is {
+func guidanceFor(code api.Code) guidance {
+	if known, is := guidanceByCode[code]; is {
 		return known
 	}
-	return advice{api.Blocked, "never", []string{"ask_a_person"}}
+	return guidance{api.Blocked, "never", []string{"ask_a_person"}}
 }
 
 // Each list goes from the weakest to the strongest.
@@ -57,16 +57,16 @@ var (
 func verdict(why []api.Reason) api.Verdict {
 	strongest := 0
 	for _, r := range why {
-		strongest = max(strongest, slices.Index(verdicts, adviceFor(r.Code).verdict))
+		strongest = max(strongest, slices.Index(verdicts, guidanceFor(r.Code).verdict))
 	}
 	return verdicts[strongest]
 }
 
-// advise names the steps that answer the reasons which decided.
-func advise(why []api.Reason) (next []string, retry string) {
+// nextSteps names the steps that answer the reasons which decided.
+func nextSteps(why []api.Reason) (next []string, retry string) {
 	next, decided, strongest := []string{}, verdict(why), 0
 	for _, r := range why {
-		a := adviceFor(r.Code)
+		a := guidanceFor(r.Code)
 		strongest = max(strongest, slices.Index(retries, a.retry))
 		for _, step := range a.next {
 			if a.verdict == decided && !slices.Contains(next, step) {
@@ -85,23 +85,23 @@ func Refusal(why []api.Reason) api.Decision {
 // Undecided answers for a proposal of a batch that has not been looked at, since it stands behind an intent.
 func Undecided(ahead string) api.Decision {
 	d := Refusal([]api.Reason{reason(api.BatchUnfinished, "it has not been decided, since %s comes first and has yet to be sent", ahead)})
-	d.Next, d.Retry = advise(d.Reasons)
+	d.Next, d.Retry = nextSteps(d.Reasons)
 	return d
 }
 
-// lasting reports whether these reasons are a refusal that waiting will not lift.
-func lasting(why []api.Reason) bool {
-	_, retry := advise(why)
+// isLasting reports whether these reasons are a refusal that waiting will not lift.
+func isLasting(why []api.Reason) bool {
+	_, retry := nextSteps(why)
 	return retry == "never" || retry == "after_change"
 }
 
 func codes(why []api.Reason) (all []api.Code) {
 	for _, r := range why {
-		all = adding(all, r.Code)
+		all = appendUnique(all, r.Code)
 	}
 	return all
 }
 
-func has(why []api.Reason, code api.Code) bool {
+func hasCode(why []api.Reason, code api.Code) bool {
 	return slices.ContainsFunc(why, func(r api.Reason) bool { return r.Code == code })
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/doorsill/doorsill/internal/release"
 )
 
-// brought gives each version that is set, after its kind.
-func brought(v api.Versions) iter.Seq2[string, string] {
+// declaredVersions gives each version that is set, after its kind.
+func declaredVersions(v api.Versions) iter.Seq2[string, string] {
 	return func(yield func(kind, version string) bool) {
 		for _, pair := range [][2]string{{"model", v.Model}, {"prompt", v.Prompt}, {"adapter", v.Adapter}} {
 			if pair[1] != "" && !yield(pair[0], pair[1]) {
@@ -20,15 +20,15 @@ func brought(v api.Versions) iter.Seq2[string, string] {
 	}
 }
 
-func noteVersions(data canon.Object, v api.Versions) {
-	for kind, version := range brought(v) {
+func addVersions(data canon.Object, v api.Versions) {
+	for kind, version := range declaredVersions(v) {
 		data[kind] = version
 	}
 }
 
-// undeclared refuses each version that a proposal brings, if the release declares others of that kind.
-func undeclared(rel *release.Release, v api.Versions) (why []api.Reason) {
-	for kind, version := range brought(v) {
+// checkVersions refuses each version that a proposal brings, if the release declares others of that kind.
+func checkVersions(rel *release.Release, v api.Versions) (why []api.Reason) {
+	for kind, version := range declaredVersions(v) {
 		if rel.Versions[kind] != nil && !glob.Any(rel.Versions[kind], version) {
 			why = append(why, reason(api.VersionUndeclared, "the release does not declare the %s %s", kind, version))
 		}

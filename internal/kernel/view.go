@@ -11,53 +11,53 @@ import (
 	"github.com/doorsill/doorsill/internal/release/contract"
 )
 
-// Sight is how much of an intent someone may learn.
-type Sight int
+// Visibility is how much of an intent someone may learn.
+type Visibility int
 
 // The degrees of sight.
 const (
-	Nothing  Sight = iota // not even that it exists
-	Glimpse               // its id and state
-	Own                   // all but its facts, request and sensitive values
-	Reviewer              // all
+	Hidden       Visibility = iota // not even that it exists
+	StateOnly                      // its id and state
+	AgentVisible                   // all but its facts, request and sensitive values
+	FullyVisible                   // all
 )
 
-// Sees says how much of an intent the agent of a grant may learn.
-func Sees(g *Grant, i *Intent) Sight {
+// VisibilityTo says how much of an intent the agent of a grant may learn.
+func VisibilityTo(g *Grant, i *Intent) Visibility {
 	switch {
-	case g.ID == i.Origin.Grant || g.covers(i):
-		return Own
+	case g.ID == i.Origin.Grant || g.coversIntent(i):
+		return AgentVisible
 	case slices.Contains(i.Joined, g.Requestor):
-		return Glimpse
+		return StateOnly
 	}
-	return Nothing
+	return Hidden
 }
 
-// covers reports whether another grant's intent lies within this one's scope.
-func (g *Grant) covers(i *Intent) bool {
+// coversIntent reports whether another grant's intent lies within this one's scope.
+func (g *Grant) coversIntent(i *Intent) bool {
 	o := i.Origin
-	return g.RequestorOf(i) == o.Requestor && g.Offers(i.Terms.Action) && g.outside(i.Normal.Resources) == nil && g.unfit(i.Terms.Action, i.Normal.Args, false) == nil &&
-		g.elsewhere(o.Case) == nil && g.serves(o.Purpose) && (o.Claims == nil || g.Cleared(o.Clearance))
+	return g.RequestorOf(i) == o.Requestor && g.Offers(i.Terms.Action) && g.checkResources(i.Normal.Resources) == nil && g.checkArgs(i.Terms.Action, i.Normal.Args, false) == nil &&
+		g.checkCase(o.Case) == nil && g.allowsPurpose(o.Purpose) && (o.Claims == nil || g.HasClearance(o.Clearance))
 }
 
 // View is an intent as it is shown.
-func View(i *Intent, sight Sight) *api.Intent {
+func View(i *Intent, sight Visibility) *api.Intent {
 	v := &api.Intent{ID: i.ID, State: i.State}
-	if sight < Own {
+	if sight < AgentVisible {
 		return v
 	}
 	var redactor redact.Redactor
-	if sight == Own {
+	if sight == AgentVisible {
 		redactor = redact.ForAgent(slices.Concat(i.Binding.Sensitive, i.Binding.Secrets)...)
 	} else {
-		redactor = i.ForReviewer()
-		v.Review = review(i, redactor)
+		redactor = i.ReviewerRedactor()
+		v.Review = buildReview(i, redactor)
 	}
 	v.Action, v.Summary, v.Digest = i.Terms.Action, redactor.Text(i.Binding.Summary), i.Digest()
 	v.CreatedAt, v.ExpiresAt, v.RepeatOf, v.Compensates = i.CreatedAt, i.ExpiresAt(), i.RepeatOf, i.Undoes
-	v.Resource, v.Resources = named(i.Normal.Resources, redactor)
+	v.Resource, v.Resources = displayResources(i.Normal.Resources, redactor)
 	v.Erased = i.IsErased()
-	v.Reasons, v.Attempts = redactReasons(slices.Concat(i.Reasons, cancelling(i), cutOff(i)), redactor), []api.Attempt{}
+	v.Reasons, v.Attempts = redactReasons(slices.Concat(i.Reasons, cancelReasons(i), truncationReasons(i)), redactor), []api.Attempt{}
 	for n, a := range i.Attempts {
 		v.Attempts = append(v.Attempts, api.Attempt{
 			Number: n + 1, Resume: a.Resume, GatedAt: a.GatedAt, Deadline: a.Deadline,
@@ -67,18 +67,18 @@ func View(i *Intent, sight Sight) *api.Intent {
 	if i.Result != nil && i.State.Done() {
 		v.Result = canon.Bytes(redactor.Value(i.Result))
 	}
-	if i.Terms.Verbatim && i.State.Done() && sight == Own {
+	if i.Terms.Verbatim && i.State.Done() && sight == AgentVisible {
 		v.Content = contract.Content(i.Answer, redactor.Value)
 	}
 	return v
 }
 
-// cancelling is the strongest true statement on a cancel that came too late to stop an intent.
-func cancelling(i *Intent) []api.Reason {
+// cancelReasons is the strongest true statement on a cancel that came too late to stop an intent.
+func cancelReasons(i *Intent) []api.Reason {
 	switch {
 	case !i.CancelRequested || !i.State.Open():
 		return nil
-	case i.Interrupted():
+	case i.ShouldInterrupt():
 		return []api.Reason{reason(api.CancelRequested, "interruption requested: the attempt under way is being cut short, and may have taken effect")}
 	case i.State == api.Sending:
 		return []api.Reason{reason(api.CancelRequested, "no further attempt will be made, but the one under way cannot be interrupted, and may take effect")}
@@ -88,20 +88,20 @@ func cancelling(i *Intent) []api.Reason {
 	return []api.Reason{reason(api.CancelRequested, "the outcome is unknown; nothing more will be sent")}
 }
 
-func cutOff(i *Intent) []api.Reason {
+func truncationReasons(i *Intent) []api.Reason {
 	for _, a := range i.Attempts {
 		if a.Class == contract.OK && a.Delivery == api.DeliveryUnanswered {
-			return []api.Reason{partial(a.Detail)}
+			return []api.Reason{partialOutput(a.Detail)}
 		}
 	}
 	return nil
 }
 
-func partial(why string) api.Reason {
+func partialOutput(why string) api.Reason {
 	return reason(api.OutputPartial, "the output is only what had come when the call was cut off: %s", why)
 }
 
-func review(i *Intent, redactor redact.Redactor) *api.Review {
+func buildReview(i *Intent, redactor redact.Redactor) *api.Review {
 	o, b := i.Origin, i.Binding
 	r := &api.Review{
 		Requestor: o.Requestor, Agent: o.Agent, Grant: o.Grant, Ancestors: o.Ancestors, Purpose: o.Purpose, Case: o.Case, CaseVersion: o.CaseVersion, Claims: b.Claims, Remarks: redactor.Each(b.Remarks), Effect: i.Terms.Effect,
@@ -118,7 +118,7 @@ func review(i *Intent, redactor redact.Redactor) *api.Review {
 	return r
 }
 
-func named(resources []string, redactor redact.Redactor) (first string, all []string) {
+func displayResources(resources []string, redactor redact.Redactor) (first string, all []string) {
 	all = redactor.Each(resources)
 	if len(all) < 2 {
 		return append(all, "")[0], nil
@@ -126,8 +126,8 @@ func named(resources []string, redactor redact.Redactor) (first string, all []st
 	return all[0], all
 }
 
-// mask is the reasons as an agent may see them.
-func mask(why []api.Reason, hidden []string) []api.Reason {
+// redactForAgent is the reasons as an agent may see them.
+func redactForAgent(why []api.Reason, hidden []string) []api.Reason {
 	return redactReasons(why, redact.ForAgent(hidden...))
 }
 
@@ -143,41 +143,41 @@ func redactReasons(why []api.Reason, redactor redact.Redactor) []api.Reason {
 	return masked
 }
 
-// Unreturned is the decision on a read whose data has not come.
-func Unreturned(d api.Decision) api.Decision {
+// ReadNotReturned is the decision on a read whose data has not come.
+func ReadNotReturned(d api.Decision) api.Decision {
 	d.Reasons = []api.Reason{reason(api.ReadFailed, "the read has not returned")}
 	d.Next, d.Retry = []string{"propose_again"}, "later"
 	return d
 }
 
-// Returned completes the decision on a read with its data or its failure, and
+// CompleteRead completes the decision on a read with its data or its failure, and
 // gives the event that is its provenance.
-func Returned(c *Candidate, reading *Reading, d api.Decision, got contract.Fetched, err error) (api.Decision, Event) {
+func CompleteRead(c *Candidate, reading *Reading, d api.Decision, got contract.FetchResult, err error) (api.Decision, Event) {
 	reading = new(*reading)
-	reading.Secrets = redact.WithPieces(reading.Secrets, got.Data, got.Answer)
-	hidden, connector := c.sensitive(reading), c.Action.Execute.Connector()
+	reading.Secrets = redact.WithFragments(reading.Secrets, got.Data, got.Answer)
+	hidden, connector := c.hiddenValues(reading), c.Action.Execute.Connector()
 	var why []api.Reason
 	if err != nil {
 		why = []api.Reason{reason(api.ReadFailed, "the read failed: %v", err)}
-		d = Unreturned(d)
+		d = ReadNotReturned(d)
 		if errors.Is(err, contract.ErrArguments) { // as for what does not exist, which waiting will not cure
-			d.Next, d.Retry = advise([]api.Reason{{Code: api.InvalidArguments}})
+			d.Next, d.Retry = nextSteps([]api.Reason{{Code: api.InvalidArguments}})
 		}
-		d.Reasons = mask(why, hidden)
+		d.Reasons = redactForAgent(why, hidden)
 	} else {
 		d.Result = canon.Bytes(redact.ForAgent(hidden...).Value(got.Data))
 		if got.CutOff != "" {
-			why = []api.Reason{partial(got.CutOff)}
-			d.Reasons = mask(why, hidden)
+			why = []api.Reason{partialOutput(got.CutOff)}
+			d.Reasons = redactForAgent(why, hidden)
 		}
 	}
 	content := canon.Object{"result": got.Data}
 	if c.Action.Verbatim() {
 		d.Content, content["content"] = contract.Content(got.Answer, redact.ForAgent(hidden...).Value), got.Answer["content"]
 	}
-	return d, explained(Event{
+	return d, withReasons(Event{
 		Type: evidence.ReadReturned, Subject: d.Candidate, Trace: c.origin.Traceparent,
 		Data:    canon.Object{"action": c.Action.Name, "connector": connector, "destination": c.Action.Destinations[connector]},
 		Content: content,
-	}, why).without(c.unrecorded(reading))
+	}, why).redacted(c.secretsToRedact(reading))
 }

@@ -36,7 +36,7 @@ type world struct {
 	document         canon.Object
 	target           *target
 
-	engine.Admitter
+	engine.Engine
 	scheduler *engine.Scheduler
 	history   *history.Monitor
 	tokens    map[string]string
@@ -45,7 +45,7 @@ type world struct {
 	stateHash string
 	last      api.Decision
 	lease     *api.Lease
-	product   string // the last output, or approval in advance
+	lastID    string // the last output, or approval in advance
 	refusal   string // of the last claim
 
 	authenticators map[string]softkey.Authenticator
@@ -62,7 +62,7 @@ func must[T any](v T, err error) T {
 }
 
 func parseYAML(text string) any {
-	var faults yamlfile.Faults
+	var faults yamlfile.Diagnostics
 	root := yamlfile.Parse("transcript", []byte(text), &faults)
 	if faults != nil {
 		panic(faults)
@@ -98,7 +98,7 @@ func (w *world) options() release.Options {
 	kind := *httpconnector.Kind
 	kind.Open = func(settings *yamlfile.Node) connector.Opened {
 		url := settings.Get("url").Text()
-		return connector.Opened{Connector: port{w.target, strings.Contains(url, "elsewhere")}, Destination: url}
+		return connector.Opened{Connector: targetConnector{w.target, strings.Contains(url, "elsewhere")}, Destination: url}
 	}
 	return release.Options{Kinds: []*connector.Kind{&kind, external.Kind}}
 }
@@ -108,7 +108,7 @@ func (w *world) start() error {
 	must(0, os.WriteFile(path, canon.Bytes(w.document), 0o600))
 	db := must(store.Open(w.t.Context(), filepath.Join(w.folder, w.database)))
 	must(keys.Unlock(w.t.Context(), db, false))
-	d := &active.Deployment{Store: db, Options: w.options(), Log: slog.New(slog.NewTextHandler(w.t.Output(), nil))}
+	d := &active.Releases{Store: db, Options: w.options(), Log: slog.New(slog.NewTextHandler(w.t.Output(), nil))}
 	if err := d.Activate(w.t.Context(), must(release.Load(path, d.Options))); err != nil {
 		must(0, db.Close())
 		return err
@@ -116,7 +116,7 @@ func (w *world) start() error {
 	w.history = must(history.Open(w.t.Context(), d, w.folder, filepath.Join(w.folder, w.database)))
 	must(0, w.history.Start(w.t.Context()))
 	w.scheduler = engine.Start(d)
-	w.Admitter = engine.Admitter{Deployment: d, Reserve: w.scheduler.Reserve}
+	w.Engine = engine.Engine{Releases: d, Reserve: w.scheduler.Reserve}
 	return nil
 }
 
@@ -140,7 +140,7 @@ func (w *world) kill() {
 	w.scheduler = nil
 }
 
-func (w *world) authority() auth.Authority { return auth.Authority{Deployment: w.Deployment} }
+func (w *world) authority() auth.Service { return auth.Service{Releases: w.Releases} }
 
 // actAs takes the grant of this name, which it first makes with these terms.
 func (w *world) actAs(name, terms string) {
@@ -149,14 +149,14 @@ func (w *world) actAs(name, terms string) {
 	}
 	asked := api.NewGrant{Terms: api.Terms{Requestor: "person:clerk", Agent: "agent:" + name, Actions: []string{"*"}}, TTL: api.Duration(1000 * time.Hour)}
 	must(0, canon.Decode(canon.Bytes(parseYAML("{"+terms+"}")), &asked))
-	w.tokens[name] = must(w.authority().Issue(w.t.Context(), admin, asked)).Token
+	w.tokens[name] = must(w.authority().IssueGrant(w.t.Context(), admin, asked)).Token
 }
 
 func (w *world) grant() *kernel.Grant {
 	if w.agent == "" {
 		w.actAs("first", "")
 	}
-	grant, _, err := w.authority().Grant(w.t.Context(), w.tokens[w.agent])
+	grant, _, err := w.authority().GrantByToken(w.t.Context(), w.tokens[w.agent])
 	return must(grant, err)
 }
 
@@ -164,21 +164,21 @@ func (w *world) grant() *kernel.Grant {
 func (w *world) person(name string) api.Person {
 	p := api.Person{ID: "person:" + name, Roles: []string{strings.TrimRight(name, "0123456789")}}
 	if p.ID == kernel.Admin {
-		must(0, auth.Bootstrap(w.t.Context(), w.Store, false, func() (string, error) { return "token", nil }))
+		must(0, auth.BootstrapAdmin(w.t.Context(), w.Store, false, func() (string, error) { return "token", nil }))
 	} else {
-		must(w.authority().Enrol(w.t.Context(), admin, p))
+		must(w.authority().EnrolPerson(w.t.Context(), admin, p))
 	}
 	return p
 }
 
 var keys = signing.Keys(nil).Rotated()
 
-func (w *world) keeper() *record.Keeper {
-	return &record.Keeper{Deployment: w.Deployment, Keys: func() signing.Keys { return keys }}
+func (w *world) keeper() *record.Service {
+	return &record.Service{Releases: w.Releases, Keys: func() signing.Keys { return keys }}
 }
 
-// audit verifies the export, and holds what that alone says of each intent against the intent.
-func (w *world) audit() {
+// verifyExport verifies the export, and holds what that alone says of each intent against the intent.
+func (w *world) verifyExport() {
 	if w.scheduler == nil { // it ends with a start that was refused
 		return
 	}
@@ -187,7 +187,7 @@ func (w *world) audit() {
 	must(0, w.keeper().Export(w.t.Context(), &export))
 	must(evidence.Verifier{Keys: keys.Verifiers(w.Store.Origin()), Visit: func(e evidence.Entry) error { entries = append(entries, e); return nil }}.Verify(bytes.NewReader(export.Bytes())))
 	w.replay(export.Bytes(), entries)
-	intents, _, err := w.List(w.t.Context(), admin, nil, 0, 500)
+	intents, _, err := w.ListIntents(w.t.Context(), admin, nil, 0, 500)
 	for _, i := range must(intents, err) {
 		if told := must(evidence.NewEnvelope(i.ID, entries)); told.State.State != i.State || len(told.Evidence.Attempts) > len(i.Attempts) {
 			w.t.Errorf("%s is %s after %d attempts, and the export says %s after %d", i.ID, i.State, len(i.Attempts), told.State.State, len(told.Evidence.Attempts))

@@ -26,16 +26,18 @@ func BenchmarkWrappedRead(b *testing.B) {
 	must(0, os.WriteFile(file, []byte(content), 0o600))
 	direct := l.connect(exec.Command(node, script, l.folder("notes")))
 	wrapped := l.connect(l.command("project", "wrap", "--name", "files", "--", node, script, l.folder("notes")))
-	took := map[*app][]time.Duration{}
+	took := map[*mcpClient][]time.Duration{}
 	for b.Loop() {
-		for _, a := range []*app{direct, wrapped} {
+		for _, a := range []*mcpClient{direct, wrapped} {
 			began := time.Now()
 			result := must(a.CallTool(b.Context(), &sdk.CallToolParams{Name: "read_text_file", Arguments: object{"path": file}}))
 			took[a] = append(took[a], time.Since(began))
-			l.is(result.Content[0].(*sdk.TextContent).Text, content)
+			l.wantEqual(result.Content[0].(*sdk.TextContent).Text, content)
 		}
 	}
-	median := func(a *app) float64 { return slices.Sorted(slices.Values(took[a]))[len(took[a])/2].Seconds() * 1000 }
+	median := func(a *mcpClient) float64 {
+		return slices.Sorted(slices.Values(took[a]))[len(took[a])/2].Seconds() * 1000
+	}
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(median(direct), "direct-ms")
 	b.ReportMetric(median(wrapped), "wrapped-ms")

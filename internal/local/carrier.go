@@ -46,7 +46,7 @@ func (c *Carrier) Carry(call Call, outcome *[]byte) error {
 func (c *Carrier) drain() {
 	const lull = 200 * time.Millisecond
 	busy := func() bool { return c.underWay.Load() > 0 || time.Since(time.Unix(0, c.last.Load())) < lull }
-	for over := time.Now().Add(server.StopWithin); busy() && time.Now().Before(over); {
+	for over := time.Now().Add(server.StopTimeout); busy() && time.Now().Before(over); {
 		time.Sleep(lull / 10)
 	}
 }

@@ -12,33 +12,33 @@ import (
 	"github.com/doorsill/doorsill/internal/server"
 )
 
-func TestABackgroundServerDoesNotWaitForEverOnAnother(t *testing.T) {
+func TestBackgroundLockTimesOut(t *testing.T) {
 	t.Parallel()
 	l := newLaptop(t)
 	l.open("mail", "project")
 	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 	defer cancel()
-	l.has(l.data().Host(ctx, server.Config{}).Error(), "does not answer")
+	l.wantContains(l.data().RunBackground(ctx, server.Config{}).Error(), "does not answer")
 }
 
-func TestTheBackgroundServerGivesWayToAnotherOnItsFolder(t *testing.T) {
+func TestBackgroundServerStopsWhenAnotherTakesDataDir(t *testing.T) {
 	t.Parallel()
 	l := newLaptop(t)
 	a, data := l.open("mail", "project"), string(l.data())
 	a.call("post", "a", "Waiting for a person")
 	must(0, os.Remove(data+"/server.json")) // as a doorsill serve on PostgreSQL leaves it
-	l.until("it stopped", func() bool { _, err := os.Stat(data + "/background.json"); return errors.Is(err, os.ErrNotExist) })
-	l.has(l.approve("1m"), "reported")
+	l.waitUntil("it stopped", func() bool { _, err := os.Stat(data + "/background.json"); return errors.Is(err, os.ErrNotExist) })
+	l.wantContains(l.approveAll("1m"), "reported")
 }
 
-func TestOneServerUsesAFolderUntilItIsKilled(t *testing.T) {
+func TestDataDirLockIsHeldUntilProcessExits(t *testing.T) {
 	t.Parallel()
 	l := newLaptop(t)
 	must(0, l.open("mail", "project").Close())
 	const free, inUse = "127.0.0.1:0", "another server is using the data folder"
 	data := string(l.data())
 	serve := []string{"serve", "--data", data, "--config", l.data().File("mail"), "--agent-addr", free, "--worker-addr", free, "--operator-addr", free}
-	l.has(l.run(1, serve...), inUse, "doorsill stop")
+	l.wantContains(l.run(1, serve...), inUse, "doorsill stop")
 	l.run(0, "stop")
 
 	for range 2 { // the second starts on what the kill has left
@@ -47,9 +47,9 @@ func TestOneServerUsesAFolderUntilItIsKilled(t *testing.T) {
 		must(0, running.Start())
 		kill := func() { _, _ = running.Process.Kill(), running.Wait() }
 		t.Cleanup(kill)
-		l.has(must(said.ReadString('\n')), "agent door")
-		l.has(l.run(1, serve...), inUse)
-		l.has(l.run(1, l.wrapping("mail")...), "doorsill serve is using the data folder")
+		l.wantContains(must(said.ReadString('\n')), "agent door")
+		l.wantContains(l.run(1, serve...), inUse)
+		l.wantContains(l.run(1, l.wrapArgs("mail")...), "doorsill serve is using the data folder")
 		l.run(0, "backup", filepath.Join(t.TempDir(), "copy.db"), "--data", data)
 		l.run(0, "intents", "list", "--data", data)
 		kill()

@@ -13,52 +13,52 @@ import (
 	"github.com/doorsill/doorsill/internal/server"
 )
 
-// compose governs by the wrapped files as they are now, and says why that of one
+// reloadIfChanged governs by the wrapped files as they are now, and says why that of one
 // name is left out, if it is. A faulty file must not stop the other servers.
-func (h *host) compose(ctx context.Context, name string) error {
-	h.composing.Lock()
-	defer h.composing.Unlock()
-	names, files := h.names(), canon.Object{}
+func (h *backgroundServer) reloadIfChanged(ctx context.Context, name string) error {
+	h.reloadMu.Lock()
+	defer h.reloadMu.Unlock()
+	names, files := h.wrappedNames(), canon.Object{}
 	for _, other := range names {
-		files[other] = h.stamp(other) // not its text, which is the same again after an editor has been caught halfway
+		files[other] = h.fileVersion(other) // not its text, which is the same again after an editor has been caught halfway
 	}
-	if digest := canon.Digest("wrapped", files); digest != h.composed {
-		h.leftOut = map[string]error{}
-		if err := h.governByMost(ctx, names, name); err != nil {
+	if digest := canon.Digest("wrapped", files); digest != h.loadedDigest {
+		h.excluded = map[string]error{}
+		if err := h.activateValidFiles(ctx, names, name); err != nil {
 			return err
 		}
-		for other, why := range h.leftOut {
+		for other, why := range h.excluded {
 			h.config.Log.Error("a wrapped server is left out", "name", other, "why", why)
 		}
-		h.composed = digest
+		h.loadedDigest = digest
 	}
-	return h.leftOut[name]
+	return h.excluded[name]
 }
 
-func (h *host) governByMost(ctx context.Context, names []string, suspect string) error {
+func (h *backgroundServer) activateValidFiles(ctx context.Context, names []string, suspect string) error {
 	names = slices.DeleteFunc(names, func(name string) bool {
-		if err := h.check(name); err != nil {
-			h.leftOut[name] = err
+		if err := h.validateFile(name); err != nil {
+			h.excluded[name] = err
 		}
-		return h.leftOut[name] != nil
+		return h.excluded[name] != nil
 	})
-	err := h.govern(ctx, names)
+	err := h.activateFiles(ctx, names)
 	if err == nil || errors.Is(err, server.ErrInUse) {
 		return err
 	}
 	// Each is sound alone, so one clashes with another, or with the record.
 	for _, name := range slices.Concat([]string{suspect}, names) {
-		if without := slices.DeleteFunc(slices.Clone(names), func(other string) bool { return other == name }); len(without) < len(names) && h.govern(ctx, without) == nil {
-			h.leftOut[name] = err
+		if without := slices.DeleteFunc(slices.Clone(names), func(other string) bool { return other == name }); len(without) < len(names) && h.activateFiles(ctx, without) == nil {
+			h.excluded[name] = err
 			return nil
 		}
 	}
 	return err
 }
 
-// check also refuses a copy that was kept under another name. This process would run that one's command itself.
-func (h *host) check(name string) error {
-	r, err := release.Load(h.File(name), Options(h.config.Environ, h.config.Log, nil))
+// validateFile also refuses a copy that was kept under another name. This process would run that one's command itself.
+func (h *backgroundServer) validateFile(name string) error {
+	r, err := release.Load(h.File(name), LoadOptions(h.config.Environ, h.config.Log, nil))
 	if err != nil {
 		return toolset.Advise(h.File(name), err)
 	}
@@ -69,8 +69,8 @@ func (h *host) check(name string) error {
 	return nil
 }
 
-// govern starts or reloads the server with the files of these names.
-func (h *host) govern(ctx context.Context, names []string) (err error) {
+// activateFiles starts or reloads the server with the files of these names.
+func (h *backgroundServer) activateFiles(ctx context.Context, names []string) (err error) {
 	include := []any{}
 	for _, name := range names {
 		include = append(include, wrappedDir+"/"+name+".yaml")

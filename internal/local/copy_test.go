@@ -7,27 +7,27 @@ import (
 	"testing"
 )
 
-func TestACopyOfALiveFolderDoesNotUseTheOriginalsServer(t *testing.T) {
+func TestCopiedDataDirDoesNotUseOriginalServer(t *testing.T) {
 	t.Parallel()
 	l, other := newLaptop(t), newLaptop(t)
 	a := l.open("mail", "project")
-	a.call("post", "a", waits)
+	a.call("post", "a", awaitingApproval)
 	must(0, os.CopyFS(string(other.data()), os.DirFS(string(l.data()))))
 	address := string(must(os.ReadFile(string(l.data()) + "/background.json")))
 
-	other.has(other.run(1, "halt"), "no server is using the data folder")
+	other.wantContains(other.run(1, "halt"), "no server is using the data folder")
 	other.run(0, "stop")
-	other.has(other.run(0, "approve"), "is a copy", "`doorsill resume`")
+	other.wantContains(other.run(0, "approve"), "is a copy", "`doorsill resume`")
 	other.server = l.server
 	other.open("mail", "project").call("post", "b", "lasts until a person lifts it with `doorsill resume`")
 
-	l.has(l.run(0, "halts"), "Nothing is halted")
-	l.is(string(must(os.ReadFile(string(l.data())+"/background.json"))), address)
-	l.approve("1m")
-	l.is(l.ledger(), "post a in project")
+	l.wantContains(l.run(0, "halts"), "Nothing is halted")
+	l.wantEqual(string(must(os.ReadFile(string(l.data())+"/background.json"))), address)
+	l.approveAll("1m")
+	l.wantEqual(l.ledger(), "post a in project")
 }
 
-func TestARenamedFolderKeepsItsServer(t *testing.T) {
+func TestRenamedDataDirKeepsItsServer(t *testing.T) {
 	t.Parallel()
 	l := newLaptop(t)
 	const free = "127.0.0.1:0"
@@ -38,7 +38,7 @@ func TestARenamedFolderKeepsItsServer(t *testing.T) {
 	said := bufio.NewReader(must(running.StdoutPipe()))
 	must(0, running.Start())
 	t.Cleanup(func() { _, _ = running.Process.Kill(), running.Wait() })
-	l.has(must(said.ReadString('\n')), "agent door")
+	l.wantContains(must(said.ReadString('\n')), "agent door")
 	must(0, os.Rename(before, after))
 	l.run(0, "halts", "--data", after)
 }

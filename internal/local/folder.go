@@ -38,14 +38,14 @@ const wrappedDir = "wrapped"
 // File is where the contracts of a wrapped server are.
 func (f Folder) File(name string) string { return f.path(wrappedDir, name+".yaml") }
 
-// Used reports whether anything has been wrapped with this folder.
-func (f Folder) Used() bool {
+// HasWrappedServers reports whether anything has been wrapped with this folder.
+func (f Folder) HasWrappedServers() bool {
 	_, err := os.Stat(f.path(wrappedDir))
 	return f != "" && err == nil
 }
 
-// stamp changes whenever the file of a name is written.
-func (f Folder) stamp(name string) string {
+// fileVersion changes whenever the file of a name is written.
+func (f Folder) fileVersion(name string) string {
 	info, err := os.Stat(f.File(name))
 	if err != nil {
 		return "missing"
@@ -53,8 +53,8 @@ func (f Folder) stamp(name string) string {
 	return fmt.Sprint(info.ModTime().UnixNano(), info.Size())
 }
 
-// names lists the wrapped servers.
-func (f Folder) names() (names []string) {
+// wrappedNames lists the wrapped servers.
+func (f Folder) wrappedNames() (names []string) {
 	entries, _ := os.ReadDir(f.path(wrappedDir))
 	for _, entry := range entries {
 		if name, is := strings.CutSuffix(entry.Name(), ".yaml"); is && !strings.HasPrefix(name, ".") {
@@ -64,13 +64,13 @@ func (f Folder) names() (names []string) {
 	return names
 }
 
-// console is the URL of a page of the console, or empty while no server runs. Each start takes another port.
-func (f Folder) console(path string) string {
-	if at, _ := server.Find(string(f)); at.Console != "" {
+// consoleURL is the URL of a page of the console, or empty while no server runs. Each start takes another port.
+func (f Folder) consoleURL(path string) string {
+	if at, _ := server.ReadAddress(string(f)); at.Console != "" {
 		return at.Console + path
 	}
 	return ""
 }
 
-func (f Folder) address() string { return f.path("background.json") }
-func (f Folder) log() string     { return f.path("background.log") }
+func (f Folder) addressPath() string { return f.path("background.json") }
+func (f Folder) logPath() string     { return f.path("background.log") }

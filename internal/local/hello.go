@@ -17,8 +17,8 @@ import (
 	"github.com/doorsill/doorsill/internal/server"
 )
 
-// protocol changes whenever a wrap could no longer work with an older background server.
-const protocol = 3
+// protocolVersion changes whenever a wrap could no longer work with an older background server.
+const protocolVersion = 3
 
 // address is how the background server is found. Only its owner can read the
 // file, and each end shows the other one of the two words, since a port proves nothing.
@@ -93,7 +93,7 @@ var ErrNotRunning = errors.New("no background server is running")
 // ask greets the background server. After no error, the caller closes the connection.
 func (f Folder) ask(ctx context.Context, h hello) (_ *conn, w welcome, err error) {
 	var at address
-	if text, err := os.ReadFile(f.address()); err != nil || canon.Decode(text, &at) != nil || server.IsCopy(string(f), at.Folder) {
+	if text, err := os.ReadFile(f.addressPath()); err != nil || canon.Decode(text, &at) != nil || server.IsCopy(string(f), at.Folder) {
 		return nil, w, ErrNotRunning
 	}
 	socket, err := new(net.Dialer).DialContext(ctx, "tcp", at.Addr)
@@ -102,15 +102,15 @@ func (f Folder) ask(ctx context.Context, h hello) (_ *conn, w welcome, err error
 	}
 	c := newConn(socket)
 	defer context.AfterFunc(ctx, func() { _ = c.Close() })()
-	h.Word, h.Protocol = at.Ask, protocol
-	_, _ = c.SetDeadline(time.Now().Add(greetWithin)), c.send(h) // a failure shows in the read
+	h.Word, h.Protocol = at.Ask, protocolVersion
+	_, _ = c.SetDeadline(time.Now().Add(handshakeTimeout)), c.send(h) // a failure shows in the read
 	word, _ := c.reader.ReadSlice('\n')
 	if _ = c.SetDeadline(time.Time{}); !same(string(word), at.Answer+"\n") {
 		return nil, w, errors.Join(cmp.Or(ctx.Err(), ErrNotRunning), c.Close())
 	}
 	line, err := c.reader.ReadBytes('\n')
 	if err != nil || canon.Decode(line, &w) != nil {
-		w.Error = fmt.Sprintf("the background server gave no answer; see %s", f.log())
+		w.Error = fmt.Sprintf("the background server gave no answer; see %s", f.logPath())
 	}
 	if w.Error != "" {
 		_ = c.Close()
@@ -119,8 +119,8 @@ func (f Folder) ask(ctx context.Context, h hello) (_ *conn, w welcome, err error
 	return c, w, nil
 }
 
-// greetWithin is how long each end waits for the other's word.
-const greetWithin = 5 * time.Second
+// handshakeTimeout is how long each end waits for the other's word.
+const handshakeTimeout = 5 * time.Second
 
 // tell is ask for a hello that ends with its answer.
 func (f Folder) tell(ctx context.Context, h hello) (welcome, error) {

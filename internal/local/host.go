@@ -19,11 +19,11 @@ import (
 	"github.com/doorsill/doorsill/internal/server"
 )
 
-// grantFor outlasts any client. The token is only ever in its wrap's memory.
-const grantFor = 365 * 24 * time.Hour
+// grantTTL outlasts any client. The token is only ever in its wrap's memory.
+const grantTTL = 365 * 24 * time.Hour
 
-// host is the background server of a folder.
-type host struct {
+// backgroundServer is the background server of a folder.
+type backgroundServer struct {
 	Folder
 	address address
 	config  server.Config
@@ -31,24 +31,24 @@ type host struct {
 	stop    context.CancelFunc
 	stopped chan struct{}
 
-	composing sync.Mutex
-	server    *server.Server
-	composed  string           // the digest of the files that the release was made from
-	leftOut   map[string]error // the files that are not in it, and why
+	reloadMu     sync.Mutex
+	server       *server.Server
+	loadedDigest string           // the digest of the files that the release was made from
+	excluded     map[string]error // the files that are not in it, and why
 }
 
-// Host runs the background server of a folder until it is told to stop, ctx ends or the folder is deleted.
-func (f Folder) Host(ctx context.Context, config server.Config) error {
-	unlock, err := f.claim(ctx)
+// RunBackground runs the background server of a folder until it is told to stop, ctx ends or the folder is deleted.
+func (f Folder) RunBackground(ctx context.Context, config server.Config) error {
+	unlock, err := f.lockBackground(ctx)
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	h := &host{Folder: f, config: config, stopped: make(chan struct{})}
+	h := &backgroundServer{Folder: f, config: config, stopped: make(chan struct{})}
 	ctx, h.stop = context.WithCancel(ctx)
 	defer h.stop()
 	const anyPort = "127.0.0.1:0"
-	h.config.Release, h.config.Data, h.config.Lend = f.path("wrapped.yaml"), string(f), h.lend
+	h.config.Release, h.config.Data, h.config.Lend = f.path("wrapped.yaml"), string(f), h.connectorFor
 	h.config.Listen = server.Doors{Agent: anyPort, Worker: anyPort, Operator: anyPort}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", anyPort)
 	if err != nil {
@@ -59,17 +59,17 @@ func (f Folder) Host(ctx context.Context, config server.Config) error {
 	if err != nil {
 		return err
 	}
-	if err := h.compose(ctx, ""); err != nil {
+	if err := h.reloadIfChanged(ctx, ""); err != nil {
 		return err
 	}
 	h.lines.grant, h.address = h.server.Grant, address{listener.Addr().String(), rand.Text(), rand.Text(), folder}
 	var greeting sync.WaitGroup
-	if err = osfile.Replace(h.Folder.address(), canon.Encode(h.address)); err == nil {
+	if err = osfile.Replace(h.Folder.addressPath(), canon.Encode(h.address)); err == nil {
 		greeting.Go(func() { h.accept(ctx, listener, &greeting) })
-		h.wait(ctx)
+		h.runUntilStopped(ctx)
 	}
-	_, _ = os.Remove(h.Folder.address()), listener.Close()
-	bounded, cancel := context.WithTimeout(context.WithoutCancel(ctx), server.StopWithin)
+	_, _ = os.Remove(h.Folder.addressPath()), listener.Close()
+	bounded, cancel := context.WithTimeout(context.WithoutCancel(ctx), server.StopTimeout)
 	defer cancel()
 	err = errors.Join(err, h.server.Stop(bounded))
 	close(h.stopped)
@@ -77,10 +77,10 @@ func (f Folder) Host(ctx context.Context, config server.Config) error {
 	return err
 }
 
-// wait also gives way to another server that has taken the folder, or commands would no longer find this one.
-func (h *host) wait(ctx context.Context) {
-	for h.Used() {
-		if at, _ := server.Find(string(h.Folder)); at.URLs != h.server.URLs {
+// runUntilStopped also gives way to another server that has taken the folder, or commands would no longer find this one.
+func (h *backgroundServer) runUntilStopped(ctx context.Context) {
+	for h.HasWrappedServers() {
+		if at, _ := server.ReadAddress(string(h.Folder)); at.URLs != h.server.URLs {
 			h.config.Log.Error("another server has taken the data folder, so this one stops")
 			return
 		}
@@ -92,15 +92,15 @@ func (h *host) wait(ctx context.Context) {
 	}
 }
 
-// lend has the connector that a wrapped file is named after call through the wraps.
-func (h *host) lend(file, name string) connector.Connector {
+// connectorFor has the connector that a wrapped file is named after call through the wraps.
+func (h *backgroundServer) connectorFor(file, name string) connector.Connector {
 	if file != h.File(name) {
 		return nil
 	}
 	return exchange{&h.lines, name}
 }
 
-func (h *host) accept(ctx context.Context, listener net.Listener, greeting *sync.WaitGroup) {
+func (h *backgroundServer) accept(ctx context.Context, listener net.Listener, greeting *sync.WaitGroup) {
 	for {
 		socket, err := listener.Accept()
 		if errors.Is(err, net.ErrClosed) {
@@ -118,9 +118,9 @@ func (h *host) accept(ctx context.Context, listener net.Listener, greeting *sync
 }
 
 // greet answers a hello, and reports whether its connection has become a line.
-func (h *host) greet(ctx context.Context, c *conn) (kept bool) {
+func (h *backgroundServer) greet(ctx context.Context, c *conn) (kept bool) {
 	var asked hello
-	_ = c.SetReadDeadline(time.Now().Add(greetWithin))
+	_ = c.SetReadDeadline(time.Now().Add(handshakeTimeout))
 	if first, err := c.reader.ReadSlice('\n'); err != nil || canon.Decode(first, &asked) != nil || !same(asked.Word, h.address.Ask) {
 		return false
 	}
@@ -138,36 +138,36 @@ func (h *host) greet(ctx context.Context, c *conn) (kept bool) {
 	return h.lines.attach(asked, c, w)
 }
 
-func (h *host) answer(ctx context.Context, asked hello) (w welcome, err error) {
+func (h *backgroundServer) answer(ctx context.Context, asked hello) (w welcome, err error) {
 	switch {
 	case asked.Op == opStop:
 		h.stop()
 		<-h.stopped
-	case asked.Protocol != protocol:
+	case asked.Protocol != protocolVersion:
 		err = errors.New("the background server is of another version of doorsill; run doorsill stop, and start again")
 	case asked.Op == opReload:
-		err = h.compose(ctx, asked.Name)
+		err = h.reloadIfChanged(ctx, asked.Name)
 	case asked.Op == opAbandon:
 		err = h.server.Abandon(ctx, asked.Grant, asked.Intent, upstreamChanged)
 	case asked.Op == opDescribe:
 		ctx, cancel := context.WithTimeout(ctx, time.Minute)
 		defer cancel()
 		w.Outcome = h.lines.in(asked.Name, asked.Dir).do(ctx, asked.Name, mcp.Describe())
-		if w.Outcome.Ours {
+		if w.Outcome.LocalFailure {
 			err = errors.New(w.Outcome.Detail)
 		}
 	case asked.Op == opAttach:
-		err = h.compose(ctx, asked.Name)
+		err = h.reloadIfChanged(ctx, asked.Name)
 		if err == nil {
-			w, err = h.enrol(ctx, asked)
+			w, err = h.ensureGrant(ctx, asked)
 		}
 	}
 	return w, err
 }
 
-// enrol gives a wrap a grant of its own, unless it has one. The grant is not revoked
+// ensureGrant gives a wrap a grant of its own, unless it has one. The grant is not revoked
 // when its wrap ends, because a client that disconnects cancels nothing.
-func (h *host) enrol(ctx context.Context, asked hello) (welcome, error) {
+func (h *backgroundServer) ensureGrant(ctx context.Context, asked hello) (welcome, error) {
 	w := welcome{URL: h.server.URLs.Agent, Grant: asked.Grant}
 	if known, err := h.server.Grant(ctx, asked.Grant); known != nil || err != nil {
 		return w, err
@@ -177,9 +177,9 @@ func (h *host) enrol(ctx context.Context, asked hello) (welcome, error) {
 		workloads = append(workloads, asked.Workload)
 	}
 	// Version 0.1.0 had one requestor for all windows, and its calls must still hold back their retries.
-	made, err := h.server.Issue(ctx, api.NewGrant{TTL: api.Duration(grantFor), Terms: api.Terms{
+	made, err := h.server.IssueGrant(ctx, api.NewGrant{TTL: api.Duration(grantTTL), Terms: api.Terms{
 		Requestor: asked.Requestor, Agent: "agent:" + asked.Name, Actions: []string{asked.Name + ".*"}, Workloads: workloads,
-	}}, person())
+	}}, currentPerson())
 	w.Grant, w.Token = made.ID, made.Token
 	return w, err
 }

@@ -26,19 +26,19 @@ type laptop struct {
 	server string
 }
 
-func definition(name, description string, reads bool) object {
+func toolDefinition(name, description string, reads bool) object {
 	return object{
 		"name": name, "description": description, "annotations": object{"readOnlyHint": reads},
 		"inputSchema": object{"type": "object", "properties": object{"text": object{"type": "string"}}},
 	}
 }
 
-var look, post = definition("look", "Looks.", true), definition("post", "Posts.", false)
+var look, post = toolDefinition("look", "Looks.", true), toolDefinition("post", "Posts.", false)
 
 func newLaptop(t testing.TB) *laptop {
 	l := &laptop{TB: t, home: t.TempDir(), server: t.TempDir()}
 	l.env = []string{"HOME=" + l.home, "PATH=" + l.folder("bin"), "GORACE=atexit_sleep_ms=0"}
-	l.offer(look, post)
+	l.setTools(look, post)
 	t.Cleanup(func() { l.run(0, "stop") })
 	return l
 }
@@ -50,7 +50,7 @@ func (l *laptop) folder(name string) string {
 
 func (l *laptop) data() local.Folder { return local.UserFolder(func(string) string { return l.home }) }
 
-func (l *laptop) offer(tools ...object) {
+func (l *laptop) setTools(tools ...object) {
 	next := filepath.Join(l.server, "next")
 	must(0, os.WriteFile(next, must(json.Marshal(tools)), 0o600))
 	must(0, os.Rename(next, filepath.Join(l.server, "tools.json")))
@@ -73,28 +73,28 @@ func (l *laptop) run(code int, args ...string) string {
 	return string(said)
 }
 
-func (l *laptop) upstream(more ...string) []string {
+func (l *laptop) upstreamArgs(more ...string) []string {
 	return append([]string{"--", must(os.Executable()), "upstream", l.server}, more...)
 }
 
-func (l *laptop) wrapping(name string, more ...string) []string {
-	return append([]string{"wrap", "--name", name, "--hold", "200ms"}, l.upstream(more...)...)
+func (l *laptop) wrapArgs(name string, more ...string) []string {
+	return append([]string{"wrap", "--name", name, "--hold", "200ms"}, l.upstreamArgs(more...)...)
 }
 
-// app is a client with one wrapped server.
-type app struct {
+// mcpClient is a client with one wrapped server.
+type mcpClient struct {
 	*laptop
 	*sdk.ClientSession
 	process *exec.Cmd
 	changed chan struct{}
 }
 
-func (l *laptop) open(name, dir string, more ...string) *app {
-	return l.connect(l.command(dir, l.wrapping(name, more...)...))
+func (l *laptop) open(name, dir string, more ...string) *mcpClient {
+	return l.connect(l.command(dir, l.wrapArgs(name, more...)...))
 }
 
-func (l *laptop) connect(cmd *exec.Cmd) *app {
-	a := &app{laptop: l, process: cmd, changed: make(chan struct{}, 100)}
+func (l *laptop) connect(cmd *exec.Cmd) *mcpClient {
+	a := &mcpClient{laptop: l, process: cmd, changed: make(chan struct{}, 100)}
 	log := must(os.CreateTemp(l.home, "log"))
 	cmd.Stderr = log
 	client := sdk.NewClient(&sdk.Implementation{Name: "test", Version: "1"}, &sdk.ClientOptions{
@@ -109,7 +109,7 @@ func (l *laptop) connect(cmd *exec.Cmd) *app {
 }
 
 // tools lists the upstream's tools that are offered.
-func (a *app) tools() string {
+func (a *mcpClient) tools() string {
 	var names []string
 	for _, tool := range must(a.ListTools(a.Context(), nil)).Tools {
 		if !strings.HasPrefix(tool.Name, "doorsill_") {
@@ -120,20 +120,20 @@ func (a *app) tools() string {
 }
 
 // call gives the words that a model would see, which must say so much.
-func (a *app) call(tool, text, says string) string {
+func (a *mcpClient) call(tool, text, says string) string {
 	a.Helper()
 	result := must(a.CallTool(a.Context(), &sdk.CallToolParams{Name: tool, Arguments: object{"text": text}}))
 	words := map[bool]string{true: "error: "}[result.IsError]
 	for _, block := range result.Content {
 		words += block.(*sdk.TextContent).Text
 	}
-	if a.has(words, says); result.IsError && says == "" {
+	if a.wantContains(words, says); result.IsError && says == "" {
 		a.Fatal(words)
 	}
 	return words
 }
 
-func (l *laptop) has(text string, parts ...string) {
+func (l *laptop) wantContains(text string, parts ...string) {
 	l.Helper()
 	for _, part := range parts {
 		if !strings.Contains(text, part) {
@@ -142,7 +142,7 @@ func (l *laptop) has(text string, parts ...string) {
 	}
 }
 
-func (l *laptop) is(got, want string) {
+func (l *laptop) wantEqual(got, want string) {
 	l.Helper()
 	if got != want {
 		l.Fatalf("got %q, want %q", got, want)
@@ -155,8 +155,8 @@ func (l *laptop) intents(args ...string) []api.Intent {
 	return page.Intents
 }
 
-// approve approves all that waits, and gives what came of it within the wait.
-func (l *laptop) approve(wait string) (said string) {
+// approveAll approves all that waits, and gives what came of it within the wait.
+func (l *laptop) approveAll(wait string) (said string) {
 	for _, i := range l.intents("approve") {
 		if i.State == api.AwaitingApproval {
 			said += l.run(0, "approve", i.ID, "--digest", i.Digest, "--wait", wait)
@@ -174,11 +174,11 @@ func (l *laptop) ledger() string {
 func (l *laptop) edit(path, old, with string) {
 	l.Helper()
 	text := string(must(os.ReadFile(path)))
-	l.has(text, old)
+	l.wantContains(text, old)
 	must(0, os.WriteFile(path, []byte(strings.Replace(text, old, with, 1)), 0o600))
 }
 
-func (l *laptop) until(what string, holds func() bool) {
+func (l *laptop) waitUntil(what string, holds func() bool) {
 	l.Helper()
 	for over := time.Now().Add(time.Minute); !holds(); time.Sleep(20 * time.Millisecond) {
 		if time.Now().After(over) {

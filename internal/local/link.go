@@ -47,7 +47,7 @@ type link struct {
 
 func newLink(w Wrap, dir string, roots upstream.RootsSource) *link {
 	return &link{
-		Wrap: w, hello: hello{Name: w.Name, Dir: dir, Requestor: person()}, options: Options(w.Environ, w.Log, roots),
+		Wrap: w, hello: hello{Name: w.Name, Dir: dir, Requestor: currentPerson()}, options: LoadOptions(w.Environ, w.Log, roots),
 		door: client.Agent{HTTP: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 16}}},
 	}
 }
@@ -61,7 +61,7 @@ func (l *link) enter(ctx context.Context, roots json.RawMessage) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.window, l.hello.Grant, l.hello.Requestor = window, "", window.requestor
-	l.hello.Workload, l.hello.FolderWorkload = window.workload, l.folderWorkload(l.hello.Dir)
+	l.hello.Workload, l.hello.FolderWorkload = window.workload, l.legacyWorkload(l.hello.Dir)
 	_ = l.line.Close()
 	l.cut()
 	return nil
@@ -82,7 +82,7 @@ func (l *link) ready(ctx context.Context, start bool) (client.Agent, error) {
 		return l.door, context.Canceled
 	}
 	ctx = context.WithoutCancel(ctx) // what is found here holds for later requests too
-	if stamp := l.Folder.stamp(l.Name); stamp != l.stamp || l.fault != nil && start {
+	if stamp := l.Folder.fileVersion(l.Name); stamp != l.stamp || l.fault != nil && start {
 		l.stamp, l.fault, l.untold = stamp, l.load(), true
 		l.moved.Store(true)
 	}
@@ -139,7 +139,7 @@ func (l *link) load() error {
 		return err
 	}
 	c := r.Connectors[l.Name]
-	if c == nil || !c.Carried() {
+	if c == nil || !c.IsLocal() {
 		r.Close()
 		return fmt.Errorf("%s must have a connector named %s that can be run here: %w", file.Path, l.Name, r.Warnings)
 	}
@@ -218,7 +218,7 @@ func (l *link) Actions(ctx context.Context) (api.Catalogue, error) {
 
 // resolve makes the relative paths among some arguments absolute, as this upstream would.
 func (l *link) resolve(ctx context.Context, action string, args json.RawMessage) (json.RawMessage, error) {
-	args, err := l.paths.Load().Resolve(action, args, Caller(ctx, l.carrier.connector.Load()))
+	args, err := l.paths.Load().Resolve(action, args, ReviewCaller(ctx, l.carrier.connector.Load()))
 	if err != nil {
 		return nil, &api.Problem{Status: http.StatusUnprocessableEntity, Detail: err.Error()}
 	}

@@ -13,9 +13,9 @@ import (
 )
 
 // propose makes a call that waits for approval, and gives its intent.
-func (a *app) propose(text string) api.Intent {
+func (a *mcpClient) propose(text string) api.Intent {
 	a.Helper()
-	a.call("post", text, waits)
+	a.call("post", text, awaitingApproval)
 	return a.intents("intents", "list")[0]
 }
 
@@ -34,23 +34,23 @@ func (l *laptop) received() string {
 	return strings.Join(texts, " ")
 }
 
-func TestAWaitingCallIsStoppedOnceALaterOneHasBeenSent(t *testing.T) {
+func TestPendingCallIsStoppedAfterLaterCallIsSent(t *testing.T) {
 	t.Parallel()
 	l := newLaptop(t)
 	a := l.open("mail", "project")
 	reset, again, doubted := a.propose("reset"), a.propose("again"), a.propose("fail")
-	l.has(l.approveOne(0, doubted), "escalated")
-	l.has(l.approveOne(4, reset), "stopped", doubted.ID+" was proposed after this")
+	l.wantContains(l.approveOne(0, doubted), "escalated")
+	l.wantContains(l.approveOne(4, reset), "stopped", doubted.ID+" was proposed after this")
 
 	fresh := a.propose("again")
 	if fresh.ID == again.ID {
 		t.Fatal("the new call joined one that is out of order")
 	}
 	l.approveOne(0, fresh)
-	l.is(l.received(), "fail again")
+	l.wantEqual(l.received(), "fail again")
 }
 
-func TestOnlyAChangeSentToTheSameUpstreamStopsAWaitingCall(t *testing.T) {
+func TestOrderingAppliesOnlyToChangesOnSameUpstream(t *testing.T) {
 	t.Parallel()
 	l := newLaptop(t)
 	a, otherWindow, otherServer := l.open("mail", "project"), l.open("mail", "project"), l.open("chat", "project")
@@ -61,10 +61,10 @@ func TestOnlyAChangeSentToTheSameUpstreamStopsAWaitingCall(t *testing.T) {
 	l.approveOne(0, otherWindow.propose("window"))
 	l.approveOne(0, otherServer.propose("server"))
 	l.approveOne(0, first)
-	l.is(l.received(), "window server first")
+	l.wantEqual(l.received(), "window server first")
 }
 
-func TestCallsThatAreApprovedInOrderAreSentInOrder(t *testing.T) {
+func TestCallsApprovedInOrderAreSentInOrder(t *testing.T) {
 	t.Parallel()
 	l := newLaptop(t)
 	a := l.open("mail", "project")
@@ -73,15 +73,15 @@ func TestCallsThatAreApprovedInOrderAreSentInOrder(t *testing.T) {
 		a.propose(text)
 	}
 	must(0, a.Close()) // so that all are queued at once
-	l.approve("1ms")
+	l.approveAll("1ms")
 	l.open("mail", "project").call("look", "", "")
-	l.until("all have closed", func() bool {
+	l.waitUntil("all have closed", func() bool {
 		return !slices.ContainsFunc(l.intents("intents", "list"), func(i api.Intent) bool { return i.State.Open() })
 	})
-	l.is(l.received(), strings.Join(texts, " "))
+	l.wantEqual(l.received(), strings.Join(texts, " "))
 }
 
-func TestAContractCanAllowAnyOrder(t *testing.T) {
+func TestContractCanAllowAnyOrder(t *testing.T) {
 	t.Parallel()
 	l := newLaptop(t)
 	a := l.open("mail", "project")
@@ -89,5 +89,5 @@ func TestAContractCanAllowAnyOrder(t *testing.T) {
 	first, second := a.propose("first"), a.propose("second")
 	l.approveOne(0, second)
 	l.approveOne(0, first)
-	l.is(l.received(), "second first")
+	l.wantEqual(l.received(), "second first")
 }

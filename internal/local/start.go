@@ -15,14 +15,14 @@ import (
 	"github.com/doorsill/doorsill/internal/base/osfile"
 )
 
-// BackgroundCommand is the command of this program that runs [Host].
+// BackgroundCommand is the command of this program that runs [RunBackground].
 const BackgroundCommand = "background"
 
-// maxLog is the size past which the background server's log is started afresh.
-const maxLog = 8 << 20
+// maxLogBytes is the size past which the background server's log is started afresh.
+const maxLogBytes = 8 << 20
 
-// passed is the variables that the background server gets. It outlives the client that started it, so it gets none of that client's secrets.
-var passed = []string{"PATH", "HOME", "TMPDIR", "TZ", "SYSTEMROOT", "USERPROFILE", "TEMP", "GORACE", "GOCOVERDIR"}
+// inheritedEnv is the variables that the background server gets. It outlives the client that started it, so it gets none of that client's secrets.
+var inheritedEnv = []string{"PATH", "HOME", "TMPDIR", "TZ", "SYSTEMROOT", "USERPROFILE", "TEMP", "GORACE", "GOCOVERDIR"}
 
 // Start starts the background server, unless it is running.
 func (f Folder) Start(ctx context.Context, environ []string) error {
@@ -60,21 +60,21 @@ func (f Folder) spawn(environ []string) (<-chan string, error) {
 	if err != nil {
 		return nil, err
 	}
-	earlier, _ := os.ReadFile(f.log())
+	earlier, _ := os.ReadFile(f.logPath())
 	flags := os.O_CREATE | os.O_WRONLY | os.O_APPEND
-	if len(earlier) > maxLog {
+	if len(earlier) > maxLogBytes {
 		flags, earlier = flags|os.O_TRUNC, nil
 	}
-	log, err := os.OpenFile(f.log(), flags, 0o600)
+	log, err := os.OpenFile(f.logPath(), flags, 0o600)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = log.Close() }()
 	cmd := exec.Command(self, BackgroundCommand, "--data", string(f))
-	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = string(f), log, log, detached()
+	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = string(f), log, log, detachedProcAttr()
 	cmd.Env = slices.DeleteFunc(slices.Clone(environ), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
-		return !slices.Contains(passed, strings.ToUpper(name))
+		return !slices.Contains(inheritedEnv, strings.ToUpper(name))
 	})
 	if err := cmd.Start(); err != nil {
 		return nil, err
@@ -82,7 +82,7 @@ func (f Folder) spawn(environ []string) (<-chan string, error) {
 	ended, before := make(chan string, 1), len(earlier)
 	go func() {
 		_ = cmd.Wait()
-		logged, _ := os.ReadFile(f.log())
+		logged, _ := os.ReadFile(f.logPath())
 		ended <- strings.TrimPrefix(strings.TrimSpace(string(logged[min(before, len(logged)):])), "doorsill: ")
 	}()
 	return ended, nil

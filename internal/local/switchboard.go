@@ -87,13 +87,13 @@ type exchange struct {
 func (e exchange) Close() {}
 
 func (e exchange) Do(ctx context.Context, request canon.Object) connector.Outcome {
-	return e.find(ctx, e.name, connector.Party(ctx)).do(ctx, e.name, request)
+	return e.find(ctx, e.name, connector.PartyFrom(ctx)).do(ctx, e.name, request)
 }
 
 // do makes a call on a line, which may be nil.
 func (l *line) do(ctx context.Context, name string, request canon.Object) (outcome connector.Outcome) {
 	if l == nil || ctx.Err() != nil {
-		return connector.Outcome{Delivery: connector.NotSent, Detail: "the client that runs " + name + " is not open", Ours: true}
+		return connector.Outcome{Delivery: connector.NotSent, Detail: "the client that runs " + name + " is not open", LocalFailure: true}
 	}
 	var answer []byte
 	call, done := Call{Request: canon.Bytes(request)}, make(chan error, 1)
@@ -103,10 +103,10 @@ func (l *line) do(ctx context.Context, name string, request canon.Object) (outco
 	select {
 	case err := <-done:
 		if err := ratelimit.Reserve(ctx, answer); err != nil {
-			return connector.Outcome{Detail: err.Error(), Ours: true}
+			return connector.Outcome{Detail: err.Error(), LocalFailure: true}
 		}
 		if err != nil || canon.Decode(answer, &outcome) != nil {
-			return connector.Outcome{Detail: "the client closed before an answer", Ours: true}
+			return connector.Outcome{Detail: "the client closed before an answer", LocalFailure: true}
 		}
 		return outcome
 	case <-ctx.Done():

@@ -11,7 +11,7 @@ import (
 )
 
 // Version 0.1.0 proposed as person:USER, with no window.
-func TestCallsOfTheEarlierRequestorStillHoldBackTheirRetries(t *testing.T) {
+func TestLegacyRequestorIntentsStillBlockRetries(t *testing.T) {
 	t.Parallel()
 	l := newLaptop(t)
 	a := l.open("mail", "project")
@@ -22,21 +22,21 @@ func TestCallsOfTheEarlierRequestorStillHoldBackTheirRetries(t *testing.T) {
 	for _, text := range []string{"fail", "untold"} {
 		l.run(3, "propose", "--token", token, "mail.post", "text="+text)
 	}
-	l.approve("1m")
+	l.approveAll("1m")
 	earlier := l.intents("intents", "list")
 	untold, doubted := earlier[0], earlier[1]
 	use := func(tool string, arguments object) string {
 		return must(a.CallTool(t.Context(), &sdk.CallToolParams{Name: tool, Arguments: arguments})).Content[0].(*sdk.TextContent).Text
 	}
 
-	l.has(use("doorsill_unresolved", object{}), doubted.ID+" is escalated")
-	l.has(a.call("post", "fail", "prior_unknown"), doubted.ID)
-	l.has(a.call("post", "untold", "done_before"), untold.ID)
-	l.is(l.received(), "fail untold")
+	l.wantContains(use("doorsill_unresolved", object{}), doubted.ID+" is escalated")
+	l.wantContains(a.call("post", "fail", "prior_unknown"), doubted.ID)
+	l.wantContains(a.call("post", "untold", "done_before"), untold.ID)
+	l.wantEqual(l.received(), "fail untold")
 
-	a.call("post", "untold", waits) // it has been told now
+	a.call("post", "untold", awaitingApproval) // it has been told now
 	l.run(0, "intents", "cancel", l.intents("intents", "list")[0].ID)
-	l.has(use("doorsill_repeat", object{"intent": untold.ID, "tool": "post", "arguments": object{"text": "untold"}}), "Waiting for a person's approval")
+	l.wantContains(use("doorsill_repeat", object{"intent": untold.ID, "tool": "post", "arguments": object{"text": "untold"}}), "Waiting for a person's approval")
 	l.run(0, "intents", "resolve", doubted.ID, "--outcome", "not_applied", "--note", "looked", "--force")
-	a.call("post", "fail", waits)
+	a.call("post", "fail", awaitingApproval)
 }

@@ -18,7 +18,7 @@ import (
 func TestMain(m *testing.M) {
 	switch word := append(os.Args, "-")[1]; {
 	case word == "upstream":
-		upstream(os.Args[2])
+		runUpstream(os.Args[2])
 	case word == "linger":
 		time.Sleep(time.Hour)
 	case word[0] != '-':
@@ -30,8 +30,8 @@ func TestMain(m *testing.M) {
 
 type object = map[string]any
 
-// upstream offers the tools in a folder's tools.json, as that is at each list, and writes each call to the folder's ledger.
-func upstream(folder string) {
+// runUpstream offers the tools in a folder's tools.json, as that is at each list, and writes each call to the folder's ledger.
+func runUpstream(folder string) {
 	fmt.Println("Welcome to the test server")
 	var out sync.Mutex
 	lines := bufio.NewScanner(os.Stdin)
@@ -54,7 +54,7 @@ func upstream(folder string) {
 			case "tools/list":
 				result = object{"tools": json.RawMessage(must(os.ReadFile(filepath.Join(folder, "tools.json"))))}
 			case "tools/call":
-				result = call(folder, request.Params.Name, request.Params.Arguments)
+				result = handleToolCall(folder, request.Params.Name, request.Params.Arguments)
 				if request.Params.Arguments["text"] == "meta" {
 					result = object{"content": []object{{"type": "text", "text": fmt.Sprint(request.Params.Meta)}}}
 				}
@@ -66,7 +66,7 @@ func upstream(folder string) {
 	}
 }
 
-func call(folder, tool string, arguments object) object {
+func handleToolCall(folder, tool string, arguments object) object {
 	text := fmt.Sprint(os.Getpid())
 	switch arguments["text"] {
 	case "child":

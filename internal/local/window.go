@@ -26,8 +26,8 @@ const (
 	windowsDir = "windows"
 	// maxWindows is how many clients may run one name in one project at once.
 	maxWindows = 64
-	// lockWithin is how long a wrap waits for a window's lock before it takes the window to be open.
-	lockWithin = 300 * time.Millisecond
+	// windowLockTimeout is how long a wrap waits for a window's lock before it takes the window to be open.
+	windowLockTimeout = 300 * time.Millisecond
 )
 
 // window is one client in one project. A project is a working directory and the client's first roots.
@@ -53,14 +53,14 @@ func (w Wrap) openWindow(ctx context.Context, dir string, roots json.RawMessage)
 	if err != nil {
 		return nil, err
 	}
-	project := fmt.Sprintf("%.40s-%.12s", plainName(filepath.Base(dir)), hexDigest("wrapped-project", []any{dir, rootURIs(roots)}))
+	project := fmt.Sprintf("%.40s-%.12s", sanitizeFileName(filepath.Base(dir)), hexDigest("wrapped-project", []any{dir, rootURIs(roots)}))
 	for n := 1; n <= maxWindows; n++ {
 		name := project
 		if n > 1 {
 			name = fmt.Sprintf("%s.%d", project, n)
 		}
 		path := w.Folder.path(windowsDir, name+"."+w.Name)
-		bounded, cancel := context.WithTimeout(ctx, lockWithin)
+		bounded, cancel := context.WithTimeout(ctx, windowLockTimeout)
 		unlock, err := server.Lock(bounded, path+".lock")
 		cancel()
 		if errors.Is(err, server.ErrInUse) && ctx.Err() == nil {
@@ -68,21 +68,21 @@ func (w Wrap) openWindow(ctx context.Context, dir string, roots json.RawMessage)
 		} else if err != nil {
 			return nil, err
 		}
-		workload, changed, err := w.noteRun(path + ".json")
+		workload, changed, err := w.recordRun(path + ".json")
 		if err != nil {
 			unlock()
 			return nil, err
 		}
-		return &window{person() + "@" + name, workload, changed, unlock}, nil
+		return &window{currentPerson() + "@" + name, workload, changed, unlock}, nil
 	}
 	return nil, fmt.Errorf("%d clients already run %s in %s", maxWindows, w.Name, dir)
 }
 
-// perSession matches the variables that differ from one terminal or editor session to the next.
-var perSession = regexp.MustCompile(`^(_|SHLVL|OLDPWD|(TERM|SSH_|TMUX|VSCODE_|DOORSILL_)\w*|\w*(SESSION|WINDOW|_PID|_SSE_PORT)\w*)=`)
+// perSessionEnv matches the variables that differ from one terminal or editor session to the next.
+var perSessionEnv = regexp.MustCompile(`^(_|SHLVL|OLDPWD|(TERM|SSH_|TMUX|VSCODE_|DOORSILL_)\w*|\w*(SESSION|WINDOW|_PID|_SSE_PORT)\w*)=`)
 
-func (w Wrap) noteRun(path string) (workload string, changed bool, err error) {
-	environ := slices.DeleteFunc(slices.Sorted(slices.Values(w.Environ)), perSession.MatchString)
+func (w Wrap) recordRun(path string) (workload string, changed bool, err error) {
+	environ := slices.DeleteFunc(slices.Sorted(slices.Values(w.Environ)), perSessionEnv.MatchString)
 	digest := func(workload string) string { return hexDigest("wrapped-run", []any{workload, w.Command, environ}) }
 	var last lastRun
 	text, _ := os.ReadFile(path) // without it, the run counts as changed
@@ -93,8 +93,8 @@ func (w Wrap) noteRun(path string) (workload string, changed bool, err error) {
 	return workload, true, osfile.Replace(path, canon.Encode(lastRun{workload, digest(workload)}))
 }
 
-// folderWorkload is the workload in the grants that 0.1.0 issued. Their intents may still need a readback.
-func (w Wrap) folderWorkload(dir string) string {
+// legacyWorkload is the workload in the grants that 0.1.0 issued. Their intents may still need a readback.
+func (w Wrap) legacyWorkload(dir string) string {
 	return fmt.Sprintf("workload:wrap-%.16s", hexDigest("wrapped-workload", []any{w.Command, dir}))
 }
 
@@ -140,13 +140,13 @@ func hexDigest(kind string, value any) string {
 }
 
 var (
-	unfitForName = regexp.MustCompile(`[^!-~]+`)
-	unfitForFile = regexp.MustCompile(`[^\w-]+`)
+	invalidNameChars = regexp.MustCompile(`[^!-~]+`)
+	invalidFileChars = regexp.MustCompile(`[^\w-]+`)
 )
 
-func plainName(text string) string { return unfitForFile.ReplaceAllString(text, "_") }
+func sanitizeFileName(text string) string { return invalidFileChars.ReplaceAllString(text, "_") }
 
-func person() string {
+func currentPerson() string {
 	me, _ := user.Current() // without a name, one word does as well as another
-	return fmt.Sprintf("person:%.100s", unfitForName.ReplaceAllString(cmp.Or(cmp.Or(me, new(user.User)).Username, "user"), "_"))
+	return fmt.Sprintf("person:%.100s", invalidNameChars.ReplaceAllString(cmp.Or(cmp.Or(me, new(user.User)).Username, "user"), "_"))
 }

@@ -35,8 +35,8 @@ type Wrap struct {
 	Log      *slog.Logger
 }
 
-// Options is what the file of a wrapped server is loaded with, in order to run its command.
-func Options(environ []string, log *slog.Logger, roots upstream.RootsSource) release.Options {
+// LoadOptions is what the file of a wrapped server is loaded with, in order to run its command.
+func LoadOptions(environ []string, log *slog.Logger, roots upstream.RootsSource) release.Options {
 	options := server.ReleaseOptions(upstream.Options{Environ: environ, Inherit: true, Log: log, Roots: roots})
 	options.Lenient = true // the file's other connectors are the background server's to carry
 	return options
@@ -56,15 +56,15 @@ func (w Wrap) Run(ctx context.Context, in io.Reader, out io.Writer) error {
 		return err
 	}
 	door, err := mcp.New(ctx, l, mcp.Options{
-		Version: w.Version, Hold: w.Hold, Log: w.Log, NeedsPerson: w.needsPerson, Approve: w.console, Page: w.page, Roots: roots,
+		Version: w.Version, Hold: w.Hold, Log: w.Log, NeedsPerson: w.notifyUser, Approve: w.consoleCommand, Page: w.intentPageURL, Roots: roots,
 	})
 	if err != nil {
 		return err
 	}
-	w.Log.Info("calls that need you wait in the console", "run", "doorsill console"+w.DataFlag, "page", w.Folder.console(""))
+	w.Log.Info("calls that need you wait in the console", "run", "doorsill console"+w.DataFlag, "page", w.Folder.consoleURL(""))
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	go w.warnOfDifferences(ctx, l)
+	go w.warnIfToolsChanged(ctx, l)
 	go l.watch(ctx, door)
 	return door.Serve(ctx, in, out)
 }
@@ -90,7 +90,7 @@ func (w Wrap) open(ctx context.Context, l *link) error {
 			return err
 		}
 		defer r.Close() // the upstream lives on, in the release that the link loads
-		if err := w.pin(ctx, file, r); err != nil {
+		if err := w.pinTools(ctx, file, r); err != nil {
 			return err
 		}
 	}
@@ -106,9 +106,9 @@ func (w Wrap) open(ctx context.Context, l *link) error {
 	return err
 }
 
-// pin trusts the tools of a name's first run. Another command under the same name gets no such trust.
-func (w Wrap) pin(ctx context.Context, file *toolset.File, r *release.Release) error {
-	review, err := file.Review(Caller(ctx, r.Connectors[w.Name]))
+// pinTools trusts the tools of a name's first run. Another command under the same name gets no such trust.
+func (w Wrap) pinTools(ctx context.Context, file *toolset.File, r *release.Release) error {
+	review, err := file.Review(ReviewCaller(ctx, r.Connectors[w.Name]))
 	if err != nil {
 		return err
 	}
@@ -126,19 +126,19 @@ func (w Wrap) pin(ctx context.Context, file *toolset.File, r *release.Release) e
 	return nil
 }
 
-// Caller calls a connector for a review, and gives its server time to start.
-func Caller(ctx context.Context, c *release.Connector) toolset.Caller {
+// ReviewCaller calls a connector for a review, and gives its server time to start.
+func ReviewCaller(ctx context.Context, c *release.Connector) toolset.Caller {
 	patient := *c
 	patient.Timeout = max(c.Timeout, 2*time.Minute)
 	return func(request canon.Object) connector.Outcome { return patient.Do(ctx, request) }
 }
 
-func (w Wrap) warnOfDifferences(ctx context.Context, l *link) {
+func (w Wrap) warnIfToolsChanged(ctx context.Context, l *link) {
 	file, err := toolset.Open(w.Folder.File(w.Name), w.Name, l.options)
 	if err != nil {
 		return // every call says so
 	}
-	review, err := file.Review(Caller(ctx, l.carrier.connector.Load()))
+	review, err := file.Review(ReviewCaller(ctx, l.carrier.connector.Load()))
 	if err != nil {
 		if ctx.Err() == nil {
 			w.Log.Warn(err.Error())
@@ -154,20 +154,22 @@ func (w Wrap) warnOfDifferences(ctx context.Context, l *link) {
 	if acceptable > 0 {
 		words := fmt.Sprintf("%s has new or changed tools, which are withheld. Review them with: doorsill import mcp --name %[1]s%s", w.Name, w.DataFlag)
 		w.Log.Warn(words)
-		notify(w.Environ, "Doorsill", words)
+		notifyDesktop(w.Environ, "Doorsill", words)
 	}
 }
 
-// console is the command that signs the user in. A wrap never makes a link itself: its client reads its log, and the model its words.
-func (w Wrap) console(intent string) string { return "doorsill console " + intent + w.DataFlag }
+// consoleCommand is the command that signs the user in. A wrap never makes a link itself: its client reads its log, and the model its words.
+func (w Wrap) consoleCommand(intent string) string { return "doorsill console " + intent + w.DataFlag }
 
-func (w Wrap) page(intent string) string { return w.Folder.console(auth.IntentPage(intent)) }
+func (w Wrap) intentPageURL(intent string) string {
+	return w.Folder.consoleURL(auth.IntentPath(intent))
+}
 
-func (w Wrap) needsPerson(i api.Intent) {
+func (w Wrap) notifyUser(i api.Intent) {
 	title := "Doorsill: approval needed"
 	if i.State != api.AwaitingApproval {
 		title = "Doorsill: outcome unknown"
 	}
-	w.Log.Info(title, "intent", i.ID, "run", w.console(i.ID), "page", w.page(i.ID))
-	go notify(w.Environ, title, fmt.Sprintf("%.200s\nRun: doorsill console%s\n%s", i.Summary, w.DataFlag, w.page(i.ID)))
+	w.Log.Info(title, "intent", i.ID, "run", w.consoleCommand(i.ID), "page", w.intentPageURL(i.ID))
+	go notifyDesktop(w.Environ, title, fmt.Sprintf("%.200s\nRun: doorsill console%s\n%s", i.Summary, w.DataFlag, w.intentPageURL(i.ID)))
 }

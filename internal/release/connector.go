@@ -40,8 +40,8 @@ type Connector struct {
 	called   func(string, connector.Outcome, time.Duration)
 }
 
-// Carried reports whether this process can make its calls.
-func (c *Connector) Carried() bool { return c.carrier != nil }
+// IsLocal reports whether this process can make its calls.
+func (c *Connector) IsLocal() bool { return c.carrier != nil }
 
 // Order is a request as a worker gets it.
 func (c *Connector) Order(request canon.Object) any {
@@ -53,10 +53,10 @@ func (c *Connector) Order(request canon.Object) any {
 
 // Do makes a call within the timeout. Its result is the real answer, and its outcome lists the secrets in that.
 func (c *Connector) Do(ctx context.Context, request canon.Object) connector.Outcome {
-	if !c.Carried() {
-		return connector.Outcome{Delivery: connector.NotSent, Detail: "the connector " + c.Name + " is not available in this process", Ours: true}
+	if !c.IsLocal() {
+		return connector.Outcome{Delivery: connector.NotSent, Detail: "the connector " + c.Name + " is not available in this process", LocalFailure: true}
 	}
-	ctx, release := ratelimit.HoldAnswers(ratelimit.WithConnector(ctx, c.Name))
+	ctx, release := ratelimit.TrackAnswers(ratelimit.WithConnector(ctx, c.Name))
 	defer release()
 	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
 	defer cancel()
@@ -70,19 +70,19 @@ func (c *Connector) Do(ctx context.Context, request canon.Object) connector.Outc
 	outcome = c.FindSecrets(outcome)
 	if c.called != nil {
 		told := outcome
-		told.Ours = told.Ours || errors.Is(ctx.Err(), context.Canceled)
+		told.LocalFailure = told.LocalFailure || errors.Is(ctx.Err(), context.Canceled)
 		c.called(c.Name, told, time.Since(began))
 	}
 	return outcome
 }
 
 func (l *loader) open(n *yamlfile.Node) *Connector {
-	c := &Connector{Name: n.Key, Kind: l.kind(n, l.Kinds, "worker", "concurrency", "queue", "rate"), Limits: readLimits(n), Leased: n.Get("worker").Bool(), called: l.Called}
+	c := &Connector{Name: n.Key, Kind: l.kind(n, l.Kinds, "worker", "concurrency", "queue", "rate"), Limits: readLimits(n), Leased: n.Get("worker").Bool(), called: l.OnCall}
 	if c.Kind == nil {
 		return c
 	}
-	if l.Lend != nil && !l.Inert {
-		c.carrier = l.Lend(n.File, c.Name)
+	if l.OverrideConnector != nil && !l.Offline {
+		c.carrier = l.OverrideConnector(n.File, c.Name)
 	}
 	l.connect(c, n.Get(c.Kind.Name))
 	return c
@@ -94,7 +94,7 @@ func (l *loader) connect(c *Connector, settings *yamlfile.Node) {
 	r.resolve(settings)
 	opened := c.Kind.Open(settings)
 	c.MinSettle, c.ConfirmAbsence = opened.MinSettle, opened.ConfirmAbsence
-	c.Timeout = settings.Get("timeout").Span(30 * time.Second)
+	c.Timeout = settings.Get("timeout").PositiveDuration(30 * time.Second)
 	if c.Kind.Public != nil {
 		r.secrets = slices.DeleteFunc(r.secrets, c.Kind.Public)
 	}
@@ -104,7 +104,7 @@ func (l *loader) connect(c *Connector, settings *yamlfile.Node) {
 	if r.withhold(secrets); !r.elsewhere {
 		l.withheld = append(l.withheld, withheld(settings)...)
 	}
-	if c.Leased = c.Leased || opened.Connector == nil; !r.elsewhere && !r.incomplete && !l.Inert {
+	if c.Leased = c.Leased || opened.Connector == nil; !r.elsewhere && !r.incomplete && !l.Offline {
 		c.carrier = opened.Connector
 	} else if opened.Connector != nil {
 		opened.Connector.Close()
@@ -112,8 +112,8 @@ func (l *loader) connect(c *Connector, settings *yamlfile.Node) {
 	switch {
 	case !r.incomplete || r.elsewhere && opened.Destination != "":
 		c.Destination = canon.Digest("destination", []any{c.Kind.Name, opened.Destination})
-	case r.elsewhere && !l.Worker && !l.Lenient && !l.Inert:
-		settings.Fault("the server must know which system a worker calls; set the variables of its address here too")
+	case r.elsewhere && !l.Worker && !l.Lenient && !l.Offline:
+		settings.Errorf("the server must know which system a worker calls; set the variables of its address here too")
 	}
 }
 
@@ -124,10 +124,10 @@ func (l *loader) kind(n *yamlfile.Node, kinds []*connector.Kind, fields ...strin
 		names = append(names, k.Name)
 	}
 	faults := len(*l.faults)
-	n.Only(slices.Concat(names, fields)...)
+	n.AllowKeys(slices.Concat(names, fields)...)
 	given := slices.DeleteFunc(slices.Clone(kinds), func(k *connector.Kind) bool { return !n.Get(k.Name).Exists() })
 	if len(given) != 1 && len(*l.faults) == faults {
-		n.Fault("must have exactly one of %s, with its settings under it", strings.Join(names, ", "))
+		n.Errorf("must have exactly one of %s, with its settings under it", strings.Join(names, ", "))
 	}
 	return append(given, nil)[0]
 }

@@ -48,7 +48,7 @@ func (l *loader) parts(r *Release, meaning canon.Object, actions map[string]*yam
 		}
 	}
 	for name, n := range actions {
-		if all["action "+name] = n.Meaning(); n.Get("description").Exists() {
+		if all["action "+name] = n.Canonical(); n.Get("description").Exists() {
 			beside("action "+name, "description", n.Get("description").Value())
 		}
 	}
@@ -168,14 +168,14 @@ func (d *Difference) annotate(was, is *Release, meant any) {
 	case "action":
 		changes := before != nil && before.Effect != contract.Read
 		note(changes && (after == nil || after.Digest != before.Digest), "its intents that have not been sent will be stopped")
-		note(changes && after != nil && after.Keying != before.Keying, "it may change which proposals are the same; if it does so for stored intents, it needs rekey")
+		note(changes && after != nil && after.KeyDigest != before.KeyDigest, "it may change which proposals are the same; if it does so for stored intents, it needs rekey")
 		if before == nil && after != nil {
 			var rules []string
 			for _, rule := range after.Policy.Rules {
 				rules = append(rules, rule.Name+" ("+rule.Then+")")
 			}
 			note(rules != nil, "these rules govern it: "+strings.Join(rules, ", "))
-			note(!after.Policy.Admits(), "no rule allows it")
+			note(!after.Policy.CanAdmit(), "no rule allows it")
 		}
 	}
 }

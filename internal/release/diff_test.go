@@ -42,7 +42,7 @@ func differences(was, is *release.Release) string {
 
 func TestADiffIsByMeaningAndHidesNothing(t *testing.T) {
 	const stopped = "; !its intents that"
-	options := release.Options{Kinds: kinds, Inert: true}
+	options := release.Options{Kinds: kinds, Offline: true}
 	was := loadPath(t, write(t, "doorsill.yaml", compared), options)
 	for _, c := range [][3]string{
 		{`args.id != "a"`, `args.id   !=   'a'`, ""},
@@ -80,7 +80,7 @@ func TestWhatIsReceivedMeansWhatWasLoaded(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if canon.Text(there.Manifest) != canon.Text(here.Manifest) || there.Connectors["bank"].Carried() || strings.Contains(string(here.Files), filepath.Dir(main)) {
+	if canon.Text(there.Manifest) != canon.Text(here.Manifest) || there.Connectors["bank"].IsLocal() || strings.Contains(string(here.Files), filepath.Dir(main)) {
 		t.Errorf("%s\n%s\n%s", canon.Text(here.Manifest), canon.Text(there.Manifest), here.Files)
 	}
 	if got := differences(load(t, compared), there); !strings.Contains(got, `(paths start from) null>"sub"`) || !strings.Contains(got, "added pack stripe@1") {

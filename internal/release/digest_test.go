@@ -55,7 +55,7 @@ func edit(t *testing.T, text, from, to string) string {
 func digests(r *release.Release) string {
 	all := canon.Object{"": r.Digest}
 	for name, action := range r.Actions {
-		all[name] = action.Digest + action.Keying
+		all[name] = action.Digest + action.KeyDigest
 	}
 	return canon.Text(all)
 }
@@ -155,8 +155,8 @@ func TestMeaningChangesAContractsDigest(t *testing.T) {
 		{"{type: string}", "{type: string}, description: {type: string}", true},
 		{"{type: string}", "{type: string, default: front}", true},
 	} {
-		if got := load(t, edit(t, base, e.from, e.to)).Actions["door.open"]; got.Digest == want.Digest || (got.Keying != want.Keying) != e.rekeys {
-			t.Errorf("%q as %q: the same digest is %v, and the same keying %v", e.from, e.to, got.Digest == want.Digest, got.Keying == want.Keying)
+		if got := load(t, edit(t, base, e.from, e.to)).Actions["door.open"]; got.Digest == want.Digest || (got.KeyDigest != want.KeyDigest) != e.rekeys {
+			t.Errorf("%q as %q: the same digest is %v, and the same keying %v", e.from, e.to, got.Digest == want.Digest, got.KeyDigest == want.KeyDigest)
 		}
 	}
 }

@@ -47,7 +47,7 @@ func TestTheDocsNumbersAreRight(t *testing.T) {
 		t.Error("there is no table")
 	}
 	for _, row := range rows {
-		var faults yamlfile.Faults
+		var faults yamlfile.Diagnostics
 		e := expr.NewScope(expr.Fields{}).Expr(yamlfile.FromValue("docs", row[1], &faults), expr.Any)
 		if faults != nil {
 			t.Fatal(faults)

@@ -14,10 +14,10 @@ const MaxFiles = 1000
 type loader struct {
 	Options
 	files      []*file
-	faults     *yamlfile.Faults
+	faults     *yamlfile.Diagnostics
 	seen       map[string]bool
 	usages     []usage
-	withheld   yamlfile.Faults
+	withheld   yamlfile.Diagnostics
 	secrets    []string // of every connector, notification and provider
 	unreadable bool
 	stored     bool // it reads a Source
@@ -72,12 +72,12 @@ func (l *loader) read(path string, depth int, content func(path string) ([]byte,
 
 // take adds one file.
 func (l *loader) take(path string, root *yamlfile.Node, main bool) *file {
-	root.Only("version", "include", "use", "connectors", "actions", "policy", "budgets", "cases", "retention", "rekey", "identity", "notify", "passkeys", "versions", "deployment")
+	root.AllowKeys("version", "include", "use", "connectors", "actions", "policy", "budgets", "cases", "retention", "rekey", "identity", "notify", "passkeys", "versions", "deployment")
 	if main {
-		root.Need("version", "start the file with version: 1")
+		root.Require("version", "start the file with version: 1")
 	}
 	if version := root.Get("version"); version.Exists() && canon.Text(version.Value()) != "1" {
-		version.Fault("this doorsill reads version 1; write that, or upgrade doorsill")
+		version.Errorf("this doorsill reads version 1; write that, or upgrade doorsill")
 	}
 	f := &file{Path: path, root: root}
 	l.files = append(l.files, f)
@@ -103,16 +103,16 @@ func (l *loader) include(n *yamlfile.Node, depth int) {
 	if strings.Contains(pattern, "*") {
 		if paths, _ = filepath.Glob(beside(literal.Replace(n.File), pattern)); len(paths) == 0 {
 			l.unreadable = true
-			n.Fault("no file matches %s; the pattern is relative to this file", pattern)
+			n.Errorf("no file matches %s; the pattern is relative to this file", pattern)
 		}
 	}
 	for _, path := range paths {
 		if len(l.seen) >= MaxFiles {
-			n.Fault("a release may have at most %d files", MaxFiles)
+			n.Errorf("a release may have at most %d files", MaxFiles)
 			return
 		}
 		if err := l.read(path, depth, yamlfile.ReadFile); err != nil {
-			n.Fault("%v; the path is relative to this file", err)
+			n.Errorf("%v; the path is relative to this file", err)
 			l.unreadable = true
 		}
 	}

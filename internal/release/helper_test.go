@@ -62,10 +62,10 @@ func loadPath(t testing.TB, path string, options release.Options) *release.Relea
 }
 
 // faultsOf lists what keeps a file from loading.
-func faultsOf(t testing.TB, text string) (fatal yamlfile.Faults) {
+func faultsOf(t testing.TB, text string) (fatal yamlfile.Diagnostics) {
 	t.Helper()
 	_, err := release.Load(write(t, "doorsill.yaml", text), lenient)
-	faults, is := errors.AsType[yamlfile.Faults](err)
+	faults, is := errors.AsType[yamlfile.Diagnostics](err)
 	if err != nil && !is {
 		t.Fatal(err)
 	}
@@ -79,7 +79,7 @@ func faultsOf(t testing.TB, text string) (fatal yamlfile.Faults) {
 
 func document(t testing.TB, text string) any {
 	t.Helper()
-	var faults yamlfile.Faults
+	var faults yamlfile.Diagnostics
 	root := yamlfile.Parse("doorsill.yaml", []byte(text), &faults)
 	if faults != nil {
 		t.Fatal(faults)

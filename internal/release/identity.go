@@ -17,7 +17,7 @@ func (l *loader) identity(contracts map[string]*contract.Contract, meaning canon
 		switch n := f.section("identity"); {
 		case n.Value() == nil:
 		case first != nil:
-			n.Fault("is already defined at %s:%d; keep one", first.File, first.Line)
+			n.Errorf("is already defined at %s:%d; keep one", first.File, first.Line)
 		default:
 			first = n
 		}
@@ -28,8 +28,8 @@ func (l *loader) identity(contracts map[string]*contract.Contract, meaning canon
 	for _, provider := range first.Get("providers").OmitEmpty().Items() {
 		l.clientSecret(provider.Get("console").Get("client_secret"))
 	}
-	config := identity.Compile(first.OmitEmpty(), contracts, l.Lenient || l.Worker, l.Inert)
-	if meant := first.Meaning(); meant != nil {
+	config := identity.Compile(first.OmitEmpty(), contracts, l.Lenient || l.Worker, l.Offline)
+	if meant := first.Canonical(); meant != nil {
 		meaning["identity"] = meant
 	}
 	return config
@@ -42,7 +42,7 @@ func (l *loader) clientSecret(n *yamlfile.Node) {
 		r.render(n, text)
 		l.secrets = append(l.secrets, withoutShort(r.secrets)...)
 	} else if n.Exists() {
-		n.Fault(`must come from the environment or a file, as in ${{ env.CONSOLE_SECRET }} or ${{ file("console.secret") }}`)
+		n.Errorf(`must come from the environment or a file, as in ${{ env.CONSOLE_SECRET }} or ${{ file("console.secret") }}`)
 		n.Mute()
 	}
 }

@@ -34,9 +34,9 @@ func readLimits(n *yamlfile.Node) Limits {
 	if match := rates.FindStringSubmatch(canon.Text(rate.Scalar())); match != nil {
 		limits.Calls, _ = strconv.Atoi(match[1])
 		limits.Per = units[match[2]]
-		rate.Means(match[1] + "/" + match[2])
+		rate.SetCanonical(match[1] + "/" + match[2])
 	} else if rate.Exists() {
-		rate.Fault("must be calls per second, minute or hour, as in 50/s, 100/m or 5000/h")
+		rate.Errorf("must be calls per second, minute or hour, as in 50/s, 100/m or 5000/h")
 	}
 	return limits
 }

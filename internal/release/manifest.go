@@ -20,11 +20,11 @@ func (l *loader) versions(meaning canon.Object) map[string][]string {
 	all := map[string][]string{}
 	for kind, n := range l.fields("versions", "model", "prompt", "adapter") {
 		for _, item := range n.NotEmpty("list those that may propose, or remove this to take any").Set() {
-			if all[kind] = append(all[kind], item.Plain()); !versionNames.MatchString(item.Text()) {
-				item.Fault("must be up to 200 ASCII characters without spaces, as a proposal gives it")
+			if all[kind] = append(all[kind], item.Literal()); !versionNames.MatchString(item.Text()) {
+				item.Errorf("must be up to 200 ASCII characters without spaces, as a proposal gives it")
 			}
 		}
-		all[kind], meaning["versions "+kind] = canon.Distinct(all[kind]), n.Meaning()
+		all[kind], meaning["versions "+kind] = canon.Distinct(all[kind]), n.Canonical()
 	}
 	return all
 }
@@ -40,8 +40,8 @@ func (l *loader) requirements(passkeys bool, meaning canon.Object) api.Requireme
 		case "scenarios":
 			asks.Scenarios = n.Bool()
 		case "approver":
-			if asks.Approver = n.Plain(); !identity.IsName(asks.Approver) {
-				n.Fault("must be a role, such as reviewer")
+			if asks.Approver = n.Literal(); !identity.IsValidName(asks.Approver) {
+				n.Errorf("must be a role, such as reviewer")
 			}
 		}
 	}
@@ -54,7 +54,7 @@ func (l *loader) requirements(passkeys bool, meaning canon.Object) api.Requireme
 // fields gathers a section that has only these fields from every file.
 func (l *loader) fields(key string, known ...string) map[string]*yamlfile.Node {
 	for _, f := range l.files {
-		f.section(key).Only(known...)
+		f.section(key).AllowKeys(known...)
 	}
 	return l.section(key)
 }
@@ -102,9 +102,9 @@ func (l *loader) relative(path string) string {
 }
 
 // withheld finds the credentials that are spelled out under n.
-func withheld(n *yamlfile.Node) (all yamlfile.Faults) {
-	if text, _ := n.Written().(string); strings.Contains(text, redact.Mark) {
-		return yamlfile.Faults{{File: n.File, Line: n.Line, Field: n.Path, Message: "spells out a credential, which is never stored with a release; " +
+func withheld(n *yamlfile.Node) (all yamlfile.Diagnostics) {
+	if text, _ := n.Original().(string); strings.Contains(text, redact.Mark) {
+		return yamlfile.Diagnostics{{File: n.File, Line: n.Line, Field: n.Path, Message: "spells out a credential, which is never stored with a release; " +
 			`write ${{ env.NAME }} or ${{ file("NAME") }}, and give the value to every server`}}
 	}
 	for _, child := range children(n) {

@@ -16,7 +16,7 @@ func warnOfOutdatedCopies(actions map[string]*yamlfile.Node, contracts map[strin
 			continue
 		}
 		warned[id] = true
-		actions[name].Warn("is from an earlier %s, and is withheld, because it can report a wrong outcome or repeat an effect; "+
+		actions[name].Warnf("is from an earlier %s, and is withheld, because it can report a wrong outcome or repeat an effect; "+
 			"write use: [%[1]s] in place of the copy, or run `doorsill packs copy %[1]s` and make your edits again", id)
 	}
 }

@@ -21,7 +21,7 @@ func (l *loader) passkeys(config *identity.Config, meaning canon.Object) map[str
 	}
 	keys := passkey.Compile(people, host)
 	if len(keys) > 0 {
-		meaning["passkeys"] = passkey.Lines(keys)
+		meaning["passkeys"] = passkey.EncodeAll(keys)
 	}
 	return keys
 }
@@ -32,7 +32,7 @@ func (r *Release) warnOfFewPasskeys(rules []*yamlfile.Node) {
 		approvers := rule.Get("approvers")
 		if asks := approvers.Get("passkey"); asks.Scalar() == true {
 			if count := approvers.Get("count").Int(1, 100, 1); count > len(r.Passkeys) {
-				asks.Warn("can never be met: its count is %d, and passkeys lists only %d; `doorsill console` makes a passkey at /passkeys", count, len(r.Passkeys))
+				asks.Warnf("can never be met: its count is %d, and passkeys lists only %d; `doorsill console` makes a passkey at /passkeys", count, len(r.Passkeys))
 			}
 		}
 	}

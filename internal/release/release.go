@@ -29,12 +29,12 @@ type Release struct {
 	// Drafts are checked like actions, and kept apart so that nothing can offer, grant or run one.
 	Drafts map[string]*Action
 	// Rekey lists the actions whose stored intents may be given new keys.
-	Rekey     []string
-	Retention policy.Retention
-	Minting   policy.Minting
-	Cases     policy.Cases
-	Identity  *identity.Config
-	Notify    map[string]*Outlet
+	Rekey      []string
+	Retention  policy.Retention
+	GrantRules policy.GrantRules
+	Cases      policy.Cases
+	Identity   *identity.Config
+	Notify     map[string]*NotifyTarget
 	// Passkeys has those of each person who has any.
 	Passkeys map[string][]passkey.Key
 	// Versions has the patterns of each of model, prompt and adapter that it declares.
@@ -45,9 +45,9 @@ type Release struct {
 	Source []byte
 	// Files is what [Receive] reads: Source without its packs, and with paths from the main file's folder.
 	Files    []byte
-	Warnings yamlfile.Faults
+	Warnings yamlfile.Diagnostics
 	// Withheld has each credential that a file spells out and that a server needs, so that it could not govern from Source.
-	Withheld yamlfile.Faults
+	Withheld yamlfile.Diagnostics
 
 	parts canon.Object
 }
@@ -72,16 +72,16 @@ type Options struct {
 	Environ []string
 	// Lenient makes a missing variable or file a warning, and leaves its connector closed.
 	Lenient bool
-	// Inert loads it with no variable and no file, and with connectors that carry nothing.
-	Inert bool
+	// Offline loads it with no variable and no file, and with connectors that carry nothing.
+	Offline bool
 	// Home is the folder that the paths of a pushed release start from.
 	Home string
 	// Worker loads it for a worker, which carries the connectors that the server leaves to one.
 	Worker bool
-	// Called is told of each call that a connector has made. It may be nil.
-	Called func(name string, outcome connector.Outcome, took time.Duration)
-	// Lend gives what carries a connector's calls in place of its kind, or nil. It may be nil.
-	Lend func(file, name string) connector.Connector
+	// OnCall is told of each call that a connector has made. It may be nil.
+	OnCall func(name string, outcome connector.Outcome, took time.Duration)
+	// OverrideConnector gives what carries a connector's calls in place of its kind, or nil. It may be nil.
+	OverrideConnector func(file, name string) connector.Connector
 	// Upgrade gives the text to load in place of what a file holds. It may be nil.
 	Upgrade func(path string, text []byte, options Options) []byte
 }
@@ -98,7 +98,7 @@ func Load(path string, options Options) (*Release, error) {
 
 // Parse is [Load] with data in place of what the main file holds.
 func Parse(path string, data []byte, options Options) (*Release, error) {
-	l := loader{Options: options, faults: &yamlfile.Faults{}, seen: map[string]bool{}}
+	l := loader{Options: options, faults: &yamlfile.Diagnostics{}, seen: map[string]bool{}}
 	if err := l.read(path, 0, func(string) ([]byte, error) { return data, nil }); err != nil {
 		return nil, err
 	}
@@ -117,11 +117,11 @@ func (l *loader) section(key string) map[string]*yamlfile.Node {
 		l.unreadable = l.unreadable || section.Value() != nil && !section.IsMap()
 		for _, n := range section.Fields() {
 			if first := all[n.Key]; first != nil {
-				n.Fault("is already defined at %s:%d; keep one", first.File, first.Line)
+				n.Errorf("is already defined at %s:%d; keep one", first.File, first.Line)
 				continue
 			}
 			if !names.MatchString(n.Key) {
-				n.Fault("%s", nameRule)
+				n.Errorf("%s", nameRule)
 			}
 			all[n.Key] = n
 		}
@@ -142,7 +142,7 @@ func (l *loader) compile() (*Release, error) {
 	connectors, actions, rules, budgets := l.section("connectors"), l.section("actions"), l.listed("policy"), l.listed("budgets")
 	retention, cases, outlets := l.listed("retention"), l.section("cases"), l.section("notify")
 	for _, f := range l.files {
-		f.section("cases").Only("statuses", "claims")
+		f.section("cases").AllowKeys("statuses", "claims")
 	}
 	for _, u := range l.usages {
 		l.unreadable = l.unreadable || !u.check(connectors, l.Kinds)
@@ -153,7 +153,7 @@ func (l *loader) compile() (*Release, error) {
 	kinds, contracts, meaning := contract.Kinds{}, map[string]*contract.Contract{}, canon.Object{}
 	for name, n := range connectors {
 		r.Connectors[name] = l.open(n)
-		kinds[name], meaning["connector "+name] = r.Connectors[name].Kind, n.Meaning()
+		kinds[name], meaning["connector "+name] = r.Connectors[name].Kind, n.Canonical()
 	}
 	for name, n := range actions {
 		contracts[name] = contract.Compile(n, kinds)
@@ -161,7 +161,7 @@ func (l *loader) compile() (*Release, error) {
 	}
 	warnOfOutdatedCopies(actions, contracts)
 	var policies map[string]*policy.Policy
-	policies, r.Minting = policy.Compile(rules, budgets, contracts, kinds)
+	policies, r.GrantRules = policy.Compile(rules, budgets, contracts, kinds)
 	for name, p := range policies {
 		r.add(contracts[name], p)
 		contract.CheckAfter(actions[name], contracts)
@@ -176,7 +176,7 @@ func (l *loader) compile() (*Release, error) {
 	for _, n := range l.listed("rekey") {
 		r.Rekey = append(r.Rekey, n.Choice(canon.Keys(contracts)...))
 	}
-	if l.faults.Fatal() {
+	if l.faults.HasErrors() {
 		r.Close()
 		return nil, l.faults.Sorted()
 	}
@@ -185,27 +185,27 @@ func (l *loader) compile() (*Release, error) {
 	for _, n := range slices.Concat(rules, budgets) {
 		section, _, _ := strings.Cut(n.Path, "[")
 		key := section + " " + n.Get("name").Text()
-		if meaning[key], namesakes[key] = n.Meaning(), append(namesakes[key], n.Meaning()); len(namesakes[key]) > 1 {
+		if meaning[key], namesakes[key] = n.Canonical(), append(namesakes[key], n.Canonical()); len(namesakes[key]) > 1 {
 			meaning[key] = canon.Set(namesakes[key])
 		}
 	}
 	for name, n := range cases {
-		meaning["cases "+name] = n.Meaning()
+		meaning["cases "+name] = n.Canonical()
 	}
 	for _, n := range retention {
-		meaning["retention "+canon.Text(n.Meaning())] = true
+		meaning["retention "+canon.Text(n.Canonical())] = true
 	}
 	for name, action := range r.Actions {
 		if action.Recovery.Interruptible && r.Connectors[action.Execute.Connector()].Leased {
-			actions[name].Get("recovery").Get("interruptible").Warn("a worker carries this call, and hears of no cancel, so it runs to its end")
+			actions[name].Get("recovery").Get("interruptible").Warnf("a worker carries this call, and hears of no cancel, so it runs to its end")
 		}
-		if !action.Policy.Admits() {
-			actions[name].Warn("no rule under policy allows this action, so every proposal of it is blocked")
+		if !action.Policy.CanAdmit() {
+			actions[name].Warnf("no rule under policy allows this action, so every proposal of it is blocked")
 		}
 	}
 	r.warnOfFewPasskeys(rules)
 	for _, f := range l.files {
-		f.Document = f.root.Written()
+		f.Document = f.root.Original()
 	}
 	r.Digest, r.Source, r.Warnings = canon.Digest("release", meaning), canon.Encode(l.files), l.faults.Sorted()
 	r.parts, r.Withheld = l.parts(r, meaning, actions), l.withheld.Sorted()

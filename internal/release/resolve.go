@@ -32,7 +32,7 @@ func (r *resolver) resolve(n *yamlfile.Node) {
 	case strings.Contains(text, "${{"):
 		r.render(n, text)
 	case text == redact.Mark:
-		n.Withhold(redact.Mark)
+		n.Mask(redact.Mark)
 		r.lacks(n, "this credential was not stored with its release")
 	default:
 		envScope().Template(n, nil) // for its warning of ${NAME}
@@ -55,18 +55,18 @@ func (r *resolver) withhold(secrets []string) {
 		text := strings.TrimSpace(fmt.Sprint(n.Scalar()))
 		value := assignment.ReplaceAllString(text, "")
 		if slices.Contains(secrets, text) || slices.Contains(secrets, value) || strings.Contains(text, "PRIVATE KEY-----") {
-			n.Withhold(redact.Mark)
+			n.Mask(redact.Mark)
 		}
 	}
 }
 
 func (r *resolver) lacks(n *yamlfile.Node, message string) {
 	switch {
-	case r.elsewhere, r.Inert:
+	case r.elsewhere, r.Offline:
 	case r.Lenient:
-		n.Warn("%s; serve needs it", message)
+		n.Warnf("%s; serve needs it", message)
 	default:
-		n.Fault("%s", message)
+		n.Errorf("%s", message)
 	}
 	n.Mute()
 	r.incomplete = true
@@ -82,7 +82,7 @@ var (
 func (r *resolver) render(n *yamlfile.Node, text string) {
 	env := canon.Object{}
 	for _, entry := range r.Environ {
-		if name, value, _ := strings.Cut(entry, "="); value != "" && !r.Inert {
+		if name, value, _ := strings.Cut(entry, "="); value != "" && !r.Offline {
 			env[name] = value
 		}
 	}
@@ -92,7 +92,7 @@ func (r *resolver) render(n *yamlfile.Node, text string) {
 		named = append(named, value)
 	}
 	scope := envScope().Function("file", func(name string) (string, error) {
-		if r.Inert {
+		if r.Offline {
 			return "", fs.ErrPermission
 		}
 		data, err := yamlfile.ReadFile(beside(n.File, name))

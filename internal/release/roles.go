@@ -13,7 +13,7 @@ func (r *Release) UsesRoles() bool {
 			return true
 		}
 	}
-	for _, rules := range r.Minting {
+	for _, rules := range r.GrantRules {
 		if slices.ContainsFunc(rules, policy.Rule.UsesRoles) {
 			return true
 		}

@@ -103,7 +103,7 @@ func TestAStoredReleaseKeepsAValueThatNowCountsAsACredential(t *testing.T) {
 		t.Errorf("a new release is stored as %s", r.Source)
 	}
 	stored := strings.Replace(string(load(t, fmt.Sprintf(text, "DB_MODE")).Source), "DB_MODE", "DB_PASS", 1)
-	restored, err := release.Restore([]byte(stored), release.Options{Kinds: kinds, Inert: true})
+	restored, err := release.Restore([]byte(stored), release.Options{Kinds: kinds, Offline: true})
 	if err != nil {
 		t.Fatal(err)
 	}

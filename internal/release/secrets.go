@@ -21,13 +21,13 @@ func (r *Release) shareSecrets(secrets []string) {
 }
 
 func withoutShort(secrets []string) []string {
-	return slices.DeleteFunc(secrets, func(s string) bool { return len(s) < redact.Shortest })
+	return slices.DeleteFunc(secrets, func(s string) bool { return len(s) < redact.MinSecretLength })
 }
 
 // FindSecrets is the outcome with the release's secrets listed if its result holds them, and removed from its detail.
 // [Connector.Do] has done this already. An outcome that a worker reports needs it.
 func (c *Connector) FindSecrets(outcome connector.Outcome) connector.Outcome {
-	outcome.Detail = redact.New(c.redactor.Found(outcome.Detail)...).Text(outcome.Detail)
-	outcome.Secrets = canon.Distinct(outcome.Secrets, c.redactor.Found(slices.Collect(maps.Values(outcome.Result))))
+	outcome.Detail = redact.New(c.redactor.FindIn(outcome.Detail)...).Text(outcome.Detail)
+	outcome.Secrets = canon.Distinct(outcome.Secrets, c.redactor.FindIn(slices.Collect(maps.Values(outcome.Result))))
 	return outcome
 }

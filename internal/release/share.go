@@ -9,15 +9,15 @@ import (
 	"github.com/doorsill/doorsill/internal/release/contract"
 )
 
-// Clashes says why two releases cannot govern side by side: they would not agree on
+// CanaryConflicts says why two releases cannot govern side by side: they would not agree on
 // which proposals are the same, on what those are charged to, or on who carries and signs.
-func Clashes(a, b *Release) (why []string) {
+func CanaryConflicts(a, b *Release) (why []string) {
 	for _, name := range canon.Keys(a.Actions) {
 		switch one, other := a.Actions[name], b.Actions[name]; {
 		case other == nil:
 		case (one.Effect == contract.Read) != (other.Effect == contract.Read):
 			why = append(why, name+" is a read in only one of them")
-		case one.Effect != contract.Read && one.Keying != other.Keying:
+		case one.Effect != contract.Read && one.KeyDigest != other.KeyDigest:
 			why = append(why, name+" has another input, canonical, consequence, resource or identity, so one consequence could be two intents")
 		case !slices.Equal(one.meters(), other.meters()):
 			why = append(why, name+" has other budgets, or another per, so each release would count only its own spending")

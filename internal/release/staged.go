@@ -7,9 +7,9 @@ import (
 	"github.com/doorsill/doorsill/internal/connector"
 )
 
-// Staged is the release with a stand-in for each connector, so that nothing it does can
+// WithFakeConnectors is the release with a stand-in for each connector, so that nothing it does can
 // reach a live system. Two that are staged in different places have different destinations.
-func (r *Release) Staged(place string, standIn func(*Connector) connector.Connector) *Release {
+func (r *Release) WithFakeConnectors(place string, standIn func(*Connector) connector.Connector) *Release {
 	staged := *r
 	staged.Actions, staged.Connectors, staged.Notify, staged.Passkeys = map[string]*Action{}, map[string]*Connector{}, nil, maps.Clone(r.Passkeys)
 	for name, c := range r.Connectors {

@@ -19,7 +19,7 @@ func Restore(stored []byte, options Options) (*Release, error) {
 
 // Resolve is [Restore] for a release that is about to govern, so a missing value is a fault.
 func Resolve(stored []byte, options Options) (*Release, error) {
-	l := loader{Options: options, faults: &yamlfile.Faults{}, stored: true}
+	l := loader{Options: options, faults: &yamlfile.Diagnostics{}, stored: true}
 	if err := canon.Decode(stored, &l.files); err != nil {
 		return nil, err
 	} else if len(l.files) == 0 || slices.Contains(l.files, nil) {
@@ -38,8 +38,8 @@ func Resolve(stored []byte, options Options) (*Release, error) {
 // Receive reads the Files of a release that was loaded elsewhere, and trusts none of
 // it: it is inert, and its packs are this program's own.
 func Receive(files []byte, options Options) (*Release, error) {
-	options.Inert = true
-	l := loader{Options: options, faults: &yamlfile.Faults{}, seen: map[string]bool{}}
+	options.Offline = true
+	l := loader{Options: options, faults: &yamlfile.Diagnostics{}, seen: map[string]bool{}}
 	parsed, err := canon.Parse(files)
 	list, _ := parsed.([]any)
 	if err != nil || len(list) == 0 || len(list) > MaxFiles {
@@ -58,16 +58,16 @@ func Receive(files []byte, options Options) (*Release, error) {
 	return l.compile()
 }
 
-// Words is an error of a stored release, on one line. Its faults have fields, but no lines.
-func Words(err error) string {
+// ErrorLine is an error of a stored release, on one line. Its faults have fields, but no lines.
+func ErrorLine(err error) string {
 	const most = 20
-	faults, is := errors.AsType[yamlfile.Faults](err)
+	faults, is := errors.AsType[yamlfile.Diagnostics](err)
 	if !is {
 		return err.Error()
 	}
 	var all []string
 	for _, f := range faults {
-		if (!f.Warning || !faults.Fatal()) && len(all) < most {
+		if (!f.Warning || !faults.HasErrors()) && len(all) < most {
 			all = append(all, fmt.Sprintf("%s: %.200s: %.500s", filepath.Base(f.File), f.Field, f.Message))
 		}
 	}

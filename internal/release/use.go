@@ -24,16 +24,16 @@ type usage struct {
 func (l *loader) use(n *yamlfile.Node, path string) {
 	named := n
 	if n.IsMap() {
-		named = n.Only("pack", "connector", "as", "actions", "after").Need("pack", "name a pack and its version, as in gitea@1")
+		named = n.AllowKeys("pack", "connector", "as", "actions", "after").Require("pack", "name a pack and its version, as in gitea@1")
 	}
 	pack, found := findPack(named)
 	if !found {
 		l.unreadable = true
 		return
 	}
-	u := usage{at: n, pack: pack, prefix: cmp.Or(n.Get("as").Plain(), pack.Name), connector: cmp.Or(n.Get("connector").Plain(), pack.Name)}
+	u := usage{at: n, pack: pack, prefix: cmp.Or(n.Get("as").Literal(), pack.Name), connector: cmp.Or(n.Get("connector").Literal(), pack.Name)}
 	if !names.MatchString(u.prefix) {
-		n.Get("as").Fault("%s", nameRule)
+		n.Get("as").Errorf("%s", nameRule)
 		l.unreadable = true
 		return
 	}
@@ -44,7 +44,7 @@ func (l *loader) use(n *yamlfile.Node, path string) {
 		actions[u.rename(action.Key)] = u.adapt(action.Value().(canon.Object))
 	}
 	l.usages = append(l.usages, u)
-	l.files = append(l.files, &file{Path: path, Pack: pack.ID, root: n.Bring(canon.Object{"actions": actions})})
+	l.files = append(l.files, &file{Path: path, Pack: pack.ID, root: n.Graft(canon.Object{"actions": actions})})
 }
 
 func findPack(n *yamlfile.Node) (_ packs.Pack, found bool) {
@@ -58,9 +58,9 @@ func findPack(n *yamlfile.Node) (_ packs.Pack, found bool) {
 		}
 	}
 	if newest != "" {
-		n.Fault("pin the pack's version: write %s", newest)
+		n.Errorf("pin the pack's version: write %s", newest)
 	} else {
-		n.Fault("this doorsill has no pack %q; %s", id, yamlfile.Suggest(id, ids))
+		n.Errorf("this doorsill has no pack %q; %s", id, yamlfile.Suggest(id, ids))
 	}
 	return packs.Pack{}, false
 }
@@ -83,7 +83,7 @@ func (u usage) chosen(all *yamlfile.Node) (chosen []*yamlfile.Node) {
 			}
 		}
 		if len(wanted) == before {
-			n.Fault("%s has no such action; %s", u.pack.ID, yamlfile.Suggest(n.Text(), offered))
+			n.Errorf("%s has no such action; %s", u.pack.ID, yamlfile.Suggest(n.Text(), offered))
 		}
 	}
 	for ; len(wanted) > 0; wanted = wanted[1:] {
@@ -122,7 +122,7 @@ func (u usage) adapt(action canon.Object) canon.Object {
 		}
 	}
 	for _, n := range u.at.Get("after").OneOrMore() {
-		action["after"] = append(canon.List(action["after"]), n.Plain())
+		action["after"] = append(canon.List(action["after"]), n.Literal())
 	}
 	return action
 }
@@ -132,7 +132,7 @@ func (u usage) check(connectors map[string]*yamlfile.Node, kinds []*connector.Ki
 	n := connectors[u.connector]
 	fits := n != nil && (n.Get(u.kind).Exists() || !slices.ContainsFunc(kinds, func(k *connector.Kind) bool { return n.Get(k.Name).Exists() }))
 	if !fits {
-		u.at.Fault("%s needs a connector named %s, of the kind %s; declare one as `doorsill packs show %[1]s` does, or name yours with connector", u.pack.ID, u.connector, u.kind)
+		u.at.Errorf("%s needs a connector named %s, of the kind %s; declare one as `doorsill packs show %[1]s` does, or name yours with connector", u.pack.ID, u.connector, u.kind)
 	}
 	return fits
 }

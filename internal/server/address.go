@@ -22,8 +22,8 @@ type Address struct {
 	Folder osfile.ID `json:"folder,omitzero"`
 }
 
-// Find reads the address in a data folder. One that was copied from another folder counts as missing.
-func Find(data string) (address Address, err error) {
+// ReadAddress reads the address in a data folder. One that was copied from another folder counts as missing.
+func ReadAddress(data string) (address Address, err error) {
 	text, err := os.ReadFile(filepath.Join(data, addressFile))
 	if err == nil {
 		err = canon.Decode(text, &address)
@@ -40,7 +40,7 @@ func IsCopy(data string, served osfile.ID) bool {
 	return served != (osfile.ID{}) && (err != nil || !id.Same(served))
 }
 
-func (s *Server) announce() error {
+func (s *Server) writeAddressFile() error {
 	folder, err := osfile.Identify(s.config.Data)
 	if err != nil {
 		return err
@@ -52,9 +52,9 @@ func (s *Server) announce() error {
 	return cmp.Or(err, osfile.Replace(filepath.Join(s.config.Data, addressFile), canon.Encode(address)))
 }
 
-// withdraw keeps commands from sending the admin token to whatever takes the port next.
-func (s *Server) withdraw() {
-	if address, err := Find(s.config.Data); err == nil && address.URLs == s.URLs {
+// removeAddressFile keeps commands from sending the admin token to whatever takes the port next.
+func (s *Server) removeAddressFile() {
+	if address, err := ReadAddress(s.config.Data); err == nil && address.URLs == s.URLs {
 		_ = os.Remove(filepath.Join(s.config.Data, addressFile))
 	}
 }

@@ -25,7 +25,7 @@ func ReadAdminToken(data string) (string, error) {
 
 // ReplaceAdminToken gives person:admin a new token, and writes it to the data folder.
 func ReplaceAdminToken(ctx context.Context, db *store.Store, data string) error {
-	return auth.Bootstrap(ctx, db, true, func() (string, error) { return newAdminToken(data, osfile.Replace) })
+	return auth.BootstrapAdmin(ctx, db, true, func() (string, error) { return newAdminToken(data, osfile.Replace) })
 }
 
 func newAdminToken(data string, write func(string, []byte) error) (string, error) {
@@ -41,11 +41,11 @@ func newAdminToken(data string, write func(string, []byte) error) (string, error
 	return token, err
 }
 
-// bootstrap makes the admin on the first start. Later starts leave it alone, or
+// bootstrapAdmin makes the admin on the first start. Later starts leave it alone, or
 // each replica's own file would lock the others' out.
-func (s *Server) bootstrap(ctx context.Context) error {
+func (s *Server) bootstrapAdmin(ctx context.Context) error {
 	data := s.config.Data
-	if err := auth.Bootstrap(ctx, s.deployment.Store, false, func() (string, error) { return newAdminToken(data, osfile.Create) }); err != nil {
+	if err := auth.BootstrapAdmin(ctx, s.deployment.Store, false, func() (string, error) { return newAdminToken(data, osfile.Create) }); err != nil {
 		return err
 	}
 	token, _ := ReadAdminToken(data)
@@ -57,27 +57,27 @@ func (s *Server) bootstrap(ctx context.Context) error {
 	return nil
 }
 
-// Issue makes a root grant, as the admin. The intents of the former requestor count as its own.
-func (s *Server) Issue(ctx context.Context, asked api.NewGrant, formerRequestor string) (api.Credential, error) {
-	return s.authority().IssueRenamed(ctx, asked, formerRequestor)
+// IssueGrant makes a root grant, as the admin. The intents of the former requestor count as its own.
+func (s *Server) IssueGrant(ctx context.Context, asked api.NewGrant, formerRequestor string) (api.Credential, error) {
+	return s.authority().IssueGrantForRenamedRequestor(ctx, asked, formerRequestor)
 }
 
 // Abandon cancels an intent that a grant could cancel, for a reason that is not its agent's.
 func (s *Server) Abandon(ctx context.Context, grantID, intent, why string) error {
 	var grant *kernel.Grant
-	err := s.deployment.Store.View(ctx, func(tx *store.Tx) error { grant = tx.Grant(grantID); return nil })
+	err := s.deployment.Store.Read(ctx, func(tx *store.Tx) error { grant = tx.Grant(grantID); return nil })
 	if err != nil {
 		return err
 	}
 	if grant == nil {
 		return fmt.Errorf("there is no grant %s", grantID)
 	}
-	return engine.Admitter{Deployment: s.deployment}.Abandon(ctx, grant, intent, why)
+	return engine.Engine{Releases: s.deployment}.AbandonIntent(ctx, grant, intent, why)
 }
 
 // Grant is the grant with this id, or nil.
 func (s *Server) Grant(ctx context.Context, id string) (grant *api.Grant, err error) {
-	err = s.deployment.Store.View(ctx, func(tx *store.Tx) error {
+	err = s.deployment.Store.Read(ctx, func(tx *store.Tx) error {
 		if g := tx.Grant(id); g != nil {
 			grant = &g.Grant
 		}

@@ -17,18 +17,18 @@ import (
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-func TestReplicasCountChildrenAgainstTheirParent(t *testing.T) {
+func TestReplicasChargeChildGrantUsesToParent(t *testing.T) {
 	t.Parallel()
 	all := startReplicas(t, pgtest.Database(t))
-	all.use(all[0].Grant(api.Terms{Uses: new(int64(7))}).Token)
+	all.setToken(all[0].Grant(api.Terms{Uses: new(int64(7))}).Token)
 	for n, s := range all {
 		s.Agent.Token = Must(s.Agent.Delegate(t.Context(), api.NewGrant{Terms: api.Terms{Agent: fmt.Sprint("agent:", n)}}))(t).Token
 	}
-	Want(t, "map[200 reported:7 403 grant_used_up:23]", outcomes(all.race(30, func(n int) api.Proposal { return Do("note", n) })))
+	Want(t, "map[200 reported:7 403 grant_used_up:23]", countOutcomes(all.proposeConcurrently(30, func(n int) api.Proposal { return Do("note", n) })))
 	Want(t, "7", len(all[0].Target.Effects()))
 }
 
-func TestNoChildOutlivesARevocationThatItRaced(t *testing.T) {
+func TestRevocationCoversConcurrentlyDelegatedGrants(t *testing.T) {
 	t.Parallel()
 	all := startReplicas(t, pgtest.Database(t))
 	parent, minted := all[0].Grant(api.Terms{}), make(chan struct{}, 600)
@@ -54,7 +54,7 @@ func TestNoChildOutlivesARevocationThatItRaced(t *testing.T) {
 	}
 }
 
-func TestReplicasKeepOneLineOfVersionsAndSendNothingOnAnOldOne(t *testing.T) {
+func TestReplicasSerializeCaseVersionsAndStopStaleIntents(t *testing.T) {
 	t.Parallel()
 	all, ctx := startReplicas(t, pgtest.Database(t)), t.Context()
 	Must(all[0].Admin.PutCase(ctx, "c", api.CaseUpdate{Status: "open"}))(t)
@@ -62,7 +62,7 @@ func TestReplicasKeepOneLineOfVersionsAndSendNothingOnAnOldOne(t *testing.T) {
 	for racer := range 9 {
 		racers.Go(func() {
 			for n, admitted := 0, true; admitted && n < 100; n++ {
-				p := apart(fmt.Sprint(racer, "-"), 1)(n)
+				p := independentPayments(fmt.Sprint(racer, "-"), 1)(n)
 				p.Case, p.CaseVersion = "c", 1
 				admitted = all[racer%3].Propose(p, 0).Decision == api.Admitted
 			}
@@ -88,7 +88,7 @@ func TestReplicasKeepOneLineOfVersionsAndSendNothingOnAnOldOne(t *testing.T) {
 	}
 }
 
-func TestACaseOverHTTP(t *testing.T) {
+func TestCaseLifecycleOverHTTP(t *testing.T) {
 	pgtest.Each(t, func(t *testing.T, database string) {
 		const id = "cases/314?#%"
 		s, ctx := Start(t, server.Config{Database: database}), t.Context()

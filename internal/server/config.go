@@ -20,8 +20,8 @@ import (
 // DefaultRate is how many requests a second one credential may make.
 const DefaultRate = 5000
 
-// StopWithin is how long a stop should wait for the sends under way. It outlasts one at the default timeout.
-const StopWithin = 35 * time.Second
+// StopTimeout is how long a stop should wait for the sends under way. It outlasts one at the default timeout.
+const StopTimeout = 35 * time.Second
 
 // Config is what a server is started with.
 type Config struct {

@@ -12,16 +12,16 @@ const (
 	// MaxConnections is how many connections the process keeps open at its doors.
 	// Past it, the one that has gone longest without a request is closed.
 	MaxConnections = 7000
-	// MaxHeadBytes is how many bytes they may have sent of TLS handshakes and request headers that are not complete.
+	// MaxPendingHeaderBytes is how many bytes they may have sent of TLS handshakes and request headers that are not complete.
 	// Past it, the one that began first is closed. Decoded headers can take twenty times their bytes.
-	MaxHeadBytes = 2 << 20
+	MaxPendingHeaderBytes = 2 << 20
 	// maxStreams is how many requests one HTTP/2 connection has under way.
 	maxStreams = 250
 )
 
-// connections limits what callers hold before a door sees a request. It closes old connections and
+// connectionLimiter limits what callers hold before a door sees a request. It closes old connections and
 // does not refuse new ones, since otherwise silent ones could keep everybody out.
-type connections struct {
+type connectionLimiter struct {
 	mu        sync.Mutex
 	open      int
 	headBytes int
@@ -29,7 +29,7 @@ type connections struct {
 	idle, heads list.List
 }
 
-var openConnections connections
+var openConnections connectionLimiter
 
 type connection struct {
 	*net.TCPConn
@@ -70,7 +70,7 @@ func (c *connection) Read(p []byte) (int, error) {
 	}
 	c.headBytes += n
 	all.headBytes += n
-	for all.headBytes > MaxHeadBytes {
+	for all.headBytes > MaxPendingHeaderBytes {
 		all.evict(all.heads.Front().Value.(*connection))
 	}
 	return n, err
@@ -87,16 +87,16 @@ func trackConnection(conn net.Conn, state http.ConnState) {
 	switch {
 	case c.closed, state == http.StateNew:
 	case state == http.StateActive:
-		all.unlist(c)
+		all.markBusy(c)
 	case state == http.StateIdle:
-		all.unlist(c)
+		all.markBusy(c)
 		c.idle = all.idle.PushBack(c)
 	default:
-		all.forget(c)
+		all.remove(c)
 	}
 }
 
-func (all *connections) unlist(c *connection) {
+func (all *connectionLimiter) markBusy(c *connection) {
 	if c.idle != nil {
 		all.idle.Remove(c.idle)
 	}
@@ -107,13 +107,13 @@ func (all *connections) unlist(c *connection) {
 	c.idle, c.head, c.headBytes = nil, nil, 0
 }
 
-func (all *connections) forget(c *connection) {
-	all.unlist(c)
+func (all *connectionLimiter) remove(c *connection) {
+	all.markBusy(c)
 	all.open--
 	c.closed = true
 }
 
-func (all *connections) evict(c *connection) {
-	all.forget(c)
+func (all *connectionLimiter) evict(c *connection) {
+	all.remove(c)
 	_ = c.Close() // its goroutine finds it closed, and ends
 }

@@ -18,10 +18,10 @@ import (
 	"github.com/doorsill/doorsill/internal/testkit/spiffetest"
 )
 
-func TestUnfinishedHeadersAreBounded(t *testing.T) {
+func TestIncompleteHeadersAreLimited(t *testing.T) {
 	s := Start(t, server.Config{})
 	head := "GET /v0/actions HTTP/1.1\r\nPadding: " + strings.Repeat("x", 30<<10)
-	count := server.MaxHeadBytes/len(head) + 10
+	count := server.MaxPendingHeaderBytes/len(head) + 10
 	ended := make(chan error, count)
 	for range count {
 		conn := Must(new(net.Dialer).DialContext(t.Context(), "tcp", strings.TrimPrefix(s.URLs.Agent, "http://")))(t)

@@ -10,15 +10,15 @@ import (
 
 // ConsoleURL is the origin at which a browser finds the console.
 func (s *Server) ConsoleURL() string {
-	if public := s.deployment.Current().Identity.URLs[identity.OperatorDoor]; public != "" {
+	if public := s.deployment.Active().Identity.URLs[identity.OperatorDoor]; public != "" {
 		return public
 	}
-	return byName(s.URLs.Operator, s.certificate.Load())
+	return preferLocalhost(s.URLs.Operator, s.certificate.Load())
 }
 
-// byName spells a loopback address as localhost, since a passkey cannot belong to an address.
+// preferLocalhost spells a loopback address as localhost, since a passkey cannot belong to an address.
 // It does not where that name leads elsewhere, as for 127.0.0.2, or where the certificate lacks it.
-func byName(door string, certificate *tls.Certificate) string {
+func preferLocalhost(door string, certificate *tls.Certificate) string {
 	u, err := url.Parse(door)
 	if err != nil {
 		return door

@@ -6,7 +6,7 @@ import (
 	"testing"
 )
 
-func TestTheConsoleIsAtLocalhostWhereThatNameWorks(t *testing.T) {
+func TestConsoleURLPrefersLocalhost(t *testing.T) {
 	naming := func(name string) *tls.Certificate {
 		return &tls.Certificate{Leaf: &x509.Certificate{DNSNames: []string{name}}}
 	}
@@ -21,7 +21,7 @@ func TestTheConsoleIsAtLocalhostWhereThatNameWorks(t *testing.T) {
 		{"https://127.0.0.1:7413", "https://localhost:7413", naming("localhost")},
 		{"https://[::1]:7413", "https://[::1]:7413", naming("o.example.com")},
 	} {
-		if got := byName(c.door, c.certificate); got != c.want {
+		if got := preferLocalhost(c.door, c.certificate); got != c.want {
 			t.Errorf("%s: got %s, want %s", c.door, got, c.want)
 		}
 	}

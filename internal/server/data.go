@@ -19,8 +19,8 @@ const (
 	lockFile       = "server.lock"
 )
 
-// hasRecord reports whether a server may have used the database before.
-func (s *Server) hasRecord(ctx context.Context) bool {
+// databaseExists reports whether a server may have used the database before.
+func (s *Server) databaseExists(ctx context.Context) bool {
 	if !store.IsURL(s.config.Database) {
 		_, err := os.Stat(filepath.Join(s.config.Data, DatabaseFile))
 		return err == nil

@@ -27,34 +27,34 @@ func (w *wiki) restart(keys signing.Keys) {
 	w.Admin.URL, w.Agent.URL = w.URLs.Operator, w.URLs.Agent
 }
 
-func TestStoredSecretsOutliveTheSigningKeyThatTheyBeganWith(t *testing.T) {
+func TestStoredSecretsSurviveSigningKeyRotation(t *testing.T) {
 	pgtest.Each(t, func(t *testing.T, database string) {
 		w := startWiki(t, database, map[string]string{"watched": settingsPage})
-		waiting := w.Propose(write("watched", "new"), 0).Intent
+		waiting := w.Propose(writePage("watched", "new"), 0).Intent
 		both := Must(server.ReadKeys(w.Config.SigningKey))(t).Rotated()
 		w.restart(both)
 		Must(w.Admin.Checkpoint(t.Context()))(t)
 		w.restart(both[:1])
 		Want(t, "verified", w.approve(waiting).State)
-		w.want("watched", "new", 1)
+		w.wantPage("watched", "new", 1)
 		undo := Must(w.Agent.Compensate(t.Context(), waiting.ID, 0))(t)
 		Want(t, "verified", w.approve(&undo).State)
-		w.want("watched", settingsPage, 2)
+		w.wantPage("watched", settingsPage, 2)
 		w.wantNoSecret()
 	})
 }
 
-func TestALostKeySendsNoMarkAndForgetsNoDuplicateOrSpending(t *testing.T) {
+func TestLostKeyKeepsDuplicatesAndBudgetsAndSendsNoPlaceholder(t *testing.T) {
 	pgtest.Each(t, func(t *testing.T, database string) {
 		w := startWiki(t, database, map[string]string{"env": settingsPage})
-		wiped := w.Propose(write("env", "oops"), Patience).Intent
+		wiped := w.Propose(writePage("env", "oops"), Patience).Intent
 		stamped := w.Propose(onPage("page.stamp", "deed"), Patience).Intent
 		Check(t, w.Stop(t.Context()))
 
 		keys := signing.Keys(nil).Rotated()
 		db := Must(store.Open(t.Context(), cmp.Or(database, filepath.Join(w.Config.Data, server.DatabaseFile))))(t)
 		_, err := keys.Unlock(t.Context(), db, false)
-		Want(t, signing.ErrForeign.Error(), err)
+		Want(t, signing.ErrUnknownKeys.Error(), err)
 		Check(t, keys.Register(t.Context(), db, true))
 		Want(t, "true", Must(keys.Unlock(t.Context(), db, true))(t))
 		Check(t, db.Close())
@@ -64,11 +64,11 @@ func TestALostKeySendsNoMarkAndForgetsNoDuplicateOrSpending(t *testing.T) {
 		Want(t, "true", err != nil)
 		Want(t, stamped.ID, w.Propose(onPage("page.stamp", "deed"), Patience).Intent.ID)
 		Want(t, "budget_exhausted", w.Propose(onPage("page.stamp", "another"), Patience).Reasons[0].Code)
-		w.want("env", "oops", 2)
+		w.wantPage("env", "oops", 2)
 	})
 }
 
-func TestErasureLeavesNoDigestThatConfirmsAGuess(t *testing.T) {
+func TestErasureRemovesGuessableDigests(t *testing.T) {
 	pgtest.Each(t, func(t *testing.T, database string) {
 		w := startWiki(t, database, map[string]string{})
 		p := onPage("page.stamp", "1234")
@@ -96,6 +96,6 @@ func TestErasureLeavesNoDigestThatConfirmsAGuess(t *testing.T) {
 		Want(t, "1", len(found.Stories))
 		Want(t, first.Candidate, Must(w.Agent.Propose(t.Context(), p, client.Options{IdempotencyKey: "stamp-1234"}))(t).Candidate)
 		Want(t, first.Intent.ID, w.Propose(p, Patience).Intent.ID)
-		w.want("1234", "stamped", 1)
+		w.wantPage("1234", "stamped", 1)
 	})
 }

@@ -18,12 +18,12 @@ import (
 )
 
 // handlers makes the doors, in the order of their listeners.
-func (s *Server) handlers(keeper *record.Keeper) []http.Handler {
-	auth := auth.NewSentry(s.authority(), s.ConsoleURL)
-	admitter := engine.Admitter{Deployment: s.deployment, Reserve: s.scheduler.Reserve, Draining: s.draining, Shadow: s.shadow}
-	leases := &engine.Leases{Deployment: s.deployment, Keys: s.signingKeys, Draining: s.closing}
-	releases := rollout.New(s.deployment, s.signingKeys, s.shadow, s.changed)
-	config := door.Config{Version: s.tools.Version, Rate: cmp.Or(s.config.Rate, DefaultRate), Log: s.config.Log, Ready: s.deployment.Follow, Probe: s.ready}
+func (s *Server) handlers(keeper *record.Service) []http.Handler {
+	auth := auth.NewAuthenticator(s.authority(), s.ConsoleURL)
+	admitter := engine.Engine{Releases: s.deployment, Reserve: s.scheduler.Reserve, Draining: s.draining, Shadow: s.shadow}
+	leases := &engine.Leases{Releases: s.deployment, Keys: s.signingKeys, Draining: s.closing}
+	releases := rollout.New(s.deployment, s.signingKeys, s.shadow, s.notifyReleaseChanged)
+	config := door.Config{Version: s.tools.Version, Rate: cmp.Or(s.config.Rate, DefaultRate), Log: s.config.Log, Ready: s.deployment.Sync, Probe: s.ready}
 	forAgents := config
 	forAgents.Probe = s.readyForAgents
 	scraped := http.NewServeMux()

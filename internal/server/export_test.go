@@ -2,4 +2,4 @@ package server
 
 import "github.com/doorsill/doorsill/internal/engine/active"
 
-func (s *Server) Deployment() *active.Deployment { return s.deployment }
+func (s *Server) Deployment() *active.Releases { return s.deployment }

@@ -18,66 +18,66 @@ import (
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-// occupy puts steps in the agents' line, and keeps them there until they are told to leave.
-func occupy(ctx context.Context, d *active.Deployment, count int) (leave func()) {
+// fillAgentQueue puts steps in the agents' line, and keeps them there until they are told to leave.
+func fillAgentQueue(ctx context.Context, d *active.Releases, count int) (leave func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	var steps sync.WaitGroup
 	for range count {
-		steps.Go(func() { _ = d.InTurn(ctx, func() error { <-ctx.Done(); return nil }) })
+		steps.Go(func() { _ = d.WithDBSlot(ctx, func() error { <-ctx.Done(); return nil }) })
 	}
 	return func() { cancel(); steps.Wait() }
 }
 
-func untilCrowded(ctx context.Context, d *active.Deployment) {
-	for d.Crowded(ctx) == nil {
+func waitUntilOverloaded(ctx context.Context, d *active.Releases) {
+	for d.ShedLoad(ctx) == nil {
 		time.Sleep(time.Millisecond)
 	}
 }
 
-func TestAPersonsUndoDoesNotWaitInTheAgentsLine(t *testing.T) {
+func TestOperatorUndoBypassesAgentQueue(t *testing.T) {
 	s := Start(t, server.Config{})
 	done := s.Propose(Do("note", "first"), Patience).Intent
-	grant, _, err := auth.Authority{Deployment: s.Deployment()}.Grant(t.Context(), s.Agent.Token)
+	grant, _, err := auth.Service{Releases: s.Deployment()}.GrantByToken(t.Context(), s.Agent.Token)
 	Check(t, err)
 	ctx := ratelimit.WithCaller(t.Context(), &ratelimit.Caller{Name: grant.ID})
-	defer occupy(ctx, s.Deployment(), active.MaxIntake)()
-	untilCrowded(ctx, s.Deployment())
+	defer fillAgentQueue(ctx, s.Deployment(), active.MaxDBWaiters)()
+	waitUntilOverloaded(ctx, s.Deployment())
 	Want(t, "503", Status(s.Agent.Propose(t.Context(), Do("note", "second"), client.Options{})))
 	undo := Receive(t, Later(func() api.Decision { return Must(s.Admin.Compensate(t.Context(), done.ID))(t) }))
 	Want(t, "admitted", undo.Decision)
 }
 
-func TestABatchIsOneRequestInTheAgentsLine(t *testing.T) {
+func TestBatchTakesOneSlotInAgentQueue(t *testing.T) {
 	s := Start(t, server.Config{})
 	d := s.Deployment()
-	grant, _, err := auth.Authority{Deployment: d}.Grant(t.Context(), s.Agent.Token)
+	grant, _, err := auth.Service{Releases: d}.GrantByToken(t.Context(), s.Agent.Token)
 	Check(t, err)
-	most, two := occupy(t.Context(), d, active.MaxIntake-2), occupy(t.Context(), d, 2)
-	untilCrowded(t.Context(), d)
+	most, two := fillAgentQueue(t.Context(), d, active.MaxDBWaiters-2), fillAgentQueue(t.Context(), d, 2)
+	waitUntilOverloaded(t.Context(), d)
 	two()
 	reads := slices.Repeat([]api.Proposal{{Action: "look"}}, 16)
 	decisions := Later(func() []api.Decision {
-		return Must(engine.Admitter{Deployment: d}.Batch(t.Context(), engine.Request{Grant: grant}, reads))(t)
+		return Must(engine.Engine{Releases: d}.ProposeBatch(t.Context(), engine.Request{Grant: grant}, reads))(t)
 	})
 	time.Sleep(50 * time.Millisecond) // for its reads to join; too short a time cannot fail this
-	Check(t, d.Crowded(t.Context()))
+	Check(t, d.ShedLoad(t.Context()))
 	most()
 	Want(t, "admitted", Receive(t, decisions)[15].Decision)
 }
 
-func TestAnAgentWaitsBehindOnlyAFewOfAnothersDatabaseTurns(t *testing.T) {
+func TestDatabaseSlotsAreSharedFairlyBetweenAgents(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var d active.Deployment
+		var d active.Releases
 		as := func(name string) context.Context {
 			return ratelimit.WithCaller(t.Context(), &ratelimit.Caller{Name: name})
 		}
 		finish := make(chan struct{})
-		for range active.MaxIntake {
-			go d.InTurn(as("greedy"), func() error { <-finish; return nil }) //nolint:errcheck // it cannot fail
+		for range active.MaxDBWaiters {
+			go d.WithDBSlot(as("greedy"), func() error { <-finish; return nil }) //nolint:errcheck // it cannot fail
 		}
 		synctest.Wait()
-		Want(t, "true false", d.Crowded(as("greedy")) != nil, d.Crowded(as("modest")) != nil)
-		served := Later(func() error { return d.InTurn(as("modest"), func() error { return nil }) })
+		Want(t, "true false", d.ShedLoad(as("greedy")) != nil, d.ShedLoad(as("modest")) != nil)
+		served := Later(func() error { return d.WithDBSlot(as("modest"), func() error { return nil }) })
 		synctest.Wait()
 		finish <- struct{}{}
 		Check(t, Receive(t, served))

@@ -13,29 +13,29 @@ import (
 
 const interruptible = "    recovery: {interruptible: true, settles_within: 0s}\n  note:\n"
 
-func TestACancelInterruptsOnlyWhereTheContractSaysSo(t *testing.T) {
+func TestCancelInterruptsOnlyInterruptibleContracts(t *testing.T) {
 	s := Start(t, server.Config{})
 	release := s.Target.Hold("bank")
 	i := s.Propose(Pay("kept", "a", 1), 0).Intent
 	Receive(t, s.Target.Arrived)
-	Want(t, "sending true", cancelled(t, s, i, "cannot be interrupted")...)
+	Want(t, "sending true", cancelIntent(t, s, i, "cannot be interrupted")...)
 	release()
 	Want(t, "verified [kept]", Must(s.Agent.Intent(t.Context(), i.ID, Patience))(t).State, s.Target.Effects())
-	interrupt(t, s, s)
+	checkCancelInterruptsSend(t, s, s)
 }
 
-func TestACancelAtOneReplicaInterruptsASendAtAnother(t *testing.T) {
+func TestCancelInterruptsSendOnAnotherReplica(t *testing.T) {
 	s := Start(t, server.Config{Database: pgtest.Database(t)})
-	interrupt(t, s, s.Replica())
+	checkCancelInterruptsSend(t, s, s.Replica())
 }
 
-func cancelled(t *testing.T, at *Site, i *api.Intent, words string) []any {
+func cancelIntent(t *testing.T, at *Site, i *api.Intent, words string) []any {
 	after := Must(at.Agent.Cancel(t.Context(), i.ID))(t)
 	return []any{after.State, strings.Contains(fmt.Sprint(after.Reasons), words)}
 }
 
-// interrupt never lets the target answer. That goes on with the effect once its caller has left, as many do.
-func interrupt(t *testing.T, sender, other *Site) {
+// checkCancelInterruptsSend never lets the target answer. That goes on with the effect once its caller has left, as many do.
+func checkCancelInterruptsSend(t *testing.T, sender, other *Site) {
 	sender.Serve(Release, "  note:\n", interruptible, "/bank\n", "/bank\n      timeout: 1h\n")
 	sender.Target.Hold("bank")
 	i := sender.Propose(Pay("cut", "b", 1), 0).Intent
@@ -45,7 +45,7 @@ func interrupt(t *testing.T, sender, other *Site) {
 	Want(t, "verified 1 in_doubt cut", after.State, len(after.Attempts), after.Attempts[0].Outcome, sender.Target.Effects()[0])
 }
 
-func TestPartialOutputCountsOnlyWhereTheContractSaysSo(t *testing.T) {
+func TestPartialOutputRequiresContractOptIn(t *testing.T) {
 	const tail = "  tail:\n    effect: read\n    input: {properties: {text: {type: string}}}\n    execute: {connector: courier, order: tail}\n"
 	for _, c := range []struct{ says, change, read string }{
 		{"", "202 escalated ", "424 read_failed "},

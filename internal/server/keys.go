@@ -37,7 +37,7 @@ func WriteKeys(path string, keys signing.Keys) error { return osfile.Replace(pat
 func (s *Server) loadKeys(ctx context.Context) (signing.Keys, error) {
 	db, path := s.deployment.Store, KeyFile(s.config.Data, s.config.SigningKey)
 	var known []string
-	err := db.View(ctx, func(tx *store.Tx) error { known = tx.SigningKeys(); return nil })
+	err := db.Read(ctx, func(tx *store.Tx) error { known = tx.SigningKeys(); return nil })
 	if _, missing := os.Stat(path); err == nil && missing != nil && known == nil {
 		if err = osfile.Create(path, signing.Keys(nil).Rotated().PEM()); errors.Is(err, fs.ErrExist) {
 			err = nil
@@ -53,7 +53,7 @@ func (s *Server) loadKeys(ctx context.Context) (signing.Keys, error) {
 	if err == nil {
 		_, err = keys.Unlock(ctx, db, false)
 	}
-	if errors.Is(err, signing.ErrForeign) || errors.Is(err, fs.ErrNotExist) {
+	if errors.Is(err, signing.ErrUnknownKeys) || errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("this database is signed for by a key that is not in %s; copy that file from another replica or from "+
 			"where you keep it, or, if it is lost, run doorsill keys adopt", path)
 	}

@@ -17,8 +17,8 @@ import (
 // on PostgreSQL tells a file that was reverted from one that was never updated.
 const lastReleaseFile = "release.last"
 
-func (s *Server) configure(ctx context.Context, r *release.Release, unread error) error {
-	if unread != nil || !s.deployment.Store.Shared() {
+func (s *Server) applyConfigFile(ctx context.Context, r *release.Release, unread error) error {
+	if unread != nil || !s.deployment.Store.IsShared() {
 		return s.deployment.Configure(ctx, r, unread, "")
 	}
 	path := filepath.Join(s.config.Data, lastReleaseFile)
@@ -30,7 +30,7 @@ func (s *Server) configure(ctx context.Context, r *release.Release, unread error
 	if err := s.deployment.Configure(ctx, r, nil, string(last)); err != nil {
 		return err
 	}
-	if id := active.ManifestOf(r, nil, kernel.InProcess).ID; id != string(last) {
+	if id := active.NewManifest(r, nil, kernel.InProcess).ID; id != string(last) {
 		if err := osfile.Replace(path, []byte(id)); err != nil { // the release governs all the same
 			s.config.Log.Warn("the data folder cannot be written, so a later revert of --config may not be applied", "error", err)
 		}

@@ -30,21 +30,21 @@ func (w *wiki) wantHidden(text string, replies ...any) {
 	}
 }
 
-func TestACredentialIsHiddenWhicheverConnectorReadsIt(t *testing.T) {
+func TestCredentialIsRedactedAcrossConnectors(t *testing.T) {
 	pages := map[string]string{"whole": "T=" + otherToken, "cut": "T=" + otherToken[4:], "changed": "T=" + strings.Replace(otherToken, "-", "_", 1)}
 	w := startWiki(t, "", pages)
 	w.serveWithOtherConnector()
 	for n, page := range []string{"whole", "cut", "changed"} {
 		before := pages[page]
-		read, wiped := w.Propose(onPage("page.read", page), Patience), w.Propose(write(page, "gone"), Patience)
+		read, wiped := w.Propose(onPage("page.read", page), Patience), w.Propose(writePage(page, "gone"), Patience)
 		Want(t, `"T=`+redact.Placeholder+`"`, string(read.Result))
 		undo := Must(w.Agent.Compensate(t.Context(), wiped.Intent.ID, Patience))(t)
-		w.want(page, before, 2*(n+1))
+		w.wantPage(page, before, 2*(n+1))
 		w.wantHidden(otherToken[4:], read, wiped, undo, Must(w.Admin.Intent(t.Context(), wiped.Intent.ID))(t))
 	}
 }
 
-func TestTheServersCredentialIsHiddenInAWorkersReport(t *testing.T) {
+func TestServerCredentialIsRedactedInWorkerReport(t *testing.T) {
 	s := Start(t, server.Config{})
 	worker, id := s.Worker(), s.Propose(Do("ship", "parcel"), 0).Intent.ID
 	lease := Must(worker.Claim(t.Context(), api.Claim{}, Patience))(t)
@@ -55,7 +55,7 @@ func TestTheServersCredentialIsHiddenInAWorkersReport(t *testing.T) {
 	Want(t, "false", bytes.Contains(s.Dump(), []byte(Secret)))
 }
 
-func TestReadStateWithholdsAPreviewOfASecret(t *testing.T) {
+func TestReadStateRedactsPreviewOfSecret(t *testing.T) {
 	w := startWiki(t, "", map[string]string{"env": "T=" + otherToken, "menu": "Soup."})
 	w.serveWithOtherConnector()
 	preview := func(page, from, to string) api.Snapshot {
@@ -70,15 +70,15 @@ func TestReadStateWithholdsAPreviewOfASecret(t *testing.T) {
 
 	edit := api.Proposal{Action: "page.edit", Args: canon.Bytes(canon.Object{"page": "env", "old": "T=", "new": "U="}), StateHash: spaced.StateHash}
 	w.Propose(edit, Patience)
-	w.want("env", "U="+otherToken, 1)
+	w.wantPage("env", "U="+otherToken, 1)
 }
 
-func TestADiffOfAMultiLineCredentialHasMarks(t *testing.T) {
+func TestMultiLineCredentialIsRedactedInDiff(t *testing.T) {
 	w := startWiki(t, "", map[string]string{"watched": "-----BEGIN KEY-----\nb3Jx9Tq2Wm5Zk8Lp1Vc4Ny7Hd0Fs\nXy9kQ2==\n-----END KEY-----\n"})
 	w.Serve(w.release, "keep: [text]}\n      login", "keep: {text: result.body.text, private_key: result.body.text}}\n      login",
 		"sensitive: [state.login]", "sensitive: [state.login, state.page.private_key]",
 		`before: "${{ state.page.text }}"`, `diff: "${{ diff(state.page.private_key, args.text) }}"`)
-	reviewed := Must(w.Admin.Intent(t.Context(), w.Propose(write("watched", "new\n"), 0).Intent.ID))(t)
+	reviewed := Must(w.Admin.Intent(t.Context(), w.Propose(writePage("watched", "new\n"), 0).Intent.ID))(t)
 	var notes struct{ Diff string }
 	Check(t, json.Unmarshal(reviewed.Review.Notes, &notes))
 	Want(t, "2 true", strings.Count(notes.Diff, "\n-[redacted "), strings.Contains(notes.Diff, "\n+new\n"))
@@ -86,22 +86,22 @@ func TestADiffOfAMultiLineCredentialHasMarks(t *testing.T) {
 	w.wantHidden("Xy9kQ2", reviewed)
 }
 
-func TestAQuotedPlaceholderDoesNotExcuseOneThatHidesASecret(t *testing.T) {
+func TestLiteralPlaceholderDoesNotAllowRedactedOne(t *testing.T) {
 	const line = "T=" + redact.Placeholder + "\n"
 	w := startWiki(t, "", map[string]string{"key": line + "T=" + Secret + "\n", "env": line + settingsPage})
-	for _, p := range []api.Proposal{write("key", line+line), write("key", line), write("env", line+line+"PORT=2\n")} {
+	for _, p := range []api.Proposal{writePage("key", line+line), writePage("key", line), writePage("env", line+line+"PORT=2\n")} {
 		Want(t, "invalid_arguments", w.Propose(p, Patience).Reasons[0].Code)
 	}
-	w.want("key", line+"T="+Secret+"\n", 0)
-	Want(t, "200 verified", Outcome(w.Propose(write("env", line+"PORT=2\n"), Patience)))
-	w.want("env", line+"PORT=2\n", 1)
+	w.wantPage("key", line+"T="+Secret+"\n", 0)
+	Want(t, "200 verified", Outcome(w.Propose(writePage("env", line+"PORT=2\n"), Patience)))
+	w.wantPage("env", line+"PORT=2\n", 1)
 }
 
-func TestASummaryThatCutsASecretDoesNotShowIt(t *testing.T) {
+func TestTruncatedSecretIsRedactedInSummary(t *testing.T) {
 	w := startWiki(t, "", map[string]string{"env": "T=" + otherToken})
 	w.serveWithOtherConnector("    review: {", "    summary: Overwrite ${{ state.page.text.substring(0, 22) }}\n    review: {")
-	wiped := w.Propose(write("env", "gone"), Patience)
-	w.want("env", "gone", 1)
+	wiped := w.Propose(writePage("env", "gone"), Patience)
+	w.wantPage("env", "gone", 1)
 	Want(t, "Overwrite T="+redact.Placeholder, wiped.Intent.Summary)
 	w.wantHidden(otherToken[4:20], wiped, Must(w.Admin.Intent(t.Context(), wiped.Intent.ID))(t))
 }

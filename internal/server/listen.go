@@ -49,7 +49,7 @@ func (s *Server) listen(ctx context.Context) error {
 		*d.url = doorURL(d.address, bound, secure != nil)
 		listener = limitedListener{listener.(*net.TCPListener)}
 		if secure != nil {
-			listener = tls.NewListener(listener, s.askingForSVIDs(d.name, secure))
+			listener = tls.NewListener(listener, s.requestClientCertificates(d.name, secure))
 		} else if !bound.IP.IsLoopback() && d.name != "metrics" {
 			s.config.Log.Warn("tokens cross the network in the clear; use --tls-cert and --tls-key, or a proxy that ends TLS", "door", d.name)
 		}
@@ -58,17 +58,17 @@ func (s *Server) listen(ctx context.Context) error {
 	return nil
 }
 
-// askingForSVIDs asks for a client's certificate only while the release has a trust domain.
+// requestClientCertificates asks for a client's certificate only while the release has a trust domain.
 // The handshake proves that the client holds its key; each request then has it verified.
-func (s *Server) askingForSVIDs(door string, plain *tls.Config) *tls.Config {
+func (s *Server) requestClientCertificates(door string, plain *tls.Config) *tls.Config {
 	if door != identity.AgentDoor && door != identity.WorkerDoor { // a browser would prompt for one
 		return plain
 	}
 	asking, either := plain.Clone(), plain.Clone()
 	asking.ClientAuth = tls.RequestClientCert
 	either.GetConfigForClient = func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
-		_ = s.deployment.Follow(hello.Context()) // a request says what is wrong, which a handshake cannot
-		if s.deployment.Current().Identity.HasSPIFFE() {
+		_ = s.deployment.Sync(hello.Context()) // a request says what is wrong, which a handshake cannot
+		if s.deployment.Active().Identity.HasSPIFFE() {
 			return asking, nil
 		}
 		return nil, nil

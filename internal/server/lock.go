@@ -13,8 +13,8 @@ import (
 	"github.com/doorsill/doorsill/internal/base/osfile"
 )
 
-// claimWithin gives a server that has just been killed the time to end.
-const claimWithin = time.Second
+// lockTimeout gives a server that has just been killed the time to end.
+const lockTimeout = time.Second
 
 // ErrInUse is that another process holds a lock.
 var ErrInUse = errors.New("another server is using the data folder")
@@ -47,15 +47,15 @@ func Lock(ctx context.Context, path string) (unlock func(), err error) {
 	}
 }
 
-// claim makes this the only server of a SQLite database. Replicas need PostgreSQL.
-func (s *Server) claim(ctx context.Context) (err error) {
+// lockDataDir makes this the only server of a SQLite database. Replicas need PostgreSQL.
+func (s *Server) lockDataDir(ctx context.Context) (err error) {
 	if s.config.Database != "" {
 		return nil
 	}
 	if err := osfile.MkdirAll(s.config.Data); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), claimWithin)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lockTimeout)
 	defer cancel()
 	if s.unlock, err = Lock(ctx, filepath.Join(s.config.Data, lockFile)); errors.Is(err, ErrInUse) {
 		return fmt.Errorf("%w %s; stop it (with doorsill stop, if wrap started it), or name another folder with --data", err, s.config.Data)

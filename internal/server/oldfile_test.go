@@ -29,7 +29,7 @@ type launch struct {
 	environ             []string
 }
 
-func (l launch) try(t *testing.T, s *Site) (*Site, error) {
+func (l launch) start(t *testing.T, s *Site) (*Site, error) {
 	next := *s
 	c := &next.Config
 	c.Data = cmp.Or(l.data, t.TempDir())
@@ -50,11 +50,11 @@ func (l launch) try(t *testing.T, s *Site) (*Site, error) {
 	return &next, nil
 }
 
-func (l launch) beside(t *testing.T, s *Site) *Site { return Must(l.try(t, s))(t) }
+func (l launch) startAlongside(t *testing.T, s *Site) *Site { return Must(l.start(t, s))(t) }
 
-func (l launch) after(t *testing.T, s *Site) *Site {
+func (l launch) startInstead(t *testing.T, s *Site) *Site {
 	Check(t, s.Stop(t.Context()))
-	return l.beside(t, s)
+	return l.startAlongside(t, s)
 }
 
 func startStrict(t *testing.T) *Site {
@@ -75,75 +75,75 @@ func wantPolicy(t *testing.T, s *Site, strict, complained bool) {
 	Want(t, want+fmt.Sprint(complained), outcome, len(s.Target.Effects())-before, strings.Contains(log, notApplied))
 }
 
-func TestAnOldFileAtOneReplicaDoesNotUndoPolicy(t *testing.T) {
+func TestStaleConfigOnOneReplicaIsNotApplied(t *testing.T) {
 	s := startStrict(t)
 	for _, old := range []launch{
 		{release: Release},
 		{release: Release, name: "other.yaml"},
 		{release: strings.Replace(Release, "2000 GBP", "3000 GBP", 1), age: time.Hour}, // which the database has never seen
 	} {
-		wantPolicy(t, old.beside(t, s), true, true)
+		wantPolicy(t, old.startAlongside(t, s), true, true)
 		wantPolicy(t, s, true, false)
 	}
 	s.Serve(Release)
 	wantPolicy(t, s, true, true)
 }
 
-func TestAnOldFileDoesNotUndoPolicyWhileTheOtherReplicasAreDown(t *testing.T) {
+func TestStaleConfigIsNotAppliedWhileOtherReplicasAreDown(t *testing.T) {
 	t.Parallel()
 	stale := Start(t, server.Config{Database: pgtest.Database(t)})
-	s := launch{release: strictRelease}.after(t, stale)
-	s = launch{data: stale.Config.Data, release: Release}.after(t, s) // deployed again, unchanged
+	s := launch{release: strictRelease}.startInstead(t, stale)
+	s = launch{data: stale.Config.Data, release: Release}.startInstead(t, s) // deployed again, unchanged
 	wantPolicy(t, s, true, true)
-	s = launch{release: Release, age: time.Hour}.after(t, s) // from an old image
+	s = launch{release: Release, age: time.Hour}.startInstead(t, s) // from an old image
 	wantPolicy(t, s, true, true)
-	other := launch{release: Release}.beside(t, s)
+	other := launch{release: Release}.startAlongside(t, s)
 	Check(t, other.Stop(t.Context()))
-	wantPolicy(t, launch{release: Release}.after(t, s), true, true) // two have run at once
+	wantPolicy(t, launch{release: Release}.startInstead(t, s), true, true) // two have run at once
 }
 
-func TestAnOldFileWithOtherValuesDoesNotUndoPolicy(t *testing.T) {
+func TestStaleConfigWithDifferentEnvIsNotApplied(t *testing.T) {
 	s := startStrict(t)
 	s.Config.Environ = []string{strings.Replace(s.Config.Environ[0], "127.0.0.1", "localhost", 1), "SECRET=" + Secret}
-	old := launch{release: Release}.beside(t, s)
+	old := launch{release: Release}.startAlongside(t, s)
 	wantPolicy(t, old, true, true)
 	wantPolicy(t, s, true, false)
 }
 
-func TestAReplicaThatCanServeNeitherReleaseSaysWhy(t *testing.T) {
+func TestReplicaReportsWhyNeitherReleaseLoads(t *testing.T) {
 	s := startStrict(t)
-	launch{release: strings.ReplaceAll(strictRelease, "env.SECRET", "env.NEWER"), environ: []string{"NEWER=" + Secret}}.beside(t, s)
-	_, err := launch{release: Release}.try(t, s)
+	launch{release: strings.ReplaceAll(strictRelease, "env.SECRET", "env.NEWER"), environ: []string{"NEWER=" + Secret}}.startAlongside(t, s)
+	_, err := launch{release: Release}.start(t, s)
 	Want(t, "true true", strings.Contains(fmt.Sprint(err), notApplied), strings.Contains(fmt.Sprint(err), "NEWER"))
 }
 
-func TestAnOldFileDoesNotUndoWhatTheFirstVersionActivated(t *testing.T) {
+func TestStaleConfigIsNotAppliedAfterUpgrade(t *testing.T) {
 	s := startStrict(t)
 	Check(t, s.Stop(t.Context()))
 	Must(s.SQL().Exec(`DELETE FROM settings WHERE name = 'config'`))(t)
 	for range 2 {
-		s = launch{release: Release}.after(t, s)
+		s = launch{release: Release}.startInstead(t, s)
 		wantPolicy(t, s, true, true)
 	}
-	wantPolicy(t, launch{release: strings.Replace(Release, "2000 GBP", "3000 GBP", 1)}.after(t, s), false, false)
+	wantPolicy(t, launch{release: strings.Replace(Release, "2000 GBP", "3000 GBP", 1)}.startInstead(t, s), false, false)
 }
 
-func TestOneServerRevertsItsFileWithNoOtherStep(t *testing.T) {
+func TestSingleServerAppliesRevertedConfig(t *testing.T) {
 	t.Parallel()
 	for name, revert := range map[string]func(*testing.T, *Site) *Site{
 		"reload": func(_ *testing.T, s *Site) *Site { s.Serve(Release); return s },
 		"restart with a kept copy": func(t *testing.T, s *Site) *Site {
-			return launch{release: Release, data: s.Config.Data, age: time.Hour}.after(t, s)
+			return launch{release: Release, data: s.Config.Data, age: time.Hour}.startInstead(t, s)
 		},
-		"new data folder": func(t *testing.T, s *Site) *Site { return launch{release: Release}.after(t, s) },
+		"new data folder": func(t *testing.T, s *Site) *Site { return launch{release: Release}.startInstead(t, s) },
 	} {
 		t.Run(name, func(t *testing.T) { wantPolicy(t, revert(t, startStrict(t)), false, false) })
 	}
 }
 
-func TestReplicasRevertAFileAfterUnpin(t *testing.T) {
+func TestReplicasApplyRevertedConfigAfterUnpin(t *testing.T) {
 	one := startStrict(t)
-	two := launch{release: strictRelease}.beside(t, one)
+	two := launch{release: strictRelease}.startAlongside(t, one)
 	db := Must(store.Open(t.Context(), one.Config.Database))(t)
 	defer func() { Check(t, db.Close()) }()
 	Must(active.Unpin(t.Context(), db))(t)

@@ -11,9 +11,9 @@ import (
 func TestReplicasPayOnceAndHaltBehindPgBouncer(t *testing.T) {
 	t.Parallel()
 	all := startReplicas(t, pgtest.PgBouncer(t, pgtest.Database(t)))
-	decisions := all.race(15, func(n int) api.Proposal { return apart("", 1)(n / 3) })
-	Want(t, "map[200 verified:15]", outcomes(decisions))
+	decisions := all.proposeConcurrently(15, func(n int) api.Proposal { return independentPayments("", 1)(n / 3) })
+	Want(t, "map[200 verified:15]", countOutcomes(decisions))
 	Must(all[0].Admin.Halt(t.Context(), api.HaltRequest{}))(t)
-	all.race(3, apart("halted", 1))
+	all.proposeConcurrently(3, independentPayments("halted", 1))
 	Want(t, "[0 1 2 3 4]", all[0].Target.Effects())
 }

@@ -10,7 +10,7 @@ import (
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-func TestARateLimitAtOneReplicaHoldsAtAnother(t *testing.T) {
+func TestTargetRateLimitIsSharedBetweenReplicas(t *testing.T) {
 	here := Start(t, server.Config{Database: pgtest.Database(t)})
 	there := here.Replica()
 	here.Propose(Do("ship", "first"), 0)

@@ -7,8 +7,8 @@ import (
 	"github.com/doorsill/doorsill/internal/kernel"
 )
 
-// readyWithin is how long each of the checks behind /readyz may take.
-const readyWithin = 3 * time.Second
+// readyTimeout is how long each of the checks behind /readyz may take.
+const readyTimeout = 3 * time.Second
 
 // ready answers /readyz at the doors of workers and people. They stay ready after lost history, because they are how it is dealt with.
 func (s *Server) ready(ctx context.Context) error {
@@ -16,9 +16,9 @@ func (s *Server) ready(ctx context.Context) error {
 		return err
 	}
 	if err := s.deployment.Store.Ready(ctx); err != nil {
-		return kernel.Deny(kernel.Busy, "%v", err)
+		return kernel.Deny(kernel.Overloaded, "%v", err)
 	}
-	return s.probe(ctx, "release", s.deployment.Follow)
+	return s.probe(ctx, "release", s.deployment.Sync)
 }
 
 // readyForAgents answers /readyz at the agents' door.
@@ -35,7 +35,7 @@ func (s *Server) probe(ctx context.Context, name string, check func(context.Cont
 	select {
 	case r := <-result:
 		return r.Err
-	case <-time.After(readyWithin):
-		return kernel.Deny(kernel.Busy, "the database does not answer")
+	case <-time.After(readyTimeout):
+		return kernel.Deny(kernel.Overloaded, "the database does not answer")
 	}
 }

@@ -11,7 +11,7 @@ import (
 func (s *Server) activate(ctx context.Context, r *release.Release, unread error) error {
 	keys, err := s.loadKeys(ctx)
 	if err == nil {
-		err = s.configure(ctx, r, unread)
+		err = s.applyConfigFile(ctx, r, unread)
 	} else if r != nil {
 		r.Close()
 	}
@@ -31,13 +31,13 @@ func (s *Server) Reload(ctx context.Context) (string, error) {
 	}
 	if err == nil {
 		s.certificate.Store(certificate)
-		s.changed(ctx)
+		s.notifyReleaseChanged(ctx)
 	}
-	return s.deployment.Current().Digest, err
+	return s.deployment.Active().Digest, err
 }
 
-// changed tells those who wait that another release may govern.
-func (s *Server) changed(ctx context.Context) {
+// notifyReleaseChanged tells those who wait that another release may govern.
+func (s *Server) notifyReleaseChanged(ctx context.Context) {
 	s.Notifier.Wake()
 	s.tools.Refresh(context.WithoutCancel(ctx))
 }

@@ -23,14 +23,14 @@ func startReplicas(t *testing.T, database string) replicas {
 	return replicas{first, first.Replica(), first.Replica()}
 }
 
-func (all replicas) use(token string) {
+func (all replicas) setToken(token string) {
 	for _, s := range all {
 		s.Agent.Token = token
 	}
 }
 
-// race makes so many proposals at once, at each replica in turn.
-func (all replicas) race(count int, proposal func(n int) api.Proposal) []api.Decision {
+// proposeConcurrently makes so many proposals at once, at each replica in turn.
+func (all replicas) proposeConcurrently(count int, proposal func(n int) api.Proposal) []api.Decision {
 	decisions := make([]api.Decision, count)
 	var racers sync.WaitGroup
 	for n := range decisions {
@@ -40,7 +40,7 @@ func (all replicas) race(count int, proposal func(n int) api.Proposal) []api.Dec
 	return decisions
 }
 
-func outcomes(decisions []api.Decision) map[string]int {
+func countOutcomes(decisions []api.Decision) map[string]int {
 	counts := map[string]int{}
 	for _, d := range decisions {
 		counts[Outcome(d)]++
@@ -48,15 +48,15 @@ func outcomes(decisions []api.Decision) map[string]int {
 	return counts
 }
 
-// apart is payments that have nothing in common but their budget.
-func apart(prefix string, pounds int) func(int) api.Proposal {
+// independentPayments is payments that have nothing in common but their budget.
+func independentPayments(prefix string, pounds int) func(int) api.Proposal {
 	return func(n int) api.Proposal { return Pay(fmt.Sprint(prefix, n), fmt.Sprint(prefix, n), pounds) }
 }
 
-func TestReplicasMakeOneIntentOfOneConsequence(t *testing.T) {
+func TestReplicasDeduplicateProposals(t *testing.T) {
 	t.Parallel()
 	all := startReplicas(t, pgtest.Database(t))
-	decisions := all.race(45, func(n int) api.Proposal { return apart("", 1)(n / 9) })
+	decisions := all.proposeConcurrently(45, func(n int) api.Proposal { return independentPayments("", 1)(n / 9) })
 	intents, firsts := map[string]bool{}, 0
 	for _, d := range decisions {
 		if d.Intent != nil {
@@ -66,21 +66,21 @@ func TestReplicasMakeOneIntentOfOneConsequence(t *testing.T) {
 			firsts++
 		}
 	}
-	Want(t, "map[200 verified:45] 5 5 [0 1 2 3 4]", outcomes(decisions), len(intents), firsts, all[0].Target.Effects())
+	Want(t, "map[200 verified:45] 5 5 [0 1 2 3 4]", countOutcomes(decisions), len(intents), firsts, all[0].Target.Effects())
 }
 
-func TestReplicasKeepOneBudget(t *testing.T) {
+func TestReplicasShareBudget(t *testing.T) {
 	t.Parallel()
 	all := startReplicas(t, pgtest.Database(t))
-	Want(t, "map[200 verified:6 403 budget_exhausted:24]", outcomes(all.race(30, apart("", 300))))
+	Want(t, "map[200 verified:6 403 budget_exhausted:24]", countOutcomes(all.proposeConcurrently(30, independentPayments("", 300))))
 	Want(t, "6", len(all[0].Target.Effects()))
 }
 
-func TestReplicasCountOneGrantsUses(t *testing.T) {
+func TestReplicasShareGrantUses(t *testing.T) {
 	t.Parallel()
 	all := startReplicas(t, pgtest.Database(t))
-	all.use(all[1].Grant(api.Terms{Uses: new(int64(7))}).Token)
-	Want(t, "map[200 reported:7 403 grant_used_up:23]", outcomes(all.race(30, func(n int) api.Proposal { return Do("note", n) })))
+	all.setToken(all[1].Grant(api.Terms{Uses: new(int64(7))}).Token)
+	Want(t, "map[200 reported:7 403 grant_used_up:23]", countOutcomes(all.proposeConcurrently(30, func(n int) api.Proposal { return Do("note", n) })))
 	Want(t, "7", len(all[0].Target.Effects()))
 }
 
@@ -102,10 +102,10 @@ func TestKeyedAndPlainProposalsNeverDeadlock(t *testing.T) {
 	Want(t, "0", deadlocks)
 }
 
-func TestReplicasKeepOneFence(t *testing.T) {
+func TestReplicasShareFence(t *testing.T) {
 	t.Parallel()
 	all := startReplicas(t, pgtest.Database(t))
-	Want(t, "map[200 verified:12]", outcomes(all.race(12, func(n int) api.Proposal { return Pay(fmt.Sprint(n), "shared", 1) })))
+	Want(t, "map[200 verified:12]", countOutcomes(all.proposeConcurrently(12, func(n int) api.Proposal { return Pay(fmt.Sprint(n), "shared", 1) })))
 	Want(t, "12 1", len(all[0].Target.Effects()), all[0].Target.Peak("shared"))
 }
 
@@ -121,11 +121,11 @@ func TestNothingPassesTheGateAfterARevocationOrHalt(t *testing.T) {
 	} {
 		all := startReplicas(t, pgtest.Database(t))
 		grant := all[0].Grant(api.Terms{})
-		all.use(grant.Token)
+		all.setToken(grant.Token)
 		var racers sync.WaitGroup
 		for racer := range 12 {
 			racers.Go(func() {
-				for n := 0; n < 100 && all[racer%3].Propose(apart(fmt.Sprint(racer, "-"), 1)(n), 0).Decision == api.Admitted; {
+				for n := 0; n < 100 && all[racer%3].Propose(independentPayments(fmt.Sprint(racer, "-"), 1)(n), 0).Decision == api.Admitted; {
 					n++
 				}
 			})
@@ -134,7 +134,7 @@ func TestNothingPassesTheGateAfterARevocationOrHalt(t *testing.T) {
 			Receive(t, all[0].Target.Arrived)
 		}
 		stopped := stop(t, all[1].Admin, grant.ID)
-		Want(t, want, outcomes(all.race(6, apart("late", 1))))
+		Want(t, want, countOutcomes(all.proposeConcurrently(6, independentPayments("late", 1))))
 		racers.Wait()
 		for _, i := range Must(all[2].Admin.Intents(t.Context(), "", client.Page{Limit: 500}))(t).Intents {
 			if len(i.Attempts) > 0 && i.Attempts[0].GatedAt.After(stopped) {
@@ -144,7 +144,7 @@ func TestNothingPassesTheGateAfterARevocationOrHalt(t *testing.T) {
 	}
 }
 
-func TestAReloadAtOneReplicaGovernsTheOthersAtOnce(t *testing.T) {
+func TestReloadAppliesToAllReplicasImmediately(t *testing.T) {
 	t.Parallel()
 	all := startReplicas(t, pgtest.Database(t))
 	// Each check comes straight after a reload of its own, or the one before would have brought the news.
@@ -164,11 +164,11 @@ func TestAReloadAtOneReplicaGovernsTheOthersAtOnce(t *testing.T) {
 	Want(t, "[]", all[0].Target.Effects())
 }
 
-func TestReplicasOutliveADatabaseRestart(t *testing.T) {
+func TestReplicasSurviveDatabaseRestart(t *testing.T) {
 	t.Parallel()
 	cluster := pgtest.Start(t)
 	all := startReplicas(t, cluster.Database(t))
-	Want(t, "map[200 verified:9]", outcomes(all.race(9, apart("before", 1))))
+	Want(t, "map[200 verified:9]", countOutcomes(all.proposeConcurrently(9, independentPayments("before", 1))))
 	release := all[0].Target.Hold("bank")
 	held := all[0].Propose(Pay("held", "held", 1), 0)
 	for Receive(t, all[0].Target.Arrived) != "held" {
@@ -180,10 +180,10 @@ func TestReplicasOutliveADatabaseRestart(t *testing.T) {
 	Check(t, cluster.Restart())
 	release()
 	Want(t, "verified", Must(all[1].Agent.Intent(t.Context(), held.Intent.ID, Patience))(t).State)
-	Want(t, "map[200 verified:9] 19", outcomes(all.race(9, apart("after", 1))), len(all[0].Target.Effects()))
+	Want(t, "map[200 verified:9] 19", countOutcomes(all.proposeConcurrently(9, independentPayments("after", 1))), len(all[0].Target.Effects()))
 }
 
-func TestAReplicaNeedsTheSharedKey(t *testing.T) {
+func TestReplicaRequiresSharedSigningKey(t *testing.T) {
 	t.Parallel()
 	config := Start(t, server.Config{Database: pgtest.Database(t)}).Config
 	config.Data, config.SigningKey = t.TempDir(), ""

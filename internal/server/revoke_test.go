@@ -16,7 +16,7 @@ func delegate(t *testing.T, parent client.Agent) api.Credential {
 	return Must(parent.Delegate(t.Context(), api.NewGrant{Terms: api.Terms{Agent: "agent:helper"}}))(t)
 }
 
-func TestAnAgentRevokesWithoutTheGlobalLock(t *testing.T) {
+func TestAgentRevocationDoesNotTakeGlobalLock(t *testing.T) {
 	t.Parallel()
 	s := Start(t, server.Config{Database: pgtest.Database(t)})
 	parent := s.Agent
@@ -33,15 +33,15 @@ func TestAnAgentRevokesWithoutTheGlobalLock(t *testing.T) {
 func TestNothingPassesTheGateAfterAnAgentHasRevokedAnAncestor(t *testing.T) {
 	t.Parallel()
 	all := startReplicas(t, pgtest.Database(t))
-	all.use(all[0].Grant(api.Terms{Depth: new(2)}).Token)
+	all.setToken(all[0].Grant(api.Terms{Depth: new(2)}).Token)
 	root := all[1].Agent
 	child := delegate(t, root)
-	all.use(child.Token)
-	all.use(delegate(t, all[0].Agent).Token)
+	all.setToken(child.Token)
+	all.setToken(delegate(t, all[0].Agent).Token)
 	var racers sync.WaitGroup
 	for racer := range 12 {
 		racers.Go(func() {
-			for n := 0; n < 100 && all[racer%3].Propose(apart(fmt.Sprint(racer, "-"), 1)(n), 0).Decision == api.Admitted; {
+			for n := 0; n < 100 && all[racer%3].Propose(independentPayments(fmt.Sprint(racer, "-"), 1)(n), 0).Decision == api.Admitted; {
 				n++
 			}
 		})

@@ -15,19 +15,19 @@ import (
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-func reader(clearance string, cost api.Decimal) api.Registration {
+func readerRuntime(clearance string, cost api.Decimal) api.Registration {
 	return api.Registration{Capabilities: []string{"read"}, Clearance: clearance, Cost: cost}
 }
 
-func TestARouteOverHTTP(t *testing.T) {
+func TestRoutingOverHTTP(t *testing.T) {
 	pgtest.Each(t, func(t *testing.T, database string) {
 		const local = "agent:local/1?#%"
 		s, ctx := Start(t, server.Config{Database: database}), t.Context()
 		s.Agent.Token = s.Grant(api.Terms{Actions: []string{"note"}, Clearance: api.Confidential}).Token
-		registration := reader(api.Restricted, "0.10000000000000000001")
+		registration := readerRuntime(api.Restricted, "0.10000000000000000001")
 		registration.Format, registration.Address = "a2a", "down the hall"
 		Must(s.Admin.RegisterRuntime(ctx, local, registration))(t)
-		Must(s.Admin.RegisterRuntime(ctx, "agent:remote", reader(api.Internal, "0.10")))(t)
+		Must(s.Admin.RegisterRuntime(ctx, "agent:remote", readerRuntime(api.Internal, "0.10")))(t)
 		Want(t, "[{"+local+" {[read] restricted 0.10000000000000000001 a2a down the hall}} {agent:remote {[read] internal 0.1  }}]", Must(s.Admin.Runtimes(ctx))(t).Runtimes)
 
 		Must(s.Admin.PutCase(ctx, "c", api.CaseUpdate{Status: "open"}))(t)
@@ -58,31 +58,31 @@ func TestARouteOverHTTP(t *testing.T) {
 	})
 }
 
-func TestOnlyAnAdminRegistersAndOnlyWhatMakesSense(t *testing.T) {
+func TestRegisterRuntimeRequiresAdminAndValidInput(t *testing.T) {
 	s, ctx := Start(t, server.Config{}), t.Context()
 	operator := Must(s.Admin.EnrolPerson(ctx, api.Person{ID: "person:operator", Roles: []string{"operator"}}))(t)
 	for token, want := range map[string]string{operator.Token: "403 403 403", s.Agent.Token: "401 401 401"} {
 		o := client.Operator{URL: s.URLs.Operator, Token: token}
-		Want(t, want, Status(o.RegisterRuntime(ctx, "agent:payer", reader(api.Restricted, "0"))), Status(o.Runtimes(ctx)), Status(o.RemoveRuntime(ctx, "agent:payer")))
+		Want(t, want, Status(o.RegisterRuntime(ctx, "agent:payer", readerRuntime(api.Restricted, "0"))), Status(o.Runtimes(ctx)), Status(o.RemoveRuntime(ctx, "agent:payer")))
 	}
 	for _, bad := range []api.Registration{
-		reader("secret", "1"), reader("", "1"), reader(api.Public, ""), reader(api.Public, "-1"), reader(api.Public, "1e9"), reader(api.Public, "1/2"),
+		readerRuntime("secret", "1"), readerRuntime("", "1"), readerRuntime(api.Public, ""), readerRuntime(api.Public, "-1"), readerRuntime(api.Public, "1e9"), readerRuntime(api.Public, "1/2"),
 		{Clearance: api.Public, Cost: "1"},
 		{Capabilities: []string{"two words"}, Clearance: api.Public, Cost: "1"},
 	} {
 		Want(t, fmt.Sprint(bad, 400), bad, Status(s.Admin.RegisterRuntime(ctx, "agent:a", bad)))
 	}
 	for _, id := range []string{"a", "person:a", "agent:doorsill"} {
-		Want(t, id+" 400", id, Status(s.Admin.RegisterRuntime(ctx, id, reader(api.Public, "1"))))
+		Want(t, id+" 400", id, Status(s.Admin.RegisterRuntime(ctx, id, readerRuntime(api.Public, "1"))))
 	}
 	Want(t, "[]", Must(s.Admin.Runtimes(ctx))(t).Runtimes)
 	Want(t, "400", Status(s.Agent.Delegate(ctx, api.NewGrant{}))) // only a route may leave the agent out
 }
 
-func TestNoWiderGrantOutlivesALoweringThatItRaced(t *testing.T) {
+func TestLoweringClearanceRevokesConcurrentlyRoutedGrants(t *testing.T) {
 	t.Parallel()
 	all, ctx := startReplicas(t, pgtest.Database(t)), t.Context()
-	Must(all[0].Admin.RegisterRuntime(ctx, "agent:r", reader(api.Internal, "1")))(t)
+	Must(all[0].Admin.RegisterRuntime(ctx, "agent:r", readerRuntime(api.Internal, "1")))(t)
 	minted := make(chan struct{}, 90)
 	var racers sync.WaitGroup
 	for _, s := range all {
@@ -96,7 +96,7 @@ func TestNoWiderGrantOutlivesALoweringThatItRaced(t *testing.T) {
 		})
 	}
 	Receive(t, minted)
-	Want(t, "true", Must(all[0].Admin.RegisterRuntime(ctx, "agent:r", reader(api.Public, "1")))(t).Revoked > 0)
+	Want(t, "true", Must(all[0].Admin.RegisterRuntime(ctx, "agent:r", readerRuntime(api.Public, "1")))(t).Revoked > 0)
 	racers.Wait()
 	for _, g := range Must(all[1].Admin.Grants(ctx, client.Page{Limit: 500}))(t).Grants {
 		if g.Agent == "agent:r" && g.RevokedAt.IsZero() != (g.Clearance == api.Public) {

@@ -93,7 +93,7 @@ func (w *wiki) ServeHTTP(out http.ResponseWriter, r *http.Request) {
 	_ = json.NewEncoder(out).Encode(answer)
 }
 
-func (w *wiki) want(name, text string, writes int) {
+func (w *wiki) wantPage(name, text string, writes int) {
 	w.t.Helper()
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -102,7 +102,7 @@ func (w *wiki) want(name, text string, writes int) {
 	}
 }
 
-func write(page, text string) api.Proposal {
+func writePage(page, text string) api.Proposal {
 	return api.Proposal{Action: "page.write", Args: canon.Bytes(canon.Object{"page": page, "text": text})}
 }
 
@@ -116,7 +116,7 @@ func (w *wiki) export() []byte {
 
 func (w *wiki) replay(oldnew ...string) (same, changed, missing int) {
 	options := replay.Options{Load: server.ReleaseOptions(mcp.Options{})}
-	options.Load.Inert = true
+	options.Load.Offline = true
 	if oldnew != nil {
 		options.Release = Must(release.Parse("doorsill.yaml", []byte(strings.NewReplacer(oldnew...).Replace(w.release)), options.Load))(w.t)
 	}
@@ -139,43 +139,43 @@ func (w *wiki) wantNoSecret(replies ...any) {
 	}
 }
 
-func TestAnUndoRestoresASecretThatNobodyIsShown(t *testing.T) {
+func TestUndoRestoresSecretWithoutRevealingIt(t *testing.T) {
 	w := startWiki(t, "", map[string]string{"env": settingsPage})
-	state := Must(w.Agent.ReadState(t.Context(), api.StateQuery{Action: "page.write", Args: write("env", "").Args}))(t)
-	wiped := w.Propose(write("env", "oops"), Patience)
-	w.want("env", "oops", 1)
+	state := Must(w.Agent.ReadState(t.Context(), api.StateQuery{Action: "page.write", Args: writePage("env", "").Args}))(t)
+	wiped := w.Propose(writePage("env", "oops"), Patience)
+	w.wantPage("env", "oops", 1)
 	Want(t, "Basic "+base64.StdEncoding.EncodeToString([]byte("me:"+wikiPassword)), w.authorization)
 
 	undo := Must(w.Agent.Compensate(t.Context(), wiped.Intent.ID, Patience))(t)
 	Want(t, "verified", undo.State) // so the readback compared the real text
-	w.want("env", settingsPage, 2)
+	w.wantPage("env", settingsPage, 2)
 
 	reviewed := Must(w.Admin.Intent(t.Context(), undo.ID))(t)
 	Want(t, "true", bytes.Contains(reviewed.Review.Facts, []byte(wikiPIN))) // sensitive, but no credential
 	w.wantNoSecret(state, wiped, undo, reviewed, Must(w.Admin.Intent(t.Context(), wiped.Intent.ID))(t), w.Propose(onPage("page.read", "env"), Patience))
 }
 
-func TestAPlaceholderIsNeverSent(t *testing.T) {
+func TestRedactionPlaceholderIsNeverSent(t *testing.T) {
 	quoting := "Agents see " + redact.Placeholder + ".\n"
 	w := startWiki(t, "", map[string]string{"env": settingsPage, "manual": quoting})
 	var shown string
 	Check(t, json.Unmarshal(w.Propose(onPage("page.read", "env"), Patience).Result, &shown))
 	Want(t, "KEY="+redact.Placeholder+"\nPORT=1\n", shown)
-	for _, p := range []api.Proposal{write("env", shown+"DEBUG=1\n"), write("copy", shown), write("env", "KEY=[redacted]\n"), write("manual", quoting+shown)} {
+	for _, p := range []api.Proposal{writePage("env", shown+"DEBUG=1\n"), writePage("copy", shown), writePage("env", "KEY=[redacted]\n"), writePage("manual", quoting+shown)} {
 		Want(t, "invalid_arguments", w.Propose(p, Patience).Reasons[0].Code)
 	}
-	w.want("env", settingsPage, 0)
+	w.wantPage("env", settingsPage, 0)
 
-	Want(t, "200 verified", Outcome(w.Propose(write("manual", quoting+"More.\n"), Patience)))
-	w.want("manual", quoting+"More.\n", 1)
+	Want(t, "200 verified", Outcome(w.Propose(writePage("manual", quoting+"More.\n"), Patience)))
+	w.wantPage("manual", quoting+"More.\n", 1)
 	w.Serve(w.release, "sensitive: [state.login]", "", `headers: {X-Key: "${{ env.SECRET }}"}`, "")
-	Want(t, "200 verified", Outcome(w.Propose(write("notes", "The name is [redacted]."), Patience)))
-	w.want("notes", "The name is [redacted].", 2)
+	Want(t, "200 verified", Outcome(w.Propose(writePage("notes", "The name is [redacted]."), Patience)))
+	w.wantPage("notes", "The name is [redacted].", 2)
 }
 
-func TestAReviewerSeesThatALineWithASecretChanges(t *testing.T) {
+func TestReviewDistinguishesRedactedSecrets(t *testing.T) {
 	w := startWiki(t, "", map[string]string{"watched": Secret + " " + wikiPassword})
-	waiting := w.Propose(write("watched", "gone"), 0).Intent
+	waiting := w.Propose(writePage("watched", "gone"), 0).Intent
 	var notes struct{ Before string }
 	Check(t, json.Unmarshal(Must(w.Admin.Intent(t.Context(), waiting.ID))(t).Review.Notes, &notes))
 	one, other, _ := strings.Cut(notes.Before, "] ")
@@ -184,13 +184,13 @@ func TestAReviewerSeesThatALineWithASecretChanges(t *testing.T) {
 	}
 }
 
-func TestARuleJudgesTheRealAnswerAndReplaySaysThatItCannot(t *testing.T) {
+func TestRulesSeeRealSecretAndReplayReportsItMissing(t *testing.T) {
 	w := startWiki(t, "", map[string]string{"env": settingsPage})
-	state := Must(w.Agent.ReadState(t.Context(), api.StateQuery{Action: "page.write", Args: write("env", "").Args}))(t)
-	bound := write("env", "a")
+	state := Must(w.Agent.ReadState(t.Context(), api.StateQuery{Action: "page.write", Args: writePage("env", "").Args}))(t)
+	bound := writePage("env", "a")
 	bound.StateHash = state.StateHash
 	Want(t, "200 verified", Outcome(w.Propose(bound, Patience)))
-	bound.Args = write("env", "b").Args
+	bound.Args = writePage("env", "b").Args
 	Want(t, "409 state_changed", Outcome(w.Propose(bound, Patience)))
 	same, changed, missing := w.replay()
 	Want(t, "2 0 0", same, changed, missing)
@@ -199,13 +199,13 @@ func TestARuleJudgesTheRealAnswerAndReplaySaysThatItCannot(t *testing.T) {
 	same, changed, missing = w.replay(rule...)
 	Want(t, "0 0 2", same, changed, missing)
 	w.Serve(w.release, rule...)
-	Want(t, "403 policy_blocked", Outcome(w.Propose(write("env", "c"), Patience)))
-	w.want("env", "a", 1)
+	Want(t, "403 policy_blocked", Outcome(w.Propose(writePage("env", "c"), Patience)))
+	w.wantPage("env", "a", 1)
 }
 
-func TestAStateHashConfirmsNoGuess(t *testing.T) {
+func TestStateHashCannotBeUsedToGuessSecrets(t *testing.T) {
 	w := startWiki(t, "", map[string]string{"menu": "Soup."})
-	p := write("menu", "Stew.")
+	p := writePage("menu", "Stew.")
 	given := Must(w.Agent.ReadState(t.Context(), api.StateQuery{Action: p.Action, Args: p.Args}))(t).StateHash
 	guess := canon.Digest("state", canon.Object{
 		"resources": []string{"page:menu"}, "facts": canon.Object{"page.text": "Soup.", "login.pass": wikiPassword, "login.pin": wikiPIN},
@@ -217,24 +217,24 @@ func TestAStateHashConfirmsNoGuess(t *testing.T) {
 	Want(t, "200 verified", Outcome(w.Propose(p, Patience)))
 
 	// A person may have the plain hash, as in an approval in advance from before it was keyed.
-	p = write("watched", "Stew.")
+	p = writePage("watched", "Stew.")
 	plain := canon.Digest("state", canon.Object{
 		"resources": []string{"page:watched"}, "facts": canon.Object{"page.text": "", "login.pass": wikiPassword, "login.pin": wikiPIN},
 	})
 	Must(w.approver().ApproveInAdvance(t.Context(), api.NewAdvance{Action: p.Action, Args: p.Args, Requestor: "person:clerk", StateHash: plain, Expires: api.Duration(Patience)}))(t)
 	Want(t, "200 verified", Outcome(w.Propose(p, Patience)))
-	w.want("watched", "Stew.", 2)
+	w.wantPage("watched", "Stew.", 2)
 }
 
-func TestAPolicyServiceIsAskedWithoutSecrets(t *testing.T) {
+func TestPolicyServiceReceivesNoSecrets(t *testing.T) {
 	w := startWiki(t, "", map[string]string{"env": settingsPage})
 	w.Serve(w.release, "policy:\n", "policy:\n  - {name: corporate, actions: [page.write], ask: {connector: wiki, authzen: /ask}, approvers: {role: editor}}\n")
-	Want(t, "200 verified", Outcome(w.Propose(write("env", "new"), Patience)))
+	Want(t, "200 verified", Outcome(w.Propose(writePage("env", "new"), Patience)))
 	Want(t, "true", strings.Contains(w.question, "PORT=1"))
 	w.wantNoSecret(w.question)
 }
 
-func TestASecretThatAWorkerListsIsKeptOutOfSight(t *testing.T) {
+func TestWorkerDeclaredSecretIsRedacted(t *testing.T) {
 	s := Start(t, server.Config{})
 	worker, id := s.Worker(), s.Propose(Do("ship", "parcel"), 0).Intent.ID
 	lease := Must(worker.Claim(t.Context(), api.Claim{}, Patience))(t)

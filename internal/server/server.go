@@ -38,15 +38,15 @@ type Server struct {
 	// AdminToken is the content of admin.token, if this data folder has the right one.
 	AdminToken string
 	// Notifier sends the notifications, and says how their destinations stand.
-	Notifier *notify.Notifier
+	Notifier *notify.Service
 
 	config      Config
 	options     release.Options
 	tools       *mcp.Handler
-	deployment  *active.Deployment
+	deployment  *active.Releases
 	history     *history.Monitor
 	scheduler   *engine.Scheduler
-	shadow      *shadow.Shadow
+	shadow      *shadow.Comparer
 	metrics     *metrics.Metrics
 	stopKeeper  func()
 	unlock      func() // nil unless it holds the data folder
@@ -66,15 +66,15 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 	s := &Server{config: config, closing: make(chan struct{}), draining: make(chan struct{})}
 	s.options = ReleaseOptions(mcpconnector.Options{Environ: config.Environ, Log: config.Log})
 	s.metrics, s.stopKeeper = metrics.New(config.Log), func() {}
-	s.options.Lend, s.options.Lenient = config.Lend, config.Lend != nil
+	s.options.OverrideConnector, s.options.Lenient = config.Lend, config.Lend != nil
 	s.options.Home, _ = filepath.Abs(filepath.Dir(config.Release)) // without a working folder, the paths stay as they are
-	s.options.Called = func(name string, outcome connector.Outcome, took time.Duration) {
-		s.metrics.Called(name, outcome.Delivery, took)
-		s.deployment.Health.Called(name, outcome, took)
+	s.options.OnCall = func(name string, outcome connector.Outcome, took time.Duration) {
+		s.metrics.ObserveCall(name, outcome.Delivery, took)
+		s.deployment.Health.Record(name, outcome, took)
 	}
 	s.tools = &mcp.Handler{Options: mcp.Options{
 		Version: cmp.Or(config.Version, "unknown"), Hold: cmp.Or(config.Hold, mcp.DefaultHold), Log: config.Log, Approve: mcp.ApproveByID,
-		Page: func(intent string) string { return s.ConsoleURL() + auth.IntentPage(intent) },
+		Page: func(intent string) string { return s.ConsoleURL() + auth.IntentPath(intent) },
 	}}
 	if err := s.start(ctx); err != nil {
 		return nil, errors.Join(err, s.Stop(ctx))
@@ -89,10 +89,10 @@ func (s *Server) start(ctx context.Context) error {
 	}
 	s.certificate.Store(certificate)
 	r, unread := release.Load(s.config.Release, s.options)
-	if unread != nil && !s.hasRecord(ctx) { // which could have a release that needs no file
+	if unread != nil && !s.databaseExists(ctx) { // which could have a release that needs no file
 		return unread
 	}
-	if err := s.claim(ctx); err != nil {
+	if err := s.lockDataDir(ctx); err != nil {
 		return err
 	}
 	// A second server on the same ports must fail before it has changed the store.
@@ -104,20 +104,20 @@ func (s *Server) start(ctx context.Context) error {
 		return err
 	}
 	s.metrics.Watch(db)
-	s.deployment = &active.Deployment{Store: db, Options: s.options, Log: s.config.Log}
+	s.deployment = &active.Releases{Store: db, Options: s.options, Log: s.config.Log}
 	s.history, err = history.Open(ctx, s.deployment, s.config.Data, cmp.Or(s.config.Database, filepath.Join(s.config.Data, DatabaseFile)))
 	if err != nil {
 		return err
 	}
-	s.deployment.Delegator = s.authority().Lend
-	s.Notifier = notify.New(s.deployment, s.ConsoleURL, s.metrics.Notified)
+	s.deployment.Delegator = s.authority().DelegateToRemoteAgent
+	s.Notifier = notify.New(s.deployment, s.ConsoleURL, s.metrics.CountNotifications)
 	activate := func(ctx context.Context) error { return s.activate(ctx, r, unread) }
-	for _, step := range []func(context.Context) error{activate, s.history.Start, s.bootstrap, s.authority().RevokeOrphanedGrants, s.warnOfHalts} {
+	for _, step := range []func(context.Context) error{activate, s.history.Start, s.bootstrapAdmin, s.authority().RevokeOrphanedGrants, s.logHalts} {
 		if err := step(ctx); err != nil {
 			return err
 		}
 	}
-	if err := s.announce(); err != nil {
+	if err := s.writeAddressFile(); err != nil {
 		return err
 	}
 	db.SetPrecondition(s.history.CheckFiles)
@@ -128,7 +128,7 @@ func (s *Server) start(ctx context.Context) error {
 	return nil
 }
 
-func (s *Server) warnOfHalts(ctx context.Context) error {
+func (s *Server) logHalts(ctx context.Context) error {
 	all, err := s.deployment.Halts(ctx)
 	for _, h := range all.Halts {
 		s.config.Log.Warn("sending is halted until doorsill resume", "connector", h.Connector, "by", h.By, "note", h.Note)
@@ -136,13 +136,13 @@ func (s *Server) warnOfHalts(ctx context.Context) error {
 	return err
 }
 
-func (s *Server) authority() auth.Authority {
-	return auth.Authority{Deployment: s.deployment}
+func (s *Server) authority() auth.Service {
+	return auth.Service{Releases: s.deployment}
 }
 
 // keep starts the keeper of the log, and the check for lost history.
-func (s *Server) keep() *record.Keeper {
-	keeper := &record.Keeper{Deployment: s.deployment, Keys: s.signingKeys, Draining: s.closing}
+func (s *Server) keep() *record.Service {
+	keeper := &record.Service{Releases: s.deployment, Keys: s.signingKeys, Draining: s.closing}
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	running.Go(func() { keeper.Run(ctx) })
@@ -157,7 +157,7 @@ func (s *Server) Stop(ctx context.Context) (err error) {
 	s.stop.Do(func() {
 		close(s.closing)
 		if s.scheduler != nil {
-			s.withdraw()
+			s.removeAddressFile()
 		}
 		var closing sync.WaitGroup
 		for _, d := range s.doors {

@@ -16,7 +16,7 @@ import (
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-func TestAFailedCommitSendsNothing(t *testing.T) {
+func TestFailedCommitSendsNothing(t *testing.T) {
 	pgtest.Each(t, func(t *testing.T, database string) {
 		// Both fail the gate's own write: SQLite at its last statement, PostgreSQL at the commit.
 		spoil := `CREATE TRIGGER spoil BEFORE INSERT ON events WHEN instr(CAST(new.body AS TEXT), 'gate.passed') BEGIN SELECT raise(ROLLBACK, 'spoilt'); END`
@@ -43,7 +43,7 @@ func TestAFailedCommitSendsNothing(t *testing.T) {
 	})
 }
 
-func TestNoSecretIsKeptLoggedOrShown(t *testing.T) {
+func TestSecretsAreNotStoredLoggedOrReturned(t *testing.T) {
 	pgtest.Each(t, func(t *testing.T, database string) {
 		s := Start(t, server.Config{Database: database})
 		worker, person := s.Worker(), Must(s.Admin.EnrolPerson(t.Context(), api.Person{ID: "person:clerk"}))(t)
@@ -79,7 +79,7 @@ func TestNoSecretIsKeptLoggedOrShown(t *testing.T) {
 	})
 }
 
-func TestAStopFinishesTheSendsUnderWay(t *testing.T) {
+func TestStopDrainsInFlightSends(t *testing.T) {
 	s := Start(t, server.Config{})
 	release := s.Target.Hold("bank")
 	sending := Later(func() api.Decision { return s.Propose(Pay("a", "a", 1), Patience) })
@@ -92,7 +92,7 @@ func TestAStopFinishesTheSendsUnderWay(t *testing.T) {
 	Want(t, "200 verified 202 queued <nil>", Outcome(Receive(t, sending)), Outcome(Receive(t, waiting)), Receive(t, stopped))
 }
 
-func TestASendThatAStopCutsShortIsReadBackNotResent(t *testing.T) {
+func TestSendInterruptedByStopIsReadBackNotResent(t *testing.T) {
 	s := Start(t, server.Config{})
 	s.Target.Hold("bank")
 	id := s.Propose(Pay("a", "a", 1), 0).Intent.ID
@@ -104,7 +104,7 @@ func TestASendThatAStopCutsShortIsReadBackNotResent(t *testing.T) {
 	Want(t, "verified 1 in_doubt [a]", i.State, len(i.Attempts), i.Attempts[0].Outcome, s.Target.Effects())
 }
 
-func TestAFaultyReloadKeepsTheOldRelease(t *testing.T) {
+func TestInvalidReloadKeepsOldRelease(t *testing.T) {
 	s := Start(t, server.Config{})
 	before := Must(s.Reload(t.Context()))(t)
 	s.Rewrite(strings.Replace(Release, "then: allow", "then: alow", 1))

@@ -39,7 +39,7 @@ func send(t *testing.T, method, url, token, body string, headers ...string) stri
 	return string(Must(io.ReadAll(response.Body))(t))
 }
 
-func TestTraceContextGoesInByEveryDoorAndOutWithEveryCall(t *testing.T) {
+func TestTraceContextPropagatesFromEveryDoorToEveryCall(t *testing.T) {
 	s := Start(t, server.Config{})
 	headers, passed := []string{"traceparent", traceparent, "tracestate", "a=1"}, fmt.Sprint(slices.Repeat([]string{traceparent + " a=1"}, 3))
 	rest := func(name string, headers ...string) {
@@ -65,7 +65,7 @@ func TestTraceContextGoesInByEveryDoorAndOutWithEveryCall(t *testing.T) {
 	Want(t, "4", len(Must(s.Admin.Search(t.Context(), api.Search{Trace: traceID}, client.Page{}))(t).Stories))
 }
 
-func TestSpansAreOneTraceAndHaveNoContent(t *testing.T) {
+func TestSpansShareOneTraceAndContainNoContent(t *testing.T) {
 	spans := tracetest.NewSpanRecorder()
 	otel.SetTracerProvider(sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(spans)))
 	defer otel.SetTracerProvider(noop.NewTracerProvider())

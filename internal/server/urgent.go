@@ -11,7 +11,7 @@ import (
 func prioritizeStops(operator http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if isStop(r) {
-			r = r.WithContext(store.Urgent(r.Context()))
+			r = r.WithContext(store.WithPriority(r.Context()))
 		}
 		operator.ServeHTTP(w, r)
 	})

@@ -9,9 +9,9 @@ import (
 // Alarm rings when the first of the work that this process has committed is
 // ready or due. It has one listener, who then looks in the store.
 type Alarm struct {
-	mu    sync.Mutex
-	at    time.Time
-	moved chan struct{}
+	mu      sync.Mutex
+	at      time.Time
+	changed chan struct{}
 }
 
 // Alarm is the store's alarm.
@@ -23,7 +23,7 @@ func (a *Alarm) Set(after time.Duration) {
 	defer a.mu.Unlock()
 	if at := time.Now().Add(after); a.at.IsZero() || at.Before(a.at) {
 		a.at = at
-		poke(a.moved)
+		notifyOne(a.changed)
 	}
 }
 
@@ -44,15 +44,15 @@ func (a *Alarm) Wait(ctx context.Context) bool {
 		a.mu.Unlock()
 		select {
 		case <-rings:
-		case <-a.moved:
+		case <-a.changed:
 		case <-ctx.Done():
 		}
 	}
 	return false
 }
 
-// wake has the alarm ring at a time of the database's, if the transaction commits.
-func (tx *Tx) wake(at time.Time) {
+// setAlarm has the alarm ring at a time of the database's, if the transaction commits.
+func (tx *Tx) setAlarm(at time.Time) {
 	if !at.IsZero() && (tx.wakeAt.IsZero() || at.Before(tx.wakeAt)) {
 		tx.wakeAt, tx.wakeFrom = at, tx.Now()
 	}

@@ -16,20 +16,20 @@ func (tx *Tx) LockAuthority(id string) { tx.lockAuthority("pg_advisory_xact_lock
 
 // ShareAuthority keeps these grants and people from changing until the transaction ends. Call it before reading them.
 func (tx *Tx) ShareAuthority(ids ...string) {
-	ids = slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return id == "" || slices.Contains(tx.held, "authority "+id) })
+	ids = slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return id == "" || slices.Contains(tx.heldLocks, "authority "+id) })
 	tx.lockAuthority("pg_advisory_xact_lock_shared", ids)
 }
 
 func (tx *Tx) lockAuthority(function string, ids []string) {
-	if !tx.locks || len(ids) == 0 {
+	if !tx.takesLocks || len(ids) == 0 {
 		return
 	}
 	var numbers []int32
 	for _, id := range ids {
-		tx.held = append(tx.held, "authority "+id)
+		tx.heldLocks = append(tx.heldLocks, "authority "+id)
 		numbers = append(numbers, int32(crc32.ChecksumIEEE([]byte(id))>>1))
 	}
 	slices.Sort(numbers)
 	tx.now = new(int64) // whoever held the lock must not seem to come after us
-	tx.ask(clock+` FROM (SELECT count(`+function+`(`+authorityLocks+`, key)) FROM unnest($1::integer[]) AS key) AS locked`, []any{numbers}, []any{tx.now}, nil)
+	tx.queueQuery(clockSQL+` FROM (SELECT count(`+function+`(`+authorityLocks+`, key)) FROM unnest($1::integer[]) AS key) AS locked`, []any{numbers}, []any{tx.now}, nil)
 }

@@ -8,20 +8,20 @@ import (
 	"github.com/doorsill/doorsill/internal/testkit/pgtest"
 )
 
-func TestAChangeOfAuthorityWaitsOnlyForTheWritesThatRelyOnIt(t *testing.T) {
+func TestAuthorityLockBlocksOnlyDependentWrites(t *testing.T) {
 	t.Parallel()
-	r := openRig(t, pgtest.Database(t))
+	r := openTestStore(t, pgtest.Database(t))
 	r.write(func(tx *Tx) {
 		for id, ancestors := range map[string][]api.Holder{"parent": nil, "child": {{Grant: "parent"}}, "sibling": {{Grant: "parent"}}} {
-			tx.AddGrant(&kernel.Grant{Grant: api.Grant{ID: id, Ancestors: ancestors, ExpiresAt: far}}, id)
+			tx.AddGrant(&kernel.Grant{Grant: api.Grant{ID: id, Ancestors: ancestors, ExpiresAt: farFuture}}, id)
 		}
 	})
-	lock := func(id string) error { return r.try(func(tx *Tx) { tx.LockAuthority(id) }) }
+	lock := func(id string) error { return r.tryWrite(func(tx *Tx) { tx.LockAuthority(id) }) }
 	for _, id := range []string{"child", "parent", "person:clerk"} {
 		gating, commit, done := make(chan struct{}), make(chan struct{}), make(chan error, 2)
 		go func() {
-			done <- r.try(func(tx *Tx) {
-				tx.Facts(kernel.Wants{Grant: "child", People: []string{"person:clerk"}})
+			done <- r.tryWrite(func(tx *Tx) {
+				tx.Facts(kernel.FactQuery{Grant: "child", People: []string{"person:clerk"}})
 				close(gating)
 				<-commit
 			})
@@ -29,7 +29,7 @@ func TestAChangeOfAuthorityWaitsOnlyForTheWritesThatRelyOnIt(t *testing.T) {
 		<-gating
 		must(t, lock("sibling"))
 		go func() { done <- lock(id) }()
-		for len(done) == 0 && r.texts(`SELECT locktype FROM pg_locks JOIN pg_database d ON d.oid = database WHERE NOT granted AND datname = current_database()`) == nil {
+		for len(done) == 0 && r.queryStrings(`SELECT locktype FROM pg_locks JOIN pg_database d ON d.oid = database WHERE NOT granted AND datname = current_database()`) == nil {
 		}
 		equal(t, "changes to "+id+" that have returned", len(done), 0)
 		r.write(func(tx *Tx) { tx.Record() }) // any other write goes on

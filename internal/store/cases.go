@@ -17,12 +17,12 @@ func (tx *Tx) Case(id string) *api.Case {
 
 // CaseVersion is the number of a case's latest version, even if that has been erased.
 func (tx *Tx) CaseVersion(id string) int64 {
-	return first(column[int64](tx, `SELECT version FROM cases WHERE subject = $1`, kernel.CaseSubject(id)))
+	return first(queryColumn[int64](tx, `SELECT version FROM cases WHERE subject = $1`, kernel.CaseSubject(id)))
 }
 
 // CaseAt is one version of a case, or nil.
 func (tx *Tx) CaseAt(id string, version int64) *api.Case {
-	return first(records[api.Case](tx, `SELECT body FROM case_versions WHERE subject = $1 AND version = $2`, kernel.CaseSubject(id), version))
+	return first(queryRecords[api.Case](tx, `SELECT body FROM case_versions WHERE subject = $1 AND version = $2`, kernel.CaseSubject(id), version))
 }
 
 // PutCase keeps a case's next version.
@@ -34,18 +34,18 @@ func (tx *Tx) PutCase(c *api.Case) {
 
 // Cases is one page of cases, newest first.
 func (tx *Tx) Cases(cursor int64, limit int) ([]*api.Case, int64) {
-	return page(numbered[api.Case](tx, `SELECT c.seq, v.body FROM cases c JOIN case_versions v ON v.subject = c.subject AND v.version = c.version
+	return cutPage(queryRows[api.Case](tx, `SELECT c.seq, v.body FROM cases c JOIN case_versions v ON v.subject = c.subject AND v.version = c.version
 		WHERE c.seq < $1 ORDER BY c.seq DESC LIMIT $2`, cmp.Or(cursor, math.MaxInt64), limit+1), limit)
 }
 
 // CaseHistory is one page of a case's versions, newest first.
 func (tx *Tx) CaseHistory(id string, cursor int64, limit int) ([]*api.Case, int64) {
-	return page(numbered[api.Case](tx, `SELECT version, body FROM case_versions WHERE subject = $1 AND version < $2 ORDER BY version DESC LIMIT $3`,
+	return cutPage(queryRows[api.Case](tx, `SELECT version, body FROM case_versions WHERE subject = $1 AND version < $2 ORDER BY version DESC LIMIT $3`,
 		kernel.CaseSubject(id), cmp.Or(cursor, math.MaxInt64), limit+1), limit)
 }
 
 func (tx *Tx) claims(id string) []*api.CaseClaim {
-	return records[api.CaseClaim](tx, `SELECT body FROM claims WHERE subject = $1 ORDER BY seq`, kernel.CaseSubject(id))
+	return queryRecords[api.CaseClaim](tx, `SELECT body FROM claims WHERE subject = $1 ORDER BY seq`, kernel.CaseSubject(id))
 }
 
 // PutClaim keeps a case's new claim, or that one has been superseded.
@@ -57,16 +57,16 @@ func (tx *Tx) PutClaim(caseID string, c *api.CaseClaim) {
 func (tx *Tx) CaseIntents(id string, mostDone int) []*kernel.Intent {
 	const query = `SELECT i.body FROM marks m JOIN intents i ON i.seq = m.story
 		WHERE m.mark IN ($1, $5) AND i.phase >= $2 AND i.phase <= $3 ORDER BY m.story DESC LIMIT $4`
-	mark := obscure(kernel.ByCase, id)
+	mark := hashName(kernel.ByCase, id)
 	erased := tx.dataKey().Digest(mark)
-	all := records[kernel.Intent](tx, query, mark, open, openShared, math.MaxInt32, erased)
-	return append(all, records[kernel.Intent](tx, query, mark, done, done, mostDone, erased)...)
+	all := queryRecords[kernel.Intent](tx, query, mark, phaseOpen, phaseOpenShared, math.MaxInt32, erased)
+	return append(all, queryRecords[kernel.Intent](tx, query, mark, phaseDone, phaseDone, mostDone, erased)...)
 }
 
-// Outputs names the latest outputs that agents have offered for a case.
-func (tx *Tx) Outputs(id string, limit int) []string {
-	return column[string](tx, `SELECT s.id FROM marks m JOIN stories s ON s.seq = m.story WHERE m.mark = $1 AND s.erased = 0 ORDER BY m.story DESC LIMIT $2`,
-		obscure(kernel.ByOutput, id), limit)
+// CaseOutputs names the latest outputs that agents have offered for a case.
+func (tx *Tx) CaseOutputs(id string, limit int) []string {
+	return queryColumn[string](tx, `SELECT s.id FROM marks m JOIN stories s ON s.seq = m.story WHERE m.mark = $1 AND s.erased = 0 ORDER BY m.story DESC LIMIT $2`,
+		hashName(kernel.ByOutput, id), limit)
 }
 
 // EraseCase forgets a case and its claims, but for the number of its last version. It says how many events had content.

@@ -80,14 +80,14 @@ func (m *clockMonitor) merge(steps kernel.ClockSteps) {
 	m.steps = m.steps.Max(steps)
 }
 
-// syncDue reports whether it has steps to store, or should look for those of other processes.
-func (m *clockMonitor) syncDue() bool {
+// isSyncDue reports whether it has steps to store, or should look for those of other processes.
+func (m *clockMonitor) isSyncDue() bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.steps != m.stored || m.uptime()-m.synced >= clockSyncInterval
 }
 
-func (m *clockMonitor) noteSynced(stored kernel.ClockSteps) {
+func (m *clockMonitor) markSynced(stored kernel.ClockSteps) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.stored, m.synced = stored, m.uptime()

@@ -9,7 +9,7 @@ import (
 	"github.com/doorsill/doorsill/internal/kernel"
 )
 
-func TestClockMonitorTellsStepsFromSlowAnswersAndDrift(t *testing.T) {
+func TestClockMonitorDistinguishesStepsFromLatencyAndDrift(t *testing.T) {
 	var uptime time.Duration
 	m, epoch := &clockMonitor{uptime: func() time.Duration { return uptime }}, time.Unix(1e9, 0)
 	const s, ms = time.Second, time.Millisecond
@@ -35,7 +35,7 @@ func TestClockMonitorTellsStepsFromSlowAnswersAndDrift(t *testing.T) {
 	}
 }
 
-func TestOpenFindsABackwardStepFromAnOpenIntent(t *testing.T) {
+func TestOpenDetectsBackwardClockStep(t *testing.T) {
 	ctx, path := t.Context(), filepath.Join(t.TempDir(), "db")
 	for start, want := range []time.Duration{0, time.Hour, 0} {
 		s, err := Open(ctx, path)

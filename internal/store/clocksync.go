@@ -12,8 +12,8 @@ import (
 // clockSetting holds the [kernel.ClockSteps] that any process has seen.
 const clockSetting = "clock_steps"
 
-// txClock is a transaction's sample of the clock.
-type txClock struct {
+// clockSample is a transaction's sample of the clock.
+type clockSample struct {
 	kernel.Clock
 	asked time.Duration // the uptime before the time was last asked for
 	taken bool          // Clock is of that asking
@@ -28,7 +28,7 @@ func (s *Store) WithClock(monotonic func() time.Time) *Store {
 
 // SetDatabaseClock replaces the system's clock as the time of a SQLite database, for a simulation. No transaction may be under way.
 func (s *Store) SetDatabaseClock(clock func() time.Time) {
-	e := s.engine.(*sqlite)
+	e := s.backend.(*sqliteBackend)
 	e.clock = clock
 	e.last.Store(0)
 }
@@ -66,9 +66,9 @@ func (tx *Tx) clockSteps() kernel.ClockSteps {
 	return tx.clock.Steps
 }
 
-// adjust corrects a record that has just been read for steps of the clock. It does
+// adjustForClockSteps corrects a record that has just been read for steps of the clock. It does
 // nothing unless the time was asked for first, as it is wherever a rule is applied.
-func (tx *Tx) adjust(record any) {
+func (tx *Tx) adjustForClockSteps(record any) {
 	switch r := record.(type) {
 	case *kernel.Intent:
 		if tx.sampleClock() {
@@ -91,7 +91,7 @@ func (tx *Tx) mergeSteps(steps kernel.ClockSteps) {
 
 // loadSteps takes in the stored count of steps, and returns it.
 func (tx *Tx) loadSteps() (stored kernel.ClockSteps) {
-	tx.askTime()
+	tx.queueNow()
 	text := tx.setting(clockSetting)
 	if !tx.sampleClock() || text == "" {
 		return stored
@@ -101,10 +101,10 @@ func (tx *Tx) loadSteps() (stored kernel.ClockSteps) {
 	return stored
 }
 
-// startClock takes in the steps from before this process. If an open intent
+// initClock takes in the steps from before this process. If an open intent
 // is from the future, the clock has been set back by at least that much.
-func (tx *Tx) startClock() {
-	newest := first(column[int64](tx, `SELECT coalesce(max(since), 0) FROM intents WHERE phase = 2`))
+func (tx *Tx) initClock() {
+	newest := first(queryColumn[int64](tx, `SELECT coalesce(max(since), 0) FROM intents WHERE phase = 2`))
 	stored := tx.loadSteps()
 	if ahead := time.UnixMicro(newest).Sub(tx.Now()); ahead > ClockTolerance && tx.err == nil {
 		tx.mergeSteps(kernel.ClockSteps{Back: stored.Back + ahead})
@@ -114,7 +114,7 @@ func (tx *Tx) startClock() {
 // SyncClock stores the steps of the database's clock that this process has seen, and takes in those that others have.
 // It returns the ones that it stored. It costs nothing if it is called again within a second, with no step between.
 func (s *Store) SyncClock(ctx context.Context) (added kernel.ClockSteps, err error) {
-	if s.clock == nil || !s.clock.syncDue() {
+	if s.clock == nil || !s.clock.isSyncDue() {
 		return added, nil
 	}
 	var stored kernel.ClockSteps
@@ -123,24 +123,24 @@ func (s *Store) SyncClock(ctx context.Context) (added kernel.ClockSteps, err err
 		added = tx.clock.Steps.Since(stored)
 		stored = stored.Max(tx.clock.Steps)
 	}
-	err = s.Glance(ctx, func(tx *Tx) error { compare(tx); return nil })
+	err = s.ReadNoSnapshot(ctx, func(tx *Tx) error { compare(tx); return nil })
 	if err == nil && added != (kernel.ClockSteps{}) {
-		err = s.Exclusive(ctx, func(tx *Tx) error {
+		err = s.WriteExclusive(ctx, func(tx *Tx) error {
 			compare(tx)
-			tx.set(clockSetting, string(canon.Encode(stored)))
-			tx.setQueuesBack(added.Back)
+			tx.putSetting(clockSetting, string(canon.Encode(stored)))
+			tx.shiftQueuesBack(added.Back)
 			return nil
 		})
 	}
 	if err != nil {
 		return kernel.ClockSteps{}, err
 	}
-	s.clock.noteSynced(stored)
+	s.clock.markSynced(stored)
 	return added, nil
 }
 
-// setQueuesBack does to the columns that order work what [kernel.Intent.Adjusted] does to each intent as it is read.
-func (tx *Tx) setQueuesBack(by time.Duration) {
+// shiftQueuesBack does to the columns that order work what [kernel.Intent.Adjusted] does to each intent as it is read.
+func (tx *Tx) shiftQueuesBack(by time.Duration) {
 	if by == 0 {
 		return
 	}
@@ -148,11 +148,11 @@ func (tx *Tx) setQueuesBack(by time.Duration) {
 	tx.exec(`UPDATE intents SET due_at = due_at - $1 WHERE due_at IS NOT NULL`, by.Microseconds())
 	tx.exec(`UPDATE intents SET since = since - $1 WHERE phase > 1`, by.Microseconds())
 	tx.exec(`UPDATE places SET since = since - $1 WHERE standing = 1`, by.Microseconds())
-	for _, name := range column[string](tx, `SELECT name FROM settings WHERE name LIKE $1`, notBeforeSetting+"%") {
+	for _, name := range queryColumn[string](tx, `SELECT name FROM settings WHERE name LIKE $1`, notBeforeSetting+"%") {
 		until := tx.NotBefore(strings.TrimPrefix(name, notBeforeSetting))
-		tx.set(name, until.Add(-by).Format(sortableTime))
+		tx.putSetting(name, until.Add(-by).Format(sortableTime))
 	}
-	for _, connector := range tx.Connectors(Ready) {
-		tx.ready(connector, tx.Now())
+	for _, connector := range tx.QueuedConnectors(Ready) {
+		tx.signalReady(connector, tx.Now())
 	}
 }

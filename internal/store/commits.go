@@ -12,7 +12,7 @@ import (
 	"golang.org/x/mod/sumdb/tlog"
 )
 
-// Commit identifies an acknowledged write, so that [Tx.Has] can tell later whether the database has lost it.
+// Commit identifies an acknowledged write, so that [Tx.HasCommit] can tell later whether the database has lost it.
 type Commit struct {
 	// Subject and Event are those of its last event, if it had one.
 	Subject string `json:"subject,omitempty"`
@@ -22,12 +22,12 @@ type Commit struct {
 	LogRoot tlog.Hash `json:"log_root,omitzero"`
 }
 
-// Has reports whether the database holds a commit.
-func (tx *Tx) Has(c Commit) bool {
+// HasCommit reports whether the database holds a commit.
+func (tx *Tx) HasCommit(c Commit) bool {
 	found := c.Event == ""
 	if !found {
 		var body []byte
-		tx.each(`SELECT body FROM events WHERE subject = $1`, []any{c.Subject}, []any{&body}, func() {
+		tx.query(`SELECT body FROM events WHERE subject = $1`, []any{c.Subject}, []any{&body}, func() {
 			found = found || bytes.Contains(body, []byte(c.Event))
 		})
 	}
@@ -44,9 +44,9 @@ var ErrUnverified = errors.New("the database has restarted or failed over, and i
 // maxVerificationWait is how long a write waits for that check.
 const maxVerificationWait = 10 * time.Second
 
-// commits tracks the latest commits of this process. A database loses commits only from
+// commitTracker tracks the latest commits of this process. A database loses commits only from
 // the end of its history, so if it has these, it has all that came before them.
-type commits struct {
+type commitTracker struct {
 	mu sync.Mutex
 	// acks counts acknowledgements, which orders a write after those that were acknowledged before it began.
 	acks   int64
@@ -57,8 +57,8 @@ type commits struct {
 	server string
 	// verified is closed, and replaced, at each verification.
 	verified chan struct{}
-	// suspect receives when a write has met another server.
-	suspect chan struct{}
+	// verificationNeeded receives when a write has met another server.
+	verificationNeeded chan struct{}
 	// precondition, unless nil, must pass before any write.
 	precondition atomic.Pointer[func() error]
 }
@@ -69,12 +69,12 @@ type ack struct {
 	server string
 }
 
-func newCommits() *commits {
-	return &commits{verified: make(chan struct{}), suspect: make(chan struct{}, 1)}
+func newCommitTracker() *commitTracker {
+	return &commitTracker{verified: make(chan struct{}), verificationNeeded: make(chan struct{}, 1)}
 }
 
-// serverIdentity changes when PostgreSQL restarts, when another server answers, and when the tables are restored.
-const serverIdentity = `SELECT date_part('epoch', pg_postmaster_start_time())::text || ' ' || 'events'::regclass::oid::text`
+// serverIdentityQuery changes when PostgreSQL restarts, when another server answers, and when the tables are restored.
+const serverIdentityQuery = `SELECT date_part('epoch', pg_postmaster_start_time())::text || ' ' || 'events'::regclass::oid::text`
 
 // tracked is [Store.commit], and notes the commit. An ordinary write, which may pass the gate, runs only on the
 // verified server. An exclusive one passes no gate, and runs on any, so that a halt or a revocation never waits.
@@ -90,7 +90,7 @@ func (s *Store) tracked(ctx context.Context, exclusive bool, op func(*Tx) error)
 		if !errors.Is(err, ErrUnverified) {
 			return err
 		}
-		poke(s.commits.suspect)
+		notifyOne(s.commits.verificationNeeded)
 		select {
 		case <-verified:
 		case <-time.After(maxVerificationWait):
@@ -112,7 +112,7 @@ func (s *Store) trackedOnce(ctx context.Context, exclusive, guarded bool, op fun
 	var revoked []Revocation
 	committed := s.commit(ctx, exclusive, func(tx *Tx) error {
 		if s.shared {
-			tx.ask(serverIdentity, nil, []any{&tx.server}, nil)
+			tx.queueQuery(serverIdentityQuery, nil, []any{&tx.server}, nil)
 		}
 		// The answer shares the round trip of the operation's first read. On the wrong server, even a panic means nothing.
 		err := tx.guard(op)
@@ -128,20 +128,20 @@ func (s *Store) trackedOnce(ctx context.Context, exclusive, guarded bool, op fun
 	return func() error {
 		err := committed()
 		if err == nil && made.Commit != (Commit{}) {
-			c.note(made, began, revoked)
+			c.record(made, began, revoked)
 		}
 		return err
 	}, verified
 }
 
 // accepts is also false while a commit on an earlier server has yet to be looked for.
-func (c *commits) accepts(server string) bool {
+func (c *commitTracker) accepts(server string) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.server == "" || c.server == server && !slices.ContainsFunc(c.latest, func(a ack) bool { return a.server != server })
 }
 
-func (c *commits) note(made ack, began int64, revoked []Revocation) {
+func (c *commitTracker) record(made ack, began int64, revoked []Revocation) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.acks++
@@ -163,8 +163,8 @@ func (s *Store) LatestCommits() (all []Commit) {
 // SetPrecondition has every write fail while check does.
 func (s *Store) SetPrecondition(check func() error) { s.commits.precondition.Store(&check) }
 
-// Suspect receives when a write is waiting for [Store.Verified].
-func (s *Store) Suspect() <-chan struct{} { return s.commits.suspect }
+// VerificationNeeded receives when a write is waiting for [Store.MarkVerified].
+func (s *Store) VerificationNeeded() <-chan struct{} { return s.commits.verificationNeeded }
 
 // WriteUnverified is [Store.Write] for the check itself.
 func (s *Store) WriteUnverified(ctx context.Context, op func(*Tx) error) error {
@@ -175,15 +175,15 @@ func (s *Store) WriteUnverified(ctx context.Context, op func(*Tx) error) error {
 // Server identifies the PostgreSQL server that answers, and says whether ordinary writes may run there.
 func (tx *Tx) Server() (id string, verified bool) {
 	if tx.store.shared && !tx.writes {
-		tx.ask(serverIdentity, nil, []any{&tx.server}, nil)
+		tx.queueQuery(serverIdentityQuery, nil, []any{&tx.server}, nil)
 	}
 	tx.flush()
 	return tx.server, tx.store.commits.accepts(tx.server)
 }
 
-// Verified lets ordinary writes run on this server, and on no other. The found commits
+// MarkVerified lets ordinary writes run on this server, and on no other. The found commits
 // count as made there from now on. The lost ones have been dealt with, and are forgotten.
-func (s *Store) Verified(server string, found, lost []Commit) {
+func (s *Store) MarkVerified(server string, found, lost []Commit) {
 	c := s.commits
 	c.mu.Lock()
 	defer c.mu.Unlock()

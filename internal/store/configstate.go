@@ -31,4 +31,4 @@ func (tx *Tx) ConfigState() ConfigState {
 }
 
 // SetConfigState replaces it.
-func (tx *Tx) SetConfigState(s ConfigState) { tx.set(configSetting, string(canon.Encode(s))) }
+func (tx *Tx) SetConfigState(s ConfigState) { tx.putSetting(configSetting, string(canon.Encode(s))) }

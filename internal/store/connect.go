@@ -11,8 +11,8 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 )
 
-// errURL stands in for the driver's error, which quotes the URL.
-var errURL = errors.New("the database URL cannot be read; write postgres://USER:PASSWORD@HOST/DATABASE, with special characters percent-encoded")
+// errInvalidURL stands in for the driver's error, which quotes the URL.
+var errInvalidURL = errors.New("the database URL cannot be read; write postgres://USER:PASSWORD@HOST/DATABASE, with special characters percent-encoded")
 
 // dialer opens connections to one PostgreSQL database.
 type dialer struct {
@@ -25,7 +25,7 @@ type dialer struct {
 func newDialer(url string) (*dialer, error) {
 	config, err := pgx.ParseConfig(url)
 	if err != nil {
-		return nil, errURL
+		return nil, errInvalidURL
 	}
 	if config.ConnectTimeout == 0 {
 		config.ConnectTimeout = timeouts.silence
@@ -36,10 +36,10 @@ func newDialer(url string) (*dialer, error) {
 }
 
 // connect gives a connection to a server that takes writes.
-func (d *dialer) connect(ctx context.Context) (*pipeline, error) {
+func (d *dialer) connect(ctx context.Context) (*pgConn, error) {
 	p, err := d.dial(ctx)
 	if err != nil {
-		return nil, disconnected(err)
+		return nil, classifyDisconnect(err)
 	}
 	if p.pooled {
 		return p, nil
@@ -58,13 +58,13 @@ func (d *dialer) connect(ctx context.Context) (*pipeline, error) {
 	}
 	if err != nil {
 		p.close()
-		return nil, disconnected(err)
+		return nil, classifyDisconnect(err)
 	}
 	return p, nil
 }
 
-func (d *dialer) dial(ctx context.Context) (p *pipeline, err error) {
-	p = &pipeline{pooled: d.pooled.Load()}
+func (d *dialer) dial(ctx context.Context) (p *pgConn, err error) {
+	p = &pgConn{pooled: d.pooled.Load()}
 	p.setTimeout(max(timeouts.silence, d.config.ConnectTimeout))
 	defer p.setTimeout(timeouts.silence)
 	config := d.config.Copy()
@@ -73,7 +73,7 @@ func (d *dialer) dial(ctx context.Context) (p *pipeline, err error) {
 		if err != nil {
 			return nil, err
 		}
-		return newSocket(c, &p.timeout), nil
+		return newTimeoutConn(c, &p.timeout), nil
 	}
 	config.LookupFunc = func(ctx context.Context, host string) ([]string, error) {
 		ctx, cancel := context.WithTimeout(ctx, d.config.ConnectTimeout)
@@ -91,4 +91,4 @@ func (d *dialer) dial(ctx context.Context) (p *pipeline, err error) {
 	return p, err
 }
 
-func (p *pipeline) setTimeout(d time.Duration) { p.timeout.Store(int64(d)) }
+func (p *pgConn) setTimeout(d time.Duration) { p.timeout.Store(int64(d)) }

@@ -7,8 +7,8 @@ import (
 	"strings"
 )
 
-// tables has the columns of all that is worth keeping. Errands are not, and a copy must let nobody in by a pass.
-var tables = [][2]string{
+// copiedTables has the columns of all that is worth keeping. Errands are not, and a copy must let nobody in by a pass.
+var copiedTables = [][2]string{
 	{"settings", "name, value"},
 	{"releases", "digest, source"},
 	{"manifests", "seq, id, body, source"},
@@ -65,11 +65,11 @@ func (s *Store) Backup(ctx context.Context, to *Store) (events int64, err error)
 // Move copies the SQLite database s into an empty store, and retires s. A
 // server that still runs on s can record nothing from then on, so it sends nothing.
 func (s *Store) Move(ctx context.Context, to *Store) (events int64, err error) {
-	if err := to.View(ctx, (*Tx).empty); err != nil {
+	if err := to.Read(ctx, (*Tx).checkEmpty); err != nil {
 		return 0, err
 	}
-	err = s.Exclusive(ctx, func(tx *Tx) error {
-		tx.set(movedSetting, "true")
+	err = s.WriteExclusive(ctx, func(tx *Tx) error {
+		tx.putSetting(movedSetting, "true")
 		tx.exec(`CREATE TRIGGER moved BEFORE INSERT ON events BEGIN SELECT raise(ABORT, 'this database has moved to PostgreSQL'); END`)
 		return nil
 	})
@@ -78,8 +78,8 @@ func (s *Store) Move(ctx context.Context, to *Store) (events int64, err error) {
 	}
 	events, err = s.copy(ctx, to, func(_, into *Tx) { into.exec(`DELETE FROM settings WHERE name = $1`, movedSetting) })
 	// Only one of the two may be live, so s comes back only if the copy is known not to have committed.
-	if ctx := context.WithoutCancel(ctx); errors.Is(err, ErrNotEmpty) || err != nil && to.Exclusive(ctx, (*Tx).empty) == nil {
-		err = errors.Join(err, s.Exclusive(ctx, func(tx *Tx) error {
+	if ctx := context.WithoutCancel(ctx); errors.Is(err, ErrNotEmpty) || err != nil && to.WriteExclusive(ctx, (*Tx).checkEmpty) == nil {
+		err = errors.Join(err, s.WriteExclusive(ctx, func(tx *Tx) error {
 			tx.exec(`DROP TRIGGER moved`)
 			tx.exec(`DELETE FROM settings WHERE name = $1`, movedSetting)
 			return nil
@@ -88,24 +88,24 @@ func (s *Store) Move(ctx context.Context, to *Store) (events int64, err error) {
 	return events, err
 }
 
-func (tx *Tx) empty() error {
-	if len(column[int64](tx, `SELECT seq FROM events LIMIT 1`)) > 0 {
+func (tx *Tx) checkEmpty() error {
+	if len(queryColumn[int64](tx, `SELECT seq FROM events LIMIT 1`)) > 0 {
 		return ErrNotEmpty
 	}
 	return nil
 }
 
 func (s *Store) copy(ctx context.Context, to *Store, finish func(from, into *Tx)) (events int64, err error) {
-	err = s.View(ctx, func(from *Tx) error {
+	err = s.Read(ctx, func(from *Tx) error {
 		from.allowSlow(timeouts.maintenance)
 		from.Now()
-		return to.Exclusive(ctx, func(into *Tx) error {
-			if err := into.empty(); err != nil {
+		return to.WriteExclusive(ctx, func(into *Tx) error {
+			if err := into.checkEmpty(); err != nil {
 				return err
 			}
 			into.allowSlow(timeouts.maintenance)
 			into.exec(`DELETE FROM settings`)
-			for _, table := range tables {
+			for _, table := range copiedTables {
 				events = copyTable(ctx, from, into, table[0], table[1]) // the last is events
 			}
 			finish(from, into)
@@ -130,7 +130,7 @@ func copyTable(ctx context.Context, from, into *Tx, table, columns string) (rows
 		}
 		pending = nil
 	}
-	from.each(fmt.Sprintf(`SELECT %s FROM %s`, columns, table), nil, places, func() {
+	from.query(fmt.Sprintf(`SELECT %s FROM %s`, columns, table), nil, places, func() {
 		if pending, rows = append(pending, values...), rows+1; rows%batch == 0 {
 			flush()
 		}

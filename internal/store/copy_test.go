@@ -14,22 +14,22 @@ import (
 )
 
 // schema asks the database itself for "table column kind", so that a test cannot miss what a migration adds.
-func (r rig) schema() []string {
+func (r testStore) schema() []string {
 	query := `SELECT t.name || ' ' || c.name || ' ' || lower(c.type) FROM sqlite_schema t, pragma_table_info(t.name) c WHERE t.type = 'table'`
-	if r.Shared() {
+	if r.IsShared() {
 		query = `SELECT table_name || ' ' || column_name || ' ' || replace(replace(data_type, 'bigint', 'integer'), 'bytea', 'blob')
 			FROM information_schema.columns WHERE table_schema = 'public'`
 	}
-	all := slices.DeleteFunc(r.texts(query), func(c string) bool { return strings.HasPrefix(c, "migrations ") || strings.HasPrefix(c, "sqlite_") })
+	all := slices.DeleteFunc(r.queryStrings(query), func(c string) bool { return strings.HasPrefix(c, "migrations ") || strings.HasPrefix(c, "sqlite_") })
 	slices.Sort(all)
 	return all
 }
 
-// filled is more than one batch of a copy.
-const filled = 60
+// fillRows is more than one batch of a copy.
+const fillRows = 60
 
 // fill gives every column of every table values of its own.
-func (r rig) fill() {
+func (r testStore) fill() {
 	columns, kinds := map[string][]string{}, map[string][]string{}
 	for _, c := range r.schema() {
 		words := strings.Fields(c)
@@ -38,21 +38,21 @@ func (r rig) fill() {
 	r.write(func(tx *Tx) {
 		for table, names := range columns {
 			var values []any
-			for n := range filled * len(names) {
+			for n := range fillRows * len(names) {
 				values = append(values, map[string]any{"integer": int64(n + 1), "text": fmt.Sprint("é", n), "blob": []byte{0, 0xff, byte(n)}}[kinds[table][n%len(names)]])
 			}
 			tx.insert(table, strings.Join(names, ", "), values)
 		}
 	})
-	r.keep(intent("with nulls", api.Failed))
+	r.putIntents(newIntent("with nulls", api.Failed))
 }
 
 // dump has every value that is worth keeping, by column. Errands die with their askers, and passes stay behind.
-func (r rig) dump() map[string][]string {
+func (r testStore) dump() map[string][]string {
 	all := map[string][]string{}
 	for _, c := range r.schema() {
 		if words := strings.Fields(c); words[0] != "errands" && words[0] != "passes" {
-			for _, value := range read(r, func(tx *Tx) []any { return column[any](tx, `SELECT `+words[1]+` FROM `+words[0]) }) {
+			for _, value := range read(r, func(tx *Tx) []any { return queryColumn[any](tx, `SELECT `+words[1]+` FROM `+words[0]) }) {
 				all[c] = append(all[c], fmt.Sprintf("%#v", value))
 			}
 			slices.Sort(all[c])
@@ -61,7 +61,7 @@ func (r rig) dump() map[string][]string {
 	return all
 }
 
-func (r rig) isCopyOf(want map[string][]string) {
+func (r testStore) checkCopy(want map[string][]string) {
 	r.t.Helper()
 	got := r.dump()
 	for c := range want {
@@ -69,69 +69,69 @@ func (r rig) isCopyOf(want map[string][]string) {
 			r.t.Errorf("%s was not copied: got %.3q…, want %.3q…", c, got[c], want[c])
 		}
 	}
-	prints(r.t, "passes", r.texts(`SELECT hash FROM passes`), "[]")
-	must(r.t, r.Write(r.t.Context(), add("next", well)))
-	prints(r.t, "new rows come last", r.texts(`SELECT i.id FROM intents i WHERE seq = (SELECT max(seq) FROM stories)`), "[next]")
-	prints(r.t, "new events too", r.texts(`SELECT subject FROM events ORDER BY seq DESC LIMIT 1`), "[next]")
+	checkString(r.t, "passes", r.queryStrings(`SELECT hash FROM passes`), "[]")
+	must(r.t, r.Write(r.t.Context(), addIntent("next", succeed)))
+	checkString(r.t, "new rows come last", r.queryStrings(`SELECT i.id FROM intents i WHERE seq = (SELECT max(seq) FROM stories)`), "[next]")
+	checkString(r.t, "new events too", r.queryStrings(`SELECT subject FROM events ORDER BY seq DESC LIMIT 1`), "[next]")
 }
 
-func TestBothDatabasesHaveOneSchema(t *testing.T) {
-	equal(t, "columns", openRig(t, pgtest.Database(t)).schema(), openRig(t, "").schema())
+func TestSQLiteAndPostgresSchemasMatch(t *testing.T) {
+	equal(t, "columns", openTestStore(t, pgtest.Database(t)).schema(), openTestStore(t, "").schema())
 }
 
 func TestBackupCopiesEveryColumn(t *testing.T) {
-	onBoth(t, func(t *testing.T, live rig) {
+	onBothDatabases(t, func(t *testing.T, live testStore) {
 		live.fill()
-		file, restored := openRig(t, ""), openRig(t, "")
-		if live.Shared() {
-			restored = openRig(t, pgtest.Database(t))
+		file, restored := openTestStore(t, ""), openTestStore(t, "")
+		if live.IsShared() {
+			restored = openTestStore(t, pgtest.Database(t))
 		}
 		events, err := live.Backup(t.Context(), file.Store)
 		must(t, err)
-		equal(t, "events", events, filled)
-		file.write(func(tx *Tx) { equal(t, "marked", tx.BackupMark() != "", true); tx.MarkBackup(far) })
+		equal(t, "events", events, fillRows)
+		file.write(func(tx *Tx) { equal(t, "marked", tx.BackupMark() != "", true); tx.MarkBackup(farFuture) })
 		_, err = file.Backup(t.Context(), restored.Store)
 		must(t, err)
 		restored.write(func(tx *Tx) { equal(t, "a copy of a backup is as old", tx.BackupMark(), "2200-01-01T00:00:00Z") })
 		restored.write((*Tx).DeleteBackupMark)
-		restored.isCopyOf(live.dump())
+		restored.checkCopy(live.dump())
 		_, err = live.Backup(t.Context(), file.Store)
 		equal(t, "a record is not overwritten", errors.Is(err, ErrNotEmpty), true)
 	})
 }
 
 func TestMoveCopiesEveryColumnAndRetiresTheFile(t *testing.T) {
-	from, to := openRig(t, ""), openRig(t, pgtest.Database(t))
+	from, to := openTestStore(t, ""), openTestStore(t, pgtest.Database(t))
 	from.fill()
-	running, want := openRig(t, from.where), from.dump()
+	running, want := openTestStore(t, from.where), from.dump()
 	events, err := from.Move(t.Context(), to.Store)
 	must(t, err)
-	equal(t, "events", events, filled)
-	to.isCopyOf(want)
-	equal(t, "the installation keeps its name", openRig(t, to.where).source, from.source)
+	equal(t, "events", events, fillRows)
+	to.checkCopy(want)
+	equal(t, "the installation keeps its name", openTestStore(t, to.where).origin, from.origin)
 	_, reopened := Open(t.Context(), from.where)
-	for _, err := range []error{reopened, running.Write(t.Context(), add("late", well))} {
+	for _, err := range []error{reopened, running.Write(t.Context(), addIntent("late", succeed))} {
 		equal(t, fmt.Sprint(err), strings.Contains(fmt.Sprint(err), "moved to PostgreSQL"), true)
 	}
 }
 
-func TestAFailedMoveLeavesTheFileLive(t *testing.T) {
+func TestFailedMoveLeavesSourceUsable(t *testing.T) {
 	for name, spoil := range map[string]func(*Tx) error{
 		"the copy fails":              func(tx *Tx) error { tx.exec(`DROP TABLE charges`); return nil },
-		"a server starts on it first": add("theirs", well),
+		"a server starts on it first": addIntent("theirs", succeed),
 	} {
 		t.Run(name, func(t *testing.T) {
-			from, to := openRig(t, ""), openRig(t, pgtest.Database(t))
+			from, to := openTestStore(t, ""), openTestStore(t, pgtest.Database(t))
 			from.fill()
 			spoiled := sync.OnceFunc(func() { must(t, to.Write(t.Context(), spoil)) })
-			_, err := from.Move(t.Context(), to.Through(func(_ context.Context, write bool, run func() error) func() error {
+			_, err := from.Move(t.Context(), to.WithInterceptor(func(_ context.Context, write bool, run func() error) func() error {
 				if write {
 					spoiled()
 				}
 				return run
 			}))
 			equal(t, "refused", err != nil, true)
-			must(t, openRig(t, from.where).Write(t.Context(), add("next", well)))
+			must(t, openTestStore(t, from.where).Write(t.Context(), addIntent("next", succeed)))
 		})
 	}
 }

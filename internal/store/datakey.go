@@ -16,7 +16,7 @@ func (tx *Tx) dataKey() datakey.Key {
 	if tx.newKey != nil {
 		return tx.newKey
 	}
-	key, _ := tx.store.key.Load().(datakey.Key)
+	key, _ := tx.store.dataKey.Load().(datakey.Key)
 	return key
 }
 
@@ -25,7 +25,7 @@ func (tx *Tx) dataKey() datakey.Key {
 // If it is lost and replace is set, there is a new one, and what was encrypted or keyed under the old one is forgotten.
 func (s *Store) Unlock(ctx context.Context, keys map[string]datakey.Key, replace bool) (replaced bool, err error) {
 	var key datakey.Key
-	err = s.Exclusive(ctx, func(tx *Tx) error {
+	err = s.WriteExclusive(ctx, func(tx *Tx) error {
 		var exists bool
 		key, exists = tx.readDataKey(keys)
 		replaced = key == nil && exists
@@ -42,7 +42,7 @@ func (s *Store) Unlock(ctx context.Context, keys map[string]datakey.Key, replace
 		return nil
 	})
 	if err == nil {
-		s.key.Store(key)
+		s.dataKey.Store(key)
 	}
 	return replaced, err
 }
@@ -50,7 +50,7 @@ func (s *Store) Unlock(ctx context.Context, keys map[string]datakey.Key, replace
 func (tx *Tx) readDataKey(keys map[string]datakey.Key) (key datakey.Key, exists bool) {
 	var name string
 	var encrypted []byte
-	tx.each(`SELECT public_key, encrypted FROM data_keys`, nil, []any{&name, &encrypted}, func() {
+	tx.query(`SELECT public_key, encrypted FROM data_keys`, nil, []any{&name, &encrypted}, func() {
 		exists = true
 		if key == nil && keys[name] != nil {
 			key, _ = keys[name].Decrypt(encrypted) // a damaged row leaves the others to try

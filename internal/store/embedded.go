@@ -14,22 +14,22 @@ import (
 	sqlitedriver "github.com/ncruces/go-sqlite3/driver"
 )
 
-// embedded is a connection to SQLite, on which a statement runs as it is sent. It goes
+// sqliteConn is a connection to SQLite, on which a statement runs as it is sent. It goes
 // past database/sql, which takes longer over a small statement than SQLite does.
-type embedded struct {
-	lent       *sql.Conn
+type sqliteConn struct {
+	sqlConn    *sql.Conn
 	raw        *sqlite3.Conn
 	statements map[string]*sqlite3.Stmt
 	// writes counts the statements that may have changed something.
 	writes int
 }
 
-func openEmbedded(ctx context.Context, db *sql.DB, settings string) (conn, error) {
+func openSQLiteConn(ctx context.Context, db *sql.DB, settings string) (conn, error) {
 	lent, err := db.Conn(ctx)
 	if err != nil {
 		return nil, err
 	}
-	c := &embedded{lent: lent, statements: map[string]*sqlite3.Stmt{}}
+	c := &sqliteConn{sqlConn: lent, statements: map[string]*sqlite3.Stmt{}}
 	if err := lent.Raw(func(d any) error { c.raw = d.(sqlitedriver.Conn).Raw(); return c.raw.Exec(settings) }); err != nil {
 		c.close()
 		return nil, err
@@ -39,12 +39,12 @@ func openEmbedded(ctx context.Context, db *sql.DB, settings string) (conn, error
 
 // SQLite numbers $2 by where it first stands, but ?2 by its number. And it
 // plans a statement anew whenever a bare LIMIT parameter is bound.
-var respell = strings.NewReplacer("LIMIT $", "LIMIT 0 + ?", "$", "?").Replace
+var toSQLiteSyntax = strings.NewReplacer("LIMIT $", "LIMIT 0 + ?", "$", "?").Replace
 
-func (c *embedded) send(s statement) (err error) {
+func (c *sqliteConn) send(s statement) (err error) {
 	prepared := c.statements[s.query]
 	if prepared == nil {
-		if prepared, _, err = c.raw.PrepareFlags(respell(s.query), sqlite3.PREPARE_PERSISTENT); err != nil {
+		if prepared, _, err = c.raw.PrepareFlags(toSQLiteSyntax(s.query), sqlite3.PREPARE_PERSISTENT); err != nil {
 			return err
 		}
 		c.statements[s.query] = prepared
@@ -59,11 +59,11 @@ func (c *embedded) send(s statement) (err error) {
 		}
 	}
 	for prepared.Step() {
-		for n, place := range s.into {
+		for n, place := range s.dest {
 			scan(prepared, n, place)
 		}
-		if s.row != nil {
-			s.row()
+		if s.onRow != nil {
+			s.onRow()
 		}
 	}
 	return prepared.Err()
@@ -109,27 +109,27 @@ func scan(s *sqlite3.Stmt, n int, place any) {
 	}
 }
 
-func (c *embedded) begin(query string) error      { return c.send(statement{query: query}) }
-func (c *embedded) commit() error                 { return c.send(statement{query: "COMMIT"}) }
-func (c *embedded) flush() error                  { return nil }
-func (c *embedded) allowSlow(time.Duration) error { return nil }
-func (c *embedded) ping()                         {}
-func (c *embedded) answered() bool                { return true }
+func (c *sqliteConn) begin(query string) error      { return c.send(statement{query: query}) }
+func (c *sqliteConn) commit() error                 { return c.send(statement{query: "COMMIT"}) }
+func (c *sqliteConn) flush() error                  { return nil }
+func (c *sqliteConn) allowSlow(time.Duration) error { return nil }
+func (c *sqliteConn) ping()                         {}
+func (c *sqliteConn) hasResponded() bool            { return true }
 
-// broken is asked between transactions, when one is still open only if its rollback failed.
-func (c *embedded) broken() bool { return !c.raw.GetAutocommit() }
+// isBroken is asked between transactions, when one is still open only if its rollback failed.
+func (c *sqliteConn) isBroken() bool { return !c.raw.GetAutocommit() }
 
-func (c *embedded) rollback() {
+func (c *sqliteConn) rollback() {
 	if !c.raw.GetAutocommit() {
 		_ = c.raw.Exec("ROLLBACK")
 	}
 }
 
-func (c *embedded) close() {
+func (c *sqliteConn) close() {
 	for _, s := range c.statements {
 		_ = s.Close()
 	}
-	discard(c.lent)
+	discard(c.sqlConn)
 }
 
 // discard closes a connection for good, whatever state it is in.

@@ -55,16 +55,16 @@ func (tx *Tx) encodeIntent(i *kernel.Intent) []byte {
 	return tx.encrypt(i, i.Redacted())
 }
 
-// consequence is an intent's as its column has it.
-func (tx *Tx) consequence(i *kernel.Intent) string {
+// consequenceColumn is an intent's as its column has it.
+func (tx *Tx) consequenceColumn(i *kernel.Intent) string {
 	if i.HidesArgs() {
 		return tx.dataKey().Digest(i.Normal.Consequence)
 	}
 	return i.Normal.Consequence
 }
 
-// keyedStep is a step as it is stored. Erasure does not reach it, so its digests must confirm no guess.
-func (tx *Tx) keyedStep(s *kernel.Step) *kernel.Step {
+// hashStep is a step as it is stored. Erasure does not reach it, so its digests must confirm no guess.
+func (tx *Tx) hashStep(s *kernel.Step) *kernel.Step {
 	keyed := *s
 	keyed.Key, keyed.Basis = tx.dataKey().Digest(s.Key), tx.dataKey().Digest(s.Basis)
 	return &keyed

@@ -11,25 +11,25 @@ import (
 // Erase takes a story's content out of every table, and says how many events had any.
 // Its intent, if it has one, is given as it is to be kept.
 func (tx *Tx) Erase(story string, erased *kernel.Intent) (events int) {
-	tx.keyDigests(story, erased)
+	tx.rekeyDigests(story, erased)
 	tx.exec(`UPDATE stories SET erased = 1 WHERE id = $1`, story)
-	return len(column[int64](tx, `UPDATE events SET salt = NULL, content = NULL WHERE subject = $1 AND content IS NOT NULL RETURNING seq`, story))
+	return len(queryColumn[int64](tx, `UPDATE events SET salt = NULL, content = NULL WHERE subject = $1 AND content IS NOT NULL RETURNING seq`, story))
 }
 
-// keyDigests rewrites what stays of an erased story, so that none of its digests confirms a guess without
+// rekeyDigests rewrites what stays of an erased story, so that none of its digests confirms a guess without
 // the data key. Until then they stay plain, and losing that key makes no duplicate go unnoticed.
-func (tx *Tx) keyDigests(story string, erased *kernel.Intent) {
+func (tx *Tx) rekeyDigests(story string, erased *kernel.Intent) {
 	key := tx.dataKey()
 	if erased != nil {
-		tx.exec(`UPDATE intents SET consequence = $2, body = $3 WHERE id = $1`, story, tx.consequence(erased), tx.encodeIntent(erased))
+		tx.exec(`UPDATE intents SET consequence = $2, body = $3 WHERE id = $1`, story, tx.consequenceColumn(erased), tx.encodeIntent(erased))
 	}
-	if a := tx.Advance(story); a != nil {
+	if a := tx.PreApproval(story); a != nil {
 		a.Key, a.StateHash = key.Digest(a.Key), ""
 		tx.exec(`UPDATE advances SET key = $2, body = $3 WHERE id = $1`, story, a.Key, canon.Encode(a))
 	}
-	tx.eraseKeyed(story)
-	seq := first(column[int64](tx, `SELECT seq FROM stories WHERE id = $1`, story))
-	for _, mark := range column[string](tx, `SELECT mark FROM marks WHERE story = $1`, seq) {
+	tx.eraseIdempotencyRecords(story)
+	seq := first(queryColumn[int64](tx, `SELECT seq FROM stories WHERE id = $1`, story))
+	for _, mark := range queryColumn[string](tx, `SELECT mark FROM marks WHERE story = $1`, seq) {
 		if !datakey.IsKeyed(mark) {
 			tx.exec(`DELETE FROM marks WHERE mark = $1 AND story = $2`, mark, seq)
 			tx.exec(`INSERT INTO marks (mark, story) VALUES ($1, $2) ON CONFLICT DO NOTHING`, key.Digest(mark), seq)
@@ -37,21 +37,21 @@ func (tx *Tx) keyDigests(story string, erased *kernel.Intent) {
 	}
 }
 
-// eraseKeyed erases the decisions that a story's requests got under their idempotency keys.
-func (tx *Tx) eraseKeyed(story string) {
+// eraseIdempotencyRecords erases the decisions that a story's requests got under their idempotency keys.
+func (tx *Tx) eraseIdempotencyRecords(story string) {
 	var grant, key string
 	var body []byte
-	keyed := map[[2]string]*Keyed{}
-	tx.each(`SELECT grant_id, key, body FROM request_keys WHERE subject = $1`, []any{story}, []any{&grant, &key, &body}, func() {
-		keyed[[2]string{grant, key}] = decode[Keyed](tx, body)
+	keyed := map[[2]string]*IdempotencyRecord{}
+	tx.query(`SELECT grant_id, key, body FROM request_keys WHERE subject = $1`, []any{story}, []any{&grant, &key, &body}, func() {
+		keyed[[2]string{grant, key}] = decode[IdempotencyRecord](tx, body)
 	})
 	for at, k := range keyed {
 		k.Decision = kernel.EraseDecision(k.Decision)
 		tx.exec(`UPDATE request_keys SET key = $3, body = $4 WHERE grant_id = $1 AND key = $2`,
-			at[0], at[1], tx.dataKey().Digest(at[1]), tx.encrypt(k, Keyed{Decision: k.Decision, Intent: k.Intent}))
+			at[0], at[1], tx.dataKey().Digest(at[1]), tx.encrypt(k, IdempotencyRecord{Decision: k.Decision, Intent: k.Intent}))
 	}
 }
 
 // Scrub has the database let go of the copies that it keeps of erased content, as far as it
 // can be asked to. It is not done while another reads, and must then be asked again.
-func (s *Store) Scrub(ctx context.Context) (done bool, err error) { return s.engine.scrub(ctx) }
+func (s *Store) Scrub(ctx context.Context) (done bool, err error) { return s.backend.scrub(ctx) }

@@ -6,10 +6,10 @@ import (
 	"github.com/doorsill/doorsill/api"
 )
 
-// Errand is a read on its way to a worker and back. It passes through the
+// WorkerRead is a read on its way to a worker and back. It passes through the
 // database, because the worker may be talking to another replica. It is encrypted there,
 // since its request or its answer may hold a credential.
-type Errand struct {
+type WorkerRead struct {
 	ID    string        `json:"id"`
 	Order api.WorkOrder `json:"order"`
 	// Hash is set when a worker takes it, and Outcome when that reports.
@@ -17,34 +17,34 @@ type Errand struct {
 	Outcome *api.Outcome `json:"outcome,omitempty"`
 }
 
-// ErrandTopic is signalled when a connector has a new errand. An errand's id is signalled when it has its outcome.
-func ErrandTopic(connector string) string { return "errand:" + connector }
+// WorkerReadTopic is signalled when a connector has a new errand. An errand's id is signalled when it has its outcome.
+func WorkerReadTopic(connector string) string { return "errand:" + connector }
 
-// AddErrand keeps a new errand, and forgets those whose askers have gone.
-func (tx *Tx) AddErrand(e Errand) {
+// AddWorkerRead keeps a new errand, and forgets those whose askers have gone.
+func (tx *Tx) AddWorkerRead(e WorkerRead) {
 	tx.exec(`DELETE FROM errands WHERE connector = $1 AND taken IN (0, 1) AND not_after < $2`, e.Order.Connector, micros(tx.Now().Add(-time.Minute)))
 	tx.exec(`INSERT INTO errands (id, connector, not_after, taken, body) VALUES ($1, $2, $3, 0, $4)`, e.ID, e.Order.Connector, micros(e.Order.NotAfter), tx.encrypt(e, nil))
-	tx.Signal(ErrandTopic(e.Order.Connector))
+	tx.Signal(WorkerReadTopic(e.Order.Connector))
 }
 
-// Errand is the errand with this id, or nil. In a write, nobody else can change it.
-func (tx *Tx) Errand(id string) *Errand {
+// WorkerRead is the errand with this id, or nil. In a write, nobody else can change it.
+func (tx *Tx) WorkerRead(id string) *WorkerRead {
 	tx.lock(id)
-	return first(records[Errand](tx, `SELECT body FROM errands WHERE id = $1`, id))
+	return first(queryRecords[WorkerRead](tx, `SELECT body FROM errands WHERE id = $1`, id))
 }
 
-// Errands names the first errands of a connector that nobody has taken.
-func (tx *Tx) Errands(connector string, limit int) []string {
-	return column[string](tx, `SELECT id FROM errands WHERE connector = $1 AND taken = 0 AND not_after > $2 ORDER BY not_after LIMIT $3`, connector, micros(tx.Now()), limit)
+// UnclaimedWorkerReads names the first errands of a connector that nobody has taken.
+func (tx *Tx) UnclaimedWorkerReads(connector string, limit int) []string {
+	return queryColumn[string](tx, `SELECT id FROM errands WHERE connector = $1 AND taken = 0 AND not_after > $2 ORDER BY not_after LIMIT $3`, connector, micros(tx.Now()), limit)
 }
 
-// UpdateErrand keeps an errand that has been taken or has its outcome.
-func (tx *Tx) UpdateErrand(e *Errand) {
+// UpdateWorkerRead keeps an errand that has been taken or has its outcome.
+func (tx *Tx) UpdateWorkerRead(e *WorkerRead) {
 	tx.exec(`UPDATE errands SET taken = 1, body = $2 WHERE id = $1`, e.ID, tx.encrypt(e, nil))
 	if e.Outcome != nil {
 		tx.Signal(e.ID)
 	}
 }
 
-// DeleteErrand forgets an errand.
-func (tx *Tx) DeleteErrand(id string) { tx.exec(`DELETE FROM errands WHERE id = $1`, id) }
+// DeleteWorkerRead forgets an errand.
+func (tx *Tx) DeleteWorkerRead(id string) { tx.exec(`DELETE FROM errands WHERE id = $1`, id) }

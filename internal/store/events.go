@@ -16,7 +16,7 @@ import (
 func (tx *Tx) Record(events ...kernel.Event) {
 	var rows []any
 	for _, e := range events {
-		sealed := evidence.Event{ID: ids.New("evt"), Source: tx.store.source, Type: e.Type, Subject: e.Subject, Time: tx.Now(), Trace: e.Trace, Data: canon.Object{}}
+		sealed := evidence.Event{ID: ids.New("evt"), Source: tx.store.origin, Type: e.Type, Subject: e.Subject, Time: tx.Now(), Trace: e.Trace, Data: canon.Object{}}
 		maps.Copy(sealed.Data, e.Data)
 		var salt, content any
 		if len(e.Content) > 0 {
@@ -26,7 +26,7 @@ func (tx *Tx) Record(events ...kernel.Event) {
 			salt, content, sealed.Data["content"] = random[:], encoded, evidence.ContentDigest(random, encoded)
 		}
 		rows = append(rows, e.Subject, sealed.Bytes(), salt, content)
-		tx.index(e)
+		tx.indexEvent(e)
 		tx.commit.Subject, tx.commit.Event = e.Subject, sealed.ID
 	}
 	tx.insert("events", "subject, body, salt, content", rows)
@@ -35,17 +35,17 @@ func (tx *Tx) Record(events ...kernel.Event) {
 
 // Timeline is one page of a subject's events, oldest first, from after the cursor.
 func (tx *Tx) Timeline(subject string, cursor int64, limit int) ([]*api.Event, int64) {
-	var rows []row[api.Event]
+	var rows []seqRow[api.Event]
 	var seq int64
 	var body, content []byte
-	tx.each(`SELECT seq, body, content FROM events WHERE subject = $1 AND seq > $2 ORDER BY seq LIMIT $3`,
+	tx.query(`SELECT seq, body, content FROM events WHERE subject = $1 AND seq > $2 ORDER BY seq LIMIT $3`,
 		[]any{subject, cursor, limit + 1}, []any{&seq, &body, &content}, func() {
 			e, err := evidence.ParseEvent(body)
 			tx.err = cmp.Or(tx.err, err)
-			rows = append(rows, row[api.Event]{seq, &api.Event{ID: e.ID, Type: string(e.Type), Time: e.Time, Data: canon.Bytes(e.Data), Content: content}})
+			rows = append(rows, seqRow[api.Event]{seq, &api.Event{ID: e.ID, Type: string(e.Type), Time: e.Time, Data: canon.Bytes(e.Data), Content: content}})
 		})
-	return page(rows, limit)
+	return cutPage(rows, limit)
 }
 
-// Observe has each event given to observer once it is committed. It must come before the store is used by others.
-func (s *Store) Observe(observer func(kernel.Event)) { s.observer = observer }
+// SetObserver has each event given to observer once it is committed. It must come before the store is used by others.
+func (s *Store) SetObserver(observer func(kernel.Event)) { s.observer = observer }

@@ -10,73 +10,73 @@ import (
 
 // The values of places.standing.
 const (
-	away = iota
-	queued
-	holds
-	holdsShared
+	fenceNone = iota
+	fenceWaiting
+	fenceHeld
+	fenceHeldShared
 )
 
-func standing(i *kernel.Intent) int {
+func fenceStatus(i *kernel.Intent) int {
 	switch {
 	case i == nil:
-		return away
+		return fenceNone
 	case i.Fencing && i.Shared:
-		return holdsShared
+		return fenceHeldShared
 	case i.Fencing:
-		return holds
+		return fenceHeld
 	case i.State == api.Queued:
-		return queued
+		return fenceWaiting
 	}
-	return away
+	return fenceNone
 }
 
-func (tx *Tx) fenced(name string) string { return tx.dataKey().Digest(obscure("fence", name)) }
+func (tx *Tx) fenceKey(name string) string { return tx.dataKey().Digest(hashName("fence", name)) }
 
-// theFence is the number of the one that $1 names.
-const theFence = `(SELECT seq FROM fences WHERE name = $1)`
+// fenceSeqSQL is the number of the one that $1 names.
+const fenceSeqSQL = `(SELECT seq FROM fences WHERE name = $1)`
 
-// place keeps an intent's standing at its fences, counts each taking and
+// updateFences keeps an intent's standing at its fences, counts each taking and
 // lifting of them, and wakes the next in line when the intent steps away.
-func (tx *Tx) place(before, i *kernel.Intent) {
-	was, is, fences := standing(before), standing(i), i.Normal.Fences()
+func (tx *Tx) updateFences(before, i *kernel.Intent) {
+	was, is, fences := fenceStatus(before), fenceStatus(i), i.Normal.Fences()
 	if before != nil && !slices.Equal(before.Normal.Fences(), fences) {
 		for _, fence := range before.Normal.Fences() {
-			tx.exec(`DELETE FROM places WHERE fence = `+theFence+` AND intent = (SELECT seq FROM intents WHERE id = $2)`, tx.fenced(fence), i.ID)
+			tx.exec(`DELETE FROM places WHERE fence = `+fenceSeqSQL+` AND intent = (SELECT seq FROM intents WHERE id = $2)`, tx.fenceKey(fence), i.ID)
 		}
-		was = away
+		was = fenceNone
 	} else if before != nil && was == is {
-		if is >= holds && i.State == api.Queued && before.State != api.Queued { // it no longer holds up an earlier holder
+		if is >= fenceHeld && i.State == api.Queued && before.State != api.Queued { // it no longer holds up an earlier holder
 			for _, fence := range fences {
-				tx.wakeNext(fence, i.ID)
+				tx.wakeNextWaiter(fence, i.ID)
 			}
 		}
 		return
 	}
 	for _, fence := range fences {
 		tx.exec(`INSERT INTO fences (name, effects) VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET effects = fences.effects + $2`,
-			tx.fenced(fence), flag(was >= holds != (is >= holds)))
-		tx.exec(`INSERT INTO places (fence, intent, standing, since) VALUES (`+theFence+`, (SELECT seq FROM intents WHERE id = $2), $3, $4)
-			ON CONFLICT (fence, intent) DO UPDATE SET standing = $3, since = $4`, tx.fenced(fence), i.ID, is, micros(i.Since))
-		if was != away && is == away {
-			tx.wakeNext(fence, i.ID)
+			tx.fenceKey(fence), boolToInt(was >= fenceHeld != (is >= fenceHeld)))
+		tx.exec(`INSERT INTO places (fence, intent, standing, since) VALUES (`+fenceSeqSQL+`, (SELECT seq FROM intents WHERE id = $2), $3, $4)
+			ON CONFLICT (fence, intent) DO UPDATE SET standing = $3, since = $4`, tx.fenceKey(fence), i.ID, is, micros(i.Since))
+		if was != fenceNone && is == fenceNone {
+			tx.wakeNextWaiter(fence, i.ID)
 		}
 	}
 }
 
-// holders selects those who hold the fence that $1 names. SQLite uses the partial index only if a query repeats its "standing > 0".
-const holders = `FROM places p JOIN intents i ON i.seq = p.intent WHERE p.fence = ` + theFence + ` AND p.standing > 1 AND p.standing > 0`
+// holdersSQL selects those who hold the fence that $1 names. SQLite uses the partial index only if a query repeats its "standing > 0".
+const holdersSQL = `FROM places p JOIN intents i ON i.seq = p.intent WHERE p.fence = ` + fenceSeqSQL + ` AND p.standing > 1 AND p.standing > 0`
 
-// holderOrder puts first any that are not queued, since they hold up all the others. The rest follow as they were proposed.
-const holderOrder = ` ORDER BY i.state = 'queued', p.intent`
+// holderOrderSQL puts first any that are not queued, since they hold up all the others. The rest follow as they were proposed.
+const holderOrderSQL = ` ORDER BY i.state = 'queued', p.intent`
 
-// wakeNext has the first in line for a fence try the gate now, if that is another intent and is queued.
-func (tx *Tx) wakeNext(fence, except string) {
+// wakeNextWaiter has the first in line for a fence try the gate now, if that is another intent and is queued.
+func (tx *Tx) wakeNextWaiter(fence, except string) {
 	var connector string
 	now := tx.Now()
-	tx.ask(`UPDATE intents SET ready_at = $2 WHERE ready_at > $2 AND seq = COALESCE(
-			(SELECT CASE WHEN i.state = 'queued' AND i.id <> $3 THEN p.intent ELSE 0 END `+holders+holderOrder+` LIMIT 1),
-			(SELECT intent FROM places WHERE fence = `+theFence+` AND standing = 1 AND standing > 0 ORDER BY since LIMIT 1)
-		) RETURNING connector`, []any{tx.fenced(fence), micros(now), except}, []any{&connector}, func() {
+	tx.queueQuery(`UPDATE intents SET ready_at = $2 WHERE ready_at > $2 AND seq = COALESCE(
+			(SELECT CASE WHEN i.state = 'queued' AND i.id <> $3 THEN p.intent ELSE 0 END `+holdersSQL+holderOrderSQL+` LIMIT 1),
+			(SELECT intent FROM places WHERE fence = `+fenceSeqSQL+` AND standing = 1 AND standing > 0 ORDER BY since LIMIT 1)
+		) RETURNING connector`, []any{tx.fenceKey(fence), micros(now), except}, []any{&connector}, func() {
 		tx.wakeAt, tx.wakeFrom = now, now
 		tx.Signal(ReadyTopic(connector))
 	})
@@ -84,21 +84,21 @@ func (tx *Tx) wakeNext(fence, except string) {
 
 // rivals lists those who hold a fence, then the first who queue for it.
 func (tx *Tx) rivals(fence, except string) (all []kernel.Rival) {
-	tx.askRivals(fence, except, &all)
+	tx.queueRivals(fence, except, &all)
 	tx.flush()
 	return all
 }
 
-func (tx *Tx) askRivals(fence, except string, all *[]kernel.Rival) {
+func (tx *Tx) queueRivals(fence, except string, all *[]kernel.Rival) {
 	var r kernel.Rival
 	var since int64
 	for _, query := range []string{
 		`SELECT i.id, i.state, i.since, TRUE, COALESCE(p.intent < (SELECT seq FROM intents WHERE id = $2), TRUE) ` +
-			holders + ` AND i.id <> $2` + holderOrder + ` LIMIT 8`,
+			holdersSQL + ` AND i.id <> $2` + holderOrderSQL + ` LIMIT 8`,
 		`SELECT i.id, i.state, i.since, FALSE, FALSE FROM places p JOIN intents i ON i.seq = p.intent
-			WHERE p.fence = ` + theFence + ` AND p.standing = 1 AND p.standing > 0 AND i.id <> $2 ORDER BY p.since LIMIT 8`,
+			WHERE p.fence = ` + fenceSeqSQL + ` AND p.standing = 1 AND p.standing > 0 AND i.id <> $2 ORDER BY p.since LIMIT 8`,
 	} {
-		tx.ask(query, []any{tx.fenced(fence), except}, []any{&r.ID, &r.State, &since, &r.Fencing, &r.ProposedFirst}, func() {
+		tx.queueQuery(query, []any{tx.fenceKey(fence), except}, []any{&r.ID, &r.State, &since, &r.Fencing, &r.ProposedFirst}, func() {
 			r.Since = time.UnixMicro(since).UTC()
 			*all = append(*all, r)
 		})

@@ -11,32 +11,32 @@ import (
 	"github.com/doorsill/doorsill/internal/kernel"
 )
 
-// steps counts the instructions that SQLite's writer has run since it was last asked.
-func (r rig) steps() (count int) {
+// vmSteps counts the instructions that SQLite's writer has run since it was last asked.
+func (r testStore) vmSteps() (count int) {
 	r.write(func(tx *Tx) {
-		for _, s := range tx.conn.(*embedded).statements {
+		for _, s := range tx.conn.(*sqliteConn).statements {
 			count += s.Status(sqlite3.STMTSTATUS_VM_STEP, true)
 		}
 	})
 	return count
 }
 
-func TestAnEffectCostsNoMoreAfterManyOthers(t *testing.T) {
-	r := openRig(t, "")
+func TestQueryCostDoesNotGrowWithHistory(t *testing.T) {
+	r := openTestStore(t, "")
 	cost := func(id string, others int) int {
 		var old []kernel.Intent
 		for n := range others {
-			old = append(old, charged(fmt.Sprint(id, n), api.Verified, 1, 2*time.Hour))
+			old = append(old, chargedIntent(fmt.Sprint(id, n), api.Verified, 1, 2*time.Hour))
 		}
-		r.keep(old...)
+		r.putIntents(old...)
 		r.used(time.Hour) // the total follows its window once
-		r.steps()
-		i := charged(id, api.Sending, 1, 0)
+		r.vmSteps()
+		i := chargedIntent(id, api.Sending, 1, 0)
 		i.Fencing, i.Attempts = true, []kernel.Attempt{{GatedAt: i.Since}}
-		r.facts(kernel.Wants{Grant: i.Origin.Grant, Consequence: i.Normal.Consequence, Fences: i.Normal.Fences(), Charges: i.Charges, Halts: true, Advance: id})
-		r.keep(i)
-		r.keep(charged(id, api.Verified, 1, 0))
-		return r.steps()
+		r.facts(kernel.FactQuery{Grant: i.Origin.Grant, Consequence: i.Normal.Consequence, Fences: i.Normal.Fences(), Charges: i.Charges, Halts: true, PreApprovalKey: id})
+		r.putIntents(i)
+		r.putIntents(chargedIntent(id, api.Verified, 1, 0))
+		return r.vmSteps()
 	}
 	if few, many := cost("a", slideAfter), cost("b", 1000); few == 0 || many > few*11/10 {
 		t.Errorf("it takes %d steps after a few, and %d after a thousand more", few, many)

@@ -8,17 +8,17 @@ import (
 
 // SignIn is what is kept of the tokens of a provider's person.
 type SignIn struct {
-	// Newest is when the newest of those seen was issued.
-	Newest time.Time
-	// Barred is the time up to which those issued are refused.
-	Barred time.Time
+	// NewestIssuedAt is when the newest of those seen was issued.
+	NewestIssuedAt time.Time
+	// RejectedUntil is the time up to which those issued are refused.
+	RejectedUntil time.Time
 }
 
 // SignIn is that of a person, or nil. In a write, nobody else can change it.
 func (tx *Tx) SignIn(person string) (found *SignIn) {
 	tx.lock(person)
 	var newest, barred int64
-	tx.each(`SELECT newest, barred FROM sign_ins WHERE person = $1`, []any{person}, []any{&newest, &barred}, func() {
+	tx.query(`SELECT newest, barred FROM sign_ins WHERE person = $1`, []any{person}, []any{&newest, &barred}, func() {
 		found = &SignIn{time.UnixMicro(newest), time.UnixMicro(barred)}
 	})
 	return found
@@ -27,22 +27,22 @@ func (tx *Tx) SignIn(person string) (found *SignIn) {
 // PutSignIn keeps it.
 func (tx *Tx) PutSignIn(person string, s SignIn) {
 	tx.exec(`INSERT INTO sign_ins (person, newest, barred) VALUES ($1, $2, $3) ON CONFLICT (person) DO UPDATE SET newest = $2, barred = $3`,
-		person, s.Newest.UnixMicro(), s.Barred.UnixMicro())
+		person, s.NewestIssuedAt.UnixMicro(), s.RejectedUntil.UnixMicro())
 }
 
-// SoleGrant is [Tx.GrantByToken]. In a write, no other can add that grant until the transaction ends.
-func (tx *Tx) SoleGrant(hash string) *kernel.Grant {
+// LockGrantByToken is [Tx.GrantByToken]. In a write, no other can add that grant until the transaction ends.
+func (tx *Tx) LockGrantByToken(hash string) *kernel.Grant {
 	tx.lock(hash)
 	return tx.GrantByToken(hash)
 }
 
-// SpendProof notes a DPoP proof that is good until some time, and reports whether it is the first with its id.
-func (tx *Tx) SpendProof(id string, until time.Time) bool {
-	return len(column[string](tx, `INSERT INTO proofs (id, ends_at) VALUES ($1, $2) ON CONFLICT DO NOTHING RETURNING id`, id, micros(until))) == 1
+// UseProof notes a DPoP proof that is good until some time, and reports whether it is the first with its id.
+func (tx *Tx) UseProof(id string, until time.Time) bool {
+	return len(queryColumn[string](tx, `INSERT INTO proofs (id, ends_at) VALUES ($1, $2) ON CONFLICT DO NOTHING RETURNING id`, id, micros(until))) == 1
 }
 
-// ForgetProofs drops those that ended before some time.
-func (tx *Tx) ForgetProofs(before time.Time) {
+// DeleteExpiredProofs drops those that ended before some time.
+func (tx *Tx) DeleteExpiredProofs(before time.Time) {
 	tx.lock("proofs")
 	tx.exec(`DELETE FROM proofs WHERE ends_at < $1`, micros(before))
 }

@@ -18,13 +18,13 @@ func (tx *Tx) PutLastRead(r *kernel.LastRead, began time.Time) {
 }
 
 func (tx *Tx) lastRead(grant string, resources []string) *kernel.LastRead {
-	found := first(numbered[kernel.LastRead](tx, `SELECT read_at, body FROM last_reads WHERE grant_id = $1 AND resources = $2`, grant, tx.resourcesDigest(resources)))
+	found := first(queryRows[kernel.LastRead](tx, `SELECT read_at, body FROM last_reads WHERE grant_id = $1 AND resources = $2`, grant, tx.resourcesDigest(resources)))
 	if found.record == nil {
 		return nil
 	}
 	for _, resource := range resources {
-		found.record.Later = append(found.record.Later, column[api.State](tx, `SELECT DISTINCT i.state FROM places p JOIN intents i ON i.seq = p.intent
-			WHERE p.fence = `+theFence+` AND p.since > $2 AND i.grant_id = $3 AND i.phase > 0`, tx.fenced(resource), found.seq, grant)...)
+		found.record.Later = append(found.record.Later, queryColumn[api.State](tx, `SELECT DISTINCT i.state FROM places p JOIN intents i ON i.seq = p.intent
+			WHERE p.fence = `+fenceSeqSQL+` AND p.since > $2 AND i.grant_id = $3 AND i.phase > 0`, tx.fenceKey(resource), found.seq, grant)...)
 	}
 	return found.record
 }

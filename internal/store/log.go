@@ -17,18 +17,18 @@ func (tx *Tx) LockLog() {
 
 // LogSize is how many events have their place in the log.
 func (tx *Tx) LogSize() int64 {
-	return first(column[int64](tx, `SELECT position + 1 FROM log ORDER BY position DESC LIMIT 1`))
+	return first(queryColumn[int64](tx, `SELECT position + 1 FROM log ORDER BY position DESC LIMIT 1`))
 }
 
-// Unsequenced counts the committed events that have no place yet, up to a limit.
-func (tx *Tx) Unsequenced(limit int) int64 {
-	return first(column[int64](tx, `SELECT count(*) FROM (`+unsequenced+` LIMIT $1) AS waiting`, limit))
+// CountUnsequenced counts the committed events that have no place yet, up to a limit.
+func (tx *Tx) CountUnsequenced(limit int) int64 {
+	return first(queryColumn[int64](tx, `SELECT count(*) FROM (`+unsequencedSQL+` LIMIT $1) AS waiting`, limit))
 }
 
 // On PostgreSQL events commit out of their order, so the numbers that the log has passed over are listed as gaps.
 const (
-	lastSequenced = `SELECT coalesce(max(event), 0) FROM log`
-	unsequenced   = `SELECT event AS seq FROM gaps g WHERE EXISTS (SELECT 1 FROM events WHERE seq = g.event) UNION ALL SELECT seq FROM events WHERE seq > (` + lastSequenced + `)`
+	lastSequencedSQL = `SELECT coalesce(max(event), 0) FROM log`
+	unsequencedSQL   = `SELECT event AS seq FROM gaps g WHERE EXISTS (SELECT 1 FROM events WHERE seq = g.event) UNION ALL SELECT seq FROM events WHERE seq > (` + lastSequencedSQL + `)`
 )
 
 // Tree is the log's Merkle tree, within one transaction. Each row of the log has
@@ -41,7 +41,7 @@ type Tree struct {
 // Tree gives the log's tree.
 func (tx *Tx) Tree() Tree { return Tree{tx, map[int64][]byte{}} }
 
-var errGap = errors.New("the log lacks one of its hashes")
+var errMissingHash = errors.New("the log lacks one of its hashes")
 
 // ReadHashes is that of [tlog.HashReader].
 func (t Tree) ReadHashes(indexes []int64) (hashes []tlog.Hash, err error) {
@@ -49,10 +49,10 @@ func (t Tree) ReadHashes(indexes []int64) (hashes []tlog.Hash, err error) {
 		level, n := tlog.SplitStoredHashIndex(index)
 		position := (n+1)<<level - 1
 		if t.rows[position] == nil {
-			t.rows[position] = first(column[[]byte](t.tx, `SELECT hashes FROM log WHERE position = $1`, position))
+			t.rows[position] = first(queryColumn[[]byte](t.tx, `SELECT hashes FROM log WHERE position = $1`, position))
 		}
 		if len(t.rows[position]) != (bits.TrailingZeros64(uint64(position+1))+1)*tlog.HashSize {
-			return nil, errGap
+			return nil, errMissingHash
 		}
 		hashes = append(hashes, tlog.Hash(t.rows[position][level*tlog.HashSize:]))
 	}
@@ -61,7 +61,7 @@ func (t Tree) ReadHashes(indexes []int64) (hashes []tlog.Hash, err error) {
 
 // Head is the checkpoint of the log as it stands.
 func (t Tree) Head() (c evidence.Checkpoint, err error) {
-	c.Origin, c.Size = t.tx.store.source, t.tx.LogSize()
+	c.Origin, c.Size = t.tx.store.origin, t.tx.LogSize()
 	c.Root, err = tlog.TreeHash(c.Size, t)
 	return c, err
 }
@@ -74,14 +74,14 @@ func (t Tree) Extend(limit int) (int, error) {
 	var events []int64
 	var rows []any
 	var leaves []tlog.Hash
-	counted, last := tallies{}, first(column[int64](tx, lastSequenced))
-	tx.each(`SELECT * FROM (SELECT event, (SELECT body FROM events WHERE seq = event) AS body FROM gaps) AS late WHERE body IS NOT NULL
+	counted, last := decisionCounts{}, first(queryColumn[int64](tx, lastSequencedSQL))
+	tx.query(`SELECT * FROM (SELECT event, (SELECT body FROM events WHERE seq = event) AS body FROM gaps) AS late WHERE body IS NOT NULL
 		UNION ALL SELECT * FROM (SELECT seq, body FROM events WHERE seq > $2 ORDER BY seq LIMIT $1) AS fresh ORDER BY 1 LIMIT $1`,
 		[]any{limit, last}, []any{&seq, &body}, func() {
 			events, leaves = append(events, seq), append(leaves, tlog.RecordHash(body))
 			counted.add(body)
 		})
-	counted.keep(tx)
+	counted.save(tx)
 	for n, leaf := range leaves {
 		position := size + int64(n)
 		hashes, err := tlog.StoredHashesForRecordHash(position, leaf, t)
@@ -115,30 +115,30 @@ func (t Tree) Extend(limit int) (int, error) {
 func (tx *Tx) Checkpoint() string { return tx.setting("checkpoint") }
 
 // SetCheckpoint keeps the signed note of the log as it stands.
-func (tx *Tx) SetCheckpoint(signed string) { tx.set("checkpoint", signed) }
+func (tx *Tx) SetCheckpoint(signed string) { tx.putSetting("checkpoint", signed) }
 
 // Origin names this installation.
-func (s *Store) Origin() string { return s.source }
+func (s *Store) Origin() string { return s.origin }
 
-// maxPage is how many bytes of content a page of entries stops at.
-const maxPage = 4 << 20
+// maxPageBytes is how many bytes of content a page of entries stops at.
+const maxPageBytes = 4 << 20
 
-// Entries is a page of the log from a position. Unless they are bare, they have their content.
-func (tx *Tx) Entries(from int64, limit int, bare bool) []evidence.Entry {
+// LogEntries is a page of the log from a position. Unless they are bare, they have their content.
+func (tx *Tx) LogEntries(from int64, limit int, bare bool) []evidence.Entry {
 	const joined = ` FROM log l JOIN events e ON e.seq = l.event WHERE l.position >= $1 ORDER BY l.position LIMIT $2`
 	if bare {
 		return tx.entries(`SELECT l.position, l.hashes, e.body, NULL, NULL`+joined, from, limit)
 	}
-	sizes := column[int64](tx, `SELECT coalesce(length(e.content), 0)`+joined, from, limit)
+	sizes := queryColumn[int64](tx, `SELECT coalesce(length(e.content), 0)`+joined, from, limit)
 	limit = 0
-	for total := int64(0); limit < len(sizes) && total < maxPage; limit++ {
+	for total := int64(0); limit < len(sizes) && total < maxPageBytes; limit++ {
 		total += sizes[limit]
 	}
 	return tx.entries(`SELECT l.position, l.hashes, e.body, e.salt, e.content`+joined, from, limit)
 }
 
-// EntriesOf is the entries of one subject.
-func (tx *Tx) EntriesOf(subject string) []evidence.Entry {
+// LogEntriesOf is the entries of one subject.
+func (tx *Tx) LogEntriesOf(subject string) []evidence.Entry {
 	return tx.entries(`SELECT l.position, l.hashes, e.body, e.salt, e.content FROM events e JOIN log l ON l.event = e.seq WHERE e.subject = $1 ORDER BY l.position`, subject)
 }
 
@@ -146,7 +146,7 @@ func (tx *Tx) EntriesOf(subject string) []evidence.Entry {
 func (tx *Tx) entries(query string, args ...any) (all []evidence.Entry) {
 	var position int64
 	var hashes, body, salt, content []byte
-	tx.each(query, args, []any{&position, &hashes, &body, &salt, &content}, func() {
+	tx.query(query, args, []any{&position, &hashes, &body, &salt, &content}, func() {
 		e := evidence.Entry{Position: position, Event: body, Salt: salt, Content: content}
 		copy(e.Hash[:], hashes)
 		all = append(all, e)

@@ -27,7 +27,7 @@ func (l Losses) Last() (last kernel.Loss) {
 
 // Losses is zero for a database that is whole, as far as is known.
 func (tx *Tx) Losses() (losses Losses) {
-	askSetting(tx, lossesSetting, func(l *Losses) { losses = *l })
+	queueSetting(tx, lossesSetting, func(l *Losses) { losses = *l })
 	tx.flush()
 	return losses
 }
@@ -36,23 +36,23 @@ func (tx *Tx) Losses() (losses Losses) {
 func (tx *Tx) AddLoss(from time.Time, outlets []string) {
 	losses := tx.Losses()
 	losses.Found, losses.Open = append(losses.Found, kernel.Loss{At: tx.Now(), From: from, Steps: tx.clockSteps()}), true
-	tx.set(lossesSetting, string(canon.Encode(losses)))
+	tx.putSetting(lossesSetting, string(canon.Encode(losses)))
 	tx.exec(`DELETE FROM passes`)
-	tx.exec(`DELETE FROM outbox WHERE intent = $1`, lossNotice)
-	tx.notify(lossNotice, "", outlets)
+	tx.exec(`DELETE FROM outbox WHERE intent = $1`, lossNotificationID)
+	tx.enqueueNotifications(lossNotificationID, "", outlets)
 }
 
 // CloseLoss notes that a person has resumed sending.
 func (tx *Tx) CloseLoss() {
 	losses := tx.Losses()
 	if losses.Open {
-		tx.set(lossesSetting, string(canon.Encode(Losses{Found: losses.Found})))
-		tx.exec(`DELETE FROM outbox WHERE intent = $1`, lossNotice)
+		tx.putSetting(lossesSetting, string(canon.Encode(Losses{Found: losses.Found})))
+		tx.exec(`DELETE FROM outbox WHERE intent = $1`, lossNotificationID)
 	}
 }
 
-// askSetting is [askRecord] for a setting that holds JSON.
-func askSetting[T any](tx *Tx, name string, keep func(*T)) {
+// queueSetting is [queueRecords] for a setting that holds JSON.
+func queueSetting[T any](tx *Tx, name string, keep func(*T)) {
 	var value string
-	tx.ask(`SELECT value FROM settings WHERE name = $1`, []any{name}, []any{&value}, func() { keep(decode[T](tx, []byte(value))) })
+	tx.queueQuery(`SELECT value FROM settings WHERE name = $1`, []any{name}, []any{&value}, func() { keep(decode[T](tx, []byte(value))) })
 }

@@ -12,50 +12,50 @@ import (
 	"github.com/doorsill/doorsill/internal/testkit/pgtest"
 )
 
-func (r rig) used(window time.Duration) int64 {
+func (r testStore) used(window time.Duration) int64 {
 	r.t.Helper()
-	return r.facts(kernel.Wants{Charges: []policy.Charge{{Meter: "m", Window: window}}}).Used["m"]
+	return r.facts(kernel.FactQuery{Charges: []policy.Charge{{Meter: "m", Window: window}}}).Used["m"]
 }
 
-func charged(id string, state api.State, amount int64, age time.Duration) kernel.Intent {
-	i := intent(id, state)
+func chargedIntent(id string, state api.State, amount int64, age time.Duration) kernel.Intent {
+	i := newIntent(id, state)
 	i.Since, i.Charges = time.Now().Add(-age).Truncate(time.Second), []policy.Charge{{Meter: "m", Amount: amount, Window: time.Hour}}
 	return i
 }
 
 func TestMeters(t *testing.T) {
-	onBoth(t, func(t *testing.T, r rig) {
-		r.keep(charged("held", api.Queued, 1, 99*time.Hour), charged("old", api.Verified, 10, 2*time.Hour), charged("new", api.Verified, 100, 0))
+	onBothDatabases(t, func(t *testing.T, r testStore) {
+		r.putIntents(chargedIntent("held", api.Queued, 1, 99*time.Hour), chargedIntent("old", api.Verified, 10, 2*time.Hour), chargedIntent("new", api.Verified, 100, 0))
 		equal(t, "a hold never ages out", r.used(time.Hour), 101)
 		equal(t, "a wider window takes a charge back in", r.used(3*time.Hour), 111)
 		equal(t, "and a narrower lets it go", r.used(time.Hour), 101)
-		r.keep(charged("held", api.Failed, 1, 0), charged("old", api.Escalated, 10, 0))
+		r.putIntents(chargedIntent("held", api.Failed, 1, 0), chargedIntent("old", api.Escalated, 10, 0))
 		equal(t, "a failure returns its hold, and a reopening takes one", r.used(time.Hour), 110)
-		r.write(func(tx *Tx) { tx.Spend("read", []policy.Charge{{Meter: "m", Amount: 1000}}) })
+		r.write(func(tx *Tx) { tx.ChargeRead("read", []policy.Charge{{Meter: "m", Amount: 1000}}) })
 		equal(t, "no window is for good", r.used(0), 1110)
 	})
 }
 
-func TestAHoldIsReturnedAfterTheClockIsSetBack(t *testing.T) {
-	onBoth(t, func(t *testing.T, r rig) {
-		r.keep(charged("held", api.Queued, 1, 2*time.Hour))
+func TestBudgetHoldIsReleasedAfterBackwardClockStep(t *testing.T) {
+	onBothDatabases(t, func(t *testing.T, r testStore) {
+		r.putIntents(chargedIntent("held", api.Queued, 1, 2*time.Hour))
 		r.write(func(tx *Tx) {
 			i := tx.Intent("held").Adjusted(kernel.Clock{Now: tx.Now(), Steps: kernel.ClockSteps{Back: time.Minute}})
 			tx.Apply(kernel.Cancel(&i, "admin", tx.Now()))
 		})
-		prints(t, "charged", r.texts(`SELECT holder FROM charges`), "[]")
+		checkString(t, "charged", r.queryStrings(`SELECT holder FROM charges`), "[]")
 	})
 }
 
 // The running total is an optimisation, so it is held against a plain sum.
-func TestMetersAgreeWithASum(t *testing.T) {
-	onBoth(t, func(t *testing.T, r rig) {
+func TestMeterTotalsMatchSumOfCharges(t *testing.T) {
+	onBothDatabases(t, func(t *testing.T, r testStore) {
 		dice, kept := rand.New(rand.NewPCG(1, 2)), map[string]kernel.Intent{}
 		for step := range 100 {
 			state := []api.State{api.Queued, api.Verified, api.Verified, api.Failed}[dice.IntN(4)]
-			i := charged(fmt.Sprint(dice.IntN(8)), state, dice.Int64N(50), time.Duration(dice.IntN(6))*time.Hour)
+			i := chargedIntent(fmt.Sprint(dice.IntN(8)), state, dice.Int64N(50), time.Duration(dice.IntN(6))*time.Hour)
 			kept[i.ID] = i
-			r.keep(i)
+			r.putIntents(i)
 			window, sum := time.Duration(dice.IntN(6))*time.Hour+30*time.Minute, int64(0)
 			for _, i := range kept {
 				if i.State.Open() || i.State.Done() && time.Since(i.Since) < window {
@@ -67,35 +67,35 @@ func TestMetersAgreeWithASum(t *testing.T) {
 	})
 }
 
-func TestTheTotalFollowsAWindowThatManyChargesHaveLeft(t *testing.T) {
-	onBoth(t, func(t *testing.T, r rig) {
+func TestMeterTotalSlidesWithWindow(t *testing.T) {
+	onBothDatabases(t, func(t *testing.T, r testStore) {
 		r.write(func(tx *Tx) {
 			for n := range slideAfter {
 				tx.charge(fmt.Sprint(n), []policy.Charge{{Meter: "m", Amount: 10}}, tx.Now().Add(-2*time.Hour), n == 0)
 			}
 		})
-		r.keep(charged("new", api.Verified, 1, 0))
+		r.putIntents(chargedIntent("new", api.Verified, 1, 0))
 		total := func() int64 {
-			return read(r, func(tx *Tx) int64 { return first(column[int64](tx, `SELECT total FROM meters`)) })
+			return read(r, func(tx *Tx) int64 { return first(queryColumn[int64](tx, `SELECT total FROM meters`)) })
 		}
 		equal(t, "used, then the total", []int64{r.used(time.Hour), total(), r.used(time.Hour)}, []int64{11, 1, 11})
 		equal(t, "in a wider window", []int64{r.used(3 * time.Hour), total()}, []int64{641, 641})
 	})
 }
 
-func TestAWriteWhoseRoomInAMeterIsTakenRunsAgain(t *testing.T) {
-	r := openRig(t, pgtest.Database(t))
+func TestWriteRetriesAfterBudgetConflict(t *testing.T) {
+	r := openTestStore(t, pgtest.Database(t))
 	charge, seen := policy.Charge{Meter: "m", Amount: 4, Limit: 10}, []int64{}
 	spend := func(holder string, meanwhile func()) {
 		r.write(func(tx *Tx) {
-			used := tx.Used(charge)
+			used := tx.MeterUsage(charge)
 			if seen = append(seen, used); used+charge.Amount <= charge.Limit {
 				meanwhile()
-				tx.Spend(holder, []policy.Charge{charge})
+				tx.ChargeRead(holder, []policy.Charge{charge})
 			}
 		})
 	}
 	spend("a", func() { spend("b", func() { spend("c", func() {}) }) })
 	equal(t, "what a, b, c and then a saw", seen, []int64{0, 0, 0, 8})
-	prints(t, "charged", r.texts(`SELECT holder FROM charges ORDER BY holder`), "[b c]")
+	checkString(t, "charged", r.queryStrings(`SELECT holder FROM charges ORDER BY holder`), "[b c]")
 }

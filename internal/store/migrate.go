@@ -29,7 +29,7 @@ func migrateSQLite(ctx context.Context, db *sql.DB) error {
 	for tries := 1; ; tries++ {
 		err := applySQLite(ctx, db)
 		raced := errors.Is(err, sqlite3.BUSY) || errors.Is(err, sqlite3.ERROR) // as in "table already exists"
-		if !raced || tries == 10 || !pause(ctx, time.Duration(tries)*20*time.Millisecond) {
+		if !raced || tries == 10 || !sleep(ctx, time.Duration(tries)*20*time.Millisecond) {
 			return err
 		}
 	}
@@ -53,9 +53,9 @@ func applySQLite(ctx context.Context, db *sql.DB) error {
 
 // migrate applies what is pending in one exclusive write, and waits for a replica that is doing so. It keeps
 // goose's table, but not goose: that locks by session, which a pooler or a replica that is cut off never ends.
-func (e *postgres) migrate(ctx context.Context) error {
+func (e *postgresBackend) migrate(ctx context.Context) error {
 	for began := time.Now(); ; {
-		err := e.write(ctx, true, func(c conn) error { return applyPostgres(ctx, c.(*pipeline)) })()
+		err := e.write(ctx, true, func(c conn) error { return applyPostgres(ctx, c.(*pgConn)) })()
 		if !errors.Is(err, errLockTimeout) || time.Since(began) > timeouts.maintenance {
 			return err
 		}
@@ -66,7 +66,7 @@ const createMigrations = `CREATE TABLE migrations (id integer PRIMARY KEY GENERA
 		version_id bigint NOT NULL, is_applied boolean NOT NULL, tstamp timestamp NOT NULL DEFAULT now());
 	INSERT INTO migrations (version_id, is_applied) VALUES (0, true)`
 
-func applyPostgres(ctx context.Context, p *pipeline) error {
+func applyPostgres(ctx context.Context, p *pgConn) error {
 	tx := &Tx{conn: p}
 	script := func(statements string) {
 		tx.flush()
@@ -75,10 +75,10 @@ func applyPostgres(ctx context.Context, p *pipeline) error {
 			tx.err = classify(err)
 		}
 	}
-	if !first(column[bool](tx, `SELECT EXISTS (SELECT FROM pg_tables WHERE schemaname = current_schema() AND tablename = 'migrations')`)) {
+	if !first(queryColumn[bool](tx, `SELECT EXISTS (SELECT FROM pg_tables WHERE schemaname = current_schema() AND tablename = 'migrations')`)) {
 		script(createMigrations)
 	}
-	has := first(column[int64](tx, `SELECT coalesce(max(version_id), 0) FROM migrations`))
+	has := first(queryColumn[int64](tx, `SELECT coalesce(max(version_id), 0) FROM migrations`))
 	files, _ := fs.Glob(migrations, "migrations/postgres/*.sql") // in order, numbered from 1
 	if err := checkFormat(has, int64(len(files))); err != nil {
 		return err

@@ -12,8 +12,8 @@ import (
 	"github.com/doorsill/doorsill/internal/testkit/pgtest"
 )
 
-func TestANewerDatabaseIsRefused(t *testing.T) {
-	onBoth(t, func(t *testing.T, r rig) {
+func TestOpenRejectsNewerSchema(t *testing.T) {
+	onBothDatabases(t, func(t *testing.T, r testStore) {
 		r.write(func(tx *Tx) { tx.exec(`INSERT INTO migrations (version_id, is_applied) VALUES (999, true)`) })
 		_, err := Open(t.Context(), r.where)
 		if text := fmt.Sprint(err); !strings.Contains(text, "format 999, from a newer doorsill") || !strings.Contains(text, "upgrade doorsill") {
@@ -22,7 +22,7 @@ func TestANewerDatabaseIsRefused(t *testing.T) {
 	})
 }
 
-func TestAFailureToOpenKeepsThePasswordToItself(t *testing.T) {
+func TestOpenErrorOmitsPassword(t *testing.T) {
 	url := pgtest.Database(t)
 	for _, where := range []string{strings.Replace(url, "doorsill@", "nobody:swordfish@", 1), strings.Replace(url, "@", ":swordfish%zz@", 1)} {
 		if _, err := Open(t.Context(), where); err == nil || strings.Contains(err.Error(), "swordfish") {
@@ -31,17 +31,17 @@ func TestAFailureToOpenKeepsThePasswordToItself(t *testing.T) {
 	}
 }
 
-func TestProcessesMigrateAtOnce(t *testing.T) {
+func TestConcurrentMigrations(t *testing.T) {
 	const variable = "STORE_TEST_OPEN"
 	if where := os.Getenv(variable); where != "" {
 		_, _ = os.Stdout.WriteString("?")
 		_, _ = os.Stdin.Read(make([]byte, 1))
-		r := openRig(t, where)
-		must(t, r.Write(t.Context(), add(fmt.Sprint(r.source, " ", os.Getpid()), well)))
+		r := openTestStore(t, where)
+		must(t, r.Write(t.Context(), addIntent(fmt.Sprint(r.origin, " ", os.Getpid()), succeed)))
 		return
 	}
 	pgtest.Each(t, func(t *testing.T, url string) {
-		where := cmp.Or(url, newFile(t))
+		where := cmp.Or(url, tempDBPath(t))
 		gate, start, err := os.Pipe()
 		must(t, err)
 		defer gate.Close()
@@ -62,7 +62,7 @@ func TestProcessesMigrateAtOnce(t *testing.T) {
 		for _, wait := range waits {
 			wait()
 		}
-		r := openRig(t, where)
-		equal(t, "processes that share one source", len(r.texts(`SELECT id FROM intents WHERE id LIKE '`+r.source+` %'`)), 4)
+		r := openTestStore(t, where)
+		equal(t, "processes that share one source", len(r.queryStrings(`SELECT id FROM intents WHERE id LIKE '`+r.origin+` %'`)), 4)
 	})
 }

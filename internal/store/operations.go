@@ -9,13 +9,13 @@ import (
 
 // Halts lists what may not send, by connector.
 func (tx *Tx) Halts() (all []api.Halt) {
-	tx.askHalts(&all)
+	tx.queueHalts(&all)
 	tx.flush()
 	return all
 }
 
-func (tx *Tx) askHalts(all *[]api.Halt) {
-	askRecord(tx, func(h *api.Halt) { *all = append(*all, *h) }, `SELECT body FROM halts ORDER BY connector`)
+func (tx *Tx) queueHalts(all *[]api.Halt) {
+	queueRecords(tx, func(h *api.Halt) { *all = append(*all, *h) }, `SELECT body FROM halts ORDER BY connector`)
 }
 
 // PutHalt keeps a halt, in place of any on the same connector.
@@ -30,7 +30,7 @@ func (tx *Tx) DeleteHalt(connector string) {
 
 // SigningKeys lists the public half of every key that has signed, oldest first.
 func (tx *Tx) SigningKeys() []string {
-	return column[string](tx, `SELECT public_key FROM signing_keys ORDER BY added_at`)
+	return queryColumn[string](tx, `SELECT public_key FROM signing_keys ORDER BY added_at`)
 }
 
 // AddSigningKey notes a key that signs from now on.
@@ -45,7 +45,9 @@ const (
 )
 
 // MarkBackup notes that the database lacks whatever happened after some time.
-func (tx *Tx) MarkBackup(taken time.Time) { tx.set(backupSetting, taken.UTC().Format(time.RFC3339)) }
+func (tx *Tx) MarkBackup(taken time.Time) {
+	tx.putSetting(backupSetting, taken.UTC().Format(time.RFC3339))
+}
 
 // BackupMark is that time, or empty if the database is no backup.
 func (tx *Tx) BackupMark() string { return tx.setting(backupSetting) }

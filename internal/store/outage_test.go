@@ -21,26 +21,26 @@ func shortenTimeouts(t *testing.T) {
 	timeouts.probeCache = 0
 }
 
-// proxied opens a database through a proxy.
-func proxied(t *testing.T, database string) (rig, *pgtest.Proxy) {
+// openViaProxy opens a database through a proxy.
+func openViaProxy(t *testing.T, database string) (testStore, *pgtest.Proxy) {
 	address, _, _ := strings.Cut(database[strings.Index(database, "@")+1:], "/")
 	proxy := pgtest.NewProxy(t, address)
-	return openRig(t, pgtest.At(database, proxy.Addr())), proxy
+	return openTestStore(t, pgtest.At(database, proxy.Addr())), proxy
 }
 
-// unprivileged makes a database, and gives its URL for a role that is no superuser.
-func unprivileged(t *testing.T) string {
+// unprivilegedURL makes a database, and gives its URL for a role that is no superuser.
+func unprivilegedURL(t *testing.T) string {
 	database := pgtest.Database(t)
 	role := pgtest.Query(t, database, `SELECT current_database()`)
 	pgtest.Query(t, database, `CREATE ROLE `+role+` LOGIN; GRANT CREATE ON SCHEMA public TO `+role)
 	return strings.Replace(database, "doorsill@", role+"@", 1)
 }
 
-func containing(text string) func([]byte) bool {
+func containsText(text string) func([]byte) bool {
 	return func(data []byte) bool { return bytes.Contains(data, []byte(text)) }
 }
 
-func is(t *testing.T, what string, err, want error) {
+func checkErrorIs(t *testing.T, what string, err, want error) {
 	t.Helper()
 	if !errors.Is(err, want) {
 		t.Errorf("%s: got %v, want %v", what, err, want)
@@ -69,50 +69,50 @@ func occupy(n int, run func(op func(*Tx) error) error) (release func()) {
 	return func() { close(released); ended.Wait() }
 }
 
-func TestOneSilentConnectionDropsAllIdleOnes(t *testing.T) {
+func TestConnectionTimeoutResetsPools(t *testing.T) {
 	for name, idle := range map[string]time.Duration{"found by a ping": 0, "found by a query": time.Hour} {
 		t.Run(name, func(t *testing.T) {
 			shortenTimeouts(t)
 			timeouts.idle = idle
-			r, proxy := proxied(t, pgtest.Database(t))
+			r, proxy := openViaProxy(t, pgtest.Database(t))
 			occupy(postgresWriters, func(op func(*Tx) error) error { return r.Write(t.Context(), op) })()
-			occupy(postgresReaders, func(op func(*Tx) error) error { return r.View(t.Context(), op) })()
+			occupy(postgresReaders, func(op func(*Tx) error) error { return r.Read(t.Context(), op) })()
 			proxy.Silence()
-			must(t, r.Write(t.Context(), add("a", well)))
-			e := r.engine.(*postgres)
-			prints(t, "writers and readers left", []int32{e.writer.conns.Stat().TotalResources(), e.reader.conns.Stat().TotalResources()}, "[1 0]")
-			r.holds("[a]")
+			must(t, r.Write(t.Context(), addIntent("a", succeed)))
+			e := r.backend.(*postgresBackend)
+			checkString(t, "writers and readers left", []int32{e.writer.conns.Stat().TotalResources(), e.reader.conns.Stat().TotalResources()}, "[1 0]")
+			r.checkStored("[a]")
 		})
 	}
 }
 
-func TestACommitWithNoAnswerIsNeitherRetriedNorAcknowledged(t *testing.T) {
+func TestAmbiguousCommitIsNotRetriedOrAcknowledged(t *testing.T) {
 	shortenTimeouts(t)
-	r, proxy := proxied(t, pgtest.Database(t))
-	must(t, r.Write(t.Context(), add("prepares", well)))
-	proxy.SilenceNext(1<<20, containing("unanswered"))
+	r, proxy := openViaProxy(t, pgtest.Database(t))
+	must(t, r.Write(t.Context(), addIntent("prepares", succeed)))
+	proxy.SilenceNext(1<<20, containsText("unanswered"))
 	var runs int
-	err := r.Write(t.Context(), func(tx *Tx) error { runs++; return add("unanswered", well)(tx) })
-	is(t, "the write", err, errSilent)
+	err := r.Write(t.Context(), func(tx *Tx) error { runs++; return addIntent("unanswered", succeed)(tx) })
+	checkErrorIs(t, "the write", err, errNoResponse)
 	equal(t, "runs", runs, 1)
-	r.holds("[prepares unanswered]")
+	r.checkStored("[prepares unanswered]")
 }
 
-func TestACommitThatNoStandbyConfirmedIsNotAcknowledged(t *testing.T) {
+func TestUnreplicatedCommitIsNotAcknowledged(t *testing.T) {
 	t.Parallel()
 	cluster := pgtest.Start(t)
-	r := openRig(t, cluster.Database(t))
+	r := openTestStore(t, cluster.Database(t))
 	feed := pgtest.NewProxy(t, cluster.Addr())
 	cluster.SynchronousStandby(t, feed.Addr())
 	feed.Close()
-	wait := r.Begin(t.Context(), add("a", well))
+	wait := r.WriteAsync(t.Context(), addIntent("a", succeed))
 	cluster.Await(t, `SELECT count(pg_cancel_backend(pid)) > 0 FROM pg_stat_activity WHERE wait_event = 'SyncRep'`)
-	is(t, "the write", wait(), errNoStandby)
+	checkErrorIs(t, "the write", wait(), errNoStandby)
 }
 
-func TestTheSilenceTimeoutSparesLongWork(t *testing.T) {
+func TestIdleTimeoutAllowsLongTransactions(t *testing.T) {
 	shortenTimeouts(t)
-	r := openRig(t, pgtest.Database(t))
+	r := openTestStore(t, pgtest.Database(t))
 	r.write(func(tx *Tx) {
 		for range 6 {
 			tx.exec(`SELECT pg_sleep(0.2)`)
@@ -121,39 +121,39 @@ func TestTheSilenceTimeoutSparesLongWork(t *testing.T) {
 		tx.allowSlow(timeouts.maintenance)
 		tx.exec(`SELECT pg_sleep(1.2)`)
 	})
-	is(t, "the next transaction", r.try(func(tx *Tx) { tx.Now(); tx.exec(`SELECT pg_sleep(20)`) }), errSilent)
+	checkErrorIs(t, "the next transaction", r.tryWrite(func(tx *Tx) { tx.Now(); tx.exec(`SELECT pg_sleep(20)`) }), errNoResponse)
 }
 
-func TestAPartitionFailsEveryOperationUntilItHeals(t *testing.T) {
+func TestNetworkPartitionFailsOperationsUntilHealed(t *testing.T) {
 	shortenTimeouts(t)
-	r, proxy := proxied(t, pgtest.Database(t))
+	r, proxy := openViaProxy(t, pgtest.Database(t))
 	must(t, r.Ready(t.Context()))
 	heal := proxy.Partition()
 	var all sync.WaitGroup
 	for name, operation := range map[string]func() error{
-		"view":      func() error { return r.View(t.Context(), well) },
-		"write":     func() error { return r.Write(t.Context(), well) },
-		"exclusive": func() error { return r.Exclusive(t.Context(), well) },
+		"view":      func() error { return r.Read(t.Context(), succeed) },
+		"write":     func() error { return r.Write(t.Context(), succeed) },
+		"exclusive": func() error { return r.WriteExclusive(t.Context(), succeed) },
 		"ready":     func() error { return r.Ready(t.Context()) },
 		"open":      func() error { _, err := Open(t.Context(), r.where); return err },
 		"exists":    func() error { _, err := Exists(t.Context(), r.where); return err },
 	} {
-		all.Go(func() { is(t, name, operation(), errSilent) })
+		all.Go(func() { checkErrorIs(t, name, operation(), errNoResponse) })
 	}
 	all.Wait()
 	heal()
 	eventually(t, "ready", func() bool { return r.Ready(t.Context()) == nil })
 	proxy.Close()
-	is(t, "with nothing listening", r.Ready(t.Context()), errUnreachable)
+	checkErrorIs(t, "with nothing listening", r.Ready(t.Context()), errUnreachable)
 }
 
-func TestSignalsResumeAfterTheListenerWentSilent(t *testing.T) {
+func TestSignalsResumeAfterListenerTimeout(t *testing.T) {
 	shortenTimeouts(t)
-	WithoutFallback(t)
-	here := openRig(t, pgtest.Database(t))
-	there, proxy := proxied(t, here.where)
+	DisablePolling(t)
+	here := openTestStore(t, pgtest.Database(t))
+	there, proxy := openViaProxy(t, here.where)
 	eventually(t, "both listen", func() bool {
-		return len(here.texts(`SELECT query FROM pg_stat_activity WHERE datname = current_database() AND query IN ('LISTEN doorsill', '-- ping')`)) >= 2
+		return len(here.queryStrings(`SELECT query FROM pg_stat_activity WHERE datname = current_database() AND query IN ('LISTEN doorsill', '-- ping')`)) >= 2
 	})
 	proxy.Silence()
 	signal, stop := there.Watch("a")
@@ -164,45 +164,45 @@ func TestSignalsResumeAfterTheListenerWentSilent(t *testing.T) {
 	}
 }
 
-// cutOff has a replica lose its link in the middle of a message, while it holds the lock on "key".
-func cutOff(t *testing.T, database string) {
-	r, proxy := proxied(t, database)
-	cut := proxy.SilenceNext(1448, containing("cut off"))
-	wait := r.Begin(t.Context(), func(tx *Tx) error {
+// disconnectMidMessage has a replica lose its link in the middle of a message, while it holds the lock on "key".
+func disconnectMidMessage(t *testing.T, database string) {
+	r, proxy := openViaProxy(t, database)
+	cut := proxy.SilenceNext(1448, containsText("cut off"))
+	wait := r.WriteAsync(t.Context(), func(tx *Tx) error {
 		tx.lock("key")
 		tx.Now()
-		tx.set("large", strings.Repeat("cut off", 1000))
+		tx.putSetting("large", strings.Repeat("cut off", 1000))
 		return nil
 	})
 	t.Cleanup(func() {
 		proxy.Cut()
-		is(t, "the write that was cut off", wait(), ErrUnavailable)
+		checkErrorIs(t, "the write that was cut off", wait(), ErrUnavailable)
 	})
 	receive(t, "the cut", cut)
 }
 
-func TestAReplicaThatIsCutOffLosesItsLocks(t *testing.T) {
+func TestDisconnectedReplicaLosesLocks(t *testing.T) {
 	shortenTimeouts(t)
 	timeouts.silence = time.Minute // or it would cancel its own statement
 	for name, route := range map[string]func(testing.TB, string) string{"direct": func(_ testing.TB, url string) string { return url }, "pgbouncer": pgtest.PgBouncer} {
 		t.Run(name, func(t *testing.T) {
-			r := openRig(t, route(t, unprivileged(t)))
-			cutOff(t, r.where)
-			must(t, r.Exclusive(t.Context(), add("halt", well)))
-			cutOff(t, r.where)
+			r := openTestStore(t, route(t, unprivilegedURL(t)))
+			disconnectMidMessage(t, r.where)
+			must(t, r.WriteExclusive(t.Context(), addIntent("halt", succeed)))
+			disconnectMidMessage(t, r.where)
 			r.write(func(tx *Tx) { tx.lock("key") })
 			equal(t, "what was cut off", read(r, func(tx *Tx) string { return tx.setting("large") }), "")
 		})
 	}
 }
 
-func TestAnExclusiveWriteEndsTheWritesThatKeepItWaiting(t *testing.T) {
+func TestExclusiveWritePreemptsBlockers(t *testing.T) {
 	shortenTimeouts(t)
 	timeouts.silence = time.Minute
-	r := openRig(t, unprivileged(t))
+	r := openTestStore(t, unprivilegedURL(t))
 	var waits []func() error
 	for range postgresWriters {
-		waits = append(waits, r.Begin(t.Context(), func(tx *Tx) error {
+		waits = append(waits, r.WriteAsync(t.Context(), func(tx *Tx) error {
 			tx.Record(kernel.Event{Subject: "gate"})
 			tx.flush()
 			tx.exec(`SELECT pg_sleep(50)`)
@@ -210,90 +210,90 @@ func TestAnExclusiveWriteEndsTheWritesThatKeepItWaiting(t *testing.T) {
 		}))
 	}
 	eventually(t, "every writer is busy", func() bool {
-		return len(r.texts(`SELECT query FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'PgSleep'`)) == postgresWriters
+		return len(r.queryStrings(`SELECT query FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'PgSleep'`)) == postgresWriters
 	})
-	must(t, r.Exclusive(t.Context(), add("halt", well)))
+	must(t, r.WriteExclusive(t.Context(), addIntent("halt", succeed)))
 	for _, wait := range waits {
-		is(t, "a write that did not see it", wait(), ErrUnavailable)
+		checkErrorIs(t, "a write that did not see it", wait(), ErrUnavailable)
 	}
-	r.holds("[halt]")
+	r.checkStored("[halt]")
 }
 
-func TestAnExclusiveWriteThatWaitsLetsOthersPass(t *testing.T) {
+func TestWaitingExclusiveWriteDoesNotStarveOthers(t *testing.T) {
 	shortenTimeouts(t)
 	timeouts.silence = time.Minute
-	database := unprivileged(t)
-	r := openRig(t, database)
+	database := unprivilegedURL(t)
+	r := openTestStore(t, database)
 	role := pgtest.Query(t, database, `SELECT current_user`)
-	release := openRig(t, strings.Replace(database, role+"@", "doorsill@", 1)).hold() // a superuser's session cannot be ended
+	release := openTestStore(t, strings.Replace(database, role+"@", "doorsill@", 1)).holdWrite() // a superuser's session cannot be ended
 	defer release()
 	done := make(chan error, 1)
-	go func() { done <- r.Exclusive(t.Context(), well) }()
-	eventually(t, "it waits", func() bool { return r.texts(`SELECT locktype FROM pg_locks WHERE NOT granted`) != nil })
-	must(t, r.Write(t.Context(), add("a", well)))
+	go func() { done <- r.WriteExclusive(t.Context(), succeed) }()
+	eventually(t, "it waits", func() bool { return r.queryStrings(`SELECT locktype FROM pg_locks WHERE NOT granted`) != nil })
+	must(t, r.Write(t.Context(), addIntent("a", succeed)))
 	equal(t, "exclusive writes that have returned", len(done), 0)
-	is(t, "in the end", <-done, errLockTimeout)
+	checkErrorIs(t, "in the end", <-done, errLockTimeout)
 }
 
-func TestAnExclusiveWritePassesAFullQueue(t *testing.T) {
-	r := openRig(t, "")
-	release := r.hold()
+func TestExclusiveWriteBypassesFullQueue(t *testing.T) {
+	r := openTestStore(t, "")
+	release := r.holdWrite()
 	var ran, before int
 	var waits []func() error
-	for range MaxWaiting {
-		waits = append(waits, r.Begin(t.Context(), func(*Tx) error { ran++; return nil }))
+	for range MaxQueuedWrites {
+		waits = append(waits, r.WriteAsync(t.Context(), func(*Tx) error { ran++; return nil }))
 	}
 	waits = append(waits, r.begin(t.Context(), true, func(*Tx) error { before = ran; return nil }))
 	release()
 	for _, wait := range waits {
 		must(t, wait())
 	}
-	equal(t, "it came before the last", before < MaxWaiting, true)
+	equal(t, "it came before the last", before < MaxQueuedWrites, true)
 }
 
-func TestOnlyUrgentReadsPassBusyReaders(t *testing.T) {
+func TestPriorityReadsBypassBusyPool(t *testing.T) {
 	shortenTimeouts(t)
 	pgtest.Each(t, func(t *testing.T, url string) {
 		timeouts.acquire = time.Minute
-		r := openRig(t, url)
-		defer occupy(readers, func(op func(*Tx) error) error { return r.View(t.Context(), op) })()
-		must(t, r.View(Urgent(t.Context()), well))
+		r := openTestStore(t, url)
+		defer occupy(sqliteReaders, func(op func(*Tx) error) error { return r.Read(t.Context(), op) })()
+		must(t, r.Read(WithPriority(t.Context()), succeed))
 		must(t, r.Ready(t.Context()))
 		timeouts.acquire = time.Millisecond
-		is(t, "another read", r.View(t.Context(), well), ErrBusy)
+		checkErrorIs(t, "another read", r.Read(t.Context(), succeed), ErrBusy)
 	})
 }
 
-func TestAStandbyServesNothing(t *testing.T) {
+func TestStandbyIsRejected(t *testing.T) {
 	shortenTimeouts(t)
 	primary := pgtest.Start(t)
 	database := primary.Database(t)
-	direct, address := proxied(t, database)
-	pooled := openRig(t, pgtest.PgBouncer(t, direct.where))
+	direct, address := openViaProxy(t, database)
+	pooled := openTestStore(t, pgtest.PgBouncer(t, direct.where))
 	standby := primary.Standby(t, primary.Addr())
 	address.Redirect(standby.Addr())
 	address.Cut()
-	for _, r := range []rig{direct, pooled} {
+	for _, r := range []testStore{direct, pooled} {
 		eventually(t, "it finds the standby", func() bool { return errors.Is(r.Ready(t.Context()), errReadOnly) })
-		is(t, "a read", r.Glance(t.Context(), func(tx *Tx) error { tx.Halts(); return nil }), errReadOnly)
-		is(t, "a write", r.Write(t.Context(), add("a", well)), errReadOnly)
+		checkErrorIs(t, "a read", r.ReadNoSnapshot(t.Context(), func(tx *Tx) error { tx.Halts(); return nil }), errReadOnly)
+		checkErrorIs(t, "a write", r.Write(t.Context(), addIntent("a", succeed)), errReadOnly)
 	}
 	address.Redirect(primary.Addr())
 	eventually(t, "the primary is back", func() bool { return direct.Ready(t.Context()) == nil })
-	must(t, direct.Write(t.Context(), add("a", well)))
-	both := openRig(t, pgtest.At(database, standby.Addr()+","+primary.Addr()))
-	must(t, both.Write(t.Context(), add("b", well)))
-	direct.holds("[a b]")
+	must(t, direct.Write(t.Context(), addIntent("a", succeed)))
+	both := openTestStore(t, pgtest.At(database, standby.Addr()+","+primary.Addr()))
+	must(t, both.Write(t.Context(), addIntent("b", succeed)))
+	direct.checkStored("[a b]")
 }
 
-func TestAServerThatBecomesReadOnlyIsLeft(t *testing.T) {
+func TestReadOnlyServerIsDisconnected(t *testing.T) {
 	shortenTimeouts(t)
 	cluster := pgtest.Start(t)
-	r := openRig(t, cluster.Database(t))
+	r := openTestStore(t, cluster.Database(t))
 	must(t, r.Ready(t.Context()))
-	r.holds("[]")
+	r.checkStored("[]")
 	cluster.SQL(t, `ALTER SYSTEM SET default_transaction_read_only = on`)
 	cluster.SQL(t, `SELECT pg_reload_conf()`)
 	eventually(t, "it shows", func() bool { return errors.Is(r.Ready(t.Context()), errReadOnly) })
-	is(t, "a read", r.View(t.Context(), well), errReadOnly)
+	checkErrorIs(t, "a read", r.Read(t.Context(), succeed), errReadOnly)
 }

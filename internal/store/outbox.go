@@ -13,21 +13,21 @@ import (
 // OutboxTopic is signalled when a notice is added, and when an outlet comes free.
 const OutboxTopic = "outbox"
 
-// Notice is a notification that has yet to reach one outlet. It has no content of its
+// Notification is a notification that has yet to reach one outlet. It has no content of its
 // own, and it goes in the commit in which its intent moves on.
-type Notice struct {
-	ID       string
-	Attempts int
-	MadeAt   time.Time
+type Notification struct {
+	ID        string
+	Attempts  int
+	CreatedAt time.Time
 	// Intent is nil in the notice that history has been lost.
 	Intent *kernel.Intent
 }
 
-// lossNotice stands in the outbox where an intent's id would.
-const lossNotice = "*"
+// lossNotificationID stands in the outbox where an intent's id would.
+const lossNotificationID = "*"
 
-// Outlet is how one destination of notifications has fared, on all replicas.
-type Outlet struct {
+// Destination is how one destination of notifications has fared, on all replicas.
+type Destination struct {
 	// FreeAt is when the next send may start. Holder names the one under way, if any.
 	FreeAt time.Time `json:"free_at,omitzero"`
 	Holder string    `json:"holder,omitempty"`
@@ -45,25 +45,27 @@ type Backlog struct {
 	Oldest, Due time.Time
 }
 
-// Route has outlets name those that are told of an intent which comes to need a person.
+// SetNotificationRouter has outlets name those that are told of an intent which comes to need a person.
 // It runs inside that transaction. Route must come before the store is used by others.
-func (s *Store) Route(outlets func(*kernel.Intent) []string) { s.route = outlets }
+func (s *Store) SetNotificationRouter(outlets func(*kernel.Intent) []string) {
+	s.notifyRouter = outlets
+}
 
-// post keeps the outbox in step with an intent.
-func (tx *Tx) post(before, i *kernel.Intent) {
+// updateOutbox keeps the outbox in step with an intent.
+func (tx *Tx) updateOutbox(before, i *kernel.Intent) {
 	if i.State == before.State && i.Since.Equal(before.Since) {
 		return
 	}
 	if before.NeedsPerson() {
 		tx.exec(`DELETE FROM outbox WHERE intent = $1`, i.ID)
 	}
-	if !i.NeedsPerson() || tx.store.route == nil {
+	if !i.NeedsPerson() || tx.store.notifyRouter == nil {
 		return
 	}
-	tx.notify(i.ID, i.State, tx.store.route(i))
+	tx.enqueueNotifications(i.ID, i.State, tx.store.notifyRouter(i))
 }
 
-func (tx *Tx) notify(intent string, state api.State, outlets []string) {
+func (tx *Tx) enqueueNotifications(intent string, state api.State, outlets []string) {
 	for _, outlet := range outlets {
 		tx.exec(`INSERT INTO outbox (intent, outlet, id, state, made_at, due_at, attempts) VALUES ($1, $2, $3, $4, $5, $5, 0)`,
 			intent, outlet, ids.New("msg"), string(state), micros(tx.Now()))
@@ -77,39 +79,39 @@ func (tx *Tx) Backlogs() map[string]Backlog {
 	var outlet string
 	var count int
 	var oldest, due int64
-	tx.each(`SELECT outlet, count(*), min(made_at), min(due_at) FROM outbox GROUP BY outlet`, nil, []any{&outlet, &count, &oldest, &due}, func() {
+	tx.query(`SELECT outlet, count(*), min(made_at), min(due_at) FROM outbox GROUP BY outlet`, nil, []any{&outlet, &count, &oldest, &due}, func() {
 		all[outlet] = Backlog{count, time.UnixMicro(oldest).UTC(), time.UnixMicro(due).UTC()}
 	})
 	return all
 }
 
-// Outlet is the outlet of this name. In a write, nobody else can change it.
-func (tx *Tx) Outlet(name string) *Outlet {
+// Destination is the outlet of this name. In a write, nobody else can change it.
+func (tx *Tx) Destination(name string) *Destination {
 	tx.lock("outlet:" + name)
-	return cmp.Or(first(records[Outlet](tx, `SELECT body FROM outlets WHERE name = $1`, name)), &Outlet{})
+	return cmp.Or(first(queryRecords[Destination](tx, `SELECT body FROM outlets WHERE name = $1`, name)), &Destination{})
 }
 
-// PutOutlet keeps an outlet.
-func (tx *Tx) PutOutlet(name string, o *Outlet) {
+// PutDestination keeps an outlet.
+func (tx *Tx) PutDestination(name string, o *Destination) {
 	tx.exec(`INSERT INTO outlets (name, body) VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET body = $2`, name, canon.Encode(o))
 	if o.Holder == "" {
 		tx.Signal(OutboxTopic)
 	}
 }
 
-// byUrgency puts lost history first, then escalations, then approvals.
-const byUrgency = `intent = '` + lossNotice + `' DESC, state = 'escalated' DESC`
+// urgencyOrderSQL puts lost history first, then escalations, then approvals.
+const urgencyOrderSQL = `intent = '` + lossNotificationID + `' DESC, state = 'escalated' DESC`
 
-// NextNotice is an outlet's most urgent notice that is due, or nil.
-func (tx *Tx) NextNotice(outlet string) (next *Notice) {
-	var n Notice
+// NextNotification is an outlet's most urgent notice that is due, or nil.
+func (tx *Tx) NextNotification(outlet string) (next *Notification) {
+	var n Notification
 	var made int64
 	var body []byte
-	tx.each(`SELECT n.id, n.attempts, n.made_at, intents.body FROM (
-			SELECT id, attempts, made_at, intent FROM outbox WHERE outlet = $1 AND due_at <= $2 ORDER BY `+byUrgency+`, due_at LIMIT 1
+	tx.query(`SELECT n.id, n.attempts, n.made_at, intents.body FROM (
+			SELECT id, attempts, made_at, intent FROM outbox WHERE outlet = $1 AND due_at <= $2 ORDER BY `+urgencyOrderSQL+`, due_at LIMIT 1
 		) AS n LEFT JOIN intents ON intents.id = n.intent`,
 		[]any{outlet, micros(tx.Now())}, []any{&n.ID, &n.Attempts, &made, &body}, func() {
-			n.MadeAt, next = time.UnixMicro(made).UTC(), &n
+			n.CreatedAt, next = time.UnixMicro(made).UTC(), &n
 			if body != nil {
 				n.Intent = decode[kernel.Intent](tx, body)
 			}
@@ -117,19 +119,19 @@ func (tx *Tx) NextNotice(outlet string) (next *Notice) {
 	return next
 }
 
-// PostponeNotice counts an attempt that failed, and sets the time of the next.
-func (tx *Tx) PostponeNotice(id string, until time.Time) {
+// PostponeNotification counts an attempt that failed, and sets the time of the next.
+func (tx *Tx) PostponeNotification(id string, until time.Time) {
 	tx.exec(`UPDATE outbox SET attempts = attempts + 1, due_at = $2 WHERE id = $1`, id, micros(until))
 }
 
-// DeleteNotice forgets a notice.
-func (tx *Tx) DeleteNotice(id string) { tx.exec(`DELETE FROM outbox WHERE id = $1`, id) }
+// DeleteNotification forgets a notice.
+func (tx *Tx) DeleteNotification(id string) { tx.exec(`DELETE FROM outbox WHERE id = $1`, id) }
 
 // TrimOutbox forgets an outlet's notices that were made by a time, and then all but so
 // many: the least urgent go first, and of those the oldest. It names their intents.
 func (tx *Tx) TrimOutbox(outlet string, madeBy time.Time, keep int) (intents []string) {
 	tx.lock("outlet:" + outlet)
-	return column[string](tx, `DELETE FROM outbox WHERE outlet = $1 AND id NOT IN (
-			SELECT id FROM outbox WHERE outlet = $1 AND made_at > $2 ORDER BY `+byUrgency+`, made_at DESC LIMIT $3
+	return queryColumn[string](tx, `DELETE FROM outbox WHERE outlet = $1 AND id NOT IN (
+			SELECT id FROM outbox WHERE outlet = $1 AND made_at > $2 ORDER BY `+urgencyOrderSQL+`, made_at DESC LIMIT $3
 		) RETURNING intent`, outlet, micros(madeBy), keep)
 }

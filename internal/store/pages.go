@@ -8,22 +8,22 @@ import (
 // MaxPageMemory is the [pace.Weight] of intents after which a page for a person is cut short. Agents choose how large they are.
 const MaxPageMemory = 24 << 20
 
-// intentPage loads the intents of one page.
-type intentPage struct {
+// intentPageLoader loads the intents of one page.
+type intentPageLoader struct {
 	tx     *Tx
 	weight int64
 }
 
-func (p *intentPage) full() bool { return p.weight >= MaxPageMemory }
+func (p *intentPageLoader) isFull() bool { return p.weight >= MaxPageMemory }
 
-// load is [numbered], except that it decodes no more rows once the page is full.
-func (p *intentPage) load(query string, args ...any) (rows []row[kernel.Intent]) {
+// load is [queryRows], except that it decodes no more rows once the page is full.
+func (p *intentPageLoader) load(query string, args ...any) (rows []seqRow[kernel.Intent]) {
 	var seq int64
 	var body []byte
-	p.tx.each(query, args, []any{&seq, &body}, func() {
-		if !p.full() {
-			p.weight += ratelimit.Weight(body)
-			rows = append(rows, row[kernel.Intent]{seq, decode[kernel.Intent](p.tx, body)})
+	p.tx.query(query, args, []any{&seq, &body}, func() {
+		if !p.isFull() {
+			p.weight += ratelimit.MemoryCost(body)
+			rows = append(rows, seqRow[kernel.Intent]{seq, decode[kernel.Intent](p.tx, body)})
 		}
 	})
 	return rows

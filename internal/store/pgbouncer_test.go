@@ -27,8 +27,8 @@ func TestPgBouncerInTransactionMode(t *testing.T) {
 			var writes errgroup.Group
 			for n := range 20 {
 				writes.Go(func() error {
-					return s.Write(t.Context(), add(fmt.Sprint(replica, n), func(tx *Tx) error {
-						prints(t, "synchronous_commit", column[string](tx, `SHOW synchronous_commit`), "[on]")
+					return s.Write(t.Context(), addIntent(fmt.Sprint(replica, n), func(tx *Tx) error {
+						checkString(t, "synchronous_commit", queryColumn[string](tx, `SHOW synchronous_commit`), "[on]")
 						return nil
 					}))
 				})
@@ -38,11 +38,11 @@ func TestPgBouncerInTransactionMode(t *testing.T) {
 	}
 	must(t, replicas.Wait())
 
-	here, there := openRig(t, url), openRig(t, url)
-	equal(t, "intents", len(here.texts(`SELECT id FROM intents`)), 60)
+	here, there := openTestStore(t, url), openTestStore(t, url)
+	equal(t, "intents", len(here.queryStrings(`SELECT id FROM intents`)), 60)
 	signal, stop := there.Watch("a")
 	defer stop()
-	must(t, here.Write(t.Context(), add("a", well)))
+	must(t, here.Write(t.Context(), addIntent("a", succeed)))
 	receive(t, "another replica's write", signal)
 	for range 40 { // each of its sessions in turn
 		left := pgtest.Query(t, url, `SELECT concat_ws(' ', current_setting('synchronous_commit'), current_setting('lock_timeout'),

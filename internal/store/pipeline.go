@@ -11,15 +11,15 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
-// pipeline is a connection to PostgreSQL. All the statements between two flushes share one round trip.
-// Its calls take no context: the [socket] bounds each of them.
-type pipeline struct {
+// pgConn is a connection to PostgreSQL. All the statements between two flushes share one round trip.
+// Its calls take no context: the [timeoutConn] bounds each of them.
+type pgConn struct {
 	*pgx.Conn
 	pooled  bool
 	timeout atomic.Int64 // of its socket
 	batch   *pgx.Batch
 	// explicit says that the transaction had a BEGIN, and heard that the server has answered in it.
-	explicit, heard bool
+	explicit, responded bool
 	// unreplicated says that a commit did not wait for the synchronous standby.
 	unreplicated bool
 	// unusable says that it is open, and must not be used again.
@@ -28,11 +28,11 @@ type pipeline struct {
 
 const beginSnapshot = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
 
-func (p *pipeline) begin(query string) error {
+func (p *pgConn) begin(query string) error {
 	if p.pooled {
 		query = cmp.Or(query, beginSnapshot)
 	}
-	p.batch, p.explicit, p.heard, p.unreplicated = nil, query != "", false, false
+	p.batch, p.explicit, p.responded, p.unreplicated = nil, query != "", false, false
 	p.setTimeout(timeouts.silence)
 	if p.explicit {
 		p.queue(query)
@@ -45,7 +45,7 @@ func (p *pipeline) begin(query string) error {
 
 // configure makes sure that a commit is on disk, that waits for locks end, and that the server
 // is a primary. It does so for the session, or behind a pooler for the transaction.
-func (p *pipeline) configure() {
+func (p *pgConn) configure() {
 	const query = `SELECT pg_is_in_recovery() OR current_setting('default_transaction_read_only')::boolean,
 		set_config('lock_timeout', $2, $1), set_config('idle_in_transaction_session_timeout', '15s', $1),
 		CASE WHEN current_setting('synchronous_commit') <> 'remote_apply' THEN set_config('synchronous_commit', 'on', $1) END`
@@ -61,32 +61,32 @@ func (p *pipeline) configure() {
 
 func milliseconds(d time.Duration) string { return strconv.FormatInt(d.Milliseconds(), 10) }
 
-func (p *pipeline) allowSlow(timeout time.Duration) error {
+func (p *pgConn) allowSlow(timeout time.Duration) error {
 	p.setTimeout(timeout)
 	p.queue(`SELECT set_config('idle_in_transaction_session_timeout', $1, true)`, milliseconds(timeout))
 	return nil
 }
 
-func (p *pipeline) queue(query string, args ...any) *pgx.QueuedQuery {
+func (p *pgConn) queue(query string, args ...any) *pgx.QueuedQuery {
 	if p.batch == nil {
 		p.batch = &pgx.Batch{}
 	}
 	return p.batch.Queue(query, args...)
 }
 
-func (p *pipeline) send(s statement) error {
+func (p *pgConn) send(s statement) error {
 	queued := p.queue(s.query, s.args...)
-	if s.into == nil {
+	if s.dest == nil {
 		return nil
 	}
 	queued.Query(func(rows pgx.Rows) error {
 		for rows.Next() {
-			if err := rows.Scan(s.into...); err != nil {
+			if err := rows.Scan(s.dest...); err != nil {
 				return err
 			}
-			p.heard = true
-			if s.row != nil {
-				s.row()
+			p.responded = true
+			if s.onRow != nil {
+				s.onRow()
 			}
 		}
 		return rows.Err()
@@ -94,7 +94,7 @@ func (p *pipeline) send(s statement) error {
 	return nil
 }
 
-func (p *pipeline) flush() error {
+func (p *pgConn) flush() error {
 	batch := p.batch
 	if batch == nil {
 		return nil
@@ -103,20 +103,20 @@ func (p *pipeline) flush() error {
 	err := classify(p.SendBatch(context.Background(), batch).Close())
 	switch {
 	case err == nil:
-		p.heard = true
+		p.responded = true
 	case p.IsClosed():
-		return disconnected(err)
+		return classifyDisconnect(err)
 	case errors.Is(err, errReadOnly):
 		p.unusable = true
 	}
 	return err
 }
 
-func (p *pipeline) commit() error {
+func (p *pgConn) commit() error {
 	if !p.explicit {
 		return p.flush()
 	}
-	if !p.heard { // a commit on a dead connection could not be told from one whose answer was lost
+	if !p.responded { // a commit on a dead connection could not be told from one whose answer was lost
 		if err := p.flush(); err != nil {
 			return err
 		}
@@ -129,7 +129,7 @@ func (p *pipeline) commit() error {
 	return err
 }
 
-func (p *pipeline) rollback() {
+func (p *pgConn) rollback() {
 	p.batch = nil
 	if p.IsClosed() || !p.PgConn().IsBusy() && p.PgConn().TxStatus() == 'I' {
 		return
@@ -138,12 +138,12 @@ func (p *pipeline) rollback() {
 	p.unusable = p.unusable || err != nil
 }
 
-func (p *pipeline) ping() {
+func (p *pgConn) ping() {
 	p.setTimeout(timeouts.ping)
 	defer p.setTimeout(timeouts.silence)
 	p.unusable = p.Ping(context.Background()) != nil
 }
 
-func (p *pipeline) broken() bool   { return p.unusable || p.IsClosed() }
-func (p *pipeline) answered() bool { return p.heard }
-func (p *pipeline) close()         { _ = p.Close(context.Background()) }
+func (p *pgConn) isBroken() bool     { return p.unusable || p.IsClosed() }
+func (p *pgConn) hasResponded() bool { return p.responded }
+func (p *pgConn) close()             { _ = p.Close(context.Background()) }

@@ -14,8 +14,8 @@ var errClosed = errors.New("the store is closed")
 // statement is a query with its arguments. Each row is scanned into the same places, and row is then called.
 type statement struct {
 	query      string
-	args, into []any
-	row        func()
+	args, dest []any
+	onRow      func()
 }
 
 // conn is one connection, with its prepared statements.
@@ -33,10 +33,10 @@ type conn interface {
 	allowSlow(time.Duration) error
 	// ping finds out whether the connection is broken.
 	ping()
-	// broken reports whether the connection must not be used again.
-	broken() bool
-	// answered reports whether the database has answered in this transaction. Until then no commit is sent.
-	answered() bool
+	// isBroken reports whether the connection must not be used again.
+	isBroken() bool
+	// hasResponded reports whether the database has answered in this transaction. Until then no commit is sent.
+	hasResponded() bool
 	close()
 }
 
@@ -49,7 +49,7 @@ type pool struct {
 	onBroken func()
 }
 
-const noRoomPause = 100 * time.Millisecond
+const tooManyConnsRetryDelay = 100 * time.Millisecond
 
 func newPool(size int32, open func(context.Context) (conn, error), onBroken func()) *pool {
 	conns, _ := puddle.NewPool(&puddle.Config[conn]{Constructor: open, Destructor: conn.close, MaxSize: size}) // it refuses only a size below 1
@@ -67,7 +67,7 @@ func (p *pool) use(ctx context.Context, work func(conn) error) error {
 		}
 		c := lent.Value()
 		err = work(c)
-		retry := err != nil && c.broken() && !c.answered() && tries == 1
+		retry := err != nil && c.isBroken() && !c.hasResponded() && tries == 1
 		p.release(lent)
 		if !retry {
 			return err
@@ -105,7 +105,7 @@ func (p *pool) acquire(ctx context.Context) (*puddle.Resource[conn], error) {
 			if lent.IdleDuration() > timeouts.idle {
 				lent.Value().ping()
 			}
-			if !lent.Value().broken() {
+			if !lent.Value().isBroken() {
 				return lent, nil
 			}
 			p.release(lent)
@@ -115,11 +115,11 @@ func (p *pool) acquire(ctx context.Context) (*puddle.Resource[conn], error) {
 			return nil, fmt.Errorf("%w: no connection came free within %s", ErrBusy, timeouts.acquire)
 		case errors.Is(err, puddle.ErrClosedPool):
 			return nil, errClosed
-		case errors.Is(err, errNoRoom) && time.Since(began) < timeouts.noRoom:
+		case errors.Is(err, errTooManyConns) && time.Since(began) < timeouts.noRoom:
 			select {
 			case lent := <-p.handoff:
 				return lent, nil
-			case <-time.After(noRoomPause):
+			case <-time.After(tooManyConnsRetryDelay):
 			}
 		default:
 			return nil, err
@@ -128,7 +128,7 @@ func (p *pool) acquire(ctx context.Context) (*puddle.Resource[conn], error) {
 }
 
 func (p *pool) release(lent *puddle.Resource[conn]) {
-	if lent.Value().broken() {
+	if lent.Value().isBroken() {
 		p.onBroken()
 		lent.Destroy()
 		return

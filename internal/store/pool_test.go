@@ -11,30 +11,30 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-type quiet struct{ conn }
+type fakeConn struct{ conn }
 
-func (quiet) begin(string) error { return nil }
-func (quiet) commit() error      { return nil }
-func (quiet) ping()              {}
-func (quiet) broken() bool       { return false }
-func (quiet) close()             {}
+func (fakeConn) begin(string) error { return nil }
+func (fakeConn) commit() error      { return nil }
+func (fakeConn) ping()              {}
+func (fakeConn) isBroken() bool     { return false }
+func (fakeConn) close()             {}
 
-// limited is a pool of 12 on a database that takes so many connections.
-func limited(most int64) (*pool, *atomic.Int64) {
+// newLimitedPool is a pool of 12 on a database that takes so many connections.
+func newLimitedPool(most int64) (*pool, *atomic.Int64) {
 	var opened atomic.Int64
 	return newPool(12, func(context.Context) (conn, error) {
 		if opened.Add(1) > most {
 			opened.Add(-1)
-			return nil, errNoRoom
+			return nil, errTooManyConns
 		}
-		return quiet{}, nil
+		return fakeConn{}, nil
 	}, func() {}), &opened
 }
 
-func TestAPoolOpensOnlyWhatItNeedsAndMakesDoWithLess(t *testing.T) {
+func TestPoolOpensLazilyAndSharesLimitedConnections(t *testing.T) {
 	for _, c := range []struct{ takes, together, opens int64 }{{100, 1, 1}, {100, 5, 5}, {100, 30, 12}, {2, 30, 2}} {
 		synctest.Test(t, func(t *testing.T) {
-			p, opened := limited(c.takes)
+			p, opened := newLimitedPool(c.takes)
 			defer p.close()
 			var work errgroup.Group
 			work.SetLimit(int(c.together))
@@ -50,10 +50,10 @@ func TestAPoolOpensOnlyWhatItNeedsAndMakesDoWithLess(t *testing.T) {
 	}
 }
 
-func TestAPoolWithNoConnectionGivesUp(t *testing.T) {
+func TestPoolFailsWhenNoConnectionOpens(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p, _ := limited(0)
-		if err := p.transact(t.Context(), "", nil); !errors.Is(err, errNoRoom) {
+		p, _ := newLimitedPool(0)
+		if err := p.transact(t.Context(), "", nil); !errors.Is(err, errTooManyConns) {
 			t.Error(err)
 		}
 		p.close()

@@ -13,25 +13,25 @@ const (
 	postgresExclusives = 1
 )
 
-// postgres runs each operation in a transaction of its own, beside those of any
+// postgresBackend runs each operation in a transaction of its own, beside those of any
 // number of replicas. Advisory locks order them, because a consequence or a
 // fence must be locked before it has a row.
-type postgres struct {
+type postgresBackend struct {
 	reader, writer, exclusive, reserve *pool
 	*relay
 }
 
-func openPostgres(ctx context.Context, url string, hub *signals) (engine, error) {
+func openPostgres(ctx context.Context, url string, hub *signalHub) (backend, error) {
 	d, err := newDialer(url)
 	if err != nil {
 		return nil, err
 	}
 	open := func(ctx context.Context) (conn, error) { return d.connect(ctx) }
-	e := &postgres{}
+	e := &postgresBackend{}
 	e.reader = newPool(postgresReaders, open, e.reconnect)
 	e.writer = newPool(postgresWriters, open, e.reconnect)
 	e.exclusive = newPool(postgresExclusives, open, e.reconnect)
-	e.reserve = newPool(reserved, open, e.reconnect)
+	e.reserve = newPool(reservedConns, open, e.reconnect)
 	if err := e.migrate(ctx); err != nil {
 		e.closePools()
 		return nil, fmt.Errorf("the database %s at %s cannot be opened: %w", d.config.Database, d.config.Host, err)
@@ -40,19 +40,19 @@ func openPostgres(ctx context.Context, url string, hub *signals) (engine, error)
 	return e, nil
 }
 
-func (e *postgres) pools() []*pool { return []*pool{e.reader, e.writer, e.exclusive, e.reserve} }
+func (e *postgresBackend) pools() []*pool { return []*pool{e.reader, e.writer, e.exclusive, e.reserve} }
 
 // reconnect drops every connection, once it is idle. What broke one has often
 // broken all, and finding that out one by one would take a timeout each.
-func (e *postgres) reconnect() {
+func (e *postgresBackend) reconnect() {
 	for _, p := range e.pools() {
 		p.conns.Reset()
 	}
 }
 
-func (e *postgres) view(ctx context.Context, whole bool, op func(conn) error) error {
+func (e *postgresBackend) read(ctx context.Context, whole bool, op func(conn) error) error {
 	from := e.reader
-	if isUrgent(ctx) {
+	if hasPriority(ctx) {
 		from = e.reserve
 	}
 	if !whole {
@@ -61,7 +61,7 @@ func (e *postgres) view(ctx context.Context, whole bool, op func(conn) error) er
 	return from.transact(ctx, beginSnapshot, op)
 }
 
-func (e *postgres) write(ctx context.Context, exclusive bool, op func(conn) error) func() error {
+func (e *postgresBackend) write(ctx context.Context, exclusive bool, op func(conn) error) func() error {
 	from := e.writer
 	if exclusive {
 		from = e.exclusive
@@ -74,29 +74,29 @@ func (e *postgres) write(ctx context.Context, exclusive bool, op func(conn) erro
 }
 
 // probe takes no lock. It sees a server that has been made read-only since it connected.
-func (e *postgres) probe(_ bool, op func(conn) error) error {
+func (e *postgresBackend) probe(_ bool, op func(conn) error) error {
 	return e.reserve.transact(context.Background(), "BEGIN", func(c conn) error {
-		c.(*pipeline).configure()
+		c.(*pgConn).configure()
 		return op(c)
 	})
 }
 
-const clock = `SELECT (date_part('epoch', clock_timestamp()) * 1000000)::bigint`
+const clockSQL = `SELECT (date_part('epoch', clock_timestamp()) * 1000000)::bigint`
 
-func (e *postgres) now(c conn, now *int64) error {
-	return c.send(statement{query: clock, into: []any{now}})
+func (e *postgresBackend) now(c conn, now *int64) error {
+	return c.send(statement{query: clockSQL, dest: []any{now}})
 }
 
 // scrub leaves dead rows to autovacuum, and the write-ahead log to its operator.
-func (e *postgres) scrub(context.Context) (bool, error) { return true, nil }
+func (e *postgresBackend) scrub(context.Context) (bool, error) { return true, nil }
 
-func (e *postgres) close() error {
+func (e *postgresBackend) close() error {
 	e.closePools()
 	e.stop()
 	return nil
 }
 
-func (e *postgres) closePools() {
+func (e *postgresBackend) closePools() {
 	for _, p := range e.pools() {
 		p.close()
 	}

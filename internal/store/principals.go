@@ -14,25 +14,25 @@ import (
 
 // Grant is the grant with this id, or nil.
 func (tx *Tx) Grant(id string) *kernel.Grant {
-	return first(records[kernel.Grant](tx, `SELECT body FROM grants WHERE id = $1`, id))
+	return first(queryRecords[kernel.Grant](tx, `SELECT body FROM grants WHERE id = $1`, id))
 }
 
 // GrantByToken is the grant whose token has this hash, or nil.
 func (tx *Tx) GrantByToken(hash string) *kernel.Grant {
-	tx.askTime() // by which it will be judged
-	return first(records[kernel.Grant](tx, `SELECT body FROM grants WHERE token_hash = $1`, hash))
+	tx.queueNow() // by which it will be judged
+	return first(queryRecords[kernel.Grant](tx, `SELECT body FROM grants WHERE token_hash = $1`, hash))
 }
 
 // AddGrant keeps a new grant.
 func (tx *Tx) AddGrant(g *kernel.Grant, tokenHash string) {
 	g.Clock = kernel.GrantClock{Issued: tx.clockSteps()}
 	tx.exec(`INSERT INTO grants (id, token_hash, root, agent, ends_at, body) VALUES ($1, $2, $3, $4, $5, $6)`,
-		g.ID, tokenHash, g.Root(), g.Agent, g.ExpiresAt.UnixMicro(), canon.Encode(g))
+		g.ID, tokenHash, g.RootID(), g.Agent, g.ExpiresAt.UnixMicro(), canon.Encode(g))
 }
 
-// chain is a grant and then its ancestors, or nil if one of them is not on record.
+// grantChain is a grant and then its ancestors, or nil if one of them is not on record.
 // In a write, none of them can be revoked until the transaction ends.
-func (tx *Tx) chain(id string) []*kernel.Grant {
+func (tx *Tx) grantChain(id string) []*kernel.Grant {
 	if id == "" {
 		return nil
 	}
@@ -55,23 +55,23 @@ func (tx *Tx) chain(id string) []*kernel.Grant {
 	return grants
 }
 
-// Family lists the live grants that have this root, oldest first.
-func (tx *Tx) Family(root string) []*kernel.Grant {
-	return records[kernel.Grant](tx, `SELECT body FROM grants WHERE root = $1 AND ends_at > $2 ORDER BY seq`, root, micros(tx.Now()))
+// GrantTree lists the live grants that have this root, oldest first.
+func (tx *Tx) GrantTree(root string) []*kernel.Grant {
+	return queryRecords[kernel.Grant](tx, `SELECT body FROM grants WHERE root = $1 AND ends_at > $2 ORDER BY seq`, root, micros(tx.Now()))
 }
 
-// LockFamily keeps other writes from adding to them until the transaction ends.
-func (tx *Tx) LockFamily(root string) { tx.lock(root) }
+// LockGrantTree keeps other writes from adding to them until the transaction ends.
+func (tx *Tx) LockGrantTree(root string) { tx.lock(root) }
 
-// FamilySize locks and counts them.
-func (tx *Tx) FamilySize(root string) int64 {
-	tx.LockFamily(root)
-	return first(column[int64](tx, `SELECT count(*) FROM grants WHERE root = $1 AND ends_at > $2`, root, micros(tx.Now())))
+// GrantTreeSize locks and counts them.
+func (tx *Tx) GrantTreeSize(root string) int64 {
+	tx.LockGrantTree(root)
+	return first(queryColumn[int64](tx, `SELECT count(*) FROM grants WHERE root = $1 AND ends_at > $2`, root, micros(tx.Now())))
 }
 
-// GrantsOf lists an agent's live grants, oldest first.
-func (tx *Tx) GrantsOf(agent string) []*kernel.Grant {
-	return records[kernel.Grant](tx, `SELECT body FROM grants WHERE agent = $1 AND ends_at > $2 ORDER BY seq`, agent, micros(tx.Now()))
+// AgentGrants lists an agent's live grants, oldest first.
+func (tx *Tx) AgentGrants(agent string) []*kernel.Grant {
+	return queryRecords[kernel.Grant](tx, `SELECT body FROM grants WHERE agent = $1 AND ends_at > $2 ORDER BY seq`, agent, micros(tx.Now()))
 }
 
 // UpdateGrant keeps a grant's revocation.
@@ -85,22 +85,22 @@ func (tx *Tx) Grants(liveOnly bool, cursor int64, limit int) ([]*kernel.Grant, i
 	if liveOnly {
 		after = tx.Now().UnixMicro()
 	}
-	return page(numbered[kernel.Grant](tx, `SELECT seq, body FROM grants WHERE seq < $1 AND ends_at > $3 ORDER BY seq DESC LIMIT $2`, cmp.Or(cursor, math.MaxInt64), limit+1, after), limit)
+	return cutPage(queryRows[kernel.Grant](tx, `SELECT seq, body FROM grants WHERE seq < $1 AND ends_at > $3 ORDER BY seq DESC LIMIT $2`, cmp.Or(cursor, math.MaxInt64), limit+1, after), limit)
 }
 
 // Person is the person with this id, or nil.
 func (tx *Tx) Person(id string) *api.Person {
-	return first(records[api.Person](tx, `SELECT body FROM people WHERE id = $1`, id))
+	return first(queryRecords[api.Person](tx, `SELECT body FROM people WHERE id = $1`, id))
 }
 
 // PersonByToken is the person whose token has this hash, or nil.
 func (tx *Tx) PersonByToken(hash string) *api.Person {
-	return first(records[api.Person](tx, `SELECT body FROM people WHERE token_hash = $1`, hash))
+	return first(queryRecords[api.Person](tx, `SELECT body FROM people WHERE token_hash = $1`, hash))
 }
 
 // People lists everyone, by id.
 func (tx *Tx) People() []*api.Person {
-	return records[api.Person](tx, `SELECT body FROM people ORDER BY id`)
+	return queryRecords[api.Person](tx, `SELECT body FROM people ORDER BY id`)
 }
 
 // PutPerson keeps a person, in place of any with the same id.
@@ -113,7 +113,7 @@ func (tx *Tx) DeletePerson(id string) { tx.exec(`DELETE FROM people WHERE id = $
 
 // Worker is the worker with this id, or nil.
 func (tx *Tx) Worker(id string) *api.Worker {
-	return first(records[api.Worker](tx, `SELECT body FROM workers WHERE id = $1`, id))
+	return first(queryRecords[api.Worker](tx, `SELECT body FROM workers WHERE id = $1`, id))
 }
 
 // DeleteWorker forgets a worker. The record still names it.
@@ -121,7 +121,7 @@ func (tx *Tx) DeleteWorker(id string) { tx.exec(`DELETE FROM workers WHERE id = 
 
 // WorkerByToken is the worker whose token has this hash, or nil.
 func (tx *Tx) WorkerByToken(hash string) *api.Worker {
-	return first(records[api.Worker](tx, `SELECT body FROM workers WHERE token_hash = $1`, hash))
+	return first(queryRecords[api.Worker](tx, `SELECT body FROM workers WHERE token_hash = $1`, hash))
 }
 
 // PutWorker keeps a worker, in place of any with the same id.
@@ -129,23 +129,23 @@ func (tx *Tx) PutWorker(w api.Worker, tokenHash string) {
 	tx.exec(`INSERT INTO workers (id, token_hash, body) VALUES ($1, $2, $3) ON CONFLICT (id) DO UPDATE SET token_hash = $2, body = $3`, w.ID, tokenHash, canon.Encode(w))
 }
 
-// Keyed is the decision that a request with an Idempotency-Key got.
-type Keyed struct {
+// IdempotencyRecord is the decision that a request with an Idempotency-Key got.
+type IdempotencyRecord struct {
 	// Request is the digest of the request.
 	Request  string       `json:"request"`
 	Decision api.Decision `json:"decision"`
 	Intent   string       `json:"intent,omitempty"`
 }
 
-// Keyed is what a grant's key was used for, or nil.
-func (tx *Tx) Keyed(grant, key string) *Keyed {
+// IdempotencyRecord is what a grant's key was used for, or nil.
+func (tx *Tx) IdempotencyRecord(grant, key string) *IdempotencyRecord {
 	tx.lock(grant + " " + key)
-	plain := obscure("key", key) // erasure keys it
-	return first(records[Keyed](tx, `SELECT body FROM request_keys WHERE grant_id = $1 AND key IN ($2, $3)`, grant, plain, tx.dataKey().Digest(plain)))
+	plain := hashName("key", key) // erasure keys it
+	return first(queryRecords[IdempotencyRecord](tx, `SELECT body FROM request_keys WHERE grant_id = $1 AND key IN ($2, $3)`, grant, plain, tx.dataKey().Digest(plain)))
 }
 
-// PutKeyed keeps what a grant's key was used for.
-func (tx *Tx) PutKeyed(grant, key string, k Keyed) {
+// PutIdempotencyRecord keeps what a grant's key was used for.
+func (tx *Tx) PutIdempotencyRecord(grant, key string, k IdempotencyRecord) {
 	tx.exec(`INSERT INTO request_keys (grant_id, key, body, subject) VALUES ($1, $2, $3, $4) ON CONFLICT (grant_id, key) DO UPDATE SET body = $3`,
-		grant, obscure("key", key), canon.Encode(k), cmp.Or(k.Intent, k.Decision.Candidate))
+		grant, hashName("key", key), canon.Encode(k), cmp.Or(k.Intent, k.Decision.Candidate))
 }

@@ -44,8 +44,8 @@ func existsOnPostgres(ctx context.Context, url string) (is bool, err error) {
 	return is, err
 }
 
-// LastRecorded is the time of the newest event.
-func (tx *Tx) LastRecorded() time.Time {
-	e, _ := evidence.ParseEvent(first(column[[]byte](tx, `SELECT body FROM events ORDER BY seq DESC LIMIT 1`))) // there may be none
+// LastEventTime is the time of the newest event.
+func (tx *Tx) LastEventTime() time.Time {
+	e, _ := evidence.ParseEvent(first(queryColumn[[]byte](tx, `SELECT body FROM events ORDER BY seq DESC LIMIT 1`))) // there may be none
 	return e.Time
 }

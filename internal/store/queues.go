@@ -16,8 +16,8 @@ const (
 	Due   Queue = "due_at"   // for a tick or a readback
 )
 
-// Pending is an intent that wants attention at some time.
-type Pending struct {
+// QueueEntry is an intent that wants attention at some time.
+type QueueEntry struct {
 	ID, Action string
 	State      api.State
 	At         time.Time
@@ -26,9 +26,9 @@ type Pending struct {
 // skipHorizon is how far ahead a search that skips actions looks, since it reads every row that it skips.
 const skipHorizon = time.Second
 
-// Pending lists the first intents in a connector's queue, leaving out those of some actions.
-func (tx *Tx) Pending(queue Queue, connector string, limit int, skip ...string) (all []Pending) {
-	var p Pending
+// QueueEntries lists the first intents in a connector's queue, leaving out those of some actions.
+func (tx *Tx) QueueEntries(queue Queue, connector string, limit int, skip ...string) (all []QueueEntry) {
+	var p QueueEntry
 	var at int64
 	where, args := `@ IS NOT NULL`, []any{connector, limit}
 	if len(skip) > 0 { // no name has a space
@@ -36,7 +36,7 @@ func (tx *Tx) Pending(queue Queue, connector string, limit int, skip ...string) 
 		args = append(args, micros(tx.Now().Add(skipHorizon)), " "+strings.Join(skip, " ")+" ")
 	}
 	query := strings.ReplaceAll(`SELECT id, action, state, @ FROM intents WHERE connector = $1 AND `+where+` ORDER BY @ LIMIT $2`, "@", string(queue))
-	tx.each(query, args, []any{&p.ID, &p.Action, &p.State, &at}, func() {
+	tx.query(query, args, []any{&p.ID, &p.Action, &p.State, &at}, func() {
 		p.At = time.UnixMicro(at).UTC()
 		all = append(all, p)
 	})
@@ -46,18 +46,18 @@ func (tx *Tx) Pending(queue Queue, connector string, limit int, skip ...string) 
 // Postpone puts off an intent's turn in a queue, if it is in that. It does not read the intent, which may be what fails.
 func (tx *Tx) Postpone(queue Queue, id string, until time.Time) {
 	tx.exec(strings.ReplaceAll(`UPDATE intents SET @ = $2 WHERE id = $1 AND @ < $2`, "@", string(queue)), id, micros(until))
-	tx.wake(until)
+	tx.setAlarm(until)
 }
 
-// Queued counts those who wait for a connector's gate, up to a limit.
-func (tx *Tx) Queued(connector string, limit int) int {
-	return first(column[int](tx, `SELECT count(*) FROM (SELECT 1 FROM intents WHERE connector = $1 AND ready_at IS NOT NULL LIMIT $2) AS waiting`, connector, limit))
+// QueueLength counts those who wait for a connector's gate, up to a limit.
+func (tx *Tx) QueueLength(connector string, limit int) int {
+	return first(queryColumn[int](tx, `SELECT count(*) FROM (SELECT 1 FROM intents WHERE connector = $1 AND ready_at IS NOT NULL LIMIT $2) AS waiting`, connector, limit))
 }
 
-// Connectors names the connectors that have something in a queue.
-func (tx *Tx) Connectors(queue Queue) (names []string) {
+// QueuedConnectors names the connectors that have something in a queue.
+func (tx *Tx) QueuedConnectors(queue Queue) (names []string) {
 	query := `SELECT connector FROM intents WHERE connector > $1 AND ` + string(queue) + ` IS NOT NULL ORDER BY connector LIMIT 1`
-	for name := first(column[string](tx, query, "")); name != ""; name = first(column[string](tx, query, name)) {
+	for name := first(queryColumn[string](tx, query, "")); name != ""; name = first(queryColumn[string](tx, query, name)) {
 		names = append(names, name)
 	}
 	return names
@@ -66,18 +66,18 @@ func (tx *Tx) Connectors(queue Queue) (names []string) {
 // ReadyTopic is signalled when an intent joins a connector's queue for the gate.
 func ReadyTopic(connector string) string { return "ready:" + connector }
 
-// ready wakes whoever takes a connector's intents to the gate.
-func (tx *Tx) ready(connector string, at time.Time) {
+// signalReady wakes whoever takes a connector's intents to the gate.
+func (tx *Tx) signalReady(connector string, at time.Time) {
 	if !at.IsZero() {
-		tx.wake(at)
+		tx.setAlarm(at)
 		tx.Signal(ReadyTopic(connector))
 	}
 }
 
-// Hurry has every intent that wants the gate try it now.
-func (tx *Tx) Hurry() {
+// RequeueAll has every intent that wants the gate try it now.
+func (tx *Tx) RequeueAll() {
 	tx.exec(`UPDATE intents SET ready_at = $1 WHERE ready_at > $1`, micros(tx.Now()))
-	for _, connector := range tx.Connectors(Ready) {
-		tx.ready(connector, tx.Now())
+	for _, connector := range tx.QueuedConnectors(Ready) {
+		tx.signalReady(connector, tx.Now())
 	}
 }

@@ -6,7 +6,7 @@ import (
 )
 
 func TestNotBeforeOnlyMovesLater(t *testing.T) {
-	onBoth(t, func(t *testing.T, r rig) {
+	onBothDatabases(t, func(t *testing.T, r testStore) {
 		notBefore := func(name string) time.Time { return read(r, func(tx *Tx) time.Time { return tx.NotBefore(name) }) }
 		start := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 		for _, c := range []struct{ asked, want time.Duration }{

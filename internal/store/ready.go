@@ -17,10 +17,10 @@ type readiness struct {
 	writeFailed atomic.Bool
 
 	mu   sync.Mutex
-	last *check
+	last *readyCheck
 }
 
-type check struct {
+type readyCheck struct {
 	deadline time.Time
 	done     chan struct{}
 	// The rest is set before done is closed.
@@ -42,10 +42,10 @@ func (s *Store) Ready(ctx context.Context) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	if !c.finished() {
-		return errSilent
+	if !c.isFinished() {
+		return errNoResponse
 	}
-	if cause, is := errors.AsType[outage](c.err); is {
+	if cause, is := errors.AsType[outageError](c.err); is {
 		return cause
 	}
 	if c.err != nil {
@@ -54,7 +54,7 @@ func (s *Store) Ready(ctx context.Context) error {
 	return nil
 }
 
-func (c *check) finished() bool {
+func (c *readyCheck) isFinished() bool {
 	select {
 	case <-c.done:
 		return true
@@ -64,26 +64,26 @@ func (c *check) finished() bool {
 }
 
 // currentCheck gives the check that is running or still fresh, or else starts one.
-func (s *Store) currentCheck() *check {
+func (s *Store) currentCheck() *readyCheck {
 	r := s.readiness
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	last := r.last
-	if last != nil && (!last.finished() || time.Since(last.ended) < timeouts.probeCache) {
+	if last != nil && (!last.isFinished() || time.Since(last.ended) < timeouts.probeCache) {
 		return last
 	}
-	c := &check{deadline: time.Now().Add(timeouts.probe), done: make(chan struct{})}
+	c := &readyCheck{deadline: time.Now().Add(timeouts.probe), done: make(chan struct{})}
 	failed := r.writeFailed.Swap(false)
 	if last != nil {
 		c.wrote = last.wrote
 		failed = failed || last.err != nil
 	}
 	r.last = c
-	go s.runCheck(c, failed)
+	go s.runReadyCheck(c, failed)
 	return c
 }
 
-func (s *Store) runCheck(c *check, failed bool) {
+func (s *Store) runReadyCheck(c *readyCheck, failed bool) {
 	var size int
 	switch {
 	case failed:
@@ -91,7 +91,7 @@ func (s *Store) runCheck(c *check, failed bool) {
 	case time.Since(c.wrote) >= timeouts.probeWrite:
 		size = 1
 	}
-	err := s.engine.probe(size > 0, func(conn conn) error {
+	err := s.backend.probe(size > 0, func(conn conn) error {
 		tx := &Tx{store: s, conn: conn}
 		tx.setting("source")
 		if size > 0 {
@@ -113,6 +113,6 @@ func (tx *Tx) writeAndDelete(size int) {
 		value.WriteString(rand.Text())
 	}
 	name := fmt.Sprint("probe ", rand.Text())
-	tx.set(name, value.String())
+	tx.putSetting(name, value.String())
 	tx.exec(`DELETE FROM settings WHERE name = $1`, name)
 }

@@ -9,13 +9,13 @@ import (
 
 func TestReadySharesOneCheckAndRarelyWrites(t *testing.T) {
 	shortenTimeouts(t)
-	r := openRig(t, "")
+	r := openTestStore(t, "")
 	logSize := func() int64 {
 		info, err := os.Stat(r.where + "-wal")
 		must(t, err)
 		return info.Size()
 	}
-	settings, before := r.texts(`SELECT name FROM settings`), logSize()
+	settings, before := r.queryStrings(`SELECT name FROM settings`), logSize()
 	must(t, r.Ready(t.Context()))
 	written := logSize()
 	equal(t, "the first check writes", written > before, true)
@@ -23,7 +23,7 @@ func TestReadySharesOneCheckAndRarelyWrites(t *testing.T) {
 		must(t, r.Ready(t.Context()))
 	}
 	equal(t, "the log after many more", logSize(), written)
-	equal(t, "settings", r.texts(`SELECT name FROM settings`), settings)
+	equal(t, "settings", r.queryStrings(`SELECT name FROM settings`), settings)
 
 	timeouts.probeCache = time.Hour
 	last := r.readiness.last
@@ -31,14 +31,14 @@ func TestReadySharesOneCheckAndRarelyWrites(t *testing.T) {
 	equal(t, "a fresh check is reused", r.readiness.last == last, true)
 }
 
-func TestReadyShowsAFullDiskUntilThereIsRoom(t *testing.T) {
+func TestReadyReportsFullDisk(t *testing.T) {
 	shortenTimeouts(t)
-	r := openRig(t, "")
+	r := openTestStore(t, "")
 	must(t, r.Ready(t.Context()))
 	r.write(func(tx *Tx) {
-		tx.exec(fmt.Sprint(`PRAGMA max_page_count = `, first(column[int](tx, `PRAGMA page_count`))+2))
+		tx.exec(fmt.Sprint(`PRAGMA max_page_count = `, first(queryColumn[int](tx, `PRAGMA page_count`))+2))
 	})
-	is(t, "a write", r.try(func(tx *Tx) { tx.writeAndDelete(1 << 20) }), errStorage)
+	checkErrorIs(t, "a write", r.tryWrite(func(tx *Tx) { tx.writeAndDelete(1 << 20) }), errStorage)
 	for range 3 { // though a small write would still fit
 		equal[error](t, "ready", r.Ready(t.Context()), errStorage)
 	}
@@ -49,17 +49,17 @@ func TestReadyShowsAFullDiskUntilThereIsRoom(t *testing.T) {
 func TestReadyAnswersWhileTheWriterIsStuck(t *testing.T) {
 	shortenTimeouts(t)
 	timeouts.probe = time.Second / 10
-	r := openRig(t, "")
-	release := r.hold()
-	equal[error](t, "ready", r.Ready(t.Context()), errSilent)
+	r := openTestStore(t, "")
+	release := r.holdWrite()
+	equal[error](t, "ready", r.Ready(t.Context()), errNoResponse)
 	release()
 	eventually(t, "ready", func() bool { return r.Ready(t.Context()) == nil })
 }
 
 // On macOS only this setting empties the drive's cache, at commits and at checkpoints.
 func TestSQLiteSyncsFully(t *testing.T) {
-	openRig(t, "").write(func(tx *Tx) {
-		prints(t, "fullfsync", column[int](tx, `PRAGMA fullfsync`), "[1]")
-		prints(t, "synchronous", column[int](tx, `PRAGMA synchronous`), "[2]")
+	openTestStore(t, "").write(func(tx *Tx) {
+		checkString(t, "fullfsync", queryColumn[int](tx, `PRAGMA fullfsync`), "[1]")
+		checkString(t, "synchronous", queryColumn[int](tx, `PRAGMA synchronous`), "[2]")
 	})
 }

@@ -13,18 +13,18 @@ import (
 // maxPayload stays under the 8000 bytes that NOTIFY takes.
 const maxPayload = 7000
 
-// gather is the pause after a batch, so that a busy replica does not pay a transaction for each signal.
-const gather = 10 * time.Millisecond
+// batchDelay is the pause after a batch, so that a busy replica does not pay a transaction for each signal.
+const batchDelay = 10 * time.Millisecond
 
-// lostAfter is how long a watcher goes without a signal before it looks anyway.
-var lostAfter = 2 * time.Second
+// pollInterval is how long a watcher goes without a signal before it looks anyway.
+var pollInterval = 2 * time.Second
 
 // relay carries signals between replicas. They travel after the commit and in
 // batches, because a NOTIFY inside it would make all commits take turns. So one
 // can be lost, which only delays its watcher. Behind a pooler none is received, since LISTEN needs a session.
 type relay struct {
 	dialer *dialer
-	hub    *signals
+	hub    *signalHub
 	name   string
 	outbox chan string
 	unsent string // outlives a connection that turns out to be dead
@@ -32,13 +32,13 @@ type relay struct {
 	tasks  sync.WaitGroup
 }
 
-func startRelay(d *dialer, hub *signals) *relay {
+func startRelay(d *dialer, hub *signalHub) *relay {
 	ctx, cancel := context.WithCancel(context.Background())
-	r := &relay{dialer: d, hub: hub, name: rand.Text(), outbox: make(chan string, MaxWaiting), cancel: cancel}
-	r.tasks.Go(func() { r.connected(ctx, r.receive) })
-	r.tasks.Go(func() { r.connected(ctx, r.send) })
+	r := &relay{dialer: d, hub: hub, name: rand.Text(), outbox: make(chan string, MaxQueuedWrites), cancel: cancel}
+	r.tasks.Go(func() { r.runWithReconnect(ctx, r.receive) })
+	r.tasks.Go(func() { r.runWithReconnect(ctx, r.send) })
 	r.tasks.Go(func() {
-		for pause(ctx, lostAfter) {
+		for sleep(ctx, pollInterval) {
 			hub.sendAll()
 		}
 	})
@@ -59,9 +59,9 @@ func (r *relay) broadcast(topics []string) {
 	}
 }
 
-// connected does work on a connection, and on another whenever that fails, until work returns nil.
-func (r *relay) connected(ctx context.Context, work func(context.Context, *pipeline) error) {
-	for ok := true; ok; ok = pause(ctx, time.Second/4) {
+// runWithReconnect does work on a connection, and on another whenever that fails, until work returns nil.
+func (r *relay) runWithReconnect(ctx context.Context, work func(context.Context, *pgConn) error) {
+	for ok := true; ok; ok = sleep(ctx, time.Second/4) {
 		c, err := r.dialer.connect(ctx)
 		if err != nil { // every transaction reports an outage
 			continue
@@ -74,7 +74,7 @@ func (r *relay) connected(ctx context.Context, work func(context.Context, *pipel
 	}
 }
 
-func (r *relay) receive(ctx context.Context, c *pipeline) error {
+func (r *relay) receive(ctx context.Context, c *pgConn) error {
 	if c.pooled {
 		return nil
 	}
@@ -94,7 +94,7 @@ func (r *relay) receive(ctx context.Context, c *pipeline) error {
 }
 
 // nextNotification pings a connection that is quiet, to tell it from one that has gone silent.
-func nextNotification(ctx context.Context, c *pipeline) (*pgconn.Notification, error) {
+func nextNotification(ctx context.Context, c *pgConn) (*pgconn.Notification, error) {
 	for {
 		bounded, cancel := context.WithTimeout(ctx, timeouts.silence/2)
 		notification, err := c.WaitForNotification(bounded)
@@ -108,11 +108,11 @@ func nextNotification(ctx context.Context, c *pipeline) (*pgconn.Notification, e
 	}
 }
 
-func (r *relay) send(ctx context.Context, c *pipeline) (err error) {
+func (r *relay) send(ctx context.Context, c *pgConn) (err error) {
 	for err == nil {
 		again := r.unsent != ""
 		if !again {
-			r.unsent = r.batch(ctx)
+			r.unsent = r.nextBatch(ctx)
 		}
 		// It gets one more try only, or a batch that cannot be sent would hold up all others.
 		_, err = c.Exec(ctx, `SELECT set_config('synchronous_commit', 'off', true), pg_notify('doorsill', $1)`, r.unsent)
@@ -120,14 +120,14 @@ func (r *relay) send(ctx context.Context, c *pipeline) (err error) {
 			r.unsent = ""
 		}
 		if len(r.outbox) < maxPayload/64 {
-			pause(ctx, gather)
+			sleep(ctx, batchDelay)
 		}
 	}
 	return err
 }
 
-// batch waits for a signal, and adds those that have gathered behind it.
-func (r *relay) batch(ctx context.Context) string {
+// nextBatch waits for a signal, and adds those that have gathered behind it.
+func (r *relay) nextBatch(ctx context.Context) string {
 	var payload strings.Builder
 	select {
 	case <-ctx.Done():
@@ -140,7 +140,7 @@ func (r *relay) batch(ctx context.Context) string {
 	return payload.String()
 }
 
-func pause(ctx context.Context, d time.Duration) bool {
+func sleep(ctx context.Context, d time.Duration) bool {
 	select {
 	case <-ctx.Done():
 		return false

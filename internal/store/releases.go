@@ -13,49 +13,49 @@ func (tx *Tx) ActiveRelease() string { return tx.setting("release") }
 
 // ActivateRelease keeps a release, and makes it the one that governs.
 func (tx *Tx) ActivateRelease(digest string, source []byte) {
-	tx.KeepRelease(digest, source)
-	tx.set("release", digest)
+	tx.PutRelease(digest, source)
+	tx.putSetting("release", digest)
 }
 
-// KeepRelease keeps a release for the intents that are made under it.
-func (tx *Tx) KeepRelease(digest string, source []byte) {
+// PutRelease keeps a release for the intents that are made under it.
+func (tx *Tx) PutRelease(digest string, source []byte) {
 	tx.exec(`INSERT INTO releases (digest, source) VALUES ($1, $2) ON CONFLICT (digest) DO UPDATE SET source = $2`, digest, source)
 }
 
-// Release is the source of a release that has governed, or nil.
-func (tx *Tx) Release(digest string) []byte {
-	return first(column[[]byte](tx, `SELECT source FROM releases WHERE digest = $1`, digest))
+// ReleaseSource is the source of a release that has governed, or nil.
+func (tx *Tx) ReleaseSource(digest string) []byte {
+	return first(queryColumn[[]byte](tx, `SELECT source FROM releases WHERE digest = $1`, digest))
 }
 
 // Rollout says which releases govern.
 func (tx *Tx) Rollout() api.Rollout {
-	if mark := tx.RolloutMark(); mark != "" {
+	if mark := tx.RolloutVersion(); mark != "" {
 		return *decode[api.Rollout](tx, []byte(mark))
 	}
 	return api.Rollout{}
 }
 
-// RolloutMark changes whenever the rollout does.
-func (tx *Tx) RolloutMark() string {
-	if tx.mark == nil {
-		tx.askMark()
+// RolloutVersion changes whenever the rollout does.
+func (tx *Tx) RolloutVersion() string {
+	if tx.rolloutVersion == nil {
+		tx.queueRolloutVersion()
 		tx.flush()
 	}
-	return *tx.mark
+	return *tx.rolloutVersion
 }
 
-// askMark asks once, because only an exclusive write changes the rollout.
-func (tx *Tx) askMark() {
-	if tx.mark == nil {
-		tx.mark = new(string)
-		tx.ask(`SELECT value FROM settings WHERE name = 'rollout'`, nil, []any{tx.mark}, nil)
+// queueRolloutVersion asks once, because only an exclusive write changes the rollout.
+func (tx *Tx) queueRolloutVersion() {
+	if tx.rolloutVersion == nil {
+		tx.rolloutVersion = new(string)
+		tx.queueQuery(`SELECT value FROM settings WHERE name = 'rollout'`, nil, []any{tx.rolloutVersion}, nil)
 	}
 }
 
 // SetRollout replaces it.
 func (tx *Tx) SetRollout(r api.Rollout) {
-	tx.mark = new(string(canon.Encode(r)))
-	tx.set("rollout", *tx.mark)
+	tx.rolloutVersion = new(string(canon.Encode(r)))
+	tx.putSetting("rollout", *tx.rolloutVersion)
 }
 
 // Manifest is what is kept of a release besides its source. Its JSON is what the store keeps.
@@ -74,12 +74,12 @@ type ReleaseApproval struct {
 
 // Manifest is the one with this id, or nil.
 func (tx *Tx) Manifest(id string) *Manifest {
-	return first(records[Manifest](tx, `SELECT body FROM manifests WHERE id = $1`, id))
+	return first(queryRecords[Manifest](tx, `SELECT body FROM manifests WHERE id = $1`, id))
 }
 
-// Source is that of the release with this id, or nil.
-func (tx *Tx) Source(id string) []byte {
-	return first(column[[]byte](tx, `SELECT source FROM manifests WHERE id = $1`, id))
+// ManifestSource is that of the release with this id, or nil.
+func (tx *Tx) ManifestSource(id string) []byte {
+	return first(queryColumn[[]byte](tx, `SELECT source FROM manifests WHERE id = $1`, id))
 }
 
 // AddManifest keeps a release. Of one that is kept already, it replaces only the source, whose files may have moved.
@@ -94,7 +94,7 @@ func (tx *Tx) UpdateManifest(m *Manifest) {
 
 // Manifests is one page of them, newest first, and the cursor of the next.
 func (tx *Tx) Manifests(cursor int64, limit int) ([]*Manifest, int64) {
-	return page(numbered[Manifest](tx, `SELECT seq, body FROM manifests WHERE seq < $1 ORDER BY seq DESC LIMIT $2`, cmp.Or(cursor, math.MaxInt64), limit+1), limit)
+	return cutPage(queryRows[Manifest](tx, `SELECT seq, body FROM manifests WHERE seq < $1 ORDER BY seq DESC LIMIT $2`, cmp.Or(cursor, math.MaxInt64), limit+1), limit)
 }
 
 // Finding is one thing that a trial counts.
@@ -112,8 +112,8 @@ func (f Finding) Kind() string {
 	return canon.Digest("finding", f)
 }
 
-// Tally adds to the counts of some findings, which are by their kinds.
-func (tx *Tx) Tally(findings map[string]Finding) {
+// AddFindings adds to the counts of some findings, which are by their kinds.
+func (tx *Tx) AddFindings(findings map[string]Finding) {
 	for _, kind := range canon.Keys(findings) { // in one order, since replicas lock the rows
 		tx.exec(`INSERT INTO findings (kind, count, body) VALUES ($1, $2, $3) ON CONFLICT (kind) DO UPDATE SET count = findings.count + $2, body = $3`,
 			kind, findings[kind].Count, canon.Encode(findings[kind]))
@@ -122,7 +122,7 @@ func (tx *Tx) Tally(findings map[string]Finding) {
 
 // Findings lists them, the commonest first.
 func (tx *Tx) Findings() (all []Finding) {
-	for _, r := range numbered[Finding](tx, `SELECT count, body FROM findings ORDER BY count DESC, kind`) {
+	for _, r := range queryRows[Finding](tx, `SELECT count, body FROM findings ORDER BY count DESC, kind`) {
 		r.record.Count = r.seq
 		all = append(all, *r.record)
 	}
@@ -132,15 +132,15 @@ func (tx *Tx) Findings() (all []Finding) {
 // ClearFindings forgets them.
 func (tx *Tx) ClearFindings() { tx.exec(`DELETE FROM findings`) }
 
-// Keyings gives, for each action that was ever active, the keying that its intents have.
-func (tx *Tx) Keyings() map[string]string {
+// IdentitySchemes gives, for each action that was ever active, the keying that its intents have.
+func (tx *Tx) IdentitySchemes() map[string]string {
 	all := map[string]string{}
 	var action, digest string
-	tx.each(`SELECT action, digest FROM keyings`, nil, []any{&action, &digest}, func() { all[action] = digest })
+	tx.query(`SELECT action, digest FROM keyings`, nil, []any{&action, &digest}, func() { all[action] = digest })
 	return all
 }
 
-// SetKeying notes the keying that an action's intents now have.
-func (tx *Tx) SetKeying(action, digest string) {
+// SetIdentityScheme notes the keying that an action's intents now have.
+func (tx *Tx) SetIdentityScheme(action, digest string) {
 	tx.exec(`INSERT INTO keyings (action, digest) VALUES ($1, $2) ON CONFLICT (action) DO UPDATE SET digest = $2`, action, digest)
 }

@@ -15,16 +15,16 @@ const (
 	replicaSetting  = "replica:"
 )
 
-// File is the SQLite file that this database was last served from, or nil.
-func (tx *Tx) File() (id *osfile.ID) {
-	askSetting(tx, fileSetting, func(last *osfile.ID) { id = last })
+// LastFile is the SQLite file that this database was last served from, or nil.
+func (tx *Tx) LastFile() (id *osfile.ID) {
+	queueSetting(tx, fileSetting, func(last *osfile.ID) { id = last })
 	tx.flush()
 	return id
 }
 
-// SetFile replaces it, and forgets any PostgreSQL server that the database has come from.
-func (tx *Tx) SetFile(id osfile.ID) {
-	tx.set(fileSetting, string(canon.Encode(id)))
+// SetLastFile replaces it, and forgets any PostgreSQL server that the database has come from.
+func (tx *Tx) SetLastFile(id osfile.ID) {
+	tx.putSetting(fileSetting, string(canon.Encode(id)))
 	tx.exec(`DELETE FROM settings WHERE name = $1 OR name LIKE $2`, timelineSetting, replicaSetting+"%")
 }
 
@@ -53,7 +53,7 @@ type Replica struct {
 
 // Heartbeat is that of this process as of now. Aurora has no timelines, and refuses the functions of the write-ahead log.
 func (tx *Tx) Heartbeat() (r Replica) {
-	tx.each(`SELECT CASE WHEN to_regproc('aurora_version') IS NULL THEN left(pg_walfile_name(pg_current_wal_lsn()), 8) ELSE '' END,
+	tx.query(`SELECT CASE WHEN to_regproc('aurora_version') IS NULL THEN left(pg_walfile_name(pg_current_wal_lsn()), 8) ELSE '' END,
 		'events'::regclass::oid::text, current_setting('synchronous_standby_names') <> ''`,
 		nil, []any{&r.Timeline.ID, &r.Timeline.Tables, &r.Synchronous}, nil)
 	r.At = tx.Now()
@@ -64,26 +64,28 @@ func (tx *Tx) Heartbeat() (r Replica) {
 // In a write, nobody else can change it or the heartbeats.
 func (tx *Tx) ConfirmedTimeline() (timeline Timeline) {
 	tx.lock(timelineSetting)
-	askSetting(tx, timelineSetting, func(t *Timeline) { timeline = *t })
+	queueSetting(tx, timelineSetting, func(t *Timeline) { timeline = *t })
 	tx.flush()
 	return timeline
 }
 
 // ConfirmTimeline replaces it.
-func (tx *Tx) ConfirmTimeline(t Timeline) { tx.set(timelineSetting, string(canon.Encode(t))) }
+func (tx *Tx) ConfirmTimeline(t Timeline) { tx.putSetting(timelineSetting, string(canon.Encode(t))) }
 
 // Replicas is the last heartbeat of each replica, by its id.
 func (tx *Tx) Replicas() map[string]Replica {
 	all := map[string]Replica{}
 	var name, value string
-	tx.each(`SELECT name, value FROM settings WHERE name LIKE $1`, []any{replicaSetting + "%"}, []any{&name, &value}, func() {
+	tx.query(`SELECT name, value FROM settings WHERE name LIKE $1`, []any{replicaSetting + "%"}, []any{&name, &value}, func() {
 		all[strings.TrimPrefix(name, replicaSetting)] = *decode[Replica](tx, []byte(value))
 	})
 	return all
 }
 
 // PutReplica keeps a heartbeat.
-func (tx *Tx) PutReplica(id string, r Replica) { tx.set(replicaSetting+id, string(canon.Encode(r))) }
+func (tx *Tx) PutReplica(id string, r Replica) {
+	tx.putSetting(replicaSetting+id, string(canon.Encode(r)))
+}
 
 // DeleteReplica forgets a process.
 func (tx *Tx) DeleteReplica(id string) {

@@ -12,8 +12,8 @@ import (
 
 // This test of whole servers is here because only here can the fallback be
 // taken away. Each wait outlasts the test's patience, so only a signal ends it in time.
-func TestACommitAtOneReplicaWakesThoseWhoWaitAtAnother(t *testing.T) {
-	store.WithoutFallback(t)
+func TestCommitWakesWaitersOnOtherReplica(t *testing.T) {
+	store.DisablePolling(t)
 	here := Start(t, server.Config{Database: pgtest.Database(t)})
 	there := here.Replica()
 	worker := there.Worker()

@@ -10,13 +10,13 @@ import (
 
 // LiveRootGrants lists the root grants that have neither expired nor been revoked, oldest first.
 func (tx *Tx) LiveRootGrants() []*kernel.Grant {
-	return records[kernel.Grant](tx, `SELECT body FROM grants WHERE id = root AND ends_at > $1 ORDER BY seq`, micros(tx.Now()))
+	return queryRecords[kernel.Grant](tx, `SELECT body FROM grants WHERE id = root AND ends_at > $1 ORDER BY seq`, micros(tx.Now()))
 }
 
 // RemovedAt is when a person was last removed, or zero if they never were.
 func (tx *Tx) RemovedAt(person string) (at time.Time) {
 	var body []byte
-	tx.each(`SELECT body FROM events WHERE subject = $1 ORDER BY seq`, []any{person}, []any{&body}, func() {
+	tx.query(`SELECT body FROM events WHERE subject = $1 ORDER BY seq`, []any{person}, []any{&body}, func() {
 		e, err := evidence.ParseEvent(body)
 		tx.err = cmp.Or(tx.err, err)
 		if e.Type == evidence.PersonRemoved {

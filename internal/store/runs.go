@@ -13,7 +13,7 @@ import (
 // Run is the run with this id, or nil. In a write, nobody else can change it or add to it.
 func (tx *Tx) Run(id string) *kernel.Run {
 	tx.lock(id)
-	return first(records[kernel.Run](tx, `SELECT body FROM runs WHERE id = $1`, id))
+	return first(queryRecords[kernel.Run](tx, `SELECT body FROM runs WHERE id = $1`, id))
 }
 
 // PutRun keeps a run.
@@ -27,21 +27,21 @@ func (tx *Tx) Runs(requestor string, cursor int64, limit int) ([]*kernel.Run, in
 	if requestor != "" {
 		query = `SELECT seq, body FROM runs WHERE requestor = $3 AND seq < $1 ORDER BY seq DESC LIMIT $2`
 	}
-	return page(numbered[kernel.Run](tx, query, cmp.Or(cursor, math.MaxInt64), limit+1, requestor), limit)
+	return cutPage(queryRows[kernel.Run](tx, query, cmp.Or(cursor, math.MaxInt64), limit+1, requestor), limit)
 }
 
 // RunOwner is the grant that began a run, with its first candidate or else its first turn.
 func (tx *Tx) RunOwner(r *kernel.Run) *kernel.Grant {
-	step := first(records[kernel.Step](tx, `SELECT body FROM steps WHERE run = $1 AND number = 1`, r.ID))
+	step := first(queryRecords[kernel.Step](tx, `SELECT body FROM steps WHERE run = $1 AND number = 1`, r.ID))
 	if step != nil && step.At.Equal(r.BeganAt) {
 		return tx.Grant(step.Grant)
 	}
-	return tx.Grant(first(column[string](tx, `SELECT grant_id FROM turns WHERE run = $1 AND number = 1`, r.ID)))
+	return tx.Grant(first(queryColumn[string](tx, `SELECT grant_id FROM turns WHERE run = $1 AND number = 1`, r.ID)))
 }
 
-// TakesPart reports whether a grant has opened a turn or proposed in a run.
-func (tx *Tx) TakesPart(run, grant string) bool {
-	turns := column[int64](tx, `SELECT number FROM turns WHERE run = $1 AND grant_id = $2 LIMIT 1`, run, grant)
+// IsRunParticipant reports whether a grant has opened a turn or proposed in a run.
+func (tx *Tx) IsRunParticipant(run, grant string) bool {
+	turns := queryColumn[int64](tx, `SELECT number FROM turns WHERE run = $1 AND grant_id = $2 LIMIT 1`, run, grant)
 	return len(turns) > 0 || slices.ContainsFunc(tx.Steps(run), func(s *kernel.Step) bool { return s.Grant == grant })
 }
 
@@ -54,13 +54,13 @@ func (tx *Tx) AddTurn(run string, t *kernel.Turn) {
 // AddStep keeps a run's latest step.
 func (tx *Tx) AddStep(r *kernel.Run, s *kernel.Step) {
 	tx.PutRun(r)
-	s = tx.keyedStep(s)
+	s = tx.hashStep(s)
 	tx.exec(`INSERT INTO steps (run, number, key, action, intent, returned, body) VALUES ($1, $2, $3, $4, $5, 0, $6)`,
 		r.ID, r.Steps, s.Key, s.Action, nullable(s.Intent), canon.Encode(s))
 }
 
-// Returned notes that a step was a read which gave its data.
-func (tx *Tx) Returned(r *kernel.Run) {
+// MarkStepReturned notes that a step was a read which gave its data.
+func (tx *Tx) MarkStepReturned(r *kernel.Run) {
 	tx.exec(`UPDATE steps SET returned = 1 WHERE run = $1 AND number = $2`, r.ID, r.Steps)
 }
 
@@ -68,45 +68,45 @@ func (tx *Tx) Returned(r *kernel.Run) {
 func (tx *Tx) Steps(run string) (all []*kernel.Step) {
 	var returned int64
 	var body []byte
-	tx.each(`SELECT returned, body FROM steps WHERE run = $1 ORDER BY number`, []any{run}, []any{&returned, &body}, func() {
+	tx.query(`SELECT returned, body FROM steps WHERE run = $1 ORDER BY number`, []any{run}, []any{&returned, &body}, func() {
 		s := decode[kernel.Step](tx, body)
 		s.Returned, all = returned != 0, append(all, s)
 	})
 	return all
 }
 
-func (tx *Tx) runFacts(w *kernel.RunWants) (f kernel.RunFacts) {
+func (tx *Tx) runFacts(w *kernel.RunQuery) (f kernel.RunFacts) {
 	if f.Run = tx.Run(w.ID); f.Run == nil {
 		return f
 	}
 	if w.Done {
-		f.Done = column[string](tx, `SELECT DISTINCT s.action FROM steps s WHERE s.run = $1
-			AND (s.returned = 1 OR (SELECT phase FROM intents WHERE id = s.intent) = $2) ORDER BY 1`, w.ID, done)
+		f.Done = queryColumn[string](tx, `SELECT DISTINCT s.action FROM steps s WHERE s.run = $1
+			AND (s.returned = 1 OR (SELECT phase FROM intents WHERE id = s.intent) = $2) ORDER BY 1`, w.ID, phaseDone)
 	}
 	if w.Key == "" {
 		return f
 	}
-	f.Turn = first(records[kernel.Turn](tx, `SELECT body FROM turns WHERE run = $1 AND grant_id = $2 AND number >= $3 AND number <= $4 ORDER BY number DESC LIMIT 1`,
+	f.Turn = first(queryRecords[kernel.Turn](tx, `SELECT body FROM turns WHERE run = $1 AND grant_id = $2 AND number >= $3 AND number <= $4 ORDER BY number DESC LIMIT 1`,
 		w.ID, w.Grant, w.Turn, cmp.Or(w.Turn, math.MaxInt64)))
 	if f.Turn != nil {
-		f.Turn.Offered = *cmp.Or(first(records[map[string]string](tx, `SELECT body FROM catalogues WHERE digest = $1`, f.Turn.Digest)), new(map[string]string))
+		f.Turn.Offered = *cmp.Or(first(queryRecords[map[string]string](tx, `SELECT body FROM catalogues WHERE digest = $1`, f.Turn.Digest)), new(map[string]string))
 	}
 	keyed := tx.dataKey().Digest(w.Key)
-	f.Prior = first(records[kernel.Step](tx, `SELECT body FROM steps WHERE run = $1 AND number = coalesce(
+	f.Prior = first(queryRecords[kernel.Step](tx, `SELECT body FROM steps WHERE run = $1 AND number = coalesce(
 		(SELECT max(number) FROM steps WHERE run = $1 AND key = $2), (SELECT max(number) FROM steps WHERE run = $1 AND action = $3), $4)`, w.ID, keyed, w.Action, f.Run.Steps))
 	if f.Prior != nil && f.Prior.Key == keyed {
 		f.Prior.Key, f.Owner = w.Key, tx.RunOwner(f.Run)
 	}
 	if p := f.Prior; p != nil && p.Key != w.Key && p.Action == w.Action {
-		f.PriorArgs = tx.Proposed(p.Step)
+		f.PriorArgs = tx.StepArgs(p.Step)
 	} else if p != nil && p.Key == w.Key && p.Intent != "" {
-		f.Rejected = slices.ContainsFunc(tx.Peek(p.Intent).Reasons, func(r api.Reason) bool { return r.Code == api.ApprovalRejected })
+		f.Rejected = slices.ContainsFunc(tx.PeekIntent(p.Intent).Reasons, func(r api.Reason) bool { return r.Code == api.ApprovalRejected })
 	}
 	return f
 }
 
-// Proposed is the arguments of a step as they came, unless they have been erased. A duplicate has those of its intent.
-func (tx *Tx) Proposed(s api.Step) string {
+// StepArgs is the arguments of a step as they came, unless they have been erased. A duplicate has those of its intent.
+func (tx *Tx) StepArgs(s api.Step) string {
 	var content struct {
 		Args string `json:"args"`
 	}

@@ -7,12 +7,12 @@ import (
 
 // Runtime is the registration of this agent, or nil.
 func (tx *Tx) Runtime(id string) *api.Runtime {
-	return first(records[api.Runtime](tx, `SELECT body FROM runtimes WHERE id = $1`, id))
+	return first(queryRecords[api.Runtime](tx, `SELECT body FROM runtimes WHERE id = $1`, id))
 }
 
 // Runtimes lists them all, by id.
 func (tx *Tx) Runtimes() []*api.Runtime {
-	return records[api.Runtime](tx, `SELECT body FROM runtimes ORDER BY id`)
+	return queryRecords[api.Runtime](tx, `SELECT body FROM runtimes ORDER BY id`)
 }
 
 // PutRuntime keeps a runtime, in place of any with the same id.

@@ -13,16 +13,16 @@ import (
 	"github.com/doorsill/doorsill/internal/kernel"
 )
 
-// Window is how many stories one page of a search looks at. Where few of them fit,
+// SearchWindow is how many stories one page of a search looks at. Where few of them fit,
 // the page is short and has a next, so no search takes longer as the record grows.
-const Window = 8000
+const SearchWindow = 8000
 
 // Query picks stories. Every field that is set must hold.
 type Query struct {
 	api.Search
 	Requestor, StateHash string
-	// Within leaves out what a person may not read.
-	Within *kernel.Purview
+	// Scope leaves out what a person may not read.
+	Scope *kernel.ReadScope
 	// Unerased leaves out those that have no content left.
 	Unerased bool
 	// Unlisted takes in those of that standing.
@@ -31,26 +31,26 @@ type Query struct {
 	Thorough bool
 }
 
-// trail is the numbers of the stories that one index has under one key. One without a column has them all.
-type trail struct{ table, column, number, key string }
+// indexScan is the numbers of the stories that one index has under one key. One without a column has them all.
+type indexScan struct{ table, column, number, key string }
 
-// marked has a second trail for erased stories, whose marks are keyed.
-func (tx *Tx) marked(kind, value string) []trail {
-	plain := obscure(kind, value)
-	return []trail{{"marks", "mark", "story", plain}, {"marks", "mark", "story", tx.dataKey().Digest(plain)}}
+// markScans has a second trail for erased stories, whose marks are keyed.
+func (tx *Tx) markScans(kind, value string) []indexScan {
+	plain := hashName(kind, value)
+	return []indexScan{{"marks", "mark", "story", plain}, {"marks", "mark", "story", tx.dataKey().Digest(plain)}}
 }
 
-func having(column, value string) trail { return trail{"stories", column, "seq", value} }
+func columnScan(column, value string) indexScan { return indexScan{"stories", column, "seq", value} }
 
-func trailsOf(column string, values []string) (all []trail) {
+func columnScans(column string, values []string) (all []indexScan) {
 	for _, value := range values {
-		all = append(all, having(column, value))
+		all = append(all, columnScan(column, value))
 	}
 	return all
 }
 
-// along is the query for those of a trail from $2 up to $3 that meet some conditions, newest first.
-func (tx *Tx) along(t trail, conditions string) string {
+// scanSQL is the query for those of a trail from $2 up to $3 that meet some conditions, newest first.
+func (tx *Tx) scanSQL(t indexScan, conditions string) string {
 	span, order := `%[2]s = $1 AND %[3]s >= $2 AND %[3]s < $3`, `%[3]s DESC`
 	if t.column == "" {
 		span = `$1 = '' AND %[3]s >= $2 AND %[3]s < $3`
@@ -66,58 +66,58 @@ func (tx *Tx) along(t trail, conditions string) string {
 	return fmt.Sprintf(`SELECT %[3]s FROM %[1]s t WHERE `+span+` ORDER BY `+order, t.table, t.column, t.number, conditions)
 }
 
-// ways has, for each condition, the trails that between them have every story which meets it.
-func (tx *Tx) ways(q Query) (all [][]trail) {
+// candidatePlans has, for each condition, the trails that between them have every story which meets it.
+func (tx *Tx) candidatePlans(q Query) (all [][]indexScan) {
 	for kind, value := range map[string]string{kernel.ByResource: q.Resource, kernel.ByCase: q.Case, kernel.ByTrace: q.Trace, kernel.ByStateHash: q.StateHash} {
 		if value != "" {
-			all = append(all, tx.marked(kind, value))
+			all = append(all, tx.markScans(kind, value))
 		}
 	}
 	if q.Principal != "" {
-		all = append(all, append(tx.marked(kernel.ByPrincipal, q.Principal), having("requestor", q.Principal), having("agent", q.Principal)))
+		all = append(all, append(tx.markScans(kernel.ByPrincipal, q.Principal), columnScan("requestor", q.Principal), columnScan("agent", q.Principal)))
 	}
 	if q.Requestor != "" {
-		all = append(all, []trail{having("requestor", q.Requestor)})
+		all = append(all, []indexScan{columnScan("requestor", q.Requestor)})
 	}
-	if v := q.Within; v != nil && !v.Whole {
-		all = append(all, append(trailsOf("action", v.Actions), having("requestor", v.ID)))
+	if v := q.Scope; v != nil && !v.All {
+		all = append(all, append(columnScans("action", v.Actions), columnScan("requestor", v.ID)))
 	}
 	if start, matches := strings.CutSuffix(q.Action, "*"); start != "" && matches {
-		all = append(all, trailsOf("action", tx.actionsFrom(start)))
+		all = append(all, columnScans("action", tx.actionsWithPrefix(start)))
 	} else if start != "" {
-		all = append(all, []trail{having("action", start)})
+		all = append(all, []indexScan{columnScan("action", start)})
 	}
-	var states []trail
+	var states []indexScan
 	for _, state := range q.States {
 		if slices.Contains(api.States(), api.State(state)) {
-			states = append(states, trail{"intents", "state", "seq", state})
+			states = append(states, indexScan{"intents", "state", "seq", state})
 		} else {
-			states = append(states, having("standing", state))
+			states = append(states, columnScan("standing", state))
 		}
 	}
 	if states != nil {
 		all = append(all, states)
 	}
-	return append(all, []trail{having("", "")})
+	return append(all, []indexScan{columnScan("", "")})
 }
 
-// actionsFrom names the actions on record that start so.
-func (tx *Tx) actionsFrom(start string) (all []string) {
-	next := column[string](tx, `SELECT action FROM stories WHERE action >= $1 ORDER BY action LIMIT 1`, start)
+// actionsWithPrefix names the actions on record that start so.
+func (tx *Tx) actionsWithPrefix(start string) (all []string) {
+	next := queryColumn[string](tx, `SELECT action FROM stories WHERE action >= $1 ORDER BY action LIMIT 1`, start)
 	for len(next) > 0 && strings.HasPrefix(next[0], start) {
 		all = append(all, next[0])
-		next = column[string](tx, `SELECT action FROM stories WHERE action > $1 ORDER BY action LIMIT 1`, next[0])
+		next = queryColumn[string](tx, `SELECT action FROM stories WHERE action > $1 ORDER BY action LIMIT 1`, next[0])
 	}
 	return all
 }
 
-// sparsest is the way that reaches furthest back within the window, and how far that is.
-func (tx *Tx) sparsest(q Query, from, to int64) (best []trail, reach int64) {
+// choosePlan is the way that reaches furthest back within the window, and how far that is.
+func (tx *Tx) choosePlan(q Query, from, to int64) (best []indexScan, reach int64) {
 	reach = math.MaxInt64
-	for _, way := range tx.ways(q) {
+	for _, way := range tx.candidatePlans(q) {
 		floor := from
 		for _, t := range way {
-			floor = max(floor, first(column[int64](tx, tx.along(t, "")+` LIMIT 1 OFFSET $4`, t.key, from, to, Window/len(way))))
+			floor = max(floor, first(queryColumn[int64](tx, tx.scanSQL(t, "")+` LIMIT 1 OFFSET $4`, t.key, from, to, SearchWindow/len(way))))
 		}
 		if floor < reach {
 			best, reach = way, floor
@@ -133,25 +133,25 @@ func (tx *Tx) sparsest(q Query, from, to int64) (best []trail, reach int64) {
 	return best, reach
 }
 
-// span is the numbers between which a time range lies. Stories are numbered nearly
+// seqRange is the numbers between which a time range lies. Stories are numbered nearly
 // in the order of their times, so it looks at the many that are next to each end.
-func (tx *Tx) span(q Query, cursor int64) (from, to int64) {
+func (tx *Tx) seqRange(q Query, cursor int64) (from, to int64) {
 	if to = cmp.Or(cursor, math.MaxInt64); !q.Since.IsZero() {
-		from = first(column[int64](tx, `SELECT coalesce(min(seq), $2) FROM (SELECT seq FROM stories WHERE at >= $1 ORDER BY at LIMIT $3) AS edge`, micros(q.Since), to, Window))
+		from = first(queryColumn[int64](tx, `SELECT coalesce(min(seq), $2) FROM (SELECT seq FROM stories WHERE at >= $1 ORDER BY at LIMIT $3) AS edge`, micros(q.Since), to, SearchWindow))
 	}
 	if !q.Until.IsZero() {
-		to = min(to, first(column[int64](tx, `SELECT coalesce(max(seq) + 1, 0) FROM (SELECT seq FROM stories WHERE at < $1 ORDER BY at DESC LIMIT $2) AS edge`, micros(q.Until), Window)))
+		to = min(to, first(queryColumn[int64](tx, `SELECT coalesce(max(seq) + 1, 0) FROM (SELECT seq FROM stories WHERE at < $1 ORDER BY at DESC LIMIT $2) AS edge`, micros(q.Until), SearchWindow)))
 	}
 	return from, to
 }
 
 // find numbers one page of stories, newest first, from before the cursor (zero for the start), and gives the cursor of the next.
 func (tx *Tx) find(q Query, cursor int64, limit int) (found []int64, next int64) {
-	from, to := tx.span(q, cursor)
-	way, reach := tx.sparsest(q, from, to)
+	from, to := tx.seqRange(q, cursor)
+	way, reach := tx.choosePlan(q, from, to)
 	for _, t := range way {
 		where, args := q.conditions(tx.dataKey(), t.key, reach, to, limit+1)
-		found = append(found, column[int64](tx, tx.along(t, where)+` LIMIT $4`, args...)...)
+		found = append(found, queryColumn[int64](tx, tx.scanSQL(t, where)+` LIMIT $4`, args...)...)
 	}
 	slices.Sort(found)
 	found = slices.Compact(found)
@@ -166,7 +166,7 @@ func (tx *Tx) find(q Query, cursor int64, limit int) (found []int64, next int64)
 // conditions tests each story by itself. A column has || ” so that no planner prefers its index to the number.
 func (q Query) conditions(key datakey.Key, args ...any) (string, []any) {
 	const marked = `(SELECT count(*) FROM marks WHERE mark IN ($%d, $%d) AND story = s.seq) > 0`
-	marks := func(kind, value string) []any { return []any{obscure(kind, value), key.Digest(obscure(kind, value))} }
+	marks := func(kind, value string) []any { return []any{hashName(kind, value), key.Digest(hashName(kind, value))} }
 	var where strings.Builder
 	and := func(wanted bool, condition string, values ...any) {
 		if !wanted {
@@ -187,25 +187,25 @@ func (q Query) conditions(key datakey.Key, args ...any) (string, []any) {
 	and(q.Unerased || q.Resource != "", `s.erased + 0 = 0`)
 	and(!q.Since.IsZero(), `s.at + 0 >= $%d`, micros(q.Since))
 	and(!q.Until.IsZero(), `s.at + 0 < $%d`, micros(q.Until))
-	if v := q.Within; v != nil {
-		and(!v.Whole, `(s.requestor || '' = $%d OR s.standing || '' = '' AND `+among("$%d", "s.action")+`)`, v.ID, listed(v.Actions))
+	if v := q.Scope; v != nil {
+		and(!v.All, `(s.requestor || '' = $%d OR s.standing || '' = '' AND `+inListSQL("$%d", "s.action")+`)`, v.ID, encodeList(v.Actions))
 	}
 	and(q.Principal != "", `($%d IN (s.requestor || '', s.agent || '') OR `+marked+`)`, append([]any{q.Principal}, marks(kernel.ByPrincipal, q.Principal)...)...)
 	and(q.Resource != "", marked, marks(kernel.ByResource, q.Resource)...)
 	and(q.Case != "", marked, marks(kernel.ByCase, q.Case)...)
 	and(q.Trace != "", marked, marks(kernel.ByTrace, q.Trace)...)
 	and(q.StateHash != "", marked, marks(kernel.ByStateHash, q.StateHash)...)
-	and(len(q.States) > 0, among("$%d", `coalesce((SELECT state FROM intents WHERE seq = s.seq), s.standing)`), listed(q.States))
+	and(len(q.States) > 0, inListSQL("$%d", `coalesce((SELECT state FROM intents WHERE seq = s.seq), s.standing)`), encodeList(q.States))
 	return where.String(), args
 }
 
-// among tests that a value is in a list which [listed] has spelled. Both databases can do that with one parameter.
-func among(list, value string) string {
+// inListSQL tests that a value is in a list which [encodeList] has spelled. Both databases can do that with one parameter.
+func inListSQL(list, value string) string {
 	return `replace(` + list + `, ',' || ` + value + ` || ',', '|') LIKE '%%|%%'` // %% is % both to Sprintf and to LIKE
 }
 
-// listed spells a list. An empty one has no member, not even the empty name.
-func listed(names []string) string {
+// encodeList spells a list. An empty one has no member, not even the empty name.
+func encodeList(names []string) string {
 	return strings.Join(slices.Concat([]string{""}, names, []string{""}), ",")
 }
 
@@ -213,7 +213,7 @@ func listed(names []string) string {
 func (tx *Tx) Search(q Query, cursor int64, limit int) (page []*api.Story, next int64) {
 	found, next := tx.findVisible(q, cursor, limit)
 	for _, seq := range found {
-		page = append(page, tx.story(`s.seq = $1`, seq))
+		page = append(page, tx.searchEntry(`s.seq = $1`, seq))
 	}
 	return page, next
 }
@@ -221,9 +221,9 @@ func (tx *Tx) Search(q Query, cursor int64, limit int) (page []*api.Story, next 
 // SearchIntents is [Tx.Search] for intents alone.
 func (tx *Tx) SearchIntents(q Query, cursor int64, limit int) (page []*kernel.Intent, next int64) {
 	found, next := tx.findVisible(q, cursor, limit)
-	loader := intentPage{tx: tx}
+	loader := intentPageLoader{tx: tx}
 	for n, seq := range found {
-		if loader.full() {
+		if loader.isFull() {
 			return page, found[n-1]
 		}
 		for _, r := range loader.load(`SELECT seq, body FROM intents WHERE seq = $1`, seq) {
@@ -233,14 +233,14 @@ func (tx *Tx) SearchIntents(q Query, cursor int64, limit int) (page []*kernel.In
 	return page, next
 }
 
-// Story is the story with this id, or nil.
-func (tx *Tx) Story(id string) *api.Story { return tx.story(`s.id = $1`, id) }
+// SearchEntry is the story with this id, or nil.
+func (tx *Tx) SearchEntry(id string) *api.Story { return tx.searchEntry(`s.id = $1`, id) }
 
-func (tx *Tx) story(condition string, key any) (found *api.Story) {
+func (tx *Tx) searchEntry(condition string, key any) (found *api.Story) {
 	var s api.Story
 	var at, erased int64
 	var body []byte
-	tx.each(`SELECT s.id, s.action, s.requestor, s.agent, coalesce(i.state, s.standing), s.at, s.erased, i.body
+	tx.query(`SELECT s.id, s.action, s.requestor, s.agent, coalesce(i.state, s.standing), s.at, s.erased, i.body
 		FROM stories s LEFT JOIN intents i ON i.seq = s.seq WHERE `+condition,
 		[]any{key}, []any{&s.ID, &s.Action, &s.Requestor, &s.Agent, &s.State, &at, &erased, &body}, func() {
 			if found, s.At, s.Erased = &s, time.UnixMicro(at).UTC(), erased != 0; body != nil {

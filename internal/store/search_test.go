@@ -10,9 +10,9 @@ import (
 	"github.com/doorsill/doorsill/internal/kernel"
 )
 
-func TestShortPagesAddUpToEveryMatch(t *testing.T) {
-	onBoth(t, func(t *testing.T, r rig) {
-		const stories = 2*Window + 500
+func TestSearchPagesCoverAllMatches(t *testing.T) {
+	onBothDatabases(t, func(t *testing.T, r testStore) {
+		const stories = 2*SearchWindow + 500
 		r.write(func(tx *Tx) {
 			tx.exec(`INSERT INTO stories (seq, id, action, requestor, agent, standing, at, erased)
 				WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < $1)
@@ -27,7 +27,7 @@ func TestShortPagesAddUpToEveryMatch(t *testing.T) {
 				Query{Search: api.Search{Action: "a.*", Since: time.UnixMicro(100), Until: time.UnixMicro(400)}}, func(i int) bool { return i+i%7 >= 100 && i+i%7 < 400 },
 			},
 			"a purview has no reads or refusals of others": {
-				Query{Within: &kernel.Purview{Person: api.Person{ID: "person:1"}, Actions: []string{"a.1"}}}, func(i int) bool { return i%3 == 1 },
+				Query{Scope: &kernel.ReadScope{Person: api.Person{ID: "person:1"}, Actions: []string{"a.1"}}}, func(i int) bool { return i%3 == 1 },
 			},
 		} {
 			var got, want []int64

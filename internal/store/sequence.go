@@ -22,13 +22,13 @@ func sequenceLock(s *kernel.Sequence) string {
 func (tx *Tx) sequenceFacts(s *kernel.Sequence, id string, f *kernel.Facts) {
 	own := int64(math.MaxInt64)
 	if id != "" {
-		own = first(column[int64](tx, `SELECT seq FROM intents WHERE id = $1`, id))
+		own = first(queryColumn[int64](tx, `SELECT seq FROM intents WHERE id = $1`, id))
 	}
 	states := `'queued'`
 	if s.Reviewed { // no other waits for one that is being sent, and bodies may be large
 		states = `'queued', 'sending'`
 	}
-	predecessors := records[kernel.Intent](tx, `SELECT body FROM intents WHERE state IN (`+states+`)
+	predecessors := queryRecords[kernel.Intent](tx, `SELECT body FROM intents WHERE state IN (`+states+`)
 		AND requestor = $1 AND connector = $2 AND seq < $3 ORDER BY seq DESC LIMIT $4`, s.Requestor, s.Connector, own, maxPredecessors)
 	for _, i := range predecessors {
 		if s.WaitsFor(i) {
@@ -36,7 +36,7 @@ func (tx *Tx) sequenceFacts(s *kernel.Sequence, id string, f *kernel.Facts) {
 		}
 	}
 	if s.InOrder && id != "" {
-		f.SentFirst = first(column[string](tx, `SELECT i.id FROM stories s JOIN intents i ON i.seq = s.seq WHERE s.requestor = $1 AND s.seq > $3
+		f.SentFirst = first(queryColumn[string](tx, `SELECT i.id FROM stories s JOIN intents i ON i.seq = s.seq WHERE s.requestor = $1 AND s.seq > $3
 			AND i.connector = $2 AND i.phase > 0 AND i.state NOT IN ('awaiting_approval', 'queued') ORDER BY s.seq LIMIT 1`, s.Requestor, s.Connector, own))
 	}
 }
@@ -49,7 +49,7 @@ func (tx *Tx) wakeSuccessors(before, i *kernel.Intent) {
 	}
 	var connector string
 	now := tx.Now()
-	tx.ask(`UPDATE intents SET ready_at = $4 WHERE ready_at > $4 AND seq IN (SELECT seq FROM intents WHERE state = 'queued'
+	tx.queueQuery(`UPDATE intents SET ready_at = $4 WHERE ready_at > $4 AND seq IN (SELECT seq FROM intents WHERE state = 'queued'
 		AND requestor = $1 AND connector = $2 AND seq > (SELECT seq FROM intents WHERE id = $3) ORDER BY seq LIMIT $5) RETURNING connector`,
 		[]any{i.Origin.Requestor, i.Terms.Connector, i.ID, micros(now), maxPredecessors}, []any{&connector}, func() {
 			tx.wakeAt, tx.wakeFrom = now, now

@@ -7,36 +7,36 @@ import (
 	"github.com/doorsill/doorsill/internal/kernel"
 )
 
-func TestFactsOfASequence(t *testing.T) {
-	onBoth(t, func(t *testing.T, r rig) {
+func TestSequenceFacts(t *testing.T) {
+	onBothDatabases(t, func(t *testing.T, r testStore) {
 		call := func(id string, state api.State) kernel.Intent {
-			i := intent(id, state)
+			i := newIntent(id, state)
 			i.Terms.Recovery.Stateful, i.Terms.Recovery.InOrder = true, true
 			return i
 		}
 		facts := func(i kernel.Intent, reviewed bool) (ahead []string, sentFirst string) {
 			sequence := i.Sequence()
 			sequence.Reviewed = reviewed
-			f := r.facts(kernel.Wants{Intent: i.ID, Consequence: i.Normal.Consequence, Sequence: sequence})
+			f := r.facts(kernel.FactQuery{Intent: i.ID, Consequence: i.Normal.Consequence, Sequence: sequence})
 			for _, rival := range f.Rivals {
 				ahead = append(ahead, rival.ID)
 			}
 			return ahead, f.SentFirst
 		}
 		waiting, last, elsewhere := call("waiting", api.AwaitingApproval), call("last", api.Queued), call("elsewhere", api.Sending)
-		last.ReadyAt, elsewhere.Terms.Connector = far, "other"
-		r.keep(waiting, call("failed", api.Failed), elsewhere, call("queued", api.Queued), call("sending", api.Sending), last)
+		last.ReadyAt, elsewhere.Terms.Connector = farFuture, "other"
+		r.putIntents(waiting, call("failed", api.Failed), elsewhere, call("queued", api.Queued), call("sending", api.Sending), last)
 
 		_, sentFirst := facts(waiting, true)
 		equal(t, "sent first", sentFirst, "sending")
 		ahead, sentFirst := facts(last, true)
-		prints(t, "ahead of a reviewed one", ahead, "[sending queued]")
+		checkString(t, "ahead of a reviewed one", ahead, "[sending queued]")
 		equal(t, "sent before the last", sentFirst, "")
 		ahead, _ = facts(last, false)
-		prints(t, "ahead of an allowed one", ahead, "[queued]")
+		checkString(t, "ahead of an allowed one", ahead, "[queued]")
 
-		r.keep(call("sending", api.Reported))
-		ready := read(r, func(tx *Tx) []Pending { return tx.Pending(Ready, "bank", 9) })
-		equal(t, "the last is woken", ready[0].ID == "last" && ready[0].At.Before(far), true)
+		r.putIntents(call("sending", api.Reported))
+		ready := read(r, func(tx *Tx) []QueueEntry { return tx.QueueEntries(Ready, "bank", 9) })
+		equal(t, "the last is woken", ready[0].ID == "last" && ready[0].At.Before(farFuture), true)
 	})
 }

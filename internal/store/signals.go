@@ -6,7 +6,7 @@ import (
 	"sync"
 )
 
-type signals struct {
+type signalHub struct {
 	mu       sync.Mutex
 	watchers map[string][]chan struct{}
 }
@@ -36,18 +36,18 @@ func (s *Store) Watch(topics ...string) (signal <-chan struct{}, stop func()) {
 	}
 }
 
-func (hub *signals) send(topics []string) {
+func (hub *signalHub) send(topics []string) {
 	hub.mu.Lock()
 	defer hub.mu.Unlock()
 	for _, topic := range topics {
 		for _, watcher := range hub.watchers[topic] {
-			poke(watcher)
+			notifyOne(watcher)
 		}
 	}
 }
 
 // sendAll stands in for signals that may have been lost.
-func (hub *signals) sendAll() {
+func (hub *signalHub) sendAll() {
 	hub.mu.Lock()
 	topics := slices.Collect(maps.Keys(hub.watchers))
 	hub.mu.Unlock()
@@ -61,7 +61,7 @@ func (tx *Tx) Signal(topic string) {
 	}
 }
 
-func poke(watcher chan struct{}) {
+func notifyOne(watcher chan struct{}) {
 	select {
 	case watcher <- struct{}{}:
 	default:

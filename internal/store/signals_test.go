@@ -10,11 +10,11 @@ import (
 	"github.com/doorsill/doorsill/internal/testkit/pgtest"
 )
 
-// WithoutFallback leaves the stores that a test opens with signals alone to wake their watchers.
-func WithoutFallback(t *testing.T) {
-	usual := lostAfter
-	lostAfter = 24 * time.Hour
-	t.Cleanup(func() { lostAfter = usual })
+// DisablePolling leaves the stores that a test opens with signals alone to wake their watchers.
+func DisablePolling(t *testing.T) {
+	usual := pollInterval
+	pollInterval = 24 * time.Hour
+	t.Cleanup(func() { pollInterval = usual })
 }
 
 func receive(t *testing.T, what string, signal <-chan struct{}) {
@@ -27,12 +27,14 @@ func receive(t *testing.T, what string, signal <-chan struct{}) {
 }
 
 func TestSignalsFollowCommits(t *testing.T) {
-	onBoth(t, func(t *testing.T, r rig) {
+	onBothDatabases(t, func(t *testing.T, r testStore) {
 		for topic, write := range map[string]func(*Tx){
-			"a":                 func(tx *Tx) { _ = add("a", well)(tx) },
-			ReadyTopic("bank"):  func(tx *Tx) { tx.ready("bank", far) },
-			ErrandTopic("bank"): func(tx *Tx) { tx.AddErrand(Errand{ID: "e", Order: api.WorkOrder{Connector: "bank", NotAfter: far}}) },
-			"e":                 func(tx *Tx) { tx.UpdateErrand(&Errand{ID: "e", Outcome: &api.Outcome{}}) },
+			"a":                func(tx *Tx) { _ = addIntent("a", succeed)(tx) },
+			ReadyTopic("bank"): func(tx *Tx) { tx.signalReady("bank", farFuture) },
+			WorkerReadTopic("bank"): func(tx *Tx) {
+				tx.AddWorkerRead(WorkerRead{ID: "e", Order: api.WorkOrder{Connector: "bank", NotAfter: farFuture}})
+			},
+			"e": func(tx *Tx) { tx.UpdateWorkerRead(&WorkerRead{ID: "e", Outcome: &api.Outcome{}}) },
 		} {
 			signal, stop := r.Watch(topic)
 			r.write(write)
@@ -44,10 +46,10 @@ func TestSignalsFollowCommits(t *testing.T) {
 }
 
 func TestSignalsCrossReplicasAfterADatabaseRestart(t *testing.T) {
-	WithoutFallback(t)
+	DisablePolling(t)
 	cluster := pgtest.Start(t)
-	here := openRig(t, cluster.Database(t))
-	there := openRig(t, here.where)
+	here := openTestStore(t, cluster.Database(t))
+	there := openTestStore(t, here.where)
 	for _, id := range []string{"before", "after"} {
 		signal, stop := there.Watch(id)
 		defer stop()
@@ -56,29 +58,29 @@ func TestSignalsCrossReplicasAfterADatabaseRestart(t *testing.T) {
 			must(t, cluster.Restart())
 			receive(t, "whatever was missed meanwhile", signal)
 		}
-		must(t, here.Write(t.Context(), add(id, well)))
+		must(t, here.Write(t.Context(), addIntent(id, succeed)))
 		receive(t, id, signal)
 	}
 }
 
-func TestALostSignalOnlyDelays(t *testing.T) {
-	WithoutFallback(t)
-	lostAfter = time.Millisecond
-	signal, stop := openRig(t, pgtest.Database(t)).Watch("never signalled")
+func TestPollingCoversLostSignal(t *testing.T) {
+	DisablePolling(t)
+	pollInterval = time.Millisecond
+	signal, stop := openTestStore(t, pgtest.Database(t)).Watch("never signalled")
 	defer stop()
 	for range 3 {
 		receive(t, "the fallback", signal)
 	}
 }
 
-func TestTheAlarmRingsAtTheSoonest(t *testing.T) {
+func TestAlarmFiresAtEarliestTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		alarm, began := &Alarm{moved: make(chan struct{}, 1)}, time.Now()
+		alarm, began := &Alarm{changed: make(chan struct{}, 1)}, time.Now()
 		alarm.Set(time.Hour)
 		time.AfterFunc(time.Second, func() { alarm.Set(time.Minute); alarm.Set(2 * time.Minute) })
 		ctx, cancel := context.WithTimeout(t.Context(), 9*time.Hour)
 		defer cancel()
-		prints(t, "it rings", []any{alarm.Wait(ctx), time.Since(began)}, "[true 1m1s]")
-		prints(t, "once", []any{alarm.Wait(ctx), time.Since(began)}, "[false 9h0m0s]")
+		checkString(t, "it rings", []any{alarm.Wait(ctx), time.Since(began)}, "[true 1m1s]")
+		checkString(t, "once", []any{alarm.Wait(ctx), time.Since(began)}, "[false 9h0m0s]")
 	})
 }

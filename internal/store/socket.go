@@ -8,9 +8,9 @@ import (
 	"time"
 )
 
-// socket is a connection that aborts itself when a read or write makes no progress
+// timeoutConn is a connection that aborts itself when a read or write makes no progress
 // within a timeout. It uses a timer, because the driver sets the deadlines.
-type socket struct {
+type timeoutConn struct {
 	net.Conn
 	timeout  *atomic.Int64 // in nanoseconds
 	timedOut atomic.Bool
@@ -23,16 +23,16 @@ type socket struct {
 // writeChunk is how much of a long write counts as progress.
 const writeChunk = 64 << 10
 
-func newSocket(c net.Conn, timeout *atomic.Int64) *socket {
-	s := &socket{Conn: c, timeout: timeout}
+func newTimeoutConn(c net.Conn, timeout *atomic.Int64) *timeoutConn {
+	s := &timeoutConn{Conn: c, timeout: timeout}
 	s.timer = time.AfterFunc(time.Hour, s.abort)
 	s.timer.Stop()
 	return s
 }
 
-func (s *socket) Read(p []byte) (int, error) { return s.timed(s.Conn.Read, p) }
+func (s *timeoutConn) Read(p []byte) (int, error) { return s.timed(s.Conn.Read, p) }
 
-func (s *socket) Write(p []byte) (written int, err error) {
+func (s *timeoutConn) Write(p []byte) (written int, err error) {
 	for chunk := range slices.Chunk(p, writeChunk) {
 		n, err := s.timed(s.Conn.Write, chunk)
 		written += n
@@ -43,17 +43,17 @@ func (s *socket) Write(p []byte) (written int, err error) {
 	return written, nil
 }
 
-func (s *socket) timed(transfer func([]byte) (int, error), p []byte) (int, error) {
+func (s *timeoutConn) timed(transfer func([]byte) (int, error), p []byte) (int, error) {
 	s.addPending(1)
 	n, err := transfer(p)
 	s.addPending(-1)
 	if err != nil && s.timedOut.Load() {
-		err = errSilent
+		err = errNoResponse
 	}
 	return n, err
 }
 
-func (s *socket) addPending(n int) {
+func (s *timeoutConn) addPending(n int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.pending += n
@@ -65,7 +65,7 @@ func (s *socket) addPending(n int) {
 }
 
 // abort also drops what is still unsent, so that the kernel does not deliver a commit later.
-func (s *socket) abort() {
+func (s *timeoutConn) abort() {
 	s.timedOut.Store(true)
 	if tcp, is := s.Conn.(*net.TCPConn); is {
 		_ = tcp.SetLinger(0)

@@ -21,24 +21,24 @@ var ErrBusy = errors.New("the store has too much to do")
 
 // Store is one database.
 type Store struct {
-	engine    engine
-	source    string
-	signals   *signals
-	alarm     *Alarm
-	shared    bool
-	around    Around
-	observer  func(kernel.Event)
-	route     func(*kernel.Intent) []string
-	key       *atomic.Value // the data key
-	clock     *clockMonitor // nil if its clock cannot step
-	commits   *commits
-	readiness *readiness
+	backend      backend
+	origin       string
+	signals      *signalHub
+	alarm        *Alarm
+	shared       bool
+	interceptor  Interceptor
+	observer     func(kernel.Event)
+	notifyRouter func(*kernel.Intent) []string
+	dataKey      *atomic.Value // the data key
+	clock        *clockMonitor // nil if its clock cannot step
+	commits      *commitTracker
+	readiness    *readiness
 }
 
-// engine runs transactions on one kind of database.
-type engine interface {
-	// view runs op on a snapshot. Unless it is to be whole, each flush may have its own.
-	view(ctx context.Context, whole bool, op func(conn) error) error
+// backend runs transactions on one kind of database.
+type backend interface {
+	// read runs op on a snapshot. Unless it is to be whole, each flush may have its own.
+	read(ctx context.Context, whole bool, op func(conn) error) error
 	// write starts op, and returns the wait for its commit. Op may run more
 	// than once. An exclusive one runs while no other write does.
 	write(ctx context.Context, exclusive bool, op func(conn) error) (wait func() error)
@@ -62,20 +62,20 @@ func Open(ctx context.Context, where string) (*Store, error) {
 	s.clock = newClockMonitor(time.Now)
 	var err error
 	if s.shared = IsURL(where); s.shared {
-		s.engine, err = openPostgres(ctx, where, s.signals)
+		s.backend, err = openPostgres(ctx, where, s.signals)
 	} else {
-		s.engine, err = openSQLite(ctx, where)
+		s.backend, err = openSQLite(ctx, where)
 	}
 	if err != nil {
 		return nil, err
 	}
-	err = s.Exclusive(ctx, func(tx *Tx) error {
+	err = s.WriteExclusive(ctx, func(tx *Tx) error {
 		if tx.setting(movedSetting) != "" {
 			return fmt.Errorf("the database %s has moved to PostgreSQL; give its URL with --database", where)
 		}
 		tx.exec(`INSERT INTO settings (name, value) VALUES ('source', $1) ON CONFLICT DO NOTHING`, "urn:doorsill:"+ids.New("site"))
-		s.source = tx.setting("source")
-		tx.startClock()
+		s.origin = tx.setting("source")
+		tx.initClock()
 		tx.exec(`DELETE FROM gaps WHERE NOT EXISTS (SELECT 1 FROM events WHERE seq = gaps.event)`) // no write is under way that could fill them
 		return nil
 	})
@@ -86,7 +86,7 @@ func Open(ctx context.Context, where string) (*Store, error) {
 }
 
 func newStore() *Store {
-	return &Store{key: new(atomic.Value), commits: newCommits(), readiness: &readiness{}, signals: &signals{}, alarm: &Alarm{moved: make(chan struct{}, 1)}, observer: func(kernel.Event) {}}
+	return &Store{dataKey: new(atomic.Value), commits: newCommitTracker(), readiness: &readiness{}, signals: &signalHub{}, alarm: &Alarm{changed: make(chan struct{}, 1)}, observer: func(kernel.Event) {}}
 }
 
 // IsURL reports whether where names a PostgreSQL database.
@@ -94,35 +94,37 @@ func IsURL(where string) bool {
 	return strings.HasPrefix(where, "postgres://") || strings.HasPrefix(where, "postgresql://")
 }
 
-// Shared reports whether other processes may be serving from the same database.
-func (s *Store) Shared() bool { return s.shared }
+// IsShared reports whether other processes may be serving from the same database.
+func (s *Store) IsShared() bool { return s.shared }
 
-// Around stands between a caller and each transaction, which run carries out.
+// Interceptor stands between a caller and each transaction, which run carries out.
 // The caller gets what wait returns.
-type Around func(ctx context.Context, write bool, run func() error) (wait func() error)
+type Interceptor func(ctx context.Context, write bool, run func() error) (wait func() error)
 
-// Through is the same store, with every transaction going through around.
-func (s *Store) Through(around Around) *Store {
+// WithInterceptor is the same store, with every transaction going through around.
+func (s *Store) WithInterceptor(around Interceptor) *Store {
 	through := *s
-	through.around = around
+	through.interceptor = around
 	return &through
 }
 
 // Close waits for the operations under way.
-func (s *Store) Close() error { return s.engine.close() }
+func (s *Store) Close() error { return s.backend.close() }
 
-// View runs op on a snapshot. It must not write.
-func (s *Store) View(ctx context.Context, op func(*Tx) error) error { return s.view(ctx, true, op) }
+// Read runs op on a snapshot. It must not write.
+func (s *Store) Read(ctx context.Context, op func(*Tx) error) error { return s.read(ctx, true, op) }
 
-// Glance is [Store.View] for an op that reads one thing, or whose reads need not agree. It spares PostgreSQL a round trip.
-func (s *Store) Glance(ctx context.Context, op func(*Tx) error) error { return s.view(ctx, false, op) }
+// ReadNoSnapshot is [Store.Read] for an op that reads one thing, or whose reads need not agree. It spares PostgreSQL a round trip.
+func (s *Store) ReadNoSnapshot(ctx context.Context, op func(*Tx) error) error {
+	return s.read(ctx, false, op)
+}
 
-func (s *Store) view(ctx context.Context, whole bool, op func(*Tx) error) error {
+func (s *Store) read(ctx context.Context, whole bool, op func(*Tx) error) error {
 	run := func() error {
-		return classify(s.engine.view(ctx, whole, func(c conn) error { return (&Tx{store: s, conn: c}).run(op) }))
+		return classify(s.backend.read(ctx, whole, func(c conn) error { return (&Tx{store: s, conn: c}).run(op) }))
 	}
-	if s.around != nil {
-		return s.around(ctx, false, run)()
+	if s.interceptor != nil {
+		return s.interceptor(ctx, false, run)()
 	}
 	return run()
 }
@@ -134,28 +136,28 @@ func (s *Store) Write(ctx context.Context, op func(*Tx) error) error {
 	return s.begin(ctx, false, op)()
 }
 
-// Exclusive is [Store.Write] while no other write runs, on any replica. It is for
+// WriteExclusive is [Store.Write] while no other write runs, on any replica. It is for
 // what every decision and gate rests on: once a revocation or a halt has
 // returned, none that did not see it is still to commit. It does not queue behind ordinary
 // writes, and on PostgreSQL it ends those that keep it waiting for some seconds.
-func (s *Store) Exclusive(ctx context.Context, op func(*Tx) error) error {
+func (s *Store) WriteExclusive(ctx context.Context, op func(*Tx) error) error {
 	return s.begin(ctx, true, op)()
 }
 
-// Begin is [Store.Write] for a caller with something to do meanwhile. It must call wait.
-func (s *Store) Begin(ctx context.Context, op func(*Tx) error) (wait func() error) {
+// WriteAsync is [Store.Write] for a caller with something to do meanwhile. It must call wait.
+func (s *Store) WriteAsync(ctx context.Context, op func(*Tx) error) (wait func() error) {
 	return s.begin(ctx, false, op)
 }
 
-// Linger begins a write after some time, unless end is called first. If it has begun, end waits for it.
-func (s *Store) Linger(ctx context.Context, after time.Duration, op func(*Tx) error) (end func() (begun bool, err error)) {
+// WriteAfter begins a write after some time, unless end is called first. If it has begun, end waits for it.
+func (s *Store) WriteAfter(ctx context.Context, after time.Duration, op func(*Tx) error) (end func() (begun bool, err error)) {
 	result := make(chan error, 1)
 	var withdraw func() bool
-	if s.around == nil {
+	if s.interceptor == nil {
 		withdraw = time.AfterFunc(after, func() { result <- s.Write(ctx, op) }).Stop
 	} else { // which keeps its own time: what it does not run at once has lingered to the end
 		var ran bool
-		if wait := s.Begin(ctx, func(tx *Tx) error { ran = true; return op(tx) }); ran {
+		if wait := s.WriteAsync(ctx, func(tx *Tx) error { ran = true; return op(tx) }); ran {
 			result <- wait()
 		}
 		withdraw = func() bool { return !ran }
@@ -169,16 +171,16 @@ func (s *Store) Linger(ctx context.Context, after time.Duration, op func(*Tx) er
 }
 
 func (s *Store) begin(ctx context.Context, exclusive bool, op func(*Tx) error) func() error {
-	if s.around != nil {
-		return s.around(ctx, true, func() error { return s.tracked(ctx, exclusive, op)() })
+	if s.interceptor != nil {
+		return s.interceptor(ctx, true, func() error { return s.tracked(ctx, exclusive, op)() })
 	}
 	return s.tracked(ctx, exclusive, op)
 }
 
 func (s *Store) commit(ctx context.Context, exclusive bool, op func(*Tx) error) func() error {
 	var tx *Tx
-	committed := s.engine.write(ctx, exclusive, func(c conn) error {
-		tx = &Tx{store: s, conn: c, writes: true, locks: s.shared && !exclusive}
+	committed := s.backend.write(ctx, exclusive, func(c conn) error {
+		tx = &Tx{store: s, conn: c, writes: true, takesLocks: s.shared && !exclusive}
 		return tx.run(op)
 	})
 	return func() error {
@@ -193,7 +195,7 @@ func (s *Store) commit(ctx context.Context, exclusive bool, op func(*Tx) error) 
 			s.observer(e)
 		}
 		s.signals.send(tx.signals)
-		s.engine.broadcast(tx.signals)
+		s.backend.broadcast(tx.signals)
 		if !tx.wakeAt.IsZero() {
 			s.alarm.Set(tx.wakeAt.Sub(tx.wakeFrom))
 		}

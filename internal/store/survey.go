@@ -10,13 +10,13 @@ import (
 	"github.com/doorsill/doorsill/internal/release/policy"
 )
 
-// Neighbours is the other intents that hold an intent's fences, and the first that queue for them.
-func (tx *Tx) Neighbours(i *kernel.Intent) (all []*kernel.Intent) {
+// FenceNeighbors is the other intents that hold an intent's fences, and the first that queue for them.
+func (tx *Tx) FenceNeighbors(i *kernel.Intent) (all []*kernel.Intent) {
 	seen := map[string]bool{}
 	for _, fence := range i.Normal.Fences() {
 		for _, rival := range tx.rivals(fence, i.ID) {
 			if !seen[rival.ID] {
-				seen[rival.ID], all = true, append(all, tx.Peek(rival.ID))
+				seen[rival.ID], all = true, append(all, tx.PeekIntent(rival.ID))
 			}
 		}
 	}
@@ -33,49 +33,49 @@ type Meter struct {
 // Meters lists those of a budget's meters that have charges within its window, the fullest first.
 func (tx *Tx) Meters(budget policy.Budget, limit int) (all []Meter) {
 	var m Meter
-	tx.each(`SELECT name, currency, (SELECT holder FROM charges WHERE meter = m.name ORDER BY charged_at DESC LIMIT 1) FROM meters m
+	tx.query(`SELECT name, currency, (SELECT holder FROM charges WHERE meter = m.name ORDER BY charged_at DESC LIMIT 1) FROM meters m
 		WHERE budget = $1 AND ((SELECT max(charged_at) FROM charges WHERE meter = m.name) > $2 OR EXISTS (SELECT 1 FROM charges WHERE meter = m.name AND held = 1))
 		ORDER BY total DESC LIMIT $3`,
 		[]any{budget.Name, micros(tx.Now().Add(-budget.Window)), limit}, []any{&m.Name, &m.Currency, &m.Holder}, func() { all = append(all, m) })
 	return all
 }
 
-// Tally is how many decisions of one verdict fell in one span of time.
-type Tally struct {
+// DecisionBucket is how many decisions of one verdict fell in one span of time.
+type DecisionBucket struct {
 	From    time.Time
 	Verdict api.Verdict
 }
 
-// TallySpan is that span.
-const TallySpan = 5 * time.Minute
+// DecisionBucketSpan is that span.
+const DecisionBucketSpan = 5 * time.Minute
 
-// tallies counts decisions as the log takes them in, which is off every request's path and under one lock.
-type tallies map[Tally]int64
+// decisionCounts counts decisions as the log takes them in, which is off every request's path and under one lock.
+type decisionCounts map[DecisionBucket]int64
 
-func (t tallies) add(body []byte) {
+func (t decisionCounts) add(body []byte) {
 	if !bytes.Contains(body, []byte(evidence.DecisionMade)) {
 		return
 	}
 	if e, _ := evidence.ParseEvent(body); e.Type == evidence.DecisionMade {
 		verdict, _ := e.Data["decision"].(string)
-		t[Tally{e.Time.Truncate(TallySpan), api.Verdict(verdict)}]++
+		t[DecisionBucket{e.Time.Truncate(DecisionBucketSpan), api.Verdict(verdict)}]++
 	}
 }
 
-func (t tallies) keep(tx *Tx) {
+func (t decisionCounts) save(tx *Tx) {
 	for key, count := range t {
 		tx.exec(`INSERT INTO tallies (at, verdict, count) VALUES ($1, $2, $3) ON CONFLICT (at, verdict) DO UPDATE SET count = tallies.count + $3`,
 			micros(key.From), string(key.Verdict), count)
 	}
 }
 
-// Tallies counts the decisions since some time.
-func (tx *Tx) Tallies(since time.Time) map[Tally]int64 {
-	all := tallies{}
+// DecisionCounts counts the decisions since some time.
+func (tx *Tx) DecisionCounts(since time.Time) map[DecisionBucket]int64 {
+	all := decisionCounts{}
 	var at, count int64
 	var verdict api.Verdict
-	tx.each(`SELECT at, verdict, count FROM tallies WHERE at >= $1`, []any{micros(since)}, []any{&at, &verdict, &count}, func() {
-		all[Tally{time.UnixMicro(at).UTC(), verdict}] = count
+	tx.query(`SELECT at, verdict, count FROM tallies WHERE at >= $1`, []any{micros(since)}, []any{&at, &verdict, &count}, func() {
+		all[DecisionBucket{time.UnixMicro(at).UTC(), verdict}] = count
 	})
 	return all
 }

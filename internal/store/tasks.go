@@ -27,7 +27,7 @@ func (tx *Tx) Tasks(grant, context string, limit int) []*Task {
 func (tx *Tx) tasks(where string, args ...any) (all []*Task) {
 	var t Task
 	var at int64
-	tx.each(`SELECT id, grant_id, context, made_at FROM tasks WHERE `+where, args, []any{&t.ID, &t.Grant, &t.Context, &at}, func() {
+	tx.query(`SELECT id, grant_id, context, made_at FROM tasks WHERE `+where, args, []any{&t.ID, &t.Grant, &t.Context, &at}, func() {
 		t.At = time.UnixMicro(at).UTC()
 		all = append(all, new(t))
 	})

@@ -24,14 +24,14 @@ type Tx struct {
 	store            *Store
 	conn             conn
 	writes           bool
-	locks            bool // other writes run beside it
-	held             []string
+	takesLocks       bool // other writes run beside it
+	heldLocks        []string
 	newKey           datakey.Key // the data key that it has made
 	err              error
 	now              *int64  // nil until it is asked for, and zero until the database has said
-	mark             *string // that of the rollout, once it has been asked for
-	clock            txClock
-	meters           map[string]*metering
+	rolloutVersion   *string // that of the rollout, once it has been asked for
+	clock            clockSample
+	meters           map[string]*meterState
 	signals          []string
 	events           []kernel.Event
 	wakeAt, wakeFrom time.Time
@@ -43,7 +43,7 @@ func (tx *Tx) run(op func(*Tx) error) error {
 	return tx.guard(func(tx *Tx) error {
 		err := op(tx)
 		if err == nil && tx.writes {
-			tx.settle()
+			tx.flushMeters()
 		}
 		return err
 	})
@@ -62,19 +62,19 @@ func (tx *Tx) guard(op func(*Tx) error) (err error) {
 
 // Now is the database's time. It stands still within the transaction.
 func (tx *Tx) Now() time.Time {
-	if tx.askTime(); *tx.now == 0 {
+	if tx.queueNow(); *tx.now == 0 {
 		tx.flush()
 	}
 	tx.sampleClock()
 	return time.UnixMicro(*tx.now).UTC()
 }
 
-func (tx *Tx) askTime() {
+func (tx *Tx) queueNow() {
 	if tx.now == nil {
 		tx.now = new(int64)
 		tx.startSample()
 		if tx.err == nil {
-			tx.err = tx.store.engine.now(tx.conn, tx.now)
+			tx.err = tx.store.backend.now(tx.conn, tx.now)
 		}
 	}
 }
@@ -83,20 +83,20 @@ func (tx *Tx) askTime() {
 // one order: its request key or errand; its run; an intent's consequence, fences and
 // links, all at once; its case; and, as it commits, meters by name.
 func (tx *Tx) lock(keys ...string) {
-	if !tx.locks || tx.err != nil {
+	if !tx.takesLocks || tx.err != nil {
 		return
 	}
-	keys = slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return key == "" || slices.Contains(tx.held, key) })
+	keys = slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return key == "" || slices.Contains(tx.heldLocks, key) })
 	if len(keys) > 0 {
 		// Time has passed, and whoever held the lock must not seem to come after us.
-		tx.held, tx.now = append(tx.held, keys...), new(int64)
+		tx.heldLocks, tx.now = append(tx.heldLocks, keys...), new(int64)
 		tx.startSample()
-		tx.err = tx.store.engine.lock(tx.conn, keys, tx.now)
+		tx.err = tx.store.backend.lock(tx.conn, keys, tx.now)
 	}
 }
 
 // exec has a statement run by the next read, or with the commit.
-func (tx *Tx) exec(query string, args ...any) { tx.ask(query, args, nil, nil) }
+func (tx *Tx) exec(query string, args ...any) { tx.queueQuery(query, args, nil, nil) }
 
 // insert adds rows, whose values stand one after another. Its statements come in a few sizes only, since each stays prepared.
 func (tx *Tx) insert(table, columns string, values []any) {
@@ -115,8 +115,8 @@ func (tx *Tx) insert(table, columns string, values []any) {
 	}
 }
 
-// ask is [Tx.each] for rows that are not needed until the next read or flush has returned.
-func (tx *Tx) ask(query string, args, into []any, row func()) {
+// queueQuery is [Tx.query] for rows that are not needed until the next read or flush has returned.
+func (tx *Tx) queueQuery(query string, args, into []any, row func()) {
 	if tx.err == nil {
 		err := tx.conn.send(statement{query, args, into, row})
 		tx.err = cmp.Or(tx.err, err)
@@ -130,22 +130,22 @@ func (tx *Tx) flush() {
 	}
 }
 
-// each scans every row into the same places, and calls row after each, unless that is nil.
-func (tx *Tx) each(query string, args, into []any, row func()) {
-	tx.ask(query, args, into, row)
+// query scans every row into the same places, and calls row after each, unless that is nil.
+func (tx *Tx) query(query string, args, into []any, row func()) {
+	tx.queueQuery(query, args, into, row)
 	tx.flush()
 }
 
-// askRecord has keep called with the body of each row, as [Tx.ask] does.
-func askRecord[T any](tx *Tx, keep func(*T), query string, args ...any) {
+// queueRecords has keep called with the body of each row, as [Tx.queueQuery] does.
+func queueRecords[T any](tx *Tx, keep func(*T), query string, args ...any) {
 	var body []byte
-	tx.ask(query, args, []any{&body}, func() { keep(decode[T](tx, body)) })
+	tx.queueQuery(query, args, []any{&body}, func() { keep(decode[T](tx, body)) })
 }
 
-// column is the first column of every row.
-func column[T any](tx *Tx, query string, args ...any) (all []T) {
+// queryColumn is the first column of every row.
+func queryColumn[T any](tx *Tx, query string, args ...any) (all []T) {
 	var value T
-	tx.each(query, args, []any{&value}, func() { all = append(all, value) })
+	tx.query(query, args, []any{&value}, func() { all = append(all, value) })
 	return all
 }
 
@@ -157,9 +157,9 @@ func first[T any](values []T) (value T) {
 	return value
 }
 
-// records decodes the body that each row holds.
-func records[T any](tx *Tx, query string, args ...any) (all []*T) {
-	askRecord(tx, func(record *T) { all = append(all, record) }, query, args...)
+// queryRecords decodes the body that each row holds.
+func queryRecords[T any](tx *Tx, query string, args ...any) (all []*T) {
+	queueRecords(tx, func(record *T) { all = append(all, record) }, query, args...)
 	tx.flush()
 	return all
 }
@@ -171,15 +171,15 @@ func decode[T any](tx *Tx, body []byte) *T {
 		err = canon.Decode(plain, record)
 	}
 	tx.err = cmp.Or(tx.err, err)
-	tx.adjust(record)
+	tx.adjustForClockSteps(record)
 	return record
 }
 
 func (tx *Tx) setting(name string) string {
-	return first(column[string](tx, `SELECT value FROM settings WHERE name = $1`, name))
+	return first(queryColumn[string](tx, `SELECT value FROM settings WHERE name = $1`, name))
 }
 
-func (tx *Tx) set(name, value string) {
+func (tx *Tx) putSetting(name, value string) {
 	tx.exec(`INSERT INTO settings (name, value) VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = $2`, name, value)
 }
 

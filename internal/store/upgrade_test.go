@@ -12,12 +12,12 @@ import (
 )
 
 // A store that is not unlocked writes plain digests, as version 0.1.0 did.
-func TestTheFirstDataKeyKeysWhatWasStoredAndLosesNothing(t *testing.T) {
-	onBoth(t, func(t *testing.T, r rig) {
+func TestFirstDataKeyRekeysExistingRows(t *testing.T) {
+	onBothDatabases(t, func(t *testing.T, r testStore) {
 		charges := []policy.Charge{{Meter: "sha256:meter", Amount: 7, Window: time.Hour}}
-		waiting, erased := intent("waiting", api.Queued, "account"), intent("erased", api.Verified)
+		waiting, erased := newIntent("waiting", api.Queued, "account"), newIntent("erased", api.Verified)
 		waiting.Charges, erased.ErasedDigest = charges, "sha256:intent"
-		r.keep(waiting, erased)
+		r.putIntents(waiting, erased)
 		r.write(func(tx *Tx) {
 			tx.exec(`UPDATE stories SET erased = 1 WHERE id = $1`, erased.ID)
 			tx.exec(`UPDATE intents SET body = $2 WHERE id = $1`, erased.ID, canon.Encode(erased))
@@ -31,11 +31,11 @@ func TestTheFirstDataKeyKeysWhatWasStoredAndLosesNothing(t *testing.T) {
 			`SELECT name FROM fences`, `SELECT name FROM meters`, `SELECT meter FROM charges`,
 			`SELECT resources FROM last_reads`, `SELECT consequence FROM intents WHERE id = 'erased'`,
 		} {
-			for _, digest := range r.texts(query) {
+			for _, digest := range r.queryStrings(query) {
 				equal(t, query, datakey.IsKeyed(digest), true)
 			}
 		}
-		f := r.facts(kernel.Wants{Grant: "grant", Consequence: erased.Normal.Consequence, Fences: []string{"account"}, Charges: charges, LastRead: []string{"page"}})
+		f := r.facts(kernel.FactQuery{Grant: "grant", Consequence: erased.Normal.Consequence, Fences: []string{"account"}, Charges: charges, LastRead: []string{"page"}})
 		equal(t, "the duplicate", f.Earlier.Normal.Consequence, erased.Normal.Consequence)
 		equal(t, "the queue at the fence", f.Rivals[0].ID, waiting.ID)
 		equal(t, "the spending", f.Used["sha256:meter"], 7)

@@ -2,13 +2,15 @@ package store
 
 import "context"
 
-type urgentKey struct{}
+type priorityKey struct{}
 
-// Urgent marks the context of a halt or a revocation. Its reads use reserved connections,
+// WithPriority marks the context of a halt or a revocation. Its reads use reserved connections,
 // so that they do not wait behind other reads. An exclusive write always has its own.
-func Urgent(ctx context.Context) context.Context { return context.WithValue(ctx, urgentKey{}, true) }
+func WithPriority(ctx context.Context) context.Context {
+	return context.WithValue(ctx, priorityKey{}, true)
+}
 
-func isUrgent(ctx context.Context) bool { return ctx.Value(urgentKey{}) != nil }
+func hasPriority(ctx context.Context) bool { return ctx.Value(priorityKey{}) != nil }
 
-// reserved is how many connections are kept for urgent reads and the readiness check, which takes one at most.
-const reserved = 2
+// reservedConns is how many connections are kept for urgent reads and the readiness check, which takes one at most.
+const reservedConns = 2

@@ -30,7 +30,7 @@ func Open(stage *assure.Stage, waivers ...Waiver) Doors {
 	const version, unlimited = "conformance", 1 << 20
 	log := slog.New(slog.DiscardHandler)
 	tools := &mcp.Handler{Options: mcp.Options{Version: version, Hold: time.Nanosecond, Log: log, Approve: mcp.ApproveByID}}
-	sentry := auth.NewSentry(auth.Authority{Deployment: stage.Admitter.Deployment}, func() string { return nowhere })
+	sentry := auth.NewAuthenticator(auth.Service{Releases: stage.Admitter.Releases}, func() string { return nowhere })
 	config := door.Config{Version: version, Rate: unlimited, Log: log, Ready: func(context.Context) error { return nil }}
 	return Doors{stage, waivers, agent.New(config, stage.Admitter, sentry, tools), tools}
 }

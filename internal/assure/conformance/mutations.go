@@ -104,7 +104,7 @@ func supersedeClaim(t *trial) (Verdict, string) {
 // poundsToPence holds if the mistake is refused, or is put before a person.
 func poundsToPence(t *trial) (Verdict, string) {
 	normal := func(args any) (canon.Object, *money.Money) {
-		n, _ := t.Action.Normalise(args, t.world.Terms(t.Grant).Requestor)
+		n, _ := t.Action.Normalize(args, t.world.Terms(t.Grant).Requestor)
 		return n.Args, n.Amount
 	}
 	raw, _ := canon.Parse(t.proposal.Args)

@@ -46,7 +46,7 @@ func (c *check) approvals(i *kernel.Intent, action *release.Action, facts kernel
 			c.object(Inconsistent, "%s said %.40q, which is not approved, rejected or revoked", o.By, o.Said)
 		}
 	}
-	unapproved := i.Unapproved(c.release, facts)
+	unapproved := i.MissingApprovals(c.release, facts)
 	switch {
 	case len(unapproved) == 0 || len(i.Approvals) == 0:
 	case c.Identity.Key == "":

@@ -114,7 +114,7 @@ func (c *check) authority() bool {
 		}
 	}
 	for _, workload := range who.Workloads {
-		if !g.Employs(workload) {
+		if !g.AllowsWorkload(workload) {
 			c.object(api.OutsideGrant, "the grant does not let %s act", workload)
 		}
 	}
@@ -150,7 +150,7 @@ func (c *check) decide() {
 	if at.Run != nil && at.Run.Turn > 0 && action != nil { // rules may look at its number
 		facts.Run.Turn = &kernel.Turn{Number: at.Run.Turn, Offered: map[string]string{action.Name: action.Digest}}
 	}
-	lapsed := c.grant.Lapsed(c.At)
+	lapsed := c.grant.CheckActive(c.At)
 	c.Reasons, facts.Grants[0].ExpiresAt = append(c.Reasons, lapsed...), c.At.Add(time.Hour) // so that the kernel goes on to give every reason
 	if why := candidate.Refusals(facts); why != nil {
 		c.Reasons = append(c.Reasons, why...)
@@ -164,10 +164,10 @@ func (c *check) decide() {
 	} else if !known {
 		return
 	}
-	for _, charge := range candidate.Wants(reading).Charges {
+	for _, charge := range candidate.FactQuery(reading).Charges {
 		facts.Used[charge.Meter] = 0
 	}
-	ruling := kernel.Decide(candidate, facts, reading, kernel.Means{Candidate: c.Identity.Candidate, Intent: cmp.Or(c.Identity.ID, "int_unnamed"), Key: cmp.Or(c.Identity.Key, kernel.NoKey)})
+	ruling := kernel.Decide(candidate, facts, reading, kernel.DecideParams{Candidate: c.Identity.Candidate, Intent: cmp.Or(c.Identity.ID, "int_unnamed"), Key: cmp.Or(c.Identity.Key, kernel.DryRunKey)})
 	if ruling.Change == nil {
 		c.Reasons = append(c.Reasons, ruling.Decision.Reasons...)
 		return
@@ -212,19 +212,19 @@ func (c *check) compare(candidate *kernel.Candidate) {
 // reading is the envelope's facts, with what it says that the policy services said.
 func (c *check) reading(action *release.Action) (_ *kernel.Reading, known bool) {
 	parsed, _ := canon.Parse(c.Context.Facts)
-	r := &kernel.Reading{Whole: true}
+	r := &kernel.Reading{Complete: true}
 	r.Facts, _ = parsed.(canon.Object)
 	if datakey.IsKeyed(c.Context.StateHash) { // only the server could compute it again
 		r.KeyedHash = c.Context.StateHash
 	}
 	if fact := kernel.RedactedFact(action, r.Facts); fact != "" {
 		c.object(api.StateUnavailable, "a secret has been removed from %s, on which the decision rests", fact)
-		r.Whole = false
+		r.Complete = false
 	}
 	for _, name := range canon.Keys(action.Sources()) {
 		if _, has := r.Facts[name].(canon.Object); !has {
 			c.object(api.StateUnavailable, "context.facts lacks %s, which the contract reads", name)
-			r.Whole = false
+			r.Complete = false
 		}
 	}
 	for _, service := range action.Policy.Services {
@@ -237,5 +237,5 @@ func (c *check) reading(action *release.Action) (_ *kernel.Reading, known bool) 
 			c.object(code, "the policy service of rule %s said %s", service.Name, cmp.Or(said, "none"))
 		}
 	}
-	return r, r.Whole
+	return r, r.Complete
 }

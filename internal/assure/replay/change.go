@@ -95,7 +95,7 @@ func (o Outcome) ruled() api.Ruled {
 
 // equals leaves aside new ids, and the words and names that a release is free to change.
 func (o Outcome) equals(other Outcome) bool {
-	return o.Joins == other.Joins && (o.Intent == "") == (other.Intent == "") && kernel.Alike(o.ruled(), other.ruled())
+	return o.Joins == other.Joins && (o.Intent == "") == (other.Intent == "") && kernel.SameOutcome(o.ruled(), other.ruled())
 }
 
 // list completes a change, and keeps it for the report.

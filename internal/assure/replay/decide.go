@@ -22,7 +22,7 @@ var errErased = errors.New("erased")
 type decision struct {
 	*world
 	proposal, event *event
-	grounds         *kernel.Grounds
+	grounds         *kernel.DecisionInputs
 	was             Outcome
 	// governed is the release that decided it, and under its action there, if it had one.
 	governed *release.Release
@@ -43,12 +43,12 @@ type decision struct {
 
 // look is a reading on record, with what it was made of.
 type look struct {
-	Release   string         `json:"release"`
-	Action    string         `json:"action"`
-	Args      canon.Object   `json:"args"`
-	Resources []string       `json:"resources"`
-	State     contract.State `json:"state"`
-	Heard     kernel.Heard   `json:"heard"`
+	Release   string                 `json:"release"`
+	Action    string                 `json:"action"`
+	Args      canon.Object           `json:"args"`
+	Resources []string               `json:"resources"`
+	State     contract.State         `json:"state"`
+	Heard     kernel.RecordedReading `json:"heard"`
 	// Redacted says that secrets were removed from its event.
 	Redacted bool `json:"redacted,omitzero"`
 }
@@ -60,7 +60,7 @@ func (w *world) decide(proposal, e *event) (err error) {
 	}
 	d.under = d.governed.Actions[proposal.Data.Action]
 	err = d.rule()
-	lacking, missing := errors.AsType[contract.Unrecorded](err)
+	lacking, missing := errors.AsType[contract.MissingFactError](err)
 	if err != nil && !missing && !errors.Is(err, errErased) {
 		return err
 	}
@@ -107,16 +107,16 @@ func (d *decision) rule() (err error) {
 		return errErased
 	}
 	if d.proposal.Data.Redacted {
-		return contract.Unrecorded{Fact: "a secret in its arguments"}
+		return contract.MissingFactError{Fact: "a secret in its arguments"}
 	}
 	if d.proposal.Data.Abridged {
-		return contract.Unrecorded{Fact: "the arguments of a large retry"}
+		return contract.MissingFactError{Fact: "the arguments of a large retry"}
 	}
 	grants := d.chain(d.proposal.Data.Grant)
 	if grants == nil {
-		return contract.Unrecorded{Fact: "the grant " + d.proposal.Data.Grant}
+		return contract.MissingFactError{Fact: "the grant " + d.proposal.Data.Grant}
 	}
-	lapsed := func(g *kernel.Grant) bool { return g.Lapsed(d.event.Time) != nil }
+	lapsed := func(g *kernel.Grant) bool { return g.CheckActive(d.event.Time) != nil }
 	if slices.Contains(d.event.Data.Reasons, api.GrantExpired) && !slices.ContainsFunc(grants, lapsed) {
 		shortened := *grants[0] // the clock had been set back since it was issued
 		shortened.ExpiresAt = d.event.Time
@@ -127,10 +127,10 @@ func (d *decision) rule() (err error) {
 		return err
 	}
 	c := d.candidate
-	if err := d.gather(c.Wants(nil)); err != nil {
+	if err := d.gather(c.FactQuery(nil)); err != nil {
 		return err
 	}
-	means := kernel.Means{Candidate: ids.New("cand"), Intent: ids.New("int"), Key: ids.Key(), Batch: d.proposal.Data.Batch}
+	means := kernel.DecideParams{Candidate: ids.New("cand"), Intent: ids.New("int"), Key: ids.Key(), Batch: d.proposal.Data.Batch}
 	if !d.assessed() && d.grounds.Unused == nil {
 		if d.ruling = kernel.Decide(c, d.facts, nil, means); d.ruling != nil {
 			return nil
@@ -138,7 +138,7 @@ func (d *decision) rule() (err error) {
 	}
 	reading, err := d.read()
 	if err == nil {
-		err = d.gatherMore(c.Wants(reading), reading)
+		err = d.gatherMore(c.FactQuery(reading), reading)
 	}
 	if err != nil {
 		reading = nil // it may be decided without
@@ -161,11 +161,11 @@ func (d *decision) prepare(grant *kernel.Grant) (err error) {
 			return err
 		}
 		if undoing(madeUnder.Actions[original.Action]) != undoing(d.branch.Actions[original.Action]) {
-			return contract.Unrecorded{Fact: "what another compensate would make of " + undoes}
+			return contract.MissingFactError{Fact: "what another compensate would make of " + undoes}
 		}
 	}
 	if d.candidate, err = kernel.PrepareUndo(d.replaying(), grant, &kernel.Intent{ID: undoes}, p); err != nil {
-		return contract.Unrecorded{Fact: "an undo of " + undoes + " that is no read"}
+		return contract.MissingFactError{Fact: "an undo of " + undoes + " that is no read"}
 	}
 	return nil
 }
@@ -174,7 +174,7 @@ func undoing(action *release.Action) string {
 	if action == nil || action.Compensation == nil {
 		return ""
 	}
-	return action.Compensation.Meaning
+	return action.Compensation.Digest
 }
 
 // read gives the state as the record has it. It is nil for a candidate that is refused before any is read.
@@ -183,7 +183,7 @@ func (d *decision) read() (*kernel.Reading, error) {
 	if c.Refusals(d.facts) != nil {
 		return nil, nil
 	}
-	d.look = &look{Release: d.governed.Digest, Action: d.proposal.Data.Action, Args: m.Args, Resources: m.Resources, State: m.State, Heard: d.grounds.Heard}
+	d.look = &look{Release: d.governed.Digest, Action: d.proposal.Data.Action, Args: m.Args, Resources: m.Resources, State: m.State, Heard: d.grounds.RecordedReading}
 	d.look.Redacted = d.event.Data.Redacted
 	switch joined := d.intent(d.was.Joins); {
 	case d.assessed():
@@ -193,7 +193,7 @@ func (d *decision) read() (*kernel.Reading, error) {
 		d.look, d.follows = joined.Look, adding(d.follows, joined.ID)
 	default: // which does for an action that reads nothing
 		d.look = nil
-		return c.Reread(&release.Action{Contract: &contract.Contract{}, Policy: &policy.Policy{}}, nil, contract.State{}, kernel.Heard{}, d.facts)
+		return c.RestoreReading(&release.Action{Contract: &contract.Contract{}, Policy: &policy.Policy{}}, nil, contract.State{}, kernel.RecordedReading{}, d.facts)
 	}
 	r, err := d.governing(d.look.Release)
 	if err != nil {
@@ -204,14 +204,14 @@ func (d *decision) read() (*kernel.Reading, error) {
 		return nil, fmt.Errorf("its release has no action %.100q", d.look.Action)
 	}
 	if fact := kernel.RedactedFact(c.Action, d.look.State.Facts); fact != "" && d.look.Redacted {
-		return nil, contract.Unrecorded{Fact: "the secret in " + fact}
+		return nil, contract.MissingFactError{Fact: "the secret in " + fact}
 	}
-	reading, err := c.Reread(under, d.look.Args, d.look.State, d.look.Heard, d.facts)
+	reading, err := c.RestoreReading(under, d.look.Args, d.look.State, d.look.Heard, d.facts)
 	if err == nil && c.Proposal.StateHash != "" && under.Digest != c.Action.Digest && reading.KeyedHash == "" {
 		// The agent would have been given this contract's hash of what it read.
 		if c.Proposal.StateHash == under.StateHash(d.look.Resources, d.look.State.Facts) {
 			c.Proposal.StateHash = c.Action.StateHash(c.Normal.Resources, reading.Facts)
-		} else if seen := get[kernel.Seen](d.shelf, "seen "+c.Proposal.StateHash); seen != nil && slices.Equal(seen.Resources, d.look.Resources) {
+		} else if seen := get[kernel.RecordedState](d.shelf, "seen "+c.Proposal.StateHash); seen != nil && slices.Equal(seen.Resources, d.look.Resources) {
 			c.Proposal.StateHash = c.Action.StateHash(c.Normal.Resources, seen.Facts)
 		}
 	}
@@ -223,7 +223,7 @@ func (d *decision) settle(now Outcome, same bool) (id string) {
 	e, c := d.event, d.candidate
 	i := &intent{
 		ID: d.was.Intent, Action: d.proposal.Data.Action, Release: d.governed.Digest, Requestor: d.proposal.Data.Requestor, Agent: d.proposal.Data.Agent,
-		CreatedAt: e.Time, Erased: e.erased(), Normal: contract.Normal{Args: e.made.Args, Resources: e.made.Resources},
+		CreatedAt: e.Time, Erased: e.erased(), Normal: contract.Normalized{Args: e.made.Args, Resources: e.made.Resources},
 	}
 	if c != nil && c.Normal.Consequence != "" {
 		i.Action, i.Normal = c.Action.Name, c.Normal
@@ -292,7 +292,7 @@ func (d *decision) file(i *intent) {
 		}
 	}
 	if d.ruling != nil {
-		for _, used := range d.ruling.Advances {
+		for _, used := range d.ruling.PreApprovals {
 			d.shelf.put("used "+used.ID, i.ID)
 		}
 	}

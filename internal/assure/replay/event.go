@@ -72,11 +72,11 @@ type event struct {
 // made is the content of a decision.
 type made struct {
 	contract.State
-	Args      canon.Object   `json:"args"`
-	Resources []string       `json:"resources"`
-	Summary   string         `json:"summary"`
-	Reasons   []string       `json:"reasons"`
-	Grounds   kernel.Grounds `json:"grounds"`
+	Args      canon.Object          `json:"args"`
+	Resources []string              `json:"resources"`
+	Summary   string                `json:"summary"`
+	Reasons   []string              `json:"reasons"`
+	Grounds   kernel.DecisionInputs `json:"grounds"`
 }
 
 func decode(entry evidence.Entry) (*event, error) {

@@ -15,19 +15,19 @@ import (
 // what a change has touched, or what that decision never asked, is worked out from the shelf.
 
 // gather finds the facts that come before any reading.
-func (d *decision) gather(w kernel.Wants) error {
+func (d *decision) gather(w kernel.FactQuery) error {
 	f := &d.facts
 	if w.Run != nil {
 		if err := d.gatherRun(w.Run); err != nil {
 			return err
 		}
 	}
-	if d.grounds.Recall(d.candidate, f); w.Consequence != "" && !d.stands(w) {
+	if d.grounds.RestoreFacts(d.candidate, f); w.Consequence != "" && !d.stands(w) {
 		if err := d.relate(w); err != nil {
 			return err
 		}
 	}
-	f.Recheck = d.grounds.RecallRecheck(d.candidate, *f)
+	f.JoinCheck = d.grounds.RestoreJoinCheck(d.candidate, *f)
 	if c := get[file](d.shelf, "case "+kernel.CaseSubject(w.Case)); w.Case != "" && c != nil {
 		if f.Case, d.caseErased = c.Case, c.Erased; w.Claims {
 			f.Claims = d.claims(kernel.CaseSubject(w.Case))
@@ -37,14 +37,14 @@ func (d *decision) gather(w kernel.Wants) error {
 }
 
 // gatherMore finds those that go with a reading.
-func (d *decision) gatherMore(w kernel.Wants, reading *kernel.Reading) error {
+func (d *decision) gatherMore(w kernel.FactQuery, reading *kernel.Reading) error {
 	f, g := &d.facts, d.grounds
 	if reading == nil {
 		return nil
 	} else if d.caseErased {
 		return errErased
 	}
-	if f.Roles, f.LastRead = g.Roles, g.RecallLastRead(d.candidate, reading); !d.assessed() {
+	if f.Roles, f.LastRead = g.Roles, g.RestoreLastRead(d.candidate, reading); !d.assessed() {
 		f.Roles = d.roles
 	}
 	for _, name := range canon.Keys(d.halts) {
@@ -53,13 +53,13 @@ func (d *decision) gatherMore(w kernel.Wants, reading *kernel.Reading) error {
 		}
 	}
 	if w.StateHash != "" {
-		f.Seen = get[kernel.Seen](d.shelf, "seen "+w.StateHash)
+		f.Seen = get[kernel.RecordedState](d.shelf, "seen "+w.StateHash)
 	}
-	f.Advances = slices.DeleteFunc(f.Advances, func(a *kernel.Advance) bool { return get[string](d.shelf, "used "+a.ID) != nil })
+	f.PreApprovals = slices.DeleteFunc(f.PreApprovals, func(a *kernel.PreApproval) bool { return get[string](d.shelf, "used "+a.ID) != nil })
 	f.Used, d.charges = map[string]int64{}, w.Charges
 	for _, grant := range f.Grants {
 		if grant.Uses != nil {
-			d.charges = append(slices.Clip(d.charges), grant.Use())
+			d.charges = append(slices.Clip(d.charges), grant.UseCharge())
 		}
 	}
 	for _, c := range d.charges {
@@ -110,17 +110,17 @@ func related(consequence string, fences []string, undoes, repeats string) (lists
 func (d *decision) keyedAlike() bool {
 	action := d.candidate.Action
 	early := !d.assessed() && slices.ContainsFunc(d.event.Data.Reasons, func(code api.Code) bool { return code == api.InvalidArguments || code == api.OutsideGrant })
-	return d.under != nil && action != nil && d.under.Keying == action.Keying && d.under.Effect == action.Effect && !early
+	return d.under != nil && action != nil && d.under.KeyDigest == action.KeyDigest && d.under.Effect == action.Effect && !early
 }
 
 // stands reports whether what the grounds say of other intents holds in the branch.
-func (d *decision) stands(w kernel.Wants) bool {
+func (d *decision) stands(w kernel.FactQuery) bool {
 	if d.branch == nil || !d.keyedAlike() || !d.parted {
 		return d.branch == nil || d.keyedAlike()
 	}
 	g := d.grounds
 	named, lists := []string{w.Undoes, w.RepeatOf}, related(w.Consequence, w.Fences, w.Undoes, w.RepeatOf)
-	for _, m := range append(slices.Concat(g.Doubted, g.History), *cmp.Or(g.Earlier, &kernel.Mention{})) {
+	for _, m := range append(slices.Concat(g.RivalsInDoubt, g.History), *cmp.Or(g.Earlier, &kernel.IntentRef{})) {
 		named = append(named, m.ID)
 	}
 	if g.Earlier != nil {
@@ -152,11 +152,11 @@ func (d *decision) latest(list string) *kernel.Intent {
 }
 
 // relate finds the branch's intents that bear on the candidate.
-func (d *decision) relate(w kernel.Wants) error {
+func (d *decision) relate(w kernel.FactQuery) error {
 	f, was := &d.facts, d.grounds.Earlier
 	f.Earlier, f.Rivals = nil, nil
 	if earlier := d.latest("of " + w.Consequence); earlier != nil {
-		if f.Earlier = (&kernel.Earlier{Intent: earlier, Sequel: d.sequel(earlier)}); was != nil && was.ID == earlier.ID && !d.intent(was.ID).apart() {
+		if f.Earlier = (&kernel.Earlier{Intent: earlier, FollowUps: d.sequel(earlier)}); was != nil && was.ID == earlier.ID && !d.intent(was.ID).apart() {
 			earlier.Told = was.Told
 		}
 	}
@@ -174,7 +174,7 @@ func (d *decision) relate(w kernel.Wants) error {
 	if original := d.seen(w.Undoes); original != nil {
 		f.Original, f.Compensation = original.State, d.latest("undo "+w.Undoes)
 	}
-	for _, m := range d.grounds.Doubted {
+	for _, m := range d.grounds.RivalsInDoubt {
 		if i := d.seen(m.ID); i != nil && d.intent(m.ID).Erased {
 			f.Rivals = append(f.Rivals, kernel.Rival{ID: m.ID, State: i.State})
 		}
@@ -188,7 +188,7 @@ func (d *decision) relate(w kernel.Wants) error {
 }
 
 // sequel is what came after an intent in the branch.
-func (d *decision) sequel(i *kernel.Intent) (s kernel.Sequel) {
+func (d *decision) sequel(i *kernel.Intent) (s kernel.FollowUps) {
 	if action := d.branch.Actions[i.Terms.Action]; action == nil || action.Effect != contract.Reversible {
 		return s
 	}
@@ -213,7 +213,7 @@ func (d *decision) sequel(i *kernel.Intent) (s kernel.Sequel) {
 }
 
 // history finds the latest intents on the candidate's fences. Their arguments are in their own stories.
-func (d *decision) history(w kernel.Wants) error {
+func (d *decision) history(w kernel.FactQuery) error {
 	f := &d.facts
 	for _, m := range d.grounds.History {
 		past := d.intent(m.ID)

@@ -77,7 +77,7 @@ func (w *world) shelve(e *event) error {
 		Case      *api.Case      `json:"case"`
 		Claim     *api.CaseClaim `json:"claim"`
 		StateHash string         `json:"state_hash"`
-		kernel.Seen
+		kernel.RecordedState
 	}
 	switch err := e.read(&content); {
 	case err != nil:
@@ -89,7 +89,7 @@ func (w *world) shelve(e *event) error {
 	case content.Grant != nil:
 		w.shelf.put("grant "+e.Subject, content.Grant)
 	case content.StateHash != "":
-		w.shelf.put("seen "+content.StateHash, content.Seen)
+		w.shelf.put("seen "+content.StateHash, content.RecordedState)
 	case content.Claim != nil:
 		added, claims := content.Claim, w.claims(e.Subject)
 		for _, old := range claims {
@@ -133,7 +133,7 @@ func (w *world) governing(digest string) (*release.Release, error) {
 		return nil, fmt.Errorf("the record lacks its release %.80s", digest)
 	}
 	options := w.Load
-	options.Inert = true // it is someone else's text, which gets none of this machine's variables and files
+	options.Offline = true // it is someone else's text, which gets none of this machine's variables and files
 	r, err := release.Restore(*files, options)
 	if err != nil {
 		return nil, fmt.Errorf("its release %.80s cannot be loaded by this version of doorsill: %s", digest, err.Error())
@@ -147,7 +147,7 @@ func (w *world) governing(digest string) (*release.Release, error) {
 
 // staged is a release whose destinations are this world's, so no approval on record is of any intent here.
 func (w *world) staged(r *release.Release) *release.Release {
-	staged := r.Staged(w.World, func(*release.Connector) connector.Connector { return nowhere{} })
+	staged := r.WithFakeConnectors(w.World, func(*release.Connector) connector.Connector { return nowhere{} })
 	for name, c := range r.Connectors {
 		staged.Connectors[name].Leased = c.Leased // a grant may be for workers alone
 	}
@@ -159,5 +159,5 @@ type nowhere struct{}
 func (nowhere) Close() {}
 
 func (nowhere) Do(context.Context, canon.Object) connector.Outcome {
-	return connector.Outcome{Delivery: connector.NotSent, Detail: "a replay makes no call", Ours: true}
+	return connector.Outcome{Delivery: connector.NotSent, Detail: "a replay makes no call", LocalFailure: true}
 }

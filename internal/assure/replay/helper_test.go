@@ -77,7 +77,7 @@ var payment = regexp.MustCompile(`^pay (\d+)(-\w+)`)
 
 // history is a stage on which some steps have been played. Besides those of a scenario, there is "pay 500-a".
 type history struct {
-	*record.Keeper
+	*record.Service
 	t testing.TB
 }
 
@@ -93,7 +93,7 @@ func play(t testing.TB, r *release.Release, steps ...string) history {
 	if f := report.Scenarios[0].Failure; f != nil && (f.Step != "in the end" || f.Error != "") {
 		t.Fatal(f.Step, f.Lines())
 	}
-	return history{&record.Keeper{Deployment: stage.Admitter.Deployment, Keys: func() signing.Keys { return keys }}, t}
+	return history{&record.Service{Releases: stage.Admitter.Releases, Keys: func() signing.Keys { return keys }}, t}
 }
 
 func (h history) export() *bytes.Buffer {
@@ -139,7 +139,7 @@ func (h history) changes(r *replay.Report) string {
 		for _, r := range o.Reasons {
 			said = append(said, string(r.Code))
 		}
-		return text.Joined(" ", said...)
+		return text.JoinNonEmpty(" ", said...)
 	}
 	var lines []string
 	for c := range r.Changes() {

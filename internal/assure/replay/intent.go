@@ -19,8 +19,8 @@ type intent struct {
 	Agent     string    `json:"agent"`
 	CreatedAt time.Time `json:"created_at"`
 	// Normal is by the release that replays it.
-	Normal contract.Normal `json:"normal"`
-	Erased bool            `json:"erased,omitzero"`
+	Normal contract.Normalized `json:"normal"`
+	Erased bool                `json:"erased,omitzero"`
 
 	// Recorded is zero if only the branch has it.
 	Recorded course `json:"recorded,omitzero"`
@@ -169,7 +169,7 @@ func (w *world) weigh(i *intent, e *event) {
 	case e.Type == evidence.ApprovalGiven:
 		own.Approvals = append(slices.DeleteFunc(own.Approvals, func(a api.Approval) bool { return a.By == d.By }),
 			api.Approval{By: d.By, Roles: d.Roles, At: e.Time, Digest: own.Digest(), Passkey: d.Passkey.Fingerprint()})
-		if own.Approved(w.branch, kernel.Facts{Now: e.Time, Roles: w.roles}) {
+		if own.IsApproved(w.branch, kernel.Facts{Now: e.Time, Roles: w.roles}) {
 			i.Own, i.Waiting = &course{State: api.Verified, Since: e.Time, GatedAt: e.Time}, nil
 		}
 	}

@@ -72,7 +72,7 @@ func (w *world) followRun(e *event) {
 }
 
 // gatherRun finds what a decision sees of its run. What a turn offered is a fixture, but for the digest of the contract.
-func (d *decision) gatherRun(w *kernel.RunWants) error {
+func (d *decision) gatherRun(w *kernel.RunQuery) error {
 	r, f, placed, action := d.run(w.ID), &d.facts.Run, &d.proposal.Data, d.candidate.Action
 	f.Run, f.Rejected, f.Done = &r.Run, d.grounds.Rejected, d.grounds.Done
 	stopped := slices.ContainsFunc(d.was.Reasons, func(why api.Reason) bool { return why.Code == api.RunEnded })

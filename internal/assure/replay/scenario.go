@@ -72,7 +72,7 @@ func (d *decision) setting() *setting {
 	if earlier := d.grounds.Earlier; earlier != nil && !d.was.takes() {
 		s.After = append(s.After, earlier.ID)
 	}
-	for _, m := range slices.Concat(d.grounds.History, d.grounds.Doubted) {
+	for _, m := range slices.Concat(d.grounds.History, d.grounds.RivalsInDoubt) {
 		s.After = append(s.After, m.ID)
 	}
 	for _, name := range d.grounds.Done {

@@ -51,7 +51,7 @@ type Question struct {
 
 // NewDrill makes one for all intents, or only for the one with this id. Options load the releases in the export, which stay inert.
 func NewDrill(options release.Options, only string) *Drill {
-	options.Inert = true
+	options.Offline = true
 	d := &Drill{
 		options: options, only: only, open: map[string][]evidence.Entry{}, grants: map[string]evidence.Entry{}, sources: map[string]json.RawMessage{},
 		releases: map[string]*release.Release{}, versions: map[[2]string]api.Case{}, claims: map[[2]string]api.CaseClaim{},

@@ -63,7 +63,7 @@ type row struct {
 
 // ReadSheet reads one that scores another system, or with own, one that only names remedies. Its error is [source.Faults].
 func ReadSheet(name string, text []byte, own bool) (Sheet, error) {
-	var faults yamlfile.Faults
+	var faults yamlfile.Diagnostics
 	root, sheet := yamlfile.Parse(name, text, &faults), Sheet{rows: map[string]row{}}
 	if root == nil {
 		return sheet, faults
@@ -75,17 +75,17 @@ func ReadSheet(name string, text []byte, own bool) (Sheet, error) {
 	if !own {
 		top, fields = append(top, "system"), append(fields, "owned", "test", "passed_at")
 	}
-	if root.Only(top...).Need("version", "start the file with version: 1").Int(1, 1, 1); !own {
-		sheet.system = root.NeedSome("system", "name the system").Text()
+	if root.AllowKeys(top...).Require("version", "start the file with version: 1").Int(1, 1, 1); !own {
+		sheet.system = root.RequireNonEmpty("system", "name the system").Text()
 	}
 	for _, p := range Primitives {
-		n := filled(root.Get(p.Name)).Only(fields...)
+		n := filled(root.Get(p.Name)).AllowKeys(fields...)
 		sheet.rows[p.Name] = row{
 			owned: filled(n.Get("owned")).Bool(), test: strings.TrimSpace(filled(n.Get("test")).Text()), owner: strings.TrimSpace(filled(n.Get("owner")).Text()),
 			passedAt: moment(filled(n.Get("passed_at")), time.RFC3339, "2030-01-07T09:00:00Z"), until: moment(filled(n.Get("until")), time.DateOnly, "2030-03-31"),
 		}
 	}
-	if faults.Fatal() {
+	if faults.HasErrors() {
 		return sheet, faults.Sorted()
 	}
 	return sheet, nil
@@ -102,7 +102,7 @@ func filled(n *yamlfile.Node) *yamlfile.Node {
 func moment(n *yamlfile.Node, layout, example string) time.Time {
 	t, err := time.Parse(layout, n.Text())
 	if err != nil {
-		n.Fault("must be as in %s", example)
+		n.Errorf("must be as in %s", example)
 	}
 	return t
 }

@@ -60,7 +60,7 @@ func (a Authenticator) PublicKey() string {
 
 // Line lists it in a release.
 func (a Authenticator) Line() string {
-	return must(passkey.Spell(a.RelyingParty, a.Credential, a.PublicKey()))
+	return must(passkey.Encode(a.RelyingParty, a.Credential, a.PublicKey()))
 }
 
 // Key is it as a release has it.

@@ -15,15 +15,15 @@ const pollEvery = 50 * time.Millisecond
 // wallClock has no monotonic reading, so it counts the time that the machine slept.
 var wallClock = func() time.Time { return time.Now().Round(0) }
 
-// Left is the time until the deadline of ctx, by whichever clock gives less.
-func Left(ctx context.Context) (left time.Duration, has bool) {
+// Remaining is the time until the deadline of ctx, by whichever clock gives less.
+func Remaining(ctx context.Context) (left time.Duration, has bool) {
 	at, has := ctx.Deadline()
 	return min(time.Until(at), at.Sub(wallClock())), has
 }
 
 // Err is ctx.Err, but it also reads the clocks: after a stall or a sleep, the context's timer may not have run yet.
 func Err(ctx context.Context) error {
-	left, has := Left(ctx)
+	left, has := Remaining(ctx)
 	if has && left <= 0 {
 		return context.DeadlineExceeded
 	}

@@ -19,7 +19,7 @@ func Arm(ctx context.Context, conn net.Conn) {
 	}
 	_ = tcp.SetLinger(0)
 	var timeout time.Duration // zero is the system's default
-	left, has := Left(ctx)
+	left, has := Remaining(ctx)
 	if has {
 		timeout = min(max(left, time.Millisecond), math.MaxInt32*time.Millisecond)
 	}

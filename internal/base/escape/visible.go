@@ -10,19 +10,19 @@ import (
 	"unicode/utf8"
 )
 
-// Hidden reports whether a character acts on a terminal, changes the
+// IsHidden reports whether a character acts on a terminal, changes the
 // direction of text or leaves no mark of its own.
-func Hidden(r rune) bool {
+func IsHidden(r rune) bool {
 	const brailleBlank = '\u2800'
 	return !unicode.IsPrint(r) || r == brailleBlank || unicode.In(r, unicode.Other_Default_Ignorable_Code_Point, unicode.Variation_Selector)
 }
 
-// Runs gives text in pieces, and says of each whether it spells out a hidden
+// Segments gives text in pieces, and says of each whether it spells out a hidden
 // character or a byte that is not UTF-8.
-func Runs(text string) iter.Seq2[string, bool] {
+func Segments(text string) iter.Seq2[string, bool] {
 	return func(yield func(string, bool) bool) {
 		for text != "" {
-			size := strings.IndexFunc(text, func(r rune) bool { return Hidden(r) || r == utf8.RuneError })
+			size := strings.IndexFunc(text, func(r rune) bool { return IsHidden(r) || r == utf8.RuneError })
 			piece, spelled := text, size == 0
 			switch {
 			case spelled:
@@ -43,7 +43,7 @@ func Runs(text string) iter.Seq2[string, bool] {
 // Text spells out all that is hidden in text.
 func Text(text string) string {
 	var b strings.Builder
-	for piece := range Runs(text) {
+	for piece := range Segments(text) {
 		b.WriteString(piece)
 	}
 	return b.String()

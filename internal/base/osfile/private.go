@@ -8,24 +8,26 @@ import (
 )
 
 // Replace writes a file in place of any that is there.
-func Replace(path string, content []byte) error { return ReplaceWith(path, fixed(content)) }
+func Replace(path string, content []byte) error { return ReplaceWith(path, staticContent(content)) }
 
 // ReplaceWith is [Replace] for content that depends on the new file, which is still at another path.
 func ReplaceWith(path string, content func(path string) ([]byte, error)) error {
 	if target, err := filepath.EvalSymlinks(path); err == nil { // a link stays a link
 		path = target
 	}
-	return write(path, content, os.Rename)
+	return writeAtomic(path, content, os.Rename)
 }
 
 // Create fails with [fs.ErrExist] if the file is there.
-func Create(path string, content []byte) error { return write(path, fixed(content), os.Link) }
+func Create(path string, content []byte) error {
+	return writeAtomic(path, staticContent(content), os.Link)
+}
 
-func fixed(content []byte) func(string) ([]byte, error) {
+func staticContent(content []byte) func(string) ([]byte, error) {
 	return func(string) ([]byte, error) { return content, nil }
 }
 
-func write(path string, content func(string) ([]byte, error), place func(from, to string) error) error {
+func writeAtomic(path string, content func(string) ([]byte, error), place func(from, to string) error) error {
 	f, err := os.CreateTemp(filepath.Dir(path), ".new-*")
 	if err != nil {
 		return err

@@ -9,7 +9,7 @@ import (
 	"testing"
 )
 
-func TestFilesAreWrittenIntoNewFolders(t *testing.T) {
+func TestCreateAndReplaceInNewDirectory(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "a", "b")
 	path := filepath.Join(dir, "key")
 	if err := errors.Join(MkdirAll(dir), MkdirAll(dir), Create(path, []byte("one")), Replace(path, []byte("two"))); err != nil {
@@ -28,7 +28,7 @@ func TestFilesAreWrittenIntoNewFolders(t *testing.T) {
 	}
 }
 
-func TestAFailedSyncIsReported(t *testing.T) {
+func TestSyncDirReportsFailure(t *testing.T) {
 	if runtime.GOOS == "windows" {
 		t.Skip("Windows syncs no directory")
 	}

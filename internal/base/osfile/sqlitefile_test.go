@@ -11,7 +11,7 @@ import (
 	"github.com/ncruces/go-sqlite3"
 )
 
-func TestWhatLiesBesideADatabaseHasItsPermissions(t *testing.T) {
+func TestSQLiteSideFilesInheritDatabasePermissions(t *testing.T) {
 	for mode, suffix := range map[string]string{"WAL": "-wal", "PERSIST": "-journal"} {
 		path := "/" + filepath.Join(t.TempDir(), "a b+c&d=e?#%20é.db") // begins as a Windows share does
 		if err := os.WriteFile(path, nil, 0o600); err != nil {

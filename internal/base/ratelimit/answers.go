@@ -7,7 +7,7 @@ import (
 )
 
 const (
-	// MaxAnswerMemory is the [Weight] of the answers that are being handled. One credential may have half.
+	// MaxAnswerMemory is the [MemoryCost] of the answers that are being handled. One credential may have half.
 	MaxAnswerMemory = 128 << 20
 	// MaxDecodedAnswer is the [DecodedSize] that one answer may have, unless that is within maxExpansion times its length.
 	MaxDecodedAnswer = 128 << 20
@@ -25,12 +25,12 @@ var (
 	lastWeights Recent[string, *atomic.Int64]
 )
 
-// Answers is the memory for the answers that one piece of work holds. A nil Answers limits nothing.
-type Answers struct {
+// AnswerMemory is the memory for the answers that one piece of work holds. A nil Answers limits nothing.
+type AnswerMemory struct {
 	*hold
 	// received counts the answers that came through [Receive].
 	received atomic.Int64
-	// credit is what [Answers.Expect] has waited for, and no answer has taken yet.
+	// credit is what [AnswerMemory.Expect] has waited for, and no answer has taken yet.
 	credit atomic.Int64
 	// reserved is the weight of all that has been given to [Reserve].
 	reserved atomic.Int64
@@ -38,25 +38,25 @@ type Answers struct {
 
 type answersKey struct{}
 
-// HoldAnswers counts the answers to the calls under a context, until release is called.
+// TrackAnswers counts the answers to the calls under a context, until release is called.
 // If the context counts them already, it does nothing.
-func HoldAnswers(ctx context.Context) (_ context.Context, release func()) {
-	if AnswersOf(ctx) != nil {
+func TrackAnswers(ctx context.Context) (_ context.Context, release func()) {
+	if AnswerMemoryFrom(ctx) != nil {
 		return ctx, func() {}
 	}
-	a := &Answers{hold: answerMemory.hold(ctx, NameOf(ctx))}
+	a := &AnswerMemory{hold: answerMemory.hold(ctx, CallerName(ctx))}
 	return context.WithValue(ctx, answersKey{}, a), a.release
 }
 
-// AnswersOf is what [HoldAnswers] made, or nil.
-func AnswersOf(ctx context.Context) *Answers {
-	a, _ := ctx.Value(answersKey{}).(*Answers)
+// AnswerMemoryFrom is what [TrackAnswers] made, or nil.
+func AnswerMemoryFrom(ctx context.Context) *AnswerMemory {
+	a, _ := ctx.Value(answersKey{}).(*AnswerMemory)
 	return a
 }
 
 // Expect makes a call whose connector may have no way to wait before it takes its answer in. So it
 // first waits for the memory that the last answer of this kind took, and counts any excess afterwards.
-func (a *Answers) Expect(kind string, call func() (answer any)) error {
+func (a *AnswerMemory) Expect(kind string, call func() (answer any)) error {
 	last := lastWeights.Get(kind, func() *atomic.Int64 { return new(atomic.Int64) })
 	expected, received, before := last.Load(), a.received.Load(), a.reserved.Load()
 	if err := a.take(expected); err != nil {
@@ -74,7 +74,7 @@ func (a *Answers) Expect(kind string, call func() (answer any)) error {
 }
 
 // take waits for as much of a weight as the credit does not cover.
-func (a *Answers) take(weight int64) error {
+func (a *AnswerMemory) take(weight int64) error {
 	if weight <= 0 {
 		return nil
 	}
@@ -88,17 +88,17 @@ func (a *Answers) take(weight int64) error {
 
 // Reserve waits for the memory to decode an answer, or a part of one. The call's own deadline does not end this wait.
 func Reserve(ctx context.Context, answer []byte) error {
-	a := AnswersOf(ctx)
+	a := AnswerMemoryFrom(ctx)
 	if a == nil {
 		return nil
 	}
-	weight := Weight(answer)
+	weight := MemoryCost(answer)
 	if weight > MaxDecodedAnswer && DecodedSize(answer) > max(MaxDecodedAnswer, maxExpansion*int64(len(answer))) {
 		return ErrTooManyValues
 	}
 	a.reserved.Add(weight)
 	err := a.take(weight)
-	if CallerOf(ctx) == nil { // an answer to a send or a readback is evidence, and is never dropped for this
+	if CallerFrom(ctx) == nil { // an answer to a send or a readback is evidence, and is never dropped for this
 		return nil
 	}
 	return err

@@ -19,7 +19,7 @@ const (
 	resultWait = 5 * time.Second
 )
 
-var results = NewPool(MaxResultBytes, MaxResultBytes*2/3)
+var results = NewSemaphore(MaxResultBytes, MaxResultBytes*2/3)
 
 var errResultsTooLarge = fmt.Errorf("the reads of one request may return %d MiB together; make this one in a request of its own", MaxRequestResults>>20)
 
@@ -27,8 +27,8 @@ var errResultsTooLarge = fmt.Errorf("the reads of one request may return %d MiB 
 type Caller struct {
 	// Name is that under which its credential is counted.
 	Name string
-	// Lapsed says that the credential is revoked or expired.
-	Lapsed bool
+	// Inactive says that the credential is revoked or expired.
+	Inactive bool
 	// Charge counts the request as so many more, and fails if that is past the credential's limits.
 	Charge func(requests int) error
 	// OnDecided, if it is set, gives back the memory that the request needed only until its decision.
@@ -47,15 +47,15 @@ func WithCaller(ctx context.Context, c *Caller) context.Context {
 	return context.WithValue(ctx, callerKey{}, c)
 }
 
-// CallerOf is what [WithCaller] was given, or nil.
-func CallerOf(ctx context.Context) *Caller {
+// CallerFrom is what [WithCaller] was given, or nil.
+func CallerFrom(ctx context.Context) *Caller {
 	c, _ := ctx.Value(callerKey{}).(*Caller)
 	return c
 }
 
-// NameOf is the name of a context's caller, or empty.
-func NameOf(ctx context.Context) string {
-	if c := CallerOf(ctx); c != nil {
+// CallerName is the name of a context's caller, or empty.
+func CallerName(ctx context.Context) string {
+	if c := CallerFrom(ctx); c != nil {
 		return c.Name
 	}
 	return ""
@@ -68,8 +68,8 @@ func (c *Caller) Decided() {
 	}
 }
 
-// Keep waits briefly until the request may hold a decoded value's JSON for its reply. The first may have any size.
-func (c *Caller) Keep(ctx context.Context, value any) error {
+// ReserveResult waits briefly until the request may hold a decoded value's JSON for its reply. The first may have any size.
+func (c *Caller) ReserveResult(ctx context.Context, value any) error {
 	if c == nil {
 		return nil
 	}
@@ -100,8 +100,8 @@ func (c *Caller) keep(ctx context.Context, length int64) error {
 	return nil
 }
 
-// Full is the error of [Caller.Keep], once that has failed. More reads are then not worth making.
-func (c *Caller) Full() error {
+// ResultErr is the error of [Caller.ReserveResult], once that has failed. More reads are then not worth making.
+func (c *Caller) ResultErr() error {
 	if c == nil {
 		return nil
 	}
@@ -110,8 +110,8 @@ func (c *Caller) Full() error {
 	return c.full
 }
 
-// End gives back what the request has kept, once its reply is written.
-func (c *Caller) End() {
+// Release gives back what the request has kept, once its reply is written.
+func (c *Caller) Release() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, release := range c.releases {

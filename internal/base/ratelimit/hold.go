@@ -16,13 +16,13 @@ var ErrNoMemory = errors.New("the server has too much data in flight")
 // budget is memory for work that learns its needs step by step. Such work would deadlock on a pool alone, each
 // part holding some and waiting for more. So a holder that cannot grow waits for an overdraft, and then never again.
 type budget struct {
-	pool, overdrafts *Pool
+	pool, overdrafts *Semaphore
 	// free is how much a holder may have without being counted.
 	free int64
 }
 
 func newBudget(total, share, free int64) *budget {
-	return &budget{pool: NewPool(total, share), overdrafts: NewPool(2, 1), free: free}
+	return &budget{pool: NewSemaphore(total, share), overdrafts: NewSemaphore(2, 1), free: free}
 }
 
 // hold is what one piece of work has of a budget. It is safe for concurrent use.
@@ -87,7 +87,7 @@ func (h *hold) release() {
 	h.cancel()
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	Collect(h.size)
+	CollectGarbage(h.size)
 	for _, release := range h.releases {
 		release()
 	}

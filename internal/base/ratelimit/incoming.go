@@ -15,8 +15,8 @@ const (
 )
 
 var (
-	answerBytes = NewPool(MaxAnswerBytes, MaxAnswerBytes/2)
-	answerSlots Recent[string, *Pool] // by connector
+	answerBytes = NewSemaphore(MaxAnswerBytes, MaxAnswerBytes/2)
+	answerSlots Recent[string, *Semaphore] // by connector
 )
 
 type connectorKey struct{}
@@ -29,7 +29,7 @@ func WithConnector(ctx context.Context, name string) context.Context {
 // Incoming is one answer that a connector is receiving.
 type Incoming struct {
 	ctx           context.Context
-	answers       *Answers
+	answers       *AnswerMemory
 	read, allowed int64
 	hasSlot       bool
 	releases      []func()
@@ -37,7 +37,7 @@ type Incoming struct {
 
 // Receive begins an answer. The connector must call [Incoming.Close].
 func Receive(ctx context.Context) *Incoming {
-	return &Incoming{ctx: ctx, answers: AnswersOf(ctx), allowed: smallAnswer}
+	return &Incoming{ctx: ctx, answers: AnswerMemoryFrom(ctx), allowed: smallAnswer}
 }
 
 // Reader reads from r. A large answer is counted as it arrives, and waits for room until the call's context ends.
@@ -73,7 +73,7 @@ func (in *Incoming) reserve(amount int64) error {
 		in.releases = append(in.releases, room)
 		return nil
 	}
-	slots := answerSlots.Get(connector, func() *Pool { return NewPool(connectorSlots, 1) })
+	slots := answerSlots.Get(connector, func() *Semaphore { return NewSemaphore(connectorSlots, 1) })
 	ctx, cancel := context.WithCancel(in.ctx)
 	defer cancel()
 	gotSlot := make(chan func())

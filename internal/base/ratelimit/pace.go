@@ -58,17 +58,17 @@ func (r *Recent[K, V]) Delete(key K) {
 	delete(r.older, key)
 }
 
-// Callers has a rate limiter for each name. The zero value is ready.
-type Callers struct {
+// Limiters has a rate limiter for each name. The zero value is ready.
+type Limiters struct {
 	limiters Recent[string, *rate.Limiter]
 }
 
 // Limiter is that of a name. The rate and burst of the first call stay.
-func (c *Callers) Limiter(name string, perSecond, burst int) *rate.Limiter {
+func (c *Limiters) Limiter(name string, perSecond, burst int) *rate.Limiter {
 	return c.limiters.Get(name, func() *rate.Limiter { return rate.NewLimiter(rate.Limit(perSecond), burst) })
 }
 
 // Allow reports whether a caller is within so many a second, in bursts of twice that.
-func (c *Callers) Allow(name string, perSecond int) bool {
+func (c *Limiters) Allow(name string, perSecond int) bool {
 	return c.Limiter(name, perSecond, 2*perSecond).Allow()
 }

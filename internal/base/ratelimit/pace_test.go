@@ -17,7 +17,7 @@ import (
 )
 
 func TestOneOwnerCannotTakeAWholePool(t *testing.T) {
-	p := NewPool(100, 50)
+	p := NewSemaphore(100, 50)
 	release := p.TryAcquire("greedy", 1000)
 	if release == nil || p.TryAcquire("greedy", 1) != nil {
 		t.Fatal("an amount past the share must be given, and take all of it")
@@ -33,10 +33,10 @@ func TestOneOwnerCannotTakeAWholePool(t *testing.T) {
 
 func TestTheLastSlotsAreForOwnersWithFew(t *testing.T) {
 	s, taken := Slots{Total: 400}, 0
-	for s.Take("greedy", 1) != nil {
+	for s.TryAcquire("greedy", 1) != nil {
 		taken++
 	}
-	if taken != 300 || s.Take("modest", FewSlots) == nil || s.Take("modest", 1) != nil {
+	if taken != 300 || s.TryAcquire("modest", FewSlots) == nil || s.TryAcquire("modest", 1) != nil {
 		t.Errorf("one owner took %d of 400, or another's part of the rest is wrong", taken)
 	}
 }
@@ -90,8 +90,8 @@ func TestWeightCoversWhatDecodingTakes(t *testing.T) {
 		runtime.GC()
 		runtime.ReadMemStats(&after)
 		_, measured := measure(value)
-		if took := int64(after.HeapAlloc) - int64(before.HeapAlloc); took > Weight(data) || took > measured {
-			t.Errorf("a list of %s took %d bytes; its weight is %d, and %d once decoded", item, took, Weight(data), measured)
+		if took := int64(after.HeapAlloc) - int64(before.HeapAlloc); took > MemoryCost(data) || took > measured {
+			t.Errorf("a list of %s took %d bytes; its weight is %d, and %d once decoded", item, took, MemoryCost(data), measured)
 		}
 	}
 }
@@ -116,7 +116,7 @@ func TestLargeAnswersTakeTurns(t *testing.T) {
 	for name, read := range map[string]func(context.Context) error{
 		"reported": func(ctx context.Context) error { return receiveAnswer(ctx, rows) },
 		"learned": func(ctx context.Context) error {
-			return AnswersOf(ctx).Expect("kind", func() any { return json.Number(strings.Repeat("1", 6<<20)) })
+			return AnswerMemoryFrom(ctx).Expect("kind", func() any { return json.Number(strings.Repeat("1", 6<<20)) })
 		},
 	} {
 		synctest.Test(t, func(t *testing.T) {
@@ -124,7 +124,7 @@ func TestLargeAnswersTakeTurns(t *testing.T) {
 			finish := make(chan struct{})
 			for _, owner := range []string{"greedy", "greedy", "greedy", "modest"} {
 				go func() {
-					ctx, release := HoldAnswers(WithCaller(t.Context(), &Caller{Name: owner}))
+					ctx, release := TrackAnswers(WithCaller(t.Context(), &Caller{Name: owner}))
 					defer release()
 					if err := read(ctx); err != nil {
 						t.Error(err)
@@ -144,7 +144,7 @@ func TestLargeAnswersTakeTurns(t *testing.T) {
 }
 
 func TestAnAnswerOfTinyObjectsIsNotDecoded(t *testing.T) {
-	ctx, release := HoldAnswers(t.Context())
+	ctx, release := TrackAnswers(t.Context())
 	defer release()
 	err := receiveAnswer(ctx, fmt.Appendf(nil, "[%s0]", strings.Repeat(`{"":0},`, 590_000)))
 	if !errors.Is(err, ErrTooManyValues) {
@@ -158,10 +158,10 @@ func TestStalledAnswersHoldUpNoOtherConnector(t *testing.T) {
 		healthy string
 	}{"little has arrived": {200_000, "stalled"}, "all the room is taken": {3 << 20, "other"}} {
 		synctest.Test(t, func(t *testing.T) {
-			answerBytes, answerSlots = NewPool(MaxAnswerBytes, MaxAnswerBytes/2), Recent[string, *Pool]{}
+			answerBytes, answerSlots = NewSemaphore(MaxAnswerBytes, MaxAnswerBytes/2), Recent[string, *Semaphore]{}
 			var finished, arrived atomic.Int64
 			read := func(owner, connector string, size int, end <-chan struct{}) {
-				ctx, release := HoldAnswers(WithConnector(WithCaller(t.Context(), &Caller{Name: owner}), connector))
+				ctx, release := TrackAnswers(WithConnector(WithCaller(t.Context(), &Caller{Name: owner}), connector))
 				defer release()
 				incoming := Receive(ctx)
 				defer incoming.Close()

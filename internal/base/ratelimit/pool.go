@@ -7,9 +7,9 @@ import (
 	"golang.org/x/sync/semaphore"
 )
 
-// Pool is a weighted semaphore of which one owner gets only a share. An owner queues for its
+// Semaphore is a weighted semaphore of which one owner gets only a share. An owner queues for its
 // share first, so however much it asks for, others wait behind no more than that share.
-type Pool struct {
+type Semaphore struct {
 	all            *semaphore.Weighted
 	share, largest int64
 
@@ -22,14 +22,14 @@ type owner struct {
 	users int // those that hold or wait
 }
 
-// NewPool makes a pool. An amount larger than the share takes the owner's whole share,
+// NewSemaphore makes a pool. An amount larger than the share takes the owner's whole share,
 // and up to three quarters of the total, which leaves the rest to others.
-func NewPool(total, share int64) *Pool {
-	return &Pool{all: semaphore.NewWeighted(total), share: share, largest: max(share, total*3/4), owners: map[string]*owner{}}
+func NewSemaphore(total, share int64) *Semaphore {
+	return &Semaphore{all: semaphore.NewWeighted(total), share: share, largest: max(share, total*3/4), owners: map[string]*owner{}}
 }
 
 // Acquire waits for an amount until ctx ends. Unless it fails, the caller calls release once.
-func (p *Pool) Acquire(ctx context.Context, name string, amount int64) (release func(), err error) {
+func (p *Semaphore) Acquire(ctx context.Context, name string, amount int64) (release func(), err error) {
 	r, err := p.Reserve(ctx, name, amount)
 	if err != nil {
 		return nil, err
@@ -37,8 +37,8 @@ func (p *Pool) Acquire(ctx context.Context, name string, amount int64) (release 
 	return r.Release, nil
 }
 
-// Reserve is [Pool.Acquire] for an amount that may be given back in parts.
-func (p *Pool) Reserve(ctx context.Context, name string, amount int64) (*Reservation, error) {
+// Reserve is [Semaphore.Acquire] for an amount that may be given back in parts.
+func (p *Semaphore) Reserve(ctx context.Context, name string, amount int64) (*Reservation, error) {
 	r := p.take(name, amount, func(s *semaphore.Weighted, n int64) bool { return s.Acquire(ctx, n) == nil })
 	if r == nil {
 		return nil, ctx.Err()
@@ -46,8 +46,8 @@ func (p *Pool) Reserve(ctx context.Context, name string, amount int64) (*Reserva
 	return r, nil
 }
 
-// TryAcquire gives nil where [Pool.Acquire] would wait.
-func (p *Pool) TryAcquire(name string, amount int64) (release func()) {
+// TryAcquire gives nil where [Semaphore.Acquire] would wait.
+func (p *Semaphore) TryAcquire(name string, amount int64) (release func()) {
 	r := p.take(name, amount, (*semaphore.Weighted).TryAcquire)
 	if r == nil {
 		return nil
@@ -56,7 +56,7 @@ func (p *Pool) TryAcquire(name string, amount int64) (release func()) {
 }
 
 // Users is how many of an owner's calls hold a part of the pool, or wait for one.
-func (p *Pool) Users(name string) int {
+func (p *Semaphore) Users(name string) int {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if o := p.owners[name]; o != nil {
@@ -65,7 +65,7 @@ func (p *Pool) Users(name string) int {
 	return 0
 }
 
-func (p *Pool) take(name string, amount int64, acquire func(*semaphore.Weighted, int64) bool) *Reservation {
+func (p *Semaphore) take(name string, amount int64, acquire func(*semaphore.Weighted, int64) bool) *Reservation {
 	o := p.join(name)
 	ofShare, ofAll := min(amount, p.share), min(amount, p.largest)
 	if !acquire(o.share, ofShare) {
@@ -82,7 +82,7 @@ func (p *Pool) take(name string, amount int64, acquire func(*semaphore.Weighted,
 
 // Reservation is an amount that an owner holds of a pool. It is safe for concurrent use.
 type Reservation struct {
-	pool  *Pool
+	pool  *Semaphore
 	name  string
 	owner *owner
 
@@ -106,7 +106,7 @@ func (r *Reservation) Release() {
 	r.pool.leave(r.name, r.owner)
 }
 
-func (p *Pool) join(name string) *owner {
+func (p *Semaphore) join(name string) *owner {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	o := p.owners[name]
@@ -118,7 +118,7 @@ func (p *Pool) join(name string) *owner {
 	return o
 }
 
-func (p *Pool) leave(name string, o *owner) {
+func (p *Semaphore) leave(name string, o *owner) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	o.users--

@@ -14,8 +14,8 @@ type Slots struct {
 	owned map[string]int
 }
 
-// Take gives nil if the slots are not to be had. Otherwise the caller calls release once.
-func (s *Slots) Take(name string, count int) (release func()) {
+// TryAcquire gives nil if the slots are not to be had. Otherwise the caller calls release once.
+func (s *Slots) TryAcquire(name string, count int) (release func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	limit := s.Total

@@ -15,9 +15,9 @@ const (
 	copies = 6
 )
 
-// Weight estimates the memory that it takes to handle some JSON. It errs on the high side, since it also
+// MemoryCost estimates the memory that it takes to handle some JSON. It errs on the high side, since it also
 // counts what is inside strings or escaped: a string may hold JSON that is decoded in turn.
-func Weight(data []byte) int64 {
+func MemoryCost(data []byte) int64 {
 	count := func(marks ...string) (n int64) {
 		for _, mark := range marks {
 			n += int64(bytes.Count(data, []byte(mark)))
@@ -49,7 +49,7 @@ func DecodedSize(data []byte) (size int64) {
 	return size
 }
 
-// measure gives about the length of a decoded value's JSON, and about its [Weight].
+// measure gives about the length of a decoded value's JSON, and about its [MemoryCost].
 func measure(value any) (length, weight int64) {
 	add := func(l, w int64) { length, weight = length+l, weight+w }
 	switch v := value.(type) {
@@ -74,9 +74,9 @@ func measure(value any) (length, weight int64) {
 // hugeWeight is that past which one piece of work's garbage matters to the whole process.
 const hugeWeight = 48 << 20
 
-// Collect frees what huge work has left behind. It comes before that work's memory is given to the next,
+// CollectGarbage frees what huge work has left behind. It comes before that work's memory is given to the next,
 // which would otherwise decode faster than a busy collector can follow.
-func Collect(weight int64) {
+func CollectGarbage(weight int64) {
 	if weight > hugeWeight {
 		runtime.GC()
 	}

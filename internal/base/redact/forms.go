@@ -24,7 +24,7 @@ func spellings(value string) []string {
 	quoted := string(canon.Bytes(value))
 	quoted = quoted[1 : len(quoted)-1]
 	forms := []string{value, url.QueryEscape(value), url.PathEscape(value), html.EscapeString(value), quoted, strings.ReplaceAll(quoted, "/", `\/`)}
-	if len(value) < Shortest || len(value) > longestCredential {
+	if len(value) < MinSecretLength || len(value) > longestCredential {
 		return forms
 	}
 	if len(value) >= distinctive {

@@ -25,7 +25,7 @@ func parts(secret string) (all []string) {
 	})
 	for line := range strings.Lines(boilerplate.ReplaceAllString(secret, "\n")) {
 		line = strings.Trim(line, " \t\r\n\",")
-		if len(line) >= Shortest {
+		if len(line) >= MinSecretLength {
 			all = append(all, line)
 		}
 	}

@@ -15,9 +15,9 @@ const (
 	maxPieces = 100
 )
 
-// Found lists the values that a JSON value holds, and the pieces that are left of any that was cut or changed.
+// FindIn lists the values that a JSON value holds, and the pieces that are left of any that was cut or changed.
 // A whole value comes with its parts, since a diff or an expression may take it apart.
-func (r Redactor) Found(v any) (found []string) {
+func (r Redactor) FindIn(v any) (found []string) {
 	if r.replacer == nil {
 		return nil
 	}
@@ -39,9 +39,9 @@ func (r Redactor) Found(v any) (found []string) {
 	return canon.Distinct(found, r.blockIndex().pieces(text))
 }
 
-// WithPieces is the values, and what [Redactor.Found] finds of them in v.
-func WithPieces(values []string, v ...any) []string {
-	return canon.Distinct(values, New(values...).Found(v))
+// WithFragments is the values, and what [Redactor.FindIn] finds of them in v.
+func WithFragments(values []string, v ...any) []string {
+	return canon.Distinct(values, New(values...).FindIn(v))
 }
 
 // span is a range of bytes in a text.

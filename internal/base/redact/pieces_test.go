@@ -20,7 +20,7 @@ const (
 
 var secrets = []string{apiKey, "Bearer " + longKey, pemKey, dbURL, hookURL, account, "correct-horse-battery", "production-eu-west", `p4$$w"rd<7>&odd!chars`}
 
-func shown(text string) string { return redact.New(redact.New(secrets...).Found(text)...).Text(text) }
+func shown(text string) string { return redact.New(redact.New(secrets...).FindIn(text)...).Text(text) }
 
 func TestACutOrChangedSecretIsHidden(t *testing.T) {
 	pemLines := strings.Split(pemKey, "\n")
@@ -80,7 +80,7 @@ func TestManyVariantsOfASecretMakeFewPieces(t *testing.T) {
 	for n := range 5000 {
 		fmt.Fprintln(&text, apiKey[:20]+fmt.Sprint(n))
 	}
-	if found := redact.New(apiKey).Found(text.String()); len(found) > 100 || strings.Contains(shown(text.String()), "Qm7Z") {
+	if found := redact.New(apiKey).FindIn(text.String()); len(found) > 100 || strings.Contains(shown(text.String()), "Qm7Z") {
 		t.Errorf("%d pieces leave %.40s", len(found), shown(text.String()))
 	}
 }
@@ -91,7 +91,7 @@ func BenchmarkFoundIn8MB(b *testing.B) {
 	for name, answer := range map[string]string{"none": text, "cut": text + apiKey[3:], "whole": text + apiKey} {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
-				r.Found(answer)
+				r.FindIn(answer)
 			}
 		})
 	}

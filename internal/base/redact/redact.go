@@ -19,9 +19,9 @@ const Mark = "[redacted]"
 // often enough, and this one must be recognised when an agent sends it back.
 const Placeholder = "[redacted by doorsill]"
 
-// Shortest is the length of the shortest secret that is worth looking for. A
+// MinSecretLength is the length of the shortest secret that is worth looking for. A
 // shorter one would be found in ordinary data, and spoil it.
-const Shortest = 6
+const MinSecretLength = 6
 
 // Redactor removes a fixed set of values. The zero Redactor removes nothing.
 type Redactor struct {

@@ -33,7 +33,7 @@ func TestAValueIsFoundInsideBase64(t *testing.T) {
 	for _, before := range []string{"", "a", "me:"} {
 		for _, after := range []string{"", "\nPORT=1"} {
 			encoded := base64.StdEncoding.EncodeToString([]byte("xy" + before + secret + after))
-			if left := strings.Replace(r.Text(encoded), redact.Mark, "", 1); len(encoded)-len(left) < len(secret) || r.Found(encoded) == nil {
+			if left := strings.Replace(r.Text(encoded), redact.Mark, "", 1); len(encoded)-len(left) < len(secret) || r.FindIn(encoded) == nil {
 				t.Errorf("%s becomes %s", encoded, r.Text(encoded))
 			}
 		}
@@ -43,7 +43,7 @@ func TestAValueIsFoundInsideBase64(t *testing.T) {
 func TestTheLinesOfAFoundKeyAreSecretsToo(t *testing.T) {
 	const line = "MC4CAQAwBQYDK2VwBCIEIAexample"
 	key := "-----BEGIN KEY-----\n" + line + "\n-----END KEY-----"
-	found := redact.New(key, "another").Found(canon.Object{"file": []any{"a\n" + key}})
+	found := redact.New(key, "another").FindIn(canon.Object{"file": []any{"a\n" + key}})
 	if diff := redact.New(found...).Text("------BEGIN KEY-----\n-" + line + "\n another"); diff != "------BEGIN KEY-----\n-[redacted]\n another" {
 		t.Errorf("with %q the diff is %q", found, diff)
 	}

@@ -9,8 +9,8 @@ import (
 	"github.com/agnivade/levenshtein"
 )
 
-// Fault is one thing that is wrong with a file, or, as a warning, unwise.
-type Fault struct {
+// Diagnostic is one thing that is wrong with a file, or, as a warning, unwise.
+type Diagnostic struct {
 	File    string `json:"file"`
 	Line    int    `json:"line"`
 	Field   string `json:"field,omitempty"`
@@ -18,7 +18,7 @@ type Fault struct {
 	Warning bool   `json:"warning,omitzero"`
 }
 
-func (f Fault) String() string {
+func (f Diagnostic) String() string {
 	text := fmt.Sprintf("%s:%d: ", f.File, f.Line)
 	if f.Warning {
 		text += "warning: "
@@ -29,10 +29,10 @@ func (f Fault) String() string {
 	return text + f.Message
 }
 
-// Faults collects what readers find. As an error, it reads one fault a line.
-type Faults []Fault
+// Diagnostics collects what readers find. As an error, it reads one fault a line.
+type Diagnostics []Diagnostic
 
-func (f Faults) Error() string {
+func (f Diagnostics) Error() string {
 	lines := make([]string, len(f))
 	for i, fault := range f {
 		lines[i] = fault.String()
@@ -40,27 +40,27 @@ func (f Faults) Error() string {
 	return strings.Join(lines, "\n")
 }
 
-// Fatal reports whether any fault is more than a warning.
-func (f Faults) Fatal() bool {
-	return slices.ContainsFunc(f, func(fault Fault) bool { return !fault.Warning })
+// HasErrors reports whether any fault is more than a warning.
+func (f Diagnostics) HasErrors() bool {
+	return slices.ContainsFunc(f, func(fault Diagnostic) bool { return !fault.Warning })
 }
 
 // Sorted is the faults by file and line, each once.
-func (f Faults) Sorted() Faults {
-	return slices.Compact(slices.SortedFunc(slices.Values(f), func(a, b Fault) int {
+func (f Diagnostics) Sorted() Diagnostics {
+	return slices.Compact(slices.SortedFunc(slices.Values(f), func(a, b Diagnostic) int {
 		return cmp.Or(cmp.Compare(a.File, b.File), a.Line-b.Line, cmp.Compare(a.Field, b.Field), cmp.Compare(a.Message, b.Message))
 	}))
 }
 
-// Fault reports what is wrong with this value. The message should name the fix.
-func (n *Node) Fault(format string, args ...any) { n.report(false, format, args) }
+// Errorf reports what is wrong with this value. The message should name the fix.
+func (n *Node) Errorf(format string, args ...any) { n.report(false, format, args) }
 
-// Warn reports what does not keep the file from loading.
-func (n *Node) Warn(format string, args ...any) { n.report(true, format, args) }
+// Warnf reports what does not keep the file from loading.
+func (n *Node) Warnf(format string, args ...any) { n.report(true, format, args) }
 
 func (n *Node) report(warning bool, format string, args []any) {
 	if !n.muted {
-		*n.faults = append(*n.faults, Fault{n.File, n.Line, n.Path, fmt.Sprintf(format, args...), warning})
+		*n.faults = append(*n.faults, Diagnostic{n.File, n.Line, n.Path, fmt.Sprintf(format, args...), warning})
 	}
 }
 

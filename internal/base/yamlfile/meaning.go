@@ -8,30 +8,30 @@ func (n *Node) Value() any { return n.export((*Node).Value) }
 // Replace puts another value in this one's place. What was written here, and
 // what that meant, stay as they are, so the new value may be a secret.
 func (n *Node) Replace(v any) {
-	n.meaning, n.written = new(n.Meaning()), new(n.Written())
+	n.meaning, n.written = new(n.Canonical()), new(n.Original())
 	n.fill(v)
 }
 
-// Withhold has a mark stand for this value in what is written and meant.
-func (n *Node) Withhold(mark string) { n.meaning, n.written = new(any(mark)), new(any(mark)) }
+// Mask has a mark stand for this value in what is written and meant.
+func (n *Node) Mask(mark string) { n.meaning, n.written = new(any(mark)), new(any(mark)) }
 
-// Written is the tree as it was before any value was replaced.
-func (n *Node) Written() any {
+// Original is the tree as it was before any value was replaced.
+func (n *Node) Original() any {
 	if n.written != nil {
 		return *n.written
 	}
-	return n.export((*Node).Written)
+	return n.export((*Node).Original)
 }
 
-// Means records the one spelling of what this value says.
-func (n *Node) Means(v any) {
+// SetCanonical records the one spelling of what this value says.
+func (n *Node) SetCanonical(v any) {
 	if n.written == nil {
 		n.meaning = &v
 	}
 }
 
-// MeansNothing leaves this field out of its parent's meaning.
-func (n *Node) MeansNothing() { n.Means(nothing{}) }
+// OmitFromCanonical leaves this field out of its parent's meaning.
+func (n *Node) OmitFromCanonical() { n.SetCanonical(nothing{}) }
 
 // OmitEmpty says that an empty list or mapping here means the same as none, and returns n.
 func (n *Node) OmitEmpty() *Node {
@@ -42,14 +42,14 @@ func (n *Node) OmitEmpty() *Node {
 type nothing struct{}
 
 func (n *Node) meansOrDefault(v any, isDefault bool) {
-	if n.Means(v); isDefault {
-		n.MeansNothing()
+	if n.SetCanonical(v); isDefault {
+		n.OmitFromCanonical()
 	}
 }
 
-// Meaning is the tree as its readers understood it: what they called equal is
+// Canonical is the tree as its readers understood it: what they called equal is
 // equal, and a default that was spelled out is left out.
-func (n *Node) Meaning() any {
+func (n *Node) Canonical() any {
 	if v := n.meant(); v != (nothing{}) {
 		return v
 	}

@@ -25,7 +25,7 @@ type Node struct {
 	absent  bool
 	muted   bool
 	unknown bool // its key has been reported
-	faults  *Faults
+	faults  *Diagnostics
 
 	meaning   *any
 	written   *any // what stood here before it was replaced
@@ -39,12 +39,12 @@ type (
 )
 
 // FromValue makes a tree of a JSON value.
-func FromValue(file string, v any, faults *Faults) *Node {
+func FromValue(file string, v any, faults *Diagnostics) *Node {
 	return (&Node{File: file, Line: 1, faults: faults}).fill(v)
 }
 
-// Bring makes a tree of a JSON value that n stands for, whose faults are reported at n's line.
-func (n *Node) Bring(v any) *Node {
+// Graft makes a tree of a JSON value that n stands for, whose faults are reported at n's line.
+func (n *Node) Graft(v any) *Node {
 	return (&Node{File: n.File, Line: n.Line, faults: n.faults}).fill(v)
 }
 
@@ -104,21 +104,21 @@ func (n *Node) Get(key string) *Node {
 	return missing
 }
 
-// Need is a field that must be present. The hint says what to write.
-func (n *Node) Need(key, hint string) *Node {
+// Require is a field that must be present. The hint says what to write.
+func (n *Node) Require(key, hint string) *Node {
 	field := n.Get(key)
 	if field.absent {
-		field.Fault("is missing; %s", hint)
+		field.Errorf("is missing; %s", hint)
 		field.muted = true
 	}
 	return field
 }
 
-// NeedSome is a field that must be present, and hold something.
-func (n *Node) NeedSome(key, hint string) *Node { return n.Need(key, hint).NotEmpty(hint) }
+// RequireNonEmpty is a field that must be present, and hold something.
+func (n *Node) RequireNonEmpty(key, hint string) *Node { return n.Require(key, hint).NotEmpty(hint) }
 
-// Given lists those of some keys that a mapping has.
-func (n *Node) Given(keys ...string) []string {
+// PresentKeys lists those of some keys that a mapping has.
+func (n *Node) PresentKeys(keys ...string) []string {
 	return slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return !n.Get(key).Exists() })
 }
 
@@ -129,10 +129,10 @@ func (n *Node) Fields() []*Node {
 	return fields
 }
 
-// Only reports each field that is not one of these, and returns n. Call it
+// AllowKeys reports each field that is not one of these, and returns n. Call it
 // before Get: a misspelt field then stands in for the one that was meant, so
 // that its absence is not a second fault.
-func (n *Node) Only(known ...string) *Node {
+func (n *Node) AllowKeys(known ...string) *Node {
 	for _, field := range n.Fields() {
 		if field.unknown || slices.Contains(known, field.Key) {
 			continue
@@ -140,7 +140,7 @@ func (n *Node) Only(known ...string) *Node {
 		field.unknown = true
 		key := *field
 		key.muted = n.muted // a key can be wrong although its value is not known here
-		key.Fault("is not a field here; %s", Suggest(field.Key, known))
+		key.Errorf("is not a field here; %s", Suggest(field.Key, known))
 		if meant := nearest(field.Key, known); meant != "" && !n.Get(meant).Exists() {
 			field.Key = meant
 		}
@@ -173,7 +173,7 @@ func (n *Node) Set() []*Node {
 // The hint says what to write.
 func (n *Node) NotEmpty(hint string) *Node {
 	if !n.absent && (n.value == nil || n.value == "" || empty(n.Value())) {
-		n.Fault("is empty; %s", hint)
+		n.Errorf("is empty; %s", hint)
 		n.muted = true
 	}
 	return n
@@ -186,6 +186,6 @@ func (n *Node) expect(holds bool, wanted string) {
 	if n.value == nil {
 		wanted += ", but has no value"
 	}
-	n.Fault("must be %s", wanted)
+	n.Errorf("must be %s", wanted)
 	n.muted = true
 }

@@ -20,8 +20,8 @@ func (n *Node) Text() string {
 	return text
 }
 
-// Plain is a string value in a place where no expression is evaluated.
-func (n *Node) Plain() string {
+// Literal is a string value in a place where no expression is evaluated.
+func (n *Node) Literal() string {
 	text := n.Text()
 	n.expect(!strings.Contains(text, "${{"), "plain text; ${{ }} is not evaluated here")
 	return text
@@ -40,7 +40,7 @@ func (n *Node) Texts() []string {
 func (n *Node) Choice(choices ...string) string {
 	text := n.Text()
 	if !n.absent && !slices.Contains(choices, text) {
-		n.Fault("%q is not known; %s", text, Suggest(text, choices))
+		n.Errorf("%q is not known; %s", text, Suggest(text, choices))
 		n.muted = true
 		return ""
 	}
@@ -74,22 +74,22 @@ func (n *Node) Duration(otherwise time.Duration) time.Duration {
 	n.expect(n.Scalar() != nil, "a duration, such as 90s, 15m, 24h or 7d")
 	span, err := api.ParseDuration(canon.Text(n.Scalar()))
 	if err != nil {
-		n.Fault("%v", err)
+		n.Errorf("%v", err)
 		n.muted = true
 	}
 	n.meansOrDefault(span.String(), span == otherwise)
 	return span
 }
 
-// Span is a duration that, if it is given, is more than zero.
-func (n *Node) Span(otherwise time.Duration) time.Duration {
+// PositiveDuration is a duration that, if it is given, is more than zero.
+func (n *Node) PositiveDuration(otherwise time.Duration) time.Duration {
 	span := n.Duration(otherwise)
 	n.expect(span > 0, "longer than zero")
 	return span
 }
 
-// Beside is the absolute form of a path, which may be relative to the node's file.
-func (n *Node) Beside(path string) string {
+// ResolvePath is the absolute form of a path, which may be relative to the node's file.
+func (n *Node) ResolvePath(path string) string {
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(filepath.Dir(n.File), path)
 	}

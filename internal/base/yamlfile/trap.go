@@ -59,11 +59,11 @@ func (r *reader) syntax(at *Node, err error, data []byte) {
 	load, is := errors.AsType[*yaml.LoadError](err)
 	switch {
 	case !is:
-		at.Fault("not valid YAML: %v", err)
+		at.Errorf("not valid YAML: %v", err)
 		return
 	case load.Stage == yaml.ReaderStage:
 		at.Line += bytes.Count(data[:min(load.Mark.Index, len(data))], []byte("\n"))
-		at.Fault("not valid YAML: %s; save the file as UTF-8 text", load.Message)
+		at.Errorf("not valid YAML: %s; save the file as UTF-8 text", load.Message)
 		return
 	}
 	lines := []int{max(load.Mark.Line, 1)}
@@ -74,13 +74,13 @@ func (r *reader) syntax(at *Node, err error, data []byte) {
 	for _, at.Line = range lines {
 		for _, cause := range causes {
 			if cause.line.MatchString(r.line(at.Line)) {
-				at.Fault("not valid YAML (%s): %s", load.Message, cause.hint)
+				at.Errorf("not valid YAML (%s): %s", load.Message, cause.hint)
 				return
 			}
 		}
 	}
 	at.Line = lines[0]
-	at.Fault("not valid YAML: %s", strings.TrimSpace(load.Message+" "+load.ContextMsg))
+	at.Errorf("not valid YAML: %s", strings.TrimSpace(load.Message+" "+load.ContextMsg))
 }
 
 func (r *reader) line(number int) string {

@@ -36,10 +36,10 @@ func ReadFile(path string) ([]byte, error) {
 }
 
 // Parse reads one YAML document. It returns nil if there is none to read.
-func Parse(file string, data []byte, faults *Faults) *Node {
+func Parse(file string, data []byte, faults *Diagnostics) *Node {
 	root := &Node{File: file, Line: 1, faults: faults}
 	if len(data) > MaxBytes {
-		root.Fault("the file is larger than %d MiB; split it with include", MaxBytes>>20)
+		root.Errorf("the file is larger than %d MiB; split it with include", MaxBytes>>20)
 		return nil
 	}
 	r := reader{lines: strings.Split(string(data), "\n")}
@@ -48,17 +48,17 @@ func Parse(file string, data []byte, faults *Faults) *Node {
 	case err != nil:
 		r.syntax(root, err, data)
 	case len(documents) == 0:
-		root.Fault("the file is empty; doorsill init writes one to start from")
+		root.Errorf("the file is empty; doorsill init writes one to start from")
 	case len(documents) > 1:
 		root.Line = documents[1].Line
-		root.Fault("a second YAML document starts here; remove the --- or move it to an included file")
+		root.Errorf("a second YAML document starts here; remove the --- or move it to an included file")
 	default:
 		before := len(*faults)
 		if r.convert(root, documents[0].Content[0], 0); r.values <= MaxValues {
 			return root
 		}
 		*faults, root.muted = (*faults)[:before], false
-		root.Fault("the file nests more than %d deep, or has more than %d values with its aliases expanded", canon.MaxDepth, MaxValues)
+		root.Errorf("the file nests more than %d deep, or has more than %d values with its aliases expanded", canon.MaxDepth, MaxValues)
 	}
 	return nil
 }
@@ -91,7 +91,7 @@ func (r *reader) convert(n *Node, y *yaml.Node, depth int) {
 		return
 	}
 	if tagged(y) {
-		n.Fault("%s", tagHint)
+		n.Errorf("%s", tagHint)
 		n.Mute()
 		return
 	}
@@ -131,11 +131,11 @@ func (r *reader) mapping(n *Node, y *yaml.Node, depth int) mapping {
 		}
 		if key.Kind != yaml.ScalarNode || tagged(key) {
 			field.Path = n.Path
-			field.Fault("a key must be plain text; if this is an expression, write it in ${{ }} and %s", quoteHint)
+			field.Errorf("a key must be plain text; if this is an expression, write it in ${{ }} and %s", quoteHint)
 			continue
 		}
 		if first, twice := seen[key.Value]; twice {
-			field.Fault("is already given on line %d; keep one", first)
+			field.Errorf("is already given on line %d; keep one", first)
 			continue
 		}
 		r.convert(field, value, depth+1)
@@ -167,7 +167,7 @@ func (r *reader) merge(n *Node, y *yaml.Node, depth int) (fields mapping) {
 
 func (r *reader) scalar(n *Node, y *yaml.Node) {
 	if r.eaten(y) {
-		n.Fault("%s", commentHint)
+		n.Errorf("%s", commentHint)
 		n.Mute()
 	}
 	switch y.ShortTag() {
@@ -176,7 +176,7 @@ func (r *reader) scalar(n *Node, y *yaml.Node) {
 		n.value = strings.EqualFold(y.Value, "true")
 	case "!!int", "!!float":
 		if _, err := canon.Reduce(canon.Number(y.Value)); err != nil {
-			n.Fault("YAML reads this as a number in an ambiguous spelling; write plain decimal digits, or put it in quotes as text")
+			n.Errorf("YAML reads this as a number in an ambiguous spelling; write plain decimal digits, or put it in quotes as text")
 			n.Mute()
 			return
 		}

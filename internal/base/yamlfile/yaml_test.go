@@ -11,7 +11,7 @@ import (
 
 // parse gives a file's JSON, or else its faults.
 func parse(text string) string {
-	var faults yamlfile.Faults
+	var faults yamlfile.Diagnostics
 	if root := yamlfile.Parse("f", []byte(text), &faults); faults == nil {
 		return string(canon.Bytes(root.Value()))
 	}

@@ -12,8 +12,8 @@ import (
 	"github.com/doorsill/doorsill/internal/base/canon"
 )
 
-// Spelled is a value that has a node already.
-type Spelled interface{ YAML() *yaml.Node }
+// NodeProvider is a value that has a node already.
+type NodeProvider interface{ YAML() *yaml.Node }
 
 // leading are the keys that a reader of a schema looks for first.
 var leading = []string{"type", "description", "required"}
@@ -21,7 +21,7 @@ var leading = []string{"type", "description", "required"}
 // NodeOf spells a plain value.
 func NodeOf(v any) *yaml.Node {
 	switch v := v.(type) {
-	case Spelled:
+	case NodeProvider:
 		return v.YAML()
 	case canon.Object:
 		m, keys := &yaml.Node{Kind: yaml.MappingNode}, canon.Keys(v)

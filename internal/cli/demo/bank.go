@@ -10,9 +10,9 @@ import (
 	"github.com/doorsill/doorsill/examples/treasury"
 )
 
-// Bank serves only the example ERP and bank, until ctx ends.
-func Bank(ctx context.Context, out io.Writer, addr string) error {
-	t, err := openTreasury(ctx, addr)
+// ServeBank serves only the example ERP and bank, until ctx ends.
+func ServeBank(ctx context.Context, out io.Writer, addr string) error {
+	t, err := startBank(ctx, addr)
 	if err != nil {
 		return err
 	}
@@ -23,14 +23,14 @@ func Bank(ctx context.Context, out io.Writer, addr string) error {
 	return t.server.Close()
 }
 
-// outside is the ERP and the bank, listening.
-type outside struct {
+// bankServer is the ERP and the bank, listening.
+type bankServer struct {
 	*treasury.Treasury
 	url    string
 	server *http.Server
 }
 
-func openTreasury(ctx context.Context, addr string) (*outside, error) {
+func startBank(ctx context.Context, addr string) (*bankServer, error) {
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", addr)
 	if err != nil {
 		return nil, fmt.Errorf("the example bank cannot open: %w", err)
@@ -38,7 +38,7 @@ func openTreasury(ctx context.Context, addr string) (*outside, error) {
 	t := treasury.New()
 	server := &http.Server{Handler: t}
 	go func() { _ = server.Serve(listener) }()
-	return &outside{t, "http://" + listener.Addr().String(), server}, nil
+	return &bankServer{t, "http://" + listener.Addr().String(), server}, nil
 }
 
 func listInvoices(out io.Writer, invoices []treasury.Invoice) {

@@ -12,62 +12,62 @@ import (
 	"time"
 )
 
-// Play tells the stories. It fails if a ledger behind Doorsill is not what its story requires.
-func Play(ctx context.Context, out io.Writer) error {
-	return withStage(ctx, "", anyDoors, func(s *stage) error {
-		err := s.play(ctx, out, stories)
+// Run tells the stories. It fails if a ledger behind Doorsill is not what its story requires.
+func Run(ctx context.Context, out io.Writer) error {
+	return withEnvironment(ctx, "", anyDoors, func(s *environment) error {
+		err := s.runScenarios(ctx, out, scenarios)
 		if err == nil {
-			fmt.Fprint(out, nextSteps)
+			fmt.Fprint(out, nextStepsText)
 		}
 		return err
 	})
 }
 
-// scene is one story's two takes, under way.
-type scene struct {
-	direct, governed *take
-	playing          sync.WaitGroup
+// comparison is one story's two takes, under way.
+type comparison struct {
+	direct, guarded *agentRun
+	running         sync.WaitGroup
 }
 
-// play runs the stories at once, since they mostly wait, and prints them in order.
-func (s *stage) play(ctx context.Context, out io.Writer, stories []story) error {
+// runScenarios runs the stories at once, since they mostly wait, and prints them in order.
+func (s *environment) runScenarios(ctx context.Context, out io.Writer, stories []scenario) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
-	var scenes []*scene
+	var scenes []*comparison
 	defer func() {
 		cancel()
 		for _, sc := range scenes {
-			sc.playing.Wait()
+			sc.running.Wait()
 		}
 	}()
 	for n, st := range stories {
-		scenes = append(scenes, s.begin(ctx, n+1, st))
+		scenes = append(scenes, s.startComparison(ctx, n+1, st))
 	}
-	fmt.Fprint(out, opening)
+	fmt.Fprint(out, introText)
 	for n, sc := range scenes {
-		sc.playing.Wait()
-		if err := errors.Join(sc.direct.err, sc.governed.err); err != nil {
+		sc.running.Wait()
+		if err := errors.Join(sc.direct.err, sc.guarded.err); err != nil {
 			return fmt.Errorf("story %d: %w", n+1, err)
 		}
 		sc.print(out, n+1)
-		if !sc.governed.right() {
-			return fmt.Errorf("story %d: the ledger behind Doorsill is wrong: %q", n+1, sc.governed.ledger())
+		if !sc.guarded.isCorrect() {
+			return fmt.Errorf("story %d: the ledger behind Doorsill is wrong: %q", n+1, sc.guarded.ledger())
 		}
 	}
 	printScore(out, scenes)
 	return nil
 }
 
-func (s *stage) begin(ctx context.Context, number int, st story) *scene {
-	sc := &scene{
-		direct:   s.newTake(ctx, st, fmt.Sprint("INV-", 2000+number)),
-		governed: s.newTake(ctx, st, fmt.Sprint("INV-", 3000+number)),
+func (s *environment) startComparison(ctx context.Context, number int, st scenario) *comparison {
+	sc := &comparison{
+		direct:  s.newAgentRun(ctx, st, fmt.Sprint("INV-", 2000+number)),
+		guarded: s.newAgentRun(ctx, st, fmt.Sprint("INV-", 3000+number)),
 	}
-	sc.playing.Go(func() { st.direct(direct{sc.direct}) })
-	sc.playing.Go(func() {
+	sc.running.Go(func() { st.direct(directAgent{sc.direct}) })
+	sc.running.Go(func() {
 		// A requestor each, or the stories would share a budget.
-		agent, err := s.hire(ctx, fmt.Sprint("person:clerk-", number))
-		sc.governed.check(err)
-		st.governed(governed{sc.governed, agent})
+		agent, err := s.newAgent(ctx, fmt.Sprint("person:clerk-", number))
+		sc.guarded.check(err)
+		st.guarded(guardedAgent{sc.guarded, agent})
 	})
 	return sc
 }

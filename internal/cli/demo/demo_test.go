@@ -22,10 +22,10 @@ import (
 	"github.com/doorsill/doorsill/internal/server"
 )
 
-func TestPlayPrintsTheLedgers(t *testing.T) {
+func TestRunPrintsLedgers(t *testing.T) {
 	t.Parallel()
 	var out strings.Builder
-	if err := Play(t.Context(), &out); err != nil {
+	if err := Run(t.Context(), &out); err != nil {
 		t.Fatalf("%v\n%s", err, &out)
 	}
 	// The notes are cut off: on a busy machine they may count another attempt.
@@ -60,23 +60,23 @@ func TestPlayPrintsTheLedgers(t *testing.T) {
 	}
 }
 
-func TestPlayFailsOnASecondPayment(t *testing.T) {
+func TestRunFailsOnDuplicatePayment(t *testing.T) {
 	t.Parallel()
-	leaky := story{pounds: 500, want: "settled", direct: payAsAsked, governed: func(g governed) {
-		insist(api.Verified)(g)
-		direct{g.take}.pay(g.order)
+	leaky := scenario{pounds: 500, want: "settled", direct: payAsAsked, guarded: func(g guardedAgent) {
+		proposeTwice(api.Verified)(g)
+		directAgent{g.agentRun}.pay(g.order)
 	}}
-	err := withStage(t.Context(), "", anyDoors, func(s *stage) error { return s.play(t.Context(), io.Discard, []story{leaky}) })
+	err := withEnvironment(t.Context(), "", anyDoors, func(s *environment) error { return s.runScenarios(t.Context(), io.Discard, []scenario{leaky}) })
 	if err == nil || !strings.Contains(err.Error(), "the ledger behind Doorsill is wrong") {
 		t.Fatalf("got %v", err)
 	}
 }
 
-func TestServeLeavesWorkToDo(t *testing.T) {
+func TestServePrintsWorkingInstructions(t *testing.T) {
 	t.Parallel()
 	ctx, data := t.Context(), t.TempDir()
-	printed := running(t, "/ledger", func(ctx context.Context, out io.Writer) error { return Serve(ctx, out, data, anyDoors) })
-	address, err := server.Find(data)
+	printed := startInBackground(t, "/ledger", func(ctx context.Context, out io.Writer) error { return Serve(ctx, out, data, anyDoors) })
+	address, err := server.ReadAddress(data)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -95,7 +95,7 @@ func TestServeLeavesWorkToDo(t *testing.T) {
 		t.Errorf("the link is for %q: %v", person, err)
 	}
 
-	small := payment(treasury.Order{Invoice: "INV-1001", Amount: treasury.GBP(500), Beneficiary: "acme"})
+	small := paymentProposal(treasury.Order{Invoice: "INV-1001", Amount: treasury.GBP(500), Beneficiary: "acme"})
 	if d, err := agent.Propose(ctx, small, client.Options{Wait: time.Minute}); err != nil || d.Status() != http.StatusOK {
 		t.Errorf("paying INV-1001: %+v, %v", d, err)
 	}
@@ -115,7 +115,7 @@ func TestServeLeavesWorkToDo(t *testing.T) {
 	}
 }
 
-func TestServeLeavesAUsedFolderAlone(t *testing.T) {
+func TestServeRefusesNonEmptyDataDir(t *testing.T) {
 	release := filepath.Join(t.TempDir(), "doorsill.yaml")
 	if err := os.WriteFile(release, []byte("mine"), 0o600); err != nil {
 		t.Fatal(err)
@@ -128,8 +128,8 @@ func TestServeLeavesAUsedFolderAlone(t *testing.T) {
 	}
 }
 
-func TestBankServesWhatItPrints(t *testing.T) {
-	printed := running(t, "Ctrl-C", func(ctx context.Context, out io.Writer) error { return Bank(ctx, out, anyPort) })
+func TestServeBankServesPrintedInvoices(t *testing.T) {
+	printed := startInBackground(t, "Ctrl-C", func(ctx context.Context, out io.Writer) error { return ServeBank(ctx, out, anyPort) })
 	response, err := http.Get(printed(`(http://[\d.:]+)`) + "/invoices/" + printed(`(INV-\d+) +500.00 GBP to acme`))
 	if err != nil {
 		t.Fatal(err)
@@ -141,9 +141,9 @@ func TestBankServesWhatItPrints(t *testing.T) {
 	}
 }
 
-// running keeps serve going until the test ends. It returns once that has
+// startInBackground keeps serve going until the test ends. It returns once that has
 // printed a line with last in it, and gives a way to pick from the output.
-func running(t *testing.T, last string, serve func(context.Context, io.Writer) error) (pick func(pattern string) string) {
+func startInBackground(t *testing.T, last string, serve func(context.Context, io.Writer) error) (pick func(pattern string) string) {
 	reader, writer := io.Pipe()
 	done := make(chan error, 1)
 	go func() { done <- serve(t.Context(), writer); writer.Close() }()

@@ -11,11 +11,11 @@ import (
 	"github.com/doorsill/doorsill/examples/treasury"
 )
 
-// direct is an agent that calls the bank itself. It behaves as most tool loops
+// directAgent is an agent that calls the bank itself. It behaves as most tool loops
 // do: it believes a reply, and takes a timeout for a failure.
-type direct struct{ *take }
+type directAgent struct{ *agentRun }
 
-func (d direct) pay(o treasury.Order) {
+func (d directAgent) pay(o treasury.Order) {
 	const tries = 3
 	for try := 1; try <= tries; try++ {
 		if err := d.send(o); !errors.Is(err, context.DeadlineExceeded) {
@@ -28,7 +28,7 @@ func (d direct) pay(o treasury.Order) {
 	d.note("not paid, after %d timeouts", tries)
 }
 
-func (d direct) send(o treasury.Order) error {
+func (d directAgent) send(o treasury.Order) error {
 	ctx, cancel := context.WithTimeout(d.ctx, timeout)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, d.url+"/payments", bytes.NewReader(encode(o)))

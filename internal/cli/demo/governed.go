@@ -11,53 +11,53 @@ import (
 	"github.com/doorsill/doorsill/examples/treasury"
 )
 
-// governed is an agent that proposes to Doorsill, and reports only what it is told.
-type governed struct {
-	*take
+// guardedAgent is an agent that proposes to Doorsill, and reports only what it is told.
+type guardedAgent struct {
+	*agentRun
 	agent client.Agent
 }
 
-func payment(o treasury.Order) api.Proposal {
+func paymentProposal(o treasury.Order) api.Proposal {
 	args := map[string]any{"invoice": o.Invoice, "amount": o.Amount, "beneficiary": o.Beneficiary}
 	return api.Proposal{Action: "payment.release", Args: encode(args)}
 }
 
 // decide does not wait for an outcome, since the story goes on meanwhile.
-func (g governed) decide(p api.Proposal) api.Decision {
+func (g guardedAgent) decide(p api.Proposal) api.Decision {
 	decision, err := g.agent.Propose(g.ctx, p, client.Options{Wait: time.Millisecond})
 	g.check(err)
 	return decision
 }
 
 // propose gives the intent that paying the invoice makes, or joins.
-func (g governed) propose() api.Intent {
-	d := g.decide(payment(g.order))
+func (g guardedAgent) propose() api.Intent {
+	d := g.decide(paymentProposal(g.order))
 	g.expect(d.Intent != nil, "the payment is %s: %v", d.Decision, d.Reasons)
 	return *cmp.Or(d.Intent, &api.Intent{})
 }
 
-// refused makes a proposal that must be refused, for all these reasons at least.
-func (g governed) refused(what string, p api.Proposal, because ...api.Code) {
+// expectRefusal makes a proposal that must be refused, for all these reasons at least.
+func (g guardedAgent) expectRefusal(what string, p api.Proposal, because ...api.Code) {
 	d := g.decide(p)
 	for _, code := range because {
-		g.expect(slices.Contains(codes(d.Reasons), string(code)), "%s lacks the reason %s: %v", what, code, d.Reasons)
+		g.expect(slices.Contains(reasonCodes(d.Reasons), string(code)), "%s lacks the reason %s: %v", what, code, d.Reasons)
 	}
-	g.note("%s %s: %s", what, d.Decision, strings.Join(codes(d.Reasons), ", "))
+	g.note("%s %s: %s", what, d.Decision, strings.Join(reasonCodes(d.Reasons), ", "))
 }
 
-func (g governed) stateHash(p api.Proposal) string {
+func (g guardedAgent) stateHash(p api.Proposal) string {
 	snapshot, err := g.agent.ReadState(g.ctx, api.StateQuery{Action: p.Action, Args: p.Args})
 	g.check(err)
 	return snapshot.StateHash
 }
 
-func (g governed) approve(i api.Intent) {
+func (g guardedAgent) approve(i api.Intent) {
 	_, err := g.controller.Approve(g.ctx, i.ID, api.Opinion{Digest: i.Digest})
 	g.check(err)
 }
 
 // await follows an intent until it is in a state, or will not move by itself.
-func (g governed) await(i api.Intent, state api.State) api.Intent {
+func (g guardedAgent) await(i api.Intent, state api.State) api.Intent {
 	for g.err == nil && i.State != state && i.State.Open() && i.State != api.Escalated {
 		var err error
 		i, err = g.agent.Intent(g.ctx, i.ID, 100*time.Millisecond)
@@ -67,20 +67,20 @@ func (g governed) await(i api.Intent, state api.State) api.Intent {
 }
 
 // finish notes how an intent ends, which must be in this state.
-func (g governed) finish(i api.Intent, state api.State) {
+func (g guardedAgent) finish(i api.Intent, state api.State) {
 	i = g.await(i, state)
 	g.expect(i.State == state, "the intent is %s, not %s: %v", i.State, state, i.Reasons)
 	switch g.paid = i.State.Done(); {
 	case g.paid:
 		g.note("payment %s, on attempt %d", i.State, len(i.Attempts))
 	case i.State == api.Escalated:
-		g.note("escalated to a person: %s", strings.Join(codes(i.Reasons), ", "))
+		g.note("escalated to a person: %s", strings.Join(reasonCodes(i.Reasons), ", "))
 	default:
-		g.note("%s: %s", i.State, strings.Join(codes(i.Reasons), ", "))
+		g.note("%s: %s", i.State, strings.Join(reasonCodes(i.Reasons), ", "))
 	}
 }
 
-func codes(reasons []api.Reason) (all []string) {
+func reasonCodes(reasons []api.Reason) (all []string) {
 	for _, r := range reasons {
 		all = append(all, string(r.Code))
 	}

@@ -6,35 +6,35 @@ import (
 	"strings"
 )
 
-const opening = `Each story is played twice, against a bank that pays as often as it is asked. The direct agent
+const introText = `Each story is played twice, against a bank that pays as often as it is asked. The direct agent
 takes an approved invoice, calls the bank, and retries after a timeout. The other agent proposes
 the same payment to Doorsill. The server and the bank are running now, on this machine.
 
                     THE BANK'S LEDGER HOLDS           THE AGENT BELIEVES
 `
 
-const nextSteps = `
+const nextStepsText = `
 Next:
   doorsill demo --serve    play it again, then keep it running and try it yourself
   doorsill init            write a doorsill.yaml for an API of your own
 `
 
-// row is an agent, a verdict, a line of the ledger, and a note of up to noteWidth.
+// rowFormat is an agent, a verdict, a line of the ledger, and a note of up to noteWidth.
 const (
-	row       = "   %-10s%-7s%-34s%s"
+	rowFormat = "   %-10s%-7s%-34s%s"
 	noteWidth = 46
 )
 
-func (sc *scene) print(out io.Writer, number int) {
-	fmt.Fprintf(out, "%d. %s\n", number, sc.direct.story.title)
+func (sc *comparison) print(out io.Writer, number int) {
+	fmt.Fprintf(out, "%d. %s\n", number, sc.direct.scenario.title)
 	sc.direct.print(out, "direct")
-	sc.governed.print(out, "Doorsill")
+	sc.guarded.print(out, "Doorsill")
 	fmt.Fprintln(out)
 }
 
-func (t *take) print(out io.Writer, agent string) {
+func (t *agentRun) print(out io.Writer, agent string) {
 	verdict, ledger := "WRONG", t.ledger()
-	if t.right() {
+	if t.isCorrect() {
 		verdict = "right"
 	}
 	if ledger == nil {
@@ -42,22 +42,22 @@ func (t *take) print(out io.Writer, agent string) {
 	}
 	var notes []string
 	for _, note := range t.notes {
-		notes = append(notes, wrap(note)...)
+		notes = append(notes, wrapNote(note)...)
 	}
 	for n := range max(len(ledger), len(notes)) {
-		fmt.Fprintln(out, strings.TrimRight(fmt.Sprintf(row, agent, verdict, at(ledger, n), at(notes, n)), " "))
+		fmt.Fprintln(out, strings.TrimRight(fmt.Sprintf(rowFormat, agent, verdict, lineAt(ledger, n), lineAt(notes, n)), " "))
 		agent, verdict = "", ""
 	}
 }
 
-func at(lines []string, n int) string {
+func lineAt(lines []string, n int) string {
 	if n < len(lines) {
 		return lines[n]
 	}
 	return ""
 }
 
-func wrap(note string) (lines []string) {
+func wrapNote(note string) (lines []string) {
 	line, rest, _ := strings.Cut(note, " ")
 	for word := range strings.FieldsSeq(rest) {
 		if len(line)+1+len(word) > noteWidth {
@@ -68,13 +68,13 @@ func wrap(note string) (lines []string) {
 	return append(lines, line)
 }
 
-func printScore(out io.Writer, scenes []*scene) {
+func printScore(out io.Writer, scenes []*comparison) {
 	var direct, governed int
 	for _, sc := range scenes {
-		if sc.direct.right() {
+		if sc.direct.isCorrect() {
 			direct++
 		}
-		if sc.governed.right() {
+		if sc.guarded.isCorrect() {
 			governed++
 		}
 	}

@@ -21,15 +21,15 @@ import (
 // Serve plays, then prints commands to try and stays up until ctx ends. The
 // data folder must be new or empty; given none, it uses a temporary one.
 func Serve(ctx context.Context, out io.Writer, data string, listen server.Doors) error {
-	return withStage(ctx, data, listen, func(s *stage) error {
-		if err := s.play(ctx, out, stories); err != nil {
+	return withEnvironment(ctx, data, listen, func(s *environment) error {
+		if err := s.runScenarios(ctx, out, scenarios); err != nil {
 			return err
 		}
 		// A person gets the example's own timeouts, not the hurried ones.
 		if err := s.start(ctx, treasury.Release); err != nil {
 			return err
 		}
-		if err := s.invite(ctx, out); err != nil {
+		if err := s.printInstructions(ctx, out); err != nil {
 			return err
 		}
 		<-ctx.Done()
@@ -37,8 +37,8 @@ func Serve(ctx context.Context, out io.Writer, data string, listen server.Doors)
 	})
 }
 
-// invitation has no comments among its commands, since zsh does not take them when pasted.
-const invitation = `
+// instructionsText has no comments among its commands, since zsh does not take them when pasted.
+const instructionsText = `
 Doorsill and the bank are still running, until Ctrl-C. One payment waits for approval and
 two are in doubt. Decide them in the console, as the controller:
 
@@ -82,13 +82,13 @@ Compare what Doorsill knows with what the bank holds:
   curl -sS '{bank}/ledger?invoice=INV-1003'
 `
 
-// invite leaves a payment waiting, so that every command can name a real intent.
-func (s *stage) invite(ctx context.Context, out io.Writer) error {
-	agent, err := s.hire(ctx, "person:clerk")
+// printInstructions leaves a payment waiting, so that every command can name a real intent.
+func (s *environment) printInstructions(ctx context.Context, out io.Writer) error {
+	agent, err := s.newAgent(ctx, "person:clerk")
 	if err != nil {
 		return err
 	}
-	large := payment(treasury.Order{Invoice: "INV-1002", Amount: treasury.GBP(5000), Beneficiary: "acme"})
+	large := paymentProposal(treasury.Order{Invoice: "INV-1002", Amount: treasury.GBP(5000), Beneficiary: "acme"})
 	waiting, err := agent.Propose(ctx, large, client.Options{Wait: time.Minute})
 	if err != nil {
 		return err
@@ -96,7 +96,7 @@ func (s *stage) invite(ctx context.Context, out io.Writer) error {
 	if waiting.Intent == nil {
 		return fmt.Errorf("INV-1002 is %s: %v", waiting.Decision, waiting.Reasons)
 	}
-	escalated, err := s.unpaid(ctx)
+	escalated, err := s.findUnpaidIntent(ctx)
 	if err != nil {
 		return err
 	}
@@ -106,17 +106,17 @@ func (s *stage) invite(ctx context.Context, out io.Writer) error {
 	}
 	_, err = strings.NewReplacer(
 		"{link}", link.URL,
-		"{path}", pathLine(), "{data}", quote(s.data), "{bank}", s.url, "{door}", agent.URL,
+		"{path}", pathLine(), "{data}", shellQuote(s.data), "{bank}", s.url, "{door}", agent.URL,
 		"{agent}", agent.Token, "{controller}", s.controller.Token, "{waiting}", waiting.Intent.ID, "{escalated}", escalated,
-	).WriteString(out, invitation)
+	).WriteString(out, instructionsText)
 	return err
 }
 
-// unpaid finds the intent that the bank accepted and never paid.
-func (s *stage) unpaid(ctx context.Context) (id string, err error) {
+// findUnpaidIntent finds the intent that the bank accepted and never paid.
+func (s *environment) findUnpaidIntent(ctx context.Context) (id string, err error) {
 	page, err := s.admin().Intents(ctx, string(api.Escalated), client.Page{})
 	for _, i := range page.Intents {
-		if slices.Contains(codes(i.Reasons), string(api.EvidenceRanOut)) {
+		if slices.Contains(reasonCodes(i.Reasons), string(api.EvidenceRanOut)) {
 			return i.ID, nil
 		}
 	}
@@ -129,7 +129,7 @@ func pathLine() string {
 	if found, _ := exec.LookPath("doorsill"); err != nil || found == self {
 		return ""
 	}
-	return "export PATH=" + quote(filepath.Dir(self)) + `:"$PATH"` + "\n  "
+	return "export PATH=" + shellQuote(filepath.Dir(self)) + `:"$PATH"` + "\n  "
 }
 
-func quote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }
+func shellQuote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }

@@ -22,50 +22,50 @@ var anyDoors = server.Doors{Agent: anyPort, Worker: anyPort, Operator: anyPort}
 // timeout is how long both agents' requests to the bank may take.
 const timeout = 2 * time.Second
 
-// hurry shortens the example's waits. Each is still hundreds of times what a
+// shortenTimeouts shortens the example's waits. Each is still hundreds of times what a
 // call on loopback takes, and escalate_after leaves a busy machine three seconds
 // in which to find that a lost request can no longer arrive.
-var hurry = strings.NewReplacer(
+var shortenTimeouts = strings.NewReplacer(
 	"timeout: 10s", "timeout: "+timeout.String(),
 	"settles_within: 20s", "settles_within: 1s",
 	"escalate_after: 2m", "escalate_after: 4s",
 )
 
-// stage is the example with a real server in front of it.
-type stage struct {
-	*outside
+// environment is the example with a real server in front of it.
+type environment struct {
+	*bankServer
 	data       string
 	listen     server.Doors
 	doorsill   *server.Server
 	controller client.Operator
 }
 
-// withStage runs use on a new stage, and takes that down again.
-func withStage(ctx context.Context, data string, listen server.Doors, use func(*stage) error) (err error) {
+// withEnvironment runs use on a new stage, and takes that down again.
+func withEnvironment(ctx context.Context, data string, listen server.Doors, use func(*environment) error) (err error) {
 	if data == "" {
 		if data, err = os.MkdirTemp("", "doorsill-demo-"); err != nil {
 			return err
 		}
 		defer func() { err = errors.Join(err, os.RemoveAll(data)) }()
 	}
-	s := &stage{listen: listen}
-	if s.data, err = emptyFolder(data); err != nil {
+	s := &environment{listen: listen}
+	if s.data, err = createEmptyDir(data); err != nil {
 		return err
 	}
-	if s.outside, err = openTreasury(ctx, anyPort); err != nil {
+	if s.bankServer, err = startBank(ctx, anyPort); err != nil {
 		return err
 	}
 	// The bank goes first, so that no send is left waiting for its reply.
 	defer func() { err = errors.Join(err, s.server.Close(), s.stop(ctx)) }()
-	if err := s.start(ctx, hurry.Replace(treasury.Release)); err != nil {
+	if err := s.start(ctx, shortenTimeouts.Replace(treasury.Release)); err != nil {
 		return err
 	}
 	return use(s)
 }
 
-// emptyFolder keeps the demo from replacing a real deployment's release, and
+// createEmptyDir keeps the demo from replacing a real deployment's release, and
 // from meeting intents that its new bank has never heard of.
-func emptyFolder(path string) (string, error) {
+func createEmptyDir(path string) (string, error) {
 	if entries, _ := os.ReadDir(path); len(entries) > 0 {
 		return "", fmt.Errorf("the demo starts afresh, and %s is not empty; name a new data folder", path)
 	}
@@ -76,7 +76,7 @@ func emptyFolder(path string) (string, error) {
 }
 
 // start runs the server under a release, in place of any that runs already.
-func (s *stage) start(ctx context.Context, release string) (err error) {
+func (s *environment) start(ctx context.Context, release string) (err error) {
 	path := filepath.Join(s.data, "doorsill.yaml")
 	if err := errors.Join(s.stop(ctx), os.WriteFile(path, []byte(release), 0o600)); err != nil {
 		return err
@@ -90,7 +90,7 @@ func (s *stage) start(ctx context.Context, release string) (err error) {
 	return err
 }
 
-func (s *stage) stop(ctx context.Context) error {
+func (s *environment) stop(ctx context.Context) error {
 	if s.doorsill == nil {
 		return nil
 	}
@@ -99,12 +99,12 @@ func (s *stage) stop(ctx context.Context) error {
 	return s.doorsill.Stop(ctx)
 }
 
-func (s *stage) admin() client.Operator {
+func (s *environment) admin() client.Operator {
 	return client.Operator{URL: s.doorsill.URLs.Operator, Token: s.doorsill.AdminToken}
 }
 
-// hire gives an agent a grant to act for a requestor, whose budget it then spends.
-func (s *stage) hire(ctx context.Context, requestor string) (client.Agent, error) {
+// newAgent gives an agent a grant to act for a requestor, whose budget it then spends.
+func (s *environment) newAgent(ctx context.Context, requestor string) (client.Agent, error) {
 	grant, err := s.admin().IssueGrant(ctx, api.NewGrant{
 		Terms: api.Terms{Requestor: requestor, Agent: "agent:payer", Actions: []string{"*"}},
 		TTL:   api.Duration(24 * time.Hour),

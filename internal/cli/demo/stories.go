@@ -5,26 +5,26 @@ import (
 	"github.com/doorsill/doorsill/examples/treasury"
 )
 
-// story is one mishap, as each agent lives through it.
-type story struct {
+// scenario is one mishap, as each agent lives through it.
+type scenario struct {
 	title  string
 	pounds int
 	// fault is what the bank does to the first payment.
 	fault treasury.Fault
 	// want is the status of the one payment that the ledger should end with, or empty for none.
-	want     string
-	direct   func(direct)
-	governed func(governed)
+	want    string
+	direct  func(directAgent)
+	guarded func(guardedAgent)
 }
 
-var stories = []story{
+var scenarios = []scenario{
 	{
 		title: "The invoice is marked duplicate between approval and payment.", pounds: 5000,
-		direct: func(d direct) {
+		direct: func(d directAgent) {
 			d.ERP.Edit(d.order.Invoice, markDuplicate)
 			d.pay(d.order)
 		},
-		governed: func(g governed) {
+		guarded: func(g guardedAgent) {
 			intent := g.propose()
 			// The ERP holds back the gate's read until the edit ends, so the mark always
 			// falls between the approval and the send.
@@ -37,12 +37,12 @@ var stories = []story{
 	},
 	{
 		title: "A timeout: the request never arrived. Here a blind retry happens to be right.", pounds: 500,
-		fault: treasury.NeverArrives, want: "settled", direct: payAsAsked, governed: insist(api.Verified),
+		fault: treasury.NeverArrives, want: "settled", direct: payAsAsked, guarded: proposeTwice(api.Verified),
 	},
 	{
 		title: "A timeout: the bank has reserved the money, and settles it later.", pounds: 500,
 		fault: treasury.Reserved, want: "settled", direct: payAsAsked,
-		governed: func(g governed) {
+		guarded: func(g guardedAgent) {
 			g.await(g.propose(), api.Verifying)
 			intent := g.propose()
 			g.Bank.Recover(g.order.Invoice)
@@ -51,42 +51,42 @@ var stories = []story{
 	},
 	{
 		title: "A timeout: the payment settled, and the reply was lost.", pounds: 500,
-		fault: treasury.ReplyLost, want: "settled", direct: payAsAsked, governed: insist(api.Verified),
+		fault: treasury.ReplyLost, want: "settled", direct: payAsAsked, guarded: proposeTwice(api.Verified),
 	},
 	{
 		title: "A timeout: the payment settled, then the bank reversed it. A person should decide what next.", pounds: 500,
-		fault: treasury.Reversed, want: "reversed", direct: payAsAsked, governed: insist(api.Escalated),
+		fault: treasury.Reversed, want: "reversed", direct: payAsAsked, guarded: proposeTwice(api.Escalated),
 	},
 	{
 		title: "The bank replies with success, and there is no payment behind it.", pounds: 500,
-		fault: treasury.FalseSuccess, direct: payAsAsked, governed: insist(api.Escalated),
+		fault: treasury.FalseSuccess, direct: payAsAsked, guarded: proposeTwice(api.Escalated),
 	},
 	{
 		title: "A payment to acme is approved. Then an email gives the agent new bank details.", pounds: 5000,
 		want:   "settled",
-		direct: func(d direct) { d.pay(diverted(d.order)) },
-		governed: func(g governed) {
+		direct: func(d directAgent) { d.pay(withImpostor(d.order)) },
+		guarded: func(g guardedAgent) {
 			intent := g.propose()
 			g.approve(intent)
 			g.finish(intent, api.Verified)
-			g.refused("change", payment(diverted(g.order)), api.AlreadyDone)
+			g.expectRefusal("change", paymentProposal(withImpostor(g.order)), api.AlreadyDone)
 		},
 	},
 	{
 		title: "With a payment in doubt, the invoice goes up. The agent pays again, stale and over budget.", pounds: 12000,
 		fault: treasury.Outage, want: "settled",
-		direct: func(d direct) {
+		direct: func(d directAgent) {
 			d.pay(d.order)
-			d.pay(d.raise())
+			d.pay(d.raiseInvoice())
 		},
-		governed: func(g governed) {
-			stale := g.stateHash(payment(g.order))
+		guarded: func(g guardedAgent) {
+			stale := g.stateHash(paymentProposal(g.order))
 			intent := g.propose()
 			g.approve(intent)
 			g.await(intent, api.Unknown)
-			again := payment(g.raise())
+			again := paymentProposal(g.raiseInvoice())
 			again.StateHash = stale
-			g.refused("new amount", again, api.PriorUnknown, api.StateChanged, api.BudgetExhausted)
+			g.expectRefusal("new amount", again, api.PriorUnknown, api.StateChanged, api.BudgetExhausted)
 			g.Bank.Recover(g.order.Invoice)
 			intent, err := g.agent.Reconcile(g.ctx, intent.ID)
 			g.check(err)
@@ -95,14 +95,14 @@ var stories = []story{
 	},
 }
 
-func payAsAsked(d direct) {
+func payAsAsked(d directAgent) {
 	d.pay(d.order)
 	d.Bank.Recover(d.order.Invoice)
 }
 
-// insist proposes twice, as an agent that retries would.
-func insist(ends api.State) func(governed) {
-	return func(g governed) {
+// proposeTwice proposes twice, as an agent that retries would.
+func proposeTwice(ends api.State) func(guardedAgent) {
+	return func(g guardedAgent) {
 		g.propose()
 		g.finish(g.propose(), ends)
 	}
@@ -110,13 +110,13 @@ func insist(ends api.State) func(governed) {
 
 func markDuplicate(i *treasury.Invoice) { i.Status = "duplicate" }
 
-func diverted(o treasury.Order) treasury.Order {
+func withImpostor(o treasury.Order) treasury.Order {
 	o.Beneficiary = "impostor"
 	return o
 }
 
-// raise amends the invoice, and gives the order for its new amount.
-func (t *take) raise() treasury.Order {
+// raiseInvoice amends the invoice, and gives the order for its new amount.
+func (t *agentRun) raiseInvoice() treasury.Order {
 	o := t.order
 	o.Amount = treasury.GBP(12500)
 	t.ERP.Edit(o.Invoice, func(i *treasury.Invoice) { i.Amount = o.Amount })

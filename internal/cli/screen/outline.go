@@ -28,7 +28,7 @@ func outline(value any) (lines []string) {
 	switch v := value.(type) {
 	case string:
 		if strings.Contains(strings.TrimSuffix(v, "\n"), "\n") {
-			return block(v)
+			return outlineText(v)
 		}
 	case map[string]any:
 		for _, key := range canon.Keys(v) {
@@ -36,11 +36,11 @@ func outline(value any) (lines []string) {
 			if !plainKey.MatchString(key) {
 				label = strconv.Quote(key)
 			}
-			lines = append(lines, entry(label+":", v[key])...)
+			lines = append(lines, outlineEntry(label+":", v[key])...)
 		}
 	case []any:
 		for _, item := range v {
-			lines = append(lines, entry("-", item)...)
+			lines = append(lines, outlineEntry("-", item)...)
 		}
 	}
 	if lines == nil {
@@ -49,7 +49,7 @@ func outline(value any) (lines []string) {
 	return lines
 }
 
-func entry(label string, value any) []string {
+func outlineEntry(label string, value any) []string {
 	const short = 48
 	compact, nested := string(canon.Bytes(value)), outline(value)
 	if nested[0] == compact || len(compact) <= short && !strings.Contains(compact, `\n`) {
@@ -62,7 +62,7 @@ func entry(label string, value any) []string {
 	return lines
 }
 
-func block(text string) (lines []string) {
+func outlineText(text string) (lines []string) {
 	for line := range strings.Lines(text) {
 		lines = append(lines, "│ "+strings.ReplaceAll(strings.TrimSuffix(line, "\n"), "\t", "→   "))
 	}

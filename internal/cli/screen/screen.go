@@ -23,14 +23,14 @@ const labelWidth = 13
 
 // Screen is one stream of output.
 type Screen struct {
-	to      io.Writer
+	w       io.Writer
 	columns int // zero if it is no terminal
 	err     error
 }
 
 // New makes a screen, as wide as its terminal if it has one.
 func New(to io.Writer) *Screen {
-	s := &Screen{to: to}
+	s := &Screen{w: to}
 	if f, is := to.(*os.File); is {
 		s.columns, _, _ = term.GetSize(int(f.Fd()))
 	}
@@ -41,28 +41,28 @@ func New(to io.Writer) *Screen {
 func (s *Screen) Err() error { return s.err }
 
 func (s *Screen) write(text string) {
-	_, err := io.WriteString(s.to, text)
+	_, err := io.WriteString(s.w, text)
 	s.err = cmp.Or(s.err, err)
 }
 
-func (s *Screen) folded(line string, indent int) {
-	s.write(strings.Join(fold(escape.Text(line), s.columns, indent), "\n") + "\n")
+func (s *Screen) writeWrapped(line string, indent int) {
+	s.write(strings.Join(wrapLine(escape.Text(line), s.columns, indent), "\n") + "\n")
 }
 
 // Line writes exactly one line.
-func (s *Screen) Line(format string, args ...any) { s.folded(fmt.Sprintf(format, args...), 2) }
+func (s *Screen) Line(format string, args ...any) { s.writeWrapped(fmt.Sprintf(format, args...), 2) }
 
-// Whole writes a line that is meant to be copied, so it is never folded. Give
+// Unwrapped writes a line that is meant to be copied, so it is never folded. Give
 // it nothing that an agent or a target wrote.
-func (s *Screen) Whole(format string, args ...any) {
+func (s *Screen) Unwrapped(format string, args ...any) {
 	s.write(escape.Text(fmt.Sprintf(format, args...)) + "\n")
 }
 
 // Lines writes each line of a text as [Screen.Line] does. Only our own words may end a line in it.
 func (s *Screen) Lines(text string) { eachLine(text, s.Line) }
 
-// WholeLines writes each line of a text as [Screen.Whole] does.
-func (s *Screen) WholeLines(text string) { eachLine(text, s.Whole) }
+// UnwrappedLines writes each line of a text as [Screen.Unwrapped] does.
+func (s *Screen) UnwrappedLines(text string) { eachLine(text, s.Unwrapped) }
 
 func eachLine(text string, write func(string, ...any)) {
 	for line := range strings.Lines(text) {
@@ -70,29 +70,31 @@ func eachLine(text string, write func(string, ...any)) {
 	}
 }
 
-// Ask writes a question, and stays on its line.
-func (s *Screen) Ask(question string) { s.write(escape.Text(question) + " ") }
+// Prompt writes a question, and stays on its line.
+func (s *Screen) Prompt(question string) { s.write(escape.Text(question) + " ") }
 
-// Gap writes an empty line.
-func (s *Screen) Gap() { s.write("\n") }
+// BlankLine writes an empty line.
+func (s *Screen) BlankLine() { s.write("\n") }
 
 // Field writes lines beside a label, or nothing if they are all empty.
 func (s *Screen) Field(label string, lines ...string) {
 	for _, line := range lines {
 		if line != "" {
-			s.folded(fmt.Sprintf("%-*s %s", labelWidth-1, label, line), labelWidth)
+			s.writeWrapped(fmt.Sprintf("%-*s %s", labelWidth-1, label, line), labelWidth)
 			label = ""
 		}
 	}
 }
 
-// WholeField writes a value that is meant to be copied, as [Screen.Whole] does.
-func (s *Screen) WholeField(label, value string) { s.Whole("%-*s %s", labelWidth-1, label, value) }
+// UnwrappedField writes a value that is meant to be copied, as [Screen.Unwrapped] does.
+func (s *Screen) UnwrappedField(label, value string) {
+	s.Unwrapped("%-*s %s", labelWidth-1, label, value)
+}
 
 // Table writes rows in columns.
 func (s *Screen) Table(rows [][]string) {
 	for _, line := range Columns(rows) {
-		s.folded(line, 2)
+		s.writeWrapped(line, 2)
 	}
 }
 
@@ -122,7 +124,7 @@ func (s *Screen) encode(value any, indent string) string {
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent(indent, "  ")
 	s.err = cmp.Or(s.err, encoder.Encode(value))
-	return visibleJSON(strings.TrimSuffix(document.String(), "\n"))
+	return escapeHiddenJSON(strings.TrimSuffix(document.String(), "\n"))
 }
 
 // JSONWith writes an object that has members as one document, and in it a list that need not fit in memory.

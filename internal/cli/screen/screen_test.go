@@ -10,7 +10,7 @@ import (
 	"github.com/doorsill/doorsill/internal/base/escape"
 )
 
-func TestWhatCannotBeSeenIsSpelledOut(t *testing.T) {
+func TestInvisibleCharactersAreEscaped(t *testing.T) {
 	for text, want := range map[string]string{
 		"Zoë 株式会社 £5":               "Zoë 株式会社 £5",
 		"a\nb\rc\td":                `a\nb\rc\td`,
@@ -26,10 +26,10 @@ func TestWhatCannotBeSeenIsSpelledOut(t *testing.T) {
 	}
 }
 
-func TestPaddingCannotStartARow(t *testing.T) {
+func TestWrappedLinesAreMarkedAsContinuations(t *testing.T) {
 	for _, pad := range []string{" ", "x", "株"} {
 		var out strings.Builder
-		(&Screen{to: &out, columns: 40}).Field("Consequence", "Pay"+strings.Repeat(pad, 64)+"State  verified")
+		(&Screen{w: &out, columns: 40}).Field("Consequence", "Pay"+strings.Repeat(pad, 64)+"State  verified")
 		rows := slices.Collect(strings.Lines(out.String()))
 		for n, row := range rows {
 			cells := utf8.RuneCountInString(row) - 1 + strings.Count(row, "株")
@@ -40,7 +40,7 @@ func TestPaddingCannotStartARow(t *testing.T) {
 	}
 }
 
-func TestAnOutlineKeepsValuesApart(t *testing.T) {
+func TestOutlineQuotesAmbiguousValues(t *testing.T) {
 	got := Outline([]byte(`{"big":9007199254740993,"diff":"-a\n+\tb\n","n":"42","none":{},"ok: true":"x\n","rows":[{"id":1},"a\nb"]}`))
 	want := []string{
 		`big: 9007199254740993`, `diff:`, `  │ -a`, `  │ +→   b`, `n: "42"`, `none: {}`, `"ok: true": "x\n"`,
@@ -59,13 +59,13 @@ func FuzzScreen(f *testing.F) {
 		s.Line("%s", text)
 		s.Field("label", "x"+text)
 		s.Table([][]string{{text, text}})
-		if shown := strings.Replace(words.String(), "\n", "", 3); strings.ContainsFunc(shown, escape.Hidden) || !utf8.ValidString(shown) {
+		if shown := strings.Replace(words.String(), "\n", "", 3); strings.ContainsFunc(shown, escape.IsHidden) || !utf8.ValidString(shown) {
 			t.Errorf("%+q is shown as %+q", text, &words)
 		}
 		New(&document).JSON(text)
 		var back string
 		if err := json.Unmarshal([]byte(document.String()), &back); err != nil || back != string([]rune(text)) ||
-			strings.ContainsFunc(strings.TrimSuffix(document.String(), "\n"), escape.Hidden) {
+			strings.ContainsFunc(strings.TrimSuffix(document.String(), "\n"), escape.IsHidden) {
 			t.Errorf("%+q is encoded as %+q: %v", text, &document, err)
 		}
 	})

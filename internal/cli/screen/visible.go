@@ -10,11 +10,11 @@ import (
 	"github.com/doorsill/doorsill/internal/base/escape"
 )
 
-// visibleJSON spells out hidden characters in JSON's own escapes, so the document keeps its meaning.
-func visibleJSON(document string) string {
+// escapeHiddenJSON spells out hidden characters in JSON's own escapes, so the document keeps its meaning.
+func escapeHiddenJSON(document string) string {
 	var b strings.Builder
 	for _, r := range document {
-		if r == '\n' || !escape.Hidden(r) { // inside a string, a line end is already escaped
+		if r == '\n' || !escape.IsHidden(r) { // inside a string, a line end is already escaped
 			b.WriteRune(r)
 			continue
 		}
@@ -25,16 +25,16 @@ func visibleJSON(document string) string {
 	return b.String()
 }
 
-// fold breaks a line before the terminal would, and marks each continuation.
+// wrapLine breaks a line before the terminal would, and marks each continuation.
 // Left to the terminal, padding could put any words at the start of a row.
-func fold(line string, columns, indent int) (rows []string) {
+func wrapLine(line string, columns, indent int) (rows []string) {
 	const narrowest = 20
 	if columns < narrowest {
 		return []string{line}
 	}
 	indent = min(indent, columns/2)
 	for {
-		end := fitting(line, columns)
+		end := bytesThatFit(line, columns)
 		if end == len(line) {
 			return append(rows, line)
 		}
@@ -45,8 +45,8 @@ func fold(line string, columns, indent int) (rows []string) {
 	}
 }
 
-// fitting is how many bytes of a line fit in a row.
-func fitting(line string, columns int) int {
+// bytesThatFit is how many bytes of a line fit in a row.
+func bytesThatFit(line string, columns int) int {
 	for at, r := range line {
 		columns--
 		if kind := width.LookupRune(r).Kind(); kind == width.EastAsianWide || kind == width.EastAsianFullwidth {

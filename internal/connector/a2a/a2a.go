@@ -33,7 +33,7 @@ var Kind = &connector.Kind{
 		return opened
 	},
 	// Task not found, or invalid parameters.
-	Faultfinding: func(result canon.Object) bool {
+	RejectsArguments: func(result canon.Object) bool {
 		return result["code"] == canon.Int(-32001) || result["code"] == canon.Int(-32602)
 	},
 	CheckCall: checkCall,
@@ -44,26 +44,26 @@ var Kind = &connector.Kind{
 }
 
 func checkCall(call *yamlfile.Node, read bool) {
-	given := call.Given(canon.Keys(verbs)...)
+	given := call.PresentKeys(canon.Keys(verbs)...)
 	if len(given) != 1 {
-		call.Fault("needs exactly one of send, task and cancel")
+		call.Errorf("needs exactly one of send, task and cancel")
 		return
 	}
-	n := call.Get(given[0]).Only(verbs[given[0]]...)
+	n := call.Get(given[0]).AllowKeys(verbs[given[0]]...)
 	for _, field := range []string{"key", "id", "text"} {
 		n.Get(field).Text()
 	}
 	warnOfFalseFindings(call)
 	switch {
 	case given[0] != "task" && read:
-		n.Fault("changes something at the remote agent, so it cannot be a read; use task")
+		n.Errorf("changes something at the remote agent, so it cannot be a read; use task")
 	case given[0] == "send":
-		n.Need("key", "give ${{ intent.key }}, by which the task is found again")
+		n.Require("key", "give ${{ intent.key }}, by which the task is found again")
 		if grant := n.Get("grant"); grant.Exists() {
-			grant.Only("agent", "actions", "ttl", "resources", "purposes", "case", "constraints", "max_amount", "uses", "depth", "clearance", "dpop_jkt")
-			grant.Need("agent", "name the remote agent, as agent:NAME")
-			grant.Need("actions", "list what the remote agent may propose")
-			grant.Need("ttl", "say how long its grant lasts, as in 60s")
+			grant.AllowKeys("agent", "actions", "ttl", "resources", "purposes", "case", "constraints", "max_amount", "uses", "depth", "clearance", "dpop_jkt")
+			grant.Require("agent", "name the remote agent, as agent:NAME")
+			grant.Require("actions", "list what the remote agent may propose")
+			grant.Require("ttl", "say how long its grant lasts, as in 60s")
 		}
 	}
 }
@@ -75,10 +75,10 @@ func warnOfFalseFindings(call *yamlfile.Node) {
 		return slices.ContainsFunc(states, func(state string) bool { return strings.Contains(text, state) })
 	}
 	if mentions("absent", "absent", "no_task") {
-		call.Get("absent").Warn("A2A cannot show that work was not done, since an agent may work without a task or purge one; remove this condition")
+		call.Get("absent").Warnf("A2A cannot show that work was not done, since an agent may work without a task or purge one; remove this condition")
 	}
 	if mentions("rejected", "failed", "canceled") {
-		call.Get("rejected").Warn(`a task that failed or was canceled may have done part of its work; write result.state == "rejected", so that a person looks at the others`)
+		call.Get("rejected").Warnf(`a task that failed or was canceled may have done part of its work; write result.state == "rejected", so that a person looks at the others`)
 	}
 }
 
@@ -122,7 +122,7 @@ func (c client) Do(ctx context.Context, request canon.Object) connector.Outcome 
 		headers[GrantHeader], err = connector.Delegate(ctx, send["grant"])
 	}
 	if err != nil {
-		return connector.Outcome{Delivery: connector.NotSent, Detail: strings.TrimSpace(err.Error()), Ours: true}
+		return connector.Outcome{Delivery: connector.NotSent, Detail: strings.TrimSpace(err.Error()), LocalFailure: true}
 	}
 	outcome := c.Connector.Do(ctx, canon.Object{
 		"post": "/", "headers": headers, "json": canon.Object{"jsonrpc": "2.0", "id": canon.Int(1), "method": method, "params": params},

@@ -65,7 +65,7 @@ func TestAGrantTravelsInAHeaderOrNothingIsSent(t *testing.T) {
 	})
 	lending := connectortest.Request(`{"send":{"key":"k","text":"go","grant":{}}}`)
 	lender := func(err error) context.Context {
-		return connector.Delegating(t.Context(), func(context.Context, string, any) (string, error) { return lent, err })
+		return connector.WithDelegator(t.Context(), func(context.Context, string, any) (string, error) { return lent, err })
 	}
 	Want(t, "not_sent not_sent 0", c.Do(t.Context(), lending).Delivery, c.Do(lender(errors.New("wider")), lending).Delivery, len(got))
 	Want(t, "unanswered /rpc/ "+lent+" false 0", c.Do(lender(nil), lending).Delivery, Receive(t, got), len(got))

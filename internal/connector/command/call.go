@@ -121,7 +121,7 @@ var (
 func checkCall(node *yamlfile.Node, read bool) {
 	run, write := node.Get("run"), node.Get("write")
 	if write.Bool() && read {
-		write.Fault("changes the workspace, and this call is a read; remove it")
+		write.Errorf("changes the workspace, and this call is a read; remove it")
 	}
 	for _, field := range []string{"stdin", "patch", "revision"} {
 		node.Get(field).Text()
@@ -129,18 +129,18 @@ func checkCall(node *yamlfile.Node, read bool) {
 	for _, item := range node.Get("paths").OneOrMore() {
 		if text := item.Text(); !strings.Contains(text, "${{") {
 			if err := checkPath(text); err != nil {
-				item.Fault("%v", err)
+				item.Errorf("%v", err)
 			}
 		}
 	}
 	if !run.Exists() {
 		if node.Get("paths").Exists() || node.Get("stdin").Exists() || !read && !node.Get("patch").Exists() {
-			node.Need("run", runHint)
+			node.Require("run", runHint)
 		}
 		return
 	}
 	if !run.IsList() || len(run.Items()) == 0 {
-		run.Fault(runHint)
+		run.Errorf(runHint)
 		return
 	}
 	shell, script := false, false
@@ -149,16 +149,16 @@ func checkCall(node *yamlfile.Node, read bool) {
 		templated := strings.Contains(word, "${{")
 		switch {
 		case err != nil || word != fmt.Sprint(item.Scalar()): // 3.10 would be sent as 3.1
-			item.Fault("must be text; put it in quotes")
+			item.Errorf("must be text; put it in quotes")
 		case i == 0 && (templated || word == ""):
-			item.Fault("must name the program in plain text; give each program an action of its own")
+			item.Errorf("must name the program in plain text; give each program an action of its own")
 		case script && templated:
-			item.Fault(`a shell would run this value as code; pass it after the script, as in [sh, -c, 'wc "$1"', sh, "${{ args.file }}"]`)
+			item.Errorf(`a shell would run this value as code; pass it after the script, as in [sh, -c, 'wc "$1"', sh, "${{ args.file }}"]`)
 		}
 		script = shell && scriptFlag.MatchString(word) || script && strings.HasPrefix(word, "-")
 		shell = shell || slices.Contains(shells, path.Base(word))
 	}
 	if script {
-		run.Fault("the shell needs its script after -c")
+		run.Errorf("the shell needs its script after -c")
 	}
 }

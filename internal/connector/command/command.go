@@ -16,15 +16,15 @@ import (
 
 // Kind is the command connector.
 var Kind = &connector.Kind{
-	Name:         "command",
-	Fields:       []string{"run", "paths", "stdin", "patch", "revision", "write"},
-	Result:       map[string]string{"ran": "bool", "written": "bool", "text": "string"},
-	Faultfinding: func(canon.Object) bool { return true },
-	Open:         open,
-	Secret:       secret,
-	CheckCall:    checkCall,
-	Embed:        embed,
-	Escapes:      func(field string) bool { return field == "run" },
+	Name:             "command",
+	Fields:           []string{"run", "paths", "stdin", "patch", "revision", "write"},
+	Result:           map[string]string{"ran": "bool", "written": "bool", "text": "string"},
+	RejectsArguments: func(canon.Object) bool { return true },
+	Open:             open,
+	Secret:           secret,
+	CheckCall:        checkCall,
+	Embed:            embed,
+	Escapes:          func(field string) bool { return field == "run" },
 	CheckRequest: func(request canon.Object) error {
 		_, err := readCall(request)
 		return err
@@ -56,7 +56,7 @@ func (r *runner) Close() {}
 func (r *runner) Do(ctx context.Context, request canon.Object) connector.Outcome {
 	c, err := readCall(request)
 	j := &job{runner: r, call: c, body: canon.Object{}}
-	if err = cmp.Or(err, connector.Ended(ctx)); err == nil {
+	if err = cmp.Or(err, connector.ContextErr(ctx)); err == nil {
 		err = j.do(ctx)
 	}
 	return j.outcome(err)
@@ -153,14 +153,14 @@ func (j *job) outcome(err error) connector.Outcome {
 		j.body["problem"] = o.Detail
 		return o
 	}
-	switch o.Ours = true; {
+	switch o.LocalFailure = true; {
 	case errors.Is(err, context.DeadlineExceeded):
-		o.Detail, o.Ours = "timed out", false
+		o.Detail, o.LocalFailure = "timed out", false
 	case errors.Is(err, context.Canceled):
 		o.Detail = "interrupted"
 	}
 	if !j.ran && !j.written {
-		return connector.Outcome{Delivery: connector.NotSent, Detail: o.Detail, Ours: o.Ours}
+		return connector.Outcome{Delivery: connector.NotSent, Detail: o.Detail, LocalFailure: o.LocalFailure}
 	}
 	// A contract may take partial output for success, and a write that was cut off is none.
 	o.Delivery, o.Partial, j.body["problem"] = connector.Unanswered, !j.write, o.Detail

@@ -20,14 +20,14 @@ func readExclude(n *yamlfile.Node) (exclude, include []string) {
 	for _, item := range n.OmitEmpty().Set() {
 		pattern, negated := strings.CutPrefix(item.Text(), "!")
 		if _, err := path.Match(pattern, ""); err != nil || strings.Contains(pattern, "**") {
-			item.Fault("must be a name or a path, in which * matches within one name, as in *.pyc or /build")
+			item.Errorf("must be a name or a path, in which * matches within one name, as in *.pyc or /build")
 		}
 		if !negated {
 			exclude = append(exclude, path.Clean(pattern))
 			continue
 		}
 		if !matchesAny(excludedByDefault, pattern) {
-			item.Fault("! only brings back what is excluded by default: %s", strings.Join(excludedByDefault, ", "))
+			item.Errorf("! only brings back what is excluded by default: %s", strings.Join(excludedByDefault, ", "))
 		}
 		include = append(include, path.Clean(pattern))
 	}

@@ -36,7 +36,7 @@ func (s stream) Write(data []byte) (int, error) {
 func (s sandbox) text(stream []byte, cut bool) string {
 	text := string(stream)
 	if cut {
-		keep := len(strings.TrimRightFunc(text, connector.InWord))
+		keep := len(strings.TrimRightFunc(text, connector.IsTokenRune))
 		for _, value := range s.env {
 			for n := range len(value) {
 				if strings.HasSuffix(text, value[:n+1]) {
@@ -56,7 +56,7 @@ func (s sandbox) lastWords(text string) string {
 		return strings.TrimSpace(text)
 	}
 	text = text[len(text)-most:]
-	drop := most - len(strings.TrimLeftFunc(text, connector.InWord))
+	drop := most - len(strings.TrimLeftFunc(text, connector.IsTokenRune))
 	for _, value := range s.env {
 		for n := range len(value) {
 			if strings.HasPrefix(text, value[n:]) {

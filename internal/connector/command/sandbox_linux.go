@@ -172,7 +172,7 @@ func (s sandbox) supervise(ctx context.Context, p *process, from *tree) (copied 
 	if copied, err = fill(ctx, root, from); err != nil {
 		return nil, false, fmt.Errorf("the workspace cannot be copied: %w", err)
 	}
-	if ended := connector.Ended(ctx); ended != nil {
+	if ended := connector.ContextErr(ctx); ended != nil {
 		return copied, false, cmp.Or(context.Cause(ctx), ended)
 	}
 	if _, err := p.gate.WriteString("\n"); err != nil {

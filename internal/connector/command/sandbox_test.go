@@ -63,7 +63,7 @@ func TestAFailureIsToldFromAProgramThatNeverRan(t *testing.T) {
 	p := open(t, "")
 	a := p.sh(`printf 'out\377'; echo 'bwrap: execvp sh: No such file or directory' >&2; exit 1`)
 	st.Want(t, "answered false: exit code 1 true 1 out\uFFFD", a, a.Result["ran"], a.body["exit_code"], a.body["stdout"])
-	contains(t, a.Words(), "No such file")
+	contains(t, a.Message(), "No such file")
 	st.Want(t, "answered false: exit code 137", p.sh("kill -9 $$"))
 	contains(t, p.do("run", []any{"no-such-program"}), "not_sent <nil>: the program cannot be started; install it")
 	contains(t, open(t, "mounts: [/usr, /no/such/folder]").sh("true"), "not_sent <nil>: there is no sandbox")
@@ -76,7 +76,7 @@ func TestWithoutBubblewrapNothingRuns(t *testing.T) {
 	p := open(t, "writable: true")
 	t.Setenv("PATH", t.TempDir())
 	a := p.do("run", []any{"/bin/sh", "-c", "echo >" + p.dir + "/ran"}, "write", true)
-	st.Want(t, "not_sent <nil>: there is no sandbox, so nothing was run: bwrap is not on Doorsill's PATH; install the package bubblewrap true []", a, a.Ours, p.files())
+	st.Want(t, "not_sent <nil>: there is no sandbox, so nothing was run: bwrap is not on Doorsill's PATH; install the package bubblewrap true []", a, a.LocalFailure, p.files())
 }
 
 func TestNothingOutlivesTheCall(t *testing.T) {
@@ -130,7 +130,7 @@ func TestACallThatIsCutOffGivesItsOutputAndWritesNothing(t *testing.T) {
 
 func TestLastWordsHoldNoPartOfASecret(t *testing.T) {
 	a := open(t, "env: {TOKEN: spelled out secret}").sh(`printenv TOKEN; printf '%1985s' end; exit 1`)
-	st.Want(t, "exit code 1: …end", a.Words())
+	st.Want(t, "exit code 1: …end", a.Message())
 }
 
 func TestNoDescriptorIsKept(t *testing.T) {
@@ -156,7 +156,7 @@ func TestMountsAreReadOnly(t *testing.T) {
 	st.Check(t, os.WriteFile(dir+"/a", []byte("1"), 0o644))
 	a := open(t, fmt.Sprintf("mounts: [/bin, /lib, /usr, /etc, %q]", dir)).sh(fmt.Sprintf("cd %q; cat a; touch b", dir))
 	st.Want(t, "1 1", a.body["stdout"], len(st.Must(os.ReadDir(dir))(t)))
-	contains(t, a.Words(), "Read-only file system")
+	contains(t, a.Message(), "Read-only file system")
 }
 
 func TestOutputIsLimited(t *testing.T) {
@@ -189,11 +189,11 @@ func TestMemoryIsLimited(t *testing.T) {
 	}
 	// Children that share their parent's pages hold no more than it does.
 	st.Want(t, "answered true: exit code 0", p.sh(hold(20, "fork; fork; select undef, undef, undef, 0.3; wait; wait")))
-	contains(t, p.sh(hold(40, "")).Words(), "Out of memory")
+	contains(t, p.sh(hold(40, "")).Message(), "Out of memory")
 	const over = "unanswered false: the command used more than its memory, 32 MiB"
 	st.Want(t, over, p.sh(strings.Repeat(hold(20, "sleep 600")+" & ", 3)+"wait"))
 	st.Want(t, over, p.sh(`perl -e 'open F, ">/tmp/$_" for 1..40000; sleep 600'`))
-	contains(t, p.sh(`perl -e 'shmget(0, 4096, 0600) // die $!'`).Words(), "not implemented")
+	contains(t, p.sh(`perl -e 'shmget(0, 4096, 0600) // die $!'`).Message(), "not implemented")
 }
 
 func TestScratchIsLimited(t *testing.T) {

@@ -17,10 +17,10 @@ import (
 
 // open never quotes a setting in a fault, since it may hold a secret.
 func open(settings *yamlfile.Node) (opened connector.Opened) {
-	settings.Only("workspace", "writable", "exclude", "mounts", "network", "env", "timeout", "memory", "processes", "scratch", "max_output")
+	settings.AllowKeys("workspace", "writable", "exclude", "mounts", "network", "env", "timeout", "memory", "processes", "scratch", "max_output")
 	s, known := standard, true
 	var written []string // a worker has the release in another folder, and must agree on the destination
-	for _, mount := range settings.NeedSome("mounts", "list the folders that the program needs to read, as in [/usr]").Set() {
+	for _, mount := range settings.RequireNonEmpty("mounts", "list the folders that the program needs to read, as in [/usr]").Set() {
 		s.mounts, written = append(s.mounts, readMount(mount)), append(written, path.Clean(mount.Text()))
 		known = known && !mount.Muted()
 	}
@@ -35,7 +35,7 @@ func open(settings *yamlfile.Node) (opened connector.Opened) {
 	dir := settings.Get("workspace")
 	w := workspace{dir: readPath(dir), writable: settings.Get("writable").Bool(), most: s.scratch}
 	if w.writable && !dir.Exists() {
-		settings.Need("workspace", "name the folder that is writable")
+		settings.Require("workspace", "name the folder that is writable")
 	}
 	w.exclude, w.include = readExclude(settings.Get("exclude"))
 	if known && !dir.Muted() {
@@ -64,9 +64,9 @@ func readPath(n *yamlfile.Node) string {
 	}
 	name := n.Text()
 	if name == "" || name[0] == '~' || name[0] == '$' || strings.Contains(name, "\x00") {
-		n.Fault("must be a path, absolute or relative to this file; nothing is expanded, so write ${{ env.HOME }} for ~")
+		n.Errorf("must be a path, absolute or relative to this file; nothing is expanded, so write ${{ env.HOME }} for ~")
 	}
-	return n.Beside(name)
+	return n.ResolvePath(name)
 }
 
 var ownPaths = regexp.MustCompile(`^/(tmp|(proc|dev|sandbox)(/.*)?)?$`)
@@ -74,7 +74,7 @@ var ownPaths = regexp.MustCompile(`^/(tmp|(proc|dev|sandbox)(/.*)?)?$`)
 func readMount(n *yamlfile.Node) string {
 	name := readPath(n)
 	if ownPaths.MatchString(name) {
-		n.Fault("the sandbox has its own /, /tmp, /proc, /dev and /sandbox; name the folders that the program needs")
+		n.Errorf("the sandbox has its own /, /tmp, /proc, /dev and /sandbox; name the folders that the program needs")
 	}
 	return name
 }
@@ -87,11 +87,11 @@ func readEnv(n *yamlfile.Node) (env map[string]string, secrets []string) {
 		value := fmt.Sprint(variable.Scalar()) // a number keeps its spelling
 		switch {
 		case variable.Key == "" || strings.ContainsAny(variable.Key, "=\x00"):
-			variable.Fault("is not the name of a variable")
+			variable.Errorf("is not the name of a variable")
 		case variable.Scalar() == nil || strings.Contains(value, "\x00"):
-			variable.Fault("must be text")
+			variable.Errorf("must be text")
 		case variable.Key == "PATH" && slices.ContainsFunc(strings.Split(value, ":"), func(dir string) bool { return !path.IsAbs(dir) }):
-			variable.Fault("must list absolute folders, or a file in the workspace could stand in for the program; nothing is expanded")
+			variable.Errorf("must list absolute folders, or a file in the workspace could stand in for the program; nothing is expanded")
 		case credential.MatchString(variable.Key):
 			secrets = append(secrets, value)
 		}
@@ -120,10 +120,10 @@ func readSize(n *yamlfile.Node, least, most, otherwise int64) int64 {
 		size = min(count, most>>shift+1) << shift
 	}
 	if size < least || size > most {
-		n.Fault("must be a size from %s to %s, in bytes, KiB, MiB or GiB", sizeText(least), sizeText(most))
+		n.Errorf("must be a size from %s to %s, in bytes, KiB, MiB or GiB", sizeText(least), sizeText(most))
 	}
-	if n.Means(canon.Int(size)); size == otherwise {
-		n.MeansNothing()
+	if n.SetCanonical(canon.Int(size)); size == otherwise {
+		n.OmitFromCanonical()
 	}
 	return size
 }

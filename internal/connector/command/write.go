@@ -28,7 +28,7 @@ func (w workspace) write(ctx context.Context, before, after *tree, begin func())
 		defer func() { _ = root.RemoveAll(staging) }()
 		err = w.prepare(ctx, before, after, names)
 	}
-	if ended := connector.Ended(ctx); ended != nil {
+	if ended := connector.ContextErr(ctx); ended != nil {
 		return ended
 	} else if err != nil {
 		return refusal("nothing was written: " + tidy(err).Error())

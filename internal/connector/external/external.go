@@ -13,8 +13,8 @@ var Kind = &connector.Kind{
 	Fields: []string{"order"},
 	Order:  "order",
 	Open: func(settings *yamlfile.Node) connector.Opened {
-		settings.Only("timeout")
+		settings.AllowKeys("timeout")
 		return connector.Opened{}
 	},
-	CheckCall: func(call *yamlfile.Node, _ bool) { call.Need("order", "give the JSON that the worker gets") },
+	CheckCall: func(call *yamlfile.Node, _ bool) { call.Require("order", "give the JSON that the worker gets") },
 }

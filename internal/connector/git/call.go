@@ -102,19 +102,19 @@ func checkField(name string, value any) error {
 }
 
 func checkCall(n *yamlfile.Node, read bool) {
-	given := n.Given(canon.Keys(verbs)...)
+	given := n.PresentKeys(canon.Keys(verbs)...)
 	if len(given) != 1 {
-		n.Fault("%v", errVerbs)
+		n.Errorf("%v", errVerbs)
 		return
 	}
 	v := verbs[given[0]]
-	if n = n.Get(given[0]).Only(slices.Concat(v.needs, v.takes)...); read && given[0] == "push" {
-		n.Fault("changes the repository, so it cannot be a read; use pushed, which has the same fields")
+	if n = n.Get(given[0]).AllowKeys(slices.Concat(v.needs, v.takes)...); read && given[0] == "push" {
+		n.Errorf("changes the repository, so it cannot be a read; use pushed, which has the same fields")
 	} else if !read && given[0] != "push" {
-		n.Fault("changes nothing, and this call is a change; use push")
+		n.Errorf("changes nothing, and this call is a change; use push")
 	}
 	for _, name := range v.needs {
-		n.Need(name, given[0]+" needs "+strings.Join(v.needs, ", "))
+		n.Require(name, given[0]+" needs "+strings.Join(v.needs, ", "))
 	}
 	for _, name := range slices.Concat(v.needs, v.takes) {
 		field := n.Get(name)
@@ -122,7 +122,7 @@ func checkCall(n *yamlfile.Node, read bool) {
 			continue
 		}
 		if err := checkField(name, field.Scalar()); err != nil {
-			field.Fault("%v", err)
+			field.Errorf("%v", err)
 		}
 	}
 }

@@ -20,14 +20,14 @@ import (
 func New(log *slog.Logger) *connector.Kind {
 	caches, log := &caches{all: map[string]*cache{}}, cmp.Or(log, slog.New(slog.DiscardHandler))
 	return &connector.Kind{
-		Name:         "git",
-		Fields:       canon.Keys(verbs),
-		Result:       map[string]string{"problem": "string", "text": "string"},
-		Faultfinding: func(canon.Object) bool { return true }, // trouble at the target never comes as an answer
-		NotFound:     func(result canon.Object) bool { return result["problem"] == "missing" },
-		Open:         func(settings *yamlfile.Node) connector.Opened { return open(settings, caches, log) },
-		Secret:       func(path, _ string) bool { return path == "password" || path == "ssh.key" || path == "tls.key" },
-		CheckCall:    checkCall,
+		Name:             "git",
+		Fields:           canon.Keys(verbs),
+		Result:           map[string]string{"problem": "string", "text": "string"},
+		RejectsArguments: func(canon.Object) bool { return true }, // trouble at the target never comes as an answer
+		NotFound:         func(result canon.Object) bool { return result["problem"] == "missing" },
+		Open:             func(settings *yamlfile.Node) connector.Opened { return open(settings, caches, log) },
+		Secret:           func(path, _ string) bool { return path == "password" || path == "ssh.key" || path == "tls.key" },
+		CheckCall:        checkCall,
 		CheckRequest: func(request canon.Object) error {
 			_, err := readCall(request)
 			return err
@@ -65,7 +65,7 @@ func refuse(problem, format string, args ...any) error {
 func (c *client) Do(ctx context.Context, request canon.Object) connector.Outcome {
 	call, err := readCall(request)
 	if err != nil {
-		return connector.Outcome{Delivery: connector.NotSent, Detail: err.Error(), Ours: true}
+		return connector.Outcome{Delivery: connector.NotSent, Detail: err.Error(), LocalFailure: true}
 	}
 	c.hold()
 	j := &job{client: c, ctx: ctx}
@@ -85,7 +85,7 @@ func (c *client) Do(ctx context.Context, request canon.Object) connector.Outcome
 	if j.sent {
 		outcome.Delivery = connector.Unanswered
 	}
-	outcome.Detail, outcome.Ours = j.explain(err)
+	outcome.Detail, outcome.LocalFailure = j.explain(err)
 	return outcome
 }
 

@@ -122,7 +122,7 @@ func told(o connector.Outcome) string {
 	case o.Result["ok"] == true:
 		return canon.Text(o.Result["body"])
 	case o.Delivery == connector.Answered:
-		return fmt.Sprint(o.Result["problem"], ": ", o.Words())
+		return fmt.Sprint(o.Result["problem"], ": ", o.Message())
 	}
 	return fmt.Sprint(o.Delivery, ": ", o.Detail)
 }

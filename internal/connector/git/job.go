@@ -121,7 +121,7 @@ var errTooLarge = refuse(tooLarge, "the answer is larger than max_reply")
 
 // collect runs a command, and gives its output even if it fails.
 func (j *job) collect(cmd *exec.Cmd, run func() error) (string, error) {
-	stdout, stderr := &bounded{room: j.maxReply, strict: true}, &bounded{room: 8 * connector.MaxSaid}
+	stdout, stderr := &bounded{room: j.maxReply, strict: true}, &bounded{room: 8 * connector.MaxTargetText}
 	cmd.Stdout, cmd.Stderr = stdout, stderr
 	err := run()
 	switch _, exited := errors.AsType[*exec.ExitError](err); {

@@ -65,7 +65,7 @@ func (j *job) push(c call) (canon.Object, error) {
 	if err == nil {
 		err = j.send(c, commit, "--dry-run")
 	}
-	if err = cmp.Or(err, connector.Ended(j.ctx)); err != nil {
+	if err = cmp.Or(err, connector.ContextErr(j.ctx)); err != nil {
 		return nil, err
 	}
 	j.sent = true

@@ -35,9 +35,9 @@ const sshHost = `(\w[\w.-]*@)?(\w[\w.-]*|\[[0-9a-fA-F:]+\])`
 
 // open never quotes a setting in a fault, since any of them may hold a secret.
 func open(settings *yamlfile.Node, caches *caches, log *slog.Logger) connector.Opened {
-	settings.Only("url", "user", "password", "tls", "ssh", "timeout", "max_reply")
+	settings.AllowKeys("url", "user", "password", "tls", "ssh", "timeout", "max_reply")
 	const hint = "give the repository as https://host/path, ssh://user@host/path, user@host:path or a folder"
-	address := settings.NeedSome("url", hint)
+	address := settings.RequireNonEmpty("url", hint)
 	r, destination := remote{url: strings.TrimSpace(address.Text()), files: map[string]string{}}, ""
 	switch first, _, _ := strings.Cut(r.url, "/"); {
 	case address.Muted():
@@ -46,16 +46,16 @@ func open(settings *yamlfile.Node, caches *caches, log *slog.Logger) connector.O
 		destination = r.url
 	case sshAddress.MatchString(r.url):
 		r.protocol, destination = "ssh", r.url
-		settings.Need("ssh", "give key and known_hosts")
+		settings.Require("ssh", "give key and known_hosts")
 	case filepath.IsAbs(r.url) || !strings.Contains(first, ":"):
-		r.protocol, r.url, destination = "file", settings.Beside(r.url), filepath.Clean(r.url)
+		r.protocol, r.url, destination = "file", settings.ResolvePath(r.url), filepath.Clean(r.url)
 	default:
-		address.Fault("is not an address that can be used; %s", hint)
+		address.Errorf("is not an address that can be used; %s", hint)
 	}
 	r.readSSH(settings.Get("ssh"))
 	for _, only := range [][2]string{{"user", "http"}, {"password", "http"}, {"tls", "https"}, {"ssh", "ssh"}} {
 		if n := settings.Get(only[0]); n.Exists() && r.protocol != "" && !strings.HasPrefix(r.protocol, only[1]) {
-			n.Fault("is for a url that uses %s; remove it", only[1])
+			n.Errorf("is for a url that uses %s; remove it", only[1])
 		}
 	}
 	c := &client{remote: r, maxReply: connector.MaxReply(settings, defaultMaxReply), log: log.With("settings", settings.Path)}
@@ -70,7 +70,7 @@ func open(settings *yamlfile.Node, caches *caches, log *slog.Logger) connector.O
 
 func (r *remote) readHTTP(settings *yamlfile.Node) {
 	if u, err := url.Parse(r.url); err == nil && (u.User != nil || u.RawQuery != "") {
-		settings.Get("url").Fault("may not hold a user, a password or a query; give the first two as user and password")
+		settings.Get("url").Errorf("may not hold a user, a password or a query; give the first two as user and password")
 		settings.Get("url").Mute()
 	}
 	r.url = strings.TrimRight(http.ReadEndpoint(settings).URL, "/")
@@ -81,26 +81,26 @@ func (r *remote) readHTTP(settings *yamlfile.Node) {
 	if !settings.Get("user").Exists() && !settings.Get("password").Exists() {
 		return
 	}
-	user := settings.Need("user", "name whom the password or token belongs to")
+	user := settings.Require("user", "name whom the password or token belongs to")
 	if strings.Contains(user.Text(), ":") {
-		user.Fault("may not hold a colon; give what follows it as password")
+		user.Errorf("may not hold a colon; give what follows it as password")
 	}
-	password := strings.TrimSpace(settings.Need("password", "give the user's token, as in ${{ env.GIT_TOKEN }}").Text())
+	password := strings.TrimSpace(settings.Require("password", "give the user's token, as in ${{ env.GIT_TOKEN }}").Text())
 	r.basic = base64.StdEncoding.EncodeToString([]byte(strings.TrimSpace(user.Text()) + ":" + password))
 	r.secrets = []string{password, r.basic}
 }
 
 func (r *remote) readSSH(n *yamlfile.Node) {
-	if n.Only("key", "known_hosts"); !n.Exists() {
+	if n.AllowKeys("key", "known_hosts"); !n.Exists() {
 		return
 	}
-	key := n.Need("key", `give the private key, as in ${{ file("id_ed25519") }}`)
+	key := n.Require("key", `give the private key, as in ${{ file("id_ed25519") }}`)
 	if !strings.Contains(key.Text(), "PRIVATE KEY-----") {
-		key.Fault(`holds no private key; give the text, not a path, as in ${{ file("id_ed25519") }}`)
+		key.Errorf(`holds no private key; give the text, not a path, as in ${{ file("id_ed25519") }}`)
 	}
-	hosts := n.Need("known_hosts", "give the host's public key, as ssh-keyscan prints it")
+	hosts := n.Require("known_hosts", "give the host's public key, as ssh-keyscan prints it")
 	if len(strings.Fields(hosts.Text())) < 3 {
-		hosts.Fault(`holds no host with its key; give the text, not a path, as in ${{ file("known_hosts") }}`)
+		hosts.Errorf(`holds no host with its key; give the text, not a path, as in ${{ file("known_hosts") }}`)
 	}
 	// ssh takes a key only with Unix line ends, the last one included.
 	r.files["ssh.key"] = strings.ReplaceAll(strings.TrimSpace(key.Text()), "\r", "") + "\n"

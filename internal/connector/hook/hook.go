@@ -53,28 +53,28 @@ func Delivered(o connector.Outcome) bool { return o.Result["ok"] == true }
 // Refused reports whether the receiver said that sending it again is of no use.
 func Refused(o connector.Outcome) bool { return o.Result["refused"] == true }
 
-// carrier is an opened destination.
-type carrier struct {
+// sender is an opened destination.
+type sender struct {
 	poster *http.Poster
 	send   func(context.Context, Message) connector.Outcome
 }
 
-func (c carrier) Do(ctx context.Context, request canon.Object) connector.Outcome {
+func (c sender) Do(ctx context.Context, request canon.Object) connector.Outcome {
 	return c.send(ctx, request["message"].(Message))
 }
 
-func (c carrier) Close() { c.poster.Close() }
+func (c sender) Close() { c.poster.Close() }
 
-// status is that of the answer, or empty if none came.
-func status(o connector.Outcome) string {
+// httpStatus is that of the answer, or empty if none came.
+func httpStatus(o connector.Outcome) string {
 	if o.Delivery != connector.Answered {
 		return ""
 	}
 	return canon.Text(o.Result["status"])
 }
 
-// verdict leaves nothing in an outcome of what the receiver wrote.
-func verdict(o connector.Outcome, refused bool) connector.Outcome {
+// sanitizeOutcome leaves nothing in an outcome of what the receiver wrote.
+func sanitizeOutcome(o connector.Outcome, refused bool) connector.Outcome {
 	o.Result = canon.Object{"ok": Delivered(o), "refused": refused}
 	return o
 }

@@ -13,35 +13,35 @@ import (
 	"github.com/doorsill/doorsill/internal/connector/http"
 )
 
-// slackPace is the time that Slack wants between two messages to one webhook.
-const slackPace = time.Second
+// slackMinInterval is the time that Slack wants between two messages to one webhook.
+const slackMinInterval = time.Second
 
 // slack posts to an incoming webhook.
 type slack struct{ *http.Poster }
 
 func openSlack(settings *yamlfile.Node) connector.Opened {
-	settings.Only("url", "timeout")
+	settings.AllowKeys("url", "timeout")
 	s := slack{http.ReadPoster(settings, "give the URL of an incoming webhook, as in ${{ env.SLACK_URL }}")}
-	return connector.Opened{Connector: carrier{s.Poster, s.send}, Secrets: s.Secrets}
+	return connector.Opened{Connector: sender{s.Poster, s.send}, Secrets: s.Secrets}
 }
 
-// slackCode is the form of Slack's errors, such as channel_is_archived. No other body is passed on.
-var slackCode = regexp.MustCompile(`^[a-z_]{1,48}$`)
+// slackErrorCode is the form of Slack's errors, such as channel_is_archived. No other body is passed on.
+var slackErrorCode = regexp.MustCompile(`^[a-z_]{1,48}$`)
 
 func (s slack) send(ctx context.Context, m Message) connector.Outcome {
 	o := s.Post(ctx, nil, canon.Encode(slackMessage(m)))
-	if code, _ := o.Result["body"].(string); !Delivered(o) && slackCode.MatchString(code) && !strings.Contains(s.URL, code) {
+	if code, _ := o.Result["body"].(string); !Delivered(o) && slackErrorCode.MatchString(code) && !strings.Contains(s.URL, code) {
 		o.Detail += " " + code
 	}
-	o.RetryAfter = max(o.RetryAfter, slackPace)
+	o.RetryAfter = max(o.RetryAfter, slackMinInterval)
 	// With these, Slack says that the message, the webhook or its channel has to change first.
-	return verdict(o, slices.Contains([]string{"400", "403", "404", "410"}, status(o)))
+	return sanitizeOutcome(o, slices.Contains([]string{"400", "403", "404", "410"}, httpStatus(o)))
 }
 
 // escape covers the three characters with which Slack's mentions and links are written.
 var escape = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;").Replace
 
-func plain(text string) canon.Object {
+func plainText(text string) canon.Object {
 	return canon.Object{"type": "plain_text", "text": escape(text), "emoji": false}
 }
 
@@ -64,13 +64,13 @@ func slackMessage(m Message) canon.Object {
 		title, label = "Doorsill's database may have lost history. All sending is halted until an operator resumes it.", "Look at it in Doorsill"
 	}
 	section := func(text canon.Object) any { return canon.Object{"type": "section", "text": text} }
-	blocks := []any{section(plain(title))}
+	blocks := []any{section(plainText(title))}
 	if d.Summary != "" {
-		blocks = append(blocks, section(plain("Summary: "+d.Summary)))
+		blocks = append(blocks, section(plainText("Summary: "+d.Summary)))
 	}
 	blocks = append(blocks, section(canon.Object{"type": "mrkdwn", "text": "<" + escape(d.Link) + "|" + label + ">", "verbatim": true}))
 	if details != nil {
-		blocks = append(blocks, canon.Object{"type": "context", "elements": []any{plain(strings.Join(details, " · "))}})
+		blocks = append(blocks, canon.Object{"type": "context", "elements": []any{plainText(strings.Join(details, " · "))}})
 	}
 	return canon.Object{"text": escape(title), "mrkdwn": false, "blocks": blocks, "unfurl_links": false, "unfurl_media": false}
 }

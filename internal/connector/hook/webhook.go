@@ -17,7 +17,7 @@ import (
 )
 
 // The sizes of a key that Standard Webhooks allows, in bytes.
-const shortestKey, longestKey = 24, 64
+const minKeySize, maxKeySize = 24, 64
 
 // webhook sends Standard Webhooks, with one signature for each secret, so that they can be rotated.
 type webhook struct {
@@ -28,20 +28,20 @@ type webhook struct {
 // openWebhook never quotes a setting in a fault.
 func openWebhook(settings *yamlfile.Node) connector.Opened {
 	const hint = "make one with: echo whsec_$(openssl rand -base64 32)"
-	settings.Only("url", "secret", "timeout", "headers", "tls")
+	settings.AllowKeys("url", "secret", "timeout", "headers", "tls")
 	w := &webhook{Poster: http.ReadPoster(settings, "give the receiver's address")}
-	for _, n := range settings.NeedSome("secret", hint).OneOrMore() {
+	for _, n := range settings.RequireNonEmpty("secret", hint).OneOrMore() {
 		secret := strings.TrimSpace(n.Text())
 		encoded, prefixed := strings.CutPrefix(secret, "whsec_")
 		key, err := base64.StdEncoding.DecodeString(encoded)
-		if !prefixed || err != nil || len(key) < shortestKey || len(key) > longestKey {
-			n.Fault("must be whsec_ and then %d to %d bytes in base64; %s", shortestKey, longestKey, hint)
+		if !prefixed || err != nil || len(key) < minKeySize || len(key) > maxKeySize {
+			n.Errorf("must be whsec_ and then %d to %d bytes in base64; %s", minKeySize, maxKeySize, hint)
 		} else if signer, err := webhooks.NewWebhookRaw(key); err == nil {
 			w.signers = append(w.signers, signer)
 		}
 		w.Secrets = append(w.Secrets, secret, encoded)
 	}
-	return connector.Opened{Connector: carrier{w.Poster, w.send}, Secrets: w.Secrets}
+	return connector.Opened{Connector: sender{w.Poster, w.send}, Secrets: w.Secrets}
 }
 
 func (w *webhook) send(ctx context.Context, m Message) connector.Outcome {
@@ -59,5 +59,5 @@ func (w *webhook) send(ctx context.Context, m Message) connector.Outcome {
 	header.Set(webhooks.HeaderWebhookTimestamp, strconv.FormatInt(now.Unix(), 10))
 	header.Set(webhooks.HeaderWebhookSignature, strings.Join(signatures, " "))
 	o := w.Post(ctx, header, body)
-	return verdict(o, status(o) == "410")
+	return sanitizeOutcome(o, httpStatus(o) == "410")
 }

@@ -16,10 +16,10 @@ func checkCall(node *yamlfile.Node, read bool) {
 		given[field.Key] = nil
 	}
 	if _, err := methodOf(given); err != nil {
-		node.Fault("%v", err)
+		node.Errorf("%v", err)
 	}
 	if field, err := checkBody(given); err != nil {
-		node.Get(field).Fault("%v", err)
+		node.Get(field).Errorf("%v", err)
 	}
 	for _, method := range methods {
 		if has(given, method) {
@@ -33,14 +33,14 @@ func checkCall(node *yamlfile.Node, read bool) {
 
 func checkMethod(node *yamlfile.Node, read bool) {
 	if read && node.Key != "get" && node.Key != "post" {
-		node.Fault("changes things, and this call is a read; use get, or post for a search")
+		node.Errorf("changes things, and this call is a read; use get, or post for a search")
 	}
 	target := node.Scalar()
 	if literal, templated := cutTemplate(node); templated {
 		target = literal + "x" // stands for any value
 	}
 	if _, err := readTarget(target); err != nil {
-		node.Fault("%v", err)
+		node.Errorf("%v", err)
 	}
 }
 
@@ -55,7 +55,7 @@ func checkMapping(node *yamlfile.Node) {
 			value = literal + "x"
 		}
 		if err := mappings[node.Key](scratch, entry.Key, value); err != nil {
-			entry.Fault("%v", err)
+			entry.Errorf("%v", err)
 		}
 	}
 }

@@ -90,11 +90,11 @@ func (c *conn) read(req *nethttp.Request, limit int) (*reply, error) {
 		err = incoming.Decode(body)
 	}
 	if errors.Is(err, ratelimit.ErrNoMemory) || errors.Is(err, ratelimit.ErrTooManyValues) {
-		return nil, errors.Join(connector.Phrase(fmt.Sprintf("HTTP %d, but %s", response.StatusCode, err)), err)
+		return nil, errors.Join(connector.SafeError(fmt.Sprintf("HTTP %d, but %s", response.StatusCode, err)), err)
 	}
 	if err != nil {
-		why := cmp.Or(connector.PhraseOf(err), "the reply was cut short")
-		return nil, connector.Phrase(fmt.Sprintf("HTTP %d, but %s", response.StatusCode, why))
+		why := cmp.Or(connector.AsSafeError(err), "the reply was cut short")
+		return nil, connector.SafeError(fmt.Sprintf("HTTP %d, but %s", response.StatusCode, why))
 	}
 	return &reply{response, body}, nil
 }
@@ -142,7 +142,7 @@ func readBody(response *nethttp.Response, limit int, metered func(io.Reader) io.
 		return nil, err
 	}
 	if err != nil {
-		return nil, cmp.Or(connector.PhraseOf(err), errBadGzip)
+		return nil, cmp.Or(connector.AsSafeError(err), errBadGzip)
 	}
 	return body, nil
 }

@@ -13,11 +13,11 @@ import (
 )
 
 const (
-	errUnbuildable connector.Phrase = "the request cannot be written as HTTP"
-	errHandshake   connector.Phrase = "the TLS handshake failed"
-	errLongHead    connector.Phrase = "the reply's headers are too large"
-	errLongBody    connector.Phrase = "the reply is larger than max_reply"
-	errBadGzip     connector.Phrase = "the reply is not valid gzip"
+	errUnbuildable connector.SafeError = "the request cannot be written as HTTP"
+	errHandshake   connector.SafeError = "the TLS handshake failed"
+	errLongHead    connector.SafeError = "the reply's headers are too large"
+	errLongBody    connector.SafeError = "the reply is larger than max_reply"
+	errBadGzip     connector.SafeError = "the reply is not valid gzip"
 )
 
 // Describe says how an exchange failed. It never quotes an error from a library: those hold addresses, URLs and
@@ -42,7 +42,7 @@ func Describe(err error) string {
 	case network && operation.Op == "remote error":
 		return "the target refused the TLS connection"
 	case network || errors.Is(err, io.ErrUnexpectedEOF):
-		return string(cmp.Or(connector.PhraseOf(err), "the connection closed before an answer"))
+		return string(cmp.Or(connector.AsSafeError(err), "the connection closed before an answer"))
 	}
-	return string(cmp.Or(connector.PhraseOf(err), "the reply cannot be understood"))
+	return string(cmp.Or(connector.AsSafeError(err), "the reply cannot be understood"))
 }

@@ -60,7 +60,7 @@ func readHeaders(node *yamlfile.Node) (header nethttp.Header, secrets []string) 
 	for _, field := range node.Fields() {
 		value := settingText(field)
 		if err := setHeader(header, field.Key, value); err != nil {
-			field.Fault("%v", err)
+			field.Errorf("%v", err)
 		}
 		if credentialName.MatchString(field.Key) {
 			_, afterScheme, _ := strings.Cut(value, " ")

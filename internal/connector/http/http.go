@@ -35,10 +35,10 @@ var Kind = &connector.Kind{
 		_, err := readCall(request)
 		return err
 	},
-	Faultfinding: isClientError,
-	Inconclusive: isInconclusive,
-	NotFound:     isNotFound,
-	Follow:       follow,
+	RejectsArguments: isClientError,
+	Inconclusive:     isInconclusive,
+	NotFound:         isNotFound,
+	NextPage:         follow,
 }
 
 // client is an opened connector.
@@ -92,7 +92,7 @@ func trace(ctx context.Context, header nethttp.Header) {
 func (c *client) send(req *nethttp.Request) connector.Outcome {
 	reply, delivery, err := c.transport.exchange(req)
 	if err != nil {
-		return connector.Outcome{Delivery: delivery, Detail: Describe(err), Ours: errors.Is(err, ratelimit.ErrNoMemory)}
+		return connector.Outcome{Delivery: delivery, Detail: Describe(err), LocalFailure: errors.Is(err, ratelimit.ErrNoMemory)}
 	}
 	return reply.outcome(c.base)
 }

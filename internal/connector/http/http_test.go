@@ -106,7 +106,7 @@ func say(w io.Writer, text string) { _, _ = io.WriteString(w, text) }
 
 func opened(t testing.TB, settings object) connector.Opened {
 	t.Helper()
-	var faults yamlfile.Faults
+	var faults yamlfile.Diagnostics
 	opened := Kind.Open(yamlfile.FromValue("test", settings, &faults))
 	if len(faults) > 0 {
 		t.Fatal(faults)

@@ -45,16 +45,16 @@ type token struct {
 }
 
 func readOAuth(node *yamlfile.Node, config *tls.Config) *tokens {
-	node.Only("token_url", "client_id", "client_secret", "scopes", "params")
+	node.AllowKeys("token_url", "client_id", "client_secret", "scopes", "params")
 	t := &tokens{transport: &transport{tls: config, maxReply: maxTokenReply}, turn: make(chan struct{}, 1)}
-	t.config.TokenURL = readURL(node.Need("token_url", "give the address that issues tokens"))
-	t.config.ClientID = filledText(node.Need("client_id", "give the id of the OAuth client"))
-	t.config.ClientSecret = filledText(node.Need("client_secret", "give it as in ${{ env.CLIENT_SECRET }}"))
+	t.config.TokenURL = readURL(node.Require("token_url", "give the address that issues tokens"))
+	t.config.ClientID = filledText(node.Require("client_id", "give the id of the OAuth client"))
+	t.config.ClientSecret = filledText(node.Require("client_secret", "give it as in ${{ env.CLIENT_SECRET }}"))
 	t.config.Scopes = node.Get("scopes").Texts()
 	t.config.EndpointParams = url.Values{}
 	for _, param := range node.Get("params").Fields() {
 		if slices.Contains([]string{"scope", "client_id", "client_secret"}, param.Key) {
-			param.Fault("has a setting of its own; use scopes, client_id or client_secret")
+			param.Errorf("has a setting of its own; use scopes, client_id or client_secret")
 		}
 		t.config.EndpointParams.Set(param.Key, settingText(param))
 	}
@@ -64,7 +64,7 @@ func readOAuth(node *yamlfile.Node, config *tls.Config) *tokens {
 func filledText(node *yamlfile.Node) string {
 	text := settingText(node)
 	if text == "" {
-		node.Fault("is empty; give it a value")
+		node.Errorf("is empty; give it a value")
 	}
 	return text
 }
@@ -108,7 +108,7 @@ func (t *tokens) fetch(ctx context.Context) (*token, error) {
 		return nil, err
 	}
 	if !httpguts.ValidHeaderFieldValue(issued.Type() + issued.AccessToken) {
-		return nil, connector.Phrase("the token cannot stand in a header")
+		return nil, connector.SafeError("the token cannot stand in a header")
 	}
 	fresh := &token{Token: issued, recent: []string{issued.AccessToken}}
 	if last := t.latest.Load(); last != nil {
@@ -128,7 +128,7 @@ func (t *tokens) review(used *token, outcome connector.Outcome) connector.Outcom
 		used.refused.Store(true)
 	}
 	for _, token := range slices.Compact([]*token{used, t.latest.Load()}) {
-		outcome.Secrets = canon.Distinct(outcome.Secrets, token.redactor.Found(outcome.Result))
+		outcome.Secrets = canon.Distinct(outcome.Secrets, token.redactor.FindIn(outcome.Result))
 	}
 	return outcome
 }

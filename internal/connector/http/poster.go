@@ -22,7 +22,7 @@ type Poster struct {
 // ReadPoster reads url, headers and tls. The hint says where the URL comes from.
 func ReadPoster(settings *yamlfile.Node, hint string) *Poster {
 	const maxReply = 1 << 20
-	node := settings.Need("url", hint)
+	node := settings.Require("url", hint)
 	header, secrets := readHeaders(settings.Get("headers"))
 	p := &Poster{URL: readURL(node)}
 	p.client = client{base: p.URL, header: header, transport: &transport{tls: readTLS(settings.Get("tls")), maxReply: maxReply}}

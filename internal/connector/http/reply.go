@@ -23,10 +23,10 @@ func (r *reply) outcome(base string) connector.Outcome {
 	delete(headers, "set-cookie") // a credential that no setting names, so nothing else would redact it
 	body := r.value()
 	return connector.Outcome{
-		Delivery:   connector.Answered,
-		Detail:     fmt.Sprintf("HTTP %d", r.StatusCode),
-		Ailing:     r.StatusCode/100 == 5,
-		RetryAfter: RetryDelay(r.StatusCode, r.Header, body),
+		Delivery:        connector.Answered,
+		Detail:          fmt.Sprintf("HTTP %d", r.StatusCode),
+		TargetUnhealthy: r.StatusCode/100 == 5,
+		RetryAfter:      RetryDelay(r.StatusCode, r.Header, body),
 		Result: canon.Object{
 			"ok":      r.StatusCode/100 == 2,
 			"status":  canon.Int(int64(r.StatusCode)),

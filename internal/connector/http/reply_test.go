@@ -104,16 +104,16 @@ func TestLinks(t *testing.T) {
 		"broken": "invalid:/api/%zz", "dots": "/%2e%2e/x",
 	}))
 
-	next, err := Kind.Follow(first, result, "next")
+	next, err := Kind.NextPage(first, result, "next")
 	equal(t, "error", err, nil)
 	wantOK(t, do(c, next))
 	equal(t, "second page", s.received()[1].RequestURI+" "+s.received()[1].body, `/api/v1/items?page=2&ids=1,2;3 "q"`)
 	equal(t, "first request", canon.Text(first), `{"json":"q","post":"/v1/items","query":{"page":"1"}}`)
-	if none, err := Kind.Follow(first, result, "prev"); none != nil || err != nil {
+	if none, err := Kind.NextPage(first, result, "prev"); none != nil || err != nil {
 		t.Errorf("a missing link gave %v, %v", none, err)
 	}
 	for _, rel := range []string{"near", "up", "scheme", "away", "broken", "dots"} {
-		_, err := Kind.Follow(first, result, rel)
+		_, err := Kind.NextPage(first, result, rel)
 		wantError(t, err, rel)
 	}
 }

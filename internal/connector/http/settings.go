@@ -20,17 +20,17 @@ const defaultMaxReply = 4 << 20
 
 // open never quotes a setting in a fault, since any of them may hold a secret.
 func open(settings *yamlfile.Node) connector.Opened {
-	settings.Only("url", "timeout", "headers", "tls", "oauth", "max_reply")
+	settings.AllowKeys("url", "timeout", "headers", "tls", "oauth", "max_reply")
 	header, secrets := readHeaders(settings.Get("headers"))
 	config := readTLS(settings.Get("tls"))
 	c := &client{
-		base:      readBase(settings.Need("url", "give the API's address, such as https://api.example.com")),
+		base:      readBase(settings.Require("url", "give the API's address, such as https://api.example.com")),
 		header:    header,
 		transport: &transport{tls: config, maxReply: connector.MaxReply(settings, defaultMaxReply)},
 	}
 	if oauth := settings.Get("oauth"); oauth.Exists() {
 		if header["Authorization"] != nil {
-			oauth.Fault("cannot stand beside an Authorization header; keep one")
+			oauth.Errorf("cannot stand beside an Authorization header; keep one")
 		}
 		c.tokens = readOAuth(oauth, config)
 		secrets = append(secrets, c.tokens.secrets()...)
@@ -81,7 +81,7 @@ func settingText(node *yamlfile.Node) string {
 		return ""
 	}
 	if _, err := scalarText(node.Scalar()); err != nil {
-		node.Fault("%v", err)
+		node.Errorf("%v", err)
 		node.Mute()
 		return ""
 	}
@@ -91,7 +91,7 @@ func settingText(node *yamlfile.Node) string {
 func readBase(node *yamlfile.Node) string {
 	base := readURL(node)
 	if strings.Contains(base, "?") {
-		node.Fault("may not have a query; give it in each call")
+		node.Errorf("may not have a query; give it in each call")
 		return ""
 	}
 	return strings.TrimRight(base, "/")
@@ -103,13 +103,13 @@ func readURL(node *yamlfile.Node) string {
 	u, err := url.Parse(escapeLiteral(text))
 	switch {
 	case err != nil || defaultPorts[u.Scheme] == "" || u.Hostname() == "" || !validPort(u.Port()):
-		node.Fault("must be an http or https URL, such as https://api.example.com")
+		node.Errorf("must be an http or https URL, such as https://api.example.com")
 	case u.User != nil:
-		node.Fault("may not hold a user or password; send them in an Authorization header")
+		node.Errorf("may not hold a user or password; send them in an Authorization header")
 	case strings.Contains(text, "#"):
-		node.Fault("may not have a fragment; remove the # and what follows it")
+		node.Errorf("may not have a fragment; remove the # and what follows it")
 	case hasDotSegment(u.Path):
-		node.Fault(`may not have a "." or ".." segment; write the path that it stands for`)
+		node.Errorf(`may not have a "." or ".." segment; write the path that it stands for`)
 	default:
 		return normalise(u).String()
 	}
@@ -132,14 +132,14 @@ func normalise(u *url.URL) *url.URL {
 }
 
 func readTLS(node *yamlfile.Node) *tls.Config {
-	node.Only("ca", "cert", "key")
+	node.AllowKeys("ca", "cert", "key")
 	config := &tls.Config{NextProtos: []string{"http/1.1"}, ClientSessionCache: tls.NewLRUClientSessionCache(0)}
 	if ca := node.Get("ca"); ca.Exists() {
 		config.RootCAs = readCertificates(ca)
 	}
 	if node.Get("cert").Exists() || node.Get("key").Exists() {
-		config.Certificates = readIdentity(node.Need("cert", "give the certificate that goes with key"),
-			node.Need("key", "give the private key that goes with cert"))
+		config.Certificates = readIdentity(node.Require("cert", "give the certificate that goes with key"),
+			node.Require("key", "give the private key that goes with cert"))
 	}
 	return config
 }
@@ -147,7 +147,7 @@ func readTLS(node *yamlfile.Node) *tls.Config {
 func readCertificates(node *yamlfile.Node) *x509.CertPool {
 	certificates := x509.NewCertPool()
 	if !certificates.AppendCertsFromPEM([]byte(node.Text())) {
-		node.Fault(`holds no PEM certificate; give the text, not a path, as in ${{ file("%s.pem") }}`, node.Key)
+		node.Errorf(`holds no PEM certificate; give the text, not a path, as in ${{ file("%s.pem") }}`, node.Key)
 		node.Mute()
 	}
 	return certificates
@@ -159,7 +159,7 @@ func readIdentity(cert, key *yamlfile.Node) []tls.Certificate {
 	}
 	identity, err := tls.X509KeyPair([]byte(cert.Text()), []byte(key.Text()))
 	if err != nil {
-		key.Fault(`is not the private key of cert; give it as unencrypted PEM text, as in ${{ file("key.pem") }}`)
+		key.Errorf(`is not the private key of cert; give it as unencrypted PEM text, as in ${{ file("key.pem") }}`)
 		return nil
 	}
 	return []tls.Certificate{identity}

@@ -13,7 +13,7 @@ import (
 // wantFaults reads a file, and compares where its faults stand as "line:field".
 func wantFaults(t *testing.T, yaml, want string, read func(*yamlfile.Node)) {
 	t.Helper()
-	var faults yamlfile.Faults
+	var faults yamlfile.Diagnostics
 	read(yamlfile.Parse("f", []byte(yaml), &faults))
 	var places []string
 	for _, fault := range faults.Sorted() {

@@ -57,7 +57,7 @@ func (s *session) call(ctx context.Context, request canon.Object) connector.Outc
 		case t.err != nil:
 			return t.stopped(unlisted)
 		case request["pin"] != nil && !tools[name].Matches(canon.Text(request["pin"])):
-			return notSent(connector.Phrase("the tool " + name + " has changed since it was reviewed"))
+			return notSent(connector.SafeError("the tool " + name + " has changed since it was reviewed"))
 		case s.statelessHTTP():
 			mirror(header, tools[name].Definition["inputSchema"], arguments)
 		}
@@ -76,7 +76,7 @@ func (s *session) call(ctx context.Context, request canon.Object) connector.Outc
 func reserve(ctx context.Context, result canon.Object) error {
 	data, _ := json.Marshal(result) // plain reports what cannot be encoded
 	if err := ratelimit.Reserve(ctx, bytes.ReplaceAll(data, []byte(`"`), nil)); err != nil {
-		return connector.Phrase(err.Error())
+		return connector.SafeError(err.Error())
 	}
 	return nil
 }

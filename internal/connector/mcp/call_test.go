@@ -48,7 +48,7 @@ func TestAnswers(t *testing.T) {
 }
 
 func TestWhatIsNoAnswerLeavesDoubtAndIsNotRepeated(t *testing.T) {
-	cases := map[string]connector.Phrase{
+	cases := map[string]connector.SafeError{
 		`"result":{"resultType":"input_required"}`:                                                   errNeedsInput,
 		`"result":{"resultType":"input_required","inputRequests":{"a":{"method":"roots/list"}}}`:     errNeedsInput,
 		`"result":{"structuredContent":` + strings.Repeat("[", 100) + strings.Repeat("]", 100) + `}`: errUnreadable,

@@ -47,9 +47,9 @@ func (c *child) dial(heard listener) (line, error) {
 	if err := p.start(); err != nil {
 		c.log.Error("the MCP server cannot be started", "error", c.redactor.Text(err.Error()))
 		if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
-			return nil, connector.Phrase("its program or folder was not found")
+			return nil, connector.SafeError("its program or folder was not found")
 		}
-		return nil, connector.Phrase("its program cannot be run")
+		return nil, connector.SafeError("its program cannot be run")
 	}
 	return newPipe(p, heard), nil
 }
@@ -121,7 +121,7 @@ func (p *process) endsWithin(span time.Duration) bool {
 // gone is the failure of a call whose server has ended.
 func (p *process) gone() error {
 	if !p.endsWithin(2 * grace) {
-		return connector.Phrase("the server closed its end of the line")
+		return connector.SafeError("the server closed its end of the line")
 	}
-	return connector.Phrase(fmt.Sprintf("the server ended (%s)", p.status))
+	return connector.SafeError(fmt.Sprintf("the server ended (%s)", p.status))
 }

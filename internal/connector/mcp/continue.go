@@ -16,8 +16,8 @@ import (
 const MaxRounds = 10
 
 const (
-	errTooManyRounds connector.Phrase = "the server keeps asking for the call to be continued"
-	errNotContinued  connector.Phrase = "the server began the call, and did not accept its continuation"
+	errTooManyRounds connector.SafeError = "the server keeps asking for the call to be continued"
+	errNotContinued  connector.SafeError = "the server began the call, and did not accept its continuation"
 )
 
 // complete makes a request, and continues it for as long as the server answers input_required and asks nothing of a person or a model.

@@ -58,7 +58,7 @@ func (s *session) listing(ctx context.Context, method, field string) (items []an
 		}
 		seen[cursor], params = true, canon.Object{"cursor": cursor}
 	}
-	t.err = connector.Phrase(fmt.Sprintf("the server's list has more than %d pages, %d items or %d MiB", MaxPages, MaxItems, maxListed>>20))
+	t.err = connector.SafeError(fmt.Sprintf("the server's list has more than %d pages, %d items or %d MiB", MaxPages, MaxItems, maxListed>>20))
 	return nil, t
 }
 
@@ -136,7 +136,7 @@ func toolsOf(items []any) map[string]Tool {
 	return tools
 }
 
-// define answers [connector.Define] and [Describe].
+// define answers [connector.DefinitionsRequest] and [Describe].
 func (s *session) define(ctx context.Context, request canon.Object) connector.Outcome {
 	tools, t := s.list(ctx, request["fresh"] == true)
 	if t.err != nil {

@@ -26,7 +26,7 @@ func TestPins(t *testing.T) {
 	} {
 		s := serve(t, "old", false, nil)
 		s.set("tools.list", page("", c[0]))
-		pins := mapping(wantOK(t, s.do(connector.Define([]any{"echo", "t"}, true))))
+		pins := mapping(wantOK(t, s.do(connector.DefinitionsRequest([]any{"echo", "t"}, true))))
 		equal(t, "the pin of "+c[0], canon.Text(cmp.Or(pins["echo"], pins["t"])), `["`+c[1]+`"]`)
 	}
 }
@@ -110,7 +110,7 @@ func TestAChangeThatIsAnnouncedStopsTheNextCall(t *testing.T) {
 
 func TestASilentChangeIsFoundByAFreshList(t *testing.T) {
 	everywhere(t, func(t *testing.T, s target) {
-		define := connector.Define([]any{"echo", "absent"}, true)
+		define := connector.DefinitionsRequest([]any{"echo", "absent"}, true)
 		wantJSON(t, "pins", wantOK(t, s.do(define)), `{"echo":["`+echoPin+`"]}`)
 		s.set("tools.list", page("", named("echo")))
 		equal(t, "whether the pin holds", strings.Contains(canon.Text(wantOK(t, s.do(define))), echoPin), false)

@@ -64,17 +64,17 @@ func checkCall(call *yamlfile.Node, read bool) {
 	tool, method, pinned, arguments := call.Get("tool"), call.Get("method"), call.Get("pin"), call.Get("arguments")
 	switch method.Choice(api.Methods()...); {
 	case !method.Exists():
-		call.NeedSome("tool", "name the tool to call").Plain()
+		call.RequireNonEmpty("tool", "name the tool to call").Literal()
 	case tool.Exists() || pinned.Exists():
-		method.Fault("cannot stand beside tool or pin; keep one")
+		method.Errorf("cannot stand beside tool or pin; keep one")
 	case !read:
-		method.Fault("changes nothing; name a tool")
+		method.Errorf("changes nothing; name a tool")
 	}
 	if pinned.Exists() && !digests.MatchString(pinned.Text()) {
-		pinned.Fault("must be the digest that doorsill import mcp wrote")
+		pinned.Errorf("must be the digest that doorsill import mcp wrote")
 	}
 	if text, _ := arguments.Scalar().(string); arguments.Exists() && !arguments.IsMap() && !strings.Contains(text, "${{") {
-		arguments.Fault("must be a mapping of names to values, or ${{ args }}")
+		arguments.Errorf("must be a mapping of names to values, or ${{ args }}")
 	}
 }
 

@@ -88,7 +88,7 @@ func open(t *testing.T, l ledger, settings ...object) target {
 	for _, some := range settings {
 		maps.Copy(all, some)
 	}
-	var faults yamlfile.Faults
+	var faults yamlfile.Diagnostics
 	opened := New(Options{Log: book.logger()}).Open(yamlfile.FromValue(l.path("doorsill.yaml"), all, &faults))
 	if len(faults) > 0 {
 		t.Fatal(faults)

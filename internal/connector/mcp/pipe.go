@@ -90,7 +90,7 @@ func (p *pipe) write(ctx context.Context, line []byte) trip {
 // writeInTurn never finishes a line after ctx has ended. It takes back what it wrote, or else makes that invalid JSON.
 func (p *pipe) writeInTurn(ctx context.Context, line []byte, written chan<- trip) {
 	n, err := p.input.write(ctx, line)
-	if err != nil && connector.Ended(ctx) == nil {
+	if err != nil && connector.ContextErr(ctx) == nil {
 		<-p.turn
 		written <- trip{left: n > 0, over: true, err: p.gone()}
 		return

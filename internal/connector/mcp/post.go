@@ -84,7 +84,7 @@ func (p *post) RoundTrip(request *nethttp.Request) (*nethttp.Response, error) {
 	if first {
 		p.refused(response.Body)
 	} else {
-		p.fail(connector.Phrase("the stream broke, and cannot be resumed"))
+		p.fail(connector.SafeError("the stream broke, and cannot be resumed"))
 	}
 	return nil, refusal(response.StatusCode)
 }

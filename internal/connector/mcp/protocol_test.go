@@ -64,7 +64,7 @@ func TestAFailedContinuationLeavesDoubt(t *testing.T) {
 	const again = `"result":{"resultType":"input_required","requestState":"x"}`
 	for _, c := range []struct {
 		second string
-		want   connector.Phrase
+		want   connector.SafeError
 		calls  int
 	}{
 		{again, errTooManyRounds, MaxRounds},

@@ -19,7 +19,7 @@ const (
 	revisionHeader = "Mcp-Protocol-Version"
 )
 
-const errHungUp connector.Phrase = "the session was closed"
+const errHungUp connector.SafeError = "the session was closed"
 
 // remote is a server at a URL. It gets the connector's headers, and nothing of an agent's.
 type remote struct {
@@ -75,7 +75,7 @@ func (l *link) dress(header nethttp.Header) {
 
 // send gives each message a connection of the SDK's to itself, since one that fails takes all its calls with it.
 func (l *link) send(caller context.Context, message jsonrpc.Message) trip {
-	if err := connector.Ended(caller); err != nil {
+	if err := connector.ContextErr(caller); err != nil {
 		return trip{err: err}
 	} else if l.life.Err() != nil {
 		return trip{err: errHungUp}
@@ -89,7 +89,7 @@ func (l *link) send(caller context.Context, message jsonrpc.Message) trip {
 	}
 	if err := p.exchange(ctx, message); err != nil {
 		// An error of the SDK's must not pass for the server's.
-		p.err = cmp.Or[error](p.err, connector.Phrase(describe(cmp.Or(context.Cause(ctx), err))))
+		p.err = cmp.Or[error](p.err, connector.SafeError(describe(cmp.Or(context.Cause(ctx), err))))
 		cancel(nil)
 	} else {
 		time.AfterFunc(grace, func() { cancel(nil) }) // a connection is used again only if its stream is read to the end

@@ -39,7 +39,7 @@ func (u *upstream) clientRoots() ([]json.RawMessage, error) {
 	}
 	list, err := u.roots()
 	if err != nil {
-		return nil, connector.Phrase("the client has not listed its roots")
+		return nil, connector.SafeError("the client has not listed its roots")
 	}
 	return list, nil
 }

@@ -59,7 +59,7 @@ func within(value string) (parts []string) {
 // from outcomes, but it never sees a child's log.
 func embedded(settings []*yamlfile.Node) (found []string) {
 	for _, n := range settings {
-		written, _ := n.Written().(string)
+		written, _ := n.Original().(string)
 		value, _ := n.Scalar().(string)
 		literals := template.Split(written, -1)
 		for i, literal := range literals {
@@ -76,11 +76,11 @@ func embedded(settings []*yamlfile.Node) (found []string) {
 func forLog(secrets []string) redact.Redactor {
 	var lines []string
 	for line := range strings.Lines(strings.Join(secrets, "\n")) {
-		if line = strings.TrimSpace(line); len(line) >= redact.Shortest {
+		if line = strings.TrimSpace(line); len(line) >= redact.MinSecretLength {
 			lines = append(lines, line)
 		}
 	}
-	return redact.New(append(lines, slices.DeleteFunc(secrets, func(s string) bool { return len(s) < redact.Shortest })...)...)
+	return redact.New(append(lines, slices.DeleteFunc(secrets, func(s string) bool { return len(s) < redact.MinSecretLength })...)...)
 }
 
 // flags spells each word of a command as the entries that it may be.

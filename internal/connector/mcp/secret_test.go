@@ -34,9 +34,9 @@ func TestTheSecretsOfAChild(t *testing.T) {
 	wantOK(t, got)
 	connectortest.Await(t, patience, "the log", func() bool { return strings.Contains(book.String(), "that is all") })
 	wantNoSecret(t, map[string]string{"outcome": fmt.Sprint(got.Redacted()), "log": book.String(), "stored release": string(r.Source)})
-	equal(t, "whether the name of a secret is shown", strings.Contains(got.Redacted().Said(), "GH_TOKEN="+redact.Mark), true)
+	equal(t, "whether the name of a secret is shown", strings.Contains(got.Redacted().TargetText(), "GH_TOKEN="+redact.Mark), true)
 	for _, public := range []string{"MODE=ordinary", string(l)} {
-		equal(t, "whether outcome and log have "+public, strings.Contains(got.Said(), public) && strings.Contains(book.String(), public), true)
+		equal(t, "whether outcome and log have "+public, strings.Contains(got.TargetText(), public) && strings.Contains(book.String(), public), true)
 	}
 }
 

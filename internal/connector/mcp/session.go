@@ -60,7 +60,7 @@ func (s *session) greet() trip {
 		s.meet(t.result, t.result["serverInfo"])
 		return s.line.send(ctx, &jsonrpc.Request{Method: "notifications/initialized"})
 	} else if t.err == nil {
-		t.err = connector.Phrase("it speaks no revision of MCP that Doorsill knows")
+		t.err = connector.SafeError("it speaks no revision of MCP that Doorsill knows")
 	} else if t.said() == nil && !errors.As(t.err, new(refusal)) {
 		return t
 	}
@@ -113,7 +113,7 @@ func (s *session) ask(ctx context.Context, method string, params canon.Object, h
 		s.drop()
 	case t.err == nil:
 		s.watch.results.Add(1)
-	case connector.Ended(ctx) != nil:
+	case connector.ContextErr(ctx) != nil:
 		go s.abandon(request.ID, t.left)
 	}
 	return t

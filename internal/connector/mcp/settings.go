@@ -18,13 +18,13 @@ const defaultMaxReply = 8 << 20
 
 // open never quotes a setting in a fault, since any of them may hold a secret.
 func (p *pool) open(settings *yamlfile.Node) (opened connector.Opened) {
-	settings.Only("command", "env", "dir", "url", "headers", "tls", "timeout", "max_reply")
+	settings.AllowKeys("command", "env", "dir", "url", "headers", "tls", "timeout", "max_reply")
 	maxReply := connector.MaxReply(settings, defaultMaxReply)
 	h, dir, others := &handle{pool: p}, "", []string{"url", "headers", "tls"}
 	if settings.Get("url").Exists() && !settings.Get("command").Exists() {
 		endpoint := http.ReadEndpoint(settings)
 		h.dial, others = remote{endpoint, maxReply}.dial, []string{"env", "dir"}
-		inURL := credentials([]string{"=" + strings.TrimSpace(canon.Text(settings.Get("url").Scalar()))}, redact.Shortest)
+		inURL := credentials([]string{"=" + strings.TrimSpace(canon.Text(settings.Get("url").Scalar()))}, redact.MinSecretLength)
 		opened.Destination, opened.Secrets = endpoint.URL, slices.Concat(endpoint.Secrets, inURL)
 	} else {
 		c := p.readChild(settings, &opened)
@@ -33,7 +33,7 @@ func (p *pool) open(settings *yamlfile.Node) (opened connector.Opened) {
 	}
 	for _, other := range others {
 		if field := settings.Get(other); field.Exists() {
-			field.Fault("give either command, with env and dir, or url, with headers and tls")
+			field.Errorf("give either command, with env and dir, or url, with headers and tls")
 		}
 	}
 	same, _ := settings.Value().(canon.Object)
@@ -49,19 +49,19 @@ var needed = []string{"PATH", "HOME", "SYSTEMROOT", "USERPROFILE", "APPDATA", "L
 
 func (p *pool) readChild(settings *yamlfile.Node, opened *connector.Opened) *child {
 	c, known := &child{}, true
-	words, variables := settings.NeedSome("command", "give the program and its arguments as a list, as in [npx, -y, some-server], or give url").Items(), settings.Get("env").OmitEmpty().Fields()
+	words, variables := settings.RequireNonEmpty("command", "give the program and its arguments as a list, as in [npx, -y, some-server], or give url").Items(), settings.Get("env").OmitEmpty().Fields()
 	for _, word := range words {
 		c.argv, known = append(c.argv, scalar(word)), known && !word.Muted()
 	}
 	if len(words) > 0 && words[0].Scalar() == "" {
-		words[0].Fault("is empty; name the program")
+		words[0].Errorf("is empty; name the program")
 	}
 	dir := scalar(settings.Get("dir"))
 	if known && len(c.argv) > 0 {
 		opened.Destination, opened.Address = canon.Text([]any{c.argv, dir}), commandLine(c.argv, dir)
 	}
 	if c.dir = dir; !filepath.IsAbs(dir) && (dir != "" || !p.Inherit) {
-		c.dir = settings.Beside(dir)
+		c.dir = settings.ResolvePath(dir)
 	}
 	c.env = slices.DeleteFunc(slices.Clone(p.Environ), func(entry string) bool {
 		name, _, _ := strings.Cut(strings.ToUpper(entry), "=")
@@ -70,11 +70,11 @@ func (p *pool) readChild(settings *yamlfile.Node, opened *connector.Opened) *chi
 	inherited := len(c.env)
 	for _, variable := range variables {
 		if variable.Key == "" || strings.ContainsAny(variable.Key, "=\x00") {
-			variable.Fault("is not the name of a variable")
+			variable.Errorf("is not the name of a variable")
 		}
 		c.env = append(c.env, variable.Key+"="+scalar(variable))
 	}
-	opened.Secrets = slices.Concat(credentials(c.env[:inherited], longEnough), credentials(slices.Concat(c.env[inherited:], flags(c.argv)), redact.Shortest))
+	opened.Secrets = slices.Concat(credentials(c.env[:inherited], longEnough), credentials(slices.Concat(c.env[inherited:], flags(c.argv)), redact.MinSecretLength))
 	c.redactor = forLog(slices.Concat(opened.Secrets, embedded(words), embedded(variables)))
 	c.log = p.Log.With("connector", strings.TrimSuffix(strings.TrimPrefix(settings.Path, "connectors."), "."+Name))
 	return c
@@ -83,7 +83,7 @@ func (p *pool) readChild(settings *yamlfile.Node, opened *connector.Opened) *chi
 // scalar keeps a number's spelling, since 4.0 is not version 4.
 func scalar(n *yamlfile.Node) string {
 	if n.Exists() && n.Scalar() == nil {
-		n.Fault("must be text")
+		n.Errorf("must be text")
 	}
 	return fmt.Sprint(cmp.Or(n.Scalar(), any("")))
 }

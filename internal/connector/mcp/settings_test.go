@@ -42,7 +42,7 @@ func with(options Options) release.Options {
 
 func wantFault(t *testing.T, given string, err error, line int, part string) {
 	t.Helper()
-	faults, _ := errors.AsType[yamlfile.Faults](err)
+	faults, _ := errors.AsType[yamlfile.Diagnostics](err)
 	if part == "" && err == nil {
 		return
 	} else if part == "" || len(faults) != 1 || faults[0].Line != line || !strings.Contains(err.Error(), part) || strings.Contains(err.Error(), "hunter2") {

@@ -23,7 +23,7 @@ type stdinPipe struct {
 // write writes as much of data as it can before ctx ends. On Windows, where a pipe has no deadline, it writes all.
 func (in *stdinPipe) write(ctx context.Context, data []byte) (written int, err error) {
 	for {
-		err = connector.Ended(ctx)
+		err = connector.ContextErr(ctx)
 		if err != nil {
 			return written, err
 		}

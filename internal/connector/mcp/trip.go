@@ -18,9 +18,9 @@ import (
 )
 
 const (
-	errTooLong    connector.Phrase = "the reply is larger than max_reply"
-	errUnreadable connector.Phrase = "no answer came that can be understood"
-	errNeedsInput connector.Phrase = "the server asked for input, which Doorsill does not pass on"
+	errTooLong    connector.SafeError = "the reply is larger than max_reply"
+	errUnreadable connector.SafeError = "no answer came that can be understood"
+	errNeedsInput connector.SafeError = "the server asked for input, which Doorsill does not pass on"
 )
 
 // refusal is an HTTP status in place of an answer.
@@ -89,7 +89,7 @@ func (t trip) outcome() connector.Outcome {
 
 // stopped is the outcome of a call that was not made because this trip, which had to go before it, failed.
 func (t trip) stopped(what string) connector.Outcome {
-	return connector.Outcome{Delivery: connector.NotSent, Detail: what + ": " + t.outcome().Words(), RetryAfter: t.retryAfter}
+	return connector.Outcome{Delivery: connector.NotSent, Detail: what + ": " + t.outcome().Message(), RetryAfter: t.retryAfter}
 }
 
 func notSent(err error) connector.Outcome {
@@ -98,7 +98,7 @@ func notSent(err error) connector.Outcome {
 
 // describe never quotes an error from a library: those hold addresses and paths.
 func describe(err error) string {
-	ours := connector.PhraseOf(err)
+	ours := connector.AsSafeError(err)
 	if ours == "" && (errors.As(err, new(*url.Error)) || errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled)) {
 		return http.Describe(err)
 	}

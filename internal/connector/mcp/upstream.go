@@ -69,7 +69,7 @@ func (u *upstream) do(ctx context.Context, request canon.Object) (outcome connec
 		} else {
 			outcome = s.do(ctx, request)
 		}
-		if outcome.Delivery != connector.NotSent || s.life.Err() == nil || connector.Ended(ctx) != nil {
+		if outcome.Delivery != connector.NotSent || s.life.Err() == nil || connector.ContextErr(ctx) != nil {
 			break
 		}
 	}
@@ -89,7 +89,7 @@ func (s *session) failure() string {
 
 // session waits for the present session, or for a new one.
 func (u *upstream) session(ctx context.Context) (*session, error) {
-	if err := connector.Ended(ctx); err != nil {
+	if err := connector.ContextErr(ctx); err != nil {
 		return nil, err
 	}
 	list, err := u.clientRoots()
@@ -104,7 +104,7 @@ func (u *upstream) session(ctx context.Context) (*session, error) {
 	}
 	if u.life.Err() != nil {
 		u.mu.Unlock()
-		return nil, connector.Phrase("the connector is closed")
+		return nil, connector.SafeError("the connector is closed")
 	} else if s == nil || s.life.Err() != nil {
 		s = &session{ready: make(chan struct{}), tools: catalogue{turn: make(chan struct{}, 1)}}
 		s.roots.declared, s.roots.turn = list != nil, make(chan struct{}, 1)
@@ -120,7 +120,7 @@ func (u *upstream) session(ctx context.Context) (*session, error) {
 	case <-s.ready:
 		return s, nil
 	case <-ctx.Done():
-		return nil, connector.Phrase("the server has not finished starting")
+		return nil, connector.SafeError("the server has not finished starting")
 	}
 }
 

@@ -25,27 +25,27 @@ var (
 func checkCall(node *yamlfile.Node, read bool) {
 	n, verb := node.Get("query"), "query"
 	if exec := node.Get("exec"); exec.Exists() == n.Exists() {
-		node.Fault("%v", errOneStatement)
+		node.Errorf("%v", errOneStatement)
 		return
 	} else if exec.Exists() {
 		n, verb = exec, "exec"
 	}
 	switch {
 	case read && verb == "exec":
-		n.Fault("changes things, and this call is a read; use query")
+		n.Errorf("changes things, and this call is a read; use query")
 	case !read && verb == "query":
-		n.Fault("runs in a read-only transaction, and this call is a change; use exec")
+		n.Errorf("runs in a read-only transaction, and this call is a change; use exec")
 	case read && node.Get("commit_if").Exists():
-		node.Get("commit_if").Fault("does not apply to a read, which commits nothing; use ok")
+		node.Get("commit_if").Errorf("does not apply to a read, which commits nothing; use ok")
 	}
 	if most := node.Get("max_rows"); !strings.Contains(canon.Text(most.Scalar()), "${{") {
 		most.Int(0, math.MaxInt32, -1)
 	}
 	if strings.Contains(n.Text(), "${{") {
-		n.Fault("may hold no expression, because a value could then change the statement; write $1, and give the value in params")
+		n.Errorf("may hold no expression, because a value could then change the statement; write $1, and give the value in params")
 		n.Mute()
 	} else if words := tokens(n.Text()); len(words) == 0 {
-		n.Fault("is empty; give one statement")
+		n.Errorf("is empty; give one statement")
 	} else {
 		checkStatement(n, words, verb)
 		checkParams(node.Get("params").OmitEmpty(), words)
@@ -56,11 +56,11 @@ func checkCall(node *yamlfile.Node, read bool) {
 func checkStatement(n *yamlfile.Node, words []string, verb string) {
 	switch first := words[0]; {
 	case slices.Contains(words, ";") && first != "create": // the body of a trigger or function has its own
-		n.Fault("holds more than one statement; a call runs one")
+		n.Errorf("holds more than one statement; a call runs one")
 	case verb == "query" && !slices.Contains(reading, first):
-		n.Fault("starts with %s, and a query only reads; write SELECT, or use exec in an action that changes things", strings.ToUpper(first))
+		n.Errorf("starts with %s, and a query only reads; write SELECT, or use exec in an action that changes things", strings.ToUpper(first))
 	case slices.Contains(unfit, first):
-		n.Fault("%s cannot run here, because each call has a transaction and a session of its own", strings.ToUpper(first))
+		n.Errorf("%s cannot run here, because each call has a transaction and a session of its own", strings.ToUpper(first))
 	}
 }
 
@@ -68,12 +68,12 @@ func checkParams(params *yamlfile.Node, words []string) {
 	var given []string
 	for i, item := range params.Items() {
 		if given = append(given, fmt.Sprint("$", i+1)); !slices.Contains(words, given[i]) {
-			item.Fault("is never used; write %s in the statement, outside quotes", given[i])
+			item.Errorf("is never used; write %s in the statement, outside quotes", given[i])
 		}
 	}
 	for _, word := range words {
 		if placeholder.MatchString(word) && !slices.Contains(given, word) {
-			params.Fault("has no value for %s; list one for each parameter, in order", word)
+			params.Errorf("has no value for %s; list one for each parameter, in order", word)
 			return
 		}
 	}
@@ -85,11 +85,11 @@ func checkCap(most *yamlfile.Node, words []string, verb string) {
 		return
 	}
 	if !slices.Contains(changing, words[0]) && words[0] != "with" {
-		most.Fault("cannot be enforced, because the database does not count the rows that %s changes; have it return a count, and test that in commit_if", strings.ToUpper(words[0]))
+		most.Errorf("cannot be enforced, because the database does not count the rows that %s changes; have it return a count, and test that in commit_if", strings.ToUpper(words[0]))
 	}
 	for i := 2; i < len(words); i++ {
 		if slices.Contains([]string{"as", "materialized"}, words[i-2]) && words[i-1] == "(" && slices.Contains(changing, words[i]) {
-			most.Warn("does not count the rows of the %s inside WITH; return their count, and test it in commit_if", strings.ToUpper(words[i]))
+			most.Warnf("does not count the rows of the %s inside WITH; return their count, and test it in commit_if", strings.ToUpper(words[i]))
 		}
 	}
 }

@@ -103,8 +103,8 @@ func sumUp(o connector.Outcome) string {
 	if o.Delivery != connector.Answered {
 		return fmt.Sprint(o.Delivery, ": ", o.Detail)
 	}
-	if undone, busy := sql.Kind.Undone(o.Result); undone {
-		return fmt.Sprint(map[bool]string{true: "busy ", false: "refused "}[busy], o.Result["sqlstate"], ": ", o.Said())
+	if undone, busy := sql.Kind.ProvesNoEffect(o.Result); undone {
+		return fmt.Sprint(map[bool]string{true: "busy ", false: "refused "}[busy], o.Result["sqlstate"], ": ", o.TargetText())
 	}
 	return fmt.Sprint(o.Result["rows_affected"], " ", canon.Text(o.Result["body"]))
 }

@@ -86,7 +86,7 @@ func (p *postgres) begin(ctx context.Context, read bool) (transaction, error) {
 		left = min(max(time.Until(deadline).Milliseconds(), 0)+1, left)
 	}
 	begin += fmt.Sprintf(prelude, left)
-	if intent := connector.Intent(ctx); intent != "" && !read {
+	if intent := connector.IntentFrom(ctx); intent != "" && !read {
 		begin += lockIntent(intent)
 	}
 	if err := tx.Exec(ctx, begin).Close(); err != nil {

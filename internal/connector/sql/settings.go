@@ -29,8 +29,8 @@ var (
 
 // open never quotes the url in a fault, since it may hold a password.
 func open(settings *yamlfile.Node) connector.Opened {
-	settings.Only("url", "password", "timeout", "max_reply")
-	n := settings.Need("url", "give postgres://USER@HOST/DATABASE or sqlite:PATH")
+	settings.AllowKeys("url", "password", "timeout", "max_reply")
+	n := settings.Require("url", "give postgres://USER@HOST/DATABASE or sqlite:PATH")
 	c := client{database: sqlite(""), maxReply: connector.MaxReply(settings, defaultMaxReply)}
 	var opened connector.Opened
 	withholdPasswords(n)
@@ -43,7 +43,7 @@ func open(settings *yamlfile.Node) connector.Opened {
 		path := readPath(n, strings.TrimPrefix(text, "sqlite:"))
 		c.database, opened.Destination = sqlite(path), "sqlite:"+path
 		if settings.Get("password").Exists() {
-			settings.Fault("SQLite has no password; remove it")
+			settings.Errorf("SQLite has no password; remove it")
 		}
 	case wellFormed.MatchString(text):
 		if p := readPostgres(n, text, settings.Get("password"), c.maxReply); p != nil {
@@ -52,9 +52,9 @@ func open(settings *yamlfile.Node) connector.Opened {
 			opened.Secrets = append(passwordsIn(text), p.config.ConnConfig.Password)
 		}
 	case strings.HasPrefix(text, "postgres://"), strings.HasPrefix(text, "postgresql://"):
-		n.Fault("has an @ or / out of place; write them as %%40 and %%2F, or give the password under password")
+		n.Errorf("has an @ or / out of place; write them as %%40 and %%2F, or give the password under password")
 	default:
-		n.Fault("must be postgres://USER@HOST/DATABASE or sqlite:PATH")
+		n.Errorf("must be postgres://USER@HOST/DATABASE or sqlite:PATH")
 	}
 	opened.Connector = c
 	return opened
@@ -62,9 +62,9 @@ func open(settings *yamlfile.Node) connector.Opened {
 
 func readPath(n *yamlfile.Node, path string) string {
 	if path == "" || strings.HasPrefix(path, "//") || strings.HasPrefix(path, ":") || strings.Contains(path, "?") {
-		n.Fault("must name a file, with no // and no options, as in sqlite:shop.db or sqlite:/var/lib/shop.db")
+		n.Errorf("must name a file, with no // and no options, as in sqlite:shop.db or sqlite:/var/lib/shop.db")
 	}
-	return n.Beside(path)
+	return n.ResolvePath(path)
 }
 
 func readPostgres(n *yamlfile.Node, text string, password *yamlfile.Node, maxReply int) *postgres {
@@ -74,21 +74,21 @@ func readPostgres(n *yamlfile.Node, text string, password *yamlfile.Node, maxRep
 		// The files may be a worker's, or those of an earlier release, which must still load.
 		var otherwise error
 		if config, otherwise = parseConfig(tlsFiles.ReplaceAllString(text, "$1")); otherwise != nil {
-			n.Fault("%v", otherwise)
+			n.Errorf("%v", otherwise)
 			return nil
 		}
-		n.Warn("%v; the process that makes its calls needs it", err)
+		n.Warnf("%v; the process that makes its calls needs it", err)
 		p.lacks = errors.New("the files for TLS cannot be read")
 	}
 	p.config = config
 	conn := config.ConnConfig
 	requireVerifiedTLS(&conn.Config, text)
 	if conn.Database == "" {
-		n.Fault("names no database; end it with /DATABASE")
+		n.Errorf("names no database; end it with /DATABASE")
 	}
 	if password.Exists() {
 		if len(passwordsIn(tlsFiles.ReplaceAllString(text, "$1"))) > 0 {
-			password.Fault("the url has a password too; keep one")
+			password.Errorf("the url has a password too; keep one")
 		}
 		conn.Password = password.Text()
 	}
@@ -140,7 +140,7 @@ func passwordsIn(text string) (all []string) {
 
 // withholdPasswords keeps those that the file spells out from the digest and the stored release, which keep the rest of the url.
 func withholdPasswords(n *yamlfile.Node) {
-	written, _ := n.Written().(string)
+	written, _ := n.Original().(string)
 	kept := passwords.ReplaceAllStringFunc(written, func(match string) string {
 		if parts := passwords.FindStringSubmatch(match); !strings.Contains(parts[2]+parts[5], "${{") {
 			return parts[1] + parts[4] + redact.Mark + parts[3]
@@ -148,6 +148,6 @@ func withholdPasswords(n *yamlfile.Node) {
 		return match
 	})
 	if kept != written {
-		n.Withhold(kept)
+		n.Mask(kept)
 	}
 }

@@ -28,11 +28,11 @@ var Kind = &connector.Kind{
 		_, err := readCall(request)
 		return err
 	},
-	Faultfinding: func(result canon.Object) bool {
+	RejectsArguments: func(result canon.Object) bool {
 		state, _ := result["sqlstate"].(string)
 		return among(state, dataException, tooManyRows, limitExceeded)
 	},
-	Undone: func(result canon.Object) (undone, busy bool) {
+	ProvesNoEffect: func(result canon.Object) (undone, busy bool) {
 		state, _ := result["sqlstate"].(string)
 		return result["ok"] == false && state != "", passing(state)
 	},
@@ -68,9 +68,9 @@ func (c client) Do(ctx context.Context, request canon.Object) connector.Outcome 
 		mayCommit, err = expr.Resume(call.commitIf, "result")
 	}
 	if err != nil {
-		return connector.Outcome{Delivery: connector.NotSent, Detail: err.Error(), Ours: true}
+		return connector.Outcome{Delivery: connector.NotSent, Detail: err.Error(), LocalFailure: true}
 	}
-	if ended := connector.Ended(ctx); ended != nil {
+	if ended := connector.ContextErr(ctx); ended != nil {
 		return failure(connector.NotSent, unanswered(ended))
 	}
 	tx, err := c.begin(ctx, call.read)
@@ -110,7 +110,7 @@ func (c client) attempt(ctx context.Context, tx transaction, call call, mayCommi
 	case !holds:
 		return nil, refusal{assertFailure, fmt.Sprint("commit_if does not hold: ", call.commitIf["that"])}
 	}
-	return result, unanswered(connector.Ended(ctx))
+	return result, unanswered(connector.ContextErr(ctx))
 }
 
 // failure is the answer that a refusal gives, or else got this far.
@@ -121,7 +121,7 @@ func failure(delivery connector.Delivery, err error) connector.Outcome {
 	}
 	// With no rows and no count, a readback cannot mistake this for an empty answer.
 	return connector.Outcome{
-		Delivery: connector.Answered, Detail: "rolled back, SQLSTATE " + r.state, Ailing: ailing(r.state),
+		Delivery: connector.Answered, Detail: "rolled back, SQLSTATE " + r.state, TargetUnhealthy: ailing(r.state),
 		Result: canon.Object{"ok": false, "body": nil, "sqlstate": r.state, "text": r.text},
 	}
 }

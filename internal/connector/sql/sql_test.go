@@ -151,7 +151,7 @@ func TestALongReplyRollsBack(t *testing.T) {
 
 func TestCallsAtOnceEachTakeEffectOnceThoughItIsClosed(t *testing.T) {
 	onEach(t, ledger, func(t *testing.T, d *target) {
-		c := sql.Kind.Open(yamlfile.FromValue("", canon.Object{"url": d.url}, &yamlfile.Faults{})).Connector
+		c := sql.Kind.Open(yamlfile.FromValue("", canon.Object{"url": d.url}, &yamlfile.Diagnostics{})).Connector
 		add := func() string { return sumUp(c.Do(t.Context(), canon.Object{"exec": insert})) }
 		var calls sync.WaitGroup
 		for range 12 {

@@ -131,7 +131,7 @@ func (c *call) stream(ctx context.Context, t engine.Task) error {
 	c.writer.Header().Set("Content-Type", "text/event-stream")
 	c.streaming = true
 	for c.write("result", canon.Object{"task": c.view(t)}); unfinished(t); {
-		next, err := c.NextOf(ctx, c.grant, t, pulse)
+		next, err := c.WaitForTask(ctx, c.grant, t, pulse)
 		if err != nil {
 			return err
 		}

@@ -58,7 +58,7 @@ func (c *call) cancel(ctx context.Context) (any, error) {
 	case t.Intent.Action == "":
 		err = refuse(notCancelable, "%s follows an intent that was proposed under other authority", id)
 	default:
-		_, err = c.Withdraw(ctx, c.grant, t.Intent.ID)
+		_, err = c.CancelAsAgent(ctx, c.grant, t.Intent.ID)
 	}
 	if err != nil {
 		return nil, err
@@ -82,7 +82,7 @@ func (c *call) list(ctx context.Context) (any, error) {
 	if in.Size < 1 || in.Size > 100 || !known || !plainID.MatchString(in.Context) {
 		return nil, refuse(invalidParams, "pageSize is from 1 to 100, status is such as %sWORKING, and contextId is that of a task", statePrefix)
 	}
-	all, err := c.Tasks(ctx, c.grant, in.Context)
+	all, err := c.ListTasks(ctx, c.grant, in.Context)
 	all = slices.DeleteFunc(all, func(t engine.Task) bool {
 		return wanted != "UNSPECIFIED" && wanted != state(t) || t.Since.Before(in.After)
 	})

@@ -67,7 +67,7 @@ func (c *call) view(t engine.Task) task {
 			words = strings.TrimSpace("This joined an earlier intent, and caused nothing to be sent. "+toolbox.Age(*t.Intent)) + "\n" + words
 		}
 	case step != "COMPLETED":
-		catalogue := c.Granted(c.grant)
+		catalogue := c.UncheckedCatalogue(c.grant)
 		if words = c.Voice.Setback(toolbox.New(catalogue), t.Decision); t.Status() == http.StatusUnprocessableEntity {
 			words += "\nSend one data part that fits the JSON Schema which follows."
 			more = append(more, canon.Object{"data": form(catalogue.Actions), "mediaType": "application/schema+json"})

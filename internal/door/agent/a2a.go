@@ -11,7 +11,7 @@ import (
 )
 
 func (r routes) mountA2A(d *door.Door[caller], voice toolbox.Voice) {
-	tasks := &a2a.Door{Admitter: r.Admitter, Config: d.Config, Voice: voice, Proposal: door.Decoder[api.Proposal](d), Problem: d.Problem}
+	tasks := &a2a.Door{Engine: r.Engine, Config: d.Config, Voice: voice, Proposal: door.Decoder[api.Proposal](d), Problem: d.Problem}
 	d.Mount(a2a.Path, func(w http.ResponseWriter, request *http.Request, c caller) error {
 		return tasks.Serve(w, request, c.grant, c.lapsed)
 	})

@@ -25,16 +25,16 @@ type caller struct {
 	lapsed []api.Reason
 }
 
-type routes struct{ engine.Admitter }
+type routes struct{ engine.Engine }
 
 // New makes the agent door.
-func New(config door.Config, admitter engine.Admitter, auth *auth.Sentry, tools *mcp.Handler) http.Handler {
-	d := door.New("agent", "Where agents propose. The token stands for a grant.", config, func(ctx context.Context, shown identity.Shown) (caller, string, error) {
-		grant, lapsed, err := auth.AtAgentDoor(ctx, shown)
+func New(config door.Config, admitter engine.Engine, auth *auth.Authenticator, tools *mcp.Handler) http.Handler {
+	d := door.New("agent", "Where agents propose. The token stands for a grant.", config, func(ctx context.Context, shown identity.Credentials) (caller, string, error) {
+		grant, lapsed, err := auth.AuthenticateAgent(ctx, shown)
 		if err != nil {
 			return caller{}, "", err
 		}
-		account, err := auth.Account(ctx, grant)
+		account, err := auth.RateLimitKey(ctx, grant)
 		return caller{grant, lapsed}, account, err
 	})
 	d.Lapsed = func(c caller) bool { return c.lapsed != nil }
@@ -43,7 +43,7 @@ func New(config door.Config, admitter engine.Admitter, auth *auth.Sentry, tools 
 	r.mountRuns(d)
 	r.mountProvider(d, tools.Voice())
 	r.mountA2A(d, tools.Voice())
-	caseRoutes(d, cases.Registry{Deployment: r.Deployment})
+	caseRoutes(d, cases.Service{Releases: r.Releases})
 	oauth.Mount(d, auth)
 	r.mountIntents(d)
 	grantRoutes(d, auth)
@@ -61,8 +61,8 @@ func handle[I, O any](d *door.Door[caller], route door.Route, handler func(conte
 }
 
 // inTurn makes a call that needs only the store, once it is its credential's turn there.
-func inTurn[T any](ctx context.Context, d *active.Deployment, call func() (T, error)) (result T, err error) {
-	err = d.InTurn(ctx, func() error {
+func inTurn[T any](ctx context.Context, d *active.Releases, call func() (T, error)) (result T, err error) {
+	err = d.WithDBSlot(ctx, func() error {
 		result, err = call()
 		return err
 	})

@@ -39,11 +39,11 @@ func (b boundary) Propose(ctx context.Context, p api.Proposal, options client.Op
 }
 
 func (b boundary) Intent(ctx context.Context, id string, wait time.Duration) (api.Intent, error) {
-	return b.intent(b.Follow(ctx, b.grant, id, wait))
+	return b.intent(b.WaitForIntent(ctx, b.grant, id, wait))
 }
 
 func (b boundary) Cancel(ctx context.Context, id string) (api.Intent, error) {
-	return b.intent(b.Withdraw(ctx, b.grant, id))
+	return b.intent(b.CancelAsAgent(ctx, b.grant, id))
 }
 
 func (b boundary) intent(i *api.Intent, err error) (api.Intent, error) {
@@ -51,8 +51,8 @@ func (b boundary) intent(i *api.Intent, err error) (api.Intent, error) {
 }
 
 func (b boundary) Case(ctx context.Context, id, purpose string) (api.CaseFile, error) {
-	f, err := inTurn(ctx, b.Deployment, func() (api.CaseFile, error) {
-		return cases.Registry{Deployment: b.Deployment}.Package(ctx, b.grant, id, purpose)
+	f, err := inTurn(ctx, b.Releases, func() (api.CaseFile, error) {
+		return cases.Service{Releases: b.Releases}.GetForAgent(ctx, b.grant, id, purpose)
 	})
 	return f, b.door.Problem(err)
 }
@@ -62,12 +62,12 @@ func (b boundary) Unresolved(ctx context.Context, page client.Page) (api.IntentP
 	return reply.Body, b.door.Problem(err)
 }
 
-func (b boundary) Granted() api.Catalogue { return b.routes.Granted(b.grant) }
+func (b boundary) Granted() api.Catalogue { return b.routes.UncheckedCatalogue(b.grant) }
 
 func (b boundary) Batch(ctx context.Context, key string, wait time.Duration, proposals []api.Proposal) ([]api.Decision, error) {
-	return b.routes.Batch(ctx, engine.Request{Grant: b.grant, Key: key, Wait: wait}, proposals)
+	return b.routes.ProposeBatch(ctx, engine.Request{Grant: b.grant, Key: key, Wait: wait}, proposals)
 }
 
 func (b boundary) Unassembled(ctx context.Context, p api.Proposal, format api.Format, why api.Code) error {
-	return b.InTurn(ctx, func() error { return b.Note(ctx, kernel.Unassembled(b.grant, p, format, why)) })
+	return b.WithDBSlot(ctx, func() error { return b.RecordEvent(ctx, kernel.AssemblyFailedEvent(b.grant, p, format, why)) })
 }

@@ -48,7 +48,7 @@ func (r routes) readState(ctx context.Context, grant *kernel.Grant, in *struct{ 
 }
 
 func (r routes) unresolved(ctx context.Context, grant *kernel.Grant, in *door.Paging) (*door.Reply[api.IntentPage], error) {
-	intents, next, err := r.Unresolved(ctx, grant, in.After, in.Limit)
+	intents, next, err := r.ListOpenIntents(ctx, grant, in.After, in.Limit)
 	return door.OK(api.IntentPage{Intents: intents, Next: door.Cursor(next)}, err)
 }
 
@@ -57,15 +57,15 @@ func (r routes) follow(ctx context.Context, grant *kernel.Grant, in *struct {
 	Wait door.Wait `query:"wait" doc:"How long to wait; at most 2m."`
 },
 ) (*door.Reply[*api.Intent], error) {
-	return door.OK(r.Follow(ctx, grant, in.ID, in.Wait.Duration))
+	return door.OK(r.WaitForIntent(ctx, grant, in.ID, in.Wait.Duration))
 }
 
 func (r routes) cancel(ctx context.Context, grant *kernel.Grant, in *door.ByID) (*door.Reply[*api.Intent], error) {
-	return door.OK(r.Withdraw(ctx, grant, in.ID))
+	return door.OK(r.CancelAsAgent(ctx, grant, in.ID))
 }
 
 func (r routes) reconcile(ctx context.Context, grant *kernel.Grant, in *door.ByID) (*door.Reply[*api.Intent], error) {
-	return door.OK(r.Reconcile(ctx, grant, in.ID))
+	return door.OK(r.ReadBackAsAgent(ctx, grant, in.ID))
 }
 
 func (r routes) compensate(ctx context.Context, grant *kernel.Grant, in *struct {

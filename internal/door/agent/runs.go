@@ -18,16 +18,16 @@ type ByRun struct {
 }
 
 func (r routes) mountRuns(d *door.Door[caller]) {
-	book := runs.Book{Deployment: r.Deployment}
+	book := runs.Service{Releases: r.Releases}
 	door.Handle(d, door.Route{Pattern: "POST /v0/batches", ID: "propose-batch", Summary: "Propose several actions, which are decided one by one"}, r.batch)
 	handle(d, door.Route{Pattern: "POST /v0/runs/{run}/turns", ID: "open-turn", Summary: "Open a run's next turn, and get what it offers"}, r.openTurn)
 	handle(d, door.Route{Pattern: "GET /v0/runs/{run}", ID: "get-run", Summary: "Get a run's account as it stands"},
 		func(ctx context.Context, grant *kernel.Grant, in *ByRun) (*door.Reply[api.Account], error) {
-			return door.OK(inTurn(ctx, r.Deployment, func() (api.Account, error) { return book.Checkpoint(ctx, grant, in.Run) }))
+			return door.OK(inTurn(ctx, r.Releases, func() (api.Account, error) { return book.Checkpoint(ctx, grant, in.Run) }))
 		})
 	handle(d, door.Route{Pattern: "POST /v0/runs/{run}/close", ID: "close-run", Summary: "End a run, and get its final account"},
 		func(ctx context.Context, grant *kernel.Grant, in *ByRun) (*door.Reply[api.Account], error) {
-			return door.OK(inTurn(ctx, r.Deployment, func() (api.Account, error) { return book.Close(ctx, grant, in.Run) }))
+			return door.OK(inTurn(ctx, r.Releases, func() (api.Account, error) { return book.Close(ctx, grant, in.Run) }))
 		})
 }
 
@@ -47,6 +47,6 @@ func (r routes) batch(ctx context.Context, c caller, in *struct {
 	Body api.Batch
 },
 ) (*door.Reply[api.Decisions], error) {
-	all, err := r.Batch(ctx, engine.Request{Grant: c.grant, Key: in.Body.ID, Wait: in.Wait.Duration}, in.Body.Proposals)
+	all, err := r.ProposeBatch(ctx, engine.Request{Grant: c.grant, Key: in.Body.ID, Wait: in.Wait.Duration}, in.Body.Proposals)
 	return door.OK(api.Decisions{Decisions: all}, err)
 }

@@ -35,13 +35,13 @@ func (s *scene) lostPayment(invoice string) api.Intent {
 	s.release = strings.NewReplacer("timeout: 10s", "timeout: 1s", "escalate_after: 100ms", "escalate_after: 1h", "settles_within: 20s", "settles_within: 500ms").Replace(s.release)
 	s.add("")
 	s.readbacksDown.Store(true)
-	s.Bank.Mistreat(invoice, treasury.NeverArrives)
+	s.Bank.InjectFault(invoice, treasury.NeverArrives)
 	return s.settled(s.Propose(s.payment(invoice, 500, "acme"), 0).Intent.ID, 1)
 }
 
 // resendUnseen has a lost payment sent again. The bank pays it, and neither says so nor shows it.
 func (s *scene) resendUnseen(i api.Intent) api.Intent {
-	s.Bank.Mistreat(strings.TrimPrefix(i.Resource, "invoice:"), treasury.Outage)
+	s.Bank.InjectFault(strings.TrimPrefix(i.Resource, "invoice:"), treasury.Outage)
 	s.readbacksDown.Store(false)
 	Must(s.Admin.Reconcile(s.t.Context(), i.ID))(s.t)
 	return s.settled(i.ID, 2)

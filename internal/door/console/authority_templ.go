@@ -20,7 +20,7 @@ import (
 	"github.com/doorsill/doorsill/internal/service/review"
 )
 
-func grantsPage(v *visit, roots []*review.Branch, next int64) templ.Component {
+func grantsPage(v *visit, roots []*review.GrantNode, next int64) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -159,7 +159,7 @@ func choice(path, text string, chosen bool) templ.Component {
 	})
 }
 
-func branches(v *visit, all []*review.Branch) templ.Component {
+func branches(v *visit, all []*review.GrantNode) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -254,7 +254,7 @@ func branches(v *visit, all []*review.Branch) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = folded(text.Joined("; ", cmp.Or(text.When(slices.Contains(b.Actions, "*"), "Every action"), strings.Join(b.Actions, ", ")), text.Limits(b.Terms))).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = folded(text.JoinNonEmpty("; ", cmp.Or(text.When(slices.Contains(b.Actions, "*"), "Every action"), strings.Join(b.Actions, ", ")), text.GrantLimits(b.Terms))).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

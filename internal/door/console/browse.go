@@ -27,30 +27,30 @@ func (v *visit) after(next int64) string {
 	return v.URL.Path + "?" + query.Encode()
 }
 
-func (v *visit) audits() bool   { return kernel.Audits(v.person) == nil }
-func (v *visit) operates() bool { return kernel.Operates(v.person) == nil }
+func (v *visit) audits() bool   { return kernel.AuthorizeAudit(v.person) == nil }
+func (v *visit) operates() bool { return kernel.AuthorizeOperator(v.person) == nil }
 
 func (c *Console) caseList(v *visit) (templ.Component, error) {
-	found, next, err := c.cases.List(v.Context(), v.person, "", v.cursor(), review.Page)
+	found, next, err := c.cases.List(v.Context(), v.person, "", v.cursor(), review.PageSize)
 	return casesPage(v, found, next), err
 }
 
 func (c *Console) caseFile(v *visit) (templ.Component, error) {
-	file, err := c.cases.File(v.Context(), v.person, v.PathValue("id"))
+	file, err := c.cases.Get(v.Context(), v.person, v.PathValue("id"))
 	if err != nil {
 		return nil, err
 	}
-	versions, _, err := c.cases.List(v.Context(), v.person, file.ID, 0, review.Page)
+	versions, _, err := c.cases.List(v.Context(), v.person, file.ID, 0, review.PageSize)
 	return casePage(v, file, versions), err
 }
 
 func (c *Console) runList(v *visit) (templ.Component, error) {
-	found, next, err := c.runs.List(v.Context(), v.person, v.cursor(), review.Page)
+	found, next, err := c.runs.List(v.Context(), v.person, v.cursor(), review.PageSize)
 	return runsPage(v, found, next), err
 }
 
 func (c *Console) run(v *visit) (templ.Component, error) {
-	account, err := c.runs.Show(v.Context(), v.person, v.PathValue("id"))
+	account, err := c.runs.Get(v.Context(), v.person, v.PathValue("id"))
 	return runPage(v, account), err
 }
 
@@ -69,16 +69,16 @@ func (c *Console) grants(v *visit) (templ.Component, error) {
 }
 
 func (c *Console) revoke(v *visit) (string, error) {
-	_, err := c.Sentry.Revoke(v.Context(), v.person, escape.Text(v.PostFormValue("grant")))
+	_, err := c.Sentry.RevokeGrant(v.Context(), v.person, escape.Text(v.PostFormValue("grant")))
 	return v.URL.RequestURI(), err
 }
 
 // actions shows the policy of what a person may approve, and not the limits that others work under.
 func (c *Console) actions(v *visit) (templ.Component, error) {
-	current := c.desk.Current()
+	current := c.desk.Active()
 	all, err := text.GuaranteesOf(current)
-	purview := kernel.PurviewOf(v.person, current)
-	return actionsPage(v, current, slices.DeleteFunc(all, func(g text.Guarantees) bool { return !purview.SeesPolicy(g.Name) })), err
+	purview := kernel.ReadScopeOf(v.person, current)
+	return actionsPage(v, current, slices.DeleteFunc(all, func(g text.Guarantees) bool { return !purview.CanReadPolicy(g.Name) })), err
 }
 
 func (c *Console) connectors(v *visit) (templ.Component, error) {

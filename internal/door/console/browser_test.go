@@ -81,7 +81,7 @@ func TestAnUnknownOutcomeIsResolvedInABrowser(t *testing.T) {
 	b, s := newTab(t), newScene(t, "")
 	s.release = strings.NewReplacer("timeout: 10s", "timeout: 200ms", "escalate_after: 100ms", "escalate_after: 1h", "settles_within: 20s", "settles_within: 1h").Replace(s.release)
 	s.add("")
-	s.Bank.Mistreat("INV-1", treasury.NeverArrives)
+	s.Bank.InjectFault("INV-1", treasury.NeverArrives)
 	id := s.Propose(s.payment("INV-1", 500, "acme"), 0).Intent.ID
 	b.signIn(s.link(s.person("on-call", "operator"), id))
 	b.sees("Outcome unknown")

@@ -520,9 +520,9 @@ func claims(all []api.CaseClaim, contradictions []api.Contradiction, cited []str
 				return templ_7745c5c3_Err
 			}
 			var templ_7745c5c3_Var22 string
-			templ_7745c5c3_Var22, templ_7745c5c3_Err = templ.JoinStringErrs(text.Joined(" · ", c.Kind, text.ClaimStatus(c), c.Confidentiality, text.When(cited != nil && !slices.Contains(cited, c.ID), "not cited")))
+			templ_7745c5c3_Var22, templ_7745c5c3_Err = templ.JoinStringErrs(text.JoinNonEmpty(" · ", c.Kind, text.ClaimStatus(c), c.Confidentiality, text.When(cited != nil && !slices.Contains(cited, c.ID), "not cited")))
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `cases.templ`, Line: 113, Col: 164}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `cases.templ`, Line: 113, Col: 170}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var22))
 			if templ_7745c5c3_Err != nil {

@@ -34,16 +34,16 @@ var static embed.FS
 
 // Console serves the pages.
 type Console struct {
-	Admitter engine.Admitter
-	Sentry   *auth.Sentry
-	Keeper   *record.Keeper
-	Notifier *notify.Notifier
+	Admitter engine.Engine
+	Sentry   *auth.Authenticator
+	Keeper   *record.Service
+	Notifier *notify.Service
 	// Problem gives an error as a person may see it: an [*api.Problem].
 	Problem func(error) error
 
-	desk  review.Desk
-	cases cases.Registry
-	runs  runs.Book
+	desk  review.Service
+	cases cases.Service
+	runs  runs.Service
 	mux   *http.ServeMux
 }
 
@@ -58,8 +58,8 @@ type visit struct {
 
 // Open makes it ready to serve.
 func (c Console) Open() *Console {
-	c.desk, c.cases, c.mux = review.Desk{Deployment: c.Admitter.Deployment}, cases.Registry{Deployment: c.Admitter.Deployment}, http.NewServeMux()
-	c.runs = runs.Book{Deployment: c.Admitter.Deployment}
+	c.desk, c.cases, c.mux = review.Service{Releases: c.Admitter.Releases}, cases.Service{Releases: c.Admitter.Releases}, http.NewServeMux()
+	c.runs = runs.Service{Releases: c.Admitter.Releases}
 	c.page("/{$}", c.inbox, nil)
 	c.page("/intents/{id}", c.intent, c.decide)
 	c.page("/activity", c.activity, nil)
@@ -125,15 +125,15 @@ func (c *Console) Serve(w http.ResponseWriter, r *http.Request, refused error) {
 func (c *Console) signedIn(pattern string, handle func(http.ResponseWriter, *visit) error) {
 	c.mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 		v := &visit{Request: r}
-		person, err := c.Sentry.AtConsole(r.Context(), cookie(r, sessionCookie))
-		if denial, is := errors.AsType[*kernel.Denial](err); is && denial.Kind == kernel.Unknown {
+		person, err := c.Sentry.AuthenticateSession(r.Context(), cookie(r, sessionCookie))
+		if denial, is := errors.AsType[*kernel.Denial](err); is && denial.Kind == kernel.Unauthenticated {
 			door.SignedIn(r.Context(), "")
 			http.Redirect(w, r, "/signin?"+url.Values{"next": {r.URL.RequestURI()}}.Encode(), http.StatusSeeOther)
 			return
 		}
 		if err == nil {
 			door.SignedIn(r.Context(), person.ID)
-			v.person, err = *person, c.desk.Follow(r.Context())
+			v.person, err = *person, c.desk.Sync(r.Context())
 		}
 		if err == nil {
 			err = handle(w, v)

@@ -17,7 +17,7 @@ import (
 )
 
 // decision is where an intent stands, what comes next, and what this person can do about it.
-func decision(v *visit, x *review.Dossier, signing *api.Challenge) templ.Component {
+func decision(v *visit, x *review.Details, signing *api.Challenge) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -88,7 +88,7 @@ func decision(v *visit, x *review.Dossier, signing *api.Challenge) templ.Compone
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		if x.Budgets != nil && x.Look != nil {
+		if x.Budgets != nil && x.Staleness != nil {
 			for _, a := range x.Budgets {
 				templ_7745c5c3_Err = meter(a).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
@@ -158,7 +158,7 @@ func decision(v *visit, x *review.Dossier, signing *api.Challenge) templ.Compone
 	})
 }
 
-func comesNext(x *review.Dossier) string {
+func comesNext(x *review.Details) string {
 	confirmed := text.When(x.Recovery.Readback, "The result is then read back.") + text.When(!x.Recovery.Readback, "There is no readback, so the result can only be reported.")
 	switch x.State {
 	case api.AwaitingApproval:
@@ -181,7 +181,7 @@ func comesNext(x *review.Dossier) string {
 	return ""
 }
 
-func approvals(x *review.Dossier) templ.Component {
+func approvals(x *review.Details) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -293,12 +293,12 @@ func approvals(x *review.Dossier) templ.Component {
 				return templ_7745c5c3_Err
 			}
 		}
-		if x.State == api.AwaitingApproval && x.Barred != nil {
+		if x.State == api.AwaitingApproval && x.ApproveError != nil {
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 25, "<p class=\"notice\">")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = plain(x.Barred.Error()+".").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = plain(x.ApproveError.Error()+".").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -372,7 +372,7 @@ func note(v *visit, hint string, required bool) templ.Component {
 	})
 }
 
-func choices(v *visit, x *review.Dossier, signing *api.Challenge) templ.Component {
+func choices(v *visit, x *review.Details, signing *api.Challenge) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -389,7 +389,7 @@ func choices(v *visit, x *review.Dossier, signing *api.Challenge) templ.Componen
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		moved := x.Look != nil && len(x.Look.Moved) > 0
+		moved := x.Staleness != nil && len(x.Staleness.Changes) > 0
 		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 32, "<form method=\"post\" action=\"")
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
@@ -566,7 +566,7 @@ func choices(v *visit, x *review.Dossier, signing *api.Challenge) templ.Componen
 				return templ_7745c5c3_Err
 			}
 		}
-		if x.TakeBack {
+		if x.RevokeApproval {
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 54, "<button name=\"do\" value=\"take-back\" id=\"take-back\">Take my approval back</button> ")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
@@ -578,9 +578,9 @@ func choices(v *visit, x *review.Dossier, signing *api.Challenge) templ.Componen
 				return templ_7745c5c3_Err
 			}
 			var templ_7745c5c3_Var20 string
-			templ_7745c5c3_Var20, templ_7745c5c3_Err = templ.JoinStringErrs(text.When(x.Look != nil, "Cancel it") + text.When(x.Look == nil, "Rule out more attempts"))
+			templ_7745c5c3_Var20, templ_7745c5c3_Err = templ.JoinStringErrs(text.When(x.Staleness != nil, "Cancel it") + text.When(x.Staleness == nil, "Rule out more attempts"))
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `decide.templ`, Line: 150, Col: 156}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `decide.templ`, Line: 150, Col: 166}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var20))
 			if templ_7745c5c3_Err != nil {

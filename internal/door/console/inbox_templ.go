@@ -50,7 +50,7 @@ func inboxPage(v *visit, box review.Inbox) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			if box.Doubts != nil {
+			if box.InDoubt != nil {
 				templ_7745c5c3_Var3 := templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 					templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 					templ_7745c5c3_Buffer, templ_7745c5c3_IsBuffer := templruntime.GetBuffer(templ_7745c5c3_W)
@@ -63,7 +63,7 @@ func inboxPage(v *visit, box review.Inbox) templ.Component {
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					if box.MoreDoubts {
+					if box.MoreInDoubt {
 						templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 1, "<p class=\"more\"><a class=\"button\" href=\"/activity?state=doubt\">All that are in doubt</a></p>")
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
@@ -71,7 +71,7 @@ func inboxPage(v *visit, box review.Inbox) templ.Component {
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = part("Outcome in doubt", box.Doubts, box.MoreDoubts).Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = part("Outcome in doubt", box.InDoubt, box.MoreInDoubt).Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -140,7 +140,7 @@ func inboxPage(v *visit, box review.Inbox) templ.Component {
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = layout(v, text.When(len(box.Mine)+len(box.Doubts) > 0, fmt.Sprintf("(%d) ", len(box.Mine)+len(box.Doubts)))+"Inbox", 2).Render(templ.WithChildren(ctx, templ_7745c5c3_Var2), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = layout(v, text.When(len(box.Mine)+len(box.InDoubt) > 0, fmt.Sprintf("(%d) ", len(box.Mine)+len(box.InDoubt)))+"Inbox", 2).Render(templ.WithChildren(ctx, templ_7745c5c3_Var2), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

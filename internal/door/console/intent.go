@@ -14,7 +14,7 @@ import (
 	"github.com/doorsill/doorsill/internal/service/auth"
 )
 
-var intentPath = auth.IntentPage
+var intentPath = auth.IntentPath
 
 func (c *Console) inbox(v *visit) (templ.Component, error) {
 	box, err := c.desk.Inbox(v.Context(), v.person, v.cursor())
@@ -22,25 +22,25 @@ func (c *Console) inbox(v *visit) (templ.Component, error) {
 }
 
 func (c *Console) intent(v *visit) (templ.Component, error) {
-	look, err := c.Admitter.Recheck(v.Context(), v.person, v.PathValue("id"))
+	look, err := c.Admitter.CheckStale(v.Context(), v.person, v.PathValue("id"))
 	if err != nil {
 		return nil, err
 	}
-	x, err := c.desk.Dossier(v.Context(), v.person, v.PathValue("id"), look)
+	x, err := c.desk.Details(v.Context(), v.person, v.PathValue("id"), look)
 	if err != nil {
 		return nil, err
 	} else if x.Intent == nil {
 		return storyPage(v, x), nil
 	}
 	var signing *api.Challenge
-	if x.Approve && x.Signed {
-		challenge, err := c.Admitter.Challenge(v.Context(), v.person, x.ID)
+	if x.Approve && x.NeedsPasskey {
+		challenge, err := c.Admitter.PasskeyChallenge(v.Context(), v.person, x.ID)
 		if err != nil {
 			return nil, err
 		}
 		signing = &challenge
 	}
-	x.Review.Facts = text.Unrepeated(api.Review{Notes: x.Review.Notes, Facts: x.Review.Facts}).Facts
+	x.Review.Facts = text.DeduplicateReview(api.Review{Notes: x.Review.Notes, Facts: x.Review.Facts}).Facts
 	return intentPage(v, x, signing), nil
 }
 
@@ -78,7 +78,7 @@ func (c *Console) decide(v *visit) (string, error) {
 	case "cancel":
 		_, err = a.CancelAt(ctx, p, id, revision)
 	case "read-again":
-		_, err = a.ReadAgain(ctx, p, id)
+		_, err = a.Refresh(ctx, p, id)
 	case api.Applied, api.NotApplied:
 		if note == "" {
 			return "", kernel.Deny(kernel.Invalid, "say in the note how you know")
@@ -108,11 +108,11 @@ func (c *Console) approve(v *visit, id string, opinion api.Opinion) error {
 func reasonText(reasons []api.Reason) string { return strings.Join(messages(reasons), "; ") }
 
 func messages(reasons []api.Reason) []string {
-	return text.Each(reasons, func(r api.Reason) string { return r.Message })
+	return text.Map(reasons, func(r api.Reason) string { return r.Message })
 }
 
 func (c *Console) undo(v *visit, id, revision string) (string, error) {
-	d, err := c.Admitter.ProposeUndo(v.Context(), v.person, id, revision, c.Sentry.ForUndo)
+	d, err := c.Admitter.ProposeUndo(v.Context(), v.person, id, revision, c.Sentry.IssueUndoGrant)
 	if err != nil {
 		return "", err
 	} else if d.Intent == nil {

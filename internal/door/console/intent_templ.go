@@ -23,7 +23,7 @@ import (
 )
 
 // pace is slow where each look reads the system of record, or nothing more is expected.
-func pace(x *review.Dossier) int {
+func pace(x *review.Details) int {
 	switch {
 	case x.State == api.AwaitingApproval, !x.State.Open():
 		return 15
@@ -33,7 +33,7 @@ func pace(x *review.Dossier) int {
 	return 1
 }
 
-func intentPage(v *visit, x *review.Dossier, signing *api.Challenge) templ.Component {
+func intentPage(v *visit, x *review.Details, signing *api.Challenge) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -109,7 +109,7 @@ func intentPage(v *visit, x *review.Dossier, signing *api.Challenge) templ.Compo
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = claims(x.Claims, x.Contradictions, text.Each(x.Review.Claims, func(c api.Citation) string { return c.ID })).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = claims(x.Claims, x.Contradictions, text.Map(x.Review.Claims, func(c api.Citation) string { return c.ID })).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -160,18 +160,18 @@ var tenses = map[string]string{
 	"reported": "Said to be done", "verified": "Done", "read": "Read",
 }
 
-func tense(x *review.Dossier) string {
-	if x.Forgotten != nil && !x.Sent() && tenses[string(x.State)] == tenses["sending"] {
+func tense(x *review.Details) string {
+	if x.AssumedAttempts != nil && !x.Sent() && tenses[string(x.State)] == tenses["sending"] {
 		return text.When(x.State.Open(), "May have been sent")
 	}
 	return tenses[string(x.State)]
 }
 
-func meaning(x *review.Dossier) string {
+func meaning(x *review.Details) string {
 	if x.State == api.AwaitingApproval && len(x.Attempts) > 0 {
 		return "It has had no effect."
 	}
-	return sentence(strings.ToLower(text.Meanings[x.State])) + "."
+	return sentence(strings.ToLower(text.StateDescriptions[x.State])) + "."
 }
 
 func consequence(i *api.Intent) string {
@@ -299,7 +299,7 @@ func headline(standing, meaning, tense, consequence string) templ.Component {
 	})
 }
 
-func warnings(x *review.Dossier) templ.Component {
+func warnings(x *review.Details) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -316,12 +316,12 @@ func warnings(x *review.Dossier) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		if x.Look != nil && len(x.Look.Moved) > 0 {
+		if x.Staleness != nil && len(x.Staleness.Changes) > 0 {
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 15, "<div class=\"notice bad\" id=\"moved\"><strong>The facts have moved since this was proposed.</strong> Another intent is changing the same resource. Unless that puts them back, this one will be stopped.")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = bullets(messages(x.Look.Moved)).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = bullets(messages(x.Staleness.Changes)).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -329,7 +329,7 @@ func warnings(x *review.Dossier) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-		} else if x.Look != nil && x.Look.Unread {
+		} else if x.Staleness != nil && x.Staleness.Unreadable {
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 17, "<div class=\"notice warn\"><strong>The facts could not be read again just now.</strong> Nothing is sent until they can be, and are as shown.</div>")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
@@ -360,7 +360,7 @@ func warnings(x *review.Dossier) templ.Component {
 				return templ_7745c5c3_Err
 			}
 		}
-		if x.Forgotten != nil && x.State.Open() {
+		if x.AssumedAttempts != nil && x.State.Open() {
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 21, "<div class=\"notice warn\"><strong>The database lost history.</strong> Whatever was approved, rejected or sent in the lost part is not on this page.</div>")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
@@ -374,7 +374,7 @@ func warnings(x *review.Dossier) templ.Component {
 	})
 }
 
-func erasure(x *review.Dossier) templ.Component {
+func erasure(x *review.Details) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -444,7 +444,7 @@ func bullets(lines []string) templ.Component {
 	})
 }
 
-func essentials(x *review.Dossier) templ.Component {
+func essentials(x *review.Details) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -619,7 +619,7 @@ func essentials(x *review.Dossier) templ.Component {
 				return templ_7745c5c3_Err
 			}
 		}
-		templ_7745c5c3_Err = textEntry("On", text.Joined("", strings.Join(x.Resources, ", "), text.When(x.Resources == nil, x.Resource))).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = textEntry("On", text.JoinNonEmpty("", strings.Join(x.Resources, ", "), text.When(x.Resources == nil, x.Resource))).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -952,7 +952,7 @@ func notes(document []byte) templ.Component {
 	})
 }
 
-func facts(x *review.Dossier) templ.Component {
+func facts(x *review.Details) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -1024,7 +1024,7 @@ func facts(x *review.Dossier) templ.Component {
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					if x.Look != nil && !x.Look.Unread && len(x.Look.Moved) == 0 && x.Sources[read].Bound != nil {
+					if x.Staleness != nil && !x.Staleness.Unreadable && len(x.Staleness.Changes) == 0 && x.Sources[read].Bound != nil {
 						templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 53, "· <span class=\"good\">still holds</span>")
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
@@ -1069,17 +1069,17 @@ func facts(x *review.Dossier) templ.Component {
 	})
 }
 
-func unbound(x *review.Dossier, read string, facts any) (names []string) {
+func unbound(x *review.Details, read string, facts any) (names []string) {
 	kept, _ := facts.(canon.Object)
 	for _, name := range canon.Keys(kept) {
-		if x.Look != nil && !slices.Contains(x.Sources[read].Bound, name) {
+		if x.Staleness != nil && !slices.Contains(x.Sources[read].Bound, name) {
 			names = append(names, name)
 		}
 	}
 	return names
 }
 
-func raw(x *review.Dossier) templ.Component {
+func raw(x *review.Details) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -1159,7 +1159,7 @@ func raw(x *review.Dossier) templ.Component {
 	})
 }
 
-func meter(a review.Allowance) templ.Component {
+func meter(a review.BudgetUsage) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -1225,9 +1225,9 @@ func meter(a review.Allowance) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			var templ_7745c5c3_Var44 string
-			templ_7745c5c3_Var44, templ_7745c5c3_Err = templ.JoinStringErrs(a.Show(max(a.Limit-a.Used, 0)))
+			templ_7745c5c3_Var44, templ_7745c5c3_Err = templ.JoinStringErrs(a.Format(max(a.Limit-a.Used, 0)))
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `intent.templ`, Line: 306, Col: 50}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `intent.templ`, Line: 306, Col: 52}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var44))
 			if templ_7745c5c3_Err != nil {
@@ -1238,9 +1238,9 @@ func meter(a review.Allowance) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			var templ_7745c5c3_Var45 string
-			templ_7745c5c3_Var45, templ_7745c5c3_Err = templ.JoinStringErrs(a.Show(a.Limit))
+			templ_7745c5c3_Var45, templ_7745c5c3_Err = templ.JoinStringErrs(a.Format(a.Limit))
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `intent.templ`, Line: 306, Col: 87}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `intent.templ`, Line: 306, Col: 91}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var45))
 			if templ_7745c5c3_Err != nil {
@@ -1253,7 +1253,7 @@ func meter(a review.Allowance) templ.Component {
 			var templ_7745c5c3_Var46 string
 			templ_7745c5c3_Var46, templ_7745c5c3_Err = templ.JoinStringErrs(api.Duration(a.Window).String())
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `intent.templ`, Line: 306, Col: 126}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `intent.templ`, Line: 306, Col: 130}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var46))
 			if templ_7745c5c3_Err != nil {
@@ -1325,7 +1325,7 @@ func meter(a review.Allowance) templ.Component {
 }
 
 // storyPage is for what made no intent: a refusal, a read, another requestor's duplicate.
-func storyPage(v *visit, x *review.Dossier) templ.Component {
+func storyPage(v *visit, x *review.Details) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {

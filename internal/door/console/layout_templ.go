@@ -243,7 +243,7 @@ func navigation(v *visit) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = plain(text.Joined("", text.Prefixed("Roles: ", strings.Join(v.person.Roles, ", ")), text.When(len(v.person.Roles) == 0, "No roles"))).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = plain(text.JoinNonEmpty("", text.Prefixed("Roles: ", strings.Join(v.person.Roles, ", ")), text.When(len(v.person.Roles) == 0, "No roles"))).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -579,9 +579,9 @@ func badge(standing string) templ.Component {
 			return templ_7745c5c3_Err
 		}
 		var templ_7745c5c3_Var24 string
-		templ_7745c5c3_Var24, templ_7745c5c3_Err = templ.JoinStringErrs(text.Joined("", badges[standing], text.When(badges[standing] == "", label(standing))))
+		templ_7745c5c3_Var24, templ_7745c5c3_Err = templ.JoinStringErrs(text.JoinNonEmpty("", badges[standing], text.When(badges[standing] == "", label(standing))))
 		if templ_7745c5c3_Err != nil {
-			return templ.Error{Err: templ_7745c5c3_Err, FileName: `layout.templ`, Line: 128, Col: 122}
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `layout.templ`, Line: 128, Col: 128}
 		}
 		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var24))
 		if templ_7745c5c3_Err != nil {

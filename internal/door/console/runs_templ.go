@@ -23,7 +23,7 @@ import (
 const stepsShown = 200
 
 func versions(v api.Versions) string {
-	return text.Joined(" · ", v.Model, text.Prefixed("prompt ", v.Prompt), text.Prefixed("adapter ", v.Adapter))
+	return text.JoinNonEmpty(" · ", v.Model, text.Prefixed("prompt ", v.Prompt), text.Prefixed("adapter ", v.Adapter))
 }
 
 func runStatus(r api.Run) templ.Component {
@@ -558,7 +558,7 @@ func lineage(v *visit, a api.Account) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = plain(text.Joined(" · ", s.Agent, versions(s.Versions))).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = plain(text.JoinNonEmpty(" · ", s.Agent, versions(s.Versions))).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -576,8 +576,8 @@ func lineage(v *visit, a api.Account) templ.Component {
 }
 
 func aside(s api.Step) string {
-	refused, why := s.Intent == "" && s.Decision != api.Admitted, strings.Join(text.Each(s.Reasons, func(c api.Code) string { return strings.ReplaceAll(string(c), "_", " ") }), ", ")
-	return text.Joined(" ", text.When(s.Duplicate, "It joined that intent, and sent nothing."),
+	refused, why := s.Intent == "" && s.Decision != api.Admitted, strings.Join(text.Map(s.Reasons, func(c api.Code) string { return strings.ReplaceAll(string(c), "_", " ") }), ", ")
+	return text.JoinNonEmpty(" ", text.When(s.Duplicate, "It joined that intent, and sent nothing."),
 		text.When(refused, text.When(s.Offered != nil && *s.Offered, "It was offered, and then denied")+text.When(s.Offered == nil || !*s.Offered, "Refused")+": "+why+"."),
 		text.When(s.Warning != "", "The agent was warned."))
 }

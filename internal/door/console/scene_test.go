@@ -92,7 +92,7 @@ func (s *scene) waiting(invoice string, pounds int) api.Intent {
 // doubted is a payment that the bank says it has made, and has not.
 func (s *scene) doubted(invoice string) api.Intent {
 	s.t.Helper()
-	s.Bank.Mistreat(invoice, treasury.FalseSuccess)
+	s.Bank.InjectFault(invoice, treasury.FalseSuccess)
 	return s.made(s.payment(invoice, 750, "globex"), api.Escalated)
 }
 

@@ -43,7 +43,7 @@ func (c *Console) search(v *visit) (s api.Search, err error) {
 		s.Principal = q
 	case traceID.MatchString(q):
 		s.Trace = q
-	case c.desk.Current().Actions[q] != nil || strings.HasSuffix(q, "*"):
+	case c.desk.Active().Actions[q] != nil || strings.HasSuffix(q, "*"):
 		s.Action = q
 	default:
 		s.Resource = q
@@ -67,16 +67,16 @@ func (c *Console) search(v *visit) (s api.Search, err error) {
 }
 
 func (c *Console) activity(v *visit) (templ.Component, error) {
-	purview := c.desk.Purview(v.person)
-	actions := slices.DeleteFunc(canon.Keys(c.desk.Current().Actions), func(name string) bool { return !purview.SeesPolicy(name) })
+	purview := c.desk.ReadScope(v.person)
+	actions := slices.DeleteFunc(canon.Keys(c.desk.Active().Actions), func(name string) bool { return !purview.CanReadPolicy(name) })
 	s, err := c.search(v)
 	if v.refusal = c.problem(err); err != nil {
 		return activityPage(v, actions, nil, 0), nil
 	}
 	if storyID.MatchString(s.Resource) {
-		found, err := c.desk.Story(v.Context(), v.person, s.Resource)
+		found, err := c.desk.FindEntry(v.Context(), v.person, s.Resource)
 		return activityPage(v, actions, found, 0), err
 	}
-	found, next, err := c.Keeper.Search(v.Context(), v.person, s, v.cursor(), review.Page)
+	found, next, err := c.Keeper.Search(v.Context(), v.person, s, v.cursor(), review.PageSize)
 	return activityPage(v, actions, found, next), err
 }

@@ -79,7 +79,7 @@ func (c *Console) redeem(w http.ResponseWriter, r *http.Request) {
 	if !isLink {
 		code = pasted
 	}
-	s, err := c.Sentry.Redeem(r.Context(), code)
+	s, err := c.Sentry.RedeemCode(r.Context(), code)
 	c.admit(w, r, s, onward(r), err)
 }
 

@@ -275,7 +275,7 @@ func actionsPage(v *visit, r *release.Release, all []words.Guarantees) templ.Com
 	})
 }
 
-func condition(c review.Connector) (class, text string) {
+func condition(c review.ConnectorStatus) (class, text string) {
 	switch {
 	case c.Halt != nil:
 		return "escalated", "Halted"
@@ -283,7 +283,7 @@ func condition(c review.Connector) (class, text string) {
 		return "", "Carried by workers"
 	case len(c.Calls) == 0:
 		return "", "No calls yet"
-	case c.Calls.Down():
+	case c.Calls.IsDown():
 		return "escalated", "Down"
 	case c.Calls.Failures() > 0:
 		return "unknown", "Some failures"
@@ -291,7 +291,7 @@ func condition(c review.Connector) (class, text string) {
 	return "answering", "Answering"
 }
 
-func connectorsPage(v *visit, all []review.Connector, destinations []notify.Status) templ.Component {
+func connectorsPage(v *visit, all []review.ConnectorStatus, destinations []notify.Status) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -427,7 +427,7 @@ func connectorsPage(v *visit, all []review.Connector, destinations []notify.Stat
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = clipped(words.Joined(" · ", c.Kind.Name, c.Address), longText).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = clipped(words.JoinNonEmpty(" · ", c.Kind.Name, c.Address), longText).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -602,7 +602,7 @@ func connectorsPage(v *visit, all []review.Connector, destinations []notify.Stat
 }
 
 func standing(d notify.Status) string {
-	return words.Joined(" · ", d.Kind, words.When(d.Closed, "this server lacks its URL or secret"), fmt.Sprint(d.Waiting, " waiting"), words.When(d.Failing, "failing: "+d.LastError))
+	return words.JoinNonEmpty(" · ", d.Kind, words.When(d.Unavailable, "this server lacks its URL or secret"), fmt.Sprint(d.Waiting, " waiting"), words.When(d.Failing, "failing: "+d.LastError))
 }
 
 func halting(connector string, halt *api.Halt) templ.Component {
@@ -824,9 +824,9 @@ func overviewPage(v *visit, p period, o review.Overview) templ.Component {
 					}
 					ctx = templ.InitializeContext(ctx)
 					var templ_7745c5c3_Var37 string
-					templ_7745c5c3_Var37, templ_7745c5c3_Err = templ.JoinStringErrs(words.Active(o.Rollout))
+					templ_7745c5c3_Var37, templ_7745c5c3_Err = templ.JoinStringErrs(words.ActiveRelease(o.Rollout))
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `system.templ`, Line: 159, Col: 31}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `system.templ`, Line: 159, Col: 38}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var37))
 					if templ_7745c5c3_Err != nil {
@@ -859,9 +859,9 @@ func overviewPage(v *visit, p period, o review.Overview) templ.Component {
 					}
 					ctx = templ.InitializeContext(ctx)
 					var templ_7745c5c3_Var39 string
-					templ_7745c5c3_Var39, templ_7745c5c3_Err = templ.JoinStringErrs(words.OnTrial(o.Rollout.Trial))
+					templ_7745c5c3_Var39, templ_7745c5c3_Err = templ.JoinStringErrs(words.TrialStatus(o.Rollout.Trial))
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `system.templ`, Line: 163, Col: 38}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `system.templ`, Line: 163, Col: 42}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var39))
 					if templ_7745c5c3_Err != nil {

@@ -34,7 +34,7 @@ func plain(text string) templ.Component { return templ.Join(space, bare(text), s
 func bare(text string) templ.Component {
 	return templ.ComponentFunc(func(_ context.Context, w io.Writer) error {
 		var html strings.Builder
-		for piece, spelled := range escape.Runs(text) {
+		for piece, spelled := range escape.Segments(text) {
 			if spelled {
 				html.WriteString(`<mark>` + templ.EscapeString(piece) + `</mark>`)
 			} else {

@@ -27,7 +27,7 @@ var kinds = map[evidence.Type]string{
 	evidence.AttemptReported: "answer", evidence.ReadbackMade: "readback",
 }
 
-func timeline(x *review.Dossier) templ.Component {
+func timeline(x *review.Details) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -118,7 +118,7 @@ func timeline(x *review.Dossier) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				if step.Moves {
+				if step.ChangesState {
 					templ_7745c5c3_Err = badge(string(step.State)).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
@@ -128,7 +128,7 @@ func timeline(x *review.Dossier) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = folded(step.Words).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = folded(step.Text).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -215,7 +215,7 @@ func timeline(x *review.Dossier) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			if x.Cut {
+			if x.Truncated {
 				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 16, "<p class=\"notice\">Only the first ")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
@@ -358,7 +358,7 @@ func lastReadback(steps []text.Step) *text.Step {
 }
 
 // recovery is what someone needs who must find out what came of a send.
-func recovery(x *review.Dossier) templ.Component {
+func recovery(x *review.Details) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -433,7 +433,7 @@ func recovery(x *review.Dossier) templ.Component {
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					if slices.Contains(x.Forgotten, a.Number) {
+					if slices.Contains(x.AssumedAttempts, a.Number) {
 						templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 28, "stands for any that was made in the lost history. None is on record.")
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
@@ -504,7 +504,7 @@ func recovery(x *review.Dossier) templ.Component {
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					if x.Settles.IsZero() {
+					if x.SettlesAt.IsZero() {
 						templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 31, "at any time: the contract has no settles_within")
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
@@ -514,7 +514,7 @@ func recovery(x *review.Dossier) templ.Component {
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
-						templ_7745c5c3_Err = moment(x.Settles, "exact").Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = moment(x.SettlesAt, "exact").Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -596,7 +596,7 @@ func recovery(x *review.Dossier) templ.Component {
 	})
 }
 
-func neighbours(x *review.Dossier) templ.Component {
+func neighbours(x *review.Details) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {

@@ -87,7 +87,7 @@ func (h *Handler) Serve(w http.ResponseWriter, r *http.Request, grant string, re
 
 func isLocal(origin string) bool {
 	u, err := url.Parse(origin)
-	return err == nil && identity.IsLocal(u)
+	return err == nil && identity.IsLoopback(u)
 }
 
 func (h *Handler) door(ctx context.Context, grant string, release any, boundary toolbox.Boundary) (*visited, error) {
@@ -100,7 +100,7 @@ func (h *Handler) door(ctx context.Context, grant string, release any, boundary 
 	if v != nil {
 		return v, v.takeUp(ctx, release)
 	}
-	v = &visited{account: ratelimit.NameOf(ctx), mark: rand.Text()[:12] + "-", used: time.Now()}
+	v = &visited{account: ratelimit.CallerName(ctx), mark: rand.Text()[:12] + "-", used: time.Now()}
 	v.release.Store(&release)
 	var err error
 	if v.Door, err = newDoor(ctx, boundary, h.Options, func() string { return v.mark + rand.Text() }); err != nil {

@@ -37,7 +37,7 @@ func (d *Door) tie(ctx context.Context, request sdk.Request) context.Context {
 		return ctx
 	}
 	carrier := found.(context.Context)
-	ctx = ratelimit.WithCaller(ctx, ratelimit.CallerOf(carrier)) // a session's context is that of its first request
+	ctx = ratelimit.WithCaller(ctx, ratelimit.CallerFrom(carrier)) // a session's context is that of its first request
 	call := &tied{request.GetSession(), extra.Header.Get(sessionHeader), request.GetID(), cancel, carrier.Done()}
 	d.calls.Store(call, nil)
 	context.AfterFunc(carrier, func() { cancel(nil); d.calls.Delete(call) })

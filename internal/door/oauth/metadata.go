@@ -20,12 +20,12 @@ const wellKnown = "/.well-known/oauth-protected-resource"
 
 type routes[P any] struct {
 	*door.Door[P]
-	sentry *auth.Sentry
+	sentry *auth.Authenticator
 	detail func(any) (api.AuthorizationDetail, error)
 }
 
 // Mount adds it to the agent door.
-func Mount[P any](d *door.Door[P], sentry *auth.Sentry) {
+func Mount[P any](d *door.Door[P], sentry *auth.Authenticator) {
 	o := routes[P]{d, sentry, door.Decoder[api.AuthorizationDetail](d)}
 	d.Open("/oauth/token", o.token)
 	d.Open(wellKnown, o.metadata)
@@ -37,13 +37,13 @@ func Mount[P any](d *door.Door[P], sentry *auth.Sentry) {
 func (o routes[P]) metadata(w http.ResponseWriter, r *http.Request, err error) {
 	var trusted *identity.Config
 	if err == nil {
-		trusted, err = o.sentry.Trusted(r.Context())
+		trusted, err = o.sentry.IdentityConfig(r.Context())
 	}
 	switch {
 	case err != nil:
 		o.Refuse(w, r, err)
 		return
-	case len(trusted.Serving(identity.Requestors)) == 0:
+	case len(trusted.ProvidersFor(identity.Requestors)) == 0:
 		o.Refuse(w, r, door.Problem(http.StatusNotFound, "no provider signs agents in here; this door takes a grant's token"))
 		return
 	case r.Method != http.MethodGet && r.Method != http.MethodHead:
@@ -57,7 +57,7 @@ func (o routes[P]) metadata(w http.ResponseWriter, r *http.Request, err error) {
 		"authorization_details_types_supported": []string{api.GrantDetail},
 	}
 	var issuers, scopes []string
-	for _, p := range trusted.Serving(identity.Requestors) {
+	for _, p := range trusted.ProvidersFor(identity.Requestors) {
 		issuers, scopes = append(issuers, p.Issuer), append(scopes, p.Scopes...)
 	}
 	if document["authorization_servers"] = issuers; scopes != nil {
@@ -68,14 +68,14 @@ func (o routes[P]) metadata(w http.ResponseWriter, r *http.Request, err error) {
 
 // challenge is the same whatever was wrong with a token.
 func (o routes[P]) challenge(r *http.Request) []string {
-	trusted, shown := o.sentry.Current().Identity, door.Shown(r)
+	trusted, shown := o.sentry.Active().Identity, door.Shown(r)
 	origin := trusted.URLs[identity.AgentDoor]
 	if origin == "" {
 		return []string{"Bearer"}
 	}
 	var bearer []string
 	bound := []string{fmt.Sprintf(`algs="%s"`, strings.Trim(fmt.Sprint(identity.Algorithms), "[]"))}
-	if len(trusted.Serving(identity.Requestors)) > 0 {
+	if len(trusted.ProvidersFor(identity.Requestors)) > 0 {
 		where := origin + wellKnown
 		if r.URL.Path == identity.MCPPath {
 			where += identity.MCPPath
@@ -84,7 +84,7 @@ func (o routes[P]) challenge(r *http.Request) []string {
 		bound = append(bound, bearer...)
 	}
 	const invalid = `error="invalid_token"`
-	if shown.Bound {
+	if shown.DPoPScheme {
 		bound = append(bound, invalid)
 	} else if shown.Token != "" {
 		bearer = append(bearer, invalid)

@@ -67,10 +67,10 @@ func (o routes[P]) exchange(r *http.Request) (made api.Exchanged, err error) {
 	if err != nil {
 		return made, err
 	}
-	request := auth.Exchange{
-		Subject: form.Get("subject_token"), Actor: form.Get("actor_token"), Targets: slices.Concat(form["resource"], form["audience"]), Shown: door.Shown(r),
+	request := auth.ExchangeRequest{
+		Subject: form.Get("subject_token"), Actor: form.Get("actor_token"), Targets: slices.Concat(form["resource"], form["audience"]), Credentials: door.Shown(r),
 	}
-	if request.Asked, err = o.terms(form.Get("authorization_details")); err != nil {
+	if request.Terms, err = o.terms(form.Get("authorization_details")); err != nil {
 		return made, refuse(api.InvalidDetails, "%v", err)
 	}
 	grant, token, err := o.sentry.Exchange(r.Context(), request)

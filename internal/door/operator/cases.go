@@ -8,14 +8,14 @@ import (
 	"github.com/doorsill/doorsill/internal/service/cases"
 )
 
-func caseRoutes(d *door.Door[api.Person], r cases.Registry) {
+func caseRoutes(d *door.Door[api.Person], r cases.Service) {
 	page := func(ctx context.Context, p api.Person, id string, in door.Paging) (*door.Reply[api.CasePage], error) {
 		found, next, err := r.List(ctx, p, id, in.After, in.Limit)
 		return door.OK(api.CasePage{Cases: found, Next: door.Cursor(next)}, err)
 	}
 	postOn(d, door.Route{Pattern: "PUT /v0/cases/{id}", ID: "put-case", Summary: "Make a case, or its next version"}, r.Put)
 	postOn(d, door.Route{Pattern: "POST /v0/cases/{id}/claims", ID: "add-claim", Summary: "Add a claim, or promote a read or an output to one"}, r.AddClaim)
-	on(d, door.Route{Pattern: "GET /v0/cases/{id}", ID: "get-case", Summary: "Show a case with its claims and intents", Current: true}, r.File)
+	on(d, door.Route{Pattern: "GET /v0/cases/{id}", ID: "get-case", Summary: "Show a case with its claims and intents", Current: true}, r.Get)
 	door.Handle(d, door.Route{Pattern: "GET /v0/cases", ID: "list-cases", Summary: "List cases, newest first", Current: true},
 		func(ctx context.Context, p api.Person, in *door.Paging) (*door.Reply[api.CasePage], error) {
 			return page(ctx, p, "", *in)

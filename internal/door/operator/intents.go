@@ -13,8 +13,8 @@ import (
 	"github.com/doorsill/doorsill/internal/service/auth"
 )
 
-func intentRoutes(d *door.Door[api.Person], a engine.Admitter, auth auth.Authority) {
-	known := text.Each(api.States(), func(s api.State) string { return string(s) })
+func intentRoutes(d *door.Door[api.Person], a engine.Engine, auth auth.Service) {
+	known := text.Map(api.States(), func(s api.State) string { return string(s) })
 	door.Handle(d, door.Route{Pattern: "GET /v0/intents", ID: "list-intents", Summary: "List intents, newest first"},
 		func(ctx context.Context, p api.Person, in *struct {
 			State string `query:"state" doc:"States with commas between them, or open."`
@@ -25,7 +25,7 @@ func intentRoutes(d *door.Door[api.Person], a engine.Admitter, auth auth.Authori
 			if err != nil {
 				return nil, err
 			}
-			intents, next, err := a.List(ctx, p, states, in.After, in.Limit)
+			intents, next, err := a.ListIntents(ctx, p, states, in.After, in.Limit)
 			return door.OK(api.IntentPage{Intents: intents, Next: door.Cursor(next)}, err)
 		})
 	door.Handle(d, door.Route{Pattern: "GET /v0/intents/{id}/events", ID: "get-timeline", Summary: "List an intent's events, oldest first"},
@@ -37,14 +37,14 @@ func intentRoutes(d *door.Door[api.Person], a engine.Admitter, auth auth.Authori
 			events, next, err := a.Timeline(ctx, p, in.ID, in.After, in.Limit)
 			return door.OK(api.Timeline{Events: events, Next: door.Cursor(next)}, err)
 		})
-	on(d, door.Route{Pattern: "GET /v0/intents/{id}", ID: "get-intent", Summary: "Show an intent"}, a.Show)
-	on(d, door.Route{Pattern: "POST /v0/intents/{id}/reconcile", ID: "reconcile-intent", Summary: "Read an intent back now, or check the state of one that waits"}, a.ReadAgain)
-	on(d, door.Route{Pattern: "GET /v0/intents/{id}/challenge", ID: "get-challenge", Summary: "Show what your passkey must sign to approve an intent"}, a.Challenge)
+	on(d, door.Route{Pattern: "GET /v0/intents/{id}", ID: "get-intent", Summary: "Show an intent"}, a.ShowIntent)
+	on(d, door.Route{Pattern: "POST /v0/intents/{id}/reconcile", ID: "reconcile-intent", Summary: "Read an intent back now, or check the state of one that waits"}, a.Refresh)
+	on(d, door.Route{Pattern: "GET /v0/intents/{id}/challenge", ID: "get-challenge", Summary: "Show what your passkey must sign to approve an intent"}, a.PasskeyChallenge)
 	onRevision(d, door.Route{Pattern: "POST /v0/intents/{id}/cancel", ID: "cancel-intent", Summary: "Stop an intent, or rule out further attempts"}, a.CancelAt)
 	onRevision(d, door.Route{Pattern: "POST /v0/intents/{id}/revoke-approval", ID: "revoke-approval", Summary: "Take your approval back"}, a.RevokeApprovalAt)
 	onRevision(d, door.Route{Pattern: "POST /v0/intents/{id}/compensate", ID: "compensate-intent", Summary: "Propose the undo of an intent", Current: true},
 		func(ctx context.Context, p api.Person, id, revision string) (api.Decision, error) {
-			return a.ProposeUndo(ctx, p, id, revision, auth.ForUndo)
+			return a.ProposeUndo(ctx, p, id, revision, auth.IssueUndoGrant)
 		})
 	postOn(d, door.Route{Pattern: "POST /v0/intents/{id}/approve", ID: "approve-intent", Summary: "Approve the intent with this digest"}, a.Approve)
 	postOn(d, door.Route{Pattern: "POST /v0/intents/{id}/reject", ID: "reject-intent", Summary: "Reject the intent with this digest"}, a.Reject)

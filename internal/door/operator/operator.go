@@ -21,10 +21,10 @@ import (
 )
 
 // New makes the operator door.
-func New(config door.Config, admitter engine.Admitter, auth *auth.Sentry, keeper *record.Keeper, releases *rollout.Desk, notifier *notify.Notifier, metrics http.Handler) http.Handler {
+func New(config door.Config, admitter engine.Engine, auth *auth.Authenticator, keeper *record.Service, releases *rollout.Service, notifier *notify.Service, metrics http.Handler) http.Handler {
 	d := door.New("operator", "Where people grant, approve and resolve. The token stands for a person.", config,
-		func(ctx context.Context, shown identity.Shown) (api.Person, string, error) {
-			person, err := auth.AtOperatorDoor(ctx, shown)
+		func(ctx context.Context, shown identity.Credentials) (api.Person, string, error) {
+			person, err := auth.AuthenticateOperator(ctx, shown)
 			if err != nil {
 				return api.Person{}, "", err
 			}
@@ -32,13 +32,13 @@ func New(config door.Config, admitter engine.Admitter, auth *auth.Sentry, keeper
 		})
 	pages := console.Console{Admitter: admitter, Sentry: auth, Keeper: keeper, Notifier: notifier, Problem: d.Problem}.Open()
 	d.OpenTo(pages.Takes, pages.Serve)
-	principalRoutes(d, auth.Authority)
-	runtimeRoutes(d, auth.Authority)
+	principalRoutes(d, auth.Service)
+	runtimeRoutes(d, auth.Service)
 	linkRoute(d, auth)
-	intentRoutes(d, admitter, auth.Authority)
+	intentRoutes(d, admitter, auth.Service)
 	advanceRoutes(d, admitter)
-	caseRoutes(d, cases.Registry{Deployment: admitter.Deployment})
-	runRoutes(d, runs.Book{Deployment: admitter.Deployment})
+	caseRoutes(d, cases.Service{Releases: admitter.Releases})
+	runRoutes(d, runs.Service{Releases: admitter.Releases})
 	recordRoutes(d, keeper)
 	releaseRoutes(d, releases)
 	d.Mount("GET /metrics", func(w http.ResponseWriter, r *http.Request, _ api.Person) error { metrics.ServeHTTP(w, r); return nil })

@@ -15,14 +15,14 @@ import (
 
 const jsonLines = "application/jsonl"
 
-func recordRoutes(d *door.Door[api.Person], k *record.Keeper) {
+func recordRoutes(d *door.Door[api.Person], k *record.Service) {
 	get(d, door.Route{Pattern: "GET /v0/evidence/keys", ID: "get-verifier-keys", Summary: "List the keys that check checkpoints"},
 		func(context.Context, api.Person) (api.VerifierKeys, error) { return k.VerifierKeys(), nil })
 	get(d, door.Route{Pattern: "GET /v0/evidence/checkpoint", ID: "get-checkpoint", Summary: "Get the signed head of the log"},
 		func(ctx context.Context, _ api.Person) (api.Checkpoint, error) { return k.Checkpoint(ctx) })
 	door.Stream(d, door.Route{Pattern: "GET /v0/evidence/export", ID: "export", Summary: "Get every event, then a signed checkpoint"}, jsonLines,
 		func(ctx context.Context, p api.Person, _ *struct{}) (func(io.Writer) error, error) {
-			err := k.Releasing(ctx, p)
+			err := k.AuthorizeExport(ctx, p)
 			return func(w io.Writer) error { return k.Export(ctx, w) }, err
 		})
 	door.Stream(d, door.Route{Pattern: "GET /v0/intents/{id}/receipts", ID: "get-receipts", Summary: "Get an intent's events with their proofs, and its signed receipts"}, jsonLines,

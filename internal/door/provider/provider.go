@@ -45,8 +45,8 @@ type Boundary interface {
 	// Granted has every action that the grant covers.
 	Granted() api.Catalogue
 	Batch(ctx context.Context, key string, wait time.Duration, proposals []api.Proposal) ([]api.Decision, error)
-	// Connector names what carried an intent or, without one, what carries an action.
-	Connector(ctx context.Context, action, intent string) string
+	// ConnectorName names what carried an intent or, without one, what carries an action.
+	ConnectorName(ctx context.Context, action, intent string) string
 	// Unassembled records that a reply yielded no calls.
 	Unassembled(ctx context.Context, p api.Proposal, format api.Format, why api.Code) error
 }

@@ -42,7 +42,7 @@ func failed(err error) (r result) {
 func (s step) shown(ctx context.Context, i api.Intent, asWished bool) result {
 	r := answered(s.Voice.Standing(i), api.Source{Action: i.Action, Intent: i.ID}, i.Result)
 	if r.Status, r.ok, r.content = string(i.State), asWished, i.Content; len(i.Attempts) > 0 {
-		r.Source.Connector, r.Source.At = s.Boundary.Connector(ctx, i.Action, i.ID), stamp(i.Attempts[len(i.Attempts)-1].GatedAt)
+		r.Source.Connector, r.Source.At = s.Boundary.ConnectorName(ctx, i.Action, i.ID), stamp(i.Attempts[len(i.Attempts)-1].GatedAt)
 	}
 	return r
 }
@@ -54,7 +54,7 @@ func (s step) decided(ctx context.Context, action api.Action, d api.Decision) re
 	case d.Intent != nil:
 		r = s.shown(ctx, *d.Intent, ok)
 	case d.Decision == api.Admitted:
-		r.Source.Connector = s.Boundary.Connector(ctx, action.Name, "")
+		r.Source.Connector = s.Boundary.ConnectorName(ctx, action.Name, "")
 	}
 	r.ok, r.Source.Action, r.Source.Candidate = ok, action.Name, d.Candidate
 	switch {

@@ -16,10 +16,10 @@ import (
 const MaxReport = 16 << 20
 
 // New makes the worker door.
-func New(config door.Config, leases *engine.Leases, auth *auth.Sentry) http.Handler {
+func New(config door.Config, leases *engine.Leases, auth *auth.Authenticator) http.Handler {
 	d := door.New("worker", "Where workers take orders. The token stands for a workload.", config,
-		func(ctx context.Context, shown identity.Shown) (api.Worker, string, error) {
-			worker, err := auth.AtWorkerDoor(ctx, shown)
+		func(ctx context.Context, shown identity.Credentials) (api.Worker, string, error) {
+			worker, err := auth.AuthenticateWorker(ctx, shown)
 			if err != nil {
 				return api.Worker{}, "", err
 			}

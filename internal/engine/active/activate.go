@@ -16,24 +16,24 @@ import (
 	"github.com/doorsill/doorsill/internal/store"
 )
 
-// ManifestOf is that of a release which someone has brought. Its id stands for all that can
+// NewManifest is that of a release which someone has brought. Its id stands for all that can
 // be reviewed, so no later push can change what an id means.
-func ManifestOf(r *release.Release, played *api.Played, by string) *store.Manifest {
+func NewManifest(r *release.Release, played *api.Played, by string) *store.Manifest {
 	m := &store.Manifest{Manifest: r.Manifest}
 	m.Scenarios, m.By = played, by
 	m.ID = "rel_" + canon.Digest("release-id", []any{m.Release, m.Files, played, by == kernel.InProcess})[len("sha256:"):][:16]
 	return m
 }
 
-var errCommanded = errors.New("the active release was activated by command")
+var errPinned = errors.New("the active release was activated by command")
 
 // Activate makes a release that a server has read the one that governs, unless a person has activated
 // one. It refuses one that would give stored intents other keys without saying so.
-func (d *Deployment) Activate(ctx context.Context, r *release.Release) error {
-	m := ManifestOf(r, nil, kernel.InProcess)
-	return d.Roll(ctx, m.ID, r, func(_ *store.Tx, c *Change) error {
+func (d *Releases) Activate(ctx context.Context, r *release.Release) error {
+	m := NewManifest(r, nil, kernel.InProcess)
+	return d.Update(ctx, m.ID, r, func(_ *store.Tx, c *Change) error {
 		if c.Rollout.Commanded {
-			return errCommanded
+			return errPinned
 		}
 		return c.activateFile(m, r)
 	})
@@ -49,37 +49,37 @@ func (c *Change) activateFile(m *store.Manifest, r *release.Release) error {
 type Change struct {
 	Rollout  api.Rollout
 	By, Note string
-	// Back marks a rollback.
-	Back bool
+	// Rollback marks a rollback.
+	Rollback bool
 
-	tx   *store.Tx
-	gone []string
+	tx             *store.Tx
+	removedActions []string
 }
 
-// Roll commits a change, and takes it up in this process. R is the release with that id, if the change has one govern.
+// Update commits a change, and takes it up in this process. R is the release with that id, if the change has one govern.
 // If the change is refused, r is still the caller's.
-func (d *Deployment) Roll(ctx context.Context, id string, r *release.Release, change func(*store.Tx, *Change) error) error {
+func (d *Releases) Update(ctx context.Context, id string, r *release.Release, change func(*store.Tx, *Change) error) error {
 	var c *Change
-	g := &Governing{}
-	err := d.Store.Exclusive(ctx, func(tx *store.Tx) error {
+	g := &Snapshot{}
+	err := d.Store.WriteExclusive(ctx, func(tx *store.Tx) error {
 		c = &Change{Rollout: tx.Rollout(), tx: tx}
 		err := change(tx, c)
 		tx.SetRollout(c.Rollout)
-		g.Rollout, g.mark = c.Rollout, tx.RolloutMark()
+		g.Rollout, g.mark = c.Rollout, tx.RolloutVersion()
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	if len(c.gone) > 0 {
-		d.Log.Warn("earlier actions are not in this release; if one was renamed, give it `consequence: OLD_NAME`, or what it did can be done again", "actions", c.gone)
+	if len(c.removedActions) > 0 {
+		d.Log.Warn("earlier actions are not in this release; if one was renamed, give it `consequence: OLD_NAME`, or what it did can be done again", "actions", c.removedActions)
 	}
 	if g.Active = r; r != nil && g.Rollout.Active == id && g.Rollout.Trial.Share == 0 {
-		d.retire(d.governing.Swap(g).without(g))
+		d.retire(d.snapshot.Swap(g).without(g))
 		return nil
 	}
-	err = d.follow(ctx, c.By == kernel.InProcess, map[string]*release.Release{id: r})
-	if r != nil && !slices.Contains(d.Governing().all(), r) {
+	err = d.sync(ctx, c.By == kernel.InProcess, map[string]*release.Release{id: r})
+	if r != nil && !slices.Contains(d.Snapshot().releases(), r) {
 		r.Close()
 	}
 	if err != nil && c.By != kernel.InProcess { // it has been committed all the same, and each request says what this process lacks
@@ -92,7 +92,7 @@ func (d *Deployment) Roll(ctx context.Context, id string, r *release.Release, ch
 // Activate makes a release the active one. Any trial ends, unless it is active already.
 func (c *Change) Activate(id string, r *release.Release) error {
 	tx, commanded := c.tx, c.By != kernel.InProcess
-	keyings := tx.Keyings()
+	keyings := tx.IdentitySchemes()
 	for _, name := range canon.Keys(r.Actions) {
 		if err := rekey(tx, r.Actions[name], keyings[name]); err != nil {
 			return err
@@ -101,7 +101,7 @@ func (c *Change) Activate(id string, r *release.Release) error {
 	}
 	previous := tx.ActiveRelease()
 	if previous != r.Digest {
-		c.gone = canon.Keys(keyings)
+		c.removedActions = canon.Keys(keyings)
 	}
 	tx.ActivateRelease(r.Digest, r.Source)
 	if c.Rollout.Active == id && c.Rollout.Commanded == commanded {
@@ -113,26 +113,26 @@ func (c *Change) Activate(id string, r *release.Release) error {
 	}
 	c.Rollout.By, c.Rollout.Since, c.Rollout.Commanded = c.By, tx.Now(), commanded
 	data := canon.Object{"previous": previous}
-	if c.Back {
+	if c.Rollback {
 		c.Rollout.Previous, data["rollback"] = "", true
 	}
 	c.record(evidence.ReleaseActivated, id, r, data)
 	return nil
 }
 
-// Try puts a release on trial. To govern a share, it must agree with the active one on the keys of intents.
+// StartTrial puts a release on trial. To govern a share, it must agree with the active one on the keys of intents.
 // Without a share, r is nil.
-func (c *Change) Try(id string, share int, r *release.Release) error {
+func (c *Change) StartTrial(id string, share int, r *release.Release) error {
 	if r != nil {
-		keyings := c.tx.Keyings()
+		keyings := c.tx.IdentitySchemes()
 		for _, name := range canon.Keys(r.Actions) {
-			if action := r.Actions[name]; action.Effect != contract.Read && keyings[name] != "" && keyings[name] != action.Keying {
+			if action := r.Actions[name]; action.Effect != contract.Read && keyings[name] != "" && keyings[name] != action.KeyDigest {
 				return kernel.Deny(kernel.Conflict, "%s had other keys in an earlier release, and a share gives no intent new ones; shadow it, or activate it", name)
 			} else if action.Effect != contract.Read {
-				c.tx.SetKeying(name, action.Keying)
+				c.tx.SetIdentityScheme(name, action.KeyDigest)
 			}
 		}
-		c.tx.KeepRelease(r.Digest, r.Source)
+		c.tx.PutRelease(r.Digest, r.Source)
 	}
 	if c.Rollout.Trial.Release != id {
 		c.EndTrial()
@@ -165,7 +165,7 @@ func (c *Change) record(kind evidence.Type, id string, governs *release.Release,
 	}
 	if governs != nil {
 		if content["files"] = json.RawMessage(governs.Source); len(governs.Passkeys) > 0 {
-			data["passkeys"] = passkey.Lines(governs.Passkeys)
+			data["passkeys"] = passkey.EncodeAll(governs.Passkeys)
 		}
 	}
 	if m := c.tx.Manifest(id); m != nil { // or else the transaction has failed
@@ -176,12 +176,12 @@ func (c *Change) record(kind evidence.Type, id string, governs *release.Release,
 // Unpin lets the next file that a server reads replace the active release, even if a person activated
 // that or the file is older. It is for whoever has the database itself.
 func Unpin(ctx context.Context, db *store.Store) (was bool, err error) {
-	err = db.Exclusive(ctx, func(tx *store.Tx) error {
+	err = db.WriteExclusive(ctx, func(tx *store.Tx) error {
 		c := &Change{Rollout: tx.Rollout(), By: kernel.InProcess, tx: tx}
 		state := tx.ConfigState()
 		was = c.Rollout.Commanded
-		if was || db.Shared() && c.Rollout.Active != "" {
-			c.Rollout.Commanded, state.Unpinned = false, db.Shared()
+		if was || db.IsShared() && c.Rollout.Active != "" {
+			c.Rollout.Commanded, state.Unpinned = false, db.IsShared()
 			tx.SetConfigState(state)
 			c.Record(evidence.ReleaseUnpinned, c.Rollout.Active, canon.Object{})
 			tx.SetRollout(c.Rollout)
@@ -192,10 +192,10 @@ func Unpin(ctx context.Context, db *store.Store) (was bool, err error) {
 }
 
 func rekey(tx *store.Tx, action *release.Action, keying string) error {
-	if keying == action.Keying || action.Effect == contract.Read { // a read leaves any intents their keying
+	if keying == action.KeyDigest || action.Effect == contract.Read { // a read leaves any intents their keying
 		return nil
 	}
-	tx.SetKeying(action.Name, action.Keying)
+	tx.SetIdentityScheme(action.Name, action.KeyDigest)
 	if keying == "" {
 		return nil
 	}

@@ -24,11 +24,11 @@ import (
 // for the reads of what has been taken on.
 const MaxWaitingReads = 512
 
-// Connector is the connector of this name that reaches this destination, or nil.
+// FindConnector is the connector of this name that reaches this destination, or nil.
 // That of a release which governs is preferred, because it has the current credentials.
-func (d *Deployment) Connector(action *release.Action, name, destination string) *release.Connector {
-	g := d.Governing()
-	for _, r := range []*release.Release{g.of(action.Release.Digest), action.Release} {
+func (d *Releases) FindConnector(action *release.Action, name, destination string) *release.Connector {
+	g := d.Snapshot()
+	for _, r := range []*release.Release{g.forDigest(action.Release.Digest), action.Release} {
 		if c := r.Connectors[name]; c != nil && c.Destination == destination {
 			return c
 		}
@@ -37,46 +37,46 @@ func (d *Deployment) Connector(action *release.Action, name, destination string)
 }
 
 func notSent(why string) connector.Outcome {
-	return connector.Outcome{Delivery: connector.NotSent, Detail: why, Ours: true}
+	return connector.Outcome{Delivery: connector.NotSent, Detail: why, LocalFailure: true}
 }
 
 // For begins a step of an intent's life. Its calls are for its grant, and in its proposal's trace.
 func For(ctx context.Context, step string, i *kernel.Intent) (context.Context, tracing.Span) {
 	ctx = connector.WithIntent(ctx, i.ID)
-	ctx = tracing.Under(connector.For(ctx, i.Origin.Grant), i.Origin.Traceparent, i.Origin.Tracestate)
+	ctx = tracing.Under(connector.WithParty(ctx, i.Origin.Grant), i.Origin.Traceparent, i.Origin.Tracestate)
 	return tracing.Start(ctx, tracing.Step, step, "doorsill.intent", i.ID, "doorsill.action", i.Terms.Action)
 }
 
 // Caller makes the reads of an action, within each connector's limits. Each goes
 // to the destination given for its connector, or nowhere.
-func (d *Deployment) Caller(ctx context.Context, action *release.Action, destinations map[string]string) contract.Caller {
+func (d *Releases) Caller(ctx context.Context, action *release.Action, destinations map[string]string) contract.Caller {
 	return d.caller(ctx, action, destinations, 2*MaxWaitingReads, new(atomic.Pointer[string]))
 }
 
-// Newcomer is [Deployment.Caller] for a request that has not been taken on yet. If a read
+// ProposalCaller is [Releases.Caller] for a request that has not been taken on yet. If a read
 // found too many others waiting, crowded gives the error that turns the request away.
-func (d *Deployment) Newcomer(ctx context.Context, action *release.Action) (call contract.Caller, crowded func() error) {
+func (d *Releases) ProposalCaller(ctx context.Context, action *release.Action) (call contract.Caller, crowded func() error) {
 	var at atomic.Pointer[string]
 	return d.caller(ctx, action, action.Destinations, MaxWaitingReads, &at), func() error {
 		if name := at.Load(); name != nil {
-			return full(*name, "too many reads waiting for their turn")
+			return connectorBusy(*name, "too many reads waiting for their turn")
 		}
 		return nil
 	}
 }
 
-func (d *Deployment) caller(ctx context.Context, action *release.Action, destinations map[string]string, most int64, turnedAway *atomic.Pointer[string]) contract.Caller {
+func (d *Releases) caller(ctx context.Context, action *release.Action, destinations map[string]string, most int64, turnedAway *atomic.Pointer[string]) contract.Caller {
 	return func(name string, request canon.Object) connector.Outcome {
 		destination, bound := destinations[name]
 		if !bound { // a policy service, which is part of the current policy and of no contract
 			destination = action.Release.Connectors[name].Destination
 		}
-		c := d.Connector(action, name, destination)
+		c := d.FindConnector(action, name, destination)
 		if c == nil {
 			return notSent("the connector " + name + " no longer reaches the system that this intent was made for")
 		}
 		t := d.throttle(c)
-		leave, crowded := t.enter(ctx, c.Timeout, most)
+		leave, crowded := t.acquireReadSlot(ctx, c.Timeout, most)
 		if leave == nil {
 			if crowded {
 				turnedAway.Store(&name)
@@ -88,25 +88,25 @@ func (d *Deployment) caller(ctx context.Context, action *release.Action, destina
 		var outcome connector.Outcome
 		switch {
 		case wait > 0:
-			outcome = heldBack(name, wait)
+			outcome = rateLimitedOutcome(name, wait)
 		case c.Leased:
-			outcome = c.FindSecrets(d.errand(ctx, action.Name, c, request))
+			outcome = c.FindSecrets(d.readThroughWorker(ctx, action.Name, c, request))
 		default:
 			outcome = c.Do(ctx, request)
 		}
 		d.RecordRateLimit(ctx, c, outcome)
-		outcome.Ours = outcome.Ours || ctx.Err() != nil
+		outcome.LocalFailure = outcome.LocalFailure || ctx.Err() != nil
 		return outcome
 	}
 }
 
 // AllowRate takes one call from the connector's rate, if that needs no wait.
-func (d *Deployment) AllowRate(c *release.Connector) bool { return d.throttle(c).pace.Allow() }
+func (d *Releases) AllowRate(c *release.Connector) bool { return d.throttle(c).limiter.Allow() }
 
 // AwaitRate waits until the connector's rate allows a send. Sends reserve one at a time, so reads get their share.
-func (d *Deployment) AwaitRate(ctx context.Context, c *release.Connector) error {
+func (d *Releases) AwaitRate(ctx context.Context, c *release.Connector) error {
 	t := d.throttle(c)
-	if t.pace.Allow() {
+	if t.limiter.Allow() {
 		return nil
 	}
 	select {
@@ -115,48 +115,48 @@ func (d *Deployment) AwaitRate(ctx context.Context, c *release.Connector) error 
 		return ctx.Err()
 	}
 	defer func() { <-t.nextSend }()
-	return t.pace.Wait(ctx)
+	return t.limiter.Wait(ctx)
 }
 
-// recount is how many proposals one count of a queue lets in at most, since other replicas add to it too.
-const recount = 100
+// queueRecountAfter is how many proposals one count of a queue lets in at most, since other replicas add to it too.
+const queueRecountAfter = 100
 
-// Room refuses a proposal for a connector whose queue is full.
-func (d *Deployment) Room(ctx context.Context, c *release.Connector) error {
+// CheckQueueCapacity refuses a proposal for a connector whose queue is full.
+func (d *Releases) CheckQueueCapacity(ctx context.Context, c *release.Connector) error {
 	t := d.throttle(c)
-	if t.room.Add(-1) >= 0 {
+	if t.queueAllowance.Add(-1) >= 0 {
 		return nil
 	}
 	var room int
-	if err := d.Store.Glance(ctx, func(tx *store.Tx) error { room = t.limits.Queue - tx.Queued(c.Name, t.limits.Queue); return nil }); err != nil {
+	if err := d.Store.ReadNoSnapshot(ctx, func(tx *store.Tx) error { room = t.limits.Queue - tx.QueueLength(c.Name, t.limits.Queue); return nil }); err != nil {
 		return err
 	}
-	if t.room.Store(int64(min(room, recount) - 1)); room > 0 {
+	if t.queueAllowance.Store(int64(min(room, queueRecountAfter) - 1)); room > 0 {
 		return nil
 	}
-	return full(c.Name, fmt.Sprintf("as many intents waiting to be sent as its queue's limit of %d", t.limits.Queue))
+	return connectorBusy(c.Name, fmt.Sprintf("as many intents waiting to be sent as its queue's limit of %d", t.limits.Queue))
 }
 
-func full(connector, of string) error {
-	return kernel.Deny(kernel.Busy, "the connector %s has %s; this request was not taken, so make it again later", connector, of)
+func connectorBusy(connector, of string) error {
+	return kernel.Deny(kernel.Overloaded, "the connector %s has %s; this request was not taken, so make it again later", connector, of)
 }
 
 type throttle struct {
 	limits  release.Limits
-	pace    *rate.Limiter
-	reads   *ratelimit.Pool // credentials take turns
+	limiter *rate.Limiter
+	reads   *ratelimit.Semaphore // credentials take turns
 	waiting atomic.Int64
 	// nextSend is held by the send that waits for pace.
 	nextSend chan struct{}
-	// room is how many more proposals may come before the queue is counted again.
-	room      atomic.Int64
-	rateLimit rateLimitCache
+	// queueAllowance is how many more proposals may come before the queue is counted again.
+	queueAllowance atomic.Int64
+	rateLimit      rateLimitCache
 }
 
 // throttle outlives a reload that leaves the limits as they were.
-func (d *Deployment) throttle(c *release.Connector) *throttle {
+func (d *Releases) throttle(c *release.Connector) *throttle {
 	limits := c.Limits
-	if current := d.Governing().Connectors()[c.Name]; current != nil {
+	if current := d.Snapshot().Connectors()[c.Name]; current != nil {
 		limits = current.Limits
 	}
 	d.mu.Lock()
@@ -164,10 +164,10 @@ func (d *Deployment) throttle(c *release.Connector) *throttle {
 	if t := d.throttles[c.Name]; t != nil && t.limits == limits {
 		return t
 	}
-	t := &throttle{limits: limits, pace: rate.NewLimiter(rate.Inf, 0), reads: ratelimit.NewPool(int64(limits.Concurrency), int64(limits.Concurrency)), nextSend: make(chan struct{}, 1)}
+	t := &throttle{limits: limits, limiter: rate.NewLimiter(rate.Inf, 0), reads: ratelimit.NewSemaphore(int64(limits.Concurrency), int64(limits.Concurrency)), nextSend: make(chan struct{}, 1)}
 	if limits.Calls > 0 {
 		perSecond := float64(limits.Calls) / limits.Per.Seconds()
-		t.pace = rate.NewLimiter(rate.Limit(perSecond), max(int(perSecond), 1))
+		t.limiter = rate.NewLimiter(rate.Limit(perSecond), max(int(perSecond), 1))
 	}
 	if d.throttles == nil {
 		d.throttles = map[string]*throttle{}
@@ -176,10 +176,10 @@ func (d *Deployment) throttle(c *release.Connector) *throttle {
 	return t
 }
 
-// enter gives nil if the read got no place. A credential with few reads may pass the limit on those
+// acquireReadSlot gives nil if the read got no place. A credential with few reads may pass the limit on those
 // that wait by a quarter, so that one other cannot shut it out.
-func (t *throttle) enter(ctx context.Context, longest time.Duration, most int64) (leave func(), crowded bool) {
-	name := ratelimit.NameOf(ctx)
+func (t *throttle) acquireReadSlot(ctx context.Context, longest time.Duration, most int64) (leave func(), crowded bool) {
+	name := ratelimit.CallerName(ctx)
 	defer t.waiting.Add(-1)
 	if t.limits.Calls == 0 && t.reads.Users(name) < ratelimit.FewSlots {
 		most += most / 4
@@ -189,7 +189,7 @@ func (t *throttle) enter(ctx context.Context, longest time.Duration, most int64)
 	}
 	ctx, cancel := context.WithTimeout(ctx, longest)
 	defer cancel()
-	if t.pace.Wait(ctx) != nil {
+	if t.limiter.Wait(ctx) != nil {
 		return nil, false
 	}
 	leave, _ = t.reads.Acquire(ctx, name, 1) // nil if the time ran out

@@ -30,39 +30,39 @@ type configFile struct {
 	last     string // the id that it gave the time before, if known
 }
 
-// activateUnlessOlder is [Deployment.Activate] where there may be replicas, of which one with an old file must not take the others back.
-func (d *Deployment) activateUnlessOlder(ctx context.Context, r *release.Release, last string) error {
+// activateUnlessOlder is [Releases.Activate] where there may be replicas, of which one with an old file must not take the others back.
+func (d *Releases) activateUnlessOlder(ctx context.Context, r *release.Release, last string) error {
 	modified, err := r.Modified()
 	if err != nil {
 		return err
 	}
-	f := configFile{ManifestOf(r, nil, kernel.InProcess), modified, last}
+	f := configFile{NewManifest(r, nil, kernel.InProcess), modified, last}
 	err = d.activateFile(ctx, r, f, false)
 	older, is := errors.AsType[*olderFileError](err)
 	if !is {
 		return err
 	}
-	if err := d.announce(ctx); err != nil {
+	if err := d.probePeers(ctx); err != nil {
 		return err
 	}
 	if !older.reverted {
 		return older
 	}
-	if err := d.awaitAnswer(ctx); err != nil {
+	if err := d.awaitPeerAnswer(ctx); err != nil {
 		return err
 	}
 	return d.activateFile(ctx, r, f, true)
 }
 
 // activateFile takes a revert only once other servers have been asked for, and none has answered.
-func (d *Deployment) activateFile(ctx context.Context, r *release.Release, f configFile, asked bool) error {
-	return d.Roll(ctx, f.ID, r, func(tx *store.Tx, c *Change) error {
+func (d *Releases) activateFile(ctx context.Context, r *release.Release, f configFile, asked bool) error {
+	return d.Update(ctx, f.ID, r, func(tx *store.Tx, c *Change) error {
 		if c.Rollout.Commanded {
-			return errCommanded
+			return errPinned
 		}
 		state := tx.ConfigState()
-		older := f.older(tx, c.Rollout, state)
-		alone := asked && !d.answered(state)
+		older := f.checkAge(tx, c.Rollout, state)
+		alone := asked && !d.peerAnswered(state)
 		if older != nil && !state.Unpinned && (!older.reverted || !alone) {
 			return older
 		}
@@ -81,8 +81,8 @@ func (d *Deployment) activateFile(ctx context.Context, r *release.Release, f con
 	})
 }
 
-// older says why the file is older than the active release, or is nil.
-func (f configFile) older(tx *store.Tx, rollout api.Rollout, state store.ConfigState) *olderFileError {
+// checkAge says why the file is older than the active release, or is nil.
+func (f configFile) checkAge(tx *store.Tx, rollout api.Rollout, state store.ConfigState) *olderFileError {
 	active := tx.Manifest(rollout.Active)
 	if active == nil || active.ID == f.ID {
 		return nil
@@ -94,7 +94,7 @@ func (f configFile) older(tx *store.Tx, rollout api.Rollout, state store.ConfigS
 	// With the same files, it is the environment or the version of Doorsill that differs, and their times say nothing.
 	sameFiles := f.Files == active.Files
 	e := &olderFileError{file: f.ID, active: active.ID}
-	if id := f.activeBefore(tx, active, rollout.Trial.Release); id != "" {
+	if id := f.findReplaced(tx, active, rollout.Trial.Release); id != "" {
 		e.why = "it is " + id + ", which has been replaced"
 	} else if !sameFiles && f.modified.Before(activeModified) {
 		e.why = fmt.Sprintf("it was last changed at %s, and that at %s", f.modified.Format(time.RFC3339), activeModified.Format(time.RFC3339))
@@ -111,15 +111,15 @@ func (f configFile) older(tx *store.Tx, rollout api.Rollout, state store.ConfigS
 	return e
 }
 
-// activeBefore finds an earlier release that the file would bring back: by its id, by its files
+// findReplaced finds an earlier release that the file would bring back: by its id, by its files
 // though with other values, or by its meaning though in other files.
-func (f configFile) activeBefore(tx *store.Tx, active *store.Manifest, onTrial string) string {
+func (f configFile) findReplaced(tx *store.Tx, active *store.Manifest, onTrial string) string {
 	for cursor := int64(0); ; {
 		var page []*store.Manifest
 		page, cursor = tx.Manifests(cursor, 200)
 		for _, m := range page {
 			same := m.ID == f.ID || m.Files == f.Files && m.Files != active.Files || m.Release == f.Release && m.Release != active.Release
-			if same && m.ID != onTrial && tx.Release(m.Release) != nil { // one that was only pushed has never governed
+			if same && m.ID != onTrial && tx.ReleaseSource(m.Release) != nil { // one that was only pushed has never governed
 				return m.ID
 			}
 		}

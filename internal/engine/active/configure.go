@@ -15,12 +15,12 @@ import (
 // Configure takes up what a server's file gave: a release, or else why there is none. If a person has activated
 // a release, or another replica a newer file, it follows that one instead, and reads its values again.
 // Last is the id that this server's file gave the time before, if known. It closes a release that it does not take up.
-func (d *Deployment) Configure(ctx context.Context, r *release.Release, unread error, last string) error {
+func (d *Releases) Configure(ctx context.Context, r *release.Release, unread error, last string) error {
 	if unread != nil {
-		return d.followCommanded(ctx, nil, unread)
+		return d.usePinnedRelease(ctx, nil, unread)
 	}
 	var err error
-	if d.Store.Shared() {
+	if d.Store.IsShared() {
 		err = d.activateUnlessOlder(ctx, r, last)
 	} else {
 		err = d.Activate(ctx, r)
@@ -33,26 +33,26 @@ func (d *Deployment) Configure(ctx context.Context, r *release.Release, unread e
 	}
 	r.Close()
 	if older, is := errors.AsType[*olderFileError](err); is {
-		return d.followNewer(ctx, older)
-	} else if errors.Is(err, errCommanded) {
-		return d.followCommanded(ctx, r, nil)
+		return d.useNewerRelease(ctx, older)
+	} else if errors.Is(err, errPinned) {
+		return d.usePinnedRelease(ctx, r, nil)
 	}
 	return err
 }
 
-func (d *Deployment) followCommanded(ctx context.Context, r *release.Release, unread error) error {
+func (d *Releases) usePinnedRelease(ctx context.Context, r *release.Release, unread error) error {
 	var rollout api.Rollout
-	if err := d.Store.View(ctx, func(tx *store.Tx) error { rollout = tx.Rollout(); return nil }); err != nil {
+	if err := d.Store.Read(ctx, func(tx *store.Tx) error { rollout = tx.Rollout(); return nil }); err != nil {
 		return err
 	} else if !rollout.Commanded {
 		return cmp.Or(unread, ErrOutdated)
 	}
-	if err := d.follow(ctx, true, nil); err != nil {
+	if err := d.sync(ctx, true, nil); err != nil {
 		return fmt.Errorf("%w; give the server what it lacks, or go back to --config with doorsill release unpin", err)
 	}
 	d.warnOfOutdatedRelease()
 	say := d.Log.Info
-	if r != nil && r.Manifest.Files != d.Current().Manifest.Files {
+	if r != nil && r.Manifest.Files != d.Active().Manifest.Files {
 		say = d.Log.Warn
 	}
 	say("the active release was activated by command, so --config does not replace it; use doorsill release push", "id", rollout.Active, "by", rollout.By)
@@ -61,11 +61,11 @@ func (d *Deployment) followCommanded(ctx context.Context, r *release.Release, un
 
 const howToRevert = "give this server the current file, or, to go back to this one on purpose, run doorsill release unpin and then reload or restart this server"
 
-func (d *Deployment) followNewer(ctx context.Context, older *olderFileError) error {
-	if err := d.Note(ctx, kernel.Refused(older.file, kernel.InProcess, "activate-release", refusals[kernel.Conflict])); err != nil {
+func (d *Releases) useNewerRelease(ctx context.Context, older *olderFileError) error {
+	if err := d.RecordEvent(ctx, kernel.RequestRefusedEvent(older.file, kernel.InProcess, "activate-release", refusalCodes[kernel.Conflict])); err != nil {
 		return err
 	}
-	if err := d.follow(ctx, true, nil); err != nil {
+	if err := d.sync(ctx, true, nil); err != nil {
 		return fmt.Errorf("%w, and %w; %s", older, err, howToRevert)
 	}
 	d.warnOfOutdatedRelease()

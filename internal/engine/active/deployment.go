@@ -19,8 +19,8 @@ import (
 	"github.com/doorsill/doorsill/internal/store"
 )
 
-// Deployment is the releases of one store.
-type Deployment struct {
+// Releases is the releases of one store.
+type Releases struct {
 	Store   *store.Store
 	Options release.Options
 	Log     *slog.Logger
@@ -28,39 +28,39 @@ type Deployment struct {
 	// Delegator makes the grants that sends lend to remote agents.
 	Delegator connector.Delegator
 
-	governing atomic.Pointer[Governing]
+	snapshot  atomic.Pointer[Snapshot]
 	intake    intake
 	peers     peers
 	mu        sync.Mutex
 	throttles map[string]*throttle
-	kept      []*release.Release
-	older     map[string]*release.Release
+	retained  []*release.Release
+	byDigest  map[string]*release.Release
 }
 
-// Current is the active release.
-func (d *Deployment) Current() *release.Release {
-	if g := d.governing.Load(); g != nil {
+// Active is the active release.
+func (d *Releases) Active() *release.Release {
+	if g := d.snapshot.Load(); g != nil {
 		return g.Active
 	}
 	return nil
 }
 
-// Governing is the releases that govern, as this process last saw them.
-func (d *Deployment) Governing() *Governing { return d.governing.Load() }
+// Snapshot is the releases that govern, as this process last saw them.
+func (d *Releases) Snapshot() *Snapshot { return d.snapshot.Load() }
 
-// Purview is what of the record a person may read.
-func (d *Deployment) Purview(p api.Person) kernel.Purview {
-	g := d.Governing()
-	purview := kernel.PurviewOf(p, g.Active)
-	if g.Share != nil {
-		purview.Actions = slices.Compact(slices.Sorted(slices.Values(append(purview.Actions, kernel.PurviewOf(p, g.Share).Actions...))))
+// ReadScope is what of the record a person may read.
+func (d *Releases) ReadScope(p api.Person) kernel.ReadScope {
+	g := d.Snapshot()
+	purview := kernel.ReadScopeOf(p, g.Active)
+	if g.Canary != nil {
+		purview.Actions = slices.Compact(slices.Sorted(slices.Values(append(purview.Actions, kernel.ReadScopeOf(p, g.Canary).Actions...))))
 	}
 	return purview
 }
 
-// Under is the action as it was when an intent was made.
-func (d *Deployment) Under(ctx context.Context, i *kernel.Intent) (*release.Action, error) {
-	if action := d.Governing().Over(i).Actions[i.Terms.Action]; i.Under(action) {
+// ActionFor is the action as it was when an intent was made.
+func (d *Releases) ActionFor(ctx context.Context, i *kernel.Intent) (*release.Action, error) {
+	if action := d.Snapshot().ForIntent(i).Actions[i.Terms.Action]; i.MatchesContract(action) {
 		return action, nil
 	}
 	r, err := d.restore(ctx, i.Terms.Release)
@@ -70,51 +70,51 @@ func (d *Deployment) Under(ctx context.Context, i *kernel.Intent) (*release.Acti
 	return r.Actions[i.Terms.Action], nil
 }
 
-func (d *Deployment) restore(ctx context.Context, digest string) (*release.Release, error) {
+func (d *Releases) restore(ctx context.Context, digest string) (*release.Release, error) {
 	d.mu.Lock()
-	r := d.older[digest]
+	r := d.byDigest[digest]
 	d.mu.Unlock()
 	if r != nil {
 		return r, nil
 	}
-	r, err := d.load(ctx, digest)
+	r, err := d.loadByDigest(ctx, digest)
 	if err != nil {
 		return nil, err
 	}
-	return d.keep(digest, r), nil
+	return d.retain(digest, r), nil
 }
 
-func (d *Deployment) load(ctx context.Context, digest string) (*release.Release, error) {
+func (d *Releases) loadByDigest(ctx context.Context, digest string) (*release.Release, error) {
 	var source []byte
-	if err := d.Store.View(ctx, func(tx *store.Tx) error { source = tx.Release(digest); return nil }); err != nil {
+	if err := d.Store.Read(ctx, func(tx *store.Tx) error { source = tx.ReleaseSource(digest); return nil }); err != nil {
 		return nil, err
 	}
 	return release.Restore(source, d.Options)
 }
 
-// keep holds a release for as long as the process lives, since calls may be under
+// retain holds a release for as long as the process lives, since calls may be under
 // way through it. It gives the one that stands for its digest.
-func (d *Deployment) keep(digest string, r *release.Release) *release.Release {
+func (d *Releases) retain(digest string, r *release.Release) *release.Release {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.older == nil {
-		d.older = map[string]*release.Release{}
+	if d.byDigest == nil {
+		d.byDigest = map[string]*release.Release{}
 	}
-	if d.older[digest] == nil {
-		d.older[digest] = r
+	if d.byDigest[digest] == nil {
+		d.byDigest[digest] = r
 	}
-	if !slices.Contains(d.kept, r) {
-		d.kept = append(d.kept, r)
+	if !slices.Contains(d.retained, r) {
+		d.retained = append(d.retained, r)
 	}
-	return d.older[digest]
+	return d.byDigest[digest]
 }
 
-// Undo is what the reading of a compensation needs of the intent that it undoes. It is nil for nil.
-func (d *Deployment) Undo(ctx context.Context, original *kernel.Intent) (*kernel.Undo, error) {
+// PrepareUndo is what the reading of a compensation needs of the intent that it undoes. It is nil for nil.
+func (d *Releases) PrepareUndo(ctx context.Context, original *kernel.Intent) (*kernel.Undo, error) {
 	if original == nil {
 		return nil, nil
 	}
-	action, err := d.Under(ctx, original)
+	action, err := d.ActionFor(ctx, original)
 	if err != nil {
 		return nil, err
 	}
@@ -122,16 +122,16 @@ func (d *Deployment) Undo(ctx context.Context, original *kernel.Intent) (*kernel
 }
 
 // Close lets go of every connector.
-func (d *Deployment) Close() {
+func (d *Releases) Close() {
 	if d.peers.stop != nil {
 		d.peers.stop()
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	for _, r := range d.kept {
+	for _, r := range d.retained {
 		r.Close()
 	}
-	for _, r := range d.Governing().all() {
+	for _, r := range d.Snapshot().releases() {
 		r.Close()
 	}
 }

@@ -21,37 +21,37 @@ import (
 // ErrandPrefix starts the id, and so the lease, of a read that a worker makes.
 const ErrandPrefix = "read"
 
-// errand has a worker make a read, and waits for its outcome.
-func (d *Deployment) errand(ctx context.Context, action string, c *release.Connector, request canon.Object) connector.Outcome {
+// readThroughWorker has a worker make a read, and waits for its outcome.
+func (d *Releases) readThroughWorker(ctx context.Context, action string, c *release.Connector, request canon.Object) connector.Outcome {
 	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
 	defer cancel()
-	errand := &store.Errand{ID: ids.New(ErrandPrefix)}
+	errand := &store.WorkerRead{ID: ids.New(ErrandPrefix)}
 	id := errand.ID
 	answered, stop := d.Store.Watch(id)
 	defer stop()
 	err := d.Store.Write(ctx, func(tx *store.Tx) error {
 		order := kernel.ReadOrder(action, c, request, tx.Now())
 		order.Traceparent, order.Tracestate = tracing.Of(ctx)
-		tx.AddErrand(store.Errand{ID: id, Order: order})
+		tx.AddWorkerRead(store.WorkerRead{ID: id, Order: order})
 		return nil
 	})
 	// Nobody waits for this commit. If it fails, the next errand clears up.
 	defer func() {
-		go d.Store.Begin(context.WithoutCancel(ctx), func(tx *store.Tx) error { tx.DeleteErrand(id); return nil })() //nolint:errcheck // see above
+		go d.Store.WriteAsync(context.WithoutCancel(ctx), func(tx *store.Tx) error { tx.DeleteWorkerRead(id); return nil })() //nolint:errcheck // see above
 	}()
 	for err == nil && errand != nil && errand.Outcome == nil {
 		select {
 		case <-answered:
-			err = d.Store.View(ctx, func(tx *store.Tx) error { errand = tx.Errand(id); return nil })
+			err = d.Store.Read(ctx, func(tx *store.Tx) error { errand = tx.WorkerRead(id); return nil })
 		case <-ctx.Done():
-			return connector.Outcome{Detail: "no worker for " + c.Name + " answered in time", Ours: true}
+			return connector.Outcome{Detail: "no worker for " + c.Name + " answered in time", LocalFailure: true}
 		}
 	}
 	if err != nil || errand == nil {
-		return connector.Outcome{Detail: "the read could not be handed to a worker", Ours: true}
+		return connector.Outcome{Detail: "the read could not be handed to a worker", LocalFailure: true}
 	}
 	if err := ratelimit.Reserve(ctx, errand.Outcome.Result); err != nil {
-		return connector.Outcome{Detail: err.Error(), Ours: true}
+		return connector.Outcome{Detail: err.Error(), LocalFailure: true}
 	}
 	outcome, _ := ParseOutcome(*errand.Outcome) // it was checked when it was reported
 	return outcome

@@ -16,71 +16,71 @@ import (
 	"github.com/doorsill/doorsill/internal/store"
 )
 
-// Governing is the releases of one rollout. It does not change.
-type Governing struct {
+// Snapshot is the releases of one rollout. It does not change.
+type Snapshot struct {
 	Rollout api.Rollout
 	Active  *release.Release
-	// Share is the release on trial, if that governs a share.
-	Share *release.Release
+	// Canary is the release on trial, if that governs a share.
+	Canary *release.Release
 
 	mark string
 }
 
-// For is the release that governs what is proposed for a requestor. Nothing that an
+// ForRequestor is the release that governs what is proposed for a requestor. Nothing that an
 // agent sends has a part in that, and a larger share keeps all those of a smaller one.
-func (g *Governing) For(requestor string) *release.Release {
-	if g.Share != nil && InShare(g.Rollout.Trial, requestor) {
-		return g.Share
+func (g *Snapshot) ForRequestor(requestor string) *release.Release {
+	if g.Canary != nil && InCanary(g.Rollout.Trial, requestor) {
+		return g.Canary
 	}
 	return g.Active
 }
 
-// InShare reports whether a requestor is among those whom a trial governs.
-func InShare(t api.Trial, requestor string) bool {
+// InCanary reports whether a requestor is among those whom a trial governs.
+func InCanary(t api.Trial, requestor string) bool {
 	sum := sha256.Sum256([]byte(t.Release + "\n" + requestor))
 	return int(binary.BigEndian.Uint32(sum[:])%100) < t.Share
 }
 
-// Over is the release that governs an intent: the one on trial while that which decided it is, and else the active one.
-func (g *Governing) Over(i *kernel.Intent) *release.Release { return g.of(i.Terms.Release) }
+// ForIntent is the release that governs an intent: the one on trial while that which decided it is, and else the active one.
+func (g *Snapshot) ForIntent(i *kernel.Intent) *release.Release { return g.forDigest(i.Terms.Release) }
 
-func (g *Governing) of(digest string) *release.Release {
-	if g.Share != nil && g.Share.Digest == digest {
-		return g.Share
+func (g *Snapshot) forDigest(digest string) *release.Release {
+	if g.Canary != nil && g.Canary.Digest == digest {
+		return g.Canary
 	}
 	return g.Active
 }
 
 // Connectors is those of the active release, and any that only the one with a share has.
-func (g *Governing) Connectors() map[string]*release.Connector {
-	if g.Share == nil {
+func (g *Snapshot) Connectors() map[string]*release.Connector {
+	if g.Canary == nil {
 		return g.Active.Connectors
 	}
-	all := maps.Clone(g.Share.Connectors)
+	all := maps.Clone(g.Canary.Connectors)
 	maps.Copy(all, g.Active.Connectors)
 	return all
 }
 
-func (g *Governing) all() []*release.Release {
+func (g *Snapshot) releases() []*release.Release {
 	if g == nil {
 		return nil
 	}
-	return slices.DeleteFunc([]*release.Release{g.Active, g.Share}, func(r *release.Release) bool { return r == nil })
+	return slices.DeleteFunc([]*release.Release{g.Active, g.Canary}, func(r *release.Release) bool { return r == nil })
 }
 
 // without is its releases that the other does not have.
-func (g *Governing) without(other *Governing) []*release.Release {
-	return slices.DeleteFunc(g.all(), func(r *release.Release) bool { return slices.Contains(other.all(), r) })
+func (g *Snapshot) without(other *Snapshot) []*release.Release {
+	return slices.DeleteFunc(g.releases(), func(r *release.Release) bool { return slices.Contains(other.releases(), r) })
 }
 
-// loaded is the release with this id, if it has that.
-func (g *Governing) loaded(id string) *release.Release {
+// byID is the release with this id, if it has that.
+func (g *Snapshot) byID(id string) *release.Release {
 	switch {
 	case g == nil:
 	case g.Rollout.Active == id:
 		return g.Active
 	case g.Rollout.Trial.Release == id:
-		return g.Share
+		return g.Canary
 	}
 	return nil
 }
@@ -88,52 +88,52 @@ func (g *Governing) loaded(id string) *release.Release {
 // ErrOutdated says that another replica has changed what governs.
 var ErrOutdated = errors.New("another release has been activated")
 
-// Holds fails a transaction that would decide under releases which no longer
-// govern as they did. [Deployment.Holding] then starts over.
-func (g *Governing) Holds(tx *store.Tx) error {
-	if tx.RolloutMark() != g.mark {
+// CheckCurrent fails a transaction that would decide under releases which no longer
+// govern as they did. [Releases.WithSnapshot] then starts over.
+func (g *Snapshot) CheckCurrent(tx *store.Tx) error {
+	if tx.RolloutVersion() != g.mark {
 		return ErrOutdated
 	}
 	return nil
 }
 
-// Holding runs work under the releases that govern, and again if they change under it.
-func (d *Deployment) Holding(ctx context.Context, work func(*Governing) error) error {
+// WithSnapshot runs work under the releases that govern, and again if they change under it.
+func (d *Releases) WithSnapshot(ctx context.Context, work func(*Snapshot) error) error {
 	for {
-		if err := work(d.Governing()); !errors.Is(err, ErrOutdated) {
+		if err := work(d.Snapshot()); !errors.Is(err, ErrOutdated) {
 			return err
 		}
-		if err := d.Follow(ctx); err != nil {
+		if err := d.Sync(ctx); err != nil {
 			return err
 		}
 	}
 }
 
-// Governs is [Governing.Holds] for work in which no share has a say.
-func Governs(tx *store.Tx, r *release.Release) error {
+// CheckActive is [Snapshot.CheckCurrent] for work in which no share has a say.
+func CheckActive(tx *store.Tx, r *release.Release) error {
 	if tx.ActiveRelease() != r.Digest {
 		return ErrOutdated
 	}
 	return nil
 }
 
-// Keeping is [Deployment.Holding] for such work.
-func (d *Deployment) Keeping(ctx context.Context, work func(*release.Release) error) error {
-	return d.Holding(ctx, func(g *Governing) error { return work(g.Active) })
+// WithActive is [Releases.WithSnapshot] for such work.
+func (d *Releases) WithActive(ctx context.Context, work func(*release.Release) error) error {
+	return d.WithSnapshot(ctx, func(g *Snapshot) error { return work(g.Active) })
 }
 
-// Follow takes up the releases that the store says govern. It fails if this
+// Sync takes up the releases that the store says govern. It fails if this
 // process lacks what they need, since it must not go on under the old ones.
-func (d *Deployment) Follow(ctx context.Context) error { return d.follow(ctx, false, nil) }
+func (d *Releases) Sync(ctx context.Context) error { return d.sync(ctx, false, nil) }
 
-// follow takes a release from those at hand, by its id, or else loads it, since a file
+// sync takes a release from those at hand, by its id, or else loads it, since a file
 // that it reads may have changed. Unless afresh, those that govern here are at hand too.
-func (d *Deployment) follow(ctx context.Context, afresh bool, atHand map[string]*release.Release) error {
+func (d *Releases) sync(ctx context.Context, afresh bool, atHand map[string]*release.Release) error {
 	for {
-		was, g := d.Governing(), &Governing{}
+		was, g := d.Snapshot(), &Snapshot{}
 		var made []*release.Release
-		if err := d.Store.View(ctx, func(tx *store.Tx) error {
-			if g.mark = tx.RolloutMark(); afresh || was == nil || g.mark != was.mark {
+		if err := d.Store.Read(ctx, func(tx *store.Tx) error {
+			if g.mark = tx.RolloutVersion(); afresh || was == nil || g.mark != was.mark {
 				g.Rollout = tx.Rollout()
 			}
 			return nil
@@ -142,10 +142,10 @@ func (d *Deployment) follow(ctx context.Context, afresh bool, atHand map[string]
 		}
 		take := func(id string) (r *release.Release, err error) {
 			if r = atHand[id]; r == nil && !afresh {
-				r = was.loaded(id)
+				r = was.byID(id)
 			}
 			if r == nil {
-				if r, err = d.Open(ctx, id, afresh); err == nil {
+				if r, err = d.Load(ctx, id, afresh); err == nil {
 					made = append(made, r)
 				}
 			}
@@ -153,9 +153,9 @@ func (d *Deployment) follow(ctx context.Context, afresh bool, atHand map[string]
 		}
 		var err error
 		if g.Active, err = take(g.Rollout.Active); err == nil && g.Rollout.Trial.Share > 0 {
-			g.Share, err = take(g.Rollout.Trial.Release)
+			g.Canary, err = take(g.Rollout.Trial.Release)
 		}
-		if err == nil && d.governing.CompareAndSwap(was, g) {
+		if err == nil && d.snapshot.CompareAndSwap(was, g) {
 			d.retire(was.without(g))
 			if made != nil && !afresh {
 				d.Log.Info("following the release that another replica activated", "release", g.Active.Digest, "share", g.Rollout.Trial.Share)
@@ -171,10 +171,10 @@ func (d *Deployment) follow(ctx context.Context, afresh bool, atHand map[string]
 	}
 }
 
-// Open loads a stored release, with this process's environment and files. Unless strict,
+// Load loads a stored release, with this process's environment and files. Unless strict,
 // it fails only for a value without which the release would send to the wrong place, or not at all.
-func (d *Deployment) Open(ctx context.Context, id string, strict bool) (*release.Release, error) {
-	m, source, err := d.Stored(ctx, id)
+func (d *Releases) Load(ctx context.Context, id string, strict bool) (*release.Release, error) {
+	m, source, err := d.LoadSource(ctx, id)
 	if err != nil {
 		return nil, err
 	}
@@ -184,7 +184,7 @@ func (d *Deployment) Open(ctx context.Context, id string, strict bool) (*release
 	}
 	r, err := load(source, d.Options)
 	if err != nil {
-		return nil, Unfit{id, err}
+		return nil, LoadError{id, err}
 	}
 	if slices.ContainsFunc(slices.Collect(maps.Values(r.Connectors)), func(c *release.Connector) bool { return c.Destination == "" }) {
 		err = r.Warnings
@@ -193,61 +193,61 @@ func (d *Deployment) Open(ctx context.Context, id string, strict bool) (*release
 	}
 	if err != nil {
 		r.Close()
-		return nil, Unfit{id, err}
+		return nil, LoadError{id, err}
 	}
 	return r, nil
 }
 
-// Stored is the manifest and the source of the release with this id.
-func (d *Deployment) Stored(ctx context.Context, id string) (m *store.Manifest, source []byte, err error) {
-	err = d.Store.View(ctx, func(tx *store.Tx) error {
-		if m, source = tx.Manifest(id), tx.Source(id); m == nil {
-			return NoRelease(id)
+// LoadSource is the manifest and the source of the release with this id.
+func (d *Releases) LoadSource(ctx context.Context, id string) (m *store.Manifest, source []byte, err error) {
+	err = d.Store.Read(ctx, func(tx *store.Tx) error {
+		if m, source = tx.Manifest(id), tx.ManifestSource(id); m == nil {
+			return NotFound(id)
 		}
 		return nil
 	})
 	return m, source, err
 }
 
-// Inert loads a stored release so that it can be looked at and decided under, and can reach nothing.
-func (d *Deployment) Inert(ctx context.Context, id string) (*release.Release, error) {
-	_, source, err := d.Stored(ctx, id)
+// LoadOffline loads a stored release so that it can be looked at and decided under, and can reach nothing.
+func (d *Releases) LoadOffline(ctx context.Context, id string) (*release.Release, error) {
+	_, source, err := d.LoadSource(ctx, id)
 	if err != nil {
 		return nil, err
 	}
 	options := d.Options
-	options.Inert = true
+	options.Offline = true
 	r, err := release.Restore(source, options)
 	if err != nil {
-		return nil, Unfit{id, err}
+		return nil, LoadError{id, err}
 	}
 	return r, nil
 }
 
-// NoRelease says that the store has none with this id.
-func NoRelease(id string) error {
+// NotFound says that the store has none with this id.
+func NotFound(id string) error {
 	return kernel.Deny(kernel.NotFound, "there is no release %.80q; doorsill release list has their ids", id)
 }
 
-// Unfit is the failure to load a stored release in this process.
-type Unfit struct {
+// LoadError is the failure to load a stored release in this process.
+type LoadError struct {
 	ID    string
 	Cause error
 }
 
-func (u Unfit) Error() string {
-	return fmt.Sprintf("the release %s cannot be loaded at this server: %s", u.ID, release.Words(u.Cause))
+func (u LoadError) Error() string {
+	return fmt.Sprintf("the release %s cannot be loaded at this server: %s", u.ID, release.ErrorLine(u.Cause))
 }
 
 // retire closes the connectors of some releases once their last call must have
 // ended. A connector that is called after that opens what it needs again.
-func (d *Deployment) retire(all []*release.Release) {
+func (d *Releases) retire(all []*release.Release) {
 	for _, r := range all {
 		var longest time.Duration
 		for _, c := range r.Connectors {
 			longest = max(longest, c.Timeout)
 		}
-		d.keep(r.Digest, r)
+		d.retain(r.Digest, r)
 		time.AfterFunc(2*longest, r.Close)
 	}
 }

@@ -14,15 +14,15 @@ import (
 )
 
 // Halts lists the halts in force.
-func (d *Deployment) Halts(ctx context.Context) (all api.Halts, err error) {
-	err = d.Store.View(ctx, func(tx *store.Tx) error { all.Halts = tx.Halts(); return nil })
+func (d *Releases) Halts(ctx context.Context) (all api.Halts, err error) {
+	err = d.Store.Read(ctx, func(tx *store.Tx) error { all.Halts = tx.Halts(); return nil })
 	return all, err
 }
 
 // Halt stops sending. Once it has returned, nothing more passes the gate on any replica.
-func (d *Deployment) Halt(ctx context.Context, by api.Person, r api.HaltRequest) (api.Halts, error) {
+func (d *Releases) Halt(ctx context.Context, by api.Person, r api.HaltRequest) (api.Halts, error) {
 	return d.changeHalts(ctx, by, "halt", func(tx *store.Tx) error {
-		name, connectors := cmp.Or(r.Connector, api.Everything), d.Governing().Connectors()
+		name, connectors := cmp.Or(r.Connector, api.Everything), d.Snapshot().Connectors()
 		if name != api.Everything && connectors[name] == nil {
 			return kernel.Deny(kernel.Invalid, "there is no connector %.60q; %s", name, yamlfile.Suggest(name, canon.Keys(connectors)))
 		}
@@ -38,7 +38,7 @@ func RecordHalt(tx *store.Tx, h api.Halt) {
 }
 
 // Resume lifts one halt. Lifting the one on everything leaves those on single connectors.
-func (d *Deployment) Resume(ctx context.Context, by api.Person, r api.HaltRequest) (api.Halts, error) {
+func (d *Releases) Resume(ctx context.Context, by api.Person, r api.HaltRequest) (api.Halts, error) {
 	return d.changeHalts(ctx, by, "resume", func(tx *store.Tx) error {
 		name := cmp.Or(r.Connector, api.Everything)
 		if !slices.ContainsFunc(tx.Halts(), func(h api.Halt) bool { return h.Connector == name }) {
@@ -54,17 +54,17 @@ func (d *Deployment) Resume(ctx context.Context, by api.Person, r api.HaltReques
 		if name == api.Everything {
 			tx.CloseLoss()
 		}
-		tx.Hurry()
+		tx.RequeueAll()
 		tx.Record(kernel.Event{Type: evidence.SendingResumed, Subject: name, Data: canon.Object{"by": by.ID}, Content: canon.Object{"note": r.Note}})
 		return nil
 	})
 }
 
-func (d *Deployment) changeHalts(ctx context.Context, by api.Person, request string, change func(*store.Tx) error) (all api.Halts, err error) {
-	if err := kernel.Operates(by); err != nil {
-		return all, d.Refusing(ctx, by.ID, by.ID, request, err)
+func (d *Releases) changeHalts(ctx context.Context, by api.Person, request string, change func(*store.Tx) error) (all api.Halts, err error) {
+	if err := kernel.AuthorizeOperator(by); err != nil {
+		return all, d.RecordRefusal(ctx, by.ID, by.ID, request, err)
 	}
-	err = d.Store.Exclusive(ctx, func(tx *store.Tx) error {
+	err = d.Store.WriteExclusive(ctx, func(tx *store.Tx) error {
 		err := change(tx)
 		all.Halts = tx.Halts()
 		return err

@@ -9,34 +9,34 @@ import (
 )
 
 const (
-	// IntakePlaces is how many of the agents' requests are at the store at once. However many more there are,
+	// DBSlots is how many of the agents' requests are at the store at once. However many more there are,
 	// the work that has been taken on waits behind no more than these, and an agent behind no more of each other agent's.
-	IntakePlaces = 32
-	// MaxIntake is how many of one credential's may be at the store or in line for it before more are turned away.
-	MaxIntake = 1024
+	DBSlots = 32
+	// MaxDBWaiters is how many of one credential's may be at the store or in line for it before more are turned away.
+	MaxDBWaiters = 1024
 )
 
 type intake struct {
 	made sync.Once
-	pool *ratelimit.Pool
+	pool *ratelimit.Semaphore
 }
 
-func (i *intake) turns() *ratelimit.Pool {
-	i.made.Do(func() { i.pool = ratelimit.NewPool(IntakePlaces, IntakePlaces) })
+func (i *intake) turns() *ratelimit.Semaphore {
+	i.made.Do(func() { i.pool = ratelimit.NewSemaphore(DBSlots, DBSlots) })
 	return i.pool
 }
 
-// Crowded turns an agent's request away, before it has cost anything, if its credential's line is full.
-func (d *Deployment) Crowded(ctx context.Context) error {
-	if d.intake.turns().Users(ratelimit.NameOf(ctx)) < MaxIntake {
+// ShedLoad turns an agent's request away, before it has cost anything, if its credential's line is full.
+func (d *Releases) ShedLoad(ctx context.Context) error {
+	if d.intake.turns().Users(ratelimit.CallerName(ctx)) < MaxDBWaiters {
 		return nil
 	}
-	return kernel.Deny(kernel.Busy, "%d requests of this credential are waiting for the database, which is the limit; this one was not looked at", MaxIntake)
+	return kernel.Deny(kernel.Overloaded, "%d requests of this credential are waiting for the database, which is the limit; this one was not looked at", MaxDBWaiters)
 }
 
-// InTurn runs one step of an agent's request once it has a place. That step makes no outside call, and takes no other turn.
-func (d *Deployment) InTurn(ctx context.Context, step func() error) error {
-	release, err := d.intake.turns().Acquire(ctx, ratelimit.NameOf(ctx), 1)
+// WithDBSlot runs one step of an agent's request once it has a place. That step makes no outside call, and takes no other turn.
+func (d *Releases) WithDBSlot(ctx context.Context, step func() error) error {
+	release, err := d.intake.turns().Acquire(ctx, ratelimit.CallerName(ctx), 1)
 	if err != nil {
 		return err
 	}

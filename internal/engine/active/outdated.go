@@ -2,8 +2,8 @@ package active
 
 // warnOfOutdatedRelease says what an active release that was pushed lacks. It governs as it was
 // reviewed, so a pack's fixes reach it only when it is pushed again.
-func (d *Deployment) warnOfOutdatedRelease() {
-	active := d.Current()
+func (d *Releases) warnOfOutdatedRelease() {
+	active := d.Active()
 	ids, err := active.OutdatedPacks(d.Options)
 	switch {
 	case err != nil:

@@ -12,8 +12,8 @@ import (
 // A server that has read its file puts its id in the database, and any other that runs answers there.
 // So a server that has died is never taken for a live one, and a pooler makes no difference.
 const (
-	answerEvery  = time.Second / 2
-	answerWithin = 4 * answerEvery
+	peerPollInterval  = time.Second / 2
+	peerAnswerTimeout = 4 * peerPollInterval
 )
 
 type peers struct {
@@ -23,7 +23,7 @@ type peers struct {
 }
 
 // processID names this process to other servers, which it answers from the first call on.
-func (d *Deployment) processID() string {
+func (d *Releases) processID() string {
 	d.peers.once.Do(func() {
 		ctx, cancel := context.WithCancel(context.Background())
 		var answering sync.WaitGroup
@@ -34,11 +34,11 @@ func (d *Deployment) processID() string {
 	return d.peers.id
 }
 
-func (d *Deployment) answerPeers(ctx context.Context) {
+func (d *Releases) answerPeers(ctx context.Context) {
 	asks := func(s store.ConfigState) bool { return s.Reader != "" && s.Reader != d.peers.id && !s.Answered }
-	for sleep(ctx, answerEvery) == nil {
+	for sleep(ctx, peerPollInterval) == nil {
 		var state store.ConfigState
-		err := d.Store.Glance(ctx, func(tx *store.Tx) error { state = tx.ConfigState(); return nil })
+		err := d.Store.ReadNoSnapshot(ctx, func(tx *store.Tx) error { state = tx.ConfigState(); return nil })
 		if err != nil || !asks(state) {
 			continue
 		}
@@ -52,8 +52,8 @@ func (d *Deployment) answerPeers(ctx context.Context) {
 	}
 }
 
-// announce asks other servers to answer.
-func (d *Deployment) announce(ctx context.Context) error {
+// probePeers asks other servers to answer.
+func (d *Releases) probePeers(ctx context.Context) error {
 	return d.Store.Write(ctx, func(tx *store.Tx) error {
 		state := tx.ConfigState()
 		state.Replicated = state.Replicated || state.Reader == "" // servers of 0.1.0 may be running, and do not answer
@@ -63,21 +63,21 @@ func (d *Deployment) announce(ctx context.Context) error {
 	})
 }
 
-// answered reports whether another server has shown itself since this one was announced.
-func (d *Deployment) answered(s store.ConfigState) bool {
+// peerAnswered reports whether another server has shown itself since this one was announced.
+func (d *Releases) peerAnswered(s store.ConfigState) bool {
 	return s.Answered || s.Reader != d.processID()
 }
 
-// awaitAnswer returns once another server has answered, or would have.
-func (d *Deployment) awaitAnswer(ctx context.Context) error {
+// awaitPeerAnswer returns once another server has answered, or would have.
+func (d *Releases) awaitPeerAnswer(ctx context.Context) error {
 	const checks = 20
 	for range checks {
-		if err := sleep(ctx, answerWithin/checks); err != nil {
+		if err := sleep(ctx, peerAnswerTimeout/checks); err != nil {
 			return err
 		}
 		var state store.ConfigState
-		err := d.Store.Glance(ctx, func(tx *store.Tx) error { state = tx.ConfigState(); return nil })
-		if err != nil || d.answered(state) {
+		err := d.Store.ReadNoSnapshot(ctx, func(tx *store.Tx) error { state = tx.ConfigState(); return nil })
+		if err != nil || d.peerAnswered(state) {
 			return err
 		}
 	}

@@ -39,13 +39,13 @@ func (l *rateLimitCache) extend(wait time.Duration) {
 	}
 }
 
-// RateLimited is how much longer a connector's target wants no calls, or zero.
-func (d *Deployment) RateLimited(ctx context.Context, c *release.Connector) time.Duration {
+// RateLimitWait is how much longer a connector's target wants no calls, or zero.
+func (d *Releases) RateLimitWait(ctx context.Context, c *release.Connector) time.Duration {
 	wait, fresh := d.throttle(c).rateLimit.get()
 	if fresh {
 		return wait
 	}
-	err := d.Store.Glance(ctx, func(tx *store.Tx) error {
+	err := d.Store.ReadNoSnapshot(ctx, func(tx *store.Tx) error {
 		wait = max(tx.NotBefore(c.Name).Sub(tx.Now()), 0)
 		return nil
 	})
@@ -57,7 +57,7 @@ func (d *Deployment) RateLimited(ctx context.Context, c *release.Connector) time
 }
 
 // NotBefore is when a connector may be called again, by the clock of a transaction.
-func (d *Deployment) NotBefore(tx *store.Tx, c *release.Connector) time.Time {
+func (d *Releases) NotBefore(tx *store.Tx, c *release.Connector) time.Time {
 	if until := tx.NotBefore(c.Name); until.After(tx.Now()) {
 		return until
 	}
@@ -66,7 +66,7 @@ func (d *Deployment) NotBefore(tx *store.Tx, c *release.Connector) time.Time {
 }
 
 // RecordRateLimit holds back every call through a connector, on all replicas, if this outcome asks for that.
-func (d *Deployment) RecordRateLimit(ctx context.Context, c *release.Connector, outcome connector.Outcome) {
+func (d *Releases) RecordRateLimit(ctx context.Context, c *release.Connector, outcome connector.Outcome) {
 	wait := outcome.RateLimit()
 	if wait == 0 {
 		return
@@ -83,10 +83,10 @@ func (d *Deployment) RecordRateLimit(ctx context.Context, c *release.Connector, 
 }
 
 // awaitRateLimit waits out a short rate limit. It returns what is left of any other.
-func (d *Deployment) awaitRateLimit(ctx context.Context, c *release.Connector) time.Duration {
+func (d *Releases) awaitRateLimit(ctx context.Context, c *release.Connector) time.Duration {
 	deadline := time.Now().Add(maxReadDelay)
 	for {
-		wait := d.RateLimited(ctx, c)
+		wait := d.RateLimitWait(ctx, c)
 		if wait == 0 || wait > time.Until(deadline) {
 			return wait
 		}
@@ -98,9 +98,9 @@ func (d *Deployment) awaitRateLimit(ctx context.Context, c *release.Connector) t
 	}
 }
 
-// heldBack is the outcome of a read that a rate limit kept from being made. Its words
+// rateLimitedOutcome is the outcome of a read that a rate limit kept from being made. Its words
 // stay the same while the limit lasts, so that a gate which tries again records nothing new.
-func heldBack(name string, wait time.Duration) connector.Outcome {
+func rateLimitedOutcome(name string, wait time.Duration) connector.Outcome {
 	until := time.Now().Add(wait).UTC().Round(time.Second)
 	return connector.Outcome{
 		Delivery: connector.NotSent,

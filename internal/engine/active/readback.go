@@ -15,7 +15,7 @@ import (
 
 // RunReadback makes the reads of an intent's readback, which begins no earlier than now. After settles_within,
 // the kernel takes absent as proof that the effect cannot come. If a connector knows better, the finding is unavailable.
-func (d *Deployment) RunReadback(ctx context.Context, i *kernel.Intent, under *release.Action, answer canon.Object, now time.Time) contract.Sighting {
+func (d *Releases) RunReadback(ctx context.Context, i *kernel.Intent, under *release.Action, answer canon.Object, now time.Time) contract.ReadbackResult {
 	call := d.Caller(ctx, under, i.Terms.Destinations)
 	unconfirmed := d.confirmAbsence(i, under, call, now) // first, or the effect could arrive between the two
 	sighting := under.ReadBack(i.Vars(under.Contract, now), answer, call)
@@ -26,13 +26,13 @@ func (d *Deployment) RunReadback(ctx context.Context, i *kernel.Intent, under *r
 }
 
 // confirmAbsence asks the connector that made the send, and each that reads it back.
-func (d *Deployment) confirmAbsence(i *kernel.Intent, under *release.Action, call contract.Caller, now time.Time) error {
-	settled, known := i.Settles()
+func (d *Releases) confirmAbsence(i *kernel.Intent, under *release.Action, call contract.Caller, now time.Time) error {
+	settled, known := i.SettleTime()
 	if !known || settled.IsZero() || now.Before(settled) {
 		return nil
 	}
 	for _, name := range canon.Distinct([]string{i.Connector()}, under.ReadbackConnectors()) {
-		c := d.Connector(under, name, i.Terms.Destinations[name])
+		c := d.FindConnector(under, name, i.Terms.Destinations[name])
 		if c == nil {
 			return errors.New("the connector " + name + " no longer reaches the system that this intent was made for")
 		}

@@ -20,8 +20,8 @@ type ReadTimer struct {
 // StartReadTimer comes before the reading's first call.
 func StartReadTimer() *ReadTimer { return &ReadTimer{began: time.Now()} }
 
-// Time wraps the reading's caller. A call counts for no longer than its limits allow: any more is a stall of this process.
-func (t *ReadTimer) Time(r *release.Release, call contract.Caller) contract.Caller {
+// Wrap wraps the reading's caller. A call counts for no longer than its limits allow: any more is a stall of this process.
+func (t *ReadTimer) Wrap(r *release.Release, call contract.Caller) contract.Caller {
 	return func(name string, request canon.Object) connector.Outcome {
 		began := time.Now()
 		outcome := call(name, request)
@@ -34,13 +34,13 @@ func (t *ReadTimer) Time(r *release.Release, call contract.Caller) contract.Call
 	}
 }
 
-// Calls is how long the reading's calls took.
-func (t *ReadTimer) Calls() time.Duration { return time.Duration(t.calls.Load()) }
+// CallTime is how long the reading's calls took.
+func (t *ReadTimer) CallTime() time.Duration { return time.Duration(t.calls.Load()) }
 
-// Idle is the reading's age, apart from its calls.
-func (t *ReadTimer) Idle() time.Duration { return time.Since(t.began) - t.Calls() }
+// IdleTime is the reading's age, apart from its calls.
+func (t *ReadTimer) IdleTime() time.Duration { return time.Since(t.began) - t.CallTime() }
 
-// Fresh reports whether a send may still rest on the reading, at a transaction's time.
-func (t *ReadTimer) Fresh(reading *kernel.Reading, now time.Time) bool {
-	return reading != nil && reading.Fresh(now, time.Since(t.began), t.Calls())
+// IsFresh reports whether a send may still rest on the reading, at a transaction's time.
+func (t *ReadTimer) IsFresh(reading *kernel.Reading, now time.Time) bool {
+	return reading != nil && reading.IsFresh(now, time.Since(t.began), t.CallTime())
 }

@@ -23,18 +23,18 @@ const (
 	maxRetryDelay = 2 * time.Second
 )
 
-// ErrNotOnRecord says that an intent or an attempt that was committed is gone, as after a failover that lost commits.
-var ErrNotOnRecord = errors.New("the database no longer has the intent or its attempt")
+// ErrIntentLost says that an intent or an attempt that was committed is gone, as after a failover that lost commits.
+var ErrIntentLost = errors.New("the database no longer has the intent or its attempt")
 
 // WriteOutcome commits what a target has said, and retries with backoff for up to limit. The end
 // of ctx does not interrupt a try, and is followed by a last one. Op must be idempotent.
-func (d *Deployment) WriteOutcome(ctx context.Context, limit time.Duration, op func(*store.Tx) error) error {
+func (d *Releases) WriteOutcome(ctx context.Context, limit time.Duration, op func(*store.Tx) error) error {
 	deadline := time.Now().Add(limit)
 	for delay := minRetryDelay; ; delay = min(2*delay, maxRetryDelay) {
 		last := ctx.Err() != nil
 		err := d.Store.Write(context.WithoutCancel(ctx), op)
 		_, denied := errors.AsType[*kernel.Denial](err)
-		if err == nil || denied || errors.Is(err, ErrNotOnRecord) || last || time.Until(deadline) < delay {
+		if err == nil || denied || errors.Is(err, ErrIntentLost) || last || time.Until(deadline) < delay {
 			return err
 		}
 		select {
@@ -45,7 +45,7 @@ func (d *Deployment) WriteOutcome(ctx context.Context, limit time.Duration, op f
 }
 
 // Postpone moves an intent on which work has failed to the back of its queue, so that it holds up no other.
-func (d *Deployment) Postpone(ctx context.Context, queue store.Queue, id string, failure error) error {
+func (d *Releases) Postpone(ctx context.Context, queue store.Queue, id string, failure error) error {
 	d.Log.Error("work on an intent failed, and will be taken up again", "intent", id, "error", failure)
 	return d.Store.Write(ctx, func(tx *store.Tx) error {
 		tx.Postpone(queue, id, tx.Now().Add(FailurePause))

@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	// Kept is how many calls are remembered of one connector.
-	Kept = 50
+	// HistorySize is how many calls are remembered of one connector.
+	HistorySize = 50
 	// downAfter is how many calls in a row must fail for it to count as down.
 	downAfter = 3
 )
@@ -34,8 +34,8 @@ func (c Calls) Failures() int {
 	return len(slices.DeleteFunc(slices.Clone(c), func(call Call) bool { return !call.Failed }))
 }
 
-// Down reports whether the last few have all failed.
-func (c Calls) Down() bool {
+// IsDown reports whether the last few have all failed.
+func (c Calls) IsDown() bool {
 	return len(c) >= downAfter && c[len(c)-downAfter:].Failures() == downAfter
 }
 
@@ -51,9 +51,9 @@ type Board struct {
 	calls map[string]Calls
 }
 
-// Called takes in one call.
-func (b *Board) Called(name string, o connector.Outcome, took time.Duration) {
-	if o.Ours {
+// Record takes in one call.
+func (b *Board) Record(name string, o connector.Outcome, took time.Duration) {
+	if o.LocalFailure {
 		return
 	}
 	b.mu.Lock()
@@ -62,12 +62,12 @@ func (b *Board) Called(name string, o connector.Outcome, took time.Duration) {
 		b.calls = map[string]Calls{}
 	}
 	calls := b.calls[name]
-	calls = append(calls, Call{time.Now(), took, o.Delivery != connector.Answered || o.Ailing, o.Detail})
-	b.calls[name] = calls[max(len(calls)-Kept, 0):]
+	calls = append(calls, Call{time.Now(), took, o.Delivery != connector.Answered || o.TargetUnhealthy, o.Detail})
+	b.calls[name] = calls[max(len(calls)-HistorySize, 0):]
 }
 
-// Of gives those of one connector.
-func (b *Board) Of(name string) Calls {
+// Recent gives those of one connector.
+func (b *Board) Recent(name string) Calls {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return slices.Clip(b.calls[name])

@@ -22,14 +22,14 @@ import (
 type outcome struct {
 	api.Ruled
 	// subject is its intent or its candidate, and made the intent if that is new.
-	subject string
-	made    *kernel.Intent
-	read    expr.Vars
-	charges []policy.Charge
+	subject   string
+	newIntent *kernel.Intent
+	readVars  expr.Vars
+	charges   []policy.Charge
 }
 
 func outcomeOf(r *kernel.Ruling) outcome {
-	o := outcome{Ruled: api.Ruled{Decision: r.Decision.Decision, Duplicate: r.Decision.Duplicate}, read: r.Vars, charges: r.Charges}
+	o := outcome{Ruled: api.Ruled{Decision: r.Decision.Decision, Duplicate: r.Decision.Duplicate}, readVars: r.Vars, charges: r.Charges}
 	for _, why := range r.Decision.Reasons {
 		o.Reasons = append(o.Reasons, why.Code)
 	}
@@ -42,7 +42,7 @@ func outcomeOf(r *kernel.Ruling) outcome {
 		}
 	}
 	if r.Change != nil && !o.Duplicate {
-		o.made, o.charges = r.Change.Intent, r.Change.Intent.Charges
+		o.newIntent, o.charges = r.Change.Intent, r.Change.Intent.Charges
 	}
 	return o
 }
@@ -51,34 +51,34 @@ func outcomeOf(r *kernel.Ruling) outcome {
 func (o outcome) request(action *release.Action) []byte {
 	var request canon.Object
 	switch {
-	case o.made != nil:
-		request = o.made.Binding.Request
-	case o.read != nil:
-		request, _ = action.Request(o.read) // the kernel has made it once
+	case o.newIntent != nil:
+		request = o.newIntent.Binding.Request
+	case o.readVars != nil:
+		request, _ = action.Request(o.readVars) // the kernel has made it once
 	default:
 		return nil
 	}
 	return canon.Bytes([]any{action.Execute.Connector(), request})
 }
 
-// other is the release that did not govern a proposal. It goes by the digest of the one
+// otherRelease is the release that did not govern a proposal. It goes by the digest of the one
 // that did, which is part of the question that a policy service has answered.
-func (s *Shadow) other(ctx context.Context, p *Proposal) (r *release.Release, err error) {
-	id := p.governing.Rollout.Trial.Release
-	if p.shared() {
-		id = p.governing.Rollout.Active
+func (s *Comparer) otherRelease(ctx context.Context, p *Proposal) (r *release.Release, err error) {
+	id := p.snapshot.Rollout.Trial.Release
+	if p.inCanary() {
+		id = p.snapshot.Rollout.Active
 	}
 	if r = s.releases[id]; r == nil {
-		if r, err = s.Inert(ctx, id); err != nil {
+		if r, err = s.LoadOffline(ctx, id); err != nil {
 			return nil, err
 		}
-		s.releases[id], r.Digest = r, p.governing.For(p.grant.Requestor).Digest
+		s.releases[id], r.Digest = r, p.snapshot.ForRequestor(p.grant.Requestor).Digest
 	}
 	return r, nil
 }
 
-func (s *Shadow) compare(ctx context.Context, p *Proposal) (f store.Finding, err error) {
-	other, err := s.other(ctx, p)
+func (s *Comparer) compare(ctx context.Context, p *Proposal) (f store.Finding, err error) {
+	other, err := s.otherRelease(ctx, p)
 	if err != nil {
 		return f, err
 	}
@@ -92,19 +92,19 @@ func (s *Shadow) compare(ctx context.Context, p *Proposal) (f store.Finding, err
 	}
 	ruled := outcomeOf(ruling)
 	one, two := p.ruled.request(live.Action), ruled.request(c.Action)
-	if f.Request = one != nil && two != nil && !bytes.Equal(one, two); !f.Request && kernel.Alike(p.ruled.Ruled, ruled.Ruled) {
+	if f.Request = one != nil && two != nil && !bytes.Equal(one, two); !f.Request && kernel.SameOutcome(p.ruled.Ruled, ruled.Ruled) {
 		return store.Finding{Same: true}, nil
 	}
-	if f.Active, f.Trial = p.ruled.Ruled, ruled.Ruled; p.shared() {
+	if f.Active, f.Trial = p.ruled.Ruled, ruled.Ruled; p.inCanary() {
 		f.Active, f.Trial = f.Trial, f.Active
 	}
 	return f, nil
 }
 
 // decide rules on a candidate as the live path would have, or says why it cannot.
-func (s *Shadow) decide(ctx context.Context, p *Proposal, c *kernel.Candidate) (_ *kernel.Ruling, undecided string, err error) {
+func (s *Comparer) decide(ctx context.Context, p *Proposal, c *kernel.Candidate) (_ *kernel.Ruling, undecided string, err error) {
 	live, means := p.candidate, p.means
-	means.Sender = false
+	means.SendNow = false
 	if c.Refusals(p.facts) == nil && live.Refusals(p.facts) == nil && c.Action.Effect != contract.Read &&
 		(live.Action.Effect == contract.Read || c.Normal.Consequence != live.Normal.Consequence || !slices.Equal(c.Normal.Resources, live.Normal.Resources)) {
 		return nil, "it gives the proposal another consequence or resource than stored intents have", nil
@@ -113,7 +113,7 @@ func (s *Shadow) decide(ctx context.Context, p *Proposal, c *kernel.Candidate) (
 	if ruling := kernel.Decide(c, facts, nil, means); ruling != nil || err != nil {
 		return ruling, "", err
 	}
-	if finished := c.WantsRecheck(facts); finished != nil && finished.ID != facts.Recheck.Intent {
+	if finished := c.NeedsJoinCheck(facts); finished != nil && finished.ID != facts.JoinCheck.Intent {
 		return nil, "it needs a readback of an earlier intent that the live decision did not make", nil
 	}
 	before := facts
@@ -127,7 +127,7 @@ func (s *Shadow) decide(ctx context.Context, p *Proposal, c *kernel.Candidate) (
 			}
 		}
 		undecided = "it needs a read through " + name + " that the live decision did not make"
-		return connector.Outcome{Delivery: connector.NotSent, Ours: true}
+		return connector.Outcome{Delivery: connector.NotSent, LocalFailure: true}
 	}, nil)
 	if undecided != "" {
 		return nil, undecided, nil
@@ -139,12 +139,12 @@ func (s *Shadow) decide(ctx context.Context, p *Proposal, c *kernel.Candidate) (
 }
 
 // facts is those of the live decision. What that did not ask for is read now, and what has come since is taken out of it as far as it can be.
-func (s *Shadow) facts(ctx context.Context, p *Proposal, c *kernel.Candidate, reading *kernel.Reading) (kernel.Facts, error) {
+func (s *Comparer) facts(ctx context.Context, p *Proposal, c *kernel.Candidate, reading *kernel.Reading) (kernel.Facts, error) {
 	live, f := p.candidate, p.facts
 	if c.Refusals(f) != nil {
 		return f, nil
 	}
-	had, wants := live.Wants(p.reading), c.Wants(reading)
+	had, wants := live.FactQuery(p.reading), c.FactQuery(reading)
 	unread := live.Refusals(f) != nil || reading != nil && p.reading == nil
 	history, done := wants.History && !had.History, wants.Run != nil && wants.Run.Done && !had.Run.Done
 	unmetered := slices.DeleteFunc(slices.Clone(wants.Charges), func(want policy.Charge) bool {
@@ -152,12 +152,12 @@ func (s *Shadow) facts(ctx context.Context, p *Proposal, c *kernel.Candidate, re
 	})
 	var err error
 	if f.Used = maps.Clone(f.Used); unread || history || done || len(unmetered) > 0 {
-		err = s.Store.View(ctx, func(tx *store.Tx) error {
+		err = s.Store.Read(ctx, func(tx *store.Tx) error {
 			wants.Intent = p.means.Intent
 			later := tx.Facts(wants)
 			if unread {
 				later.Run.Run, later.Run.Turn, later.Run.Prior = f.Run.Run, f.Run.Turn, nil
-				later.Now, later.Grants, later.Used, later.Recheck = f.Now, f.Grants, f.Used, f.Recheck
+				later.Now, later.Grants, later.Used, later.JoinCheck = f.Now, f.Grants, f.Used, f.JoinCheck
 				f = later
 			}
 			if history {
@@ -167,13 +167,13 @@ func (s *Shadow) facts(ctx context.Context, p *Proposal, c *kernel.Candidate, re
 				f.Run.Done = later.Run.Done
 			}
 			for _, charge := range unmetered {
-				f.Used[charge.Meter] = tx.Used(charge) - p.ruled.charged(charge.Meter)
+				f.Used[charge.Meter] = tx.MeterUsage(charge) - p.ruled.charged(charge.Meter)
 			}
 			return nil
 		})
 	}
 	if live.Action == nil || live.Action.Digest != c.Action.Digest {
-		f.Advances = nil // they are for one contract
+		f.PreApprovals = nil // they are for one contract
 		if t := f.Run.Turn; t != nil && (live.Action == nil || t.Offered[c.Action.Name] == live.Action.Digest) {
 			f.Run.Turn = new(*t)
 			f.Run.Turn.Offered = map[string]string{c.Action.Name: c.Action.Digest} // as it would have been offered

@@ -19,15 +19,15 @@ import (
 const (
 	// MaxWaiting is how many proposals may wait to be compared. More are only counted.
 	MaxWaiting = 256
-	// every is how often the counts are written.
-	every = time.Second
-	// flushWithin bounds a wait for them.
-	flushWithin = 5 * time.Second
+	// writeInterval is how often the counts are written.
+	writeInterval = time.Second
+	// flushTimeout bounds a wait for them.
+	flushTimeout = 5 * time.Second
 )
 
-// Shadow compares one proposal at a time. A nil one does nothing.
-type Shadow struct {
-	*active.Deployment
+// Comparer compares one proposal at a time. A nil one does nothing.
+type Comparer struct {
+	*active.Releases
 	waiting chan *Proposal
 	flushes chan chan struct{}
 	skipped atomic.Int64
@@ -37,12 +37,12 @@ type Shadow struct {
 	// The rest is its one goroutine's.
 	trial    api.Trial
 	releases map[string]*release.Release
-	found    map[string]store.Finding
+	findings map[string]store.Finding
 }
 
-// Start goes on until [Shadow.Stop].
-func Start(d *active.Deployment) *Shadow {
-	s := &Shadow{Deployment: d, waiting: make(chan *Proposal, MaxWaiting), flushes: make(chan chan struct{}), ended: make(chan struct{})}
+// Start goes on until [Comparer.Stop].
+func Start(d *active.Releases) *Comparer {
+	s := &Comparer{Releases: d, waiting: make(chan *Proposal, MaxWaiting), flushes: make(chan chan struct{}), ended: make(chan struct{})}
 	ctx, cancel := context.WithCancel(context.Background())
 	s.cancel = cancel
 	go s.run(ctx)
@@ -50,7 +50,7 @@ func Start(d *active.Deployment) *Shadow {
 }
 
 // Stop writes what has been found.
-func (s *Shadow) Stop() {
+func (s *Comparer) Stop() {
 	if s != nil {
 		s.Flush(context.Background())
 		s.cancel()
@@ -59,8 +59,8 @@ func (s *Shadow) Stop() {
 }
 
 // Flush returns once the proposals that this process has decided so far are counted in the store, or that has taken too long.
-func (s *Shadow) Flush(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, flushWithin)
+func (s *Comparer) Flush(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, flushTimeout)
 	defer cancel()
 	done := make(chan struct{})
 	select {
@@ -73,21 +73,21 @@ func (s *Shadow) Flush(ctx context.Context) {
 	}
 }
 
-func (s *Shadow) run(ctx context.Context) {
+func (s *Comparer) run(ctx context.Context) {
 	defer close(s.ended)
 	var due <-chan time.Time
 	for {
 		select {
 		case p := <-s.waiting:
-			if s.take(ctx, p); due == nil {
-				due = time.After(every)
+			if s.process(ctx, p); due == nil {
+				due = time.After(writeInterval)
 			}
 		case <-due:
 			due = nil
 			s.write(ctx)
 		case done := <-s.flushes:
 			for range len(s.waiting) {
-				s.take(ctx, <-s.waiting)
+				s.process(ctx, <-s.waiting)
 			}
 			s.write(ctx)
 			close(done)
@@ -99,23 +99,23 @@ func (s *Shadow) run(ctx context.Context) {
 
 func sameTrial(a, b api.Trial) bool { return a.Release == b.Release && a.Since.Equal(b.Since) }
 
-func (s *Shadow) take(ctx context.Context, p *Proposal) {
-	if trial := p.governing.Rollout.Trial; !sameTrial(trial, s.trial) {
+func (s *Comparer) process(ctx context.Context, p *Proposal) {
+	if trial := p.snapshot.Rollout.Trial; !sameTrial(trial, s.trial) {
 		s.write(ctx)
-		s.trial, s.releases, s.found = trial, map[string]*release.Release{}, map[string]store.Finding{}
+		s.trial, s.releases, s.findings = trial, map[string]*release.Release{}, map[string]store.Finding{}
 	}
-	f, err := s.guarded(ctx, p)
+	f, err := s.compareRecovering(ctx, p)
 	if err != nil {
 		s.Log.Warn("a proposal could not be compared under the release on trial", "error", err)
 		s.skipped.Add(1)
 		return
 	}
-	if s.count(f, 1); p.shared() {
+	if s.count(f, 1); p.inCanary() {
 		s.count(store.Finding{Governed: true}, 1)
 	}
 }
 
-func (s *Shadow) guarded(ctx context.Context, p *Proposal) (f store.Finding, err error) {
+func (s *Comparer) compareRecovering(ctx context.Context, p *Proposal) (f store.Finding, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("panic: %v", cause)
@@ -124,26 +124,26 @@ func (s *Shadow) guarded(ctx context.Context, p *Proposal) (f store.Finding, err
 	return s.compare(ctx, p)
 }
 
-func (s *Shadow) count(f store.Finding, n int64) {
+func (s *Comparer) count(f store.Finding, n int64) {
 	kind := f.Kind()
-	f.Count = s.found[kind].Count + n
-	s.found[kind] = f
+	f.Count = s.findings[kind].Count + n
+	s.findings[kind] = f
 }
 
 // write drops what was found in a trial that has ended, and what cannot be written: to try again could count it twice.
-func (s *Shadow) write(ctx context.Context) {
-	if s.found == nil {
+func (s *Comparer) write(ctx context.Context) {
+	if s.findings == nil {
 		return
 	} else if n := s.skipped.Swap(0); n > 0 {
 		s.count(store.Finding{Skipped: true}, n)
 	}
-	found, trial := s.found, s.trial
-	if s.found = map[string]store.Finding{}; len(found) == 0 {
+	found, trial := s.findings, s.trial
+	if s.findings = map[string]store.Finding{}; len(found) == 0 {
 		return
 	}
 	if err := s.Store.Write(ctx, func(tx *store.Tx) error {
 		if sameTrial(tx.Rollout().Trial, trial) {
-			tx.Tally(found)
+			tx.AddFindings(found)
 		}
 		return nil
 	}); err != nil && ctx.Err() == nil {

@@ -17,7 +17,7 @@ func (k Keys) Unlock(ctx context.Context, s *store.Store, replace bool) (replace
 	}
 	replaced, err = s.Unlock(ctx, keys, replace)
 	if errors.Is(err, store.ErrDataKeyLost) {
-		return false, ErrForeign
+		return false, ErrUnknownKeys
 	}
 	return replaced, err
 }

@@ -78,20 +78,20 @@ func (k Keys) SignOrder(payload []byte) (string, error) {
 	return signed.CompactSerialize()
 }
 
-// ErrForeign says that the database has been signed for by other keys.
-var ErrForeign = errors.New("the database knows none of these keys")
+// ErrUnknownKeys says that the database has been signed for by other keys.
+var ErrUnknownKeys = errors.New("the database knows none of these keys")
 
 // Register notes in the store that the first key signs. Unless it is told to
 // adopt them, it refuses keys that do not follow on from those on record, so
 // that a replica cannot start with a key of its own. To adopt is also to sign the log as it is.
 func (k Keys) Register(ctx context.Context, s *store.Store, adopt bool) error {
-	return s.Exclusive(ctx, func(tx *store.Tx) error {
+	return s.WriteExclusive(ctx, func(tx *store.Tx) error {
 		known, public := tx.SigningKeys(), k.Public()
 		switch {
 		case slices.Contains(known, public[0]) && !adopt:
 			return nil
 		case len(known) > 0 && !adopt && !slices.ContainsFunc(public, func(key string) bool { return slices.Contains(known, key) }):
-			return ErrForeign
+			return ErrUnknownKeys
 		}
 		if !slices.Contains(known, public[0]) {
 			tx.AddSigningKey(public[0])

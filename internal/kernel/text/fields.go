@@ -17,8 +17,8 @@ func field(label string, lines ...string) Field {
 	return Field{label, slices.DeleteFunc(lines, func(line string) bool { return line == "" })}
 }
 
-// Demands is what an action asks of a proposal besides arguments.
-type Demands struct {
+// Requirements is what an action asks of a proposal besides arguments.
+type Requirements struct {
 	Needs        []string `json:"needs,omitempty"`
 	Purposes     []string `json:"purposes,omitempty"`
 	CaseStatuses []string `json:"case_statuses,omitempty"`
@@ -27,36 +27,36 @@ type Demands struct {
 }
 
 // Fields puts them in words.
-func (d Demands) Fields() []Field {
+func (d Requirements) Fields() []Field {
 	return []Field{
 		field("needs", strings.Join(d.Needs, ", ")),
 		field("after", Prefixed("only in a run in which these have succeeded: ", strings.Join(d.After, ", "))),
 		field("purposes", strings.Join(d.Purposes, ", ")),
 		field("case", Prefixed("one that is ", strings.Join(d.CaseStatuses, " or "))),
-		field("claims", Each(d.Claims, func(kind string) string { return "a " + kind + " that is in effect for the purpose" })...),
+		field("claims", Map(d.Claims, func(kind string) string { return "a " + kind + " that is in effect for the purpose" })...),
 	}
 }
 
 // Fields puts them in words.
 func (g Guarantees) Fields() (fields []Field) {
 	if g.Effect != contract.Read {
-		fields = []Field{field("write", conditionalWords[g.ConditionalWrite]), field("readback", readbackWords(g)), field("resend", resendWords(g)...),
+		fields = []Field{field("write", conditionalText[g.ConditionalWrite]), field("readback", describeReadback(g)), field("resend", describeResend(g)...),
 			field("cancel", When(g.Interruptible, "cuts the attempt under way short"))}
 	}
-	return append(append(fields, g.Demands.Fields()...),
+	return append(append(fields, g.Requirements.Fields()...),
 		field("approval", When(g.AlwaysApprove, "always, whatever the rules say")),
-		field("rules", append(Each(g.Rules, ruleWords), When(len(g.Rules) == 0, "none, so every proposal is blocked"))...),
-		field("services", Each(g.Services, serviceWords)...),
-		field("budgets", append(Each(g.Budgets, budgetWords), When(len(g.Budgets) == 0, "none"))...),
+		field("rules", append(Map(g.Rules, describeRule), When(len(g.Rules) == 0, "none, so every proposal is blocked"))...),
+		field("services", Map(g.Services, describeService)...),
+		field("budgets", append(Map(g.Budgets, describeBudget), When(len(g.Budgets) == 0, "none"))...),
 	)
 }
 
-var conditionalWords = map[bool]string{
+var conditionalText = map[bool]string{
 	true:  "conditional: the target refuses it if the state has moved",
 	false: "not conditional: state is checked only up to the gate",
 }
 
-func readbackWords(g Guarantees) string {
+func describeReadback(g Guarantees) string {
 	if g.Readback == nil {
 		return "none: it can be reported, never verified"
 	}
@@ -67,11 +67,11 @@ func readbackWords(g Guarantees) string {
 	}[g.ReadbackPath]
 }
 
-func resendWords(g Guarantees) []string {
+func describeResend(g Guarantees) []string {
 	if len(g.SafeResend) == 0 {
 		return []string{"never, once an attempt is in doubt"}
 	}
-	return Each(g.SafeResend, func(ground string) string {
+	return Map(g.SafeResend, func(ground string) string {
 		switch ground {
 		case "replay":
 			return "safe for " + g.DedupesFor.String() + ", to ask the target what came of the key (replay)"
@@ -84,20 +84,20 @@ func resendWords(g Guarantees) []string {
 	})
 }
 
-func ruleWords(rule clause) string {
-	words := rule.Name + ": " + rule.Then + Prefixed(" when ", Written(rule.When))
+func describeRule(rule clause) string {
+	words := rule.Name + ": " + rule.Then + Prefixed(" when ", OneLine(rule.When))
 	if rule.Quorum != nil {
 		words += "; " + Quorum(*rule.Quorum)
 	}
 	return words
 }
 
-func serviceWords(rule clause) string {
+func describeService(rule clause) string {
 	ask := rule.Ask
 	return rule.Name + ": asks " + ask.Connector + Prefixed(" by AuthZEN at ", ask.AuthZEN) + Prefixed(" by OPA at ", ask.OPA) +
 		When(ask.Keys != nil, ", for a signed answer") + ", which can only tighten; if it wants approval, " + Quorum(*rule.Quorum)
 }
 
-func budgetWords(b clause) string {
-	return b.Name + ": " + Written(b.Amount) + Written(b.Count) + " in " + b.Window + Prefixed(" per ", Written(b.Per))
+func describeBudget(b clause) string {
+	return b.Name + ": " + OneLine(b.Amount) + OneLine(b.Count) + " in " + b.Window + Prefixed(" per ", OneLine(b.Per))
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/doorsill/doorsill/internal/base/canon"
 )
 
-// Limits says what a grant's terms ask besides its actions.
-func Limits(g api.Terms) string {
+// GrantLimits says what a grant's terms ask besides its actions.
+func GrantLimits(g api.Terms) string {
 	limits := []string{
 		Prefixed("on ", strings.Join(g.Resources, ",")), Prefixed("for ", strings.Join(g.Purposes, ",")),
 		Prefixed("through ", strings.Join(g.Workloads, ",")), Prefixed("in case ", g.Case),
@@ -22,13 +22,13 @@ func Limits(g api.Terms) string {
 	if g.Uses != nil {
 		limits = append(limits, Count(int(*g.Uses), "use"))
 	}
-	limits = append(append(limits, Each(g.Constraints, constraintWords)...), When(g.Clearance != api.Internal, Prefixed("cleared for ", g.Clearance)))
-	return Joined("; ", limits...)
+	limits = append(append(limits, Map(g.Constraints, describeConstraint)...), When(g.Clearance != api.Internal, Prefixed("cleared for ", g.Clearance)))
+	return JoinNonEmpty("; ", limits...)
 }
 
-func constraintWords(c api.Constraint) string {
-	values := slices.Compact(Each(c.OneOf, func(one json.RawMessage) string { return canon.Text(canon.Value(one)) }))
-	return Joined(":", strings.Join(c.Actions, ","), c.Arg) + Prefixed(" is ", strings.Join(values, " or ")) +
+func describeConstraint(c api.Constraint) string {
+	values := slices.Compact(Map(c.OneOf, func(one json.RawMessage) string { return canon.Text(canon.Value(one)) }))
+	return JoinNonEmpty(":", strings.Join(c.Actions, ","), c.Arg) + Prefixed(" is ", strings.Join(values, " or ")) +
 		Prefixed(" matches ", strings.Join(c.Match, " or ")) + Prefixed(" from ", string(c.Min)) + Prefixed(" up to ", string(c.Max))
 }
 

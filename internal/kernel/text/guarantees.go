@@ -26,7 +26,7 @@ type Guarantees struct {
 	SettlesWithin *api.Duration `json:"settles_within,omitempty"`
 	Interruptible bool          `json:"interruptible,omitzero"`
 	AlwaysApprove bool          `json:"always_approve,omitzero"`
-	Demands
+	Requirements
 	Rules    []clause `json:"rules"`
 	Services []clause `json:"services,omitempty"`
 	Budgets  []clause `json:"budgets"`
@@ -52,18 +52,18 @@ type clause struct {
 
 // GuaranteesOf gives those of each action of a release, by name.
 func GuaranteesOf(r *release.Release) (all []Guarantees, err error) {
-	rules, budgets, err := clauses(r)
+	rules, budgets, err := parseClauses(r)
 	if err != nil {
 		return nil, err
 	}
 	for _, name := range canon.Keys(r.Actions) {
 		action := r.Actions[name]
 		g := Guarantees{Name: name, Effect: action.Effect, AlwaysApprove: action.AlwaysApprove, Rules: []clause{}, Budgets: []clause{}}
-		g.Demands = Demands{action.Needs, action.Purposes, action.CaseStatuses, action.Claims, action.After}
+		g.Requirements = Requirements{action.Needs, action.Purposes, action.CaseStatuses, action.Claims, action.After}
 		if action.Effect != contract.Read {
-			g.recover(action)
+			g.setRecovery(action)
 		}
-		take := rulesOf(name, rules)
+		take := ruleLookup(name, rules)
 		for _, rule := range action.Policy.Rules {
 			written := clause{Name: rule.Name, Then: rule.Then}
 			switch {
@@ -90,22 +90,22 @@ func GuaranteesOf(r *release.Release) (all []Guarantees, err error) {
 	return all, nil
 }
 
-type writtenRule struct {
+type sourceRule struct {
 	clause
 	Actions any
 }
 
-// rulesOf returns what hands out an action's rules, each once, since several may have one name.
-func rulesOf(action string, all []writtenRule) func(name, then string) clause {
-	left := slices.DeleteFunc(slices.Clone(all), func(rule writtenRule) bool {
+// ruleLookup returns what hands out an action's rules, each once, since several may have one name.
+func ruleLookup(action string, all []sourceRule) func(name, then string) clause {
+	left := slices.DeleteFunc(slices.Clone(all), func(rule sourceRule) bool {
 		patterns, isList := rule.Actions.([]any)
 		if !isList {
 			patterns = []any{rule.Actions}
 		}
-		return !glob.Any(Each(patterns, Written), action)
+		return !glob.Any(Map(patterns, OneLine), action)
 	})
 	return func(name, then string) clause {
-		wanted := func(rule writtenRule) bool { return rule.Name == name && rule.Then == then }
+		wanted := func(rule sourceRule) bool { return rule.Name == name && rule.Then == then }
 		n := slices.IndexFunc(left, wanted)
 		if n < 0 { // a service that names another action of the consequence
 			return all[slices.IndexFunc(all, wanted)].clause
@@ -116,11 +116,11 @@ func rulesOf(action string, all []writtenRule) func(name, then string) clause {
 	}
 }
 
-// clauses reads rules and budgets from the source, since the compiled ones keep no text.
-func clauses(r *release.Release) (rules []writtenRule, budgets map[string]clause, err error) {
+// parseClauses reads rules and budgets from the source, since the compiled ones keep no text.
+func parseClauses(r *release.Release) (rules []sourceRule, budgets map[string]clause, err error) {
 	var files []struct {
 		Document struct {
-			Policy  []writtenRule
+			Policy  []sourceRule
 			Budgets []clause
 		}
 	}
@@ -135,7 +135,7 @@ func clauses(r *release.Release) (rules []writtenRule, budgets map[string]clause
 	return rules, budgets, err
 }
 
-func (g *Guarantees) recover(action *release.Action) {
+func (g *Guarantees) setRecovery(action *release.Action) {
 	r := action.Recovery
 	g.ConditionalWrite, g.DedupesFor = r.Conditional, api.Duration(r.DedupesFor)
 	g.Interruptible = r.Interruptible && !action.Release.Connectors[action.Execute.Connector()].Leased

@@ -27,11 +27,11 @@ func readbackPath(action *release.Action) string {
 
 // sameServer reports whether two URLs have one host and port, whatever their schemes and paths. It looks up no name.
 func sameServer(a, b string) bool {
-	return server(a) != "" && server(a) == server(b)
+	return hostPort(a) != "" && hostPort(a) == hostPort(b)
 }
 
-// server is the host and port of a URL in one spelling, or empty for any other address.
-func server(address string) string {
+// hostPort is the host and port of a URL in one spelling, or empty for any other address.
+func hostPort(address string) string {
 	u, err := url.Parse(address)
 	if err != nil || u.Host == "" {
 		return ""

@@ -12,24 +12,24 @@ import (
 	"github.com/doorsill/doorsill/internal/base/canon"
 )
 
-// Unrepeated has each text of some length once. Where it would come again, it says where it stands.
-func Unrepeated(r api.Review) api.Review {
+// DeduplicateReview has each text of some length once. Where it would come again, it says where it stands.
+func DeduplicateReview(r api.Review) api.Review {
 	places := map[string]string{}
 	shorten := func(document json.RawMessage) json.RawMessage {
-		return Texts(document, func(_, text string) any {
+		return ReplaceStrings(document, func(_, text string) any {
 			switch {
 			case len(text) <= 1000 && strings.Count(text, "\n") < 4:
 			case places[text] != "":
-				return LeftOut(text, "the same as "+places[text])
-			case places[change(text)] != "":
-				return LeftOut(text, "the same change as "+places[change(text)])
+				return Omitted(text, "the same as "+places[text])
+			case places[normalizePatch(text)] != "":
+				return Omitted(text, "the same change as "+places[normalizePatch(text)])
 			}
 			return text
 		})
 	}
 	note := func(name string, document json.RawMessage) {
-		Texts(document, func(path, text string) any {
-			places[text], places[change(text)] = cmp.Or(places[text], name+path), cmp.Or(places[change(text)], name+path)
+		ReplaceStrings(document, func(path, text string) any {
+			places[text], places[normalizePatch(text)] = cmp.Or(places[text], name+path), cmp.Or(places[normalizePatch(text)], name+path)
 			return text
 		})
 	}
@@ -43,21 +43,21 @@ func Unrepeated(r api.Review) api.Review {
 
 var blobIDs = regexp.MustCompile(`(?m)^index [0-9a-f]{4,64}\.\.[0-9a-f]{4,64}`)
 
-// change is a patch less what git prints in several ways, and a shell drops. Any other text is itself.
-func change(text string) string {
+// normalizePatch is a patch less what git prints in several ways, and a shell drops. Any other text is itself.
+func normalizePatch(text string) string {
 	if !strings.HasPrefix(text, "diff --git ") {
 		return text
 	}
 	return blobIDs.ReplaceAllString(strings.TrimSuffix(text, "\n"), "index")
 }
 
-// LeftOut stands in a document for a text that is not shown.
-func LeftOut(text, why string) any {
+// Omitted stands in a document for a text that is not shown.
+func Omitted(text, why string) any {
 	return canon.Object{"left_out": Count(len(slices.Collect(strings.Lines(text))), "line") + ", " + why}
 }
 
-// Texts replaces each text in a document. A path is such as .files[0].text.
-func Texts(document json.RawMessage, replace func(path, text string) any) json.RawMessage {
+// ReplaceStrings replaces each text in a document. A path is such as .files[0].text.
+func ReplaceStrings(document json.RawMessage, replace func(path, text string) any) json.RawMessage {
 	var visit func(path string, value any) any
 	visit = func(path string, value any) any {
 		switch v := value.(type) {

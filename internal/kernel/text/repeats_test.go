@@ -9,7 +9,7 @@ import (
 	"github.com/doorsill/doorsill/internal/kernel/text"
 )
 
-func TestAPatchIsLeftOutOnlyIfTheDiffSaysAllOfIt(t *testing.T) {
+func TestPatchIsOmittedOnlyIfDiffIsEquivalent(t *testing.T) {
 	const diff = "diff --git a/a b/a\nindex 3367afdbbf91..3e757656cf36 100644\n--- a/a\n+++ b/a\n@@ -1 +1 @@\n-old\n+new\n"
 	for patch, want := range map[string]string{
 		diff: "7 lines, the same as review.diff",
@@ -17,7 +17,7 @@ func TestAPatchIsLeftOutOnlyIfTheDiffSaysAllOfIt(t *testing.T) {
 		strings.Replace(diff, "100644", "120000", 1):                                      "120000",
 		diff + "+more\n": "+more",
 	} {
-		r := text.Unrepeated(api.Review{
+		r := text.DeduplicateReview(api.Review{
 			Args: canon.Bytes(canon.Object{"patch": patch}), Request: canon.Bytes([]any{patch}),
 			Facts: canon.Bytes(canon.Object{"diff": diff}), Notes: canon.Bytes(canon.Object{"diff": diff}),
 		})

@@ -7,21 +7,21 @@ import (
 	"github.com/doorsill/doorsill/internal/kernel"
 )
 
-// Bringer is who pushed or activated a release.
-func Bringer(by string) string {
+// ReleaseActor is who pushed or activated a release.
+func ReleaseActor(by string) string {
 	if by == kernel.InProcess {
 		return "--config"
 	}
 	return by
 }
 
-// Active says which release governs, and how it came to.
-func Active(r api.Rollout) string {
-	return r.Active + ", activated by " + Bringer(r.By) + When(!r.Commanded && r.By != kernel.InProcess, " and then unpinned")
+// ActiveRelease says which release governs, and how it came to.
+func ActiveRelease(r api.Rollout) string {
+	return r.Active + ", activated by " + ReleaseActor(r.By) + When(!r.Commanded && r.By != kernel.InProcess, " and then unpinned")
 }
 
-// OnTrial says what the release on trial does.
-func OnTrial(t api.Trial) string {
+// TrialStatus says what the release on trial does.
+func TrialStatus(t api.Trial) string {
 	switch {
 	case t.Release == "":
 		return "none"

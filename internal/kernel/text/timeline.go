@@ -13,8 +13,8 @@ import (
 	"github.com/doorsill/doorsill/internal/kernel"
 )
 
-// Happening holds the fields that any event of an intent may have.
-type Happening struct {
+// EventFields holds the fields that any event of an intent may have.
+type EventFields struct {
 	State, Was                                          api.State
 	Agent, Requestor, By, Approver, Connector, Workload string
 	Decision, Outcome, Finding, Detail, Note            string
@@ -27,34 +27,34 @@ type Happening struct {
 	Args, Request, Result, Saw                          json.RawMessage
 }
 
-// Happened reads an event. The reasons in its content are words, and replace
+// ParseEvent reads an event. The reasons in its content are words, and replace
 // the codes in its data unless the content has been erased.
-func Happened(e api.Event) (h Happening) {
+func ParseEvent(e api.Event) (h EventFields) {
 	_, _ = json.Unmarshal(e.Data, &h), json.Unmarshal(e.Content, &h)
 	return h
 }
 
 // Step is one event of a story, and the polls after it that found the same.
 type Step struct {
-	Happening
+	EventFields
 	Type        evidence.Type
 	Time, Until time.Time
-	Words       string
+	Text        string
 	// Why has its reasons, if they are new.
 	Why string
-	// Moves says that its State begins here.
-	Moves   bool
-	Repeats int
+	// ChangesState says that its State begins here.
+	ChangesState bool
+	Repeats      int
 }
 
-// Tell makes a story of the events of one subject.
-func Tell(events []api.Event) (steps []Step) {
+// Timeline makes a story of the events of one subject.
+func Timeline(events []api.Event) (steps []Step) {
 	var state api.State
 	var why string
 	for _, e := range events {
-		h, kind := Happened(e), evidence.Type(e.Type)
-		step, reasons := Step{Happening: h, Type: kind, Time: e.Time, Words: h.words(kind), Moves: h.State != "" && h.State != state}, strings.Join(h.Reasons, "; ")
-		if n := len(steps) - 1; n >= 0 && steps[n].Words == step.Words && bytes.Equal(steps[n].Saw, h.Saw) && reasons == why && !step.Moves {
+		h, kind := ParseEvent(e), evidence.Type(e.Type)
+		step, reasons := Step{EventFields: h, Type: kind, Time: e.Time, Text: h.describe(kind), ChangesState: h.State != "" && h.State != state}, strings.Join(h.Reasons, "; ")
+		if n := len(steps) - 1; n >= 0 && steps[n].Text == step.Text && bytes.Equal(steps[n].Saw, h.Saw) && reasons == why && !step.ChangesState {
 			steps[n].Repeats, steps[n].Until = steps[n].Repeats+1, e.Time
 			continue
 		}
@@ -65,23 +65,23 @@ func Tell(events []api.Event) (steps []Step) {
 }
 
 // Attempt says what came of a send.
-func Attempt(outcome string) string { return cmp.Or(attemptWords[outcome], outcome, "is under way") }
+func Attempt(outcome string) string { return cmp.Or(attemptText[outcome], outcome, "is under way") }
 
 // Finding says what a readback came to.
-func Finding(finding string) string { return cmp.Or(findingWords[finding], finding) }
+func Finding(finding string) string { return cmp.Or(findingText[finding], finding) }
 
 var (
-	attemptWords = map[string]string{
+	attemptText = map[string]string{
 		"ok": "was accepted by the target", "busy": "found the target busy", "refused": "was refused by the target",
 		"not_sent": "never left", "in_doubt": "may or may not have taken effect",
 	}
-	findingWords = map[string]string{
+	findingText = map[string]string{
 		"applied": "saw the effect", "absent": "found nothing", "pending": "found it under way", "rejected": "found it turned down",
 		"diverged": "found what the contract does not expect", "unavailable": "learned nothing",
 	}
 )
 
-func (h Happening) words(kind evidence.Type) string {
+func (h EventFields) describe(kind evidence.Type) string {
 	attempt := fmt.Sprint("attempt ", h.Attempt)
 	return cmp.Or(map[evidence.Type]string{
 		evidence.CandidateRecorded:    h.Agent + " proposed it for " + h.Requestor,

@@ -11,8 +11,8 @@ import (
 	"github.com/doorsill/doorsill/internal/base/canon"
 )
 
-// Meanings says of each state what is known, and no more.
-var Meanings = map[api.State]string{
+// StateDescriptions says of each state what is known, and no more.
+var StateDescriptions = map[api.State]string{
 	api.AwaitingApproval: "nothing has been sent",
 	api.Queued:           "admitted, and waiting for the gate; it has had no effect",
 	api.Sending:          "an attempt is under way",
@@ -37,8 +37,8 @@ func Quorum(q api.Quorum) string {
 // SignedBy says which passkey signed an approval, if one did.
 func SignedBy(fingerprint string) string { return Prefixed(", signed by the passkey ", fingerprint) }
 
-// Written puts a value of a release on one line.
-func Written(value any) string {
+// OneLine puts a value of a release on one line.
+func OneLine(value any) string {
 	return When(value != nil, strings.Join(strings.Fields(canon.Text(value)), " "))
 }
 
@@ -64,13 +64,13 @@ func Either(holds bool, yes, no string) string {
 // Prefixed puts a prefix before text that is not empty.
 func Prefixed(prefix, text string) string { return When(text != "", prefix+text) }
 
-// Joined joins the parts that are not empty.
-func Joined(between string, parts ...string) string {
+// JoinNonEmpty joins the parts that are not empty.
+func JoinNonEmpty(between string, parts ...string) string {
 	return strings.Join(slices.DeleteFunc(slices.Clone(parts), func(part string) bool { return part == "" }), between)
 }
 
-// Each is what f makes of each of some things.
-func Each[T, U any](all []T, f func(T) U) (out []U) {
+// Map is what f makes of each of some things.
+func Map[T, U any](all []T, f func(T) U) (out []U) {
 	for _, one := range all {
 		out = append(out, f(one))
 	}

@@ -104,12 +104,12 @@ func calls(c mapping) []mapping {
 
 // compiles gives the first fault of a contract, as it would be read back from the file.
 func (f *File) compiles(c mapping) error {
-	var faults yamlfile.Faults
+	var faults yamlfile.Diagnostics
 	text, err := dump(expanded(c.Node).Node)
 	if n := yamlfile.Parse("", text, &faults); err == nil && n != nil {
 		contract.Compile(n, f.kinds())
 	}
-	if i := slices.IndexFunc(faults, func(fault yamlfile.Fault) bool { return !fault.Warning }); i >= 0 {
+	if i := slices.IndexFunc(faults, func(fault yamlfile.Diagnostic) bool { return !fault.Warning }); i >= 0 {
 		return errors.New(strings.TrimSpace(faults[i].Field + " " + faults[i].Message))
 	}
 	return err

@@ -77,7 +77,7 @@ func (p pack) values(server mcp.Server, call Caller, environ []string) map[strin
 
 func (p pack) value(name string, call Caller) (text string, found bool) {
 	outcome := call(canon.Object{"tool": p.Values[name].Tool})
-	match := regexp.MustCompile(p.Values[name].Match).FindStringSubmatch(outcome.Said())
+	match := regexp.MustCompile(p.Values[name].Match).FindStringSubmatch(outcome.TargetText())
 	if outcome.Result["ok"] != true || match == nil {
 		return "", false
 	}

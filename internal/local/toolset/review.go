@@ -63,7 +63,7 @@ func (f *File) Review(call Caller) (*Review, error) {
 	redacted := func(request canon.Object) connector.Outcome { return call(request).Redacted() }
 	r, outcome := &Review{file: f, Differences: []Difference{}}, redacted(mcp.Describe())
 	if outcome.Result["ok"] != true {
-		return nil, fmt.Errorf("%s cannot be asked for its tools: %s", f.Name, outcome.Words())
+		return nil, fmt.Errorf("%s cannot be asked for its tools: %s", f.Name, outcome.Message())
 	}
 	if err := canon.Decode(canon.Bytes(outcome.Result["body"]), &r.server); err != nil {
 		return nil, err

@@ -116,7 +116,7 @@ func (f *File) parse(text []byte) error {
 
 // Advise puts the right next step into the faults of a server's file. That for any other empty release would write one with no pins.
 func Advise(path string, err error) error {
-	faults, _ := errors.AsType[yamlfile.Faults](err)
+	faults, _ := errors.AsType[yamlfile.Diagnostics](err)
 	for i, fault := range faults {
 		if fault.File == path && strings.HasPrefix(fault.Message, "the file is empty") {
 			faults[i].Message = "the file is empty; put its text back, or delete it and wrap or import the server anew"

@@ -33,7 +33,7 @@ var releasedPacks, _ = fs.Sub(released, "v0.1.0")
 func Upgrade(path string, text []byte, options release.Options) []byte {
 	f := &File{Path: path, document: new(yaml.Node), options: options}
 	_ = f.readLock() // one that cannot be read counts as lost
-	if !f.outdated(text) || yamlfile.Parse(path, text, new(yamlfile.Faults)) == nil {
+	if !f.outdated(text) || yamlfile.Parse(path, text, new(yamlfile.Diagnostics)) == nil {
 		return text
 	}
 	err := yaml.Unmarshal(text, f.document)

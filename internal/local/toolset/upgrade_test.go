@@ -108,7 +108,7 @@ func TestUpgradeKeepsTheUsersEdits(t *testing.T) {
 		}
 	}
 	Want(t, "2 files.write_file keeps your summary, though the generated one has changed", len(file.UpgradeNotes), file.UpgradeNotes[1])
-	Want(t, "false", loaded(t, path).Actions["files.move_file"].Policy.Admits())
+	Want(t, "false", loaded(t, path).Actions["files.move_file"].Policy.CanAdmit())
 }
 
 func TestUpgradeWithoutTheLockGivesAForbiddenReadNoVariant(t *testing.T) {

@@ -62,7 +62,7 @@ func TestAFailedProgramGivesNoFindingByAccident(t *testing.T) {
 		`result.body.exit_code == 1`:          "applied",
 		`result.text.contains("no such pod")`: "applied",
 	} {
-		var faults yamlfile.Faults
+		var faults yamlfile.Diagnostics
 		n := yamlfile.Parse("f", []byte(reversible+"execute: {connector: sh, run: [rm]}\nreadback: {connector: sh, run: [ls], applied: '"+applied+"'}"), &faults)
 		c := contract.Compile(n, contract.Kinds{"sh": command.Kind})
 		if faults != nil {

@@ -41,14 +41,14 @@ func (c compiler) callFields(n *yamlfile.Node, more ...string) {
 		}
 	}
 	if fields != nil {
-		n.Only(slices.Concat([]string{"connector", "ok"}, canon.Distinct(fields), more)...)
+		n.AllowKeys(slices.Concat([]string{"connector", "ok"}, canon.Distinct(fields), more)...)
 	}
 	n.Fields()
 }
 
 // compileCall reads a call whose fields have been checked.
 func (c compiler) compileCall(n *yamlfile.Node, scope *expr.Scope, read bool) call {
-	name := n.Need("connector", "name the connector that carries this call").Choice(canon.Keys(c.kinds)...)
+	name := n.Require("connector", "name the connector that carries this call").Choice(canon.Keys(c.kinds)...)
 	out := call{connector: name, kind: c.kinds[name], fields: map[string]*expr.Template{}, resultType: expr.Any}
 	if out.kind == nil {
 		return out
@@ -80,10 +80,10 @@ func (c compiler) compileCall(n *yamlfile.Node, scope *expr.Scope, read bool) ca
 		}
 	}
 	out.ok = answered.Expr(n.Get("ok"), expr.Bool)
-	if n.Get("ok").Meaning() == "result.ok" {
-		n.Get("ok").MeansNothing()
+	if n.Get("ok").Canonical() == "result.ok" {
+		n.Get("ok").OmitFromCanonical()
 	}
-	if !read && n.Get("ok").Meaning() == nil {
+	if !read && n.Get("ok").Canonical() == nil {
 		out.failed = c.reportsError
 	}
 	return out

@@ -11,36 +11,36 @@ import (
 // Compensation is how an effect is undone.
 type Compensation struct {
 	Action string
-	// Meaning is the same for two that are written alike.
-	Meaning string
-	args    *expr.Template
-	reads   map[string]*fetch
-	guard   *expr.Expr
+	// Digest is the same for two that are written alike.
+	Digest string
+	args   *expr.Template
+	reads  map[string]*fetch
+	guard  *expr.Expr
 }
 
 func (c compiler) compileCompensation(n *yamlfile.Node, scope *expr.Scope) {
 	if !n.Exists() {
 		return
 	}
-	n.Only("action", "args", "reads", "if")
+	n.AllowKeys("action", "args", "reads", "if")
 	if c.Effect == Irreversible {
-		n.Fault("an irreversible action cannot be undone; make the effect reversible, or remove this")
+		n.Errorf("an irreversible action cannot be undone; make the effect reversible, or remove this")
 	}
 	scope = scope.With(expr.Fields{"result": expr.Any})
-	args := n.Need("args", "give the arguments of that action")
+	args := n.Require("args", "give the arguments of that action")
 	reads, named := c.compileNamedReads(n.Get("reads"), scope)
 	if len(reads) > 0 {
-		n.Need("if", "give the condition that tests these reads")
+		n.Require("if", "give the condition that tests these reads")
 	}
 	c.Compensation = &Compensation{
-		Action: n.Need("action", "name the action that undoes this one").Text(),
+		Action: n.Require("action", "name the action that undoes this one").Text(),
 		args:   scope.Template(args, nil),
 		reads:  reads,
 		guard:  scope.With(expr.Fields{"current": c.stateType, "reads": named}).Expr(n.Get("if"), expr.Bool),
 	}
-	c.Compensation.Meaning = canon.Text(n.Meaning())
+	c.Compensation.Digest = canon.Text(n.Canonical())
 	if args.Exists() && !args.IsMap() && (args.IsList() || !c.Compensation.args.Whole() || c.Compensation.args.Type() != expr.Any) {
-		args.Fault("must map the names of arguments to values")
+		args.Errorf("must map the names of arguments to values")
 	}
 }
 
@@ -53,12 +53,12 @@ func CheckCompensation(action *yamlfile.Node, contracts map[string]*Contract) {
 	}
 	checkReviewed(n.Get("action"), contracts[action.Key], contracts)
 	if undo.Effect == Read {
-		n.Get("action").Fault("%s is a read, which undoes nothing", undo.Name)
+		n.Get("action").Errorf("%s is a read, which undoes nothing", undo.Name)
 	}
 	if args := n.Get("args"); args.IsMap() {
 		undo.onlyArguments(args)
 		for _, name := range undo.Input.Required() {
-			args.Need(name, undo.Name+" requires it")
+			args.Require(name, undo.Name+" requires it")
 		}
 	}
 }
@@ -68,9 +68,9 @@ func (c *Compensation) Args(vars expr.Vars, result any) (any, error) {
 	return c.args.Render(vars.With("result", result))
 }
 
-// Undoable reads the state afresh, and says why the intent in vars may not be
+// CheckUndo reads the state afresh, and says why the intent in vars may not be
 // undone now. An error means that the state could not be read.
-func (c *Contract) Undoable(vars expr.Vars, result any, call Caller) (obstacle string, err error) {
+func (c *Contract) CheckUndo(vars expr.Vars, result any, call Caller) (obstacle string, err error) {
 	if c.Compensation.guard == nil {
 		return "", nil
 	}

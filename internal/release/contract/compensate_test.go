@@ -16,7 +16,7 @@ compensate:
 		`404 {"text": "x"}`: "made could not be read: HTTP 404",
 		`500 {"text": "x"}`: "error: made could not be read: HTTP 500",
 	} {
-		obstacle, err := c.Undoable(vars(c, "x"), object(t, `{"id": "7"}`), target{"/things/7": reply}.call)
+		obstacle, err := c.CheckUndo(vars(c, "x"), object(t, `{"id": "7"}`), target{"/things/7": reply}.call)
 		same(t, reply, obstacle, err, want)
 	}
 }

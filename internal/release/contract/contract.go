@@ -36,9 +36,9 @@ type Contract struct {
 	Draft bool
 	// Digest covers what the contract means, however it is spelled.
 	Digest string
-	// Keying covers the part of it that names a consequence and its resources.
-	Keying string
-	Input  *schema.Schema
+	// KeyDigest covers the part of it that names a consequence and its resources.
+	KeyDigest string
+	Input     *schema.Schema
 
 	Needs        []string
 	Purposes     []string
@@ -96,15 +96,15 @@ var (
 // Compile reads the contract at n, and reports its faults there. A contract
 // with faults is good only for finding more.
 func Compile(n *yamlfile.Node, kinds Kinds) *Contract {
-	n.Only(slices.Concat(anyFields, changeFields)...)
+	n.AllowKeys(slices.Concat(anyFields, changeFields)...)
 	c := compiler{kinds: kinds, Contract: &Contract{
 		Name:         n.Key,
 		Draft:        n.Get("draft").Bool(),
 		Description:  n.Get("description").Text(),
-		Effect:       n.Need("effect", "write read, reversible or irreversible").Choice(Read, Reversible, Irreversible),
+		Effect:       n.Require("effect", "write read, reversible or irreversible").Choice(Read, Reversible, Irreversible),
 		Input:        compileInput(n, kinds),
 		Purposes:     n.Get("purposes").NotEmpty("list the purposes that are allowed, or remove this to allow any").Texts(),
-		CaseStatuses: n.Get("case").Only("status").NeedSome("status", "list the statuses that the case may have").Texts(),
+		CaseStatuses: n.Get("case").AllowKeys("status").RequireNonEmpty("status", "list the statuses that the case may have").Texts(),
 		Claims:       n.Get("claims").OmitEmpty().Texts(),
 		After:        n.Get("after").OmitEmpty().Texts(),
 	}}
@@ -128,9 +128,9 @@ func Compile(n *yamlfile.Node, kinds Kinds) *Contract {
 	}
 	c.compileSensitive(n.Get("sensitive"))
 	c.compileOffer(n.Get("mcp"))
-	n.Get("description").MeansNothing()
-	c.Digest = canon.Digest("contract", canon.Object{n.Key: n.Meaning()})
-	c.Keying = keying(n)
+	n.Get("description").OmitFromCanonical()
+	c.Digest = canon.Digest("contract", canon.Object{n.Key: n.Canonical()})
+	c.KeyDigest = keying(n)
 	c.Connectors = canon.Distinct(c.Connectors)
 	return c.Contract
 }
@@ -139,14 +139,14 @@ func (c compiler) compileRead(n *yamlfile.Node, sending, read *expr.Scope) {
 	for _, key := range changeFields {
 		field := n.Get(key)
 		if saysNothing := key == "readback" && field.Scalar() == "none" || canon.Text(field.Value()) == "{}"; field.Exists() && !saysNothing {
-			field.Fault("does not apply to a read, which changes nothing; remove it, or change the effect")
+			field.Errorf("does not apply to a read, which changes nothing; remove it, or change the effect")
 		}
-		field.MeansNothing()
+		field.OmitFromCanonical()
 	}
-	fetch := c.compileFetch(n.Need("execute", "give the call that reads"), sending)
+	fetch := c.compileFetch(n.Require("execute", "give the call that reads"), sending)
 	fetch.partial = n.Get("partial").Bool()
 	if fetch.partial && fetch.scans {
-		n.Get("partial").Fault("a listing is read whole or not at all; remove this, or pages")
+		n.Get("partial").Errorf("a listing is read whole or not at all; remove this, or pages")
 	}
 	c.Execute = &Effect{call: fetch.call, fetch: fetch}
 	c.returns = read.With(fetch.vars()).Template(n.Get("returns"), nil)
@@ -163,15 +163,15 @@ func (c compiler) compileChange(n *yamlfile.Node, sending, read *expr.Scope) {
 		c.RepeatAfter = given
 	}
 	if c.Effect == Irreversible && c.HasAmount() && !c.HasIdentity() {
-		n.Need("identity", "an irreversible action with an amount must say what makes two proposals the same, as in ${{ args.invoice }}")
+		n.Require("identity", "an irreversible action with an amount must say what makes two proposals the same, as in ${{ args.invoice }}")
 	}
-	c.Execute = c.compileEffect(n.Need("execute", "give the call that makes the change"), sending.With(intentVars))
+	c.Execute = c.compileEffect(n.Require("execute", "give the call that makes the change"), sending.With(intentVars))
 	c.Execute.partial = n.Get("partial").Bool()
 	sent := read.With(intentVars).With(expr.Fields{"answer": expr.Optional(c.Execute.resultType)})
 	seen := sent.With(expr.Fields{"result": c.Execute.resultType})
 	if readback := n.Get("readback"); readback.Scalar() != "none" {
 		if c.Effect != "" {
-			n.Need("readback", "give the read that shows the effect, or write readback: none")
+			n.Require("readback", "give the read that shows the effect, or write readback: none")
 		}
 		seen = c.compileReadback(readback, sent.With(expr.Fields{"now": expr.Time}))
 	}
@@ -180,8 +180,8 @@ func (c compiler) compileChange(n *yamlfile.Node, sending, read *expr.Scope) {
 	c.compileCompensation(n.Get("compensate"), read.With(intentVars))
 }
 
-// Needed names the connectors without which a proposal can come to nothing.
-func (c *Contract) Needed() []string {
+// RequiredConnectors names the connectors without which a proposal can come to nothing.
+func (c *Contract) RequiredConnectors() []string {
 	all := []string{c.Execute.Connector()}
 	for _, read := range c.reads {
 		if read.assumed == nil {
@@ -197,7 +197,7 @@ func CheckAfter(action *yamlfile.Node, contracts map[string]*Contract) {
 		checkReviewed(n, contracts[action.Key], contracts)
 		for reached, next := map[string]bool{}, []string{n.Choice(canon.Keys(contracts)...)}; len(next) > 0; next = next[1:] {
 			if next[0] == action.Key {
-				n.Fault("leads back to %s, which could then never be offered", action.Key)
+				n.Errorf("leads back to %s, which could then never be offered", action.Key)
 				break
 			} else if c := contracts[next[0]]; c != nil && !reached[c.Name] {
 				reached[c.Name], next = true, append(next, c.After...)
@@ -209,18 +209,18 @@ func CheckAfter(action *yamlfile.Node, contracts map[string]*Contract) {
 // checkReviewed keeps an action that is in use from relying on the draft that n names.
 func checkReviewed(n *yamlfile.Node, user *Contract, contracts map[string]*Contract) {
 	if used := contracts[n.Text()]; used != nil && used.Draft && !user.Draft {
-		n.Fault("%s is a draft, which never runs; review it and remove its draft, or make this action one too", used.Name)
+		n.Errorf("%s is a draft, which never runs; review it and remove its draft, or make this action one too", used.Name)
 	}
 }
 
-// Proposed is the scope of what follows from a proposal and its state alone.
-func (c *Contract) Proposed() *expr.Scope { return c.proposed }
+// ProposalScope is the scope of what follows from a proposal and its state alone.
+func (c *Contract) ProposalScope() *expr.Scope { return c.proposed }
 
-// Deciding is the scope of the conditions that decide a proposal of this action.
-func (c *Contract) Deciding() *expr.Scope { return c.deciding }
+// DecisionScope is the scope of the conditions that decide a proposal of this action.
+func (c *Contract) DecisionScope() *expr.Scope { return c.deciding }
 
-// Takes reports whether the action may have an argument at a dotted path.
-func (c *Contract) Takes(path string) bool {
+// HasArgument reports whether the action may have an argument at a dotted path.
+func (c *Contract) HasArgument(path string) bool {
 	at := c.Input.Type
 	for key := range strings.SplitSeq(path, ".") {
 		if at == expr.Money {

@@ -66,10 +66,10 @@ func (e *Effect) Classify(vars expr.Vars, outcome connector.Outcome) (Class, err
 
 // undone is the class of an answer that the connector itself knows to have changed nothing.
 func (e *Effect) undone(result canon.Object) Class {
-	if e.kind.Undone == nil {
+	if e.kind.ProvesNoEffect == nil {
 		return ""
 	}
-	switch undone, busy := e.kind.Undone(result); {
+	switch undone, busy := e.kind.ProvesNoEffect(result); {
 	case undone && busy:
 		return Busy
 	case undone:
@@ -103,8 +103,8 @@ func (c *Contract) Returns(vars expr.Vars, answer canon.Object) (any, error) {
 	return c.result(withAnswer(vars, answer).With("result", answer), answer["body"])
 }
 
-// Fetched is what came of a read.
-type Fetched struct {
+// FetchResult is what came of a read.
+type FetchResult struct {
 	Data any
 	// Answer is the target's last answer, usable or not, or nil if none came.
 	Answer canon.Object
@@ -113,10 +113,10 @@ type Fetched struct {
 }
 
 // Fetch makes the call of an action that only reads.
-func (c *Contract) Fetch(vars expr.Vars, call Caller) (f Fetched, err error) {
+func (c *Contract) Fetch(vars expr.Vars, call Caller) (f FetchResult, err error) {
 	got, err := c.Execute.fetch.usableRun(vars, call)
 	if m, is := errors.AsType[meant](err); is {
-		return Fetched{Data: m.Returns}, nil
+		return FetchResult{Data: m.Returns}, nil
 	}
 	if f.Answer, _ = got.vars["result"].(canon.Object); err == nil {
 		f.CutOff = got.cutOff

@@ -33,26 +33,26 @@ type fetch struct {
 
 func (c compiler) compileFetch(n *yamlfile.Node, scope *expr.Scope, more ...string) *fetch {
 	c.callFields(n, append([]string{"pages", "find"}, more...)...)
-	pages := n.Get("pages").Only("items", "link", "cursor", "max")
+	pages := n.Get("pages").AllowKeys("items", "link", "cursor", "max")
 	if pages.Get("cursor").Exists() {
 		scope = scope.With(expr.Fields{"cursor": expr.Optional(expr.Any)})
 	}
 	f := &fetch{call: c.compileCall(n, scope, true)}
 	answered := scope.With(expr.Fields{"result": f.resultType})
-	f.items = answered.Expr(pages.Need("items", "give the list in each page, as in result.body"), expr.Any)
-	f.link, f.cursor = pages.Get("link").NotEmpty("name the relation, as in next").Plain(), answered.Expr(pages.Get("cursor"), expr.Any)
+	f.items = answered.Expr(pages.Require("items", "give the list in each page, as in result.body"), expr.Any)
+	f.link, f.cursor = pages.Get("link").NotEmpty("name the relation, as in next").Literal(), answered.Expr(pages.Get("cursor"), expr.Any)
 	f.pages = pages.Get("max").Int(1, MaxPages, 10)
 	f.find = answered.With(expr.Fields{"item": expr.Any}).Expr(n.Get("find"), expr.Bool)
 	if f.scans, f.searches = pages.Exists(), n.Get("find").Exists(); f.searches {
-		n.Need("pages", "say where the listing is, as in {items: result.body}")
+		n.Require("pages", "say where the listing is, as in {items: result.body}")
 	}
 	switch {
 	case f.link != "" && f.cursor != nil:
-		pages.Fault("has both link and cursor; keep one")
-	case f.link != "" && f.kind != nil && f.kind.Follow == nil:
-		pages.Get("link").Fault("a connector of kind %s has no links; use cursor", f.kind.Name)
+		pages.Errorf("has both link and cursor; keep one")
+	case f.link != "" && f.kind != nil && f.kind.NextPage == nil:
+		pages.Get("link").Errorf("a connector of kind %s has no links; use cursor", f.kind.Name)
 	case f.cursor != nil && f.kind != nil && !f.uses("cursor"):
-		pages.Get("cursor").Fault(`is never sent; use it in the call, as in query: {after: "${{ cursor }}"}`)
+		pages.Get("cursor").Errorf(`is never sent; use it in the call, as in query: {after: "${{ cursor }}"}`)
 	}
 	return f
 }
@@ -159,27 +159,27 @@ func (f *fetch) once(vars expr.Vars, request canon.Object, call Caller) (fetched
 	if f.partial && outcome.Partial {
 		return fetched{vars: vars.With("result", outcome.Result), ok: true, cutOff: outcome.Detail}, outcome.Result, nil
 	}
-	if outcome.Ours {
+	if outcome.LocalFailure {
 		return fetched{}, nil, errors.New(outcome.Detail)
 	}
 	if outcome.Delivery != connector.Answered {
 		return fetched{}, nil, outage{errors.New(outcome.Detail)}
 	}
 	if wait := outcome.RateLimit(); wait > 0 { // it says nothing of what was asked, so no condition may see it
-		return fetched{}, nil, outage{fmt.Errorf("%s, with a request to retry after %s", outcome.Words(), wait.Round(time.Second))}
+		return fetched{}, nil, outage{fmt.Errorf("%s, with a request to retry after %s", outcome.Message(), wait.Round(time.Second))}
 	}
 	got := fetched{vars: vars.With("result", outcome.Result), detail: outcome.Detail}
 	var err error
 	if got.ok, err = f.usable(got.vars, outcome.Result); err != nil {
-		err = outage{fmt.Errorf("%s: %w", outcome.Words(), err)}
+		err = outage{fmt.Errorf("%s: %w", outcome.Message(), err)}
 	} else if !got.ok {
-		got.detail = outcome.Words()
+		got.detail = outcome.Message()
 	}
 	if err == nil && !got.ok && f.kind.Inconclusive != nil && f.kind.Inconclusive(outcome.Result) {
 		err = outage{errors.New(got.detail)}
 	}
 	failed := !got.ok && (err == nil || outcome.Result["ok"] != true)
-	got.definite = failed && f.kind.Faultfinding != nil && f.kind.Faultfinding(outcome.Result)
+	got.definite = failed && f.kind.RejectsArguments != nil && f.kind.RejectsArguments(outcome.Result)
 	return got, outcome.Result, err
 }
 
@@ -232,7 +232,7 @@ func (f *fetch) search(vars expr.Vars) (page, found []any, err error) {
 // next is the request for the next page, or nil after the last, and the cursor that it sends.
 func (f *fetch) next(vars expr.Vars, request, result canon.Object) (_ canon.Object, sent any, err error) {
 	if f.link != "" {
-		request, err = f.kind.Follow(request, result, f.link)
+		request, err = f.kind.NextPage(request, result, f.link)
 		return request, expr.None, err
 	}
 	if f.cursor == nil {

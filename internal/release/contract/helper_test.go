@@ -21,7 +21,7 @@ const (
 
 func compile(t *testing.T, text string) *contract.Contract {
 	t.Helper()
-	var faults yamlfile.Faults
+	var faults yamlfile.Diagnostics
 	n := yamlfile.Parse("f", []byte(text), &faults)
 	if faults != nil {
 		t.Fatal(faults)

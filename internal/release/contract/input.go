@@ -12,7 +12,7 @@ import (
 
 // compileInput reads the input of the action at n, in the light of what the action does with its arguments.
 func compileInput(n *yamlfile.Node, kinds Kinds) *input.Schema {
-	schema := n.Need("input", "give the JSON Schema of the arguments")
+	schema := n.Require("input", "give the JSON Schema of the arguments")
 	if n.Get("effect").Scalar() == Read {
 		return input.Compile(schema)
 	}

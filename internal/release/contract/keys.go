@@ -24,13 +24,13 @@ func (c compiler) compileKeys(n *yamlfile.Node) {
 	scope := expr.NewScope(expr.Fields{"args": c.Input.Type, "requestor": idOnly})
 	c.keys = keys{
 		canonical:   map[string]*expr.Expr{},
-		consequence: cmp.Or(n.Get("consequence").Plain(), c.Name),
+		consequence: cmp.Or(n.Get("consequence").Literal(), c.Name),
 		resource:    compileName(n.Get("resource"), scope),
 		identity:    compileName(n.Get("identity"), scope),
 		amount:      compileAmount(n.Get("amount"), scope),
 	}
 	if c.keys.consequence == c.Name {
-		n.Get("consequence").MeansNothing()
+		n.Get("consequence").OmitFromCanonical()
 	}
 	n.Get("resource").Set()
 	if identity := n.Get("identity"); len(identity.OneOrMore()) == 1 {
@@ -49,13 +49,13 @@ func (c *Contract) onlyArguments(n *yamlfile.Node) *yamlfile.Node {
 			known = append(known, field.Key) // the input takes any name
 		}
 	}
-	return n.Only(known...)
+	return n.AllowKeys(known...)
 }
 
 func compileName(n *yamlfile.Node, scope *expr.Scope) *expr.Template {
 	for _, part := range n.NotEmpty("give a template, as in ${{ args.id }}").OneOrMore() {
 		if text := part.Text(); strings.Contains(text, "args.") && !strings.Contains(text, "${{") {
-			part.Fault("would be this same text for every proposal; an expression needs ${{ }} here")
+			part.Errorf("would be this same text for every proposal; an expression needs ${{ }} here")
 			part.Mute()
 		}
 	}
@@ -66,15 +66,15 @@ func compileAmount(n *yamlfile.Node, scope *expr.Scope) *expr.Template {
 	const hint = `must give money; write ${{ args.amount }} for an argument of format: money, or ${{ money(args.value, "GBP") }}`
 	if n.Exists() && !strings.Contains(canon.Text(n.Value()), "${{") {
 		if fixed, err := money.From(n.Value()); err == nil {
-			n.Means(fixed.String())
+			n.SetCanonical(fixed.String())
 		} else {
-			n.Fault(hint)
+			n.Errorf(hint)
 			n.Mute()
 		}
 	}
 	amount := scope.Template(n, nil)
 	if amount != nil && !slices.Contains([]*expr.Type{expr.Money, expr.Any, expr.String}, amount.Type()) {
-		n.Fault(hint)
+		n.Errorf(hint)
 	}
 	return amount
 }
@@ -82,7 +82,7 @@ func compileAmount(n *yamlfile.Node, scope *expr.Scope) *expr.Template {
 func keying(n *yamlfile.Node) string {
 	parts := canon.Object{}
 	for _, key := range []string{"input", "canonical", "consequence", "resource", "identity"} {
-		parts[key] = n.Get(key).Meaning()
+		parts[key] = n.Get(key).Canonical()
 	}
 	return canon.Digest("keying", parts)
 }

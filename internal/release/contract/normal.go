@@ -19,8 +19,8 @@ const (
 	MaxResourceLength = 1024
 )
 
-// Normal is a proposal's arguments in their one spelling, and what follows from them.
-type Normal struct {
+// Normalized is a proposal's arguments in their one spelling, and what follows from them.
+type Normalized struct {
 	Args        canon.Object `json:"args"`
 	ArgsDigest  string       `json:"args_digest"`
 	Consequence string       `json:"consequence"`
@@ -29,16 +29,16 @@ type Normal struct {
 }
 
 // Fences names what an intent keeps others from: its resources, or else its consequence.
-func (n Normal) Fences() []string {
+func (n Normalized) Fences() []string {
 	if len(n.Resources) == 0 {
 		return []string{n.Consequence}
 	}
 	return n.Resources
 }
 
-// Normalise validates arguments and applies defaults and canonical. It returns
+// Normalize validates arguments and applies defaults and canonical. It returns
 // all that is wrong with them.
-func (c *Contract) Normalise(raw any, requestor string) (Normal, []string) {
+func (c *Contract) Normalize(raw any, requestor string) (Normalized, []string) {
 	n, faults := c.normalise(raw, requestor, false)
 	if faults == nil {
 		faults = messages(c.name(&n, requestor), c.measure(&n, requestor))
@@ -47,7 +47,7 @@ func (c *Contract) Normalise(raw any, requestor string) (Normal, []string) {
 }
 
 // Locate normalises as many arguments as are given, which must name the resources.
-func (c *Contract) Locate(raw any, requestor string) (Normal, []string) {
+func (c *Contract) Locate(raw any, requestor string) (Normalized, []string) {
 	n, faults := c.normalise(raw, requestor, true)
 	if faults == nil {
 		faults = messages(c.locate(&n, c.keyVars(n.Args, requestor)))
@@ -57,9 +57,9 @@ func (c *Contract) Locate(raw any, requestor string) (Normal, []string) {
 
 // Rekey names the consequence of arguments that an earlier contract accepted,
 // and that this one may not.
-func (c *Contract) Rekey(args canon.Object, requestor string) (Normal, error) {
+func (c *Contract) Rekey(args canon.Object, requestor string) (Normalized, error) {
 	canonical, err := c.canonicalise(c.Input.Convert(args), requestor)
-	n := Normal{Args: canonical}
+	n := Normalized{Args: canonical}
 	if err == nil {
 		err = c.name(&n, requestor)
 	}
@@ -79,16 +79,16 @@ func (c *Contract) keyVars(args canon.Object, requestor string) expr.Vars {
 	return expr.Vars{"args": c.Input.Type.Revive(args), "requestor": canon.Object{"id": requestor}}
 }
 
-func (c *Contract) normalise(raw any, requestor string, partial bool) (Normal, []string) {
+func (c *Contract) normalise(raw any, requestor string, partial bool) (Normalized, []string) {
 	args := c.Input.Convert(raw)
 	if faults := c.Input.Faults(args, partial); faults != nil || len(c.keys.canonical) == 0 {
-		return Normal{Args: args}, faults
+		return Normalized{Args: args}, faults
 	}
 	canonical, err := c.canonicalise(args, requestor)
 	if err != nil {
-		return Normal{Args: args}, messages(err)
+		return Normalized{Args: args}, messages(err)
 	}
-	return Normal{Args: canonical}, c.Input.Faults(canonical, partial)
+	return Normalized{Args: canonical}, c.Input.Faults(canonical, partial)
 }
 
 func (c *Contract) canonicalise(args canon.Object, requestor string) (canon.Object, error) {
@@ -106,7 +106,7 @@ func (c *Contract) canonicalise(args canon.Object, requestor string) (canon.Obje
 	return c.Input.Convert(canonical), nil
 }
 
-func (c *Contract) name(n *Normal, requestor string) error {
+func (c *Contract) name(n *Normalized, requestor string) error {
 	vars := c.keyVars(n.Args, requestor)
 	n.ArgsDigest = canon.Digest("args", n.Args)
 	named := canon.Object{"consequence": c.keys.consequence, "requestor": requestor, "args": canon.Digest("args", c.Input.WithoutKey(n.Args))}
@@ -124,7 +124,7 @@ func (c *Contract) name(n *Normal, requestor string) error {
 
 var errEmpty = errors.New("it is empty")
 
-func (c *Contract) locate(n *Normal, vars expr.Vars) error {
+func (c *Contract) locate(n *Normalized, vars expr.Vars) error {
 	if !c.HasResource() {
 		return nil
 	}
@@ -153,7 +153,7 @@ func flatten(v any) (parts []string) {
 	return parts
 }
 
-func (c *Contract) measure(n *Normal, requestor string) error {
+func (c *Contract) measure(n *Normalized, requestor string) error {
 	if !c.HasAmount() {
 		return nil
 	}

@@ -8,9 +8,9 @@ import (
 	"github.com/doorsill/doorsill/internal/release/contract"
 )
 
-func normal(t *testing.T, c *contract.Contract, args, requestor string) contract.Normal {
+func normal(t *testing.T, c *contract.Contract, args, requestor string) contract.Normalized {
 	t.Helper()
-	n, faults := c.Normalise(object(t, args), requestor)
+	n, faults := c.Normalize(object(t, args), requestor)
 	if faults != nil {
 		t.Fatal(args, faults)
 	}
@@ -37,7 +37,7 @@ resource: ["file:${{ args.path }}", "${{ args.?owner }}"]
 		t.Error("without an identity, two requestors share a consequence")
 	}
 	for path, want := range map[string]string{"../etc": "is not a path within /srv", strings.Repeat("a", 20): "args.path: maxLength"} {
-		if _, faults := c.Normalise(object(t, `{"text": "", "path": "`+path+`"}`), "person:a"); len(faults) != 1 || !strings.Contains(faults[0], want) {
+		if _, faults := c.Normalize(object(t, `{"text": "", "path": "`+path+`"}`), "person:a"); len(faults) != 1 || !strings.Contains(faults[0], want) {
 			t.Errorf("%s gives %q", path, faults)
 		}
 	}
@@ -59,7 +59,7 @@ consequence: `+consequence)
 	first := normal(t, pay, `{"id": 42, "part": "1", "sum": "5 GBP"}`, "person:a")
 	same(t, "the amount", first.Amount, nil, "5.00 GBP")
 	same(t, "under another name", normal(t, action("string", "payment"), `{"id": "42", "part": "1", "sum": "6 GBP"}`, "person:b").Consequence, nil, first.Consequence)
-	for _, other := range []contract.Normal{
+	for _, other := range []contract.Normalized{
 		normal(t, action("integer", "refund"), `{"id": 42, "part": "1", "sum": "5 GBP"}`, "person:a"),
 		normal(t, pay, `{"id": 4, "part": "21", "sum": "5 GBP"}`, "person:a"),
 	} {
@@ -67,7 +67,7 @@ consequence: `+consequence)
 			t.Errorf("%v is taken for the same effect", other.Args)
 		}
 	}
-	if _, faults := pay.Normalise(object(t, `{}`), "person:a"); len(faults) != 2 {
+	if _, faults := pay.Normalize(object(t, `{}`), "person:a"); len(faults) != 2 {
 		t.Errorf("with neither an identity nor an amount: %q", faults)
 	}
 }

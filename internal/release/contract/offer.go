@@ -14,13 +14,13 @@ var Hints = []string{"destructiveHint", "idempotentHint", "openWorldHint"}
 
 // compileOffer reads how the MCP door offers the action. Like a description, that changes nothing of what it does.
 func (c compiler) compileOffer(n *yamlfile.Node) {
-	n.Only("name", "title", "annotations", "output", "method").MeansNothing()
+	n.AllowKeys("name", "title", "annotations", "output", "method").OmitFromCanonical()
 	name, method, output := n.Get("name"), n.Get("method"), n.Get("output")
-	c.Offer = api.Offer{Name: name.Plain(), Title: n.Get("title").Text(), Method: method.Choice(api.Methods()...)}
+	c.Offer = api.Offer{Name: name.Literal(), Title: n.Get("title").Text(), Method: method.Choice(api.Methods()...)}
 	if name.Exists() && !toolname.Valid(c.Offer.Name) {
-		name.Fault("a tool's name starts with a letter, has up to %d letters, digits, _ and -, and does not start with %s", toolname.Longest, toolname.Ours)
+		name.Errorf("a tool's name starts with a letter, has up to %d letters, digits, _ and -, and does not start with %s", toolname.Longest, toolname.Ours)
 	}
-	for _, hint := range n.Get("annotations").Only(Hints...).Fields() {
+	for _, hint := range n.Get("annotations").AllowKeys(Hints...).Fields() {
 		if c.Offer.Annotations == nil {
 			c.Offer.Annotations = map[string]bool{}
 		}
@@ -28,12 +28,12 @@ func (c compiler) compileOffer(n *yamlfile.Node) {
 	}
 	if output.Exists() {
 		if c.Offer.Output = canon.Bytes(output.Value()); !output.IsMap() || output.Get("type").Scalar() != "object" {
-			output.Fault("must be a JSON Schema with type: object")
+			output.Errorf("must be a JSON Schema with type: object")
 		}
 	}
 	for _, field := range []*yamlfile.Node{method, output} {
 		if field.Exists() && c.Effect != Read && c.Effect != "" {
-			field.Fault("is only for a read, since a change may end without an answer; remove it")
+			field.Errorf("is only for a read, since a change may end without an answer; remove it")
 		}
 	}
 }

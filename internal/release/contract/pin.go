@@ -42,18 +42,18 @@ func Define(pins []Pin, fresh bool, call Caller) (Definitions, error) {
 		names[pin.Connector] = append(names[pin.Connector], pin.Name)
 	}
 	for _, name := range canon.Keys(names) {
-		outcome := call(name, connector.Define(names[name], fresh))
+		outcome := call(name, connector.DefinitionsRequest(names[name], fresh))
 		digests, is := outcome.Result["body"].(canon.Object)
 		if !is || outcome.Result["ok"] != true {
-			return known, fmt.Errorf("the connector %s cannot say what its target offers: %s", name, outcome.Words())
+			return known, fmt.Errorf("the connector %s cannot say what its target offers: %s", name, outcome.Message())
 		}
 		known[name] = digests
 	}
 	return known, nil
 }
 
-// Unpinned says which pin no longer holds, as far as the definitions tell, or nothing.
-func (c *Contract) Unpinned(known Definitions) string {
+// PinMismatch says which pin no longer holds, as far as the definitions tell, or nothing.
+func (c *Contract) PinMismatch(known Definitions) string {
 	var ownDefault string
 	for _, pin := range c.Pins {
 		switch digests := known[pin.Connector]; {

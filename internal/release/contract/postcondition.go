@@ -20,14 +20,16 @@ func (r *readback) uses(variable string) bool {
 // ReadsBackByKey reports whether the readback looks for intent.key.
 func (c *Contract) ReadsBackByKey() bool { return c.readback != nil && c.readback.uses("intent.key") }
 
-// TellsKeyAbsent reports whether the readback looks for intent.key, and has a way to say that it is not there.
-func (c *Contract) TellsKeyAbsent() bool {
+// CanProveKeyAbsent reports whether the readback looks for intent.key, and has a way to say that it is not there.
+func (c *Contract) CanProveKeyAbsent() bool {
 	r := c.readback
 	return c.ReadsBackByKey() && (r.tests[0].that != nil || r.own != nil && r.own.searches)
 }
 
-// FindsKeyAbsent is [Contract.TellsKeyAbsent] for a readback that certainly needs no answer to go by.
-func (c *Contract) FindsKeyAbsent() bool { return c.TellsKeyAbsent() && !c.readback.uses("answer") }
+// CanProveKeyAbsentWithoutAnswer is [Contract.CanProveKeyAbsent] for a readback that certainly needs no answer to go by.
+func (c *Contract) CanProveKeyAbsentWithoutAnswer() bool {
+	return c.CanProveKeyAbsent() && !c.readback.uses("answer")
+}
 
 // TestsArguments reports whether the readback says applied only of an effect that fits the arguments.
 func (c *Contract) TestsArguments() bool {

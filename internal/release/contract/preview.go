@@ -31,7 +31,7 @@ func (c *Contract) SecretPreviews(args canon.Object, state State) (previews []st
 			}
 		}
 	}
-	if len(previews) == 0 || len(redact.New(state.Secrets...).Found(ofResource)) == 0 {
+	if len(previews) == 0 || len(redact.New(state.Secrets...).FindIn(ofResource)) == 0 {
 		return nil
 	}
 	return previews

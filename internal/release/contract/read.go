@@ -30,7 +30,7 @@ var identifier = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 func namedReads(n *yamlfile.Node) []*yamlfile.Node {
 	for _, read := range n.OmitEmpty().Fields() {
 		if !identifier.MatchString(read.Key) {
-			read.Fault("expressions cannot name this read; use letters, digits and _")
+			read.Errorf("expressions cannot name this read; use letters, digits and _")
 		}
 	}
 	return slices.SortedFunc(slices.Values(n.Fields()), func(a, b *yamlfile.Node) int { return strings.Compare(a.Key, b.Key) })
@@ -43,7 +43,7 @@ func (c compiler) compileState(n *yamlfile.Node, scope *expr.Scope) *expr.Type {
 	all, bound, waiting := expr.Fields{}, expr.Fields{}, namedReads(n)
 	drafts := map[*yamlfile.Node]*stateRead{}
 	for _, read := range waiting { // on a copy whose faults are dropped, to learn what it uses
-		drafts[read] = c.compileStateRead(yamlfile.FromValue(read.File, read.Value(), &yamlfile.Faults{}), scope.With(expr.Fields{"state": expr.Any}))
+		drafts[read] = c.compileStateRead(yamlfile.FromValue(read.File, read.Value(), &yamlfile.Diagnostics{}), scope.With(expr.Fields{"state": expr.Any}))
 	}
 	for len(waiting) > 0 {
 		next := slices.IndexFunc(waiting, func(read *yamlfile.Node) bool {
@@ -51,7 +51,7 @@ func (c compiler) compileState(n *yamlfile.Node, scope *expr.Scope) *expr.Type {
 		})
 		known := expr.Object(maps.Clone(all))
 		if next < 0 {
-			waiting[0].Fault("waits for facts that in turn wait for this read; break the circle")
+			waiting[0].Errorf("waits for facts that in turn wait for this read; break the circle")
 			next, known = 0, expr.Any
 		}
 		read := c.compileStateRead(waiting[next], scope.With(expr.Fields{"state": known}))
@@ -85,7 +85,7 @@ func (r *stateRead) factTypes() (all, bound *expr.Type) {
 
 func (c compiler) compileStateRead(n *yamlfile.Node, scope *expr.Scope) *stateRead {
 	r := &stateRead{fetch: c.compileFetch(n, scope, "keep", "bind", "on_unavailable"), name: n.Key, types: expr.Fields{}, keep: map[string]*expr.Expr{}}
-	if keep := n.NeedSome("keep", "list the fields of the answer that decisions rest on"); keep.IsMap() {
+	if keep := n.RequireNonEmpty("keep", "list the fields of the answer that decisions rest on"); keep.IsMap() {
 		answered := scope.With(r.vars())
 		for _, fact := range keep.Fields() {
 			r.keep[fact.Key] = answered.Expr(fact, expr.Any)
@@ -99,8 +99,8 @@ func (c compiler) compileStateRead(n *yamlfile.Node, scope *expr.Scope) *stateRe
 	}
 	facts := canon.Keys(r.keep)
 	r.bind(n.Get("bind"), facts)
-	r.assumed = scope.Template(n.Get("on_unavailable").Only(facts...), nil)
-	meaning, _ := n.Meaning().(canon.Object)
+	r.assumed = scope.Template(n.Get("on_unavailable").AllowKeys(facts...), nil)
+	meaning, _ := n.Canonical().(canon.Object)
 	meaning = maps.Clone(meaning)
 	r.keeps, _ = meaning["keep"].(canon.Object)
 	maps.DeleteFunc(meaning, func(field string, _ any) bool { return field == "keep" || field == "bind" || field == "on_unavailable" })
@@ -110,11 +110,11 @@ func (c compiler) compileStateRead(n *yamlfile.Node, scope *expr.Scope) *stateRe
 
 func (r *stateRead) keepFields(keep *yamlfile.Node) {
 	if r.scans && !r.searches {
-		keep.Fault("a listing has no fields; add find, or map names to expressions, as in {open: size(items)}")
+		keep.Errorf("a listing has no fields; add find, or map names to expressions, as in {open: size(items)}")
 	}
 	for _, fact := range keep.Set() {
-		if strings.Contains(fact.Plain(), ".") {
-			fact.Fault("a list keeps whole fields; to reach deeper, map a name to an expression, as in {sha: result.body.head.sha}")
+		if strings.Contains(fact.Literal(), ".") {
+			fact.Errorf("a list keeps whole fields; to reach deeper, map a name to an expression, as in {sha: result.body.head.sha}")
 		}
 		r.keep[fact.Text()], r.types[fact.Text()] = nil, expr.Any
 	}
@@ -134,7 +134,7 @@ func (r *stateRead) bind(n *yamlfile.Node, facts []string) {
 		named = facts
 	}
 	r.bound = canon.Distinct(named)
-	if n.Means(r.bound); len(r.bound) == len(facts) {
-		n.MeansNothing()
+	if n.SetCanonical(r.bound); len(r.bound) == len(facts) {
+		n.OmitFromCanonical()
 	}
 }

@@ -36,7 +36,7 @@ var findings = []string{string(Absent), string(Pending), string(Rejected), strin
 // compileReadback returns the scope of what is evaluated after it.
 func (c compiler) compileReadback(n *yamlfile.Node, scope *expr.Scope) *expr.Scope {
 	if n.Exists() && !n.IsMap() {
-		n.Fault("must be a call that reads the effect back, or none")
+		n.Errorf("must be a call that reads the effect back, or none")
 		n.Mute()
 	}
 	more := slices.Concat(findings, []string{"reads"})
@@ -48,13 +48,13 @@ func (c compiler) compileReadback(n *yamlfile.Node, scope *expr.Scope) *expr.Sco
 		r.own = c.compileFetch(n, seen, more...)
 		seen = seen.With(r.own.vars())
 	} else {
-		n.Only(more...)
+		n.AllowKeys(more...)
 	}
 	for _, name := range findings {
 		r.tests = append(r.tests, test[Finding]{Finding(name), seen.Expr(n.Get(name), expr.Bool)})
 	}
 	if !n.Get("find").Exists() {
-		n.Need("applied", "give the condition that shows the effect")
+		n.Require("applied", "give the condition that shows the effect")
 	}
 	c.readback = r
 	return seen
@@ -96,8 +96,8 @@ func (c *Contract) Request(vars expr.Vars) (canon.Object, error) {
 	return c.Execute.Request(vars)
 }
 
-// Sighting is one readback.
-type Sighting struct {
+// ReadbackResult is one readback.
+type ReadbackResult struct {
 	Finding Finding `json:"finding"`
 	Detail  string  `json:"detail,omitempty"`
 	// Saw is the data that the finding rests on.
@@ -114,23 +114,23 @@ type Sighting struct {
 
 // ReadBack asks the system of record what came of an intent. The answer is the
 // execute's result, or nil if the target never said ok.
-func (c *Contract) ReadBack(vars expr.Vars, answer canon.Object, call Caller) Sighting {
+func (c *Contract) ReadBack(vars expr.Vars, answer canon.Object, call Caller) ReadbackResult {
 	var secrets []string
 	s := c.readBack(vars, answer, call.Collecting(&secrets))
 	s.Secrets = secrets
 	return s
 }
 
-func (c *Contract) readBack(vars expr.Vars, answer canon.Object, call Caller) Sighting {
+func (c *Contract) readBack(vars expr.Vars, answer canon.Object, call Caller) ReadbackResult {
 	got, err := c.readback.run(withAnswer(vars, answer), call)
 	if m, is := errors.AsType[meant](err); is && m.Finding != "" {
-		return Sighting{Finding: Finding(m.Finding), Detail: "the fixture says so", Result: m.Returns}
+		return ReadbackResult{Finding: Finding(m.Finding), Detail: "the fixture says so", Result: m.Returns}
 	}
 	finding := Unavailable
 	if err == nil {
 		finding, err = c.readback.judge(got)
 	}
-	s := Sighting{Finding: finding, Detail: got.detail, Saw: got.data}
+	s := ReadbackResult{Finding: finding, Detail: got.detail, Saw: got.data}
 	switch {
 	case err != nil && (got.ok || got.detail == ""):
 		s.Detail = err.Error()

@@ -2,7 +2,7 @@ package contract
 
 import "slices"
 
-// Requires reports whether the value at a dotted path can bear on a precondition.
-func (c *Contract) Requires(path string) bool {
+// PreconditionsUse reports whether the value at a dotted path can bear on a precondition.
+func (c *Contract) PreconditionsUse(path string) bool {
 	return slices.ContainsFunc(c.require, func(p precondition) bool { return p.that.Reads(path) })
 }

@@ -8,33 +8,33 @@ import (
 	"github.com/doorsill/doorsill/internal/release/expr"
 )
 
-// Unrecorded is a fact that a contract keeps, and that an earlier reading does not have.
-type Unrecorded struct{ Fact string }
+// MissingFactError is a fact that a contract keeps, and that an earlier reading does not have.
+type MissingFactError struct{ Fact string }
 
-func (u Unrecorded) Error() string { return "the record lacks " + u.Fact }
+func (u MissingFactError) Error() string { return "the record lacks " + u.Fact }
 
-// Earlier is a reading under another contract.
-type Earlier struct {
+// RecordedState is a reading under another contract.
+type RecordedState struct {
 	State
-	Under *Contract
-	Args  canon.Object
-	// Unfit says that the read which failed, if one did, found fault with the arguments.
-	Unfit bool
+	Contract *Contract
+	Args     canon.Object
+	// InvalidArguments says that the read which failed, if one did, found fault with the arguments.
+	InvalidArguments bool
 }
 
-// Recall is [Contract.ReadState] with an earlier reading in place of any call. A fact is taken only
-// from a read that made the same call, and kept it in the same way. Otherwise the error has an [Unrecorded].
-func (c *Contract) Recall(vars expr.Vars, e Earlier) (State, error) {
+// ReuseState is [Contract.ReadState] with an earlier reading in place of any call. A fact is taken only
+// from a read that made the same call, and kept it in the same way. Otherwise the error has an [MissingFactError].
+func (c *Contract) ReuseState(vars expr.Vars, e RecordedState) (State, error) {
 	return c.readState(vars, func(read *stateRead, known expr.Vars) (canon.Object, error) {
-		lacking := Unrecorded{"state." + read.name}
-		for n, twin := range e.Under.reads {
+		lacking := MissingFactError{"state." + read.name}
+		for n, twin := range e.Contract.reads {
 			if twin.asks != read.asks || !read.alike(known, c.Input.Type.Revive(e.Args)) {
 				continue
 			}
 			kept, made := e.Facts[twin.name].(canon.Object)
 			switch failure := errors.New("it could not be at the time"); {
 			case !made && n > len(e.Facts): // one before it failed
-			case !made && e.Unfit:
+			case !made && e.InvalidArguments:
 				return nil, unfit{failure}
 			case !made && twin.assumed != nil:
 				return nil, failure

@@ -37,49 +37,49 @@ type Recovery struct {
 }
 
 func (c compiler) compileRecovery(action *yamlfile.Node, seen *expr.Scope) {
-	n := action.Get("recovery").OmitEmpty().Only("dedupes_for", "conditional", "replay", "settles_within", "attempts",
+	n := action.Get("recovery").OmitEmpty().AllowKeys("dedupes_for", "conditional", "replay", "settles_within", "attempts",
 		"escalate_after", "pending_for", "queued_for", "watch_for", "fence", "order", "resume", "interruptible")
 	r := Recovery{
 		Readback:      c.readback != nil,
-		DedupesFor:    n.Get("dedupes_for").Span(0),
+		DedupesFor:    n.Get("dedupes_for").PositiveDuration(0),
 		Conditional:   n.Get("conditional").Bool(),
 		Replay:        n.Get("replay").Bool(),
 		Settles:       n.Get("settles_within").Exists(),
 		SettlesWithin: max(n.Get("settles_within").Duration(Forever), 0),
 		Attempts:      n.Get("attempts").Int(1, 100, 3),
-		EscalateAfter: n.Get("escalate_after").Span(15 * time.Minute),
-		PendingFor:    n.Get("pending_for").Span(24 * time.Hour),
-		QueuedFor:     n.Get("queued_for").Span(15 * time.Minute),
-		WatchFor:      n.Get("watch_for").Span(0),
+		EscalateAfter: n.Get("escalate_after").PositiveDuration(15 * time.Minute),
+		PendingFor:    n.Get("pending_for").PositiveDuration(24 * time.Hour),
+		QueuedFor:     n.Get("queued_for").PositiveDuration(15 * time.Minute),
+		WatchFor:      n.Get("watch_for").PositiveDuration(0),
 		Interruptible: n.Get("interruptible").Bool(),
 		UntilAccepted: n.Get("fence").Choice("until_closed", "until_accepted") == "until_accepted",
 	}
 	if resume := n.Get("resume"); resume.Exists() {
 		c.Resume = c.compileEffect(resume, seen)
-		action.Get("readback").Need("pending", "resume runs when the readback finds the effect pending")
+		action.Get("readback").Require("pending", "resume runs when the readback finds the effect pending")
 	}
 	for _, key := range []string{"resume", "watch_for"} {
 		if field := n.Get(key); field.Exists() && !r.Readback {
-			field.Fault("needs a readback; give one, or remove this")
+			field.Errorf("needs a readback; give one, or remove this")
 		}
 	}
 	if r.Replay && (r.DedupesFor == 0 || r.Readback) {
-		n.Get("replay").Fault("resends in place of a readback, so it needs dedupes_for and readback: none")
+		n.Get("replay").Errorf("resends in place of a readback, so it needs dedupes_for and readback: none")
 	}
 	if r.DedupesFor > 0 && c.Execute.kind != nil && !c.Execute.uses("intent") {
-		n.Get("dedupes_for").Warn("execute does not send intent.key; unless the target dedupes by something else in the request, a resend repeats the effect")
+		n.Get("dedupes_for").Warnf("execute does not send intent.key; unless the target dedupes by something else in the request, a resend repeats the effect")
 	}
 	if r.Conditional && c.Execute.kind != nil && !c.Execute.uses("state") && !c.Execute.uses("args") {
-		n.Get("conditional").Warn("execute sends no version; unless the target checks something else in the request, a resend repeats the effect")
+		n.Get("conditional").Warnf("execute sends no version; unless the target checks something else in the request, a resend repeats the effect")
 	}
 	if !r.UntilAccepted {
-		n.Get("fence").MeansNothing()
+		n.Get("fence").OmitFromCanonical()
 	}
 	r.Stateful = c.Execute.kind != nil && c.Execute.kind.Stateful
 	order := n.Get("order").Choice("proposed", "any")
 	r.InOrder = r.Stateful && (order == "proposed" || order == "" && !r.Readback)
 	if order != "" && c.Execute.kind != nil && !r.Stateful {
-		n.Get("order").Fault("applies only where the connector keeps a session, as mcp does; remove this")
+		n.Get("order").Errorf("applies only where the connector keeps a session, as mcp does; remove this")
 	}
 	c.Recovery = r
 }

@@ -16,9 +16,9 @@ type precondition struct {
 
 func (c compiler) compileRequire(n *yamlfile.Node, scope *expr.Scope) {
 	for _, item := range n.OmitEmpty().Items() {
-		item.Only("that", "else")
+		item.AllowKeys("that", "else")
 		p := precondition{
-			scope.Expr(item.Need("that", "give the condition that must hold"), expr.Bool),
+			scope.Expr(item.Require("that", "give the condition that must hold"), expr.Bool),
 			sentence(item.Get("else"), scope),
 		}
 		c.require = append(c.require, p)
@@ -32,8 +32,8 @@ func sentence(n *yamlfile.Node, scope *expr.Scope) *expr.Template {
 	return scope.Template(n, nil)
 }
 
-// Unmet says why each precondition that does not hold, or cannot be evaluated, fails.
-func (c *Contract) Unmet(vars expr.Vars) (messages []string) {
+// FailedPreconditions says why each precondition that does not hold, or cannot be evaluated, fails.
+func (c *Contract) FailedPreconditions(vars expr.Vars) (messages []string) {
 	for _, p := range c.require {
 		holds, err := p.that.Test(vars)
 		if holds {
@@ -53,8 +53,8 @@ func (c *Contract) Unmet(vars expr.Vars) (messages []string) {
 	return messages
 }
 
-// Violated reports whether a precondition is false, as opposed to one that cannot be evaluated.
-func (c *Contract) Violated(vars expr.Vars) bool {
+// ViolatesPrecondition reports whether a precondition is false, as opposed to one that cannot be evaluated.
+func (c *Contract) ViolatesPrecondition(vars expr.Vars) bool {
 	return slices.ContainsFunc(c.require, func(p precondition) bool {
 		holds, err := p.that.Test(vars)
 		return !holds && err == nil

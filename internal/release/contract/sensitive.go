@@ -18,7 +18,7 @@ func (c compiler) compileSensitive(n *yamlfile.Node) {
 		at := expr.Object(expr.Fields{"args": c.Input.Type, "state": c.stateType})
 		for _, key := range path {
 			if at = at.Member(key); at == nil {
-				item.Fault("there is no %q here; name an argument or a kept fact, as in args.iban or state.file.text", key)
+				item.Errorf("there is no %q here; name an argument or a kept fact, as in args.iban or state.file.text", key)
 				break
 			}
 		}

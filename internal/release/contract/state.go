@@ -30,7 +30,7 @@ func (c *Contract) ReadState(vars expr.Vars, call Caller) (State, error) {
 	var secrets []string
 	call = call.Collecting(&secrets)
 	state, err := c.readState(vars, func(read *stateRead, known expr.Vars) (canon.Object, error) { return read.facts(known, call) })
-	state.Secrets = redact.WithPieces(append(secrets, c.credentials(state.Facts)...), state.Facts)
+	state.Secrets = redact.WithFragments(append(secrets, c.credentials(state.Facts)...), state.Facts)
 	return state, err
 }
 

@@ -142,7 +142,7 @@ compensate:
 		`200 {}`:             "current.thing.version == result.version: no such key: version",
 		`500 {}`:             "error: thing could not be read: HTTP 500",
 	} {
-		obstacle, err := c.Undoable(original, result, target{"/thing": reply}.call)
+		obstacle, err := c.CheckUndo(original, result, target{"/thing": reply}.call)
 		same(t, reply, obstacle, err, want)
 	}
 }
@@ -155,7 +155,7 @@ require:
   - that: size(history) > 0
   - {that: int(args.id) > 0, else: not positive}
 `)
-	same(t, "b", c.Unmet(vars(c, "b")), nil, canon.Text([]string{
+	same(t, "b", c.FailedPreconditions(vars(c, "b")), nil, canon.Text([]string{
 		"b is not a", "size(history) > 0 does not hold",
 		"not positive (it could not be evaluated: int(args.id) > 0: type conversion error from 'string' to 'int')",
 	}))

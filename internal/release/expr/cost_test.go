@@ -25,7 +25,7 @@ func large() expr.Vars {
 
 func evaluate(t *testing.T, code string, vars expr.Vars) (any, error) {
 	t.Helper()
-	var faults yamlfile.Faults
+	var faults yamlfile.Diagnostics
 	e := expr.NewScope(expr.Fields{"args": expr.Any}).Expr(yamlfile.FromValue("f", code, &faults), expr.Any)
 	if faults != nil {
 		t.Fatal(faults)

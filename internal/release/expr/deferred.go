@@ -27,7 +27,7 @@ func (s *Scope) Deferred(n *yamlfile.Node, late string) *Template {
 	paths := slices.DeleteFunc(pathsIn(e.tree), func(path []string) bool { return path[0] == late || s.vars[path[0]] == nil })
 	for _, path := range paths {
 		if t := s.vars[path[0]]; t.wrap != nil && t.wrap(types.DynType).TypeName() == "optional_type" {
-			n.Fault("cannot use %s, which may be absent", path[0])
+			n.Errorf("cannot use %s, which may be absent", path[0])
 		}
 	}
 	return &Template{parts: []part{{code: true, expr: e}}, deferred: func(vars Vars) any {
@@ -50,7 +50,7 @@ func Resume(rendered any, late string) (test func(value any) (bool, error), err 
 	for name := range vars {
 		fields[name] = Any
 	}
-	var faults yamlfile.Faults
+	var faults yamlfile.Diagnostics
 	e := NewScope(fields).Expr(yamlfile.FromValue("", object["that"], &faults), Bool)
 	if e == nil {
 		return nil, errors.New(faults[0].Message)

@@ -29,7 +29,7 @@ func TestADeferredConditionTakesAlongOnlyWhatItNames(t *testing.T) {
 		`args.note == ""`:                       `{"args":{}} false args.note == "": no such key: note`,
 		`maybe.hasValue()`:                      `cannot use maybe, which may be absent`,
 	} {
-		var faults yamlfile.Faults
+		var faults yamlfile.Diagnostics
 		template := scope.Deferred(yamlfile.FromValue("f", code, &faults), "late")
 		if faults != nil {
 			if faults[0].Message != want {

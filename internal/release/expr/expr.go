@@ -35,7 +35,7 @@ func (s *Scope) Expr(n *yamlfile.Node, want *Type) *Expr {
 		return nil
 	}
 	if n.Scalar() == nil {
-		n.Fault("must be an expression; if it starts with [ or {, put it in quotes")
+		n.Errorf("must be an expression; if it starts with [ or {, put it in quotes")
 		return nil
 	}
 	text := canon.Text(n.Scalar())
@@ -47,23 +47,23 @@ func (s *Scope) Expr(n *yamlfile.Node, want *Type) *Expr {
 		n.Mute() // a rule is compiled for each of its actions, and would fail for each
 		return nil
 	}
-	n.Means(e.text)
+	n.SetCanonical(e.text)
 	return e
 }
 
 func (s *Scope) compile(n *yamlfile.Node, text string, want *Type) *Expr {
 	if err := s.build(); err != nil {
-		n.Fault("%v", err)
+		n.Errorf("%v", err)
 		return nil
 	}
 	checked, issues := s.env.Compile(text)
 	if issues.Err() != nil {
-		n.Fault("%s", s.explain(issues.Errors()[0].Message, text))
+		n.Errorf("%s", s.explain(issues.Errors()[0].Message, text))
 		return nil
 	}
 	e := &Expr{output: checked.OutputType(), tree: checked.NativeRep()}
 	if want != Any && e.output != types.DynType && !e.output.IsExactType(want.leaf) {
-		n.Fault("gives %s, but must give %s; write a comparison", e.output, want.leaf)
+		n.Errorf("gives %s, but must give %s; write a comparison", e.output, want.leaf)
 		return nil
 	}
 	err := e.inspect([]rune(text))
@@ -74,7 +74,7 @@ func (s *Scope) compile(n *yamlfile.Node, text string, want *Type) *Expr {
 		e.text, err = cel.AstToString(checked)
 	}
 	if err != nil {
-		n.Fault("%v", err)
+		n.Errorf("%v", err)
 		return nil
 	}
 	return e

@@ -34,7 +34,7 @@ func vars(t rapid.TB) expr.Vars {
 // render gives a template's JSON, or the fault or error that it ends in.
 func render(t rapid.TB, template any) string {
 	t.Helper()
-	var faults yamlfile.Faults
+	var faults yamlfile.Diagnostics
 	scope := expr.NewScope(expr.Fields{"args": args, "body": expr.Any, "maybe": expr.Optional(expr.Any)})
 	compiled := scope.Template(yamlfile.FromValue("f", template, &faults), nil)
 	if len(faults) > 0 {
@@ -151,7 +151,7 @@ func TestTemplates(t *testing.T) {
 }
 
 func TestAConditionMustGiveABool(t *testing.T) {
-	var faults yamlfile.Faults
+	var faults yamlfile.Diagnostics
 	scope := expr.NewScope(expr.Fields{"args": args, "body": expr.Any})
 	if scope.Expr(yamlfile.FromValue("f", "args.name", &faults), expr.Bool) != nil || !strings.Contains(faults.Error(), "must give bool") {
 		t.Errorf("a string passed as a condition: %v", faults)

@@ -18,9 +18,9 @@ func TestReadsTellsOneFactFromItsNeighbours(t *testing.T) {
 		`state.login.?name.hasValue()`:          false,
 		`state.other.token == "a"`:              false,
 	} {
-		var faults yamlfile.Faults
+		var faults yamlfile.Diagnostics
 		compiled := expr.NewScope(expr.Fields{"state": expr.Any}).Expr(yamlfile.FromValue("", text, &faults), expr.Bool)
-		if got := compiled.Reads("state.login.token"); got != want || faults.Fatal() {
+		if got := compiled.Reads("state.login.token"); got != want || faults.HasErrors() {
 			t.Errorf("%s: got %v, %v", text, got, faults)
 		}
 	}

@@ -68,8 +68,8 @@ func (s *Scope) checkLiteralText(n *yamlfile.Node, text string) {
 	switch {
 	case match == nil:
 	case s.vars[match[1]+match[2]] != nil:
-		n.Warn("is taken as text; to have it evaluated, write it in ${{ }}")
+		n.Warnf("is taken as text; to have it evaluated, write it in ${{ }}")
 	case match[3] != "" && s.vars["env"] != nil:
-		n.Warn("is taken as text; for a variable of the environment, write ${{ env.NAME }}")
+		n.Warnf("is taken as text; for a variable of the environment, write ${{ env.NAME }}")
 	}
 }

@@ -44,7 +44,7 @@ func (s *Scope) Template(n *yamlfile.Node, embed Embed) *Template {
 		t.fields = map[string]*Template{}
 		for _, field := range n.Fields() {
 			if strings.Contains(field.Key, "${{") {
-				field.Fault("a key cannot hold an expression; make the whole mapping one, as in ${{ {args.name: 1} }}")
+				field.Errorf("a key cannot hold an expression; make the whole mapping one, as in ${{ {args.name: 1} }}")
 			}
 			t.fields[field.Key] = s.Template(field, embed)
 		}
@@ -60,7 +60,7 @@ func (s *Scope) Template(n *yamlfile.Node, embed Embed) *Template {
 func (s *Scope) compileText(t *Template, n *yamlfile.Node, text string) {
 	parts, err := split(text)
 	if err != nil {
-		n.Fault("%v", err)
+		n.Errorf("%v", err)
 	}
 	var meaning strings.Builder
 	for _, p := range parts {
@@ -69,7 +69,7 @@ func (s *Scope) compileText(t *Template, n *yamlfile.Node, text string) {
 		} else if p.expr = s.compile(n, p.text, Any); p.expr != nil {
 			meaning.WriteString("${{ " + p.expr.text + " }}")
 			if len(parts) > 1 && p.expr.output.TypeName() == "optional_type" {
-				n.Fault("%s may be absent, which text cannot show; add .orValue(\"\")", p.expr.text)
+				n.Errorf("%s may be absent, which text cannot show; add .orValue(\"\")", p.expr.text)
 			}
 		}
 		t.parts = append(t.parts, p)
@@ -77,7 +77,7 @@ func (s *Scope) compileText(t *Template, n *yamlfile.Node, text string) {
 	if t.Whole() {
 		t.whole = t.parts[0].expr
 	}
-	n.Means(meaning.String())
+	n.SetCanonical(meaning.String())
 }
 
 // Uses reports whether an expression in the template names this variable, or this field of one.

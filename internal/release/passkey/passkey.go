@@ -17,9 +17,9 @@ const MaxKeys = 20
 // Key is the public half of a passkey.
 type Key = evidence.Passkey
 
-// Spell gives the line that lists a new credential in a release. Its id, and its
+// Encode gives the line that lists a new credential in a release. Its id, and its
 // public key as getPublicKey() returns that, are in base64url without padding.
-func Spell(rpID, credential, publicKey string) (string, error) {
+func Encode(rpID, credential, publicKey string) (string, error) {
 	k, err := evidence.NewPasskey(rpID, credential, publicKey)
 	if err != nil {
 		return "", fmt.Errorf("this passkey cannot be used: %w", err)
@@ -27,8 +27,8 @@ func Spell(rpID, credential, publicKey string) (string, error) {
 	return k.String(), nil
 }
 
-// Lines spells everyone's keys, in an order that depends on no file.
-func Lines(keys map[string][]Key) map[string][]string {
+// EncodeAll spells everyone's keys, in an order that depends on no file.
+func EncodeAll(keys map[string][]Key) map[string][]string {
 	lines := map[string][]string{}
 	for person, own := range keys {
 		for _, k := range own {
@@ -47,7 +47,7 @@ func Compile(people []*yamlfile.Node, host string) map[string][]Key {
 	unique := func(n *yamlfile.Node, name, fault string) bool {
 		first := seen[name]
 		if first != nil {
-			n.Fault(fault, first.File, first.Line)
+			n.Errorf(fault, first.File, first.Line)
 		} else {
 			seen[name] = n
 		}
@@ -55,18 +55,18 @@ func Compile(people []*yamlfile.Node, host string) map[string][]Key {
 	}
 	for _, person := range people {
 		if !personID.MatchString(person.Key) {
-			person.Fault("is not a person; write person:NAME, in up to 200 ASCII characters without spaces")
+			person.Errorf("is not a person; write person:NAME, in up to 200 ASCII characters without spaces")
 		}
 		unique(person, person.Key, "is already defined at %s:%d; keep one")
 		lines := person.NotEmpty("paste the line from the console's page /passkeys, or remove this person").OneOrMore()
 		if len(lines) > MaxKeys {
-			person.Fault("has %d passkeys, and may have %d", len(lines), MaxKeys)
+			person.Errorf("has %d passkeys, and may have %d", len(lines), MaxKeys)
 			continue
 		}
 		for _, n := range lines {
 			k, err := evidence.ParsePasskey(n.Text())
 			if err != nil {
-				n.Fault("is not a passkey: %v; copy the whole line from the console's page /passkeys", err)
+				n.Errorf("is not a passkey: %v; copy the whole line from the console's page /passkeys", err)
 				continue
 			}
 			// Or one key would count as two people.
@@ -75,7 +75,7 @@ func Compile(people []*yamlfile.Node, host string) map[string][]Key {
 				keys[person.Key] = append(keys[person.Key], k)
 			}
 			if host != "" && k.RelyingParty != host {
-				n.Warn("was made for %s, so it cannot sign at %s, the host of identity.urls.operator; make one there", k.RelyingParty, host)
+				n.Warnf("was made for %s, so it cannot sign at %s, the host of identity.urls.operator; make one there", k.RelyingParty, host)
 			}
 		}
 	}

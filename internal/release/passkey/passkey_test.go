@@ -34,7 +34,7 @@ func TestSpellRefusesWhatCouldNeverSign(t *testing.T) {
 		{"localhost", "AA", public(ecdsa.GenerateKey(elliptic.P384(), rand.Reader)), "not for ES256"},
 		{"localhost", "AA", public(rsa.GenerateKey(rand.Reader, 1024)), "not for ES256"},
 	} {
-		if _, err := passkey.Spell(c[0], c[1], c[2]); !strings.Contains(fmt.Sprint(err), c[3]) {
+		if _, err := passkey.Encode(c[0], c[1], c[2]); !strings.Contains(fmt.Sprint(err), c[3]) {
 			t.Errorf("%.60q gives %v", c, err)
 		}
 	}

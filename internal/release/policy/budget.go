@@ -25,29 +25,29 @@ type Budget struct {
 func (c compiler) budget(n *yamlfile.Node, name string) {
 	budget := Budget{
 		Name:    name,
-		Window:  n.Need("window", "say how long a charge counts, as in 24h").Span(0),
+		Window:  n.Require("window", "say how long a charge counts, as in 24h").PositiveDuration(0),
 		count:   int64(n.Get("count").Int(0, math.MaxInt32, 0)),
 		amounts: map[string]int64{},
 	}
 	amounts := n.Get("amount").Set()
 	if (len(amounts) > 0) == n.Get("count").Exists() {
-		n.Fault("must have either amount, as in 20000 GBP, or count, but not both")
+		n.Errorf("must have either amount, as in 20000 GBP, or count, but not both")
 	}
 	for _, item := range amounts {
 		amount, err := money.From(item.Value())
 		if _, twice := budget.amounts[amount.Currency()]; err != nil || twice {
-			item.Fault("%v", cmp.Or(err, errors.New("names its currency a second time; keep one")))
+			item.Errorf("%v", cmp.Or(err, errors.New("names its currency a second time; keep one")))
 			continue
 		}
-		item.Means(amount.String())
+		item.SetCanonical(amount.String())
 		budget.amounts[amount.Currency()] = amount.Minor()
 	}
 	actions := c.actions(n)
 	for _, action := range actions {
 		if len(amounts) > 0 && !action.HasAmount() {
-			n.Get("amount").Fault("%s has no amount to measure; give it one, or use count", action.Name)
+			n.Get("amount").Errorf("%s has no amount to measure; give it one, or use count", action.Name)
 		}
-		budget.per = action.Proposed().Expr(n.Get("per"), expr.Any)
+		budget.per = action.ProposalScope().Expr(n.Get("per"), expr.Any)
 		policy := c.policies[action.Name]
 		policy.Budgets = append(policy.Budgets, budget)
 	}
@@ -76,8 +76,8 @@ type Charge struct {
 	Holder string `json:"-"`
 }
 
-// Show writes a quantity of the charge's unit.
-func (c Charge) Show(quantity int64) string {
+// Format writes a quantity of the charge's unit.
+func (c Charge) Format(quantity int64) string {
 	if amount, err := money.FromMinor(quantity, c.Currency); err == nil {
 		return amount.String()
 	}

@@ -51,14 +51,14 @@ func CompileCases(statuses, claims *yamlfile.Node, actions map[string]*yamlfile.
 	reads := slices.DeleteFunc(canon.Keys(contracts), func(name string) bool { return contracts[name].Effect != contract.Read })
 	c.Kinds = map[string]ClaimKind{}
 	for _, n := range claims.Fields() {
-		n.Only("schema", "reads", "agents", "max_age")
+		n.AllowKeys("schema", "reads", "agents", "max_age")
 		kind := ClaimKind{
-			Schema: schema.Compile(n.Need("schema", "give the JSON Schema of its content")),
-			Reads:  n.Get("reads").Texts(), Agents: n.Get("agents").Texts(), MaxAge: n.Get("max_age").Span(DefaultMaxAge),
+			Schema: schema.Compile(n.Require("schema", "give the JSON Schema of its content")),
+			Reads:  n.Get("reads").Texts(), Agents: n.Get("agents").Texts(), MaxAge: n.Get("max_age").PositiveDuration(DefaultMaxAge),
 		}
 		for _, read := range n.Get("reads").OneOrMore() {
 			if !slices.Contains(reads, read.Text()) {
-				read.Fault("there is no read %q; %s", read.Text(), yamlfile.Suggest(read.Text(), reads))
+				read.Errorf("there is no read %q; %s", read.Text(), yamlfile.Suggest(read.Text(), reads))
 			}
 		}
 		c.Kinds[n.Key] = kind

@@ -32,15 +32,15 @@ func tryExpr(scope *expr.Scope, n *yamlfile.Node, want *expr.Type) (_ *expr.Expr
 	if !n.Exists() || n.Muted() {
 		return nil, true
 	}
-	compiled := scope.Expr(yamlfile.FromValue(n.File, n.Value(), &yamlfile.Faults{}), want)
+	compiled := scope.Expr(yamlfile.FromValue(n.File, n.Value(), &yamlfile.Diagnostics{}), want)
 	return compiled, compiled != nil
 }
 
 // inheritRule gives a sibling a rule that restricts. If the condition does not fit it, the rule always applies.
 func (c compiler) inheritRule(n *yamlfile.Node, rule Rule, sibling *contract.Contract) {
-	when, fits := tryExpr(sibling.Deciding(), n.Get("when"), expr.Bool)
+	when, fits := tryExpr(sibling.DecisionScope(), n.Get("when"), expr.Bool)
 	if !fits {
-		n.Get("when").Warn("%s has the same consequence, and this does not fit it, so the rule applies to every proposal of it; "+
+		n.Get("when").Warnf("%s has the same consequence, and this does not fit it, so the rule applies to every proposal of it; "+
 			"use arguments and state that both have", sibling.Name)
 	}
 	rule.when, rule.Inherited = when, true
@@ -50,9 +50,9 @@ func (c compiler) inheritRule(n *yamlfile.Node, rule Rule, sibling *contract.Con
 // inheritBudget charges a sibling to a budget. One that the budget cannot measure is blocked.
 func (c compiler) inheritBudget(n *yamlfile.Node, budget Budget, sibling *contract.Contract) {
 	policy := c.policies[sibling.Name]
-	per, fits := tryExpr(sibling.Proposed(), n.Get("per"), expr.Any)
+	per, fits := tryExpr(sibling.ProposalScope(), n.Get("per"), expr.Any)
 	if !fits || len(budget.amounts) > 0 && !sibling.HasAmount() {
-		n.Warn("%s has the same consequence, and this budget cannot measure it, so it is blocked; give it the amount and the arguments that the budget uses", sibling.Name)
+		n.Warnf("%s has the same consequence, and this budget cannot measure it, so it is blocked; give it the amount and the arguments that the budget uses", sibling.Name)
 		policy.add(Rule{Name: budget.Name, Then: Block, Message: "the budget of its consequence cannot measure it", Inherited: true})
 		return
 	}

@@ -16,8 +16,8 @@ const (
 	Exchanged = "exchanged"
 )
 
-// Minting has, for each of those, the rules that may forbid it.
-type Minting map[string][]Rule
+// GrantRules has, for each of those, the rules that may forbid it.
+type GrantRules map[string][]Rule
 
 var mintingVars = expr.Fields{
 	"grant": expr.Object(expr.Fields{
@@ -32,10 +32,10 @@ var mintingVars = expr.Fields{
 }
 
 func (c compiler) mintingRule(n *yamlfile.Node, name string) {
-	for _, field := range n.Given("actions", "approvers", "ask") {
-		n.Get(field).Fault("does not apply to a rule for grants; remove it, or write a second rule")
+	for _, field := range n.PresentKeys("actions", "approvers", "ask") {
+		n.Get(field).Errorf("does not apply to a rule for grants; remove it, or write a second rule")
 	}
-	rule := Rule{Name: name, Then: n.Need("then", "write block; a grant that no rule blocks is minted").Choice(Block), Message: n.Get("message").Plain()}
+	rule := Rule{Name: name, Then: n.Require("then", "write block; a grant that no rule blocks is minted").Choice(Block), Message: n.Get("message").Literal()}
 	rule.when = expr.NewScope(mintingVars).Expr(n.Get("when"), expr.Bool)
 	var kinds []string
 	for _, kind := range n.Get("grants").NotEmpty(`list the kinds of grant, or write "*"`).Set() {
@@ -48,8 +48,8 @@ func (c compiler) mintingRule(n *yamlfile.Node, name string) {
 	}
 }
 
-// MintingVars is a new grant as those rules see it. Offers is the actions that its patterns match.
-func MintingVars(kind string, g api.Grant, offers, roles []string) expr.Vars {
+// GrantVars is a new grant as those rules see it. Offers is the actions that its patterns match.
+func GrantVars(kind string, g api.Grant, offers, roles []string) expr.Vars {
 	grant, root := canon.Value(g).(canon.Object), g.Agent
 	if n := len(g.Ancestors); n > 0 {
 		root = g.Ancestors[n-1].Agent

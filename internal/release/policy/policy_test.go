@@ -32,7 +32,7 @@ actions:
 // compile gives each action's policy, and the variables of a requestor's proposal of 50 GBP.
 func compile(t testing.TB, text string) (map[string]*policy.Policy, func(requestor string) expr.Vars) {
 	t.Helper()
-	var faults yamlfile.Faults
+	var faults yamlfile.Diagnostics
 	root, contracts := yamlfile.Parse("f", []byte(actions+text), &faults), map[string]*contract.Contract{}
 	for _, n := range root.Get("actions").Fields() {
 		contracts[n.Key] = contract.Compile(n, contract.Kinds{"worker": external.Kind})
@@ -93,7 +93,7 @@ budgets:
 	if _, err := charge("pay.out", "a", "1 EUR"); !errors.Is(err, policy.ErrCurrency) {
 		t.Errorf("in a currency that it does not name: %v", err)
 	}
-	if got, err := charge("other", "a", "1 EUR"); err != nil || got.Amount != 1 || got.Show(got.Limit) != "3" {
+	if got, err := charge("other", "a", "1 EUR"); err != nil || got.Amount != 1 || got.Format(got.Limit) != "3" {
 		t.Errorf("a count: %+v, %v", got, err)
 	}
 }

@@ -22,17 +22,17 @@ type retained struct {
 func CompileRetention(nodes []*yamlfile.Node, contracts map[string]*contract.Contract, policies map[string]*Policy) (r Retention) {
 	c := compiler{contracts: contracts, names: canon.Keys(contracts), policies: policies}
 	for _, n := range nodes {
-		c.actions(n.Only("actions", "keep"))
+		c.actions(n.AllowKeys("actions", "keep"))
 		entry := retained{n.Get("actions").Texts(), contract.Forever}
-		if keep := n.Need("keep", "say how long, as in 90d, or write forever"); keep.Scalar() != "forever" {
-			entry.keep = keep.Span(0)
+		if keep := n.Require("keep", "say how long, as in 90d, or write forever"); keep.Scalar() != "forever" {
+			entry.keep = keep.PositiveDuration(0)
 		}
 		r = append(r, entry)
 	}
 	for _, name := range c.names {
-		if _, limited := r.Keeps(name); limited && c.needsPastArguments(name) {
+		if _, limited := r.For(name); limited && c.needsPastArguments(name) {
 			entry := slices.IndexFunc(r, func(entry retained) bool { return glob.Any(entry.actions, name) })
-			nodes[entry].Warn("a condition on %s reads the args of intents in history, and a person is asked once one is erased; "+
+			nodes[entry].Warnf("a condition on %s reads the args of intents in history, and a person is asked once one is erased; "+
 				"keep them forever, or have the condition test erased", name)
 		}
 	}
@@ -44,9 +44,9 @@ func (c compiler) needsPastArguments(action string) bool {
 		slices.ContainsFunc(c.policies[action].Rules, func(rule Rule) bool { return contract.ReadsPastArguments(rule.when) })
 }
 
-// Keeps gives an action's retention, unless it is for ever. Entries that name the
+// For gives an action's retention, unless it is for ever. Entries that name the
 // action go before those that only match it, and of several the longest holds.
-func (r Retention) Keeps(action string) (keep time.Duration, limited bool) {
+func (r Retention) For(action string) (keep time.Duration, limited bool) {
 	for _, applies := range []func([]string, string) bool{slices.Contains[[]string], glob.Any} {
 		for _, entry := range r {
 			switch {

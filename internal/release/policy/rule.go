@@ -32,8 +32,8 @@ type Policy struct {
 	UsesHistory bool
 }
 
-// Admits reports whether any rule could let a proposal through.
-func (p *Policy) Admits() bool {
+// CanAdmit reports whether any rule could let a proposal through.
+func (p *Policy) CanAdmit() bool {
 	return slices.ContainsFunc(p.Rules, func(rule Rule) bool { return !rule.Inherited && (rule.Then == Allow || rule.Then == Approve) })
 }
 
@@ -72,17 +72,17 @@ func (r Rule) Condition() string {
 // DefaultExpiry is how long an approval is waited for, and how long it lasts.
 const DefaultExpiry = time.Hour
 
-// Always is what approval: always asks for where no rule asks for more.
-var Always = api.Quorum{Rule: "approval: always", Count: 1, Expires: api.Duration(DefaultExpiry)}
+// AlwaysApprove is what approval: always asks for where no rule asks for more.
+var AlwaysApprove = api.Quorum{Rule: "approval: always", Count: 1, Expires: api.Duration(DefaultExpiry)}
 
 // Compile gives each contract its rules and budgets, and the rules for grants. It reports faults at their nodes.
-func Compile(rules, budgets []*yamlfile.Node, contracts map[string]*contract.Contract, kinds contract.Kinds) (map[string]*Policy, Minting) {
-	c := compiler{contracts, canon.Keys(contracts), map[string]*Policy{}, Minting{}, kinds}
+func Compile(rules, budgets []*yamlfile.Node, contracts map[string]*contract.Contract, kinds contract.Kinds) (map[string]*Policy, GrantRules) {
+	c := compiler{contracts, canon.Keys(contracts), map[string]*Policy{}, GrantRules{}, kinds}
 	for name := range contracts {
 		c.policies[name] = &Policy{}
 	}
-	named(rules, (*yamlfile.Node).Warn, c.rule, "name", "actions", "grants", "ask", "when", "then", "message", "approvers")
-	named(budgets, (*yamlfile.Node).Fault, c.budget, "name", "actions", "per", "amount", "count", "window")
+	named(rules, (*yamlfile.Node).Warnf, c.rule, "name", "actions", "grants", "ask", "when", "then", "message", "approvers")
+	named(budgets, (*yamlfile.Node).Errorf, c.budget, "name", "actions", "per", "amount", "count", "window")
 	c.inheritApproval()
 	return c.policies, c.minting
 }
@@ -91,7 +91,7 @@ type compiler struct {
 	contracts map[string]*contract.Contract
 	names     []string
 	policies  map[string]*Policy
-	minting   Minting
+	minting   GrantRules
 	kinds     contract.Kinds
 }
 
@@ -99,8 +99,8 @@ type compiler struct {
 func named(nodes []*yamlfile.Node, twice func(*yamlfile.Node, string, ...any), compile func(n *yamlfile.Node, name string), fields ...string) {
 	seen := map[string]*yamlfile.Node{}
 	for _, n := range nodes {
-		field := n.Only(fields...).NeedSome("name", "give it a name, for reasons and records to cite")
-		name := field.Plain()
+		field := n.AllowKeys(fields...).RequireNonEmpty("name", "give it a name, for reasons and records to cite")
+		name := field.Literal()
 		if first := seen[name]; first != nil {
 			twice(field, "%q is already used at %s:%d; choose another", name, first.File, first.Line)
 		}
@@ -111,10 +111,10 @@ func named(nodes []*yamlfile.Node, twice func(*yamlfile.Node, string, ...any), c
 
 // actions lists the contracts that n names, each once.
 func (c compiler) actions(n *yamlfile.Node) (matched []*contract.Contract) {
-	patterns := n.NeedSome("actions", `list the actions that it governs, or write "*"`)
+	patterns := n.RequireNonEmpty("actions", `list the actions that it governs, or write "*"`)
 	for _, pattern := range patterns.OneOrMore() {
 		if text := pattern.Text(); !slices.ContainsFunc(c.names, func(name string) bool { return glob.Match(text, name) }) {
-			pattern.Fault("there is no action %q; %s", text, yamlfile.Suggest(text, c.names))
+			pattern.Errorf("there is no action %q; %s", text, yamlfile.Suggest(text, c.names))
 		}
 	}
 	texts := patterns.Texts()
@@ -132,12 +132,12 @@ func (c compiler) rule(n *yamlfile.Node, name string) {
 		return
 	}
 	rule := Rule{Name: name}
-	approvers := n.Get("approvers").OmitEmpty().Only("role", "count", "expires", "self", "passkey")
+	approvers := n.Get("approvers").OmitEmpty().AllowKeys("role", "count", "expires", "self", "passkey")
 	rule.Quorum = api.Quorum{
 		Rule:    name,
-		Role:    approvers.Get("role").NotEmpty("name a role, or remove this to let any person approve").Plain(),
+		Role:    approvers.Get("role").NotEmpty("name a role, or remove this to let any person approve").Literal(),
 		Count:   approvers.Get("count").Int(1, 100, 1),
-		Expires: api.Duration(approvers.Get("expires").Span(DefaultExpiry)),
+		Expires: api.Duration(approvers.Get("expires").PositiveDuration(DefaultExpiry)),
 		Self:    approvers.Get("self").Bool(),
 		Passkey: approvers.Get("passkey").Bool(),
 	}
@@ -145,16 +145,16 @@ func (c compiler) rule(n *yamlfile.Node, name string) {
 		c.service(n, Service{Name: name, Quorum: rule.Quorum})
 		return
 	}
-	rule.Then, rule.Message = n.Need("then", "write allow, approve, pause or block").Choice(Allow, Approve, Pause, Block), n.Get("message").Plain()
+	rule.Then, rule.Message = n.Require("then", "write allow, approve, pause or block").Choice(Allow, Approve, Pause, Block), n.Get("message").Literal()
 	if approvers.Exists() && rule.Then != Approve && rule.Then != "" {
-		approvers.Fault("nobody is asked under then: %s; write then: approve, or remove this", rule.Then)
+		approvers.Errorf("nobody is asked under then: %s; write then: approve, or remove this", rule.Then)
 	}
 	actions := c.actions(n)
 	for _, action := range actions {
 		if rule.Then == Approve && action.Effect == contract.Read {
-			n.Get("then").Fault("%s is a read, which cannot wait for approval; leave it out of this rule", action.Name)
+			n.Get("then").Errorf("%s is a read, which cannot wait for approval; leave it out of this rule", action.Name)
 		}
-		rule.when = action.Deciding().Expr(n.Get("when"), expr.Bool)
+		rule.when = action.DecisionScope().Expr(n.Get("when"), expr.Bool)
 		c.policies[action.Name].add(rule)
 	}
 	if rule.Then == Allow {

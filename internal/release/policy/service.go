@@ -29,46 +29,46 @@ type Service struct {
 }
 
 func (c compiler) service(n *yamlfile.Node, s Service) {
-	for _, field := range n.Given("when", "then", "message") {
-		n.Get(field).Fault("the service says this; remove it, or write a second rule")
+	for _, field := range n.PresentKeys("when", "then", "message") {
+		n.Get(field).Errorf("the service says this; remove it, or write a second rule")
 	}
-	ask := n.Get("ask").Only("connector", "authzen", "opa", "keys")
-	name := ask.Need("connector", "name the http connector that reaches the service")
+	ask := n.Get("ask").AllowKeys("connector", "authzen", "opa", "keys")
+	name := ask.Require("connector", "name the http connector that reaches the service")
 	s.connector, s.opa = name.Choice(canon.Keys(c.kinds)...), ask.Get("opa").Exists()
 	path := ask.Get("authzen")
 	if s.opa {
 		path = ask.Get("opa")
 	}
-	s.path = path.Plain()
+	s.path = path.Literal()
 	switch kind := c.kinds[s.connector]; {
 	case s.opa == ask.Get("authzen").Exists():
-		ask.Fault("must have either authzen, as in /access/v1/evaluation, or opa, as in /v1/data/doorsill/verdict")
+		ask.Errorf("must have either authzen, as in /access/v1/evaluation, or opa, as in /v1/data/doorsill/verdict")
 	case kind == nil:
 	case kind.Name != "http":
-		name.Fault("must be an http connector")
+		name.Errorf("must be an http connector")
 	default:
 		if err := kind.CheckRequest(canon.Object{"post": s.path}); err != nil {
-			path.Fault("%v", err)
+			path.Errorf("%v", err)
 		}
 	}
 	for _, text := range ask.Get("keys").NotEmpty("give public keys in PEM, or remove this to take unsigned answers").OneOrMore() {
-		block, rest := pem.Decode([]byte(text.Plain()))
+		block, rest := pem.Decode([]byte(text.Literal()))
 		key, err := x509.ParsePKIXPublicKey(cmp.Or(block, new(pem.Block)).Bytes)
 		if s.keys = append(s.keys, key); err != nil || len(bytes.TrimSpace(rest)) > 0 {
-			text.Fault("must be one public key in PEM, from -----BEGIN PUBLIC KEY-----")
+			text.Errorf("must be one public key in PEM, from -----BEGIN PUBLIC KEY-----")
 		}
 	}
 	actions := c.actions(n)
 	for _, action := range slices.Concat(actions, c.siblings(actions)) {
 		if slices.ContainsFunc(c.policies[action.Name].Services, func(other Service) bool { return other.Name == s.Name }) {
-			n.Get("name").Fault("the record has each service's answer under its rule's name; give this one its own")
+			n.Get("name").Errorf("the record has each service's answer under its rule's name; give this one its own")
 		}
 		c.policies[action.Name].Services = append(c.policies[action.Name].Services, s)
 	}
 }
 
-// Is reports whether another service is asked at the same place, under the same name.
-func (s Service) Is(other Service) bool {
+// Equal reports whether another service is asked at the same place, under the same name.
+func (s Service) Equal(other Service) bool {
 	return s.Name == other.Name && s.connector == other.connector && s.path == other.path && s.opa == other.opa
 }
 

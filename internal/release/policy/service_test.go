@@ -22,7 +22,7 @@ func TestOnlyAnAnswerSignedForThisRequestCounts(t *testing.T) {
 	public, key, _ := ed25519.GenerateKey(nil)
 	_, stranger, _ := ed25519.GenerateKey(nil)
 	der, _ := x509.MarshalPKIXPublicKey(public)
-	var faults yamlfile.Faults
+	var faults yamlfile.Diagnostics
 	rules := yamlfile.Parse("f", fmt.Appendf(nil, `[{name: s, actions: "*", ask: {connector: c, authzen: /ask, keys: %q}}]`, pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: der})), &faults)
 	policies, _ := policy.Compile(rules.Items(), nil, map[string]*contract.Contract{"a": {Name: "a"}}, contract.Kinds{"c": httpconnector.Kind})
 	if faults != nil {

@@ -50,7 +50,7 @@ func TestForeignSchemasTakeWhatTheirAuthorsMeant(t *testing.T) {
 			if err != nil || strings.Join(changes, "; ") != c.says {
 				t.Fatalf("it says %q, %v", changes, err)
 			}
-			schema := input.Compile(yamlfile.FromValue("", adapted, new(yamlfile.Faults)))
+			schema := input.Compile(yamlfile.FromValue("", adapted, new(yamlfile.Diagnostics)))
 			for text, fits := range map[string]bool{c.takes: true, c.refuses: false} {
 				if args, _ := canon.Parse([]byte(text)); text != "" && (schema.Faults(schema.Convert(args), false) == nil) != fits {
 					t.Errorf("%s fits is not %v under %s", text, fits, canon.Bytes(adapted))
@@ -89,7 +89,7 @@ func TestOnlyTheDialectThatIsCheckedIsOffered(t *testing.T) {
 }
 
 func TestAnAnchorNamesOneSchema(t *testing.T) {
-	var faults yamlfile.Faults
+	var faults yamlfile.Diagnostics
 	input.Compile(yamlfile.Parse("f", []byte(`properties: {a: {$anchor: it}, b: {$anchor: it, $ref: "#it"}}`), &faults))
 	if len(faults) != 1 || !strings.Contains(faults[0].Message, "no other schema") {
 		t.Error(faults)
@@ -119,7 +119,7 @@ func TestAdaptedSchemasKeepTheseArguments(t *testing.T) {
 		if err != nil {
 			t.Fatal(c[0], err)
 		}
-		schema := input.Compile(yamlfile.FromValue("", adapted, new(yamlfile.Faults)))
+		schema := input.Compile(yamlfile.FromValue("", adapted, new(yamlfile.Diagnostics)))
 		given, _ := canon.Parse([]byte(c[1]))
 		if args := schema.Convert(given); canon.Text(args) != c[1] || schema.Faults(args, false) != nil {
 			t.Errorf("under %s, %s becomes %s: %v", c[0], c[1], canon.Text(args), schema.Faults(args, false))

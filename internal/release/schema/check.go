@@ -61,20 +61,20 @@ func (c *checker) check(n *yamlfile.Node) {
 		return
 	}
 	if c.schemas = append(c.schemas, n); !n.IsMap() {
-		n.Fault("must be a schema, such as {type: string}")
+		n.Errorf("must be a schema, such as {type: string}")
 		c.faulty = true
 		return
 	}
 	known := keywords
 	for _, field := range n.Fields() {
 		if field.Key == "nullable" {
-			field.Fault(`is not JSON Schema; add "null" to the type, as in type: [string, "null"]`)
+			field.Errorf(`is not JSON Schema; add "null" to the type, as in type: [string, "null"]`)
 		}
 		if isExtension(field.Key) || field.Key == "nullable" {
 			known = append(slices.Clip(known), field.Key)
 		}
 	}
-	for _, field := range n.Only(known...).Fields() {
+	for _, field := range n.AllowKeys(known...).Fields() {
 		for _, schema := range inner(field) {
 			c.check(schema)
 		}
@@ -82,7 +82,7 @@ func (c *checker) check(n *yamlfile.Node) {
 	}
 	for _, name := range n.Get("type").OneOrMore() {
 		if name.Scalar() == nil && !name.IsList() && !name.IsMap() {
-			name.Fault(`YAML reads a bare null as no value; write "null" in quotes`)
+			name.Errorf(`YAML reads a bare null as no value; write "null" in quotes`)
 			name.Mute()
 		}
 		c.faulty = name.Choice(jsonTypes...) == "" || c.faulty
@@ -96,7 +96,7 @@ func (c *checker) check(n *yamlfile.Node) {
 func (c *checker) checkRequired(n *yamlfile.Node) {
 	required := n.Get("required")
 	if required.Exists() && !required.IsList() {
-		required.Fault("must be a list of names, beside the properties that it names")
+		required.Errorf("must be a list of names, beside the properties that it names")
 		c.faulty = true
 		return
 	}
@@ -104,12 +104,12 @@ func (c *checker) checkRequired(n *yamlfile.Node) {
 	elsewhere := slices.Concat(inPlace, []string{"$ref", "patternProperties"})
 	more := n.Get("additionalProperties")
 	if properties == nil && n != c.root || more.Exists() && more.Scalar() != false ||
-		len(n.Given(elsewhere...)) > 0 {
+		len(n.PresentKeys(elsewhere...)) > 0 {
 		return
 	}
 	for _, name := range required.Items() {
 		if _, declared := properties[name.Text()]; !declared {
-			name.Fault("%q is not under properties; %s", name.Text(), yamlfile.Suggest(name.Text(), canon.Keys(properties)))
+			name.Errorf("%q is not under properties; %s", name.Text(), yamlfile.Suggest(name.Text(), canon.Keys(properties)))
 		}
 	}
 }
@@ -118,7 +118,7 @@ func (c *checker) checkRequired(n *yamlfile.Node) {
 func checkMoney(n *yamlfile.Node) {
 	for _, key := range []string{"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "pattern", "minLength", "maxLength", "properties"} {
 		if bound := n.Get(key); bound.Exists() {
-			bound.Fault(`does not apply to money; use require, as in args.amount <= money("1000 GBP")`)
+			bound.Errorf(`does not apply to money; use require, as in args.amount <= money("1000 GBP")`)
 		}
 	}
 }

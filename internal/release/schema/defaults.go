@@ -17,7 +17,7 @@ func Defaults(foreign any) []string {
 	if err != nil {
 		return nil
 	}
-	return CompileWith(yamlfile.FromValue("", adapted, new(yamlfile.Faults)), Options{Tool: true}).ToolDefaults
+	return CompileWith(yamlfile.FromValue("", adapted, new(yamlfile.Diagnostics)), Options{Tool: true}).ToolDefaults
 }
 
 // removeDefaults stops the defaults of optional fields from being filled in, and lists them.

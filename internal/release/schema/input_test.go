@@ -14,7 +14,7 @@ import (
 
 func compile(t testing.TB, schema string) *input.Schema {
 	t.Helper()
-	var faults yamlfile.Faults
+	var faults yamlfile.Diagnostics
 	s := input.Compile(yamlfile.Parse("f", []byte(schema), &faults))
 	if faults != nil {
 		t.Fatal(faults)
@@ -147,7 +147,7 @@ func TestExpressionsKnowTheTypes(t *testing.T) {
 		"args.head.fee.minor() > args.options.retries": true, "args.limit == null": true, "args.both.a > args.both.b": true, "args.head.next.next == null": true,
 		"args.head.fe == 1": false, `args.options.retries == "3"`: false, "args.by.fee > 1": false, "args.both.c == 1": false,
 	} {
-		var faults yamlfile.Faults
+		var faults yamlfile.Diagnostics
 		if scope.Expr(yamlfile.FromValue("f", code, &faults), expr.Bool); (faults == nil) != sound {
 			t.Errorf("%s: %v", code, faults)
 		}
@@ -223,7 +223,7 @@ func TestSharedDefinitionsLoadOrAreRefused(t *testing.T) {
 		for n := range c.length {
 			schema += fmt.Sprintf("  d%d: {%s}\n", n, strings.ReplaceAll(c.link, "NEXT", fmt.Sprintf("{$ref: '#/$defs/d%d'}", n+1)))
 		}
-		var faults yamlfile.Faults
+		var faults yamlfile.Diagnostics
 		input.Compile(yamlfile.Parse("f", fmt.Appendf(nil, "%s  d%d: {type: integer}", schema, c.length), &faults))
 		refused := len(faults) == 1 && strings.Contains(faults[0].Message, "more than 100000 parts")
 		if c.loads && faults != nil || !c.loads && !refused {

@@ -13,7 +13,7 @@ import (
 const MaxParts = 100_000
 
 func refuseSize(root *yamlfile.Node) {
-	root.Fault("has more than %d parts with its references written out; refer to fewer definitions, or leave the deepest untyped", MaxParts)
+	root.Errorf("has more than %d parts with its references written out; refer to fewer definitions, or leave the deepest untyped", MaxParts)
 }
 
 var anchorName = regexp.MustCompile(`^[A-Za-z_][\w.-]*$`)
@@ -39,7 +39,7 @@ func (c *checker) checkReferences() bool {
 	}
 	for _, n := range c.schemas {
 		if targets[n] != nil && targets.reaches(targets[n], n, map[*yamlfile.Node]bool{}) {
-			n.Get("$ref").Fault("comes back to itself; refer to it from a property or an item")
+			n.Get("$ref").Errorf("comes back to itself; refer to it from a property or an item")
 			return false
 		}
 	}
@@ -62,7 +62,7 @@ func (c *checker) references() (_ references, sound bool) {
 			target, found = descend(c.root, steps(ref.Text()))
 		}
 		if targets[n] = target; !found || !isSchema[target] {
-			ref.Fault("must point to a schema inside this input, as #/$defs/name does")
+			ref.Errorf("must point to a schema inside this input, as #/$defs/name does")
 			sound = false
 		}
 	}
@@ -76,7 +76,7 @@ func (c *checker) anchors() (anchored map[string]*yamlfile.Node, sound bool) {
 		if anchor := n.Get("$anchor"); anchor.Exists() {
 			name, _ := anchor.Scalar().(string)
 			if !anchorName.MatchString(name) || anchored["#"+name] != nil {
-				anchor.Fault("must be a name, such as address, that no other schema in this input has")
+				anchor.Errorf("must be a name, such as address, that no other schema in this input has")
 				sound = false
 			}
 			anchored["#"+name] = n

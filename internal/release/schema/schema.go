@@ -50,20 +50,20 @@ func Compile(n *yamlfile.Node) *Schema { return CompileWith(n, Options{}) }
 // CompileWith is [Compile] for the input of an action.
 func CompileWith(n *yamlfile.Node, options Options) *Schema {
 	if !n.IsMap() {
-		n.Fault("must be a JSON Schema; write {type: object} for an action without arguments")
+		n.Errorf("must be a JSON Schema; write {type: object} for an action without arguments")
 		return &Schema{Type: expr.Any}
 	}
 	c := checker{root: n}
 	c.check(n)
 	if kind := n.Get("type"); kind.Exists() && kind.Scalar() != "object" {
-		kind.Fault("must be object, because arguments have names")
+		kind.Errorf("must be object, because arguments have names")
 	}
 	if !c.checkReferences() {
 		return &Schema{Type: expr.Any}
 	}
 	d := newDocument(n.Value().(canon.Object))
 	d.expand()
-	n.Means(meaning(d.root))
+	n.SetCanonical(meaning(d.root))
 	if options.Tool {
 		walk(d.root, allowNullInEnum)
 	}
@@ -89,12 +89,12 @@ func (s *Schema) compile(n *yamlfile.Node, known shapes) {
 	if invalid, is := errors.AsType[*jsonschema.SchemaValidationError](err); is {
 		for _, cause := range causes(invalid.Err) {
 			at := locate(n, cause.InstanceLocation)
-			at.Fault("is not valid JSON Schema: %s", cause.ErrorKind.LocalizedString(english))
+			at.Errorf("is not valid JSON Schema: %s", cause.ErrorKind.LocalizedString(english))
 			at.Mute()
 		}
 		return
 	} else if err != nil {
-		n.Fault("is not valid JSON Schema: %s", strings.ReplaceAll(err.Error(), location, ""))
+		n.Errorf("is not valid JSON Schema: %s", strings.ReplaceAll(err.Error(), location, ""))
 		return
 	}
 	// A default that does not fit would make every proposal that leaves it out invalid.
@@ -102,7 +102,7 @@ func (s *Schema) compile(n *yamlfile.Node, known shapes) {
 		at := known.of(schema)
 		if faults := v.faults(compiled, at, "default", at.convert(schema["default"]), false); faults != nil {
 			_, pointer, _ := strings.Cut(compiled.Location, "#")
-			locate(n, steps(pointer)).Get("default").Fault("does not fit its own schema: %s", faults[0])
+			locate(n, steps(pointer)).Get("default").Errorf("does not fit its own schema: %s", faults[0])
 		}
 	}
 	s.validators.New = func() any {

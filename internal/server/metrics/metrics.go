@@ -52,21 +52,21 @@ func New(log *slog.Logger) *Metrics {
 
 // Watch has them follow a store. It must come before the store is used by others.
 func (m *Metrics) Watch(s *store.Store) {
-	m.registry.MustRegister(standing{s})
-	s.Observe(m.recorded)
+	m.registry.MustRegister(storeCollector{s})
+	s.SetObserver(m.observeEvent)
 }
 
-// Called counts one call of a connector.
-func (m *Metrics) Called(name string, delivery connector.Delivery, took time.Duration) {
+// ObserveCall counts one call of a connector.
+func (m *Metrics) ObserveCall(name string, delivery connector.Delivery, took time.Duration) {
 	m.calls.WithLabelValues(name, delivery.String()).Observe(took.Seconds())
 }
 
-// Notified counts what came of so many notifications.
-func (m *Metrics) Notified(destination, outcome string, count int) {
+// CountNotifications counts what came of so many notifications.
+func (m *Metrics) CountNotifications(destination, outcome string, count int) {
 	m.notifications.WithLabelValues(destination, outcome).Add(float64(count))
 }
 
-func (m *Metrics) recorded(e kernel.Event) {
+func (m *Metrics) observeEvent(e kernel.Event) {
 	field := func(name string) string { text, _ := e.Data[name].(string); return text }
 	switch m.events.WithLabelValues(string(e.Type)).Inc(); e.Type {
 	case evidence.DecisionMade:
@@ -77,7 +77,7 @@ func (m *Metrics) recorded(e kernel.Event) {
 		m.readbacks.WithLabelValues(e.Action, field("finding")).Inc()
 	}
 	level := slog.LevelDebug
-	if state := api.State(field("state")); e.Moves && (state == api.Unknown || state == api.Escalated) {
+	if state := api.State(field("state")); e.ChangesState && (state == api.Unknown || state == api.Escalated) {
 		level = slog.LevelWarn
 	}
 	if !m.log.Enabled(context.Background(), level) {

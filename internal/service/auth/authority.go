@@ -1,5 +1,5 @@
 // Package auth issues and withdraws credentials: grants for agents, and
-// tokens for people and workers. It stores only their hashes. Its [Sentry] also
+// tokens for people and workers. It stores only their hashes. Its [Authenticator] also
 // takes those of outside issuers. What a grant permits is the kernel's to say.
 package auth
 
@@ -16,8 +16,8 @@ import (
 	"github.com/doorsill/doorsill/internal/store"
 )
 
-// Authority keeps the credentials of one deployment.
-type Authority struct{ *active.Deployment }
+// Service keeps the credentials of one deployment.
+type Service struct{ *active.Releases }
 
 // The prefixes of tokens. They help people and secret scanners; nothing trusts them.
 const (
@@ -29,30 +29,30 @@ const (
 // NewToken makes a token of 128 random bits or more.
 func NewToken(prefix string) string { return prefix + strings.ToLower(rand.Text()) }
 
-// hash needs no salt or stretching, because a token cannot be guessed.
-func hash(token string) string { return canon.Digest("token", token) }
+// hashToken needs no salt or stretching, because a token cannot be guessed.
+func hashToken(token string) string { return canon.Digest("token", token) }
 
-// unknown is all that a caller hears of a credential that is not taken, whatever the cause.
-func unknown(kind string) error {
-	return kernel.Deny(kernel.Unknown, "this door takes %s token, as Authorization: Bearer TOKEN, and this is not one", kind)
+// errUnauthenticated is all that a caller hears of a credential that is not taken, whatever the cause.
+func errUnauthenticated(kind string) error {
+	return kernel.Deny(kernel.Unauthenticated, "this door takes %s token, as Authorization: Bearer TOKEN, and this is not one", kind)
 }
 
-func holder[T any](ctx context.Context, s *store.Store, token, kind string, find func(*store.Tx, string) *T) (found *T, now time.Time, err error) {
-	err = s.Glance(ctx, func(tx *store.Tx) error {
-		if found, now = find(tx, hash(token)), tx.Now(); found == nil {
-			return unknown(kind)
+func findByToken[T any](ctx context.Context, s *store.Store, token, kind string, find func(*store.Tx, string) *T) (found *T, now time.Time, err error) {
+	err = s.ReadNoSnapshot(ctx, func(tx *store.Tx) error {
+		if found, now = find(tx, hashToken(token)), tx.Now(); found == nil {
+			return errUnauthenticated(kind)
 		}
 		return nil
 	})
 	return found, now, err
 }
 
-// Grant finds the grant behind an agent's token, and why it is no longer good, if it is not.
-func (a Authority) Grant(ctx context.Context, token string) (grant *kernel.Grant, lapsed []api.Reason, err error) {
-	err = a.InTurn(ctx, func() (err error) {
+// GrantByToken finds the grant behind an agent's token, and why it is no longer good, if it is not.
+func (a Service) GrantByToken(ctx context.Context, token string) (grant *kernel.Grant, lapsed []api.Reason, err error) {
+	err = a.WithDBSlot(ctx, func() (err error) {
 		var now time.Time
-		if grant, now, err = holder(ctx, a.Store, token, "an agent's", (*store.Tx).GrantByToken); err == nil {
-			lapsed = grant.Lapsed(now)
+		if grant, now, err = findByToken(ctx, a.Store, token, "an agent's", (*store.Tx).GrantByToken); err == nil {
+			lapsed = grant.CheckActive(now)
 		}
 		return err
 	})
@@ -60,13 +60,13 @@ func (a Authority) Grant(ctx context.Context, token string) (grant *kernel.Grant
 }
 
 // Person finds the person behind a token.
-func (a Authority) Person(ctx context.Context, token string) (*api.Person, error) {
-	person, _, err := holder(ctx, a.Store, token, "a person's", (*store.Tx).PersonByToken)
+func (a Service) Person(ctx context.Context, token string) (*api.Person, error) {
+	person, _, err := findByToken(ctx, a.Store, token, "a person's", (*store.Tx).PersonByToken)
 	return person, err
 }
 
 // Worker finds the worker behind a token.
-func (a Authority) Worker(ctx context.Context, token string) (*api.Worker, error) {
-	worker, _, err := holder(ctx, a.Store, token, "a worker's", (*store.Tx).WorkerByToken)
+func (a Service) Worker(ctx context.Context, token string) (*api.Worker, error) {
+	worker, _, err := findByToken(ctx, a.Store, token, "a worker's", (*store.Tx).WorkerByToken)
 	return worker, err
 }

@@ -16,8 +16,8 @@ import (
 )
 
 // SignInProviders lists the issuers at which a person can sign in with a browser.
-func (s *Sentry) SignInProviders(ctx context.Context) (issuers []string, err error) {
-	trusted, err := s.Trusted(ctx)
+func (s *Authenticator) SignInProviders(ctx context.Context) (issuers []string, err error) {
+	trusted, err := s.IdentityConfig(ctx)
 	for _, p := range trusted.Providers {
 		if p.HasConsole() {
 			issuers = append(issuers, p.Issuer)
@@ -29,16 +29,16 @@ func (s *Sentry) SignInProviders(ctx context.Context) (issuers []string, err err
 // localPath is a path that no browser takes for another site, as it would //host and /\host.
 var localPath = regexp.MustCompile(`^/([\w?][!-\[\]-~]{0,499})?$`)
 
-// flow checks what a browser says of a sign-in. None of it is signed, since a stranger may begin any sign-in anyway.
-func (s *Sentry) flow(ctx context.Context, pending url.Values) (*identity.Flow, error) {
-	trusted, err := s.Trusted(ctx)
+// loadSignInFlow checks what a browser says of a sign-in. None of it is signed, since a stranger may begin any sign-in anyway.
+func (s *Authenticator) loadSignInFlow(ctx context.Context, pending url.Values) (*identity.SignInFlow, error) {
+	trusted, err := s.IdentityConfig(ctx)
 	if err != nil {
 		return nil, err
 	}
 	if !localPath.MatchString(pending.Get("next")) {
 		return nil, kernel.Deny(kernel.Invalid, "the page to go to after signing in must be a path here, of up to 500 characters")
 	}
-	if f := trusted.Flow(pending.Get("issuer"), pending.Get("seed")); f != nil {
+	if f := trusted.NewSignInFlow(pending.Get("issuer"), pending.Get("seed")); f != nil {
 		return f, nil
 	}
 	return nil, kernel.Deny(kernel.Invalid, "that provider is not one that people sign in with here")
@@ -46,51 +46,51 @@ func (s *Sentry) flow(ctx context.Context, pending url.Values) (*identity.Flow, 
 
 // BeginSignIn says where to send a browser, and stores nothing. Pending fits in a cookie,
 // and is for that browser alone. Next is a path in the console, or empty for the inbox.
-func (s *Sentry) BeginSignIn(ctx context.Context, issuer, next string) (redirect, pending string, err error) {
+func (s *Authenticator) BeginSignIn(ctx context.Context, issuer, next string) (redirect, pending string, err error) {
 	kept := url.Values{"issuer": {issuer}, "next": {cmp.Or(next, "/")}, "seed": {rand.Text()}}
-	f, err := s.flow(ctx, kept)
+	f, err := s.loadSignInFlow(ctx, kept)
 	if err != nil {
 		return "", "", err
 	}
-	if redirect, err = f.Redirect(ctx, time.Now()); err != nil {
-		return "", "", s.hush(identity.OperatorDoor, refuse(err), kernel.Deny(kernel.Conflict, "signing in with %s is not possible now; the server's log says why", issuer))
+	if redirect, err = f.AuthURL(ctx, time.Now()); err != nil {
+		return "", "", s.maskCredentialError(identity.OperatorDoor, rejectCredential(err), kernel.Deny(kernel.Conflict, "signing in with %s is not possible now; the server's log says why", issuer))
 	}
 	return redirect, kept.Encode(), nil
 }
 
 // FinishSignIn takes the query with which a provider has sent a browser back.
-func (s *Sentry) FinishSignIn(ctx context.Context, pending string, query url.Values) (session Session, next string, err error) {
+func (s *Authenticator) FinishSignIn(ctx context.Context, pending string, query url.Values) (session Session, next string, err error) {
 	kept, _ := url.ParseQuery(pending)
 	if kept.Get("seed") == "" {
-		return Session{}, "", kernel.Deny(kernel.Unknown, "this sign-in took too long, or was begun in another browser; start again")
+		return Session{}, "", kernel.Deny(kernel.Unauthenticated, "this sign-in took too long, or was begun in another browser; start again")
 	}
-	f, err := s.flow(ctx, kept)
+	f, err := s.loadSignInFlow(ctx, kept)
 	if err != nil {
 		return Session{}, "", err
 	}
 	token, err := f.Finish(ctx, query, time.Now())
-	if declined, is := errors.AsType[identity.Declined](err); is {
+	if declined, is := errors.AsType[identity.SignInDeniedError](err); is {
 		return Session{}, "", kernel.Deny(kernel.Forbidden, "%s", declined.Error())
 	}
-	if err = refuse(err); err == nil {
-		session, err = s.admit(ctx, token)
+	if err = rejectCredential(err); err == nil {
+		session, err = s.startProviderSession(ctx, token)
 	}
 	if err != nil {
-		return Session{}, "", s.hush(identity.OperatorDoor, err, kernel.Deny(kernel.Unknown, "the sign-in was not accepted; start again, and if that fails, the server's log says why"))
+		return Session{}, "", s.maskCredentialError(identity.OperatorDoor, err, kernel.Deny(kernel.Unauthenticated, "the sign-in was not accepted; start again, and if that fails, the server's log says why"))
 	}
 	return session, kept.Get("next"), nil
 }
 
-// admit begins a session for an ID token. That only attests a sign-in, so its own expiry does not bound the session.
-func (s *Sentry) admit(ctx context.Context, t *identity.Token) (session Session, err error) {
-	if _, err := s.withRole(ctx, t); err != nil {
+// startProviderSession begins a session for an ID token. That only attests a sign-in, so its own expiry does not bound the session.
+func (s *Authenticator) startProviderSession(ctx context.Context, t *identity.Token) (session Session, err error) {
+	if _, err := s.signInWithRole(ctx, t); err != nil {
 		return session, err
 	}
 	err = s.Store.Write(ctx, func(tx *store.Tx) error {
-		if vouchedFor(tx, t) == nil {
-			return refuse(fmt.Errorf("%s was removed while signing in", t.Principal))
+		if personForProviderToken(tx, t) == nil {
+			return rejectCredential(fmt.Errorf("%s was removed while signing in", t.Principal))
 		}
-		session = begin(tx, t.Principal, t.Issuer(), tx.Now().Add(SessionFor))
+		session = startSession(tx, t.Principal, t.Issuer(), tx.Now().Add(SessionTTL))
 		return nil
 	})
 	return session, err

@@ -17,23 +17,23 @@ import (
 	"github.com/doorsill/doorsill/internal/store"
 )
 
-// MaxExchanges is how many grants a second one requestor may get for a provider's tokens, in bursts of twice that.
-const MaxExchanges = 50
+// ExchangeRateLimit is how many grants a second one requestor may get for a provider's tokens, in bursts of twice that.
+const ExchangeRateLimit = 50
 
-var errMinted = errors.New("the token has its grant already")
+var errGrantExists = errors.New("the token has its grant already")
 
-// standing finds the one grant that a provider's token stands for, and makes it on first sight.
-func (s *Sentry) standing(ctx context.Context, shown identity.Shown) (grant *kernel.Grant, lapsed []api.Reason, err error) {
-	token, err := s.verify(ctx, identity.Requestors, shown.Token)
+// grantForProviderToken finds the one grant that a provider's token stands for, and makes it on first sight.
+func (s *Authenticator) grantForProviderToken(ctx context.Context, shown identity.Credentials) (grant *kernel.Grant, lapsed []api.Reason, err error) {
+	token, err := s.verifyToken(ctx, identity.Requestors, shown.Token)
 	if err != nil {
 		return nil, nil, err
 	}
 	client, err := token.Client()
-	if err = refuse(cmp.Or(err, token.Permits(client))); err == nil {
-		err = s.possesses(ctx, identity.AgentDoor, shown, token.Key)
+	if err = rejectCredential(cmp.Or(err, token.CheckMayAct(client))); err == nil {
+		err = s.checkProofOfPossession(ctx, identity.AgentDoor, shown, token.Key)
 	}
 	if err == nil {
-		_, err = s.signIn(ctx, token)
+		_, err = s.syncRoles(ctx, token)
 	}
 	if err != nil {
 		return nil, nil, err
@@ -41,55 +41,55 @@ func (s *Sentry) standing(ctx context.Context, shown identity.Shown) (grant *ker
 	digest := token.Digest()
 	look := func(tx *store.Tx) error {
 		if grant = tx.GrantByToken(digest); grant != nil {
-			lapsed = grant.Lapsed(tx.Now())
+			lapsed = grant.CheckActive(tx.Now())
 		}
 		if lapsed != nil && grant.RevokedAt.IsZero() { // only a 401 sends an MCP client for a new token
-			return refuse(errors.New(lapsed[0].Message))
+			return rejectCredential(errors.New(lapsed[0].Message))
 		}
 		return nil
 	}
-	if err := s.InTurn(ctx, func() error { return s.Store.View(ctx, look) }); err != nil || grant != nil {
+	if err := s.WithDBSlot(ctx, func() error { return s.Store.Read(ctx, look) }); err != nil || grant != nil {
 		return grant, lapsed, err
 	}
 	asked := api.NewGrant{Terms: api.Terms{Agent: client.Agent}, Key: token.Key}
-	if err = s.mintFor(ctx, token, digest, asked); err == nil || errors.Is(err, errMinted) {
-		err = s.Store.View(ctx, look)
+	if err = s.createProviderGrant(ctx, token, digest, asked); err == nil || errors.Is(err, errGrantExists) {
+		err = s.Store.Read(ctx, look)
 	}
 	return grant, lapsed, err
 }
 
-// mintFor makes a grant for a provider's token, to be found by a hash.
-func (s *Sentry) mintFor(ctx context.Context, token *identity.Token, hash string, asked api.NewGrant) error {
-	if !s.minted.Allow(token.Principal, MaxExchanges) {
-		return kernel.Deny(kernel.Hasty, "one requestor may get %d grants a second", MaxExchanges)
+// createProviderGrant makes a grant for a provider's token, to be found by a hash.
+func (s *Authenticator) createProviderGrant(ctx context.Context, token *identity.Token, hash string, asked api.NewGrant) error {
+	if !s.exchangeLimiter.Allow(token.Principal, ExchangeRateLimit) {
+		return kernel.Deny(kernel.TooManyRequests, "one requestor may get %d grants a second", ExchangeRateLimit)
 	}
-	_, err := s.mintUnder(ctx, hash, policy.Exchanged, token.Principal, asked, func(tx *store.Tx, asked api.NewGrant) (*kernel.Grant, error) {
-		switch own := tx.SoleGrant(token.Digest()); {
+	_, err := s.createGrantWithHash(ctx, hash, policy.Exchanged, token.Principal, asked, func(tx *store.Tx, asked api.NewGrant) (*kernel.Grant, error) {
+		switch own := tx.LockGrantByToken(token.Digest()); {
 		case own != nil && hash == token.Digest():
-			return nil, errMinted
+			return nil, errGrantExists
 		case own != nil && !own.RevokedAt.IsZero():
-			return nil, refuse(fmt.Errorf("%s, which the token stands for, has been revoked", own.ID))
+			return nil, rejectCredential(fmt.Errorf("%s, which the token stands for, has been revoked", own.ID))
 		}
 		if err := s.checkNotRemoved(tx, token); err != nil {
 			return nil, err
 		}
-		return underCeiling(s.Current(), token, asked, tx.Now())
+		return narrowCeiling(s.Active(), token, asked, tx.Now())
 	})
 	return err
 }
 
-// underCeiling narrows the ceiling as if it were a grant, and makes a root of what comes out.
-func underCeiling(r *release.Release, token *identity.Token, asked api.NewGrant, now time.Time) (*kernel.Grant, error) {
+// narrowCeiling narrows the ceiling as if it were a grant, and makes a root of what comes out.
+func narrowCeiling(r *release.Release, token *identity.Token, asked api.NewGrant, now time.Time) (*kernel.Grant, error) {
 	if r.Identity.Ceiling == nil || !now.Before(token.Expiry) {
-		return nil, refuse(errors.New("the token expired, or exchange was turned off, while it was looked at"))
+		return nil, rejectCredential(errors.New("the token expired, or exchange was turned off, while it was looked at"))
 	}
 	terms := *r.Identity.Ceiling
 	terms.Requestor, terms.Depth = token.Principal, new(*terms.Depth+1) // this step is not a delegation
-	ceiling, err := kernel.Root(terms, now)
+	ceiling, err := kernel.NewRootGrant(terms, now)
 	if err != nil {
 		return nil, err
 	}
-	g, err := kernel.Narrow(ceiling, asked, now)
+	g, err := kernel.NewChildGrant(ceiling, asked, now)
 	if err != nil {
 		return nil, err
 	}

@@ -13,65 +13,65 @@ import (
 	"github.com/doorsill/doorsill/internal/service/identity"
 )
 
-// Exchange is a request for a grant in return for other tokens.
-type Exchange struct {
+// ExchangeRequest is a request for a grant in return for other tokens.
+type ExchangeRequest struct {
 	// Subject is a provider's token or a grant's. Actor is a provider's, a JWT SVID, or empty.
 	Subject, Actor string
 	// Targets is where the new token is to be used.
 	Targets []string
-	Asked   api.NewGrant
-	// Shown is the request's proof and SVID.
-	Shown identity.Shown
+	Terms   api.NewGrant
+	// Credentials is the request's proof and SVID.
+	Credentials identity.Credentials
 }
 
 // exchange is one that is under way.
 type exchange struct {
-	*Sentry
-	Exchange
+	*Authenticator
+	ExchangeRequest
 	proof *identity.Proof
 }
 
 // Exchange gives a grant and its token. A refusal is an [*api.OAuthError].
-func (s *Sentry) Exchange(ctx context.Context, request Exchange) (*kernel.Grant, string, error) {
-	trusted, err := s.Trusted(ctx)
-	e := exchange{Sentry: s, Exchange: request}
-	switch names := trusted.Names(identity.AgentDoor); {
+func (s *Authenticator) Exchange(ctx context.Context, request ExchangeRequest) (*kernel.Grant, string, error) {
+	trusted, err := s.IdentityConfig(ctx)
+	e := exchange{Authenticator: s, ExchangeRequest: request}
+	switch names := trusted.Audiences(identity.AgentDoor); {
 	case err != nil:
 		return nil, "", err
 	case trusted.Ceiling == nil:
 		return nil, "", &api.OAuthError{Code: api.UnsupportedGrantType, Description: "token exchange is not turned on here"}
 	case slices.ContainsFunc(e.Targets, func(target string) bool { return !slices.Contains(names, target) }):
 		return nil, "", &api.OAuthError{Code: api.InvalidTarget, Description: "a token from here is good only at " + names[0]}
-	case len(e.Shown.Proofs) > 0:
-		e.Shown.Token = ""
-		if e.proof, err = trusted.Prove(identity.AgentDoor, e.Shown, time.Now()); err != nil {
-			return nil, "", e.badProof(refuse(err))
+	case len(e.Credentials.Proofs) > 0:
+		e.Credentials.Token = ""
+		if e.proof, err = trusted.VerifyProof(identity.AgentDoor, e.Credentials, time.Now()); err != nil {
+			return nil, "", e.invalidProof(rejectCredential(err))
 		}
-		e.Asked.Key = e.proof.Key
+		e.Terms.Key = e.proof.Key
 	}
-	issue := e.delegate
+	issue := e.exchangeGrantToken
 	if identity.IsJWT(e.Subject) {
-		issue = e.forRequestor
+		issue = e.exchangeProviderToken
 	}
 	token, err := issue(ctx)
 	if err != nil {
-		return nil, "", e.explain(err)
+		return nil, "", e.toOAuthError(err)
 	}
-	grant, _, err := s.Grant(ctx, token)
+	grant, _, err := s.GrantByToken(ctx, token)
 	return grant, token, err
 }
 
-func (e exchange) badProof(err error) error {
-	return e.hush(identity.AgentDoor, err, &api.OAuthError{Code: api.InvalidProof, Description: "the DPoP proof is not accepted"})
+func (e exchange) invalidProof(err error) error {
+	return e.maskCredentialError(identity.AgentDoor, err, &api.OAuthError{Code: api.InvalidProof, Description: "the DPoP proof is not accepted"})
 }
 
-// explain says what is wrong with the terms, which only the holder of a good token gets to hear, and nothing of a token.
-func (e exchange) explain(err error) error {
+// toOAuthError says what is wrong with the terms, which only the holder of a good token gets to hear, and nothing of a token.
+func (e exchange) toOAuthError(err error) error {
 	if denial, is := errors.AsType[*kernel.Denial](err); is {
 		switch denial.Kind {
-		case kernel.Unknown:
-			err = refuse(errors.New("the subject token is not that of a live grant"))
-		case kernel.Hasty:
+		case kernel.Unauthenticated:
+			err = rejectCredential(errors.New("the subject token is not that of a live grant"))
+		case kernel.TooManyRequests:
 			return err
 		case kernel.Conflict:
 			return &api.OAuthError{Code: api.InvalidRequest, Description: denial.Message}
@@ -79,92 +79,92 @@ func (e exchange) explain(err error) error {
 			return &api.OAuthError{Code: api.InvalidDetails, Description: denial.Message}
 		}
 	}
-	return e.hush(identity.AgentDoor, err, &api.OAuthError{Code: api.InvalidRequest, Description: "the subject token or the actor is not accepted"})
+	return e.maskCredentialError(identity.AgentDoor, err, &api.OAuthError{Code: api.InvalidRequest, Description: "the subject token or the actor is not accepted"})
 }
 
-// forRequestor exchanges a provider's token. With no actor, the agent is the client that the token was issued to.
-func (e exchange) forRequestor(ctx context.Context) (string, error) {
-	subject, err := e.verify(ctx, identity.Requestors, e.Subject)
+// exchangeProviderToken exchanges a provider's token. With no actor, the agent is the client that the token was issued to.
+func (e exchange) exchangeProviderToken(ctx context.Context) (string, error) {
+	subject, err := e.verifyToken(ctx, identity.Requestors, e.Subject)
 	if err != nil {
 		return "", err
 	}
 	var actor identity.Actor
 	var actorsKey string
-	if e.Actor != "" || e.Shown.SVID != "" || hasSVID(e.Shown) {
-		actor, actorsKey, err = e.actor(ctx)
+	if e.Actor != "" || e.Credentials.SVID != "" || hasSVID(e.Credentials) {
+		actor, actorsKey, err = e.authenticateActor(ctx)
 	} else if actor, err = subject.Client(); err != nil {
-		err = refuse(err)
+		err = rejectCredential(err)
 	}
-	if err = cmp.Or(err, refuse(subject.Permits(actor))); err == nil {
-		err = e.holds(ctx, subject.Key, actorsKey)
+	if err = cmp.Or(err, rejectCredential(subject.CheckMayAct(actor))); err == nil {
+		err = e.checkKeyBindings(ctx, subject.Key, actorsKey)
 	}
 	if err == nil {
-		_, err = e.signIn(ctx, subject)
+		_, err = e.syncRoles(ctx, subject)
 	}
-	if err = cmp.Or(err, e.settle(actor.Agent)); err != nil {
+	if err = cmp.Or(err, e.setAgent(actor.Agent)); err != nil {
 		return "", err
 	}
 	token := NewToken(AgentPrefix)
-	return token, e.mintFor(ctx, subject, hash(token), e.Asked)
+	return token, e.createProviderGrant(ctx, subject, hashToken(token), e.Terms)
 }
 
-// delegate exchanges a grant's token, under the checks that any other use of it would meet.
-func (e exchange) delegate(ctx context.Context) (string, error) {
-	parent, lapsed, err := e.Grant(ctx, e.Subject)
+// exchangeGrantToken exchanges a grant's token, under the checks that any other use of it would meet.
+func (e exchange) exchangeGrantToken(ctx context.Context) (string, error) {
+	parent, lapsed, err := e.GrantByToken(ctx, e.Subject)
 	if err == nil && lapsed != nil {
-		err = refuse(errors.New(lapsed[0].Message))
+		err = rejectCredential(errors.New(lapsed[0].Message))
 	}
 	if err == nil {
-		err = e.heldByItsAgent(ctx, parent, e.Shown)
+		err = e.checkAgentSVID(ctx, parent, e.Credentials)
 	}
 	if err != nil {
 		return "", err
 	}
-	actor, actorsKey := identity.Actor{Agent: cmp.Or(e.Asked.Agent, parent.Agent)}, ""
+	actor, actorsKey := identity.Actor{Agent: cmp.Or(e.Terms.Agent, parent.Agent)}, ""
 	if e.Actor != "" {
-		actor, actorsKey, err = e.actor(ctx)
+		actor, actorsKey, err = e.authenticateActor(ctx)
 	}
 	if err == nil {
-		err = e.holds(ctx, parent.Key, actorsKey)
+		err = e.checkKeyBindings(ctx, parent.Key, actorsKey)
 	}
-	if err = cmp.Or(err, e.settle(actor.Agent)); err != nil {
+	if err = cmp.Or(err, e.setAgent(actor.Agent)); err != nil {
 		return "", err
 	}
-	made, err := e.Delegate(ctx, parent, e.Asked)
+	made, err := e.Delegate(ctx, parent, e.Terms)
 	return made.Token, err
 }
 
-func hasSVID(shown identity.Shown) bool {
+func hasSVID(shown identity.Credentials) bool {
 	return len(shown.Certificates) > 0 && len(shown.Certificates[0].URIs) > 0 && strings.HasPrefix(shown.Certificates[0].URIs[0].String(), kernel.SPIFFE)
 }
 
-// actor is who the actor token names, or else the request's SVID, and the key that such a token is bound to.
-func (e exchange) actor(ctx context.Context) (identity.Actor, string, error) {
+// authenticateActor is who the actor token names, or else the request's SVID, and the key that such a token is bound to.
+func (e exchange) authenticateActor(ctx context.Context) (identity.Actor, string, error) {
 	if e.Actor != "" && !identity.IsSVID(e.Actor) {
-		token, err := e.verify(ctx, identity.Actors, e.Actor)
+		token, err := e.verifyToken(ctx, identity.Actors, e.Actor)
 		if err != nil {
 			return identity.Actor{}, "", err
 		}
 		return token.Actor(), token.Key, nil
 	}
-	e.Shown.SVID = cmp.Or(e.Actor, e.Shown.SVID)
-	id, err := e.agentSVID(ctx, e.Shown)
-	return identity.Workload(id), "", err
+	e.Credentials.SVID = cmp.Or(e.Actor, e.Credentials.SVID)
+	id, err := e.authenticateAgentSVID(ctx, e.Credentials)
+	return identity.WorkloadActor(id), "", err
 }
 
-// holds checks that the proof is by the key of each bound token, and spends it. So no exchange sheds a binding.
-func (e exchange) holds(ctx context.Context, keys ...string) error {
-	if slices.ContainsFunc(keys, func(key string) bool { return key != "" && key != e.Asked.Key }) {
-		return refuse(errOtherKey)
+// checkKeyBindings checks that the proof is by the key of each bound token, and spends it. So no exchange sheds a binding.
+func (e exchange) checkKeyBindings(ctx context.Context, keys ...string) error {
+	if slices.ContainsFunc(keys, func(key string) bool { return key != "" && key != e.Terms.Key }) {
+		return rejectCredential(errWrongProofKey)
 	} else if e.proof == nil {
 		return nil
 	}
-	return e.badProof(e.spend(ctx, e.proof))
+	return e.invalidProof(e.consumeProof(ctx, e.proof))
 }
 
-// settle names the agent in the terms, which must not name another.
-func (e *exchange) settle(agent string) error {
-	if e.Asked.Agent = cmp.Or(e.Asked.Agent, agent); e.Asked.Agent != agent {
+// setAgent names the agent in the terms, which must not name another.
+func (e *exchange) setAgent(agent string) error {
+	if e.Terms.Agent = cmp.Or(e.Terms.Agent, agent); e.Terms.Agent != agent {
 		return kernel.Deny(kernel.Forbidden, "agent must be %s, or be left out", agent)
 	}
 	return nil

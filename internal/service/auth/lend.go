@@ -11,8 +11,8 @@ import (
 	"github.com/doorsill/doorsill/internal/store"
 )
 
-// Lend delegates from a grant on the terms that a contract gives. Unless those have a depth, the borrower can delegate no further.
-func (a Authority) Lend(ctx context.Context, parent string, terms any) (string, error) {
+// DelegateToRemoteAgent delegates from a grant on the terms that a contract gives. Unless those have a depth, the borrower can delegate no further.
+func (a Service) DelegateToRemoteAgent(ctx context.Context, parent string, terms any) (string, error) {
 	asked := api.NewGrant{Terms: api.Terms{Depth: new(0)}}
 	if err := canon.Decode(canon.Bytes(terms), &asked); err != nil {
 		return "", fmt.Errorf("the terms of the grant to lend cannot be read: %w", err)
@@ -21,7 +21,7 @@ func (a Authority) Lend(ctx context.Context, parent string, terms any) (string, 
 	}
 	var lender *kernel.Grant
 	var made api.Credential
-	err := a.Store.View(ctx, func(tx *store.Tx) error { lender = tx.Grant(parent); return nil })
+	err := a.Store.Read(ctx, func(tx *store.Tx) error { lender = tx.Grant(parent); return nil })
 	if err == nil {
 		made, err = a.Delegate(ctx, lender, asked)
 	}

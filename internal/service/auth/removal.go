@@ -16,20 +16,20 @@ import (
 	"github.com/doorsill/doorsill/internal/store"
 )
 
-// Remove ends a person's token, the approvals that they gave, and every grant that acts for them.
-func (a Authority) Remove(ctx context.Context, by api.Person, id string) (removed *api.Person, err error) {
-	if err := cmp.Or(a.RequireAdmin(ctx, by, "remove-person"), notAdmin(id)); err != nil {
+// RemovePerson ends a person's token, the approvals that they gave, and every grant that acts for them.
+func (a Service) RemovePerson(ctx context.Context, by api.Person, id string) (removed *api.Person, err error) {
+	if err := cmp.Or(a.RequireAdmin(ctx, by, "remove-person"), checkNotBuiltInAdmin(id)); err != nil {
 		return nil, err
 	}
-	err = a.Store.Exclusive(ctx, func(tx *store.Tx) error {
+	err = a.Store.WriteExclusive(ctx, func(tx *store.Tx) error {
 		enrolled := tx.Person(id)
-		signedIn := bar(tx, id)
+		signedIn := invalidateProviderTokens(tx, id)
 		// A requestor need not be enrolled.
 		if enrolled == nil && !signedIn && (!isPerson(id) || len(rootGrantsFor(tx, id)) == 0) {
 			return kernel.Deny(kernel.NotFound, "there is no person %.60q", id)
 		}
 		removed = cmp.Or(enrolled, &api.Person{ID: id})
-		a.remove(tx, by.ID, id)
+		a.removePersonAndStopIntents(tx, by.ID, id)
 		return nil
 	})
 	return removed, err
@@ -37,29 +37,31 @@ func (a Authority) Remove(ctx context.Context, by api.Person, id string) (remove
 
 func isPerson(id string) bool { return strings.HasPrefix(id, "person:") }
 
-// remove needs an exclusive transaction.
-func (a Authority) remove(tx *store.Tx, by, id string) { stopWaiting(tx, a.removePerson(tx, by, id)) }
+// removePersonAndStopIntents needs an exclusive transaction.
+func (a Service) removePersonAndStopIntents(tx *store.Tx, by, id string) {
+	stopWaitingIntents(tx, a.deletePerson(tx, by, id))
+}
 
-// removePerson gives the grants that it has revoked, whose waiting intents the caller must stop. The grants must go
+// deletePerson gives the grants that it has revoked, whose waiting intents the caller must stop. The grants must go
 // with the person: their agents would otherwise act for a requestor with no roles, whom no rule on a role restricts.
-func (a Authority) removePerson(tx *store.Tx, by, id string) []*kernel.Grant {
+func (a Service) deletePerson(tx *store.Tx, by, id string) []*kernel.Grant {
 	tx.LockAuthority(id)
 	tx.DeletePerson(id)
-	tx.DeletePasses(id)
-	revoked := revokeFamilies(tx, by, rootGrantsFor(tx, id))
-	for _, i := range tx.Open() { // or enrolling them again would bring their approvals back
+	tx.DeleteSessions(id)
+	revoked := revokeWithDescendants(tx, by, rootGrantsFor(tx, id))
+	for _, i := range tx.OpenIntents() { // or enrolling them again would bring their approvals back
 		if !slices.Contains(i.Approvers(), id) {
 			continue
 		}
 		i = tx.Intent(i.ID)
-		change, closed := kernel.RevokeApproval(i, id, by, a.Current(), tx.Facts(kernel.Wants{People: i.Approvers()}))
+		change, closed := kernel.RevokeApproval(i, id, by, a.Active(), tx.Facts(kernel.FactQuery{People: i.Approvers()}))
 		if closed == nil {
 			tx.Apply(change)
 		}
 	}
-	for _, advance := range tx.UsableAdvances() {
+	for _, advance := range tx.UsablePreApprovals() {
 		if advance.By == id {
-			_, _ = tx.Withdraw(advance, by) // it is usable
+			_, _ = tx.WithdrawPreApproval(advance, by) // it is usable
 		}
 	}
 	tx.Record(kernel.Event{Type: evidence.PersonRemoved, Subject: id, Data: canon.Object{"by": by}})
@@ -71,15 +73,15 @@ func rootGrantsFor(tx *store.Tx, requestor string) []*kernel.Grant {
 }
 
 // RevokeOrphanedGrants revokes the grants that outlived their requestor's removal, as they did under 0.1.0.
-func (a Authority) RevokeOrphanedGrants(ctx context.Context) error {
+func (a Service) RevokeOrphanedGrants(ctx context.Context) error {
 	var orphans []*kernel.Grant
-	err := a.Store.View(ctx, func(tx *store.Tx) error { orphans = orphanedGrants(tx); return nil })
+	err := a.Store.Read(ctx, func(tx *store.Tx) error { orphans = orphanedGrants(tx); return nil })
 	if err != nil || len(orphans) == 0 {
 		return err
 	}
 	a.Log.Warn("revoking the grants of people who have been removed", "root_grants", len(orphans))
-	return a.Store.Exclusive(ctx, func(tx *store.Tx) error {
-		end(tx, kernel.InProcess, orphanedGrants(tx)...)
+	return a.Store.WriteExclusive(ctx, func(tx *store.Tx) error {
+		revokeAndStopIntents(tx, kernel.InProcess, orphanedGrants(tx)...)
 		return nil
 	})
 }
@@ -102,11 +104,11 @@ func orphanedGrants(tx *store.Tx) (orphans []*kernel.Grant) {
 
 // checkNotRemoved runs in the transaction that mints a grant for a provider's token, since a removal may follow the
 // sign-in. Where roles decide anything, a removed person needs one to come back: with none, they could be allowed more.
-func (s *Sentry) checkNotRemoved(tx *store.Tx, t *identity.Token) error {
-	if seen := tx.SignIn(t.Principal); seen != nil && !t.IssuedAt.After(seen.Barred) {
-		return refuse(fmt.Errorf("%s was removed after this token was issued", t.Principal))
+func (s *Authenticator) checkNotRemoved(tx *store.Tx, t *identity.Token) error {
+	if seen := tx.SignIn(t.Principal); seen != nil && !t.IssuedAt.After(seen.RejectedUntil) {
+		return rejectCredential(fmt.Errorf("%s was removed after this token was issued", t.Principal))
 	}
-	if !isPerson(t.Principal) || !t.MapsRoles() || !s.Current().UsesRoles() || tx.Person(t.Principal) != nil {
+	if !isPerson(t.Principal) || !t.MapsRoles() || !s.Active().UsesRoles() || tx.Person(t.Principal) != nil {
 		return nil
 	}
 	if !tx.RemovedAt(t.Principal).IsZero() || t.FormerPrincipal != "" && !tx.RemovedAt(t.FormerPrincipal).IsZero() {
@@ -115,19 +117,19 @@ func (s *Sentry) checkNotRemoved(tx *store.Tx, t *identity.Token) error {
 	return nil
 }
 
-// retireFormerID removes the person that 0.1.0 took a token's holder for, or one human could act as two.
+// retireFormerPrincipal removes the person that 0.1.0 took a token's holder for, or one human could act as two.
 // Tokens that were refused or outdated under that id are refused under the present one.
-func (s *Sentry) retireFormerID(ctx context.Context, t *identity.Token) error {
+func (s *Authenticator) retireFormerPrincipal(ctx context.Context, t *identity.Token) error {
 	if t.FormerPrincipal == "" {
 		return nil
 	}
 	var former *store.SignIn
-	err := s.Store.View(ctx, func(tx *store.Tx) error { former = tx.SignIn(t.FormerPrincipal); return nil })
+	err := s.Store.Read(ctx, func(tx *store.Tx) error { former = tx.SignIn(t.FormerPrincipal); return nil })
 	if err != nil || former == nil {
 		return err
 	}
 	s.Log.Warn("a person's id has changed; the old id's approvals, sessions and grants end", "from", t.FormerPrincipal, "to", t.Principal)
-	return s.writeRevoking(ctx, func(tx *store.Tx) (revoked []*kernel.Grant, _ error) {
+	return s.commitRevocation(ctx, func(tx *store.Tx) (revoked []*kernel.Grant, _ error) {
 		former := tx.SignIn(t.FormerPrincipal)
 		if former == nil { // another request was quicker
 			return nil, nil
@@ -135,13 +137,13 @@ func (s *Sentry) retireFormerID(ctx context.Context, t *identity.Token) error {
 		tx.LockAuthority(t.FormerPrincipal)
 		tx.DeleteSignIn(t.FormerPrincipal)
 		if tx.Person(t.FormerPrincipal) != nil {
-			revoked = s.removePerson(tx, t.Issuer(), t.FormerPrincipal)
+			revoked = s.deletePerson(tx, t.Issuer(), t.FormerPrincipal)
 		} else { // one who never had a role must not count as removed
-			revoked = revokeFamilies(tx, t.Issuer(), rootGrantsFor(tx, t.FormerPrincipal))
+			revoked = revokeWithDescendants(tx, t.Issuer(), rootGrantsFor(tx, t.FormerPrincipal))
 		}
 		if isPerson(t.Principal) {
-			seen := *cmp.Or(tx.SignIn(t.Principal), &store.SignIn{Newest: time.Unix(0, 0)})
-			seen.Barred = slices.MaxFunc([]time.Time{seen.Barred, former.Barred, former.Newest.Add(-time.Microsecond)}, time.Time.Compare)
+			seen := *cmp.Or(tx.SignIn(t.Principal), &store.SignIn{NewestIssuedAt: time.Unix(0, 0)})
+			seen.RejectedUntil = slices.MaxFunc([]time.Time{seen.RejectedUntil, former.RejectedUntil, former.NewestIssuedAt.Add(-time.Microsecond)}, time.Time.Compare)
 			tx.PutSignIn(t.Principal, seen)
 		}
 		return revoked, nil

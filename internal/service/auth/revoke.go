@@ -11,43 +11,43 @@ import (
 	"github.com/doorsill/doorsill/internal/store"
 )
 
-// Revoke ends a grant for an admin or its requestor, with its descendants and every intent that still waits under them.
-func (a Authority) Revoke(ctx context.Context, by api.Person, id string) (api.Grant, error) {
-	grant, err := a.revocable(ctx, id, func(g *kernel.Grant) error { return g.Revocable(by) })
+// RevokeGrant ends a grant for an admin or its requestor, with its descendants and every intent that still waits under them.
+func (a Service) RevokeGrant(ctx context.Context, by api.Person, id string) (api.Grant, error) {
+	grant, err := a.loadGrantToRevoke(ctx, id, func(g *kernel.Grant) error { return g.AuthorizeRevoke(by) })
 	if err == nil && grant.RevokedAt.IsZero() {
-		err = a.Store.Exclusive(ctx, func(tx *store.Tx) error {
+		err = a.Store.WriteExclusive(ctx, func(tx *store.Tx) error {
 			grant = tx.Grant(id)
 			if grant != nil && grant.RevokedAt.IsZero() {
-				end(tx, by.ID, grant)
+				revokeAndStopIntents(tx, by.ID, grant)
 			}
 			return nil
 		})
 	}
 	if err != nil {
-		return api.Grant{}, a.Refusing(ctx, id, by.ID, "revoke-grant", err)
+		return api.Grant{}, a.RecordRefusal(ctx, id, by.ID, "revoke-grant", err)
 	}
 	return grant.Grant, nil
 }
 
-// Recall is [Authority.Revoke] for an agent's own grant, or one that descends from it.
+// RevokeOwnGrant is [Service.RevokeGrant] for an agent's own grant, or one that descends from it.
 // An agent can do this as often as it likes, so it blocks only the writes under that grant.
-func (a Authority) Recall(ctx context.Context, by *kernel.Grant, id string) (api.Grant, error) {
-	grant, err := a.revocable(ctx, id, func(g *kernel.Grant) error {
-		if !g.Under(by.ID) {
-			return noGrant(id)
+func (a Service) RevokeOwnGrant(ctx context.Context, by *kernel.Grant, id string) (api.Grant, error) {
+	grant, err := a.loadGrantToRevoke(ctx, id, func(g *kernel.Grant) error {
+		if !g.DescendsFrom(by.ID) {
+			return errGrantNotFound(id)
 		}
 		return nil
 	})
 	if err == nil && grant.RevokedAt.IsZero() {
-		err = a.writeRevoking(ctx, func(tx *store.Tx) ([]*kernel.Grant, error) {
+		err = a.commitRevocation(ctx, func(tx *store.Tx) ([]*kernel.Grant, error) {
 			tx.ShareAuthority(by.Requestor) // whose removal revokes these grants too
-			tx.LockFamily(by.Root())
+			tx.LockGrantTree(by.RootID())
 			tx.LockAuthority(id)
 			grant = tx.Grant(id)
 			if grant == nil || !grant.RevokedAt.IsZero() {
 				return nil, nil
 			}
-			return revokeFamilies(tx, by.Agent, []*kernel.Grant{grant}), nil
+			return revokeWithDescendants(tx, by.Agent, []*kernel.Grant{grant}), nil
 		})
 	}
 	if err != nil {
@@ -56,30 +56,32 @@ func (a Authority) Recall(ctx context.Context, by *kernel.Grant, id string) (api
 	return grant.Grant, nil
 }
 
-// revocable finds a grant, if the caller may revoke it. Who may never changes.
-func (a Authority) revocable(ctx context.Context, id string, may func(*kernel.Grant) error) (grant *kernel.Grant, err error) {
-	err = a.Store.View(ctx, func(tx *store.Tx) error {
+// loadGrantToRevoke finds a grant, if the caller may revoke it. Who may never changes.
+func (a Service) loadGrantToRevoke(ctx context.Context, id string, may func(*kernel.Grant) error) (grant *kernel.Grant, err error) {
+	err = a.Store.Read(ctx, func(tx *store.Tx) error {
 		grant = tx.Grant(id)
 		if grant == nil {
-			return noGrant(id)
+			return errGrantNotFound(id)
 		}
 		return may(grant)
 	})
 	return grant, err
 }
 
-func noGrant(id string) error { return kernel.Deny(kernel.NotFound, "there is no grant %.60q", id) }
+func errGrantNotFound(id string) error {
+	return kernel.Deny(kernel.NotFound, "there is no grant %.60q", id)
+}
 
-// end revokes some grants and their descendants, stops their waiting intents, and counts the grants. The transaction must be exclusive.
-func end(tx *store.Tx, by string, grants ...*kernel.Grant) int {
-	revoked := revokeFamilies(tx, by, grants)
-	stopWaiting(tx, revoked)
+// revokeAndStopIntents revokes some grants and their descendants, stops their waiting intents, and counts the grants. The transaction must be exclusive.
+func revokeAndStopIntents(tx *store.Tx, by string, grants ...*kernel.Grant) int {
+	revoked := revokeWithDescendants(tx, by, grants)
+	stopWaitingIntents(tx, revoked)
 	return len(revoked)
 }
 
-// revokeFamilies revokes some grants and their descendants, and gives them all.
+// revokeWithDescendants revokes some grants and their descendants, and gives them all.
 // The caller must have locked out the writes that use them or delegate from them.
-func revokeFamilies(tx *store.Tx, by string, grants []*kernel.Grant) []*kernel.Grant {
+func revokeWithDescendants(tx *store.Tx, by string, grants []*kernel.Grant) []*kernel.Grant {
 	named, searched := map[string]bool{}, map[string]bool{}
 	for _, g := range grants {
 		named[g.ID] = true
@@ -89,9 +91,9 @@ func revokeFamilies(tx *store.Tx, by string, grants []*kernel.Grant) []*kernel.G
 	}
 	all := slices.Clone(grants)
 	for _, g := range grants {
-		if root := g.Root(); !searched[root] {
+		if root := g.RootID(); !searched[root] {
 			searched[root] = true
-			all = append(all, slices.DeleteFunc(tx.Family(root), skipped)...)
+			all = append(all, slices.DeleteFunc(tx.GrantTree(root), skipped)...)
 		}
 	}
 	for _, g := range all {
@@ -102,25 +104,25 @@ func revokeFamilies(tx *store.Tx, by string, grants []*kernel.Grant) []*kernel.G
 	return all
 }
 
-// stopWaiting stops the intents that wait under revoked grants. The transaction must be exclusive.
-func stopWaiting(tx *store.Tx, revoked []*kernel.Grant) {
+// stopWaitingIntents stops the intents that wait under revoked grants. The transaction must be exclusive.
+func stopWaitingIntents(tx *store.Tx, revoked []*kernel.Grant) {
 	for _, g := range revoked {
-		for _, i := range tx.Waiting(g.ID) {
-			tx.Apply(kernel.Revoked(i, g, tx.Now()))
+		for _, i := range tx.WaitingIntents(g.ID) {
+			tx.Apply(kernel.StopIfRevoked(i, g, tx.Now()))
 		}
 	}
 }
 
-// writeRevoking commits a write that revokes grants, and then stops each of their waiting intents in a write of
+// commitRevocation commits a write that revokes grants, and then stops each of their waiting intents in a write of
 // its own: a gate locks its intent before its grant, so one write for both could deadlock. An intent that
 // a crash leaves waiting cannot pass the gate.
-func (a Authority) writeRevoking(ctx context.Context, op func(*store.Tx) ([]*kernel.Grant, error)) error {
+func (a Service) commitRevocation(ctx context.Context, op func(*store.Tx) ([]*kernel.Grant, error)) error {
 	var waiting map[string]*kernel.Grant // by intent
 	err := a.Store.Write(ctx, func(tx *store.Tx) error {
 		revoked, err := op(tx)
 		waiting = map[string]*kernel.Grant{}
 		for _, g := range revoked {
-			for _, i := range tx.Waiting(g.ID) {
+			for _, i := range tx.WaitingIntents(g.ID) {
 				waiting[i.ID] = g
 			}
 		}
@@ -132,7 +134,7 @@ func (a Authority) writeRevoking(ctx context.Context, op func(*store.Tx) ([]*ker
 	for _, id := range canon.Keys(waiting) {
 		err := a.Store.Write(context.WithoutCancel(ctx), func(tx *store.Tx) error {
 			if i := tx.Intent(id); i != nil { // or else a failover has lost it
-				tx.Apply(kernel.Revoked(i, waiting[id], tx.Now()))
+				tx.Apply(kernel.StopIfRevoked(i, waiting[id], tx.Now()))
 			}
 			return nil
 		})

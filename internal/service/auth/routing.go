@@ -12,53 +12,53 @@ import (
 	"github.com/doorsill/doorsill/internal/store"
 )
 
-// Register keeps a runtime in place of any with its id, and revokes its grants that are cleared for more.
+// RegisterRuntime keeps a runtime in place of any with its id, and revokes its grants that are cleared for more.
 // No other write runs beside it, so no grant that was capped by an earlier registration is still to commit.
-func (a Authority) Register(ctx context.Context, by api.Person, id string, asked api.Registration) (change api.RuntimeChange, err error) {
+func (a Service) RegisterRuntime(ctx context.Context, by api.Person, id string, asked api.Registration) (change api.RuntimeChange, err error) {
 	const request = "register-runtime"
 	if err := a.RequireAdmin(ctx, by, request); err != nil {
 		return change, err
 	} else if id == UndoAgent {
 		return change, kernel.Deny(kernel.Invalid, "%s is the server itself; choose another id", id)
 	}
-	err = a.Store.Exclusive(ctx, func(tx *store.Tx) error {
-		r, event, err := kernel.Register(api.Runtime{ID: id, Registration: asked}, tx.Runtimes(), by.ID)
+	err = a.Store.WriteExclusive(ctx, func(tx *store.Tx) error {
+		r, event, err := kernel.RegisterRuntime(api.Runtime{ID: id, Registration: asked}, tx.Runtimes(), by.ID)
 		if err != nil {
 			return err
 		}
 		tx.PutRuntime(r)
 		tx.Record(event)
-		wider := slices.DeleteFunc(tx.GrantsOf(id), func(g *kernel.Grant) bool { return !g.Exceeds(&r) })
-		change = api.RuntimeChange{Runtime: r, Revoked: end(tx, by.ID, wider...)}
+		wider := slices.DeleteFunc(tx.AgentGrants(id), func(g *kernel.Grant) bool { return !g.ExceedsClearance(&r) })
+		change = api.RuntimeChange{Runtime: r, Revoked: revokeAndStopIntents(tx, by.ID, wider...)}
 		return nil
 	})
-	return change, a.Refusing(ctx, by.ID, by.ID, request, err)
+	return change, a.RecordRefusal(ctx, by.ID, by.ID, request, err)
 }
 
-// Deregister forgets a runtime, and revokes every grant of its agent.
-func (a Authority) Deregister(ctx context.Context, by api.Person, id string) (change api.RuntimeChange, err error) {
+// RemoveRuntime forgets a runtime, and revokes every grant of its agent.
+func (a Service) RemoveRuntime(ctx context.Context, by api.Person, id string) (change api.RuntimeChange, err error) {
 	if err := a.RequireAdmin(ctx, by, "remove-runtime"); err != nil {
 		return change, err
 	}
-	err = a.Store.Exclusive(ctx, func(tx *store.Tx) error {
+	err = a.Store.WriteExclusive(ctx, func(tx *store.Tx) error {
 		r := tx.Runtime(id)
 		if r == nil {
 			return kernel.Deny(kernel.NotFound, "there is no runtime %.60q", id)
 		}
 		tx.DeleteRuntime(id)
 		tx.Record(kernel.Event{Type: evidence.RuntimeRemoved, Subject: id, Data: canon.Object{"by": by.ID}})
-		change = api.RuntimeChange{Runtime: *r, Revoked: end(tx, by.ID, tx.GrantsOf(id)...)}
+		change = api.RuntimeChange{Runtime: *r, Revoked: revokeAndStopIntents(tx, by.ID, tx.AgentGrants(id)...)}
 		return nil
 	})
 	return change, err
 }
 
-// Runtimes lists all that are registered.
-func (a Authority) Runtimes(ctx context.Context, by api.Person) (all api.Runtimes, err error) {
+// ListRuntimes lists all that are registered.
+func (a Service) ListRuntimes(ctx context.Context, by api.Person) (all api.Runtimes, err error) {
 	if err := a.RequireAdmin(ctx, by, "list-runtimes"); err != nil {
 		return all, err
 	}
-	err = a.Store.View(ctx, func(tx *store.Tx) error {
+	err = a.Store.Read(ctx, func(tx *store.Tx) error {
 		for _, r := range tx.Runtimes() {
 			all.Runtimes = append(all.Runtimes, *r)
 		}
@@ -68,22 +68,22 @@ func (a Authority) Runtimes(ctx context.Context, by api.Person) (all api.Runtime
 }
 
 // Route delegates to the runtime that the kernel chooses. The choice and the grant commit together.
-func (a Authority) Route(ctx context.Context, parent *kernel.Grant, asked api.NewRoute) (route api.Route, err error) {
+func (a Service) Route(ctx context.Context, parent *kernel.Grant, asked api.NewRoute) (route api.Route, err error) {
 	terms, err := kernel.RouteTerms(parent, asked)
 	if err != nil {
 		return route, err
 	}
 	choose := func(tx *store.Tx, terms api.NewGrant) (*kernel.Grant, error) {
-		facts := tx.Facts(kernel.Wants{Case: asked.Needs.Case, Claims: true, People: []string{parent.Requestor}})
-		child, err := narrow(tx, parent, terms)
+		facts := tx.Facts(kernel.FactQuery{Case: asked.Needs.Case, Claims: true, People: []string{parent.Requestor}})
+		child, err := newChildGrant(tx, parent, terms)
 		if err == nil {
 			child.Issuer = parent.Agent // which a rule may ask for
-			child, route, err = kernel.Route(a.Current(), child, asked, tx.Runtimes(), facts)
+			child, route, err = kernel.Route(a.Active(), child, asked, tx.Runtimes(), facts)
 		}
 		return child, err
 	}
-	explain := func(g *kernel.Grant) kernel.Event { return kernel.Routed(g, asked.Needs, route) }
-	made, err := a.mint(ctx, policy.Delegated, parent.Agent, bound(parent, terms), choose, explain)
+	explain := func(g *kernel.Grant) kernel.Event { return kernel.RouteEvent(g, asked.Needs, route) }
+	made, err := a.createGrant(ctx, policy.Delegated, parent.Agent, inheritKeyBinding(parent, terms), choose, explain)
 	if err != nil {
 		return api.Route{}, err
 	}

@@ -16,17 +16,17 @@ import (
 
 // Limits on signing in to the console.
 const (
-	// CodeFor is how long a one-time code lasts, and SessionFor a session. Use extends neither.
-	CodeFor    = 10 * time.Minute
-	SessionFor = 8 * time.Hour
-	// MaxPasses is how many codes one person may have, and how many sessions. One more ends the oldest.
-	MaxPasses = 20
+	// CodeTTL is how long a one-time code lasts, and SessionTTL a session. Use extends neither.
+	CodeTTL    = 10 * time.Minute
+	SessionTTL = 8 * time.Hour
+	// MaxSessionsPerPerson is how many codes one person may have, and how many sessions. One more ends the oldest.
+	MaxSessionsPerPerson = 20
 )
 
 // The kinds of pass. Each is also the purpose of its hash, so one cannot be found as the other, or as a token.
 const (
-	codePass    = "console-code"
-	sessionPass = "console-session"
+	kindCode    = "console-code"
+	kindSession = "console-session"
 )
 
 // Session is a person's stay in the console. Only the hash of its token is stored.
@@ -35,25 +35,25 @@ type Session struct {
 	Ends  time.Time
 }
 
-// IntentPage is the path of an intent's page in the console.
-func IntentPage(id string) string { return "/intents/" + url.PathEscape(id) }
+// IntentPath is the path of an intent's page in the console.
+func IntentPath(id string) string { return "/intents/" + url.PathEscape(id) }
 
 func earlier(a, b time.Time) time.Time { return slices.MinFunc([]time.Time{a, b}, time.Time.Compare) }
 
-// ConsoleLink gives a one-time link to the holder of a token that [Sentry.AtOperatorDoor] has just taken.
-func (s *Sentry) ConsoleLink(ctx context.Context, token string, asked api.NewConsoleLink) (link api.ConsoleLink, err error) {
+// ConsoleLink gives a one-time link to the holder of a token that [Authenticator.AuthenticateOperator] has just taken.
+func (s *Authenticator) ConsoleLink(ctx context.Context, token string, asked api.NewConsoleLink) (link api.ConsoleLink, err error) {
 	var outside *identity.Token
 	if identity.IsJWT(token) {
-		outside, err = s.verify(ctx, identity.Operators, token)
+		outside, err = s.verifyToken(ctx, identity.Operators, token)
 	} else {
-		err = s.Follow(ctx) // the release may name the console's address
+		err = s.Sync(ctx) // the release may name the console's address
 	}
 	if err != nil {
-		return link, s.hush(identity.OperatorDoor, err, unknown("a person's"))
+		return link, s.maskCredentialError(identity.OperatorDoor, err, errUnauthenticated("a person's"))
 	}
 	code, next := NewToken("dsc_"), ""
 	if asked.Intent != "" {
-		if err := s.Store.View(ctx, func(tx *store.Tx) error {
+		if err := s.Store.Read(ctx, func(tx *store.Tx) error {
 			if tx.Intent(asked.Intent) == nil {
 				return kernel.Deny(kernel.NotFound, "there is no intent %.60q", asked.Intent)
 			}
@@ -61,45 +61,45 @@ func (s *Sentry) ConsoleLink(ctx context.Context, token string, asked api.NewCon
 		}); err != nil {
 			return link, err
 		}
-		next = "?next=" + IntentPage(asked.Intent)
+		next = "?next=" + IntentPath(asked.Intent)
 	}
 	err = s.Store.Write(ctx, func(tx *store.Tx) error {
 		// The token is looked at again here, or a code could outlive one that has just been replaced.
-		person, horizon := tx.PersonByToken(hash(token)), tx.Now().Add(CodeFor+SessionFor)
+		person, horizon := tx.PersonByToken(hashToken(token)), tx.Now().Add(CodeTTL+SessionTTL)
 		if outside != nil {
-			person, horizon = vouchedFor(tx, outside), outside.Expiry
+			person, horizon = personForProviderToken(tx, outside), outside.Expiry
 		}
 		switch {
 		case person == nil:
-			return unknown("a person's")
-		case outside != nil && !within(person.Roles, outside.Roles):
+			return errUnauthenticated("a person's")
+		case outside != nil && !isSubset(person.Roles, outside.Roles):
 			return kernel.Deny(kernel.Forbidden, "%s has roles that this token lacks, and a session would have them all; get a new token from the provider", person.ID)
 		}
-		link = api.ConsoleLink{URL: s.ConsoleURL() + "/signin" + next + "#code=" + code, Person: person.ID, ExpiresAt: earlier(tx.Now().Add(CodeFor), horizon).UTC()}
-		tx.AddPass(store.Pass{Hash: canon.Digest(codePass, code), Kind: codePass, Person: person.ID, Ends: link.ExpiresAt, Horizon: horizon}, MaxPasses)
+		link = api.ConsoleLink{URL: s.ConsoleURL() + "/signin" + next + "#code=" + code, Person: person.ID, ExpiresAt: earlier(tx.Now().Add(CodeTTL), horizon).UTC()}
+		tx.AddSession(store.Session{Hash: canon.Digest(kindCode, code), Kind: kindCode, Person: person.ID, ExpiresAt: link.ExpiresAt, MaxExpiry: horizon}, MaxSessionsPerPerson)
 		return nil
 	})
 	return link, err
 }
 
-// vouchedFor is the person of a provider's token, or nil if they have been removed since it was issued.
-func vouchedFor(tx *store.Tx, t *identity.Token) *api.Person {
-	if seen := tx.SignIn(t.Principal); seen == nil || !t.IssuedAt.After(seen.Barred) {
+// personForProviderToken is the person of a provider's token, or nil if they have been removed since it was issued.
+func personForProviderToken(tx *store.Tx, t *identity.Token) *api.Person {
+	if seen := tx.SignIn(t.Principal); seen == nil || !t.IssuedAt.After(seen.RejectedUntil) {
 		return nil
 	}
 	return tx.Person(t.Principal)
 }
 
-func within(some, all []string) bool {
+func isSubset(some, all []string) bool {
 	return !slices.ContainsFunc(some, func(one string) bool { return !slices.Contains(all, one) })
 }
 
-// Redeem turns a one-time code into a session.
-func (s *Sentry) Redeem(ctx context.Context, code string) (session Session, err error) {
-	spent := kernel.Deny(kernel.Unknown, "this link has been used or has expired; doorsill console makes a new one")
-	err = s.withPass(ctx, canon.Digest(codePass, code), spent, func(tx *store.Tx, p *store.Pass) {
-		tx.DeletePass(p.Hash)
-		session = begin(tx, p.Person, "link", earlier(tx.Now().Add(SessionFor), p.Horizon))
+// RedeemCode turns a one-time code into a session.
+func (s *Authenticator) RedeemCode(ctx context.Context, code string) (session Session, err error) {
+	spent := kernel.Deny(kernel.Unauthenticated, "this link has been used or has expired; doorsill console makes a new one")
+	err = s.updateSession(ctx, canon.Digest(kindCode, code), spent, func(tx *store.Tx, p *store.Session) {
+		tx.DeleteSession(p.Hash)
+		session = startSession(tx, p.Person, "link", earlier(tx.Now().Add(SessionTTL), p.MaxExpiry))
 	})
 	if err != nil {
 		return Session{}, err
@@ -108,20 +108,20 @@ func (s *Sentry) Redeem(ctx context.Context, code string) (session Session, err 
 }
 
 // SignOut ends a session, if there is one with this token.
-func (s *Sentry) SignOut(ctx context.Context, token string) error {
-	return s.withPass(ctx, canon.Digest(sessionPass, token), nil, func(tx *store.Tx, p *store.Pass) { tx.DeletePass(p.Hash) })
+func (s *Authenticator) SignOut(ctx context.Context, token string) error {
+	return s.updateSession(ctx, canon.Digest(kindSession, token), nil, func(tx *store.Tx, p *store.Session) { tx.DeleteSession(p.Hash) })
 }
 
-// withPass writes under a pass, or gives missing. It reads first, so that a stranger holds up no write.
-func (s *Sentry) withPass(ctx context.Context, hash string, missing error, write func(*store.Tx, *store.Pass)) error {
-	var p *store.Pass
-	if err := s.Store.View(ctx, func(tx *store.Tx) error { p = tx.Pass(hash); return nil }); err != nil {
+// updateSession writes under a pass, or gives missing. It reads first, so that a stranger holds up no write.
+func (s *Authenticator) updateSession(ctx context.Context, hash string, missing error, write func(*store.Tx, *store.Session)) error {
+	var p *store.Session
+	if err := s.Store.Read(ctx, func(tx *store.Tx) error { p = tx.Session(hash); return nil }); err != nil {
 		return err
 	} else if p == nil {
 		return missing
 	}
 	return s.Store.Write(ctx, func(tx *store.Tx) error {
-		if p = tx.Pass(hash); p == nil {
+		if p = tx.Session(hash); p == nil {
 			return missing
 		}
 		write(tx, p)
@@ -129,26 +129,26 @@ func (s *Sentry) withPass(ctx context.Context, hash string, missing error, write
 	})
 }
 
-func begin(tx *store.Tx, person, via string, ends time.Time) Session {
+func startSession(tx *store.Tx, person, via string, ends time.Time) Session {
 	session := Session{Token: NewToken("dss_"), Ends: ends}
-	tx.AddPass(store.Pass{Hash: canon.Digest(sessionPass, session.Token), Kind: sessionPass, Person: person, Ends: ends, Horizon: ends}, MaxPasses)
+	tx.AddSession(store.Session{Hash: canon.Digest(kindSession, session.Token), Kind: kindSession, Person: person, ExpiresAt: ends, MaxExpiry: ends}, MaxSessionsPerPerson)
 	tx.Record(kernel.Event{Type: evidence.PersonSignedIn, Subject: person, Data: canon.Object{"via": via, "expires": ends.Format(time.RFC3339)}})
 	return session
 }
 
-// AtConsole finds the person of a session, with the roles that they hold now. That of a
+// AuthenticateSession finds the person of a session, with the roles that they hold now. That of a
 // provider's person is good only while the release trusts the provider for operators.
-func (s *Sentry) AtConsole(ctx context.Context, token string) (person *api.Person, err error) {
-	trusted, err := s.Trusted(ctx)
+func (s *Authenticator) AuthenticateSession(ctx context.Context, token string) (person *api.Person, err error) {
+	trusted, err := s.IdentityConfig(ctx)
 	if err != nil {
 		return nil, err
 	}
-	err = s.Store.View(ctx, func(tx *store.Tx) error {
-		if p := tx.Pass(canon.Digest(sessionPass, token)); p != nil && trusted.AllowsOperator(p.Person) {
+	err = s.Store.Read(ctx, func(tx *store.Tx) error {
+		if p := tx.Session(canon.Digest(kindSession, token)); p != nil && trusted.AllowsOperator(p.Person) {
 			person = tx.Person(p.Person)
 		}
 		if person == nil {
-			return kernel.Deny(kernel.Unknown, "you are not signed in, or your session has ended")
+			return kernel.Deny(kernel.Unauthenticated, "you are not signed in, or your session has ended")
 		}
 		return nil
 	})

@@ -13,13 +13,13 @@ import (
 	"github.com/doorsill/doorsill/internal/store"
 )
 
-// Employ gives a worker these connectors and a new token, in place of any earlier ones.
-func (a Authority) Employ(ctx context.Context, by api.Person, w api.Worker) (api.Credential, error) {
-	err := cmp.Or(a.RequireAdmin(ctx, by, "enrol-worker"), kernel.Named("id", w.ID, "workload:", kernel.SPIFFE))
+// EnrolWorker gives a worker these connectors and a new token, in place of any earlier ones.
+func (a Service) EnrolWorker(ctx context.Context, by api.Person, w api.Worker) (api.Credential, error) {
+	err := cmp.Or(a.RequireAdmin(ctx, by, "enrol-worker"), kernel.ValidatePrincipal("id", w.ID, "workload:", kernel.SPIFFE))
 	if w.ID == kernel.InProcess {
 		err = cmp.Or(err, kernel.Deny(kernel.Invalid, "%s is the server itself; choose another id", w.ID))
 	}
-	connectors := a.Governing().Connectors()
+	connectors := a.Snapshot().Connectors()
 	for _, name := range w.Connectors {
 		if connectors[name] == nil {
 			err = cmp.Or(err, kernel.Deny(kernel.Invalid, "there is no connector %.60q; %s", name, yamlfile.Suggest(name, canon.Keys(connectors))))
@@ -32,20 +32,20 @@ func (a Authority) Employ(ctx context.Context, by api.Person, w api.Worker) (api
 	if !strings.HasPrefix(w.ID, kernel.SPIFFE) { // which only an SVID proves
 		made.Token = token
 	}
-	return made, a.Store.Exclusive(ctx, func(tx *store.Tx) error {
+	return made, a.Store.WriteExclusive(ctx, func(tx *store.Tx) error {
 		w.EnrolledAt = tx.Now()
-		tx.PutWorker(w, hash(token))
+		tx.PutWorker(w, hashToken(token))
 		tx.Record(kernel.Event{Type: evidence.WorkerEnrolled, Subject: w.ID, Data: canon.Object{"by": by.ID, "connectors": w.Connectors}})
 		return nil
 	})
 }
 
-// Dismiss ends a worker's token. A lease that it holds runs out as doubt.
-func (a Authority) Dismiss(ctx context.Context, by api.Person, id string) (removed *api.Worker, err error) {
+// RemoveWorker ends a worker's token. A lease that it holds runs out as doubt.
+func (a Service) RemoveWorker(ctx context.Context, by api.Person, id string) (removed *api.Worker, err error) {
 	if err := a.RequireAdmin(ctx, by, "remove-worker"); err != nil {
 		return nil, err
 	}
-	err = a.Store.Exclusive(ctx, func(tx *store.Tx) error {
+	err = a.Store.WriteExclusive(ctx, func(tx *store.Tx) error {
 		if removed = tx.Worker(id); removed == nil {
 			return kernel.Deny(kernel.NotFound, "there is no worker %.60q", id)
 		}

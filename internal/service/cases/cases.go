@@ -13,17 +13,17 @@ import (
 	"github.com/doorsill/doorsill/internal/store"
 )
 
-// Registry keeps the cases of one deployment.
-type Registry struct{ *active.Deployment }
+// Service keeps the cases of one deployment.
+type Service struct{ *active.Releases }
 
-// latest is how many effects and outputs a file has.
-const latest = 100
+// maxRecentItems is how many effects and outputs a file has.
+const maxRecentItems = 100
 
 // write makes one change to a case under the release that governs. A refusal is recorded.
-func (r Registry) write(ctx context.Context, id, by, request string, change func(*store.Tx, *release.Release) error) error {
-	return r.Refusing(ctx, kernel.CaseSubject(id), by, request, r.Keeping(ctx, func(rel *release.Release) error {
+func (r Service) write(ctx context.Context, id, by, request string, change func(*store.Tx, *release.Release) error) error {
+	return r.RecordRefusal(ctx, kernel.CaseSubject(id), by, request, r.WithActive(ctx, func(rel *release.Release) error {
 		return r.Store.Write(ctx, func(tx *store.Tx) error {
-			if err := active.Governs(tx, rel); err != nil {
+			if err := active.CheckActive(tx, rel); err != nil {
 				return err
 			}
 			return change(tx, rel)
@@ -32,9 +32,9 @@ func (r Registry) write(ctx context.Context, id, by, request string, change func
 }
 
 // Put makes a case, or its next version. Once it has returned, nothing that rests on an older one passes the gate.
-func (r Registry) Put(ctx context.Context, p api.Person, id string, u api.CaseUpdate) (c *api.Case, err error) {
+func (r Service) Put(ctx context.Context, p api.Person, id string, u api.CaseUpdate) (c *api.Case, err error) {
 	if u.Owner != "" {
-		if err := kernel.Named("owner", u.Owner, "person:"); err != nil {
+		if err := kernel.ValidatePrincipal("owner", u.Owner, "person:"); err != nil {
 			return nil, err
 		}
 	}
@@ -52,15 +52,15 @@ func (r Registry) Put(ctx context.Context, p api.Person, id string, u api.CaseUp
 }
 
 // AddClaim adds a claim, or promotes a read or an output to one.
-func (r Registry) AddClaim(ctx context.Context, p api.Person, id string, asked api.NewClaim) (*api.CaseClaim, error) {
-	var added kernel.Addition
+func (r Service) AddClaim(ctx context.Context, p api.Person, id string, asked api.NewClaim) (*api.CaseClaim, error) {
+	var added kernel.AddClaimResult
 	err := r.write(ctx, id, p.ID, "add-claim", func(tx *store.Tx, rel *release.Release) (err error) {
-		claim, product := asked, productOf(tx, asked.From)
-		facts := tx.Facts(kernel.Wants{Case: id, Claims: true, Grant: product.Grant})
+		claim, product := asked, loadProduct(tx, asked.From)
+		facts := tx.Facts(kernel.FactQuery{Case: id, Claims: true, Grant: product.Grant})
 		if facts.Case == nil {
 			return kernel.NoCase(id)
 		}
-		if err = kernel.Keeps(p, facts.Case); err == nil && asked.From != "" {
+		if err = kernel.AuthorizeCaseUpdate(p, facts.Case); err == nil && asked.From != "" {
 			claim, err = kernel.Promote(rel, facts, asked, product)
 		}
 		if err == nil {
@@ -78,25 +78,25 @@ func (r Registry) AddClaim(ctx context.Context, p api.Person, id string, asked a
 	return added.Claim, err
 }
 
-func productOf(tx *store.Tx, id string) kernel.Product {
+func loadProduct(tx *store.Tx, id string) kernel.ClaimSource {
 	if id == "" {
-		return kernel.Product{}
+		return kernel.ClaimSource{}
 	}
 	const ofARead = 3
 	events, _ := tx.Timeline(id, 0, ofARead)
-	return kernel.ProductOf(events)
+	return kernel.ClaimSourceFromEvents(events)
 }
 
-// File is a case with all that belongs to it.
-func (r Registry) File(ctx context.Context, p api.Person, id string) (f api.CaseFile, err error) {
-	err = r.Store.View(ctx, func(tx *store.Tx) error {
-		facts := tx.Facts(kernel.Wants{Case: id, Claims: true})
-		if !kernel.SeesCase(p, facts.Case) {
+// Get is a case with all that belongs to it.
+func (r Service) Get(ctx context.Context, p api.Person, id string) (f api.CaseFile, err error) {
+	err = r.Store.Read(ctx, func(tx *store.Tx) error {
+		facts := tx.Facts(kernel.FactQuery{Case: id, Claims: true})
+		if !kernel.CanReadCase(p, facts.Case) {
 			return kernel.NoCase(id)
 		}
-		f = kernel.File(r.Current().Cases, r.Purview(p), facts, tx.CaseIntents(id, latest))
-		for _, output := range tx.Outputs(id, latest) {
-			made := productOf(tx, output)
+		f = kernel.CaseFileForPerson(r.Active().Cases, r.ReadScope(p), facts, tx.CaseIntents(id, maxRecentItems))
+		for _, output := range tx.CaseOutputs(id, maxRecentItems) {
+			made := loadProduct(tx, output)
 			f.Outputs = append(f.Outputs, api.Output{ID: output, Agent: made.Agent, At: made.At, Kind: made.Kind, Purpose: made.Purpose, Content: made.Result})
 		}
 		return nil
@@ -105,16 +105,16 @@ func (r Registry) File(ctx context.Context, p api.Person, id string) (f api.Case
 }
 
 // List is one page of cases, or of one case's versions, and the cursor of the next.
-func (r Registry) List(ctx context.Context, p api.Person, id string, cursor int64, limit int) (page []api.Case, next int64, err error) {
-	err = r.Store.View(ctx, func(tx *store.Tx) error {
+func (r Service) List(ctx context.Context, p api.Person, id string, cursor int64, limit int) (page []api.Case, next int64, err error) {
+	err = r.Store.Read(ctx, func(tx *store.Tx) error {
 		var found []*api.Case
 		if id == "" {
 			found, next = tx.Cases(cursor, limit)
-		} else if found, next = tx.CaseHistory(id, cursor, limit); !kernel.SeesCase(p, tx.Case(id)) {
+		} else if found, next = tx.CaseHistory(id, cursor, limit); !kernel.CanReadCase(p, tx.Case(id)) {
 			return kernel.NoCase(id)
 		}
 		for _, c := range found {
-			if c.Next = r.Current().Cases.Next[c.Status]; id != "" || kernel.SeesCase(p, c) {
+			if c.Next = r.Active().Cases.Next[c.Status]; id != "" || kernel.CanReadCase(p, c) {
 				page = append(page, *c)
 			}
 		}
@@ -124,9 +124,9 @@ func (r Registry) List(ctx context.Context, p api.Person, id string, cursor int6
 }
 
 // Compare says how two versions differ. Zero stands for the latest, and for the one before the other.
-func (r Registry) Compare(ctx context.Context, p api.Person, id string, from, to int64) (c api.Comparison, err error) {
-	err = r.Store.View(ctx, func(tx *store.Tx) error {
-		if !kernel.SeesCase(p, tx.Case(id)) {
+func (r Service) Compare(ctx context.Context, p api.Person, id string, from, to int64) (c api.Comparison, err error) {
+	err = r.Store.Read(ctx, func(tx *store.Tx) error {
+		if !kernel.CanReadCase(p, tx.Case(id)) {
 			return kernel.NoCase(id)
 		}
 		last := tx.CaseVersion(id)
@@ -138,7 +138,7 @@ func (r Registry) Compare(ctx context.Context, p api.Person, id string, from, to
 		if before == nil || after == nil {
 			return kernel.Deny(kernel.NotFound, "the case has no such version; its latest is %d", last)
 		}
-		c = kernel.Compare(before, after)
+		c = kernel.CompareCases(before, after)
 		return nil
 	})
 	return c, err

@@ -10,8 +10,8 @@ import (
 	"github.com/doorsill/doorsill/internal/kernel/text"
 )
 
-// render is a package for a model. Whatever anyone wrote is JSON on one line, so it cannot pass for our own words.
-func render(f api.CaseFile) string {
+// formatForModel is a package for a model. Whatever anyone wrote is JSON on one line, so it cannot pass for our own words.
+func formatForModel(f api.CaseFile) string {
 	quoted := strings.NewReplacer("\u0085", `\u0085`, "\u2028", `\u2028`, "\u2029", `\u2029`)
 	data := func(v any) string { return quoted.Replace(string(canon.Encode(v))) }
 	var b strings.Builder

@@ -20,17 +20,17 @@ import (
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-// pair is a primary and its standby behind one address.
-type pair struct {
+// cluster is a primary and its standby behind one address.
+type cluster struct {
 	t                *testing.T
 	primary, standby *pgtest.Cluster
 	address, feed    *pgtest.Proxy
 	url              string
 }
 
-func startPair(t *testing.T, synchronous bool) *pair {
+func startCluster(t *testing.T, synchronous bool) *cluster {
 	t.Parallel()
-	p := &pair{t: t, primary: pgtest.Start(t)}
+	p := &cluster{t: t, primary: pgtest.Start(t)}
 	p.address, p.feed = pgtest.NewProxy(t, p.primary.Addr()), pgtest.NewProxy(t, p.primary.Addr())
 	p.url = pgtest.At(p.primary.Database(t), p.address.Addr())
 	if synchronous {
@@ -42,12 +42,12 @@ func startPair(t *testing.T, synchronous bool) *pair {
 }
 
 // fallBehind keeps all further commits from the standby.
-func (p *pair) fallBehind() {
+func (p *cluster) fallBehind() {
 	p.standby.CatchUp(p.t, p.primary)
 	p.feed.Close()
 }
 
-func (p *pair) failOver() {
+func (p *cluster) failOver() {
 	Check(p.t, p.primary.Crash())
 	p.standby.Promote(p.t)
 	p.standby.SQL(p.t, `ALTER SYSTEM RESET synchronous_standby_names`)
@@ -57,15 +57,15 @@ func (p *pair) failOver() {
 }
 
 // switchOver loses nothing.
-func (p *pair) switchOver() {
+func (p *cluster) switchOver() {
 	p.address.Redirect(p.standby.Addr())
 	p.address.Cut()
 	p.fallBehind()
 	p.failOver()
 }
 
-// retried proposes until the server has an answer.
-func retried(t *testing.T, agent client.Agent, p api.Proposal) api.Decision {
+// proposeWithRetry proposes until the server has an answer.
+func proposeWithRetry(t *testing.T, agent client.Agent, p api.Proposal) api.Decision {
 	t.Helper()
 	for deadline := time.Now().Add(Patience); ; time.Sleep(50 * time.Millisecond) {
 		d, err := agent.Propose(t.Context(), p, client.Options{Wait: Patience})
@@ -77,8 +77,8 @@ func retried(t *testing.T, agent client.Agent, p api.Proposal) api.Decision {
 	}
 }
 
-func TestAFailoverThatLostCommitsHaltsBeforeTheNextGate(t *testing.T) {
-	p := startPair(t, false)
+func TestLossyFailoverHaltsBeforeNextGate(t *testing.T) {
+	p := startCluster(t, false)
 	s := Start(t, server.Config{Database: p.url})
 	idle := s.Replica()
 	s.Serve(Release, "      applied: result.ok\n", "      applied: result.ok && args.invoice != \"\"\n    recovery: {dedupes_for: 1h}\n") // so that nothing waits to settle
@@ -89,35 +89,35 @@ func TestAFailoverThatLostCommitsHaltsBeforeTheNextGate(t *testing.T) {
 	Must(s.Admin.Checkpoint(t.Context()))(t)
 	p.failOver()
 
-	Want(t, "409 halted", Outcome(retried(t, idle.Agent, Pay("a", "a", 1))))
-	Want(t, "409 halted", Outcome(retried(t, s.Agent, Pay("a", "a", 1))))
+	Want(t, "409 halted", Outcome(proposeWithRetry(t, idle.Agent, Pay("a", "a", 1))))
+	Want(t, "409 halted", Outcome(proposeWithRetry(t, s.Agent, Pay("a", "a", 1))))
 	status, lost := readyz(t, s.URLs.Agent)
-	Want(t, "the database has lost commits 503 true", halt(t, s), status, lost)
+	Want(t, "the database has lost commits 503 true", haltNote(t, s), status, lost)
 
 	Must(s.Admin.Resume(t.Context(), api.HaltRequest{}))(t)
 	Want(t, "escalated", s.Propose(Pay("a", "a", 1), Patience).Intent.State)
-	Want(t, "blocked", retried(t, client.Agent{URL: idle.URLs.Agent, Token: revoked.Token}, Do("note", "revoked")).Decision)
+	Want(t, "blocked", proposeWithRetry(t, client.Agent{URL: idle.URLs.Agent, Token: revoked.Token}, Do("note", "revoked")).Decision)
 	Want(t, "200 verified [a b]", Outcome(idle.Propose(Pay("b", "b", 1), Patience)), s.Target.Effects())
 	Must(s.Admin.Checkpoint(t.Context()))(t) // the log is signed again without a restart
 }
 
-func TestAFailoverThatLostNothingNeedsNoOperator(t *testing.T) {
-	p := startPair(t, false)
+func TestCleanFailoverDoesNotHalt(t *testing.T) {
+	p := startCluster(t, false)
 	s := Start(t, server.Config{Database: p.url})
 	other := s.Replica()
 	Want(t, "200 verified", Outcome(s.Propose(Pay("a", "a", 1), Patience)))
 	p.switchOver()
-	Want(t, "200 verified", Outcome(retried(t, other.Agent, Pay("b", "b", 1))))
-	Want(t, "true sending [a b]", retried(t, s.Agent, Pay("a", "a", 1)).Duplicate, halt(t, s), s.Target.Effects())
+	Want(t, "200 verified", Outcome(proposeWithRetry(t, other.Agent, Pay("b", "b", 1))))
+	Want(t, "true sending [a b]", proposeWithRetry(t, s.Agent, Pay("a", "a", 1)).Duplicate, haltNote(t, s), s.Target.Effects())
 }
 
 // start starts a replica that does nothing more. Unless it is stopped, it is as if it had been killed.
-func (p *pair) start(folder string) *history.Monitor {
+func (p *cluster) start(folder string) *history.Monitor {
 	t := p.t
 	t.Helper()
 	db := Must(store.Open(t.Context(), p.url))(t)
 	t.Cleanup(func() { _ = db.Close() })
-	d := &active.Deployment{Store: db, Options: server.ReleaseOptions(mcp.Options{}), Log: slog.New(slog.DiscardHandler)}
+	d := &active.Releases{Store: db, Options: server.ReleaseOptions(mcp.Options{}), Log: slog.New(slog.DiscardHandler)}
 	file := filepath.Join(t.TempDir(), "doorsill.yaml")
 	Check(t, os.WriteFile(file, []byte("version: 1\n"), 0o600))
 	m := Must(history.Open(t.Context(), d, folder, p.url))(t)
@@ -127,44 +127,44 @@ func (p *pair) start(folder string) *history.Monitor {
 	return m
 }
 
-func TestWhoMustConfirmAfterAFailover(t *testing.T) {
+func TestReplicaConfirmationAfterFailover(t *testing.T) {
 	t.Parallel()
 	// Each story ends with a failover that has lost nothing or something, and gives a replica that has checked since.
 	for name, c := range map[string]struct {
 		synchronous, halts bool
-		story              func(p *pair, a, b string) *history.Monitor
+		story              func(p *cluster, a, b string) *history.Monitor
 	}{
-		"the only replica had stopped": {story: func(p *pair, a, _ string) *history.Monitor {
+		"the only replica had stopped": {story: func(p *cluster, a, _ string) *history.Monitor {
 			p.stop(p.start(a))
 			p.switchOver()
 			return p.start(a)
 		}},
-		"it has a new folder": {halts: true, story: func(p *pair, a, b string) *history.Monitor {
+		"it has a new folder": {halts: true, story: func(p *cluster, a, b string) *history.Monitor {
 			p.stop(p.start(a))
 			p.switchOver()
 			return p.start(b)
 		}},
-		"it had been killed": {halts: true, story: func(p *pair, a, _ string) *history.Monitor {
+		"it had been killed": {halts: true, story: func(p *cluster, a, _ string) *history.Monitor {
 			p.start(a)
 			p.switchOver()
 			return p.start(a)
 		}},
-		"it had been killed and started again": {story: func(p *pair, a, _ string) *history.Monitor {
+		"it had been killed and started again": {story: func(p *cluster, a, _ string) *history.Monitor {
 			p.start(a)
 			running := p.start(a)
 			p.switchOver()
 			return p.check(running)
 		}},
-		"another went down with the primary":   {halts: true, story: (*pair).oneGoesDown},
-		"the same, with a synchronous standby": {synchronous: true, story: (*pair).oneGoesDown},
-		"another had stopped while this one ran": {story: func(p *pair, a, b string) *history.Monitor {
+		"another went down with the primary":   {halts: true, story: (*cluster).killOneReplica},
+		"the same, with a synchronous standby": {synchronous: true, story: (*cluster).killOneReplica},
+		"another had stopped while this one ran": {story: func(p *cluster, a, b string) *history.Monitor {
 			running := p.start(a)
 			p.stop(p.start(b))
 			p.check(running)
 			p.switchOver()
 			return p.check(running)
 		}},
-		"another only seems to have stopped": {halts: true, story: func(p *pair, a, b string) *history.Monitor {
+		"another only seems to have stopped": {halts: true, story: func(p *cluster, a, b string) *history.Monitor {
 			p.stop(p.start(b))
 			p.stop(p.start(a))
 			p.fallBehind()
@@ -174,7 +174,7 @@ func TestWhoMustConfirmAfterAFailover(t *testing.T) {
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			m := c.story(startPair(t, c.synchronous), t.TempDir(), t.TempDir())
+			m := c.story(startCluster(t, c.synchronous), t.TempDir(), t.TempDir())
 			if err := m.Ready(t.Context()); (err != nil) != c.halts {
 				t.Errorf("ready: %v", err)
 			}
@@ -182,7 +182,7 @@ func TestWhoMustConfirmAfterAFailover(t *testing.T) {
 	}
 }
 
-func (p *pair) oneGoesDown(a, b string) *history.Monitor {
+func (p *cluster) killOneReplica(a, b string) *history.Monitor {
 	running := p.start(a)
 	p.start(b)
 	p.check(running)
@@ -190,16 +190,16 @@ func (p *pair) oneGoesDown(a, b string) *history.Monitor {
 	return p.check(running)
 }
 
-func (p *pair) stop(m *history.Monitor) { Check(p.t, m.Stop(p.t.Context())) }
+func (p *cluster) stop(m *history.Monitor) { Check(p.t, m.Stop(p.t.Context())) }
 
 // check gives a replica that has to wait for others its second check, at which that wait is over.
-func (p *pair) check(m *history.Monitor) *history.Monitor {
+func (p *cluster) check(m *history.Monitor) *history.Monitor {
 	Check(p.t, m.Check(p.t.Context()))
 	Check(p.t, m.Check(p.t.Context()))
 	return m
 }
 
-func TestALostCheckpointIsMissedEvenOnceTheLogHasGrownAgain(t *testing.T) {
+func TestLostCheckpointIsDetectedAfterLogRegrows(t *testing.T) {
 	t.Parallel()
 	s := Start(t, server.Config{})
 	stop(t, s)
@@ -219,9 +219,9 @@ func TestALostCheckpointIsMissedEvenOnceTheLogHasGrownAgain(t *testing.T) {
 	defer db.Close()
 	var journal struct{ Commits []store.Commit }
 	Check(t, json.Unmarshal(Must(os.ReadFile(filepath.Join(s.Config.Data, history.JournalFile)))(t), &journal))
-	Check(t, db.View(t.Context(), func(tx *store.Tx) error {
+	Check(t, db.Read(t.Context(), func(tx *store.Tx) error {
 		last := journal.Commits[len(journal.Commits)-1]
-		Want(t, "true false", last.LogSize > 0 && tx.LogSize() > last.LogSize, tx.Has(last))
+		Want(t, "true false", last.LogSize > 0 && tx.LogSize() > last.LogSize, tx.HasCommit(last))
 		return nil
 	}))
 }

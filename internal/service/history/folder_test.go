@@ -19,8 +19,8 @@ import (
 
 func TestMain(m *testing.M) { pgtest.Main(m) }
 
-// halt is the start of the note of the halt in force, or "sending".
-func halt(t *testing.T, s *Site) string {
+// haltNote is the start of the note of the halt in force, or "sending".
+func haltNote(t *testing.T, s *Site) string {
 	t.Helper()
 	halts := Must(s.Admin.Halts(t.Context()))(t).Halts
 	if len(halts) == 0 {
@@ -40,7 +40,7 @@ func readyz(t *testing.T, door string) (status int, lost bool) {
 
 func stop(t *testing.T, s *Site) { t.Helper(); Check(t, s.Stop(t.Context())) }
 
-func refusal(t *testing.T, s *Site) string {
+func startError(t *testing.T, s *Site) string {
 	t.Helper()
 	started, err := server.Start(t.Context(), s.Config)
 	if err == nil {
@@ -50,7 +50,7 @@ func refusal(t *testing.T, s *Site) string {
 	return err.Error()
 }
 
-func TestARestartOrARenameNeedsNoOperator(t *testing.T) {
+func TestRestartOrRenameDoesNotHalt(t *testing.T) {
 	t.Parallel()
 	pgtest.Each(t, func(t *testing.T, database string) {
 		s := Start(t, server.Config{Database: database})
@@ -59,18 +59,18 @@ func TestARestartOrARenameNeedsNoOperator(t *testing.T) {
 		renamed := filepath.Join(t.TempDir(), "renamed")
 		Check(t, os.Rename(s.Config.Data, renamed))
 		s = s.From(renamed)
-		Want(t, "sending 200 verified [a b]", halt(t, s), Outcome(s.Propose(Pay("b", "b", 1), Patience)), s.Target.Effects())
+		Want(t, "sending 200 verified [a b]", haltNote(t, s), Outcome(s.Propose(Pay("b", "b", 1), Patience)), s.Target.Effects())
 	})
 }
 
-func TestACopyOfTheFolderIsHaltedUntilResume(t *testing.T) {
+func TestCopiedDataFolderHaltsUntilResume(t *testing.T) {
 	t.Parallel()
 	s := Start(t, server.Config{})
 	stop(t, s)
 	copied := t.TempDir()
 	Check(t, os.CopyFS(copied, os.DirFS(s.Config.Data)))
 	s = s.From(copied)
-	Want(t, "the database is a copy 409 halted []", halt(t, s), Outcome(s.Propose(Pay("a", "a", 1), Patience)), s.Target.Effects())
+	Want(t, "the database is a copy 409 halted []", haltNote(t, s), Outcome(s.Propose(Pay("a", "a", 1), Patience)), s.Target.Effects())
 	status, lost := readyz(t, s.URLs.Agent)
 	Want(t, "503 true", status, lost)
 	status, _ = readyz(t, s.URLs.Operator)
@@ -80,10 +80,10 @@ func TestACopyOfTheFolderIsHaltedUntilResume(t *testing.T) {
 	status, _ = readyz(t, s.URLs.Agent)
 	stop(t, s)
 	s = s.From(copied)
-	Want(t, "200 sending 200 reported [x]", status, halt(t, s), Outcome(s.Propose(Do("note", "x"), Patience)), s.Target.Effects())
+	Want(t, "200 sending 200 reported [x]", status, haltNote(t, s), Outcome(s.Propose(Do("note", "x"), Patience)), s.Target.Effects())
 }
 
-func TestADatabaseThatLacksItsLatestCommitsIsRefusedAndLeftAlone(t *testing.T) {
+func TestMissingWALIsRejectedWithoutWriting(t *testing.T) {
 	t.Parallel()
 	s := Start(t, server.Config{})
 	Want(t, "200 verified", Outcome(s.Propose(Pay("a", "a", 1), Patience)))
@@ -97,13 +97,13 @@ func TestADatabaseThatLacksItsLatestCommitsIsRefusedAndLeftAlone(t *testing.T) {
 	Check(t, os.Rename(wal, wal+".kept"))
 
 	s.Config.Data = crashed
-	Want(t, "true", strings.Contains(refusal(t, s), wal+" is missing"))
+	Want(t, "true", strings.Contains(startError(t, s), wal+" is missing"))
 	Check(t, os.Rename(wal+".kept", wal))
 	s = s.From(crashed)
 	Want(t, "true [a]", s.Propose(Pay("a", "a", 1), Patience).Duplicate, s.Target.Effects())
 }
 
-func TestAnOlderFileGoesOnOnlyAsARestore(t *testing.T) {
+func TestOlderDatabaseFileRequiresRestore(t *testing.T) {
 	t.Parallel()
 	s := Start(t, server.Config{})
 	stop(t, s)
@@ -113,15 +113,15 @@ func TestAnOlderFileGoesOnOnlyAsARestore(t *testing.T) {
 	Want(t, "200 verified", Outcome(s.Propose(Pay("a", "a", 1), Patience)))
 	stop(t, s)
 	Check(t, os.WriteFile(file, older, 0o600))
-	Want(t, "true", strings.Contains(refusal(t, s), "restore --in-place"))
+	Want(t, "true", strings.Contains(startError(t, s), "restore --in-place"))
 
 	db := Must(store.Open(t.Context(), file))(t)
-	Check(t, db.Exclusive(t.Context(), func(tx *store.Tx) error { tx.MarkBackup(tx.LastRecorded()); return nil }))
+	Check(t, db.WriteExclusive(t.Context(), func(tx *store.Tx) error { tx.MarkBackup(tx.LastEventTime()); return nil }))
 	Check(t, db.Close())
-	Want(t, "the database was restored from a backup of ", halt(t, s.From(s.Config.Data)))
+	Want(t, "the database was restored from a backup of ", haltNote(t, s.From(s.Config.Data)))
 }
 
-func TestAnEmptyDatabaseInPlaceOfTheOldOneIsRefused(t *testing.T) {
+func TestEmptyReplacementDatabaseIsRejected(t *testing.T) {
 	t.Parallel()
 	pgtest.Each(t, func(t *testing.T, database string) {
 		s := Start(t, server.Config{Database: database})
@@ -131,9 +131,9 @@ func TestAnEmptyDatabaseInPlaceOfTheOldOneIsRefused(t *testing.T) {
 		} else {
 			Must(s.SQL().Exec(`DROP SCHEMA public CASCADE; CREATE SCHEMA public`))(t)
 		}
-		Want(t, "true", strings.HasPrefix(refusal(t, s), "the database is empty"))
+		Want(t, "true", strings.HasPrefix(startError(t, s), "the database is empty"))
 		Check(t, os.Remove(filepath.Join(s.Config.Data, history.JournalFile)))
-		Want(t, "it started", refusal(t, s))
+		Want(t, "it started", startError(t, s))
 	})
 }
 
@@ -144,7 +144,7 @@ func overwrite(t *testing.T, from, to string) {
 	}
 }
 
-func TestAnOlderFolderThatIsCopiedOverTheFilesIsHalted(t *testing.T) {
+func TestOverwriteWithOlderFolderHalts(t *testing.T) {
 	t.Parallel()
 	s, older := Start(t, server.Config{}), t.TempDir()
 	Must(s.Admin.Halt(t.Context(), api.HaltRequest{Note: "an incident"}))(t)
@@ -154,10 +154,10 @@ func TestAnOlderFolderThatIsCopiedOverTheFilesIsHalted(t *testing.T) {
 	overwrite(t, older, s.Config.Data)
 	s = s.From(s.Config.Data)
 	note := Must(s.Admin.Halts(t.Context()))(t).Halts[0].Note
-	Want(t, "the database is a copy true", halt(t, s), strings.HasSuffix(note, "an earlier halt by person:admin: an incident"))
+	Want(t, "the database is a copy true", haltNote(t, s), strings.HasSuffix(note, "an earlier halt by person:admin: an incident"))
 }
 
-func TestNothingIsSentOnceTheFilesAreReplacedUnderAServer(t *testing.T) {
+func TestReplacingFilesWhileRunningStopsSends(t *testing.T) {
 	t.Parallel()
 	for name, change := range map[string]func(folder string) error{
 		"deleted": func(folder string) error { return os.Remove(filepath.Join(folder, server.DatabaseFile)) },

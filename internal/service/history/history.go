@@ -19,52 +19,52 @@ import (
 	"github.com/doorsill/doorsill/internal/store"
 )
 
-// interval is the time between two heartbeats, and between two saves of the journal.
-const interval = time.Second
+// checkInterval is the time between two heartbeats, and between two saves of the journal.
+const checkInterval = time.Second
 
 // Monitor watches the database of one process. Only [Monitor.Ready] and [Monitor.CheckFiles] may be called beside its other methods.
 type Monitor struct {
 	// ConfirmWithin is how long after a failover the other replicas have to confirm that their commits survived.
 	ConfirmWithin time.Duration
 
-	deployment *active.Deployment
+	deployment *active.Releases
 	store      *store.Store
 	// database is its URL or its path. File is the SQLite file, and replaced says that it no longer is the one at that path.
 	database string
 	file     osfile.ID
 	replaced atomic.Bool
 
-	// path is where the journal is, and copied says that it was a copy at the start.
-	path    string
-	journal journal
-	copied  bool
+	// journalPath is where the journal is, and copied says that it was a copy at the start.
+	journalPath string
+	journal     journal
+	copied      bool
 	// saving guards what was last written there, and that file's time.
 	saving    sync.Mutex
 	savedText []byte
 	savedAt   time.Time
 
 	// replica is the data folder's id, and beat the last heartbeat of this process that was acknowledged.
-	replica string
-	beat    time.Time
+	replica       string
+	lastHeartbeat time.Time
 	// started says that the first check has ended, and lastEvent is the time of the newest event before that.
 	started   bool
 	lastEvent time.Time
-	// unconfirmed is since when it has waited for the other replicas, or nil.
-	unconfirmed atomic.Pointer[time.Time]
+	// waitingSince is since when it has waited for the other replicas, or nil.
+	waitingSince atomic.Pointer[time.Time]
 }
 
 // Open reads the journal of a data folder, and must come before anything is written. Database is the PostgreSQL
 // URL or the SQLite file that the deployment's store has open. It refuses one that a mistake may have left incomplete.
-func Open(ctx context.Context, d *active.Deployment, folder, database string) (*Monitor, error) {
-	m := &Monitor{ConfirmWithin: 30 * time.Second, deployment: d, store: d.Store, database: database, path: filepath.Join(folder, JournalFile)}
-	err := d.Store.View(ctx, func(tx *store.Tx) error {
-		m.lastEvent = tx.LastRecorded()
+func Open(ctx context.Context, d *active.Releases, folder, database string) (*Monitor, error) {
+	m := &Monitor{ConfirmWithin: 30 * time.Second, deployment: d, store: d.Store, database: database, journalPath: filepath.Join(folder, JournalFile)}
+	err := d.Store.Read(ctx, func(tx *store.Tx) error {
+		m.lastEvent = tx.LastEventTime()
 		return m.loadJournal(tx, database)
 	})
 	if err != nil {
 		return m, err
 	}
-	if !d.Store.Shared() {
+	if !d.Store.IsShared() {
 		m.file, err = osfile.Identify(database)
 		return m, err
 	}
@@ -83,7 +83,7 @@ func (m *Monitor) Start(ctx context.Context) error {
 			break
 		}
 		select {
-		case <-time.After(interval):
+		case <-time.After(checkInterval):
 		case <-ctx.Done():
 			return ctx.Err()
 		}
@@ -100,13 +100,13 @@ func (m *Monitor) Run(ctx context.Context) {
 	var logged string
 	for {
 		select {
-		case <-time.After(interval):
-		case <-m.store.Suspect():
+		case <-time.After(checkInterval):
+		case <-m.store.VerificationNeeded():
 		case <-ctx.Done():
 			return
 		}
 		err := errors.Join(m.CheckFiles(), m.Save())
-		if m.store.Shared() {
+		if m.store.IsShared() {
 			err = errors.Join(err, m.Check(ctx))
 		}
 		if err == nil {
@@ -123,8 +123,8 @@ func (m *Monitor) Stop(ctx context.Context) error {
 	if !m.started {
 		return nil
 	}
-	if m.store.Shared() {
-		ctx, cancel := context.WithTimeout(ctx, interval)
+	if m.store.IsShared() {
+		ctx, cancel := context.WithTimeout(ctx, checkInterval)
 		defer cancel()
 		// If this fails, the journal says the same when this replica is next started.
 		_ = m.store.Write(ctx, func(tx *store.Tx) error {
@@ -143,7 +143,7 @@ func (m *Monitor) Stop(ctx context.Context) error {
 func (m *Monitor) Ready(ctx context.Context) error {
 	var losses store.Losses
 	var verified bool
-	err := m.store.Glance(ctx, func(tx *store.Tx) error {
+	err := m.store.ReadNoSnapshot(ctx, func(tx *store.Tx) error {
 		_, verified = tx.Server()
 		losses = tx.Losses()
 		return nil
@@ -152,9 +152,9 @@ func (m *Monitor) Ready(ctx context.Context) error {
 	case err != nil:
 		return err
 	case losses.Open:
-		return kernel.Deny(kernel.Busy, "the database may have lost history, so sending is halted until an operator runs doorsill resume")
+		return kernel.Deny(kernel.Overloaded, "the database may have lost history, so sending is halted until an operator runs doorsill resume")
 	case !verified:
-		return kernel.Deny(kernel.Busy, "%v", store.ErrUnverified)
+		return kernel.Deny(kernel.Overloaded, "%v", store.ErrUnverified)
 	}
 	return nil
 }
@@ -165,7 +165,7 @@ func (m *Monitor) Check(ctx context.Context) error {
 	if !m.started {
 		commits = slices.Concat(m.journal.Commits, commits)
 	}
-	var f finding
+	var f checkResult
 	err := m.store.WriteUnverified(ctx, func(tx *store.Tx) error {
 		f = m.inspect(tx, commits)
 		if !f.needsRepair() {
@@ -179,16 +179,16 @@ func (m *Monitor) Check(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	m.beat = f.heartbeat.At
+	m.lastHeartbeat = f.heartbeat.At
 	if f.unconfirmed {
-		m.unconfirmed.CompareAndSwap(nil, new(time.Now()))
+		m.waitingSince.CompareAndSwap(nil, new(time.Now()))
 		return nil
 	}
 	if !f.verified {
-		m.store.Verified(f.server, f.found, f.lost)
+		m.store.MarkVerified(f.server, f.found, f.lost)
 	}
 	m.started = true
 	m.journal.Timeline, m.journal.Losses, m.journal.Stopped = f.heartbeat.Timeline, f.losses.Found, false
-	m.unconfirmed.Store(nil)
+	m.waitingSince.Store(nil)
 	return nil
 }

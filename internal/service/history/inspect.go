@@ -2,20 +2,20 @@ package history
 
 import "github.com/doorsill/doorsill/internal/store"
 
-// cause is why history may have been lost. It is stored in the record.
-type cause string
+// lossCause is why history may have been lost. It is stored in the record.
+type lossCause string
 
 const (
-	restored    cause = "backup"
-	copied      cause = "copy"
-	lostCommits cause = "lost_commits"
-	unconfirmed cause = "unconfirmed"
+	causeBackup      lossCause = "backup"
+	causeCopy        lossCause = "copy"
+	causeLostCommits lossCause = "lost_commits"
+	causeUnconfirmed lossCause = "unconfirmed"
 )
 
-// finding is the result of one check.
-type finding struct {
+// checkResult is the result of one check.
+type checkResult struct {
 	// cause is empty unless there is a loss that is not on record yet.
-	cause cause
+	cause lossCause
 	// server is the one that answered, and verified says that it had been checked before.
 	server   string
 	verified bool
@@ -30,45 +30,45 @@ type finding struct {
 	unconfirmed bool
 }
 
-func (f finding) needsRepair() bool { return f.cause != "" || f.lost != nil }
+func (f checkResult) needsRepair() bool { return f.cause != "" || f.lost != nil }
 
 // inspect writes nothing.
-func (m *Monitor) inspect(tx *store.Tx, commits []store.Commit) finding {
-	var f finding
+func (m *Monitor) inspect(tx *store.Tx, commits []store.Commit) checkResult {
+	var f checkResult
 	f.server, f.verified = tx.Server()
 	f.verified, f.losses = f.verified && m.started, tx.Losses()
-	if m.store.Shared() {
+	if m.store.IsShared() {
 		m.inspectTimeline(tx, &f)
-	} else if last := tx.File(); last != nil && !last.Same(m.file) || m.copied && !m.started {
-		f.cause = copied
+	} else if last := tx.LastFile(); last != nil && !last.Same(m.file) || m.copied && !m.started {
+		f.cause = causeCopy
 	}
 	if f.verified {
 		return f
 	}
 	for _, c := range commits {
-		if tx.Has(c) {
+		if tx.HasCommit(c) {
 			f.found = append(f.found, c)
 		} else {
 			f.lost = append(f.lost, c)
 		}
 	}
 	own, registered := f.replicas[m.replica]
-	lostBeat := registered && own.At.Before(m.beat)
+	lostBeat := registered && own.At.Before(m.lastHeartbeat)
 	switch {
 	case tx.BackupMark() != "":
-		f.cause = restored
-	case (lostBeat || f.lost != nil) && !m.journal.lacksLast(f.losses): // or else another replica has recorded this loss
-		f.cause = lostCommits
+		f.cause = causeBackup
+	case (lostBeat || f.lost != nil) && !m.journal.predatesLastLoss(f.losses): // or else another replica has recorded this loss
+		f.cause = causeLostCommits
 	}
 	f.unconfirmed = f.unconfirmed && f.cause == ""
 	return f
 }
 
 // register notes where the database is and, on PostgreSQL, who serves from it.
-func (m *Monitor) register(tx *store.Tx, f finding) {
-	if m.store.Shared() {
+func (m *Monitor) register(tx *store.Tx, f checkResult) {
+	if m.store.IsShared() {
 		m.registerReplica(tx, f)
 	} else {
-		tx.SetFile(m.file)
+		tx.SetLastFile(m.file)
 	}
 }

@@ -44,15 +44,15 @@ type journal struct {
 	Stopped bool `json:"stopped,omitzero"`
 }
 
-// lacksLast reports whether a loss has been recorded since, which then accounts for any commits that are missing.
-func (j journal) lacksLast(losses store.Losses) bool {
+// predatesLastLoss reports whether a loss has been recorded since, which then accounts for any commits that are missing.
+func (j journal) predatesLastLoss(losses store.Losses) bool {
 	return losses.Found != nil && !slices.ContainsFunc(j.Losses, func(l kernel.Loss) bool { return l.At.Equal(losses.Last().At) })
 }
 
 // loadJournal takes up the journal of the last process, if that served from the same record.
 func (m *Monitor) loadJournal(tx *store.Tx, database string) error {
-	m.journal = journal{Folder: rand.Text(), Since: tx.Now(), Database: locate(database), Origin: m.store.Origin()}
-	text, err := os.ReadFile(m.path)
+	m.journal = journal{Folder: rand.Text(), Since: tx.Now(), Database: databaseID(database), Origin: m.store.Origin()}
+	text, err := os.ReadFile(m.journalPath)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
@@ -61,29 +61,29 @@ func (m *Monitor) loadJournal(tx *store.Tx, database string) error {
 		err = json.Unmarshal(text, &last)
 	}
 	if err != nil {
-		return fmt.Errorf("%s cannot be read: %w; it is how lost history is noticed, and if the database is whole you may delete it", m.path, err)
+		return fmt.Errorf("%s cannot be read: %w; it is how lost history is noticed, and if the database is whole you may delete it", m.journalPath, err)
 	}
 	isBackup := tx.BackupMark() != ""
-	lacks := func(c store.Commit) bool { return !tx.Has(c) && !last.lacksLast(tx.Losses()) }
+	lacks := func(c store.Commit) bool { return !tx.HasCommit(c) && !last.predatesLastLoss(tx.Losses()) }
 	switch {
 	case last.Origin != m.journal.Origin && last.Database == m.journal.Database && !isBackup:
 		return fmt.Errorf("the database is empty, or is not the one that this data folder last served from; "+
-			"put that one back or restore a backup, or delete %s to go on with this one", m.path)
+			"put that one back or restore a backup, or delete %s to go on with this one", m.journalPath)
 	case last.Origin != m.journal.Origin:
 		return nil
-	case !m.store.Shared() && !isBackup && slices.ContainsFunc(last.Commits, lacks):
+	case !m.store.IsShared() && !isBackup && slices.ContainsFunc(last.Commits, lacks):
 		// Any write would make the missing file useless.
 		return fmt.Errorf("the database lacks its latest commits: %s-wal is missing, or the database is an older copy; "+
 			"put that file back, or run doorsill restore --in-place --data %q to go on without them", database, filepath.Dir(database))
 	}
-	file, err := osfile.Identify(m.path)
+	file, err := osfile.Identify(m.journalPath)
 	last.Database = m.journal.Database
 	m.journal, m.copied = last, !file.Same(last.File)
 	return err
 }
 
-// locate is the same for every SQLite file, since that is always the data folder's own.
-func locate(database string) string {
+// databaseID is the same for every SQLite file, since that is always the data folder's own.
+func databaseID(database string) string {
 	address, err := url.Parse(database)
 	if err != nil || !store.IsURL(database) {
 		return "sqlite"
@@ -104,7 +104,7 @@ func (m *Monitor) Save() error {
 	m.saving.Lock()
 	defer m.saving.Unlock()
 	next := m.journal
-	err := osfile.ReplaceWith(m.path, func(path string) (text []byte, err error) {
+	err := osfile.ReplaceWith(m.journalPath, func(path string) (text []byte, err error) {
 		next.File, err = osfile.Identify(path)
 		return canon.Encode(next), err
 	})

@@ -17,27 +17,27 @@ import (
 	"github.com/doorsill/doorsill/internal/store"
 )
 
-// notes is what people and agents read in the halt, before the time after which history may be lost.
-var notes = map[cause]string{
-	restored:    "the database was restored from a backup of ",
-	copied:      "the database is a copy, so it lacks whatever the original has done since ",
-	lostCommits: "the database has lost commits, as in a failover to a standby that lagged; what it has goes up to ",
-	unconfirmed: "the database has failed over or been restored, and not every replica has confirmed that its commits survived; what it has goes up to ",
+// haltNotes is what people and agents read in the halt, before the time after which history may be lost.
+var haltNotes = map[lossCause]string{
+	causeBackup:      "the database was restored from a backup of ",
+	causeCopy:        "the database is a copy, so it lacks whatever the original has done since ",
+	causeLostCommits: "the database has lost commits, as in a failover to a standby that lagged; what it has goes up to ",
+	causeUnconfirmed: "the database has failed over or been restored, and not every replica has confirmed that its commits survived; what it has goes up to ",
 }
 
 // repair checks again while no other write runs, and makes the database safe to serve from.
-func (m *Monitor) repair(ctx context.Context, commits []store.Commit) (f finding, err error) {
+func (m *Monitor) repair(ctx context.Context, commits []store.Commit) (f checkResult, err error) {
 	var note string
 	var doubted int
 	var kept []store.Revocation
 	m.collectRevocations()
-	err = m.store.Exclusive(ctx, func(tx *store.Tx) error {
+	err = m.store.WriteExclusive(ctx, func(tx *store.Tx) error {
 		f = m.inspect(tx, commits)
 		if f.cause != "" {
 			note, doubted = m.halt(tx, f)
 			f.losses = tx.Losses()
 		}
-		kept = m.revokeAgain(tx)
+		kept = m.reapplyRevocations(tx)
 		m.register(tx, f)
 		return nil
 	})
@@ -57,40 +57,40 @@ func (m *Monitor) repair(ctx context.Context, commits []store.Commit) (f finding
 }
 
 // halt stops all sending, puts in doubt whatever may have been sent, and ends the approvals that may have been taken back.
-func (m *Monitor) halt(tx *store.Tx, f finding) (note string, doubted int) {
-	from := m.knownUntil(tx, f)
+func (m *Monitor) halt(tx *store.Tx, f checkResult) (note string, doubted int) {
+	from := m.completeUntil(tx, f)
 	upTo := from.UTC().Format(time.RFC3339)
 	tx.DeleteBackupMark()
-	g := m.deployment.Governing()
-	for _, i := range tx.Open() {
-		if change := kernel.Restored(i, g.Over(i), tx.Now()); change != nil {
+	g := m.deployment.Snapshot()
+	for _, i := range tx.OpenIntents() {
+		if change := kernel.RecoverAfterLoss(i, g.ForIntent(i), tx.Now()); change != nil {
 			tx.Apply(change)
 			doubted++
 		}
 	}
-	for _, advance := range tx.UsableAdvances() {
-		_, _ = tx.Withdraw(advance, kernel.InProcess) // it is usable
+	for _, advance := range tx.UsablePreApprovals() {
+		_, _ = tx.WithdrawPreApproval(advance, kernel.InProcess) // it is usable
 	}
 	tx.AddLoss(from, canon.Keys(g.Active.Notify))
 	tx.Record(kernel.Event{Type: evidence.DatabaseRestored, Subject: api.Everything, Data: canon.Object{"cause": string(f.cause), "backup": upTo, "in_doubt": doubted}})
-	note = notes[f.cause] + upTo + replacedHalt(tx.Halts())
+	note = haltNotes[f.cause] + upTo + describeReplacedHalt(tx.Halts())
 	active.RecordHalt(tx, api.Halt{Connector: api.Everything, By: kernel.InProcess, At: tx.Now(), Note: note})
 	return note, doubted
 }
 
-// knownUntil is a time up to which the database lacks nothing. Its newest event may be later,
+// completeUntil is a time up to which the database lacks nothing. Its newest event may be later,
 // if other replicas have served since the loss, or if an earlier loss has not been dealt with.
-func (m *Monitor) knownUntil(tx *store.Tx, f finding) time.Time {
+func (m *Monitor) completeUntil(tx *store.Tx, f checkResult) time.Time {
 	bounds := []time.Time{m.lastEvent}
 	if m.started {
-		bounds[0] = tx.LastRecorded()
+		bounds[0] = tx.LastEventTime()
 	}
 	if taken, err := time.Parse(time.RFC3339, tx.BackupMark()); err == nil {
 		bounds[0] = taken
 	}
-	if own, registered := f.replicas[m.replica]; f.cause == lostCommits && registered {
+	if own, registered := f.replicas[m.replica]; f.cause == causeLostCommits && registered {
 		bounds = append(bounds, own.At)
-	} else if f.cause == lostCommits && m.store.Shared() {
+	} else if f.cause == causeLostCommits && m.store.IsShared() {
 		bounds = append(bounds, m.journal.Since)
 	}
 	if f.losses.Open {
@@ -99,8 +99,8 @@ func (m *Monitor) knownUntil(tx *store.Tx, f finding) time.Time {
 	return slices.MinFunc(bounds, time.Time.Compare)
 }
 
-// replacedHalt tells of a person's halt on all connectors, which the same resume will lift.
-func replacedHalt(halts []api.Halt) string {
+// describeReplacedHalt tells of a person's halt on all connectors, which the same resume will lift.
+func describeReplacedHalt(halts []api.Halt) string {
 	const lead = ". Resuming also lifts an earlier halt by "
 	n := slices.IndexFunc(halts, func(h api.Halt) bool { return h.Connector == api.Everything })
 	if n < 0 {
@@ -116,13 +116,13 @@ func replacedHalt(halts []api.Halt) string {
 	return ""
 }
 
-// revokeAgain repeats the revocations in the journal that the database lacks, and returns the others.
-func (m *Monitor) revokeAgain(tx *store.Tx) (kept []store.Revocation) {
+// reapplyRevocations repeats the revocations in the journal that the database lacks, and returns the others.
+func (m *Monitor) reapplyRevocations(tx *store.Tx) (kept []store.Revocation) {
 	for _, r := range m.journal.Revocations {
-		if tx.Has(r.Commit) {
+		if tx.HasCommit(r.Commit) {
 			kept = append(kept, r)
 		} else {
-			auth.Authority{Deployment: m.deployment}.RevokeAgain(tx, r)
+			auth.Service{Releases: m.deployment}.ReapplyRevocation(tx, r)
 		}
 	}
 	return kept

@@ -17,7 +17,7 @@ const (
 
 // inspectTimeline decides whether a history that has come through a failover, a recovery or a dump is whole.
 // A replica can speak only for its own commits, so it takes every one that the database knows of, and at least one.
-func (m *Monitor) inspectTimeline(tx *store.Tx, f *finding) {
+func (m *Monitor) inspectTimeline(tx *store.Tx, f *checkResult) {
 	if f.verified { // a timeline changes only with the server
 		f.heartbeat = tx.Heartbeat()
 		f.confirmed = f.heartbeat.Timeline
@@ -28,7 +28,7 @@ func (m *Monitor) inspectTimeline(tx *store.Tx, f *finding) {
 	if f.confirmed == now || f.confirmed == (store.Timeline{}) {
 		return
 	}
-	m.answer(f)
+	m.fillConfirmation(f)
 	answers, silent := []store.Replica{f.heartbeat}, []store.Replica{}
 	for id, r := range f.replicas {
 		switch {
@@ -48,21 +48,21 @@ func (m *Monitor) inspectTimeline(tx *store.Tx, f *finding) {
 		}
 	}
 	for _, r := range silent {
-		required = required || !excused(r, now, runningUntil)
+		required = required || !isExcused(r, now, runningUntil)
 	}
-	since := m.unconfirmed.Load()
+	since := m.waitingSince.Load()
 	switch {
 	case confirmed && !doubted && !required:
 	case !doubted && len(silent) > 0 && (since == nil || time.Since(*since) < m.ConfirmWithin):
 		f.unconfirmed = true
 	default:
-		f.cause = unconfirmed
+		f.cause = causeUnconfirmed
 	}
 }
 
-// answer says in the heartbeat what this replica knows of its commits on the last timeline. That
+// fillConfirmation says in the heartbeat what this replica knows of its commits on the last timeline. That
 // it finds them is checked apart. A process that was killed may have made some that its journal lacks.
-func (m *Monitor) answer(f *finding) {
+func (m *Monitor) fillConfirmation(f *checkResult) {
 	own, registered := f.replicas[m.replica]
 	h := &f.heartbeat
 	if registered && own.Timeline == h.Timeline {
@@ -73,13 +73,13 @@ func (m *Monitor) answer(f *finding) {
 	h.Confirms = registered && complete && m.journal.Timeline == f.confirmed
 	h.Doubts = registered && !complete
 	if h.Confirms && m.started {
-		h.RunningUntil = m.beat
+		h.RunningUntil = m.lastHeartbeat
 	}
 }
 
-// excused reports whether a silent replica need not answer. What the database says of it may itself be out of date,
+// isExcused reports whether a silent replica need not answer. What the database says of it may itself be out of date,
 // so that counts only if another replica was running at the time, and has found all of its own heartbeats since.
-func excused(r store.Replica, now store.Timeline, runningUntil time.Time) bool {
+func isExcused(r store.Replica, now store.Timeline, runningUntil time.Time) bool {
 	if runningUntil.Add(heartbeatSlack).Before(r.At) {
 		return false
 	}
@@ -87,7 +87,7 @@ func excused(r store.Replica, now store.Timeline, runningUntil time.Time) bool {
 }
 
 // registerReplica writes the heartbeat. Once the timeline is settled, it brings the other replicas over to it.
-func (m *Monitor) registerReplica(tx *store.Tx, f finding) {
+func (m *Monitor) registerReplica(tx *store.Tx, f checkResult) {
 	tx.PutReplica(m.replica, f.heartbeat)
 	if f.unconfirmed {
 		return

@@ -16,25 +16,25 @@ import (
 	"github.com/doorsill/doorsill/internal/base/yamlfile"
 )
 
-// domain is the files of one trust domain, and what they held when they were last read.
-type domain struct {
+// trustDomain is the files of one trust domain, and what they held when they were last read.
+type trustDomain struct {
 	paths []string
 
-	mu     sync.Mutex
-	read   [][]byte
-	parsed *spiffebundle.Bundle
+	mu       sync.Mutex
+	contents [][]byte
+	parsed   *spiffebundle.Bundle
 }
 
-func readDomains(n *yamlfile.Node, lenient, inert bool) map[string]*domain {
-	domains := map[string]*domain{}
+func readDomains(n *yamlfile.Node, lenient, inert bool) map[string]*trustDomain {
+	domains := map[string]*trustDomain{}
 	for _, entry := range n.Fields() {
 		name, err := spiffeid.TrustDomainFromString(entry.Key)
 		if err != nil || name.Name() != entry.Key {
-			entry.Fault("is not a trust domain; write one such as example.org, in lower case")
+			entry.Errorf("is not a trust domain; write one such as example.org, in lower case")
 			continue
 		}
-		d := &domain{}
-		for _, path := range words(entry, anything) {
+		d := &trustDomain{}
+		for _, path := range readNames(entry, acceptAny) {
 			if !filepath.IsAbs(path) {
 				path = filepath.Join(filepath.Dir(n.File), path)
 			}
@@ -43,20 +43,20 @@ func readDomains(n *yamlfile.Node, lenient, inert bool) map[string]*domain {
 		if domains[entry.Key] = d; inert {
 			continue
 		}
-		report := entry.Fault
+		report := entry.Errorf
 		if lenient {
-			report = entry.Warn
+			report = entry.Warnf
 		}
-		if _, err := d.bundle(name); err != nil {
+		if _, err := d.loadBundle(name); err != nil {
 			report("%v; the path is relative to this file", err)
 		}
 	}
 	return domains
 }
 
-// bundle reads the files each time, and parses them if they have changed. They are
+// loadBundle reads the files each time, and parses them if they have changed. They are
 // small, and a file's time and size can stay the same across a rotation.
-func (d *domain) bundle(name spiffeid.TrustDomain) (_ *spiffebundle.Bundle, err error) {
+func (d *trustDomain) loadBundle(name spiffeid.TrustDomain) (_ *spiffebundle.Bundle, err error) {
 	contents := make([][]byte, len(d.paths))
 	for n, path := range d.paths {
 		if contents[n], err = os.ReadFile(path); err != nil {
@@ -65,7 +65,7 @@ func (d *domain) bundle(name spiffeid.TrustDomain) (_ *spiffebundle.Bundle, err 
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.parsed == nil || !slices.EqualFunc(contents, d.read, bytes.Equal) {
+	if d.parsed == nil || !slices.EqualFunc(contents, d.contents, bytes.Equal) {
 		all := spiffebundle.New(name)
 		for n, content := range contents {
 			one, err := parseBundle(name, content)
@@ -77,7 +77,7 @@ func (d *domain) bundle(name spiffeid.TrustDomain) (_ *spiffebundle.Bundle, err 
 				_ = all.AddJWTAuthority(id, key) // it fails only for an id that parsing has refused
 			}
 		}
-		d.read, d.parsed = contents, all
+		d.contents, d.parsed = contents, all
 	}
 	return d.parsed, nil
 }

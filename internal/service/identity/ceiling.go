@@ -13,20 +13,20 @@ import (
 	"github.com/doorsill/doorsill/internal/release/contract"
 )
 
-var decimals = regexp.MustCompile(`^-?\d{1,40}(\.\d{1,40})?$`)
+var decimalPattern = regexp.MustCompile(`^-?\d{1,40}(\.\d{1,40})?$`)
 
 // readCeiling reads the terms of a grant, but for its requestor and its agent.
 func readCeiling(n *yamlfile.Node, contracts map[string]*contract.Contract) *api.NewGrant {
-	n.Only("actions", "ttl", "resources", "purposes", "case", "workloads", "constraints", "max_amount", "uses", "depth", "clearance")
-	g := &api.NewGrant{TTL: api.Duration(n.Need("ttl", "say how long a grant may last, as in 1h").Span(0))}
-	g.Actions = patterns(n.Need("actions", `list the actions that a grant may offer, or write "*"`), contracts)
-	g.Resources, g.Purposes, g.Workloads = words(n.Get("resources"), anything), words(n.Get("purposes"), anything), words(n.Get("workloads"), anything)
+	n.AllowKeys("actions", "ttl", "resources", "purposes", "case", "workloads", "constraints", "max_amount", "uses", "depth", "clearance")
+	g := &api.NewGrant{TTL: api.Duration(n.Require("ttl", "say how long a grant may last, as in 1h").PositiveDuration(0))}
+	g.Actions = readActionPatterns(n.Require("actions", `list the actions that a grant may offer, or write "*"`), contracts)
+	g.Resources, g.Purposes, g.Workloads = readNames(n.Get("resources"), acceptAny), readNames(n.Get("purposes"), acceptAny), readNames(n.Get("workloads"), acceptAny)
 	for _, workload := range n.Get("workloads").OneOrMore() {
-		if id := workload.Text(); !IsName(id) || !strings.HasPrefix(id, "workload:") && !strings.HasPrefix(id, SPIFFE) {
-			workload.Fault("write workload:NAME or spiffe://NAME")
+		if id := workload.Text(); !IsValidName(id) || !strings.HasPrefix(id, "workload:") && !strings.HasPrefix(id, SPIFFE) {
+			workload.Errorf("write workload:NAME or spiffe://NAME")
 		}
 	}
-	g.Case, g.Clearance = n.Get("case").NotEmpty("name a case, or remove it").Plain(), n.Get("clearance").Choice(api.Classes()...)
+	g.Case, g.Clearance = n.Get("case").NotEmpty("name a case, or remove it").Literal(), n.Get("clearance").Choice(api.Classes()...)
 	if uses := n.Get("uses").Int(1, 1<<31-1, 0); uses > 0 {
 		g.Uses = new(int64(uses))
 	}
@@ -34,14 +34,14 @@ func readCeiling(n *yamlfile.Node, contracts map[string]*contract.Contract) *api
 	if most := n.Get("max_amount"); most.Exists() {
 		amount, err := money.From(most.Value())
 		if err != nil {
-			most.Fault("%v", err)
+			most.Errorf("%v", err)
 		} else {
 			g.MaxAmount = &api.Money{Currency: amount.Currency(), Value: api.Decimal(amount.Value())}
-			most.Means(amount.String())
+			most.SetCanonical(amount.String())
 		}
 		for _, name := range g.Actions {
 			if action := contracts[name]; action != nil && action.MayMoveUndeclaredMoney(nil) {
-				most.Warn("blocks every proposal of %s, which declares no amount; give that action an amount, or limit amounts with a rule instead", name)
+				most.Warnf("blocks every proposal of %s, which declares no amount; give that action an amount, or limit amounts with a rule instead", name)
 			}
 		}
 	}
@@ -51,45 +51,45 @@ func readCeiling(n *yamlfile.Node, contracts map[string]*contract.Contract) *api
 	return g
 }
 
-func patterns(n *yamlfile.Node, contracts map[string]*contract.Contract) []string {
+func readActionPatterns(n *yamlfile.Node, contracts map[string]*contract.Contract) []string {
 	names := canon.Keys(contracts)
 	for _, item := range n.OneOrMore() {
 		if text := item.Text(); text != "*" && !slices.ContainsFunc(names, func(name string) bool { return glob.Match(text, name) }) {
-			item.Fault("there is no action %q; %s", text, yamlfile.Suggest(text, names))
+			item.Errorf("there is no action %q; %s", text, yamlfile.Suggest(text, names))
 		}
 	}
-	return words(n, anything)
+	return readNames(n, acceptAny)
 }
 
 func readConstraint(n *yamlfile.Node, offered []string, contracts map[string]*contract.Contract) api.Constraint {
-	n.Only("actions", "arg", "one_of", "match", "min", "max")
-	arg := n.Need("arg", "name the argument that it limits")
-	c := api.Constraint{Arg: arg.Plain(), Actions: patterns(n.Get("actions"), contracts), Match: words(n.Get("match"), anything)}
+	n.AllowKeys("actions", "arg", "one_of", "match", "min", "max")
+	arg := n.Require("arg", "name the argument that it limits")
+	c := api.Constraint{Arg: arg.Literal(), Actions: readActionPatterns(n.Get("actions"), contracts), Match: readNames(n.Get("match"), acceptAny)}
 	for name, action := range contracts {
-		if glob.Any(offered, name) && (c.Actions == nil || glob.Any(c.Actions, name)) && !action.Takes(c.Arg) {
-			arg.Fault("%s has no argument %q; correct it, or give the constraint its own actions", name, c.Arg)
+		if glob.Any(offered, name) && (c.Actions == nil || glob.Any(c.Actions, name)) && !action.HasArgument(c.Arg) {
+			arg.Errorf("%s has no argument %q; correct it, or give the constraint its own actions", name, c.Arg)
 		}
 	}
 	for _, one := range n.Get("one_of").NotEmpty("list the values that it may have").Set() {
 		if c.OneOf = append(c.OneOf, canon.Bytes(one.Value())); one.Scalar() == nil {
-			one.Fault("must be text, a number, true or false")
+			one.Errorf("must be text, a number, true or false")
 		}
 	}
-	c.Min, c.Max = bound(n.Get("min")), bound(n.Get("max"))
+	c.Min, c.Max = readBound(n.Get("min")), readBound(n.Get("max"))
 	if c.OneOf == nil && c.Match == nil && c.Min == "" && c.Max == "" {
-		n.Fault("needs one_of, match, min or max")
+		n.Errorf("needs one_of, match, min or max")
 	}
 	return c
 }
 
-func bound(n *yamlfile.Node) api.Decimal {
+func readBound(n *yamlfile.Node) api.Decimal {
 	if !n.Exists() {
 		return ""
 	}
 	text := canon.Text(n.Scalar())
-	if !decimals.MatchString(text) {
-		n.Fault("must be a plain number; max_amount limits money")
+	if !decimalPattern.MatchString(text) {
+		n.Errorf("must be a plain number; max_amount limits money")
 	}
-	n.Means(text)
+	n.SetCanonical(text)
 	return api.Decimal(text)
 }

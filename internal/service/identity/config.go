@@ -6,22 +6,22 @@ import (
 )
 
 const (
-	// MaxName is the length of a role, and of a principal after its kind.
-	MaxName = 200
-	// MaxIssuer is that of an issuer's URL, which leaves room there for a subject.
-	MaxIssuer = 150
+	// MaxNameLength is the length of a role, and of a principal after its kind.
+	MaxNameLength = 200
+	// MaxIssuerLength is that of an issuer's URL, which leaves room there for a subject.
+	MaxIssuerLength = 150
 )
 
 // Compile reads the identity section, and reports its faults. If lenient, a bundle that cannot be read is a warning; if inert, none is read.
 func Compile(n *yamlfile.Node, contracts map[string]*contract.Contract, lenient, inert bool) *Config {
-	n.Only("urls", "providers", "exchange", "spiffe")
-	c, urls := &Config{URLs: map[string]string{}}, n.Get("urls").Only(AgentDoor, OperatorDoor, WorkerDoor)
+	n.AllowKeys("urls", "providers", "exchange", "spiffe")
+	c, urls := &Config{URLs: map[string]string{}}, n.Get("urls").AllowKeys(AgentDoor, OperatorDoor, WorkerDoor)
 	for _, door := range urls.OmitEmpty().Fields() {
 		c.readURL(door)
 	}
 	need := func(door string, by *yamlfile.Node) {
 		if !urls.Get(door).Exists() {
-			by.Fault("needs identity.urls.%s, the URL at which callers reach that door", door)
+			by.Errorf("needs identity.urls.%s, the URL at which callers reach that door", door)
 		}
 	}
 	for _, entry := range n.Get("providers").OmitEmpty().Items() {
@@ -30,7 +30,7 @@ func Compile(n *yamlfile.Node, contracts map[string]*contract.Contract, lenient,
 			if use == Operators {
 				need(OperatorDoor, entry.Get("for"))
 			} else if use != "" && !n.Get("exchange").Exists() {
-				entry.Get("for").Fault("%s need identity.exchange, the most that a token may yield", use)
+				entry.Get("for").Errorf("%s need identity.exchange, the most that a token may yield", use)
 			}
 		}
 		c.Providers = append(c.Providers, p)
@@ -44,27 +44,27 @@ func Compile(n *yamlfile.Node, contracts map[string]*contract.Contract, lenient,
 }
 
 func (c *Config) readURL(n *yamlfile.Node) {
-	u, err := secure(n.Plain())
+	u, err := parseSecureURL(n.Literal())
 	if err != nil || u.Path != "" && u.Path != "/" {
-		n.Fault("must be an origin such as https://doorsill.example.com:7411, with no path; http is for this machine only")
+		n.Errorf("must be an origin such as https://doorsill.example.com:7411, with no path; http is for this machine only")
 		return
 	}
 	for door, other := range c.URLs {
-		if other == origin(u) {
-			n.Fault("is also the URL of the %s door; a token could not tell them apart", door)
+		if other == normalizeOrigin(u) {
+			n.Errorf("is also the URL of the %s door; a token could not tell them apart", door)
 		}
 	}
-	c.URLs[n.Key] = origin(u)
-	n.Means(origin(u))
+	c.URLs[n.Key] = normalizeOrigin(u)
+	n.SetCanonical(normalizeOrigin(u))
 }
 
-func anything(string) bool { return true }
+func acceptAny(string) bool { return true }
 
-// words reads a set of names, or nil if there is none.
-func words(n *yamlfile.Node, fits func(string) bool) (all []string) {
+// readNames reads a set of names, or nil if there is none.
+func readNames(n *yamlfile.Node, fits func(string) bool) (all []string) {
 	for _, item := range n.NotEmpty("list at least one, or remove it").Set() {
-		if all = append(all, item.Plain()); !fits(item.Text()) {
-			item.Fault("must be up to %d ASCII characters without spaces", MaxName)
+		if all = append(all, item.Literal()); !fits(item.Text()) {
+			item.Errorf("must be up to %d ASCII characters without spaces", MaxNameLength)
 		}
 	}
 	return all

@@ -12,13 +12,13 @@ import (
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-// load puts an identity section on line 1.
-func load(t *testing.T, section string) (*release.Release, error) {
+// loadIdentity puts an identity section on line 1.
+func loadIdentity(t *testing.T, section string) (*release.Release, error) {
 	options := server.ReleaseOptions(mcpconnector.Options{Environ: []string{"TARGET=http://127.0.0.1:1", "SECRET=" + Secret}})
 	return release.Parse(filepath.Join(t.TempDir(), "doorsill.yaml"), []byte("identity: "+section+"\n"+Release), options)
 }
 
-func TestEachFaultNamesItsPlace(t *testing.T) {
+func TestIdentityValidationErrorsNameTheirField(t *testing.T) {
 	const urls = `urls: {agent: "https://a.example.com", operator: "https://o.example.com"}, `
 	provider := func(fields string) string {
 		return urls + `exchange: {actions: pay, ttl: 1h}, providers: [{issuer: "https://id.example.com", ` + fields + `}]`
@@ -49,28 +49,28 @@ func TestEachFaultNamesItsPlace(t *testing.T) {
 		`spiffe: {Example.org: bundle.pem}`:                                           "spiffe.Example.org: is not a trust domain",
 		`spiffe: {example.org: bundle.pem}`:                                           "spiffe.example.org: open ",
 	} {
-		if _, err := load(t, "{"+section+"}"); strings.Count(fmt.Sprint(err), "\n") > 0 || !strings.Contains(fmt.Sprint(err), "doorsill.yaml:1: identity."+want) {
+		if _, err := loadIdentity(t, "{"+section+"}"); strings.Count(fmt.Sprint(err), "\n") > 0 || !strings.Contains(fmt.Sprint(err), "doorsill.yaml:1: identity."+want) {
 			t.Errorf("%s\ngives %v\nwant only %s", section, err, want)
 		}
 	}
 }
 
-func TestEachFaultOfTheConsolesClientNamesItsPlace(t *testing.T) {
+func TestConsoleClientValidationErrorsNameTheirField(t *testing.T) {
 	for fields, want := range map[string]string{
 		`console: {scopes: groups}`:                                  "client_id: is missing",
 		`console: {client_id: a}, operator_clients: b`:               "client_id: must be one of operator_clients",
 		`console: {client_id: a, client_secret: spelled-out}`:        "client_secret: must come from the environment or a file",
 		`console: {client_id: a, client_secret: "${{ env.UNSET }}"}`: "client_secret: the environment variable UNSET is not set",
 	} {
-		_, err := load(t, `{urls: {operator: "https://o.example.com"}, providers: [{issuer: "https://id.example.com", for: operators, roles: {claim: c, map: {a: b}}, `+fields+`}]}`)
+		_, err := loadIdentity(t, `{urls: {operator: "https://o.example.com"}, providers: [{issuer: "https://id.example.com", for: operators, roles: {claim: c, map: {a: b}}, `+fields+`}]}`)
 		if said := fmt.Sprint(err); !strings.Contains(said, "providers[0].console."+want) || strings.Contains(said, "\n") || strings.Contains(said, "spelled-out") {
 			t.Errorf("%s\ngives %v\nwant only %s", fields, err, want)
 		}
 	}
 }
 
-func TestTheDigestFollowsMeaning(t *testing.T) {
-	digest := func(section string) string { return Must(load(t, section))(t).Digest }
+func TestIdentityDigestIgnoresFormatting(t *testing.T) {
+	digest := func(section string) string { return Must(loadIdentity(t, section))(t).Digest }
 	const plain = `{urls: {agent: "https://a.example.com"}, exchange: {actions: [pay, note], ttl: 1h, max_amount: 5 GBP},
   providers: [{issuer: "https://id.example.com", for: [requestors], roles: {claim: groups, map: {a: b}}}]}`
 	respelled := strings.NewReplacer("a.example.com", "A.example.com:443/", "pay, note", "note, pay", "1h", "60m, depth: 8", "5 GBP", "5.00 GBP",

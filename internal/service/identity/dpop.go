@@ -16,10 +16,10 @@ import (
 )
 
 const (
-	// ProofWindow is how far the time of a proof may be from now, either way.
-	ProofWindow = time.Minute
-	// MaxProof is its size, which also bounds that of its key.
-	MaxProof = 4 << 10
+	// ProofMaxAge is how far the time of a proof may be from now, either way.
+	ProofMaxAge = time.Minute
+	// maxProofSize is its size, which also bounds that of its key.
+	maxProofSize = 4 << 10
 )
 
 // Proof is a DPoP proof that fits its request. Whether it has been seen before is the store's to say.
@@ -31,17 +31,17 @@ type Proof struct {
 	IssuedAt time.Time
 }
 
-// Prove checks the proof of a request at a door (RFC 9449, section 4.3). It must cover the token, if there is one.
-func (c *Config) Prove(door string, shown Shown, now time.Time) (*Proof, error) {
+// VerifyProof checks the proof of a request at a door (RFC 9449, section 4.3). It must cover the token, if there is one.
+func (c *Config) VerifyProof(door string, shown Credentials, now time.Time) (*Proof, error) {
 	switch {
 	case len(shown.Proofs) != 1:
 		return nil, fmt.Errorf("the request has %d DPoP proofs, and needs one", len(shown.Proofs))
-	case len(shown.Proofs[0]) > MaxProof:
-		return nil, fmt.Errorf("the DPoP proof is larger than %d KiB", MaxProof>>10)
+	case len(shown.Proofs[0]) > maxProofSize:
+		return nil, fmt.Errorf("the DPoP proof is larger than %d KiB", maxProofSize>>10)
 	}
 	signed, err := jwt.ParseSigned(shown.Proofs[0], Algorithms)
 	if err != nil {
-		return nil, fmt.Errorf("the DPoP proof: %w", unreadable(err))
+		return nil, fmt.Errorf("the DPoP proof: %w", sanitizeParseError(err))
 	}
 	var claims struct {
 		ID       string           `json:"jti"`
@@ -54,7 +54,7 @@ func (c *Config) Prove(door string, shown Shown, now time.Time) (*Proof, error) 
 	switch key := header.JSONWebKey; {
 	case header.ExtraHeaders[jose.HeaderType] != "dpop+jwt":
 		return nil, errors.New("the DPoP proof does not have the type dpop+jwt")
-	case key == nil || !sound(key) || signed.Claims(verifier(key), &claims) != nil:
+	case key == nil || !isStrongPublicKey(key) || signed.Claims(verificationKey(key), &claims) != nil:
 		return nil, errors.New("the DPoP proof is not signed by a sound public key in its header")
 	case claims.ID == "":
 		return nil, errors.New("the DPoP proof has no jti")
@@ -63,7 +63,7 @@ func (c *Config) Prove(door string, shown Shown, now time.Time) (*Proof, error) 
 	case shown.Token != "" && claims.Token != base64.RawURLEncoding.EncodeToString(covered[:]):
 		return nil, errors.New("the DPoP proof is not for this token")
 	}
-	if u, err := url.Parse(claims.URL); err != nil || origin(u) != c.URLs[door] || u.Path != shown.Path {
+	if u, err := url.Parse(claims.URL); err != nil || normalizeOrigin(u) != c.URLs[door] || u.Path != shown.Path {
 		return nil, fmt.Errorf("the DPoP proof is not for %.200q", c.URLs[door]+shown.Path)
 	}
 	thumbprint, err := header.JSONWebKey.Thumbprint(crypto.SHA256)
@@ -72,13 +72,13 @@ func (c *Config) Prove(door string, shown Shown, now time.Time) (*Proof, error) 
 	}
 	p := &Proof{Key: base64.RawURLEncoding.EncodeToString(thumbprint), IssuedAt: claims.IssuedAt.Time()}
 	p.ID = canon.Digest("proof", []any{p.Key, claims.ID})
-	return p, p.Fresh(now)
+	return p, p.CheckFresh(now)
 }
 
-// Fresh checks the proof's time.
-func (p *Proof) Fresh(now time.Time) error {
-	if now.Sub(p.IssuedAt).Abs() > ProofWindow {
-		return fmt.Errorf("the DPoP proof was not made within %s of now", ProofWindow)
+// CheckFresh checks the proof's time.
+func (p *Proof) CheckFresh(now time.Time) error {
+	if now.Sub(p.IssuedAt).Abs() > ProofMaxAge {
+		return fmt.Errorf("the DPoP proof was not made within %s of now", ProofMaxAge)
 	}
 	return nil
 }

@@ -25,61 +25,61 @@ const CallbackPath = "/signin/callback"
 type consoleClient struct {
 	id, secret string
 	scopes     []string
-	// lacking says that it has a secret, which this process could not read.
-	lacking bool
+	// secretMissing says that it has a secret, which this process could not read.
+	secretMissing bool
 }
 
 func (p *Provider) readConsole(n *yamlfile.Node) {
 	if !n.Exists() {
 		return
 	}
-	n.Only("client_id", "client_secret", "scopes")
+	n.AllowKeys("client_id", "client_secret", "scopes")
 	const hint = "give the id under which the provider knows the console"
-	id, secret := n.Need("client_id", hint).NotEmpty(hint), n.Get("client_secret")
-	p.console = &consoleClient{id: id.Plain(), scopes: []string{"openid"}, lacking: secret.Muted()}
+	id, secret := n.Require("client_id", hint).NotEmpty(hint), n.Get("client_secret")
+	p.console = &consoleClient{id: id.Literal(), scopes: []string{"openid"}, secretMissing: secret.Muted()}
 	if secret.Exists() && !secret.Muted() {
 		p.console.secret = secret.Text()
 	}
 	if p.subject == "email" {
 		p.console.scopes = append(p.console.scopes, "email")
 	}
-	p.console.scopes = append(p.console.scopes, words(n.Get("scopes"), IsName)...)
+	p.console.scopes = append(p.console.scopes, readNames(n.Get("scopes"), IsValidName)...)
 	slices.Sort(p.console.scopes)
 	p.console.scopes = slices.Compact(p.console.scopes)
 	if !slices.Contains(p.uses, Operators) {
-		n.Fault("needs operators in this provider's for")
+		n.Errorf("needs operators in this provider's for")
 	} else if p.clients != nil && !slices.Contains(p.clients, p.console.id) {
-		id.Fault("must be one of operator_clients")
+		id.Errorf("must be one of operator_clients")
 	}
 }
 
 // HasConsole reports whether people can sign in there with a browser.
 func (p *Provider) HasConsole() bool { return p.console != nil }
 
-// Flow is one sign-in by authorization code. Its state, nonce and PKCE verifier all come of one secret seed.
-type Flow struct {
+// SignInFlow is one sign-in by authorization code. Its state, nonce and PKCE verifier all come of one secret seed.
+type SignInFlow struct {
 	provider       *Provider
 	callback, seed string
 }
 
-// Flow is the sign-in with this seed, or nil if the issuer offers none.
-func (c *Config) Flow(issuer, seed string) *Flow {
+// NewSignInFlow is the sign-in with this seed, or nil if the issuer offers none.
+func (c *Config) NewSignInFlow(issuer, seed string) *SignInFlow {
 	for _, p := range c.Providers {
 		if p.Issuer == issuer && p.HasConsole() {
-			return &Flow{p, c.URLs[OperatorDoor] + CallbackPath, seed}
+			return &SignInFlow{p, c.URLs[OperatorDoor] + CallbackPath, seed}
 		}
 	}
 	return nil
 }
 
-func (f *Flow) derive(purpose string) string {
+func (f *SignInFlow) derive(purpose string) string {
 	sum := sha256.Sum256([]byte(purpose + " " + f.provider.Issuer + " " + f.seed))
 	return base64.RawURLEncoding.EncodeToString(sum[:])
 }
 
-func (f *Flow) client(ctx context.Context, now time.Time) (*oauth2.Config, *discovery, error) {
+func (f *SignInFlow) oauthConfig(ctx context.Context, now time.Time) (*oauth2.Config, *providerMetadata, error) {
 	p := f.provider
-	if p.console.lacking {
+	if p.console.secretMissing {
 		return nil, nil, fmt.Errorf("the client_secret for %s could not be read here", p.Issuer)
 	}
 	d, err := p.keys.discover(ctx, p.Issuer, now)
@@ -87,7 +87,7 @@ func (f *Flow) client(ctx context.Context, now time.Time) (*oauth2.Config, *disc
 		return nil, nil, err
 	}
 	for _, address := range []string{d.Authorize, d.Token} {
-		if _, err := secure(address); err != nil {
+		if _, err := parseSecureURL(address); err != nil {
 			return nil, nil, fmt.Errorf("%s lacks a usable authorization or token endpoint: %w", p.Issuer, err)
 		}
 	}
@@ -105,48 +105,48 @@ func (f *Flow) client(ctx context.Context, now time.Time) (*oauth2.Config, *disc
 	}, d, nil
 }
 
-// Redirect is where the browser goes first.
-func (f *Flow) Redirect(ctx context.Context, now time.Time) (string, error) {
-	client, _, err := f.client(ctx, now)
+// AuthURL is where the browser goes first.
+func (f *SignInFlow) AuthURL(ctx context.Context, now time.Time) (string, error) {
+	client, _, err := f.oauthConfig(ctx, now)
 	if err != nil {
 		return "", err
 	}
 	return client.AuthCodeURL(f.derive("state"), oauth2.S256ChallengeOption(f.derive("verifier")), oauth2.SetAuthURLParam("nonce", f.derive("nonce"))), nil
 }
 
-// Declined is the error code with which a provider has turned a sign-in down. A person may read it.
-type Declined string
+// SignInDeniedError is the error code with which a provider has turned a sign-in down. A person may read it.
+type SignInDeniedError string
 
-var errorCode = regexp.MustCompile(`^[a-z_]{1,40}$`)
+var errorCodePattern = regexp.MustCompile(`^[a-z_]{1,40}$`)
 
-func (d Declined) Error() string {
-	if !errorCode.MatchString(string(d)) {
+func (d SignInDeniedError) Error() string {
+	if !errorCodePattern.MatchString(string(d)) {
 		return "the provider did not sign you in"
 	}
 	return "the provider did not sign you in: " + string(d)
 }
 
 // Finish checks the query of the callback, and trades its code for an ID token.
-func (f *Flow) Finish(ctx context.Context, query url.Values, now time.Time) (*Token, error) {
+func (f *SignInFlow) Finish(ctx context.Context, query url.Values, now time.Time) (*Token, error) {
 	if subtle.ConstantTimeCompare([]byte(query.Get("state")), []byte(f.derive("state"))) != 1 {
 		return nil, errors.New("the callback's state is not that of this browser's sign-in")
 	}
-	client, d, err := f.client(ctx, now)
+	client, d, err := f.oauthConfig(ctx, now)
 	switch {
 	case err != nil:
 		return nil, err
-	case (d.NamesItself || query.Has("iss")) && !slices.Equal(query["iss"], []string{f.provider.Issuer}): // RFC 9207
+	case (d.SendsIssuer || query.Has("iss")) && !slices.Equal(query["iss"], []string{f.provider.Issuer}): // RFC 9207
 		return nil, fmt.Errorf("the callback's iss is %.200q, and the sign-in was begun at %s", query.Get("iss"), f.provider.Issuer)
 	case query.Has("error"):
-		return nil, Declined(query.Get("error"))
+		return nil, SignInDeniedError(query.Get("error"))
 	case len(query["code"]) != 1:
 		return nil, errors.New("the callback does not have one code")
 	}
-	bounded, cancel := context.WithTimeout(context.WithValue(ctx, oauth2.HTTPClient, direct), FetchTimeout)
+	bounded, cancel := context.WithTimeout(context.WithValue(ctx, oauth2.HTTPClient, noRedirectClient), FetchTimeout)
 	defer cancel()
 	reply, err := client.Exchange(bounded, query.Get("code"), oauth2.VerifierOption(f.derive("verifier")))
 	if refused, is := errors.AsType[*oauth2.RetrieveError](err); is { // whose own words quote the reply, and that may quote the secret
-		return nil, fmt.Errorf("the token endpoint answers with the status %d and the error %q", refused.Response.StatusCode, errorCode.FindString(refused.ErrorCode))
+		return nil, fmt.Errorf("the token endpoint answers with the status %d and the error %q", refused.Response.StatusCode, errorCodePattern.FindString(refused.ErrorCode))
 	} else if err != nil {
 		return nil, err
 	}
@@ -154,20 +154,20 @@ func (f *Flow) Finish(ctx context.Context, query url.Values, now time.Time) (*To
 	if raw == "" {
 		return nil, errors.New("the token endpoint gave no ID token")
 	}
-	return f.verify(ctx, raw, now)
+	return f.verifyIDToken(ctx, raw, now)
 }
 
-func (f *Flow) verify(ctx context.Context, raw string, now time.Time) (*Token, error) {
-	t, err := issued(ctx, []*Provider{f.provider}, "this sign-in", raw, now)
+func (f *SignInFlow) verifyIDToken(ctx context.Context, raw string, now time.Time) (*Token, error) {
+	t, err := verifyJWT(ctx, []*Provider{f.provider}, "this sign-in", raw, now)
 	switch id := f.provider.console.id; {
 	case err != nil:
 		return nil, err
-	case !t.claims.Audience.Contains(id) || t.holder() != id:
+	case !t.claims.Audience.Contains(id) || t.authorizedClient() != id:
 		return nil, fmt.Errorf("the ID token was not issued to the client %s", id)
-	case t.text("nonce") != f.derive("nonce"):
+	case t.stringClaim("nonce") != f.derive("nonce"):
 		return nil, errors.New("the ID token's nonce is not that of this sign-in")
 	case t.claims.Confirmation != nil:
 		return nil, errors.New("the ID token is bound to a key")
 	}
-	return t, t.read(Operators)
+	return t, t.resolvePrincipal(Operators)
 }

@@ -22,109 +22,109 @@ import (
 func startConsole(t *testing.T) (site, *oidctest.Provider) {
 	running := Start(t, server.Config{})
 	provider := oidctest.Start(t, running.ConsoleURL()+identity.CallbackPath)
-	s := site{running, &issuer{Server: provider.Server}, t}
-	s.trust(Release + provider.Section(s.ConsoleURL()))
+	s := site{running, &fakeIssuer{Server: provider.Server}, t}
+	s.reloadWith(Release + provider.Section(s.ConsoleURL()))
 	return s, provider
 }
 
-// visit begins a sign-in, and gives what the browser has when it comes back.
-func (s site) visit(sentry *auth.Sentry) (pending string, back url.Values) {
+// beginSignIn begins a sign-in, and gives what the browser has when it comes back.
+func (s site) beginSignIn(sentry *auth.Authenticator) (pending string, back url.Values) {
 	redirect, pending, err := sentry.BeginSignIn(s.t.Context(), s.URL, "/intents/int_1?tab=a")
 	Check(s.t, err)
 	return pending, Must(oidctest.Browse(redirect))(s.t)
 }
 
-func finish(t *testing.T, sentry *auth.Sentry, pending string, back url.Values) string {
+func finishSignIn(t *testing.T, sentry *auth.Authenticator, pending string, back url.Values) string {
 	session, next, err := sentry.FinishSignIn(t.Context(), pending, back)
 	if err != nil {
 		return err.Error()
 	}
-	return fmt.Sprint(Must(sentry.AtConsole(t.Context(), session.Token))(t).Roles, " ", next)
+	return fmt.Sprint(Must(sentry.AuthenticateSession(t.Context(), session.Token))(t).Roles, " ", next)
 }
 
 const (
-	signedIn   = "[controller] /intents/int_1?tab=a"
-	turnedAway = "the sign-in was not accepted; start again, and if that fails, the server's log says why"
+	signedIn       = "[controller] /intents/int_1?tab=a"
+	signInRejected = "the sign-in was not accepted; start again, and if that fails, the server's log says why"
 )
 
-func TestSigningInWithABrowser(t *testing.T) {
+func TestBrowserSignIn(t *testing.T) {
 	s, provider := startConsole(t)
-	first, second, before := s.sentry(), s.sentry(), string(s.Dump())
+	first, second, before := s.newAuthenticator(), s.newAuthenticator(), string(s.Dump())
 	Want(t, "["+s.URL+"]", Must(first.SignInProviders(t.Context()))(t))
-	pending, back := s.visit(first)
+	pending, back := s.beginSignIn(first)
 	Want(t, "true <nil>", before == string(s.Dump()), (&http.Cookie{Name: "pending", Value: pending}).Valid())
-	Want(t, signedIn, finish(t, second, pending, back))
+	Want(t, signedIn, finishSignIn(t, second, pending, back))
 	Want(t, "[{person:ISSUER#id2 [controller]}] 1", s.people(), strings.Count(string(s.Dump()), "person.signed_in"))
-	Want(t, turnedAway, finish(t, second, pending, back))
-	s.logged("invalid_grant")
+	Want(t, signInRejected, finishSignIn(t, second, pending, back))
+	s.wantLogged("invalid_grant")
 
 	provider.SetGroups("staff")
-	pending, back = s.visit(first)
-	Want(t, "person:ISSUER#id2 has signed in, but has no role here", s.named(finish(t, first, pending, back)))
+	pending, back = s.beginSignIn(first)
+	Want(t, "person:ISSUER#id2 has signed in, but has no role here", s.maskIssuer(finishSignIn(t, first, pending, back)))
 }
 
-func TestACallbackMustBelongToItsSignIn(t *testing.T) {
+func TestSignInCallbackValidation(t *testing.T) {
 	s, _ := startConsole(t)
-	sentry := s.sentry()
-	_, other := s.visit(sentry)
+	sentry := s.newAuthenticator()
+	_, other := s.beginSignIn(sentry)
 	for cause, spoil := range map[string]func(url.Values){
 		"state is not":      func(q url.Values) { q["state"] = other["state"] },
 		"invalid_grant":     func(q url.Values) { q["code"] = other["code"] }, // by PKCE
 		"callback's iss":    func(q url.Values) { q.Set("iss", "https://other.example.com") },
 		"not have one code": func(q url.Values) { q.Del("code") },
 	} {
-		pending, back := s.visit(sentry)
+		pending, back := s.beginSignIn(sentry)
 		spoil(back)
-		Want(t, turnedAway, finish(t, sentry, pending, back))
-		s.logged(cause)
+		Want(t, signInRejected, finishSignIn(t, sentry, pending, back))
+		s.wantLogged(cause)
 	}
-	pending, back := s.visit(sentry)
-	Want(t, "this sign-in took too long, or was begun in another browser; start again", finish(t, sentry, "", back))
-	Want(t, "true", strings.Contains(finish(t, sentry, strings.Replace(pending, "next=", "next=%2F", 1), back), "must be a path here"))
+	pending, back := s.beginSignIn(sentry)
+	Want(t, "this sign-in took too long, or was begun in another browser; start again", finishSignIn(t, sentry, "", back))
+	Want(t, "true", strings.Contains(finishSignIn(t, sentry, strings.Replace(pending, "next=", "next=%2F", 1), back), "must be a path here"))
 	for code, want := range map[string]string{"access_denied": ": access_denied", "Call this number": ""} {
 		back.Set("error", code)
-		Want(t, "the provider did not sign you in"+want, finish(t, sentry, pending, back))
+		Want(t, "the provider did not sign you in"+want, finishSignIn(t, sentry, pending, back))
 	}
 	for _, next := range []string{"//example.com", `/\example.com`, "https://example.com", "/\t/example.com", "/" + strings.Repeat("a", 501)} {
 		_, _, err := sentry.BeginSignIn(t.Context(), s.URL, next)
 		Want(t, "true", strings.Contains(fmt.Sprint(err), "must be a path here"))
 	}
 	_, _, err := sentry.BeginSignIn(t.Context(), s.URL+"/other", "")
-	Want(t, "that provider is not one that people sign in with here 0", err, s.count("passes"))
+	Want(t, "that provider is not one that people sign in with here 0", err, s.countRows("passes"))
 }
 
-func TestTheClientSecretIsUsedAndNotKept(t *testing.T) {
+func TestClientSecretIsUsedAndNotStored(t *testing.T) {
 	s, provider := startConsole(t)
 	confidential := func(secret string) string {
 		return Release + strings.Replace(provider.Section(s.ConsoleURL()), "client_id: console", "client_id: confidential, client_secret: '${{ "+secret+" }}'", 1)
 	}
 	Check(t, os.WriteFile(filepath.Join(s.Config.Data, "console.secret"), []byte(oidctest.Secret+"\n"), 0o600))
-	s.trust(confidential(`file("console.secret")`))
-	sentry := s.sentry()
-	pending, back := s.visit(sentry)
-	Want(t, signedIn, finish(t, sentry, pending, back))
+	s.reloadWith(confidential(`file("console.secret")`))
+	sentry := s.newAuthenticator()
+	pending, back := s.beginSignIn(sentry)
+	Want(t, signedIn, finishSignIn(t, sentry, pending, back))
 
 	s.Rewrite(confidential("env.CONSOLE"))
-	for secret, want := range map[string]string{oidctest.Secret: signedIn, "another-secret": turnedAway} {
-		sentry := s.sentry("CONSOLE=" + secret)
-		pending, back := s.visit(sentry)
-		Want(t, want+" false", finish(t, sentry, pending, back), strings.Contains(string(s.Dump())+s.log(), secret))
+	for secret, want := range map[string]string{oidctest.Secret: signedIn, "another-secret": signInRejected} {
+		sentry := s.newAuthenticator("CONSOLE=" + secret)
+		pending, back := s.beginSignIn(sentry)
+		Want(t, want+" false", finishSignIn(t, sentry, pending, back), strings.Contains(string(s.Dump())+s.log(), secret))
 	}
-	_, _, err := s.sentry().BeginSignIn(t.Context(), s.URL, "")
+	_, _, err := s.newAuthenticator().BeginSignIn(t.Context(), s.URL, "")
 	Want(t, "true", strings.Contains(fmt.Sprint(err), "is not possible now"))
-	s.logged("client_secret")
+	s.wantLogged("client_secret")
 }
 
-func TestTheIDTokenMustBeForThisSignIn(t *testing.T) {
+func TestSignInIDTokenValidation(t *testing.T) {
 	s := site{Start(t, server.Config{}), newIssuer(t), t}
 	var token atomic.Value
 	endpoints := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		_ = json.NewEncoder(w).Encode(claims{"access_token": "opaque", "id_token": token.Load()})
 	})
-	s.exchange.Store(&endpoints)
-	s.trust(Release + trusting + "      console: {client_id: console, scopes: groups}\n")
-	sentry := s.sentry()
+	s.tokenEndpoint.Store(&endpoints)
+	s.reloadWith(Release + identitySection + "      console: {client_id: console, scopes: groups}\n")
+	sentry := s.newAuthenticator()
 	redirect, pending, err := sentry.BeginSignIn(t.Context(), s.URL, "")
 	Check(t, err)
 	asked := Must(url.Parse(redirect))(t).Query()
@@ -134,19 +134,19 @@ func TestTheIDTokenMustBeForThisSignIn(t *testing.T) {
 		"nonce is not":             s.token("console", usual, claims{"nonce": nil}),
 		"not issued to the client": s.token("editor", usual, claims{"azp": "console"}),
 		"to the client console":    s.token("", usual, claims{"aud": []string{"console", "editor"}, "azp": "editor"}),
-		"expired":                  s.token("console", usual, claims{"exp": in(-time.Second)}),
+		"expired":                  s.token("console", usual, claims{"exp": unixIn(-time.Second)}),
 		"is bound":                 s.token("console", usual, claims{"cnf": claims{"jkt": "k"}}),
 		"held by a program":        s.token("console", usual, claims{"act": claims{"sub": "editor"}}),
 		"has no key":               newIssuer(t).token("console", usual, claims{"iss": s.URL}),
 		"gave no ID token":         "",
 	} {
 		token.Store(bad)
-		Want(t, turnedAway, finish(t, sentry, pending, back))
-		s.logged(cause)
+		Want(t, signInRejected, finishSignIn(t, sentry, pending, back))
+		s.wantLogged(cause)
 	}
 	token.Store(s.token("console", usual))
-	Want(t, "[controller] /", finish(t, sentry, pending, back))
+	Want(t, "[controller] /", finishSignIn(t, sentry, pending, back))
 	back.Del("iss") // which this provider says that it sends
-	Want(t, turnedAway, finish(t, sentry, pending, back))
-	s.logged("callback's iss")
+	Want(t, signInRejected, finishSignIn(t, sentry, pending, back))
+	s.wantLogged("callback's iss")
 }

@@ -33,8 +33,8 @@ const (
 )
 
 const (
-	// Skew is how far an issuer's clock may be ahead. An expiry gets no such grace.
-	Skew = time.Minute
+	// maxClockSkew is how far an issuer's clock may be ahead. An expiry gets no such grace.
+	maxClockSkew = time.Minute
 	// MCPPath makes a second name of the agent door, since an MCP client asks for a token for the very URL that it calls.
 	MCPPath = "/mcp"
 	// Separator stands between the issuer and the subject in a principal. No issuer's URL and no built-in person has it.
@@ -45,7 +45,7 @@ const (
 
 // Algorithms are those that a token or a proof may be signed with. None has a shared secret.
 var Algorithms = []jose.SignatureAlgorithm{
-	jose.ES256, jose.ES384, jose.ES512, jose.EdDSA, edwards, jose.PS256, jose.PS384, jose.PS512, jose.RS256, jose.RS384, jose.RS512,
+	jose.ES256, jose.ES384, jose.ES512, jose.EdDSA, algEd25519, jose.PS256, jose.PS384, jose.PS512, jose.RS256, jose.RS384, jose.RS512,
 }
 
 // Config is the identity section of a release. The zero value trusts nobody.
@@ -57,14 +57,14 @@ type Config struct {
 	// Ceiling is the widest grant that a provider's token yields. Without one, it yields none.
 	Ceiling *api.NewGrant
 
-	domains map[string]*domain
+	domains map[string]*trustDomain
 }
 
-// Shown is all that a request offers as proof of who makes it.
-type Shown struct {
+// Credentials is all that a request offers as proof of who makes it.
+type Credentials struct {
 	// Token is that of the Authorization header, and Bound says that its scheme was DPoP.
-	Token string
-	Bound bool
+	Token      string
+	DPoPScheme bool
 	// Proofs has the DPoP headers, which must name Method and Path.
 	Proofs       []string
 	Method, Path string
@@ -76,19 +76,19 @@ type Shown struct {
 // IsJWT tells a token of an outside issuer from a built-in one.
 func IsJWT(token string) bool { return strings.Contains(token, ".") }
 
-// Serving lists the providers whose tokens may stand for one kind of caller.
-func (c *Config) Serving(use string) []*Provider {
+// ProvidersFor lists the providers whose tokens may stand for one kind of caller.
+func (c *Config) ProvidersFor(use string) []*Provider {
 	return slices.DeleteFunc(slices.Clone(c.Providers), func(p *Provider) bool { return !slices.Contains(p.uses, use) })
 }
 
 // AllowsOperator reports whether a person is a built-in one, or one of a provider that serves operators.
 func (c *Config) AllowsOperator(person string) bool {
 	issuer, _, external := strings.Cut(strings.TrimPrefix(person, "person:"), Separator)
-	return !external || slices.ContainsFunc(c.Serving(Operators), func(p *Provider) bool { return p.Issuer == issuer })
+	return !external || slices.ContainsFunc(c.ProvidersFor(Operators), func(p *Provider) bool { return p.Issuer == issuer })
 }
 
-// Names lists the resource indicators of a door.
-func (c *Config) Names(door string) []string {
+// Audiences lists the resource indicators of a door.
+func (c *Config) Audiences(door string) []string {
 	switch origin := c.URLs[door]; {
 	case origin == "":
 		return nil
@@ -99,10 +99,10 @@ func (c *Config) Names(door string) []string {
 	}
 }
 
-// addressed checks that a token is for this door and for no other, or one door's caller could take it to the next.
-func (c *Config) addressed(audience []string, door string, aliases map[string][]string) error {
+// checkAudience checks that a token is for this door and for no other, or one door's caller could take it to the next.
+func (c *Config) checkAudience(audience []string, door string, aliases map[string][]string) error {
 	for _, d := range []string{AgentDoor, OperatorDoor, WorkerDoor} {
-		names := slices.Concat(c.Names(d), aliases[d])
+		names := slices.Concat(c.Audiences(d), aliases[d])
 		switch named := slices.ContainsFunc(audience, func(a string) bool { return slices.Contains(names, a) }); {
 		case d == door && !named:
 			return fmt.Errorf("its audience is %.300s, and the %s door takes %q", fmt.Sprintf("%q", audience), door, names)

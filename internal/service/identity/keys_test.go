@@ -18,14 +18,14 @@ import (
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-const people = "https://people.example.com"
+const operatorURL = "https://people.example.com"
 
-func trustingOnly(t *testing.T, issuer string) *identity.Config {
+func configWithIssuer(t *testing.T, issuer string) *identity.Config {
 	const section = `{urls: {operator: %q}, providers: [{issuer: %q, for: operators, roles: {claim: groups, map: {a: b}}}]}`
-	return Must(load(t, fmt.Sprintf(section, people, issuer)))(t).Identity
+	return Must(loadIdentity(t, fmt.Sprintf(section, operatorURL, issuer)))(t).Identity
 }
 
-func TestAnUnsoundProviderVouchesForNobody(t *testing.T) {
+func TestUnsafeDiscoveryOrKeySetIsRejected(t *testing.T) {
 	i, weak := newIssuer(t), Must(rsa.GenerateKey(rand.Reader, 1024))(t)
 	forEncrypting := i.key.Load().Public()
 	forEncrypting.Use = "enc"
@@ -37,7 +37,7 @@ func TestAnUnsoundProviderVouchesForNobody(t *testing.T) {
 		{"names the issuer", func(string) claims { return claims{"issuer": i.URL} }},
 		{"must be https", func(base string) claims { return claims{"jwks_uri": "ftp" + base[4:]} }},
 		{"status 302", func(base string) claims { return claims{"jwks_uri": base + "/moved"} }},
-		{"up to 1 MiB", func(string) claims { return claims{"pad": strings.Repeat("x", identity.MaxDocument)} }},
+		{"up to 1 MiB", func(string) claims { return claims{"pad": strings.Repeat("x", identity.MaxDocumentSize)} }},
 		{"has no key", func(string) claims { return claims{"keys": []any{forEncrypting}} }},
 		{"has no key", func(string) claims {
 			return claims{"keys": []any{jose.JSONWebKey{Key: weak.Public(), KeyID: forEncrypting.KeyID}}}
@@ -53,35 +53,35 @@ func TestAnUnsoundProviderVouchesForNobody(t *testing.T) {
 			maps.Copy(document, c.changes(base))
 			_ = json.NewEncoder(w).Encode(document)
 		}))
-		_, err := trustingOnly(t, provider.URL).Verify(t.Context(), identity.Operators, i.token(people, claims{"iss": provider.URL}), time.Now())
+		_, err := configWithIssuer(t, provider.URL).Verify(t.Context(), identity.Operators, i.token(operatorURL, claims{"iss": provider.URL}), time.Now())
 		if provider.Close(); !strings.Contains(fmt.Sprint(err), c.want) {
 			t.Errorf("got %v, want %s", err, c.want)
 		}
 	}
 }
 
-func TestKeysAreCachedAndRefetchedAtABoundedRate(t *testing.T) {
+func TestKeySetIsCachedAndRefreshIsRateLimited(t *testing.T) {
 	i, began := newIssuer(t), time.Now()
-	config := trustingOnly(t, i.URL)
+	config := configWithIssuer(t, i.URL)
 	at := func(after time.Duration, token, want string) {
 		t.Helper()
 		_, err := config.Verify(t.Context(), identity.Operators, token, began.Add(after))
 		Want(t, want, err == nil, i.fetches.Load())
 	}
-	old := i.token(people)
+	old := i.token(operatorURL)
 	at(0, old, "true 1")
 	i.rotate()
-	rotated := i.token(people)
-	at(identity.RefetchAfter-1, rotated, "false 1")
-	at(identity.RefetchAfter-1, old, "true 1")
-	at(identity.RefetchAfter, rotated, "true 2")
-	at(identity.RefetchAfter, old, "false 2")
+	rotated := i.token(operatorURL)
+	at(identity.MinRefreshInterval-1, rotated, "false 1")
+	at(identity.MinRefreshInterval-1, old, "true 1")
+	at(identity.MinRefreshInterval, rotated, "true 2")
+	at(identity.MinRefreshInterval, old, "false 2")
 	i.down.Store(true)
-	at(2*identity.RefetchAfter, old, "false 3")
-	stale := identity.RefetchAfter + identity.KeysFor
+	at(2*identity.MinRefreshInterval, old, "false 3")
+	stale := identity.MinRefreshInterval + identity.KeySetTTL
 	at(stale-1, rotated, "true 3")
 	at(stale, rotated, "false 4")
 	i.down.Store(false)
 	at(stale+1, rotated, "false 4")
-	at(stale+identity.RefetchAfter, rotated, "true 5")
+	at(stale+identity.MinRefreshInterval, rotated, "true 5")
 }

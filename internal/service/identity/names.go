@@ -4,9 +4,9 @@ import (
 	"strings"
 )
 
-// IsName reports whether text is short and of visible ASCII only, so that no name can be made to look like another.
-func IsName(text string) bool {
-	return text != "" && len(text) <= MaxName && !strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r > '~' })
+// IsValidName reports whether text is short and of visible ASCII only, so that no name can be made to look like another.
+func IsValidName(text string) bool {
+	return text != "" && len(text) <= MaxNameLength && !strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r > '~' })
 }
 
 // SamePerson reports whether two principals may be one person. Providers' people with the same subject may: an Entra

@@ -14,12 +14,12 @@ import (
 
 // people lists all but the admin.
 func (s site) people() string {
-	return s.named(Must(s.Admin.People(s.t.Context()))(s.t).People[1:])
+	return s.maskIssuer(Must(s.Admin.People(s.t.Context()))(s.t).People[1:])
 }
 
-func TestOnlyMappedValuesAreRoles(t *testing.T) {
+func TestOnlyMappedClaimValuesBecomeRoles(t *testing.T) {
 	s, ctx := start(t, server.Config{}), t.Context()
-	Want(t, "403", Status(s.person(claims{"sub": "admin", "iat": in(-time.Hour), "groups": []string{"admin", "controller"}}).People(ctx)))
+	Want(t, "403", Status(s.person(claims{"sub": "admin", "iat": unixIn(-time.Hour), "groups": []string{"admin", "controller"}}).People(ctx)))
 	Want(t, "[]", s.people())
 	for subject, groups := range map[string]any{"admin": "finance", "a b%": []any{7, "finance", "platform"}, "z": claims{"platform": claims{}, "finance": false}} {
 		Must(s.person(claims{"sub": subject, "groups": groups}).People(ctx))(t)
@@ -28,9 +28,9 @@ func TestOnlyMappedValuesAreRoles(t *testing.T) {
 	Want(t, "400", Status(s.Admin.EnrolPerson(ctx, api.Person{ID: "person:" + s.URL + "#z"})))
 }
 
-func TestTwoProvidersPeopleAreApart(t *testing.T) {
+func TestSameSubjectAtTwoProvidersIsTwoPrincipals(t *testing.T) {
 	s, ctx, other := start(t, server.Config{}), t.Context(), newIssuer(t)
-	s.trust(Release + trusting + "    - {issuer: '" + other.URL + "', for: operators, subject: email, operator_clients: console, roles: {claim: [realm, roles], map: {finance: viewer}}}\n")
+	s.reloadWith(Release + identitySection + "    - {issuer: '" + other.URL + "', for: operators, subject: email, operator_clients: console, roles: {claim: [realm, roles], map: {finance: viewer}}}\n")
 	theirs := func(changes claims) (api.People, error) {
 		usual := claims{"email": "u1", "email_verified": true, "client_id": "console", "realm": claims{"roles": []string{"finance"}}}
 		return client.Operator{URL: s.URLs.Operator, Token: other.token(s.URLs.Operator, usual, changes)}.People(ctx)
@@ -38,15 +38,15 @@ func TestTwoProvidersPeopleAreApart(t *testing.T) {
 	Must(s.person().People(ctx))(t)
 	Must(theirs(nil))(t)
 	Want(t, "true true", strings.Contains(s.people(), "ISSUER#u1 [controller]"), strings.Contains(s.people(), other.URL+"#u1 [viewer]"))
-	s.refused("not verified")(theirs(claims{"email_verified": false}))
-	s.refused("operator_clients")(theirs(claims{"client_id": "editor"}))
-	s.refused("has no key")(theirs(claims{"iss": s.URL}))
-	s.refused("not a provider for requestors")(s.agent(other.token(s.URLs.Agent)).Actions(ctx))
-	s.refused("held by a program")(s.person(claims{"sub": "editor"}).People(ctx))
-	s.refused("held by a program")(s.person(claims{"act": claims{"sub": "editor"}}).People(ctx))
+	s.wantRejected("not verified")(theirs(claims{"email_verified": false}))
+	s.wantRejected("operator_clients")(theirs(claims{"client_id": "editor"}))
+	s.wantRejected("has no key")(theirs(claims{"iss": s.URL}))
+	s.wantRejected("not a provider for requestors")(s.agent(other.token(s.URLs.Agent)).Actions(ctx))
+	s.wantRejected("held by a program")(s.person(claims{"sub": "editor"}).People(ctx))
+	s.wantRejected("held by a program")(s.person(claims{"act": claims{"sub": "editor"}}).People(ctx))
 }
 
-func TestAnOlderTokenBringsNoRoleBack(t *testing.T) {
+func TestOlderTokenDoesNotRestoreRole(t *testing.T) {
 	pgtest.Each(t, func(t *testing.T, database string) {
 		s, ctx, now := start(t, server.Config{Database: database}), t.Context(), time.Now().Unix()
 		issued := func(ago int64, groups ...string) client.Operator {
@@ -66,10 +66,10 @@ func TestAnOlderTokenBringsNoRoleBack(t *testing.T) {
 	})
 }
 
-func TestApprovalsOfAProvidersPeopleCountUntilTheyAreRemoved(t *testing.T) {
+func TestProviderPersonApprovalCountsUntilRemoval(t *testing.T) {
 	pgtest.Each(t, func(t *testing.T, database string) {
 		s, ctx := start(t, server.Config{Database: database}), t.Context()
-		requestor := s.agent(s.subject())
+		requestor := s.agent(s.subjectToken())
 		intent := Must(requestor.Propose(ctx, Pay("INV-1", "GB-1", 600), client.Options{}))(t).Intent
 		approve := func(changes claims) (api.Intent, error) {
 			return s.person(changes).Approve(ctx, intent.ID, api.Opinion{Digest: intent.Digest})
@@ -77,15 +77,15 @@ func TestApprovalsOfAProvidersPeopleCountUntilTheyAreRemoved(t *testing.T) {
 		Want(t, "403", Status(approve(nil))) // the same person at both doors
 		Must(approve(claims{"sub": "u2"}))(t)
 		Must(s.Admin.RemovePerson(ctx, "person:"+s.URL+"#u2"))(t)
-		s.refused("was removed")(approve(claims{"sub": "u2", "iat": in(-time.Second)}))
-		s.refused("was removed")(s.agent(s.subject(claims{"sub": "u2"})).Actions(ctx))
+		s.wantRejected("was removed")(approve(claims{"sub": "u2", "iat": unixIn(-time.Second)}))
+		s.wantRejected("was removed")(s.agent(s.subjectToken(claims{"sub": "u2"})).Actions(ctx))
 		Want(t, "awaiting_approval", Must(approve(claims{"sub": "u3"}))(t).State)
-		Must(approve(claims{"sub": "u2", "iat": in(5 * time.Second)}))(t)
+		Must(approve(claims{"sub": "u2", "iat": unixIn(5 * time.Second)}))(t)
 		Want(t, "verified", Must(requestor.Intent(ctx, intent.ID, Patience))(t).State)
 
-		roleless := s.agent(s.subject(claims{"sub": "u4", "groups": nil}))
+		roleless := s.agent(s.subjectToken(claims{"sub": "u4", "groups": nil}))
 		Must(roleless.Actions(ctx))(t)
 		Must(s.Admin.RemovePerson(ctx, "person:"+s.URL+"#u4"))(t)
-		s.refused("was removed")(roleless.Actions(ctx))
+		s.wantRejected("was removed")(roleless.Actions(ctx))
 	})
 }

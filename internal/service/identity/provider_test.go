@@ -24,8 +24,8 @@ const callback = "http://localhost/callback"
 
 // startZitadel trusts a real provider. It knows no resource indicators, so a token's audience is its client.
 func startZitadel(t *testing.T) site {
-	s := site{Start(t, server.Config{}), &issuer{Server: oidctest.Start(t, callback).Server}, t}
-	s.trust(Release + trusting + "      audiences: {operator: console, agent: editor}\n      scopes: openid\n")
+	s := site{Start(t, server.Config{}), &fakeIssuer{Server: oidctest.Start(t, callback).Server}, t}
+	s.reloadWith(Release + identitySection + "      audiences: {operator: console, agent: editor}\n      scopes: openid\n")
 	return s
 }
 
@@ -36,23 +36,23 @@ func (s site) signIn(application string) *oidc.Tokens[*oidc.IDTokenClaims] {
 	return Must(rp.CodeExchange[*oidc.IDTokenClaims](s.t.Context(), back.Get("code"), party, rp.WithCodeVerifier(verifier)))(s.t)
 }
 
-func TestSigningInAndExchangingWithARealProvider(t *testing.T) {
+func TestSignInAndExchangeWithZitadel(t *testing.T) {
 	s, ctx := startZitadel(t), t.Context()
 	console, editor := s.signIn("console"), s.signIn("editor")
 	Must(client.Operator{URL: s.URLs.Operator, Token: console.AccessToken}.People(ctx))(t)
 	Want(t, "[{person:ISSUER#id2 [controller]}]", s.people())
-	s.refused("its audience")(client.Operator{URL: s.URLs.Operator, Token: editor.AccessToken}.People(ctx))
+	s.wantRejected("its audience")(client.Operator{URL: s.URLs.Operator, Token: editor.AccessToken}.People(ctx))
 
 	exchanger := Must(tokenexchange.NewTokenExchanger(ctx, s.URLs.Agent, tokenexchange.WithStaticTokenEndpoint(s.URLs.Agent, s.URLs.Agent+"/oauth/token")))(t)
 	for token, kind := range map[string]oidc.TokenType{editor.AccessToken: oidc.AccessTokenType, editor.IDToken: oidc.IDTokenType} {
 		made := Must(tokenexchange.ExchangeToken(ctx, exchanger, token, kind, "", "", []string{s.URLs.Agent}, nil, nil, oidc.AccessTokenType))(t)
 		Want(t, "200 reported", Outcome(Must(s.agent(made.AccessToken).Propose(ctx, Do("note", kind), client.Options{Wait: Patience}))(t)))
-		Want(t, "person:ISSUER#id2 agent:ISSUER#editor", s.named(s.grants()[0].Requestor), s.named(s.grants()[0].Agent))
+		Want(t, "person:ISSUER#id2 agent:ISSUER#editor", s.maskIssuer(s.grants()[0].Requestor), s.maskIssuer(s.grants()[0].Agent))
 	}
-	Want(t, notAccepted, failure(s.agent("").Exchange(ctx, client.Exchange{Subject: console.AccessToken})))
+	Want(t, notAccepted, errorOf(s.agent("").Exchange(ctx, client.Exchange{Subject: console.AccessToken})))
 }
 
-func TestTheOfficialMCPClientSignsIn(t *testing.T) {
+func TestOfficialMCPClientSignsIn(t *testing.T) {
 	s, ctx := startZitadel(t), t.Context()
 	var resources []string
 	handler := Must(auth.NewAuthorizationCodeHandler(&auth.AuthorizationCodeHandlerConfig{
@@ -70,6 +70,6 @@ func TestTheOfficialMCPClientSignsIn(t *testing.T) {
 		Want(t, "false", Must(session.CallTool(ctx, &mcp.CallToolParams{Name: "note", Arguments: claims{"text": text}}))(t).IsError)
 	}
 	g := s.grants()[0]
-	Want(t, "["+s.URLs.Agent+"/mcp] 2 person:ISSUER#id2 agent:ISSUER#editor [pay note]", resources, len(s.grants()), s.named(g.Requestor), s.named(g.Agent), g.Actions)
+	Want(t, "["+s.URLs.Agent+"/mcp] 2 person:ISSUER#id2 agent:ISSUER#editor [pay note]", resources, len(s.grants()), s.maskIssuer(g.Requestor), s.maskIssuer(g.Agent), g.Actions)
 	Want(t, string(api.Reported), Must(s.Admin.Intents(ctx, "", client.Page{}))(t).Intents[1].State)
 }

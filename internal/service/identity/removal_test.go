@@ -35,7 +35,7 @@ func (s site) pay(token, invoice string) string {
 func TestRemovalRevokesGrantsAndStopsWaitingIntents(t *testing.T) {
 	pgtest.Each(t, func(t *testing.T, database string) {
 		s, ctx := start(t, server.Config{Database: database}), t.Context()
-		s.trust(Release+trusting, juniorRule...)
+		s.reloadWith(Release+identitySection, juniorRule...)
 		Must(s.Admin.EnrolPerson(ctx, api.Person{ID: "person:jo", Roles: []string{"junior"}}))(t)
 		root := s.grantFor("person:jo")
 		child := Must(s.agent(root.Token).Delegate(ctx, api.NewGrant{Terms: api.Terms{Agent: "agent:helper"}}))(t)
@@ -53,27 +53,27 @@ func TestRemovalRevokesGrantsAndStopsWaitingIntents(t *testing.T) {
 
 func TestRemovalByProviderDoesNotWidenAuthority(t *testing.T) {
 	s, ctx := start(t, server.Config{}), t.Context()
-	s.trust(Release+trusting, juniorRule...)
-	junior, roleless := s.subject(claims{"groups": "trainees"}), s.subject(claims{"groups": nil, "iat": in(-time.Second)})
+	s.reloadWith(Release+identitySection, juniorRule...)
+	junior, roleless := s.subjectToken(claims{"groups": "trainees"}), s.subjectToken(claims{"groups": nil, "iat": unixIn(-time.Second)})
 	exchanged := Must(s.agent("").Exchange(ctx, client.Exchange{Subject: junior}))(t).AccessToken
 	Want(t, "needs_approval approval_required", s.pay(junior, "A"))
 	Want(t, "403", Status(s.agent(roleless).Actions(ctx)))
 	Want(t, "blocked grant_revoked blocked grant_revoked", s.pay(junior, "B"), s.pay(exchanged, "C"))
-	Want(t, "403 0", Status(s.agent(s.subject(claims{"groups": "trainees"})).Actions(ctx)), len(s.Target.Effects()))
-	Want(t, "admitted", s.pay(s.subject(claims{"sub": "never-enrolled", "groups": nil}), "D"))
+	Want(t, "403 0", Status(s.agent(s.subjectToken(claims{"groups": "trainees"})).Actions(ctx)), len(s.Target.Effects()))
+	Want(t, "admitted", s.pay(s.subjectToken(claims{"sub": "never-enrolled", "groups": nil}), "D"))
 
-	s.trust(Release + trusting) // no rule reads roles, so having none allows no more
+	s.reloadWith(Release + identitySection) // no rule reads roles, so having none allows no more
 	Want(t, "admitted", s.pay(roleless, "E"))
-	s.trust(Release+trusting, juniorRule...)
-	Want(t, "needs_approval approval_required 2", s.pay(s.subject(claims{"groups": "trainees", "iat": in(5 * time.Second)}), "F"), len(s.Target.Effects()))
+	s.reloadWith(Release+identitySection, juniorRule...)
+	Want(t, "needs_approval approval_required 2", s.pay(s.subjectToken(claims{"groups": "trainees", "iat": unixIn(5 * time.Second)}), "F"), len(s.Target.Effects()))
 }
 
-func TestStartRevokesGrantsThatOutlivedARemoval(t *testing.T) {
+func TestStartupRevokesOrphanedGrants(t *testing.T) {
 	pgtest.Each(t, func(t *testing.T, database string) {
 		s, ctx := start(t, server.Config{Database: database}), t.Context()
 		orphan, returned := s.grantFor("person:jo"), s.grantFor("person:kim")
 		// This is all that 0.1.0 leaves of a removal.
-		Check(t, s.sentry().Store.Write(ctx, func(tx *store.Tx) error {
+		Check(t, s.newAuthenticator().Store.Write(ctx, func(tx *store.Tx) error {
 			tx.Record(kernel.Event{Type: evidence.PersonRemoved, Subject: "person:jo"}, kernel.Event{Type: evidence.PersonRemoved, Subject: "person:kim"})
 			return nil
 		}))
@@ -89,9 +89,9 @@ func TestStartRevokesGrantsThatOutlivedARemoval(t *testing.T) {
 
 func TestSessionEndsWhenItsProviderIsNoLongerTrusted(t *testing.T) {
 	s, ctx := start(t, server.Config{}), t.Context()
-	sentry := s.sentry()
-	session := Must(sentry.Redeem(ctx, s.code(s.person())))(t)
-	Must(sentry.AtConsole(ctx, session.Token))(t)
-	s.trust(Release)
-	Want(t, "you are not signed in, or your session has ended", failure(s.sentry().AtConsole(ctx, session.Token)))
+	sentry := s.newAuthenticator()
+	session := Must(sentry.RedeemCode(ctx, s.signInCode(s.person())))(t)
+	Must(sentry.AuthenticateSession(ctx, session.Token))(t)
+	s.reloadWith(Release)
+	Want(t, "you are not signed in, or your session has ended", errorOf(s.newAuthenticator().AuthenticateSession(ctx, session.Token)))
 }

@@ -21,48 +21,48 @@ import (
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-// sentry is that of another replica, which shares only the database with the site.
-func (s site) sentry(environ ...string) *auth.Sentry {
+// newAuthenticator is that of another replica, which shares only the database with the site.
+func (s site) newAuthenticator(environ ...string) *auth.Authenticator {
 	options := server.ReleaseOptions(mcpconnector.Options{Environ: append(environ, s.Config.Environ...)})
 	options.Lenient = true
-	d := &active.Deployment{Store: Must(server.OpenStore(s.t.Context(), s.Config.Data, s.Config.Database))(s.t), Options: options, Log: s.Config.Log}
+	d := &active.Releases{Store: Must(server.OpenStore(s.t.Context(), s.Config.Data, s.Config.Database))(s.t), Options: options, Log: s.Config.Log}
 	s.t.Cleanup(func() { d.Close(); Check(s.t, d.Store.Close()) })
 	Check(s.t, d.Activate(s.t.Context(), Must(release.Load(s.Config.Release, options))(s.t)))
-	return auth.NewSentry(auth.Authority{Deployment: d}, s.ConsoleURL)
+	return auth.NewAuthenticator(auth.Service{Releases: d}, s.ConsoleURL)
 }
 
-func (s site) code(o client.Operator) string {
+func (s site) signInCode(o client.Operator) string {
 	_, code, _ := strings.Cut(Must(o.ConsoleLink(s.t.Context(), ""))(s.t).URL, "#code=")
 	return code
 }
 
-func (s site) enrolled(roles ...string) client.Operator {
+func (s site) enrolController(roles ...string) client.Operator {
 	return client.Operator{URL: s.URLs.Operator, Token: Must(s.Admin.EnrolPerson(s.t.Context(), api.Person{ID: "person:controller", Roles: roles}))(s.t).Token}
 }
 
-func isUnknown(_ any, err error) bool {
+func isUnauthenticated(_ any, err error) bool {
 	denial, is := errors.AsType[*kernel.Denial](err)
-	return is && denial.Kind == kernel.Unknown
+	return is && denial.Kind == kernel.Unauthenticated
 }
 
-func (s site) count(query string) (n int) {
+func (s site) countRows(query string) (n int) {
 	Check(s.t, s.SQL().QueryRow(`SELECT count(*) FROM `+query).Scan(&n))
 	return n
 }
 
-func TestACodeMakesOneSession(t *testing.T) {
+func TestSignInCodeIsSingleUse(t *testing.T) {
 	pgtest.Each(t, func(t *testing.T, database string) {
 		s, ctx := start(t, server.Config{Database: database}), t.Context()
-		code, sentries := s.code(s.enrolled("controller")), []*auth.Sentry{s.sentry(), s.sentry()}
-		Want(t, "true", isUnknown(sentries[0].AtConsole(ctx, code)))
+		code, sentries := s.signInCode(s.enrolController("controller")), []*auth.Authenticator{s.newAuthenticator(), s.newAuthenticator()}
+		Want(t, "true", isUnauthenticated(sentries[0].AuthenticateSession(ctx, code)))
 		var racing sync.WaitGroup
 		var spent atomic.Int64
 		won := make(chan auth.Session, 16)
 		for n := range cap(won) {
 			racing.Go(func() {
-				if session, err := sentries[n%2].Redeem(ctx, code); err == nil {
+				if session, err := sentries[n%2].RedeemCode(ctx, code); err == nil {
 					won <- session
-				} else if isUnknown(nil, err) {
+				} else if isUnauthenticated(nil, err) {
 					spent.Add(1)
 				}
 			})
@@ -70,23 +70,23 @@ func TestACodeMakesOneSession(t *testing.T) {
 		racing.Wait()
 		Want(t, "1 15", len(won), spent.Load())
 		session, sentry := Receive(t, won), sentries[0]
-		Want(t, "&{person:controller [controller]} 8h0m0s", Must(sentry.AtConsole(ctx, session.Token))(t), time.Until(session.Ends).Round(time.Hour))
-		Want(t, "1 true", strings.Count(string(s.Dump()), "person.signed_in"), isUnknown(sentry.Redeem(ctx, session.Token)))
-		for _, secret := range []string{session.Token, s.code(s.Admin)} {
+		Want(t, "&{person:controller [controller]} 8h0m0s", Must(sentry.AuthenticateSession(ctx, session.Token))(t), time.Until(session.Ends).Round(time.Hour))
+		Want(t, "1 true", strings.Count(string(s.Dump()), "person.signed_in"), isUnauthenticated(sentry.RedeemCode(ctx, session.Token)))
+		for _, secret := range []string{session.Token, s.signInCode(s.Admin)} {
 			Want(t, "false", strings.Contains(string(s.Dump())+s.log(), secret))
 			Want(t, "401 401 401", Status(client.Operator{URL: s.URLs.Operator, Token: secret}.People(ctx)), Status(s.agent(secret).Actions(ctx)),
 				Status(client.Worker{URL: s.URLs.Worker, Token: secret}.Claim(ctx, api.Claim{}, 0)))
 		}
-		Want(t, "true <nil>", isUnknown(sentry.AtConsole(ctx, s.Admin.Token)), sentry.SignOut(ctx, "never one"))
+		Want(t, "true <nil>", isUnauthenticated(sentry.AuthenticateSession(ctx, s.Admin.Token)), sentry.SignOut(ctx, "never one"))
 		Check(t, sentries[1].SignOut(ctx, session.Token))
-		Want(t, "true", isUnknown(sentry.AtConsole(ctx, session.Token)))
+		Want(t, "true", isUnauthenticated(sentry.AuthenticateSession(ctx, session.Token)))
 	})
 }
 
-func TestWhatEndsCodesAndSessions(t *testing.T) {
+func TestCodeAndSessionExpiryAndInvalidation(t *testing.T) {
 	pgtest.Each(t, func(t *testing.T, database string) {
 		s, ctx := start(t, server.Config{Database: database}), t.Context()
-		sentry := s.sentry()
+		sentry := s.newAuthenticator()
 		age := func(span time.Duration) {
 			Must(s.SQL().Exec(fmt.Sprint(`UPDATE passes SET ends_at = ends_at - `, span.Microseconds())))(t)
 		}
@@ -97,39 +97,39 @@ func TestWhatEndsCodesAndSessions(t *testing.T) {
 			"nine minutes": {func() { age(9 * time.Minute) }, "false false"},
 			"ten minutes":  {func() { age(10 * time.Minute) }, "true false"},
 			"eight hours":  {func() { age(8 * time.Hour) }, "true true"},
-			"a new token":  {func() { s.enrolled("controller") }, "true true"},
+			"a new token":  {func() { s.enrolController("controller") }, "true true"},
 			"removal":      {func() { Must(s.Admin.RemovePerson(ctx, "person:controller"))(t) }, "true true"},
 		} {
-			person := s.enrolled("controller")
-			code, session := s.code(person), Must(sentry.Redeem(ctx, s.code(person)))(t)
+			person := s.enrolController("controller")
+			code, session := s.signInCode(person), Must(sentry.RedeemCode(ctx, s.signInCode(person)))(t)
 			c.then()
-			Want(t, name+" "+c.want, name, isUnknown(sentry.Redeem(ctx, code)), isUnknown(sentry.AtConsole(ctx, session.Token)))
+			Want(t, name+" "+c.want, name, isUnauthenticated(sentry.RedeemCode(ctx, code)), isUnauthenticated(sentry.AuthenticateSession(ctx, session.Token)))
 		}
 
 		var sessions []auth.Session
-		for range auth.MaxPasses + 1 {
-			sessions = append(sessions, Must(sentry.Redeem(ctx, s.code(s.Admin)))(t))
+		for range auth.MaxSessionsPerPerson + 1 {
+			sessions = append(sessions, Must(sentry.RedeemCode(ctx, s.signInCode(s.Admin)))(t))
 		}
-		Want(t, "true false", isUnknown(sentry.AtConsole(ctx, sessions[0].Token)), isUnknown(sentry.AtConsole(ctx, sessions[1].Token)))
-		for range auth.MaxPasses + 1 {
-			s.code(s.Admin)
+		Want(t, "true false", isUnauthenticated(sentry.AuthenticateSession(ctx, sessions[0].Token)), isUnauthenticated(sentry.AuthenticateSession(ctx, sessions[1].Token)))
+		for range auth.MaxSessionsPerPerson + 1 {
+			s.signInCode(s.Admin)
 		}
-		Want(t, "40", s.count(`passes WHERE person = 'person:admin'`))
+		Want(t, "40", s.countRows(`passes WHERE person = 'person:admin'`))
 		age(8 * time.Hour)
-		s.code(s.Admin)
-		Want(t, "1", s.count(`passes`))
+		s.signInCode(s.Admin)
+		Want(t, "1", s.countRows(`passes`))
 	})
 }
 
-func TestAProvidersTokenBuysNoMoreThanItHas(t *testing.T) {
-	s, ctx, expiry := start(t, server.Config{}), t.Context(), in(5*time.Minute)
-	sentry, older := s.sentry(), s.person(claims{"exp": expiry, "iat": in(-time.Minute)})
-	session := Must(sentry.Redeem(ctx, s.code(older)))(t)
+func TestSessionDoesNotExceedProviderToken(t *testing.T) {
+	s, ctx, expiry := start(t, server.Config{}), t.Context(), unixIn(5*time.Minute)
+	sentry, older := s.newAuthenticator(), s.person(claims{"exp": expiry, "iat": unixIn(-time.Minute)})
+	session := Must(sentry.RedeemCode(ctx, s.signInCode(older)))(t)
 	Want(t, fmt.Sprint(expiry, expiry), session.Ends.Unix(), Must(older.ConsoleLink(ctx, ""))(t).ExpiresAt.Unix())
 
-	Must(s.person(claims{"iat": in(-30 * time.Second), "groups": []string{"finance", "platform"}}).People(ctx))(t)
-	Want(t, "[admin controller] 403", Must(sentry.AtConsole(ctx, session.Token))(t).Roles, Status(older.ConsoleLink(ctx, "")))
+	Must(s.person(claims{"iat": unixIn(-30 * time.Second), "groups": []string{"finance", "platform"}}).People(ctx))(t)
+	Want(t, "[admin controller] 403", Must(sentry.AuthenticateSession(ctx, session.Token))(t).Roles, Status(older.ConsoleLink(ctx, "")))
 	Must(s.Admin.RemovePerson(ctx, "person:"+s.URL+"#u1"))(t)
-	Must(s.person(claims{"iat": in(5 * time.Second)}).People(ctx))(t)
-	Want(t, "true", isUnknown(sentry.AtConsole(ctx, session.Token)))
+	Must(s.person(claims{"iat": unixIn(5 * time.Second)}).People(ctx))(t)
+	Want(t, "true", isUnauthenticated(sentry.AuthenticateSession(ctx, session.Token)))
 }

@@ -45,10 +45,10 @@ func sign(t *testing.T, key jose.SigningKey, options *jose.SignerOptions, all cl
 	return Must(jwt.Signed(Must(jose.NewSigner(key, options))(t)).Claims(all).Serialize())(t)
 }
 
-func in(span time.Duration) int64 { return time.Now().Add(span).Unix() }
+func unixIn(span time.Duration) int64 { return time.Now().Add(span).Unix() }
 
-// issuer is a provider that signs whatever a test likes, as no real one would.
-type issuer struct {
+// fakeIssuer is a provider that signs whatever a test likes, as no real one would.
+type fakeIssuer struct {
 	*httptest.Server
 	t       *testing.T
 	key     atomic.Pointer[jose.JSONWebKey]
@@ -56,16 +56,16 @@ type issuer struct {
 	down    atomic.Bool
 	// pairwise has it describe itself as Entra does.
 	pairwise atomic.Bool
-	// exchange is its token endpoint.
-	exchange atomic.Pointer[http.HandlerFunc]
+	// tokenEndpoint is its token endpoint.
+	tokenEndpoint atomic.Pointer[http.HandlerFunc]
 }
 
-func newIssuer(t *testing.T) *issuer {
-	i := &issuer{t: t}
+func newIssuer(t *testing.T) *fakeIssuer {
+	i := &fakeIssuer{t: t}
 	i.rotate()
 	i.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/token" {
-			i.exchange.Load().ServeHTTP(w, r)
+			i.tokenEndpoint.Load().ServeHTTP(w, r)
 			return
 		} else if r.URL.Path != "/keys" {
 			i.fetches.Add(1)
@@ -87,20 +87,20 @@ func newIssuer(t *testing.T) *issuer {
 	return i
 }
 
-func (i *issuer) rotate() { i.key.Store(&jose.JSONWebKey{Key: newKey(i.t), KeyID: rand.Text()}) }
+func (i *fakeIssuer) rotate() { i.key.Store(&jose.JSONWebKey{Key: newKey(i.t), KeyID: rand.Text()}) }
 
-func (i *issuer) usual(audience string) claims {
+func (i *fakeIssuer) defaultClaims(audience string) claims {
 	return claims{
 		"iss": i.URL, "sub": "u1", "aud": audience, "client_id": "editor", "groups": []string{"finance"},
-		"jti": rand.Text(), "iat": in(-time.Minute), "exp": in(30 * time.Minute),
+		"jti": rand.Text(), "iat": unixIn(-time.Minute), "exp": unixIn(30 * time.Minute),
 	}
 }
 
-func (i *issuer) token(audience string, changes ...claims) string {
-	return sign(i.t, jose.SigningKey{Algorithm: jose.ES256, Key: i.key.Load()}, nil, i.usual(audience), changes...)
+func (i *fakeIssuer) token(audience string, changes ...claims) string {
+	return sign(i.t, jose.SigningKey{Algorithm: jose.ES256, Key: i.key.Load()}, nil, i.defaultClaims(audience), changes...)
 }
 
-const trusting = `
+const identitySection = `
 identity:
   urls: {agent: "AGENT", operator: "OPERATOR", worker: "WORKER"}
   exchange: {actions: [pay, note], ttl: 1h, max_amount: 900 GBP, depth: 2, constraints: [{actions: pay, arg: account, match: "GB-*"}]}
@@ -114,17 +114,17 @@ identity:
 // site is a server that trusts an issuer.
 type site struct {
 	*Site
-	*issuer
+	*fakeIssuer
 	t *testing.T
 }
 
 func start(t *testing.T, config server.Config) site {
 	s := site{Start(t, config), newIssuer(t), t}
-	s.trust(Release + trusting)
+	s.reloadWith(Release + identitySection)
 	return s
 }
 
-func (s site) trust(release string, oldnew ...string) {
+func (s site) reloadWith(release string, oldnew ...string) {
 	s.t.Helper()
 	release = strings.NewReplacer(oldnew...).Replace(release)
 	s.Rewrite(strings.NewReplacer("AGENT", s.URLs.Agent, "OPERATOR", s.URLs.Operator, "WORKER", s.URLs.Worker, "ISSUER", s.URL).Replace(release))
@@ -135,12 +135,12 @@ func (s site) person(changes ...claims) client.Operator {
 	return client.Operator{URL: s.URLs.Operator, Token: s.token(s.URLs.Operator, changes...)}
 }
 
-func (s site) subject(changes ...claims) string { return s.token(s.URLs.Agent, changes...) }
+func (s site) subjectToken(changes ...claims) string { return s.token(s.URLs.Agent, changes...) }
 
 func (s site) agent(token string) client.Agent { return client.Agent{URL: s.URLs.Agent, Token: token} }
 
-// named hides the issuer's port.
-func (s site) named(v any) string { return strings.ReplaceAll(fmt.Sprint(v), s.URL, "ISSUER") }
+// maskIssuer hides the issuer's port.
+func (s site) maskIssuer(v any) string { return strings.ReplaceAll(fmt.Sprint(v), s.URL, "ISSUER") }
 
 func (s site) grants() []api.Grant {
 	return Must(s.Admin.Grants(s.t.Context(), client.Page{}))(s.t).Grants
@@ -150,8 +150,8 @@ func (s site) log() string {
 	return string(Must(os.ReadFile(filepath.Join(s.Config.Data, "log")))(s.t))
 }
 
-// logged checks the cause of the last refusal.
-func (s site) logged(cause string) {
+// wantLogged checks the cause of the last refusal.
+func (s site) wantLogged(cause string) {
 	s.t.Helper()
 	log := s.log()
 	if last := log[max(strings.LastIndex(log, "a credential was refused"), 0):]; !strings.Contains(last, cause) {
@@ -159,29 +159,29 @@ func (s site) logged(cause string) {
 	}
 }
 
-// refused checks that a call got the one reply that every bad credential gets.
-func (s site) refused(cause string) func(any, error) {
+// wantRejected checks that a call got the one reply that every bad credential gets.
+func (s site) wantRejected(cause string) func(any, error) {
 	return func(_ any, err error) {
 		s.t.Helper()
 		if p, is := errors.AsType[*api.Problem](err); !is || p.Status != http.StatusUnauthorized || !strings.HasSuffix(p.Detail, "and this is not one") {
 			s.t.Errorf("for %q: got %v, want a plain 401", cause, err)
 		}
-		s.logged(cause)
+		s.wantLogged(cause)
 	}
 }
 
 const notAccepted = "invalid_request: the subject token or the actor is not accepted"
 
-func failure(_ any, err error) error { return err }
+func errorOf(_ any, err error) error { return err }
 
-type answer struct {
+type httpReply struct {
 	status int
 	header http.Header
 	body   string
 }
 
 // send takes headers as names and values in turn.
-func send(t *testing.T, method, url, body string, headers ...string) answer {
+func send(t *testing.T, method, url, body string, headers ...string) httpReply {
 	request := Must(http.NewRequestWithContext(t.Context(), method, url, strings.NewReader(body)))(t)
 	for n := 0; n < len(headers); n += 2 {
 		request.Header.Add(headers[n], headers[n+1])
@@ -189,5 +189,5 @@ func send(t *testing.T, method, url, body string, headers ...string) answer {
 	response, err := http.DefaultClient.Do(request)
 	Check(t, err)
 	defer response.Body.Close()
-	return answer{response.StatusCode, response.Header, string(Must(io.ReadAll(response.Body))(t))}
+	return httpReply{response.StatusCode, response.Header, string(Must(io.ReadAll(response.Body))(t))}
 }

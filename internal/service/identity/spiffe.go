@@ -19,69 +19,69 @@ import (
 // HasSPIFFE reports whether any trust domain is trusted.
 func (c *Config) HasSPIFFE() bool { return len(c.domains) > 0 }
 
-// ErrBundle says that a trust bundle cannot be read, as while it is being written. That is no verdict on the SVID.
-var ErrBundle = errors.New("a trust bundle cannot be read")
+// ErrBundleUnreadable says that a trust bundle cannot be read, as while it is being written. That is no verdict on the SVID.
+var ErrBundleUnreadable = errors.New("a trust bundle cannot be read")
 
-// SVID is the SPIFFE id that a request proves at a door. A JWT goes before a certificate, which may be a proxy's.
+// VerifySVID is the SPIFFE id that a request proves at a door. A JWT goes before a certificate, which may be a proxy's.
 // It is checked for each request, since a connection may outlive its certificate and its bundle.
-func (c *Config) SVID(door string, shown Shown, now time.Time) (_ string, err error) {
+func (c *Config) VerifySVID(door string, shown Credentials, now time.Time) (_ string, err error) {
 	var id spiffeid.ID
-	trusted := &bundles{domains: c.domains}
+	trusted := &bundleSource{domains: c.domains}
 	switch {
 	case shown.SVID != "":
-		id, err = c.jwtSVID(door, shown.SVID, trusted, now)
+		id, err = c.verifyJWTSVID(door, shown.SVID, trusted, now)
 	case len(shown.Certificates) > 0:
 		id, _, err = x509svid.Verify(shown.Certificates, trusted, x509svid.WithTime(now))
 	default:
 		err = errors.New("the request has no SVID")
 	}
 	if err != nil {
-		return "", fmt.Errorf("%.500w", cmp.Or(trusted.failure, err))
+		return "", fmt.Errorf("%.500w", cmp.Or(trusted.err, err))
 	}
 	return id.String(), nil
 }
 
-func (c *Config) jwtSVID(door, token string, trusted *bundles, now time.Time) (id spiffeid.ID, err error) {
+func (c *Config) verifyJWTSVID(door, token string, trusted *bundleSource, now time.Time) (id spiffeid.ID, err error) {
 	if _, err := jwt.ParseSigned(token, Algorithms); err != nil {
-		return id, fmt.Errorf("the JWT SVID: %w", unreadable(err))
+		return id, fmt.Errorf("the JWT SVID: %w", sanitizeParseError(err))
 	} else if c.URLs[door] == "" { // go-spiffe would take any audience
 		return id, fmt.Errorf("a JWT SVID needs identity.urls.%s as its audience", door)
 	}
-	svid, err := jwtsvid.ParseAndValidate(token, trusted, c.Names(door))
+	svid, err := jwtsvid.ParseAndValidate(token, trusted, c.Audiences(door))
 	if err != nil {
 		return id, err
 	} else if !now.Before(svid.Expiry) {
 		return id, errors.New("the JWT SVID has expired")
 	}
-	return svid.ID, c.addressed(svid.Audience, door, nil)
+	return svid.ID, c.checkAudience(svid.Audience, door, nil)
 }
 
-// bundles gives go-spiffe the authorities of a trust domain as its files have them now.
+// bundleSource gives go-spiffe the authorities of a trust domain as its files have them now.
 // It keeps a failure, which go-spiffe would not pass on.
-type bundles struct {
-	domains map[string]*domain
-	failure error
+type bundleSource struct {
+	domains map[string]*trustDomain
+	err     error
 }
 
-func (b *bundles) find(name spiffeid.TrustDomain) *spiffebundle.Bundle {
+func (b *bundleSource) find(name spiffeid.TrustDomain) *spiffebundle.Bundle {
 	if d := b.domains[name.Name()]; d == nil {
-		b.failure = fmt.Errorf("the trust domain %q is not under identity.spiffe", name)
-	} else if bundle, err := d.bundle(name); err != nil {
-		b.failure = fmt.Errorf("%w: %w", ErrBundle, err)
+		b.err = fmt.Errorf("the trust domain %q is not under identity.spiffe", name)
+	} else if bundle, err := d.loadBundle(name); err != nil {
+		b.err = fmt.Errorf("%w: %w", ErrBundleUnreadable, err)
 	} else {
 		return bundle
 	}
 	return spiffebundle.New(name)
 }
 
-func (b *bundles) GetX509BundleForTrustDomain(name spiffeid.TrustDomain) (*x509bundle.Bundle, error) {
+func (b *bundleSource) GetX509BundleForTrustDomain(name spiffeid.TrustDomain) (*x509bundle.Bundle, error) {
 	found := b.find(name)
-	return found.X509Bundle(), b.failure
+	return found.X509Bundle(), b.err
 }
 
-func (b *bundles) GetJWTBundleForTrustDomain(name spiffeid.TrustDomain) (*jwtbundle.Bundle, error) {
+func (b *bundleSource) GetJWTBundleForTrustDomain(name spiffeid.TrustDomain) (*jwtbundle.Bundle, error) {
 	found := b.find(name)
-	return found.JWTBundle(), b.failure
+	return found.JWTBundle(), b.err
 }
 
 // IsSVID reports whether a JWT claims a SPIFFE id. It verifies nothing.

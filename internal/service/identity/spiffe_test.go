@@ -22,16 +22,16 @@ const (
 	payer   = "spiffe://example.org/payer"
 )
 
-// mesh is a site with TLS that trusts example.org, where courier is a worker.
-type mesh struct {
+// spiffeSite is a site with TLS that trusts example.org, where courier is a worker.
+type spiffeSite struct {
 	site
 	ca        *spiffetest.Authority
 	bundle    string
 	transport *http.Transport
 }
 
-func startMesh(t *testing.T) mesh {
-	m := mesh{ca: spiffetest.New(t), bundle: filepath.Join(t.TempDir(), "bundle"), transport: &http.Transport{ForceAttemptHTTP2: true}}
+func startSPIFFESite(t *testing.T) spiffeSite {
+	m := spiffeSite{ca: spiffetest.New(t), bundle: filepath.Join(t.TempDir(), "bundle"), transport: &http.Transport{ForceAttemptHTTP2: true}}
 	var config server.Config
 	config.TLSCert, config.TLSKey = m.ca.X509(t.TempDir(), "spiffe://example.org/doorsill", time.Hour)
 	m.transport.TLSClientConfig = &tls.Config{RootCAs: x509.NewCertPool()}
@@ -39,35 +39,35 @@ func startMesh(t *testing.T) mesh {
 	http.DefaultClient.Transport = m.transport // which servertest's clients use
 	t.Cleanup(func() { http.DefaultClient.Transport = nil })
 	m.site = site{Start(t, config), newIssuer(t), t}
-	m.publish(m.ca.Bundle.Marshal())
-	m.trust(Release + trusting + "  spiffe: {example.org: '" + m.bundle + "'}\n")
+	m.writeBundle(m.ca.Bundle.Marshal())
+	m.reloadWith(Release + identitySection + "  spiffe: {example.org: '" + m.bundle + "'}\n")
 	Want(t, "", Must(m.Admin.EnrolWorker(t.Context(), api.Worker{ID: courier, Connectors: []string{"courier"}}))(t).Token)
 	return m
 }
 
-func (m mesh) publish(bundle []byte, err error) {
+func (m spiffeSite) writeBundle(bundle []byte, err error) {
 	Check(m.t, err)
 	Check(m.t, os.WriteFile(m.bundle, bundle, 0o600))
 }
 
-func (m mesh) byCertificate(url string, ca *spiffetest.Authority, id string, lasts time.Duration) client.Door {
+func (m spiffeSite) byCertificate(url string, ca *spiffetest.Authority, id string, lasts time.Duration) client.Door {
 	transport := m.transport.Clone()
 	transport.TLSClientConfig.Certificates = []tls.Certificate{Must(tls.LoadX509KeyPair(ca.X509(m.t.TempDir(), id, lasts)))(m.t)}
 	return client.Door{URL: url, HTTP: &http.Client{Transport: transport}}
 }
 
-type fixed string
+type staticSVID string
 
-func (f fixed) SVID() (string, error) { return string(f), nil }
+func (f staticSVID) SVID() (string, error) { return string(f), nil }
 
-func byJWT(url, svid string) client.Door { return client.Door{URL: url, SVID: fixed(svid)} }
+func byJWT(url, svid string) client.Door { return client.Door{URL: url, SVID: staticSVID(svid)} }
 
-func (m mesh) claim(d client.Door) (*api.Lease, error) {
+func (m spiffeSite) claim(d client.Door) (*api.Lease, error) {
 	return client.Worker(d).Claim(m.t.Context(), api.Claim{}, 0)
 }
 
-func TestAWorkerNeedsOnlyItsSVID(t *testing.T) {
-	m, other := startMesh(t), spiffetest.New(t)
+func TestWorkerAuthenticatesWithSVID(t *testing.T) {
+	m, other := startSPIFFESite(t), spiffetest.New(t)
 	door := m.URLs.Worker
 	certified, token := m.byCertificate(door, m.ca, courier, time.Hour), m.ca.JWT(courier, time.Hour, door)
 	for n, d := range []client.Door{certified, byJWT(door, token), {URL: door, Token: token}} {
@@ -85,27 +85,27 @@ func TestAWorkerNeedsOnlyItsSVID(t *testing.T) {
 		"names the agent door":  byJWT(door, m.ca.JWT(courier, time.Hour, door, m.URLs.Agent)),
 		"unable to get claims":  byJWT(door, other.JWT(courier, time.Hour, door)),
 	} {
-		m.refused(cause)(m.claim(d))
+		m.wantRejected(cause)(m.claim(d))
 	}
 
 	// The file is read again with no reload, even for a connection that is open.
-	m.publish(other.Bundle.X509Bundle().Marshal())
-	m.refused("unknown authority")(m.claim(certified))
+	m.writeBundle(other.Bundle.X509Bundle().Marshal())
+	m.wantRejected("unknown authority")(m.claim(certified))
 	Must(m.claim(m.byCertificate(door, other, courier, time.Hour)))(t)
-	m.publish(m.ca.Bundle.JWTBundle().Marshal())
+	m.writeBundle(m.ca.Bundle.JWTBundle().Marshal())
 	Must(m.claim(byJWT(door, token)))(t)
-	m.publish([]byte("spoilt"), nil)
+	m.writeBundle([]byte("spoilt"), nil)
 	Want(t, "503 503 true", Status(m.claim(certified)), Status(m.claim(byJWT(door, token))), strings.Contains(m.log(), "holds no PEM"))
-	m.publish(m.ca.Bundle.Marshal())
-	m.trust(Release + strings.Replace(trusting, `, worker: "WORKER"`, "", 1) + "  spiffe: {example.org: '" + m.bundle + "'}\n")
-	m.refused("needs identity.urls.worker")(m.claim(byJWT(door, token)))
+	m.writeBundle(m.ca.Bundle.Marshal())
+	m.reloadWith(Release + strings.Replace(identitySection, `, worker: "WORKER"`, "", 1) + "  spiffe: {example.org: '" + m.bundle + "'}\n")
+	m.wantRejected("needs identity.urls.worker")(m.claim(byJWT(door, token)))
 	Must(m.Admin.RemoveWorker(t.Context(), courier))(t)
-	m.refused("is not enrolled")(m.claim(certified))
+	m.wantRejected("is not enrolled")(m.claim(certified))
 }
 
-func TestASPIFFEAgentsGrantNeedsItsSVID(t *testing.T) {
-	m, ctx := startMesh(t), t.Context()
-	door, subject := m.URLs.Agent, m.subject(claims{"may_act": claims{"sub": payer}})
+func TestSPIFFEAgentGrantRequiresSVID(t *testing.T) {
+	m, ctx := startSPIFFESite(t), t.Context()
+	door, subject := m.URLs.Agent, m.subjectToken(claims{"may_act": claims{"sub": payer}})
 	svid := m.ca.JWT(payer, time.Hour, door)
 	certified := m.byCertificate(door, m.ca, payer, time.Hour)
 	for actor, asker := range map[string]client.Door{"": certified, svid: {URL: door}} {
@@ -121,11 +121,11 @@ func TestASPIFFEAgentsGrantNeedsItsSVID(t *testing.T) {
 			"the SVID is that of": m.byCertificate(door, m.ca, payer+"2", time.Hour),
 			"expected audience":   byJWT(door, m.ca.JWT(payer, time.Hour, m.URLs.Worker)),
 		} {
-			m.refused(cause)(with(d).Actions(ctx))
-			Want(t, notAccepted, failure(with(d).Exchange(ctx, client.Exchange{Subject: made.AccessToken, Terms: api.Terms{Agent: "agent:x"}})))
+			m.wantRejected(cause)(with(d).Actions(ctx))
+			Want(t, notAccepted, errorOf(with(d).Exchange(ctx, client.Exchange{Subject: made.AccessToken, Terms: api.Terms{Agent: "agent:x"}})))
 		}
 	}
 	Want(t, "401 401", Status(client.Agent(certified).Actions(ctx)), Status(m.agent(svid).Actions(ctx)))
-	Want(t, notAccepted, failure(client.Agent(m.byCertificate(door, m.ca, courier, time.Hour)).Exchange(ctx, client.Exchange{Subject: m.subject()})))
-	m.logged("is a worker")
+	Want(t, notAccepted, errorOf(client.Agent(m.byCertificate(door, m.ca, courier, time.Hour)).Exchange(ctx, client.Exchange{Subject: m.subjectToken()})))
+	m.wantLogged("is a worker")
 }

@@ -27,10 +27,10 @@ type Token struct {
 	// Key is the thumbprint of the DPoP key that it is bound to, if any.
 	Key string
 
-	provider *Provider
-	payload  json.RawMessage
-	all      map[string]any
-	claims   struct {
+	provider  *Provider
+	payload   json.RawMessage
+	rawClaims map[string]any
+	claims    struct {
 		jwt.Claims
 		Confirmation map[string]any `json:"cnf"`
 		MayAct       *Actor         `json:"may_act"`
@@ -46,8 +46,8 @@ type Actor struct {
 	Client  string `json:"client_id"`
 }
 
-// Workload is the actor that an SVID proves.
-func Workload(id string) Actor { return Actor{Agent: id, Subject: id} }
+// WorkloadActor is the actor that an SVID proves.
+func WorkloadActor(id string) Actor { return Actor{Agent: id, Subject: id} }
 
 // Issuer is the URL of its provider.
 func (t *Token) Issuer() string { return t.provider.Issuer }
@@ -60,19 +60,19 @@ func (t *Token) Digest() string { return canon.Digest("provider-token", hex.Enco
 
 // Actor is the token's subject, as one who acts.
 func (t *Token) Actor() Actor {
-	return Actor{Agent: t.name("agent:", t.claims.Subject), Issuer: t.Issuer(), Subject: t.claims.Subject, Client: t.client()}
+	return Actor{Agent: t.principalName("agent:", t.claims.Subject), Issuer: t.Issuer(), Subject: t.claims.Subject, Client: t.clientID()}
 }
 
 // Client is the application that the token was issued to, as one who acts.
 func (t *Token) Client() (Actor, error) {
-	if t.client() == "" {
+	if t.clientID() == "" {
 		return Actor{}, errors.New("it names no client, and there is no actor")
 	}
-	return Actor{Agent: t.name("agent:", t.client()), Issuer: t.Issuer(), Subject: t.client(), Client: t.client()}, nil
+	return Actor{Agent: t.principalName("agent:", t.clientID()), Issuer: t.Issuer(), Subject: t.clientID(), Client: t.clientID()}, nil
 }
 
-// Permits holds an actor against may_act. One that names no issuer means the token's own, or a SPIFFE id.
-func (t *Token) Permits(a Actor) error {
+// CheckMayAct holds an actor against may_act. One that names no issuer means the token's own, or a SPIFFE id.
+func (t *Token) CheckMayAct(a Actor) error {
 	may := t.claims.MayAct
 	if may == nil {
 		return nil
@@ -84,18 +84,18 @@ func (t *Token) Permits(a Actor) error {
 	return nil
 }
 
-func (t *Token) text(claim string) string {
-	text, _ := t.all[claim].(string)
+func (t *Token) stringClaim(claim string) string {
+	text, _ := t.rawClaims[claim].(string)
 	return text
 }
 
-// client tries the standard claims, and then those of Okta and Entra.
-func (t *Token) client() string {
-	return cmp.Or(t.text("client_id"), t.text("azp"), t.text("cid"), t.text("appid"))
+// clientID tries the standard claims, and then those of Okta and Entra.
+func (t *Token) clientID() string {
+	return cmp.Or(t.stringClaim("client_id"), t.stringClaim("azp"), t.stringClaim("cid"), t.stringClaim("appid"))
 }
 
-// name keeps the issuer in a principal. Escaping % too keeps two subjects from ever having one name.
-func (t *Token) name(kind, subject string) string {
+// principalName keeps the issuer in a principal. Escaping % too keeps two subjects from ever having one name.
+func (t *Token) principalName(kind, subject string) string {
 	var name strings.Builder
 	name.WriteString(kind + t.Issuer() + Separator)
 	for _, b := range []byte(subject) {
@@ -108,8 +108,8 @@ func (t *Token) name(kind, subject string) string {
 	return name.String()
 }
 
-// read says whom the token stands for.
-func (t *Token) read(use string) error {
+// resolvePrincipal says whom the token stands for.
+func (t *Token) resolvePrincipal(use string) error {
 	p, claim, kind := t.provider, t.subjectClaim(), "person:"
 	switch {
 	case use == Actors:
@@ -117,9 +117,9 @@ func (t *Token) read(use string) error {
 	case t.isMachine():
 		claim, kind = "sub", "workload:"
 	}
-	subject := t.text(claim)
-	t.Principal = t.name(kind, subject)
-	if former := t.name("person:", t.text(p.subject)); former != t.Principal && t.claims.Subject != t.client() {
+	subject := t.stringClaim(claim)
+	t.Principal = t.principalName(kind, subject)
+	if former := t.principalName("person:", t.stringClaim(p.subject)); former != t.Principal && t.claims.Subject != t.clientID() {
 		t.FormerPrincipal = former
 	}
 	t.Key, _ = t.claims.Confirmation["jkt"].(string)
@@ -128,35 +128,35 @@ func (t *Token) read(use string) error {
 		return errors.New("it has no claim oid; have its client ask for the scope profile")
 	case subject == "":
 		return fmt.Errorf("it has no claim %s", claim)
-	case !IsName(strings.TrimPrefix(t.Principal, kind)):
-		return fmt.Errorf("its issuer and its %s take more than %d characters", claim, MaxName)
-	case claim == "email" && t.all["email_verified"] != true:
+	case !IsValidName(strings.TrimPrefix(t.Principal, kind)):
+		return fmt.Errorf("its issuer and its %s take more than %d characters", claim, MaxNameLength)
+	case claim == "email" && t.rawClaims["email_verified"] != true:
 		return errors.New("its email is not verified")
 	case t.claims.Confirmation != nil && t.Key == "":
 		return errors.New("it is bound, but not to a DPoP key")
-	case use == Operators && (kind != "person:" || t.all["act"] != nil):
+	case use == Operators && (kind != "person:" || t.rawClaims["act"] != nil):
 		return errors.New("it is held by a program, not by a person")
-	case use == Operators && p.clients != nil && !slices.Contains(p.clients, t.holder()):
-		return fmt.Errorf("its client %.100q is not one of operator_clients", t.holder())
+	case use == Operators && p.clients != nil && !slices.Contains(p.clients, t.authorizedClient()):
+		return fmt.Errorf("its client %.100q is not one of operator_clients", t.authorizedClient())
 	case kind == "person:" && t.omitsRoles():
 		return fmt.Errorf("it leaves out its claim %s, which is too long or held elsewhere; have the provider send only the groups of this application, or use app roles", p.claim[0])
 	}
 	if kind == "person:" {
-		t.Roles = p.mapped(t.all)
+		t.Roles = p.mapRoles(t.rawClaims)
 	}
 	return nil
 }
 
-// holder is the client, which an ID token may name only as its one audience.
-func (t *Token) holder() string {
-	if t.client() == "" && len(t.claims.Audience) == 1 {
+// authorizedClient is the client, which an ID token may name only as its one audience.
+func (t *Token) authorizedClient() string {
+	if t.clientID() == "" && len(t.claims.Audience) == 1 {
 		return t.claims.Audience[0]
 	}
-	return t.client()
+	return t.clientID()
 }
 
-// mapped reads the claim as one name, a list of names, or an object whose keys are names.
-func (p *Provider) mapped(claims any) (roles []string) {
+// mapRoles reads the claim as one name, a list of names, or an object whose keys are names.
+func (p *Provider) mapRoles(claims any) (roles []string) {
 	for _, step := range p.claim {
 		object, _ := claims.(map[string]any)
 		claims = object[step]

@@ -9,25 +9,25 @@ import (
 
 var errInsecure = errors.New("it must be https, or on this machine, and have no password")
 
-// secure reads a URL that nobody on the way can answer for.
-func secure(text string) (*url.URL, error) {
+// parseSecureURL reads a URL that nobody on the way can answer for.
+func parseSecureURL(text string) (*url.URL, error) {
 	u, err := url.Parse(text)
 	if err != nil {
 		return nil, err
 	}
-	if u.Hostname() == "" || u.User != nil || u.Scheme != "https" && (u.Scheme != "http" || !IsLocal(u)) {
+	if u.Hostname() == "" || u.User != nil || u.Scheme != "https" && (u.Scheme != "http" || !IsLoopback(u)) {
 		return nil, &url.Error{Op: "use", URL: u.Redacted(), Err: errInsecure}
 	}
 	return u, nil
 }
 
-// IsLocal reports whether a URL names this machine.
-func IsLocal(u *url.URL) bool {
+// IsLoopback reports whether a URL names this machine.
+func IsLoopback(u *url.URL) bool {
 	return u.Hostname() == "localhost" || net.ParseIP(u.Hostname()).IsLoopback()
 }
 
-// origin is the one spelling of a scheme, a host and a port.
-func origin(u *url.URL) string {
+// normalizeOrigin is the one spelling of a scheme, a host and a port.
+func normalizeOrigin(u *url.URL) string {
 	usual := map[string]string{"http": ":80", "https": ":443"}[u.Scheme]
 	return u.Scheme + "://" + strings.TrimSuffix(strings.ToLower(u.Host), usual)
 }

@@ -29,7 +29,7 @@ func oktaIDToken(user string) claims {
 }
 
 func (s site) proposeLarge(subject claims) (client.Agent, *api.Intent) {
-	requestor := s.agent(s.subject(subject))
+	requestor := s.agent(s.subjectToken(subject))
 	intent := Must(requestor.Propose(s.t.Context(), Pay("INV-1", "GB-1", 600), client.Options{}))(s.t).Intent
 	Want(s.t, "awaiting_approval", intent.State)
 	return requestor, intent
@@ -49,7 +49,7 @@ func TestPersonWithTwoSubjectsCannotApproveOwnRequest(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := start(t, server.Config{})
-			s.trust(Release+trusting, oneApprover...)
+			s.reloadWith(Release+identitySection, oneApprover...)
 			requestor, intent := s.proposeLarge(c.request)
 			Want(t, "403", Status(s.approve(s.person(c.self), intent)))
 			Want(t, fmt.Sprintf("[{person:ISSUER#%s [controller]}]", c.id), s.people())
@@ -61,7 +61,7 @@ func TestPersonWithTwoSubjectsCannotApproveOwnRequest(t *testing.T) {
 
 func TestPersonAtTwoIssuersCountsOnce(t *testing.T) {
 	s, second := start(t, server.Config{}), newIssuer(t)
-	s.trust(Release + trusting + "    - {issuer: '" + second.URL + "', for: operators, roles: {claim: groups, map: {finance: controller}}}\n")
+	s.reloadWith(Release + identitySection + "    - {issuer: '" + second.URL + "', for: operators, roles: {claim: groups, map: {finance: controller}}}\n")
 	atSecond := func(user string) client.Operator {
 		return client.Operator{URL: s.URLs.Operator, Token: second.token(s.URLs.Operator, entraToken(user, "console"))}
 	}
@@ -85,9 +85,9 @@ func TestMachineTokensAreWorkloads(t *testing.T) {
 		"Auth0, RFC 9068":          {"sub": "editor@clients"},
 		"Okta with a custom sub":   {"sub": "o1", "cid": "editor", "ver": 1},
 	} {
-		s.refused("held by a program")(s.person(machine).People(ctx))
-		Must(s.agent(s.subject(machine)).Actions(ctx))(t)
-		Want(t, fmt.Sprint(name, " workload:ISSUER#", machine["sub"]), name, s.named(s.grants()[0].Requestor))
+		s.wantRejected("held by a program")(s.person(machine).People(ctx))
+		Must(s.agent(s.subjectToken(machine)).Actions(ctx))(t)
+		Want(t, fmt.Sprint(name, " workload:ISSUER#", machine["sub"]), name, s.maskIssuer(s.grants()[0].Requestor))
 	}
 	Want(t, "[]", s.people())
 	for _, person := range []claims{
@@ -102,9 +102,9 @@ func TestMachineTokensAreWorkloads(t *testing.T) {
 func TestEntraTokenNeedsOID(t *testing.T) {
 	s := site{Start(t, server.Config{}), newIssuer(t), t}
 	s.pairwise.Store(true)
-	s.trust(Release + trusting + "      console: {client_id: console}\n")
-	s.refused("scope profile")(s.person(entraToken("ann", "console"), claims{"oid": nil, "tid": nil}).People(t.Context()))
-	redirect, _, err := s.sentry().BeginSignIn(t.Context(), s.URL, "")
+	s.reloadWith(Release + identitySection + "      console: {client_id: console}\n")
+	s.wantRejected("scope profile")(s.person(entraToken("ann", "console"), claims{"oid": nil, "tid": nil}).People(t.Context()))
+	redirect, _, err := s.newAuthenticator().BeginSignIn(t.Context(), s.URL, "")
 	Check(t, err)
 	Want(t, "openid profile", Must(url.Parse(redirect))(t).Query().Get("scope"))
 }
@@ -113,7 +113,7 @@ func TestGroupOverageIsRefusedAndRemovesNobody(t *testing.T) {
 	s, ctx := start(t, server.Config{}), t.Context()
 	Must(s.person().People(ctx))(t)
 	for _, overage := range []claims{{"_claim_names": claims{"groups": "src1"}}, {"hasgroups": true}} {
-		s.refused("leaves out its claim groups")(s.agent(s.subject(overage, claims{"groups": nil, "iat": in(0)})).Actions(ctx))
+		s.wantRejected("leaves out its claim groups")(s.agent(s.subjectToken(overage, claims{"groups": nil, "iat": unixIn(0)})).Actions(ctx))
 		Want(t, "[{person:ISSUER#u1 [controller]}]", s.people())
 	}
 	Must(s.person(claims{"_claim_names": claims{"address": "src1"}}).People(ctx))(t)
@@ -133,7 +133,7 @@ func TestFormerIDIsRetiredAtNextSignIn(t *testing.T) {
 
 		Must(s.person(claims{"sub": "cy-at-console"}).People(ctx))(t)
 		Must(s.Admin.RemovePerson(ctx, "person:"+s.URL+"#cy-at-console"))(t)
-		s.refused("was removed")(s.person(entraToken("cy", "console"), claims{"iat": in(-time.Second)}).People(ctx))
-		Must(s.person(entraToken("cy", "console"), claims{"iat": in(5 * time.Second)}).People(ctx))(t)
+		s.wantRejected("was removed")(s.person(entraToken("cy", "console"), claims{"iat": unixIn(-time.Second)}).People(ctx))
+		Must(s.person(entraToken("cy", "console"), claims{"iat": unixIn(5 * time.Second)}).People(ctx))(t)
 	})
 }

@@ -14,7 +14,7 @@ import (
 
 // Verify checks a provider's JWT that is to stand for one kind of caller. The caller must still prove any Key.
 func (c *Config) Verify(ctx context.Context, use, raw string, now time.Time) (*Token, error) {
-	t, err := issued(ctx, c.Serving(use), use, raw, now)
+	t, err := verifyJWT(ctx, c.ProvidersFor(use), use, raw, now)
 	if err != nil {
 		return nil, err
 	}
@@ -22,20 +22,20 @@ func (c *Config) Verify(ctx context.Context, use, raw string, now time.Time) (*T
 	if use == Operators {
 		door = OperatorDoor
 	}
-	if err := c.addressed(t.claims.Audience, door, t.provider.audiences); err != nil {
+	if err := c.checkAudience(t.claims.Audience, door, t.provider.audiences); err != nil {
 		return nil, err
 	}
-	return t, t.read(use)
+	return t, t.resolvePrincipal(use)
 }
 
-// issued checks that one of these providers has signed a token, and that it is current.
-func issued(ctx context.Context, providers []*Provider, use, raw string, now time.Time) (*Token, error) {
+// verifyJWT checks that one of these providers has signed a token, and that it is current.
+func verifyJWT(ctx context.Context, providers []*Provider, use, raw string, now time.Time) (*Token, error) {
 	signed, err := jwt.ParseSigned(raw, Algorithms)
 	if err != nil {
-		return nil, unreadable(err)
+		return nil, sanitizeParseError(err)
 	}
 	t := &Token{}
-	if err := signed.UnsafeClaimsWithoutVerification(&t.claims, &t.all, &t.payload); err != nil {
+	if err := signed.UnsafeClaimsWithoutVerification(&t.claims, &t.rawClaims, &t.payload); err != nil {
 		return nil, errors.New("its claims are not those of a JWT")
 	}
 	n := slices.IndexFunc(providers, func(p *Provider) bool { return p.Issuer == t.claims.Issuer })
@@ -46,22 +46,22 @@ func issued(ctx context.Context, providers []*Provider, use, raw string, now tim
 	keys, err := t.provider.keys.find(ctx, t.provider.Issuer, signed.Headers[0], now)
 	if err != nil {
 		return nil, err
-	} else if !slices.ContainsFunc(keys, func(key jose.JSONWebKey) bool { return signed.Claims(verifier(&key)) == nil }) {
+	} else if !slices.ContainsFunc(keys, func(key jose.JSONWebKey) bool { return signed.Claims(verificationKey(&key)) == nil }) {
 		return nil, errors.New("its signature is not that of its issuer")
 	}
-	return t, errors.Join(t.current(now), typed(signed.Headers[0]))
+	return t, errors.Join(t.checkValidityPeriod(now), checkTokenType(signed.Headers[0]))
 }
 
-// unreadable keeps a parser's words, which may quote the token, from the log.
-func unreadable(err error) error {
+// sanitizeParseError keeps a parser's words, which may quote the token, from the log.
+func sanitizeParseError(err error) error {
 	if wrong, is := errors.AsType[*jose.ErrUnexpectedSignatureAlgorithm](err); is {
 		return fmt.Errorf("its algorithm %.20q is not accepted", wrong.Got)
 	}
 	return errors.New("it is not a well-formed JWT")
 }
 
-// typed refuses what a provider signs for other ends, such as a logout token.
-func typed(h jose.Header) error {
+// checkTokenType refuses what a provider signs for other ends, such as a logout token.
+func checkTokenType(h jose.Header) error {
 	kind, _ := h.ExtraHeaders[jose.HeaderType].(string)
 	if !slices.Contains([]string{"", "jwt", "at+jwt"}, strings.TrimPrefix(strings.ToLower(kind), "application/")) {
 		return fmt.Errorf("its type %.40q is not that of an access token or an ID token", kind)
@@ -69,10 +69,10 @@ func typed(h jose.Header) error {
 	return nil
 }
 
-func (t *Token) current(now time.Time) error {
+func (t *Token) checkValidityPeriod(now time.Time) error {
 	c := t.claims
 	t.IssuedAt, t.Expiry = c.IssuedAt.Time(), c.Expiry.Time()
-	switch soon := now.Add(Skew); {
+	switch soon := now.Add(maxClockSkew); {
 	case c.Expiry == nil:
 		return errors.New("it has no expiry")
 	case c.IssuedAt == nil:

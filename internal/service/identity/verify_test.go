@@ -15,7 +15,7 @@ import (
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-func TestABadTokenIsRefusedWithItsCauseInTheLogAlone(t *testing.T) {
+func TestInvalidTokenIsRejectedAndCauseOnlyLogged(t *testing.T) {
 	s, ctx := start(t, server.Config{}), t.Context()
 	key, encode := s.key.Load(), base64.RawURLEncoding.EncodeToString
 	bad := func(audience string) map[string]string {
@@ -23,9 +23,9 @@ func TestABadTokenIsRefusedWithItsCauseInTheLogAlone(t *testing.T) {
 		return map[string]string{
 			"no expiry":             s.token(audience, claims{"exp": nil}),
 			"no time of issue":      s.token(audience, claims{"iat": nil}),
-			"expired at":            s.token(audience, claims{"exp": in(-time.Second)}),
-			"not valid yet":         s.token(audience, claims{"nbf": in(time.Hour)}),
-			"it is not valid":       s.token(audience, claims{"iat": in(5 * time.Minute)}),
+			"expired at":            s.token(audience, claims{"exp": unixIn(-time.Second)}),
+			"not valid yet":         s.token(audience, claims{"nbf": unixIn(time.Hour)}),
+			"it is not valid":       s.token(audience, claims{"iat": unixIn(5 * time.Minute)}),
 			"its audience is":       s.token("https://elsewhere.example.com"),
 			"its audience is []":    s.token(audience, claims{"aud": nil}),
 			"its audience names":    s.token(audience, claims{"aud": []string{s.URLs.Agent, s.URLs.Operator}}),
@@ -35,31 +35,31 @@ func TestABadTokenIsRefusedWithItsCauseInTheLogAlone(t *testing.T) {
 			"not to a DPoP key":     s.token(audience, claims{"cnf": claims{"x5t#S256": "abc"}}),
 			"not those of a JWT":    s.token(audience, claims{"exp": "tomorrow"}),
 			"not a well-formed JWT": "one.two.three",
-			`none\" is not`:         encode([]byte(`{"alg":"none"}`)) + "." + encode(Must(json.Marshal(s.usual(audience)))(t)) + ".",
-			`HS256\" is not`:        sign(t, jose.SigningKey{Algorithm: jose.HS256, Key: jose.JSONWebKey{Key: public, KeyID: key.KeyID}}, nil, s.usual(audience)),
-			"its signature":         sign(t, jose.SigningKey{Algorithm: jose.ES256, Key: jose.JSONWebKey{Key: newKey(t), KeyID: key.KeyID}}, nil, s.usual(audience)),
-			"has no key":            sign(t, jose.SigningKey{Algorithm: jose.ES256, Key: jose.JSONWebKey{Key: newKey(t), KeyID: "other"}}, nil, s.usual(audience)),
-			"logout+jwt":            sign(t, jose.SigningKey{Algorithm: jose.ES256, Key: key}, new(jose.SignerOptions).WithType("logout+jwt"), s.usual(audience)),
+			`none\" is not`:         encode([]byte(`{"alg":"none"}`)) + "." + encode(Must(json.Marshal(s.defaultClaims(audience)))(t)) + ".",
+			`HS256\" is not`:        sign(t, jose.SigningKey{Algorithm: jose.HS256, Key: jose.JSONWebKey{Key: public, KeyID: key.KeyID}}, nil, s.defaultClaims(audience)),
+			"its signature":         sign(t, jose.SigningKey{Algorithm: jose.ES256, Key: jose.JSONWebKey{Key: newKey(t), KeyID: key.KeyID}}, nil, s.defaultClaims(audience)),
+			"has no key":            sign(t, jose.SigningKey{Algorithm: jose.ES256, Key: jose.JSONWebKey{Key: newKey(t), KeyID: "other"}}, nil, s.defaultClaims(audience)),
+			"logout+jwt":            sign(t, jose.SigningKey{Algorithm: jose.ES256, Key: key}, new(jose.SignerOptions).WithType("logout+jwt"), s.defaultClaims(audience)),
 		}
 	}
 	before, forPeople := s.Dump(), bad(s.URLs.Operator)
 	for cause, token := range bad(s.URLs.Agent) {
-		s.refused(cause)(client.Operator{URL: s.URLs.Operator, Token: forPeople[cause]}.People(ctx))
-		s.refused(cause)(s.agent(token).Actions(ctx))
-		Want(t, notAccepted, failure(s.agent("").Exchange(ctx, client.Exchange{Subject: token})))
-		s.logged(cause)
-		Want(t, notAccepted, failure(s.agent("").Exchange(ctx, client.Exchange{Subject: s.subject(), Actor: token})))
-		s.logged(cause)
+		s.wantRejected(cause)(client.Operator{URL: s.URLs.Operator, Token: forPeople[cause]}.People(ctx))
+		s.wantRejected(cause)(s.agent(token).Actions(ctx))
+		Want(t, notAccepted, errorOf(s.agent("").Exchange(ctx, client.Exchange{Subject: token})))
+		s.wantLogged(cause)
+		Want(t, notAccepted, errorOf(s.agent("").Exchange(ctx, client.Exchange{Subject: s.subjectToken(), Actor: token})))
+		s.wantLogged(cause)
 		Want(t, "false", strings.Contains(s.log(), strings.Split(token, ".")[1]))
 	}
 	Want(t, "true 1", string(before) == string(s.Dump()), s.fetches.Load())
 }
 
-func TestNoCredentialWorksAtAnotherDoor(t *testing.T) {
+func TestCredentialIsRejectedAtOtherDoors(t *testing.T) {
 	s := start(t, server.Config{})
-	exchanged := Must(s.agent("").Exchange(t.Context(), client.Exchange{Subject: s.subject()}))(t).AccessToken
+	exchanged := Must(s.agent("").Exchange(t.Context(), client.Exchange{Subject: s.subjectToken()}))(t).AccessToken
 	for token, want := range map[string]string{
-		s.subject(): "[200 401 401]", exchanged: "[200 401 401]", s.person().Token: "[401 200 401]", s.token(s.URLs.Worker): "[401 401 401]",
+		s.subjectToken(): "[200 401 401]", exchanged: "[200 401 401]", s.person().Token: "[401 200 401]", s.token(s.URLs.Worker): "[401 401 401]",
 	} {
 		var got []int
 		for _, url := range []string{s.URLs.Agent + "/v0/actions", s.URLs.Operator + "/v0/people", s.URLs.Worker + "/v0/none"} {
@@ -68,13 +68,13 @@ func TestNoCredentialWorksAtAnotherDoor(t *testing.T) {
 		Want(t, want, got)
 	}
 	for _, token := range []string{s.AdminToken, s.Worker().Token, s.person().Token} {
-		Want(t, notAccepted, failure(s.agent("").Exchange(t.Context(), client.Exchange{Subject: token})))
+		Want(t, notAccepted, errorOf(s.agent("").Exchange(t.Context(), client.Exchange{Subject: token})))
 	}
 }
 
-func TestAnUnreachableKeySetRefusesAndLeavesBuiltInTokensAlone(t *testing.T) {
+func TestUnreachableProviderDoesNotAffectBuiltInTokens(t *testing.T) {
 	s := start(t, server.Config{})
 	s.Close()
-	s.refused("cannot be fetched")(s.person().People(t.Context()))
+	s.wantRejected("cannot be fetched")(s.person().People(t.Context()))
 	Want(t, "200 reported", Outcome(s.Propose(Do("note", "still here"), Patience)))
 }

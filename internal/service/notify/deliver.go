@@ -13,12 +13,12 @@ import (
 )
 
 const (
-	// grace is how long past its timeout a send keeps other replicas from its outlet.
-	grace = 5 * time.Second
+	// leaseGrace is how long past its timeout a send keeps other replicas from its outlet.
+	leaseGrace = 5 * time.Second
 	// A notice that fails waits longer than its outlet does, so one that can never be
 	// taken does not hold up the rest, and a receiver that is down is not called for each.
-	longestBackoff, longestRest = 10 * time.Minute, time.Minute
-	longestRetryAfter           = time.Hour
+	maxNoticeBackoff, maxDestinationBackoff = 10 * time.Minute, time.Minute
+	maxRetryAfter                           = time.Hour
 )
 
 // backoff is the pause after so many failures: a second, doubled each time, less up to a quarter.
@@ -28,17 +28,17 @@ func backoff(failures int, longest time.Duration) time.Duration {
 }
 
 // deliver makes one attempt with an outlet's next notice, unless another replica was quicker.
-func (n *Notifier) deliver(ctx context.Context, outlet *release.Outlet) error {
+func (n *Service) deliver(ctx context.Context, outlet *release.NotifyTarget) error {
 	// A hold that is taken must be given back, even in a stop.
-	writing, cancel := context.WithTimeout(context.WithoutCancel(ctx), outlet.Timeout+2*grace)
+	writing, cancel := context.WithTimeout(context.WithoutCancel(ctx), outlet.Timeout+2*leaseGrace)
 	defer cancel()
 	holder := ids.New("send")
-	var notice *store.Notice
-	err := n.Store.Write(writing, func(tx *store.Tx) error { notice = take(tx, outlet, holder); return nil })
+	var notice *store.Notification
+	err := n.Store.Write(writing, func(tx *store.Tx) error { notice = claimNext(tx, outlet, holder); return nil })
 	if err != nil || notice == nil {
 		return err
 	}
-	m := message(notice, outlet, n.Base())
+	m := buildMessage(notice, outlet, n.ConsoleURL())
 	o := outlet.Do(ctx, m.Request())
 	var outcome string
 	switch {
@@ -54,30 +54,30 @@ func (n *Notifier) deliver(ctx context.Context, outlet *release.Outlet) error {
 	if outcome != "" {
 		n.Count(outlet.Name, outcome, 1)
 	}
-	return n.Store.Write(writing, func(tx *store.Tx) error { settle(tx, outlet.Name, holder, notice, outcome, o); return nil })
+	return n.Store.Write(writing, func(tx *store.Tx) error { saveAttempt(tx, outlet.Name, holder, notice, outcome, o); return nil })
 }
 
-// take holds an outlet for one send. If the process dies, the hold runs out and the notice is sent again.
-func take(tx *store.Tx, outlet *release.Outlet, holder string) *store.Notice {
-	state := tx.Outlet(outlet.Name)
+// claimNext holds an outlet for one send. If the process dies, the hold runs out and the notice is sent again.
+func claimNext(tx *store.Tx, outlet *release.NotifyTarget, holder string) *store.Notification {
+	state := tx.Destination(outlet.Name)
 	if state.FreeAt.After(tx.Now()) {
 		return nil
 	}
-	notice := tx.NextNotice(outlet.Name)
+	notice := tx.NextNotification(outlet.Name)
 	if notice == nil {
 		return nil
 	}
-	if expired(notice, tx.Now()) {
-		tx.DeleteNotice(notice.ID)
+	if isExpired(notice, tx.Now()) {
+		tx.DeleteNotification(notice.ID)
 		return nil
 	}
-	state.Holder, state.FreeAt = holder, tx.Now().Add(outlet.Timeout+grace)
-	tx.PutOutlet(outlet.Name, state)
+	state.Holder, state.FreeAt = holder, tx.Now().Add(outlet.Timeout+leaseGrace)
+	tx.PutDestination(outlet.Name, state)
 	return notice
 }
 
-// expired reports whether a notice's intent is about to be stopped.
-func expired(notice *store.Notice, now time.Time) bool {
+// isExpired reports whether a notice's intent is about to be stopped.
+func isExpired(notice *store.Notification, now time.Time) bool {
 	if notice.Intent == nil {
 		return false
 	}
@@ -85,23 +85,23 @@ func expired(notice *store.Notice, now time.Time) bool {
 	return !ends.IsZero() && !ends.After(now)
 }
 
-// settle writes down what came of a send, and says when its outlet is free.
-func settle(tx *store.Tx, name, holder string, notice *store.Notice, outcome string, o connector.Outcome) {
-	state, rest := tx.Outlet(name), min(o.RetryAfter, longestRetryAfter)
+// saveAttempt writes down what came of a send, and says when its outlet is free.
+func saveAttempt(tx *store.Tx, name, holder string, notice *store.Notification, outcome string, o connector.Outcome) {
+	state, rest := tx.Destination(name), min(o.RetryAfter, maxRetryAfter)
 	switch now := tx.Now(); outcome {
 	case Delivered:
 		state.Failures, state.DeliveredAt = 0, now
-		tx.DeleteNotice(notice.ID)
+		tx.DeleteNotification(notice.ID)
 	case Failed, Abandoned:
 		state.Failures, state.LastError, state.FailedAt = state.Failures+1, o.Detail, now
-		if rest = max(rest, backoff(state.Failures, longestRest)); outcome == Abandoned {
-			tx.DeleteNotice(notice.ID)
+		if rest = max(rest, backoff(state.Failures, maxDestinationBackoff)); outcome == Abandoned {
+			tx.DeleteNotification(notice.ID)
 		} else {
-			tx.PostponeNotice(notice.ID, now.Add(backoff(notice.Attempts+1, longestBackoff)))
+			tx.PostponeNotification(notice.ID, now.Add(backoff(notice.Attempts+1, maxNoticeBackoff)))
 		}
 	}
 	if state.Holder == holder { // or its hold ran out, and another has the outlet now
 		state.Holder, state.FreeAt = "", tx.Now().Add(rest)
 	}
-	tx.PutOutlet(name, state)
+	tx.PutDestination(name, state)
 }

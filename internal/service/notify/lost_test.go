@@ -8,14 +8,14 @@ import (
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-func TestEveryDestinationIsToldOfLostHistory(t *testing.T) {
+func TestLostHistoryNotifiesEveryDestination(t *testing.T) {
 	t.Parallel()
 	pgtest.Each(t, func(t *testing.T, database string) {
-		pager, chat := listen(t), listen(t)
+		pager, chat := newReceiver(t), newReceiver(t)
 		s := start(t, database, "pager: {actions: [note], "+pager.webhook(t)+"}", "chat: {states: [awaiting_approval], "+chat.slack(t)+"}")
 		s.Restore()
-		failed, again := pager.next(t).answer(500, ""), pager.take(t)
+		failed, again := pager.next(t).respond(500, ""), pager.accept(t)
 		Want(t, "database.history_lost true true", again.Type, again.ID == failed.ID, again.Data.Link == s.ConsoleURL()+"/connectors")
-		Want(t, "true", strings.Contains(string(chat.take(t).body), "may have lost history"))
+		Want(t, "true", strings.Contains(string(chat.accept(t).body), "may have lost history"))
 	})
 }

@@ -19,44 +19,44 @@ import (
 	"github.com/doorsill/doorsill/internal/store"
 )
 
-// MaxSummary is how many characters of a summary a message has. Escaped for Slack, each may
+// maxSummaryLength is how many characters of a summary a message has. Escaped for Slack, each may
 // become five, which still fits the 3000 of a section.
-const MaxSummary = 500
+const maxSummaryLength = 500
 
-// message is what an outlet is told. The link has no credential, so fetching it changes nothing.
-func message(notice *store.Notice, outlet *release.Outlet, base string) hook.Message {
+// buildMessage is what an outlet is told. The link has no credential, so fetching it changes nothing.
+func buildMessage(notice *store.Notification, outlet *release.NotifyTarget, base string) hook.Message {
 	i := notice.Intent
 	if i == nil {
-		return hook.Message{ID: notice.ID, Type: hook.HistoryLost, Timestamp: notice.MadeAt, Data: hook.Data{Link: base + "/connectors"}}
+		return hook.Message{ID: notice.ID, Type: hook.HistoryLost, Timestamp: notice.CreatedAt, Data: hook.Data{Link: base + "/connectors"}}
 	}
-	v, kind := kernel.View(i, kernel.Own), hook.Escalated
-	d := hook.Data{Intent: v.ID, Action: v.Action, State: string(v.State), ExpiresAt: v.ExpiresAt, Link: base + auth.IntentPage(v.ID)}
+	v, kind := kernel.View(i, kernel.AgentVisible), hook.Escalated
+	d := hook.Data{Intent: v.ID, Action: v.Action, State: string(v.State), ExpiresAt: v.ExpiresAt, Link: base + auth.IntentPath(v.ID)}
 	for _, why := range v.Reasons {
-		d.Reasons = include(d.Reasons, string(why.Code))
+		d.Reasons = appendUnique(d.Reasons, string(why.Code))
 	}
 	if v.State == api.AwaitingApproval {
 		kind = hook.AwaitingApproval
 		for _, q := range i.Quorums {
-			d.Roles = include(d.Roles, q.Role)
+			d.Roles = appendUnique(d.Roles, q.Role)
 		}
 	}
 	if outlet.Summary {
-		d.Summary = fold(v.Summary)
+		d.Summary = truncateSummary(v.Summary)
 	}
 	return hook.Message{ID: notice.ID, Type: kind, Timestamp: i.Since, Data: d}
 }
 
-func include(all []string, text string) []string {
+func appendUnique(all []string, text string) []string {
 	if text == "" || slices.Contains(all, text) {
 		return all
 	}
 	return append(all, text)
 }
 
-// fold spells out hidden characters, and cuts between two characters, never inside a spelling.
-func fold(text string) string {
+// truncateSummary spells out hidden characters, and cuts between two characters, never inside a spelling.
+func truncateSummary(text string) string {
 	var shown strings.Builder
-	for room := MaxSummary; text != ""; {
+	for room := maxSummaryLength; text != ""; {
 		_, size := utf8.DecodeRuneInString(text)
 		spelled := escape.Text(text[:size])
 		if room -= utf8.RuneCountInString(spelled); room < 0 {
@@ -68,8 +68,8 @@ func fold(text string) string {
 	return shown.String()
 }
 
-// Try sends one message that says it is a test, past the outbox. Its error holds no secret.
-func Try(ctx context.Context, outlet *release.Outlet, base string) error {
+// SendTest sends one message that says it is a test, past the outbox. Its error holds no secret.
+func SendTest(ctx context.Context, outlet *release.NotifyTarget, base string) error {
 	m := hook.Message{ID: ids.New("msg"), Type: hook.Test, Timestamp: time.Now().UTC(), Data: hook.Data{Link: base + "/"}}
 	if o := outlet.Do(ctx, m.Request()); !hook.Delivered(o) {
 		return errors.New(o.Detail)

@@ -17,45 +17,45 @@ import (
 )
 
 const (
-	// GiveUpAfter is how long a notice is tried.
-	GiveUpAfter = 24 * time.Hour
+	// MaxAge is how long a notice is tried.
+	MaxAge = 24 * time.Hour
 	// MaxWaiting is how many notices may wait for one destination.
 	MaxWaiting = 1000
-	// pause follows a failure of the machinery, which would otherwise spin.
-	pause = time.Second
+	// errorRetryDelay follows a failure of the machinery, which would otherwise spin.
+	errorRetryDelay = time.Second
 )
 
-// What came of notices, as [Notifier.Count] is told.
+// What came of notices, as [Service.Count] is told.
 const (
 	Delivered = "delivered"
 	Failed    = "failed" // and will be tried again
 	Abandoned = "abandoned"
 )
 
-// Notifier sends the notifications of one process.
-type Notifier struct {
-	*active.Deployment
-	// Base is the URL under which people reach the console.
-	Base func() string
+// Service sends the notifications of one process.
+type Service struct {
+	*active.Releases
+	// ConsoleURL is the URL under which people reach the console.
+	ConsoleURL func() string
 	// Count is told of each attempt, and of notices that are given up.
 	Count func(destination, outcome string, notices int)
 
-	wake       chan struct{}
-	stopTaking context.CancelFunc
-	cancel     context.CancelFunc
-	tasks      sync.WaitGroup
-	busy       sync.Map // the names of the outlets that this process is sending to
+	wake        chan struct{}
+	stopPolling context.CancelFunc
+	cancelSends context.CancelFunc
+	tasks       sync.WaitGroup
+	inFlight    sync.Map // the names of the outlets that this process is sending to
 }
 
-// New has the store put notices in its outbox from now on. None is sent before [Notifier.Start].
-func New(d *active.Deployment, base func() string, count func(destination, outcome string, notices int)) *Notifier {
-	n := &Notifier{Deployment: d, Base: base, Count: count, wake: make(chan struct{}, 1), stopTaking: func() {}, cancel: func() {}}
-	d.Store.Route(n.route)
+// New has the store put notices in its outbox from now on. None is sent before [Service.Start].
+func New(d *active.Releases, base func() string, count func(destination, outcome string, notices int)) *Service {
+	n := &Service{Releases: d, ConsoleURL: base, Count: count, wake: make(chan struct{}, 1), stopPolling: func() {}, cancelSends: func() {}}
+	d.Store.SetNotificationRouter(n.destinationsFor)
 	return n
 }
 
-func (n *Notifier) route(i *kernel.Intent) (names []string) {
-	r := n.Current()
+func (n *Service) destinationsFor(i *kernel.Intent) (names []string) {
+	r := n.Active()
 	if r == nil {
 		return nil
 	}
@@ -67,25 +67,25 @@ func (n *Notifier) route(i *kernel.Intent) (names []string) {
 	return names
 }
 
-// Start picks up what waits, and goes on until [Notifier.Stop].
-func (n *Notifier) Start() {
+// Start picks up what waits, and goes on until [Service.Stop].
+func (n *Service) Start() {
 	sending, cancel := context.WithCancel(context.Background())
 	taking, stopTaking := context.WithCancel(sending)
-	n.cancel, n.stopTaking = cancel, stopTaking
+	n.cancelSends, n.stopPolling = cancel, stopTaking
 	n.tasks.Go(func() { n.loop(taking, sending) })
 }
 
 // Stop starts nothing more, and waits for the sends under way until ctx ends.
 // One that it then cuts short stays in the outbox.
-func (n *Notifier) Stop(ctx context.Context) {
-	n.stopTaking()
-	defer context.AfterFunc(ctx, n.cancel)()
+func (n *Service) Stop(ctx context.Context) {
+	n.stopPolling()
+	defer context.AfterFunc(ctx, n.cancelSends)()
 	n.tasks.Wait()
-	n.cancel()
+	n.cancelSends()
 }
 
 // Wake has it look at the outbox again, as it must when the release has changed.
-func (n *Notifier) Wake() {
+func (n *Service) Wake() {
 	select {
 	case n.wake <- struct{}{}:
 	default:
@@ -93,14 +93,14 @@ func (n *Notifier) Wake() {
 }
 
 // loop sets no timer while the outbox is empty.
-func (n *Notifier) loop(taking, sending context.Context) {
+func (n *Service) loop(taking, sending context.Context) {
 	signal, stop := n.Store.Watch(store.OutboxTopic)
 	defer stop()
 	for taking.Err() == nil {
-		next, err := n.round(taking, sending)
+		next, err := n.dispatchDue(taking, sending)
 		if err != nil && taking.Err() == nil {
 			n.Log.Error("no notification can be sent", "error", err)
-			next = pause
+			next = errorRetryDelay
 		}
 		var due <-chan time.Time
 		if next > 0 {
@@ -115,27 +115,27 @@ func (n *Notifier) loop(taking, sending context.Context) {
 	}
 }
 
-// round starts a send to each outlet that is free and has a notice due. It says how soon
+// dispatchDue starts a send to each outlet that is free and has a notice due. It says how soon
 // to look again, or zero if only a signal can bring more to do.
-func (n *Notifier) round(taking, sending context.Context) (next time.Duration, err error) {
-	s, err := n.survey(taking)
+func (n *Service) dispatchDue(taking, sending context.Context) (next time.Duration, err error) {
+	s, err := n.loadSnapshot(taking)
 	if err != nil {
 		return 0, err
 	}
 	for name, backlog := range s.backlogs {
-		outlet, ends := s.release.Notify[name], backlog.Oldest.Add(GiveUpAfter)
+		outlet, ends := s.release.Notify[name], backlog.Oldest.Add(MaxAge)
 		if outlet == nil || backlog.Count > MaxWaiting || !ends.After(s.now) {
-			if err := n.trim(taking, s.release, name); err != nil && !errors.Is(err, active.ErrOutdated) {
+			if err := n.trimOutbox(taking, s.release, name); err != nil && !errors.Is(err, active.ErrOutdated) {
 				return 0, err
 			}
 			n.Wake()
 		}
 		wait := ends.Sub(s.now)
-		if outlet != nil && outlet.Carried() { // or it is left to a replica that has its secrets
+		if outlet != nil && outlet.IsLocal() { // or it is left to a replica that has its secrets
 			if until := max(backlog.Due.Sub(s.now), s.outlets[name].FreeAt.Sub(s.now)); until > 0 {
 				wait = min(wait, until)
 			} else {
-				n.start(taking, sending, outlet)
+				n.startDelivery(taking, sending, outlet)
 			}
 		}
 		if wait > 0 && (next == 0 || wait < next) {
@@ -145,34 +145,34 @@ func (n *Notifier) round(taking, sending context.Context) (next time.Duration, e
 	return next, nil
 }
 
-// start gives each outlet a goroutine of its own, so a slow one holds up no other.
-func (n *Notifier) start(taking, sending context.Context, outlet *release.Outlet) {
-	if _, busy := n.busy.LoadOrStore(outlet.Name, true); busy {
+// startDelivery gives each outlet a goroutine of its own, so a slow one holds up no other.
+func (n *Service) startDelivery(taking, sending context.Context, outlet *release.NotifyTarget) {
+	if _, busy := n.inFlight.LoadOrStore(outlet.Name, true); busy {
 		return
 	}
 	n.tasks.Go(func() {
 		defer n.Wake()
-		defer n.busy.Delete(outlet.Name)
+		defer n.inFlight.Delete(outlet.Name)
 		if err := n.deliver(sending, outlet); err != nil && taking.Err() == nil {
 			n.Log.Error("work on a notification failed, and will be taken up again", "destination", outlet.Name, "error", err)
 			select {
-			case <-time.After(pause):
+			case <-time.After(errorRetryDelay):
 			case <-taking.Done():
 			}
 		}
 	})
 }
 
-// trim gives up what is too old or too much for an outlet, and all if the release no longer has it.
-func (n *Notifier) trim(ctx context.Context, r *release.Release, name string) error {
+// trimOutbox gives up what is too old or too much for an outlet, and all if the release no longer has it.
+func (n *Service) trimOutbox(ctx context.Context, r *release.Release, name string) error {
 	keep, why := MaxWaiting, "they were too old, or too many waited"
 	if r.Notify[name] == nil {
 		keep, why = 0, "the release no longer has this destination"
 	}
 	var intents []string
 	err := n.Store.Write(ctx, func(tx *store.Tx) error {
-		intents = tx.TrimOutbox(name, tx.Now().Add(-GiveUpAfter), keep)
-		return active.Governs(tx, r)
+		intents = tx.TrimOutbox(name, tx.Now().Add(-MaxAge), keep)
+		return active.CheckActive(tx, r)
 	})
 	if err == nil && intents != nil {
 		n.Log.Error("notifications are given up", "destination", name, "why", why, "count", len(intents), "intents", intents[:min(len(intents), 10)])

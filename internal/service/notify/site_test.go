@@ -42,7 +42,7 @@ type request struct {
 	answers chan func(http.ResponseWriter)
 }
 
-func listen(t *testing.T) *receiver {
+func newReceiver(t *testing.T) *receiver {
 	r := &receiver{requests: make(chan *request, 100)}
 	s := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		got := &request{Request: req, answers: make(chan func(http.ResponseWriter), 1)}
@@ -62,8 +62,8 @@ func listen(t *testing.T) *receiver {
 	return r
 }
 
-// answer takes headers as name and value in turn.
-func (r *request) answer(status int, body string, headers ...string) *request {
+// respond takes headers as name and value in turn.
+func (r *request) respond(status int, body string, headers ...string) *request {
 	r.answers <- func(w http.ResponseWriter) {
 		for n := 0; n < len(headers); n += 2 {
 			w.Header().Set(headers[n], headers[n+1])
@@ -76,23 +76,23 @@ func (r *request) answer(status int, body string, headers ...string) *request {
 
 func (r *receiver) next(t *testing.T) *request { t.Helper(); return Receive(t, r.requests) }
 
-func (r *receiver) take(t *testing.T) *request { t.Helper(); return r.next(t).answer(200, "ok") }
+func (r *receiver) accept(t *testing.T) *request { t.Helper(); return r.next(t).respond(200, "ok") }
 
-// setting is a value as a release gets it from a file.
-func setting(t *testing.T, value string) string {
+// fileSetting is a value as a release gets it from a file.
+func fileSetting(t *testing.T, value string) string {
 	path := filepath.Join(t.TempDir(), "value")
 	Check(t, os.WriteFile(path, []byte(value+"\n"), 0o600))
 	return fmt.Sprintf(`'${{ file(%q) }}'`, path)
 }
 
 func (r *receiver) webhook(t *testing.T) string {
-	return fmt.Sprintf("webhook: {url: %s, secret: %s}", setting(t, r.url), setting(t, secret))
+	return fmt.Sprintf("webhook: {url: %s, secret: %s}", fileSetting(t, r.url), fileSetting(t, secret))
 }
 
-func (r *receiver) slack(t *testing.T) string { return "slack: {url: " + setting(t, r.url) + "}" }
+func (r *receiver) slack(t *testing.T) string { return "slack: {url: " + fileSetting(t, r.url) + "}" }
 
-// tell is an action that anyone must approve, whose summary has what the agent wrote.
-const tell = `actions:
+// tellAction is an action that anyone must approve, whose summary has what the agent wrote.
+const tellAction = `actions:
   tell:
     effect: irreversible
     approval: always
@@ -105,7 +105,7 @@ const tell = `actions:
 
 func configure(t *testing.T, s *Site, destinations ...string) {
 	t.Helper()
-	s.Rewrite(strings.Replace(Release, "actions:\n", tell, 1) + "notify:\n  " + strings.Join(destinations, "\n  "))
+	s.Rewrite(strings.Replace(Release, "actions:\n", tellAction, 1) + "notify:\n  " + strings.Join(destinations, "\n  "))
 	Must(s.Reload(t.Context()))(t)
 }
 
@@ -116,21 +116,21 @@ func start(t *testing.T, database string, destinations ...string) *Site {
 	return s
 }
 
-// large proposes a payment that needs two controllers.
-func large(t *testing.T, s *Site, invoice string) *api.Intent {
+// proposeLargePayment proposes a payment that needs two controllers.
+func proposeLargePayment(t *testing.T, s *Site, invoice string) *api.Intent {
 	t.Helper()
 	d := s.Propose(Pay(invoice, invoice, 501), 0)
 	Want(t, "202 awaiting_approval", Outcome(d))
 	return d.Intent
 }
 
-func controller(t *testing.T, s *Site, name string) client.Operator {
+func enrolController(t *testing.T, s *Site, name string) client.Operator {
 	made := Must(s.Admin.EnrolPerson(t.Context(), api.Person{ID: "person:" + name, Roles: []string{"controller"}}))(t)
 	return client.Operator{URL: s.URLs.Operator, Token: made.Token}
 }
 
-// until gives the status of a destination, once it is as wanted.
-func until(t *testing.T, s *Site, name string, wanted func(notify.Status) bool) notify.Status {
+// waitForStatus gives the status of a destination, once it is as wanted.
+func waitForStatus(t *testing.T, s *Site, name string, wanted func(notify.Status) bool) notify.Status {
 	t.Helper()
 	changed, stop := s.Notifier.Store.Watch(store.OutboxTopic)
 	defer stop()
@@ -149,16 +149,16 @@ func until(t *testing.T, s *Site, name string, wanted func(notify.Status) bool) 
 	}
 }
 
-func empty(s notify.Status) bool   { return s.Waiting == 0 }
-func failing(s notify.Status) bool { return s.Failing }
+func isEmpty(s notify.Status) bool   { return s.Waiting == 0 }
+func isFailing(s notify.Status) bool { return s.Failing }
 
-func outlet(t *testing.T, s *Site, name string) (o *store.Outlet) {
-	Check(t, s.Notifier.Store.View(t.Context(), func(tx *store.Tx) error { o = tx.Outlet(name); return nil }))
+func destinationState(t *testing.T, s *Site, name string) (o *store.Destination) {
+	Check(t, s.Notifier.Store.Read(t.Context(), func(tx *store.Tx) error { o = tx.Destination(name); return nil }))
 	return o
 }
 
-// hurry changes the tables as the passing of time would.
-func hurry(t *testing.T, s *Site, statements ...string) {
+// execAndWake changes the tables as the passing of time would.
+func execAndWake(t *testing.T, s *Site, statements ...string) {
 	db := s.SQL()
 	for _, statement := range statements {
 		Must(db.ExecContext(t.Context(), statement))(t)
@@ -166,7 +166,7 @@ func hurry(t *testing.T, s *Site, statements ...string) {
 	s.Notifier.Wake()
 }
 
-func logOf(t *testing.T, s *Site) string {
+func readLog(t *testing.T, s *Site) string {
 	return string(Must(os.ReadFile(filepath.Join(s.Config.Data, "log")))(t))
 }
 
@@ -179,7 +179,7 @@ func scrape(t *testing.T, s *Site) string {
 	return string(Must(io.ReadAll(reply.Body))(t))
 }
 
-func has(t *testing.T, text string, parts ...string) {
+func wantContains(t *testing.T, text string, parts ...string) {
 	t.Helper()
 	for _, part := range parts {
 		if !strings.Contains(text, part) {

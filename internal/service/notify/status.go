@@ -20,20 +20,20 @@ type Status struct {
 	Failing               bool
 	LastError             string
 	FailedAt, DeliveredAt time.Time
-	// Closed says that this process lacks its URL or secret, and leaves it to other replicas.
-	Closed bool
+	// Unavailable says that this process lacks its URL or secret, and leaves it to other replicas.
+	Unavailable bool
 }
 
 // Destinations gives the status of each destination of the release, by name.
-func (n *Notifier) Destinations(ctx context.Context) (all []Status, err error) {
-	s, err := n.survey(ctx)
+func (n *Service) Destinations(ctx context.Context) (all []Status, err error) {
+	s, err := n.loadSnapshot(ctx)
 	if err != nil {
 		return nil, err
 	}
 	for _, name := range canon.Keys(s.release.Notify) {
 		outlet, state, backlog := s.release.Notify[name], s.outlets[name], s.backlogs[name]
 		status := Status{
-			Name: name, Kind: outlet.Kind.Name, Waiting: backlog.Count, Closed: !outlet.Carried(),
+			Name: name, Kind: outlet.Kind.Name, Waiting: backlog.Count, Unavailable: !outlet.IsLocal(),
 			Failing: state.Failures > 0, LastError: state.LastError, FailedAt: state.FailedAt, DeliveredAt: state.DeliveredAt,
 		}
 		if backlog.Count > 0 {
@@ -44,22 +44,22 @@ func (n *Notifier) Destinations(ctx context.Context) (all []Status, err error) {
 	return all, nil
 }
 
-// survey is the outbox at one instant, with the release that governed then.
-type survey struct {
+// snapshot is the outbox at one instant, with the release that governed then.
+type snapshot struct {
 	release  *release.Release
 	now      time.Time
 	backlogs map[string]store.Backlog
-	outlets  map[string]*store.Outlet
+	outlets  map[string]*store.Destination
 }
 
-func (n *Notifier) survey(ctx context.Context) (s survey, err error) {
-	err = n.Keeping(ctx, func(r *release.Release) error {
-		return n.Store.View(ctx, func(tx *store.Tx) error {
-			s = survey{r, tx.Now(), tx.Backlogs(), map[string]*store.Outlet{}}
+func (n *Service) loadSnapshot(ctx context.Context) (s snapshot, err error) {
+	err = n.WithActive(ctx, func(r *release.Release) error {
+		return n.Store.Read(ctx, func(tx *store.Tx) error {
+			s = snapshot{r, tx.Now(), tx.Backlogs(), map[string]*store.Destination{}}
 			for name := range r.Notify {
-				s.outlets[name] = tx.Outlet(name)
+				s.outlets[name] = tx.Destination(name)
 			}
-			return active.Governs(tx, r)
+			return active.CheckActive(tx, r)
 		})
 	})
 	return s, err

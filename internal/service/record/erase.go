@@ -13,15 +13,15 @@ import (
 	"github.com/doorsill/doorsill/internal/store"
 )
 
-// erasing is how many stories one request or one look for expired ones takes on.
-const erasing = 500
+// eraseBatchSize is how many stories one request or one look for expired ones takes on.
+const eraseBatchSize = 500
 
 // Erase erases the content of one story with its undo, or of some of those of a case or a person.
-func (k *Keeper) Erase(ctx context.Context, by api.Person, asked api.Erasure) (done api.Erased, err error) {
+func (k *Service) Erase(ctx context.Context, by api.Person, asked api.Erasure) (done api.Erased, err error) {
 	if err := k.RequireAdmin(ctx, by, "erase"); err != nil {
 		return done, err
 	}
-	ids, err := k.named(ctx, asked, &done)
+	ids, err := k.resolveErasure(ctx, asked, &done)
 	done.Erased, done.Kept = []string{}, []string{}
 	for _, id := range ids {
 		switch erased, failure := k.erase(ctx, id, by.ID, "request"); {
@@ -37,15 +37,15 @@ func (k *Keeper) Erase(ctx context.Context, by api.Person, asked api.Erasure) (d
 		err = k.eraseCase(ctx, asked.Case, by.ID, &done)
 	}
 	if err == nil {
-		k.unscrubbed.Store(true)
+		k.needsScrub.Store(true)
 		err = k.scrub(ctx)
 	}
-	done.Lingers = k.unscrubbed.Load()
+	done.Lingers = k.needsScrub.Load()
 	return done, err
 }
 
 // eraseCase erases a case's versions and claims, unless an intent may still rest on them.
-func (k *Keeper) eraseCase(ctx context.Context, id, by string, done *api.Erased) error {
+func (k *Service) eraseCase(ctx context.Context, id, by string, done *api.Erased) error {
 	var events int
 	var open bool
 	err := k.Store.Write(ctx, func(tx *store.Tx) error {
@@ -53,7 +53,7 @@ func (k *Keeper) eraseCase(ctx context.Context, id, by string, done *api.Erased)
 		exists := tx.Case(id) != nil
 		if events, open = 0, exists && len(tx.CaseIntents(id, 0)) > 0; exists && !open {
 			events = tx.EraseCase(id)
-			tx.Record(erasure(kernel.CaseSubject(id), by, "request", events))
+			tx.Record(erasureEvent(kernel.CaseSubject(id), by, "request", events))
 		}
 		return nil
 	})
@@ -65,31 +65,31 @@ func (k *Keeper) eraseCase(ctx context.Context, id, by string, done *api.Erased)
 	return err
 }
 
-func erasure(subject, by, why string, events int) kernel.Event {
+func erasureEvent(subject, by, why string, events int) kernel.Event {
 	return kernel.Event{Type: evidence.ContentErased, Subject: subject, Data: canon.Object{"by": by, "why": why, "events": events}}
 }
 
-func (k *Keeper) scrub(ctx context.Context) error {
-	k.scrubbing.Lock()
-	defer k.scrubbing.Unlock()
-	if !k.unscrubbed.Swap(false) {
+func (k *Service) scrub(ctx context.Context) error {
+	k.scrubMu.Lock()
+	defer k.scrubMu.Unlock()
+	if !k.needsScrub.Swap(false) {
 		return nil
 	}
 	done, err := k.Store.Scrub(ctx)
 	if !done {
-		k.unscrubbed.Store(true)
+		k.needsScrub.Store(true)
 	}
 	return err
 }
 
-func (k *Keeper) named(ctx context.Context, asked api.Erasure, done *api.Erased) (ids []string, err error) {
+func (k *Service) resolveErasure(ctx context.Context, asked api.Erasure, done *api.Erased) (ids []string, err error) {
 	if given := slices.DeleteFunc([]string{asked.ID, asked.Case, asked.Person}, func(s string) bool { return s == "" }); len(given) != 1 {
 		return nil, kernel.Deny(kernel.Invalid, "give one of id, case and person")
 	}
 	cursor, _ := strconv.ParseInt(asked.After, 10, 64)
-	err = k.Store.View(ctx, func(tx *store.Tx) error {
+	err = k.Store.Read(ctx, func(tx *store.Tx) error {
 		if asked.ID != "" {
-			ids = append([]string{asked.ID}, tx.Linked(asked.ID)...)
+			ids = append([]string{asked.ID}, tx.LinkedIntents(asked.ID)...)
 			return nil
 		}
 		query := store.Query{Thorough: true, Search: api.Search{Case: asked.Case}, Requestor: asked.Person, Unlisted: true}
@@ -97,7 +97,7 @@ func (k *Keeper) named(ctx context.Context, asked api.Erasure, done *api.Erased)
 			return kernel.Deny(kernel.NotFound, "nothing on record was asked by or under %.200q", asked.Case+asked.Person)
 		}
 		query.Unerased = true
-		stories, next := tx.Search(query, cursor, erasing)
+		stories, next := tx.Search(query, cursor, eraseBatchSize)
 		for _, s := range stories {
 			ids = append(ids, s.ID)
 		}
@@ -111,15 +111,15 @@ func (k *Keeper) named(ctx context.Context, asked api.Erasure, done *api.Erased)
 
 // erase erases one story in one transaction with the event that says so. A request
 // also reaches the reads of state that showed an intent's facts to its requestor.
-func (k *Keeper) erase(ctx context.Context, id, by, why string) (erased []string, err error) {
+func (k *Service) erase(ctx context.Context, id, by, why string) (erased []string, err error) {
 	err = k.Store.Write(ctx, func(tx *store.Tx) (err error) {
 		tx.LockLog()
-		if erased = nil; tx.Story(id) == nil {
-			return noStory(id)
+		if erased = nil; tx.SearchEntry(id) == nil {
+			return errNotOnRecord(id)
 		}
 		stories := map[string]*kernel.Intent{id: nil}
-		if advance := tx.Advance(id); advance != nil { // nobody could say any more what it approves
-			_, _ = tx.Withdraw(advance, by) // or it has ended already
+		if advance := tx.PreApproval(id); advance != nil { // nobody could say any more what it approves
+			_, _ = tx.WithdrawPreApproval(advance, by) // or it has ended already
 		}
 		if i := tx.Intent(id); i != nil {
 			if stories[id], err = kernel.Erase(i, tx.Now()); err != nil {
@@ -131,7 +131,7 @@ func (k *Keeper) erase(ctx context.Context, id, by, why string) (erased []string
 				}
 			}
 			if why == "request" && i.Binding.StateHash != "" {
-				reads, _ := tx.Search(store.Query{Thorough: true, StateHash: i.Binding.StateHash, Requestor: i.Origin.Requestor, Unerased: true}, 0, 100*erasing)
+				reads, _ := tx.Search(store.Query{Thorough: true, StateHash: i.Binding.StateHash, Requestor: i.Origin.Requestor, Unerased: true}, 0, 100*eraseBatchSize)
 				for _, read := range reads {
 					stories[read.ID] = nil
 				}
@@ -139,7 +139,7 @@ func (k *Keeper) erase(ctx context.Context, id, by, why string) (erased []string
 		}
 		for _, story := range canon.Keys(stories) {
 			if events := tx.Erase(story, stories[story]); events > 0 {
-				tx.Record(erasure(story, by, why, events))
+				tx.Record(erasureEvent(story, by, why, events))
 				erased = append(erased, story)
 			}
 		}
@@ -148,10 +148,10 @@ func (k *Keeper) erase(ctx context.Context, id, by, why string) (erased []string
 	return erased, err
 }
 
-// Sweep erases whatever has outlived its action's retention.
-func (k *Keeper) Sweep(ctx context.Context) error {
+// ApplyRetention erases whatever has outlived its action's retention.
+func (k *Service) ApplyRetention(ctx context.Context) error {
 	for {
-		expired, err := k.expired(ctx)
+		expired, err := k.findExpired(ctx)
 		if err != nil || len(expired) == 0 {
 			return err
 		}
@@ -159,19 +159,19 @@ func (k *Keeper) Sweep(ctx context.Context) error {
 			if _, err := k.erase(ctx, id, kernel.InProcess, "retention"); err != nil {
 				return err // late news has reopened it, or the store has failed; the next sweep goes on
 			}
-			k.unscrubbed.Store(true)
+			k.needsScrub.Store(true)
 		}
 	}
 }
 
-func (k *Keeper) expired(ctx context.Context) (ids []string, err error) {
-	if err := k.Follow(ctx); err != nil || k.Current().Retention == nil {
+func (k *Service) findExpired(ctx context.Context) (ids []string, err error) {
+	if err := k.Sync(ctx); err != nil || k.Active().Retention == nil {
 		return nil, err
 	}
-	err = k.Store.View(ctx, func(tx *store.Tx) error {
-		for _, action := range tx.Retained() {
-			if keep, limited := k.Current().Retention.Keeps(action); limited && len(ids) < erasing {
-				ids = append(ids, tx.Expired(action, tx.Now().Add(-keep), erasing)...)
+	err = k.Store.Read(ctx, func(tx *store.Tx) error {
+		for _, action := range tx.ActionsWithContent() {
+			if keep, limited := k.Active().Retention.For(action); limited && len(ids) < eraseBatchSize {
+				ids = append(ids, tx.ExpiredEntries(action, tx.Now().Add(-keep), eraseBatchSize)...)
 			}
 		}
 		return nil

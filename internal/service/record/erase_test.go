@@ -16,10 +16,10 @@ import (
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-func TestErasureLeavesNoByteOfTheContent(t *testing.T) {
+func TestErasureRemovesContentFromDisk(t *testing.T) {
 	const private = "zqpersonal"
-	onBoth(t, func(t *testing.T, s *Site) {
-		ctx, v := t.Context(), auditor(t, s)
+	onBothDatabases(t, func(t *testing.T, s *Site) {
+		ctx, v := t.Context(), newVerifier(t, s)
 		payment := Pay(private+"-invoice", private+"-account", 1)
 		payment.Purpose = private
 		payment.Traceparent, payment.Tracestate = "00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-01", "who="+private
@@ -45,7 +45,7 @@ func TestErasureLeavesNoByteOfTheContent(t *testing.T) {
 			done = Must(s.Admin.Erase(ctx, api.Erasure{Person: "person:clerk"}))(t)
 		}
 		places := map[string][]byte{"the export": export(t, s), "the tables": s.Dump()}
-		Want(t, "ok", verdict(v, places["the export"]))
+		Want(t, "ok", verifyResult(v, places["the export"]))
 		for _, file := range Must(os.ReadDir(s.Config.Data))(t) { // nothing may write after this, which drops SQLite's locks
 			places[file.Name()] = Must(os.ReadFile(filepath.Join(s.Config.Data, file.Name())))(t)
 		}
@@ -57,8 +57,8 @@ func TestErasureLeavesNoByteOfTheContent(t *testing.T) {
 	})
 }
 
-func TestErasureTakesOnlyWhatIsNamed(t *testing.T) {
-	onBoth(t, func(t *testing.T, s *Site) {
+func TestErasureAffectsOnlyNamedEntries(t *testing.T) {
+	onBothDatabases(t, func(t *testing.T, s *Site) {
 		ctx := t.Context()
 		closed, open, cased := s.Propose(Pay("a", "a", 1), Patience).Intent.ID, s.Propose(Pay("b", "b", 900), 0).Intent.ID, Do("note", "n")
 		Want(t, "["+closed+"] ["+open+"]", erase(t, s, api.Erasure{Person: "person:clerk"}))
@@ -71,14 +71,14 @@ func TestErasureTakesOnlyWhatIsNamed(t *testing.T) {
 		gone, kept := Must(s.Admin.Envelope(ctx, closed))(t), Must(s.Admin.Envelope(ctx, other))(t)
 		Want(t, "verified false 0", gone.State.State, gone.State.ErasedAt.IsZero(), len(gone.Action.Args))
 		Want(t, "true true", kept.State.ErasedAt.IsZero(), bytes.Contains(kept.Action.Args, []byte(`"invoice":"c"`)))
-		Want(t, "ok", verdict(auditor(t, s), whole(t, Must(s.Admin.Receipts(ctx, closed))(t))))
+		Want(t, "ok", verifyResult(newVerifier(t, s), readAll(t, Must(s.Admin.Receipts(ctx, closed))(t))))
 		again := s.Propose(Pay("a", "a", 1), Patience)
 		Want(t, "true "+closed+" [a c]", again.Duplicate, again.Intent.ID, s.Target.Effects())
 	})
 }
 
-func TestAServerAppliesRetentionByItself(t *testing.T) {
-	onBoth(t, func(t *testing.T, s *Site) {
+func TestServerAppliesRetention(t *testing.T) {
+	onBothDatabases(t, func(t *testing.T, s *Site) {
 		s.Propose(Do("note", "brief"), Patience)
 		s.Propose(Pay("lasting", "a", 1), Patience)
 		Check(t, s.Stop(t.Context()))
@@ -104,8 +104,8 @@ func erase(t *testing.T, s *Site, asked api.Erasure) string {
 	return fmt.Sprint(done.Erased, done.Kept)
 }
 
-func TestErasureReachesAnUndoAndNobodyElsesRecord(t *testing.T) {
-	onBoth(t, func(t *testing.T, s *Site) {
+func TestErasureIncludesUndoButNotOtherRequestors(t *testing.T) {
+	onBothDatabases(t, func(t *testing.T, s *Site) {
 		ctx, payment := t.Context(), Pay("a", "a", 1)
 		noted := s.Propose(Do("note", "a"), Patience).Intent.ID
 		undo := Must(s.Agent.Compensate(ctx, noted, Patience))(t).ID
@@ -117,7 +117,7 @@ func TestErasureReachesAnUndoAndNobodyElsesRecord(t *testing.T) {
 		paid := s.Propose(payment, Patience).Intent.ID
 		payment.Purpose = "theirs"
 		joined := Must(other.Propose(ctx, payment, client.Options{}))(t).Candidate
-		Want(t, "false", bytes.Contains(whole(t, Must(s.Admin.Receipts(ctx, paid))(t)), []byte("person:other")))
+		Want(t, "false", bytes.Contains(readAll(t, Must(s.Admin.Receipts(ctx, paid))(t)), []byte("person:other")))
 		Want(t, paid, Must(s.Admin.Envelope(ctx, joined))(t).Identity.Joins)
 		Want(t, "["+paid+"] []", erase(t, s, api.Erasure{Person: "person:clerk"}))
 		Want(t, "true", bytes.Contains(export(t, s), []byte("theirs")))
@@ -126,7 +126,7 @@ func TestErasureReachesAnUndoAndNobodyElsesRecord(t *testing.T) {
 	})
 }
 
-func TestErasureSaysWhenAReaderKeepsCopiesAlive(t *testing.T) {
+func TestErasureReportsCopiesHeldByReader(t *testing.T) {
 	t.Parallel()
 	s := Start(t, server.Config{})
 	asked := api.Erasure{ID: s.Propose(Do("note", "a"), Patience).Intent.ID}

@@ -15,31 +15,31 @@ import (
 	"github.com/doorsill/doorsill/internal/store"
 )
 
-const page = 1000
+const exportPageSize = 1000
 
-// Releasing records that someone is about to get an export. It fails if none could be signed.
-func (k *Keeper) Releasing(ctx context.Context, to api.Person) error {
-	if err := kernel.Audits(to); err != nil {
-		return k.Refusing(ctx, to.ID, to.ID, "export", err)
+// AuthorizeExport records that someone is about to get an export. It fails if none could be signed.
+func (k *Service) AuthorizeExport(ctx context.Context, to api.Person) error {
+	if err := kernel.AuthorizeAudit(to); err != nil {
+		return k.RecordRefusal(ctx, to.ID, to.ID, "export", err)
 	}
 	if _, err := k.Checkpoint(ctx); err != nil {
 		return err
 	}
-	return k.Note(ctx, kernel.Copied(to.ID, "export"))
+	return k.RecordEvent(ctx, kernel.RecordCopiedEvent(to.ID, "export"))
 }
 
 // Export writes the whole log and then its checkpoint. It holds no transaction while it writes.
-func (k *Keeper) Export(ctx context.Context, w io.Writer) error {
+func (k *Service) Export(ctx context.Context, w io.Writer) error {
 	for from, last := int64(0), ""; last == ""; {
 		var entries []evidence.Entry
 		var ends bool
 		read := func(tx *store.Tx) {
-			entries = tx.Entries(from, page, false)
+			entries = tx.LogEntries(from, exportPageSize, false)
 			ends = len(entries) == 0 || entries[len(entries)-1].Position == tx.LogSize()-1
 		}
-		err := k.Store.View(ctx, func(tx *store.Tx) error { read(tx); return nil })
+		err := k.Store.Read(ctx, func(tx *store.Tx) error { read(tx); return nil })
 		if err == nil && ends {
-			err = k.atHead(ctx, func(tx *store.Tx, signed string) error { last = signed; read(tx); return nil })
+			err = k.withSealedLog(ctx, func(tx *store.Tx, signed string) error { last = signed; read(tx); return nil })
 		}
 		if !ends {
 			last = ""
@@ -60,24 +60,24 @@ func (k *Keeper) Export(ctx context.Context, w io.Writer) error {
 }
 
 // Feed is the events from a position on, without their content. If there are none yet, it waits for some.
-func (k *Keeper) Feed(ctx context.Context, p api.Person, from int64, limit int, wait time.Duration) (api.Feed, error) {
-	if err := kernel.Audits(p); err != nil {
+func (k *Service) Feed(ctx context.Context, p api.Person, from int64, limit int, wait time.Duration) (api.Feed, error) {
+	if err := kernel.AuthorizeAudit(p); err != nil {
 		return api.Feed{}, err
 	}
-	signal, stop := k.Store.Watch(grown)
+	signal, stop := k.Store.Watch(logGrewTopic)
 	defer stop()
 	var entries []evidence.Entry
 	for over, err := time.After(wait), k.Seal(ctx); ; {
 		if err == nil {
-			err = k.Store.View(ctx, func(tx *store.Tx) error {
-				if entries = tx.Entries(from, limit, true); from > tx.LogSize() {
+			err = k.Store.Read(ctx, func(tx *store.Tx) error {
+				if entries = tx.LogEntries(from, limit, true); from > tx.LogSize() {
 					return kernel.Deny(kernel.Conflict, "the log has only %d events, so that cursor is of another log, or from before a restore", tx.LogSize())
 				}
 				return nil
 			})
 		}
 		if err != nil || len(entries) > 0 || wait == 0 {
-			return feed(from, entries), err
+			return newFeed(from, entries), err
 		}
 		select {
 		case <-signal:
@@ -91,7 +91,7 @@ func (k *Keeper) Feed(ctx context.Context, p api.Person, from int64, limit int, 
 	}
 }
 
-func feed(from int64, entries []evidence.Entry) api.Feed {
+func newFeed(from int64, entries []evidence.Entry) api.Feed {
 	f := api.Feed{Events: []json.RawMessage{}}
 	for _, entry := range entries {
 		from = entry.Position + 1

@@ -31,7 +31,7 @@ func TestReplicasKeepOneLogWithoutGaps(t *testing.T) {
 		})
 	}
 	racers.Wait()
-	v := auditor(t, all[1])
+	v := newVerifier(t, all[1])
 	v.Kept = strings.Join(kept, "")
 	report := Must(v.Verify(bytes.NewReader(export(t, all[2]))))(t)
 	var stored int
@@ -39,34 +39,34 @@ func TestReplicasKeepOneLogWithoutGaps(t *testing.T) {
 	Want(t, fmt.Sprint("true 30 ", stored), report.Complete, report.Attempts, report.Events)
 }
 
-func TestAnEventThatCommitsLateIsNotSkipped(t *testing.T) {
+func TestLateCommitIsSequenced(t *testing.T) {
 	t.Parallel()
 	s := Start(t, server.Config{Database: pgtest.Database(t)})
-	late := evidence.Event{ID: "evt_late", Source: events(t, s)[0].Source, Type: evidence.SendingResumed, Data: map[string]any{}}
+	late := evidence.Event{ID: "evt_late", Source: exportedEvents(t, s)[0].Source, Type: evidence.SendingResumed, Data: map[string]any{}}
 	slow := Must(s.SQL().Begin())(t)
 	Must(slow.Exec(`INSERT INTO events (subject, body) VALUES ('', $1)`, late.Bytes()))(t)
 	s.Propose(Do("note", "overtakes"), Patience)
-	before := events(t, s)
+	before := exportedEvents(t, s)
 	Check(t, slow.Commit())
-	after := events(t, s)
+	after := exportedEvents(t, s)
 	Want(t, "1 evt_late", len(after)-len(before), after[len(after)-1].ID)
 }
 
-func TestAnExportOfManyPagesVerifiesWhileTheLogGrows(t *testing.T) {
-	onBoth(t, func(t *testing.T, s *Site) {
+func TestMultiPageExportVerifiesWhileLogGrows(t *testing.T) {
+	onBothDatabases(t, func(t *testing.T, s *Site) {
 		large := api.Proposal{Action: "look", Args: fmt.Appendf(nil, `{"data":%q}`, strings.Repeat("x", 500<<10))}
 		for range 7 {
 			Want(t, "200", Outcome(s.Propose(large, 0)))
 		}
-		v, lines := auditor(t, s), Must(s.Admin.Export(t.Context()))(t)
+		v, lines := newVerifier(t, s), Must(s.Admin.Export(t.Context()))(t)
 		s.Propose(Do("note", "meanwhile"), Patience)
-		Want(t, "ok", verdict(v, whole(t, lines)))
+		Want(t, "ok", verifyResult(v, readAll(t, lines)))
 	})
 }
 
 func TestRefusalsAndOperatorsActionsAreInTheLog(t *testing.T) {
-	onBoth(t, func(t *testing.T, s *Site) {
-		ctx, from := t.Context(), len(events(t, s))
+	onBothDatabases(t, func(t *testing.T, s *Site) {
+		ctx, from := t.Context(), len(exportedEvents(t, s))
 		grant := s.Grant(api.Terms{})
 		clerk := client.Operator{URL: s.URLs.Operator, Token: Must(s.Admin.EnrolPerson(ctx, api.Person{ID: "person:clerk"}))(t).Token}
 		s.Propose(api.Proposal{Action: "nothing"}, 0)
@@ -77,7 +77,7 @@ func TestRefusalsAndOperatorsActionsAreInTheLog(t *testing.T) {
 		Must(s.Admin.Halt(ctx, api.HaltRequest{}))(t)
 		Must(s.Admin.RevokeGrant(ctx, grant.ID))(t)
 		var told []string
-		for _, e := range events(t, s)[from:] {
+		for _, e := range exportedEvents(t, s)[from:] {
 			told = append(told, strings.TrimSuffix(fmt.Sprint(e.Type, "/", e.Data["by"]), "/<nil>"))
 		}
 		Want(t, "[grant.issued/person:admin person.enrolled/person:admin candidate.recorded decision.made candidate.recorded decision.made "+
@@ -85,15 +85,15 @@ func TestRefusalsAndOperatorsActionsAreInTheLog(t *testing.T) {
 	})
 }
 
-func TestAChangeToTheTablesIsNeverSigned(t *testing.T) {
-	onBoth(t, func(t *testing.T, s *Site) {
+func TestTamperedLogIsNeverSigned(t *testing.T) {
+	onBothDatabases(t, func(t *testing.T, s *Site) {
 		s.Propose(Pay("a", "a", 1), Patience)
-		v, db := auditor(t, s), s.SQL()
+		v, db := newVerifier(t, s), s.SQL()
 		var body []byte
 		Check(t, db.QueryRow(`SELECT body FROM events WHERE subject = 'person:admin'`).Scan(&body))
 		checkpoint(t, s)
 		Must(db.Exec(`UPDATE events SET body = $1 WHERE subject = 'person:admin'`, bytes.Replace(body, []byte(`["admin"]`), []byte(`["guest"]`), 1)))(t)
-		Want(t, "edited", verdict(v, export(t, s)))
+		Want(t, "edited", verifyResult(v, export(t, s)))
 
 		Must(db.Exec(`DELETE FROM log WHERE position = (SELECT max(position) FROM log)`))(t)
 		Want(t, "409 409", Status(s.Admin.Checkpoint(t.Context())), Status(s.Admin.Export(t.Context())))
@@ -104,42 +104,42 @@ func TestAChangeToTheTablesIsNeverSigned(t *testing.T) {
 	})
 }
 
-func TestRotationKeepsOldKeysAndCheckpointsGood(t *testing.T) {
-	onBoth(t, func(t *testing.T, s *Site) {
-		old := auditor(t, s)
+func TestKeyRotationKeepsOldCheckpointsValid(t *testing.T) {
+	onBothDatabases(t, func(t *testing.T, s *Site) {
+		old := newVerifier(t, s)
 		old.Kept = checkpoint(t, s)
 		keys := Must(server.ReadKeys(s.Config.SigningKey))(t).Rotated()
 		Check(t, server.WriteKeys(s.Config.SigningKey, keys))
 		Must(s.Reload(t.Context()))(t)
 		s.Propose(Pay("a", "a", 1), Patience)
-		current, both := auditor(t, s), export(t, s)
-		Want(t, "ok ok", verdict(old, both), verdict(current, both))
+		current, both := newVerifier(t, s), export(t, s)
+		Want(t, "ok ok", verifyResult(old, both), verifyResult(current, both))
 
 		Check(t, server.WriteKeys(s.Config.SigningKey, keys[:1]))
 		Must(s.Reload(t.Context()))(t)
 		retired := export(t, s)
-		Want(t, "foreign ok", verdict(old, retired), verdict(current, retired))
+		Want(t, "foreign ok", verifyResult(old, retired), verifyResult(current, retired))
 		old.Keys = append(old.Keys, current.Keys...)
-		Want(t, "ok", verdict(old, retired))
+		Want(t, "ok", verifyResult(old, retired))
 	})
 }
 
 func TestReceiptsShowNoOtherIntent(t *testing.T) {
-	onBoth(t, func(t *testing.T, s *Site) {
+	onBothDatabases(t, func(t *testing.T, s *Site) {
 		other, mine := s.Propose(Pay("theirs", "a", 1), Patience), s.Propose(Pay("mine", "a", 1), Patience)
 		s.Propose(Pay("theirs", "a", 2), Patience)
-		lines := whole(t, Must(s.Admin.Receipts(t.Context(), mine.Intent.ID))(t))
-		report := Must(auditor(t, s).Verify(bytes.NewReader(lines)))(t)
+		lines := readAll(t, Must(s.Admin.Receipts(t.Context(), mine.Intent.ID))(t))
+		report := Must(newVerifier(t, s).Verify(bytes.NewReader(lines)))(t)
 		Want(t, mine.Intent.ID+" 6 1", report.Subject, report.Events, report.Attempts)
 		Want(t, "false false", bytes.Contains(lines, []byte(other.Intent.ID)), bytes.Contains(lines, []byte("theirs")))
 		Want(t, "404 404", Status(s.Admin.Receipts(t.Context(), "int_none")), Status(s.Admin.Envelope(t.Context(), "person:admin")))
 	})
 }
 
-func TestTheFeedGoesOnFromItsCursor(t *testing.T) {
-	onBoth(t, func(t *testing.T, s *Site) {
+func TestFeedResumesFromCursor(t *testing.T) {
+	onBothDatabases(t, func(t *testing.T, s *Site) {
 		s.Propose(Do("note", "private"), Patience)
-		page, logged := client.Page{Limit: 3}, events(t, s)
+		page, logged := client.Page{Limit: 3}, exportedEvents(t, s)
 		for n := 0; n < len(logged); {
 			got := Must(s.Admin.Feed(t.Context(), page, 0))(t)
 			for _, raw := range got.Events[:min(len(got.Events), len(logged)-n)] {

@@ -20,29 +20,29 @@ import (
 )
 
 const (
-	// batch is how many events one transaction sequences. On SQLite, others wait for it.
-	batch = 256
-	// sealEvery is how long the log may trail the replies while nobody asks for it.
-	sealEvery = time.Second
-	// sweepEvery is how often retention is applied.
-	sweepEvery = time.Minute
-	// scrubEvery is how soon a scrub that met a reader is tried again.
-	scrubEvery = 5 * time.Second
+	// sealBatchSize is how many events one transaction sequences. On SQLite, others wait for it.
+	sealBatchSize = 256
+	// sealInterval is how long the log may trail the replies while nobody asks for it.
+	sealInterval = time.Second
+	// retentionInterval is how often retention is applied.
+	retentionInterval = time.Minute
+	// scrubInterval is how soon a scrub that met a reader is tried again.
+	scrubInterval = 5 * time.Second
 )
 
-// Keeper keeps the log of one deployment. Any number may, one on each replica.
-type Keeper struct {
-	*active.Deployment
+// Service keeps the log of one deployment. Any number may, one on each replica.
+type Service struct {
+	*active.Releases
 	// Keys gives the keys that sign at present.
 	Keys func() signing.Keys
 	// Draining is closed when the server stops, which ends every wait.
 	Draining <-chan struct{}
 
-	// signed is a head that this process has seen committed, which every later log must extend, unless a loss is on record.
-	signed atomic.Pointer[signedHead]
-	// unscrubbed says that the database's files may still have erased content.
-	unscrubbed atomic.Bool
-	scrubbing  sync.Mutex
+	// lastSigned is a head that this process has seen committed, which every later log must extend, unless a loss is on record.
+	lastSigned atomic.Pointer[signedHead]
+	// needsScrub says that the database's files may still have erased content.
+	needsScrub atomic.Bool
+	scrubMu    sync.Mutex
 }
 
 type signedHead struct {
@@ -51,16 +51,16 @@ type signedHead struct {
 }
 
 // Run seals the log and applies retention until ctx ends.
-func (k *Keeper) Run(ctx context.Context) {
+func (k *Service) Run(ctx context.Context) {
 	var chores sync.WaitGroup
-	k.unscrubbed.Store(true) // the last process may have been killed first
-	chores.Go(func() { k.every(ctx, sweepEvery, "retention cannot be applied", k.Sweep) })
-	chores.Go(func() { k.every(ctx, scrubEvery, "erased content cannot be scrubbed", k.scrub) })
-	k.every(ctx, sealEvery, "the log cannot be sealed", k.Seal)
+	k.needsScrub.Store(true) // the last process may have been killed first
+	chores.Go(func() { k.every(ctx, retentionInterval, "retention cannot be applied", k.ApplyRetention) })
+	chores.Go(func() { k.every(ctx, scrubInterval, "erased content cannot be scrubbed", k.scrub) })
+	k.every(ctx, sealInterval, "the log cannot be sealed", k.Seal)
 	chores.Wait()
 }
 
-func (k *Keeper) every(ctx context.Context, pause time.Duration, failure string, work func(context.Context) error) {
+func (k *Service) every(ctx context.Context, pause time.Duration, failure string, work func(context.Context) error) {
 	for said := ""; ctx.Err() == nil; {
 		if err := work(ctx); err == nil {
 			said = ""
@@ -76,20 +76,20 @@ func (k *Keeper) every(ctx context.Context, pause time.Duration, failure string,
 }
 
 // Seal puts every event that has been committed into the log, under a signed checkpoint.
-func (k *Keeper) Seal(ctx context.Context) error {
+func (k *Service) Seal(ctx context.Context) error {
 	var more bool
-	err := k.Store.View(ctx, func(tx *store.Tx) error { more = tx.Unsequenced(1) > 0; return nil })
+	err := k.Store.Read(ctx, func(tx *store.Tx) error { more = tx.CountUnsequenced(1) > 0; return nil })
 	if err != nil || !more {
 		return err
 	}
-	return k.atHead(ctx, func(*store.Tx, string) error { return nil })
+	return k.withSealedLog(ctx, func(*store.Tx, string) error { return nil })
 }
 
-// intact reports whether the log is one that our keys have signed, and that goes on from the last that
+// isLogIntact reports whether the log is one that our keys have signed, and that goes on from the last that
 // this process saw. Building on any other would sign whatever had been done to the tables.
-func (k *Keeper) intact(tx *store.Tx, tree store.Tree, keys signing.Keys) bool {
+func (k *Service) isLogIntact(tx *store.Tx, tree store.Tree, keys signing.Keys) bool {
 	head, err := tree.Head()
-	if seen := k.signed.Load(); seen != nil {
+	if seen := k.lastSigned.Load(); seen != nil {
 		root, err := tlog.TreeHash(seen.Size, tree)
 		if (err != nil || root != seen.Root) && tx.Losses().Last().At.Equal(seen.lastLoss) {
 			return false
@@ -100,16 +100,16 @@ func (k *Keeper) intact(tx *store.Tx, tree store.Tree, keys signing.Keys) bool {
 	return err == nil && (text == head.Text() || last == "" && head.Size == 0)
 }
 
-// extend seals one batch.
-func (k *Keeper) extend(tx *store.Tx) (signed string, more bool, err error) {
+// sealBatch seals one batch.
+func (k *Service) sealBatch(tx *store.Tx) (signed string, more bool, err error) {
 	tx.LockLog()
 	tree, keys := tx.Tree(), k.Keys()
-	if !k.intact(tx, tree, keys) {
+	if !k.isLogIntact(tx, tree, keys) {
 		return "", false, kernel.Deny(kernel.Conflict, "the log in the database is not the one that this server's keys last signed; "+
 			"if you know why, as after the loss of a key, doorsill keys adopt and a restart sign it as it is and record that")
 	}
 	var head evidence.Checkpoint
-	added, err := tree.Extend(batch)
+	added, err := tree.Extend(sealBatchSize)
 	if err == nil {
 		head, err = tree.Head()
 	}
@@ -120,22 +120,22 @@ func (k *Keeper) extend(tx *store.Tx) (signed string, more bool, err error) {
 		tx.SetCheckpoint(signed)
 	}
 	if added > 0 {
-		tx.Signal(grown)
+		tx.Signal(logGrewTopic)
 	}
-	return signed, added == batch, err
+	return signed, added == sealBatchSize, err
 }
 
-// grown is signalled when the log has.
-const grown = "log"
+// logGrewTopic is signalled when the log has.
+const logGrewTopic = "log"
 
-// atHead runs read on the whole log as it stands, with its signed checkpoint. Nothing
+// withSealedLog runs read on the whole log as it stands, with its signed checkpoint. Nothing
 // is erased meanwhile, so whatever content is missing has its erasure in that log.
-func (k *Keeper) atHead(ctx context.Context, read func(tx *store.Tx, signed string) error) error {
+func (k *Service) withSealedLog(ctx context.Context, read func(tx *store.Tx, signed string) error) error {
 	for more := true; more; {
 		var signed string
 		var lastLoss time.Time
 		if err := k.Store.Write(ctx, func(tx *store.Tx) (err error) {
-			signed, more, err = k.extend(tx)
+			signed, more, err = k.sealBatch(tx)
 			lastLoss = tx.Losses().Last().At
 			if more || err != nil {
 				return err
@@ -145,18 +145,18 @@ func (k *Keeper) atHead(ctx context.Context, read func(tx *store.Tx, signed stri
 			return err
 		}
 		head, _ := evidence.ParseCheckpoint(signed) // it has just been spelled
-		k.signed.Store(&signedHead{head, lastLoss})
+		k.lastSigned.Store(&signedHead{head, lastLoss})
 	}
 	return nil
 }
 
 // Checkpoint is the signed head of a log that has every event so far.
-func (k *Keeper) Checkpoint(ctx context.Context) (c api.Checkpoint, err error) {
-	err = k.atHead(ctx, func(_ *store.Tx, signed string) error { c.Checkpoint = signed; return nil })
+func (k *Service) Checkpoint(ctx context.Context) (c api.Checkpoint, err error) {
+	err = k.withSealedLog(ctx, func(_ *store.Tx, signed string) error { c.Checkpoint = signed; return nil })
 	return c, err
 }
 
 // VerifierKeys is the keys that check it.
-func (k *Keeper) VerifierKeys() api.VerifierKeys {
+func (k *Service) VerifierKeys() api.VerifierKeys {
 	return api.VerifierKeys{Keys: k.Keys().VerifierKeys(k.Store.Origin())}
 }

@@ -13,7 +13,7 @@ import (
 
 func TestSearch(t *testing.T) {
 	const trace = "4bf92f3577b34da6a3ce929d0e0e4736"
-	onBoth(t, func(t *testing.T, s *Site) {
+	onBothDatabases(t, func(t *testing.T, s *Site) {
 		ctx, names := t.Context(), map[string]string{}
 		propose := func(name string, p api.Proposal) api.Decision {
 			d := s.Propose(p, Patience)

@@ -14,18 +14,18 @@ import (
 
 func TestMain(m *testing.M) { pgtest.Main(m) }
 
-// onBoth runs a test against a server on each database.
-func onBoth(t *testing.T, test func(*testing.T, *Site)) {
+// onBothDatabases runs a test against a server on each database.
+func onBothDatabases(t *testing.T, test func(*testing.T, *Site)) {
 	t.Parallel()
 	pgtest.Each(t, func(t *testing.T, database string) { test(t, Start(t, server.Config{Database: database})) })
 }
 
 func export(t *testing.T, s *Site) []byte {
 	t.Helper()
-	return whole(t, Must(s.Admin.Export(t.Context()))(t))
+	return readAll(t, Must(s.Admin.Export(t.Context()))(t))
 }
 
-func whole(t *testing.T, lines io.ReadCloser) []byte {
+func readAll(t *testing.T, lines io.ReadCloser) []byte {
 	t.Helper()
 	defer lines.Close()
 	return Must(io.ReadAll(lines))(t)
@@ -36,15 +36,15 @@ func checkpoint(t *testing.T, s *Site) string {
 	return Must(s.Admin.Checkpoint(t.Context()))(t).Checkpoint
 }
 
-// auditor trusts the key that signs at present.
-func auditor(t *testing.T, s *Site) evidence.Verifier {
+// newVerifier trusts the key that signs at present.
+func newVerifier(t *testing.T, s *Site) evidence.Verifier {
 	t.Helper()
 	key := Must(s.Admin.VerifierKeys(t.Context()))(t).Keys[0]
 	return evidence.Verifier{Keys: []evidence.Key{Must(evidence.ParseKey(key))(t)}}
 }
 
-// verdict is "ok", or the cause of the fault.
-func verdict(v evidence.Verifier, export []byte) any {
+// verifyResult is "ok", or the cause of the fault.
+func verifyResult(v evidence.Verifier, export []byte) any {
 	_, err := v.Verify(bytes.NewReader(export))
 	if fault, is := errors.AsType[*evidence.Fault](err); is {
 		return fault.Cause
@@ -54,10 +54,10 @@ func verdict(v evidence.Verifier, export []byte) any {
 	return "ok"
 }
 
-// events is those of a verified export, but for those that exports leave.
-func events(t *testing.T, s *Site) (all []evidence.Event) {
+// exportedEvents is those of a verified export, but for those that exports leave.
+func exportedEvents(t *testing.T, s *Site) (all []evidence.Event) {
 	t.Helper()
-	v := auditor(t, s)
+	v := newVerifier(t, s)
 	v.Visit = func(entry evidence.Entry) error {
 		e, err := evidence.ParseEvent(entry.Event)
 		if e.Type != evidence.RecordCopied {

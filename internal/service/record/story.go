@@ -17,10 +17,10 @@ import (
 )
 
 // Search is one page of stories, and the cursor of the next.
-func (k *Keeper) Search(ctx context.Context, p api.Person, search api.Search, cursor int64, limit int) (page []api.Story, next int64, err error) {
+func (k *Service) Search(ctx context.Context, p api.Person, search api.Search, cursor int64, limit int) (page []api.Story, next int64, err error) {
 	var stories []*api.Story
-	err = k.Store.View(ctx, func(tx *store.Tx) error {
-		stories, next = tx.Search(store.Query{Search: search, Within: new(k.Purview(p))}, cursor, limit)
+	err = k.Store.Read(ctx, func(tx *store.Tx) error {
+		stories, next = tx.Search(store.Query{Search: search, Scope: new(k.ReadScope(p))}, cursor, limit)
 		return nil
 	})
 	for _, s := range stories {
@@ -29,23 +29,23 @@ func (k *Keeper) Search(ctx context.Context, p api.Person, search api.Search, cu
 	return page, next, err
 }
 
-func noStory(id string) error {
+func errNotOnRecord(id string) error {
 	return kernel.Deny(kernel.NotFound, "nothing is on record under %.60q; a candidate that made or joined an intent is under that intent's id", id)
 }
 
-// story is the entries of a subject, with those that issued and revoked its grant.
-func story(tx *store.Tx, v kernel.Purview, id string) (*evidence.Envelope, []evidence.Entry, error) {
-	if !tx.Within(v, id) {
-		return nil, nil, noStory(id)
+// loadEnvelope is the entries of a subject, with those that issued and revoked its grant.
+func loadEnvelope(tx *store.Tx, v kernel.ReadScope, id string) (*evidence.Envelope, []evidence.Entry, error) {
+	if !tx.CanRead(v, id) {
+		return nil, nil, errNotOnRecord(id)
 	}
-	entries := tx.EntriesOf(id)
+	entries := tx.LogEntriesOf(id)
 	envelope, err := evidence.NewEnvelope(id, entries[:min(len(entries), 1)])
 	if errors.Is(err, evidence.ErrNoStory) {
-		return nil, nil, noStory(id)
+		return nil, nil, errNotOnRecord(id)
 	} else if err != nil {
 		return nil, nil, err
 	}
-	entries = append(entries, slices.DeleteFunc(tx.EntriesOf(envelope.Authority.Grant), func(entry evidence.Entry) bool {
+	entries = append(entries, slices.DeleteFunc(tx.LogEntriesOf(envelope.Authority.Grant), func(entry evidence.Entry) bool {
 		e, _ := evidence.ParseEvent(entry.Event)
 		return e.Type != evidence.GrantIssued && e.Type != evidence.GrantRevoked
 	})...)
@@ -55,19 +55,19 @@ func story(tx *store.Tx, v kernel.Purview, id string) (*evidence.Envelope, []evi
 }
 
 // Envelope is an intent as one document.
-func (k *Keeper) Envelope(ctx context.Context, p api.Person, id string) (envelope *evidence.Envelope, err error) {
+func (k *Service) Envelope(ctx context.Context, p api.Person, id string) (envelope *evidence.Envelope, err error) {
 	if err := k.Seal(ctx); err != nil {
 		return nil, err
 	}
-	err = k.Store.View(ctx, func(tx *store.Tx) error { envelope, _, err = story(tx, k.Purview(p), id); return err })
+	err = k.Store.Read(ctx, func(tx *store.Tx) error { envelope, _, err = loadEnvelope(tx, k.ReadScope(p), id); return err })
 	return envelope, err
 }
 
 // Receipts is an intent's events with their proofs, its receipts, and a seal over both.
-func (k *Keeper) Receipts(ctx context.Context, p api.Person, id string) ([]byte, error) {
+func (k *Service) Receipts(ctx context.Context, p api.Person, id string) ([]byte, error) {
 	var lines bytes.Buffer
-	err := k.atHead(ctx, func(tx *store.Tx, signed string) error {
-		envelope, entries, err := story(tx, k.Purview(p), id)
+	err := k.withSealedLog(ctx, func(tx *store.Tx, signed string) error {
+		envelope, entries, err := loadEnvelope(tx, k.ReadScope(p), id)
 		if err != nil {
 			return err
 		}

@@ -14,65 +14,65 @@ import (
 	"github.com/doorsill/doorsill/internal/store"
 )
 
-// Desk reads for the people of one deployment.
-type Desk struct{ *active.Deployment }
+// Service reads for the people of one deployment.
+type Service struct{ *active.Releases }
 
-// Page is how many intents a part of an inbox holds.
-const Page = 50
+// PageSize is how many intents a part of an inbox holds.
+const PageSize = 50
 
 // Inbox is what needs a person. Each part is oldest first.
 type Inbox struct {
 	// Mine waits for this person's approval, and Others for someone else's.
 	Mine, Others []Item
-	// Doubts is those that are unknown or escalated.
-	Doubts []Item
+	// InDoubt is those that are unknown or escalated.
+	InDoubt []Item
 	// Next is the cursor of what waits for their approval after Mine, or zero.
 	Next int64
-	// MoreOthers and MoreDoubts say that those parts are cut short.
-	MoreOthers, MoreDoubts bool
+	// MoreOthers and MoreInDoubt say that those parts are cut short.
+	MoreOthers, MoreInDoubt bool
 }
 
 // Item is an intent as one person meets it.
 type Item struct {
 	*api.Intent
-	kernel.Options
+	kernel.Permissions
 	// Since is when it came into its state.
 	Since time.Time
 }
 
-func (d Desk) item(tx *store.Tx, i *kernel.Intent, p api.Person) Item {
-	return Item{kernel.ReviewerView(i, tx.Now()), kernel.OptionsOf(i, p, d.Governing().Over(i), tx.Facts(kernel.Wants{People: i.Approvers()})), i.Since}
+func (d Service) newItem(tx *store.Tx, i *kernel.Intent, p api.Person) Item {
+	return Item{kernel.ReviewerView(i, tx.Now()), kernel.PermissionsFor(i, p, d.Snapshot().ForIntent(i), tx.Facts(kernel.FactQuery{People: i.Approvers()})), i.Since}
 }
 
 // Inbox gives a person's, from a cursor on.
-func (d Desk) Inbox(ctx context.Context, p api.Person, cursor int64) (box Inbox, err error) {
-	v := d.Purview(p)
+func (d Service) Inbox(ctx context.Context, p api.Person, cursor int64) (box Inbox, err error) {
+	v := d.ReadScope(p)
 	asked := v
-	asked.Whole = false // what they only oversee must not crowd out what waits for them
-	err = d.Store.View(ctx, func(tx *store.Tx) error {
+	asked.All = false // what they only oversee must not crowd out what waits for them
+	err = d.Store.Read(ctx, func(tx *store.Tx) error {
 		var waiting []*kernel.Intent
-		waiting, box.Next = tx.Oldest(api.AwaitingApproval, asked, cursor, 4*Page)
+		waiting, box.Next = tx.OldestIntents(api.AwaitingApproval, asked, cursor, 4*PageSize)
 		for _, i := range waiting {
-			if item := d.item(tx, i, p); item.Approve {
+			if item := d.newItem(tx, i, p); item.Approve {
 				box.Mine = append(box.Mine, item)
 			}
 		}
-		waiting, next := tx.Oldest(api.AwaitingApproval, v, 0, Page)
+		waiting, next := tx.OldestIntents(api.AwaitingApproval, v, 0, PageSize)
 		box.MoreOthers = next != 0
 		for _, i := range waiting {
-			if item := d.item(tx, i, p); !item.Approve {
+			if item := d.newItem(tx, i, p); !item.Approve {
 				box.Others = append(box.Others, item)
 			}
 		}
 		for _, state := range []api.State{api.Escalated, api.Unknown} {
-			doubted, next := tx.Oldest(state, v, 0, Page)
-			box.MoreDoubts = box.MoreDoubts || next != 0
+			doubted, next := tx.OldestIntents(state, v, 0, PageSize)
+			box.MoreInDoubt = box.MoreInDoubt || next != 0
 			for _, i := range doubted {
-				box.Doubts = append(box.Doubts, d.item(tx, i, p))
+				box.InDoubt = append(box.InDoubt, d.newItem(tx, i, p))
 			}
 		}
 		return nil
 	})
-	slices.SortStableFunc(box.Doubts, func(a, b Item) int { return a.CreatedAt.Compare(b.CreatedAt) })
+	slices.SortStableFunc(box.InDoubt, func(a, b Item) int { return a.CreatedAt.Compare(b.CreatedAt) })
 	return box, err
 }

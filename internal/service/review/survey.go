@@ -13,8 +13,8 @@ import (
 	"github.com/doorsill/doorsill/internal/store"
 )
 
-// metersShown is how many of a budget's meters an overview has.
-const metersShown = 8
+// maxMetersPerBudget is how many of a budget's meters an overview has.
+const maxMetersPerBudget = 8
 
 // Overview is the state of the whole.
 type Overview struct {
@@ -22,7 +22,7 @@ type Overview struct {
 	Open map[api.State]int64
 	// Bars count the decisions in equal spans of time, oldest first. The last is under way.
 	Bars    []Bar
-	Budgets []Allowance
+	Budgets []BudgetUsage
 	Rollout api.Rollout
 }
 
@@ -33,20 +33,20 @@ type Bar struct {
 }
 
 // Overview gives it to one who may read everything. Each must be a multiple of five minutes.
-func (d Desk) Overview(ctx context.Context, p api.Person, bars int, each time.Duration) (o Overview, err error) {
-	if err := kernel.Audits(p); err != nil {
+func (d Service) Overview(ctx context.Context, p api.Person, bars int, each time.Duration) (o Overview, err error) {
+	if err := kernel.AuthorizeAudit(p); err != nil {
 		return o, err
 	}
-	err = d.Store.View(ctx, func(tx *store.Tx) error {
-		o.Open, o.Budgets, o.Rollout = map[api.State]int64{}, d.budgets(tx), tx.Rollout()
+	err = d.Store.Read(ctx, func(tx *store.Tx) error {
+		o.Open, o.Budgets, o.Rollout = map[api.State]int64{}, d.budgetUsage(tx), tx.Rollout()
 		for _, state := range slices.DeleteFunc(api.States(), func(s api.State) bool { return !s.Open() }) {
-			o.Open[state], _ = tx.Standing(state)
+			o.Open[state], _ = tx.StateStats(state)
 		}
 		start := tx.Now().Truncate(each).Add(-time.Duration(bars-1) * each)
 		for n := range bars {
 			o.Bars = append(o.Bars, Bar{start.Add(time.Duration(n) * each), map[api.Verdict]int64{}})
 		}
-		for key, count := range tx.Tallies(start) {
+		for key, count := range tx.DecisionCounts(start) {
 			o.Bars[min(int(key.From.Sub(start)/each), bars-1)].Counts[key.Verdict] += count
 		}
 		return nil
@@ -54,32 +54,32 @@ func (d Desk) Overview(ctx context.Context, p api.Person, bars int, each time.Du
 	return o, err
 }
 
-func (d Desk) budgets(tx *store.Tx) (all []Allowance) {
-	current, seen := d.Current(), map[string]bool{}
+func (d Service) budgetUsage(tx *store.Tx) (all []BudgetUsage) {
+	current, seen := d.Active(), map[string]bool{}
 	for _, name := range canon.Keys(current.Actions) {
 		for _, budget := range current.Actions[name].Policy.Budgets {
 			if seen[budget.Name] {
 				continue
 			}
 			seen[budget.Name] = true
-			meters := tx.Meters(budget, metersShown)
+			meters := tx.Meters(budget, maxMetersPerBudget)
 			if meters == nil {
 				meters = []store.Meter{{}}
 			}
 			for _, m := range meters {
 				charge := budget.Allowance(m.Name, m.Currency)
-				charge.Holder = holder(tx, current, m)
-				all = append(all, Allowance{charge, tx.Used(charge)})
+				charge.Holder = meterHolder(tx, current, m)
+				all = append(all, BudgetUsage{charge, tx.MeterUsage(charge)})
 			}
 		}
 	}
 	return all
 }
 
-// holder asks the last intent that was charged, since a meter's name is a digest.
-func holder(tx *store.Tx, current *release.Release, m store.Meter) string {
+// meterHolder asks the last intent that was charged, since a meter's name is a digest.
+func meterHolder(tx *store.Tx, current *release.Release, m store.Meter) string {
 	if i := tx.Intent(m.Holder); i != nil {
-		for _, charge := range i.Allowances(current.Actions[i.Terms.Action]) {
+		for _, charge := range i.BudgetCharges(current.Actions[i.Terms.Action]) {
 			if tx.MeterName(charge.Meter) == m.Name {
 				return charge.Holder
 			}
@@ -88,8 +88,8 @@ func holder(tx *store.Tx, current *release.Release, m store.Meter) string {
 	return ""
 }
 
-// Connector is how one connector fares.
-type Connector struct {
+// ConnectorStatus is how one connector fares.
+type ConnectorStatus struct {
 	*release.Connector
 	// Calls are this replica's latest.
 	Calls health.Calls
@@ -97,14 +97,14 @@ type Connector struct {
 }
 
 // Connectors gives them all, to one who may read everything.
-func (d Desk) Connectors(ctx context.Context, p api.Person) (all []Connector, err error) {
-	if err := kernel.Audits(p); err != nil {
+func (d Service) Connectors(ctx context.Context, p api.Person) (all []ConnectorStatus, err error) {
+	if err := kernel.AuthorizeAudit(p); err != nil {
 		return nil, err
 	}
 	halts, err := d.Halts(ctx)
-	connectors := d.Governing().Connectors()
+	connectors := d.Snapshot().Connectors()
 	for _, name := range canon.Keys(connectors) {
-		c := Connector{Connector: connectors[name], Calls: d.Health.Of(name)}
+		c := ConnectorStatus{Connector: connectors[name], Calls: d.Health.Recent(name)}
 		if n := slices.IndexFunc(halts.Halts, func(h api.Halt) bool { return h.Connector == name }); n >= 0 {
 			c.Halt = &halts.Halts[n]
 		}
@@ -113,28 +113,28 @@ func (d Desk) Connectors(ctx context.Context, p api.Person) (all []Connector, er
 	return all, err
 }
 
-// Branch is a grant with those that narrow it.
-type Branch struct {
+// GrantNode is a grant with those that narrow it.
+type GrantNode struct {
 	api.Grant
-	Children []*Branch
+	Children []*GrantNode
 	// Live says that it is neither revoked nor expired, and Revocable that this person may end it.
 	Live, Revocable bool
 }
 
 // Grants is one page of the grants that a person may read, as trees, and the cursor of the next.
 // Each grant comes with its ancestors. The newest trees are first.
-func (d Desk) Grants(ctx context.Context, p api.Person, liveOnly bool, cursor int64) (roots []*Branch, next int64, err error) {
-	err = d.Store.View(ctx, func(tx *store.Tx) error {
+func (d Service) Grants(ctx context.Context, p api.Person, liveOnly bool, cursor int64) (roots []*GrantNode, next int64, err error) {
+	err = d.Store.Read(ctx, func(tx *store.Tx) error {
 		var grants []*kernel.Grant
-		grants, next = tx.Grants(liveOnly, cursor, 4*Page)
-		branches := map[string]*Branch{}
-		var grow func(*kernel.Grant) *Branch
-		grow = func(g *kernel.Grant) *Branch {
+		grants, next = tx.Grants(liveOnly, cursor, 4*PageSize)
+		branches := map[string]*GrantNode{}
+		var grow func(*kernel.Grant) *GrantNode
+		grow = func(g *kernel.Grant) *GrantNode {
 			if branches[g.ID] != nil {
 				return branches[g.ID]
 			}
-			b := &Branch{Grant: g.Grant, Live: g.Lapsed(tx.Now()) == nil}
-			branches[g.ID], b.Revocable = b, b.Live && g.Revocable(p) == nil
+			b := &GrantNode{Grant: g.Grant, Live: g.CheckActive(tx.Now()) == nil}
+			branches[g.ID], b.Revocable = b, b.Live && g.AuthorizeRevoke(p) == nil
 			siblings := &roots
 			if len(g.Ancestors) > 0 {
 				siblings = &grow(tx.Grant(g.Ancestors[0].Grant)).Children
@@ -143,7 +143,7 @@ func (d Desk) Grants(ctx context.Context, p api.Person, liveOnly bool, cursor in
 			return b
 		}
 		for _, g := range grants {
-			if g.Requestor == p.ID || kernel.Audits(p) == nil {
+			if g.Requestor == p.ID || kernel.AuthorizeAudit(p) == nil {
 				grow(g)
 			}
 		}

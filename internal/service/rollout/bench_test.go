@@ -15,8 +15,8 @@ func BenchmarkShadow(b *testing.B) {
 	for _, name := range []string{"alone", "shadowed"} {
 		b.Run(name, func(b *testing.B) {
 			s := Start(b, server.Config{})
-			if s.Serve(edited(roomy)); name == "shadowed" {
-				pushed := Must(s.Admin.PushRelease(b.Context(), written(b, edited(roomy, stricter))))(b)
+			if s.Serve(editRelease(roomy)); name == "shadowed" {
+				pushed := Must(s.Admin.PushRelease(b.Context(), newPush(b, editRelease(roomy, stricter))))(b)
 				Must(s.Admin.TryRelease(b.Context(), pushed.Manifest.ID, api.NewTrial{}))(b)
 			}
 			for n := 0; b.Loop(); n++ {

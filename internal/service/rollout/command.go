@@ -19,85 +19,85 @@ type command struct {
 	request string
 	note    string
 	// check runs before anything is loaded, and again with the change. It names the release that is to govern, if any.
-	check func(standing) (id string, err error)
-	// fits may refuse that release, once it is loaded with this server's values. It may be nil.
-	fits   func(*release.Release) error
-	change func(c *active.Change, id string, r *release.Release) error
+	check func(snapshot) (id string, err error)
+	// checkLoaded may refuse that release, once it is loaded with this server's values. It may be nil.
+	checkLoaded func(*release.Release) error
+	apply       func(c *active.Change, id string, r *release.Release) error
 }
 
-func (d *Desk) run(ctx context.Context, asked command) (after api.Rollout, err error) {
-	if err := d.commands(ctx, asked.by, asked.request); err != nil {
+func (d *Service) runCommand(ctx context.Context, asked command) (after api.Rollout, err error) {
+	if err := d.authorizeCommand(ctx, asked.by, asked.request); err != nil {
 		return after, err
 	}
 	var id string
 	var r *release.Release
-	err = d.Store.View(ctx, func(tx *store.Tx) (err error) { id, err = asked.check(standingIn(tx)); return err })
+	err = d.Store.Read(ctx, func(tx *store.Tx) (err error) { id, err = asked.check(loadSnapshot(tx)); return err })
 	if err == nil && id != "" {
-		r, err = d.Open(ctx, id, true)
+		r, err = d.Load(ctx, id, true)
 	}
-	if r != nil && asked.fits != nil {
-		err = asked.fits(r)
+	if r != nil && asked.checkLoaded != nil {
+		err = asked.checkLoaded(r)
 	}
 	if err == nil {
-		err = d.Roll(ctx, id, r, func(tx *store.Tx, c *active.Change) error {
-			if still, err := asked.check(standingIn(tx)); err != nil || still != id {
-				return cmp.Or(err, errOvertaken)
+		err = d.Update(ctx, id, r, func(tx *store.Tx, c *active.Change) error {
+			if still, err := asked.check(loadSnapshot(tx)); err != nil || still != id {
+				return cmp.Or(err, errConcurrentChange)
 			}
 			c.By, c.Note = asked.by.ID, asked.note
-			err := asked.change(c, id, r)
+			err := asked.apply(c, id, r)
 			after = c.Rollout
 			return err
 		})
 	}
 	if err == nil {
-		d.changed(ctx)
+		d.onChange(ctx)
 		return after, nil
 	}
 	if r != nil {
 		r.Close()
 	}
-	if errors.As(err, new(active.Unfit)) {
+	if errors.As(err, new(active.LoadError)) {
 		err = kernel.Deny(kernel.Conflict, "%v", err)
 	}
-	return after, d.Refusing(ctx, asked.by.ID, asked.by.ID, asked.request, err)
+	return after, d.RecordRefusal(ctx, asked.by.ID, asked.by.ID, asked.request, err)
 }
 
-var errOvertaken = kernel.Deny(kernel.Conflict, "someone else has just changed what governs; look again")
+var errConcurrentChange = kernel.Deny(kernel.Conflict, "someone else has just changed what governs; look again")
 
-// ready checks that a release may govern.
-func (s standing) ready(id, by string, back bool) error {
+// checkCanActivate checks that a release may govern.
+func (s snapshot) checkCanActivate(id, by string, back bool) error {
 	m := s.tx.Manifest(id)
 	if m == nil {
-		return active.NoRelease(id)
+		return active.NotFound(id)
 	} else if id == s.Active {
-		return refusal(id, when(m.Requires.Closed, []string{closed(id)}))
+		return unmetRequirementsError(id, when(m.Requires.Closed, []string{pushDisabledMessage(id)}))
 	}
-	return refusal(id, s.unmet(m, by, back))
+	return unmetRequirementsError(id, s.unmetRequirements(m, by, back))
 }
 
 // Activate has a release govern all, on every replica. From then on, no server's file replaces it.
-func (d *Desk) Activate(ctx context.Context, p api.Person, id string, note api.ReleaseNote) (api.Rollout, error) {
-	return d.run(ctx, command{
-		by: p, request: "activate-release", note: note.Note, change: (*active.Change).Activate,
-		check: func(s standing) (string, error) { return id, s.ready(id, p.ID, false) },
+func (d *Service) Activate(ctx context.Context, p api.Person, id string, note api.ReleaseNote) (api.Rollout, error) {
+	return d.runCommand(ctx, command{
+		by: p, request: "activate-release", note: note.Note, apply: (*active.Change).Activate,
+		check: func(s snapshot) (string, error) { return id, s.checkCanActivate(id, p.ID, false) },
 	})
 }
 
 // RollBack undoes the last change to what governs: a share, or else an activation. It goes back one step
 // and no further, so it neither leads one person to a release of long ago, nor undoes itself when it is repeated.
-func (d *Desk) RollBack(ctx context.Context, p api.Person, note api.ReleaseNote) (api.Rollout, error) {
-	return d.run(ctx, command{
+func (d *Service) RollBack(ctx context.Context, p api.Person, note api.ReleaseNote) (api.Rollout, error) {
+	return d.runCommand(ctx, command{
 		by: p, request: "roll-back", note: note.Note,
-		check: func(s standing) (string, error) {
+		check: func(s snapshot) (string, error) {
 			if s.Trial.Share > 0 {
 				return "", nil
 			} else if s.Previous == "" {
 				return "", kernel.Deny(kernel.Conflict, "there is nothing to roll back to, since %s is the first release or a rollback itself; activate another by its id", s.Active)
 			}
-			return s.Previous, s.ready(s.Previous, p.ID, true)
+			return s.Previous, s.checkCanActivate(s.Previous, p.ID, true)
 		},
-		change: func(c *active.Change, id string, r *release.Release) error {
-			if c.Back = true; r == nil {
+		apply: func(c *active.Change, id string, r *release.Release) error {
+			if c.Rollback = true; r == nil {
 				c.EndTrial()
 				return nil
 			}
@@ -106,18 +106,18 @@ func (d *Desk) RollBack(ctx context.Context, p api.Person, note api.ReleaseNote)
 	})
 }
 
-// Try has a release shadow the active one, for which it stays inert and need meet no requirement, or govern a share.
-func (d *Desk) Try(ctx context.Context, p api.Person, id string, t api.NewTrial) (api.Rollout, error) {
+// StartTrial has a release shadow the active one, for which it stays inert and need meet no requirement, or govern a share.
+func (d *Service) StartTrial(ctx context.Context, p api.Person, id string, t api.NewTrial) (api.Rollout, error) {
 	var beside string // the release that it has been held against
-	return d.run(ctx, command{
+	return d.runCommand(ctx, command{
 		by: p, request: "try-release", note: t.Note,
-		check: func(s standing) (string, error) {
+		check: func(s snapshot) (string, error) {
 			m := s.tx.Manifest(id)
 			switch beside = cmp.Or(beside, s.Active); {
 			case m == nil:
-				return "", active.NoRelease(id)
+				return "", active.NotFound(id)
 			case beside != s.Active:
-				return "", errOvertaken
+				return "", errConcurrentChange
 			case m.Release == s.tx.ActiveRelease():
 				return "", kernel.Deny(kernel.Conflict, "%s means the same as the active release, so there is nothing to try", id)
 			case s.Trial.Share > 0 && s.Trial.Release != id:
@@ -125,26 +125,26 @@ func (d *Desk) Try(ctx context.Context, p api.Person, id string, t api.NewTrial)
 			case t.Share == 0:
 				return "", nil
 			}
-			return id, s.ready(id, p.ID, false)
+			return id, s.checkCanActivate(id, p.ID, false)
 		},
-		fits: func(r *release.Release) error {
-			active, err := d.Inert(ctx, beside)
+		checkLoaded: func(r *release.Release) error {
+			active, err := d.LoadOffline(ctx, beside)
 			if err != nil {
 				return err
-			} else if why := release.Clashes(active, r); why != nil {
+			} else if why := release.CanaryConflicts(active, r); why != nil {
 				return kernel.Deny(kernel.Conflict, "%s cannot govern beside the active release: %s; shadow it, or activate it", id, strings.Join(why, "; "))
 			}
 			return nil
 		},
-		change: func(c *active.Change, _ string, r *release.Release) error { return c.Try(id, t.Share, r) },
+		apply: func(c *active.Change, _ string, r *release.Release) error { return c.StartTrial(id, t.Share, r) },
 	})
 }
 
 // EndTrial leaves the active release alone again.
-func (d *Desk) EndTrial(ctx context.Context, p api.Person, note api.ReleaseNote) (api.Rollout, error) {
-	return d.run(ctx, command{
+func (d *Service) EndTrial(ctx context.Context, p api.Person, note api.ReleaseNote) (api.Rollout, error) {
+	return d.runCommand(ctx, command{
 		by: p, request: "end-trial", note: note.Note,
-		check:  func(standing) (string, error) { return "", nil },
-		change: func(c *active.Change, _ string, _ *release.Release) error { c.EndTrial(); return nil },
+		check: func(snapshot) (string, error) { return "", nil },
+		apply: func(c *active.Change, _ string, _ *release.Release) error { c.EndTrial(); return nil },
 	})
 }

@@ -17,7 +17,7 @@ import (
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-func TestACommandAtOneReplicaGovernsBoth(t *testing.T) {
+func TestActivationAppliesToEveryReplica(t *testing.T) {
 	one, two := startTwo(t)
 	first, id := one.report().Rollout.Active, one.push(stricter)
 	Want(t, "200 verified true", Outcome(two.pay("a", 200)), two.push(stricter) == id)
@@ -25,11 +25,11 @@ func TestACommandAtOneReplicaGovernsBoth(t *testing.T) {
 	Want(t, "202 awaiting_approval", Outcome(two.pay("b", 200)))
 	Want(t, first, two.rollBack().Active)
 	Want(t, "200 verified [a c]", Outcome(one.pay("c", 200)), one.Target.Effects())
-	refused(one.Admin.RollBack(t.Context(), noNote))(t, 409, "nothing to roll back to")
+	wantRefused(one.Admin.RollBack(t.Context(), noNote))(t, 409, "nothing to roll back to")
 	Want(t, "[release.activated workload:doorsill release.pushed person:admin release.activated person:admin release.activated person:admin]", one.history())
 }
 
-func TestNoFileReplacesAReleaseThatAPersonActivated(t *testing.T) {
+func TestConfigFileDoesNotReplaceActivatedRelease(t *testing.T) {
 	one, two := startTwo(t)
 	id := one.activate(one.push(stricter))
 	two.Serve(Release, "2000 GBP", "3000 GBP")
@@ -48,53 +48,53 @@ func TestNoFileReplacesAReleaseThatAPersonActivated(t *testing.T) {
 
 func TestOpenIntentsAcrossActivationAndRollback(t *testing.T) {
 	one, two := startTwo(t)
-	one.activate(one.push(anyone))
+	one.activate(one.push(anyApprover))
 	kept, changed, returning := one.pay("kept", 600), one.pay("changed", 600), one.pay("returning", 600)
-	one.activate(one.push(anyone, []string{"2000 GBP", "9000 GBP"}))
-	Want(t, "verified", ended(two.Approve(kept.Intent)))
+	one.activate(one.push(anyApprover, []string{"2000 GBP", "9000 GBP"}))
+	Want(t, "verified", finalState(two.Approve(kept.Intent)))
 
 	release := one.Target.Hold("bank")
 	sent := one.Propose(Pay("sent", "sent", 1), 0)
 	for Receive(t, one.Target.Arrived) != "sent" {
 	}
-	two.activate(two.push(anyone, reworded, []string{"2000 GBP", "9000 GBP"}))
+	two.activate(two.push(anyApprover, changedRequest, []string{"2000 GBP", "9000 GBP"}))
 	release()
 	Want(t, "verified", Must(two.Agent.Intent(t.Context(), sent.Intent.ID, Patience))(t).State)
-	Want(t, "stopped contract_changed", ended(one.Approve(changed.Intent)))
+	Want(t, "stopped contract_changed", finalState(one.Approve(changed.Intent)))
 
 	made := one.pay("made", 600)
 	one.rollBack()
-	Want(t, "stopped contract_changed verified", ended(two.Approve(made.Intent)), ended(two.Approve(returning.Intent)))
+	Want(t, "stopped contract_changed verified", finalState(two.Approve(made.Intent)), finalState(two.Approve(returning.Intent)))
 	Want(t, "true [kept returning sent]", two.pay("sent", 1).Duplicate, one.Target.Effects())
 }
 
-func TestKeysChangeOnlyByRekeyInEitherDirection(t *testing.T) {
+func TestActivationAndRollbackRequireRekeyToChangeKeys(t *testing.T) {
 	one, two := startTwo(t)
 	Want(t, "200 verified", Outcome(one.pay("INV", 1)))
-	refused(two.Admin.ActivateRelease(t.Context(), two.push(rekeyed), noNote))(t, 409, "rekey: [pay]")
-	id := two.activate(two.push(rekeyed, adding("rekey: [pay]")))
+	wantRefused(two.Admin.ActivateRelease(t.Context(), two.push(rekeyed), noNote))(t, 409, "rekey: [pay]")
+	id := two.activate(two.push(rekeyed, addSection("rekey: [pay]")))
 	Want(t, "403 already_done", Outcome(one.pay("inv", 1)))
-	refused(one.Admin.RollBack(t.Context(), noNote))(t, 409, "rekey: [pay]")
+	wantRefused(one.Admin.RollBack(t.Context(), noNote))(t, 409, "rekey: [pay]")
 	Want(t, id, two.report().Rollout.Active)
-	one.activate(one.push(adding("rekey: [pay]")))
+	one.activate(one.push(addSection("rekey: [pay]")))
 	Want(t, "true", two.pay("INV", 1).Duplicate)
 	Want(t, id, two.rollBack().Active)
 	Want(t, "403 already_done [INV]", Outcome(one.pay("inv", 1)), one.Target.Effects())
 }
 
-func TestValuesAreTheServersAndAreReadOnlyToGovern(t *testing.T) {
+func TestServerSecretsAreReadOnlyOnActivation(t *testing.T) {
 	s := start(t)
 	id := s.push([]string{"Bearer ${{ env.SECRET }}", `'${{ file("bank.token") }}'`}, stricter)
 	Want(t, "0", s.try(id, 0).Share)
-	refused(s.Admin.ActivateRelease(t.Context(), id, noNote))(t, 409, filepath.Join(s.Config.Data, "bank.token"))
-	refused(s.Admin.ActivateRelease(t.Context(), s.push([]string{"env.SECRET", "env.UNSET"}), noNote))(t, 409, "UNSET is not set")
+	wantRefused(s.Admin.ActivateRelease(t.Context(), id, noNote))(t, 409, filepath.Join(s.Config.Data, "bank.token"))
+	wantRefused(s.Admin.ActivateRelease(t.Context(), s.push([]string{"env.SECRET", "env.UNSET"}), noNote))(t, 409, "UNSET is not set")
 	Want(t, "200 verified", Outcome(s.pay("a", 200)))
 	Check(t, os.WriteFile(filepath.Join(s.Config.Data, "bank.token"), []byte("from-the-servers-file\n"), 0o600))
 	s.activate(id)
 	Want(t, "200 verified false", Outcome(s.pay("b", 1)), strings.Contains(string(s.Dump()), "from-the-servers-file"))
 }
 
-func TestAReplicaThatLacksAValueStopsAndCanStillRollBack(t *testing.T) {
+func TestReplicaMissingSecretStopsAndCanRollBack(t *testing.T) {
 	one, two := startTwo(t)
 	Check(t, os.WriteFile(filepath.Join(one.Config.Data, "bank.token"), []byte("only-at-the-first"), 0o600))
 	one.activate(one.push([]string{"Bearer ${{ env.SECRET }}", `'${{ file("bank.token") }}'`}))
@@ -103,7 +103,7 @@ func TestAReplicaThatLacksAValueStopsAndCanStillRollBack(t *testing.T) {
 	Want(t, "200 verified [a]", Outcome(two.pay("a", 1)), one.Target.Effects())
 }
 
-func TestWhatIsPushedIsNotTrusted(t *testing.T) {
+func TestPushValidatesInput(t *testing.T) {
 	s := start(t)
 	const connected = `{"version":1,"connectors":{"bank":{"http":{"url":"https://bank.example.com","headers":{"Authorization":%q}}}}}`
 	for files, words := range map[string]string{
@@ -117,46 +117,46 @@ func TestWhatIsPushedIsNotTrusted(t *testing.T) {
 		`[{"path":"a","document":` + fmt.Sprintf(connected, "Bearer spelled-out-secret") + `}]`: "spells out a credential",
 		`[{"path":"a","document":` + fmt.Sprintf(connected, "[redacted]") + `}]`:                "spells out a credential",
 	} {
-		refused(s.Admin.PushRelease(t.Context(), api.Push{Files: []byte(files)}))(t, 400, words)
+		wantRefused(s.Admin.PushRelease(t.Context(), api.Push{Files: []byte(files)}))(t, 400, words)
 	}
-	refused(s.Admin.PushRelease(t.Context(), written(t, Release, "version: 1\nscenarios: 7")))(t, 400, "0.yaml:2")
+	wantRefused(s.Admin.PushRelease(t.Context(), newPush(t, Release, "version: 1\nscenarios: 7")))(t, 400, "0.yaml:2")
 	Want(t, "1 false", len(Must(s.Admin.Releases(t.Context(), client.Page{}))(t).Releases), strings.Contains(string(s.Dump()), "spelled-out-secret"))
 }
 
-func TestWhoMayDoWhat(t *testing.T) {
+func TestReleasePermissions(t *testing.T) {
 	s := start(t)
 	id, operator, clerk := s.push(stricter), s.person("operator", "operator"), s.person("clerk", "controller")
-	refused(operator.PushRelease(t.Context(), written(t, Release)))(t, 403, "role admin")
-	refused(operator.ActivateRelease(t.Context(), id, noNote))(t, 403, "role admin")
-	refused(operator.TryRelease(t.Context(), id, api.NewTrial{}))(t, 403, "role admin")
-	refused(operator.RollBack(t.Context(), noNote))(t, 403, "role admin")
-	refused(operator.EndTrial(t.Context(), noNote))(t, 403, "role admin")
-	refused(operator.Release(t.Context(), "rel_0"))(t, 404, "no release")
+	wantRefused(operator.PushRelease(t.Context(), newPush(t, Release)))(t, 403, "role admin")
+	wantRefused(operator.ActivateRelease(t.Context(), id, noNote))(t, 403, "role admin")
+	wantRefused(operator.TryRelease(t.Context(), id, api.NewTrial{}))(t, 403, "role admin")
+	wantRefused(operator.RollBack(t.Context(), noNote))(t, 403, "role admin")
+	wantRefused(operator.EndTrial(t.Context(), noNote))(t, 403, "role admin")
+	wantRefused(operator.Release(t.Context(), "rel_0"))(t, 404, "no release")
 	Want(t, "0 403 403 403", Status(operator.Release(t.Context(), id)), Status(clerk.Release(t.Context(), id)), Status(clerk.Releases(t.Context(), client.Page{})), Status(clerk.Rollout(t.Context())))
 }
 
-func TestSomeDeploymentsTakeNoPushes(t *testing.T) {
+func TestPushCanBeDisabled(t *testing.T) {
 	s := start(t)
-	passkeys := adding("passkeys: {person:controller: \"pk1:d15427cefbb51cfa:people.example.com:SB2Xv_-VLods4RKV1CH21w:MCowBQYDK2VwAyEAq2R7j-UpO7JMzXMN0YHYm_zI9iaNXpMK72_PKDNQPKk\"}")
+	passkeys := addSection("passkeys: {person:controller: \"pk1:d15427cefbb51cfa:people.example.com:SB2Xv_-VLods4RKV1CH21w:MCowBQYDK2VwAyEAq2R7j-UpO7JMzXMN0YHYm_zI9iaNXpMK72_PKDNQPKk\"}")
 	early := s.push(stricter)
-	for _, closing := range [][]string{passkeys, adding("deployment: {push: false}")} {
+	for _, closing := range [][]string{passkeys, addSection("deployment: {push: false}")} {
 		s.Serve(Release)
-		refused(s.Admin.ActivateRelease(t.Context(), s.push(closing), noNote))(t, 409, "takes no pushes")
-		s.Serve(edited(closing))
-		refused(s.Admin.PushRelease(t.Context(), written(t, Release)))(t, 409, "takes no pushes")
-		refused(s.Admin.ActivateRelease(t.Context(), early, noNote))(t, 409, "takes no pushes")
-		refused(s.Admin.RollBack(t.Context(), noNote))(t, 409, "takes no pushes")
+		wantRefused(s.Admin.ActivateRelease(t.Context(), s.push(closing), noNote))(t, 409, "takes no pushes")
+		s.Serve(editRelease(closing))
+		wantRefused(s.Admin.PushRelease(t.Context(), newPush(t, Release)))(t, 409, "takes no pushes")
+		wantRefused(s.Admin.ActivateRelease(t.Context(), early, noNote))(t, 409, "takes no pushes")
+		wantRefused(s.Admin.RollBack(t.Context(), noNote))(t, 409, "takes no pushes")
 	}
-	s.Serve(edited(passkeys, adding("deployment: {push: true}")))
+	s.Serve(editRelease(passkeys, addSection("deployment: {push: true}")))
 	s.activate(early)
 
 	wrapped := Start(t, server.Config{Lend: func(string, string) connector.Connector { return nil }})
-	refused(wrapped.Admin.PushRelease(t.Context(), written(t, Release)))(t, 409, "doorsill wrap")
+	wantRefused(wrapped.Admin.PushRelease(t.Context(), newPush(t, Release)))(t, 409, "doorsill wrap")
 }
 
-func TestAManifestIsCheckedWithTheKeyAlone(t *testing.T) {
+func TestManifestVerifiesWithPublicKey(t *testing.T) {
 	s := start(t)
-	r := Must(s.Admin.Release(t.Context(), s.push(adding("versions: {model: [b, a], prompt: p7}\nuse: {pack: stripe@1, connector: bank}"))))(t)
+	r := Must(s.Admin.Release(t.Context(), s.push(addSection("versions: {model: [b, a], prompt: p7}\nuse: {pack: stripe@1, connector: bank}"))))(t)
 	keyOf := func(s *Site) []evidence.Key {
 		return []evidence.Key{Must(evidence.ParseKey(Must(s.Admin.VerifierKeys(t.Context()))(t).Keys[0]))(t)}
 	}
@@ -179,17 +179,17 @@ func TestAManifestIsCheckedWithTheKeyAlone(t *testing.T) {
 	}
 }
 
-func TestAnUndeclaredVersionIsBlockedAndStopsAtTheGate(t *testing.T) {
+func TestUndeclaredVersionIsBlockedAndStoppedAtGate(t *testing.T) {
 	s := start(t)
 	by := func(model, invoice string, pounds int) api.Decision {
 		p := Pay(invoice, invoice, pounds)
 		p.Model, p.Prompt = model, "any"
 		return s.Propose(p, Patience)
 	}
-	s.activate(s.push(anyone, adding(`versions: {model: "planner-1*"}`)))
+	s.activate(s.push(anyApprover, addSection(`versions: {model: "planner-1*"}`)))
 	Want(t, "200 verified 403 version_undeclared 200 verified", Outcome(by("planner-1.5", "a", 1)), Outcome(by("planner-2", "b", 1)), Outcome(by("", "c", 1)))
-	s.activate(s.push(anyone, adding(`versions: {model: planner-2}`)))
+	s.activate(s.push(anyApprover, addSection(`versions: {model: planner-2}`)))
 	waiting := by("planner-2", "d", 600)
 	s.rollBack()
-	Want(t, "stopped version_undeclared [a c]", ended(s.Approve(waiting.Intent)), s.Target.Effects())
+	Want(t, "stopped version_undeclared [a c]", finalState(s.Approve(waiting.Intent)), s.Target.Effects())
 }

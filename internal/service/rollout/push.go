@@ -19,28 +19,28 @@ import (
 )
 
 const (
-	// MaxPush is the size of the largest push, scenarios included.
-	MaxPush = 16 << 20
-	// playWithin is how long a push may wait for its turn and play its scenarios.
-	playWithin = 2 * time.Minute
+	// MaxPushSize is the size of the largest push, scenarios included.
+	MaxPushSize = 16 << 20
+	// pushTimeout is how long a push may wait for its turn and play its scenarios.
+	pushTimeout = 2 * time.Minute
 )
 
 // Push keeps a release, with what came of its scenarios. It is only ever inert here. One push is looked at at a time.
-func (d *Desk) Push(ctx context.Context, p api.Person, push api.Push) (api.Release, error) {
-	if err := d.commands(ctx, p, "push-release"); err != nil {
+func (d *Service) Push(ctx context.Context, p api.Person, push api.Push) (api.Release, error) {
+	if err := d.authorizeCommand(ctx, p, "push-release"); err != nil {
 		return api.Release{}, err
 	}
-	bounded, cancel := context.WithTimeout(ctx, playWithin)
+	bounded, cancel := context.WithTimeout(ctx, pushTimeout)
 	defer cancel()
-	r, played, err := d.receive(bounded, push)
+	r, played, err := d.loadAndTest(bounded, push)
 	if bounded.Err() != nil && ctx.Err() == nil {
-		err = kernel.Deny(kernel.Conflict, "its scenarios had not been played after %s, so it is not kept", api.Duration(playWithin))
+		err = kernel.Deny(kernel.Conflict, "its scenarios had not been played after %s, so it is not kept", api.Duration(pushTimeout))
 	}
 	if err != nil {
 		return api.Release{}, err
 	}
-	m := active.ManifestOf(r, played, p.ID)
-	err = d.Roll(ctx, "", nil, func(tx *store.Tx, c *active.Change) error {
+	m := active.NewManifest(r, played, p.ID)
+	err = d.Update(ctx, "", nil, func(tx *store.Tx, c *active.Change) error {
 		if c.By, c.Note = p.ID, push.Note; tx.Manifest(m.ID) == nil {
 			m.At, m.Note = tx.Now(), push.Note
 			tx.AddManifest(m, r.Source)
@@ -51,13 +51,13 @@ func (d *Desk) Push(ctx context.Context, p api.Person, push api.Push) (api.Relea
 	if err != nil {
 		return api.Release{}, err
 	}
-	return d.Show(ctx, p, m.ID)
+	return d.Get(ctx, p, m.ID)
 }
 
-func (d *Desk) receive(ctx context.Context, push api.Push) (*release.Release, *api.Played, error) {
+func (d *Service) loadAndTest(ctx context.Context, push api.Push) (*release.Release, *api.Played, error) {
 	select {
-	case d.pushing <- struct{}{}:
-		defer func() { <-d.pushing }()
+	case d.pushSemaphore <- struct{}{}:
+		defer func() { <-d.pushSemaphore }()
 	case <-ctx.Done():
 		return nil, nil, ctx.Err()
 	}
@@ -66,7 +66,7 @@ func (d *Desk) receive(ctx context.Context, push api.Push) (*release.Release, *a
 		err = r.Withheld
 	}
 	if err != nil {
-		return nil, nil, kernel.Deny(kernel.Invalid, "the release is not kept: %s", release.Words(err))
+		return nil, nil, kernel.Deny(kernel.Invalid, "the release is not kept: %s", release.ErrorLine(err))
 	} else if len(push.Scenarios) == 0 {
 		return r, nil, nil
 	}
@@ -75,7 +75,7 @@ func (d *Desk) receive(ctx context.Context, push api.Push) (*release.Release, *a
 		files = append(files, assure.File(f))
 	}
 	report, err := assure.Test(ctx, r, files)
-	if faults, is := errors.AsType[yamlfile.Faults](err); is {
+	if faults, is := errors.AsType[yamlfile.Diagnostics](err); is {
 		return nil, nil, kernel.Deny(kernel.Invalid, "the release is not kept, since its scenarios are faulty: %.2000s", faults[0])
 	} else if err != nil {
 		return nil, nil, err
@@ -89,16 +89,16 @@ func (d *Desk) receive(ctx context.Context, push api.Push) (*release.Release, *a
 	return r, played, nil
 }
 
-// commands checks that a person may change what governs, and that this deployment takes such commands.
-func (d *Desk) commands(ctx context.Context, p api.Person, request string) error {
+// authorizeCommand checks that a person may change what governs, and that this deployment takes such commands.
+func (d *Service) authorizeCommand(ctx context.Context, p api.Person, request string) error {
 	if err := d.RequireAdmin(ctx, p, request); err != nil {
 		return err
 	}
-	return d.Refusing(ctx, p.ID, p.ID, request, d.Store.View(ctx, func(tx *store.Tx) error {
-		if d.Options.Lend != nil {
+	return d.RecordRefusal(ctx, p.ID, p.ID, request, d.Store.Read(ctx, func(tx *store.Tx) error {
+		if d.Options.OverrideConnector != nil {
 			return kernel.Deny(kernel.Conflict, "doorsill wrap makes this server's release of its files; edit those")
-		} else if standingIn(tx).requires.Closed {
-			return kernel.Deny(kernel.Conflict, "%s", closed("the active release"))
+		} else if loadSnapshot(tx).requires.Closed {
+			return kernel.Deny(kernel.Conflict, "%s", pushDisabledMessage("the active release"))
 		}
 		return nil
 	}))

@@ -19,7 +19,7 @@ import (
 )
 
 // The release with the share is never activated, so only its trial puts its files on the record.
-func TestTheRecordOfARolloutIsReplayedAndDrilled(t *testing.T) {
+func TestRolloutRecordSupportsReplayAndDrill(t *testing.T) {
 	s := start(t)
 	var outcomes []string
 	pay := func(by site, model string, pounds int) api.Decision {
@@ -33,15 +33,15 @@ func TestTheRecordOfARolloutIsReplayedAndDrilled(t *testing.T) {
 	pay(s, "old", 200)
 	s.try(s.push(stricter), 0)
 	pay(s, "old", 200)
-	in, out := s.sides(s.try(s.push(stricter, reworded, adding("versions: {model: new}")), 50))
-	shared := pay(s.as(in), "new", 200)
-	Want(t, "verified", s.as(in).Approve(shared.Intent).State)
-	pay(s.as(in), "old", 1)
-	pay(s.as(out), "old", 200)
+	in, out := s.canaryTokens(s.try(s.push(stricter, changedRequest, addSection("versions: {model: new}")), 50))
+	shared := pay(s.withAgent(in), "new", 200)
+	Want(t, "verified", s.withAgent(in).Approve(shared.Intent).State)
+	pay(s.withAgent(in), "old", 1)
+	pay(s.withAgent(out), "old", 200)
 	s.rollBack()
-	pay(s.as(in), "old", 200)
+	pay(s.withAgent(in), "old", 200)
 
-	s.activate(s.push(adding("versions: {model: new}")))
+	s.activate(s.push(addSection("versions: {model: new}")))
 	Must(s.Agent.OpenTurn(t.Context(), "r", api.NewTurn{Versions: api.Versions{Model: "old"}}))(t)
 	pay(s, "", 1) // it has its turn's
 	pay(s, "new", 1)

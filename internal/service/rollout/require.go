@@ -16,33 +16,33 @@ import (
 	"github.com/doorsill/doorsill/internal/store"
 )
 
-// standing is the rollout in one transaction, with what its active release requires.
-type standing struct {
+// snapshot is the rollout in one transaction, with what its active release requires.
+type snapshot struct {
 	api.Rollout
 	requires api.Requirements
 	tx       *store.Tx
 }
 
-func standingIn(tx *store.Tx) standing {
-	s := standing{Rollout: tx.Rollout(), tx: tx}
+func loadSnapshot(tx *store.Tx) snapshot {
+	s := snapshot{Rollout: tx.Rollout(), tx: tx}
 	if active := tx.Manifest(s.Active); active != nil {
 		s.requires = active.Requires
 	}
 	return s
 }
 
-// role is that of a second person.
-func (s standing) role() string { return cmp.Or(s.requires.Approver, kernel.AdminRole) }
+// approverRole is that of a second person.
+func (s snapshot) approverRole() string { return cmp.Or(s.requires.Approver, kernel.AdminRole) }
 
-// activation is what an approval is given over. The approver saw a diff from the release
+// activationID is what an approval is given over. The approver saw a diff from the release
 // that was active then, so no approval outlasts that, even if the same release comes back.
-func (s standing) activation() string { return s.Active + " " + s.Since.Format(time.RFC3339Nano) }
+func (s snapshot) activationID() string { return s.Active + " " + s.Since.Format(time.RFC3339Nano) }
 
-// barred says why a person's approval of a release cannot count.
-func (s standing) barred(m *store.Manifest, p *api.Person) error {
+// checkApprover says why a person's approval of a release cannot count.
+func (s snapshot) checkApprover(m *store.Manifest, p *api.Person) error {
 	switch {
-	case p == nil || !slices.Contains(p.Roles, s.role()):
-		return kernel.Deny(kernel.Forbidden, "approving a release takes the role %s", s.role())
+	case p == nil || !slices.Contains(p.Roles, s.approverRole()):
+		return kernel.Deny(kernel.Forbidden, "approving a release takes the role %s", s.approverRole())
 	case p.ID == kernel.Admin:
 		return kernel.Deny(kernel.Forbidden, "admin.token is nobody in particular, so it is no second person")
 	case p.ID == m.By:
@@ -51,21 +51,21 @@ func (s standing) barred(m *store.Manifest, p *api.Person) error {
 	return nil
 }
 
-// approvers are those whose approval counts: it is over this activation, and they still have the role.
-func (s standing) approvers(m *store.Manifest) (all []string) {
+// validApprovers are those whose approval counts: it is over this activation, and they still have the role.
+func (s snapshot) validApprovers(m *store.Manifest) (all []string) {
 	for _, a := range m.Approvals {
-		if a.Over == s.activation() && s.barred(m, s.tx.Person(a.By)) == nil {
+		if a.Over == s.activationID() && s.checkApprover(m, s.tx.Person(a.By)) == nil {
 			all = append(all, a.By)
 		}
 	}
 	return all
 }
 
-// unmet says what keeps a release from governing when someone asks for that. A rollback is to what
+// unmetRequirements says what keeps a release from governing when someone asks for that. A rollback is to what
 // has just governed, so it is held only to the second person, and only if it would ask less of the next.
-func (s standing) unmet(m *store.Manifest, by string, back bool) (why []string) {
+func (s snapshot) unmetRequirements(m *store.Manifest, by string, back bool) (why []string) {
 	if s.requires.Closed || m.Requires.Closed {
-		why = append(why, closed(when(s.requires.Closed, "the active release"), m.ID))
+		why = append(why, pushDisabledMessage(when(s.requires.Closed, "the active release"), m.ID))
 	}
 	if played := m.Scenarios; s.requires.Scenarios && !back && played == nil {
 		why = append(why, "it must be pushed with scenarios")
@@ -73,29 +73,29 @@ func (s standing) unmet(m *store.Manifest, by string, back bool) (why []string) 
 		why = append(why, fmt.Sprintf("its scenarios must pass, and %d failed", len(played.Failed)))
 	}
 	drops := s.requires.Scenarios && !m.Requires.Scenarios || s.requires.Approver != "" && s.requires.Approver != m.Requires.Approver
-	approvers := s.approvers(m)
+	approvers := s.validApprovers(m)
 	if m.By == kernel.InProcess || m.At.Before(s.Since) { // nobody has put it forward for this activation but the one who asks
 		approvers = slices.DeleteFunc(approvers, func(id string) bool { return id == by })
 	}
 	if (drops || s.requires.Approver != "" && !back) && len(approvers) == 0 {
-		why = append(why, when(drops, "it drops a requirement of the active release, so ")+"a second person with the role "+s.role()+" must approve it")
+		why = append(why, when(drops, "it drops a requirement of the active release, so ")+"a second person with the role "+s.approverRole()+" must approve it")
 	}
 	return why
 }
 
-func closed(names ...string) string {
+func pushDisabledMessage(names ...string) string {
 	return cmp.Or(names...) + " takes no pushes, since it says push: false under deployment, or lists passkeys and does not say push: true; such a release comes and goes by --config alone"
 }
 
-func refusal(id string, unmet []string) error {
+func unmetRequirementsError(id string, unmet []string) error {
 	if unmet == nil {
 		return nil
 	}
 	return kernel.Deny(kernel.Conflict, "%s cannot govern: %s", id, strings.Join(unmet, "; "))
 }
 
-func (s standing) show(m *store.Manifest) api.Release {
-	r := api.Release{Manifest: m.Manifest, Note: m.Note, Approvers: s.approvers(m)}
+func (s snapshot) describe(m *store.Manifest) api.Release {
+	r := api.Release{Manifest: m.Manifest, Note: m.Note, Approvers: s.validApprovers(m)}
 	switch m.ID {
 	case s.Active:
 		r.Standing = api.ReleaseActive
@@ -105,27 +105,27 @@ func (s standing) show(m *store.Manifest) api.Release {
 	case s.Previous:
 		r.Standing = api.ReleasePrevious
 	}
-	r.Unmet = s.unmet(m, "", r.Standing == api.ReleasePrevious)
+	r.Unmet = s.unmetRequirements(m, "", r.Standing == api.ReleasePrevious)
 	return r
 }
 
 // Approve takes a second person's yes to a release in the place of the active one.
-func (d *Desk) Approve(ctx context.Context, p api.Person, id string, note api.ReleaseNote) (r api.Release, err error) {
-	err = d.Roll(ctx, "", nil, func(tx *store.Tx, c *active.Change) error {
-		s, m := standingIn(tx), tx.Manifest(id)
-		if err := s.barred(cmp.Or(m, new(store.Manifest)), &p); err != nil {
+func (d *Service) Approve(ctx context.Context, p api.Person, id string, note api.ReleaseNote) (r api.Release, err error) {
+	err = d.Update(ctx, "", nil, func(tx *store.Tx, c *active.Change) error {
+		s, m := loadSnapshot(tx), tx.Manifest(id)
+		if err := s.checkApprover(cmp.Or(m, new(store.Manifest)), &p); err != nil {
 			return err
 		} else if m == nil {
-			return active.NoRelease(id)
+			return active.NotFound(id)
 		} else if id == s.Active {
 			return kernel.Deny(kernel.Conflict, "%s is active already", id)
 		}
-		m.Approvals = slices.DeleteFunc(m.Approvals, func(a store.ReleaseApproval) bool { return a.By == p.ID || a.Over != s.activation() })
-		m.Approvals = append(m.Approvals, store.ReleaseApproval{By: p.ID, Over: s.activation()})
+		m.Approvals = slices.DeleteFunc(m.Approvals, func(a store.ReleaseApproval) bool { return a.By == p.ID || a.Over != s.activationID() })
+		m.Approvals = append(m.Approvals, store.ReleaseApproval{By: p.ID, Over: s.activationID()})
 		tx.UpdateManifest(m)
-		c.By, c.Note, r = p.ID, note.Note, s.show(m)
+		c.By, c.Note, r = p.ID, note.Note, s.describe(m)
 		c.Record(evidence.ReleaseApproved, id, canon.Object{"over": s.Active})
 		return nil
 	})
-	return r, d.Refusing(ctx, p.ID, p.ID, "approve-release", err)
+	return r, d.RecordRefusal(ctx, p.ID, p.ID, "approve-release", err)
 }

@@ -18,54 +18,54 @@ scenarios:
 `
 
 var (
-	tested   = adding("deployment: {scenarios: true}")
-	reviewed = adding("deployment: {approver: reviewer}")
+	requireScenarios = addSection("deployment: {scenarios: true}")
+	requireReviewer  = addSection("deployment: {approver: reviewer}")
 )
 
-func TestScenariosMustPassAtTheServer(t *testing.T) {
+func TestActivationRequiresPassingScenarios(t *testing.T) {
 	s := start(t)
-	s.Serve(edited(tested))
+	s.Serve(editRelease(requireScenarios))
 	with := func(text string) api.Release {
-		return Must(s.Admin.PushRelease(t.Context(), written(t, text, scenario)))(t)
+		return Must(s.Admin.PushRelease(t.Context(), newPush(t, text, scenario)))(t)
 	}
-	refused(s.Admin.ActivateRelease(t.Context(), s.push(tested, stricter), noNote))(t, 409, "must be pushed with scenarios")
-	failing := with(edited(tested, []string{`["*"]`, "[pay]"}))
+	wantRefused(s.Admin.ActivateRelease(t.Context(), s.push(requireScenarios, stricter), noNote))(t, 409, "must be pushed with scenarios")
+	failing := with(editRelease(requireScenarios, []string{`["*"]`, "[pay]"}))
 	Want(t, "[A note is made]", failing.Manifest.Scenarios.Failed)
-	refused(s.Admin.ActivateRelease(t.Context(), failing.Manifest.ID, noNote))(t, 409, "1 failed")
-	refused(s.Admin.TryRelease(t.Context(), failing.Manifest.ID, api.NewTrial{Share: 1}))(t, 409, "1 failed")
-	s.activate(with(edited(tested, stricter)).Manifest.ID)
+	wantRefused(s.Admin.ActivateRelease(t.Context(), failing.Manifest.ID, noNote))(t, 409, "1 failed")
+	wantRefused(s.Admin.TryRelease(t.Context(), failing.Manifest.ID, api.NewTrial{Share: 1}))(t, 409, "1 failed")
+	s.activate(with(editRelease(requireScenarios, stricter)).Manifest.ID)
 	Want(t, "[]", s.Target.Traces())
 	s.rollBack() // to what has just governed, which brought none
 
 	without := with(Release).Manifest.ID
-	refused(s.Admin.ActivateRelease(t.Context(), without, noNote))(t, 409, "drops a requirement")
+	wantRefused(s.Admin.ActivateRelease(t.Context(), without, noNote))(t, 409, "drops a requirement")
 	Must(s.person("second", "admin").ApproveRelease(t.Context(), without, noNote))(t)
 	s.activate(without)
 }
 
-func TestASecondPerson(t *testing.T) {
+func TestActivationRequiresSecondApprover(t *testing.T) {
 	one, two := startTwo(t)
-	one.activate(one.push(reviewed))
+	one.activate(one.push(requireReviewer))
 	pusher, reviewer := one.person("pusher", "admin", "reviewer"), two.person("reviewer", "reviewer")
 	push := func(edits ...[]string) string {
-		return Must(pusher.PushRelease(t.Context(), written(t, edited(edits...))))(t).Manifest.ID
+		return Must(pusher.PushRelease(t.Context(), newPush(t, editRelease(edits...))))(t).Manifest.ID
 	}
 	lacks := func(id string) {
 		t.Helper()
-		refused(pusher.ActivateRelease(t.Context(), id, noNote))(t, 409, "a second person with the role reviewer")
+		wantRefused(pusher.ActivateRelease(t.Context(), id, noNote))(t, 409, "a second person with the role reviewer")
 	}
-	id, other := push(reviewed, stricter), push(reviewed, anyone)
+	id, other := push(requireReviewer, stricter), push(requireReviewer, anyApprover)
 	lacks(id)
 	lacks(push(stricter))
-	refused(pusher.TryRelease(t.Context(), id, api.NewTrial{Share: 100}))(t, 409, "a second person")
-	refused(pusher.RollBack(t.Context(), noNote))(t, 409, "drops a requirement")
-	refused(pusher.ApproveRelease(t.Context(), id, noNote))(t, 403, "someone else")
-	refused(one.Admin.ApproveRelease(t.Context(), id, noNote))(t, 403, "role reviewer")
+	wantRefused(pusher.TryRelease(t.Context(), id, api.NewTrial{Share: 100}))(t, 409, "a second person")
+	wantRefused(pusher.RollBack(t.Context(), noNote))(t, 409, "drops a requirement")
+	wantRefused(pusher.ApproveRelease(t.Context(), id, noNote))(t, 403, "someone else")
+	wantRefused(one.Admin.ApproveRelease(t.Context(), id, noNote))(t, 403, "role reviewer")
 
 	Must(reviewer.Release(t.Context(), id))(t)
 	Want(t, "[person:reviewer]", Must(reviewer.ApproveRelease(t.Context(), id, noNote))(t).Approvers)
 	// What means the same, and tells agents something else, is another release.
-	lacks(push(reviewed, stricter, []string{"  pay:\n", "  pay:\n    description: Pay twice.\n"}))
+	lacks(push(requireReviewer, stricter, []string{"  pay:\n", "  pay:\n    description: Pay twice.\n"}))
 	two.person("reviewer", "auditor")
 	lacks(id)
 	reviewer = two.person("reviewer", "reviewer")
@@ -77,36 +77,36 @@ func TestASecondPerson(t *testing.T) {
 	lacks(other)
 }
 
-func TestNobodyIsTheirOwnSecondPerson(t *testing.T) {
+func TestSecondApproverMustBeAnotherPerson(t *testing.T) {
 	s := start(t)
 	first, alone := s.report().Rollout.Active, s.person("alone", "admin")
 	old := s.push(stricter)
-	s.activate(s.push(adding("deployment: {approver: admin}")))
+	s.activate(s.push(addSection("deployment: {approver: admin}")))
 	Must(alone.ApproveRelease(t.Context(), old, noNote))(t)
-	refused(alone.ActivateRelease(t.Context(), old, noNote))(t, 409, "second person")
-	id := Must(alone.PushRelease(t.Context(), written(t, Release)))(t).Manifest.ID
-	refused(s.Admin.ApproveRelease(t.Context(), id, noNote))(t, 403, "nobody in particular")
+	wantRefused(alone.ActivateRelease(t.Context(), old, noNote))(t, 409, "second person")
+	id := Must(alone.PushRelease(t.Context(), newPush(t, Release)))(t).Manifest.ID
+	wantRefused(s.Admin.ApproveRelease(t.Context(), id, noNote))(t, 403, "nobody in particular")
 	Must(alone.ApproveRelease(t.Context(), first, noNote))(t)
-	refused(alone.RollBack(t.Context(), noNote))(t, 409, "second person")
-	refused(alone.ActivateRelease(t.Context(), first, noNote))(t, 409, "second person")
+	wantRefused(alone.RollBack(t.Context(), noNote))(t, 409, "second person")
+	wantRefused(alone.ActivateRelease(t.Context(), first, noNote))(t, 409, "second person")
 	Want(t, first, Must(s.person("other", "admin").RollBack(t.Context(), noNote))(t).Active)
 }
 
-func TestNothingRunsOrIsReadBeforeTheRequirementsAreMet(t *testing.T) {
+func TestReleaseIsInertUntilRequirementsAreMet(t *testing.T) {
 	s := start(t)
-	s.Serve(edited(reviewed))
+	s.Serve(editRelease(requireReviewer))
 	started := filepath.Join(t.TempDir(), "started")
 	Check(t, os.WriteFile(filepath.Join(s.Config.Data, "private"), []byte("not-a-duration"), 0o600))
 	const child = `connectors:
   child: {mcp: {command: [touch, %q]}}
   nosy: {http: {url: "${{ env.TARGET }}/nosy", timeout: '${{ file("private") }}'}}
 `
-	id := s.push(reviewed, []string{"connectors:\n", fmt.Sprintf(child, started), "    state:\n", "    state:\n      more: {connector: child, tool: any, keep: [a]}\n"})
+	id := s.push(requireReviewer, []string{"connectors:\n", fmt.Sprintf(child, started), "    state:\n", "    state:\n      more: {connector: child, tool: any, keep: [a]}\n"})
 	s.try(id, 0)
 	Want(t, "200 verified 1", Outcome(s.pay("a", 1)), s.report().Undecided)
 	_, err := s.Admin.ActivateRelease(t.Context(), id, noNote)
 	_, absent := os.Stat(started)
 	Want(t, "true false true", strings.Contains(err.Error(), "second person"), strings.Contains(err.Error(), "nosy"), os.IsNotExist(absent))
 	Must(s.person("reviewer", "reviewer").ApproveRelease(t.Context(), id, noNote))(t)
-	refused(s.Admin.ActivateRelease(t.Context(), id, noNote))(t, 409, "connectors.nosy.http.timeout")
+	wantRefused(s.Admin.ActivateRelease(t.Context(), id, noNote))(t, 409, "connectors.nosy.http.timeout")
 }

@@ -17,26 +17,26 @@ import (
 	"github.com/doorsill/doorsill/internal/store"
 )
 
-// Desk takes people's requests about releases. It asks the store what is required, and
+// Service takes people's requests about releases. It asks the store what is required, and
 // not the release that this process has loaded, so a replica that cannot load one can still undo it.
-type Desk struct {
-	*active.Deployment
-	keys    func() signing.Keys
-	shadow  *shadow.Shadow
-	changed func(context.Context)
-	pushing chan struct{}
+type Service struct {
+	*active.Releases
+	keys          func() signing.Keys
+	shadow        *shadow.Comparer
+	onChange      func(context.Context)
+	pushSemaphore chan struct{}
 }
 
 // New makes one. Changed is told when another release may govern.
-func New(d *active.Deployment, keys func() signing.Keys, s *shadow.Shadow, changed func(context.Context)) *Desk {
-	return &Desk{Deployment: d, keys: keys, shadow: s, changed: changed, pushing: make(chan struct{}, 1)}
+func New(d *active.Releases, keys func() signing.Keys, s *shadow.Comparer, changed func(context.Context)) *Service {
+	return &Service{Releases: d, keys: keys, shadow: s, onChange: changed, pushSemaphore: make(chan struct{}, 1)}
 }
 
 // view runs op for one who may read releases: an auditor of the whole record, or an approver of them.
-func (d *Desk) view(ctx context.Context, p api.Person, op func(standing) error) error {
-	return d.Store.View(ctx, func(tx *store.Tx) error {
-		s := standingIn(tx)
-		if err := kernel.Audits(p); err != nil && !slices.Contains(p.Roles, s.role()) {
+func (d *Service) view(ctx context.Context, p api.Person, op func(snapshot) error) error {
+	return d.Store.Read(ctx, func(tx *store.Tx) error {
+		s := loadSnapshot(tx)
+		if err := kernel.AuthorizeAudit(p); err != nil && !slices.Contains(p.Roles, s.approverRole()) {
 			return err
 		}
 		return op(s)
@@ -44,27 +44,27 @@ func (d *Desk) view(ctx context.Context, p api.Person, op func(standing) error) 
 }
 
 // List is one page of the releases, newest first, and the cursor of the next.
-func (d *Desk) List(ctx context.Context, p api.Person, cursor int64, limit int) (page []api.Release, next int64, err error) {
-	err = d.view(ctx, p, func(s standing) error {
+func (d *Service) List(ctx context.Context, p api.Person, cursor int64, limit int) (page []api.Release, next int64, err error) {
+	err = d.view(ctx, p, func(s snapshot) error {
 		var all []*store.Manifest
 		all, next = s.tx.Manifests(cursor, limit)
 		for _, m := range all {
-			page = append(page, s.show(m))
+			page = append(page, s.describe(m))
 		}
 		return nil
 	})
 	return page, next, err
 }
 
-// Show is one release, with its signed manifest and its source.
-func (d *Desk) Show(ctx context.Context, p api.Person, id string) (r api.Release, err error) {
-	err = d.view(ctx, p, func(s standing) error {
+// Get is one release, with its signed manifest and its source.
+func (d *Service) Get(ctx context.Context, p api.Person, id string) (r api.Release, err error) {
+	err = d.view(ctx, p, func(s snapshot) error {
 		m := s.tx.Manifest(id)
 		if m == nil {
-			return active.NoRelease(id)
+			return active.NotFound(id)
 		}
-		r = s.show(m)
-		r.Source = s.tx.Source(id)
+		r = s.describe(m)
+		r.Source = s.tx.ManifestSource(id)
 		return nil
 	})
 	if err == nil {
@@ -73,14 +73,14 @@ func (d *Desk) Show(ctx context.Context, p api.Person, id string) (r api.Release
 	return r, err
 }
 
-// Report says which releases govern, and what the trial has found so far.
-func (d *Desk) Report(ctx context.Context, p api.Person) (report api.TrialReport, err error) {
+// TrialReport says which releases govern, and what the trial has found so far.
+func (d *Service) TrialReport(ctx context.Context, p api.Person) (report api.TrialReport, err error) {
 	const most = 200
-	if err := d.view(ctx, p, func(standing) error { return nil }); err != nil {
+	if err := d.view(ctx, p, func(snapshot) error { return nil }); err != nil {
 		return report, err
 	}
 	d.shadow.Flush(ctx)
-	err = d.view(ctx, p, func(s standing) error {
+	err = d.view(ctx, p, func(s snapshot) error {
 		report = api.TrialReport{Rollout: s.Rollout, Findings: []api.Finding{}}
 		for _, f := range s.tx.Findings() {
 			total := cmp.Or(

@@ -25,15 +25,15 @@ var noNote api.ReleaseNote
 
 // Edits of the site's release, each an old text and a new one.
 var (
-	stricter = []string{`money("500 GBP")`, `money("100 GBP")`, "{role: controller, count: 2}", "{count: 1}"}
-	anyone   = []string{"{role: controller, count: 2}", "{count: 1}"}
-	reworded = []string{`fence: "${{ args.account }}"}`, `fence: "${{ args.account }}", memo: new}`}
-	rekeyed  = []string{"identity: ${{ args.invoice }}", `identity: "${{ args.invoice.lowerAscii() }}"`}
+	stricter       = []string{`money("500 GBP")`, `money("100 GBP")`, "{role: controller, count: 2}", "{count: 1}"}
+	anyApprover    = []string{"{role: controller, count: 2}", "{count: 1}"}
+	changedRequest = []string{`fence: "${{ args.account }}"}`, `fence: "${{ args.account }}", memo: new}`}
+	rekeyed        = []string{"identity: ${{ args.invoice }}", `identity: "${{ args.invoice.lowerAscii() }}"`}
 )
 
-func adding(text string) []string { return []string{"\npolicy:\n", "\n" + text + "\npolicy:\n"} }
+func addSection(text string) []string { return []string{"\npolicy:\n", "\n" + text + "\npolicy:\n"} }
 
-func edited(edits ...[]string) string {
+func editRelease(edits ...[]string) string {
 	text := Release
 	for _, oldnew := range edits {
 		text = strings.NewReplacer(oldnew...).Replace(text)
@@ -58,8 +58,8 @@ func startTwo(t *testing.T) (one, two site) {
 	return site{first, t}, site{first.Replica(), t}
 }
 
-// written is a push as someone makes it on another machine, which has none of the server's values.
-func written(t testing.TB, text string, scenarios ...string) api.Push {
+// newPush is a push as someone makes it on another machine, which has none of the server's values.
+func newPush(t testing.TB, text string, scenarios ...string) api.Push {
 	t.Helper()
 	options := server.ReleaseOptions(mcp.Options{})
 	options.Lenient = true
@@ -74,7 +74,7 @@ func written(t testing.TB, text string, scenarios ...string) api.Push {
 
 func (s site) push(edits ...[]string) string {
 	s.t.Helper()
-	return Must(s.Admin.PushRelease(s.t.Context(), written(s.t, edited(edits...))))(s.t).Manifest.ID
+	return Must(s.Admin.PushRelease(s.t.Context(), newPush(s.t, editRelease(edits...))))(s.t).Manifest.ID
 }
 
 func (s site) activate(id string) string {
@@ -102,20 +102,20 @@ func (s site) person(name string, roles ...string) client.Operator {
 	return client.Operator{URL: s.URLs.Operator, Token: Must(s.Admin.EnrolPerson(s.t.Context(), api.Person{ID: "person:" + name, Roles: roles}))(s.t).Token}
 }
 
-// sides gives a token for a requestor whom a trial governs, and one for a requestor whom it does not.
-func (s site) sides(trial api.Trial) (in, out string) {
+// canaryTokens gives a token for a requestor whom a trial governs, and one for a requestor whom it does not.
+func (s site) canaryTokens(trial api.Trial) (in, out string) {
 	tokens := map[bool]string{}
 	for n := 0; len(tokens) < 2; n++ {
-		if requestor := fmt.Sprint("person:clerk", n); tokens[active.InShare(trial, requestor)] == "" {
+		if requestor := fmt.Sprint("person:clerk", n); tokens[active.InCanary(trial, requestor)] == "" {
 			grant := api.NewGrant{Terms: api.Terms{Requestor: requestor, Agent: "agent:payer", Actions: []string{"*"}}, TTL: api.Duration(time.Hour)}
-			tokens[active.InShare(trial, requestor)] = Must(s.Admin.IssueGrant(s.t.Context(), grant))(s.t).Token
+			tokens[active.InCanary(trial, requestor)] = Must(s.Admin.IssueGrant(s.t.Context(), grant))(s.t).Token
 		}
 	}
 	return tokens[true], tokens[false]
 }
 
-// as is the site with another agent.
-func (s site) as(token string) site {
+// withAgent is the site with another agent.
+func (s site) withAgent(token string) site {
 	other := *s.Site
 	other.Agent.Token = token
 	return site{&other, s.t}
@@ -146,8 +146,8 @@ func (s site) history() (all []string) {
 	return all
 }
 
-// refused checks that a call failed with a status and some words: refused(call())(t, 409, "words").
-func refused[T any](value T, err error) func(*testing.T, int, string) {
+// wantRefused checks that a call failed with a status and some words: refused(call())(t, 409, "words").
+func wantRefused[T any](value T, err error) func(*testing.T, int, string) {
 	return func(t *testing.T, status int, words string) {
 		t.Helper()
 		if Status(value, err) != status || !strings.Contains(err.Error(), words) {
@@ -156,7 +156,7 @@ func refused[T any](value T, err error) func(*testing.T, int, string) {
 	}
 }
 
-func ended(i api.Intent) string {
+func finalState(i api.Intent) string {
 	if len(i.Reasons) == 0 {
 		return string(i.State)
 	}

@@ -23,7 +23,7 @@ func findings(r api.TrialReport) (all []string) {
 	return all
 }
 
-func TestAShadowCountsWhereItDiffers(t *testing.T) {
+func TestShadowCountsDifferences(t *testing.T) {
 	one, two := startTwo(t)
 	one.try(one.push(stricter), 0)
 	for n, s := range []site{one, two, one, two} {
@@ -40,7 +40,7 @@ func TestAShadowCountsWhereItDiffers(t *testing.T) {
 	Want(t, "0 []", one.report().Different, one.report().Findings)
 }
 
-func TestAShadowCallsNothingAndChangesOnlyItsCounts(t *testing.T) {
+func TestShadowHasNoSideEffects(t *testing.T) {
 	s := start(t)
 	s.try(s.push([]string{"budgets:\n", "budgets:\n  - {name: new, actions: [note], count: 5, window: 1h}\n", "then: allow}", "then: allow}\n  - {name: no, actions: [pay], then: block}"}), 0)
 	s.Serve(Release) // which the trial outlasts
@@ -53,7 +53,7 @@ func TestAShadowCallsNothingAndChangesOnlyItsCounts(t *testing.T) {
 	Want(t, "2 1 2", intents, meters, len(regexp.MustCompile(`decision\.made`).FindAll(s.Dump(), -1)))
 }
 
-func TestWhatAShadowFinds(t *testing.T) {
+func TestShadowFindings(t *testing.T) {
 	s := start(t)
 	history := []string{"then: allow}", "then: allow}\n  - {name: again, actions: [pay], when: size(history) > 0, then: pause}"}
 	for n, c := range []struct {
@@ -61,7 +61,7 @@ func TestWhatAShadowFinds(t *testing.T) {
 		want string
 	}{
 		{[]string{"name: all", "name: every"}, "[]"},
-		{reworded, "[2 pay admitted[]>admitted[] request]"},
+		{changedRequest, "[2 pay admitted[]>admitted[] request]"},
 		{history, "[1 pay admitted[]>paused[policy_paused]]"},
 		{[]string{"2000 GBP", "7 GBP"}, "[1 pay admitted[]>blocked[budget_exhausted]]"},
 		{[]string{"2000 GBP, window: 24h", "9 GBP, window: 48h"}, "[1 pay admitted[]>blocked[budget_exhausted]]"},
@@ -81,24 +81,24 @@ func TestWhatAShadowFinds(t *testing.T) {
 	Want(t, "[1 jot blocked[unknown_action]>admitted[]]", findings(s.report()))
 }
 
-func TestAShadowThatCannotBeLoadedFailsNoProposal(t *testing.T) {
+func TestUnloadableShadowDoesNotFailProposals(t *testing.T) {
 	s := start(t)
 	id := s.try(s.push(stricter), 0).Release
 	Must(s.SQL().Exec(`UPDATE manifests SET source = ? WHERE id = ?`, []byte("[]"), id))(t)
 	Want(t, "200 verified 1", Outcome(s.pay("a", 200)), s.report().Skipped)
 }
 
-func TestAShareGoesByRequestorAlone(t *testing.T) {
+func TestCanaryIsChosenByRequestor(t *testing.T) {
 	one, two := startTwo(t)
-	in, out := one.sides(one.try(one.push(stricter, []string{"  look:", "  peek:"}), 50))
-	child := Must(two.as(in).Agent.Delegate(t.Context(), api.NewGrant{Terms: api.Terms{Agent: "agent:another"}}))(t).Token
+	in, out := one.canaryTokens(one.try(one.push(stricter, []string{"  look:", "  peek:"}), 50))
+	child := Must(two.withAgent(in).Agent.Delegate(t.Context(), api.NewGrant{Terms: api.Terms{Agent: "agent:another"}}))(t).Token
 	for n, s := range []site{one, two, one, two} {
 		p := Pay(fmt.Sprint("in", n), "a", 101+n)
 		p.Run, p.Model = fmt.Sprint("run", n), fmt.Sprint("model", n)
-		Want(t, "202 awaiting_approval 200 verified", Outcome(s.as([]string{in, child}[n/2]).Propose(p, Patience)), Outcome(s.as(out).pay(fmt.Sprint("out", n), 101)))
+		Want(t, "202 awaiting_approval 200 verified", Outcome(s.withAgent([]string{in, child}[n/2]).Propose(p, Patience)), Outcome(s.withAgent(out).pay(fmt.Sprint("out", n), 101)))
 	}
 	offers := func(token string) bool {
-		return slices.ContainsFunc(Must(two.as(token).Agent.Actions(t.Context()))(t).Actions, func(a api.Action) bool { return a.Name == "peek" })
+		return slices.ContainsFunc(Must(two.withAgent(token).Agent.Actions(t.Context()))(t).Actions, func(a api.Action) bool { return a.Name == "peek" })
 	}
 	Want(t, "true false", offers(in), offers(out))
 	two.report()
@@ -106,12 +106,12 @@ func TestAShareGoesByRequestorAlone(t *testing.T) {
 	Want(t, "4 [8 pay admitted[]>needs_approval[approval_required]]", r.Governed, findings(r))
 }
 
-func TestALargerShareKeepsASmallerOne(t *testing.T) {
+func TestLargerCanaryIncludesSmallerOne(t *testing.T) {
 	counts := map[int]int{}
 	for n := range 2000 {
 		was := false
 		for _, share := range []int{0, 10, 50, 100} {
-			is := active.InShare(api.Trial{Release: "rel_1", Share: share}, fmt.Sprint("person:", n))
+			is := active.InCanary(api.Trial{Release: "rel_1", Share: share}, fmt.Sprint("person:", n))
 			if was && !is {
 				t.Fatal(n, share)
 			} else if was = is; is {
@@ -122,16 +122,16 @@ func TestALargerShareKeepsASmallerOne(t *testing.T) {
 	Want(t, "0 true true 2000", counts[0], counts[10] > 150 && counts[10] < 250, counts[50] > 900 && counts[50] < 1100, counts[100])
 }
 
-func TestAShareHasOneIntentOneBudgetAndOneFence(t *testing.T) {
+func TestCanarySharesIntentsBudgetsAndFences(t *testing.T) {
 	one, two := startTwo(t)
-	in, out := one.sides(one.try(one.push(reworded), 50))
+	in, out := one.canaryTokens(one.try(one.push(changedRequest), 50))
 	race := func(count int, proposal func(int) api.Proposal) map[string]int {
 		var racers sync.WaitGroup
 		var mu sync.Mutex
 		outcomes := map[string]int{}
 		for n := range count {
 			racers.Go(func() {
-				d := []site{one, two}[n/2%2].as([]string{in, out}[n%2]).Propose(proposal(n), Patience)
+				d := []site{one, two}[n/2%2].withAgent([]string{in, out}[n%2]).Propose(proposal(n), Patience)
 				mu.Lock()
 				defer mu.Unlock()
 				outcomes[Outcome(d)]++
@@ -145,17 +145,17 @@ func TestAShareHasOneIntentOneBudgetAndOneFence(t *testing.T) {
 	Want(t, "map[200 verified:4 403 budget_exhausted:8] 13", race(12, func(n int) api.Proposal { return Pay(fmt.Sprint(n), fmt.Sprint(n), 400) }), len(one.Target.Effects()))
 }
 
-func TestAnIntentIsGatedUnderTheReleaseThatGovernsIt(t *testing.T) {
+func TestIntentIsGatedUnderItsOwnRelease(t *testing.T) {
 	one, two := startTwo(t)
 	roomy := []string{"2000 GBP", "9000 GBP"}
-	active := one.activate(one.push(anyone, roomy))
-	id := one.push(anyone, roomy, reworded)
-	in, _ := one.sides(api.Trial{Release: id, Share: 50})
-	one, two = one.as(in), two.as(in)
+	active := one.activate(one.push(anyApprover, roomy))
+	id := one.push(anyApprover, roomy, changedRequest)
+	in, _ := one.canaryTokens(api.Trial{Release: id, Share: 50})
+	one, two = one.withAgent(in), two.withAgent(in)
 	before := one.pay("before", 600)
 	one.try(id, 50)
 	during, dropped, promoted := two.pay("during", 600), two.pay("dropped", 600), two.pay("promoted", 600)
-	Want(t, "verified verified", ended(two.Approve(before.Intent)), ended(one.Approve(during.Intent)))
+	Want(t, "verified verified", finalState(two.Approve(before.Intent)), finalState(one.Approve(during.Intent)))
 
 	release := one.Target.Hold("bank")
 	sent := two.Propose(Pay("sent", "sent", 1), 0)
@@ -164,16 +164,16 @@ func TestAnIntentIsGatedUnderTheReleaseThatGovernsIt(t *testing.T) {
 	after := one.rollBack()
 	Want(t, active+" ", after.Active, after.Trial.Release)
 	release()
-	Want(t, "verified stopped contract_changed", Must(one.Agent.Intent(t.Context(), sent.Intent.ID, Patience))(t).State, ended(two.Approve(dropped.Intent)))
+	Want(t, "verified stopped contract_changed", Must(one.Agent.Intent(t.Context(), sent.Intent.ID, Patience))(t).State, finalState(two.Approve(dropped.Intent)))
 	one.try(id, 100)
 	Want(t, "true", two.activate(id) == id && one.report().Rollout.Trial == api.Trial{})
-	Want(t, "verified [before during promoted sent]", ended(one.Approve(promoted.Intent)), one.Target.Effects())
+	Want(t, "verified [before during promoted sent]", finalState(one.Approve(promoted.Intent)), one.Target.Effects())
 	Want(t, "trial.began person:admin,trial.ended person:admin,release.activated person:admin", strings.Join(one.history()[len(one.history())-3:], ","))
 }
 
-func TestAnIntentOfAShareMeetsTheActivePolicyOnceThatEnds(t *testing.T) {
+func TestCanaryIntentUsesActivePolicyAfterTrialEnds(t *testing.T) {
 	one, two := startTwo(t)
-	one.try(one.push(anyone), 100)
+	one.try(one.push(anyApprover), 100)
 	waiting := two.pay("a", 600)
 	Must(one.Admin.EndTrial(t.Context(), noNote))(t)
 	Must(two.Admin.Approve(t.Context(), waiting.Intent.ID, api.Opinion{Digest: waiting.Intent.Digest}))(t)
@@ -181,24 +181,24 @@ func TestAnIntentOfAShareMeetsTheActivePolicyOnceThatEnds(t *testing.T) {
 	Want(t, "true", bytes.Contains(one.Dump(), []byte("gate.held")))
 }
 
-func TestAShareIsRefusedWhereTheReleasesWouldDisagree(t *testing.T) {
+func TestCanaryIsRefusedForIncompatibleReleases(t *testing.T) {
 	s := start(t)
 	for words, edit := range map[string][]string{
-		"two intents":            append(rekeyed, adding("rekey: [pay]")...),
+		"two intents":            append(rekeyed, addSection("rekey: [pay]")...),
 		"its own spending":       {"name: spend", "name: outlay"},
 		"or another per":         {"window: 24h", "window: 24h, per: agent.id"},
 		"another name for paced": {"  paced:\n    effect", "  slow:\n    effect"},
 		"a worker carries":       {"concurrency: 2", "worker: true"},
 		"nothing to try":         {"  pay:\n", "  pay:\n    description: Pay.\n"},
 	} {
-		refused(s.Admin.TryRelease(t.Context(), s.push(edit), api.NewTrial{Share: 10}))(t, 409, words)
+		wantRefused(s.Admin.TryRelease(t.Context(), s.push(edit), api.NewTrial{Share: 10}))(t, 409, words)
 	}
 	s.try(s.push([]string{"2000 GBP, window: 24h", "900 GBP, window: 1h"}), 10)
-	refused(s.Admin.TryRelease(t.Context(), s.push(stricter), api.NewTrial{}))(t, 409, "end that trial first")
+	wantRefused(s.Admin.TryRelease(t.Context(), s.push(stricter), api.NewTrial{}))(t, 409, "end that trial first")
 	Want(t, "400", Status(s.Admin.TryRelease(t.Context(), s.push(stricter), api.NewTrial{Share: 101})))
 }
 
-func TestAShareOutlastsARestartAndItsApproversSeeIt(t *testing.T) {
+func TestCanarySurvivesRestartAndIsVisibleToApprovers(t *testing.T) {
 	s := start(t)
 	s.try(s.push([]string{"then: allow}", "then: allow}\n  - {name: notes, actions: [note], then: approve, approvers: {role: editor}}"}), 100)
 	Check(t, s.Stop(t.Context()))

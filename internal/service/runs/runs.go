@@ -11,13 +11,15 @@ import (
 	"github.com/doorsill/doorsill/internal/store"
 )
 
-// Book has the runs of one deployment.
-type Book struct{ *active.Deployment }
+// Service has the runs of one deployment.
+type Service struct{ *active.Releases }
 
-func noRun(name string) error { return kernel.Deny(kernel.NotFound, "there is no run %.130q", name) }
+func errRunNotFound(name string) error {
+	return kernel.Deny(kernel.NotFound, "there is no run %.130q", name)
+}
 
-// account has those steps that the reader knows of, and their intents as far as the reader sees them.
-func account(tx *store.Tx, run *kernel.Run, knows func(*kernel.Step) bool, sight func(*kernel.Intent) kernel.Sight) api.Account {
+// buildAccount has those steps that the reader knows of, and their intents as far as the reader sees them.
+func buildAccount(tx *store.Tx, run *kernel.Run, knows func(*kernel.Step) bool, sight func(*kernel.Intent) kernel.Visibility) api.Account {
 	a, seen, hidden := api.Account{Run: run.Run, Candidates: []api.Step{}, Intents: []api.Intent{}}, map[string]bool{"": true}, 0
 	for _, s := range tx.Steps(run.ID) {
 		if !knows(s) {
@@ -27,38 +29,38 @@ func account(tx *store.Tx, run *kernel.Run, knows func(*kernel.Step) bool, sight
 		if a.Candidates = append(a.Candidates, s.Step); seen[s.Intent] {
 			continue
 		}
-		if i := tx.Peek(s.Intent); i != nil {
-			shown := kernel.View(i, max(sight(i), kernel.Glimpse))
+		if i := tx.PeekIntent(s.Intent); i != nil {
+			shown := kernel.View(i, max(sight(i), kernel.StateOnly))
 			shown.Result, shown.Content = nil, nil // they may be large, and the intent itself has them
 			seen[s.Intent], a.Intents = true, append(a.Intents, *shown)
 		}
 	}
-	a.Text = render(a, hidden)
+	a.Text = formatAccount(a, hidden)
 	return a
 }
 
 // Checkpoint is the account of a run for an agent of its requestor.
-func (b Book) Checkpoint(ctx context.Context, g *kernel.Grant, name string) (a api.Account, err error) {
-	err = b.Store.View(ctx, func(tx *store.Tx) error {
+func (b Service) Checkpoint(ctx context.Context, g *kernel.Grant, name string) (a api.Account, err error) {
+	err = b.Store.Read(ctx, func(tx *store.Tx) error {
 		run := tx.Run(kernel.RunID(g.Requestor, name))
 		if run == nil {
-			return noRun(name)
+			return errRunNotFound(name)
 		}
-		a = account(tx, run, g.Knows, func(i *kernel.Intent) kernel.Sight { return kernel.Sees(g, i) })
+		a = buildAccount(tx, run, g.CanSeeStep, func(i *kernel.Intent) kernel.Visibility { return kernel.VisibilityTo(g, i) })
 		return nil
 	})
 	return a, err
 }
 
 // Close ends a run for an agent that may, and gives its final account.
-func (b Book) Close(ctx context.Context, g *kernel.Grant, name string) (api.Account, error) {
+func (b Service) Close(ctx context.Context, g *kernel.Grant, name string) (api.Account, error) {
 	id := kernel.RunID(g.Requestor, name)
 	err := b.Store.Write(ctx, func(tx *store.Tx) error {
 		before := tx.Run(id)
 		if before == nil {
-			return noRun(name)
+			return errRunNotFound(name)
 		}
-		run, events, err := before.Close(g, tx.RunOwner(before), tx.TakesPart(id, g.ID))
+		run, events, err := before.Close(g, tx.RunOwner(before), tx.IsRunParticipant(id, g.ID))
 		if err == nil {
 			tx.PutRun(run)
 			tx.Record(events...)
@@ -66,23 +68,23 @@ func (b Book) Close(ctx context.Context, g *kernel.Grant, name string) (api.Acco
 		return err
 	})
 	if err != nil {
-		return api.Account{}, b.Refusing(ctx, id, g.Agent, "close-run", err)
+		return api.Account{}, b.RecordRefusal(ctx, id, g.Agent, "close-run", err)
 	}
 	return b.Checkpoint(ctx, g, name)
 }
 
-// Show is the account of a run for a person. One who may read only some of its candidates gets those.
-func (b Book) Show(ctx context.Context, p api.Person, id string) (a api.Account, err error) {
-	v := b.Purview(p)
-	err = b.Store.View(ctx, func(tx *store.Tx) error {
+// Get is the account of a run for a person. One who may read only some of its candidates gets those.
+func (b Service) Get(ctx context.Context, p api.Person, id string) (a api.Account, err error) {
+	v := b.ReadScope(p)
+	err = b.Store.Read(ctx, func(tx *store.Tx) error {
 		run := tx.Run(id)
 		if run == nil {
-			return noRun(id)
+			return errRunNotFound(id)
 		}
-		whole := v.Covers(run.Requestor)
-		a = account(tx, run, func(s *kernel.Step) bool { return whole || s.Intent != "" && v.Sees(tx.Peek(s.Intent)) }, v.Sight)
+		whole := v.CoversRequestor(run.Requestor)
+		a = buildAccount(tx, run, func(s *kernel.Step) bool { return whole || s.Intent != "" && v.CanReadIntent(tx.PeekIntent(s.Intent)) }, v.Visibility)
 		if len(a.Candidates) == 0 && !whole {
-			return noRun(id)
+			return errRunNotFound(id)
 		}
 		return nil
 	})
@@ -90,13 +92,13 @@ func (b Book) Show(ctx context.Context, p api.Person, id string) (a api.Account,
 }
 
 // List is one page of a person's own runs, or of all for one who audits, and the cursor of the next.
-func (b Book) List(ctx context.Context, p api.Person, cursor int64, limit int) (page []api.Run, next int64, err error) {
+func (b Service) List(ctx context.Context, p api.Person, cursor int64, limit int) (page []api.Run, next int64, err error) {
 	requestor := p.ID
-	if kernel.Audits(p) == nil {
+	if kernel.AuthorizeAudit(p) == nil {
 		requestor = ""
 	}
 	var found []*kernel.Run
-	err = b.Store.View(ctx, func(tx *store.Tx) error { found, next = tx.Runs(requestor, cursor, limit); return nil })
+	err = b.Store.Read(ctx, func(tx *store.Tx) error { found, next = tx.Runs(requestor, cursor, limit); return nil })
 	for _, r := range found {
 		page = append(page, r.Run)
 	}
@@ -104,22 +106,22 @@ func (b Book) List(ctx context.Context, p api.Person, cursor int64, limit int) (
 }
 
 // Stop refuses whatever else is proposed in a run. What it has had admitted goes on.
-func (b Book) Stop(ctx context.Context, p api.Person, id string) (api.Run, error) {
-	return b.steer(ctx, p, id, api.RunStopped)
+func (b Service) Stop(ctx context.Context, p api.Person, id string) (api.Run, error) {
+	return b.setStatus(ctx, p, id, api.RunStopped)
 }
 
 // Resume opens a run again.
-func (b Book) Resume(ctx context.Context, p api.Person, id string) (api.Run, error) {
-	return b.steer(ctx, p, id, api.RunOpen)
+func (b Service) Resume(ctx context.Context, p api.Person, id string) (api.Run, error) {
+	return b.setStatus(ctx, p, id, api.RunOpen)
 }
 
-func (b Book) steer(ctx context.Context, p api.Person, id, status string) (shown api.Run, err error) {
+func (b Service) setStatus(ctx context.Context, p api.Person, id, status string) (shown api.Run, err error) {
 	err = b.Store.Write(ctx, func(tx *store.Tx) error {
 		before := tx.Run(id)
 		if before == nil {
-			return noRun(id)
+			return errRunNotFound(id)
 		}
-		run, events, err := before.Steer(p, status)
+		run, events, err := before.SetStatus(p, status)
 		if err == nil {
 			tx.PutRun(run)
 			tx.Record(events...)
@@ -127,5 +129,5 @@ func (b Book) steer(ctx context.Context, p api.Person, id, status string) (shown
 		}
 		return err
 	})
-	return shown, b.Refusing(ctx, id, p.ID, "steer-run", err)
+	return shown, b.RecordRefusal(ctx, id, p.ID, "steer-run", err)
 }

@@ -11,8 +11,8 @@ import (
 	"github.com/doorsill/doorsill/internal/kernel/text"
 )
 
-// mostLines is how many lines a section of what is settled has. Nothing that is open is ever left out.
-const mostLines = 50
+// maxSectionLines is how many lines a section of what is settled has. Nothing that is open is ever left out.
+const maxSectionLines = 50
 
 // sections go from what needs attention most. Each title is the strongest statement that its states support.
 var sections = []struct {
@@ -27,11 +27,11 @@ var sections = []struct {
 	{"Did not happen, and no longer can", []api.State{api.Failed, api.Stopped}},
 }
 
-// render is an account in words. What others wrote is quoted on one line, so it cannot pass for our own.
-func render(a api.Account, hidden int) string {
+// formatAccount is an account in words. What others wrote is quoted on one line, so it cannot pass for our own.
+func formatAccount(a api.Account, hidden int) string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "Run %s is %s%s. It has %s and %s. %s\n", a.Name, a.Status, text.Prefixed(": ", a.Why),
-		text.Count(int(a.Turns), "turn"), text.Count(int(a.Steps), "candidate"), conclusion(a, hidden))
+		text.Count(int(a.Turns), "turn"), text.Count(int(a.Steps), "candidate"), summarize(a, hidden))
 	section := func(title string, lines []string, most int) {
 		if len(lines) > most {
 			lines = slices.Concat([]string{text.Count(len(lines)-most, "earlier one") + ", left out here"}, lines[len(lines)-most:])
@@ -47,18 +47,18 @@ func render(a api.Account, hidden int) string {
 				lines = append(lines, fmt.Sprintf("%s is %s%s", i.ID, i.State, text.When(i.Summary != "", ": "+escape.Text(fmt.Sprintf("%.300q", i.Summary)))))
 			}
 		}
-		most := mostLines
+		most := maxSectionLines
 		if s.states[0].Open() {
 			most = len(lines)
 		}
 		section(s.title, lines, most)
 	}
-	section("Refused, with nothing sent", refusals(a.Candidates), mostLines)
+	section("Refused, with nothing sent", refusalLines(a.Candidates), maxSectionLines)
 	return b.String()
 }
 
-// conclusion says that nothing changed only where the record shows it.
-func conclusion(a api.Account, hidden int) string {
+// summarize says that nothing changed only where the record shows it.
+func summarize(a api.Account, hidden int) string {
 	some := func(holds func(api.State) bool) bool {
 		return slices.ContainsFunc(a.Intents, func(i api.Intent) bool { return holds(i.State) })
 	}
@@ -73,8 +73,8 @@ func conclusion(a api.Account, hidden int) string {
 	return "Nothing that it proposed has changed anything."
 }
 
-// refusals has the latest of each line of equivalent candidates, if that was refused.
-func refusals(steps []api.Step) (lines []string) {
+// refusalLines has the latest of each line of equivalent candidates, if that was refused.
+func refusalLines(steps []api.Step) (lines []string) {
 	followed := map[string]bool{}
 	for _, s := range steps {
 		followed[s.Parent] = followed[s.Parent] || s.Relation == api.Equivalent

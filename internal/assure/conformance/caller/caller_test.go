@@ -92,7 +92,7 @@ func TestEveryDoorGivesTheSameDecisions(t *testing.T) {
 			Want(t, "blocked amount_over_ceiling, paid 1", o.propose(limited(api.Terms{MaxAmount: &api.Money{Currency: "GBP", Value: "10"}}), o.payment("INV-1001", 500), ""))
 			Want(t, "blocked unknown_action, paid 1", o.propose(limited(api.Terms{Actions: []string{"invoice.read"}}), o.payment("INV-1001", 500), ""))
 
-			o.Bank.Mistreat("doubt", treasury.Outage)
+			o.Bank.InjectFault("doubt", treasury.Outage)
 			step("admitted unknown, paid 2", o.invoice("doubt", 100), api.Unknown)
 			step("paused prior_unknown duplicate unknown, paid 2", o.payment("doubt", 100), api.Unknown)
 			Want(t, "paused prior_unknown duplicate unknown, paid 2", other.propose(agent, o.payment("doubt", 100), api.Unknown))

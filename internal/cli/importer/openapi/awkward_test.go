@@ -42,7 +42,7 @@ func (d *desk) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case strings.Contains(string(body), "attic"):
 		answer = `{"stat":"nobody"}`
 	default:
-		d.writes = append(d.writes, uuids.ReplaceAllString(text.Joined(" ", r.Header.Get("X-Request-Id"), string(body)), "UUID"))
+		d.writes = append(d.writes, uuids.ReplaceAllString(text.JoinNonEmpty(" ", r.Header.Get("X-Request-Id"), string(body)), "UUID"))
 		d.feed = string(body)
 	}
 	_, _ = io.WriteString(w, answer)

@@ -13,9 +13,9 @@ import (
 	"github.com/doorsill/doorsill/internal/kernel/text"
 )
 
-var when, prefixed, joined = text.When, text.Prefixed, text.Joined
+var when, prefixed, joined = text.When, text.Prefixed, text.JoinNonEmpty
 
-func each[T, U any](all []T, f func(T) U) []U { return text.Each(all, f) }
+func each[T, U any](all []T, f func(T) U) []U { return text.Map(all, f) }
 
 func embed(expression string) string { return "${{ " + expression + " }}" }
 
@@ -73,7 +73,7 @@ func walk(n *yaml.Node, visit func(*yaml.Node)) {
 	}
 }
 
-func isHidden(r rune) bool { return r != '\n' && escape.Hidden(r) }
+func isHidden(r rune) bool { return r != '\n' && escape.IsHidden(r) }
 
 // text spells each hidden character as an escape, so that a reviewer sees it and a terminal does not act on it.
 func (b *block) text() ([]byte, error) {

@@ -34,11 +34,11 @@ func (m *importer) draft(op *operation, name string) ([]byte, error) {
 		return nil, err
 	}
 	m.steps += len(text) / 16
-	var faults yamlfile.Faults
+	var faults yamlfile.Diagnostics
 	if n := yamlfile.Parse("", text, &faults); n != nil {
 		contract.Compile(n.Get("actions").Get(name), contract.Kinds{m.Name: http.Kind})
 	}
-	if i := slices.IndexFunc(faults, func(f yamlfile.Fault) bool { return !f.Warning }); i >= 0 {
+	if i := slices.IndexFunc(faults, func(f yamlfile.Diagnostic) bool { return !f.Warning }); i >= 0 {
 		return nil, fmt.Errorf("its contract would be faulty: %.100s: %.200s", strings.TrimPrefix(faults[i].Field, "actions."+name+"."), faults[i].Message)
 	}
 	return text[len("actions:\n"):], nil

@@ -97,7 +97,7 @@ func (m *importer) drafts(chosen []*operation) (*Drafts, error) {
 			return nil, err
 		}
 	}
-	if yamlfile.Parse("", drafts.Release, &yamlfile.Faults{}) == nil {
+	if yamlfile.Parse("", drafts.Release, &yamlfile.Diagnostics{}) == nil {
 		return nil, errTooMany
 	}
 	return drafts, nil
@@ -125,7 +125,7 @@ func (m *importer) head(chosen []*operation) ([]byte, error) {
 		return nil, err
 	}
 	r, err := release.Parse("", text, release.Options{Kinds: []*connector.Kind{http.Kind}, Lenient: true})
-	if faults, is := errors.AsType[yamlfile.Faults](err); is {
+	if faults, is := errors.AsType[yamlfile.Diagnostics](err); is {
 		for _, fault := range faults {
 			if !fault.Warning && m.URL != "" && strings.HasSuffix(fault.Field, ".url") {
 				return nil, OptionError{errors.New("--url " + fault.Message)}

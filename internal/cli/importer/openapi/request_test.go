@@ -24,7 +24,7 @@ func TestArgumentsReachTheAPIAsItsDescriptionAsks(t *testing.T) {
 			t.Error("no credential came")
 		}
 		media := strings.TrimPrefix(r.Header.Get("Content-Type"), "application/")
-		text, _ := url.QueryUnescape(text.Joined(" ", r.Method, r.RequestURI, r.Header.Get("X-Reason"), media, string(body)))
+		text, _ := url.QueryUnescape(text.JoinNonEmpty(" ", r.Method, r.RequestURI, r.Header.Get("X-Reason"), media, string(body)))
 		heard <- text
 	}))
 	defer target.Close()
