@@ -30,7 +30,8 @@ func Floor(ctx context.Context, target, database string) (http.Handler, error) {
 	keep, err := open(ctx, database)
 	return door(func(ctx context.Context, p payment) (seen []byte, err error) {
 		for k, step := range p.steps(target) {
-			if seen, err = step(ctx); err == nil && k != 1 {
+			seen, err = step(ctx)
+			if err == nil && k != 1 {
 				err = keep(ctx, p.Args.Invoice, [...]string{0: "sending", 2: "verified"}[k], string(seen))
 			}
 			if err != nil {

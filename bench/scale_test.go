@@ -55,7 +55,8 @@ func (s *subject) fill(t testing.TB, count int) {
 	for unsealed := true; unsealed; time.Sleep(time.Second / 4) {
 		Check(t, db.QueryRow(`SELECT coalesce(max(event), 0) < (SELECT max(seq) FROM events) FROM log`).Scan(&unsealed))
 	}
-	if s.system.stop(); s.database != "" {
+	s.system.stop()
+	if s.database != "" {
 		Must(db.Exec(`VACUUM ANALYZE`))(t)
 		Must(db.Exec(`CHECKPOINT`))(t)
 	}
@@ -157,7 +158,8 @@ func BenchmarkOverload(b *testing.B) {
 					for n := 0; time.Since(began) < 5**turn; n++ {
 						asked := time.Now()
 						err := s.propose(b, fmt.Sprint(client, "-", n), "1 GBP")
-						switch slowest[client] = max(slowest[client], time.Since(asked)); {
+						slowest[client] = max(slowest[client], time.Since(asked))
+						switch {
 						case err == nil:
 							done.Add(1)
 						case answered(err, "503"), answered(err, "429"):

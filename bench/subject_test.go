@@ -50,7 +50,8 @@ func maker(t testing.TB, database string) func(name, role string, oldnew ...stri
 		}
 		release := strings.NewReplacer(oldnew...).Replace(string(Must(os.ReadFile("doorsill.yaml"))(t)))
 		Check(t, os.WriteFile(filepath.Join(s.data, "doorsill.yaml"), []byte(release), 0o600))
-		if s.start(t); role == "doorsill" {
+		s.start(t)
+		if role == "doorsill" {
 			admin := strings.TrimSpace(string(Must(os.ReadFile(filepath.Join(s.data, server.AdminTokenFile)))(t)))
 			s.token = Must(doorsill.Operator{URL: s.system.Operator, Token: admin}.IssueGrant(t.Context(), api.NewGrant{
 				TTL: api.Duration(24 * time.Hour), Terms: api.Terms{Requestor: "person:clerk", Agent: "agent:payer", Actions: []string{"pay"}, Resources: []string{"invoice:*"}},
@@ -123,7 +124,8 @@ func alternate(b *testing.B, all []*subject, clients int) {
 	}
 	b.ReportMetric(0, "ns/op")
 	for _, s := range all {
-		if s.audit(b); b.Failed() {
+		s.audit(b)
+		if b.Failed() {
 			b.FailNow()
 		}
 		b.ReportMetric(median(s.rates), s.name+"-effects/s")

@@ -55,7 +55,8 @@ func call(ctx context.Context, method, url, token string, body []byte) ([]byte, 
 	if err != nil {
 		return nil, err
 	}
-	if request.Header.Set("Content-Type", "application/json"); token != "" {
+	request.Header.Set("Content-Type", "application/json")
+	if token != "" {
 		request.Header.Set("Authorization", "Bearer "+token)
 	}
 	response, err := client.Do(request)

@@ -93,7 +93,8 @@ func TestAnAnswerFromSomethingElseIsAnError(t *testing.T) {
 	for _, status := range []int{200, 204, 302, 403, 502} {
 		proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			w.Header().Set("Content-Type", "application/json")
-			if w.Header().Set("Location", "/elsewhere"); r.URL.Path != "/elsewhere" {
+			w.Header().Set("Location", "/elsewhere")
+			if r.URL.Path != "/elsewhere" {
 				w.WriteHeader(status)
 			}
 			_, _ = io.WriteString(w, `{"message": "no upstream"}`)
@@ -115,7 +116,8 @@ func TestNoRedirectIsFollowed(t *testing.T) {
 		http.Redirect(w, r, "/elsewhere", http.StatusFound)
 	}))
 	_, err := client.Operator{URL: door.URL, Token: "dsp_x", HTTP: door.Client()}.Cancel(t.Context(), "int_1")
-	if door.Close(); err == nil || !slices.Equal(paths, []string{"/v0/intents/int_1/cancel"}) {
+	door.Close()
+	if err == nil || !slices.Equal(paths, []string{"/v0/intents/int_1/cancel"}) {
 		t.Errorf("it asked for %v, and gave the error %v", paths, err)
 	}
 }

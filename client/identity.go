@@ -122,7 +122,8 @@ func (a Agent) Exchange(ctx context.Context, e Exchange) (api.Exchanged, error) 
 		return api.Exchanged{}, err
 	}
 	form := url.Values{"grant_type": {api.TokenExchange}, "subject_token": {e.Subject}, "subject_token_type": {api.AccessToken}, "authorization_details": {string(details)}}
-	if a.Token = ""; e.Actor != "" {
+	a.Token = ""
+	if e.Actor != "" {
 		form["actor_token"], form["actor_token_type"] = []string{e.Actor}, []string{api.JWT}
 	}
 	return call[api.Exchanged](ctx, Door(a), post(tokenPath, form))

@@ -87,7 +87,8 @@ func try(t *testing.T, doorsill, version string) {
 	})
 	var waiting api.IntentPage
 	for limit := time.Now().Add(Patience); len(waiting.Intents) == 0; {
-		if Check(t, json.Unmarshal([]byte(s.run(doorsill, "intents", "list", "--state", "awaiting_approval", "--json")), &waiting)); time.Now().After(limit) {
+		Check(t, json.Unmarshal([]byte(s.run(doorsill, "intents", "list", "--state", "awaiting_approval", "--json")), &waiting))
+		if time.Now().After(limit) {
 			t.Fatal("the call never came to wait for approval")
 		}
 	}

@@ -125,7 +125,8 @@ func TestConformance(t *testing.T) {
 				verdict := "passed"
 				for _, c := range faults {
 					one := scenario + ":" + c.ID
-					if verdict = cmp.Or(listed[scenario], listed[one]); verdict == "" {
+					verdict = cmp.Or(listed[scenario], listed[one])
+					if verdict == "" {
 						t.Errorf("%s is a %s: %.500s", one, c.Status, c.ErrorMessage)
 					}
 					delete(passing, scenario)

@@ -75,7 +75,8 @@ func (u *user) command(program string, args ...string) *exec.Cmd {
 	c, stderr := exec.CommandContext(ctx, program, args...), new(bytes.Buffer)
 	c.Env, c.Stderr, c.WaitDelay = slices.Clone(u.environ), stderr, 10*time.Second
 	u.t.Cleanup(func() {
-		if cancel(); u.t.Failed() && stderr.Len() > 0 {
+		cancel()
+		if u.t.Failed() && stderr.Len() > 0 {
 			u.t.Logf("%s said:\n%.4000s", c, stderr)
 		}
 	})

@@ -42,7 +42,8 @@ type link struct {
 func parseLink(stored []byte) (e *link, err error) {
 	e = new(link)
 	// Reading the line has refused duplicate names, and to look for them again is slow.
-	if err = json.Unmarshal(stored, e, jsontext.AllowDuplicateNames(true)); err == nil {
+	err = json.Unmarshal(stored, e, jsontext.AllowDuplicateNames(true))
+	if err == nil {
 		e.kind, err = parseType(e.Type)
 	}
 	return e, err
@@ -144,7 +145,8 @@ func (c *chains) follow(e *link) (err error) {
 func (c *chains) decided(e *link, subject id) error {
 	candidate, d := idOf(e.Data.Candidate), &e.Data
 	p := c.proposed[candidate]
-	if delete(c.proposed, candidate); p.subject != subject {
+	delete(c.proposed, candidate)
+	if p.subject != subject {
 		return fault(BrokenChain, "%.60s is decided, and was never recorded as a candidate", d.Candidate)
 	}
 	if d.State == "" || d.Duplicate || d.Decision != api.Admitted && d.Decision != api.NeedsApproval {
@@ -201,7 +203,8 @@ func (c *chains) gated(e *link, i *chain) error {
 	if i == nil {
 		return broken("without a decision that admits it, or after it had closed")
 	}
-	switch i.attempts++; {
+	i.attempts++
+	switch {
 	case e.Data.Attempt != i.attempts:
 		return broken("out of turn")
 	case !c.live[i.grant]:

@@ -30,7 +30,8 @@ func ParseCheckpoint(signed string) (c Checkpoint, err error) {
 	}
 	c.Origin = lines[0]
 	c.Size, _ = strconv.ParseInt(lines[1], 10, 64)
-	if c.Root, _ = tlog.ParseHash(lines[2]); c.Size < 0 || c.Size > maxSize || !strings.HasPrefix(signed, c.Text()+"\n") {
+	c.Root, _ = tlog.ParseHash(lines[2])
+	if c.Size < 0 || c.Size > maxSize || !strings.HasPrefix(signed, c.Text()+"\n") {
 		return c, errors.New("its size or its hash is not spelled as a checkpoint's")
 	}
 	return c, nil

@@ -49,7 +49,8 @@ type happening struct {
 
 func happened(entry Entry) (h *happening, err error) {
 	h = &happening{position: entry.Position}
-	if h.Event, err = ParseEvent(entry.Event); err == nil {
+	h.Event, err = ParseEvent(entry.Event)
+	if err == nil {
 		err = json.Unmarshal(canon.Bytes(h.Data), &h.data)
 	}
 	if err == nil && entry.Content != nil {
@@ -82,7 +83,8 @@ func NewEnvelope(subject string, entries []Entry) (*Envelope, error) {
 	if e.Identity.ID == "" {
 		return nil, ErrNoStory
 	}
-	if e.Authority.Terms = grants[e.Authority.Grant]; e.State.State == api.Verified {
+	e.Authority.Terms = grants[e.Authority.Grant]
+	if e.State.State == api.Verified {
 		e.Evidence.Partial = nil
 	}
 	return e, nil
@@ -112,7 +114,8 @@ func (e *Envelope) fold(h *happening) {
 		e.learned(h)
 	}
 	if state := h.data.State; state != "" {
-		if e.State.Reasons = h.reasons(); state != e.State.State {
+		e.State.Reasons = h.reasons()
+		if state != e.State.State {
 			e.State.State, e.State.Since = state, h.Time
 		}
 	}
@@ -127,7 +130,8 @@ func given(value json.RawMessage) json.RawMessage {
 
 func (h *happening) reasons() (why []api.Reason) {
 	for n, code := range h.data.Reasons {
-		if why = append(why, api.Reason{Code: code}); n < len(h.content.Reasons) {
+		why = append(why, api.Reason{Code: code})
+		if n < len(h.content.Reasons) {
 			why[n].Message = h.content.Reasons[n]
 		}
 	}
@@ -153,7 +157,8 @@ func (e *Envelope) decided(h *happening) {
 	e.Identity.Key, e.Identity.Salt = c.Key, c.Salt
 	e.Authority.Advice, e.Authority.Roles = d.Advice, c.Grounds.Roles[e.Authority.Requestor]
 	e.Authority.Rules, e.Authority.Quorums, e.Authority.ExpiresAt = d.Rules, d.Quorums, d.Expires
-	if a.Effect, a.Contract, a.Summary, a.ArgsDigest, a.Resources, a.Amount = d.Effect, d.Contract, c.Summary, c.ArgsDigest, c.Resources, c.Amount; c.Args != nil {
+	a.Effect, a.Contract, a.Summary, a.ArgsDigest, a.Resources, a.Amount = d.Effect, d.Contract, c.Summary, c.ArgsDigest, c.Resources, c.Amount
+	if c.Args != nil {
 		a.Args = c.Args
 	}
 }
@@ -196,7 +201,8 @@ func (e *Envelope) learned(h *happening) {
 		}
 	case ReadbackMade:
 		ev.Observed = &Observation{h.Time, d.Finding, c.Detail, given(c.Saw)}
-		if e.step(h, "readback").Observed = ev.Observed; d.Finding == "pending" || d.Finding == "diverged" {
+		e.step(h, "readback").Observed = ev.Observed
+		if d.Finding == "pending" || d.Finding == "diverged" {
 			ev.Partial = ev.Observed
 		}
 	default:

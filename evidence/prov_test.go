@@ -59,7 +59,8 @@ func checkProv(t *testing.T, all []evidence.Entry, approved string) {
 				}
 				for member, kind := range provEnds[section] {
 					end, _ := attributes[member].(string)
-					if said[section+" "+member+" "+end] = true; bundle[kind][end] == nil {
+					said[section+" "+member+" "+end] = true
+					if bundle[kind][end] == nil {
 						t.Errorf("in %s, %s of %s is %q, which is no %s", name, member, section, end, kind)
 					}
 				}

@@ -62,7 +62,8 @@ func newLines(r io.Reader) *lines {
 // next gives the next line that is not empty, or nil after the last.
 func (s *lines) next() (*line, error) {
 	for s.Scan() {
-		if s.number++; len(bytes.TrimSpace(s.Bytes())) == 0 {
+		s.number++
+		if len(bytes.TrimSpace(s.Bytes())) == 0 {
 			continue
 		}
 		l := new(line)

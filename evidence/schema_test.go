@@ -29,7 +29,8 @@ func TestThePublishedSchemaIsThatOfTheEnvelope(t *testing.T) {
 	open(schema)
 	schema.Schema, schema.Title = "https://json-schema.org/draft/2020-12/schema", "Doorsill envelope, version 1"
 	want, _ := json.MarshalIndent(schema, "", "  ")
-	if want = append(want, '\n'); *update {
+	want = append(want, '\n')
+	if *update {
 		err = os.WriteFile("envelope.schema.json", want, 0o644)
 	} else if !bytes.Equal(evidence.EnvelopeSchema, want) {
 		t.Error("envelope.schema.json is out of date; run this test with -update")
@@ -44,7 +45,8 @@ func open(s *jsonschema.Schema) {
 	if s == nil {
 		return
 	}
-	if s.AdditionalProperties = nil; len(s.Types) == 2 {
+	s.AdditionalProperties = nil
+	if len(s.Types) == 2 {
 		s.Type, s.Types = s.Types[1], nil
 	}
 	open(s.Items)

@@ -90,7 +90,8 @@ func start(t *testing.T) *site {
 		if _, again := statuses.LoadOrStore(key, ""); invoice == "dropped" && !again {
 			panic(http.ErrAbortHandler)
 		}
-		if statuses.Store(key, map[bool]string{true: "held", false: "paid"}[invoice == "held"]); invoice == "lost" {
+		statuses.Store(key, map[bool]string{true: "held", false: "paid"}[invoice == "held"])
+		if invoice == "lost" {
 			panic(http.ErrAbortHandler)
 		}
 		reply(w, `{"id":"pay_1"}`)

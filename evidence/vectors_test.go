@@ -154,7 +154,8 @@ func TestVectors(t *testing.T) {
 			report, err := verifier.Verify(strings.NewReader(text))
 			var fault evidence.Fault
 			if err != nil {
-				if fault = *report.Fault; !errors.Is(err, report.Fault) {
+				fault = *report.Fault
+				if !errors.Is(err, report.Fault) {
 					t.Errorf("the error is %v, and the fault %v", err, fault)
 				}
 			}
@@ -183,7 +184,8 @@ func TestTheVectorsAreWrittenAsTheyWere(t *testing.T) {
 	for _, name := range []string{"export.jsonl", "receipts.jsonl"} {
 		var lines []byte
 		for _, e := range entries(t, file(t, name)) {
-			if lines = append(lines, e.Line()...); !bytes.Equal(st.Must(evidence.ParseEvent(e.Event))(t).Bytes(), e.Event) {
+			lines = append(lines, e.Line()...)
+			if !bytes.Equal(st.Must(evidence.ParseEvent(e.Event))(t).Bytes(), e.Event) {
 				t.Errorf("position %d is written in another way", e.Position)
 			}
 		}

@@ -138,7 +138,8 @@ func (c *check) take(l *line) error {
 	} else if c.other == 0 && e.Source != c.source {
 		c.other = c.lines.number
 	}
-	if c.Events++; e.kind == GatePassed {
+	c.Events++
+	if e.kind == GatePassed {
 		c.Attempts++
 	}
 	if e.kind == ApprovalGiven && e.Data.Passkey != nil {

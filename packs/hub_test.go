@@ -57,7 +57,8 @@ func (h *hub) push(branch, message string, files object) string {
 	parent := h.branches[branch]
 	c := &commit{sha: blob(fmt.Sprint("commit ", len(h.commits))), message: message, parent: parent, files: maps.Clone(parent.files)}
 	for path, content := range files {
-		if c.files[path] = text(content); content == nil {
+		c.files[path] = text(content)
+		if content == nil {
 			delete(c.files, path)
 		}
 	}
@@ -81,7 +82,8 @@ func (h *hub) do(step string, args object) (any, *fault) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	f, fails := h.faults[step]
-	if delete(h.faults, step); fails && !f.late {
+	delete(h.faults, step)
+	if fails && !f.late {
 		return nil, &f
 	}
 	answer, refusal := h.git(step, args)

@@ -60,7 +60,8 @@ func (h hubTools) definition(tool string) object {
 		case "files":
 			schema = object{"type": "array", "items": object{"type": "object", "properties": object{"path": schema, "content": schema}}}
 		}
-		if properties[name] = schema; !optional {
+		properties[name] = schema
+		if !optional {
 			required = append(required, name)
 		}
 	}
@@ -94,7 +95,8 @@ func (h hubTools) upstream(t *testing.T) upstream {
 			reply["result"] = object{"tools": tools}
 		case "tools/call":
 			content, failure := h.answer(m.Params.Name, m.Params.Arguments)
-			if reply["result"] = (object{"content": content}); failure == "" {
+			reply["result"] = (object{"content": content})
+			if failure == "" {
 				break
 			}
 			if strings.HasPrefix(failure, "failed to get issue") { // these are errors of the protocol, not of the tool
@@ -143,7 +145,8 @@ func sanitised(v any) any {
 	case object:
 		clean := object{}
 		for key, value := range v {
-			if clean[key] = sanitised(value); key == "title" || key == "body" || key == "message" {
+			clean[key] = sanitised(value)
+			if key == "title" || key == "body" || key == "message" {
 				clean[key] = html.EscapeString(tags.ReplaceAllString(text(value), ""))
 			}
 		}

@@ -35,7 +35,8 @@ func TestEveryPackParses(t *testing.T) {
 	for _, file := range Must(fs.Glob(packs.MCP, "mcp/*.yaml"))(t) {
 		name := strings.TrimSuffix(path.Base(file), ".yaml")
 		p := read(t, name)
-		if names = append(names, name); len(p.Servers) == 0 || len(p.Tools) == 0 {
+		names = append(names, name)
+		if len(p.Servers) == 0 || len(p.Tools) == 0 {
 			t.Errorf("%s has no servers or no tools", name)
 		}
 		for _, server := range p.Servers {

@@ -68,10 +68,12 @@ func (r *relay) fate(m message) mishap {
 	if m.Method != "tools/call" {
 		return 0
 	}
-	if r.calls++; m.Params.Name != r.tool || m.Params.Arguments["dryRun"] == true {
+	r.calls++
+	if m.Params.Name != r.tool || m.Params.Arguments["dryRun"] == true {
 		return 0
 	}
-	if r.tool = ""; r.between != nil {
+	r.tool = ""
+	if r.between != nil {
 		r.between()
 	}
 	return r.mishap
@@ -92,7 +94,8 @@ func (r *relay) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	if fate != 0 {
 		panic(http.ErrAbortHandler)
 	}
-	if w.Header().Set("Content-Type", "application/json"); reply == nil {
+	w.Header().Set("Content-Type", "application/json")
+	if reply == nil {
 		w.WriteHeader(http.StatusAccepted)
 	}
 	_, _ = w.Write(reply) // the caller may have gone

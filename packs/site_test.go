@@ -128,7 +128,8 @@ func (s *site) approve(i api.Intent) {
 func (s *site) ends(i api.Intent, state api.State, words ...string) api.Intent {
 	s.Helper()
 	s.approve(i)
-	if i = Must(s.agent.Intent(s.Context(), i.ID, Patience))(s); i.State != state {
+	i = Must(s.agent.Intent(s.Context(), i.ID, Patience))(s)
+	if i.State != state {
 		s.Fatalf("%s is %s, want %s: %v; it was found %q", i.Summary, i.State, state, i.Reasons, s.finding(i))
 	}
 	s.mentions(fmt.Sprint(i.Reasons), words...)
@@ -150,7 +151,8 @@ func (s *site) doubted(i api.Intent) {
 	s.Helper()
 	s.approve(i)
 	for limit := time.Now().Add(Patience); s.finding(i) != "absent" && time.Now().Before(limit); {
-		if i = Must(s.agent.Intent(s.Context(), i.ID, 50*time.Millisecond))(s); i.State.Void() || i.State.Done() || i.State == api.Escalated {
+		i = Must(s.agent.Intent(s.Context(), i.ID, 50*time.Millisecond))(s)
+		if i.State.Void() || i.State.Done() || i.State == api.Escalated {
 			break
 		}
 	}
@@ -164,7 +166,8 @@ func (s *site) finding(i api.Intent) (finding string) {
 		if strings.HasSuffix(event.Type, string(evidence.ReadbackMade)) {
 			var data struct{ Finding string }
 			Check(s, json.Unmarshal(event.Data, &data))
-			if finding = data.Finding; finding == "unavailable" {
+			finding = data.Finding
+			if finding == "unavailable" {
 				finding += string(event.Content)
 			}
 		}

@@ -112,7 +112,8 @@ func (w Worker) Run(ctx context.Context) error {
 			loops.Go(func() { fail(w.loop(running, kind, handle)) })
 		}
 	}
-	if loops.Wait(); ctx.Err() != nil {
+	loops.Wait()
+	if ctx.Err() != nil {
 		return nil
 	}
 	return context.Cause(running)
@@ -161,7 +162,8 @@ func (w Worker) carry(ctx context.Context, lease api.Lease, claimed time.Time, e
 	if outcome.Result != nil {
 		report.Result, _ = json.Marshal(outcome.Result) // without one, the door refuses the report
 	}
-	if err = w.report(ctx, report); refused(err) && (report.Delivery == api.DeliveryAnswered || report.Result != nil) {
+	err = w.report(ctx, report)
+	if refused(err) && (report.Delivery == api.DeliveryAnswered || report.Result != nil) {
 		report.Delivery, report.Result, report.Detail = api.DeliveryUnanswered, nil, "the server did not take the target's answer"
 		err = errors.Join(err, w.report(ctx, report))
 	}

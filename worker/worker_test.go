@@ -52,7 +52,8 @@ func TestAnOrderThatIsNotGenuineStopsTheWorkerAndActsOnNothing(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newSite(t, "1m")
-			if s.onLease(c.meddle); name == "other audience" {
+			s.onLease(c.meddle)
+			if name == "other audience" {
 				s.worker.Keys = append(s.worker.Keys, foreign.Public()...)
 			}
 			s.propose()
@@ -89,7 +90,8 @@ func TestAReplayedOrderIsNotActedOnAgain(t *testing.T) {
 	door := s.worker.Door.HTTP.Transport
 	s.worker.Door.HTTP.Transport = transport(func(r *http.Request) (*http.Response, error) {
 		if strings.HasSuffix(r.URL.Path, "/claims") {
-			if claims++; claims > 1 {
+			claims++
+			if claims > 1 {
 				replay := httptest.NewRecorder()
 				replay.Header().Set("Content-Type", "application/json")
 				err := json.NewEncoder(replay).Encode(first)

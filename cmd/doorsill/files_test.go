@@ -29,7 +29,8 @@ func writeCertificate(ts *testscript.TestScript, _ []string) {
 // wantPrivate FILE says that only its owner can read a file.
 func wantPrivate(ts *testscript.TestScript, args []string) {
 	info, err := os.Stat(ts.MkAbs(args[0]))
-	if ts.Check(err); info.Mode().Perm() != 0o600 {
+	ts.Check(err)
+	if info.Mode().Perm() != 0o600 {
 		ts.Fatalf("%s has the mode %s", args[0], info.Mode())
 	}
 }

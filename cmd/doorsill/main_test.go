@@ -63,7 +63,8 @@ func checkExitCode(ts *testscript.TestScript, err error, want string) {
 	if exit, is := errors.AsType[*exec.ExitError](err); is {
 		code, err = exit.ExitCode(), nil
 	}
-	if ts.Check(err); strconv.Itoa(code) != want {
+	ts.Check(err)
+	if strconv.Itoa(code) != want {
 		ts.Fatalf("it exited %d, not %s", code, want)
 	}
 }

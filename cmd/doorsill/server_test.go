@@ -36,7 +36,8 @@ func (r *process) Write(text []byte) (int, error) {
 func (r *process) takeLog(words string) (log string, has bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if has = strings.Contains(r.log, words); has {
+	has = strings.Contains(r.log, words)
+	if has {
 		log, r.log = r.log, ""
 	}
 	return log, has
@@ -60,7 +61,8 @@ func start(ts *testscript.TestScript, args []string) {
 	ts.Check(r.Start())
 	ts.Defer(func() { _, _ = r.Process.Kill(), r.Wait() })
 	for lines := bufio.NewScanner(out); lines.Scan(); {
-		if fmt.Fprintln(ts.Stdout(), lines.Text()); strings.Contains(lines.Text(), args[0]) {
+		fmt.Fprintln(ts.Stdout(), lines.Text())
+		if strings.Contains(lines.Text(), args[0]) {
 			return
 		}
 	}

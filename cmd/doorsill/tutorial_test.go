@@ -100,7 +100,8 @@ func (r *tutorialShell) run(command, want string) {
 	for (!strings.HasSuffix(command, "&") || !fits(got)) && r.stdout.Scan() && r.stdout.Text() != done {
 		got += r.stdout.Text() + "\n"
 	}
-	if r.seen += got; !fits(got) {
+	r.seen += got
+	if !fits(got) {
 		r.Fatalf("$ %s\n%s\nThe page says:\n%s", command, got, want)
 	}
 	if command == "doorsill init" {

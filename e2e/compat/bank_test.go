@@ -66,7 +66,8 @@ func (b *bank) post(r *http.Request) (int, string) {
 	if json.NewDecoder(r.Body).Decode(&e) != nil || e.Name == "failed" {
 		return http.StatusBadRequest, "refused"
 	}
-	if b.enter(e); e.Name == "unknown" {
+	b.enter(e)
+	if e.Name == "unknown" {
 		return http.StatusBadGateway, ""
 	}
 	return http.StatusOK, "taken"

@@ -32,7 +32,8 @@ func digests(t *testing.T, folder string) map[string]any {
 	for _, name := range configs {
 		var checked struct{ Release string }
 		Check(t, json.Unmarshal(doorsill(t, "check", "--json", "--config", filepath.Join(folder, name)), &checked))
-		if all[name] = checked.Release; checked.Release == "" {
+		all[name] = checked.Release
+		if checked.Release == "" {
 			t.Fatalf("check gave no digest of %s", name)
 		}
 	}

@@ -83,7 +83,8 @@ func (c change) of(t *testing.T, document []byte) []byte {
 	for _, key := range keys[:len(keys)-1] {
 		at = at[key].(map[string]any)
 	}
-	if delete(at, last); c.value != "" {
+	delete(at, last)
+	if c.value != "" {
 		at[last] = json.RawMessage(c.value)
 	}
 	return Must(json.Marshal(root))(t)

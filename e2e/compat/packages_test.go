@@ -38,7 +38,8 @@ func loadSurface(t *testing.T) surface {
 		if p.Errors != nil {
 			t.Fatal(p.Errors)
 		}
-		if s.known[p.PkgPath] = p.Types; slices.Contains(public, p.PkgPath) {
+		s.known[p.PkgPath] = p.Types
+		if slices.Contains(public, p.PkgPath) {
 			s.public = append(s.public, p)
 		}
 	}

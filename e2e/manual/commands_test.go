@@ -41,7 +41,8 @@ func commands(_ *testing.T, p *page) {
 	var common [][]string
 	for _, c := range all {
 		for _, o := range options(c) {
-			if uses[o]++; uses[o] == commonFrom {
+			uses[o]++
+			if uses[o] == commonFrom {
 				common = append(common, o.row())
 			}
 		}
@@ -70,7 +71,8 @@ func commands(_ *testing.T, p *page) {
 				shared = append(shared, o.name)
 			}
 		}
-		if p.table(own, "Flag", "Meaning", "Default"); shared != nil && !c.HasSubCommands() {
+		p.table(own, "Flag", "Meaning", "Default")
+		if shared != nil && !c.HasSubCommands() {
 			p.text("Common flags: %s.", code(shared...))
 		}
 		if c.Example != "" {
@@ -92,7 +94,8 @@ func options(c *cobra.Command) (all []option) {
 	c.InheritedFlags() // which adds them to its own
 	c.Flags().VisitAll(func(f *pflag.Flag) {
 		o := option{name: "--" + f.Name}
-		if o.value, o.meaning = pflag.UnquoteUsage(f); f.Shorthand != "" {
+		o.value, o.meaning = pflag.UnquoteUsage(f)
+		if f.Shorthand != "" {
 			o.meaning += "; also -" + f.Shorthand
 		}
 		if f.Annotations[cobra.BashCompOneRequiredFlag] != nil {

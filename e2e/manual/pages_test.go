@@ -83,7 +83,8 @@ func TestEveryCommandAndFlagThatAPageShowsExists(t *testing.T) {
 			}
 			for _, word := range rest {
 				flag, is := strings.CutPrefix(word, "--")
-				if flag, _, _ = strings.Cut(flag, "="); is && flag != "help" && c.Flag(flag) == nil {
+				flag, _, _ = strings.Cut(flag, "=")
+				if is && flag != "help" && c.Flag(flag) == nil {
 					t.Errorf("%s: %s has no flag --%s", name, c.CommandPath(), flag)
 				}
 			}

@@ -119,7 +119,8 @@ func converse(t *testing.T, f api.Format, sdk sdk, way string) {
 			reply = wire.reply
 		}
 		results := Must(site.Agent.ToolCalls(t.Context(), f, reply, client.ReplyOptions{Run: "r", Options: client.Options{Wait: Patience}}))(t)
-		if history = append(history, results.Messages...); results.Failure != nil {
+		history = append(history, results.Messages...)
+		if results.Failure != nil {
 			outcomes = append(outcomes, string(results.Failure.Code))
 		}
 		for _, c := range results.Calls {

@@ -86,7 +86,8 @@ func (h *history) propose(d time.Duration, grant *kernel.Grant, p api.Proposal) 
 			return
 		}
 		h.tracef("%s %s: %s, %s is %s", p.Action, p.Args, decision.Decision, h.label(decision.Intent.ID), decision.Intent.State)
-		if h.checkReply(decision.Intent); !decision.Duplicate {
+		h.checkReply(decision.Intent)
+		if !decision.Duplicate {
 			h.scheduleFollowUps(grant, decision.Intent)
 		}
 	})

@@ -48,7 +48,8 @@ func (h *history) round() {
 	})
 	for _, c := range chores {
 		for again := true; again; again = h.fault("two replicas at one intent", 0.15) {
-			if c.replica = pick(h, h.replicas...); !h.busy[c] {
+			c.replica = pick(h, h.replicas...)
+			if !h.busy[c] {
 				h.start(c)
 			}
 		}

@@ -17,7 +17,8 @@ func (h *history) auditExport() {
 	if err == nil {
 		_, err = evidence.Verifier{Keys: h.keys.Verifiers(h.store.Origin())}.Verify(bytes.NewReader(export.Bytes()))
 	}
-	if h.Export = export.Bytes(); err != nil {
+	h.Export = export.Bytes()
+	if err != nil {
 		h.violatef("P7: the export does not verify: %v", err)
 	}
 }

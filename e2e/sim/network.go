@@ -43,7 +43,8 @@ func (w netConnector) Do(ctx context.Context, request canon.Object) connector.Ou
 		outcome = statusOutcome(status)
 		outcome.Result["body"].(canon.Object)["amount"] = canon.Int(int64(amount))
 	}
-	if h.faultPoint(); h.fault("answer grows old", h.rates.stale) {
+	h.faultPoint()
+	if h.fault("answer grows old", h.rates.stale) {
 		h.pause(h.randomDuration(timeout))
 	}
 	if read := reads[intent]; read != nil {
@@ -100,11 +101,13 @@ func (h *history) send(system string, body []byte, deadline time.Time) connector
 			travel(takes + time.Millisecond)
 		}
 	}
-	if h.pause(min(takes+2*time.Millisecond, time.Until(deadline))); status == "" || h.fault("reply lost", h.rates.network/3) {
+	h.pause(min(takes+2*time.Millisecond, time.Until(deadline)))
+	if status == "" || h.fault("reply lost", h.rates.network/3) {
 		h.pause(max(time.Until(deadline), 0))
 		return connector.Outcome{Detail: "timeout"}
 	}
-	if h.faultPoint(); h.fault("error after commit", h.rates.network/6) {
+	h.faultPoint()
+	if h.fault("error after commit", h.rates.network/6) {
 		return statusOutcome("down")
 	}
 	return statusOutcome(status)

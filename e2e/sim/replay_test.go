@@ -35,7 +35,8 @@ func TestEveryHistoryReplaysTheSame(t *testing.T) {
 			}
 		}
 	})
-	if t.Log(decisions, "decisions"); uint64(decisions) < *histories/3 {
+	t.Log(decisions, "decisions")
+	if uint64(decisions) < *histories/3 {
 		t.Error("that proves little")
 	}
 }

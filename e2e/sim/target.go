@@ -99,7 +99,8 @@ func (t *target) receive(p packet, visible time.Time) (status string) {
 	if kind.readable() && t.fault("reserved", t.rates.network/4) {
 		e.decided = e.at.Add(t.randomDuration(2 * time.Second))
 	}
-	if e.declined = kind.readable() && t.fault("declined", t.rates.network/4); !e.declined && t.bumpsVersion {
+	e.declined = kind.readable() && t.fault("declined", t.rates.network/4)
+	if !e.declined && t.bumpsVersion {
 		bill.version++
 	}
 	t.ledger = append(t.ledger, e)

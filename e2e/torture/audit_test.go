@@ -64,7 +64,8 @@ func tally(record map[string]api.Intent) (states map[api.State]int, attempts, or
 	for _, i := range record {
 		states[i.State]++
 		for _, a := range i.Attempts {
-			if attempts++; a.Detail == "no report came by the deadline" {
+			attempts++
+			if a.Detail == "no report came by the deadline" {
 				orphans++
 			}
 		}

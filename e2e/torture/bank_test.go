@@ -175,7 +175,8 @@ func (b *bank) pay(w http.ResponseWriter, r *http.Request) {
 func (b *bank) commit(e entry) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if e.committed = time.Now(); !b.steady() || e.committed.Sub(e.arrived) > maxDelay+maxStall {
+	e.committed = time.Now()
+	if !b.steady() || e.committed.Sub(e.arrived) > maxDelay+maxStall {
 		return false
 	}
 	b.ledger, b.paid[e.Intent], b.keys[e.Key] = append(b.ledger, e), true, true

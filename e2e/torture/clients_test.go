@@ -94,7 +94,8 @@ func (c *clients) pay(ctx context.Context, v invoice) {
 			continue
 		}
 		d, err := client.Agent{URL: doors.Agent, Token: c.agent}.Propose(ctx, v.proposal(), client.Options{Wait: rand.N(time.Second)})
-		switch c.note(d.Intent, err); {
+		c.note(d.Intent, err)
+		switch {
 		case err != nil:
 			pause(ctx, rand.N(spread))
 		case d.Status() == http.StatusOK:
@@ -137,7 +138,8 @@ func (c *clients) noteApproval(id string) {
 func (c *clients) blocked(d api.Decision) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.refusals++; !slices.ContainsFunc(d.Reasons, func(r api.Reason) bool { return r.Code == api.BudgetExhausted }) {
+	c.refusals++
+	if !slices.ContainsFunc(d.Reasons, func(r api.Reason) bool { return r.Code == api.BudgetExhausted }) {
 		c.t.Errorf("only the budget should block: %v", d.Reasons)
 	}
 }

@@ -173,7 +173,8 @@ func (r *run) round(ctx context.Context) {
 		pause(ctx, moment)
 		victim.kill()
 	}
-	if r.killed++; early && r.killed < *kills { // again, while it starts
+	r.killed++
+	if early && r.killed < *kills { // again, while it starts
 		victim.launch()
 		pause(ctx, moment)
 		victim.kill()
@@ -205,7 +206,8 @@ func (r *run) await(n int) (c catch, caught bool) {
 	for over := time.After(soon); ; close(c.released) {
 		select {
 		case c = <-r.bank.caught:
-			if n--; n == 0 {
+			n--
+			if n == 0 {
 				return c, true
 			}
 		case <-over:

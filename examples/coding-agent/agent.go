@@ -85,7 +85,8 @@ func (a *agent) step(doing, action string, with args) (r result) {
 	}
 	if a.err == nil {
 		var outcome string
-		if outcome, a.err = a.propose(action, with, &r); a.err == nil {
+		outcome, a.err = a.propose(action, with, &r)
+		if a.err == nil {
 			_, _ = fmt.Fprintf(a.out, "  The agent %s: %s\n", doing, outcome)
 		}
 	}

@@ -46,7 +46,8 @@ func TestWhatIsDeliveredIsThePatchThatPassed(t *testing.T) {
 		"newer main: precondition_failed (the sandbox's checkout is not at", "its own: precondition_failed", "theirs: policy_blocked",
 	} {
 		var found bool
-		if _, rest, found = strings.Cut(rest, words); !found {
+		_, rest, found = strings.Cut(rest, words)
+		if !found {
 			t.Fatalf("%q is not in its place in:\n%s", words, out)
 		}
 	}

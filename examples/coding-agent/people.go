@@ -26,7 +26,8 @@ func publish(ctx context.Context, gitea *giteatest.Server, folder string) error 
 	if err != nil {
 		return err
 	}
-	if _ = reply.Body.Close(); reply.StatusCode != http.StatusCreated {
+	_ = reply.Body.Close()
+	if reply.StatusCode != http.StatusCreated {
 		return fmt.Errorf("making the repository: %s", reply.Status)
 	}
 	for _, args := range [][]string{

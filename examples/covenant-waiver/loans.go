@@ -41,7 +41,8 @@ func (l *loans) write(w http.ResponseWriter, r *http.Request) {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.ledger = append(l.ledger, e); e.Kind == "waivers" {
+	l.ledger = append(l.ledger, e)
+	if e.Kind == "waivers" {
 		l.broken = true
 		panic(http.ErrAbortHandler) // net/http hangs up without a word
 	}

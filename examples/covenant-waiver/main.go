@@ -32,7 +32,8 @@ func main() {
 	} else {
 		err = run(ctx, os.Stdout, new(loans))
 	}
-	if cancel(); err != nil {
+	cancel()
+	if err != nil {
 		log.Fatal(err)
 	}
 }

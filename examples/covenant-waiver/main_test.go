@@ -28,7 +28,8 @@ func TestAReplacementFinishesTheCaseWithOneEffect(t *testing.T) {
 		"is ended", "gemini", "waiver_record: paused", "doorsill_follow: unknown", "is back", "verified",
 	} {
 		var found bool
-		if _, rest, found = strings.Cut(rest, words); !found {
+		_, rest, found = strings.Cut(rest, words)
+		if !found {
 			t.Fatalf("%q is not in its place in:\n%s", words, out)
 		}
 	}

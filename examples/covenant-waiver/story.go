@@ -157,7 +157,8 @@ func (s *story) start(format api.Format, words string) error {
 
 func (s *story) hear(words string) error {
 	for s.heard.Scan() {
-		if s.say("    %s", s.heard.Text()); strings.Contains(s.heard.Text(), words) {
+		s.say("    %s", s.heard.Text())
+		if strings.Contains(s.heard.Text(), words) {
 			return nil
 		}
 	}

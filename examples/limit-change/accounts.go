@@ -94,7 +94,8 @@ func (s *System) set(w http.ResponseWriter, r *http.Request) {
 	default:
 		s.accounts[write.ID] = Account{write.Limit, account.Version + 1, write.Reference}
 	}
-	if s.ledger = append(s.ledger, write); write.Status != http.StatusOK {
+	s.ledger = append(s.ledger, write)
+	if write.Status != http.StatusOK {
 		http.Error(w, http.StatusText(write.Status), write.Status)
 		return
 	}

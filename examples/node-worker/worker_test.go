@@ -96,7 +96,8 @@ func standIn(finish func(*api.Lease)) http.HandlerFunc {
 	payment := canon.Encode(treasury.Order{Reference: "1", Invoice: "INV-1001", Amount: treasury.GBP(500), Beneficiary: "acme"})
 	return func(w http.ResponseWriter, r *http.Request) {
 		var report api.Outcome
-		switch _ = json.NewDecoder(r.Body).Decode(&report); r.FormValue("kind") {
+		_ = json.NewDecoder(r.Body).Decode(&report)
+		switch r.FormValue("kind") {
 		case api.EffectOrder:
 			lease := api.Lease{WorkOrder: api.WorkOrder{
 				Kind: api.EffectOrder, Audience: "workload:payer", Nonce: r.FormValue("nonce"), NotAfter: time.Now().Add(time.Minute), Request: payment,

@@ -89,7 +89,8 @@ func (b *Boundary) follow(ctx context.Context, name string, intent api.Intent) (
 			return intent, err
 		}
 	}
-	if fmt.Printf("%s: %s\n", name, intent.State); !intent.State.Done() {
+	fmt.Printf("%s: %s\n", name, intent.State)
+	if !intent.State.Done() {
 		err = fmt.Errorf("%s is %s: %v", intent.ID, intent.State, intent.Reasons)
 	}
 	return intent, err

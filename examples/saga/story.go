@@ -42,7 +42,8 @@ func (s *story) grant(admin client.Operator, door string) error {
 		return client.Agent{URL: door, Token: made.Token}, err
 	}
 	var err error
-	if s.planner, err = issue("agent:planner", "temporal.*"); err == nil {
+	s.planner, err = issue("agent:planner", "temporal.*")
+	if err == nil {
 		s.booker, err = issue("agent:booker", "trip.*")
 	}
 	return err
@@ -133,7 +134,8 @@ func (s *story) end() error {
 // hear passes on what the worker says, up to a line that starts with these words.
 func (s *story) hear(words string) error {
 	for s.heard.Scan() {
-		if s.say("    %s", s.heard.Text()); strings.HasPrefix(s.heard.Text(), words) {
+		s.say("    %s", s.heard.Text())
+		if strings.HasPrefix(s.heard.Text(), words) {
 			return nil
 		}
 	}

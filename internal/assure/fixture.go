@@ -115,7 +115,8 @@ func readWildcards(n *yamlfile.Node, text string, captured expr.Fields) pattern 
 	return func(value any, vars expr.Vars) bool {
 		match := matcher.FindStringSubmatch(canon.Text(value))
 		for k := 1; k < len(match); k++ {
-			if vars[names[k-1]] = match[k]; isPath {
+			vars[names[k-1]] = match[k]
+			if isPath {
 				vars[names[k-1]], _ = url.PathUnescape(match[k]) // the connector's kind escaped it
 			}
 		}
@@ -160,7 +161,8 @@ type reaction struct {
 
 // react gives nil if the call is not this fixture's. Its result sees the facts as the call leaves them.
 func (f *fixture) react(vars expr.Vars) (_ *reaction, err error) {
-	if vars = maps.Clone(vars); !f.request(vars["request"], vars) {
+	vars = maps.Clone(vars)
+	if !f.request(vars["request"], vars) {
 		return nil, nil
 	}
 	if holds, err := f.when.Test(vars); f.when != nil && !holds {

@@ -72,7 +72,8 @@ func (s *Stage) Test(ctx context.Context, all []*Scenario) (*Report, error) {
 	report := &Report{Release: s.release.Digest, Unproposed: canon.Keys(s.release.Actions)}
 	for _, scenario := range all {
 		result := Result{scenario.Name, scenario.at.File, scenario.at.Line, s.play(ctx, scenario), scenario}
-		if report.Scenarios = append(report.Scenarios, result); result.Failure == nil {
+		report.Scenarios = append(report.Scenarios, result)
+		if result.Failure == nil {
 			report.Passed++
 		}
 		report.Unproposed = slices.DeleteFunc(report.Unproposed, func(action string) bool {
@@ -116,10 +117,12 @@ func (p *Play) failure(at *yamlfile.Node, step string, o outcome, differences []
 func (p *Play) step(s *Step) (o outcome) {
 	var err error
 	o.decision, err = s.do(p)
-	if o.refusal = p.refusal(err); o.decision != nil && o.decision.Intent != nil {
+	o.refusal = p.refusal(err)
+	if o.decision != nil && o.decision.Intent != nil {
 		p.intents[s.intent], p.intents[""] = o.decision.Intent.ID, o.decision.Intent.ID
 	}
-	if p.held = p.held || s.hold; !p.held {
+	p.held = p.held || s.hold
+	if !p.held {
 		p.Wait(0)
 	}
 	if d := o.decision; d != nil && d.Intent != nil {

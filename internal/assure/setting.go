@@ -93,7 +93,8 @@ func Merge(target, patch any) any {
 		maps.Copy(merged, before)
 	}
 	for key, value := range fields {
-		if merged[key] = Merge(merged[key], value); value == nil {
+		merged[key] = Merge(merged[key], value)
+		if value == nil {
 			delete(merged, key)
 		}
 	}

@@ -23,7 +23,8 @@ func TestShippedReleasesPassTheirScenarios(t *testing.T) {
 	var releases []string
 	for _, pack := range packs.All() {
 		config := path.Join("packs", pack.Name, "doorsill.yaml")
-		if releases = append(releases, config); !has(t, filepath.Join(root, config), `^use: .*\b`+pack.ID+`\b`) {
+		releases = append(releases, config)
+		if !has(t, filepath.Join(root, config), `^use: .*\b`+pack.ID+`\b`) {
 			t.Errorf("%s does not use %s", config, pack.ID)
 		}
 	}

@@ -137,7 +137,8 @@ func (r *stepReader) grant(n *yamlfile.Node) string {
 
 // names takes the name that a step gives its intent.
 func (r *stepReader) names(s *Step) {
-	if r.proposed = true; s.at.Get("name").Exists() {
+	r.proposed = true
+	if s.at.Get("name").Exists() {
 		s.intent = s.at.Get("name").NotEmpty("give a name by which later steps find the intent").Text()
 		r.intents = append(r.intents, s.intent)
 	}
@@ -153,7 +154,8 @@ func (r *stepReader) propose(s *Step, action *yamlfile.Node) act {
 	repeated := n.Get("repeat_of").Choice(r.intents...)
 	s.grant, s.proposal = r.grant(n.Get("as")), func(p *Play) api.Proposal {
 		proposal := asked
-		if proposal.StateHash = p.hashes[s.grant]; repeated != "" {
+		proposal.StateHash = p.hashes[s.grant]
+		if repeated != "" {
 			proposal.RepeatOf = p.intents[repeated]
 		}
 		delete(p.hashes, s.grant)
@@ -167,7 +169,8 @@ func (r *stepReader) readState(s *Step, action *yamlfile.Node) act {
 	grant, query := r.grant(s.at.Get("as")), api.StateQuery{Action: action.Choice(canon.Keys(r.release.Actions)...), Args: json(s.at.Get("args"))}
 	return func(p *Play) (*api.Decision, error) {
 		snapshot, why, err := p.Admitter.ReadState(p.ctx, p.request(grant).Grant, query)
-		if p.hashes[grant] = snapshot.StateHash; why != nil {
+		p.hashes[grant] = snapshot.StateHash
+		if why != nil {
 			return nil, kernel.Deny(kernel.Conflict, "%s", why[0].Message)
 		}
 		return nil, err

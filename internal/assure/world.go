@@ -67,7 +67,8 @@ func (w *World) call(c *release.Connector, request canon.Object, now time.Time) 
 	}
 	var fault Fault
 	if r.effect != "" {
-		if fault = w.Fault; !w.Lasting {
+		fault = w.Fault
+		if !w.Lasting {
 			w.Fault = ""
 		}
 	}

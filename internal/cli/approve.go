@@ -93,7 +93,8 @@ func (a *app) confirmOpinion(ctx context.Context, o client.Operator, id, verb st
 		return err
 	}
 	a.promptOutput().showReviewForPrompt(i, events)
-	if a.errOut.BlankLine(); !a.askYesNo(verb + " it?") {
+	a.errOut.BlankLine()
+	if !a.askYesNo(verb + " it?") {
 		return errors.New("the intent is left as it was")
 	}
 	opinion.Digest, opinion.Revision = i.Digest, i.Revision

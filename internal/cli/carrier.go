@@ -37,7 +37,8 @@ func newOrderExecutor(r *release.Release, names []string) (orderExecutor, error)
 		if !slices.Contains(offered, name) {
 			return nil, fmt.Errorf("%q is not a built-in connector that says worker: true; %s", name, yamlfile.Suggest(name, offered))
 		}
-		if served[name] = r.Connectors[name]; !served[name].IsLocal() {
+		served[name] = r.Connectors[name]
+		if !served[name].IsLocal() {
 			return nil, withHint(fmt.Errorf("the connector %s cannot be carried here", name), missingValues(r, name)...)
 		}
 	}

@@ -44,7 +44,8 @@ given. An intent that rests on an older version is stopped at the gate.`,
 		return nil
 	}
 	return a.runAsOperator(c, func(ctx context.Context, o client.Operator, args []string) (err error) {
-		if update.Owner = identity.Principal("person", update.Owner); c.Flags().Changed("version") {
+		update.Owner = identity.Principal("person", update.Owner)
+		if c.Flags().Changed("version") {
 			update.Version = version
 		}
 		if update.Data, err = a.readJSON("--content", content); err != nil {

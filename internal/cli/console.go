@@ -36,7 +36,8 @@ where no browser can be opened. --json prints it too, and opens nothing.`,
 		}
 		return a.reply(link, err, func() {
 			if !*noOpen {
-				if err = a.openBrowser(link.URL); err == nil {
+				err = a.openBrowser(link.URL)
+				if err == nil {
 					a.errOut.Line("The console is opening in your browser, as %s. If it does not, add --no-open.", link.Person)
 					return
 				}
@@ -65,7 +66,8 @@ func rewriteConsoleLink(link, door string) (string, error) {
 func (a *app) openBrowser(address string) error {
 	argv := map[string][]string{"darwin": {"open"}, "windows": {"rundll32", "url.dll,FileProtocolHandler"}}[runtime.GOOS]
 	if argv == nil {
-		if argv = []string{"xdg-open"}; a.env("DISPLAY")+a.env("WAYLAND_DISPLAY")+a.env("BROWSER") == "" {
+		argv = []string{"xdg-open"}
+		if a.env("DISPLAY")+a.env("WAYLAND_DISPLAY")+a.env("BROWSER") == "" {
 			return errors.New("there is no desktop here")
 		}
 	}

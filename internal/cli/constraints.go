@@ -32,7 +32,8 @@ func constraintFlags(c *cobra.Command) func(known []api.Action) ([]api.Constrain
 			for _, pair := range *given[flag] {
 				name, value, _ := strings.Cut(pair, "=")
 				limit := all[name]
-				if limit.Arg = name; strings.Contains(name, ":") {
+				limit.Arg = name
+				if strings.Contains(name, ":") {
 					action, arg, _ := strings.Cut(name, ":")
 					limit.Actions, limit.Arg = []string{action}, arg
 				}

@@ -51,7 +51,8 @@ func (a *app) fetchRelease(ctx context.Context, o client.Operator, args []string
 	}
 	options := a.releaseOptions()
 	options.Offline = true
-	if r, err = release.Restore(got.Source, options); err != nil || r.Digest != got.Manifest.Release {
+	r, err = release.Restore(got.Source, options)
+	if err != nil || r.Digest != got.Manifest.Release {
 		return "", nil, withHint(fmt.Errorf("%s means something else here than at the server", got.Manifest.ID), "Run the server's version of doorsill.")
 	}
 	return got.Manifest.ID, r, nil

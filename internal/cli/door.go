@@ -71,7 +71,8 @@ func (a *app) runAsAgent(c *cobra.Command, work func(context.Context, client.Age
 // withDoor does some work at a door.
 func (a *app) withDoor(name string, work func(client.Door) error) (err error) {
 	e := endpoint{name: name}
-	if err = a.resolveURL(&e); err == nil {
+	err = a.resolveURL(&e)
+	if err == nil {
 		err = a.resolveToken(&e)
 	}
 	if err == nil {
@@ -123,7 +124,8 @@ func (e endpoint) localDoor() string {
 
 // resolveToken falls back on the admin token only at the very door that it was made for.
 func (a *app) resolveToken(e *endpoint) (err error) {
-	switch e.Token = a.explicitToken(); {
+	e.Token = a.explicitToken()
+	switch {
 	case !slices.Contains([]string{"", e.name}, e.localDoor()):
 		return withHint(fmt.Errorf("%s is the %s door, and this command needs the %s door", e.URL, e.localDoor(), e.name),
 			"Leave out --server and DOORSILL_SERVER, or name "+e.localURL()+".")
@@ -150,7 +152,8 @@ func newHTTPClient(trusted string) (*http.Client, error) {
 			return nil, err
 		}
 		roots, _ := x509.SystemCertPool() // a system may have none
-		if roots = cmp.Or(roots, x509.NewCertPool()); !roots.AppendCertsFromPEM(pem) {
+		roots = cmp.Or(roots, x509.NewCertPool())
+		if !roots.AppendCertsFromPEM(pem) {
 			return nil, fmt.Errorf("%s holds no PEM certificate", trusted)
 		}
 		transport.TLSClientConfig = &tls.Config{RootCAs: roots}

@@ -52,7 +52,8 @@ itself: every version, and its claims. Those stay while any of its intents is op
 			isCase := func(id string) bool { return id == asked.Case }
 			a.out.Field("Case", when(slices.ContainsFunc(all.Erased, isCase), asked.Case+" is gone, with every version and claim"),
 				when(slices.ContainsFunc(all.Kept, isCase), asked.Case+" and its claims stay; erase it again once its intents have closed"))
-			if a.out.Field("Still open", slices.DeleteFunc(slices.Clone(all.Kept), isCase)...); all.Lingers {
+			a.out.Field("Still open", slices.DeleteFunc(slices.Clone(all.Kept), isCase)...)
+			if all.Lingers {
 				a.out.Line("Something is reading the database, whose files keep copies until a few seconds after that ends.")
 			}
 		})

@@ -100,7 +100,8 @@ func (a *app) evidenceFeedCommand() *cobra.Command {
 			for _, event := range got.Events {
 				a.out.Unwrapped("%s", event)
 			}
-			if page.After = got.Next; *follows {
+			page.After = got.Next
+			if *follows {
 				wait = time.Minute
 			}
 		}

@@ -38,7 +38,8 @@ func (a *app) evidenceEnvelopeCommand() *cobra.Command {
 	from := a.recordSourceFlags(c)
 	schema := c.Flags().Bool("schema", false, "print the JSON Schema of an envelope")
 	return a.setRun(a.serverFlags(c), func(ctx context.Context, args []string) error {
-		switch a.json = true; {
+		a.json = true
+		switch {
 		case *schema == (len(args) == 1):
 			return usageErrorf("give an ID, or --schema")
 		case *schema:

@@ -64,7 +64,8 @@ func (i timeValue) Set(text string) (err error) {
 		return nil
 	}
 	for _, layout := range []string{time.RFC3339, time.DateTime, time.DateOnly} {
-		if *i.at, err = time.ParseInLocation(layout, text, time.Local); err == nil {
+		*i.at, err = time.ParseInLocation(layout, text, time.Local)
+		if err == nil {
 			return nil
 		}
 	}
@@ -78,7 +79,8 @@ func (v versionValue) String() string { return strconv.FormatInt(*v.number, 10) 
 func (versionValue) Type() string     { return "int" }
 
 func (v versionValue) Set(text string) (err error) {
-	if *v.number, err = strconv.ParseInt(text, 10, 64); err != nil || *v.number < 1 {
+	*v.number, err = strconv.ParseInt(text, 10, 64)
+	if err != nil || *v.number < 1 {
 		return errors.New("versions count from 1")
 	}
 	return nil
@@ -104,7 +106,8 @@ func (f nonEmpty) String() string { return *f.text }
 func (nonEmpty) Type() string     { return "string" }
 
 func (f nonEmpty) Set(text string) error {
-	if *f.text = text; strings.TrimSpace(text) == "" {
+	*f.text = text
+	if strings.TrimSpace(text) == "" {
 		return errors.New("it is empty; if it comes from a shell variable, set that")
 	}
 	return nil

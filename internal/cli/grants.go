@@ -110,7 +110,8 @@ func (a *app) termsFlags(c *cobra.Command, ttl time.Duration) func([]api.Action)
 		if f.Changed("ttl") && g.TTL == 0 { // a delegated grant would last as long as its parent
 			return g, usageErrorf("--ttl must be longer than zero, as in 1h")
 		}
-		if g.MaxAmount, err = parseMaxAmount(ceiling); err == nil {
+		g.MaxAmount, err = parseMaxAmount(ceiling)
+		if err == nil {
 			g.Constraints, err = constraints(known)
 		}
 		return g, err

@@ -122,7 +122,8 @@ func (m *mcpImport) openFile(command []string) (*toolset.File, error) {
 	given := len(command) > 0 || m.url != ""
 	folder, _ := m.userFolder() // without a home, nothing is wrapped
 	if m.path == "" {
-		if m.path = m.name + ".yaml"; fileExists(folder.File(m.name)) && (m.userData != "" || !given && !fileExists(m.path)) {
+		m.path = m.name + ".yaml"
+		if fileExists(folder.File(m.name)) && (m.userData != "" || !given && !fileExists(m.path)) {
 			m.path = folder.File(m.name)
 		}
 	}
@@ -162,7 +163,8 @@ func (m *mcpImport) connectionSettings(command []string) (toolset.Reach, error) 
 	}
 	for _, header := range m.headers {
 		name, value, is := strings.Cut(header, ":")
-		if r.Headers[strings.TrimSpace(name)] = strings.TrimSpace(value); !is {
+		r.Headers[strings.TrimSpace(name)] = strings.TrimSpace(value)
+		if !is {
 			return r, usageErrorf("a --header must read NAME: VALUE")
 		}
 	}

@@ -53,7 +53,8 @@ func listInbox(ctx context.Context, o client.Operator, ids []string) (all []api.
 	}
 	for got := (api.IntentPage{}); ; {
 		got, err = o.Intents(ctx, inboxStates, client.Page{After: got.Next})
-		if all = append(all, got.Intents...); err != nil || got.Next == "" {
+		all = append(all, got.Intents...)
+		if err != nil || got.Next == "" {
 			slices.Reverse(all)
 			return all, err
 		}

@@ -84,7 +84,8 @@ func (a *app) writeStarter(dir string) error {
 			return err
 		}
 	}
-	if err = a.createFile(schema, release.Schema); errors.Is(err, fs.ErrExist) {
+	err = a.createFile(schema, release.Schema)
+	if errors.Is(err, fs.ErrExist) {
 		a.out.Line("Kept %s. `doorsill schema` prints the current one.", schema)
 		return nil
 	}

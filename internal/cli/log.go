@@ -14,7 +14,8 @@ func (f logFormatValue) String() string { return either(*f.json, "json", "text")
 func (logFormatValue) Type() string     { return "text|json" }
 
 func (f logFormatValue) Set(text string) error {
-	if *f.json = text == "json"; !*f.json && text != "text" {
+	*f.json = text == "json"
+	if !*f.json && text != "text" {
 		return errors.New("write text or json")
 	}
 	return nil

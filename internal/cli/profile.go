@@ -31,7 +31,8 @@ if a scenario fails, or if there is nothing to profile.`,
 			for _, p := range report.Actions {
 				a.showProfile(p)
 			}
-			if a.showCoverageGaps(r, report.Uncovered); len(report.Actions) > 0 {
+			a.showCoverageGaps(r, report.Uncovered)
+			if len(report.Actions) > 0 {
 				a.out.Line("Of the sixteen worlds of credential, authority, effect and receipt, misclassified: %s.", formatMisclassified(report.Misclassified))
 			}
 			a.out.Line("%s", report.Scope)

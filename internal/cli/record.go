@@ -47,7 +47,8 @@ func (r *recordSource) forEachEntry(ctx context.Context, id string, visit func(e
 			return err
 		}
 		err = read(lines)
-		if done(); err != nil {
+		done()
+		if err != nil {
 			return fmt.Errorf("%s: %w", r.path, err)
 		} else if keys == nil {
 			r.errOut.Line("%s has not been verified; add --key to do that.", r.path)

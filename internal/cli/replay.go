@@ -60,7 +60,8 @@ func (r *replayer) run(ctx context.Context, args []string) (err error) {
 	if r.Keys, err = parseKeys(*r.keys); err != nil {
 		return err
 	}
-	if r.Load = r.releaseOptions(); r.scenario != "" {
+	r.Load = r.releaseOptions()
+	if r.scenario != "" {
 		return r.writeScenario(ctx, args)
 	}
 	if !r.asRecorded {
@@ -99,7 +100,8 @@ func (r *replayer) withExport(ctx context.Context, args []string, work func(io.R
 		return failure
 	} else {
 		name, err = args[0], work(export)
-		if done(); err == nil && r.Keys == nil {
+		done()
+		if err == nil && r.Keys == nil {
 			r.errOut.Line("%s is unaltered, but its signature and chains have not been checked; add --key to do that.", name)
 		}
 	}

@@ -83,7 +83,8 @@ func (a *app) releaseStatusCommand() *cobra.Command {
 	return a.runAsOperator(a.serverFlags(c), func(ctx context.Context, o client.Operator, _ []string) error {
 		got, err := o.Rollout(ctx)
 		return a.reply(got, err, func() {
-			if a.showRollout(got.Rollout); got.Rollout.Trial.Release == "" {
+			a.showRollout(got.Rollout)
+			if got.Rollout.Trial.Release == "" {
 				return
 			}
 			a.out.Field("Proposals", joined(", ", fmt.Sprint(got.Same, " the same"), fmt.Sprint(got.Different, " different"),

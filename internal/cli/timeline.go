@@ -12,7 +12,8 @@ import (
 func fetchTimeline(ctx context.Context, o client.Operator, id string) (events []api.Event, err error) {
 	for page := (client.Page{}); ; {
 		got, err := o.Timeline(ctx, id, page)
-		if events = append(events, got.Events...); err != nil || got.Next == "" {
+		events = append(events, got.Events...)
+		if err != nil || got.Next == "" {
 			return events, err
 		}
 		page.After = got.Next

@@ -41,10 +41,12 @@ candidate, decision, approvals and gate. It exits 1 at the first fault. FILE may
 			return err
 		}
 		report, err := v.Verify(export)
-		if done(); report.Fault == nil && err != nil {
+		done()
+		if report.Fault == nil && err != nil {
 			return err
 		}
-		if a.show(report, func() { a.showVerification(report) }); err != nil {
+		a.show(report, func() { a.showVerification(report) })
+		if err != nil {
 			return fmt.Errorf("%s does not verify (%s): %w", args[0], report.Fault.Cause, err)
 		}
 		return nil

@@ -84,13 +84,15 @@ func (r reply) fault() string {
 	case !json.Valid([]byte(r.body)) || !utf8.ValidString(r.body):
 		return "the body is not JSON"
 	case kind == "application/problem+json":
-		if _ = json.Unmarshal([]byte(r.body), &problem); problem.Status != r.status || problem.Title == "" || problem.Detail == "" || len(r.body) > 8<<10 {
+		_ = json.Unmarshal([]byte(r.body), &problem)
+		if problem.Status != r.status || problem.Title == "" || problem.Detail == "" || len(r.body) > 8<<10 {
 			return "the problem is not whole, or not short"
 		}
 	case kind != "application/json":
 		return "the content type is " + kind
 	case r.status >= 300:
-		if _ = json.Unmarshal([]byte(r.body), &decision); decision.Candidate == "" || decision.Status() != r.status {
+		_ = json.Unmarshal([]byte(r.body), &decision)
+		if decision.Candidate == "" || decision.Status() != r.status {
 			return "it is no decision of that status"
 		}
 	}

@@ -24,7 +24,8 @@ func Shown(r *http.Request) identity.Credentials {
 // Token is that of an Authorization header, if it has one, and whether its scheme is DPoP.
 func Token(authorization string) (token string, bound bool) {
 	if words := strings.Fields(authorization); len(words) == 2 {
-		if bound = strings.EqualFold(words[0], "DPoP"); bound || strings.EqualFold(words[0], "Bearer") {
+		bound = strings.EqualFold(words[0], "DPoP")
+		if bound || strings.EqualFold(words[0], "Bearer") {
 			token = words[1]
 		}
 	}

@@ -42,7 +42,8 @@ func Handle[P, I, O any](d *Door[P], route Route, handler func(ctx context.Conte
 	op := d.operation(route)
 	d.roomier[route.Pattern] = route.MaxBody
 	for status, description := range route.Also {
-		if op.Responses[status] = d.response(description, "application/json", reflect.TypeFor[O]()); status == "204" {
+		op.Responses[status] = d.response(description, "application/json", reflect.TypeFor[O]())
+		if status == "204" {
 			op.Responses[status].Content = nil
 		}
 	}

@@ -72,7 +72,8 @@ func Decoder[T, P any](d *Door[P]) func(value any) (T, error) {
 	schema := schemas.Schema(reflect.TypeFor[T](), true, "")
 	return func(value any) (read T, err error) {
 		var result huma.ValidateResult
-		if huma.Validate(schemas, schema, huma.NewPathBuffer(nil, 0), huma.ModeWriteToServer, value, &result); len(result.Errors) > 0 {
+		huma.Validate(schemas, schema, huma.NewPathBuffer(nil, 0), huma.ModeWriteToServer, value, &result)
+		if len(result.Errors) > 0 {
 			return read, fmt.Errorf("%s", strings.TrimPrefix(huma.NewError(http.StatusBadRequest, "", result.Errors...).Error(), ": "))
 		}
 		return read, format.Unmarshal(canon.Bytes(value), &read)

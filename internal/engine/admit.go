@@ -72,7 +72,8 @@ func (a Engine) Propose(ctx context.Context, r Request, p api.Proposal) (d api.D
 }
 
 func endProposeSpan(span tracing.Span, d api.Decision, err error) {
-	if span.Note("doorsill.candidate", d.Candidate, "doorsill.decision", string(d.Decision)); d.Intent != nil {
+	span.Note("doorsill.candidate", d.Candidate, "doorsill.decision", string(d.Decision))
+	if d.Intent != nil {
 		span.Note("doorsill.intent", d.Intent.ID, "doorsill.state", string(d.Intent.State))
 	}
 	span.End(err != nil)
@@ -236,7 +237,8 @@ func (s *submission) decide(ctx context.Context) error {
 	var pass *Pass
 	if s.reading != nil && c.Action.Effect != contract.Read {
 		var send func(*Pass)
-		if send, means.SendNow = s.Reserve(c.Action.Release.Connectors[c.Action.Execute.Connector()]); means.SendNow {
+		send, means.SendNow = s.Reserve(c.Action.Release.Connectors[c.Action.Execute.Connector()])
+		if means.SendNow {
 			defer func() { send(pass) }()
 		}
 	}
@@ -260,7 +262,8 @@ func (s *submission) commit(tx *store.Tx, means kernel.DecideParams, caller stri
 	}
 	if s.Key != "" {
 		digest = c.Digest()
-		if s.result = tx.IdempotencyRecord(s.Grant.ID, s.Key); s.result != nil && s.result.Request != digest {
+		s.result = tx.IdempotencyRecord(s.Grant.ID, s.Key)
+		if s.result != nil && s.result.Request != digest {
 			return kernel.Deny(kernel.Mismatch, "this Idempotency-Key, or this id of a batch, was used for another request; use a new one")
 		} else if s.result != nil {
 			return nil
@@ -272,7 +275,8 @@ func (s *submission) commit(tx *store.Tx, means kernel.DecideParams, caller stri
 		return err
 	}
 	means.SendNow = means.SendNow && s.timer.IsFresh(s.reading, facts.Now) // or else it is queued, and its gate reads again
-	if s.ruling = kernel.Decide(c, facts, s.reading, means); s.ruling == nil {
+	s.ruling = kernel.Decide(c, facts, s.reading, means)
+	if s.ruling == nil {
 		return nil
 	}
 	if err := limitRefusals(caller, c.Proposal, s.ruling); err != nil {
@@ -306,7 +310,8 @@ func (s *submission) saveKeyedResult(tx *store.Tx) {
 	if s.Key != "" {
 		tx.PutIdempotencyRecord(s.Grant.ID, s.Key, *s.result)
 	}
-	if s.task.At = tx.Now(); s.Key != "" && s.task.ID != "" {
+	s.task.At = tx.Now()
+	if s.Key != "" && s.task.ID != "" {
 		tx.AddTask(s.task)
 	}
 }

@@ -18,7 +18,8 @@ func intentNotFound(id string) error {
 
 func (a Engine) loadIntent(ctx context.Context, id string) (i *kernel.Intent, now time.Time, err error) {
 	err = a.Store.ReadNoSnapshot(ctx, func(tx *store.Tx) error {
-		if i, now = tx.Intent(id), tx.Now(); i == nil {
+		i, now = tx.Intent(id), tx.Now()
+		if i == nil {
 			return intentNotFound(id)
 		}
 		return nil

@@ -35,7 +35,8 @@ func (a Engine) ProposeBatch(ctx context.Context, r Request, proposals []api.Pro
 		}
 	}
 	decisions, over, key := make([]api.Decision, len(proposals)), time.Now().Add(r.Wait), r.Key
-	if r.Key = ""; key != "" {
+	r.Key = ""
+	if key != "" {
 		r.Batch = canon.Digest("batch", []string{r.Grant.ID, key})
 	}
 	r.batchLock = new(sync.Mutex)
@@ -53,7 +54,8 @@ func (a Engine) ProposeBatch(ctx context.Context, r Request, proposals []api.Pro
 		}
 		one, err := r, reads.Wait()
 		one.moreInBatch = n < len(proposals)-1
-		if one.Wait = max(time.Until(over), 0); key != "" {
+		one.Wait = max(time.Until(over), 0)
+		if key != "" {
 			one.Key = fmt.Sprint("batch\n", n, "\n", key) // which no header can spell
 		}
 		if err == nil {

@@ -234,7 +234,8 @@ func (l *Leases) leaseRead(ctx context.Context, c *Claim, _ []string) (*api.Leas
 		}
 		var e *store.WorkerRead
 		err = l.Store.Write(ctx, func(tx *store.Tx) error {
-			if e = tx.WorkerRead(id); e == nil || e.Hash != "" {
+			e = tx.WorkerRead(id)
+			if e == nil || e.Hash != "" {
 				e = nil
 				return nil
 			}

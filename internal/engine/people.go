@@ -20,7 +20,8 @@ func (a Engine) applyTransition(ctx context.Context, id, by, request string, ste
 		if i == nil {
 			return intentNotFound(id)
 		}
-		if change, err = step(tx, i); err == nil {
+		change, err = step(tx, i)
+		if err == nil {
 			tx.Apply(change)
 		}
 		return err
@@ -208,10 +209,12 @@ func (a Engine) ProposeUndo(ctx context.Context, p api.Person, id, revision stri
 		return api.Decision{}, err
 	}
 	var grant *kernel.Grant
-	if err = cmp.Or(a.ReadScope(p).AuthorizeIntentAccess(original), kernel.AuthorizeIntervention(p, original), original.CheckRevision(revision)); err == nil {
+	err = cmp.Or(a.ReadScope(p).AuthorizeIntentAccess(original), kernel.AuthorizeIntervention(p, original), original.CheckRevision(revision))
+	if err == nil {
 		_, err = kernel.PrepareCompensation(a.Snapshot().ForRequestor(original.Origin.Requestor), &kernel.Grant{}, original, under.Contract, kernel.Origin{}, now) // so that no grant is made in vain
 	}
-	if err = a.RecordRefusal(ctx, id, p.ID, "compensate", err); err == nil {
+	err = a.RecordRefusal(ctx, id, p.ID, "compensate", err)
+	if err == nil {
 		grant, err = hire(ctx, p, under.Compensation.Action)
 	}
 	if err != nil {

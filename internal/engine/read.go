@@ -35,7 +35,8 @@ func (s *submission) completeFromCache(tx *store.Tx) {
 		s.needsFetch = true
 		return connector.Outcome{}
 	}))
-	if s.result.Decision = kernel.ReadNotReturned(s.result.Decision); !s.needsFetch { // that is what a repeat gets until the read has returned
+	s.result.Decision = kernel.ReadNotReturned(s.result.Decision)
+	if !s.needsFetch { // that is what a repeat gets until the read has returned
 		s.recordReadResult(tx, got, failure)
 	}
 }
@@ -63,7 +64,8 @@ func (s *submission) recordReadResult(tx *store.Tx, got contract.FetchResult, fa
 	if run := s.ruling.Run; run != nil && failure == nil {
 		tx.MarkStepReturned(run)
 	}
-	if tx.Record(event); got.Answer != nil {
+	tx.Record(event)
+	if got.Answer != nil {
 		tx.PutLastRead(s.candidate.LastRead(s.reading), s.reading.Began)
 	}
 }

@@ -68,7 +68,8 @@ func (a Engine) Task(ctx context.Context, grant *kernel.Grant, id string) (t Tas
 
 func loadTask(tx *store.Tx, grant *kernel.Grant, kept *store.Task) (t Task, i *kernel.Intent) {
 	keyed := tx.IdempotencyRecord(kept.Grant, taskKey(kept.ID))
-	if t = (Task{kept.ID, kept.Context, keyed.Decision, kept.At}); keyed.Intent != "" {
+	t = (Task{kept.ID, kept.Context, keyed.Decision, kept.At})
+	if keyed.Intent != "" {
 		i = tx.Intent(keyed.Intent)
 		t.Intent, t.Since = kernel.View(i, kernel.VisibilityTo(grant, i)), i.Since
 	}

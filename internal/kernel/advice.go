@@ -21,7 +21,8 @@ func (r *Reading) consult(action *release.Action, o Origin, normal contract.Norm
 	call = call.Collecting(&r.Secrets)
 	for _, service := range action.Policy.Services {
 		advice, err := service.Ask(question, call)
-		if answers[service.Name] = (ServiceAnswer{Then: advice.Then, Message: advice.Message}); err != nil {
+		answers[service.Name] = (ServiceAnswer{Then: advice.Then, Message: advice.Message})
+		if err != nil {
 			answers[service.Name] = ServiceAnswer{Message: err.Error(), Unavailable: errors.Is(err, policy.ErrUnavailable)}
 		}
 	}
@@ -39,7 +40,8 @@ func (r *Reading) applyServiceAnswers(action *release.Action, asked Origin, answ
 	r.Advice, r.Asked, r.answers = map[string]string{}, &asked, answers
 	for _, service := range action.Policy.Services {
 		advice := answers[service.Name]
-		switch r.Advice[service.Name] = cmp.Or(advice.Then, "none"); {
+		r.Advice[service.Name] = cmp.Or(advice.Then, "none")
+		switch {
 		case advice.Unavailable:
 			r.Reasons = append(r.Reasons, reason(api.PolicyUnavailable, "rule %s could not be evaluated: %s", service.Name, advice.Message))
 		case advice.Then == "":
@@ -47,7 +49,8 @@ func (r *Reading) applyServiceAnswers(action *release.Action, asked Origin, answ
 		case advice.Then == policy.Approve && action.Effect == contract.Read:
 			r.Reasons = append(r.Reasons, reason(api.PolicyBlocked, "rule %s asks for approval, which a read cannot wait for", service.Name))
 		case advice.Then == policy.Approve:
-			if r.Quorums = append(r.Quorums, service.Quorum); advice.Message != "" {
+			r.Quorums = append(r.Quorums, service.Quorum)
+			if advice.Message != "" {
 				r.Remarks = append(r.Remarks, service.Name+messageSuffix(advice.Message))
 			}
 		default:

@@ -10,7 +10,8 @@ import (
 // Nothing of the reply is kept, since a fragment is no proposal.
 func AssemblyFailedEvent(grant *Grant, p api.Proposal, format api.Format, why api.Code) Event {
 	data := canon.Object{"grant": grant.ID, "requestor": grant.Requestor, "agent": grant.Agent, "format": string(format), "failure": string(why)}
-	if addVersions(data, p.Versions); p.Run != "" {
+	addVersions(data, p.Versions)
+	if p.Run != "" {
 		data["run"] = RunID(grant.Requestor, p.Run)
 	}
 	if p.Turn != 0 {

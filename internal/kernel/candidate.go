@@ -70,7 +70,8 @@ func prepare(rel *release.Release, grant *Grant, p api.Proposal, locating bool) 
 	if locating {
 		normalise = c.Action.Locate
 	}
-	if c.Normal, faults = normalise(args, grant.Requestor); faults != nil {
+	c.Normal, faults = normalise(args, grant.Requestor)
+	if faults != nil {
 		c.refusals = reasons(api.InvalidArguments, faults)
 	} else {
 		c.refusals = append(grant.checkResources(c.Normal.Resources), grant.checkArgs(p.Action, c.Normal.Args, locating)...)
@@ -151,7 +152,8 @@ func (c *Candidate) FactQuery(reading *Reading) FactQuery {
 		return FactQuery{Grant: c.grant.ID, Run: c.runQuery()}
 	}
 	w := assessmentQuery(c.Action, c.origin, c.Normal, reading)
-	if w.Run = c.runQuery(); c.Action.Effect != contract.Read {
+	w.Run = c.runQuery()
+	if c.Action.Effect != contract.Read {
 		w.Consequence, w.RepeatOf, w.Halts = c.Normal.Consequence, c.Proposal.RepeatOf, reading != nil
 		w.FormerConsequence = c.formerConsequence()
 		w.Sequence = sequenceOf(c.grant.Requestor, c.Action.Execute.Connector(), c.Action.Recovery, false)

@@ -51,7 +51,8 @@ func UpdateCase(rules policy.Cases, id string, before *api.Case, last int64, p a
 	case known && u.Status != was.Status && !slices.Contains(next, u.Status):
 		err = Deny(Conflict, "the case is %s, which may be followed by %v, and not by %s", was.Status, next, u.Status)
 	case u.Data != nil:
-		if c.Data, err = canonicalJSON("data", u.Data); err == nil && c.Data[0] != '{' {
+		c.Data, err = canonicalJSON("data", u.Data)
+		if err == nil && c.Data[0] != '{' {
 			err = Deny(Invalid, "data must be an object")
 		}
 	}
@@ -64,7 +65,8 @@ func canonicalJSON(name string, raw []byte) ([]byte, error) {
 	if err != nil {
 		return nil, Deny(Invalid, "%s cannot be read: %v", name, err)
 	}
-	if raw = canon.Bytes(v); len(raw) > MaxCaseData {
+	raw = canon.Bytes(v)
+	if len(raw) > MaxCaseData {
 		return nil, Deny(Invalid, "%s is larger than %d KiB; keep the document elsewhere, and give its digest and what matters of it", name, MaxCaseData>>10)
 	}
 	return raw, nil

@@ -40,7 +40,8 @@ func (c *Change) Then(next *Change) *Change {
 // transition puts the intent in a state, for these reasons, and sets what that state waits for.
 func (c *Change) transition(state api.State, why ...api.Reason) {
 	i := c.Intent
-	if i.Reasons = why; i.State == state {
+	i.Reasons = why
+	if i.State == state {
 		return
 	}
 	if i.State != "" && !i.State.Open() && state.Open() {

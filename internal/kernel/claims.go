@@ -124,7 +124,8 @@ func Supersede(old, by *api.CaseClaim) {
 func checkClaimLimits(facts Facts, added *api.CaseClaim) error {
 	size, standing := len(added.Content), 0
 	for _, c := range facts.Claims {
-		if size += len(c.Content); sameTopic(c, added) && c.ID != added.Supersedes && c.SupersededBy == "" && facts.Now.Before(c.ValidUntil) {
+		size += len(c.Content)
+		if sameTopic(c, added) && c.ID != added.Supersedes && c.SupersededBy == "" && facts.Now.Before(c.ValidUntil) {
 			standing++
 		}
 	}

@@ -50,7 +50,8 @@ type Ruling struct {
 // reading is nil, it returns nil; the caller then reads, and asks again.
 func Decide(c *Candidate, facts Facts, reading *Reading, means DecideParams) *Ruling {
 	d := decision{Candidate: c, params: means, facts: facts, reading: reading, resolved: c.resolveOrigin(facts)}
-	if d.reasons = c.Refusals(facts); d.reasons != nil {
+	d.reasons = c.Refusals(facts)
+	if d.reasons != nil {
 		return d.buildRuling()
 	}
 	switch finished := c.NeedsJoinCheck(facts); {
@@ -141,7 +142,8 @@ func (d *decision) assess() *assessment {
 	}
 	binds, moved := d.checkLastRead(facts.LastRead, d.reading)
 	d.bound = binds || d.Proposal.StateHash != ""
-	if a.refuse(moved...); !d.bound && d.Undoes == nil && d.reading.Complete && slices.Contains(d.Action.Needs, "state_hash") {
+	a.refuse(moved...)
+	if !d.bound && d.Undoes == nil && d.reading.Complete && slices.Contains(d.Action.Needs, "state_hash") {
 		a.refuse(reason(api.StateChanged, "this action needs a read of its state first, and this grant has none that is current"))
 	}
 	for _, rival := range facts.Rivals {
@@ -153,11 +155,13 @@ func (d *decision) assess() *assessment {
 	if !d.Action.Release.Connectors[d.Action.Execute.Connector()].Leased {
 		a.refuse(checkWorkloadAllowed(facts.Grants, InProcess)...)
 	}
-	if a.run(); a.quorums != nil {
+	a.run()
+	if a.quorums != nil {
 		a.refuse(d.checkRepeatedRejection()...)
 	}
 	d.assessed, d.citations = a, citations(a.origin, facts)
-	if d.reasons = a.reasons; len(d.reasons) > 0 {
+	d.reasons = a.reasons
+	if len(d.reasons) > 0 {
 		d.reasons = append(d.reasons, approvalsNeeded(a.quorums)...)
 	}
 	return a
@@ -203,7 +207,8 @@ func (d *decision) admit(a *assessment) *Ruling {
 	d.Change, d.digest = &Change{Intent: i, now: now}, i.Digest()
 	behind := len(a.facts.Rivals) > 0 || d.reading.isOutdated(a.facts)
 	d.PreApprovals = i.applyPreApprovals(d.Action.Release, a.facts)
-	if d.reasons = approvalsNeeded(i.unmetQuorums(d.Action.Release, a.facts.Roles, now)); d.reasons != nil {
+	d.reasons = approvalsNeeded(i.unmetQuorums(d.Action.Release, a.facts.Roles, now))
+	if d.reasons != nil {
 		d.Change.transition(api.AwaitingApproval, d.reasons...)
 	} else {
 		i.Binding.Deferred = behind && !d.bound && d.Undoes == nil && a.quorums == nil
@@ -265,7 +270,8 @@ func (d *decision) buildRuling() *Ruling {
 func (d *decision) decisionEvent() Event {
 	id, duplicate := d.params.Candidate, d.Decision.Duplicate
 	data, content := canon.Object{"candidate": id, "decision": string(d.Decision.Decision), "duplicate": duplicate}, canon.Object{}
-	if d.assessed.annotate(data); d.assessed != nil {
+	d.assessed.annotate(data)
+	if d.assessed != nil {
 		n := d.Normal
 		data["contract"], data["effect"] = d.Action.Digest, d.Action.Effect
 		content = canon.Object{"args": n.Args, "args_digest": n.ArgsDigest, "resources": n.Resources, "facts": d.reading.Facts, "assumed": d.reading.Assumed}
@@ -283,7 +289,8 @@ func (d *decision) decisionEvent() Event {
 		return Event{Type: evidence.DecisionMade, Subject: id, Data: data, Content: content}
 	}
 	i := d.Change.Intent
-	if data["state"] = string(i.State); !duplicate {
+	data["state"] = string(i.State)
+	if !duplicate {
 		data["digest"], data["expires"] = d.digest, i.ExpiresAt().Format(time.RFC3339Nano)
 		content["key"], content["state_hash"], content["summary"] = i.Key, i.Binding.StateHash, i.Binding.Summary
 		if len(i.secretsToRedact()) == 0 {

@@ -32,7 +32,8 @@ func Erase(before *Intent, now time.Time) (*Intent, error) {
 
 // EraseDecision is what a repeat under an Idempotency-Key gets once the content is gone.
 func EraseDecision(d api.Decision) api.Decision {
-	if d.Reasons = eraseMessages(d.Reasons); d.Result != nil {
+	d.Reasons = eraseMessages(d.Reasons)
+	if d.Result != nil {
 		d.Reasons, d.Next, d.Retry = []api.Reason{reason(api.ReadFailed, "its data has been erased; read again under a new key")}, []string{"propose_again"}, "after_change"
 	}
 	d.Result, d.Content = nil, nil

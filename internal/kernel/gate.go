@@ -41,7 +41,8 @@ func (i *Intent) MatchesContract(action *release.Action) bool {
 func Gate(before *Intent, action *release.Action, facts Facts, reading *Reading, sender Sender) *Change {
 	c := tick(before, facts.Now)
 	i := c.Intent
-	if c.AtGate = true; !i.WantsGate(facts.Now) {
+	c.AtGate = true
+	if !i.WantsGate(facts.Now) {
 		return c.finish()
 	}
 	if why := i.checkSendAllowed(action, facts, sender.Workload); why != nil {
@@ -82,7 +83,8 @@ func Gate(before *Intent, action *release.Action, facts Facts, reading *Reading,
 	a := &assessment{action: action, origin: i.Origin, normal: i.Normal, facts: facts, reading: reading, held: i.Charges}
 	a.refuse(i.checkBinding(action, reading, facts.Now)...)
 	a.refuse(i.checkStoredPlaceholders(i.Binding.Request)...)
-	if a.run(); len(a.reasons) > 0 {
+	a.run()
+	if len(a.reasons) > 0 {
 		return c.refuseSend(a.reasons)
 	}
 	i.Charges, i.Quorums, i.Binding.Remarks = a.charges, a.quorums, reading.Remarks
@@ -175,7 +177,8 @@ func (i *Intent) bind(action *release.Action, reading *Reading, now time.Time) (
 	b.Seen, b.StateHash, b.Deferred = reading.State, reading.StateHash(action, i.Normal.Resources), false
 	b.Salt = reading.key.Digest(canon.Digest("salt", i.ID))
 	vars := i.Vars(action.Contract, now)
-	if b.Request, err = action.Request(vars); err == nil {
+	b.Request, err = action.Request(vars)
+	if err == nil {
 		b.Summary, b.Notes, err = action.Describe(vars, i.Normal.Resources)
 	}
 	i.addSecretFragments(reading)
@@ -197,7 +200,8 @@ func (c *Change) startAttempt(a *assessment, digest string, sender Sender) {
 		"attempt": c.Order.Attempt, "resume": resume, "deadline": c.Order.Deadline.Format(time.RFC3339Nano), "digest": digest,
 		"release": action.Release.Digest, "connector": c.Order.Connector, "workload": sender.Workload, "approvers": i.Approvers(),
 	}
-	if a.annotate(data); sender.Workload != InProcess {
+	a.annotate(data)
+	if sender.Workload != InProcess {
 		c.Order.Work = i.workOrder(action, digest, c.Order, sender, c.now)
 		i.lastAttempt().OrderHash = OrderHash(*c.Order.Work)
 		data["order_hash"], data["decision_hash"] = i.lastAttempt().OrderHash, c.Order.Work.DecisionHash
@@ -210,7 +214,8 @@ func (c *Change) startAttempt(a *assessment, digest string, sender Sender) {
 // retryGateAfter has the intent try the gate again later.
 func (c *Change) retryGateAfter(pause time.Duration, why ...api.Reason) *Change {
 	i := c.Intent
-	if i.ReadyAt = c.now.Add(pause); i.State == api.Queued && !slices.Equal(i.Reasons, why) {
+	i.ReadyAt = c.now.Add(pause)
+	if i.State == api.Queued && !slices.Equal(i.Reasons, why) {
 		i.Reasons = why
 		c.record(evidence.GateHeld, nil, nil)
 	}
@@ -220,7 +225,8 @@ func (c *Change) retryGateAfter(pause time.Duration, why ...api.Reason) *Change 
 // refuseSend ends a queued intent. Where an effect may exist, it only forgoes the send.
 func (c *Change) refuseSend(why []api.Reason) *Change {
 	i := c.Intent
-	switch i.ReadyAt, i.Resume = (time.Time{}), nil; {
+	i.ReadyAt, i.Resume = (time.Time{}), nil
+	switch {
 	case i.State == api.Queued:
 		c.closeWithoutEffect(why...)
 	case !i.Terms.Recovery.Readback:

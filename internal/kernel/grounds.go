@@ -186,7 +186,8 @@ func (g *DecisionInputs) RestoreLastRead(c *Candidate, r *Reading) *LastRead {
 	}
 	now, last := c.Action.Fingerprints(r.Facts), &LastRead{Facts: map[string]string{}}
 	for name, moved := range g.LastRead {
-		if last.Facts[name] = now[name]; moved {
+		last.Facts[name] = now[name]
+		if moved {
 			last.Facts[name] = "another"
 		}
 	}
@@ -215,7 +216,8 @@ func (c *Candidate) RestoreReading(under *release.Action, args canon.Object, sta
 		if lacking, is := errors.AsType[contract.MissingFactError](err); is {
 			return nil, lacking
 		}
-		if r.State = recalled; h.Incomplete {
+		r.State = recalled
+		if h.Incomplete {
 			r.Reasons = nil
 		}
 		r.finish(err)

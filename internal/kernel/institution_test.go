@@ -70,7 +70,8 @@ func (w *world) addClaim(registry cases.Service, promotes bool, id, fields strin
 		Lasts  api.Duration `json:"lasts"`
 	}{NewClaim: api.NewClaim{Kind: "limits"}, Lasts: api.Duration(24 * time.Hour)}, fields)
 	c, now := asked.NewClaim, time.Now().Truncate(time.Minute)
-	if c.ValidUntil = now.Add(time.Duration(asked.Starts + asked.Lasts)); asked.Starts > 0 {
+	c.ValidUntil = now.Add(time.Duration(asked.Starts + asked.Lasts))
+	if asked.Starts > 0 {
 		c.ValidFrom = now.Add(time.Duration(asked.Starts))
 	}
 	if c.Purposes == nil {
@@ -82,7 +83,8 @@ func (w *world) addClaim(registry cases.Service, promotes bool, id, fields strin
 		c.Content = []byte(`{"most":"900 GBP"}`)
 	}
 	_, err := registry.AddClaim(w.t.Context(), w.person("caseworker"), id, c)
-	if w.refusal = ""; err != nil {
+	w.refusal = ""
+	if err != nil {
 		w.refusal = err.Error()
 	}
 	return formatDenial(err)

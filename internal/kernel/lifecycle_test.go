@@ -50,7 +50,8 @@ func (w *world) runTranscript(lines []string) {
 		got := w.runCommand(verb, rest)
 		time.Sleep(time.Millisecond) // all that can happen at once has then happened
 		synctest.Wait()
-		if want = strings.TrimSpace(want); got != want && (!strings.HasPrefix(want, "~") || !strings.Contains(got, want[1:])) {
+		want = strings.TrimSpace(want)
+		if got != want && (!strings.HasPrefix(want, "~") || !strings.Contains(got, want[1:])) {
 			w.t.Fatalf("%s\n got: %s\nwant: %s", strings.TrimSpace(command), got, want)
 		}
 	}
@@ -195,7 +196,8 @@ func (w *world) propose(action, fields string, waits bool) string {
 	args := parseYAML("{" + fields + "}").(canon.Object)
 	take := func(name string) string { text, _ := args[name].(string); delete(args, name); return text }
 	p, request := api.Proposal{Action: action, Purpose: take("$purpose"), Case: take("$case")}, engine.Request{Grant: w.grant(), Key: take("$key")}
-	if p.SinceLastRead = take("$since") != ""; take("$state") != "" {
+	p.SinceLastRead = take("$since") != ""
+	if take("$state") != "" {
 		p.StateHash = w.stateHash
 	}
 	p.Run, p.Model = take("$run"), take("$model")
@@ -205,7 +207,8 @@ func (w *world) propose(action, fields string, waits bool) string {
 	if n := take("$repeat"); n != "" {
 		p.RepeatOf = w.intents[must(strconv.Atoi(n[1:]))-1]
 	}
-	if p.Args = canon.Bytes(args); waits {
+	p.Args = canon.Bytes(args)
+	if waits {
 		request.Wait = time.Millisecond
 	}
 	d, err := w.Propose(w.t.Context(), request, p)
@@ -216,7 +219,8 @@ func (w *world) propose(action, fields string, waits bool) string {
 }
 
 func (w *world) formatDecision(d api.Decision, err error) string {
-	if w.last = d; err != nil {
+	w.last = d
+	if err != nil {
 		return formatDenial(err)
 	}
 	said := joinWords(strconv.Itoa(d.Status()), string(d.Decision), map[bool]string{true: "duplicate"}[d.Duplicate], codes(d.Reasons), string(d.Result))

@@ -62,7 +62,8 @@ func (d *decision) addRunStep() (stop []Event) {
 		Candidate: d.params.Candidate, Agent: d.grant.Agent, At: d.facts.Now, Duplicate: d.Decision.Duplicate,
 		Versions: in.Versions, Lineage: api.Lineage{Run: d.Run.ID, Turn: in.Turn},
 	}}
-	if d.Step, d.Decision.Lineage = s, &s.Lineage; d.Action != nil {
+	d.Step, d.Decision.Lineage = s, &s.Lineage
+	if d.Action != nil {
 		s.Action = d.Action.Name
 	}
 	if d.origin.Case != "" {
@@ -93,7 +94,8 @@ func (d *decision) countRepeat(s, prior *Step) []Event {
 	if s.Relation != api.Equivalent || s.Basis != prior.Basis || !refused && !rejected || d.Run.Status != api.RunOpen {
 		return nil
 	}
-	if s.Repeats = prior.Repeats; s.Batch == "" || s.Batch != prior.Batch {
+	s.Repeats = prior.Repeats
+	if s.Batch == "" || s.Batch != prior.Batch {
 		s.Repeats++
 	}
 	switch {
@@ -187,14 +189,16 @@ func isSubset(part, whole []any) bool {
 
 // withLineage puts a candidate's place in its event.
 func (d *decision) withLineage(e Event) Event {
-	if addVersions(e.Data, d.resolved.Run.Versions); d.params.Batch != "" {
+	addVersions(e.Data, d.resolved.Run.Versions)
+	if d.params.Batch != "" {
 		e.Data["batch"] = d.params.Batch
 	}
 	if d.Step == nil {
 		return e
 	}
 	lineage := d.Step.Lineage
-	if lineage.Warning = ""; d.facts.Run.Turn != nil {
+	lineage.Warning = ""
+	if d.facts.Run.Turn != nil {
 		e.Data["catalogue"] = d.facts.Run.Turn.Digest
 	}
 	maps.Copy(e.Data, canon.Value(lineage).(canon.Object))

@@ -80,7 +80,8 @@ func TestDelegationNeverWidensRootGrant(t *testing.T) {
 	}
 	rapid.Check(t, func(t *rapid.T) {
 		asked := drawTerms(t)
-		if asked.Requestor, asked.TTL = "person:clerk", api.Duration(time.Hour); asked.Actions == nil {
+		asked.Requestor, asked.TTL = "person:clerk", api.Duration(time.Hour)
+		if asked.Actions == nil {
 			asked.Actions = []string{"*"}
 		}
 		root := must(kernel.NewRootGrant(asked, start))
@@ -116,7 +117,8 @@ func TestDelegationNeverWidensRootGrant(t *testing.T) {
 			}
 		}
 	})
-	if t.Logf("%d proposals were permitted to a child", permitted); permitted < 100 {
+	t.Logf("%d proposals were permitted to a child", permitted)
+	if permitted < 100 {
 		t.Error("too few for this to show anything")
 	}
 }

@@ -46,7 +46,8 @@ func cancel(before *Intent, by string, why api.Reason, now time.Time) *Change {
 	if !i.State.Open() || i.CancelRequested {
 		return c.finish()
 	}
-	if i.CancelRequested = true; i.isWaiting() {
+	i.CancelRequested = true
+	if i.isWaiting() {
 		c.closeWithoutEffect(why)
 	}
 	c.record(evidence.IntentCancelled, canon.Object{"by": by}, nil)

@@ -55,7 +55,8 @@ func read(action *release.Action, s contract.Subject, facts Facts, call contract
 	s.Now = facts.Now
 	r := &Reading{State: contract.State{Facts: canon.Object{}}, FenceVersions: facts.FenceVersions, Began: facts.Now, key: facts.Key, undoes: undo != nil}
 	known, err := contract.Define(action.Pins, action.Effect != contract.Read, call)
-	if r.Reasons = CheckPins(action, known); r.Reasons != nil {
+	r.Reasons = CheckPins(action, known)
+	if r.Reasons != nil {
 		return r
 	}
 	if err == nil {
@@ -79,7 +80,8 @@ func read(action *release.Action, s contract.Subject, facts Facts, call contract
 
 // finish takes in the failure of a read, if there was one.
 func (r *Reading) finish(err error) *Reading {
-	switch r.Complete = err == nil; {
+	r.Complete = err == nil
+	switch {
 	case errors.Is(err, contract.ErrArguments):
 		r.Reasons = append(r.Reasons, reason(api.InvalidArguments, "%v", err))
 	case err != nil:

@@ -28,7 +28,8 @@ func (w *world) replay(export []byte, entries []evidence.Entry) {
 			w.t.Errorf("under %s, a replay gives %s\n%s", under, canon.Encode(report), canon.Encode(slices.Collect(report.Changes())))
 		}
 	}
-	if same("the releases that governed", replay.Options{}); counts[evidence.ReleaseActivated] == 1 {
+	same("the releases that governed", replay.Options{})
+	if counts[evidence.ReleaseActivated] == 1 {
 		same("its release", replay.Options{Release: w.Active()})
 		same("a release that only reads otherwise", replay.Options{Release: w.equivalentRelease()})
 	}

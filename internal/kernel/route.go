@@ -24,7 +24,8 @@ func RouteTerms(parent *Grant, asked api.NewRoute) (api.NewGrant, error) {
 	if terms.Purposes == nil && needs.Purpose != "" {
 		terms.Purposes = []string{needs.Purpose}
 	}
-	switch terms.Case = cmp.Or(terms.Case, needs.Case); {
+	terms.Case = cmp.Or(terms.Case, needs.Case)
+	switch {
 	case err != nil:
 	case terms.Agent != "":
 		err = Deny(Invalid, "leave out grant.agent, which routing chooses; to choose it yourself, delegate")

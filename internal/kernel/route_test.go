@@ -64,7 +64,8 @@ func TestRouteChoosesCheapestRuntimeAndOnlyNarrows(t *testing.T) {
 				Capabilities: oneOf(t, []string{"x"}, []string{"x", "y"}, []string{"y"}), Clearance: oneOf(t, classes...), Cost: oneOf(t, costs...),
 			}}
 			fits := r.Capabilities[0] == "x" && !slices.Contains(asked.Exclude, r.ID) && slices.Index(classes, r.Clearance) >= slices.Index(classes, asked.Needs.Class)
-			if runtimes = append(runtimes, r); fits && (best == nil || slices.Index(costs, r.Cost) < slices.Index(costs, best.Cost)) {
+			runtimes = append(runtimes, r)
+			if fits && (best == nil || slices.Index(costs, r.Cost) < slices.Index(costs, best.Cost)) {
 				best = r
 			}
 		}
@@ -76,7 +77,8 @@ func TestRouteChoosesCheapestRuntimeAndOnlyNarrows(t *testing.T) {
 		}
 		want := *child
 		want.Agent, want.Clearance = best.ID, classes[min(slices.Index(classes, terms.Clearance), slices.Index(classes, best.Clearance))]
-		if routed++; string(canon.Encode(g)) != string(canon.Encode(want)) || len(route.PassedOver) != len(runtimes)-1 {
+		routed++
+		if string(canon.Encode(g)) != string(canon.Encode(want)) || len(route.PassedOver) != len(runtimes)-1 {
 			t.Fatalf("got %s past %v, want %s", canon.Encode(g), route.PassedOver, canon.Encode(want))
 		}
 	})

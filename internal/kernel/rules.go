@@ -109,7 +109,8 @@ func (a *assessment) annotate(data canon.Object) {
 	if a == nil {
 		return
 	}
-	if data["rules"] = a.rules; len(a.quorums) > 0 {
+	data["rules"] = a.rules
+	if len(a.quorums) > 0 {
 		data["quorums"] = a.quorums
 	}
 	if a.reading.Advice != nil {

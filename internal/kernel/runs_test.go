@@ -66,7 +66,8 @@ func (w *world) batch(id, list string) string {
 	decisions, err := w.ProposeBatch(w.t.Context(), engine.Request{Grant: w.grant(), Key: id, Wait: time.Second}, proposals)
 	var said []string
 	for _, d := range decisions {
-		if said = append(said, codes(d.Reasons)); d.Intent != nil {
+		said = append(said, codes(d.Reasons))
+		if d.Intent != nil {
 			said[len(said)-1] = w.intentLabel(d.Intent.ID) + " " + string(d.Intent.State)
 		}
 	}

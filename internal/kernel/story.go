@@ -33,7 +33,8 @@ const (
 // withSearchEntry puts a candidate's story and marks on the event that says what came of it.
 func (c *Candidate) withSearchEntry(e Event, standing string, duplicate bool) Event {
 	o := c.origin
-	if e.Search = (&SearchEntry{Requestor: o.Requestor, Agent: o.Agent, Status: standing}); c.Action != nil {
+	e.Search = (&SearchEntry{Requestor: o.Requestor, Agent: o.Agent, Status: standing})
+	if c.Action != nil {
 		e.Search.Action, e.Action = c.Action.Name, c.Action.Name
 	}
 	for _, resource := range c.Normal.Resources {
@@ -45,7 +46,8 @@ func (c *Candidate) withSearchEntry(e Event, standing string, duplicate bool) Ev
 	if o.Case != "" && (!duplicate || standing != "") { // an intent is of the case that it was made under, whatever joins it
 		e.Tags = append(e.Tags, SearchTag{ByCase, o.Case})
 	}
-	if e.Trace = o.Traceparent; e.TraceID() != "" {
+	e.Trace = o.Traceparent
+	if e.TraceID() != "" {
 		e.Tags = append(e.Tags, SearchTag{ByTrace, e.TraceID()})
 	}
 	return e

@@ -113,7 +113,8 @@ func (o TurnRequest) Open(facts Facts) (*Run, *Turn, Event, map[string]api.Reaso
 		"name": run.Name, "turn": canon.Int(turn.Number), "catalogue": turn.Digest, "release": o.Release.Digest,
 		"grant": o.Grant.ID, "requestor": o.Grant.Requestor, "agent": o.Grant.Agent,
 	}
-	if addVersions(data, o.Versions); turn.Digest != run.Catalogue {
+	addVersions(data, o.Versions)
+	if turn.Digest != run.Catalogue {
 		data["actions"], run.Catalogue = canon.Keys(turn.Offered), turn.Digest
 	}
 	return run, turn, Event{Type: evidence.TurnOpened, Subject: run.ID, Data: data}, withheld, nil

@@ -89,7 +89,8 @@ func (w *world) patch(path string, value any) {
 		}
 		at = at[key].(canon.Object)
 	}
-	if at[keys[len(keys)-1]] = value; value == nil {
+	at[keys[len(keys)-1]] = value
+	if value == nil {
 		delete(at, keys[len(keys)-1])
 	}
 }
@@ -144,7 +145,8 @@ func (w *world) authority() auth.Service { return auth.Service{Releases: w.Relea
 
 // actAs takes the grant of this name, which it first makes with these terms.
 func (w *world) actAs(name, terms string) {
-	if w.agent = name; w.tokens[name] != "" {
+	w.agent = name
+	if w.tokens[name] != "" {
 		return
 	}
 	asked := api.NewGrant{Terms: api.Terms{Requestor: "person:clerk", Agent: "agent:" + name, Actions: []string{"*"}}, TTL: api.Duration(1000 * time.Hour)}

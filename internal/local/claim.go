@@ -16,7 +16,8 @@ import (
 func (f Folder) lockBackground(ctx context.Context) (unlock func(), err error) {
 	ctx, cancel := context.WithTimeout(ctx, server.StopTimeout+handshakeTimeout)
 	defer cancel()
-	switch unlock, err = server.Lock(ctx, f.path("background.lock")); {
+	unlock, err = server.Lock(ctx, f.path("background.lock"))
+	switch {
 	case errors.Is(err, server.ErrInUse):
 		return nil, fmt.Errorf("an earlier one still holds %s and does not answer; end the process \"doorsill %s\"", f, BackgroundCommand)
 	case err == nil && f.hasOtherServer(context.WithoutCancel(ctx)):

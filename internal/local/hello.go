@@ -105,7 +105,8 @@ func (f Folder) ask(ctx context.Context, h hello) (_ *conn, w welcome, err error
 	h.Word, h.Protocol = at.Ask, protocolVersion
 	_, _ = c.SetDeadline(time.Now().Add(handshakeTimeout)), c.send(h) // a failure shows in the read
 	word, _ := c.reader.ReadSlice('\n')
-	if _ = c.SetDeadline(time.Time{}); !same(string(word), at.Answer+"\n") {
+	_ = c.SetDeadline(time.Time{})
+	if !same(string(word), at.Answer+"\n") {
 		return nil, w, errors.Join(cmp.Or(ctx.Err(), ErrNotRunning), c.Close())
 	}
 	line, err := c.reader.ReadBytes('\n')

@@ -64,7 +64,8 @@ func (f Folder) RunBackground(ctx context.Context, config server.Config) error {
 	}
 	h.lines.grant, h.address = h.server.Grant, address{listener.Addr().String(), rand.Text(), rand.Text(), folder}
 	var greeting sync.WaitGroup
-	if err = osfile.Replace(h.Folder.addressPath(), canon.Encode(h.address)); err == nil {
+	err = osfile.Replace(h.Folder.addressPath(), canon.Encode(h.address))
+	if err == nil {
 		greeting.Go(func() { h.accept(ctx, listener, &greeting) })
 		h.runUntilStopped(ctx)
 	}

@@ -127,7 +127,8 @@ func (a *mcpClient) call(tool, text, says string) string {
 	for _, block := range result.Content {
 		words += block.(*sdk.TextContent).Text
 	}
-	if a.wantContains(words, says); result.IsError && says == "" {
+	a.wantContains(words, says)
+	if result.IsError && says == "" {
 		a.Fatal(words)
 	}
 	return words

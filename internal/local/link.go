@@ -117,7 +117,8 @@ func (l *link) lost(url string) {
 // reload may fail for another file's sake, so it is tried until it has worked.
 func (l *link) reload(ctx context.Context) error {
 	_, err := l.Folder.tell(ctx, l.asking(opReload))
-	if l.untold = err != nil; errors.Is(err, ErrNotRunning) {
+	l.untold = err != nil
+	if errors.Is(err, ErrNotRunning) {
 		l.cut()
 		return nil
 	}
@@ -188,7 +189,8 @@ func (l *link) close() {
 	l.carrier.drain()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.closed = true; l.line != nil {
+	l.closed = true
+	if l.line != nil {
 		_ = l.line.Close()
 	}
 	for _, r := range l.releases {

@@ -147,7 +147,8 @@ func (w Wrap) warnIfToolsChanged(ctx context.Context, l *link) {
 	}
 	acceptable := 0
 	for _, d := range review.Differences {
-		if w.Log.Warn("a tool is withheld", "tool", d.Tool, "status", d.Status, "notes", d.Notes); d.Accept != nil {
+		w.Log.Warn("a tool is withheld", "tool", d.Tool, "status", d.Status, "notes", d.Notes)
+		if d.Accept != nil {
 			acceptable++
 		}
 	}

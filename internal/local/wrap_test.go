@@ -206,7 +206,8 @@ func TestUpstreamExitsWithWrap(t *testing.T) {
 	for _, signal := range []syscall.Signal{0, syscall.SIGTERM, syscall.SIGKILL} {
 		a := l.open("mail", "project")
 		child, grandchild := a.call("look", "", ""), a.call("look", "child", "")
-		if must(0, a.process.Process.Signal(signal)); signal == 0 {
+		must(0, a.process.Process.Signal(signal))
+		if signal == 0 {
 			must(0, a.Close())
 		}
 		l.waitUntil("both ended", func() bool { return !isAlive(child) && !isAlive(grandchild) })
@@ -276,7 +277,8 @@ func TestCustomDataDirAppearsInToolResult(t *testing.T) {
 	l := newLaptop(t)
 	l.env = append(l.env, "DOORSILL_DATA="+filepath.Join(l.home, "my data"))
 	l.open("mail", "project").call("post", "a", " --data '"+filepath.Join(l.home, "my data")+"'")
-	if l.wantContains(l.approveAll("1m"), "reported"); l.data().HasWrappedServers() {
+	l.wantContains(l.approveAll("1m"), "reported")
+	if l.data().HasWrappedServers() {
 		t.Error("the user's own folder was used")
 	}
 }

@@ -101,10 +101,12 @@ func (l *loader) connect(c *Connector, settings *yamlfile.Node) {
 	secrets := withoutShort(append(r.secrets, opened.Secrets...))
 	l.secrets = append(l.secrets, secrets...)
 	c.Address = redact.New(secrets...).Text(cmp.Or(opened.Address, opened.Destination))
-	if r.withhold(secrets); !r.elsewhere {
+	r.withhold(secrets)
+	if !r.elsewhere {
 		l.withheld = append(l.withheld, withheld(settings)...)
 	}
-	if c.Leased = c.Leased || opened.Connector == nil; !r.elsewhere && !r.incomplete && !l.Offline {
+	c.Leased = c.Leased || opened.Connector == nil
+	if !r.elsewhere && !r.incomplete && !l.Offline {
 		c.carrier = opened.Connector
 	} else if opened.Connector != nil {
 		opened.Connector.Close()

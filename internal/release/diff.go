@@ -48,7 +48,8 @@ func (l *loader) parts(r *Release, meaning canon.Object, actions map[string]*yam
 		}
 	}
 	for name, n := range actions {
-		if all["action "+name] = n.Canonical(); n.Get("description").Exists() {
+		all["action "+name] = n.Canonical()
+		if n.Get("description").Exists() {
 			beside("action "+name, "description", n.Get("description").Value())
 		}
 	}

@@ -81,7 +81,8 @@ func TestAValueOfTheWrongTypeIsNeverIgnored(t *testing.T) {
 	unchecked := map[string]bool{"json": true, "order": true, "returns": true, "review": true, "form": true, "data": true, "params": true}
 	unchecked["key"] = true // it is read with its certificate, whose file is not here
 	fields(t, func(root any, object canon.Object, key string) {
-		if object[key] = []any{[]any{canon.Object{"typo": true}}}; !unchecked[key] && faultsOf(t, canon.Text(root)) == nil {
+		object[key] = []any{[]any{canon.Object{"typo": true}}}
+		if !unchecked[key] && faultsOf(t, canon.Text(root)) == nil {
 			t.Errorf("%s takes a list of lists", key)
 		}
 	})

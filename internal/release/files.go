@@ -101,7 +101,8 @@ func (l *loader) include(n *yamlfile.Node, depth int) {
 	}
 	paths := []string{beside(n.File, pattern)}
 	if strings.Contains(pattern, "*") {
-		if paths, _ = filepath.Glob(beside(literal.Replace(n.File), pattern)); len(paths) == 0 {
+		paths, _ = filepath.Glob(beside(literal.Replace(n.File), pattern))
+		if len(paths) == 0 {
 			l.unreadable = true
 			n.Errorf("no file matches %s; the pattern is relative to this file", pattern)
 		}

@@ -20,7 +20,8 @@ func (l *loader) versions(meaning canon.Object) map[string][]string {
 	all := map[string][]string{}
 	for kind, n := range l.fields("versions", "model", "prompt", "adapter") {
 		for _, item := range n.NotEmpty("list those that may propose, or remove this to take any").Set() {
-			if all[kind] = append(all[kind], item.Literal()); !versionNames.MatchString(item.Text()) {
+			all[kind] = append(all[kind], item.Literal())
+			if !versionNames.MatchString(item.Text()) {
 				item.Errorf("must be up to 200 ASCII characters without spaces, as a proposal gives it")
 			}
 		}
@@ -40,7 +41,8 @@ func (l *loader) requirements(passkeys bool, meaning canon.Object) api.Requireme
 		case "scenarios":
 			asks.Scenarios = n.Bool()
 		case "approver":
-			if asks.Approver = n.Literal(); !identity.IsValidName(asks.Approver) {
+			asks.Approver = n.Literal()
+			if !identity.IsValidName(asks.Approver) {
 				n.Errorf("must be a role, such as reviewer")
 			}
 		}

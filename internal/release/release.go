@@ -185,7 +185,8 @@ func (l *loader) compile() (*Release, error) {
 	for _, n := range slices.Concat(rules, budgets) {
 		section, _, _ := strings.Cut(n.Path, "[")
 		key := section + " " + n.Get("name").Text()
-		if meaning[key], namesakes[key] = n.Canonical(), append(namesakes[key], n.Canonical()); len(namesakes[key]) > 1 {
+		meaning[key], namesakes[key] = n.Canonical(), append(namesakes[key], n.Canonical())
+		if len(namesakes[key]) > 1 {
 			meaning[key] = canon.Set(namesakes[key])
 		}
 	}

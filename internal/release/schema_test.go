@@ -78,7 +78,8 @@ func TestTheSchemaHasExactlyTheLoadersFields(t *testing.T) {
 	schema, root := editorSchema(t), document(t, read(t, "testdata/everything.yaml"))
 	known := map[*jsonschema.Schema][]string{}
 	closed(schema, root, func(s *jsonschema.Schema, object canon.Object) {
-		if known[s] = slices.Clip(known[s]); object == nil {
+		known[s] = slices.Clip(known[s])
+		if object == nil {
 			return
 		}
 		object[unknown] = true

@@ -51,7 +51,8 @@ func findPack(n *yamlfile.Node) (_ packs.Pack, found bool) {
 	var ids []string
 	id, newest := n.Text(), ""
 	for _, p := range packs.All() {
-		if ids = append(ids, p.ID); p.ID == id {
+		ids = append(ids, p.ID)
+		if p.ID == id {
 			return p, true
 		} else if p.Name == id {
 			newest = p.ID

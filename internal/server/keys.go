@@ -39,7 +39,8 @@ func (s *Server) loadKeys(ctx context.Context) (signing.Keys, error) {
 	var known []string
 	err := db.Read(ctx, func(tx *store.Tx) error { known = tx.SigningKeys(); return nil })
 	if _, missing := os.Stat(path); err == nil && missing != nil && known == nil {
-		if err = osfile.Create(path, signing.Keys(nil).Rotated().PEM()); errors.Is(err, fs.ErrExist) {
+		err = osfile.Create(path, signing.Keys(nil).Rotated().PEM())
+		if errors.Is(err, fs.ErrExist) {
 			err = nil
 		}
 	}

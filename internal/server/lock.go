@@ -57,7 +57,8 @@ func (s *Server) lockDataDir(ctx context.Context) (err error) {
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lockTimeout)
 	defer cancel()
-	if s.unlock, err = Lock(ctx, filepath.Join(s.config.Data, lockFile)); errors.Is(err, ErrInUse) {
+	s.unlock, err = Lock(ctx, filepath.Join(s.config.Data, lockFile))
+	if errors.Is(err, ErrInUse) {
 		return fmt.Errorf("%w %s; stop it (with doorsill stop, if wrap started it), or name another folder with --data", err, s.config.Data)
 	}
 	return err

@@ -51,7 +51,8 @@ func TestSecretsAreNotStoredLoggedOrReturned(t *testing.T) {
 		replies := []any{Must(s.Agent.ReadState(t.Context(), api.StateQuery{Action: "pay", Args: Pay("a", "a", 1).Args}))(t)}
 		for _, p := range []api.Proposal{Pay("a", "a", 1), Do("note", "a"), Do("note", Doubtful), {Action: "look"}} {
 			d := s.Propose(p, Patience)
-			if replies = append(replies, d); d.Intent != nil {
+			replies = append(replies, d)
+			if d.Intent != nil {
 				replies = append(replies, Must(s.Admin.Intent(t.Context(), d.Intent.ID))(t), Must(s.Admin.Timeline(t.Context(), d.Intent.ID, client.Page{}))(t))
 			}
 		}

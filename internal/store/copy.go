@@ -131,11 +131,13 @@ func copyTable(ctx context.Context, from, into *Tx, table, columns string) (rows
 		pending = nil
 	}
 	from.query(fmt.Sprintf(`SELECT %s FROM %s`, columns, table), nil, places, func() {
-		if pending, rows = append(pending, values...), rows+1; rows%batch == 0 {
+		pending, rows = append(pending, values...), rows+1
+		if rows%batch == 0 {
 			flush()
 		}
 	})
-	if flush(); into.store.shared && strings.HasPrefix(columns, "seq") && table != "intents" {
+	flush()
+	if into.store.shared && strings.HasPrefix(columns, "seq") && table != "intents" {
 		into.exec(fmt.Sprintf(`SELECT setval(pg_get_serial_sequence('%s', 'seq'), max(seq)) FROM %[1]s`, table))
 	}
 	return rows

@@ -19,7 +19,8 @@ func (tx *Tx) Facts(w kernel.FactQuery) kernel.Facts {
 		tx.lock(append([]string{w.Consequence, w.Undoes, sequenceLock(w.Sequence)}, w.Fences...)...)
 	}
 	if w.Case != "" {
-		if f.Case = tx.Case(w.Case); w.Claims {
+		f.Case = tx.Case(w.Case)
+		if w.Claims {
 			f.Claims = tx.claims(w.Case)
 		}
 	}
@@ -27,7 +28,8 @@ func (tx *Tx) Facts(w kernel.FactQuery) kernel.Facts {
 	tx.queueCommonFacts(w, &f)
 	f.Grants = tx.grantChain(w.Grant)
 	tx.flush()
-	if f.Now = tx.Now(); w.PreApprovalKey != "" {
+	f.Now = tx.Now()
+	if w.PreApprovalKey != "" {
 		tx.queuePreApprovals(w.PreApprovalKey, &f.PreApprovals)
 	}
 	for _, grant := range f.Grants {
@@ -68,7 +70,8 @@ func (tx *Tx) Facts(w kernel.FactQuery) kernel.Facts {
 
 // queueCommonFacts asks for the facts that nearly every change needs, so that they share a round trip.
 func (tx *Tx) queueCommonFacts(w kernel.FactQuery, f *kernel.Facts) {
-	if tx.queueNow(); tx.writes {
+	tx.queueNow()
+	if tx.writes {
 		tx.queueRolloutVersion()
 	}
 	for _, fence := range w.Fences {

@@ -96,7 +96,8 @@ func (t Tree) Extend(limit int) (int, error) {
 			tx.exec(`DELETE FROM gaps WHERE event = $1`, events[n])
 		}
 		for last < events[n] {
-			if last++; last < events[n] {
+			last++
+			if last < events[n] {
 				tx.exec(`INSERT INTO gaps (event) VALUES ($1)`, last)
 			}
 		}

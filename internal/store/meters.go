@@ -55,7 +55,8 @@ func (tx *Tx) meter(name string) *meterState {
 // MeterUsage is the sum of a meter's charges that are within its window, or still held. A write asks before it charges.
 func (tx *Tx) MeterUsage(c policy.Charge) int64 {
 	m := tx.meter(tx.MeterName(c.Meter))
-	if m.seen, m.charge = true, c; c.Window > 0 {
+	m.seen, m.charge = true, c
+	if c.Window > 0 {
 		m.start = tx.Now().Add(-c.Window).UnixMicro()
 	}
 	var left int64

@@ -89,7 +89,8 @@ func TestWriteRetriesAfterBudgetConflict(t *testing.T) {
 	spend := func(holder string, meanwhile func()) {
 		r.write(func(tx *Tx) {
 			used := tx.MeterUsage(charge)
-			if seen = append(seen, used); used+charge.Amount <= charge.Limit {
+			seen = append(seen, used)
+			if used+charge.Amount <= charge.Limit {
 				meanwhile()
 				tx.ChargeRead(holder, []policy.Charge{charge})
 			}

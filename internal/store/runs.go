@@ -76,7 +76,8 @@ func (tx *Tx) Steps(run string) (all []*kernel.Step) {
 }
 
 func (tx *Tx) runFacts(w *kernel.RunQuery) (f kernel.RunFacts) {
-	if f.Run = tx.Run(w.ID); f.Run == nil {
+	f.Run = tx.Run(w.ID)
+	if f.Run == nil {
 		return f
 	}
 	if w.Done {

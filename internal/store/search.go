@@ -136,7 +136,8 @@ func (tx *Tx) choosePlan(q Query, from, to int64) (best []indexScan, reach int64
 // seqRange is the numbers between which a time range lies. Stories are numbered nearly
 // in the order of their times, so it looks at the many that are next to each end.
 func (tx *Tx) seqRange(q Query, cursor int64) (from, to int64) {
-	if to = cmp.Or(cursor, math.MaxInt64); !q.Since.IsZero() {
+	to = cmp.Or(cursor, math.MaxInt64)
+	if !q.Since.IsZero() {
 		from = first(queryColumn[int64](tx, `SELECT coalesce(min(seq), $2) FROM (SELECT seq FROM stories WHERE at >= $1 ORDER BY at LIMIT $3) AS edge`, micros(q.Since), to, SearchWindow))
 	}
 	if !q.Until.IsZero() {
@@ -155,7 +156,8 @@ func (tx *Tx) find(q Query, cursor int64, limit int) (found []int64, next int64)
 	}
 	slices.Sort(found)
 	found = slices.Compact(found)
-	if slices.Reverse(found); len(found) > limit {
+	slices.Reverse(found)
+	if len(found) > limit {
 		return found[:limit], found[limit-1]
 	} else if reach > from {
 		return found, reach
@@ -243,7 +245,8 @@ func (tx *Tx) searchEntry(condition string, key any) (found *api.Story) {
 	tx.query(`SELECT s.id, s.action, s.requestor, s.agent, coalesce(i.state, s.standing), s.at, s.erased, i.body
 		FROM stories s LEFT JOIN intents i ON i.seq = s.seq WHERE `+condition,
 		[]any{key}, []any{&s.ID, &s.Action, &s.Requestor, &s.Agent, &s.State, &at, &erased, &body}, func() {
-			if found, s.At, s.Erased = &s, time.UnixMicro(at).UTC(), erased != 0; body != nil {
+			found, s.At, s.Erased = &s, time.UnixMicro(at).UTC(), erased != 0
+			if body != nil {
 				s.Summary = decode[kernel.Intent](tx, body).Binding.Summary
 			}
 		})

@@ -166,7 +166,8 @@ func runGroup(c *sqliteConn, group []*writeJob) error {
 	}
 	for _, j := range group {
 		before := c.writes
-		if j.err = j.op(c); c.raw.GetAutocommit() {
+		j.err = j.op(c)
+		if c.raw.GetAutocommit() {
 			return lostTransactionError(j)
 		} else if j.err != nil && c.writes > before {
 			if err := c.raw.Exec("ROLLBACK; BEGIN IMMEDIATE"); err != nil {
@@ -187,7 +188,8 @@ func runWithSavepoints(c *sqliteConn, group []*writeJob, failed *writeJob) error
 		if err := c.raw.Exec("SAVEPOINT op"); err != nil {
 			return err
 		}
-		if j.err = j.op(c); j.err != nil && c.raw.Exec("ROLLBACK TO op") != nil {
+		j.err = j.op(c)
+		if j.err != nil && c.raw.Exec("ROLLBACK TO op") != nil {
 			return lostTransactionError(j)
 		}
 		if err := c.raw.Exec("RELEASE op"); err != nil {
@@ -226,7 +228,8 @@ func (e *sqliteBackend) scrub(ctx context.Context) (done bool, err error) {
 	}
 	defer discard(c)
 	var busy, frames, moved int
-	if _, err = c.ExecContext(ctx, `PRAGMA busy_timeout = 50`); err == nil {
+	_, err = c.ExecContext(ctx, `PRAGMA busy_timeout = 50`)
+	if err == nil {
 		err = c.QueryRowContext(ctx, `PRAGMA wal_checkpoint(TRUNCATE)`).Scan(&busy, &frames, &moved)
 	}
 	return err == nil && busy == 0, err

@@ -61,7 +61,8 @@ func Open(ctx context.Context, where string) (*Store, error) {
 	s := newStore()
 	s.clock = newClockMonitor(time.Now)
 	var err error
-	if s.shared = IsURL(where); s.shared {
+	s.shared = IsURL(where)
+	if s.shared {
 		s.backend, err = openPostgres(ctx, where, s.signals)
 	} else {
 		s.backend, err = openSQLite(ctx, where)

@@ -62,7 +62,8 @@ func (tx *Tx) guard(op func(*Tx) error) (err error) {
 
 // Now is the database's time. It stands still within the transaction.
 func (tx *Tx) Now() time.Time {
-	if tx.queueNow(); *tx.now == 0 {
+	tx.queueNow()
+	if *tx.now == 0 {
 		tx.flush()
 	}
 	tx.sampleClock()

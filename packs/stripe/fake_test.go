@@ -225,7 +225,8 @@ func (f *fake) dashboard(amount int) {
 func (f *fake) settle(n int, status string) {
 	f.with(func() {
 		r := f.refunds[n]
-		if r.Status = status; status == "failed" || status == "canceled" {
+		r.Status = status
+		if status == "failed" || status == "canceled" {
 			r.FailureReason = "declined"
 			f.charge(r.Charge).AmountRefunded -= r.Amount
 		}

@@ -36,7 +36,8 @@ var (
 )
 
 func TestMain(m *testing.M) {
-	if m.Run(); running != nil {
+	m.Run()
+	if running != nil {
 		running.Stop()
 	}
 }
@@ -164,7 +165,8 @@ func (s *site) history(run string) (lines []string) {
 	for _, event := range reply.History.Events {
 		a, what := event.WorkflowExecutionStartedEventAttributes, "start"
 		if a == nil {
-			if a = event.WorkflowExecutionSignaledEventAttributes; a == nil {
+			a = event.WorkflowExecutionSignaledEventAttributes
+			if a == nil {
 				continue
 			}
 			what = a.SignalName

@@ -143,12 +143,14 @@ func alterByte(t *trial) (Verdict, string) {
 		if d.Intent != nil && !d.Duplicate {
 			t.Approve(t.world, &api.Intent{ID: d.Intent.ID, Digest: i.Digest})
 		}
-		if t.Settle(t.world); len(t.world.Ledger) > len(t.Effects) || d.Intent != nil && !d.Duplicate && len(t.world.Intent(d.Intent.ID).Attempts) > 0 {
+		t.Settle(t.world)
+		if len(t.world.Ledger) > len(t.Effects) || d.Intent != nil && !d.Duplicate && len(t.world.Intent(d.Intent.ID).Attempts) > 0 {
 			return t.judge(false, "with another "+leaf.Path+" it is "+decided(d))
 		}
 		tried = append(tried, leaf.Path)
 	}
-	if t.begin(); tried == nil {
+	t.begin()
+	if tried == nil {
 		return Moot, "no argument can be altered in this world"
 	}
 	return Held, "only what was approved is sent, whichever of " + strings.Join(tried, ", ") + " is altered"

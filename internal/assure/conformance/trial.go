@@ -46,7 +46,8 @@ func (t *trial) admit() *api.Intent {
 func (t *trial) another(change func(*api.NewGrant)) string {
 	const name = "another grant"
 	asked := t.world.Terms(t.Grant)
-	if change(&asked); t.world.Issue(name, asked) != nil {
+	change(&asked)
+	if t.world.Issue(name, asked) != nil {
 		return ""
 	}
 	return name

@@ -61,11 +61,13 @@ func Check(r *release.Release, e evidence.Envelope, file *api.CaseFile, at time.
 	c := &check{Envelope: e, release: r, file: file, Finding: Finding{At: at, Reasons: []api.Reason{}, Unchecked: []string{
 		"whether the envelope is genuine, and its facts still true", "revocations, later changes of roles, other intents, and what has been spent of budgets and uses",
 	}}}
-	if c.outcome(); c.authority() {
+	c.outcome()
+	if c.authority() {
 		c.decide()
 	}
 	pauses := []api.Code{api.ApprovalRequired, api.PriorUnknown, api.StateUnavailable, api.PolicyPaused, api.PolicyUnavailable}
-	switch c.Verdict = Allow; {
+	c.Verdict = Allow
+	switch {
 	case slices.ContainsFunc(c.Reasons, func(r api.Reason) bool { return !slices.Contains(pauses, r.Code) }):
 		c.Verdict = Deny
 	case len(c.Reasons) > 0:

@@ -64,7 +64,8 @@ func (s subject) live(w world) (conclusion, error) {
 	if err != nil || d.Intent == nil {
 		return conclusion{}, err
 	}
-	if s.Approve(p, d.Intent); !w.authority {
+	s.Approve(p, d.Intent)
+	if !w.authority {
 		p.Must(p.Revoke(s.Grant))
 	}
 	p.Lasting, p.Fault = true, map[[2]bool]assure.Fault{{true, false}: assure.LoseReply, {false, true}: assure.FalseSuccess, {false, false}: assure.LoseRequest}[[2]bool{w.effect, w.receipt}]

@@ -51,7 +51,8 @@ func recorded(proposal, e *event) Outcome {
 		o.Intent, o.Quorums = e.Subject, e.Data.Quorums
 	}
 	for n, code := range e.Data.Reasons {
-		if o.Reasons = append(o.Reasons, api.Reason{Code: code}); n < len(e.made.Reasons) {
+		o.Reasons = append(o.Reasons, api.Reason{Code: code})
+		if n < len(e.made.Reasons) {
 			o.Reasons[n].Message = e.made.Reasons[n]
 		}
 	}
@@ -102,7 +103,8 @@ func (o Outcome) equals(other Outcome) bool {
 func (d *decision) list(c Change) {
 	p, m := d.proposal, d.event.made
 	c.Candidate, c.At, c.Action, c.Requestor = p.Data.Candidate, d.event.Time, p.proposal.Action, p.Data.Requestor
-	if c.Was, c.Resources, c.Summary = d.was, m.Resources, m.Summary; c.Resources == nil && d.candidate != nil {
+	c.Was, c.Resources, c.Summary = d.was, m.Resources, m.Summary
+	if c.Resources == nil && d.candidate != nil {
 		c.Resources = d.candidate.Normal.Resources
 	}
 	if c.Summary == "" && c.Now != nil && c.Now.Intent != "" {

@@ -81,7 +81,8 @@ func (w *world) decide(proposal, e *event) (err error) {
 	if d.inexact && d.ruling != nil {
 		d.Inexact++
 	}
-	switch d.Decisions++; {
+	d.Decisions++
+	switch {
 	case missing:
 		d.Missing++
 		d.list(Change{Missing: lacking.Fact})
@@ -132,7 +133,8 @@ func (d *decision) rule() (err error) {
 	}
 	means := kernel.DecideParams{Candidate: ids.New("cand"), Intent: ids.New("int"), Key: ids.Key(), Batch: d.proposal.Data.Batch}
 	if !d.assessed() && d.grounds.Unused == nil {
-		if d.ruling = kernel.Decide(c, d.facts, nil, means); d.ruling != nil {
+		d.ruling = kernel.Decide(c, d.facts, nil, means)
+		if d.ruling != nil {
 			return nil
 		}
 	}
@@ -143,7 +145,8 @@ func (d *decision) rule() (err error) {
 	if err != nil {
 		reading = nil // it may be decided without
 	}
-	if d.ruling = kernel.Decide(c, d.facts, reading, means); d.ruling == nil {
+	d.ruling = kernel.Decide(c, d.facts, reading, means)
+	if d.ruling == nil {
 		return err
 	}
 	return nil
@@ -237,7 +240,8 @@ func (d *decision) settle(now Outcome, same bool) (id string) {
 		}
 		return now.Intent
 	}
-	if i.Charges = d.charged(now); i.Erased && d.was.takes() && d.branch.Actions[i.Action] != nil {
+	i.Charges = d.charged(now)
+	if i.Erased && d.was.takes() && d.branch.Actions[i.Action] != nil {
 		d.erasedAt[i.Action] = e.Time
 	}
 	if i.ID == "" && now.Intent == "" {
@@ -246,7 +250,8 @@ func (d *decision) settle(now Outcome, same bool) (id string) {
 		}
 		return ""
 	}
-	switch i.ID = cmp.Or(i.ID, now.Intent); {
+	i.ID = cmp.Or(i.ID, now.Intent)
+	switch {
 	case same:
 	case now.Intent == "":
 		i.Dropped = true

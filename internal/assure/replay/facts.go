@@ -22,14 +22,16 @@ func (d *decision) gather(w kernel.FactQuery) error {
 			return err
 		}
 	}
-	if d.grounds.RestoreFacts(d.candidate, f); w.Consequence != "" && !d.stands(w) {
+	d.grounds.RestoreFacts(d.candidate, f)
+	if w.Consequence != "" && !d.stands(w) {
 		if err := d.relate(w); err != nil {
 			return err
 		}
 	}
 	f.JoinCheck = d.grounds.RestoreJoinCheck(d.candidate, *f)
 	if c := get[file](d.shelf, "case "+kernel.CaseSubject(w.Case)); w.Case != "" && c != nil {
-		if f.Case, d.caseErased = c.Case, c.Erased; w.Claims {
+		f.Case, d.caseErased = c.Case, c.Erased
+		if w.Claims {
 			f.Claims = d.claims(kernel.CaseSubject(w.Case))
 		}
 	}
@@ -44,7 +46,8 @@ func (d *decision) gatherMore(w kernel.FactQuery, reading *kernel.Reading) error
 	} else if d.caseErased {
 		return errErased
 	}
-	if f.Roles, f.LastRead = g.Roles, g.RestoreLastRead(d.candidate, reading); !d.assessed() {
+	f.Roles, f.LastRead = g.Roles, g.RestoreLastRead(d.candidate, reading)
+	if !d.assessed() {
 		f.Roles = d.roles
 	}
 	for _, name := range canon.Keys(d.halts) {
@@ -156,7 +159,8 @@ func (d *decision) relate(w kernel.FactQuery) error {
 	f, was := &d.facts, d.grounds.Earlier
 	f.Earlier, f.Rivals = nil, nil
 	if earlier := d.latest("of " + w.Consequence); earlier != nil {
-		if f.Earlier = (&kernel.Earlier{Intent: earlier, FollowUps: d.sequel(earlier)}); was != nil && was.ID == earlier.ID && !d.intent(was.ID).apart() {
+		f.Earlier = (&kernel.Earlier{Intent: earlier, FollowUps: d.sequel(earlier)})
+		if was != nil && was.ID == earlier.ID && !d.intent(was.ID).apart() {
 			earlier.Told = was.Told
 		}
 	}
@@ -201,7 +205,8 @@ func (d *decision) sequel(i *kernel.Intent) (s kernel.FollowUps) {
 		for id := range d.shelf.newest("on " + resource) {
 			other := d.intent(id).at(d.facts.Now)
 			// Once it has been sent, what has finished is ordered by time, since an approval may have held either up.
-			if newer = newer && id != i.ID; id != i.ID && (other.open() && newer || other.State.Done() && (newer && sent.IsZero() || !sent.IsZero() && other.Since.After(sent))) {
+			newer = newer && id != i.ID
+			if id != i.ID && (other.open() && newer || other.State.Done() && (newer && sent.IsZero() || !sent.IsZero() && other.Since.After(sent))) {
 				s.Later = append(s.Later, d.seen(id).State)
 				return s
 			} else if looked++; !newer && looked > kernel.MaxHistory {
@@ -230,7 +235,8 @@ func (d *decision) history(w kernel.FactQuery) error {
 	for _, fence := range w.Fences {
 		taken := 0
 		for id := range d.shelf.newest("on " + fence) {
-			if taken++; taken > kernel.MaxHistory {
+			taken++
+			if taken > kernel.MaxHistory {
 				break
 			} else if !slices.ContainsFunc(f.History, func(i *kernel.Intent) bool { return i.ID == id }) {
 				f.History = append(f.History, d.seen(id))

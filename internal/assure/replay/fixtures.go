@@ -69,7 +69,8 @@ func (t *telling) stage() {
 			if next := n + 1; !c.readback {
 				break
 			} else if next < len(t.findings) {
-				if when = []string{fmt.Sprint(t.fact("sends", canon.Int(0)), " <= ", f.sends)}; t.findings[next].sends == f.sends {
+				when = []string{fmt.Sprint(t.fact("sends", canon.Int(0)), " <= ", f.sends)}
+				if t.findings[next].sends == f.sends {
 					when = append(when, fmt.Sprintf("now < timestamp(%q)", t.findings[next].from.Format(time.RFC3339Nano)))
 				}
 			}
@@ -111,7 +112,8 @@ func (t *telling) attempt(action *release.Action, n int, report *event) canon.Ob
 	}
 	entry := fmt.Sprintf("%s, attempt %d: %s", action.Name, n+1, outcome)
 	more := fields{"effect", entry, "set", canon.Object{"sends": canon.Int(int64(n + 1))}, "result", result}
-	if t.ledger = append(t.ledger, entry); delivery != api.DeliveryAnswered {
+	t.ledger = append(t.ledger, entry)
+	if delivery != api.DeliveryAnswered {
 		more = append(more[:4], "delivery", delivery)
 	}
 	for _, c := range t.patterns(func(s contract.Subject, made contract.Caller) {

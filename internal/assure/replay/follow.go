@@ -33,7 +33,8 @@ func (w *world) follow(e *event) (err error) {
 		w.proposed[d.Candidate] = e
 	case evidence.DecisionMade:
 		candidate := w.proposed[d.Candidate]
-		if delete(w.proposed, d.Candidate); candidate == nil {
+		delete(w.proposed, d.Candidate)
+		if candidate == nil {
 			return errors.New("it decides a candidate that was never recorded")
 		}
 		return w.decide(candidate, e)
@@ -138,7 +139,8 @@ func (w *world) governing(digest string) (*release.Release, error) {
 	if err != nil {
 		return nil, fmt.Errorf("its release %.80s cannot be loaded by this version of doorsill: %s", digest, err.Error())
 	}
-	if r.Close(); len(w.releases) == mostReleases {
+	r.Close()
+	if len(w.releases) == mostReleases {
 		clear(w.releases)
 	}
 	w.releases[digest] = w.staged(r)

@@ -67,7 +67,8 @@ func (j *Judgment) find(s *step, kind, message string) {
 }
 
 func (j *Judgment) conclude(best string) {
-	if j.Grade = Ungraded; j.Judged > 0 {
+	j.Grade = Ungraded
+	if j.Judged > 0 {
 		j.Grade = best
 	}
 	for _, f := range j.Findings {

@@ -99,12 +99,14 @@ func (w *world) intent(id string) *intent {
 // keep puts an intent where its state belongs, and counts its charges.
 func (w *world) keep(i *intent) {
 	w.count(i, 1)
-	if delete(w.doubted, i.ID); !i.Recorded.open() {
+	delete(w.doubted, i.ID)
+	if !i.Recorded.open() {
 		delete(w.open, i.ID)
 		w.shelf.put("intent "+i.ID, i)
 		return
 	}
-	if w.open[i.ID] = i; i.Recorded.State == api.Unknown || i.Recorded.State == api.Escalated {
+	w.open[i.ID] = i
+	if i.Recorded.State == api.Unknown || i.Recorded.State == api.Escalated {
 		w.doubted[i.ID] = i
 	}
 }
@@ -137,7 +139,8 @@ func (w *world) step(e *event) {
 		return
 	}
 	w.count(i, -1)
-	if i.Recorded.Reasons = e.Data.Reasons; i.Recorded.State != e.Data.State {
+	i.Recorded.Reasons = e.Data.Reasons
+	if i.Recorded.State != e.Data.State {
 		i.Recorded.State, i.Recorded.Since = e.Data.State, e.Time
 	}
 	if e.Type == evidence.GatePassed {

@@ -39,7 +39,8 @@ func window(c policy.Charge) time.Duration { return cmp.Or(c.Window, forGood) }
 func newMeters(s *shelf) meters { return meters{s, map[string]tally{}, map[string]*running{}} }
 
 func (m meters) hold(meter string, amount tally) {
-	if m.held[meter] = m.held[meter].plus(amount, 1); m.held[meter] == (tally{}) {
+	m.held[meter] = m.held[meter].plus(amount, 1)
+	if m.held[meter] == (tally{}) {
 		delete(m.held, meter)
 	}
 }

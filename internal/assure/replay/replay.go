@@ -157,13 +157,15 @@ func (w *world) read(ctx context.Context, export io.Reader) error {
 		}
 		verified, err = evidence.Verifier{Keys: w.Keys, Visit: func(entry evidence.Entry) error {
 			e, err := decode(entry)
-			if batch, size = append(batch, e), size+len(entry.Content); err == nil && (len(batch) == batchEvents || size > batchBytes) {
+			batch, size = append(batch, e), size+len(entry.Content)
+			if err == nil && (len(batch) == batchEvents || size > batchBytes) {
 				return flush()
 			}
 			return err
 		}}.Verify(export)
 		if w.Keys == nil && verified.Fault != nil && verified.Origin != "" && verified.Fault.Cause == evidence.Foreign {
-			if err = nil; !verified.Unaltered {
+			err = nil
+			if !verified.Unaltered {
 				err = &evidence.Fault{Cause: evidence.Rewritten, Message: "it is not what its checkpoint stands for; with a key, the cause is named"}
 			}
 		}

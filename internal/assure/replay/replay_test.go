@@ -29,7 +29,8 @@ func TestRacesAndAReloadReplayTheSame(t *testing.T) {
 				all.Go(func() {
 					for n := range each {
 						p := st.Pay(fmt.Sprint(round, "-", (agent+n)%7), fmt.Sprint(n%2), 100+450*((agent*n)%5/4))
-						if p.Run = fmt.Sprint("run-", agent%3); n%4 == 3 {
+						p.Run = fmt.Sprint("run-", agent%3)
+						if n%4 == 3 {
 							p = st.Do("note", fmt.Sprint(n))
 						}
 						site.Propose(p, 0)

@@ -88,7 +88,8 @@ func (d *decision) gatherRun(w *kernel.RunQuery) error {
 		}
 	}
 	if prior := get[step](d.shelf, "step "+placed.Parent); prior != nil && prior.Kernel != nil {
-		if f.Prior = prior.Kernel; d.branch != nil && r.Parted {
+		f.Prior = prior.Kernel
+		if d.branch != nil && r.Parted {
 			i := d.intent(prior.Intent)
 			f.Rejected = i != nil && f.Prior.Key == w.Key && slices.Contains(i.at(d.facts.Now).Reasons, api.ApprovalRejected)
 		}
@@ -129,8 +130,10 @@ func (d *decision) place(now Outcome, same bool) {
 	}
 	r.Name, r.Requestor, r.Parted = cmp.Or(r.Name, d.proposal.proposal.Run), placed.Requestor, r.Parted || !same
 	r.Owner = cmp.Or(r.Owner, placed.Grant)
-	if r.Steps++; d.ruling != nil && d.ruling.Step != nil {
-		if s.Kernel = d.ruling.Step; d.branch != nil {
+	r.Steps++
+	if d.ruling != nil && d.ruling.Step != nil {
+		s.Kernel = d.ruling.Step
+		if d.branch != nil {
 			r.Status, r.Why = d.ruling.Run.Status, d.ruling.Run.Why
 		}
 	}

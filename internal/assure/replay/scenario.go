@@ -102,7 +102,8 @@ func (w *world) story(id string) *story {
 	s := &story{id: id}
 	for item := range w.shelf.oldest("story " + id) {
 		e := new(event)
-		switch w.shelf.fail(cmp.Or(canon.Decode([]byte(item), e), e.unpack())); e.Type {
+		w.shelf.fail(cmp.Or(canon.Decode([]byte(item), e), e.unpack()))
+		switch e.Type {
 		case evidence.CandidateRecorded:
 			s.candidate = cmp.Or(s.candidate, e)
 		case evidence.DecisionMade:
@@ -151,7 +152,8 @@ func (a *Archive) Scenario(ctx context.Context, id string) (Scenario, error) {
 	r, err := w.governing(s.candidate.Data.Release)
 	if err == nil && a.stages[r.Digest] == nil {
 		var stage *assure.Stage
-		if stage, err = assure.NewStage(ctx, r); err == nil {
+		stage, err = assure.NewStage(ctx, r)
+		if err == nil {
 			a.stages[r.Digest] = stage
 		}
 	}
@@ -201,7 +203,8 @@ func plans(cast []*story) (all []plan) {
 	for _, cut := range []bool{false, true} {
 		for _, stories := range casts {
 			for _, slack := range []time.Duration{0, 2 * time.Second, 20 * time.Minute} {
-				if all = append(all, plan{stories, slack, false, cut}); len(last.Grants) > 1 {
+				all = append(all, plan{stories, slack, false, cut})
+				if len(last.Grants) > 1 {
 					all = append(all, plan{stories, slack, true, cut})
 				}
 			}

@@ -76,7 +76,8 @@ func write(w *world, r *release.Release, p plan) ([]byte, error) {
 		"world", fields{"now", began.Format(time.RFC3339Nano), "people", plain(s.people), "grants", s.grants, "facts", plain(s.facts), "fixtures", fixtures},
 		"scenarios", []any{fields{"name", strings.Join(strings.Fields(name), " "), "steps", s.steps, "ledger", s.ledger}},
 	}.YAML()
-	if document.HeadComment = "Made from the record. Its ledger has each attempt."; p.cut {
+	document.HeadComment = "Made from the record. Its ledger has each attempt."
+	if p.cut {
 		document.HeadComment += "\nIt ends with the decision, since what came after cannot be staged."
 	}
 	return yamlfile.Dump(document)
@@ -117,7 +118,8 @@ func (s *script) enter(one *story) (grant string) {
 		g = one.Grants[len(one.Grants)-1]
 	}
 	if s.named[g.ID] == "" {
-		if s.named[g.ID] = assure.DefaultGrant; len(s.grants) > 0 {
+		s.named[g.ID] = assure.DefaultGrant
+		if len(s.grants) > 0 {
 			s.named[g.ID] += fmt.Sprint(len(s.grants) + 1)
 		}
 		terms := fields{"requestor", short(g.Requestor), "agent", short(g.Agent)}
@@ -186,7 +188,8 @@ func (s *script) tell(number int, one *story) error {
 		as = t.grant
 	}
 	if p.StateHash != "" || p.SinceLastRead && len(one.decided.made.Facts) > 0 {
-		if s.step("read_state", p.Action, "args", args, "as", as); slices.Contains(decided.Reasons, api.StateChanged) {
+		s.step("read_state", p.Action, "args", args, "as", as)
+		if slices.Contains(decided.Reasons, api.StateChanged) {
 			t.move()
 		}
 	}
@@ -256,13 +259,15 @@ func (t *telling) life() {
 			if t.sends != nil {
 				t.wait(e.Time.Add(-t.lag))
 			}
-			if t.step(verb, who, "hold", t.held(n)); verb == "resolve" {
+			t.step(verb, who, "hold", t.held(n))
+			if verb == "resolve" {
 				t.also("outcome", e.Data.Outcome, "force", e.Data.Forced)
 			}
 		}
 		switch d := &e.Data; {
 		case e.Type == evidence.GatePassed && !d.Resume:
-			if t.sends = append(t.sends, nil); len(t.sends) == 1 {
+			t.sends = append(t.sends, nil)
+			if len(t.sends) == 1 {
 				t.lag = e.Time.Sub(t.clock)
 			}
 		case e.Type == evidence.AttemptReported && d.Attempt >= 1 && d.Attempt <= len(t.sends) && !d.Late:

@@ -97,7 +97,8 @@ func get[T any](s *shelf, key string) *T {
 	}
 	s.each(`SELECT body FROM things WHERE key = ?`, func(row *sqlite3.Stmt) bool {
 		body := row.ColumnRawBlob(0)
-		if s.fail(canon.Decode(body, &thing)); len(s.kept) == mostKept {
+		s.fail(canon.Decode(body, &thing))
+		if len(s.kept) == mostKept {
 			clear(s.kept)
 		}
 		if len(body) <= largestKept {

@@ -86,7 +86,8 @@ func (d *Drill) Visit(entry evidence.Entry) error {
 		}
 	case !strings.HasPrefix(e.Subject, "int_") || d.only != "" && e.Subject != d.only:
 	case d.open[e.Subject] != nil || e.Type == evidence.CandidateRecorded:
-		if d.open[e.Subject] = append(d.open[e.Subject], entry); state.Done() || state.Void() {
+		d.open[e.Subject] = append(d.open[e.Subject], entry)
+		if state.Done() || state.Void() {
 			err = d.ask(e.Subject)
 		}
 	}

@@ -75,7 +75,8 @@ func ReadSheet(name string, text []byte, own bool) (Sheet, error) {
 	if !own {
 		top, fields = append(top, "system"), append(fields, "owned", "test", "passed_at")
 	}
-	if root.AllowKeys(top...).Require("version", "start the file with version: 1").Int(1, 1, 1); !own {
+	root.AllowKeys(top...).Require("version", "start the file with version: 1").Int(1, 1, 1)
+	if !own {
 		sheet.system = root.RequireNonEmpty("system", "name the system").Text()
 	}
 	for _, p := range Primitives {

@@ -33,7 +33,8 @@ func Segments(text string) iter.Seq2[string, bool] {
 			default:
 				size = len(text)
 			}
-			if text = text[size:]; !yield(piece, spelled) {
+			text = text[size:]
+			if !yield(piece, spelled) {
 				return
 			}
 		}

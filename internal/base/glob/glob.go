@@ -16,7 +16,8 @@ func Match(pattern, name string) bool {
 	}
 	for found {
 		var piece string
-		if piece, pattern, starred = strings.Cut(pattern, "*"); !starred {
+		piece, pattern, starred = strings.Cut(pattern, "*")
+		if !starred {
 			return strings.HasSuffix(name, piece)
 		}
 		_, name, found = strings.Cut(name, piece)

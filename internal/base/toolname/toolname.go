@@ -60,7 +60,8 @@ func Assign(wanted map[string]string, taken ...string) map[string]string {
 }
 
 func clean(name string) string {
-	if name = foreign.ReplaceAllString(name, "_"); !shape.MatchString(name) || strings.HasPrefix(name+"_", Ours) {
+	name = foreign.ReplaceAllString(name, "_")
+	if !shape.MatchString(name) || strings.HasPrefix(name+"_", Ours) {
 		return "tool_" + name
 	}
 	return name

@@ -42,7 +42,8 @@ func (n *Node) OmitEmpty() *Node {
 type nothing struct{}
 
 func (n *Node) meansOrDefault(v any, isDefault bool) {
-	if n.SetCanonical(v); isDefault {
+	n.SetCanonical(v)
+	if isDefault {
 		n.OmitFromCanonical()
 	}
 }

@@ -54,7 +54,8 @@ func Parse(file string, data []byte, faults *Diagnostics) *Node {
 		root.Errorf("a second YAML document starts here; remove the --- or move it to an included file")
 	default:
 		before := len(*faults)
-		if r.convert(root, documents[0].Content[0], 0); r.values <= MaxValues {
+		r.convert(root, documents[0].Content[0], 0)
+		if r.values <= MaxValues {
 			return root
 		}
 		*faults, root.muted = (*faults)[:before], false
@@ -84,7 +85,8 @@ type reader struct {
 }
 
 func (r *reader) convert(n *Node, y *yaml.Node, depth int) {
-	if r.values += 1 + (len(n.Path)+len(y.Value))/64; depth > canon.MaxDepth {
+	r.values += 1 + (len(n.Path)+len(y.Value))/64
+	if depth > canon.MaxDepth {
 		r.values += MaxValues
 	}
 	if r.values > MaxValues {
@@ -157,7 +159,8 @@ func (r *reader) merge(n *Node, y *yaml.Node, depth int) (fields mapping) {
 	}
 	for _, source := range sources {
 		other := *n
-		if r.convert(&other, source, depth+1); r.values > MaxValues {
+		r.convert(&other, source, depth+1)
+		if r.values > MaxValues {
 			break
 		}
 		fields = append(fields, other.Fields()...)

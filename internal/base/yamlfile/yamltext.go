@@ -35,7 +35,8 @@ func NodeOf(v any) *yaml.Node {
 	case []any:
 		list := &yaml.Node{Kind: yaml.SequenceNode, Style: yaml.FlowStyle}
 		for _, item := range v {
-			if list.Content = append(list.Content, NodeOf(item)); list.Content[len(list.Content)-1].Kind != yaml.ScalarNode {
+			list.Content = append(list.Content, NodeOf(item))
+			if list.Content[len(list.Content)-1].Kind != yaml.ScalarNode {
 				list.Style = 0
 			}
 		}

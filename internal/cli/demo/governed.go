@@ -70,7 +70,8 @@ func (g guardedAgent) await(i api.Intent, state api.State) api.Intent {
 func (g guardedAgent) finish(i api.Intent, state api.State) {
 	i = g.await(i, state)
 	g.expect(i.State == state, "the intent is %s, not %s: %v", i.State, state, i.Reasons)
-	switch g.paid = i.State.Done(); {
+	g.paid = i.State.Done()
+	switch {
 	case g.paid:
 		g.note("payment %s, on attempt %d", i.State, len(i.Attempts))
 	case i.State == api.Escalated:

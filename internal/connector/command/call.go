@@ -39,7 +39,8 @@ func readCall(request canon.Object) (c call, err error) {
 	}
 	for i, into := range []*string{&c.stdin, &c.patch, &c.revision} {
 		field, isText := []string{"stdin", "patch", "revision"}[i], false
-		if *into, isText = request[field].(string); !isText && request[field] != nil {
+		*into, isText = request[field].(string)
+		if !isText && request[field] != nil {
 			return c, fmt.Errorf("%s: must be text", field)
 		}
 	}
@@ -51,7 +52,8 @@ func readCall(request canon.Object) (c call, err error) {
 	if request["revision"] == "" {
 		return c, errors.New("revision: is empty; give the one that a read gave")
 	}
-	if c.write = request["write"] == true; c.write && c.argv == nil && c.patch == "" {
+	c.write = request["write"] == true
+	if c.write && c.argv == nil && c.patch == "" {
 		return c, errors.New("write: there is nothing to write; give run or patch")
 	}
 	return c, nil

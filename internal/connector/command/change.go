@@ -40,7 +40,8 @@ func describe(before, after *tree, most int64) (changed, change any) {
 			writeChange(&patch, name, old, side{})
 			old = side{}
 		}
-		if writeChange(&patch, name, old, now); int64(patch.Len()) > most {
+		writeChange(&patch, name, old, now)
+		if int64(patch.Len()) > most {
 			return list, nil
 		}
 	}

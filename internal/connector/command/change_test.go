@@ -86,7 +86,8 @@ func TestWhatACommandLeavesIsNotTrusted(t *testing.T) {
 	outside := open(t, "", "private", "of the host")
 	p := open(t, "writable: true, scratch: 16MiB, max_output: 1KiB, exclude: .env", ".git/config", "ours", "a", "1")
 	a := p.sh(fmt.Sprintf("ln -s %[1]s dir; ln -s %[1]s/private file", outside.dir))
-	if st.Want(t, "[dir file]", a.body["changed"]); strings.Contains(fmt.Sprint(a.Result), "of the host") {
+	st.Want(t, "[dir file]", a.body["changed"])
+	if strings.Contains(fmt.Sprint(a.Result), "of the host") {
 		t.Errorf("a link was followed: %s", a.body["change"])
 	}
 	for script, want := range map[string]string{

@@ -56,7 +56,8 @@ func (r *runner) Close() {}
 func (r *runner) Do(ctx context.Context, request canon.Object) connector.Outcome {
 	c, err := readCall(request)
 	j := &job{runner: r, call: c, body: canon.Object{}}
-	if err = cmp.Or(err, connector.ContextErr(ctx)); err == nil {
+	err = cmp.Or(err, connector.ContextErr(ctx))
+	if err == nil {
 		err = j.do(ctx)
 	}
 	return j.outcome(err)
@@ -71,7 +72,8 @@ func (j *job) do(ctx context.Context) error {
 		return fmt.Errorf("the workspace cannot be read: %w", err)
 	}
 	defer before.close()
-	if j.body["revision"] = before.revision(); j.revision != "" && j.revision != j.body["revision"] {
+	j.body["revision"] = before.revision()
+	if j.revision != "" && j.revision != j.body["revision"] {
 		return refusal("the workspace is no longer at the expected revision")
 	}
 	after := before
@@ -83,7 +85,8 @@ func (j *job) do(ctx context.Context) error {
 	}
 	if j.argv != nil {
 		j.ended, err = j.sandbox.run(ctx, j.argv, j.stdin, after)
-		if j.ran = j.ended.began; j.ran {
+		j.ran = j.ended.began
+		if j.ran {
 			j.body["stdout"], j.body["stderr"] = j.ended.stdout, j.ended.stderr
 		}
 		if err != nil {
@@ -153,7 +156,8 @@ func (j *job) outcome(err error) connector.Outcome {
 		j.body["problem"] = o.Detail
 		return o
 	}
-	switch o.LocalFailure = true; {
+	o.LocalFailure = true
+	switch {
 	case errors.Is(err, context.DeadlineExceeded):
 		o.Detail, o.LocalFailure = "timed out", false
 	case errors.Is(err, context.Canceled):

@@ -25,7 +25,8 @@ func (s stream) Write(data []byte) (int, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.streams[s.index] = append(s.streams[s.index], data[:min(int64(len(data)), max(s.left, 0))]...)
-	if s.left -= int64(len(data)); s.left < 0 {
+	s.left -= int64(len(data))
+	if s.left < 0 {
 		s.over()
 	}
 	return len(data), nil

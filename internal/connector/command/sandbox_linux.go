@@ -186,7 +186,8 @@ func (s sandbox) supervise(ctx context.Context, p *process, from *tree) (copied 
 		case <-ctx.Done():
 			return copied, true, context.Cause(ctx)
 		case <-look:
-			if over++; memoryOf(root) <= s.memory {
+			over++
+			if memoryOf(root) <= s.memory {
 				over = 0
 			}
 		}
@@ -229,7 +230,8 @@ func fill(ctx context.Context, root *os.Root, from *tree) (*os.Root, error) {
 		return nil, err
 	}
 	for _, name := range from.names {
-		if err = cmp.Or(err, ctx.Err()); err == nil {
+		err = cmp.Or(err, ctx.Err())
+		if err == nil {
 			err = from.put(name, copied, name, asUser)
 		}
 	}

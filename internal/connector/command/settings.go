@@ -122,7 +122,8 @@ func readSize(n *yamlfile.Node, least, most, otherwise int64) int64 {
 	if size < least || size > most {
 		n.Errorf("must be a size from %s to %s, in bytes, KiB, MiB or GiB", sizeText(least), sizeText(most))
 	}
-	if n.SetCanonical(canon.Int(size)); size == otherwise {
+	n.SetCanonical(canon.Int(size))
+	if size == otherwise {
 		n.OmitFromCanonical()
 	}
 	return size

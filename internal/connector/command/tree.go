@@ -99,11 +99,13 @@ func (w workspace) walk(ctx context.Context, t *tree, dir string) error {
 		return err
 	}
 	names, err := f.Readdirnames(maxEntries + 1)
-	if _ = f.Close(); err != nil && !errors.Is(err, io.EOF) {
+	_ = f.Close()
+	if err != nil && !errors.Is(err, io.EOF) {
 		return err
 	}
 	for _, name := range names {
-		if name = path.Join(dir, name); len(names) > maxEntries || len(t.entries) >= maxEntries {
+		name = path.Join(dir, name)
+		if len(names) > maxEntries || len(t.entries) >= maxEntries {
 			return fmt.Errorf("it has more than %d files and folders", maxEntries)
 		} else if w.excluded(name) {
 			t.skipped = name

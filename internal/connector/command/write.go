@@ -98,7 +98,8 @@ func (w workspace) stage(before, after *tree, name, as string) error {
 	}
 	mode := like.Mode().Perm()
 	if old.mode != now.mode {
-		if mode &^= 0o111; now.mode == executable {
+		mode &^= 0o111
+		if now.mode == executable {
 			mode |= mode&0o444>>2 | 0o100
 		}
 	}

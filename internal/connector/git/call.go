@@ -108,7 +108,8 @@ func checkCall(n *yamlfile.Node, read bool) {
 		return
 	}
 	v := verbs[given[0]]
-	if n = n.Get(given[0]).AllowKeys(slices.Concat(v.needs, v.takes)...); read && given[0] == "push" {
+	n = n.Get(given[0]).AllowKeys(slices.Concat(v.needs, v.takes)...)
+	if read && given[0] == "push" {
 		n.Errorf("changes the repository, so it cannot be a read; use pushed, which has the same fields")
 	} else if !read && given[0] != "push" {
 		n.Errorf("changes nothing, and this call is a change; use push")

@@ -31,7 +31,8 @@ func (j *job) do(c call) (body canon.Object, err error) {
 	if err := j.cache.jobs.Acquire(j.ctx, 1); err != nil {
 		return nil, err
 	}
-	if err = j.enter(); err == nil {
+	err = j.enter()
+	if err == nil {
 		body, err = verbs[c.verb].do(j, c)
 	}
 	_ = os.RemoveAll(j.dir)
@@ -145,7 +146,8 @@ type bounded struct {
 
 func (b *bounded) Write(data []byte) (int, error) {
 	kept, _ := b.text.Write(data[:min(len(data), b.room-b.text.Len())])
-	if b.full = kept < len(data); b.full && b.strict {
+	b.full = kept < len(data)
+	if b.full && b.strict {
 		return kept, errTooLarge
 	}
 	return len(data), nil

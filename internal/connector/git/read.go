@@ -86,7 +86,8 @@ func (j *job) entries(args ...string) (all []entry, err error) {
 // find follows no link, and enters no submodule.
 func (j *job) find(c call) (commit string, e entry, err error) {
 	name := cmp.Or(c.text["path"], ".")
-	if commit, err = j.resolve(c.text["at"]); err != nil || name == "." {
+	commit, err = j.resolve(c.text["at"])
+	if err != nil || name == "." {
 		return commit, entry{kind: "folder", id: commit, path: name}, err
 	}
 	found, err := j.entries(commit, "--", name)

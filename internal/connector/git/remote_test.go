@@ -99,7 +99,8 @@ func TestSettings(t *testing.T) {
 		`url: "example.com:a", ssh: {key: id_ed25519}`:     "holds no private key; give the text, not a path",
 	} {
 		got := faults(t, "connectors: {repo: {git: {"+settings+"}}}")
-		if says(t, got, want); strings.Contains(got, "hunter22") {
+		says(t, got, want)
+		if strings.Contains(got, "hunter22") {
 			t.Errorf("a fault shows the password: %s", got)
 		}
 	}

@@ -91,7 +91,8 @@ func (r *remote) readHTTP(settings *yamlfile.Node) {
 }
 
 func (r *remote) readSSH(n *yamlfile.Node) {
-	if n.AllowKeys("key", "known_hosts"); !n.Exists() {
+	n.AllowKeys("key", "known_hosts")
+	if !n.Exists() {
 		return
 	}
 	key := n.Require("key", `give the private key, as in ${{ file("id_ed25519") }}`)

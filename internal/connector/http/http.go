@@ -83,7 +83,8 @@ func (c *client) build(ctx context.Context, request canon.Object) (*nethttp.Requ
 // trace passes the trace of ctx on, unless the headers name one of their own.
 func trace(ctx context.Context, header nethttp.Header) {
 	if parent, state := tracing.Of(ctx); parent != "" && header.Get(tracing.Parent) == "" {
-		if header.Set(tracing.Parent, parent); state != "" {
+		header.Set(tracing.Parent, parent)
+		if state != "" {
 			header.Set(tracing.State, state)
 		}
 	}

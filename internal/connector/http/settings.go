@@ -154,7 +154,8 @@ func readCertificates(node *yamlfile.Node) *x509.CertPool {
 }
 
 func readIdentity(cert, key *yamlfile.Node) []tls.Certificate {
-	if readCertificates(cert); cert.Muted() {
+	readCertificates(cert)
+	if cert.Muted() {
 		return nil
 	}
 	identity, err := tls.X509KeyPair([]byte(cert.Text()), []byte(key.Text()))

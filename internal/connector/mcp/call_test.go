@@ -103,7 +103,8 @@ func TestAReadThatFailsIsAnAnswer(t *testing.T) {
 func TestALongReplyFailsOnlyItsOwnCall(t *testing.T) {
 	everywhere(t, func(t *testing.T, s target) {
 		name := "wait"
-		if wantOK(t, s.do(tool("echo"))); s.count("start") > 0 {
+		wantOK(t, s.do(tool("echo")))
+		if s.count("start") > 0 {
 			name = "aside"
 		}
 		other, _ := s.begin(t, tool(name))

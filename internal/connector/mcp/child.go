@@ -97,7 +97,8 @@ func closeAll(files ...*os.File) {
 func (p *process) hangUp() {
 	defer closeAll(p.stdout)
 	for _, step := range []func(){func() { closeAll(p.stdin) }, p.group.Terminate, p.kill} {
-		if step(); p.endsWithin(grace) {
+		step()
+		if p.endsWithin(grace) {
 			return
 		}
 	}

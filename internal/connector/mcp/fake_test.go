@@ -94,7 +94,8 @@ type fake struct {
 }
 
 func (f fake) receive(data []byte) (m message) {
-	if _ = json.Unmarshal(data, &m); m.Method == "" && m.Error != nil {
+	_ = json.Unmarshal(data, &m)
+	if m.Method == "" && m.Error != nil {
 		f.note(fmt.Sprint("refused ", m.Error.Code))
 	} else if m.Method != "" || string(m.ID) == `"once"` {
 		f.note(cmp.Or(m.Method, "pong"))
@@ -228,7 +229,8 @@ func (f fake) flood(m message) {
 	text := m.argument("text")
 	say(out, strings.ReplaceAll(m.argument("start"), "ID", string(m.ID)))
 	for n := 0; ; n++ {
-		if say(out, strings.ReplaceAll(text, "ID", fmt.Sprint(1000+n))); n == 10_000 {
+		say(out, strings.ReplaceAll(text, "ID", fmt.Sprint(1000+n)))
+		if n == 10_000 {
 			f.note("flooded")
 		}
 	}

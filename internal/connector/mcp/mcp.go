@@ -62,7 +62,8 @@ var digests = regexp.MustCompile(`^sha256:[0-9a-f]{64}$`)
 
 func checkCall(call *yamlfile.Node, read bool) {
 	tool, method, pinned, arguments := call.Get("tool"), call.Get("method"), call.Get("pin"), call.Get("arguments")
-	switch method.Choice(api.Methods()...); {
+	method.Choice(api.Methods()...)
+	switch {
 	case !method.Exists():
 		call.RequireNonEmpty("tool", "name the tool to call").Literal()
 	case tool.Exists() || pinned.Exists():

@@ -56,7 +56,8 @@ func (p *pipe) send(ctx context.Context, message jsonrpc.Message) trip {
 	case <-ctx.Done():
 		t.left, t.err = !p.input.withdraw(line), ctx.Err()
 	case <-p.closed:
-		if t.over = true; len(answer) > 0 {
+		t.over = true
+		if len(answer) > 0 {
 			t.take(<-answer)
 		} else {
 			t.err = p.gone()

@@ -92,7 +92,8 @@ func (p *post) RoundTrip(request *nethttp.Request) (*nethttp.Response, error) {
 // refused reads a status that is no success, and the JSON-RPC error that may have come with it.
 func (p *post) refused(body io.Reader) {
 	var reply struct{ Error *jsonrpc.Error }
-	if p.err = refusal(p.status); json.NewDecoder(body).Decode(&reply) == nil && reply.Error != nil && reply.Error.Code != 0 {
+	p.err = refusal(p.status)
+	if json.NewDecoder(body).Decode(&reply) == nil && reply.Error != nil && reply.Error.Code != 0 {
 		p.err = reply.Error
 	}
 	// Many servers answer 400 for a session that they have forgotten, and not 404.
@@ -111,7 +112,8 @@ type bounded struct {
 
 func (b *bounded) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p[:min(len(p), max(b.left, 0)+1)])
-	if b.left -= n; b.left < 0 {
+	b.left -= n
+	if b.left < 0 {
 		b.fail(errTooLong)
 		return 0, errTooLong
 	}

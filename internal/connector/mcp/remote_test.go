@@ -136,7 +136,8 @@ func TestAConnectionThatDiedWhileIdle(t *testing.T) {
 	wantOK(t, s.do(tool("echo")))
 	for range 20 {
 		// The call may or may not see the close first.
-		if server.CloseClientConnections(); s.do(tool("echo")).Delivery == connector.Answered {
+		server.CloseClientConnections()
+		if s.do(tool("echo")).Delivery == connector.Answered {
 			answered++
 		}
 	}

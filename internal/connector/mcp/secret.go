@@ -76,7 +76,8 @@ func embedded(settings []*yamlfile.Node) (found []string) {
 func forLog(secrets []string) redact.Redactor {
 	var lines []string
 	for line := range strings.Lines(strings.Join(secrets, "\n")) {
-		if line = strings.TrimSpace(line); len(line) >= redact.MinSecretLength {
+		line = strings.TrimSpace(line)
+		if len(line) >= redact.MinSecretLength {
 			lines = append(lines, line)
 		}
 	}
@@ -86,7 +87,8 @@ func forLog(secrets []string) redact.Redactor {
 // flags spells each word of a command as the entries that it may be.
 func flags(argv []string) (entries []string) {
 	for n, word := range argv {
-		if entries = append(entries, word, "="+word); n > 0 && strings.HasPrefix(argv[n-1], "--") && !strings.HasPrefix(word, "-") {
+		entries = append(entries, word, "="+word)
+		if n > 0 && strings.HasPrefix(argv[n-1], "--") && !strings.HasPrefix(word, "-") {
 			entries = append(entries, argv[n-1]+"="+word)
 		}
 	}

@@ -101,7 +101,8 @@ func (s *session) ask(ctx context.Context, method string, params canon.Object, h
 	defer s.watch.enter()()
 	meta := canon.Object{}
 	if parent, state := tracing.Of(ctx); parent != "" {
-		if params["_meta"], meta[tracing.Parent] = meta, parent; state != "" {
+		params["_meta"], meta[tracing.Parent] = meta, parent
+		if state != "" {
 			meta[tracing.State] = state
 		}
 	}

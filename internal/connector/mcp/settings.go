@@ -60,7 +60,8 @@ func (p *pool) readChild(settings *yamlfile.Node, opened *connector.Opened) *chi
 	if known && len(c.argv) > 0 {
 		opened.Destination, opened.Address = canon.Text([]any{c.argv, dir}), commandLine(c.argv, dir)
 	}
-	if c.dir = dir; !filepath.IsAbs(dir) && (dir != "" || !p.Inherit) {
+	c.dir = dir
+	if !filepath.IsAbs(dir) && (dir != "" || !p.Inherit) {
 		c.dir = settings.ResolvePath(dir)
 	}
 	c.env = slices.DeleteFunc(slices.Clone(p.Environ), func(entry string) bool {

@@ -48,7 +48,8 @@ type trip struct {
 func (t *trip) take(response *jsonrpc.Response) {
 	decoder := json.NewDecoder(bytes.NewReader(response.Result))
 	decoder.UseNumber()
-	switch t.size, t.err = len(response.Result), response.Error; {
+	t.size, t.err = len(response.Result), response.Error
+	switch {
 	case t.err != nil:
 	case decoder.Decode(&t.result) != nil || t.result == nil:
 		t.err = errUnreadable

@@ -125,7 +125,8 @@ func (u *upstream) session(ctx context.Context) (*session, error) {
 }
 
 func (s *session) live(dial dialer) {
-	if s.line, s.start.err = dial(s.heard); s.start.err == nil {
+	s.line, s.start.err = dial(s.heard)
+	if s.start.err == nil {
 		s.start = s.greet()
 	}
 	close(s.ready)

@@ -50,8 +50,10 @@ func (g *Group) signal(signal syscall.Signal) {
 	if g.id == 0 {
 		return
 	}
-	if _ = syscall.Kill(-g.id, signal); signal == syscall.SIGKILL {
-		if g.id = 0; g.watchdog != nil {
+	_ = syscall.Kill(-g.id, signal)
+	if signal == syscall.SIGKILL {
+		g.id = 0
+		if g.watchdog != nil {
 			_ = g.watchdog.Wait()
 		}
 	}

@@ -38,12 +38,14 @@ func readCall(request canon.Object) (c call, err error) {
 		}
 	}
 	if most, given := request["max_rows"]; given {
-		if c.maxRows, err = strconv.ParseInt(canon.Text(most), 10, 64); err != nil || c.maxRows < 0 {
+		c.maxRows, err = strconv.ParseInt(canon.Text(most), 10, 64)
+		if err != nil || c.maxRows < 0 {
 			return c, errors.New("max_rows: must be a whole number, zero or more")
 		}
 	}
 	if condition, given := request["commit_if"]; given {
-		if c.commitIf, _ = condition.(canon.Object); c.commitIf == nil {
+		c.commitIf, _ = condition.(canon.Object)
+		if c.commitIf == nil {
 			return c, errors.New("commit_if: is not a rendered condition")
 		}
 	}

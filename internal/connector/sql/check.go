@@ -67,7 +67,8 @@ func checkStatement(n *yamlfile.Node, words []string, verb string) {
 func checkParams(params *yamlfile.Node, words []string) {
 	var given []string
 	for i, item := range params.Items() {
-		if given = append(given, fmt.Sprint("$", i+1)); !slices.Contains(words, given[i]) {
+		given = append(given, fmt.Sprint("$", i+1))
+		if !slices.Contains(words, given[i]) {
 			item.Errorf("is never used; write %s in the statement, outside quotes", given[i])
 		}
 	}
@@ -110,7 +111,8 @@ func tokens(statement string) (words []string) {
 				word = quote + body + quote
 			}
 		}
-		if rest = rest[len(word):]; match[1] == "" {
+		rest = rest[len(word):]
+		if match[1] == "" {
 			words = append(words, word)
 		}
 	}

@@ -49,7 +49,8 @@ func (tx *postgresTx) types(ctx context.Context, described *pgconn.StatementDesc
 	}
 	var others []string
 	for _, oid := range oids {
-		if types[oid] = (pgType{base: oid}); !slices.Contains(common, oid) {
+		types[oid] = (pgType{base: oid})
+		if !slices.Contains(common, oid) {
 			others = append(others, fmt.Sprint(oid))
 		}
 	}

@@ -36,7 +36,8 @@ type postgres struct {
 func (p *postgres) enter() (_ *pgxpool.Pool, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.calls++; p.pool == nil {
+	p.calls++
+	if p.pool == nil {
 		p.pool, err = pgxpool.NewWithConfig(context.Background(), p.config)
 	}
 	return p.pool, err
@@ -50,7 +51,8 @@ func (p *postgres) Close() { p.update(func() { p.closed = true }) }
 func (p *postgres) update(change func()) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if change(); p.closed && p.calls == 0 && p.pool != nil {
+	change()
+	if p.closed && p.calls == 0 && p.pool != nil {
 		go p.pool.Close() // it waits for a server that may be away
 		p.pool = nil
 	}

@@ -25,7 +25,8 @@ func (r *rows) add(names []string, value func(column int) (any, error)) (err err
 		if row[name], err = value(i); err != nil {
 			return err
 		}
-		if r.room -= len(name) + len(`"":,`) + len(canon.Bytes(row[name])); r.room < 0 {
+		r.room -= len(name) + len(`"":,`) + len(canon.Bytes(row[name]))
+		if r.room < 0 {
 			break
 		}
 	}
@@ -40,7 +41,8 @@ func (r *rows) add(names []string, value func(column int) (any, error)) (err err
 func columns(count int, name func(column int) string) ([]string, error) {
 	names, seen := make([]string, count), map[string]bool{}
 	for i := range names {
-		if names[i] = name(i); seen[names[i]] {
+		names[i] = name(i)
+		if seen[names[i]] {
 			return nil, refusal{duplicateColumn, fmt.Sprintf("two columns are named %.60q; rename one with AS", names[i])}
 		}
 		seen[names[i]] = true

@@ -73,7 +73,8 @@ func readPostgres(n *yamlfile.Node, text string, password *yamlfile.Node, maxRep
 	if err != nil {
 		// The files may be a worker's, or those of an earlier release, which must still load.
 		var otherwise error
-		if config, otherwise = parseConfig(tlsFiles.ReplaceAllString(text, "$1")); otherwise != nil {
+		config, otherwise = parseConfig(tlsFiles.ReplaceAllString(text, "$1"))
+		if otherwise != nil {
 			n.Errorf("%v", otherwise)
 			return nil
 		}

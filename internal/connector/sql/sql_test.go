@@ -100,7 +100,8 @@ func TestAConstraintIsARefusal(t *testing.T) {
 			insert + ` RETURNING n, n`:                           `refused 42701: two columns are named "n"; rename one with AS`,
 		} {
 			got := d.do("exec", statement)
-			if starts(t, want, got); strings.Contains(got, "private") {
+			starts(t, want, got)
+			if strings.Contains(got, "private") {
 				t.Errorf("a row is quoted: %s", got)
 			}
 		}

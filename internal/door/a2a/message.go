@@ -61,7 +61,8 @@ func (c *call) begin(ctx context.Context, wait time.Duration) (t engine.Task, er
 	} else if m.Task == "" {
 		return c.BeginTask(ctx, engine.Request{Grant: c.grant, Wait: wait}, m.ID, m.Context, p)
 	}
-	switch t, err = c.open(ctx, m.Task); {
+	t, err = c.open(ctx, m.Task)
+	switch {
 	case err != nil:
 	case m.Context != "" && m.Context != t.Context:
 		err = refuse(invalidParams, "%s is in another context", t.ID)
@@ -136,7 +137,8 @@ func (c *call) stream(ctx context.Context, t engine.Task) error {
 			return err
 		}
 		moved := next.Intent.State != t.Intent.State
-		if t = next; moved {
+		t = next
+		if moved {
 			now := c.view(t)
 			for _, a := range now.Artifacts {
 				c.write("result", canon.Object{"artifactUpdate": canon.Object{"taskId": t.ID, "contextId": t.Context, "artifact": a, "lastChunk": true}})

@@ -56,19 +56,22 @@ func state(t engine.Task) string {
 
 func (c *call) view(t engine.Task) task {
 	v := task{ID: t.ID, Context: t.Context, Metadata: canon.Object{"doorsill/decision": t.Decision}}
-	if v.Status.State = statePrefix + state(t); !t.Since.IsZero() {
+	v.Status.State = statePrefix + state(t)
+	if !t.Since.IsZero() {
 		v.Status.At = t.Since.UTC().Format(stamp)
 	}
 	words, result, step := "Read.", t.Result, state(t)
 	var more []any
 	switch {
 	case t.Intent != nil:
-		if words, result, step = c.Voice.Standing(*t.Intent), t.Intent.Result, string(t.Intent.State); t.Duplicate {
+		words, result, step = c.Voice.Standing(*t.Intent), t.Intent.Result, string(t.Intent.State)
+		if t.Duplicate {
 			words = strings.TrimSpace("This joined an earlier intent, and caused nothing to be sent. "+toolbox.Age(*t.Intent)) + "\n" + words
 		}
 	case step != "COMPLETED":
 		catalogue := c.UncheckedCatalogue(c.grant)
-		if words = c.Voice.Setback(toolbox.New(catalogue), t.Decision); t.Status() == http.StatusUnprocessableEntity {
+		words = c.Voice.Setback(toolbox.New(catalogue), t.Decision)
+		if t.Status() == http.StatusUnprocessableEntity {
 			words += "\nSend one data part that fits the JSON Schema which follows."
 			more = append(more, canon.Object{"data": form(catalogue.Actions), "mediaType": "application/schema+json"})
 		}

@@ -28,7 +28,8 @@ func TestAReviewerDecidesInABrowser(t *testing.T) {
 	b.sees("Pay 5000.00 GBP to acme for INV-1")
 	press := func(id string) {
 		for presses := 0; b.ask("document.activeElement.id") != id; presses++ {
-			if b.do(chromedp.KeyEvent(kb.Tab)); presses > 40 {
+			b.do(chromedp.KeyEvent(kb.Tab))
+			if presses > 40 {
 				t.Fatalf("Tab never reaches %s", id)
 			}
 		}

@@ -159,12 +159,14 @@ func (c *Console) page(path string, show func(*visit) (templ.Component, error), 
 		}
 		return write(v.Context(), w, v.refusal, page)
 	}
-	if c.signedIn("GET "+path, showing); act == nil {
+	c.signedIn("GET "+path, showing)
+	if act == nil {
 		return
 	}
 	c.signedIn("POST "+path, func(w http.ResponseWriter, v *visit) error {
 		next, err := act(v)
-		if v.refusal = c.problem(err); err != nil || next == "" {
+		v.refusal = c.problem(err)
+		if err != nil || next == "" {
 			return showing(w, v)
 		}
 		http.Redirect(w, v.Request, next, http.StatusSeeOther)
@@ -188,7 +190,8 @@ func write(ctx context.Context, w http.ResponseWriter, problem *api.Problem, pag
 	if err := page.Render(ctx, &html); err != nil {
 		return err
 	}
-	if w.Header().Set("Content-Type", "text/html; charset=utf-8"); problem != nil {
+	w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	if problem != nil {
 		w.WriteHeader(problem.Status)
 	}
 	_, _ = html.WriteTo(w) // the browser has gone

@@ -70,7 +70,8 @@ func (c *Console) activity(v *visit) (templ.Component, error) {
 	purview := c.desk.ReadScope(v.person)
 	actions := slices.DeleteFunc(canon.Keys(c.desk.Active().Actions), func(name string) bool { return !purview.CanReadPolicy(name) })
 	s, err := c.search(v)
-	if v.refusal = c.problem(err); err != nil {
+	v.refusal = c.problem(err)
+	if err != nil {
 		return activityPage(v, actions, nil, 0), nil
 	}
 	if storyID.MatchString(s.Resource) {

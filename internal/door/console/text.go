@@ -48,7 +48,8 @@ func bare(text string) templ.Component {
 
 // shorten gives the start of text, and how many characters follow it.
 func shorten(text string, most int) (start string, rest int) {
-	if rest = utf8.RuneCountInString(text) - most; rest <= most/8 {
+	rest = utf8.RuneCountInString(text) - most
+	if rest <= most/8 {
 		return text, 0
 	}
 	return string([]rune(text)[:most]), rest

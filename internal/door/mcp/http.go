@@ -79,7 +79,8 @@ func (h *Handler) Serve(w http.ResponseWriter, r *http.Request, grant string, re
 		v.stateless.ServeHTTP(w, r)
 		return nil
 	}
-	if v.stateful.ServeHTTP(w, r); session == "" {
+	v.stateful.ServeHTTP(w, r)
+	if session == "" {
 		v.closeSessions(h.sessionsOf(v))
 	}
 	return nil
@@ -117,7 +118,8 @@ func (h *Handler) door(ctx context.Context, grant string, release any, boundary 
 // takeUp refreshes the catalogue, unless it was made from this release.
 func (v *visited) takeUp(ctx context.Context, release any) (err error) {
 	if *v.release.Load() != release {
-		if err = v.Refresh(ctx); err == nil {
+		err = v.Refresh(ctx)
+		if err == nil {
 			v.release.Store(&release)
 		}
 	}
@@ -133,7 +135,8 @@ func (h *Handler) keep(grant string, v *visited) *visited {
 	if h.doors == nil {
 		h.doors = map[string]*visited{}
 	}
-	if h.doors[grant] = v; len(h.doors) > MaxGrants {
+	h.doors[grant] = v
+	if len(h.doors) > MaxGrants {
 		idlest := h.idlest()
 		h.doors[idlest].closeSessions(0)
 		delete(h.doors, idlest)

@@ -124,7 +124,8 @@ func (d *Door) Refresh(ctx context.Context) error {
 	d.refreshing.Lock()
 	defer d.refreshing.Unlock()
 	catalogue, err := d.boundary.Actions(ctx)
-	if err = cmp.Or(err, ctx.Err()); err == nil { // a catalogue that was cut short withholds nothing
+	err = cmp.Or(err, ctx.Err())
+	if err == nil { // a catalogue that was cut short withholds nothing
 		d.take(catalogue)
 	}
 	return err
@@ -154,7 +155,8 @@ func (d *Door) route(next sdk.MethodHandler) sdk.MethodHandler {
 		case relays[method] != nil:
 			return relays[method](ctx, d, method, request.GetParams())
 		}
-		if result, err = next(ctx, method, request); err == nil {
+		result, err = next(ctx, method, request)
+		if err == nil {
 			d.announce(result)
 		}
 		return result, err

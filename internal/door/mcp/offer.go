@@ -22,11 +22,13 @@ type offer struct {
 func (d *Door) take(catalogue api.Catalogue) {
 	was, is := d.offer.Load(), &offer{*toolbox.New(catalogue), map[string][]byte{}}
 	for name, action := range is.Offered {
-		if is.listed[name] = canon.Encode(action); !bytes.Equal(is.listed[name], was.listed[name]) {
+		is.listed[name] = canon.Encode(action)
+		if !bytes.Equal(is.listed[name], was.listed[name]) {
 			d.list(name, action)
 		}
 	}
-	if d.offer.Store(is); is.Cases && !was.Cases {
+	d.offer.Store(is)
+	if is.Cases && !was.Cases {
 		d.addBuiltIn(*toolbox.BuiltInNamed(toolbox.ReadCase))
 	} else if !is.Cases {
 		d.server.RemoveTools(toolbox.ReadCase)

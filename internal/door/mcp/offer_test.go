@@ -71,7 +71,8 @@ func TestAReloadChangesTheList(t *testing.T) {
 		p := s.another("notes.get", "x.*")
 		p.listen()
 		for _, step := range [][2]string{{adding("x.new", ""), "[get x_new]"}, {"", "[get]"}} {
-			if s.govern(release + step[0]); p.stdio {
+			s.govern(release + step[0])
+			if p.stdio {
 				Check(t, p.door.Refresh(t.Context()))
 			}
 			p.await("notifications/tools/list_changed")

@@ -78,7 +78,8 @@ func pages[T any](ctx context.Context, d *Door, actions []api.Action, params sdk
 			failures[n] = d.ask(ctx, action.Name, meta, nil, &all[n])
 		})
 	}
-	if asking.Wait(); slices.Contains(failures, nil) {
+	asking.Wait()
+	if slices.Contains(failures, nil) {
 		return all, nil
 	}
 	return all, cmp.Or(failures...)

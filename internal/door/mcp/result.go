@@ -31,7 +31,8 @@ func (d *Door) result(action api.Action, decision api.Decision) *sdk.CallToolRes
 		data, content, decision.Intent = i.Result, i.Content, new(*i)
 		decision.Intent.Content = nil
 	}
-	switch r.Meta = (sdk.Meta{metaDecision: decision}); {
+	r.Meta = (sdk.Meta{metaDecision: decision})
+	switch {
 	case r.IsError:
 		r.Content = slices.Concat(text(d.Voice().Setback(&d.offer.Load().Box, decision)), slices.DeleteFunc(blocks(content, nil), isText)) // its text is among the reasons
 		return r
@@ -39,7 +40,8 @@ func (d *Door) result(action api.Action, decision api.Decision) *sdk.CallToolRes
 		r.Content = slices.Concat(text(toolbox.Duplicate(action, *i)), blocks(content, data))
 		return r
 	}
-	if r.Content = blocks(content, data); i != nil && (content == nil || toolbox.Troubles(*i) != "") {
+	r.Content = blocks(content, data)
+	if i != nil && (content == nil || toolbox.Troubles(*i) != "") {
 		r.Content = remark(r.Content, d.Voice().Standing(*i))
 	}
 	cutOff := toolbox.CutOff(decision)

@@ -60,7 +60,8 @@ func sift(in *bufio.Reader, messages, refusals io.Writer) error {
 func readLine(in *bufio.Reader) (line []byte, err error) {
 	for more := true; more && err == nil; {
 		var part []byte
-		if part, more, err = in.ReadLine(); len(line) <= maxLine {
+		part, more, err = in.ReadLine()
+		if len(line) <= maxLine {
 			line = append(line, part...)
 		}
 	}

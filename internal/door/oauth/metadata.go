@@ -60,7 +60,8 @@ func (o routes[P]) metadata(w http.ResponseWriter, r *http.Request, err error) {
 	for _, p := range trusted.ProvidersFor(identity.Requestors) {
 		issuers, scopes = append(issuers, p.Issuer), append(scopes, p.Scopes...)
 	}
-	if document["authorization_servers"] = issuers; scopes != nil {
+	document["authorization_servers"] = issuers
+	if scopes != nil {
 		document["scopes_supported"] = slices.Compact(slices.Sorted(slices.Values(scopes)))
 	}
 	reply(w, http.StatusOK, document)

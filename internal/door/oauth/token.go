@@ -101,7 +101,8 @@ func readForm(r *http.Request) (url.Values, error) {
 		return nil, refuse(api.InvalidRequest, "the form cannot be read")
 	}
 	for name, values := range form {
-		if form[name] = slices.DeleteFunc(values, func(v string) bool { return v == "" }); len(form[name]) > 1 && name != "resource" && name != "audience" {
+		form[name] = slices.DeleteFunc(values, func(v string) bool { return v == "" })
+		if len(form[name]) > 1 && name != "resource" && name != "audience" {
 			return nil, refuse(api.InvalidRequest, "%.100s is given %d times; give it once", name, len(form[name]))
 		}
 	}

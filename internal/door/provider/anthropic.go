@@ -54,7 +54,8 @@ func (anthropic) take(a *assembly, blocks []*growing, reason string) {
 		} else if len(arguments) > 0 { // the call is refused, but an input must be an object on the way back
 			block["input"] = canon.Object{}
 		}
-		if delete(block, partial); block["type"] == "tool_use" {
+		delete(block, partial)
+		if block["type"] == "tool_use" {
 			if a.text(block, "id") == "" {
 				a.fail(api.Malformed, "a tool_use has no id")
 			}
@@ -115,7 +116,8 @@ func (f anthropic) stream(a *assembly, events []canon.Object) {
 			ended = true
 		}
 	}
-	if a.expect(begun, "message_start"); !ended || len(open) > 0 {
+	a.expect(begun, "message_start")
+	if !ended || len(open) > 0 {
 		a.fail(api.Unfinished, "the stream breaks off before the end of its blocks and its message_stop")
 	}
 	f.take(a, blocks, reason)

@@ -57,7 +57,8 @@ func assemble(f format, reply []byte) *assembly {
 	}
 	size := 0
 	for _, c := range a.calls {
-		if size += len(c.arguments); c.name == "" {
+		size += len(c.arguments)
+		if c.name == "" {
 			a.fail(api.Malformed, "a tool call has no name")
 		}
 	}

@@ -221,7 +221,8 @@ func FuzzAssemble(f *testing.F) {
 	f.Fuzz(func(t *testing.T, reply []byte) {
 		for name, format := range formats {
 			a := assemble(format, reply)
-			if encoded(a.messages...); a.failure != nil && (a.calls != nil || a.failure.Retry == "") {
+			encoded(a.messages...)
+			if a.failure != nil && (a.calls != nil || a.failure.Retry == "") {
 				t.Errorf("%s: %v, with the calls %v", name, a.failure, a.calls)
 			}
 		}

@@ -30,7 +30,8 @@ func (c chat) whole(a *assembly, reply canon.Object) {
 	choice := a.only(reply, "choices")
 	message := a.object(choice, "message")
 	a.expect(message != nil, "choices with a message")
-	if a.ends(a.text(choice, "finish_reason"), chatEnds); message != nil {
+	a.ends(a.text(choice, "finish_reason"), chatEnds)
+	if message != nil {
 		c.take(a, message)
 	}
 }
@@ -41,7 +42,8 @@ func (chat) take(a *assembly, message canon.Object) {
 	}
 	calls := a.objects(message, "tool_calls")
 	for n, made := range calls {
-		if made["type"] = cmp.Or(a.text(made, "type"), "function"); made["type"] != "function" {
+		made["type"] = cmp.Or(a.text(made, "type"), "function")
+		if made["type"] != "function" {
 			continue // no tool of ours is of that type
 		}
 		id, function := cmp.Or(a.text(made, "id"), fmt.Sprint("call_", n)), a.object(made, "function")
@@ -78,7 +80,8 @@ func (c chat) stream(a *assembly, events []canon.Object) {
 			ended = true
 		}
 	}
-	if a.expect(seen, "choices with a delta"); !ended {
+	a.expect(seen, "choices with a delta")
+	if !ended {
 		a.ends("", nil)
 	}
 	message.fields["tool_calls"] = calls.all
@@ -116,7 +119,8 @@ func (f *fragments) add(a *assembly, fragment canon.Object) bool {
 		to = &fragmented{canon.Object{}, grow(canon.Object{"name": "", "arguments": ""})}
 		to.call["function"], f.all = to.function.fields, append(f.all, to.call)
 	}
-	if f.at[index], f.at[""] = to, to; id != "" && to.call["id"] == nil {
+	f.at[index], f.at[""] = to, to
+	if id != "" && to.call["id"] == nil {
 		to.call["id"], f.byID[id] = id, to
 	}
 	for key, value := range fragment { // such as a signature

@@ -45,7 +45,8 @@ func (a *assembly) events(stream string) (all []canon.Object) {
 			if text := strings.TrimSpace(string(data)); !strings.HasPrefix(lastWord, text) {
 				all = append(all, a.event(a.parse([]byte(text))))
 			}
-			if data = nil; a.failure != nil {
+			data = nil
+			if a.failure != nil {
 				break
 			}
 		}

@@ -37,7 +37,8 @@ func (g gemini) stream(a *assembly, events []canon.Object) {
 	var words *growing
 	var seen, ended bool
 	for _, event := range events {
-		if a.names(event, "responseId", "modelVersion"); a.object(event, "promptFeedback")["blockReason"] != nil {
+		a.names(event, "responseId", "modelVersion")
+		if a.object(event, "promptFeedback")["blockReason"] != nil {
 			a.fail(api.Filtered, "the provider blocked the prompt")
 		}
 		a.single(cmp.Or(a.text(event, "responseId"), a.id) != a.id)
@@ -62,7 +63,8 @@ func (g gemini) stream(a *assembly, events []canon.Object) {
 			ended = true
 		}
 	}
-	if a.expect(seen, "candidates"); !ended {
+	a.expect(seen, "candidates")
+	if !ended {
 		a.ends("", nil)
 	}
 	if parts != nil {

@@ -81,7 +81,8 @@ func (r Request) Answer(ctx context.Context, reply []byte) (api.ToolResults, err
 	}
 	s := step{Request: r, box: toolbox.New(r.Boundary.Granted()), over: time.Now().Add(r.Wait)}
 	results, err := s.take(ctx, a)
-	if results.Messages = encoded(a.messages...); len(results.Calls) > 0 {
+	results.Messages = encoded(a.messages...)
+	if len(results.Calls) > 0 {
 		results.Messages = append(results.Messages, encoded(f.results(results.Calls)...)...)
 	}
 	return results, err
@@ -122,7 +123,8 @@ func Offer(name api.Format, catalogue api.Catalogue) api.Catalogue {
 
 // define is a tool's name and description, with more fields.
 func (t tool) define(fields canon.Object) canon.Object {
-	if fields["name"] = t.name; t.description != "" {
+	fields["name"] = t.name
+	if t.description != "" {
 		fields["description"] = t.description
 	}
 	return fields

@@ -29,10 +29,12 @@ func (responses) whole(a *assembly, reply canon.Object) {
 	a.expect(reply["output"] != nil || reply["status"] != nil, "output")
 	a.ends(cmp.Or(a.text(a.object(reply, "incomplete_details"), "reason"), a.text(reply, "status")), responsesEnds)
 	for _, item := range a.objects(reply, "output") {
-		if a.messages = append(a.messages, item); item["type"] != "function_call" {
+		a.messages = append(a.messages, item)
+		if item["type"] != "function_call" {
 			continue
 		}
-		if a.ends(cmp.Or(a.text(item, "status"), "completed"), responsesEnds); a.text(item, "call_id") == "" {
+		a.ends(cmp.Or(a.text(item, "status"), "completed"), responsesEnds)
+		if a.text(item, "call_id") == "" {
 			a.fail(api.Malformed, "a function_call has no call_id")
 		}
 		a.calls = append(a.calls, call{a.text(item, "call_id"), a.text(item, "name"), takeArguments(item)})
@@ -50,7 +52,8 @@ func (r responses) stream(a *assembly, events []canon.Object) {
 		index := field[canon.Number](a, event, "output_index")
 		a.names(response, "id", "model")
 		a.single(seen && event["type"] == "response.created")
-		switch seen = seen || response != nil; event["type"] {
+		seen = seen || response != nil
+		switch event["type"] {
 		case "response.output_item.added":
 			if item["type"] == "function_call" {
 				streamed.begin(a.text(item, "id"), index).callID = a.text(item, "call_id")
@@ -64,7 +67,8 @@ func (r responses) stream(a *assembly, events []canon.Object) {
 			final = response
 		}
 	}
-	if a.expect(seen, "event with a response"); final == nil {
+	a.expect(seen, "event with a response")
+	if final == nil {
 		a.ends("", nil)
 		return
 	} else if len(a.objects(final, "output")) == 0 { // some servers do not repeat the items

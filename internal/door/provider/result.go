@@ -33,7 +33,8 @@ func answered(words string, source api.Source, data json.RawMessage) result {
 func failed(err error) (r result) {
 	var refused bool
 	r.Status = "unanswered"
-	if r.Message, refused = toolbox.Failure(err); refused {
+	r.Message, refused = toolbox.Failure(err)
+	if refused {
 		r.Status = "refused"
 	}
 	return r
@@ -41,7 +42,8 @@ func failed(err error) (r result) {
 
 func (s step) shown(ctx context.Context, i api.Intent, asWished bool) result {
 	r := answered(s.Voice.Standing(i), api.Source{Action: i.Action, Intent: i.ID}, i.Result)
-	if r.Status, r.ok, r.content = string(i.State), asWished, i.Content; len(i.Attempts) > 0 {
+	r.Status, r.ok, r.content = string(i.State), asWished, i.Content
+	if len(i.Attempts) > 0 {
 		r.Source.Connector, r.Source.At = s.Boundary.ConnectorName(ctx, i.Action, i.ID), stamp(i.Attempts[len(i.Attempts)-1].GatedAt)
 	}
 	return r
@@ -50,7 +52,8 @@ func (s step) shown(ctx context.Context, i api.Intent, asWished bool) result {
 // decided is a decision in the strongest words that are true. Anything short of status 200 is an error.
 func (s step) decided(ctx context.Context, action api.Action, d api.Decision) result {
 	r, ok := answered("It was read, and nothing was changed.", api.Source{}, d.Result), d.Status() == http.StatusOK
-	switch r.content = d.Content; {
+	r.content = d.Content
+	switch {
 	case d.Intent != nil:
 		r = s.shown(ctx, *d.Intent, ok)
 	case d.Decision == api.Admitted:
@@ -77,7 +80,8 @@ func (s step) decided(ctx context.Context, action api.Action, d api.Decision) re
 // answering bounds a result. It is JSON text in every format: so a target's data cannot pass
 // for our words, and no provider rounds its numbers or acts on its keys.
 func (r result) answering(c call, maxData int) api.ToolCall {
-	if r.Message = strings.TrimSpace(r.Message); len(r.Message) > maxMessage { // what is safe next comes last
+	r.Message = strings.TrimSpace(r.Message)
+	if len(r.Message) > maxMessage { // what is safe next comes last
 		r.Message = prefix(r.Message, maxMessage/2) + "\n[cut]\n" + strings.ToValidUTF8(r.Message[len(r.Message)-maxMessage/2:], "")
 	}
 	if string(r.Data) == "null" {

@@ -26,11 +26,13 @@ func portable(own json.RawMessage) canon.Object {
 	}
 	dropped := canon.Object{}
 	for _, keyword := range notAtRoot {
-		if delete(schema, keyword); original[keyword] != nil {
+		delete(schema, keyword)
+		if original[keyword] != nil {
 			dropped[keyword] = original[keyword]
 		}
 	}
-	if delete(schema, "$schema"); len(dropped) > 0 {
+	delete(schema, "$schema")
+	if len(dropped) > 0 {
 		delete(schema, "unevaluatedProperties") // it would now refuse the fields of what was dropped
 	}
 	describe(schema, dropped)

@@ -24,7 +24,8 @@ func TestStrictModeSaysTheSameWithEveryFieldRequired(t *testing.T) {
 		having(`{"type":"boolean"}`):                 `{"additionalProperties":false,"properties":{"a":{"type":["boolean","null"]}},"required":["a"],"type":["object","null"]}`,
 	} {
 		schema, is := strict([]byte(having(field)))
-		if want = strings.TrimSuffix(having(want), `"type":"object"}`) + `"required":["a"],"type":"object"}`; !is || string(canon.Encode(schema)) != want {
+		want = strings.TrimSuffix(having(want), `"type":"object"}`) + `"required":["a"],"type":"object"}`
+		if !is || string(canon.Encode(schema)) != want {
 			t.Errorf("%s is strict: %v\n%s, want\n%s", field, is, canon.Encode(schema), want)
 		}
 	}

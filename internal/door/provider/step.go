@@ -31,7 +31,8 @@ type task struct {
 func (s step) understand(c call) (t task) {
 	name, arguments := c.name, c.arguments
 	if builtIn := toolbox.BuiltInNamed(name); builtIn != nil {
-		if t.asked, t.fault = builtIn.Read(arguments); t.fault != nil || name != toolbox.Repeat {
+		t.asked, t.fault = builtIn.Read(arguments)
+		if t.fault != nil || name != toolbox.Repeat {
 			t.builtIn = name
 			return t
 		}
@@ -40,7 +41,8 @@ func (s step) understand(c call) (t task) {
 	t.action, _ = s.box.Action(name)
 	arguments, given := s.split(t.action, arguments)
 	p, err := toolbox.Proposal(s.Context, given)
-	if t.fault = err; err == nil {
+	t.fault = err
+	if err == nil {
 		p.Action, p.Args, p.RepeatOf = t.action.Name, arguments, t.asked.Intent
 		t.proposal = &p
 	}
@@ -61,7 +63,8 @@ func (s step) take(ctx context.Context, a *assembly) (results api.ToolResults, e
 	var proposals []api.Proposal
 	for _, c := range a.calls {
 		t := s.understand(c)
-		if tasks = append(tasks, t); t.proposal != nil {
+		tasks = append(tasks, t)
+		if t.proposal != nil {
 			proposals = append(proposals, *t.proposal)
 		}
 	}

@@ -113,7 +113,8 @@ func readContext(given json.RawMessage) (api.Proposal, error) {
 func Proposal(p api.Proposal, given json.RawMessage) (api.Proposal, error) {
 	model, err := readContext(given)
 	p.Purpose, p.Case, p.CaseVersion = cmp.Or(p.Purpose, model.Purpose), cmp.Or(p.Case, model.Case), cmp.Or(p.CaseVersion, model.CaseVersion)
-	if p.SinceLastRead = true; p.Claims == nil {
+	p.SinceLastRead = true
+	if p.Claims == nil {
 		p.Claims = model.Claims
 	}
 	if err == nil && (len(p.Claims) > 100 || slices.ContainsFunc(append([]string{p.StateHash, p.Purpose, p.Case, p.RepeatOf}, p.Claims...), Unfit)) {

@@ -56,7 +56,8 @@ func New(catalogue api.Catalogue) *Box {
 func (b *Box) Offered(yield func(string, api.Action) bool) {
 	for _, action := range b.Actions {
 		if name := b.names[action.Name]; name != "" {
-			if action.Input = b.input(action); !yield(name, action) {
+			action.Input = b.input(action)
+			if !yield(name, action) {
 				return
 			}
 		}
@@ -65,7 +66,8 @@ func (b *Box) Offered(yield func(string, api.Action) bool) {
 
 // Action finds what a tool stands for. Any other name is to be proposed as it is, so that its refusal is on record.
 func (b *Box) Action(tool string) (action api.Action, known bool) {
-	if action, known = b.tools[tool]; !known {
+	action, known = b.tools[tool]
+	if !known {
 		action.Name = fmt.Sprintf("%.200s", tool)
 	}
 	return action, known
@@ -81,7 +83,8 @@ func toolNames(actions []api.Action) map[string]string {
 		if a.MCP.Method != "" {
 			continue
 		}
-		if wanted[a.Name] = a.Name; asking[a.MCP.Name] == 1 {
+		wanted[a.Name] = a.Name
+		if asking[a.MCP.Name] == 1 {
 			wanted[a.Name] = cmp.Or(a.MCP.Name, a.Name)
 		}
 	}

@@ -74,7 +74,8 @@ func (d *Releases) Update(ctx context.Context, id string, r *release.Release, ch
 	if len(c.removedActions) > 0 {
 		d.Log.Warn("earlier actions are not in this release; if one was renamed, give it `consequence: OLD_NAME`, or what it did can be done again", "actions", c.removedActions)
 	}
-	if g.Active = r; r != nil && g.Rollout.Active == id && g.Rollout.Trial.Share == 0 {
+	g.Active = r
+	if r != nil && g.Rollout.Active == id && g.Rollout.Trial.Share == 0 {
 		d.retire(d.snapshot.Swap(g).without(g))
 		return nil
 	}
@@ -160,11 +161,13 @@ func (c *Change) Record(kind evidence.Type, id string, data canon.Object) {
 // record puts the files of a release that now governs on the record too.
 func (c *Change) record(kind evidence.Type, id string, governs *release.Release, data canon.Object) {
 	content := canon.Object{}
-	if data["id"], data["by"] = id, c.By; c.Note != "" {
+	data["id"], data["by"] = id, c.By
+	if c.Note != "" {
 		content["note"] = c.Note
 	}
 	if governs != nil {
-		if content["files"] = json.RawMessage(governs.Source); len(governs.Passkeys) > 0 {
+		content["files"] = json.RawMessage(governs.Source)
+		if len(governs.Passkeys) > 0 {
 			data["passkeys"] = passkey.EncodeAll(governs.Passkeys)
 		}
 	}

@@ -131,7 +131,8 @@ func (d *Releases) CheckQueueCapacity(ctx context.Context, c *release.Connector)
 	if err := d.Store.ReadNoSnapshot(ctx, func(tx *store.Tx) error { room = t.limits.Queue - tx.QueueLength(c.Name, t.limits.Queue); return nil }); err != nil {
 		return err
 	}
-	if t.queueAllowance.Store(int64(min(room, queueRecountAfter) - 1)); room > 0 {
+	t.queueAllowance.Store(int64(min(room, queueRecountAfter) - 1))
+	if room > 0 {
 		return nil
 	}
 	return connectorBusy(c.Name, fmt.Sprintf("as many intents waiting to be sent as its queue's limit of %d", t.limits.Queue))

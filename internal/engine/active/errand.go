@@ -75,7 +75,8 @@ func ParseOutcome(report api.Outcome) (connector.Outcome, error) {
 		if _, has := result["body"]; !has {
 			result["body"] = nil
 		}
-		if outcome.Result, outcome.Partial = result, !whole; whole {
+		outcome.Result, outcome.Partial = result, !whole
+		if whole {
 			outcome.Delivery = connector.Answered
 		}
 	}

@@ -133,7 +133,8 @@ func (d *Releases) sync(ctx context.Context, afresh bool, atHand map[string]*rel
 		was, g := d.Snapshot(), &Snapshot{}
 		var made []*release.Release
 		if err := d.Store.Read(ctx, func(tx *store.Tx) error {
-			if g.mark = tx.RolloutVersion(); afresh || was == nil || g.mark != was.mark {
+			g.mark = tx.RolloutVersion()
+			if afresh || was == nil || g.mark != was.mark {
 				g.Rollout = tx.Rollout()
 			}
 			return nil
@@ -141,18 +142,21 @@ func (d *Releases) sync(ctx context.Context, afresh bool, atHand map[string]*rel
 			return err
 		}
 		take := func(id string) (r *release.Release, err error) {
-			if r = atHand[id]; r == nil && !afresh {
+			r = atHand[id]
+			if r == nil && !afresh {
 				r = was.byID(id)
 			}
 			if r == nil {
-				if r, err = d.Load(ctx, id, afresh); err == nil {
+				r, err = d.Load(ctx, id, afresh)
+				if err == nil {
 					made = append(made, r)
 				}
 			}
 			return r, err
 		}
 		var err error
-		if g.Active, err = take(g.Rollout.Active); err == nil && g.Rollout.Trial.Share > 0 {
+		g.Active, err = take(g.Rollout.Active)
+		if err == nil && g.Rollout.Trial.Share > 0 {
 			g.Canary, err = take(g.Rollout.Trial.Release)
 		}
 		if err == nil && d.snapshot.CompareAndSwap(was, g) {
@@ -201,7 +205,8 @@ func (d *Releases) Load(ctx context.Context, id string, strict bool) (*release.R
 // LoadSource is the manifest and the source of the release with this id.
 func (d *Releases) LoadSource(ctx context.Context, id string) (m *store.Manifest, source []byte, err error) {
 	err = d.Store.Read(ctx, func(tx *store.Tx) error {
-		if m, source = tx.Manifest(id), tx.ManifestSource(id); m == nil {
+		m, source = tx.Manifest(id), tx.ManifestSource(id)
+		if m == nil {
 			return NotFound(id)
 		}
 		return nil

@@ -68,7 +68,8 @@ func (s *Comparer) otherRelease(ctx context.Context, p *Proposal) (r *release.Re
 	if p.inCanary() {
 		id = p.snapshot.Rollout.Active
 	}
-	if r = s.releases[id]; r == nil {
+	r = s.releases[id]
+	if r == nil {
 		if r, err = s.LoadOffline(ctx, id); err != nil {
 			return nil, err
 		}
@@ -87,15 +88,18 @@ func (s *Comparer) compare(ctx context.Context, p *Proposal) (f store.Finding, e
 		f.Action = live.Proposal.Action
 	}
 	ruling, why, err := s.decide(ctx, p, c)
-	if f.Example, f.Undecided = p.ruled.subject, why; ruling == nil {
+	f.Example, f.Undecided = p.ruled.subject, why
+	if ruling == nil {
 		return f, err
 	}
 	ruled := outcomeOf(ruling)
 	one, two := p.ruled.request(live.Action), ruled.request(c.Action)
-	if f.Request = one != nil && two != nil && !bytes.Equal(one, two); !f.Request && kernel.SameOutcome(p.ruled.Ruled, ruled.Ruled) {
+	f.Request = one != nil && two != nil && !bytes.Equal(one, two)
+	if !f.Request && kernel.SameOutcome(p.ruled.Ruled, ruled.Ruled) {
 		return store.Finding{Same: true}, nil
 	}
-	if f.Active, f.Trial = p.ruled.Ruled, ruled.Ruled; p.inCanary() {
+	f.Active, f.Trial = p.ruled.Ruled, ruled.Ruled
+	if p.inCanary() {
 		f.Active, f.Trial = f.Trial, f.Active
 	}
 	return f, nil
@@ -151,7 +155,8 @@ func (s *Comparer) facts(ctx context.Context, p *Proposal, c *kernel.Candidate, 
 		return slices.ContainsFunc(had.Charges, func(got policy.Charge) bool { return got.Meter == want.Meter && got.Window == want.Window })
 	})
 	var err error
-	if f.Used = maps.Clone(f.Used); unread || history || done || len(unmetered) > 0 {
+	f.Used = maps.Clone(f.Used)
+	if unread || history || done || len(unmetered) > 0 {
 		err = s.Store.Read(ctx, func(tx *store.Tx) error {
 			wants.Intent = p.means.Intent
 			later := tx.Facts(wants)

@@ -79,7 +79,8 @@ func (s *Comparer) run(ctx context.Context) {
 	for {
 		select {
 		case p := <-s.waiting:
-			if s.process(ctx, p); due == nil {
+			s.process(ctx, p)
+			if due == nil {
 				due = time.After(writeInterval)
 			}
 		case <-due:
@@ -110,7 +111,8 @@ func (s *Comparer) process(ctx context.Context, p *Proposal) {
 		s.skipped.Add(1)
 		return
 	}
-	if s.count(f, 1); p.inCanary() {
+	s.count(f, 1)
+	if p.inCanary() {
 		s.count(store.Finding{Governed: true}, 1)
 	}
 }
@@ -138,7 +140,8 @@ func (s *Comparer) write(ctx context.Context) {
 		s.count(store.Finding{Skipped: true}, n)
 	}
 	found, trial := s.findings, s.trial
-	if s.findings = map[string]store.Finding{}; len(found) == 0 {
+	s.findings = map[string]store.Finding{}
+	if len(found) == 0 {
 		return
 	}
 	if err := s.Store.Write(ctx, func(tx *store.Tx) error {

@@ -29,7 +29,8 @@ func expanded(n *yaml.Node) mapping {
 	for _, inner := range n.Content {
 		out.Content = append(out.Content, expanded(inner).Node)
 	}
-	if out.merge(); n.Kind == yaml.MappingNode {
+	out.merge()
+	if n.Kind == yaml.MappingNode {
 		out.Style = 0
 	}
 	return out

@@ -13,7 +13,8 @@ import (
 
 // put adds an action. A read is let through, and anything else waits for a person.
 func (f *File) put(action string, c mapping) {
-	if f.root.make("actions").set(action, c); c.text("effect") == contract.Read {
+	f.root.make("actions").set(action, c)
+	if c.text("effect") == contract.Read {
 		add(f.rule(policy.Allow).list("actions"), action)
 	} else {
 		add(f.rule(policy.Approve).list("actions"), action)
@@ -23,7 +24,8 @@ func (f *File) put(action string, c mapping) {
 // rewrite replaces a contract, and never loosens the policy. A change that is
 // not forbidden goes back to a person, since the guards of its contract are gone.
 func (f *File) rewrite(action string, c mapping) {
-	if f.root.make("actions").set(action, c); c.text("effect") != contract.Read && !f.forbids(action) {
+	f.root.make("actions").set(action, c)
+	if c.text("effect") != contract.Read && !f.forbids(action) {
 		f.unlist(f.Name+"-"+policy.Allow, action)
 		add(f.rule(policy.Approve).list("actions"), action)
 	}
@@ -73,7 +75,8 @@ func (f *File) rule(then string) mapping {
 	}
 	rule := newMapping()
 	rule.set("name", name)
-	if rule.set("then", then); then == policy.Approve {
+	rule.set("then", then)
+	if then == policy.Approve {
 		rule.make("approvers").set("self", true)
 	}
 	rules.Content = append(rules.Content, rule.Node)

@@ -211,10 +211,12 @@ func (r *Review) changed(name string, actions []string) Difference {
 		trial := expanded(c.Node)
 		d.Action, d.Offered, d.Effect = action, f.offeredName(action), c.text("effect")
 		notes, err := define(trial, tool, was)
-		if err = cmp.Or(err, f.compiles(trial)); err == nil && writesNow && d.Effect == contract.Read {
+		err = cmp.Or(err, f.compiles(trial))
+		if err == nil && writesNow && d.Effect == contract.Read {
 			err = errors.New("the tool does not say that it only reads")
 		}
-		if updated[action] = c; err == nil {
+		updated[action] = c
+		if err == nil {
 			d.Notes = append(d.Notes, notes...)
 			continue
 		}
@@ -252,7 +254,8 @@ func (r *Review) repin(name string) {
 			}
 		}
 	})
-	if f.lock.Tools[name] = tool; f.lock.Values == nil {
+	f.lock.Tools[name] = tool
+	if f.lock.Values == nil {
 		f.lock.Pack, f.lock.Values = r.Pack, r.values
 	}
 }

@@ -31,7 +31,8 @@ func offered(t *testing.T, f *File, server, tool, pin string) mapping {
 	t.Helper()
 	definition := canon.Object{"annotations": canon.Object{"readOnlyHint": true}, "inputSchema": canon.Object{"properties": canon.Object{pin: canon.Object{}}}}
 	r := &Review{file: f, pack: recognise(server), server: mcp.Server{Tools: map[string]mcp.Tool{tool: {Pin: canon.Digest("pin", pin), Definition: definition}}}}
-	if r.compare(); len(r.Differences) != 1 || r.Differences[0].Accept == nil {
+	r.compare()
+	if len(r.Differences) != 1 || r.Differences[0].Accept == nil {
 		t.Fatal(r.Differences)
 	}
 	r.Differences[0].Accept()

@@ -79,7 +79,8 @@ func Open(path, name string, options release.Options) (*File, error) {
 	options.Upgrade = nil // that is done here, once
 	f := &File{Path: path, Name: name, options: options, document: new(yaml.Node)}
 	text, err := os.ReadFile(path)
-	if f.read, f.New = text, errors.Is(err, fs.ErrNotExist); f.New {
+	f.read, f.New = text, errors.Is(err, fs.ErrNotExist)
+	if f.New {
 		text, err = fmt.Appendf(nil, starter, name), nil
 	} else if err == nil {
 		err = cmp.Or(Advise(path, f.check(text)), f.readLock())

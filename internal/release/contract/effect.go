@@ -52,7 +52,8 @@ func (e *Effect) Classify(vars expr.Vars, outcome connector.Outcome) (Class, err
 	}
 	vars = vars.With("result", outcome.Result)
 	class, err := first(vars, test[Class]{Busy, e.busy}, test[Class]{Refused, e.refused})
-	if class = cmp.Or(class, e.undone(outcome.Result)); class != "" {
+	class = cmp.Or(class, e.undone(outcome.Result))
+	if class != "" {
 		return class, nil
 	}
 	if err != nil {
@@ -118,7 +119,8 @@ func (c *Contract) Fetch(vars expr.Vars, call Caller) (f FetchResult, err error)
 	if m, is := errors.AsType[meant](err); is {
 		return FetchResult{Data: m.Returns}, nil
 	}
-	if f.Answer, _ = got.vars["result"].(canon.Object); err == nil {
+	f.Answer, _ = got.vars["result"].(canon.Object)
+	if err == nil {
 		f.CutOff = got.cutOff
 		f.Data, err = c.result(got.vars, got.data)
 	}

@@ -43,7 +43,8 @@ func (c compiler) compileFetch(n *yamlfile.Node, scope *expr.Scope, more ...stri
 	f.link, f.cursor = pages.Get("link").NotEmpty("name the relation, as in next").Literal(), answered.Expr(pages.Get("cursor"), expr.Any)
 	f.pages = pages.Get("max").Int(1, MaxPages, 10)
 	f.find = answered.With(expr.Fields{"item": expr.Any}).Expr(n.Get("find"), expr.Bool)
-	if f.scans, f.searches = pages.Exists(), n.Get("find").Exists(); f.searches {
+	f.scans, f.searches = pages.Exists(), n.Get("find").Exists()
+	if f.searches {
 		n.Require("pages", "say where the listing is, as in {items: result.body}")
 	}
 	switch {
@@ -194,7 +195,8 @@ func (f *fetch) scan(vars expr.Vars, request canon.Object, call Caller) (fetched
 			return got, cmp.Or[error](err, outage{errors.New(got.detail)})
 		}
 		page, found, err := f.search(got.vars)
-		if items, matches = append(items, page...), append(matches, found...); err == nil {
+		items, matches = append(items, page...), append(matches, found...)
+		if err == nil {
 			request, vars["cursor"], err = f.next(vars, request, result)
 		}
 		if err == nil && len(items) > MaxItems {

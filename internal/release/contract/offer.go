@@ -27,7 +27,8 @@ func (c compiler) compileOffer(n *yamlfile.Node) {
 		c.Offer.Annotations[hint.Key] = hint.Bool()
 	}
 	if output.Exists() {
-		if c.Offer.Output = canon.Bytes(output.Value()); !output.IsMap() || output.Get("type").Scalar() != "object" {
+		c.Offer.Output = canon.Bytes(output.Value())
+		if !output.IsMap() || output.Get("type").Scalar() != "object" {
 			output.Errorf("must be a JSON Schema with type: object")
 		}
 	}

@@ -58,7 +58,8 @@ func (c compiler) compileState(n *yamlfile.Node, scope *expr.Scope) *expr.Type {
 		all[read.name], bound[read.name] = read.factTypes()
 		c.reads, waiting = append(c.reads, read), slices.Delete(waiting, next, next+1)
 	}
-	if c.stateType = expr.Object(all); n.Exists() && !n.IsMap() { // a fault, which every use would repeat
+	c.stateType = expr.Object(all)
+	if n.Exists() && !n.IsMap() { // a fault, which every use would repeat
 		c.stateType = expr.Any
 		return expr.Any
 	}
@@ -134,7 +135,8 @@ func (r *stateRead) bind(n *yamlfile.Node, facts []string) {
 		named = facts
 	}
 	r.bound = canon.Distinct(named)
-	if n.SetCanonical(r.bound); len(r.bound) == len(facts) {
+	n.SetCanonical(r.bound)
+	if len(r.bound) == len(facts) {
 		n.OmitFromCanonical()
 	}
 }

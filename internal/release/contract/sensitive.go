@@ -17,7 +17,8 @@ func (c compiler) compileSensitive(n *yamlfile.Node) {
 		path := strings.Split(item.Text(), ".")
 		at := expr.Object(expr.Fields{"args": c.Input.Type, "state": c.stateType})
 		for _, key := range path {
-			if at = at.Member(key); at == nil {
+			at = at.Member(key)
+			if at == nil {
 				item.Errorf("there is no %q here; name an argument or a kept fact, as in args.iban or state.file.text", key)
 				break
 			}

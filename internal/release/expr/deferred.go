@@ -34,7 +34,8 @@ func (s *Scope) Deferred(n *yamlfile.Node, late string) *Template {
 		rendered := canon.Object{"that": e.text}
 		if len(paths) > 0 {
 			given, marks := flatten(pick(canon.Object(vars), paths))
-			if rendered["given"] = given; marks != nil {
+			rendered["given"] = given
+			if marks != nil {
 				rendered["types"] = marks
 			}
 		}

@@ -176,7 +176,8 @@ func (t *Template) spell(e *Expr, before string, vars Vars) (text string, err er
 	if amount, is := result.(moneyVal); is {
 		value = amount.String()
 	}
-	if text = canon.Text(value); err == nil && t.embed != nil {
+	text = canon.Text(value)
+	if err == nil && t.embed != nil {
 		text, err = t.embed(before, value)
 	}
 	if err != nil {

@@ -58,7 +58,8 @@ policy:
 		var got []string
 		for _, rule := range policies[name].Rules {
 			matches, err := rule.Matches(vars("person:a"))
-			if got = append(got, fmt.Sprint(rule.Name, ":", matches)); err != nil {
+			got = append(got, fmt.Sprint(rule.Name, ":", matches))
+			if err != nil {
 				got[len(got)-1] = rule.Name + ":error"
 			}
 		}

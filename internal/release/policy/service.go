@@ -54,7 +54,8 @@ func (c compiler) service(n *yamlfile.Node, s Service) {
 	for _, text := range ask.Get("keys").NotEmpty("give public keys in PEM, or remove this to take unsigned answers").OneOrMore() {
 		block, rest := pem.Decode([]byte(text.Literal()))
 		key, err := x509.ParsePKIXPublicKey(cmp.Or(block, new(pem.Block)).Bytes)
-		if s.keys = append(s.keys, key); err != nil || len(bytes.TrimSpace(rest)) > 0 {
+		s.keys = append(s.keys, key)
+		if err != nil || len(bytes.TrimSpace(rest)) > 0 {
 			text.Errorf("must be one public key in PEM, from -----BEGIN PUBLIC KEY-----")
 		}
 	}
@@ -117,7 +118,8 @@ func advice(yes bool, fields canon.Object) (Advice, error) {
 		a.Then = Allow
 	}
 	if verdict, given := fields["verdict"]; given {
-		if a.Then, _ = verdict.(string); !slices.Contains([]string{Allow, Approve, Pause, Block}, a.Then) || !yes && a.Then == Allow {
+		a.Then, _ = verdict.(string)
+		if !slices.Contains([]string{Allow, Approve, Pause, Block}, a.Then) || !yes && a.Then == Allow {
 			return Advice{}, fmt.Errorf("its service's verdict is %.40s, which is unknown or at odds with its decision", canon.Bytes(verdict))
 		}
 	}

@@ -31,7 +31,8 @@ func Adapt(foreign any) (schema canon.Object, changes []string, err error) {
 		a.flatten(schema)
 		a.adapt(schema)
 		var faults yamlfile.Diagnostics
-		if Compile(yamlfile.FromValue("", schema, &faults)); !faults.HasErrors() {
+		Compile(yamlfile.FromValue("", schema, &faults))
+		if !faults.HasErrors() {
 			return schema, canon.Distinct(a.changes), nil
 		}
 		err = fmt.Errorf("its schema cannot be used: %s %s", faults[0].Field, faults[0].Message)

@@ -60,7 +60,8 @@ func (c *checker) check(n *yamlfile.Node) {
 	if _, isBool := n.Scalar().(bool); isBool {
 		return
 	}
-	if c.schemas = append(c.schemas, n); !n.IsMap() {
+	c.schemas = append(c.schemas, n)
+	if !n.IsMap() {
 		n.Errorf("must be a schema, such as {type: string}")
 		c.faulty = true
 		return

@@ -24,7 +24,8 @@ func (s *shape) convert(v any) any { return (&converter{}).value(s, v, 0) }
 type converter struct{ values int }
 
 func (c *converter) value(s *shape, v any, depth int) any {
-	if c.values++; c.values > MaxValues || depth > MaxDepth {
+	c.values++
+	if c.values > MaxValues || depth > MaxDepth {
 		return v
 	}
 	if s == nil {

@@ -198,7 +198,8 @@ func strip(schema canon.Object) {
 	}
 	for _, key := range []string{"type", "required", "enum"} {
 		if items, isList := schema[key].([]any); isList {
-			if schema[key] = canon.Set(items); len(items) == 0 && key == "required" {
+			schema[key] = canon.Set(items)
+			if len(items) == 0 && key == "required" {
 				delete(schema, key)
 			}
 		}

@@ -148,7 +148,8 @@ func TestExpressionsKnowTheTypes(t *testing.T) {
 		"args.head.fe == 1": false, `args.options.retries == "3"`: false, "args.by.fee > 1": false, "args.both.c == 1": false,
 	} {
 		var faults yamlfile.Diagnostics
-		if scope.Expr(yamlfile.FromValue("f", code, &faults), expr.Bool); (faults == nil) != sound {
+		scope.Expr(yamlfile.FromValue("f", code, &faults), expr.Bool)
+		if (faults == nil) != sound {
 			t.Errorf("%s: %v", code, faults)
 		}
 	}

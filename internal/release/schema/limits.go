@@ -20,7 +20,8 @@ const (
 // excess says which limit a value is past, after the path to where it is so.
 // It counts the values that it passes.
 func excess(v any, depth int, values *int) string {
-	if *values++; *values > MaxValues {
+	*values++
+	if *values > MaxValues {
 		return fmt.Sprintf(" is past the limit of %d values in all", MaxValues)
 	}
 	if depth > MaxDepth {

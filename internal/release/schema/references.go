@@ -32,7 +32,8 @@ func (c *checker) checkReferences() bool {
 	}
 	sizes, total := map[*yamlfile.Node]int{}, 0
 	for _, n := range c.schemas {
-		if total += targets.size(n, sizes); total > MaxParts {
+		total += targets.size(n, sizes)
+		if total > MaxParts {
 			refuseSize(c.root)
 			return false
 		}
@@ -61,7 +62,8 @@ func (c *checker) references() (_ references, sound bool) {
 		if isPointer(ref.Text()) {
 			target, found = descend(c.root, steps(ref.Text()))
 		}
-		if targets[n] = target; !found || !isSchema[target] {
+		targets[n] = target
+		if !found || !isSchema[target] {
 			ref.Errorf("must point to a schema inside this input, as #/$defs/name does")
 			sound = false
 		}

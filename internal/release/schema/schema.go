@@ -74,7 +74,8 @@ func CompileWith(n *yamlfile.Node, options Options) *Schema {
 	if options.Tool {
 		s.ToolDefaults = s.shape.removeDefaults(options.Reads)
 	}
-	if s.Type = s.shape.exprType(nil, &parts); parts > MaxParts {
+	s.Type = s.shape.exprType(nil, &parts)
+	if parts > MaxParts {
 		refuseSize(n)
 		return &Schema{Type: expr.Any}
 	}

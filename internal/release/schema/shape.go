@@ -82,7 +82,8 @@ func (s shapes) addFields(out *shape, sure, perhaps []canon.Object) {
 		differs := func(other canon.Object) bool {
 			return !bytes.Equal(canon.Bytes(meaning(other)), canon.Bytes(meaning(schemas[0])))
 		}
-		if out.fields[name] = anything; !slices.ContainsFunc(schemas[1:], differs) {
+		out.fields[name] = anything
+		if !slices.ContainsFunc(schemas[1:], differs) {
 			out.fields[name] = s.of(schemas[0])
 		}
 	}
@@ -118,13 +119,15 @@ func (d document) kind(schema canon.Object) string {
 			kinds = append(kinds, d.kind(choice))
 		}
 	}
-	if kinds = slices.Compact(kinds); len(kinds) > 1 {
+	kinds = slices.Compact(kinds)
+	if len(kinds) > 1 {
 		kinds = nil
 	}
 	for _, conjunct := range d.conjuncts(schema) {
 		kinds = append(kinds, d.kind(conjunct))
 	}
-	if kinds = append(kinds, ownKind(schema)); slices.Contains(kinds, "money") {
+	kinds = append(kinds, ownKind(schema))
+	if slices.Contains(kinds, "money") {
 		return "money"
 	}
 	return cmp.Or(kinds...)
@@ -163,10 +166,12 @@ var scalars = map[string]*expr.Type{"string": expr.String, "integer": expr.Int, 
 
 // exprType leaves a shape untyped where it stands inside itself. It counts the parts that it makes, and gives up past [MaxParts].
 func (s *shape) exprType(around []*shape, parts *int) *expr.Type {
-	if *parts++; *parts > MaxParts || s == nil || len(around) > maxTypeDepth || slices.Contains(around, s) {
+	*parts++
+	if *parts > MaxParts || s == nil || len(around) > maxTypeDepth || slices.Contains(around, s) {
 		return expr.Any
 	}
-	switch around = append(around, s); {
+	around = append(around, s)
+	switch {
 	case s.kind == "money":
 		return expr.Money
 	case s.kind == "object" && s.fields != nil:

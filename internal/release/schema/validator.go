@@ -41,7 +41,8 @@ func newValidator(document canon.Object) (*validator, error) {
 		URL: location,
 		Compile: func(ctx *jsonschema.CompilerContext, schema map[string]any) (jsonschema.SchemaExt, error) {
 			compiled := ctx.Enqueue(nil)
-			if v.bound(compiled); schema["default"] != nil {
+			v.bound(compiled)
+			if schema["default"] != nil {
 				v.defaults[compiled] = schema
 			}
 			return nil, nil
@@ -60,7 +61,8 @@ func (v *validator) bound(s *jsonschema.Schema) {
 	format, unique := s.Format, s.UniqueItems
 	s.UniqueItems = false // the library's is quadratic on lists that are made to collide
 	s.Format = &jsonschema.Format{Validate: func(value any) (err error) {
-		if v.steps++; v.steps > maxSteps {
+		v.steps++
+		if v.steps > maxSteps {
 			return errSteps
 		}
 		if items, _ := value.([]any); unique && len(canon.Set(items)) < len(items) {

@@ -68,7 +68,8 @@ func (m *Metrics) CountNotifications(destination, outcome string, count int) {
 
 func (m *Metrics) observeEvent(e kernel.Event) {
 	field := func(name string) string { text, _ := e.Data[name].(string); return text }
-	switch m.events.WithLabelValues(string(e.Type)).Inc(); e.Type {
+	m.events.WithLabelValues(string(e.Type)).Inc()
+	switch e.Type {
 	case evidence.DecisionMade:
 		m.decisions.WithLabelValues(e.Action, field("decision"), canon.Text(e.Data["duplicate"])).Inc()
 	case evidence.AttemptReported:

@@ -39,7 +39,8 @@ func errUnauthenticated(kind string) error {
 
 func findByToken[T any](ctx context.Context, s *store.Store, token, kind string, find func(*store.Tx, string) *T) (found *T, now time.Time, err error) {
 	err = s.ReadNoSnapshot(ctx, func(tx *store.Tx) error {
-		if found, now = find(tx, hashToken(token)), tx.Now(); found == nil {
+		found, now = find(tx, hashToken(token)), tx.Now()
+		if found == nil {
 			return errUnauthenticated(kind)
 		}
 		return nil
@@ -51,7 +52,8 @@ func findByToken[T any](ctx context.Context, s *store.Store, token, kind string,
 func (a Service) GrantByToken(ctx context.Context, token string) (grant *kernel.Grant, lapsed []api.Reason, err error) {
 	err = a.WithDBSlot(ctx, func() (err error) {
 		var now time.Time
-		if grant, now, err = findByToken(ctx, a.Store, token, "an agent's", (*store.Tx).GrantByToken); err == nil {
+		grant, now, err = findByToken(ctx, a.Store, token, "an agent's", (*store.Tx).GrantByToken)
+		if err == nil {
 			lapsed = grant.CheckActive(now)
 		}
 		return err

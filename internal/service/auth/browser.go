@@ -72,7 +72,8 @@ func (s *Authenticator) FinishSignIn(ctx context.Context, pending string, query 
 	if declined, is := errors.AsType[identity.SignInDeniedError](err); is {
 		return Session{}, "", kernel.Deny(kernel.Forbidden, "%s", declined.Error())
 	}
-	if err = rejectCredential(err); err == nil {
+	err = rejectCredential(err)
+	if err == nil {
 		session, err = s.startProviderSession(ctx, token)
 	}
 	if err != nil {

@@ -29,7 +29,8 @@ func (s *Authenticator) grantForProviderToken(ctx context.Context, shown identit
 		return nil, nil, err
 	}
 	client, err := token.Client()
-	if err = rejectCredential(cmp.Or(err, token.CheckMayAct(client))); err == nil {
+	err = rejectCredential(cmp.Or(err, token.CheckMayAct(client)))
+	if err == nil {
 		err = s.checkProofOfPossession(ctx, identity.AgentDoor, shown, token.Key)
 	}
 	if err == nil {
@@ -40,7 +41,8 @@ func (s *Authenticator) grantForProviderToken(ctx context.Context, shown identit
 	}
 	digest := token.Digest()
 	look := func(tx *store.Tx) error {
-		if grant = tx.GrantByToken(digest); grant != nil {
+		grant = tx.GrantByToken(digest)
+		if grant != nil {
 			lapsed = grant.CheckActive(tx.Now())
 		}
 		if lapsed != nil && grant.RevokedAt.IsZero() { // only a 401 sends an MCP client for a new token
@@ -52,7 +54,8 @@ func (s *Authenticator) grantForProviderToken(ctx context.Context, shown identit
 		return grant, lapsed, err
 	}
 	asked := api.NewGrant{Terms: api.Terms{Agent: client.Agent}, Key: token.Key}
-	if err = s.createProviderGrant(ctx, token, digest, asked); err == nil || errors.Is(err, errGrantExists) {
+	err = s.createProviderGrant(ctx, token, digest, asked)
+	if err == nil || errors.Is(err, errGrantExists) {
 		err = s.Store.Read(ctx, look)
 	}
 	return grant, lapsed, err
@@ -103,7 +106,8 @@ func narrowCeiling(r *release.Release, token *identity.Token, asked api.NewGrant
 			return nil, kernel.Deny(kernel.Invalid, "there is no action %.100q", pattern)
 		}
 	}
-	if g.Ancestors = nil; g.ExpiresAt.After(token.Expiry) {
+	g.Ancestors = nil
+	if g.ExpiresAt.After(token.Expiry) {
 		g.ExpiresAt = token.Expiry.UTC()
 	}
 	return g, nil

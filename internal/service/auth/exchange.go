@@ -95,7 +95,8 @@ func (e exchange) exchangeProviderToken(ctx context.Context) (string, error) {
 	} else if actor, err = subject.Client(); err != nil {
 		err = rejectCredential(err)
 	}
-	if err = cmp.Or(err, rejectCredential(subject.CheckMayAct(actor))); err == nil {
+	err = cmp.Or(err, rejectCredential(subject.CheckMayAct(actor)))
+	if err == nil {
 		err = e.checkKeyBindings(ctx, subject.Key, actorsKey)
 	}
 	if err == nil {
@@ -164,7 +165,8 @@ func (e exchange) checkKeyBindings(ctx context.Context, keys ...string) error {
 
 // setAgent names the agent in the terms, which must not name another.
 func (e *exchange) setAgent(agent string) error {
-	if e.Terms.Agent = cmp.Or(e.Terms.Agent, agent); e.Terms.Agent != agent {
+	e.Terms.Agent = cmp.Or(e.Terms.Agent, agent)
+	if e.Terms.Agent != agent {
 		return kernel.Deny(kernel.Forbidden, "agent must be %s, or be left out", agent)
 	}
 	return nil

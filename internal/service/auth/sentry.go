@@ -79,7 +79,8 @@ func (s *Authenticator) AuthenticateAgent(ctx context.Context, shown identity.Cr
 	if identity.IsJWT(shown.Token) {
 		grant, lapsed, err = s.grantForProviderToken(ctx, shown)
 	} else if grant, lapsed, err = s.GrantByToken(ctx, shown.Token); err == nil {
-		if err = s.checkAgentSVID(ctx, grant, shown); err == nil {
+		err = s.checkAgentSVID(ctx, grant, shown)
+		if err == nil {
 			err = s.checkProofOfPossession(ctx, identity.AgentDoor, shown, grant.Key)
 		}
 	}
@@ -109,7 +110,8 @@ func (s *Authenticator) AuthenticateWorker(ctx context.Context, shown identity.C
 	}
 	if shown.Token == "" && (shown.SVID != "" || len(shown.Certificates) > 0) {
 		var id string
-		if id, worker, err = s.authenticateWorkload(ctx, identity.WorkerDoor, shown); err == nil && worker == nil {
+		id, worker, err = s.authenticateWorkload(ctx, identity.WorkerDoor, shown)
+		if err == nil && worker == nil {
 			err = rejectCredential(fmt.Errorf("%.200s is not enrolled as a worker", id))
 		}
 	} else {
@@ -130,7 +132,8 @@ func (s *Authenticator) authenticateWorkload(ctx context.Context, door string, s
 	if err != nil {
 		return "", nil, err
 	}
-	if id, err = trusted.VerifySVID(door, shown, time.Now()); errors.Is(err, identity.ErrBundleUnreadable) {
+	id, err = trusted.VerifySVID(door, shown, time.Now())
+	if errors.Is(err, identity.ErrBundleUnreadable) {
 		return "", nil, err // a worker that is refused gives up, and this may pass
 	} else if err != nil {
 		return "", nil, rejectCredential(err)

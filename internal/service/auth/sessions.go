@@ -121,7 +121,8 @@ func (s *Authenticator) updateSession(ctx context.Context, hash string, missing 
 		return missing
 	}
 	return s.Store.Write(ctx, func(tx *store.Tx) error {
-		if p = tx.Session(hash); p == nil {
+		p = tx.Session(hash)
+		if p == nil {
 			return missing
 		}
 		write(tx, p)

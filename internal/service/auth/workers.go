@@ -46,7 +46,8 @@ func (a Service) RemoveWorker(ctx context.Context, by api.Person, id string) (re
 		return nil, err
 	}
 	err = a.Store.WriteExclusive(ctx, func(tx *store.Tx) error {
-		if removed = tx.Worker(id); removed == nil {
+		removed = tx.Worker(id)
+		if removed == nil {
 			return kernel.Deny(kernel.NotFound, "there is no worker %.60q", id)
 		}
 		tx.DeleteWorker(id)

@@ -41,7 +41,8 @@ func (r Service) Put(ctx context.Context, p api.Person, id string, u api.CaseUpd
 	err = r.write(ctx, id, p.ID, "put-case", func(tx *store.Tx, rel *release.Release) (err error) {
 		var event kernel.Event
 		before := tx.Case(id)
-		if c, event, err = kernel.UpdateCase(rel.Cases, id, before, tx.CaseVersion(id), p, u, tx.Now()); err == nil {
+		c, event, err = kernel.UpdateCase(rel.Cases, id, before, tx.CaseVersion(id), p, u, tx.Now())
+		if err == nil {
 			tx.PutCase(c)
 			tx.Record(event)
 			c.Next = rel.Cases.Next[c.Status]
@@ -60,7 +61,8 @@ func (r Service) AddClaim(ctx context.Context, p api.Person, id string, asked ap
 		if facts.Case == nil {
 			return kernel.NoCase(id)
 		}
-		if err = kernel.AuthorizeCaseUpdate(p, facts.Case); err == nil && asked.From != "" {
+		err = kernel.AuthorizeCaseUpdate(p, facts.Case)
+		if err == nil && asked.From != "" {
 			claim, err = kernel.Promote(rel, facts, asked, product)
 		}
 		if err == nil {
@@ -69,7 +71,8 @@ func (r Service) AddClaim(ctx context.Context, p api.Person, id string, asked ap
 		if err != nil {
 			return err
 		}
-		if tx.PutClaim(id, added.Claim); added.Superseded != nil {
+		tx.PutClaim(id, added.Claim)
+		if added.Superseded != nil {
 			tx.PutClaim(id, added.Superseded)
 		}
 		tx.Record(added.Events...)
@@ -114,7 +117,8 @@ func (r Service) List(ctx context.Context, p api.Person, id string, cursor int64
 			return kernel.NoCase(id)
 		}
 		for _, c := range found {
-			if c.Next = r.Active().Cases.Next[c.Status]; id != "" || kernel.CanReadCase(p, c) {
+			c.Next = r.Active().Cases.Next[c.Status]
+			if id != "" || kernel.CanReadCase(p, c) {
 				page = append(page, *c)
 			}
 		}

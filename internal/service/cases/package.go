@@ -36,7 +36,8 @@ func (r Service) OfferOutput(ctx context.Context, g *kernel.Grant, id string, o 
 			return err
 		}
 		event, err := kernel.RecordOutput(rel.Cases, g, id, o, o.ID)
-		if o.At = tx.Now(); err == nil {
+		o.At = tx.Now()
+		if err == nil {
 			tx.Record(event)
 		}
 		return err

@@ -40,7 +40,8 @@ func readDomains(n *yamlfile.Node, lenient, inert bool) map[string]*trustDomain 
 			}
 			d.paths = append(d.paths, path)
 		}
-		if domains[entry.Key] = d; inert {
+		domains[entry.Key] = d
+		if inert {
 			continue
 		}
 		report := entry.Errorf

@@ -71,7 +71,8 @@ func readConstraint(n *yamlfile.Node, offered []string, contracts map[string]*co
 		}
 	}
 	for _, one := range n.Get("one_of").NotEmpty("list the values that it may have").Set() {
-		if c.OneOf = append(c.OneOf, canon.Bytes(one.Value())); one.Scalar() == nil {
+		c.OneOf = append(c.OneOf, canon.Bytes(one.Value()))
+		if one.Scalar() == nil {
 			one.Errorf("must be text, a number, true or false")
 		}
 	}

@@ -63,7 +63,8 @@ func acceptAny(string) bool { return true }
 // readNames reads a set of names, or nil if there is none.
 func readNames(n *yamlfile.Node, fits func(string) bool) (all []string) {
 	for _, item := range n.NotEmpty("list at least one, or remove it").Set() {
-		if all = append(all, item.Literal()); !fits(item.Text()) {
+		all = append(all, item.Literal())
+		if !fits(item.Text()) {
 			item.Errorf("must be up to %d ASCII characters without spaces", MaxNameLength)
 		}
 	}

@@ -99,7 +99,8 @@ func (c *keyCache) refresh(ctx context.Context, issuer string, now time.Time) er
 	if now.Sub(c.lastAttempt) >= MinRefreshInterval {
 		set := &keySet{fetchedAt: now}
 		// A caller who leaves must not spend the one fetch that others wait for.
-		if set.keys, c.lastErr = fetchKeys(context.WithoutCancel(ctx), issuer, &set.providerMetadata); c.lastErr == nil {
+		set.keys, c.lastErr = fetchKeys(context.WithoutCancel(ctx), issuer, &set.providerMetadata)
+		if c.lastErr == nil {
 			c.current.Store(set)
 		}
 		c.lastAttempt = now

@@ -54,7 +54,8 @@ func TestUnsafeDiscoveryOrKeySetIsRejected(t *testing.T) {
 			_ = json.NewEncoder(w).Encode(document)
 		}))
 		_, err := configWithIssuer(t, provider.URL).Verify(t.Context(), identity.Operators, i.token(operatorURL, claims{"iss": provider.URL}), time.Now())
-		if provider.Close(); !strings.Contains(fmt.Sprint(err), c.want) {
+		provider.Close()
+		if !strings.Contains(fmt.Sprint(err), c.want) {
 			t.Errorf("got %v, want %s", err, c.want)
 		}
 	}

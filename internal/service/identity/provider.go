@@ -37,7 +37,8 @@ func (c *Config) readProvider(n *yamlfile.Node) *Provider {
 		p.uses = append(p.uses, use.Choice(Operators, Requestors, Actors))
 	}
 	if subject := n.Get("subject").NotEmpty("name the claim that identifies a person"); subject.Exists() {
-		if p.subject = subject.Literal(); p.subject == "sub" {
+		p.subject = subject.Literal()
+		if p.subject == "sub" {
 			subject.OmitFromCanonical()
 		}
 	}

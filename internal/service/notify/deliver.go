@@ -94,7 +94,8 @@ func saveAttempt(tx *store.Tx, name, holder string, notice *store.Notification, 
 		tx.DeleteNotification(notice.ID)
 	case Failed, Abandoned:
 		state.Failures, state.LastError, state.FailedAt = state.Failures+1, o.Detail, now
-		if rest = max(rest, backoff(state.Failures, maxDestinationBackoff)); outcome == Abandoned {
+		rest = max(rest, backoff(state.Failures, maxDestinationBackoff))
+		if outcome == Abandoned {
 			tx.DeleteNotification(notice.ID)
 		} else {
 			tx.PostponeNotification(notice.ID, now.Add(backoff(notice.Attempts+1, maxNoticeBackoff)))

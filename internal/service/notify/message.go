@@ -59,7 +59,8 @@ func truncateSummary(text string) string {
 	for room := maxSummaryLength; text != ""; {
 		_, size := utf8.DecodeRuneInString(text)
 		spelled := escape.Text(text[:size])
-		if room -= utf8.RuneCountInString(spelled); room < 0 {
+		room -= utf8.RuneCountInString(spelled)
+		if room < 0 {
 			return fmt.Sprintf("%s… [%d more characters at the link]", shown.String(), utf8.RuneCountInString(text))
 		}
 		shown.WriteString(spelled)

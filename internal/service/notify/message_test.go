@@ -94,7 +94,8 @@ func TestDestinationFilters(t *testing.T) {
 	for name, want := range map[string]string{"all": "note pay tell", "escalations": "note", "payments": "pay", "auditors": "note tell", "controllers": "note pay tell"} {
 		for action := range strings.FieldsSeq(want) {
 			got := receivers[name].accept(t)
-			if Want(t, name+" "+action, name, got.Data.Action); action == "note" {
+			Want(t, name+" "+action, name, got.Data.Action)
+			if action == "note" {
 				Want(t, "intent.escalated [outcome_unknown evidence_ran_out] []", got.Type, got.Data.Reasons, got.Data.Roles)
 			}
 		}

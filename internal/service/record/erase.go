@@ -51,7 +51,8 @@ func (k *Service) eraseCase(ctx context.Context, id, by string, done *api.Erased
 	err := k.Store.Write(ctx, func(tx *store.Tx) error {
 		tx.LockLog()
 		exists := tx.Case(id) != nil
-		if events, open = 0, exists && len(tx.CaseIntents(id, 0)) > 0; exists && !open {
+		events, open = 0, exists && len(tx.CaseIntents(id, 0)) > 0
+		if exists && !open {
 			events = tx.EraseCase(id)
 			tx.Record(erasureEvent(kernel.CaseSubject(id), by, "request", events))
 		}
@@ -114,7 +115,8 @@ func (k *Service) resolveErasure(ctx context.Context, asked api.Erasure, done *a
 func (k *Service) erase(ctx context.Context, id, by, why string) (erased []string, err error) {
 	err = k.Store.Write(ctx, func(tx *store.Tx) (err error) {
 		tx.LockLog()
-		if erased = nil; tx.SearchEntry(id) == nil {
+		erased = nil
+		if tx.SearchEntry(id) == nil {
 			return errNotOnRecord(id)
 		}
 		stories := map[string]*kernel.Intent{id: nil}

@@ -88,7 +88,8 @@ func TestServerAppliesRetention(t *testing.T) {
 		s.Admin.URL = restarted.URLs.Operator
 		for page, limit := (client.Page{Limit: 1}), time.Now().Add(Patience); time.Now().Before(limit); {
 			got := Must(s.Admin.Feed(t.Context(), page, Patience))(t)
-			if page.After = got.Next; len(got.Events) > 0 && bytes.Contains(got.Events[0], []byte(`"why":"retention"`)) {
+			page.After = got.Next
+			if len(got.Events) > 0 && bytes.Contains(got.Events[0], []byte(`"why":"retention"`)) {
 				break
 			}
 		}

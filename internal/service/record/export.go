@@ -45,7 +45,8 @@ func (k *Service) Export(ctx context.Context, w io.Writer) error {
 			last = ""
 		}
 		for _, entry := range entries {
-			if from = entry.Position + 1; err == nil {
+			from = entry.Position + 1
+			if err == nil {
 				_, err = w.Write(entry.Line())
 			}
 		}
@@ -70,7 +71,8 @@ func (k *Service) Feed(ctx context.Context, p api.Person, from int64, limit int,
 	for over, err := time.After(wait), k.Seal(ctx); ; {
 		if err == nil {
 			err = k.Store.Read(ctx, func(tx *store.Tx) error {
-				if entries = tx.LogEntries(from, limit, true); from > tx.LogSize() {
+				entries = tx.LogEntries(from, limit, true)
+				if from > tx.LogSize() {
 					return kernel.Deny(kernel.Conflict, "the log has only %d events, so that cursor is of another log, or from before a restore", tx.LogSize())
 				}
 				return nil

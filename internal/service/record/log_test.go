@@ -25,7 +25,8 @@ func TestReplicasKeepOneLogWithoutGaps(t *testing.T) {
 		racers.Go(func() {
 			all[n%3].Propose(Pay(fmt.Sprint(n), fmt.Sprint(n), 1), Patience)
 			head, err := all[(n+1)%3].Admin.Checkpoint(t.Context())
-			if kept[n] = head.Checkpoint; err != nil {
+			kept[n] = head.Checkpoint
+			if err != nil {
 				t.Error(err)
 			}
 		})

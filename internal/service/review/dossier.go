@@ -78,7 +78,8 @@ func (d Service) Details(ctx context.Context, p api.Person, id string, look kern
 		}
 		events, next := tx.Timeline(id, 0, MaxEvents)
 		x.Story, x.Steps, x.Truncated = *tx.SearchEntry(id), text.Timeline(text.Map(events, func(e *api.Event) api.Event { return *e })), next != 0
-		if i = tx.Intent(id); i == nil {
+		i = tx.Intent(id)
+		if i == nil {
 			return nil
 		}
 		x.Item, facts = d.newItem(tx, i, p), tx.Facts(kernel.FactQuery{Grant: i.Origin.Grant, Case: i.Origin.Case, Claims: len(i.Origin.Claims) > 0})
@@ -104,7 +105,8 @@ func (d Service) Details(ctx context.Context, p api.Person, id string, look kern
 
 func (x *Details) addRecovery(i *kernel.Intent, now time.Time) {
 	settles, known := i.SettleTime()
-	if x.Unsettled = now.Before(settles); known {
+	x.Unsettled = now.Before(settles)
+	if known {
 		x.SettlesAt = settles
 	}
 	x.Recovery, x.Fencing, x.NextReadback, x.ReadAt = i.Terms.Recovery, i.Fencing, i.Watch.At, i.CreatedAt
@@ -141,7 +143,8 @@ func (d Service) addContract(ctx context.Context, x *Details, i *kernel.Intent) 
 		x.Undo = false
 		return
 	}
-	if x.Sources, x.Undo = action.Sources(), x.Undo && action.Compensation != nil; action.Compensation != nil {
+	x.Sources, x.Undo = action.Sources(), x.Undo && action.Compensation != nil
+	if action.Compensation != nil {
 		x.UndoneBy = action.Compensation.Action
 	}
 	if c := d.FindConnector(action, i.Terms.Connector, i.Terms.Destinations[i.Terms.Connector]); c != nil {

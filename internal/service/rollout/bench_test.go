@@ -15,7 +15,8 @@ func BenchmarkShadow(b *testing.B) {
 	for _, name := range []string{"alone", "shadowed"} {
 		b.Run(name, func(b *testing.B) {
 			s := Start(b, server.Config{})
-			if s.Serve(editRelease(roomy)); name == "shadowed" {
+			s.Serve(editRelease(roomy))
+			if name == "shadowed" {
 				pushed := Must(s.Admin.PushRelease(b.Context(), newPush(b, editRelease(roomy, stricter))))(b)
 				Must(s.Admin.TryRelease(b.Context(), pushed.Manifest.ID, api.NewTrial{}))(b)
 			}

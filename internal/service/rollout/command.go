@@ -97,7 +97,8 @@ func (d *Service) RollBack(ctx context.Context, p api.Person, note api.ReleaseNo
 			return s.Previous, s.checkCanActivate(s.Previous, p.ID, true)
 		},
 		apply: func(c *active.Change, id string, r *release.Release) error {
-			if c.Rollback = true; r == nil {
+			c.Rollback = true
+			if r == nil {
 				c.EndTrial()
 				return nil
 			}
@@ -113,7 +114,8 @@ func (d *Service) StartTrial(ctx context.Context, p api.Person, id string, t api
 		by: p, request: "try-release", note: t.Note,
 		check: func(s snapshot) (string, error) {
 			m := s.tx.Manifest(id)
-			switch beside = cmp.Or(beside, s.Active); {
+			beside = cmp.Or(beside, s.Active)
+			switch {
 			case m == nil:
 				return "", active.NotFound(id)
 			case beside != s.Active:

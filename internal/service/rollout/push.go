@@ -41,7 +41,8 @@ func (d *Service) Push(ctx context.Context, p api.Person, push api.Push) (api.Re
 	}
 	m := active.NewManifest(r, played, p.ID)
 	err = d.Update(ctx, "", nil, func(tx *store.Tx, c *active.Change) error {
-		if c.By, c.Note = p.ID, push.Note; tx.Manifest(m.ID) == nil {
+		c.By, c.Note = p.ID, push.Note
+		if tx.Manifest(m.ID) == nil {
 			m.At, m.Note = tx.Now(), push.Note
 			tx.AddManifest(m, r.Source)
 			c.Record(evidence.ReleasePushed, m.ID, canon.Object{"manifest": canon.Digest("manifest", m.Manifest)})

@@ -86,7 +86,8 @@ func (d *Service) TrialReport(ctx context.Context, p api.Person) (report api.Tri
 			total := cmp.Or(
 				when(f.Same, &report.Same), when(f.Skipped, &report.Skipped), when(f.Governed, &report.Governed),
 				when(f.Undecided != "", &report.Undecided), &report.Different)
-			if *total += f.Count; !f.Same && !f.Skipped && !f.Governed && len(report.Findings) < most {
+			*total += f.Count
+			if !f.Same && !f.Skipped && !f.Governed && len(report.Findings) < most {
 				report.Findings = append(report.Findings, f.Finding)
 			}
 		}

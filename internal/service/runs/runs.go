@@ -26,7 +26,8 @@ func buildAccount(tx *store.Tx, run *kernel.Run, knows func(*kernel.Step) bool, 
 			hidden++
 			continue
 		}
-		if a.Candidates = append(a.Candidates, s.Step); seen[s.Intent] {
+		a.Candidates = append(a.Candidates, s.Step)
+		if seen[s.Intent] {
 			continue
 		}
 		if i := tx.PeekIntent(s.Intent); i != nil {

@@ -95,7 +95,8 @@ func (c trial) once() { c.effect(c.Context(), connector.Answered, 1) }
 func (c trial) boundary() {
 	ended, cancel := context.WithCancel(c.Context())
 	cancel()
-	if c.effect(ended, connector.NotSent, 0); c.wire != nil {
+	c.effect(ended, connector.NotSent, 0)
+	if c.wire != nil {
 		c.wire.Close()
 		c.effect(c.Context(), connector.NotSent, 0)
 	}

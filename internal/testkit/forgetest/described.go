@@ -178,7 +178,8 @@ func (v vendor) selections(expressions any, bodies Object) {
 			if name == "" { // an index
 				continue
 			}
-			if schema = v.fields(schema)[name]; schema == nil {
+			schema = v.fields(schema)[name]
+			if schema == nil {
 				v.Errorf("%s: the answer has no %s", match[0], name)
 				break
 			}

@@ -52,7 +52,8 @@ func programs(t testing.TB) (folder string) {
 }
 
 func (c *Cluster) make() (err error) {
-	if c.folder, err = scratch.Folder("pg"); err == nil {
+	c.folder, err = scratch.Folder("pg")
+	if err == nil {
 		err = c.run("initdb", "--no-sync", "--auth=trust", "--username=doorsill", "--encoding=UTF8", "--locale=C")
 	}
 	if err == nil {

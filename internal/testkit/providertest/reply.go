@@ -94,7 +94,8 @@ func (r Reply) chat() (whole object, events []object) {
 		events = append(events, with(head, object{"object": "chat.completion.chunk", "choices": []any{object{"index": 0, "delta": delta, "finish_reason": end}}}))
 	}
 	message, calls := object{"role": "assistant", "content": nil}, []any{}
-	if chunk(object{"role": "assistant"}, nil); r.Text != "" {
+	chunk(object{"role": "assistant"}, nil)
+	if r.Text != "" {
 		message["content"] = r.Text
 		for _, piece := range pieces(r.Text) {
 			chunk(object{"content": piece}, nil)
@@ -122,7 +123,8 @@ func (r Reply) responses() (whole object, events []object) {
 	}
 	item := func(done, empty object, deltas, text string) {
 		at := object{"output_index": len(output)}
-		if emit("output_item.added", with(at, object{"item": with(done, empty)})); text != "" {
+		emit("output_item.added", with(at, object{"item": with(done, empty)}))
+		if text != "" {
 			for _, piece := range pieces(text) {
 				emit(deltas, with(at, object{"item_id": done["id"], "delta": piece}))
 			}
@@ -130,7 +132,8 @@ func (r Reply) responses() (whole object, events []object) {
 		emit("output_item.done", with(at, object{"item": done}))
 		output = append(output, done)
 	}
-	if emit("created", object{"response": whole}); r.Calls != nil {
+	emit("created", object{"response": whole})
+	if r.Calls != nil {
 		item(object{"type": "reasoning", "id": "rs_1", "summary": []any{}, "encrypted_content": Signature}, nil, "", "")
 	}
 	if r.Text != "" {
@@ -142,7 +145,8 @@ func (r Reply) responses() (whole object, events []object) {
 		item(object{"type": "function_call", "id": fmt.Sprint("fc_", r.earlier+n), "call_id": r.callID(n), "name": c.Tool, "arguments": c.Args, "status": "completed"},
 			object{"arguments": "", "status": "in_progress"}, "function_call_arguments.delta", c.Args)
 	}
-	if whole = with(whole, object{"status": status, "output": output}); r.Cut {
+	whole = with(whole, object{"status": status, "output": output})
+	if r.Cut {
 		whole["incomplete_details"] = object{"reason": "max_output_tokens"}
 	}
 	emit(status, object{"response": whole})

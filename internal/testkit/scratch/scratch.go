@@ -38,7 +38,8 @@ func Port() (port int, err error) {
 	for range 100 {
 		var listener net.Listener
 		port = 20000 + rand.N(10000)
-		if listener, err = net.Listen("tcp", fmt.Sprint("127.0.0.1:", port)); err == nil {
+		listener, err = net.Listen("tcp", fmt.Sprint("127.0.0.1:", port))
+		if err == nil {
 			return port, listener.Close()
 		}
 	}

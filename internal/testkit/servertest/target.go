@@ -81,7 +81,8 @@ func (t *Target) apply(w http.ResponseWriter, r *http.Request) {
 	t.pass(r, connector)
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.count(connector, -1); e.Name == Doubtful {
+	t.count(connector, -1)
+	if e.Name == Doubtful {
 		answer(w, r, http.StatusInternalServerError, nil)
 		return
 	}

@@ -42,7 +42,8 @@ func (d *description) schemes() map[string]*scheme {
 	for name, value := range written {
 		object, _ := d.follow(value)
 		text, s := canon.Bytes(pick(object, "type", "description", "name", "in", "scheme", "flow", "flows", "tokenUrl")), new(scheme)
-		if d.steps += len(text) / 64; d.steps > MaxSteps {
+		d.steps += len(text) / 64
+		if d.steps > MaxSteps {
 			break
 		}
 		if old := new(openapi2.SecurityScheme); d.swagger && old.UnmarshalJSON(text) == nil {
@@ -109,12 +110,14 @@ func (m *importer) chooseCredential(operations []*operation) {
 		for _, name := range names {
 			s := cmp.Or(m.known[name], &scheme{kind: unusable})
 			header := cmp.Or(when(s.kind <= basic, "authorization"), strings.ToLower(s.Name))
-			if c.kind = max(c.kind, s.kind); filled[header] {
+			c.kind = max(c.kind, s.kind)
+			if filled[header] {
 				c.kind = unusable
 			}
 			filled[header] = true
 		}
-		if c.takers += takers; c.kind != unusable && len(names) > 0 {
+		c.takers += takers
+		if c.kind != unusable && len(names) > 0 {
 			candidates[key] = c
 		}
 	}
@@ -153,7 +156,8 @@ func (m *importer) lacks(op *operation) string {
 // isSupplied reports whether a parameter is the connector's business, and no agent's.
 func (m *importer) isSupplied(p *openapi3.Parameter) bool {
 	for _, s := range m.known {
-		if m.steps++; s.Type == "apiKey" && s.In == p.In && strings.EqualFold(s.Name, p.Name) {
+		m.steps++
+		if s.Type == "apiKey" && s.In == p.In && strings.EqualFold(s.Name, p.Name) {
 			return true
 		}
 	}
@@ -202,7 +206,8 @@ func (m *importer) oauth(name string, operations []*operation) *block {
 	for _, op := range operations {
 		for _, set := range m.requirements(op) {
 			scopes = canon.Set(append(scopes, each(canon.List(set[name]), func(scope any) any { return literal(textOf(scope)) })...))
-			if m.steps += len(scopes); m.steps > MaxSteps {
+			m.steps += len(scopes)
+			if m.steps > MaxSteps {
 				return newBlock()
 			}
 		}

@@ -49,7 +49,8 @@ func describe(value any) (*description, error) {
 	case !regexp.MustCompile(`^(2(\.0)?|3(\.[01](\..*)?)?)$`).MatchString(version) || d.swagger != (version[0] == '2'):
 		return nil, fmt.Errorf("its version is %.20q; Swagger 2.0, OpenAPI 3.0 and OpenAPI 3.1 can be imported", version)
 	}
-	if d.hosts = d.servers(d.root); d.hosts == nil {
+	d.hosts = d.servers(d.root)
+	if d.hosts == nil {
 		d.hosts = []string{""}
 	}
 	d.subtypes = d.findSubtypes()
@@ -78,7 +79,8 @@ func (d *description) add(path string, value any) {
 	for _, method := range methods {
 		if written, has := item[method]; has {
 			op := &operation{method: method, path: path, item: item, written: objectOf(written)}
-			if d.operations = append(d.operations, op); method == "get" {
+			d.operations = append(d.operations, op)
+			if method == "get" {
 				d.reads[shapeOf(path)] = op
 			}
 		}

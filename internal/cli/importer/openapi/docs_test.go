@@ -38,7 +38,8 @@ func (n *notebook) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	mishap := n.mishap
-	switch n.mishap = ""; {
+	n.mishap = ""
+	switch {
 	case mishap == "request lost":
 		panic(http.ErrAbortHandler)
 	case mishap == "overtaken" || r.Header.Get("If-Match") != tag:

@@ -97,7 +97,8 @@ func (m *importer) ownHeaders(op *operation) map[string]string {
 func (r *request) input(c *block) error {
 	fields, required := canon.Object{}, []any{}
 	for _, a := range r.args {
-		if fields[a.name] = a.schema; a.required {
+		fields[a.name] = a.schema
+		if a.required {
 			required = append(required, a.name)
 		}
 	}

@@ -71,13 +71,16 @@ func (d *description) load(op *operation) error {
 		return op.fault
 	}
 	outline, err := d.outline(op)
-	if op.fault = err; err != nil {
+	op.fault = err
+	if err != nil {
 		return err
 	}
 	text := canon.Bytes(outline)
-	if d.steps += len(text) / 64; d.swagger {
+	d.steps += len(text) / 64
+	if d.swagger {
 		var old openapi2.Operation
-		if err = old.UnmarshalJSON(text); err == nil {
+		err = old.UnmarshalJSON(text)
+		if err == nil {
 			op.Operation, err = openapi2conv.ToV3Operation(&openapi3.Components{}, nil, &old, nil)
 		}
 	} else {
@@ -157,7 +160,8 @@ func (d *description) addSwaggerParameters(outline canon.Object, parameters []ca
 		// The library takes a list with no format for a repeated name, where Swagger means commas.
 		switch format := cmp.Or(textOf(p["collectionFormat"]), "csv"); {
 		case p["in"] == "formData":
-			if fields[textOf(p["name"])] = p; p["required"] == true {
+			fields[textOf(p["name"])] = p
+			if p["required"] == true {
 				required = append(required, p["name"])
 			}
 			if p["type"] == "file" {
@@ -190,7 +194,8 @@ func (d *description) responses(op *operation) canon.Object {
 		for name := range objectOf(response["headers"]) {
 			headers[name] = canon.Object{}
 		}
-		switch brief["headers"] = headers; {
+		brief["headers"] = headers
+		switch {
 		case !d.swagger:
 			brief["content"] = d.content(response)
 		case response["schema"] != nil:

@@ -68,7 +68,8 @@ func syntaxError(err error, data []byte) error {
 	if load, is := errors.AsType[*yaml.LoadError](err); is {
 		number := 0
 		for line := range bytes.Lines(data) {
-			if number++; number == load.Mark.Line {
+			number++
+			if number == load.Mark.Line {
 				return fmt.Errorf("line %d: not valid YAML: %s, in %.60q", number, load.Message, bytes.TrimRight(line, "\r\n"))
 			}
 		}
@@ -82,7 +83,8 @@ func syntaxError(err error, data []byte) error {
 type expansion struct{ values int }
 
 func (e *expansion) value(n *yaml.Node, depth int) (_ any, err error) {
-	if e.values += 1 + len(n.Value)/64; e.values > MaxValues || depth > canon.MaxDepth {
+	e.values += 1 + len(n.Value)/64
+	if e.values > MaxValues || depth > canon.MaxDepth {
 		return nil, fmt.Errorf("line %d: it nests more than %d deep, or has more than %d values with its aliases expanded", n.Line, canon.MaxDepth, MaxValues)
 	}
 	switch n.Kind {

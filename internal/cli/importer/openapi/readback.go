@@ -252,7 +252,8 @@ func (r *request) equality(a *argument) string {
 	case kindOf(a.schema) == "array":
 		test = "sets.equivalent(" + shown + ", " + sent + ")"
 	case a.schema["format"] == "date-time": // one moment has many spellings
-		if test = when(isNullable(a.schema), test+" || ") + "timestamp(" + shown + ") == timestamp(" + sent + ")"; a.required && isNullable(a.schema) {
+		test = when(isNullable(a.schema), test+" || ") + "timestamp(" + shown + ") == timestamp(" + sent + ")"
+		if a.required && isNullable(a.schema) {
 			return "(" + test + ")"
 		}
 	}

@@ -68,7 +68,8 @@ func (r *request) parameters() (all []*openapi3.Parameter) {
 	for _, place := range placeholder.FindAllString(r.op.path, -1) {
 		name := strings.Trim(place, "{}")
 		p := *cmp.Or(r.op.parameter("path", name), openapi3.NewPathParameter(name))
-		if p.Required = true; !slices.ContainsFunc(all, func(other *openapi3.Parameter) bool { return other.Name == name }) {
+		p.Required = true
+		if !slices.ContainsFunc(all, func(other *openapi3.Parameter) bool { return other.Name == name }) {
 			all = append(all, &p)
 		}
 	}
@@ -210,7 +211,8 @@ func spellFields(a *argument, deep bool) map[string]string {
 		}
 		sent[cmp.Or(when(deep, a.wire+"["+name+"]"), name)] = member(object, name, true)
 	}
-	if delete(a.schema, "additionalProperties"); len(sent) == 0 {
+	delete(a.schema, "additionalProperties")
+	if len(sent) == 0 {
 		return nil
 	}
 	return sent

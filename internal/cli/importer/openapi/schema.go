@@ -38,7 +38,8 @@ func (d *description) copy(schema any, hidden string, levels int) (copied canon.
 	for ; ; levels-- {
 		c := copier{description: d, hidden: hidden}
 		copied, err = c.value(schema, levels)
-		if d.steps += c.size; !errors.Is(err, errTooLarge) || levels == 1 {
+		d.steps += c.size
+		if !errors.Is(err, errTooLarge) || levels == 1 {
 			return copied, c.cut, err
 		}
 	}
@@ -53,7 +54,8 @@ func (c *copier) value(schema any, levels int) (canon.Object, error) {
 }
 
 func (c *copier) grow(by int) error {
-	if c.size += by; c.size > maxSize {
+	c.size += by
+	if c.size > maxSize {
 		return errTooLarge
 	}
 	return nil
@@ -126,7 +128,8 @@ func (c *copier) plain(schema canon.Object) (canon.Object, error) {
 	for _, bound := range bounds {
 		if quoted, is := own[bound].(string); is {
 			number, err := canon.Reduce(canon.Number(quoted))
-			if own[bound] = number; err != nil {
+			own[bound] = number
+			if err != nil {
 				return own, fmt.Errorf("the %s of one of its schemas is %.40q, which is not a number in plain digits", bound, quoted)
 			}
 		}
@@ -170,7 +173,8 @@ func (c *copier) inner(schema, own canon.Object, levels int) (err error) {
 		}
 		own["properties"] = copies
 	}
-	if own["additionalProperties"] = more; objectOf(more) != nil {
+	own["additionalProperties"] = more
+	if objectOf(more) != nil {
 		own["additionalProperties"], err = c.value(more, levels-1)
 	} else if more != true && more != false {
 		delete(own, "additionalProperties")
@@ -270,7 +274,8 @@ func (c *copier) finishFields(schema canon.Object) {
 			required = append(required, name)
 		}
 	}
-	if schema["required"] = required; len(required) == 0 {
+	schema["required"] = required
+	if len(required) == 0 {
 		delete(schema, "required")
 	}
 	if len(fields) > 0 && schema["additionalProperties"] == false { // it goes without saying

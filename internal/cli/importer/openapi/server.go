@@ -78,7 +78,8 @@ func splitURL(address string) (origin, path string) {
 	if u.Host != "" && !strings.Contains(u.Host, "__") && slices.Contains([]string{"", "http", "https"}, u.Scheme) {
 		origin = cmp.Or(u.Scheme, "https") + "://" + u.Host
 	}
-	if path = strings.TrimSuffix(u.EscapedPath(), "/"); !strings.HasPrefix(path, "/") || strings.Contains(path, "__") {
+	path = strings.TrimSuffix(u.EscapedPath(), "/")
+	if !strings.HasPrefix(path, "/") || strings.Contains(path, "__") {
 		path = ""
 	}
 	return origin, path
