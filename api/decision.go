@@ -2,7 +2,6 @@ package api
 
 import (
 	"encoding/json"
-	"net/http"
 	"slices"
 	"time"
 )
@@ -144,15 +143,15 @@ func (d Decision) Status() int {
 	invalid := func(r Reason) bool { return r.Code == InvalidArguments || r.Code == UnknownAction }
 	switch {
 	case slices.ContainsFunc(d.Reasons, invalid):
-		return http.StatusUnprocessableEntity
+		return 422 // Unprocessable Content
 	case d.Decision == Conflict || d.Decision == Paused:
-		return http.StatusConflict
+		return 409 // Conflict
 	case d.Decision != Admitted && d.Decision != NeedsApproval: // blocked, or a verdict that this version does not know
-		return http.StatusForbidden
+		return 403 // Forbidden
 	case d.Intent != nil && d.Intent.State.Open():
-		return http.StatusAccepted
+		return 202 // Accepted
 	case d.Intent != nil && d.Intent.State.Done(), d.Intent == nil && d.Decision == Admitted && (len(d.Reasons) == 0 || d.Reasons[0].Code == OutputPartial):
-		return http.StatusOK
+		return 200
 	}
-	return http.StatusFailedDependency
+	return 424 // Failed Dependency
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/doorsill/doorsill/evidence"
 	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/release"
-	"github.com/doorsill/doorsill/internal/service/identity"
+	"github.com/doorsill/doorsill/internal/release/identity"
 )
 
 // Admin is the person behind admin.token.

@@ -8,8 +8,8 @@ import (
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/evidence"
 	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/release/identity"
 	"github.com/doorsill/doorsill/internal/release/policy"
-	"github.com/doorsill/doorsill/internal/service/identity"
 )
 
 // CaseworkerRole may keep any case, as an admin may.

@@ -7,8 +7,8 @@ import (
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/evidence"
 	"github.com/doorsill/doorsill/internal/release"
+	"github.com/doorsill/doorsill/internal/release/identity"
 	"github.com/doorsill/doorsill/internal/release/passkey"
-	"github.com/doorsill/doorsill/internal/service/identity"
 )
 
 // Challenge is what a person's passkey must sign for their next approval of the intent as it stands.

@@ -3,7 +3,7 @@ package kernel
 import (
 	"strings"
 
-	"github.com/doorsill/doorsill/internal/service/identity"
+	"github.com/doorsill/doorsill/internal/release/identity"
 )
 
 // SPIFFE starts the id of a principal that has an SVID.

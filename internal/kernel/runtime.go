@@ -8,7 +8,7 @@ import (
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/evidence"
 	"github.com/doorsill/doorsill/internal/base/canon"
-	"github.com/doorsill/doorsill/internal/service/identity"
+	"github.com/doorsill/doorsill/internal/release/identity"
 )
 
 // MaxRuntimes is how many may be registered. Each route reads them all, and records why it passed each over.

@@ -7,7 +7,7 @@ import (
 	"github.com/doorsill/doorsill/internal/base/yamlfile"
 	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/release/contract"
-	"github.com/doorsill/doorsill/internal/service/identity"
+	"github.com/doorsill/doorsill/internal/release/identity"
 )
 
 // identity reads the one identity section, if any file has it, and adds it to what the release means.

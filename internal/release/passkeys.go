@@ -5,8 +5,8 @@ import (
 
 	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/base/yamlfile"
+	"github.com/doorsill/doorsill/internal/release/identity"
 	"github.com/doorsill/doorsill/internal/release/passkey"
-	"github.com/doorsill/doorsill/internal/service/identity"
 )
 
 // passkeys reads those of every file, and adds them to what the release means.

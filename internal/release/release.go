@@ -14,9 +14,9 @@ import (
 	"github.com/doorsill/doorsill/internal/base/yamlfile"
 	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/release/contract"
+	"github.com/doorsill/doorsill/internal/release/identity"
 	"github.com/doorsill/doorsill/internal/release/passkey"
 	"github.com/doorsill/doorsill/internal/release/policy"
-	"github.com/doorsill/doorsill/internal/service/identity"
 	"github.com/doorsill/doorsill/packs"
 )
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -27,6 +28,9 @@ type Authenticator struct {
 	logLimiter, exchangeLimiter ratelimit.Limiters
 	rateLimitKeys               ratelimit.Recent[string, string] // by root grant
 	pruneProofs                 rate.Sometimes
+
+	mu       sync.Mutex
+	verifier *identity.Verifier // for the active release; a reload replaces it
 }
 
 // NewAuthenticator makes the one sentry of a server.
@@ -57,9 +61,15 @@ func (s *Authenticator) maskCredentialError(door string, err, reply error) error
 }
 
 // IdentityConfig is the identity section of the active release, whichever replica activated that.
-func (s *Authenticator) IdentityConfig(ctx context.Context) (*identity.Config, error) {
+func (s *Authenticator) IdentityConfig(ctx context.Context) (*identity.Verifier, error) {
 	err := s.Sync(ctx)
-	return s.Active().Identity, err
+	config := s.Active().Identity
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.verifier == nil || s.verifier.Config != config {
+		s.verifier = identity.NewVerifier(config)
+	}
+	return s.verifier, err
 }
 
 func (s *Authenticator) verifyToken(ctx context.Context, use, raw string) (*identity.Token, error) {

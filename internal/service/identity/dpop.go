@@ -13,6 +13,8 @@ import (
 	"github.com/go-jose/go-jose/v4/jwt"
 
 	"github.com/doorsill/doorsill/internal/base/canon"
+
+	config "github.com/doorsill/doorsill/internal/release/identity"
 )
 
 const (
@@ -32,7 +34,7 @@ type Proof struct {
 }
 
 // VerifyProof checks the proof of a request at a door (RFC 9449, section 4.3). It must cover the token, if there is one.
-func (c *Config) VerifyProof(door string, shown Credentials, now time.Time) (*Proof, error) {
+func (c *Verifier) VerifyProof(door string, shown Credentials, now time.Time) (*Proof, error) {
 	switch {
 	case len(shown.Proofs) != 1:
 		return nil, fmt.Errorf("the request has %d DPoP proofs, and needs one", len(shown.Proofs))
@@ -63,7 +65,7 @@ func (c *Config) VerifyProof(door string, shown Credentials, now time.Time) (*Pr
 	case shown.Token != "" && claims.Token != base64.RawURLEncoding.EncodeToString(covered[:]):
 		return nil, errors.New("the DPoP proof is not for this token")
 	}
-	if u, err := url.Parse(claims.URL); err != nil || normalizeOrigin(u) != c.URLs[door] || u.Path != shown.Path {
+	if u, err := url.Parse(claims.URL); err != nil || config.NormalizeOrigin(u) != c.URLs[door] || u.Path != shown.Path {
 		return nil, fmt.Errorf("the DPoP proof is not for %.200q", c.URLs[door]+shown.Path)
 	}
 	thumbprint, err := header.JSONWebKey.Thumbprint(crypto.SHA256)

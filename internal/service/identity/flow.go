@@ -15,58 +15,25 @@ import (
 	"golang.org/x/oauth2"
 
 	"github.com/doorsill/doorsill/internal/base/canon"
-	"github.com/doorsill/doorsill/internal/base/yamlfile"
+
+	config "github.com/doorsill/doorsill/internal/release/identity"
 )
 
 // CallbackPath is where a provider sends a browser back to, at the operator door.
 const CallbackPath = "/signin/callback"
 
-// consoleClient is the console, as a provider knows it.
-type consoleClient struct {
-	id, secret string
-	scopes     []string
-	// secretMissing says that it has a secret, which this process could not read.
-	secretMissing bool
-}
-
-func (p *Provider) readConsole(n *yamlfile.Node) {
-	if !n.Exists() {
-		return
-	}
-	n.AllowKeys("client_id", "client_secret", "scopes")
-	const hint = "give the id under which the provider knows the console"
-	id, secret := n.Require("client_id", hint).NotEmpty(hint), n.Get("client_secret")
-	p.console = &consoleClient{id: id.Literal(), scopes: []string{"openid"}, secretMissing: secret.Muted()}
-	if secret.Exists() && !secret.Muted() {
-		p.console.secret = secret.Text()
-	}
-	if p.subject == "email" {
-		p.console.scopes = append(p.console.scopes, "email")
-	}
-	p.console.scopes = append(p.console.scopes, readNames(n.Get("scopes"), IsValidName)...)
-	slices.Sort(p.console.scopes)
-	p.console.scopes = slices.Compact(p.console.scopes)
-	if !slices.Contains(p.uses, Operators) {
-		n.Errorf("needs operators in this provider's for")
-	} else if p.clients != nil && !slices.Contains(p.clients, p.console.id) {
-		id.Errorf("must be one of operator_clients")
-	}
-}
-
-// HasConsole reports whether people can sign in there with a browser.
-func (p *Provider) HasConsole() bool { return p.console != nil }
-
 // SignInFlow is one sign-in by authorization code. Its state, nonce and PKCE verifier all come of one secret seed.
 type SignInFlow struct {
-	provider       *Provider
+	verifier       *Verifier
+	provider       *config.Provider
 	callback, seed string
 }
 
 // NewSignInFlow is the sign-in with this seed, or nil if the issuer offers none.
-func (c *Config) NewSignInFlow(issuer, seed string) *SignInFlow {
+func (c *Verifier) NewSignInFlow(issuer, seed string) *SignInFlow {
 	for _, p := range c.Providers {
 		if p.Issuer == issuer && p.HasConsole() {
-			return &SignInFlow{p, c.URLs[OperatorDoor] + CallbackPath, seed}
+			return &SignInFlow{c, p, c.URLs[OperatorDoor] + CallbackPath, seed}
 		}
 	}
 	return nil
@@ -79,28 +46,28 @@ func (f *SignInFlow) derive(purpose string) string {
 
 func (f *SignInFlow) oauthConfig(ctx context.Context, now time.Time) (*oauth2.Config, *providerMetadata, error) {
 	p := f.provider
-	if p.console.secretMissing {
+	if p.Console.SecretMissing {
 		return nil, nil, fmt.Errorf("the client_secret for %s could not be read here", p.Issuer)
 	}
-	d, err := p.keys.discover(ctx, p.Issuer, now)
+	d, err := f.verifier.keys[p].discover(ctx, p.Issuer, now)
 	if err != nil {
 		return nil, nil, err
 	}
 	for _, address := range []string{d.Authorize, d.Token} {
-		if _, err := parseSecureURL(address); err != nil {
+		if _, err := config.ParseSecureURL(address); err != nil {
 			return nil, nil, fmt.Errorf("%s lacks a usable authorization or token endpoint: %w", p.Issuer, err)
 		}
 	}
 	style := oauth2.AuthStyleInParams // left to guess, the library would show the code twice
-	if p.console.secret != "" && (d.AuthMethods == nil || slices.Contains(d.AuthMethods, "client_secret_basic")) {
+	if p.Console.Secret != "" && (d.AuthMethods == nil || slices.Contains(d.AuthMethods, "client_secret_basic")) {
 		style = oauth2.AuthStyleInHeader
 	}
-	scopes := p.console.scopes
+	scopes := p.Console.Scopes
 	if slices.Equal(d.SubjectTypes, []string{"pairwise"}) && slices.Contains(d.Scopes, "profile") { // Entra gives oid only for this scope
 		scopes = canon.Distinct(scopes, []string{"profile"})
 	}
 	return &oauth2.Config{
-		ClientID: p.console.id, ClientSecret: p.console.secret, Scopes: scopes, RedirectURL: f.callback,
+		ClientID: p.Console.ID, ClientSecret: p.Console.Secret, Scopes: scopes, RedirectURL: f.callback,
 		Endpoint: oauth2.Endpoint{AuthURL: d.Authorize, TokenURL: d.Token, AuthStyle: style},
 	}, d, nil
 }
@@ -158,8 +125,8 @@ func (f *SignInFlow) Finish(ctx context.Context, query url.Values, now time.Time
 }
 
 func (f *SignInFlow) verifyIDToken(ctx context.Context, raw string, now time.Time) (*Token, error) {
-	t, err := verifyJWT(ctx, []*Provider{f.provider}, "this sign-in", raw, now)
-	switch id := f.provider.console.id; {
+	t, err := f.verifier.verifyJWT(ctx, []*config.Provider{f.provider}, "this sign-in", raw, now)
+	switch id := f.provider.Console.ID; {
 	case err != nil:
 		return nil, err
 	case !t.claims.Audience.Contains(id) || t.authorizedClient() != id:

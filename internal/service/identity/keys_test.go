@@ -20,9 +20,9 @@ import (
 
 const operatorURL = "https://people.example.com"
 
-func configWithIssuer(t *testing.T, issuer string) *identity.Config {
+func configWithIssuer(t *testing.T, issuer string) *identity.Verifier {
 	const section = `{urls: {operator: %q}, providers: [{issuer: %q, for: operators, roles: {claim: groups, map: {a: b}}}]}`
-	return Must(loadIdentity(t, fmt.Sprintf(section, operatorURL, issuer)))(t).Identity
+	return identity.NewVerifier(Must(loadIdentity(t, fmt.Sprintf(section, operatorURL, issuer)))(t).Identity)
 }
 
 func TestUnsafeDiscoveryOrKeySetIsRejected(t *testing.T) {

@@ -1,10 +1,13 @@
 package identity
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/go-jose/go-jose/v4/jwt"
@@ -14,19 +17,18 @@ import (
 	"github.com/spiffe/go-spiffe/v2/spiffeid"
 	"github.com/spiffe/go-spiffe/v2/svid/jwtsvid"
 	"github.com/spiffe/go-spiffe/v2/svid/x509svid"
-)
 
-// HasSPIFFE reports whether any trust domain is trusted.
-func (c *Config) HasSPIFFE() bool { return len(c.domains) > 0 }
+	config "github.com/doorsill/doorsill/internal/release/identity"
+)
 
 // ErrBundleUnreadable says that a trust bundle cannot be read, as while it is being written. That is no verdict on the SVID.
 var ErrBundleUnreadable = errors.New("a trust bundle cannot be read")
 
 // VerifySVID is the SPIFFE id that a request proves at a door. A JWT goes before a certificate, which may be a proxy's.
 // It is checked for each request, since a connection may outlive its certificate and its bundle.
-func (c *Config) VerifySVID(door string, shown Credentials, now time.Time) (_ string, err error) {
+func (c *Verifier) VerifySVID(door string, shown Credentials, now time.Time) (_ string, err error) {
 	var id spiffeid.ID
-	trusted := &bundleSource{domains: c.domains}
+	trusted := &bundleSource{domains: c.bundles}
 	switch {
 	case shown.SVID != "":
 		id, err = c.verifyJWTSVID(door, shown.SVID, trusted, now)
@@ -41,7 +43,7 @@ func (c *Config) VerifySVID(door string, shown Credentials, now time.Time) (_ st
 	return id.String(), nil
 }
 
-func (c *Config) verifyJWTSVID(door, token string, trusted *bundleSource, now time.Time) (id spiffeid.ID, err error) {
+func (c *Verifier) verifyJWTSVID(door, token string, trusted *bundleSource, now time.Time) (id spiffeid.ID, err error) {
 	if _, err := jwt.ParseSigned(token, Algorithms); err != nil {
 		return id, fmt.Errorf("the JWT SVID: %w", sanitizeParseError(err))
 	} else if c.URLs[door] == "" { // go-spiffe would take any audience
@@ -53,13 +55,13 @@ func (c *Config) verifyJWTSVID(door, token string, trusted *bundleSource, now ti
 	} else if !now.Before(svid.Expiry) {
 		return id, errors.New("the JWT SVID has expired")
 	}
-	return svid.ID, c.checkAudience(svid.Audience, door, nil)
+	return svid.ID, c.CheckAudience(svid.Audience, door, nil)
 }
 
 // bundleSource gives go-spiffe the authorities of a trust domain as its files have them now.
 // It keeps a failure, which go-spiffe would not pass on.
 type bundleSource struct {
-	domains map[string]*trustDomain
+	domains map[string]*bundleCache
 	err     error
 }
 
@@ -89,4 +91,32 @@ func IsSVID(token string) bool {
 	var claims jwt.Claims
 	signed, err := jwt.ParseSigned(token, Algorithms)
 	return err == nil && signed.UnsafeClaimsWithoutVerification(&claims) == nil && strings.HasPrefix(claims.Subject, SPIFFE)
+}
+
+// bundleCache is the bundle of one trust domain, as it was last parsed.
+type bundleCache struct {
+	paths []string
+
+	mu       sync.Mutex
+	contents [][]byte
+	parsed   *spiffebundle.Bundle
+}
+
+// loadBundle reads the files each time, and parses them if they have changed. They are
+// small, and a file's time and size can stay the same across a rotation.
+func (b *bundleCache) loadBundle(domain spiffeid.TrustDomain) (*spiffebundle.Bundle, error) {
+	contents, err := config.ReadBundleFiles(b.paths)
+	if err != nil {
+		return nil, err
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.parsed == nil || !slices.EqualFunc(contents, b.contents, bytes.Equal) {
+		parsed, err := config.ParseBundle(domain, b.paths, contents)
+		if err != nil {
+			return nil, err
+		}
+		b.contents, b.parsed = contents, parsed
+	}
+	return b.parsed, nil
 }

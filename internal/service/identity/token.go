@@ -13,6 +13,8 @@ import (
 	"github.com/go-jose/go-jose/v4/jwt"
 
 	"github.com/doorsill/doorsill/internal/base/canon"
+
+	config "github.com/doorsill/doorsill/internal/release/identity"
 )
 
 // Token is a provider's JWT that has been verified.
@@ -27,7 +29,7 @@ type Token struct {
 	// Key is the thumbprint of the DPoP key that it is bound to, if any.
 	Key string
 
-	provider  *Provider
+	provider  *config.Provider
 	payload   json.RawMessage
 	rawClaims map[string]any
 	claims    struct {
@@ -53,7 +55,7 @@ func WorkloadActor(id string) Actor { return Actor{Agent: id, Subject: id} }
 func (t *Token) Issuer() string { return t.provider.Issuer }
 
 // MapsRoles reports whether its provider's tokens can give roles.
-func (t *Token) MapsRoles() bool { return len(t.provider.claim) > 0 }
+func (t *Token) MapsRoles() bool { return len(t.provider.RolesClaim) > 0 }
 
 // Digest names the token by what it says. Its text would not do: anyone can respell a signature.
 func (t *Token) Digest() string { return canon.Digest("provider-token", hex.EncodeToString(t.payload)) }
@@ -119,7 +121,7 @@ func (t *Token) resolvePrincipal(use string) error {
 	}
 	subject := t.stringClaim(claim)
 	t.Principal = t.principalName(kind, subject)
-	if former := t.principalName("person:", t.stringClaim(p.subject)); former != t.Principal && t.claims.Subject != t.clientID() {
+	if former := t.principalName("person:", t.stringClaim(p.SubjectClaim)); former != t.Principal && t.claims.Subject != t.clientID() {
 		t.FormerPrincipal = former
 	}
 	t.Key, _ = t.claims.Confirmation["jkt"].(string)
@@ -129,20 +131,20 @@ func (t *Token) resolvePrincipal(use string) error {
 	case subject == "":
 		return fmt.Errorf("it has no claim %s", claim)
 	case !IsValidName(strings.TrimPrefix(t.Principal, kind)):
-		return fmt.Errorf("its issuer and its %s take more than %d characters", claim, MaxNameLength)
+		return fmt.Errorf("its issuer and its %s take more than %d characters", claim, config.MaxNameLength)
 	case claim == "email" && t.rawClaims["email_verified"] != true:
 		return errors.New("its email is not verified")
 	case t.claims.Confirmation != nil && t.Key == "":
 		return errors.New("it is bound, but not to a DPoP key")
 	case use == Operators && (kind != "person:" || t.rawClaims["act"] != nil):
 		return errors.New("it is held by a program, not by a person")
-	case use == Operators && p.clients != nil && !slices.Contains(p.clients, t.authorizedClient()):
+	case use == Operators && p.OperatorClients != nil && !slices.Contains(p.OperatorClients, t.authorizedClient()):
 		return fmt.Errorf("its client %.100q is not one of operator_clients", t.authorizedClient())
 	case kind == "person:" && t.omitsRoles():
-		return fmt.Errorf("it leaves out its claim %s, which is too long or held elsewhere; have the provider send only the groups of this application, or use app roles", p.claim[0])
+		return fmt.Errorf("it leaves out its claim %s, which is too long or held elsewhere; have the provider send only the groups of this application, or use app roles", p.RolesClaim[0])
 	}
 	if kind == "person:" {
-		t.Roles = p.mapRoles(t.rawClaims)
+		t.Roles = mapRoles(p, t.rawClaims)
 	}
 	return nil
 }
@@ -156,14 +158,14 @@ func (t *Token) authorizedClient() string {
 }
 
 // mapRoles reads the claim as one name, a list of names, or an object whose keys are names.
-func (p *Provider) mapRoles(claims any) (roles []string) {
-	for _, step := range p.claim {
+func mapRoles(p *config.Provider, claims any) (roles []string) {
+	for _, step := range p.RolesClaim {
 		object, _ := claims.(map[string]any)
 		claims = object[step]
 	}
 	list, _ := claims.([]any)
 	object, _ := claims.(map[string]any)
-	for name, given := range p.roles {
+	for name, given := range p.RoleMap {
 		if claims == any(name) || slices.Contains(list, any(name)) || object[name] != nil && object[name] != false {
 			roles = append(roles, given...)
 		}

@@ -18,8 +18,8 @@ func (t *Token) isFromEntra() bool {
 // subjectClaim names the claim that is the same in all of one person's tokens.
 func (t *Token) subjectClaim() string {
 	switch {
-	case t.provider.subject != "sub":
-		return t.provider.subject
+	case t.provider.SubjectClaim != "sub":
+		return t.provider.SubjectClaim
 	case t.isFromEntra(): // sub differs for each application
 		return "oid"
 	case t.hasClaim("cid") && t.hasClaim("uid"): // an Okta access token: sub is the login, and uid is the ID token's sub
@@ -46,10 +46,10 @@ func (t *Token) isMachine() bool {
 // omitsRoles reports whether the token says that its roles claim is held elsewhere: as a distributed
 // claim of OpenID Connect, or by Entra's hasgroups. Entra does so for a person with too many groups.
 func (t *Token) omitsRoles() bool {
-	if !t.MapsRoles() || t.hasClaim(t.provider.claim[0]) {
+	if !t.MapsRoles() || t.hasClaim(t.provider.RolesClaim[0]) {
 		return false
 	}
-	claim := t.provider.claim[0]
+	claim := t.provider.RolesClaim[0]
 	distributed, _ := t.rawClaims["_claim_names"].(map[string]any)
 	return distributed[claim] != nil || claim == "groups" && t.hasClaim("hasgroups")
 }

@@ -10,11 +10,13 @@ import (
 
 	"github.com/go-jose/go-jose/v4"
 	"github.com/go-jose/go-jose/v4/jwt"
+
+	config "github.com/doorsill/doorsill/internal/release/identity"
 )
 
 // Verify checks a provider's JWT that is to stand for one kind of caller. The caller must still prove any Key.
-func (c *Config) Verify(ctx context.Context, use, raw string, now time.Time) (*Token, error) {
-	t, err := verifyJWT(ctx, c.ProvidersFor(use), use, raw, now)
+func (c *Verifier) Verify(ctx context.Context, use, raw string, now time.Time) (*Token, error) {
+	t, err := c.verifyJWT(ctx, c.ProvidersFor(use), use, raw, now)
 	if err != nil {
 		return nil, err
 	}
@@ -22,14 +24,14 @@ func (c *Config) Verify(ctx context.Context, use, raw string, now time.Time) (*T
 	if use == Operators {
 		door = OperatorDoor
 	}
-	if err := c.checkAudience(t.claims.Audience, door, t.provider.audiences); err != nil {
+	if err := c.CheckAudience(t.claims.Audience, door, t.provider.AudienceAliases); err != nil {
 		return nil, err
 	}
 	return t, t.resolvePrincipal(use)
 }
 
 // verifyJWT checks that one of these providers has signed a token, and that it is current.
-func verifyJWT(ctx context.Context, providers []*Provider, use, raw string, now time.Time) (*Token, error) {
+func (c *Verifier) verifyJWT(ctx context.Context, providers []*config.Provider, use, raw string, now time.Time) (*Token, error) {
 	signed, err := jwt.ParseSigned(raw, Algorithms)
 	if err != nil {
 		return nil, sanitizeParseError(err)
@@ -38,12 +40,12 @@ func verifyJWT(ctx context.Context, providers []*Provider, use, raw string, now 
 	if err := signed.UnsafeClaimsWithoutVerification(&t.claims, &t.rawClaims, &t.payload); err != nil {
 		return nil, errors.New("its claims are not those of a JWT")
 	}
-	n := slices.IndexFunc(providers, func(p *Provider) bool { return p.Issuer == t.claims.Issuer })
+	n := slices.IndexFunc(providers, func(p *config.Provider) bool { return p.Issuer == t.claims.Issuer })
 	if n < 0 {
 		return nil, fmt.Errorf("its issuer %.200q is not a provider for %s", t.claims.Issuer, use)
 	}
 	t.provider = providers[n]
-	keys, err := t.provider.keys.find(ctx, t.provider.Issuer, signed.Headers[0], now)
+	keys, err := c.keys[t.provider].find(ctx, t.provider.Issuer, signed.Headers[0], now)
 	if err != nil {
 		return nil, err
 	} else if !slices.ContainsFunc(keys, func(key jose.JSONWebKey) bool { return signed.Claims(verificationKey(&key)) == nil }) {

@@ -15,7 +15,7 @@ import (
 
 var decimalPattern = regexp.MustCompile(`^-?\d{1,40}(\.\d{1,40})?$`)
 
-// readCeiling reads the terms of a grant, but for its requestor and its agent.
+// readCeiling reads identity.exchange: the terms of a grant, except its requestor and agent.
 func readCeiling(n *yamlfile.Node, contracts map[string]*contract.Contract) *api.NewGrant {
 	n.AllowKeys("actions", "ttl", "resources", "purposes", "case", "workloads", "constraints", "max_amount", "uses", "depth", "clearance")
 	g := &api.NewGrant{TTL: api.Duration(n.Require("ttl", "say how long a grant may last, as in 1h").PositiveDuration(0))}
@@ -31,17 +31,17 @@ func readCeiling(n *yamlfile.Node, contracts map[string]*contract.Contract) *api
 		g.Uses = new(int64(uses))
 	}
 	g.Depth = new(n.Get("depth").Int(0, 8, 8))
-	if most := n.Get("max_amount"); most.Exists() {
-		amount, err := money.From(most.Value())
+	if limit := n.Get("max_amount"); limit.Exists() {
+		amount, err := money.From(limit.Value())
 		if err != nil {
-			most.Errorf("%v", err)
+			limit.Errorf("%v", err)
 		} else {
 			g.MaxAmount = &api.Money{Currency: amount.Currency(), Value: api.Decimal(amount.Value())}
-			most.SetCanonical(amount.String())
+			limit.SetCanonical(amount.String())
 		}
 		for _, name := range g.Actions {
 			if action := contracts[name]; action != nil && action.MayMoveUndeclaredMoney(nil) {
-				most.Warnf("blocks every proposal of %s, which declares no amount; give that action an amount, or limit amounts with a rule instead", name)
+				limit.Warnf("blocks every proposal of %s, which declares no amount; give that action an amount, or limit amounts with a rule instead", name)
 			}
 		}
 	}
