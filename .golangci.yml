@@ -1,9 +1,16 @@
 version: "2"
 
+# The import rules between folders are in e2e/layout.
 linters:
   default: standard
   enable: [bodyclose, depguard, errorlint, forbidigo, gocritic, misspell, modernize, nolintlint, revive, rowserrcheck, unconvert, unparam]
   settings:
+    gocritic:
+      enabled-checks: [initClause, ruleguard]
+      settings:
+        ruleguard:
+          rules: ${base-path}/e2e/layout/lint.go
+          failOn: all
     misspell:
       ignore-rules: [cancelled, cancelling]
     revive:
@@ -13,71 +20,34 @@ linters:
         - name: indent-error-flow
         - name: var-naming
           arguments: [[], [], [{skip-package-name-checks: true}]]
-    # The kernel and what it evaluates take time and ids as facts.
+    # The kernel, and what it evaluates, must be pure. The time and ids are passed in.
     forbidigo:
       analyze-types: true
       forbid:
         - pattern: ^time\.(Now|Since|Until|Sleep|After|AfterFunc|Tick|NewTimer|NewTicker)$
-          msg: pure packages have no clock
-    # Imports point inward: doors → admit, dispatch, reconcile → kernel, store, connector.
+          msg: pure packages do not read the clock
     depguard:
       rules:
-        api:
-          files: ["**/api/*.go", "!$test"]
-          list-mode: strict
-          allow: [$gostd]
-        public:
-          files: ["**/client/*.go", "**/evidence/*.go", "${base-path}/worker/*.go", "!$test"]
-          list-mode: lax
-          allow: [github.com/doorsill/doorsill/internal/base/canon, github.com/doorsill/doorsill/internal/base/deadline]
-          deny:
-            - {pkg: github.com/doorsill/doorsill/internal, desc: public packages import nothing of the server}
         pure:
-          files: ["**/internal/{kernel,contract,policy,input,expr,canon,money,glob,redact}/*.go", "!$test"]
+          files:
+            - "**/internal/kernel/**.go"
+            - "**/internal/release/{contract,policy,schema,expr}/*.go"
+            - "**/internal/base/{canon,money,glob,redact}/*.go"
+            - "!$test"
           list-mode: lax
           allow: [net/url]
           deny:
             - {pkg: os, desc: pure packages do no I/O}
             - {pkg: net, desc: pure packages do no I/O}
             - {pkg: database, desc: pure packages do no I/O}
-            - {pkg: crypto/rand, desc: pure packages take ids as facts}
-            - {pkg: math/rand, desc: pure packages take ids as facts}
-            - {pkg: github.com/doorsill/doorsill/internal/base/ids, desc: pure packages take ids as facts}
-        inner:
-          files: ["**/internal/{kernel,contract,policy,input,expr,release,source,connector}/**.go", "!$test"]
-          deny:
-            - {pkg: github.com/doorsill/doorsill/internal/store, desc: imports point inward}
-        core:
-          files: ["**/internal/{kernel,contract,policy,input,expr,release,source,connector,store}/**.go", "!$test"]
-          deny:
-            - {pkg: github.com/doorsill/doorsill/internal/engine, desc: imports point inward}
-            - {pkg: github.com/doorsill/doorsill/internal/service/auth, desc: imports point inward}
-            - {pkg: github.com/doorsill/doorsill/internal/engine/active, desc: imports point inward}
-            - {pkg: github.com/doorsill/doorsill/internal/engine, desc: imports point inward}
-            - {pkg: github.com/doorsill/doorsill/internal/service/notify, desc: imports point inward}
-            - {pkg: github.com/doorsill/doorsill/internal/engine, desc: imports point inward}
-            - {pkg: github.com/doorsill/doorsill/internal/engine, desc: imports point inward}
-        behind-the-doors:
-          files: ["**/internal/{kernel,contract,policy,input,expr,release,source,connector,store,admit,authority,deployment,dispatch,notify,reconcile,rollout,schedule,shadow}/**.go", "!$test"]
-          deny:
-            - {pkg: github.com/doorsill/doorsill/internal/door, desc: imports point inward}
-            - {pkg: github.com/doorsill/doorsill/internal/server, desc: imports point inward}
-            - {pkg: github.com/doorsill/doorsill/internal/cli, desc: imports point inward}
-        kinds:
-          files: ["**/internal/{kernel,contract,policy,input,expr,release,source,connector,store,admit,authority,deployment,dispatch,reconcile,schedule}/*.go", "!$test"]
-          deny:
-            - {pkg: github.com/doorsill/doorsill/internal/connector/, desc: the kinds of connector are passed in}
-        doors:
-          files: ["**/internal/door/**.go", "!$test"]
-          deny:
-            - {pkg: github.com/doorsill/doorsill/internal/store, desc: a door only translates}
-            - {pkg: github.com/doorsill/doorsill/internal/connector, desc: a door only translates}
-            - {pkg: github.com/doorsill/doorsill/internal/server, desc: imports point inward}
+            - {pkg: crypto/rand, desc: pure packages are passed their ids}
+            - {pkg: math/rand, desc: pure packages are passed their ids}
+            - {pkg: github.com/doorsill/doorsill/internal/base/ids, desc: pure packages are passed their ids}
   exclusions:
     presets: [std-error-handling]
     rules:
       - linters: [forbidigo]
-        path-except: ^internal/(kernel|contract|policy|input|expr)/
+        path-except: ^internal/(kernel|release/(contract|policy|schema|expr))/
       - linters: [forbidigo]
         path: _test\.go$
 

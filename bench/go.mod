@@ -9,6 +9,7 @@ require (
 	github.com/doorsill/doorsill v0.0.0-00010101000000-000000000000
 	github.com/jackc/pgx/v5 v5.13.0
 	github.com/ncruces/go-sqlite3 v0.38.1
+	github.com/quasilyte/go-ruleguard/dsl v0.3.23
 	golang.org/x/sync v0.25.0
 )
 

@@ -8,6 +8,7 @@ require (
 	github.com/anthropics/anthropic-sdk-go/v2 v2.27.0
 	github.com/doorsill/doorsill v0.0.0-00010101000000-000000000000
 	github.com/openai/openai-go/v3 v3.111.0
+	github.com/quasilyte/go-ruleguard/dsl v0.3.23
 	google.golang.org/genai v1.84.0
 )
 

@@ -6,6 +6,7 @@ replace github.com/doorsill/doorsill => ../..
 
 require (
 	github.com/doorsill/doorsill v0.0.0-00010101000000-000000000000
+	github.com/quasilyte/go-ruleguard/dsl v0.3.23
 	go.temporal.io/sdk v1.53.0
 )
 
