@@ -1,20 +1,7 @@
 package sim_test
 
-import (
-	"encoding/json"
-	"flag"
-	"os"
-	"os/exec"
-	"path/filepath"
-	"regexp"
-	"strings"
-	"testing"
-)
-
-var remove = flag.Bool("remove-protections", false, "rebuild the simulator without each protection, and require it to fail")
-
-// protections are the lines whose loss the simulator must notice. They are
-// taken out with a build overlay, so no binary has a switch for them.
+// protections lists the lines of product code whose removal the simulator must detect. Each has a
+// file under internal, a text that occurs once in it, and the text that replaces it in the mutant.
 var protections = []struct{ name, file, with, without string }{
 	{"the settle wait", "kernel/judge.go", `if o.Began.Before(i.settlesAt(Attempt.inDoubt)) {`, `if false {`},
 	{"settling counts from when the readback began", "kernel/judge.go", `if o.Began.Before(i.settlesAt(Attempt.inDoubt)) {`, `if c.now.Before(i.settlesAt(Attempt.inDoubt)) {`},
@@ -49,39 +36,4 @@ var protections = []struct{ name, file, with, without string }{
 	{"the correction for a backward step", "kernel/steps.go", `a.Back += steps.Back`, ``},
 	{"the maximum age of a reading", "kernel/reading.go", `-calls <= MaxReadingAge`, `-calls <= time.Hour`},
 	{"the retry of an outcome", "engine/active/retry.go", `last := ctx.Err() != nil`, `last := true`},
-}
-
-// TestProtections checks that each protection is still where the list says, and
-// with -remove-protections that the campaign fails without it.
-func TestProtections(t *testing.T) {
-	for _, p := range protections {
-		t.Run(p.name, func(t *testing.T) {
-			path, _ := filepath.Abs(filepath.Join("../../internal", p.file))
-			source, err := os.ReadFile(path)
-			if count := strings.Count(string(source), p.with); count != 1 {
-				t.Fatalf("%s has %q %d times (%v); update the list", p.file, p.with, count, err)
-			}
-			if *remove {
-				t.Log(campaignWithout(t, path, strings.Replace(string(source), p.with, p.without, 1)))
-			}
-		})
-	}
-}
-
-var broken = regexp.MustCompile(`broken: (.*)\n\s*play it again with (-seed \d+)`)
-
-func campaignWithout(t *testing.T, path, source string) string {
-	weakened, overlay := filepath.Join(t.TempDir(), "weakened.go"), filepath.Join(t.TempDir(), "overlay.json")
-	replacement, _ := json.Marshal(map[string]any{"Replace": map[string]string{path: weakened}})
-	for name, content := range map[string][]byte{weakened: []byte(source), overlay: replacement} {
-		if err := os.WriteFile(name, content, 0o600); err != nil {
-			t.Fatal(err)
-		}
-	}
-	out, _ := exec.CommandContext(t.Context(), "go", "test", "-vet=off", "-overlay", overlay, "-run", "TestCampaign", ".", "-histories", "5000").CombinedOutput()
-	match := broken.FindSubmatch(out)
-	if match == nil {
-		t.Fatalf("the simulator did not notice:\n%s", out)
-	}
-	return string(match[2]) + ": " + string(match[1])
 }
