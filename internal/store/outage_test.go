@@ -229,7 +229,7 @@ func TestWaitingExclusiveWriteDoesNotStarveOthers(t *testing.T) {
 	defer release()
 	done := make(chan error, 1)
 	go func() { done <- r.WriteExclusive(t.Context(), succeed) }()
-	eventually(t, "it waits", func() bool { return r.queryStrings(`SELECT locktype FROM pg_locks WHERE NOT granted`) != nil })
+	eventually(t, "it waits", func() bool { return r.queryStrings(`SELECT locktype FROM pg_locks JOIN pg_stat_activity USING (pid) WHERE NOT granted AND datname = current_database()`) != nil })
 	must(t, r.Write(t.Context(), addIntent("a", succeed)))
 	equal(t, "exclusive writes that have returned", len(done), 0)
 	checkErrorIs(t, "in the end", <-done, errLockTimeout)

@@ -172,7 +172,7 @@ func TestExclusiveWriteWaitsForRunningWrites(t *testing.T) {
 	here := openTestStore(t, pgtest.Database(t))
 	there, release, done := openTestStore(t, here.where), here.holdWrite(), make(chan error, 1)
 	go func() { done <- there.WriteExclusive(t.Context(), succeed) }()
-	for len(done) == 0 && here.queryStrings(`SELECT locktype FROM pg_locks WHERE NOT granted`) == nil {
+	for len(done) == 0 && here.queryStrings(`SELECT locktype FROM pg_locks JOIN pg_stat_activity USING (pid) WHERE NOT granted AND datname = current_database()`) == nil {
 	}
 	equal(t, "writes that have returned", len(done), 0)
 	release()

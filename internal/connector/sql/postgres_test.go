@@ -111,7 +111,7 @@ func TestPostgresIsBusyWhenARetryMayWork(t *testing.T) {
 	starts(t, "busy 55P03", d.with("&lock_timeout=20").do("exec", `UPDATE ledger SET n = n + 1`))
 	d.with("&default_transaction_isolation=serializable")
 	outcome := Later(func() string { return d.do("exec", `UPDATE ledger SET n = n + 1`) })
-	await(t, func() bool { return d.count(`SELECT count(*) FROM pg_locks WHERE NOT granted`) == 1 })
+	await(t, func() bool { return d.count(`SELECT count(*) FROM pg_locks JOIN pg_stat_activity USING (pid) WHERE NOT granted AND datname = current_database()`) == 1 })
 	Check(t, other.Commit())
 	starts(t, "busy 40001", Receive(t, outcome))
 	Want(t, "5", d.count(`SELECT n FROM ledger`))

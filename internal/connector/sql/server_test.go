@@ -101,7 +101,7 @@ func TestAnEffectFailsIfTheRowMovesAfterTheGate(t *testing.T) {
 	other := Must(d.db.BeginTx(t.Context(), nil))(t)
 	Must(other.Exec(`UPDATE orders SET pence = 6000, version = 2`))(t)
 	decision := Later(func() api.Decision { return s.Propose(discount(1, "5 GBP"), Patience) })
-	await(t, func() bool { return d.count(`SELECT count(*) FROM pg_locks WHERE NOT granted`) == 1 })
+	await(t, func() bool { return d.count(`SELECT count(*) FROM pg_locks JOIN pg_stat_activity USING (pid) WHERE NOT granted AND datname = current_database()`) == 1 })
 	Check(t, other.Commit())
 	i := Receive(t, decision).Intent
 	Want(t, "failed refused 6000 v2", story(*i), d.order())

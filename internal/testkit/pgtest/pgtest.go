@@ -2,13 +2,14 @@
 package pgtest
 
 import (
+	"crypto/rand"
 	"fmt"
 	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"sync/atomic"
+	"sync"
 	"testing"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -20,38 +21,45 @@ import (
 
 // Cluster is one running PostgreSQL.
 type Cluster struct {
-	bin, folder string
-	port        int
-	settings    []string
-	databases   atomic.Int64
+	folder   string
+	port     int
+	settings []string
 }
 
 // Start makes a cluster that ends with the test. Each setting is NAME=VALUE, as in "fsync=on".
 // By default it does without fsync, which only a crash of the machine would show.
 func Start(t testing.TB, settings ...string) *Cluster {
 	t.Helper()
-	c := &Cluster{bin: programs(t), settings: settings}
+	requirePostgres(t)
+	c := &Cluster{settings: settings}
 	t.Cleanup(c.remove)
-	check(t, c.make())
+	check(t, c.create())
 	return c
 }
 
 // StartDurable is [Start] with fsync.
 func StartDurable(t testing.TB) *Cluster { t.Helper(); return Start(t, "fsync=on") }
 
-func programs(t testing.TB) (folder string) {
-	t.Helper()
+// binFolder returns the folder of PostgreSQL's programs, or "" if it is not installed.
+var binFolder = sync.OnceValue(func() string {
 	found, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb") // Debian keeps it off the PATH
 	if onPath, err := exec.LookPath("initdb"); err == nil {
 		found = append([]string{onPath}, found...)
 	}
 	if len(found) == 0 {
-		prerequisite.Missing(t, "this test needs PostgreSQL's initdb")
+		return ""
 	}
 	return filepath.Dir(found[len(found)-1])
+})
+
+func requirePostgres(t testing.TB) {
+	t.Helper()
+	if binFolder() == "" {
+		prerequisite.Missing(t, "this test needs PostgreSQL's initdb")
+	}
 }
 
-func (c *Cluster) make() (err error) {
+func (c *Cluster) create() (err error) {
 	c.folder, err = scratch.Folder("pg")
 	if err == nil {
 		err = c.run("initdb", "--no-sync", "--auth=trust", "--username=doorsill", "--encoding=UTF8", "--locale=C")
@@ -67,7 +75,8 @@ func (c *Cluster) make() (err error) {
 
 func (c *Cluster) remove() {
 	if c.folder != "" {
-		_, _ = c.Crash(), os.RemoveAll(c.folder)
+		_ = c.Crash()
+		_ = os.RemoveAll(c.folder)
 	}
 }
 
@@ -80,7 +89,7 @@ func check(t testing.TB, err error) {
 
 func (c *Cluster) run(program string, args ...string) error {
 	args = append([]string{"--pgdata", filepath.Join(c.folder, "data")}, args...)
-	command := scratch.Command(c.folder, filepath.Join(c.bin, program), args...)
+	command := scratch.Command(c.folder, filepath.Join(binFolder(), program), args...)
 	if out, err := command.CombinedOutput(); err != nil {
 		log, _ := os.ReadFile(filepath.Join(c.folder, "log"))
 		return fmt.Errorf("%s: %w\n%s%s", program, err, out, log[max(len(log)-2000, 0):])
@@ -136,7 +145,7 @@ func Query(t testing.TB, database, statements string) string {
 // Database makes an empty database, and gives its URL.
 func (c *Cluster) Database(t testing.TB) string {
 	t.Helper()
-	name := fmt.Sprint("test", c.databases.Add(1))
+	name := "test_" + strings.ToLower(rand.Text()[:12])
 	c.SQL(t, "CREATE DATABASE "+name)
 	return c.url(name)
 }

@@ -1,16 +1,34 @@
 package pgtest
 
 import (
+	"os"
+	"os/exec"
+	"strconv"
 	"sync"
 	"testing"
 )
 
-// shared serves the tests of one package, because a cluster takes seconds to make.
+// portVariable is the environment variable in which [Share] passes on its cluster's port.
+const portVariable = "DOORSILL_TEST_POSTGRES_PORT"
+
+// shared is the cluster of all tests that need only a database: that of [Share] if there is one,
+// and otherwise one for this package.
 var shared struct {
 	Cluster
 	managed bool
 	once    sync.Once
 	err     error
+}
+
+// Share runs a command, such as go test, with one cluster for the tests of all its packages.
+func Share(command *exec.Cmd) error {
+	cluster := &Cluster{settings: []string{"max_connections=900"}}
+	defer cluster.remove()
+	if err := cluster.create(); err != nil {
+		return err
+	}
+	command.Env = append(os.Environ(), portVariable+"="+strconv.Itoa(cluster.port))
+	return command.Run()
 }
 
 // Main is the TestMain of a package whose tests call [Database] or [Each].
@@ -20,14 +38,21 @@ func Main(m *testing.M) {
 	m.Run()
 }
 
-// Database makes an empty database in the package's cluster, and gives its URL.
+// Database creates an empty database in the shared cluster, and returns its URL. Other tests use
+// that cluster at the same time, so a test that changes the whole server calls [Start] instead.
 func Database(t testing.TB) string {
 	t.Helper()
 	if !shared.managed {
-		t.Fatal("call pgtest.Main from TestMain, or nothing will end the cluster")
+		t.Fatal("call pgtest.Main from TestMain, or nothing will stop the cluster")
 	}
-	bin := programs(t)
-	shared.once.Do(func() { shared.bin = bin; shared.err = shared.make() })
+	requirePostgres(t)
+	shared.once.Do(func() {
+		if port := os.Getenv(portVariable); port != "" {
+			shared.port, shared.err = strconv.Atoi(port)
+		} else {
+			shared.err = shared.create()
+		}
+	})
 	check(t, shared.err)
 	return shared.Database(t)
 }

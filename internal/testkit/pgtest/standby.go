@@ -12,8 +12,7 @@ import (
 // which is the cluster's own address or that of a [Proxy] to it. Closing the proxy makes it lag.
 func (c *Cluster) Standby(t testing.TB, feed string) *Cluster {
 	t.Helper()
-	standby := &Cluster{bin: c.bin, settings: c.settings}
-	standby.databases.Store(c.databases.Load())
+	standby := &Cluster{settings: c.settings}
 	t.Cleanup(standby.remove)
 	host, port, err := net.SplitHostPort(feed)
 	check(t, err)
