@@ -18,7 +18,7 @@ func TestAStoredReleaseKnowsThatItsPackWasFixed(t *testing.T) {
 	eachReleased(t, func(t *testing.T, id string, was, is *release.Release) {
 		name, _, _ := strings.Cut(id, "@")
 		used := parse(t, fmt.Appendf(nil, "version: 1\nuse: %s\nconnectors: {%s: {http: {url: 'https://example.com'}}}", id, name))
-		Want(t, "[]", Must(used.OutdatedPacks(lenient()))(t))
+		Want(t, "[]", used.OutdatedPacks())
 
 		files, oldFiles := Must(canon.Parse(used.Source))(t).([]any), Must(canon.Parse(was.Source))(t).([]any)
 		oldActions := oldFiles[0].(canon.Object)["document"].(canon.Object)["actions"]
@@ -32,7 +32,7 @@ func TestAStoredReleaseKnowsThatItsPackWasFixed(t *testing.T) {
 		if was.Digest != is.Digest {
 			want = "[" + id + "]"
 		}
-		Want(t, want, Must(stored.OutdatedPacks(lenient()))(t))
+		Want(t, want, stored.OutdatedPacks())
 	})
 }
 

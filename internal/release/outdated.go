@@ -1,6 +1,8 @@
 package release
 
 import (
+	"slices"
+
 	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/base/yamlfile"
 	"github.com/doorsill/doorsill/internal/release/contract"
@@ -21,19 +23,14 @@ func warnOfOutdatedCopies(actions map[string]*yamlfile.Node, contracts map[strin
 	}
 }
 
-// OutdatedPacks names the packs that a stored release uses, and that have changed since it was stored.
-func (r *Release) OutdatedPacks(options Options) (ids []string, err error) {
-	today, err := Receive(r.Files, options)
-	if err != nil {
-		return nil, err
+// OutdatedPacks returns the packs under "use" that have had a safety fix since the release was
+// stored. A stored release keeps the contracts that its packs had at that time.
+func (r *Release) OutdatedPacks() []string {
+	outdated := map[string]bool{}
+	for _, action := range r.Actions {
+		outdated[action.OutdatedPack] = true
 	}
-	defer today.Close()
-	for _, id := range canon.Keys(r.Manifest.Packs) {
-		if r.Manifest.Packs[id] != today.Manifest.Packs[id] {
-			ids = append(ids, id)
-		}
-	}
-	return ids, nil
+	return slices.DeleteFunc(canon.Keys(r.Manifest.Packs), func(id string) bool { return !outdated[id] })
 }
 
 // LacksSafetyFix reports whether a contract is a released pack's, from before a safety fix to it.

@@ -4,15 +4,11 @@ package active
 // reviewed, so a pack's fixes reach it only when it is pushed again.
 func (d *Releases) warnOfOutdatedRelease() {
 	active := d.Active()
-	ids, err := active.OutdatedPacks(d.Options)
-	switch {
-	case err != nil:
-		d.Log.Warn("the active release cannot be compared with this version's packs", "error", err)
-	case len(ids) > 0:
+	if ids := active.OutdatedPacks(); len(ids) > 0 {
 		d.Log.Warn("the active release lacks safety fixes to its packs; to get them, push its files again, unchanged, with doorsill release push, and activate that", "packs", ids)
-	default:
-		for _, warning := range active.Warnings {
-			d.Log.Warn(warning.String())
-		}
+		return
+	}
+	for _, warning := range active.Warnings {
+		d.Log.Warn(warning.String())
 	}
 }
