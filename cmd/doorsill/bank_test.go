@@ -12,7 +12,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/doorsill/doorsill/examples/treasury"
+	"github.com/doorsill/doorsill/internal/cli/demo/treasury"
 )
 
 // bank is the target, and the witness of what reached it.

@@ -16,7 +16,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/doorsill/doorsill/examples/treasury"
+	"github.com/doorsill/doorsill/internal/cli/demo/treasury"
 	"github.com/doorsill/doorsill/internal/testkit/prerequisite"
 	st "github.com/doorsill/doorsill/internal/testkit/servertest"
 )

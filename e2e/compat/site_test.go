@@ -13,6 +13,7 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/client"
+	"github.com/doorsill/doorsill/internal/local/toolset"
 	"github.com/doorsill/doorsill/internal/server"
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
@@ -44,7 +45,8 @@ type site struct {
 func start(t *testing.T, folder, database string, n notes) *site {
 	s := &site{notes: n, t: t, folder: folder, bank: openBank(t, n.Ledger)}
 	s.Server = Must(server.Start(t.Context(), server.Config{
-		Release: s.path("doorsill.yaml"), Data: s.path("data"), Database: database,
+		UpgradeFile: toolset.Upgrade,
+		Release:     s.path("doorsill.yaml"), Data: s.path("data"), Database: database,
 		Listen:  server.Doors{Agent: "127.0.0.1:0", Worker: "127.0.0.1:0", Operator: "127.0.0.1:0"},
 		Environ: []string{"BANK=http://" + bankAddr, "BANK_TOKEN=" + bankToken},
 		Log:     slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelError})),

@@ -10,6 +10,7 @@ import (
 
 	"github.com/doorsill/doorsill/internal/base/yamlfile"
 	"github.com/doorsill/doorsill/internal/connector/mcp"
+	"github.com/doorsill/doorsill/internal/local/toolset"
 	"github.com/doorsill/doorsill/internal/release"
 	"github.com/doorsill/doorsill/internal/server"
 )
@@ -38,6 +39,7 @@ func (a *app) loadReleaseAs(asWorker bool) (*release.Release, error) {
 
 func (a *app) releaseOptions() release.Options {
 	options := server.ReleaseOptions(mcp.Options{Environ: a.Environ, Log: a.logger()})
+	options.Upgrade = toolset.Upgrade
 	options.Lenient = true
 	return options
 }

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/doorsill/doorsill/examples/treasury"
 	"github.com/doorsill/doorsill/internal/cli/demo"
+	"github.com/doorsill/doorsill/internal/cli/demo/treasury"
 	"github.com/doorsill/doorsill/internal/server"
 )
 

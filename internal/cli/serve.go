@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/doorsill/doorsill/internal/base/yamlfile"
+	"github.com/doorsill/doorsill/internal/local/toolset"
 	"github.com/doorsill/doorsill/internal/server"
 )
 
@@ -41,7 +42,7 @@ open intent.`,
 		Example: `  doorsill serve
   doorsill serve --agent-addr :7411 --tls-cert cert.pem --tls-key key.pem`,
 	}
-	var config server.Config
+	config := server.Config{UpgradeFile: toolset.Upgrade}
 	a.configFlag(c)
 	a.databaseFlags(c)
 	a.signingKeyFlag(c)

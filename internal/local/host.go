@@ -16,6 +16,7 @@ import (
 	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/connector/mcp"
 	"github.com/doorsill/doorsill/internal/kernel"
+	"github.com/doorsill/doorsill/internal/local/toolset"
 	"github.com/doorsill/doorsill/internal/server"
 )
 
@@ -48,7 +49,9 @@ func (f Folder) RunBackground(ctx context.Context, config server.Config) error {
 	ctx, h.stop = context.WithCancel(ctx)
 	defer h.stop()
 	const anyPort = "127.0.0.1:0"
-	h.config.Release, h.config.Data, h.config.Lend = f.path("wrapped.yaml"), string(f), h.connectorFor
+	h.config.Release, h.config.Data = f.path("wrapped.yaml"), string(f)
+	h.config.OverrideConnector = h.connectorFor
+	h.config.UpgradeFile = toolset.Upgrade
 	h.config.Listen = server.Doors{Agent: anyPort, Worker: anyPort, Operator: anyPort}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", anyPort)
 	if err != nil {

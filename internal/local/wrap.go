@@ -38,6 +38,7 @@ type Wrap struct {
 // LoadOptions is what the file of a wrapped server is loaded with, in order to run its command.
 func LoadOptions(environ []string, log *slog.Logger, roots upstream.RootsSource) release.Options {
 	options := server.ReleaseOptions(upstream.Options{Environ: environ, Inherit: true, Log: log, Roots: roots})
+	options.Upgrade = toolset.Upgrade
 	options.Lenient = true // the file's other connectors are the background server's to carry
 	return options
 }

@@ -13,7 +13,6 @@ import (
 	httpconnector "github.com/doorsill/doorsill/internal/connector/http"
 	mcpconnector "github.com/doorsill/doorsill/internal/connector/mcp"
 	sqlconnector "github.com/doorsill/doorsill/internal/connector/sql"
-	"github.com/doorsill/doorsill/internal/local/toolset"
 	"github.com/doorsill/doorsill/internal/release"
 )
 
@@ -38,8 +37,12 @@ type Config struct {
 	Rate            int
 	// Hold is how long a call at /mcp waits for its intent to close.
 	Hold time.Duration
-	// Lend is that of [release.Options]. With it, a missing variable closes only its own connector.
-	Lend func(file, name string) connector.Connector
+	// OverrideConnector is passed to [release.Options]. If it is set, a missing environment
+	// variable disables only the connector that needs it.
+	OverrideConnector func(file, name string) connector.Connector
+	// UpgradeFile is passed to [release.Options] as Upgrade. Set it to toolset.Upgrade if the release
+	// may include a file that an earlier version generated from an MCP server.
+	UpgradeFile func(path string, text []byte, options release.Options) []byte
 	// Environ is what the release sees as env.
 	Environ []string
 	Version string
@@ -55,7 +58,14 @@ type Doors struct {
 	Metrics string `json:"metrics,omitempty"`
 }
 
-// ReleaseOptions loads a release with the built-in kinds of connector.
+// ReleaseOptions returns the options that load a release with the built-in kinds of connector.
 func ReleaseOptions(children mcpconnector.Options) release.Options {
-	return release.Options{Kinds: []*connector.Kind{httpconnector.Kind, mcpconnector.New(children), a2a.Kind, sqlconnector.Kind, git.New(children.Log), command.Kind, external.Kind}, Hooks: hook.Kinds, Environ: children.Environ, Upgrade: toolset.Upgrade}
+	return release.Options{
+		Kinds: []*connector.Kind{
+			httpconnector.Kind, mcpconnector.New(children), a2a.Kind, sqlconnector.Kind,
+			git.New(children.Log), command.Kind, external.Kind,
+		},
+		Hooks:   hook.Kinds,
+		Environ: children.Environ,
+	}
 }

@@ -66,7 +66,9 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 	s := &Server{config: config, closing: make(chan struct{}), draining: make(chan struct{})}
 	s.options = ReleaseOptions(mcpconnector.Options{Environ: config.Environ, Log: config.Log})
 	s.metrics, s.stopKeeper = metrics.New(config.Log), func() {}
-	s.options.OverrideConnector, s.options.Lenient = config.Lend, config.Lend != nil
+	s.options.OverrideConnector = config.OverrideConnector
+	s.options.Lenient = config.OverrideConnector != nil
+	s.options.Upgrade = config.UpgradeFile
 	s.options.Home, _ = filepath.Abs(filepath.Dir(config.Release)) // without a working folder, the paths stay as they are
 	s.options.OnCall = func(name string, outcome connector.Outcome, took time.Duration) {
 		s.metrics.ObserveCall(name, outcome.Delivery, took)

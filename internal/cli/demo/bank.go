@@ -7,7 +7,7 @@ import (
 	"net"
 	"net/http"
 
-	"github.com/doorsill/doorsill/examples/treasury"
+	"github.com/doorsill/doorsill/internal/cli/demo/treasury"
 )
 
 // ServeBank serves only the example ERP and bank, until ctx ends.

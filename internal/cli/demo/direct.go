@@ -8,7 +8,7 @@ import (
 	"fmt"
 	"net/http"
 
-	"github.com/doorsill/doorsill/examples/treasury"
+	"github.com/doorsill/doorsill/internal/cli/demo/treasury"
 )
 
 // directAgent is an agent that calls the bank itself. It behaves as most tool loops

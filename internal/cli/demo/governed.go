@@ -8,7 +8,7 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/client"
-	"github.com/doorsill/doorsill/examples/treasury"
+	"github.com/doorsill/doorsill/internal/cli/demo/treasury"
 )
 
 // guardedAgent is an agent that proposes to Doorsill, and reports only what it is told.

@@ -2,7 +2,7 @@ package demo
 
 import (
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/examples/treasury"
+	"github.com/doorsill/doorsill/internal/cli/demo/treasury"
 )
 
 // scenario is one mishap, as each agent lives through it.

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/doorsill/doorsill/examples/treasury"
+	"github.com/doorsill/doorsill/internal/cli/demo/treasury"
 )
 
 // agentRun is one agent's run through one story, on an invoice of its own. It

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/examples/treasury"
+	"github.com/doorsill/doorsill/internal/cli/demo/treasury"
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 

@@ -11,7 +11,7 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/evidence"
-	"github.com/doorsill/doorsill/examples/treasury"
+	"github.com/doorsill/doorsill/internal/cli/demo/treasury"
 	"github.com/doorsill/doorsill/internal/service/identity"
 	"github.com/doorsill/doorsill/internal/testkit/oidctest"
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/examples/treasury"
+	"github.com/doorsill/doorsill/internal/cli/demo/treasury"
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 

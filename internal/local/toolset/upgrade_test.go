@@ -54,7 +54,9 @@ func importedToday(t *testing.T, name, serverName, old string) *release.Release 
 }
 
 func loaded(t *testing.T, path string) *release.Release {
-	r := Must(release.Load(path, homeOptions))(t)
+	options := homeOptions
+	options.Upgrade = toolset.Upgrade
+	r := Must(release.Load(path, options))(t)
 	t.Cleanup(r.Close)
 	return r
 }

@@ -150,7 +150,7 @@ func TestPushCanBeDisabled(t *testing.T) {
 	s.Serve(editRelease(passkeys, addSection("deployment: {push: true}")))
 	s.activate(early)
 
-	wrapped := Start(t, server.Config{Lend: func(string, string) connector.Connector { return nil }})
+	wrapped := Start(t, server.Config{OverrideConnector: func(string, string) connector.Connector { return nil }})
 	wantRefused(wrapped.Admin.PushRelease(t.Context(), newPush(t, Release)))(t, 409, "doorsill wrap")
 }
 
