@@ -31,7 +31,7 @@ func (o order) proposal() api.Proposal {
 
 // createPrincipals makes two grants, of which the second has few uses, and the others who act.
 func (h *history) createPrincipals() error {
-	auth := auth.Service{Releases: h.replicas[0].Releases}
+	auth := auth.New(h.replicas[0].Store, h.replicas[0].Releases, h.replicas[0].Log)
 	for _, limit := range []*int64{nil, new(int64(grantUses))} {
 		terms := api.Terms{Requestor: "person:clerk", Agent: "agent:payer", Actions: []string{"*"}, Uses: limit}
 		made, err := auth.IssueGrant(h.ctx, admin, api.NewGrant{Terms: terms, TTL: api.Duration(time.Hour)})
@@ -179,7 +179,7 @@ func (h *history) amendInvoice(context.Context, *replica) {
 
 func (h *history) revoke(ctx context.Context, r *replica) {
 	grant := pick(h, h.grants...)
-	if _, err := (auth.Service{Releases: r.Releases}).RevokeGrant(ctx, admin, grant.ID); err == nil {
+	if _, err := auth.New(r.Store, r.Releases, r.Log).RevokeGrant(ctx, admin, grant.ID); err == nil {
 		h.addBarrier("P5: its grant was revoked", func(sent *kernel.Intent) bool { return sent.Origin.Grant == grant.ID }).revokes = true
 		h.Tally["revoked"]++
 	}

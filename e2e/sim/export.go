@@ -4,7 +4,6 @@ import (
 	"bytes"
 
 	"github.com/doorsill/doorsill/evidence"
-	"github.com/doorsill/doorsill/internal/engine/active"
 	"github.com/doorsill/doorsill/internal/engine/signing"
 	"github.com/doorsill/doorsill/internal/service/record"
 )
@@ -12,7 +11,7 @@ import (
 // auditExport checks the record as an auditor would, with nothing but the public key.
 func (h *history) auditExport() {
 	var export bytes.Buffer
-	keeper := record.Service{Releases: &active.Releases{Store: h.store}, Keys: func() signing.Keys { return h.keys }}
+	keeper := record.New(record.Config{Store: h.store, Keys: func() signing.Keys { return h.keys }})
 	err := keeper.Export(h.ctx, &export)
 	if err == nil {
 		_, err = evidence.Verifier{Keys: h.keys.Verifiers(h.store.Origin())}.Verify(bytes.NewReader(export.Bytes()))

@@ -92,11 +92,11 @@ func (p *Play) refusal(err error) error {
 // Context ends when the play is to stop.
 func (p *Play) Context() context.Context { return p.ctx }
 
-func (p *Play) authority() auth.Service {
-	return auth.Service{Releases: p.Admitter.Releases}
+func (p *Play) authority() *auth.Service {
+	return auth.New(p.Admitter.Store, p.Admitter.Releases, p.Admitter.Log)
 }
 
-func (p *Play) registry() cases.Service { return cases.Service{Releases: p.Admitter.Releases} }
+func (p *Play) registry() *cases.Service { return cases.New(p.Admitter.Store, p.Admitter.Releases) }
 
 // Enrol adds a person.
 func (p *Play) Enrol(person api.Person) error {
@@ -255,6 +255,6 @@ func (p *Play) attend(queue store.Queue, id string) error {
 
 // Export writes the record of the play so far, signed by the stage's own key, which it gives.
 func (p *Play) Export(to io.Writer) []evidence.Key {
-	p.Must((&record.Service{Releases: p.Admitter.Releases, Keys: func() signing.Keys { return p.keys }}).Export(p.ctx, to))
+	p.Must((record.New(record.Config{Store: p.Admitter.Store, Releases: p.Admitter.Releases, Keys: func() signing.Keys { return p.keys }})).Export(p.ctx, to))
 	return p.keys.Verifiers(p.scratch.Origin())
 }

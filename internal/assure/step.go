@@ -171,7 +171,7 @@ func (r *stepReader) readState(s *Step, action *yamlfile.Node) act {
 		snapshot, why, err := p.Admitter.ReadState(p.ctx, p.request(grant).Grant, query)
 		p.hashes[grant] = snapshot.StateHash
 		if why != nil {
-			return nil, kernel.Deny(kernel.Conflict, "%s", why[0].Message)
+			return nil, kernel.Conflictf("%s", why[0].Message)
 		}
 		return nil, err
 	}
@@ -203,7 +203,7 @@ func byPerson(do func(*Play, api.Person, *api.Intent) error) func(*stepReader, *
 		}
 		return func(p *Play) (*api.Decision, error) {
 			if p.intents[s.intent] == "" {
-				return nil, kernel.Deny(kernel.NotFound, "there is no such intent, since its proposal made none")
+				return nil, kernel.NotFoundf("there is no such intent, since its proposal made none")
 			}
 			return nil, do(p, p.Person(s.person), p.Intent(p.intents[s.intent]))
 		}

@@ -43,7 +43,7 @@ func onBareDoor(t *testing.T, test func(*testing.T, *bareDoor)) {
 		d.Door = door.New("bare", "", config, func(_ context.Context, shown identity.Credentials) (string, string, error) {
 			d.lookups.Add(1)
 			if strings.HasPrefix(shown.Token, "bad") {
-				return "", "", kernel.Deny(kernel.Unauthenticated, "no")
+				return "", "", kernel.Unauthenticatedf("no")
 			}
 			return shown.Token, shown.Token, nil
 		})

@@ -264,7 +264,7 @@ func (s *submission) commit(tx *store.Tx, means kernel.DecideParams, caller stri
 		digest = c.Digest()
 		s.result = tx.IdempotencyRecord(s.Grant.ID, s.Key)
 		if s.result != nil && s.result.Request != digest {
-			return kernel.Deny(kernel.Mismatch, "this Idempotency-Key, or this id of a batch, was used for another request; use a new one")
+			return kernel.Mismatchf("this Idempotency-Key, or this id of a batch, was used for another request; use a new one")
 		} else if s.result != nil {
 			return nil
 		}

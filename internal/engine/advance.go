@@ -31,7 +31,7 @@ func (a Engine) PreApprove(ctx context.Context, p api.Person, asked api.NewAdvan
 			return err
 		})
 	})
-	return given, a.RecordRefusal(ctx, p.ID, p.ID, "approve-in-advance", err)
+	return given, a.Store.RecordRefusal(ctx, p.ID, p.ID, "approve-in-advance", err)
 }
 
 // preApprovalView takes the arguments and the note from the event, which is the one place that erasure has to reach.
@@ -48,9 +48,9 @@ func (a Engine) WithdrawPreApproval(ctx context.Context, p api.Person, id string
 	err = a.Store.WriteExclusive(ctx, func(tx *store.Tx) error {
 		before := tx.PreApproval(id)
 		if before == nil {
-			return kernel.Deny(kernel.NotFound, "there is no approval %.60q", id)
+			return kernel.NotFoundf("there is no approval %.60q", id)
 		}
-		if err := before.AuthorizeWithdraw(p); err != nil {
+		if err := kernel.Authorize(p, kernel.PermWithdrawPreApproval, kernel.OwnedBy(before.By)); err != nil {
 			return err
 		}
 		after, err := tx.WithdrawPreApproval(before, p.ID)
@@ -59,7 +59,7 @@ func (a Engine) WithdrawPreApproval(ctx context.Context, p api.Person, id string
 		}
 		return err
 	})
-	return withdrawn, a.RecordRefusal(ctx, id, p.ID, "withdraw-approval", err)
+	return withdrawn, a.Store.RecordRefusal(ctx, id, p.ID, "withdraw-approval", err)
 }
 
 // ListPreApprovals is one page of the approvals in advance that a person may read, and the cursor of the next.

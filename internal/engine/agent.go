@@ -13,7 +13,7 @@ import (
 )
 
 func intentNotFound(id string) error {
-	return kernel.Deny(kernel.NotFound, "there is no intent %.60q", id)
+	return kernel.NotFoundf("there is no intent %.60q", id)
 }
 
 func (a Engine) loadIntent(ctx context.Context, id string) (i *kernel.Intent, now time.Time, err error) {
@@ -40,7 +40,7 @@ func (a Engine) loadOwnIntent(ctx context.Context, grant *kernel.Grant, id strin
 	case kernel.Hidden:
 		return nil, now, intentNotFound(id)
 	case kernel.StateOnly:
-		return nil, now, kernel.Deny(kernel.Forbidden, "%s was proposed under other authority; this grant may only follow it", id)
+		return nil, now, kernel.Forbiddenf("%s was proposed under other authority; this grant may only follow it", id)
 	}
 	return i, now, nil
 }

@@ -27,7 +27,7 @@ const (
 // Under the same Key, each effect gets the candidate that it had, and reads are made again.
 func (a Engine) ProposeBatch(ctx context.Context, r Request, proposals []api.Proposal) ([]api.Decision, error) {
 	if len(proposals) > MaxBatch {
-		return nil, kernel.Deny(kernel.Invalid, "a batch may have %d proposals, and this has %d; nothing was decided", MaxBatch, len(proposals))
+		return nil, kernel.Invalidf("a batch may have %d proposals, and this has %d; nothing was decided", MaxBatch, len(proposals))
 	}
 	if caller := ratelimit.CallerFrom(ctx); caller != nil && caller.Inactive { // each proposal adds to the record
 		if err := caller.Charge(len(proposals) - 1); err != nil {

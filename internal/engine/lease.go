@@ -51,14 +51,14 @@ type Claim struct {
 func (c Claim) validate() error {
 	for _, name := range c.Connectors {
 		if !slices.Contains(c.Worker.Connectors, name) {
-			return kernel.Deny(kernel.Forbidden, "%s is enrolled for %s, not for %.100q", c.Worker.ID, strings.Join(c.Worker.Connectors, ", "), name)
+			return kernel.Forbiddenf("%s is enrolled for %s, not for %.100q", c.Worker.ID, strings.Join(c.Worker.Connectors, ", "), name)
 		}
 	}
 	switch {
 	case c.Audience != "" && c.Audience != c.Worker.ID:
-		return kernel.Deny(kernel.Forbidden, "this token is that of %s, not of %.200q", c.Worker.ID, c.Audience)
+		return kernel.Forbiddenf("this token is that of %s, not of %.200q", c.Worker.ID, c.Audience)
 	case len(c.Keys) > 0 && !slices.Contains(c.Keys, c.keys.Public()[0]):
-		return kernel.Deny(kernel.Conflict, "the server signs with a key that this worker was not given; doorsill keys list prints it")
+		return kernel.Conflictf("the server signs with a key that this worker was not given; doorsill keys list prints it")
 	}
 	return nil
 }
@@ -132,7 +132,7 @@ func checkWorkerRegistered(tx *store.Tx, id string, at time.Time) error {
 		return nil
 	}
 	if now := tx.Worker(id); now == nil || !now.EnrolledAt.Equal(at) {
-		return kernel.Deny(kernel.Unauthenticated, "%s has been removed or enrolled anew", id)
+		return kernel.Unauthenticatedf("%s has been removed or enrolled anew", id)
 	}
 	return nil
 }

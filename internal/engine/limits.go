@@ -42,7 +42,7 @@ func limitRefusals(caller string, p api.Proposal, ruling *kernel.Ruling) error {
 		ruling.OmitProposal(kernel.ProposalSize(p))
 		return nil
 	}
-	return kernel.Deny(kernel.TooManyRequests, "this proposal would be refused, and one credential may add only %d KiB a second of those to the record; "+
+	return kernel.TooManyRequestsf("this proposal would be refused, and one credential may add only %d KiB a second of those to the record; "+
 		"it was not recorded, and nothing was sent for it", RefusedByteRate>>10)
 }
 

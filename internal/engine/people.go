@@ -27,7 +27,7 @@ func (a Engine) applyTransition(ctx context.Context, id, by, request string, ste
 		return err
 	})
 	if err != nil {
-		return nil, a.RecordRefusal(ctx, id, by, request, err)
+		return nil, a.Store.RecordRefusal(ctx, id, by, request, err)
 	}
 	return change.Intent, nil
 }
@@ -37,7 +37,7 @@ func (a Engine) applyForPerson(ctx context.Context, p api.Person, id, request st
 	purview := a.ReadScope(p)
 	var now time.Time
 	after, err := a.applyTransition(ctx, id, p.ID, request, func(tx *store.Tx, i *kernel.Intent) (*kernel.Change, error) {
-		if err := purview.AuthorizeIntentAccess(i); err != nil {
+		if err := kernel.Authorize(p, kernel.PermAccessIntent, i.AsResource()); err != nil {
 			return nil, err
 		}
 		now = tx.Now()
@@ -115,7 +115,7 @@ func (a Engine) RevokeApprovalAt(ctx context.Context, p api.Person, id, revision
 // Resolve takes a person's word on an outcome.
 func (a Engine) Resolve(ctx context.Context, p api.Person, id string, r api.Resolution) (*api.Intent, error) {
 	return a.applyForPerson(ctx, p, id, "resolve", func(tx *store.Tx, i *kernel.Intent) (*kernel.Change, error) {
-		if err := kernel.AuthorizeIntervention(p, i); err != nil {
+		if err := kernel.Authorize(p, kernel.PermResolveIntent, i.AsResource()); err != nil {
 			return nil, err
 		}
 		return kernel.Resolve(i, p, r, tx.Now())
@@ -130,7 +130,7 @@ func (a Engine) Cancel(ctx context.Context, p api.Person, id string) (*api.Inten
 // CancelAt is [Engine.Cancel] for the revision that they saw. A repeat changes nothing, and is not refused.
 func (a Engine) CancelAt(ctx context.Context, p api.Person, id, revision string) (*api.Intent, error) {
 	return a.applyForPerson(ctx, p, id, "cancel", func(tx *store.Tx, i *kernel.Intent) (*kernel.Change, error) {
-		if err := kernel.AuthorizeIntervention(p, i); err != nil && p.ID != i.Origin.Requestor {
+		if err := kernel.Authorize(p, kernel.PermCancelIntent, i.AsResource()); err != nil {
 			return nil, err
 		}
 		if err := i.CheckRevision(revision); err != nil && !i.CancelRequested {
@@ -209,11 +209,11 @@ func (a Engine) ProposeUndo(ctx context.Context, p api.Person, id, revision stri
 		return api.Decision{}, err
 	}
 	var grant *kernel.Grant
-	err = cmp.Or(a.ReadScope(p).AuthorizeIntentAccess(original), kernel.AuthorizeIntervention(p, original), original.CheckRevision(revision))
+	err = cmp.Or(kernel.Authorize(p, kernel.PermAccessIntent, original.AsResource()), kernel.Authorize(p, kernel.PermUndoIntent, original.AsResource()), original.CheckRevision(revision))
 	if err == nil {
 		_, err = kernel.PrepareCompensation(a.Snapshot().ForRequestor(original.Origin.Requestor), &kernel.Grant{}, original, under.Contract, kernel.Origin{}, now) // so that no grant is made in vain
 	}
-	err = a.RecordRefusal(ctx, id, p.ID, "compensate", err)
+	err = a.Store.RecordRefusal(ctx, id, p.ID, "compensate", err)
 	if err == nil {
 		grant, err = hire(ctx, p, under.Compensation.Action)
 	}

@@ -79,7 +79,7 @@ func (a Engine) ReadState(ctx context.Context, grant *kernel.Grant, query api.St
 	}
 	if why := c.Refusals(facts); why != nil {
 		return api.Snapshot{}, why, a.WithDBSlot(ctx, func() error {
-			return a.RecordEvent(ctx, kernel.RequestRefusedEvent(grant.ID, grant.Agent, "read-state", why[0].Code))
+			return a.Store.RecordEvent(ctx, kernel.RequestRefusedEvent(grant.ID, grant.Agent, "read-state", why[0].Code))
 		})
 	}
 	ctx, release := ratelimit.TrackAnswers(ctx)

@@ -13,13 +13,13 @@ import (
 	"github.com/doorsill/doorsill/internal/store"
 )
 
-var errNotLeased = kernel.Deny(kernel.Conflict, "you were given no such lease on a work order with that hash")
+var errNotLeased = kernel.Conflictf("you were given no such lease on a work order with that hash")
 
 // Report takes a worker's word on a lease. A second report of it changes nothing.
 func (l *Leases) Report(ctx context.Context, worker api.Worker, report api.Outcome) (api.Acknowledgement, error) {
 	outcome, err := active.ParseOutcome(report)
 	if err != nil {
-		return api.Acknowledgement{}, kernel.Deny(kernel.Invalid, "%v", err)
+		return api.Acknowledgement{}, kernel.Invalidf("%v", err)
 	}
 	if strings.HasPrefix(report.Lease, active.ErrandPrefix) {
 		return l.reportRead(ctx, worker, report)

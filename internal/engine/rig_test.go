@@ -229,7 +229,7 @@ func (r *rig) pass(d time.Duration) {
 
 func (r *rig) step(by time.Duration) { r.offset.Add(int64(by)) }
 
-func (r *rig) authority() auth.Service { return auth.Service{Releases: r.Releases} }
+func (r *rig) authority() *auth.Service { return auth.New(r.Store, r.Releases, r.Releases.Log) }
 
 func (r *rig) issue(ttl time.Duration) *kernel.Grant {
 	terms := api.Terms{Requestor: "person:clerk", Agent: "agent:payer", Actions: []string{"*"}}

@@ -33,7 +33,7 @@ func (a Engine) BeginTask(ctx context.Context, r Request, message, conversation 
 	r.Key = taskKey(r.task.ID)
 	d, err := a.Propose(ctx, r, p)
 	if denial, is := errors.AsType[*kernel.Denial](err); is && denial.Kind == kernel.Mismatch {
-		return Task{}, kernel.Deny(kernel.Mismatch, "this messageId was sent before with other content; use a new one")
+		return Task{}, kernel.Mismatchf("this messageId was sent before with other content; use a new one")
 	} else if err != nil {
 		return Task{}, err
 	}
@@ -49,14 +49,14 @@ func (a Engine) Task(ctx context.Context, grant *kernel.Grant, id string) (t Tas
 	var i *kernel.Intent
 	err = a.viewWithSlot(ctx, func(tx *store.Tx) error {
 		if why := tx.Grant(grant.ID).CheckActive(tx.Now()); why != nil {
-			return kernel.Deny(kernel.Unauthenticated, "%s", why[0].Message)
+			return kernel.Unauthenticatedf("%s", why[0].Message)
 		}
 		kept := tx.Task(id)
 		if kept != nil {
 			t, i = loadTask(tx, grant, kept)
 		}
 		if kept == nil || kept.Grant != grant.ID && (i == nil || kernel.VisibilityTo(grant, i) != kernel.AgentVisible) {
-			return kernel.Deny(kernel.NotFound, "there is no task %.60q", id)
+			return kernel.NotFoundf("there is no task %.60q", id)
 		}
 		return nil
 	})

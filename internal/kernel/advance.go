@@ -51,11 +51,11 @@ func possibleQuorums(action *release.Action) (all []api.Quorum) {
 func NewPreApproval(rel *release.Release, p api.Person, asked api.NewAdvance, id string, now time.Time) (*PreApproval, Event, error) {
 	action := rel.Actions[asked.Action]
 	if action == nil {
-		return nil, Event{}, Deny(Invalid, "there is no action %.100q; %s", asked.Action, yamlfile.Suggest(asked.Action, canon.Keys(rel.Actions)))
+		return nil, Event{}, Invalidf("there is no action %.100q; %s", asked.Action, yamlfile.Suggest(asked.Action, canon.Keys(rel.Actions)))
 	}
 	args, err := parseArgs(asked.Args)
 	if err != nil {
-		return nil, Event{}, Deny(Invalid, "args cannot be read: %v", err)
+		return nil, Event{}, Invalidf("args cannot be read: %v", err)
 	}
 	normal, faults := action.Normalize(args, asked.Requestor)
 	var longest api.Duration
@@ -71,15 +71,15 @@ func NewPreApproval(rel *release.Release, p api.Person, asked api.NewAdvance, id
 	}
 	switch {
 	case action.Effect == contract.Read || possibleQuorums(action) == nil:
-		err = Deny(Conflict, "%s never needs approval", action.Name)
+		err = Conflictf("%s never needs approval", action.Name)
 	case longest == 0 && signing:
-		err = Deny(Forbidden, "your approval of %s takes a passkey, which signs one intent and so nothing in advance; use `doorsill console` once it is proposed", action.Name)
+		err = Forbiddenf("your approval of %s takes a passkey, which signs one intent and so nothing in advance; use `doorsill console` once it is proposed", action.Name)
 	case longest == 0:
-		err = Deny(Forbidden, "no rule lets %s approve %s for %s", p.ID, action.Name, asked.Requestor)
+		err = Forbiddenf("no rule lets %s approve %s for %s", p.ID, action.Name, asked.Requestor)
 	case faults != nil:
-		err = Deny(Invalid, "%s", strings.Join(faults, "; "))
+		err = Invalidf("%s", strings.Join(faults, "; "))
 	case asked.Expires <= 0 || asked.Expires > longest:
-		err = Deny(Invalid, "expires must be longer than zero and at most %s, which is how long policy lets your approval of %s last", longest, action.Name)
+		err = Invalidf("expires must be longer than zero and at most %s, which is how long policy lets your approval of %s last", longest, action.Name)
 	}
 	if err != nil {
 		return nil, Event{}, err
@@ -97,21 +97,13 @@ func NewPreApproval(rel *release.Release, p api.Person, asked api.NewAdvance, id
 	}, nil
 }
 
-// AuthorizeWithdraw checks that a person may withdraw it.
-func (a PreApproval) AuthorizeWithdraw(p api.Person) error {
-	if p.ID != a.By && !hasRole(p, AdminRole) {
-		return Deny(Forbidden, "only %s or an admin may withdraw it", a.By)
-	}
-	return nil
-}
-
 // Withdraw ends an approval that has not been used.
 func (a PreApproval) Withdraw(by string, now time.Time) (*PreApproval, Event, error) {
 	switch {
 	case a.UsedBy != "":
-		return nil, Event{}, Deny(Conflict, "it has been used by %s; take it back there, or reject that", a.UsedBy)
+		return nil, Event{}, Conflictf("it has been used by %s; take it back there, or reject that", a.UsedBy)
 	case !a.WithdrawnAt.IsZero():
-		return nil, Event{}, Deny(Conflict, "it was withdrawn at %s", formatTime(a.WithdrawnAt))
+		return nil, Event{}, Conflictf("it was withdrawn at %s", formatTime(a.WithdrawnAt))
 	}
 	a.WithdrawnAt = now
 	return &a, Event{Type: evidence.AdvanceWithdrawn, Subject: a.ID, Data: canon.Object{"by": by}}, nil

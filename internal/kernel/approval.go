@@ -87,19 +87,19 @@ func (i *Intent) checkOpinion(p api.Person, opinion api.Opinion) error {
 	counts := func(q api.Quorum) bool { return i.canApprove(q, p.ID, p.Roles) }
 	switch {
 	case len(i.Quorums) == 0:
-		return Deny(Conflict, "%s needs no approval, and is %s", i.ID, i.State)
+		return Conflictf("%s needs no approval, and is %s", i.ID, i.State)
 	case !slices.ContainsFunc(i.Quorums, counts) && identity.SamePerson(p.ID, i.Origin.Requestor):
-		return Deny(Forbidden, "%s asked for this, so someone else must approve it", p.ID)
+		return Forbiddenf("%s asked for this, so someone else must approve it", p.ID)
 	case !slices.ContainsFunc(i.Quorums, counts) && hasRole(p, AuditorRole):
-		return Deny(Forbidden, "%s is an auditor, who can approve only under a rule that names one of their roles", p.ID)
+		return Forbiddenf("%s is an auditor, who can approve only under a rule that names one of their roles", p.ID)
 	case !slices.ContainsFunc(i.Quorums, counts):
 		var roles []string
 		for _, q := range i.Quorums {
 			roles = append(roles, q.Role)
 		}
-		return Deny(Forbidden, "%s may not approve this; it takes a person of their own with the role %s", p.ID, strings.Join(roles, " or "))
+		return Forbiddenf("%s may not approve this; it takes a person of their own with the role %s", p.ID, strings.Join(roles, " or "))
 	case opinion.Digest != i.Digest():
-		return Deny(Conflict, "that is not the digest of %s; look at the intent again", i.ID)
+		return Conflictf("that is not the digest of %s; look at the intent again", i.ID)
 	}
 	return nil
 }
@@ -117,7 +117,7 @@ func Approve(before *Intent, p api.Person, opinion api.Opinion, rel *release.Rel
 	case !i.State.Void() && (again || i.isRepeatedAssertion(rel, p.ID, opinion.Passkey)):
 		return c.finish(), nil // a retry, which must not make a signed approval last longer
 	case i.State != api.AwaitingApproval:
-		return nil, Deny(Conflict, "%s is %s, not waiting for approval", i.ID, i.State)
+		return nil, Conflictf("%s is %s, not waiting for approval", i.ID, i.State)
 	}
 	if err := i.CheckRevision(opinion.Revision); err != nil {
 		return nil, err
@@ -161,7 +161,7 @@ func Reject(before *Intent, p api.Person, opinion api.Opinion, now time.Time) (*
 		return nil, err
 	}
 	if !i.isWaiting() {
-		return nil, Deny(Conflict, "%s is %s, so it is too late to reject it", i.ID, i.State)
+		return nil, Conflictf("%s is %s, so it is too late to reject it", i.ID, i.State)
 	}
 	if err := i.CheckRevision(opinion.Revision); err != nil {
 		return nil, err
@@ -178,9 +178,9 @@ func RevokeApproval(before *Intent, approver, by string, rel *release.Release, f
 	i := c.Intent
 	switch {
 	case !slices.Contains(i.Approvers(), approver):
-		return nil, Deny(Conflict, "%s has not approved %s", approver, i.ID)
+		return nil, Conflictf("%s has not approved %s", approver, i.ID)
 	case !i.State.Open():
-		return nil, Deny(Conflict, "%s is %s, so it is too late to take the approval back", i.ID, i.State)
+		return nil, Conflictf("%s is %s, so it is too late to take the approval back", i.ID, i.State)
 	}
 	i.removeApproval(approver)
 	if short := i.unmetQuorums(rel, facts.Roles, facts.Now); i.isWaiting() && len(short) > 0 {

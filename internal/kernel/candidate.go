@@ -93,17 +93,17 @@ func parseArgs(raw []byte) (any, error) {
 func PrepareCompensation(rel *release.Release, grant *Grant, original *Intent, under *contract.Contract, trace Origin, now time.Time) (*Candidate, error) {
 	switch {
 	case under.Compensation == nil:
-		return nil, Deny(Conflict, "%s cannot be undone: its contract has no compensate", original.Terms.Action)
+		return nil, Conflictf("%s cannot be undone: its contract has no compensate", original.Terms.Action)
 	case release.LacksSafetyFix(under):
-		return nil, Deny(Conflict, "%s cannot be undone: its contract lacks a safety fix, and could override later work; propose %s itself", original.ID, under.Compensation.Action)
+		return nil, Conflictf("%s cannot be undone: its contract lacks a safety fix, and could override later work; propose %s itself", original.ID, under.Compensation.Action)
 	case original.IsErased():
-		return nil, Deny(Conflict, "%s cannot be undone: its content has been erased", original.ID)
+		return nil, Conflictf("%s cannot be undone: its content has been erased", original.ID)
 	case !original.State.Done():
-		return nil, Deny(Conflict, "only a verified or reported intent can be undone, and %s is %s", original.ID, original.State)
+		return nil, Conflictf("only a verified or reported intent can be undone, and %s is %s", original.ID, original.State)
 	}
 	args, err := under.Compensation.Args(original.Vars(under, now), original.Result)
 	if err != nil {
-		return nil, Deny(Conflict, "the arguments that undo %s cannot be made: %s", original.ID, redact.ForAgent(slices.Concat(original.Binding.Sensitive, original.Binding.Secrets)...).Text(err.Error()))
+		return nil, Conflictf("the arguments that undo %s cannot be made: %s", original.ID, redact.ForAgent(slices.Concat(original.Binding.Sensitive, original.Binding.Secrets)...).Text(err.Error()))
 	}
 	o := original.Origin
 	return PrepareUndo(rel, grant, original, api.Proposal{
@@ -116,7 +116,7 @@ func PrepareCompensation(rel *release.Release, grant *Grant, original *Intent, u
 func PrepareUndo(rel *release.Release, grant *Grant, original *Intent, p api.Proposal) (*Candidate, error) {
 	c := prepare(rel, grant, p, false)
 	if c.Action != nil && c.Action.Effect == contract.Read {
-		return nil, Deny(Conflict, "%s cannot be undone: %s has become a read", original.ID, c.Action.Name)
+		return nil, Conflictf("%s cannot be undone: %s has become a read", original.ID, c.Action.Name)
 	}
 	c.Undoes = original
 	return c, nil

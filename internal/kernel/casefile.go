@@ -10,7 +10,7 @@ import (
 )
 
 // NoCase is the refusal of a case that is not on record, or not the caller's to know of.
-func NoCase(id string) error { return Deny(NotFound, "there is no case %.60q", id) }
+func NoCase(id string) error { return NotFoundf("there is no case %.60q", id) }
 
 // AuthorizeCaseAccess checks that a grant may work on the case in the facts for a purpose.
 func AuthorizeCaseAccess(g *Grant, id, purpose string, facts Facts) error {
@@ -18,7 +18,7 @@ func AuthorizeCaseAccess(g *Grant, id, purpose string, facts Facts) error {
 		return NoCase(id)
 	}
 	if !g.allowsPurpose(purpose) {
-		return Deny(Forbidden, "the grant is only for the purposes %q, not %q", g.Purposes, purpose)
+		return Forbiddenf("the grant is only for the purposes %q, not %q", g.Purposes, purpose)
 	}
 	return nil
 }

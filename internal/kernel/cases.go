@@ -12,9 +12,6 @@ import (
 	"github.com/doorsill/doorsill/internal/release/policy"
 )
 
-// CaseworkerRole may keep any case, as an admin may.
-const CaseworkerRole = "caseworker"
-
 // MaxCaseData is the size of a case's data, of a claim's content and of an output.
 const MaxCaseData = 64 << 10
 
@@ -26,34 +23,26 @@ func derivedID(kind string, of any) string {
 	return kind + "_" + canon.Digest(kind, of)[len("sha256:"):][:32]
 }
 
-// AuthorizeCaseUpdate checks that a person may change a case, which is nil if it is new, and add to it.
-func AuthorizeCaseUpdate(p api.Person, c *api.Case) error {
-	if hasRole(p, AdminRole, CaseworkerRole) || c != nil && c.Owner == p.ID {
-		return nil
-	}
-	return Deny(Forbidden, "this takes the role admin or caseworker, or the case's owner")
-}
-
 // UpdateCase gives a case's next version. Last is the number of the one before, which an erased case still has.
 func UpdateCase(rules policy.Cases, id string, before *api.Case, last int64, p api.Person, u api.CaseUpdate, now time.Time) (*api.Case, Event, error) {
 	was := cmp.Or(before, &api.Case{Data: []byte("{}")})
 	c := &api.Case{ID: id, Version: last + 1, Status: u.Status, Owner: cmp.Or(u.Owner, was.Owner), Data: was.Data, UpdatedBy: p.ID, UpdatedAt: now}
 	next, known := rules.Next[was.Status] // a status that the release has dropped may be followed by any
-	err := AuthorizeCaseUpdate(p, before)
+	err := Authorize(p, PermUpdateCase, OwnedBy(was.Owner))
 	switch {
 	case err != nil:
 	case !identity.IsValidName(id):
-		err = Deny(Invalid, "a case's id has up to 200 ASCII characters without spaces")
+		err = Invalidf("a case's id has up to 200 ASCII characters without spaces")
 	case u.Version != nil && *u.Version != was.Version:
-		err = Deny(Conflict, "the case is at version %d, not %d; read it again", was.Version, *u.Version)
+		err = Conflictf("the case is at version %d, not %d; read it again", was.Version, *u.Version)
 	case rules.Next != nil && rules.Next[u.Status] == nil:
-		err = Deny(Invalid, "there is no status %q; choose from %v", u.Status, canon.Keys(rules.Next))
+		err = Invalidf("there is no status %q; choose from %v", u.Status, canon.Keys(rules.Next))
 	case known && u.Status != was.Status && !slices.Contains(next, u.Status):
-		err = Deny(Conflict, "the case is %s, which may be followed by %v, and not by %s", was.Status, next, u.Status)
+		err = Conflictf("the case is %s, which may be followed by %v, and not by %s", was.Status, next, u.Status)
 	case u.Data != nil:
 		c.Data, err = canonicalJSON("data", u.Data)
 		if err == nil && c.Data[0] != '{' {
-			err = Deny(Invalid, "data must be an object")
+			err = Invalidf("data must be an object")
 		}
 	}
 	return c, Event{Type: evidence.CaseUpdated, Subject: CaseSubject(id), Data: canon.Object{"by": p.ID, "version": canon.Int(c.Version)}, Content: canon.Object{"case": c}}, err
@@ -63,11 +52,11 @@ func UpdateCase(rules policy.Cases, id string, before *api.Case, last int64, p a
 func canonicalJSON(name string, raw []byte) ([]byte, error) {
 	v, err := canon.Parse(raw)
 	if err != nil {
-		return nil, Deny(Invalid, "%s cannot be read: %v", name, err)
+		return nil, Invalidf("%s cannot be read: %v", name, err)
 	}
 	raw = canon.Bytes(v)
 	if len(raw) > MaxCaseData {
-		return nil, Deny(Invalid, "%s is larger than %d KiB; keep the document elsewhere, and give its digest and what matters of it", name, MaxCaseData>>10)
+		return nil, Invalidf("%s is larger than %d KiB; keep the document elsewhere, and give its digest and what matters of it", name, MaxCaseData>>10)
 	}
 	return raw, nil
 }

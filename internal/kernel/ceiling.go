@@ -20,7 +20,7 @@ func (g *Grant) checkAmountDeclared(action *release.Action, normal contract.Norm
 func validateMaxAmount(rel *release.Release, g *Grant, listed []string) error {
 	for _, name := range listed {
 		if action := rel.Actions[name]; g.MaxAmount != nil && action != nil && action.MayMoveUndeclaredMoney(nil) {
-			return Deny(Invalid, "max_amount cannot limit %s, which declares no amount; give the action an amount, or offer it in a grant without max_amount", name)
+			return Invalidf("max_amount cannot limit %s, which declares no amount; give the action an amount, or offer it in a grant without max_amount", name)
 		}
 	}
 	return nil

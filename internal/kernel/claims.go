@@ -96,14 +96,14 @@ func AddClaim(rules policy.Cases, facts Facts, p api.Person, asked api.NewClaim)
 	a.Claim = &api.CaseClaim{NewClaim: asked, Digest: canon.Digest("claim", canon.Value(asked.Content)), RecordedBy: p.ID, RecordedAt: now}
 	switch old := find(asked.Supersedes); {
 	case twin != nil:
-		return a, Deny(Conflict, "the case has another claim %s, and a claim never changes; give this one a new id, and have it supersede that", asked.ID)
+		return a, Conflictf("the case has another claim %s, and a claim never changes; give this one a new id, and have it supersede that", asked.ID)
 	case asked.Supersedes == "":
 	case old == nil || !sameTopic(old, a.Claim):
-		return a, Deny(Invalid, "the case has no claim %s to supersede that has this kind and is about the same thing", asked.Supersedes)
+		return a, Invalidf("the case has no claim %s to supersede that has this kind and is about the same thing", asked.Supersedes)
 	case isDue(now, asked.ValidUntil):
-		return a, Deny(Invalid, "a claim that has ended cannot supersede another")
+		return a, Invalidf("a claim that has ended cannot supersede another")
 	case old.SupersededBy != "":
-		return a, Deny(Conflict, "%s has been superseded by %s already", old.ID, old.SupersededBy)
+		return a, Conflictf("%s has been superseded by %s already", old.ID, old.SupersededBy)
 	default:
 		a.Superseded = new(*old)
 		Supersede(a.Superseded, a.Claim)
@@ -130,9 +130,9 @@ func checkClaimLimits(facts Facts, added *api.CaseClaim) error {
 		}
 	}
 	if len(facts.Claims) >= MaxClaims || size > MaxClaimBytes {
-		return Deny(Conflict, "a case may have %d claims, with %d MiB of content; open another", MaxClaims, MaxClaimBytes>>20)
+		return Conflictf("a case may have %d claims, with %d MiB of content; open another", MaxClaims, MaxClaimBytes>>20)
 	} else if standing >= MaxClaimsPerTopic {
-		return Deny(Conflict, "%d claims of this kind about the same thing stand already; supersede one, or say in about what tells them apart", standing)
+		return Conflictf("%d claims of this kind about the same thing stand already; supersede one, or say in about what tells them apart", standing)
 	}
 	return nil
 }
@@ -152,13 +152,13 @@ func normalizeClaim(rules policy.Cases, c api.NewClaim, now time.Time) (_ api.Ne
 	}
 	switch {
 	case c.Source == "" || c.Content == nil:
-		return c, Deny(Invalid, "give a claim its source and its content, or say what it is promoted from")
+		return c, Invalidf("give a claim its source and its content, or say what it is promoted from")
 	case !c.ValidUntil.After(c.ValidFrom):
-		return c, Deny(Invalid, "valid_until must be after valid_from, which is %s; give valid_from too for a claim that has ended", formatTime(c.ValidFrom))
+		return c, Invalidf("valid_until must be after valid_from, which is %s; give valid_from too for a claim that has ended", formatTime(c.ValidFrom))
 	case c.RetrievedAt.After(now.Add(time.Minute)):
-		return c, Deny(Invalid, "retrieved_at is in the future")
+		return c, Invalidf("retrieved_at is in the future")
 	case !all(c.Purposes, func(purpose string) bool { return len(purpose) <= 200 }):
-		return c, Deny(Invalid, "a purpose has up to 200 characters")
+		return c, Invalidf("a purpose has up to 200 characters")
 	}
 	c.Content, err = validateClaimContent(rules, c.Kind, c.Content)
 	return c, err
@@ -180,7 +180,7 @@ func validateClaimContent(rules policy.Cases, kind string, content []byte) ([]by
 		faults[n] = strings.Replace(fault, "args", "content", 1)
 	}
 	if faults != nil {
-		return nil, Deny(Invalid, "it does not fit the schema of %s: %s", kind, strings.Join(faults, "; "))
+		return nil, Invalidf("it does not fit the schema of %s: %s", kind, strings.Join(faults, "; "))
 	}
 	return content, nil
 }

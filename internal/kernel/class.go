@@ -15,7 +15,7 @@ func clearanceCovers(clearance, class string) bool {
 // validateClass checks a field that names a class, or is left empty for its default.
 func validateClass(field, class string) error {
 	if class != "" && !slices.Contains(api.Classes(), class) {
-		return Deny(Invalid, "%s is %.60q; write one of %v", field, class, api.Classes())
+		return Invalidf("%s is %.60q; write one of %v", field, class, api.Classes())
 	}
 	return nil
 }

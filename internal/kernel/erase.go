@@ -14,7 +14,7 @@ func Erase(before *Intent, now time.Time) (*Intent, error) {
 	c := tick(before, now)
 	i := c.Intent
 	if before.State.Open() || before.Fencing || !before.DueAt().IsZero() {
-		return nil, Deny(Conflict, "%s is %s, and its content is needed until it has closed and nothing more is awaited of it", i.ID, before.State)
+		return nil, Conflictf("%s is %s, and its content is needed until it has closed and nothing more is awaited of it", i.ID, before.State)
 	}
 	i.ErasedDigest, i.Key, i.Result, i.Answer, i.Resume, i.Binding = i.Digest(), "", nil, nil, nil, Binding{}
 	i.Normal = contract.Normalized{Args: canon.Object{}, ArgsDigest: i.Normal.ArgsDigest, Consequence: i.Normal.Consequence, Amount: i.Normal.Amount}

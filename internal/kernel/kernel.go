@@ -159,36 +159,6 @@ func (e Event) TraceID() string {
 	return e.Trace[from:to]
 }
 
-// Denial is the refusal of a request that is not a proposal.
-type Denial struct {
-	Kind    DenialKind
-	Message string
-	// Reasons has its causes one by one, if there are several.
-	Reasons []api.Reason
-}
-
-// DenialKind says whose the fault is.
-type DenialKind int
-
-// The kinds of denial.
-const (
-	Invalid         DenialKind = iota // the request makes no sense
-	Unauthenticated                   // the credential is not good here
-	Forbidden                         // this principal may not
-	NotFound                          // there is no such thing, as far as the caller may know
-	Conflict                          // not in the present state
-	Mismatch                          // a key was used again for another request
-	TooManyRequests                   // the caller has asked too often
-	Overloaded                        // there is no room now, and nothing was taken
-)
-
-func (d *Denial) Error() string { return d.Message }
-
-// Deny makes a [Denial].
-func Deny(kind DenialKind, format string, args ...any) error {
-	return &Denial{Kind: kind, Message: fmt.Sprintf(format, args...)}
-}
-
 func reason(code api.Code, format string, args ...any) api.Reason {
 	return api.Reason{Code: code, Message: fmt.Sprintf(format, args...)}
 }

@@ -34,14 +34,14 @@ func NormalizeTerms(t *api.Terms) error {
 	if t.MaxAmount != nil {
 		ceiling, err := money.New(string(t.MaxAmount.Value), t.MaxAmount.Currency)
 		if err != nil {
-			return Deny(Invalid, "max_amount: %v", err)
+			return Invalidf("max_amount: %v", err)
 		}
 		t.MaxAmount = &api.Money{Currency: ceiling.Currency(), Value: api.Decimal(ceiling.Value())}
 	}
 	t.Constraints = slices.Clone(t.Constraints)
 	for n := range t.Constraints {
 		if err := normalizeConstraint(&t.Constraints[n]); err != nil {
-			return Deny(Invalid, "the constraint on %.100s %v", t.Constraints[n].Arg, err)
+			return Invalidf("the constraint on %.100s %v", t.Constraints[n].Arg, err)
 		}
 	}
 	return nil
@@ -51,9 +51,9 @@ func NormalizeTerms(t *api.Terms) error {
 func validateTerms(t api.Terms) error {
 	switch {
 	case t.Depth != nil && (*t.Depth < 0 || *t.Depth > MaxDepth):
-		return Deny(Invalid, "depth must be from 0 to %d", MaxDepth)
+		return Invalidf("depth must be from 0 to %d", MaxDepth)
 	case slices.ContainsFunc(t.Constraints, func(c api.Constraint) bool { return c.Actions != nil && len(c.Actions) == 0 }):
-		return Deny(Invalid, "a constraint's actions are empty; list some, or leave them out to constrain all")
+		return Invalidf("a constraint's actions are empty; list some, or leave them out to constrain all")
 	}
 	return validateClass("clearance", t.Clearance)
 }
@@ -62,11 +62,11 @@ func validateTerms(t api.Terms) error {
 func NewRootGrant(asked api.NewGrant, now time.Time) (*Grant, error) {
 	switch {
 	case asked.Requestor == "":
-		return nil, Deny(Invalid, "give the requestor, whom the agent acts for, as person:NAME")
+		return nil, Invalidf("give the requestor, whom the agent acts for, as person:NAME")
 	case len(asked.Actions) == 0:
-		return nil, Deny(Invalid, `give the actions that it offers, or ["*"]`)
+		return nil, Invalidf(`give the actions that it offers, or ["*"]`)
 	case asked.TTL <= 0:
-		return nil, Deny(Invalid, "ttl must be longer than zero, as in 1h")
+		return nil, Invalidf("ttl must be longer than zero, as in 1h")
 	}
 	asked.Depth, asked.Clearance = cmp.Or(asked.Depth, new(MaxDepth)), cmp.Or(asked.Clearance, api.Internal)
 	return &Grant{Grant: api.Grant{Terms: asked.Terms, CreatedAt: now, ExpiresAt: now.Add(time.Duration(asked.TTL))}}, nil
@@ -75,9 +75,9 @@ func NewRootGrant(asked api.NewGrant, now time.Time) (*Grant, error) {
 // NewChildGrant is a child of a grant. It inherits what it leaves out, and is refused if any term is wider.
 func NewChildGrant(parent *Grant, asked api.NewGrant, now time.Time) (*Grant, error) {
 	if why := parent.CheckActive(now); why != nil {
-		return nil, Deny(Unauthenticated, "%s", why[0].Message)
+		return nil, Unauthenticatedf("%s", why[0].Message)
 	} else if *parent.Depth <= 0 {
-		return nil, Deny(Forbidden, "this grant has the depth 0, so it cannot be delegated")
+		return nil, Forbiddenf("this grant has the depth 0, so it cannot be delegated")
 	}
 	var wider []string
 	refuse := func(widens bool, term string, limit any) {
@@ -122,7 +122,7 @@ func NewChildGrant(parent *Grant, asked api.NewGrant, now time.Time) (*Grant, er
 		}
 	}
 	if wider != nil {
-		return nil, Deny(Forbidden, "a delegated grant can only narrow: %s", strings.Join(wider[:min(len(wider), 10)], "; "))
+		return nil, Forbiddenf("a delegated grant can only narrow: %s", strings.Join(wider[:min(len(wider), 10)], "; "))
 	}
 	return g, nil
 }
@@ -157,9 +157,9 @@ func IssueGrant(rel *release.Release, kind string, g *Grant, asked api.Terms, fa
 func checkMintingRules(rel *release.Release, kind string, g *Grant, offers []string, facts Facts) error {
 	for _, rule := range rel.GrantRules[kind] {
 		if matches, err := rule.Matches(policy.GrantVars(kind, g.Grant, offers, facts.Roles[g.Requestor])); err != nil {
-			return Deny(Forbidden, "rule %s could not be evaluated: %v", rule.Name, err)
+			return Forbiddenf("rule %s could not be evaluated: %v", rule.Name, err)
 		} else if matches {
-			return Deny(Forbidden, "rule %s forbids this grant%s", rule.Name, messageSuffix(rule.Message))
+			return Forbiddenf("rule %s forbids this grant%s", rule.Name, messageSuffix(rule.Message))
 		}
 	}
 	return nil
@@ -168,7 +168,7 @@ func checkMintingRules(rel *release.Release, kind string, g *Grant, offers []str
 // validateAgainstRelease finds a misspelt action or argument. To a delegating agent it names no action that it is not offered.
 func validateAgainstRelease(rel *release.Release, g *Grant, asked api.Terms, offers []string) error {
 	if size := len(canon.Encode(g.Terms)); size > MaxTerms {
-		return Deny(Invalid, "its terms take %d KiB with those that it inherits, and the limit is %d", size>>10, MaxTerms>>10)
+		return Invalidf("its terms take %d KiB with those that it inherits, and the limit is %d", size>>10, MaxTerms>>10)
 	}
 	names, patterns := canon.Keys(rel.Actions), asked.Actions
 	if g.Ancestors != nil {
@@ -178,16 +178,16 @@ func validateAgainstRelease(rel *release.Release, g *Grant, asked api.Terms, off
 		patterns = slices.Concat(patterns, c.Actions)
 		for _, name := range offers {
 			if constraintApplies(c, name) && !rel.Actions[name].HasArgument(c.Arg) {
-				return Deny(Invalid, "%s has no argument %.100q; correct it, or give the constraint its own actions", name, c.Arg)
+				return Invalidf("%s has no argument %.100q; correct it, or give the constraint its own actions", name, c.Arg)
 			}
 		}
 	}
 	for _, pattern := range patterns {
 		if !slices.ContainsFunc(names, func(name string) bool { return glob.Match(pattern, name) }) && pattern != "*" {
 			if g.Ancestors == nil && slices.ContainsFunc(canon.Keys(rel.Drafts), func(name string) bool { return glob.Match(pattern, name) }) {
-				return Deny(Invalid, "%.100q names only drafts; review the contract and remove its draft: true", pattern)
+				return Invalidf("%.100q names only drafts; review the contract and remove its draft: true", pattern)
 			}
-			return Deny(Invalid, "there is no action %.100q; %s", pattern, yamlfile.Suggest(pattern, names))
+			return Invalidf("there is no action %.100q; %s", pattern, yamlfile.Suggest(pattern, names))
 		}
 	}
 	return nil

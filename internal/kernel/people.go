@@ -1,28 +1,12 @@
 package kernel
 
 import (
-	"slices"
 	"time"
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/evidence"
 	"github.com/doorsill/doorsill/internal/base/canon"
 )
-
-// The roles that mean something without a rule.
-const (
-	AdminRole    = "admin"
-	OperatorRole = "operator"
-)
-
-// AuthorizeIntervention checks that a person may resolve, cancel or undo an intent: an admin, an
-// operator, or one with a role whose approval it has asked for.
-func AuthorizeIntervention(p api.Person, i *Intent) error {
-	if hasRole(p, AdminRole, OperatorRole) || slices.ContainsFunc(i.Quorums, func(q api.Quorum) bool { return q.Role != "" && hasRole(p, q.Role) }) {
-		return nil
-	}
-	return Deny(Forbidden, "this takes the role admin or operator, or one whose approval %s has asked for", i.ID)
-}
 
 // ShouldInterrupt reports whether the attempt under way is to be cut short. A worker hears of no cancel.
 func (i *Intent) ShouldInterrupt() bool {
@@ -59,7 +43,7 @@ func Resolve(before *Intent, p api.Person, r api.Resolution, now time.Time) (*Ch
 	c := tick(before, now)
 	i := c.Intent
 	if !isInDoubt(i.State) {
-		return nil, Deny(Conflict, "only an unknown or escalated intent can be resolved, and %s is %s", i.ID, i.State)
+		return nil, Conflictf("only an unknown or escalated intent can be resolved, and %s is %s", i.ID, i.State)
 	}
 	if err := i.checkResolutionCurrent(r, now); err != nil {
 		return nil, err
@@ -69,11 +53,11 @@ func Resolve(before *Intent, p api.Person, r api.Resolution, now time.Time) (*Ch
 	case r.Outcome == api.Applied:
 		c.transition(api.Reported, reason(api.Resolved, "%s says that it happened: %s", p.ID, r.Note))
 	case r.Outcome != api.NotApplied:
-		return nil, Deny(Invalid, "the outcome must be applied or not_applied")
+		return nil, Invalidf("the outcome must be applied or not_applied")
 	case unsettled && settles.Equal(never):
-		return nil, Deny(Conflict, "an attempt may still arrive, and the contract has no settles_within; use force if you know that it cannot")
+		return nil, Conflictf("an attempt may still arrive, and the contract has no settles_within; use force if you know that it cannot")
 	case unsettled:
-		return nil, Deny(Conflict, "an attempt may still arrive until %s; wait, or use force if you know that it cannot", formatTime(settles))
+		return nil, Conflictf("an attempt may still arrive until %s; wait, or use force if you know that it cannot", formatTime(settles))
 	default:
 		i.Result, i.Answer = nil, nil
 		c.transition(api.Failed, reason(api.Resolved, "%s says that it did not happen: %s", p.ID, r.Note))

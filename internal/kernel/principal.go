@@ -16,7 +16,7 @@ func ValidatePrincipal(field, id string, kinds ...string) error {
 			return nil
 		}
 	}
-	return Deny(Invalid, "%s is %.60q; write %sNAME, in up to 200 ASCII characters without spaces", field, id, strings.Join(kinds, "NAME or "))
+	return Invalidf("%s is %.60q; write %sNAME, in up to 200 ASCII characters without spaces", field, id, strings.Join(kinds, "NAME or "))
 }
 
 // ValidateRequestor checks the id of one whom an agent may act for.

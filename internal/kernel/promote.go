@@ -31,7 +31,7 @@ func RecordOutput(rules policy.Cases, g *Grant, caseID string, o api.Output, id 
 func checkAuthors(kind policy.ClaimKind, name string, g *Grant) error {
 	for _, h := range g.Chain() {
 		if !glob.Any(kind.Agents, h.Agent) {
-			return Deny(Forbidden, "the release does not let the output of %s become a claim of the kind %s", h.Agent, name)
+			return Forbiddenf("the release does not let the output of %s become a claim of the kind %s", h.Agent, name)
 		}
 	}
 	return nil
@@ -76,11 +76,11 @@ func ClaimSourceFromEvents(events []*api.Event) (p ClaimSource) {
 // The facts have the case, and the grant that it was made under.
 func Promote(rel *release.Release, facts Facts, asked api.NewClaim, p ClaimSource) (api.NewClaim, error) {
 	kind, refuse := rel.Cases.Kinds[asked.Kind], func(format string, args ...any) (api.NewClaim, error) {
-		return asked, Deny(Conflict, "%s cannot be promoted: "+format, append([]any{asked.From}, args...)...)
+		return asked, Conflictf("%s cannot be promoted: "+format, append([]any{asked.From}, args...)...)
 	}
 	switch {
 	case asked.Source != "" || asked.Content != nil || !asked.RetrievedAt.IsZero():
-		return asked, Deny(Invalid, "a promotion takes source, content and retrieved_at from the record; leave them out")
+		return asked, Invalidf("a promotion takes source, content and retrieved_at from the record; leave them out")
 	case p.Result == nil || facts.Grants == nil:
 		return refuse("it is no output, nor a read that returned data, or it has been erased")
 	case kind.Schema == nil:

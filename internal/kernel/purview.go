@@ -8,9 +8,6 @@ import (
 	"github.com/doorsill/doorsill/internal/release"
 )
 
-// AuditorRole reads everything, and changes nothing.
-const AuditorRole = "auditor"
-
 // ReadScope is what of the record one person may read: what they asked for, and the intents that have asked for their approval.
 type ReadScope struct {
 	api.Person
@@ -20,29 +17,17 @@ type ReadScope struct {
 	Actions []string
 }
 
-func hasRole(p api.Person, roles ...string) bool {
-	return slices.ContainsFunc(p.Roles, func(role string) bool { return slices.Contains(roles, role) })
-}
-
 func (v ReadScope) isApproverFor(q api.Quorum) bool { return q.Role == "" || hasRole(v.Person, q.Role) }
 
 // ReadScopeOf is a person's under a release.
 func ReadScopeOf(p api.Person, current *release.Release) ReadScope {
-	v := ReadScope{Person: p, All: AuthorizeAudit(p) == nil}
+	v := ReadScope{Person: p, All: Can(p, PermReadAll, Resource{})}
 	for _, name := range canon.Keys(current.Actions) {
 		if slices.ContainsFunc(possibleQuorums(current.Actions[name]), v.isApproverFor) {
 			v.Actions = append(v.Actions, name)
 		}
 	}
 	return v
-}
-
-// AuthorizeAudit checks that a person may read the whole record.
-func AuthorizeAudit(p api.Person) error {
-	if hasRole(p, AdminRole, OperatorRole, AuditorRole) {
-		return nil
-	}
-	return Deny(Forbidden, "this takes the role admin, operator or auditor, which %s does not have", p.ID)
 }
 
 // CoversRequestor reports whether they may read all that a requestor asked for.
@@ -58,34 +43,12 @@ func (v ReadScope) CanReadIntent(i *Intent) bool {
 	return i != nil && (v.CoversRequestor(i.Origin.Requestor) || slices.ContainsFunc(i.Quorums, v.isApproverFor))
 }
 
-// AuthorizeIntentAccess checks that they may ask for a change to an intent. It comes before any other check, since those
-// tell its state, its action and its roles. One who has approved it and then lost their role can still take that back.
-func (v ReadScope) AuthorizeIntentAccess(i *Intent) error {
-	if v.CanReadIntent(i) || slices.Contains(i.Approvers(), v.ID) {
-		return nil
-	}
-	return Deny(Forbidden, "%s neither asked for %s nor has a role that may read it", v.ID, i.ID)
-}
-
 // Visibility is how much they are shown of an intent that stands beside something of theirs.
 func (v ReadScope) Visibility(i *Intent) Visibility {
 	if v.CanReadIntent(i) {
 		return FullyVisible
 	}
 	return StateOnly
-}
-
-// AuthorizeRevoke checks that a person may revoke a grant.
-func (g *Grant) AuthorizeRevoke(by api.Person) error {
-	if !hasRole(by, AdminRole) && by.ID != g.Requestor {
-		return Deny(Forbidden, "this takes the role %s, or the grant's requestor", AdminRole)
-	}
-	return nil
-}
-
-// CanReadCase reports whether a person may read a case.
-func CanReadCase(p api.Person, c *api.Case) bool {
-	return c != nil && (AuthorizeAudit(p) == nil || AuthorizeCaseUpdate(p, c) == nil)
 }
 
 // Permissions is what a person may do with an intent as it stands.
@@ -101,9 +64,10 @@ type Permissions struct {
 
 // PermissionsFor gives them. The facts have the roles of its approvers.
 func PermissionsFor(i *Intent, p api.Person, current *release.Release, facts Facts) (o Permissions) {
-	steward := AuthorizeIntervention(p, i) == nil
-	o.Resolve, o.Undo = steward && isInDoubt(i.State), steward && i.State.Done() && !i.IsErased()
-	o.Cancel = (steward || p.ID == i.Origin.Requestor) && i.State.Open() && !i.CancelRequested
+	resource := i.AsResource()
+	o.Resolve = Can(p, PermResolveIntent, resource) && isInDoubt(i.State)
+	o.Undo = Can(p, PermUndoIntent, resource) && i.State.Done() && !i.IsErased()
+	o.Cancel = Can(p, PermCancelIntent, resource) && i.State.Open() && !i.CancelRequested
 	if !i.isWaiting() || len(i.Quorums) == 0 {
 		return o
 	}

@@ -18,14 +18,14 @@ func Rekey(before *Intent, action *release.Action, now time.Time) (*Change, erro
 	if before.IsErased() && !before.Terms.Identified {
 		return nil, nil // it stands for its arguments, and only for a while
 	} else if before.IsErased() {
-		err = Deny(Conflict, "its arguments have been erased")
+		err = Conflictf("its arguments have been erased")
 	}
 	moved := err != nil || is.Consequence != was.Consequence || !slices.Equal(is.Resources, was.Resources)
 	switch {
 	case before.State.Void() && !before.Fencing && !before.mayReopen():
 		return nil, nil
 	case moved && !slices.Contains(action.Release.Rekey, action.Name):
-		return nil, Deny(Conflict, "this release would change the consequence or resource of stored intents of %s, such as %s, "+
+		return nil, Conflictf("this release would change the consequence or resource of stored intents of %s, such as %s, "+
 			"so their duplicates would not be recognised; to give them their new keys, add\n\n\trekey: [%[1]s]", action.Name, before.ID)
 	case err != nil || !moved && is.ArgsDigest == was.ArgsDigest:
 		return nil, nil // one that the new contract cannot name keeps its keys

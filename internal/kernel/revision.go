@@ -53,19 +53,19 @@ func (i *Intent) CheckRevision(revision string) error {
 	if revision == "" || revision == i.revision(true) || revision == i.revision(false) {
 		return nil
 	}
-	return Deny(Conflict, "%s has changed since you looked, and is now %s (attempts made: %d); look at it again", i.ID, i.State, len(i.Attempts))
+	return Conflictf("%s has changed since you looked, and is now %s (attempts made: %d); look at it again", i.ID, i.State, len(i.Attempts))
 }
 
 // checkResolutionCurrent refuses a resolution whose author may have missed something that bears on it.
 func (i *Intent) checkResolutionCurrent(r api.Resolution, now time.Time) error {
 	if r.Revision == "" {
 		if news := i.unseenNews(r.Outcome); news != "" {
-			return Deny(Conflict, "%s, so this answer must say what you saw: look at it again with `doorsill intents show %s`, and pass its revision", news, i.ID)
+			return Conflictf("%s, so this answer must say what you saw: look at it again with `doorsill intents show %s`, and pass its revision", news, i.ID)
 		}
 		return nil
 	}
 	if r.Outcome == api.NotApplied && !r.Force && !i.isUnsettled(now) && r.Revision == i.revision(true) {
-		return Deny(Conflict, "an attempt could still arrive when you looked, and no longer can; look in the target again")
+		return Conflictf("an attempt could still arrive when you looked, and no longer can; look in the target again")
 	}
 	return i.CheckRevision(r.Revision)
 }

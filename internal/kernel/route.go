@@ -28,13 +28,13 @@ func RouteTerms(parent *Grant, asked api.NewRoute) (api.NewGrant, error) {
 	switch {
 	case err != nil:
 	case terms.Agent != "":
-		err = Deny(Invalid, "leave out grant.agent, which routing chooses; to choose it yourself, delegate")
+		err = Invalidf("leave out grant.agent, which routing chooses; to choose it yourself, delegate")
 	case needs.Case == "" && needs.Class == "":
-		err = Deny(Invalid, "say what the runtime will see: give needs.class, or needs.case")
+		err = Invalidf("say what the runtime will see: give needs.class, or needs.case")
 	case needs.Case == "" && needs.Purpose != "":
-		err = Deny(Invalid, "needs.purpose is the purpose of work on a case; give needs.case too")
+		err = Invalidf("needs.purpose is the purpose of work on a case; give needs.case too")
 	case needs.Case != "" && (terms.Case != needs.Case || terms.Purposes != nil && !slices.Contains(terms.Purposes, needs.Purpose)):
-		err = Deny(Invalid, "grant.case and grant.purposes must admit needs.case and needs.purpose, or be left out")
+		err = Invalidf("grant.case and grant.purposes must admit needs.case and needs.purpose, or be left out")
 	}
 	terms.Agent = parent.Agent
 	return terms, err
@@ -76,7 +76,7 @@ func Route(rel *release.Release, child *Grant, asked api.NewRoute, runtimes []*a
 func neededClass(child *Grant, needs api.Needs, facts Facts) (string, error) {
 	class := cmp.Or(needs.Class, api.Public)
 	if !child.HasClearance(class) {
-		return "", Deny(Forbidden, "the work needs %s data, and the new grant can be cleared only for %s; routing cannot widen that", class, child.Clearance)
+		return "", Forbiddenf("the work needs %s data, and the new grant can be cleared only for %s; routing cannot widen that", class, child.Clearance)
 	} else if needs.Case == "" {
 		return class, nil
 	}
@@ -115,7 +115,7 @@ func checkRuntime(r *api.Runtime, asked api.NewRoute, class string) api.Reason {
 func noRuntimeError(passed []api.PassedOver) error {
 	const quoted = 10
 	if passed == nil {
-		return Deny(Conflict, "no runtime is registered; an admin registers one with doorsill runtimes add")
+		return Conflictf("no runtime is registered; an admin registers one with doorsill runtimes add")
 	}
 	denial, messages := &Denial{Kind: Conflict}, []string{}
 	for _, p := range passed {

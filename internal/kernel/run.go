@@ -84,7 +84,7 @@ func (r Run) Close(g, owner *Grant, takesPart bool) (*Run, []Event, error) {
 		return &r, nil, nil
 	}
 	if !g.MayEndRun(owner, takesPart) {
-		return nil, nil, Deny(Forbidden, "%s began this run; another agent may close it only after it has opened a turn or proposed in it, under a grant that is no narrower", owner.Agent)
+		return nil, nil, Forbiddenf("%s began this run; another agent may close it only after it has opened a turn or proposed in it, under a grant that is no narrower", owner.Agent)
 	}
 	event := r.setStatus(api.RunClosed, g.Agent, g.Agent+" closed it")
 	return &r, []Event{event}, nil
@@ -92,7 +92,7 @@ func (r Run) Close(g, owner *Grant, takesPart bool) (*Run, []Event, error) {
 
 // SetStatus stops a run, or opens it again, for its requestor or an operator.
 func (r Run) SetStatus(p api.Person, status string) (*Run, []Event, error) {
-	if err := AuthorizeOperator(p); err != nil && p.ID != r.Requestor {
+	if err := Authorize(p, PermSetRunStatus, OwnedBy(r.Requestor)); err != nil {
 		return nil, nil, err
 	} else if r.Status == status {
 		return &r, nil, nil

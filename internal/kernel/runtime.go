@@ -23,11 +23,11 @@ func RegisterRuntime(r api.Runtime, registered []*api.Runtime, by string) (api.R
 	switch known := slices.ContainsFunc(registered, func(other *api.Runtime) bool { return other.ID == r.ID }); {
 	case err != nil:
 	case !slices.Contains(api.Classes(), r.Clearance):
-		err = Deny(Invalid, "clearance is %.60q; write one of %v", r.Clearance, api.Classes())
+		err = Invalidf("clearance is %.60q; write one of %v", r.Clearance, api.Classes())
 	case !plainCost.MatchString(string(r.Cost)):
-		err = Deny(Invalid, "cost is %.60q; write a plain number from 0, such as 2.5, with up to 20 digits on each side of the point", r.Cost)
+		err = Invalidf("cost is %.60q; write a plain number from 0, such as 2.5, with up to 20 digits on each side of the point", r.Cost)
 	case !known && len(registered) >= MaxRuntimes:
-		err = Deny(Conflict, "%d runtimes may be registered; remove one first", MaxRuntimes)
+		err = Conflictf("%d runtimes may be registered; remove one first", MaxRuntimes)
 	}
 	if err != nil {
 		return api.Runtime{}, Event{}, err
@@ -44,7 +44,7 @@ func RegisterRuntime(r api.Runtime, registered []*api.Runtime, by string) (api.R
 func validateCapabilities(names []string) error {
 	for _, name := range names {
 		if !identity.IsValidName(name) {
-			return Deny(Invalid, "the capability %.60q must be up to 200 ASCII characters without spaces", name)
+			return Invalidf("the capability %.60q must be up to 200 ASCII characters without spaces", name)
 		}
 	}
 	return nil

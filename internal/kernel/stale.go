@@ -76,5 +76,5 @@ func (s Staleness) CheckApprovable() error {
 	if len(s.Changes) == 0 {
 		return nil
 	}
-	return Deny(Conflict, "%s, while another intent is changing the same resource; look again when that has finished", s.Changes[0].Message)
+	return Conflictf("%s, while another intent is changing the same resource; look again when that has finished", s.Changes[0].Message)
 }

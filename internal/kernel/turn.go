@@ -93,9 +93,9 @@ func (o TurnRequest) checkAvailable(action *release.Action, facts Facts) (why []
 func (o TurnRequest) Open(facts Facts) (*Run, *Turn, Event, map[string]api.Reason, error) {
 	run, origin := facts.Run.runOrNew(o.Grant, o.Name, facts.Now), o.origin()
 	if why := checkGrantsActive(facts.Grants, facts.Now); why != nil {
-		return nil, nil, Event{}, nil, Deny(Unauthenticated, "%s", why[0].Message)
+		return nil, nil, Event{}, nil, Unauthenticatedf("%s", why[0].Message)
 	} else if why := run.checkOpen(); why != nil {
-		return nil, nil, Event{}, nil, Deny(Conflict, "%s", why[0].Message)
+		return nil, nil, Event{}, nil, Conflictf("%s", why[0].Message)
 	} else if origin.Case != "" && (facts.Case == nil || o.Grant.checkCase(origin.Case) != nil) {
 		return nil, nil, Event{}, nil, NoCase(origin.Case)
 	}

@@ -141,7 +141,7 @@ func (w *world) kill() {
 	w.scheduler = nil
 }
 
-func (w *world) authority() auth.Service { return auth.Service{Releases: w.Releases} }
+func (w *world) authority() *auth.Service { return auth.New(w.Store, w.Releases, w.Log) }
 
 // actAs takes the grant of this name, which it first makes with these terms.
 func (w *world) actAs(name, terms string) {
@@ -176,7 +176,7 @@ func (w *world) person(name string) api.Person {
 var keys = signing.Keys(nil).Rotated()
 
 func (w *world) keeper() *record.Service {
-	return &record.Service{Releases: w.Releases, Keys: func() signing.Keys { return keys }}
+	return record.New(record.Config{Store: w.Store, Releases: w.Releases, Keys: func() signing.Keys { return keys }})
 }
 
 // verifyExport verifies the export, and holds what that alone says of each intent against the intent.

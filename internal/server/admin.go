@@ -49,7 +49,7 @@ func (s *Server) bootstrapAdmin(ctx context.Context) error {
 		return err
 	}
 	token, _ := ReadAdminToken(data)
-	if p, err := s.authority().Person(ctx, token); err == nil && p.ID == kernel.Admin {
+	if p, err := s.auth.Person(ctx, token); err == nil && p.ID == kernel.Admin {
 		s.AdminToken = token
 	} else {
 		s.config.Log.Info("the admin's token is not in this data folder; if it is lost, doorsill admin-token replaces it")
@@ -59,7 +59,7 @@ func (s *Server) bootstrapAdmin(ctx context.Context) error {
 
 // IssueGrant makes a root grant, as the admin. The intents of the former requestor count as its own.
 func (s *Server) IssueGrant(ctx context.Context, asked api.NewGrant, formerRequestor string) (api.Credential, error) {
-	return s.authority().IssueGrantForRenamedRequestor(ctx, asked, formerRequestor)
+	return s.auth.IssueGrantForRenamedRequestor(ctx, asked, formerRequestor)
 }
 
 // Abandon cancels an intent that a grant could cancel, for a reason that is not its agent's.

@@ -37,7 +37,7 @@ func waitUntilOverloaded(ctx context.Context, d *active.Releases) {
 func TestOperatorUndoBypassesAgentQueue(t *testing.T) {
 	s := Start(t, server.Config{})
 	done := s.Propose(Do("note", "first"), Patience).Intent
-	grant, _, err := auth.Service{Releases: s.Deployment()}.GrantByToken(t.Context(), s.Agent.Token)
+	grant, _, err := auth.NewAuthenticator(auth.New(s.Deployment().Store, s.Deployment(), s.Deployment().Log), s.Deployment(), nil).GrantByToken(t.Context(), s.Agent.Token)
 	Check(t, err)
 	ctx := ratelimit.WithCaller(t.Context(), &ratelimit.Caller{Name: grant.ID})
 	defer fillAgentQueue(ctx, s.Deployment(), active.MaxDBWaiters)()
@@ -50,7 +50,7 @@ func TestOperatorUndoBypassesAgentQueue(t *testing.T) {
 func TestBatchTakesOneSlotInAgentQueue(t *testing.T) {
 	s := Start(t, server.Config{})
 	d := s.Deployment()
-	grant, _, err := auth.Service{Releases: d}.GrantByToken(t.Context(), s.Agent.Token)
+	grant, _, err := auth.NewAuthenticator(auth.New(d.Store, d, d.Log), d, nil).GrantByToken(t.Context(), s.Agent.Token)
 	Check(t, err)
 	most, two := fillAgentQueue(t.Context(), d, active.MaxDBWaiters-2), fillAgentQueue(t.Context(), d, 2)
 	waitUntilOverloaded(t.Context(), d)

@@ -16,7 +16,7 @@ func (s *Server) ready(ctx context.Context) error {
 		return err
 	}
 	if err := s.deployment.Store.Ready(ctx); err != nil {
-		return kernel.Deny(kernel.Overloaded, "%v", err)
+		return kernel.Overloadedf("%v", err)
 	}
 	return s.probe(ctx, "release", s.deployment.Sync)
 }
@@ -36,6 +36,6 @@ func (s *Server) probe(ctx context.Context, name string, check func(context.Cont
 	case r := <-result:
 		return r.Err
 	case <-time.After(readyTimeout):
-		return kernel.Deny(kernel.Overloaded, "the database does not answer")
+		return kernel.Overloadedf("the database does not answer")
 	}
 }

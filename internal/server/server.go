@@ -44,6 +44,7 @@ type Server struct {
 	options     release.Options
 	tools       *mcp.Handler
 	deployment  *active.Releases
+	auth        *auth.Service
 	history     *history.Monitor
 	scheduler   *engine.Scheduler
 	shadow      *shadow.Comparer
@@ -111,10 +112,11 @@ func (s *Server) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.deployment.Delegator = s.authority().DelegateToRemoteAgent
-	s.Notifier = notify.New(s.deployment, s.ConsoleURL, s.metrics.CountNotifications)
+	s.auth = auth.New(db, s.deployment, s.config.Log)
+	s.deployment.Delegator = s.auth.DelegateToRemoteAgent
+	s.Notifier = notify.New(db, s.deployment, s.config.Log, s.ConsoleURL, s.metrics.CountNotifications)
 	activate := func(ctx context.Context) error { return s.activate(ctx, r, unread) }
-	for _, step := range []func(context.Context) error{activate, s.history.Start, s.bootstrapAdmin, s.authority().RevokeOrphanedGrants, s.logHalts} {
+	for _, step := range []func(context.Context) error{activate, s.history.Start, s.bootstrapAdmin, s.auth.RevokeOrphanedGrants, s.logHalts} {
 		if err := step(ctx); err != nil {
 			return err
 		}
@@ -138,13 +140,9 @@ func (s *Server) logHalts(ctx context.Context) error {
 	return err
 }
 
-func (s *Server) authority() auth.Service {
-	return auth.Service{Releases: s.deployment}
-}
-
 // keep starts the keeper of the log, and the check for lost history.
 func (s *Server) keep() *record.Service {
-	keeper := &record.Service{Releases: s.deployment, Keys: s.signingKeys, Draining: s.closing}
+	keeper := record.New(record.Config{Store: s.deployment.Store, Releases: s.deployment, Log: s.config.Log, Keys: s.signingKeys, Draining: s.closing})
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	running.Go(func() { keeper.Run(ctx) })

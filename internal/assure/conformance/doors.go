@@ -13,6 +13,8 @@ import (
 	"github.com/doorsill/doorsill/internal/door/agent"
 	"github.com/doorsill/doorsill/internal/door/mcp"
 	"github.com/doorsill/doorsill/internal/service/auth"
+	"github.com/doorsill/doorsill/internal/service/cases"
+	"github.com/doorsill/doorsill/internal/service/runs"
 )
 
 // Doors is a server's own agent door in front of a stage. Requests are handed to it, and no socket is opened.
@@ -30,9 +32,13 @@ func Open(stage *assure.Stage, waivers ...Waiver) Doors {
 	const version, unlimited = "conformance", 1 << 20
 	log := slog.New(slog.DiscardHandler)
 	tools := &mcp.Handler{Options: mcp.Options{Version: version, Hold: time.Nanosecond, Log: log, Approve: mcp.ApproveByID}}
-	sentry := auth.NewAuthenticator(auth.Service{Releases: stage.Admitter.Releases}, func() string { return nowhere })
+	releases := stage.Admitter.Releases
+	services := agent.Services{
+		Auth: auth.New(releases.Store, releases, log), Cases: cases.New(releases.Store, releases), Runs: runs.New(releases.Store, releases),
+	}
+	services.Authenticator = auth.NewAuthenticator(services.Auth, releases, func() string { return nowhere })
 	config := door.Config{Version: version, Rate: unlimited, Log: log, Ready: func(context.Context) error { return nil }}
-	return Doors{stage, waivers, agent.New(config, stage.Admitter, sentry, tools), tools}
+	return Doors{stage, waivers, agent.New(config, stage.Admitter, services, tools), tools}
 }
 
 // Close ends their sessions.

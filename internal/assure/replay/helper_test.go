@@ -78,7 +78,8 @@ var payment = regexp.MustCompile(`^pay (\d+)(-\w+)`)
 // history is a stage on which some steps have been played. Besides those of a scenario, there is "pay 500-a".
 type history struct {
 	*record.Service
-	t testing.TB
+	Store *store.Store
+	t     testing.TB
 }
 
 func play(t testing.TB, r *release.Release, steps ...string) history {
@@ -93,7 +94,7 @@ func play(t testing.TB, r *release.Release, steps ...string) history {
 	if f := report.Scenarios[0].Failure; f != nil && (f.Step != "in the end" || f.Error != "") {
 		t.Fatal(f.Step, f.Lines())
 	}
-	return history{&record.Service{Releases: stage.Admitter.Releases, Keys: func() signing.Keys { return keys }}, t}
+	return history{record.New(record.Config{Store: stage.Admitter.Store, Releases: stage.Admitter.Releases, Keys: func() signing.Keys { return keys }}), stage.Admitter.Store, t}
 }
 
 func (h history) export() *bytes.Buffer {

@@ -16,6 +16,7 @@ import (
 	"github.com/doorsill/doorsill/internal/service/auth"
 	"github.com/doorsill/doorsill/internal/service/cases"
 	"github.com/doorsill/doorsill/internal/service/identity"
+	"github.com/doorsill/doorsill/internal/service/runs"
 )
 
 // caller is an agent whose token is known. If its grant has lapsed, it may
@@ -25,28 +26,39 @@ type caller struct {
 	lapsed []api.Reason
 }
 
-type routes struct{ engine.Engine }
+type routes struct {
+	engine.Engine
+	services Services
+}
+
+// Services are the services that the agent door calls, besides the engine.
+type Services struct {
+	Authenticator *auth.Authenticator
+	Auth          *auth.Service
+	Cases         *cases.Service
+	Runs          *runs.Service
+}
 
 // New makes the agent door.
-func New(config door.Config, admitter engine.Engine, auth *auth.Authenticator, tools *mcp.Handler) http.Handler {
+func New(config door.Config, admitter engine.Engine, services Services, tools *mcp.Handler) http.Handler {
 	d := door.New("agent", "Where agents propose. The token stands for a grant.", config, func(ctx context.Context, shown identity.Credentials) (caller, string, error) {
-		grant, lapsed, err := auth.AuthenticateAgent(ctx, shown)
+		grant, lapsed, err := services.Authenticator.AuthenticateAgent(ctx, shown)
 		if err != nil {
 			return caller{}, "", err
 		}
-		account, err := auth.RateLimitKey(ctx, grant)
+		account, err := services.Authenticator.RateLimitKey(ctx, grant)
 		return caller{grant, lapsed}, account, err
 	})
 	d.Lapsed = func(c caller) bool { return c.lapsed != nil }
-	r := routes{admitter}
+	r := routes{admitter, services}
 	r.mountMCP(d, tools)
 	r.mountRuns(d)
 	r.mountProvider(d, tools.Voice())
 	r.mountA2A(d, tools.Voice())
-	caseRoutes(d, cases.Service{Releases: r.Releases})
-	oauth.Mount(d, auth)
+	r.mountCases(d)
+	oauth.Mount(d, services.Authenticator)
 	r.mountIntents(d)
-	grantRoutes(d, auth)
+	r.mountGrants(d)
 	return d
 }
 

@@ -10,7 +10,6 @@ import (
 	"github.com/doorsill/doorsill/internal/door"
 	"github.com/doorsill/doorsill/internal/engine"
 	"github.com/doorsill/doorsill/internal/kernel"
-	"github.com/doorsill/doorsill/internal/service/cases"
 )
 
 // boundary is the routes of this door, as the MCP and provider doors call them for one grant.
@@ -52,7 +51,7 @@ func (b boundary) intent(i *api.Intent, err error) (api.Intent, error) {
 
 func (b boundary) Case(ctx context.Context, id, purpose string) (api.CaseFile, error) {
 	f, err := inTurn(ctx, b.Releases, func() (api.CaseFile, error) {
-		return cases.Service{Releases: b.Releases}.GetForAgent(ctx, b.grant, id, purpose)
+		return b.services.Cases.GetForAgent(ctx, b.grant, id, purpose)
 	})
 	return f, b.door.Problem(err)
 }
@@ -69,5 +68,5 @@ func (b boundary) Batch(ctx context.Context, key string, wait time.Duration, pro
 }
 
 func (b boundary) Unassembled(ctx context.Context, p api.Proposal, format api.Format, why api.Code) error {
-	return b.WithDBSlot(ctx, func() error { return b.RecordEvent(ctx, kernel.AssemblyFailedEvent(b.grant, p, format, why)) })
+	return b.WithDBSlot(ctx, func() error { return b.Store.RecordEvent(ctx, kernel.AssemblyFailedEvent(b.grant, p, format, why)) })
 }

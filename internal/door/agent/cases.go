@@ -6,17 +6,16 @@ import (
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/door"
 	"github.com/doorsill/doorsill/internal/kernel"
-	"github.com/doorsill/doorsill/internal/service/cases"
 )
 
-func caseRoutes(d *door.Door[caller], r cases.Service) {
+func (r routes) mountCases(d *door.Door[caller]) {
 	handle(d, door.Route{Pattern: "GET /v0/cases/{id}", ID: "get-case", Summary: "Get all that a runtime needs to take a case up"},
 		func(ctx context.Context, grant *kernel.Grant, in *struct {
 			door.ByID
 			Purpose string `query:"purpose" maxLength:"200"`
 		},
 		) (*door.Reply[api.CaseFile], error) {
-			return door.OK(inTurn(ctx, r.Releases, func() (api.CaseFile, error) { return r.GetForAgent(ctx, grant, in.ID, in.Purpose) }))
+			return door.OK(inTurn(ctx, r.Releases, func() (api.CaseFile, error) { return r.services.Cases.GetForAgent(ctx, grant, in.ID, in.Purpose) }))
 		})
 	handle(d, door.Route{Pattern: "POST /v0/cases/{id}/outputs", ID: "offer-output", Summary: "Offer an output, which a person may promote to a claim"},
 		func(ctx context.Context, grant *kernel.Grant, in *struct {
@@ -24,6 +23,6 @@ func caseRoutes(d *door.Door[caller], r cases.Service) {
 			Body api.Output
 		},
 		) (*door.Reply[api.Output], error) {
-			return door.OK(inTurn(ctx, r.Releases, func() (api.Output, error) { return r.OfferOutput(ctx, grant, in.ID, in.Body) }))
+			return door.OK(inTurn(ctx, r.Releases, func() (api.Output, error) { return r.services.Cases.OfferOutput(ctx, grant, in.ID, in.Body) }))
 		})
 }

@@ -9,7 +9,6 @@ import (
 	"github.com/doorsill/doorsill/internal/door/provider"
 	"github.com/doorsill/doorsill/internal/engine"
 	"github.com/doorsill/doorsill/internal/kernel"
-	"github.com/doorsill/doorsill/internal/service/runs"
 )
 
 // ByRun is the input of a route that names a run. Huma reads an embedded struct only if it is exported.
@@ -18,16 +17,15 @@ type ByRun struct {
 }
 
 func (r routes) mountRuns(d *door.Door[caller]) {
-	book := runs.Service{Releases: r.Releases}
 	door.Handle(d, door.Route{Pattern: "POST /v0/batches", ID: "propose-batch", Summary: "Propose several actions, which are decided one by one"}, r.batch)
 	handle(d, door.Route{Pattern: "POST /v0/runs/{run}/turns", ID: "open-turn", Summary: "Open a run's next turn, and get what it offers"}, r.openTurn)
 	handle(d, door.Route{Pattern: "GET /v0/runs/{run}", ID: "get-run", Summary: "Get a run's account as it stands"},
 		func(ctx context.Context, grant *kernel.Grant, in *ByRun) (*door.Reply[api.Account], error) {
-			return door.OK(inTurn(ctx, r.Releases, func() (api.Account, error) { return book.Checkpoint(ctx, grant, in.Run) }))
+			return door.OK(inTurn(ctx, r.Releases, func() (api.Account, error) { return r.services.Runs.Checkpoint(ctx, grant, in.Run) }))
 		})
 	handle(d, door.Route{Pattern: "POST /v0/runs/{run}/close", ID: "close-run", Summary: "End a run, and get its final account"},
 		func(ctx context.Context, grant *kernel.Grant, in *ByRun) (*door.Reply[api.Account], error) {
-			return door.OK(inTurn(ctx, r.Releases, func() (api.Account, error) { return book.Close(ctx, grant, in.Run) }))
+			return door.OK(inTurn(ctx, r.Releases, func() (api.Account, error) { return r.services.Runs.Close(ctx, grant, in.Run) }))
 		})
 }
 

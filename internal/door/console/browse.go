@@ -27,66 +27,70 @@ func (v *visit) after(next int64) string {
 	return v.URL.Path + "?" + query.Encode()
 }
 
-func (v *visit) audits() bool   { return kernel.AuthorizeAudit(v.person) == nil }
-func (v *visit) operates() bool { return kernel.AuthorizeOperator(v.person) == nil }
+func (v *visit) audits() bool   { return kernel.Can(v.person, kernel.PermReadAll, kernel.Resource{}) }
+func (v *visit) operates() bool { return kernel.Can(v.person, kernel.PermHalt, kernel.Resource{}) }
+
+func (v *visit) canStop(run api.Run) bool {
+	return kernel.Can(v.person, kernel.PermSetRunStatus, kernel.OwnedBy(run.Requestor))
+}
 
 func (c *Console) caseList(v *visit) (templ.Component, error) {
-	found, next, err := c.cases.List(v.Context(), v.person, "", v.cursor(), review.PageSize)
+	found, next, err := c.Cases.List(v.Context(), v.person, "", v.cursor(), review.PageSize)
 	return casesPage(v, found, next), err
 }
 
 func (c *Console) caseFile(v *visit) (templ.Component, error) {
-	file, err := c.cases.Get(v.Context(), v.person, v.PathValue("id"))
+	file, err := c.Cases.Get(v.Context(), v.person, v.PathValue("id"))
 	if err != nil {
 		return nil, err
 	}
-	versions, _, err := c.cases.List(v.Context(), v.person, file.ID, 0, review.PageSize)
+	versions, _, err := c.Cases.List(v.Context(), v.person, file.ID, 0, review.PageSize)
 	return casePage(v, file, versions), err
 }
 
 func (c *Console) runList(v *visit) (templ.Component, error) {
-	found, next, err := c.runs.List(v.Context(), v.person, v.cursor(), review.PageSize)
+	found, next, err := c.Runs.List(v.Context(), v.person, v.cursor(), review.PageSize)
 	return runsPage(v, found, next), err
 }
 
 func (c *Console) run(v *visit) (templ.Component, error) {
-	account, err := c.runs.Get(v.Context(), v.person, v.PathValue("id"))
+	account, err := c.Runs.Get(v.Context(), v.person, v.PathValue("id"))
 	return runPage(v, account), err
 }
 
 func (c *Console) steer(v *visit) (string, error) {
-	steer := c.runs.Stop
+	steer := c.Runs.Stop
 	if v.PostFormValue("do") == "resume" {
-		steer = c.runs.Resume
+		steer = c.Runs.Resume
 	}
 	_, err := steer(v.Context(), v.person, v.PathValue("id"))
 	return v.URL.RequestURI(), err
 }
 
 func (c *Console) grants(v *visit) (templ.Component, error) {
-	roots, next, err := c.desk.Grants(v.Context(), v.person, v.FormValue("all") == "", v.cursor())
+	roots, next, err := c.Review.Grants(v.Context(), v.person, v.FormValue("all") == "", v.cursor())
 	return grantsPage(v, roots, next), err
 }
 
 func (c *Console) revoke(v *visit) (string, error) {
-	_, err := c.Sentry.RevokeGrant(v.Context(), v.person, escape.Text(v.PostFormValue("grant")))
+	_, err := c.Auth.RevokeGrant(v.Context(), v.person, escape.Text(v.PostFormValue("grant")))
 	return v.URL.RequestURI(), err
 }
 
 // actions shows the policy of what a person may approve, and not the limits that others work under.
 func (c *Console) actions(v *visit) (templ.Component, error) {
-	current := c.desk.Active()
+	current := c.Admitter.Active()
 	all, err := text.GuaranteesOf(current)
 	purview := kernel.ReadScopeOf(v.person, current)
 	return actionsPage(v, current, slices.DeleteFunc(all, func(g text.Guarantees) bool { return !purview.CanReadPolicy(g.Name) })), err
 }
 
 func (c *Console) connectors(v *visit) (templ.Component, error) {
-	all, err := c.desk.Connectors(v.Context(), v.person)
+	all, err := c.Review.Connectors(v.Context(), v.person)
 	if err != nil {
 		return nil, err
 	}
-	destinations, err := c.Notifier.Destinations(v.Context())
+	destinations, err := c.Notify.Destinations(v.Context())
 	return connectorsPage(v, all, destinations), err
 }
 
@@ -112,7 +116,7 @@ func (c *Console) halt(v *visit) (string, error) {
 		request.At, err = time.Parse(time.RFC3339Nano, at)
 	}
 	if err != nil {
-		return "", kernel.Deny(kernel.Invalid, "the time of the halt cannot be read")
+		return "", kernel.Invalidf("the time of the halt cannot be read")
 	}
 	_, err = change(v.Context(), v.person, request)
 	return "/connectors", err

@@ -23,7 +23,7 @@ var verdicts = []api.Verdict{api.Admitted, api.NeedsApproval, api.Conflict, api.
 
 func (c *Console) overview(v *visit) (templ.Component, error) {
 	p := periods[max(slices.IndexFunc(periods, func(p period) bool { return p.key == v.FormValue("last") }), 0)]
-	o, err := c.desk.Overview(v.Context(), v.person, p.bars, p.each)
+	o, err := c.Review.Overview(v.Context(), v.person, p.bars, p.each)
 	return overviewPage(v, p, o), err
 }
 

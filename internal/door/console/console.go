@@ -32,19 +32,25 @@ import (
 //go:embed static
 var static embed.FS
 
+// Services are the services that the console calls, besides the engine.
+type Services struct {
+	Authenticator *auth.Authenticator
+	Auth          *auth.Service
+	Cases         *cases.Service
+	Runs          *runs.Service
+	Review        *review.Service
+	Record        *record.Service
+	Notify        *notify.Service
+}
+
 // Console serves the pages.
 type Console struct {
 	Admitter engine.Engine
-	Sentry   *auth.Authenticator
-	Keeper   *record.Service
-	Notifier *notify.Service
+	Services
 	// Problem gives an error as a person may see it: an [*api.Problem].
 	Problem func(error) error
 
-	desk  review.Service
-	cases cases.Service
-	runs  runs.Service
-	mux   *http.ServeMux
+	mux *http.ServeMux
 }
 
 // visit is one request of a person who has signed in.
@@ -58,8 +64,7 @@ type visit struct {
 
 // Open makes it ready to serve.
 func (c Console) Open() *Console {
-	c.desk, c.cases, c.mux = review.Service{Releases: c.Admitter.Releases}, cases.Service{Releases: c.Admitter.Releases}, http.NewServeMux()
-	c.runs = runs.Service{Releases: c.Admitter.Releases}
+	c.mux = http.NewServeMux()
 	c.page("/{$}", c.inbox, nil)
 	c.page("/intents/{id}", c.intent, c.decide)
 	c.page("/activity", c.activity, nil)
@@ -106,12 +111,12 @@ func (c *Console) Serve(w http.ResponseWriter, r *http.Request, refused error) {
 	switch _, pattern := c.mux.Handler(r); {
 	case refused != nil:
 	case pattern == "", !utf8.ValidString(r.URL.Path), strings.ContainsRune(r.URL.Path, 0):
-		refused = kernel.Deny(kernel.NotFound, "there is no such page")
+		refused = kernel.NotFoundf("there is no such page")
 	case new(http.CrossOriginProtection).Check(r) != nil:
-		refused = kernel.Deny(kernel.Forbidden, "this form was sent from another site, so nothing was done")
+		refused = kernel.Forbiddenf("this form was sent from another site, so nothing was done")
 	default:
 		if err := r.ParseForm(); err != nil {
-			refused = kernel.Deny(kernel.Invalid, "the form cannot be read: %v", err)
+			refused = kernel.Invalidf("the form cannot be read: %v", err)
 		}
 	}
 	if refused != nil {
@@ -125,7 +130,7 @@ func (c *Console) Serve(w http.ResponseWriter, r *http.Request, refused error) {
 func (c *Console) signedIn(pattern string, handle func(http.ResponseWriter, *visit) error) {
 	c.mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 		v := &visit{Request: r}
-		person, err := c.Sentry.AuthenticateSession(r.Context(), cookie(r, sessionCookie))
+		person, err := c.Authenticator.AuthenticateSession(r.Context(), cookie(r, sessionCookie))
 		if denial, is := errors.AsType[*kernel.Denial](err); is && denial.Kind == kernel.Unauthenticated {
 			door.SignedIn(r.Context(), "")
 			http.Redirect(w, r, "/signin?"+url.Values{"next": {r.URL.RequestURI()}}.Encode(), http.StatusSeeOther)
@@ -133,7 +138,7 @@ func (c *Console) signedIn(pattern string, handle func(http.ResponseWriter, *vis
 		}
 		if err == nil {
 			door.SignedIn(r.Context(), person.ID)
-			v.person, err = *person, c.desk.Sync(r.Context())
+			v.person, err = *person, c.Admitter.Sync(r.Context())
 		}
 		if err == nil {
 			err = handle(w, v)

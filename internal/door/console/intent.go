@@ -17,7 +17,7 @@ import (
 var intentPath = auth.IntentPath
 
 func (c *Console) inbox(v *visit) (templ.Component, error) {
-	box, err := c.desk.Inbox(v.Context(), v.person, v.cursor())
+	box, err := c.Review.Inbox(v.Context(), v.person, v.cursor())
 	return inboxPage(v, box), err
 }
 
@@ -26,7 +26,7 @@ func (c *Console) intent(v *visit) (templ.Component, error) {
 	if err != nil {
 		return nil, err
 	}
-	x, err := c.desk.Details(v.Context(), v.person, v.PathValue("id"), look)
+	x, err := c.Review.Details(v.Context(), v.person, v.PathValue("id"), look)
 	if err != nil {
 		return nil, err
 	} else if x.Intent == nil {
@@ -54,7 +54,7 @@ const (
 func (v *visit) note(most int) (string, error) {
 	note := strings.TrimSpace(strings.ReplaceAll(v.PostFormValue("note"), "\r\n", "\n"))
 	if !utf8.ValidString(note) || utf8.RuneCountInString(note) > most {
-		return "", kernel.Deny(kernel.Invalid, "a note may have up to %d characters of UTF-8", most)
+		return "", kernel.Invalidf("a note may have up to %d characters of UTF-8", most)
 	}
 	return note, nil
 }
@@ -81,13 +81,13 @@ func (c *Console) decide(v *visit) (string, error) {
 		_, err = a.Refresh(ctx, p, id)
 	case api.Applied, api.NotApplied:
 		if note == "" {
-			return "", kernel.Deny(kernel.Invalid, "say in the note how you know")
+			return "", kernel.Invalidf("say in the note how you know")
 		}
 		_, err = a.Resolve(ctx, p, id, api.Resolution{Outcome: do, Note: note, Force: v.PostFormValue("force") != "", Revision: revision})
 	case "undo":
 		return c.undo(v, id, revision)
 	default:
-		err = kernel.Deny(kernel.Invalid, "the form does not say what to do")
+		err = kernel.Invalidf("the form does not say what to do")
 	}
 	return intentPath(id), err
 }
@@ -95,12 +95,12 @@ func (c *Console) decide(v *visit) (string, error) {
 func (c *Console) approve(v *visit, id string, opinion api.Opinion) error {
 	if signed := v.PostFormValue("passkey"); signed != "" {
 		if err := canon.Decode([]byte(signed), &opinion.Passkey); err != nil {
-			return kernel.Deny(kernel.Invalid, "the passkey's answer cannot be read")
+			return kernel.Invalidf("the passkey's answer cannot be read")
 		}
 	}
 	i, err := c.Admitter.Approve(v.Context(), v.person, id, opinion)
 	if err == nil && i.State.Void() {
-		return kernel.Deny(kernel.Conflict, "your approval was not recorded, because what it rested on has changed: %s", reasonText(i.Reasons))
+		return kernel.Conflictf("your approval was not recorded, because what it rested on has changed: %s", reasonText(i.Reasons))
 	}
 	return err
 }
@@ -112,22 +112,22 @@ func messages(reasons []api.Reason) []string {
 }
 
 func (c *Console) undo(v *visit, id, revision string) (string, error) {
-	d, err := c.Admitter.ProposeUndo(v.Context(), v.person, id, revision, c.Sentry.IssueUndoGrant)
+	d, err := c.Admitter.ProposeUndo(v.Context(), v.person, id, revision, c.Auth.IssueUndoGrant)
 	if err != nil {
 		return "", err
 	} else if d.Intent == nil {
-		return "", kernel.Deny(kernel.Conflict, "%s", reasonText(d.Reasons))
+		return "", kernel.Conflictf("%s", reasonText(d.Reasons))
 	}
 	return intentPath(d.Intent.ID), nil
 }
 
 func (c *Console) receipts(w http.ResponseWriter, v *visit) error {
-	lines, err := c.Keeper.Receipts(v.Context(), v.person, v.PathValue("id"))
+	lines, err := c.Record.Receipts(v.Context(), v.person, v.PathValue("id"))
 	return download(w, "application/jsonl", lines, err)
 }
 
 func (c *Console) envelope(w http.ResponseWriter, v *visit) error {
-	envelope, err := c.Keeper.Envelope(v.Context(), v.person, v.PathValue("id"))
+	envelope, err := c.Record.Envelope(v.Context(), v.person, v.PathValue("id"))
 	return download(w, "application/json", canon.Encode(envelope), err)
 }
 

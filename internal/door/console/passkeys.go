@@ -14,7 +14,7 @@ func spelled(v *visit) (string, error) {
 	}
 	line, err := passkey.Encode(v.PostFormValue("party"), v.PostFormValue("credential"), v.PostFormValue("key"))
 	if err != nil {
-		return "", kernel.Deny(kernel.Invalid, "%v", err)
+		return "", kernel.Invalidf("%v", err)
 	}
 	return line, nil
 }
@@ -26,5 +26,5 @@ func (c *Console) spellPasskey(v *visit) (string, error) {
 
 func (c *Console) passkeys(v *visit) (templ.Component, error) {
 	line, _ := spelled(v) // its refusal is on the visit
-	return passkeysPage(v, c.desk.Active().Passkeys[v.person.ID], line), nil
+	return passkeysPage(v, c.Admitter.Active().Passkeys[v.person.ID], line), nil
 }

@@ -63,7 +63,7 @@ func TestNoReplyTellsOfAnIntentBeyondAPersonsRoles(t *testing.T) {
 			fmt.Sprint(stranger.Approve(ctx, i.ID, opinion)), fmt.Sprint(stranger.Reject(ctx, i.ID, opinion)), fmt.Sprint(stranger.RevokeApproval(ctx, i.ID)),
 			fmt.Sprint(stranger.Cancel(ctx, i.ID)), fmt.Sprint(stranger.Resolve(ctx, i.ID, api.Resolution{Outcome: api.Applied, Note: "Seen."})), fmt.Sprint(stranger.Compensate(ctx, i.ID)),
 		} {
-			if !strings.Contains(reply, "person:stranger neither asked for "+i.ID) {
+			if !strings.Contains(reply, "person:stranger does not have permission to access this intent") {
 				t.Errorf("%s %s: %s", i.Action, i.State, reply)
 			}
 		}

@@ -33,7 +33,7 @@ func (c *Console) search(v *visit) (s api.Search, err error) {
 	field := func(name string) string {
 		text := strings.TrimSpace(v.FormValue(name))
 		if len(text) > 1024 || !utf8.ValidString(text) || strings.ContainsRune(text, 0) {
-			err = kernel.Deny(kernel.Invalid, "a search takes up to 1,024 bytes of text")
+			err = kernel.Invalidf("a search takes up to 1,024 bytes of text")
 		}
 		return text
 	}
@@ -43,7 +43,7 @@ func (c *Console) search(v *visit) (s api.Search, err error) {
 		s.Principal = q
 	case traceID.MatchString(q):
 		s.Trace = q
-	case c.desk.Active().Actions[q] != nil || strings.HasSuffix(q, "*"):
+	case c.Admitter.Active().Actions[q] != nil || strings.HasSuffix(q, "*"):
 		s.Action = q
 	default:
 		s.Resource = q
@@ -51,14 +51,14 @@ func (c *Console) search(v *visit) (s api.Search, err error) {
 	if state := field("state"); slices.Contains(api.Standings(), state) {
 		s.States = []string{state}
 	} else if state != "" && s.States == nil {
-		err = kernel.Deny(kernel.Invalid, "there is no state %.40q", state)
+		err = kernel.Invalidf("there is no state %.40q", state)
 	}
 	day := func(name string, days int) time.Time {
 		t, unread := time.Parse(time.DateOnly, field(name))
 		if unread == nil {
 			return t.AddDate(0, 0, days)
 		} else if field(name) != "" {
-			err = kernel.Deny(kernel.Invalid, "write a day as 2026-01-31")
+			err = kernel.Invalidf("write a day as 2026-01-31")
 		}
 		return time.Time{}
 	}
@@ -67,17 +67,17 @@ func (c *Console) search(v *visit) (s api.Search, err error) {
 }
 
 func (c *Console) activity(v *visit) (templ.Component, error) {
-	purview := c.desk.ReadScope(v.person)
-	actions := slices.DeleteFunc(canon.Keys(c.desk.Active().Actions), func(name string) bool { return !purview.CanReadPolicy(name) })
+	purview := c.Admitter.ReadScope(v.person)
+	actions := slices.DeleteFunc(canon.Keys(c.Admitter.Active().Actions), func(name string) bool { return !purview.CanReadPolicy(name) })
 	s, err := c.search(v)
 	v.refusal = c.problem(err)
 	if err != nil {
 		return activityPage(v, actions, nil, 0), nil
 	}
 	if storyID.MatchString(s.Resource) {
-		found, err := c.desk.FindEntry(v.Context(), v.person, s.Resource)
+		found, err := c.Review.FindEntry(v.Context(), v.person, s.Resource)
 		return activityPage(v, actions, found, 0), err
 	}
-	found, next, err := c.Keeper.Search(v.Context(), v.person, s, v.cursor(), review.PageSize)
+	found, next, err := c.Record.Search(v.Context(), v.person, s, v.cursor(), review.PageSize)
 	return activityPage(v, actions, found, next), err
 }

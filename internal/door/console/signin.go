@@ -54,7 +54,7 @@ func onward(r *http.Request) string { return cmp.Or(ownPath.FindString(r.FormVal
 
 func (c *Console) signInPage(w http.ResponseWriter, r *http.Request, refused error) {
 	v := &visit{Request: r, refusal: c.problem(refused)}
-	issuers, err := c.Sentry.SignInProviders(r.Context())
+	issuers, err := c.Authenticator.SignInProviders(r.Context())
 	if err == nil {
 		err = write(r.Context(), w, v.refusal, signInPage(v, issuers))
 	}
@@ -68,7 +68,7 @@ func (c *Console) admit(w http.ResponseWriter, r *http.Request, s auth.Session, 
 		c.signInPage(w, r, err)
 		return
 	}
-	_ = c.Sentry.SignOut(r.Context(), cookie(r, sessionCookie)) // the one that it replaces would end by itself
+	_ = c.Authenticator.SignOut(r.Context(), cookie(r, sessionCookie)) // the one that it replaces would end by itself
 	setCookie(w, r, sessionCookie, s.Token, s.Ends)
 	http.Redirect(w, r, cmp.Or(next, "/"), http.StatusSeeOther)
 }
@@ -79,12 +79,12 @@ func (c *Console) redeem(w http.ResponseWriter, r *http.Request) {
 	if !isLink {
 		code = pasted
 	}
-	s, err := c.Sentry.RedeemCode(r.Context(), code)
+	s, err := c.Authenticator.RedeemCode(r.Context(), code)
 	c.admit(w, r, s, onward(r), err)
 }
 
 func (c *Console) beginSignIn(w http.ResponseWriter, r *http.Request) {
-	provider, pending, err := c.Sentry.BeginSignIn(r.Context(), r.FormValue("issuer"), onward(r))
+	provider, pending, err := c.Authenticator.BeginSignIn(r.Context(), r.FormValue("issuer"), onward(r))
 	if err != nil {
 		c.signInPage(w, r, err)
 		return
@@ -95,12 +95,12 @@ func (c *Console) beginSignIn(w http.ResponseWriter, r *http.Request) {
 
 func (c *Console) finishSignIn(w http.ResponseWriter, r *http.Request) {
 	setCookie(w, r, pendingCookie, "", longAgo)
-	s, next, err := c.Sentry.FinishSignIn(r.Context(), cookie(r, pendingCookie), r.URL.Query())
+	s, next, err := c.Authenticator.FinishSignIn(r.Context(), cookie(r, pendingCookie), r.URL.Query())
 	c.admit(w, r, s, next, err)
 }
 
 func (c *Console) signOut(w http.ResponseWriter, r *http.Request) {
-	if err := c.Sentry.SignOut(r.Context(), cookie(r, sessionCookie)); err != nil {
+	if err := c.Authenticator.SignOut(r.Context(), cookie(r, sessionCookie)); err != nil {
 		c.fail(w, &visit{Request: r}, err)
 		return
 	}

@@ -69,7 +69,7 @@ func (o routes[P]) metadata(w http.ResponseWriter, r *http.Request, err error) {
 
 // challenge is the same whatever was wrong with a token.
 func (o routes[P]) challenge(r *http.Request) []string {
-	trusted, shown := o.sentry.Active().Identity, door.Shown(r)
+	trusted, shown := o.sentry.CachedIdentityConfig(), door.Shown(r)
 	origin := trusted.URLs[identity.AgentDoor]
 	if origin == "" {
 		return []string{"Bearer"}

@@ -8,7 +8,7 @@ import (
 	"github.com/doorsill/doorsill/internal/service/cases"
 )
 
-func caseRoutes(d *door.Door[api.Person], r cases.Service) {
+func caseRoutes(d *door.Door[api.Person], r *cases.Service) {
 	page := func(ctx context.Context, p api.Person, id string, in door.Paging) (*door.Reply[api.CasePage], error) {
 		found, next, err := r.List(ctx, p, id, in.After, in.Limit)
 		return door.OK(api.CasePage{Cases: found, Next: door.Cursor(next)}, err)

@@ -13,7 +13,7 @@ import (
 	"github.com/doorsill/doorsill/internal/service/auth"
 )
 
-func intentRoutes(d *door.Door[api.Person], a engine.Engine, auth auth.Service) {
+func intentRoutes(d *door.Door[api.Person], a engine.Engine, auth *auth.Service) {
 	known := text.Map(api.States(), func(s api.State) string { return string(s) })
 	door.Handle(d, door.Route{Pattern: "GET /v0/intents", ID: "list-intents", Summary: "List intents, newest first"},
 		func(ctx context.Context, p api.Person, in *struct {

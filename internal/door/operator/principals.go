@@ -8,7 +8,7 @@ import (
 	"github.com/doorsill/doorsill/internal/service/auth"
 )
 
-func principalRoutes(d *door.Door[api.Person], auth auth.Service) {
+func principalRoutes(d *door.Door[api.Person], auth *auth.Service) {
 	post(d, door.Route{Pattern: "POST /v0/people", ID: "enrol-person", Summary: "Give a person roles and a new token"}, auth.EnrolPerson)
 	on(d, door.Route{Pattern: "DELETE /v0/people/{id}", ID: "remove-person", Summary: "End a person's token, approvals and grants"}, auth.RemovePerson)
 	get(d, door.Route{Pattern: "GET /v0/people", ID: "list-people", Summary: "List people"},

@@ -6,7 +6,7 @@ import (
 	"github.com/doorsill/doorsill/internal/service/runs"
 )
 
-func runRoutes(d *door.Door[api.Person], book runs.Service) {
+func runRoutes(d *door.Door[api.Person], book *runs.Service) {
 	list(d, door.Route{Pattern: "GET /v0/runs", ID: "list-runs", Summary: "List runs, newest first"}, book.List,
 		func(found []api.Run, next string) api.RunPage { return api.RunPage{Runs: found, Next: next} })
 	on(d, door.Route{Pattern: "GET /v0/runs/{id}", ID: "get-run", Summary: "Get a run's account"}, book.Get)

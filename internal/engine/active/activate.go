@@ -128,7 +128,7 @@ func (c *Change) StartTrial(id string, share int, r *release.Release) error {
 		keyings := c.tx.IdentitySchemes()
 		for _, name := range canon.Keys(r.Actions) {
 			if action := r.Actions[name]; action.Effect != contract.Read && keyings[name] != "" && keyings[name] != action.KeyDigest {
-				return kernel.Deny(kernel.Conflict, "%s had other keys in an earlier release, and a share gives no intent new ones; shadow it, or activate it", name)
+				return kernel.Conflictf("%s had other keys in an earlier release, and a share gives no intent new ones; shadow it, or activate it", name)
 			} else if action.Effect != contract.Read {
 				c.tx.SetIdentityScheme(name, action.KeyDigest)
 			}

@@ -139,7 +139,7 @@ func (d *Releases) CheckQueueCapacity(ctx context.Context, c *release.Connector)
 }
 
 func connectorBusy(connector, of string) error {
-	return kernel.Deny(kernel.Overloaded, "the connector %s has %s; this request was not taken, so make it again later", connector, of)
+	return kernel.Overloadedf("the connector %s has %s; this request was not taken, so make it again later", connector, of)
 }
 
 type throttle struct {

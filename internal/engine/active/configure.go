@@ -62,7 +62,7 @@ func (d *Releases) usePinnedRelease(ctx context.Context, r *release.Release, unr
 const howToRevert = "give this server the current file, or, to go back to this one on purpose, run doorsill release unpin and then reload or restart this server"
 
 func (d *Releases) useNewerRelease(ctx context.Context, older *olderFileError) error {
-	if err := d.RecordEvent(ctx, kernel.RequestRefusedEvent(older.file, kernel.InProcess, "activate-release", refusalCodes[kernel.Conflict])); err != nil {
+	if err := d.Store.RecordEvent(ctx, kernel.RequestRefusedEvent(older.file, kernel.InProcess, "activate-release", store.RefusedConflict)); err != nil {
 		return err
 	}
 	if err := d.sync(ctx, true, nil); err != nil {

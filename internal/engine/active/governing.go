@@ -231,7 +231,7 @@ func (d *Releases) LoadOffline(ctx context.Context, id string) (*release.Release
 
 // NotFound says that the store has none with this id.
 func NotFound(id string) error {
-	return kernel.Deny(kernel.NotFound, "there is no release %.80q; doorsill release list has their ids", id)
+	return kernel.NotFoundf("there is no release %.80q; doorsill release list has their ids", id)
 }
 
 // LoadError is the failure to load a stored release in this process.

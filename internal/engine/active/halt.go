@@ -21,10 +21,10 @@ func (d *Releases) Halts(ctx context.Context) (all api.Halts, err error) {
 
 // Halt stops sending. Once it has returned, nothing more passes the gate on any replica.
 func (d *Releases) Halt(ctx context.Context, by api.Person, r api.HaltRequest) (api.Halts, error) {
-	return d.changeHalts(ctx, by, "halt", func(tx *store.Tx) error {
+	return d.changeHalts(ctx, by, kernel.PermHalt, func(tx *store.Tx) error {
 		name, connectors := cmp.Or(r.Connector, api.Everything), d.Snapshot().Connectors()
 		if name != api.Everything && connectors[name] == nil {
-			return kernel.Deny(kernel.Invalid, "there is no connector %.60q; %s", name, yamlfile.Suggest(name, canon.Keys(connectors)))
+			return kernel.Invalidf("there is no connector %.60q; %s", name, yamlfile.Suggest(name, canon.Keys(connectors)))
 		}
 		RecordHalt(tx, api.Halt{Connector: name, By: by.ID, At: tx.Now(), Note: r.Note})
 		return nil
@@ -39,16 +39,16 @@ func RecordHalt(tx *store.Tx, h api.Halt) {
 
 // Resume lifts one halt. Lifting the one on everything leaves those on single connectors.
 func (d *Releases) Resume(ctx context.Context, by api.Person, r api.HaltRequest) (api.Halts, error) {
-	return d.changeHalts(ctx, by, "resume", func(tx *store.Tx) error {
+	return d.changeHalts(ctx, by, kernel.PermResume, func(tx *store.Tx) error {
 		name := cmp.Or(r.Connector, api.Everything)
 		if !slices.ContainsFunc(tx.Halts(), func(h api.Halt) bool { return h.Connector == name }) {
 			if name == api.Everything {
 				return nil
 			}
-			return kernel.Deny(kernel.Conflict, "there is no halt on the connector %.60q alone", name)
+			return kernel.Conflictf("there is no halt on the connector %.60q alone", name)
 		}
 		if !r.At.IsZero() && !slices.ContainsFunc(tx.Halts(), func(h api.Halt) bool { return h.Connector == name && h.At.Equal(r.At) }) {
-			return kernel.Deny(kernel.Conflict, "sending has been halted again since you looked; read why before you resume")
+			return kernel.Conflictf("sending has been halted again since you looked; read why before you resume")
 		}
 		tx.DeleteHalt(name)
 		if name == api.Everything {
@@ -60,9 +60,9 @@ func (d *Releases) Resume(ctx context.Context, by api.Person, r api.HaltRequest)
 	})
 }
 
-func (d *Releases) changeHalts(ctx context.Context, by api.Person, request string, change func(*store.Tx) error) (all api.Halts, err error) {
-	if err := kernel.AuthorizeOperator(by); err != nil {
-		return all, d.RecordRefusal(ctx, by.ID, by.ID, request, err)
+func (d *Releases) changeHalts(ctx context.Context, by api.Person, permission kernel.Permission, change func(*store.Tx) error) (all api.Halts, err error) {
+	if err := d.Store.RequirePermission(ctx, by, permission); err != nil {
+		return all, err
 	}
 	err = d.Store.WriteExclusive(ctx, func(tx *store.Tx) error {
 		err := change(tx)

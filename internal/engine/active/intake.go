@@ -31,7 +31,7 @@ func (d *Releases) ShedLoad(ctx context.Context) error {
 	if d.intake.turns().Users(ratelimit.CallerName(ctx)) < MaxDBWaiters {
 		return nil
 	}
-	return kernel.Deny(kernel.Overloaded, "%d requests of this credential are waiting for the database, which is the limit; this one was not looked at", MaxDBWaiters)
+	return kernel.Overloadedf("%d requests of this credential are waiting for the database, which is the limit; this one was not looked at", MaxDBWaiters)
 }
 
 // WithDBSlot runs one step of an agent's request once it has a place. That step makes no outside call, and takes no other turn.

@@ -10,7 +10,7 @@ import (
 // RateLimitKey is the name under which a grant's requests are counted. No grant that an agent can mint buys it more:
 // a child counts as its root, and the roots that one agent gets for one requestor by token exchange count as one.
 func (s *Authenticator) RateLimitKey(ctx context.Context, grant *kernel.Grant) (string, error) {
-	if s.Active().Identity.Ceiling == nil {
+	if s.releases.Active().Identity.Ceiling == nil {
 		return grant.RootID(), nil
 	}
 	if len(grant.Ancestors) == 0 {
@@ -20,7 +20,7 @@ func (s *Authenticator) RateLimitKey(ctx context.Context, grant *kernel.Grant) (
 		return name, nil
 	}
 	name := grant.RootID()
-	err := s.Store.ReadNoSnapshot(ctx, func(tx *store.Tx) error {
+	err := s.store.ReadNoSnapshot(ctx, func(tx *store.Tx) error {
 		if root := tx.Grant(grant.RootID()); root != nil {
 			name = rootRateLimitKey(root)
 		}

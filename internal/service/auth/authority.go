@@ -6,6 +6,7 @@ package auth
 import (
 	"context"
 	"crypto/rand"
+	"log/slog"
 	"strings"
 	"time"
 
@@ -17,7 +18,16 @@ import (
 )
 
 // Service keeps the credentials of one deployment.
-type Service struct{ *active.Releases }
+type Service struct {
+	store    *store.Store
+	releases *active.Releases
+	log      *slog.Logger
+}
+
+// New returns a Service for the given store and its releases.
+func New(db *store.Store, releases *active.Releases, log *slog.Logger) *Service {
+	return &Service{store: db, releases: releases, log: log}
+}
 
 // The prefixes of tokens. They help people and secret scanners; nothing trusts them.
 const (
@@ -34,7 +44,7 @@ func hashToken(token string) string { return canon.Digest("token", token) }
 
 // errUnauthenticated is all that a caller hears of a credential that is not taken, whatever the cause.
 func errUnauthenticated(kind string) error {
-	return kernel.Deny(kernel.Unauthenticated, "this door takes %s token, as Authorization: Bearer TOKEN, and this is not one", kind)
+	return kernel.Unauthenticatedf("this door takes %s token, as Authorization: Bearer TOKEN, and this is not one", kind)
 }
 
 func findByToken[T any](ctx context.Context, s *store.Store, token, kind string, find func(*store.Tx, string) *T) (found *T, now time.Time, err error) {
@@ -49,26 +59,31 @@ func findByToken[T any](ctx context.Context, s *store.Store, token, kind string,
 }
 
 // GrantByToken finds the grant behind an agent's token, and why it is no longer good, if it is not.
-func (a Service) GrantByToken(ctx context.Context, token string) (grant *kernel.Grant, lapsed []api.Reason, err error) {
-	err = a.WithDBSlot(ctx, func() (err error) {
-		var now time.Time
-		grant, now, err = findByToken(ctx, a.Store, token, "an agent's", (*store.Tx).GrantByToken)
-		if err == nil {
-			lapsed = grant.CheckActive(now)
-		}
+func (a *Service) GrantByToken(ctx context.Context, token string) (*kernel.Grant, []api.Reason, error) {
+	grant, now, err := findByToken(ctx, a.store, token, "an agent's", (*store.Tx).GrantByToken)
+	if err != nil {
+		return nil, nil, err
+	}
+	return grant, grant.CheckActive(now), nil
+}
+
+// GrantByToken calls [Service.GrantByToken] in one of the caller's database slots.
+func (a *Authenticator) GrantByToken(ctx context.Context, token string) (grant *kernel.Grant, lapsed []api.Reason, err error) {
+	err = a.slots.WithDBSlot(ctx, func() (err error) {
+		grant, lapsed, err = a.service.GrantByToken(ctx, token)
 		return err
 	})
 	return grant, lapsed, err
 }
 
 // Person finds the person behind a token.
-func (a Service) Person(ctx context.Context, token string) (*api.Person, error) {
-	person, _, err := findByToken(ctx, a.Store, token, "a person's", (*store.Tx).PersonByToken)
+func (a *Service) Person(ctx context.Context, token string) (*api.Person, error) {
+	person, _, err := findByToken(ctx, a.store, token, "a person's", (*store.Tx).PersonByToken)
 	return person, err
 }
 
 // Worker finds the worker behind a token.
-func (a Service) Worker(ctx context.Context, token string) (*api.Worker, error) {
-	worker, _, err := findByToken(ctx, a.Store, token, "a worker's", (*store.Tx).WorkerByToken)
+func (a *Service) Worker(ctx context.Context, token string) (*api.Worker, error) {
+	worker, _, err := findByToken(ctx, a.store, token, "a worker's", (*store.Tx).WorkerByToken)
 	return worker, err
 }

@@ -36,12 +36,12 @@ func (s *Authenticator) loadSignInFlow(ctx context.Context, pending url.Values) 
 		return nil, err
 	}
 	if !localPath.MatchString(pending.Get("next")) {
-		return nil, kernel.Deny(kernel.Invalid, "the page to go to after signing in must be a path here, of up to 500 characters")
+		return nil, kernel.Invalidf("the page to go to after signing in must be a path here, of up to 500 characters")
 	}
 	if f := trusted.NewSignInFlow(pending.Get("issuer"), pending.Get("seed")); f != nil {
 		return f, nil
 	}
-	return nil, kernel.Deny(kernel.Invalid, "that provider is not one that people sign in with here")
+	return nil, kernel.Invalidf("that provider is not one that people sign in with here")
 }
 
 // BeginSignIn says where to send a browser, and stores nothing. Pending fits in a cookie,
@@ -53,7 +53,7 @@ func (s *Authenticator) BeginSignIn(ctx context.Context, issuer, next string) (r
 		return "", "", err
 	}
 	if redirect, err = f.AuthURL(ctx, time.Now()); err != nil {
-		return "", "", s.maskCredentialError(identity.OperatorDoor, rejectCredential(err), kernel.Deny(kernel.Conflict, "signing in with %s is not possible now; the server's log says why", issuer))
+		return "", "", s.maskCredentialError(identity.OperatorDoor, rejectCredential(err), kernel.Conflictf("signing in with %s is not possible now; the server's log says why", issuer))
 	}
 	return redirect, kept.Encode(), nil
 }
@@ -62,7 +62,7 @@ func (s *Authenticator) BeginSignIn(ctx context.Context, issuer, next string) (r
 func (s *Authenticator) FinishSignIn(ctx context.Context, pending string, query url.Values) (session Session, next string, err error) {
 	kept, _ := url.ParseQuery(pending)
 	if kept.Get("seed") == "" {
-		return Session{}, "", kernel.Deny(kernel.Unauthenticated, "this sign-in took too long, or was begun in another browser; start again")
+		return Session{}, "", kernel.Unauthenticatedf("this sign-in took too long, or was begun in another browser; start again")
 	}
 	f, err := s.loadSignInFlow(ctx, kept)
 	if err != nil {
@@ -70,14 +70,14 @@ func (s *Authenticator) FinishSignIn(ctx context.Context, pending string, query 
 	}
 	token, err := f.Finish(ctx, query, time.Now())
 	if declined, is := errors.AsType[identity.SignInDeniedError](err); is {
-		return Session{}, "", kernel.Deny(kernel.Forbidden, "%s", declined.Error())
+		return Session{}, "", kernel.Forbiddenf("%s", declined.Error())
 	}
 	err = rejectCredential(err)
 	if err == nil {
 		session, err = s.startProviderSession(ctx, token)
 	}
 	if err != nil {
-		return Session{}, "", s.maskCredentialError(identity.OperatorDoor, err, kernel.Deny(kernel.Unauthenticated, "the sign-in was not accepted; start again, and if that fails, the server's log says why"))
+		return Session{}, "", s.maskCredentialError(identity.OperatorDoor, err, kernel.Unauthenticatedf("the sign-in was not accepted; start again, and if that fails, the server's log says why"))
 	}
 	return session, kept.Get("next"), nil
 }
@@ -87,7 +87,7 @@ func (s *Authenticator) startProviderSession(ctx context.Context, t *identity.To
 	if _, err := s.signInWithRole(ctx, t); err != nil {
 		return session, err
 	}
-	err = s.Store.Write(ctx, func(tx *store.Tx) error {
+	err = s.store.Write(ctx, func(tx *store.Tx) error {
 		if personForProviderToken(tx, t) == nil {
 			return rejectCredential(fmt.Errorf("%s was removed while signing in", t.Principal))
 		}

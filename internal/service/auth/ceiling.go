@@ -50,13 +50,13 @@ func (s *Authenticator) grantForProviderToken(ctx context.Context, shown identit
 		}
 		return nil
 	}
-	if err := s.WithDBSlot(ctx, func() error { return s.Store.Read(ctx, look) }); err != nil || grant != nil {
+	if err := s.slots.WithDBSlot(ctx, func() error { return s.store.Read(ctx, look) }); err != nil || grant != nil {
 		return grant, lapsed, err
 	}
 	asked := api.NewGrant{Terms: api.Terms{Agent: client.Agent}, Key: token.Key}
 	err = s.createProviderGrant(ctx, token, digest, asked)
 	if err == nil || errors.Is(err, errGrantExists) {
-		err = s.Store.Read(ctx, look)
+		err = s.store.Read(ctx, look)
 	}
 	return grant, lapsed, err
 }
@@ -64,9 +64,9 @@ func (s *Authenticator) grantForProviderToken(ctx context.Context, shown identit
 // createProviderGrant makes a grant for a provider's token, to be found by a hash.
 func (s *Authenticator) createProviderGrant(ctx context.Context, token *identity.Token, hash string, asked api.NewGrant) error {
 	if !s.exchangeLimiter.Allow(token.Principal, ExchangeRateLimit) {
-		return kernel.Deny(kernel.TooManyRequests, "one requestor may get %d grants a second", ExchangeRateLimit)
+		return kernel.TooManyRequestsf("one requestor may get %d grants a second", ExchangeRateLimit)
 	}
-	_, err := s.createGrantWithHash(ctx, hash, policy.Exchanged, token.Principal, asked, func(tx *store.Tx, asked api.NewGrant) (*kernel.Grant, error) {
+	_, err := s.service.createGrantWithHash(ctx, hash, policy.Exchanged, token.Principal, asked, func(tx *store.Tx, asked api.NewGrant) (*kernel.Grant, error) {
 		switch own := tx.LockGrantByToken(token.Digest()); {
 		case own != nil && hash == token.Digest():
 			return nil, errGrantExists
@@ -76,7 +76,7 @@ func (s *Authenticator) createProviderGrant(ctx context.Context, token *identity
 		if err := s.checkNotRemoved(tx, token); err != nil {
 			return nil, err
 		}
-		return narrowCeiling(s.Active(), token, asked, tx.Now())
+		return narrowCeiling(s.releases.Active(), token, asked, tx.Now())
 	})
 	return err
 }
@@ -103,7 +103,7 @@ func narrowCeiling(r *release.Release, token *identity.Token, asked api.NewGrant
 	}
 	for _, pattern := range patterns {
 		if !slices.ContainsFunc(offers, func(name string) bool { return glob.Match(pattern, name) }) {
-			return nil, kernel.Deny(kernel.Invalid, "there is no action %.100q", pattern)
+			return nil, kernel.Invalidf("there is no action %.100q", pattern)
 		}
 	}
 	g.Ancestors = nil

@@ -131,7 +131,7 @@ func (e exchange) exchangeGrantToken(ctx context.Context) (string, error) {
 	if err = cmp.Or(err, e.setAgent(actor.Agent)); err != nil {
 		return "", err
 	}
-	made, err := e.Delegate(ctx, parent, e.Terms)
+	made, err := e.service.Delegate(ctx, parent, e.Terms)
 	return made.Token, err
 }
 
@@ -167,7 +167,7 @@ func (e exchange) checkKeyBindings(ctx context.Context, keys ...string) error {
 func (e *exchange) setAgent(agent string) error {
 	e.Terms.Agent = cmp.Or(e.Terms.Agent, agent)
 	if e.Terms.Agent != agent {
-		return kernel.Deny(kernel.Forbidden, "agent must be %s, or be left out", agent)
+		return kernel.Forbiddenf("agent must be %s, or be left out", agent)
 	}
 	return nil
 }

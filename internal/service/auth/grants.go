@@ -16,15 +16,15 @@ import (
 )
 
 // IssueGrant makes a root grant.
-func (a Service) IssueGrant(ctx context.Context, by api.Person, asked api.NewGrant) (api.Credential, error) {
-	if err := a.RequireAdmin(ctx, by, "issue-grant"); err != nil {
+func (a *Service) IssueGrant(ctx context.Context, by api.Person, asked api.NewGrant) (api.Credential, error) {
+	if err := a.store.RequirePermission(ctx, by, kernel.PermIssueGrant); err != nil {
 		return api.Credential{}, err
 	}
 	return a.createGrant(ctx, policy.Root, by.ID, asked, newRootGrant)
 }
 
 // IssueGrantForRenamedRequestor makes a root grant, as the admin, for a requestor who had another id before. No door offers this.
-func (a Service) IssueGrantForRenamedRequestor(ctx context.Context, asked api.NewGrant, formerRequestor string) (api.Credential, error) {
+func (a *Service) IssueGrantForRenamedRequestor(ctx context.Context, asked api.NewGrant, formerRequestor string) (api.Credential, error) {
 	return a.createGrant(ctx, policy.Root, kernel.Admin, asked, func(tx *store.Tx, asked api.NewGrant) (*kernel.Grant, error) {
 		g, err := newRootGrant(tx, asked)
 		if err == nil {
@@ -38,13 +38,13 @@ func (a Service) IssueGrantForRenamedRequestor(ctx context.Context, asked api.Ne
 const UndoAgent = "agent:doorsill"
 
 // IssueUndoGrant makes a grant for one use of one action, long enough to wait for an approval. Nobody is told its token.
-func (a Service) IssueUndoGrant(ctx context.Context, by api.Person, action string) (*kernel.Grant, error) {
+func (a *Service) IssueUndoGrant(ctx context.Context, by api.Person, action string) (*kernel.Grant, error) {
 	terms := api.Terms{Requestor: by.ID, Agent: UndoAgent, Actions: []string{action}, Uses: new(int64(1)), Depth: new(0)}
 	made, err := a.createGrant(ctx, policy.Root, by.ID, api.NewGrant{Terms: terms, TTL: api.Duration(24 * time.Hour)}, newRootGrant)
 	if err != nil {
 		return nil, err
 	}
-	grant, _, err := findByToken(ctx, a.Store, made.Token, "an agent's", (*store.Tx).GrantByToken)
+	grant, _, err := findByToken(ctx, a.store, made.Token, "an agent's", (*store.Tx).GrantByToken)
 	return grant, err
 }
 
@@ -53,7 +53,7 @@ func newRootGrant(tx *store.Tx, asked api.NewGrant) (*kernel.Grant, error) {
 }
 
 // Delegate makes a grant that narrows another.
-func (a Service) Delegate(ctx context.Context, parent *kernel.Grant, asked api.NewGrant) (api.Credential, error) {
+func (a *Service) Delegate(ctx context.Context, parent *kernel.Grant, asked api.NewGrant) (api.Credential, error) {
 	return a.createGrant(ctx, policy.Delegated, parent.Agent, inheritKeyBinding(parent, asked), func(tx *store.Tx, asked api.NewGrant) (*kernel.Grant, error) {
 		return newChildGrant(tx, parent, asked)
 	})
@@ -68,7 +68,7 @@ func inheritKeyBinding(parent *kernel.Grant, asked api.NewGrant) api.NewGrant {
 func newChildGrant(tx *store.Tx, parent *kernel.Grant, asked api.NewGrant) (*kernel.Grant, error) {
 	tx.ShareAuthority(parent.Requestor) // or their removal could miss the new grant
 	if tx.GrantTreeSize(parent.RootID()) >= kernel.MaxGrantsPerRoot {
-		return nil, kernel.Deny(kernel.Conflict, "a root grant and its descendants may be %d live grants; revoke some, or give them a shorter ttl", kernel.MaxGrantsPerRoot)
+		return nil, kernel.Conflictf("a root grant and its descendants may be %d live grants; revoke some, or give them a shorter ttl", kernel.MaxGrantsPerRoot)
 	}
 	return kernel.NewChildGrant(tx.Grant(parent.ID), asked, tx.Now())
 }
@@ -79,7 +79,7 @@ type grantBuilder func(*store.Tx, api.NewGrant) (*kernel.Grant, error)
 type eventBuilder func(*kernel.Grant) kernel.Event
 
 // createGrant makes a grant with a token of its own.
-func (a Service) createGrant(ctx context.Context, kind, by string, asked api.NewGrant, made grantBuilder, also ...eventBuilder) (api.Credential, error) {
+func (a *Service) createGrant(ctx context.Context, kind, by string, asked api.NewGrant, made grantBuilder, also ...eventBuilder) (api.Credential, error) {
 	token := NewToken(AgentPrefix)
 	id, err := a.createGrantWithHash(ctx, hashToken(token), kind, by, asked, made, also...)
 	if err != nil {
@@ -90,15 +90,15 @@ func (a Service) createGrant(ctx context.Context, kind, by string, asked api.New
 
 // createGrantWithHash is the one way to a new grant. It checks the terms, has the grant made of them,
 // caps that by its agent's registration, and puts it to policy.
-func (a Service) createGrantWithHash(ctx context.Context, tokenHash, kind, by string, asked api.NewGrant, made grantBuilder, also ...eventBuilder) (string, error) {
+func (a *Service) createGrantWithHash(ctx context.Context, tokenHash, kind, by string, asked api.NewGrant, made grantBuilder, also ...eventBuilder) (string, error) {
 	id := ids.New("grant")
-	err := a.WithActive(ctx, func(r *release.Release) error {
+	err := a.releases.WithActive(ctx, func(r *release.Release) error {
 		if err := cmp.Or(validatePrincipals(asked.Terms), kernel.NormalizeTerms(&asked.Terms)); err != nil {
 			return err
 		} else if asked.Key != "" && r.Identity.URLs[identity.AgentDoor] == "" {
-			return kernel.Deny(kernel.Invalid, "a grant that is bound to a key needs identity.urls.agent in the release, since each proof names that URL")
+			return kernel.Invalidf("a grant that is bound to a key needs identity.urls.agent in the release, since each proof names that URL")
 		}
-		return a.Store.Write(ctx, func(tx *store.Tx) error {
+		return a.store.Write(ctx, func(tx *store.Tx) error {
 			g, err := made(tx, asked)
 			if err = cmp.Or(active.CheckActive(tx, r), err); err != nil {
 				return err
@@ -117,7 +117,7 @@ func (a Service) createGrantWithHash(ctx context.Context, tokenHash, kind, by st
 			return nil
 		})
 	})
-	return id, a.RecordRefusal(ctx, by, by, "issue-grant", err)
+	return id, a.store.RecordRefusal(ctx, by, by, "issue-grant", err)
 }
 
 func validatePrincipals(t api.Terms) error {
@@ -132,11 +132,11 @@ func validatePrincipals(t api.Terms) error {
 }
 
 // ListGrants is one page of grants, and the cursor of the next. A person who does not audit gets only their own.
-func (a Service) ListGrants(ctx context.Context, p api.Person, cursor int64, limit int) (page []api.Grant, next int64, err error) {
+func (a *Service) ListGrants(ctx context.Context, p api.Person, cursor int64, limit int) (page []api.Grant, next int64, err error) {
 	var grants []*kernel.Grant
-	err = a.Store.Read(ctx, func(tx *store.Tx) error { grants, next = tx.Grants(false, cursor, limit); return nil })
+	err = a.store.Read(ctx, func(tx *store.Tx) error { grants, next = tx.Grants(false, cursor, limit); return nil })
 	for _, g := range grants {
-		if g.Requestor == p.ID || kernel.AuthorizeAudit(p) == nil {
+		if kernel.Can(p, kernel.PermReadGrant, kernel.OwnedBy(g.Requestor)) {
 			page = append(page, g.Grant)
 		}
 	}

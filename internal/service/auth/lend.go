@@ -12,7 +12,7 @@ import (
 )
 
 // DelegateToRemoteAgent delegates from a grant on the terms that a contract gives. Unless those have a depth, the borrower can delegate no further.
-func (a Service) DelegateToRemoteAgent(ctx context.Context, parent string, terms any) (string, error) {
+func (a *Service) DelegateToRemoteAgent(ctx context.Context, parent string, terms any) (string, error) {
 	asked := api.NewGrant{Terms: api.Terms{Depth: new(0)}}
 	if err := canon.Decode(canon.Bytes(terms), &asked); err != nil {
 		return "", fmt.Errorf("the terms of the grant to lend cannot be read: %w", err)
@@ -21,12 +21,12 @@ func (a Service) DelegateToRemoteAgent(ctx context.Context, parent string, terms
 	}
 	var lender *kernel.Grant
 	var made api.Credential
-	err := a.Store.Read(ctx, func(tx *store.Tx) error { lender = tx.Grant(parent); return nil })
+	err := a.store.Read(ctx, func(tx *store.Tx) error { lender = tx.Grant(parent); return nil })
 	if err == nil {
 		made, err = a.Delegate(ctx, lender, asked)
 	}
 	if _, denied := errors.AsType[*kernel.Denial](err); err != nil && !denied { // agents read this error
-		a.Log.Error("a grant could not be lent", "error", err)
+		a.log.Error("a grant could not be lent", "error", err)
 		return "", errors.New("the grant to lend could not be recorded")
 	}
 	return made.Token, err

@@ -45,32 +45,32 @@ func savePerson(tx *store.Tx, by string, p api.Person, token string) {
 
 func checkNotBuiltInAdmin(id string) error {
 	if id == kernel.Admin {
-		return kernel.Deny(kernel.Invalid, "%s belongs to admin.token; to replace that, run doorsill admin-token", id)
+		return kernel.Invalidf("%s belongs to admin.token; to replace that, run doorsill admin-token", id)
 	}
 	return nil
 }
 
 // EnrolPerson gives a person these roles and a new token, in place of any earlier ones.
-func (a Service) EnrolPerson(ctx context.Context, by, p api.Person) (api.Credential, error) {
-	err := cmp.Or(a.RequireAdmin(ctx, by, "enrol-person"), kernel.ValidatePrincipal("id", p.ID, "person:"), checkNotBuiltInAdmin(p.ID))
+func (a *Service) EnrolPerson(ctx context.Context, by, p api.Person) (api.Credential, error) {
+	err := cmp.Or(a.store.RequirePermission(ctx, by, kernel.PermEnrolPerson), kernel.ValidatePrincipal("id", p.ID, "person:"), checkNotBuiltInAdmin(p.ID))
 	if strings.Contains(p.ID, identity.Separator) {
-		err = cmp.Or(err, kernel.Deny(kernel.Invalid, "an id with %s is that of a provider's person, who is enrolled by signing in", identity.Separator))
+		err = cmp.Or(err, kernel.Invalidf("an id with %s is that of a provider's person, who is enrolled by signing in", identity.Separator))
 	}
 	for _, role := range p.Roles {
 		if !identity.IsValidName(role) {
-			err = cmp.Or(err, kernel.Deny(kernel.Invalid, "the role %.60q must be up to 200 ASCII characters without spaces", role))
+			err = cmp.Or(err, kernel.Invalidf("the role %.60q must be up to 200 ASCII characters without spaces", role))
 		}
 	}
 	if err != nil {
 		return api.Credential{}, err
 	}
 	made := api.Credential{ID: p.ID, Token: NewToken(PersonPrefix)}
-	return made, a.Store.WriteExclusive(ctx, func(tx *store.Tx) error { enrolPerson(tx, by.ID, p, made.Token); return nil })
+	return made, a.store.WriteExclusive(ctx, func(tx *store.Tx) error { enrolPerson(tx, by.ID, p, made.Token); return nil })
 }
 
 // ListPeople lists everyone.
-func (a Service) ListPeople(ctx context.Context) (all []api.Person, err error) {
-	err = a.Store.Read(ctx, func(tx *store.Tx) error {
+func (a *Service) ListPeople(ctx context.Context) (all []api.Person, err error) {
+	err = a.store.Read(ctx, func(tx *store.Tx) error {
 		for _, p := range tx.People() {
 			all = append(all, *p)
 		}

@@ -38,11 +38,11 @@ func (s *Authenticator) checkProofOfPossession(ctx context.Context, door string,
 func (s *Authenticator) consumeProof(ctx context.Context, proof *identity.Proof) error {
 	s.pruneProofs.Do(func() {
 		// A window's grace is for a transaction that read the clock before this one.
-		if err := s.Store.Write(ctx, func(tx *store.Tx) error { tx.DeleteExpiredProofs(tx.Now().Add(-identity.ProofMaxAge)); return nil }); err != nil {
-			s.Log.Warn("old DPoP proofs cannot be pruned", "error", err)
+		if err := s.store.Write(ctx, func(tx *store.Tx) error { tx.DeleteExpiredProofs(tx.Now().Add(-identity.ProofMaxAge)); return nil }); err != nil {
+			s.log.Warn("old DPoP proofs cannot be pruned", "error", err)
 		}
 	})
-	return s.Store.Write(ctx, func(tx *store.Tx) error {
+	return s.store.Write(ctx, func(tx *store.Tx) error {
 		// The clock that prunes must also be one that judges, or a slow replica would take a forgotten proof.
 		if err := proof.CheckFresh(tx.Now()); err != nil {
 			return rejectCredential(err)

@@ -8,7 +8,7 @@ import (
 )
 
 // ReapplyRevocation repeats a revocation that the database has lost. It needs an exclusive transaction.
-func (a Service) ReapplyRevocation(tx *store.Tx, r store.Revocation) {
+func (a *Service) ReapplyRevocation(tx *store.Tx, r store.Revocation) {
 	switch r.Type {
 	case evidence.GrantRevoked:
 		if g := tx.Grant(r.Subject); g != nil && g.RevokedAt.IsZero() {

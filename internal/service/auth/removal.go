@@ -17,16 +17,16 @@ import (
 )
 
 // RemovePerson ends a person's token, the approvals that they gave, and every grant that acts for them.
-func (a Service) RemovePerson(ctx context.Context, by api.Person, id string) (removed *api.Person, err error) {
-	if err := cmp.Or(a.RequireAdmin(ctx, by, "remove-person"), checkNotBuiltInAdmin(id)); err != nil {
+func (a *Service) RemovePerson(ctx context.Context, by api.Person, id string) (removed *api.Person, err error) {
+	if err := cmp.Or(a.store.RequirePermission(ctx, by, kernel.PermRemovePerson), checkNotBuiltInAdmin(id)); err != nil {
 		return nil, err
 	}
-	err = a.Store.WriteExclusive(ctx, func(tx *store.Tx) error {
+	err = a.store.WriteExclusive(ctx, func(tx *store.Tx) error {
 		enrolled := tx.Person(id)
 		signedIn := invalidateProviderTokens(tx, id)
 		// A requestor need not be enrolled.
 		if enrolled == nil && !signedIn && (!isPerson(id) || len(rootGrantsFor(tx, id)) == 0) {
-			return kernel.Deny(kernel.NotFound, "there is no person %.60q", id)
+			return kernel.NotFoundf("there is no person %.60q", id)
 		}
 		removed = cmp.Or(enrolled, &api.Person{ID: id})
 		a.removePersonAndStopIntents(tx, by.ID, id)
@@ -38,13 +38,13 @@ func (a Service) RemovePerson(ctx context.Context, by api.Person, id string) (re
 func isPerson(id string) bool { return strings.HasPrefix(id, "person:") }
 
 // removePersonAndStopIntents needs an exclusive transaction.
-func (a Service) removePersonAndStopIntents(tx *store.Tx, by, id string) {
+func (a *Service) removePersonAndStopIntents(tx *store.Tx, by, id string) {
 	stopWaitingIntents(tx, a.deletePerson(tx, by, id))
 }
 
 // deletePerson gives the grants that it has revoked, whose waiting intents the caller must stop. The grants must go
 // with the person: their agents would otherwise act for a requestor with no roles, whom no rule on a role restricts.
-func (a Service) deletePerson(tx *store.Tx, by, id string) []*kernel.Grant {
+func (a *Service) deletePerson(tx *store.Tx, by, id string) []*kernel.Grant {
 	tx.LockAuthority(id)
 	tx.DeletePerson(id)
 	tx.DeleteSessions(id)
@@ -54,7 +54,7 @@ func (a Service) deletePerson(tx *store.Tx, by, id string) []*kernel.Grant {
 			continue
 		}
 		i = tx.Intent(i.ID)
-		change, closed := kernel.RevokeApproval(i, id, by, a.Active(), tx.Facts(kernel.FactQuery{People: i.Approvers()}))
+		change, closed := kernel.RevokeApproval(i, id, by, a.releases.Active(), tx.Facts(kernel.FactQuery{People: i.Approvers()}))
 		if closed == nil {
 			tx.Apply(change)
 		}
@@ -73,14 +73,14 @@ func rootGrantsFor(tx *store.Tx, requestor string) []*kernel.Grant {
 }
 
 // RevokeOrphanedGrants revokes the grants that outlived their requestor's removal, as they did under 0.1.0.
-func (a Service) RevokeOrphanedGrants(ctx context.Context) error {
+func (a *Service) RevokeOrphanedGrants(ctx context.Context) error {
 	var orphans []*kernel.Grant
-	err := a.Store.Read(ctx, func(tx *store.Tx) error { orphans = orphanedGrants(tx); return nil })
+	err := a.store.Read(ctx, func(tx *store.Tx) error { orphans = orphanedGrants(tx); return nil })
 	if err != nil || len(orphans) == 0 {
 		return err
 	}
-	a.Log.Warn("revoking the grants of people who have been removed", "root_grants", len(orphans))
-	return a.Store.WriteExclusive(ctx, func(tx *store.Tx) error {
+	a.log.Warn("revoking the grants of people who have been removed", "root_grants", len(orphans))
+	return a.store.WriteExclusive(ctx, func(tx *store.Tx) error {
 		revokeAndStopIntents(tx, kernel.InProcess, orphanedGrants(tx)...)
 		return nil
 	})
@@ -108,11 +108,11 @@ func (s *Authenticator) checkNotRemoved(tx *store.Tx, t *identity.Token) error {
 	if seen := tx.SignIn(t.Principal); seen != nil && !t.IssuedAt.After(seen.RejectedUntil) {
 		return rejectCredential(fmt.Errorf("%s was removed after this token was issued", t.Principal))
 	}
-	if !isPerson(t.Principal) || !t.MapsRoles() || !s.Active().UsesRoles() || tx.Person(t.Principal) != nil {
+	if !isPerson(t.Principal) || !t.MapsRoles() || !s.releases.Active().UsesRoles() || tx.Person(t.Principal) != nil {
 		return nil
 	}
 	if !tx.RemovedAt(t.Principal).IsZero() || t.FormerPrincipal != "" && !tx.RemovedAt(t.FormerPrincipal).IsZero() {
-		return kernel.Deny(kernel.Forbidden, "%s has been removed, and gets no grant until the provider gives them a role again", t.Principal)
+		return kernel.Forbiddenf("%s has been removed, and gets no grant until the provider gives them a role again", t.Principal)
 	}
 	return nil
 }
@@ -124,12 +124,12 @@ func (s *Authenticator) retireFormerPrincipal(ctx context.Context, t *identity.T
 		return nil
 	}
 	var former *store.SignIn
-	err := s.Store.Read(ctx, func(tx *store.Tx) error { former = tx.SignIn(t.FormerPrincipal); return nil })
+	err := s.store.Read(ctx, func(tx *store.Tx) error { former = tx.SignIn(t.FormerPrincipal); return nil })
 	if err != nil || former == nil {
 		return err
 	}
-	s.Log.Warn("a person's id has changed; the old id's approvals, sessions and grants end", "from", t.FormerPrincipal, "to", t.Principal)
-	return s.commitRevocation(ctx, func(tx *store.Tx) (revoked []*kernel.Grant, _ error) {
+	s.log.Warn("a person's id has changed; the old id's approvals, sessions and grants end", "from", t.FormerPrincipal, "to", t.Principal)
+	return s.service.commitRevocation(ctx, func(tx *store.Tx) (revoked []*kernel.Grant, _ error) {
 		former := tx.SignIn(t.FormerPrincipal)
 		if former == nil { // another request was quicker
 			return nil, nil
@@ -137,7 +137,7 @@ func (s *Authenticator) retireFormerPrincipal(ctx context.Context, t *identity.T
 		tx.LockAuthority(t.FormerPrincipal)
 		tx.DeleteSignIn(t.FormerPrincipal)
 		if tx.Person(t.FormerPrincipal) != nil {
-			revoked = s.deletePerson(tx, t.Issuer(), t.FormerPrincipal)
+			revoked = s.service.deletePerson(tx, t.Issuer(), t.FormerPrincipal)
 		} else { // one who never had a role must not count as removed
 			revoked = revokeWithDescendants(tx, t.Issuer(), rootGrantsFor(tx, t.FormerPrincipal))
 		}

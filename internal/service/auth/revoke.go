@@ -12,10 +12,12 @@ import (
 )
 
 // RevokeGrant ends a grant for an admin or its requestor, with its descendants and every intent that still waits under them.
-func (a Service) RevokeGrant(ctx context.Context, by api.Person, id string) (api.Grant, error) {
-	grant, err := a.loadGrantToRevoke(ctx, id, func(g *kernel.Grant) error { return g.AuthorizeRevoke(by) })
+func (a *Service) RevokeGrant(ctx context.Context, by api.Person, id string) (api.Grant, error) {
+	grant, err := a.loadGrantToRevoke(ctx, id, func(g *kernel.Grant) error {
+		return kernel.Authorize(by, kernel.PermRevokeGrant, kernel.OwnedBy(g.Requestor))
+	})
 	if err == nil && grant.RevokedAt.IsZero() {
-		err = a.Store.WriteExclusive(ctx, func(tx *store.Tx) error {
+		err = a.store.WriteExclusive(ctx, func(tx *store.Tx) error {
 			grant = tx.Grant(id)
 			if grant != nil && grant.RevokedAt.IsZero() {
 				revokeAndStopIntents(tx, by.ID, grant)
@@ -24,14 +26,14 @@ func (a Service) RevokeGrant(ctx context.Context, by api.Person, id string) (api
 		})
 	}
 	if err != nil {
-		return api.Grant{}, a.RecordRefusal(ctx, id, by.ID, "revoke-grant", err)
+		return api.Grant{}, a.store.RecordRefusal(ctx, id, by.ID, "revoke-grant", err)
 	}
 	return grant.Grant, nil
 }
 
 // RevokeOwnGrant is [Service.RevokeGrant] for an agent's own grant, or one that descends from it.
 // An agent can do this as often as it likes, so it blocks only the writes under that grant.
-func (a Service) RevokeOwnGrant(ctx context.Context, by *kernel.Grant, id string) (api.Grant, error) {
+func (a *Service) RevokeOwnGrant(ctx context.Context, by *kernel.Grant, id string) (api.Grant, error) {
 	grant, err := a.loadGrantToRevoke(ctx, id, func(g *kernel.Grant) error {
 		if !g.DescendsFrom(by.ID) {
 			return errGrantNotFound(id)
@@ -57,8 +59,8 @@ func (a Service) RevokeOwnGrant(ctx context.Context, by *kernel.Grant, id string
 }
 
 // loadGrantToRevoke finds a grant, if the caller may revoke it. Who may never changes.
-func (a Service) loadGrantToRevoke(ctx context.Context, id string, may func(*kernel.Grant) error) (grant *kernel.Grant, err error) {
-	err = a.Store.Read(ctx, func(tx *store.Tx) error {
+func (a *Service) loadGrantToRevoke(ctx context.Context, id string, may func(*kernel.Grant) error) (grant *kernel.Grant, err error) {
+	err = a.store.Read(ctx, func(tx *store.Tx) error {
 		grant = tx.Grant(id)
 		if grant == nil {
 			return errGrantNotFound(id)
@@ -69,7 +71,7 @@ func (a Service) loadGrantToRevoke(ctx context.Context, id string, may func(*ker
 }
 
 func errGrantNotFound(id string) error {
-	return kernel.Deny(kernel.NotFound, "there is no grant %.60q", id)
+	return kernel.NotFoundf("there is no grant %.60q", id)
 }
 
 // revokeAndStopIntents revokes some grants and their descendants, stops their waiting intents, and counts the grants. The transaction must be exclusive.
@@ -116,9 +118,9 @@ func stopWaitingIntents(tx *store.Tx, revoked []*kernel.Grant) {
 // commitRevocation commits a write that revokes grants, and then stops each of their waiting intents in a write of
 // its own: a gate locks its intent before its grant, so one write for both could deadlock. An intent that
 // a crash leaves waiting cannot pass the gate.
-func (a Service) commitRevocation(ctx context.Context, op func(*store.Tx) ([]*kernel.Grant, error)) error {
+func (a *Service) commitRevocation(ctx context.Context, op func(*store.Tx) ([]*kernel.Grant, error)) error {
 	var waiting map[string]*kernel.Grant // by intent
-	err := a.Store.Write(ctx, func(tx *store.Tx) error {
+	err := a.store.Write(ctx, func(tx *store.Tx) error {
 		revoked, err := op(tx)
 		waiting = map[string]*kernel.Grant{}
 		for _, g := range revoked {
@@ -132,14 +134,14 @@ func (a Service) commitRevocation(ctx context.Context, op func(*store.Tx) ([]*ke
 		return err
 	}
 	for _, id := range canon.Keys(waiting) {
-		err := a.Store.Write(context.WithoutCancel(ctx), func(tx *store.Tx) error {
+		err := a.store.Write(context.WithoutCancel(ctx), func(tx *store.Tx) error {
 			if i := tx.Intent(id); i != nil { // or else a failover has lost it
 				tx.Apply(kernel.StopIfRevoked(i, waiting[id], tx.Now()))
 			}
 			return nil
 		})
 		if err != nil {
-			a.Log.Warn("a grant is revoked, and its waiting intents are left for the gate to stop", "grant", waiting[id].ID, "error", err)
+			a.log.Warn("a grant is revoked, and its waiting intents are left for the gate to stop", "grant", waiting[id].ID, "error", err)
 			break
 		}
 	}

@@ -14,14 +14,13 @@ import (
 
 // RegisterRuntime keeps a runtime in place of any with its id, and revokes its grants that are cleared for more.
 // No other write runs beside it, so no grant that was capped by an earlier registration is still to commit.
-func (a Service) RegisterRuntime(ctx context.Context, by api.Person, id string, asked api.Registration) (change api.RuntimeChange, err error) {
-	const request = "register-runtime"
-	if err := a.RequireAdmin(ctx, by, request); err != nil {
+func (a *Service) RegisterRuntime(ctx context.Context, by api.Person, id string, asked api.Registration) (change api.RuntimeChange, err error) {
+	if err := a.store.RequirePermission(ctx, by, kernel.PermRegisterRuntime); err != nil {
 		return change, err
 	} else if id == UndoAgent {
-		return change, kernel.Deny(kernel.Invalid, "%s is the server itself; choose another id", id)
+		return change, kernel.Invalidf("%s is the server itself; choose another id", id)
 	}
-	err = a.Store.WriteExclusive(ctx, func(tx *store.Tx) error {
+	err = a.store.WriteExclusive(ctx, func(tx *store.Tx) error {
 		r, event, err := kernel.RegisterRuntime(api.Runtime{ID: id, Registration: asked}, tx.Runtimes(), by.ID)
 		if err != nil {
 			return err
@@ -32,18 +31,18 @@ func (a Service) RegisterRuntime(ctx context.Context, by api.Person, id string, 
 		change = api.RuntimeChange{Runtime: r, Revoked: revokeAndStopIntents(tx, by.ID, wider...)}
 		return nil
 	})
-	return change, a.RecordRefusal(ctx, by.ID, by.ID, request, err)
+	return change, a.store.RecordRefusal(ctx, by.ID, by.ID, string(kernel.PermRegisterRuntime), err)
 }
 
 // RemoveRuntime forgets a runtime, and revokes every grant of its agent.
-func (a Service) RemoveRuntime(ctx context.Context, by api.Person, id string) (change api.RuntimeChange, err error) {
-	if err := a.RequireAdmin(ctx, by, "remove-runtime"); err != nil {
+func (a *Service) RemoveRuntime(ctx context.Context, by api.Person, id string) (change api.RuntimeChange, err error) {
+	if err := a.store.RequirePermission(ctx, by, kernel.PermRemoveRuntime); err != nil {
 		return change, err
 	}
-	err = a.Store.WriteExclusive(ctx, func(tx *store.Tx) error {
+	err = a.store.WriteExclusive(ctx, func(tx *store.Tx) error {
 		r := tx.Runtime(id)
 		if r == nil {
-			return kernel.Deny(kernel.NotFound, "there is no runtime %.60q", id)
+			return kernel.NotFoundf("there is no runtime %.60q", id)
 		}
 		tx.DeleteRuntime(id)
 		tx.Record(kernel.Event{Type: evidence.RuntimeRemoved, Subject: id, Data: canon.Object{"by": by.ID}})
@@ -54,11 +53,11 @@ func (a Service) RemoveRuntime(ctx context.Context, by api.Person, id string) (c
 }
 
 // ListRuntimes lists all that are registered.
-func (a Service) ListRuntimes(ctx context.Context, by api.Person) (all api.Runtimes, err error) {
-	if err := a.RequireAdmin(ctx, by, "list-runtimes"); err != nil {
+func (a *Service) ListRuntimes(ctx context.Context, by api.Person) (all api.Runtimes, err error) {
+	if err := a.store.RequirePermission(ctx, by, kernel.PermListRuntimes); err != nil {
 		return all, err
 	}
-	err = a.Store.Read(ctx, func(tx *store.Tx) error {
+	err = a.store.Read(ctx, func(tx *store.Tx) error {
 		for _, r := range tx.Runtimes() {
 			all.Runtimes = append(all.Runtimes, *r)
 		}
@@ -68,7 +67,7 @@ func (a Service) ListRuntimes(ctx context.Context, by api.Person) (all api.Runti
 }
 
 // Route delegates to the runtime that the kernel chooses. The choice and the grant commit together.
-func (a Service) Route(ctx context.Context, parent *kernel.Grant, asked api.NewRoute) (route api.Route, err error) {
+func (a *Service) Route(ctx context.Context, parent *kernel.Grant, asked api.NewRoute) (route api.Route, err error) {
 	terms, err := kernel.RouteTerms(parent, asked)
 	if err != nil {
 		return route, err
@@ -78,7 +77,7 @@ func (a Service) Route(ctx context.Context, parent *kernel.Grant, asked api.NewR
 		child, err := newChildGrant(tx, parent, terms)
 		if err == nil {
 			child.Issuer = parent.Agent // which a rule may ask for
-			child, route, err = kernel.Route(a.Active(), child, asked, tx.Runtimes(), facts)
+			child, route, err = kernel.Route(a.releases.Active(), child, asked, tx.Runtimes(), facts)
 		}
 		return child, err
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"strings"
 	"sync"
 	"time"
@@ -12,7 +13,9 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/base/ratelimit"
+	"github.com/doorsill/doorsill/internal/engine/active"
 	"github.com/doorsill/doorsill/internal/kernel"
+	config "github.com/doorsill/doorsill/internal/release/identity"
 	"github.com/doorsill/doorsill/internal/service/identity"
 	"github.com/doorsill/doorsill/internal/store"
 )
@@ -22,9 +25,13 @@ const rejectionLogRateLimit = 100
 
 // Authenticator finds who makes a request, by a built-in token or by what an outside issuer says.
 type Authenticator struct {
-	Service
-	// ConsoleURL gives the origin at which a browser finds the console.
-	ConsoleURL                  func() string
+	service  *Service
+	store    *store.Store
+	releases *active.Releases
+	log      *slog.Logger
+	slots    DBSlots
+	// consoleURL returns the origin at which browsers reach the console.
+	consoleURL                  func() string
 	logLimiter, exchangeLimiter ratelimit.Limiters
 	rateLimitKeys               ratelimit.Recent[string, string] // by root grant
 	pruneProofs                 rate.Sometimes
@@ -34,8 +41,20 @@ type Authenticator struct {
 }
 
 // NewAuthenticator makes the one sentry of a server.
-func NewAuthenticator(a Service, consoleURL func() string) *Authenticator {
-	return &Authenticator{Service: a, ConsoleURL: consoleURL, pruneProofs: rate.Sometimes{Interval: identity.ProofMaxAge}}
+func NewAuthenticator(service *Service, slots DBSlots, consoleURL func() string) *Authenticator {
+	return &Authenticator{
+		service: service, store: service.store, releases: service.releases, log: service.log,
+		slots: slots, consoleURL: consoleURL,
+		pruneProofs: rate.Sometimes{Interval: identity.ProofMaxAge},
+	}
+}
+
+// DBSlots limits how many agent requests use the database at once. The engine implements it.
+type DBSlots interface {
+	// ShedLoad returns an error if too many requests of the caller are already queued.
+	ShedLoad(ctx context.Context) error
+	// WithDBSlot waits for a free slot and runs step in it.
+	WithDBSlot(ctx context.Context, step func() error) error
 }
 
 // credentialError is why a credential is not taken. Only the log hears it.
@@ -55,21 +74,26 @@ func (s *Authenticator) maskCredentialError(door string, err, reply error) error
 		return err
 	}
 	if s.logLimiter.Allow(door, rejectionLogRateLimit) {
-		s.Log.Warn("a credential was refused", "door", door, "cause", cause.Error())
+		s.log.Warn("a credential was refused", "door", door, "cause", cause.Error())
 	}
 	return reply
 }
 
 // IdentityConfig is the identity section of the active release, whichever replica activated that.
 func (s *Authenticator) IdentityConfig(ctx context.Context) (*identity.Verifier, error) {
-	err := s.Sync(ctx)
-	config := s.Active().Identity
+	err := s.releases.Sync(ctx)
+	config := s.releases.Active().Identity
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.verifier == nil || s.verifier.Config != config {
 		s.verifier = identity.NewVerifier(config)
 	}
 	return s.verifier, err
+}
+
+// CachedIdentityConfig is like IdentityConfig, but does not check the store for a newer release.
+func (s *Authenticator) CachedIdentityConfig() *config.Config {
+	return s.releases.Active().Identity
 }
 
 func (s *Authenticator) verifyToken(ctx context.Context, use, raw string) (*identity.Token, error) {
@@ -83,7 +107,7 @@ func (s *Authenticator) verifyToken(ctx context.Context, use, raw string) (*iden
 
 // AuthenticateAgent finds the grant of a request, and why it is no longer good, if it is not.
 func (s *Authenticator) AuthenticateAgent(ctx context.Context, shown identity.Credentials) (grant *kernel.Grant, lapsed []api.Reason, err error) {
-	if err := s.ShedLoad(ctx); err != nil {
+	if err := s.slots.ShedLoad(ctx); err != nil {
 		return nil, nil, err
 	}
 	if identity.IsJWT(shown.Token) {
@@ -104,7 +128,7 @@ func (s *Authenticator) AuthenticateAgent(ctx context.Context, shown identity.Cr
 func (s *Authenticator) AuthenticateOperator(ctx context.Context, shown identity.Credentials) (person *api.Person, err error) {
 	if identity.IsJWT(shown.Token) {
 		person, err = s.authenticateProviderOperator(ctx, shown)
-	} else if person, err = s.Person(ctx, shown.Token); err == nil {
+	} else if person, err = s.service.Person(ctx, shown.Token); err == nil {
 		err = s.checkProofOfPossession(ctx, identity.OperatorDoor, shown, "")
 	}
 	if err != nil {
@@ -125,7 +149,7 @@ func (s *Authenticator) AuthenticateWorker(ctx context.Context, shown identity.C
 			err = rejectCredential(fmt.Errorf("%.200s is not enrolled as a worker", id))
 		}
 	} else {
-		worker, err = s.Worker(ctx, shown.Token)
+		worker, err = s.service.Worker(ctx, shown.Token)
 	}
 	if err == nil {
 		err = s.checkProofOfPossession(ctx, identity.WorkerDoor, shown, "")
@@ -148,7 +172,7 @@ func (s *Authenticator) authenticateWorkload(ctx context.Context, door string, s
 	} else if err != nil {
 		return "", nil, rejectCredential(err)
 	}
-	err = s.Store.Read(ctx, func(tx *store.Tx) error { worker = tx.Worker(id); return nil })
+	err = s.store.Read(ctx, func(tx *store.Tx) error { worker = tx.Worker(id); return nil })
 	return id, worker, err
 }
 

@@ -46,16 +46,16 @@ func (s *Authenticator) ConsoleLink(ctx context.Context, token string, asked api
 	if identity.IsJWT(token) {
 		outside, err = s.verifyToken(ctx, identity.Operators, token)
 	} else {
-		err = s.Sync(ctx) // the release may name the console's address
+		err = s.releases.Sync(ctx) // the release may name the console's address
 	}
 	if err != nil {
 		return link, s.maskCredentialError(identity.OperatorDoor, err, errUnauthenticated("a person's"))
 	}
 	code, next := NewToken("dsc_"), ""
 	if asked.Intent != "" {
-		if err := s.Store.Read(ctx, func(tx *store.Tx) error {
+		if err := s.store.Read(ctx, func(tx *store.Tx) error {
 			if tx.Intent(asked.Intent) == nil {
-				return kernel.Deny(kernel.NotFound, "there is no intent %.60q", asked.Intent)
+				return kernel.NotFoundf("there is no intent %.60q", asked.Intent)
 			}
 			return nil
 		}); err != nil {
@@ -63,7 +63,7 @@ func (s *Authenticator) ConsoleLink(ctx context.Context, token string, asked api
 		}
 		next = "?next=" + IntentPath(asked.Intent)
 	}
-	err = s.Store.Write(ctx, func(tx *store.Tx) error {
+	err = s.store.Write(ctx, func(tx *store.Tx) error {
 		// The token is looked at again here, or a code could outlive one that has just been replaced.
 		person, horizon := tx.PersonByToken(hashToken(token)), tx.Now().Add(CodeTTL+SessionTTL)
 		if outside != nil {
@@ -73,9 +73,9 @@ func (s *Authenticator) ConsoleLink(ctx context.Context, token string, asked api
 		case person == nil:
 			return errUnauthenticated("a person's")
 		case outside != nil && !isSubset(person.Roles, outside.Roles):
-			return kernel.Deny(kernel.Forbidden, "%s has roles that this token lacks, and a session would have them all; get a new token from the provider", person.ID)
+			return kernel.Forbiddenf("%s has roles that this token lacks, and a session would have them all; get a new token from the provider", person.ID)
 		}
-		link = api.ConsoleLink{URL: s.ConsoleURL() + "/signin" + next + "#code=" + code, Person: person.ID, ExpiresAt: earlier(tx.Now().Add(CodeTTL), horizon).UTC()}
+		link = api.ConsoleLink{URL: s.consoleURL() + "/signin" + next + "#code=" + code, Person: person.ID, ExpiresAt: earlier(tx.Now().Add(CodeTTL), horizon).UTC()}
 		tx.AddSession(store.Session{Hash: canon.Digest(kindCode, code), Kind: kindCode, Person: person.ID, ExpiresAt: link.ExpiresAt, MaxExpiry: horizon}, MaxSessionsPerPerson)
 		return nil
 	})
@@ -96,7 +96,7 @@ func isSubset(some, all []string) bool {
 
 // RedeemCode turns a one-time code into a session.
 func (s *Authenticator) RedeemCode(ctx context.Context, code string) (session Session, err error) {
-	spent := kernel.Deny(kernel.Unauthenticated, "this link has been used or has expired; doorsill console makes a new one")
+	spent := kernel.Unauthenticatedf("this link has been used or has expired; doorsill console makes a new one")
 	err = s.updateSession(ctx, canon.Digest(kindCode, code), spent, func(tx *store.Tx, p *store.Session) {
 		tx.DeleteSession(p.Hash)
 		session = startSession(tx, p.Person, "link", earlier(tx.Now().Add(SessionTTL), p.MaxExpiry))
@@ -115,12 +115,12 @@ func (s *Authenticator) SignOut(ctx context.Context, token string) error {
 // updateSession writes under a pass, or gives missing. It reads first, so that a stranger holds up no write.
 func (s *Authenticator) updateSession(ctx context.Context, hash string, missing error, write func(*store.Tx, *store.Session)) error {
 	var p *store.Session
-	if err := s.Store.Read(ctx, func(tx *store.Tx) error { p = tx.Session(hash); return nil }); err != nil {
+	if err := s.store.Read(ctx, func(tx *store.Tx) error { p = tx.Session(hash); return nil }); err != nil {
 		return err
 	} else if p == nil {
 		return missing
 	}
-	return s.Store.Write(ctx, func(tx *store.Tx) error {
+	return s.store.Write(ctx, func(tx *store.Tx) error {
 		p = tx.Session(hash)
 		if p == nil {
 			return missing
@@ -144,12 +144,12 @@ func (s *Authenticator) AuthenticateSession(ctx context.Context, token string) (
 	if err != nil {
 		return nil, err
 	}
-	err = s.Store.Read(ctx, func(tx *store.Tx) error {
+	err = s.store.Read(ctx, func(tx *store.Tx) error {
 		if p := tx.Session(canon.Digest(kindSession, token)); p != nil && trusted.AllowsOperator(p.Person) {
 			person = tx.Person(p.Person)
 		}
 		if person == nil {
-			return kernel.Deny(kernel.Unauthenticated, "you are not signed in, or your session has ended")
+			return kernel.Unauthenticatedf("you are not signed in, or your session has ended")
 		}
 		return nil
 	})

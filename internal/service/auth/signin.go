@@ -29,7 +29,7 @@ func (s *Authenticator) authenticateProviderOperator(ctx context.Context, shown 
 func (s *Authenticator) signInWithRole(ctx context.Context, token *identity.Token) (*api.Person, error) {
 	roles, err := s.syncRoles(ctx, token)
 	if err == nil && len(roles) == 0 {
-		err = kernel.Deny(kernel.Forbidden, "%s has signed in, but has no role here", token.Principal)
+		err = kernel.Forbiddenf("%s has signed in, but has no role here", token.Principal)
 	}
 	return &api.Person{ID: token.Principal, Roles: roles}, err
 }
@@ -42,17 +42,17 @@ func (s *Authenticator) syncRoles(ctx context.Context, t *identity.Token) ([]str
 		return nil, err
 	}
 	var c tokenComparison
-	err = s.Store.Read(ctx, func(tx *store.Tx) (err error) { c, err = compareToken(tx, t); return err })
+	err = s.store.Read(ctx, func(tx *store.Tx) (err error) { c, err = compareToken(tx, t); return err })
 	if err != nil || !c.newer && !c.changesRoles {
 		return c.roles, err
 	}
-	err = s.commitRevocation(ctx, func(tx *store.Tx) (revoked []*kernel.Grant, err error) {
+	err = s.service.commitRevocation(ctx, func(tx *store.Tx) (revoked []*kernel.Grant, err error) {
 		c, err = compareToken(tx, t)
 		switch {
 		case err != nil:
 			return nil, err
 		case c.changesRoles && len(c.roles) == 0:
-			revoked = s.deletePerson(tx, t.Issuer(), t.Principal)
+			revoked = s.service.deletePerson(tx, t.Issuer(), t.Principal)
 		case c.changesRoles:
 			tx.LockAuthority(t.Principal)
 			savePerson(tx, t.Issuer(), api.Person{ID: t.Principal, Roles: c.roles}, NewToken(PersonPrefix)) // a token that nobody is told

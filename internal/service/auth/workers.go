@@ -14,15 +14,15 @@ import (
 )
 
 // EnrolWorker gives a worker these connectors and a new token, in place of any earlier ones.
-func (a Service) EnrolWorker(ctx context.Context, by api.Person, w api.Worker) (api.Credential, error) {
-	err := cmp.Or(a.RequireAdmin(ctx, by, "enrol-worker"), kernel.ValidatePrincipal("id", w.ID, "workload:", kernel.SPIFFE))
+func (a *Service) EnrolWorker(ctx context.Context, by api.Person, w api.Worker) (api.Credential, error) {
+	err := cmp.Or(a.store.RequirePermission(ctx, by, kernel.PermEnrolWorker), kernel.ValidatePrincipal("id", w.ID, "workload:", kernel.SPIFFE))
 	if w.ID == kernel.InProcess {
-		err = cmp.Or(err, kernel.Deny(kernel.Invalid, "%s is the server itself; choose another id", w.ID))
+		err = cmp.Or(err, kernel.Invalidf("%s is the server itself; choose another id", w.ID))
 	}
-	connectors := a.Snapshot().Connectors()
+	connectors := a.releases.Snapshot().Connectors()
 	for _, name := range w.Connectors {
 		if connectors[name] == nil {
-			err = cmp.Or(err, kernel.Deny(kernel.Invalid, "there is no connector %.60q; %s", name, yamlfile.Suggest(name, canon.Keys(connectors))))
+			err = cmp.Or(err, kernel.Invalidf("there is no connector %.60q; %s", name, yamlfile.Suggest(name, canon.Keys(connectors))))
 		}
 	}
 	if err != nil {
@@ -32,7 +32,7 @@ func (a Service) EnrolWorker(ctx context.Context, by api.Person, w api.Worker) (
 	if !strings.HasPrefix(w.ID, kernel.SPIFFE) { // which only an SVID proves
 		made.Token = token
 	}
-	return made, a.Store.WriteExclusive(ctx, func(tx *store.Tx) error {
+	return made, a.store.WriteExclusive(ctx, func(tx *store.Tx) error {
 		w.EnrolledAt = tx.Now()
 		tx.PutWorker(w, hashToken(token))
 		tx.Record(kernel.Event{Type: evidence.WorkerEnrolled, Subject: w.ID, Data: canon.Object{"by": by.ID, "connectors": w.Connectors}})
@@ -41,14 +41,14 @@ func (a Service) EnrolWorker(ctx context.Context, by api.Person, w api.Worker) (
 }
 
 // RemoveWorker ends a worker's token. A lease that it holds runs out as doubt.
-func (a Service) RemoveWorker(ctx context.Context, by api.Person, id string) (removed *api.Worker, err error) {
-	if err := a.RequireAdmin(ctx, by, "remove-worker"); err != nil {
+func (a *Service) RemoveWorker(ctx context.Context, by api.Person, id string) (removed *api.Worker, err error) {
+	if err := a.store.RequirePermission(ctx, by, kernel.PermRemoveWorker); err != nil {
 		return nil, err
 	}
-	err = a.Store.WriteExclusive(ctx, func(tx *store.Tx) error {
+	err = a.store.WriteExclusive(ctx, func(tx *store.Tx) error {
 		removed = tx.Worker(id)
 		if removed == nil {
-			return kernel.Deny(kernel.NotFound, "there is no worker %.60q", id)
+			return kernel.NotFoundf("there is no worker %.60q", id)
 		}
 		tx.DeleteWorker(id)
 		tx.Record(kernel.Event{Type: evidence.WorkerRemoved, Subject: id, Data: canon.Object{"by": by.ID}})

@@ -14,15 +14,23 @@ import (
 )
 
 // Service keeps the cases of one deployment.
-type Service struct{ *active.Releases }
+type Service struct {
+	store    *store.Store
+	releases *active.Releases
+}
+
+// New returns a Service for the given store and its releases.
+func New(db *store.Store, releases *active.Releases) *Service {
+	return &Service{store: db, releases: releases}
+}
 
 // maxRecentItems is how many effects and outputs a file has.
 const maxRecentItems = 100
 
 // write makes one change to a case under the release that governs. A refusal is recorded.
-func (r Service) write(ctx context.Context, id, by, request string, change func(*store.Tx, *release.Release) error) error {
-	return r.RecordRefusal(ctx, kernel.CaseSubject(id), by, request, r.WithActive(ctx, func(rel *release.Release) error {
-		return r.Store.Write(ctx, func(tx *store.Tx) error {
+func (r *Service) write(ctx context.Context, id, by, request string, change func(*store.Tx, *release.Release) error) error {
+	return r.store.RecordRefusal(ctx, kernel.CaseSubject(id), by, request, r.releases.WithActive(ctx, func(rel *release.Release) error {
+		return r.store.Write(ctx, func(tx *store.Tx) error {
 			if err := active.CheckActive(tx, rel); err != nil {
 				return err
 			}
@@ -32,7 +40,7 @@ func (r Service) write(ctx context.Context, id, by, request string, change func(
 }
 
 // Put makes a case, or its next version. Once it has returned, nothing that rests on an older one passes the gate.
-func (r Service) Put(ctx context.Context, p api.Person, id string, u api.CaseUpdate) (c *api.Case, err error) {
+func (r *Service) Put(ctx context.Context, p api.Person, id string, u api.CaseUpdate) (c *api.Case, err error) {
 	if u.Owner != "" {
 		if err := kernel.ValidatePrincipal("owner", u.Owner, "person:"); err != nil {
 			return nil, err
@@ -53,7 +61,7 @@ func (r Service) Put(ctx context.Context, p api.Person, id string, u api.CaseUpd
 }
 
 // AddClaim adds a claim, or promotes a read or an output to one.
-func (r Service) AddClaim(ctx context.Context, p api.Person, id string, asked api.NewClaim) (*api.CaseClaim, error) {
+func (r *Service) AddClaim(ctx context.Context, p api.Person, id string, asked api.NewClaim) (*api.CaseClaim, error) {
 	var added kernel.AddClaimResult
 	err := r.write(ctx, id, p.ID, "add-claim", func(tx *store.Tx, rel *release.Release) (err error) {
 		claim, product := asked, loadProduct(tx, asked.From)
@@ -61,7 +69,7 @@ func (r Service) AddClaim(ctx context.Context, p api.Person, id string, asked ap
 		if facts.Case == nil {
 			return kernel.NoCase(id)
 		}
-		err = kernel.AuthorizeCaseUpdate(p, facts.Case)
+		err = kernel.Authorize(p, kernel.PermUpdateCase, kernel.OwnedBy(facts.Case.Owner))
 		if err == nil && asked.From != "" {
 			claim, err = kernel.Promote(rel, facts, asked, product)
 		}
@@ -91,13 +99,13 @@ func loadProduct(tx *store.Tx, id string) kernel.ClaimSource {
 }
 
 // Get is a case with all that belongs to it.
-func (r Service) Get(ctx context.Context, p api.Person, id string) (f api.CaseFile, err error) {
-	err = r.Store.Read(ctx, func(tx *store.Tx) error {
+func (r *Service) Get(ctx context.Context, p api.Person, id string) (f api.CaseFile, err error) {
+	err = r.store.Read(ctx, func(tx *store.Tx) error {
 		facts := tx.Facts(kernel.FactQuery{Case: id, Claims: true})
-		if !kernel.CanReadCase(p, facts.Case) {
+		if !canRead(p, facts.Case) {
 			return kernel.NoCase(id)
 		}
-		f = kernel.CaseFileForPerson(r.Active().Cases, r.ReadScope(p), facts, tx.CaseIntents(id, maxRecentItems))
+		f = kernel.CaseFileForPerson(r.releases.Active().Cases, r.releases.ReadScope(p), facts, tx.CaseIntents(id, maxRecentItems))
 		for _, output := range tx.CaseOutputs(id, maxRecentItems) {
 			made := loadProduct(tx, output)
 			f.Outputs = append(f.Outputs, api.Output{ID: output, Agent: made.Agent, At: made.At, Kind: made.Kind, Purpose: made.Purpose, Content: made.Result})
@@ -108,17 +116,17 @@ func (r Service) Get(ctx context.Context, p api.Person, id string) (f api.CaseFi
 }
 
 // List is one page of cases, or of one case's versions, and the cursor of the next.
-func (r Service) List(ctx context.Context, p api.Person, id string, cursor int64, limit int) (page []api.Case, next int64, err error) {
-	err = r.Store.Read(ctx, func(tx *store.Tx) error {
+func (r *Service) List(ctx context.Context, p api.Person, id string, cursor int64, limit int) (page []api.Case, next int64, err error) {
+	err = r.store.Read(ctx, func(tx *store.Tx) error {
 		var found []*api.Case
 		if id == "" {
 			found, next = tx.Cases(cursor, limit)
-		} else if found, next = tx.CaseHistory(id, cursor, limit); !kernel.CanReadCase(p, tx.Case(id)) {
+		} else if found, next = tx.CaseHistory(id, cursor, limit); !canRead(p, tx.Case(id)) {
 			return kernel.NoCase(id)
 		}
 		for _, c := range found {
-			c.Next = r.Active().Cases.Next[c.Status]
-			if id != "" || kernel.CanReadCase(p, c) {
+			c.Next = r.releases.Active().Cases.Next[c.Status]
+			if id != "" || canRead(p, c) {
 				page = append(page, *c)
 			}
 		}
@@ -128,9 +136,9 @@ func (r Service) List(ctx context.Context, p api.Person, id string, cursor int64
 }
 
 // Compare says how two versions differ. Zero stands for the latest, and for the one before the other.
-func (r Service) Compare(ctx context.Context, p api.Person, id string, from, to int64) (c api.Comparison, err error) {
-	err = r.Store.Read(ctx, func(tx *store.Tx) error {
-		if !kernel.CanReadCase(p, tx.Case(id)) {
+func (r *Service) Compare(ctx context.Context, p api.Person, id string, from, to int64) (c api.Comparison, err error) {
+	err = r.store.Read(ctx, func(tx *store.Tx) error {
+		if !canRead(p, tx.Case(id)) {
 			return kernel.NoCase(id)
 		}
 		last := tx.CaseVersion(id)
@@ -140,10 +148,14 @@ func (r Service) Compare(ctx context.Context, p api.Person, id string, from, to 
 			before = cmp.Or(before, after)
 		}
 		if before == nil || after == nil {
-			return kernel.Deny(kernel.NotFound, "the case has no such version; its latest is %d", last)
+			return kernel.NotFoundf("the case has no such version; its latest is %d", last)
 		}
 		c = kernel.CompareCases(before, after)
 		return nil
 	})
 	return c, err
+}
+
+func canRead(p api.Person, c *api.Case) bool {
+	return c != nil && kernel.Can(p, kernel.PermReadCase, kernel.OwnedBy(c.Owner))
 }

@@ -11,7 +11,7 @@ import (
 )
 
 // GetForAgent is all that a runtime needs to take a case up. It is handed over only once that is on record.
-func (r Service) GetForAgent(ctx context.Context, g *kernel.Grant, id, purpose string) (f api.CaseFile, err error) {
+func (r *Service) GetForAgent(ctx context.Context, g *kernel.Grant, id, purpose string) (f api.CaseFile, err error) {
 	err = r.write(ctx, id, g.Agent, "get-case", func(tx *store.Tx, rel *release.Release) error {
 		facts := tx.Facts(kernel.FactQuery{Case: id, Claims: true})
 		if err := kernel.AuthorizeCaseAccess(g, id, purpose, facts); err != nil {
@@ -29,7 +29,7 @@ func (r Service) GetForAgent(ctx context.Context, g *kernel.Grant, id, purpose s
 }
 
 // OfferOutput records an agent's output for a case, for a person to promote.
-func (r Service) OfferOutput(ctx context.Context, g *kernel.Grant, id string, o api.Output) (api.Output, error) {
+func (r *Service) OfferOutput(ctx context.Context, g *kernel.Grant, id string, o api.Output) (api.Output, error) {
 	o.ID, o.Agent = ids.New("out"), g.Agent
 	err := r.write(ctx, id, g.Agent, "offer-output", func(tx *store.Tx, rel *release.Release) error {
 		if err := kernel.AuthorizeCaseAccess(g, id, o.Purpose, tx.Facts(kernel.FactQuery{Case: id})); err != nil {

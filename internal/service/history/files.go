@@ -10,7 +10,7 @@ import (
 	"github.com/doorsill/doorsill/internal/kernel"
 )
 
-var errFilesReplaced = kernel.Deny(kernel.Overloaded,
+var errFilesReplaced = kernel.Overloadedf(
 	"the data folder's files were deleted, moved or overwritten while the server ran, so it records and sends nothing; stop it, and start it again")
 
 // CheckFiles fails for good once the SQLite file is no longer the one that is open, or an older journal has been copied over

@@ -152,9 +152,9 @@ func (m *Monitor) Ready(ctx context.Context) error {
 	case err != nil:
 		return err
 	case losses.Open:
-		return kernel.Deny(kernel.Overloaded, "the database may have lost history, so sending is halted until an operator runs doorsill resume")
+		return kernel.Overloadedf("the database may have lost history, so sending is halted until an operator runs doorsill resume")
 	case !verified:
-		return kernel.Deny(kernel.Overloaded, "%v", store.ErrUnverified)
+		return kernel.Overloadedf("%v", store.ErrUnverified)
 	}
 	return nil
 }

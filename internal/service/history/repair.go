@@ -122,7 +122,7 @@ func (m *Monitor) reapplyRevocations(tx *store.Tx) (kept []store.Revocation) {
 		if tx.HasCommit(r.Commit) {
 			kept = append(kept, r)
 		} else {
-			auth.Service{Releases: m.deployment}.ReapplyRevocation(tx, r)
+			auth.New(m.deployment.Store, m.deployment, m.deployment.Log).ReapplyRevocation(tx, r)
 		}
 	}
 	return kept

@@ -73,7 +73,9 @@ func TestStartupRevokesOrphanedGrants(t *testing.T) {
 		s, ctx := start(t, server.Config{Database: database}), t.Context()
 		orphan, returned := s.grantFor("person:jo"), s.grantFor("person:kim")
 		// This is all that 0.1.0 leaves of a removal.
-		Check(t, s.newAuthenticator().Store.Write(ctx, func(tx *store.Tx) error {
+		db := Must(server.OpenStore(ctx, s.Config.Data, s.Config.Database))(t)
+		defer func() { Check(t, db.Close()) }()
+		Check(t, db.Write(ctx, func(tx *store.Tx) error {
 			tx.Record(kernel.Event{Type: evidence.PersonRemoved, Subject: "person:jo"}, kernel.Event{Type: evidence.PersonRemoved, Subject: "person:kim"})
 			return nil
 		}))

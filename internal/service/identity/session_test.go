@@ -28,7 +28,7 @@ func (s site) newAuthenticator(environ ...string) *auth.Authenticator {
 	d := &active.Releases{Store: Must(server.OpenStore(s.t.Context(), s.Config.Data, s.Config.Database))(s.t), Options: options, Log: s.Config.Log}
 	s.t.Cleanup(func() { d.Close(); Check(s.t, d.Store.Close()) })
 	Check(s.t, d.Activate(s.t.Context(), Must(release.Load(s.Config.Release, options))(s.t)))
-	return auth.NewAuthenticator(auth.Service{Releases: d}, s.ConsoleURL)
+	return auth.NewAuthenticator(auth.New(d.Store, d, d.Log), d, s.ConsoleURL)
 }
 
 func (s site) signInCode(o client.Operator) string {

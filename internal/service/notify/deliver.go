@@ -34,11 +34,11 @@ func (n *Service) deliver(ctx context.Context, outlet *release.NotifyTarget) err
 	defer cancel()
 	holder := ids.New("send")
 	var notice *store.Notification
-	err := n.Store.Write(writing, func(tx *store.Tx) error { notice = claimNext(tx, outlet, holder); return nil })
+	err := n.store.Write(writing, func(tx *store.Tx) error { notice = claimNext(tx, outlet, holder); return nil })
 	if err != nil || notice == nil {
 		return err
 	}
-	m := buildMessage(notice, outlet, n.ConsoleURL())
+	m := buildMessage(notice, outlet, n.consoleURL())
 	o := outlet.Do(ctx, m.Request())
 	var outcome string
 	switch {
@@ -46,15 +46,15 @@ func (n *Service) deliver(ctx context.Context, outlet *release.NotifyTarget) err
 		outcome = Delivered
 	case hook.Refused(o):
 		outcome = Abandoned
-		n.Log.Error("a notification was refused, and is given up", "destination", outlet.Name, "intent", m.Data.Intent, "error", o.Detail)
+		n.log.Error("a notification was refused, and is given up", "destination", outlet.Name, "intent", m.Data.Intent, "error", o.Detail)
 	case ctx.Err() == nil: // a stop is no fault of the receiver's
 		outcome = Failed
-		n.Log.Warn("a notification failed, and will be tried again", "destination", outlet.Name, "intent", m.Data.Intent, "attempt", notice.Attempts+1, "error", o.Detail)
+		n.log.Warn("a notification failed, and will be tried again", "destination", outlet.Name, "intent", m.Data.Intent, "attempt", notice.Attempts+1, "error", o.Detail)
 	}
 	if outcome != "" {
-		n.Count(outlet.Name, outcome, 1)
+		n.count(outlet.Name, outcome, 1)
 	}
-	return n.Store.Write(writing, func(tx *store.Tx) error { saveAttempt(tx, outlet.Name, holder, notice, outcome, o); return nil })
+	return n.store.Write(writing, func(tx *store.Tx) error { saveAttempt(tx, outlet.Name, holder, notice, outcome, o); return nil })
 }
 
 // claimNext holds an outlet for one send. If the process dies, the hold runs out and the notice is sent again.

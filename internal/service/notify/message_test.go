@@ -76,7 +76,7 @@ func TestSummaryIsEscapedAndTruncated(t *testing.T) {
 	shown, link := m.Blocks[1].Text, m.Blocks[2].Text
 	Want(t, "plain_text false false true", shown.Type, *shown.Emoji, strings.ContainsAny(shown.Text, "<>\n"), utf8.RuneCountInString(shown.Text) <= 3000)
 	wantContains(t, shown.Text, "Summary: [redacted by doorsill] &lt;!channel&gt; ", "&amp;… [185 more")
-	Want(t, "mrkdwn true <"+s.Notifier.ConsoleURL()+"/intents/"+i.ID+"|Review it in Doorsill>", link.Type, *link.Verbatim, link.Text)
+	Want(t, "mrkdwn true <"+s.ConsoleURL()+"/intents/"+i.ID+"|Review it in Doorsill>", link.Type, *link.Verbatim, link.Text)
 	wantContains(t, m.Blocks[3].Elements[0].Text, "Expires 20", i.ID)
 }
 

@@ -6,6 +6,7 @@ package notify
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"sync"
 	"time"
 
@@ -34,11 +35,13 @@ const (
 
 // Service sends the notifications of one process.
 type Service struct {
-	*active.Releases
+	store    *store.Store
+	releases *active.Releases
+	log      *slog.Logger
 	// ConsoleURL is the URL under which people reach the console.
-	ConsoleURL func() string
+	consoleURL func() string
 	// Count is told of each attempt, and of notices that are given up.
-	Count func(destination, outcome string, notices int)
+	count func(destination, outcome string, notices int)
 
 	wake        chan struct{}
 	stopPolling context.CancelFunc
@@ -48,14 +51,14 @@ type Service struct {
 }
 
 // New has the store put notices in its outbox from now on. None is sent before [Service.Start].
-func New(d *active.Releases, base func() string, count func(destination, outcome string, notices int)) *Service {
-	n := &Service{Releases: d, ConsoleURL: base, Count: count, wake: make(chan struct{}, 1), stopPolling: func() {}, cancelSends: func() {}}
-	d.Store.SetNotificationRouter(n.destinationsFor)
+func New(db *store.Store, releases *active.Releases, log *slog.Logger, base func() string, count func(destination, outcome string, notices int)) *Service {
+	n := &Service{store: db, releases: releases, log: log, consoleURL: base, count: count, wake: make(chan struct{}, 1), stopPolling: func() {}, cancelSends: func() {}}
+	db.SetNotificationRouter(n.destinationsFor)
 	return n
 }
 
 func (n *Service) destinationsFor(i *kernel.Intent) (names []string) {
-	r := n.Active()
+	r := n.releases.Active()
 	if r == nil {
 		return nil
 	}
@@ -94,12 +97,12 @@ func (n *Service) Wake() {
 
 // loop sets no timer while the outbox is empty.
 func (n *Service) loop(taking, sending context.Context) {
-	signal, stop := n.Store.Watch(store.OutboxTopic)
+	signal, stop := n.store.Watch(store.OutboxTopic)
 	defer stop()
 	for taking.Err() == nil {
 		next, err := n.dispatchDue(taking, sending)
 		if err != nil && taking.Err() == nil {
-			n.Log.Error("no notification can be sent", "error", err)
+			n.log.Error("no notification can be sent", "error", err)
 			next = errorRetryDelay
 		}
 		var due <-chan time.Time
@@ -154,7 +157,7 @@ func (n *Service) startDelivery(taking, sending context.Context, outlet *release
 		defer n.Wake()
 		defer n.inFlight.Delete(outlet.Name)
 		if err := n.deliver(sending, outlet); err != nil && taking.Err() == nil {
-			n.Log.Error("work on a notification failed, and will be taken up again", "destination", outlet.Name, "error", err)
+			n.log.Error("work on a notification failed, and will be taken up again", "destination", outlet.Name, "error", err)
 			select {
 			case <-time.After(errorRetryDelay):
 			case <-taking.Done():
@@ -170,13 +173,13 @@ func (n *Service) trimOutbox(ctx context.Context, r *release.Release, name strin
 		keep, why = 0, "the release no longer has this destination"
 	}
 	var intents []string
-	err := n.Store.Write(ctx, func(tx *store.Tx) error {
+	err := n.store.Write(ctx, func(tx *store.Tx) error {
 		intents = tx.TrimOutbox(name, tx.Now().Add(-MaxAge), keep)
 		return active.CheckActive(tx, r)
 	})
 	if err == nil && intents != nil {
-		n.Log.Error("notifications are given up", "destination", name, "why", why, "count", len(intents), "intents", intents[:min(len(intents), 10)])
-		n.Count(name, Abandoned, len(intents))
+		n.log.Error("notifications are given up", "destination", name, "why", why, "count", len(intents), "intents", intents[:min(len(intents), 10)])
+		n.count(name, Abandoned, len(intents))
 	}
 	return err
 }

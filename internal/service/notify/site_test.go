@@ -132,8 +132,6 @@ func enrolController(t *testing.T, s *Site, name string) client.Operator {
 // waitForStatus gives the status of a destination, once it is as wanted.
 func waitForStatus(t *testing.T, s *Site, name string, wanted func(notify.Status) bool) notify.Status {
 	t.Helper()
-	changed, stop := s.Notifier.Store.Watch(store.OutboxTopic)
-	defer stop()
 	for limit := time.After(Patience); ; {
 		all := Must(s.Notifier.Destinations(t.Context()))(t)
 		for _, status := range all {
@@ -142,7 +140,7 @@ func waitForStatus(t *testing.T, s *Site, name string, wanted func(notify.Status
 			}
 		}
 		select {
-		case <-changed:
+		case <-time.After(5 * time.Millisecond):
 		case <-limit:
 			t.Fatalf("it stays at %+v", all)
 		}
@@ -153,7 +151,9 @@ func isEmpty(s notify.Status) bool   { return s.Waiting == 0 }
 func isFailing(s notify.Status) bool { return s.Failing }
 
 func destinationState(t *testing.T, s *Site, name string) (o *store.Destination) {
-	Check(t, s.Notifier.Store.Read(t.Context(), func(tx *store.Tx) error { o = tx.Destination(name); return nil }))
+	db := Must(server.OpenStore(t.Context(), s.Config.Data, s.Config.Database))(t)
+	defer func() { Check(t, db.Close()) }()
+	Check(t, db.Read(t.Context(), func(tx *store.Tx) error { o = tx.Destination(name); return nil }))
 	return o
 }
 

@@ -53,8 +53,8 @@ type snapshot struct {
 }
 
 func (n *Service) loadSnapshot(ctx context.Context) (s snapshot, err error) {
-	err = n.WithActive(ctx, func(r *release.Release) error {
-		return n.Store.Read(ctx, func(tx *store.Tx) error {
+	err = n.releases.WithActive(ctx, func(r *release.Release) error {
+		return n.store.Read(ctx, func(tx *store.Tx) error {
 			s = snapshot{r, tx.Now(), tx.Backlogs(), map[string]*store.Destination{}}
 			for name := range r.Notify {
 				s.outlets[name] = tx.Destination(name)

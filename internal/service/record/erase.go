@@ -18,7 +18,7 @@ const eraseBatchSize = 500
 
 // Erase erases the content of one story with its undo, or of some of those of a case or a person.
 func (k *Service) Erase(ctx context.Context, by api.Person, asked api.Erasure) (done api.Erased, err error) {
-	if err := k.RequireAdmin(ctx, by, "erase"); err != nil {
+	if err := k.store.RequirePermission(ctx, by, kernel.PermErase); err != nil {
 		return done, err
 	}
 	ids, err := k.resolveErasure(ctx, asked, &done)
@@ -48,7 +48,7 @@ func (k *Service) Erase(ctx context.Context, by api.Person, asked api.Erasure) (
 func (k *Service) eraseCase(ctx context.Context, id, by string, done *api.Erased) error {
 	var events int
 	var open bool
-	err := k.Store.Write(ctx, func(tx *store.Tx) error {
+	err := k.store.Write(ctx, func(tx *store.Tx) error {
 		tx.LockLog()
 		exists := tx.Case(id) != nil
 		events, open = 0, exists && len(tx.CaseIntents(id, 0)) > 0
@@ -76,7 +76,7 @@ func (k *Service) scrub(ctx context.Context) error {
 	if !k.needsScrub.Swap(false) {
 		return nil
 	}
-	done, err := k.Store.Scrub(ctx)
+	done, err := k.store.Scrub(ctx)
 	if !done {
 		k.needsScrub.Store(true)
 	}
@@ -85,17 +85,17 @@ func (k *Service) scrub(ctx context.Context) error {
 
 func (k *Service) resolveErasure(ctx context.Context, asked api.Erasure, done *api.Erased) (ids []string, err error) {
 	if given := slices.DeleteFunc([]string{asked.ID, asked.Case, asked.Person}, func(s string) bool { return s == "" }); len(given) != 1 {
-		return nil, kernel.Deny(kernel.Invalid, "give one of id, case and person")
+		return nil, kernel.Invalidf("give one of id, case and person")
 	}
 	cursor, _ := strconv.ParseInt(asked.After, 10, 64)
-	err = k.Store.Read(ctx, func(tx *store.Tx) error {
+	err = k.store.Read(ctx, func(tx *store.Tx) error {
 		if asked.ID != "" {
 			ids = append([]string{asked.ID}, tx.LinkedIntents(asked.ID)...)
 			return nil
 		}
 		query := store.Query{Thorough: true, Search: api.Search{Case: asked.Case}, Requestor: asked.Person, Unlisted: true}
 		if some, _ := tx.Search(query, 0, 1); len(some) == 0 && tx.CaseVersion(asked.Case) == 0 { // or a misspelling would look like a job done
-			return kernel.Deny(kernel.NotFound, "nothing on record was asked by or under %.200q", asked.Case+asked.Person)
+			return kernel.NotFoundf("nothing on record was asked by or under %.200q", asked.Case+asked.Person)
 		}
 		query.Unerased = true
 		stories, next := tx.Search(query, cursor, eraseBatchSize)
@@ -113,7 +113,7 @@ func (k *Service) resolveErasure(ctx context.Context, asked api.Erasure, done *a
 // erase erases one story in one transaction with the event that says so. A request
 // also reaches the reads of state that showed an intent's facts to its requestor.
 func (k *Service) erase(ctx context.Context, id, by, why string) (erased []string, err error) {
-	err = k.Store.Write(ctx, func(tx *store.Tx) (err error) {
+	err = k.store.Write(ctx, func(tx *store.Tx) (err error) {
 		tx.LockLog()
 		erased = nil
 		if tx.SearchEntry(id) == nil {
@@ -167,12 +167,12 @@ func (k *Service) ApplyRetention(ctx context.Context) error {
 }
 
 func (k *Service) findExpired(ctx context.Context) (ids []string, err error) {
-	if err := k.Sync(ctx); err != nil || k.Active().Retention == nil {
+	if err := k.releases.Sync(ctx); err != nil || k.releases.Active().Retention == nil {
 		return nil, err
 	}
-	err = k.Store.Read(ctx, func(tx *store.Tx) error {
+	err = k.store.Read(ctx, func(tx *store.Tx) error {
 		for _, action := range tx.ActionsWithContent() {
-			if keep, limited := k.Active().Retention.For(action); limited && len(ids) < eraseBatchSize {
+			if keep, limited := k.releases.Active().Retention.For(action); limited && len(ids) < eraseBatchSize {
 				ids = append(ids, tx.ExpiredEntries(action, tx.Now().Add(-keep), eraseBatchSize)...)
 			}
 		}

@@ -19,13 +19,13 @@ const exportPageSize = 1000
 
 // AuthorizeExport records that someone is about to get an export. It fails if none could be signed.
 func (k *Service) AuthorizeExport(ctx context.Context, to api.Person) error {
-	if err := kernel.AuthorizeAudit(to); err != nil {
-		return k.RecordRefusal(ctx, to.ID, to.ID, "export", err)
+	if err := k.store.RequirePermission(ctx, to, kernel.PermExport); err != nil {
+		return err
 	}
 	if _, err := k.Checkpoint(ctx); err != nil {
 		return err
 	}
-	return k.RecordEvent(ctx, kernel.RecordCopiedEvent(to.ID, "export"))
+	return k.store.RecordEvent(ctx, kernel.RecordCopiedEvent(to.ID, "export"))
 }
 
 // Export writes the whole log and then its checkpoint. It holds no transaction while it writes.
@@ -37,7 +37,7 @@ func (k *Service) Export(ctx context.Context, w io.Writer) error {
 			entries = tx.LogEntries(from, exportPageSize, false)
 			ends = len(entries) == 0 || entries[len(entries)-1].Position == tx.LogSize()-1
 		}
-		err := k.Store.Read(ctx, func(tx *store.Tx) error { read(tx); return nil })
+		err := k.store.Read(ctx, func(tx *store.Tx) error { read(tx); return nil })
 		if err == nil && ends {
 			err = k.withSealedLog(ctx, func(tx *store.Tx, signed string) error { last = signed; read(tx); return nil })
 		}
@@ -62,18 +62,18 @@ func (k *Service) Export(ctx context.Context, w io.Writer) error {
 
 // Feed is the events from a position on, without their content. If there are none yet, it waits for some.
 func (k *Service) Feed(ctx context.Context, p api.Person, from int64, limit int, wait time.Duration) (api.Feed, error) {
-	if err := kernel.AuthorizeAudit(p); err != nil {
+	if err := kernel.Authorize(p, kernel.PermReadAll, kernel.Resource{}); err != nil {
 		return api.Feed{}, err
 	}
-	signal, stop := k.Store.Watch(logGrewTopic)
+	signal, stop := k.store.Watch(logGrewTopic)
 	defer stop()
 	var entries []evidence.Entry
 	for over, err := time.After(wait), k.Seal(ctx); ; {
 		if err == nil {
-			err = k.Store.Read(ctx, func(tx *store.Tx) error {
+			err = k.store.Read(ctx, func(tx *store.Tx) error {
 				entries = tx.LogEntries(from, limit, true)
 				if from > tx.LogSize() {
-					return kernel.Deny(kernel.Conflict, "the log has only %d events, so that cursor is of another log, or from before a restore", tx.LogSize())
+					return kernel.Conflictf("the log has only %d events, so that cursor is of another log, or from before a restore", tx.LogSize())
 				}
 				return nil
 			})
@@ -85,7 +85,7 @@ func (k *Service) Feed(ctx context.Context, p api.Person, from int64, limit int,
 		case <-signal:
 		case <-over:
 			wait = 0
-		case <-k.Draining:
+		case <-k.draining:
 			wait = 0
 		case <-ctx.Done():
 			err = ctx.Err()

@@ -5,6 +5,7 @@ package record
 
 import (
 	"context"
+	"log/slog"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -32,17 +33,35 @@ const (
 
 // Service keeps the log of one deployment. Any number may, one on each replica.
 type Service struct {
-	*active.Releases
-	// Keys gives the keys that sign at present.
-	Keys func() signing.Keys
-	// Draining is closed when the server stops, which ends every wait.
-	Draining <-chan struct{}
+	store    *store.Store
+	releases *active.Releases
+	log      *slog.Logger
+	keys     func() signing.Keys
+	draining <-chan struct{}
 
 	// lastSigned is a head that this process has seen committed, which every later log must extend, unless a loss is on record.
 	lastSigned atomic.Pointer[signedHead]
 	// needsScrub says that the database's files may still have erased content.
 	needsScrub atomic.Bool
 	scrubMu    sync.Mutex
+}
+
+// Config lists the dependencies of a [Service].
+type Config struct {
+	Store *store.Store
+	// Keys returns the current signing keys.
+	Keys func() signing.Keys
+	// Releases and Log are not used by Seal, Checkpoint and Export, so a caller that needs only
+	// those may leave them nil.
+	Releases *active.Releases
+	Log      *slog.Logger
+	// Draining, if set, is closed when the server stops. That ends every wait in [Service.Feed].
+	Draining <-chan struct{}
+}
+
+// New returns a Service. It does no background work until [Service.Run] is called.
+func New(c Config) *Service {
+	return &Service{store: c.Store, releases: c.Releases, log: c.Log, keys: c.Keys, draining: c.Draining}
 }
 
 type signedHead struct {
@@ -66,7 +85,7 @@ func (k *Service) every(ctx context.Context, pause time.Duration, failure string
 			said = ""
 		} else if ctx.Err() == nil && err.Error() != said {
 			said = err.Error()
-			k.Log.Error(failure, "error", err)
+			k.log.Error(failure, "error", err)
 		}
 		select {
 		case <-ctx.Done():
@@ -78,7 +97,7 @@ func (k *Service) every(ctx context.Context, pause time.Duration, failure string
 // Seal puts every event that has been committed into the log, under a signed checkpoint.
 func (k *Service) Seal(ctx context.Context) error {
 	var more bool
-	err := k.Store.Read(ctx, func(tx *store.Tx) error { more = tx.CountUnsequenced(1) > 0; return nil })
+	err := k.store.Read(ctx, func(tx *store.Tx) error { more = tx.CountUnsequenced(1) > 0; return nil })
 	if err != nil || !more {
 		return err
 	}
@@ -96,16 +115,16 @@ func (k *Service) isLogIntact(tx *store.Tx, tree store.Tree, keys signing.Keys) 
 		}
 	}
 	last := tx.Checkpoint()
-	text, _ := evidence.Open(last, keys.Verifiers(k.Store.Origin()))
+	text, _ := evidence.Open(last, keys.Verifiers(k.store.Origin()))
 	return err == nil && (text == head.Text() || last == "" && head.Size == 0)
 }
 
 // sealBatch seals one batch.
 func (k *Service) sealBatch(tx *store.Tx) (signed string, more bool, err error) {
 	tx.LockLog()
-	tree, keys := tx.Tree(), k.Keys()
+	tree, keys := tx.Tree(), k.keys()
 	if !k.isLogIntact(tx, tree, keys) {
-		return "", false, kernel.Deny(kernel.Conflict, "the log in the database is not the one that this server's keys last signed; "+
+		return "", false, kernel.Conflictf("the log in the database is not the one that this server's keys last signed; " +
 			"if you know why, as after the loss of a key, doorsill keys adopt and a restart sign it as it is and record that")
 	}
 	var head evidence.Checkpoint
@@ -134,7 +153,7 @@ func (k *Service) withSealedLog(ctx context.Context, read func(tx *store.Tx, sig
 	for more := true; more; {
 		var signed string
 		var lastLoss time.Time
-		if err := k.Store.Write(ctx, func(tx *store.Tx) (err error) {
+		if err := k.store.Write(ctx, func(tx *store.Tx) (err error) {
 			signed, more, err = k.sealBatch(tx)
 			lastLoss = tx.Losses().Last().At
 			if more || err != nil {
@@ -158,5 +177,5 @@ func (k *Service) Checkpoint(ctx context.Context) (c api.Checkpoint, err error) 
 
 // VerifierKeys is the keys that check it.
 func (k *Service) VerifierKeys() api.VerifierKeys {
-	return api.VerifierKeys{Keys: k.Keys().VerifierKeys(k.Store.Origin())}
+	return api.VerifierKeys{Keys: k.keys().VerifierKeys(k.store.Origin())}
 }

@@ -19,8 +19,8 @@ import (
 // Search is one page of stories, and the cursor of the next.
 func (k *Service) Search(ctx context.Context, p api.Person, search api.Search, cursor int64, limit int) (page []api.Story, next int64, err error) {
 	var stories []*api.Story
-	err = k.Store.Read(ctx, func(tx *store.Tx) error {
-		stories, next = tx.Search(store.Query{Search: search, Scope: new(k.ReadScope(p))}, cursor, limit)
+	err = k.store.Read(ctx, func(tx *store.Tx) error {
+		stories, next = tx.Search(store.Query{Search: search, Scope: new(k.releases.ReadScope(p))}, cursor, limit)
 		return nil
 	})
 	for _, s := range stories {
@@ -30,7 +30,7 @@ func (k *Service) Search(ctx context.Context, p api.Person, search api.Search, c
 }
 
 func errNotOnRecord(id string) error {
-	return kernel.Deny(kernel.NotFound, "nothing is on record under %.60q; a candidate that made or joined an intent is under that intent's id", id)
+	return kernel.NotFoundf("nothing is on record under %.60q; a candidate that made or joined an intent is under that intent's id", id)
 }
 
 // loadEnvelope is the entries of a subject, with those that issued and revoked its grant.
@@ -59,7 +59,7 @@ func (k *Service) Envelope(ctx context.Context, p api.Person, id string) (envelo
 	if err := k.Seal(ctx); err != nil {
 		return nil, err
 	}
-	err = k.Store.Read(ctx, func(tx *store.Tx) error { envelope, _, err = loadEnvelope(tx, k.ReadScope(p), id); return err })
+	err = k.store.Read(ctx, func(tx *store.Tx) error { envelope, _, err = loadEnvelope(tx, k.releases.ReadScope(p), id); return err })
 	return envelope, err
 }
 
@@ -67,7 +67,7 @@ func (k *Service) Envelope(ctx context.Context, p api.Person, id string) (envelo
 func (k *Service) Receipts(ctx context.Context, p api.Person, id string) ([]byte, error) {
 	var lines bytes.Buffer
 	err := k.withSealedLog(ctx, func(tx *store.Tx, signed string) error {
-		envelope, entries, err := loadEnvelope(tx, k.ReadScope(p), id)
+		envelope, entries, err := loadEnvelope(tx, k.releases.ReadScope(p), id)
 		if err != nil {
 			return err
 		}
@@ -82,7 +82,7 @@ func (k *Service) Receipts(ctx context.Context, p api.Person, id string) ([]byte
 		for _, receipt := range envelope.Receipts() {
 			lines.Write(receipt.Line())
 		}
-		seal, err := k.Keys().SignNote(k.Store.Origin(), evidence.SealText(id, sha256.Sum256(lines.Bytes())))
+		seal, err := k.keys().SignNote(k.store.Origin(), evidence.SealText(id, sha256.Sum256(lines.Bytes())))
 		lines.Write(evidence.LastLine(signed, seal))
 		return err
 	})

@@ -57,9 +57,9 @@ type BudgetUsage struct {
 }
 
 // FindEntry is the one with this id, if there is one that the person may read.
-func (d Service) FindEntry(ctx context.Context, p api.Person, id string) (found []api.Story, err error) {
-	err = d.Store.Read(ctx, func(tx *store.Tx) error {
-		if tx.CanRead(d.ReadScope(p), id) {
+func (d *Service) FindEntry(ctx context.Context, p api.Person, id string) (found []api.Story, err error) {
+	err = d.store.Read(ctx, func(tx *store.Tx) error {
+		if tx.CanRead(d.releases.ReadScope(p), id) {
 			found = []api.Story{*tx.SearchEntry(id)}
 		}
 		return nil
@@ -68,13 +68,13 @@ func (d Service) FindEntry(ctx context.Context, p api.Person, id string) (found 
 }
 
 // Details gives that of an intent, a refusal or a read. Look is what a read of its state has just shown.
-func (d Service) Details(ctx context.Context, p api.Person, id string, look kernel.Staleness) (*Details, error) {
-	v, x := d.ReadScope(p), &Details{}
+func (d *Service) Details(ctx context.Context, p api.Person, id string, look kernel.Staleness) (*Details, error) {
+	v, x := d.releases.ReadScope(p), &Details{}
 	var i *kernel.Intent
 	var facts kernel.Facts
-	err := d.Store.Read(ctx, func(tx *store.Tx) error {
+	err := d.store.Read(ctx, func(tx *store.Tx) error {
 		if !tx.CanRead(v, id) {
-			return kernel.Deny(kernel.NotFound, "there is nothing under %.60q that you may read", id)
+			return kernel.NotFoundf("there is nothing under %.60q that you may read", id)
 		}
 		events, next := tx.Timeline(id, 0, MaxEvents)
 		x.Story, x.Steps, x.Truncated = *tx.SearchEntry(id), text.Timeline(text.Map(events, func(e *api.Event) api.Event { return *e })), next != 0
@@ -83,7 +83,7 @@ func (d Service) Details(ctx context.Context, p api.Person, id string, look kern
 			return nil
 		}
 		x.Item, facts = d.newItem(tx, i, p), tx.Facts(kernel.FactQuery{Grant: i.Origin.Grant, Case: i.Origin.Case, Claims: len(i.Origin.Claims) > 0})
-		for _, charge := range i.BudgetCharges(d.Snapshot().ForIntent(i).Actions[i.Terms.Action]) {
+		for _, charge := range i.BudgetCharges(d.releases.Snapshot().ForIntent(i).Actions[i.Terms.Action]) {
 			x.Budgets = append(x.Budgets, BudgetUsage{charge, tx.MeterUsage(charge)})
 		}
 		for _, other := range tx.FenceNeighbors(i) {
@@ -137,8 +137,8 @@ func (x *Details) addClaims(i *kernel.Intent, facts kernel.Facts) {
 }
 
 // addContract adds what its own contract says. Without the release that it was made under, the rest is still worth showing.
-func (d Service) addContract(ctx context.Context, x *Details, i *kernel.Intent) {
-	action, err := d.ActionFor(ctx, i)
+func (d *Service) addContract(ctx context.Context, x *Details, i *kernel.Intent) {
+	action, err := d.releases.ActionFor(ctx, i)
 	if err != nil {
 		x.Undo = false
 		return
@@ -147,7 +147,7 @@ func (d Service) addContract(ctx context.Context, x *Details, i *kernel.Intent) 
 	if action.Compensation != nil {
 		x.UndoneBy = action.Compensation.Action
 	}
-	if c := d.FindConnector(action, i.Terms.Connector, i.Terms.Destinations[i.Terms.Connector]); c != nil {
+	if c := d.releases.FindConnector(action, i.Terms.Connector, i.Terms.Destinations[i.Terms.Connector]); c != nil {
 		x.Address = c.Address
 	}
 	x.Rules = map[string]string{}

@@ -15,7 +15,15 @@ import (
 )
 
 // Service reads for the people of one deployment.
-type Service struct{ *active.Releases }
+type Service struct {
+	store    *store.Store
+	releases *active.Releases
+}
+
+// New returns a Service for the given store and its releases.
+func New(db *store.Store, releases *active.Releases) *Service {
+	return &Service{store: db, releases: releases}
+}
 
 // PageSize is how many intents a part of an inbox holds.
 const PageSize = 50
@@ -40,16 +48,16 @@ type Item struct {
 	Since time.Time
 }
 
-func (d Service) newItem(tx *store.Tx, i *kernel.Intent, p api.Person) Item {
-	return Item{kernel.ReviewerView(i, tx.Now()), kernel.PermissionsFor(i, p, d.Snapshot().ForIntent(i), tx.Facts(kernel.FactQuery{People: i.Approvers()})), i.Since}
+func (d *Service) newItem(tx *store.Tx, i *kernel.Intent, p api.Person) Item {
+	return Item{kernel.ReviewerView(i, tx.Now()), kernel.PermissionsFor(i, p, d.releases.Snapshot().ForIntent(i), tx.Facts(kernel.FactQuery{People: i.Approvers()})), i.Since}
 }
 
 // Inbox gives a person's, from a cursor on.
-func (d Service) Inbox(ctx context.Context, p api.Person, cursor int64) (box Inbox, err error) {
-	v := d.ReadScope(p)
+func (d *Service) Inbox(ctx context.Context, p api.Person, cursor int64) (box Inbox, err error) {
+	v := d.releases.ReadScope(p)
 	asked := v
 	asked.All = false // what they only oversee must not crowd out what waits for them
-	err = d.Store.Read(ctx, func(tx *store.Tx) error {
+	err = d.store.Read(ctx, func(tx *store.Tx) error {
 		var waiting []*kernel.Intent
 		waiting, box.Next = tx.OldestIntents(api.AwaitingApproval, asked, cursor, 4*PageSize)
 		for _, i := range waiting {

@@ -33,11 +33,11 @@ type Bar struct {
 }
 
 // Overview gives it to one who may read everything. Each must be a multiple of five minutes.
-func (d Service) Overview(ctx context.Context, p api.Person, bars int, each time.Duration) (o Overview, err error) {
-	if err := kernel.AuthorizeAudit(p); err != nil {
+func (d *Service) Overview(ctx context.Context, p api.Person, bars int, each time.Duration) (o Overview, err error) {
+	if err := kernel.Authorize(p, kernel.PermReadAll, kernel.Resource{}); err != nil {
 		return o, err
 	}
-	err = d.Store.Read(ctx, func(tx *store.Tx) error {
+	err = d.store.Read(ctx, func(tx *store.Tx) error {
 		o.Open, o.Budgets, o.Rollout = map[api.State]int64{}, d.budgetUsage(tx), tx.Rollout()
 		for _, state := range slices.DeleteFunc(api.States(), func(s api.State) bool { return !s.Open() }) {
 			o.Open[state], _ = tx.StateStats(state)
@@ -54,8 +54,8 @@ func (d Service) Overview(ctx context.Context, p api.Person, bars int, each time
 	return o, err
 }
 
-func (d Service) budgetUsage(tx *store.Tx) (all []BudgetUsage) {
-	current, seen := d.Active(), map[string]bool{}
+func (d *Service) budgetUsage(tx *store.Tx) (all []BudgetUsage) {
+	current, seen := d.releases.Active(), map[string]bool{}
 	for _, name := range canon.Keys(current.Actions) {
 		for _, budget := range current.Actions[name].Policy.Budgets {
 			if seen[budget.Name] {
@@ -97,14 +97,14 @@ type ConnectorStatus struct {
 }
 
 // Connectors gives them all, to one who may read everything.
-func (d Service) Connectors(ctx context.Context, p api.Person) (all []ConnectorStatus, err error) {
-	if err := kernel.AuthorizeAudit(p); err != nil {
+func (d *Service) Connectors(ctx context.Context, p api.Person) (all []ConnectorStatus, err error) {
+	if err := kernel.Authorize(p, kernel.PermReadAll, kernel.Resource{}); err != nil {
 		return nil, err
 	}
-	halts, err := d.Halts(ctx)
-	connectors := d.Snapshot().Connectors()
+	halts, err := d.releases.Halts(ctx)
+	connectors := d.releases.Snapshot().Connectors()
 	for _, name := range canon.Keys(connectors) {
-		c := ConnectorStatus{Connector: connectors[name], Calls: d.Health.Recent(name)}
+		c := ConnectorStatus{Connector: connectors[name], Calls: d.releases.Health.Recent(name)}
 		if n := slices.IndexFunc(halts.Halts, func(h api.Halt) bool { return h.Connector == name }); n >= 0 {
 			c.Halt = &halts.Halts[n]
 		}
@@ -123,8 +123,8 @@ type GrantNode struct {
 
 // Grants is one page of the grants that a person may read, as trees, and the cursor of the next.
 // Each grant comes with its ancestors. The newest trees are first.
-func (d Service) Grants(ctx context.Context, p api.Person, liveOnly bool, cursor int64) (roots []*GrantNode, next int64, err error) {
-	err = d.Store.Read(ctx, func(tx *store.Tx) error {
+func (d *Service) Grants(ctx context.Context, p api.Person, liveOnly bool, cursor int64) (roots []*GrantNode, next int64, err error) {
+	err = d.store.Read(ctx, func(tx *store.Tx) error {
 		var grants []*kernel.Grant
 		grants, next = tx.Grants(liveOnly, cursor, 4*PageSize)
 		branches := map[string]*GrantNode{}
@@ -134,7 +134,7 @@ func (d Service) Grants(ctx context.Context, p api.Person, liveOnly bool, cursor
 				return branches[g.ID]
 			}
 			b := &GrantNode{Grant: g.Grant, Live: g.CheckActive(tx.Now()) == nil}
-			branches[g.ID], b.Revocable = b, b.Live && g.AuthorizeRevoke(p) == nil
+			branches[g.ID], b.Revocable = b, b.Live && kernel.Can(p, kernel.PermRevokeGrant, kernel.OwnedBy(g.Requestor))
 			siblings := &roots
 			if len(g.Ancestors) > 0 {
 				siblings = &grow(tx.Grant(g.Ancestors[0].Grant)).Children
@@ -143,7 +143,7 @@ func (d Service) Grants(ctx context.Context, p api.Person, liveOnly bool, cursor
 			return b
 		}
 		for _, g := range grants {
-			if g.Requestor == p.ID || kernel.AuthorizeAudit(p) == nil {
+			if kernel.Can(p, kernel.PermReadGrant, kernel.OwnedBy(g.Requestor)) {
 				grow(g)
 			}
 		}

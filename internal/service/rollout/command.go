@@ -15,9 +15,9 @@ import (
 
 // command is one person's change to the rollout.
 type command struct {
-	by      api.Person
-	request string
-	note    string
+	by         api.Person
+	permission kernel.Permission
+	note       string
 	// check runs before anything is loaded, and again with the change. It names the release that is to govern, if any.
 	check func(snapshot) (id string, err error)
 	// checkLoaded may refuse that release, once it is loaded with this server's values. It may be nil.
@@ -26,20 +26,20 @@ type command struct {
 }
 
 func (d *Service) runCommand(ctx context.Context, asked command) (after api.Rollout, err error) {
-	if err := d.authorizeCommand(ctx, asked.by, asked.request); err != nil {
+	if err := d.authorizeCommand(ctx, asked.by, asked.permission); err != nil {
 		return after, err
 	}
 	var id string
 	var r *release.Release
-	err = d.Store.Read(ctx, func(tx *store.Tx) (err error) { id, err = asked.check(loadSnapshot(tx)); return err })
+	err = d.store.Read(ctx, func(tx *store.Tx) (err error) { id, err = asked.check(loadSnapshot(tx)); return err })
 	if err == nil && id != "" {
-		r, err = d.Load(ctx, id, true)
+		r, err = d.releases.Load(ctx, id, true)
 	}
 	if r != nil && asked.checkLoaded != nil {
 		err = asked.checkLoaded(r)
 	}
 	if err == nil {
-		err = d.Update(ctx, id, r, func(tx *store.Tx, c *active.Change) error {
+		err = d.releases.Update(ctx, id, r, func(tx *store.Tx, c *active.Change) error {
 			if still, err := asked.check(loadSnapshot(tx)); err != nil || still != id {
 				return cmp.Or(err, errConcurrentChange)
 			}
@@ -57,12 +57,12 @@ func (d *Service) runCommand(ctx context.Context, asked command) (after api.Roll
 		r.Close()
 	}
 	if errors.As(err, new(active.LoadError)) {
-		err = kernel.Deny(kernel.Conflict, "%v", err)
+		err = kernel.Conflictf("%v", err)
 	}
-	return after, d.RecordRefusal(ctx, asked.by.ID, asked.by.ID, asked.request, err)
+	return after, d.store.RecordRefusal(ctx, asked.by.ID, asked.by.ID, string(asked.permission), err)
 }
 
-var errConcurrentChange = kernel.Deny(kernel.Conflict, "someone else has just changed what governs; look again")
+var errConcurrentChange = kernel.Conflictf("someone else has just changed what governs; look again")
 
 // checkCanActivate checks that a release may govern.
 func (s snapshot) checkCanActivate(id, by string, back bool) error {
@@ -78,7 +78,7 @@ func (s snapshot) checkCanActivate(id, by string, back bool) error {
 // Activate has a release govern all, on every replica. From then on, no server's file replaces it.
 func (d *Service) Activate(ctx context.Context, p api.Person, id string, note api.ReleaseNote) (api.Rollout, error) {
 	return d.runCommand(ctx, command{
-		by: p, request: "activate-release", note: note.Note, apply: (*active.Change).Activate,
+		by: p, permission: kernel.PermActivateRelease, note: note.Note, apply: (*active.Change).Activate,
 		check: func(s snapshot) (string, error) { return id, s.checkCanActivate(id, p.ID, false) },
 	})
 }
@@ -87,12 +87,12 @@ func (d *Service) Activate(ctx context.Context, p api.Person, id string, note ap
 // and no further, so it neither leads one person to a release of long ago, nor undoes itself when it is repeated.
 func (d *Service) RollBack(ctx context.Context, p api.Person, note api.ReleaseNote) (api.Rollout, error) {
 	return d.runCommand(ctx, command{
-		by: p, request: "roll-back", note: note.Note,
+		by: p, permission: kernel.PermRollBack, note: note.Note,
 		check: func(s snapshot) (string, error) {
 			if s.Trial.Share > 0 {
 				return "", nil
 			} else if s.Previous == "" {
-				return "", kernel.Deny(kernel.Conflict, "there is nothing to roll back to, since %s is the first release or a rollback itself; activate another by its id", s.Active)
+				return "", kernel.Conflictf("there is nothing to roll back to, since %s is the first release or a rollback itself; activate another by its id", s.Active)
 			}
 			return s.Previous, s.checkCanActivate(s.Previous, p.ID, true)
 		},
@@ -111,7 +111,7 @@ func (d *Service) RollBack(ctx context.Context, p api.Person, note api.ReleaseNo
 func (d *Service) StartTrial(ctx context.Context, p api.Person, id string, t api.NewTrial) (api.Rollout, error) {
 	var beside string // the release that it has been held against
 	return d.runCommand(ctx, command{
-		by: p, request: "try-release", note: t.Note,
+		by: p, permission: kernel.PermStartTrial, note: t.Note,
 		check: func(s snapshot) (string, error) {
 			m := s.tx.Manifest(id)
 			beside = cmp.Or(beside, s.Active)
@@ -121,20 +121,20 @@ func (d *Service) StartTrial(ctx context.Context, p api.Person, id string, t api
 			case beside != s.Active:
 				return "", errConcurrentChange
 			case m.Release == s.tx.ActiveRelease():
-				return "", kernel.Deny(kernel.Conflict, "%s means the same as the active release, so there is nothing to try", id)
+				return "", kernel.Conflictf("%s means the same as the active release, so there is nothing to try", id)
 			case s.Trial.Share > 0 && s.Trial.Release != id:
-				return "", kernel.Deny(kernel.Conflict, "%s governs a share; end that trial first", s.Trial.Release)
+				return "", kernel.Conflictf("%s governs a share; end that trial first", s.Trial.Release)
 			case t.Share == 0:
 				return "", nil
 			}
 			return id, s.checkCanActivate(id, p.ID, false)
 		},
 		checkLoaded: func(r *release.Release) error {
-			active, err := d.LoadOffline(ctx, beside)
+			active, err := d.releases.LoadOffline(ctx, beside)
 			if err != nil {
 				return err
 			} else if why := release.CanaryConflicts(active, r); why != nil {
-				return kernel.Deny(kernel.Conflict, "%s cannot govern beside the active release: %s; shadow it, or activate it", id, strings.Join(why, "; "))
+				return kernel.Conflictf("%s cannot govern beside the active release: %s; shadow it, or activate it", id, strings.Join(why, "; "))
 			}
 			return nil
 		},
@@ -145,7 +145,7 @@ func (d *Service) StartTrial(ctx context.Context, p api.Person, id string, t api
 // EndTrial leaves the active release alone again.
 func (d *Service) EndTrial(ctx context.Context, p api.Person, note api.ReleaseNote) (api.Rollout, error) {
 	return d.runCommand(ctx, command{
-		by: p, request: "end-trial", note: note.Note,
+		by: p, permission: kernel.PermEndTrial, note: note.Note,
 		check: func(snapshot) (string, error) { return "", nil },
 		apply: func(c *active.Change, _ string, _ *release.Release) error { c.EndTrial(); return nil },
 	})

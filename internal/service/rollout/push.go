@@ -3,14 +3,11 @@ package rollout
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/evidence"
-	"github.com/doorsill/doorsill/internal/assure"
 	"github.com/doorsill/doorsill/internal/base/canon"
-	"github.com/doorsill/doorsill/internal/base/escape"
 	"github.com/doorsill/doorsill/internal/base/yamlfile"
 	"github.com/doorsill/doorsill/internal/engine/active"
 	"github.com/doorsill/doorsill/internal/kernel"
@@ -27,20 +24,20 @@ const (
 
 // Push keeps a release, with what came of its scenarios. It is only ever inert here. One push is looked at at a time.
 func (d *Service) Push(ctx context.Context, p api.Person, push api.Push) (api.Release, error) {
-	if err := d.authorizeCommand(ctx, p, "push-release"); err != nil {
+	if err := d.authorizeCommand(ctx, p, kernel.PermPushRelease); err != nil {
 		return api.Release{}, err
 	}
 	bounded, cancel := context.WithTimeout(ctx, pushTimeout)
 	defer cancel()
 	r, played, err := d.loadAndTest(bounded, push)
 	if bounded.Err() != nil && ctx.Err() == nil {
-		err = kernel.Deny(kernel.Conflict, "its scenarios had not been played after %s, so it is not kept", api.Duration(pushTimeout))
+		err = kernel.Conflictf("its scenarios had not been played after %s, so it is not kept", api.Duration(pushTimeout))
 	}
 	if err != nil {
 		return api.Release{}, err
 	}
 	m := active.NewManifest(r, played, p.ID)
-	err = d.Update(ctx, "", nil, func(tx *store.Tx, c *active.Change) error {
+	err = d.releases.Update(ctx, "", nil, func(tx *store.Tx, c *active.Change) error {
 		c.By, c.Note = p.ID, push.Note
 		if tx.Manifest(m.ID) == nil {
 			m.At, m.Note = tx.Now(), push.Note
@@ -62,44 +59,34 @@ func (d *Service) loadAndTest(ctx context.Context, push api.Push) (*release.Rele
 	case <-ctx.Done():
 		return nil, nil, ctx.Err()
 	}
-	r, err := release.Receive(push.Files, d.Options)
+	r, err := release.Receive(push.Files, d.releases.Options)
 	if err == nil && r.Withheld != nil {
 		err = r.Withheld
 	}
 	if err != nil {
-		return nil, nil, kernel.Deny(kernel.Invalid, "the release is not kept: %s", release.ErrorLine(err))
+		return nil, nil, kernel.Invalidf("the release is not kept: %s", release.ErrorLine(err))
 	} else if len(push.Scenarios) == 0 {
 		return r, nil, nil
 	}
-	var files []assure.File
-	for _, f := range push.Scenarios {
-		files = append(files, assure.File(f))
-	}
-	report, err := assure.Test(ctx, r, files)
+	played, err := d.runScenarios(ctx, r, push.Scenarios)
 	if faults, is := errors.AsType[yamlfile.Diagnostics](err); is {
-		return nil, nil, kernel.Deny(kernel.Invalid, "the release is not kept, since its scenarios are faulty: %.2000s", faults[0])
+		return nil, nil, kernel.Invalidf("the release is not kept, since its scenarios are faulty: %.2000s", faults[0])
 	} else if err != nil {
 		return nil, nil, err
-	}
-	played := &api.Played{Digest: canon.Digest("scenarios", files), Passed: report.Passed, Unproposed: report.Unproposed}
-	for _, s := range report.Scenarios {
-		if s.Failure != nil {
-			played.Failed = append(played.Failed, escape.Text(fmt.Sprintf("%.200s", s.Name))) // a manifest is printed as it is signed
-		}
 	}
 	return r, played, nil
 }
 
 // authorizeCommand checks that a person may change what governs, and that this deployment takes such commands.
-func (d *Service) authorizeCommand(ctx context.Context, p api.Person, request string) error {
-	if err := d.RequireAdmin(ctx, p, request); err != nil {
+func (d *Service) authorizeCommand(ctx context.Context, p api.Person, permission kernel.Permission) error {
+	if err := d.store.RequirePermission(ctx, p, permission); err != nil {
 		return err
 	}
-	return d.RecordRefusal(ctx, p.ID, p.ID, request, d.Store.Read(ctx, func(tx *store.Tx) error {
-		if d.Options.OverrideConnector != nil {
-			return kernel.Deny(kernel.Conflict, "doorsill wrap makes this server's release of its files; edit those")
+	return d.store.RecordRefusal(ctx, p.ID, p.ID, string(permission), d.store.Read(ctx, func(tx *store.Tx) error {
+		if d.releases.Options.OverrideConnector != nil {
+			return kernel.Conflictf("doorsill wrap makes this server's release of its files; edit those")
 		} else if loadSnapshot(tx).requires.Closed {
-			return kernel.Deny(kernel.Conflict, "%s", pushDisabledMessage("the active release"))
+			return kernel.Conflictf("%s", pushDisabledMessage("the active release"))
 		}
 		return nil
 	}))

@@ -40,15 +40,10 @@ func (s snapshot) activationID() string { return s.Active + " " + s.Since.Format
 
 // checkApprover says why a person's approval of a release cannot count.
 func (s snapshot) checkApprover(m *store.Manifest, p *api.Person) error {
-	switch {
-	case p == nil || !slices.Contains(p.Roles, s.approverRole()):
-		return kernel.Deny(kernel.Forbidden, "approving a release takes the role %s", s.approverRole())
-	case p.ID == kernel.Admin:
-		return kernel.Deny(kernel.Forbidden, "admin.token is nobody in particular, so it is no second person")
-	case p.ID == m.By:
-		return kernel.Deny(kernel.Forbidden, "%s pushed %s, so it takes someone else", p.ID, m.ID)
+	if p == nil { // no longer enrolled, so without roles
+		p = &api.Person{}
 	}
-	return nil
+	return kernel.Authorize(*p, kernel.PermApproveRelease, kernel.Resource{Owner: m.By, ApproverRole: s.approverRole()})
 }
 
 // validApprovers are those whose approval counts: it is over this activation, and they still have the role.
@@ -91,7 +86,7 @@ func unmetRequirementsError(id string, unmet []string) error {
 	if unmet == nil {
 		return nil
 	}
-	return kernel.Deny(kernel.Conflict, "%s cannot govern: %s", id, strings.Join(unmet, "; "))
+	return kernel.Conflictf("%s cannot govern: %s", id, strings.Join(unmet, "; "))
 }
 
 func (s snapshot) describe(m *store.Manifest) api.Release {
@@ -111,14 +106,14 @@ func (s snapshot) describe(m *store.Manifest) api.Release {
 
 // Approve takes a second person's yes to a release in the place of the active one.
 func (d *Service) Approve(ctx context.Context, p api.Person, id string, note api.ReleaseNote) (r api.Release, err error) {
-	err = d.Update(ctx, "", nil, func(tx *store.Tx, c *active.Change) error {
+	err = d.releases.Update(ctx, "", nil, func(tx *store.Tx, c *active.Change) error {
 		s, m := loadSnapshot(tx), tx.Manifest(id)
 		if err := s.checkApprover(cmp.Or(m, new(store.Manifest)), &p); err != nil {
 			return err
 		} else if m == nil {
 			return active.NotFound(id)
 		} else if id == s.Active {
-			return kernel.Deny(kernel.Conflict, "%s is active already", id)
+			return kernel.Conflictf("%s is active already", id)
 		}
 		m.Approvals = slices.DeleteFunc(m.Approvals, func(a store.ReleaseApproval) bool { return a.By == p.ID || a.Over != s.activationID() })
 		m.Approvals = append(m.Approvals, store.ReleaseApproval{By: p.ID, Over: s.activationID()})
@@ -127,5 +122,5 @@ func (d *Service) Approve(ctx context.Context, p api.Person, id string, note api
 		c.Record(evidence.ReleaseApproved, id, canon.Object{"over": s.Active})
 		return nil
 	})
-	return r, d.RecordRefusal(ctx, p.ID, p.ID, "approve-release", err)
+	return r, d.store.RecordRefusal(ctx, p.ID, p.ID, "approve-release", err)
 }

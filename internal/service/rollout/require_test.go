@@ -85,7 +85,7 @@ func TestSecondApproverMustBeAnotherPerson(t *testing.T) {
 	Must(alone.ApproveRelease(t.Context(), old, noNote))(t)
 	wantRefused(alone.ActivateRelease(t.Context(), old, noNote))(t, 409, "second person")
 	id := Must(alone.PushRelease(t.Context(), newPush(t, Release)))(t).Manifest.ID
-	wantRefused(s.Admin.ApproveRelease(t.Context(), id, noNote))(t, 403, "nobody in particular")
+	wantRefused(s.Admin.ApproveRelease(t.Context(), id, noNote))(t, 403, "shared admin token")
 	Must(alone.ApproveRelease(t.Context(), first, noNote))(t)
 	wantRefused(alone.RollBack(t.Context(), noNote))(t, 409, "second person")
 	wantRefused(alone.ActivateRelease(t.Context(), first, noNote))(t, 409, "second person")

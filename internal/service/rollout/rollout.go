@@ -6,7 +6,6 @@ package rollout
 import (
 	"cmp"
 	"context"
-	"slices"
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/evidence"
@@ -14,29 +13,52 @@ import (
 	"github.com/doorsill/doorsill/internal/engine/shadow"
 	"github.com/doorsill/doorsill/internal/engine/signing"
 	"github.com/doorsill/doorsill/internal/kernel"
+	"github.com/doorsill/doorsill/internal/release"
 	"github.com/doorsill/doorsill/internal/store"
 )
 
 // Service takes people's requests about releases. It asks the store what is required, and
 // not the release that this process has loaded, so a replica that cannot load one can still undo it.
 type Service struct {
-	*active.Releases
+	store         *store.Store
+	releases      *active.Releases
+	runScenarios  ScenarioRunner
 	keys          func() signing.Keys
 	shadow        *shadow.Comparer
 	onChange      func(context.Context)
 	pushSemaphore chan struct{}
 }
 
-// New makes one. Changed is told when another release may govern.
-func New(d *active.Releases, keys func() signing.Keys, s *shadow.Comparer, changed func(context.Context)) *Service {
-	return &Service{Releases: d, keys: keys, shadow: s, onChange: changed, pushSemaphore: make(chan struct{}, 1)}
+// Config lists the dependencies of a [Service]. All are required.
+type Config struct {
+	Store    *store.Store
+	Releases *active.Releases
+	Shadow   *shadow.Comparer
+	// Keys returns the current signing keys.
+	Keys         func() signing.Keys
+	RunScenarios ScenarioRunner
+	// OnChange is called after a command that may have changed which releases are active.
+	OnChange func(context.Context)
+}
+
+// ScenarioRunner runs pushed scenarios against a release that is loaded offline. It reports a
+// scenario file that is not valid as [yamlfile.Diagnostics].
+type ScenarioRunner func(context.Context, *release.Release, []api.ScenarioFile) (*api.Played, error)
+
+// New returns a Service.
+func New(c Config) *Service {
+	return &Service{
+		store: c.Store, releases: c.Releases, shadow: c.Shadow, keys: c.Keys,
+		runScenarios: c.RunScenarios, onChange: c.OnChange,
+		pushSemaphore: make(chan struct{}, 1),
+	}
 }
 
 // view runs op for one who may read releases: an auditor of the whole record, or an approver of them.
 func (d *Service) view(ctx context.Context, p api.Person, op func(snapshot) error) error {
-	return d.Store.Read(ctx, func(tx *store.Tx) error {
+	return d.store.Read(ctx, func(tx *store.Tx) error {
 		s := loadSnapshot(tx)
-		if err := kernel.AuthorizeAudit(p); err != nil && !slices.Contains(p.Roles, s.approverRole()) {
+		if err := kernel.Authorize(p, kernel.PermReadReleases, kernel.Resource{ApproverRole: s.approverRole()}); err != nil {
 			return err
 		}
 		return op(s)
@@ -68,7 +90,7 @@ func (d *Service) Get(ctx context.Context, p api.Person, id string) (r api.Relea
 		return nil
 	})
 	if err == nil {
-		r.Signed, err = d.keys().SignNote(d.Store.Origin(), evidence.ManifestText(r.Manifest))
+		r.Signed, err = d.keys().SignNote(d.store.Origin(), evidence.ManifestText(r.Manifest))
 	}
 	return r, err
 }

@@ -12,10 +12,18 @@ import (
 )
 
 // Service has the runs of one deployment.
-type Service struct{ *active.Releases }
+type Service struct {
+	store    *store.Store
+	releases *active.Releases
+}
+
+// New returns a Service for the given store and its releases.
+func New(db *store.Store, releases *active.Releases) *Service {
+	return &Service{store: db, releases: releases}
+}
 
 func errRunNotFound(name string) error {
-	return kernel.Deny(kernel.NotFound, "there is no run %.130q", name)
+	return kernel.NotFoundf("there is no run %.130q", name)
 }
 
 // buildAccount has those steps that the reader knows of, and their intents as far as the reader sees them.
@@ -41,8 +49,8 @@ func buildAccount(tx *store.Tx, run *kernel.Run, knows func(*kernel.Step) bool, 
 }
 
 // Checkpoint is the account of a run for an agent of its requestor.
-func (b Service) Checkpoint(ctx context.Context, g *kernel.Grant, name string) (a api.Account, err error) {
-	err = b.Store.Read(ctx, func(tx *store.Tx) error {
+func (b *Service) Checkpoint(ctx context.Context, g *kernel.Grant, name string) (a api.Account, err error) {
+	err = b.store.Read(ctx, func(tx *store.Tx) error {
 		run := tx.Run(kernel.RunID(g.Requestor, name))
 		if run == nil {
 			return errRunNotFound(name)
@@ -54,9 +62,9 @@ func (b Service) Checkpoint(ctx context.Context, g *kernel.Grant, name string) (
 }
 
 // Close ends a run for an agent that may, and gives its final account.
-func (b Service) Close(ctx context.Context, g *kernel.Grant, name string) (api.Account, error) {
+func (b *Service) Close(ctx context.Context, g *kernel.Grant, name string) (api.Account, error) {
 	id := kernel.RunID(g.Requestor, name)
-	err := b.Store.Write(ctx, func(tx *store.Tx) error {
+	err := b.store.Write(ctx, func(tx *store.Tx) error {
 		before := tx.Run(id)
 		if before == nil {
 			return errRunNotFound(name)
@@ -69,15 +77,15 @@ func (b Service) Close(ctx context.Context, g *kernel.Grant, name string) (api.A
 		return err
 	})
 	if err != nil {
-		return api.Account{}, b.RecordRefusal(ctx, id, g.Agent, "close-run", err)
+		return api.Account{}, b.store.RecordRefusal(ctx, id, g.Agent, "close-run", err)
 	}
 	return b.Checkpoint(ctx, g, name)
 }
 
 // Get is the account of a run for a person. One who may read only some of its candidates gets those.
-func (b Service) Get(ctx context.Context, p api.Person, id string) (a api.Account, err error) {
-	v := b.ReadScope(p)
-	err = b.Store.Read(ctx, func(tx *store.Tx) error {
+func (b *Service) Get(ctx context.Context, p api.Person, id string) (a api.Account, err error) {
+	v := b.releases.ReadScope(p)
+	err = b.store.Read(ctx, func(tx *store.Tx) error {
 		run := tx.Run(id)
 		if run == nil {
 			return errRunNotFound(id)
@@ -93,13 +101,13 @@ func (b Service) Get(ctx context.Context, p api.Person, id string) (a api.Accoun
 }
 
 // List is one page of a person's own runs, or of all for one who audits, and the cursor of the next.
-func (b Service) List(ctx context.Context, p api.Person, cursor int64, limit int) (page []api.Run, next int64, err error) {
+func (b *Service) List(ctx context.Context, p api.Person, cursor int64, limit int) (page []api.Run, next int64, err error) {
 	requestor := p.ID
-	if kernel.AuthorizeAudit(p) == nil {
+	if kernel.Can(p, kernel.PermReadAll, kernel.Resource{}) {
 		requestor = ""
 	}
 	var found []*kernel.Run
-	err = b.Store.Read(ctx, func(tx *store.Tx) error { found, next = tx.Runs(requestor, cursor, limit); return nil })
+	err = b.store.Read(ctx, func(tx *store.Tx) error { found, next = tx.Runs(requestor, cursor, limit); return nil })
 	for _, r := range found {
 		page = append(page, r.Run)
 	}
@@ -107,17 +115,17 @@ func (b Service) List(ctx context.Context, p api.Person, cursor int64, limit int
 }
 
 // Stop refuses whatever else is proposed in a run. What it has had admitted goes on.
-func (b Service) Stop(ctx context.Context, p api.Person, id string) (api.Run, error) {
+func (b *Service) Stop(ctx context.Context, p api.Person, id string) (api.Run, error) {
 	return b.setStatus(ctx, p, id, api.RunStopped)
 }
 
 // Resume opens a run again.
-func (b Service) Resume(ctx context.Context, p api.Person, id string) (api.Run, error) {
+func (b *Service) Resume(ctx context.Context, p api.Person, id string) (api.Run, error) {
 	return b.setStatus(ctx, p, id, api.RunOpen)
 }
 
-func (b Service) setStatus(ctx context.Context, p api.Person, id, status string) (shown api.Run, err error) {
-	err = b.Store.Write(ctx, func(tx *store.Tx) error {
+func (b *Service) setStatus(ctx context.Context, p api.Person, id, status string) (shown api.Run, err error) {
+	err = b.store.Write(ctx, func(tx *store.Tx) error {
 		before := tx.Run(id)
 		if before == nil {
 			return errRunNotFound(id)
@@ -130,5 +138,5 @@ func (b Service) setStatus(ctx context.Context, p api.Person, id, status string)
 		}
 		return err
 	})
-	return shown, b.RecordRefusal(ctx, id, p.ID, "steer-run", err)
+	return shown, b.store.RecordRefusal(ctx, id, p.ID, "steer-run", err)
 }
