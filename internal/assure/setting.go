@@ -11,7 +11,7 @@ import (
 	"github.com/doorsill/doorsill/internal/base/money"
 	"github.com/doorsill/doorsill/internal/base/yamlfile"
 	"github.com/doorsill/doorsill/internal/release"
-	"github.com/doorsill/doorsill/internal/service/identity"
+	"github.com/doorsill/doorsill/internal/release/identity"
 )
 
 // DefaultGrant is the name of the grant that proposes, unless a step names another.

@@ -14,8 +14,8 @@ import (
 	"github.com/doorsill/doorsill/internal/engine/active"
 	"github.com/doorsill/doorsill/internal/engine/signing"
 	"github.com/doorsill/doorsill/internal/release"
+	"github.com/doorsill/doorsill/internal/release/identity"
 	"github.com/doorsill/doorsill/internal/release/passkey"
-	"github.com/doorsill/doorsill/internal/service/identity"
 	"github.com/doorsill/doorsill/internal/store"
 )
 

@@ -11,7 +11,7 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/service/auth"
-	"github.com/doorsill/doorsill/internal/service/identity"
+	"github.com/doorsill/doorsill/internal/service/auth/verify"
 )
 
 var tokenHints = map[string][]string{
@@ -65,7 +65,7 @@ func (a *app) diagnoseProblem(e endpoint, problem *api.Problem) error {
 	case unknown && given != "" && given != wanted:
 		problem.Detail = fmt.Sprintf("this command takes %s token, and was given %s", wanted, given)
 		return withHint(problem, tokenHints[e.name]...)
-	case unknown && (identity.IsJWT(e.Token) || a.svid != svidFiles{}):
+	case unknown && (verify.IsJWT(e.Token) || a.svid != svidFiles{}):
 		problem.Detail = "the server at " + e.URL + " does not take this credential"
 		return withHint(problem, "The server's log says why.")
 	case unknown && e.localDoor() == "":

@@ -12,7 +12,7 @@ import (
 	"github.com/doorsill/doorsill/client"
 	"github.com/doorsill/doorsill/internal/base/money"
 	"github.com/doorsill/doorsill/internal/kernel/text"
-	"github.com/doorsill/doorsill/internal/service/identity"
+	"github.com/doorsill/doorsill/internal/release/identity"
 )
 
 func (a *app) grantsCommand() *cobra.Command {

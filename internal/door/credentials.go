@@ -9,7 +9,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/doorsill/doorsill/internal/kernel"
-	"github.com/doorsill/doorsill/internal/service/identity"
+	"github.com/doorsill/doorsill/internal/service/auth/verify"
 )
 
 // credential is how a caller's requests are counted.
@@ -35,7 +35,7 @@ type refusal struct {
 type digest [sha256.Size]byte
 
 // digestOf stands for the credential that a request shows, with any proofs.
-func digestOf(shown identity.Credentials, proofs ...string) digest {
+func digestOf(shown verify.Credentials, proofs ...string) digest {
 	text := fmt.Appendf(nil, "%q %t %q %q", shown.Token, shown.DPoPScheme, shown.SVID, proofs)
 	for _, certificate := range shown.Certificates {
 		text = append(text, certificate.Raw...)
@@ -75,7 +75,7 @@ func (d *Door[P]) identify(x *exchange) (caller P, err error) {
 
 // lookUp authenticates a credential that the door does not know. Until then a good one looks like any other, so
 // all wait in one queue, which failures slow down. A flood of bad tokens then delays a new good one, and only once.
-func (d *Door[P]) lookUp(x *exchange, shown identity.Credentials) (caller P, name string, err error) {
+func (d *Door[P]) lookUp(x *exchange, shown verify.Credentials) (caller P, name string, err error) {
 	l, ctx, key := d.limits, x.request.Context(), digestOf(shown, shown.Proofs...)
 	if last, refused := l.refused.Find(key); refused && !last.retries.Allow() {
 		return caller, "", last.err

@@ -12,7 +12,7 @@ import (
 	"strings"
 
 	"github.com/doorsill/doorsill/internal/base/tracing"
-	"github.com/doorsill/doorsill/internal/service/identity"
+	"github.com/doorsill/doorsill/internal/service/auth/verify"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
@@ -51,7 +51,7 @@ type Door[P any] struct {
 }
 
 // Authenticator finds who makes a request, and the name under which their requests are counted.
-type Authenticator[P any] func(ctx context.Context, shown identity.Credentials) (caller P, name string, err error)
+type Authenticator[P any] func(ctx context.Context, shown verify.Credentials) (caller P, name string, err error)
 
 // New makes a door with no routes but /readyz and /openapi.json.
 func New[P any](name, description string, config Config, authenticate Authenticator[P]) *Door[P] {

@@ -23,7 +23,7 @@ import (
 	"github.com/doorsill/doorsill/internal/engine"
 	"github.com/doorsill/doorsill/internal/kernel"
 	"github.com/doorsill/doorsill/internal/server"
-	"github.com/doorsill/doorsill/internal/service/identity"
+	"github.com/doorsill/doorsill/internal/service/auth/verify"
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
@@ -40,7 +40,7 @@ func onBareDoor(t *testing.T, test func(*testing.T, *bareDoor)) {
 	synctest.Test(t, func(t *testing.T) {
 		d := &bareDoor{finish: make(chan struct{})}
 		config := door.Config{Rate: server.DefaultRate, Log: slog.New(slog.DiscardHandler)}
-		d.Door = door.New("bare", "", config, func(_ context.Context, shown identity.Credentials) (string, string, error) {
+		d.Door = door.New("bare", "", config, func(_ context.Context, shown verify.Credentials) (string, string, error) {
 			d.lookups.Add(1)
 			if strings.HasPrefix(shown.Token, "bad") {
 				return "", "", kernel.Unauthenticatedf("no")

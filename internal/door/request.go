@@ -8,12 +8,12 @@ import (
 	"strings"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/service/identity"
+	"github.com/doorsill/doorsill/internal/service/auth/verify"
 )
 
 // Shown gathers what a request offers as proof of who makes it.
-func Shown(r *http.Request) identity.Credentials {
-	shown := identity.Credentials{Method: r.Method, Path: r.URL.Path, Proofs: r.Header.Values("DPoP"), SVID: r.Header.Get(api.SVIDHeader)}
+func Shown(r *http.Request) verify.Credentials {
+	shown := verify.Credentials{Method: r.Method, Path: r.URL.Path, Proofs: r.Header.Values("DPoP"), SVID: r.Header.Get(api.SVIDHeader)}
 	shown.Token, shown.DPoPScheme = Token(r.Header.Get("Authorization"))
 	if r.TLS != nil {
 		shown.Certificates = r.TLS.PeerCertificates

@@ -10,7 +10,7 @@ import (
 	"github.com/doorsill/doorsill/internal/base/redact"
 	"github.com/doorsill/doorsill/internal/base/version"
 	"github.com/doorsill/doorsill/internal/base/yamlfile"
-	"github.com/doorsill/doorsill/internal/service/identity"
+	"github.com/doorsill/doorsill/internal/release/identity"
 )
 
 var versionNames = regexp.MustCompile(`^[!-~]{1,200}$`)

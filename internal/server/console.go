@@ -5,7 +5,7 @@ import (
 	"net"
 	"net/url"
 
-	"github.com/doorsill/doorsill/internal/service/identity"
+	"github.com/doorsill/doorsill/internal/release/identity"
 )
 
 // ConsoleURL is the origin at which a browser finds the console.

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"net"
 
-	"github.com/doorsill/doorsill/internal/service/identity"
+	"github.com/doorsill/doorsill/internal/release/identity"
 )
 
 // loadCertificate reads the doors' certificate, if they have one.

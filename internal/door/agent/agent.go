@@ -14,8 +14,8 @@ import (
 	"github.com/doorsill/doorsill/internal/engine/active"
 	"github.com/doorsill/doorsill/internal/kernel"
 	"github.com/doorsill/doorsill/internal/service/auth"
+	"github.com/doorsill/doorsill/internal/service/auth/verify"
 	"github.com/doorsill/doorsill/internal/service/cases"
-	"github.com/doorsill/doorsill/internal/service/identity"
 	"github.com/doorsill/doorsill/internal/service/runs"
 )
 
@@ -41,7 +41,7 @@ type Services struct {
 
 // New makes the agent door.
 func New(config door.Config, admitter engine.Engine, services Services, tools *mcp.Handler) http.Handler {
-	d := door.New("agent", "Where agents propose. The token stands for a grant.", config, func(ctx context.Context, shown identity.Credentials) (caller, string, error) {
+	d := door.New("agent", "Where agents propose. The token stands for a grant.", config, func(ctx context.Context, shown verify.Credentials) (caller, string, error) {
 		grant, lapsed, err := services.Authenticator.AuthenticateAgent(ctx, shown)
 		if err != nil {
 			return caller{}, "", err

@@ -12,7 +12,7 @@ import (
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/evidence"
 	"github.com/doorsill/doorsill/internal/cli/demo/treasury"
-	"github.com/doorsill/doorsill/internal/service/identity"
+	"github.com/doorsill/doorsill/internal/service/auth/verify"
 	"github.com/doorsill/doorsill/internal/testkit/oidctest"
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
@@ -139,7 +139,7 @@ func TestAPasskeyApprovesInABrowser(t *testing.T) {
 
 func TestAProviderSignsInABrowser(t *testing.T) {
 	b, s := newTab(t), newScene(t, "")
-	provider := oidctest.Start(t, s.ConsoleURL()+identity.CallbackPath)
+	provider := oidctest.Start(t, s.ConsoleURL()+verify.CallbackPath)
 	s.add(provider.Section(s.ConsoleURL()))
 	waiting := s.waiting("INV-1", 5000)
 	b.open(s.ConsoleURL() + "/intents/" + waiting.ID)

@@ -12,8 +12,9 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/door"
+	"github.com/doorsill/doorsill/internal/release/identity"
 	"github.com/doorsill/doorsill/internal/service/auth"
-	"github.com/doorsill/doorsill/internal/service/identity"
+	"github.com/doorsill/doorsill/internal/service/auth/verify"
 )
 
 const wellKnown = "/.well-known/oauth-protected-resource"
@@ -35,7 +36,7 @@ func Mount[P any](d *door.Door[P], sentry *auth.Authenticator) {
 
 // metadata is that of RFC 9728. A client must find in it the very resource that it asked about.
 func (o routes[P]) metadata(w http.ResponseWriter, r *http.Request, err error) {
-	var trusted *identity.Verifier
+	var trusted *verify.Verifier
 	if err == nil {
 		trusted, err = o.sentry.IdentityConfig(r.Context())
 	}
@@ -53,7 +54,7 @@ func (o routes[P]) metadata(w http.ResponseWriter, r *http.Request, err error) {
 	}
 	document := map[string]any{
 		"resource": trusted.URLs[identity.AgentDoor] + strings.TrimPrefix(r.URL.Path, wellKnown), "resource_name": "Doorsill",
-		"bearer_methods_supported": []string{"header"}, "dpop_signing_alg_values_supported": identity.Algorithms,
+		"bearer_methods_supported": []string{"header"}, "dpop_signing_alg_values_supported": verify.Algorithms,
 		"authorization_details_types_supported": []string{api.GrantDetail},
 	}
 	var issuers, scopes []string
@@ -75,7 +76,7 @@ func (o routes[P]) challenge(r *http.Request) []string {
 		return []string{"Bearer"}
 	}
 	var bearer []string
-	bound := []string{fmt.Sprintf(`algs="%s"`, strings.Trim(fmt.Sprint(identity.Algorithms), "[]"))}
+	bound := []string{fmt.Sprintf(`algs="%s"`, strings.Trim(fmt.Sprint(verify.Algorithms), "[]"))}
 	if len(trusted.ProvidersFor(identity.Requestors)) > 0 {
 		where := origin + wellKnown
 		if r.URL.Path == identity.MCPPath {

@@ -7,7 +7,7 @@ import (
 	"net/http"
 
 	"github.com/doorsill/doorsill/internal/door/console"
-	"github.com/doorsill/doorsill/internal/service/identity"
+	"github.com/doorsill/doorsill/internal/service/auth/verify"
 	"github.com/doorsill/doorsill/internal/service/rollout"
 
 	"github.com/doorsill/doorsill/api"
@@ -24,7 +24,7 @@ type Services struct {
 // New makes the operator door.
 func New(config door.Config, admitter engine.Engine, services Services, metrics http.Handler) http.Handler {
 	d := door.New("operator", "Where people grant, approve and resolve. The token stands for a person.", config,
-		func(ctx context.Context, shown identity.Credentials) (api.Person, string, error) {
+		func(ctx context.Context, shown verify.Credentials) (api.Person, string, error) {
 			person, err := services.Authenticator.AuthenticateOperator(ctx, shown)
 			if err != nil {
 				return api.Person{}, "", err

@@ -9,7 +9,7 @@ import (
 	"github.com/doorsill/doorsill/internal/door"
 	"github.com/doorsill/doorsill/internal/engine"
 	"github.com/doorsill/doorsill/internal/service/auth"
-	"github.com/doorsill/doorsill/internal/service/identity"
+	"github.com/doorsill/doorsill/internal/service/auth/verify"
 )
 
 // MaxReport is the size of the largest request, which holds a target's whole answer.
@@ -18,7 +18,7 @@ const MaxReport = 16 << 20
 // New makes the worker door.
 func New(config door.Config, leases *engine.Leases, auth *auth.Authenticator) http.Handler {
 	d := door.New("worker", "Where workers take orders. The token stands for a workload.", config,
-		func(ctx context.Context, shown identity.Credentials) (api.Worker, string, error) {
+		func(ctx context.Context, shown verify.Credentials) (api.Worker, string, error) {
 			worker, err := auth.AuthenticateWorker(ctx, shown)
 			if err != nil {
 				return api.Worker{}, "", err

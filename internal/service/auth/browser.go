@@ -11,7 +11,8 @@ import (
 	"time"
 
 	"github.com/doorsill/doorsill/internal/kernel"
-	"github.com/doorsill/doorsill/internal/service/identity"
+	"github.com/doorsill/doorsill/internal/release/identity"
+	"github.com/doorsill/doorsill/internal/service/auth/verify"
 	"github.com/doorsill/doorsill/internal/store"
 )
 
@@ -30,7 +31,7 @@ func (s *Authenticator) SignInProviders(ctx context.Context) (issuers []string, 
 var localPath = regexp.MustCompile(`^/([\w?][!-\[\]-~]{0,499})?$`)
 
 // loadSignInFlow checks what a browser says of a sign-in. None of it is signed, since a stranger may begin any sign-in anyway.
-func (s *Authenticator) loadSignInFlow(ctx context.Context, pending url.Values) (*identity.SignInFlow, error) {
+func (s *Authenticator) loadSignInFlow(ctx context.Context, pending url.Values) (*verify.SignInFlow, error) {
 	trusted, err := s.IdentityConfig(ctx)
 	if err != nil {
 		return nil, err
@@ -69,7 +70,7 @@ func (s *Authenticator) FinishSignIn(ctx context.Context, pending string, query 
 		return Session{}, "", err
 	}
 	token, err := f.Finish(ctx, query, time.Now())
-	if declined, is := errors.AsType[identity.SignInDeniedError](err); is {
+	if declined, is := errors.AsType[verify.SignInDeniedError](err); is {
 		return Session{}, "", kernel.Forbiddenf("%s", declined.Error())
 	}
 	err = rejectCredential(err)
@@ -83,7 +84,7 @@ func (s *Authenticator) FinishSignIn(ctx context.Context, pending string, query 
 }
 
 // startProviderSession begins a session for an ID token. That only attests a sign-in, so its own expiry does not bound the session.
-func (s *Authenticator) startProviderSession(ctx context.Context, t *identity.Token) (session Session, err error) {
+func (s *Authenticator) startProviderSession(ctx context.Context, t *verify.Token) (session Session, err error) {
 	if _, err := s.signInWithRole(ctx, t); err != nil {
 		return session, err
 	}

@@ -12,8 +12,9 @@ import (
 	"github.com/doorsill/doorsill/internal/base/glob"
 	"github.com/doorsill/doorsill/internal/kernel"
 	"github.com/doorsill/doorsill/internal/release"
+	"github.com/doorsill/doorsill/internal/release/identity"
 	"github.com/doorsill/doorsill/internal/release/policy"
-	"github.com/doorsill/doorsill/internal/service/identity"
+	"github.com/doorsill/doorsill/internal/service/auth/verify"
 	"github.com/doorsill/doorsill/internal/store"
 )
 
@@ -23,7 +24,7 @@ const ExchangeRateLimit = 50
 var errGrantExists = errors.New("the token has its grant already")
 
 // grantForProviderToken finds the one grant that a provider's token stands for, and makes it on first sight.
-func (s *Authenticator) grantForProviderToken(ctx context.Context, shown identity.Credentials) (grant *kernel.Grant, lapsed []api.Reason, err error) {
+func (s *Authenticator) grantForProviderToken(ctx context.Context, shown verify.Credentials) (grant *kernel.Grant, lapsed []api.Reason, err error) {
 	token, err := s.verifyToken(ctx, identity.Requestors, shown.Token)
 	if err != nil {
 		return nil, nil, err
@@ -62,7 +63,7 @@ func (s *Authenticator) grantForProviderToken(ctx context.Context, shown identit
 }
 
 // createProviderGrant makes a grant for a provider's token, to be found by a hash.
-func (s *Authenticator) createProviderGrant(ctx context.Context, token *identity.Token, hash string, asked api.NewGrant) error {
+func (s *Authenticator) createProviderGrant(ctx context.Context, token *verify.Token, hash string, asked api.NewGrant) error {
 	if !s.exchangeLimiter.Allow(token.Principal, ExchangeRateLimit) {
 		return kernel.TooManyRequestsf("one requestor may get %d grants a second", ExchangeRateLimit)
 	}
@@ -82,7 +83,7 @@ func (s *Authenticator) createProviderGrant(ctx context.Context, token *identity
 }
 
 // narrowCeiling narrows the ceiling as if it were a grant, and makes a root of what comes out.
-func narrowCeiling(r *release.Release, token *identity.Token, asked api.NewGrant, now time.Time) (*kernel.Grant, error) {
+func narrowCeiling(r *release.Release, token *verify.Token, asked api.NewGrant, now time.Time) (*kernel.Grant, error) {
 	if r.Identity.Ceiling == nil || !now.Before(token.Expiry) {
 		return nil, rejectCredential(errors.New("the token expired, or exchange was turned off, while it was looked at"))
 	}

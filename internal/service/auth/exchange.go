@@ -10,7 +10,8 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/kernel"
-	"github.com/doorsill/doorsill/internal/service/identity"
+	"github.com/doorsill/doorsill/internal/release/identity"
+	"github.com/doorsill/doorsill/internal/service/auth/verify"
 )
 
 // ExchangeRequest is a request for a grant in return for other tokens.
@@ -21,14 +22,14 @@ type ExchangeRequest struct {
 	Targets []string
 	Terms   api.NewGrant
 	// Credentials is the request's proof and SVID.
-	Credentials identity.Credentials
+	Credentials verify.Credentials
 }
 
 // exchange is one that is under way.
 type exchange struct {
 	*Authenticator
 	ExchangeRequest
-	proof *identity.Proof
+	proof *verify.Proof
 }
 
 // Exchange gives a grant and its token. A refusal is an [*api.OAuthError].
@@ -50,7 +51,7 @@ func (s *Authenticator) Exchange(ctx context.Context, request ExchangeRequest) (
 		e.Terms.Key = e.proof.Key
 	}
 	issue := e.exchangeGrantToken
-	if identity.IsJWT(e.Subject) {
+	if verify.IsJWT(e.Subject) {
 		issue = e.exchangeProviderToken
 	}
 	token, err := issue(ctx)
@@ -88,7 +89,7 @@ func (e exchange) exchangeProviderToken(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	var actor identity.Actor
+	var actor verify.Actor
 	var actorsKey string
 	if e.Actor != "" || e.Credentials.SVID != "" || hasSVID(e.Credentials) {
 		actor, actorsKey, err = e.authenticateActor(ctx)
@@ -121,7 +122,7 @@ func (e exchange) exchangeGrantToken(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	actor, actorsKey := identity.Actor{Agent: cmp.Or(e.Terms.Agent, parent.Agent)}, ""
+	actor, actorsKey := verify.Actor{Agent: cmp.Or(e.Terms.Agent, parent.Agent)}, ""
 	if e.Actor != "" {
 		actor, actorsKey, err = e.authenticateActor(ctx)
 	}
@@ -135,22 +136,22 @@ func (e exchange) exchangeGrantToken(ctx context.Context) (string, error) {
 	return made.Token, err
 }
 
-func hasSVID(shown identity.Credentials) bool {
+func hasSVID(shown verify.Credentials) bool {
 	return len(shown.Certificates) > 0 && len(shown.Certificates[0].URIs) > 0 && strings.HasPrefix(shown.Certificates[0].URIs[0].String(), kernel.SPIFFE)
 }
 
 // authenticateActor is who the actor token names, or else the request's SVID, and the key that such a token is bound to.
-func (e exchange) authenticateActor(ctx context.Context) (identity.Actor, string, error) {
-	if e.Actor != "" && !identity.IsSVID(e.Actor) {
+func (e exchange) authenticateActor(ctx context.Context) (verify.Actor, string, error) {
+	if e.Actor != "" && !verify.IsSVID(e.Actor) {
 		token, err := e.verifyToken(ctx, identity.Actors, e.Actor)
 		if err != nil {
-			return identity.Actor{}, "", err
+			return verify.Actor{}, "", err
 		}
 		return token.Actor(), token.Key, nil
 	}
 	e.Credentials.SVID = cmp.Or(e.Actor, e.Credentials.SVID)
 	id, err := e.authenticateAgentSVID(ctx, e.Credentials)
-	return identity.WorkloadActor(id), "", err
+	return verify.WorkloadActor(id), "", err
 }
 
 // checkKeyBindings checks that the proof is by the key of each bound token, and spends it. So no exchange sheds a binding.

@@ -12,7 +12,7 @@ import (
 	"github.com/doorsill/doorsill/evidence"
 	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/kernel"
-	"github.com/doorsill/doorsill/internal/service/identity"
+	"github.com/doorsill/doorsill/internal/service/auth/verify"
 	"github.com/doorsill/doorsill/internal/store"
 )
 
@@ -104,7 +104,7 @@ func orphanedGrants(tx *store.Tx) (orphans []*kernel.Grant) {
 
 // checkNotRemoved runs in the transaction that mints a grant for a provider's token, since a removal may follow the
 // sign-in. Where roles decide anything, a removed person needs one to come back: with none, they could be allowed more.
-func (s *Authenticator) checkNotRemoved(tx *store.Tx, t *identity.Token) error {
+func (s *Authenticator) checkNotRemoved(tx *store.Tx, t *verify.Token) error {
 	if seen := tx.SignIn(t.Principal); seen != nil && !t.IssuedAt.After(seen.RejectedUntil) {
 		return rejectCredential(fmt.Errorf("%s was removed after this token was issued", t.Principal))
 	}
@@ -119,7 +119,7 @@ func (s *Authenticator) checkNotRemoved(tx *store.Tx, t *identity.Token) error {
 
 // retireFormerPrincipal removes the person that 0.1.0 took a token's holder for, or one human could act as two.
 // Tokens that were refused or outdated under that id are refused under the present one.
-func (s *Authenticator) retireFormerPrincipal(ctx context.Context, t *identity.Token) error {
+func (s *Authenticator) retireFormerPrincipal(ctx context.Context, t *verify.Token) error {
 	if t.FormerPrincipal == "" {
 		return nil
 	}

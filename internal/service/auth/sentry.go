@@ -15,8 +15,8 @@ import (
 	"github.com/doorsill/doorsill/internal/base/ratelimit"
 	"github.com/doorsill/doorsill/internal/engine/active"
 	"github.com/doorsill/doorsill/internal/kernel"
-	config "github.com/doorsill/doorsill/internal/release/identity"
-	"github.com/doorsill/doorsill/internal/service/identity"
+	"github.com/doorsill/doorsill/internal/release/identity"
+	"github.com/doorsill/doorsill/internal/service/auth/verify"
 	"github.com/doorsill/doorsill/internal/store"
 )
 
@@ -37,7 +37,7 @@ type Authenticator struct {
 	pruneProofs                 rate.Sometimes
 
 	mu       sync.Mutex
-	verifier *identity.Verifier // for the active release; a reload replaces it
+	verifier *verify.Verifier // for the active release; a reload replaces it
 }
 
 // NewAuthenticator makes the one sentry of a server.
@@ -45,7 +45,7 @@ func NewAuthenticator(service *Service, slots DBSlots, consoleURL func() string)
 	return &Authenticator{
 		service: service, store: service.store, releases: service.releases, log: service.log,
 		slots: slots, consoleURL: consoleURL,
-		pruneProofs: rate.Sometimes{Interval: identity.ProofMaxAge},
+		pruneProofs: rate.Sometimes{Interval: verify.ProofMaxAge},
 	}
 }
 
@@ -80,23 +80,23 @@ func (s *Authenticator) maskCredentialError(door string, err, reply error) error
 }
 
 // IdentityConfig is the identity section of the active release, whichever replica activated that.
-func (s *Authenticator) IdentityConfig(ctx context.Context) (*identity.Verifier, error) {
+func (s *Authenticator) IdentityConfig(ctx context.Context) (*verify.Verifier, error) {
 	err := s.releases.Sync(ctx)
 	config := s.releases.Active().Identity
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.verifier == nil || s.verifier.Config != config {
-		s.verifier = identity.NewVerifier(config)
+		s.verifier = verify.NewVerifier(config)
 	}
 	return s.verifier, err
 }
 
 // CachedIdentityConfig is like IdentityConfig, but does not check the store for a newer release.
-func (s *Authenticator) CachedIdentityConfig() *config.Config {
+func (s *Authenticator) CachedIdentityConfig() *identity.Config {
 	return s.releases.Active().Identity
 }
 
-func (s *Authenticator) verifyToken(ctx context.Context, use, raw string) (*identity.Token, error) {
+func (s *Authenticator) verifyToken(ctx context.Context, use, raw string) (*verify.Token, error) {
 	trusted, err := s.IdentityConfig(ctx)
 	if err != nil {
 		return nil, err
@@ -106,11 +106,11 @@ func (s *Authenticator) verifyToken(ctx context.Context, use, raw string) (*iden
 }
 
 // AuthenticateAgent finds the grant of a request, and why it is no longer good, if it is not.
-func (s *Authenticator) AuthenticateAgent(ctx context.Context, shown identity.Credentials) (grant *kernel.Grant, lapsed []api.Reason, err error) {
+func (s *Authenticator) AuthenticateAgent(ctx context.Context, shown verify.Credentials) (grant *kernel.Grant, lapsed []api.Reason, err error) {
 	if err := s.slots.ShedLoad(ctx); err != nil {
 		return nil, nil, err
 	}
-	if identity.IsJWT(shown.Token) {
+	if verify.IsJWT(shown.Token) {
 		grant, lapsed, err = s.grantForProviderToken(ctx, shown)
 	} else if grant, lapsed, err = s.GrantByToken(ctx, shown.Token); err == nil {
 		err = s.checkAgentSVID(ctx, grant, shown)
@@ -125,8 +125,8 @@ func (s *Authenticator) AuthenticateAgent(ctx context.Context, shown identity.Cr
 }
 
 // AuthenticateOperator finds the person who makes a request.
-func (s *Authenticator) AuthenticateOperator(ctx context.Context, shown identity.Credentials) (person *api.Person, err error) {
-	if identity.IsJWT(shown.Token) {
+func (s *Authenticator) AuthenticateOperator(ctx context.Context, shown verify.Credentials) (person *api.Person, err error) {
+	if verify.IsJWT(shown.Token) {
 		person, err = s.authenticateProviderOperator(ctx, shown)
 	} else if person, err = s.service.Person(ctx, shown.Token); err == nil {
 		err = s.checkProofOfPossession(ctx, identity.OperatorDoor, shown, "")
@@ -138,8 +138,8 @@ func (s *Authenticator) AuthenticateOperator(ctx context.Context, shown identity
 }
 
 // AuthenticateWorker finds the worker that makes a request.
-func (s *Authenticator) AuthenticateWorker(ctx context.Context, shown identity.Credentials) (worker *api.Worker, err error) {
-	if identity.IsJWT(shown.Token) {
+func (s *Authenticator) AuthenticateWorker(ctx context.Context, shown verify.Credentials) (worker *api.Worker, err error) {
+	if verify.IsJWT(shown.Token) {
 		shown.Token, shown.SVID = "", shown.Token
 	}
 	if shown.Token == "" && (shown.SVID != "" || len(shown.Certificates) > 0) {
@@ -161,13 +161,13 @@ func (s *Authenticator) AuthenticateWorker(ctx context.Context, shown identity.C
 }
 
 // authenticateWorkload is the SPIFFE id that a request proves, and the worker with that id, if there is one.
-func (s *Authenticator) authenticateWorkload(ctx context.Context, door string, shown identity.Credentials) (id string, worker *api.Worker, err error) {
+func (s *Authenticator) authenticateWorkload(ctx context.Context, door string, shown verify.Credentials) (id string, worker *api.Worker, err error) {
 	trusted, err := s.IdentityConfig(ctx)
 	if err != nil {
 		return "", nil, err
 	}
 	id, err = trusted.VerifySVID(door, shown, time.Now())
-	if errors.Is(err, identity.ErrBundleUnreadable) {
+	if errors.Is(err, verify.ErrBundleUnreadable) {
 		return "", nil, err // a worker that is refused gives up, and this may pass
 	} else if err != nil {
 		return "", nil, rejectCredential(err)
@@ -178,7 +178,7 @@ func (s *Authenticator) authenticateWorkload(ctx context.Context, door string, s
 
 // authenticateAgentSVID is the SPIFFE id that a request proves at the agent door. A certificate has
 // no audience, so it is enrolment that keeps a worker's from working here too.
-func (s *Authenticator) authenticateAgentSVID(ctx context.Context, shown identity.Credentials) (string, error) {
+func (s *Authenticator) authenticateAgentSVID(ctx context.Context, shown verify.Credentials) (string, error) {
 	id, worker, err := s.authenticateWorkload(ctx, identity.AgentDoor, shown)
 	if worker != nil {
 		return "", rejectCredential(fmt.Errorf("%s is a worker, so it cannot be an agent", id))
@@ -187,7 +187,7 @@ func (s *Authenticator) authenticateAgentSVID(ctx context.Context, shown identit
 }
 
 // checkAgentSVID asks for the SVID of a grant's agent, if that has a SPIFFE id.
-func (s *Authenticator) checkAgentSVID(ctx context.Context, grant *kernel.Grant, shown identity.Credentials) error {
+func (s *Authenticator) checkAgentSVID(ctx context.Context, grant *kernel.Grant, shown verify.Credentials) error {
 	if !strings.HasPrefix(grant.Agent, kernel.SPIFFE) {
 		return nil
 	}

@@ -10,7 +10,8 @@ import (
 	"github.com/doorsill/doorsill/evidence"
 	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/kernel"
-	"github.com/doorsill/doorsill/internal/service/identity"
+	"github.com/doorsill/doorsill/internal/release/identity"
+	"github.com/doorsill/doorsill/internal/service/auth/verify"
 	"github.com/doorsill/doorsill/internal/store"
 )
 
@@ -42,8 +43,8 @@ func earlier(a, b time.Time) time.Time { return slices.MinFunc([]time.Time{a, b}
 
 // ConsoleLink gives a one-time link to the holder of a token that [Authenticator.AuthenticateOperator] has just taken.
 func (s *Authenticator) ConsoleLink(ctx context.Context, token string, asked api.NewConsoleLink) (link api.ConsoleLink, err error) {
-	var outside *identity.Token
-	if identity.IsJWT(token) {
+	var outside *verify.Token
+	if verify.IsJWT(token) {
 		outside, err = s.verifyToken(ctx, identity.Operators, token)
 	} else {
 		err = s.releases.Sync(ctx) // the release may name the console's address
@@ -83,7 +84,7 @@ func (s *Authenticator) ConsoleLink(ctx context.Context, token string, asked api
 }
 
 // personForProviderToken is the person of a provider's token, or nil if they have been removed since it was issued.
-func personForProviderToken(tx *store.Tx, t *identity.Token) *api.Person {
+func personForProviderToken(tx *store.Tx, t *verify.Token) *api.Person {
 	if seen := tx.SignIn(t.Principal); seen == nil || !t.IssuedAt.After(seen.RejectedUntil) {
 		return nil
 	}

@@ -9,12 +9,13 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/kernel"
-	"github.com/doorsill/doorsill/internal/service/identity"
+	"github.com/doorsill/doorsill/internal/release/identity"
+	"github.com/doorsill/doorsill/internal/service/auth/verify"
 	"github.com/doorsill/doorsill/internal/store"
 )
 
 // authenticateProviderOperator takes a provider's token at the operator door.
-func (s *Authenticator) authenticateProviderOperator(ctx context.Context, shown identity.Credentials) (*api.Person, error) {
+func (s *Authenticator) authenticateProviderOperator(ctx context.Context, shown verify.Credentials) (*api.Person, error) {
 	token, err := s.verifyToken(ctx, identity.Operators, shown.Token)
 	if err == nil {
 		err = s.checkProofOfPossession(ctx, identity.OperatorDoor, shown, token.Key)
@@ -26,7 +27,7 @@ func (s *Authenticator) authenticateProviderOperator(ctx context.Context, shown 
 }
 
 // signInWithRole signs a person in. An account at the provider is not enough: they must have a role here.
-func (s *Authenticator) signInWithRole(ctx context.Context, token *identity.Token) (*api.Person, error) {
+func (s *Authenticator) signInWithRole(ctx context.Context, token *verify.Token) (*api.Person, error) {
 	roles, err := s.syncRoles(ctx, token)
 	if err == nil && len(roles) == 0 {
 		err = kernel.Forbiddenf("%s has signed in, but has no role here", token.Principal)
@@ -36,7 +37,7 @@ func (s *Authenticator) signInWithRole(ctx context.Context, token *identity.Toke
 
 // syncRoles brings the people table up to a token, and gives the roles that the token still holds. Most requests
 // only read. An agent may bring the token, so even a change of roles blocks only the writes that rely on that person.
-func (s *Authenticator) syncRoles(ctx context.Context, t *identity.Token) ([]string, error) {
+func (s *Authenticator) syncRoles(ctx context.Context, t *verify.Token) ([]string, error) {
 	err := s.retireFormerPrincipal(ctx, t)
 	if err != nil || !isPerson(t.Principal) {
 		return nil, err
@@ -73,7 +74,7 @@ type tokenComparison struct {
 }
 
 // compareToken lets the newest token decide the roles. Any other has only those that the table has too.
-func compareToken(tx *store.Tx, t *identity.Token) (tokenComparison, error) {
+func compareToken(tx *store.Tx, t *verify.Token) (tokenComparison, error) {
 	seen := *cmp.Or(tx.SignIn(t.Principal), &store.SignIn{})
 	held := cmp.Or(tx.Person(t.Principal), &api.Person{}).Roles
 	if !t.IssuedAt.After(seen.RejectedUntil) {

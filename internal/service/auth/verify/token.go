@@ -1,4 +1,4 @@
-package identity
+package verify
 
 import (
 	"cmp"
@@ -13,8 +13,7 @@ import (
 	"github.com/go-jose/go-jose/v4/jwt"
 
 	"github.com/doorsill/doorsill/internal/base/canon"
-
-	config "github.com/doorsill/doorsill/internal/release/identity"
+	"github.com/doorsill/doorsill/internal/release/identity"
 )
 
 // Token is a provider's JWT that has been verified.
@@ -29,7 +28,7 @@ type Token struct {
 	// Key is the thumbprint of the DPoP key that it is bound to, if any.
 	Key string
 
-	provider  *config.Provider
+	provider  *identity.Provider
 	payload   json.RawMessage
 	rawClaims map[string]any
 	claims    struct {
@@ -99,7 +98,7 @@ func (t *Token) clientID() string {
 // principalName keeps the issuer in a principal. Escaping % too keeps two subjects from ever having one name.
 func (t *Token) principalName(kind, subject string) string {
 	var name strings.Builder
-	name.WriteString(kind + t.Issuer() + Separator)
+	name.WriteString(kind + t.Issuer() + identity.Separator)
 	for _, b := range []byte(subject) {
 		if b <= ' ' || b > '~' || b == '%' {
 			fmt.Fprintf(&name, "%%%02X", b)
@@ -114,7 +113,7 @@ func (t *Token) principalName(kind, subject string) string {
 func (t *Token) resolvePrincipal(use string) error {
 	p, claim, kind := t.provider, t.subjectClaim(), "person:"
 	switch {
-	case use == Actors:
+	case use == identity.Actors:
 		claim, kind = "sub", "agent:"
 	case t.isMachine():
 		claim, kind = "sub", "workload:"
@@ -130,15 +129,15 @@ func (t *Token) resolvePrincipal(use string) error {
 		return errors.New("it has no claim oid; have its client ask for the scope profile")
 	case subject == "":
 		return fmt.Errorf("it has no claim %s", claim)
-	case !IsValidName(strings.TrimPrefix(t.Principal, kind)):
-		return fmt.Errorf("its issuer and its %s take more than %d characters", claim, config.MaxNameLength)
+	case !identity.IsValidName(strings.TrimPrefix(t.Principal, kind)):
+		return fmt.Errorf("its issuer and its %s take more than %d characters", claim, identity.MaxNameLength)
 	case claim == "email" && t.rawClaims["email_verified"] != true:
 		return errors.New("its email is not verified")
 	case t.claims.Confirmation != nil && t.Key == "":
 		return errors.New("it is bound, but not to a DPoP key")
-	case use == Operators && (kind != "person:" || t.rawClaims["act"] != nil):
+	case use == identity.Operators && (kind != "person:" || t.rawClaims["act"] != nil):
 		return errors.New("it is held by a program, not by a person")
-	case use == Operators && p.OperatorClients != nil && !slices.Contains(p.OperatorClients, t.authorizedClient()):
+	case use == identity.Operators && p.OperatorClients != nil && !slices.Contains(p.OperatorClients, t.authorizedClient()):
 		return fmt.Errorf("its client %.100q is not one of operator_clients", t.authorizedClient())
 	case kind == "person:" && t.omitsRoles():
 		return fmt.Errorf("it leaves out its claim %s, which is too long or held elsewhere; have the provider send only the groups of this application, or use app roles", p.RolesClaim[0])
@@ -158,7 +157,7 @@ func (t *Token) authorizedClient() string {
 }
 
 // mapRoles reads the claim as one name, a list of names, or an object whose keys are names.
-func mapRoles(p *config.Provider, claims any) (roles []string) {
+func mapRoles(p *identity.Provider, claims any) (roles []string) {
 	for _, step := range p.RolesClaim {
 		object, _ := claims.(map[string]any)
 		claims = object[step]

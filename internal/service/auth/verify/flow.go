@@ -1,4 +1,4 @@
-package identity
+package verify
 
 import (
 	"context"
@@ -15,8 +15,7 @@ import (
 	"golang.org/x/oauth2"
 
 	"github.com/doorsill/doorsill/internal/base/canon"
-
-	config "github.com/doorsill/doorsill/internal/release/identity"
+	"github.com/doorsill/doorsill/internal/release/identity"
 )
 
 // CallbackPath is where a provider sends a browser back to, at the operator door.
@@ -25,7 +24,7 @@ const CallbackPath = "/signin/callback"
 // SignInFlow is one sign-in by authorization code. Its state, nonce and PKCE verifier all come of one secret seed.
 type SignInFlow struct {
 	verifier       *Verifier
-	provider       *config.Provider
+	provider       *identity.Provider
 	callback, seed string
 }
 
@@ -33,7 +32,7 @@ type SignInFlow struct {
 func (c *Verifier) NewSignInFlow(issuer, seed string) *SignInFlow {
 	for _, p := range c.Providers {
 		if p.Issuer == issuer && p.HasConsole() {
-			return &SignInFlow{c, p, c.URLs[OperatorDoor] + CallbackPath, seed}
+			return &SignInFlow{c, p, c.URLs[identity.OperatorDoor] + CallbackPath, seed}
 		}
 	}
 	return nil
@@ -54,7 +53,7 @@ func (f *SignInFlow) oauthConfig(ctx context.Context, now time.Time) (*oauth2.Co
 		return nil, nil, err
 	}
 	for _, address := range []string{d.Authorize, d.Token} {
-		if _, err := config.ParseSecureURL(address); err != nil {
+		if _, err := identity.ParseSecureURL(address); err != nil {
 			return nil, nil, fmt.Errorf("%s lacks a usable authorization or token endpoint: %w", p.Issuer, err)
 		}
 	}
@@ -125,7 +124,7 @@ func (f *SignInFlow) Finish(ctx context.Context, query url.Values, now time.Time
 }
 
 func (f *SignInFlow) verifyIDToken(ctx context.Context, raw string, now time.Time) (*Token, error) {
-	t, err := f.verifier.verifyJWT(ctx, []*config.Provider{f.provider}, "this sign-in", raw, now)
+	t, err := f.verifier.verifyJWT(ctx, []*identity.Provider{f.provider}, "this sign-in", raw, now)
 	switch id := f.provider.Console.ID; {
 	case err != nil:
 		return nil, err
@@ -136,5 +135,5 @@ func (f *SignInFlow) verifyIDToken(ctx context.Context, raw string, now time.Tim
 	case t.claims.Confirmation != nil:
 		return nil, errors.New("the ID token is bound to a key")
 	}
-	return t, t.resolvePrincipal(Operators)
+	return t, t.resolvePrincipal(identity.Operators)
 }

@@ -1,4 +1,4 @@
-package identity
+package verify
 
 import (
 	"crypto"
@@ -13,8 +13,7 @@ import (
 	"github.com/go-jose/go-jose/v4/jwt"
 
 	"github.com/doorsill/doorsill/internal/base/canon"
-
-	config "github.com/doorsill/doorsill/internal/release/identity"
+	"github.com/doorsill/doorsill/internal/release/identity"
 )
 
 const (
@@ -65,7 +64,7 @@ func (c *Verifier) VerifyProof(door string, shown Credentials, now time.Time) (*
 	case shown.Token != "" && claims.Token != base64.RawURLEncoding.EncodeToString(covered[:]):
 		return nil, errors.New("the DPoP proof is not for this token")
 	}
-	if u, err := url.Parse(claims.URL); err != nil || config.NormalizeOrigin(u) != c.URLs[door] || u.Path != shown.Path {
+	if u, err := url.Parse(claims.URL); err != nil || identity.NormalizeOrigin(u) != c.URLs[door] || u.Path != shown.Path {
 		return nil, fmt.Errorf("the DPoP proof is not for %.200q", c.URLs[door]+shown.Path)
 	}
 	thumbprint, err := header.JSONWebKey.Thumbprint(crypto.SHA256)

@@ -1,4 +1,4 @@
-package identity_test
+package auth_test
 
 import (
 	"errors"

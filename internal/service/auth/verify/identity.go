@@ -4,7 +4,7 @@
 //
 // Its errors give the cause, so they are for the log and not for the caller.
 // None holds a token.
-package identity
+package verify
 
 import (
 	"crypto/x509"
@@ -13,28 +13,9 @@ import (
 
 	"github.com/go-jose/go-jose/v4"
 
-	config "github.com/doorsill/doorsill/internal/release/identity"
+	"github.com/doorsill/doorsill/internal/release/identity"
 )
 
-// These names belong to the package release/identity.
-const (
-	AgentDoor    = config.AgentDoor
-	OperatorDoor = config.OperatorDoor
-	WorkerDoor   = config.WorkerDoor
-	Operators    = config.Operators
-	Requestors   = config.Requestors
-	Actors       = config.Actors
-	MCPPath      = config.MCPPath
-	Separator    = config.Separator
-	SPIFFE       = config.SPIFFE
-)
-
-// So do these.
-var (
-	IsValidName = config.IsValidName
-	IsLoopback  = config.IsLoopback
-	Principal   = config.Principal
-)
 
 // maxClockSkew is how far an issuer's clock may be ahead. An expiry gets no such grace.
 const maxClockSkew = time.Minute
@@ -47,14 +28,14 @@ var Algorithms = []jose.SignatureAlgorithm{
 // Verifier checks credentials against the identity section of one release. It caches the
 // providers' keys and the trust bundles, so a new Verifier fetches them again.
 type Verifier struct {
-	*config.Config
-	keys    map[*config.Provider]*keyCache
+	*identity.Config
+	keys    map[*identity.Provider]*keyCache
 	bundles map[string]*bundleCache
 }
 
 // NewVerifier returns a Verifier with empty caches.
-func NewVerifier(c *config.Config) *Verifier {
-	v := &Verifier{Config: c, keys: map[*config.Provider]*keyCache{}, bundles: map[string]*bundleCache{}}
+func NewVerifier(c *identity.Config) *Verifier {
+	v := &Verifier{Config: c, keys: map[*identity.Provider]*keyCache{}, bundles: map[string]*bundleCache{}}
 	for _, p := range c.Providers {
 		v.keys[p] = &keyCache{}
 	}

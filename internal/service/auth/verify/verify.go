@@ -1,4 +1,4 @@
-package identity
+package verify
 
 import (
 	"context"
@@ -11,7 +11,7 @@ import (
 	"github.com/go-jose/go-jose/v4"
 	"github.com/go-jose/go-jose/v4/jwt"
 
-	config "github.com/doorsill/doorsill/internal/release/identity"
+	"github.com/doorsill/doorsill/internal/release/identity"
 )
 
 // Verify checks a provider's JWT that is to stand for one kind of caller. The caller must still prove any Key.
@@ -20,9 +20,9 @@ func (c *Verifier) Verify(ctx context.Context, use, raw string, now time.Time) (
 	if err != nil {
 		return nil, err
 	}
-	door := AgentDoor
-	if use == Operators {
-		door = OperatorDoor
+	door := identity.AgentDoor
+	if use == identity.Operators {
+		door = identity.OperatorDoor
 	}
 	if err := c.CheckAudience(t.claims.Audience, door, t.provider.AudienceAliases); err != nil {
 		return nil, err
@@ -31,7 +31,7 @@ func (c *Verifier) Verify(ctx context.Context, use, raw string, now time.Time) (
 }
 
 // verifyJWT checks that one of these providers has signed a token, and that it is current.
-func (c *Verifier) verifyJWT(ctx context.Context, providers []*config.Provider, use, raw string, now time.Time) (*Token, error) {
+func (c *Verifier) verifyJWT(ctx context.Context, providers []*identity.Provider, use, raw string, now time.Time) (*Token, error) {
 	signed, err := jwt.ParseSigned(raw, Algorithms)
 	if err != nil {
 		return nil, sanitizeParseError(err)
@@ -40,7 +40,7 @@ func (c *Verifier) verifyJWT(ctx context.Context, providers []*config.Provider, 
 	if err := signed.UnsafeClaimsWithoutVerification(&t.claims, &t.rawClaims, &t.payload); err != nil {
 		return nil, errors.New("its claims are not those of a JWT")
 	}
-	n := slices.IndexFunc(providers, func(p *config.Provider) bool { return p.Issuer == t.claims.Issuer })
+	n := slices.IndexFunc(providers, func(p *identity.Provider) bool { return p.Issuer == t.claims.Issuer })
 	if n < 0 {
 		return nil, fmt.Errorf("its issuer %.200q is not a provider for %s", t.claims.Issuer, use)
 	}

@@ -1,4 +1,4 @@
-package identity_test
+package auth_test
 
 import (
 	"encoding/json"
@@ -14,14 +14,14 @@ import (
 
 	"github.com/doorsill/doorsill/internal/server"
 	"github.com/doorsill/doorsill/internal/service/auth"
-	"github.com/doorsill/doorsill/internal/service/identity"
+	"github.com/doorsill/doorsill/internal/service/auth/verify"
 	"github.com/doorsill/doorsill/internal/testkit/oidctest"
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
 func startConsole(t *testing.T) (site, *oidctest.Provider) {
 	running := Start(t, server.Config{})
-	provider := oidctest.Start(t, running.ConsoleURL()+identity.CallbackPath)
+	provider := oidctest.Start(t, running.ConsoleURL()+verify.CallbackPath)
 	s := site{running, &fakeIssuer{Server: provider.Server}, t}
 	s.reloadWith(Release + provider.Section(s.ConsoleURL()))
 	return s, provider

@@ -1,4 +1,4 @@
-package identity
+package verify
 
 import (
 	"context"
@@ -17,7 +17,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	config "github.com/doorsill/doorsill/internal/release/identity"
+	"github.com/doorsill/doorsill/internal/release/identity"
 )
 
 // Limits on a provider's keys.
@@ -139,7 +139,7 @@ func isStrongPublicKey(key *jose.JSONWebKey) bool {
 var noRedirectClient = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 
 func fetchJSON(ctx context.Context, address string, into any) error {
-	if _, err := config.ParseSecureURL(address); err != nil {
+	if _, err := identity.ParseSecureURL(address); err != nil {
 		return err
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)

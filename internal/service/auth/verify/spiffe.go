@@ -1,4 +1,4 @@
-package identity
+package verify
 
 import (
 	"bytes"
@@ -18,7 +18,7 @@ import (
 	"github.com/spiffe/go-spiffe/v2/svid/jwtsvid"
 	"github.com/spiffe/go-spiffe/v2/svid/x509svid"
 
-	config "github.com/doorsill/doorsill/internal/release/identity"
+	"github.com/doorsill/doorsill/internal/release/identity"
 )
 
 // ErrBundleUnreadable says that a trust bundle cannot be read, as while it is being written. That is no verdict on the SVID.
@@ -90,7 +90,7 @@ func (b *bundleSource) GetJWTBundleForTrustDomain(name spiffeid.TrustDomain) (*j
 func IsSVID(token string) bool {
 	var claims jwt.Claims
 	signed, err := jwt.ParseSigned(token, Algorithms)
-	return err == nil && signed.UnsafeClaimsWithoutVerification(&claims) == nil && strings.HasPrefix(claims.Subject, SPIFFE)
+	return err == nil && signed.UnsafeClaimsWithoutVerification(&claims) == nil && strings.HasPrefix(claims.Subject, identity.SPIFFE)
 }
 
 // bundleCache is the bundle of one trust domain, as it was last parsed.
@@ -105,14 +105,14 @@ type bundleCache struct {
 // loadBundle reads the files each time, and parses them if they have changed. They are
 // small, and a file's time and size can stay the same across a rotation.
 func (b *bundleCache) loadBundle(domain spiffeid.TrustDomain) (*spiffebundle.Bundle, error) {
-	contents, err := config.ReadBundleFiles(b.paths)
+	contents, err := identity.ReadBundleFiles(b.paths)
 	if err != nil {
 		return nil, err
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.parsed == nil || !slices.EqualFunc(contents, b.contents, bytes.Equal) {
-		parsed, err := config.ParseBundle(domain, b.paths, contents)
+		parsed, err := identity.ParseBundle(domain, b.paths, contents)
 		if err != nil {
 			return nil, err
 		}

@@ -1,4 +1,4 @@
-package identity_test
+package auth_test
 
 import (
 	"crypto/rand"
@@ -14,15 +14,16 @@ import (
 
 	"github.com/go-jose/go-jose/v4"
 
-	"github.com/doorsill/doorsill/internal/service/identity"
+	"github.com/doorsill/doorsill/internal/release/identity"
+	"github.com/doorsill/doorsill/internal/service/auth/verify"
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
 const operatorURL = "https://people.example.com"
 
-func configWithIssuer(t *testing.T, issuer string) *identity.Verifier {
+func configWithIssuer(t *testing.T, issuer string) *verify.Verifier {
 	const section = `{urls: {operator: %q}, providers: [{issuer: %q, for: operators, roles: {claim: groups, map: {a: b}}}]}`
-	return identity.NewVerifier(Must(loadIdentity(t, fmt.Sprintf(section, operatorURL, issuer)))(t).Identity)
+	return verify.NewVerifier(Must(loadIdentity(t, fmt.Sprintf(section, operatorURL, issuer)))(t).Identity)
 }
 
 func TestUnsafeDiscoveryOrKeySetIsRejected(t *testing.T) {
@@ -37,7 +38,7 @@ func TestUnsafeDiscoveryOrKeySetIsRejected(t *testing.T) {
 		{"names the issuer", func(string) claims { return claims{"issuer": i.URL} }},
 		{"must be https", func(base string) claims { return claims{"jwks_uri": "ftp" + base[4:]} }},
 		{"status 302", func(base string) claims { return claims{"jwks_uri": base + "/moved"} }},
-		{"up to 1 MiB", func(string) claims { return claims{"pad": strings.Repeat("x", identity.MaxDocumentSize)} }},
+		{"up to 1 MiB", func(string) claims { return claims{"pad": strings.Repeat("x", verify.MaxDocumentSize)} }},
 		{"has no key", func(string) claims { return claims{"keys": []any{forEncrypting}} }},
 		{"has no key", func(string) claims {
 			return claims{"keys": []any{jose.JSONWebKey{Key: weak.Public(), KeyID: forEncrypting.KeyID}}}
@@ -73,16 +74,16 @@ func TestKeySetIsCachedAndRefreshIsRateLimited(t *testing.T) {
 	at(0, old, "true 1")
 	i.rotate()
 	rotated := i.token(operatorURL)
-	at(identity.MinRefreshInterval-1, rotated, "false 1")
-	at(identity.MinRefreshInterval-1, old, "true 1")
-	at(identity.MinRefreshInterval, rotated, "true 2")
-	at(identity.MinRefreshInterval, old, "false 2")
+	at(verify.MinRefreshInterval-1, rotated, "false 1")
+	at(verify.MinRefreshInterval-1, old, "true 1")
+	at(verify.MinRefreshInterval, rotated, "true 2")
+	at(verify.MinRefreshInterval, old, "false 2")
 	i.down.Store(true)
-	at(2*identity.MinRefreshInterval, old, "false 3")
-	stale := identity.MinRefreshInterval + identity.KeySetTTL
+	at(2*verify.MinRefreshInterval, old, "false 3")
+	stale := verify.MinRefreshInterval + verify.KeySetTTL
 	at(stale-1, rotated, "true 3")
 	at(stale, rotated, "false 4")
 	i.down.Store(false)
 	at(stale+1, rotated, "false 4")
-	at(stale+identity.MinRefreshInterval, rotated, "true 5")
+	at(stale+verify.MinRefreshInterval, rotated, "true 5")
 }
