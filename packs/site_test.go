@@ -16,6 +16,7 @@ import (
 	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/connector/mcp"
+	"github.com/doorsill/doorsill/internal/engine/outbound"
 	"github.com/doorsill/doorsill/internal/local/toolset"
 	"github.com/doorsill/doorsill/internal/server"
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
@@ -39,7 +40,7 @@ func imported(t *testing.T, pack, name, url, home string) string {
 	release := Must(file.Load())(t)
 	defer release.Close()
 	review := Must(file.Review(func(request canon.Object) connector.Outcome {
-		return release.Connectors[name].Do(t.Context(), request)
+		return outbound.Do(t.Context(), release.Connectors[name], request)
 	}))(t)
 	Want(t, pack, review.Pack)
 	missing := read(t, pack).Tools

@@ -14,6 +14,7 @@ import (
 	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/base/yamlfile"
 	"github.com/doorsill/doorsill/internal/connector/external"
+	"github.com/doorsill/doorsill/internal/engine/outbound"
 	"github.com/doorsill/doorsill/internal/release"
 	"github.com/doorsill/doorsill/worker"
 )
@@ -72,7 +73,7 @@ func (served orderExecutor) execute(ctx context.Context, order api.WorkOrder) wo
 		return worker.NotSent("the order is for a read, and its call is not one")
 	}
 	ctx = connector.WithIntent(ctx, order.Intent)
-	o := c.Do(tracing.Under(ctx, order.Traceparent, order.Tracestate), request)
+	o := outbound.Do(tracing.Under(ctx, order.Traceparent, order.Tracestate), c, request)
 	told := worker.Outcome{Delivery: o.Delivery.String(), Detail: o.Detail, RetryAfter: o.RetryAfter}
 	if o.Delivery == connector.Answered || o.Partial {
 		told.Result = o.Result

@@ -9,6 +9,7 @@ import (
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/connector"
+	"github.com/doorsill/doorsill/internal/engine/outbound"
 	"github.com/doorsill/doorsill/internal/kernel"
 	"github.com/doorsill/doorsill/internal/release"
 )
@@ -62,7 +63,9 @@ func runTrial(ctx context.Context, r *release.Release, who proposer, proposal ap
 	c := kernel.Prepare(r, facts.Grants[0], proposal)
 	var reading *kernel.Reading
 	if c.Refusals(facts) == nil {
-		reading = c.Read(facts, func(name string, request canon.Object) connector.Outcome { return r.Connectors[name].Do(ctx, request) }, nil)
+		reading = outbound.Run(c.Read(facts, nil), func(name string, request canon.Object) connector.Outcome {
+			return outbound.Do(ctx, r.Connectors[name], request)
+		}).Result()
 		t.read(c, reading)
 	}
 	for _, charge := range c.FactQuery(reading).Charges {

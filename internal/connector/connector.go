@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/doorsill/doorsill/internal/base/canon"
-	"github.com/doorsill/doorsill/internal/base/deadline"
 	"github.com/doorsill/doorsill/internal/base/redact"
 )
 
@@ -124,6 +123,3 @@ func AsSafeError(err error) SafeError {
 	found, _ := errors.AsType[SafeError](err)
 	return found
 }
-
-// ContextErr is ctx.Err, but it also reads the clocks. Call it last before a step that cannot be taken back.
-func ContextErr(ctx context.Context) error { return deadline.Err(ctx) }

@@ -14,6 +14,7 @@ import (
 	"github.com/doorsill/doorsill/internal/base/tracing"
 	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/engine/active"
+	"github.com/doorsill/doorsill/internal/engine/outbound"
 	"github.com/doorsill/doorsill/internal/engine/shadow"
 	"github.com/doorsill/doorsill/internal/kernel"
 	"github.com/doorsill/doorsill/internal/release"
@@ -222,12 +223,13 @@ func (s *submission) read(ctx context.Context) error {
 	} else if err := s.CheckQueueCapacity(ctx, c.Action.Release.Connectors[c.Action.Execute.Connector()]); err != nil {
 		return err
 	}
-	undo, err := s.PrepareUndo(ctx, c.Undoes)
+	undo, undoCall, err := s.PrepareUndo(ctx, c.Undoes)
 	if err != nil {
 		return err
 	}
 	s.timer = active.StartReadTimer()
-	s.reading = c.Read(facts, s.comparison.RecordCalls(facts, s.timer.Wrap(c.Action.Release, call)), undo)
+	call = s.comparison.RecordCalls(facts, s.timer.Wrap(c.Action.Release, call))
+	s.reading = outbound.RunWithUndo(c.Read(facts, undo), call, undoCall).Result()
 	return crowded()
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/connector"
+	"github.com/doorsill/doorsill/internal/engine/outbound"
 	"github.com/doorsill/doorsill/internal/kernel"
 	"github.com/doorsill/doorsill/internal/release"
 	"github.com/doorsill/doorsill/internal/release/contract"
@@ -66,7 +67,7 @@ func (a Engine) fetchDefinitions(ctx context.Context, r *release.Release, action
 	all := contract.Definitions{}
 	for name, action := range users {
 		asking.Go(func() {
-			known, _ := contract.Define(pins[name], true, a.Caller(ctx, action, action.Destinations))
+			known, _ := outbound.Run(contract.ReadDefinitions(pins[name], true), a.Caller(ctx, action, action.Destinations)).Result()
 			mu.Lock()
 			defer mu.Unlock()
 			maps.Copy(all, known)

@@ -7,6 +7,7 @@ import (
 	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/engine/active"
+	"github.com/doorsill/doorsill/internal/engine/outbound"
 	"github.com/doorsill/doorsill/internal/kernel"
 	"github.com/doorsill/doorsill/internal/release"
 	"github.com/doorsill/doorsill/internal/release/contract"
@@ -54,7 +55,7 @@ func (d Dispatcher) Send(ctx context.Context, p Pass) error {
 		go d.interruptOnCancel(sendCtx, i.ID, cancel)
 	}
 	via := p.Action.Release.Connectors[p.Order.Connector]
-	outcome := via.Do(sendCtx, p.Order.Request)
+	outcome := outbound.Do(sendCtx, via, p.Order.Request)
 	cancel()
 	d.RecordRateLimit(ctx, via, outcome)
 	if p.Slot != nil {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/doorsill/doorsill/internal/engine/active"
+	"github.com/doorsill/doorsill/internal/engine/outbound"
 	"github.com/doorsill/doorsill/internal/kernel"
 	"github.com/doorsill/doorsill/internal/release"
 	"github.com/doorsill/doorsill/internal/store"
@@ -101,15 +102,13 @@ func (d Dispatcher) readForGate(ctx context.Context, g *active.Snapshot, id stri
 	}
 	ctx, span := active.For(ctx, "gate", i)
 	defer span.End(false)
-	undo, err := d.PrepareUndo(ctx, original)
+	undo, undoCall, err := d.PrepareUndo(ctx, original)
 	if err != nil {
 		return gateRead{}, err
 	}
 	timer := active.StartReadTimer()
-	if undo != nil {
-		undo.Call = timer.Wrap(r, undo.Call)
-	}
-	reading := i.Read(action, facts, timer.Wrap(r, d.Caller(ctx, action, action.Destinations)), undo)
+	call := timer.Wrap(r, d.Caller(ctx, action, action.Destinations))
+	reading := outbound.RunWithUndo(i.Read(action, facts, undo), call, timer.Wrap(r, undoCall)).Result()
 	return gateRead{releases: g, mine: true, reading: reading, timer: timer, connector: via}, nil
 }
 

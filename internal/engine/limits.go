@@ -8,6 +8,7 @@ import (
 	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/base/ratelimit"
 	"github.com/doorsill/doorsill/internal/connector"
+	"github.com/doorsill/doorsill/internal/engine/outbound"
 	"github.com/doorsill/doorsill/internal/kernel"
 	"github.com/doorsill/doorsill/internal/release/contract"
 	"github.com/doorsill/doorsill/internal/store"
@@ -52,7 +53,7 @@ func droppedOutcome(why error) connector.Outcome {
 }
 
 // limitMemory makes reads of one kind within the memory for answers, which ctx must hold.
-func limitMemory(ctx context.Context, kind string, call contract.Caller) contract.Caller {
+func limitMemory(ctx context.Context, kind string, call outbound.Caller) outbound.Caller {
 	return func(name string, request canon.Object) (outcome connector.Outcome) {
 		err := ratelimit.AnswerMemoryFrom(ctx).Expect(kind+" "+name, func() any {
 			outcome = call(name, request)
@@ -66,7 +67,7 @@ func limitMemory(ctx context.Context, kind string, call contract.Caller) contrac
 }
 
 // skipIfReplyFull makes no more reads for a reply that has no room for their results.
-func skipIfReplyFull(ctx context.Context, call contract.Caller) contract.Caller {
+func skipIfReplyFull(ctx context.Context, call outbound.Caller) outbound.Caller {
 	return func(name string, request canon.Object) connector.Outcome {
 		if err := ratelimit.CallerFrom(ctx).ResultErr(); err != nil {
 			return droppedOutcome(err)
@@ -76,7 +77,7 @@ func skipIfReplyFull(ctx context.Context, call contract.Caller) contract.Caller 
 }
 
 // reserveReplySpace is for the state reads of a read, whose answers may be its result.
-func reserveReplySpace(ctx context.Context, call contract.Caller) contract.Caller {
+func reserveReplySpace(ctx context.Context, call outbound.Caller) outbound.Caller {
 	return skipIfReplyFull(ctx, func(name string, request canon.Object) connector.Outcome {
 		outcome := call(name, request)
 		if err := ratelimit.CallerFrom(ctx).ReserveResult(ctx, outcome.Result); err != nil {

@@ -9,6 +9,7 @@ import (
 	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/base/ratelimit"
 	"github.com/doorsill/doorsill/internal/connector"
+	"github.com/doorsill/doorsill/internal/engine/outbound"
 	"github.com/doorsill/doorsill/internal/kernel"
 	"github.com/doorsill/doorsill/internal/release/contract"
 	"github.com/doorsill/doorsill/internal/store"
@@ -19,7 +20,7 @@ import (
 type readCache map[string]connector.Outcome
 
 // wrap answers a call as it was answered before, and leaves any other to call.
-func (a readCache) wrap(call contract.Caller) contract.Caller {
+func (a readCache) wrap(call outbound.Caller) outbound.Caller {
 	return func(name string, request canon.Object) connector.Outcome {
 		key := name + string(canon.Bytes(request))
 		if a[key].Delivery != connector.Answered {
@@ -31,10 +32,10 @@ func (a readCache) wrap(call contract.Caller) contract.Caller {
 
 // completeFromCache completes an admitted read in the transaction of its decision, if it needs no further call.
 func (s *submission) completeFromCache(tx *store.Tx) {
-	got, failure := s.candidate.Action.Fetch(s.ruling.Vars, s.cache.wrap(func(string, canon.Object) connector.Outcome {
+	got, failure := outbound.Run(s.candidate.Action.Fetch(s.ruling.Vars), s.cache.wrap(func(string, canon.Object) connector.Outcome {
 		s.needsFetch = true
 		return connector.Outcome{}
-	}))
+	})).Result()
 	s.result.Decision = kernel.ReadNotReturned(s.result.Decision)
 	if !s.needsFetch { // that is what a repeat gets until the read has returned
 		s.recordReadResult(tx, got, failure)
@@ -46,7 +47,8 @@ func (s *submission) fetch(ctx context.Context) error {
 	c := s.candidate
 	reading := *s.reading // a shadow trial may be looking at it
 	call := s.cache.wrap(skipIfReplyFull(ctx, limitMemory(ctx, c.Action.Name, s.Caller(ctx, c.Action, c.Action.Destinations))))
-	got, failure := c.Action.Fetch(s.ruling.Vars, call.Collecting(&reading.Secrets))
+	got, failure := outbound.Run(c.Action.Fetch(s.ruling.Vars), call).Result()
+	reading.Secrets = canon.Distinct(reading.Secrets, got.Secrets)
 	if failure == nil {
 		got, failure = reserveResultSpace(ctx, c.Action.Contract, got)
 	}
@@ -85,7 +87,7 @@ func (a Engine) ReadState(ctx context.Context, grant *kernel.Grant, query api.St
 	ctx, release := ratelimit.TrackAnswers(ctx)
 	defer release()
 	call, crowded := a.ProposalCaller(connector.WithParty(ctx, grant.ID), c.Action)
-	reading := c.Read(facts, limitMemory(ctx, c.Action.Name+" state", call), nil)
+	reading := outbound.Run(c.Read(facts, nil), limitMemory(ctx, c.Action.Name+" state", call)).Result()
 	if err := crowded(); err != nil {
 		return api.Snapshot{}, nil, err
 	}

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 
+	"github.com/doorsill/doorsill/internal/engine/outbound"
 	"github.com/doorsill/doorsill/internal/kernel"
 	"github.com/doorsill/doorsill/internal/store"
 )
@@ -28,7 +29,7 @@ func (s *submission) recheck(ctx context.Context, facts kernel.Facts) error {
 		return err
 	}
 	call, crowded := s.ProposalCaller(ctx, under)
-	s.recheckResult = s.candidate.CheckJoin(finished, under.Contract, later, call, facts.Now)
+	s.recheckResult = outbound.Run(s.candidate.CheckJoin(finished, under.Contract, later, facts.Now), call).Result()
 	return crowded()
 }
 

@@ -7,6 +7,7 @@ import (
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/engine/active"
+	"github.com/doorsill/doorsill/internal/engine/outbound"
 	"github.com/doorsill/doorsill/internal/kernel"
 	"github.com/doorsill/doorsill/internal/store"
 )
@@ -61,11 +62,11 @@ func (a Engine) stopIfStale(ctx context.Context, id string, timeout time.Duratio
 		action := g.ForIntent(i).Actions[i.Terms.Action]
 		readCtx, cancel := context.WithTimeout(connector.WithParty(ctx, i.Origin.Grant), timeout)
 		defer cancel()
-		undo, err := a.PrepareUndo(readCtx, original)
+		undo, undoCall, err := a.PrepareUndo(readCtx, original)
 		if err != nil {
 			return err
 		}
-		reading := i.Reread(action, facts, a.Caller(readCtx, action, i.Terms.Destinations), undo)
+		reading := outbound.RunWithUndo(i.Reread(action, facts, undo), a.Caller(readCtx, action, i.Terms.Destinations), undoCall).Result()
 		_, found = kernel.StopIfStale(i, action, facts, reading)
 		if len(found.Changes) == 0 {
 			return nil // the usual case needs no write

@@ -12,21 +12,34 @@ import (
 	"github.com/doorsill/doorsill/internal/release/policy"
 )
 
-// consult adds to a whole reading what the action's policy services hold against going on.
-func (r *Reading) consult(action *release.Action, o Origin, normal contract.Normalized, facts Facts, call contract.Caller) *Reading {
-	if !r.Complete || action.Policy.Services == nil {
-		return r
-	}
-	question, answers := r.redactQuestion(policyQuestion(action, o, normal, facts, r), normal), map[string]ServiceAnswer{}
-	call = call.Collecting(&r.Secrets)
-	for _, service := range action.Policy.Services {
-		advice, err := service.Ask(question, call)
-		answers[service.Name] = (ServiceAnswer{Then: advice.Then, Message: advice.Message})
+// serviceReader is the [contract.Reader] that asks each of an action's policy services in turn.
+type serviceReader struct {
+	question canon.Object
+	todo     []policy.Service
+	call     *contract.Call // for todo[0]
+
+	answers map[string]ServiceAnswer
+	secrets []string
+}
+
+// Next implements [contract.Reader].
+func (r *serviceReader) Next() *contract.Call {
+	if r.call != nil {
+		service, outcome := r.todo[0], r.call.Outcome
+		advice, err := service.ParseAnswer(r.question, outcome)
+		answer := ServiceAnswer{Then: advice.Then, Message: advice.Message}
 		if err != nil {
-			answers[service.Name] = ServiceAnswer{Message: err.Error(), Unavailable: errors.Is(err, policy.ErrUnavailable)}
+			answer = ServiceAnswer{Message: err.Error(), Unavailable: errors.Is(err, policy.ErrUnavailable)}
 		}
+		r.answers[service.Name] = answer
+		r.secrets = canon.Distinct(r.secrets, outcome.Secrets)
+		r.todo = r.todo[1:]
 	}
-	return r.applyServiceAnswers(action, o, answers)
+	if len(r.todo) == 0 {
+		return nil
+	}
+	r.call = r.todo[0].Ask(r.question)
+	return r.call
 }
 
 // ServiceAnswer is what came of asking a policy service. Without Then, Message says why nothing did.

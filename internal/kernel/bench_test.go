@@ -11,6 +11,7 @@ import (
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/connector"
+	"github.com/doorsill/doorsill/internal/engine/outbound"
 	"github.com/doorsill/doorsill/internal/kernel"
 	"github.com/doorsill/doorsill/internal/release"
 )
@@ -36,9 +37,9 @@ func newDecideFunc(tb testing.TB, rules int) func() *kernel.Ruling {
 	grant := &kernel.Grant{Grant: api.Grant{ID: "grant_1", Terms: api.Terms{Requestor: "person:clerk", Agent: "agent:payer", Actions: []string{"*"}}, ExpiresAt: now.Add(time.Hour)}}
 	facts := kernel.Facts{Now: now, Grants: []*kernel.Grant{grant}, Roles: map[string][]string{"person:clerk": {"clerk", "staff"}}}
 	proposal := api.Proposal{Action: "pay", Args: []byte(`{"invoice": "A", "amount": {"currency": "GBP", "value": "500.00"}}`)}
-	reading := kernel.Prepare(r, grant, proposal).Read(facts, func(string, canon.Object) connector.Outcome {
+	reading := outbound.Run(kernel.Prepare(r, grant, proposal).Read(facts, nil), func(string, canon.Object) connector.Outcome {
 		return httpOutcome(200, canon.Object{"status": "approved", "version": 31})
-	}, nil)
+	}).Result()
 	return func() *kernel.Ruling {
 		ruling := kernel.Decide(kernel.Prepare(r, grant, proposal), facts, reading, kernel.DecideParams{Candidate: "cand_1", Intent: "int_1", Key: "key", SendNow: true})
 		if ruling.Change == nil || ruling.Change.Order == nil {

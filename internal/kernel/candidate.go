@@ -177,15 +177,6 @@ func (c *Candidate) hasStaleStateHash(r *Reading) bool {
 	return r.Complete && c.Proposal.StateHash != "" && c.Proposal.StateHash != r.StateHash(c.Action, c.Normal.Resources)
 }
 
-// Read makes the candidate's reads. The facts must be from before it.
-func (c *Candidate) Read(facts Facts, call contract.Caller, undo *Undo) *Reading {
-	r := read(c.Action, c.origin.subject(c.Normal.Args, nil), facts, call, undo)
-	if c.stateOnly {
-		return r
-	}
-	return r.consult(c.Action, c.resolveOrigin(facts), c.Normal, facts, call)
-}
-
 func (c *Candidate) hiddenValues(r *Reading) (values []string) {
 	values = slices.Clone(c.secrets(r))
 	if c.Undoes != nil {

@@ -11,7 +11,6 @@ import (
 	"github.com/doorsill/doorsill/evidence"
 	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/release"
-	"github.com/doorsill/doorsill/internal/release/contract"
 )
 
 // GateQuery names the facts that [Gate] needs. The action is the current
@@ -21,12 +20,6 @@ func (i *Intent) GateQuery(action *release.Action, reading *Reading) FactQuery {
 	w.Intent, w.Consequence, w.People, w.Halts = i.ID, i.Normal.Consequence, append(w.People, i.Approvers()...), true
 	w.Undoes, w.Sequence = i.Undoes, i.Sequence()
 	return w
-}
-
-// Read makes the intent's reads again. The facts must be from before it.
-func (i *Intent) Read(action *release.Action, facts Facts, call contract.Caller, undo *Undo) *Reading {
-	reading := read(action, i.subject(facts.Now), facts, call, undo).consult(action, i.Origin, i.Normal, facts, call)
-	return i.lookForLostEffect(reading, action, call)
 }
 
 // MatchesContract reports whether an action is the very contract, to the very

@@ -159,29 +159,16 @@ func (c *Change) doubtLostSend(action *release.Action) {
 	}
 }
 
-// lookForLostEffect adds to a reading the readback that comes before a first send.
-func (i *Intent) lookForLostEffect(r *Reading, action *release.Action, call contract.Caller) *Reading {
-	if !i.mayRepeatLostEffect() || !r.Complete {
-		return r
-	}
-	subject := i.subject(r.Began)
-	subject.Facts, subject.CreatedAt = r.Facts, earliest(i.CreatedAt, i.LostFrom)
-	var targetFailed bool
-	sighting := action.ReadBack(action.Vars(subject), nil, func(name string, request canon.Object) connector.Outcome {
-		outcome := call(name, request)
-		targetFailed = targetFailed || outcome.Delivery != connector.Answered || outcome.TargetUnhealthy || outcome.RetryAfter > 0
-		return outcome
-	})
-	found := sighting.Finding
-	switch {
-	case found == contract.Unavailable && (targetFailed || action.CanProveKeyAbsentWithoutAnswer()):
+// addLostEffect adds to a reading the result of the readback that comes before a first send.
+func (r *Reading) addLostEffect(action *release.Action, result contract.ReadbackResult) {
+	switch found := result.Finding; {
+	case found == contract.Unavailable && (result.TargetFailed || action.CanProveKeyAbsentWithoutAnswer()):
 		r.Complete = false
 		r.Reasons = append(r.Reasons, reason(api.StateUnavailable, "the database lost history, and the target cannot be asked whether it has this effect already"))
 	case found == contract.Applied, found == contract.Pending,
 		found == contract.Rejected && action.ReadsBackByKey(), found == contract.Diverged && action.CanProveKeyAbsent():
-		r.lostEffect = &sighting
+		r.lostEffect = &result
 	}
-	return r
 }
 
 // foundLostEffect keeps an intent from being sent, because the target has its effect already. That may

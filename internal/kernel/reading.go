@@ -43,41 +43,6 @@ type Reading struct {
 	lostEffect *contract.ReadbackResult // what a readback before the first send has found
 }
 
-// Undo is the intent that a compensation undoes, with its own contract and connectors.
-type Undo struct {
-	Original *Intent
-	Contract *contract.Contract
-	Call     contract.Caller
-}
-
-// read makes an action's reads through call. The facts must be from before it.
-func read(action *release.Action, s contract.Subject, facts Facts, call contract.Caller, undo *Undo) *Reading {
-	s.Now = facts.Now
-	r := &Reading{State: contract.State{Facts: canon.Object{}}, FenceVersions: facts.FenceVersions, Began: facts.Now, key: facts.Key, undoes: undo != nil}
-	known, err := contract.Define(action.Pins, action.Effect != contract.Read, call)
-	r.Reasons = CheckPins(action, known)
-	if r.Reasons != nil {
-		return r
-	}
-	if err == nil {
-		r.State, err = action.ReadState(action.Vars(s), call)
-	}
-	r.keyed = r.key != nil && hidesBoundFact(action, r.State)
-	r.Reasons = checkPlaceholders(action, s.Args, r.State, undo)
-	if undo != nil {
-		r.Secrets = canon.Distinct(r.Secrets, undo.Original.Binding.Secrets)
-	}
-	if err == nil && undo != nil {
-		// This comes second, so a change after it is one to the state just read.
-		var obstacle string
-		obstacle, err = undo.Contract.CheckUndo(undo.Original.Vars(undo.Contract, facts.Now), undo.Original.Result, undo.Call.Collecting(&r.Secrets))
-		if obstacle != "" {
-			r.Reasons = append(r.Reasons, reason(api.PreconditionFailed, "%s cannot be undone as things stand: %s", undo.Original.ID, obstacle))
-		}
-	}
-	return r.finish(err)
-}
-
 // finish takes in the failure of a read, if there was one.
 func (r *Reading) finish(err error) *Reading {
 	r.Complete = err == nil

@@ -60,109 +60,135 @@ func (c *Candidate) WaitingDuplicate(f Facts) *Intent {
 	return f.Earlier.Intent
 }
 
-// CheckJoin reads a finished intent back under the contract that it was made under.
-func (c *Candidate) CheckJoin(i *Intent, under *contract.Contract, later LaterChanges, call contract.Caller, now time.Time) JoinCheck {
-	look := joinChecker{i, under, i.Vars(under, now), call}
-	if !c.matchedByIdentity() {
-		return JoinCheck{i.ID, c.findJoinBlocker(look, later, now)}
-	}
-	if obstacle := look.readBack(); obstacle != targetUnreadable {
-		return JoinCheck{i.ID, obstacle}
-	}
-	return JoinCheck{Intent: i.ID}
+// NeedsLaterChanges reports whether [Candidate.CheckJoin] looks at [LaterChanges]. It does not if
+// the readback alone decides. Any other readback may go on finding the intent's own trace, whatever
+// has happened since.
+func (c *Candidate) NeedsLaterChanges(i *Intent, under *contract.Contract) bool {
+	return !c.matchedByIdentity() && (!i.Terms.Recovery.Readback || !under.ReadsPresentState())
 }
 
-func (c *Candidate) findJoinBlocker(look joinChecker, later LaterChanges, now time.Time) JoinBlocker {
-	hasReadback := look.intent.Terms.Recovery.Readback
+// JoinReader is the [contract.Reader] that produces a [JoinCheck]. It reads the intent back, or
+// compares the state if there is no readback, and then checks the guard of its compensation.
+type JoinReader struct {
+	candidate *Candidate
+	intent    *Intent
+	contract  *contract.Contract
+	vars      expr.Vars
+	now       time.Time
+
+	stage   contract.Reader // nil at the end
+	blocker JoinBlocker
+}
+
+// CheckJoin returns the reader that finds out whether a finished intent's result is still valid.
+// Under is the contract that the intent was made under.
+func (c *Candidate) CheckJoin(i *Intent, under *contract.Contract, later LaterChanges, now time.Time) *JoinReader {
+	r := &JoinReader{candidate: c, intent: i, contract: under, vars: i.Vars(under, now), now: now}
+	hasReadback := i.Terms.Recovery.Readback
 	switch {
-	case hasReadback && look.under.ReadsPresentState():
-		return c.unlessRetry(look.readBack(), look.intent, now)
-	// Any other readback may find the intent's own trace for ever, whatever has happened since.
-	case later.OnResource, later.ByRequestor && (!hasReadback || !look.under.HasResource()):
-		return laterChange
-	case !hasReadback && !c.origin.sameConversation(look.intent.Origin):
-		return otherOrigin
-	case look.intent.IsErased():
-		return ""
+	case !c.NeedsLaterChanges(i, under):
+		if hasReadback {
+			r.stage = under.ReadBack(r.vars, i.Answer)
+		}
+	case later.OnResource, later.ByRequestor && (!hasReadback || !under.HasResource()):
+		r.blocker = laterChange
+	case !hasReadback && !c.origin.sameConversation(i.Origin):
+		r.blocker = otherOrigin
+	case i.IsErased():
+	case hasReadback:
+		r.stage = under.ReadBack(r.vars, i.Answer)
+	case len(i.Binding.Seen.Facts) > 0:
+		r.stage = under.ReadState(r.vars)
+	default:
+		r.stage = r.checkUndoGuard()
 	}
-	test := look.readBack
-	if !hasReadback {
-		test = look.compareState
-	}
-	if obstacle := test(); obstacle != "" {
-		return obstacle
-	}
-	return look.testUndoGuard()
+	return r
 }
 
-// unlessRetry keeps an irreversible effect that is gone from being repeated by what may be a retry:
-// a retried deletion must not delete what someone has made again.
-func (c *Candidate) unlessRetry(found JoinBlocker, i *Intent, now time.Time) JoinBlocker {
-	mayBeRetry := now.Sub(i.Since) < c.Action.RepeatAfter || c.origin.sameConversation(i.Origin)
-	if found == effectGone && c.Action.Effect == contract.Irreversible && mayBeRetry {
-		return effectAltered
+// Next implements [contract.Reader].
+func (r *JoinReader) Next() *contract.Call {
+	for r.stage != nil {
+		if call := r.stage.Next(); call != nil {
+			return call
+		}
+		switch stage := r.stage.(type) {
+		case *contract.ReadbackReader:
+			r.blocker = r.judgeReadback(stage.Result().Finding)
+			r.stage = r.checkUndoGuard()
+		case *contract.StateReader:
+			r.blocker = r.judgeState(stage.Result())
+			r.stage = r.checkUndoGuard()
+		case *contract.UndoReader:
+			r.blocker = judgeUndoGuard(stage.Result())
+			r.stage = nil
+		}
 	}
-	return found
+	return nil
 }
 
-func (o Origin) sameConversation(other Origin) bool {
-	return o.Grant == other.Grant && o.Run.Name == other.Run.Name && o.Case == other.Case
-}
-
-// joinChecker is the reads that can show whether a finished intent's effect is still there.
-type joinChecker struct {
-	intent *Intent
-	under  *contract.Contract
-	vars   expr.Vars
-	call   contract.Caller
-}
-
-func (r joinChecker) readBack() JoinBlocker {
-	if !r.intent.Terms.Recovery.Readback {
-		return ""
+// Result returns the check, for [Facts.JoinCheck].
+func (r *JoinReader) Result() JoinCheck {
+	c, i, blocker := r.candidate, r.intent, r.blocker
+	mayBeRetry := r.now.Sub(i.Since) < c.Action.RepeatAfter || c.origin.sameConversation(i.Origin)
+	switch {
+	case c.matchedByIdentity():
+		if blocker == targetUnreadable { // the identity is enough to show that it is a duplicate
+			blocker = ""
+		}
+	case blocker == effectGone && c.Action.Effect == contract.Irreversible && mayBeRetry:
+		// A retried deletion must not delete what someone has created again.
+		blocker = effectAltered
 	}
-	switch finding := r.under.ReadBack(r.vars, r.intent.Answer, r.call).Finding; {
+	return JoinCheck{Intent: i.ID, Blocker: blocker}
+}
+
+func (r *JoinReader) judgeReadback(finding contract.Finding) JoinBlocker {
+	overwritten := finding == contract.Diverged && r.contract.Effect == contract.Reversible
+	switch {
 	case finding == contract.Applied:
 		return ""
 	case finding == contract.Unavailable:
 		return targetUnreadable
-	case r.under.ReadsPresentState() && (finding == contract.Absent || finding == contract.Diverged && r.under.Effect == contract.Reversible):
+	case r.contract.ReadsPresentState() && (finding == contract.Absent || overwritten):
 		return effectGone
 	}
 	return effectAltered
 }
 
-// compareState objects if the state is what it was before the effect, as it is once someone has reverted that.
-func (r joinChecker) compareState() JoinBlocker {
-	before := r.intent.Binding.Seen.Facts
-	if len(before) == 0 {
-		return ""
-	}
-	state, err := r.under.ReadState(r.vars, r.call)
+// judgeState blocks the join if the state is what it was before the effect, as after a revert.
+func (r *JoinReader) judgeState(state contract.State, err error) JoinBlocker {
 	switch {
-	case errors.Is(err, contract.ErrArguments): // it is gone, as after a deletion
+	case errors.Is(err, contract.ErrArguments): // the resource is gone, as after a deletion
 		return ""
 	case err != nil:
 		return targetUnreadable
-	case canon.Text(state.Facts) == canon.Text(before):
+	case canon.Text(state.Facts) == canon.Text(r.intent.Binding.Seen.Facts):
 		return effectUnseen
 	}
 	return ""
 }
 
-// testUndoGuard uses the if of compensate, which holds only while the effect is as the intent left it.
-func (r joinChecker) testUndoGuard() JoinBlocker {
-	if r.under.Compensation == nil {
-		return ""
+// checkUndoGuard starts the last stage, if it is needed. The condition under compensate.if is true
+// only while the effect is as the intent left it.
+func (r *JoinReader) checkUndoGuard() contract.Reader {
+	if r.blocker != "" || r.contract.Compensation == nil || !r.candidate.NeedsLaterChanges(r.intent, r.contract) {
+		return nil
 	}
-	unmet, err := r.under.CheckUndo(r.vars, r.intent.Result, r.call)
+	return r.contract.CheckUndo(r.vars, r.intent.Result)
+}
+
+func judgeUndoGuard(obstacle string, err error) JoinBlocker {
 	switch {
 	case err != nil:
 		return targetUnreadable
-	case unmet != "":
+	case obstacle != "":
 		return effectAltered
 	}
 	return ""
+}
+
+func (o Origin) sameConversation(other Origin) bool {
+	return o.Grant == other.Grant && o.Run.Name == other.Run.Name && o.Case == other.Case
 }
 
 // refuseJoin says why a proposal neither joins a finished intent nor is sent. To send it could repeat the

@@ -6,7 +6,6 @@ import (
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/evidence"
 	"github.com/doorsill/doorsill/internal/release"
-	"github.com/doorsill/doorsill/internal/release/contract"
 )
 
 // Staleness is what has become of the things that a waiting intent is bound to.
@@ -18,15 +17,6 @@ type Staleness struct {
 	Stopped bool
 	// Unreadable says that the state could not be read, so Moved may be incomplete.
 	Unreadable bool
-}
-
-// Reread reads the state of a waiting intent again. It gives nil for any other, and if its contract has changed.
-// The action is the current release's, or nil. The facts are those of [Intent.GateQuery], from before the read.
-func (i *Intent) Reread(action *release.Action, facts Facts, call contract.Caller, undo *Undo) *Reading {
-	if !i.isWaiting() || !i.MatchesContract(action) {
-		return nil
-	}
-	return read(action, i.subject(facts.Now), facts, call, undo)
 }
 
 // StopIfStale ends a waiting intent whose contract, grant, case, claims or bound state have changed, or that is out of order,

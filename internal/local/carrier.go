@@ -7,6 +7,7 @@ import (
 
 	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/base/tracing"
+	"github.com/doorsill/doorsill/internal/engine/outbound"
 	"github.com/doorsill/doorsill/internal/release"
 	"github.com/doorsill/doorsill/internal/server"
 )
@@ -38,7 +39,7 @@ func (c *Carrier) Carry(call Call, outcome *[]byte) error {
 	}
 	ctx, cancel := context.WithDeadline(tracing.Under(context.Background(), call.Traceparent, call.Tracestate), call.Deadline)
 	defer cancel()
-	*outcome = canon.Encode(c.connector.Load().Do(ctx, request))
+	*outcome = canon.Encode(outbound.Do(ctx, c.connector.Load(), request))
 	return nil
 }
 

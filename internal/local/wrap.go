@@ -16,6 +16,7 @@ import (
 	"github.com/doorsill/doorsill/internal/connector"
 	upstream "github.com/doorsill/doorsill/internal/connector/mcp"
 	"github.com/doorsill/doorsill/internal/door/mcp"
+	"github.com/doorsill/doorsill/internal/engine/outbound"
 	"github.com/doorsill/doorsill/internal/local/toolset"
 	"github.com/doorsill/doorsill/internal/release"
 	"github.com/doorsill/doorsill/internal/server"
@@ -131,7 +132,7 @@ func (w Wrap) pinTools(ctx context.Context, file *toolset.File, r *release.Relea
 func ReviewCaller(ctx context.Context, c *release.Connector) toolset.Caller {
 	patient := *c
 	patient.Timeout = max(c.Timeout, 2*time.Minute)
-	return func(request canon.Object) connector.Outcome { return patient.Do(ctx, request) }
+	return func(request canon.Object) connector.Outcome { return outbound.Do(ctx, &patient, request) }
 }
 
 func (w Wrap) warnIfToolsChanged(ctx context.Context, l *link) {

@@ -2,17 +2,11 @@ package release
 
 import (
 	"cmp"
-	"context"
-	"errors"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/doorsill/doorsill/internal/base/tracing"
-
 	"github.com/doorsill/doorsill/internal/base/canon"
-	"github.com/doorsill/doorsill/internal/base/deadline"
-	"github.com/doorsill/doorsill/internal/base/ratelimit"
 	"github.com/doorsill/doorsill/internal/base/redact"
 	"github.com/doorsill/doorsill/internal/base/yamlfile"
 	"github.com/doorsill/doorsill/internal/connector"
@@ -35,13 +29,17 @@ type Connector struct {
 	MinSettle      time.Duration
 	ConfirmAbsence func(intent string, call func(canon.Object) connector.Outcome) error
 
-	carrier  connector.Connector
-	redactor redact.Redactor // of the whole release
-	called   func(string, connector.Outcome, time.Duration)
+	// Transport makes its calls, and is nil if this process cannot. Call it through outbound.Do,
+	// which applies the timeout and finds the secrets in the answer.
+	Transport connector.Connector
+	// OnCall is that of [Options].
+	OnCall func(name string, outcome connector.Outcome, took time.Duration)
+
+	redactor redact.Redactor // for the whole release
 }
 
 // IsLocal reports whether this process can make its calls.
-func (c *Connector) IsLocal() bool { return c.carrier != nil }
+func (c *Connector) IsLocal() bool { return c.Transport != nil }
 
 // Order is a request as a worker gets it.
 func (c *Connector) Order(request canon.Object) any {
@@ -51,38 +49,13 @@ func (c *Connector) Order(request canon.Object) any {
 	return request
 }
 
-// Do makes a call within the timeout. Its result is the real answer, and its outcome lists the secrets in that.
-func (c *Connector) Do(ctx context.Context, request canon.Object) connector.Outcome {
-	if !c.IsLocal() {
-		return connector.Outcome{Delivery: connector.NotSent, Detail: "the connector " + c.Name + " is not available in this process", LocalFailure: true}
-	}
-	ctx, release := ratelimit.TrackAnswers(ratelimit.WithConnector(ctx, c.Name))
-	defer release()
-	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
-	defer cancel()
-	ctx, stop := deadline.WithWallClock(ctx)
-	defer stop()
-	ctx, span := tracing.Start(ctx, tracing.Call, "call "+c.Name, "doorsill.connector", c.Name, "doorsill.connector.kind", c.Kind.Name)
-	began := time.Now()
-	outcome := c.carrier.Do(ctx, request)
-	span.Note("doorsill.delivery", outcome.Delivery.String())
-	span.End(outcome.Delivery != connector.Answered)
-	outcome = c.FindSecrets(outcome)
-	if c.called != nil {
-		told := outcome
-		told.LocalFailure = told.LocalFailure || errors.Is(ctx.Err(), context.Canceled)
-		c.called(c.Name, told, time.Since(began))
-	}
-	return outcome
-}
-
 func (l *loader) open(n *yamlfile.Node) *Connector {
-	c := &Connector{Name: n.Key, Kind: l.kind(n, l.Kinds, "worker", "concurrency", "queue", "rate"), Limits: readLimits(n), Leased: n.Get("worker").Bool(), called: l.OnCall}
+	c := &Connector{Name: n.Key, Kind: l.kind(n, l.Kinds, "worker", "concurrency", "queue", "rate"), Limits: readLimits(n), Leased: n.Get("worker").Bool(), OnCall: l.OnCall}
 	if c.Kind == nil {
 		return c
 	}
 	if l.OverrideConnector != nil && !l.Offline {
-		c.carrier = l.OverrideConnector(n.File, c.Name)
+		c.Transport = l.OverrideConnector(n.File, c.Name)
 	}
 	l.connect(c, n.Get(c.Kind.Name))
 	return c
@@ -90,7 +63,7 @@ func (l *loader) open(n *yamlfile.Node) *Connector {
 
 // connect resolves a connector's settings, and opens it if this process carries its calls.
 func (l *loader) connect(c *Connector, settings *yamlfile.Node) {
-	r := resolver{loader: l, kind: c.Kind, settings: settings, elsewhere: c.Leased != l.Worker || c.carrier != nil}
+	r := resolver{loader: l, kind: c.Kind, settings: settings, elsewhere: c.Leased != l.Worker || c.Transport != nil}
 	r.resolve(settings)
 	opened := c.Kind.Open(settings)
 	c.MinSettle, c.ConfirmAbsence = opened.MinSettle, opened.ConfirmAbsence
@@ -107,7 +80,7 @@ func (l *loader) connect(c *Connector, settings *yamlfile.Node) {
 	}
 	c.Leased = c.Leased || opened.Connector == nil
 	if !r.elsewhere && !r.incomplete && !l.Offline {
-		c.carrier = opened.Connector
+		c.Transport = opened.Connector
 	} else if opened.Connector != nil {
 		opened.Connector.Close()
 	}

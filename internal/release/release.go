@@ -229,13 +229,13 @@ func (r *Release) add(c *contract.Contract, p *policy.Policy) {
 // Close lets go of what the connectors keep open.
 func (r *Release) Close() {
 	for _, c := range r.Connectors {
-		if c.carrier != nil {
-			c.carrier.Close()
+		if c.Transport != nil {
+			c.Transport.Close()
 		}
 	}
 	for _, o := range r.Notify {
-		if o.carrier != nil {
-			o.carrier.Close()
+		if o.Transport != nil {
+			o.Transport.Close()
 		}
 	}
 }

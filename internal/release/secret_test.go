@@ -10,6 +10,7 @@ import (
 
 	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/connector"
+	"github.com/doorsill/doorsill/internal/engine/outbound"
 	"github.com/doorsill/doorsill/internal/release"
 )
 
@@ -43,7 +44,7 @@ func TestASecretReachesTheTargetAndNothingElse(t *testing.T) {
 	}))
 	defer target.Close()
 	r, options := loadSecrets(t, target.URL, "")
-	outcome := r.Connectors["api"].Do(t.Context(), canon.Object{"get": "/x"}).Redacted()
+	outcome := outbound.Do(t.Context(), r.Connectors["api"], canon.Object{"get": "/x"}).Redacted()
 	if outcome.Delivery != connector.Answered {
 		t.Fatal(outcome.Detail)
 	}
@@ -63,7 +64,7 @@ func TestASecretReachesTheTargetAndNothingElse(t *testing.T) {
 	if err != nil || restored.Digest != r.Digest {
 		t.Fatal("the restored release differs", err)
 	}
-	if outcome := restored.Connectors["api"].Do(t.Context(), canon.Object{"get": "/x"}); outcome.Delivery != connector.NotSent {
+	if outcome := outbound.Do(t.Context(), restored.Connectors["api"], canon.Object{"get": "/x"}); outcome.Delivery != connector.NotSent {
 		t.Errorf("a call went out without its credential: %v", outcome)
 	}
 }

@@ -15,7 +15,7 @@ func (r *Release) WithFakeConnectors(place string, standIn func(*Connector) conn
 	for name, c := range r.Connectors {
 		staged.Connectors[name] = &Connector{
 			Name: name, Kind: c.Kind, Timeout: c.Timeout, Destination: canon.Digest("destination", []any{place, name}), Address: place,
-			Limits: Limits{Concurrency: c.Limits.Concurrency, Queue: c.Limits.Queue}, carrier: standIn(c),
+			Limits: Limits{Concurrency: c.Limits.Concurrency, Queue: c.Limits.Queue}, Transport: standIn(c),
 		}
 	}
 	for _, action := range r.Actions {

@@ -14,6 +14,7 @@ import (
 	"github.com/doorsill/doorsill/internal/assure"
 	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/connector"
+	"github.com/doorsill/doorsill/internal/engine/outbound"
 	"github.com/doorsill/doorsill/internal/kernel"
 	"github.com/doorsill/doorsill/internal/kernel/text"
 	"github.com/doorsill/doorsill/internal/release"
@@ -116,7 +117,7 @@ func (t *telling) attempt(action *release.Action, n int, report *event) canon.Ob
 	if delivery != api.DeliveryAnswered {
 		more = append(more[:4], "delivery", delivery)
 	}
-	for _, c := range t.patterns(func(s contract.Subject, made contract.Caller) {
+	for _, c := range t.patterns(func(s contract.Subject, made outbound.Caller) {
 		if request, err := action.Request(action.Vars(s)); err == nil {
 			made(name, request)
 		}
@@ -167,7 +168,7 @@ func (t *telling) returned() any {
 
 // calls finds each read that the story makes. One request may serve several ends.
 func (t *telling) calls(action *release.Action, answer canon.Object) (all []*call) {
-	each := func(mark func(n int, c *call), run func(contract.Subject, contract.Caller)) {
+	each := func(mark func(n int, c *call), run func(contract.Subject, outbound.Caller)) {
 		for n, c := range t.patterns(run) {
 			known := slices.IndexFunc(all, func(o *call) bool {
 				return o.connector == c.connector && canon.Text(o.request) == canon.Text(c.request)
@@ -178,26 +179,29 @@ func (t *telling) calls(action *release.Action, answer canon.Object) (all []*cal
 			mark(n, all[known])
 		}
 	}
-	each(func(n int, c *call) { c.reads = append(c.reads, action.Reads()[n]) }, func(s contract.Subject, made contract.Caller) {
-		_, _ = action.ReadState(action.Vars(s), made) // it ends where the record's did
+	each(func(n int, c *call) { c.reads = append(c.reads, action.Reads()[n]) }, func(s contract.Subject, made outbound.Caller) {
+		outbound.Run(action.ReadState(action.Vars(s)), made) // it ends where the record's did
 	})
 	for _, service := range action.Policy.Services {
-		each(func(_ int, c *call) { c.advice = t.decided.made.Grounds.Answers[service.Name].Then }, func(s contract.Subject, made contract.Caller) {
-			_, _ = service.Ask(canon.Object{s.Key: true}, made)
+		each(func(_ int, c *call) { c.advice = t.decided.made.Grounds.Answers[service.Name].Then }, func(s contract.Subject, made outbound.Caller) {
+			question := service.Ask(canon.Object{s.Key: true})
+			made(question.Connector, question.Request)
 		})
 	}
 	if action.Effect == contract.Read {
-		each(func(int, *call) {}, func(s contract.Subject, made contract.Caller) { _, _ = action.Fetch(action.Vars(s), made) })
+		each(func(int, *call) {}, func(s contract.Subject, made outbound.Caller) { outbound.Run(action.Fetch(action.Vars(s)), made) })
 	} else if action.Recovery.Readback && t.sends != nil {
 		for _, answer := range []canon.Object{nil, answer} {
-			each(func(_ int, c *call) { c.readback = true }, func(s contract.Subject, made contract.Caller) { action.ReadBack(action.Vars(s), answer, made) })
+			each(func(_ int, c *call) { c.readback = true }, func(s contract.Subject, made outbound.Caller) {
+				outbound.Run(action.ReadBack(action.Vars(s), answer), made)
+			})
 		}
 	}
 	return all
 }
 
 // patterns runs something twice, with other ids and times, and gives what its requests have in common.
-func (t *telling) patterns(run func(contract.Subject, contract.Caller)) (calls []*call) {
+func (t *telling) patterns(run func(contract.Subject, outbound.Caller)) (calls []*call) {
 	made, g := t.decided.made, t.Grants[0]
 	subject := kernel.Subject(g, t.candidate.proposal, made.Args, made.Facts)
 	for round, id := range []string{"a", "b"} {

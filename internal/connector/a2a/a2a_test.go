@@ -13,13 +13,14 @@ import (
 	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/connector/a2a"
+	"github.com/doorsill/doorsill/internal/engine/outbound"
 	"github.com/doorsill/doorsill/internal/release"
 	"github.com/doorsill/doorsill/internal/release/contract"
 	"github.com/doorsill/doorsill/internal/testkit/connectortest"
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-func remote(t *testing.T, handler http.HandlerFunc) *release.Connector {
+func remote(t *testing.T, handler http.HandlerFunc) *connectortest.Connector {
 	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)
 	return connectortest.Open(t, a2a.Kind, "{url: "+server.URL+"/rpc/}")
@@ -131,7 +132,7 @@ func readBack(t *testing.T, text string, answer canon.Object, method, result str
 	r := Must(release.Parse("doorsill.yaml", []byte(text), release.Options{Kinds: []*connector.Kind{a2a.Kind}}))(t)
 	defer r.Close()
 	action := r.Actions["analysis.request"]
-	return action.ReadBack(action.Vars(contract.Subject{Key: "k"}), answer, func(_ string, request canon.Object) connector.Outcome {
+	return outbound.Run(action.ReadBack(action.Vars(contract.Subject{Key: "k"}), answer), func(_ string, request canon.Object) connector.Outcome {
 		return agent.Do(t.Context(), request)
-	}).Finding
+	}).Result().Finding
 }

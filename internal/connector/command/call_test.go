@@ -11,6 +11,7 @@ import (
 	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/connector/command"
+	"github.com/doorsill/doorsill/internal/engine/outbound"
 	"github.com/doorsill/doorsill/internal/release"
 	"github.com/doorsill/doorsill/internal/release/expr"
 	st "github.com/doorsill/doorsill/internal/testkit/servertest"
@@ -51,7 +52,7 @@ func TestAValueIsRefusedOrStaysLiteral(t *testing.T) {
 		for _, value := range values {
 			var got any = refused
 			if request, err := r.Actions["a"].Execute.Request(expr.Vars{"args": canon.Object{"x": value.x}}); err == nil {
-				got = r.Connectors["c"].Do(t.Context(), request).Result["body"].(canon.Object)["stdout"]
+				got = outbound.Do(t.Context(), r.Connectors["c"], request).Result["body"].(canon.Object)["stdout"]
 			}
 			if got != value.want[i] {
 				t.Errorf("%.40q in %s: got %.40q, want %q", value.x, place, got, value.want[i])

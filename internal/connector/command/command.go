@@ -11,6 +11,7 @@ import (
 	"fmt"
 
 	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/deadline"
 	"github.com/doorsill/doorsill/internal/connector"
 )
 
@@ -56,7 +57,7 @@ func (r *runner) Close() {}
 func (r *runner) Do(ctx context.Context, request canon.Object) connector.Outcome {
 	c, err := readCall(request)
 	j := &job{runner: r, call: c, body: canon.Object{}}
-	err = cmp.Or(err, connector.ContextErr(ctx))
+	err = cmp.Or(err, deadline.Err(ctx))
 	if err == nil {
 		err = j.do(ctx)
 	}

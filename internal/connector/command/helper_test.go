@@ -15,7 +15,6 @@ import (
 	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/connector/command"
-	"github.com/doorsill/doorsill/internal/release"
 	"github.com/doorsill/doorsill/internal/testkit/connectortest"
 	"github.com/doorsill/doorsill/internal/testkit/prerequisite"
 	st "github.com/doorsill/doorsill/internal/testkit/servertest"
@@ -36,7 +35,7 @@ func need(t testing.TB, programs ...string) {
 
 // project is a workspace with its connector.
 type project struct {
-	*release.Connector
+	*connectortest.Connector
 	t   testing.TB
 	dir string
 }

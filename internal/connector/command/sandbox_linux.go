@@ -18,7 +18,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/doorsill/doorsill/internal/connector"
+	"github.com/doorsill/doorsill/internal/base/deadline"
 )
 
 // process is one run of bubblewrap. It builds the sandbox and waits; we fill the
@@ -172,7 +172,7 @@ func (s sandbox) supervise(ctx context.Context, p *process, from *tree) (copied 
 	if copied, err = fill(ctx, root, from); err != nil {
 		return nil, false, fmt.Errorf("the workspace cannot be copied: %w", err)
 	}
-	if ended := connector.ContextErr(ctx); ended != nil {
+	if ended := deadline.Err(ctx); ended != nil {
 		return copied, false, cmp.Or(context.Cause(ctx), ended)
 	}
 	if _, err := p.gate.WriteString("\n"); err != nil {

@@ -12,7 +12,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/doorsill/doorsill/internal/connector"
+	"github.com/doorsill/doorsill/internal/base/deadline"
 )
 
 // staging holds new files inside the workspace until all are there. Its name is excluded.
@@ -28,7 +28,7 @@ func (w workspace) write(ctx context.Context, before, after *tree, begin func())
 		defer func() { _ = root.RemoveAll(staging) }()
 		err = w.prepare(ctx, before, after, names)
 	}
-	if ended := connector.ContextErr(ctx); ended != nil {
+	if ended := deadline.Err(ctx); ended != nil {
 		return ended
 	} else if err != nil {
 		return refusal("nothing was written: " + tidy(err).Error())

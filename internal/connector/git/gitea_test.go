@@ -11,7 +11,6 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/base/canon"
-	"github.com/doorsill/doorsill/internal/release"
 	"github.com/doorsill/doorsill/internal/server"
 	"github.com/doorsill/doorsill/internal/testkit/connectortest"
 	"github.com/doorsill/doorsill/internal/testkit/giteatest"
@@ -132,7 +131,7 @@ func TestSSH(t *testing.T) {
 	st.Check(t, exec.Command("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", path).Run())
 	key, public := string(st.Must(os.ReadFile(path))(t)), string(st.Must(os.ReadFile(path+".pub"))(t))
 	repository, main := gitea.Repository(t), object{"branch": "main"}
-	trusting := func(host string) *release.Connector {
+	trusting := func(host string) *connectortest.Connector {
 		return open(t, `{url: "%s/%s.git", ssh: {key: %q, known_hosts: %q}}`, gitea.SSH, repository, strings.ReplaceAll(strings.TrimSpace(key), "\n", "\r\n"), host)
 	}
 	c := trusting(gitea.KnownHost)

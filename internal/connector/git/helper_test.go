@@ -14,7 +14,6 @@ import (
 	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/connector/git"
-	"github.com/doorsill/doorsill/internal/release"
 	"github.com/doorsill/doorsill/internal/testkit/connectortest"
 	"github.com/doorsill/doorsill/internal/testkit/giteatest"
 	"github.com/doorsill/doorsill/internal/testkit/prerequisite"
@@ -81,7 +80,7 @@ func (r *repository) write(name, content string) string {
 	return path
 }
 
-func (r *repository) open() *release.Connector { return open(r.T, `{url: %q}`, r.dir) }
+func (r *repository) open() *connectortest.Connector { return open(r.T, `{url: %q}`, r.dir) }
 
 // backend serves it by git's own program for HTTP.
 func (r *repository) backend() http.Handler {
@@ -92,7 +91,7 @@ func (r *repository) backend() http.Handler {
 	}
 }
 
-func open(t *testing.T, settings string, args ...any) *release.Connector {
+func open(t *testing.T, settings string, args ...any) *connectortest.Connector {
 	t.Helper()
 	return connectortest.Open(t, git.New(nil), fmt.Sprintf(settings, args...))
 }
@@ -102,12 +101,12 @@ func adding(path string) string {
 	return "--- /dev/null\n+++ b/" + path + "\n@@ -0,0 +1 @@\n+new\n"
 }
 
-func call(t *testing.T, c *release.Connector, verb string, fields object) connector.Outcome {
+func call(t *testing.T, c *connectortest.Connector, verb string, fields object) connector.Outcome {
 	return c.Do(t.Context(), object{verb: fields})
 }
 
 // body is that of a call which must go well.
-func body(t *testing.T, c *release.Connector, verb string, fields object) object {
+func body(t *testing.T, c *connectortest.Connector, verb string, fields object) object {
 	t.Helper()
 	o := call(t, c, verb, fields)
 	if o.Result["ok"] != true {
@@ -135,7 +134,7 @@ func says(t *testing.T, got, want string) {
 }
 
 // pushOf gives the fields that push a patch to a new branch.
-func pushOf(t *testing.T, c *release.Connector, branch, base, patch string) object {
+func pushOf(t *testing.T, c *connectortest.Connector, branch, base, patch string) object {
 	t.Helper()
 	return object{
 		"branch": branch, "expect": "", "base": base, "patch": patch, "tree": body(t, c, "apply", object{"base": base, "patch": patch})["tree"],

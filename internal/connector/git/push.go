@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/doorsill/doorsill/internal/base/canon"
-	"github.com/doorsill/doorsill/internal/connector"
+	"github.com/doorsill/doorsill/internal/base/deadline"
 )
 
 // commit makes the commit of a push. Its bytes come from the call alone, so every attempt, on any machine, makes the same.
@@ -65,7 +65,7 @@ func (j *job) push(c call) (canon.Object, error) {
 	if err == nil {
 		err = j.send(c, commit, "--dry-run")
 	}
-	if err = cmp.Or(err, connector.ContextErr(j.ctx)); err != nil {
+	if err = cmp.Or(err, deadline.Err(j.ctx)); err != nil {
 		return nil, err
 	}
 	j.sent = true

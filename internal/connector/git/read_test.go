@@ -75,7 +75,7 @@ func TestTheCacheIsSharedMendedAndRemoved(t *testing.T) {
 	}
 	old, current := load(), load()
 	defer old.Close()
-	first, second := old.Connectors["repo"], current.Connectors["repo"]
+	first, second := &connectortest.Connector{Connector: old.Connectors["repo"]}, &connectortest.Connector{Connector: current.Connectors["repo"]}
 	t.Setenv("TMPDIR", temporary)
 	found := func(pattern string) []string { return st.Must(filepath.Glob(filepath.Join(temporary, pattern)))(t) }
 	main := object{"branch": "main"}

@@ -32,7 +32,7 @@ func (t *transport) exchange(req *nethttp.Request) (*reply, connector.Delivery, 
 	if err != nil {
 		return nil, connector.NotSent, blame(ctx, err)
 	}
-	if err := connector.ContextErr(ctx); err != nil {
+	if err := deadline.Err(ctx); err != nil {
 		t.put(conn)
 		return nil, connector.NotSent, err
 	}
@@ -57,7 +57,7 @@ func (t *transport) exchange(req *nethttp.Request) (*reply, connector.Delivery, 
 }
 
 func (t *transport) connect(req *nethttp.Request) (*conn, error) {
-	if err := connector.ContextErr(req.Context()); err != nil {
+	if err := deadline.Err(req.Context()); err != nil {
 		return nil, err
 	}
 	for conn := t.take(); conn != nil; conn = t.take() {
@@ -81,7 +81,7 @@ func (t *transport) RoundTrip(req *nethttp.Request) (*nethttp.Response, error) {
 
 // blame prefers the end of ctx to the broken connection that follows from it.
 func blame(ctx context.Context, err error) error {
-	if cause := connector.ContextErr(ctx); cause != nil {
+	if cause := deadline.Err(ctx); cause != nil {
 		return cause
 	}
 	return err

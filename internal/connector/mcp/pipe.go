@@ -7,7 +7,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
-	"github.com/doorsill/doorsill/internal/connector"
+	"github.com/doorsill/doorsill/internal/base/deadline"
 )
 
 // maxReplies is how many replies may wait for a child to read them. It gets no more.
@@ -91,7 +91,7 @@ func (p *pipe) write(ctx context.Context, line []byte) trip {
 // writeInTurn never finishes a line after ctx has ended. It takes back what it wrote, or else makes that invalid JSON.
 func (p *pipe) writeInTurn(ctx context.Context, line []byte, written chan<- trip) {
 	n, err := p.input.write(ctx, line)
-	if err != nil && connector.ContextErr(ctx) == nil {
+	if err != nil && deadline.Err(ctx) == nil {
 		<-p.turn
 		written <- trip{left: n > 0, over: true, err: p.gone()}
 		return

@@ -10,6 +10,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
+	"github.com/doorsill/doorsill/internal/base/deadline"
 	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/connector/http"
 )
@@ -75,7 +76,7 @@ func (l *link) dress(header nethttp.Header) {
 
 // send gives each message a connection of the SDK's to itself, since one that fails takes all its calls with it.
 func (l *link) send(caller context.Context, message jsonrpc.Message) trip {
-	if err := connector.ContextErr(caller); err != nil {
+	if err := deadline.Err(caller); err != nil {
 		return trip{err: err}
 	} else if l.life.Err() != nil {
 		return trip{err: errHungUp}

@@ -30,7 +30,7 @@ func TestTheSecretsOfAChild(t *testing.T) {
 		"env": object{"ONE": "${{ env.A }}", "TWO": "x ${{ env.B }} y", "PEM": `${{ file("key") }}`, "API_KEY": "hunter2-literal", "MODE": "ordinary"},
 	})
 	parts := "hunter2-from-b hunter2-from-c hunter2-password hunter2-in-header hunter2-in-query hunter2-joined\n"
-	got := doWithin(patience, r.Connectors["up"], tool("surroundings", "print", parts+strings.Repeat("x", chunk-1)+"first-hunter2-line"))
+	got := doWithin(patience, &connectortest.Connector{Connector: r.Connectors["up"]}, tool("surroundings", "print", parts+strings.Repeat("x", chunk-1)+"first-hunter2-line"))
 	wantOK(t, got)
 	connectortest.Await(t, patience, "the log", func() bool { return strings.Contains(book.String(), "that is all") })
 	wantNoSecret(t, map[string]string{"outcome": fmt.Sprint(got.Redacted()), "log": book.String(), "stored release": string(r.Source)})
@@ -48,6 +48,6 @@ func TestTheSecretsOfAURL(t *testing.T) {
 	for _, path := range []string{"/${{ env.A }}/mcp", "/mcp?api_key=hunter2-in-query"} {
 		r := mustLoad(t, ledger(t.TempDir()), with(Options{Environ: []string{"A=hunter2-from-a", "B=hunter2-from-b"}}),
 			object{"url": server.URL + path, "headers": object{"Authorization": "Bearer hunter2-literal", "X-Team": "${{ env.B }}"}})
-		wantNoSecret(t, map[string]string{"outcome": fmt.Sprint(doWithin(patience, r.Connectors["up"], tool("echo"))), "stored release": string(r.Source)})
+		wantNoSecret(t, map[string]string{"outcome": fmt.Sprint(doWithin(patience, &connectortest.Connector{Connector: r.Connectors["up"]}, tool("echo"))), "stored release": string(r.Source)})
 	}
 }

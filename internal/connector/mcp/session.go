@@ -13,6 +13,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/deadline"
 	"github.com/doorsill/doorsill/internal/base/tracing"
 	"github.com/doorsill/doorsill/internal/connector"
 )
@@ -114,7 +115,7 @@ func (s *session) ask(ctx context.Context, method string, params canon.Object, h
 		s.drop()
 	case t.err == nil:
 		s.watch.results.Add(1)
-	case connector.ContextErr(ctx) != nil:
+	case deadline.Err(ctx) != nil:
 		go s.abandon(request.ID, t.left)
 	}
 	return t

@@ -12,6 +12,7 @@ import (
 	"github.com/doorsill/doorsill/internal/base/yamlfile"
 	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/release"
+	"github.com/doorsill/doorsill/internal/testkit/connectortest"
 )
 
 const someCall = "{connector: up, tool: echo}"
@@ -107,7 +108,7 @@ func TestTheEnvironmentAndFolderOfAChild(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		got := mapping(wantOK(t, doWithin(patience, r.Connectors["up"], tool("surroundings"))))
+		got := mapping(wantOK(t, doWithin(patience, &connectortest.Connector{Connector: r.Connectors["up"]}, tool("surroundings"))))
 		wantJSON(t, "the environment", got["env"], want)
 		equal(t, "the folder", got["dir"], any(map[bool]string{false: dir, true: here}[inherit]))
 	}
@@ -124,7 +125,7 @@ func TestEqualSettingsShareOneChild(t *testing.T) {
 	l, options := ledger(t.TempDir()), with(Options{})
 	use := func(r *release.Release, starts int) *release.Release {
 		t.Helper()
-		wantOK(t, doWithin(patience, r.Connectors["up"], tool("echo")))
+		wantOK(t, doWithin(patience, &connectortest.Connector{Connector: r.Connectors["up"]}, tool("echo")))
 		l.saw(t, "start", starts)
 		return r
 	}

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/doorsill/doorsill/internal/connector"
+	"github.com/doorsill/doorsill/internal/base/deadline"
 )
 
 // writeSlice is how long a write to a full pipe blocks before it looks at its context again.
@@ -23,7 +23,7 @@ type stdinPipe struct {
 // write writes as much of data as it can before ctx ends. On Windows, where a pipe has no deadline, it writes all.
 func (in *stdinPipe) write(ctx context.Context, data []byte) (written int, err error) {
 	for {
-		err = connector.ContextErr(ctx)
+		err = deadline.Err(ctx)
 		if err != nil {
 			return written, err
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
 	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/deadline"
 	"github.com/doorsill/doorsill/internal/connector"
 )
 
@@ -69,7 +70,7 @@ func (u *upstream) do(ctx context.Context, request canon.Object) (outcome connec
 		} else {
 			outcome = s.do(ctx, request)
 		}
-		if outcome.Delivery != connector.NotSent || s.life.Err() == nil || connector.ContextErr(ctx) != nil {
+		if outcome.Delivery != connector.NotSent || s.life.Err() == nil || deadline.Err(ctx) != nil {
 			break
 		}
 	}
@@ -89,7 +90,7 @@ func (s *session) failure() string {
 
 // session waits for the present session, or for a new one.
 func (u *upstream) session(ctx context.Context) (*session, error) {
-	if err := connector.ContextErr(ctx); err != nil {
+	if err := deadline.Err(ctx); err != nil {
 		return nil, err
 	}
 	list, err := u.clientRoots()

@@ -12,7 +12,6 @@ import (
 	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/connector/sql"
-	"github.com/doorsill/doorsill/internal/release"
 	"github.com/doorsill/doorsill/internal/testkit/connectortest"
 	"github.com/doorsill/doorsill/internal/testkit/pgtest"
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
@@ -22,7 +21,7 @@ func TestMain(m *testing.M) { pgtest.Main(m) }
 
 // target is a new database, which the test reaches by another way than the connector.
 type target struct {
-	*release.Connector
+	*connectortest.Connector
 	t   *testing.T
 	db  *stdsql.DB
 	url string

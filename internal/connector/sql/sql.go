@@ -10,6 +10,7 @@ import (
 	"fmt"
 
 	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/deadline"
 	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/release/expr"
 )
@@ -70,7 +71,7 @@ func (c client) Do(ctx context.Context, request canon.Object) connector.Outcome 
 	if err != nil {
 		return connector.Outcome{Delivery: connector.NotSent, Detail: err.Error(), LocalFailure: true}
 	}
-	if ended := connector.ContextErr(ctx); ended != nil {
+	if ended := deadline.Err(ctx); ended != nil {
 		return failure(connector.NotSent, unanswered(ended))
 	}
 	tx, err := c.begin(ctx, call.read)
@@ -110,7 +111,7 @@ func (c client) attempt(ctx context.Context, tx transaction, call call, mayCommi
 	case !holds:
 		return nil, refusal{assertFailure, fmt.Sprint("commit_if does not hold: ", call.commitIf["that"])}
 	}
-	return result, unanswered(connector.ContextErr(ctx))
+	return result, unanswered(deadline.Err(ctx))
 }
 
 // failure is the answer that a refusal gives, or else got this far.

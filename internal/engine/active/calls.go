@@ -15,8 +15,8 @@ import (
 
 	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/connector"
+	"github.com/doorsill/doorsill/internal/engine/outbound"
 	"github.com/doorsill/doorsill/internal/release"
-	"github.com/doorsill/doorsill/internal/release/contract"
 )
 
 // MaxWaitingReads is how many reads may wait for a place at one connector before proposals
@@ -49,13 +49,13 @@ func For(ctx context.Context, step string, i *kernel.Intent) (context.Context, t
 
 // Caller makes the reads of an action, within each connector's limits. Each goes
 // to the destination given for its connector, or nowhere.
-func (d *Releases) Caller(ctx context.Context, action *release.Action, destinations map[string]string) contract.Caller {
+func (d *Releases) Caller(ctx context.Context, action *release.Action, destinations map[string]string) outbound.Caller {
 	return d.caller(ctx, action, destinations, 2*MaxWaitingReads, new(atomic.Pointer[string]))
 }
 
 // ProposalCaller is [Releases.Caller] for a request that has not been taken on yet. If a read
 // found too many others waiting, crowded gives the error that turns the request away.
-func (d *Releases) ProposalCaller(ctx context.Context, action *release.Action) (call contract.Caller, crowded func() error) {
+func (d *Releases) ProposalCaller(ctx context.Context, action *release.Action) (call outbound.Caller, crowded func() error) {
 	var at atomic.Pointer[string]
 	return d.caller(ctx, action, action.Destinations, MaxWaitingReads, &at), func() error {
 		if name := at.Load(); name != nil {
@@ -65,7 +65,7 @@ func (d *Releases) ProposalCaller(ctx context.Context, action *release.Action) (
 	}
 }
 
-func (d *Releases) caller(ctx context.Context, action *release.Action, destinations map[string]string, most int64, turnedAway *atomic.Pointer[string]) contract.Caller {
+func (d *Releases) caller(ctx context.Context, action *release.Action, destinations map[string]string, most int64, turnedAway *atomic.Pointer[string]) outbound.Caller {
 	return func(name string, request canon.Object) connector.Outcome {
 		destination, bound := destinations[name]
 		if !bound { // a policy service, which is part of the current policy and of no contract
@@ -92,7 +92,7 @@ func (d *Releases) caller(ctx context.Context, action *release.Action, destinati
 		case c.Leased:
 			outcome = c.FindSecrets(d.readThroughWorker(ctx, action.Name, c, request))
 		default:
-			outcome = c.Do(ctx, request)
+			outcome = outbound.Do(ctx, c, request)
 		}
 		d.RecordRateLimit(ctx, c, outcome)
 		outcome.LocalFailure = outcome.LocalFailure || ctx.Err() != nil

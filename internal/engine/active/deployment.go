@@ -14,6 +14,7 @@ import (
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/engine/health"
+	"github.com/doorsill/doorsill/internal/engine/outbound"
 	"github.com/doorsill/doorsill/internal/kernel"
 	"github.com/doorsill/doorsill/internal/release"
 	"github.com/doorsill/doorsill/internal/store"
@@ -110,15 +111,15 @@ func (d *Releases) retain(digest string, r *release.Release) *release.Release {
 }
 
 // PrepareUndo is what the reading of a compensation needs of the intent that it undoes. It is nil for nil.
-func (d *Releases) PrepareUndo(ctx context.Context, original *kernel.Intent) (*kernel.Undo, error) {
+func (d *Releases) PrepareUndo(ctx context.Context, original *kernel.Intent) (*kernel.Undo, outbound.Caller, error) {
 	if original == nil {
-		return nil, nil
+		return nil, nil, nil
 	}
 	action, err := d.ActionFor(ctx, original)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	return &kernel.Undo{Original: original, Contract: action.Contract, Call: d.Caller(ctx, action, original.Terms.Destinations)}, nil
+	return &kernel.Undo{Original: original, Contract: action.Contract}, d.Caller(ctx, action, original.Terms.Destinations), nil
 }
 
 // Close lets go of every connector.

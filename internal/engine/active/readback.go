@@ -8,6 +8,7 @@ import (
 
 	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/connector"
+	"github.com/doorsill/doorsill/internal/engine/outbound"
 	"github.com/doorsill/doorsill/internal/kernel"
 	"github.com/doorsill/doorsill/internal/release"
 	"github.com/doorsill/doorsill/internal/release/contract"
@@ -18,7 +19,7 @@ import (
 func (d *Releases) RunReadback(ctx context.Context, i *kernel.Intent, under *release.Action, answer canon.Object, now time.Time) contract.ReadbackResult {
 	call := d.Caller(ctx, under, i.Terms.Destinations)
 	unconfirmed := d.confirmAbsence(i, under, call, now) // first, or the effect could arrive between the two
-	sighting := under.ReadBack(i.Vars(under.Contract, now), answer, call)
+	sighting := outbound.Run(under.ReadBack(i.Vars(under.Contract, now), answer), call).Result()
 	if unconfirmed != nil && sighting.Finding == contract.Absent {
 		sighting.Finding, sighting.Detail = contract.Unavailable, "nothing was found, but "+unconfirmed.Error()
 	}
@@ -26,7 +27,7 @@ func (d *Releases) RunReadback(ctx context.Context, i *kernel.Intent, under *rel
 }
 
 // confirmAbsence asks the connector that made the send, and each that reads it back.
-func (d *Releases) confirmAbsence(i *kernel.Intent, under *release.Action, call contract.Caller, now time.Time) error {
+func (d *Releases) confirmAbsence(i *kernel.Intent, under *release.Action, call outbound.Caller, now time.Time) error {
 	settled, known := i.SettleTime()
 	if !known || settled.IsZero() || now.Before(settled) {
 		return nil

@@ -6,9 +6,9 @@ import (
 
 	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/connector"
+	"github.com/doorsill/doorsill/internal/engine/outbound"
 	"github.com/doorsill/doorsill/internal/kernel"
 	"github.com/doorsill/doorsill/internal/release"
-	"github.com/doorsill/doorsill/internal/release/contract"
 )
 
 // ReadTimer measures the age of one reading on the monotonic clock.
@@ -21,7 +21,7 @@ type ReadTimer struct {
 func StartReadTimer() *ReadTimer { return &ReadTimer{began: time.Now()} }
 
 // Wrap wraps the reading's caller. A call counts for no longer than its limits allow: any more is a stall of this process.
-func (t *ReadTimer) Wrap(r *release.Release, call contract.Caller) contract.Caller {
+func (t *ReadTimer) Wrap(r *release.Release, call outbound.Caller) outbound.Caller {
 	return func(name string, request canon.Object) connector.Outcome {
 		began := time.Now()
 		outcome := call(name, request)

@@ -10,6 +10,7 @@ import (
 	"github.com/doorsill/doorsill/evidence"
 	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/connector"
+	"github.com/doorsill/doorsill/internal/engine/outbound"
 	"github.com/doorsill/doorsill/internal/kernel"
 	"github.com/doorsill/doorsill/internal/release"
 	"github.com/doorsill/doorsill/internal/release/contract"
@@ -124,7 +125,7 @@ func (s *Comparer) decide(ctx context.Context, p *Proposal, c *kernel.Candidate)
 	if p.before != nil {
 		before = *p.before
 	}
-	reading := c.Read(before, func(name string, request canon.Object) connector.Outcome {
+	reading := outbound.Run(c.Read(before, nil), func(name string, request canon.Object) connector.Outcome {
 		for _, call := range p.calls {
 			if call.connector == name && bytes.Equal(canon.Bytes(call.request), canon.Bytes(request)) {
 				return call.outcome
@@ -132,7 +133,7 @@ func (s *Comparer) decide(ctx context.Context, p *Proposal, c *kernel.Candidate)
 		}
 		undecided = "it needs a read through " + name + " that the live decision did not make"
 		return connector.Outcome{Delivery: connector.NotSent, LocalFailure: true}
-	}, nil)
+	}).Result()
 	if undecided != "" {
 		return nil, undecided, nil
 	}

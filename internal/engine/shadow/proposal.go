@@ -4,8 +4,8 @@ import (
 	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/engine/active"
+	"github.com/doorsill/doorsill/internal/engine/outbound"
 	"github.com/doorsill/doorsill/internal/kernel"
-	"github.com/doorsill/doorsill/internal/release/contract"
 )
 
 // Proposal is a live one, with all that its decision rested on. A nil one notes nothing.
@@ -39,7 +39,7 @@ func (s *Comparer) Watch(g *active.Snapshot, grant *kernel.Grant, c *kernel.Cand
 }
 
 // RecordCalls notes the facts that the reads begin from, and gives a caller that notes their answers.
-func (p *Proposal) RecordCalls(facts kernel.Facts, call contract.Caller) contract.Caller {
+func (p *Proposal) RecordCalls(facts kernel.Facts, call outbound.Caller) outbound.Caller {
 	if p == nil {
 		return call
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/doorsill/doorsill/internal/base/yamlfile"
 	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/connector/command"
+	"github.com/doorsill/doorsill/internal/engine/outbound"
 	"github.com/doorsill/doorsill/internal/release/contract"
 )
 
@@ -35,7 +36,7 @@ func TestAnErrorGivesNoFindingByAccident(t *testing.T) {
 		{`applied: result.ok, rejected: has(result.body.error)`, `200 {"error": "declined"}`, "rejected"},
 	} {
 		compiled := compile(t, reversible+execute+"readback: {connector: api, get: /thing, "+c.conditions+"}")
-		same(t, c.conditions+" on "+c.reply, string(compiled.ReadBack(vars(compiled, "x"), nil, target{"/thing": c.reply}.call).Finding), nil, c.want)
+		same(t, c.conditions+" on "+c.reply, string(outbound.Run(compiled.ReadBack(vars(compiled, "x"), nil), target{"/thing": c.reply}.call).Result().Finding), nil, c.want)
 	}
 }
 
@@ -48,7 +49,7 @@ func TestEachNamedReadIsCheckedForAccidents(t *testing.T) {
 readback:
   reads: {gone: {connector: api, get: /gone}, denied: {connector: api, get: /denied}}
   applied: `+applied)
-		same(t, applied, string(c.ReadBack(vars(c, "x"), nil, target{"/gone": "404 {}", "/denied": "403 {}"}.call).Finding), nil, want)
+		same(t, applied, string(outbound.Run(c.ReadBack(vars(c, "x"), nil), target{"/gone": "404 {}", "/denied": "403 {}"}.call).Result().Finding), nil, want)
 	}
 }
 
@@ -68,6 +69,6 @@ func TestAFailedProgramGivesNoFindingByAccident(t *testing.T) {
 		if faults != nil {
 			t.Fatal(faults)
 		}
-		same(t, applied, string(c.ReadBack(vars(c, "x"), nil, failed).Finding), nil, want)
+		same(t, applied, string(outbound.Run(c.ReadBack(vars(c, "x"), nil), failed).Result().Finding), nil, want)
 	}
 }

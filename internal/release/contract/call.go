@@ -10,9 +10,6 @@ import (
 	"github.com/doorsill/doorsill/internal/release/expr"
 )
 
-// Caller makes one call through the connector of that name.
-type Caller func(connector string, request canon.Object) connector.Outcome
-
 // call is a connector and the templates of its fields.
 type call struct {
 	connector  string

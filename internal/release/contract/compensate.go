@@ -68,33 +68,78 @@ func (c *Compensation) Args(vars expr.Vars, result any) (any, error) {
 	return c.args.Render(vars.With("result", result))
 }
 
-// CheckUndo reads the state afresh, and says why the intent in vars may not be
-// undone now. An error means that the state could not be read.
-func (c *Contract) CheckUndo(vars expr.Vars, result any, call Caller) (obstacle string, err error) {
-	if c.Compensation.guard == nil {
-		return "", nil
+// UndoReader is the [Reader] for the guard of a compensation, which is the condition under
+// compensate.if. It reads the current state, and then the guard's named reads.
+type UndoReader struct {
+	contract *Contract
+	vars     expr.Vars
+	state    *StateReader
+
+	todo    []string // the named reads that are left
+	reads   canon.Object
+	current *fetchReader
+
+	obstacle string
+	err      error
+}
+
+// CheckUndo returns the reader that finds out whether the intent in vars, which returned result,
+// may be undone now.
+func (c *Contract) CheckUndo(vars expr.Vars, result any) *UndoReader {
+	return &UndoReader{
+		contract: c, vars: vars.With("result", result), state: c.ReadState(vars),
+		todo: canon.Keys(c.Compensation.reads), reads: canon.Object{},
 	}
-	current, err := c.ReadState(vars, call)
-	if err != nil {
-		return "", err
+}
+
+// Next implements [Reader].
+func (r *UndoReader) Next() *Call {
+	compensation := r.contract.Compensation
+	if compensation.guard == nil {
+		return nil
 	}
-	vars, reads := vars.With("result", result), canon.Object{}
-	for _, name := range canon.Keys(c.Compensation.reads) {
-		got, err := c.Compensation.reads[name].usableRun(vars, call)
+	if call := r.state.Next(); call != nil {
+		return call
+	}
+	r.err = r.state.err
+	if r.err != nil {
+		return nil
+	}
+	for len(r.todo) > 0 {
+		name := r.todo[0]
+		if r.current == nil {
+			r.current = compensation.reads[name].start(r.vars, &r.state.log)
+		}
+		if call := r.current.Next(); call != nil {
+			return call
+		}
+		got, err := r.current.usableResult()
 		if got.definite {
-			return fmt.Sprintf("%s could not be read: %s", name, err), nil
+			r.obstacle = fmt.Sprintf("%s could not be read: %s", name, err)
+			return nil
 		}
 		if err != nil {
-			return "", fmt.Errorf("%s could not be read: %w", name, err)
+			r.err = fmt.Errorf("%s could not be read: %w", name, err)
+			return nil
 		}
-		reads[name] = got.asNamedRead()
+		r.reads[name] = got.asNamedRead()
+		r.todo = r.todo[1:]
+		r.current = nil
 	}
-	holds, fault := c.Compensation.guard.Test(vars.With("reads", reads).With("current", c.stateType.Revive(current.Facts)))
+	current := r.contract.stateType.Revive(r.state.state.Facts)
+	passed, err := compensation.guard.Test(r.vars.With("reads", r.reads).With("current", current))
 	switch {
-	case fault != nil:
-		obstacle = fault.Error()
-	case !holds:
-		obstacle = c.Compensation.guard.String() + " does not hold"
+	case err != nil:
+		r.obstacle = err.Error()
+	case !passed:
+		r.obstacle = compensation.guard.String() + " does not hold"
 	}
-	return obstacle, nil
+	return nil
 }
+
+// Result says why the intent may not be undone now, and is empty if it may. An error means that
+// the state could not be read.
+func (r *UndoReader) Result() (obstacle string, err error) { return r.obstacle, r.err }
+
+// Secrets lists the credentials that the answers contained.
+func (r *UndoReader) Secrets() []string { return r.state.log.secrets }

@@ -1,6 +1,10 @@
 package contract_test
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/doorsill/doorsill/internal/engine/outbound"
+)
 
 func TestCompensationReadsWhatTheActionMade(t *testing.T) {
 	c := compile(t, blind+`
@@ -16,7 +20,7 @@ compensate:
 		`404 {"text": "x"}`: "made could not be read: HTTP 404",
 		`500 {"text": "x"}`: "error: made could not be read: HTTP 500",
 	} {
-		obstacle, err := c.CheckUndo(vars(c, "x"), object(t, `{"id": "7"}`), target{"/things/7": reply}.call)
+		obstacle, err := outbound.Run(c.CheckUndo(vars(c, "x"), object(t, `{"id": "7"}`)), target{"/things/7": reply}.call).Result()
 		same(t, reply, obstacle, err, want)
 	}
 }

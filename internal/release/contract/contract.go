@@ -1,7 +1,6 @@
-// Package contract owns the reviewed definition of one action, compiled: its
-// input, state, execution, readback and recovery. Everything here is pure. A
-// contract reaches the world only through the [Caller] that it is handed, and
-// knows nothing of grants, policy or the life of an intent.
+// Package contract compiles and evaluates the reviewed definition of one action: its input,
+// state, execution, readback and recovery. It does no I/O: whatever needs data from a target
+// returns a [Reader]. It does not depend on grants, policy or the lifecycle of an intent.
 package contract
 
 import (

@@ -6,17 +6,7 @@ import (
 	"strings"
 
 	"github.com/doorsill/doorsill/internal/base/canon"
-	"github.com/doorsill/doorsill/internal/connector"
 )
-
-// Collecting is the same caller, which also adds the secrets in each answer to a list.
-func (call Caller) Collecting(secrets *[]string) Caller {
-	return func(name string, request canon.Object) connector.Outcome {
-		outcome := call(name, request)
-		*secrets = canon.Distinct(*secrets, outcome.Secrets)
-		return outcome
-	}
-}
 
 var credentialName = regexp.MustCompile(`(?i)token|password|passwd|passphrase|credential|cookie|session|jwt|api_?key|_(key|secret)$|(^|_)(pass|pwd)$`)
 

@@ -111,18 +111,33 @@ type FetchResult struct {
 	Answer canon.Object
 	// CutOff says why the data is not whole, or is empty if it is.
 	CutOff string
+	// Secrets lists the credentials that the answers contained, even if the read failed.
+	Secrets []string
 }
 
-// Fetch makes the call of an action that only reads.
-func (c *Contract) Fetch(vars expr.Vars, call Caller) (f FetchResult, err error) {
-	got, err := c.Execute.fetch.usableRun(vars, call)
+// FetchReader is the [Reader] for the call of an action that only reads.
+type FetchReader struct {
+	*fetchReader
+	contract *Contract
+}
+
+// Fetch returns the reader for the call of an action that only reads.
+func (c *Contract) Fetch(vars expr.Vars) FetchReader {
+	return FetchReader{c.Execute.fetch.start(vars, &callLog{}), c}
+}
+
+// Result returns the data that was read.
+func (r FetchReader) Result() (FetchResult, error) {
+	f := FetchResult{Secrets: r.log.secrets}
+	got, err := r.usableResult()
 	if m, is := errors.AsType[meant](err); is {
-		return FetchResult{Data: m.Returns}, nil
+		f.Data = m.Returns
+		return f, nil
 	}
 	f.Answer, _ = got.vars["result"].(canon.Object)
 	if err == nil {
 		f.CutOff = got.cutOff
-		f.Data, err = c.result(got.vars, got.data)
+		f.Data, err = r.contract.result(got.vars, got.data)
 	}
 	return f, err
 }

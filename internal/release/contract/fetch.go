@@ -124,9 +124,91 @@ type meant struct{ *connector.Meaning }
 
 func (meant) Error() string { return "the fixture does not say what this call means" }
 
-// usableRun is run, for those who need one usable answer.
-func (f *fetch) usableRun(vars expr.Vars, call Caller) (fetched, error) {
-	got, err := f.run(vars, call)
+// fetchReader is the [Reader] for one fetch, with every page of its listing.
+type fetchReader struct {
+	fetch *fetch
+	vars  expr.Vars
+	log   *callLog
+
+	request canon.Object // the next one to make, or nil at the end
+	call    *Call        // the last one that Next returned
+
+	page           int
+	items, matches []any
+
+	got fetched
+	err error
+}
+
+func (f *fetch) start(vars expr.Vars, log *callLog) *fetchReader {
+	r := &fetchReader{fetch: f, vars: vars.With("cursor", expr.None), log: log, items: []any{}}
+	request, err := f.Request(r.vars)
+	if err != nil {
+		r.err = unrenderable{err}
+		return r
+	}
+	r.request = request
+	return r
+}
+
+// Next implements [Reader].
+func (r *fetchReader) Next() *Call {
+	if r.call != nil {
+		r.request = r.accept(r.call.Outcome)
+		r.call = nil
+	}
+	if r.request != nil {
+		r.call = &Call{Connector: r.fetch.connector, Request: r.request}
+	}
+	return r.call
+}
+
+// accept takes the outcome of the current request, and returns the request for the next page, or
+// nil. A scan reads every page, because only a whole scan can show that an item is absent or unique.
+func (r *fetchReader) accept(outcome connector.Outcome) canon.Object {
+	f := r.fetch
+	r.log.add(outcome)
+	got, result, err := f.interpret(r.vars, outcome)
+	if !f.scans {
+		got.data = result["body"]
+		r.got, r.err = got, err
+		return nil
+	}
+	if err != nil || !got.ok {
+		got.definite = got.definite && r.page == 0 // the target itself named any later page
+		r.got, r.err = got, cmp.Or[error](err, outage{errors.New(got.detail)})
+		return nil
+	}
+	r.page++
+	page, found, err := f.search(got.vars)
+	r.items = append(r.items, page...)
+	r.matches = append(r.matches, found...)
+	var next canon.Object
+	if err == nil {
+		next, r.vars["cursor"], err = f.next(r.vars, r.request, result)
+	}
+	if err == nil && len(r.items) > MaxItems {
+		err = fmt.Errorf("the listing has more than %d items", MaxItems)
+	}
+	if err == nil && next != nil {
+		if r.page < f.pages {
+			return next
+		}
+		r.err = outage{fmt.Errorf("the listing has more than %d pages, which is pages.max", f.pages)}
+		return nil
+	}
+	got.vars["items"], got.data = r.items, r.items
+	if f.searches {
+		got.matches, got.data = len(r.matches), append(r.matches, nil)[0]
+		got.vars["found"] = got.data
+	}
+	r.got, r.err = got, err
+	return nil
+}
+
+// usableResult returns the answer, with an error unless it is ok and has at most one match.
+func (r *fetchReader) usableResult() (fetched, error) {
+	got, err := r.got, r.err
 	switch {
 	case got.definite:
 		err = unfit{errors.New(got.detail)}
@@ -138,22 +220,8 @@ func (f *fetch) usableRun(vars expr.Vars, call Caller) (fetched, error) {
 	return got, err
 }
 
-func (f *fetch) run(vars expr.Vars, call Caller) (fetched, error) {
-	vars = vars.With("cursor", expr.None)
-	request, err := f.Request(vars)
-	if err != nil {
-		return fetched{}, unrenderable{err}
-	}
-	if f.scans {
-		return f.scan(vars, request, call)
-	}
-	got, result, err := f.once(vars, request, call)
-	got.data = result["body"]
-	return got, err
-}
-
-func (f *fetch) once(vars expr.Vars, request canon.Object, call Caller) (fetched, canon.Object, error) {
-	outcome := call(f.connector, request)
+// interpret evaluates the outcome of one call. It also returns the raw result, if there is one.
+func (f *fetch) interpret(vars expr.Vars, outcome connector.Outcome) (fetched, canon.Object, error) {
 	if outcome.Means != nil {
 		return fetched{}, nil, meant{outcome.Means}
 	}
@@ -182,36 +250,6 @@ func (f *fetch) once(vars expr.Vars, request canon.Object, call Caller) (fetched
 	failed := !got.ok && (err == nil || outcome.Result["ok"] != true)
 	got.definite = failed && f.kind.RejectsArguments != nil && f.kind.RejectsArguments(outcome.Result)
 	return got, outcome.Result, err
-}
-
-// scan reads every page. Only a whole scan can say that something is absent,
-// or that it is there once.
-func (f *fetch) scan(vars expr.Vars, request canon.Object, call Caller) (fetched, error) {
-	items, matches := []any{}, []any{}
-	for n := range f.pages {
-		got, result, err := f.once(vars, request, call)
-		if err != nil || !got.ok {
-			got.definite = got.definite && n == 0 // a later page is one that the target itself named
-			return got, cmp.Or[error](err, outage{errors.New(got.detail)})
-		}
-		page, found, err := f.search(got.vars)
-		items, matches = append(items, page...), append(matches, found...)
-		if err == nil {
-			request, vars["cursor"], err = f.next(vars, request, result)
-		}
-		if err == nil && len(items) > MaxItems {
-			err = fmt.Errorf("the listing has more than %d items", MaxItems)
-		}
-		if err != nil || request == nil {
-			got.vars["items"], got.data = items, items
-			if f.searches {
-				got.matches, got.data = len(matches), append(matches, nil)[0]
-				got.vars["found"] = got.data
-			}
-			return got, err
-		}
-	}
-	return fetched{}, outage{fmt.Errorf("the listing has more than %d pages, which is pages.max", f.pages)}
 }
 
 func (f *fetch) search(vars expr.Vars) (page, found []any, err error) {

@@ -35,22 +35,48 @@ func (c compiler) compilePin(n *yamlfile.Node, of call) {
 // Definitions has, for each connector that was asked, the digests that match each name that its target defines.
 type Definitions map[string]canon.Object
 
-// Define asks the connectors of some pins, each once. Unless it asks for fresh ones, a recent answer will do.
-func Define(pins []Pin, fresh bool, call Caller) (Definitions, error) {
-	names, known := map[string][]any{}, Definitions{}
+// DefinitionsReader is the [Reader] for the current definitions of pinned tools.
+type DefinitionsReader struct {
+	todo  []*Call
+	call  *Call
+	known Definitions
+	err   error
+}
+
+// ReadDefinitions returns the reader that asks each connector of these pins once. Unless fresh is
+// set, a connector may answer from its cache.
+func ReadDefinitions(pins []Pin, fresh bool) *DefinitionsReader {
+	names := map[string][]any{}
 	for _, pin := range pins {
 		names[pin.Connector] = append(names[pin.Connector], pin.Name)
 	}
+	r := &DefinitionsReader{known: Definitions{}}
 	for _, name := range canon.Keys(names) {
-		outcome := call(name, connector.DefinitionsRequest(names[name], fresh))
-		digests, is := outcome.Result["body"].(canon.Object)
-		if !is || outcome.Result["ok"] != true {
-			return known, fmt.Errorf("the connector %s cannot say what its target offers: %s", name, outcome.Message())
-		}
-		known[name] = digests
+		r.todo = append(r.todo, &Call{Connector: name, Request: connector.DefinitionsRequest(names[name], fresh)})
 	}
-	return known, nil
+	return r
 }
+
+// Next implements [Reader].
+func (r *DefinitionsReader) Next() *Call {
+	if r.call != nil {
+		outcome := r.call.Outcome
+		digests, isObject := outcome.Result["body"].(canon.Object)
+		if !isObject || outcome.Result["ok"] != true {
+			r.err = fmt.Errorf("the connector %s cannot say what its target offers: %s", r.call.Connector, outcome.Message())
+			return nil
+		}
+		r.known[r.call.Connector] = digests
+	}
+	if len(r.todo) == 0 {
+		return nil
+	}
+	r.call, r.todo = r.todo[0], r.todo[1:]
+	return r.call
+}
+
+// Result returns the definitions. With an error, it has those that were read before the failure.
+func (r *DefinitionsReader) Result() (Definitions, error) { return r.known, r.err }
 
 // PinMismatch says which pin no longer holds, as far as the definitions tell, or nothing.
 func (c *Contract) PinMismatch(known Definitions) string {

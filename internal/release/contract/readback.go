@@ -110,19 +110,101 @@ type ReadbackResult struct {
 	Resume canon.Object `json:"-"`
 	// Secrets is the credentials that the answers held.
 	Secrets []string `json:"-"`
+	// TargetFailed is true if a call was unanswered or rate limited, or met an unhealthy target.
+	TargetFailed bool `json:"-"`
 }
 
-// ReadBack asks the system of record what came of an intent. The answer is the
-// execute's result, or nil if the target never said ok.
-func (c *Contract) ReadBack(vars expr.Vars, answer canon.Object, call Caller) ReadbackResult {
-	var secrets []string
-	s := c.readBack(vars, answer, call.Collecting(&secrets))
-	s.Secrets = secrets
-	return s
+// ReadbackReader is the [Reader] for a readback. It makes the named reads in the order of their
+// names, and then the readback's own call, and combines them into one answer.
+type ReadbackReader struct {
+	contract *Contract
+	vars     expr.Vars
+	answer   canon.Object
+	log      callLog
+
+	todo        []string // the named reads that are left
+	reads, data canon.Object
+	current     *fetchReader
+
+	got fetched
+	err error
 }
 
-func (c *Contract) readBack(vars expr.Vars, answer canon.Object, call Caller) ReadbackResult {
-	got, err := c.readback.run(withAnswer(vars, answer), call)
+// ReadBack returns the reader that asks the system of record what became of an intent. The answer
+// is the result of the intent's send, or nil if the target never accepted it.
+func (c *Contract) ReadBack(vars expr.Vars, answer canon.Object) *ReadbackReader {
+	r := &ReadbackReader{
+		contract: c, vars: withAnswer(vars, answer), answer: answer,
+		todo: canon.Keys(c.readback.reads), reads: canon.Object{}, data: canon.Object{},
+	}
+	r.got = fetched{vars: r.vars.With("reads", r.reads), ok: true, data: r.data}
+	return r
+}
+
+// Next implements [Reader].
+func (r *ReadbackReader) Next() *Call {
+	readback := r.contract.readback
+	for len(r.todo) > 0 {
+		name := r.todo[0]
+		if r.current == nil {
+			r.current = readback.reads[name].start(r.vars, &r.log)
+		}
+		if call := r.current.Next(); call != nil {
+			return call
+		}
+		if err := r.current.err; err != nil {
+			r.got, r.err = fetched{}, fmt.Errorf("%s: %w", name, err)
+			return nil
+		}
+		r.addNamedRead(name, r.current.got)
+		r.todo = r.todo[1:]
+		r.current = nil
+	}
+	if readback.own == nil {
+		return nil
+	}
+	if r.current == nil {
+		r.current = readback.own.start(r.got.vars, &r.log)
+	}
+	if call := r.current.Next(); call != nil {
+		return call
+	}
+	r.addOwnRead(r.current.got)
+	r.err = r.current.err
+	return nil
+}
+
+func (r *ReadbackReader) addNamedRead(name string, got fetched) {
+	readback, all := r.contract.readback, &r.got
+	r.reads[name], r.data[name] = got.asNamedRead(), got.data
+	if all.ok {
+		all.detail = name + ": " + got.detail
+	}
+	all.failures = append(all.failures, readback.errorAnswers(name, readback.reads[name], got)...)
+	all.ok = all.ok && got.ok
+	all.matches = max(all.matches, got.matches)
+}
+
+func (r *ReadbackReader) addOwnRead(got fetched) {
+	readback, named := r.contract.readback, r.got
+	got.failures = slices.Concat(named.failures, readback.errorAnswers("", readback.own, got))
+	if got.ok && !named.ok {
+		got.ok, got.detail = false, named.detail
+	}
+	if named.matches > 1 {
+		got.matches = named.matches
+	}
+	r.got = got
+}
+
+// Result returns what the readback found.
+func (r *ReadbackReader) Result() ReadbackResult {
+	result := r.contract.readbackResult(r.got, r.err, r.answer)
+	result.Secrets, result.TargetFailed = r.log.secrets, r.log.targetFailed
+	return result
+}
+
+func (c *Contract) readbackResult(got fetched, err error, answer canon.Object) ReadbackResult {
 	if m, is := errors.AsType[meant](err); is && m.Finding != "" {
 		return ReadbackResult{Finding: Finding(m.Finding), Detail: "the fixture says so", Result: m.Returns}
 	}
@@ -142,36 +224,6 @@ func (c *Contract) readBack(vars expr.Vars, answer canon.Object, call Caller) Re
 		}
 	}
 	return s
-}
-
-// run makes every read, and gives them as one answer.
-func (r *readback) run(vars expr.Vars, call Caller) (fetched, error) {
-	reads, data := canon.Object{}, canon.Object{}
-	all := fetched{vars: vars.With("reads", reads), ok: true, data: data}
-	for _, name := range canon.Keys(r.reads) {
-		got, err := r.reads[name].run(vars, call)
-		if err != nil {
-			return fetched{}, fmt.Errorf("%s: %w", name, err)
-		}
-		reads[name], data[name] = got.asNamedRead(), got.data
-		if all.ok {
-			all.detail = name + ": " + got.detail
-		}
-		all.failures = append(all.failures, r.errorAnswers(name, r.reads[name], got)...)
-		all.ok, all.matches = all.ok && got.ok, max(all.matches, got.matches)
-	}
-	if r.own == nil {
-		return all, nil
-	}
-	got, err := r.own.run(all.vars, call)
-	got.failures = slices.Concat(all.failures, r.errorAnswers("", r.own, got))
-	if got.ok && !all.ok {
-		got.ok, got.detail = false, all.detail
-	}
-	if all.matches > 1 {
-		got.matches = all.matches
-	}
-	return got, err
 }
 
 func (r *readback) judge(got fetched) (Finding, error) {

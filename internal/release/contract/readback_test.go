@@ -5,12 +5,13 @@ import (
 
 	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/connector"
+	"github.com/doorsill/doorsill/internal/engine/outbound"
 	"github.com/doorsill/doorsill/internal/release/contract"
 )
 
 // sight gives a readback's finding, its detail and, if it is applied, its result.
 func sight(c *contract.Contract, answered canon.Object, answers target) string {
-	s, result := c.ReadBack(vars(c, "x"), answered, answers.call), ""
+	s, result := outbound.Run(c.ReadBack(vars(c, "x"), answered), answers.call).Result(), ""
 	if s.Result != nil {
 		result = canon.Text(s.Result)
 	}
@@ -76,7 +77,7 @@ func TestTheResultIsTheExecutesBodyUnlessReturnsSaysOtherwise(t *testing.T) {
 	}
 	c := compile(t, reversible+execute+`readback: {connector: api, get: "/things/${{ answer.value().body.id }}", applied: result.ok}`)
 	same(t, "by the answer's id", sight(c, made, target{"/things/7": "200 other"}), nil, `applied (HTTP 200) {"id":7}`)
-	if s := c.ReadBack(vars(c, "x"), nil, target{}.call); s.Finding != contract.Unavailable {
+	if s := outbound.Run(c.ReadBack(vars(c, "x"), nil), target{}.call).Result(); s.Finding != contract.Unavailable {
 		t.Errorf("without an answer: %v", s)
 	}
 }
@@ -116,7 +117,7 @@ execute:
   pages: {items: result.body.data, cursor: result.body.?next}
 `)
 	for _, end := range []string{``, `, "next": null`, `, "next": ""`, `, "next": false`} {
-		data, err := c.Fetch(vars(c, "x"), target{"/list": `200 {"data": [1], "next": 0}`, `/list{"after":0}`: `200 {"data": [2]` + end + `}`}.call)
+		data, err := outbound.Run(c.Fetch(vars(c, "x")), target{"/list": `200 {"data": [1], "next": 0}`, `/list{"after":0}`: `200 {"data": [2]` + end + `}`}.call).Result()
 		same(t, end, data.Data, err, "[1,2]")
 	}
 }
@@ -131,7 +132,7 @@ execute:
   query: {page: "${{ cursor }}"}
   pages: {items: result.body, cursor: "size(result.body) > 0 ? optional.of(cursor.orValue(1) + 1) : optional.none()"}
 `)
-	data, err := c.Fetch(vars(c, "x"), target{"/list": `200 [1]`, `/list{"page":2}`: `200 [2]`, `/list{"page":3}`: `200 []`}.call)
+	data, err := outbound.Run(c.Fetch(vars(c, "x")), target{"/list": `200 [1]`, `/list{"page":2}`: `200 [2]`, `/list{"page":3}`: `200 []`}.call).Result()
 	same(t, "three pages", data.Data, err, "[1,2]")
 }
 
@@ -177,5 +178,5 @@ func TestResumeIsRenderedFromThePendingReadback(t *testing.T) {
 readback: {connector: api, get: /thing, pending: "true", applied: "false"}
 recovery: {resume: {connector: api, post: "/holds/${{ result.body.hold }}"}}
 `)
-	same(t, "resume", c.ReadBack(vars(c, "x"), nil, target{"/thing": `200 {"hold": 5}`}.call).Resume, nil, `{"post":"/holds/5"}`)
+	same(t, "resume", outbound.Run(c.ReadBack(vars(c, "x"), nil), target{"/thing": `200 {"hold": 5}`}.call).Result().Resume, nil, `{"post":"/holds/5"}`)
 }

@@ -25,31 +25,41 @@ type RecordedState struct {
 // ReuseState is [Contract.ReadState] with an earlier reading in place of any call. A fact is taken only
 // from a read that made the same call, and kept it in the same way. Otherwise the error has an [MissingFactError].
 func (c *Contract) ReuseState(vars expr.Vars, e RecordedState) (State, error) {
-	return c.readState(vars, func(read *stateRead, known expr.Vars) (canon.Object, error) {
-		lacking := MissingFactError{"state." + read.name}
-		for n, twin := range e.Contract.reads {
-			if twin.asks != read.asks || !read.alike(known, c.Input.Type.Revive(e.Args)) {
-				continue
-			}
-			kept, made := e.Facts[twin.name].(canon.Object)
-			switch failure := errors.New("it could not be at the time"); {
-			case !made && n > len(e.Facts): // one before it failed
-			case !made && e.InvalidArguments:
-				return nil, unfit{failure}
-			case !made && twin.assumed != nil:
-				return nil, failure
-			case !made || slices.Contains(e.Assumed, twin.name):
-				return nil, outage{failure}
-			default:
-				facts, fact := read.from(twin, kept)
-				if fact == "" {
-					return facts, nil
-				}
-				lacking.Fact = "state." + read.name + "." + fact
-			}
+	state := State{Facts: canon.Object{}}
+	for _, read := range c.reads {
+		known := c.withState(vars, state)
+		facts, err := c.reuseRead(read, known, e)
+		if err := state.add(read, known, facts, err); err != nil {
+			return state, err
 		}
-		return nil, lacking
-	})
+	}
+	return state, nil
+}
+
+func (c *Contract) reuseRead(read *stateRead, known expr.Vars, e RecordedState) (canon.Object, error) {
+	lacking := MissingFactError{"state." + read.name}
+	for n, twin := range e.Contract.reads {
+		if twin.asks != read.asks || !read.alike(known, c.Input.Type.Revive(e.Args)) {
+			continue
+		}
+		kept, made := e.Facts[twin.name].(canon.Object)
+		switch failure := errors.New("it could not be at the time"); {
+		case !made && n > len(e.Facts): // one before it failed
+		case !made && e.InvalidArguments:
+			return nil, unfit{failure}
+		case !made && twin.assumed != nil:
+			return nil, failure
+		case !made || slices.Contains(e.Assumed, twin.name):
+			return nil, outage{failure}
+		default:
+			facts, fact := read.from(twin, kept)
+			if fact == "" {
+				return facts, nil
+			}
+			lacking.Fact = "state." + read.name + "." + fact
+		}
+	}
+	return nil, lacking
 }
 
 // Reads names those of the state, in the order in which they are made.

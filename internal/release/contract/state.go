@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 
 	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/base/money"
@@ -24,42 +25,79 @@ type State struct {
 // ErrArguments marks a read that these arguments can never make.
 var ErrArguments = errors.New("the arguments do not fit")
 
-// ReadState makes the contract's reads. After an error, it has the facts that
-// came before it.
-func (c *Contract) ReadState(vars expr.Vars, call Caller) (State, error) {
-	var secrets []string
-	call = call.Collecting(&secrets)
-	state, err := c.readState(vars, func(read *stateRead, known expr.Vars) (canon.Object, error) { return read.facts(known, call) })
-	state.Secrets = redact.WithFragments(append(secrets, c.credentials(state.Facts)...), state.Facts)
-	return state, err
+// StateReader is the [Reader] for a contract's state.
+type StateReader struct {
+	contract *Contract
+	vars     expr.Vars
+	log      callLog
+
+	todo    []*stateRead
+	known   expr.Vars    // vars, with the facts that were read before todo[0]
+	current *fetchReader // for todo[0]
+
+	state State
+	err   error
 }
 
-func (c *Contract) readState(vars expr.Vars, obtain func(*stateRead, expr.Vars) (canon.Object, error)) (State, error) {
-	state := State{Facts: canon.Object{}}
-	for _, read := range c.reads {
-		known := vars.With("state", c.stateType.Revive(state.Facts))
-		facts, err := obtain(read, known)
-		_, faulted := errors.AsType[unfit](err)
-		if _, unsent := errors.AsType[unrenderable](err); faulted || unsent && !read.uses("state") {
-			return state, fmt.Errorf("%w the read of %s: %w", ErrArguments, read.name, err)
+// ReadState returns the reader for the contract's state.
+func (c *Contract) ReadState(vars expr.Vars) *StateReader {
+	return &StateReader{contract: c, vars: vars, todo: c.reads, state: State{Facts: canon.Object{}}}
+}
+
+// Next implements [Reader]. Once it has returned nil, it keeps doing so.
+func (r *StateReader) Next() *Call {
+	for r.err == nil && len(r.todo) > 0 {
+		read := r.todo[0]
+		if r.current == nil {
+			r.known = r.contract.withState(r.vars, r.state)
+			r.current = read.start(r.known, &r.log)
 		}
-		// Only the target may bring the assumption on, not arguments or an answer that says otherwise.
-		if _, down := errors.AsType[outage](err); down && read.assumed != nil {
-			var assumed any
-			assumed, err = read.assumed.Render(known)
-			facts, _ = assumed.(canon.Object)
-			state.Assumed = append(state.Assumed, read.name)
+		if call := r.current.Next(); call != nil {
+			return call
 		}
-		if err != nil {
-			return state, fmt.Errorf("%s could not be read: %w", read.name, err)
-		}
-		state.Facts[read.name] = facts
+		facts, err := read.facts(r.current.usableResult())
+		r.err = r.state.add(read, r.known, facts, err)
+		r.todo = r.todo[1:]
+		r.current = nil
 	}
-	return state, nil
+	return nil
 }
 
-func (r *stateRead) facts(vars expr.Vars, call Caller) (canon.Object, error) {
-	got, err := r.usableRun(vars, call)
+// Result returns the state. With an error, it has the facts that were read before the failure.
+func (r *StateReader) Result() (State, error) {
+	state := r.state
+	state.Secrets = redact.WithFragments(slices.Concat(r.log.secrets, r.contract.credentials(state.Facts)), state.Facts)
+	return state, r.err
+}
+
+func (c *Contract) withState(vars expr.Vars, state State) expr.Vars {
+	return vars.With("state", c.stateType.Revive(state.Facts))
+}
+
+// add stores the result of one read, which is either facts or err. It returns an error if no
+// further read should be made.
+func (s *State) add(read *stateRead, vars expr.Vars, facts canon.Object, err error) error {
+	_, rejected := errors.AsType[unfit](err)
+	_, unsent := errors.AsType[unrenderable](err)
+	if rejected || unsent && !read.uses("state") {
+		return fmt.Errorf("%w the read of %s: %w", ErrArguments, read.name, err)
+	}
+	// Only an outage of the target allows assumed facts. Bad arguments and real answers do not.
+	if _, down := errors.AsType[outage](err); down && read.assumed != nil {
+		var assumed any
+		assumed, err = read.assumed.Render(vars)
+		facts, _ = assumed.(canon.Object)
+		s.Assumed = append(s.Assumed, read.name)
+	}
+	if err != nil {
+		return fmt.Errorf("%s could not be read: %w", read.name, err)
+	}
+	s.Facts[read.name] = facts
+	return nil
+}
+
+// facts extracts the facts that the read keeps from its answer.
+func (r *stateRead) facts(got fetched, err error) (canon.Object, error) {
 	if m, is := errors.AsType[meant](err); is {
 		if facts, given := m.State[r.name].(canon.Object); given {
 			return facts, nil

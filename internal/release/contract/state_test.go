@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/engine/outbound"
 	"github.com/doorsill/doorsill/internal/release/contract"
 )
 
@@ -24,11 +25,11 @@ state:
     keep: {account: result.body.buyer.id, total: money(result.body.total)}
   stock: {connector: api, get: /stock, keep: [count, unsent]}
 `)
-	state, err := c.ReadState(vars(c, "a/b"), target{
+	state, err := outbound.Run(c.ReadState(vars(c, "a/b")), target{
 		"/state.account/a%2Fb":       `200 {"buyer": {"id": 9007199254740993}, "total": "5 GBP"}`,
 		"/accounts/9007199254740993": `200 {"limit": "10 GBP"}`,
 		"/stock":                     `200 {"count": 2, "cost": 1}`,
-	}.call)
+	}.call).Result()
 	same(t, "the state", state, err, `{"facts":{"account":{"covered":true},`+
 		`"order":{"account":9007199254740993,"total":{"currency":"GBP","value":"5.00"}},"stock":{"count":2}}}`)
 }
@@ -60,20 +61,20 @@ state:
 		`200 [{"id": "x"}, {"id": "x"}]`: failed + "2 items match, where at most one may",
 		`200 {}`:                         failed + "result.body is not a list",
 	} {
-		state, err := c.ReadState(vars(c, "x"), target{"/first": `200 {"next": "n"}`, "/risk/n": reply}.call)
+		state, err := outbound.Run(c.ReadState(vars(c, "x")), target{"/first": `200 {"next": "n"}`, "/risk/n": reply}.call).Result()
 		same(t, reply, state, err, want)
 	}
-	if state, err := c.ReadState(vars(c, "x"), target{"/first": `200 {"next": ".."}`}.call); err == nil || errors.Is(err, contract.ErrArguments) {
+	if state, err := outbound.Run(c.ReadState(vars(c, "x")), target{"/first": `200 {"next": ".."}`}.call).Result(); err == nil || errors.Is(err, contract.ErrArguments) {
 		t.Errorf("a read that was never made gives %v, %v", state, err)
 	}
-	_, err := c.ReadState(vars(c, "x"), target{"/first": `500 {}`}.call)
+	_, err := outbound.Run(c.ReadState(vars(c, "x")), target{"/first": `500 {}`}.call).Result()
 	same(t, "a read that is not ok", nil, err, "error: first could not be read: HTTP 500")
 }
 
 func TestAPathThatTheArgumentsCannotMakeIsTheirFault(t *testing.T) {
 	c := compile(t, blind+`state: {thing: {connector: api, get: "/things/${{ args.id }}", query: {state: open}, keep: v, on_unavailable: {v: 1}}}`)
 	for _, id := range []string{"", ".", ".."} {
-		if state, err := c.ReadState(vars(c, id), target{}.call); !errors.Is(err, contract.ErrArguments) {
+		if state, err := outbound.Run(c.ReadState(vars(c, id)), target{}.call).Result(); !errors.Is(err, contract.ErrArguments) {
 			t.Errorf("%q gives %v, %v", id, state, err)
 		}
 	}
@@ -81,7 +82,7 @@ func TestAPathThatTheArgumentsCannotMakeIsTheirFault(t *testing.T) {
 
 func TestOKDecidesWhetherAnAnswerIsUsable(t *testing.T) {
 	c := compile(t, blind+`state: {file: {connector: api, get: /f, ok: result.ok || result.status == 404, keep: {exists: result.ok}}}`)
-	state, err := c.ReadState(vars(c, "x"), target{"/f": "404 gone"}.call)
+	state, err := outbound.Run(c.ReadState(vars(c, "x")), target{"/f": "404 gone"}.call).Result()
 	same(t, "a 404", state.Facts, err, `{"file":{"exists":false}}`)
 }
 
@@ -142,7 +143,7 @@ compensate:
 		`200 {}`:             "current.thing.version == result.version: no such key: version",
 		`500 {}`:             "error: thing could not be read: HTTP 500",
 	} {
-		obstacle, err := c.CheckUndo(original, result, target{"/thing": reply}.call)
+		obstacle, err := outbound.Run(c.CheckUndo(original, result), target{"/thing": reply}.call).Result()
 		same(t, reply, obstacle, err, want)
 	}
 }

@@ -79,13 +79,17 @@ type Advice struct{ Then, Message string }
 // ErrUnavailable says that a service gave no answer, as against one that makes no sense.
 var ErrUnavailable = errors.New("its service is unavailable")
 
-// Ask puts a question, which is an AuthZEN evaluation request, to the service.
-func (s Service) Ask(question canon.Object, call contract.Caller) (Advice, error) {
+// Ask returns the call that puts a question, which is an AuthZEN evaluation request, to the service.
+func (s Service) Ask(question canon.Object) *contract.Call {
 	body := question
 	if s.opa {
 		body = canon.Object{"input": question}
 	}
-	outcome := call(s.connector, canon.Object{"post": s.path, "json": canon.Value(body)})
+	return &contract.Call{Connector: s.connector, Request: canon.Object{"post": s.path, "json": canon.Value(body)}}
+}
+
+// ParseAnswer interprets the outcome of the call that [Service.Ask] returned for this question.
+func (s Service) ParseAnswer(question canon.Object, outcome connector.Outcome) (Advice, error) {
 	if m := outcome.Means; m != nil && m.Advice != "" {
 		return Advice{Then: m.Advice}, nil
 	}

@@ -45,10 +45,10 @@ func TestOnlyAnAnswerSignedForThisRequestCounts(t *testing.T) {
 		sign(jose.HS256, []byte(public), yes):                                "not signed",
 		"":                                                                   "not signed",
 	} {
-		got := fmt.Sprintln(policies["a"].Services[0].Ask(canon.Object{"amount": canon.Number("9007199254740993"), "time": canon.Int(2)}, func(string, canon.Object) connector.Outcome {
-			body := canon.Object{"decision": true, "context": canon.Object{"verdict": "allow", "signed": token}}
-			return connector.Outcome{Delivery: connector.Answered, Result: canon.Object{"ok": true, "body": body}}
-		}))
+		question := canon.Object{"amount": canon.Number("9007199254740993"), "time": canon.Int(2)}
+		body := canon.Object{"decision": true, "context": canon.Object{"verdict": "allow", "signed": token}}
+		outcome := connector.Outcome{Delivery: connector.Answered, Result: canon.Object{"ok": true, "body": body}}
+		got := fmt.Sprintln(policies["a"].Services[0].ParseAnswer(question, outcome))
 		if !strings.Contains(got, want) {
 			t.Errorf("got %s, want %s", got, want)
 		}

@@ -8,6 +8,7 @@ import (
 	"github.com/doorsill/doorsill/internal/base/ids"
 	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/connector/hook"
+	"github.com/doorsill/doorsill/internal/engine/outbound"
 	"github.com/doorsill/doorsill/internal/release"
 	"github.com/doorsill/doorsill/internal/store"
 )
@@ -39,7 +40,7 @@ func (n *Service) deliver(ctx context.Context, outlet *release.NotifyTarget) err
 		return err
 	}
 	m := buildMessage(notice, outlet, n.consoleURL())
-	o := outlet.Do(ctx, m.Request())
+	o := outbound.Do(ctx, outlet.Connector, m.Request())
 	var outcome string
 	switch {
 	case hook.Delivered(o):

@@ -13,6 +13,7 @@ import (
 	"github.com/doorsill/doorsill/internal/base/escape"
 	"github.com/doorsill/doorsill/internal/base/ids"
 	"github.com/doorsill/doorsill/internal/connector/hook"
+	"github.com/doorsill/doorsill/internal/engine/outbound"
 	"github.com/doorsill/doorsill/internal/kernel"
 	"github.com/doorsill/doorsill/internal/release"
 	"github.com/doorsill/doorsill/internal/service/auth"
@@ -72,7 +73,7 @@ func truncateSummary(text string) string {
 // SendTest sends one message that says it is a test, past the outbox. Its error holds no secret.
 func SendTest(ctx context.Context, outlet *release.NotifyTarget, base string) error {
 	m := hook.Message{ID: ids.New("msg"), Type: hook.Test, Timestamp: time.Now().UTC(), Data: hook.Data{Link: base + "/"}}
-	if o := outlet.Do(ctx, m.Request()); !hook.Delivered(o) {
+	if o := outbound.Do(ctx, outlet.Connector, m.Request()); !hook.Delivered(o) {
 		return errors.New(o.Detail)
 	}
 	return nil

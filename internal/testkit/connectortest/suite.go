@@ -13,6 +13,7 @@ import (
 	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/base/redact"
 	"github.com/doorsill/doorsill/internal/connector"
+	"github.com/doorsill/doorsill/internal/engine/outbound"
 	"github.com/doorsill/doorsill/internal/release"
 	"github.com/doorsill/doorsill/internal/testkit/losstest"
 )
@@ -43,7 +44,7 @@ type trial struct {
 	Subject
 	*testing.T
 	wire      *Wire
-	connector *release.Connector
+	connector *Connector
 }
 
 // Run holds a kind to what [connector.Connector] promises.
@@ -65,7 +66,7 @@ func Run(t *testing.T, start func(*testing.T) Subject) {
 }
 
 // Open makes a connector as a release would.
-func Open(t testing.TB, kind *connector.Kind, settings string) *release.Connector {
+func Open(t testing.TB, kind *connector.Kind, settings string) *Connector {
 	t.Helper()
 	text := fmt.Appendf(nil, "version: 1\nconnectors: {subject: {%s: %s}}", kind.Name, settings)
 	r, err := release.Parse(filepath.Join(t.TempDir(), "doorsill.yaml"), text, release.Options{Kinds: []*connector.Kind{kind}, Environ: []string{"SECRET=" + Secret, "PATH=" + os.Getenv("PATH")}})
@@ -73,7 +74,15 @@ func Open(t testing.TB, kind *connector.Kind, settings string) *release.Connecto
 		t.Fatal(err)
 	}
 	t.Cleanup(r.Close)
-	return r.Connectors["subject"]
+	return &Connector{r.Connectors["subject"]}
+}
+
+// Connector is a release's connector, with a method that calls it as the server does.
+type Connector struct{ *release.Connector }
+
+// Do is [outbound.Do].
+func (c *Connector) Do(ctx context.Context, request canon.Object) connector.Outcome {
+	return outbound.Do(ctx, c.Connector, request)
 }
 
 // Request reads one from JSON.
