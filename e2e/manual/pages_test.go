@@ -53,12 +53,12 @@ func TestEveryLinkLeadsSomewhere(t *testing.T) {
 			if _, err := fs.Stat(project, target); err != nil || anchor != "" && !slices.Contains(anchors(all[target]), anchor) {
 				t.Errorf("%s links to %s, which is not there", name, match[1])
 			}
-			listed[target] = listed[target] || name == "README.md"
+			listed[target] = listed[target] || name == "docs/README.md"
 		}
 	}
 	for name := range all {
-		if name != "README.md" && !listed[name] && !listed[path.Dir(name)] {
-			t.Errorf("README.md does not list %s", name)
+		if name != "README.md" && name != "docs/README.md" && !listed[name] && !listed[path.Dir(name)] {
+			t.Errorf("docs/README.md does not list %s", name)
 		}
 	}
 }
