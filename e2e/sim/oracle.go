@@ -194,7 +194,7 @@ func (h *history) auditState(i *kernel.Intent) {
 	h.tracef("%s ends %s after %d attempts", name, i.State, len(i.Attempts))
 	h.Tally["intents"]++
 	h.Tally["ended "+string(i.State)]++
-	if len(i.Attempts) == 1 && i.Attempts[0].Ambiguous && !i.LostAt.IsZero() {
+	if len(i.Attempts) == 1 && i.Attempts[0].Ambiguous && !i.Loss.At.IsZero() {
 		h.Tally["forgotten effect found"]++
 	}
 	if i.State.Done() && slices.ContainsFunc(h.target.paid(), func(e *ledgerEntry) bool { return h.mistakenFor(e, i.ID) }) {
@@ -221,7 +221,7 @@ func (h *history) auditState(i *kernel.Intent) {
 	case !h.variant.exact && !slices.ContainsFunc(i.Attempts, func(a kernel.Attempt) bool { return !a.Forgotten }):
 		// All its sends are lost, and a readback by key alone cannot tell them from those of another request.
 		h.Tally["limit: a lost send is left to a person"]++
-	case h.variant.kind == unboundedDelay && !h.variant.exact && !i.LostAt.IsZero() && i.Answer == nil:
+	case h.variant.kind == unboundedDelay && !h.variant.exact && !i.Loss.At.IsZero() && i.Answer == nil:
 		// A forgotten send of another amount may arrive at any time, and neither an answer nor the readback says whose the effect is.
 		h.Tally["limit: an unanswered send after a loss is left to a person"]++
 	case h.variant.kind == unboundedDelay && h.sharesKeyWithForgotten(effects[0]):

@@ -46,11 +46,7 @@ func (p proposer) facts(now time.Time) kernel.Facts {
 		ID: "grant_try", CreatedAt: now, ExpiresAt: now.Add(time.Hour),
 		Terms: api.Terms{Requestor: p.requestor, Agent: p.agent, Actions: []string{"*"}, Clearance: api.Restricted},
 	}}
-	facts := kernel.Facts{Now: now, Grants: []*kernel.Grant{grant}, Roles: map[string][]string{p.requestor: p.roles}, Used: map[string]int64{}}
-	if p.file != nil {
-		facts.Case, facts.Claims = &p.file.Case, each(p.file.Claims, func(c api.CaseClaim) *api.CaseClaim { return &c })
-	}
-	return facts
+	return kernel.DryRunFacts(now, grant, p.roles, p.file)
 }
 
 // runTrial puts a proposal to the kernel. Only state reads and policy services are given a way
@@ -68,10 +64,7 @@ func runTrial(ctx context.Context, r *release.Release, who proposer, proposal ap
 		}).Result()
 		t.read(c, reading)
 	}
-	for _, charge := range c.FactQuery(reading).Charges {
-		facts.Used[charge.Meter] = 0
-	}
-	ruling := kernel.Decide(c, facts, reading, kernel.DecideParams{Candidate: "cand_try", Intent: "int_try", Key: kernel.DryRunKey})
+	ruling := kernel.DryRun(c, facts, reading, kernel.DecideParams{Candidate: "cand_try", Intent: "int_try", Key: kernel.DryRunKey})
 	t.Decision, t.Reasons = ruling.Decision.Decision, ruling.Decision.Reasons
 	switch {
 	case ruling.Change != nil:

@@ -24,9 +24,6 @@ type DecideParams struct {
 	SendNow bool
 }
 
-// DryRunKey stands in for the key of an intent that is only being tried.
-const DryRunKey = "00000000-0000-4000-8000-000000000000"
-
 // Ruling is what [Decide] comes to.
 type Ruling struct {
 	// Decision lacks its Intent, which [View] gives. Its reasons are fit for the agent.
@@ -46,48 +43,55 @@ type Ruling struct {
 	Step *Step
 }
 
-// Decide rules on a candidate. If it needs a recheck that the facts lack, or the state and
-// reading is nil, it returns nil; the caller then reads, and asks again.
-func Decide(c *Candidate, facts Facts, reading *Reading, means DecideParams) *Ruling {
-	d := decision{Candidate: c, params: means, facts: facts, reading: reading, resolved: c.resolveOrigin(facts)}
+// Decide decides a candidate: it refuses it, joins it to an existing intent, or admits it.
+//
+// It returns nil if it needs more input. That is either the [JoinCheck] of the intent that
+// [Candidate.NeedsJoinCheck] returns, or a reading from [Candidate.Read]. The caller gets it and
+// calls Decide again. Otherwise the caller must commit everything in the ruling, in the transaction
+// that loaded the facts, before it answers the agent or sends anything.
+func Decide(c *Candidate, facts Facts, reading *Reading, params DecideParams) *Ruling {
+	d := decision{Candidate: c, params: params, facts: facts, reading: reading, resolved: c.resolveOrigin(facts)}
 	d.reasons = c.Refusals(facts)
 	if d.reasons != nil {
 		return d.buildRuling()
 	}
-	switch finished := c.NeedsJoinCheck(facts); {
-	case finished != nil && finished.ID != facts.JoinCheck.Intent:
-		return nil
-	case finished != nil && facts.JoinCheck.Blocker != "":
+
+	var earlier *Intent
+	earlier, d.reasons = c.findDuplicate(facts)
+	if c.joinNeedsCheck(earlier) {
+		if facts.JoinCheck.Intent != earlier.ID {
+			return nil
+		}
 		d.joinBlocker = facts.JoinCheck.Blocker
-		d.reasons = c.refuseJoin(finished, d.joinBlocker, facts.Now)
-		if hasCode(d.reasons, api.DoneBefore) && finished.NeedsMarkTold(c.grant.RequestorOf(finished)) {
-			d.Told = MarkTold(finished, c.grant.RequestorOf(finished), facts.Now)
+	}
+	if d.joinBlocker != "" {
+		d.reasons = c.refuseJoin(earlier, d.joinBlocker, facts.Now)
+		requestor := c.grant.RequestorOf(earlier)
+		if hasCode(d.reasons, api.DoneBefore) && earlier.NeedsMarkTold(requestor) {
+			d.Told = MarkTold(earlier, requestor, facts.Now)
 		}
 		if d.reasons != nil {
 			return d.buildRuling()
 		}
-	case c.Action.Effect != contract.Read:
-		var earlier *Intent
-		earlier, d.reasons = c.findDuplicate(facts)
-		if earlier != nil {
-			return d.joinExisting(earlier)
-		}
+	} else if earlier != nil {
+		return d.joinExisting(earlier)
 	}
+
 	if why := c.checkOffered(facts.Run); why != nil {
 		d.reasons = append(d.reasons, why...)
 		return d.buildRuling()
-	} else if reading == nil {
+	}
+	if reading == nil {
 		return nil
 	}
-	a := d.assess()
+	d.assess()
 	switch {
 	case len(d.reasons) > 0:
+		return d.buildRuling()
 	case c.Action.Effect == contract.Read:
-		d.admitRead(a)
-	default:
-		return d.admit(a)
+		return d.admitRead()
 	}
-	return d.buildRuling()
+	return d.admit()
 }
 
 type decision struct {
@@ -102,7 +106,6 @@ type decision struct {
 	// assessed and citations are set if it got as far as state and policy, and digest if it made an intent.
 	assessed  *assessment
 	citations []api.Citation
-	digest    string
 	// bound says that the proposal is bound to an earlier read, by a hash or as the grant's last.
 	bound bool
 	// joinBlocker is what kept it from joining a finished intent.
@@ -127,7 +130,7 @@ func (d *decision) joinExisting(earlier *Intent) *Ruling {
 }
 
 // assess gathers every reason that applies.
-func (d *decision) assess() *assessment {
+func (d *decision) assess() {
 	facts := d.facts
 	a := &assessment{action: d.Action, origin: d.resolved, normal: d.Normal, facts: facts, reading: d.reading, reasons: d.reasons}
 	if d.reading.Asked != nil {
@@ -164,7 +167,6 @@ func (d *decision) assess() *assessment {
 	if len(d.reasons) > 0 {
 		d.reasons = append(d.reasons, approvalsNeeded(a.quorums)...)
 	}
-	return a
 }
 
 func checkWorkloadAllowed(grants []*Grant, workload string) []api.Reason {
@@ -174,40 +176,33 @@ func checkWorkloadAllowed(grants []*Grant, workload string) []api.Reason {
 	return nil
 }
 
-func (d *decision) admitRead(a *assessment) {
+func (d *decision) admitRead() *Ruling {
+	a := d.assessed
 	if _, err := d.Action.Request(a.vars); err != nil {
 		d.reasons = renderFailure(err)
-		return
+	} else {
+		d.Charges = a.charges
+		d.Vars = a.vars
 	}
-	d.Charges, d.Vars = a.charges, a.vars
+	return d.buildRuling()
 }
 
 func renderFailure(err error) []api.Reason {
 	return []api.Reason{reason(api.InvalidArguments, "the request cannot be made: %v", err)}
 }
 
-func (d *decision) admit(a *assessment) *Ruling {
-	now := a.facts.Now
-	i := &Intent{
-		ID: d.params.Intent, Key: d.idempotencyKey(), Candidate: d.params.Candidate, CreatedAt: now,
-		Losses: len(d.facts.Losses), LostAt: d.lostAt(), LostFrom: d.lostFrom(),
-		Origin: a.origin, Terms: termsOf(d.Action), Normal: d.Normal, Quorums: a.quorums, Charges: a.charges,
-	}
-	i.Binding.Sensitive, i.Binding.Claims, i.Binding.Remarks = d.hiddenValues(d.reading), d.citations, d.reading.Remarks
-	i.Binding.Secrets = d.secrets(d.reading)
-	if d.Undoes != nil {
-		i.Undoes = d.Undoes.ID
-	} else {
-		i.RepeatOf = d.Proposal.RepeatOf
-	}
-	if err := i.bind(d.Action, d.reading, now); err != nil {
+// admit creates the intent, and takes it through the gate too if it can be sent at once.
+func (d *decision) admit() *Ruling {
+	a, facts := d.assessed, d.facts
+	i := d.newIntent()
+	if err := i.bind(d.Action, d.reading, facts.Now); err != nil {
 		d.reasons = renderFailure(err)
 		return d.buildRuling()
 	}
-	d.Change, d.digest = &Change{Intent: i, now: now}, i.Digest()
-	behind := len(a.facts.Rivals) > 0 || d.reading.isOutdated(a.facts)
-	d.PreApprovals = i.applyPreApprovals(d.Action.Release, a.facts)
-	d.reasons = approvalsNeeded(i.unmetQuorums(d.Action.Release, a.facts.Roles, now))
+	d.Change = &Change{Intent: i, now: facts.Now}
+	d.PreApprovals = i.applyPreApprovals(d.Action.Release, facts)
+	d.reasons = i.MissingApprovals(d.Action.Release, facts)
+	behind := len(facts.Rivals) > 0 || d.reading.isOutdated(facts)
 	if d.reasons != nil {
 		d.Change.transition(api.AwaitingApproval, d.reasons...)
 	} else {
@@ -216,14 +211,35 @@ func (d *decision) admit(a *assessment) *Ruling {
 	}
 	ruling := d.buildRuling()
 	for _, given := range i.Approvals {
-		d.Change.record(evidence.ApprovalGiven, canon.Object{"by": given.By, "roles": given.Roles, "digest": given.Digest, "advance": given.Advance}, nil)
+		data := canon.Object{"by": given.By, "roles": given.Roles, "digest": given.Digest, "advance": given.Advance}
+		d.Change.record(evidence.ApprovalGiven, data, nil)
 	}
-	if d.params.SendNow && !behind && i.State == api.Queued && !i.mayRepeatLostEffect() {
-		// The gate would check these same facts and this same reading.
-		d.Change.startAttempt(a, d.digest, LocalSender)
-		d.Change.finish()
+	if d.params.SendNow && !behind {
+		// If it does not pass now, it is left as it is, and the scheduler tries the gate later.
+		if gated := gate(i, d.Action, facts, d.reading, LocalSender, a); gated != nil && gated.Order != nil {
+			ruling.Change = d.Change.Then(gated)
+		}
 	}
 	return ruling
+}
+
+func (d *decision) newIntent() *Intent {
+	a := d.assessed
+	i := &Intent{
+		ID: d.params.Intent, Key: d.idempotencyKey(), Candidate: d.params.Candidate, CreatedAt: d.facts.Now,
+		Loss: d.lossExposure(), Origin: a.origin, Terms: termsOf(d.Action), Normal: d.Normal,
+		Quorums: a.quorums, Charges: a.charges,
+		Binding: Binding{
+			Sensitive: d.hiddenValues(d.reading), Secrets: d.secrets(d.reading),
+			Claims: d.citations, Remarks: d.reading.Remarks,
+		},
+	}
+	if d.Undoes != nil {
+		i.Undoes = d.Undoes.ID
+	} else {
+		i.RepeatOf = d.Proposal.RepeatOf
+	}
+	return i
 }
 
 func termsOf(action *release.Action) Terms {
@@ -291,7 +307,7 @@ func (d *decision) decisionEvent() Event {
 	i := d.Change.Intent
 	data["state"] = string(i.State)
 	if !duplicate {
-		data["digest"], data["expires"] = d.digest, i.ExpiresAt().Format(time.RFC3339Nano)
+		data["digest"], data["expires"] = i.Digest(), i.ExpiresAt().Format(time.RFC3339Nano)
 		content["key"], content["state_hash"], content["summary"] = i.Key, i.Binding.StateHash, i.Binding.Summary
 		if len(i.secretsToRedact()) == 0 {
 			content["salt"] = i.Binding.Salt

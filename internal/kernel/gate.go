@@ -28,35 +28,40 @@ func (i *Intent) MatchesContract(action *release.Action) bool {
 	return action != nil && action.Digest == i.Terms.Contract && maps.Equal(action.Destinations, i.Terms.Destinations)
 }
 
-// Gate is the last check before a send. If it needs the state, and
-// reading is nil or older than the last effect, it returns nil; the caller then
-// reads, and asks again.
+// Gate is the last check before a send. It repeats every check of [Decide] against the current
+// facts and reading, and checks approvals, halts and fences.
+//
+// It returns nil if it needs a reading and has none, or one that is out of date. The caller then
+// runs [Intent.Read] and calls it again. Otherwise the caller must commit the change in the
+// transaction that loaded the facts. It may send only if the change has an Order, and only after
+// the commit has been acknowledged.
 func Gate(before *Intent, action *release.Action, facts Facts, reading *Reading, sender Sender) *Change {
+	return gate(before, action, facts, reading, sender, nil)
+}
+
+// gate is [Gate]. Decide passes the assessment that it has just made of the same facts and
+// reading, so that policy is not evaluated twice. Everyone else passes nil.
+func gate(before *Intent, action *release.Action, facts Facts, reading *Reading, sender Sender, a *assessment) *Change {
 	c := tick(before, facts.Now)
-	i := c.Intent
 	c.AtGate = true
+	i := c.Intent
 	if !i.WantsGate(facts.Now) {
 		return c.finish()
 	}
+
+	// The checks that need only the database.
 	if why := i.checkSendAllowed(action, facts, sender.Workload); why != nil {
 		return c.refuseSend(why)
 	}
-	if why := checkHalts(facts.Halts, i.Connector()); why != nil {
+	if why := i.checkMustWait(facts); why != nil {
 		return c.retryGateAfter(fenceRetry, why...)
 	}
-	if i.Undoes != "" && facts.Original.Open() {
-		return c.retryGateAfter(fenceRetry, notUndoable(i.Undoes, facts.Original))
+	if until := i.lostSendWait(action); facts.Now.Before(until) {
+		return c.retryGateAfter(until.Sub(facts.Now), i.lostSendReason(until))
 	}
-	if ahead := i.blockingRival(facts); ahead != nil && ahead.Predecessor {
-		return c.retryGateAfter(fenceRetry, reason(api.Fenced, "it waits behind %s, which was proposed before it", ahead.ID))
-	} else if ahead != nil {
-		return c.retryGateAfter(fenceRetry, reason(api.Fenced, "it waits behind %s, which touches the same resource", ahead.ID))
-	}
-	held := c.awaitLostSend(action)
-	if held != nil {
-		return held
-	}
-	if reading == nil || reading.isOutdated(facts) {
+
+	// The checks of the reading.
+	if reading == nil || reading.isOutdated(facts) || i.lacksLostEffectCheck(reading) {
 		return nil
 	}
 	if reading.lostEffect != nil {
@@ -70,31 +75,59 @@ func Gate(before *Intent, action *release.Action, facts Facts, reading *Reading,
 		return c.retryGateAfter(stateRetry, reading.Reasons...)
 	}
 	if !i.Binding.Deferred && len(reading.Assumed) > 0 && !i.isBoundTo(action, reading.Facts) {
-		// Assumed facts cannot show that the real ones have moved.
+		// Assumed facts cannot show that the real ones have changed.
 		return c.retryGateAfter(stateRetry, reason(api.StateUnavailable, "%s could not be read", strings.Join(reading.Assumed, ", ")))
 	}
-	a := &assessment{action: action, origin: i.Origin, normal: i.Normal, facts: facts, reading: reading, held: i.Charges}
-	a.refuse(i.checkBinding(action, reading, facts.Now)...)
-	a.refuse(i.checkStoredPlaceholders(i.Binding.Request)...)
-	a.run()
-	if len(a.reasons) > 0 {
-		return c.refuseSend(a.reasons)
+	why := i.checkBinding(action, reading, facts.Now)
+	why = append(why, i.checkStoredPlaceholders(i.Binding.Request)...)
+
+	// Grants, preconditions, policy and budgets.
+	if a == nil {
+		a = i.newAssessment(action, facts, reading)
+		a.run()
 	}
-	i.Charges, i.Quorums, i.Binding.Remarks = a.charges, a.quorums, reading.Remarks
-	short := i.unmetQuorums(action.Release, facts.Roles, facts.Now)
+	why = appendUnique(why, a.reasons...)
+	if len(why) > 0 {
+		return c.refuseSend(why)
+	}
+	i.Charges = a.charges
+	i.Quorums = a.quorums
+	i.Binding.Remarks = reading.Remarks
+
+	// Approvals.
+	unmet := i.unmetQuorums(action.Release, facts.Roles, facts.Now)
 	switch {
-	case len(short) == 0:
+	case len(unmet) == 0:
 		c.doubtLostSend(action)
-		c.startAttempt(a, i.Digest(), sender)
+		c.startAttempt(a, sender)
 		return c.finish()
-	case len(i.unmetQuorums(action.Release, facts.Roles, time.Time{})) == 0:
+	case len(i.unmetQuorums(action.Release, facts.Roles, time.Time{})) == 0: // met, but for expiry
 		return c.refuseSend([]api.Reason{reason(api.ApprovalExpired, "its approval expired before it could be sent")})
 	case i.State != api.Queued:
-		return c.refuseSend(approvalsNeeded(short))
+		return c.refuseSend(approvalsNeeded(unmet))
 	}
-	c.transition(api.AwaitingApproval, approvalsNeeded(short)...)
+	c.transition(api.AwaitingApproval, approvalsNeeded(unmet)...)
 	c.record(evidence.GateHeld, nil, nil)
 	return c.finish()
+}
+
+// checkMustWait returns the reason for a send to wait: a halt, an undo of something that is in
+// doubt again, or another intent that goes first.
+func (i *Intent) checkMustWait(facts Facts) []api.Reason {
+	if why := checkHalts(facts.Halts, i.Connector()); why != nil {
+		return why
+	}
+	if i.Undoes != "" && facts.Original.Open() {
+		return []api.Reason{notUndoable(i.Undoes, facts.Original)}
+	}
+	switch rival := i.blockingRival(facts); {
+	case rival == nil:
+		return nil
+	case rival.Predecessor:
+		return []api.Reason{reason(api.Fenced, "it waits behind %s, which was proposed before it", rival.ID)}
+	default:
+		return []api.Reason{reason(api.Fenced, "it waits behind %s, which touches the same resource", rival.ID)}
+	}
 }
 
 // checkSendAllowed is what refuses a send whatever the state.
@@ -150,7 +183,6 @@ func (i *Intent) blockingRival(facts Facts) *Rival {
 // checkBinding holds the fresh state against the one that the intent is bound to.
 func (i *Intent) checkBinding(action *release.Action, reading *Reading, now time.Time) []api.Reason {
 	b := &i.Binding
-	i.addSecrets(action, reading)
 	switch {
 	case b.Deferred:
 		if err := i.bind(action, reading, now); err != nil {
@@ -179,8 +211,9 @@ func (i *Intent) bind(action *release.Action, reading *Reading, now time.Time) (
 }
 
 // startAttempt records the attempt of the intent, which has this digest. From here on, the effect may happen.
-func (c *Change) startAttempt(a *assessment, digest string, sender Sender) {
+func (c *Change) startAttempt(a *assessment, sender Sender) {
 	i, action := c.Intent, a.action
+	digest := i.Digest()
 	resume := i.Resume != nil
 	c.Order = &Order{Attempt: len(i.Attempts) + 1, Connector: i.Connector(), Request: i.Binding.Request}
 	if resume {
@@ -215,21 +248,22 @@ func (c *Change) retryGateAfter(pause time.Duration, why ...api.Reason) *Change 
 	return c.finish()
 }
 
-// refuseSend ends a queued intent. Where an effect may exist, it only forgoes the send.
+// refuseSend closes a queued intent. If an earlier attempt may have had an effect, the intent stays
+// open, and only this send is dropped.
 func (c *Change) refuseSend(why []api.Reason) *Change {
 	i := c.Intent
-	i.ReadyAt, i.Resume = (time.Time{}), nil
+	i.ReadyAt = time.Time{}
+	i.Resume = nil
+	withFirst := slices.Concat(i.Reasons[:min(len(i.Reasons), 1)], why) // the first explains the state
 	switch {
 	case i.State == api.Queued:
 		c.closeWithoutEffect(why...)
 	case !i.Terms.Recovery.Readback:
-		c.transition(api.Escalated, slices.Concat(i.Reasons[:min(len(i.Reasons), 1)], why)...)
+		c.transition(api.Escalated, withFirst...)
+	case slices.Equal(i.Reasons, withFirst):
+		return c.finish()
 	default:
-		why = slices.Concat(i.Reasons[:min(len(i.Reasons), 1)], why)
-		if slices.Equal(i.Reasons, why) {
-			return c.finish()
-		}
-		i.Reasons = why
+		i.Reasons = withFirst
 	}
 	c.record(evidence.GateHeld, nil, nil)
 	return c.finish()

@@ -20,13 +20,8 @@ type Intent struct {
 	CreatedAt time.Time `json:"created_at"`
 	RepeatOf  string    `json:"repeat_of,omitempty"`
 	Undoes    string    `json:"undoes,omitempty"`
-	// Losses is how often the database had lost history when it was made. LostAt is set if it may repeat an effect from the last such loss.
-	Losses int       `json:"losses,omitzero"`
-	LostAt time.Time `json:"lost_at,omitzero"`
-	// LostFrom is how far back to search for that effect.
-	LostFrom time.Time `json:"lost_from,omitzero"`
-	// LostAmbiguous says that such an effect may arrive at any time, and that the readback cannot tell it from the intent's own.
-	LostAmbiguous bool `json:"lost_ambiguous,omitzero"`
+	// Loss is zero unless the database had lost history before the intent was created.
+	Loss LossExposure `json:"loss,omitzero"`
 
 	Origin  Origin              `json:"origin"`
 	Terms   Terms               `json:"terms"`

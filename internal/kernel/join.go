@@ -13,6 +13,9 @@ const unacknowledgedJoinWindow = 24 * time.Hour
 // findDuplicate finds the intent that a candidate duplicates, or else what earlier
 // intents of its consequence hold against it.
 func (c *Candidate) findDuplicate(f Facts) (*Intent, []api.Reason) {
+	if c.Action.Effect == contract.Read {
+		return nil, nil
+	}
 	if f.Compensation != nil {
 		return f.Compensation, nil
 	}

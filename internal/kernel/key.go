@@ -47,7 +47,7 @@ func (d *decision) idempotencyKey() string {
 // The answer does not depend on the time of asking, so it is the same after another loss.
 func (d *decision) keepsFailedKey() bool {
 	f, failed := d.facts, d.facts.Failed
-	if failed == nil || failed.IsErased() || f.Earlier != nil || failed.Losses == 0 || failed.Losses > len(f.Losses) {
+	if failed == nil || failed.IsErased() || f.Earlier != nil || failed.Loss.Count == 0 || failed.Loss.Count > len(f.Losses) {
 		return false
 	}
 	r := failed.Terms.Recovery
@@ -55,7 +55,7 @@ func (d *decision) keepsFailedKey() bool {
 		return false
 	}
 	timeout := d.Action.Release.Connectors[d.Action.Execute.Connector()].Timeout
-	keyExpires := f.Losses[failed.Losses-1].At.Add(timeout + r.SettlesWithin + r.DedupesFor)
+	keyExpires := f.Losses[failed.Loss.Count-1].At.Add(timeout + r.SettlesWithin + r.DedupesFor)
 	return failed.CreatedAt.Before(keyExpires)
 }
 

@@ -73,75 +73,104 @@ func RecoverAfterLoss(before *Intent, governing *release.Release, now time.Time)
 	return c.finish()
 }
 
-// mayRepeatWithin reports whether a proposal could be the duplicate of a forgotten intent of this age.
+// duplicateWindow is how long a finished intent of a contract can be joined by a duplicate, leaving
+// aside that a RepeatAfter of [contract.Forever] has no limit.
+func duplicateWindow(c *contract.Contract) time.Duration {
+	return max(c.RepeatAfter, unacknowledgedJoinWindow)
+}
+
+// mayRepeatWithin reports whether a proposal could be a duplicate of a forgotten intent of this age.
 func mayRepeatWithin(c *contract.Contract, age time.Duration) bool {
-	return c.RepeatAfter == contract.Forever || age < max(c.RepeatAfter, unacknowledgedJoinWindow)
+	return c.RepeatAfter == contract.Forever || age < duplicateWindow(c)
 }
 
-// lostAt is when history was last found lost, if the new intent is to be read back before its first send. Otherwise it is zero.
-func (d *decision) lostAt() time.Time {
+// LossExposure says whether an intent could repeat an effect whose record the database has lost.
+type LossExposure struct {
+	// Count is how many losses were on record when the intent was created.
+	Count int `json:"count,omitzero"`
+	// At is when the last of them was detected, if the intent must be read back before its first
+	// send. Otherwise it is zero.
+	At time.Time `json:"at,omitzero"`
+	// From is the earliest time of a forgotten effect, over the recent losses. A readback that
+	// searches back to intent.created_at must search back to From instead. Old losses are left
+	// out, because that search would never end.
+	From time.Time `json:"from,omitzero"`
+	// Ambiguous is true if the forgotten send may arrive at any time, and the readback cannot tell
+	// its effect from the intent's own.
+	Ambiguous bool `json:"ambiguous,omitzero"`
+}
+
+func (d *decision) lossExposure() LossExposure {
 	c, f := d.Action.Contract, d.facts
-	if len(f.Losses) == 0 || !c.Recovery.Readback {
-		return time.Time{}
+	exposure := LossExposure{Count: len(f.Losses)}
+	if exposure.Count == 0 || !c.Recovery.Readback {
+		return exposure
 	}
-	at := f.Losses[len(f.Losses)-1].At
-	knownSince := f.Earlier != nil && f.Earlier.Losses == len(f.Losses) || f.Failed != nil && f.Failed.Losses == len(f.Losses)
-	setsValue := c.Effect == contract.Reversible && !c.HasIdentity() && c.ReadsPresentState() // to set it again does no harm
-	if knownSince || setsValue || !mayRepeatWithin(c, f.Now.Sub(at)) {
-		return time.Time{}
+	last := f.Losses[exposure.Count-1]
+	// An intent of this consequence that was created after the last loss has already checked.
+	checked := f.Earlier != nil && f.Earlier.Loss.Count == exposure.Count || f.Failed != nil && f.Failed.Loss.Count == exposure.Count
+	harmlessToRepeat := c.Effect == contract.Reversible && !c.HasIdentity() && c.ReadsPresentState()
+	if checked || harmlessToRepeat || !mayRepeatWithin(c, f.Now.Sub(last.At)) {
+		return exposure
 	}
-	return at
-}
-
-// lostFrom is the earliest that a forgotten effect can have been made, of the recent losses, or zero. A readback
-// that searches back to intent.created_at must search back to then. For an old loss that search would never end.
-func (d *decision) lostFrom() (from time.Time) {
-	if d.lostAt().IsZero() {
-		return from
-	}
-	for _, loss := range d.facts.Losses {
-		if d.facts.Now.Sub(loss.At) < max(d.Action.RepeatAfter, unacknowledgedJoinWindow) {
-			from = earliest(from, loss.From)
+	exposure.At = last.At
+	for _, loss := range f.Losses {
+		if f.Now.Sub(loss.At) < duplicateWindow(c) {
+			exposure.From = earliest(exposure.From, loss.From)
 		}
 	}
-	return from
+	return exposure
 }
 
 // mayRepeatLostEffect reports whether it needs a readback before it passes the gate.
 func (i *Intent) mayRepeatLostEffect() bool {
-	return !i.LostAt.IsZero() && len(i.Attempts) == 0 && i.State == api.Queued
+	return !i.Loss.At.IsZero() && len(i.Attempts) == 0 && i.State == api.Queued
 }
 
 // lostSend is the attempt that stands for a forgotten send of the intent's effect, and settles is when that can no longer arrive.
 func (i *Intent) lostSend(action *release.Action) (attempt Attempt, settles time.Time) {
-	deadline := i.LostAt.Add(i.Clock.Shift + action.Release.Connectors[i.Terms.Connector].Timeout)
+	deadline := i.Loss.At.Add(i.Clock.Shift + action.Release.Connectors[i.Terms.Connector].Timeout)
 	wait := i.Terms.Recovery.SettlesWithin
 	if i.lostSendUnbounded() && !i.readbackChecksArgs(action) {
 		wait = min(i.Terms.Recovery.EscalateAfter, maxLostSendWait)
 	}
-	return forgottenAttempt(i.LostAt, deadline), deadline.Add(wait)
+	return forgottenAttempt(i.Loss.At, deadline), deadline.Add(wait)
 }
 
 // lostSendUnbounded reports whether a forgotten send of the intent's effect may arrive at any time.
-func (i *Intent) lostSendUnbounded() bool { return !i.LostAt.IsZero() && !i.Terms.Recovery.Settles }
+func (i *Intent) lostSendUnbounded() bool { return !i.Loss.At.IsZero() && !i.Terms.Recovery.Settles }
 
 // readbackChecksArgs reports whether the readback tells the intent's effect from one with the same identity and other arguments.
 func (i *Intent) readbackChecksArgs(action *release.Action) bool {
 	return !i.Terms.Identified || action.TestsArguments()
 }
 
-// awaitLostSend holds an intent while a forgotten send may still arrive and have a second effect, and is nil otherwise.
-func (c *Change) awaitLostSend(action *release.Action) *Change {
-	i, r := c.Intent, c.Intent.Terms.Recovery
+// lostSendWait returns the time until which the intent must wait, because a forgotten send could
+// still arrive and have a second effect. It is zero if there is no such risk.
+func (i *Intent) lostSendWait(action *release.Action) time.Time {
 	if !i.mayRepeatLostEffect() {
-		return nil
+		return time.Time{}
 	}
 	_, settles := i.lostSend(action)
-	deduped := derivesKey(action.Contract) && i.LostAt.Add(r.DedupesFor).After(settles)
-	if deduped && i.readbackChecksArgs(action) || isDue(c.now, settles) {
-		return nil
+	deduped := derivesKey(action.Contract) && i.Loss.At.Add(i.Terms.Recovery.DedupesFor).After(settles)
+	if deduped && i.readbackChecksArgs(action) {
+		return time.Time{}
 	}
-	return c.retryGateAfter(settles.Sub(c.now), reason(api.Fenced, "the database lost history, so it waits until %s, when a forgotten send can no longer arrive", formatTime(settles)))
+	return settles
+}
+
+func (i *Intent) lostSendReason(until time.Time) api.Reason {
+	const waits = "the database lost history, so it waits until %s"
+	if i.lostSendUnbounded() {
+		return reason(api.Fenced, waits+" in case a forgotten send is still in flight; without settles_within, one could also arrive later", formatTime(until))
+	}
+	return reason(api.Fenced, waits+", when a forgotten send can no longer arrive", formatTime(until))
+}
+
+// lacksLostEffectCheck reports whether the intent needs a readback before its first send, and the
+// reading does not include one.
+func (i *Intent) lacksLostEffectCheck(r *Reading) bool {
+	return i.mayRepeatLostEffect() && r.Complete && !r.lostEffectChecked
 }
 
 // doubtLostSend notes, before a first send, that a forgotten one may still arrive. If the intent did not have
@@ -151,7 +180,7 @@ func (c *Change) doubtLostSend(action *release.Action) {
 	if !i.mayRepeatLostEffect() {
 		return
 	}
-	i.LostAmbiguous = i.lostSendUnbounded() && !i.readbackChecksArgs(action)
+	i.Loss.Ambiguous = i.lostSendUnbounded() && !i.readbackChecksArgs(action)
 	attempt, settles := i.lostSend(action)
 	if !isDue(c.now, settles) {
 		i.Attempts = append(i.Attempts, attempt)
@@ -161,6 +190,7 @@ func (c *Change) doubtLostSend(action *release.Action) {
 
 // addLostEffect adds to a reading the result of the readback that comes before a first send.
 func (r *Reading) addLostEffect(action *release.Action, result contract.ReadbackResult) {
+	r.lostEffectChecked = true
 	switch found := result.Finding; {
 	case found == contract.Unavailable && (result.TargetFailed || action.CanProveKeyAbsentWithoutAnswer()):
 		r.Complete = false
@@ -198,7 +228,7 @@ func (c *Change) escalateLostEffect(found contract.Finding) {
 
 // isAmbiguous reports whether an effect that a readback finds may be that of another request in the lost history.
 func (i *Intent) isAmbiguous() bool {
-	if i.LostAmbiguous && i.Answer == nil {
+	if i.Loss.Ambiguous && i.Answer == nil {
 		return true
 	}
 	return i.countAttempts(false) == 0 && slices.ContainsFunc(i.Attempts, func(a Attempt) bool { return a.Ambiguous })

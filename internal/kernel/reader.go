@@ -163,6 +163,6 @@ func (r *Reader) findLostEffect() contract.Reader {
 	}
 	subject := i.subject(r.reading.Began)
 	subject.Facts = r.reading.Facts
-	subject.CreatedAt = earliest(i.CreatedAt, i.LostFrom)
+	subject.CreatedAt = earliest(i.CreatedAt, i.Loss.From)
 	return r.action.ReadBack(r.action.Vars(subject), nil)
 }

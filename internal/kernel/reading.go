@@ -40,7 +40,10 @@ type Reading struct {
 	keyed   bool // its state hash is keyed
 	undoes  bool // it is for an undo, whose arguments may hold secrets
 
-	lostEffect *contract.ReadbackResult // what a readback before the first send has found
+	// lostEffectChecked is true if the reading includes the readback before a first send, and
+	// lostEffect is its result if it found an effect.
+	lostEffectChecked bool
+	lostEffect        *contract.ReadbackResult
 }
 
 // finish takes in the failure of a read, if there was one.

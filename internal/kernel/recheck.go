@@ -33,20 +33,24 @@ const (
 // LaterChanges says which intents have been sent since a finished one.
 type LaterChanges struct{ OnResource, ByRequestor bool }
 
-// NeedsJoinCheck is the finished intent that [Decide] needs [Facts.Recheck] of, or nil.
+// NeedsJoinCheck returns the finished intent for which [Decide] needs [Facts.JoinCheck], or nil.
 func (c *Candidate) NeedsJoinCheck(f Facts) *Intent {
-	if c.Refusals(f) != nil || c.Action.Effect == contract.Read {
+	if c.Refusals(f) != nil {
 		return nil
 	}
-	match, _ := c.findDuplicate(f)
-	if match == nil || !match.State.Done() {
-		return nil
+	if earlier, _ := c.findDuplicate(f); c.joinNeedsCheck(earlier) {
+		return earlier
 	}
-	// An identity that is done for good gets its receipt, unless the readback can show that the effect is gone.
-	if c.matchedByIdentity() && c.Action.RepeatAfter == contract.Forever && !c.Action.ReadsPresentState() {
-		return nil
+	return nil
+}
+
+func (c *Candidate) joinNeedsCheck(earlier *Intent) bool {
+	if earlier == nil || !earlier.State.Done() {
+		return false
 	}
-	return match
+	// An identity that can never be repeated gets the first result, unless the readback can show
+	// that the effect is gone.
+	return !c.matchedByIdentity() || c.Action.RepeatAfter != contract.Forever || c.Action.ReadsPresentState()
 }
 
 // matchedByIdentity reports whether the contract's identity, and not the timing, says that the candidate is a duplicate.

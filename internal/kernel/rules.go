@@ -29,6 +29,10 @@ type assessment struct {
 	charges []policy.Charge
 }
 
+func (i *Intent) newAssessment(action *release.Action, facts Facts, reading *Reading) *assessment {
+	return &assessment{action: action, origin: i.Origin, normal: i.Normal, facts: facts, reading: reading, held: i.Charges}
+}
+
 func (a *assessment) refuse(why ...api.Reason) { a.reasons = appendUnique(a.reasons, why...) }
 
 // appendUnique appends the values that are not there yet.

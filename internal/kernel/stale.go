@@ -30,12 +30,14 @@ func StopIfStale(before *Intent, action *release.Action, facts Facts, reading *R
 	s := Staleness{Changes: i.checkContextCurrent(action, facts, reading), Unreadable: reading == nil || !reading.Complete || len(reading.Assumed) > 0}
 	s.Stopped = len(s.Changes) > 0
 	if !s.Unreadable && !i.Binding.Deferred {
+		i.addSecrets(action, reading)
 		changed := i.checkBinding(action, reading, facts.Now)
 		inFlight := reading.isOutdated(facts) || slices.ContainsFunc(facts.Rivals, func(r Rival) bool { return r.Fencing && r.State.Open() })
 		s.Changes = append(s.Changes, changed...)
 		s.Stopped = s.Stopped || len(changed) > 0 && !inFlight
 	}
-	a := &assessment{action: action, origin: i.Origin, normal: i.Normal, facts: facts, reading: reading, held: i.Charges, reasons: s.Changes}
+	a := i.newAssessment(action, facts, reading)
+	a.reasons = s.Changes
 	s.Changes = redactReasons(s.Changes, i.ReviewerRedactor())
 	if !s.Stopped {
 		return nil, s
@@ -56,7 +58,9 @@ func (i *Intent) checkContextCurrent(action *release.Action, facts Facts, readin
 	if reading != nil && hasCode(reading.Reasons, api.ContractChanged) {
 		return reading.Reasons
 	}
-	a := &assessment{action: action, origin: i.Origin, facts: facts, reasons: append(checkGrantsActive(facts.Grants, facts.Now), i.checkOrder(facts)...)}
+	a := i.newAssessment(action, facts, reading)
+	a.refuse(checkGrantsActive(facts.Grants, facts.Now)...)
+	a.refuse(i.checkOrder(facts)...)
 	a.checkCaseAndClaims()
 	return a.reasons
 }

@@ -166,10 +166,7 @@ func (c *check) decide() {
 	} else if !known {
 		return
 	}
-	for _, charge := range candidate.FactQuery(reading).Charges {
-		facts.Used[charge.Meter] = 0
-	}
-	ruling := kernel.Decide(candidate, facts, reading, kernel.DecideParams{Candidate: c.Identity.Candidate, Intent: cmp.Or(c.Identity.ID, "int_unnamed"), Key: cmp.Or(c.Identity.Key, kernel.DryRunKey)})
+	ruling := kernel.DryRun(candidate, facts, reading, kernel.DecideParams{Candidate: c.Identity.Candidate, Intent: cmp.Or(c.Identity.ID, "int_unnamed"), Key: cmp.Or(c.Identity.Key, kernel.DryRunKey)})
 	if ruling.Change == nil {
 		c.Reasons = append(c.Reasons, ruling.Decision.Reasons...)
 		return
@@ -178,15 +175,13 @@ func (c *check) decide() {
 }
 
 func (c *check) facts() kernel.Facts {
-	facts := kernel.Facts{Now: c.At, Grants: []*kernel.Grant{new(c.grant)}, Roles: map[string][]string{c.grant.Requestor: c.Authority.Roles}, Used: map[string]int64{c.grant.ID: 0}}
-	facts.Grants[0].RevokedAt, facts.Grants[0].Workloads = time.Time{}, nil // both have been checked
-	if c.file != nil && c.file.ID == c.Context.Case {
-		facts.Case = &c.file.Case
-		for _, claim := range c.file.Claims {
-			facts.Claims = append(facts.Claims, &claim)
-		}
+	grant := c.grant
+	grant.RevokedAt, grant.Workloads = time.Time{}, nil // both have been checked
+	file := c.file
+	if file != nil && file.ID != c.Context.Case {
+		file = nil
 	}
-	return facts
+	return kernel.DryRunFacts(c.At, &grant, c.Authority.Roles, file)
 }
 
 // compare holds what the envelope states against what follows from its arguments, and from its case.
