@@ -234,6 +234,9 @@ func (d *decision) newIntent() *Intent {
 			Claims: d.citations, Remarks: d.reading.Remarks,
 		},
 	}
+	if e := d.facts.Earlier; e != nil && e.State.Done() && e.Since.After(i.CreatedAt) {
+		i.Follows = e.ID
+	}
 	if d.Undoes != nil {
 		i.Undoes = d.Undoes.ID
 	} else {

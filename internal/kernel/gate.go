@@ -136,7 +136,7 @@ func (i *Intent) checkSendAllowed(action *release.Action, facts Facts, workload 
 	if i.CancelRequested {
 		why = append(why, reason(api.Cancelled, "it was cancelled"))
 	}
-	if e := facts.Earlier; e != nil && e.State.Done() && e.Since.After(i.CreatedAt.Add(-i.Clock.Back)) && !e.Undo.Done() {
+	if e := facts.Earlier; e != nil && e.State.Done() && !e.Undo.Done() && i.wasCreatedBefore(e.Intent) {
 		// It was thought to have failed when this one took its place.
 		why = append(why, reason(api.AlreadyDone, "%s has turned out to have done this", e.ID))
 	}
@@ -150,6 +150,11 @@ func (i *Intent) checkSendAllowed(action *release.Action, facts Facts, workload 
 		why = append(why, reason(api.OutcomeUnknown, "the target may forget the key before a resend arrives"))
 	}
 	return why
+}
+
+// wasCreatedBefore reports whether the intent was created before another one finished.
+func (i *Intent) wasCreatedBefore(finished *Intent) bool {
+	return finished.ID != i.Follows && finished.Since.After(i.CreatedAt.Add(-i.Clock.Back))
 }
 
 func contractChanged(i *Intent) api.Reason {

@@ -20,6 +20,9 @@ type Intent struct {
 	CreatedAt time.Time `json:"created_at"`
 	RepeatOf  string    `json:"repeat_of,omitempty"`
 	Undoes    string    `json:"undoes,omitempty"`
+	// Follows is the finished intent of the same consequence that the decision already knew of, if
+	// that seems to have finished later than CreatedAt because the clock was set back.
+	Follows string `json:"follows,omitempty"`
 	// Loss is zero unless the database had lost history before the intent was created.
 	Loss LossExposure `json:"loss,omitzero"`
 

@@ -38,6 +38,11 @@ budgets:
   - {name: each, actions: ["*"], per: agent.id, count: 1, window: 1h}
 `
 
+func parseDelegationRelease() *release.Release {
+	options := release.Options{Kinds: []*connector.Kind{external.Kind}}
+	return must(release.Parse("doorsill.yaml", []byte(delegationRelease), options))
+}
+
 func oneOf[T any](t *rapid.T, values ...T) T { return rapid.SampledFrom(values).Draw(t, "") }
 
 // rarely leaves most terms out, or hardly any chain would be minted.
@@ -63,7 +68,7 @@ func drawTerms(t *rapid.T) api.NewGrant {
 }
 
 func TestDelegationNeverWidensRootGrant(t *testing.T) {
-	rel := must(release.Parse("doorsill.yaml", []byte(delegationRelease), release.Options{Kinds: []*connector.Kind{external.Kind}}))
+	rel := parseDelegationRelease()
 	start, permitted := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), 0
 	// decide takes a chain from its newest grant to its root.
 	decide := func(chain []*kernel.Grant, p api.Proposal, now time.Time, spent map[string]int64) (api.Verdict, kernel.FactQuery) {

@@ -12,10 +12,7 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/base/canon"
-	"github.com/doorsill/doorsill/internal/connector"
-	"github.com/doorsill/doorsill/internal/connector/external"
 	"github.com/doorsill/doorsill/internal/kernel"
-	"github.com/doorsill/doorsill/internal/release"
 )
 
 // runRoutingCommand plays the commands for runtimes and routes.
@@ -49,7 +46,7 @@ func formatRuntimeChange(change api.RuntimeChange, err error) string {
 }
 
 func TestRouteChoosesCheapestRuntimeAndOnlyNarrows(t *testing.T) {
-	rel := must(release.Parse("doorsill.yaml", []byte(delegationRelease), release.Options{Kinds: []*connector.Kind{external.Kind}}))
+	rel := parseDelegationRelease()
 	facts, classes, routed := kernel.Facts{Now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)}, api.Classes(), 0
 	costs := []api.Decimal{"0", "0.1", "0.10000000000000000001", "9", "10"} // in order
 	rapid.Check(t, func(t *rapid.T) {
