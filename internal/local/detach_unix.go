@@ -4,5 +4,5 @@ package local
 
 import "syscall"
 
-// detachedProcAttr keeps the signals that end a client from reaching the background server.
+// detachedProcAttr detaches the background server, so that signals to a client do not reach it.
 func detachedProcAttr() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }

@@ -1,7 +1,3 @@
-// Package local puts Doorsill between an MCP client and a server on one person's
-// machine. Each wrap keeps its own upstream process and speaks to its client. One
-// background server per data folder decides for them all, and calls each upstream
-// through a line that its wrap holds open. This package holds no rule.
 package local
 
 import (
@@ -15,18 +11,24 @@ import (
 	"github.com/doorsill/doorsill/internal/server"
 )
 
-// Folder is a data folder that wraps share. Its path is absolute.
+// Folder is the absolute path of a data folder that wraps share.
 type Folder string
 
-// UserFolder is the data folder of the user whose variables env gives, or empty if they have no home.
-// It heeds no XDG variable: clients pass only some variables on, and all must find the same folder.
+// UserFolder returns the user's default data folder, or "" if there is no home directory. It ignores
+// the XDG variables, because clients pass on only some variables and all must find the same folder.
 func UserFolder(env func(string) string) Folder {
 	home := cmp.Or(env("HOME"), env("USERPROFILE"))
 	if home == "" {
 		return ""
 	}
-	under := cmp.Or(map[string]string{"darwin": "Library/Application Support", "windows": "AppData/Local"}[runtime.GOOS], ".local/share")
-	return Folder(filepath.Join(home, under, "doorsill"))
+	appData := ".local/share"
+	switch runtime.GOOS {
+	case "darwin":
+		appData = "Library/Application Support"
+	case "windows":
+		appData = "AppData/Local"
+	}
+	return Folder(filepath.Join(home, appData, "doorsill"))
 }
 
 func (f Folder) path(names ...string) string {
@@ -35,7 +37,7 @@ func (f Folder) path(names ...string) string {
 
 const wrappedDir = "wrapped"
 
-// File is where the contracts of a wrapped server are.
+// File returns the path of the file with the contracts of a wrapped server.
 func (f Folder) File(name string) string { return f.path(wrappedDir, name+".yaml") }
 
 // HasWrappedServers reports whether anything has been wrapped with this folder.
@@ -44,7 +46,7 @@ func (f Folder) HasWrappedServers() bool {
 	return f != "" && err == nil
 }
 
-// fileVersion changes whenever the file of a name is written.
+// fileVersion returns a string that changes whenever a wrapped server's file is written.
 func (f Folder) fileVersion(name string) string {
 	info, err := os.Stat(f.File(name))
 	if err != nil {
@@ -57,17 +59,18 @@ func (f Folder) fileVersion(name string) string {
 func (f Folder) wrappedNames() (names []string) {
 	entries, _ := os.ReadDir(f.path(wrappedDir))
 	for _, entry := range entries {
-		if name, is := strings.CutSuffix(entry.Name(), ".yaml"); is && !strings.HasPrefix(name, ".") {
+		if name, ok := strings.CutSuffix(entry.Name(), ".yaml"); ok && !strings.HasPrefix(name, ".") {
 			names = append(names, name)
 		}
 	}
 	return names
 }
 
-// consoleURL is the URL of a page of the console, or empty while no server runs. Each start takes another port.
+// consoleURL returns the URL of a console page, or "" if no server is running. The port changes
+// with each start.
 func (f Folder) consoleURL(path string) string {
-	if at, _ := server.ReadAddress(string(f)); at.Console != "" {
-		return at.Console + path
+	if addr, _ := server.ReadAddress(string(f)); addr.Console != "" {
+		return addr.Console + path
 	}
 	return ""
 }

@@ -86,6 +86,8 @@ func handleToolCall(folder, tool string, arguments object) object {
 	switch arguments["text"] {
 	case "die":
 		os.Exit(3)
+	case "unanswered":
+		select {}
 	case "slow":
 		time.Sleep(500 * time.Millisecond)
 	case "fail":

@@ -1,7 +1,6 @@
 package local
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -19,35 +18,36 @@ import (
 	"github.com/doorsill/doorsill/client"
 	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/base/osfile"
-	"github.com/doorsill/doorsill/internal/server"
 )
 
 const (
 	windowsDir = "windows"
-	// maxWindows is how many clients may run one name in one project at once.
+	// maxWindows limits how many clients can run one wrapped server in one project at once.
 	maxWindows = 64
-	// windowLockTimeout is how long a wrap waits for a window's lock before it takes the window to be open.
+	// windowLockTimeout is how long a wrap waits for a window's lock before it tries the next window.
 	windowLockTimeout = 300 * time.Millisecond
 )
 
-// window is one client in one project. A project is a working directory and the client's first roots.
-// Each window is a requestor of its own, so no call joins one from another window. A client that
-// starts again gets the same window, and so still meets the calls that it left waiting or in doubt.
+// window is one client in one project. A project is a working directory plus the client's initial
+// roots. Each window is a separate requestor, so calls are never deduplicated across windows. A
+// restarted client gets the same window, so its retries find the intents that it left open.
 type window struct {
 	requestor string
-	// workload names the upstream. It stays the same while the command and the environment do.
+	// workload identifies the upstream. It changes when the command or the environment changes.
 	workload string
-	// changed says that the window last ran another command or environment, whose waiting calls are yet to be cancelled.
-	changed bool
-	unlock  func()
+	// upstreamChanged is set if the window last ran a different command or environment, and the
+	// intents that were pending for that upstream have not been cancelled yet.
+	upstreamChanged bool
+	unlock          func()
 }
 
-// lastRun is kept for each window. Its digest covers credentials, so it stays out of the record.
+// lastRun is stored in a file for each window. The digest covers credentials, so it is kept out of
+// the record.
 type lastRun struct {
 	Workload, Digest string
 }
 
-// openWindow takes the first window of the project in which this name is not running.
+// openWindow locks the first window of the project in which this wrapped server is not running.
 func (w Wrap) openWindow(ctx context.Context, dir string, roots json.RawMessage) (*window, error) {
 	err := os.MkdirAll(w.Folder.path(windowsDir), 0o700)
 	if err != nil {
@@ -60,10 +60,10 @@ func (w Wrap) openWindow(ctx context.Context, dir string, roots json.RawMessage)
 			name = fmt.Sprintf("%s.%d", project, n)
 		}
 		path := w.Folder.path(windowsDir, name+"."+w.Name)
-		bounded, cancel := context.WithTimeout(ctx, windowLockTimeout)
-		unlock, err := server.Lock(bounded, path+".lock")
+		lockCtx, cancel := context.WithTimeout(ctx, windowLockTimeout)
+		unlock, err := osfile.Lock(lockCtx, path+".lock")
 		cancel()
-		if errors.Is(err, server.ErrInUse) && ctx.Err() == nil {
+		if errors.Is(err, osfile.ErrLocked) && ctx.Err() == nil {
 			continue
 		} else if err != nil {
 			return nil, err
@@ -81,11 +81,13 @@ func (w Wrap) openWindow(ctx context.Context, dir string, roots json.RawMessage)
 // perSessionEnv matches the variables that differ from one terminal or editor session to the next.
 var perSessionEnv = regexp.MustCompile(`^(_|SHLVL|OLDPWD|(TERM|SSH_|TMUX|VSCODE_|DOORSILL_)\w*|\w*(SESSION|WINDOW|_PID|_SSE_PORT)\w*)=`)
 
+// recordRun compares the command and environment with the window's last run. If they differ, it
+// stores them under a new workload.
 func (w Wrap) recordRun(path string) (workload string, changed bool, err error) {
 	environ := slices.DeleteFunc(slices.Sorted(slices.Values(w.Environ)), perSessionEnv.MatchString)
 	digest := func(workload string) string { return hexDigest("wrapped-run", []any{workload, w.Command, environ}) }
 	var last lastRun
-	text, _ := os.ReadFile(path) // without it, the run counts as changed
+	text, _ := os.ReadFile(path) // a missing file counts as a change
 	if canon.Decode(text, &last) == nil && last.Digest == digest(last.Workload) {
 		return last.Workload, false, nil
 	}
@@ -93,28 +95,30 @@ func (w Wrap) recordRun(path string) (workload string, changed bool, err error) 
 	return workload, true, osfile.Replace(path, canon.Encode(lastRun{workload, digest(workload)}))
 }
 
-// legacyWorkload is the workload in the grants that 0.1.0 issued. Their intents may still need a readback.
+// legacyWorkload returns the workload that 0.1.0 put in its grants. Their intents may still need a
+// readback.
 func (w Wrap) legacyWorkload(dir string) string {
 	return fmt.Sprintf("workload:wrap-%.16s", hexDigest("wrapped-workload", []any{w.Command, dir}))
 }
 
-// upstreamChanged is the reason of a call that cancelWaiting stops.
+// upstreamChanged is the reason given for intents that cancelPendingIntents cancels.
 const upstreamChanged = "its server was started again with another command, environment or version of doorsill; call again if it is still wanted"
 
-// cancelWaiting stops the calls that an earlier client of the window left waiting for another upstream.
-func (l *link) cancelWaiting(ctx context.Context) error {
+// cancelPendingIntents cancels the unsent intents that the window's previous client proposed for a
+// different upstream.
+func (l *link) cancelPendingIntents(ctx context.Context) error {
 	for page := (client.Page{}); ; {
-		open, err := l.door.Unresolved(ctx, page)
+		open, err := l.conn.agent.Unresolved(ctx, page)
 		if err != nil {
 			return err
 		}
 		for _, i := range open.Intents {
-			if !strings.HasPrefix(i.Action, l.Name+".") || i.State != api.AwaitingApproval && i.State != api.Queued {
+			if !strings.HasPrefix(i.Action, l.wrap.Name+".") || i.State != api.AwaitingApproval && i.State != api.Queued {
 				continue
 			}
-			abandon := l.asking(opAbandon)
+			abandon := l.helloFor(opAbandon)
 			abandon.Intent = i.ID
-			_, err := l.Folder.tell(ctx, abandon)
+			_, err := l.wrap.Folder.control(ctx, abandon)
 			if err != nil {
 				return err
 			}
@@ -128,7 +132,7 @@ func (l *link) cancelWaiting(ctx context.Context) error {
 
 func rootURIs(roots json.RawMessage) (uris []string) {
 	var result struct{ Roots []struct{ URI string } }
-	_ = json.Unmarshal(roots, &result) // a client without roots has none
+	_ = json.Unmarshal(roots, &result) // roots is empty if the client does not support them
 	for _, root := range result.Roots {
 		uris = append(uris, root.URI)
 	}
@@ -147,6 +151,9 @@ var (
 func sanitizeFileName(text string) string { return invalidFileChars.ReplaceAllString(text, "_") }
 
 func currentPerson() string {
-	me, _ := user.Current() // without a name, one word does as well as another
-	return fmt.Sprintf("person:%.100s", invalidNameChars.ReplaceAllString(cmp.Or(cmp.Or(me, new(user.User)).Username, "user"), "_"))
+	name := "user"
+	if me, err := user.Current(); err == nil && me.Username != "" {
+		name = me.Username
+	}
+	return fmt.Sprintf("person:%.100s", invalidNameChars.ReplaceAllString(name, "_"))
 }

@@ -9,10 +9,9 @@ import (
 	"os"
 	"time"
 
-	"github.com/rogpeppe/go-internal/lockedfile"
-
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/osfile"
 	"github.com/doorsill/doorsill/internal/connector"
 	upstream "github.com/doorsill/doorsill/internal/connector/mcp"
 	"github.com/doorsill/doorsill/internal/door/mcp"
@@ -23,36 +22,40 @@ import (
 	"github.com/doorsill/doorsill/internal/service/auth"
 )
 
-// Wrap is one server behind Doorsill, for one client.
+// Wrap runs one MCP server behind Doorsill, for one client.
 type Wrap struct {
 	Folder  Folder
 	Name    string
 	Command []string
 	Environ []string
-	// DataFlag is what the user must add to a command so that it finds the folder.
+	// DataFlag is appended to the commands suggested to the user, so that they find the folder.
 	DataFlag string
 	Hold     time.Duration
 	Version  string
 	Log      *slog.Logger
 }
 
-// LoadOptions is what the file of a wrapped server is loaded with, in order to run its command.
+// LoadOptions returns the options for loading a wrapped server's file in order to run its command.
 func LoadOptions(environ []string, log *slog.Logger, roots upstream.RootsSource) release.Options {
 	options := server.ReleaseOptions(upstream.Options{Environ: environ, Inherit: true, Log: log, Roots: roots})
 	options.Upgrade = toolset.Upgrade
-	options.Lenient = true // the file's other connectors are the background server's to carry
+	options.Lenient = true // the background server opens the file's other connectors
 	return options
 }
 
-// Run serves the client until it closes in, or ctx ends.
+// Run serves MCP on in and out until the client closes its end or ctx ends.
 func (w Wrap) Run(ctx context.Context, in io.Reader, out io.Writer) error {
 	dir, err := os.Getwd()
 	if err != nil {
 		return err
 	}
 	roots := new(mcp.Roots)
-	l := newLink(w, dir, roots.List)
-	roots.Known = l.enter
+	l := &link{
+		wrap:    w,
+		hello:   hello{Name: w.Name, Dir: dir, Requestor: currentPerson()},
+		options: LoadOptions(w.Environ, w.Log, roots.List),
+	}
+	roots.Known = l.enterWindow
 	defer l.close()
 	if err := w.open(ctx, l); err != nil {
 		return err
@@ -71,12 +74,13 @@ func (w Wrap) Run(ctx context.Context, in io.Reader, out io.Writer) error {
 	return door.Serve(ctx, in, out)
 }
 
-// open pins the server's tools if this is the name's first run, and attaches. Wraps of one name take turns at it.
+// open pins the upstream's tools on the first run of a name, and attaches to the background server.
+// A file lock keeps wraps of the same name from doing this at once.
 func (w Wrap) open(ctx context.Context, l *link) error {
 	if err := w.Folder.Start(ctx, w.Environ); err != nil {
 		return err
 	}
-	unlock, err := lockedfile.MutexAt(w.Folder.path(wrappedDir, "."+w.Name+".lock")).Lock()
+	unlock, err := osfile.Lock(ctx, w.Folder.path(wrappedDir, "."+w.Name+".lock"))
 	if err != nil {
 		return err
 	}
@@ -91,7 +95,7 @@ func (w Wrap) open(ctx context.Context, l *link) error {
 		if err != nil {
 			return err
 		}
-		defer r.Close() // the upstream lives on, in the release that the link loads
+		defer r.Close() // deferred, so that the release that the link loads reuses the upstream process
 		if err := w.pinTools(ctx, file, r); err != nil {
 			return err
 		}
@@ -104,11 +108,11 @@ func (w Wrap) open(ctx context.Context, l *link) error {
 			return err
 		}
 	}
-	_, err = l.agent(ctx)
-	return err
+	return l.refresh(ctx, true)
 }
 
-// pinTools trusts the tools of a name's first run. Another command under the same name gets no such trust.
+// pinTools accepts all usable tools without asking (trust on first use). Later changes need a
+// review, even if they come from a different command under the same name.
 func (w Wrap) pinTools(ctx context.Context, file *toolset.File, r *release.Release) error {
 	review, err := file.Review(ReviewCaller(ctx, r.Connectors[w.Name]))
 	if err != nil {
@@ -122,25 +126,25 @@ func (w Wrap) pinTools(ctx context.Context, file *toolset.File, r *release.Relea
 		}
 	}
 	if accepted == 0 {
-		return fmt.Errorf("%s offers nothing that can be used: %v", w.Name, review.Differences)
+		return fmt.Errorf("%s has no usable tools: %v", w.Name, review.Differences)
 	}
-	w.Log.Info("pinned the server's tools: reads pass, and all else waits for your approval", "edit", file.Path, "pack", cmp.Or(review.Pack, "none"))
+	w.Log.Info("pinned the server's tools: reads are allowed, and other calls wait for your approval", "edit", file.Path, "pack", cmp.Or(review.Pack, "none"))
 	return nil
 }
 
-// ReviewCaller calls a connector for a review, and gives its server time to start.
+// ReviewCaller returns a caller whose timeout is long enough for the upstream to start.
 func ReviewCaller(ctx context.Context, c *release.Connector) toolset.Caller {
-	patient := *c
-	patient.Timeout = max(c.Timeout, 2*time.Minute)
-	return func(request canon.Object) connector.Outcome { return outbound.Do(ctx, &patient, request) }
+	extended := *c
+	extended.Timeout = max(c.Timeout, 2*time.Minute)
+	return func(request canon.Object) connector.Outcome { return outbound.Do(ctx, &extended, request) }
 }
 
 func (w Wrap) warnIfToolsChanged(ctx context.Context, l *link) {
 	file, err := toolset.Open(w.Folder.File(w.Name), w.Name, l.options)
 	if err != nil {
-		return // every call says so
+		return // every tool call reports this error
 	}
-	review, err := file.Review(ReviewCaller(ctx, l.carrier.connector.Load()))
+	review, err := file.Review(ReviewCaller(ctx, l.executor.connector.Load()))
 	if err != nil {
 		if ctx.Err() == nil {
 			w.Log.Warn(err.Error())
@@ -155,13 +159,14 @@ func (w Wrap) warnIfToolsChanged(ctx context.Context, l *link) {
 		}
 	}
 	if acceptable > 0 {
-		words := fmt.Sprintf("%s has new or changed tools, which are withheld. Review them with: doorsill import mcp --name %[1]s%s", w.Name, w.DataFlag)
-		w.Log.Warn(words)
-		notifyDesktop(w.Environ, "Doorsill", words)
+		message := fmt.Sprintf("%s has new or changed tools, which are withheld. Review them with: doorsill import mcp --name %[1]s%s", w.Name, w.DataFlag)
+		w.Log.Warn(message)
+		notifyDesktop(w.Environ, "Doorsill", message)
 	}
 }
 
-// consoleCommand is the command that signs the user in. A wrap never makes a link itself: its client reads its log, and the model its words.
+// consoleCommand returns the command that signs the user in. A wrap never creates a sign-in link
+// itself, because the client can read its log and the model can read its tool results.
 func (w Wrap) consoleCommand(intent string) string { return "doorsill console " + intent + w.DataFlag }
 
 func (w Wrap) intentPageURL(intent string) string {

@@ -282,3 +282,28 @@ func TestCustomDataDirAppearsInToolResult(t *testing.T) {
 		t.Error("the user's own folder was used")
 	}
 }
+
+func TestStopFinishesInFlightSendAndWrapReconnects(t *testing.T) {
+	t.Parallel()
+	l := newLaptop(t)
+	a := l.open("mail", "project")
+	a.call("post", "slow", awaitingApproval)
+	l.approveAll("1ms")
+	l.waitUntil("the call arrives", func() bool { return l.ledger() != "" })
+	l.run(0, "stop")
+	a.call("post", "slow", "already done")
+	l.wantEqual(l.ledger(), "post slow in project")
+}
+
+func TestSendIsUnknownIfWrapIsKilled(t *testing.T) {
+	t.Parallel()
+	l := newLaptop(t)
+	a := l.open("mail", "project")
+	a.call("post", "unanswered", awaitingApproval)
+	l.approveAll("1ms")
+	l.waitUntil("the call arrives", func() bool { return l.ledger() != "" })
+	must(0, a.process.Process.Kill())
+	l.waitUntil("the intent is escalated", func() bool { return l.intents("intents", "list")[0].State == api.Escalated })
+	l.open("mail", "project").call("post", "unanswered", "prior_unknown")
+	l.wantEqual(l.ledger(), "post unanswered in project")
+}

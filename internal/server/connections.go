@@ -81,7 +81,11 @@ func trackConnection(conn net.Conn, state http.ConnState) {
 	if secured, is := conn.(*tls.Conn); is {
 		conn = secured.NetConn()
 	}
-	c, all := conn.(*connection), &openConnections
+	c, limited := conn.(*connection)
+	if !limited { // from ServeAgentDoor
+		return
+	}
+	all := &openConnections
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	switch {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"log/slog"
+	"net"
 	"net/http"
 	"time"
 
@@ -73,4 +74,11 @@ func (s *Server) serve(handlers []http.Handler) {
 			}
 		}()
 	}
+}
+
+// ServeAgentDoor serves the agent door on one more listener, until that fails or the server stops.
+// Requests are authenticated and rate limited as usual, but the connection limits do not apply, so
+// the listener must accept only trusted connections.
+func (s *Server) ServeAgentDoor(listener net.Listener) {
+	_ = s.doors[0].Serve(listener) // the error only says which of the two happened
 }

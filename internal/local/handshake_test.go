@@ -1,0 +1,29 @@
+package local_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"testing"
+)
+
+// The hello is written out here, because every released version sends and expects these names.
+func TestOtherVersionGetsClearErrorAndCanStopServer(t *testing.T) {
+	t.Parallel()
+	l := newLaptop(t)
+	l.open("mail", "project")
+	var address struct{ Addr, Ask, Answer string }
+	must(0, json.Unmarshal(must(os.ReadFile(string(l.data())+"/background.json")), &address))
+	send := func(secret, op string) string {
+		conn := must(net.Dial("tcp", address.Addr))
+		defer conn.Close()
+		must(fmt.Fprintf(conn, `{"Word":%q,"Protocol":1,"Op":%q,"Name":"mail","Command":"sha256:0"}`+"\n", secret, op))
+		return string(must(io.ReadAll(conn)))
+	}
+	l.wantEqual(send("wrong", "stop"), "")
+	l.wantContains(send(address.Ask, "attach"), address.Answer+"\n", `"Error":"the background server is running another version of doorsill; run doorsill stop`)
+	l.wantContains(send(address.Ask, "stop"), `"Error":""`)
+	l.wantContains(l.run(0, "stop"), "Nothing runs")
+}
