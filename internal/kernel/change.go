@@ -82,22 +82,6 @@ func (c *Change) record(kind evidence.Type, data, content canon.Object) {
 	c.Events, c.moved = append(c.Events, withReasons(e, i.Reasons)), false
 }
 
-// withReasons puts the codes of the reasons in an event, and their words in its content.
-func withReasons(e Event, why []api.Reason) Event {
-	if len(why) == 0 {
-		return e
-	}
-	if e.Content == nil {
-		e.Content = canon.Object{}
-	}
-	var codes, words []any
-	for _, r := range why {
-		codes, words = append(codes, string(r.Code)), append(words, r.Message)
-	}
-	e.Data["reasons"], e.Content["reasons"] = codes, words
-	return e
-}
-
 // finish derives the fence from all else, so that no rule can forget it.
 func (c *Change) finish() *Change {
 	i := c.Intent

@@ -1,128 +1,125 @@
 package kernel
 
 import (
+	"slices"
 	"time"
-
-	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/evidence"
-	"github.com/doorsill/doorsill/internal/base/canon"
-	"github.com/doorsill/doorsill/internal/connector"
-	"github.com/doorsill/doorsill/internal/release/contract"
 )
 
-const (
-	// reportGrace lets the report of an attempt that ran to its deadline still be in time.
-	reportGrace = time.Second
-	// stateRetry is how soon a gate that could not read state is tried again.
-	stateRetry = time.Second
-	// fenceRetry backs up the wake-up that a lifted fence or halt gives.
-	fenceRetry = 30 * time.Second
-)
+// maxRestartWait limits how long after a process starts it waits before it takes an older attempt to have settled.
+const maxRestartWait = 5 * time.Minute
 
-// ExpiresAt is when a waiting intent is given up, and zero for any other.
-func (i *Intent) ExpiresAt() time.Time {
-	if !i.isWaiting() {
-		return time.Time{}
+// ClockSteps is how far the database's clock has jumped in each direction, in total, measured against a monotonic clock.
+// The totals only grow. A machine's sleep counts as a forward step, so the time of one may or may not have passed.
+type ClockSteps struct {
+	Forward time.Duration `json:"forward,omitzero"`
+	Back    time.Duration `json:"back,omitzero"`
+}
+
+// Max merges two counts of the same steps.
+func (s ClockSteps) Max(other ClockSteps) ClockSteps {
+	return ClockSteps{Forward: max(s.Forward, other.Forward), Back: max(s.Back, other.Back)}
+}
+
+// Since is the steps that came after an earlier count.
+func (s ClockSteps) Since(earlier ClockSteps) ClockSteps {
+	return ClockSteps{Forward: max(s.Forward-earlier.Forward, 0), Back: max(s.Back-earlier.Back, 0)}
+}
+
+// Clock is the database's time, with what one process knows of its steps.
+type Clock struct {
+	Now   time.Time
+	Steps ClockSteps
+	// Started is when the process began to watch for steps, by the clock as it is now set.
+	Started time.Time
+}
+
+// IntentClock is what steps of the clock have done to an intent's timers. It is zero if there have been none.
+type IntentClock struct {
+	// Steps is the totals for which the timers have been adjusted.
+	Steps ClockSteps `json:"steps,omitzero"`
+	// Back is how far the clock has been set back since the intent was made.
+	Back time.Duration `json:"back,omitzero"`
+	// Shift is added to Since for a wait that must not end early.
+	Shift time.Duration `json:"shift,omitzero"`
+}
+
+// Adjusted is the intent with its timers corrected for the steps since it was stored. Every rule expects that to be done.
+//
+// A wait for safety does not count a forward step. A backward one shortens it only as far as is certain: nothing
+// on record happened later than now. A permission, such as an approval or dedupes_for, loses the time of both.
+func (i Intent) Adjusted(clock Clock) Intent {
+	if i.Fencing || isInDoubt(i.State) {
+		i.watchedFrom = clock.Started
 	}
-	ends := i.Since.Add(i.Terms.Recovery.QueuedFor)
-	if i.State == api.AwaitingApproval {
-		ends = never
-		for _, q := range i.Quorums {
-			ends = earliest(ends, i.Since.Add(time.Duration(q.Expires)))
+	steps := clock.Steps.Since(i.Clock.Steps)
+	if steps == (ClockSteps{}) {
+		return i
+	}
+	i.Clock.Steps = i.Clock.Steps.Max(clock.Steps)
+	i.Attempts = slices.Clone(i.Attempts)
+	for n := range i.Attempts {
+		a := &i.Attempts[n]
+		a.Shift = min(a.Shift+steps.Forward, clock.Now.Sub(a.GatedAt))
+		a.Back += steps.Back
+	}
+	i.setBack(steps.Back)
+	i.Clock.Shift = min(i.Clock.Shift+steps.Forward, clock.Now.Sub(i.Since))
+	for _, from := range []*time.Time{&i.Watch.From, &i.Watch.PendingFrom} {
+		if !from.IsZero() && steps.Forward > 0 { // or a sleep would escalate it at its next readback
+			*from = earliest(from.Add(steps.Forward), clock.Now)
 		}
 	}
-	return earliest(ends, i.Origin.GrantExpires)
+	return i
 }
 
-// escalatesAt is when the wait for evidence runs out.
-func (i *Intent) escalatesAt() time.Time {
-	if i.Watch.Finding == contract.Pending {
-		return i.Watch.PendingFrom.Add(i.Terms.Recovery.PendingFor)
-	}
-	if !i.Terms.Recovery.Readback { // a replay is the only evidence, and none is sent before this
-		return latest(i.Watch.From, i.NotBefore).Add(i.Terms.Recovery.EscalateAfter)
-	}
-	return i.Watch.From.Add(i.Terms.Recovery.EscalateAfter)
-}
-
-// nextPoll is when to read back next, or zero for never. The pause grows with
-// the wait, and never skips the moment at which the answer would mean more.
-func (i *Intent) nextPoll(now time.Time) time.Time {
-	r, age := i.Terms.Recovery, now.Sub(i.Since)
-	pause := func(least, most time.Duration) time.Time { return now.Add(min(max(age/4, least), most)) }
-	switch {
-	case !r.Readback:
-	case i.State == api.Escalated:
-		return pause(5*time.Second, 15*time.Minute)
-	case i.State == api.Verified && age < r.WatchFor:
-		return earliest(pause(time.Second, max(15*time.Minute, r.WatchFor/100)), i.Since.Add(r.WatchFor))
-	case i.State == api.Verifying || i.State == api.Unknown:
-		next := earliest(pause(200*time.Millisecond, 5*time.Minute), latest(now, i.escalatesAt()))
-		if settles := i.settlesAt(Attempt.mayArrive); i.hasAttemptInDoubt() && settles.After(i.Watch.Began) {
-			return earliest(next, latest(now, settles))
+// setBack moves the times from which the intent waits, so that no wait and no approval gets longer.
+func (i *Intent) setBack(by time.Duration) {
+	i.Clock.Back += by
+	times := []*time.Time{&i.ReadyAt, &i.NotBefore, &i.Watch.From, &i.Watch.At, &i.Watch.Began, &i.Watch.PendingFrom}
+	if i.State.Open() {
+		times = append(times, &i.Since)
+		i.Approvals = slices.Clone(i.Approvals)
+		for n := range i.Approvals {
+			times = append(times, &i.Approvals[n].At, &i.Approvals[n].Until)
 		}
-		return next
 	}
-	return time.Time{}
+	for _, t := range times {
+		if !t.IsZero() {
+			*t = t.Add(-by)
+		}
+	}
 }
 
-// timeoutAt is when [Tick] next has something to do, or zero for never.
-func (i *Intent) timeoutAt() time.Time {
-	var lifts time.Time
-	if until := i.fenceUntil(); i.Fencing && !until.Equal(never) {
-		lifts = until
+// endsAt is no earlier than the attempt's deadline, by the clock as it is now set.
+func (a Attempt) endsAt() time.Time { return a.Deadline.Add(a.Shift) }
+
+// beganAt is no later than the attempt's gate, by the clock as it is now set.
+func (a Attempt) beganAt() time.Time { return a.GatedAt.Add(-a.Back) }
+
+// settlesAt is when the attempt can no longer arrive. The clock may have been set while no process
+// watched it, as at a reboot, so the wait also counts from when this one began to.
+func (a Attempt) settlesAt(within time.Duration, watchedFrom time.Time) time.Time {
+	at := a.endsAt().Add(within)
+	if a.Forgotten { // its deadline counts from when the loss was found
+		return at
 	}
-	switch {
-	case i.isCheckingRefusal():
-		return time.Time{} // its readback is due, and ends the wait whatever it finds
-	case i.State == api.Sending:
-		return i.lastAttempt().endsAt().Add(reportGrace)
-	case i.State == api.Unknown && !i.Terms.Recovery.Readback:
-		return i.escalatesAt()
-	}
-	return earliest(i.ExpiresAt(), lifts)
+	return latest(at, watchedFrom.Add(min(a.Deadline.Sub(a.GatedAt)+within, maxRestartWait)))
 }
 
-// DueAt is when the intent next needs a [Tick] or a readback, or zero for never.
-func (i *Intent) DueAt() time.Time { return earliest(i.timeoutAt(), i.Watch.At) }
-
-// WantsReadback reports whether a readback is due.
-func (i *Intent) WantsReadback(now time.Time) bool { return isDue(now, i.Watch.At) }
-
-// WantsGate reports whether a send may be tried.
-func (i *Intent) WantsGate(now time.Time) bool {
-	return !i.ReadyAt.IsZero() && !now.Before(i.NotBefore)
+// GrantClock is what steps of the clock have done to a grant. It is zero if there have been none.
+type GrantClock struct {
+	// Issued is the totals when it was issued.
+	Issued ClockSteps `json:"issued,omitzero"`
+	// Shortened is how much has been taken off its ExpiresAt.
+	Shortened time.Duration `json:"shortened,omitzero"`
 }
 
-func isDue(now, t time.Time) bool { return !t.IsZero() && !now.Before(t) }
-
-// Tick does what the passing of time alone does to an intent. It is always safe.
-func Tick(i *Intent, now time.Time) *Change { return tick(i, now).finish() }
-
-// tick begins every change, so that no rule acts on an intent whose time is up.
-func tick(before *Intent, now time.Time) *Change {
-	c := newChange(before, now)
-	i := c.Intent
-	switch {
-	case !isDue(now, i.timeoutAt()):
-		return c
-	case i.State == api.Sending:
-		// A crash or a lost worker. Nobody can say what left.
-		last := i.lastAttempt()
-		last.Class, last.Delivery, last.Detail = contract.InDoubt, connector.Unanswered.String(), "no report came by the deadline"
-		c.startRetryTimers(0)
-		c.leaveSending()
-	case i.State == api.Unknown:
-		c.transition(api.Escalated, reason(api.EvidenceRanOut, "the target's answer could not be had by replay; a person must look"))
-	case !i.isWaiting():
-		return c
-	case isDue(now, i.Origin.GrantExpires):
-		c.closeWithoutEffect(reason(api.GrantExpired, "the grant expired at %s", formatTime(i.Origin.GrantExpires)))
-	case i.State == api.AwaitingApproval:
-		c.closeWithoutEffect(reason(api.ApprovalExpired, "it was not approved by %s", formatTime(i.ExpiresAt())))
-	default:
-		c.closeWithoutEffect(append([]api.Reason{reason(api.QueueExpired, "it did not pass the gate within %s", api.Duration(i.Terms.Recovery.QueuedFor))}, i.Reasons...)...)
-	}
-	c.record(evidence.IntentTimedOut, canon.Object{"was": string(before.State)}, nil)
-	return c
+// Adjusted is the grant with its expiry corrected for steps of the clock. It ends at the time that
+// it was issued for, or once its lifetime has passed on the monotonic clock if that is sooner.
+func (g Grant) Adjusted(steps ClockSteps) Grant {
+	since := steps.Since(g.Clock.Issued)
+	shortened := max(since.Back-since.Forward, 0)
+	g.ExpiresAt = g.ExpiresAt.Add(g.Clock.Shortened - shortened)
+	g.Clock.Shortened = shortened
+	return g
 }

@@ -1,9 +1,7 @@
 package kernel
 
 import (
-	"reflect"
 	"slices"
-	"time"
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/evidence"
@@ -169,13 +167,6 @@ func (d *decision) assess() {
 	}
 }
 
-func checkWorkloadAllowed(grants []*Grant, workload string) []api.Reason {
-	if slices.ContainsFunc(grants, func(g *Grant) bool { return !g.AllowsWorkload(workload) }) {
-		return []api.Reason{reason(api.OutsideGrant, "the grant does not let %s act", workload)}
-	}
-	return nil
-}
-
 func (d *decision) admitRead() *Ruling {
 	a := d.assessed
 	if _, err := d.Action.Request(a.vars); err != nil {
@@ -255,75 +246,4 @@ func termsOf(action *release.Action) Terms {
 		terms.Resumer = action.Resume.Connector()
 	}
 	return terms
-}
-
-// buildRuling puts the decision into words and events.
-func (d *decision) buildRuling() *Ruling {
-	id, stop := d.params.Candidate, d.addRunStep()
-	d.Decision.Candidate, d.Decision.Decision = id, verdict(d.reasons)
-	d.Decision.Reasons = redactForAgent(d.reasons, d.hiddenValues(d.reading))
-	d.Decision.Next, d.Decision.Retry = nextSteps(d.reasons)
-	d.Decision.Lasting = isLasting(d.reasons)
-	made, standing := d.decisionEvent(), string(d.Decision.Decision)
-	switch {
-	case d.Decision.Duplicate && d.Change.Intent.Origin.Requestor != d.grant.Requestor:
-		// It is a story of its own, so that neither requestor's receipts or erasure touch the other's.
-		made.Subject, made.Data["joins"], standing = id, made.Subject, api.Duplicate
-		delete(made.Data, "state")
-	case d.Change != nil:
-		standing = ""
-	case d.Vars != nil:
-		standing = api.Read
-	}
-	d.Events = append([]Event{d.withLineage(d.recordedEvent(id, made.Subject)), d.withSearchEntry(withReasons(made, d.reasons), standing, d.Decision.Duplicate)}, stop...)
-	d.Events = redactEvents(d.Events, d.secretsToRedact(d.reading))
-	if d.Undoes != nil && d.Change != nil && !d.Decision.Duplicate {
-		d.Events = append(d.Events, Event{
-			Type: evidence.CompensationAdmitted, Subject: d.Undoes.ID, Data: canon.Object{"compensation": made.Subject, "by": d.grant.Agent},
-		})
-	}
-	return &d.Ruling
-}
-
-// decisionEvent is the event of the decision, with all that it rested on.
-func (d *decision) decisionEvent() Event {
-	id, duplicate := d.params.Candidate, d.Decision.Duplicate
-	data, content := canon.Object{"candidate": id, "decision": string(d.Decision.Decision), "duplicate": duplicate}, canon.Object{}
-	d.assessed.annotate(data)
-	if d.assessed != nil {
-		n := d.Normal
-		data["contract"], data["effect"] = d.Action.Digest, d.Action.Effect
-		content = canon.Object{"args": n.Args, "args_digest": n.ArgsDigest, "resources": n.Resources, "facts": d.reading.Facts, "assumed": d.reading.Assumed}
-		if n.Amount != nil {
-			content["amount"] = n.Amount.Object()
-		}
-		if a := d.assessed; a.facts.Case != nil {
-			content["case_version"], content["citations"] = canon.Int(a.origin.CaseVersion), d.citations
-		}
-	}
-	if g := d.inputs(); !reflect.ValueOf(g).Elem().IsZero() {
-		content["grounds"] = g
-	}
-	if d.Change == nil {
-		return Event{Type: evidence.DecisionMade, Subject: id, Data: data, Content: content}
-	}
-	i := d.Change.Intent
-	data["state"] = string(i.State)
-	if !duplicate {
-		data["digest"], data["expires"] = i.Digest(), i.ExpiresAt().Format(time.RFC3339Nano)
-		content["key"], content["state_hash"], content["summary"] = i.Key, i.Binding.StateHash, i.Binding.Summary
-		if len(i.secretsToRedact()) == 0 {
-			content["salt"] = i.Binding.Salt
-		}
-		if i.RepeatOf != "" {
-			data["repeat_of"] = i.RepeatOf
-		}
-		if len(i.Quorums) > 0 { // what the approvers are shown, which a gate may never record
-			content["request"], content["review"] = i.Binding.Request, i.Binding.Notes
-		}
-		if i.Binding.Remarks != nil {
-			content["remarks"] = i.Binding.Remarks
-		}
-	}
-	return Event{Type: evidence.DecisionMade, Subject: i.ID, Data: data, Content: content}
 }

@@ -2,11 +2,15 @@ package kernel
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/base/glob"
 	"github.com/doorsill/doorsill/internal/base/money"
+	"github.com/doorsill/doorsill/internal/release"
+	"github.com/doorsill/doorsill/internal/release/contract"
+	"github.com/doorsill/doorsill/internal/release/identity"
 	"github.com/doorsill/doorsill/internal/release/policy"
 )
 
@@ -108,4 +112,59 @@ func (g *Grant) checkCase(id string) []api.Reason {
 // UseCharge is the charge for one use of a grant that has a limit on them.
 func (g *Grant) UseCharge() policy.Charge {
 	return policy.Charge{Meter: g.ID, Amount: 1, Limit: *g.Uses}
+}
+
+// checkAmountDeclared refuses, under a grant with a max_amount, a change that the limit cannot be applied to.
+func (g *Grant) checkAmountDeclared(action *release.Action, normal contract.Normalized) []api.Reason {
+	if g.MaxAmount == nil || !action.MayMoveUndeclaredMoney(normal.Args) {
+		return nil
+	}
+	return []api.Reason{reason(api.AmountOverCeiling,
+		"the grant's ceiling is %s, and %s declares no amount to compare with it; the action needs an amount, or a grant without max_amount", g.MaxAmount, action.Name)}
+}
+
+func (g *Grant) checkMaxAmount(amount *money.Money) (why []api.Reason) {
+	if g.MaxAmount == nil || amount == nil {
+		return nil
+	}
+	ceiling, unreadable := money.New(string(g.MaxAmount.Value), g.MaxAmount.Currency)
+	switch order, err := amount.Compare(ceiling); {
+	case err != nil || unreadable != nil:
+		why = append(why, reason(api.AmountOverCeiling, "the grant's ceiling is %s, and allows nothing in %s", g.MaxAmount, amount.Currency()))
+	case order > 0:
+		why = append(why, reason(api.AmountOverCeiling, "%s is over the grant's ceiling of %s", amount, ceiling))
+	}
+	return why
+}
+
+// clearanceCovers reports whether a clearance covers a class of confidentiality. If either is unknown, it does not.
+func clearanceCovers(clearance, class string) bool {
+	rank := slices.Index(api.Classes(), class)
+	return rank >= 0 && rank <= slices.Index(api.Classes(), clearance)
+}
+
+// validateClass checks a field that names a class, or is left empty for its default.
+func validateClass(field, class string) error {
+	if class != "" && !slices.Contains(api.Classes(), class) {
+		return Invalidf("%s is %.60q; write one of %v", field, class, api.Classes())
+	}
+	return nil
+}
+
+// SPIFFE starts the id of a principal that has an SVID.
+const SPIFFE = identity.SPIFFE
+
+// ValidatePrincipal checks that a field has the id of a principal of one of these kinds.
+func ValidatePrincipal(field, id string, kinds ...string) error {
+	for _, kind := range kinds {
+		if name, is := strings.CutPrefix(id, kind); is && identity.IsValidName(name) {
+			return nil
+		}
+	}
+	return Invalidf("%s is %.60q; write %sNAME, in up to 200 ASCII characters without spaces", field, id, strings.Join(kinds, "NAME or "))
+}
+
+// ValidateRequestor checks the id of one whom an agent may act for.
+func ValidateRequestor(id string) error {
+	return ValidatePrincipal("requestor", id, "person:", "workload:", SPIFFE)
 }

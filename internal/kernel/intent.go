@@ -6,6 +6,7 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/release"
 	"github.com/doorsill/doorsill/internal/release/contract"
 	"github.com/doorsill/doorsill/internal/release/expr"
 	"github.com/doorsill/doorsill/internal/release/policy"
@@ -265,9 +266,6 @@ func (a Attempt) mayArrive() bool { return a.inDoubt() || a.Class == contract.OK
 
 func (i *Intent) hasAttemptInDoubt() bool { return slices.ContainsFunc(i.Attempts, Attempt.inDoubt) }
 
-// never is later than any time that an intent deals in.
-var never = time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)
-
 // settlesAt is when the chosen attempts will all have settled: zero if there
 // are none, and never if they cannot.
 func (i *Intent) settlesAt(chosen func(Attempt) bool) (at time.Time) {
@@ -297,19 +295,21 @@ func (i *Intent) ChargedAt() time.Time {
 	return i.lastAttempt().GatedAt
 }
 
-func latest(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
+// BudgetCharges is what the intent is charged to each budget of an action, with the limits.
+func (i *Intent) BudgetCharges(action *release.Action) (all []policy.Charge) {
+	if action == nil || i.IsErased() {
+		return nil
 	}
-	return a
-}
-
-// earliest is the earliest of the times that are not zero.
-func earliest(times ...time.Time) (first time.Time) {
-	for _, t := range times {
-		if !t.IsZero() && (first.IsZero() || t.Before(first)) {
-			first = t
+	for _, charge := range i.Origin.charges(action, i.Normal, i.Binding.Seen.Facts) {
+		if slices.ContainsFunc(i.Charges, func(held policy.Charge) bool { return held.Meter == charge.Meter }) {
+			all = append(all, charge)
 		}
 	}
-	return first
+	return all
+}
+
+// SettleTime is when no attempt that is in doubt can arrive any more. Without settles_within, it is never known.
+func (i *Intent) SettleTime() (at time.Time, known bool) {
+	at = i.settlesAt(Attempt.inDoubt)
+	return at, !at.Equal(never)
 }

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/evidence"
 	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/base/datakey"
 	"github.com/doorsill/doorsill/internal/base/redact"
@@ -91,37 +90,48 @@ func stateChanged(action *release.Action, before, after canon.Object) api.Reason
 	return reason(api.StateChanged, "the state is not the one that state_hash stands for")
 }
 
-// RecordedState is what read-state returned, as its event keeps it.
-type RecordedState struct {
-	Resources []string     `json:"resources"`
-	Facts     canon.Object `json:"facts"`
+// StateHash binds a proposal to this reading of these resources. An agent sees it, so
+// it is keyed if a bound fact holds something that agents are not shown.
+func (r *Reading) StateHash(action *release.Action, resources []string) string {
+	if r.KeyedHash != "" {
+		return r.KeyedHash
+	}
+	if r.keyed {
+		return r.key.Digest(action.StateHash(resources, r.Facts))
+	}
+	return action.StateHash(resources, r.Facts)
 }
 
-// PrepareStateRead prepares the candidate behind read-state, whose arguments need only name the resources.
-func PrepareStateRead(rel *release.Release, grant *Grant, query api.StateQuery, trace Origin) *Candidate {
-	return prepare(rel, grant, api.Proposal{Action: query.Action, Args: query.Args, Traceparent: trace.Traceparent}, true)
+// keyedHash is the state hash if the record must keep it, because the facts alone do not give it.
+func (r *Reading) keyedHash(action *release.Action, resources []string) string {
+	if !r.keyed {
+		return r.KeyedHash
+	}
+	return r.StateHash(action, resources)
 }
 
-// Snapshot is a reading as the agent may see it, with its event under a new id, or else why there is none.
-func (c *Candidate) Snapshot(r *Reading, id string) (api.Snapshot, Event, []api.Reason) {
-	if !r.Complete {
-		return api.Snapshot{}, Event{}, redactForAgent(r.Reasons, c.hiddenValues(r))
+// hidesBoundFact ignores sensitive arguments. The agent has given those itself,
+// and a read of state may have fewer of them than the proposal that follows it.
+func hidesBoundFact(action *release.Action, state contract.State) bool {
+	if !action.HasSensitive() && len(state.Secrets) == 0 {
+		return false
 	}
-	previews := c.Action.SecretPreviews(c.Normal.Args, r.State)
-	shown, _ := c.Action.Mask(c.Normal.Args, r.Facts, r.Secrets...).(canon.Object)
-	snapshot := api.Snapshot{
-		State:     canon.Bytes(c.Action.WithholdReads(shown, previews, redact.Placeholder)),
-		StateHash: r.StateHash(c.Action, c.Normal.Resources),
-		Assumed:   r.Assumed,
-	}
-	snapshot.Resource, snapshot.Resources = displayResources(c.Normal.Resources, redact.ForAgent(c.hiddenValues(r)...))
-	event := Event{
-		Type: evidence.StateRead, Subject: id, Tags: []SearchTag{{ByStateHash, snapshot.StateHash}},
-		Data:    canon.Object{"action": c.Action.Name, "release": c.release, "grant": c.grant.ID, "requestor": c.grant.Requestor, "agent": c.grant.Agent},
-		Content: canon.Object{"resources": c.Normal.Resources, "facts": c.Action.WithholdReads(r.Facts, previews, redact.Mark), "assumed": r.Assumed, "state_hash": snapshot.StateHash},
-	}
-	if len(previews) > 0 {
-		event.Data["redacted"] = true
-	}
-	return snapshot, c.withSearchEntry(event.redacted(c.secretsToRedact(r)), api.Read, false), nil
+	shown, _ := action.Mask(nil, state.Facts, state.Secrets...).(canon.Object)
+	return action.StateHash(nil, shown) != action.StateHash(nil, state.Facts)
+}
+
+// hasStateHash is for a hash that a person gave, who may have it unkeyed from doorsill try or
+// from an older version. An agent's must be the keyed one, or it could test guesses by proposing them.
+func (r *Reading) hasStateHash(action *release.Action, resources []string, hash string) bool {
+	return hash == r.StateHash(action, resources) || hash == action.StateHash(resources, r.Facts)
+}
+
+// hasStateHash is the same for the state that the intent is bound to.
+func (i *Intent) hasStateHash(action *release.Action, hash string) bool {
+	return hash == i.Binding.StateHash || hash == action.StateHash(i.Normal.Resources, i.Binding.Seen.Facts)
+}
+
+// isBoundTo reports whether these facts are, as far as they bind, those that the intent is bound to.
+func (i *Intent) isBoundTo(action *release.Action, facts canon.Object) bool {
+	return action.StateHash(nil, facts) == action.StateHash(nil, i.Binding.Seen.Facts)
 }

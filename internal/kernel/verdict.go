@@ -1,6 +1,7 @@
 package kernel
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/doorsill/doorsill/api"
@@ -104,4 +105,22 @@ func codes(why []api.Reason) (all []api.Code) {
 
 func hasCode(why []api.Reason, code api.Code) bool {
 	return slices.ContainsFunc(why, func(r api.Reason) bool { return r.Code == code })
+}
+
+func reason(code api.Code, format string, args ...any) api.Reason {
+	return api.Reason{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+func reasons(code api.Code, messages []string) (all []api.Reason) {
+	for _, message := range messages {
+		all = append(all, api.Reason{Code: code, Message: message})
+	}
+	return all
+}
+
+func messageSuffix(text string) string {
+	if text == "" {
+		return ""
+	}
+	return ": " + text
 }

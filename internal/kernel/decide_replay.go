@@ -1,6 +1,7 @@
 package kernel
 
 import (
+	"bytes"
 	"errors"
 	"slices"
 	"strings"
@@ -235,4 +236,20 @@ func (c *Candidate) RestoreReading(under *release.Action, args canon.Object, sta
 		o.CaseVersion, o.Claims, o.Run = h.Asked.CaseVersion, h.Asked.Claims, h.Asked.Run
 	}
 	return r.applyServiceAnswers(c.Action, o, h.Answers), nil
+}
+
+// SameOutcome reports whether two decisions of one proposal come to the same: the verdict, the reason codes and
+// the approvals that are needed. The order of those and the names of rules make no difference to what happens.
+func SameOutcome(a, b api.Ruled) bool {
+	set := func(r api.Ruled) []api.Code { return canon.Distinct(r.Reasons) }
+	return a.Decision == b.Decision && a.Duplicate == b.Duplicate && slices.Equal(set(a), set(b)) && bytes.Equal(encodeQuorums(a.Quorums), encodeQuorums(b.Quorums))
+}
+
+func encodeQuorums(quorums []api.Quorum) []byte {
+	var all []any
+	for _, q := range quorums {
+		q.Rule = ""
+		all = append(all, q)
+	}
+	return canon.Bytes(canon.Set(all))
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/glob"
 	"github.com/doorsill/doorsill/internal/release"
 	"github.com/doorsill/doorsill/internal/release/contract"
 	"github.com/doorsill/doorsill/internal/release/expr"
@@ -34,16 +35,6 @@ func (i *Intent) newAssessment(action *release.Action, facts Facts, reading *Rea
 }
 
 func (a *assessment) refuse(why ...api.Reason) { a.reasons = appendUnique(a.reasons, why...) }
-
-// appendUnique appends the values that are not there yet.
-func appendUnique[T comparable](to []T, values ...T) []T {
-	for _, v := range values {
-		if !slices.Contains(to, v) {
-			to = append(to, v)
-		}
-	}
-	return to
-}
 
 func (a *assessment) run() {
 	a.checkCaseAndClaims()
@@ -122,13 +113,6 @@ func (a *assessment) annotate(data canon.Object) {
 	}
 }
 
-func messageSuffix(text string) string {
-	if text == "" {
-		return ""
-	}
-	return ": " + text
-}
-
 func (a *assessment) checkBudgets(vars expr.Vars) {
 	for _, budget := range a.action.Policy.Budgets {
 		switch charge, err := budget.Charge(vars, a.normal.Amount); {
@@ -186,4 +170,30 @@ func (o Origin) charges(action *release.Action, normal contract.Normalized, fact
 		}
 	}
 	return all
+}
+
+func checkHalts(halts []api.Halt, connector string) []api.Reason {
+	for _, h := range halts {
+		if h.Connector == api.Everything || h.Connector == connector {
+			return []api.Reason{reason(api.Halted, "sending has been halted since %s%s", formatTime(h.At), messageSuffix(h.Note))}
+		}
+	}
+	return nil
+}
+
+func checkWorkloadAllowed(grants []*Grant, workload string) []api.Reason {
+	if slices.ContainsFunc(grants, func(g *Grant) bool { return !g.AllowsWorkload(workload) }) {
+		return []api.Reason{reason(api.OutsideGrant, "the grant does not let %s act", workload)}
+	}
+	return nil
+}
+
+// checkVersions refuses each version that a proposal brings, if the release declares others of that kind.
+func checkVersions(rel *release.Release, v api.Versions) (why []api.Reason) {
+	for kind, version := range declaredVersions(v) {
+		if rel.Versions[kind] != nil && !glob.Any(rel.Versions[kind], version) {
+			why = append(why, reason(api.VersionUndeclared, "the release does not declare the %s %s", kind, version))
+		}
+	}
+	return why
 }

@@ -1,18 +1,10 @@
-// Package kernel owns every rule of an intent's life: decide, approve, gate,
-// judge. It is pure. It says which facts it needs ([FactQuery]), takes them, time
-// and ids included, and returns the next state, the events to record and the
-// work to do. It has no clock, no randomness and no I/O, and it never changes
-// what it is given, so equal inputs give equal bytes.
 package kernel
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/evidence"
-	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/base/datakey"
 	"github.com/doorsill/doorsill/internal/release/policy"
 )
@@ -131,43 +123,28 @@ type Rival struct {
 	ProposedFirst bool
 }
 
-// Event is something to record in the same transaction as the state that it explains.
-type Event struct {
-	Type    evidence.Type
-	Subject string
-	// Data holds ids, digests and codes, which stay for good.
-	Data canon.Object
-	// Content holds what may have to be erased.
-	Content canon.Object
-	// Trace is the traceparent of the proposal behind it, if any.
-	Trace string
+// DryRunKey replaces the idempotency key of an intent that will never be stored or sent.
+const DryRunKey = "00000000-0000-4000-8000-000000000000"
 
-	// The rest is for finding and counting it, and is no part of the evidence.
-	Search *SearchEntry
-	Tags   []SearchTag
-	Action string
-	// ChangesState says that it explains a change of its intent's state.
-	ChangesState bool
-}
-
-// TraceID is the id in its Trace, or empty.
-func (e Event) TraceID() string {
-	const from, to = 3, 35
-	if len(e.Trace) < to {
-		return ""
+// DryRunFacts returns the facts of a database that contains only one grant, the roles of its
+// requestor, and a case, which may be nil. Pass them to [DryRun].
+func DryRunFacts(now time.Time, grant *Grant, roles []string, file *api.CaseFile) Facts {
+	facts := Facts{Now: now, Grants: []*Grant{grant}, Roles: map[string][]string{grant.Requestor: roles}}
+	if file != nil {
+		facts.Case = &file.Case
+		for _, claim := range file.Claims {
+			facts.Claims = append(facts.Claims, &claim)
+		}
 	}
-	return e.Trace[from:to]
+	return facts
 }
 
-func reason(code api.Code, format string, args ...any) api.Reason {
-	return api.Reason{Code: code, Message: fmt.Sprintf(format, args...)}
-}
-
-func reasons(code api.Code, messages []string) (all []api.Reason) {
-	for _, message := range messages {
-		all = append(all, api.Reason{Code: code, Message: message})
+// DryRun is [Decide] as if no budget and no grant had been used yet. It never passes the gate.
+func DryRun(c *Candidate, facts Facts, reading *Reading, params DecideParams) *Ruling {
+	facts.Used = map[string]int64{c.grant.ID: 0}
+	for _, charge := range c.FactQuery(reading).Charges {
+		facts.Used[charge.Meter] = 0
 	}
-	return all
+	params.SendNow = false
+	return Decide(c, facts, reading, params)
 }
-
-func formatTime(t time.Time) string { return t.UTC().Format(time.RFC3339) }

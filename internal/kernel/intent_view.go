@@ -1,11 +1,9 @@
 package kernel
 
 import (
-	"errors"
 	"slices"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/evidence"
 	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/base/redact"
 	"github.com/doorsill/doorsill/internal/release/contract"
@@ -141,43 +139,4 @@ func redactReasons(why []api.Reason, redactor redact.Redactor) []api.Reason {
 		masked = append(masked, r)
 	}
 	return masked
-}
-
-// ReadNotReturned is the decision on a read whose data has not come.
-func ReadNotReturned(d api.Decision) api.Decision {
-	d.Reasons = []api.Reason{reason(api.ReadFailed, "the read has not returned")}
-	d.Next, d.Retry = []string{"propose_again"}, "later"
-	return d
-}
-
-// CompleteRead completes the decision on a read with its data or its failure, and
-// gives the event that is its provenance.
-func CompleteRead(c *Candidate, reading *Reading, d api.Decision, got contract.FetchResult, err error) (api.Decision, Event) {
-	reading = new(*reading)
-	reading.Secrets = redact.WithFragments(reading.Secrets, got.Data, got.Answer)
-	hidden, connector := c.hiddenValues(reading), c.Action.Execute.Connector()
-	var why []api.Reason
-	if err != nil {
-		why = []api.Reason{reason(api.ReadFailed, "the read failed: %v", err)}
-		d = ReadNotReturned(d)
-		if errors.Is(err, contract.ErrArguments) { // as for what does not exist, which waiting will not cure
-			d.Next, d.Retry = nextSteps([]api.Reason{{Code: api.InvalidArguments}})
-		}
-		d.Reasons = redactForAgent(why, hidden)
-	} else {
-		d.Result = canon.Bytes(redact.ForAgent(hidden...).Value(got.Data))
-		if got.CutOff != "" {
-			why = []api.Reason{partialOutput(got.CutOff)}
-			d.Reasons = redactForAgent(why, hidden)
-		}
-	}
-	content := canon.Object{"result": got.Data}
-	if c.Action.Verbatim() {
-		d.Content, content["content"] = contract.Content(got.Answer, redact.ForAgent(hidden...).Value), got.Answer["content"]
-	}
-	return d, withReasons(Event{
-		Type: evidence.ReadReturned, Subject: d.Candidate, Trace: c.origin.Traceparent,
-		Data:    canon.Object{"action": c.Action.Name, "connector": connector, "destination": c.Action.Destinations[connector]},
-		Content: content,
-	}, why).redacted(c.secretsToRedact(reading))
 }

@@ -55,34 +55,3 @@ func (i *Intent) CheckRevision(revision string) error {
 	}
 	return Conflictf("%s has changed since you looked, and is now %s (attempts made: %d); look at it again", i.ID, i.State, len(i.Attempts))
 }
-
-// checkResolutionCurrent refuses a resolution whose author may have missed something that bears on it.
-func (i *Intent) checkResolutionCurrent(r api.Resolution, now time.Time) error {
-	if r.Revision == "" {
-		if news := i.unseenNews(r.Outcome); news != "" {
-			return Conflictf("%s, so this answer must say what you saw: look at it again with `doorsill intents show %s`, and pass its revision", news, i.ID)
-		}
-		return nil
-	}
-	if r.Outcome == api.NotApplied && !r.Force && !i.isUnsettled(now) && r.Revision == i.revision(true) {
-		return Conflictf("an attempt could still arrive when you looked, and no longer can; look in the target again")
-	}
-	return i.CheckRevision(r.Revision)
-}
-
-// unseenNews names what has happened since the intent first came into doubt that could make this outcome wrong, if anything.
-func (i *Intent) unseenNews(outcome string) string {
-	late := slices.ContainsFunc(i.Attempts, func(a Attempt) bool { return a.Late })
-	reopened := i.Shared && hasCode(i.Reasons, api.EvidenceDisagrees)
-	switch {
-	case len(i.deliveredAttempts()) > 1:
-		return "it has had more than one attempt"
-	case outcome == api.NotApplied && late:
-		return "a report of its attempt came late"
-	case outcome == api.NotApplied && i.readbackFoundEffect():
-		return "a readback has found it " + string(i.Watch.Finding)
-	case outcome == api.Applied && reopened && !late && i.Watch.Finding != contract.Applied:
-		return "it was verified, and a later readback disagreed"
-	}
-	return ""
-}

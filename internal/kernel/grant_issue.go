@@ -127,10 +127,6 @@ func NewChildGrant(parent *Grant, asked api.NewGrant, now time.Time) (*Grant, er
 	return g, nil
 }
 
-func all[T any](items []T, holds func(T) bool) bool {
-	return !slices.ContainsFunc(items, func(item T) bool { return !holds(item) })
-}
-
 // IssueGrant holds a new grant, and the terms that were asked of it, against a release. It gives the event that issues it.
 func IssueGrant(rel *release.Release, kind string, g *Grant, asked api.Terms, facts Facts) (Event, error) {
 	offers := Catalogue(rel, g)
@@ -188,6 +184,16 @@ func validateAgainstRelease(rel *release.Release, g *Grant, asked api.Terms, off
 				return Invalidf("%.100q names only drafts; review the contract and remove its draft: true", pattern)
 			}
 			return Invalidf("there is no action %.100q; %s", pattern, yamlfile.Suggest(pattern, names))
+		}
+	}
+	return nil
+}
+
+// validateMaxAmount refuses a new grant that lists by name an action which its max_amount would always block.
+func validateMaxAmount(rel *release.Release, g *Grant, listed []string) error {
+	for _, name := range listed {
+		if action := rel.Actions[name]; g.MaxAmount != nil && action != nil && action.MayMoveUndeclaredMoney(nil) {
+			return Invalidf("max_amount cannot limit %s, which declares no amount; give the action an amount, or offer it in a grant without max_amount", name)
 		}
 	}
 	return nil

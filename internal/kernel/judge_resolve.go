@@ -1,42 +1,14 @@
 package kernel
 
 import (
+	"slices"
 	"time"
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/evidence"
 	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/release/contract"
 )
-
-// ShouldInterrupt reports whether the attempt under way is to be cut short. A worker hears of no cancel.
-func (i *Intent) ShouldInterrupt() bool {
-	return i.CancelRequested && i.State == api.Sending && i.Terms.Recovery.Interruptible && i.lastAttempt().Workload == InProcess
-}
-
-// Cancel stops an intent that is still waiting. For any other open one it rules out
-// further attempts. What has left cannot be called back, though it may be interrupted.
-func Cancel(before *Intent, by string, now time.Time) *Change {
-	return cancel(before, by, reason(api.Cancelled, "%s cancelled it before it took effect", by), now)
-}
-
-// Abandon is [Cancel] by Doorsill itself, which says why.
-func Abandon(before *Intent, why string, now time.Time) *Change {
-	return cancel(before, InProcess, reason(api.Cancelled, "%s", why), now)
-}
-
-func cancel(before *Intent, by string, why api.Reason, now time.Time) *Change {
-	c := tick(before, now)
-	i := c.Intent
-	if !i.State.Open() || i.CancelRequested {
-		return c.finish()
-	}
-	i.CancelRequested = true
-	if i.isWaiting() {
-		c.closeWithoutEffect(why)
-	}
-	c.record(evidence.IntentCancelled, canon.Object{"by": by}, nil)
-	return c.finish()
-}
 
 // Resolve takes a person's word on an intent whose outcome is in doubt.
 func Resolve(before *Intent, p api.Person, r api.Resolution, now time.Time) (*Change, error) {
@@ -65,4 +37,35 @@ func Resolve(before *Intent, p api.Person, r api.Resolution, now time.Time) (*Ch
 	i.Forced = r.Force
 	c.record(evidence.IntentResolved, canon.Object{"by": p.ID, "outcome": r.Outcome, "forced": r.Force}, canon.Object{"note": r.Note})
 	return c.finish(), nil
+}
+
+// checkResolutionCurrent refuses a resolution whose author may have missed something that bears on it.
+func (i *Intent) checkResolutionCurrent(r api.Resolution, now time.Time) error {
+	if r.Revision == "" {
+		if news := i.unseenNews(r.Outcome); news != "" {
+			return Conflictf("%s, so this answer must say what you saw: look at it again with `doorsill intents show %s`, and pass its revision", news, i.ID)
+		}
+		return nil
+	}
+	if r.Outcome == api.NotApplied && !r.Force && !i.isUnsettled(now) && r.Revision == i.revision(true) {
+		return Conflictf("an attempt could still arrive when you looked, and no longer can; look in the target again")
+	}
+	return i.CheckRevision(r.Revision)
+}
+
+// unseenNews names what has happened since the intent first came into doubt that could make this outcome wrong, if anything.
+func (i *Intent) unseenNews(outcome string) string {
+	late := slices.ContainsFunc(i.Attempts, func(a Attempt) bool { return a.Late })
+	reopened := i.Shared && hasCode(i.Reasons, api.EvidenceDisagrees)
+	switch {
+	case len(i.deliveredAttempts()) > 1:
+		return "it has had more than one attempt"
+	case outcome == api.NotApplied && late:
+		return "a report of its attempt came late"
+	case outcome == api.NotApplied && i.readbackFoundEffect():
+		return "a readback has found it " + string(i.Watch.Finding)
+	case outcome == api.Applied && reopened && !late && i.Watch.Finding != contract.Applied:
+		return "it was verified, and a later readback disagreed"
+	}
+	return ""
 }

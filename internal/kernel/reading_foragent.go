@@ -1,0 +1,141 @@
+package kernel
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/evidence"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/redact"
+	"github.com/doorsill/doorsill/internal/release"
+	"github.com/doorsill/doorsill/internal/release/contract"
+)
+
+// RecordedState is what read-state returned, as its event keeps it.
+type RecordedState struct {
+	Resources []string     `json:"resources"`
+	Facts     canon.Object `json:"facts"`
+}
+
+// PrepareStateRead prepares the candidate behind read-state, whose arguments need only name the resources.
+func PrepareStateRead(rel *release.Release, grant *Grant, query api.StateQuery, trace Origin) *Candidate {
+	return prepare(rel, grant, api.Proposal{Action: query.Action, Args: query.Args, Traceparent: trace.Traceparent}, true)
+}
+
+// Snapshot is a reading as the agent may see it, with its event under a new id, or else why there is none.
+func (c *Candidate) Snapshot(r *Reading, id string) (api.Snapshot, Event, []api.Reason) {
+	if !r.Complete {
+		return api.Snapshot{}, Event{}, redactForAgent(r.Reasons, c.hiddenValues(r))
+	}
+	previews := c.Action.SecretPreviews(c.Normal.Args, r.State)
+	shown, _ := c.Action.Mask(c.Normal.Args, r.Facts, r.Secrets...).(canon.Object)
+	snapshot := api.Snapshot{
+		State:     canon.Bytes(c.Action.WithholdReads(shown, previews, redact.Placeholder)),
+		StateHash: r.StateHash(c.Action, c.Normal.Resources),
+		Assumed:   r.Assumed,
+	}
+	snapshot.Resource, snapshot.Resources = displayResources(c.Normal.Resources, redact.ForAgent(c.hiddenValues(r)...))
+	event := Event{
+		Type: evidence.StateRead, Subject: id, Tags: []SearchTag{{ByStateHash, snapshot.StateHash}},
+		Data:    canon.Object{"action": c.Action.Name, "release": c.release, "grant": c.grant.ID, "requestor": c.grant.Requestor, "agent": c.grant.Agent},
+		Content: canon.Object{"resources": c.Normal.Resources, "facts": c.Action.WithholdReads(r.Facts, previews, redact.Mark), "assumed": r.Assumed, "state_hash": snapshot.StateHash},
+	}
+	if len(previews) > 0 {
+		event.Data["redacted"] = true
+	}
+	return snapshot, c.withSearchEntry(event.redacted(c.secretsToRedact(r)), api.Read, false), nil
+}
+
+// ReadNotReturned is the decision on a read whose data has not come.
+func ReadNotReturned(d api.Decision) api.Decision {
+	d.Reasons = []api.Reason{reason(api.ReadFailed, "the read has not returned")}
+	d.Next, d.Retry = []string{"propose_again"}, "later"
+	return d
+}
+
+// CompleteRead completes the decision on a read with its data or its failure, and
+// gives the event that is its provenance.
+func CompleteRead(c *Candidate, reading *Reading, d api.Decision, got contract.FetchResult, err error) (api.Decision, Event) {
+	reading = new(*reading)
+	reading.Secrets = redact.WithFragments(reading.Secrets, got.Data, got.Answer)
+	hidden, connector := c.hiddenValues(reading), c.Action.Execute.Connector()
+	var why []api.Reason
+	if err != nil {
+		why = []api.Reason{reason(api.ReadFailed, "the read failed: %v", err)}
+		d = ReadNotReturned(d)
+		if errors.Is(err, contract.ErrArguments) { // as for what does not exist, which waiting will not cure
+			d.Next, d.Retry = nextSteps([]api.Reason{{Code: api.InvalidArguments}})
+		}
+		d.Reasons = redactForAgent(why, hidden)
+	} else {
+		d.Result = canon.Bytes(redact.ForAgent(hidden...).Value(got.Data))
+		if got.CutOff != "" {
+			why = []api.Reason{partialOutput(got.CutOff)}
+			d.Reasons = redactForAgent(why, hidden)
+		}
+	}
+	content := canon.Object{"result": got.Data}
+	if c.Action.Verbatim() {
+		d.Content, content["content"] = contract.Content(got.Answer, redact.ForAgent(hidden...).Value), got.Answer["content"]
+	}
+	return d, withReasons(Event{
+		Type: evidence.ReadReturned, Subject: d.Candidate, Trace: c.origin.Traceparent,
+		Data:    canon.Object{"action": c.Action.Name, "connector": connector, "destination": c.Action.Destinations[connector]},
+		Content: content,
+	}, why).redacted(c.secretsToRedact(reading))
+}
+
+// LastRead is what a grant was last shown of some resources. Its JSON is what the store keeps.
+type LastRead struct {
+	Grant     string   `json:"-"`
+	Resources []string `json:"-"`
+	// Facts has the digest of each bound fact, under read.fact.
+	Facts map[string]string `json:"facts"`
+	// Later is the states of the grant's own intents that have moved on those resources since.
+	Later []api.State `json:"-"`
+}
+
+// LastRead is what to remember of a reading that the agent has been shown, or nil for nothing.
+func (c *Candidate) LastRead(r *Reading) *LastRead {
+	facts := c.fingerprints(r)
+	if len(facts) == 0 || len(c.Normal.Resources) == 0 || len(r.Assumed) > 0 {
+		return nil
+	}
+	return &LastRead{Grant: c.grant.ID, Resources: c.Normal.Resources, Facts: facts}
+}
+
+// fingerprints are keyed, because they outlast erasure and each stands for a single fact.
+func (c *Candidate) fingerprints(r *Reading) map[string]string {
+	digests := c.Action.Fingerprints(r.Facts)
+	for name, digest := range digests {
+		digests[name] = r.key.Digest(digest)
+	}
+	return digests
+}
+
+// changedFacts says, of each fact that both a reading and the grant's last one have, whether it has moved. It is nil if there are none.
+func (c *Candidate) changedFacts(last *LastRead, r *Reading) (moved map[string]bool) {
+	if last == nil || !r.Complete || (FollowUps{Later: last.Later}).supersedes() {
+		return nil
+	}
+	for name, now := range c.fingerprints(r) {
+		if last.Facts[name] == "" {
+			continue
+		} else if moved == nil {
+			moved = map[string]bool{}
+		}
+		moved[name] = last.Facts[name] != now
+	}
+	return moved
+}
+
+// checkLastRead holds a reading against the grant's last one. It says whether that binds the proposal, and why it conflicts.
+func (c *Candidate) checkLastRead(last *LastRead, r *Reading) (binds bool, why []api.Reason) {
+	shared := c.changedFacts(last, r)
+	if moved := slices.DeleteFunc(canon.Keys(shared), func(name string) bool { return !shared[name] }); len(moved) > 0 {
+		why = append(why, reason(api.StateChanged, "%s changed after you last read it; read it again", strings.Join(moved, " and ")))
+	}
+	return shared != nil, why
+}

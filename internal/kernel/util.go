@@ -1,0 +1,44 @@
+package kernel
+
+import (
+	"slices"
+	"time"
+)
+
+func all[T any](items []T, holds func(T) bool) bool {
+	return !slices.ContainsFunc(items, func(item T) bool { return !holds(item) })
+}
+
+// appendUnique appends the values that are not there yet.
+func appendUnique[T comparable](to []T, values ...T) []T {
+	for _, v := range values {
+		if !slices.Contains(to, v) {
+			to = append(to, v)
+		}
+	}
+	return to
+}
+
+// never is later than any time that an intent deals in.
+var never = time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)
+
+func latest(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}
+
+// earliest is the earliest of the times that are not zero.
+func earliest(times ...time.Time) (first time.Time) {
+	for _, t := range times {
+		if !t.IsZero() && (first.IsZero() || t.Before(first)) {
+			first = t
+		}
+	}
+	return first
+}
+
+func isDue(now, t time.Time) bool { return !t.IsZero() && !now.Before(t) }
+
+func formatTime(t time.Time) string { return t.UTC().Format(time.RFC3339) }
