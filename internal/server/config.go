@@ -14,6 +14,8 @@ import (
 	mcpconnector "github.com/doorsill/doorsill/internal/connector/mcp"
 	sqlconnector "github.com/doorsill/doorsill/internal/connector/sql"
 	"github.com/doorsill/doorsill/internal/release"
+	"github.com/doorsill/doorsill/internal/release/expr"
+	"github.com/doorsill/doorsill/internal/release/schema"
 )
 
 // DefaultRate is how many requests a second one credential may make.
@@ -60,9 +62,10 @@ type Doors struct {
 
 // ReleaseOptions returns the options that load a release with the built-in kinds of connector.
 func ReleaseOptions(children mcpconnector.Options) release.Options {
+	schemas := mcpconnector.Schemas{SortSets: schema.SortSets, Defaults: schema.Defaults}
 	return release.Options{
 		Kinds: []*connector.Kind{
-			httpconnector.Kind, mcpconnector.New(children), a2a.Kind, sqlconnector.Kind,
+			httpconnector.Kind, mcpconnector.New(children, schemas), a2a.Kind, sqlconnector.New(expr.Resume),
 			git.New(children.Log), command.Kind, external.Kind,
 		},
 		Hooks:   hook.Kinds,

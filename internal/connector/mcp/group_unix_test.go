@@ -41,7 +41,7 @@ func init() {
 		time.Sleep(2 * patience)
 	}
 	roles["doorsill"] = func(l ledger) {
-		opened := New(Options{}).Open(yamlfile.FromValue(l.path("f"), object{"command": command("family", l)}, new(yamlfile.Diagnostics)))
+		opened := newKind(Options{}).Open(yamlfile.FromValue(l.path("f"), object{"command": command("family", l)}, new(yamlfile.Diagnostics)))
 		doWithin(patience, opened.Connector, tool("wait"))
 	}
 }

@@ -114,17 +114,17 @@ func (s *session) list(ctx context.Context, fresh bool) (map[string]Tool, trip) 
 	if t.said() != nil && s.can["tools"] == nil {
 		return nil, trip{} // it has only resources or prompts
 	} else if t.err == nil {
-		c.tools, c.began, c.after = toolsOf(items), began, after
+		c.tools, c.began, c.after = toolsOf(items, s.schemas), began, after
 	}
 	return c.tools, t
 }
 
 // toolsOf leaves out each name that has a malformed definition.
-func toolsOf(items []any) map[string]Tool {
+func toolsOf(items []any, schemas Schemas) map[string]Tool {
 	tools, malformed := map[string]Tool{}, map[string]bool{"": true}
 	for _, listed := range items {
 		name, _ := mapping(listed)["name"].(string)
-		tool := toolOf(mapping(listed))
+		tool := toolOf(mapping(listed), schemas)
 		if other, twice := tools[name]; twice && other.Pin != tool.Pin { // either may be the one that runs, so both are pinned
 			tool.Pin = canon.Digest("mcp-tool", []any{other.Pin, tool.Pin})
 			tool.ListedPin = canon.Digest("mcp-tool", []any{other.ListedPin, tool.ListedPin})
@@ -146,7 +146,7 @@ func (s *session) define(ctx context.Context, request canon.Object) connector.Ou
 	body := canon.Object{}
 	for _, name := range names {
 		if tool, is := tools[canon.Text(name)]; is {
-			body[canon.Text(name)] = tool.digests()
+			body[canon.Text(name)] = tool.digests(s.schemas)
 		}
 	}
 	if request["describe"] != nil {

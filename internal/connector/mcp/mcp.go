@@ -36,9 +36,9 @@ type Options struct {
 
 // New makes the kind. Its connectors share one upstream for as long as their
 // settings are equal, so that a reload restarts no child.
-func New(options Options) *connector.Kind {
+func New(options Options, schemas Schemas) *connector.Kind {
 	options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
-	p := &pool{Options: options, upstreams: map[string]*upstream{}, users: map[*upstream]map[*handle]bool{}}
+	p := &pool{Options: options, schemas: schemas, upstreams: map[string]*upstream{}, users: map[*upstream]map[*handle]bool{}}
 	return &connector.Kind{
 		Name:      Name,
 		Fields:    []string{"tool", "method", "arguments", "pin"},
@@ -88,6 +88,8 @@ func pin(call *yamlfile.Node) (name, digest string) {
 // pool has the upstreams that some connector uses.
 type pool struct {
 	Options
+	schemas Schemas
+
 	mu        sync.Mutex
 	upstreams map[string]*upstream
 	users     map[*upstream]map[*handle]bool
@@ -109,7 +111,7 @@ func (h *handle) take() *upstream {
 	defer h.mu.Unlock()
 	u := h.upstreams[h.key]
 	if u == nil {
-		u = newUpstream(h.dial, h.Roots)
+		u = newUpstream(h.dial, h.Roots, h.schemas)
 		h.upstreams[h.key], h.users[u] = u, map[*handle]bool{}
 	}
 	h.users[u][h] = true

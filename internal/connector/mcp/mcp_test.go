@@ -18,6 +18,7 @@ import (
 	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/base/yamlfile"
 	"github.com/doorsill/doorsill/internal/connector"
+	"github.com/doorsill/doorsill/internal/release/schema"
 	"github.com/doorsill/doorsill/internal/testkit/connectortest"
 )
 
@@ -82,6 +83,10 @@ func (l *logbook) String() string {
 
 func (l *logbook) logger() *slog.Logger { return slog.New(slog.NewTextHandler(l, nil)) }
 
+func newKind(options Options) *connector.Kind {
+	return New(options, Schemas{SortSets: schema.SortSets, Defaults: schema.Defaults})
+}
+
 func open(t *testing.T, l ledger, settings ...object) target {
 	t.Helper()
 	all, book := object{}, new(logbook)
@@ -89,7 +94,7 @@ func open(t *testing.T, l ledger, settings ...object) target {
 		maps.Copy(all, some)
 	}
 	var faults yamlfile.Diagnostics
-	opened := New(Options{Log: book.logger()}).Open(yamlfile.FromValue(l.path("doorsill.yaml"), all, &faults))
+	opened := newKind(Options{Log: book.logger()}).Open(yamlfile.FromValue(l.path("doorsill.yaml"), all, &faults))
 	if len(faults) > 0 {
 		t.Fatal(faults)
 	}

@@ -4,8 +4,16 @@ import (
 	"maps"
 
 	"github.com/doorsill/doorsill/internal/base/canon"
-	input "github.com/doorsill/doorsill/internal/release/schema"
 )
+
+// Schemas has the JSON Schema functions that pins depend on. They belong to the package release/schema, which a
+// connector may not import, so [New] is given them. Both are required.
+type Schemas struct {
+	// SortSets returns a copy of a schema in which the lists whose order has no meaning are sorted.
+	SortSets func(schema canon.Object) canon.Object
+	// Defaults describes each default value that a tool's schema declares for an optional field.
+	Defaults func(schema any) []string
+}
 
 // Tool is a tool as a server defines it.
 type Tool struct {
@@ -21,16 +29,16 @@ type Tool struct {
 func (t Tool) Matches(pin string) bool { return pin != "" && (pin == t.Pin || pin == t.ListedPin) }
 
 // digests lists all that a contract may be pinned to: the definition, and each default that the tool applies itself.
-func (t Tool) digests() []any {
+func (t Tool) digests(schemas Schemas) []any {
 	all := []any{t.Pin, t.ListedPin}
-	for _, declared := range input.Defaults(t.Definition["inputSchema"]) {
+	for _, declared := range schemas.Defaults(t.Definition["inputSchema"]) {
 		all = append(all, declared)
 	}
 	return canon.Set(all)
 }
 
 // toolOf names the fields itself, and leaves out what says nothing, so that a pin outlasts a server's spelling.
-func toolOf(listed canon.Object) Tool {
+func toolOf(listed canon.Object, schemas Schemas) Tool {
 	definition := pick(listed, "name", "title", "description", "inputSchema", "outputSchema")
 	hints := pick(mapping(listed["annotations"]), "title", "readOnlyHint", "idempotentHint", "destructiveHint", "openWorldHint")
 	for hint, usual := range map[string]bool{"readOnlyHint": false, "idempotentHint": false, "destructiveHint": true, "openWorldHint": true} {
@@ -44,7 +52,7 @@ func toolOf(listed canon.Object) Tool {
 	sorted := maps.Clone(definition)
 	for _, field := range []string{"inputSchema", "outputSchema"} {
 		if schema, is := definition[field].(canon.Object); is {
-			sorted[field] = input.SortSets(schema)
+			sorted[field] = schemas.SortSets(schema)
 		}
 	}
 	return Tool{definition, canon.Digest("mcp-tool", sorted), canon.Digest("mcp-tool", definition)}

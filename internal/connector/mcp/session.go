@@ -35,8 +35,9 @@ var (
 // caches reads, rounds the numbers in schemas, queues a server's requests without
 // bound, and lets the fault of one call or one tool fail the others.
 type session struct {
-	life context.Context
-	drop context.CancelFunc
+	life    context.Context
+	drop    context.CancelFunc
+	schemas Schemas
 
 	// ready is closed once these are set.
 	ready     chan struct{}

@@ -38,7 +38,7 @@ func mustLoad(t *testing.T, l ledger, options release.Options, settings object) 
 }
 
 func with(options Options) release.Options {
-	return release.Options{Kinds: []*connector.Kind{New(options)}, Environ: options.Environ}
+	return release.Options{Kinds: []*connector.Kind{newKind(options)}, Environ: options.Environ}
 }
 
 func wantFault(t *testing.T, given string, err error, line int, part string) {
@@ -93,7 +93,7 @@ func TestCallFaults(t *testing.T) {
 		_, err := load(t, ledger(t.TempDir()), with(Options{}), "{command: [a]}", c[0], "{connector: up, "+c[1]+"}")
 		wantFault(t, c[1], err, 8, c[2])
 	}
-	check := New(Options{}).CheckRequest
+	check := newKind(Options{}).CheckRequest
 	equal(t, "the error for no arguments", check(object{"tool": "a"}), nil)
 	equal(t, "whether a list is refused", check(object{"tool": "a", "arguments": []any{}}) != nil, true)
 }

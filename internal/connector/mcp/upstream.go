@@ -32,18 +32,19 @@ type dialer func(listener) (line, error)
 
 // upstream is one server, which is started when it is first needed and again after it has ended.
 type upstream struct {
-	dial  dialer
-	roots RootsSource
-	life  context.Context
-	end   context.CancelFunc
+	dial    dialer
+	roots   RootsSource
+	schemas Schemas
+	life    context.Context
+	end     context.CancelFunc
 
 	mu       sync.Mutex
 	current  *session
 	sessions sync.WaitGroup
 }
 
-func newUpstream(dial dialer, roots RootsSource) *upstream {
-	u := &upstream{dial: dial, roots: roots}
+func newUpstream(dial dialer, roots RootsSource, schemas Schemas) *upstream {
+	u := &upstream{dial: dial, roots: roots, schemas: schemas}
 	u.life, u.end = context.WithCancel(context.Background())
 	return u
 }
@@ -107,7 +108,7 @@ func (u *upstream) session(ctx context.Context) (*session, error) {
 		u.mu.Unlock()
 		return nil, connector.SafeError("the connector is closed")
 	} else if s == nil || s.life.Err() != nil {
-		s = &session{ready: make(chan struct{}), tools: catalogue{turn: make(chan struct{}, 1)}}
+		s = &session{schemas: u.schemas, ready: make(chan struct{}), tools: catalogue{turn: make(chan struct{}, 1)}}
 		s.roots.declared, s.roots.turn = list != nil, make(chan struct{}, 1)
 		if list != nil {
 			s.roots.offered.Store(&list[0])

@@ -12,10 +12,13 @@ import (
 	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/connector/sql"
+	"github.com/doorsill/doorsill/internal/release/expr"
 	"github.com/doorsill/doorsill/internal/testkit/connectortest"
 	"github.com/doorsill/doorsill/internal/testkit/pgtest"
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
+
+var kind = sql.New(expr.Resume)
 
 func TestMain(m *testing.M) { pgtest.Main(m) }
 
@@ -56,7 +59,7 @@ func (d *target) with(options string, settings ...string) *target {
 	if d.addr != "" {
 		options = "&pool_max_conns=1" + options
 	}
-	d.Connector = connectortest.Open(d.t, sql.Kind, fmt.Sprintf("{url: %q, %s}", d.url+options, strings.Join(settings, ", ")))
+	d.Connector = connectortest.Open(d.t, kind, fmt.Sprintf("{url: %q, %s}", d.url+options, strings.Join(settings, ", ")))
 	return d
 }
 
@@ -102,7 +105,7 @@ func sumUp(o connector.Outcome) string {
 	if o.Delivery != connector.Answered {
 		return fmt.Sprint(o.Delivery, ": ", o.Detail)
 	}
-	if undone, busy := sql.Kind.ProvesNoEffect(o.Result); undone {
+	if undone, busy := kind.ProvesNoEffect(o.Result); undone {
 		return fmt.Sprint(map[bool]string{true: "busy ", false: "refused "}[busy], o.Result["sqlstate"], ": ", o.TargetText())
 	}
 	return fmt.Sprint(o.Result["rows_affected"], " ", canon.Text(o.Result["body"]))

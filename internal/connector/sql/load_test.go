@@ -8,13 +8,12 @@ import (
 
 	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/connector"
-	"github.com/doorsill/doorsill/internal/connector/sql"
 	"github.com/doorsill/doorsill/internal/release"
 	"github.com/doorsill/doorsill/internal/release/contract"
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-var options = release.Options{Kinds: []*connector.Kind{sql.Kind}, Environ: []string{"HOST=db.example.com", "PASSWORD=open/sesame", "URL=postgres://app:open%2Fsesame@db.example.com/shop"}}
+var options = release.Options{Kinds: []*connector.Kind{kind}, Environ: []string{"HOST=db.example.com", "PASSWORD=open/sesame", "URL=postgres://app:open%2Fsesame@db.example.com/shop"}}
 
 func parse(settings, more string) (*release.Release, error) {
 	return release.Parse("/etc/shop/doorsill.yaml", []byte("version: 1\nconnectors:\n  db:\n    sql: {"+settings+"}\n"+more), options)

@@ -9,7 +9,6 @@ import (
 	"github.com/jackc/pgx/v5/pgproto3"
 
 	"github.com/doorsill/doorsill/internal/base/canon"
-	"github.com/doorsill/doorsill/internal/connector/sql"
 	"github.com/doorsill/doorsill/internal/testkit/connectortest"
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
@@ -111,7 +110,9 @@ func TestPostgresIsBusyWhenARetryMayWork(t *testing.T) {
 	starts(t, "busy 55P03", d.with("&lock_timeout=20").do("exec", `UPDATE ledger SET n = n + 1`))
 	d.with("&default_transaction_isolation=serializable")
 	outcome := Later(func() string { return d.do("exec", `UPDATE ledger SET n = n + 1`) })
-	await(t, func() bool { return d.count(`SELECT count(*) FROM pg_locks JOIN pg_stat_activity USING (pid) WHERE NOT granted AND datname = current_database()`) == 1 })
+	await(t, func() bool {
+		return d.count(`SELECT count(*) FROM pg_locks JOIN pg_stat_activity USING (pid) WHERE NOT granted AND datname = current_database()`) == 1
+	})
 	Check(t, other.Commit())
 	starts(t, "busy 40001", Receive(t, outcome))
 	Want(t, "5", d.count(`SELECT n FROM ledger`))
@@ -177,7 +178,7 @@ func TestThePasswordIsSentAsItWasGiven(t *testing.T) {
 	listener := Must(net.Listen("tcp", "127.0.0.1:0"))(t)
 	defer listener.Close()
 	for _, settings := range []string{`{url: "postgres://app:a%%40b%%2F+@%s/shop?sslmode=disable"}`, `{url: "postgres://app@%s/shop?sslmode=disable", password: a@b/+}`} {
-		c := connectortest.Open(t, sql.Kind, fmt.Sprintf(settings, listener.Addr()))
+		c := connectortest.Open(t, kind, fmt.Sprintf(settings, listener.Addr()))
 		outcome := Later(func() string { return sumUp(c.Do(t.Context(), canon.Object{"exec": insert})) })
 		conn := Must(listener.Accept())(t)
 		server := pgproto3.NewBackend(conn, conn)

@@ -28,10 +28,10 @@ var (
 )
 
 // open never quotes the url in a fault, since it may hold a password.
-func open(settings *yamlfile.Node) connector.Opened {
+func open(settings *yamlfile.Node, compile CompileCondition) connector.Opened {
 	settings.AllowKeys("url", "password", "timeout", "max_reply")
 	n := settings.Require("url", "give postgres://USER@HOST/DATABASE or sqlite:PATH")
-	c := client{database: sqlite(""), maxReply: connector.MaxReply(settings, defaultMaxReply)}
+	c := client{database: sqlite(""), maxReply: connector.MaxReply(settings, defaultMaxReply), compile: compile}
 	var opened connector.Opened
 	withholdPasswords(n)
 	switch text := strings.TrimSpace(n.Text()); {

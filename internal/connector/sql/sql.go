@@ -11,32 +11,38 @@ import (
 
 	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/base/deadline"
+	"github.com/doorsill/doorsill/internal/base/yamlfile"
 	"github.com/doorsill/doorsill/internal/connector"
-	"github.com/doorsill/doorsill/internal/release/expr"
 )
 
-// Kind is the sql connector.
-var Kind = &connector.Kind{
-	Name:       "sql",
-	Fields:     []string{"query", "exec", "params", "max_rows", "commit_if"},
-	Conditions: []string{"commit_if"},
-	Nullable:   []string{"params", "max_rows"}, // or a parameter would take the place of another, and a cap would vanish
-	Result:     map[string]string{"rows_affected": "int", "sqlstate": "string", "text": "string"},
-	Open:       open,
-	Secret:     func(path, _ string) bool { return path == "password" }, // open finds those in the url
-	CheckCall:  checkCall,
-	CheckRequest: func(request canon.Object) error {
-		_, err := readCall(request)
-		return err
-	},
-	RejectsArguments: func(result canon.Object) bool {
-		state, _ := result["sqlstate"].(string)
-		return among(state, dataException, tooManyRows, limitExceeded)
-	},
-	ProvesNoEffect: func(result canon.Object) (undone, busy bool) {
-		state, _ := result["sqlstate"].(string)
-		return result["ok"] == false && state != "", passing(state)
-	},
+// CompileCondition compiles a rendered commit_if condition into a function that tests it against a value of the named
+// variable. The implementation is in the package release/expr, which a connector may not import.
+type CompileCondition func(rendered any, variable string) (test func(value any) (bool, error), err error)
+
+// New returns the sql kind of connector.
+func New(compile CompileCondition) *connector.Kind {
+	return &connector.Kind{
+		Name:       "sql",
+		Fields:     []string{"query", "exec", "params", "max_rows", "commit_if"},
+		Conditions: []string{"commit_if"},
+		Nullable:   []string{"params", "max_rows"}, // otherwise later parameters would shift, and a limit would vanish
+		Result:     map[string]string{"rows_affected": "int", "sqlstate": "string", "text": "string"},
+		Open:       func(settings *yamlfile.Node) connector.Opened { return open(settings, compile) },
+		Secret:     func(path, _ string) bool { return path == "password" }, // open finds the passwords in the url
+		CheckCall:  checkCall,
+		CheckRequest: func(request canon.Object) error {
+			_, err := readCall(request)
+			return err
+		},
+		RejectsArguments: func(result canon.Object) bool {
+			state, _ := result["sqlstate"].(string)
+			return among(state, dataException, tooManyRows, limitExceeded)
+		},
+		ProvesNoEffect: func(result canon.Object) (undone, busy bool) {
+			state, _ := result["sqlstate"].(string)
+			return result["ok"] == false && state != "", passing(state)
+		},
+	}
 }
 
 // database is PostgreSQL or SQLite. An error from it or its transactions is a
@@ -60,13 +66,14 @@ type transaction interface {
 type client struct {
 	database
 	maxReply int
+	compile  CompileCondition
 }
 
 func (c client) Do(ctx context.Context, request canon.Object) connector.Outcome {
 	call, err := readCall(request)
 	mayCommit := func(any) (bool, error) { return true, nil }
 	if err == nil && call.commitIf != nil {
-		mayCommit, err = expr.Resume(call.commitIf, "result")
+		mayCommit, err = c.compile(call.commitIf, "result")
 	}
 	if err != nil {
 		return connector.Outcome{Delivery: connector.NotSent, Detail: err.Error(), LocalFailure: true}

@@ -8,7 +8,6 @@ import (
 
 	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/base/yamlfile"
-	"github.com/doorsill/doorsill/internal/connector/sql"
 	"github.com/doorsill/doorsill/internal/testkit/connectortest"
 	"github.com/doorsill/doorsill/internal/testkit/pgtest"
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
@@ -22,7 +21,7 @@ const (
 func TestItIsAConnector(t *testing.T) {
 	subject := func(d *target, settings string) connectortest.Subject {
 		return connectortest.Subject{
-			Kind: sql.Kind, Settings: settings, Addr: d.addr, Ledger: d.ledger, Commit: "COMMIT",
+			Kind: kind, Settings: settings, Addr: d.addr, Ledger: d.ledger, Commit: "COMMIT",
 			Effect: `{"exec":"` + insert + `"}`,
 			Flood:  `{"query":"` + endless + `SELECT n FROM c"}`,
 			Echo:   `{"query":"SELECT '` + connectortest.Secret + `' AS echo"}`,
@@ -152,7 +151,7 @@ func TestALongReplyRollsBack(t *testing.T) {
 
 func TestCallsAtOnceEachTakeEffectOnceThoughItIsClosed(t *testing.T) {
 	onEach(t, ledger, func(t *testing.T, d *target) {
-		c := sql.Kind.Open(yamlfile.FromValue("", canon.Object{"url": d.url}, &yamlfile.Diagnostics{})).Connector
+		c := kind.Open(yamlfile.FromValue("", canon.Object{"url": d.url}, &yamlfile.Diagnostics{})).Connector
 		add := func() string { return sumUp(c.Do(t.Context(), canon.Object{"exec": insert})) }
 		var calls sync.WaitGroup
 		for range 12 {

@@ -86,7 +86,7 @@ func TestARemoteServerMustProveItsName(t *testing.T) {
 			}
 		}()
 		url := fmt.Sprintf("postgres://app:sesame@%s:%d/shop?%s", c.host, listener.Addr().(*net.TCPAddr).Port, strings.ReplaceAll(c.options, "ROOT", root))
-		opened := open(yamlfile.FromValue("", canon.Object{"url": url}, new(yamlfile.Diagnostics))).Connector.(client)
+		opened := open(yamlfile.FromValue("", canon.Object{"url": url}, new(yamlfile.Diagnostics)), nil).Connector.(client)
 		opened.database.(*postgres).config.ConnConfig.LookupFunc = func(context.Context, string) ([]string, error) { return []string{"127.0.0.1"}, nil }
 		got := opened.Do(t.Context(), canon.Object{"query": "SELECT 1"}).Detail
 		if len(came) > 0 {

@@ -9,7 +9,7 @@ import (
 	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/connector/mcp"
-	"github.com/doorsill/doorsill/internal/release"
+	"github.com/doorsill/doorsill/internal/server"
 )
 
 func TestAFolderThatWasTheHomeFolderMoves(t *testing.T) {
@@ -40,7 +40,7 @@ func offered(t *testing.T, f *File, server, tool, pin string) mapping {
 }
 
 func TestAContractThatDoesNotFitStillNeedsItsPerson(t *testing.T) {
-	f, err := Open(filepath.Join(t.TempDir(), "hub.yaml"), "hub", release.Options{Kinds: []*connector.Kind{mcp.New(mcp.Options{})}})
+	f, err := Open(filepath.Join(t.TempDir(), "hub.yaml"), "hub", server.ReleaseOptions(mcp.Options{}))
 	if err != nil {
 		t.Fatal(err)
 	}

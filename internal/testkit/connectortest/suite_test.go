@@ -16,6 +16,7 @@ import (
 	"github.com/doorsill/doorsill/internal/connector/a2a"
 	httpconnector "github.com/doorsill/doorsill/internal/connector/http"
 	"github.com/doorsill/doorsill/internal/connector/mcp"
+	"github.com/doorsill/doorsill/internal/release/schema"
 	"github.com/doorsill/doorsill/internal/testkit/connectortest"
 )
 
@@ -73,7 +74,7 @@ func TestA2A(t *testing.T) {
 }
 
 func TestMCP(t *testing.T) {
-	overHTTP(t, mcp.New(mcp.Options{}), `{"tool":"do","arguments":{"what":"WORD"}}`, func(do work) http.Handler {
+	overHTTP(t, mcp.New(mcp.Options{}, mcp.Schemas{SortSets: schema.SortSets, Defaults: schema.Defaults}), `{"tool":"do","arguments":{"what":"WORD"}}`, func(do work) http.Handler {
 		return sdk.NewStreamableHTTPHandler(func(r *http.Request) *sdk.Server {
 			server := sdk.NewServer(&sdk.Implementation{Name: "target"}, nil)
 			sdk.AddTool(server, &sdk.Tool{Name: "do"}, func(_ context.Context, _ *sdk.CallToolRequest, in map[string]string) (*sdk.CallToolResult, any, error) {
