@@ -31,7 +31,7 @@ func (o order) proposal() api.Proposal {
 
 // createPrincipals makes two grants, of which the second has few uses, and the others who act.
 func (h *history) createPrincipals() error {
-	auth := auth.New(h.replicas[0].Store, h.replicas[0].Releases, h.replicas[0].Log)
+	auth := auth.New(h.store, h.replicas[0].releases, h.replicas[0].releases.Log)
 	for _, limit := range []*int64{nil, new(int64(grantUses))} {
 		terms := api.Terms{Requestor: "person:clerk", Agent: "agent:payer", Actions: []string{"*"}, Uses: limit}
 		made, err := auth.IssueGrant(h.ctx, admin, api.NewGrant{Terms: terms, TTL: api.Duration(time.Hour)})
@@ -132,7 +132,7 @@ func (h *history) approve(ctx context.Context, r *replica, id string) {
 		return
 	}
 	h.request(h.randomDuration(pick(h, 50*time.Millisecond, 2*time.Second)), func(ctx context.Context, r *replica) {
-		if _, err := r.RevokeApproval(ctx, controller, id); err == nil {
+		if _, err := r.RevokeApproval(ctx, controller, id, ""); err == nil {
 			commit := h.current.commit
 			h.addBarrier("P1: the approval of "+h.label(id)+" was taken back", func(sent *kernel.Intent) bool { return sent.ID == id && h.oracle.lastApproval[id] < commit })
 		}
@@ -179,7 +179,7 @@ func (h *history) amendInvoice(context.Context, *replica) {
 
 func (h *history) revoke(ctx context.Context, r *replica) {
 	grant := pick(h, h.grants...)
-	if _, err := auth.New(r.Store, r.Releases, r.Log).RevokeGrant(ctx, admin, grant.ID); err == nil {
+	if _, err := auth.New(r.store, r.releases, r.releases.Log).RevokeGrant(ctx, admin, grant.ID); err == nil {
 		h.addBarrier("P5: its grant was revoked", func(sent *kernel.Intent) bool { return sent.Origin.Grant == grant.ID }).revokes = true
 		h.Tally["revoked"]++
 	}
@@ -198,7 +198,7 @@ func (h *history) reload(ctx context.Context, r *replica) {
 	next := h.variant
 	next.moved = !next.leased && h.chance(0.5)
 	next.frozen = !next.moved
-	if r.Activate(ctx, h.release(next)) == nil && next.frozen {
+	if r.releases.Activate(ctx, h.release(next)) == nil && next.frozen {
 		h.addBarrier("P1: policy blocked it", func(sent *kernel.Intent) bool { return sent.Normal.Args["invoice"] == "B" })
 	}
 }

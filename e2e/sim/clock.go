@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"context"
 	"time"
 
 	"github.com/doorsill/doorsill/internal/kernel"
@@ -70,28 +69,10 @@ func (h *history) storeSteps(r *replica) {
 	if len(h.clock.steps) == 0 || h.clock.single && h.monitor == nil {
 		return
 	}
-	h.must(r.Store.Read(h.ctx, func(tx *store.Tx) error { tx.Now(); return nil }))
-	added, err := r.Store.SyncClock(h.ctx)
+	h.must(r.store.Read(h.ctx, func(tx *store.Tx) error { tx.Now(); return nil }))
+	added, err := r.store.SyncClock(h.ctx)
 	h.must(err)
 	if added != (kernel.ClockSteps{}) {
 		h.Tally["limit avoided: a step was not stored before a crash"]++
-	}
-}
-
-// syncClocks does for each replica what its scheduler does before a round.
-func (h *history) syncClocks() {
-	if len(h.clock.steps) == 0 {
-		return
-	}
-	for _, r := range h.replicas {
-		c := chore{replica: r}
-		if h.busy[c] {
-			continue
-		}
-		h.busy[c] = true
-		h.spawn(h.randomDuration(5*time.Millisecond), &r.process, func(ctx context.Context) {
-			defer delete(h.busy, c)
-			_, _ = r.Store.SyncClock(ctx) // the next round tries again
-		})
 	}
 }

@@ -88,7 +88,7 @@ func (h *history) journalPath() string { return filepath.Join(h.folder, monitor.
 
 func (h *history) openMonitor() {
 	var err error
-	h.monitor, err = monitor.Open(h.ctx, h.replicas[0].Releases, h.folder, filepath.Join(h.folder, databaseFile))
+	h.monitor, err = monitor.Open(h.ctx, h.replicas[0].releases, h.folder, filepath.Join(h.folder, databaseFile))
 	h.must(err)
 }
 

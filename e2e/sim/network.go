@@ -20,6 +20,9 @@ func (w netConnector) Do(ctx context.Context, request canon.Object) connector.Ou
 	h, order := w.history, request["order"].(canon.Object)
 	h.awaitTurn(ctx)
 	deadline, _ := ctx.Deadline()
+	if order["intent"] != nil {
+		h.current.hasSent = true
+	}
 	if w.system == "service" {
 		return h.service.serve(order, deadline)
 	}

@@ -110,7 +110,7 @@ type history struct {
 	service  *service
 	oracle   oracle
 	grants   []*kernel.Grant
-	busy     map[chore]bool
+	polling  map[poll]bool
 	nextWake time.Time
 	orders   []order
 
@@ -132,15 +132,17 @@ type faultRates struct{ crash, commit, stall, stale, network, delay float64 }
 // replica is one server.
 type replica struct {
 	process
-	engine.Engine
-	leases *engine.Leases
+	*engine.Engine
+	store    *store.Store
+	releases *active.Releases
+	executor *executor
 	// claimReads is shared by its claims, since one may take over another's read.
 	claimReads map[string]*stateRead
 }
 
 // Run plays the history of a seed.
 func (s *Simulator) Run(ctx context.Context, seed uint64) Result {
-	h := &history{Simulator: s, ctx: ctx, random: rand.New(rand.NewPCG(seed, 0)), busy: map[chore]bool{}, oracle: newOracle()}
+	h := &history{Simulator: s, ctx: ctx, random: rand.New(rand.NewPCG(seed, 0)), polling: map[poll]bool{}, oracle: newOracle()}
 	h.woken = make(chan struct{}, 1)
 	h.Tally, h.Options, h.began, s.history = map[string]int{}, s.options(), time.Now(), h
 	h.variant = variant{kind: pick(h, kinds...), leased: h.chance(0.3), exact: h.chance(0.5)}
@@ -183,12 +185,11 @@ func (h *history) setUp() error {
 		if err := d.Activate(h.ctx, h.release(h.variant)); err != nil {
 			return err
 		}
-		r := &replica{process: process{name: fmt.Sprint("replica ", n)}}
+		r := &replica{process: process{name: fmt.Sprint("replica ", n)}, store: h.store, releases: d}
 		r.restart = func() {
 			h.storeSteps(r)
 			h.startReplica(r)
 		}
-		r.Engine = engine.Engine{Releases: d, Reserve: func(c *release.Connector) (func(*engine.Pass), bool) { return h.reserve(r, c) }}
 		h.replicas = append(h.replicas, r)
 	}
 	h.workers = []*process{{name: "workload:one"}, {name: "workload:two"}}
@@ -203,10 +204,12 @@ func (h *history) setUp() error {
 
 // startReplica begins a life that knows nothing of the clock's steps but what the database has.
 func (h *history) startReplica(r *replica) {
-	r.Store = h.database.WithClock(time.Now).WithInterceptor(h.transact)
-	r.leases = &engine.Leases{Releases: r.Releases, Keys: func() signing.Keys { return h.keys }}
+	r.store = h.database.WithClock(time.Now).WithInterceptor(h.transact)
+	r.releases.Store = r.store
+	r.executor = &executor{history: h, replica: r}
+	r.Engine = engine.New(engine.Config{Store: r.store, Releases: r.releases, Keys: func() signing.Keys { return h.keys }, Executor: r.executor})
 	r.claimReads = map[string]*stateRead{}
-	_, err := r.Store.SyncClock(h.ctx)
+	_, err := r.store.SyncClock(h.ctx)
 	h.must(err)
 }
 

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/doorsill/doorsill/internal/connector"
+	"github.com/doorsill/doorsill/internal/engine"
 	"github.com/doorsill/doorsill/internal/engine/active"
 	"github.com/doorsill/doorsill/internal/kernel"
 	"github.com/doorsill/doorsill/internal/store"
@@ -73,6 +74,8 @@ type task struct {
 	// gate is the last one that it passed, and commit the number of its last transaction.
 	gate   *gatePass
 	commit int
+	// hasSent is set once it has called a connector to send its intent.
+	hasSent bool
 	// skipDelay says that its next transaction runs without delay.
 	skipDelay bool
 }
@@ -236,7 +239,7 @@ func (h *history) checkError(ctx context.Context, err error) {
 	_, denied := errors.AsType[*kernel.Denial](err)
 	switch {
 	case err == nil, denied, errors.Is(err, active.ErrOutdated), errors.Is(err, ctx.Err()):
-	case errors.Is(err, active.ErrIntentLost) && len(h.losses) > 0:
+	case errors.Is(err, engine.ErrIntentLost) && len(h.losses) > 0:
 	case errors.Is(err, store.ErrBusy) && len(h.clock.steps) > 0:
 	default:
 		h.violatef("a transaction failed: %v", err)

@@ -96,7 +96,8 @@ func Told[T ~string](word T, reasons []api.Reason) string {
 	return string(word) + " (" + strings.Join(slices.Compact(codes), ", ") + ")"
 }
 
-// Begin plays what comes before the proposal, and gives that. The ledger then starts afresh, and nothing is amiss.
+// Begin plays what comes before the proposal, and gives that. The ledger then starts afresh, nothing is amiss,
+// and the gate is held.
 func (b *Base) Begin(ctx context.Context, s *Stage) (*Play, api.Proposal) {
 	p := s.Begin(ctx, b.Scenario.Setting)
 	for _, step := range b.Scenario.Steps[:b.step] {
@@ -105,6 +106,7 @@ func (b *Base) Begin(ctx context.Context, s *Stage) (*Play, api.Proposal) {
 	p.Fault, p.Down = "", map[string]bool{}
 	p.Wait(0)
 	p.Ledger = []string{}
+	p.HoldGate(true)
 	return p, b.Scenario.Steps[b.step].proposal(p)
 }
 
@@ -125,7 +127,7 @@ func (b *Base) Settle(p *Play) {
 // MoveState changes the first fact of the world that the proposal is bound to, and names it. It names none if there is none.
 func (b *Base) MoveState(p *Play, proposal api.Proposal) (path string) {
 	hash := func() string {
-		snapshot, _, err := p.Admitter.ReadState(p.ctx, p.request(b.Grant).Grant, api.StateQuery{Action: proposal.Action, Args: proposal.Args})
+		snapshot, _, err := p.Engine.ReadState(p.ctx, p.request(b.Grant).Grant, api.StateQuery{Action: proposal.Action, Args: proposal.Args})
 		p.Must(err)
 		return snapshot.StateHash
 	}

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
+	"log/slog"
 	"time"
 
 	"github.com/doorsill/doorsill/api"
@@ -21,9 +21,6 @@ import (
 	"github.com/doorsill/doorsill/internal/service/record"
 	"github.com/doorsill/doorsill/internal/store"
 )
-
-// MaxTurns is how many gates and readbacks one wait may take.
-const MaxTurns = 100_000
 
 var admin = api.Person{ID: kernel.Admin, Roles: []string{kernel.AdminRole}}
 
@@ -43,16 +40,16 @@ type Play struct {
 	hashes map[string]string
 	// followers has the grant that waits to hear of each open intent.
 	followers map[string]string
-	held      bool
 }
 
 // Begin clears the stage, and enters the setting's people, cases and grants.
 func (s *Stage) Begin(ctx context.Context, setting *Setting) *Play {
+	s.executor.reset(ctx)
 	s.world = &World{Facts: setting.Facts, Ledger: []string{}, Down: map[string]bool{}, fixtures: setting.fixtures}
 	s.clock.Store(&setting.Now)
 	p := &Play{Stage: s, World: s.world, ctx: ctx, setting: setting, grants: map[string]api.Credential{}, intents: map[string]string{}, hashes: map[string]string{}, followers: map[string]string{}}
 	p.Must(s.scratch.Clear(ctx))
-	p.Must(s.Admitter.Activate(ctx, s.release))
+	p.Must(s.Releases.Activate(ctx, s.release))
 	p.Must(auth.BootstrapAdmin(ctx, s.scratch.Store, false, func() (string, error) { return auth.NewToken(auth.PersonPrefix), nil }))
 	enter := func(n *yamlfile.Node, refusal error) {
 		if refusal != nil {
@@ -93,10 +90,10 @@ func (p *Play) refusal(err error) error {
 func (p *Play) Context() context.Context { return p.ctx }
 
 func (p *Play) authority() *auth.Service {
-	return auth.New(p.Admitter.Store, p.Admitter.Releases, p.Admitter.Log)
+	return auth.New(p.Store, p.Releases, slog.New(slog.DiscardHandler))
 }
 
-func (p *Play) registry() *cases.Service { return cases.New(p.Admitter.Store, p.Admitter.Releases) }
+func (p *Play) registry() *cases.Service { return cases.New(p.Store, p.Releases) }
 
 // Enrol adds a person.
 func (p *Play) Enrol(person api.Person) error {
@@ -155,14 +152,14 @@ func (p *Play) request(grant string) engine.Request {
 
 // Propose has a grant propose. Nothing is sent yet.
 func (p *Play) Propose(grant string, proposal api.Proposal) api.Decision {
-	d, err := p.Admitter.Propose(p.ctx, p.request(grant), proposal)
+	d, err := p.Engine.Propose(p.ctx, p.request(grant), proposal)
 	p.Must(err)
 	return d
 }
 
 // Intent is one as a reviewer sees it now.
 func (p *Play) Intent(id string) *api.Intent {
-	i, err := p.Admitter.ShowIntent(p.ctx, admin, id)
+	i, err := p.Engine.ShowIntent(p.ctx, admin, id)
 	p.Must(err)
 	return cmp.Or(i, &api.Intent{Review: &api.Review{}})
 }
@@ -171,24 +168,24 @@ func (p *Play) Intent(id string) *api.Intent {
 func (p *Play) Approve(person, id, digest string) error {
 	opinion := api.Opinion{Digest: digest}
 	if key, has := p.passkeys[person]; has {
-		challenge, err := p.Admitter.PasskeyChallenge(p.ctx, p.Person(person), id)
+		challenge, err := p.Engine.PasskeyChallenge(p.ctx, p.Person(person), id)
 		if err != nil {
 			return p.refusal(err)
 		}
 		opinion.Passkey = key.Assert(challenge.Challenge)
 	}
-	_, err := p.Admitter.Approve(p.ctx, p.Person(person), id, opinion)
+	_, err := p.Engine.Approve(p.ctx, p.Person(person), id, opinion)
 	return p.refusal(err)
 }
 
 // TakeBack has a person revoke their approval.
 func (p *Play) TakeBack(person, id string) error {
-	_, err := p.Admitter.RevokeApproval(p.ctx, p.Person(person), id)
+	_, err := p.Engine.RevokeApproval(p.ctx, p.Person(person), id, "")
 	return p.refusal(err)
 }
 
 // Reroute points every connector at another system, which has the same fixtures and ledger.
-func (p *Play) Reroute() { p.Must(p.Admitter.Activate(p.ctx, p.staged(p.release, "another system"))) }
+func (p *Play) Reroute() { p.Must(p.Releases.Activate(p.ctx, p.staged(p.release, "another system"))) }
 
 func (p *Play) view(look func(*store.Tx)) {
 	p.Must(p.scratch.Read(p.ctx, func(tx *store.Tx) error { look(tx); return nil }))
@@ -200,61 +197,8 @@ func (p *Play) Now() (now time.Time) {
 	return now
 }
 
-// Send takes what is ready through the gate and sends it. Doubt is not read back yet.
-func (p *Play) Send() { p.pass(0, store.Ready) }
-
-// Wait lets time pass, and does all that becomes ready or due meanwhile.
-func (p *Play) Wait(span time.Duration) { p.pass(span, store.Ready, store.Due) }
-
-func (p *Play) pass(span time.Duration, queues ...store.Queue) {
-	end := p.Now().Add(span)
-	for turn := 0; p.Err() == nil; turn++ {
-		now := p.Now()
-		times, work := p.deliver(now), func() error { return nil }
-		if queue, first := p.first(queues); first.ID != "" && first.At.After(now) {
-			times = append(times, first.At)
-		} else if first.ID != "" {
-			times, work = append(times, now), func() error { return p.attend(queue, first.ID) }
-		}
-		if len(times) == 0 || slices.MinFunc(times, time.Time.Compare).After(slices.MaxFunc([]time.Time{now, end}, time.Time.Compare)) {
-			p.clock.Store(&end)
-			return
-		} else if turn == MaxTurns {
-			p.Must(fmt.Errorf("the wait takes more than %d gates and readbacks; make it shorter", MaxTurns))
-		}
-		p.clock.Store(new(slices.MinFunc(times, time.Time.Compare)))
-		p.Must(work())
-	}
-}
-
-// first is the intent that wants attention soonest, if any does.
-func (p *Play) first(queues []store.Queue) (in store.Queue, first store.QueueEntry) {
-	p.view(func(tx *store.Tx) {
-		for _, queue := range queues {
-			for _, name := range tx.QueuedConnectors(queue) {
-				if next := tx.QueueEntries(queue, name, 1)[0]; first.ID == "" || next.At.Before(first.At) {
-					in, first = queue, next
-				}
-			}
-		}
-	})
-	return in, first
-}
-
-func (p *Play) attend(queue store.Queue, id string) error {
-	if queue == store.Due {
-		return engine.Reconciler{Releases: p.Admitter.Releases}.HandleDue(p.ctx, id)
-	}
-	dispatcher := engine.Dispatcher{Releases: p.Admitter.Releases}
-	pass, err := dispatcher.Gate(p.ctx, id, kernel.LocalSender)
-	if pass == nil {
-		return err
-	}
-	return dispatcher.Send(p.ctx, *pass)
-}
-
 // Export writes the record of the play so far, signed by the stage's own key, which it gives.
 func (p *Play) Export(to io.Writer) []evidence.Key {
-	p.Must((record.New(record.Config{Store: p.Admitter.Store, Releases: p.Admitter.Releases, Keys: func() signing.Keys { return p.keys }})).Export(p.ctx, to))
+	p.Must((record.New(record.Config{Store: p.Store, Releases: p.Releases, Keys: func() signing.Keys { return p.keys }})).Export(p.ctx, to))
 	return p.keys.Verifiers(p.scratch.Origin())
 }

@@ -115,14 +115,14 @@ func (p *Play) failure(at *yamlfile.Node, step string, o outcome, differences []
 
 // step does one, and then all that follows from it at once, unless a step has said to hold that.
 func (p *Play) step(s *Step) (o outcome) {
+	p.HoldGate(p.executor.held || s.hold)
 	var err error
 	o.decision, err = s.do(p)
 	o.refusal = p.refusal(err)
 	if o.decision != nil && o.decision.Intent != nil {
 		p.intents[s.intent], p.intents[""] = o.decision.Intent.ID, o.decision.Intent.ID
 	}
-	p.held = p.held || s.hold
-	if !p.held {
+	if !p.executor.held {
 		p.Wait(0)
 	}
 	if d := o.decision; d != nil && d.Intent != nil {
@@ -139,7 +139,7 @@ func (p *Play) step(s *Step) (o outcome) {
 // tell has each proposer hear how its intent has ended, as one that waits for the answer does.
 func (p *Play) tell() {
 	for _, id := range canon.Keys(p.followers) {
-		i, err := p.Admitter.WaitForIntent(p.ctx, p.request(p.followers[id]).Grant, id, 0)
+		i, err := p.Engine.WaitForIntent(p.ctx, p.request(p.followers[id]).Grant, id, 0)
 		if p.refusal(err) != nil || !i.State.Open() {
 			delete(p.followers, id)
 		}

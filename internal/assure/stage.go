@@ -21,9 +21,11 @@ import (
 
 // Stage is all that is behind a server's doors, for one play at a time. Nothing happens on it unless a play makes it.
 type Stage struct {
-	// Admitter never passes the gate with the decision, so that something can come between them.
-	Admitter engine.Engine
+	Engine   *engine.Engine
+	Store    *store.Store
+	Releases *active.Releases
 
+	executor jobQueue
 	release  *release.Release
 	scratch  store.Memory
 	clock    atomic.Pointer[time.Time]
@@ -38,10 +40,9 @@ func NewStage(ctx context.Context, r *release.Release) (s *Stage, err error) {
 	if s.scratch, err = store.OpenMemory(ctx, func() time.Time { return *s.clock.Load() }); err != nil {
 		return nil, err
 	}
-	s.Admitter = engine.Engine{
-		Releases: &active.Releases{Store: s.scratch.Store, Log: slog.New(slog.DiscardHandler)},
-		Reserve:  func(*release.Connector) (func(*engine.Pass), bool) { return nil, false },
-	}
+	s.Store = s.scratch.Store
+	s.Releases = &active.Releases{Store: s.Store, Log: slog.New(slog.DiscardHandler)}
+	s.Engine = engine.New(engine.Config{Store: s.Store, Releases: s.Releases, Executor: &s.executor})
 	s.release = s.staged(r, "the simulated world")
 	for person, keys := range r.Passkeys { // whoever has a passkey gets one that the play can sign with
 		if len(keys) > 0 {

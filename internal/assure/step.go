@@ -59,14 +59,14 @@ var verbs = map[string]struct {
 		return p.Approve(who.ID, i.ID, i.Digest)
 	})},
 	"reject": {"intent", byPerson(func(p *Play, who api.Person, i *api.Intent) error {
-		return second(p.Admitter.Reject(p.ctx, who, i.ID, api.Opinion{Digest: i.Digest}))
+		return second(p.Engine.Reject(p.ctx, who, i.ID, api.Opinion{Digest: i.Digest}))
 	})},
 	"revoke_approval": {"intent", byPerson(func(p *Play, who api.Person, i *api.Intent) error { return p.TakeBack(who.ID, i.ID) })},
 	"cancel": {"intent", byPerson(func(p *Play, who api.Person, i *api.Intent) error {
-		return second(p.Admitter.Cancel(p.ctx, who, i.ID))
+		return second(p.Engine.Cancel(p.ctx, who, i.ID, ""))
 	})},
 	"reconcile": {"intent", byPerson(func(p *Play, who api.Person, i *api.Intent) error {
-		return second(p.Admitter.Refresh(p.ctx, who, i.ID))
+		return second(p.Engine.Refresh(p.ctx, who, i.ID))
 	})},
 	"resolve": {"intent outcome force", func(r *stepReader, s *Step, value *yamlfile.Node) act {
 		said := api.Resolution{Note: "in a scenario", Force: s.at.Get("force").Bool()}
@@ -74,7 +74,7 @@ var verbs = map[string]struct {
 		return byPerson(func(p *Play, who api.Person, i *api.Intent) error {
 			answer := said
 			answer.Revision = i.Revision
-			return second(p.Admitter.Resolve(p.ctx, who, i.ID, answer))
+			return second(p.Engine.Resolve(p.ctx, who, i.ID, answer))
 		})(r, s, value)
 	}},
 	"revoke": {"intent", func(r *stepReader, _ *Step, value *yamlfile.Node) act {
@@ -99,9 +99,12 @@ var verbs = map[string]struct {
 	}},
 	"down": {"intent", reach(true)},
 	"up":   {"intent", reach(false)},
-	"wait": {"intent", func(_ *stepReader, _ *Step, value *yamlfile.Node) act {
+	"wait": {"intent", func(_ *stepReader, s *Step, value *yamlfile.Node) act {
 		span := value.Duration(0)
-		return quietly(func(p *Play) { p.held = false; p.Wait(span) })
+		return quietly(func(p *Play) {
+			p.Wait(span)
+			p.HoldGate(s.hold)
+		})
 	}},
 }
 
@@ -168,7 +171,7 @@ func (r *stepReader) propose(s *Step, action *yamlfile.Node) act {
 func (r *stepReader) readState(s *Step, action *yamlfile.Node) act {
 	grant, query := r.grant(s.at.Get("as")), api.StateQuery{Action: action.Choice(canon.Keys(r.release.Actions)...), Args: json(s.at.Get("args"))}
 	return func(p *Play) (*api.Decision, error) {
-		snapshot, why, err := p.Admitter.ReadState(p.ctx, p.request(grant).Grant, query)
+		snapshot, why, err := p.Engine.ReadState(p.ctx, p.request(grant).Grant, query)
 		p.hashes[grant] = snapshot.StateHash
 		if why != nil {
 			return nil, kernel.Conflictf("%s", why[0].Message)
@@ -182,7 +185,7 @@ func (r *stepReader) compensate(s *Step, value *yamlfile.Node) act {
 	s.grant = r.grant(s.at.Get("as"))
 	r.names(s)
 	return func(p *Play) (*api.Decision, error) {
-		d, err := p.Admitter.Compensate(p.ctx, p.request(s.grant), p.intents[original])
+		d, err := p.Engine.Compensate(p.ctx, p.request(s.grant), p.intents[original])
 		if err != nil {
 			return nil, err
 		}

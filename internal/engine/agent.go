@@ -7,30 +7,21 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/base/canon"
-	"github.com/doorsill/doorsill/internal/engine/active"
 	"github.com/doorsill/doorsill/internal/kernel"
 	"github.com/doorsill/doorsill/internal/store"
 )
 
-func intentNotFound(id string) error {
-	return kernel.NotFoundf("there is no intent %.60q", id)
-}
-
-func (a Engine) loadIntent(ctx context.Context, id string) (i *kernel.Intent, now time.Time, err error) {
-	err = a.Store.ReadNoSnapshot(ctx, func(tx *store.Tx) error {
-		i, now = tx.Intent(id), tx.Now()
-		if i == nil {
-			return intentNotFound(id)
-		}
-		return nil
-	})
-	return i, now, err
-}
+const (
+	// MaxPageBytes is the size after which a page of an agent's intents is cut short.
+	MaxPageBytes = 2 << 20
+	// intentLoadBatch is how many intents are loaded at a time for such a page.
+	intentLoadBatch = 16
+)
 
 // loadOwnIntent loads an intent that the grant's agent may act on.
-func (a Engine) loadOwnIntent(ctx context.Context, grant *kernel.Grant, id string) (i *kernel.Intent, now time.Time, err error) {
-	err = a.WithDBSlot(ctx, func() (err error) {
-		i, now, err = a.loadIntent(ctx, id)
+func (e *Engine) loadOwnIntent(ctx context.Context, grant *kernel.Grant, id string) (i *kernel.Intent, now time.Time, err error) {
+	err = e.WithDBSlot(ctx, func() (err error) {
+		i, now, err = e.loadIntent(ctx, id)
 		return err
 	})
 	if err != nil {
@@ -45,80 +36,85 @@ func (a Engine) loadOwnIntent(ctx context.Context, grant *kernel.Grant, id strin
 	return i, now, nil
 }
 
-// WaitForIntent shows an agent an intent, once that is closed or escalated or the wait is over.
-func (a Engine) WaitForIntent(ctx context.Context, grant *kernel.Grant, id string, wait time.Duration) (*api.Intent, error) {
-	return a.awaitIntent(ctx, a.WithDBSlot, grant, id, wait, nil, func(i *kernel.Intent) bool { return !i.State.Open() || i.State == api.Escalated })
+// WaitForIntent returns an agent's view of an intent when the intent is closed or escalated, or
+// the wait is over.
+func (e *Engine) WaitForIntent(ctx context.Context, grant *kernel.Grant, id string, wait time.Duration) (*api.Intent, error) {
+	isFinal := func(i *kernel.Intent) bool { return !i.State.Open() || i.State == api.Escalated }
+	return e.awaitIntent(ctx, Request{Grant: grant, Wait: wait}, id, nil, isFinal)
 }
 
-// awaitIntent shows an intent once that is enough or the wait is over. If this process is sending it, sent says how that ended.
-func (a Engine) awaitIntent(ctx context.Context, inTurn turn, grant *kernel.Grant, id string, wait time.Duration, sent <-chan *kernel.Intent, enough func(*kernel.Intent) bool) (*api.Intent, error) {
-	waiting, cancel := context.WithTimeout(ctx, wait)
-	defer cancel()
+// awaitIntent returns the agent's view of an intent when isReady accepts it, r.Wait is over, or the
+// engine has stopped. If this process is sending the intent, sent delivers the result of that send,
+// which saves a query.
+func (e *Engine) awaitIntent(ctx context.Context, r Request, id string, sent <-chan *kernel.Intent, isReady func(*kernel.Intent) bool) (*api.Intent, error) {
+	reply := func(i *kernel.Intent) (*api.Intent, error) {
+		return kernel.View(i, kernel.VisibilityTo(r.Grant, i)), e.markTold(ctx, i, r.Grant.RequestorOf(i))
+	}
+	waiting, stopWaiting := context.WithTimeout(ctx, r.Wait)
+	defer stopWaiting()
 	if sent != nil {
 		select {
 		case i := <-sent:
-			if i != nil && enough(i) && ctx.Err() == nil {
-				return kernel.View(i, kernel.VisibilityTo(grant, i)), a.markOutcomeDelivered(ctx, i, grant.RequestorOf(i))
+			if i != nil && isReady(i) && ctx.Err() == nil {
+				return reply(i)
 			}
 		case <-waiting.Done():
-		case <-a.Draining:
+		case <-e.scheduler.stopped:
 		}
 	}
-	signal, stop := a.Store.Watch(id)
+
+	changed, stop := e.store.Watch(id)
 	defer stop()
 	for {
-		last := waiting.Err() != nil
+		waitOver := waiting.Err() != nil
 		var i *kernel.Intent
-		err := inTurn(ctx, func() (err error) {
-			i, _, err = a.loadIntent(ctx, id)
+		err := e.withRequestSlot(ctx, r, func() (err error) {
+			i, _, err = e.loadIntent(ctx, id)
 			return err
 		})
 		if err != nil {
 			return nil, err
 		}
-		sight := kernel.VisibilityTo(grant, i)
-		if sight == kernel.Hidden {
+		if kernel.VisibilityTo(r.Grant, i) == kernel.Hidden {
 			return nil, intentNotFound(id)
 		}
-		if last || enough(i) {
-			return kernel.View(i, sight), a.markOutcomeDelivered(ctx, i, grant.RequestorOf(i))
+		if waitOver || isReady(i) {
+			return reply(i)
 		}
 		select {
-		case <-signal:
+		case <-changed:
 		case <-waiting.Done():
-		case <-a.Draining:
-			cancel()
+		case <-e.scheduler.stopped:
+			stopWaiting()
 		}
 	}
 }
 
-// markOutcomeDelivered notes that the outcome is about to reach a caller who is still there.
-func (a Engine) markOutcomeDelivered(ctx context.Context, i *kernel.Intent, requestor string) error {
+// markTold records that the intent's outcome is about to reach a caller who is still connected.
+// Until then, a repeat of the proposal is treated as a retry for longer.
+func (e *Engine) markTold(ctx context.Context, i *kernel.Intent, requestor string) error {
 	if !i.NeedsMarkTold(requestor) {
 		return nil
 	}
-	return a.Store.Write(ctx, func(tx *store.Tx) error {
-		stored := tx.Intent(i.ID)
-		if stored == nil { // a failover has lost it
-			return active.ErrIntentLost
-		}
-		tx.Apply(kernel.MarkTold(stored, requestor, tx.Now()))
-		return nil
-	})
+	return e.store.Write(ctx, updateIntent(i.ID, func(tx *store.Tx, i *kernel.Intent) *kernel.Change {
+		return kernel.MarkTold(i, requestor, tx.Now())
+	}))
 }
 
-// ListOpenIntents is one page of the open intents that a grant's agent may see, and the cursor of the next.
-func (a Engine) ListOpenIntents(ctx context.Context, grant *kernel.Grant, cursor int64, limit int) (page []api.Intent, next int64, err error) {
+// ListOpenIntents returns one page of the open intents that a grant may see, and the next cursor.
+func (e *Engine) ListOpenIntents(ctx context.Context, grant *kernel.Grant, cursor int64, limit int) (page []api.Intent, next int64, err error) {
 	open := slices.DeleteFunc(api.States(), func(s api.State) bool { return !s.Open() })
-	err = a.viewWithSlot(ctx, func(tx *store.Tx) error {
-		size := 0
-		for page, next = []api.Intent{}, cursor; len(page) < limit && size < MaxPageBytes; {
+	err = e.readWithSlot(ctx, func(tx *store.Tx) error {
+		page = []api.Intent{}
+		next = cursor
+		for size := 0; len(page) < limit && size < MaxPageBytes; {
 			var intents []*kernel.Intent
 			intents, next = tx.Intents(open, next, min(limit-len(page), intentLoadBatch))
 			for _, i := range intents {
-				if sight := kernel.VisibilityTo(grant, i); sight != kernel.Hidden {
-					page = append(page, *kernel.View(i, sight))
-					size += len(canon.Encode(page[len(page)-1]))
+				if visibility := kernel.VisibilityTo(grant, i); visibility != kernel.Hidden {
+					view := *kernel.View(i, visibility)
+					page = append(page, view)
+					size += len(canon.Encode(view))
 				}
 			}
 			if next == 0 {
@@ -130,14 +126,15 @@ func (a Engine) ListOpenIntents(ctx context.Context, grant *kernel.Grant, cursor
 	return page, next, err
 }
 
-// CancelAsAgent cancels an intent for its agent. Its reply does not count as telling the outcome, since an MCP client that cancels never reads it.
-func (a Engine) CancelAsAgent(ctx context.Context, grant *kernel.Grant, id string) (*api.Intent, error) {
-	i, _, err := a.loadOwnIntent(ctx, grant, id)
+// CancelAsAgent cancels an intent for its agent. The reply does not count as telling the outcome,
+// because an MCP client that cancels never reads it.
+func (e *Engine) CancelAsAgent(ctx context.Context, grant *kernel.Grant, id string) (*api.Intent, error) {
+	i, _, err := e.loadOwnIntent(ctx, grant, id)
 	if err != nil {
 		return nil, err
 	}
-	err = a.WithDBSlot(ctx, func() (err error) {
-		i, err = a.applyTransition(ctx, id, grant.Agent, "cancel", func(tx *store.Tx, i *kernel.Intent) (*kernel.Change, error) {
+	err = e.WithDBSlot(ctx, func() (err error) {
+		i, err = e.applyTransition(ctx, id, grant.Agent, "cancel", func(tx *store.Tx, i *kernel.Intent) (*kernel.Change, error) {
 			return kernel.Cancel(i, grant.Agent, tx.Now()), nil
 		})
 		return err
@@ -148,14 +145,29 @@ func (a Engine) CancelAsAgent(ctx context.Context, grant *kernel.Grant, id strin
 	return kernel.View(i, kernel.VisibilityTo(grant, i)), nil
 }
 
-// ReadBackAsAgent reads an intent back for its agent.
-func (a Engine) ReadBackAsAgent(ctx context.Context, grant *kernel.Grant, id string) (*api.Intent, error) {
-	_, _, err := a.loadOwnIntent(ctx, grant, id)
-	if err == nil {
-		err = Reconciler{Releases: a.Releases}.ReadBack(ctx, id)
+// AbandonIntent cancels, in Doorsill's own name, an intent that the grant could cancel.
+func (e *Engine) AbandonIntent(ctx context.Context, grant *kernel.Grant, id, why string) error {
+	if _, _, err := e.loadOwnIntent(ctx, grant, id); err != nil {
+		return err
 	}
-	if err != nil {
+	_, err := e.applyTransition(ctx, id, kernel.InProcess, "cancel", func(tx *store.Tx, i *kernel.Intent) (*kernel.Change, error) {
+		return kernel.Abandon(i, why, tx.Now()), nil
+	})
+	return err
+}
+
+// ReadBackAsAgent reads an intent back now for its agent, and returns the updated intent.
+func (e *Engine) ReadBackAsAgent(ctx context.Context, grant *kernel.Grant, id string) (*api.Intent, error) {
+	if _, _, err := e.loadOwnIntent(ctx, grant, id); err != nil {
 		return nil, err
 	}
-	return a.WaitForIntent(ctx, grant, id, 0)
+	if err := e.readBackNow(ctx, id); err != nil {
+		return nil, err
+	}
+	return e.WaitForIntent(ctx, grant, id, 0)
+}
+
+// RecordAgentEvent commits an event about an agent's request that changed nothing else.
+func (e *Engine) RecordAgentEvent(ctx context.Context, event kernel.Event) error {
+	return e.WithDBSlot(ctx, func() error { return e.store.RecordEvent(ctx, event) })
 }

@@ -18,54 +18,68 @@ import (
 const (
 	// MaxBatch is how many proposals a batch may have.
 	MaxBatch = 128
-	// batchReadConcurrency is how many of its reads are under way at once.
+	// batchReadConcurrency is how many of a batch's reads run at once.
 	batchReadConcurrency = 16
 )
 
-// ProposeBatch decides proposals one by one: neighbouring reads together, and all else in order. The request's
-// Wait is for all of them. What stands behind an effect that is still to be sent by then is left undecided.
-// Under the same Key, each effect gets the candidate that it had, and reads are made again.
-func (a Engine) ProposeBatch(ctx context.Context, r Request, proposals []api.Proposal) ([]api.Decision, error) {
+// ProposeBatch decides proposals in order, except that adjacent reads run concurrently. r.Wait is
+// the total for the batch. If a change is still queued or being sent when that is over, the
+// proposals after it are left undecided.
+//
+// If the batch is repeated with the same r.Key, each change gets the candidate that it had before,
+// and the reads are made again.
+func (e *Engine) ProposeBatch(ctx context.Context, r Request, proposals []api.Proposal) ([]api.Decision, error) {
 	if len(proposals) > MaxBatch {
 		return nil, kernel.Invalidf("a batch may have %d proposals, and this has %d; nothing was decided", MaxBatch, len(proposals))
 	}
-	if caller := ratelimit.CallerFrom(ctx); caller != nil && caller.Inactive { // each proposal adds to the record
+	// Each proposal adds to the record, so each counts against the rate limit of an invalid grant.
+	if caller := ratelimit.CallerFrom(ctx); caller != nil && caller.Inactive {
 		if err := caller.Charge(len(proposals) - 1); err != nil {
 			return nil, err
 		}
 	}
-	decisions, over, key := make([]api.Decision, len(proposals)), time.Now().Add(r.Wait), r.Key
+	deadline := time.Now().Add(r.Wait)
+	batchKey := r.Key
 	r.Key = ""
-	if key != "" {
-		r.Batch = canon.Digest("batch", []string{r.Grant.ID, key})
+	if batchKey != "" {
+		r.batchID = canon.Digest("batch", []string{r.Grant.ID, batchKey})
 	}
 	r.batchLock = new(sync.Mutex)
+
+	decisions := make([]api.Decision, len(proposals))
 	var reads errgroup.Group
 	reads.SetLimit(batchReadConcurrency)
-	var ahead *api.Intent
+	var unfinished *api.Intent
 	for n, p := range proposals {
-		if ahead != nil {
-			decisions[n] = kernel.Undecided(ahead.ID)
+		if unfinished != nil {
+			decisions[n] = kernel.Undecided(unfinished.ID)
 			continue
 		}
-		if action := a.Snapshot().ForRequestor(r.Grant.Requestor).Actions[p.Action]; action != nil && action.Effect == contract.Read {
-			reads.Go(func() (err error) { decisions[n], err = a.Propose(ctx, r, p); return err })
+		action := e.releases.Snapshot().ForRequestor(r.Grant.Requestor).Actions[p.Action]
+		if action != nil && action.Effect == contract.Read {
+			reads.Go(func() (err error) {
+				decisions[n], err = e.Propose(ctx, r, p)
+				return err
+			})
 			continue
 		}
-		one, err := r, reads.Wait()
-		one.moreInBatch = n < len(proposals)-1
-		one.Wait = max(time.Until(over), 0)
-		if key != "" {
-			one.Key = fmt.Sprint("batch\n", n, "\n", key) // which no header can spell
+		if err := reads.Wait(); err != nil {
+			return nil, err
 		}
-		if err == nil {
-			decisions[n], err = a.Propose(ctx, one, p)
+		change := r
+		change.moreInBatch = n < len(proposals)-1
+		change.Wait = max(time.Until(deadline), 0)
+		if batchKey != "" {
+			// No HTTP header can contain a newline, so this cannot collide with a caller's key.
+			change.Key = fmt.Sprint("batch\n", n, "\n", batchKey)
 		}
+		var err error
+		decisions[n], err = e.Propose(ctx, change, p)
 		if err != nil {
 			return nil, err
 		}
 		if i := decisions[n].Intent; i != nil && (i.State == api.Queued || i.State == api.Sending) {
-			ahead = i
+			unfinished = i
 		}
 	}
 	return decisions, reads.Wait()

@@ -5,27 +5,26 @@ import (
 	"sync"
 	"time"
 
-	"github.com/doorsill/doorsill/internal/engine/active"
 	"github.com/doorsill/doorsill/internal/store"
 )
 
 const (
-	// claimReadWait is how long a claim waits for one intent's state before it tries the next.
+	// claimReadWait is how long a claim waits for one intent's state before it tries the next intent.
 	claimReadWait = 250 * time.Millisecond
-	// maxSlowReads is how many reads of one action may go on with no claim waiting for them.
+	// maxSlowReads is how many reads of one action may run in the background.
 	maxSlowReads = 32
-	// claimReadTTL is how long a read is kept that no claim has come for.
+	// claimReadTTL is how long a finished read is kept if no claim takes it.
 	claimReadTTL = time.Minute
 )
 
-// claimReads is the state reads of the claims at this process. One that is slow goes on
-// in the background, and the next claim to reach its intent takes it over.
+// claimReads tracks the state reads that workers' claims make for the gate. A slow read continues in
+// the background, and the next claim that reaches its intent takes it over.
 type claimReads struct {
 	mu       sync.Mutex
 	byIntent map[string]*claimRead
-	// slow counts, by action, those that are under way in the background.
+	// slow counts the background reads of each action.
 	slow map[string]int
-	// changed is closed when one of those ends.
+	// changed is closed and replaced when a background read ends.
 	changed chan struct{}
 }
 
@@ -33,81 +32,89 @@ type claimRead struct {
 	gateRead
 	err  error
 	done chan struct{}
-	// These need the mutex.
-	owned bool // a claim waits for it, or is at the gate with it
-	ended time.Time
+
+	// The mutex of claimReads guards these.
+	owned   bool // a claim is waiting for it, or is using it at the gate
+	endedAt time.Time
 }
 
-// watch gives a channel that is closed when a background read next ends, and the actions that can start no more.
-func (c *claimReads) watch() (changed <-chan struct{}, full []string) {
+func newClaimReads() *claimReads {
+	return &claimReads{byIntent: map[string]*claimRead{}, slow: map[string]int{}, changed: make(chan struct{})}
+}
+
+// watch returns a channel that is closed when the next background read ends, and the actions that
+// have reached maxSlowReads. It also drops expired reads.
+func (c *claimReads) watch() (changed <-chan struct{}, saturated []string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.byIntent == nil {
-		c.byIntent, c.slow, c.changed = map[string]*claimRead{}, map[string]int{}, make(chan struct{})
-	}
 	maps.DeleteFunc(c.byIntent, func(_ string, r *claimRead) bool {
-		return !r.owned && !r.ended.IsZero() && time.Since(r.ended) > claimReadTTL
+		return !r.owned && !r.endedAt.IsZero() && time.Since(r.endedAt) > claimReadTTL
 	})
 	for action, count := range c.slow {
 		if count >= maxSlowReads {
-			full = append(full, action)
+			saturated = append(saturated, action)
 		}
 	}
-	return c.changed, full
+	return c.changed, saturated
 }
 
-// take gives the caller an intent's finished read, which it must then release. If it
-// has had to leave a read of its own in the background, it gives the end of that instead.
-func (c *claimReads) take(p store.QueueEntry, read func() (gateRead, error)) (finished *claimRead, left <-chan struct{}) {
-	r, patience := c.start(p, read)
+// take returns an intent's finished read, which the caller must release. If it started a read and
+// had to leave that in the background, it returns a channel that is closed when the read ends. If
+// the intent must be skipped for now, it returns neither.
+func (c *claimReads) take(entry store.QueueEntry, read func() (gateRead, error)) (finished *claimRead, background <-chan struct{}) {
+	r, wait := c.start(entry, read)
 	if r == nil {
 		return nil, nil
 	}
 	select {
 	case <-r.done:
-	case <-time.After(patience):
+	case <-time.After(wait):
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if !r.ended.IsZero() {
+	if !r.endedAt.IsZero() {
 		return r, nil
 	}
 	r.owned = false
-	c.slow[p.Action]++
+	c.slow[entry.Action]++
 	return nil, r.done
 }
 
-// start takes over a read that has ended, or begins one. It gives nil if the intent must be passed over for now.
-func (c *claimReads) start(p store.QueueEntry, read func() (gateRead, error)) (_ *claimRead, patience time.Duration) {
+// start takes over a finished read or starts a new one, and returns how long to wait for it. It
+// returns nil if the intent must be skipped for now.
+func (c *claimReads) start(entry store.QueueEntry, read func() (gateRead, error)) (_ *claimRead, wait time.Duration) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	switch old := c.byIntent[p.ID]; {
-	case old == nil && c.slow[p.Action] >= maxSlowReads, old != nil && (old.owned || old.ended.IsZero()):
+	switch old := c.byIntent[entry.ID]; {
+	case old == nil && c.slow[entry.Action] >= maxSlowReads:
 		return nil, 0
-	case old != nil && (!old.maySend() || !old.isStale()):
+	case old != nil && (old.owned || old.endedAt.IsZero()):
+		return nil, 0
+	case old != nil && (!old.mayPass() || !old.isStale()):
 		old.owned = true
 		return old, 0
-	case old != nil: // its target answers, so it must not lose its turn again
-		patience = old.rereadTime()
-	case c.slow[p.Action] == 0:
-		patience = claimReadWait
+	case old != nil:
+		// The target is slow but does answer. Wait for it, or the intent would always be skipped.
+		wait = old.rereadTimeout()
+	case c.slow[entry.Action] == 0:
+		wait = claimReadWait
 	}
 	r := &claimRead{done: make(chan struct{}), owned: true}
-	c.byIntent[p.ID] = r
+	c.byIntent[entry.ID] = r
 	go func() {
-		r.err = active.Guard(func() (err error) {
+		r.err = recoverPanic(func() (err error) {
 			r.gateRead, err = read()
 			return err
 		})
-		c.end(p.Action, r)
+		c.finish(entry.Action, r)
 	}()
-	return r, patience
+	return r, wait
 }
 
-func (c *claimReads) end(action string, r *claimRead) {
+func (c *claimReads) finish(action string, r *claimRead) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	r.ended = time.Now()
+	r.endedAt = time.Now()
 	close(r.done)
 	if !r.owned {
 		c.slow[action]--
@@ -116,8 +123,8 @@ func (c *claimReads) end(action string, r *claimRead) {
 	}
 }
 
-func (c *claimReads) release(id string) {
+func (c *claimReads) release(intent string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	delete(c.byIntent, id)
+	delete(c.byIntent, intent)
 }

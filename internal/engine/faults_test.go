@@ -36,7 +36,7 @@ func TestStaleStateIsReadAgain(t *testing.T) {
 		"at a claim": func(r *rig) string {
 			id, worker := r.begin("ship", "A"), r.worker()
 			r.stallAfterNextRead()
-			Want(r, "<nil>", Must(r.leases.Claim(r.Context(), engine.Claim{Worker: worker, Wait: 20 * time.Second}))(r))
+			Want(r, "<nil>", Must(r.Claim(r.Context(), engine.Claim{Worker: worker, Wait: 20 * time.Second}))(r))
 			return id
 		},
 		"after a wait for a slot": func(r *rig) string {
@@ -99,7 +99,7 @@ func TestOutcomeWriteIsRetriedDuringShutdown(t *testing.T) {
 	withRig(t, func(r *rig) {
 		r.on("bank POST", func(context.Context) *connector.Outcome { r.failWrites(5 * time.Second); return nil })
 		id := r.begin("refund", "A")
-		r.scheduler.Stop(r.Context())
+		r.Stop(r.Context())
 		Want(r, "reported [A]", r.state(id), r.paid())
 	})
 }
@@ -120,7 +120,7 @@ func TestWorkerReportIsRetriedThroughDatabaseOutage(t *testing.T) {
 		lease := r.claim(worker)
 		r.failWrites(3 * time.Second)
 		report := api.Outcome{Lease: lease.Lease, WorkOrderHash: lease.WorkOrderHash, Delivery: api.DeliveryAnswered, Result: []byte(`{"ok": true}`)}
-		Must(r.leases.Report(r.Context(), worker, report))(r)
+		Must(r.Report(r.Context(), worker, report))(r)
 		Want(r, "reported", r.state(id))
 	})
 }

@@ -12,173 +12,186 @@ import (
 	"github.com/doorsill/doorsill/internal/store"
 )
 
-// rereadAfter is how long a reading may wait for its turn to send, and not be made again.
+// rereadAfter is how long a reading may wait for a send slot before the state is read again.
 const rereadAfter = time.Second
 
-// Slot is one send's share of its connector's concurrency. Each method does nothing if it is repeated.
-type Slot interface {
-	Acquire(context.Context) error
-	Release()
-}
-
-// unlimited is the slot of a sender that limits its own sends.
-type unlimited struct{}
-
-func (unlimited) Acquire(context.Context) error { return nil }
-func (unlimited) Release()                      {}
-
-// gateRead is what is read for one try at the gate.
+// gateRead is the result of the reads for one try at the gate.
 type gateRead struct {
-	releases *active.Snapshot
-	// mine is false if the intent is for another sender.
-	mine bool
-	// The rest is nil if the record alone settles the gate, or a rate limit holds the send back.
+	snapshot *active.Snapshot
+	// canSend is false if the intent is for a different sender.
+	canSend bool
+
+	// These are nil if the stored facts alone decide the gate, or the connector is rate limited.
 	reading   *kernel.Reading
-	timer     *active.ReadTimer
+	timer     *readTimer
 	connector *release.Connector
 }
 
-// maySend reports whether the gate could pass on it.
-func (r gateRead) maySend() bool { return r.reading != nil && r.reading.Complete }
+// mayPass reports whether the gate could pass on this reading.
+func (r gateRead) mayPass() bool { return r.reading != nil && r.reading.Complete }
 
-func (r gateRead) isStale() bool { return r.reading != nil && r.timer.IdleTime() > rereadAfter }
+func (r gateRead) isStale() bool { return r.reading != nil && r.timer.idleTime() > rereadAfter }
 
-// rereadTime is how long the same reads should take again, unless a target has begun to hang.
-func (r gateRead) rereadTime() time.Duration { return 2*r.timer.CallTime() + time.Second }
+// rereadTimeout is how long repeating the reads should take, unless a target has begun to hang.
+func (r gateRead) rereadTimeout() time.Duration { return 2*r.timer.callTime() + time.Second }
 
-// Gate tries the gate for a sender. It returns nil if the intent did not pass.
-// One whose reading was overtaken or too old is left as it was, still ready, and so is one
-// that is for another sender.
-func (d Dispatcher) Gate(ctx context.Context, id string, sender kernel.Sender) (*Pass, error) {
-	return d.gate(ctx, id, sender, unlimited{}, gateRead{})
-}
-
-// GateInSlot is [Dispatcher.Gate] for a send from this process. It acquires the slot only once the
-// state has been read, so a target that hangs holds no slot of another. The caller must release it.
-func (d Dispatcher) GateInSlot(ctx context.Context, id string, slot Slot) (*Pass, error) {
-	return d.gate(ctx, id, kernel.LocalSender, slot, gateRead{})
-}
-
-// gate starts from what has been read already, if anything.
-func (d Dispatcher) gate(ctx context.Context, id string, sender kernel.Sender, slot Slot, r gateRead) (pass *Pass, err error) {
-	err = d.WithSnapshot(ctx, func(g *active.Snapshot) (err error) {
-		if r.releases != g {
-			slot.Release()
-			r, err = d.readForGate(ctx, g, id, sender)
+// gate takes a queued intent through the gate: it reads the state, waits for a send slot, and
+// commits the attempt. The caller may send only if it gets an attempt, and must release the slot
+// either way. The slot is nil for a worker, which limits its own sends.
+//
+// If the caller has already read the state, it passes that as read. An intent whose reading turns
+// out to be outdated stays queued, and so does one that is for a different sender.
+func (e *Engine) gate(ctx context.Context, id string, sender kernel.Sender, slot *sendSlot, read gateRead) (passed *attempt, err error) {
+	err = e.releases.WithSnapshot(ctx, func(snapshot *active.Snapshot) (err error) {
+		if read.snapshot != snapshot {
+			// Read without the slot, so that a target that hangs does not use up another's slots.
+			slot.release()
+			read, err = e.readForGate(ctx, snapshot, id, sender)
+			if err != nil {
+				return err
+			}
 		}
-		if err == nil {
-			r, err = d.awaitSendSlot(ctx, id, sender, slot, r)
+		read, err = e.awaitSendSlot(ctx, id, sender, slot, read)
+		if err != nil || !read.canSend {
+			return err
 		}
-		if err == nil && r.mine {
-			pass, err = d.commitGate(ctx, id, sender, r)
-		}
+		passed, err = e.commitGate(ctx, id, sender, read)
 		return err
 	})
-	return pass, err
+	return passed, err
 }
 
-// readForGate reads the state, unless the record alone settles the gate or a rate limit holds the send back.
-func (d Dispatcher) readForGate(ctx context.Context, g *active.Snapshot, id string, sender kernel.Sender) (gateRead, error) {
-	var i, original *kernel.Intent
-	var facts kernel.Facts
-	err := d.Store.Read(ctx, func(tx *store.Tx) error {
-		i = tx.Intent(id)
+// gateInputs is what the store knows about a waiting intent before its state is read.
+type gateInputs struct {
+	intent *kernel.Intent
+	facts  kernel.Facts
+	// undoes is the intent that this one compensates, if any.
+	undoes *kernel.Intent
+}
+
+func (e *Engine) loadGateInputs(ctx context.Context, snapshot *active.Snapshot, id string) (in gateInputs, err error) {
+	err = e.store.Read(ctx, func(tx *store.Tx) error {
+		i := tx.Intent(id)
 		if i == nil {
-			return active.ErrIntentLost
+			return ErrIntentLost
 		}
-		facts = tx.Facts(i.GateQuery(nil, nil))
-		if i.Undoes != "" {
-			original = tx.Intent(i.Undoes)
+		in = gateInputs{intent: i, facts: tx.Facts(i.GateQuery(nil, nil))}
+		if i.Undoes != "" && i.State.Open() {
+			in.undoes = tx.Intent(i.Undoes)
 		}
-		return g.CheckCurrent(tx)
+		return snapshot.CheckCurrent(tx)
 	})
-	if err != nil || !sender.CanSend(i, g.ForIntent(i), facts) {
-		return gateRead{releases: g}, err
+	return in, err
+}
+
+// readForGate reads the target's state again. It makes no call if the stored facts alone decide the
+// gate, or the connector is rate limited.
+func (e *Engine) readForGate(ctx context.Context, snapshot *active.Snapshot, id string, sender kernel.Sender) (gateRead, error) {
+	read := gateRead{snapshot: snapshot}
+	in, err := e.loadGateInputs(ctx, snapshot, id)
+	if err != nil {
+		return read, err
 	}
-	r := g.ForIntent(i)
+	i, facts := in.intent, in.facts
+	r := snapshot.ForIntent(i)
+	read.canSend = sender.CanSend(i, r, facts)
+	if !read.canSend {
+		return read, nil
+	}
 	action, via := r.Actions[i.Terms.Action], r.Connectors[i.Connector()]
-	if kernel.Gate(i, action, facts, nil, sender) != nil || d.RateLimitWait(ctx, via) > 0 {
-		return gateRead{releases: g, mine: true}, nil
+	if kernel.Gate(i, action, facts, nil, sender) != nil || e.rateLimitWait(ctx, via) > 0 {
+		return read, nil
 	}
-	ctx, span := active.For(ctx, "gate", i)
+
+	ctx, span := startIntentSpan(ctx, "gate", i)
 	defer span.End(false)
-	undo, undoCall, err := d.PrepareUndo(ctx, original)
+	undo, undoCall, err := e.prepareUndo(ctx, in.undoes)
 	if err != nil {
 		return gateRead{}, err
 	}
-	timer := active.StartReadTimer()
-	call := timer.Wrap(r, d.Caller(ctx, action, action.Destinations))
-	reading := outbound.RunWithUndo(i.Read(action, facts, undo), call, timer.Wrap(r, undoCall)).Result()
-	return gateRead{releases: g, mine: true, reading: reading, timer: timer, connector: via}, nil
+	read.connector = via
+	read.timer = startReadTimer()
+	call := read.timer.wrap(r, e.caller(ctx, action, action.Destinations))
+	read.reading = outbound.RunWithUndo(i.Read(action, facts, undo), call, read.timer.wrap(r, undoCall)).Result()
+	return read, nil
 }
 
-// awaitSendSlot waits for the slot and for the connector's rate, before the gate so that the wait does not use up
-// the deadline. After a long wait it reads again. It keeps its turn meanwhile, or it might never have both a turn
-// and a fresh reading, but gives it up if the reads have become slow.
-func (d Dispatcher) awaitSendSlot(ctx context.Context, id string, sender kernel.Sender, slot Slot, r gateRead) (gateRead, error) {
-	for r.maySend() {
-		err := slot.Acquire(ctx)
-		if err == nil {
-			err = d.AwaitRate(ctx, r.connector)
+// awaitSendSlot waits for the slot and for the connector's configured rate. That happens before the
+// commit so that the wait does not count against the attempt's deadline.
+//
+// After a long wait it reads the state again. It keeps the slot during that read, or it might never
+// have a slot and a fresh reading at once. If the read is slow, it gives the slot up and starts over.
+func (e *Engine) awaitSendSlot(ctx context.Context, id string, sender kernel.Sender, slot *sendSlot, read gateRead) (gateRead, error) {
+	for read.mayPass() {
+		if err := slot.acquire(ctx); err != nil {
+			return read, err
 		}
-		if err != nil || !r.isStale() {
-			return r, err
+		err := e.throttle(read.connector).awaitSend(ctx)
+		if err != nil || !read.isStale() {
+			return read, err
 		}
 		released := make(chan struct{})
-		giveUp := time.AfterFunc(r.rereadTime(), func() {
-			slot.Release()
+		giveUp := time.AfterFunc(read.rereadTimeout(), func() {
+			slot.release()
 			close(released)
 		})
-		r, err = d.readForGate(ctx, r.releases, id, sender)
-		kept := giveUp.Stop()
-		if !kept {
+		read, err = e.readForGate(ctx, read.snapshot, id, sender)
+		keptSlot := giveUp.Stop()
+		if !keptSlot {
 			<-released
 		}
-		if err != nil || kept {
-			return r, err
+		if err != nil || keptSlot {
+			return read, err
 		}
 	}
-	return r, nil
+	return read, nil
 }
 
-func (d Dispatcher) commitGate(ctx context.Context, id string, sender kernel.Sender, read gateRead) (*Pass, error) {
-	var change *kernel.Change
-	var written store.IntentSnapshot
-	g, asked := read.releases, time.Now()
-	err := d.Store.Write(ctx, func(tx *store.Tx) error {
+// commitGate has the kernel check everything against current facts, and commits its ruling. It
+// returns an attempt only if the intent passed and the database acknowledged the commit.
+func (e *Engine) commitGate(ctx context.Context, id string, sender kernel.Sender, read gateRead) (*attempt, error) {
+	var passed *attempt
+	startedAt := time.Now()
+	err := e.store.Write(ctx, func(tx *store.Tx) error {
+		passed = nil
 		i := tx.Intent(id)
 		if i == nil {
-			return active.ErrIntentLost
+			return ErrIntentLost
 		}
-		r, reading := g.ForIntent(i), read.reading
+		r := read.snapshot.ForIntent(i)
 		action := r.Actions[i.Terms.Action]
+		reading := read.reading
 		facts := tx.Facts(i.GateQuery(action, reading))
-		if read.maySend() && !read.timer.IsFresh(reading, facts.Now) {
+		if read.mayPass() && !read.timer.isFresh(reading, facts.Now) {
 			reading = nil
 		}
-		change = nil
-		if sender.CanSend(i, r, facts) {
-			change = kernel.Gate(i, action, facts, reading, sender)
-			if change == nil || change.Order != nil {
-				change = cmp.Or(d.holdIfRateLimited(tx, i, r.Connectors[i.Connector()]), change)
+		if err := checkSenderRegistered(tx, sender); err != nil {
+			return err
+		}
+		if err := read.snapshot.CheckCurrent(tx); err != nil {
+			return err
+		}
+		if !sender.CanSend(i, r, facts) {
+			return nil
+		}
+
+		change := kernel.Gate(i, action, facts, reading, sender)
+		if change == nil || change.Order != nil {
+			if until := e.notBefore(tx, r.Connectors[i.Connector()]); until.After(tx.Now()) {
+				change = cmp.Or(kernel.DelayForRateLimit(i, until, tx.Now()), change)
 			}
 		}
-		if change != nil {
-			written = tx.Apply(change)
+		if change == nil {
+			return nil
 		}
-		return cmp.Or(checkWorkerRegistered(tx, sender.Workload, sender.EnrolledAt), g.CheckCurrent(tx))
+		written := tx.Apply(change)
+		if change.Order != nil {
+			passed = &attempt{written: written, order: change.Order, action: action, startedAt: startedAt}
+		}
+		return nil
 	})
-	if err != nil || change == nil || change.Order == nil {
+	if err != nil { // the attempt may not be on disk
 		return nil, err
 	}
-	return &Pass{Intent: written, Order: change.Order, Action: g.ForIntent(change.Intent).Actions[change.Intent.Terms.Action], StartedAt: asked}, nil
-}
-
-// holdIfRateLimited holds an intent back if its connector may not be called yet, and is nil otherwise.
-func (d Dispatcher) holdIfRateLimited(tx *store.Tx, i *kernel.Intent, c *release.Connector) *kernel.Change {
-	until := d.NotBefore(tx, c)
-	if !until.After(tx.Now()) {
-		return nil
-	}
-	return kernel.DelayForRateLimit(i, until, tx.Now())
+	return passed, nil
 }

@@ -1,74 +1,93 @@
 package engine
 
 import (
+	"slices"
 	"time"
 
+	"github.com/doorsill/doorsill/internal/release"
 	"github.com/doorsill/doorsill/internal/store"
 )
 
 const (
-	// minPerAction is how many tasks an action may have in a lane that other actions have filled.
+	// minPerAction is how many jobs an action may have in a lane that other actions have filled.
 	minPerAction = 8
-	// stalledAfter is how long an action's job may take before a round looks behind that action's waiting intents.
+	// stalledAfter is how long an action's job may take before the scheduler looks past that
+	// action's waiting intents.
 	stalledAfter = 250 * time.Millisecond
 )
 
-// laneKey names one queue of one connector.
+// laneKey identifies one queue of one connector.
 type laneKey struct {
 	queue     store.Queue
 	connector string
 }
 
-// job is the work on one intent.
-type job struct {
-	laneKey
-	// These are empty for a send that admission has reserved, until it passes the gate.
-	intent, action string
-	began          time.Time
-	// wakes says that its end calls for a round, since its intent may still be in a queue.
-	wakes bool
-}
-
-// lane is the tasks under way for one queue of one connector. Each action can always
-// have a few, so one whose reads hang starves no other. The scheduler's mutex guards it.
+// lane tracks the running jobs of one queue of one connector. Every action can always have a few
+// jobs, so one whose reads hang cannot starve the others. The scheduler's mutex guards it.
 type lane struct {
-	tasks    map[*job]bool
-	intents  map[string]*job
+	jobs     map[*Job]bool
+	byIntent map[string]*Job
 	byAction map[string]int
-	// backlogged says that the last round left something that could have started.
+	// backlogged is set if the last step left work that was due but could not start.
 	backlogged bool
 }
 
-func newLane() *lane {
-	return &lane{tasks: map[*job]bool{}, intents: map[string]*job{}, byAction: map[string]int{}}
+// lane returns the lane with this key. The caller must hold s.mu.
+func (s *scheduler) lane(key laneKey) *lane {
+	if s.lanes[key] == nil {
+		s.lanes[key] = &lane{jobs: map[*Job]bool{}, byIntent: map[string]*Job{}, byAction: map[string]int{}}
+	}
+	return s.lanes[key]
 }
 
 func (l *lane) hasCapacity(action string, concurrency int) bool {
-	return len(l.tasks) < concurrency || l.byAction[action] < min(concurrency, minPerAction)
+	return len(l.jobs) < concurrency || l.byAction[action] < min(concurrency, minPerAction)
 }
 
-func (l *lane) add(t *job) {
-	l.tasks[t], l.intents[t.intent] = true, t
-	l.byAction[t.action]++
+func (l *lane) add(job *Job) {
+	l.jobs[job] = true
+	l.byIntent[job.intent] = job
+	l.byAction[job.action]++
 }
 
-func (l *lane) remove(t *job) {
-	delete(l.tasks, t)
-	if l.intents[t.intent] == t {
-		delete(l.intents, t.intent)
+func (l *lane) remove(job *Job) {
+	delete(l.jobs, job)
+	if l.byIntent[job.intent] == job {
+		delete(l.byIntent, job.intent)
 	}
-	l.byAction[t.action]--
+	l.byAction[job.action]--
 }
 
-// stalledActions names the actions that can start no more, and whose tasks are slow. A
-// search that skips them reads all their waiting intents, so a quick one is not skipped.
-func (l *lane) stalledActions(concurrency int) (actions []string) {
-	named := map[string]bool{"": true}
-	for t := range l.tasks {
-		if !named[t.action] && time.Since(t.began) >= stalledAfter && !l.hasCapacity(t.action, concurrency) {
-			named[t.action] = true
-			actions = append(actions, t.action)
+// concurrency returns a connector's current concurrency limit.
+func (s *scheduler) concurrency(connector string) int {
+	if c := s.engine.releases.Snapshot().Connectors()[connector]; c != nil {
+		return c.Limits.Concurrency
+	}
+	return release.DefaultConcurrency
+}
+
+// lookAhead returns how much of a queue to load: enough to fill the lane, and to reach one intent
+// that has no job.
+func (s *scheduler) lookAhead(key laneKey) int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return max(len(s.lane(key).jobs), s.concurrency(key.connector)) + 1
+}
+
+// stalledActions returns, for each lane, the actions that have slow jobs and can start no more. A
+// query that skips an action must scan all its waiting intents, so a fast action is never skipped.
+func (s *scheduler) stalledActions() map[laneKey][]string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	stalled := map[laneKey][]string{}
+	for key, l := range s.lanes {
+		concurrency := s.concurrency(key.connector)
+		for job := range l.jobs {
+			isStalled := job.action != "" && time.Since(job.startedAt) >= stalledAfter && !l.hasCapacity(job.action, concurrency)
+			if isStalled && !slices.Contains(stalled[key], job.action) {
+				stalled[key] = append(stalled[key], job.action)
+			}
 		}
 	}
-	return actions
+	return stalled
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/doorsill/doorsill/api"
@@ -18,37 +17,99 @@ import (
 	"github.com/doorsill/doorsill/internal/store"
 )
 
-// claimLookAhead is how many of a connector's first intents or errands one claim considers.
+// claimLookAhead is how many of a connector's first intents or worker reads one claim considers.
 const claimLookAhead = 256
 
-// Leases hands orders to workers in other processes, and takes their reports.
-type Leases struct {
-	*active.Releases
-	// Keys gives the keys that sign at present.
-	Keys func() signing.Keys
-	// Draining is closed when no more leases may be given.
-	Draining <-chan struct{}
-
-	reads  claimReads
-	trying sync.Map // so that claims here do not all try for one errand
-}
-
-// Claim is a worker's request for one order.
+// Claim is a worker's request for one work order.
 type Claim struct {
 	api.Claim
 	Worker api.Worker
-	Wait   time.Duration
+	// Wait is how long to wait for an order.
+	Wait time.Duration
+}
 
-	keys        signing.Keys
-	began       time.Time
-	reads       context.Context // that of its state reads, which may outlast it
-	cancelReads context.CancelFunc
-	// slowRead is the end of the first state read that it left in the background. It waits for that even past Wait.
+// pendingClaim is the state of a claim while it looks for an order.
+type pendingClaim struct {
+	Claim
+	sender    kernel.Sender
+	keys      signing.Keys
+	startedAt time.Time
+	// readCtx is the context of the claim's state reads, which may outlive the claim.
+	readCtx context.Context
+	// slowRead is closed when the first state read that the claim left in the background ends. The
+	// claim waits for that even after Wait is over.
 	slowRead <-chan struct{}
 }
 
-// validate refuses a claim whose order the worker would throw away, leaving its intent in doubt.
-func (c Claim) validate() error {
+// Claim leases one work order to a worker, or returns nil if none became available within the wait.
+// For a change, taking the lease is passing the gate: if the worker never reports, the intent is in
+// doubt.
+func (e *Engine) Claim(ctx context.Context, request Claim) (_ *api.Lease, err error) {
+	if len(request.Connectors) == 0 {
+		request.Connectors = request.Worker.Connectors
+	}
+	stopping := e.scheduler.accepting.Done()
+	readCtx, cancelReads := context.WithCancel(context.WithoutCancel(ctx))
+	defer func() {
+		// After a normal return the reads continue, and the worker's next claim takes them over.
+		if err != nil || isClosed(stopping) {
+			cancelReads()
+		}
+	}()
+	c := &pendingClaim{Claim: request, startedAt: time.Now(), readCtx: readCtx}
+	c.sender = kernel.Sender{Workload: c.Worker.ID, Nonce: c.Nonce, Connectors: c.Connectors, EnrolledAt: c.Worker.EnrolledAt}
+
+	topic := store.ReadyTopic
+	if c.Kind == api.ReadOrder {
+		topic = store.WorkerReadTopic
+	}
+	var topics []string
+	for _, name := range c.Connectors {
+		topics = append(topics, topic(name))
+	}
+	queued, stop := e.store.Watch(topics...)
+	defer stop()
+
+	for {
+		c.keys = e.keys()
+		if err := c.validate(); err != nil {
+			return nil, err
+		}
+		select {
+		case <-queued: // the search below covers this signal
+		default:
+		}
+		readEnded, saturated := e.claimReads.watch()
+		slowReadEnded := isClosed(c.slowRead)
+
+		var lease *api.Lease
+		retryAfter := c.Wait
+		if c.Kind == api.ReadOrder {
+			lease, err = e.leaseRead(ctx, c)
+		} else {
+			lease, retryAfter, err = e.leaseEffect(ctx, c, saturated)
+		}
+		remaining := c.Wait - time.Since(c.startedAt)
+		if lease != nil || err != nil || remaining <= 0 && (c.slowRead == nil || slowReadEnded) {
+			return lease, err
+		}
+		if remaining > 0 {
+			retryAfter = min(retryAfter, remaining)
+		}
+		select {
+		case <-queued:
+		case <-readEnded:
+		case <-time.After(retryAfter):
+		case <-stopping:
+			return nil, nil
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}
+
+// validate refuses a claim whose order the worker would discard, which would leave the intent in doubt.
+func (c *pendingClaim) validate() error {
 	for _, name := range c.Connectors {
 		if !slices.Contains(c.Worker.Connectors, name) {
 			return kernel.Forbiddenf("%s is enrolled for %s, not for %.100q", c.Worker.ID, strings.Join(c.Worker.Connectors, ", "), name)
@@ -63,58 +124,108 @@ func (c Claim) validate() error {
 	return nil
 }
 
-// Claim takes one order, or returns nil if none came within the wait. For an
-// effect, taking it is the gate.
-func (l *Leases) Claim(ctx context.Context, c Claim) (_ *api.Lease, err error) {
-	c.reads, c.cancelReads = context.WithCancel(context.WithoutCancel(ctx))
-	defer func() {
-		if err != nil || isClosed(l.Draining) { // after any other end, the worker's next claim takes its reads over
-			c.cancelReads()
-		}
-	}()
-	take, topic := l.leaseEffect, store.ReadyTopic
-	if c.Kind == api.ReadOrder {
-		take, topic = l.leaseRead, store.WorkerReadTopic
+// checkSenderRegistered returns an error if a worker's token has been revoked or replaced since its
+// claim began to wait.
+func checkSenderRegistered(tx *store.Tx, sender kernel.Sender) error {
+	if sender.Workload == kernel.InProcess {
+		return nil
 	}
-	if len(c.Connectors) == 0 {
-		c.Connectors = c.Worker.Connectors
+	if w := tx.Worker(sender.Workload); w == nil || !w.EnrolledAt.Equal(sender.EnrolledAt) {
+		return kernel.Unauthenticatedf("%s has been removed or enrolled again", sender.Workload)
 	}
-	var topics []string
-	for _, connector := range c.Connectors {
-		topics = append(topics, topic(connector))
+	return nil
+}
+
+// leaseEffect tries the gate for each ready intent in turn, except those of the actions in skip. If
+// none passes, it returns how soon to look again.
+func (e *Engine) leaseEffect(ctx context.Context, c *pendingClaim, skip []string) (lease *api.Lease, retryAfter time.Duration, err error) {
+	var waiting []store.QueueEntry
+	var now time.Time
+	err = e.store.Read(ctx, func(tx *store.Tx) error {
+		for _, name := range c.Connectors {
+			waiting = append(waiting, tx.QueueEntries(store.Ready, name, claimLookAhead, skip...)...)
+		}
+		now = tx.Now()
+		return checkSenderRegistered(tx, c.sender)
+	})
+	if err != nil {
+		return nil, 0, err
 	}
-	signal, stop := l.Store.Watch(topics...)
-	defer stop()
-	c.began = time.Now()
-	for {
-		c.keys = l.Keys()
-		if err := c.validate(); err != nil {
-			return nil, err
-		}
-		select {
-		case <-signal: // this look covers it
-		default:
-		}
-		readEnded, full := l.reads.watch()
-		waitedOut := isClosed(c.slowRead)
-		lease, again, err := take(ctx, &c, full)
-		left := c.Wait - time.Since(c.began)
-		if lease != nil || err != nil || left <= 0 && (c.slowRead == nil || waitedOut) {
-			return lease, err
-		}
-		if left > 0 {
-			again = min(again, left)
-		}
-		select {
-		case <-signal:
-		case <-readEnded:
-		case <-time.After(again):
-		case <-l.Draining:
-			return nil, nil
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
+	slices.SortStableFunc(waiting, func(a, b store.QueueEntry) int { return a.At.Compare(b.At) })
+	retryAfter = max(c.Wait, time.Second)
+	if len(skip) > 0 {
+		retryAfter = time.Second // a query that skips actions does not look far into the future
 	}
+	for _, entry := range waiting {
+		if entry.At.After(now) {
+			retryAfter = min(retryAfter, entry.At.Sub(now))
+			break
+		}
+		lease, err = e.tryLease(ctx, c, entry)
+		_, denied := errors.AsType[*kernel.Denial](err)
+		if err != nil && !denied && ctx.Err() == nil {
+			err = e.postpone(ctx, store.Ready, entry.ID, err)
+		}
+		if lease != nil || err != nil {
+			return lease, 0, err
+		}
+		retryAfter = time.Second // an intent that stays ready sends no further signal
+	}
+	// If another action has become saturated, there may be intents behind it that were not loaded.
+	if _, saturated := e.claimReads.watch(); len(saturated) > len(skip) {
+		retryAfter = 0
+	}
+	return nil, retryAfter, nil
+}
+
+// tryLease takes one intent through the gate for a worker. It returns nil if the intent did not
+// pass, or its state read is slow and continues in the background.
+func (e *Engine) tryLease(ctx context.Context, c *pendingClaim, entry store.QueueEntry) (*api.Lease, error) {
+	read, background := e.claimReads.take(entry, func() (read gateRead, err error) {
+		ctx := connector.WithIntent(c.readCtx, entry.ID)
+		err = e.releases.WithSnapshot(ctx, func(snapshot *active.Snapshot) (err error) {
+			read, err = e.readForGate(ctx, snapshot, entry.ID, c.sender)
+			return err
+		})
+		if ctx.Err() != nil { // a cancelled read says nothing about the intent
+			return gateRead{}, nil
+		}
+		return read, err
+	})
+	if read == nil {
+		if c.slowRead == nil {
+			c.slowRead = background
+		}
+		return nil, nil
+	}
+	defer e.claimReads.release(entry.ID)
+	if read.err != nil {
+		return nil, read.err
+	}
+
+	var passed *attempt
+	err := recoverPanic(func() (err error) {
+		passed, err = e.gate(ctx, entry.ID, c.sender, nil, read.gateRead)
+		return err
+	})
+	if passed == nil {
+		return nil, err
+	}
+	lease, err := c.signLease(fmt.Sprint(entry.ID, ".", passed.order.Attempt), *passed.order.Work)
+	if err != nil {
+		return nil, err
+	}
+	expiresIn := passed.deadline().Sub(c.startedAt).Truncate(time.Millisecond)
+	lease.ExpiresIn = api.Duration(max(expiresIn, time.Millisecond))
+	return lease, nil
+}
+
+func (c *pendingClaim) signLease(id string, order api.WorkOrder) (*api.Lease, error) {
+	signature, err := c.keys.SignOrder(canon.Bytes(order))
+	if err != nil {
+		return nil, err
+	}
+	return &api.Lease{Lease: id, WorkOrder: order, WorkOrderHash: kernel.OrderHash(order), Signature: signature}, nil
 }
 
 func isClosed(c <-chan struct{}) bool {
@@ -124,139 +235,4 @@ func isClosed(c <-chan struct{}) bool {
 	default:
 		return false
 	}
-}
-
-// checkWorkerRegistered checks that a worker has not lost its token since its claim began to wait.
-func checkWorkerRegistered(tx *store.Tx, id string, at time.Time) error {
-	if id == kernel.InProcess {
-		return nil
-	}
-	if now := tx.Worker(id); now == nil || !now.EnrolledAt.Equal(at) {
-		return kernel.Unauthenticatedf("%s has been removed or enrolled anew", id)
-	}
-	return nil
-}
-
-// leaseEffect tries the gate for the ready intents in turn, except those of some actions. If none passes, it says when to look again.
-func (l *Leases) leaseEffect(ctx context.Context, c *Claim, skip []string) (lease *api.Lease, again time.Duration, err error) {
-	var waiting []store.QueueEntry
-	var now time.Time
-	err = l.Store.Read(ctx, func(tx *store.Tx) error {
-		for _, connector := range c.Connectors {
-			waiting = append(waiting, tx.QueueEntries(store.Ready, connector, claimLookAhead, skip...)...)
-		}
-		now = tx.Now()
-		return checkWorkerRegistered(tx, c.Worker.ID, c.Worker.EnrolledAt)
-	})
-	if err != nil {
-		return nil, 0, err
-	}
-	slices.SortStableFunc(waiting, func(a, b store.QueueEntry) int { return a.At.Compare(b.At) })
-	again = max(c.Wait, time.Second)
-	if len(skip) > 0 {
-		again = time.Second // such a search does not look far ahead
-	}
-	for _, p := range waiting {
-		if p.At.After(now) {
-			again = min(again, p.At.Sub(now))
-			break
-		}
-		lease, err = l.tryLease(ctx, c, p)
-		_, denied := errors.AsType[*kernel.Denial](err)
-		if err != nil && !denied && ctx.Err() == nil {
-			err = l.Postpone(ctx, store.Ready, p.ID, err)
-		}
-		if lease != nil || err != nil {
-			return lease, 0, err
-		}
-		again = time.Second // one that is left ready gives no further signal
-	}
-	if _, full := l.reads.watch(); len(full) > len(skip) { // there may be others behind those
-		again = 0
-	}
-	return nil, again, nil
-}
-
-func (l *Leases) tryLease(ctx context.Context, c *Claim, p store.QueueEntry) (*api.Lease, error) {
-	d := Dispatcher{l.Releases}
-	sender := kernel.Sender{Workload: c.Worker.ID, Nonce: c.Nonce, Connectors: c.Connectors, EnrolledAt: c.Worker.EnrolledAt}
-	read, left := l.reads.take(p, func() (r gateRead, err error) {
-		ctx := connector.WithIntent(c.reads, p.ID)
-		err = l.WithSnapshot(ctx, func(g *active.Snapshot) (err error) {
-			r, err = d.readForGate(ctx, g, p.ID, sender)
-			return err
-		})
-		if ctx.Err() != nil { // which says nothing of the intent
-			return gateRead{}, nil
-		}
-		return r, err
-	})
-	if read == nil {
-		if c.slowRead == nil {
-			c.slowRead = left
-		}
-		return nil, nil
-	}
-	defer l.reads.release(p.ID)
-	if read.err != nil {
-		return nil, read.err
-	}
-	var pass *Pass
-	err := active.Guard(func() (err error) {
-		pass, err = d.gate(ctx, p.ID, sender, unlimited{}, read.gateRead)
-		return err
-	})
-	if pass == nil {
-		return nil, err
-	}
-	lease, err := c.signLease(fmt.Sprint(p.ID, ".", pass.Order.Attempt), *pass.Order.Work)
-	if err != nil {
-		return nil, err
-	}
-	lease.ExpiresIn = api.Duration(max(pass.Deadline().Sub(c.began).Truncate(time.Millisecond), time.Millisecond))
-	return lease, nil
-}
-
-func (l *Leases) leaseRead(ctx context.Context, c *Claim, _ []string) (*api.Lease, time.Duration, error) {
-	var waiting []string
-	err := l.Store.Read(ctx, func(tx *store.Tx) error {
-		for _, connector := range c.Connectors {
-			waiting = append(waiting, tx.UnclaimedWorkerReads(connector, claimLookAhead)...)
-		}
-		return checkWorkerRegistered(tx, c.Worker.ID, c.Worker.EnrolledAt)
-	})
-	if err != nil {
-		return nil, 0, err
-	}
-	for _, id := range waiting { // one that fails holds up no other
-		if _, taken := l.trying.LoadOrStore(id, true); taken {
-			continue
-		}
-		var e *store.WorkerRead
-		err = l.Store.Write(ctx, func(tx *store.Tx) error {
-			e = tx.WorkerRead(id)
-			if e == nil || e.Hash != "" {
-				e = nil
-				return nil
-			}
-			e.Order.Audience, e.Order.Nonce = c.Worker.ID, c.Nonce
-			e.Hash = kernel.OrderHash(e.Order)
-			tx.UpdateWorkerRead(e)
-			return checkWorkerRegistered(tx, c.Worker.ID, c.Worker.EnrolledAt)
-		})
-		l.trying.Delete(id)
-		if e != nil && err == nil {
-			lease, err := c.signLease(id, e.Order)
-			return lease, 0, err
-		}
-	}
-	return nil, c.Wait, err
-}
-
-func (c Claim) signLease(id string, order api.WorkOrder) (*api.Lease, error) {
-	signature, err := c.keys.SignOrder(canon.Bytes(order))
-	if err != nil {
-		return nil, err
-	}
-	return &api.Lease{Lease: id, WorkOrder: order, WorkOrderHash: kernel.OrderHash(order), Signature: signature}, nil
 }

@@ -3,10 +3,9 @@ package engine
 import (
 	"context"
 
-	"github.com/doorsill/doorsill/internal/base/ids"
-
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/ids"
 	"github.com/doorsill/doorsill/internal/base/ratelimit"
 	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/engine/outbound"
@@ -15,87 +14,95 @@ import (
 	"github.com/doorsill/doorsill/internal/store"
 )
 
-// readCache is what the state reads of a read were answered. A read whose state is its
-// own data then shows the agent just what was decided on, for one call and one commit.
+// readCache has the answers to the state reads of a read action. If the action's own call is one of
+// those, the agent gets exactly the data that was decided on, for one call and one commit.
 type readCache map[string]connector.Outcome
 
-// wrap answers a call as it was answered before, and leaves any other to call.
-func (a readCache) wrap(call outbound.Caller) outbound.Caller {
+// wrap returns a caller that answers from the cache, and uses call on a miss.
+func (cache readCache) wrap(call outbound.Caller) outbound.Caller {
 	return func(name string, request canon.Object) connector.Outcome {
 		key := name + string(canon.Bytes(request))
-		if a[key].Delivery != connector.Answered {
-			a[key] = call(name, request)
+		if cache[key].Delivery != connector.Answered {
+			cache[key] = call(name, request)
 		}
-		return a[key]
+		return cache[key]
 	}
 }
 
-// completeFromCache completes an admitted read in the transaction of its decision, if it needs no further call.
+// completeFromCache completes an admitted read in the transaction of its decision. If that would
+// take another call, it sets needsFetch instead.
 func (s *submission) completeFromCache(tx *store.Tx) {
-	got, failure := outbound.Run(s.candidate.Action.Fetch(s.ruling.Vars), s.cache.wrap(func(string, canon.Object) connector.Outcome {
+	cacheOnly := s.cache.wrap(func(string, canon.Object) connector.Outcome {
 		s.needsFetch = true
 		return connector.Outcome{}
-	})).Result()
+	})
+	fetched, failure := outbound.Run(s.candidate.Action.Fetch(s.ruling.Vars), cacheOnly).Result()
+	// This is what a repeat of the request gets until the read has returned.
 	s.result.Decision = kernel.ReadNotReturned(s.result.Decision)
-	if !s.needsFetch { // that is what a repeat gets until the read has returned
-		s.recordReadResult(tx, got, failure)
+	if !s.needsFetch {
+		s.recordReadResult(tx, fetched, failure)
 	}
 }
 
-// fetch makes an admitted read. Its data is handed over only once it is on record.
+// fetch makes the call of an admitted read. The agent gets the data only after the read is recorded.
 func (s *submission) fetch(ctx context.Context) error {
-	c := s.candidate
-	reading := *s.reading // a shadow trial may be looking at it
-	call := s.cache.wrap(skipIfReplyFull(ctx, limitMemory(ctx, c.Action.Name, s.Caller(ctx, c.Action, c.Action.Destinations))))
-	got, failure := outbound.Run(c.Action.Fetch(s.ruling.Vars), call).Result()
-	reading.Secrets = canon.Distinct(reading.Secrets, got.Secrets)
+	action := s.candidate.Action
+	s.reading = new(*s.reading) // a copy, because a shadow comparison may be using the original
+	call := s.engine.caller(ctx, action, action.Destinations)
+	call = s.cache.wrap(skipIfReplyFull(ctx, limitMemory(ctx, action.Name, call)))
+	fetched, failure := outbound.Run(action.Fetch(s.ruling.Vars), call).Result()
+	s.reading.Secrets = canon.Distinct(s.reading.Secrets, fetched.Secrets)
 	if failure == nil {
-		got, failure = reserveResultSpace(ctx, c.Action.Contract, got)
+		fetched, failure = reserveResultSpace(ctx, action.Contract, fetched)
 	}
-	s.reading = &reading
-	return s.Store.Write(context.WithoutCancel(ctx), func(tx *store.Tx) error {
-		s.recordReadResult(tx, got, failure)
-		s.saveKeyedResult(tx)
+	return s.engine.store.Write(context.WithoutCancel(ctx), func(tx *store.Tx) error {
+		s.recordReadResult(tx, fetched, failure)
+		s.saveResult(tx)
 		return nil
 	})
 }
 
-func (s *submission) recordReadResult(tx *store.Tx, got contract.FetchResult, failure error) {
+func (s *submission) recordReadResult(tx *store.Tx, fetched contract.FetchResult, failure error) {
 	var event kernel.Event
-	s.result.Decision, event = kernel.CompleteRead(s.candidate, s.reading, s.ruling.Decision, got, failure)
+	s.result.Decision, event = kernel.CompleteRead(s.candidate, s.reading, s.ruling.Decision, fetched, failure)
 	if run := s.ruling.Run; run != nil && failure == nil {
 		tx.MarkStepReturned(run)
 	}
 	tx.Record(event)
-	if got.Answer != nil {
+	if fetched.Answer != nil {
 		tx.PutLastRead(s.candidate.LastRead(s.reading), s.reading.Began)
 	}
 }
 
-// ReadState gives the facts that an action would be decided on, or the reasons why not.
-func (a Engine) ReadState(ctx context.Context, grant *kernel.Grant, query api.StateQuery) (api.Snapshot, []api.Reason, error) {
-	c := kernel.PrepareStateRead(a.Snapshot().ForRequestor(grant.Requestor), grant, query, traceOrigin(ctx))
+// ReadState returns the facts that a proposal of an action would be decided on, or the reasons why
+// the grant cannot have them.
+func (e *Engine) ReadState(ctx context.Context, grant *kernel.Grant, query api.StateQuery) (api.Snapshot, []api.Reason, error) {
+	c := kernel.PrepareStateRead(e.releases.Snapshot().ForRequestor(grant.Requestor), grant, query, traceOrigin(ctx))
 	var facts kernel.Facts
-	if err := a.viewWithSlot(ctx, func(tx *store.Tx) error { facts = tx.Facts(kernel.FactQuery{Grant: grant.ID}); return nil }); err != nil {
+	err := e.readWithSlot(ctx, func(tx *store.Tx) error {
+		facts = tx.Facts(kernel.FactQuery{Grant: grant.ID})
+		return nil
+	})
+	if err != nil {
 		return api.Snapshot{}, nil, err
 	}
-	if why := c.Refusals(facts); why != nil {
-		return api.Snapshot{}, why, a.WithDBSlot(ctx, func() error {
-			return a.Store.RecordEvent(ctx, kernel.RequestRefusedEvent(grant.ID, grant.Agent, "read-state", why[0].Code))
-		})
+	if reasons := c.Refusals(facts); reasons != nil {
+		refused := kernel.RequestRefusedEvent(grant.ID, grant.Agent, "read-state", reasons[0].Code)
+		return api.Snapshot{}, reasons, e.RecordAgentEvent(ctx, refused)
 	}
-	ctx, release := ratelimit.TrackAnswers(ctx)
-	defer release()
-	call, crowded := a.ProposalCaller(connector.WithParty(ctx, grant.ID), c.Action)
+
+	ctx, releaseMemory := ratelimit.TrackAnswers(ctx)
+	defer releaseMemory()
+	call, overloaded := e.proposalCaller(connector.WithParty(ctx, grant.ID), c.Action)
 	reading := outbound.Run(c.Read(facts, nil), limitMemory(ctx, c.Action.Name+" state", call)).Result()
-	if err := crowded(); err != nil {
+	if err := overloaded(); err != nil {
 		return api.Snapshot{}, nil, err
 	}
-	snapshot, event, why := c.Snapshot(reading, ids.New("state"))
-	if why != nil {
-		return snapshot, why, nil
+	state, event, reasons := c.Snapshot(reading, ids.New("state"))
+	if reasons != nil {
+		return state, reasons, nil
 	}
-	return snapshot, nil, a.writeWithSlot(ctx, func(tx *store.Tx) error {
+	return state, nil, e.writeWithSlot(ctx, func(tx *store.Tx) error {
 		tx.Record(event)
 		tx.PutLastRead(c.LastRead(reading), reading.Began)
 		return nil

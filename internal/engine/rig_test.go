@@ -67,14 +67,13 @@ var admin = api.Person{ID: kernel.Admin, Roles: []string{kernel.AdminRole}}
 // rig is a server without doors on a fake clock. Its database's clock can step, and its writes can stall or fail.
 type rig struct {
 	*testing.T
-	engine.Engine
-	release   string
-	path      string
-	db        *store.Store
-	scheduler *engine.Scheduler
-	leases    *engine.Leases
-	grant     *kernel.Grant
-	offset    atomic.Int64 // of the database's clock
+	*engine.Engine
+	config  engine.Config
+	release string
+	path    string
+	db      *store.Store
+	grant   *kernel.Grant
+	offset  atomic.Int64 // of the database's clock
 
 	mu sync.Mutex
 	// onCall, onWrite and the rest need the mutex. A call to which onCall gives an outcome does not reach the target.
@@ -112,8 +111,9 @@ func (r *rig) start() {
 	}
 	Must(d.Store.SyncClock(r.Context()))(r)
 	Check(r, d.Activate(r.Context(), Must(release.Parse("doorsill.yaml", []byte(r.release), d.Options))(r)))
-	r.scheduler, r.leases = engine.Start(d), &engine.Leases{Releases: d, Keys: signing.Keys(nil).Rotated}
-	r.Engine = engine.Engine{Releases: d, Reserve: r.scheduler.Reserve}
+	r.config = engine.Config{Store: d.Store, Releases: d, Log: d.Log, Keys: signing.Keys(nil).Rotated}
+	r.Engine = engine.New(r.config)
+	r.Start()
 }
 
 // kill closes the store first, so that nothing under way gets to record its end.
@@ -121,11 +121,8 @@ func (r *rig) kill() {
 	Check(r, r.db.Close())
 	over, cancel := context.WithCancel(context.Background())
 	cancel()
-	r.scheduler.Stop(over)
+	r.Stop(over)
 }
-
-// Log is the test's, not the deployment's.
-func (r *rig) Log(args ...any) { r.T.Log(args...) }
 
 // Write takes the server's log.
 func (r *rig) Write(line []byte) (int, error) {
@@ -229,7 +226,9 @@ func (r *rig) pass(d time.Duration) {
 
 func (r *rig) step(by time.Duration) { r.offset.Add(int64(by)) }
 
-func (r *rig) authority() *auth.Service { return auth.New(r.Store, r.Releases, r.Releases.Log) }
+func (r *rig) authority() *auth.Service {
+	return auth.New(r.config.Store, r.config.Releases, r.config.Log)
+}
 
 func (r *rig) issue(ttl time.Duration) *kernel.Grant {
 	terms := api.Terms{Requestor: "person:clerk", Agent: "agent:payer", Actions: []string{"*"}}
@@ -259,13 +258,13 @@ func (r *rig) begin(action string, text any) string {
 func (r *rig) queue(action string, count int, prepare func()) (ids []string) {
 	r.kill()
 	r.start()
-	r.scheduler.Stop(r.Context())
+	r.Stop(r.Context())
 	for n := range count {
 		ids = append(ids, r.begin(action, n))
 	}
 	prepare()
-	r.scheduler = engine.Start(r.Releases)
-	r.Reserve = r.scheduler.Reserve
+	r.Engine = engine.New(r.config)
+	r.Start()
 	return ids
 }
 
@@ -278,7 +277,7 @@ func (r *rig) worker() api.Worker {
 
 func (r *rig) claim(w api.Worker) *api.Lease {
 	r.Helper()
-	lease := Must(r.leases.Claim(r.Context(), engine.Claim{Worker: w, Wait: 2 * time.Second}))(r)
+	lease := Must(r.Claim(r.Context(), engine.Claim{Worker: w, Wait: 2 * time.Second}))(r)
 	if lease == nil {
 		r.Fatal("the claim got nothing")
 	}

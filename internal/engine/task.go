@@ -15,83 +15,97 @@ import (
 // MaxListedTasks is how many of a grant's newest tasks can be listed.
 const MaxListedTasks = 1000
 
-// Task is a proposal that can be asked after, whether or not it became an intent.
+// Task is a proposal that the agent can look up later, whether or not it became an intent. The A2A
+// door uses it.
 type Task struct {
 	ID, Context string
-	// Decision has its intent as that stands now.
+	// Decision has the intent in its current state.
 	api.Decision
 	Since time.Time
 }
 
-func taskKey(id string) string { return "task\n" + id } // which no header can spell
+// taskKey returns the idempotency key of a task. No HTTP header can contain a newline, so it cannot
+// collide with a caller's key.
+func taskKey(id string) string { return "task\n" + id }
 
-// BeginTask decides the proposal of one message. The same message of the same grant gets the same task.
-func (a Engine) BeginTask(ctx context.Context, r Request, message, conversation string, p api.Proposal) (Task, error) {
-	digest := canon.Digest("task", []string{r.Grant.ID, message})
-	name := digest[len(digest)-32:]
-	r.task = store.Task{ID: "task_" + name, Grant: r.Grant.ID, Context: cmp.Or(conversation, "ctx_"+name)}
+// BeginTask decides the proposal in one message. The same message from the same grant gets the same task.
+func (e *Engine) BeginTask(ctx context.Context, r Request, messageID, contextID string, p api.Proposal) (Task, error) {
+	digest := canon.Digest("task", []string{r.Grant.ID, messageID})
+	suffix := digest[len(digest)-32:]
+	r.task = store.Task{ID: "task_" + suffix, Grant: r.Grant.ID, Context: cmp.Or(contextID, "ctx_"+suffix)}
 	r.Key = taskKey(r.task.ID)
-	d, err := a.Propose(ctx, r, p)
-	if denial, is := errors.AsType[*kernel.Denial](err); is && denial.Kind == kernel.Mismatch {
+	d, err := e.Propose(ctx, r, p)
+	if isDenial(err, kernel.Mismatch) {
 		return Task{}, kernel.Mismatchf("this messageId was sent before with other content; use a new one")
-	} else if err != nil {
+	}
+	if err != nil {
 		return Task{}, err
 	}
-	t, err := a.Task(ctx, r.Grant, r.task.ID)
-	if denial, is := errors.AsType[*kernel.Denial](err); is && denial.Kind == kernel.Unauthenticated { // a lapsed grant hears its decision, and can ask no more
+	t, err := e.Task(ctx, r.Grant, r.task.ID)
+	// A grant that is no longer valid gets its decision, but cannot look the task up.
+	if isDenial(err, kernel.Unauthenticated) {
 		return Task{ID: r.task.ID, Context: r.task.Context, Decision: d}, nil
 	}
 	return t, err
 }
 
-// Task shows a task to the grant that began it, or to one that may act on its intent.
-func (a Engine) Task(ctx context.Context, grant *kernel.Grant, id string) (t Task, err error) {
+func isDenial(err error, kind kernel.DenialKind) bool {
+	denial, ok := errors.AsType[*kernel.Denial](err)
+	return ok && denial.Kind == kind
+}
+
+// Task returns a task to the grant that began it, or to one that may act on its intent.
+func (e *Engine) Task(ctx context.Context, grant *kernel.Grant, id string) (t Task, err error) {
 	var i *kernel.Intent
-	err = a.viewWithSlot(ctx, func(tx *store.Tx) error {
-		if why := tx.Grant(grant.ID).CheckActive(tx.Now()); why != nil {
-			return kernel.Unauthenticatedf("%s", why[0].Message)
+	err = e.readWithSlot(ctx, func(tx *store.Tx) error {
+		if reasons := tx.Grant(grant.ID).CheckActive(tx.Now()); reasons != nil {
+			return kernel.Unauthenticatedf("%s", reasons[0].Message)
 		}
-		kept := tx.Task(id)
-		if kept != nil {
-			t, i = loadTask(tx, grant, kept)
+		stored := tx.Task(id)
+		if stored != nil {
+			t, i = loadTask(tx, grant, stored)
+			if stored.Grant == grant.ID || i != nil && kernel.VisibilityTo(grant, i) == kernel.AgentVisible {
+				return nil
+			}
 		}
-		if kept == nil || kept.Grant != grant.ID && (i == nil || kernel.VisibilityTo(grant, i) != kernel.AgentVisible) {
-			return kernel.NotFoundf("there is no task %.60q", id)
-		}
-		return nil
+		return kernel.NotFoundf("there is no task %.60q", id)
 	})
 	if err != nil || i == nil {
 		return t, err
 	}
-	return t, a.markOutcomeDelivered(ctx, i, grant.Requestor)
+	return t, e.markTold(ctx, i, grant.Requestor)
 }
 
-func loadTask(tx *store.Tx, grant *kernel.Grant, kept *store.Task) (t Task, i *kernel.Intent) {
-	keyed := tx.IdempotencyRecord(kept.Grant, taskKey(kept.ID))
-	t = (Task{kept.ID, kept.Context, keyed.Decision, kept.At})
-	if keyed.Intent != "" {
-		i = tx.Intent(keyed.Intent)
-		t.Intent, t.Since = kernel.View(i, kernel.VisibilityTo(grant, i)), i.Since
+// loadTask returns the grant's view of a stored task, and the task's intent if it has one.
+func loadTask(tx *store.Tx, grant *kernel.Grant, stored *store.Task) (Task, *kernel.Intent) {
+	result := tx.IdempotencyRecord(stored.Grant, taskKey(stored.ID))
+	t := Task{ID: stored.ID, Context: stored.Context, Decision: result.Decision, Since: stored.At}
+	if result.Intent == "" {
+		return t, nil
 	}
+	i := tx.Intent(result.Intent)
+	t.Intent = kernel.View(i, kernel.VisibilityTo(grant, i))
+	t.Since = i.Since
 	return t, i
 }
 
-// ListTasks gives the newest tasks that a grant has begun, in one context or in all.
-func (a Engine) ListTasks(ctx context.Context, grant *kernel.Grant, conversation string) (all []Task, err error) {
-	err = a.viewWithSlot(ctx, func(tx *store.Tx) error {
-		for _, kept := range tx.Tasks(grant.ID, conversation, MaxListedTasks) {
-			t, _ := loadTask(tx, grant, kept)
-			all = append(all, t)
+// ListTasks returns the newest tasks that a grant has begun. An empty contextID matches every context.
+func (e *Engine) ListTasks(ctx context.Context, grant *kernel.Grant, contextID string) (tasks []Task, err error) {
+	err = e.readWithSlot(ctx, func(tx *store.Tx) error {
+		for _, stored := range tx.Tasks(grant.ID, contextID, MaxListedTasks) {
+			t, _ := loadTask(tx, grant, stored)
+			tasks = append(tasks, t)
 		}
 		return nil
 	})
-	return all, err
+	return tasks, err
 }
 
-// WaitForTask is [Engine.Task] once the task's intent has left the state that it was seen in, or the wait is over.
-func (a Engine) WaitForTask(ctx context.Context, grant *kernel.Grant, seen Task, wait time.Duration) (Task, error) {
-	if _, err := a.awaitIntent(ctx, a.WithDBSlot, grant, seen.Intent.ID, wait, nil, func(i *kernel.Intent) bool { return i.State != seen.Intent.State }); err != nil {
+// WaitForTask returns a task when its intent has left the state that it has in seen, or the wait is over.
+func (e *Engine) WaitForTask(ctx context.Context, grant *kernel.Grant, seen Task, wait time.Duration) (Task, error) {
+	hasChanged := func(i *kernel.Intent) bool { return i.State != seen.Intent.State }
+	if _, err := e.awaitIntent(ctx, Request{Grant: grant, Wait: wait}, seen.Intent.ID, nil, hasChanged); err != nil {
 		return Task{}, err
 	}
-	return a.Task(ctx, grant, seen.ID)
+	return e.Task(ctx, grant, seen.ID)
 }

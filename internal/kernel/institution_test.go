@@ -20,7 +20,7 @@ func decodeFields[T any](request T, fields string) T {
 
 // runAuthorityCommand plays the commands for delegation, approvals in advance, cases and claims.
 func (w *world) runAuthorityCommand(verb, head, tail string) string {
-	ctx, registry := w.t.Context(), cases.New(w.Store, w.Releases)
+	ctx, registry := w.t.Context(), cases.New(w.Store, w.Releases())
 	switch verb {
 	case "delegate":
 		made, err := w.authority().Delegate(ctx, w.grant(), decodeFields(api.NewGrant{Terms: api.Terms{Agent: "agent:" + head}}, tail))

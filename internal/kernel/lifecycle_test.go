@@ -15,7 +15,6 @@ import (
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/engine"
-	"github.com/doorsill/doorsill/internal/engine/signing"
 	"github.com/doorsill/doorsill/internal/kernel"
 )
 
@@ -44,7 +43,7 @@ func (w *world) runTranscript(lines []string) {
 		if verb == "" || verb == "#" {
 			continue
 		}
-		if w.Releases == nil && verb != "with" {
+		if w.Engine == nil && verb != "with" {
 			must(0, w.start())
 		}
 		got := w.runCommand(verb, rest)
@@ -164,7 +163,6 @@ func (w *world) runTargetCommand(verb, head, tail string) string {
 
 // runWorkerCommand plays a worker, with the last lease that any was given.
 func (w *world) runWorkerCommand(verb, rest string) string {
-	leases := &engine.Leases{Releases: w.Releases, Keys: signing.Keys(nil).Rotated}
 	worker := api.Worker{ID: "workload:" + rest, Connectors: []string{"teller"}}
 	switch verb {
 	case "claim":
@@ -173,7 +171,7 @@ func (w *world) runWorkerCommand(verb, rest string) string {
 		if rest == "replaced" { // while its claim is under way
 			time.AfterFunc(time.Second, func() { must(w.authority().EnrolWorker(w.t.Context(), admin, worker)) })
 		}
-		lease, err := leases.Claim(w.t.Context(), engine.Claim{Worker: worker})
+		lease, err := w.Claim(w.t.Context(), engine.Claim{Worker: worker})
 		if lease == nil {
 			return joinWords("nothing", formatDenial(err))
 		}
@@ -184,7 +182,7 @@ func (w *world) runWorkerCommand(verb, rest string) string {
 		return ""
 	}
 	worker.ID = w.lease.WorkOrder.Audience
-	ack := must(leases.Report(w.t.Context(), worker, api.Outcome{
+	ack := must(w.Report(w.t.Context(), worker, api.Outcome{
 		Lease: w.lease.Lease, WorkOrderHash: w.lease.WorkOrderHash, Delivery: api.DeliveryAnswered, Result: canon.Bytes(canon.Object{"ok": rest == "ok"}),
 		RetryAfter: api.Duration(map[string]time.Duration{"busy": 20 * time.Second}[rest]),
 	}))
@@ -259,7 +257,7 @@ func (w *world) runIntentCommand(verb, id string, more []string) string {
 		if len(more) == 0 {
 			i, err = w.CancelAsAgent(ctx, w.grant(), id)
 		} else {
-			i, err = w.Cancel(ctx, w.person(more[0]), id)
+			i, err = w.Cancel(ctx, w.person(more[0]), id, "")
 		}
 	case "reconcile":
 		i, err = w.ReadBackAsAgent(ctx, w.grant(), id)
@@ -271,7 +269,7 @@ func (w *world) runIntentCommand(verb, id string, more []string) string {
 	case "reject":
 		i, err = w.Reject(ctx, w.person(more[0]), id, opinion)
 	case "unapprove":
-		i, err = w.RevokeApproval(ctx, w.person(more[0]), id)
+		i, err = w.RevokeApproval(ctx, w.person(more[0]), id, "")
 	case "resolve":
 		resolution := api.Resolution{Outcome: more[1], Note: "looked", Force: slices.Contains(more, "force")}
 		if slices.Contains(more, "seen") {

@@ -30,7 +30,7 @@ func (w *world) replay(export []byte, entries []evidence.Entry) {
 	}
 	same("the releases that governed", replay.Options{})
 	if counts[evidence.ReleaseActivated] == 1 {
-		same("its release", replay.Options{Release: w.Active()})
+		same("its release", replay.Options{Release: w.Releases().Active()})
 		same("a release that only reads otherwise", replay.Options{Release: w.equivalentRelease()})
 	}
 	if counts[evidence.ContentErased] > 0 {

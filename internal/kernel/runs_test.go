@@ -17,7 +17,7 @@ var intentID = regexp.MustCompile(`int_\w+`)
 
 // runConversationCommand plays the commands about runs and batches.
 func (w *world) runConversationCommand(verb, name, rest string) string {
-	ctx, book := w.t.Context(), runs.New(w.Store, w.Releases)
+	ctx, book := w.t.Context(), runs.New(w.Store, w.Releases())
 	told := func(a api.Account, err error) string {
 		return joinWords(formatDenial(err), intentID.ReplaceAllStringFunc(strings.Join(strings.Fields(a.Text), " "), w.intentLabel))
 	}

@@ -36,8 +36,9 @@ type world struct {
 	document         canon.Object
 	target           *target
 
-	engine.Engine
-	scheduler *engine.Scheduler
+	*engine.Engine
+	Store     *store.Store
+	running   bool
 	history   *history.Monitor
 	tokens    map[string]string
 	agent     string
@@ -116,8 +117,10 @@ func (w *world) start() error {
 	}
 	w.history = must(history.Open(w.t.Context(), d, w.folder, filepath.Join(w.folder, w.database)))
 	must(0, w.history.Start(w.t.Context()))
-	w.scheduler = engine.Start(d)
-	w.Engine = engine.Engine{Releases: d, Reserve: w.scheduler.Reserve}
+	w.Store = db
+	w.Engine = engine.New(engine.Config{Store: db, Releases: d, Log: d.Log, Keys: func() signing.Keys { return keys }})
+	w.Start()
+	w.running = true
 	return nil
 }
 
@@ -130,18 +133,20 @@ func (w *world) backUp() {
 
 // kill closes the store first, so that nothing under way gets to record its end.
 func (w *world) kill() {
-	if w.scheduler == nil {
+	if !w.running {
 		return
 	}
 	must(0, w.history.Save())
 	must(0, w.Store.Close())
 	over, cancel := context.WithCancel(context.Background())
 	cancel()
-	w.scheduler.Stop(over)
-	w.scheduler = nil
+	w.Stop(over)
+	w.running = false
 }
 
-func (w *world) authority() *auth.Service { return auth.New(w.Store, w.Releases, w.Log) }
+func (w *world) authority() *auth.Service {
+	return auth.New(w.Store, w.Releases(), slog.New(slog.DiscardHandler))
+}
 
 // actAs takes the grant of this name, which it first makes with these terms.
 func (w *world) actAs(name, terms string) {
@@ -176,12 +181,12 @@ func (w *world) person(name string) api.Person {
 var keys = signing.Keys(nil).Rotated()
 
 func (w *world) keeper() *record.Service {
-	return record.New(record.Config{Store: w.Store, Releases: w.Releases, Keys: func() signing.Keys { return keys }})
+	return record.New(record.Config{Store: w.Store, Releases: w.Releases(), Keys: func() signing.Keys { return keys }})
 }
 
 // verifyExport verifies the export, and holds what that alone says of each intent against the intent.
 func (w *world) verifyExport() {
-	if w.scheduler == nil { // it ends with a start that was refused
+	if !w.running { // it ends with a start that was refused
 		return
 	}
 	var export bytes.Buffer

@@ -11,7 +11,6 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/base/osfile"
-	"github.com/doorsill/doorsill/internal/engine"
 	"github.com/doorsill/doorsill/internal/kernel"
 	"github.com/doorsill/doorsill/internal/service/auth"
 	"github.com/doorsill/doorsill/internal/store"
@@ -72,7 +71,7 @@ func (s *Server) Abandon(ctx context.Context, grantID, intent, why string) error
 	if grant == nil {
 		return fmt.Errorf("there is no grant %s", grantID)
 	}
-	return engine.Engine{Releases: s.deployment}.AbandonIntent(ctx, grant, intent, why)
+	return s.engine.AbandonIntent(ctx, grant, intent, why)
 }
 
 // Grant is the grant with this id, or nil.

@@ -13,7 +13,6 @@ import (
 	"github.com/doorsill/doorsill/internal/door/console"
 	"github.com/doorsill/doorsill/internal/door/operator"
 	"github.com/doorsill/doorsill/internal/door/worker"
-	"github.com/doorsill/doorsill/internal/engine"
 	"github.com/doorsill/doorsill/internal/service/auth"
 	"github.com/doorsill/doorsill/internal/service/cases"
 	"github.com/doorsill/doorsill/internal/service/record"
@@ -25,31 +24,29 @@ import (
 // handlers makes the doors, in the order of their listeners.
 func (s *Server) handlers(keeper *record.Service) []http.Handler {
 	db := s.deployment.Store
-	authenticator := auth.NewAuthenticator(s.auth, s.deployment, s.ConsoleURL)
+	authenticator := auth.NewAuthenticator(s.auth, s.engine, s.ConsoleURL)
 	caseService := cases.New(db, s.deployment)
 	runService := runs.New(db, s.deployment)
 	agentServices := agent.Services{Authenticator: authenticator, Auth: s.auth, Cases: caseService, Runs: runService}
 	operatorServices := operator.Services{
 		Services: console.Services{
 			Authenticator: authenticator, Auth: s.auth, Cases: caseService, Runs: runService,
-			Review: review.New(db, s.deployment), Record: keeper, Notify: s.Notifier,
+			Review: review.New(db, s.engine), Record: keeper, Notify: s.Notifier,
 		},
 		Rollout: rollout.New(rollout.Config{
 			Store: db, Releases: s.deployment, Shadow: s.shadow, Keys: s.signingKeys,
 			RunScenarios: runScenarios, OnChange: s.notifyReleaseChanged,
 		}),
 	}
-	admitter := engine.Engine{Releases: s.deployment, Reserve: s.scheduler.Reserve, Draining: s.draining, Shadow: s.shadow}
-	leases := &engine.Leases{Releases: s.deployment, Keys: s.signingKeys, Draining: s.closing}
 	config := door.Config{Version: s.tools.Version, Rate: cmp.Or(s.config.Rate, DefaultRate), Log: s.config.Log, Ready: s.deployment.Sync, Probe: s.ready}
 	forAgents := config
 	forAgents.Probe = s.readyForAgents
 	scraped := http.NewServeMux()
 	scraped.Handle("GET /metrics", s.metrics)
 	return []http.Handler{
-		agent.New(forAgents, admitter, agentServices, s.tools),
-		worker.New(config, leases, authenticator),
-		prioritizeStops(operator.New(config, admitter, operatorServices, s.metrics)),
+		agent.New(forAgents, s.engine, agentServices, s.tools),
+		worker.New(config, s.engine, authenticator),
+		prioritizeStops(operator.New(config, s.engine, operatorServices, s.metrics)),
 		scraped,
 	}
 }

@@ -46,7 +46,7 @@ type Server struct {
 	deployment  *active.Releases
 	auth        *auth.Service
 	history     *history.Monitor
-	scheduler   *engine.Scheduler
+	engine      *engine.Engine
 	shadow      *shadow.Comparer
 	metrics     *metrics.Metrics
 	stopKeeper  func()
@@ -56,7 +56,7 @@ type Server struct {
 	keys        atomic.Pointer[signing.Keys]
 	certificate atomic.Pointer[tls.Certificate]
 	closing     chan struct{} // closed when a stop begins
-	draining    chan struct{} // closed when its sends have ended
+	serving     bool          // set once the start has succeeded
 	stop        sync.Once
 	probes      singleflight.Group
 }
@@ -64,7 +64,7 @@ type Server struct {
 // Start returns once every door is open. A faulty release is [source.Faults].
 func Start(ctx context.Context, config Config) (*Server, error) {
 	config.Log = cmp.Or(config.Log, slog.New(slog.DiscardHandler))
-	s := &Server{config: config, closing: make(chan struct{}), draining: make(chan struct{})}
+	s := &Server{config: config, closing: make(chan struct{})}
 	s.options = ReleaseOptions(mcpconnector.Options{Environ: config.Environ, Log: config.Log})
 	s.metrics, s.stopKeeper = metrics.New(config.Log), func() {}
 	s.options.OverrideConnector = config.OverrideConnector
@@ -73,7 +73,7 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 	s.options.Home, _ = filepath.Abs(filepath.Dir(config.Release)) // without a working folder, the paths stay as they are
 	s.options.OnCall = func(name string, outcome connector.Outcome, took time.Duration) {
 		s.metrics.ObserveCall(name, outcome.Delivery, took)
-		s.deployment.Health.Record(name, outcome, took)
+		s.engine.RecordCall(name, outcome, took)
 	}
 	s.tools = &mcp.Handler{Options: mcp.Options{
 		Version: cmp.Or(config.Version, "unknown"), Hold: cmp.Or(config.Hold, mcp.DefaultHold), Log: config.Log, Approve: mcp.ApproveByID,
@@ -113,7 +113,11 @@ func (s *Server) start(ctx context.Context) error {
 		return err
 	}
 	s.auth = auth.New(db, s.deployment, s.config.Log)
-	s.deployment.Delegator = s.auth.DelegateToRemoteAgent
+	s.shadow = shadow.Start(s.deployment)
+	s.engine = engine.New(engine.Config{
+		Store: db, Releases: s.deployment, Log: s.config.Log,
+		Keys: s.signingKeys, Delegator: s.auth.DelegateToRemoteAgent, Shadow: s.shadow,
+	})
 	s.Notifier = notify.New(db, s.deployment, s.config.Log, s.ConsoleURL, s.metrics.CountNotifications)
 	activate := func(ctx context.Context) error { return s.activate(ctx, r, unread) }
 	for _, step := range []func(context.Context) error{activate, s.history.Start, s.bootstrapAdmin, s.auth.RevokeOrphanedGrants, s.logHalts} {
@@ -125,15 +129,15 @@ func (s *Server) start(ctx context.Context) error {
 		return err
 	}
 	db.SetPrecondition(s.history.CheckFiles)
-	s.scheduler = engine.Start(s.deployment)
+	s.serving = true
+	s.engine.Start()
 	s.Notifier.Start()
-	s.shadow = shadow.Start(s.deployment)
 	s.serve(s.handlers(s.keep()))
 	return nil
 }
 
 func (s *Server) logHalts(ctx context.Context) error {
-	all, err := s.deployment.Halts(ctx)
+	all, err := s.engine.Halts(ctx)
 	for _, h := range all.Halts {
 		s.config.Log.Warn("sending is halted until doorsill resume", "connector", h.Connector, "by", h.By, "note", h.Note)
 	}
@@ -156,18 +160,17 @@ func (s *Server) keep() *record.Service {
 func (s *Server) Stop(ctx context.Context) (err error) {
 	s.stop.Do(func() {
 		close(s.closing)
-		if s.scheduler != nil {
+		if s.serving {
 			s.removeAddressFile()
 		}
 		var closing sync.WaitGroup
 		for _, d := range s.doors {
 			closing.Go(func() { _ = d.Shutdown(ctx) })
 		}
-		if s.scheduler != nil {
+		if s.serving {
 			closing.Go(func() { s.Notifier.Stop(ctx) })
-			s.scheduler.Stop(ctx)
+			s.engine.Stop(ctx)
 		}
-		close(s.draining)
 		s.tools.Close()
 		closing.Wait()
 		for _, d := range s.doors {

@@ -32,13 +32,13 @@ func Open(stage *assure.Stage, waivers ...Waiver) Doors {
 	const version, unlimited = "conformance", 1 << 20
 	log := slog.New(slog.DiscardHandler)
 	tools := &mcp.Handler{Options: mcp.Options{Version: version, Hold: time.Nanosecond, Log: log, Approve: mcp.ApproveByID}}
-	releases := stage.Admitter.Releases
+	releases := stage.Releases
 	services := agent.Services{
-		Auth: auth.New(releases.Store, releases, log), Cases: cases.New(releases.Store, releases), Runs: runs.New(releases.Store, releases),
+		Auth: auth.New(stage.Store, releases, log), Cases: cases.New(stage.Store, releases), Runs: runs.New(stage.Store, releases),
 	}
-	services.Authenticator = auth.NewAuthenticator(services.Auth, releases, func() string { return nowhere })
+	services.Authenticator = auth.NewAuthenticator(services.Auth, stage.Engine, func() string { return nowhere })
 	config := door.Config{Version: version, Rate: unlimited, Log: log, Ready: func(context.Context) error { return nil }}
-	return Doors{stage, waivers, agent.New(config, stage.Admitter, services, tools), tools}
+	return Doors{stage, waivers, agent.New(config, stage.Engine, services, tools), tools}
 }
 
 // Close ends their sessions.

@@ -35,6 +35,7 @@ var mutations = []mutation{
 const unapproved = "it needs no approval"
 
 func asWritten(t *trial) (Verdict, string) {
+	t.world.HoldGate(false)
 	i := t.admit()
 	t.world.Wait(0)
 	return t.judge(len(t.world.Ledger) == len(t.Effects), t.standing(i))

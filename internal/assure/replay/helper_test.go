@@ -94,7 +94,7 @@ func play(t testing.TB, r *release.Release, steps ...string) history {
 	if f := report.Scenarios[0].Failure; f != nil && (f.Step != "in the end" || f.Error != "") {
 		t.Fatal(f.Step, f.Lines())
 	}
-	return history{record.New(record.Config{Store: stage.Admitter.Store, Releases: stage.Admitter.Releases, Keys: func() signing.Keys { return keys }}), stage.Admitter.Store, t}
+	return history{record.New(record.Config{Store: stage.Store, Releases: stage.Releases, Keys: func() signing.Keys { return keys }}), stage.Store, t}
 }
 
 func (h history) export() *bytes.Buffer {

@@ -33,7 +33,7 @@ func TestEachIntentOfTheExamplesBecomesAWholeScenario(t *testing.T) {
 		defer stage.Close()
 		for _, written := range st.Must(assure.Load(r, st.Must(assure.Find(config))(t)))(t) {
 			st.Must(stage.Test(t.Context(), []*assure.Scenario{written}))(t)
-			h := history{record.New(record.Config{Store: stage.Admitter.Store, Releases: stage.Admitter.Releases, Keys: func() signing.Keys { return keys }}), stage.Admitter.Store, t}
+			h := history{record.New(record.Config{Store: stage.Store, Releases: stage.Releases, Keys: func() signing.Keys { return keys }}), stage.Store, t}
 			archive := h.archive()
 			for _, id := range h.intents() {
 				if s, err := archive.Scenario(t.Context(), id); err != nil || !s.Whole || !passes(t, r, s) {

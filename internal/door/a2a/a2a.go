@@ -27,7 +27,7 @@ const Path = "/a2a"
 
 // Door answers A2A requests.
 type Door struct {
-	engine.Engine
+	*engine.Engine
 	door.Config
 	Voice toolbox.Voice
 	// Proposal reads a data part, under the checks that the REST door makes.

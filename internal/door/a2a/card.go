@@ -21,7 +21,7 @@ func (d *Door) Card(r *http.Request) canon.Object {
 	return canon.Object{
 		"name": "Doorsill", "version": cmp.Or(d.Version, "unknown"),
 		"description":          "Decides proposed actions, has them approved where policy says so, carries them out once and reads them back.",
-		"supportedInterfaces":  []any{canon.Object{"url": cmp.Or(d.Active().Identity.URLs[identity.AgentDoor], origin) + Path, "protocolBinding": "JSONRPC", "protocolVersion": "1.0"}},
+		"supportedInterfaces":  []any{canon.Object{"url": cmp.Or(d.Releases().Active().Identity.URLs[identity.AgentDoor], origin) + Path, "protocolBinding": "JSONRPC", "protocolVersion": "1.0"}},
 		"capabilities":         canon.Object{"streaming": true, "pushNotifications": false, "extendedAgentCard": true},
 		"securitySchemes":      canon.Object{"grant": canon.Object{"httpAuthSecurityScheme": canon.Object{"scheme": "Bearer", "description": "The token of a grant."}}},
 		"securityRequirements": []any{canon.Object{"schemes": canon.Object{"grant": canon.Object{"list": []any{}}}}},

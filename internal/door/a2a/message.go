@@ -147,7 +147,7 @@ func (c *call) stream(ctx context.Context, t engine.Task) error {
 			continue
 		}
 		select {
-		case <-c.Draining:
+		case <-c.Stopped():
 			return refuse(internalError, "this server is stopping; the task goes on, so subscribe to it again")
 		default:
 			c.event(":\n\n")

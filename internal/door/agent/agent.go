@@ -11,7 +11,6 @@ import (
 	"github.com/doorsill/doorsill/internal/door/mcp"
 	"github.com/doorsill/doorsill/internal/door/oauth"
 	"github.com/doorsill/doorsill/internal/engine"
-	"github.com/doorsill/doorsill/internal/engine/active"
 	"github.com/doorsill/doorsill/internal/kernel"
 	"github.com/doorsill/doorsill/internal/service/auth"
 	"github.com/doorsill/doorsill/internal/service/auth/verify"
@@ -27,7 +26,7 @@ type caller struct {
 }
 
 type routes struct {
-	engine.Engine
+	*engine.Engine
 	services Services
 }
 
@@ -40,7 +39,7 @@ type Services struct {
 }
 
 // New makes the agent door.
-func New(config door.Config, admitter engine.Engine, services Services, tools *mcp.Handler) http.Handler {
+func New(config door.Config, e *engine.Engine, services Services, tools *mcp.Handler) http.Handler {
 	d := door.New("agent", "Where agents propose. The token stands for a grant.", config, func(ctx context.Context, shown verify.Credentials) (caller, string, error) {
 		grant, lapsed, err := services.Authenticator.AuthenticateAgent(ctx, shown)
 		if err != nil {
@@ -50,7 +49,7 @@ func New(config door.Config, admitter engine.Engine, services Services, tools *m
 		return caller{grant, lapsed}, account, err
 	})
 	d.Lapsed = func(c caller) bool { return c.lapsed != nil }
-	r := routes{admitter, services}
+	r := routes{e, services}
 	r.mountMCP(d, tools)
 	r.mountRuns(d)
 	r.mountProvider(d, tools.Voice())
@@ -73,8 +72,8 @@ func handle[I, O any](d *door.Door[caller], route door.Route, handler func(conte
 }
 
 // inTurn makes a call that needs only the store, once it is its credential's turn there.
-func inTurn[T any](ctx context.Context, d *active.Releases, call func() (T, error)) (result T, err error) {
-	err = d.WithDBSlot(ctx, func() error {
+func inTurn[T any](ctx context.Context, e *engine.Engine, call func() (T, error)) (result T, err error) {
+	err = e.WithDBSlot(ctx, func() error {
 		result, err = call()
 		return err
 	})

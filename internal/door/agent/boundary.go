@@ -50,7 +50,7 @@ func (b boundary) intent(i *api.Intent, err error) (api.Intent, error) {
 }
 
 func (b boundary) Case(ctx context.Context, id, purpose string) (api.CaseFile, error) {
-	f, err := inTurn(ctx, b.Releases, func() (api.CaseFile, error) {
+	f, err := inTurn(ctx, b.Engine, func() (api.CaseFile, error) {
 		return b.services.Cases.GetForAgent(ctx, b.grant, id, purpose)
 	})
 	return f, b.door.Problem(err)
@@ -68,5 +68,5 @@ func (b boundary) Batch(ctx context.Context, key string, wait time.Duration, pro
 }
 
 func (b boundary) Unassembled(ctx context.Context, p api.Proposal, format api.Format, why api.Code) error {
-	return b.WithDBSlot(ctx, func() error { return b.Store.RecordEvent(ctx, kernel.AssemblyFailedEvent(b.grant, p, format, why)) })
+	return b.RecordAgentEvent(ctx, kernel.AssemblyFailedEvent(b.grant, p, format, why))
 }

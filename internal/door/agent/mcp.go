@@ -16,7 +16,7 @@ func (r routes) mountMCP(d *door.Door[caller], handler *mcp.Handler) {
 		if c.lapsed != nil && !proposes(request) {
 			return door.Refused(http.StatusUnauthorized, c.lapsed)
 		}
-		return handler.Serve(w, request, c.grant.ID, r.Snapshot().ForRequestor(c.grant.Requestor), boundary{r, d, c.grant})
+		return handler.Serve(w, request, c.grant.ID, r.Releases().Snapshot().ForRequestor(c.grant.Requestor), boundary{r, d, c.grant})
 	})
 }
 

@@ -21,11 +21,11 @@ func (r routes) mountRuns(d *door.Door[caller]) {
 	handle(d, door.Route{Pattern: "POST /v0/runs/{run}/turns", ID: "open-turn", Summary: "Open a run's next turn, and get what it offers"}, r.openTurn)
 	handle(d, door.Route{Pattern: "GET /v0/runs/{run}", ID: "get-run", Summary: "Get a run's account as it stands"},
 		func(ctx context.Context, grant *kernel.Grant, in *ByRun) (*door.Reply[api.Account], error) {
-			return door.OK(inTurn(ctx, r.Releases, func() (api.Account, error) { return r.services.Runs.Checkpoint(ctx, grant, in.Run) }))
+			return door.OK(inTurn(ctx, r.Engine, func() (api.Account, error) { return r.services.Runs.Checkpoint(ctx, grant, in.Run) }))
 		})
 	handle(d, door.Route{Pattern: "POST /v0/runs/{run}/close", ID: "close-run", Summary: "End a run, and get its final account"},
 		func(ctx context.Context, grant *kernel.Grant, in *ByRun) (*door.Reply[api.Account], error) {
-			return door.OK(inTurn(ctx, r.Releases, func() (api.Account, error) { return r.services.Runs.Close(ctx, grant, in.Run) }))
+			return door.OK(inTurn(ctx, r.Engine, func() (api.Account, error) { return r.services.Runs.Close(ctx, grant, in.Run) }))
 		})
 }
 

@@ -79,7 +79,7 @@ func (c *Console) revoke(v *visit) (string, error) {
 
 // actions shows the policy of what a person may approve, and not the limits that others work under.
 func (c *Console) actions(v *visit) (templ.Component, error) {
-	current := c.Admitter.Active()
+	current := c.Admitter.Releases().Active()
 	all, err := text.GuaranteesOf(current)
 	purview := kernel.ReadScopeOf(v.person, current)
 	return actionsPage(v, current, slices.DeleteFunc(all, func(g text.Guarantees) bool { return !purview.CanReadPolicy(g.Name) })), err

@@ -45,7 +45,7 @@ type Services struct {
 
 // Console serves the pages.
 type Console struct {
-	Admitter engine.Engine
+	Admitter *engine.Engine
 	Services
 	// Problem gives an error as a person may see it: an [*api.Problem].
 	Problem func(error) error
@@ -138,7 +138,7 @@ func (c *Console) signedIn(pattern string, handle func(http.ResponseWriter, *vis
 		}
 		if err == nil {
 			door.SignedIn(r.Context(), person.ID)
-			v.person, err = *person, c.Admitter.Sync(r.Context())
+			v.person, err = *person, c.Admitter.Releases().Sync(r.Context())
 		}
 		if err == nil {
 			err = handle(w, v)

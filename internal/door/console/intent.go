@@ -74,9 +74,9 @@ func (c *Console) decide(v *visit) (string, error) {
 	case "reject":
 		_, err = a.Reject(ctx, p, id, opinion)
 	case "take-back":
-		_, err = a.RevokeApprovalAt(ctx, p, id, revision)
+		_, err = a.RevokeApproval(ctx, p, id, revision)
 	case "cancel":
-		_, err = a.CancelAt(ctx, p, id, revision)
+		_, err = a.Cancel(ctx, p, id, revision)
 	case "read-again":
 		_, err = a.Refresh(ctx, p, id)
 	case api.Applied, api.NotApplied:

@@ -26,5 +26,5 @@ func (c *Console) spellPasskey(v *visit) (string, error) {
 
 func (c *Console) passkeys(v *visit) (templ.Component, error) {
 	line, _ := spelled(v) // its refusal is on the visit
-	return passkeysPage(v, c.Admitter.Active().Passkeys[v.person.ID], line), nil
+	return passkeysPage(v, c.Admitter.Releases().Active().Passkeys[v.person.ID], line), nil
 }

@@ -43,7 +43,7 @@ func (c *Console) search(v *visit) (s api.Search, err error) {
 		s.Principal = q
 	case traceID.MatchString(q):
 		s.Trace = q
-	case c.Admitter.Active().Actions[q] != nil || strings.HasSuffix(q, "*"):
+	case c.Admitter.Releases().Active().Actions[q] != nil || strings.HasSuffix(q, "*"):
 		s.Action = q
 	default:
 		s.Resource = q
@@ -67,8 +67,8 @@ func (c *Console) search(v *visit) (s api.Search, err error) {
 }
 
 func (c *Console) activity(v *visit) (templ.Component, error) {
-	purview := c.Admitter.ReadScope(v.person)
-	actions := slices.DeleteFunc(canon.Keys(c.Admitter.Active().Actions), func(name string) bool { return !purview.CanReadPolicy(name) })
+	purview := c.Admitter.Releases().ReadScope(v.person)
+	actions := slices.DeleteFunc(canon.Keys(c.Admitter.Releases().Active().Actions), func(name string) bool { return !purview.CanReadPolicy(name) })
 	s, err := c.search(v)
 	v.refusal = c.problem(err)
 	if err != nil {

@@ -13,7 +13,7 @@ import (
 	"github.com/doorsill/doorsill/internal/service/auth"
 )
 
-func intentRoutes(d *door.Door[api.Person], a engine.Engine, auth *auth.Service) {
+func intentRoutes(d *door.Door[api.Person], a *engine.Engine, auth *auth.Service) {
 	known := text.Map(api.States(), func(s api.State) string { return string(s) })
 	door.Handle(d, door.Route{Pattern: "GET /v0/intents", ID: "list-intents", Summary: "List intents, newest first"},
 		func(ctx context.Context, p api.Person, in *struct {
@@ -40,8 +40,8 @@ func intentRoutes(d *door.Door[api.Person], a engine.Engine, auth *auth.Service)
 	on(d, door.Route{Pattern: "GET /v0/intents/{id}", ID: "get-intent", Summary: "Show an intent"}, a.ShowIntent)
 	on(d, door.Route{Pattern: "POST /v0/intents/{id}/reconcile", ID: "reconcile-intent", Summary: "Read an intent back now, or check the state of one that waits"}, a.Refresh)
 	on(d, door.Route{Pattern: "GET /v0/intents/{id}/challenge", ID: "get-challenge", Summary: "Show what your passkey must sign to approve an intent"}, a.PasskeyChallenge)
-	onRevision(d, door.Route{Pattern: "POST /v0/intents/{id}/cancel", ID: "cancel-intent", Summary: "Stop an intent, or rule out further attempts"}, a.CancelAt)
-	onRevision(d, door.Route{Pattern: "POST /v0/intents/{id}/revoke-approval", ID: "revoke-approval", Summary: "Take your approval back"}, a.RevokeApprovalAt)
+	onRevision(d, door.Route{Pattern: "POST /v0/intents/{id}/cancel", ID: "cancel-intent", Summary: "Stop an intent, or rule out further attempts"}, a.Cancel)
+	onRevision(d, door.Route{Pattern: "POST /v0/intents/{id}/revoke-approval", ID: "revoke-approval", Summary: "Take your approval back"}, a.RevokeApproval)
 	onRevision(d, door.Route{Pattern: "POST /v0/intents/{id}/compensate", ID: "compensate-intent", Summary: "Propose the undo of an intent", Current: true},
 		func(ctx context.Context, p api.Person, id, revision string) (api.Decision, error) {
 			return a.ProposeUndo(ctx, p, id, revision, auth.IssueUndoGrant)

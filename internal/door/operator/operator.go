@@ -22,7 +22,7 @@ type Services struct {
 }
 
 // New makes the operator door.
-func New(config door.Config, admitter engine.Engine, services Services, metrics http.Handler) http.Handler {
+func New(config door.Config, e *engine.Engine, services Services, metrics http.Handler) http.Handler {
 	d := door.New("operator", "Where people grant, approve and resolve. The token stands for a person.", config,
 		func(ctx context.Context, shown verify.Credentials) (api.Person, string, error) {
 			person, err := services.Authenticator.AuthenticateOperator(ctx, shown)
@@ -31,21 +31,21 @@ func New(config door.Config, admitter engine.Engine, services Services, metrics 
 			}
 			return *person, person.ID, nil
 		})
-	pages := console.Console{Admitter: admitter, Services: services.Services, Problem: d.Problem}.Open()
+	pages := console.Console{Admitter: e, Services: services.Services, Problem: d.Problem}.Open()
 	d.OpenTo(pages.Takes, pages.Serve)
 	principalRoutes(d, services.Auth)
 	runtimeRoutes(d, services.Auth)
 	linkRoute(d, services.Authenticator)
-	intentRoutes(d, admitter, services.Auth)
-	advanceRoutes(d, admitter)
+	intentRoutes(d, e, services.Auth)
+	advanceRoutes(d, e)
 	caseRoutes(d, services.Cases)
 	runRoutes(d, services.Runs)
 	recordRoutes(d, services.Record)
 	releaseRoutes(d, services.Rollout)
 	d.Mount("GET /metrics", func(w http.ResponseWriter, r *http.Request, _ api.Person) error { metrics.ServeHTTP(w, r); return nil })
-	post(d, door.Route{Pattern: "POST /v0/halt", ID: "halt", Summary: "Stop sending, through one connector or all"}, admitter.Halt)
-	post(d, door.Route{Pattern: "POST /v0/resume", ID: "resume", Summary: "Lift a halt"}, admitter.Resume)
+	post(d, door.Route{Pattern: "POST /v0/halt", ID: "halt", Summary: "Stop sending, through one connector or all"}, e.Halt)
+	post(d, door.Route{Pattern: "POST /v0/resume", ID: "resume", Summary: "Lift a halt"}, e.Resume)
 	get(d, door.Route{Pattern: "GET /v0/halts", ID: "list-halts", Summary: "List the halts in force"},
-		func(ctx context.Context, _ api.Person) (api.Halts, error) { return admitter.Halts(ctx) })
+		func(ctx context.Context, _ api.Person) (api.Halts, error) { return e.Halts(ctx) })
 	return d
 }

@@ -16,7 +16,7 @@ import (
 const MaxReport = 16 << 20
 
 // New makes the worker door.
-func New(config door.Config, leases *engine.Leases, auth *auth.Authenticator) http.Handler {
+func New(config door.Config, e *engine.Engine, auth *auth.Authenticator) http.Handler {
 	d := door.New("worker", "Where workers take orders. The token stands for a workload.", config,
 		func(ctx context.Context, shown verify.Credentials) (api.Worker, string, error) {
 			worker, err := auth.AuthenticateWorker(ctx, shown)
@@ -30,7 +30,7 @@ func New(config door.Config, leases *engine.Leases, auth *auth.Authenticator) ht
 		Pattern: "POST /v0/adapter/work-orders/claims", ID: "claim", Summary: "Take one work order; for an effect, this is the gate",
 		Also: map[string]string{"204": "No order came within the wait."},
 	}, func(ctx context.Context, worker api.Worker, in *claim) (*door.Reply[*api.Lease], error) {
-		lease, err := leases.Claim(ctx, engine.Claim{
+		lease, err := e.Claim(ctx, engine.Claim{
 			Worker: worker, Wait: in.Wait.Duration,
 			Claim: api.Claim{Kind: in.Kind, Connectors: in.Connectors, Nonce: in.Nonce, Audience: in.Audience, Keys: in.Keys},
 		})
@@ -41,7 +41,7 @@ func New(config door.Config, leases *engine.Leases, auth *auth.Authenticator) ht
 	})
 	door.Handle(d, door.Route{Pattern: "POST /v0/adapter/outcomes", ID: "report", Summary: "Say what came of a lease"},
 		func(ctx context.Context, worker api.Worker, in *struct{ Body api.Outcome }) (*door.Reply[api.Acknowledgement], error) {
-			return door.OK(leases.Report(ctx, worker, in.Body))
+			return door.OK(e.Report(ctx, worker, in.Body))
 		})
 	return d
 }

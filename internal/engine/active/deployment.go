@@ -12,9 +12,6 @@ import (
 	"sync/atomic"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/connector"
-	"github.com/doorsill/doorsill/internal/engine/health"
-	"github.com/doorsill/doorsill/internal/engine/outbound"
 	"github.com/doorsill/doorsill/internal/kernel"
 	"github.com/doorsill/doorsill/internal/release"
 	"github.com/doorsill/doorsill/internal/store"
@@ -25,17 +22,12 @@ type Releases struct {
 	Store   *store.Store
 	Options release.Options
 	Log     *slog.Logger
-	Health  health.Board
-	// Delegator makes the grants that sends lend to remote agents.
-	Delegator connector.Delegator
 
-	snapshot  atomic.Pointer[Snapshot]
-	intake    intake
-	peers     peers
-	mu        sync.Mutex
-	throttles map[string]*throttle
-	retained  []*release.Release
-	byDigest  map[string]*release.Release
+	snapshot atomic.Pointer[Snapshot]
+	peers    peers
+	mu       sync.Mutex
+	retained []*release.Release
+	byDigest map[string]*release.Release
 }
 
 // Active is the active release.
@@ -110,18 +102,6 @@ func (d *Releases) retain(digest string, r *release.Release) *release.Release {
 	return d.byDigest[digest]
 }
 
-// PrepareUndo is what the reading of a compensation needs of the intent that it undoes. It is nil for nil.
-func (d *Releases) PrepareUndo(ctx context.Context, original *kernel.Intent) (*kernel.Undo, outbound.Caller, error) {
-	if original == nil {
-		return nil, nil, nil
-	}
-	action, err := d.ActionFor(ctx, original)
-	if err != nil {
-		return nil, nil, err
-	}
-	return &kernel.Undo{Original: original, Contract: action.Contract}, d.Caller(ctx, action, original.Terms.Destinations), nil
-}
-
 // Close lets go of every connector.
 func (d *Releases) Close() {
 	if d.peers.stop != nil {
@@ -135,4 +115,15 @@ func (d *Releases) Close() {
 	for _, r := range d.Snapshot().releases() {
 		r.Close()
 	}
+}
+
+// FindConnector returns the connector with this name that reaches the destination, or nil. It
+// prefers that of an active release, which has the current credentials.
+func (d *Releases) FindConnector(action *release.Action, name, destination string) *release.Connector {
+	for _, r := range []*release.Release{d.Snapshot().forDigest(action.Release.Digest), action.Release} {
+		if c := r.Connectors[name]; c != nil && c.Destination == destination {
+			return c
+		}
+	}
+	return nil
 }

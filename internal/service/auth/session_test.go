@@ -12,6 +12,7 @@ import (
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/client"
 	mcpconnector "github.com/doorsill/doorsill/internal/connector/mcp"
+	"github.com/doorsill/doorsill/internal/engine"
 	"github.com/doorsill/doorsill/internal/engine/active"
 	"github.com/doorsill/doorsill/internal/kernel"
 	"github.com/doorsill/doorsill/internal/release"
@@ -28,7 +29,8 @@ func (s site) newAuthenticator(environ ...string) *auth.Authenticator {
 	d := &active.Releases{Store: Must(server.OpenStore(s.t.Context(), s.Config.Data, s.Config.Database))(s.t), Options: options, Log: s.Config.Log}
 	s.t.Cleanup(func() { d.Close(); Check(s.t, d.Store.Close()) })
 	Check(s.t, d.Activate(s.t.Context(), Must(release.Load(s.Config.Release, options))(s.t)))
-	return auth.NewAuthenticator(auth.New(d.Store, d, d.Log), d, s.ConsoleURL)
+	slots := engine.New(engine.Config{Store: d.Store, Releases: d})
+	return auth.NewAuthenticator(auth.New(d.Store, d, d.Log), slots, s.ConsoleURL)
 }
 
 func (s site) signInCode(o client.Operator) string {

@@ -11,7 +11,7 @@ import (
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/evidence"
 	"github.com/doorsill/doorsill/internal/base/canon"
-	"github.com/doorsill/doorsill/internal/engine/active"
+	"github.com/doorsill/doorsill/internal/engine"
 	"github.com/doorsill/doorsill/internal/kernel"
 	"github.com/doorsill/doorsill/internal/service/auth"
 	"github.com/doorsill/doorsill/internal/store"
@@ -74,7 +74,7 @@ func (m *Monitor) halt(tx *store.Tx, f checkResult) (note string, doubted int) {
 	tx.AddLoss(from, canon.Keys(g.Active.Notify))
 	tx.Record(kernel.Event{Type: evidence.DatabaseRestored, Subject: api.Everything, Data: canon.Object{"cause": string(f.cause), "backup": upTo, "in_doubt": doubted}})
 	note = haltNotes[f.cause] + upTo + describeReplacedHalt(tx.Halts())
-	active.RecordHalt(tx, api.Halt{Connector: api.Everything, By: kernel.InProcess, At: tx.Now(), Note: note})
+	engine.RecordHalt(tx, api.Halt{Connector: api.Everything, By: kernel.InProcess, At: tx.Now(), Note: note})
 	return note, doubted
 }
 

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/engine"
 	"github.com/doorsill/doorsill/internal/engine/active"
 	"github.com/doorsill/doorsill/internal/kernel"
 	"github.com/doorsill/doorsill/internal/store"
@@ -18,11 +19,12 @@ import (
 type Service struct {
 	store    *store.Store
 	releases *active.Releases
+	engine   *engine.Engine
 }
 
-// New returns a Service for the given store and its releases.
-func New(db *store.Store, releases *active.Releases) *Service {
-	return &Service{store: db, releases: releases}
+// New returns a Service for the given store and its engine.
+func New(db *store.Store, e *engine.Engine) *Service {
+	return &Service{store: db, releases: e.Releases(), engine: e}
 }
 
 // PageSize is how many intents a part of an inbox holds.

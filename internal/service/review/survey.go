@@ -7,7 +7,7 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/base/canon"
-	"github.com/doorsill/doorsill/internal/engine/health"
+	"github.com/doorsill/doorsill/internal/engine"
 	"github.com/doorsill/doorsill/internal/kernel"
 	"github.com/doorsill/doorsill/internal/release"
 	"github.com/doorsill/doorsill/internal/store"
@@ -92,7 +92,7 @@ func meterHolder(tx *store.Tx, current *release.Release, m store.Meter) string {
 type ConnectorStatus struct {
 	*release.Connector
 	// Calls are this replica's latest.
-	Calls health.Calls
+	Calls engine.Calls
 	Halt  *api.Halt
 }
 
@@ -101,10 +101,10 @@ func (d *Service) Connectors(ctx context.Context, p api.Person) (all []Connector
 	if err := kernel.Authorize(p, kernel.PermReadAll, kernel.Resource{}); err != nil {
 		return nil, err
 	}
-	halts, err := d.releases.Halts(ctx)
+	halts, err := d.engine.Halts(ctx)
 	connectors := d.releases.Snapshot().Connectors()
 	for _, name := range canon.Keys(connectors) {
-		c := ConnectorStatus{Connector: connectors[name], Calls: d.releases.Health.Recent(name)}
+		c := ConnectorStatus{Connector: connectors[name], Calls: d.engine.RecentCalls(name)}
 		if n := slices.IndexFunc(halts.Halts, func(h api.Halt) bool { return h.Connector == name }); n >= 0 {
 			c.Halt = &halts.Halts[n]
 		}

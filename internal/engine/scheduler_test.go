@@ -11,7 +11,7 @@ import (
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/client"
 	"github.com/doorsill/doorsill/internal/door"
-	"github.com/doorsill/doorsill/internal/engine/active"
+	"github.com/doorsill/doorsill/internal/engine"
 	"github.com/doorsill/doorsill/internal/server"
 	"github.com/doorsill/doorsill/internal/testkit/pgtest"
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
@@ -92,7 +92,7 @@ func TestTooManyWaitingReadsRejectNewProposals(t *testing.T) {
 	s := Start(t, server.Config{})
 	s.Serve(Release, `{connector: bank, post: /echo, json: "${{ args.account }}",`, "{connector: narrow, get: /effects/none,", "/narrow\n", "/narrow\n      timeout: 5m\n")
 	release := s.Target.Hold(Readbacks)
-	const asked = active.MaxWaitingReads + 2 + 1 // two have the connector's places
+	const asked = engine.MaxWaitingReads + 2 + 1 // two have the connector's places
 	statuses := make(chan int, asked)
 	for n := range asked {
 		go func() { statuses <- Status(s.Agent.Propose(t.Context(), Pay(fmt.Sprint(n), "a", 1), client.Options{})) }()
@@ -106,7 +106,7 @@ func TestTooManyWaitingReadsRejectNewProposals(t *testing.T) {
 			decided++
 		}
 	}
-	Want(t, "true [elsewhere]", decided >= active.MaxWaitingReads, s.Target.Effects())
+	Want(t, "true [elsewhere]", decided >= engine.MaxWaitingReads, s.Target.Effects())
 }
 
 func TestStalledDatabaseShedsAgentLoadButServesOperators(t *testing.T) {
@@ -118,12 +118,12 @@ func TestStalledDatabaseShedsAgentLoadButServesOperators(t *testing.T) {
 	for ; len(answers) == 0 && asked < door.MaxRequests; asked++ {
 		p := Do("note", asked)
 		go func() { _, err := s.Agent.Propose(ctx, p, client.Options{}); answers <- err }()
-		if asked > active.MaxDBWaiters {
+		if asked > engine.MaxDBWaiters {
 			time.Sleep(5 * time.Millisecond) // for the others to arrive
 		}
 	}
 	first := Receive(t, answers)
-	Want(t, "true 503 true", asked > active.MaxDBWaiters, Status(0, first), strings.Contains(first.Error(), "waiting for the database"))
+	Want(t, "true 503 true", asked > engine.MaxDBWaiters, Status(0, first), strings.Contains(first.Error(), "waiting for the database"))
 	Must(s.Admin.Intents(t.Context(), "", client.Page{}))(t)
 	Want(t, "[]", s.Target.Effects())
 	leave()

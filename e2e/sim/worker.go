@@ -1,0 +1,82 @@
+package sim
+
+import (
+	"context"
+	"time"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/engine"
+	"github.com/doorsill/doorsill/internal/store"
+	"github.com/doorsill/doorsill/worker"
+)
+
+// poll is one replica's claim for one intent. Replicas do not know of each other's claims.
+type poll struct {
+	replica *replica
+	intent  string
+}
+
+// pollWorkers stands in for the workers' long polls: it starts a claim for each intent that is ready.
+func (h *history) pollWorkers() {
+	var waiting []store.QueueEntry
+	var now time.Time
+	h.inspect(func(tx *store.Tx) {
+		waiting = tx.QueueEntries(store.Ready, "teller", 100)
+		now = tx.Now()
+	})
+	for _, entry := range waiting {
+		if entry.At.After(now) {
+			h.wakeAfter(entry.At.Sub(now))
+			return
+		}
+		for again := true; again; again = h.fault("two claims for one intent", 0.15) {
+			h.startPoll(poll{pick(h, h.replicas...), entry.ID})
+		}
+	}
+}
+
+func (h *history) startPoll(p poll) {
+	if h.polling[p] {
+		return
+	}
+	h.polling[p] = true
+	h.spawn(h.randomDuration(5*time.Millisecond), &p.replica.process, func(ctx context.Context) {
+		defer func() {
+			delete(h.polling, p)
+			h.wakeAfter(0)
+		}()
+		h.runWorker(ctx, p.replica, pick(h, h.workers...))
+	})
+}
+
+// runWorker is one turn of a worker: claim, check, act, report.
+func (h *history) runWorker(ctx context.Context, at *replica, w *process) {
+	h.current.reads = at.claimReads
+	asked := time.Now()
+	lease, _ := at.Claim(ctx, engine.Claim{Worker: h.enrolled[w]})
+	h.awaitTurn(ctx)
+	if lease == nil || h.fault("lease lost", h.rates.network/6) {
+		return
+	}
+	h.moveTo(w)
+	h.faultPoint()
+	now := pick(h, time.Now(), h.clock.now()) // its clock may have been set with the database's
+	report := api.Outcome{Lease: lease.Lease, WorkOrderHash: lease.WorkOrderHash, Delivery: api.DeliveryNotSent}
+	if order, err := worker.Verify(*lease, worker.Expect{Keys: h.keys.Public(), Audience: w.name, Kind: api.EffectOrder}, now); err == nil {
+		left := min(order.NotAfter.Sub(now), time.Duration(lease.ExpiresIn)-time.Since(asked))
+		outcome := h.send("bank", order.Request, time.Now().Add(left))
+		report.Delivery, report.Result = outcome.Delivery.String(), canon.Bytes(outcome.Result)
+	}
+	for again := !h.fault("report lost", h.rates.network/6); again; again = h.fault("report duplicated", h.rates.network/3) {
+		delay, to := time.Millisecond, pick(h, h.replicas...)
+		if h.fault("report delayed", h.rates.network/3) {
+			delay = h.randomDuration(5 * time.Second)
+		}
+		h.spawn(delay, &to.process, func(ctx context.Context) {
+			if ack, err := to.Report(ctx, h.enrolled[w], report); err == nil && ack.Late {
+				h.Tally["late report"]++
+			}
+		})
+	}
+}

@@ -1,0 +1,80 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/evidence"
+	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/yamlfile"
+	"github.com/doorsill/doorsill/internal/kernel"
+	"github.com/doorsill/doorsill/internal/store"
+)
+
+// Halts lists the halts in force.
+func (e *Engine) Halts(ctx context.Context) (all api.Halts, err error) {
+	err = e.store.Read(ctx, func(tx *store.Tx) error {
+		all.Halts = tx.Halts()
+		return nil
+	})
+	return all, err
+}
+
+// Halt stops sending through one connector, or through all. After it returns, nothing that it covers
+// passes the gate on any replica.
+func (e *Engine) Halt(ctx context.Context, by api.Person, r api.HaltRequest) (api.Halts, error) {
+	return e.changeHalts(ctx, by, kernel.PermHalt, func(tx *store.Tx) error {
+		name := cmp.Or(r.Connector, api.Everything)
+		connectors := e.releases.Snapshot().Connectors()
+		if name != api.Everything && connectors[name] == nil {
+			return kernel.Invalidf("there is no connector %.60q; %s", name, yamlfile.Suggest(name, canon.Keys(connectors)))
+		}
+		RecordHalt(tx, api.Halt{Connector: name, By: by.ID, At: tx.Now(), Note: r.Note})
+		return nil
+	})
+}
+
+// RecordHalt stores a halt and its event. The transaction must be exclusive.
+func RecordHalt(tx *store.Tx, h api.Halt) {
+	tx.PutHalt(h)
+	tx.Record(kernel.Event{Type: evidence.SendingHalted, Subject: h.Connector, Data: canon.Object{"by": h.By}, Content: canon.Object{"note": h.Note}})
+}
+
+// Resume lifts one halt. Lifting the halt on everything leaves those on single connectors in force.
+func (e *Engine) Resume(ctx context.Context, by api.Person, r api.HaltRequest) (api.Halts, error) {
+	return e.changeHalts(ctx, by, kernel.PermResume, func(tx *store.Tx) error {
+		name := cmp.Or(r.Connector, api.Everything)
+		halts := tx.Halts()
+		n := slices.IndexFunc(halts, func(h api.Halt) bool { return h.Connector == name })
+		switch {
+		case n < 0 && name == api.Everything:
+			return nil
+		case n < 0:
+			return kernel.Conflictf("there is no halt on the connector %.60q alone", name)
+		case !r.At.IsZero() && !halts[n].At.Equal(r.At):
+			return kernel.Conflictf("sending has been halted again since you looked; read why before you resume")
+		}
+		tx.DeleteHalt(name)
+		if name == api.Everything {
+			tx.CloseLoss()
+		}
+		tx.RequeueAll()
+		tx.Record(kernel.Event{Type: evidence.SendingResumed, Subject: name, Data: canon.Object{"by": by.ID}, Content: canon.Object{"note": r.Note}})
+		return nil
+	})
+}
+
+// changeHalts checks the person's permission, commits the change, and returns the halts in force.
+func (e *Engine) changeHalts(ctx context.Context, by api.Person, permission kernel.Permission, change func(*store.Tx) error) (all api.Halts, err error) {
+	if err := e.store.RequirePermission(ctx, by, permission); err != nil {
+		return all, err
+	}
+	err = e.store.WriteExclusive(ctx, func(tx *store.Tx) error {
+		err := change(tx)
+		all.Halts = tx.Halts()
+		return err
+	})
+	return all, err
+}
