@@ -14,8 +14,8 @@ import (
 	"github.com/doorsill/doorsill/internal/base/canon"
 )
 
-// The vectors come from a separate implementation, in Python. Stored digests
-// rest on them, so they never change.
+// The vectors were produced by an independent implementation in Python. Stored digests depend on them, so they must
+// never change.
 func TestVectors(t *testing.T) {
 	var vectors []struct{ Name, JSON, Canonical, Digest string }
 	data, err := os.ReadFile("testdata/vectors.json")
@@ -28,14 +28,14 @@ func TestVectors(t *testing.T) {
 			t.Errorf("%s: %s, %v; want %s", v.Name, got, err, v.Canonical)
 		}
 		if got := canon.Digest("test", value); got != v.Digest || got == canon.Digest("other", value) {
-			t.Errorf("%s: %s, want %s for this purpose alone", v.Name, got, v.Digest)
+			t.Errorf("%s: %s, want %s and a different digest for another purpose", v.Name, got, v.Digest)
 		}
 	}
 }
 
 func nested(depth int) string { return strings.Repeat("[", depth) + strings.Repeat("]", depth) }
 
-func TestParseRefuses(t *testing.T) {
+func TestParseRejectsInvalidOrOversizedJSON(t *testing.T) {
 	for _, text := range []string{
 		``, `{"a":1,"a":1}`, `{"a":1,"\u0061":2}`, `1 2`, `[1,]`, `[1`, `{"a"`, `NaN`, `01`, `+1`, `.5`, "\"\xff\"", `"\ud800"`,
 		`1e10000`, `10e9999`, strings.Repeat("1", canon.MaxDigits+1), nested(canon.MaxDepth + 1), strings.Repeat("[", 1<<20),
@@ -51,7 +51,7 @@ func TestParseRefuses(t *testing.T) {
 	}
 }
 
-func TestARecordKeepsItsNumbers(t *testing.T) {
+func TestEncodeAndDecodeKeepNumbersExact(t *testing.T) {
 	type record struct{ Facts any }
 	before, after := record{canon.Object{"id": canon.Number("9007199254740993"), "v": []any{canon.Number("4.0")}}}, record{}
 	if err := canon.Decode(canon.Encode(before), &after); err != nil || !reflect.DeepEqual(before, after) {
@@ -59,7 +59,7 @@ func TestARecordKeepsItsNumbers(t *testing.T) {
 	}
 }
 
-func TestNumbersHaveOneSpellingPerValue(t *testing.T) {
+func TestEqualNumbersHaveOneCanonicalForm(t *testing.T) {
 	spellings := rapid.StringMatching(`-?(0|[1-2][0-2]{0,3})(\.[0-1]{1,4})?([eE][+-]?[04]?[0-3])?`)
 	value := func(text canon.Number) *big.Rat { r, _ := new(big.Rat).SetString(string(text)); return r }
 	rapid.Check(t, func(t *rapid.T) {
@@ -98,6 +98,6 @@ func TestParseReply(t *testing.T) {
 		t.Error(got, err)
 	}
 	if _, err := canon.ParseReply([]byte(`{"a":1,"a":2}`)); err == nil {
-		t.Error("a duplicate key is read")
+		t.Error("a duplicate key was accepted")
 	}
 }

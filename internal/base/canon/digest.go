@@ -5,9 +5,9 @@ import (
 	"encoding/hex"
 )
 
-// Digest is the digest of v's canonical form. The purpose keeps the digest of
-// one kind of thing from ever standing for another.
+// Digest returns the SHA-256 digest of v's canonical form. The purpose is hashed too, so that equal values which are
+// digested for different purposes never have the same digest.
 func Digest(purpose string, v any) string {
-	sum := sha256.Sum256(appendValue(append(make([]byte, 0, usualBytes), "doorsill/v1/"+purpose+"\n"...), v))
+	sum := sha256.Sum256(appendValue(append(make([]byte, 0, typicalBytes), "doorsill/v1/"+purpose+"\n"...), v))
 	return "sha256:" + hex.EncodeToString(sum[:])
 }

@@ -1,7 +1,7 @@
-// Package canon owns the one canonical JSON and the digests made from it. It
-// knows nothing of what it encodes.
+// Package canon implements canonical JSON, in which equal values have equal bytes, and the digests that are computed
+// from it. Start with [Parse], [Bytes] and [Digest].
 //
-// A value is nil, a bool, a string, a [Number], a []any or a map[string]any.
+// A plain value is nil, a bool, a string, a [Number], a []any or an [Object].
 package canon
 
 import (
@@ -17,20 +17,20 @@ import (
 	jsonv1 "github.com/go-json-experiment/json/v1"
 )
 
-// MaxDepth is how deeply a value from outside may nest.
+// MaxDepth is the nesting limit for untrusted JSON.
 const MaxDepth = 64
 
-// ownDepth leaves room for the records that we wrap around such values.
-const ownDepth = 8 * MaxDepth
+// internalDepth is the nesting limit for our own records, which wrap untrusted values.
+const internalDepth = 8 * MaxDepth
 
 // Object is a JSON object.
 type Object = map[string]any
 
-// Parse reads one JSON value from outside. It keeps the spelling of numbers,
-// and refuses duplicate keys, invalid UTF-8 and nesting past [MaxDepth].
+// Parse parses one untrusted JSON value. It keeps each number as it was written, and rejects duplicate keys, invalid
+// UTF-8 and nesting deeper than [MaxDepth].
 func Parse(data []byte) (any, error) { return parse(data, MaxDepth) }
 
-// ParseReply is [Parse] for a target's reply. It skips a byte order mark, and reads a broken character as U+FFFD.
+// ParseReply is [Parse] for a target's reply. It skips a byte order mark, and replaces invalid UTF-8 with U+FFFD.
 func ParseReply(data []byte) (any, error) {
 	return parse(bytes.TrimPrefix(data, []byte("\ufeff")), MaxDepth, jsontext.AllowInvalidUTF8(true))
 }
@@ -102,14 +102,14 @@ func readObject(dec *jsontext.Decoder, depth int) (any, error) {
 	return object, err
 }
 
-// Bytes is the canonical form of v: no white space, keys in code point order,
-// strings escaped as in RFC 8785 and numbers as [Reduce] writes them. Anything
-// that is not a plain value goes through [Encode] first. Bytes panics on what
-// JSON cannot hold, which only a fault of ours can produce.
-func Bytes(v any) []byte { return bytes.Clone(appendValue(make([]byte, 0, usualBytes), v)) }
+// Bytes returns the canonical form of v: no white space, keys in code point order, strings escaped as in RFC 8785, and
+// numbers as [Reduce] writes them. Anything that is not a plain value goes through [Encode] first. Bytes panics if v
+// cannot be represented as JSON, which is always a programming error.
+func Bytes(v any) []byte { return bytes.Clone(appendValue(make([]byte, 0, typicalBytes), v)) }
 
-// Most values fit in this much, which is then on the stack. Growing to it takes longer than filling it.
-const usualBytes, usualKeys = 1024, 24
+// Most values fit in buffers of these sizes, which are allocated on the stack. Growing a buffer to this size would take
+// longer than filling it.
+const typicalBytes, typicalKeys = 1024, 24
 
 func appendValue(out []byte, v any) []byte {
 	switch v := v.(type) {
@@ -146,7 +146,7 @@ func appendValue(out []byte, v any) []byte {
 
 func appendObject[V any](out []byte, object map[string]V) []byte {
 	out = append(out, '{')
-	for i, key := range sortedKeys(make([]string, 0, usualKeys), object) {
+	for i, key := range sortedKeys(make([]string, 0, typicalKeys), object) {
 		out, _ = jsontext.AppendQuote(comma(out, i), key)
 		out = appendValue(append(out, ':'), object[key])
 	}
@@ -160,23 +160,23 @@ func comma(out []byte, index int) []byte {
 	return out
 }
 
-// Value turns any Go value into a plain one that shares no memory with it.
-func Value(v any) any { return must(parse(Encode(v), ownDepth)) }
+// Value converts any Go value to a plain value that shares no memory with it.
+func Value(v any) any { return must(parse(Encode(v), internalDepth)) }
 
-// Text is v as it reads inside a sentence: a string as it is, a [fmt.Stringer]
-// as it describes itself, anything else as JSON.
+// Text formats v for use in a sentence: a string as it is, a [fmt.Stringer] by its String method, and anything else as
+// JSON.
 func Text(v any) string {
 	switch v := v.(type) {
 	case string:
 		return v
-	case Number:
+	case Number: // it is a Stringer too, but needs its canonical form
 	case fmt.Stringer:
 		return v.String()
 	}
 	return string(Bytes(v))
 }
 
-var exact = json.JoinOptions(
+var exactOptions = json.JoinOptions(
 	json.Deterministic(true),
 	jsonv1.FormatDurationAsNano(true),
 	jsontext.AllowInvalidUTF8(true),
@@ -184,16 +184,16 @@ var exact = json.JoinOptions(
 		return enc.WriteValue(jsontext.Value(n))
 	})),
 	json.WithUnmarshalers(json.UnmarshalFromFunc(func(dec *jsontext.Decoder, v *any) (err error) {
-		*v, err = read(dec, ownDepth)
+		*v, err = read(dec, internalDepth)
 		return err
 	})),
 )
 
-// Encode writes a record of ours as JSON that keeps its numbers exact.
-func Encode(record any) []byte { return must(json.Marshal(record, exact)) }
+// Encode marshals one of our own records as JSON, keeping its numbers exact. It panics if that is impossible.
+func Encode(record any) []byte { return must(json.Marshal(record, exactOptions)) }
 
-// Decode reads what [Encode] wrote.
-func Decode(data []byte, record any) error { return json.Unmarshal(data, record, exact) }
+// Decode unmarshals the output of [Encode].
+func Decode(data []byte, record any) error { return json.Unmarshal(data, record, exactOptions) }
 
 func must[T any](v T, err error) T {
 	if err != nil {

@@ -2,18 +2,18 @@ package canon
 
 import "slices"
 
-// Keys returns a map's keys in canonical order.
+// Keys returns a map's keys in sorted order.
 func Keys[V any](m map[string]V) []string { return sortedKeys(make([]string, 0, len(m)), m) }
 
-func sortedKeys[V any](room []string, m map[string]V) []string {
+func sortedKeys[V any](buf []string, m map[string]V) []string {
 	for key := range m {
-		room = append(room, key)
+		buf = append(buf, key)
 	}
-	slices.Sort(room)
-	return room
+	slices.Sort(buf)
+	return buf
 }
 
-// Set is each of the values once, in the order of their canonical forms.
+// Set returns the values without duplicates, sorted by their canonical forms.
 func Set(values []any) []any {
 	byForm := make(map[string]any, len(values))
 	for _, v := range values {
@@ -26,14 +26,14 @@ func Set(values []any) []any {
 	return set
 }
 
-// Distinct is each text of some lists once, in order. It is nil if there are none.
+// Distinct merges lists of strings into one sorted list without duplicates. It returns nil if they are all empty.
 func Distinct[T ~string](lists ...[]T) []T {
 	all := slices.Concat(lists...)
 	slices.Sort(all)
 	return slices.Compact(all)
 }
 
-// List lets one value stand for a list of it, and nil for none.
+// List returns v if it is a list, nil if v is nil, and otherwise a list with v as its only item.
 func List(v any) []any {
 	if list, is := v.([]any); is || v == nil {
 		return list

@@ -8,28 +8,28 @@ import (
 	"strings"
 )
 
-// Number is a JSON number as text. It never passes through a float.
+// Number is a JSON number, kept as text so that it is never rounded to a float.
 type Number = json.Number
 
-// MaxDigits is how many characters a number may have.
+// MaxDigits is the maximum length of a number, in characters.
 const MaxDigits = 400
 
-// A number is written without an exponent while that takes no more padding
-// zeros than this, so 256-bit integers stay integers and 1e999 stays short.
+// maxZeros is the most padding zeros with which a number is written without an exponent. It lets 256-bit integers stay
+// integers, and keeps 1e999 short.
 const maxZeros = 40
 
-var grammar = regexp.MustCompile(`^(-?)(0|[1-9]\d*)(?:\.(\d+))?(?:[eE]([+-]?\d{1,4}))?$`)
+var numberPattern = regexp.MustCompile(`^(-?)(0|[1-9]\d*)(?:\.(\d+))?(?:[eE]([+-]?\d{1,4}))?$`)
 
-// Int is n as a Number.
+// Int converts n to a Number.
 func Int(n int64) Number { return Number(strconv.FormatInt(n, 10)) }
 
-// Reduce gives the one spelling of n's value: 5000, 5000.0 and 5e3 all become
-// 5000. It refuses what is not a JSON number.
+// Reduce returns the canonical form of n: 5000, 5000.0 and 5e3 all become 5000. It fails if n is not a JSON number, or
+// is too long.
 func Reduce(n Number) (Number, error) {
 	if small, err := strconv.ParseInt(string(n), 10, 64); err == nil && Int(small) == n {
 		return n, nil
 	}
-	parts := grammar.FindStringSubmatch(string(n))
+	parts := numberPattern.FindStringSubmatch(string(n))
 	if parts == nil || len(n) > MaxDigits {
 		return "", fmt.Errorf("%.40q is not a number of at most %d characters", n, MaxDigits)
 	}
@@ -41,15 +41,15 @@ func Reduce(n Number) (Number, error) {
 		return "0", nil
 	}
 	exponent += len(padded) - len(digits) - len(fraction)
-	reduced := sign + place(digits, exponent)
+	reduced := sign + formatDecimal(digits, exponent)
 	if len(reduced) > MaxDigits || exponent < -9999 || exponent > 9999 {
 		return "", fmt.Errorf("%.40q is too long or too far from zero", n)
 	}
 	return Number(reduced), nil
 }
 
-// place writes digits × 10^exponent.
-func place(digits string, exponent int) string {
+// formatDecimal formats digits × 10^exponent.
+func formatDecimal(digits string, exponent int) string {
 	point := len(digits) + exponent
 	switch {
 	case exponent > maxZeros || -point > maxZeros:

@@ -1,5 +1,5 @@
-// Package datakey owns the keyed digests and the encryption that keep secrets from whoever has
-// only the database, an export or a reply. It does not know where its key is kept.
+// Package datakey provides the keyed digests and the encryption that protect secrets from someone who has only the
+// database, an export or a reply. The caller stores the [Key].
 package datakey
 
 import (
@@ -28,8 +28,8 @@ func New() Key {
 	return key
 }
 
-// Digest turns a digest into one against which only the key's holder can test a guess.
-// One that is keyed already stays as it is, and so does every one under the nil key.
+// Digest returns an HMAC of a digest, so that only the key's holder can test a guess against it. It returns the digest
+// unchanged if that is already keyed, or if k is nil.
 func (k Key) Digest(digest string) string {
 	if k == nil || IsKeyed(digest) {
 		return digest
@@ -45,12 +45,12 @@ func IsKeyed(digest string) bool { return strings.HasPrefix(digest, digestPrefix
 // Encrypt encrypts with AES-256-GCM under a random nonce.
 func (k Key) Encrypt(plain []byte) []byte { return k.aead().Seal(nil, nil, plain, nil) }
 
-// Decrypt fails for what another key encrypted, and for what has been changed.
+// Decrypt reverses [Key.Encrypt]. It fails if the data was encrypted with another key or has been modified.
 func (k Key) Decrypt(encrypted []byte) ([]byte, error) {
 	return k.aead().Open(nil, nil, encrypted, nil)
 }
 
-// These fail only for a wrong size of key or block, and the sizes are constants.
+// aead ignores errors because they occur only for a wrong key or block size, and those sizes are constants.
 func (k Key) aead() cipher.AEAD {
 	block, _ := aes.NewCipher(k.derive("encryption"))
 	aead, _ := cipher.NewGCMWithRandomNonce(block)

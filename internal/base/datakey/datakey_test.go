@@ -22,7 +22,7 @@ func TestOnlyTheSameKeyDecrypts(t *testing.T) {
 	key, secret := datakey.New(), []byte("hunter2-hunter2")
 	encrypted := key.Encrypt(secret)
 	if bytes.Contains(encrypted, secret) {
-		t.Fatal("the secret is in clear")
+		t.Fatal("the secret is in plain text")
 	}
 	if got, err := key.Decrypt(encrypted); err != nil || !bytes.Equal(got, secret) {
 		t.Errorf("got %q, %v", got, err)

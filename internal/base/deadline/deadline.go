@@ -1,7 +1,9 @@
-// Package deadline keeps a request from leaving this machine after its context has ended.
-// A context alone does not: its timer stops while the machine sleeps, and the operating
-// system goes on retransmitting what was written to a socket that has been closed.
-// The package knows no connector, so that workers can use it too.
+// Package deadline keeps a request from leaving this machine after its context has ended. A context alone cannot do
+// that: its timer stops while the machine sleeps, and the operating system keeps retransmitting data from a socket that
+// has been closed.
+//
+// [Err] and [WithWallClock] deal with sleep. [Guard] and [GuardHTTP] deal with retransmission. The package does not
+// depend on connectors, so that workers can use it too.
 package deadline
 
 import (
@@ -12,10 +14,10 @@ import (
 // pollEvery is how often [WithWallClock] reads the clock.
 const pollEvery = 50 * time.Millisecond
 
-// wallClock has no monotonic reading, so it counts the time that the machine slept.
+// wallClock returns the time without a monotonic reading, so that differences include the time that the machine slept.
 var wallClock = func() time.Time { return time.Now().Round(0) }
 
-// Remaining is the time until the deadline of ctx, by whichever clock gives less.
+// Remaining returns the time until the deadline of ctx, by the monotonic or the wall clock, whichever gives less.
 func Remaining(ctx context.Context) (left time.Duration, has bool) {
 	at, has := ctx.Deadline()
 	return min(time.Until(at), at.Sub(wallClock())), has
@@ -30,7 +32,7 @@ func Err(ctx context.Context) error {
 	return ctx.Err()
 }
 
-// WithWallClock gives a context that also ends when the machine wakes up past the deadline of parent.
+// WithWallClock returns a context that also ends when the machine wakes from sleep after the deadline of parent.
 func WithWallClock(parent context.Context) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(parent)
 	go func() {

@@ -8,11 +8,11 @@ import (
 	"time"
 )
 
-func TestASleepPastTheDeadlineEndsTheCall(t *testing.T) {
+func TestSleepPastDeadlineEndsContext(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		parent, cancel := context.WithTimeout(t.Context(), time.Hour)
 		defer cancel()
-		// In a sleep, only the wall clock runs.
+		// While the machine sleeps, only the wall clock advances.
 		awake := wallClock
 		defer func() { wallClock = awake }()
 		wallClock = func() time.Time { return awake().Add(2 * time.Hour) }
@@ -29,7 +29,7 @@ func TestASleepPastTheDeadlineEndsTheCall(t *testing.T) {
 	})
 }
 
-func TestAnOrdinaryTimeoutKeepsItsError(t *testing.T) {
+func TestOrdinaryTimeoutKeepsItsError(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		parent, cancel := context.WithTimeout(t.Context(), 4*pollEvery)
 		defer cancel()

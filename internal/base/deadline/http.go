@@ -7,33 +7,36 @@ import (
 	"sync"
 )
 
-// GuardHTTP gives a context under which net/http sends no request after call has ended, whatever its transport.
-// Each connection that a request gets is armed, and is reset if call ends before the request is answered.
-// Call must end at some time. It is ctx itself, unless a response is read for longer than its call lasts.
+// GuardHTTP derives a context from ctx under which net/http sends no request after call has ended, with any transport.
+// It calls [Arm] on each connection that a request uses, and resets the connection if call ends before the response
+// begins. The call context must end eventually. Pass ctx as call, unless the response body is read for longer than the
+// call lasts.
 //
-// HTTP/2 shares a connection, so a reset fails the other requests on it, as any broken connection does.
-// They get an error, and net/http does not send them again.
+// HTTP/2 shares a connection between requests, so a reset fails the other requests on it, as any broken connection
+// does. They get an error, and net/http does not resend them.
 func GuardHTTP(ctx, call context.Context) context.Context {
 	g := &httpGuard{ctx: call}
 	context.AfterFunc(call, g.abort)
 	return httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
 		GotConn:              func(info httptrace.GotConnInfo) { g.watch(info.Conn) },
 		GotFirstResponseByte: g.gotResponse,
-		Got100Continue:       func() { g.watch(g.latestConn()) }, // that was no answer: the body follows it
+		Got100Continue:       func() { g.watch(g.latestConn()) }, // not a final response: the body is sent next
 	})
 }
 
+// httpGuard tracks the connections of the requests that are made under one [GuardHTTP] context.
 type httpGuard struct {
 	ctx context.Context
 
 	mu sync.Mutex
-	// A trace does not say which request an answer is for, so the connections stay until all are answered.
+	// An httptrace hook does not say which request a response belongs to, so all sockets are kept until every request
+	// has been answered.
 	sockets    []*net.TCPConn
 	unanswered int
 	latest     net.Conn
 }
 
-// armed counts the requests that need each connection to stay armed.
+// armed counts, for each connection, the requests that need it to stay armed.
 var armed = struct {
 	sync.Mutex
 	requests map[*net.TCPConn]int
@@ -82,6 +85,7 @@ func (g *httpGuard) abort() {
 	g.release()
 }
 
+// release disarms each socket that no other request needs. The caller must hold g.mu.
 func (g *httpGuard) release() {
 	armed.Lock()
 	defer armed.Unlock()

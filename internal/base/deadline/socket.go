@@ -7,11 +7,12 @@ import (
 	"time"
 )
 
-// Arm prepares a connection for a request. From now on, closing it discards what the peer has not
-// acknowledged, also when the process is killed. On Linux and macOS, the operating system stops
+// Arm prepares a connection for a request. Afterwards, closing the connection discards any data that the peer has not
+// acknowledged (SO_LINGER 0), even if the process is killed. On Linux and macOS, the operating system also stops
 // retransmitting at about the deadline of ctx, even if the process is frozen.
 //
-// Only TCP needs this. Setting an option fails only on a connection that is already broken.
+// Arm does nothing unless the connection is TCP. It ignores errors, which occur only if the connection is already
+// broken.
 func Arm(ctx context.Context, conn net.Conn) {
 	tcp, is := underlying(conn).(*net.TCPConn)
 	if !is {
@@ -29,8 +30,8 @@ func Arm(ctx context.Context, conn net.Conn) {
 	}
 }
 
-// Disarm lets a connection close in the normal way again. Call it once the request is answered:
-// a peer may answer before it has read all of it. The limit on retransmitting stays.
+// Disarm restores the normal close behaviour, and leaves the retransmission timeout in place. Call it once the request
+// has been answered, because a peer may answer before it has read the whole request.
 func Disarm(conn net.Conn) {
 	tcp, is := underlying(conn).(*net.TCPConn)
 	if is {
@@ -42,13 +43,14 @@ func Disarm(conn net.Conn) {
 // TLS's close_notify, which can block on a peer that does not read.
 func Close(conn net.Conn) { _ = underlying(conn).Close() }
 
-// Guard arms a connection, and resets it when ctx ends. Stop reports whether it came before that.
+// Guard arms a connection, and resets it when ctx ends. Calling stop cancels the reset, and reports whether that was in
+// time.
 func Guard(ctx context.Context, conn net.Conn) (stop func() bool) {
 	Arm(ctx, conn)
 	return context.AfterFunc(ctx, func() { Close(conn) })
 }
 
-// underlying is the connection beneath any layers of TLS.
+// underlying returns the connection beneath any layers of TLS.
 func underlying(conn net.Conn) net.Conn {
 	for {
 		layer, is := conn.(interface{ NetConn() net.Conn })

@@ -44,7 +44,7 @@ func send(ctx context.Context, t *testing.T, address string) net.Conn {
 	return conn
 }
 
-// received mends the network, and gives all that then comes of the one connection.
+// received stops dropping packets, and returns everything that then arrives on the listener's one connection.
 func received(t *testing.T, listener *losstest.Listener) string {
 	conn, err := listener.Accept()
 	check(t, err)
@@ -56,7 +56,7 @@ func received(t *testing.T, listener *losstest.Listener) string {
 	return string(data)
 }
 
-func TestAKilledProcessSendsNothingMore(t *testing.T) {
+func TestKilledProcessSendsNothingMore(t *testing.T) {
 	if address := os.Getenv("SEND_TO"); address != "" {
 		send(t.Context(), t, address)
 		time.Sleep(time.Minute)
@@ -74,8 +74,8 @@ func TestAKilledProcessSendsNothingMore(t *testing.T) {
 	}
 }
 
-// Nothing here closes the connection, as nothing would in a frozen process.
-func TestAFrozenProcessSendsNothingAfterTheDeadline(t *testing.T) {
+// This test never closes the connection, just as a frozen process would not.
+func TestFrozenProcessSendsNothingAfterTheDeadline(t *testing.T) {
 	listener := lossy(t)
 	ctx, cancel := context.WithTimeout(t.Context(), 300*time.Millisecond)
 	defer cancel()
@@ -86,7 +86,7 @@ func TestAFrozenProcessSendsNothingAfterTheDeadline(t *testing.T) {
 	}
 }
 
-func TestANormalCloseLosesNothing(t *testing.T) {
+func TestDisarmedCloseDeliversPendingData(t *testing.T) {
 	listener := lossy(t)
 	conn := send(t.Context(), t, listener.Addr().String())
 	deadline.Disarm(conn)
@@ -96,7 +96,7 @@ func TestANormalCloseLosesNothing(t *testing.T) {
 	}
 }
 
-// bank notes each path that it is asked for, and holds /slow until its client has gone.
+// bank is a server that records each requested path. It blocks on /slow until the client disconnects.
 type bank struct {
 	*httptest.Server
 	listener *losstest.Listener
@@ -132,7 +132,7 @@ func newBank(t *testing.T, protocol string) *bank {
 
 func (b *bank) post(ctx context.Context, path string) error {
 	request, _ := http.NewRequestWithContext(deadline.GuardHTTP(ctx, ctx), http.MethodPost, b.URL+path, strings.NewReader("{}"))
-	request.Header.Set("Idempotency-Key", path) // which invites net/http to send it again
+	request.Header.Set("Idempotency-Key", path) // this allows net/http to retry a POST
 	response, err := b.Client().Do(request)
 	if err != nil {
 		return err
@@ -146,7 +146,7 @@ func (b *bank) start(ctx context.Context, path string) <-chan error {
 	return result
 }
 
-// lose makes a request whose packets are lost until it has been given up.
+// lose makes a request whose packets are dropped until it has been cancelled.
 func (b *bank) lose(t *testing.T, path string) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
@@ -182,7 +182,7 @@ func TestNetHTTPSendsNothingAfterItsContext(t *testing.T) {
 	}
 }
 
-func TestAResetFailsAnotherCallOnItsConnectionAndDoesNotRepeatIt(t *testing.T) {
+func TestResetFailsOtherHTTP2CallsWithoutResendingThem(t *testing.T) {
 	b := newBank(t, "h2")
 	check(t, b.post(t.Context(), "/before"))
 	other := b.start(t.Context(), "/slow")
@@ -195,7 +195,7 @@ func TestAResetFailsAnotherCallOnItsConnectionAndDoesNotRepeatIt(t *testing.T) {
 	b.want(t, "/before", "/slow", "/after")
 }
 
-func TestAnAnsweredCallLeavesItsConnectionToOthers(t *testing.T) {
+func TestAnsweredCallDoesNotResetSharedConnection(t *testing.T) {
 	b := newBank(t, "h2")
 	first, endFirst := context.WithCancel(t.Context())
 	check(t, b.post(first, "/first"))

@@ -1,5 +1,5 @@
-// Package glob matches the patterns of grants and rules, in which * stands for
-// any run of characters and nothing else is special.
+// Package glob matches the patterns in grants and rules. A * matches any sequence of characters, and no other character
+// is special.
 package glob
 
 import (
@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// Match reports whether name fits pattern.
+// Match reports whether name matches pattern.
 func Match(pattern, name string) bool {
 	prefix, pattern, starred := strings.Cut(pattern, "*")
 	name, found := strings.CutPrefix(name, prefix)
@@ -25,7 +25,7 @@ func Match(pattern, name string) bool {
 	return false
 }
 
-// Any reports whether name fits one of the patterns.
+// Any reports whether name matches one of the patterns.
 func Any(patterns []string, name string) bool {
 	return slices.ContainsFunc(patterns, func(pattern string) bool { return Match(pattern, name) })
 }

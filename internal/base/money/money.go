@@ -1,5 +1,5 @@
-// Package money owns exact amounts of money and the strict grammar that they
-// are read with. It knows no exchange rate: two currencies do not compare.
+// Package money represents exact amounts of money, and parses them strictly. It has no exchange rates, so amounts in
+// different currencies cannot be compared or added. Start with [Money] and [From].
 package money
 
 import (
@@ -14,26 +14,27 @@ import (
 	"github.com/doorsill/doorsill/internal/base/canon"
 )
 
-// MaxMinor is the largest amount in minor units. Sums of a few stay in an int64.
+// MaxMinor is the largest amount, in minor units. The sum of a few such amounts still fits in an int64.
 const MaxMinor = 999_999_999_999_999_999
 
-// Money is an amount that is not negative, in one ISO 4217 currency.
+// Money is a non-negative amount in one ISO 4217 currency.
 type Money struct {
 	currency string
 	minor    int64
 }
 
-// New reads a decimal such as "1800.50" in a currency.
+// New parses a decimal such as "1800.50" as an amount in the currency with the given code.
 func New(value, code string) (Money, error) {
 	decimals, err := decimalsOf(code)
 	if err != nil {
 		return Money{}, err
 	}
-	whole, padded, pointed := strings.Cut(value, ".")
-	if !isDigits(whole) || whole != "0" && whole[0] == '0' || pointed && !isDigits(padded) {
+	whole, padded, hasPoint := strings.Cut(value, ".")
+	if !isDigits(whole) || whole != "0" && whole[0] == '0' || hasPoint && !isDigits(padded) {
 		return Money{}, fmt.Errorf("%.40q is not an amount; write digits with an optional point, such as 1800.50, with no sign, separator or exponent", value)
 	}
-	// Padding zeros lose nothing, but 500.000 is half a million to much of the world.
+	// Extra trailing zeros are accepted, except with exactly three decimals: in many countries 500.000 means half a
+	// million.
 	fraction := strings.TrimRight(padded, "0")
 	if len(fraction) > decimals || len(padded) == 3 && decimals < 3 {
 		return Money{}, fmt.Errorf("%.40q has too many decimals; %s has %d", value, code, decimals)
@@ -51,19 +52,20 @@ var errTooLarge = errors.New("the amount is too large; it may have 18 digits, de
 
 // FromMinor makes money from minor units, such as pence.
 func FromMinor(minor int64, code string) (Money, error) {
-	switch _, err := decimalsOf(code); {
-	case err != nil:
+	if _, err := decimalsOf(code); err != nil {
 		return Money{}, err
-	case minor < 0:
+	}
+	if minor < 0 {
 		return Money{}, errors.New("an amount of money cannot be negative")
-	case minor > MaxMinor:
+	}
+	if minor > MaxMinor {
 		return Money{}, errTooLarge
 	}
 	return Money{code, minor}, nil
 }
 
-// withdrawn has the decimals of currencies that ISO 4217 has withdrawn since 2011, and that the library
-// therefore lacks. Old charges and invoices are still in them, and some providers still take them.
+// withdrawn has the number of decimals of each currency that ISO 4217 has withdrawn since 2011, which the library
+// lacks. Old charges and invoices still use them, and some providers still accept them.
 var withdrawn = map[string]int{
 	"ANG": 2, "BGN": 2, "CUC": 2, "EEK": 2, "HRK": 2, "LTL": 2, "LVL": 2, "MRO": 2, "SLL": 2, "STD": 2, "VEF": 2, "ZMK": 2, "ZWL": 2,
 }
@@ -79,8 +81,7 @@ func decimalsOf(code string) (int, error) {
 	return int(decimals), nil
 }
 
-// From reads money from the text "1800.50 GBP" or from a JSON object that has
-// currency and value and nothing else.
+// From parses text such as "1800.50 GBP", or a JSON object whose only fields are currency and value.
 func From(v any) (Money, error) {
 	switch v := v.(type) {
 	case Money:
@@ -90,8 +91,8 @@ func From(v any) (Money, error) {
 			return New(words[0], words[1])
 		}
 	case canon.Object:
-		code, named := v["currency"].(string)
-		if !named || len(v) != 2 {
+		code, ok := v["currency"].(string)
+		if !ok || len(v) != 2 {
 			break
 		}
 		switch value := v["value"].(type) {
@@ -110,7 +111,7 @@ func (m Money) Currency() string { return m.currency }
 // Minor is the amount in minor units.
 func (m Money) Minor() int64 { return m.minor }
 
-// Value is the amount with exactly its currency's decimals.
+// Value returns the amount with exactly as many decimals as its currency has.
 func (m Money) Value() string {
 	decimals, _ := decimalsOf(m.currency)
 	digits := fmt.Sprintf("%0*d", decimals+1, m.minor)
@@ -125,22 +126,22 @@ func (m Money) Object() canon.Object { return canon.Object{"currency": m.currenc
 
 // Compare orders two amounts of one currency.
 func (m Money) Compare(other Money) (int, error) {
-	return cmp.Compare(m.minor, other.minor), m.matches(other)
+	return cmp.Compare(m.minor, other.minor), m.checkSameCurrency(other)
 }
 
 // Add is the sum of two amounts of one currency.
 func (m Money) Add(other Money) (Money, error) {
 	sum, err := FromMinor(m.minor+other.minor, m.currency)
-	return sum, cmp.Or(m.matches(other), err)
+	return sum, cmp.Or(m.checkSameCurrency(other), err)
 }
 
 // Sub is the difference of two amounts of one currency.
 func (m Money) Sub(other Money) (Money, error) {
 	rest, err := FromMinor(m.minor-other.minor, m.currency)
-	return rest, cmp.Or(m.matches(other), err)
+	return rest, cmp.Or(m.checkSameCurrency(other), err)
 }
 
-func (m Money) matches(other Money) error {
+func (m Money) checkSameCurrency(other Money) error {
 	if m.currency != other.currency {
 		return fmt.Errorf("%s and %s are different currencies", m.currency, other.currency)
 	}
@@ -150,7 +151,7 @@ func (m Money) matches(other Money) error {
 // MarshalJSON writes [Money.Object].
 func (m Money) MarshalJSON() ([]byte, error) { return canon.Bytes(m.Object()), nil }
 
-// UnmarshalJSON reads what [From] reads.
+// UnmarshalJSON accepts the same forms as [From].
 func (m *Money) UnmarshalJSON(data []byte) error {
 	value, err := canon.Parse(data)
 	if err == nil {

@@ -12,7 +12,7 @@ import (
 	"github.com/doorsill/doorsill/internal/base/money"
 )
 
-func TestGrammar(t *testing.T) {
+func TestParsing(t *testing.T) {
 	for text, want := range map[string]string{
 		`{"currency": "GBP", "value": 5000}`:     "5000.00 GBP = 500000",
 		`{"currency": "GBP", "value": "5000"}`:   "5000.00 GBP = 500000",
@@ -59,7 +59,7 @@ func TestGrammar(t *testing.T) {
 	}
 }
 
-func TestTwoCurrenciesDoNotMix(t *testing.T) {
+func TestDifferentCurrenciesCannotBeCombined(t *testing.T) {
 	pound, _ := money.New("1", "GBP")
 	euro, _ := money.New("1", "EUR")
 	_, compared := pound.Compare(euro)
@@ -70,14 +70,14 @@ func TestTwoCurrenciesDoNotMix(t *testing.T) {
 	}
 }
 
-func TestAmountsSurviveTextAndArithmetic(t *testing.T) {
+func TestAmountsRoundTripThroughTextAndArithmetic(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		code, minor := rapid.SampledFrom([]string{"JPY", "GBP", "KWD", "CLF"}).Draw(t, "code"), rapid.Int64Range(0, money.MaxMinor)
 		a, _ := money.FromMinor(minor.Draw(t, "a"), code)
 		b, _ := money.FromMinor(minor.Draw(t, "b"), code)
-		for _, spelled := range []any{a.String(), canon.Value(a)} {
-			if read, err := money.From(spelled); read != a {
-				t.Fatalf("%v was read as %v, %v", spelled, read, err)
+		for _, encoded := range []any{a.String(), canon.Value(a)} {
+			if read, err := money.From(encoded); read != a {
+				t.Fatalf("%v was read as %v, %v", encoded, read, err)
 			}
 		}
 		sum, err := a.Add(b)

@@ -4,7 +4,7 @@ package osfile
 
 import "golang.org/x/sys/unix"
 
-// Identify gives the ID of the file at a path.
+// Identify returns the ID of the file at path.
 func Identify(path string) (ID, error) {
 	var stat unix.Stat_t
 	err := unix.Stat(path, &stat)

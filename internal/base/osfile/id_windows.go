@@ -6,7 +6,7 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-// Identify gives the ID of the file at a path.
+// Identify returns the ID of the file at path.
 func Identify(path string) (ID, error) {
 	file, err := os.Open(path)
 	if err != nil {

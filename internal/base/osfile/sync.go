@@ -9,15 +9,18 @@ import (
 	"syscall"
 )
 
-// SyncDir puts a directory's entries on disk, so that a file which was created or renamed there survives a power failure.
+// SyncDir flushes a directory's entries to disk, so that a file which was created or renamed there survives a power
+// failure.
 func SyncDir(path string) error {
-	if runtime.GOOS == "windows" { // which refuses to flush a directory that os.Open has opened; NTFS journals its entries
+	// Windows cannot flush a directory that os.Open has opened, and NTFS journals its entries anyway.
+	if runtime.GOOS == "windows" {
 		return nil
 	}
 	dir, err := os.Open(path)
-	if errors.Is(err, fs.ErrPermission) { // a drop folder, which may be written and not read
+	if errors.Is(err, fs.ErrPermission) { // the directory is writable but not readable
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	err = dir.Sync()
@@ -27,7 +30,7 @@ func SyncDir(path string) error {
 	return errors.Join(err, dir.Close())
 }
 
-// MkdirAll makes a directory and its parents, closed to other users, and puts each new one on disk.
+// MkdirAll creates a directory and its parents, accessible only to the owner, and flushes each new one to disk.
 func MkdirAll(path string) error {
 	var missing []string
 	for dir := filepath.Clean(path); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {

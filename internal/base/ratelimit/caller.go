@@ -8,52 +8,52 @@ import (
 )
 
 const (
-	// MaxResultBytes is how much of reads' results the process holds for replies that are not written yet.
-	// One credential may have two thirds.
-	MaxResultBytes = 48 << 20
+	// maxResultBytes limits the read results that the process holds for replies which it has not yet written. One
+	// credential may use two thirds.
+	maxResultBytes = 48 << 20
 	// MaxRequestResults is how much the reads of one request, such as a batch, may return together.
 	MaxRequestResults = 16 << 20
 	// smallResults is how much one request may hold without being counted.
 	smallResults = 32 << 10
-	// resultWait is short because the requests that have the room may need the memory of the one that waits.
+	// resultWait is short because the requests that hold result memory may be waiting for memory that this one holds.
 	resultWait = 5 * time.Second
 )
 
-var results = NewSemaphore(MaxResultBytes, MaxResultBytes*2/3)
+var results = NewSemaphore(maxResultBytes, maxResultBytes*2/3)
 
 var errResultsTooLarge = fmt.Errorf("the reads of one request may return %d MiB together; make this one in a request of its own", MaxRequestResults>>20)
 
-// Caller is the account of one request. A nil Caller stands for the server's own work.
+// Caller accounts for the resources of one request. A nil Caller means the server's own work.
 type Caller struct {
-	// Name is that under which its credential is counted.
+	// Name is the key under which the request's credential is rate limited.
 	Name string
 	// Inactive says that the credential is revoked or expired.
 	Inactive bool
-	// Charge counts the request as so many more, and fails if that is past the credential's limits.
+	// Charge counts this many more requests against the credential, and fails if that exceeds its limits.
 	Charge func(requests int) error
-	// OnDecided, if it is set, gives back the memory that the request needed only until its decision.
+	// OnDecided, if set, releases the memory that the request needed only until its decision.
 	OnDecided func()
 
-	mu       sync.Mutex
-	kept     int64
-	releases []func()
-	full     error
+	mu          sync.Mutex
+	resultBytes int64
+	releases    []func()
+	resultErr   error
 }
 
 type callerKey struct{}
 
-// WithCaller has the work under a context counted to a caller.
+// WithCaller returns a context whose work is charged to c.
 func WithCaller(ctx context.Context, c *Caller) context.Context {
 	return context.WithValue(ctx, callerKey{}, c)
 }
 
-// CallerFrom is what [WithCaller] was given, or nil.
+// CallerFrom returns the caller that [WithCaller] added to ctx, or nil.
 func CallerFrom(ctx context.Context) *Caller {
 	c, _ := ctx.Value(callerKey{}).(*Caller)
 	return c
 }
 
-// CallerName is the name of a context's caller, or empty.
+// CallerName returns the name of the context's caller, or "".
 func CallerName(ctx context.Context) string {
 	if c := CallerFrom(ctx); c != nil {
 		return c.Name
@@ -61,14 +61,15 @@ func CallerName(ctx context.Context) string {
 	return ""
 }
 
-// Decided says that the request has been decided, and at most waits for the outcome.
+// Decided records that the request has been decided, and now at most waits for the outcome.
 func (c *Caller) Decided() {
 	if c != nil && c.OnDecided != nil {
 		c.OnDecided()
 	}
 }
 
-// ReserveResult waits briefly until the request may hold a decoded value's JSON for its reply. The first may have any size.
+// ReserveResult reserves the memory to hold a decoded value's JSON until the reply is written, and waits briefly if
+// there is none. A request's first large result may have any size. After one failure, every later call fails too.
 func (c *Caller) ReserveResult(ctx context.Context, value any) error {
 	if c == nil {
 		return nil
@@ -76,18 +77,18 @@ func (c *Caller) ReserveResult(ctx context.Context, value any) error {
 	length, _ := measure(value)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.full == nil {
-		c.full = c.keep(ctx, length)
+	if c.resultErr == nil {
+		c.resultErr = c.reserve(ctx, length)
 	}
-	return c.full
+	return c.resultErr
 }
 
-func (c *Caller) keep(ctx context.Context, length int64) error {
-	if c.kept > smallResults && c.kept+length > MaxRequestResults {
+func (c *Caller) reserve(ctx context.Context, length int64) error {
+	if c.resultBytes > smallResults && c.resultBytes+length > MaxRequestResults {
 		return errResultsTooLarge
 	}
-	c.kept += length
-	if c.kept <= smallResults {
+	c.resultBytes += length
+	if c.resultBytes <= smallResults {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, resultWait)
@@ -100,22 +101,23 @@ func (c *Caller) keep(ctx context.Context, length int64) error {
 	return nil
 }
 
-// ResultErr is the error of [Caller.ReserveResult], once that has failed. More reads are then not worth making.
+// ResultErr returns the error of [Caller.ReserveResult], if that has failed. The request should then make no more
+// reads, since it could not return their results.
 func (c *Caller) ResultErr() error {
 	if c == nil {
 		return nil
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.full
+	return c.resultErr
 }
 
-// Release gives back what the request has kept, once its reply is written.
+// Release frees the memory of the request's results. Call it once the reply has been written.
 func (c *Caller) Release() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, release := range c.releases {
 		release()
 	}
-	c.releases, c.full = nil, context.Canceled
+	c.releases, c.resultErr = nil, context.Canceled
 }

@@ -6,27 +6,27 @@ import (
 )
 
 const (
-	// MaxAnswerBytes is how many bytes of targets' large answers have arrived, and are not yet decoded.
-	// One credential may have half at one connector.
-	MaxAnswerBytes = 32 << 20
-	// connectorSlots is how many answers of one connector may go on when those are used up. One credential may have one.
-	// So answers that are half read cannot deadlock, and none depends on another connector's to finish.
+	// maxAnswerBytes limits the bytes of large answers that have arrived and are not yet decoded. One credential may
+	// use half at one connector.
+	maxAnswerBytes = 32 << 20
+	// connectorSlots is how many answers of one connector may continue when maxAnswerBytes is used up. One credential
+	// may have one. This way half-read answers cannot deadlock, and none has to wait for another connector's to finish.
 	connectorSlots = 2
 )
 
 var (
-	answerBytes = NewSemaphore(MaxAnswerBytes, MaxAnswerBytes/2)
+	answerBytes = NewSemaphore(maxAnswerBytes, maxAnswerBytes/2)
 	answerSlots Recent[string, *Semaphore] // by connector
 )
 
 type connectorKey struct{}
 
-// WithConnector has the answers that arrive under a context counted to a connector.
+// WithConnector returns a context whose incoming answers are counted against the named connector.
 func WithConnector(ctx context.Context, name string) context.Context {
 	return context.WithValue(ctx, connectorKey{}, name)
 }
 
-// Incoming is one answer that a connector is receiving.
+// Incoming applies backpressure to one answer while a connector receives it.
 type Incoming struct {
 	ctx           context.Context
 	answers       *AnswerMemory
@@ -35,12 +35,13 @@ type Incoming struct {
 	releases      []func()
 }
 
-// Receive begins an answer. The connector must call [Incoming.Close].
+// Receive starts receiving an answer. The connector must call [Incoming.Close] afterwards.
 func Receive(ctx context.Context) *Incoming {
 	return &Incoming{ctx: ctx, answers: AnswerMemoryFrom(ctx), allowed: smallAnswer}
 }
 
-// Reader reads from r. A large answer is counted as it arrives, and waits for room until the call's context ends.
+// Reader wraps r so that a large answer is counted as it arrives. A read waits for memory until the call's context
+// ends, and then fails with [ErrNoMemory].
 func (in *Incoming) Reader(r io.Reader) io.Reader { return incomingReader{in, r} }
 
 type incomingReader struct {
@@ -61,16 +62,17 @@ func (r incomingReader) Read(p []byte) (n int, err error) {
 	return n, err
 }
 
-// reserve waits for room for more bytes or for one of the connector's slots, whichever comes first.
+// reserve waits for memory for more bytes or for one of the connector's slots, whichever comes first.
 func (in *Incoming) reserve(amount int64) error {
-	if in.answers.counted() { // those who have the room for bytes may be waiting for what it holds
+	// Waiting for answerBytes could deadlock here, since its holders may be waiting for this task's memory.
+	if in.answers.counted() {
 		return in.answers.grow(amount)
 	}
 	connector, _ := in.ctx.Value(connectorKey{}).(string)
 	owner := in.answers.owner + "\n" + connector
-	room := answerBytes.TryAcquire(owner, amount)
-	if room != nil {
-		in.releases = append(in.releases, room)
+	memory := answerBytes.TryAcquire(owner, amount)
+	if memory != nil {
+		in.releases = append(in.releases, memory)
 		return nil
 	}
 	slots := answerSlots.Get(connector, func() *Semaphore { return NewSemaphore(connectorSlots, 1) })
@@ -82,10 +84,10 @@ func (in *Incoming) reserve(amount int64) error {
 		cancel()
 		gotSlot <- slot
 	}()
-	room, err := answerBytes.Acquire(ctx, owner, amount)
+	memory, err := answerBytes.Acquire(ctx, owner, amount)
 	cancel()
-	if room != nil {
-		in.releases = append(in.releases, room)
+	if memory != nil {
+		in.releases = append(in.releases, memory)
 	}
 	slot := <-gotSlot
 	if slot == nil {
@@ -96,7 +98,7 @@ func (in *Incoming) reserve(amount int64) error {
 	return nil
 }
 
-// Decode is [Reserve] for the whole answer.
+// Decode calls [Reserve] for the complete answer. Call it before decoding.
 func (in *Incoming) Decode(answer []byte) error {
 	if in.answers != nil {
 		in.answers.received.Add(1)
@@ -104,7 +106,7 @@ func (in *Incoming) Decode(answer []byte) error {
 	return Reserve(in.ctx, answer)
 }
 
-// Close gives back the room for the answer's bytes.
+// Close releases the memory that was reserved for the answer's bytes.
 func (in *Incoming) Close() {
 	for _, release := range in.releases {
 		release()

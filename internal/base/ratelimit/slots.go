@@ -2,10 +2,11 @@ package ratelimit
 
 import "sync"
 
-// FewSlots is how many slots an owner may have, and still take from the last quarter.
+// FewSlots is the most slots that an owner may hold and still use the reserved last quarter of [Slots].
 const FewSlots = 32
 
-// Slots counts what is under way, and never waits. The last quarter is kept for the owners that have few.
+// Slots limits concurrent work, and never waits. The last quarter of Total is reserved for owners that hold at most
+// [FewSlots].
 type Slots struct {
 	Total int
 
@@ -14,7 +15,7 @@ type Slots struct {
 	owned map[string]int
 }
 
-// TryAcquire gives nil if the slots are not to be had. Otherwise the caller calls release once.
+// TryAcquire takes count slots, or returns nil if they are not available. The caller must call release exactly once.
 func (s *Slots) TryAcquire(name string, count int) (release func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -9,23 +9,23 @@ import (
 )
 
 const (
-	// shortestBlock is also the size of an index key.
-	shortestBlock = 8
-	filterBits    = 18
+	// minBlockLength is also the length of an index key.
+	minBlockLength = 8
+	filterBits     = 18
 )
 
 // part is one of the [parts] of a secret.
 type part struct{ secret, text string }
 
-// block is one of the equal stretches into which a part is divided. Blocks do not overlap, and only a whole
-// one is recognised. If any run were, an agent that knew a key's prefix could have guesses echoed, and learn
-// the rest one byte at a time from what is hidden.
+// block is one of the equal sections into which a part is divided. Blocks do not overlap, and only a whole block is
+// recognised. If every substring were recognised, an agent that knew a key's prefix could have its guesses echoed, and
+// learn the rest one byte at a time by watching what is redacted.
 type block struct {
 	*part
 	plain string
 }
 
-// pattern is a block as it is or in base64, with the length of what precedes and follows it in its part.
+// pattern is a block, as plain text or in base64. The fields before and after are the lengths of the rest of its part.
 type pattern struct {
 	block
 	text          string
@@ -35,26 +35,27 @@ type pattern struct {
 // index finds all of its patterns in one pass over a text.
 type index struct {
 	patterns map[uint64][]pattern
-	// filter has a bit for the hash of each key, which spares most bytes a lookup in the map.
+	// filter is a Bloom filter of the keys, which avoids a map lookup at most offsets.
 	filter [1 << filterBits / 64]uint64
 }
 
-// indexForms has each spelling of a whole secret that is long enough for a key.
+// indexForms indexes each encoding of a whole secret that is at least as long as an index key.
 func indexForms(forms map[string]string) *index {
 	x := &index{patterns: map[uint64][]pattern{}}
 	for form, secret := range forms {
-		if len(form) >= shortestBlock {
+		if len(form) >= minBlockLength {
 			x.add(pattern{block: block{part: &part{secret: secret}}, text: form})
 		}
 	}
 	return x
 }
 
+// indexBlocks indexes the blocks of each part of the secrets that is long enough to be distinctive.
 func indexBlocks(secrets []string) *index {
 	x := &index{patterns: map[uint64][]pattern{}}
 	for _, secret := range canon.Distinct(secrets) {
 		for _, text := range canon.Distinct(parts(secret)) {
-			if len(text) >= distinctive {
+			if len(text) >= minDistinctLength {
 				x.addPart(&part{secret, text})
 			}
 		}
@@ -63,7 +64,7 @@ func indexBlocks(secrets []string) *index {
 }
 
 func (x *index) addPart(p *part) {
-	count, added := len(p.text)/shortestBlock, map[string]bool{}
+	count, added := len(p.text)/minBlockLength, map[string]bool{}
 	for n := range count {
 		from, to := n*len(p.text)/count, (n+1)*len(p.text)/count
 		b, after := block{p, p.text[from:to]}, len(p.text)-to
@@ -72,7 +73,7 @@ func (x *index) addPart(p *part) {
 		}
 		added[b.plain] = true
 		x.add(pattern{b, b.plain, from, after})
-		if len(p.secret) <= longestCredential {
+		if len(p.secret) <= maxCredentialLength {
 			for _, encoded := range canon.Distinct(inBase64(b.plain)) {
 				x.add(pattern{b, encoded, from*4/3 + 2, after*4/3 + 2})
 			}
@@ -87,18 +88,18 @@ func (x *index) add(p pattern) {
 	x.filter[word] |= bit
 }
 
-func keyOf(text string) uint64 { return binary.LittleEndian.Uint64([]byte(text[:shortestBlock])) }
+func keyOf(text string) uint64 { return binary.LittleEndian.Uint64([]byte(text[:minBlockLength])) }
 
-// filterSlot is Fibonacci hashing.
+// filterSlot returns the position of a key in the filter, by Fibonacci hashing.
 func filterSlot(key uint64) (word, bit uint64) {
 	hash := key * 0x9e3779b97f4a7c15 >> (64 - filterBits)
 	return hash / 64, 1 << (hash % 64)
 }
 
-// matches yields each pattern that text has, with its offset, from left to right.
+// matches yields each occurrence of a pattern in text, with its offset, from left to right.
 func (x *index) matches(text string) iter.Seq2[int, pattern] {
 	return func(yield func(int, pattern) bool) {
-		for at := 0; at+shortestBlock <= len(text); at++ {
+		for at := 0; at+minBlockLength <= len(text); at++ {
 			key := keyOf(text[at:])
 			word, bit := filterSlot(key)
 			if x.filter[word]&bit == 0 {

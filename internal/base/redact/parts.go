@@ -9,13 +9,14 @@ import (
 
 var (
 	urlPattern = regexp.MustCompile(`[A-Za-z][\w+.:-]*://[^\s"']+`)
-	// boilerplate is a PEM header or footer, or the scheme of an Authorization header.
+	// boilerplate matches a PEM header or footer, or the scheme of an Authorization header.
 	boilerplate = regexp.MustCompile(`-----[A-Z0-9 ]+-----|^(?i:bearer|basic|token) `)
-	// fieldName starts a line of JSON, YAML or NAME=value. The padding of base64 is no such equals sign.
+	// fieldName matches the name that starts a line of JSON, YAML or NAME=value. It does not mistake base64 padding for
+	// that equals sign.
 	fieldName = regexp.MustCompile(`(?m)^[ \t]*"?[\w.-]+"?(?:: | ?=([^=\r\n]))`)
 )
 
-// parts splits a secret into lines, and leaves out what ordinary text has too.
+// parts splits a secret into lines, and removes what also occurs in ordinary text, such as field names and hosts.
 func parts(secret string) (all []string) {
 	if strings.Contains(strings.TrimSpace(secret), "\n") {
 		secret = fieldName.ReplaceAllString(secret, "$1")
@@ -32,7 +33,8 @@ func parts(secret string) (all []string) {
 	return all
 }
 
-// urlParts is the password of a URL, or else whatever beside its host is long enough to be a token.
+// urlParts returns a URL's password. If it has none, it returns each component, other than the host, that is long
+// enough to be a token.
 func urlParts(address string) []string {
 	u, err := url.Parse(address)
 	if err != nil {
@@ -46,5 +48,5 @@ func urlParts(address string) []string {
 	for _, values := range u.Query() {
 		tokens = append(tokens, values...)
 	}
-	return slices.DeleteFunc(tokens, func(token string) bool { return len(token) < distinctive })
+	return slices.DeleteFunc(tokens, func(token string) bool { return len(token) < minDistinctLength })
 }

@@ -1,5 +1,5 @@
-// Package redact removes given values from text and JSON. It does not know why
-// they are secret.
+// Package redact removes given secrets from text and JSON, in their common encodings. The caller decides what is
+// secret. Start with [Redactor]. [Redactor.FindIn] also detects secrets that were truncated or altered.
 package redact
 
 import (
@@ -12,27 +12,27 @@ import (
 	"github.com/doorsill/doorsill/internal/base/canon"
 )
 
-// Mark stands where a value was removed.
+// Mark replaces a value that was removed.
 const Mark = "[redacted]"
 
-// Placeholder stands there in what an agent is shown. Ordinary text has Mark in it
-// often enough, and this one must be recognised when an agent sends it back.
+// Placeholder replaces a removed value in what an agent is shown. It differs from [Mark], which is common in ordinary
+// text, so that it can be recognised when an agent sends it back.
 const Placeholder = "[redacted by doorsill]"
 
-// MinSecretLength is the length of the shortest secret that is worth looking for. A
-// shorter one would be found in ordinary data, and spoil it.
+// MinSecretLength is the length of the shortest secret that is worth searching for. A shorter one would match ordinary
+// data, and corrupt it.
 const MinSecretLength = 6
 
 // Redactor removes a fixed set of values. The zero Redactor removes nothing.
 type Redactor struct {
 	values   []string
-	forms    map[string]string // the value of which each is a spelling
+	forms    map[string]string // maps each encoding to its value
 	replacer *strings.Replacer
 	// These are built on first use.
 	formIndex, blockIndex func() *index
 }
 
-// New puts [Mark] in place of each value, however it is encoded.
+// New returns a Redactor that replaces each value, in any of its encodings, with [Mark].
 func New(values ...string) Redactor { return Labelled(func(int) string { return Mark }, values...) }
 
 // ForAgent is [New] with [Placeholder].
@@ -40,18 +40,19 @@ func ForAgent(values ...string) Redactor {
 	return Labelled(func(int) string { return Placeholder }, values...)
 }
 
-// Labelled is [New] with a mark of its own for each spelling of each value, which are numbered.
+// Labelled is [New] with a different mark for each encoding of each value. It numbers the encodings, and calls label
+// for each mark.
 func Labelled(label func(n int) string, values ...string) Redactor {
 	forms := map[string]string{}
 	for _, value := range values {
-		for _, form := range spellings(value) {
+		for _, form := range encodings(value) {
 			forms[form] = value
 		}
 	}
 	if len(forms) == 0 {
 		return Redactor{}
 	}
-	// The longest goes first, or a value that starts another would leave its tail.
+	// Replace the longest first. Otherwise a value that is a prefix of another would leave the other's tail visible.
 	ordered := slices.SortedFunc(maps.Keys(forms), func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) })
 	var pairs []string
 	for n, form := range ordered {
@@ -81,12 +82,12 @@ func Texts(v any) (texts []string) {
 	return texts
 }
 
-// Contains reports whether any text of a JSON value has part in it.
+// Contains reports whether any string, number or key of a JSON value contains part.
 func Contains(v any, part string) bool {
 	return slices.ContainsFunc(Texts(v), func(text string) bool { return strings.Contains(text, part) })
 }
 
-// Text is text without the values.
+// Text returns text with the secrets replaced.
 func (r Redactor) Text(text string) string {
 	if r.replacer == nil {
 		return text
@@ -94,7 +95,7 @@ func (r Redactor) Text(text string) string {
 	return r.replacer.Replace(text)
 }
 
-// Each is [Redactor.Text] of each text.
+// Each applies [Redactor.Text] to each text.
 func (r Redactor) Each(texts []string) (redacted []string) {
 	for _, text := range texts {
 		redacted = append(redacted, r.Text(text))
@@ -102,8 +103,7 @@ func (r Redactor) Each(texts []string) (redacted []string) {
 	return redacted
 }
 
-// Value is a JSON value without the values, in strings, keys or as numbers. It
-// leaves v as it was.
+// Value returns a JSON value with the secrets replaced in its strings, keys and numbers. It does not modify v.
 func (r Redactor) Value(v any) any {
 	if r.replacer == nil {
 		return v
@@ -131,7 +131,7 @@ func (r Redactor) Value(v any) any {
 	return v
 }
 
-// Object is [Redactor.Value] for an object whose own keys are ours, and stay.
+// Object is [Redactor.Value] for an object whose top-level keys are our own, and are left unchanged.
 func (r Redactor) Object(object canon.Object) canon.Object {
 	redacted := maps.Clone(object)
 	for key, value := range object {

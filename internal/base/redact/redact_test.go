@@ -9,7 +9,7 @@ import (
 	"github.com/doorsill/doorsill/internal/base/redact"
 )
 
-func TestEachSpellingIsRemoved(t *testing.T) {
+func TestEachEncodingIsRedacted(t *testing.T) {
 	r := redact.New(`a/b "c"&d`, "token", "token-long", "")
 	for _, text := range []string{`a/b "c"&d`, `a%2Fb+%22c%22%26d`, `a%2Fb%20%22c%22&d`, `a/b \"c\"&d`, `a\/b \"c\"&d`, `a/b &#34;c&#34;&amp;d`, "token-long"} {
 		if got := r.Text("<" + text + ">"); got != "<[redacted]>" {
@@ -27,7 +27,7 @@ func TestValuesAreRemovedFromKeysAndNumbersOfACopy(t *testing.T) {
 	}
 }
 
-func TestAValueIsFoundInsideBase64(t *testing.T) {
+func TestValueIsFoundInsideBase64(t *testing.T) {
 	const secret = "hunter2-hunter2"
 	r := redact.New(secret)
 	for _, before := range []string{"", "a", "me:"} {
@@ -40,7 +40,7 @@ func TestAValueIsFoundInsideBase64(t *testing.T) {
 	}
 }
 
-func TestTheLinesOfAFoundKeyAreSecretsToo(t *testing.T) {
+func TestEachLineOfFoundKeyIsRedacted(t *testing.T) {
 	const line = "MC4CAQAwBQYDK2VwBCIEIAexample"
 	key := "-----BEGIN KEY-----\n" + line + "\n-----END KEY-----"
 	found := redact.New(key, "another").FindIn(canon.Object{"file": []any{"a\n" + key}})

@@ -1,5 +1,4 @@
-// Package toolname gives tools names that every model provider takes. It does
-// not know what the tools are.
+// Package toolname turns arbitrary names into tool names that every model provider accepts. Start with [Assign].
 package toolname
 
 import (
@@ -12,56 +11,60 @@ import (
 )
 
 const (
-	// Longest is the length of the longest name.
+	// Longest is the maximum length of a tool name.
 	Longest = 64
-	// Ours starts the names of the built-in tools, and no others.
+	// Ours is the prefix that is reserved for the built-in tools.
 	Ours = "doorsill_"
-	// stem is how much of a name is kept before a suffix. It leaves room for a client's own prefix.
-	stem = 33
+	// stemLength is how much of a name is kept before a hash suffix. It leaves room for a client's own prefix.
+	stemLength = 33
 )
 
 var (
-	shape   = regexp.MustCompile(`^[A-Za-z][\w-]*$`)
-	foreign = regexp.MustCompile(`[^\w-]+`)
+	validName    = regexp.MustCompile(`^[A-Za-z][\w-]*$`)
+	invalidChars = regexp.MustCompile(`[^\w-]+`)
 )
 
 // Valid reports whether a name can be offered as it is.
 func Valid(name string) bool {
-	return shape.MatchString(name) && len(name) <= Longest && !strings.HasPrefix(name, Ours)
+	return validName.MatchString(name) && len(name) <= Longest && !strings.HasPrefix(name, Ours)
 }
 
-// Assign gives each key a distinct name, none of them taken. A key gets the
-// valid name that it alone wants, or else that name cleaned. Failing that, it gets
-// a suffix made of the key, so that the name does not depend on the others' order.
+// Assign maps each key of wanted to a unique, valid name that is not in taken. A key gets the name that it wants if
+// that is valid and no other key wants it, and otherwise the sanitized name on the same terms. Failing both, the name
+// gets a suffix that is a hash of the key, so that it does not depend on the order of the other keys.
 func Assign(wanted map[string]string, taken ...string) map[string]string {
 	names := map[string]string{}
-	for _, spell := range []func(string) string{func(name string) string { return name }, clean} {
-		rivals := map[string][]string{}
+	taken = slices.Clone(taken)
+	for _, convert := range []func(string) string{func(name string) string { return name }, sanitize} {
+		keysByName := map[string][]string{}
 		for key, name := range wanted {
 			if names[key] == "" {
-				rivals[spell(name)] = append(rivals[spell(name)], key)
+				keysByName[convert(name)] = append(keysByName[convert(name)], key)
 			}
 		}
-		for name, keys := range rivals {
+		for name, keys := range keysByName {
 			if len(keys) == 1 && Valid(name) && !slices.Contains(taken, name) {
-				names[keys[0]], taken = name, append(slices.Clip(taken), name)
+				names[keys[0]] = name
+				taken = append(taken, name)
 			}
 		}
 	}
 	for _, key := range canon.Keys(wanted) {
 		for digest := key; names[key] == ""; {
 			digest = canon.Digest("tool-name", digest)
-			if name := fmt.Sprintf("%.*s_%s", stem, clean(wanted[key]), digest[len(digest)-6:]); !slices.Contains(taken, name) {
-				names[key], taken = name, append(slices.Clip(taken), name)
+			name := fmt.Sprintf("%.*s_%s", stemLength, sanitize(wanted[key]), digest[len(digest)-6:])
+			if !slices.Contains(taken, name) {
+				names[key] = name
+				taken = append(taken, name)
 			}
 		}
 	}
 	return names
 }
 
-func clean(name string) string {
-	name = foreign.ReplaceAllString(name, "_")
-	if !shape.MatchString(name) || strings.HasPrefix(name+"_", Ours) {
+func sanitize(name string) string {
+	name = invalidChars.ReplaceAllString(name, "_")
+	if !validName.MatchString(name) || strings.HasPrefix(name+"_", Ours) {
 		return "tool_" + name
 	}
 	return name

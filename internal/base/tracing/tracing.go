@@ -1,5 +1,5 @@
-// Package tracing carries W3C trace context, and makes OpenTelemetry spans. A span
-// has names, ids and codes, and never what an agent, a person or a target wrote.
+// Package tracing propagates W3C trace context, and creates OpenTelemetry spans. A span may contain names, ids and
+// codes, but never text from an agent, a person or a target. Start with [Start].
 package tracing
 
 import (
@@ -12,29 +12,32 @@ import (
 	"go.opentelemetry.io/otel/trace"
 )
 
-// The names that trace context travels under, in headers and in _meta.
+// These are the names of the trace context fields, in HTTP headers and in MCP's _meta.
 const (
 	Parent = "traceparent"
 	State  = "tracestate"
 )
 
-// Under makes ctx part of a trace. A context that cannot be read is ignored, as W3C says.
+// Under returns a context that continues the trace with this traceparent and tracestate. As W3C requires, it ignores
+// values that cannot be parsed.
 func Under(ctx context.Context, parent, state string) context.Context {
-	const longest = 512
+	const maxStateLength = 512
 	if parent == "" {
 		return ctx
-	} else if len(state) > longest {
+	}
+	if len(state) > maxStateLength {
 		state = ""
 	}
 	return propagation.TraceContext{}.Extract(ctx, propagation.MapCarrier{Parent: parent, State: state})
 }
 
-// Outside is ctx without its trace.
+// Outside returns ctx without its trace.
 func Outside(ctx context.Context) context.Context {
 	return trace.ContextWithSpanContext(ctx, trace.SpanContext{})
 }
 
-// Of is the trace context to pass on from ctx. Where no spans are exported, it is the one that came in.
+// Of returns the traceparent and tracestate to pass on from ctx. If no spans are exported, they are the ones that were
+// received.
 func Of(ctx context.Context) (parent, state string) {
 	if !trace.SpanContextFromContext(ctx).IsValid() {
 		return "", ""
@@ -47,21 +50,21 @@ func Of(ctx context.Context) (parent, state string) {
 // Span is one step of the work.
 type Span struct{ span trace.Span }
 
-// The kinds of span.
+// These are the kinds of span: internal work, an incoming request and an outgoing call.
 const (
 	Step    = trace.SpanKindInternal
 	Request = trace.SpanKindServer
 	Call    = trace.SpanKindClient
 )
 
-// Start begins a span, with attributes as names and values by turns.
+// Start begins a span. The attributes alternate between names and values.
 func Start(ctx context.Context, kind trace.SpanKind, name string, attributes ...string) (context.Context, Span) {
 	ctx, span := otel.Tracer("github.com/doorsill/doorsill").Start(ctx, name, trace.WithSpanKind(kind))
 	Span{span}.Note(attributes...)
 	return ctx, Span{span}
 }
 
-// Note adds the attributes that have a value.
+// Note sets attributes, given as for [Start]. It skips those with empty values.
 func (s Span) Note(attributes ...string) {
 	for n := 0; s.span.IsRecording() && n+1 < len(attributes); n += 2 {
 		if attributes[n+1] != "" {
@@ -70,7 +73,7 @@ func (s Span) Note(attributes ...string) {
 	}
 }
 
-// End ends it. It does not say why it failed, since an error may quote content.
+// End ends the span. It records no cause of failure, because an error may quote content.
 func (s Span) End(failed bool) {
 	if failed {
 		s.span.SetStatus(codes.Error, "")

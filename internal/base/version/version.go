@@ -1,4 +1,4 @@
-// Package version says which Doorsill this is.
+// Package version reports the version of the running Doorsill binary.
 package version
 
 import "runtime/debug"

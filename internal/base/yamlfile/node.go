@@ -1,9 +1,8 @@
-// Package yamlfile reads a YAML file into values that remember their line, and
-// collects the faults that readers find in them. It does not know what a
-// release means.
+// Package yamlfile parses a YAML file into a tree of values that remember their line, and collects the errors that
+// callers find while reading the tree. It does not know the format of a release. Start with [Parse] and [Node].
 //
-// Reading never stops at a fault: an accessor reports it and returns a zero
-// value, so that one pass finds every fault.
+// Reading never stops at an error. An accessor records a [Diagnostic] and returns a zero value, so that one pass finds
+// every error.
 package yamlfile
 
 import (
@@ -14,21 +13,21 @@ import (
 	"github.com/doorsill/doorsill/internal/base/canon"
 )
 
-// Node is a value in a file, or the place where an absent one would stand.
+// Node is a value in a file. For a missing field, it is the position where the value would be.
 type Node struct {
 	File string
 	Line int
 	Path string // such as actions.pay.require[0].that
-	Key  string // the key that it stands under, if any
+	Key  string // its key in the parent mapping, if any
 
 	value   any // a scalar, a list or a mapping
 	absent  bool
 	muted   bool
-	unknown bool // its key has been reported
-	faults  *Diagnostics
+	unknown bool // its key has been reported as unknown
+	diags   *Diagnostics
 
-	meaning   *any
-	written   *any // what stood here before it was replaced
+	canonical *any // see Canonical
+	original  *any // the value before Replace
 	unordered bool
 	omitEmpty bool
 }
@@ -38,14 +37,14 @@ type (
 	mapping []*Node
 )
 
-// FromValue makes a tree of a JSON value.
-func FromValue(file string, v any, faults *Diagnostics) *Node {
-	return (&Node{File: file, Line: 1, faults: faults}).fill(v)
+// FromValue builds a tree from a JSON value. Its diagnostics are appended to diags.
+func FromValue(file string, v any, diags *Diagnostics) *Node {
+	return (&Node{File: file, Line: 1, diags: diags}).fill(v)
 }
 
-// Graft makes a tree of a JSON value that n stands for, whose faults are reported at n's line.
+// Graft builds a tree from a JSON value that n refers to. Its diagnostics are reported at n's line.
 func (n *Node) Graft(v any) *Node {
-	return (&Node{File: n.File, Line: n.Line, faults: n.faults}).fill(v)
+	return (&Node{File: n.File, Line: n.Line, diags: n.diags}).fill(v)
 }
 
 func (n *Node) fill(v any) *Node {
@@ -69,11 +68,11 @@ func (n *Node) fill(v any) *Node {
 }
 
 func (n *Node) field(key string) *Node {
-	return &Node{File: n.File, Line: n.Line, Path: strings.TrimPrefix(n.Path+"."+key, "."), Key: key, faults: n.faults}
+	return &Node{File: n.File, Line: n.Line, Path: strings.TrimPrefix(n.Path+"."+key, "."), Key: key, diags: n.diags}
 }
 
 func (n *Node) item(index int) *Node {
-	return &Node{File: n.File, Line: n.Line, Path: fmt.Sprintf("%s[%d]", n.Path, index), faults: n.faults}
+	return &Node{File: n.File, Line: n.Line, Path: fmt.Sprintf("%s[%d]", n.Path, index), diags: n.diags}
 }
 
 // Exists reports whether the file has this value.
@@ -93,18 +92,18 @@ func (n *Node) Scalar() any {
 	return n.value
 }
 
-// Get is a mapping's field, present or not.
+// Get returns a mapping's field. For a missing field it returns a node whose Exists method is false.
 func (n *Node) Get(key string) *Node {
 	fields, is := n.value.(mapping)
 	if i := slices.IndexFunc(fields, func(f *Node) bool { return f.Key == key }); i >= 0 {
 		return fields[i]
 	}
 	missing := n.field(key)
-	missing.absent, missing.muted = true, n.muted || !is // what is wrong has been said of n
+	missing.absent, missing.muted = true, n.muted || !is // the error belongs to n
 	return missing
 }
 
-// Require is a field that must be present. The hint says what to write.
+// Require is [Node.Get], but reports an error if the field is missing. The hint says what to write.
 func (n *Node) Require(key, hint string) *Node {
 	field := n.Get(key)
 	if field.absent {
@@ -114,10 +113,10 @@ func (n *Node) Require(key, hint string) *Node {
 	return field
 }
 
-// RequireNonEmpty is a field that must be present, and hold something.
+// RequireNonEmpty is [Node.Require], but also reports an empty field.
 func (n *Node) RequireNonEmpty(key, hint string) *Node { return n.Require(key, hint).NotEmpty(hint) }
 
-// PresentKeys lists those of some keys that a mapping has.
+// PresentKeys returns those of the keys that the mapping has.
 func (n *Node) PresentKeys(keys ...string) []string {
 	return slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return !n.Get(key).Exists() })
 }
@@ -129,9 +128,8 @@ func (n *Node) Fields() []*Node {
 	return fields
 }
 
-// AllowKeys reports each field that is not one of these, and returns n. Call it
-// before Get: a misspelt field then stands in for the one that was meant, so
-// that its absence is not a second fault.
+// AllowKeys reports each field whose key is not in known, and returns n. Call it before Get: a misspelt field is then
+// read as the intended one, which avoids a second error about a missing field.
 func (n *Node) AllowKeys(known ...string) *Node {
 	for _, field := range n.Fields() {
 		if field.unknown || slices.Contains(known, field.Key) {
@@ -139,7 +137,7 @@ func (n *Node) AllowKeys(known ...string) *Node {
 		}
 		field.unknown = true
 		key := *field
-		key.muted = n.muted // a key can be wrong although its value is not known here
+		key.muted = n.muted // report a wrong key even if its value is muted
 		key.Errorf("is not a field here; %s", Suggest(field.Key, known))
 		if meant := nearest(field.Key, known); meant != "" && !n.Get(meant).Exists() {
 			field.Key = meant
@@ -155,7 +153,7 @@ func (n *Node) Items() []*Node {
 	return items
 }
 
-// OneOrMore lists a list's items, or else the value itself.
+// OneOrMore returns a list's items, or the node itself if it is a single value.
 func (n *Node) OneOrMore() []*Node {
 	if n.absent || n.IsList() {
 		return n.Items()
@@ -163,22 +161,22 @@ func (n *Node) OneOrMore() []*Node {
 	return []*Node{n}
 }
 
-// Set is OneOrMore for items whose order and repetition mean nothing.
+// Set is [Node.OneOrMore] for a list in which order and duplicates do not affect the canonical form.
 func (n *Node) Set() []*Node {
 	n.unordered = true
 	return n.OneOrMore()
 }
 
-// NotEmpty reports a value that is present and holds nothing, and returns n.
-// The hint says what to write.
+// NotEmpty reports an error if the value is present but empty, and returns n. The hint says what to write.
 func (n *Node) NotEmpty(hint string) *Node {
-	if !n.absent && (n.value == nil || n.value == "" || empty(n.Value())) {
+	if !n.absent && (n.value == nil || n.value == "" || isEmpty(n.Value())) {
 		n.Errorf("is empty; %s", hint)
 		n.muted = true
 	}
 	return n
 }
 
+// expect reports "must be <wanted>" and mutes the node, unless the condition holds or the value is absent.
 func (n *Node) expect(holds bool, wanted string) {
 	if holds || n.absent {
 		return

@@ -12,7 +12,7 @@ import (
 	"github.com/doorsill/doorsill/internal/base/canon"
 )
 
-// Text is a string value.
+// Text returns a string value.
 func (n *Node) Text() string {
 	text, is := n.value.(string)
 	n.expect(is || n.Scalar() == nil, "text; put it in quotes")
@@ -20,14 +20,14 @@ func (n *Node) Text() string {
 	return text
 }
 
-// Literal is a string value in a place where no expression is evaluated.
+// Literal is [Node.Text] for a field in which expressions are not evaluated. It reports any ${{ }}.
 func (n *Node) Literal() string {
 	text := n.Text()
 	n.expect(!strings.Contains(text, "${{"), "plain text; ${{ }} is not evaluated here")
 	return text
 }
 
-// Texts is a set of strings, of which one may stand alone.
+// Texts returns a set of strings, written as a list or as a single string.
 func (n *Node) Texts() []string {
 	var texts []string
 	for _, item := range n.Set() {
@@ -36,7 +36,7 @@ func (n *Node) Texts() []string {
 	return texts
 }
 
-// Choice is a string that must be one of these.
+// Choice returns a string that must be one of choices.
 func (n *Node) Choice(choices ...string) string {
 	text := n.Text()
 	if !n.absent && !slices.Contains(choices, text) {
@@ -47,48 +47,48 @@ func (n *Node) Choice(choices ...string) string {
 	return text
 }
 
-// Bool is true or false, and false when absent.
+// Bool returns a boolean value, or false if it is absent.
 func (n *Node) Bool() bool {
 	value, is := n.value.(bool)
 	n.expect(is, "true or false")
-	n.meansOrDefault(value, !value)
+	n.setCanonicalUnlessDefault(value, !value)
 	return value
 }
 
-// Int is a whole number from least to most.
-func (n *Node) Int(least, most, otherwise int) int {
+// Int returns a whole number between lo and hi inclusive, or fallback if it is absent.
+func (n *Node) Int(lo, hi, fallback int) int {
 	if n.absent {
-		return otherwise
+		return fallback
 	}
 	value, err := strconv.Atoi(canon.Text(n.Scalar()))
-	n.expect(err == nil && least <= value && value <= most, fmt.Sprintf("a whole number from %d to %d", least, most))
-	n.meansOrDefault(value, value == otherwise)
+	n.expect(err == nil && lo <= value && value <= hi, fmt.Sprintf("a whole number from %d to %d", lo, hi))
+	n.setCanonicalUnlessDefault(value, value == fallback)
 	return value
 }
 
-// Duration is a span that may be zero.
-func (n *Node) Duration(otherwise time.Duration) time.Duration {
+// Duration returns a duration, which may be zero, or fallback if it is absent.
+func (n *Node) Duration(fallback time.Duration) time.Duration {
 	if n.absent {
-		return otherwise
+		return fallback
 	}
 	n.expect(n.Scalar() != nil, "a duration, such as 90s, 15m, 24h or 7d")
-	span, err := api.ParseDuration(canon.Text(n.Scalar()))
+	duration, err := api.ParseDuration(canon.Text(n.Scalar()))
 	if err != nil {
 		n.Errorf("%v", err)
 		n.muted = true
 	}
-	n.meansOrDefault(span.String(), span == otherwise)
-	return span
+	n.setCanonicalUnlessDefault(duration.String(), duration == fallback)
+	return duration
 }
 
-// PositiveDuration is a duration that, if it is given, is more than zero.
-func (n *Node) PositiveDuration(otherwise time.Duration) time.Duration {
-	span := n.Duration(otherwise)
-	n.expect(span > 0, "longer than zero")
-	return span
+// PositiveDuration is [Node.Duration], but reports a zero that the file gives.
+func (n *Node) PositiveDuration(fallback time.Duration) time.Duration {
+	duration := n.Duration(fallback)
+	n.expect(duration > 0, "longer than zero")
+	return duration
 }
 
-// ResolvePath is the absolute form of a path, which may be relative to the node's file.
+// ResolvePath makes a path absolute. A relative path is relative to the folder of the node's file.
 func (n *Node) ResolvePath(path string) string {
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(filepath.Dir(n.File), path)

@@ -9,14 +9,14 @@ import (
 	"go.yaml.in/yaml/v4"
 )
 
-// No hint quotes the file, since any line of it may hold a secret.
+// These hints explain common mistakes in YAML. None quotes the file, because any line of it may hold a secret.
 const (
 	quoteHint   = "put the whole value in quotes"
 	tagHint     = "YAML reads a leading ! as a tag and drops it; " + quoteHint
 	commentHint = "YAML reads the # as the start of a comment and drops the rest; " + quoteHint
 )
 
-// tagged also finds the bare tag in "! a".
+// tagged reports whether a node has an explicit tag other than !!str. That includes the bare tag in "! a".
 func tagged(y *yaml.Node) bool {
 	return (y.Style&yaml.TaggedStyle != 0 || y.Tag == "!") && y.Tag != "!!str"
 }
@@ -26,9 +26,9 @@ var (
 	tightComment = regexp.MustCompile(`^#[^\s#]`)
 )
 
-// eaten reports whether the comment after a scalar was meant as part of it: it
-// starts with an expression, or follows its # at once in a template or a string.
-func (r *reader) eaten(y *yaml.Node) bool {
+// truncatedByComment reports whether the comment after a scalar was probably meant to be part of it. That is so if the
+// comment starts with an expression, or if it has no space after its # and is in a template or an open string.
+func (r *reader) truncatedByComment(y *yaml.Node) bool {
 	switch comment := y.LineComment; {
 	case y.Style != 0:
 		return false
@@ -41,8 +41,8 @@ func (r *reader) eaten(y *yaml.Node) bool {
 	}
 }
 
-// causes lists what a line that YAML refuses may look like, the surest first.
-var causes = []struct {
+// syntaxHints maps the look of a line that fails to parse to the likely fix. The most certain patterns come first.
+var syntaxHints = []struct {
 	line *regexp.Regexp
 	hint string
 }{
@@ -55,7 +55,8 @@ var causes = []struct {
 	{regexp.MustCompile(`\w: +[^\[{].*: |: +(["'].*["']|\[.*\]) *[^ #,}\]\r]`), "if this is one value, " + quoteHint},
 }
 
-func (r *reader) syntax(at *Node, err error, data []byte) {
+// reportSyntaxError reports a parse error at its line, with a hint if one fits.
+func (r *reader) reportSyntaxError(at *Node, err error, data []byte) {
 	load, is := errors.AsType[*yaml.LoadError](err)
 	switch {
 	case !is:
@@ -68,13 +69,13 @@ func (r *reader) syntax(at *Node, err error, data []byte) {
 	}
 	lines := []int{max(load.Mark.Line, 1)}
 	if strings.Contains(load.ContextMsg, "flow") || strings.Contains(load.ContextMsg, "quoted") {
-		// What is never closed is only noticed further down.
+		// The parser notices an unclosed bracket or quote only further down, so try the line that opened it first.
 		lines = append([]int{max(load.ContextMark.Line, 1)}, lines...)
 	}
 	for _, at.Line = range lines {
-		for _, cause := range causes {
-			if cause.line.MatchString(r.line(at.Line)) {
-				at.Errorf("not valid YAML (%s): %s", load.Message, cause.hint)
+		for _, h := range syntaxHints {
+			if h.line.MatchString(r.line(at.Line)) {
+				at.Errorf("not valid YAML (%s): %s", load.Message, h.hint)
 				return
 			}
 		}

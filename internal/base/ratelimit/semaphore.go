@@ -7,8 +7,8 @@ import (
 	"golang.org/x/sync/semaphore"
 )
 
-// Semaphore is a weighted semaphore of which one owner gets only a share. An owner queues for its
-// share first, so however much it asks for, others wait behind no more than that share.
+// Semaphore is a weighted semaphore that limits each owner to a share of the total. An owner queues for its own share
+// first, so however much it requests, other owners wait behind no more than that share.
 type Semaphore struct {
 	all            *semaphore.Weighted
 	share, largest int64
@@ -19,16 +19,16 @@ type Semaphore struct {
 
 type owner struct {
 	share *semaphore.Weighted
-	users int // those that hold or wait
+	users int // calls that hold or are waiting
 }
 
-// NewSemaphore makes a pool. An amount larger than the share takes the owner's whole share,
-// and up to three quarters of the total, which leaves the rest to others.
+// NewSemaphore returns a semaphore with the given total and share per owner. A request for more than the share succeeds
+// too: it takes the owner's whole share and up to three quarters of the total, leaving the rest to others.
 func NewSemaphore(total, share int64) *Semaphore {
 	return &Semaphore{all: semaphore.NewWeighted(total), share: share, largest: max(share, total*3/4), owners: map[string]*owner{}}
 }
 
-// Acquire waits for an amount until ctx ends. Unless it fails, the caller calls release once.
+// Acquire waits for amount until ctx ends. If it succeeds, the caller must call release exactly once.
 func (p *Semaphore) Acquire(ctx context.Context, name string, amount int64) (release func(), err error) {
 	r, err := p.Reserve(ctx, name, amount)
 	if err != nil {
@@ -37,7 +37,7 @@ func (p *Semaphore) Acquire(ctx context.Context, name string, amount int64) (rel
 	return r.Release, nil
 }
 
-// Reserve is [Semaphore.Acquire] for an amount that may be given back in parts.
+// Reserve is [Semaphore.Acquire] for an amount that may be released in parts.
 func (p *Semaphore) Reserve(ctx context.Context, name string, amount int64) (*Reservation, error) {
 	r := p.take(name, amount, func(s *semaphore.Weighted, n int64) bool { return s.Acquire(ctx, n) == nil })
 	if r == nil {
@@ -46,7 +46,7 @@ func (p *Semaphore) Reserve(ctx context.Context, name string, amount int64) (*Re
 	return r, nil
 }
 
-// TryAcquire gives nil where [Semaphore.Acquire] would wait.
+// TryAcquire is [Semaphore.Acquire] without waiting. It returns nil if the amount is not available.
 func (p *Semaphore) TryAcquire(name string, amount int64) (release func()) {
 	r := p.take(name, amount, (*semaphore.Weighted).TryAcquire)
 	if r == nil {
@@ -55,7 +55,7 @@ func (p *Semaphore) TryAcquire(name string, amount int64) (release func()) {
 	return r.Release
 }
 
-// Users is how many of an owner's calls hold a part of the pool, or wait for one.
+// Users returns how many of an owner's calls hold or are waiting for the semaphore.
 func (p *Semaphore) Users(name string) int {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -77,12 +77,12 @@ func (p *Semaphore) take(name string, amount int64, acquire func(*semaphore.Weig
 		p.leave(name, o)
 		return nil
 	}
-	return &Reservation{pool: p, name: name, owner: o, ofShare: ofShare, ofAll: ofAll}
+	return &Reservation{sem: p, name: name, owner: o, ofShare: ofShare, ofAll: ofAll}
 }
 
-// Reservation is an amount that an owner holds of a pool. It is safe for concurrent use.
+// Reservation is an amount that an owner holds of a [Semaphore]. It is safe for concurrent use.
 type Reservation struct {
-	pool  *Semaphore
+	sem   *Semaphore
 	name  string
 	owner *owner
 
@@ -90,20 +90,20 @@ type Reservation struct {
 	ofShare, ofAll int64
 }
 
-// Shrink gives back all but an amount.
+// Shrink releases everything above amount.
 func (r *Reservation) Shrink(amount int64) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	ofShare, ofAll := min(r.ofShare, amount), min(r.ofAll, amount)
-	r.pool.all.Release(r.ofAll - ofAll)
+	r.sem.all.Release(r.ofAll - ofAll)
 	r.owner.share.Release(r.ofShare - ofShare)
 	r.ofShare, r.ofAll = ofShare, ofAll
 }
 
-// Release gives back the rest. It is called once.
+// Release releases whatever is still held. It must be called exactly once.
 func (r *Reservation) Release() {
 	r.Shrink(0)
-	r.pool.leave(r.name, r.owner)
+	r.sem.leave(r.name, r.owner)
 }
 
 func (p *Semaphore) join(name string) *owner {

@@ -13,7 +13,7 @@ import (
 
 func TestSQLiteSideFilesInheritDatabasePermissions(t *testing.T) {
 	for mode, suffix := range map[string]string{"WAL": "-wal", "PERSIST": "-journal"} {
-		path := "/" + filepath.Join(t.TempDir(), "a b+c&d=e?#%20é.db") // begins as a Windows share does
+		path := "/" + filepath.Join(t.TempDir(), "a b+c&d=e?#%20é.db") // starts with //, like a Windows share
 		if err := os.WriteFile(path, nil, 0o600); err != nil {
 			t.Fatal(err)
 		}

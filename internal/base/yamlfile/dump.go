@@ -12,13 +12,13 @@ import (
 	"github.com/doorsill/doorsill/internal/base/canon"
 )
 
-// NodeProvider is a value that has a node already.
+// NodeProvider is a value that supplies its own YAML node to [NodeOf].
 type NodeProvider interface{ YAML() *yaml.Node }
 
-// leading are the keys that a reader of a schema looks for first.
-var leading = []string{"type", "description", "required"}
+// leadingKeys are written first in a mapping, because a reader of a schema looks for them first.
+var leadingKeys = []string{"type", "description", "required"}
 
-// NodeOf spells a plain value.
+// NodeOf converts a plain value to a node for [Dump].
 func NodeOf(v any) *yaml.Node {
 	switch v := v.(type) {
 	case NodeProvider:
@@ -26,7 +26,8 @@ func NodeOf(v any) *yaml.Node {
 	case canon.Object:
 		m, keys := &yaml.Node{Kind: yaml.MappingNode}, canon.Keys(v)
 		slices.SortStableFunc(keys, func(a, b string) int {
-			return cmp.Compare(uint(slices.Index(leading, a)), uint(slices.Index(leading, b)))
+			// As a uint, the index -1 of any other key sorts last.
+			return cmp.Compare(uint(slices.Index(leadingKeys, a)), uint(slices.Index(leadingKeys, b)))
 		})
 		for _, key := range keys {
 			m.Content = append(m.Content, NodeOf(key), NodeOf(v[key]))
@@ -51,17 +52,18 @@ func NodeOf(v any) *yaml.Node {
 	return &yaml.Node{Kind: yaml.ScalarNode, Value: canon.Text(v)}
 }
 
-// paragraphs finds a line that is no comment, before a top-level field or an action.
+// paragraphs matches where [Dump] inserts a blank line: between a line that is not a comment and a following top-level
+// field or action.
 var paragraphs = regexp.MustCompile(`(?m)^( *[^#\s].*[^:\n]\n)((?: {0,2}#.*\n)*(?:\w+| {2}[\w-]+\.[\w.-]+):)`)
 
-// Dump writes a release, or a part of one.
+// Dump formats a release, or part of one, as YAML.
 func Dump(n *yaml.Node) ([]byte, error) {
 	keepComments(n)
 	text, err := yaml.Dump(n, yaml.WithIndent(2), yaml.WithCompactSeqIndent(false), yaml.WithLineWidth(-1), yaml.WithQuotePreference(yaml.QuoteSingle))
 	return paragraphs.ReplaceAll(text, []byte("$1\n$2")), err
 }
 
-// keepComments moves the comment of each value that has come to take several lines to its key, where the library will write it.
+// keepComments moves the line comment of each multi-line value to its key. The library would otherwise drop it.
 func keepComments(n *yaml.Node) {
 	for i, value := range n.Content {
 		if n.Kind == yaml.MappingNode && i%2 == 1 && len(value.Content) > 0 && value.Style&yaml.FlowStyle == 0 {

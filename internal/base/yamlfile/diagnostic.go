@@ -9,7 +9,7 @@ import (
 	"github.com/agnivade/levenshtein"
 )
 
-// Diagnostic is one thing that is wrong with a file, or, as a warning, unwise.
+// Diagnostic is one error or warning about a file.
 type Diagnostic struct {
 	File    string `json:"file"`
 	Line    int    `json:"line"`
@@ -29,78 +29,79 @@ func (f Diagnostic) String() string {
 	return text + f.Message
 }
 
-// Diagnostics collects what readers find. As an error, it reads one fault a line.
+// Diagnostics is a list of errors and warnings. Its Error method prints one per line.
 type Diagnostics []Diagnostic
 
 func (f Diagnostics) Error() string {
 	lines := make([]string, len(f))
-	for i, fault := range f {
-		lines[i] = fault.String()
+	for i, diag := range f {
+		lines[i] = diag.String()
 	}
 	return strings.Join(lines, "\n")
 }
 
-// HasErrors reports whether any fault is more than a warning.
+// HasErrors reports whether the list has anything other than warnings.
 func (f Diagnostics) HasErrors() bool {
-	return slices.ContainsFunc(f, func(fault Diagnostic) bool { return !fault.Warning })
+	return slices.ContainsFunc(f, func(diag Diagnostic) bool { return !diag.Warning })
 }
 
-// Sorted is the faults by file and line, each once.
+// Sorted returns the diagnostics ordered by file and line, without duplicates.
 func (f Diagnostics) Sorted() Diagnostics {
 	return slices.Compact(slices.SortedFunc(slices.Values(f), func(a, b Diagnostic) int {
 		return cmp.Or(cmp.Compare(a.File, b.File), a.Line-b.Line, cmp.Compare(a.Field, b.Field), cmp.Compare(a.Message, b.Message))
 	}))
 }
 
-// Errorf reports what is wrong with this value. The message should name the fix.
+// Errorf reports an error at this node. The message should say how to fix it.
 func (n *Node) Errorf(format string, args ...any) { n.report(false, format, args) }
 
-// Warnf reports what does not keep the file from loading.
+// Warnf reports a problem that does not prevent the file from loading.
 func (n *Node) Warnf(format string, args ...any) { n.report(true, format, args) }
 
 func (n *Node) report(warning bool, format string, args []any) {
 	if !n.muted {
-		*n.faults = append(*n.faults, Diagnostic{n.File, n.Line, n.Path, fmt.Sprintf(format, args...), warning})
+		*n.diags = append(*n.diags, Diagnostic{n.File, n.Line, n.Path, fmt.Sprintf(format, args...), warning})
 	}
 }
 
-// Mute drops further faults of this value, which is unknown or already reported.
+// Mute suppresses further diagnostics for this node. Use it when the value is unknown, or has already been reported.
 func (n *Node) Mute() { n.muted = true }
 
-// Muted reports whether faults of this value are dropped.
+// Muted reports whether diagnostics for this node are suppressed.
 func (n *Node) Muted() bool { return n.muted }
 
-// Suggest names the choice that word is probably a misspelling of, or else the choices.
+// Suggest returns a hint for an unknown word: the choice that it is probably a misspelling of, or else the list of
+// choices.
 func Suggest(word string, choices []string) string {
-	const listed = 30
+	const maxListed = 30
 	switch best := nearest(word, choices); {
 	case best != "":
 		return fmt.Sprintf("did you mean %q?", best)
 	case len(choices) == 0:
 		return "there is none to choose from"
-	case len(choices) > listed:
-		return "choose from " + strings.Join(choices[:listed], ", ") + " and others"
+	case len(choices) > maxListed:
+		return "choose from " + strings.Join(choices[:maxListed], ", ") + " and others"
 	}
 	return "choose from " + strings.Join(choices, ", ")
 }
 
-// nearest is the choice that a few slips would turn into word, or empty.
+// nearest returns the choice that is within a few typos of word, or "".
 func nearest(word string, choices []string) (best string) {
-	const longest = 100
-	if len(word) > longest {
+	const maxWordLength = 100
+	if len(word) > maxWordLength {
 		return ""
 	}
-	least := min((len(word)+1)/3, 3) + 1 // one slip in two letters, two in five, three in eight
+	least := min((len(word)+1)/3, 3) + 1 // one typo in two letters, two in five, three in eight
 	for _, choice := range choices {
-		if distance := slips(strings.ToLower(word), strings.ToLower(choice)); distance < least {
+		if distance := editDistance(strings.ToLower(word), strings.ToLower(choice)); distance < least {
 			best, least = choice, distance
 		}
 	}
 	return best
 }
 
-// slips is the edit distance, in which letters in the wrong order count once.
-func slips(a, b string) int {
+// editDistance is the Levenshtein distance, except that two swapped letters count as one edit.
+func editDistance(a, b string) int {
 	distance := levenshtein.ComputeDistance(a, b)
 	if distance == 2 && len(a) == len(b) && slices.Equal(slices.Sorted(slices.Values([]byte(a))), slices.Sorted(slices.Values([]byte(b)))) {
 		return 1

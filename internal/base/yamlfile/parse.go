@@ -14,11 +14,11 @@ import (
 	"github.com/doorsill/doorsill/internal/base/canon"
 )
 
-// Limits on one file. Values count again wherever an alias repeats them, and a
-// long one counts once for every 64 bytes.
+// These are the limits on one file. A value counts again wherever an alias repeats it, and a long value counts once for
+// every 64 bytes.
 const (
 	MaxBytes  = 8 << 20
-	MaxValues = 500_000
+	maxValues = 500_000
 )
 
 // ReadFile reads a file of up to [MaxBytes].
@@ -35,9 +35,10 @@ func ReadFile(path string) ([]byte, error) {
 	return data, err
 }
 
-// Parse reads one YAML document. It returns nil if there is none to read.
-func Parse(file string, data []byte, faults *Diagnostics) *Node {
-	root := &Node{File: file, Line: 1, faults: faults}
+// Parse parses a file with one YAML document, and appends its errors to diags. It returns nil if there is no tree to
+// read.
+func Parse(file string, data []byte, diags *Diagnostics) *Node {
+	root := &Node{File: file, Line: 1, diags: diags}
 	if len(data) > MaxBytes {
 		root.Errorf("the file is larger than %d MiB; split it with include", MaxBytes>>20)
 		return nil
@@ -46,31 +47,33 @@ func Parse(file string, data []byte, faults *Diagnostics) *Node {
 	documents, err := decode(data)
 	switch {
 	case err != nil:
-		r.syntax(root, err, data)
+		r.reportSyntaxError(root, err, data)
 	case len(documents) == 0:
 		root.Errorf("the file is empty; doorsill init writes one to start from")
 	case len(documents) > 1:
 		root.Line = documents[1].Line
 		root.Errorf("a second YAML document starts here; remove the --- or move it to an included file")
 	default:
-		before := len(*faults)
+		before := len(*diags)
 		r.convert(root, documents[0].Content[0], 0)
-		if r.values <= MaxValues {
+		if r.values <= maxValues {
 			return root
 		}
-		*faults, root.muted = (*faults)[:before], false
-		root.Errorf("the file nests more than %d deep, or has more than %d values with its aliases expanded", canon.MaxDepth, MaxValues)
+		*diags, root.muted = (*diags)[:before], false
+		root.Errorf("the file nests more than %d deep, or has more than %d values with its aliases expanded", canon.MaxDepth, maxValues)
 	}
 	return nil
 }
 
-// decode lists the documents that hold something.
+// decode returns the documents that are not empty.
 func decode(data []byte) (documents []yaml.Node, err error) {
 	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
 		var document yaml.Node
-		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+		err := decoder.Decode(&document)
+		if errors.Is(err, io.EOF) {
 			return documents, nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, err
 		}
 		if document.Content[0].ShortTag() != "!!null" {
@@ -79,6 +82,7 @@ func decode(data []byte) (documents []yaml.Node, err error) {
 	}
 }
 
+// reader converts the YAML library's nodes to ours, and counts the values against maxValues.
 type reader struct {
 	lines  []string
 	values int
@@ -87,9 +91,9 @@ type reader struct {
 func (r *reader) convert(n *Node, y *yaml.Node, depth int) {
 	r.values += 1 + (len(n.Path)+len(y.Value))/64
 	if depth > canon.MaxDepth {
-		r.values += MaxValues
+		r.values += maxValues
 	}
-	if r.values > MaxValues {
+	if r.values > maxValues {
 		return
 	}
 	if tagged(y) {
@@ -105,7 +109,7 @@ func (r *reader) convert(n *Node, y *yaml.Node, depth int) {
 	case yaml.SequenceNode:
 		items := make(list, len(y.Content))
 		for i, content := range y.Content {
-			if r.values > MaxValues {
+			if r.values > maxValues {
 				return
 			}
 			items[i] = n.item(i)
@@ -121,7 +125,7 @@ func (r *reader) convert(n *Node, y *yaml.Node, depth int) {
 func (r *reader) mapping(n *Node, y *yaml.Node, depth int) mapping {
 	fields, merged, seen := mapping{}, mapping{}, map[string]int{}
 	for pair := range slices.Chunk(y.Content, 2) {
-		if r.values > MaxValues {
+		if r.values > maxValues {
 			break
 		}
 		key, value := pair[0], pair[1]
@@ -141,17 +145,19 @@ func (r *reader) mapping(n *Node, y *yaml.Node, depth int) mapping {
 			continue
 		}
 		r.convert(field, value, depth+1)
-		fields, seen[key.Value] = append(fields, field), key.Line
+		fields = append(fields, field)
+		seen[key.Value] = key.Line
 	}
 	for _, field := range merged {
 		if _, given := seen[field.Key]; !given {
-			fields, seen[field.Key] = append(fields, field), field.Line
+			fields = append(fields, field)
+			seen[field.Key] = field.Line
 		}
 	}
 	return fields
 }
 
-// merge reads the mappings that a << key brings into n.
+// merge returns the fields that a << key merges into n.
 func (r *reader) merge(n *Node, y *yaml.Node, depth int) (fields mapping) {
 	sources := []*yaml.Node{y}
 	if y.Kind == yaml.SequenceNode {
@@ -160,7 +166,7 @@ func (r *reader) merge(n *Node, y *yaml.Node, depth int) (fields mapping) {
 	for _, source := range sources {
 		other := *n
 		r.convert(&other, source, depth+1)
-		if r.values > MaxValues {
+		if r.values > maxValues {
 			break
 		}
 		fields = append(fields, other.Fields()...)
@@ -169,7 +175,7 @@ func (r *reader) merge(n *Node, y *yaml.Node, depth int) (fields mapping) {
 }
 
 func (r *reader) scalar(n *Node, y *yaml.Node) {
-	if r.eaten(y) {
+	if r.truncatedByComment(y) {
 		n.Errorf("%s", commentHint)
 		n.Mute()
 	}

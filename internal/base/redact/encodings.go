@@ -10,30 +10,33 @@ import (
 )
 
 const (
-	// distinctive is the length from which part of a secret, or one in another case, is not found by chance.
-	distinctive = 16
-	// longestCredential keeps a whole file that is sensitive from being encoded in every way.
-	longestCredential = 8 << 10
+	// minDistinctLength is the length from which part of a secret, or a secret in another letter case, is unlikely to
+	// occur by chance.
+	minDistinctLength = 16
+	// maxCredentialLength is the longest value that gets every encoding. It saves encoding a whole sensitive file in
+	// many ways.
+	maxCredentialLength = 8 << 10
 )
 
-// spellings is a value as it is, and as a URL, JSON text, HTML and base64 spell it.
-func spellings(value string) []string {
+// encodings returns value as it is, and as it would appear in a URL, a JSON string, HTML and base64.
+func encodings(value string) []string {
 	if value == "" {
 		return nil
 	}
 	quoted := string(canon.Bytes(value))
 	quoted = quoted[1 : len(quoted)-1]
 	forms := []string{value, url.QueryEscape(value), url.PathEscape(value), html.EscapeString(value), quoted, strings.ReplaceAll(quoted, "/", `\/`)}
-	if len(value) < MinSecretLength || len(value) > longestCredential {
+	if len(value) < MinSecretLength || len(value) > maxCredentialLength {
 		return forms
 	}
-	if len(value) >= distinctive {
+	if len(value) >= minDistinctLength {
 		forms = append(forms, strings.ToLower(value), strings.ToUpper(value))
 	}
 	return append(forms, inBase64(value)...)
 }
 
-// inBase64 is the characters that a value alone decides, at each of the three offsets that it may have in a longer text.
+// inBase64 returns the base64 characters that depend only on value, for each of the three alignments that value can
+// have in a longer text.
 func inBase64(value string) (forms []string) {
 	const bitsPerByte, bitsPerCharacter = 8, 6
 	for offset := range 3 {

@@ -1,5 +1,5 @@
-// Package escape keeps text from acting on its reader's screen or hiding from
-// them. Agents and targets write much of what people are shown.
+// Package escape makes untrusted text safe to display, by writing control and invisible characters as escape sequences.
+// Much of what people are shown was written by an agent or a target. Start with [Text].
 package escape
 
 import (
@@ -10,22 +10,21 @@ import (
 	"unicode/utf8"
 )
 
-// IsHidden reports whether a character acts on a terminal, changes the
-// direction of text or leaves no mark of its own.
+// IsHidden reports whether a character controls a terminal, changes the direction of text, or is invisible.
 func IsHidden(r rune) bool {
 	const brailleBlank = '\u2800'
 	return !unicode.IsPrint(r) || r == brailleBlank || unicode.In(r, unicode.Other_Default_Ignorable_Code_Point, unicode.Variation_Selector)
 }
 
-// Segments gives text in pieces, and says of each whether it spells out a hidden
-// character or a byte that is not UTF-8.
+// Segments splits text into pieces. It yields each with true if the piece is the escape sequence for a hidden character
+// or an invalid UTF-8 byte, and with false if it is ordinary text.
 func Segments(text string) iter.Seq2[string, bool] {
 	return func(yield func(string, bool) bool) {
 		for text != "" {
 			size := strings.IndexFunc(text, func(r rune) bool { return IsHidden(r) || r == utf8.RuneError })
-			piece, spelled := text, size == 0
+			piece, escaped := text, size == 0
 			switch {
-			case spelled:
+			case escaped:
 				_, size = utf8.DecodeRuneInString(text)
 				piece = strings.Trim(strconv.QuoteToASCII(text[:size]), `"`)
 			case size > 0:
@@ -34,14 +33,14 @@ func Segments(text string) iter.Seq2[string, bool] {
 				size = len(text)
 			}
 			text = text[size:]
-			if !yield(piece, spelled) {
+			if !yield(piece, escaped) {
 				return
 			}
 		}
 	}
 }
 
-// Text spells out all that is hidden in text.
+// Text replaces each hidden character and invalid UTF-8 byte in text with its escape sequence.
 func Text(text string) string {
 	var b strings.Builder
 	for piece := range Segments(text) {

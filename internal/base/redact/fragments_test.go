@@ -22,7 +22,7 @@ var secrets = []string{apiKey, "Bearer " + longKey, pemKey, dbURL, hookURL, acco
 
 func shown(text string) string { return redact.New(redact.New(secrets...).FindIn(text)...).Text(text) }
 
-func TestACutOrChangedSecretIsHidden(t *testing.T) {
+func TestTruncatedOrAlteredSecretIsRedacted(t *testing.T) {
 	pemLines := strings.Split(pemKey, "\n")
 	for text, want := range map[string]string{
 		"+KEY=sk_test-Qm7Zp2Xc9Lw4Rt8Vb3Ny\n":                     "+KEY=[redacted]\n",
@@ -45,7 +45,7 @@ func TestACutOrChangedSecretIsHidden(t *testing.T) {
 	}
 }
 
-func TestNoChangeOfOneByteShowsASecret(t *testing.T) {
+func TestSecretWithOneByteChangedIsRedacted(t *testing.T) {
 	for at := range len(apiKey) {
 		for _, changed := range []string{apiKey[:at] + "_" + apiKey[at+1:], apiKey[:at] + "_" + apiKey[at:], apiKey[:at] + apiKey[at+1:]} {
 			if left := strings.ReplaceAll(shown(changed), redact.Mark, ""); len(left) > 1 {
@@ -55,7 +55,7 @@ func TestNoChangeOfOneByteShowsASecret(t *testing.T) {
 	}
 }
 
-func TestOrdinaryTextThatASecretHasTooIsShown(t *testing.T) {
+func TestBoilerplateSharedWithSecretIsNotRedacted(t *testing.T) {
 	const text = `-----BEGIN PRIVATE KEY----- -----END PRIVATE KEY----- Authorization: Bearer sk-test-example sk_test_example
 postgres://application@db.internal.example.com/orders_production?sslmode=verify-full https://hooks.example.com/services/
 "type": "service_account", "token_uri": "https://oauth2.example.com/token", "private_key_id"
@@ -65,7 +65,7 @@ acct_1Hq8Lm2eWvKYxo4C ch_3Mml9r2eWvKYxo4C0snN0B15 correct-horse production`
 	}
 }
 
-func TestWhatIsHiddenConfirmsNoGuessAtTheNextByte(t *testing.T) {
+func TestRedactionDoesNotConfirmGuessOfNextByte(t *testing.T) {
 	for known := 1; known < len(longKey)-1; known++ {
 		right, wrong := shown(longKey[:known+1]), shown(longKey[:known]+"-")
 		hidden := func(text string) bool { return text == redact.Mark }
@@ -75,17 +75,17 @@ func TestWhatIsHiddenConfirmsNoGuessAtTheNextByte(t *testing.T) {
 	}
 }
 
-func TestManyVariantsOfASecretMakeFewPieces(t *testing.T) {
+func TestFragmentsOfOneSecretAreBounded(t *testing.T) {
 	var text strings.Builder
 	for n := range 5000 {
 		fmt.Fprintln(&text, apiKey[:20]+fmt.Sprint(n))
 	}
 	if found := redact.New(apiKey).FindIn(text.String()); len(found) > 100 || strings.Contains(shown(text.String()), "Qm7Z") {
-		t.Errorf("%d pieces leave %.40s", len(found), shown(text.String()))
+		t.Errorf("%d fragments leave %.40s", len(found), shown(text.String()))
 	}
 }
 
-func BenchmarkFoundIn8MB(b *testing.B) {
+func BenchmarkFindIn8MB(b *testing.B) {
 	const line = "2030-01-01T00:00:00Z INFO request 7f3a9c served /orders/12345 in 12ms to client sk-7\n"
 	text, r := strings.Repeat(line, 8<<20/len(line)), redact.New(secrets...)
 	for name, answer := range map[string]string{"none": text, "cut": text + apiKey[3:], "whole": text + apiKey} {

@@ -16,7 +16,7 @@ import (
 	"github.com/doorsill/doorsill/internal/base/canon"
 )
 
-func TestOneOwnerCannotTakeAWholePool(t *testing.T) {
+func TestSemaphoreLimitsEachOwnerToItsShare(t *testing.T) {
 	p := NewSemaphore(100, 50)
 	release := p.TryAcquire("greedy", 1000)
 	if release == nil || p.TryAcquire("greedy", 1) != nil {
@@ -31,7 +31,7 @@ func TestOneOwnerCannotTakeAWholePool(t *testing.T) {
 	}
 }
 
-func TestTheLastSlotsAreForOwnersWithFew(t *testing.T) {
+func TestLastSlotsAreReservedForOwnersWithFew(t *testing.T) {
 	s, taken := Slots{Total: 400}, 0
 	for s.TryAcquire("greedy", 1) != nil {
 		taken++
@@ -54,25 +54,25 @@ func TestRecentKeepsWhatIsUsed(t *testing.T) {
 	}
 }
 
-func TestHoldersThatAllGrowDoNotDeadlock(t *testing.T) {
+func TestGrowingAllocationsDoNotDeadlock(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b, errs := newBudget(100, 50, 0), make(chan error)
-		var holds []*hold
+		var allocations []*allocation
 		for range 5 {
-			h := b.hold(t.Context(), "a")
+			h := b.newAllocation(t.Context(), "a")
 			if err := h.grow(10); err != nil {
 				t.Fatal(err)
 			}
-			holds = append(holds, h)
+			allocations = append(allocations, h)
 		}
-		for _, h := range holds {
+		for _, h := range allocations {
 			go func() {
 				err := errors.Join(h.grow(40), h.grow(40))
 				h.release()
 				errs <- err
 			}()
 		}
-		for range holds {
+		for range allocations {
 			if err := <-errs; err != nil {
 				t.Error(err)
 			}
@@ -80,7 +80,7 @@ func TestHoldersThatAllGrowDoNotDeadlock(t *testing.T) {
 	})
 }
 
-func TestWeightCoversWhatDecodingTakes(t *testing.T) {
+func TestMemoryCostIsAnUpperBound(t *testing.T) {
 	for _, item := range []string{`{"":0}`, `{"":{"":{"":{}}}}`, `[[[]]]`, `0`, `"a"`, `{"id":12345,"status":"open","qty":1}`} {
 		data := []byte("[" + strings.Repeat(item+",", 20_000) + "0]")
 		var before, after runtime.MemStats
@@ -91,7 +91,7 @@ func TestWeightCoversWhatDecodingTakes(t *testing.T) {
 		runtime.ReadMemStats(&after)
 		_, measured := measure(value)
 		if took := int64(after.HeapAlloc) - int64(before.HeapAlloc); took > MemoryCost(data) || took > measured {
-			t.Errorf("a list of %s took %d bytes; its weight is %d, and %d once decoded", item, took, MemoryCost(data), measured)
+			t.Errorf("a list of %s took %d bytes; its cost is %d, and %d once decoded", item, took, MemoryCost(data), measured)
 		}
 	}
 }
@@ -111,7 +111,7 @@ func receiveAnswer(ctx context.Context, answer []byte) error {
 	return errors.Join(err, incoming.Decode(answer))
 }
 
-func TestLargeAnswersTakeTurns(t *testing.T) {
+func TestLargeAnswersWaitForMemory(t *testing.T) {
 	rows := []byte("[" + strings.Repeat(`{"id":1},`, 100_000) + "0]") // more than half a share
 	for name, read := range map[string]func(context.Context) error{
 		"reported": func(ctx context.Context) error { return receiveAnswer(ctx, rows) },
@@ -143,7 +143,7 @@ func TestLargeAnswersTakeTurns(t *testing.T) {
 	}
 }
 
-func TestAnAnswerOfTinyObjectsIsNotDecoded(t *testing.T) {
+func TestAnswerWithTooManyValuesIsRejected(t *testing.T) {
 	ctx, release := TrackAnswers(t.Context())
 	defer release()
 	err := receiveAnswer(ctx, fmt.Appendf(nil, "[%s0]", strings.Repeat(`{"":0},`, 590_000)))
@@ -152,13 +152,13 @@ func TestAnAnswerOfTinyObjectsIsNotDecoded(t *testing.T) {
 	}
 }
 
-func TestStalledAnswersHoldUpNoOtherConnector(t *testing.T) {
+func TestStalledAnswersDoNotBlockOtherConnectors(t *testing.T) {
 	for name, c := range map[string]struct {
 		arrived int
 		healthy string
 	}{"little has arrived": {200_000, "stalled"}, "all the room is taken": {3 << 20, "other"}} {
 		synctest.Test(t, func(t *testing.T) {
-			answerBytes, answerSlots = NewSemaphore(MaxAnswerBytes, MaxAnswerBytes/2), Recent[string, *Semaphore]{}
+			answerBytes, answerSlots = NewSemaphore(maxAnswerBytes, maxAnswerBytes/2), Recent[string, *Semaphore]{}
 			var finished, arrived atomic.Int64
 			read := func(owner, connector string, size int, end <-chan struct{}) {
 				ctx, release := TrackAnswers(WithConnector(WithCaller(t.Context(), &Caller{Name: owner}), connector))
@@ -180,7 +180,7 @@ func TestStalledAnswersHoldUpNoOtherConnector(t *testing.T) {
 				go read(fmt.Sprint(n%3), "stalled", c.arrived, end)
 			}
 			synctest.Wait()
-			if arrived.Load() > MaxAnswerBytes+int64(connectorSlots*c.arrived)+48*smallAnswer {
+			if arrived.Load() > maxAnswerBytes+int64(connectorSlots*c.arrived)+48*smallAnswer {
 				t.Errorf("%s: %d bytes are held", name, arrived.Load())
 			}
 			for range 4 {

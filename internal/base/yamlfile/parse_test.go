@@ -9,21 +9,21 @@ import (
 	"github.com/doorsill/doorsill/internal/base/yamlfile"
 )
 
-// parse gives a file's JSON, or else its faults.
+// parse returns a file as JSON, or else its errors.
 func parse(text string) string {
-	var faults yamlfile.Diagnostics
-	if root := yamlfile.Parse("f", []byte(text), &faults); faults == nil {
+	var diags yamlfile.Diagnostics
+	if root := yamlfile.Parse("f", []byte(text), &diags); diags == nil {
 		return string(canon.Bytes(root.Value()))
 	}
-	return faults.Error()
+	return diags.Error()
 }
 
-// saved lists the ways in which editors save a text.
+// saved returns the variants in which editors may save a text.
 func saved(text string) []string {
 	return []string{text, text + "\n", strings.ReplaceAll(text+"\n", "\n", "\r\n"), "\ufeff" + text}
 }
 
-func TestWhatYAMLWouldEatIsRefused(t *testing.T) {
+func TestTextThatYAMLWouldDropIsRejected(t *testing.T) {
 	const tag, comment = "as a tag and drops it; put the whole value in quotes", "drops the rest; put the whole value in quotes"
 	for text, want := range map[string]string{
 		"w: !a && b": tag, "w: ! a": tag, "w: !a": tag, "w: !!a": tag, "w: !(a || b)": tag, "w: !a.b[0] && c": tag, `w: !a.has("x")`: tag,
@@ -47,7 +47,7 @@ func TestWhatYAMLWouldEatIsRefused(t *testing.T) {
 	} {
 		for _, text := range saved(text) {
 			if got := parse(text); !strings.HasPrefix(got, "f:1: ") || !strings.Contains(got, want) || strings.Contains(got, "\n") {
-				t.Errorf("%q gives %s\nwant one fault on line 1 with: %s", text, got, want)
+				t.Errorf("%q gives %s\nwant one error on line 1 with: %s", text, got, want)
 			}
 		}
 	}
@@ -85,7 +85,7 @@ func bomb(seed, form string, levels int) string {
 	return text
 }
 
-func TestFilesThatCannotBeRead(t *testing.T) {
+func TestUnreadableFileGivesOneError(t *testing.T) {
 	const limit = "f:1: the file nests more than 64 deep, or has more than 500000 values"
 	for _, c := range [][2]string{
 		{"# nothing\n", "f:1: the file is empty"},
