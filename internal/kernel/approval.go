@@ -13,10 +13,10 @@ import (
 	"github.com/doorsill/doorsill/internal/release/identity"
 )
 
-// Admin is the person behind admin.token.
+// Admin is the principal that the shared admin.token authenticates.
 const Admin = "person:admin"
 
-// Approvers names those whose approval the intent has.
+// Approvers returns the people who have approved the intent, whether or not their approvals still count.
 func (i *Intent) Approvers() (people []string) {
 	for _, a := range i.Approvals {
 		people = append(people, a.By)
@@ -24,7 +24,9 @@ func (i *Intent) Approvers() (people []string) {
 	return people
 }
 
-// canApprove reports whether a person's word counts towards a quorum. One that names no role takes anyone but an auditor.
+// canApprove reports whether a person with these roles counts towards a quorum. The agent never does, and the requestor
+// only if the quorum allows self-approval. A quorum without a role accepts anyone but an auditor. A quorum with a role
+// does not accept the shared admin token.
 func (i *Intent) canApprove(q api.Quorum, person string, roles []string) bool {
 	if person == i.Origin.Agent || identity.SamePerson(person, i.Origin.Requestor) && !q.Self {
 		return false
@@ -35,9 +37,11 @@ func (i *Intent) canApprove(q api.Quorum, person string, roles []string) bool {
 	return person != Admin && slices.Contains(roles, q.Role)
 }
 
-// unmetQuorums lists the quorums that are not met, each with the count that it lacks.
-// An approval counts while its giver is enrolled in the role that they gave it in, it is for the
-// present digest, and it has not expired by now. Where a passkey is asked for, it counts while the release lists its key.
+// unmetQuorums returns the quorums that are not met, each with Count set to the number of approvals still missing.
+//
+// An approval counts only if it is for the current digest, has not expired by now, and comes from a person who had the
+// required role when they gave it and is still enrolled with that role. If the quorum requires a passkey, the release
+// must still list the passkey that signed the approval.
 func (i *Intent) unmetQuorums(rel *release.Release, roles map[string][]string, now time.Time) (unmet []api.Quorum) {
 	for _, q := range i.Quorums {
 		digest := i.Digest()
@@ -60,7 +64,7 @@ func (i *Intent) unmetQuorums(rel *release.Release, roles map[string][]string, n
 	return unmet
 }
 
-// IsApproved reports whether its approvals meet its quorums.
+// IsApproved reports whether all of the intent's quorums are met. The facts need only Now and Roles.
 func (i *Intent) IsApproved(rel *release.Release, facts Facts) bool {
 	return len(i.unmetQuorums(rel, facts.Roles, facts.Now)) == 0
 }
@@ -82,7 +86,7 @@ func approvalsNeeded(quorums []api.Quorum) (why []api.Reason) {
 	return why
 }
 
-// checkOpinion checks that a person may give an opinion of the intent as it stands.
+// checkOpinion returns an error unless the person may approve or reject the intent, and has given its current digest.
 func (i *Intent) checkOpinion(p api.Person, opinion api.Opinion) error {
 	counts := func(q api.Quorum) bool { return i.canApprove(q, p.ID, p.Roles) }
 	switch {
@@ -104,8 +108,8 @@ func (i *Intent) checkOpinion(p api.Person, opinion api.Opinion) error {
 	return nil
 }
 
-// Approve takes a person's yes. Roles has an entry for each of the intent's
-// approvers who is still enrolled, and for this person.
+// Approve records a person's approval, and queues the intent once all its quorums are met. Facts.Roles must have an
+// entry for this person, and for each earlier approver who is still enrolled.
 func Approve(before *Intent, p api.Person, opinion api.Opinion, rel *release.Release, facts Facts) (*Change, error) {
 	c := tick(before, facts.Now)
 	i := c.Intent
@@ -115,7 +119,8 @@ func Approve(before *Intent, p api.Person, opinion api.Opinion, rel *release.Rel
 	again := opinion.Passkey == nil && i.State != api.AwaitingApproval && slices.Contains(i.Approvers(), p.ID)
 	switch {
 	case !i.State.Void() && (again || i.isRepeatedAssertion(rel, p.ID, opinion.Passkey)):
-		return c.finish(), nil // a retry, which must not make a signed approval last longer
+		// This repeats an earlier request. Recording it again would extend the life of a signed approval.
+		return c.finish(), nil
 	case i.State != api.AwaitingApproval:
 		return nil, Conflictf("%s is %s, not waiting for approval", i.ID, i.State)
 	}
@@ -141,7 +146,7 @@ func Approve(before *Intent, p api.Person, opinion api.Opinion, rel *release.Rel
 	return c.finish(), nil
 }
 
-// approvalBy is zero if the person has given none.
+// approvalBy returns the person's approval, or the zero value if they have given none.
 func (i *Intent) approvalBy(person string) (given api.Approval) {
 	if n := slices.Index(i.Approvers(), person); n >= 0 {
 		given = i.Approvals[n]
@@ -153,7 +158,8 @@ func (i *Intent) removeApproval(person string) {
 	i.Approvals = slices.DeleteFunc(i.Approvals, func(a api.Approval) bool { return a.By == person })
 }
 
-// Reject takes a person's no. One is enough, for as long as nothing has been sent.
+// Reject records a person's rejection, which closes the intent. One rejection is enough, but only while the intent is
+// waiting for approval or queued.
 func Reject(before *Intent, p api.Person, opinion api.Opinion, now time.Time) (*Change, error) {
 	c := tick(before, now)
 	i := c.Intent
@@ -171,8 +177,8 @@ func Reject(before *Intent, p api.Person, opinion api.Opinion, now time.Time) (*
 	return c.finish(), nil
 }
 
-// RevokeApproval takes an approver's yes back. What has been sent stays sent, but
-// no further attempt can rest on it.
+// RevokeApproval removes a person's approval. It does not affect an attempt that has been sent, but no later attempt
+// can count that approval.
 func RevokeApproval(before *Intent, approver, by string, rel *release.Release, facts Facts) (*Change, error) {
 	c := tick(before, facts.Now)
 	i := c.Intent
@@ -190,7 +196,7 @@ func RevokeApproval(before *Intent, approver, by string, rel *release.Release, f
 	return c.finish(), nil
 }
 
-// MissingApprovals says which approvals the intent still lacks.
+// MissingApprovals returns a reason for each quorum that is not met.
 func (i *Intent) MissingApprovals(rel *release.Release, facts Facts) []api.Reason {
 	return approvalsNeeded(i.unmetQuorums(rel, facts.Roles, facts.Now))
 }

@@ -14,10 +14,12 @@ import (
 	"github.com/doorsill/doorsill/internal/release/policy"
 )
 
-// PreApproval is an approval given before its intent. Its JSON is what the store keeps, without the content.
+// PreApproval is an approval that was given before its intent exists. The API calls it an advance. The store keeps its
+// JSON, which does not include the arguments or the note.
 type PreApproval struct {
 	api.Advance
-	// Key stands for the contract, its destinations, the arguments and the requestor.
+	// Key is a digest of the contract, its destinations, the arguments and the requestor. The approval applies only to
+	// a proposal with the same key.
 	Key string `json:"key"`
 }
 
@@ -26,12 +28,12 @@ func preApprovalKey(action *release.Action, normal contract.Normalized, requesto
 	return like.PreApprovalKey()
 }
 
-// PreApprovalKey is the key of the approvals in advance that fit a proposal like the intent's.
+// PreApprovalKey returns the [PreApproval.Key] of the pre-approvals that apply to a proposal like the intent's.
 func (i *Intent) PreApprovalKey() string {
 	return canon.Digest("advance", []any{i.Terms.Contract, i.Terms.Destinations, i.Normal.ArgsDigest, i.Origin.Requestor})
 }
 
-// possibleQuorums is all the approvals that an action may need.
+// possibleQuorums returns every quorum that a proposal of the action could require.
 func possibleQuorums(action *release.Action) (all []api.Quorum) {
 	for _, rule := range action.Policy.Rules {
 		if rule.Then == policy.Approve {
@@ -47,7 +49,8 @@ func possibleQuorums(action *release.Action) (all []api.Quorum) {
 	return all
 }
 
-// NewPreApproval takes a person's yes to exact arguments. It refuses one that could never count.
+// NewPreApproval records a person's approval of exact arguments that have not been proposed yet. It returns a [Denial]
+// if the approval could never count towards a quorum.
 func NewPreApproval(rel *release.Release, p api.Person, asked api.NewAdvance, id string, now time.Time) (*PreApproval, Event, error) {
 	action := rel.Actions[asked.Action]
 	if action == nil {
@@ -97,7 +100,7 @@ func NewPreApproval(rel *release.Release, p api.Person, asked api.NewAdvance, id
 	}, nil
 }
 
-// Withdraw ends an approval that has not been used.
+// Withdraw returns the pre-approval marked as withdrawn. It fails if it has been used or withdrawn already.
 func (a PreApproval) Withdraw(by string, now time.Time) (*PreApproval, Event, error) {
 	switch {
 	case a.UsedBy != "":
@@ -109,7 +112,8 @@ func (a PreApproval) Withdraw(by string, now time.Time) (*PreApproval, Event, er
 	return &a, Event{Type: evidence.AdvanceWithdrawn, Subject: a.ID, Data: canon.Object{"by": by}}, nil
 }
 
-// applyPreApprovals gives a new intent those approvals in advance that bring it nearer to its quorums, and no others.
+// applyPreApprovals adds to a new intent each pre-approval that counts towards an unmet quorum, and returns those
+// marked as used. The others remain available.
 func (i *Intent) applyPreApprovals(rel *release.Release, facts Facts) (used []*PreApproval) {
 	lacking := func() (count int) {
 		for _, q := range i.unmetQuorums(rel, facts.Roles, facts.Now) {

@@ -11,7 +11,7 @@ import (
 	"github.com/doorsill/doorsill/internal/release/passkey"
 )
 
-// Challenge is what a person's passkey must sign for their next approval of the intent as it stands.
+// Challenge returns what a person's passkey must sign for their next approval of the intent's current digest.
 func (i *Intent) Challenge(rel *release.Release, person string) api.Challenge {
 	c := api.Challenge{Challenge: evidence.Challenge(i.Digest(), person, i.Rounds[person]), RelyingParties: map[string][]string{}}
 	for _, k := range rel.Passkeys[person] {
@@ -20,12 +20,13 @@ func (i *Intent) Challenge(rel *release.Release, person string) api.Challenge {
 	return c
 }
 
-// hasListedPasskey reports whether an approval was signed by a key that the release lists for its giver.
+// hasListedPasskey reports whether an approval was signed by a passkey that the release lists for the approver.
 func hasListedPasskey(rel *release.Release, a api.Approval) bool {
 	return slices.ContainsFunc(rel.Passkeys[a.By], func(k passkey.Key) bool { return k.Fingerprint() == a.Passkey })
 }
 
-// verifyAssertion checks an assertion for one of a person's rounds, and gives it as the record keeps it.
+// verifyAssertion verifies a passkey assertion for one of the person's [Intent.Rounds], and returns the signature to
+// record.
 func (i *Intent) verifyAssertion(rel *release.Release, person string, a api.Assertion, round int) (*evidence.Signature, error) {
 	keys := rel.Passkeys[person]
 	n := slices.IndexFunc(keys, func(k passkey.Key) bool { return k.Credential == a.Credential })
@@ -39,7 +40,7 @@ func (i *Intent) verifyAssertion(rel *release.Release, person string, a api.Asse
 	return s, nil
 }
 
-// isRepeatedAssertion reports whether an assertion is that of the approval which the person has now.
+// isRepeatedAssertion reports whether the assertion is the one that signed the person's current approval.
 func (i *Intent) isRepeatedAssertion(rel *release.Release, person string, a *api.Assertion) bool {
 	if a == nil || i.approvalBy(person).Passkey == "" {
 		return false
@@ -48,7 +49,8 @@ func (i *Intent) isRepeatedAssertion(rel *release.Release, person string, a *api
 	return err == nil
 }
 
-// acceptAssertion takes the assertion of a new approval, which ends its round. Without one it gives nil, if the approval is of use unsigned.
+// acceptAssertion verifies the assertion of a new approval, and starts the person's next round so that it cannot be
+// used again. Without an assertion, it returns a nil signature if an unsigned approval is acceptable.
 func (i *Intent) acceptAssertion(rel *release.Release, p api.Person, a *api.Assertion) (*evidence.Signature, error) {
 	if a == nil {
 		return nil, i.checkUnsignedApproval(rel, p)
@@ -63,7 +65,8 @@ func (i *Intent) acceptAssertion(rel *release.Release, p api.Person, a *api.Asse
 	return s, err
 }
 
-// checkUnsignedApproval refuses an approval without a passkey that would count for nothing, or take the place of one that counts for more.
+// checkUnsignedApproval rejects an approval without a passkey if it would count towards no quorum, or would replace a
+// signed approval that counts towards more.
 func (i *Intent) checkUnsignedApproval(rel *release.Release, p api.Person) error {
 	theirs := slices.DeleteFunc(slices.Clone(i.Quorums), func(q api.Quorum) bool { return !i.canApprove(q, p.ID, p.Roles) })
 	asks := slices.IndexFunc(theirs, func(q api.Quorum) bool { return q.Passkey })

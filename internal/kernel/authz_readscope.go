@@ -8,18 +8,20 @@ import (
 	"github.com/doorsill/doorsill/internal/release"
 )
 
-// ReadScope is what of the record one person may read: what they asked for, and the intents that have asked for their approval.
+// ReadScope is the part of the record that one person may read: their own requests, and the intents that need their
+// approval.
 type ReadScope struct {
 	api.Person
-	// All says that they may read all of it.
+	// All is true if the person may read the whole record.
 	All bool
-	// Actions are those for which a rule could ask for their approval. That alone shows them no intent.
+	// Actions lists the actions for which a rule could require the person's approval. This alone does not let them read
+	// any intent.
 	Actions []string
 }
 
 func (v ReadScope) isApproverFor(q api.Quorum) bool { return q.Role == "" || hasRole(v.Person, q.Role) }
 
-// ReadScopeOf is a person's under a release.
+// ReadScopeOf returns a person's read scope under a release.
 func ReadScopeOf(p api.Person, current *release.Release) ReadScope {
 	v := ReadScope{Person: p, All: Can(p, PermReadAll, Resource{})}
 	for _, name := range canon.Keys(current.Actions) {
@@ -30,20 +32,21 @@ func ReadScopeOf(p api.Person, current *release.Release) ReadScope {
 	return v
 }
 
-// CoversRequestor reports whether they may read all that a requestor asked for.
+// CoversRequestor reports whether the person may read all of a requestor's requests.
 func (v ReadScope) CoversRequestor(requestor string) bool { return v.All || requestor == v.ID }
 
-// CanReadPolicy reports whether they may read the rules of an action.
+// CanReadPolicy reports whether the person may read an action's rules.
 func (v ReadScope) CanReadPolicy(action string) bool {
 	return v.All || slices.Contains(v.Actions, action)
 }
 
-// CanReadIntent reports whether they may read an intent. One that asks for them is theirs, whatever policy has become.
+// CanReadIntent reports whether the person may read an intent. They may if its quorums ask for their approval, even if
+// the policy has changed since.
 func (v ReadScope) CanReadIntent(i *Intent) bool {
 	return i != nil && (v.CoversRequestor(i.Origin.Requestor) || slices.ContainsFunc(i.Quorums, v.isApproverFor))
 }
 
-// Visibility is how much they are shown of an intent that stands beside something of theirs.
+// Visibility returns how much the person is shown of an intent that is related to something that they may read.
 func (v ReadScope) Visibility(i *Intent) Visibility {
 	if v.CanReadIntent(i) {
 		return FullyVisible
@@ -51,18 +54,18 @@ func (v ReadScope) Visibility(i *Intent) Visibility {
 	return StateOnly
 }
 
-// Permissions is what a person may do with an intent as it stands.
+// Permissions says what a person may do with an intent in its current state.
 type Permissions struct {
 	Approve, Reject, RevokeApproval, Resolve, Cancel, Undo bool
-	// NeedsPasskey says that their approval takes a passkey.
+	// NeedsPasskey is true if the person's approval must be signed with a passkey.
 	NeedsPasskey bool
-	// ApproveError says why an intent that waits for approval does not wait for theirs.
+	// ApproveError says why the person cannot approve an intent that is waiting for approval.
 	ApproveError error
-	// UnmetQuorums is the quorums that are not met, each with the count that it lacks.
+	// UnmetQuorums lists the quorums that are not met, each with the number of approvals still missing.
 	UnmetQuorums []api.Quorum
 }
 
-// PermissionsFor gives them. The facts have the roles of its approvers.
+// PermissionsFor returns what a person may do with an intent. The facts must have the roles of its approvers.
 func PermissionsFor(i *Intent, p api.Person, current *release.Release, facts Facts) (o Permissions) {
 	resource := i.AsResource()
 	o.Resolve = Can(p, PermResolveIntent, resource) && isInDoubt(i.State)
@@ -76,7 +79,8 @@ func PermissionsFor(i *Intent, p api.Person, current *release.Release, facts Fac
 	others := *i
 	others.Approvals = slices.DeleteFunc(slices.Clone(i.Approvals), func(a api.Approval) bool { return a.By == p.ID })
 	without := others.unmetQuorums(current, facts.Roles, facts.Now)
-	// An approval of theirs that no longer counts, as after it has expired, leaves a quorum as short as none.
+	// The person may approve if an unmet quorum is the same without their approval: they have given none, or it no
+	// longer counts, for example because it has expired.
 	o.Approve = i.State == api.AwaitingApproval && slices.ContainsFunc(o.UnmetQuorums, func(q api.Quorum) bool {
 		return i.canApprove(q, p.ID, p.Roles) && slices.Contains(without, q)
 	})

@@ -16,7 +16,7 @@ import (
 	"github.com/doorsill/doorsill/internal/release"
 )
 
-// newDecideFunc normalises and decides one payment under so many rules, through the gate.
+// newDecideFunc returns a function that prepares, decides and gates one payment under a policy with this many rules.
 func newDecideFunc(tb testing.TB, rules int) func() *kernel.Ruling {
 	w := &world{document: parseYAML(string(must(os.ReadFile("testdata/release.yaml")))).(canon.Object)}
 	conditions := []string{

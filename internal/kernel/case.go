@@ -12,22 +12,25 @@ import (
 	"github.com/doorsill/doorsill/internal/release/policy"
 )
 
-// MaxCaseData is the size of a case's data, of a claim's content and of an output.
+// MaxCaseData is the most bytes in a case's data, a claim's content or an agent's output.
 const MaxCaseData = 64 << 10
 
-// CaseSubject is what a case's events are under. Its id may be personal, so that is content.
+// CaseSubject returns the subject of a case's events. It is a hash, because the case id may be personal data and so may
+// appear only in erasable content.
 func CaseSubject(id string) string { return derivedID("case", id) }
 
-// derivedID is an id that follows from what it stands for.
+// derivedID returns an id that is a hash of the value.
 func derivedID(kind string, of any) string {
 	return kind + "_" + canon.Digest(kind, of)[len("sha256:"):][:32]
 }
 
-// UpdateCase gives a case's next version. Last is the number of the one before, which an erased case still has.
+// UpdateCase validates an update and returns the next version of the case. Before is nil for a new or erased case. Last
+// is the previous version number, which is kept even when a case is erased.
 func UpdateCase(rules policy.Cases, id string, before *api.Case, last int64, p api.Person, u api.CaseUpdate, now time.Time) (*api.Case, Event, error) {
 	was := cmp.Or(before, &api.Case{Data: []byte("{}")})
 	c := &api.Case{ID: id, Version: last + 1, Status: u.Status, Owner: cmp.Or(u.Owner, was.Owner), Data: was.Data, UpdatedBy: p.ID, UpdatedAt: now}
-	next, known := rules.Next[was.Status] // a status that the release has dropped may be followed by any
+	// If the release no longer defines the current status, any status may follow it.
+	next, known := rules.Next[was.Status]
 	err := Authorize(p, PermUpdateCase, OwnedBy(was.Owner))
 	switch {
 	case err != nil:
@@ -48,7 +51,7 @@ func UpdateCase(rules policy.Cases, id string, before *api.Case, last int64, p a
 	return c, Event{Type: evidence.CaseUpdated, Subject: CaseSubject(id), Data: canon.Object{"by": p.ID, "version": canon.Int(c.Version)}, Content: canon.Object{"case": c}}, err
 }
 
-// canonicalJSON is some JSON in its canonical form.
+// canonicalJSON returns the canonical form of a JSON value, which must fit in [MaxCaseData]. Name is used in errors.
 func canonicalJSON(name string, raw []byte) ([]byte, error) {
 	v, err := canon.Parse(raw)
 	if err != nil {
@@ -61,7 +64,7 @@ func canonicalJSON(name string, raw []byte) ([]byte, error) {
 	return raw, nil
 }
 
-// CompareCases says how two versions of a case differ.
+// CompareCases returns the differences between two versions of a case.
 func CompareCases(from, to *api.Case) api.Comparison {
 	fields := func(c *api.Case) any {
 		return canon.Value(canon.Object{"status": c.Status, "owner": c.Owner, "data": c.Data})
@@ -69,7 +72,7 @@ func CompareCases(from, to *api.Case) api.Comparison {
 	return api.Comparison{From: from.Version, To: to.Version, Changes: append([]api.Difference{}, diffValues("", fields(from), fields(to))...)}
 }
 
-// diffValues goes into objects, and takes any other value whole.
+// diffValues compares objects field by field, recursively. Any other values, including lists, are compared whole.
 func diffValues(path string, before, after any) (all []api.Difference) {
 	a, isObject := before.(canon.Object)
 	b, alsoObject := after.(canon.Object)
@@ -97,10 +100,10 @@ func diffValues(path string, before, after any) (all []api.Difference) {
 	return all
 }
 
-// NoCase is the refusal of a case that is not on record, or not the caller's to know of.
+// NoCase returns the error for a case that does not exist, or that the caller may not know about.
 func NoCase(id string) error { return NotFoundf("there is no case %.60q", id) }
 
-// AuthorizeCaseAccess checks that a grant may work on the case in the facts for a purpose.
+// AuthorizeCaseAccess returns an error unless the grant may work on facts.Case for the purpose.
 func AuthorizeCaseAccess(g *Grant, id, purpose string, facts Facts) error {
 	if facts.Case == nil || g.checkCase(id) != nil {
 		return NoCase(id)
@@ -111,7 +114,7 @@ func AuthorizeCaseAccess(g *Grant, id, purpose string, facts Facts) error {
 	return nil
 }
 
-// CaseFileForPerson is the case in the facts, with its claims and these of its intents, as a person sees it.
+// CaseFileForPerson returns facts.Case with all its claims, and with as much of each intent as the person may read.
 func CaseFileForPerson(rules policy.Cases, v ReadScope, facts Facts, intents []*Intent) api.CaseFile {
 	return buildCaseFile(rules, facts, facts.Claims, intents, v.Visibility)
 }
@@ -139,8 +142,9 @@ func buildCaseFile(rules policy.Cases, facts Facts, claims []*api.CaseClaim, int
 	return f
 }
 
-// CaseFileForGrant is the case as one grant may have it for one purpose, and the event that says what it was given.
-// It has every open intent of the case, if only by id and state: a runtime must know what it inherits.
+// CaseFileForGrant returns the case as an agent may see it for one purpose, and the event that records what it was
+// shown. It lists every open intent of the case, at least by id and state, because an agent that takes over a case must
+// know what is in progress.
 func CaseFileForGrant(rules policy.Cases, g *Grant, purpose string, facts Facts, intents []*Intent) (api.CaseFile, Event) {
 	eligible := slices.DeleteFunc(slices.Clone(facts.Claims), func(c *api.CaseClaim) bool { return checkClaimUsable(c, purpose, facts.Now) != nil })
 	f := buildCaseFile(rules, facts, eligible, intents, func(i *Intent) Visibility { return max(VisibilityTo(g, i), StateOnly) })

@@ -13,15 +13,16 @@ import (
 	"github.com/doorsill/doorsill/internal/release/policy"
 )
 
-// Limits on the claims of one case, all of which a decision that cites any reads.
+// Limits on the claims of one case. A decision that cites any claim loads all of them.
 const (
 	MaxClaims     = 1000
 	MaxClaimBytes = 4 << 20
-	// MaxClaimsPerTopic is how many claims of one kind, about one thing, may stand together. Each is compared with each.
+	// MaxClaimsPerTopic limits the current claims that have the same kind and are about the same thing, because every
+	// pair of them is compared.
 	MaxClaimsPerTopic = 20
 )
 
-// checkClaimUsable says why a claim cannot be rested on.
+// checkClaimUsable returns the reasons why a claim cannot be cited now for this purpose.
 func checkClaimUsable(c *api.CaseClaim, purpose string, now time.Time) []api.Reason {
 	why := checkClaimInEffect(c, now)
 	if !slices.Contains(c.Purposes, purpose) && !slices.Contains(c.Purposes, "*") {
@@ -47,7 +48,8 @@ func sameTopic(a, b *api.CaseClaim) bool {
 	return a.ID != b.ID && a.Kind == b.Kind && a.About == b.About
 }
 
-// conflictingFields is the fields to which two claims in effect give other values. What only one of them says is none.
+// conflictingFields returns the fields to which two claims give different values, if both are in effect and on the same
+// topic. A field that only one of them has is not a conflict.
 func conflictingFields(a, b *api.CaseClaim, now time.Time) (fields []string) {
 	if !sameTopic(a, b) || a.Digest == b.Digest || checkClaimInEffect(a, now) != nil || checkClaimInEffect(b, now) != nil {
 		return nil
@@ -69,13 +71,14 @@ func conflictingClaims(c *api.CaseClaim, facts Facts) (ids []string) {
 	return ids
 }
 
-// AddClaimResult is what comes of adding a claim. It has no events if the case has that very claim already.
+// AddClaimResult is the result of [AddClaim]. It has no events if the case already has an identical claim.
 type AddClaimResult struct {
 	Claim, Superseded *api.CaseClaim
 	Events            []Event
 }
 
-// AddClaim adds a claim to the case in the facts, for one who keeps that.
+// AddClaim adds a claim to facts.Case. The caller must have checked that the person may update the case, and must have
+// loaded all its claims.
 func AddClaim(rules policy.Cases, facts Facts, p api.Person, asked api.NewClaim) (a AddClaimResult, err error) {
 	find := func(id string) *api.CaseClaim {
 		if n := slices.IndexFunc(facts.Claims, func(c *api.CaseClaim) bool { return c.ID == id }); n >= 0 {
@@ -84,7 +87,8 @@ func AddClaim(rules policy.Cases, facts Facts, p api.Person, asked api.NewClaim)
 		return nil
 	}
 	twin, now := find(asked.ID), facts.Now
-	if twin != nil { // a retry means the times that the first was given
+	if twin != nil {
+		// A retry must get the same default times as the first request, so that the two compare equal.
 		now = twin.RecordedAt
 	}
 	if asked, err = normalizeClaim(rules, asked, now); err != nil {
@@ -116,7 +120,7 @@ func AddClaim(rules policy.Cases, facts Facts, p api.Person, asked api.NewClaim)
 	return a, checkClaimLimits(facts, a.Claim)
 }
 
-// Supersede ends a claim when another takes effect.
+// Supersede marks a claim as ending when its replacement takes effect.
 func Supersede(old, by *api.CaseClaim) {
 	old.SupersededBy, old.SupersededAt = by.ID, latest(by.RecordedAt, by.ValidFrom)
 }
@@ -137,7 +141,7 @@ func checkClaimLimits(facts Facts, added *api.CaseClaim) error {
 	return nil
 }
 
-// normalizeClaim fills in the defaults.
+// normalizeClaim fills in a claim's defaults and validates it.
 func normalizeClaim(rules policy.Cases, c api.NewClaim, now time.Time) (_ api.NewClaim, err error) {
 	or := func(t time.Time) time.Time {
 		if t.IsZero() {
@@ -164,7 +168,8 @@ func normalizeClaim(rules policy.Cases, c api.NewClaim, now time.Time) (_ api.Ne
 	return c, err
 }
 
-// validateClaimContent is content in its canonical form, if it fits any schema that its kind has.
+// validateClaimContent validates content against the schema of its kind, if there is one, and returns its canonical
+// form.
 func validateClaimContent(rules policy.Cases, kind string, content []byte) ([]byte, error) {
 	content, err := canonicalJSON("content", content)
 	schema := rules.Kinds[kind].Schema

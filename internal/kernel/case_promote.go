@@ -14,7 +14,8 @@ import (
 	"github.com/doorsill/doorsill/internal/release/policy"
 )
 
-// RecordOutput is the event that records an agent's output for a case. That makes no claim of it.
+// RecordOutput validates an agent's output for a case, and returns the event that records it. The output becomes a
+// claim only if a person promotes it.
 func RecordOutput(rules policy.Cases, g *Grant, caseID string, o api.Output, id string) (Event, error) {
 	err := checkAuthors(rules.Kinds[o.Kind], o.Kind, g)
 	if err == nil {
@@ -27,7 +28,8 @@ func RecordOutput(rules policy.Cases, g *Grant, caseID string, o api.Output, id 
 	}, err
 }
 
-// checkAuthors checks every agent of a chain, since each names the next.
+// checkAuthors returns an error unless every agent in the grant's chain may produce this kind of claim. All are checked
+// because each agent chooses the name of the next.
 func checkAuthors(kind policy.ClaimKind, name string, g *Grant) error {
 	for _, h := range g.Chain() {
 		if !glob.Any(kind.Agents, h.Agent) {
@@ -37,7 +39,7 @@ func checkAuthors(kind policy.ClaimKind, name string, g *Grant) error {
 	return nil
 }
 
-// ClaimSource is a governed read or an agent's output, as its events have it.
+// ClaimSource is a recorded read or agent output that could be promoted to a claim.
 type ClaimSource struct {
 	Grant, Agent, Action, Kind, Case, Purpose string
 	// Result is nil if there was none, or it has been erased.
@@ -45,7 +47,7 @@ type ClaimSource struct {
 	At     time.Time
 }
 
-// ClaimSourceFromEvents reads the events of one subject.
+// ClaimSourceFromEvents builds a [ClaimSource] from the events of one read or output.
 func ClaimSourceFromEvents(events []*api.Event) (p ClaimSource) {
 	for _, e := range events {
 		var data struct {
@@ -57,7 +59,8 @@ func ClaimSourceFromEvents(events []*api.Event) (p ClaimSource) {
 			Case, Purpose string
 			Result        json.RawMessage
 		}
-		_, _ = json.Unmarshal(e.Data, &data), json.Unmarshal(e.Content, &content) // what is missing leaves no result
+		// Errors are ignored: missing or erased content leaves Result nil.
+		_, _ = json.Unmarshal(e.Data, &data), json.Unmarshal(e.Content, &content)
 		switch evidence.Type(e.Type) {
 		case evidence.CandidateRecorded:
 			p = ClaimSource{Grant: data.Grant, Agent: data.Agent, Action: data.Action, Case: content.Proposal.Case, Purpose: content.Proposal.Purpose}
@@ -72,8 +75,9 @@ func ClaimSourceFromEvents(events []*api.Event) (p ClaimSource) {
 	return p
 }
 
-// Promote fills a claim in from a product, having checked who made that and how. [AddClaim] checks its schema.
-// The facts have the case, and the grant that it was made under.
+// Promote fills in a new claim from a read or an output, after checking who produced it and for what. The facts must
+// have the case, and the grants that the source was made under. The caller passes the result to [AddClaim], which
+// validates its schema.
 func Promote(rel *release.Release, facts Facts, asked api.NewClaim, p ClaimSource) (api.NewClaim, error) {
 	kind, refuse := rel.Cases.Kinds[asked.Kind], func(format string, args ...any) (api.NewClaim, error) {
 		return asked, Conflictf("%s cannot be promoted: "+format, append([]any{asked.From}, args...)...)
@@ -102,7 +106,8 @@ func Promote(rel *release.Release, facts Facts, asked api.NewClaim, p ClaimSourc
 	if p.Action == "" {
 		return asked, checkAuthors(kind, asked.Kind, facts.Grants[0])
 	}
-	if rel.Actions[p.Action].HasSensitive() { // the record has what the agent was not shown
+	if rel.Actions[p.Action].HasSensitive() {
+		// The recorded result includes values that were hidden from the agent.
 		asked.Confidentiality = cmp.Or(asked.Confidentiality, api.Confidential)
 	}
 	return asked, nil

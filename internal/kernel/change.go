@@ -9,19 +9,31 @@ import (
 	"github.com/doorsill/doorsill/internal/base/canon"
 )
 
-// Change is one step of an intent's life. All of it commits together, or none.
+// Change is the result of applying a rule to an intent: its new value, the events that explain it, and possibly a
+// request to send.
+//
+// The caller must load the intent and its facts, call the rule, and store the change in one write transaction, so that
+// the intent and its events commit together or not at all. If the transaction is retried, it must load and call again.
+// Until the commit is acknowledged, the caller may conclude nothing from the change and must not act on it.
+//
+// A change without events must still be stored, because the intent's timers or fence may have changed. Every rule first
+// applies the timeouts that are due (see [Tick]), so the caller should read the resulting state from Intent, and not
+// assume it from the rule that it called.
 type Change struct {
-	// Before is nil for a new intent.
+	// Before is the intent that the rule was given, unmodified. It is nil for a new intent.
 	Before *Intent
 	Intent *Intent
 	Events []Event
-	// Order is what to send once the commit is acknowledged, if anything.
+	// Order is the request to send, or nil. The caller may send it at most once, only after the commit has been
+	// acknowledged, and not after its deadline. If the outcome of the commit is unknown, the caller must not send it.
+	// The caller passes the outcome of the send to [ApplyReport]. Without a report, the attempt times out and is in
+	// doubt.
 	Order *Order
-	// AtGate says that it answers a try at the gate, so any wake-up is spent.
+	// AtGate is true if the change results from a try at the gate. The store then clears any pending wake-up.
 	AtGate bool
 
 	now   time.Time
-	moved bool // since the last event
+	moved bool // the state has changed since the last event
 }
 
 func newChange(before *Intent, now time.Time) *Change {
@@ -30,14 +42,14 @@ func newChange(before *Intent, now time.Time) *Change {
 	return &Change{Before: before, Intent: &next, now: now}
 }
 
-// Then is this change and the next as one.
+// Then combines the change with a later one, which must have been made from c.Intent.
 func (c *Change) Then(next *Change) *Change {
 	both := *next
 	both.Before, both.Events = c.Before, slices.Concat(c.Events, next.Events)
 	return &both
 }
 
-// transition puts the intent in a state, for these reasons, and sets what that state waits for.
+// transition sets the intent's state and reasons. If the state is new, it also resets the timers for that state.
 func (c *Change) transition(state api.State, why ...api.Reason) {
 	i := c.Intent
 	i.Reasons = why
@@ -57,7 +69,8 @@ func (c *Change) transition(state api.State, why ...api.Reason) {
 	}
 }
 
-// closeWithoutEffect closes an intent that has no effect and none in doubt.
+// closeWithoutEffect closes an intent that is known to have had no effect: as stopped if it was never sent, and
+// otherwise as failed.
 func (c *Change) closeWithoutEffect(why ...api.Reason) {
 	if len(c.Intent.Attempts) == 0 {
 		c.transition(api.Stopped, why...)
@@ -66,7 +79,7 @@ func (c *Change) closeWithoutEffect(why ...api.Reason) {
 	}
 }
 
-// record adds the event that explains the intent's present state.
+// record adds an event with the intent's current state and reasons. Call it after any transition.
 func (c *Change) record(kind evidence.Type, data, content canon.Object) {
 	if data == nil {
 		data = canon.Object{}
@@ -82,18 +95,20 @@ func (c *Change) record(kind evidence.Type, data, content canon.Object) {
 	c.Events, c.moved = append(c.Events, withReasons(e, i.Reasons)), false
 }
 
-// finish derives the fence from all else, so that no rule can forget it.
+// finish is the last step of every rule. It computes whether the intent holds its fence, so that no rule has to take or
+// release the lock itself.
 func (c *Change) finish() *Change {
 	i := c.Intent
 	fencing := c.now.Before(i.fenceUntil())
 	if fencing && !i.Fencing && c.Order == nil {
-		i.Shared = true // only the gate waits for a fence to be free
+		// Only the gate waits for a fence to be free, so another intent may hold this one too.
+		i.Shared = true
 	}
 	i.Fencing = fencing
 	return c
 }
 
-// fenceUntil is when the intent lets go of its resources.
+// fenceUntil returns when the intent releases the lock on its resources. It is zero if the intent needs no lock.
 func (i *Intent) fenceUntil() time.Time {
 	r := i.Terms.Recovery
 	accepted := i.State == api.Verifying && r.UntilAccepted
@@ -103,7 +118,7 @@ func (i *Intent) fenceUntil() time.Time {
 	case i.State.Open() && !accepted:
 		return never
 	case r.DedupesFor > 0 || r.Conditional:
-		return time.Time{} // a straggler can do no harm
+		return time.Time{} // an attempt that arrives late can do no harm
 	}
 	if settles := i.settlesAt(Attempt.inDoubt); !settles.Equal(never) {
 		return settles

@@ -13,19 +13,19 @@ import (
 	"github.com/doorsill/doorsill/internal/release/policy"
 )
 
-// assessment is the checks that a decision and a gate share. Both run all of
-// them, so what would refuse a proposal also stops an intent.
+// assessment runs the checks that [Decide] and [Gate] share: case and claims, grant limits, preconditions, policy rules
+// and budgets. Both run all of them, so whatever would refuse a proposal also stops an intent from being sent.
 type assessment struct {
 	action  *release.Action
 	origin  Origin
 	normal  contract.Normalized
 	facts   Facts
 	reading *Reading
-	held    []policy.Charge // what the intent already holds
+	held    []policy.Charge // what the intent has already reserved
 
-	vars    expr.Vars // as the proposing agent has them
+	vars    expr.Vars // the variables for the proposing agent
 	reasons []api.Reason
-	rules   []string // those that matched
+	rules   []string // the names of the rules that matched
 	quorums []api.Quorum
 	charges []policy.Charge
 }
@@ -36,6 +36,7 @@ func (i *Intent) newAssessment(action *release.Action, facts Facts, reading *Rea
 
 func (a *assessment) refuse(why ...api.Reason) { a.reasons = appendUnique(a.reasons, why...) }
 
+// run makes every check, and fills in reasons, rules, quorums and charges.
 func (a *assessment) run() {
 	a.checkCaseAndClaims()
 	a.refuse(checkVersions(a.action.Release, a.origin.Run.Versions)...)
@@ -74,8 +75,9 @@ func (a *assessment) subject() contract.Subject {
 	return s
 }
 
-// applyRules applies every rule that matches, so the strictest wins. Without the
-// state, a rule that errors may only be missing it, and the proposal is paused anyway.
+// applyRules applies every rule that matches, so the strictest wins, and blocks the proposal if none of the action's
+// own rules matches. If the reading is incomplete, errors are not reported: they may only be due to the missing state,
+// and the proposal is paused anyway.
 func (a *assessment) applyRules(vars expr.Vars) {
 	decided := false
 	for _, rule := range a.action.Policy.Rules {
@@ -99,7 +101,8 @@ func (a *assessment) applyRules(vars expr.Vars) {
 	}
 }
 
-// annotate puts in an event's data the rules that matched, and the approvals that they ask for.
+// annotate adds to an event's data the rules that matched, the quorums, and the policy services' verdicts. The receiver
+// may be nil.
 func (a *assessment) annotate(data canon.Object) {
 	if a == nil {
 		return
@@ -127,12 +130,13 @@ func (a *assessment) checkBudgets(vars expr.Vars) {
 	}
 }
 
-// charge takes from an allowance, and reports whether there was enough.
+// charge adds a charge to a budget or a grant's uses, and reports whether it is within the limit.
 func (a *assessment) charge(c policy.Charge) bool {
 	a.charges = appendUnique(a.charges, policy.Charge{Meter: c.Meter, Amount: c.Amount})
 	return c.Amount <= a.remaining(c)
 }
 
+// remaining returns how much of a charge's limit is available to this proposal. It is zero if the usage was not loaded.
 func (a *assessment) remaining(c policy.Charge) int64 {
 	used, known := a.facts.Used[c.Meter]
 	if !known {
@@ -146,7 +150,8 @@ func (a *assessment) remaining(c policy.Charge) int64 {
 	return c.Limit - used
 }
 
-// assessmentQuery is the facts that an assessment needs. The meters depend on the state.
+// assessmentQuery returns the query for the facts that an assessment needs. Which meters are charged depends on the
+// state, so they are included only once there is a reading.
 func assessmentQuery(action *release.Action, origin Origin, normal contract.Normalized, reading *Reading) FactQuery {
 	w := FactQuery{Grant: origin.Grant, People: []string{origin.Requestor}, Fences: normal.Fences(), Case: origin.Case, Claims: len(origin.Claims) > 0}
 	if action == nil || reading == nil {
@@ -156,7 +161,7 @@ func assessmentQuery(action *release.Action, origin Origin, normal contract.Norm
 	return w
 }
 
-// charges is what a proposal takes from each of an action's budgets that can be evaluated.
+// charges returns the proposal's charge to each of the action's budgets, omitting any that cannot be evaluated.
 func (o Origin) charges(action *release.Action, normal contract.Normalized, facts canon.Object) (all []policy.Charge) {
 	if len(action.Policy.Budgets) == 0 {
 		return nil
@@ -188,7 +193,8 @@ func checkWorkloadAllowed(grants []*Grant, workload string) []api.Reason {
 	return nil
 }
 
-// checkVersions refuses each version that a proposal brings, if the release declares others of that kind.
+// checkVersions refuses a model, prompt or adapter version that the release does not declare, if it declares any of
+// that kind.
 func checkVersions(rel *release.Release, v api.Versions) (why []api.Reason) {
 	for kind, version := range declaredVersions(v) {
 		if rel.Versions[kind] != nil && !glob.Any(rel.Versions[kind], version) {

@@ -9,8 +9,8 @@ import (
 	"github.com/doorsill/doorsill/internal/release"
 )
 
-// resolveOrigin is the candidate's origin, bound to its turn, and to its case as that stands. An undo cites
-// whatever claims are good now, since it can be given none and the original's may have ended.
+// resolveOrigin returns the candidate's origin with defaults filled in from its turn and its case. An undo cites every
+// suitable claim that is valid now, because its caller cannot supply claims and the original's may have expired.
 func (c *Candidate) resolveOrigin(facts Facts) Origin {
 	o := c.origin
 	if t, in := facts.Run.Turn, o.Run; t != nil {
@@ -27,7 +27,7 @@ func (c *Candidate) resolveOrigin(facts Facts) Origin {
 	return o
 }
 
-// checkCaseAndClaims checks purpose, case and claims.
+// checkCaseAndClaims checks the purpose, the case's status and version, and the cited claims.
 func (a *assessment) checkCaseAndClaims() {
 	o, c := a.origin, a.facts.Case
 	a.refuse(slices.Concat(checkPurpose(a.action, o.Purpose), checkCaseStatus(a.action, c))...)
@@ -43,7 +43,7 @@ func (a *assessment) checkCaseAndClaims() {
 	}
 	claims := citedClaims(o, a.facts)
 	for _, id := range o.Claims {
-		// Another case's claim is as good as none, so that a refusal tells nothing of it.
+		// A claim of another case is reported as missing, so that the refusal reveals nothing about it.
 		if !slices.ContainsFunc(claims, func(claim *api.CaseClaim) bool { return claim.ID == id }) {
 			a.refuse(reason(api.ClaimMissing, "the case has no claim %.200q", id))
 		}
@@ -83,8 +83,9 @@ func citations(o Origin, facts Facts) (all []api.Citation) {
 	return all
 }
 
-// hideRestrictedMessages takes the words from reasons that may quote a claim above the grant's clearance. To
-// redact its values would not do: the agent could have guesses echoed, and see which are struck.
+// hideRestrictedMessages replaces the message of any reason that could quote a claim above the grant's clearance.
+// Redacting the claim's values would not be enough: the agent could have its guesses echoed, and see which are
+// redacted.
 func (a *assessment) hideRestrictedMessages(why ...api.Reason) (said []api.Reason) {
 	cleared := all(citedClaims(a.origin, a.facts), func(c *api.CaseClaim) bool { return clearanceCovers(a.origin.Clearance, c.Confidentiality) })
 	for _, r := range why {
@@ -96,7 +97,7 @@ func (a *assessment) hideRestrictedMessages(why ...api.Reason) (said []api.Reaso
 	return said
 }
 
-// caseVar and claimsVar are what expressions and policy services see.
+// caseVar returns the value of the case variable, for expressions and policy services.
 func caseVar(o Origin, facts Facts) canon.Object {
 	if c := facts.Case; c != nil {
 		return canon.Object{"id": c.ID, "status": c.Status, "owner": c.Owner, "version": canon.Int(c.Version), "data": canon.Value(c.Data)}

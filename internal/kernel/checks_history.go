@@ -10,8 +10,8 @@ import (
 	"github.com/doorsill/doorsill/internal/release/policy"
 )
 
-// historyVar is what expressions see of earlier intents. An erased one has no args, so that a
-// condition which needs them fails, and does not read them as empty.
+// historyVar returns the value of the history variable. An erased intent has no args field, so a condition that needs
+// its arguments fails with an error and does not treat them as empty.
 func historyVar(intents []*Intent) (all []any) {
 	for _, past := range intents {
 		entry := canon.Object{
@@ -29,7 +29,7 @@ func historyVar(intents []*Intent) (all []any) {
 	return all
 }
 
-// withoutErased is the variables with only those earlier intents that still have their content. It is nil if none is erased.
+// withoutErased returns the variables with erased intents removed from the history, or nil if none is erased.
 func (a *assessment) withoutErased(vars expr.Vars) expr.Vars {
 	kept := slices.DeleteFunc(slices.Clone(a.facts.History), (*Intent).IsErased)
 	if len(kept) == len(a.facts.History) {
@@ -38,8 +38,8 @@ func (a *assessment) withoutErased(vars expr.Vars) expr.Vars {
 	return vars.With("history", historyVar(kept))
 }
 
-// matchRule tests a rule. If it fails only for lack of erased arguments, the rest of the
-// history decides, and a person has to confirm whatever that lets through.
+// matchRule evaluates a rule's condition. If that fails only because of erased arguments, it is evaluated on the rest
+// of the history, and a result that would let the proposal through also requires a person's approval.
 func (a *assessment) matchRule(rule policy.Rule, vars expr.Vars) (bool, error) {
 	matches, err := rule.Matches(vars)
 	if err == nil {
@@ -56,7 +56,8 @@ func (a *assessment) matchRule(rule policy.Rule, vars expr.Vars) (bool, error) {
 	return matches, err
 }
 
-// unmetPreconditions tests the contract's preconditions, and treats erased arguments as [assessment.matchRule] does.
+// unmetPreconditions returns the messages of the contract's preconditions that fail. It handles erased arguments as
+// [assessment.matchRule] does.
 func (a *assessment) unmetPreconditions(vars expr.Vars) []string {
 	unmet := a.action.FailedPreconditions(vars)
 	rest := a.withoutErased(vars)

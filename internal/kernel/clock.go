@@ -5,48 +5,52 @@ import (
 	"time"
 )
 
-// maxRestartWait limits how long after a process starts it waits before it takes an older attempt to have settled.
+// maxRestartWait limits how long a newly started process waits before it treats an older attempt as settled.
 const maxRestartWait = 5 * time.Minute
 
-// ClockSteps is how far the database's clock has jumped in each direction, in total, measured against a monotonic clock.
-// The totals only grow. A machine's sleep counts as a forward step, so the time of one may or may not have passed.
+// ClockSteps holds the total by which the database's clock has jumped in each direction, measured against a monotonic
+// clock. The totals only grow. A machine's sleep also appears as a forward step, so the time of a forward step may or
+// may not really have passed.
 type ClockSteps struct {
 	Forward time.Duration `json:"forward,omitzero"`
 	Back    time.Duration `json:"back,omitzero"`
 }
 
-// Max merges two counts of the same steps.
+// Max merges two measurements of the same steps.
 func (s ClockSteps) Max(other ClockSteps) ClockSteps {
 	return ClockSteps{Forward: max(s.Forward, other.Forward), Back: max(s.Back, other.Back)}
 }
 
-// Since is the steps that came after an earlier count.
+// Since returns the steps that came after an earlier measurement.
 func (s ClockSteps) Since(earlier ClockSteps) ClockSteps {
 	return ClockSteps{Forward: max(s.Forward-earlier.Forward, 0), Back: max(s.Back-earlier.Back, 0)}
 }
 
-// Clock is the database's time, with what one process knows of its steps.
+// Clock is the database's time, with the steps that one process knows about.
 type Clock struct {
 	Now   time.Time
 	Steps ClockSteps
-	// Started is when the process began to watch for steps, by the clock as it is now set.
+	// Started is when the process began to watch for steps, by the clock's current setting.
 	Started time.Time
 }
 
-// IntentClock is what steps of the clock have done to an intent's timers. It is zero if there have been none.
+// IntentClock records the corrections to an intent's timers. It is zero if the clock has never stepped.
 type IntentClock struct {
-	// Steps is the totals for which the timers have been adjusted.
+	// Steps holds the totals for which the timers have been corrected.
 	Steps ClockSteps `json:"steps,omitzero"`
-	// Back is how far the clock has been set back since the intent was made.
+	// Back is how far the clock has been set back since the intent was created.
 	Back time.Duration `json:"back,omitzero"`
-	// Shift is added to Since for a wait that must not end early.
+	// Shift is added to the intent's Since for a wait that must not end early.
 	Shift time.Duration `json:"shift,omitzero"`
 }
 
-// Adjusted is the intent with its timers corrected for the steps since it was stored. Every rule expects that to be done.
+// Adjusted returns the intent with its timers corrected for the clock steps since it was stored. The store must call it
+// on every intent that it loads, because every rule relies on it.
 //
-// A wait for safety does not count a forward step. A backward one shortens it only as far as is certain: nothing
-// on record happened later than now. A permission, such as an approval or dedupes_for, loses the time of both.
+// The corrections err on the safe side. A safety wait, such as for an attempt to settle, does not count a forward step
+// as elapsed time. A backward step shortens that wait only by what is certain, which is that nothing recorded happened
+// later than now. A time-limited permission, such as an approval or dedupes_for, counts both kinds of step as elapsed
+// time.
 func (i Intent) Adjusted(clock Clock) Intent {
 	if i.Fencing || isInDoubt(i.State) {
 		i.watchedFrom = clock.Started
@@ -65,14 +69,15 @@ func (i Intent) Adjusted(clock Clock) Intent {
 	i.setBack(steps.Back)
 	i.Clock.Shift = min(i.Clock.Shift+steps.Forward, clock.Now.Sub(i.Since))
 	for _, from := range []*time.Time{&i.Watch.From, &i.Watch.PendingFrom} {
-		if !from.IsZero() && steps.Forward > 0 { // or a sleep would escalate it at its next readback
+		if !from.IsZero() && steps.Forward > 0 {
+			// Without this, the first readback after a sleep would escalate the intent.
 			*from = earliest(from.Add(steps.Forward), clock.Now)
 		}
 	}
 	return i
 }
 
-// setBack moves the times from which the intent waits, so that no wait and no approval gets longer.
+// setBack moves the intent's timers back with the clock, so that no wait and no approval gets longer.
 func (i *Intent) setBack(by time.Duration) {
 	i.Clock.Back += by
 	times := []*time.Time{&i.ReadyAt, &i.NotBefore, &i.Watch.From, &i.Watch.At, &i.Watch.Began, &i.Watch.PendingFrom}
@@ -90,32 +95,32 @@ func (i *Intent) setBack(by time.Duration) {
 	}
 }
 
-// endsAt is no earlier than the attempt's deadline, by the clock as it is now set.
+// endsAt returns a time no earlier than the attempt's deadline, by the clock's current setting.
 func (a Attempt) endsAt() time.Time { return a.Deadline.Add(a.Shift) }
 
-// beganAt is no later than the attempt's gate, by the clock as it is now set.
+// beganAt returns a time no later than the attempt's gate, by the clock's current setting.
 func (a Attempt) beganAt() time.Time { return a.GatedAt.Add(-a.Back) }
 
-// settlesAt is when the attempt can no longer arrive. The clock may have been set while no process
-// watched it, as at a reboot, so the wait also counts from when this one began to.
+// settlesAt returns when the attempt can no longer arrive. The clock may have been set while no process was watching
+// it, as at a reboot, so the wait is also counted from when this process began to watch.
 func (a Attempt) settlesAt(within time.Duration, watchedFrom time.Time) time.Time {
 	at := a.endsAt().Add(within)
-	if a.Forgotten { // its deadline counts from when the loss was found
+	if a.Forgotten { // its deadline already counts from when the loss was detected
 		return at
 	}
 	return latest(at, watchedFrom.Add(min(a.Deadline.Sub(a.GatedAt)+within, maxRestartWait)))
 }
 
-// GrantClock is what steps of the clock have done to a grant. It is zero if there have been none.
+// GrantClock records the corrections to a grant's expiry. It is zero if the clock has never stepped.
 type GrantClock struct {
-	// Issued is the totals when it was issued.
+	// Issued holds the totals of steps when the grant was issued.
 	Issued ClockSteps `json:"issued,omitzero"`
-	// Shortened is how much has been taken off its ExpiresAt.
+	// Shortened is how much has been subtracted from ExpiresAt.
 	Shortened time.Duration `json:"shortened,omitzero"`
 }
 
-// Adjusted is the grant with its expiry corrected for steps of the clock. It ends at the time that
-// it was issued for, or once its lifetime has passed on the monotonic clock if that is sooner.
+// Adjusted returns the grant with its expiry corrected for clock steps. It expires at the time that it was issued for,
+// or when its lifetime has passed on the monotonic clock, whichever is sooner.
 func (g Grant) Adjusted(steps ClockSteps) Grant {
 	since := steps.Since(g.Clock.Issued)
 	shortened := max(since.Back-since.Forward, 0)

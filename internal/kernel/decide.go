@@ -12,31 +12,32 @@ import (
 	"github.com/doorsill/doorsill/internal/release/policy"
 )
 
-// DecideParams is what a decision may use if it admits.
+// DecideParams holds the inputs of [Decide] that the kernel cannot produce itself.
 type DecideParams struct {
-	// Candidate, Intent and Key are new ids. Key is used only if the intent's key cannot be derived.
+	// Candidate, Intent and Key are fresh random ids. Key is used only if the idempotency key cannot be derived.
 	Candidate, Intent, Key string
-	// Batch stands for the batch that it came in, if any.
+	// Batch identifies the batch that the proposal came in, if any.
 	Batch string
-	// SendNow is set if a worker in this process is free to send at once.
+	// SendNow is true if this process has reserved a slot to send at once. A new intent then goes through the gate in
+	// the same change, if it can.
 	SendNow bool
 }
 
-// Ruling is what [Decide] comes to.
+// Ruling is the result of [Decide]: the answer for the agent, and everything that must be committed before it is given.
 type Ruling struct {
-	// Decision lacks its Intent, which [View] gives. Its reasons are fit for the agent.
+	// Decision has reasons that are already redacted for the agent. The caller sets its Intent, using [View].
 	Decision api.Decision
 	Events   []Event
-	// Change creates the intent or joins it. It is nil for a refusal and for a read.
+	// Change creates the intent, or joins an existing one. It is nil for a refusal and for a read.
 	Change *Change
-	// Told notes that a refusal has told the requestor of a finished intent. It may be nil.
+	// Told, if not nil, marks a finished intent whose outcome this refusal reports to its requestor. See [MarkTold].
 	Told *Change
-	// Charges is what an admitted read spends, and Vars what its call is made with.
+	// Charges is what an admitted read takes from its budgets, and Vars holds the variables for its request.
 	Charges []policy.Charge
 	Vars    expr.Vars
-	// PreApprovals is the approvals in advance that it uses up.
+	// PreApprovals lists the pre-approvals that the new intent has used up.
 	PreApprovals []*PreApproval
-	// Step is its place in Run, if it has one.
+	// Run and Step are the updated run and the proposal's step in it. They are nil if no step is added.
 	Run  *Run
 	Step *Step
 }
@@ -92,6 +93,7 @@ func Decide(c *Candidate, facts Facts, reading *Reading, params DecideParams) *R
 	return d.admit()
 }
 
+// decision is the working state of one call of [Decide].
 type decision struct {
 	*Candidate
 	Ruling
@@ -99,17 +101,19 @@ type decision struct {
 	facts   Facts
 	reading *Reading
 	reasons []api.Reason
-	// resolved is the candidate's origin within these facts.
+	// resolved is the result of [Candidate.resolveOrigin].
 	resolved Origin
-	// assessed and citations are set if it got as far as state and policy, and digest if it made an intent.
+	// assessed and citations are set if the decision got as far as checking state and policy.
 	assessed  *assessment
 	citations []api.Citation
-	// bound says that the proposal is bound to an earlier read, by a hash or as the grant's last.
+	// bound is true if the proposal is bound to state that the agent read earlier, by a state hash or by the grant's
+	// last read.
 	bound bool
-	// joinBlocker is what kept it from joining a finished intent.
+	// joinBlocker is why the proposal could not join a finished intent, if it could not.
 	joinBlocker JoinBlocker
 }
 
+// joinExisting answers a duplicate with the earlier intent. Nothing more is sent.
 func (d *decision) joinExisting(earlier *Intent) *Ruling {
 	d.Change, d.Decision.Duplicate = newChange(earlier, d.facts.Now), true
 	i := d.Change.Intent
@@ -127,7 +131,7 @@ func (d *decision) joinExisting(earlier *Intent) *Ruling {
 	return d.buildRuling()
 }
 
-// assess gathers every reason that applies.
+// assess runs every check, and collects all the reasons to refuse, not only the first.
 func (d *decision) assess() {
 	facts := d.facts
 	a := &assessment{action: d.Action, origin: d.resolved, normal: d.Normal, facts: facts, reading: d.reading, reasons: d.reasons}
@@ -206,7 +210,7 @@ func (d *decision) admit() *Ruling {
 		d.Change.record(evidence.ApprovalGiven, data, nil)
 	}
 	if d.params.SendNow && !behind {
-		// If it does not pass now, it is left as it is, and the scheduler tries the gate later.
+		// If the gate does not pass now, its change is discarded, and the scheduler tries the gate later.
 		if gated := gate(i, d.Action, facts, d.reading, LocalSender, a); gated != nil && gated.Order != nil {
 			ruling.Change = d.Change.Then(gated)
 		}

@@ -13,29 +13,31 @@ import (
 	"github.com/doorsill/doorsill/internal/release/contract"
 )
 
-// Candidate is one proposal as it arrived, with what follows from it alone.
+// Candidate is a proposal as it was received, with everything that can be derived from it without stored data.
+// [Prepare] makes one.
 type Candidate struct {
 	Proposal api.Proposal
 	// Action is nil if the release has no such action, or the grant does not offer it.
 	Action *release.Action
 	Normal contract.Normalized
-	// Undoes is the intent that it compensates, if any.
+	// Undoes is the intent that the candidate compensates, if any.
 	Undoes *Intent
 
 	release  string
 	grant    *Grant
 	origin   Origin
 	refusals []api.Reason
-	// stateOnly says that it only reads state, so it may lack arguments.
+	// stateOnly is true for a read-state request, which may omit arguments.
 	stateOnly bool
 }
 
-// Catalogue lists the actions that a grant is offered.
+// Catalogue returns the sorted names of the actions that a grant offers.
 func Catalogue(rel *release.Release, grant *Grant) []string {
 	return slices.DeleteFunc(canon.Keys(rel.Actions), func(name string) bool { return !grant.Offers(name) })
 }
 
-// Prepare finds a proposal's action, normalises its arguments and checks its scope.
+// Prepare looks up a proposal's action, validates and normalises its arguments, and checks them against the grant's
+// scope. It does not fail: [Candidate.Refusals] and [Decide] report what is wrong.
 func Prepare(rel *release.Release, grant *Grant, p api.Proposal) *Candidate {
 	c := prepare(rel, grant, p, false)
 	if c.Action == nil {
@@ -76,7 +78,8 @@ func prepare(rel *release.Release, grant *Grant, p api.Proposal, locating bool) 
 	} else {
 		c.refusals = append(grant.checkResources(c.Normal.Resources), grant.checkArgs(p.Action, c.Normal.Args, locating)...)
 	}
-	if !locating { // before anything of that case is read
+	if !locating {
+		// The case is checked here so that nothing is loaded from a case outside the grant.
 		c.refusals = append(c.refusals, grant.checkCase(p.Case)...)
 	}
 	return c
@@ -89,7 +92,8 @@ func parseArgs(raw []byte) (any, error) {
 	return canon.Parse(raw)
 }
 
-// PrepareCompensation prepares the candidate that undoes an intent, which was made under that contract.
+// PrepareCompensation prepares the candidate that undoes an intent. Under is the contract that the original was made
+// under. Only the trace context is taken from trace.
 func PrepareCompensation(rel *release.Release, grant *Grant, original *Intent, under *contract.Contract, trace Origin, now time.Time) (*Candidate, error) {
 	switch {
 	case under.Compensation == nil:
@@ -112,7 +116,8 @@ func PrepareCompensation(rel *release.Release, grant *Grant, original *Intent, u
 	})
 }
 
-// PrepareUndo is [Prepare] for the proposal that [PrepareCompensation] made.
+// PrepareUndo is [Prepare] for a proposal that [PrepareCompensation] has built. Replay calls it with the recorded
+// proposal.
 func PrepareUndo(rel *release.Release, grant *Grant, original *Intent, p api.Proposal) (*Candidate, error) {
 	c := prepare(rel, grant, p, false)
 	if c.Action != nil && c.Action.Effect == contract.Read {
@@ -122,7 +127,7 @@ func PrepareUndo(rel *release.Release, grant *Grant, original *Intent, p api.Pro
 	return c, nil
 }
 
-// Refusals is what ends the candidate before any state is read or intent revealed.
+// Refusals returns the reasons to refuse the candidate before any state is read or any earlier intent is revealed.
 func (c *Candidate) Refusals(facts Facts) []api.Reason {
 	if why := checkGrantsActive(facts.Grants, facts.Now); why != nil {
 		return why
@@ -130,14 +135,14 @@ func (c *Candidate) Refusals(facts Facts) []api.Reason {
 	return c.refusals
 }
 
-// Digest stands for the request, whatever the order and spacing of its JSON.
+// Digest returns a hash of the request that does not depend on the order or spacing of its JSON.
 func (c *Candidate) Digest() string {
 	asked := c.Proposal
-	asked.Args, asked.Traceparent, asked.Tracestate = nil, "", "" // a retry has a trace of its own
+	asked.Args, asked.Traceparent, asked.Tracestate = nil, "", "" // a retry has a different trace
 	return canon.Digest("request", []any{asked, c.rawArgs()})
 }
 
-// rawArgs is the arguments as they came: their value, or their text if they cannot be read.
+// rawArgs returns the arguments before normalisation: parsed if possible, and otherwise as text.
 func (c *Candidate) rawArgs() any {
 	args, err := parseArgs(c.Proposal.Args)
 	if err != nil {
@@ -146,7 +151,8 @@ func (c *Candidate) rawArgs() any {
 	return args
 }
 
-// FactQuery names the facts that [Decide] needs, given the reading if there is one yet.
+// FactQuery returns the query for the facts that [Decide] needs. Reading is nil until the state has been read. Some
+// facts depend on the state, so the caller must query again once it has a reading.
 func (c *Candidate) FactQuery(reading *Reading) FactQuery {
 	if c.refusals != nil {
 		return FactQuery{Grant: c.grant.ID, Run: c.runQuery()}
@@ -177,6 +183,8 @@ func (c *Candidate) hasStaleStateHash(r *Reading) bool {
 	return r.Complete && c.Proposal.StateHash != "" && c.Proposal.StateHash != r.StateHash(c.Action, c.Normal.Resources)
 }
 
+// hiddenValues returns the secrets and sensitive values to redact from anything that the agent is shown. The reading
+// may be nil.
 func (c *Candidate) hiddenValues(r *Reading) (values []string) {
 	values = slices.Clone(c.secrets(r))
 	if c.Undoes != nil {
@@ -199,7 +207,7 @@ func (c *Candidate) recordedEvent(id, subject string) Event {
 	if c.Undoes != nil {
 		data["undoes"] = c.Undoes.ID
 	}
-	// The arguments are kept as text: as they were spelled, and even if they cannot be read.
+	// The arguments are recorded as text, exactly as received, even if they are not valid JSON.
 	arrived := c.Proposal
 	arrived.Args, arrived.Traceparent = nil, ""
 	return Event{Type: evidence.CandidateRecorded, Subject: subject, Trace: c.origin.Traceparent, Data: data, Content: canon.Object{"proposal": arrived, "args": string(c.Proposal.Args)}}

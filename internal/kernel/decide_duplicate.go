@@ -7,11 +7,12 @@ import (
 	"github.com/doorsill/doorsill/internal/release/contract"
 )
 
-// unacknowledgedJoinWindow is how long a finished intent is joined while its requestor has not heard of it.
+// unacknowledgedJoinWindow is how long a duplicate can join a finished intent if the requestor has not been told its
+// outcome.
 const unacknowledgedJoinWindow = 24 * time.Hour
 
-// findDuplicate finds the intent that a candidate duplicates, or else what earlier
-// intents of its consequence hold against it.
+// findDuplicate returns the intent that the candidate duplicates, or the reasons why earlier intents prevent it. It
+// returns neither if the candidate is a new change.
 func (c *Candidate) findDuplicate(f Facts) (*Intent, []api.Reason) {
 	if c.Action.Effect == contract.Read {
 		return nil, nil
@@ -31,7 +32,8 @@ func (c *Candidate) findDuplicate(f Facts) (*Intent, []api.Reason) {
 		return f.Successor, nil
 	case f.Successor != nil && f.Earlier != nil && f.Earlier.ID == f.Successor.ID: // a retry of the repeat
 		repeats = false
-	case f.Repeated.State.Void(): // repeating what never happened is an ordinary proposal
+	case f.Repeated.State.Void():
+		// Repeating an intent that had no effect is an ordinary proposal.
 		repeats = false
 	}
 	if f.Earlier == nil {
@@ -40,11 +42,12 @@ func (c *Candidate) findDuplicate(f Facts) (*Intent, []api.Reason) {
 	return c.compareWithEarlier(*f.Earlier, repeats, f.Now)
 }
 
-// compareWithEarlier is the table of what an earlier intent of the same consequence means.
+// compareWithEarlier is [Candidate.findDuplicate] for a candidate with the same consequence as an earlier intent.
+// Repeats is true if the agent deliberately asks for the effect again.
 func (c *Candidate) compareWithEarlier(earlier Earlier, repeats bool, now time.Time) (*Intent, []api.Reason) {
-	// Without an identity, the consequence stands for all the arguments that matter.
+	// Without an identity, the consequence already covers all the arguments that matter.
 	same := !c.Action.HasIdentity() || earlier.Normal.ArgsDigest == c.Normal.ArgsDigest
-	// Setting A, then B, then A is three effects.
+	// Setting a value to A, then B, then A again is three effects, so the third does not join the first.
 	joins := same && !repeats && c.Undoes == nil && (len(earlier.Later) == 0 || !c.setsValue())
 	switch {
 	case earlier.State.Done() && (earlier.Undo.Done() || !c.withinRepeatWindow(earlier.Intent, now)):
@@ -55,7 +58,7 @@ func (c *Candidate) compareWithEarlier(earlier Earlier, repeats bool, now time.T
 		return nil, []api.Reason{priorUnknown(earlier.ID, earlier.State)}
 	case earlier.State.Open():
 		return nil, []api.Reason{reason(api.ConsequenceOpen, "%s has the same consequence and is still %s", earlier.ID, earlier.State)}
-	case !c.Action.HasIdentity(): // an undo, or a repeat on purpose, is a new effect
+	case !c.Action.HasIdentity(): // an undo or a deliberate repeat is a new effect
 		return nil, nil
 	case c.Undoes != nil:
 		return nil, []api.Reason{reason(api.AlreadyDone, "%s has already done what would undo %s", earlier.ID, c.Undoes.ID)}
@@ -71,14 +74,15 @@ func (c *Candidate) setsValue() bool {
 	return c.Action.Effect == contract.Reversible && c.Action.HasResource() && !c.Action.HasIdentity()
 }
 
-// withinRepeatWindow reports whether a finished intent still counts as this consequence.
+// withinRepeatWindow reports whether a finished intent is recent enough for the candidate to be its duplicate.
 func (c *Candidate) withinRepeatWindow(done *Intent, now time.Time) bool {
 	age := now.Sub(done.Since)
 	return c.Action.RepeatAfter == contract.Forever || age < c.Action.RepeatAfter ||
 		!c.Action.HasIdentity() && !done.Told && age < unacknowledgedJoinWindow
 }
 
-// notUndoable is for an intent that late news has taken out of done.
+// notUndoable returns the reason to refuse an undo whose original is no longer done, because of a late report or
+// readback.
 func notUndoable(id string, state api.State) api.Reason {
 	if state.Open() {
 		return priorUnknown(id, state)
@@ -97,14 +101,16 @@ func (i *Intent) NeedsMarkTold(requestor string) bool {
 	return i.State.Done() && !i.Told && !i.Terms.Identified && i.Origin.Requestor == requestor
 }
 
-// MarkTold notes that a requestor has heard how an intent closed.
+// MarkTold records that the requestor has been told that the intent is done. From then on an identical proposal joins
+// it only within repeat_after, and not for the whole of [unacknowledgedJoinWindow].
 func MarkTold(i *Intent, requestor string, now time.Time) *Change {
 	c := tick(i, now)
 	c.Intent.Told = i.Told || i.NeedsMarkTold(requestor)
 	return c.finish()
 }
 
-// RequestorOf is the grant's requestor, under the id that an intent knows it by.
+// RequestorOf returns the id of the grant's requestor to compare with an intent's: the former id if the intent was made
+// under that, and otherwise the current one.
 func (g *Grant) RequestorOf(i *Intent) string {
 	if i.Origin.Requestor == g.FormerRequestor && g.FormerRequestor != "" {
 		return g.FormerRequestor
@@ -112,16 +118,18 @@ func (g *Grant) RequestorOf(i *Intent) string {
 	return g.Requestor
 }
 
-// formerConsequence is what the candidate's consequence was under its requestor's former id. It is empty if there is none.
+// formerConsequence returns the candidate's consequence under its requestor's former id, or "" if there is none.
 func (c *Candidate) formerConsequence() string {
 	if c.grant.FormerRequestor == "" {
 		return ""
 	}
-	former, _ := c.Action.Rekey(c.Normal.Args, c.grant.FormerRequestor) // what cannot be named was not stored
+	// The error is ignored: if the consequence cannot be computed, no intent was stored under it.
+	former, _ := c.Action.Rekey(c.Normal.Args, c.grant.FormerRequestor)
 	return former.Consequence
 }
 
-// SameConsequence reports whether an intent has the candidate's consequence, under either id of its requestor.
+// SameConsequence reports whether an intent has the candidate's consequence, under the current or former id of its
+// requestor.
 func (c *Candidate) SameConsequence(i *Intent) bool {
 	stored := i.Normal.Consequence
 	return stored == c.Normal.Consequence || stored != "" && stored == c.formerConsequence()

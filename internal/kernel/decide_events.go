@@ -10,7 +10,7 @@ import (
 	"github.com/doorsill/doorsill/internal/base/canon"
 )
 
-// buildRuling puts the decision into words and events.
+// buildRuling turns the reasons into the agent's decision, and builds the events that record it.
 func (d *decision) buildRuling() *Ruling {
 	id, stop := d.params.Candidate, d.addRunStep()
 	d.Decision.Candidate, d.Decision.Decision = id, verdict(d.reasons)
@@ -20,7 +20,8 @@ func (d *decision) buildRuling() *Ruling {
 	made, standing := d.decisionEvent(), string(d.Decision.Decision)
 	switch {
 	case d.Decision.Duplicate && d.Change.Intent.Origin.Requestor != d.grant.Requestor:
-		// It is a story of its own, so that neither requestor's receipts or erasure touch the other's.
+		// Another requestor's duplicate gets its own subject, so that one requestor's receipts and erasures do not
+		// include the other's events.
 		made.Subject, made.Data["joins"], standing = id, made.Subject, api.Duplicate
 		delete(made.Data, "state")
 	case d.Change != nil:
@@ -38,7 +39,7 @@ func (d *decision) buildRuling() *Ruling {
 	return &d.Ruling
 }
 
-// decisionEvent is the event of the decision, with all that it rested on.
+// decisionEvent returns the event that records the decision and its inputs.
 func (d *decision) decisionEvent() Event {
 	id, duplicate := d.params.Candidate, d.Decision.Duplicate
 	data, content := canon.Object{"candidate": id, "decision": string(d.Decision.Decision), "duplicate": duplicate}, canon.Object{}
@@ -71,7 +72,8 @@ func (d *decision) decisionEvent() Event {
 		if i.RepeatOf != "" {
 			data["repeat_of"] = i.RepeatOf
 		}
-		if len(i.Quorums) > 0 { // what the approvers are shown, which a gate may never record
+		if len(i.Quorums) > 0 {
+			// Record what the approvers are shown, because the intent may never reach the gate, which records it too.
 			content["request"], content["review"] = i.Binding.Request, i.Binding.Notes
 		}
 		if i.Binding.Remarks != nil {
@@ -81,10 +83,10 @@ func (d *decision) decisionEvent() Event {
 	return Event{Type: evidence.DecisionMade, Subject: i.ID, Data: data, Content: content}
 }
 
-// MaxLapsedProposal is how many bytes of a revoked or expired grant's proposal are recorded.
+// MaxLapsedProposal is the most bytes that are recorded of a proposal made under a revoked or expired grant.
 const MaxLapsedProposal = 4 << 10
 
-// ProposalSize is how many bytes the agent wrote of a proposal.
+// ProposalSize returns the number of bytes in the fields of a proposal that the agent controls.
 func ProposalSize(p api.Proposal) int {
 	size := len(p.Action) + len(p.Args) + len(p.StateHash) + len(p.Purpose) + len(p.Case) + len(p.RepeatOf) +
 		len(p.Run) + len(p.Model) + len(p.Prompt) + len(p.Adapter) + len(p.Tracestate)
@@ -94,8 +96,9 @@ func ProposalSize(p api.Proposal) int {
 	return size
 }
 
-// TruncateProposal is what is recorded of a lapsed grant's proposal. A large one keeps its action, purpose, case and run,
-// and has a note for arguments. That is not JSON, so no decision or replay can take it for the real ones.
+// TruncateProposal returns what to record of a proposal whose grant is revoked or expired. A large proposal keeps only
+// the start of its action, purpose, case and run, and a note replaces its arguments. The note is not JSON, so no
+// decision or replay can mistake it for real arguments.
 func TruncateProposal(p api.Proposal) api.Proposal {
 	size := ProposalSize(p)
 	if size <= MaxLapsedProposal {
@@ -108,12 +111,14 @@ func TruncateProposal(p api.Proposal) api.Proposal {
 	}
 }
 
-// IsRetry reports whether the ruling only tells of an earlier intent: the proposal joined it, or was refused because it is done.
+// IsRetry reports whether the proposal only repeated an earlier intent: it joined that intent, or was refused with
+// done_before.
 func (r *Ruling) IsRetry() bool {
 	return r.Decision.Duplicate || hasCode(r.Decision.Reasons, api.DoneBefore)
 }
 
-// OmitProposal puts a note in the place of a retry's proposal in the record, and marks the event so that replay skips it.
+// OmitProposal replaces the recorded proposal of a retry with a note of its size, and marks the event so that replay
+// skips it.
 func (r *Ruling) OmitProposal(size int) {
 	candidate := &r.Events[0]
 	candidate.Data["abridged"] = true

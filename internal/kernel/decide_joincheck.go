@@ -10,8 +10,8 @@ import (
 	"github.com/doorsill/doorsill/internal/release/expr"
 )
 
-// JoinCheck is a fresh check of a finished intent that a proposal would join. Without an identity, equal
-// arguments do not show that the proposal is a retry, or that the earlier result still holds.
+// JoinCheck is the result of checking a finished intent again before a duplicate joins it. Without an identity, equal
+// arguments do not prove that the proposal is a retry, or that the earlier result is still valid.
 type JoinCheck struct {
 	Intent  string
 	Blocker JoinBlocker
@@ -20,14 +20,14 @@ type JoinCheck struct {
 // JoinBlocker is why a proposal may not join a finished intent. It is empty if the proposal may.
 type JoinBlocker string
 
-// The obstacles. They are stored in the record.
+// The values of [JoinBlocker]. They are stored in the record, so they must not change.
 const (
 	effectGone       JoinBlocker = "gone"         // the readback proves that the effect is no longer there
-	effectAltered    JoinBlocker = "altered"      // the target differs from what the intent left, which proves less
-	effectUnseen     JoinBlocker = "unseen"       // it has no readback, and the state is what it was before
+	effectAltered    JoinBlocker = "altered"      // the target has changed, but the effect may still be there
+	effectUnseen     JoinBlocker = "unseen"       // there is no readback, and the state is as it was before the intent
 	targetUnreadable JoinBlocker = "unread"       // the readback gave no answer
-	laterChange      JoinBlocker = "later_change" // a later intent may have outdated the result
-	otherOrigin      JoinBlocker = "other_origin" // it came from another grant, run or case, and has no readback
+	laterChange      JoinBlocker = "later_change" // a later intent may have made the result out of date
+	otherOrigin      JoinBlocker = "other_origin" // there is no readback, and the grant, run or case differs
 )
 
 // LaterChanges says which intents have been sent since a finished one.
@@ -56,7 +56,7 @@ func (c *Candidate) joinNeedsCheck(earlier *Intent) bool {
 // matchedByIdentity reports whether the contract's identity, and not the timing, says that the candidate is a duplicate.
 func (c *Candidate) matchedByIdentity() bool { return c.Action.HasIdentity() && c.Undoes == nil }
 
-// WaitingDuplicate is the intent of the candidate's consequence that waits for approval or for the gate, or nil.
+// WaitingDuplicate returns the intent with the candidate's consequence that is queued or waiting for approval, or nil.
 func (c *Candidate) WaitingDuplicate(f Facts) *Intent {
 	if c.Refusals(f) != nil || f.Earlier == nil || !f.Earlier.isWaiting() {
 		return nil
@@ -64,9 +64,9 @@ func (c *Candidate) WaitingDuplicate(f Facts) *Intent {
 	return f.Earlier.Intent
 }
 
-// NeedsLaterChanges reports whether [Candidate.CheckJoin] looks at [LaterChanges]. It does not if
-// the readback alone decides. Any other readback may go on finding the intent's own trace, whatever
-// has happened since.
+// NeedsLaterChanges reports whether [Candidate.CheckJoin] uses [LaterChanges]. It does not if the identity matched, or
+// if the readback reads the current state. Other readbacks may keep finding a log of the intent, whatever has happened
+// since.
 func (c *Candidate) NeedsLaterChanges(i *Intent, under *contract.Contract) bool {
 	return !c.matchedByIdentity() && (!i.Terms.Recovery.Readback || !under.ReadsPresentState())
 }
@@ -195,8 +195,8 @@ func (o Origin) sameConversation(other Origin) bool {
 	return o.Grant == other.Grant && o.Run.Name == other.Run.Name && o.Case == other.Case
 }
 
-// refuseJoin says why a proposal neither joins a finished intent nor is sent. To send it could repeat the
-// effect of a retry, so that takes repeat_of. It is nil if the proposal is to be decided as a new one.
+// refuseJoin returns the reason why a proposal can neither join a finished intent nor be sent. The proposal could be a
+// retry, so sending it again requires repeat_of. It returns nil if the proposal should be decided as a new one.
 func (c *Candidate) refuseJoin(i *Intent, obstacle JoinBlocker, now time.Time) []api.Reason {
 	elapsed := now.Sub(i.Since)
 	age, windowOver := api.Duration(elapsed.Truncate(time.Second)), elapsed >= c.Action.RepeatAfter

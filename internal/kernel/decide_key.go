@@ -9,16 +9,17 @@ import (
 	"github.com/doorsill/doorsill/internal/release/contract"
 )
 
-// derivesKey reports whether an action's intents may take their key from their consequence. After lost history,
-// a new intent then has the key of a forgotten one. That is safe if the readback finds the key before the send,
-// or if the two must be one effect. Otherwise a target that deduplicates could drop a request that is really new.
+// derivesKey reports whether a contract's idempotency keys are derived from the consequence, and not random. After lost
+// history, a new intent then gets the same key as the lost one. That is safe if the readback looks the key up before
+// the send, or if the two intents must be the same effect. Otherwise a target that deduplicates could drop a request
+// that is really new.
 func derivesKey(c *contract.Contract) bool {
 	oneEffect := c.HasIdentity() && c.RepeatAfter == contract.Forever && (c.Effect == contract.Irreversible || c.Recovery.Readback)
 	return oneEffect || c.ReadsBackByKey()
 }
 
-// idempotencyKey is the idempotency key of the intent that a decision admits. It never is that of an intent on record which
-// may have had an effect, because such an intent is from then on the consequence's latest done or latest failed one.
+// idempotencyKey returns the key for the new intent. A derived key never equals that of a stored intent that may have
+// had an effect, because it is derived from the ids of the consequence's latest done and latest failed intents.
 func (d *decision) idempotencyKey() string {
 	f := d.facts
 	if f.Key == nil || !derivesKey(d.Action.Contract) {
@@ -35,16 +36,18 @@ func (d *decision) idempotencyKey() string {
 		from["failed"] = f.Failed.ID
 	}
 	for n, loss := range f.Losses {
-		if !mayRepeatWithin(d.Action.Contract, f.Now.Sub(loss.At)) { // its keys are not looked for any more, so they must not recur
+		if !mayRepeatWithin(d.Action.Contract, f.Now.Sub(loss.At)) {
+			// Effects from that loss are no longer looked for, so their keys must not be used again.
 			from["losses"] = canon.Int(int64(n + 1))
 		}
 	}
 	return formatUUID(sha256.Sum256([]byte(f.Key.Digest(canon.Digest("key", from)))))
 }
 
-// keepsFailedKey reports whether the new intent takes over the key of the failed one before it. With no readback, only that
-// key keeps the target from repeating a forgotten effect, and a request that was refused or never taken does not rule one out.
-// The answer does not depend on the time of asking, so it is the same after another loss.
+// keepsFailedKey reports whether the new intent reuses the key of the failed intent before it. Without a readback, only
+// that key stops the target from repeating an effect in lost history, and a request that was refused or never delivered
+// does not rule such an effect out. The result does not depend on the current time, so it is the same after another
+// loss.
 func (d *decision) keepsFailedKey() bool {
 	f, failed := d.facts, d.facts.Failed
 	if failed == nil || failed.IsErased() || f.Earlier != nil || failed.Loss.Count == 0 || failed.Loss.Count > len(f.Losses) {
@@ -59,7 +62,7 @@ func (d *decision) keepsFailedKey() bool {
 	return failed.CreatedAt.Before(keyExpires)
 }
 
-// formatUUID gives the form of a random UUID, which targets take most widely.
+// formatUUID formats a hash as a version 4 UUID, which is the key format that most targets accept.
 func formatUUID(b [sha256.Size]byte) string {
 	b[6], b[8] = b[6]&0x0f|0x40, b[8]&0x3f|0x80
 	return fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:16])

@@ -14,8 +14,9 @@ import (
 	"github.com/doorsill/doorsill/internal/release/policy"
 )
 
-// DecisionInputs is what a decision saw that no other event tells for certain. Its JSON is part of the record.
-// It has nothing of another story's content, which erasure would not find here.
+// DecisionInputs holds the inputs of a decision that cannot be derived reliably from other events, so that the decision
+// can be replayed. Its JSON is recorded as "grounds" in the decision's event. It must hold no content of other intents,
+// because erasing those would not remove it from here.
 type DecisionInputs struct {
 	Roles  map[string][]string `json:"roles,omitempty"`
 	Meters map[string]Meter    `json:"meters,omitempty"`
@@ -25,54 +26,55 @@ type DecisionInputs struct {
 	Successor    *IntentRef `json:"successor,omitempty"`
 	Compensation *IntentRef `json:"compensation,omitempty"`
 	Original     api.State  `json:"original,omitempty"`
-	// JoinBlocker is what a recheck found against joining a finished intent.
+	// JoinBlocker is the result of the [JoinCheck], if there was one.
 	JoinBlocker JoinBlocker `json:"obstacle,omitempty"`
-	// RivalsInDoubt is the rivals in doubt. No other bears on a decision.
+	// RivalsInDoubt lists only the rivals whose outcome is in doubt, because no other affects a decision.
 	RivalsInDoubt []IntentRef   `json:"doubted,omitempty"`
 	History       []IntentRef   `json:"history,omitempty"`
 	PreApprovals  []api.Advance `json:"advances,omitempty"`
-	// LastRead says, of each fact that the grant's last read binds, whether it has moved.
+	// LastRead says, for each bound fact of the grant's last read, whether it has changed.
 	LastRead map[string]bool `json:"last_read,omitempty"`
 
-	// Outdated says that its turn offered another contract.
+	// Outdated is true if the proposal's turn offered a different version of the contract.
 	Outdated bool     `json:"outdated,omitzero"`
 	Rejected bool     `json:"rejected,omitzero"`
 	Done     []string `json:"done,omitempty"`
 
 	RecordedReading
-	// Unused is state that was read, where the record then settled the decision.
+	// Unused is the state that was read, if stored facts then decided the proposal without it.
 	Unused *contract.State `json:"unused,omitempty"`
 }
 
-// RecordedReading is a reading, less its facts.
+// RecordedReading is what is recorded of a [Reading] besides its facts.
 type RecordedReading struct {
 	Incomplete bool                     `json:"unread,omitzero"`
 	Reasons    []api.Reason             `json:"obstacles,omitempty"`
 	Answers    map[string]ServiceAnswer `json:"answers,omitempty"`
 	Asked      *AskedContext            `json:"asked,omitempty"`
-	// KeyedHash is its state hash, if that is keyed.
+	// KeyedHash is the state hash, if it was computed with the data key.
 	KeyedHash string `json:"keyed_hash,omitempty"`
 }
 
-// AskedContext is what policy services were asked about, where that had moved by the decision.
+// AskedContext is the context that policy services were asked about. It is recorded only if it had changed by the time
+// of the decision.
 type AskedContext struct {
 	CaseVersion int64       `json:"case_version,omitzero"`
 	Claims      []string    `json:"claims,omitempty"`
 	Run         RunPosition `json:"run,omitzero"`
 }
 
-// Meter is an allowance's total, and what a decision takes from it if it admits.
+// Meter is the usage of a budget or grant before a decision, and the amount that admitting the proposal adds.
 type Meter struct {
 	Used  int64 `json:"used"`
 	Takes int64 `json:"takes"`
 }
 
-// IntentRef is another intent, as far as a decision looks at it.
+// IntentRef is the part of another intent that a decision depends on.
 type IntentRef struct {
 	ID    string    `json:"id"`
 	State api.State `json:"state"`
 	Since time.Time `json:"since,omitzero"`
-	// Same says that it has the candidate's arguments.
+	// Same is true if the intent has the candidate's arguments or, for the repeated intent, its consequence.
 	Same  bool        `json:"same,omitzero"`
 	Told  bool        `json:"told,omitzero"`
 	Undo  api.State   `json:"undo,omitempty"`
@@ -138,7 +140,7 @@ func (d *decision) inputs() *DecisionInputs {
 func (r *Reading) recorded(decided Origin) RecordedReading {
 	h := RecordedReading{Incomplete: !r.Complete, Answers: r.answers}
 	for _, why := range r.Reasons {
-		if !strings.HasPrefix(string(why.Code), "policy_") { // those follow from the answers
+		if !strings.HasPrefix(string(why.Code), "policy_") { // replay derives policy reasons from the answers
 			h.Reasons = append(h.Reasons, why)
 		}
 	}
@@ -148,7 +150,7 @@ func (r *Reading) recorded(decided Origin) RecordedReading {
 	return h
 }
 
-// RestoreFacts puts in the facts what the grounds say of other intents and of approvals in advance.
+// RestoreFacts adds the recorded intents and pre-approvals to the facts of a replay.
 func (g *DecisionInputs) RestoreFacts(c *Candidate, f *Facts) {
 	intent := func(m *IntentRef) *Intent {
 		if m == nil {
@@ -172,7 +174,7 @@ func (g *DecisionInputs) RestoreFacts(c *Candidate, f *Facts) {
 	}
 }
 
-// RestoreJoinCheck is the recheck that a candidate wants under these facts, with the result that the grounds have.
+// RestoreJoinCheck returns the recorded result of the join check, if the candidate needs one under these facts.
 func (g *DecisionInputs) RestoreJoinCheck(c *Candidate, f Facts) JoinCheck {
 	if finished := c.NeedsJoinCheck(f); finished != nil {
 		return JoinCheck{finished.ID, g.JoinBlocker}
@@ -180,7 +182,7 @@ func (g *DecisionInputs) RestoreJoinCheck(c *Candidate, f Facts) JoinCheck {
 	return JoinCheck{}
 }
 
-// RestoreLastRead is a last read from which a reading has moved as the grounds say.
+// RestoreLastRead builds a last read that differs from the reading in exactly the facts that were recorded as changed.
 func (g *DecisionInputs) RestoreLastRead(c *Candidate, r *Reading) *LastRead {
 	if g.LastRead == nil {
 		return nil
@@ -195,16 +197,18 @@ func (g *DecisionInputs) RestoreLastRead(c *Candidate, r *Reading) *LastRead {
 	return last
 }
 
-// Subject is a proposal with these canonical arguments and facts, as a contract's calls see it.
+// Subject returns a proposal, with these normalised arguments and facts, in the form that a contract's expressions
+// take.
 func Subject(g *Grant, p api.Proposal, args, facts canon.Object) contract.Subject {
 	return originOf(g, p).subject(args, facts)
 }
 
-// RestoreReading is [Candidate.Read] with a reading on record in place of any call. That was made of these arguments
-// under an action which may be another release's. The error says what the candidate's own needs, and it lacks.
+// RestoreReading rebuilds a reading from the record, in place of [Candidate.Read]. The recorded state was read with
+// args, under an action that may belong to a different release. It returns a [contract.MissingFactError] if the
+// candidate's action needs something that was not recorded.
 func (c *Candidate) RestoreReading(under *release.Action, args canon.Object, state contract.State, h RecordedReading, facts Facts) (*Reading, error) {
 	r := &Reading{State: state, Complete: !h.Incomplete, Reasons: slices.Clip(h.Reasons), KeyedHash: h.KeyedHash}
-	// With every read made, what failed was a pin or the guard of an undo.
+	// If the reading is incomplete although every read succeeded, then a pin or the guard of an undo failed.
 	unpinned, besides := hasCode(h.Reasons, api.ContractChanged), h.Incomplete && len(state.Facts) == len(under.Sources())
 	if c.Action.Digest != under.Digest && (!unpinned && !besides || !slices.Equal(c.Action.Pins, under.Pins)) {
 		earlier := contract.RecordedState{State: state, Contract: under.Contract, Args: args, InvalidArguments: hasCode(h.Reasons, api.InvalidArguments)}
@@ -238,8 +242,8 @@ func (c *Candidate) RestoreReading(under *release.Action, args canon.Object, sta
 	return r.applyServiceAnswers(c.Action, o, h.Answers), nil
 }
 
-// SameOutcome reports whether two decisions of one proposal come to the same: the verdict, the reason codes and
-// the approvals that are needed. The order of those and the names of rules make no difference to what happens.
+// SameOutcome reports whether two decisions on one proposal have the same verdict, reason codes and required approvals.
+// It ignores their order and the names of rules, which do not affect what happens.
 func SameOutcome(a, b api.Ruled) bool {
 	set := func(r api.Ruled) []api.Code { return canon.Distinct(r.Reasons) }
 	return a.Decision == b.Decision && a.Duplicate == b.Duplicate && slices.Equal(set(a), set(b)) && bytes.Equal(encodeQuorums(a.Quorums), encodeQuorums(b.Quorums))

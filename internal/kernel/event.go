@@ -8,26 +8,26 @@ import (
 	"github.com/doorsill/doorsill/internal/base/canon"
 )
 
-// Event is something to record in the same transaction as the state that it explains.
+// Event is an entry for the audit log. The caller must store it in the same transaction as the change that it explains.
 type Event struct {
 	Type    evidence.Type
 	Subject string
-	// Data holds ids, digests and codes, which stay for good.
+	// Data is kept forever, so it may hold only ids, digests and codes.
 	Data canon.Object
-	// Content holds what may have to be erased.
+	// Content holds what agents, people and targets wrote. It can be erased.
 	Content canon.Object
-	// Trace is the traceparent of the proposal behind it, if any.
+	// Trace is the traceparent of the proposal that led to the event, if any.
 	Trace string
 
-	// The rest is for finding and counting it, and is no part of the evidence.
+	// The remaining fields are for search and metrics, and are not part of the signed record.
 	Search *SearchEntry
 	Tags   []SearchTag
 	Action string
-	// ChangesState says that it explains a change of its intent's state.
+	// ChangesState is true if the event records a change of its intent's state.
 	ChangesState bool
 }
 
-// TraceID is the id in its Trace, or empty.
+// TraceID returns the trace id within Trace, or "" if there is none.
 func (e Event) TraceID() string {
 	const from, to = 3, 35
 	if len(e.Trace) < to {
@@ -36,7 +36,7 @@ func (e Event) TraceID() string {
 	return e.Trace[from:to]
 }
 
-// withReasons puts the codes of the reasons in an event, and their words in its content.
+// withReasons adds the reasons' codes to an event's data, and their messages to its erasable content.
 func withReasons(e Event, why []api.Reason) Event {
 	if len(why) == 0 {
 		return e
@@ -52,31 +52,31 @@ func withReasons(e Event, why []api.Reason) Event {
 	return e
 }
 
-// SearchEntry is how the events of one subject are found again: an intent, a
-// candidate that made none, or a read of state. It is no part of the evidence.
+// SearchEntry is the search index's entry for the events of one subject, such as an intent, a candidate that created no
+// intent, or a read of state. It is not part of the signed record.
 type SearchEntry struct {
 	Action, Requestor, Agent string
-	// Status is empty for an intent, whose state is its standing.
+	// Status is empty for an intent, which is listed under its current state.
 	Status string
 }
 
-// Unlisted is the standing of what only erasure and retention look for.
+// Unlisted is the Status of an entry that searches leave out. It exists only for erasure and retention.
 const Unlisted = "-"
 
-// SearchTag is something else that a story is found by.
+// SearchTag is an additional value by which a subject can be found.
 type SearchTag struct{ Kind, Value string }
 
-// The kinds of mark.
+// The kinds of [SearchTag].
 const (
-	ByPrincipal = "principal" // one other than its first requestor and agent
+	ByPrincipal = "principal" // a principal other than the entry's requestor and agent
 	ByResource  = "resource"
 	ByCase      = "case"
-	ByOutput    = "output" // the case of an output
+	ByOutput    = "output" // the case that an agent's output is for
 	ByTrace     = "trace"
-	ByStateHash = "state_hash" // of a read of state
+	ByStateHash = "state_hash" // the hash that a read of state returned
 )
 
-// withSearchEntry puts a candidate's story and marks on the event that says what came of it.
+// withSearchEntry adds the candidate's search entry and tags to the event that records its outcome.
 func (c *Candidate) withSearchEntry(e Event, standing string, duplicate bool) Event {
 	o := c.origin
 	e.Search = (&SearchEntry{Requestor: o.Requestor, Agent: o.Agent, Status: standing})
@@ -89,7 +89,8 @@ func (c *Candidate) withSearchEntry(e Event, standing string, duplicate bool) Ev
 	if duplicate {
 		e.Tags = append(e.Tags, SearchTag{ByPrincipal, o.Agent})
 	}
-	if o.Case != "" && (!duplicate || standing != "") { // an intent is of the case that it was made under, whatever joins it
+	if o.Case != "" && (!duplicate || standing != "") {
+		// An intent keeps the case that it was created under, whatever the case of a duplicate that joins it.
 		e.Tags = append(e.Tags, SearchTag{ByCase, o.Case})
 	}
 	e.Trace = o.Traceparent
@@ -99,7 +100,7 @@ func (c *Candidate) withSearchEntry(e Event, standing string, duplicate bool) Ev
 	return e
 }
 
-// RequestRefusedEvent is the event for a request other than a proposal that was refused. It has no content.
+// RequestRefusedEvent returns the event for a refused request other than a proposal. It has no content.
 func RequestRefusedEvent(subject, by, request string, why ...api.Code) Event {
 	return Event{
 		Type: evidence.RequestRefused, Subject: subject, Tags: []SearchTag{{ByPrincipal, by}},
@@ -107,12 +108,12 @@ func RequestRefusedEvent(subject, by, request string, why ...api.Code) Event {
 	}
 }
 
-// RecordCopiedEvent is the event for handing out the whole record with its content.
+// RecordCopiedEvent returns the event for handing out a copy of the whole record, including its content.
 func RecordCopiedEvent(by, as string) Event {
 	return Event{Type: evidence.RecordCopied, Subject: api.Everything, Data: canon.Object{"by": by, "as": as}}
 }
 
-// declaredVersions gives each version that is set, after its kind.
+// declaredVersions yields the kind and value of each version that is set.
 func declaredVersions(v api.Versions) iter.Seq2[string, string] {
 	return func(yield func(kind, version string) bool) {
 		for _, pair := range [][2]string{{"model", v.Model}, {"prompt", v.Prompt}, {"adapter", v.Adapter}} {
@@ -129,8 +130,8 @@ func addVersions(data canon.Object, v api.Versions) {
 	}
 }
 
-// AssemblyFailedEvent is the event for a model's reply that yielded no candidates. Of p it takes the run, turn and versions.
-// Nothing of the reply is kept, since a fragment is no proposal.
+// AssemblyFailedEvent returns the event for a model's reply that could not be assembled into proposals. It uses only
+// the run, turn and versions of p. The reply is not recorded, because a fragment is not a proposal.
 func AssemblyFailedEvent(grant *Grant, p api.Proposal, format api.Format, why api.Code) Event {
 	data := canon.Object{"grant": grant.ID, "requestor": grant.Requestor, "agent": grant.Agent, "format": string(format), "failure": string(why)}
 	addVersions(data, p.Versions)

@@ -9,117 +9,121 @@ import (
 	"github.com/doorsill/doorsill/internal/release/policy"
 )
 
-// MaxHistory is how many earlier intents the variable history holds.
+// MaxHistory is the most earlier intents that the history variable holds.
 const MaxHistory = 100
 
-// FactQuery names the facts that a decision or a gate needs.
+// FactQuery tells the store which [Facts] to load. A zero field asks for nothing.
 type FactQuery struct {
-	// Intent is the one that asks, if it exists yet. It is never among its own facts.
+	// Intent is the id of the intent that the facts are for, if it exists yet. It is left out of its own facts.
 	Intent      string
 	Grant       string
 	People      []string
 	Consequence string
-	// FormerConsequence is the same one under the requestor's former id, if it has one.
+	// FormerConsequence is the consequence under the requestor's former id, if there is one.
 	FormerConsequence string
 	Fences            []string
 	RepeatOf          string
 	Undoes            string
 	StateHash         string
-	// LastRead is the resources whose last read by the grant is wanted.
+	// LastRead lists the resources for which to load the grant's last read.
 	LastRead []string
 	Charges  []policy.Charge
 	History  bool
 	Halts    bool
 	Case     string
-	// Claims asks for all those of the case.
+	// Claims asks for all the claims of the case.
 	Claims bool
-	// PreApprovalKey is the key of the approvals in advance that may fit.
+	// PreApprovalKey asks for the pre-approvals with this key.
 	PreApprovalKey string
 	Run            *RunQuery
 	Sequence       *Sequence
 }
 
-// Facts is what the record says, at one instant.
+// Facts is the stored data that a rule depends on, as of one moment. The store loads it for a [FactQuery]. Without a
+// database, [DryRunFacts] makes it, or replay rebuilds it from the record.
 type Facts struct {
 	Now time.Time
-	// Key is the installation's data key, or nil offline.
+	// Key is the installation's data key. It is nil without a database.
 	Key datakey.Key
-	// Grants is the grant, then its ancestors.
+	// Grants holds the grant followed by its ancestors.
 	Grants []*Grant
-	// Roles has an entry for each wanted person who is enrolled.
+	// Roles has an entry for each requested person who is enrolled.
 	Roles map[string][]string
-	// Earlier is the consequence's open intent, or else its latest that is done.
+	// Earlier is the open intent with the same consequence or, if there is none, the latest that is done.
 	Earlier *Earlier
-	// Failed is the consequence's latest intent that failed, and Losses is when the database
-	// was found to have lost history, oldest first. Only the decision's own transaction has them.
+	// Failed is the latest failed intent with the same consequence. Losses lists the times that the database was found
+	// to have lost history, oldest first. Both are loaded only in the write transaction of a decision.
 	Failed *Intent
 	Losses []Loss
-	// JoinCheck is of the intent that [Candidate.NeedsJoinCheck] names. It is the one fact that the store does not give.
+	// JoinCheck is the one fact that the store does not load. The caller sets it, for the intent that
+	// [Candidate.NeedsJoinCheck] returns.
 	JoinCheck JoinCheck
-	// Repeated is the intent that a proposal repeats, and Successor the one
-	// that already does so and is not void.
+	// Repeated is the intent that the proposal names in repeat_of. Successor is an open or done intent that already
+	// repeats it.
 	Repeated, Successor *Intent
-	// Original is the state of the intent that is to be undone.
+	// Original is the state of the intent that is being undone.
 	Original api.State
-	// Compensation is the intent that already undoes the same one and is not void.
+	// Compensation is an open or done intent that already undoes it.
 	Compensation *Intent
-	// Rivals is, for each fence, those who hold it and the first who queues for it. Then come the predecessors in its sequence.
+	// Rivals lists, for each fence, the intents that hold it and the first one that is queued for it. The intent's
+	// predecessors in its [Sequence] follow.
 	Rivals []Rival
-	// SentFirst is an intent of its sequence that was proposed later and has been sent, if it must keep its order.
+	// SentFirst is the id of an intent in the same [Sequence] that was proposed later but has already been sent. It is
+	// set only if the order matters.
 	SentFirst string
-	// FenceVersions counts how often each fence has been taken or lifted.
+	// FenceVersions counts how often each fence has been taken or released.
 	FenceVersions map[string]int64
-	// Used is the total of each wanted meter within its window, holds included.
+	// Used is the usage of each requested meter within its window, including what open intents have reserved.
 	Used map[string]int64
-	// History is the latest intents on the same fences, newest first.
+	// History holds the latest intents on the same fences, newest first.
 	History []*Intent
 	Halts   []api.Halt
-	// Seen is what read-state returned under the wanted state hash, if anything.
+	// Seen is the state that read-state returned with the requested state hash, if that is recorded.
 	Seen     *RecordedState
 	LastRead *LastRead
 	Case     *api.Case
 	Claims   []*api.CaseClaim
-	// PreApprovals is those that can still be used, oldest first. Their givers are among Roles.
+	// PreApprovals lists those that can still be used, oldest first. Roles includes the people who gave them.
 	PreApprovals []*PreApproval
 	Run          RunFacts
 }
 
-// Earlier is an intent of the same consequence.
+// Earlier is an earlier intent with the same consequence.
 type Earlier struct {
 	*Intent
 	FollowUps
-	// ProposedFirst is as for a [Rival].
+	// ProposedFirst has the same meaning as [Rival.ProposedFirst].
 	ProposedFirst bool
 }
 
-// FollowUps is what came after a reversible intent, leaving out what is void.
+// FollowUps describes the intents that came after a reversible intent, except those that closed without effect.
 type FollowUps struct {
-	// Undo is the state of its compensation, if it has one.
+	// Undo is the state of the intent's compensation, if it has one.
 	Undo api.State
-	// Later is the states of the next intents on its resources.
+	// Later holds the states of the next intents on the same resources.
 	Later []api.State
 }
 
-// supersedes reports whether one of them may have changed the effect on purpose.
+// supersedes reports whether a follow-up may have changed the effect on purpose.
 func (s FollowUps) supersedes() bool {
 	return WasSent(s.Undo) || slices.ContainsFunc(s.Later, WasSent)
 }
 
-// WasSent reports whether an intent that is not void has had an effect, or may have.
+// WasSent reports whether an intent in this state has had an effect, or may have. The state must be open or done.
 func WasSent(state api.State) bool {
 	return state != "" && state != api.AwaitingApproval && state != api.Queued
 }
 
-// Rival is another intent that holds, or queues for, the same fence, or comes earlier in the same [Sequence].
+// Rival is another intent that holds or is queued for the same fence, or that comes earlier in the same [Sequence].
 type Rival struct {
 	ID      string
 	State   api.State
 	Fencing bool
-	// Since is when it came into its state.
+	// Since is when the rival entered its state.
 	Since time.Time
-	// Predecessor says that it is a rival by its place in the sequence.
+	// Predecessor is true if it is a rival because it comes earlier in the sequence.
 	Predecessor bool
-	// ProposedFirst says of one that holds its fence that it was proposed before the intent that asks.
+	// ProposedFirst is true if the rival holds the fence and was proposed before the intent that the facts are for.
 	ProposedFirst bool
 }
 
@@ -139,7 +143,7 @@ func DryRunFacts(now time.Time, grant *Grant, roles []string, file *api.CaseFile
 	return facts
 }
 
-// DryRun is [Decide] as if no budget and no grant had been used yet. It never passes the gate.
+// DryRun is [Decide] with every budget and grant use count at zero. It never passes the gate.
 func DryRun(c *Candidate, facts Facts, reading *Reading, params DecideParams) *Ruling {
 	facts.Used = map[string]int64{c.grant.ID: 0}
 	for _, charge := range c.FactQuery(reading).Charges {

@@ -13,8 +13,8 @@ import (
 	"github.com/doorsill/doorsill/internal/release"
 )
 
-// GateQuery names the facts that [Gate] needs. The action is the current
-// release's of the intent's name, or nil.
+// GateQuery returns the query for the facts that [Gate] needs. Action is the governing release's action with the
+// intent's name, or nil if it has none. As with [Candidate.FactQuery], query again once there is a reading.
 func (i *Intent) GateQuery(action *release.Action, reading *Reading) FactQuery {
 	w := assessmentQuery(action, i.Origin, i.Normal, reading)
 	w.Intent, w.Consequence, w.People, w.Halts = i.ID, i.Normal.Consequence, append(w.People, i.Approvers()...), true
@@ -22,8 +22,7 @@ func (i *Intent) GateQuery(action *release.Action, reading *Reading) FactQuery {
 	return w
 }
 
-// MatchesContract reports whether an action is the very contract, to the very
-// destinations, that the intent was made under.
+// MatchesContract reports whether an action has exactly the contract and destinations that the intent was made under.
 func (i *Intent) MatchesContract(action *release.Action) bool {
 	return action != nil && action.Digest == i.Terms.Contract && maps.Equal(action.Destinations, i.Terms.Destinations)
 }
@@ -101,7 +100,7 @@ func gate(before *Intent, action *release.Action, facts Facts, reading *Reading,
 		c.doubtLostSend(action)
 		c.startAttempt(a, sender)
 		return c.finish()
-	case len(i.unmetQuorums(action.Release, facts.Roles, time.Time{})) == 0: // met, but for expiry
+	case len(i.unmetQuorums(action.Release, facts.Roles, time.Time{})) == 0: // the quorums would be met if approvals did not expire
 		return c.refuseSend([]api.Reason{reason(api.ApprovalExpired, "its approval expired before it could be sent")})
 	case i.State != api.Queued:
 		return c.refuseSend(approvalsNeeded(unmet))
@@ -130,14 +129,14 @@ func (i *Intent) checkMustWait(facts Facts) []api.Reason {
 	}
 }
 
-// checkSendAllowed is what refuses a send whatever the state.
+// checkSendAllowed returns the reasons to refuse a send that do not depend on the target's state.
 func (i *Intent) checkSendAllowed(action *release.Action, facts Facts, workload string) []api.Reason {
 	why := slices.Concat(checkGrantsActive(facts.Grants, facts.Now), checkWorkloadAllowed(facts.Grants, workload), i.checkOrder(facts))
 	if i.CancelRequested {
 		why = append(why, reason(api.Cancelled, "it was cancelled"))
 	}
 	if e := facts.Earlier; e != nil && e.State.Done() && !e.Undo.Done() && i.wasCreatedBefore(e.Intent) {
-		// It was thought to have failed when this one took its place.
+		// The earlier intent was believed to have failed when this one was created.
 		why = append(why, reason(api.AlreadyDone, "%s has turned out to have done this", e.ID))
 	}
 	if i.Undoes != "" && facts.Original.Void() {
@@ -161,19 +160,22 @@ func contractChanged(i *Intent) api.Reason {
 	return reason(api.ContractChanged, "the contract of %s, or a system that it calls, has changed since this was proposed", i.Terms.Action)
 }
 
-// canResend reports whether the target itself would keep a second send, with
-// this deadline, from having a second effect.
+// canResend reports whether the target itself would prevent a second effect from a resend with this deadline, either
+// because the write is conditional or because it still remembers the idempotency key.
 func (i *Intent) canResend(deadline time.Time) bool {
 	r := i.Terms.Recovery
 	return r.Conditional || r.DedupesFor > 0 && i.Attempts[0].beganAt().Add(r.DedupesFor).After(deadline.Add(r.SettlesWithin))
 }
 
-// blockingRival is a rival that goes first. One that holds its fence waits for no
-// queue. Holders share a fence only after lost history, late news or a rekey; two of them
-// that are both queued go in the order of their proposals, or each would wait for the other.
+// blockingRival returns an intent that this one must wait for, or nil. An intent waits for any holder of its fence and,
+// unless it holds the fence itself, for any intent that queued earlier.
+//
+// Two intents hold the same fence only after lost history, a late report or a rekey. If both are queued, the one that
+// was proposed first goes first. Otherwise they would deadlock.
 func (i *Intent) blockingRival(facts Facts) *Rival {
 	rivals := facts.Rivals
-	if e := facts.Earlier; e != nil && e.State.Open() && e.Fencing { // whatever its resources
+	if e := facts.Earlier; e != nil && e.State.Open() && e.Fencing {
+		// An open intent with the same consequence blocks this one even if its resources differ.
 		rivals = append(slices.Clip(rivals), Rival{ID: e.ID, State: e.State, Fencing: true, Since: e.Since, ProposedFirst: e.ProposedFirst})
 	}
 	for _, r := range rivals {
@@ -185,7 +187,8 @@ func (i *Intent) blockingRival(facts Facts) *Rival {
 	return nil
 }
 
-// checkBinding holds the fresh state against the one that the intent is bound to.
+// checkBinding compares a new reading with the state that the intent is bound to. It also updates the binding: a
+// deferred intent is bound now, and an unsent one takes the new facts.
 func (i *Intent) checkBinding(action *release.Action, reading *Reading, now time.Time) []api.Reason {
 	b := &i.Binding
 	switch {
@@ -196,12 +199,13 @@ func (i *Intent) checkBinding(action *release.Action, reading *Reading, now time
 	case !i.isBoundTo(action, reading.Facts):
 		return []api.Reason{stateChanged(action, b.Seen.Facts, reading.Facts)}
 	case len(i.Attempts) == 0:
-		b.Seen = reading.State // the snapshot for readback and undo is the last before the effect
+		// Readback and undo need the last state that was read before the effect.
+		b.Seen = reading.State
 	}
 	return nil
 }
 
-// bind renders, from one reading, what will be shown and what will be sent.
+// bind binds the intent to a reading, and renders its request and the summary for approvers from that same reading.
 func (i *Intent) bind(action *release.Action, reading *Reading, now time.Time) (err error) {
 	b := &i.Binding
 	b.Seen, b.StateHash, b.Deferred = reading.State, reading.StateHash(action, i.Normal.Resources), false
@@ -215,7 +219,7 @@ func (i *Intent) bind(action *release.Action, reading *Reading, now time.Time) (
 	return err
 }
 
-// startAttempt records the attempt of the intent, which has this digest. From here on, the effect may happen.
+// startAttempt adds an attempt and sets the change's Order. Once this is committed, the effect may happen.
 func (c *Change) startAttempt(a *assessment, sender Sender) {
 	i, action := c.Intent, a.action
 	digest := i.Digest()
@@ -242,7 +246,7 @@ func (c *Change) startAttempt(a *assessment, sender Sender) {
 	})
 }
 
-// retryGateAfter has the intent try the gate again later.
+// retryGateAfter schedules another try at the gate. It records an event only if the reasons for waiting have changed.
 func (c *Change) retryGateAfter(pause time.Duration, why ...api.Reason) *Change {
 	i := c.Intent
 	i.ReadyAt = c.now.Add(pause)
@@ -259,7 +263,8 @@ func (c *Change) refuseSend(why []api.Reason) *Change {
 	i := c.Intent
 	i.ReadyAt = time.Time{}
 	i.Resume = nil
-	withFirst := slices.Concat(i.Reasons[:min(len(i.Reasons), 1)], why) // the first explains the state
+	// Keep the first reason, which explains the intent's state.
+	withFirst := slices.Concat(i.Reasons[:min(len(i.Reasons), 1)], why)
 	switch {
 	case i.State == api.Queued:
 		c.closeWithoutEffect(why...)
@@ -274,7 +279,7 @@ func (c *Change) refuseSend(why []api.Reason) *Change {
 	return c.finish()
 }
 
-// StopIfRevoked ends a waiting intent whose grant is revoked, ahead of the gate that would.
+// StopIfRevoked closes a waiting intent whose grant is revoked or expired, without waiting for the gate to do so.
 func StopIfRevoked(i *Intent, grant *Grant, now time.Time) *Change {
 	c := tick(i, now)
 	if why := grant.CheckActive(now); why != nil && c.Intent.isWaiting() {

@@ -9,22 +9,22 @@ import (
 	"github.com/doorsill/doorsill/internal/release"
 )
 
-// Sender is who asks at the gate.
+// Sender is the workload that will send the request if the gate passes: the server or a worker.
 type Sender struct {
 	Workload string
-	// Nonce is a worker's own, and is echoed in its work order.
+	// Nonce is chosen by a worker, and echoed in its work order.
 	Nonce string
-	// Connectors are those that a worker is enrolled for.
+	// Connectors lists the connectors that a worker is enrolled for.
 	Connectors []string
-	// EnrolledAt tells the token that a worker came with from any later one.
+	// EnrolledAt identifies the enrolment that the worker's token belongs to, so that a replaced token can be detected.
 	EnrolledAt time.Time
 }
 
-// LocalSender is the server itself, as a sender.
+// LocalSender is the server itself.
 var LocalSender = Sender{Workload: InProcess}
 
-// CanSend reports whether an intent's next send is this sender's to make. The
-// server takes all that no worker does, if only to have the gate refuse it.
+// CanSend reports whether this sender is the one to make the intent's next send. The server takes every intent that is
+// not for a worker, including one whose connector has been removed, so that the gate can refuse it.
 func (s Sender) CanSend(i *Intent, current *release.Release, facts Facts) bool {
 	c := current.Connectors[i.Connector()]
 	if leased := c != nil && c.Leased; !leased || s.Workload == InProcess {
@@ -33,20 +33,20 @@ func (s Sender) CanSend(i *Intent, current *release.Release, facts Facts) bool {
 	return slices.Contains(s.Connectors, c.Name) && checkWorkloadAllowed(facts.Grants, s.Workload) == nil
 }
 
-// Order is one attempt that has passed the gate.
+// Order is an attempt that has passed the gate. See [Change.Order] for when it may be sent.
 type Order struct {
 	Attempt   int
 	Connector string
 	Request   canon.Object
 	Deadline  time.Time
-	// Work is the order as a worker in another process gets it, if one does.
+	// Work is the order in the form that a worker receives. It is nil if the server sends the request.
 	Work *api.WorkOrder
 }
 
-// OrderHash binds a report to the very order that was given.
+// OrderHash returns the digest that ties a worker's report to the exact order that it was given.
 func OrderHash(order api.WorkOrder) string { return canon.Digest("work-order", order) }
 
-// ReadOrder has a worker make a read through a connector.
+// ReadOrder returns the work order with which a worker makes a read through a connector.
 func ReadOrder(action string, through *release.Connector, request canon.Object, now time.Time) api.WorkOrder {
 	return api.WorkOrder{
 		Kind: api.ReadOrder, Action: action, Connector: through.Name, Destination: through.Destination,
@@ -65,7 +65,7 @@ func (i *Intent) workOrder(action *release.Action, digest string, o *Order, to S
 	return &work
 }
 
-// WasLeasedTo checks that a workload was given an attempt, under the order with this hash.
+// WasLeasedTo reports whether the attempt was given to this workload, in the order with this hash.
 func (i *Intent) WasLeasedTo(attempt int, workload, hash string) bool {
 	if attempt < 1 || attempt > len(i.Attempts) {
 		return false

@@ -5,17 +5,17 @@ import (
 	"github.com/doorsill/doorsill/internal/release/contract"
 )
 
-// Sequence is the changes that one requestor proposes to one stateful connector. An earlier call
-// there can change what a later one does, as when it picks the working directory.
+// Sequence identifies the changes that one requestor proposes to one stateful connector. There, an earlier call can
+// change what a later one does, for example by setting the working directory.
 type Sequence struct {
 	Requestor, Connector string
-	// InOrder says that the one who asks must keep its place among them.
+	// InOrder is true if this intent must be sent in the order that it was proposed.
 	InOrder bool
-	// Reviewed says that it needed approval, so its agent did not choose to send it in parallel.
+	// Reviewed is true if this intent needed approval, so its agent did not choose to send it in parallel with others.
 	Reviewed bool
 }
 
-// sequenceOf is nil unless the connector is stateful.
+// sequenceOf returns nil unless the connector is stateful.
 func sequenceOf(requestor, connector string, r contract.Recovery, reviewed bool) *Sequence {
 	if !r.Stateful {
 		return nil
@@ -23,12 +23,13 @@ func sequenceOf(requestor, connector string, r contract.Recovery, reviewed bool)
 	return &Sequence{requestor, connector, r.InOrder, reviewed}
 }
 
-// Sequence is the one that the intent is part of, or nil.
+// Sequence returns the sequence that the intent belongs to, or nil.
 func (i *Intent) Sequence() *Sequence {
 	return sequenceOf(i.Origin.Requestor, i.Terms.Connector, i.Terms.Recovery, len(i.Quorums) > 0)
 }
 
-// WaitsFor reports whether an earlier proposal in the sequence goes first. One that still awaits approval holds up nothing.
+// WaitsFor reports whether an earlier intent in the sequence must go first. One that is waiting for approval blocks
+// nothing.
 func (s *Sequence) WaitsFor(earlier *Intent) bool {
 	ordered := s.InOrder || earlier.Terms.Recovery.InOrder
 	return ordered && (earlier.State == api.Queued || earlier.State == api.Sending && s.Reviewed)

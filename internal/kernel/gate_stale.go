@@ -8,19 +8,20 @@ import (
 	"github.com/doorsill/doorsill/internal/release"
 )
 
-// Staleness is what has become of the things that a waiting intent is bound to.
+// Staleness describes what has changed since a waiting intent was proposed.
 type Staleness struct {
-	// Changes has each change for which the gate would refuse it.
+	// Changes has a reason for each change that would make the gate refuse the intent.
 	Changes []api.Reason
-	// Stopped says that the intent was closed for those. It is left waiting
-	// if only the state differs and another intent's effect may be under way.
+	// Stopped is true if the intent was closed for those reasons. It is left waiting if only the state differs, and
+	// another intent may be in the middle of changing that state.
 	Stopped bool
-	// Unreadable says that the state could not be read, so Moved may be incomplete.
+	// Unreadable is true if the state could not be read, so Changes may be incomplete.
 	Unreadable bool
 }
 
-// StopIfStale ends a waiting intent whose contract, grant, case, claims or bound state have changed, or that is out of order,
-// as its gate would, and on the gate's facts. A state that cannot be read stops nothing. The change is nil unless it is stopped.
+// StopIfStale closes a waiting intent that the gate would refuse because its contract, grant, case, claims or bound
+// state has changed, or because it is out of order. It takes the facts of [Intent.GateQuery], and the reading of
+// [Intent.Reread]. Unreadable state is not a reason to stop. The change is nil unless the intent is stopped.
 func StopIfStale(before *Intent, action *release.Action, facts Facts, reading *Reading) (*Change, Staleness) {
 	c := tick(before, facts.Now)
 	i := c.Intent
@@ -43,14 +44,14 @@ func StopIfStale(before *Intent, action *release.Action, facts Facts, reading *R
 		return nil, s
 	}
 	if !s.Unreadable {
-		a.run() // so that it is given every reason that the gate would give
+		a.run() // adds every other reason that the gate would give
 	}
 	c.closeWithoutEffect(a.reasons...)
 	c.record(evidence.GateHeld, nil, nil)
 	return c.finish(), s
 }
 
-// checkContextCurrent is what has changed, apart from the state.
+// checkContextCurrent returns a reason for each change other than to the target's state.
 func (i *Intent) checkContextCurrent(action *release.Action, facts Facts, reading *Reading) []api.Reason {
 	if !i.MatchesContract(action) {
 		return []api.Reason{contractChanged(i)}
@@ -65,7 +66,8 @@ func (i *Intent) checkContextCurrent(action *release.Action, facts Facts, readin
 	return a.reasons
 }
 
-// CheckApprovable refuses an approval of an intent whose state differs, but which has been left waiting.
+// CheckApprovable returns a conflict if the intent's state differs but the intent was left waiting. It must not be
+// approved yet.
 func (s Staleness) CheckApprovable() error {
 	if len(s.Changes) == 0 {
 		return nil

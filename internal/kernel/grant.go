@@ -14,27 +14,28 @@ import (
 	"github.com/doorsill/doorsill/internal/release/policy"
 )
 
-// InProcess is the workload that sends from inside the server.
+// InProcess is the workload id of the server itself.
 const InProcess = "workload:doorsill"
 
-// Grant is what one agent may do for one requestor. Its JSON is what the store keeps.
+// Grant is the permission for one agent to act for one requestor. The store keeps its JSON.
 type Grant struct {
 	api.Grant
-	// FormerRequestor is an id that its requestor had before. Intents under that id count as its own, so they still hold back their retries.
+	// FormerRequestor is an id that the requestor had before. Intents under that id count as the requestor's own, so
+	// retries of them are still recognised as duplicates.
 	FormerRequestor string `json:"former_requestor,omitempty"`
 
 	Clock GrantClock `json:"clock,omitzero"`
 }
 
-// Chain is the grant, then its ancestors up to the root.
+// Chain returns the grant followed by its ancestors, ending with the root.
 func (g *Grant) Chain() []api.Holder {
 	return append([]api.Holder{{Grant: g.ID, Agent: g.Agent}}, g.Ancestors...)
 }
 
-// RootID is the id of the grant at the top of its chain.
+// RootID returns the id of the grant at the root of the delegation chain.
 func (g *Grant) RootID() string { return g.Chain()[len(g.Ancestors)].Grant }
 
-// DescendsFrom reports whether it is the grant with this id, or descends from that.
+// DescendsFrom reports whether the grant has this id, or was delegated, directly or not, from a grant that has.
 func (g *Grant) DescendsFrom(id string) bool {
 	return slices.ContainsFunc(g.Chain(), func(h api.Holder) bool { return h.Grant == id })
 }
@@ -42,7 +43,7 @@ func (g *Grant) DescendsFrom(id string) bool {
 // Offers reports whether the grant covers an action.
 func (g *Grant) Offers(action string) bool { return glob.Any(g.Actions, action) }
 
-// CheckActive says why the grant is no longer good, if it is not.
+// CheckActive returns a reason if the grant is revoked or expired, and otherwise nil.
 func (g *Grant) CheckActive(now time.Time) []api.Reason {
 	switch {
 	case !g.RevokedAt.IsZero():
@@ -65,7 +66,7 @@ func checkGrantsActive(grants []*Grant, now time.Time) []api.Reason {
 	return nil
 }
 
-// checkResources says which resources the grant does not cover.
+// checkResources returns a reason for each resource that the grant does not cover.
 func (g *Grant) checkResources(resources []string) (why []api.Reason) {
 	if g.Resources == nil || slices.Contains(g.Resources, "*") {
 		return nil
@@ -86,7 +87,8 @@ func (g *Grant) AllowsWorkload(workload string) bool {
 	return g.Workloads == nil || slices.Contains(g.Workloads, workload)
 }
 
-// checkLimits checks the grant's terms other than its scope and its uses.
+// checkLimits checks the grant's purposes and max_amount. [Prepare] checks its scope, and uses are charged like a
+// budget.
 func (g *Grant) checkLimits(o Origin, amount *money.Money) (why []api.Reason) {
 	if !g.allowsPurpose(o.Purpose) {
 		why = append(why, reason(api.OutsideGrant, "the grant is only for the purposes %q", g.Purposes))
@@ -101,7 +103,7 @@ func (g *Grant) allowsPurpose(purpose string) bool {
 	return g.Purposes == nil || slices.Contains(g.Purposes, purpose)
 }
 
-// checkCase says that a case is not the grant's.
+// checkCase returns a reason if the grant is limited to a different case.
 func (g *Grant) checkCase(id string) []api.Reason {
 	if g.Case != "" && g.Case != id {
 		return []api.Reason{reason(api.OutsideGrant, "the grant is only for the case %q", g.Case)}
@@ -109,12 +111,13 @@ func (g *Grant) checkCase(id string) []api.Reason {
 	return nil
 }
 
-// UseCharge is the charge for one use of a grant that has a limit on them.
+// UseCharge returns the charge for one use of the grant. Uses must not be nil.
 func (g *Grant) UseCharge() policy.Charge {
 	return policy.Charge{Meter: g.ID, Amount: 1, Limit: *g.Uses}
 }
 
-// checkAmountDeclared refuses, under a grant with a max_amount, a change that the limit cannot be applied to.
+// checkAmountDeclared refuses a change that may move money without declaring an amount, if the grant has a max_amount.
+// The limit could not be enforced.
 func (g *Grant) checkAmountDeclared(action *release.Action, normal contract.Normalized) []api.Reason {
 	if g.MaxAmount == nil || !action.MayMoveUndeclaredMoney(normal.Args) {
 		return nil
@@ -137,13 +140,13 @@ func (g *Grant) checkMaxAmount(amount *money.Money) (why []api.Reason) {
 	return why
 }
 
-// clearanceCovers reports whether a clearance covers a class of confidentiality. If either is unknown, it does not.
+// clearanceCovers reports whether a clearance covers a confidentiality class. It is false if either is unknown.
 func clearanceCovers(clearance, class string) bool {
 	rank := slices.Index(api.Classes(), class)
 	return rank >= 0 && rank <= slices.Index(api.Classes(), clearance)
 }
 
-// validateClass checks a field that names a class, or is left empty for its default.
+// validateClass returns an error unless the field is empty or names a confidentiality class.
 func validateClass(field, class string) error {
 	if class != "" && !slices.Contains(api.Classes(), class) {
 		return Invalidf("%s is %.60q; write one of %v", field, class, api.Classes())
@@ -151,10 +154,10 @@ func validateClass(field, class string) error {
 	return nil
 }
 
-// SPIFFE starts the id of a principal that has an SVID.
+// SPIFFE is the prefix of a principal's id if it authenticates with an SVID.
 const SPIFFE = identity.SPIFFE
 
-// ValidatePrincipal checks that a field has the id of a principal of one of these kinds.
+// ValidatePrincipal returns an error unless id is one of the prefixes in kinds followed by a valid name.
 func ValidatePrincipal(field, id string, kinds ...string) error {
 	for _, kind := range kinds {
 		if name, is := strings.CutPrefix(id, kind); is && identity.IsValidName(name) {
@@ -164,7 +167,7 @@ func ValidatePrincipal(field, id string, kinds ...string) error {
 	return Invalidf("%s is %.60q; write %sNAME, in up to 200 ASCII characters without spaces", field, id, strings.Join(kinds, "NAME or "))
 }
 
-// ValidateRequestor checks the id of one whom an agent may act for.
+// ValidateRequestor returns an error unless id names a principal that an agent may act for.
 func ValidateRequestor(id string) error {
 	return ValidatePrincipal("requestor", id, "person:", "workload:", SPIFFE)
 }

@@ -15,8 +15,8 @@ import (
 	"github.com/doorsill/doorsill/internal/base/glob"
 )
 
-// checkArgs says which of the grant's constraints some arguments break. If they are
-// partial, one that is left out breaks none.
+// checkArgs returns a reason for each of the grant's constraints that the arguments violate. If partial is true, a
+// missing argument is not a violation.
 func (g *Grant) checkArgs(action string, args canon.Object, partial bool) (why []api.Reason) {
 	for _, c := range g.Constraints {
 		if constraintApplies(c, action) && !pathSatisfies(c, args, strings.Split(c.Arg, "."), partial) {
@@ -30,7 +30,8 @@ func constraintApplies(c api.Constraint, action string) bool {
 	return c.Actions == nil || glob.Any(c.Actions, action)
 }
 
-// pathSatisfies goes through a list as if it were each of its items. An empty one may mean "all" to a target, so it counts as left out.
+// pathSatisfies reports whether the value at a path satisfies a constraint. Every item of a list must satisfy it. An
+// empty list counts as a missing argument, because a target may take it to mean "all".
 func pathSatisfies(c api.Constraint, v any, path []string, partial bool) bool {
 	if items, is := v.([]any); is && len(items) > 0 {
 		return all(items, func(item any) bool { return pathSatisfies(c, item, path, partial) })
@@ -60,8 +61,8 @@ func atMost(a, b api.Decimal) bool {
 	return read && alsoRead && x.Cmp(y) <= 0
 }
 
-// widensConstraint reports whether a child's constraint asks for what its parent's rules out. Both hold
-// whatever this says; it only tells the asker at once.
+// widensConstraint reports whether a child grant's constraint allows something that its parent's forbids. This only
+// gives an early error: a child inherits its parent's constraints, so both are enforced in any case.
 func widensConstraint(mine, theirs api.Constraint) bool {
 	if mine.Arg != theirs.Arg || theirs.Actions != nil && mine.Actions != nil && !all(mine.Actions, func(a string) bool { return constraintApplies(theirs, a) }) {
 		return false
@@ -91,6 +92,7 @@ func describeConstraint(c api.Constraint) string {
 
 var plainNumber = regexp.MustCompile(`^(-?\d{1,40}(\.\d{1,40})?)?$`)
 
+// normalizeConstraint validates a constraint and puts its one_of values in canonical form.
 func normalizeConstraint(c *api.Constraint) error {
 	switch {
 	case describeConstraint(*c) == "":

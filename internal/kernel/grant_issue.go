@@ -20,13 +20,13 @@ import (
 // Limits on delegation.
 const (
 	MaxDepth = 8
-	// MaxGrantsPerRoot is how many live grants may have one root.
+	// MaxGrantsPerRoot is the most active grants that may descend from one root.
 	MaxGrantsPerRoot = 1000
-	// MaxTerms is the size of a grant's terms as JSON, with those that it inherits. Every request reads them.
+	// MaxTerms is the most bytes in the JSON of a grant's terms, including inherited ones. Every request loads them.
 	MaxTerms = 128 << 10
 )
 
-// NormalizeTerms gives a ceiling and constraints their one spelling, or refuses them.
+// NormalizeTerms validates a grant's terms, and puts its max_amount and constraints in canonical form.
 func NormalizeTerms(t *api.Terms) error {
 	if err := validateTerms(*t); err != nil {
 		return err
@@ -47,7 +47,8 @@ func NormalizeTerms(t *api.Terms) error {
 	return nil
 }
 
-// validateTerms refuses values that would switch a limit off. The terms that a contract lends pass no door's schema.
+// validateTerms rejects values that would disable a limit. It cannot rely on a door's schema, because terms that come
+// from a contract do not pass through one.
 func validateTerms(t api.Terms) error {
 	switch {
 	case t.Depth != nil && (*t.Depth < 0 || *t.Depth > MaxDepth):
@@ -58,7 +59,8 @@ func validateTerms(t api.Terms) error {
 	return validateClass("clearance", t.Clearance)
 }
 
-// NewRootGrant is a grant that narrows no other.
+// NewRootGrant returns a grant without a parent. The caller must have normalised the terms, and passes the grant to
+// [IssueGrant].
 func NewRootGrant(asked api.NewGrant, now time.Time) (*Grant, error) {
 	switch {
 	case asked.Requestor == "":
@@ -72,7 +74,8 @@ func NewRootGrant(asked api.NewGrant, now time.Time) (*Grant, error) {
 	return &Grant{Grant: api.Grant{Terms: asked.Terms, CreatedAt: now, ExpiresAt: now.Add(time.Duration(asked.TTL))}}, nil
 }
 
-// NewChildGrant is a child of a grant. It inherits what it leaves out, and is refused if any term is wider.
+// NewChildGrant returns a grant that is delegated from parent. It inherits the terms that are not given, and fails if
+// any term is wider than the parent's. The caller must have normalised the terms, and passes the grant to [IssueGrant].
 func NewChildGrant(parent *Grant, asked api.NewGrant, now time.Time) (*Grant, error) {
 	if why := parent.CheckActive(now); why != nil {
 		return nil, Unauthenticatedf("%s", why[0].Message)
@@ -96,7 +99,8 @@ func NewChildGrant(parent *Grant, asked api.NewGrant, now time.Time) (*Grant, er
 	g := &Grant{Grant: api.Grant{Ancestors: parent.Chain(), CreatedAt: now, ExpiresAt: parent.ExpiresAt, Terms: api.Terms{
 		Requestor: cmp.Or(t.Requestor, p.Requestor), Agent: t.Agent, Case: cmp.Or(t.Case, p.Case), Clearance: cmp.Or(t.Clearance, p.Clearance),
 		MaxAmount: cmp.Or(t.MaxAmount, p.MaxAmount), Uses: cmp.Or(t.Uses, p.Uses), Depth: cmp.Or(t.Depth, new(*p.Depth-1)),
-		// Only a * matches a *, so a pattern that fits another as text matches nothing more than that one.
+		// The child's patterns are matched as text against the parent's. A * in the text is matched only by a * in the
+		// pattern, so a child pattern that matches cannot cover more than the parent's.
 		Actions: list("actions", t.Actions, p.Actions, glob.Any), Resources: list("resources", t.Resources, p.Resources, glob.Any),
 		Purposes: list("purposes", t.Purposes, p.Purposes, slices.Contains), Workloads: list("workloads", t.Workloads, p.Workloads, slices.Contains),
 		Constraints: slices.Concat(p.Constraints, t.Constraints),
@@ -113,7 +117,7 @@ func NewChildGrant(parent *Grant, asked api.NewGrant, now time.Time) (*Grant, er
 		refuse(*g.Uses > *p.Uses, "uses", *p.Uses)
 	}
 	if p.MaxAmount != nil {
-		ceiling, _ := money.New(string(g.MaxAmount.Value), g.MaxAmount.Currency) // it has been spelled
+		ceiling, _ := money.New(string(g.MaxAmount.Value), g.MaxAmount.Currency) // validated by NormalizeTerms
 		refuse(parent.checkMaxAmount(&ceiling) != nil, "max_amount", p.MaxAmount)
 	}
 	for _, mine := range t.Constraints {
@@ -127,7 +131,8 @@ func NewChildGrant(parent *Grant, asked api.NewGrant, now time.Time) (*Grant, er
 	return g, nil
 }
 
-// IssueGrant holds a new grant, and the terms that were asked of it, against a release. It gives the event that issues it.
+// IssueGrant checks a new grant against a release's actions and grant rules, and returns the event that records it.
+// Asked holds the terms as they were requested, without inherited ones.
 func IssueGrant(rel *release.Release, kind string, g *Grant, asked api.Terms, facts Facts) (Event, error) {
 	offers := Catalogue(rel, g)
 	if err := validateAgainstRelease(rel, g, asked, offers); err != nil {
@@ -149,7 +154,7 @@ func IssueGrant(rel *release.Release, kind string, g *Grant, asked api.Terms, fa
 	return Event{Type: evidence.GrantIssued, Subject: g.ID, Data: data, Content: canon.Object{"grant": g.Grant}}, nil
 }
 
-// checkMintingRules finds a rule against minting a grant.
+// checkMintingRules returns an error if one of the release's grant rules forbids the grant, or cannot be evaluated.
 func checkMintingRules(rel *release.Release, kind string, g *Grant, offers []string, facts Facts) error {
 	for _, rule := range rel.GrantRules[kind] {
 		if matches, err := rule.Matches(policy.GrantVars(kind, g.Grant, offers, facts.Roles[g.Requestor])); err != nil {
@@ -161,7 +166,8 @@ func checkMintingRules(rel *release.Release, kind string, g *Grant, offers []str
 	return nil
 }
 
-// validateAgainstRelease finds a misspelt action or argument. To a delegating agent it names no action that it is not offered.
+// validateAgainstRelease rejects terms that are too large, or that name an unknown action or argument. Its errors do
+// not reveal to a delegating agent any action that the agent is not offered.
 func validateAgainstRelease(rel *release.Release, g *Grant, asked api.Terms, offers []string) error {
 	if size := len(canon.Encode(g.Terms)); size > MaxTerms {
 		return Invalidf("its terms take %d KiB with those that it inherits, and the limit is %d", size>>10, MaxTerms>>10)
@@ -189,7 +195,7 @@ func validateAgainstRelease(rel *release.Release, g *Grant, asked api.Terms, off
 	return nil
 }
 
-// validateMaxAmount refuses a new grant that lists by name an action which its max_amount would always block.
+// validateMaxAmount rejects a new grant that lists, by name, an action that its max_amount would always block.
 func validateMaxAmount(rel *release.Release, g *Grant, listed []string) error {
 	for _, name := range listed {
 		if action := rel.Actions[name]; g.MaxAmount != nil && action != nil && action.MayMoveUndeclaredMoney(nil) {

@@ -15,8 +15,8 @@ import (
 	"github.com/doorsill/doorsill/internal/release/policy"
 )
 
-// RouteTerms checks a request for a route, and gives the terms to narrow its parent by. They keep to
-// the case and the purpose that are needed, and name the parent's agent until a runtime is chosen.
+// RouteTerms validates a routing request, and returns the terms of the child grant. They are limited to the needed case
+// and purpose, and name the parent's agent until [Route] chooses a runtime.
 func RouteTerms(parent *Grant, asked api.NewRoute) (api.NewGrant, error) {
 	needs, terms := asked.Needs, asked.Grant
 	err := cmp.Or(validateCapabilities(needs.Capabilities), validateClass("needs.class", needs.Class))
@@ -42,9 +42,9 @@ func RouteTerms(parent *Grant, asked api.NewRoute) (api.NewGrant, error) {
 	return terms, err
 }
 
-// Route chooses the cheapest runtime that fits, and of equals the first by id. It takes a child that
-// [NewChildGrant] has made, and gives it back with the runtime as its agent and no other change but a lower
-// clearance, so it cannot widen one. The facts are those of the needed case, and the requestor's roles.
+// Route chooses the cheapest suitable runtime, breaking ties by id. It takes a grant from [NewChildGrant], and returns
+// a copy with the runtime as its agent. The only other possible change is a lower clearance, so routing cannot widen a
+// grant. The facts must have the needed case, its claims and the requestor's roles.
 func Route(rel *release.Release, child *Grant, asked api.NewRoute, runtimes []*api.Runtime, facts Facts) (*Grant, api.Route, error) {
 	class, err := neededClass(child, asked.Needs, facts)
 	if err != nil {
@@ -74,7 +74,8 @@ func Route(rel *release.Release, child *Grant, asked api.NewRoute, runtimes []*a
 	return chosen, route, nil
 }
 
-// neededClass leaves out the claims that would be withheld from the child whoever held it.
+// neededClass returns the highest confidentiality class that the runtime will see. It ignores claims above the child's
+// clearance, which are withheld from any runtime.
 func neededClass(child *Grant, needs api.Needs, facts Facts) (string, error) {
 	class := cmp.Or(needs.Class, api.Public)
 	if !child.HasClearance(class) {
@@ -91,7 +92,7 @@ func neededClass(child *Grant, needs api.Needs, facts Facts) (string, error) {
 }
 
 func byCost(a, b *api.Runtime) int {
-	switch { // a cost has one spelling
+	switch { // costs are normalised, so equal costs are equal strings
 	case a.Cost == b.Cost:
 		return strings.Compare(a.ID, b.ID)
 	case atMost(a.Cost, b.Cost):
@@ -100,7 +101,7 @@ func byCost(a, b *api.Runtime) int {
 	return 1
 }
 
-// checkRuntime is the first reason why a runtime will not do, or the zero reason.
+// checkRuntime returns the first reason why a runtime is unsuitable, or the zero reason.
 func checkRuntime(r *api.Runtime, asked api.NewRoute, class string) api.Reason {
 	lacks := slices.DeleteFunc(slices.Clone(asked.Needs.Capabilities), func(name string) bool { return slices.Contains(r.Capabilities, name) })
 	switch {
@@ -131,7 +132,7 @@ func noRuntimeError(passed []api.PassedOver) error {
 	return denial
 }
 
-// RouteEvent is the event that says why a new grant went to its runtime.
+// RouteEvent returns the event that records why a runtime was chosen for a new grant.
 func RouteEvent(g *Grant, needs api.Needs, route api.Route) Event {
 	passed := canon.Object{}
 	for _, p := range route.PassedOver {
@@ -143,13 +144,14 @@ func RouteEvent(g *Grant, needs api.Needs, route api.Route) Event {
 	}}
 }
 
-// MaxRuntimes is how many may be registered. Each route reads them all, and records why it passed each over.
+// MaxRuntimes is the most runtimes that may be registered. Every route loads them all, and records why each was passed
+// over.
 const MaxRuntimes = 200
 
 var plainCost = regexp.MustCompile(`^(0|[1-9]\d{0,19})(\.\d{1,20})?$`)
 
-// RegisterRuntime checks a runtime that is to join or replace one of those on record.
-// It gives the runtime in its one spelling, and the event that registers it.
+// RegisterRuntime validates a new or replacement runtime. It returns the runtime in canonical form, and the event that
+// records it.
 func RegisterRuntime(r api.Runtime, registered []*api.Runtime, by string) (api.Runtime, Event, error) {
 	err := cmp.Or(ValidatePrincipal("id", r.ID, "agent:", SPIFFE), validateCapabilities(r.Capabilities))
 	switch known := slices.ContainsFunc(registered, func(other *api.Runtime) bool { return other.ID == r.ID }); {
@@ -164,7 +166,7 @@ func RegisterRuntime(r api.Runtime, registered []*api.Runtime, by string) (api.R
 	if err != nil {
 		return api.Runtime{}, Event{}, err
 	}
-	cost, _ := canon.Reduce(canon.Number(r.Cost)) // it is plain
+	cost, _ := canon.Reduce(canon.Number(r.Cost)) // validated by plainCost
 	r.Cost, r.Capabilities = api.Decimal(cost), canon.Distinct(r.Capabilities)
 	return r, Event{
 		Type: evidence.RuntimeRegistered, Subject: r.ID,
@@ -187,7 +189,8 @@ func (g *Grant) ExceedsClearance(r *api.Runtime) bool {
 	return !clearanceCovers(r.Clearance, g.Clearance)
 }
 
-// CapClearance is the grant, cleared for no more than its agent's registration. That is nil if it has none.
+// CapClearance returns a copy of the grant whose clearance is no higher than the runtime's. R is nil if the grant's
+// agent is not a registered runtime.
 func (g *Grant) CapClearance(r *api.Runtime) *Grant {
 	capped := *g
 	if r != nil && g.ExceedsClearance(r) {

@@ -12,8 +12,8 @@ import (
 	"github.com/doorsill/doorsill/internal/release/policy"
 )
 
-// Intent is one consequence that the boundary has taken on. Its JSON is what
-// the store keeps, so a field may be added but never renamed or reused.
+// Intent is a change to an external system that Doorsill has accepted, and tracks until its outcome is known. The store
+// keeps its JSON, so a JSON key may be added but never renamed or reused.
 type Intent struct {
 	ID        string    `json:"id"`
 	Key       string    `json:"key"`
@@ -21,8 +21,8 @@ type Intent struct {
 	CreatedAt time.Time `json:"created_at"`
 	RepeatOf  string    `json:"repeat_of,omitempty"`
 	Undoes    string    `json:"undoes,omitempty"`
-	// Follows is the finished intent of the same consequence that the decision already knew of, if
-	// that seems to have finished later than CreatedAt because the clock was set back.
+	// Follows is the finished intent of the same consequence that the decision already knew about. It is set only if
+	// that intent appears to have finished after CreatedAt, because the clock was set back.
 	Follows string `json:"follows,omitempty"`
 	// Loss is zero unless the database had lost history before the intent was created.
 	Loss LossExposure `json:"loss,omitzero"`
@@ -41,38 +41,41 @@ type Intent struct {
 	Approvals []api.Approval  `json:"approvals,omitempty"`
 	Charges   []policy.Charge `json:"charges,omitempty"`
 	Attempts  []Attempt       `json:"attempts,omitempty"`
-	// Answer is the result of the send that the target said ok to.
+	// Answer is the target's response to the attempt that it accepted.
 	Answer canon.Object     `json:"answer,omitzero"`
 	Watch  ReadbackSchedule `json:"watch,omitzero"`
 
-	// ReadyAt is when it next wants the gate, or zero if it does not.
+	// ReadyAt is when the intent should next try the gate, or zero if it has nothing to send.
 	ReadyAt time.Time `json:"ready_at,omitzero"`
-	// NotBefore is when the target may be asked again.
+	// NotBefore is the end of the retry backoff or of the target's rate limit. Nothing is sent earlier.
 	NotBefore time.Time `json:"not_before,omitzero"`
-	// Resume is the request that it wants the gate for, if not its own.
+	// Resume is the contract's resume request, if that is to be sent next in place of the intent's own request.
 	Resume canon.Object `json:"resume,omitzero"`
 
+	// Fencing is true while the intent holds the lock on its resources.
 	Fencing bool `json:"fencing,omitzero"`
-	// Shared says that it came back to its consequence or fence after letting
-	// go, so another intent may rightly have them too.
-	Shared          bool `json:"shared,omitzero"`
+	// Shared is true if the intent was reopened or rekeyed, or took its fence again outside the gate. Another intent
+	// may then legitimately have the same consequence or fence.
+	Shared bool `json:"shared,omitzero"`
+	// Forced is true if a person resolved the intent with force, which releases its fence at once.
 	Forced          bool `json:"forced,omitzero"`
 	CancelRequested bool `json:"cancel_requested,omitzero"`
-	// Told says that its requestor has been told how it closed.
+	// Told is true once the requestor has been told that the intent is done. See [MarkTold].
 	Told bool `json:"told,omitzero"`
-	// Joined names the requestors who may learn its state and no more.
+	// Joined lists other requestors who proposed a duplicate. They may see the intent's id and state, and no more.
 	Joined []string `json:"joined,omitempty"`
-	// Rounds counts the signed approvals that each person has given, those that are gone included.
+	// Rounds counts each person's passkey approvals, including revoked and expired ones. The count is part of the
+	// challenge, so an old signature cannot be replayed.
 	Rounds map[string]int `json:"rounds,omitempty"`
-	// ErasedDigest is the digest that it had when its content was erased.
+	// ErasedDigest is the digest that the intent had when its content was erased.
 	ErasedDigest string `json:"erased_digest,omitempty"`
 
 	Clock IntentClock `json:"clock,omitzero"`
-	// watchedFrom is [Clock.Started] of the process that has loaded it, if it still waits for an attempt to settle.
+	// watchedFrom is [Clock.Started] of the process that loaded the intent, if an attempt may still have to settle.
 	watchedFrom time.Time
 }
 
-// Origin is who proposed, under which grant.
+// Origin says who made a proposal, under which grant, and in what context.
 type Origin struct {
 	Requestor    string       `json:"requestor"`
 	Agent        string       `json:"agent"`
@@ -89,7 +92,7 @@ type Origin struct {
 	Tracestate   string       `json:"tracestate,omitempty"`
 }
 
-// Terms is the contract that an intent was made under, as far as its life needs it.
+// Terms identifies the contract that an intent was made under, and copies the parts that later rules need.
 type Terms struct {
 	Action       string            `json:"action"`
 	Effect       string            `json:"effect"`
@@ -103,11 +106,12 @@ type Terms struct {
 	Recovery     contract.Recovery `json:"recovery"`
 }
 
-// Binding is the state that an intent rests on, and what was rendered from it.
+// Binding is the state that an intent was decided on, and everything that was rendered from that state.
 type Binding struct {
 	Seen      contract.State `json:"seen"`
 	StateHash string         `json:"state_hash"`
-	// Deferred says that it is bound afresh at its first gate.
+	// Deferred is true if the intent will be bound to the state that its first gate reads. That is allowed when it
+	// queued behind another change to its resources, and no agent or approver relied on the earlier state.
 	Deferred  bool           `json:"loose,omitzero"`
 	Request   canon.Object   `json:"request"`
 	Summary   string         `json:"summary"`
@@ -115,39 +119,41 @@ type Binding struct {
 	Sensitive []string       `json:"sensitive,omitempty"`
 	Claims    []api.Citation `json:"claims,omitempty"`
 	Remarks   []string       `json:"remarks,omitempty"`
-	// Secrets is the credentials that its state, request and answers hold. Nobody is shown them, and they are stored encrypted.
+	// Secrets lists the credentials found in the intent's state, request and answers. They are never shown, and are
+	// stored encrypted.
 	Secrets []string `json:"secrets,omitempty"`
-	// Salt keeps the intent's digest from confirming a guess. No agent is shown it, and it is
-	// on record only if the digest covers no secret. Version 0.1.0 stored none.
+	// Salt prevents the intent's digest from being used to confirm a guess at a hidden value. It is never shown to
+	// agents, and is recorded only if the digest covers no secret. Intents stored by version 0.1.0 have none.
 	Salt string `json:"salt,omitempty"`
 }
 
-// Attempt is one send.
+// Attempt is one send of an intent's request, or of its resume request.
 type Attempt struct {
 	GatedAt   time.Time `json:"gated_at"`
 	Deadline  time.Time `json:"deadline"`
 	Workload  string    `json:"workload"`
 	OrderHash string    `json:"order_hash,omitempty"`
 	Resume    bool      `json:"resume,omitzero"`
-	// Forgotten says that it stands for whatever was sent in history that the database has lost.
+	// Forgotten marks a stand-in for any send whose record the database has lost.
 	Forgotten bool `json:"forgotten,omitzero"`
-	// Ambiguous says that such a send may have been that of another request, which no readback can rule out.
+	// Ambiguous is true if that lost send may have been a different request, which no readback can rule out.
 	Ambiguous bool `json:"ambiguous,omitzero"`
-	// Class is empty while the attempt is under way.
+	// Class is the outcome, as the contract classifies it. It is empty while the attempt is in progress.
 	Class    contract.Class `json:"class,omitempty"`
 	Delivery string         `json:"delivery,omitempty"`
 	Detail   string         `json:"detail,omitempty"`
-	// Reported says that whoever sent it has had their say, in time or late.
+	// Reported is true once the sender's report has arrived, on time or late.
 	Reported bool `json:"reported,omitzero"`
 	Late     bool `json:"late,omitzero"`
-	// Cleared says that it had settled when a readback found nothing.
+	// Cleared is true if a readback found no effect after the attempt had settled, so it is no longer in doubt.
 	Cleared bool `json:"cleared,omitzero"`
-	// Shift and Back correct its deadline and its gate for steps of the clock. See [Intent.Adjusted].
+	// Shift is added to Deadline, and Back is subtracted from GatedAt, to correct for clock steps. See
+	// [Intent.Adjusted].
 	Shift time.Duration `json:"shift,omitzero"`
 	Back  time.Duration `json:"back,omitzero"`
 }
 
-// ReadbackSchedule is how far the readbacks of an intent have got.
+// ReadbackSchedule tracks the polling of an intent's readback. Began and Finding describe the latest readback.
 type ReadbackSchedule struct {
 	// From is when the wait for evidence began.
 	From time.Time `json:"from,omitzero"`
@@ -159,8 +165,8 @@ type ReadbackSchedule struct {
 	PendingFrom time.Time `json:"pending_from,omitzero"`
 }
 
-// Digest covers all that an approval binds. It is computed whenever it is
-// needed, so an approval cannot outlive a change to any of it.
+// Digest returns a hash of everything that an approval applies to. It is computed on every use and never cached, so a
+// change to any of those values invalidates existing approvals.
 func (i *Intent) Digest() string {
 	if i.IsErased() {
 		return i.ErasedDigest
@@ -186,7 +192,7 @@ func originOf(g *Grant, p api.Proposal) Origin {
 	}
 }
 
-// RunID is that of its run, or empty.
+// RunID returns the id of the proposal's run, or "" if it has none.
 func (o Origin) RunID() string {
 	if o.Run.Name == "" {
 		return ""
@@ -203,8 +209,9 @@ func (o Origin) subject(args, facts canon.Object) contract.Subject {
 	return s
 }
 
-// varsPerAgent is a subject's variables, and then the same as if each ancestor had proposed it. An agent
-// names its own delegates, so a new name must neither pass a rule nor find a fresh budget.
+// varsPerAgent returns the subject's variables, followed by the same variables as if each ancestor of the grant had
+// made the proposal. Rules and budgets are checked for all of them. An agent chooses the names of its delegates, so a
+// new name must not let it pass a rule or get a fresh budget.
 func (o Origin) varsPerAgent(c *contract.Contract, s contract.Subject) []expr.Vars {
 	all := []expr.Vars{c.Vars(s)}
 	for _, h := range o.Ancestors {
@@ -220,10 +227,10 @@ func (i *Intent) subject(now time.Time) contract.Subject {
 	return s
 }
 
-// Vars is the intent as the expressions of its contract see it.
+// Vars returns the variables with which the contract's expressions are evaluated for the intent.
 func (i *Intent) Vars(c *contract.Contract, now time.Time) expr.Vars { return c.Vars(i.subject(now)) }
 
-// Connector names the connector that its next send goes through.
+// Connector returns the name of the connector for the intent's next send.
 func (i *Intent) Connector() string {
 	if i.Resume != nil {
 		return i.Terms.Resumer
@@ -231,19 +238,21 @@ func (i *Intent) Connector() string {
 	return i.Terms.Connector
 }
 
-// IsAtRest reports whether it is closed or needs a person, so that a caller may stop waiting.
+// IsAtRest reports whether the intent is closed or needs a person, so that a caller may stop waiting for it.
 func (i *Intent) IsAtRest() bool { return !i.State.Open() || i.NeedsPerson() }
 
-// NeedsPerson reports whether it waits for an approval, or for someone to look.
+// NeedsPerson reports whether the intent is waiting for approval or has been escalated.
 func (i *Intent) NeedsPerson() bool {
 	return i.State == api.AwaitingApproval || i.State == api.Escalated
 }
 
-// isWaiting reports whether it has no effect and none in doubt, and is still open.
+// isWaiting reports whether the intent is queued or waiting for approval. It has then had no effect, and no attempt is
+// in doubt.
 func (i *Intent) isWaiting() bool { return i.State == api.AwaitingApproval || i.State == api.Queued }
 
 func (i *Intent) lastAttempt() *Attempt { return &i.Attempts[len(i.Attempts)-1] }
 
+// countAttempts counts the recorded sends of the intent's own request or, if resume is true, of its resume request.
 func (i *Intent) countAttempts(resume bool) (n int) {
 	for _, a := range i.Attempts {
 		if a.Resume == resume && !a.Forgotten {
@@ -253,7 +262,8 @@ func (i *Intent) countAttempts(resume bool) (n int) {
 	return n
 }
 
-// inDoubt is also true of a class that this version does not know.
+// inDoubt reports whether the attempt has ended without showing if it took effect. A class that this version does not
+// know counts as in doubt.
 func (a Attempt) inDoubt() bool {
 	switch a.Class {
 	case "", contract.OK, contract.Busy, contract.Refused, contract.NotSent:
@@ -266,8 +276,8 @@ func (a Attempt) mayArrive() bool { return a.inDoubt() || a.Class == contract.OK
 
 func (i *Intent) hasAttemptInDoubt() bool { return slices.ContainsFunc(i.Attempts, Attempt.inDoubt) }
 
-// settlesAt is when the chosen attempts will all have settled: zero if there
-// are none, and never if they cannot.
+// settlesAt returns the time after which none of the chosen attempts can still reach the target. It is zero if none is
+// chosen, and never if the contract has no settles_within.
 func (i *Intent) settlesAt(chosen func(Attempt) bool) (at time.Time) {
 	for _, a := range i.Attempts {
 		switch {
@@ -281,8 +291,8 @@ func (i *Intent) settlesAt(chosen func(Attempt) bool) (at time.Time) {
 	return at
 }
 
-// ChargedAt is the time from which the intent's charges age. It is zero once
-// they are returned, and beyond every window while they are held.
+// ChargedAt returns the time that places the intent's charges in a budget's window. It is far in the future while the
+// intent is open, so that the charges stay reserved, and zero if it closed without effect, so that they are refunded.
 func (i *Intent) ChargedAt() time.Time {
 	switch {
 	case i.State.Open():
@@ -295,7 +305,7 @@ func (i *Intent) ChargedAt() time.Time {
 	return i.lastAttempt().GatedAt
 }
 
-// BudgetCharges is what the intent is charged to each budget of an action, with the limits.
+// BudgetCharges returns the intent's charges to the action's budgets, with each budget's limit.
 func (i *Intent) BudgetCharges(action *release.Action) (all []policy.Charge) {
 	if action == nil || i.IsErased() {
 		return nil
@@ -308,7 +318,8 @@ func (i *Intent) BudgetCharges(action *release.Action) (all []policy.Charge) {
 	return all
 }
 
-// SettleTime is when no attempt that is in doubt can arrive any more. Without settles_within, it is never known.
+// SettleTime returns the time after which no attempt in doubt can arrive. Known is false if an attempt is in doubt and
+// the contract has no settles_within.
 func (i *Intent) SettleTime() (at time.Time, known bool) {
 	at = i.settlesAt(Attempt.inDoubt)
 	return at, !at.Equal(never)

@@ -8,18 +8,19 @@ import (
 	"github.com/doorsill/doorsill/internal/base/canon"
 )
 
-// ShouldInterrupt reports whether the attempt under way is to be cut short. A worker hears of no cancel.
+// ShouldInterrupt reports whether the attempt in progress should be aborted because the intent was cancelled. An
+// attempt by a worker cannot be interrupted.
 func (i *Intent) ShouldInterrupt() bool {
 	return i.CancelRequested && i.State == api.Sending && i.Terms.Recovery.Interruptible && i.lastAttempt().Workload == InProcess
 }
 
-// Cancel stops an intent that is still waiting. For any other open one it rules out
-// further attempts. What has left cannot be called back, though it may be interrupted.
+// Cancel closes an intent that is queued or waiting for approval. For any other open intent, it only prevents further
+// attempts. A request that has been sent cannot be recalled, although it may be interrupted.
 func Cancel(before *Intent, by string, now time.Time) *Change {
 	return cancel(before, by, reason(api.Cancelled, "%s cancelled it before it took effect", by), now)
 }
 
-// Abandon is [Cancel] by Doorsill itself, which says why.
+// Abandon is [Cancel] by Doorsill itself, with the given message.
 func Abandon(before *Intent, why string, now time.Time) *Change {
 	return cancel(before, InProcess, reason(api.Cancelled, "%s", why), now)
 }

@@ -8,8 +8,9 @@ import (
 	"github.com/doorsill/doorsill/internal/release/contract"
 )
 
-// Erase gives an intent without what people and systems wrote. It keeps what
-// recognises a duplicate and what budgets have counted, so what was done stays done.
+// Erase returns the intent without the text that people and systems wrote. It keeps the digests that identify a
+// duplicate and the charges to budgets, so an erased effect is neither repeated nor refunded. It fails if the intent is
+// open, holds a fence or has a timer pending.
 func Erase(before *Intent, now time.Time) (*Intent, error) {
 	c := tick(before, now)
 	i := c.Intent
@@ -19,7 +20,8 @@ func Erase(before *Intent, now time.Time) (*Intent, error) {
 	i.ErasedDigest, i.Key, i.Result, i.Answer, i.Resume, i.Binding = i.Digest(), "", nil, nil, nil, Binding{}
 	i.Normal = contract.Normalized{Args: canon.Object{}, ArgsDigest: i.Normal.ArgsDigest, Consequence: i.Normal.Consequence, Amount: i.Normal.Amount}
 	i.Origin.Purpose, i.Origin.Case, i.Origin.Claims, i.Origin.Tracestate = "", "", nil, ""
-	i.Terms.Recovery.Readback = false // late news can only bring it to a person
+	// No readback is possible without the arguments, so a late report can only escalate the intent.
+	i.Terms.Recovery.Readback = false
 	i.Reasons = eraseMessages(i.Reasons)
 	for n := range i.Attempts {
 		i.Attempts[n].Detail = ""
@@ -30,7 +32,7 @@ func Erase(before *Intent, now time.Time) (*Intent, error) {
 	return i, nil
 }
 
-// EraseDecision is what a repeat under an Idempotency-Key gets once the content is gone.
+// EraseDecision returns the decision to give for a repeated Idempotency-Key after the content has been erased.
 func EraseDecision(d api.Decision) api.Decision {
 	d.Reasons = eraseMessages(d.Reasons)
 	if d.Result != nil {
@@ -48,5 +50,5 @@ func eraseMessages(why []api.Reason) []api.Reason {
 	return codes
 }
 
-// IsErased reports whether its content has been erased.
+// IsErased reports whether the intent's content has been erased.
 func (i *Intent) IsErased() bool { return i.ErasedDigest != "" }

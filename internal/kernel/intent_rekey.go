@@ -9,14 +9,15 @@ import (
 	"github.com/doorsill/doorsill/internal/release"
 )
 
-// Rekey gives a stored intent the consequence and resources that a new contract
-// would give it. It returns nil if nothing changes, and refuses a change that
-// the release has not asked for, since what was done could then be done again.
+// Rekey gives a stored intent the consequence and resources that a new contract computes for it. It returns nil if
+// nothing changes. It fails if they would change and the release does not list the action under rekey, because
+// duplicates would go unrecognised and an effect could be repeated.
 func Rekey(before *Intent, action *release.Action, now time.Time) (*Change, error) {
 	was := before.Normal
 	is, err := action.Rekey(was.Args, before.Origin.Requestor)
 	if before.IsErased() && !before.Terms.Identified {
-		return nil, nil // it stands for its arguments, and only for a while
+		// Without an identity, the consequence is a digest of the erased arguments, and matters only briefly.
+		return nil, nil
 	} else if before.IsErased() {
 		err = Conflictf("its arguments have been erased")
 	}
@@ -28,7 +29,8 @@ func Rekey(before *Intent, action *release.Action, now time.Time) (*Change, erro
 		return nil, Conflictf("this release would change the consequence or resource of stored intents of %s, such as %s, "+
 			"so their duplicates would not be recognised; to give them their new keys, add\n\n\trekey: [%[1]s]", action.Name, before.ID)
 	case err != nil || !moved && is.ArgsDigest == was.ArgsDigest:
-		return nil, nil // one that the new contract cannot name keeps its keys
+		// An intent for which the new contract cannot compute keys keeps its old ones.
+		return nil, nil
 	}
 	c := newChange(before, now)
 	i := c.Intent
@@ -38,7 +40,7 @@ func Rekey(before *Intent, action *release.Action, now time.Time) (*Change, erro
 	return c.finish(), nil
 }
 
-// mayReopen reports whether late news could still reopen a void intent.
+// mayReopen reports whether a late report could still reopen a closed intent.
 func (i *Intent) mayReopen() bool {
 	return slices.ContainsFunc(i.Attempts, func(a Attempt) bool { return !a.Reported })
 }

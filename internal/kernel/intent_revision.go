@@ -9,7 +9,7 @@ import (
 	"github.com/doorsill/doorsill/internal/release/contract"
 )
 
-// ReviewerView is an intent as a person is shown it, with the revision that their answer can name.
+// ReviewerView returns the full view of an intent for a person, with the revision to quote in their answer.
 func ReviewerView(i *Intent, now time.Time) *api.Intent {
 	v := View(i, FullyVisible)
 	v.Revision = i.revision(i.isUnsettled(now))
@@ -19,8 +19,8 @@ func ReviewerView(i *Intent, now time.Time) *api.Intent {
 // isUnsettled reports whether an attempt in doubt may still arrive.
 func (i *Intent) isUnsettled(now time.Time) bool { return now.Before(i.settlesAt(Attempt.inDoubt)) }
 
-// revision stands for all that a person's answer depends on. It leaves out other people's approvals, attempts
-// that were never delivered and readbacks that found nothing, so that routine progress does not refuse an answer.
+// revision returns a digest of everything that a person's answer depends on. It leaves out other people's approvals,
+// undelivered attempts and readbacks that found nothing, so that routine progress does not invalidate an answer.
 func (i *Intent) revision(unsettled bool) string {
 	shown := canon.Object{"digest": i.Digest(), "quorums": i.Quorums, "remarks": i.Binding.Remarks, "unsettled": unsettled}
 	var attempts []any
@@ -37,7 +37,7 @@ func (i *Intent) revision(unsettled bool) string {
 	return canon.Digest("revision", shown)[len("sha256:"):][:16]
 }
 
-// deliveredAttempts is the attempts that the target may have acted on.
+// deliveredAttempts returns the attempts that the target may have acted on.
 func (i *Intent) deliveredAttempts() []Attempt {
 	return slices.DeleteFunc(slices.Clone(i.Attempts), func(a Attempt) bool { return a.Class == contract.NotSent || a.Class == contract.Busy })
 }
@@ -47,8 +47,8 @@ func (i *Intent) readbackFoundEffect() bool {
 	return slices.Contains([]contract.Finding{contract.Applied, contract.Pending, contract.Diverged}, i.Watch.Finding)
 }
 
-// CheckRevision refuses an answer that was given to another revision of the intent. An empty one names none.
-// That its attempts have settled since is no change, except to [Resolve].
+// CheckRevision returns a conflict if the intent has changed since the person saw this revision. An empty revision is
+// accepted. Attempts that have settled since then do not count as a change here, although they do for [Resolve].
 func (i *Intent) CheckRevision(revision string) error {
 	if revision == "" || revision == i.revision(true) || revision == i.revision(false) {
 		return nil

@@ -11,15 +11,16 @@ import (
 )
 
 const (
-	// reportGrace lets the report of an attempt that ran to its deadline still be in time.
+	// reportGrace is how long after an attempt's deadline its report is still on time.
 	reportGrace = time.Second
-	// stateRetry is how soon a gate that could not read state is tried again.
+	// stateRetry is the delay before the gate is retried after the state could not be read.
 	stateRetry = time.Second
-	// fenceRetry backs up the wake-up that a lifted fence or halt gives.
+	// fenceRetry is the delay before the gate is retried behind a fence or a halt. It is only a fallback, because
+	// releasing either one wakes the intent.
 	fenceRetry = 30 * time.Second
 )
 
-// ExpiresAt is when a waiting intent is given up, and zero for any other.
+// ExpiresAt returns when an intent that is queued or waiting for approval times out. It is zero in any other state.
 func (i *Intent) ExpiresAt() time.Time {
 	if !i.isWaiting() {
 		return time.Time{}
@@ -34,19 +35,20 @@ func (i *Intent) ExpiresAt() time.Time {
 	return earliest(ends, i.Origin.GrantExpires)
 }
 
-// escalatesAt is when the wait for evidence runs out.
+// escalatesAt returns when an unconfirmed intent stops waiting for evidence and goes to a person.
 func (i *Intent) escalatesAt() time.Time {
 	if i.Watch.Finding == contract.Pending {
 		return i.Watch.PendingFrom.Add(i.Terms.Recovery.PendingFor)
 	}
-	if !i.Terms.Recovery.Readback { // a replay is the only evidence, and none is sent before this
+	if !i.Terms.Recovery.Readback {
+		// Only a replay of the request can give evidence, and none is sent before NotBefore.
 		return latest(i.Watch.From, i.NotBefore).Add(i.Terms.Recovery.EscalateAfter)
 	}
 	return i.Watch.From.Add(i.Terms.Recovery.EscalateAfter)
 }
 
-// nextPoll is when to read back next, or zero for never. The pause grows with
-// the wait, and never skips the moment at which the answer would mean more.
+// nextPoll returns when to read back next, or zero for never. The interval backs off as the intent ages, but a poll is
+// always due when its attempts settle and when it would escalate, because a finding then can be conclusive.
 func (i *Intent) nextPoll(now time.Time) time.Time {
 	r, age := i.Terms.Recovery, now.Sub(i.Since)
 	pause := func(least, most time.Duration) time.Time { return now.Add(min(max(age/4, least), most)) }
@@ -66,7 +68,7 @@ func (i *Intent) nextPoll(now time.Time) time.Time {
 	return time.Time{}
 }
 
-// timeoutAt is when [Tick] next has something to do, or zero for never.
+// timeoutAt returns when [Tick] next has something to do, or zero for never.
 func (i *Intent) timeoutAt() time.Time {
 	var lifts time.Time
 	if until := i.fenceUntil(); i.Fencing && !until.Equal(never) {
@@ -74,7 +76,8 @@ func (i *Intent) timeoutAt() time.Time {
 	}
 	switch {
 	case i.isCheckingRefusal():
-		return time.Time{} // its readback is due, and ends the wait whatever it finds
+		// A readback is due, and will move the intent on.
+		return time.Time{}
 	case i.State == api.Sending:
 		return i.lastAttempt().endsAt().Add(reportGrace)
 	case i.State == api.Unknown && !i.Terms.Recovery.Readback:
@@ -83,21 +86,22 @@ func (i *Intent) timeoutAt() time.Time {
 	return earliest(i.ExpiresAt(), lifts)
 }
 
-// DueAt is when the intent next needs a [Tick] or a readback, or zero for never.
+// DueAt returns when the intent next needs a [Tick] or a readback, or zero for never.
 func (i *Intent) DueAt() time.Time { return earliest(i.timeoutAt(), i.Watch.At) }
 
 // WantsReadback reports whether a readback is due.
 func (i *Intent) WantsReadback(now time.Time) bool { return isDue(now, i.Watch.At) }
 
-// WantsGate reports whether a send may be tried.
+// WantsGate reports whether the intent has a request to send and its retry backoff has passed.
 func (i *Intent) WantsGate(now time.Time) bool {
 	return !i.ReadyAt.IsZero() && !now.Before(i.NotBefore)
 }
 
-// Tick does what the passing of time alone does to an intent. It is always safe.
+// Tick applies the timeouts that are due, and releases the intent's fence if that has expired. It is safe to call at
+// any time.
 func Tick(i *Intent, now time.Time) *Change { return tick(i, now).finish() }
 
-// tick begins every change, so that no rule acts on an intent whose time is up.
+// tick starts a change by applying the timeouts that are due, so that no rule acts on an expired intent.
 func tick(before *Intent, now time.Time) *Change {
 	c := newChange(before, now)
 	i := c.Intent
@@ -105,7 +109,7 @@ func tick(before *Intent, now time.Time) *Change {
 	case !isDue(now, i.timeoutAt()):
 		return c
 	case i.State == api.Sending:
-		// A crash or a lost worker. Nobody can say what left.
+		// The server crashed or the worker was lost, so it is not known whether the request was sent.
 		last := i.lastAttempt()
 		last.Class, last.Delivery, last.Detail = contract.InDoubt, connector.Unanswered.String(), "no report came by the deadline"
 		c.startRetryTimers(0)

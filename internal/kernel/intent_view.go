@@ -9,18 +9,18 @@ import (
 	"github.com/doorsill/doorsill/internal/release/contract"
 )
 
-// Visibility is how much of an intent someone may learn.
+// Visibility is how much of an intent someone may see.
 type Visibility int
 
-// The degrees of sight.
+// The levels of visibility, from least to most.
 const (
 	Hidden       Visibility = iota // not even that it exists
-	StateOnly                      // its id and state
-	AgentVisible                   // all but its facts, request and sensitive values
-	FullyVisible                   // all
+	StateOnly                      // only its id and state
+	AgentVisible                   // everything except its facts, request and sensitive values
+	FullyVisible                   // everything except secrets
 )
 
-// VisibilityTo says how much of an intent the agent of a grant may learn.
+// VisibilityTo returns how much of an intent the grant's agent may see.
 func VisibilityTo(g *Grant, i *Intent) Visibility {
 	switch {
 	case g.ID == i.Origin.Grant || g.coversIntent(i):
@@ -38,7 +38,7 @@ func (g *Grant) coversIntent(i *Intent) bool {
 		g.checkCase(o.Case) == nil && g.allowsPurpose(o.Purpose) && (o.Claims == nil || g.HasClearance(o.Clearance))
 }
 
-// View is an intent as it is shown.
+// View returns an intent as the API shows it at a level of visibility. Secrets are always redacted.
 func View(i *Intent, sight Visibility) *api.Intent {
 	v := &api.Intent{ID: i.ID, State: i.State}
 	if sight < AgentVisible {
@@ -71,7 +71,7 @@ func View(i *Intent, sight Visibility) *api.Intent {
 	return v
 }
 
-// cancelReasons is the strongest true statement on a cancel that came too late to stop an intent.
+// cancelReasons explains what may still happen to an intent that was cancelled too late to stop it.
 func cancelReasons(i *Intent) []api.Reason {
 	switch {
 	case !i.CancelRequested || !i.State.Open():
@@ -124,7 +124,7 @@ func displayResources(resources []string, redactor redact.Redactor) (first strin
 	return all[0], all
 }
 
-// redactForAgent is the reasons as an agent may see them.
+// redactForAgent removes the hidden values from reasons that an agent will see.
 func redactForAgent(why []api.Reason, hidden []string) []api.Reason {
 	return redactReasons(why, redact.ForAgent(hidden...))
 }
@@ -132,7 +132,8 @@ func redactForAgent(why []api.Reason, hidden []string) []api.Reason {
 func redactReasons(why []api.Reason, redactor redact.Redactor) []api.Reason {
 	masked := []api.Reason{}
 	for _, r := range why {
-		// These echo the proposal and no fact, so a mark in them would only confirm a guess.
+		// These reasons quote only the proposal, so redacting them would tell the agent that it had guessed a hidden
+		// value.
 		if r.Code != api.CaseStatus && r.Code != api.ClaimMissing && r.Code != api.ClaimPurpose {
 			r.Message = redactor.Text(r.Message)
 		}

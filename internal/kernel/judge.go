@@ -10,32 +10,35 @@ import (
 	"github.com/doorsill/doorsill/internal/release/contract"
 )
 
-// Observation is one readback of an intent.
+// Observation is the result of one readback, with the context that [Judge] needs to tell whether it is stale. The
+// caller must note Began, Attempts and Steps before it makes the readback.
 type Observation struct {
 	contract.ReadbackResult
-	// Began is no later than the moment at which the readback began, and
-	// Attempts is how many the intent had then.
+	// Began must be no later than the start of the readback. Attempts is how many attempts the intent had then.
 	Began    time.Time
 	Attempts int
-	// Steps is those of the intent's [IntentClock] then.
+	// Steps is the intent's [IntentClock.Steps] at that time.
 	Steps ClockSteps
-	// RetryAfter is what is left of a rate limit that made it unavailable.
+	// RetryAfter is the time left on a rate limit that prevented the readback, if any.
 	RetryAfter time.Duration
 }
 
-// CanReadBack reports whether a readback can tell anything of the intent now.
+// CanReadBack reports whether a readback could tell anything about the intent in its current state.
 func (i *Intent) CanReadBack() bool {
 	watched := i.State == api.Verified && !i.Watch.At.IsZero()
 	return i.Terms.Recovery.Readback && (i.State == api.Verifying || isInDoubt(i.State) || watched || i.isCheckingRefusal())
 }
 
-// Judge takes in a readback.
+// Judge applies a readback to an intent. The intent may become verified, fail, be queued for a retry, be escalated to a
+// person, or keep waiting. The caller must load the intent and its follow-ups again after the readback, in the
+// transaction that commits the change.
 func Judge(before *Intent, o Observation, sequel FollowUps, now time.Time) *Change {
 	c := tick(before, now)
 	i, superseded := c.Intent, sequel.supersedes()
 	o = i.discountIfRedacted(o)
 	o.Began = o.Began.Add(-i.Clock.Steps.Since(o.Steps).Back)
-	// News of the effect is never stale. News of its absence is, once more has happened.
+	// A readback that found the effect is never stale. Any other is stale if there has been a new attempt or a newer
+	// readback since it began.
 	stale := o.Attempts != len(i.Attempts) || o.Began.Before(i.Watch.Began) || !i.CanReadBack()
 	if stale && (o.Finding != contract.Applied || i.State == api.Sending || i.State.Done()) {
 		return c.finish()
@@ -45,7 +48,8 @@ func Judge(before *Intent, o Observation, sequel FollowUps, now time.Time) *Chan
 	switch {
 	case i.isCheckingRefusal():
 		c.checkRefusal(o)
-	case i.State == api.Escalated && (i.wasOnlyRefused() || i.isAmbiguous()): // only a person can say whose effect it is
+	case i.State == api.Escalated && (i.wasOnlyRefused() || i.isAmbiguous()):
+		// Only a person can tell whether an effect belongs to this intent.
 	case o.Finding == contract.Applied && i.isAmbiguous():
 		c.escalateLostEffect(o.Finding)
 	case i.State == api.Verified:
@@ -68,18 +72,18 @@ func Judge(before *Intent, o Observation, sequel FollowUps, now time.Time) *Chan
 	return c.finish()
 }
 
-// checkReversal looks for the reversal of a verified effect.
+// checkReversal escalates a verified intent whose effect is gone, unless a later intent may have changed it on purpose.
 func (c *Change) checkReversal(o Observation, superseded bool) {
 	if !superseded && slices.Contains([]contract.Finding{contract.Absent, contract.Pending, contract.Rejected, contract.Diverged}, o.Finding) {
 		c.transition(api.Escalated, reason(api.EvidenceDisagrees, "it was verified, and the readback now finds it %s", o.Finding))
 	}
 }
 
-// judgeNotApplied judges an intent that is verifying or unknown, and not found applied.
+// judgeNotApplied handles a readback that did not find the effect of a verifying or unknown intent.
 func (c *Change) judgeNotApplied(o Observation) {
 	i := c.Intent
 	if o.Finding != contract.Unavailable {
-		i.ReadyAt, i.Resume = time.Time{}, nil // any wish to send rested on an older finding
+		i.ReadyAt, i.Resume = time.Time{}, nil // any planned resend was based on an older finding
 	}
 	switch {
 	case o.Finding == contract.Pending:
@@ -100,19 +104,20 @@ func (c *Change) judgeNotApplied(o Observation) {
 	}
 }
 
-// coversAllAttempts reports whether a finding covers every attempt: of several, the
-// one that was rejected need not be the last to arrive, and it may be a forgotten one.
+// coversAllAttempts reports whether a rejected finding accounts for every attempt. If there were several, including any
+// in lost history, the rejected one may not be the last to arrive.
 func (i *Intent) coversAllAttempts(o Observation) bool {
 	return len(i.Attempts) == 1 && !i.lostSendUnbounded() || !i.hasAttemptInDoubt() || !o.Began.Before(i.settlesAt(Attempt.mayArrive))
 }
 
+// judgePending handles a readback that found the effect unfinished, and schedules the resume request if there is one.
 func (c *Change) judgePending(o Observation) {
 	i := c.Intent
 	i.Watch.From, i.Watch.PendingFrom = c.now, earliest(i.Watch.PendingFrom, c.now)
 	if i.State != api.Verifying || len(i.Reasons) == 0 {
 		c.transition(api.Verifying, reason(api.EffectPending, "the target has it, and has not finished"))
 	}
-	// A resume is a send like any other: not repeated once answered, nor while it may still arrive.
+	// Like any send, a resume is not repeated after it has been answered, or while it may still arrive.
 	answered := slices.ContainsFunc(i.Attempts, func(a Attempt) bool {
 		return a.Resume && (a.Class == contract.OK || a.Class == contract.Refused)
 	})
@@ -122,13 +127,13 @@ func (c *Change) judgePending(o Observation) {
 	}
 }
 
-// judgeAbsent decides what follows from finding nothing, which does not mean that
-// nothing will arrive.
+// judgeAbsent handles a readback that found nothing. That proves nothing until every attempt in doubt has settled,
+// because one could still arrive. Until then, the request is resent only if the target would prevent a second effect.
 func (c *Change) judgeAbsent(o Observation) {
 	i := c.Intent
 	spent := i.attemptsExhausted(false, c.now)
 	if o.Began.Before(i.settlesAt(Attempt.inDoubt)) {
-		// If it is ambiguous, a target that deduplicates could drop the resend for a request with other arguments.
+		// An ambiguous intent is not resent: the target could drop it as a duplicate of a request with other arguments.
 		if !spent && !i.CancelRequested && !i.isAmbiguous() && i.canResend(c.now) {
 			i.ReadyAt = i.resendAt(c.now)
 		}
@@ -150,8 +155,9 @@ func (c *Change) judgeAbsent(o Observation) {
 	}
 }
 
-// ReadsBackAfter reports whether a readback follows at once on an attempt with this report and class:
-// to see an effect, or to check a refusal. One that the connector itself proves, such as a rollback, needs no check.
+// ReadsBackAfter reports whether a readback should immediately follow an attempt with this report and class, either to
+// verify the effect or to confirm a refusal. A refusal that the connector itself proves, such as a rollback, needs no
+// confirmation.
 func (i *Intent) ReadsBackAfter(under *contract.Contract, r Report, class contract.Class) bool {
 	if !i.Terms.Recovery.Readback || i.Attempts[r.Attempt-1].Resume {
 		return false
@@ -159,13 +165,14 @@ func (i *Intent) ReadsBackAfter(under *contract.Contract, r Report, class contra
 	return class == contract.OK || class == contract.Refused && !under.Execute.ProvesNoEffect(r.Outcome.Result)
 }
 
-// isCheckingRefusal reports whether the last attempt was refused, and the readback has yet to check that.
+// isCheckingRefusal reports whether the last attempt was refused, and a readback has yet to confirm that it had no
+// effect.
 func (i *Intent) isCheckingRefusal() bool {
 	return i.State == api.Sending && i.lastAttempt().Class == contract.Refused
 }
 
-// wasOnlyRefused reports whether the target refused the intent and has accepted no attempt of it,
-// as far as is known. An effect that a readback finds may then be older, or someone else's.
+// wasOnlyRefused reports whether the last attempt was refused, and no attempt was accepted or is in doubt. Any effect
+// that a readback finds may then be an older one, or someone else's.
 func (i *Intent) wasOnlyRefused() bool {
 	return len(i.Attempts) > 0 && i.lastAttempt().Class == contract.Refused && !slices.ContainsFunc(i.Attempts, Attempt.mayArrive)
 }
@@ -174,17 +181,17 @@ func (i *Intent) refusalReason() api.Reason {
 	return reason(api.TargetRefused, "the target refused it: %s", i.lastAttempt().Detail)
 }
 
-// checkRefusal takes in the one readback that a refusal gets.
+// checkRefusal applies the single readback that follows a refusal.
 func (c *Change) checkRefusal(o Observation) {
 	i := c.Intent
 	switch {
-	case !i.wasOnlyRefused(): // late news of an earlier attempt has come meanwhile
+	case !i.wasOnlyRefused(): // a late report of an earlier attempt has arrived meanwhile
 		c.leaveSending()
 	case o.Finding == contract.Applied, o.Finding == contract.Pending:
 		c.transition(api.Escalated, i.refusalReason(),
 			reason(api.EvidenceDisagrees, "the readback finds it %s all the same, by this request or by another; a person must look", o.Finding))
 	case o.RetryAfter > 0 && c.now.Add(o.RetryAfter).Before(i.escalatesAt()):
-		// A rate limit kept the readback from being made, and ends soon enough.
+		// A rate limit prevented the readback, and ends before the intent would escalate, so wait for it.
 	default:
 		c.transition(api.Failed, i.refusalReason())
 	}

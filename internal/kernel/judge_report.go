@@ -13,17 +13,17 @@ import (
 	"github.com/doorsill/doorsill/internal/release/contract"
 )
 
-// Report is the executor's word on one attempt. It is a claim; only a readback observes.
+// Report is the sender's account of one attempt. It cannot make an intent verified; only a readback can.
 type Report struct {
 	Attempt int
 	Outcome connector.Outcome
-	// ReadingBack says that the reporter is reading back already, so nobody else need start.
+	// ReadingBack is true if the reporter has started the readback, so that the scheduler need not start one.
 	ReadingBack bool
-	// InTime says that it came before the attempt timed out, however long its commit has taken since.
+	// InTime is true if the outcome arrived before the attempt timed out, even if committing it has taken longer.
 	InTime bool
 }
 
-// Classify tests the outcome of an attempt by the intent's own contract.
+// Classify classifies the outcome of an attempt. Under is the contract that the intent was made under.
 func (i *Intent) Classify(under *contract.Contract, r Report, now time.Time) (contract.Class, error) {
 	effect := under.Execute
 	if i.Attempts[r.Attempt-1].Resume {
@@ -32,7 +32,9 @@ func (i *Intent) Classify(under *contract.Contract, r Report, now time.Time) (co
 	return effect.Classify(i.Vars(under, now), r.Outcome)
 }
 
-// ApplyReport takes in the outcome of an attempt. A second report of it changes nothing.
+// ApplyReport records the outcome of an attempt, and moves the intent to its next state. Under is the contract that the
+// intent was made under. The caller must have checked that the attempt exists and belongs to the reporter. A second
+// report of the same attempt is ignored, so a failed commit can be retried.
 func ApplyReport(before *Intent, under *contract.Contract, r Report, now time.Time) *Change {
 	c := newChange(before, now)
 	underWay := before.State == api.Sending && r.Attempt == len(before.Attempts)
@@ -50,7 +52,8 @@ func ApplyReport(before *Intent, under *contract.Contract, r Report, now time.Ti
 	if err != nil {
 		detail += fmt.Sprintf(", which the contract cannot judge (%v)", err)
 	}
-	hide := redact.New(slices.Concat(i.Binding.Sensitive, i.Binding.Secrets)...).Text // a value that is cut could not be found later
+	// Redact before truncating, because a truncated secret could not be recognised later.
+	hide := redact.New(slices.Concat(i.Binding.Sensitive, i.Binding.Secrets)...).Text
 	switch {
 	case class == contract.OK:
 	case r.Outcome.TargetText() != "":
@@ -87,7 +90,7 @@ func ApplyReport(before *Intent, under *contract.Contract, r Report, now time.Ti
 	return c.finish()
 }
 
-// startRetryTimers starts the waits that follow an attempt: for the next one, and for evidence.
+// startRetryTimers sets the backoff before the next attempt, and starts the wait for evidence.
 func (c *Change) startRetryTimers(retryAfter time.Duration) {
 	i := c.Intent
 	i.NotBefore = c.now.Add(max(backoff(len(i.Attempts)), min(retryAfter, connector.MaxRetryAfter)))
@@ -96,7 +99,7 @@ func (c *Change) startRetryTimers(retryAfter time.Duration) {
 	}
 }
 
-// leaveSending moves an intent on from sending, by the class of its last attempt.
+// leaveSending moves an intent out of the sending state, according to the class of its last attempt.
 func (c *Change) leaveSending() {
 	i := c.Intent
 	last, r := i.lastAttempt(), i.Terms.Recovery
@@ -106,7 +109,7 @@ func (c *Change) leaveSending() {
 		unsent = reason(api.TargetBusy, "the target was busy: %s", last.Detail)
 	}
 	switch {
-	case last.Resume, i.Answer != nil && r.Readback: // the ok may be late news of an earlier attempt
+	case last.Resume, i.Answer != nil && r.Readback: // the answer may be from a late report of an earlier attempt
 		c.transition(api.Verifying)
 		i.Watch.At = c.now
 	case last.Class == contract.OK:
@@ -128,6 +131,8 @@ func (i *Intent) exhaustedReason() api.Reason {
 	return reason(api.AttemptsExhausted, "its attempts are spent; the contract allows %d", i.Terms.Recovery.Attempts)
 }
 
+// enterDoubt handles an attempt whose outcome is not known: it schedules a readback or else a replay, and escalates the
+// intent if neither is possible.
 func (c *Change) enterDoubt(spent bool) {
 	i := c.Intent
 	why := reason(api.OutcomeUnknown, "it may have happened, or may yet; attempt %d: %s", len(i.Attempts), i.lastAttempt().Detail)
@@ -143,11 +148,11 @@ func (c *Change) enterDoubt(spent bool) {
 	}
 }
 
-// applyLateReport takes in a report that came after the attempt was given up. It never
-// closes an intent, and never clears doubt.
+// applyLateReport applies a report that arrived after its attempt timed out. It never closes an intent, and never rules
+// out an effect.
 func (c *Change) applyLateReport(attempt *Attempt, class contract.Class) {
 	i := c.Intent
-	// That the target accepted it is no news once it is known to have turned it down.
+	// An acceptance changes nothing if a readback has already shown that the target later rejected the request.
 	if class != contract.OK || attempt.Resume || i.State == api.Failed && i.Watch.Finding == contract.Rejected {
 		return
 	}
@@ -161,7 +166,7 @@ func (c *Change) applyLateReport(attempt *Attempt, class contract.Class) {
 	}
 }
 
-// withResult adds the result to the content of the event with which an intent is done.
+// withResult adds the result to an event's content, if that event records the intent becoming done.
 func (c *Change) withResult(content canon.Object) canon.Object {
 	if c.moved && c.Intent.State.Done() {
 		content["returns"] = c.Intent.Result
@@ -169,7 +174,8 @@ func (c *Change) withResult(content canon.Object) canon.Object {
 	return content
 }
 
-// setResult sets the result. The effect has happened whether or not that can be made.
+// setResult sets the intent's result. An error in computing it only adds a reason, because the effect has happened
+// regardless.
 func (c *Change) setResult(result any, err error, saw any) {
 	i := c.Intent
 	i.Result = result

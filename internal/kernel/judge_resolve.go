@@ -10,7 +10,8 @@ import (
 	"github.com/doorsill/doorsill/internal/release/contract"
 )
 
-// Resolve takes a person's word on an intent whose outcome is in doubt.
+// Resolve closes an unknown or escalated intent with the outcome that a person has determined. It accepts not_applied
+// only once every attempt has settled, unless it is forced. The caller must have checked [PermResolveIntent].
 func Resolve(before *Intent, p api.Person, r api.Resolution, now time.Time) (*Change, error) {
 	c := tick(before, now)
 	i := c.Intent
@@ -39,7 +40,7 @@ func Resolve(before *Intent, p api.Person, r api.Resolution, now time.Time) (*Ch
 	return c.finish(), nil
 }
 
-// checkResolutionCurrent refuses a resolution whose author may have missed something that bears on it.
+// checkResolutionCurrent rejects a resolution if the person may have missed something that affects it.
 func (i *Intent) checkResolutionCurrent(r api.Resolution, now time.Time) error {
 	if r.Revision == "" {
 		if news := i.unseenNews(r.Outcome); news != "" {
@@ -53,7 +54,8 @@ func (i *Intent) checkResolutionCurrent(r api.Resolution, now time.Time) error {
 	return i.CheckRevision(r.Revision)
 }
 
-// unseenNews names what has happened since the intent first came into doubt that could make this outcome wrong, if anything.
+// unseenNews describes something that has happened since the intent first came into doubt and that could make this
+// outcome wrong. It returns "" if there is nothing.
 func (i *Intent) unseenNews(outcome string) string {
 	late := slices.ContainsFunc(i.Attempts, func(a Attempt) bool { return a.Late })
 	reopened := i.Shared && hasCode(i.Reasons, api.EvidenceDisagrees)

@@ -9,22 +9,23 @@ import (
 )
 
 const (
-	// retryWindow is how long after the first attempt those that did nothing are retried, however many they are.
+	// retryWindow is how long after the first attempt there is no limit on retries of attempts that had no effect.
 	retryWindow = time.Minute
-	// resendPause is the least time between resends of an attempt that is in doubt, after the first.
+	// resendPause is the minimum interval between resends while an attempt is in doubt. The first resend does not wait
+	// for it.
 	resendPause = 30 * time.Second
-	// maxEscalationDelay is how long rate limits on its readback can put off an intent's escalation.
+	// maxEscalationDelay is the longest that rate limits on its readback can delay an intent's escalation.
 	maxEscalationDelay = 2 * connector.MaxRetryAfter
 )
 
-// backoff is the pause after so many attempts.
+// backoff returns the exponential delay before the retry that follows this many attempts.
 func backoff(attempts int) time.Duration {
 	return min(250*time.Millisecond<<min(attempts-1, 10), time.Minute)
 }
 
-// attemptsExhausted reports whether the intent's own request, or its resume, may not be sent again.
-// Within retryWindow, an attempt that was not sent or was answered busy does not count,
-// unless the contract allows no retry at all.
+// attemptsExhausted reports whether the retry limit has been reached for the intent's own request or, if resume is
+// true, its resume request. Within retryWindow, attempts that were not sent or were answered busy do not count, unless
+// the contract allows no retries at all.
 func (i *Intent) attemptsExhausted(resume bool, now time.Time) bool {
 	limit, counted := i.Terms.Recovery.Attempts, 0
 	var first time.Time
@@ -41,8 +42,8 @@ func (i *Intent) attemptsExhausted(resume bool, now time.Time) bool {
 	return counted >= limit
 }
 
-// resendAt is when the request may be sent again while an attempt is in doubt. Each such
-// attempt counts, so they are spaced out: an outage would otherwise take them all in a second.
+// resendAt returns when the request may be resent while an attempt is in doubt. Every such attempt counts towards the
+// limit, so they are spaced out. Otherwise an outage would use them all up in a second.
 func (i *Intent) resendAt(now time.Time) time.Time {
 	at := latest(now, i.NotBefore)
 	if i.countAttempts(false) > 1 && i.lastAttempt().inDoubt() && !i.lastAttempt().Forgotten {
@@ -51,7 +52,8 @@ func (i *Intent) resendAt(now time.Time) time.Time {
 	return at
 }
 
-// DelayForRateLimit keeps an intent from the gate until its connector may be called again. It spends no attempt.
+// DelayForRateLimit postpones an intent's gate until its connector's rate limit ends. This does not count as an
+// attempt.
 func DelayForRateLimit(before *Intent, until, now time.Time) *Change {
 	c := tick(before, now)
 	c.AtGate = true
@@ -63,7 +65,7 @@ func DelayForRateLimit(before *Intent, until, now time.Time) *Change {
 	return c.retryGateAfter(i.NotBefore.Sub(now), reason(api.TargetBusy, "the connector %s is rate limited until %s", i.Connector(), formatTime(until.Round(time.Second))))
 }
 
-// nextReadback is [Intent.nextPoll] after an observation, which may have met a rate limit.
+// nextReadback is [Intent.nextPoll], postponed until the end of any rate limit that the observation met.
 func (i *Intent) nextReadback(o Observation, now time.Time) time.Time {
 	next := i.nextPoll(now)
 	if o.RetryAfter > 0 && !i.State.Void() {

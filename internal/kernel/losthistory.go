@@ -12,25 +12,28 @@ import (
 	"github.com/doorsill/doorsill/internal/release/contract"
 )
 
-// maxLostSendWait limits the wait for a forgotten send where the contract has no settles_within. It is well within the default queued_for.
+// maxLostSendWait limits the wait for a lost send to arrive, if the contract has no settles_within. It is well below
+// the default queued_for.
 const maxLostSendWait = 5 * time.Minute
 
-// Loss is one time that the database was found to have lost history.
+// Loss describes one occasion on which the database was found to have lost commits, as after a restore from backup or a
+// failover. Requests may have been sent that it has no record of. This file calls those lost sends, and keeps them from
+// being repeated: open intents are put in doubt, and new intents read back before their first send.
 type Loss struct {
 	At time.Time `json:"at"`
-	// From is up to when the history is known.
+	// From is the time up to which the history is intact. At is when the loss was detected.
 	From time.Time `json:"from"`
-	// Steps is those of the clock until then.
+	// Steps is the total of clock steps at the time At.
 	Steps ClockSteps `json:"steps,omitzero"`
 }
 
-// Adjusted is the loss with its time corrected, so that no step of the clock makes it seem longer ago.
+// Adjusted returns the loss with At corrected, so that no clock step makes it seem older than it is.
 func (l Loss) Adjusted(clock Clock) Loss {
 	l.At, l.Steps = earliest(l.At.Add(clock.Steps.Since(l.Steps).Forward), clock.Now), clock.Steps
 	return l
 }
 
-// forgottenAttempt stands for any send that the database has lost.
+// forgottenAttempt returns the attempt that stands in for any lost send.
 func forgottenAttempt(from, deadline time.Time) Attempt {
 	return Attempt{
 		GatedAt: from, Deadline: deadline, Forgotten: true, Reported: true,
@@ -38,9 +41,9 @@ func forgottenAttempt(from, deadline time.Time) Attempt {
 	}
 }
 
-// RecoverAfterLoss puts an open intent in doubt once history has been lost. It may have been sent at any time
-// until now, so it gets an attempt that stands for that. It may have been rejected too, so its approvals
-// no longer count. It returns nil for one that could not have been sent.
+// RecoverAfterLoss puts an open intent in doubt after history has been lost. The intent may have been sent at any time
+// until now, so it gets a stand-in attempt. It may also have been rejected, so its approvals are dropped.
+// RecoverAfterLoss returns nil for an intent that could not have been sent.
 func RecoverAfterLoss(before *Intent, governing *release.Release, now time.Time) *Change {
 	if before.State == api.Escalated || before.State == api.Verifying && before.Terms.Resumer == "" {
 		return nil
@@ -51,8 +54,9 @@ func RecoverAfterLoss(before *Intent, governing *release.Release, now time.Time)
 	if via := governing.Connectors[i.Terms.Connector]; via != nil {
 		timeout = via.Timeout
 	}
-	forgotten := forgottenAttempt(earliest(i.Since, now), now.Add(timeout)) // a step back of the clock may have been lost too
-	// It may have been stopped, and have left its key to a proposal with the same identity and other arguments.
+	// Since may be in the future, if the record of a backward clock step was lost too.
+	forgotten := forgottenAttempt(earliest(i.Since, now), now.Add(timeout))
+	// The intent may have been stopped, and its key reused by a proposal with the same identity and other arguments.
 	action := governing.Actions[i.Terms.Action]
 	forgotten.Ambiguous = len(i.Attempts) == 0 && i.Terms.Identified && (!i.MatchesContract(action) || action.ReadsBackByKey() && !action.TestsArguments())
 	if i.State == api.Sending {
@@ -73,13 +77,13 @@ func RecoverAfterLoss(before *Intent, governing *release.Release, now time.Time)
 	return c.finish()
 }
 
-// duplicateWindow is how long a finished intent of a contract can be joined by a duplicate, leaving
-// aside that a RepeatAfter of [contract.Forever] has no limit.
+// duplicateWindow returns the longest time for which a duplicate can join a finished intent. The caller must handle a
+// RepeatAfter of [contract.Forever], which has no limit.
 func duplicateWindow(c *contract.Contract) time.Duration {
 	return max(c.RepeatAfter, unacknowledgedJoinWindow)
 }
 
-// mayRepeatWithin reports whether a proposal could be a duplicate of a forgotten intent of this age.
+// mayRepeatWithin reports whether a proposal could be a duplicate of a lost intent of this age.
 func mayRepeatWithin(c *contract.Contract, age time.Duration) bool {
 	return c.RepeatAfter == contract.Forever || age < duplicateWindow(c)
 }
@@ -91,12 +95,12 @@ type LossExposure struct {
 	// At is when the last of them was detected, if the intent must be read back before its first
 	// send. Otherwise it is zero.
 	At time.Time `json:"at,omitzero"`
-	// From is the earliest time of a forgotten effect, over the recent losses. A readback that
-	// searches back to intent.created_at must search back to From instead. Old losses are left
-	// out, because that search would never end.
+	// From is the earliest possible time of a lost effect, over the recent losses. A readback that searches back to
+	// intent.created_at must search back to From instead. Old losses are left out, because the search would otherwise
+	// grow without limit.
 	From time.Time `json:"from,omitzero"`
-	// Ambiguous is true if the forgotten send may arrive at any time, and the readback cannot tell
-	// its effect from the intent's own.
+	// Ambiguous is true if a lost send may arrive at any time, and the readback cannot tell its effect from the
+	// intent's own.
 	Ambiguous bool `json:"ambiguous,omitzero"`
 }
 
@@ -122,12 +126,13 @@ func (d *decision) lossExposure() LossExposure {
 	return exposure
 }
 
-// mayRepeatLostEffect reports whether it needs a readback before it passes the gate.
+// mayRepeatLostEffect reports whether the intent needs a readback before its first send.
 func (i *Intent) mayRepeatLostEffect() bool {
 	return !i.Loss.At.IsZero() && len(i.Attempts) == 0 && i.State == api.Queued
 }
 
-// lostSend is the attempt that stands for a forgotten send of the intent's effect, and settles is when that can no longer arrive.
+// lostSend returns the stand-in attempt for a lost send of the intent's effect, and the time until which to allow for
+// its arrival.
 func (i *Intent) lostSend(action *release.Action) (attempt Attempt, settles time.Time) {
 	deadline := i.Loss.At.Add(i.Clock.Shift + action.Release.Connectors[i.Terms.Connector].Timeout)
 	wait := i.Terms.Recovery.SettlesWithin
@@ -137,16 +142,17 @@ func (i *Intent) lostSend(action *release.Action) (attempt Attempt, settles time
 	return forgottenAttempt(i.Loss.At, deadline), deadline.Add(wait)
 }
 
-// lostSendUnbounded reports whether a forgotten send of the intent's effect may arrive at any time.
+// lostSendUnbounded reports whether a lost send of the intent's effect could arrive at any time.
 func (i *Intent) lostSendUnbounded() bool { return !i.Loss.At.IsZero() && !i.Terms.Recovery.Settles }
 
-// readbackChecksArgs reports whether the readback tells the intent's effect from one with the same identity and other arguments.
+// readbackChecksArgs reports whether the readback can tell the intent's effect from one with the same identity and
+// other arguments.
 func (i *Intent) readbackChecksArgs(action *release.Action) bool {
 	return !i.Terms.Identified || action.TestsArguments()
 }
 
-// lostSendWait returns the time until which the intent must wait, because a forgotten send could
-// still arrive and have a second effect. It is zero if there is no such risk.
+// lostSendWait returns the time until which the intent must wait, because a lost send could still arrive and cause a
+// second effect. It is zero if there is no such risk.
 func (i *Intent) lostSendWait(action *release.Action) time.Time {
 	if !i.mayRepeatLostEffect() {
 		return time.Time{}
@@ -173,8 +179,8 @@ func (i *Intent) lacksLostEffectCheck(r *Reading) bool {
 	return i.mayRepeatLostEffect() && r.Complete && !r.lostEffectChecked
 }
 
-// doubtLostSend notes, before a first send, that a forgotten one may still arrive. If the intent did not have
-// to wait for that, a refusal does not close the intent, which would let the next one be sent under another key.
+// doubtLostSend adds a stand-in attempt before the first send, if a lost send may still arrive. A refusal of the first
+// send then leaves the intent open. Closing it would let the next intent be sent under a different key.
 func (c *Change) doubtLostSend(action *release.Action) {
 	i := c.Intent
 	if !i.mayRepeatLostEffect() {
@@ -201,8 +207,8 @@ func (r *Reading) addLostEffect(action *release.Action, result contract.Readback
 	}
 }
 
-// foundLostEffect keeps an intent from being sent, because the target has its effect already. That may
-// have had other arguments, or be another request's, so no readback makes the intent verified.
+// foundLostEffect stops an intent from being sent because the target already has its effect. That effect may have had
+// other arguments or come from another request, so the intent is never verified automatically.
 func (c *Change) foundLostEffect(s *contract.ReadbackResult) *Change {
 	i := c.Intent
 	i.Binding.Secrets = canon.Distinct(i.Binding.Secrets, s.Secrets)
@@ -210,7 +216,8 @@ func (c *Change) foundLostEffect(s *contract.ReadbackResult) *Change {
 	attempt.Ambiguous, attempt.Cleared = true, true
 	i.Attempts = append(i.Attempts, attempt)
 	i.Watch = ReadbackSchedule{From: c.now, Began: c.now, Finding: s.Finding}
-	if s.Finding == contract.Rejected { // the next intent gets another key
+	if s.Finding == contract.Rejected {
+		// Failing this intent gives the next one a different key.
 		c.transition(api.Failed, reason(api.TargetRejected, "it was not sent: the target has turned down a request with its key, whose record the database lost"))
 	} else {
 		c.escalateLostEffect(s.Finding)
@@ -226,7 +233,7 @@ func (c *Change) escalateLostEffect(found contract.Finding) {
 		"the readback finds it %s, but the database lost history and the target is not known to have accepted this request; a person must confirm that this is the same effect", found))
 }
 
-// isAmbiguous reports whether an effect that a readback finds may be that of another request in the lost history.
+// isAmbiguous reports whether an effect that a readback finds could come from a different request in the lost history.
 func (i *Intent) isAmbiguous() bool {
 	if i.Loss.Ambiguous && i.Answer == nil {
 		return true

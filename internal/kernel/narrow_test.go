@@ -45,7 +45,7 @@ func parseDelegationRelease() *release.Release {
 
 func oneOf[T any](t *rapid.T, values ...T) T { return rapid.SampledFrom(values).Draw(t, "") }
 
-// rarely leaves most terms out, or hardly any chain would be minted.
+// rarely returns the zero value four times in five. With every term set, hardly any delegation would be valid.
 func rarely[T any](t *rapid.T, values ...T) (v T) {
 	if rapid.IntRange(0, 99).Draw(t, "")%5 == 4 {
 		return oneOf(t, values...)
@@ -70,7 +70,7 @@ func drawTerms(t *rapid.T) api.NewGrant {
 func TestDelegationNeverWidensRootGrant(t *testing.T) {
 	rel := parseDelegationRelease()
 	start, permitted := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), 0
-	// decide takes a chain from its newest grant to its root.
+	// decide takes a chain that is ordered from the newest grant to the root.
 	decide := func(chain []*kernel.Grant, p api.Proposal, now time.Time, spent map[string]int64) (api.Verdict, kernel.FactQuery) {
 		c, facts := kernel.Prepare(rel, chain[0], p), kernel.Facts{Now: now, Grants: chain, Used: map[string]int64{}, Case: &api.Case{Version: 1, Data: []byte("{}")}}
 		reading := &kernel.Reading{Complete: true}

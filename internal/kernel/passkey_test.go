@@ -8,7 +8,7 @@ import (
 	"github.com/doorsill/doorsill/internal/base/canon"
 )
 
-// authenticator is the one of this name, which it first makes.
+// authenticator returns the authenticator with this name, creating it on first use.
 func (w *world) authenticator(name string) softkey.Authenticator {
 	if _, made := w.authenticators[name]; !made {
 		w.authenticators[name] = softkey.New("ES256")
@@ -16,7 +16,7 @@ func (w *world) authenticator(name string) softkey.Authenticator {
 	return w.authenticators[name]
 }
 
-// listPasskeys has the release list these and no others. Each is PERSON, or PERSON/ANYTHING for a further one.
+// listPasskeys sets the release's passkeys. Each name is PERSON, or PERSON/LABEL for an additional passkey.
 func (w *world) listPasskeys(names []string) {
 	people := canon.Object{}
 	for _, name := range names {
@@ -27,7 +27,8 @@ func (w *world) listPasskeys(names []string) {
 	w.patch("passkeys", people)
 }
 
-// assertion reads "by KEY", "for PERSON" and "at ORIGIN" after a person's name. "again" is the last one that was made.
+// assertion signs an approval. The words after the person's name may be "by KEY", "for PERSON" and "at ORIGIN", or
+// "again" to reuse the last assertion.
 func (w *world) assertion(id string, more []string) *api.Assertion {
 	said := map[string]string{"by": more[0], "for": more[0]}
 	for n := 1; n+1 < len(more); n += 2 {

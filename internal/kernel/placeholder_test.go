@@ -10,7 +10,7 @@ import (
 	"github.com/doorsill/doorsill/internal/release/contract"
 )
 
-// Version 0.1.0 stored no salt, and put the mark in its facts in place of a secret.
+// Version 0.1.0 stored no salt, and stored the redaction mark in an intent's facts in place of a secret.
 func TestReadbackOfRedactedFactsIsIgnored(t *testing.T) {
 	now := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 	for salt, want := range map[string]api.State{"": api.Unknown, "salt": api.Queued} {

@@ -14,30 +14,33 @@ import (
 	"github.com/doorsill/doorsill/internal/release/contract"
 )
 
-// Reading is one look at the system of record.
+// Reading is the state that was read from the system of record for one decision or gate, with the answers of any policy
+// services. A [Reader] produces it.
 type Reading struct {
 	contract.State
-	// Complete says that every read gave its facts.
+	// Complete is true if every read returned its facts.
 	Complete bool
-	// Reasons is what the reading itself holds against going on.
+	// Reasons lists the reasons to refuse or wait that arose while reading.
 	Reasons []api.Reason
 	// FenceVersions is [Facts.FenceVersions] from before the reading began.
 	FenceVersions map[string]int64
-	// Began is no later than the moment at which it began.
+	// Began is no later than the start of the reading.
 	Began time.Time
-	// Advice is what each policy service said, and Quorums the approvals that they ask for, with Remarks on why.
+	// Advice holds each policy service's verdict. Quorums lists the approvals that they require, and Remarks their
+	// explanations.
 	Advice  map[string]string
 	Quorums []api.Quorum
 	Remarks []string
-	// Asked has the case version and the claims that they were asked about, which the decision must rest on too.
+	// Asked has the case version and claims that the policy services were asked about. The decision must use the same.
 	Asked *Origin
-	// KeyedHash is the state hash of a reading from the record, if that was keyed and so cannot be computed again.
+	// KeyedHash is set on a reading that is restored from the record, if its state hash was keyed and so cannot be
+	// recomputed.
 	KeyedHash string
 
 	answers map[string]ServiceAnswer
 	key     datakey.Key
-	keyed   bool // its state hash is keyed
-	undoes  bool // it is for an undo, whose arguments may hold secrets
+	keyed   bool // the state hash uses the data key
+	undoes  bool // the reading is for an undo, whose arguments may hold secrets
 
 	// lostEffectChecked is true if the reading includes the readback before a first send, and
 	// lostEffect is its result if it found an effect.
@@ -45,7 +48,7 @@ type Reading struct {
 	lostEffect        *contract.ReadbackResult
 }
 
-// finish takes in the failure of a read, if there was one.
+// finish marks the reading as complete, or adds the reason for the error.
 func (r *Reading) finish(err error) *Reading {
 	r.Complete = err == nil
 	switch {
@@ -57,7 +60,8 @@ func (r *Reading) finish(err error) *Reading {
 	return r
 }
 
-// CheckPins says why an action is withheld, if its contract is known to be unsafe, or its targets no longer define what was reviewed.
+// CheckPins returns a reason to withhold an action if its contract is known to be unsafe, or if its target's tool
+// definitions no longer match the pinned ones that were reviewed.
 func CheckPins(action *release.Action, known contract.Definitions) []api.Reason {
 	if action.OutdatedPack != "" {
 		return []api.Reason{reason(api.ContractChanged, "%s is withheld: its contract lacks a safety fix of %s; an operator must push the release again, or take a new copy of the pack", action.Name, action.OutdatedPack)}
@@ -68,30 +72,31 @@ func CheckPins(action *release.Action, known contract.Definitions) []api.Reason 
 	return nil
 }
 
-// MaxReadingAge is how old a reading may be at the gate, apart from the time that its own calls took.
+// MaxReadingAge is the oldest that a reading may be at the gate, not counting the time that its own calls took.
 const MaxReadingAge = 5 * time.Second
 
-// IsFresh reports whether a send may rest on the reading. Its age is the greater of what the database's clock says, which
-// sees a machine's sleep, and of elapsed, which is from a monotonic clock and so sees through a backward step.
+// IsFresh reports whether the reading is recent enough for a send. Its age is the greater of two measurements. Now is
+// from the database's clock, which counts time that the machine slept. Elapsed is from a monotonic clock, which cannot
+// be set back. Calls is how long the reading's own calls took.
 func (r *Reading) IsFresh(now time.Time, elapsed, calls time.Duration) bool {
 	return max(now.Sub(r.Began), elapsed)-calls <= MaxReadingAge
 }
 
-// isOutdated reports whether an effect on the same resources began or ended since the reading began.
+// isOutdated reports whether another change to the same resources has started or ended since the reading began.
 func (r *Reading) isOutdated(facts Facts) bool {
 	return !maps.Equal(r.FenceVersions, facts.FenceVersions)
 }
 
 func stateChanged(action *release.Action, before, after canon.Object) api.Reason {
-	// Facts from the record have no secrets, so they would seem to have moved wherever there was one.
+	// Recorded facts have their secrets redacted, so every secret would be listed as a change.
 	if changes := action.Changes(before, after); before != nil && len(changes) > 0 && !redact.Contains(before, redact.Mark) {
 		return reason(api.StateChanged, "%s", strings.Join(changes, "; "))
 	}
 	return reason(api.StateChanged, "the state is not the one that state_hash stands for")
 }
 
-// StateHash binds a proposal to this reading of these resources. An agent sees it, so
-// it is keyed if a bound fact holds something that agents are not shown.
+// StateHash returns the hash that binds a proposal to this reading of these resources. Agents see it, so it is keyed if
+// a bound fact contains something that is hidden from them.
 func (r *Reading) StateHash(action *release.Action, resources []string) string {
 	if r.KeyedHash != "" {
 		return r.KeyedHash
@@ -102,7 +107,8 @@ func (r *Reading) StateHash(action *release.Action, resources []string) string {
 	return action.StateHash(resources, r.Facts)
 }
 
-// keyedHash is the state hash if the record must keep it, because the facts alone do not give it.
+// keyedHash returns the state hash if it must be recorded because it cannot be computed from the facts alone, and
+// otherwise "".
 func (r *Reading) keyedHash(action *release.Action, resources []string) string {
 	if !r.keyed {
 		return r.KeyedHash
@@ -110,8 +116,8 @@ func (r *Reading) keyedHash(action *release.Action, resources []string) string {
 	return r.StateHash(action, resources)
 }
 
-// hidesBoundFact ignores sensitive arguments. The agent has given those itself,
-// and a read of state may have fewer of them than the proposal that follows it.
+// hidesBoundFact reports whether a bound fact contains a secret or a sensitive value. It ignores sensitive arguments:
+// the agent supplied those itself, and a read-state request may have fewer of them than the proposal that follows.
 func hidesBoundFact(action *release.Action, state contract.State) bool {
 	if !action.HasSensitive() && len(state.Secrets) == 0 {
 		return false
@@ -120,18 +126,19 @@ func hidesBoundFact(action *release.Action, state contract.State) bool {
 	return action.StateHash(nil, shown) != action.StateHash(nil, state.Facts)
 }
 
-// hasStateHash is for a hash that a person gave, who may have it unkeyed from doorsill try or
-// from an older version. An agent's must be the keyed one, or it could test guesses by proposing them.
+// hasStateHash reports whether a hash that a person gave matches the reading. It also accepts the unkeyed hash, which
+// doorsill try and older versions print. Do not use it for an agent's hash, or the agent could test guesses at a hidden
+// value by proposing them.
 func (r *Reading) hasStateHash(action *release.Action, resources []string, hash string) bool {
 	return hash == r.StateHash(action, resources) || hash == action.StateHash(resources, r.Facts)
 }
 
-// hasStateHash is the same for the state that the intent is bound to.
+// hasStateHash is [Reading.hasStateHash] for the state that the intent is bound to.
 func (i *Intent) hasStateHash(action *release.Action, hash string) bool {
 	return hash == i.Binding.StateHash || hash == action.StateHash(i.Normal.Resources, i.Binding.Seen.Facts)
 }
 
-// isBoundTo reports whether these facts are, as far as they bind, those that the intent is bound to.
+// isBoundTo reports whether the bound facts among these are the same as the intent's.
 func (i *Intent) isBoundTo(action *release.Action, facts canon.Object) bool {
 	return action.StateHash(nil, facts) == action.StateHash(nil, i.Binding.Seen.Facts)
 }

@@ -13,18 +13,19 @@ import (
 	"github.com/doorsill/doorsill/internal/release/contract"
 )
 
-// RecordedState is what read-state returned, as its event keeps it.
+// RecordedState is the result of a read-state request, as its event stores it.
 type RecordedState struct {
 	Resources []string     `json:"resources"`
 	Facts     canon.Object `json:"facts"`
 }
 
-// PrepareStateRead prepares the candidate behind read-state, whose arguments need only name the resources.
+// PrepareStateRead is [Prepare] for a read-state request, which needs only the arguments that identify the resources.
 func PrepareStateRead(rel *release.Release, grant *Grant, query api.StateQuery, trace Origin) *Candidate {
 	return prepare(rel, grant, api.Proposal{Action: query.Action, Args: query.Args, Traceparent: trace.Traceparent}, true)
 }
 
-// Snapshot is a reading as the agent may see it, with its event under a new id, or else why there is none.
+// Snapshot returns a reading as the agent may see it, and the event that records it under the given new id. If the
+// reading is incomplete, it returns only the reasons.
 func (c *Candidate) Snapshot(r *Reading, id string) (api.Snapshot, Event, []api.Reason) {
 	if !r.Complete {
 		return api.Snapshot{}, Event{}, redactForAgent(r.Reasons, c.hiddenValues(r))
@@ -48,15 +49,15 @@ func (c *Candidate) Snapshot(r *Reading, id string) (api.Snapshot, Event, []api.
 	return snapshot, c.withSearchEntry(event.redacted(c.secretsToRedact(r)), api.Read, false), nil
 }
 
-// ReadNotReturned is the decision on a read whose data has not come.
+// ReadNotReturned returns the decision to give for an admitted read whose data has not arrived.
 func ReadNotReturned(d api.Decision) api.Decision {
 	d.Reasons = []api.Reason{reason(api.ReadFailed, "the read has not returned")}
 	d.Next, d.Retry = []string{"propose_again"}, "later"
 	return d
 }
 
-// CompleteRead completes the decision on a read with its data or its failure, and
-// gives the event that is its provenance.
+// CompleteRead adds an admitted read's data, or its error, to the decision. It also returns the event that records
+// where the data came from.
 func CompleteRead(c *Candidate, reading *Reading, d api.Decision, got contract.FetchResult, err error) (api.Decision, Event) {
 	reading = new(*reading)
 	reading.Secrets = redact.WithFragments(reading.Secrets, got.Data, got.Answer)
@@ -65,7 +66,8 @@ func CompleteRead(c *Candidate, reading *Reading, d api.Decision, got contract.F
 	if err != nil {
 		why = []api.Reason{reason(api.ReadFailed, "the read failed: %v", err)}
 		d = ReadNotReturned(d)
-		if errors.Is(err, contract.ErrArguments) { // as for what does not exist, which waiting will not cure
+		if errors.Is(err, contract.ErrArguments) {
+			// For example, the object does not exist, so a retry will not help.
 			d.Next, d.Retry = nextSteps([]api.Reason{{Code: api.InvalidArguments}})
 		}
 		d.Reasons = redactForAgent(why, hidden)
@@ -87,17 +89,18 @@ func CompleteRead(c *Candidate, reading *Reading, d api.Decision, got contract.F
 	}, why).redacted(c.secretsToRedact(reading))
 }
 
-// LastRead is what a grant was last shown of some resources. Its JSON is what the store keeps.
+// LastRead is the state of some resources that a grant's agent was last shown. A proposal can be bound to it in place
+// of a state hash. The store keeps its JSON.
 type LastRead struct {
 	Grant     string   `json:"-"`
 	Resources []string `json:"-"`
-	// Facts has the digest of each bound fact, under read.fact.
+	// Facts maps the name of each bound fact, as "read.fact", to its digest.
 	Facts map[string]string `json:"facts"`
-	// Later is the states of the grant's own intents that have moved on those resources since.
+	// Later holds the states of the grant's own intents on those resources that have progressed since the read.
 	Later []api.State `json:"-"`
 }
 
-// LastRead is what to remember of a reading that the agent has been shown, or nil for nothing.
+// LastRead returns what to store about a reading that the agent has been shown, or nil if there is nothing to store.
 func (c *Candidate) LastRead(r *Reading) *LastRead {
 	facts := c.fingerprints(r)
 	if len(facts) == 0 || len(c.Normal.Resources) == 0 || len(r.Assumed) > 0 {
@@ -106,7 +109,8 @@ func (c *Candidate) LastRead(r *Reading) *LastRead {
 	return &LastRead{Grant: c.grant.ID, Resources: c.Normal.Resources, Facts: facts}
 }
 
-// fingerprints are keyed, because they outlast erasure and each stands for a single fact.
+// fingerprints returns a digest of each bound fact. They are keyed, because they are not erased and the plain digest of
+// a single fact is easy to guess.
 func (c *Candidate) fingerprints(r *Reading) map[string]string {
 	digests := c.Action.Fingerprints(r.Facts)
 	for name, digest := range digests {
@@ -115,7 +119,8 @@ func (c *Candidate) fingerprints(r *Reading) map[string]string {
 	return digests
 }
 
-// changedFacts says, of each fact that both a reading and the grant's last one have, whether it has moved. It is nil if there are none.
+// changedFacts says, for each fact that is in both the reading and the last read, whether it has changed. It returns
+// nil if there are no such facts, or if the grant's own intents may have changed them.
 func (c *Candidate) changedFacts(last *LastRead, r *Reading) (moved map[string]bool) {
 	if last == nil || !r.Complete || (FollowUps{Later: last.Later}).supersedes() {
 		return nil
@@ -131,7 +136,8 @@ func (c *Candidate) changedFacts(last *LastRead, r *Reading) (moved map[string]b
 	return moved
 }
 
-// checkLastRead holds a reading against the grant's last one. It says whether that binds the proposal, and why it conflicts.
+// checkLastRead compares a reading with the grant's last read. It returns whether the last read binds the proposal, and
+// a reason if the state has changed.
 func (c *Candidate) checkLastRead(last *LastRead, r *Reading) (binds bool, why []api.Reason) {
 	shared := c.changedFacts(last, r)
 	if moved := slices.DeleteFunc(canon.Keys(shared), func(name string) bool { return !shared[name] }); len(moved) > 0 {

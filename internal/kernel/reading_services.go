@@ -16,7 +16,7 @@ import (
 type serviceReader struct {
 	question canon.Object
 	todo     []policy.Service
-	call     *contract.Call // for todo[0]
+	call     *contract.Call // the pending call, to todo[0]
 
 	answers map[string]ServiceAnswer
 	secrets []string
@@ -42,13 +42,15 @@ func (r *serviceReader) Next() *contract.Call {
 	return r.call
 }
 
-// ServiceAnswer is what came of asking a policy service. Without Then, Message says why nothing did.
+// ServiceAnswer is a policy service's verdict. If Then is empty there was no valid answer, and Message says why.
 type ServiceAnswer struct {
 	Then        string `json:"then,omitempty"`
 	Message     string `json:"message,omitempty"`
 	Unavailable bool   `json:"unavailable,omitzero"`
 }
 
+// applyServiceAnswers adds to the reading the reasons and quorums that follow from the answers. A missing answer is a
+// reason to refuse.
 func (r *Reading) applyServiceAnswers(action *release.Action, asked Origin, answers map[string]ServiceAnswer) *Reading {
 	r.Advice, r.Asked, r.answers = map[string]string{}, &asked, answers
 	for _, service := range action.Policy.Services {
@@ -73,6 +75,7 @@ func (r *Reading) applyServiceAnswers(action *release.Action, asked Origin, answ
 	return r
 }
 
+// verdictReasons returns the reasons for a rule's allow, block or pause verdict. An unknown verdict is an error.
 func verdictReasons(rule, then, message string) []api.Reason {
 	switch then {
 	case policy.Allow:
@@ -85,7 +88,7 @@ func verdictReasons(rule, then, message string) []api.Reason {
 	return []api.Reason{reason(api.PolicyError, "rule %s has the unknown verdict %.40q", rule, then)}
 }
 
-// policyQuestion is a proposal as an AuthZEN evaluation request.
+// policyQuestion describes a proposal as an AuthZEN evaluation request.
 func policyQuestion(action *release.Action, o Origin, normal contract.Normalized, facts Facts, r *Reading) canon.Object {
 	kind, id := "action", action.Name
 	if len(normal.Resources) > 0 {

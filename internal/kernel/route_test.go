@@ -15,7 +15,7 @@ import (
 	"github.com/doorsill/doorsill/internal/kernel"
 )
 
-// runRoutingCommand plays the commands for runtimes and routes.
+// runRoutingCommand runs the transcript commands for runtimes and routes.
 func (w *world) runRoutingCommand(verb, head, tail string) string {
 	ctx, id := w.t.Context(), "agent:"+head
 	switch verb {

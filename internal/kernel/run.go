@@ -12,16 +12,16 @@ import (
 	"github.com/doorsill/doorsill/internal/base/glob"
 )
 
-// MaxSteps is how many candidates a run may have, and how many turns.
+// MaxSteps is the most candidates in a run, and also the most turns.
 const MaxSteps = 10_000
 
-// RunID stands for a run's name among those of every requestor.
+// RunID returns the id of a requestor's run with this name.
 func RunID(requestor, name string) string { return derivedID("run", []string{requestor, name}) }
 
-// Run is one agent conversation. Its JSON is what the store keeps.
+// Run is one agent conversation. The store keeps its JSON.
 type Run struct {
 	api.Run
-	// Catalogue is the digest of what its latest turn offered.
+	// Catalogue is the digest of the actions that the latest turn offered.
 	Catalogue string `json:"catalogue,omitempty"`
 }
 
@@ -32,32 +32,33 @@ type RunPosition struct {
 	api.Versions
 }
 
-// RunQuery names what is needed of a run.
+// RunQuery tells the store which [RunFacts] to load.
 type RunQuery struct {
 	ID, Grant string
-	// Turn is zero for the grant's latest.
+	// Turn is the number of the turn to load, or zero for the grant's latest.
 	Turn int64
-	// Key and Action are those of the candidate whose predecessor is wanted.
+	// Key and Action are those of the candidate, and select [RunFacts.Prior].
 	Key, Action string
 	Done        bool
 }
 
-// RunFacts is what the record says of a run. All of it is empty before the run has begun.
+// RunFacts is the stored data of a run. It is empty before the run has begun.
 type RunFacts struct {
 	Run  *Run
 	Turn *Turn
-	// Owner is the grant that began the run. It is given only where Prior has the key.
+	// Owner is the grant that began the run. It is loaded only if Prior has the queried key.
 	Owner *Grant
-	// Prior is the latest step with the key, or else of the action, or else of all; PriorArgs is what that proposed.
+	// Prior is the latest step with the queried key, or else with the queried action, or else of the whole run.
+	// PriorArgs holds that step's arguments.
 	Prior     *Step
 	PriorArgs string
-	// Rejected says that Prior has the key, and that a person rejected its intent.
+	// Rejected is true if Prior has the queried key, and a person rejected its intent.
 	Rejected bool
-	// Done names the actions that have taken effect in it, or given their data.
+	// Done lists the actions that have succeeded in the run: changes that took effect, and reads that returned data.
 	Done []string
 }
 
-// runOrNew is a copy of the run, or a new one.
+// runOrNew returns a copy of the run, or a new run if there is none.
 func (f RunFacts) runOrNew(g *Grant, name string, now time.Time) *Run {
 	return new(*cmp.Or(f.Run, &Run{Run: api.Run{ID: RunID(g.Requestor, name), Name: name, Requestor: g.Requestor, Status: api.RunOpen, BeganAt: now}}))
 }
@@ -78,8 +79,8 @@ func (r *Run) setStatus(status, by, why string) Event {
 	return Event{Type: evidence.RunChanged, Subject: r.ID, Data: canon.Object{"by": by, "status": status}}
 }
 
-// Close ends a run, which ends none of its intents. A stopped one stays stopped.
-// Owner is the grant that began it, and takesPart says that g has opened a turn or proposed in it.
+// Close returns the run closed by the agent of g. This does not affect its intents, and a stopped run stays stopped.
+// Owner is the grant that began the run. TakesPart is true if g has opened a turn or made a proposal in it.
 func (r Run) Close(g, owner *Grant, takesPart bool) (*Run, []Event, error) {
 	if r.Status != api.RunOpen {
 		return &r, nil, nil
@@ -91,7 +92,7 @@ func (r Run) Close(g, owner *Grant, takesPart bool) (*Run, []Event, error) {
 	return &r, []Event{event}, nil
 }
 
-// SetStatus stops a run, or opens it again, for its requestor or an operator.
+// SetStatus stops or reopens a run, if the person is its requestor or an operator.
 func (r Run) SetStatus(p api.Person, status string) (*Run, []Event, error) {
 	if err := Authorize(p, PermSetRunStatus, OwnedBy(r.Requestor)); err != nil {
 		return nil, nil, err
@@ -101,12 +102,13 @@ func (r Run) SetStatus(p api.Person, status string) (*Run, []Event, error) {
 	return &r, []Event{r.setStatus(status, p.ID, map[string]string{api.RunStopped: fmt.Sprint(p.ID, " stopped it")}[status])}, nil
 }
 
-// CanSeeStep reports whether a grant's agent may learn of a step that any agent of its requestor took.
+// CanSeeStep reports whether the grant's agent may learn of a step, which any agent of the same requestor may have
+// taken.
 func (g *Grant) CanSeeStep(s *Step) bool {
 	return s.Grant == g.ID || g.Offers(s.Action) && (g.Case == "" || s.Case == CaseSubject(g.Case))
 }
 
-// checkPrerequisites says what has yet to be done in a run before an action is offered.
+// checkPrerequisites returns a reason unless every action that is listed under after has succeeded in the run.
 func checkPrerequisites(after, done []string) []api.Reason {
 	if lacking := slices.DeleteFunc(slices.Clone(after), func(name string) bool { return slices.Contains(done, name) }); len(lacking) > 0 {
 		return []api.Reason{reason(api.NotOffered, "it is offered only in a run in which %q have succeeded", lacking)}
@@ -114,7 +116,7 @@ func checkPrerequisites(after, done []string) []api.Reason {
 	return nil
 }
 
-// checkOffered is what a candidate's run and turn hold against it, before any state is read.
+// checkOffered returns the reasons why the candidate's run or turn does not allow it. It needs no reading.
 func (c *Candidate) checkOffered(f RunFacts) []api.Reason {
 	if why := f.Run.checkOpen(); why != nil || c.Undoes != nil {
 		return why
@@ -131,15 +133,16 @@ func (c *Candidate) checkOffered(f RunFacts) []api.Reason {
 	return checkPrerequisites(c.Action.After, f.Done)
 }
 
-// MayEndRun reports whether a grant's agent may close, or bring to a stop, a run that the grant owner began, which is nil
-// for a new run. The agent that began it may, and those that delegated to that. Any other must have taken the run up,
-// with a grant that is no narrower.
+// MayEndRun reports whether the grant's agent may close a run, or cause it to be stopped. Owner is the grant that began
+// the run, or nil for a new run. The owner's agent may, and so may the agents that delegated to it. Any other agent
+// must have taken part in the run, under a grant that is no narrower than the owner's.
 func (g *Grant) MayEndRun(owner *Grant, takesPart bool) bool {
 	return owner == nil || g.isAgentOrDelegatorOf(owner) || takesPart && g.coversScopeOf(owner)
 }
 
-// isAgentOrDelegatorOf reports whether the other grant is for the same agent or one of its delegates. Names
-// are compared from the root down, since tokens are renewed, and a parent chooses its child's name.
+// isAgentOrDelegatorOf reports whether the other grant is for the same agent or one of its delegates. It compares agent
+// names and not grant ids, because grants are renewed. It compares whole chains from the root, because a parent can
+// give its child any name.
 func (g *Grant) isAgentOrDelegatorOf(other *Grant) bool {
 	mine, theirs := g.Chain(), other.Chain()
 	return len(mine) <= len(theirs) && slices.EqualFunc(mine, theirs[len(theirs)-len(mine):], func(a, b api.Holder) bool { return a.Agent == b.Agent })

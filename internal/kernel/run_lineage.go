@@ -12,25 +12,28 @@ import (
 	"github.com/doorsill/doorsill/internal/base/money"
 )
 
-// maxRefusedRepeats is at which respelling of a refused proposal its run stops. Those before it bring a warning.
+// maxRefusedRepeats is the number of unchanged repeats of a refused proposal at which its run is stopped. Earlier
+// repeats get a warning.
 const maxRefusedRepeats = 2
 
-// Step is one candidate of a run. Its JSON is what the store keeps, and holds nothing that erasure would have to find.
+// Step is one candidate in a run. The store keeps its JSON, which must hold nothing that would need to be erased.
 type Step struct {
 	api.Step
 	Grant string `json:"grant"`
-	// Case is the subject of its case.
+	// Case is the [CaseSubject] of the candidate's case.
 	Case string `json:"case,omitempty"`
-	// Key is the same for equivalent candidates.
+	// Key is the same for equivalent candidates. See [Candidate.equivalenceKey].
 	Key string `json:"key"`
-	// Basis stands for all that its decision rested on, and Lasting says that this was a refusal which waiting will not lift.
+	// Basis is a digest of the decision's inputs. Lasting is true for a refusal that waiting will not change.
 	Basis   string `json:"basis"`
 	Lasting bool   `json:"lasting,omitzero"`
-	// Batch is that which it came in. A batch was made without knowing how its own parts would fare.
+	// Batch identifies the batch that the candidate came in. Repeats within one batch are not counted, because the
+	// agent had not seen the earlier answers.
 	Batch string `json:"batch,omitempty"`
 }
 
-// equivalenceKey is the same for every spelling of one proposal, under any name of its consequence.
+// equivalenceKey returns a digest that is the same for proposals that differ only in formatting, or in which action
+// they use for the same consequence.
 func (c *Candidate) equivalenceKey() string {
 	if c.Normal.ArgsDigest != "" {
 		return canon.Digest("equivalence", []string{c.Normal.Consequence, c.Normal.ArgsDigest})
@@ -49,8 +52,9 @@ func (c *Candidate) runQuery() *RunQuery {
 	return w
 }
 
-// addRunStep gives a decided candidate its place in its run. Lineage only ever counts against a candidate:
-// an approval is of one intent's digest, and each candidate is decided afresh.
+// addRunStep adds the candidate to its run, and returns the event that stops the run if the agent is looping. Earlier
+// steps can only count against a candidate: an approval applies to one intent's digest, and every candidate gets its
+// own decision.
 func (d *decision) addRunStep() (stop []Event) {
 	f, in := d.facts.Run, d.resolved.Run
 	if in.Name == "" || checkGrantsActive(d.facts.Grants, d.facts.Now) != nil || f.Run != nil && f.Run.Steps >= MaxSteps {
@@ -83,9 +87,11 @@ func (d *decision) addRunStep() (stop []Event) {
 	return stop
 }
 
-// countRepeat warns of a lasting refusal that is tried again with nothing changed, and then stops the run.
+// countRepeat detects an agent that repeats a refused proposal when nothing has changed. It warns first, and then stops
+// the run.
 func (d *decision) countRepeat(s, prior *Step) []Event {
-	if s.Relation == api.Equivalent && s.Duplicate { // following a proposal neither counts nor wipes the slate
+	if s.Relation == api.Equivalent && s.Duplicate {
+		// Joining the earlier intent neither counts as a repeat nor resets the count.
 		s.Basis, s.Repeats = prior.Basis, prior.Repeats
 		return nil
 	}
@@ -112,7 +118,8 @@ func (d *decision) countRepeat(s, prior *Step) []Event {
 	return nil
 }
 
-// checkRepeatedRejection keeps a person from being asked a third time for what they have rejected, with nothing changed.
+// checkRepeatedRejection refuses a proposal that a person has rejected twice, if nothing has changed, so that they are
+// not asked a third time.
 func (d *decision) checkRepeatedRejection() []api.Reason {
 	if f := d.facts.Run; f.Rejected && f.Prior.Repeats+1 >= maxRefusedRepeats && f.Prior.Basis == d.basisDigest() && d.grant.CanSeeStep(f.Prior) {
 		return []api.Reason{reason(api.ApprovalRejected, "a person has rejected this twice")}
@@ -120,7 +127,7 @@ func (d *decision) checkRepeatedRejection() []api.Reason {
 	return nil
 }
 
-// basisDigest is the same for two decisions only if nothing that they rest on has changed between them.
+// basisDigest returns a digest of the release, grant, context and state that the decision is based on.
 func (d *decision) basisDigest() string {
 	o := d.resolved
 	basis := []any{d.release, d.grant.ID, o.Purpose, o.Case, canon.Int(o.CaseVersion), o.Claims, d.Proposal.StateHash}
@@ -130,6 +137,7 @@ func (d *decision) basisDigest() string {
 	return d.facts.Key.Digest(canon.Digest("basis", basis))
 }
 
+// relation says how the candidate relates to the previous step: it is the same, asks for less, or is different.
 func (d *decision) relation(s *Step, f RunFacts) api.Relation {
 	if s.Key == f.Prior.Key {
 		return api.Equivalent
@@ -151,8 +159,8 @@ func isLessMoney(a, b *money.Money) bool {
 	return err == nil && order < 0
 }
 
-// isNarrower reports whether a value asks for nothing that another does not: less money, part of a list, a path
-// further down. A number may as well be an id, so a lower one counts only where the contract's amount has fallen.
+// isNarrower reports whether a value asks for no more than bound: it is equal, less money, a subset of a list, or a
+// subpath. A number could be an id, so a lower number counts only if the contract's amount has also fallen.
 func isNarrower(value, bound any, fallen bool) bool {
 	if canon.Text(value) == canon.Text(bound) {
 		return true
@@ -187,7 +195,7 @@ func isSubset(part, whole []any) bool {
 	return all(part, func(item any) bool { key := string(canon.Bytes(item)); left[key]--; return left[key] >= 0 })
 }
 
-// withLineage puts a candidate's place in its event.
+// withLineage adds the candidate's versions, batch and position in its run to its event.
 func (d *decision) withLineage(e Event) Event {
 	addVersions(e.Data, d.resolved.Run.Versions)
 	if d.params.Batch != "" {

@@ -12,13 +12,14 @@ import (
 	"github.com/doorsill/doorsill/internal/release/policy"
 )
 
-// Turn is one step of a run. Its JSON is what the store keeps, and many turns share what they offer.
+// Turn is one step of a run, with the actions that were offered in it. The store keeps its JSON, and stores Offered
+// separately because many turns offer the same.
 type Turn struct {
 	Number int64  `json:"number"`
 	Grant  string `json:"grant"`
 	Digest string `json:"digest"`
 	api.Versions
-	// Offered has the digest of each offered action's contract.
+	// Offered maps the name of each offered action to the digest of its contract.
 	Offered map[string]string `json:"-"`
 }
 
@@ -28,7 +29,8 @@ type TurnRequest struct {
 	Release *release.Release
 	Grant   *Grant
 	Name    string
-	// Unpinned has the actions whose targets no longer offer what was reviewed, and Down the connectors that do not answer.
+	// Unpinned holds the reason from [CheckPins] for each action that fails it. Down lists the connectors that are not
+	// answering.
 	Unpinned map[string]api.Reason
 	Down     []string
 }
@@ -37,7 +39,8 @@ func (o TurnRequest) origin() Origin {
 	return originOf(o.Grant, api.Proposal{Purpose: o.Purpose, Case: cmp.Or(o.Case, o.Grant.Case), Run: o.Name})
 }
 
-// budgetMeters has, for each of an action's budgets that is known without arguments, the meters of which one must have something left.
+// budgetMeters returns the meters of each budget of the action that can be evaluated without arguments. A budget is
+// exhausted if all its meters are.
 func (o TurnRequest) budgetMeters(action *release.Action) (all [][]policy.Charge) {
 	origin := o.origin()
 	for _, budget := range action.Policy.Budgets {
@@ -50,7 +53,7 @@ func (o TurnRequest) budgetMeters(action *release.Action) (all [][]policy.Charge
 	return all
 }
 
-// FactQuery names the facts that [TurnRequest.Open] needs.
+// FactQuery returns the query for the facts that [TurnRequest.Open] needs.
 func (o TurnRequest) FactQuery() FactQuery {
 	w := FactQuery{Grant: o.Grant.ID, Case: o.origin().Case, Halts: true, Run: &RunQuery{ID: RunID(o.Grant.Requestor, o.Name), Done: true}}
 	for _, name := range Catalogue(o.Release, o.Grant) {
@@ -59,7 +62,8 @@ func (o TurnRequest) FactQuery() FactQuery {
 	return w
 }
 
-// checkAvailable says why an action would be refused whatever its arguments. That an action is offered promises nothing.
+// checkAvailable returns the reasons why an action would be refused whatever its arguments. A proposal of an available
+// action may still be refused.
 func (o TurnRequest) checkAvailable(action *release.Action, facts Facts) (why []api.Reason) {
 	if r, unfit := o.Unpinned[action.Name]; unfit {
 		why = append(why, r)
@@ -89,7 +93,8 @@ func (o TurnRequest) checkAvailable(action *release.Action, facts Facts) (why []
 	return why
 }
 
-// Open gives the run with its new turn, the event for that, and why each action that it does not offer is withheld.
+// Open starts the run's next turn. It returns the updated run, the turn, its event, and the reason why each of the
+// grant's other actions is withheld.
 func (o TurnRequest) Open(facts Facts) (*Run, *Turn, Event, map[string]api.Reason, error) {
 	run, origin := facts.Run.runOrNew(o.Grant, o.Name, facts.Now), o.origin()
 	if why := checkGrantsActive(facts.Grants, facts.Now); why != nil {

@@ -12,10 +12,11 @@ import (
 	"github.com/doorsill/doorsill/internal/release/contract"
 )
 
-// The kernel decides on real answers. Each comes with a list of the secrets in it, which a reading
-// and an intent keep, so that they can be removed from whatever is shown or recorded.
+// The kernel decides on a target's real answers, which may contain credentials. Each answer comes with a list of the
+// secrets in it. Readings and intents keep those lists, so that the secrets can be redacted from whatever is shown or
+// recorded.
 
-// secrets is those of a reading, which may be nil, and of the intent that the candidate undoes.
+// secrets returns the secrets of a reading, which may be nil, and of the intent that the candidate undoes.
 func (c *Candidate) secrets(r *Reading) (secrets []string) {
 	if r != nil {
 		secrets = r.Secrets
@@ -26,7 +27,7 @@ func (c *Candidate) secrets(r *Reading) (secrets []string) {
 	return secrets
 }
 
-// secretsToRedact is the secrets to keep from people and from the record.
+// secretsToRedact returns the secrets to hide from people and from the record.
 func (c *Candidate) secretsToRedact(r *Reading) []string {
 	if c.Undoes != nil {
 		return c.secrets(r)
@@ -41,48 +42,51 @@ func (i *Intent) secretsToRedact() []string {
 	return excludeProposed(i.Binding.Secrets, i.Normal.Args)
 }
 
-// excludeProposed leaves out a value that the agent wrote itself, such as an account's id. It is on
-// record with the proposal, and whoever approves that must see it.
+// excludeProposed removes any value that the agent wrote in its own arguments, such as an account id. That value is
+// recorded with the proposal anyway, and an approver must be able to see it.
 func excludeProposed(secrets []string, args canon.Object) []string {
 	return slices.DeleteFunc(slices.Clone(secrets), func(secret string) bool { return redact.Contains(args, secret) })
 }
 
-// Redactor removes the secrets of a reading from what a person is shown of it.
+// Redactor returns the redactor for showing a reading to a person.
 func (c *Candidate) Redactor(r *Reading) redact.Redactor { return redact.New(c.secretsToRedact(r)...) }
 
-// ReviewerRedactor gives each secret a mark of its own, which no agent can know. So two
-// texts that differ still differ without their secrets, and a diff hides no change.
+// ReviewerRedactor returns a redactor that gives each secret its own mark, which no agent can predict. Two different
+// texts are then still different after redaction, so a diff hides no change.
 func (i *Intent) ReviewerRedactor() redact.Redactor {
 	return redact.Labelled(func(n int) string {
 		return fmt.Sprintf("[redacted %.8s]", canon.Digest("mark", []any{i.Binding.Salt, i.Key, n})[len("sha256:"):])
 	}, i.secretsToRedact()...)
 }
 
-// redactQuestion is a question as a policy service may see it.
+// redactQuestion removes secrets from a question for a policy service.
 func (r *Reading) redactQuestion(question canon.Object, normal contract.Normalized) canon.Object {
 	if r.undoes {
 		return redact.New(r.Secrets...).Object(question)
 	}
-	redacted := maps.Clone(question) // all but the resource's facts is from the proposal and the record
+	// Only the resource holds facts from the target. The rest comes from the proposal and the record.
+	redacted := maps.Clone(question)
 	redacted["resource"] = redact.New(excludeProposed(r.Secrets, normal.Args)...).Value(question["resource"])
 	return redacted
 }
 
-// addSecrets keeps what a later reading shows to be hidden, since reasons may quote it.
+// addSecrets adds the secrets and sensitive values of a later reading to the intent, because its reasons may quote
+// them.
 func (i *Intent) addSecrets(action *release.Action, r *Reading) {
 	b := &i.Binding
 	b.Sensitive = canon.Distinct(b.Sensitive, action.Sensitive(i.Normal.Args, r.Facts))
 	b.Secrets = canon.Distinct(b.Secrets, r.Secrets)
 }
 
-// addSecretFragments lists what the contract's templates have left of a secret that they cut or rewrote.
+// addSecretFragments adds any parts of a secret that remain after the contract's templates have truncated or rewritten
+// it.
 func (i *Intent) addSecretFragments(r *Reading) {
 	b := &i.Binding
 	r.Secrets = redact.WithFragments(r.Secrets, b.Request, b.Summary, b.Notes)
 	b.Secrets = canon.Distinct(b.Secrets, r.Secrets)
 }
 
-// RedactedEvents is the change's events as they go on record.
+// RedactedEvents returns the change's events without secrets. The store must record these, and not Events.
 func (c *Change) RedactedEvents() []Event { return redactEvents(c.Events, c.Intent.secretsToRedact()) }
 
 func redactEvents(events []Event, secrets []string) (redacted []Event) {
@@ -92,14 +96,15 @@ func redactEvents(events []Event, secrets []string) (redacted []Event) {
 	return redacted
 }
 
-// redacted removes secrets from an event's content, and says in its data if there were any.
+// redacted removes secrets from an event's content, and sets "redacted" in its data if there were any.
 func (e Event) redacted(secrets []string) Event {
 	if len(secrets) == 0 || len(e.Content) == 0 {
 		return e
 	}
 	redactor, content := redact.New(secrets...), canon.Value(e.Content).(canon.Object)
 	redacted := redactor.Object(content)
-	if proposal, has := content["proposal"]; has { // an agent's own words, which replay needs as they were
+	if proposal, has := content["proposal"]; has {
+		// The agent wrote this itself, and replay needs it unchanged.
 		redacted["proposal"] = proposal
 	}
 	if grounds, has := content["grounds"].(canon.Object); has {
@@ -109,14 +114,15 @@ func (e Event) redacted(secrets []string) Event {
 		return e
 	}
 	if canon.Text(redacted["args"]) != canon.Text(content["args"]) {
-		delete(redacted, "args_digest") // it would confirm a guess
+		delete(redacted, "args_digest") // the digest could confirm a guess at the secret
 	}
 	e.Data = maps.Clone(e.Data)
 	e.Data["redacted"], e.Content = true, redacted
 	return e
 }
 
-// redactGrounds leaves alone the members that come from the record, such as roles, and not from a target.
+// redactGrounds redacts the members of [DecisionInputs] that can come from a target. The others, such as roles, come
+// from the record and stay unchanged.
 func redactGrounds(grounds canon.Object, redactor redact.Redactor) canon.Object {
 	redacted := maps.Clone(grounds)
 	for _, member := range []string{"obstacles", "answers", "unused"} {
@@ -127,8 +133,8 @@ func redactGrounds(grounds canon.Object, redactor redact.Redactor) canon.Object 
 	return redacted
 }
 
-// RedactedFact names a fact of which the record lacks a part, and on which a precondition, rule or budget of
-// the action rests. It is empty if there is none, and the action can then be decided on the recorded facts.
+// RedactedFact returns the path of a recorded fact that was partly redacted, and that a precondition, rule or budget of
+// the action uses. If it returns "", the action can be decided on the recorded facts.
 func RedactedFact(action *release.Action, facts canon.Object) string {
 	for _, read := range canon.Keys(facts) {
 		kept, _ := facts[read].(canon.Object)
@@ -142,8 +148,9 @@ func RedactedFact(action *release.Action, facts canon.Object) string {
 	return ""
 }
 
-// Redacted is the intent as it may be stored in clear. It has no salt, so its approvals do not
-// count, and nothing with a mark in it is sent. It has no digest that would confirm a guess.
+// Redacted returns a copy of the intent that may be stored unencrypted. The copy has no salt, so its approvals do not
+// count, and no request containing a redaction mark is sent for it. It has no digest that could confirm a guess at a
+// secret.
 func (i *Intent) Redacted() *Intent {
 	redactor, r := redact.New(i.Binding.Secrets...), *i
 	object := func(o canon.Object) canon.Object {
@@ -171,7 +178,8 @@ func (i *Intent) Redacted() *Intent {
 	return &r
 }
 
-// HidesArgs reports whether the record lacks any of its arguments, so that no plain digest of them may be stored.
+// HidesArgs reports whether any of the intent's arguments is erased or secret. If so, no unkeyed digest of them may be
+// stored.
 func (i *Intent) HidesArgs() bool {
 	return i.IsErased() || i.Undoes != "" && redact.New(i.Binding.Secrets...).FindIn(i.Normal.Args) != nil
 }

@@ -11,19 +11,22 @@ import (
 	"github.com/doorsill/doorsill/internal/release/contract"
 )
 
-// checkPlaceholders refuses a change that would send a placeholder in place of a hidden value. The
-// value is never put back: the agent could then have it written wherever it likes.
+// checkPlaceholders refuses a change whose arguments contain a redaction placeholder, which would overwrite the real
+// value at the target. Doorsill never substitutes the real value, because the agent could then have a secret written
+// anywhere.
 func checkPlaceholders(action *release.Action, args canon.Object, state contract.State, undo *Undo) []api.Reason {
 	if action.Effect == contract.Read {
 		return nil
 	}
-	if undo != nil { // its arguments are made from what was stored, and not by an agent
+	if undo != nil {
+		// The arguments of an undo are built from stored data, not by an agent.
 		return undo.Original.checkStoredPlaceholders(args)
 	}
 	marks := []string{redact.Placeholder}
 	hidden := slices.Concat(state.Secrets, action.Sensitive(nil, state.Facts))
 	if len(hidden) > 0 {
-		marks = append(marks, redact.Mark) // which errors have, and a model may shorten the other to
+		// Error messages use the short mark, and a model may also shorten the placeholder to it.
+		marks = append(marks, redact.Mark)
 	}
 	for _, mark := range marks {
 		if name := argumentAdding(mark, args, quotedLines(mark, state.Facts, hidden)); name != "" {
@@ -34,7 +37,8 @@ func checkPlaceholders(action *release.Action, args canon.Object, state contract
 	return nil
 }
 
-// argumentAdding names an argument that has a line with the mark more often than the state quotes that line.
+// argumentAdding returns the name of an argument that has a line containing the mark more often than quoted allows, or
+// "" if there is none.
 func argumentAdding(mark string, args canon.Object, quoted map[string]int) string {
 	for _, name := range canon.Keys(args) {
 		for _, text := range redact.Texts(args[name]) {
@@ -48,8 +52,9 @@ func argumentAdding(mark string, args canon.Object, quoted map[string]int) strin
 	return ""
 }
 
-// quotedLines counts the lines with the mark that the real facts have, in the text that has most of each.
-// It leaves out a line that also stands for a hidden value, since nothing tells the two apart.
+// quotedLines counts the lines of the real facts that happen to contain the mark, which an agent may therefore send.
+// Each count is the highest in any one text. A line is left out if redaction produces an identical one, because the two
+// cannot be told apart.
 func quotedLines(mark string, facts canon.Object, hidden []string) map[string]int {
 	quoted := map[string]int{}
 	texts := redact.Texts(facts)
@@ -83,8 +88,9 @@ func countLines(mark, text string) map[string]int {
 	return counts
 }
 
-// checkStoredPlaceholders refuses a value that was made from an intent whose secrets are gone. That
-// is one without a salt: version 0.1.0 stored it, or it was encrypted under a key that has been lost.
+// checkStoredPlaceholders refuses a value that contains the redaction mark, if it was built from an intent whose
+// secrets are unavailable. Such an intent has no salt: it was stored by version 0.1.0, or encrypted under a key that
+// has been lost.
 func (i *Intent) checkStoredPlaceholders(made canon.Object) []api.Reason {
 	if i.Binding.Salt != "" || !redact.Contains(made, redact.Mark) {
 		return nil
@@ -92,8 +98,8 @@ func (i *Intent) checkStoredPlaceholders(made canon.Object) []api.Reason {
 	return []api.Reason{reason(api.PreconditionFailed, "%s was stored with %s in place of a secret, which must not be sent; make this change anew", i.ID, redact.Mark)}
 }
 
-// discountIfRedacted takes nothing from a readback that was made of facts whose secrets are
-// gone. It would have compared the target's real answer with a mark.
+// discountIfRedacted treats a readback as unavailable if the intent's facts or arguments have lost their secrets. The
+// readback would have compared the target's real answer with a redaction mark.
 func (i *Intent) discountIfRedacted(o Observation) Observation {
 	rests := canon.Object{"facts": i.Binding.Seen.Facts, "args": i.Normal.Args}
 	if i.checkStoredPlaceholders(rests) != nil {

@@ -13,7 +13,7 @@ import (
 	"github.com/doorsill/doorsill/internal/connector"
 )
 
-// target is an ERP and a bank. Asked twice it acts twice, unless told to dedupe.
+// target simulates an ERP and a bank. It applies a repeated request twice, unless dedupes is set.
 type target struct {
 	mu      sync.Mutex
 	records map[string]canon.Object
@@ -24,19 +24,19 @@ type target struct {
 	late    []canon.Object
 	down    map[string]bool
 	dedupes bool
-	advice  any                   // what it answers as a policy service
-	moved   int                   // calls that reached another system than the first
-	limits  map[string]*rateLimit // on "state" and "readback"
-	early   int                   // reads that came during one, after it was announced
+	advice  any                   // its answer as a policy service
+	moved   int                   // calls that went to a changed destination
+	limits  map[string]*rateLimit // keyed by "state" and "readback"
+	early   int                   // reads that ignored an announced rate limit
 }
 
-// rateLimit begins with the first read that meets it.
+// rateLimit starts when the first read hits it.
 type rateLimit struct {
 	lasts time.Duration
 	until time.Time
 }
 
-// rateLimitRemaining is what is left of the rate limit on a kind of read.
+// rateLimitRemaining returns the time left on the rate limit for a kind of read.
 func (t *target) rateLimitRemaining(kind string) time.Duration {
 	limit := t.limits[kind]
 	switch {
@@ -50,7 +50,7 @@ func (t *target) rateLimitRemaining(kind string) time.Duration {
 	return time.Until(limit.until)
 }
 
-// targetConnector is one connector's way to the target.
+// targetConnector is a connector to the simulated target.
 type targetConnector struct {
 	*target
 	moved bool

@@ -9,7 +9,7 @@ func all[T any](items []T, holds func(T) bool) bool {
 	return !slices.ContainsFunc(items, func(item T) bool { return !holds(item) })
 }
 
-// appendUnique appends the values that are not there yet.
+// appendUnique appends the values that the slice does not have yet.
 func appendUnique[T comparable](to []T, values ...T) []T {
 	for _, v := range values {
 		if !slices.Contains(to, v) {
@@ -19,7 +19,7 @@ func appendUnique[T comparable](to []T, values ...T) []T {
 	return to
 }
 
-// never is later than any time that an intent deals in.
+// never is later than any real time in an intent.
 var never = time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)
 
 func latest(a, b time.Time) time.Time {
@@ -29,7 +29,7 @@ func latest(a, b time.Time) time.Time {
 	return a
 }
 
-// earliest is the earliest of the times that are not zero.
+// earliest returns the earliest of the times, ignoring zero values.
 func earliest(times ...time.Time) (first time.Time) {
 	for _, t := range times {
 		if !t.IsZero() && (first.IsZero() || t.Before(first)) {
@@ -39,6 +39,7 @@ func earliest(times ...time.Time) (first time.Time) {
 	return first
 }
 
+// isDue reports whether t is set and has been reached.
 func isDue(now, t time.Time) bool { return !t.IsZero() && !now.Before(t) }
 
 func formatTime(t time.Time) string { return t.UTC().Format(time.RFC3339) }

@@ -7,7 +7,7 @@ import (
 	"github.com/doorsill/doorsill/api"
 )
 
-// guidance is what a reason means for a decision, and what the agent can do about it.
+// guidance says which verdict a reason code leads to, whether the agent should retry, and what it should do next.
 type guidance struct {
 	verdict api.Verdict
 	retry   string
@@ -42,6 +42,7 @@ var guidanceByCode = map[api.Code]guidance{
 	api.AlreadyDone:        {api.Blocked, "never", []string{"follow_intent"}},
 }
 
+// guidanceFor returns the guidance for a code. A code that is not in the table blocks the proposal permanently.
 func guidanceFor(code api.Code) guidance {
 	if known, is := guidanceByCode[code]; is {
 		return known
@@ -49,7 +50,7 @@ func guidanceFor(code api.Code) guidance {
 	return guidance{api.Blocked, "never", []string{"ask_a_person"}}
 }
 
-// Each list goes from the weakest to the strongest.
+// Each list is ordered from weakest to strongest. The strongest among a decision's reasons wins.
 var (
 	verdicts = []api.Verdict{api.Admitted, api.NeedsApproval, api.Conflict, api.Paused, api.Blocked}
 	retries  = []string{"safe", "later", "after_change", "never"}
@@ -63,7 +64,8 @@ func verdict(why []api.Reason) api.Verdict {
 	return verdicts[strongest]
 }
 
-// nextSteps names the steps that answer the reasons which decided.
+// nextSteps returns what the agent should do about the reasons that determined the verdict, and whether it should
+// retry.
 func nextSteps(why []api.Reason) (next []string, retry string) {
 	next, decided, strongest := []string{}, verdict(why), 0
 	for _, r := range why {
@@ -78,19 +80,20 @@ func nextSteps(why []api.Reason) (next []string, retry string) {
 	return next, retries[strongest]
 }
 
-// Refusal is the decision that these reasons come to.
+// Refusal returns the decision for a proposal that is refused for these reasons.
 func Refusal(why []api.Reason) api.Decision {
 	return api.Decision{Decision: verdict(why), Reasons: why}
 }
 
-// Undecided answers for a proposal of a batch that has not been looked at, since it stands behind an intent.
+// Undecided returns the answer for a proposal in a batch that was not decided, because an earlier intent of the batch
+// has not been sent yet.
 func Undecided(ahead string) api.Decision {
 	d := Refusal([]api.Reason{reason(api.BatchUnfinished, "it has not been decided, since %s comes first and has yet to be sent", ahead)})
 	d.Next, d.Retry = nextSteps(d.Reasons)
 	return d
 }
 
-// isLasting reports whether these reasons are a refusal that waiting will not lift.
+// isLasting reports whether the reasons amount to a refusal that waiting will not change.
 func isLasting(why []api.Reason) bool {
 	_, retry := nextSteps(why)
 	return retry == "never" || retry == "after_change"

@@ -7,7 +7,7 @@ import (
 	"github.com/doorsill/doorsill/internal/release/contract"
 )
 
-// Field is some lines under a label. It is not shown if they are all empty.
+// Field is a label with lines of text. A field without lines is not shown.
 type Field struct {
 	Label string
 	Lines []string
@@ -17,7 +17,7 @@ func field(label string, lines ...string) Field {
 	return Field{label, slices.DeleteFunc(lines, func(line string) bool { return line == "" })}
 }
 
-// Requirements is what an action asks of a proposal besides arguments.
+// Requirements lists what an action requires of a proposal besides its arguments.
 type Requirements struct {
 	Needs        []string `json:"needs,omitempty"`
 	Purposes     []string `json:"purposes,omitempty"`
@@ -26,7 +26,7 @@ type Requirements struct {
 	After        []string `json:"after,omitempty"`
 }
 
-// Fields puts them in words.
+// Fields describes the requirements for display.
 func (d Requirements) Fields() []Field {
 	return []Field{
 		field("needs", strings.Join(d.Needs, ", ")),
@@ -37,7 +37,7 @@ func (d Requirements) Fields() []Field {
 	}
 }
 
-// Fields puts them in words.
+// Fields describes the guarantees for display.
 func (g Guarantees) Fields() (fields []Field) {
 	if g.Effect != contract.Read {
 		fields = []Field{field("write", conditionalText[g.ConditionalWrite]), field("readback", describeReadback(g)), field("resend", describeResend(g)...),

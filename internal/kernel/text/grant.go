@@ -10,7 +10,7 @@ import (
 	"github.com/doorsill/doorsill/internal/base/canon"
 )
 
-// GrantLimits says what a grant's terms ask besides its actions.
+// GrantLimits describes a grant's terms other than its actions.
 func GrantLimits(g api.Terms) string {
 	limits := []string{
 		Prefixed("on ", strings.Join(g.Resources, ",")), Prefixed("for ", strings.Join(g.Purposes, ",")),
@@ -32,7 +32,7 @@ func describeConstraint(c api.Constraint) string {
 		Prefixed(" matches ", strings.Join(c.Match, " or ")) + Prefixed(" from ", string(c.Min)) + Prefixed(" up to ", string(c.Max))
 }
 
-// ClaimStatus says whether a claim is in effect now.
+// ClaimStatus describes whether a claim is in effect now.
 func ClaimStatus(c api.CaseClaim) string {
 	switch now := time.Now(); {
 	case c.SupersededBy != "" && !now.Before(c.SupersededAt):

@@ -12,14 +12,14 @@ import (
 	"github.com/doorsill/doorsill/internal/release/policy"
 )
 
-// Guarantees is what follows from one action's contract, if its target behaves as that says.
+// Guarantees is what an action's contract guarantees, provided that the target behaves as the contract says.
 type Guarantees struct {
 	Name             string `json:"name"`
 	Effect           string `json:"effect"`
 	ConditionalWrite bool   `json:"conditional_write"`
-	// Readback names the connectors that it goes through.
+	// Readback lists the connectors that the readback uses.
 	Readback []string `json:"readback,omitempty"`
-	// ReadbackPath is same, other, or unknown while a destination is missing.
+	// ReadbackPath is "same", "other" or "unknown". See [readbackPath].
 	ReadbackPath  string        `json:"readback_path,omitempty"`
 	SafeResend    []string      `json:"safe_resend,omitempty"`
 	DedupesFor    api.Duration  `json:"dedupes_for,omitzero"`
@@ -32,7 +32,7 @@ type Guarantees struct {
 	Budgets  []clause `json:"budgets"`
 }
 
-// clause is a rule or a budget, as it is written.
+// clause is a rule or a budget as it is written in the release.
 type clause struct {
 	Name string `json:"name"`
 	When any    `json:"when,omitempty"`
@@ -50,7 +50,7 @@ type clause struct {
 	Window string      `json:"window,omitempty"`
 }
 
-// GuaranteesOf gives those of each action of a release, by name.
+// GuaranteesOf returns the guarantees of each action of a release, sorted by name.
 func GuaranteesOf(r *release.Release) (all []Guarantees, err error) {
 	rules, budgets, err := parseClauses(r)
 	if err != nil {
@@ -95,7 +95,8 @@ type sourceRule struct {
 	Actions any
 }
 
-// ruleLookup returns what hands out an action's rules, each once, since several may have one name.
+// ruleLookup returns a function that finds an action's rules by name and verdict. It returns each rule only once,
+// because several may have the same name.
 func ruleLookup(action string, all []sourceRule) func(name, then string) clause {
 	left := slices.DeleteFunc(slices.Clone(all), func(rule sourceRule) bool {
 		patterns, isList := rule.Actions.([]any)
@@ -107,7 +108,8 @@ func ruleLookup(action string, all []sourceRule) func(name, then string) clause 
 	return func(name, then string) clause {
 		wanted := func(rule sourceRule) bool { return rule.Name == name && rule.Then == then }
 		n := slices.IndexFunc(left, wanted)
-		if n < 0 { // a service that names another action of the consequence
+		if n < 0 {
+			// This is a policy service that is declared for another action with the same consequence.
 			return all[slices.IndexFunc(all, wanted)].clause
 		}
 		found := left[n].clause
@@ -116,7 +118,7 @@ func ruleLookup(action string, all []sourceRule) func(name, then string) clause 
 	}
 }
 
-// parseClauses reads rules and budgets from the source, since the compiled ones keep no text.
+// parseClauses reads rules and budgets from the release's source, because the compiled ones do not keep their text.
 func parseClauses(r *release.Release) (rules []sourceRule, budgets map[string]clause, err error) {
 	var files []struct {
 		Document struct {
@@ -146,7 +148,7 @@ func (g *Guarantees) setRecovery(action *release.Action) {
 		g.Readback = slices.Compact(slices.Sorted(slices.Values(action.ReadbackConnectors())))
 		g.ReadbackPath = readbackPath(action)
 	}
-	// Every resend but a replay waits for a readback that finds nothing.
+	// Except for a replay, a resend happens only after a readback has found nothing.
 	window := r.DedupesFor > action.Release.Connectors[action.Execute.Connector()].Timeout+r.SettlesWithin
 	g.SafeResend = slices.DeleteFunc([]string{
 		When(window && r.Replay, "replay"),

@@ -8,8 +8,8 @@ import (
 	"github.com/doorsill/doorsill/internal/release"
 )
 
-// readbackPath is "same" if any read of the readback goes to the server that is written to,
-// "other" if none is known to, and "unknown" while an address is missing.
+// readbackPath returns "same" if any read of the readback goes to the server that is written to. Otherwise it returns
+// "unknown" if a destination is missing, and "other" if none is.
 func readbackPath(action *release.Action) string {
 	writer, path := action.Release.Connectors[action.Execute.Connector()], "other"
 	for _, name := range action.ReadbackConnectors() {
@@ -25,12 +25,13 @@ func readbackPath(action *release.Action) string {
 	return path
 }
 
-// sameServer reports whether two URLs have one host and port, whatever their schemes and paths. It looks up no name.
+// sameServer reports whether two URLs have the same host and port, ignoring their schemes and paths. It does no DNS
+// lookup.
 func sameServer(a, b string) bool {
 	return hostPort(a) != "" && hostPort(a) == hostPort(b)
 }
 
-// hostPort is the host and port of a URL in one spelling, or empty for any other address.
+// hostPort returns the normalised host and port of a URL, or "" if the address is not a URL.
 func hostPort(address string) string {
 	u, err := url.Parse(address)
 	if err != nil || u.Host == "" {

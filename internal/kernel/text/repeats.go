@@ -12,7 +12,7 @@ import (
 	"github.com/doorsill/doorsill/internal/base/canon"
 )
 
-// DeduplicateReview has each text of some length once. Where it would come again, it says where it stands.
+// DeduplicateReview replaces each repeat of a long text in a review with a note that says where it first appears.
 func DeduplicateReview(r api.Review) api.Review {
 	places := map[string]string{}
 	shorten := func(document json.RawMessage) json.RawMessage {
@@ -43,7 +43,8 @@ func DeduplicateReview(r api.Review) api.Review {
 
 var blobIDs = regexp.MustCompile(`(?m)^index [0-9a-f]{4,64}\.\.[0-9a-f]{4,64}`)
 
-// normalizePatch is a patch less what git prints in several ways, and a shell drops. Any other text is itself.
+// normalizePatch removes from a git patch the blob ids, whose length varies, and the final newline, which a shell
+// drops. It returns any other text unchanged.
 func normalizePatch(text string) string {
 	if !strings.HasPrefix(text, "diff --git ") {
 		return text
@@ -51,12 +52,13 @@ func normalizePatch(text string) string {
 	return blobIDs.ReplaceAllString(strings.TrimSuffix(text, "\n"), "index")
 }
 
-// Omitted stands in a document for a text that is not shown.
+// Omitted returns the note that replaces a text in a JSON document.
 func Omitted(text, why string) any {
 	return canon.Object{"left_out": Count(len(slices.Collect(strings.Lines(text))), "line") + ", " + why}
 }
 
-// ReplaceStrings replaces each text in a document. A path is such as .files[0].text.
+// ReplaceStrings replaces each string in a JSON document. The function is given the string's path, such as
+// .files[0].text.
 func ReplaceStrings(document json.RawMessage, replace func(path, text string) any) json.RawMessage {
 	var visit func(path string, value any) any
 	visit = func(path string, value any) any {

@@ -7,7 +7,7 @@ import (
 	"github.com/doorsill/doorsill/internal/kernel"
 )
 
-// ReleaseActor is who pushed or activated a release.
+// ReleaseActor returns the display name of whoever pushed or activated a release.
 func ReleaseActor(by string) string {
 	if by == kernel.InProcess {
 		return "--config"
@@ -15,12 +15,12 @@ func ReleaseActor(by string) string {
 	return by
 }
 
-// ActiveRelease says which release governs, and how it came to.
+// ActiveRelease describes which release is active, and who activated it.
 func ActiveRelease(r api.Rollout) string {
 	return r.Active + ", activated by " + ReleaseActor(r.By) + When(!r.Commanded && r.By != kernel.InProcess, " and then unpinned")
 }
 
-// TrialStatus says what the release on trial does.
+// TrialStatus describes the release on trial: whether it is a shadow, or a canary for a share of requestors.
 func TrialStatus(t api.Trial) string {
 	switch {
 	case t.Release == "":

@@ -27,27 +27,27 @@ type EventFields struct {
 	Args, Request, Result, Saw                          json.RawMessage
 }
 
-// ParseEvent reads an event. The reasons in its content are words, and replace
-// the codes in its data unless the content has been erased.
+// ParseEvent decodes an event. The reason messages in its content replace the reason codes in its data, unless the
+// content has been erased.
 func ParseEvent(e api.Event) (h EventFields) {
 	_, _ = json.Unmarshal(e.Data, &h), json.Unmarshal(e.Content, &h)
 	return h
 }
 
-// Step is one event of a story, and the polls after it that found the same.
+// Step is one entry of a timeline: an event, together with any identical events that follow it, such as repeated polls.
 type Step struct {
 	EventFields
 	Type        evidence.Type
 	Time, Until time.Time
 	Text        string
-	// Why has its reasons, if they are new.
+	// Why holds the reasons, if they differ from the previous step's.
 	Why string
-	// ChangesState says that its State begins here.
+	// ChangesState is true if the intent entered State at this step.
 	ChangesState bool
 	Repeats      int
 }
 
-// Timeline makes a story of the events of one subject.
+// Timeline turns the events of one subject into steps for display.
 func Timeline(events []api.Event) (steps []Step) {
 	var state api.State
 	var why string
@@ -64,10 +64,10 @@ func Timeline(events []api.Event) (steps []Step) {
 	return steps
 }
 
-// Attempt says what came of a send.
+// Attempt describes the outcome of an attempt.
 func Attempt(outcome string) string { return cmp.Or(attemptText[outcome], outcome, "is under way") }
 
-// Finding says what a readback came to.
+// Finding describes the finding of a readback.
 func Finding(finding string) string { return cmp.Or(findingText[finding], finding) }
 
 var (

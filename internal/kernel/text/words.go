@@ -1,5 +1,6 @@
-// Package text puts states, events and guarantees into the plain words that the
-// command line and the console share. It knows no screen, and escapes nothing.
+// Package text describes states, events, grants and guarantees in the words that the command line and the console
+// share. It does no layout, and callers must escape what it returns. Start with timeline.go for events, and
+// guarantees.go for what a contract guarantees.
 package text
 
 import (
@@ -11,7 +12,7 @@ import (
 	"github.com/doorsill/doorsill/internal/base/canon"
 )
 
-// StateDescriptions says of each state what is known, and no more.
+// StateDescriptions says what is known about an intent in each state.
 var StateDescriptions = map[api.State]string{
 	api.AwaitingApproval: "nothing has been sent",
 	api.Queued:           "admitted, and waiting for the gate; it has had no effect",
@@ -25,7 +26,7 @@ var StateDescriptions = map[api.State]string{
 	api.Stopped:          "it was never sent",
 }
 
-// Quorum says whose approval a rule asks for.
+// Quorum describes whose approval a rule requires.
 func Quorum(q api.Quorum) string {
 	who := fmt.Sprint(q.Count, " people")
 	if q.Count == 1 {
@@ -34,18 +35,18 @@ func Quorum(q api.Quorum) string {
 	return who + Prefixed(" with the role ", q.Role) + When(q.Self, " (the requestor counts)") + When(q.Passkey, ", signed by a passkey") + ", within " + q.Expires.String()
 }
 
-// SignedBy says which passkey signed an approval, if one did.
+// SignedBy returns a suffix that names the passkey that signed an approval, or "" if there was none.
 func SignedBy(fingerprint string) string { return Prefixed(", signed by the passkey ", fingerprint) }
 
-// OneLine puts a value of a release on one line.
+// OneLine formats a value from a release on one line.
 func OneLine(value any) string {
 	return When(value != nil, strings.Join(strings.Fields(canon.Text(value)), " "))
 }
 
-// Count is so many of a thing.
+// Count returns a number with a singular or plural noun, such as "2 lines".
 func Count(n int, thing string) string { return fmt.Sprint(n, " ", thing, When(n != 1, "s")) }
 
-// When is text, or else nothing.
+// When returns the text if the condition holds, and otherwise "".
 func When(holds bool, text string) string {
 	if holds {
 		return text
@@ -53,7 +54,7 @@ func When(holds bool, text string) string {
 	return ""
 }
 
-// Either is one text if something holds, and else the other.
+// Either returns yes if the condition holds, and otherwise no.
 func Either(holds bool, yes, no string) string {
 	if holds {
 		return yes
@@ -61,7 +62,7 @@ func Either(holds bool, yes, no string) string {
 	return no
 }
 
-// Prefixed puts a prefix before text that is not empty.
+// Prefixed returns the text with the prefix, or "" if the text is empty.
 func Prefixed(prefix, text string) string { return When(text != "", prefix+text) }
 
 // JoinNonEmpty joins the parts that are not empty.
@@ -69,7 +70,7 @@ func JoinNonEmpty(between string, parts ...string) string {
 	return strings.Join(slices.DeleteFunc(slices.Clone(parts), func(part string) bool { return part == "" }), between)
 }
 
-// Map is what f makes of each of some things.
+// Map returns the results of applying f to each item.
 func Map[T, U any](all []T, f func(T) U) (out []U) {
 	for _, one := range all {
 		out = append(out, f(one))
