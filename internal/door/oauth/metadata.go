@@ -36,7 +36,7 @@ func Mount[P any](d *door.Door[P], sentry *auth.Authenticator) {
 
 // metadata is that of RFC 9728. A client must find in it the very resource that it asked about.
 func (o routes[P]) metadata(w http.ResponseWriter, r *http.Request, err error) {
-	var trusted *verify.Verifier
+	var trusted *identity.Config
 	if err == nil {
 		trusted, err = o.sentry.IdentityConfig(r.Context())
 	}

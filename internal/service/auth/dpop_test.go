@@ -61,7 +61,7 @@ func TestDPoPProofValidation(t *testing.T) {
 		Want(t, "401 true", reply.status, strings.HasSuffix(reply.header.Values("WWW-Authenticate")[1], `error="invalid_token"`))
 		s.wantLogged(c.cause)
 	}
-	s.wantRejected("came as Bearer")(s.agent(made.AccessToken).Actions(t.Context()))
+	s.wantRejected("sent as Bearer")(s.agent(made.AccessToken).Actions(t.Context()))
 	s.wantRejected("is not bound")(s.agentWithKey(key, s.Agent.Token).Actions(t.Context()))
 }
 
@@ -84,7 +84,7 @@ func TestChildGrantKeepsDPoPBinding(t *testing.T) {
 	Want(t, "<nil> 401", errorOf(s.agentWithKey(another, handed).Actions(ctx)), Status(s.agentWithKey(key, handed).Actions(ctx)))
 
 	person := s.person(bound)
-	s.wantRejected("came as Bearer")(person.People(ctx))
+	s.wantRejected("sent as Bearer")(person.People(ctx))
 	person.Key = holder.Key
 	Must(person.People(ctx))(t)
 }

@@ -58,7 +58,7 @@ func TestRuntimeRegistrationCapsExchangedGrant(t *testing.T) {
 	Want(t, "401", Status(s.agent(earlier.AccessToken).Actions(ctx)))
 	Want(t, "public", Must(s.agent("").Exchange(ctx, client.Exchange{Subject: s.subjectToken()}))(t).Details[0].Clearance)
 	Must(s.agent(s.subjectToken()).Actions(ctx))(t)
-	Want(t, "4 public", len(s.grants()), s.grants()[0].Clearance) // the site began with one
+	Want(t, "4 public", len(s.grants()), s.grants()[0].Clearance) // includes the site's own grant
 }
 
 func TestInvalidExchangeReturnsOAuthError(t *testing.T) {
@@ -99,7 +99,7 @@ func TestExchangeAndMetadataAreOffByDefault(t *testing.T) {
 	s.wantRejected("not a provider")(s.agent(s.subjectToken()).Actions(t.Context()))
 	var reply httpReply
 	var flood []<-chan httpReply
-	for range 20 { // those within the wait get their turn
+	for range 20 { // the rate limiter queues some of these, and rejects the rest
 		flood = append(flood, Later(func() httpReply { return s.postExchange(nil) }))
 	}
 	for _, later := range flood {
@@ -145,7 +145,7 @@ func TestExchangeIsRateLimitedPerRequestor(t *testing.T) {
 	s, made := start(t, server.Config{}), 0
 	var reply httpReply
 	for ; made < 10_000 && reply.status != 429; made++ {
-		reply = s.postExchange(authorizationDetails(`"workloads":["misspelt"]`)) // which is counted, and waits for no commit
+		reply = s.postExchange(authorizationDetails(`"workloads":["misspelt"]`)) // counts against the limit without a commit
 	}
 	Want(t, "true true", made > 2*auth.ExchangeRateLimit, strings.Contains(reply.body, "one requestor may get"))
 	Want(t, "200", s.postExchange(url.Values{"subject_token": {s.subjectToken(claims{"sub": "u2"})}}).status)

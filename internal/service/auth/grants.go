@@ -3,9 +3,12 @@ package auth
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"time"
 
 	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/base/ids"
 	"github.com/doorsill/doorsill/internal/engine/active"
 	"github.com/doorsill/doorsill/internal/kernel"
@@ -15,130 +18,202 @@ import (
 	"github.com/doorsill/doorsill/internal/store"
 )
 
-// IssueGrant makes a root grant.
-func (a *Service) IssueGrant(ctx context.Context, by api.Person, asked api.NewGrant) (api.Credential, error) {
-	if err := a.store.RequirePermission(ctx, by, kernel.PermIssueGrant); err != nil {
-		return api.Credential{}, err
-	}
-	return a.createGrant(ctx, policy.Root, by.ID, asked, newRootGrant)
-}
-
-// IssueGrantForRenamedRequestor makes a root grant, as the admin, for a requestor who had another id before. No door offers this.
-func (a *Service) IssueGrantForRenamedRequestor(ctx context.Context, asked api.NewGrant, formerRequestor string) (api.Credential, error) {
-	return a.createGrant(ctx, policy.Root, kernel.Admin, asked, func(tx *store.Tx, asked api.NewGrant) (*kernel.Grant, error) {
-		g, err := newRootGrant(tx, asked)
-		if err == nil {
-			g.FormerRequestor = formerRequestor
-		}
-		return g, err
-	})
-}
-
-// UndoAgent is the agent of an undo that a person proposes.
+// UndoAgent is the agent that proposes an undo on behalf of a person.
 const UndoAgent = "agent:doorsill"
 
-// IssueUndoGrant makes a grant for one use of one action, long enough to wait for an approval. Nobody is told its token.
-func (a *Service) IssueUndoGrant(ctx context.Context, by api.Person, action string) (*kernel.Grant, error) {
-	terms := api.Terms{Requestor: by.ID, Agent: UndoAgent, Actions: []string{action}, Uses: new(int64(1)), Depth: new(0)}
-	made, err := a.createGrant(ctx, policy.Root, by.ID, api.NewGrant{Terms: terms, TTL: api.Duration(24 * time.Hour)}, newRootGrant)
+// undoGrantTTL leaves time for an undo to be approved.
+const undoGrantTTL = 24 * time.Hour
+
+// IssueGrant creates a root grant.
+func (s *Service) IssueGrant(ctx context.Context, by api.Person, terms api.NewGrant) (api.Credential, error) {
+	if err := s.store.RequirePermission(ctx, by, kernel.PermIssueGrant); err != nil {
+		return api.Credential{}, err
+	}
+	return s.createGrant(ctx, rootGrantSpec(by.ID, terms, ""))
+}
+
+// IssueGrantForRenamedRequestor creates a root grant, as the admin, for a requestor who used to
+// have another id. It checks no permission, so no door may expose it.
+func (s *Service) IssueGrantForRenamedRequestor(ctx context.Context, terms api.NewGrant, formerRequestor string) (api.Credential, error) {
+	return s.createGrant(ctx, rootGrantSpec(kernel.Admin, terms, formerRequestor))
+}
+
+// IssueUndoGrant creates a grant for one use of one action, and discards its token. The caller
+// must have checked that the person may undo the intent.
+func (s *Service) IssueUndoGrant(ctx context.Context, by api.Person, action string) (*kernel.Grant, error) {
+	terms := api.NewGrant{
+		Terms: api.Terms{Requestor: by.ID, Agent: UndoAgent, Actions: []string{action}, Uses: new(int64(1)), Depth: new(0)},
+		TTL:   api.Duration(undoGrantTTL),
+	}
+	credential, err := s.createGrant(ctx, rootGrantSpec(by.ID, terms, ""))
 	if err != nil {
 		return nil, err
 	}
-	grant, _, err := findByToken(ctx, a.store, made.Token, "an agent's", (*store.Tx).GrantByToken)
+	grant, _, err := s.GrantByToken(ctx, credential.Token)
 	return grant, err
 }
 
-func newRootGrant(tx *store.Tx, asked api.NewGrant) (*kernel.Grant, error) {
-	return kernel.NewRootGrant(asked, tx.Now())
+// Delegate creates a child grant, which can only narrow its parent.
+func (s *Service) Delegate(ctx context.Context, parent *kernel.Grant, terms api.NewGrant) (api.Credential, error) {
+	return s.createGrant(ctx, childGrantSpec(parent, terms))
 }
 
-// Delegate makes a grant that narrows another.
-func (a *Service) Delegate(ctx context.Context, parent *kernel.Grant, asked api.NewGrant) (api.Credential, error) {
-	return a.createGrant(ctx, policy.Delegated, parent.Agent, inheritKeyBinding(parent, asked), func(tx *store.Tx, asked api.NewGrant) (*kernel.Grant, error) {
-		return newChildGrant(tx, parent, asked)
-	})
-}
-
-// inheritKeyBinding sees to it that a child of a bound grant is never a plain bearer's.
-func inheritKeyBinding(parent *kernel.Grant, asked api.NewGrant) api.NewGrant {
-	asked.Key = cmp.Or(asked.Key, parent.Key)
-	return asked
-}
-
-func newChildGrant(tx *store.Tx, parent *kernel.Grant, asked api.NewGrant) (*kernel.Grant, error) {
-	tx.ShareAuthority(parent.Requestor) // or their removal could miss the new grant
-	if tx.GrantTreeSize(parent.RootID()) >= kernel.MaxGrantsPerRoot {
-		return nil, kernel.Conflictf("a root grant and its descendants may be %d live grants; revoke some, or give them a shorter ttl", kernel.MaxGrantsPerRoot)
+// DelegateToRemoteAgent creates a child grant on the terms that a contract gives, and returns its
+// token. The remote agent cannot delegate further unless the terms set a depth. The error is safe
+// to show to agents.
+func (s *Service) DelegateToRemoteAgent(ctx context.Context, parentID string, contractTerms any) (string, error) {
+	terms := api.NewGrant{Terms: api.Terms{Depth: new(0)}}
+	if err := canon.Decode(canon.Bytes(contractTerms), &terms); err != nil {
+		return "", fmt.Errorf("the terms of the grant to delegate cannot be read: %w", err)
 	}
-	return kernel.NewChildGrant(tx.Grant(parent.ID), asked, tx.Now())
-}
-
-type grantBuilder func(*store.Tx, api.NewGrant) (*kernel.Grant, error)
-
-// eventBuilder gives an event to record with a new grant.
-type eventBuilder func(*kernel.Grant) kernel.Event
-
-// createGrant makes a grant with a token of its own.
-func (a *Service) createGrant(ctx context.Context, kind, by string, asked api.NewGrant, made grantBuilder, also ...eventBuilder) (api.Credential, error) {
-	token := NewToken(AgentPrefix)
-	id, err := a.createGrantWithHash(ctx, hashToken(token), kind, by, asked, made, also...)
-	if err != nil {
-		return api.Credential{}, err
+	if terms.TTL <= 0 || len(terms.Actions) == 0 {
+		return "", errors.New("the grant to delegate needs actions and a ttl")
 	}
-	return api.Credential{ID: id, Token: token}, nil
-}
-
-// createGrantWithHash is the one way to a new grant. It checks the terms, has the grant made of them,
-// caps that by its agent's registration, and puts it to policy.
-func (a *Service) createGrantWithHash(ctx context.Context, tokenHash, kind, by string, asked api.NewGrant, made grantBuilder, also ...eventBuilder) (string, error) {
-	id := ids.New("grant")
-	err := a.releases.WithActive(ctx, func(r *release.Release) error {
-		if err := cmp.Or(validatePrincipals(asked.Terms), kernel.NormalizeTerms(&asked.Terms)); err != nil {
-			return err
-		} else if asked.Key != "" && r.Identity.URLs[identity.AgentDoor] == "" {
-			return kernel.Invalidf("a grant that is bound to a key needs identity.urls.agent in the release, since each proof names that URL")
-		}
-		return a.store.Write(ctx, func(tx *store.Tx) error {
-			g, err := made(tx, asked)
-			if err = cmp.Or(active.CheckActive(tx, r), err); err != nil {
-				return err
-			}
-			g = g.CapClearance(tx.Runtime(g.Agent))
-			g.ID, g.Issuer, g.Key = id, by, asked.Key
-			event, err := kernel.IssueGrant(r, kind, g, asked.Terms, tx.Facts(kernel.FactQuery{People: []string{g.Requestor}}))
-			if err != nil {
-				return err
-			}
-			tx.AddGrant(g, tokenHash)
-			tx.Record(event)
-			for _, explain := range also {
-				tx.Record(explain(g))
-			}
-			return nil
-		})
-	})
-	return id, a.store.RecordRefusal(ctx, by, by, "issue-grant", err)
-}
-
-func validatePrincipals(t api.Terms) error {
-	err := kernel.ValidatePrincipal("agent", t.Agent, "agent:", kernel.SPIFFE)
-	if t.Requestor != "" {
-		err = cmp.Or(kernel.ValidateRequestor(t.Requestor), err)
+	var credential api.Credential
+	parent, err := s.loadGrant(ctx, parentID)
+	if err == nil {
+		credential, err = s.Delegate(ctx, parent, terms)
 	}
-	for _, workload := range t.Workloads {
-		err = cmp.Or(err, kernel.ValidatePrincipal("a workload", workload, "workload:", kernel.SPIFFE))
+	if _, denied := errors.AsType[*kernel.Denial](err); err != nil && !denied {
+		s.log.Error("cannot create a grant for a remote agent", "error", err)
+		return "", errors.New("the grant to delegate could not be recorded")
 	}
-	return err
+	return credential.Token, err
 }
 
-// ListGrants is one page of grants, and the cursor of the next. A person who does not audit gets only their own.
-func (a *Service) ListGrants(ctx context.Context, p api.Person, cursor int64, limit int) (page []api.Grant, next int64, err error) {
+// ListGrants returns one page of the grants that p may read, and the cursor of the next page.
+func (s *Service) ListGrants(ctx context.Context, p api.Person, cursor int64, limit int) (page []api.Grant, next int64, err error) {
 	var grants []*kernel.Grant
-	err = a.store.Read(ctx, func(tx *store.Tx) error { grants, next = tx.Grants(false, cursor, limit); return nil })
+	err = s.store.Read(ctx, func(tx *store.Tx) error {
+		grants, next = tx.Grants(false, cursor, limit)
+		return nil
+	})
 	for _, g := range grants {
 		if kernel.Can(p, kernel.PermReadGrant, kernel.OwnedBy(g.Requestor)) {
 			page = append(page, g.Grant)
 		}
 	}
 	return page, next, err
+}
+
+func (s *Service) loadGrant(ctx context.Context, id string) (grant *kernel.Grant, err error) {
+	err = s.store.Read(ctx, func(tx *store.Tx) error {
+		grant = tx.Grant(id)
+		if grant == nil {
+			return errGrantNotFound(id)
+		}
+		return nil
+	})
+	return grant, err
+}
+
+func errGrantNotFound(id string) error { return kernel.NotFoundf("there is no grant %.60q", id) }
+
+// grantSpec describes a grant to create.
+type grantSpec struct {
+	// kind selects the policy rules that apply: policy.Root, Delegated or Exchanged.
+	kind   string
+	issuer string
+	terms  api.NewGrant
+	// build returns the grant for the normalized terms. It runs in the transaction that saves it.
+	build func(*store.Tx, api.NewGrant) (*kernel.Grant, error)
+	// extraEvent, if set, returns an event to record with the grant.
+	extraEvent func(*kernel.Grant) kernel.Event
+}
+
+func rootGrantSpec(issuer string, terms api.NewGrant, formerRequestor string) grantSpec {
+	build := func(tx *store.Tx, terms api.NewGrant) (*kernel.Grant, error) {
+		g, err := kernel.NewRootGrant(terms, tx.Now())
+		if err != nil {
+			return nil, err
+		}
+		g.FormerRequestor = formerRequestor
+		return g, nil
+	}
+	return grantSpec{kind: policy.Root, issuer: issuer, terms: terms, build: build}
+}
+
+func childGrantSpec(parent *kernel.Grant, terms api.NewGrant) grantSpec {
+	// The child of a grant that is bound to a DPoP key must never become a bearer token.
+	terms.Key = cmp.Or(terms.Key, parent.Key)
+	build := func(tx *store.Tx, terms api.NewGrant) (*kernel.Grant, error) {
+		// Without this lock, a concurrent removal of the requestor could miss the new grant.
+		tx.ShareAuthority(parent.Requestor)
+		if tx.GrantTreeSize(parent.RootID()) >= kernel.MaxGrantsPerRoot {
+			return nil, kernel.Conflictf("a root grant and its descendants are limited to %d live grants; revoke some, or give them a shorter ttl", kernel.MaxGrantsPerRoot)
+		}
+		return kernel.NewChildGrant(tx.Grant(parent.ID), terms, tx.Now())
+	}
+	return grantSpec{kind: policy.Delegated, issuer: parent.Agent, terms: terms, build: build}
+}
+
+// createGrant creates a grant with a new token.
+func (s *Service) createGrant(ctx context.Context, spec grantSpec) (api.Credential, error) {
+	token := NewToken(AgentPrefix)
+	id, err := s.createGrantWithHash(ctx, spec, hashToken(token))
+	if err != nil {
+		return api.Credential{}, err
+	}
+	return api.Credential{ID: id, Token: token}, nil
+}
+
+// createGrantWithHash creates every grant. It validates the terms, builds the grant, caps its
+// clearance at that of the agent's registered runtime, and applies policy. It records a refusal.
+func (s *Service) createGrantWithHash(ctx context.Context, spec grantSpec, tokenHash string) (id string, err error) {
+	id = ids.New("grant")
+	terms := spec.terms
+	if err := validatePrincipals(terms.Terms); err != nil {
+		return "", err
+	}
+	err = s.releases.WithActive(ctx, func(r *release.Release) error {
+		if err := kernel.NormalizeTerms(&terms.Terms); err != nil {
+			return err
+		}
+		if terms.Key != "" && r.Identity.URLs[identity.AgentDoor] == "" {
+			return kernel.Invalidf("a grant that is bound to a key needs identity.urls.agent in the release, since each proof names that URL")
+		}
+		return s.store.Write(ctx, func(tx *store.Tx) error {
+			g, buildErr := spec.build(tx, terms)
+			// An error that came from an outdated release must cause a retry, not a refusal.
+			if err := active.CheckActive(tx, r); err != nil {
+				return err
+			}
+			if buildErr != nil {
+				return buildErr
+			}
+			g = g.CapClearance(tx.Runtime(g.Agent))
+			g.ID = id
+			g.Issuer = spec.issuer
+			g.Key = terms.Key
+			facts := tx.Facts(kernel.FactQuery{People: []string{g.Requestor}})
+			event, err := kernel.IssueGrant(r, spec.kind, g, terms.Terms, facts)
+			if err != nil {
+				return err
+			}
+			tx.AddGrant(g, tokenHash)
+			tx.Record(event)
+			if spec.extraEvent != nil {
+				tx.Record(spec.extraEvent(g))
+			}
+			return nil
+		})
+	})
+	return id, s.store.RecordRefusal(ctx, spec.issuer, spec.issuer, string(kernel.PermIssueGrant), err)
+}
+
+func validatePrincipals(t api.Terms) error {
+	if t.Requestor != "" {
+		if err := kernel.ValidateRequestor(t.Requestor); err != nil {
+			return err
+		}
+	}
+	if err := kernel.ValidatePrincipal("agent", t.Agent, "agent:", identity.SPIFFE); err != nil {
+		return err
+	}
+	for _, workload := range t.Workloads {
+		if err := kernel.ValidatePrincipal("a workload", workload, "workload:", identity.SPIFFE); err != nil {
+			return err
+		}
+	}
+	return nil
 }

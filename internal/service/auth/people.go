@@ -1,7 +1,6 @@
 package auth
 
 import (
-	"cmp"
 	"context"
 	"strings"
 
@@ -13,26 +12,77 @@ import (
 	"github.com/doorsill/doorsill/internal/store"
 )
 
-// BootstrapAdmin gives person:admin the token that keep returns, if there is no admin
-// yet or replace is set. Keep must put the token where it will be found.
-func BootstrapAdmin(ctx context.Context, s *store.Store, replace bool, keep func() (token string, err error)) error {
+// BootstrapAdmin enrols person:admin if there is no admin yet, or if replace is set. In that case
+// it calls saveToken, which must store a token where the user will find it, and return it.
+func BootstrapAdmin(ctx context.Context, db *store.Store, replace bool, saveToken func() (string, error)) error {
 	var exists bool
-	if err := s.Read(ctx, func(tx *store.Tx) error { exists = tx.Person(kernel.Admin) != nil; return nil }); err != nil || exists && !replace {
+	err := db.Read(ctx, func(tx *store.Tx) error {
+		exists = tx.Person(kernel.Admin) != nil
+		return nil
+	})
+	if err != nil || exists && !replace {
 		return err
 	}
-	token, err := keep()
+	token, err := saveToken()
 	if err != nil {
 		return err
 	}
-	return s.WriteExclusive(ctx, func(tx *store.Tx) error {
-		if replace || tx.Person(kernel.Admin) == nil { // another replica may have been quicker
+	return db.WriteExclusive(ctx, func(tx *store.Tx) error {
+		if replace || tx.Person(kernel.Admin) == nil { // another replica may have done it first
 			enrolPerson(tx, kernel.InProcess, api.Person{ID: kernel.Admin, Roles: []string{kernel.AdminRole}}, token)
 		}
 		return nil
 	})
 }
 
-// enrolPerson ends the sessions that an earlier token led to.
+// EnrolPerson sets a person's roles and returns a new token, replacing any earlier ones.
+func (s *Service) EnrolPerson(ctx context.Context, by, p api.Person) (api.Credential, error) {
+	if err := s.store.RequirePermission(ctx, by, kernel.PermEnrolPerson); err != nil {
+		return api.Credential{}, err
+	}
+	if err := validatePerson(p); err != nil {
+		return api.Credential{}, err
+	}
+	token := NewToken(PersonPrefix)
+	err := s.store.WriteExclusive(ctx, func(tx *store.Tx) error {
+		enrolPerson(tx, by.ID, p, token)
+		return nil
+	})
+	return api.Credential{ID: p.ID, Token: token}, err
+}
+
+// ListPeople returns everyone who is enrolled. Any authenticated person may see the list.
+func (s *Service) ListPeople(ctx context.Context) (people []api.Person, err error) {
+	err = s.store.Read(ctx, func(tx *store.Tx) error {
+		for _, p := range tx.People() {
+			people = append(people, *p)
+		}
+		return nil
+	})
+	return people, err
+}
+
+var errBuiltInAdmin = kernel.Invalidf("%s belongs to admin.token; to replace that, run doorsill admin-token", kernel.Admin)
+
+func validatePerson(p api.Person) error {
+	if err := kernel.ValidatePrincipal("id", p.ID, "person:"); err != nil {
+		return err
+	}
+	if p.ID == kernel.Admin {
+		return errBuiltInAdmin
+	}
+	if strings.Contains(p.ID, identity.Separator) {
+		return kernel.Invalidf("ids that contain %s are reserved for people from an identity provider, who are enrolled by signing in", identity.Separator)
+	}
+	for _, role := range p.Roles {
+		if !identity.IsValidName(role) {
+			return kernel.Invalidf("the role %.60q must be up to 200 ASCII characters without spaces", role)
+		}
+	}
+	return nil
+}
+
+// enrolPerson saves a person and ends the sessions that began with their earlier token.
 func enrolPerson(tx *store.Tx, by string, p api.Person, token string) {
 	tx.DeleteSessions(p.ID)
 	savePerson(tx, by, p, token)
@@ -43,38 +93,4 @@ func savePerson(tx *store.Tx, by string, p api.Person, token string) {
 	tx.Record(kernel.Event{Type: evidence.PersonEnrolled, Subject: p.ID, Data: canon.Object{"by": by, "roles": p.Roles}})
 }
 
-func checkNotBuiltInAdmin(id string) error {
-	if id == kernel.Admin {
-		return kernel.Invalidf("%s belongs to admin.token; to replace that, run doorsill admin-token", id)
-	}
-	return nil
-}
-
-// EnrolPerson gives a person these roles and a new token, in place of any earlier ones.
-func (a *Service) EnrolPerson(ctx context.Context, by, p api.Person) (api.Credential, error) {
-	err := cmp.Or(a.store.RequirePermission(ctx, by, kernel.PermEnrolPerson), kernel.ValidatePrincipal("id", p.ID, "person:"), checkNotBuiltInAdmin(p.ID))
-	if strings.Contains(p.ID, identity.Separator) {
-		err = cmp.Or(err, kernel.Invalidf("an id with %s is that of a provider's person, who is enrolled by signing in", identity.Separator))
-	}
-	for _, role := range p.Roles {
-		if !identity.IsValidName(role) {
-			err = cmp.Or(err, kernel.Invalidf("the role %.60q must be up to 200 ASCII characters without spaces", role))
-		}
-	}
-	if err != nil {
-		return api.Credential{}, err
-	}
-	made := api.Credential{ID: p.ID, Token: NewToken(PersonPrefix)}
-	return made, a.store.WriteExclusive(ctx, func(tx *store.Tx) error { enrolPerson(tx, by.ID, p, made.Token); return nil })
-}
-
-// ListPeople lists everyone.
-func (a *Service) ListPeople(ctx context.Context) (all []api.Person, err error) {
-	err = a.store.Read(ctx, func(tx *store.Tx) error {
-		for _, p := range tx.People() {
-			all = append(all, *p)
-		}
-		return nil
-	})
-	return all, err
-}
+func isPerson(id string) bool { return strings.HasPrefix(id, "person:") }

@@ -14,7 +14,7 @@ import (
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-// juniorRule has every payment of a junior wait for approval, and lets others' small ones through.
+// juniorRule edits the release so that only a junior's payments need approval.
 var juniorRule = []string{`args.amount > money("500 GBP")`, `'"junior" in requestor.roles'`, "platform: admin", "trainees: junior"}
 
 func (s site) grantFor(requestor string) api.Credential {
@@ -22,7 +22,7 @@ func (s site) grantFor(requestor string) api.Credential {
 	return Must(s.Admin.IssueGrant(s.t.Context(), api.NewGrant{Terms: terms, TTL: api.Duration(time.Hour)}))(s.t)
 }
 
-// pay proposes a small payment, and gives the decision with its first reason.
+// pay proposes a small payment, and returns the decision and its first reason.
 func (s site) pay(token, invoice string) string {
 	s.t.Helper()
 	d := Must(s.agent(token).Propose(s.t.Context(), Pay(invoice, "GB-"+invoice, 10), client.Options{Wait: Patience}))(s.t)
@@ -72,7 +72,7 @@ func TestStartupRevokesOrphanedGrants(t *testing.T) {
 	pgtest.Each(t, func(t *testing.T, database string) {
 		s, ctx := start(t, server.Config{Database: database}), t.Context()
 		orphan, returned := s.grantFor("person:jo"), s.grantFor("person:kim")
-		// This is all that 0.1.0 leaves of a removal.
+		// Version 0.1.0 recorded a removal and revoked nothing.
 		db := Must(server.OpenStore(ctx, s.Config.Data, s.Config.Database))(t)
 		defer func() { Check(t, db.Close()) }()
 		Check(t, db.Write(ctx, func(tx *store.Tx) error {
@@ -91,9 +91,9 @@ func TestStartupRevokesOrphanedGrants(t *testing.T) {
 
 func TestSessionEndsWhenItsProviderIsNoLongerTrusted(t *testing.T) {
 	s, ctx := start(t, server.Config{}), t.Context()
-	sentry := s.newAuthenticator()
-	session := Must(sentry.RedeemCode(ctx, s.signInCode(s.person())))(t)
-	Must(sentry.AuthenticateSession(ctx, session.Token))(t)
+	authenticator := s.newAuthenticator()
+	session := Must(authenticator.RedeemCode(ctx, s.signInCode(s.person())))(t)
+	Must(authenticator.AuthenticateSession(ctx, session.Token))(t)
 	s.reloadWith(Release)
 	Want(t, "you are not signed in, or your session has ended", errorOf(s.newAuthenticator().AuthenticateSession(ctx, session.Token)))
 }

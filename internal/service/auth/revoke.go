@@ -11,102 +11,125 @@ import (
 	"github.com/doorsill/doorsill/internal/store"
 )
 
-// RevokeGrant ends a grant for an admin or its requestor, with its descendants and every intent that still waits under them.
-func (a *Service) RevokeGrant(ctx context.Context, by api.Person, id string) (api.Grant, error) {
-	grant, err := a.loadGrantToRevoke(ctx, id, func(g *kernel.Grant) error {
-		return kernel.Authorize(by, kernel.PermRevokeGrant, kernel.OwnedBy(g.Requestor))
-	})
-	if err == nil && grant.RevokedAt.IsZero() {
-		err = a.store.WriteExclusive(ctx, func(tx *store.Tx) error {
-			grant = tx.Grant(id)
-			if grant != nil && grant.RevokedAt.IsZero() {
-				revokeAndStopIntents(tx, by.ID, grant)
-			}
-			return nil
-		})
-	}
+// RevokeGrant revokes a grant and its descendants, and stops the intents that still wait under
+// them. Revoking a grant again changes nothing.
+func (s *Service) RevokeGrant(ctx context.Context, by api.Person, id string) (api.Grant, error) {
+	// A grant's requestor never changes, so the permission can be checked outside the write.
+	grant, err := s.loadGrant(ctx, id)
 	if err != nil {
-		return api.Grant{}, a.store.RecordRefusal(ctx, id, by.ID, "revoke-grant", err)
+		return api.Grant{}, err
 	}
-	return grant.Grant, nil
-}
-
-// RevokeOwnGrant is [Service.RevokeGrant] for an agent's own grant, or one that descends from it.
-// An agent can do this as often as it likes, so it blocks only the writes under that grant.
-func (a *Service) RevokeOwnGrant(ctx context.Context, by *kernel.Grant, id string) (api.Grant, error) {
-	grant, err := a.loadGrantToRevoke(ctx, id, func(g *kernel.Grant) error {
-		if !g.DescendsFrom(by.ID) {
+	if err := kernel.Authorize(by, kernel.PermRevokeGrant, kernel.OwnedBy(grant.Requestor)); err != nil {
+		return api.Grant{}, s.store.RecordRefusal(ctx, id, by.ID, string(kernel.PermRevokeGrant), err)
+	}
+	if !grant.RevokedAt.IsZero() {
+		return grant.Grant, nil
+	}
+	err = s.store.WriteExclusive(ctx, func(tx *store.Tx) error {
+		grant = tx.Grant(id)
+		if grant == nil { // lost in a failover
 			return errGrantNotFound(id)
+		}
+		if grant.RevokedAt.IsZero() {
+			revokeAndStopIntents(tx, by.ID, grant)
 		}
 		return nil
 	})
-	if err == nil && grant.RevokedAt.IsZero() {
-		err = a.commitRevocation(ctx, func(tx *store.Tx) ([]*kernel.Grant, error) {
-			tx.ShareAuthority(by.Requestor) // whose removal revokes these grants too
-			tx.LockGrantTree(by.RootID())
-			tx.LockAuthority(id)
-			grant = tx.Grant(id)
-			if grant == nil || !grant.RevokedAt.IsZero() {
-				return nil, nil
-			}
-			return revokeWithDescendants(tx, by.Agent, []*kernel.Grant{grant}), nil
-		})
-	}
 	if err != nil {
 		return api.Grant{}, err
 	}
 	return grant.Grant, nil
 }
 
-// loadGrantToRevoke finds a grant, if the caller may revoke it. Who may never changes.
-func (a *Service) loadGrantToRevoke(ctx context.Context, id string, may func(*kernel.Grant) error) (grant *kernel.Grant, err error) {
-	err = a.store.Read(ctx, func(tx *store.Tx) error {
+// RevokeOwnGrant is [Service.RevokeGrant] for an agent's own grant or one of its descendants.
+// Agents can call it as often as they like, so it locks only that grant tree and not the store.
+func (s *Service) RevokeOwnGrant(ctx context.Context, by *kernel.Grant, id string) (api.Grant, error) {
+	grant, err := s.loadGrant(ctx, id)
+	if err != nil {
+		return api.Grant{}, err
+	}
+	if !grant.DescendsFrom(by.ID) {
+		return api.Grant{}, errGrantNotFound(id)
+	}
+	if !grant.RevokedAt.IsZero() {
+		return grant.Grant, nil
+	}
+	err = s.commitRevocation(ctx, func(tx *store.Tx) ([]*kernel.Grant, error) {
+		tx.ShareAuthority(by.Requestor) // removing the requestor revokes these grants too
+		tx.LockGrantTree(by.RootID())
+		tx.LockAuthority(id)
 		grant = tx.Grant(id)
-		if grant == nil {
-			return errGrantNotFound(id)
+		if grant == nil { // lost in a failover
+			return nil, errGrantNotFound(id)
 		}
-		return may(grant)
+		if !grant.RevokedAt.IsZero() {
+			return nil, nil
+		}
+		return revokeWithDescendants(tx, by.Agent, []*kernel.Grant{grant}), nil
 	})
-	return grant, err
+	if err != nil {
+		return api.Grant{}, err
+	}
+	return grant.Grant, nil
 }
 
-func errGrantNotFound(id string) error {
-	return kernel.NotFoundf("there is no grant %.60q", id)
+// ReapplyRevocation repeats a revocation or removal that the database has lost. The transaction
+// must be exclusive.
+func (s *Service) ReapplyRevocation(tx *store.Tx, r store.Revocation) {
+	switch r.Type {
+	case evidence.GrantRevoked:
+		if g := tx.Grant(r.Subject); g != nil && g.RevokedAt.IsZero() {
+			revokeAndStopIntents(tx, kernel.InProcess, g)
+		}
+	case evidence.PersonRemoved:
+		invalidateProviderTokens(tx, r.Subject)
+		revoked := s.deletePerson(tx, kernel.InProcess, r.Subject)
+		stopWaitingIntents(tx, revoked)
+	case evidence.WorkerRemoved:
+		deleteWorker(tx, kernel.InProcess, r.Subject)
+	}
 }
 
-// revokeAndStopIntents revokes some grants and their descendants, stops their waiting intents, and counts the grants. The transaction must be exclusive.
+// revokeAndStopIntents revokes grants and their descendants, stops their waiting intents, and
+// returns the number of grants revoked. The transaction must be exclusive.
 func revokeAndStopIntents(tx *store.Tx, by string, grants ...*kernel.Grant) int {
 	revoked := revokeWithDescendants(tx, by, grants)
 	stopWaitingIntents(tx, revoked)
 	return len(revoked)
 }
 
-// revokeWithDescendants revokes some grants and their descendants, and gives them all.
-// The caller must have locked out the writes that use them or delegate from them.
+// revokeWithDescendants revokes grants and their descendants, and returns all of them. The caller
+// must hold locks that exclude writes which use those grants or delegate from them.
 func revokeWithDescendants(tx *store.Tx, by string, grants []*kernel.Grant) []*kernel.Grant {
-	named, searched := map[string]bool{}, map[string]bool{}
+	named := map[string]bool{}
 	for _, g := range grants {
 		named[g.ID] = true
 	}
-	skipped := func(g *kernel.Grant) bool {
-		return named[g.ID] || !slices.ContainsFunc(g.Ancestors, func(h api.Holder) bool { return named[h.Grant] })
-	}
-	all := slices.Clone(grants)
+	isNamed := func(ancestor api.Holder) bool { return named[ancestor.Grant] }
+
+	revoked := slices.Clone(grants)
+	searchedRoots := map[string]bool{}
 	for _, g := range grants {
-		if root := g.RootID(); !searched[root] {
-			searched[root] = true
-			all = append(all, slices.DeleteFunc(tx.GrantTree(root), skipped)...)
+		if searchedRoots[g.RootID()] {
+			continue
+		}
+		searchedRoots[g.RootID()] = true
+		for _, relative := range tx.GrantTree(g.RootID()) {
+			if !named[relative.ID] && slices.ContainsFunc(relative.Ancestors, isNamed) {
+				revoked = append(revoked, relative)
+			}
 		}
 	}
-	for _, g := range all {
+	for _, g := range revoked {
 		g.RevokedAt = tx.Now()
 		tx.UpdateGrant(g)
 		tx.Record(kernel.Event{Type: evidence.GrantRevoked, Subject: g.ID, Data: canon.Object{"by": by}})
 	}
-	return all
+	return revoked
 }
 
-// stopWaitingIntents stops the intents that wait under revoked grants. The transaction must be exclusive.
+// stopWaitingIntents stops the intents that wait under revoked grants. The transaction must be
+// exclusive; otherwise use [Service.commitRevocation].
 func stopWaitingIntents(tx *store.Tx, revoked []*kernel.Grant) {
 	for _, g := range revoked {
 		for _, i := range tx.WaitingIntents(g.ID) {
@@ -115,33 +138,37 @@ func stopWaitingIntents(tx *store.Tx, revoked []*kernel.Grant) {
 	}
 }
 
-// commitRevocation commits a write that revokes grants, and then stops each of their waiting intents in a write of
-// its own: a gate locks its intent before its grant, so one write for both could deadlock. An intent that
-// a crash leaves waiting cannot pass the gate.
-func (a *Service) commitRevocation(ctx context.Context, op func(*store.Tx) ([]*kernel.Grant, error)) error {
-	var waiting map[string]*kernel.Grant // by intent
-	err := a.store.Write(ctx, func(tx *store.Tx) error {
-		revoked, err := op(tx)
-		waiting = map[string]*kernel.Grant{}
+// commitRevocation runs revoke in an ordinary write transaction, and then stops each intent that
+// waits under the grants it returns, in a transaction of its own. The gate locks an intent before
+// its grant, so doing both in one transaction could deadlock. An intent that a crash leaves
+// waiting still cannot pass the gate.
+func (s *Service) commitRevocation(ctx context.Context, revoke func(*store.Tx) ([]*kernel.Grant, error)) error {
+	var grantOf map[string]*kernel.Grant // by the id of a waiting intent
+	err := s.store.Write(ctx, func(tx *store.Tx) error {
+		revoked, err := revoke(tx)
+		if err != nil {
+			return err
+		}
+		grantOf = map[string]*kernel.Grant{}
 		for _, g := range revoked {
 			for _, i := range tx.WaitingIntents(g.ID) {
-				waiting[i.ID] = g
+				grantOf[i.ID] = g
 			}
 		}
-		return err
+		return nil
 	})
 	if err != nil {
 		return err
 	}
-	for _, id := range canon.Keys(waiting) {
-		err := a.store.Write(context.WithoutCancel(ctx), func(tx *store.Tx) error {
-			if i := tx.Intent(id); i != nil { // or else a failover has lost it
-				tx.Apply(kernel.StopIfRevoked(i, waiting[id], tx.Now()))
+	for _, id := range canon.Keys(grantOf) {
+		err := s.store.Write(context.WithoutCancel(ctx), func(tx *store.Tx) error {
+			if i := tx.Intent(id); i != nil { // nil if lost in a failover
+				tx.Apply(kernel.StopIfRevoked(i, grantOf[id], tx.Now()))
 			}
 			return nil
 		})
 		if err != nil {
-			a.log.Warn("a grant is revoked, and its waiting intents are left for the gate to stop", "grant", waiting[id].ID, "error", err)
+			s.log.Warn("cannot stop the waiting intents of a revoked grant; the gate will stop them", "grant", grantOf[id].ID, "error", err)
 			break
 		}
 	}

@@ -15,92 +15,89 @@ import (
 	"github.com/doorsill/doorsill/internal/store"
 )
 
-// Limits on signing in to the console.
+// Limits on console sign-in codes and sessions. Use does not extend either lifetime.
 const (
-	// CodeTTL is how long a one-time code lasts, and SessionTTL a session. Use extends neither.
 	CodeTTL    = 10 * time.Minute
 	SessionTTL = 8 * time.Hour
-	// MaxSessionsPerPerson is how many codes one person may have, and how many sessions. One more ends the oldest.
+	// MaxSessionsPerPerson limits a person's codes and, separately, their sessions. Creating one
+	// more deletes the oldest.
 	MaxSessionsPerPerson = 20
 )
 
-// The kinds of pass. Each is also the purpose of its hash, so one cannot be found as the other, or as a token.
+// The kinds of [store.Session]. The kind is part of the hash, so a code cannot be used as a
+// session, nor either as a token.
 const (
 	kindCode    = "console-code"
 	kindSession = "console-session"
 )
 
-// Session is a person's stay in the console. Only the hash of its token is stored.
+// Session is a signed-in console session. Only the hash of its token is stored.
 type Session struct {
 	Token string
 	Ends  time.Time
 }
 
-// IntentPath is the path of an intent's page in the console.
+// IntentPath returns the path of an intent's page in the console.
 func IntentPath(id string) string { return "/intents/" + url.PathEscape(id) }
 
-func earlier(a, b time.Time) time.Time { return slices.MinFunc([]time.Time{a, b}, time.Time.Compare) }
-
-// ConsoleLink gives a one-time link to the holder of a token that [Authenticator.AuthenticateOperator] has just taken.
-func (s *Authenticator) ConsoleLink(ctx context.Context, token string, asked api.NewConsoleLink) (link api.ConsoleLink, err error) {
-	var outside *verify.Token
+// ConsoleLink returns a link with a one-time code that signs the holder of token in to the
+// console. [Authenticator.AuthenticateOperator] must have accepted the token for this request.
+func (a *Authenticator) ConsoleLink(ctx context.Context, token string, request api.NewConsoleLink) (link api.ConsoleLink, err error) {
+	var providerToken *verify.Token
 	if verify.IsJWT(token) {
-		outside, err = s.verifyToken(ctx, identity.Operators, token)
+		providerToken, err = a.verifyToken(ctx, identity.Operators, token)
 	} else {
-		err = s.releases.Sync(ctx) // the release may name the console's address
+		err = a.releases.Sync(ctx) // the release may set the console's URL
 	}
 	if err != nil {
-		return link, s.maskCredentialError(identity.OperatorDoor, err, errUnauthenticated("a person's"))
+		return link, a.maskCredentialError(identity.OperatorDoor, err, errNotPerson)
 	}
-	code, next := NewToken("dsc_"), ""
-	if asked.Intent != "" {
-		if err := s.store.Read(ctx, func(tx *store.Tx) error {
-			if tx.Intent(asked.Intent) == nil {
-				return kernel.NotFoundf("there is no intent %.60q", asked.Intent)
-			}
-			return nil
-		}); err != nil {
+	page := a.consoleURL() + "/signin"
+	if request.Intent != "" {
+		if err := a.checkIntentExists(ctx, request.Intent); err != nil {
 			return link, err
 		}
-		next = "?next=" + IntentPath(asked.Intent)
+		page += "?next=" + IntentPath(request.Intent)
 	}
-	err = s.store.Write(ctx, func(tx *store.Tx) error {
-		// The token is looked at again here, or a code could outlive one that has just been replaced.
-		person, horizon := tx.PersonByToken(hashToken(token)), tx.Now().Add(CodeTTL+SessionTTL)
-		if outside != nil {
-			person, horizon = personForProviderToken(tx, outside), outside.Expiry
+	code := NewToken(codePrefix)
+	err = a.store.Write(ctx, func(tx *store.Tx) error {
+		// Look the token up again, or the code could outlive a token that was just replaced.
+		person := tx.PersonByToken(hashToken(token))
+		maxExpiry := tx.Now().Add(CodeTTL + SessionTTL)
+		if providerToken != nil {
+			person = personForProviderToken(tx, providerToken)
+			maxExpiry = providerToken.Expiry
 		}
-		switch {
-		case person == nil:
-			return errUnauthenticated("a person's")
-		case outside != nil && !isSubset(person.Roles, outside.Roles):
+		if person == nil {
+			return errNotPerson
+		}
+		if providerToken != nil && !isSubset(person.Roles, providerToken.Roles) {
 			return kernel.Forbiddenf("%s has roles that this token lacks, and a session would have them all; get a new token from the provider", person.ID)
 		}
-		link = api.ConsoleLink{URL: s.consoleURL() + "/signin" + next + "#code=" + code, Person: person.ID, ExpiresAt: earlier(tx.Now().Add(CodeTTL), horizon).UTC()}
-		tx.AddSession(store.Session{Hash: canon.Digest(kindCode, code), Kind: kindCode, Person: person.ID, ExpiresAt: link.ExpiresAt, MaxExpiry: horizon}, MaxSessionsPerPerson)
+		expiry := earliest(tx.Now().Add(CodeTTL), maxExpiry).UTC()
+		stored := store.Session{Hash: canon.Digest(kindCode, code), Kind: kindCode, Person: person.ID, ExpiresAt: expiry, MaxExpiry: maxExpiry}
+		tx.AddSession(stored, MaxSessionsPerPerson)
+		link = api.ConsoleLink{URL: page + "#code=" + code, Person: person.ID, ExpiresAt: expiry}
 		return nil
 	})
 	return link, err
 }
 
-// personForProviderToken is the person of a provider's token, or nil if they have been removed since it was issued.
-func personForProviderToken(tx *store.Tx, t *verify.Token) *api.Person {
-	if seen := tx.SignIn(t.Principal); seen == nil || !t.IssuedAt.After(seen.RejectedUntil) {
+func (a *Authenticator) checkIntentExists(ctx context.Context, id string) error {
+	return a.store.Read(ctx, func(tx *store.Tx) error {
+		if tx.Intent(id) == nil {
+			return kernel.NotFoundf("there is no intent %.60q", id)
+		}
 		return nil
-	}
-	return tx.Person(t.Principal)
+	})
 }
 
-func isSubset(some, all []string) bool {
-	return !slices.ContainsFunc(some, func(one string) bool { return !slices.Contains(all, one) })
-}
-
-// RedeemCode turns a one-time code into a session.
-func (s *Authenticator) RedeemCode(ctx context.Context, code string) (session Session, err error) {
-	spent := kernel.Unauthenticatedf("this link has been used or has expired; doorsill console makes a new one")
-	err = s.updateSession(ctx, canon.Digest(kindCode, code), spent, func(tx *store.Tx, p *store.Session) {
-		tx.DeleteSession(p.Hash)
-		session = startSession(tx, p.Person, "link", earlier(tx.Now().Add(SessionTTL), p.MaxExpiry))
+// RedeemCode exchanges a one-time code for a session.
+func (a *Authenticator) RedeemCode(ctx context.Context, code string) (session Session, err error) {
+	errUsed := kernel.Unauthenticatedf("this link has been used or has expired; doorsill console makes a new one")
+	err = a.updateSession(ctx, canon.Digest(kindCode, code), errUsed, func(tx *store.Tx, stored *store.Session) {
+		tx.DeleteSession(stored.Hash)
+		session = startSession(tx, stored.Person, "link", earliest(tx.Now().Add(SessionTTL), stored.MaxExpiry))
 	})
 	if err != nil {
 		return Session{}, err
@@ -108,46 +105,24 @@ func (s *Authenticator) RedeemCode(ctx context.Context, code string) (session Se
 	return session, nil
 }
 
-// SignOut ends a session, if there is one with this token.
-func (s *Authenticator) SignOut(ctx context.Context, token string) error {
-	return s.updateSession(ctx, canon.Digest(kindSession, token), nil, func(tx *store.Tx, p *store.Session) { tx.DeleteSession(p.Hash) })
-}
-
-// updateSession writes under a pass, or gives missing. It reads first, so that a stranger holds up no write.
-func (s *Authenticator) updateSession(ctx context.Context, hash string, missing error, write func(*store.Tx, *store.Session)) error {
-	var p *store.Session
-	if err := s.store.Read(ctx, func(tx *store.Tx) error { p = tx.Session(hash); return nil }); err != nil {
-		return err
-	} else if p == nil {
-		return missing
-	}
-	return s.store.Write(ctx, func(tx *store.Tx) error {
-		p = tx.Session(hash)
-		if p == nil {
-			return missing
-		}
-		write(tx, p)
-		return nil
+// SignOut ends the session with this token, if there is one.
+func (a *Authenticator) SignOut(ctx context.Context, token string) error {
+	return a.updateSession(ctx, canon.Digest(kindSession, token), nil, func(tx *store.Tx, stored *store.Session) {
+		tx.DeleteSession(stored.Hash)
 	})
 }
 
-func startSession(tx *store.Tx, person, via string, ends time.Time) Session {
-	session := Session{Token: NewToken("dss_"), Ends: ends}
-	tx.AddSession(store.Session{Hash: canon.Digest(kindSession, session.Token), Kind: kindSession, Person: person, ExpiresAt: ends, MaxExpiry: ends}, MaxSessionsPerPerson)
-	tx.Record(kernel.Event{Type: evidence.PersonSignedIn, Subject: person, Data: canon.Object{"via": via, "expires": ends.Format(time.RFC3339)}})
-	return session
-}
-
-// AuthenticateSession finds the person of a session, with the roles that they hold now. That of a
-// provider's person is good only while the release trusts the provider for operators.
-func (s *Authenticator) AuthenticateSession(ctx context.Context, token string) (person *api.Person, err error) {
-	trusted, err := s.IdentityConfig(ctx)
+// AuthenticateSession returns the person of a session, with their current roles. The session of a
+// person from an identity provider is valid only while the release trusts it for operators.
+func (a *Authenticator) AuthenticateSession(ctx context.Context, token string) (person *api.Person, err error) {
+	config, err := a.IdentityConfig(ctx)
 	if err != nil {
 		return nil, err
 	}
-	err = s.store.Read(ctx, func(tx *store.Tx) error {
-		if p := tx.Session(canon.Digest(kindSession, token)); p != nil && trusted.AllowsOperator(p.Person) {
-			person = tx.Person(p.Person)
+	err = a.store.Read(ctx, func(tx *store.Tx) error {
+		stored := tx.Session(canon.Digest(kindSession, token))
+		if stored != nil && config.AllowsOperator(stored.Person) {
+			person = tx.Person(stored.Person)
 		}
 		if person == nil {
 			return kernel.Unauthenticatedf("you are not signed in, or your session has ended")
@@ -156,3 +131,37 @@ func (s *Authenticator) AuthenticateSession(ctx context.Context, token string) (
 	})
 	return person, err
 }
+
+// updateSession runs update on the code or session with this hash, or returns notFound. It checks
+// in a read first, so that an unauthenticated caller cannot cause a write.
+func (a *Authenticator) updateSession(ctx context.Context, hash string, notFound error, update func(*store.Tx, *store.Session)) error {
+	var exists bool
+	err := a.store.Read(ctx, func(tx *store.Tx) error {
+		exists = tx.Session(hash) != nil
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	if !exists {
+		return notFound
+	}
+	return a.store.Write(ctx, func(tx *store.Tx) error {
+		stored := tx.Session(hash)
+		if stored == nil {
+			return notFound
+		}
+		update(tx, stored)
+		return nil
+	})
+}
+
+func startSession(tx *store.Tx, person, via string, expiry time.Time) Session {
+	token := NewToken(sessionPrefix)
+	stored := store.Session{Hash: canon.Digest(kindSession, token), Kind: kindSession, Person: person, ExpiresAt: expiry, MaxExpiry: expiry}
+	tx.AddSession(stored, MaxSessionsPerPerson)
+	tx.Record(kernel.Event{Type: evidence.PersonSignedIn, Subject: person, Data: canon.Object{"via": via, "expires": expiry.Format(time.RFC3339)}})
+	return Session{Token: token, Ends: expiry}
+}
+
+func earliest(times ...time.Time) time.Time { return slices.MinFunc(times, time.Time.Compare) }

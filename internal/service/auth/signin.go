@@ -3,96 +3,106 @@ package auth
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"slices"
+	"crypto/rand"
+	"errors"
+	"net/url"
+	"regexp"
 	"time"
 
-	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/kernel"
 	"github.com/doorsill/doorsill/internal/release/identity"
 	"github.com/doorsill/doorsill/internal/service/auth/verify"
 	"github.com/doorsill/doorsill/internal/store"
 )
 
-// authenticateProviderOperator takes a provider's token at the operator door.
-func (s *Authenticator) authenticateProviderOperator(ctx context.Context, shown verify.Credentials) (*api.Person, error) {
-	token, err := s.verifyToken(ctx, identity.Operators, shown.Token)
-	if err == nil {
-		err = s.checkProofOfPossession(ctx, identity.OperatorDoor, shown, token.Key)
+// SignInProviders lists the issuers at which a person can sign in to the console with a browser.
+func (a *Authenticator) SignInProviders(ctx context.Context) (issuers []string, err error) {
+	config, err := a.IdentityConfig(ctx)
+	for _, p := range config.Providers {
+		if p.HasConsole() {
+			issuers = append(issuers, p.Issuer)
+		}
 	}
+	return issuers, err
+}
+
+// BeginSignIn returns the provider URL to redirect a browser to. It stores nothing: the caller
+// must put pending in a cookie for that browser, and pass it to FinishSignIn. next is the console
+// path to open afterwards, or empty for the inbox.
+func (a *Authenticator) BeginSignIn(ctx context.Context, issuer, next string) (redirect, pending string, err error) {
+	state := url.Values{"issuer": {issuer}, "next": {cmp.Or(next, "/")}, "seed": {rand.Text()}}
+	flow, err := a.loadSignInFlow(ctx, state)
+	if err != nil {
+		return "", "", err
+	}
+	redirect, err = flow.AuthURL(ctx, time.Now())
+	if err != nil {
+		reply := kernel.Conflictf("signing in with %s is not possible now; the server's log says why", issuer)
+		return "", "", a.maskCredentialError(identity.OperatorDoor, credentialError{err}, reply)
+	}
+	return redirect, state.Encode(), nil
+}
+
+var errSignInRejected = kernel.Unauthenticatedf("the sign-in was not accepted; start again, and if that fails, the server's log says why")
+
+// FinishSignIn handles the query of the provider's callback. It returns a new session and the path
+// that was given to BeginSignIn.
+func (a *Authenticator) FinishSignIn(ctx context.Context, pending string, query url.Values) (session Session, next string, err error) {
+	state, _ := url.ParseQuery(pending) // the fields are validated below
+	if state.Get("seed") == "" {
+		return Session{}, "", kernel.Unauthenticatedf("this sign-in took too long, or was begun in another browser; start again")
+	}
+	flow, err := a.loadSignInFlow(ctx, state)
+	if err != nil {
+		return Session{}, "", err
+	}
+	token, err := flow.Finish(ctx, query, time.Now())
+	if denied, ok := errors.AsType[verify.SignInDeniedError](err); ok {
+		return Session{}, "", kernel.Forbiddenf("%v", denied)
+	}
+	if err != nil {
+		return Session{}, "", a.maskCredentialError(identity.OperatorDoor, credentialError{err}, errSignInRejected)
+	}
+	session, err = a.startProviderSession(ctx, token)
+	if err != nil {
+		return Session{}, "", a.maskCredentialError(identity.OperatorDoor, err, errSignInRejected)
+	}
+	return session, state.Get("next"), nil
+}
+
+// localPath prevents open redirects. It excludes //host and /\host, which browsers treat as
+// another site.
+var localPath = regexp.MustCompile(`^/([\w?][!-\[\]-~]{0,499})?$`)
+
+// loadSignInFlow validates the sign-in state from a browser's cookie. The state is not signed,
+// because anyone may begin a sign-in with any state anyway.
+func (a *Authenticator) loadSignInFlow(ctx context.Context, state url.Values) (*verify.SignInFlow, error) {
+	verifier, err := a.verifier(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return s.signInWithRole(ctx, token)
+	if !localPath.MatchString(state.Get("next")) {
+		return nil, kernel.Invalidf("the page to open after signing in must be a path on this site, of up to 500 characters")
+	}
+	flow := verifier.NewSignInFlow(state.Get("issuer"), state.Get("seed"))
+	if flow == nil {
+		return nil, kernel.Invalidf("that provider is not configured for signing in to the console")
+	}
+	return flow, nil
 }
 
-// signInWithRole signs a person in. An account at the provider is not enough: they must have a role here.
-func (s *Authenticator) signInWithRole(ctx context.Context, token *verify.Token) (*api.Person, error) {
-	roles, err := s.syncRoles(ctx, token)
-	if err == nil && len(roles) == 0 {
-		err = kernel.Forbiddenf("%s has signed in, but has no role here", token.Principal)
+// startProviderSession starts a session for an ID token. The token only attests to a sign-in, so
+// its expiry does not limit the session.
+func (a *Authenticator) startProviderSession(ctx context.Context, t *verify.Token) (session Session, err error) {
+	if _, err := a.signInWithRole(ctx, t); err != nil {
+		return Session{}, err
 	}
-	return &api.Person{ID: token.Principal, Roles: roles}, err
-}
-
-// syncRoles brings the people table up to a token, and gives the roles that the token still holds. Most requests
-// only read. An agent may bring the token, so even a change of roles blocks only the writes that rely on that person.
-func (s *Authenticator) syncRoles(ctx context.Context, t *verify.Token) ([]string, error) {
-	err := s.retireFormerPrincipal(ctx, t)
-	if err != nil || !isPerson(t.Principal) {
-		return nil, err
-	}
-	var c tokenComparison
-	err = s.store.Read(ctx, func(tx *store.Tx) (err error) { c, err = compareToken(tx, t); return err })
-	if err != nil || !c.newer && !c.changesRoles {
-		return c.roles, err
-	}
-	err = s.service.commitRevocation(ctx, func(tx *store.Tx) (revoked []*kernel.Grant, err error) {
-		c, err = compareToken(tx, t)
-		switch {
-		case err != nil:
-			return nil, err
-		case c.changesRoles && len(c.roles) == 0:
-			revoked = s.service.deletePerson(tx, t.Issuer(), t.Principal)
-		case c.changesRoles:
-			tx.LockAuthority(t.Principal)
-			savePerson(tx, t.Issuer(), api.Person{ID: t.Principal, Roles: c.roles}, NewToken(PersonPrefix)) // a token that nobody is told
+	err = a.store.Write(ctx, func(tx *store.Tx) error {
+		if personForProviderToken(tx, t) == nil {
+			return rejectf("%s was removed while signing in", t.Principal)
 		}
-		if c.newer { // even with the same roles, or a token from in between could add some
-			tx.PutSignIn(t.Principal, store.SignIn{NewestIssuedAt: t.IssuedAt, RejectedUntil: c.removedAt})
-		}
-		return revoked, nil
+		session = startSession(tx, t.Principal, t.Issuer(), tx.Now().Add(SessionTTL))
+		return nil
 	})
-	return c.roles, err
-}
-
-// tokenComparison is how a provider's token differs from what is stored of its person.
-type tokenComparison struct {
-	roles               []string
-	newer, changesRoles bool
-	removedAt           time.Time
-}
-
-// compareToken lets the newest token decide the roles. Any other has only those that the table has too.
-func compareToken(tx *store.Tx, t *verify.Token) (tokenComparison, error) {
-	seen := *cmp.Or(tx.SignIn(t.Principal), &store.SignIn{})
-	held := cmp.Or(tx.Person(t.Principal), &api.Person{}).Roles
-	if !t.IssuedAt.After(seen.RejectedUntil) {
-		return tokenComparison{}, rejectCredential(fmt.Errorf("%s was removed after this token was issued", t.Principal))
-	}
-	c := tokenComparison{newer: t.IssuedAt.After(seen.NewestIssuedAt), removedAt: seen.RejectedUntil}
-	c.roles = slices.DeleteFunc(slices.Clone(t.Roles), func(role string) bool { return !c.newer && !slices.Contains(held, role) })
-	// Of two tokens from one second neither is known to be the newer, so a role must be in both.
-	c.changesRoles = !t.IssuedAt.Before(seen.NewestIssuedAt) && !slices.Equal(c.roles, held)
-	return c, nil
-}
-
-// invalidateProviderTokens refuses every token that a provider has issued to a person so far, and reports whether they ever signed in.
-func invalidateProviderTokens(tx *store.Tx, id string) bool {
-	seen := tx.SignIn(id)
-	if seen != nil {
-		seen.RejectedUntil = slices.MaxFunc([]time.Time{tx.Now(), seen.NewestIssuedAt}, time.Time.Compare)
-		tx.PutSignIn(id, *seen)
-	}
-	return seen != nil
+	return session, err
 }

@@ -36,7 +36,7 @@ func startSPIFFESite(t *testing.T) spiffeSite {
 	config.TLSCert, config.TLSKey = m.ca.X509(t.TempDir(), "spiffe://example.org/doorsill", time.Hour)
 	m.transport.TLSClientConfig = &tls.Config{RootCAs: x509.NewCertPool()}
 	m.transport.TLSClientConfig.RootCAs.AddCert(m.ca.Root)
-	http.DefaultClient.Transport = m.transport // which servertest's clients use
+	http.DefaultClient.Transport = m.transport // servertest's clients use the default client
 	t.Cleanup(func() { http.DefaultClient.Transport = nil })
 	m.site = site{Start(t, config), newIssuer(t), t}
 	m.writeBundle(m.ca.Bundle.Marshal())
@@ -78,7 +78,7 @@ func TestWorkerAuthenticatesWithSVID(t *testing.T) {
 		"is not enrolled":       m.byCertificate(door, m.ca, payer, time.Hour),
 		"unknown authority":     m.byCertificate(door, other, courier, time.Hour),
 		"certificate has expir": m.byCertificate(door, m.ca, courier, -time.Second),
-		"not under identity":    m.byCertificate(door, m.ca, "spiffe://example.com/courier", time.Hour),
+		"not listed under":      m.byCertificate(door, m.ca, "spiffe://example.com/courier", time.Hour),
 		"missing exp":           byJWT(door, m.ca.JWT(courier, 0, door)),
 		"SVID has expired":      byJWT(door, m.ca.JWT(courier, -time.Second, door)),
 		"expected audience":     byJWT(door, m.ca.JWT(courier, time.Hour, m.URLs.Agent)),
@@ -94,7 +94,7 @@ func TestWorkerAuthenticatesWithSVID(t *testing.T) {
 	Must(m.claim(m.byCertificate(door, other, courier, time.Hour)))(t)
 	m.writeBundle(m.ca.Bundle.JWTBundle().Marshal())
 	Must(m.claim(byJWT(door, token)))(t)
-	m.writeBundle([]byte("spoilt"), nil)
+	m.writeBundle([]byte("corrupt"), nil)
 	Want(t, "503 503 true", Status(m.claim(certified)), Status(m.claim(byJWT(door, token))), strings.Contains(m.log(), "holds no PEM"))
 	m.writeBundle(m.ca.Bundle.Marshal())
 	m.reloadWith(Release + strings.Replace(identitySection, `, worker: "WORKER"`, "", 1) + "  spiffe: {example.org: '" + m.bundle + "'}\n")
@@ -118,7 +118,7 @@ func TestSPIFFEAgentGrantRequiresSVID(t *testing.T) {
 		}
 		for cause, d := range map[string]client.Door{
 			"has no SVID":         {URL: door},
-			"the SVID is that of": m.byCertificate(door, m.ca, payer+"2", time.Hour),
+			"the SVID belongs to": m.byCertificate(door, m.ca, payer+"2", time.Hour),
 			"expected audience":   byJWT(door, m.ca.JWT(payer, time.Hour, m.URLs.Worker)),
 		} {
 			m.wantRejected(cause)(with(d).Actions(ctx))

@@ -13,7 +13,7 @@ import (
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-// oneApprover has one controller approve a large payment.
+// oneApprover edits the release so that a large payment needs one controller.
 var oneApprover = []string{"count: 2", "count: 1"}
 
 func entraToken(user, app string) claims {
@@ -119,7 +119,7 @@ func TestGroupOverageIsRefusedAndRemovesNobody(t *testing.T) {
 	Must(s.person(claims{"_claim_names": claims{"address": "src1"}}).People(ctx))(t)
 }
 
-// A token without oid gets the id that 0.1.0 gave to the same token with it.
+// A token without oid gets the id that 0.1.0 gave to a token with it, which stands in for old data.
 func TestFormerIDIsRetiredAtNextSignIn(t *testing.T) {
 	pgtest.Each(t, func(t *testing.T, database string) {
 		s, ctx := start(t, server.Config{Database: database}), t.Context()

@@ -1,7 +1,6 @@
 package auth
 
 import (
-	"cmp"
 	"context"
 	"strings"
 
@@ -10,49 +9,65 @@ import (
 	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/base/yamlfile"
 	"github.com/doorsill/doorsill/internal/kernel"
+	"github.com/doorsill/doorsill/internal/release/identity"
 	"github.com/doorsill/doorsill/internal/store"
 )
 
-// EnrolWorker gives a worker these connectors and a new token, in place of any earlier ones.
-func (a *Service) EnrolWorker(ctx context.Context, by api.Person, w api.Worker) (api.Credential, error) {
-	err := cmp.Or(a.store.RequirePermission(ctx, by, kernel.PermEnrolWorker), kernel.ValidatePrincipal("id", w.ID, "workload:", kernel.SPIFFE))
-	if w.ID == kernel.InProcess {
-		err = cmp.Or(err, kernel.Invalidf("%s is the server itself; choose another id", w.ID))
-	}
-	connectors := a.releases.Snapshot().Connectors()
-	for _, name := range w.Connectors {
-		if connectors[name] == nil {
-			err = cmp.Or(err, kernel.Invalidf("there is no connector %.60q; %s", name, yamlfile.Suggest(name, canon.Keys(connectors))))
-		}
-	}
-	if err != nil {
+// EnrolWorker sets a worker's connectors and returns a new token, replacing any earlier ones. A
+// worker with a SPIFFE id gets no token, because it must authenticate with an SVID.
+func (s *Service) EnrolWorker(ctx context.Context, by api.Person, w api.Worker) (api.Credential, error) {
+	if err := s.store.RequirePermission(ctx, by, kernel.PermEnrolWorker); err != nil {
 		return api.Credential{}, err
 	}
-	made, token := api.Credential{ID: w.ID}, NewToken(WorkerPrefix)
-	if !strings.HasPrefix(w.ID, kernel.SPIFFE) { // which only an SVID proves
-		made.Token = token
+	if err := s.validateWorker(w); err != nil {
+		return api.Credential{}, err
 	}
-	return made, a.store.WriteExclusive(ctx, func(tx *store.Tx) error {
+	token := NewToken(WorkerPrefix)
+	err := s.store.WriteExclusive(ctx, func(tx *store.Tx) error {
 		w.EnrolledAt = tx.Now()
 		tx.PutWorker(w, hashToken(token))
 		tx.Record(kernel.Event{Type: evidence.WorkerEnrolled, Subject: w.ID, Data: canon.Object{"by": by.ID, "connectors": w.Connectors}})
 		return nil
 	})
+	if strings.HasPrefix(w.ID, identity.SPIFFE) {
+		return api.Credential{ID: w.ID}, err
+	}
+	return api.Credential{ID: w.ID, Token: token}, err
 }
 
-// RemoveWorker ends a worker's token. A lease that it holds runs out as doubt.
-func (a *Service) RemoveWorker(ctx context.Context, by api.Person, id string) (removed *api.Worker, err error) {
-	if err := a.store.RequirePermission(ctx, by, kernel.PermRemoveWorker); err != nil {
+func (s *Service) validateWorker(w api.Worker) error {
+	if err := kernel.ValidatePrincipal("id", w.ID, "workload:", identity.SPIFFE); err != nil {
+		return err
+	}
+	if w.ID == kernel.InProcess {
+		return errReservedID(w.ID)
+	}
+	connectors := s.releases.Snapshot().Connectors()
+	for _, name := range w.Connectors {
+		if connectors[name] == nil {
+			return kernel.Invalidf("there is no connector %.60q; %s", name, yamlfile.Suggest(name, canon.Keys(connectors)))
+		}
+	}
+	return nil
+}
+
+// RemoveWorker revokes a worker's token. Its leases expire, which leaves their attempts in doubt.
+func (s *Service) RemoveWorker(ctx context.Context, by api.Person, id string) (removed *api.Worker, err error) {
+	if err := s.store.RequirePermission(ctx, by, kernel.PermRemoveWorker); err != nil {
 		return nil, err
 	}
-	err = a.store.WriteExclusive(ctx, func(tx *store.Tx) error {
+	err = s.store.WriteExclusive(ctx, func(tx *store.Tx) error {
 		removed = tx.Worker(id)
 		if removed == nil {
 			return kernel.NotFoundf("there is no worker %.60q", id)
 		}
-		tx.DeleteWorker(id)
-		tx.Record(kernel.Event{Type: evidence.WorkerRemoved, Subject: id, Data: canon.Object{"by": by.ID}})
+		deleteWorker(tx, by.ID, id)
 		return nil
 	})
 	return removed, err
+}
+
+func deleteWorker(tx *store.Tx, by, id string) {
+	tx.DeleteWorker(id)
+	tx.Record(kernel.Event{Type: evidence.WorkerRemoved, Subject: id, Data: canon.Object{"by": by}})
 }

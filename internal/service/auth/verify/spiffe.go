@@ -21,59 +21,66 @@ import (
 	"github.com/doorsill/doorsill/internal/release/identity"
 )
 
-// ErrBundleUnreadable says that a trust bundle cannot be read, as while it is being written. That is no verdict on the SVID.
+// ErrBundleUnreadable means that a trust bundle cannot be read, for example while it is being
+// rewritten. The SVID may still be valid.
 var ErrBundleUnreadable = errors.New("a trust bundle cannot be read")
 
-// VerifySVID is the SPIFFE id that a request proves at a door. A JWT goes before a certificate, which may be a proxy's.
-// It is checked for each request, since a connection may outlive its certificate and its bundle.
-func (c *Verifier) VerifySVID(door string, shown Credentials, now time.Time) (_ string, err error) {
+// VerifySVID returns the SPIFFE id that a request proves at a door. A JWT SVID takes precedence
+// over a certificate, which may belong to a proxy. Call it for every request, since a connection
+// can outlive its certificate and the trust bundle.
+func (v *Verifier) VerifySVID(door string, creds Credentials, now time.Time) (_ string, err error) {
 	var id spiffeid.ID
-	trusted := &bundleSource{domains: c.bundles}
+	source := &bundleSource{domains: v.bundles}
 	switch {
-	case shown.SVID != "":
-		id, err = c.verifyJWTSVID(door, shown.SVID, trusted, now)
-	case len(shown.Certificates) > 0:
-		id, _, err = x509svid.Verify(shown.Certificates, trusted, x509svid.WithTime(now))
+	case creds.SVID != "":
+		id, err = v.verifyJWTSVID(door, creds.SVID, source, now)
+	case len(creds.Certificates) > 0:
+		id, _, err = x509svid.Verify(creds.Certificates, source, x509svid.WithTime(now))
 	default:
 		err = errors.New("the request has no SVID")
 	}
 	if err != nil {
-		return "", fmt.Errorf("%.500w", cmp.Or(trusted.err, err))
+		return "", fmt.Errorf("%.500w", cmp.Or(source.err, err))
 	}
 	return id.String(), nil
 }
 
-func (c *Verifier) verifyJWTSVID(door, token string, trusted *bundleSource, now time.Time) (id spiffeid.ID, err error) {
+func (v *Verifier) verifyJWTSVID(door, token string, source *bundleSource, now time.Time) (id spiffeid.ID, err error) {
 	if _, err := jwt.ParseSigned(token, Algorithms); err != nil {
 		return id, fmt.Errorf("the JWT SVID: %w", sanitizeParseError(err))
-	} else if c.URLs[door] == "" { // go-spiffe would take any audience
+	}
+	if v.URLs[door] == "" { // go-spiffe would accept any audience
 		return id, fmt.Errorf("a JWT SVID needs identity.urls.%s as its audience", door)
 	}
-	svid, err := jwtsvid.ParseAndValidate(token, trusted, c.Audiences(door))
+	svid, err := jwtsvid.ParseAndValidate(token, source, v.Audiences(door))
 	if err != nil {
 		return id, err
-	} else if !now.Before(svid.Expiry) {
+	}
+	if !now.Before(svid.Expiry) {
 		return id, errors.New("the JWT SVID has expired")
 	}
-	return svid.ID, c.CheckAudience(svid.Audience, door, nil)
+	return svid.ID, v.CheckAudience(svid.Audience, door, nil)
 }
 
-// bundleSource gives go-spiffe the authorities of a trust domain as its files have them now.
-// It keeps a failure, which go-spiffe would not pass on.
+// bundleSource provides go-spiffe with the current trust bundles for one verification. It saves
+// the error of a lookup, because go-spiffe does not return it.
 type bundleSource struct {
 	domains map[string]*bundleCache
 	err     error
 }
 
 func (b *bundleSource) find(name spiffeid.TrustDomain) *spiffebundle.Bundle {
-	if d := b.domains[name.Name()]; d == nil {
-		b.err = fmt.Errorf("the trust domain %q is not under identity.spiffe", name)
-	} else if bundle, err := d.loadBundle(name); err != nil {
-		b.err = fmt.Errorf("%w: %w", ErrBundleUnreadable, err)
-	} else {
-		return bundle
+	cache := b.domains[name.Name()]
+	if cache == nil {
+		b.err = fmt.Errorf("the trust domain %q is not listed under identity.spiffe", name)
+		return spiffebundle.New(name)
 	}
-	return spiffebundle.New(name)
+	bundle, err := cache.loadBundle(name)
+	if err != nil {
+		b.err = fmt.Errorf("%w: %w", ErrBundleUnreadable, err)
+		return spiffebundle.New(name)
+	}
+	return bundle
 }
 
 func (b *bundleSource) GetX509BundleForTrustDomain(name spiffeid.TrustDomain) (*x509bundle.Bundle, error) {
@@ -93,7 +100,7 @@ func IsSVID(token string) bool {
 	return err == nil && signed.UnsafeClaimsWithoutVerification(&claims) == nil && strings.HasPrefix(claims.Subject, identity.SPIFFE)
 }
 
-// bundleCache is the bundle of one trust domain, as it was last parsed.
+// bundleCache caches the parsed bundle of one trust domain.
 type bundleCache struct {
 	paths []string
 
@@ -102,8 +109,8 @@ type bundleCache struct {
 	parsed   *spiffebundle.Bundle
 }
 
-// loadBundle reads the files each time, and parses them if they have changed. They are
-// small, and a file's time and size can stay the same across a rotation.
+// loadBundle reads the files on every call, and parses them only if they have changed. They are
+// small, and a rotation can leave a file's modification time and size the same.
 func (b *bundleCache) loadBundle(domain spiffeid.TrustDomain) (*spiffebundle.Bundle, error) {
 	contents, err := identity.ReadBundleFiles(b.paths)
 	if err != nil {

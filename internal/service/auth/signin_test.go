@@ -27,19 +27,19 @@ func startConsole(t *testing.T) (site, *oidctest.Provider) {
 	return s, provider
 }
 
-// beginSignIn begins a sign-in, and gives what the browser has when it comes back.
-func (s site) beginSignIn(sentry *auth.Authenticator) (pending string, back url.Values) {
-	redirect, pending, err := sentry.BeginSignIn(s.t.Context(), s.URL, "/intents/int_1?tab=a")
+// beginSignIn signs in at the provider, and returns the browser's cookie and the callback's query.
+func (s site) beginSignIn(authenticator *auth.Authenticator) (pending string, back url.Values) {
+	redirect, pending, err := authenticator.BeginSignIn(s.t.Context(), s.URL, "/intents/int_1?tab=a")
 	Check(s.t, err)
 	return pending, Must(oidctest.Browse(redirect))(s.t)
 }
 
-func finishSignIn(t *testing.T, sentry *auth.Authenticator, pending string, back url.Values) string {
-	session, next, err := sentry.FinishSignIn(t.Context(), pending, back)
+func finishSignIn(t *testing.T, authenticator *auth.Authenticator, pending string, back url.Values) string {
+	session, next, err := authenticator.FinishSignIn(t.Context(), pending, back)
 	if err != nil {
 		return err.Error()
 	}
-	return fmt.Sprint(Must(sentry.AuthenticateSession(t.Context(), session.Token))(t).Roles, " ", next)
+	return fmt.Sprint(Must(authenticator.AuthenticateSession(t.Context(), session.Token))(t).Roles, " ", next)
 }
 
 const (
@@ -65,32 +65,32 @@ func TestBrowserSignIn(t *testing.T) {
 
 func TestSignInCallbackValidation(t *testing.T) {
 	s, _ := startConsole(t)
-	sentry := s.newAuthenticator()
-	_, other := s.beginSignIn(sentry)
-	for cause, spoil := range map[string]func(url.Values){
-		"state is not":      func(q url.Values) { q["state"] = other["state"] },
-		"invalid_grant":     func(q url.Values) { q["code"] = other["code"] }, // by PKCE
-		"callback's iss":    func(q url.Values) { q.Set("iss", "https://other.example.com") },
-		"not have one code": func(q url.Values) { q.Del("code") },
+	authenticator := s.newAuthenticator()
+	_, other := s.beginSignIn(authenticator)
+	for cause, mutate := range map[string]func(url.Values){
+		"state does not match": func(q url.Values) { q["state"] = other["state"] },
+		"invalid_grant":        func(q url.Values) { q["code"] = other["code"] }, // PKCE rejects it
+		"callback's iss":       func(q url.Values) { q.Set("iss", "https://other.example.com") },
+		"exactly one code":     func(q url.Values) { q.Del("code") },
 	} {
-		pending, back := s.beginSignIn(sentry)
-		spoil(back)
-		Want(t, signInRejected, finishSignIn(t, sentry, pending, back))
+		pending, back := s.beginSignIn(authenticator)
+		mutate(back)
+		Want(t, signInRejected, finishSignIn(t, authenticator, pending, back))
 		s.wantLogged(cause)
 	}
-	pending, back := s.beginSignIn(sentry)
-	Want(t, "this sign-in took too long, or was begun in another browser; start again", finishSignIn(t, sentry, "", back))
-	Want(t, "true", strings.Contains(finishSignIn(t, sentry, strings.Replace(pending, "next=", "next=%2F", 1), back), "must be a path here"))
+	pending, back := s.beginSignIn(authenticator)
+	Want(t, "this sign-in took too long, or was begun in another browser; start again", finishSignIn(t, authenticator, "", back))
+	Want(t, "true", strings.Contains(finishSignIn(t, authenticator, strings.Replace(pending, "next=", "next=%2F", 1), back), "must be a path on this site"))
 	for code, want := range map[string]string{"access_denied": ": access_denied", "Call this number": ""} {
 		back.Set("error", code)
-		Want(t, "the provider did not sign you in"+want, finishSignIn(t, sentry, pending, back))
+		Want(t, "the provider did not sign you in"+want, finishSignIn(t, authenticator, pending, back))
 	}
 	for _, next := range []string{"//example.com", `/\example.com`, "https://example.com", "/\t/example.com", "/" + strings.Repeat("a", 501)} {
-		_, _, err := sentry.BeginSignIn(t.Context(), s.URL, next)
-		Want(t, "true", strings.Contains(fmt.Sprint(err), "must be a path here"))
+		_, _, err := authenticator.BeginSignIn(t.Context(), s.URL, next)
+		Want(t, "true", strings.Contains(fmt.Sprint(err), "must be a path on this site"))
 	}
-	_, _, err := sentry.BeginSignIn(t.Context(), s.URL+"/other", "")
-	Want(t, "that provider is not one that people sign in with here 0", err, s.countRows("passes"))
+	_, _, err := authenticator.BeginSignIn(t.Context(), s.URL+"/other", "")
+	Want(t, "that provider is not configured for signing in to the console 0", err, s.countRows("passes"))
 }
 
 func TestClientSecretIsUsedAndNotStored(t *testing.T) {
@@ -100,15 +100,15 @@ func TestClientSecretIsUsedAndNotStored(t *testing.T) {
 	}
 	Check(t, os.WriteFile(filepath.Join(s.Config.Data, "console.secret"), []byte(oidctest.Secret+"\n"), 0o600))
 	s.reloadWith(confidential(`file("console.secret")`))
-	sentry := s.newAuthenticator()
-	pending, back := s.beginSignIn(sentry)
-	Want(t, signedIn, finishSignIn(t, sentry, pending, back))
+	authenticator := s.newAuthenticator()
+	pending, back := s.beginSignIn(authenticator)
+	Want(t, signedIn, finishSignIn(t, authenticator, pending, back))
 
 	s.Rewrite(confidential("env.CONSOLE"))
 	for secret, want := range map[string]string{oidctest.Secret: signedIn, "another-secret": signInRejected} {
-		sentry := s.newAuthenticator("CONSOLE=" + secret)
-		pending, back := s.beginSignIn(sentry)
-		Want(t, want+" false", finishSignIn(t, sentry, pending, back), strings.Contains(string(s.Dump())+s.log(), secret))
+		authenticator := s.newAuthenticator("CONSOLE=" + secret)
+		pending, back := s.beginSignIn(authenticator)
+		Want(t, want+" false", finishSignIn(t, authenticator, pending, back), strings.Contains(string(s.Dump())+s.log(), secret))
 	}
 	_, _, err := s.newAuthenticator().BeginSignIn(t.Context(), s.URL, "")
 	Want(t, "true", strings.Contains(fmt.Sprint(err), "is not possible now"))
@@ -124,29 +124,29 @@ func TestSignInIDTokenValidation(t *testing.T) {
 	})
 	s.tokenEndpoint.Store(&endpoints)
 	s.reloadWith(Release + identitySection + "      console: {client_id: console, scopes: groups}\n")
-	sentry := s.newAuthenticator()
-	redirect, pending, err := sentry.BeginSignIn(t.Context(), s.URL, "")
+	authenticator := s.newAuthenticator()
+	redirect, pending, err := authenticator.BeginSignIn(t.Context(), s.URL, "")
 	Check(t, err)
 	asked := Must(url.Parse(redirect))(t).Query()
 	Want(t, "groups openid S256 "+s.URLs.Operator+"/signin/callback", asked.Get("scope"), asked.Get("code_challenge_method"), asked.Get("redirect_uri"))
 	back, usual := url.Values{"state": asked["state"], "code": {"c"}, "iss": {s.URL}}, claims{"client_id": nil, "nonce": asked.Get("nonce")}
 	for cause, bad := range map[string]string{
-		"nonce is not":             s.token("console", usual, claims{"nonce": nil}),
+		"nonce does not match":     s.token("console", usual, claims{"nonce": nil}),
 		"not issued to the client": s.token("editor", usual, claims{"azp": "console"}),
 		"to the client console":    s.token("", usual, claims{"aud": []string{"console", "editor"}, "azp": "editor"}),
 		"expired":                  s.token("console", usual, claims{"exp": unixIn(-time.Second)}),
 		"is bound":                 s.token("console", usual, claims{"cnf": claims{"jkt": "k"}}),
 		"held by a program":        s.token("console", usual, claims{"act": claims{"sub": "editor"}}),
 		"has no key":               newIssuer(t).token("console", usual, claims{"iss": s.URL}),
-		"gave no ID token":         "",
+		"returned no ID token":     "",
 	} {
 		token.Store(bad)
-		Want(t, signInRejected, finishSignIn(t, sentry, pending, back))
+		Want(t, signInRejected, finishSignIn(t, authenticator, pending, back))
 		s.wantLogged(cause)
 	}
 	token.Store(s.token("console", usual))
-	Want(t, "[controller] /", finishSignIn(t, sentry, pending, back))
-	back.Del("iss") // which this provider says that it sends
-	Want(t, signInRejected, finishSignIn(t, sentry, pending, back))
+	Want(t, "[controller] /", finishSignIn(t, authenticator, pending, back))
+	back.Del("iss") // this provider's metadata promises it
+	Want(t, signInRejected, finishSignIn(t, authenticator, pending, back))
 	s.wantLogged("callback's iss")
 }

@@ -15,7 +15,8 @@ import (
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-// withAlternateSignature gives an ES256 token the other signature that is as good.
+// withAlternateSignature returns an ES256 token with the other valid form of its signature, (r,
+// N-s).
 func withAlternateSignature(t *testing.T, token string) string {
 	cut := strings.LastIndex(token, ".") + 1
 	signature := Must(base64.RawURLEncoding.DecodeString(token[cut:]))(t)
@@ -44,7 +45,7 @@ func TestProviderTokenMapsToOneGrantAcrossReplicas(t *testing.T) {
 
 	token = s.subjectToken()
 	everywhere("<nil>")
-	s.reloadWith(Release, "2000 GBP", "3000 GBP") // replicas do not go back to the first file
+	s.reloadWith(Release, "2000 GBP", "3000 GBP") // a new release, since replicas do not go back to an earlier file
 	everywhere("this door takes an ag")
 }
 

@@ -36,7 +36,7 @@ func newKey(t *testing.T) *ecdsa.PrivateKey {
 	return Must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))(t)
 }
 
-// sign lays changes over some claims, where nil takes one out.
+// sign signs the claims after applying the changes. A nil value deletes a claim.
 func sign(t *testing.T, key jose.SigningKey, options *jose.SignerOptions, all claims, changes ...claims) string {
 	for _, change := range changes {
 		maps.Copy(all, change)
@@ -47,16 +47,15 @@ func sign(t *testing.T, key jose.SigningKey, options *jose.SignerOptions, all cl
 
 func unixIn(span time.Duration) int64 { return time.Now().Add(span).Unix() }
 
-// fakeIssuer is a provider that signs whatever a test likes, as no real one would.
+// fakeIssuer is an OpenID provider that signs any claims, including invalid ones.
 type fakeIssuer struct {
 	*httptest.Server
 	t       *testing.T
 	key     atomic.Pointer[jose.JSONWebKey]
 	fetches atomic.Int64
 	down    atomic.Bool
-	// pairwise has it describe itself as Entra does.
-	pairwise atomic.Bool
-	// tokenEndpoint is its token endpoint.
+	// pairwise makes its discovery document look like Entra's.
+	pairwise      atomic.Bool
 	tokenEndpoint atomic.Pointer[http.HandlerFunc]
 }
 
@@ -139,7 +138,7 @@ func (s site) subjectToken(changes ...claims) string { return s.token(s.URLs.Age
 
 func (s site) agent(token string) client.Agent { return client.Agent{URL: s.URLs.Agent, Token: token} }
 
-// maskIssuer hides the issuer's port.
+// maskIssuer replaces the issuer's URL, whose port varies, with ISSUER.
 func (s site) maskIssuer(v any) string { return strings.ReplaceAll(fmt.Sprint(v), s.URL, "ISSUER") }
 
 func (s site) grants() []api.Grant {
@@ -150,7 +149,7 @@ func (s site) log() string {
 	return string(Must(os.ReadFile(filepath.Join(s.Config.Data, "log")))(s.t))
 }
 
-// wantLogged checks the cause of the last refusal.
+// wantLogged checks the logged cause of the last rejected credential.
 func (s site) wantLogged(cause string) {
 	s.t.Helper()
 	log := s.log()
@@ -159,11 +158,11 @@ func (s site) wantLogged(cause string) {
 	}
 }
 
-// wantRejected checks that a call got the one reply that every bad credential gets.
+// wantRejected checks that a call got the generic 401, and that the cause was logged.
 func (s site) wantRejected(cause string) func(any, error) {
 	return func(_ any, err error) {
 		s.t.Helper()
-		if p, is := errors.AsType[*api.Problem](err); !is || p.Status != http.StatusUnauthorized || !strings.HasSuffix(p.Detail, "and this is not one") {
+		if p, is := errors.AsType[*api.Problem](err); !is || p.Status != http.StatusUnauthorized || !strings.HasSuffix(p.Detail, "has no valid one") {
 			s.t.Errorf("for %q: got %v, want a plain 401", cause, err)
 		}
 		s.wantLogged(cause)
@@ -180,7 +179,7 @@ type httpReply struct {
 	body   string
 }
 
-// send takes headers as names and values in turn.
+// send makes an HTTP request. headers alternates names and values.
 func send(t *testing.T, method, url, body string, headers ...string) httpReply {
 	request := Must(http.NewRequestWithContext(t.Context(), method, url, strings.NewReader(body)))(t)
 	for n := 0; n < len(headers); n += 2 {

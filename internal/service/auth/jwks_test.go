@@ -36,6 +36,8 @@ func TestUnsafeDiscoveryOrKeySetIsRejected(t *testing.T) {
 	}{
 		{"<nil>", func(string) claims { return nil }},
 		{"names the issuer", func(string) claims { return claims{"issuer": i.URL} }},
+		{"names the issuer", func(base string) claims { return claims{"issuer": nil, "ISSUER": base} }},
+		{"duplicate", func(string) claims { return claims{"pad": json.RawMessage(`{"a":1,"a":2}`)} }},
 		{"must be https", func(base string) claims { return claims{"jwks_uri": "ftp" + base[4:]} }},
 		{"status 302", func(base string) claims { return claims{"jwks_uri": base + "/moved"} }},
 		{"up to 1 MiB", func(string) claims { return claims{"pad": strings.Repeat("x", verify.MaxDocumentSize)} }},

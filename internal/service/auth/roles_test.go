@@ -12,7 +12,7 @@ import (
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-// people lists all but the admin.
+// people lists the enrolled people, except the admin.
 func (s site) people() string {
 	return s.maskIssuer(Must(s.Admin.People(s.t.Context()))(s.t).People[1:])
 }

@@ -22,7 +22,7 @@ import (
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-// newAuthenticator is that of another replica, which shares only the database with the site.
+// newAuthenticator returns the authenticator of a second replica on the site's database.
 func (s site) newAuthenticator(environ ...string) *auth.Authenticator {
 	options := server.ReleaseOptions(mcpconnector.Options{Environ: append(environ, s.Config.Environ...)})
 	options.Lenient = true
@@ -55,14 +55,14 @@ func (s site) countRows(query string) (n int) {
 func TestSignInCodeIsSingleUse(t *testing.T) {
 	pgtest.Each(t, func(t *testing.T, database string) {
 		s, ctx := start(t, server.Config{Database: database}), t.Context()
-		code, sentries := s.signInCode(s.enrolController("controller")), []*auth.Authenticator{s.newAuthenticator(), s.newAuthenticator()}
-		Want(t, "true", isUnauthenticated(sentries[0].AuthenticateSession(ctx, code)))
+		code, replicas := s.signInCode(s.enrolController("controller")), []*auth.Authenticator{s.newAuthenticator(), s.newAuthenticator()}
+		Want(t, "true", isUnauthenticated(replicas[0].AuthenticateSession(ctx, code)))
 		var racing sync.WaitGroup
 		var spent atomic.Int64
 		won := make(chan auth.Session, 16)
 		for n := range cap(won) {
 			racing.Go(func() {
-				if session, err := sentries[n%2].RedeemCode(ctx, code); err == nil {
+				if session, err := replicas[n%2].RedeemCode(ctx, code); err == nil {
 					won <- session
 				} else if isUnauthenticated(nil, err) {
 					spent.Add(1)
@@ -71,24 +71,24 @@ func TestSignInCodeIsSingleUse(t *testing.T) {
 		}
 		racing.Wait()
 		Want(t, "1 15", len(won), spent.Load())
-		session, sentry := Receive(t, won), sentries[0]
-		Want(t, "&{person:controller [controller]} 8h0m0s", Must(sentry.AuthenticateSession(ctx, session.Token))(t), time.Until(session.Ends).Round(time.Hour))
-		Want(t, "1 true", strings.Count(string(s.Dump()), "person.signed_in"), isUnauthenticated(sentry.RedeemCode(ctx, session.Token)))
+		session, authenticator := Receive(t, won), replicas[0]
+		Want(t, "&{person:controller [controller]} 8h0m0s", Must(authenticator.AuthenticateSession(ctx, session.Token))(t), time.Until(session.Ends).Round(time.Hour))
+		Want(t, "1 true", strings.Count(string(s.Dump()), "person.signed_in"), isUnauthenticated(authenticator.RedeemCode(ctx, session.Token)))
 		for _, secret := range []string{session.Token, s.signInCode(s.Admin)} {
 			Want(t, "false", strings.Contains(string(s.Dump())+s.log(), secret))
 			Want(t, "401 401 401", Status(client.Operator{URL: s.URLs.Operator, Token: secret}.People(ctx)), Status(s.agent(secret).Actions(ctx)),
 				Status(client.Worker{URL: s.URLs.Worker, Token: secret}.Claim(ctx, api.Claim{}, 0)))
 		}
-		Want(t, "true <nil>", isUnauthenticated(sentry.AuthenticateSession(ctx, s.Admin.Token)), sentry.SignOut(ctx, "never one"))
-		Check(t, sentries[1].SignOut(ctx, session.Token))
-		Want(t, "true", isUnauthenticated(sentry.AuthenticateSession(ctx, session.Token)))
+		Want(t, "true <nil>", isUnauthenticated(authenticator.AuthenticateSession(ctx, s.Admin.Token)), authenticator.SignOut(ctx, "never one"))
+		Check(t, replicas[1].SignOut(ctx, session.Token))
+		Want(t, "true", isUnauthenticated(authenticator.AuthenticateSession(ctx, session.Token)))
 	})
 }
 
 func TestCodeAndSessionExpiryAndInvalidation(t *testing.T) {
 	pgtest.Each(t, func(t *testing.T, database string) {
 		s, ctx := start(t, server.Config{Database: database}), t.Context()
-		sentry := s.newAuthenticator()
+		authenticator := s.newAuthenticator()
 		age := func(span time.Duration) {
 			Must(s.SQL().Exec(fmt.Sprint(`UPDATE passes SET ends_at = ends_at - `, span.Microseconds())))(t)
 		}
@@ -103,16 +103,16 @@ func TestCodeAndSessionExpiryAndInvalidation(t *testing.T) {
 			"removal":      {func() { Must(s.Admin.RemovePerson(ctx, "person:controller"))(t) }, "true true"},
 		} {
 			person := s.enrolController("controller")
-			code, session := s.signInCode(person), Must(sentry.RedeemCode(ctx, s.signInCode(person)))(t)
+			code, session := s.signInCode(person), Must(authenticator.RedeemCode(ctx, s.signInCode(person)))(t)
 			c.then()
-			Want(t, name+" "+c.want, name, isUnauthenticated(sentry.RedeemCode(ctx, code)), isUnauthenticated(sentry.AuthenticateSession(ctx, session.Token)))
+			Want(t, name+" "+c.want, name, isUnauthenticated(authenticator.RedeemCode(ctx, code)), isUnauthenticated(authenticator.AuthenticateSession(ctx, session.Token)))
 		}
 
 		var sessions []auth.Session
 		for range auth.MaxSessionsPerPerson + 1 {
-			sessions = append(sessions, Must(sentry.RedeemCode(ctx, s.signInCode(s.Admin)))(t))
+			sessions = append(sessions, Must(authenticator.RedeemCode(ctx, s.signInCode(s.Admin)))(t))
 		}
-		Want(t, "true false", isUnauthenticated(sentry.AuthenticateSession(ctx, sessions[0].Token)), isUnauthenticated(sentry.AuthenticateSession(ctx, sessions[1].Token)))
+		Want(t, "true false", isUnauthenticated(authenticator.AuthenticateSession(ctx, sessions[0].Token)), isUnauthenticated(authenticator.AuthenticateSession(ctx, sessions[1].Token)))
 		for range auth.MaxSessionsPerPerson + 1 {
 			s.signInCode(s.Admin)
 		}
@@ -125,13 +125,13 @@ func TestCodeAndSessionExpiryAndInvalidation(t *testing.T) {
 
 func TestSessionDoesNotExceedProviderToken(t *testing.T) {
 	s, ctx, expiry := start(t, server.Config{}), t.Context(), unixIn(5*time.Minute)
-	sentry, older := s.newAuthenticator(), s.person(claims{"exp": expiry, "iat": unixIn(-time.Minute)})
-	session := Must(sentry.RedeemCode(ctx, s.signInCode(older)))(t)
+	authenticator, older := s.newAuthenticator(), s.person(claims{"exp": expiry, "iat": unixIn(-time.Minute)})
+	session := Must(authenticator.RedeemCode(ctx, s.signInCode(older)))(t)
 	Want(t, fmt.Sprint(expiry, expiry), session.Ends.Unix(), Must(older.ConsoleLink(ctx, ""))(t).ExpiresAt.Unix())
 
 	Must(s.person(claims{"iat": unixIn(-30 * time.Second), "groups": []string{"finance", "platform"}}).People(ctx))(t)
-	Want(t, "[admin controller] 403", Must(sentry.AuthenticateSession(ctx, session.Token))(t).Roles, Status(older.ConsoleLink(ctx, "")))
+	Want(t, "[admin controller] 403", Must(authenticator.AuthenticateSession(ctx, session.Token))(t).Roles, Status(older.ConsoleLink(ctx, "")))
 	Must(s.Admin.RemovePerson(ctx, "person:"+s.URL+"#u1"))(t)
 	Must(s.person(claims{"iat": unixIn(5 * time.Second)}).People(ctx))(t)
-	Want(t, "true", isUnauthenticated(sentry.AuthenticateSession(ctx, session.Token)))
+	Want(t, "true", isUnauthenticated(authenticator.AuthenticateSession(ctx, session.Token)))
 }

@@ -22,7 +22,8 @@ import (
 
 const callback = "http://localhost/callback"
 
-// startZitadel trusts a real provider. It knows no resource indicators, so a token's audience is its client.
+// startZitadel starts a site that trusts a real provider. Zitadel does not support resource
+// indicators, so a token's audience is its client.
 func startZitadel(t *testing.T) site {
 	s := site{Start(t, server.Config{}), &fakeIssuer{Server: oidctest.Start(t, callback).Server}, t}
 	s.reloadWith(Release + identitySection + "      audiences: {operator: console, agent: editor}\n      scopes: openid\n")
