@@ -7,13 +7,13 @@ import (
 
 type partyKey struct{}
 
-// WithParty marks the calls under ctx as made for one party. A connector that has a line for each uses that party's.
-func WithParty(ctx context.Context, party string) context.Context {
+// WithGrant marks the calls under ctx as made for one party. A connector that has a line for each uses that party's.
+func WithGrant(ctx context.Context, party string) context.Context {
 	return context.WithValue(ctx, partyKey{}, party)
 }
 
-// PartyFrom is what [WithParty] was given.
-func PartyFrom(ctx context.Context) string {
+// GrantFrom is what [WithGrant] was given.
+func GrantFrom(ctx context.Context) string {
 	party, _ := ctx.Value(partyKey{}).(string)
 	return party
 }
@@ -47,5 +47,5 @@ func Delegate(ctx context.Context, terms any) (token string, err error) {
 	if d == nil {
 		return "", errors.New("only a send that the server itself makes can lend a grant")
 	}
-	return d(ctx, PartyFrom(ctx), terms)
+	return d(ctx, GrantFrom(ctx), terms)
 }

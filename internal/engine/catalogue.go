@@ -62,7 +62,7 @@ func buildCatalogue(r *release.Release, grant *kernel.Grant, definitions contrac
 // fetchDefinitions asks, concurrently, every connector that the grant's actions are pinned to for
 // its current tool definitions.
 func (e *Engine) fetchDefinitions(ctx context.Context, r *release.Release, grant *kernel.Grant) contract.Definitions {
-	ctx, cancel := context.WithTimeout(connector.WithParty(ctx, grant.ID), catalogueTimeout)
+	ctx, cancel := context.WithTimeout(connector.WithGrant(ctx, grant.ID), catalogueTimeout)
 	defer cancel()
 	pins := map[string][]contract.Pin{}
 	actionUsing := map[string]*release.Action{}

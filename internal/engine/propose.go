@@ -87,7 +87,7 @@ type submission struct {
 
 // submit decides a candidate and waits for its intent, if it has one.
 func (e *Engine) submit(ctx context.Context, r Request, snapshot *active.Snapshot, c *kernel.Candidate) (api.Decision, error) {
-	ctx = connector.WithParty(ctx, r.Grant.ID)
+	ctx = connector.WithGrant(ctx, r.Grant.ID)
 	s := &submission{
 		engine:     e,
 		request:    r,

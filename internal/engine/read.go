@@ -93,7 +93,7 @@ func (e *Engine) ReadState(ctx context.Context, grant *kernel.Grant, query api.S
 
 	ctx, releaseMemory := ratelimit.TrackAnswers(ctx)
 	defer releaseMemory()
-	call, overloaded := e.proposalCaller(connector.WithParty(ctx, grant.ID), c.Action)
+	call, overloaded := e.proposalCaller(connector.WithGrant(ctx, grant.ID), c.Action)
 	reading := outbound.Run(c.Read(facts, nil), limitMemory(ctx, c.Action.Name+" state", call)).Result()
 	if err := overloaded(); err != nil {
 		return api.Snapshot{}, nil, err

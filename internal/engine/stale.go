@@ -51,7 +51,7 @@ func (e *Engine) stopIfStale(ctx context.Context, id string, timeout time.Durati
 		}
 		i := in.intent
 		action := snapshot.ForIntent(i).Actions[i.Terms.Action]
-		readCtx, cancel := context.WithTimeout(connector.WithParty(ctx, i.Origin.Grant), timeout)
+		readCtx, cancel := context.WithTimeout(connector.WithGrant(ctx, i.Origin.Grant), timeout)
 		defer cancel()
 		undo, undoCall, err := e.prepareUndo(readCtx, in.undoes)
 		if err != nil {

@@ -13,7 +13,7 @@ import (
 // with the returned context are attributed to the intent and its grant.
 func startIntentSpan(ctx context.Context, step string, i *kernel.Intent) (context.Context, tracing.Span) {
 	ctx = connector.WithIntent(ctx, i.ID)
-	ctx = connector.WithParty(ctx, i.Origin.Grant)
+	ctx = connector.WithGrant(ctx, i.Origin.Grant)
 	ctx = tracing.Under(ctx, i.Origin.Traceparent, i.Origin.Tracestate)
 	return tracing.Start(ctx, tracing.Step, step, "doorsill.intent", i.ID, "doorsill.action", i.Terms.Action)
 }

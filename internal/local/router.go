@@ -84,7 +84,7 @@ type remoteConnector struct {
 func (c remoteConnector) Close() {}
 
 func (c remoteConnector) Do(ctx context.Context, request canon.Object) connector.Outcome {
-	return callPeer(ctx, c.router.byGrant(ctx, c.name, connector.PartyFrom(ctx)), c.name, request)
+	return callPeer(ctx, c.router.byGrant(ctx, c.name, connector.GrantFrom(ctx)), c.name, request)
 }
 
 // callPeer has a wrap execute a call. If p is nil, the call is not sent. Any failure after that

@@ -18,7 +18,7 @@ func Exists(ctx context.Context, where string) (is bool, err error) {
 	if IsURL(where) {
 		return existsOnPostgres(ctx, where)
 	}
-	db, err := sql.Open("sqlite3", osfile.URI(where, "mode=rw", "_pragma=busy_timeout(10000)", "_pragma=fullfsync(ON)")) // closing it may checkpoint
+	db, err := sql.Open("sqlite3", osfile.SQLiteURI(where, "mode=rw", "_pragma=busy_timeout(10000)", "_pragma=fullfsync(ON)")) // closing it may checkpoint
 	if err != nil {
 		return false, err
 	}

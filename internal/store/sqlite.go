@@ -48,7 +48,7 @@ type writeJob struct {
 }
 
 func openSQLite(ctx context.Context, path string) (backend, error) {
-	db, err := sql.Open("sqlite3", osfile.URI(path, "_txlock=immediate",
+	db, err := sql.Open("sqlite3", osfile.SQLiteURI(path, "_txlock=immediate",
 		"_pragma=busy_timeout(10000)", "_pragma=journal_mode(WAL)", "_pragma=synchronous(FULL)", "_pragma=secure_delete(ON)",
 		"_pragma=fullfsync(ON)")) // on macOS a plain fsync leaves commits and checkpoints in the drive's cache
 	if err != nil {

@@ -6,10 +6,10 @@ import (
 	"strings"
 )
 
-// URI returns the SQLite URI of the database at path, with settings such as mode=rw. It makes SQLite give the
+// SQLiteURI returns the SQLite URI of the database at path, with settings such as mode=rw. It makes SQLite give the
 // write-ahead log and the journal the same permissions as the database, since they hold the same data. By default the
 // library would use the umask.
-func URI(path string, settings ...string) string {
+func SQLiteURI(path string, settings ...string) string {
 	modeOf := "modeof=" + strings.ReplaceAll(url.QueryEscape(path), "+", "%20") // SQLite does not decode + as a space
 	return "file:" + (&url.URL{Path: filepath.ToSlash(path)}).EscapedPath() + "?" + strings.Join(append([]string{modeOf}, settings...), "&")
 }

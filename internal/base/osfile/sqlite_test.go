@@ -17,7 +17,7 @@ func TestSQLiteSideFilesInheritDatabasePermissions(t *testing.T) {
 		if err := os.WriteFile(path, nil, 0o600); err != nil {
 			t.Fatal(err)
 		}
-		db, err := sqlite3.Open(URI(path, "mode=rw"))
+		db, err := sqlite3.Open(SQLiteURI(path, "mode=rw"))
 		if err != nil {
 			t.Fatal(err)
 		}

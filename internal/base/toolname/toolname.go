@@ -11,10 +11,10 @@ import (
 )
 
 const (
-	// Longest is the maximum length of a tool name.
-	Longest = 64
-	// Ours is the prefix that is reserved for the built-in tools.
-	Ours = "doorsill_"
+	// MaxLength is the maximum length of a tool name.
+	MaxLength = 64
+	// BuiltinPrefix is the prefix that is reserved for the built-in tools.
+	BuiltinPrefix = "doorsill_"
 	// stemLength is how much of a name is kept before a hash suffix. It leaves room for a client's own prefix.
 	stemLength = 33
 )
@@ -26,7 +26,7 @@ var (
 
 // Valid reports whether a name can be offered as it is.
 func Valid(name string) bool {
-	return validName.MatchString(name) && len(name) <= Longest && !strings.HasPrefix(name, Ours)
+	return validName.MatchString(name) && len(name) <= MaxLength && !strings.HasPrefix(name, BuiltinPrefix)
 }
 
 // Assign maps each key of wanted to a unique, valid name that is not in taken. A key gets the name that it wants if
@@ -64,7 +64,7 @@ func Assign(wanted map[string]string, taken ...string) map[string]string {
 
 func sanitize(name string) string {
 	name = invalidChars.ReplaceAllString(name, "_")
-	if !validName.MatchString(name) || strings.HasPrefix(name+"_", Ours) {
+	if !validName.MatchString(name) || strings.HasPrefix(name+"_", BuiltinPrefix) {
 		return "tool_" + name
 	}
 	return name

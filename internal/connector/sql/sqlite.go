@@ -27,9 +27,9 @@ func (sqlite) Close() {}
 
 func (path sqlite) begin(ctx context.Context, read bool) (transaction, error) {
 	// Even a read opens it for writing if it may, since only then can it undo the half-made commit of a process that died.
-	conn, err := sqlite3.OpenFlags(osfile.URI(string(path)), sqlite3.OPEN_URI|sqlite3.OPEN_READWRITE)
+	conn, err := sqlite3.OpenFlags(osfile.SQLiteURI(string(path)), sqlite3.OPEN_URI|sqlite3.OPEN_READWRITE)
 	if err != nil && read {
-		conn, err = sqlite3.OpenFlags(osfile.URI(string(path)), sqlite3.OPEN_URI|sqlite3.OPEN_READONLY)
+		conn, err = sqlite3.OpenFlags(osfile.SQLiteURI(string(path)), sqlite3.OPEN_URI|sqlite3.OPEN_READONLY)
 	}
 	if err != nil {
 		if _, err := os.Stat(string(path)); errors.Is(err, fs.ErrNotExist) {

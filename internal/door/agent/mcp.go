@@ -28,5 +28,5 @@ func proposes(r *http.Request) bool {
 			Name string `json:"name"`
 		} `json:"params"`
 	}
-	return r.Method == http.MethodPost && json.Unmarshal(door.Peek(r), &message) == nil && message.Method == "tools/call" && !strings.HasPrefix(message.Params.Name, toolname.Ours)
+	return r.Method == http.MethodPost && json.Unmarshal(door.Peek(r), &message) == nil && message.Method == "tools/call" && !strings.HasPrefix(message.Params.Name, toolname.BuiltinPrefix)
 }

@@ -13,12 +13,12 @@ import (
 
 // The built-in tools.
 const (
-	ReadState  = toolname.Ours + "read_state"
-	Follow     = toolname.Ours + "follow"
-	Cancel     = toolname.Ours + "cancel"
-	Unresolved = toolname.Ours + "unresolved"
-	Repeat     = toolname.Ours + "repeat"
-	ReadCase   = toolname.Ours + "read_case"
+	ReadState  = toolname.BuiltinPrefix + "read_state"
+	Follow     = toolname.BuiltinPrefix + "follow"
+	Cancel     = toolname.BuiltinPrefix + "cancel"
+	Unresolved = toolname.BuiltinPrefix + "unresolved"
+	Repeat     = toolname.BuiltinPrefix + "repeat"
+	ReadCase   = toolname.BuiltinPrefix + "read_case"
 )
 
 // MostUnresolved is how many intents [Unresolved] lists.

@@ -19,7 +19,7 @@ import (
 )
 
 // ContextArgument is where a model, which can set nothing but arguments, names purpose, case and claims.
-const ContextArgument = toolname.Ours + "context"
+const ContextArgument = toolname.BuiltinPrefix + "context"
 
 // takesContext reports whether a tool has the [ContextArgument]. An action that has its own of that name keeps it.
 func (b *Box) takesContext(a api.Action) bool {

@@ -18,7 +18,7 @@ func (c compiler) compileOffer(n *yamlfile.Node) {
 	name, method, output := n.Get("name"), n.Get("method"), n.Get("output")
 	c.Offer = api.Offer{Name: name.Literal(), Title: n.Get("title").Text(), Method: method.Choice(api.Methods()...)}
 	if name.Exists() && !toolname.Valid(c.Offer.Name) {
-		name.Errorf("a tool's name starts with a letter, has up to %d letters, digits, _ and -, and does not start with %s", toolname.Longest, toolname.Ours)
+		name.Errorf("a tool's name starts with a letter, has up to %d letters, digits, _ and -, and does not start with %s", toolname.MaxLength, toolname.BuiltinPrefix)
 	}
 	for _, hint := range n.Get("annotations").AllowKeys(Hints...).Fields() {
 		if c.Offer.Annotations == nil {
