@@ -101,7 +101,7 @@ func (i *Intent) checkOpinion(p api.Person, opinion api.Opinion) error {
 		for _, q := range i.Quorums {
 			roles = append(roles, q.Role)
 		}
-		return Forbiddenf("%s may not approve this; it takes a person of their own with the role %s", p.ID, strings.Join(roles, " or "))
+		return Forbiddenf("%s may not approve this; that requires an enrolled person with the role %s", p.ID, strings.Join(roles, " or "))
 	case opinion.Digest != i.Digest():
 		return Conflictf("that is not the digest of %s; look at the intent again", i.ID)
 	}
@@ -186,7 +186,7 @@ func RevokeApproval(before *Intent, approver, by string, rel *release.Release, f
 	case !slices.Contains(i.Approvers(), approver):
 		return nil, Conflictf("%s has not approved %s", approver, i.ID)
 	case !i.State.Open():
-		return nil, Conflictf("%s is %s, so it is too late to take the approval back", i.ID, i.State)
+		return nil, Conflictf("%s is %s, so it is too late to revoke the approval", i.ID, i.State)
 	}
 	i.removeApproval(approver)
 	if short := i.unmetQuorums(rel, facts.Roles, facts.Now); i.isWaiting() && len(short) > 0 {

@@ -76,13 +76,13 @@ func NewPreApproval(rel *release.Release, p api.Person, asked api.NewAdvance, id
 	case action.Effect == contract.Read || possibleQuorums(action) == nil:
 		err = Conflictf("%s never needs approval", action.Name)
 	case longest == 0 && signing:
-		err = Forbiddenf("your approval of %s takes a passkey, which signs one intent and so nothing in advance; use `doorsill console` once it is proposed", action.Name)
+		err = Forbiddenf("your approval of %s requires a passkey, which cannot sign in advance; use `doorsill console` once it is proposed", action.Name)
 	case longest == 0:
 		err = Forbiddenf("no rule lets %s approve %s for %s", p.ID, action.Name, asked.Requestor)
 	case faults != nil:
 		err = Invalidf("%s", strings.Join(faults, "; "))
 	case asked.Expires <= 0 || asked.Expires > longest:
-		err = Invalidf("expires must be longer than zero and at most %s, which is how long policy lets your approval of %s last", longest, action.Name)
+		err = Invalidf("expires must be longer than zero and at most %s, the longest that policy allows for your approval of %s", longest, action.Name)
 	}
 	if err != nil {
 		return nil, Event{}, err
@@ -104,7 +104,7 @@ func NewPreApproval(rel *release.Release, p api.Person, asked api.NewAdvance, id
 func (a PreApproval) Withdraw(by string, now time.Time) (*PreApproval, Event, error) {
 	switch {
 	case a.UsedBy != "":
-		return nil, Event{}, Conflictf("it has been used by %s; take it back there, or reject that", a.UsedBy)
+		return nil, Event{}, Conflictf("it has been used by %s; revoke the approval on that intent, or reject the intent", a.UsedBy)
 	case !a.WithdrawnAt.IsZero():
 		return nil, Event{}, Conflictf("it was withdrawn at %s", formatTime(a.WithdrawnAt))
 	}

@@ -35,7 +35,7 @@ func (i *Intent) verifyAssertion(rel *release.Release, person string, a api.Asse
 	}
 	s := &evidence.Signature{Key: keys[n].String(), Round: round, AuthenticatorData: a.AuthenticatorData, ClientData: a.ClientData, Signature: a.Signature}
 	if err := s.Verify(i.Digest(), person, rel.Identity.URLs[identity.OperatorDoor]); err != nil {
-		return nil, Forbiddenf("the passkey's answer is refused: %v", err)
+		return nil, Forbiddenf("the passkey's signature is refused: %v", err)
 	}
 	return s, nil
 }
@@ -75,7 +75,7 @@ func (i *Intent) checkUnsignedApproval(rel *release.Release, p api.Person) error
 	case asks < 0, useful && !hasListedPasskey(rel, i.approvalBy(p.ID)):
 		return nil
 	case len(rel.Passkeys[p.ID]) == 0:
-		return Forbiddenf("rule %s takes an approval signed by a passkey, and the release lists none for %s; run `doorsill console`, and make one at /passkeys", theirs[asks].Rule, p.ID)
+		return Forbiddenf("rule %s requires an approval signed by a passkey, and the release lists none for %s; run `doorsill console`, and make one at /passkeys", theirs[asks].Rule, p.ID)
 	}
-	return Forbiddenf("rule %s takes an approval signed by a passkey; run `doorsill console`, and approve it there", theirs[asks].Rule)
+	return Forbiddenf("rule %s requires an approval signed by a passkey; run `doorsill console`, and approve it there", theirs[asks].Rule)
 }

@@ -59,7 +59,7 @@ func canonicalJSON(name string, raw []byte) ([]byte, error) {
 	}
 	raw = canon.Bytes(v)
 	if len(raw) > MaxCaseData {
-		return nil, Invalidf("%s is larger than %d KiB; keep the document elsewhere, and give its digest and what matters of it", name, MaxCaseData>>10)
+		return nil, Invalidf("%s is larger than %d KiB; store the document elsewhere, and give its digest and the fields that matter", name, MaxCaseData>>10)
 	}
 	return raw, nil
 }

@@ -100,12 +100,12 @@ func AddClaim(rules policy.Cases, facts Facts, p api.Person, asked api.NewClaim)
 	a.Claim = &api.CaseClaim{NewClaim: asked, Digest: canon.Digest("claim", canon.Value(asked.Content)), RecordedBy: p.ID, RecordedAt: now}
 	switch old := find(asked.Supersedes); {
 	case twin != nil:
-		return a, Conflictf("the case has another claim %s, and a claim never changes; give this one a new id, and have it supersede that", asked.ID)
+		return a, Conflictf("the case already has a different claim %s, and claims cannot be changed; use a new id, and set supersedes to the old one", asked.ID)
 	case asked.Supersedes == "":
 	case old == nil || !sameTopic(old, a.Claim):
 		return a, Invalidf("the case has no claim %s to supersede that has this kind and is about the same thing", asked.Supersedes)
 	case isDue(now, asked.ValidUntil):
-		return a, Invalidf("a claim that has ended cannot supersede another")
+		return a, Invalidf("an expired claim cannot supersede another")
 	case old.SupersededBy != "":
 		return a, Conflictf("%s has been superseded by %s already", old.ID, old.SupersededBy)
 	default:
@@ -136,7 +136,7 @@ func checkClaimLimits(facts Facts, added *api.CaseClaim) error {
 	if len(facts.Claims) >= MaxClaims || size > MaxClaimBytes {
 		return Conflictf("a case may have %d claims, with %d MiB of content; open another", MaxClaims, MaxClaimBytes>>20)
 	} else if standing >= MaxClaimsPerTopic {
-		return Conflictf("%d claims of this kind about the same thing stand already; supersede one, or say in about what tells them apart", standing)
+		return Conflictf("%d claims of this kind about the same thing are already current; supersede one, or give this one a different value for about", standing)
 	}
 	return nil
 }
@@ -156,7 +156,7 @@ func normalizeClaim(rules policy.Cases, c api.NewClaim, now time.Time) (_ api.Ne
 	}
 	switch {
 	case c.Source == "" || c.Content == nil:
-		return c, Invalidf("give a claim its source and its content, or say what it is promoted from")
+		return c, Invalidf("a claim needs source and content, or from to promote a read or an output")
 	case !c.ValidUntil.After(c.ValidFrom):
 		return c, Invalidf("valid_until must be after valid_from, which is %s; give valid_from too for a claim that has ended", formatTime(c.ValidFrom))
 	case c.RetrievedAt.After(now.Add(time.Minute)):

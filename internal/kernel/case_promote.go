@@ -86,17 +86,17 @@ func Promote(rel *release.Release, facts Facts, asked api.NewClaim, p ClaimSourc
 	case asked.Source != "" || asked.Content != nil || !asked.RetrievedAt.IsZero():
 		return asked, Invalidf("a promotion takes source, content and retrieved_at from the record; leave them out")
 	case p.Result == nil || facts.Grants == nil:
-		return refuse("it is no output, nor a read that returned data, or it has been erased")
+		return refuse("it is not an output or a read that returned data, or it has been erased")
 	case kind.Schema == nil:
 		return refuse("the release gives the kind %s no schema under cases.claims", asked.Kind)
 	case !all(facts.Grants, func(g *Grant) bool { return g.RevokedAt.IsZero() }):
-		return refuse("the grant that it was made under, or one above that, has been revoked")
+		return refuse("the grant that it was made under, or an ancestor of that grant, has been revoked")
 	case p.Case != facts.Case.ID:
 		return refuse("it was not made for this case")
 	case p.Purpose != "" && !all(asked.Purposes, func(purpose string) bool { return purpose == p.Purpose }):
-		return refuse("it was made for the purpose %q, and may serve no other", p.Purpose)
+		return refuse("it was made for the purpose %q, and cannot be used for another", p.Purpose)
 	case facts.Now.Sub(p.At) > kind.MaxAge:
-		return refuse("it is from %s, and may be %s old", formatTime(p.At), api.Duration(kind.MaxAge))
+		return refuse("it is from %s, and may be at most %s old", formatTime(p.At), api.Duration(kind.MaxAge))
 	case p.Action != "" && !slices.Contains(kind.Reads, p.Action):
 		return refuse("%s is not among the reads of the kind %s", p.Action, asked.Kind)
 	case p.Action == "" && p.Kind != asked.Kind:

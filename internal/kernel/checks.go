@@ -64,7 +64,7 @@ func (a *assessment) run() {
 }
 
 func usedUp(g *Grant) api.Reason {
-	return reason(api.GrantUsedUp, "the grant has no use left of its %d", *g.Uses)
+	return reason(api.GrantUsedUp, "the grant has reached its limit of %d uses", *g.Uses)
 }
 
 func (a *assessment) subject() contract.Subject {

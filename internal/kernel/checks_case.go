@@ -39,7 +39,7 @@ func (a *assessment) checkCaseAndClaims() {
 		a.refuse(reason(api.CaseStatus, "there is no case %q on record", o.Case))
 	}
 	if c != nil && c.Version != o.CaseVersion {
-		a.refuse(reason(api.CaseStale, "the case is at version %d, and this rests on version %d", c.Version, o.CaseVersion))
+		a.refuse(reason(api.CaseStale, "the case is at version %d, but this proposal is based on version %d", c.Version, o.CaseVersion))
 	}
 	claims := citedClaims(o, a.facts)
 	for _, id := range o.Claims {
@@ -90,7 +90,7 @@ func (a *assessment) hideRestrictedMessages(why ...api.Reason) (said []api.Reaso
 	cleared := all(citedClaims(a.origin, a.facts), func(c *api.CaseClaim) bool { return clearanceCovers(a.origin.Clearance, c.Confidentiality) })
 	for _, r := range why {
 		if !cleared && slices.Contains([]api.Code{api.PreconditionFailed, api.PolicyError, api.PolicyBlocked, api.PolicyPaused}, r.Code) {
-			r.Message = "its words are withheld, since a claim that is cited is above the grant's clearance"
+			r.Message = "the message is withheld because a cited claim is above the grant's clearance"
 		}
 		said = append(said, r)
 	}

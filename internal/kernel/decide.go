@@ -183,7 +183,7 @@ func (d *decision) admitRead() *Ruling {
 }
 
 func renderFailure(err error) []api.Reason {
-	return []api.Reason{reason(api.InvalidArguments, "the request cannot be made: %v", err)}
+	return []api.Reason{reason(api.InvalidArguments, "the request cannot be built: %v", err)}
 }
 
 // admit creates the intent, and takes it through the gate too if it can be sent at once.

@@ -46,7 +46,7 @@ func Prepare(rel *release.Release, grant *Grant, p api.Proposal) *Candidate {
 	given := map[string]string{"state_hash": p.StateHash, "case": p.Case, "purpose": p.Purpose, "run": p.Run}
 	for _, need := range c.Action.Needs {
 		if given[need] == "" && (need != "state_hash" || !p.SinceLastRead) {
-			c.refusals = append(c.refusals, reason(api.InvalidArguments, "a proposal of this action must bring %s", need))
+			c.refusals = append(c.refusals, reason(api.InvalidArguments, "a proposal of this action must include %s", need))
 		}
 	}
 	return c
@@ -55,7 +55,7 @@ func Prepare(rel *release.Release, grant *Grant, p api.Proposal) *Candidate {
 func prepare(rel *release.Release, grant *Grant, p api.Proposal, locating bool) *Candidate {
 	c := &Candidate{Proposal: p, stateOnly: locating, release: rel.Digest, grant: grant, origin: originOf(grant, p)}
 	if p.Action == "" {
-		c.refusals = []api.Reason{reason(api.UnknownAction, "the proposal names no action, and words alone are not acted on")}
+		c.refusals = []api.Reason{reason(api.UnknownAction, "the proposal names no action; give the name of one from the catalogue")}
 		return c
 	} else if rel.Actions[p.Action] == nil || !grant.Offers(p.Action) {
 		c.refusals = []api.Reason{reason(api.UnknownAction, "there is no action %q; %s", p.Action, yamlfile.Suggest(p.Action, Catalogue(rel, grant)))}
@@ -107,7 +107,7 @@ func PrepareCompensation(rel *release.Release, grant *Grant, original *Intent, u
 	}
 	args, err := under.Compensation.Args(original.Vars(under, now), original.Result)
 	if err != nil {
-		return nil, Conflictf("the arguments that undo %s cannot be made: %s", original.ID, redact.ForAgent(slices.Concat(original.Binding.Sensitive, original.Binding.Secrets)...).Text(err.Error()))
+		return nil, Conflictf("the arguments that undo %s cannot be computed: %s", original.ID, redact.ForAgent(slices.Concat(original.Binding.Sensitive, original.Binding.Secrets)...).Text(err.Error()))
 	}
 	o := original.Origin
 	return PrepareUndo(rel, grant, original, api.Proposal{

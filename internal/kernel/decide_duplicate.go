@@ -87,7 +87,7 @@ func notUndoable(id string, state api.State) api.Reason {
 	if state.Open() {
 		return priorUnknown(id, state)
 	}
-	return reason(api.PreconditionFailed, "%s has turned out not to have happened, so there is nothing to undo", id)
+	return reason(api.PreconditionFailed, "%s did not take effect after all, so there is nothing to undo", id)
 }
 
 func isInDoubt(state api.State) bool { return state == api.Unknown || state == api.Escalated }

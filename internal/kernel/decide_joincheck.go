@@ -220,7 +220,7 @@ func (c *Candidate) refuseJoin(i *Intent, obstacle JoinBlocker, now time.Time) [
 	case obstacle == effectGone:
 		return nil
 	case windowOver:
-		since += "; the same proposal once more is a new one, and repeats the effect"
+		since += "; proposing it again will count as a new proposal, and repeat the effect"
 	}
 	return []api.Reason{reason(api.DoneBefore, "%s did this %s ago, and %s", i.ID, age, since)}
 }

@@ -137,7 +137,7 @@ func (i *Intent) checkSendAllowed(action *release.Action, facts Facts, workload 
 	}
 	if e := facts.Earlier; e != nil && e.State.Done() && !e.Undo.Done() && i.wasCreatedBefore(e.Intent) {
 		// The earlier intent was believed to have failed when this one was created.
-		why = append(why, reason(api.AlreadyDone, "%s has turned out to have done this", e.ID))
+		why = append(why, reason(api.AlreadyDone, "%s has already done this, although it was first thought to have failed", e.ID))
 	}
 	if i.Undoes != "" && facts.Original.Void() {
 		why = append(why, notUndoable(i.Undoes, facts.Original))

@@ -61,7 +61,7 @@ func checkGrantsActive(grants []*Grant, now time.Time) []api.Reason {
 		}
 	}
 	if len(grants) == 0 {
-		return []api.Reason{reason(api.GrantRevoked, "the grant is not on record")}
+		return []api.Reason{reason(api.GrantRevoked, "the grant does not exist")}
 	}
 	return nil
 }
@@ -123,7 +123,7 @@ func (g *Grant) checkAmountDeclared(action *release.Action, normal contract.Norm
 		return nil
 	}
 	return []api.Reason{reason(api.AmountOverCeiling,
-		"the grant's ceiling is %s, and %s declares no amount to compare with it; the action needs an amount, or a grant without max_amount", g.MaxAmount, action.Name)}
+		"the grant's max_amount is %s, and %s declares no amount to compare with it; the action needs an amount, or a grant without max_amount", g.MaxAmount, action.Name)}
 }
 
 func (g *Grant) checkMaxAmount(amount *money.Money) (why []api.Reason) {
@@ -133,9 +133,9 @@ func (g *Grant) checkMaxAmount(amount *money.Money) (why []api.Reason) {
 	ceiling, unreadable := money.New(string(g.MaxAmount.Value), g.MaxAmount.Currency)
 	switch order, err := amount.Compare(ceiling); {
 	case err != nil || unreadable != nil:
-		why = append(why, reason(api.AmountOverCeiling, "the grant's ceiling is %s, and allows nothing in %s", g.MaxAmount, amount.Currency()))
+		why = append(why, reason(api.AmountOverCeiling, "the grant's max_amount is %s, so it allows no amount in %s", g.MaxAmount, amount.Currency()))
 	case order > 0:
-		why = append(why, reason(api.AmountOverCeiling, "%s is over the grant's ceiling of %s", amount, ceiling))
+		why = append(why, reason(api.AmountOverCeiling, "%s is over the grant's max_amount of %s", amount, ceiling))
 	}
 	return why
 }

@@ -20,7 +20,7 @@ import (
 func (g *Grant) checkArgs(action string, args canon.Object, partial bool) (why []api.Reason) {
 	for _, c := range g.Constraints {
 		if constraintApplies(c, action) && !pathSatisfies(c, args, strings.Split(c.Arg, "."), partial) {
-			why = appendUnique(why, reason(api.OutsideGrant, "the grant takes %s only %.300s", c.Arg, describeConstraint(c)))
+			why = appendUnique(why, reason(api.OutsideGrant, "the grant allows %s only %.300s", c.Arg, describeConstraint(c)))
 		}
 	}
 	return why

@@ -36,7 +36,7 @@ func RouteTerms(parent *Grant, asked api.NewRoute) (api.NewGrant, error) {
 	case needs.Case == "" && needs.Purpose != "":
 		err = Invalidf("needs.purpose is the purpose of work on a case; give needs.case too")
 	case needs.Case != "" && (terms.Case != needs.Case || terms.Purposes != nil && !slices.Contains(terms.Purposes, needs.Purpose)):
-		err = Invalidf("grant.case and grant.purposes must admit needs.case and needs.purpose, or be left out")
+		err = Invalidf("grant.case and grant.purposes must allow needs.case and needs.purpose, or be left out")
 	}
 	terms.Agent = parent.Agent
 	return terms, err

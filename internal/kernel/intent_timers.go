@@ -115,7 +115,7 @@ func tick(before *Intent, now time.Time) *Change {
 		c.startRetryTimers(0)
 		c.leaveSending()
 	case i.State == api.Unknown:
-		c.transition(api.Escalated, reason(api.EvidenceRanOut, "the target's answer could not be had by replay; a person must look"))
+		c.transition(api.Escalated, reason(api.EvidenceRanOut, "replaying the request got no answer from the target; a person must check the outcome"))
 	case !i.isWaiting():
 		return c
 	case isDue(now, i.Origin.GrantExpires):

@@ -96,7 +96,7 @@ func truncationReasons(i *Intent) []api.Reason {
 }
 
 func partialOutput(why string) api.Reason {
-	return reason(api.OutputPartial, "the output is only what had come when the call was cut off: %s", why)
+	return reason(api.OutputPartial, "the output is incomplete because the call was cut off: %s", why)
 }
 
 func buildReview(i *Intent, redactor redact.Redactor) *api.Review {

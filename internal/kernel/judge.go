@@ -55,7 +55,7 @@ func Judge(before *Intent, o Observation, sequel FollowUps, now time.Time) *Chan
 	case i.State == api.Verified:
 		c.checkReversal(o, superseded)
 	case o.Finding == contract.Applied && i.State.Void():
-		c.transition(api.Escalated, reason(api.EvidenceDisagrees, "a readback found the effect, when it was %s", i.State))
+		c.transition(api.Escalated, reason(api.EvidenceDisagrees, "a readback found the effect after the intent was %s", i.State))
 	case o.Finding == contract.Applied:
 		c.transition(api.Verified)
 		c.setResult(o.Result, o.ResultError, o.Saw)
@@ -89,9 +89,9 @@ func (c *Change) judgeNotApplied(o Observation) {
 	case o.Finding == contract.Pending:
 		c.judgePending(o)
 	case o.Finding == contract.Rejected && i.coversAllAttempts(o):
-		c.transition(api.Failed, reason(api.TargetRejected, "the target turned it down after it had accepted it"))
+		c.transition(api.Failed, reason(api.TargetRejected, "the target accepted the request, and later rejected it"))
 	case o.Finding == contract.Diverged:
-		c.transition(api.Escalated, reason(api.EvidenceDisagrees, "the readback found what the contract does not expect (%s); a person must look", o.Detail))
+		c.transition(api.Escalated, reason(api.EvidenceDisagrees, "the readback found something that the contract does not expect (%s); a person must check the outcome", o.Detail))
 	case o.Finding == contract.Absent && i.State == api.Unknown:
 		c.judgeAbsent(o)
 	}
@@ -100,7 +100,7 @@ func (c *Change) judgeNotApplied(o Observation) {
 		due = due.Add(maxEscalationDelay)
 	}
 	if (i.State == api.Verifying || i.State == api.Unknown) && isDue(c.now, due) {
-		c.transition(api.Escalated, reason(api.EvidenceRanOut, "the readback still finds it %s (%s); a person must look", o.Finding, o.Detail))
+		c.transition(api.Escalated, reason(api.EvidenceRanOut, "the readback still finds it %s (%s); a person must check the outcome", o.Finding, o.Detail))
 	}
 }
 
@@ -115,7 +115,7 @@ func (c *Change) judgePending(o Observation) {
 	i := c.Intent
 	i.Watch.From, i.Watch.PendingFrom = c.now, earliest(i.Watch.PendingFrom, c.now)
 	if i.State != api.Verifying || len(i.Reasons) == 0 {
-		c.transition(api.Verifying, reason(api.EffectPending, "the target has it, and has not finished"))
+		c.transition(api.Verifying, reason(api.EffectPending, "the target has accepted the request and is still processing it"))
 	}
 	// Like any send, a resume is not repeated after it has been answered, or while it may still arrive.
 	answered := slices.ContainsFunc(i.Attempts, func(a Attempt) bool {
@@ -142,7 +142,7 @@ func (c *Change) judgeAbsent(o Observation) {
 	for n := range i.Attempts {
 		i.Attempts[n].Cleared = i.Attempts[n].Class == contract.InDoubt
 	}
-	lost := reason(api.NeverArrived, "it had not arrived when it no longer could")
+	lost := reason(api.NeverArrived, "not found at the target after the settle window")
 	switch {
 	case i.lastAttempt().Class == contract.Refused:
 		c.transition(api.Failed, i.refusalReason(), lost)
@@ -189,7 +189,7 @@ func (c *Change) checkRefusal(o Observation) {
 		c.leaveSending()
 	case o.Finding == contract.Applied, o.Finding == contract.Pending:
 		c.transition(api.Escalated, i.refusalReason(),
-			reason(api.EvidenceDisagrees, "the readback finds it %s all the same, by this request or by another; a person must look", o.Finding))
+			reason(api.EvidenceDisagrees, "the readback finds it %s despite the refusal, through this request or another; a person must check the outcome", o.Finding))
 	case o.RetryAfter > 0 && c.now.Add(o.RetryAfter).Before(i.escalatesAt()):
 		// A rate limit prevented the readback, and ends before the intent would escalate, so wait for it.
 	default:

@@ -50,7 +50,7 @@ func ApplyReport(before *Intent, under *contract.Contract, r Report, now time.Ti
 	class, err := i.Classify(under, r, now)
 	late, detail := attempt.Class != "", r.Outcome.Detail
 	if err != nil {
-		detail += fmt.Sprintf(", which the contract cannot judge (%v)", err)
+		detail += fmt.Sprintf(", which the contract cannot classify (%v)", err)
 	}
 	// Redact before truncating, because a truncated secret could not be recognised later.
 	hide := redact.New(slices.Concat(i.Binding.Sensitive, i.Binding.Secrets)...).Text
@@ -104,7 +104,7 @@ func (c *Change) leaveSending() {
 	i := c.Intent
 	last, r := i.lastAttempt(), i.Terms.Recovery
 	spent := i.attemptsExhausted(false, c.now)
-	unsent := reason(api.NotSent, "nothing left for the target: %s", last.Detail)
+	unsent := reason(api.NotSent, "the request was not sent: %s", last.Detail)
 	if last.Class == contract.Busy {
 		unsent = reason(api.TargetBusy, "the target was busy: %s", last.Detail)
 	}
@@ -128,7 +128,7 @@ func (c *Change) leaveSending() {
 }
 
 func (i *Intent) exhaustedReason() api.Reason {
-	return reason(api.AttemptsExhausted, "its attempts are spent; the contract allows %d", i.Terms.Recovery.Attempts)
+	return reason(api.AttemptsExhausted, "all attempts have been used; the contract allows %d", i.Terms.Recovery.Attempts)
 }
 
 // enterDoubt handles an attempt whose outcome is not known: it schedules a readback or else a replay, and escalates the
@@ -144,7 +144,7 @@ func (c *Change) enterDoubt(spent bool) {
 		c.transition(api.Unknown, why)
 		i.ReadyAt = i.resendAt(c.now)
 	default:
-		c.transition(api.Escalated, why, reason(api.EvidenceRanOut, "the action has no readback, so a person must look"))
+		c.transition(api.Escalated, why, reason(api.EvidenceRanOut, "the action has no readback, so a person must check the outcome"))
 	}
 }
 
@@ -162,7 +162,7 @@ func (c *Change) applyLateReport(attempt *Attempt, class contract.Class) {
 		c.transition(api.Verifying)
 		i.Watch.At = c.now
 	case i.State == api.Unknown, i.State == api.Failed, i.isWaiting():
-		c.transition(api.Escalated, reason(api.EvidenceDisagrees, "a late report says that the target accepted it, when it was %s", i.State))
+		c.transition(api.Escalated, reason(api.EvidenceDisagrees, "a late report says that the target accepted it, but the intent was already %s", i.State))
 	}
 }
 
@@ -181,6 +181,6 @@ func (c *Change) setResult(result any, err error, saw any) {
 	i.Result = result
 	i.Binding.Secrets = redact.WithFragments(i.Binding.Secrets, result, saw)
 	if err != nil {
-		i.Reasons = []api.Reason{reason(api.ResultUnavailable, "the effect is done, but returns cannot be made: %v", err)}
+		i.Reasons = []api.Reason{reason(api.ResultUnavailable, "the effect is done, but its returns expression failed: %v", err)}
 	}
 }

@@ -37,7 +37,7 @@ func (l Loss) Adjusted(clock Clock) Loss {
 func forgottenAttempt(from, deadline time.Time) Attempt {
 	return Attempt{
 		GatedAt: from, Deadline: deadline, Forgotten: true, Reported: true,
-		Class: contract.InDoubt, Delivery: connector.Unanswered.String(), Detail: "the database lost history, and with it what was sent",
+		Class: contract.InDoubt, Delivery: connector.Unanswered.String(), Detail: "the database lost history, so it is not known what was sent",
 	}
 }
 
@@ -218,7 +218,7 @@ func (c *Change) foundLostEffect(s *contract.ReadbackResult) *Change {
 	i.Watch = ReadbackSchedule{From: c.now, Began: c.now, Finding: s.Finding}
 	if s.Finding == contract.Rejected {
 		// Failing this intent gives the next one a different key.
-		c.transition(api.Failed, reason(api.TargetRejected, "it was not sent: the target has turned down a request with its key, whose record the database lost"))
+		c.transition(api.Failed, reason(api.TargetRejected, "it was not sent: the target has rejected a request with the same key, and the database lost the record of that request"))
 	} else {
 		c.escalateLostEffect(s.Finding)
 	}

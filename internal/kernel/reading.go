@@ -92,7 +92,7 @@ func stateChanged(action *release.Action, before, after canon.Object) api.Reason
 	if changes := action.Changes(before, after); before != nil && len(changes) > 0 && !redact.Contains(before, redact.Mark) {
 		return reason(api.StateChanged, "%s", strings.Join(changes, "; "))
 	}
-	return reason(api.StateChanged, "the state is not the one that state_hash stands for")
+	return reason(api.StateChanged, "the current state does not match state_hash")
 }
 
 // StateHash returns the hash that binds a proposal to this reading of these resources. Agents see it, so it is keyed if

@@ -62,7 +62,7 @@ func (r *Reading) applyServiceAnswers(action *release.Action, asked Origin, answ
 		case advice.Then == "":
 			r.Reasons = append(r.Reasons, reason(api.PolicyError, "rule %s could not be evaluated: %s", service.Name, advice.Message))
 		case advice.Then == policy.Approve && action.Effect == contract.Read:
-			r.Reasons = append(r.Reasons, reason(api.PolicyBlocked, "rule %s asks for approval, which a read cannot wait for", service.Name))
+			r.Reasons = append(r.Reasons, reason(api.PolicyBlocked, "rule %s requires approval, but a read cannot wait for approval", service.Name))
 		case advice.Then == policy.Approve:
 			r.Quorums = append(r.Quorums, service.Quorum)
 			if advice.Message != "" {

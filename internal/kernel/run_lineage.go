@@ -107,9 +107,9 @@ func (d *decision) countRepeat(s, prior *Step) []Event {
 	switch {
 	case s.Repeats == 0:
 	case s.Repeats < maxRefusedRepeats:
-		s.Warning = fmt.Sprintf("%s was refused for the same, and nothing has changed since; to propose it once more stops this run", prior.Candidate)
+		s.Warning = fmt.Sprintf("%s was refused for the same reasons, and nothing has changed since; proposing it again will stop this run", prior.Candidate)
 	case !d.grant.MayEndRun(d.facts.Run.Owner, true):
-		s.Warning = fmt.Sprintf("%s was refused for the same, and nothing has changed since", prior.Candidate)
+		s.Warning = fmt.Sprintf("%s was refused for the same reasons, and nothing has changed since", prior.Candidate)
 	default:
 		stop := d.Run.setStatus(api.RunStopped, InProcess, fmt.Sprintf("%s was the same refused proposal for the third time, with nothing changed", s.Candidate))
 		stop.Data["candidate"], d.reasons = s.Candidate, append(d.reasons, d.Run.checkOpen()...)

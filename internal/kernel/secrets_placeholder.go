@@ -95,7 +95,7 @@ func (i *Intent) checkStoredPlaceholders(made canon.Object) []api.Reason {
 	if i.Binding.Salt != "" || !redact.Contains(made, redact.Mark) {
 		return nil
 	}
-	return []api.Reason{reason(api.PreconditionFailed, "%s was stored with %s in place of a secret, which must not be sent; make this change anew", i.ID, redact.Mark)}
+	return []api.Reason{reason(api.PreconditionFailed, "%s was stored with %s in place of a secret, which must not be sent; propose this change again", i.ID, redact.Mark)}
 }
 
 // discountIfRedacted treats a readback as unavailable if the intent's facts or arguments have lost their secrets. The

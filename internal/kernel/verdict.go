@@ -88,7 +88,7 @@ func Refusal(why []api.Reason) api.Decision {
 // Undecided returns the answer for a proposal in a batch that was not decided, because an earlier intent of the batch
 // has not been sent yet.
 func Undecided(ahead string) api.Decision {
-	d := Refusal([]api.Reason{reason(api.BatchUnfinished, "it has not been decided, since %s comes first and has yet to be sent", ahead)})
+	d := Refusal([]api.Reason{reason(api.BatchUnfinished, "it has not been decided, because %s comes earlier in the batch and has not been sent yet", ahead)})
 	d.Next, d.Retry = nextSteps(d.Reasons)
 	return d
 }

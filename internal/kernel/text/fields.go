@@ -52,7 +52,7 @@ func (g Guarantees) Fields() (fields []Field) {
 }
 
 var conditionalText = map[bool]string{
-	true:  "conditional: the target refuses it if the state has moved",
+	true:  "conditional: the target refuses it if the state has changed",
 	false: "not conditional: state is checked only up to the gate",
 }
 
@@ -74,7 +74,7 @@ func describeResend(g Guarantees) []string {
 	return Map(g.SafeResend, func(ground string) string {
 		switch ground {
 		case "replay":
-			return "safe for " + g.DedupesFor.String() + ", to ask the target what came of the key (replay)"
+			return "safe for " + g.DedupesFor.String() + ", to ask the target for the key's outcome (replay)"
 		case "dedupes_for":
 			return "safe for " + g.DedupesFor.String() + ": the target drops a repeated key (dedupes_for)"
 		case "conditional":

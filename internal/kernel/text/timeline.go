@@ -73,10 +73,10 @@ func Finding(finding string) string { return cmp.Or(findingText[finding], findin
 var (
 	attemptText = map[string]string{
 		"ok": "was accepted by the target", "busy": "found the target busy", "refused": "was refused by the target",
-		"not_sent": "never left", "in_doubt": "may or may not have taken effect",
+		"not_sent": "was not sent", "in_doubt": "may or may not have taken effect",
 	}
 	findingText = map[string]string{
-		"applied": "saw the effect", "absent": "found nothing", "pending": "found it under way", "rejected": "found it turned down",
+		"applied": "saw the effect", "absent": "found nothing", "pending": "found it under way", "rejected": "found it rejected",
 		"diverged": "found what the contract does not expect", "unavailable": "learned nothing",
 	}
 )
@@ -104,7 +104,7 @@ func (h EventFields) describe(kind evidence.Type) string {
 		evidence.AdvanceGiven:         h.By + " approved it in advance for " + h.Requestor,
 		evidence.AdvanceWithdrawn:     h.By + " withdrew the approval",
 		evidence.OutputRecorded:       h.Agent + " offered it for " + h.Requestor,
-		evidence.IntentRekeyed:        "a new release gave it other keys",
+		evidence.IntentRekeyed:        "a new release changed its consequence or resource keys",
 		evidence.IntentRestored:       "the database lost history, so it cannot say whether this was sent",
 	}[kind], string(kind))
 }

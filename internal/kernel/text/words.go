@@ -19,7 +19,7 @@ var StateDescriptions = map[api.State]string{
 	api.Sending:          "an attempt is under way",
 	api.Verifying:        "the target has it; the effect has not been seen yet",
 	api.Unknown:          "it may have happened, or may yet",
-	api.Escalated:        "the evidence ran out or disagrees; a person must look",
+	api.Escalated:        "the evidence is missing or contradictory; a person must check the outcome",
 	api.Verified:         "the effect was read back from the system of record",
 	api.Reported:         "NOT CONFIRMED; only the target or a person says that it happened",
 	api.Failed:           "it did not happen, and no longer can",
