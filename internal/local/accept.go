@@ -88,8 +88,11 @@ func (b *backgroundServer) handle(ctx context.Context, h hello) (reply helloRepl
 	case h.Op == opStop: // accepted from any version
 		b.stop()
 		<-b.stopped
-	case h.Protocol != protocolVersion:
-		err = errors.New("the background server is running another version of doorsill; run doorsill stop, and start again")
+	case h.Protocol < protocolVersion: // usually a wrap that was started before an upgrade
+		err = errors.New("the background server is running a newer version of doorsill; " +
+			"restart your MCP client, and check that its config runs the new version")
+	case h.Protocol > protocolVersion:
+		err = errors.New("the background server is running an older version of doorsill; run doorsill stop, and try again")
 	case h.Op == opReload:
 		err = b.reloadIfChanged(ctx, h.Name)
 	case h.Op == opAbandon:

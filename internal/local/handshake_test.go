@@ -16,14 +16,15 @@ func TestOtherVersionGetsClearErrorAndCanStopServer(t *testing.T) {
 	l.open("mail", "project")
 	var address struct{ Addr, Ask, Answer string }
 	must(0, json.Unmarshal(must(os.ReadFile(string(l.data())+"/background.json")), &address))
-	send := func(secret, op string) string {
+	send := func(secret, op string, protocol int) string {
 		conn := must(net.Dial("tcp", address.Addr))
 		defer conn.Close()
-		must(fmt.Fprintf(conn, `{"Word":%q,"Protocol":1,"Op":%q,"Name":"mail","Command":"sha256:0"}`+"\n", secret, op))
+		must(fmt.Fprintf(conn, `{"Word":%q,"Protocol":%d,"Op":%q,"Name":"mail","Command":"sha256:0"}`+"\n", secret, protocol, op))
 		return string(must(io.ReadAll(conn)))
 	}
-	l.wantEqual(send("wrong", "stop"), "")
-	l.wantContains(send(address.Ask, "attach"), address.Answer+"\n", `"Error":"the background server is running another version of doorsill; run doorsill stop`)
-	l.wantContains(send(address.Ask, "stop"), `"Error":""`)
+	l.wantEqual(send("wrong", "stop", 1), "")
+	l.wantContains(send(address.Ask, "attach", 1), address.Answer+"\n", "newer version of doorsill; restart your MCP client")
+	l.wantContains(send(address.Ask, "attach", 1000), address.Answer+"\n", "older version of doorsill; run doorsill stop")
+	l.wantContains(send(address.Ask, "stop", 1), `"Error":""`)
 	l.wantContains(l.run(0, "stop"), "Nothing runs")
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"sync"
@@ -59,7 +60,17 @@ func (c *connection) openStream(context.Context, string, string) (net.Conn, erro
 		c.refused.Store(true)
 		return nil, errNotConnected
 	}
-	return stream, nil
+	return requestStream{stream}, nil
+}
+
+// requestStream carries one request to the agent door, and its reply.
+type requestStream struct{ net.Conn }
+
+// Close discards the rest of the reply. Closing a yamux stream closes only its sending half, so the server would
+// otherwise block while writing a large reply to a request that has been cancelled.
+func (s requestStream) Close() error {
+	go func() { _, _ = io.Copy(io.Discard, s.Conn) }()
+	return s.Conn.Close()
 }
 
 func (l *link) isConnected() bool {

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -29,6 +30,9 @@ func TestMain(m *testing.M) {
 }
 
 type object = map[string]any
+
+// largeMessage is larger than the flow control window of a yamux stream.
+const largeMessage = 400 << 10
 
 // runUpstream offers the tools in a folder's tools.json, as that is at each list, and writes each call to the folder's ledger.
 func runUpstream(folder string) {
@@ -75,6 +79,8 @@ func handleToolCall(folder, tool string, arguments object) object {
 		text = fmt.Sprint(child.Process.Pid)
 	case "env":
 		text = fmt.Sprint(os.Environ())
+	case "large":
+		text = strings.Repeat("x", largeMessage)
 	case "hang":
 		select {}
 	}

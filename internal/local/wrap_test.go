@@ -307,3 +307,43 @@ func TestSendIsUnknownIfWrapIsKilled(t *testing.T) {
 	l.open("mail", "project").call("post", "unanswered", "prior_unknown")
 	l.wantEqual(l.ledger(), "post unanswered in project")
 }
+
+func TestLargeArgumentsAndResultsPassThroughWrap(t *testing.T) {
+	t.Parallel()
+	l := newLaptop(t)
+	a := l.open("mail", "project")
+	large := strings.Repeat("x", largeMessage)
+	if !strings.Contains(a.call("look", "large", ""), large) {
+		t.Error("the result is incomplete")
+	}
+	a.call("post", large, awaitingApproval)
+	l.approveAll("1m")
+	if l.ledger() != "post "+large+" in project" {
+		t.Error("the arguments are incomplete")
+	}
+}
+
+func TestWrapRestartsKilledServerAndDoesNotResend(t *testing.T) {
+	t.Parallel()
+	l := newLaptop(t)
+	must(0, os.MkdirAll(filepath.Dir(l.data().File("mail")), 0o700))
+	server := l.command("terminal", "background")
+	must(0, server.Start())
+	kill := func() { _, _ = server.Process.Kill(), server.Wait() }
+	t.Cleanup(kill)
+	l.waitUntil("the server is ready", func() bool {
+		_, err := os.Stat(string(l.data()) + "/background.json")
+		return err == nil
+	})
+	a := l.open("mail", "project")
+	upstream := a.call("look", "", "")
+	a.call("post", "unanswered", awaitingApproval)
+	l.approveAll("1ms")
+	l.waitUntil("the call arrives", func() bool { return l.ledger() != "" })
+	kill()
+	l.wantEqual(a.call("look", "", ""), upstream)
+	a.call("post", "unanswered", "error: ")
+	l.wantEqual(l.ledger(), "post unanswered in project")
+	l.wantEqual(strconv.Itoa(len(l.intents("intents", "list"))), "1")
+	must(0, a.process.Process.Kill()) // a normal exit would wait for the unanswered call
+}
