@@ -16,7 +16,11 @@ import (
 )
 
 func (a *app) actionsCommand() *cobra.Command {
-	c := &cobra.Command{Use: "actions", Short: "List the actions that an agent's token is offered", Example: `  doorsill actions --token "$agent"`}
+	c := &cobra.Command{
+		Use:     "actions",
+		Short:   "List the actions that an agent's token allows",
+		Example: `  doorsill actions --token "$agent"`,
+	}
 	return a.runAsAgent(c, func(ctx context.Context, agent client.Agent, _ []string) error {
 		catalogue, err := agent.Actions(ctx)
 		return a.reply(catalogue, err, func() {

@@ -14,8 +14,9 @@ import (
 func (a *app) adminTokenCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "admin-token",
-		Short: "Replace the admin's token",
-		Long:  "Give person:admin a new token, and write it to the data folder. The old one stops\nworking at once. It opens the database itself, so it needs no token.",
+		Short: "Replace the admin token",
+		Long: `Create a new token for person:admin and write it to the data folder. The old token stops working
+immediately. This command opens the database directly, so it needs no token.`,
 	}
 	return a.runWithDatabase(c, func(ctx context.Context, db *store.Store, _ []string) error {
 		if err := osfile.MkdirAll(a.data); err != nil {

@@ -13,15 +13,15 @@ import (
 )
 
 func (a *app) approvalsCommand() *cobra.Command {
-	return a.serverFlags(commandGroup("approvals", "Approve exact arguments before they are proposed", a.approvalsGiveCommand(), a.approvalsListCommand(), a.approvalsWithdrawCommand()))
+	return a.serverFlags(commandGroup("approvals", "Approve a specific call before it is proposed", a.approvalsGiveCommand(), a.approvalsListCommand(), a.approvalsWithdrawCommand()))
 }
 
 func (a *app) approvalsGiveCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "give ACTION [name=value...]",
-		Short: "Approve exact arguments in advance, for one use",
-		Long: `Approve exact arguments in advance, for one requestor. The first intent that fits and
-needs the approval uses it up. Every other check still applies.
+		Short: "Approve an action with exact arguments in advance, for one use",
+		Long: `Approve an action with exact arguments in advance, for one requestor. The approval is used up by the
+first matching intent that needs it. All other checks still apply.
 
 ` + argumentsHelp,
 		Example:           `  doorsill approvals give --token "$controller" --requestor clerk --expires 30m ` + examplePayment,
@@ -29,10 +29,10 @@ needs the approval uses it up. Every other check still applies.
 	}
 	var asked api.NewAdvance
 	arguments := a.argumentsFlag(c)
-	c.Flags().Var(nonEmpty{&asked.Requestor}, "requestor", "the `name` of the person whom it will be proposed for")
-	c.Flags().Var(nonEmpty{&asked.StateHash}, "state-hash", "count only while the state has this `hash`, from read-state or try --json")
-	c.Flags().StringVar(&asked.Note, "note", "", "a note for the record")
-	durationFlag(c, (*time.Duration)(&asked.Expires), "expires", time.Hour, "how long it lasts; at most as long as policy lets an approval last")
+	c.Flags().Var(nonEmpty{&asked.Requestor}, "requestor", "the `name` of the person for whom the action will be proposed")
+	c.Flags().Var(nonEmpty{&asked.StateHash}, "state-hash", "approve only while the state has this `hash`, from read-state or try --json")
+	c.Flags().StringVar(&asked.Note, "note", "", "a note to store in the record")
+	durationFlag(c, (*time.Duration)(&asked.Expires), "expires", time.Hour, "how long the approval is valid, up to the policy's limit for approvals")
 	requireFlags(c, "requestor")
 	return a.runAsOperator(c, func(ctx context.Context, o client.Operator, args []string) (err error) {
 		asked.Action, asked.Requestor = args[0], identity.Principal("person", asked.Requestor)
@@ -51,7 +51,7 @@ needs the approval uses it up. Every other check still applies.
 }
 
 func (a *app) approvalsListCommand() *cobra.Command {
-	c := &cobra.Command{Use: "list", Short: "List approvals in advance, newest first"}
+	c := &cobra.Command{Use: "list", Short: "List advance approvals, newest first"}
 	page := pageFlags(c)
 	return a.runAsOperator(c, func(ctx context.Context, o client.Operator, _ []string) error {
 		got, err := o.Advances(ctx, *page)
@@ -75,7 +75,7 @@ func preApprovalRow(given api.Advance) []string {
 }
 
 func (a *app) approvalsWithdrawCommand() *cobra.Command {
-	c := &cobra.Command{Use: "withdraw ID", Short: "End an approval in advance that has not been used"}
+	c := &cobra.Command{Use: "withdraw ID", Short: "Withdraw an unused advance approval"}
 	return a.runAsOperator(c, func(ctx context.Context, o client.Operator, args []string) error {
 		given, err := o.WithdrawAdvance(ctx, args[0])
 		return a.reply(given, err, func() { a.out.Line("%s is withdrawn. No intent can use it.", given.ID) })

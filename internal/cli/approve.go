@@ -19,15 +19,15 @@ func (a *app) intentsApproveCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "approve ID",
 		Short: "Approve an intent",
-		Long: `Show an intent and ask whether to approve it. The approval holds only for the
-digest that was shown. With --digest, it asks nothing.`,
+		Long: `Show an intent and ask whether to approve it. The approval applies only to the digest that was
+shown. In a script, pass --digest to approve without a prompt.`,
 		Example: `  doorsill intents approve ID --token "$controller"
   doorsill intents approve ID --token "$controller" --digest DIGEST --note 'Checked against the order.'`,
 		ValidArgsFunction: a.completeIntents(string(api.AwaitingApproval)),
 	}
 	var wait time.Duration
 	opinion := opinionFlags(c)
-	durationFlag(c, &wait, "wait", 3*time.Second, "how long to follow it afterwards")
+	durationFlag(c, &wait, "wait", 3*time.Second, "how long to wait for the outcome after approving")
 	return a.runAsOperator(c, func(ctx context.Context, o client.Operator, args []string) error {
 		if err := a.confirmOpinion(ctx, o, args[0], "Approve", opinion); err != nil {
 			return err
@@ -53,7 +53,7 @@ func (a *app) intentsRejectCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:               "reject ID",
 		Short:             "Reject an intent that has not been sent",
-		Long:              "Show an intent and ask whether to reject it. With --digest, it asks nothing.",
+		Long:              `Show an intent and ask whether to reject it. In a script, pass --digest to reject without a prompt.`,
 		Example:           `  doorsill intents reject ID --token "$controller" --note 'The goods never came.'`,
 		ValidArgsFunction: a.completeIntents(string(api.AwaitingApproval)),
 	}
@@ -68,8 +68,8 @@ func (a *app) intentsRejectCommand() *cobra.Command {
 
 func opinionFlags(c *cobra.Command) *api.Opinion {
 	var opinion api.Opinion
-	c.Flags().Var(nonEmpty{&opinion.Digest}, "digest", "the `digest` of the intent that you reviewed")
-	c.Flags().StringVar(&opinion.Note, "note", "", "a note for the record")
+	c.Flags().Var(nonEmpty{&opinion.Digest}, "digest", "the `digest` of the intent that you reviewed; skips the prompt")
+	c.Flags().StringVar(&opinion.Note, "note", "", "a note to store in the record")
 	return &opinion
 }
 

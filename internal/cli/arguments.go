@@ -12,8 +12,8 @@ import (
 	"github.com/doorsill/doorsill/internal/door"
 )
 
-const argumentsHelp = `Give the arguments as name=value, which the action's schema turns into numbers,
-money and objects, or as one JSON object with --args.`
+const argumentsHelp = `Pass the arguments as name=value pairs, which are converted to the types in the action's schema, or
+as one JSON object with --args.`
 
 // argumentsFlag adds --args, and returns what gathers an action's arguments from it or from pairs.
 func (a *app) argumentsFlag(c *cobra.Command) func(pairs []string) (json.RawMessage, error) {

@@ -18,10 +18,10 @@ import (
 func (a *app) backupCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "backup FILE",
-		Short: "Copy the database into a new file",
-		Long: `Copy one snapshot of the database, SQLite or PostgreSQL, into a new SQLite file.
-The server may be running. The file appears whole or not at all, and never in
-place of another.`,
+		Short: "Back up the database to a new file",
+		Long: `Copy a consistent snapshot of the database (SQLite or PostgreSQL) to a new SQLite file. The server
+can keep running. The file appears only once it is complete, and an existing file is never
+overwritten.`,
 		Example:           "  doorsill backup monday.db",
 		ValidArgsFunction: completeFiles,
 	}

@@ -16,26 +16,26 @@ import (
 )
 
 func (a *app) casesCommand() *cobra.Command {
-	return a.serverFlags(commandGroup("cases", "Keep the versioned record of a piece of business",
+	return a.serverFlags(commandGroup("cases", "Manage cases, the versioned records of a piece of business",
 		a.casesPutCommand(), a.casesShowCommand(), a.casesListCommand(), a.casesHistoryCommand(), a.casesDiffCommand(), a.casesPackageCommand(), a.casesOfferCommand()))
 }
 
 func (a *app) casesPutCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "put ID",
-		Short: "Make a case, or its next version",
-		Long: `Make a case, or its next version. Owner and data stay as they were unless they are
-given. An intent that rests on an older version is stopped at the gate.`,
+		Short: "Create or update a case",
+		Long: `Create a case, or store a new version of it. The owner and data are unchanged unless you pass them.
+An intent that depends on an older version is stopped before it is sent.`,
 		Example: `  doorsill cases put case-314 --status open --owner clerk --content @case.json
   doorsill cases put case-314 --status approved --version 1`,
 		ValidArgsFunction: a.completeCases(),
 	}
 	var update api.CaseUpdate
 	var content string
-	c.Flags().Var(nonEmpty{&update.Status}, "status", "its `status`, such as open")
-	c.Flags().Var(nonEmpty{&update.Owner}, "owner", "the `name` of a person who may keep it")
-	c.Flags().Var(nonEmpty{&content}, "content", "its data, which replaces all the old: an object as `JSON`, @FILE, or - for stdin")
-	version := c.Flags().Int64("version", 0, "refuse unless the case is at this `version`; 0 if it must be new")
+	c.Flags().Var(nonEmpty{&update.Status}, "status", "the case's `status`, such as open")
+	c.Flags().Var(nonEmpty{&update.Owner}, "owner", "the `name` of a person who may update the case")
+	c.Flags().Var(nonEmpty{&content}, "content", "replace the case's data with this object: `JSON`, @FILE, or - for stdin")
+	version := c.Flags().Int64("version", 0, "fail unless the case is at this `version`; 0 means that it must not exist yet")
 	requireFlags(c, "status")
 	c.PreRunE = func(*cobra.Command, []string) error {
 		if strings.HasPrefix(a.data, "{") || strings.HasPrefix(a.data, "@") {
@@ -57,7 +57,11 @@ given. An intent that rests on an older version is stopped at the gate.`,
 }
 
 func (a *app) casesShowCommand() *cobra.Command {
-	c := &cobra.Command{Use: "show ID", Short: "Show a case with its claims, intents and outputs", ValidArgsFunction: a.completeCases()}
+	c := &cobra.Command{
+		Use:               "show ID",
+		Short:             "Show a case with its claims, intents and outputs",
+		ValidArgsFunction: a.completeCases(),
+	}
 	return a.runAsOperator(c, func(ctx context.Context, o client.Operator, args []string) error {
 		f, err := o.Case(ctx, args[0])
 		return a.reply(f, err, func() {
@@ -93,7 +97,11 @@ func (a *app) casesListCommand() *cobra.Command {
 }
 
 func (a *app) casesHistoryCommand() *cobra.Command {
-	c := &cobra.Command{Use: "history ID", Short: "List a case's versions, newest first", ValidArgsFunction: a.completeCases()}
+	c := &cobra.Command{
+		Use:               "history ID",
+		Short:             "List the versions of a case, newest first",
+		ValidArgsFunction: a.completeCases(),
+	}
 	page := pageFlags(c)
 	return a.runAsOperator(c, func(ctx context.Context, o client.Operator, args []string) error {
 		return a.showCasePage(o.CaseHistory(ctx, args[0], *page))
@@ -109,10 +117,15 @@ func (a *app) showCasePage(got api.CasePage, err error) error {
 }
 
 func (a *app) casesDiffCommand() *cobra.Command {
-	c := &cobra.Command{Use: "diff ID", Short: "Show how two versions of a case differ", Example: "  doorsill cases diff case-314 --from 1", ValidArgsFunction: a.completeCases()}
+	c := &cobra.Command{
+		Use:               "diff ID",
+		Short:             "Compare two versions of a case",
+		Example:           "  doorsill cases diff case-314 --from 1",
+		ValidArgsFunction: a.completeCases(),
+	}
 	var from, to int64
-	c.Flags().Var(versionValue{&from}, "from", "the older `version`; else the one before --to")
-	c.Flags().Var(versionValue{&to}, "to", "the newer `version`; else the latest")
+	c.Flags().Var(versionValue{&from}, "from", "the older `version` (default: the one before --to)")
+	c.Flags().Var(versionValue{&to}, "to", "the newer `version` (default: the latest)")
 	return a.runAsOperator(c, func(ctx context.Context, o client.Operator, args []string) error {
 		got, err := o.CompareCase(ctx, args[0], from, to)
 		return a.reply(got, err, func() {
@@ -129,10 +142,10 @@ func (a *app) casesDiffCommand() *cobra.Command {
 func (a *app) casesPackageCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:     "package ID",
-		Short:   "Print all that a model needs to take a case up, with an agent's token",
+		Short:   "Print a case as context for a model (needs an agent's token)",
 		Example: `  doorsill cases package case-314 --token "$agent" --purpose limit-review`,
 	}
-	purpose := c.Flags().String("purpose", "", "the `purpose` that it is for, which decides the claims that it has")
+	purpose := c.Flags().String("purpose", "", "the `purpose` of the work, which selects the claims to include")
 	return a.runAsAgent(c, func(ctx context.Context, agent client.Agent, args []string) error {
 		f, err := agent.Case(ctx, args[0], *purpose)
 		return a.reply(f, err, func() { a.out.Lines(f.Text) })
@@ -141,15 +154,16 @@ func (a *app) casesPackageCommand() *cobra.Command {
 
 func (a *app) casesOfferCommand() *cobra.Command {
 	c := &cobra.Command{
-		Use:     "offer ID",
-		Short:   "Offer an output for a case, with an agent's token",
-		Long:    "Offer an output for a case, and print its id. It is no claim until a person promotes it\nwith \"doorsill claims promote\".",
+		Use:   "offer ID",
+		Short: "Submit an agent's output for a case (needs an agent's token)",
+		Long: `Submit an agent's output for a case, and print the output's id. It becomes a claim only when a
+person runs "doorsill claims promote".`,
 		Example: `  output=$(doorsill cases offer case-314 --token "$agent" --kind assessment --content @assessment.json)`,
 	}
 	var output api.Output
 	var content string
-	c.Flags().Var(nonEmpty{&output.Kind}, "kind", "the `kind` of claim that it is meant to become")
-	c.Flags().StringVar(&output.Purpose, "purpose", "", "the `purpose` that it was made for")
+	c.Flags().Var(nonEmpty{&output.Kind}, "kind", "the `kind` of claim that the output is meant to become")
+	c.Flags().StringVar(&output.Purpose, "purpose", "", "the `purpose` for which the output was produced")
 	c.Flags().Var(nonEmpty{&content}, "content", contentHelp)
 	requireFlags(c, "kind", "content")
 	return a.runAsAgent(c, func(ctx context.Context, agent client.Agent, args []string) (err error) {

@@ -23,10 +23,13 @@ type checkReport struct {
 func (a *app) checkCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "check",
-		Short: "Find every fault of a release, and say what each action guarantees",
-		Long: `Find every fault of a release, and say what each action guarantees. It reaches
-no other system. A fault exits 1; a missing variable or file is only a warning.`,
-		Example: "  doorsill check --config releases/doorsill.yaml",
+		Short: "Validate a release, and show what each action guarantees",
+		Long: `Validate a release (a doorsill.yaml and the files that it includes), report all of its errors, and
+show what each action guarantees. No other system is contacted.
+
+Exits 1 if there is an error. A missing environment variable or secret file is only a warning.`,
+		Example: `  doorsill check
+  doorsill check --config releases/doorsill.yaml`,
 	}
 	a.configFlag(c)
 	a.jsonFlag(c)

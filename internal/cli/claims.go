@@ -13,28 +13,30 @@ import (
 )
 
 const (
-	contentHelp = "what it says, as `JSON`, @FILE, or - for stdin"
-	timesHelp   = `A time is a day (its first moment, here), an RFC 3339 time, or a span from now such as
-90d or -1h.`
+	contentHelp = "the content as `JSON`, @FILE, or - for stdin"
+	timesHelp   = `A time is a date (the start of that day, in local time), an RFC 3339 time, or an offset from now such
+as 90d or -1h.`
 )
 
 func (a *app) claimsCommand() *cobra.Command {
-	return a.serverFlags(commandGroup("claims", "Keep the facts that a case's proposals may rest on", a.claimsAddCommand(), a.claimsPromoteCommand(), a.claimsListCommand()))
+	return a.serverFlags(commandGroup("claims", "Manage claims, the facts in a case that a person vouches for", a.claimsAddCommand(), a.claimsPromoteCommand(), a.claimsListCommand()))
 }
 
 func (a *app) claimsAddCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "add CASE ID",
 		Short: "Add a claim to a case",
-		Long:  "Add a claim to a case. It never changes; a later one may supersede it.\n\n" + timesHelp,
+		Long: `Add a claim to a case. A claim cannot be edited, but a later claim can supersede it.
+
+` + timesHelp,
 		Example: `  doorsill claims add case-314 policy-44 --kind limits-policy --source 'Credit policy, section 4' \
     --content '{"max_limit": "5000 GBP"}' --purpose limit-review --valid-until 90d`,
 	}
 	var claim api.NewClaim
 	var content string
-	c.Flags().Var(nonEmpty{&claim.Source}, "source", "where it comes from, such as a document or a `URL`")
+	c.Flags().Var(nonEmpty{&claim.Source}, "source", "where the claim comes from, such as a document name or a `URL`")
 	c.Flags().Var(nonEmpty{&content}, "content", contentHelp)
-	c.Flags().Var(timeValue{&claim.RetrievedAt, ago}, "retrieved-at", "when it was taken from its source, or how long ago; else now")
+	c.Flags().Var(timeValue{&claim.RetrievedAt, ago}, "retrieved-at", "when it was retrieved from its source, or how long ago (default: now)")
 	requireFlags(c, "source", "content")
 	return a.runAddClaim(c, &claim, &content)
 }
@@ -42,15 +44,15 @@ func (a *app) claimsAddCommand() *cobra.Command {
 func (a *app) claimsPromoteCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "promote CASE ID",
-		Short: "Make a claim of a governed read or of an agent's output",
-		Long: `Make a claim of a read or an output that was made for this case. Its source and content
-come from the record, and cases.claims in the release says what may become which kind.
+		Short: "Turn a read or an agent's output into a claim",
+		Long: `Create a claim from a read or an agent's output that belongs to this case. Its source and content
+are taken from the record. In the release, cases.claims defines what may become each kind of claim.
 
 ` + timesHelp,
 		Example: `  doorsill claims promote case-314 assessment-1 --from "$output" --kind assessment --purpose limit-review --valid-until 7d`,
 	}
 	var claim api.NewClaim
-	c.Flags().Var(nonEmpty{&claim.From}, "from", "the `id` of an output, or of a read as \"doorsill search --case\" lists it")
+	c.Flags().Var(nonEmpty{&claim.From}, "from", "the `id` of an output, or of a read listed by \"doorsill search --case\"")
 	requireFlags(c, "from")
 	return a.runAddClaim(c, &claim, new(""))
 }
@@ -58,13 +60,13 @@ come from the record, and cases.claims in the release says what may become which
 // runAddClaim gives a command the flags that every new claim has, and the work of adding it.
 func (a *app) runAddClaim(c *cobra.Command, claim *api.NewClaim, content *string) *cobra.Command {
 	f := c.Flags()
-	f.Var(nonEmpty{&claim.Kind}, "kind", "its `kind`, as contracts name it")
-	f.StringArrayVar(&claim.Purposes, "purpose", nil, "a `purpose` that it may be used for, or * for any; repeatable")
-	f.Var(timeValue{&claim.ValidFrom, ahead}, "valid-from", "when it takes effect; else now")
-	f.Var(timeValue{&claim.ValidUntil, ahead}, "valid-until", "when it expires")
-	f.Var(nonEmpty{&claim.About}, "about", "its `subject`; claims of one kind contradict each other only about the same one")
-	f.Var(nonEmpty{&claim.Confidentiality}, "confidentiality", "its `class`: public, internal (the default), confidential or restricted")
-	f.Var(nonEmpty{&claim.Supersedes}, "supersedes", "the `id` of a claim that ends when this one takes effect")
+	f.Var(nonEmpty{&claim.Kind}, "kind", "the `kind` of claim, as named in contracts")
+	f.StringArrayVar(&claim.Purposes, "purpose", nil, "a `purpose` for which it may be used, or * for any; repeatable")
+	f.Var(timeValue{&claim.ValidFrom, ahead}, "valid-from", "when the claim takes effect (default: now)")
+	f.Var(timeValue{&claim.ValidUntil, ahead}, "valid-until", "when the claim expires")
+	f.Var(nonEmpty{&claim.About}, "about", "the claim's `subject`; only claims of the same kind and subject can contradict each other")
+	f.Var(nonEmpty{&claim.Confidentiality}, "confidentiality", "the confidentiality `class`: public, internal (the default), confidential or restricted")
+	f.Var(nonEmpty{&claim.Supersedes}, "supersedes", "the `id` of a claim that expires when this one takes effect")
 	requireFlags(c, "kind", "purpose", "valid-until")
 	completeFlag(c, "confidentiality", api.Classes()...)
 	c.ValidArgsFunction = a.completeCases()
@@ -79,7 +81,11 @@ func (a *app) runAddClaim(c *cobra.Command, claim *api.NewClaim, content *string
 }
 
 func (a *app) claimsListCommand() *cobra.Command {
-	c := &cobra.Command{Use: "list CASE", Short: "List a case's claims, and where they contradict each other", ValidArgsFunction: a.completeCases()}
+	c := &cobra.Command{
+		Use:               "list CASE",
+		Short:             "List a case's claims and any contradictions between them",
+		ValidArgsFunction: a.completeCases(),
+	}
 	return a.runAsOperator(c, func(ctx context.Context, o client.Operator, args []string) error {
 		f, err := o.Case(ctx, args[0])
 		return a.reply(map[string]any{"claims": f.Claims, "contradictions": f.Contradictions}, err, func() {

@@ -66,22 +66,34 @@ type app struct {
 	svid                    svidFiles
 }
 
+// The help lists commands in the order in which they are added, so that the most useful come first.
+func init() { cobra.EnableCommandSorting = false }
+
 func (a *app) rootCommand() *cobra.Command {
 	root := commandGroup("doorsill", "A boundary between AI agents and the systems they change")
-	root.Long = `Doorsill stands between AI agents and the systems they change. An agent proposes.
-Doorsill reads the system of record, decides, asks a person where policy says so,
-acts once, and reads the result back.`
-	root.Example = `  doorsill demo    # see what it does, offline
-  doorsill init    # write a doorsill.yaml to start from`
+	root.Long = `Doorsill is a boundary between AI agents and the systems they change. An agent proposes an action.
+Doorsill reads the current state, applies your policy, asks a person if the policy requires it, sends
+the request once, and reads the result back.`
 	root.SilenceErrors, root.SilenceUsage, root.Version = true, true, currentBuild().Version
-	addSection(root, "In front of an MCP server:", a.wrapCommand(), a.consoleCommand(), a.approveCommand(), a.stopCommand())
-	addSection(root, "Write a release:", a.initCommand(), a.packsCommand(), commandGroup("import", "Write contracts for what a system offers", a.importMCPCommand(), a.importOpenAPICommand()), a.checkCommand(), a.tryCommand(), a.notifyCommand(), a.schemaCommand())
-	addSection(root, "Prove it:", a.testCommand(), a.conformanceCommand(), a.replayCommand(), a.profileCommand(), a.scorecardCommand(), commandGroup("envelope", "Judge an envelope", a.envelopeCheckCommand()))
-	addSection(root, "Run it:", a.serveCommand(), a.releaseCommand(), a.workerCommand(), a.demoCommand())
-	addSection(root, "Look after it:", a.haltCommand(), a.resumeCommand(), a.haltsCommand(), a.backupCommand(), a.restoreCommand(), a.moveCommand(), a.keysCommand(), a.adminTokenCommand())
-	addSection(root, "As a person:", a.grantsCommand(), a.intentsCommand(), a.approvalsCommand(), a.casesCommand(), a.claimsCommand(), a.peopleCommand(), a.workersCommand(), a.runtimesCommand())
-	addSection(root, "As an auditor:", a.searchCommand(), a.runsCommand(), a.explainCommand(), a.evidenceCommand())
-	addSection(root, "As an agent:", a.actionsCommand(), a.readStateCommand(), a.proposeCommand(), a.compensateCommand(), a.routeCommand(), a.mcpCommand())
+	addSection(root, "Start here:",
+		a.demoCommand(), a.wrapCommand(), a.consoleCommand(), a.initCommand(), a.serveCommand())
+	addSection(root, "Review and approve:",
+		a.approveCommand(), a.intentsCommand(), a.approvalsCommand(), a.casesCommand(), a.claimsCommand())
+	addSection(root, "Manage access:", a.grantsCommand(), a.peopleCommand(), a.workersCommand(), a.runtimesCommand())
+	addSection(root, "Write a release (doorsill.yaml):",
+		a.checkCommand(), a.tryCommand(),
+		commandGroup("import", "Generate contracts from an MCP server or an OpenAPI description",
+			a.importMCPCommand(), a.importOpenAPICommand()),
+		a.packsCommand(), a.notifyCommand(), a.schemaCommand())
+	addSection(root, "Test a release:",
+		a.testCommand(), a.conformanceCommand(), a.replayCommand(), a.profileCommand(), a.scorecardCommand(),
+		commandGroup("envelope", "Check an exported intent against a release", a.envelopeCheckCommand()))
+	addSection(root, "Act as an agent:",
+		a.actionsCommand(), a.proposeCommand(), a.readStateCommand(), a.compensateCommand(), a.routeCommand(), a.mcpCommand())
+	addSection(root, "Audit:", a.searchCommand(), a.explainCommand(), a.runsCommand(), a.evidenceCommand())
+	addSection(root, "Operate a server:",
+		a.releaseCommand(), a.haltCommand(), a.resumeCommand(), a.haltsCommand(), a.stopCommand(), a.workerCommand(),
+		a.backupCommand(), a.restoreCommand(), a.moveCommand(), a.keysCommand(), a.adminTokenCommand())
 	root.AddCommand(a.versionCommand(), a.backgroundCommand())
 	return root
 }

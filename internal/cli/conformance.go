@@ -14,11 +14,14 @@ import (
 func (a *app) conformanceCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "conformance [FILE...]",
-		Short: "Spoil the passing scenarios in many ways, at every door, and show what held",
-		Long: `Take each proposal that has an effect in a passing scenario, spoil it in one way after
-another, and play that through every door against the scenario's world. It exits 1 if
-something broke, if a scenario fails, or if there is nothing to spoil.`,
-		Example: "  doorsill conformance --waive mail.send:false-success",
+		Short: "Run mutation tests of your scenarios over every protocol",
+		Long: `Take each proposal that has an effect in a passing scenario, and apply a series of mutations to it,
+such as a lost reply or a false success. Run each mutation over every protocol against the
+scenario's simulated systems, and report whether the guarantees held.
+
+Exits 1 if a guarantee broke, if a scenario fails, or if there is no proposal to mutate.`,
+		Example: `  doorsill conformance
+  doorsill conformance --waive mail.send:false-success`,
 	}
 	waivers := waiveFlag(c)
 	return a.runWithScenarios(c, func(ctx context.Context, r scenarioRun) error {
@@ -41,7 +44,7 @@ something broke, if a scenario fails, or if there is nothing to spoil.`,
 
 func waiveFlag(c *cobra.Command) *[]conformance.Waiver {
 	var all []conformance.Waiver
-	c.Flags().Func("waive", "accept that a mutation breaks an action, as `ACTION:MUTATION`; repeatable", func(text string) error {
+	c.Flags().Func("waive", "accept a known failure, given as `ACTION:MUTATION`; repeatable", func(text string) error {
 		w, err := conformance.ParseWaiver(text)
 		all = append(all, w)
 		return err

@@ -19,16 +19,16 @@ import (
 func (a *app) consoleCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "console [ID]",
-		Short: "Open the console in a browser, signed in",
-		Long: `Open the console in a browser, signed in as the person whose token this command
-uses. With an ID, open that intent's page.
+		Short: "Review and approve agents' actions in a browser",
+		Long: `Open the web console in a browser, signed in as the person whose token this command uses. With an
+ID, open that intent's page.
 
-The link works once, within 10 minutes, for whoever opens it first. It is printed
-where no browser can be opened. --json prints it too, and opens nothing.`,
+The sign-in link expires after 10 minutes and works once, for whoever opens it first. It is printed
+if no browser can be opened. --json also prints it and does not open a browser.`,
 		Example:           "  doorsill console\n  doorsill console ID --no-open",
 		ValidArgsFunction: a.completeIntents(inboxStates),
 	}
-	noOpen := c.Flags().Bool("no-open", false, "print the link, and open no browser")
+	noOpen := c.Flags().Bool("no-open", false, "print the sign-in link instead of opening a browser")
 	return a.runWithRecord(c, func(ctx context.Context, o client.Operator, ids []string) error {
 		link, err := o.ConsoleLink(ctx, strings.Join(ids, ""))
 		if err == nil {

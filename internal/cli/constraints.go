@@ -13,16 +13,18 @@ import (
 	"github.com/doorsill/doorsill/internal/base/money"
 )
 
-const constraintHelp = `--arg, --arg-match, --arg-min and --arg-max limit an argument. A name may be a path
-with dots. It holds for every action of the grant, unless it follows one and a colon,
-as in payment.release:beneficiary=acme. Repeat --arg or --arg-match to allow several.`
+const constraintHelp = `--arg, --arg-match, --arg-min and --arg-max restrict an argument. The name can be a dotted path. A
+restriction applies to all actions of the grant, unless you prefix it with an action and a colon, as
+in payment.release:beneficiary=acme. Repeat --arg or --arg-match to allow several values.`
 
 // constraintFlags returns what gathers one constraint for each argument that its flags name.
 func constraintFlags(c *cobra.Command) func(known []api.Action) ([]api.Constraint, error) {
 	given := map[string]*[]string{}
 	for flag, help := range map[string]string{
-		"arg": "a value that an argument may have, as `name=value`", "arg-match": "a pattern with * for an argument, as `name=pattern`",
-		"arg-min": "the least that an argument may be, as `name=number`", "arg-max": "the most that an argument may be, as `name=number`",
+		"arg":       "an allowed value of an argument, as `name=value`",
+		"arg-match": "an allowed pattern with * for an argument, as `name=pattern`",
+		"arg-min":   "the minimum of an argument, as `name=number`",
+		"arg-max":   "the maximum of an argument, as `name=number`",
 	} {
 		given[flag] = c.Flags().StringArray(flag, nil, help+"; repeatable")
 	}

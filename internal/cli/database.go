@@ -17,7 +17,7 @@ import (
 
 func (a *app) databaseFlags(c *cobra.Command) *cobra.Command {
 	a.dataFlag(c)
-	c.Flags().Var(nonEmpty{&a.database}, "database", "a postgres:// `URL`, or DOORSILL_DATABASE; else SQLite in the data folder")
+	c.Flags().Var(nonEmpty{&a.database}, "database", "a postgres:// `URL` (default: DOORSILL_DATABASE, or SQLite in the data folder)")
 	return c
 }
 
@@ -59,5 +59,5 @@ func (a *app) withExistingDatabase(ctx context.Context, url string, work func(*s
 const defaultDataDir = ".doorsill"
 
 func (a *app) dataFlag(c *cobra.Command) {
-	c.PersistentFlags().StringVar(&a.data, "data", cmp.Or(a.env("DOORSILL_DATA"), defaultDataDir), "the server's data `folder`, or DOORSILL_DATA")
+	c.PersistentFlags().StringVar(&a.data, "data", cmp.Or(a.env("DOORSILL_DATA"), defaultDataDir), "the server's data `folder`; also set by DOORSILL_DATA")
 }

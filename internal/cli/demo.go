@@ -14,14 +14,15 @@ import (
 func (a *app) demoCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "demo",
-		Short: "Play the same mishaps with and without Doorsill",
-		Long: `Start a practice ERP, a bank and the real server on loopback. Play each mishap
-twice, without Doorsill and with it, and show what the bank's ledger holds.`,
+		Short: "See eight payment failures, with and without Doorsill",
+		Long: `Start a practice ERP, a practice bank and a Doorsill server on this machine. Run each of eight
+failure scenarios twice, with and without Doorsill, and show what the bank actually paid. No setup
+or network access is needed.`,
 		Example: "  doorsill demo\n  doorsill demo --serve",
 	}
 	var listen server.Doors
-	stay := c.Flags().Bool("serve", false, "stay up afterwards, and print commands to try")
-	data := c.Flags().String("data", "", "with --serve, a new data `folder` to keep; else a temporary one")
+	stay := c.Flags().Bool("serve", false, "keep running afterwards, and print commands to try")
+	data := c.Flags().String("data", "", "with --serve, a new data `folder` to keep (default: a temporary one)")
 	listenFlags(c, &listen)
 	c.AddCommand(a.demoBankCommand())
 	return a.setRun(c, func(ctx context.Context, _ []string) error {
@@ -38,9 +39,9 @@ twice, without Doorsill and with it, and show what the bank's ledger holds.`,
 }
 
 func (a *app) demoBankCommand() *cobra.Command {
-	c := &cobra.Command{Use: "bank", Short: "Run only the practice ERP and bank, which the starter release governs"}
+	c := &cobra.Command{Use: "bank", Short: "Run only the practice ERP and bank, for use with doorsill init"}
 	addr := treasury.Addr
-	c.Flags().Var(addressValue{&addr}, "addr", "where they listen")
+	c.Flags().Var(addressValue{&addr}, "addr", "the address to listen on")
 	return a.setRun(c, func(ctx context.Context, _ []string) error {
 		ctx, release := cancelOnSignal(ctx)
 		defer release()

@@ -15,9 +15,9 @@ import (
 func (a *app) releaseDiffCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "diff [FROM] [TO]",
-		Short: "Say what differs between two releases, by meaning",
-		Long: `Say what differs between two releases, however each is spelled or split into files.
-With one id, from the active release to that; with none, from it to the files here.`,
+		Short: "Compare two releases",
+		Long: `Compare two releases, ignoring formatting and how they are split into files. With one id, compare
+the active release with that one. With no id, compare the active release with the local files.`,
 	}
 	a.configFlag(c)
 	return a.runAsOperator(a.serverFlags(c), func(ctx context.Context, o client.Operator, args []string) error {

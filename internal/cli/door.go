@@ -41,9 +41,9 @@ type endpoint struct {
 
 func (a *app) serverFlags(c *cobra.Command) *cobra.Command {
 	// A default would show in the help, so the variables are read later.
-	c.PersistentFlags().Var(nonEmpty{&a.server}, "server", "the door's `URL`, or DOORSILL_SERVER; else that of the data folder")
-	c.PersistentFlags().Var(nonEmpty{&a.token}, "token", "the `token` to show at the door, or DOORSILL_TOKEN")
-	c.PersistentFlags().Var(nonEmpty{&a.ca}, "ca", "a PEM `file` with certificates to trust, or DOORSILL_CA")
+	c.PersistentFlags().Var(nonEmpty{&a.server}, "server", "the server's `URL` (default: DOORSILL_SERVER, or the data folder's server)")
+	c.PersistentFlags().Var(nonEmpty{&a.token}, "token", "the `token` to authenticate with; also set by DOORSILL_TOKEN")
+	c.PersistentFlags().Var(nonEmpty{&a.ca}, "ca", "a PEM `file` with extra certificates to trust; also set by DOORSILL_CA")
 	a.dataFlag(c)
 	a.jsonFlag(c)
 	return c

@@ -15,15 +15,16 @@ import (
 func (a *app) envelopeCheckCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "check FILE",
-		Short: "Say whether what an envelope describes may be sent, with no server",
-		Long: `Put an envelope, as "doorsill evidence envelope" prints one, to the kernel under a release,
-and answer ALLOW, DENY or PAUSE with every reason. It reaches no server and no target.
-It exits 0 for ALLOW, 3 for PAUSE and 4 for DENY.`,
+		Short: "Check whether the action in an envelope may be sent, offline",
+		Long: `Evaluate an envelope (the output of "doorsill evidence envelope") against a release, and print
+ALLOW, DENY or PAUSE with all the reasons. No server or target is contacted.
+
+Exits 0 for ALLOW, 3 for PAUSE and 4 for DENY.`,
 		Example: "  doorsill envelope check intent.json --at gate --case case.json",
 	}
 	var caseFile string
-	at := c.Flags().String("at", "now", "judge it as of this `time`: now, gate for its first gate, or RFC 3339")
-	c.Flags().Var(nonEmpty{&caseFile}, "case", "a `file` with its case, as \"doorsill cases show --json\" prints that")
+	at := c.Flags().String("at", "now", "evaluate as of this `time`: now, gate (when it first passed the gate), or an RFC 3339 time")
+	c.Flags().Var(nonEmpty{&caseFile}, "case", "a `file` with the intent's case, from \"doorsill cases show --json\"")
 	return a.runCheck(c, func(ctx context.Context, args []string) error {
 		text, err := readText(args[0])
 		if err != nil {

@@ -16,19 +16,21 @@ import (
 func (a *app) evidenceEraseCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "erase [ID]",
-		Short: "Erase the content of an intent, a case or a person, for good",
-		Long: `Erase arguments, facts, requests, results and notes, for good. The events stay, with
-their ids and digests, so the log still verifies and what was done stays done. The
-erasure is recorded. It exits 3 if some intents must keep theirs because they are open.
+		Short: "Permanently erase the content of an intent, a case or a person",
+		Long: `Permanently erase arguments, facts, requests, results and notes. Events keep their ids and digests,
+so the record still verifies and completed actions still count as done. The erasure itself is
+recorded.
 
-With --case it erases all that was proposed or offered under the case, and then the case
-itself: every version, and its claims. Those stay while any of its intents is open.`,
+--case erases everything that was proposed or offered under the case, then all its versions and
+claims. The versions and claims are kept while any of the case's intents is open.
+
+Exits 3 if some intents were not erased because they are still open.`,
 		Example: "  doorsill evidence erase ID\n  doorsill evidence erase --person clerk --yes",
 	}
 	var asked api.Erasure
-	c.Flags().Var(nonEmpty{&asked.Case}, "case", "the case with this `id`, its claims, and all that was proposed under it")
-	c.Flags().Var(nonEmpty{&asked.Person}, "person", "all that the requestor with this `name` asked for")
-	sure := c.Flags().BoolP("yes", "y", false, "do not ask first, on a terminal")
+	c.Flags().Var(nonEmpty{&asked.Case}, "case", "erase the case with this `id`, its claims, and everything proposed under it")
+	c.Flags().Var(nonEmpty{&asked.Person}, "person", "erase everything proposed for the requestor with this `name`")
+	sure := c.Flags().BoolP("yes", "y", false, "skip the confirmation prompt")
 	return a.runWithRecord(c, func(ctx context.Context, o client.Operator, args []string) error {
 		asked.ID, asked.Person = strings.Join(args, ""), identity.Principal("person", asked.Person)
 		whose := joined(" ", asked.ID, asked.Case, asked.Person)

@@ -15,14 +15,14 @@ import (
 )
 
 func (a *app) evidenceCommand() *cobra.Command {
-	return commandGroup("evidence", "Export, check and erase the record",
+	return commandGroup("evidence", "Export, verify and erase the record (the audit log)",
 		a.evidenceExportCommand(), a.evidenceKeyCommand(), a.evidenceCheckpointCommand(), a.evidenceVerifyCommand(), a.evidenceReceiptsCommand(), a.evidenceEnvelopeCommand(), a.evidenceFeedCommand(), a.evidenceProvCommand(), a.evidenceEraseCommand())
 }
 
 func (a *app) evidenceExportCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:     "export",
-		Short:   "Write the whole record as JSON Lines: every event, then a signed checkpoint",
+		Short:   "Export the record as JSON Lines, ending with a signed checkpoint",
 		Example: "  doorsill evidence export > record.jsonl",
 	}
 	return a.runWithRecord(c, func(ctx context.Context, o client.Operator, _ []string) error {
@@ -33,7 +33,7 @@ func (a *app) evidenceExportCommand() *cobra.Command {
 func (a *app) evidenceReceiptsCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:               "receipts ID",
-		Short:             "Write one intent's signed receipts and its events with their proofs, and no other's",
+		Short:             "Export the signed receipts, events and proofs of one intent only",
 		Example:           "  doorsill evidence receipts ID > receipts.jsonl\n  doorsill evidence verify receipts.jsonl --key KEY",
 		ValidArgsFunction: a.completeIntents(""),
 	}
@@ -61,7 +61,7 @@ func (a *app) copyToStdout(open func() (io.ReadCloser, error)) error {
 }
 
 func (a *app) evidenceKeyCommand() *cobra.Command {
-	c := &cobra.Command{Use: "key", Short: "Print the key that verifies this record; --json has the older ones too"}
+	c := &cobra.Command{Use: "key", Short: "Print the public key that verifies the record; --json adds older keys"}
 	return a.runWithRecord(c, func(ctx context.Context, o client.Operator, _ []string) error {
 		got, err := o.VerifierKeys(ctx)
 		return a.reply(got, err, func() { a.out.Unwrapped("%s", append(got.Keys, "")[0]) })
@@ -71,9 +71,9 @@ func (a *app) evidenceKeyCommand() *cobra.Command {
 func (a *app) evidenceCheckpointCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "checkpoint",
-		Short: "Print the signed head of the log",
-		Long: `Print the signed head of the log. Keep it where Doorsill's operators cannot change
-it: it later shows that nothing up to now has been cut or rewritten.`,
+		Short: "Print a signed checkpoint of the record",
+		Long: `Print a signed checkpoint of the record. Store it where Doorsill's operators cannot change it. You
+can use it later to prove that no event up to this point has been removed or rewritten.`,
 		Example: "  doorsill evidence checkpoint > kept.txt",
 	}
 	return a.runWithRecord(c, func(ctx context.Context, o client.Operator, _ []string) error {
@@ -85,12 +85,13 @@ it: it later shows that nothing up to now has been cut or rewritten.`,
 func (a *app) evidenceFeedCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "feed",
-		Short: "Print events as CloudEvents, one a line, without their content",
-		Long:  "Print events as CloudEvents, one a line, without their content. Each has a\nsequence, which --after takes in order to go on from there.",
+		Short: "Print events as CloudEvents, without their content",
+		Long: `Print events as CloudEvents, one per line, without their content. To resume later, pass the last
+event's sequence to --after.`,
 	}
 	page := client.Page{Limit: 500}
-	c.Flags().StringVar(&page.After, "after", "", "the `sequence` of the last event that you have")
-	follows := c.Flags().BoolP("follow", "f", false, "wait for more")
+	c.Flags().StringVar(&page.After, "after", "", "start after the event with this `sequence`")
+	follows := c.Flags().BoolP("follow", "f", false, "keep waiting for new events")
 	return a.runWithRecord(c, func(ctx context.Context, o client.Operator, _ []string) error {
 		for wait := time.Duration(0); a.out.Err() == nil; {
 			got, err := o.Feed(ctx, page, wait)
@@ -112,7 +113,7 @@ func (a *app) evidenceFeedCommand() *cobra.Command {
 func (a *app) evidenceProvCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:     "prov [ID]",
-		Short:   "Write the record, or one intent, as W3C PROV-JSON without its content",
+		Short:   "Export the record or one intent as W3C PROV-JSON, without content",
 		Example: "  doorsill evidence prov > record.prov.json\n  doorsill evidence prov ID --from record.jsonl",
 	}
 	from := a.recordSourceFlags(c)

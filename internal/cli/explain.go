@@ -20,9 +20,9 @@ import (
 func (a *app) explainCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "explain ID",
-		Short: "Tell an intent's story in plain words, from the record alone",
-		Long: `Tell who asked, who proposed, on what facts, under which policy and approval, what
-was sent and what came of it. ID is an intent, or any id that doorsill search gives.`,
+		Short: "Explain what happened to an intent, using only the record",
+		Long: `Show who requested and proposed an action, the facts, policy and approvals behind the decision, what
+was sent, and the outcome. ID is an intent's id, or any id listed by "doorsill search".`,
 		Example:           "  doorsill explain ID\n  doorsill explain ID --from record.jsonl --key KEY",
 		ValidArgsFunction: a.completeIntents(""),
 	}
@@ -34,9 +34,13 @@ was sent and what came of it. ID is an intent, or any id that doorsill search gi
 }
 
 func (a *app) evidenceEnvelopeCommand() *cobra.Command {
-	c := &cobra.Command{Use: "envelope [ID]", Short: "Print an intent as one JSON document, or the schema of those", ValidArgsFunction: a.completeIntents("")}
+	c := &cobra.Command{
+		Use:               "envelope [ID]",
+		Short:             "Print everything about an intent as one JSON document",
+		ValidArgsFunction: a.completeIntents(""),
+	}
 	from := a.recordSourceFlags(c)
-	schema := c.Flags().Bool("schema", false, "print the JSON Schema of an envelope")
+	schema := c.Flags().Bool("schema", false, "print the JSON Schema of an envelope instead")
 	return a.setRun(a.serverFlags(c), func(ctx context.Context, args []string) error {
 		a.json = true
 		switch {

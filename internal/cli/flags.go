@@ -126,5 +126,5 @@ func (h holdValue) Set(text string) error {
 
 func holdFlag(c *cobra.Command, to *time.Duration) {
 	*to = mcp.DefaultHold
-	c.Flags().Var(holdValue{(*durationValue)(to)}, "hold", "how long an MCP call waits for a person before it says what is pending")
+	c.Flags().Var(holdValue{(*durationValue)(to)}, "hold", "how long an MCP call waits for approval before replying that it is pending")
 }

@@ -16,14 +16,19 @@ import (
 )
 
 func (a *app) grantsCommand() *cobra.Command {
-	return a.serverFlags(commandGroup("grants", "Say what an agent may do, and for whom", a.grantsCreateCommand(), a.grantsDelegateCommand(), a.grantsListCommand(), a.grantsRevokeCommand()))
+	return a.serverFlags(commandGroup("grants", "Manage grants, which give agents their tokens and permissions", a.grantsCreateCommand(), a.grantsDelegateCommand(), a.grantsListCommand(), a.grantsRevokeCommand()))
 }
 
 func (a *app) grantsCreateCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "create",
-		Short: "Make a grant, and print its token",
-		Long:  "Make a grant. A limit that is left out means any, but the depth is 8 and the\nclearance internal.\n\n" + constraintHelp + "\n\n" + tokenHelp,
+		Short: "Create a grant, and print its token",
+		Long: `Create a grant, which lets one agent act for one requestor. A limit that you omit does not apply,
+except that --depth defaults to 8 and --clearance to internal.
+
+` + constraintHelp + `
+
+` + tokenHelp,
 		Example: `  agent=$(doorsill grants create --requestor clerk --agent payer --action payment.release)
   doorsill grants create --requestor clerk --agent payer --action 'payment.*' \
     --resource 'invoice:*' --arg beneficiary=acme --max-amount '2500 GBP' --uses 10 --ttl 7d`,
@@ -45,9 +50,13 @@ func (a *app) grantsCreateCommand() *cobra.Command {
 func (a *app) grantsDelegateCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "delegate",
-		Short: "Make a narrower grant for another agent, with an agent's token",
-		Long: `Make a narrower grant for another agent. It inherits each limit that is left out,
-spends its ancestors' uses, and ends when any of them does.` + "\n\n" + constraintHelp + "\n\n" + tokenHelp,
+		Short: "Create a narrower grant for another agent (needs an agent's token)",
+		Long: `Create a narrower grant for another agent. The new grant inherits every limit that you omit. Its
+uses also count against the grants above it, and it ends when any of those ends.
+
+` + constraintHelp + `
+
+` + tokenHelp,
 		Example: `  helper=$(doorsill grants delegate --token "$agent" --agent helper --max-amount '500 GBP' --uses 1 --depth 0)`,
 	}
 	name, terms := agentFlag(c), a.childGrantFlags(c)
@@ -86,17 +95,17 @@ func (a *app) termsFlags(c *cobra.Command, ttl time.Duration) func([]api.Action)
 	var g api.NewGrant
 	var ceiling string
 	f := c.Flags()
-	f.StringSliceVar(&g.Actions, "action", nil, "an `action` that it may propose; takes *; repeatable")
-	f.StringArrayVar(&g.Resources, "resource", nil, "a `resource` that it may touch; takes *; repeatable")
-	f.StringArrayVar(&g.Purposes, "purpose", nil, "a `purpose` that it may act for; repeatable")
-	f.StringArrayVar(&g.Workloads, "workload", nil, "the `name` of a workload that may execute; repeatable")
-	f.Var(nonEmpty{&g.Case}, "case", "the `id` of the one case that it may work on")
-	f.Var(nonEmpty{&g.Clearance}, "clearance", "the most confidential `class` of claim that it is shown: "+strings.Join(api.Classes(), ", "))
-	f.Var(nonEmpty{&ceiling}, "max-amount", "the most `money` that one intent may move, as in '2500 GBP'")
-	uses := f.Int64("uses", 0, "how many intents and reads it pays for")
-	depth := f.Int("depth", 0, "how many times over it may be delegated, from 0 to 8")
+	f.StringSliceVar(&g.Actions, "action", nil, "an `action` that the agent may propose; accepts *; repeatable")
+	f.StringArrayVar(&g.Resources, "resource", nil, "a `resource` that the agent may act on; accepts *; repeatable")
+	f.StringArrayVar(&g.Purposes, "purpose", nil, "a `purpose` for which the agent may act; repeatable")
+	f.StringArrayVar(&g.Workloads, "workload", nil, "the `name` of a workload that may execute its actions; repeatable")
+	f.Var(nonEmpty{&g.Case}, "case", "restrict the grant to the case with this `id`")
+	f.Var(nonEmpty{&g.Clearance}, "clearance", "the most confidential `class` of claim that the agent may see: "+strings.Join(api.Classes(), ", "))
+	f.Var(nonEmpty{&ceiling}, "max-amount", "the maximum `money` amount of one intent, such as '2500 GBP'")
+	uses := f.Int64("uses", 0, "the maximum number of intents and reads")
+	depth := f.Int("depth", 0, "the maximum number of delegation levels, from 0 to 8")
 	constraints := constraintFlags(c)
-	durationFlag(c, (*time.Duration)(&g.TTL), "ttl", ttl, "how long it lasts, as in 90s, 8h or 7d")
+	durationFlag(c, (*time.Duration)(&g.TTL), "ttl", ttl, "how long the grant is valid, such as 90s, 8h or 7d")
 	completeFlag(c, "clearance", api.Classes()...)
 	_ = c.RegisterFlagCompletionFunc("action", a.completeActions)
 	return func(known []api.Action) (_ api.NewGrant, err error) {
@@ -154,9 +163,9 @@ func grantRow(g api.Grant) []string {
 func (a *app) grantsRevokeCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "revoke ID",
-		Short: "End a grant and its descendants, and stop the intents that still wait under them",
-		Long: `End a grant and its descendants, and stop the intents that still wait under them.
-An agent's token may revoke its own grant, and any that descends from it.`,
+		Short: "Revoke a grant and the grants delegated from it",
+		Long: `Revoke a grant and all grants delegated from it, and stop their intents that have not been sent. An
+agent's token can revoke its own grant and any grant delegated from it.`,
 	}
 	return a.setRun(c, func(ctx context.Context, args []string) error {
 		door := operatorDoor

@@ -13,10 +13,10 @@ import (
 func (a *app) haltCommand() *cobra.Command {
 	return a.runHaltChange(client.Operator.Halt, "Halted:", &cobra.Command{
 		Use:   "halt [CONNECTOR]",
-		Short: "Stop sending, through one connector or all",
-		Long: `Stop sending, through one connector or all. New proposals are paused and queued
-intents wait. Sends that have passed the gate finish, and reads and readbacks go
-on. Agents whose proposals are paused read the note.`,
+		Short: "Stop sending through one connector, or all of them",
+		Long: `Stop sending through one connector, or through all of them if none is named. New proposals are
+paused and queued intents wait. Sends that have already started finish, and reads and readbacks
+continue. Agents whose proposals are paused can see the note.`,
 		Example: "  doorsill halt bank --note 'the bank is migrating'",
 	})
 }
@@ -24,13 +24,14 @@ on. Agents whose proposals are paused read the note.`,
 func (a *app) resumeCommand() *cobra.Command {
 	return a.runHaltChange(client.Operator.Resume, "Still halted:", &cobra.Command{
 		Use:   "resume [CONNECTOR]",
-		Short: "Lift a halt, and say what is still halted",
-		Long:  "Lift a halt, and say what is still halted. Lifting the halt on all connectors\nleaves those on single ones.",
+		Short: "Resume sending after a halt",
+		Long: `Lift a halt, and list the halts that remain. Lifting the halt on all connectors does not lift halts
+on individual connectors.`,
 	})
 }
 
 func (a *app) runHaltChange(change func(client.Operator, context.Context, api.HaltRequest) (api.Halts, error), title string, c *cobra.Command) *cobra.Command {
-	note := c.Flags().String("note", "", "why, for the record")
+	note := c.Flags().String("note", "", "the reason, to store in the record")
 	return a.runAsOperator(a.serverFlags(c), func(ctx context.Context, o client.Operator, args []string) error {
 		got, err := change(o, ctx, api.HaltRequest{Connector: strings.Join(args, ""), Note: *note})
 		return a.reply(got, err, func() { a.showHalts(title, got.Halts) })
@@ -38,7 +39,7 @@ func (a *app) runHaltChange(change func(client.Operator, context.Context, api.Ha
 }
 
 func (a *app) haltsCommand() *cobra.Command {
-	c := &cobra.Command{Use: "halts", Short: "List the halts in force"}
+	c := &cobra.Command{Use: "halts", Short: "List the active halts"}
 	return a.runAsOperator(a.serverFlags(c), func(ctx context.Context, o client.Operator, _ []string) error {
 		got, err := o.Halts(ctx)
 		return a.reply(got, err, func() { a.showHalts("Halted:", got.Halts) })

@@ -33,23 +33,23 @@ type mcpImport struct {
 func (a *app) importMCPCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "mcp --name NAME [-- COMMAND...]",
-		Short: "Write contracts for an MCP server's tools, or review how they have changed",
-		Long: `Write a release with a contract for each tool of an MCP server, pinned by the
-digest of its definition. Reads are allowed, and all else waits for a person.
+		Short: "Generate contracts for an MCP server's tools, or review changed tools",
+		Long: `Generate a release with a contract for each tool of an MCP server. Each tool is pinned to the digest
+of its definition. Reads are allowed, and all other calls need approval.
 
-Run again, it shows each tool that is new or has changed, and asks whether to accept
-it. Your edits stay. It exits 3 while some are still withheld.`,
+Run it again to review and accept tools that are new or have changed. Your edits to the file are
+kept. Exits 3 if any of those tools is still withheld.`,
 		Example: `  doorsill import mcp --name files -- npx -y @modelcontextprotocol/server-filesystem /srv/notes
   doorsill import mcp --name hub --url https://mcp.example.com/mcp --header 'Authorization: Bearer ${{ env.HUB_TOKEN }}'
   doorsill import mcp --name files     # review files.yaml, or the server wrapped under that name`,
 	}
 	m := mcpImport{app: a}
-	c.Flags().Var(nonEmpty{&m.name}, "name", "the `name` that the server's connector and actions go by")
-	c.Flags().VarP(nonEmpty{&m.path}, "config", "c", "the `file` to write; else NAME.yaml, or that of the wrapped server")
-	c.Flags().Var(nonEmpty{&m.url}, "url", "the server's `URL`, in place of a command")
-	c.Flags().StringArrayVar(&m.headers, "header", nil, "a `header` for the URL, as in 'Authorization: Bearer ${{ env.TOKEN }}'; repeatable")
-	c.Flags().StringArrayVar(&m.env, "env", nil, "a `variable` for the command: NAME passes your own on, NAME=VALUE sets it; repeatable")
-	c.Flags().BoolVar(&m.accept, "accept", false, "accept what is shown, without asking")
+	c.Flags().Var(nonEmpty{&m.name}, "name", "a `name` for the server, used for its connector and as the prefix of its actions")
+	c.Flags().VarP(nonEmpty{&m.path}, "config", "c", "the `file` to write (default: NAME.yaml, or the wrapped server's file)")
+	c.Flags().Var(nonEmpty{&m.url}, "url", "the server's `URL`, instead of a command")
+	c.Flags().StringArrayVar(&m.headers, "header", nil, "an HTTP `header` for --url, such as 'Authorization: Bearer ${{ env.TOKEN }}'; repeatable")
+	c.Flags().StringArrayVar(&m.env, "env", nil, "an environment `variable` for the command: NAME passes on yours, NAME=VALUE sets it; repeatable")
+	c.Flags().BoolVar(&m.accept, "accept", false, "accept the new and changed tools without a prompt")
 	c.Flags().StringSliceVar(&m.only, "tool", nil, "review only this `tool`; repeatable")
 	requireFlags(c, "name")
 	a.userDataFlag(c)

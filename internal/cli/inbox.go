@@ -18,18 +18,18 @@ import (
 func (a *app) approveCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "approve [ID]",
-		Short: "Go through what waits for approval or is in doubt",
-		Long: `Show each intent that waits for approval or whose outcome is in doubt, oldest
-first, and ask what to do with it. With an ID, show only that one.
+		Short: "Review waiting and in-doubt intents in the terminal",
+		Long: `Show each intent that is waiting for approval or whose outcome is unknown, oldest first, and ask
+what to do with it. With an ID, show only that intent.
 
-Where stdin is not a terminal it only shows them. With ID and --digest, it approves
-that intent and asks nothing.`,
+If stdin is not a terminal, the intents are only displayed. To approve from a script, pass an ID and
+--digest.`,
 		Example:           "  doorsill approve\n  doorsill approve ID --digest DIGEST",
 		ValidArgsFunction: a.completeIntents(inboxStates),
 	}
 	var wait time.Duration
 	opinion := opinionFlags(c)
-	durationFlag(c, &wait, "wait", 3*time.Second, "how long to follow each afterwards")
+	durationFlag(c, &wait, "wait", 3*time.Second, "how long to wait for each outcome after approving")
 	return a.setRun(a.serverFlags(c), func(ctx context.Context, ids []string) error {
 		if opinion.Digest != "" && len(ids) == 0 {
 			return usageErrorf("--digest is that of one intent; give its ID")

@@ -50,9 +50,12 @@ A larger one waits for you:
 
 func (a *app) initCommand() *cobra.Command {
 	return a.setRun(&cobra.Command{
-		Use:               "init [DIR]",
-		Short:             "Write a doorsill.yaml to start from",
-		Long:              "Write a commented doorsill.yaml that governs a payment at the practice bank, scenarios\nfor it, and its JSON Schema for editors. It never overwrites a file.",
+		Use:   "init [DIR]",
+		Short: "Create an example doorsill.yaml to adapt to your own API",
+		Long: `Create a commented doorsill.yaml for a payment at the practice bank, test scenarios for it, and a
+JSON Schema for your editor. Existing files are never overwritten.`,
+		Example: `  doorsill init
+  doorsill init payments`,
 		ValidArgsFunction: cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs),
 	}, func(_ context.Context, args []string) error {
 		dir := cmp.Or(strings.Join(args, ""), ".")
@@ -93,7 +96,11 @@ func (a *app) writeStarter(dir string) error {
 }
 
 func (a *app) schemaCommand() *cobra.Command {
-	c := &cobra.Command{Use: "schema", Short: "Print the JSON Schema of doorsill.yaml", Example: "  doorsill schema > " + schemaFile}
+	c := &cobra.Command{
+		Use:     "schema",
+		Short:   "Print the JSON Schema of doorsill.yaml",
+		Example: "  doorsill schema > " + schemaFile,
+	}
 	return a.setRun(c, func(context.Context, []string) error {
 		_, err := a.Stdout.Write(release.Schema)
 		return err

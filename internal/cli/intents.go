@@ -13,7 +13,7 @@ import (
 )
 
 func (a *app) intentsCommand() *cobra.Command {
-	return a.serverFlags(commandGroup("intents", "Follow, approve and resolve what agents have proposed",
+	return a.serverFlags(commandGroup("intents", "List, approve, cancel and resolve the changes that agents propose",
 		a.intentsListCommand(), a.intentsShowCommand(), a.intentsApproveCommand(), a.intentsRejectCommand(),
 		a.intentsRevokeApprovalCommand(), a.intentsResolveCommand(), a.intentsCancelCommand(), a.intentsReconcileCommand(),
 	))
@@ -26,7 +26,7 @@ func (a *app) intentsListCommand() *cobra.Command {
 		Example: "  doorsill intents list --state awaiting_approval\n  doorsill intents list --state unknown,escalated --json",
 	}
 	page := pageFlags(c)
-	states := c.Flags().StringSlice("state", nil, "only those in this `state`, or open; repeatable")
+	states := c.Flags().StringSlice("state", nil, "list only intents in this `state`, or open; repeatable")
 	completeFlag(c, "state", append(each(api.States(), func(s api.State) string { return string(s) + "\t" + text.StateDescriptions[s] }), "open")...)
 	return a.runAsOperator(c, func(ctx context.Context, o client.Operator, _ []string) error {
 		got, err := o.Intents(ctx, strings.Join(*states, ","), *page)
@@ -41,7 +41,12 @@ func intentRow(i api.Intent) []string {
 }
 
 func (a *app) intentsShowCommand() *cobra.Command {
-	c := &cobra.Command{Use: "show ID", Short: "Show an intent and its timeline", ValidArgsFunction: a.completeIntents("")}
+	c := &cobra.Command{
+		Use:               "show ID",
+		Short:             "Show an intent and its timeline",
+		Example:           "  doorsill intents show ID",
+		ValidArgsFunction: a.completeIntents(""),
+	}
 	return a.runAsOperator(c, func(ctx context.Context, o client.Operator, args []string) error {
 		i, err := o.Intent(ctx, args[0])
 		if err != nil {
@@ -62,7 +67,11 @@ func (a *app) intentsShowCommand() *cobra.Command {
 }
 
 func (a *app) intentsRevokeApprovalCommand() *cobra.Command {
-	c := &cobra.Command{Use: "revoke-approval ID", Short: "Take your approval back", ValidArgsFunction: a.completeIntents("open")}
+	c := &cobra.Command{
+		Use:               "revoke-approval ID",
+		Short:             "Revoke your approval of an intent",
+		ValidArgsFunction: a.completeIntents("open"),
+	}
 	var revision string
 	revisionFlag(c, &revision)
 	return a.runAsOperator(c, func(ctx context.Context, o client.Operator, args []string) error {
@@ -71,14 +80,18 @@ func (a *app) intentsRevokeApprovalCommand() *cobra.Command {
 }
 
 func (a *app) intentsReconcileCommand() *cobra.Command {
-	c := &cobra.Command{Use: "reconcile ID", Short: "Read an intent back from the system of record now", ValidArgsFunction: a.completeIntents("open")}
+	c := &cobra.Command{
+		Use:               "reconcile ID",
+		Short:             "Check an intent against the system of record now",
+		ValidArgsFunction: a.completeIntents("open"),
+	}
 	return a.runAsOperator(c, func(ctx context.Context, o client.Operator, args []string) error {
 		return a.replyWithIntent(o.Reconcile(ctx, args[0]))
 	})
 }
 
 func revisionFlag(c *cobra.Command, revision *string) {
-	c.Flags().Var(nonEmpty{revision}, "revision", "the `revision` that intents show gave; refused if the intent has changed since")
+	c.Flags().Var(nonEmpty{revision}, "revision", "fail if the intent has changed since this `revision`, from intents show")
 }
 
 func (a *app) replyWithIntent(i api.Intent, err error) error {
@@ -88,9 +101,11 @@ func (a *app) replyWithIntent(i api.Intent, err error) error {
 func (a *app) intentsCancelCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "cancel ID",
-		Short: "Stop an intent that waits, or rule out further attempts",
-		Long: `Stop an intent that waits. What has been sent cannot be called back, so it exits
-0 only if the effect can no longer happen, 3 if it still may, and 4 if it has.`,
+		Short: "Cancel a waiting intent, or prevent further attempts",
+		Long: `Cancel a waiting intent, or prevent further attempts of one that has been sent. A request that has
+been sent cannot be recalled.
+
+Exits 0 if the effect can no longer happen, 3 if it still may, and 4 if it already has.`,
 		ValidArgsFunction: a.completeIntents("open"),
 	}
 	var revision string
@@ -111,22 +126,21 @@ func (a *app) intentsCancelCommand() *cobra.Command {
 func (a *app) intentsResolveCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "resolve ID",
-		Short: "Say what came of an unknown or escalated intent",
-		Long: `Say what came of an unknown or escalated intent. Applied makes it reported, never
-verified. Not applied makes it failed, and is refused while an attempt may still
-arrive, unless it is forced.
+		Short: "Record the outcome of an unknown or escalated intent",
+		Long: `Record the outcome of an unknown or escalated intent, after you have checked the target. With
+"applied" the intent becomes reported, never verified. With "not_applied" it becomes failed; this is
+refused while an attempt could still reach the target, unless you add --force.
 
-With --revision, it is refused if the intent has changed since you were shown it.
-Without, it is refused if there is anything that you could have missed, such as a
-second attempt.`,
+With --revision, the command is refused if the intent has changed since you looked at it. Without
+--revision, it is refused if you could have missed something, such as a second attempt.`,
 		Example:           "  doorsill intents resolve ID --revision REVISION --outcome applied --note 'It is on the bank statement.'",
 		ValidArgsFunction: a.completeIntents("unknown,escalated"),
 	}
 	var r api.Resolution
 	outcomes := []string{api.Applied, api.NotApplied}
-	c.Flags().StringVar(&r.Outcome, "outcome", "", "applied or not_applied")
-	c.Flags().Var(nonEmpty{&r.Note}, "note", "how you know, for the record")
-	c.Flags().BoolVar(&r.Force, "force", false, "close it and lift its fence although an attempt may still arrive")
+	c.Flags().StringVar(&r.Outcome, "outcome", "", "whether the change took effect: applied or not_applied")
+	c.Flags().Var(nonEmpty{&r.Note}, "note", "how you checked, to store in the record")
+	c.Flags().BoolVar(&r.Force, "force", false, "close the intent and unlock its resources, even if an attempt could still arrive")
 	revisionFlag(c, &r.Revision)
 	requireFlags(c, "outcome", "note")
 	completeFlag(c, "outcome", outcomes...)

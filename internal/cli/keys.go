@@ -16,7 +16,7 @@ import (
 )
 
 func (a *app) signingKeyFlag(c *cobra.Command) {
-	c.PersistentFlags().Var(nonEmpty{&a.signingKey}, "signing-key", "the `file` with the signing keys; else the data folder's "+server.SigningKeyFile)
+	c.PersistentFlags().Var(nonEmpty{&a.signingKey}, "signing-key", "the signing key `file`, if it is not the data folder's "+server.SigningKeyFile)
 }
 
 func (a *app) keyFile() string { return server.KeyFile(a.data, a.signingKey) }
@@ -30,13 +30,13 @@ func (a *app) readKeys() (signing.Keys, error) {
 }
 
 func (a *app) keysCommand() *cobra.Command {
-	c := commandGroup("keys", "List and replace the keys that sign work orders and the record", a.keysListCommand(), a.keysRotateCommand(), a.keysAdoptCommand())
+	c := commandGroup("keys", "Manage the keys that sign work orders and the record", a.keysListCommand(), a.keysRotateCommand(), a.keysAdoptCommand())
 	a.signingKeyFlag(c)
 	return c
 }
 
 func (a *app) keysListCommand() *cobra.Command {
-	c := &cobra.Command{Use: "list", Short: "Print the public keys, one a line; the first signs"}
+	c := &cobra.Command{Use: "list", Short: "Print the public keys, starting with the one in use"}
 	a.dataFlag(c)
 	return a.setRun(c, func(context.Context, []string) error {
 		keys, err := a.readKeys()
@@ -50,8 +50,9 @@ func (a *app) keysListCommand() *cobra.Command {
 func (a *app) keysRotateCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "rotate",
-		Short: "Put a new key in front, and print its public half",
-		Long:  "Put a new key at the front of the key file, and print its public half. A server\nsigns with it from its next reload or start.",
+		Short: "Add a new signing key, and print its public key",
+		Long: `Add a new key at the start of the key file, and print its public key. A server signs with it after
+its next reload or restart.`,
 	}
 	a.dataFlag(c)
 	return a.setRun(c, func(context.Context, []string) error {
@@ -71,10 +72,10 @@ func (a *app) keysRotateCommand() *cobra.Command {
 func (a *app) keysAdoptCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "adopt",
-		Short: "Make the database accept a new key in place of a lost one",
-		Long: `Make the database accept the key file, although it knows none of its keys, and
-print the public key that signs. It makes the file if there is none, and signs the
-log as it stands. The adoption is recorded.`,
+		Short: "Replace a lost signing key",
+		Long: `Make the database accept a key file that has none of the keys that it knows, and print the public
+key of the new signing key. The file is created if it does not exist. The new key signs the record
+as it is now, and the adoption is recorded.`,
 	}
 	return a.runWithDatabase(c, func(ctx context.Context, db *store.Store, _ []string) error {
 		keys, err := a.readKeys()

@@ -24,9 +24,9 @@ func (a *app) releaseManifestCommand() *cobra.Command {
 func (a *app) releaseVerifyCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "verify FILE",
-		Short: "Check a signed manifest, offline",
-		Long: `Check that a key of yours has signed a manifest, with no server. With --config, also
-check that those files are the release. It exits 1 if either is not so.`,
+		Short: "Verify a signed manifest, offline",
+		Long: `Verify that a manifest was signed by a key that you trust. With --config, also verify that the local
+files match the manifest. No server is needed. Exits 1 if either check fails.`,
 		Example:           "  doorsill release verify manifest.txt --key doorsill.pub --config doorsill.yaml",
 		ValidArgsFunction: completeFiles,
 	}

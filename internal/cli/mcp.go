@@ -13,9 +13,9 @@ import (
 func (a *app) mcpCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "mcp",
-		Short: "Offer a grant's actions as an MCP server on stdin and stdout",
-		Long: `Offer a grant's actions as an MCP server on stdin and stdout, for a client that
-starts its servers itself. A client that takes a URL can use /mcp at the agent door.`,
+		Short: "Serve a grant's actions as MCP tools over stdio",
+		Long: `Serve a grant's actions as MCP tools over stdin and stdout, for a client that starts its own
+servers. A client that connects by URL can use /mcp on the agent door instead.`,
 		Example: "  DOORSILL_SERVER=https://doorsill.example.com:7411 DOORSILL_TOKEN=$agent doorsill mcp",
 	}
 	options := mcp.Options{Approve: mcp.ApproveByID}

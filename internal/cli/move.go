@@ -18,10 +18,9 @@ import (
 func (a *app) moveCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "move",
-		Short: "Move the record from SQLite to PostgreSQL",
-		Long: `Move the record from the data folder's SQLite into the empty PostgreSQL database
-that --database names. Stop the server first. The SQLite file stays, but no
-server starts on it again.`,
+		Short: "Move the database from SQLite to PostgreSQL",
+		Long: `Copy the data folder's SQLite database into the empty PostgreSQL database given by --database. Stop
+the server first. The SQLite file is kept, but no server will start on it again.`,
 		Example: "  doorsill move --database postgres://doorsill@localhost/doorsill",
 	}
 	return a.setRun(a.databaseFlags(c), func(ctx context.Context, _ []string) error {

@@ -18,13 +18,13 @@ import (
 func (a *app) notifyCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "try NAME",
-		Short: "Send a test message to one destination under notify",
-		Long: `Send a test message to one destination under notify, and say what came of it.
-It needs no server, and takes the URL and secret from this shell's environment.`,
+		Short: "Send a test message to a notification destination",
+		Long: `Send a test message to one of the destinations under notify in the release, and report the result.
+No server is needed. The URL and secret come from this shell's environment.`,
 		Example: "  doorsill notify try controllers",
 	}
 	a.configFlag(c)
-	return commandGroup("notify", "Try where notifications go", a.setRun(c, func(ctx context.Context, args []string) error {
+	return commandGroup("notify", "Test notification destinations", a.setRun(c, func(ctx context.Context, args []string) error {
 		r, err := a.loadRelease()
 		if err != nil {
 			return err

@@ -16,24 +16,24 @@ import (
 func (a *app) importOpenAPICommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "openapi FILE",
-		Short: "Draft contracts from the description of an HTTP API",
-		Long: `Print a release with a draft contract for each operation of an OpenAPI 3.0, 3.1 or
-Swagger 2.0 description, in JSON or YAML. FILE may be - for stdin. Nothing else is
-read or fetched. A draft is never offered or run until you remove its draft: true.
+		Short: "Generate draft contracts from an OpenAPI description",
+		Long: `Print a release with a draft contract for each operation in an OpenAPI 3.0, 3.1 or Swagger 2.0
+description, in JSON or YAML. FILE can be - for stdin. No other file or URL is read. A draft is not
+offered to agents or run until you remove its "draft: true".
 
-An operation that cannot be imported is named on stderr, and the rest go on.
-The flags that choose operations take * and may be repeated.`,
+Operations that cannot be imported are skipped and listed on stderr. The flags that select
+operations accept * and can be repeated.`,
 		Example: `  doorsill import openapi tracker.yaml > doorsill.yaml
   doorsill import openapi swagger.v1.json --url https://git.example.com --tag issue > gitea.yaml`,
 		ValidArgsFunction: cobra.FixedCompletions([]string{"json", "yaml", "yml"}, cobra.ShellCompDirectiveFilterFileExt),
 	}
 	var o openapi.Options
-	c.Flags().Var(nonEmpty{&o.Name}, "name", "the `name` that the connector and actions go by; else a word of the title")
-	c.Flags().Var(nonEmpty{&o.URL}, "url", "the API's `URL`; one without a path gets the description's base path")
-	c.Flags().StringSliceVar(&o.Operations, "operation", nil, "only the operation with this `id`")
-	c.Flags().StringArrayVar(&o.Tags, "tag", nil, "only operations with this `tag`")
-	c.Flags().StringArrayVar(&o.Paths, "path", nil, "only operations on this `path`, as the description spells it")
-	c.Flags().StringSliceVar(&o.Methods, "method", nil, "only operations with this `method`")
+	c.Flags().Var(nonEmpty{&o.Name}, "name", "a `name` for the connector and the prefix of its actions (default: a word of the API's title)")
+	c.Flags().Var(nonEmpty{&o.URL}, "url", "the API's base `URL`; if it has no path, the description's base path is added")
+	c.Flags().StringSliceVar(&o.Operations, "operation", nil, "import only the operation with this `id`")
+	c.Flags().StringArrayVar(&o.Tags, "tag", nil, "import only operations with this `tag`")
+	c.Flags().StringArrayVar(&o.Paths, "path", nil, "import only operations on this `path`, as written in the description")
+	c.Flags().StringSliceVar(&o.Methods, "method", nil, "import only operations with this HTTP `method`")
 	return a.setRun(c, func(_ context.Context, args []string) error {
 		if err := toolset.CheckName(o.Name); o.Name != "" && err != nil {
 			return usageError{err}

@@ -26,12 +26,14 @@ func (a *app) packsCommand() *cobra.Command {
 			a.errOut.Line("`doorsill packs show PACK` says how to use one. The packs for MCP servers are applied by `wrap` and `import mcp`.")
 		})
 	}
-	c := commandGroup("packs", "List, show and copy the built-in contracts for well-known systems",
-		a.setRun(&cobra.Command{Use: "list", Short: "List the packs"}, func(context.Context, []string) error { list(); return nil }),
-		a.runWithPack(&cobra.Command{Use: "show PACK", Short: "Say how to use a pack, and what each of its actions guarantees"}, a.showPack),
+	c := commandGroup("packs", "List, show and copy built-in contracts for well-known systems",
+		a.setRun(&cobra.Command{Use: "list", Short: "List the built-in packs"}, func(context.Context, []string) error { list(); return nil }),
+		a.runWithPack(&cobra.Command{Use: "show PACK", Short: "Show how to use a pack, and what its actions guarantee"}, a.showPack),
 		a.runWithPack(&cobra.Command{
-			Use: "copy PACK [FILE]", Short: "Copy a pack's contracts, to edit them",
-			Long:    "Write a pack's contracts and its connector to a new FILE, or to stdout. Name that\nfile under include, in place of the pack under use.",
+			Use:   "copy PACK [FILE]",
+			Short: "Copy a pack's contracts, so that you can edit them",
+			Long: `Write a pack's contracts and connector to a new FILE, or to stdout. In your release, add that file
+to include and remove the pack from use.`,
 			Example: "  doorsill packs copy gitea@1 gitea.yaml",
 		}, a.copyPack))
 	misspelt := c.RunE

@@ -12,17 +12,20 @@ import (
 )
 
 func (a *app) peopleCommand() *cobra.Command {
-	return a.serverFlags(commandGroup("people", "Enrol those who approve and resolve", a.peopleAddCommand(), a.peopleListCommand(), a.peopleRemoveCommand()))
+	return a.serverFlags(commandGroup("people", "Manage the people who can approve and operate", a.peopleAddCommand(), a.peopleListCommand(), a.peopleRemoveCommand()))
 }
 
 func (a *app) peopleAddCommand() *cobra.Command {
 	c := &cobra.Command{
-		Use:     "add NAME",
-		Short:   "Enrol a person, and print their token",
-		Long:    "Give a person these roles and a new token, in place of any earlier ones.\n\n" + tokenHelp,
+		Use:   "add NAME",
+		Short: "Add a person, and print their token",
+		Long: `Add a person with the given roles and a new token. If the person exists, their roles and token are
+replaced.
+
+` + tokenHelp,
 		Example: "  controller=$(doorsill people add controller --role controller)",
 	}
-	roles := c.Flags().StringSlice("role", nil, "a `role` that a rule names, or admin, operator, auditor or caseworker; repeatable")
+	roles := c.Flags().StringSlice("role", nil, "a `role`: admin, operator, auditor, caseworker, or one that a rule names; repeatable")
 	return a.runAsOperator(c, func(ctx context.Context, o client.Operator, args []string) error {
 		made, err := o.EnrolPerson(ctx, api.Person{ID: identity.Principal("person", args[0]), Roles: *roles})
 		return a.replyWithCredential(made, err, "is enrolled"+prefixed(" as ", strings.Join(*roles, ", ")))
@@ -30,7 +33,7 @@ func (a *app) peopleAddCommand() *cobra.Command {
 }
 
 func (a *app) peopleListCommand() *cobra.Command {
-	c := &cobra.Command{Use: "list", Short: "List everyone who is enrolled"}
+	c := &cobra.Command{Use: "list", Short: "List people and their roles"}
 	row := func(p api.Person) []string { return []string{p.ID, strings.Join(p.Roles, ", ")} }
 	return a.runAsOperator(c, func(ctx context.Context, o client.Operator, _ []string) error {
 		got, err := o.People(ctx)
@@ -39,7 +42,7 @@ func (a *app) peopleListCommand() *cobra.Command {
 }
 
 func (a *app) peopleRemoveCommand() *cobra.Command {
-	c := &cobra.Command{Use: "remove NAME", Short: "End a person's token and approvals, and revoke their grants"}
+	c := &cobra.Command{Use: "remove NAME", Short: "Remove a person, and revoke their token, approvals and grants"}
 	return a.runAsOperator(c, func(ctx context.Context, o client.Operator, args []string) error {
 		p, err := o.RemovePerson(ctx, identity.Principal("person", args[0]))
 		return a.reply(p, err, func() {

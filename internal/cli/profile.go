@@ -13,13 +13,16 @@ import (
 func (a *app) profileCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "profile [FILE...]",
-		Short: "Show which facts decide each action that no protocol can see, and who checks them",
-		Long: `Take each proposal that has an effect in a passing scenario, hold it and its credential
-fixed, and flip one fact at a time. A flip that alters the right decision is a witness.
-It exits 1 if a witness is not closed, if the kernel misjudges one of the sixteen worlds,
-if a scenario fails, or if there is nothing to profile.`,
+		Short: "Show which facts each decision depends on, and who checks them",
+		Long: `Take each proposal that has an effect in a passing scenario, keep the proposal and its credential
+fixed, and change one fact at a time. A change that alters the correct decision is called a witness:
+the decision depends on a fact that the protocol does not carry. A witness is closed if Doorsill
+handles it correctly.
+
+Exits 1 if a witness is not closed, if Doorsill misclassifies one of the sixteen combinations of
+credential, authority, effect and receipt, if a scenario fails, or if there is nothing to profile.`,
 	}
-	waivers, strict := waiveFlag(c), c.Flags().Bool("strict", false, "also exit 1 for an unguarded window, a shared path or a change that is not covered")
+	waivers, strict := waiveFlag(c), c.Flags().Bool("strict", false, "also exit 1 for an unguarded window, a shared path, or a change that no scenario covers")
 	return a.runWithScenarios(c, func(ctx context.Context, r scenarioRun) error {
 		report, err := profile.Run(ctx, r.release, r.stage, r.report, *waivers...)
 		if err != nil {

@@ -18,14 +18,14 @@ import (
 func (a *app) proposeCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "propose ACTION [name=value...]",
-		Short: "Propose an action, with an agent's token",
-		Long: `Propose an action, and wait until its intent closes or needs a person. Proposing
-the same thing again joins that intent and says where it stands.
+		Short: "Propose an action (needs an agent's token)",
+		Long: `Propose an action, and wait until its intent finishes or needs a person. Proposing the same thing
+again returns the existing intent and its current state.
 
 ` + argumentsHelp + `
 
-It exits 0 if the effect is verified or reported, or a read gave its data; 3 while
-the intent is still open; and 4 if it was refused, failed or was stopped.`,
+Exits 0 if the effect is verified or reported, or a read succeeded; 3 if the intent is still open;
+and 4 if it was refused, failed or was stopped.`,
 		Example: "  doorsill propose --token \"$agent\" " + examplePayment + `
   doorsill propose --token "$agent" payment.release --args @payment.json --json
   doorsill propose --token "$agent" limit.change account=GB-42 limit='1800 GBP' \
@@ -36,11 +36,11 @@ the intent is still open; and 4 if it was refused, failed or was stopped.`,
 	var options client.Options
 	arguments := a.argumentsFlag(c)
 	proposalFlags(c, &proposal)
-	c.Flags().Var(nonEmpty{&proposal.Case}, "case", "the `id` of the case that it belongs to")
-	c.Flags().Var(nonEmpty{&proposal.Run}, "run", "the `name` of the run that it belongs to")
-	durationFlag(c, &options.Wait, "wait", 20*time.Second, "how long to wait for the outcome; at most 2m")
-	c.Flags().Var(nonEmpty{&proposal.RepeatOf}, "repeat-of", "the `id` of a finished intent that this repeats on purpose")
-	c.Flags().Var(nonEmpty{&options.IdempotencyKey}, "idempotency-key", "the same request under the same `key` gets the same candidate")
+	c.Flags().Var(nonEmpty{&proposal.Case}, "case", "the `id` of the case that the proposal belongs to")
+	c.Flags().Var(nonEmpty{&proposal.Run}, "run", "the `name` of the run that the proposal belongs to")
+	durationFlag(c, &options.Wait, "wait", 20*time.Second, "how long to wait for the outcome, up to 2m")
+	c.Flags().Var(nonEmpty{&proposal.RepeatOf}, "repeat-of", "deliberately repeat the finished intent with this `id`")
+	c.Flags().Var(nonEmpty{&options.IdempotencyKey}, "idempotency-key", "retrying the same request with the same `key` returns the same candidate")
 	return a.runAsAgent(c, func(ctx context.Context, agent client.Agent, args []string) (err error) {
 		proposal.Action = args[0]
 		if proposal.Args, err = arguments(args[1:]); err != nil {
@@ -56,10 +56,10 @@ the intent is still open; and 4 if it was refused, failed or was stopped.`,
 }
 
 func proposalFlags(c *cobra.Command, p *api.Proposal) {
-	c.Flags().StringVar(&p.Purpose, "purpose", "", "the `purpose` that it is for")
-	c.Flags().Var(nonEmpty{&p.StateHash}, "state-hash", "refuse it unless the state still has this `hash`, from read-state")
-	c.Flags().Var(versionValue{&p.CaseVersion}, "case-version", "refuse it unless the case is still at this `version`")
-	c.Flags().StringArrayVar(&p.Claims, "claim", nil, "the `id` of a claim of the case that it rests on; repeatable")
+	c.Flags().StringVar(&p.Purpose, "purpose", "", "the `purpose` of the action")
+	c.Flags().Var(nonEmpty{&p.StateHash}, "state-hash", "refuse the proposal unless the state still has this `hash`, from read-state")
+	c.Flags().Var(versionValue{&p.CaseVersion}, "case-version", "refuse the proposal unless the case is still at this `version`")
+	c.Flags().StringArrayVar(&p.Claims, "claim", nil, "the `id` of a claim in the case that supports the proposal; repeatable")
 }
 
 // decisionExitCode counts a proposal that joined an unknown intent as open, not as
@@ -99,14 +99,14 @@ func (a *app) showDecision(d api.Decision) {
 func (a *app) compensateCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "compensate ID",
-		Short: "Propose the undo of an intent, with an agent's token",
-		Long: `Propose the undo that an intent's contract declares. It is decided like any other
-proposal, for the same case and purpose, and spends a use of the grant. It exits as
-propose does.`,
+		Short: "Propose undoing an intent (needs an agent's token)",
+		Long: `Propose the undo action that an intent's contract declares. It is checked like any other proposal,
+has the same case and purpose, and counts as a use of the grant. The exit codes are those of
+"doorsill propose".`,
 		Example: `  doorsill compensate --token "$agent" ID`,
 	}
 	var wait time.Duration
-	durationFlag(c, &wait, "wait", 20*time.Second, "how long to wait for the outcome; at most 2m")
+	durationFlag(c, &wait, "wait", 20*time.Second, "how long to wait for the outcome, up to 2m")
 	return a.runAsAgent(c, func(ctx context.Context, agent client.Agent, args []string) error {
 		i, err := agent.Compensate(ctx, args[0], wait)
 		if refusal, is := errors.AsType[*api.Problem](err); is && refusal.Reasons != nil && refusal.Status != http.StatusUnauthorized {
@@ -121,9 +121,11 @@ propose does.`,
 
 func (a *app) readStateCommand() *cobra.Command {
 	c := &cobra.Command{
-		Use:               "read-state ACTION [name=value...]",
-		Short:             "Read the facts that an action would be decided on",
-		Long:              "Read the facts that an action would be decided on. Only the arguments that name\nthe resource are needed. Pass the hash to propose as --state-hash.",
+		Use:   "read-state ACTION [name=value...]",
+		Short: "Read the state on which an action would be decided",
+		Long: `Read the state on which an action would be decided. Only the arguments that identify the resource
+are needed. Pass the printed hash to "doorsill propose --state-hash" to have the proposal refused if
+the state has changed.`,
 		Example:           `  doorsill read-state --token "$agent" payment.release invoice=` + exampleInvoice,
 		ValidArgsFunction: a.completeActions,
 	}

@@ -16,13 +16,13 @@ import (
 func (a *app) releasePushCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "push [FILE...]",
-		Short: "Have the server keep a release, and play its scenarios",
-		Long: `Have the server keep a release, and play the scenarios in these files or folders, or
-else in the folder scenarios beside it. It governs nothing yet. Its id is all that goes
-to stdout. It exits 1 if a scenario fails.
+		Short: "Upload a release to the server, and run its scenarios",
+		Long: `Upload a release to the server without activating it, and print its id on stdout. The server runs
+the scenarios in the given files or folders, or by default in the scenarios folder next to the
+release. Exits 1 if a scenario fails.
 
-No credential is sent: each server fills in env and file() itself, and a release that
-spells one out is refused.`,
+Credentials are not uploaded. Each server resolves env and file() itself, and a release that
+contains a literal credential is refused.`,
 		Example:           "  id=$(doorsill release push --note 'two controllers above 10000 GBP')",
 		ValidArgsFunction: cobra.FixedCompletions([]string{"yaml", "yml"}, cobra.ShellCompDirectiveFilterFileExt),
 	}

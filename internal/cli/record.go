@@ -24,7 +24,7 @@ type recordSource struct {
 
 func (a *app) recordSourceFlags(c *cobra.Command) *recordSource {
 	r := &recordSource{app: a, keys: keyFlag(c)}
-	c.Flags().Var(nonEmpty{&r.path}, "from", "read an export or receipts in this `file`, and no server")
+	c.Flags().Var(nonEmpty{&r.path}, "from", "read an export or receipts from this `file` instead of the server")
 	return r
 }
 
@@ -129,7 +129,7 @@ func (a *app) openExport(path, doing string) (_ io.Reader, done func(), err erro
 }
 
 func keyFlag(c *cobra.Command) *[]string {
-	return c.Flags().StringArray("key", nil, "a `key` that you trust, from doorsill evidence key, or a file that has it; repeatable")
+	return c.Flags().StringArray("key", nil, "a trusted public `key` from doorsill evidence key, or a file that contains it; repeatable")
 }
 
 func parseKeys(given []string) (keys []evidence.Key, err error) {

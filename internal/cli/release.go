@@ -15,7 +15,7 @@ import (
 )
 
 func (a *app) releaseCommand() *cobra.Command {
-	return commandGroup("release", "Push, compare, try, activate and roll back releases",
+	return commandGroup("release", "Deploy, compare, canary and roll back releases",
 		a.releasePushCommand(), a.releaseListCommand(), a.releaseShowCommand(), a.releaseDiffCommand(), a.releaseApproveCommand(),
 		a.releaseShadowCommand(), a.releaseShareCommand(), a.releaseEndTrialCommand(), a.releaseActivateCommand(), a.releaseRollbackCommand(),
 		a.releaseStatusCommand(), a.releaseManifestCommand(), a.releaseVerifyCommand(), a.releaseUnpinCommand())
@@ -23,7 +23,7 @@ func (a *app) releaseCommand() *cobra.Command {
 
 func noteFlag(c *cobra.Command) *api.ReleaseNote {
 	var note api.ReleaseNote
-	c.Flags().StringVar(&note.Note, "note", "", "why, for the record")
+	c.Flags().StringVar(&note.Note, "note", "", "the reason, to store in the record")
 	return &note
 }
 
@@ -60,7 +60,7 @@ func releaseOrActive(ctx context.Context, o client.Operator, args []string) (api
 }
 
 func (a *app) releaseShowCommand() *cobra.Command {
-	c := &cobra.Command{Use: "show [ID]", Short: "Show what a release is made of; with no id, the active one"}
+	c := &cobra.Command{Use: "show [ID]", Short: "Show a release (by default, the active one)"}
 	return a.runAsOperator(a.serverFlags(c), func(ctx context.Context, o client.Operator, args []string) error {
 		got, err := releaseOrActive(ctx, o, args)
 		return a.reply(got, err, func() { a.showReleaseDetails(got, true) })
@@ -97,8 +97,10 @@ func (a *app) showManifest(m api.Manifest, whole bool) {
 
 func (a *app) releaseApproveCommand() *cobra.Command {
 	c := &cobra.Command{
-		Use: "approve ID", Short: "Approve a release, as a second person",
-		Long: "Say that a release may take the place of the one that is active now. Read\n`doorsill release diff ID` first. The approval ends when any release is activated.",
+		Use:   "approve ID",
+		Short: "Approve a release as a second person",
+		Long: `Approve a release to replace the active one. Review "doorsill release diff ID" first. The approval
+expires when any release is activated.`,
 	}
 	note := noteFlag(c)
 	return a.runAsOperator(a.serverFlags(c), func(ctx context.Context, o client.Operator, args []string) error {

@@ -30,11 +30,13 @@ type replayer struct {
 func (a *app) replayCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "replay [FILE]",
-		Short: "Decide the record's proposals again, and list those that would change",
-		Long: `Decide every proposal in an export again under your release, and list each that would
-change, and why. FILE may be -; without it, the server's record is taken. It runs the
-real kernel, and reaches no target. It exits 1 if a decision changes, if the release
-needs a fact that the record lacks, or if there is nothing to replay.`,
+		Short: "Replay recorded proposals, and list the decisions that would change",
+		Long: `Decide every proposal in an exported record again under your release, and list each decision that
+would change and why. FILE can be - for stdin. Without FILE, the server's record is used. Replay
+uses the real decision logic and contacts no target.
+
+Exits 1 if a decision changes, if the release needs a fact that is not in the record, or if there is
+nothing to replay.`,
 		Example: `  doorsill replay record.jsonl --key doorsill.pub --config next/doorsill.yaml
   doorsill replay --run month-end
   doorsill replay --scenario ID > scenarios/incident.yaml`,
@@ -42,9 +44,9 @@ needs a fact that the record lacks, or if there is nothing to replay.`,
 	}
 	r := &replayer{app: a, keys: keyFlag(c)}
 	a.configFlag(c)
-	c.Flags().BoolVar(&r.asRecorded, "as-recorded", false, "decide each under the release that governed it, and not yours")
-	c.Flags().Var(nonEmpty{&r.Run}, "run", "report on the `run` with this name or id alone, and grade it")
-	c.Flags().Var(nonEmpty{&r.scenario}, "scenario", "write the intent or candidate with this `id` as a scenario")
+	c.Flags().BoolVar(&r.asRecorded, "as-recorded", false, "use the release that governed each proposal, instead of --config")
+	c.Flags().Var(nonEmpty{&r.Run}, "run", "report on and grade only the `run` with this name or id")
+	c.Flags().Var(nonEmpty{&r.scenario}, "scenario", "print the intent or candidate with this `id` as a scenario")
 	return a.setRun(a.serverFlags(c), func(ctx context.Context, args []string) error {
 		switch {
 		case c.Flags().Changed("config") && r.asRecorded:

@@ -15,7 +15,7 @@ func (a *app) reply(reply any, err error, words func()) error {
 	return err
 }
 
-const tokenHelp = "The token is shown once. It is all that goes to stdout, so a shell can capture it."
+const tokenHelp = "The token is shown only once. Nothing else is printed on stdout, so a shell can capture it."
 
 func (a *app) replyWithCredential(made api.Credential, err error, what string) error {
 	return a.reply(made, err, func() {
@@ -28,8 +28,8 @@ func (a *app) replyWithCredential(made api.Credential, err error, what string) e
 
 func pageFlags(c *cobra.Command) *client.Page {
 	var page client.Page
-	c.Flags().IntVar(&page.Limit, "limit", 50, "how many to list; at most 500")
-	c.Flags().StringVar(&page.After, "after", "", "the `cursor` that the page before ended with")
+	c.Flags().IntVar(&page.Limit, "limit", 50, "the maximum number of entries to list, up to 500")
+	c.Flags().StringVar(&page.After, "after", "", "continue from this `cursor`, printed after the previous page")
 	return &page
 }
 

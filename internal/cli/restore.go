@@ -13,21 +13,21 @@ import (
 	"github.com/doorsill/doorsill/internal/store"
 )
 
-const afterRestoreText = "The next start halts sending, and makes unknown every intent that may have been sent since."
+const afterRestoreText = "The next start halts sending, and marks as unknown every intent that may have been sent since the backup."
 
 func (a *app) restoreCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "restore [FILE]",
-		Short: "Fill an empty database from a backup",
-		Long: `Fill an empty database, SQLite or PostgreSQL, from a file that backup wrote. For
-a database that was restored by other means, such as pg_restore, stop every
-server and give --in-place instead of a file.
+		Short: "Restore a backup into an empty database",
+		Long: `Restore a file written by "doorsill backup" into an empty SQLite or PostgreSQL database. If you
+restored the database with another tool, such as pg_restore, stop all servers and run this command
+with --in-place instead of a file.
 
 ` + afterRestoreText,
 		Example:           "  doorsill restore monday.db --data restored\n  doorsill restore --in-place",
 		ValidArgsFunction: completeFiles,
 	}
-	inPlace := c.Flags().Bool("in-place", false, "mark the database that is there as a restored backup")
+	inPlace := c.Flags().Bool("in-place", false, "mark the existing database as restored from a backup")
 	return a.setRun(a.databaseFlags(c), func(ctx context.Context, args []string) (err error) {
 		switch {
 		case *inPlace == (len(args) == 1):

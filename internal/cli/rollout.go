@@ -17,8 +17,11 @@ import (
 
 func (a *app) releaseShadowCommand() *cobra.Command {
 	return a.runRolloutChange(&cobra.Command{
-		Use: "shadow ID", Short: "Decide each live proposal under a release too, and count where it differs",
-		Long: "Decide each live proposal under a release too, on what the live decision read. It calls\nnothing and changes nothing. `doorsill release status` says where it differs.",
+		Use:   "shadow ID",
+		Short: "Compare a release with the active one on live proposals",
+		Long: `Also evaluate every live proposal under this release, using the state that the live decision read.
+The shadow release makes no calls and changes nothing. "doorsill release status" shows where its
+decisions differ.`,
 	}, func(ctx context.Context, o client.Operator, args []string, note api.ReleaseNote) (api.Rollout, error) {
 		return o.TryRelease(ctx, args[0], api.NewTrial{ReleaseNote: note})
 	})
@@ -26,8 +29,11 @@ func (a *app) releaseShadowCommand() *cobra.Command {
 
 func (a *app) releaseShareCommand() *cobra.Command {
 	return a.runRolloutChange(&cobra.Command{
-		Use: "share ID PERCENT", Short: "Have a release govern a share of the requestors",
-		Long:    "Have a release govern all that is proposed for some of the requestors. A larger share\nkeeps those of a smaller one. It must meet what the active release requires.",
+		Use:   "share ID PERCENT",
+		Short: "Roll a release out to a percentage of requestors (a canary)",
+		Long: `Use a release for all proposals of a percentage of the requestors. Raising the percentage keeps the
+requestors who are already included. The release must meet the active release's requirements for
+activation.`,
 		Example: "  doorsill release share rel_5d1c07a9e3b2f846 10",
 	}, func(ctx context.Context, o client.Operator, args []string, note api.ReleaseNote) (api.Rollout, error) {
 		share, err := strconv.Atoi(strings.TrimSuffix(args[1], "%"))
@@ -39,7 +45,7 @@ func (a *app) releaseShareCommand() *cobra.Command {
 }
 
 func (a *app) releaseEndTrialCommand() *cobra.Command {
-	return a.runRolloutChange(&cobra.Command{Use: "end-trial", Short: "End a shadow or a share"},
+	return a.runRolloutChange(&cobra.Command{Use: "end-trial", Short: "End a shadow or a canary"},
 		func(ctx context.Context, o client.Operator, _ []string, note api.ReleaseNote) (api.Rollout, error) {
 			return o.EndTrial(ctx, note)
 		})
@@ -47,8 +53,10 @@ func (a *app) releaseEndTrialCommand() *cobra.Command {
 
 func (a *app) releaseActivateCommand() *cobra.Command {
 	return a.runRolloutChange(&cobra.Command{
-		Use: "activate ID", Short: "Have a release govern, on every replica",
-		Long: "Have a release govern, on every replica. From then on, --config replaces it neither\nat a start nor at a reload.",
+		Use:   "activate ID",
+		Short: "Activate a release on all replicas",
+		Long: `Activate a release on all replicas. After this, a server's --config file no longer replaces the
+active release on a start or reload.`,
 	}, func(ctx context.Context, o client.Operator, args []string, note api.ReleaseNote) (api.Rollout, error) {
 		return o.ActivateRelease(ctx, args[0], note)
 	})
@@ -56,8 +64,10 @@ func (a *app) releaseActivateCommand() *cobra.Command {
 
 func (a *app) releaseRollbackCommand() *cobra.Command {
 	return a.runRolloutChange(&cobra.Command{
-		Use: "rollback", Short: "End a share, or else go back to the release before",
-		Long: "End a share, or else go back to the release that was active before. It goes back one\nstep; activate any older release by its id.",
+		Use:   "rollback",
+		Short: "End a canary, or return to the previous release",
+		Long: `End the canary if there is one. Otherwise, reactivate the previous release. This goes back only one
+step; to go further, activate an older release by its id.`,
 	}, func(ctx context.Context, o client.Operator, _ []string, note api.ReleaseNote) (api.Rollout, error) {
 		return o.RollBack(ctx, note)
 	})
@@ -79,7 +89,7 @@ func (a *app) showRollout(r api.Rollout) {
 }
 
 func (a *app) releaseStatusCommand() *cobra.Command {
-	c := &cobra.Command{Use: "status", Short: "Say which releases govern, and where the one on trial differs"}
+	c := &cobra.Command{Use: "status", Short: "Show the active and trial releases, and where their decisions differ"}
 	return a.runAsOperator(a.serverFlags(c), func(ctx context.Context, o client.Operator, _ []string) error {
 		got, err := o.Rollout(ctx)
 		return a.reply(got, err, func() {
@@ -109,10 +119,11 @@ func describeRuling(r api.Ruled) string {
 
 func (a *app) releaseUnpinCommand() *cobra.Command {
 	c := &cobra.Command{
-		Use: "unpin", Short: "Let --config replace the active release again",
-		Long: `Let --config replace the active release again, at the next start or reload of any
-replica, even if a person activated that release or the file is older than it.
-It opens the database itself, so it needs neither a token nor a server.`,
+		Use:   "unpin",
+		Short: "Let --config replace the active release again",
+		Long: `Let a server's --config file replace the active release at the next start or reload of any replica,
+even if a person activated that release or the file is older. This command opens the database
+directly, so it needs no token or server.`,
 	}
 	return a.runWithDatabase(c, func(ctx context.Context, db *store.Store, _ []string) error {
 		was, err := active.Unpin(ctx, db)

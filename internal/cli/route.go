@@ -14,17 +14,19 @@ import (
 func (a *app) routeCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "route",
-		Short: "Make a narrower grant for the cheapest runtime that fits",
-		Long: `Make a narrower grant for the cheapest runtime that fits. Say what it will see
-with --class, or with --case and --purpose. The other limits are those of
-grants delegate.` + "\n\n" + tokenHelp,
+		Short: "Delegate to the cheapest runtime that meets your requirements",
+		Long: `Pick the cheapest registered runtime that meets your requirements, and create a narrower grant for
+it. Describe the data that it will see with --class, or with --case and --purpose. The other flags
+are those of "doorsill grants delegate".
+
+` + tokenHelp,
 		Example: `  helper=$(doorsill route --token "$agent" --capability extract --class confidential --ttl 60s)`,
 	}
 	var asked api.NewRoute
 	f := c.Flags()
-	f.StringSliceVar(&asked.Needs.Capabilities, "capability", nil, "the `name` of a capability that it must have; repeatable")
-	f.Var(nonEmpty{&asked.Needs.Class}, "class", "a `class` of data that it must be cleared for: "+strings.Join(api.Classes(), ", "))
-	exclude := f.StringArray("exclude", nil, "the `name` of a runtime to pass over; repeatable")
+	f.StringSliceVar(&asked.Needs.Capabilities, "capability", nil, "the `name` of a capability that the runtime must have; repeatable")
+	f.Var(nonEmpty{&asked.Needs.Class}, "class", "the `class` of data that the runtime must be cleared for: "+strings.Join(api.Classes(), ", "))
+	exclude := f.StringArray("exclude", nil, "the `name` of a runtime to skip; repeatable")
 	completeFlag(c, "class", api.Classes()...)
 	terms := a.childGrantFlags(c)
 	return a.runAsAgent(c, func(ctx context.Context, agent client.Agent, _ []string) (err error) {

@@ -11,9 +11,9 @@ import (
 )
 
 func (a *app) runsCommand() *cobra.Command {
-	return a.serverFlags(commandGroup("runs", "See what came of an agent's conversations", a.runsListCommand(), a.runsShowCommand(),
-		a.runStatusChange("stop ID", "Refuse whatever else a run proposes", client.Operator.StopRun),
-		a.runStatusChange("resume ID", "Open a stopped or closed run again", client.Operator.ResumeRun)))
+	return a.serverFlags(commandGroup("runs", "Inspect, stop and resume agents' conversations", a.runsListCommand(), a.runsShowCommand(),
+		a.runStatusChange("stop ID", "Refuse all further proposals of a run", client.Operator.StopRun),
+		a.runStatusChange("resume ID", "Reopen a stopped or closed run", client.Operator.ResumeRun)))
 }
 
 func (a *app) runsListCommand() *cobra.Command {
@@ -30,7 +30,7 @@ func (a *app) runsListCommand() *cobra.Command {
 }
 
 func (a *app) runsShowCommand() *cobra.Command {
-	c := &cobra.Command{Use: "show ID", Short: "Give a run's account, and the lineage of its candidates"}
+	c := &cobra.Command{Use: "show ID", Short: "Show a run's summary, and how its proposals relate to each other"}
 	return a.runAsOperator(c, func(ctx context.Context, o client.Operator, args []string) error {
 		got, err := o.Run(ctx, args[0])
 		return a.reply(got, err, func() {

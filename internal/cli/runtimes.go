@@ -12,24 +12,24 @@ import (
 )
 
 func (a *app) runtimesCommand() *cobra.Command {
-	return a.serverFlags(commandGroup("runtimes", "Register the agents that work may be routed to", a.runtimesAddCommand(), a.runtimesListCommand(), a.runtimesRemoveCommand()))
+	return a.serverFlags(commandGroup("runtimes", "Manage the agent runtimes that work can be routed to", a.runtimesAddCommand(), a.runtimesListCommand(), a.runtimesRemoveCommand()))
 }
 
 func (a *app) runtimesAddCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "add NAME",
 		Short: "Register a runtime",
-		Long: `Register an agent as a runtime, in place of any earlier registration. No grant
-of that agent is cleared for more from now on, and any live one that is, is revoked.`,
+		Long: `Register an agent as a runtime, replacing any earlier registration. No grant of this agent can have
+a higher clearance than the runtime. Existing grants with a higher clearance are revoked.`,
 		Example: "  doorsill runtimes add reader --capability extract --clearance restricted --cost 0.2",
 	}
 	var r api.Registration
 	f := c.Flags()
-	f.StringSliceVar(&r.Capabilities, "capability", nil, "a `name` for something that it can do; repeatable")
-	f.Var(nonEmpty{&r.Clearance}, "clearance", "the most confidential `class` that it may see: "+strings.Join(api.Classes(), ", "))
-	f.Var(nonEmpty{(*string)(&r.Cost)}, "cost", "a `number` to compare with that of other runtimes")
-	f.StringVar(&r.Format, "format", "", "the `name` of the format that it speaks; only passed on")
-	f.StringVar(&r.Address, "address", "", "the `address` to reach it at; only passed on")
+	f.StringSliceVar(&r.Capabilities, "capability", nil, "the `name` of something that the runtime can do; repeatable")
+	f.Var(nonEmpty{&r.Clearance}, "clearance", "the most confidential `class` of data that it may see: "+strings.Join(api.Classes(), ", "))
+	f.Var(nonEmpty{(*string)(&r.Cost)}, "cost", "its cost, as a `number` relative to other runtimes")
+	f.StringVar(&r.Format, "format", "", "the `name` of its API format; only passed on to callers of route")
+	f.StringVar(&r.Address, "address", "", "its `address`; only passed on to callers of route")
 	requireFlags(c, "capability", "clearance", "cost")
 	completeFlag(c, "clearance", api.Classes()...)
 	return a.runAsOperator(c, func(ctx context.Context, o client.Operator, args []string) error {
@@ -45,7 +45,7 @@ func describeRevoked(c api.RuntimeChange) string {
 }
 
 func (a *app) runtimesListCommand() *cobra.Command {
-	c := &cobra.Command{Use: "list", Short: "List the runtimes that are registered"}
+	c := &cobra.Command{Use: "list", Short: "List the registered runtimes"}
 	row := func(r api.Runtime) []string {
 		return []string{r.ID, r.Clearance, string(r.Cost), strings.Join(r.Capabilities, ","), r.Format, r.Address}
 	}
@@ -58,7 +58,7 @@ func (a *app) runtimesListCommand() *cobra.Command {
 }
 
 func (a *app) runtimesRemoveCommand() *cobra.Command {
-	c := &cobra.Command{Use: "remove NAME", Short: "Remove a runtime, and revoke every grant of its agent"}
+	c := &cobra.Command{Use: "remove NAME", Short: "Remove a runtime, and revoke all grants of its agent"}
 	return a.runAsOperator(c, func(ctx context.Context, o client.Operator, args []string) error {
 		got, err := o.RemoveRuntime(ctx, identity.Principal("agent", args[0]))
 		return a.reply(got, err, func() { a.out.Line("%s is removed.%s", got.ID, describeRevoked(got)) })

@@ -16,23 +16,25 @@ import (
 func (a *app) scorecardCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "scorecard [FILE...]",
-		Short: "Score identity, state, context, action, authority, evidence and recovery",
-		Long: `Score what would outlast the agent's runtime, from 0 to 2 for each of seven primitives.
-A 2 needs ownership and a test that just ran, and a 1 an owner and an end date. The
-effective score is the least, and it exits 1 if that is under --need.
+		Short: "Score how much of a system would survive replacing the agent",
+		Long: `Score how much would survive replacing the agent's runtime, in seven areas: identity, state,
+context, action, authority, evidence and recovery. An area scores 2 if you own it and its test has
+just passed, 1 if its gap has an owner and a deadline, and otherwise 0. The effective score is the
+lowest of the seven.
 
-It scores the release, by playing its scenarios, unless --system or --drill is given.`,
+By default the release is scored, by running its scenarios; --system and --drill score something
+else. Exits 1 if the effective score is below --need.`,
 		Example: `  doorsill scorecard --remedies remedies.yaml
   doorsill scorecard --template > other.yaml; doorsill scorecard --system other.yaml
   doorsill scorecard --drill record.jsonl --key doorsill.pub`,
 	}
 	var remedies, system, intent string
 	export := &recordSource{app: a, keys: keyFlag(c)}
-	need, template := c.Flags().Int("need", 1, "the effective `score` that passes: 1 or 2"), c.Flags().Bool("template", false, "print a file for --system, to fill in")
-	c.Flags().Var(nonEmpty{&remedies}, "remedies", "a `file` with the owner and end date of each gap in the release")
-	c.Flags().Var(nonEmpty{&system}, "system", "score another system from this filled-in `file`")
-	c.Flags().Var(nonEmpty{&export.path}, "drill", "answer the seven questions from this `export` alone")
-	c.Flags().Var(nonEmpty{&intent}, "intent", "with --drill, ask only of the intent with this `id`")
+	need, template := c.Flags().Int("need", 1, "the minimum effective `score`: 1 or 2"), c.Flags().Bool("template", false, "print an empty file for --system")
+	c.Flags().Var(nonEmpty{&remedies}, "remedies", "a `file` with an owner and a deadline for each gap in the release")
+	c.Flags().Var(nonEmpty{&system}, "system", "score another system, from this completed template `file`")
+	c.Flags().Var(nonEmpty{&export.path}, "drill", "check that this `export` alone answers the question for each area")
+	c.Flags().Var(nonEmpty{&intent}, "intent", "with --drill, check only the intent with this `id`")
 	c.MarkFlagsMutuallyExclusive("remedies", "system", "drill", "template")
 	return a.runCheck(c, func(ctx context.Context, paths []string) (err error) {
 		var sheet scorecard.Sheet

@@ -14,19 +14,19 @@ import (
 func (a *app) searchCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:     "search",
-		Short:   "Find intents, refusals and reads in the record, newest first",
+		Short:   "Search the record for intents, refusals and reads, newest first",
 		Example: "  doorsill search --principal person:clerk --since 7d\n  doorsill search --resource invoice:INV-1001 --state verified,blocked",
 	}
 	var s api.Search
 	page := pageFlags(c)
-	c.Flags().Var(nonEmpty{&s.Principal}, "principal", "the `id` of one who asked, proposed, approved, resolved or executed; a bare name is a person's")
-	c.Flags().Var(nonEmpty{&s.Action}, "action", "an `action`, or the start of one and *")
-	c.Flags().Var(nonEmpty{&s.Resource}, "resource", "a `resource`, in full")
+	c.Flags().Var(nonEmpty{&s.Principal}, "principal", "the `id` of a requestor, agent, approver, resolver or workload; a bare name means a person")
+	c.Flags().Var(nonEmpty{&s.Action}, "action", "an `action`, or a prefix followed by *")
+	c.Flags().Var(nonEmpty{&s.Resource}, "resource", "the full name of a `resource`")
 	c.Flags().Var(nonEmpty{&s.Case}, "case", "the `id` of a case")
 	c.Flags().Var(nonEmpty{&s.Trace}, "trace", "a W3C trace `id`")
 	c.Flags().StringSliceVar(&s.States, "state", nil, "a `state`, or open, read, duplicate, blocked, paused or conflict; repeatable")
-	c.Flags().Var(timeValue{&s.Since, ago}, "since", "proposed at or after this time, or this long ago")
-	c.Flags().Var(timeValue{&s.Until, ago}, "until", "proposed before this")
+	c.Flags().Var(timeValue{&s.Since, ago}, "since", "only proposals made at or after this time, or this long ago")
+	c.Flags().Var(timeValue{&s.Until, ago}, "until", "only proposals made before this time")
 	completeFlag(c, "state", append(api.Standings(), "open")...)
 	return a.runWithRecord(c, func(ctx context.Context, o client.Operator, _ []string) error {
 		s.Principal = identity.Principal("person", s.Principal)

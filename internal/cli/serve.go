@@ -27,18 +27,17 @@ const ballast = 24 << 20
 func (a *app) serveCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "serve",
-		Short: "Open the agent, worker and operator doors",
-		Long: `Open the agent, worker and operator doors. The first start makes the data folder
-and writes admin.token there.
+		Short: "Run the server for a doorsill.yaml",
+		Long: `Run the server. It listens on three addresses, called doors: one each for agents, workers and
+operators. The first start creates the data folder and writes admin.token in it.
 
-SIGHUP reads the release, the certificate and the signing keys again. If the new
-release is faulty, the old one stays. Once a release has been activated by command,
-the file replaces it no more, and need not exist. Among replicas, a file that is
-older than the active release does not replace it either.
+SIGHUP reloads the release, the TLS certificate and the signing keys. If the new release is invalid,
+the old one stays active. After "doorsill release activate", the file no longer replaces the active
+release and does not need to exist. With replicas, a file that is older than the active release does
+not replace it either.
 
-SIGINT or SIGTERM lets the sends under way finish, for up to 35s, and the process
-ends within 40s. A second signal stops at once, and the next start picks up every
-open intent.`,
+SIGINT or SIGTERM waits up to 35s for sends in progress, and the process exits within 40s. A second
+signal exits immediately. The next start resumes every open intent.`,
 		Example: `  doorsill serve
   doorsill serve --agent-addr :7411 --tls-cert cert.pem --tls-key key.pem`,
 	}
@@ -48,11 +47,11 @@ open intent.`,
 	a.signingKeyFlag(c)
 	a.jsonFlag(c)
 	listenFlags(c, &config.Listen)
-	c.Flags().StringVar(&config.TLSCert, "tls-cert", "", "a PEM `file` with the certificate; every door then speaks HTTPS")
-	c.Flags().StringVar(&config.TLSKey, "tls-key", "", "a PEM `file` with its key")
+	c.Flags().StringVar(&config.TLSCert, "tls-cert", "", "a PEM `file` with a certificate, to serve HTTPS on all doors")
+	c.Flags().StringVar(&config.TLSKey, "tls-key", "", "a PEM `file` with the certificate's private key")
 	c.MarkFlagsRequiredTogether("tls-cert", "tls-key")
-	c.Flags().IntVar(&config.Rate, "rate", server.DefaultRate, "how many requests a second one credential may make")
-	c.Flags().Var(addressValue{&config.Listen.Metrics}, "metrics-addr", "where Prometheus reads /metrics without a token")
+	c.Flags().IntVar(&config.Rate, "rate", server.DefaultRate, "the rate limit for each credential, in requests per second")
+	c.Flags().Var(addressValue{&config.Listen.Metrics}, "metrics-addr", "an address that serves Prometheus /metrics without a token")
 	holdFlag(c, &config.Hold)
 	a.logFlags(c)
 	return a.setRun(c, func(ctx context.Context, _ []string) error {
@@ -67,9 +66,9 @@ open intent.`,
 
 func listenFlags(c *cobra.Command, listen *server.Doors) {
 	listen.Agent, listen.Worker, listen.Operator = "127.0.0.1:7411", "127.0.0.1:7412", "127.0.0.1:7413"
-	c.Flags().Var(addressValue{&listen.Agent}, "agent-addr", "where agents propose; port 0 takes any that is free")
-	c.Flags().Var(addressValue{&listen.Worker}, "worker-addr", "where workers take work orders")
-	c.Flags().Var(addressValue{&listen.Operator}, "operator-addr", "where people grant and approve")
+	c.Flags().Var(addressValue{&listen.Agent}, "agent-addr", "the address for agents; port 0 picks a free port")
+	c.Flags().Var(addressValue{&listen.Worker}, "worker-addr", "the address for workers")
+	c.Flags().Var(addressValue{&listen.Operator}, "operator-addr", "the address for operators and the console")
 }
 
 func (a *app) runServer(ctx context.Context, config server.Config) error {

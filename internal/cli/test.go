@@ -13,11 +13,13 @@ import (
 func (a *app) testCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "test [FILE...]",
-		Short: "Play a release's scenarios against a simulated world",
-		Long: `Play the scenarios in these files or folders, or else in the folder scenarios beside
-the release. They run the real kernel, and reach no other system. It exits 1 if one
-fails, if a call has no fixture, or if there are none.`,
-		Example: "  doorsill test --junit report.xml",
+		Short: "Run a release's scenarios against simulated systems",
+		Long: `Run the scenarios in the given files or folders, or by default in the scenarios folder next to the
+release. They use the real decision logic and contact no other system.
+
+Exits 1 if a scenario fails, if a call has no fixture, or if there are no scenarios.`,
+		Example: `  doorsill test
+  doorsill test scenarios/payments.yaml --junit report.xml`,
 	}
 	var junit string
 	c.Flags().Var(nonEmpty{&junit}, "junit", "also write JUnit XML to this `file`")

@@ -17,17 +17,17 @@ import (
 func (a *app) tryCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "try ACTION [name=value...]",
-		Short: "Show what a proposal would come to, and send nothing",
-		Long: `Make an action's state reads, and show the decision and the request that would be
-sent. It does not send that request, even for a read. It does ask the policy services
-that the rules name.
+		Short: "Show what would happen to a proposal, without sending it",
+		Long: `Do a dry run of a proposal: read the state, query any policy services, and show the decision and the
+request. The request is not sent, even if the action is a read.
 
-It needs no server, except to look up --case ID. Give --case @FILE instead, with a case
-and its claims as "doorsill cases show --json" prints them.
+No server is needed, except to look up --case ID. To avoid that, pass --case @FILE with the output
+of "doorsill cases show --json".
 
 ` + argumentsHelp + `
 
-It exits 0 if admitted, 3 if approval would be needed, and 4 if refused.`,
+Exits 0 if the proposal would be admitted, 3 if it would need approval, and 4 if it would be
+refused.`,
 		Example: "  doorsill try " + examplePayment + `
   doorsill try limit.change account=GB-42 limit='1800 GBP' --purpose limit-review --case @case.json --claim policy-44`,
 		ValidArgsFunction: a.completeActions,
@@ -37,9 +37,9 @@ It exits 0 if admitted, 3 if approval would be needed, and 4 if refused.`,
 	arguments := a.argumentsFlag(c)
 	a.configFlag(c)
 	a.serverFlags(c)
-	c.Flags().Var(nonEmpty{&proposal.Case}, "case", "the `id` of a case at the server, or a case with its claims as @FILE, or - for stdin")
-	c.Flags().StringVar(&who.requestor, "requestor", "person:requestor", "the `name` of the one who asks")
-	c.Flags().StringVar(&who.agent, "agent", "agent:try", "the `name` of the agent that proposes")
+	c.Flags().Var(nonEmpty{&proposal.Case}, "case", "the `id` of a case on the server, or a case with its claims as @FILE, or - for stdin")
+	c.Flags().StringVar(&who.requestor, "requestor", "person:requestor", "the requestor's `name`")
+	c.Flags().StringVar(&who.agent, "agent", "agent:try", "the agent's `name`")
 	c.Flags().StringSliceVar(&who.roles, "role", nil, "a `role` that the requestor has; repeatable")
 	proposalFlags(c, &proposal)
 	return a.setRun(c, func(ctx context.Context, args []string) (err error) {

@@ -13,15 +13,15 @@ import (
 func (a *app) evidenceVerifyCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "verify FILE",
-		Short: "Check an export or receipts, offline",
-		Long: `Check an export or receipts, with no server. It says apart whether the file is
-unaltered, signed by your key, and complete, and whether every attempt has its
-candidate, decision, approvals and gate. It exits 1 at the first fault. FILE may be -.`,
+		Short: "Verify an export or receipts, offline",
+		Long: `Verify an export or receipts without a server. FILE can be - for stdin. The report shows separately
+whether the file is unaltered, signed by your key and complete, and whether every attempt has its
+candidate, decision, approvals and gate. Exits 1 at the first problem.`,
 		Example:           "  doorsill evidence verify record.jsonl --key \"$(cat doorsill.pub)\" --checkpoint kept.txt",
 		ValidArgsFunction: completeFiles,
 	}
 	keys := keyFlag(c)
-	kept := c.Flags().StringArray("checkpoint", nil, "a `file` with checkpoints that you kept; repeatable")
+	kept := c.Flags().StringArray("checkpoint", nil, "a `file` with checkpoints that you saved earlier; repeatable")
 	requireFlags(c, "key")
 	a.jsonFlag(c)
 	return a.setRun(c, func(_ context.Context, args []string) (err error) {

@@ -20,12 +20,12 @@ import (
 func (a *app) workerCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "worker",
-		Short: "Carry the calls of the connectors that say worker: true",
-		Long: `Carry the sends, state reads and readbacks of the connectors that say
-worker: true, so that this process holds their credentials and the server does
-not. Beside the server, the door and the keys come from the data folder.
+		Short: "Run a worker, which holds a connector's credentials",
+		Long: `Execute the sends, state reads and readbacks of the connectors that have "worker: true". The worker
+holds their credentials, so the server does not need them. On the server's machine, the server's
+address and public keys are read from the data folder.
 
-SIGINT or SIGTERM lets the calls under way finish. A second signal stops at once.`,
+SIGINT or SIGTERM waits for calls in progress. A second signal exits immediately.`,
 		Example: `  export DOORSILL_TOKEN=$(doorsill workers add payer --connector bank)
   doorsill worker --id payer
   doorsill worker --id payer --server https://doorsill.example.com:7412 --key "$key"
@@ -33,10 +33,10 @@ SIGINT or SIGTERM lets the calls under way finish. A second signal stops at once
 	}
 	var w worker.Worker
 	a.configFlag(c)
-	c.Flags().Var(nonEmpty{&w.ID}, "id", "the `name` that it was enrolled under")
+	c.Flags().Var(nonEmpty{&w.ID}, "id", "the worker's `name`, as given to doorsill workers add")
 	c.Flags().StringSliceVar(&w.Keys, "key", nil, "a public `key` of the server, from doorsill keys list; repeatable")
-	names := c.Flags().StringSlice("connector", nil, "the `name` of a connector that it was enrolled for; repeatable; else all")
-	c.Flags().IntVar(&w.Concurrency, "concurrency", 8, "how many sends it makes at once through each connector, and how many reads")
+	names := c.Flags().StringSlice("connector", nil, "the `name` of a connector to serve; repeatable (default: all)")
+	c.Flags().IntVar(&w.Concurrency, "concurrency", 8, "the maximum number of concurrent sends, and of reads, per connector")
 	a.svidFlags(c)
 	requireFlags(c, "id")
 	a.logFlags(c)

@@ -12,17 +12,20 @@ import (
 )
 
 func (a *app) workersCommand() *cobra.Command {
-	return a.serverFlags(commandGroup("workers", "Enrol the workloads that use the worker door", a.workersAddCommand(), a.workersRemoveCommand()))
+	return a.serverFlags(commandGroup("workers", "Manage the workers that may connect to the server", a.workersAddCommand(), a.workersRemoveCommand()))
 }
 
 func (a *app) workersAddCommand() *cobra.Command {
 	c := &cobra.Command{
-		Use:     "add NAME",
-		Short:   "Enrol a worker, and print its token",
-		Long:    "Give a worker these connectors and a new token, in place of any earlier ones.\n\n" + tokenHelp,
+		Use:   "add NAME",
+		Short: "Add a worker, and print its token",
+		Long: `Add a worker with the given connectors and a new token. If the worker exists, its connectors and
+token are replaced.
+
+` + tokenHelp,
 		Example: "  worker=$(doorsill workers add payer --connector bank)",
 	}
-	connectors := c.Flags().StringSlice("connector", nil, "the `name` of a connector whose calls it may carry; repeatable")
+	connectors := c.Flags().StringSlice("connector", nil, "the `name` of a connector whose calls it may execute; repeatable")
 	requireFlags(c, "connector")
 	return a.runAsOperator(c, func(ctx context.Context, o client.Operator, args []string) error {
 		made, err := o.EnrolWorker(ctx, api.Worker{ID: identity.Principal("workload", args[0]), Connectors: *connectors})
@@ -31,7 +34,7 @@ func (a *app) workersAddCommand() *cobra.Command {
 }
 
 func (a *app) workersRemoveCommand() *cobra.Command {
-	c := &cobra.Command{Use: "remove NAME", Short: "End a worker's token"}
+	c := &cobra.Command{Use: "remove NAME", Short: "Remove a worker, and revoke its token"}
 	return a.runAsOperator(c, func(ctx context.Context, o client.Operator, args []string) error {
 		w, err := o.RemoveWorker(ctx, identity.Principal("workload", args[0]))
 		return a.reply(w, err, func() { a.out.Line("%s is removed. An order that it still holds ends in doubt.", w.ID) })

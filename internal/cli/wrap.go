@@ -21,18 +21,20 @@ import (
 func (a *app) wrapCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "wrap --name NAME -- COMMAND...",
-		Short: "Put Doorsill in front of an MCP server, in a client's config",
-		Long: `Run an MCP server behind Doorsill. This is the command that goes into the config
-of Claude Desktop, Claude Code, Cursor or VS Code, in front of the server's own.
+		Short: "Run an MCP server so that its changes wait for your approval",
+		Long: `Run an MCP server behind Doorsill. Put this command before the server's own command in the config of
+your MCP client, such as Claude Desktop, Claude Code, Cursor or VS Code.
 
-Its first run pins the server's tools in a file that you can edit. Reads pass, and
-every other call waits for you, in doorsill console or doorsill approve. All wraps
-share one record and one inbox, kept by a background server that doorsill stop ends.`,
+The first run pins the server's tools in a file that you can edit. Reads go straight through. Every
+other call waits until you approve it with "doorsill console" or "doorsill approve".
+
+All wrapped servers share one record and one inbox, which a background server keeps. "doorsill stop"
+stops it.`,
 		Example: "  doorsill wrap --name files -- npx -y @modelcontextprotocol/server-filesystem ~/notes",
 	}
 	var w local.Wrap
 	c.Flags().SetInterspersed(false) // what follows the command's first word is its own
-	c.Flags().Var(nonEmpty{&w.Name}, "name", "the `name` that the server's file and actions go by")
+	c.Flags().Var(nonEmpty{&w.Name}, "name", "a `name` for the server, used for its file and as the prefix of its actions")
 	requireFlags(c, "name")
 	holdFlag(c, &w.Hold)
 	a.userDataFlag(c)
@@ -63,7 +65,7 @@ func shellQuote(text string) string {
 }
 
 func (a *app) userDataFlag(c *cobra.Command) {
-	c.Flags().Var(nonEmpty{&a.userData}, "data", "the data `folder`, or DOORSILL_DATA; else the user's own")
+	c.Flags().Var(nonEmpty{&a.userData}, "data", "the data `folder` (default: DOORSILL_DATA, or a folder in your home directory)")
 }
 
 // userFolder is the data folder of wraps.
@@ -82,9 +84,9 @@ func (a *app) userFolder() (local.Folder, error) {
 func (a *app) stopCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "stop",
-		Short: "End the background server that wrap started",
-		Long: `End the background server that wrap started, once its sends have finished. Nothing
-is lost. A call through a wrap, doorsill console or doorsill approve starts it again.`,
+		Short: "Stop the background server that wrap started",
+		Long: `Stop the background server that wrap started, after its sends have finished. No data is lost. The
+next tool call, "doorsill console" or "doorsill approve" starts it again.`,
 	}
 	a.userDataFlag(c)
 	return a.setRun(c, func(ctx context.Context, _ []string) error {
@@ -105,7 +107,7 @@ is lost. A call through a wrap, doorsill console or doorsill approve starts it a
 }
 
 func (a *app) backgroundCommand() *cobra.Command {
-	c := &cobra.Command{Use: local.BackgroundCommand, Short: "Be the background server of wrap", Hidden: true}
+	c := &cobra.Command{Use: local.BackgroundCommand, Short: "Run the background server for wrap", Hidden: true}
 	a.userDataFlag(c)
 	return a.setRun(c, func(ctx context.Context, _ []string) error {
 		folder, err := a.userFolder()
