@@ -1,8 +1,8 @@
-// Package api holds the types that travel through Doorsill's doors. It imports
-// only the standard library.
+// Package api defines the JSON requests and replies of Doorsill's doors (its HTTP listeners). It imports only the
+// standard library. Start with [Proposal], [Decision] and [Intent]. The terms are explained in docs/glossary.md.
 //
-// States and verdicts are closed sets. Reason codes are an open one, and
-// replies may gain fields, so a client must tolerate what it does not know.
+// The sets of states and verdicts are fixed. Later versions may add reason codes and reply fields, so a client must
+// tolerate ones that it does not know.
 package api
 
 import (
@@ -22,11 +22,11 @@ type Money struct {
 
 func (m Money) String() string { return string(m.Value) + " " + m.Currency }
 
-// Decimal is a number kept as the text that was sent. It is written as a JSON
-// string and read from a string or a number.
+// Decimal is a number stored as the exact text that was sent. It is encoded as a JSON string, and decoded from a string
+// or a number.
 type Decimal string
 
-// UnmarshalJSON keeps a number's digits, so that it never becomes a float.
+// UnmarshalJSON keeps the digits of a JSON number, so that no precision is lost to floating point.
 func (d *Decimal) UnmarshalJSON(data []byte) error {
 	if len(data) > 0 && data[0] == '"' {
 		return json.Unmarshal(data, (*string)(d))
@@ -35,21 +35,21 @@ func (d *Decimal) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-// Duration is a span of time written as text, such as "90s", "1h30m" or "7d".
+// Duration is a time.Duration that is encoded as text, such as "90s", "1h30m" or "7d".
 type Duration time.Duration
 
 var wholeDays = regexp.MustCompile(`^(\d{1,5})d$`)
 
-// ParseDuration reads Go's duration syntax or a whole number of days. It
-// refuses a negative span and one of more than a hundred years.
+// ParseDuration parses Go's duration syntax or a whole number of days. It rejects a duration that is negative or longer
+// than 100 years.
 func ParseDuration(text string) (time.Duration, error) {
 	const longest = 100 * 365 * 24 * time.Hour
-	spelled := text
+	goSyntax := text
 	if match := wholeDays.FindStringSubmatch(text); match != nil {
 		days, _ := strconv.Atoi(match[1])
-		spelled = strconv.Itoa(days*24) + "h"
+		goSyntax = strconv.Itoa(days*24) + "h"
 	}
-	span, err := time.ParseDuration(spelled)
+	span, err := time.ParseDuration(goSyntax)
 	if err != nil || span < 0 || span > longest {
 		return 0, fmt.Errorf("%.40q is not a duration; write one such as 90s, 15m, 24h or 7d", text)
 	}
@@ -58,20 +58,21 @@ func ParseDuration(text string) (time.Duration, error) {
 
 var trailingZeros = strings.NewReplacer("h0m0s", "h", "m0s", "m")
 
-// String is the span in Go's duration syntax, without trailing zeros: 24h, not 24h0m0s.
+// String returns the duration in Go's syntax, without trailing zeros: 24h, not 24h0m0s.
 func (d Duration) String() string { return trailingZeros.Replace(time.Duration(d).String()) }
 
-// MarshalText writes [Duration.String].
+// MarshalText encodes the duration with [Duration.String].
 func (d Duration) MarshalText() ([]byte, error) { return []byte(d.String()), nil }
 
-// UnmarshalText reads what [ParseDuration] reads.
+// UnmarshalText decodes the duration with [ParseDuration].
 func (d *Duration) UnmarshalText(text []byte) error {
 	span, err := ParseDuration(string(text))
 	*d = Duration(span)
 	return err
 }
 
-// Problem is an RFC 9457 problem: the request itself failed.
+// Problem is an RFC 9457 error reply. It means that the request itself failed. A refused proposal is a [Decision]
+// instead.
 type Problem struct {
 	Title   string   `json:"title"`
 	Status  int      `json:"status"`

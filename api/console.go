@@ -4,14 +4,14 @@ import (
 	"time"
 )
 
-// NewConsoleLink asks for a link to the console.
+// NewConsoleLink is the request for a sign-in link to the console.
 type NewConsoleLink struct {
-	Intent string `json:"intent,omitempty" pattern:"^\\w+$" maxLength:"100" patternDescription:"an intent's id" doc:"The intent whose page it opens. The default is the inbox."`
+	Intent string `json:"intent,omitempty" pattern:"^\\w+$" maxLength:"100" patternDescription:"an intent's id" doc:"The intent whose page the link opens. The default is the inbox."`
 }
 
-// ConsoleLink signs one person in to the console, once.
+// ConsoleLink is a single-use link that signs one person in to the console.
 type ConsoleLink struct {
-	URL       string    `json:"url" doc:"Whoever opens it first is that person."`
+	URL       string    `json:"url" doc:"Keep this secret. Whoever opens it first is signed in as the person."`
 	Person    string    `json:"person"`
 	ExpiresAt time.Time `json:"expires_at"`
 }

@@ -4,17 +4,17 @@ import (
 	"time"
 )
 
-// Everything stands for every connector in a [Halt].
+// Everything is the Connector of a [Halt] that applies to all connectors.
 const Everything = "*"
 
 // HaltRequest stops or resumes sending.
 type HaltRequest struct {
-	Connector string    `json:"connector,omitempty" pattern:"^[!-~]+$" maxLength:"200" doc:"Left out, it means every connector."`
-	Note      string    `json:"note,omitempty" maxLength:"1000" doc:"Why. Agents whose proposals are paused read it."`
-	At        time.Time `json:"at,omitzero" doc:"For a resume: that of the halt which you saw. A later halt is then not lifted."`
+	Connector string    `json:"connector,omitempty" pattern:"^[!-~]+$" maxLength:"200" doc:"The default is every connector."`
+	Note      string    `json:"note,omitempty" maxLength:"1000" doc:"The reason for the halt. Agents whose proposals are paused can read it."`
+	At        time.Time `json:"at,omitzero" doc:"For a resume, the time of the halt that you mean to lift. A later halt is then not lifted."`
 }
 
-// Halt keeps a connector from sending. Reads and readbacks go on.
+// Halt stops a connector from sending changes. Reads and readbacks continue.
 type Halt struct {
 	Connector string    `json:"connector" doc:"A connector's name, or * for all."`
 	By        string    `json:"by"`
@@ -22,7 +22,7 @@ type Halt struct {
 	Note      string    `json:"note,omitempty"`
 }
 
-// Halts lists the halts in force.
+// Halts lists the active halts.
 type Halts struct {
 	Halts []Halt `json:"halts"`
 }

@@ -1,19 +1,19 @@
 package api
 
-// The names that a token exchange (RFC 8693) uses.
+// The identifiers used in a token exchange (RFC 8693).
 const (
 	TokenExchange = "urn:ietf:params:oauth:grant-type:token-exchange"
 	AccessToken   = "urn:ietf:params:oauth:token-type:access_token"
 	IDToken       = "urn:ietf:params:oauth:token-type:id_token"
 	JWT           = "urn:ietf:params:oauth:token-type:jwt"
-	// GrantDetail is the one type of authorization detail (RFC 9396).
+	// GrantDetail is the only supported type of authorization detail (RFC 9396).
 	GrantDetail = "doorsill_grant"
 )
 
-// SVIDHeader carries a JWT SVID beside a grant's token.
+// SVIDHeader is the HTTP header that carries a JWT SVID (a SPIFFE workload identity) in addition to a grant's token.
 const SVIDHeader = "Doorsill-Svid"
 
-// AuthorizationDetail is the terms of a grant, as a token exchange asks for them and gives them.
+// AuthorizationDetail holds the terms of a grant in the request and the reply of a token exchange.
 type AuthorizationDetail struct {
 	Type string `json:"type" enum:"doorsill_grant"`
 	Terms

@@ -1,12 +1,12 @@
 package api
 
-// Challenge is what one person's passkey must sign in order to approve one intent as it stands.
+// Challenge is what a person's passkey must sign to approve an intent with its current digest.
 type Challenge struct {
-	Challenge      string              `json:"challenge" doc:"In base64url. It is good for one approval."`
+	Challenge      string              `json:"challenge" doc:"In base64url. It is valid for one approval."`
 	RelyingParties map[string][]string `json:"relying_parties" doc:"The ids of this person's credentials, by relying party."`
 }
 
-// Assertion is a passkey's answer to a [Challenge], as WebAuthn gives it. All of it is base64url without padding.
+// Assertion is a passkey's WebAuthn response to a [Challenge]. Every field is base64url without padding.
 type Assertion struct {
 	Credential        string `json:"credential" maxLength:"1364"`
 	AuthenticatorData string `json:"authenticator_data" maxLength:"342"`

@@ -5,26 +5,28 @@ import (
 	"time"
 )
 
-// Search picks from the record. Every field that is set must hold.
+// Search is a filter over the record. A result must match every field that is set.
 type Search struct {
-	// Principal is one who asked, proposed, approved, resolved, or executed as a worker.
+	// Principal matches the requestor, the agent, an approver, the person who resolved the intent or the worker that
+	// executed it.
 	Principal string
 	// Action may end in *.
 	Action, Resource, Case string
 	// Trace is a W3C trace id.
 	Trace string
-	// States are any of [Standings].
+	// States matches any of the given values, which come from [Standings].
 	States       []string
 	Since, Until time.Time
 }
 
-// The standings of what made no intent and was not refused.
+// The search states of a request that was not refused and created no intent.
 const (
-	Read      = "read"      // an admitted read, or a read of state
-	Duplicate = "duplicate" // it joined another requestor's intent
+	Read      = "read"      // an admitted read action, or a state read
+	Duplicate = "duplicate" // a proposal that joined another requestor's intent
 )
 
-// Standings lists the states of intents, and what else can have come of a request.
+// Standings returns the valid values of [Search.States]: the states of intents, and the outcomes of requests that
+// created no intent.
 func Standings() []string {
 	all := []string{Read, Duplicate, string(Blocked), string(Paused), string(Conflict)}
 	for _, state := range States() {
@@ -33,10 +35,10 @@ func Standings() []string {
 	return all
 }
 
-// Story is an intent, a candidate that made none, or a read of state.
+// Story is one search result: an intent, a candidate that created no intent, or a state read.
 type Story struct {
 	ID        string    `json:"id"`
-	State     string    `json:"state" doc:"An intent's state, or else read, duplicate, blocked, paused or conflict."`
+	State     string    `json:"state" doc:"The intent's state or, without an intent, one of read, duplicate, blocked, paused and conflict."`
 	Action    string    `json:"action,omitempty"`
 	Requestor string    `json:"requestor"`
 	Agent     string    `json:"agent"`
@@ -48,13 +50,13 @@ type Story struct {
 // StoryPage is one page of a search, newest first.
 type StoryPage struct {
 	Stories []Story `json:"stories"`
-	Next    string  `json:"next,omitempty" doc:"Pass it as after= for the next page."`
+	Next    string  `json:"next,omitempty" doc:"Pass this as after= to get the next page."`
 }
 
-// Feed is the next events of the log.
+// Feed is one page of the log's events, oldest first.
 type Feed struct {
-	Events []json.RawMessage `json:"events" doc:"CloudEvents without their content. The extension sequence is the cursor after each."`
-	Next   string            `json:"next" doc:"Pass it as after= for what follows, now or later."`
+	Events []json.RawMessage `json:"events" doc:"CloudEvents without their content. The sequence extension of each is the cursor that follows it."`
+	Next   string            `json:"next" doc:"Pass this as after= to get the following events, now or later."`
 }
 
 // Checkpoint is the signed head of the log.
@@ -67,18 +69,18 @@ type VerifierKeys struct {
 	Keys []string `json:"keys"`
 }
 
-// Erasure names whose content is to go. It has one of ID, Case and Person.
+// Erasure selects the content to erase. Set exactly one of ID, Case and Person.
 type Erasure struct {
-	ID     string `json:"id,omitempty" pattern:"^[!-~]+$" maxLength:"200" doc:"An intent, or any other id that a search gives."`
+	ID     string `json:"id,omitempty" pattern:"^[!-~]+$" maxLength:"200" doc:"The id of an intent, or any other id that a search returns."`
 	Case   string `json:"case,omitempty" maxLength:"200"`
-	Person string `json:"person,omitempty" pattern:"^[!-~]+$" maxLength:"300" doc:"All that this requestor asked for."`
-	After  string `json:"after,omitempty" pattern:"^[0-9]{1,18}$" doc:"The next of the reply before."`
+	Person string `json:"person,omitempty" pattern:"^[!-~]+$" maxLength:"300" doc:"A requestor. Everything that was requested on their behalf is erased."`
+	After  string `json:"after,omitempty" pattern:"^[0-9]{1,18}$" doc:"The value of next in the previous reply."`
 }
 
-// Erased is what came of an [Erasure].
+// Erased is the result of an [Erasure].
 type Erased struct {
 	Erased  []string `json:"erased"`
-	Kept    []string `json:"kept" doc:"Intents that are open, hold a fence or are watched, and last the case, if one of them is open."`
-	Lingers bool     `json:"lingers,omitzero" doc:"Another process is reading the SQLite file, which has copies until that ends."`
-	Next    string   `json:"next,omitempty" doc:"There is more. Ask again with this as after."`
+	Kept    []string `json:"kept" doc:"The intents that cannot be erased yet because they are open, hold a fence or are within watch_for. If one of them is open, the case is listed last."`
+	Lingers bool     `json:"lingers,omitzero" doc:"True if another process is reading the SQLite file. Copies of the content remain in the file until it finishes."`
+	Next    string   `json:"next,omitempty" doc:"Set if there is more to erase. Repeat the request with this as after."`
 }

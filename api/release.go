@@ -5,41 +5,41 @@ import (
 	"time"
 )
 
-// Manifest binds all that a release is made of. Each part is given by its digest.
+// Manifest identifies a release and lists the digest of each of its parts.
 type Manifest struct {
 	ID         string              `json:"id"`
-	Release    string              `json:"release" doc:"The digest of what the whole means."`
-	Files      string              `json:"files" doc:"The digest of its files as they are written, without comments or layout."`
+	Release    string              `json:"release" doc:"The digest of the whole compiled release."`
+	Files      string              `json:"files" doc:"The digest of the release's files, ignoring comments and layout."`
 	Contracts  map[string]string   `json:"contracts"`
 	Connectors map[string]string   `json:"connectors"`
 	Policy     string              `json:"policy" doc:"The digest of its rules and budgets."`
 	Packs      map[string]string   `json:"packs,omitempty"`
-	Versions   map[string][]string `json:"versions,omitempty" doc:"Those of model, prompt and adapter that it declares."`
+	Versions   map[string][]string `json:"versions,omitempty" doc:"The model, prompt and adapter versions that the release declares."`
 	Requires   Requirements        `json:"requires,omitzero"`
 	Scenarios  *Played             `json:"scenarios,omitempty"`
-	Doorsill   string              `json:"doorsill,omitempty" doc:"The version of the server that first took it, and played its scenarios. Version 0.1.0 left this out."`
+	Doorsill   string              `json:"doorsill,omitempty" doc:"The version of the server that first stored the release and ran its scenarios. Version 0.1.0 omitted this."`
 	By         string              `json:"by" doc:"Who pushed it, or workload:doorsill if a server read it from --config."`
 	At         time.Time           `json:"at"`
 }
 
-// Requirements are what a release, while it is active, asks of the next one.
+// Requirements are the conditions that the active release sets for the release that replaces it.
 type Requirements struct {
 	Closed    bool   `json:"closed,omitzero" doc:"No release may be pushed."`
-	Scenarios bool   `json:"scenarios,omitzero" doc:"It has scenarios, and all of them pass."`
-	Approver  string `json:"approver,omitempty" doc:"Someone with this role, who did not push it, has approved it."`
+	Scenarios bool   `json:"scenarios,omitzero" doc:"The next release must have scenarios, and all of them must pass."`
+	Approver  string `json:"approver,omitempty" doc:"The next release must be approved by someone with this role who did not push it."`
 }
 
-// Played is what came of a release's scenarios at the server.
+// Played is the result of running a release's scenarios on the server.
 type Played struct {
 	Digest     string   `json:"digest"`
 	Passed     int      `json:"passed"`
-	Failed     []string `json:"failed,omitempty" doc:"The names of those that failed."`
-	Unproposed []string `json:"unproposed,omitempty" doc:"The actions that none of them proposes."`
+	Failed     []string `json:"failed,omitempty" doc:"The names of the scenarios that failed."`
+	Unproposed []string `json:"unproposed,omitempty" doc:"The actions that no scenario proposes."`
 }
 
-// Push is a release on its way to a server.
+// Push is the request to upload a release to a server.
 type Push struct {
-	Files     json.RawMessage `json:"files" doc:"A list of {path, document}: each YAML file as JSON, the main one first, with paths from its folder."`
+	Files     json.RawMessage `json:"files" doc:"A list of {path, document}, with each YAML file converted to JSON. The main file comes first, and paths are relative to its folder."`
 	Scenarios []ScenarioFile  `json:"scenarios,omitempty" maxItems:"1000"`
 	Note      string          `json:"note,omitempty" maxLength:"2000"`
 }
@@ -50,7 +50,7 @@ type ScenarioFile struct {
 	Text []byte `json:"text"`
 }
 
-// The standings of a release. Any other has none.
+// The values of [Release.Standing]. It is empty for any other release.
 const (
 	ReleaseActive   = "active"
 	ReleaseShadow   = "shadow"
@@ -58,17 +58,17 @@ const (
 	ReleasePrevious = "previous"
 )
 
-// Release is one that a server keeps.
+// Release is a release that a server has stored.
 type Release struct {
 	Manifest Manifest `json:"manifest"`
 	Note     string   `json:"note,omitempty"`
 	Standing string   `json:"standing,omitempty" enum:"active,shadow,share,previous"`
-	// Approvers are those whose approval counts at present.
+	// Approvers lists the people whose approval of the release currently counts.
 	Approvers []string `json:"approvers,omitempty"`
-	Unmet     []string `json:"unmet,omitempty" doc:"What keeps it from governing."`
-	// Signed and Source are left out of lists.
+	Unmet     []string `json:"unmet,omitempty" doc:"The requirements that the release must still meet before it can govern."`
+	// Signed and Source are omitted from lists.
 	Signed string          `json:"signed,omitempty" doc:"The manifest as a signed note."`
-	Source json.RawMessage `json:"source,omitempty" doc:"Its files, and the actions of its packs."`
+	Source json.RawMessage `json:"source,omitempty" doc:"The release's files, and the actions of its packs."`
 }
 
 // ReleasePage is one page of releases, newest first.
@@ -77,66 +77,67 @@ type ReleasePage struct {
 	Next     string    `json:"next,omitempty"`
 }
 
-// Rollout says which releases govern, by their ids.
+// Rollout has the ids of the active release, the previous one and the one on trial.
 type Rollout struct {
 	Active string    `json:"active"`
 	By     string    `json:"by"`
 	Since  time.Time `json:"since"`
-	// Commanded says that it was activated by a person, so no server's file replaces it.
+	// Commanded is true if a person activated the release. A server's release file then does not replace it.
 	Commanded bool   `json:"commanded,omitzero"`
-	Previous  string `json:"previous,omitempty" doc:"What a rollback goes back to."`
+	Previous  string `json:"previous,omitempty" doc:"The release that a rollback returns to."`
 	Trial     Trial  `json:"trial,omitzero"`
 }
 
-// Trial is a release that is tried beside the active one.
+// Trial is a release that runs beside the active one, either as a shadow or as a canary for a share of the requestors.
 type Trial struct {
 	Release string    `json:"release"`
-	Share   int       `json:"share,omitzero" doc:"The percentage of requestors that it governs. With none, it shadows."`
+	Share   int       `json:"share,omitzero" doc:"The percentage of requestors that the release governs. If omitted, it is a shadow and governs none."`
 	By      string    `json:"by"`
 	Since   time.Time `json:"since"`
 }
 
-// ReleaseNote is what comes with a command on a release.
+// ReleaseNote is the optional note on a release command.
 type ReleaseNote struct {
 	Note string `json:"note,omitempty" maxLength:"2000"`
 }
 
-// NewTrial puts a release on trial.
+// NewTrial is the request to start a trial of a release.
 type NewTrial struct {
 	ReleaseNote
-	Share int `json:"share,omitzero" minimum:"0" maximum:"100" doc:"The percentage of requestors that it is to govern. With none, it shadows."`
+	Share int `json:"share,omitzero" minimum:"0" maximum:"100" doc:"The percentage of requestors that the release is to govern. If omitted, it is a shadow and governs none."`
 }
 
 // TrialReport says where the release on trial differs from the active one.
 type TrialReport struct {
 	Rollout Rollout `json:"rollout"`
-	// Same, Different and Undecided count the proposals that were compared, and Skipped those that were not, for lack of time.
+	// Same, Different and Undecided count the proposals that were compared. Skipped counts those that were not compared
+	// because there was no time.
 	Same      int64 `json:"same"`
 	Different int64 `json:"different"`
 	Undecided int64 `json:"undecided"`
 	Skipped   int64 `json:"skipped"`
-	Governed  int64 `json:"governed" doc:"How many of those that were compared the release on trial governed."`
-	// Findings has each kind of difference, and of proposal that could not be decided, the commonest first.
+	Governed  int64 `json:"governed" doc:"How many of the compared proposals were governed by the release on trial."`
+	// Findings groups the proposals that were decided differently or could not be decided, most frequent first.
 	Findings []Finding `json:"findings"`
 }
 
-// Finding is one way in which two releases decide proposals.
+// Finding is one kind of difference between the decisions of the active release and the release on trial.
 type Finding struct {
 	Action string `json:"action,omitempty"`
 	Active Ruled  `json:"active,omitzero"`
 	Trial  Ruled  `json:"trial,omitzero"`
-	// Request says that they would not send the same request.
+	// Request is true if the two releases would send different requests.
 	Request   bool   `json:"request,omitzero"`
 	Undecided string `json:"undecided,omitempty" doc:"Why the release that did not govern could not decide."`
 	Count     int64  `json:"count"`
 	Example   string `json:"example,omitempty" doc:"The intent or candidate of the latest such proposal."`
 }
 
-// Ruled is a decision without its content.
+// Ruled summarises a decision. It omits the arguments, facts and messages.
 type Ruled struct {
 	Decision  Verdict  `json:"decision"`
 	Duplicate bool     `json:"duplicate,omitzero"`
 	Reasons   []Code   `json:"reasons,omitempty"`
-	Rules     []string `json:"rules,omitempty" doc:"Those that matched."`
+	Rules     []string `json:"rules,omitempty" doc:"The policy rules that matched."`
 	Quorums   []Quorum `json:"quorums,omitempty"`
 }

@@ -3,10 +3,10 @@ package api
 // Registration says what a runtime can do, what it may see and what it costs.
 type Registration struct {
 	Capabilities []string `json:"capabilities" minItems:"1" maxItems:"100" doc:"Names of your own choosing."`
-	Clearance    string   `json:"clearance" enum:"public,internal,confidential,restricted" doc:"The most confidential class that it may see. No grant of its agent is cleared for more."`
-	Cost         Decimal  `json:"cost" doc:"Zero or more. It is only compared with that of other runtimes."`
-	Format       string   `json:"format,omitempty" pattern:"^[!-~]+$" maxLength:"200" patternDescription:"ASCII without spaces" example:"a2a" doc:"It is only passed on."`
-	Address      string   `json:"address,omitempty" maxLength:"2000" doc:"It is only passed on, to any agent that is routed to it."`
+	Clearance    string   `json:"clearance" enum:"public,internal,confidential,restricted" doc:"The highest confidentiality class that the runtime may see. No grant of its agent has a higher clearance."`
+	Cost         Decimal  `json:"cost" doc:"Zero or more, in any unit. It is only compared with the costs of other runtimes."`
+	Format       string   `json:"format,omitempty" pattern:"^[!-~]+$" maxLength:"200" patternDescription:"ASCII without spaces" example:"a2a" doc:"Doorsill does not use this. It is returned with a route."`
+	Address      string   `json:"address,omitempty" maxLength:"2000" doc:"Doorsill does not use this. It is returned to any agent that is routed to the runtime."`
 }
 
 // Runtime is an agent that work may be routed to.
@@ -15,7 +15,7 @@ type Runtime struct {
 	Registration
 }
 
-// Runtimes lists all that are registered, by id.
+// Runtimes lists the registered runtimes, sorted by id.
 type Runtimes struct {
 	Runtimes []Runtime `json:"runtimes"`
 }
@@ -23,21 +23,21 @@ type Runtimes struct {
 // RuntimeChange is a runtime that has just been registered or removed.
 type RuntimeChange struct {
 	Runtime
-	Revoked int `json:"revoked" doc:"How many live grants that ended, descendants included."`
+	Revoked int `json:"revoked" doc:"The number of grants that this change revoked, including delegated ones."`
 }
 
-// Needs is what a piece of work asks of a runtime. It has a Class, a Case or both.
+// Needs are the requirements that a runtime must meet for a task. Set Class, Case or both.
 type Needs struct {
-	Capabilities []string `json:"capabilities,omitempty" maxItems:"100" doc:"It must have them all."`
-	Class        string   `json:"class,omitempty" enum:"public,internal,confidential,restricted" doc:"A class of data that it must be cleared for."`
-	Case         string   `json:"case,omitempty" maxLength:"200" doc:"It must be cleared for each claim of this case that the new grant could be shown."`
-	Purpose      string   `json:"purpose,omitempty" maxLength:"200" doc:"What it works on the case for."`
+	Capabilities []string `json:"capabilities,omitempty" maxItems:"100" doc:"The runtime must have all of these."`
+	Class        string   `json:"class,omitempty" enum:"public,internal,confidential,restricted" doc:"A confidentiality class that the runtime must be cleared for."`
+	Case         string   `json:"case,omitempty" maxLength:"200" doc:"The runtime must be cleared for every claim of this case that the new grant could see."`
+	Purpose      string   `json:"purpose,omitempty" maxLength:"200" doc:"The purpose for which the runtime will work on the case."`
 }
 
-// NewRoute asks for a runtime, and a grant for it.
+// NewRoute is the request to choose a runtime and delegate a grant to it.
 type NewRoute struct {
 	Needs   Needs    `json:"needs"`
-	Exclude []string `json:"exclude,omitempty" maxItems:"200" doc:"Runtimes to pass over."`
+	Exclude []string `json:"exclude,omitempty" maxItems:"200" doc:"Runtimes that must not be chosen."`
 	Grant   NewGrant `json:"grant,omitzero" doc:"The terms of a delegated grant, without its agent."`
 }
 
@@ -45,18 +45,18 @@ type NewRoute struct {
 type Route struct {
 	Runtime    Runtime      `json:"runtime"`
 	Grant      Credential   `json:"grant"`
-	Class      string       `json:"class" doc:"The class that it had to be cleared for."`
-	Clearance  string       `json:"clearance" doc:"That of the new grant."`
+	Class      string       `json:"class" doc:"The confidentiality class that the runtime had to be cleared for."`
+	Clearance  string       `json:"clearance" doc:"The clearance of the new grant."`
 	PassedOver []PassedOver `json:"passed_over" doc:"Every other runtime, cheapest first."`
 }
 
-// PassedOver is why a runtime was not chosen.
+// PassedOver explains why a runtime was not chosen.
 type PassedOver struct {
 	Runtime string `json:"runtime"`
 	Reason
 }
 
-// Why a runtime was passed over, besides [PolicyBlocked].
+// The reasons why a runtime was not chosen. [PolicyBlocked] is also used.
 const (
 	Excluded          Code = "excluded"
 	CapabilityMissing Code = "capability_missing"

@@ -4,7 +4,8 @@ import (
 	"time"
 )
 
-// Versions say what made a proposal. They are the runtime's own word.
+// Versions identify the model, prompt and adapter that produced a proposal. The runtime reports them, and Doorsill
+// cannot verify them.
 type Versions struct {
 	Model   string `json:"model,omitempty" pattern:"^[!-~]*$" maxLength:"200"`
 	Prompt  string `json:"prompt,omitempty" pattern:"^[!-~]*$" maxLength:"200" doc:"The version of the prompt, not its text."`
@@ -14,36 +15,36 @@ type Versions struct {
 // NewTurn opens a run's next turn. The first one begins the run.
 type NewTurn struct {
 	Versions
-	Case    string `json:"case,omitempty" maxLength:"200" doc:"Narrows the catalogue to what its status allows. The default is the grant's."`
+	Case    string `json:"case,omitempty" maxLength:"200" doc:"Limits the catalogue to the actions that this case's status allows. The default is the grant's case."`
 	Purpose string `json:"purpose,omitempty" maxLength:"200"`
 }
 
-// Turn is one step of a run, with what is offered in it.
+// Turn is one step of a run, with the actions that are offered in it.
 type Turn struct {
 	Run    string `json:"run"`
 	Number int64  `json:"turn"`
-	Digest string `json:"digest" doc:"Of the actions that are offered, with their contracts."`
+	Digest string `json:"digest" doc:"The digest of the offered actions and their contracts."`
 	Catalogue
 }
 
-// Relation is how a candidate stands to its predecessor.
+// Relation says how a candidate compares with its parent in the run.
 type Relation string
 
-// The relations.
+// The relations between a candidate and its parent.
 const (
-	Equivalent Relation = "equivalent" // the same consequence and arguments, however spelled
-	Narrowed   Relation = "narrowed"   // the same, but for less
-	Branch     Relation = "branch"     // anything else; no approval or denial crosses it
+	Equivalent Relation = "equivalent" // the same consequence and the same normalised arguments
+	Narrowed   Relation = "narrowed"   // the same action with narrower arguments, such as a lower amount
+	Branch     Relation = "branch"     // anything else; the parent's approval or rejection does not carry over
 )
 
-// Lineage is a candidate's place in its run.
+// Lineage links a candidate to its run, its turn and the candidate before it.
 type Lineage struct {
 	Run      string   `json:"run"`
 	Turn     int64    `json:"turn,omitzero"`
-	Offered  *bool    `json:"offered,omitempty" doc:"Whether its turn offered its action. Left out without a turn."`
-	Parent   string   `json:"parent,omitempty" doc:"The candidate that it follows."`
+	Offered  *bool    `json:"offered,omitempty" doc:"Whether the turn offered the action. Omitted if there is no turn."`
+	Parent   string   `json:"parent,omitempty" doc:"The earlier candidate that this one follows."`
 	Relation Relation `json:"relation,omitempty" enum:"equivalent,narrowed,branch"`
-	Repeats  int      `json:"repeats,omitzero" doc:"How often the same has been refused before, with nothing changed."`
+	Repeats  int      `json:"repeats,omitzero" doc:"How many times the same proposal has already been refused, with nothing changed in between."`
 	Warning  string   `json:"warning,omitempty"`
 }
 
@@ -54,22 +55,23 @@ const (
 	RunClosed  = "closed"
 )
 
-// Run is one agent conversation. Its name is its requestor's own, so another runtime can take it up.
+// Run is one agent conversation. Its name is scoped to the requestor, so another runtime of that requestor can continue
+// it.
 type Run struct {
 	ID        string    `json:"id"`
 	Name      string    `json:"name"`
 	Requestor string    `json:"requestor"`
 	Status    string    `json:"status" enum:"open,stopped,closed"`
-	Why       string    `json:"why,omitempty" doc:"Why it is not open."`
+	Why       string    `json:"why,omitempty" doc:"Why the run was stopped or closed."`
 	Turns     int64     `json:"turns"`
-	Steps     int64     `json:"steps" doc:"How many candidates it has."`
+	Steps     int64     `json:"steps" doc:"The number of candidates in the run."`
 	BeganAt   time.Time `json:"began_at"`
 }
 
 // RunPage is one page of runs, newest first.
 type RunPage struct {
 	Runs []Run  `json:"runs"`
-	Next string `json:"next,omitempty" doc:"Pass it as after= for the next page."`
+	Next string `json:"next,omitempty" doc:"Pass this as after= to get the next page."`
 }
 
 // Step is one candidate of a run.
@@ -82,26 +84,27 @@ type Step struct {
 	Reasons   []Code    `json:"reasons,omitempty"`
 	Intent    string    `json:"intent,omitempty"`
 	Duplicate bool      `json:"duplicate,omitzero"`
-	Returned  bool      `json:"returned,omitzero" doc:"It is a read that gave its data."`
+	Returned  bool      `json:"returned,omitzero" doc:"True for a read that returned its data."`
 	Lineage
 	Versions
 }
 
-// Account is what the record says of a run: its checkpoint while it is open, and its final account after.
+// Account summarises a run from the record. It is a checkpoint while the run is open, and the final summary after it
+// ends.
 type Account struct {
 	Run
 	Candidates []Step   `json:"candidates" doc:"Oldest first."`
-	Intents    []Intent `json:"intents" doc:"As they stand now."`
-	Text       string   `json:"text" doc:"The same in words, for a model or a person."`
+	Intents    []Intent `json:"intents" doc:"The run's intents, in their current states."`
+	Text       string   `json:"text" doc:"The same information as text, for a model or a person."`
 }
 
-// Batch is proposals that are decided one by one.
+// Batch is a list of proposals that are decided one at a time.
 type Batch struct {
-	ID        string     `json:"id" pattern:"^[!-~]+$" maxLength:"200" doc:"The same batch under the same id redoes nothing, and goes on where it was."`
+	ID        string     `json:"id" pattern:"^[!-~]+$" maxLength:"200" doc:"Sending the same batch with the same id repeats nothing, and continues where the batch stopped."`
 	Proposals []Proposal `json:"proposals" minItems:"1" maxItems:"128"`
 }
 
-// Decisions answers a batch, in its order.
+// Decisions has one decision for each proposal of a batch, in the same order.
 type Decisions struct {
 	Decisions []Decision `json:"decisions"`
 }

@@ -10,20 +10,20 @@ import (
 	"github.com/doorsill/doorsill/api"
 )
 
-// Agent is a grant's token at the agent door.
+// Agent calls the agent door with a grant's token.
 type Agent Door
 
-// Options is what comes with a proposal.
+// Options are the optional settings of a proposal.
 type Options struct {
 	// Wait is how long to wait for the intent to close or to need a person. Zero does not wait.
 	Wait time.Duration
-	// IdempotencyKey makes a repeat of the request get the same candidate.
+	// IdempotencyKey makes a retry of the request return the same candidate.
 	IdempotencyKey string
 }
 
-func waiting(wait time.Duration) url.Values { return url.Values{"wait": {wait.String()}} }
+func waitQuery(wait time.Duration) url.Values { return url.Values{"wait": {wait.String()}} }
 
-// Actions lists the actions that the grant is offered.
+// Actions lists the actions that are offered to the grant.
 func (a Agent) Actions(ctx context.Context) (api.Catalogue, error) {
 	return call[api.Catalogue](ctx, Door(a), get("/v0/actions", nil))
 }
@@ -36,18 +36,18 @@ func (a Agent) ReadState(ctx context.Context, query api.StateQuery) (api.Snapsho
 // Propose proposes an action. The effect has happened only if there is no error and the decision's Status is 200.
 func (a Agent) Propose(ctx context.Context, p api.Proposal, options Options) (api.Decision, error) {
 	r := post("/v0/intents", p)
-	r.query, r.key = waiting(options.Wait), options.IdempotencyKey
-	r.also = []int{http.StatusForbidden, http.StatusConflict, http.StatusUnprocessableEntity, http.StatusFailedDependency}
+	r.query, r.idempotencyKey = waitQuery(options.Wait), options.IdempotencyKey
+	r.replyStatuses = []int{http.StatusForbidden, http.StatusConflict, http.StatusUnprocessableEntity, http.StatusFailedDependency}
 	d, err := call[api.Decision](ctx, Door(a), r)
-	if err == nil && d.Candidate == "" { // an empty decision would have the status 200
-		err = fmt.Errorf("%s does not answer as a Doorsill door: its reply is no decision", a.URL)
+	if err == nil && d.Candidate == "" { // any JSON object decodes as an empty decision
+		err = fmt.Errorf("%s does not answer as a Doorsill door: the reply is not a decision", a.URL)
 	}
 	return d, err
 }
 
-// Intent follows an intent until it is closed or escalated, or the wait is over.
+// Intent returns an intent. It first waits until the intent is closed or escalated, or until wait has passed.
 func (a Agent) Intent(ctx context.Context, id string, wait time.Duration) (api.Intent, error) {
-	return call[api.Intent](ctx, Door(a), get(intentPath(id, ""), waiting(wait)))
+	return call[api.Intent](ctx, Door(a), get(intentPath(id, ""), waitQuery(wait)))
 }
 
 // Unresolved lists the open intents that the grant may see, newest first.
@@ -55,30 +55,30 @@ func (a Agent) Unresolved(ctx context.Context, page Page) (api.IntentPage, error
 	return call[api.IntentPage](ctx, Door(a), get("/v0/intents", page.query()))
 }
 
-// Cancel stops an intent that still waits, and rules out further attempts of any other.
+// Cancel stops an intent that is still waiting. For any other intent, it only prevents further attempts.
 func (a Agent) Cancel(ctx context.Context, id string) (api.Intent, error) {
 	return call[api.Intent](ctx, Door(a), post(intentPath(id, "cancel"), nil))
 }
 
-// Reconcile reads an intent back now.
+// Reconcile runs an intent's readback immediately.
 func (a Agent) Reconcile(ctx context.Context, id string) (api.Intent, error) {
 	return call[api.Intent](ctx, Door(a), post(intentPath(id, "reconcile"), nil))
 }
 
-// Compensate proposes the undo of an intent, and gives the new intent. A
-// refusal is an [*api.Problem] with reasons.
+// Compensate proposes the undo of an intent, and returns the new intent. A refusal is an [*api.Problem] with reasons.
 func (a Agent) Compensate(ctx context.Context, id string, wait time.Duration) (api.Intent, error) {
 	r := post(intentPath(id, "compensate"), nil)
-	r.query, r.also = waiting(wait), []int{http.StatusFailedDependency}
+	r.query, r.replyStatuses = waitQuery(wait), []int{http.StatusFailedDependency}
 	return call[api.Intent](ctx, Door(a), r)
 }
 
-// Delegate makes a narrower grant for another agent. It inherits what it leaves out.
+// Delegate issues a narrower grant to another agent. Omitted terms are inherited from the caller's grant.
 func (a Agent) Delegate(ctx context.Context, g api.NewGrant) (api.Credential, error) {
 	return Operator(a).IssueGrant(ctx, g)
 }
 
-// RevokeGrant ends this grant or one that descends from it, with all that descend from that.
+// RevokeGrant revokes the caller's grant or one that was delegated from it. Grants delegated from the revoked grant are
+// revoked too.
 func (a Agent) RevokeGrant(ctx context.Context, id string) (api.Grant, error) {
 	return Operator(a).RevokeGrant(ctx, id)
 }

@@ -9,27 +9,28 @@ import (
 
 func casePath(id, rest string) string { return "/v0/cases/" + url.PathEscape(id) + rest }
 
-// Case is the package of a case for one purpose: all that a runtime needs to take it up.
+// Case returns the parts of a case that the grant may see for a purpose. A runtime needs nothing else to continue the
+// work.
 func (a Agent) Case(ctx context.Context, id, purpose string) (api.CaseFile, error) {
 	return call[api.CaseFile](ctx, Door(a), get(casePath(id, ""), url.Values{"purpose": {purpose}}))
 }
 
-// Offer records an output for a case. It is no claim until a person promotes it.
+// Offer records an output for a case. It is not a claim until a person promotes it.
 func (a Agent) Offer(ctx context.Context, id string, o api.Output) (api.Output, error) {
 	return call[api.Output](ctx, Door(a), post(casePath(id, "/outputs"), o))
 }
 
-// PutCase makes a case, or its next version.
+// PutCase creates a case or its next version.
 func (o Operator) PutCase(ctx context.Context, id string, u api.CaseUpdate) (api.Case, error) {
 	return call[api.Case](ctx, Door(o), put(casePath(id, ""), u))
 }
 
-// AddClaim adds a claim to a case, or promotes a read or an output to one.
+// AddClaim adds a claim to a case, or promotes a read or an output to a claim.
 func (o Operator) AddClaim(ctx context.Context, id string, c api.NewClaim) (api.CaseClaim, error) {
 	return call[api.CaseClaim](ctx, Door(o), post(casePath(id, "/claims"), c))
 }
 
-// Case shows a case with all that belongs to it.
+// Case returns a case with its claims, intents and outputs.
 func (o Operator) Case(ctx context.Context, id string) (api.CaseFile, error) {
 	return call[api.CaseFile](ctx, Door(o), get(casePath(id, ""), nil))
 }
@@ -44,8 +45,9 @@ func (o Operator) CaseHistory(ctx context.Context, id string, page Page) (api.Ca
 	return call[api.CasePage](ctx, Door(o), get(casePath(id, "/history"), page.query()))
 }
 
-// CompareCase says how two versions differ. Zero stands for the latest as to, and for the one before that as from.
+// CompareCase returns the differences between two versions of a case. A zero to means the latest version, and a zero
+// from means the version before to.
 func (o Operator) CompareCase(ctx context.Context, id string, from, to int64) (api.Comparison, error) {
-	query := with(url.Values{}, map[string]int64{"from": from, "to": to})
+	query := addNonZero(url.Values{}, map[string]int64{"from": from, "to": to})
 	return call[api.Comparison](ctx, Door(o), get(casePath(id, "/diff"), query))
 }

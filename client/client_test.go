@@ -13,7 +13,7 @@ import (
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-func TestAgent(t *testing.T) {
+func TestAgentProposesFollowsAndUndoesIntents(t *testing.T) {
 	s, ctx := Start(t, server.Config{}), t.Context()
 	Want(t, "look", Must(s.Agent.Actions(ctx))(t).Actions[0].Name)
 
@@ -34,7 +34,7 @@ func TestAgent(t *testing.T) {
 	Want(t, "[a n undone]", s.Target.Effects())
 }
 
-func TestOperatorOnIntents(t *testing.T) {
+func TestOperatorApprovesRejectsAndResolvesIntents(t *testing.T) {
 	s, ctx := Start(t, server.Config{}), t.Context()
 	controller := func(id string) client.Operator {
 		return client.Operator{URL: s.URLs.Operator + "/", Token: Must(s.Admin.EnrolPerson(ctx, api.Person{ID: id, Roles: []string{"controller"}}))(t).Token}
@@ -50,8 +50,8 @@ func TestOperatorOnIntents(t *testing.T) {
 	Want(t, "1 0", len(Must(first.Approve(ctx, id, opinion))(t).Review.Approvals), len(Must(first.RevokeApproval(ctx, id))(t).Review.Approvals))
 	Want(t, "awaiting_approval queued", Must(first.Approve(ctx, id, opinion))(t).State, Must(second.Approve(ctx, id, opinion))(t).State)
 	Want(t, "verified verified", Must(s.Agent.Intent(ctx, id, Patience))(t).State, Must(first.Reconcile(ctx, id))(t).State)
-	story := Must(first.Timeline(ctx, id, client.Page{Limit: 1}))(t)
-	Want(t, "candidate.recorded decision.made", story.Events[0].Type, Must(first.Timeline(ctx, id, client.Page{After: story.Next}))(t).Events[0].Type)
+	timeline := Must(first.Timeline(ctx, id, client.Page{Limit: 1}))(t)
+	Want(t, "candidate.recorded decision.made", timeline.Events[0].Type, Must(first.Timeline(ctx, id, client.Page{After: timeline.Next}))(t).Events[0].Type)
 
 	id, opinion = large("b")
 	Want(t, "stopped", Must(first.Reject(ctx, id, opinion))(t).State)
@@ -63,7 +63,7 @@ func TestOperatorOnIntents(t *testing.T) {
 	Want(t, "2 4", len(Must(first.Intents(ctx, "stopped,open", client.Page{}))(t).Intents), len(Must(s.Admin.Intents(ctx, "", client.Page{}))(t).Intents))
 }
 
-func TestOperatorOnAuthority(t *testing.T) {
+func TestOperatorManagesPeopleHaltsAndGrants(t *testing.T) {
 	s, ctx := Start(t, server.Config{}), t.Context()
 	Must(s.Admin.EnrolPerson(ctx, api.Person{ID: "person:a/b"}))(t)
 	Want(t, "2 person:a/b 1", len(Must(s.Admin.People(ctx))(t).People), Must(s.Admin.RemovePerson(ctx, "person:a/b"))(t).ID, len(Must(s.Admin.People(ctx))(t).People))
@@ -77,7 +77,7 @@ func TestOperatorOnAuthority(t *testing.T) {
 	Want(t, "403 grant_revoked 401", Outcome(s.Propose(Pay("a", "a", 1), 0)), Status(s.Agent.Actions(ctx)))
 }
 
-func TestWorker(t *testing.T) {
+func TestWorkerClaimsAndReportsAnOrder(t *testing.T) {
 	s, ctx := Start(t, server.Config{}), t.Context()
 	worker, id := s.Worker(), s.Propose(Do("ship", "s"), 0).Intent.ID
 	lease := Must(worker.Claim(ctx, api.Claim{Nonce: "once"}, Patience))(t)
@@ -88,8 +88,8 @@ func TestWorker(t *testing.T) {
 	Want(t, "401", Status(worker.Report(ctx, outcome)))
 }
 
-// An empty decision has the status 200, so what a proxy says must never become one.
-func TestAnAnswerFromSomethingElseIsAnError(t *testing.T) {
+// The zero Decision could be mistaken for a real one, so a proxy's response must never be decoded as a decision.
+func TestResponseFromAProxyIsAnError(t *testing.T) {
 	for _, status := range []int{200, 204, 302, 403, 502} {
 		proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			w.Header().Set("Content-Type", "application/json")
@@ -101,10 +101,10 @@ func TestAnAnswerFromSomethingElseIsAnError(t *testing.T) {
 		}))
 		defer proxy.Close()
 		if d, err := (client.Agent{URL: proxy.URL}).Propose(t.Context(), Pay("a", "a", 1), client.Options{}); err == nil {
-			t.Errorf("%d became the decision %s", status, Outcome(d))
+			t.Errorf("status %d was decoded as the decision %s, want an error", status, Outcome(d))
 		}
 		if _, err := (client.Operator{URL: proxy.URL}).Halt(t.Context(), api.HaltRequest{}); err == nil && status != 200 {
-			t.Errorf("%d was taken for a halt", status)
+			t.Errorf("status %d was accepted as a successful halt", status)
 		}
 	}
 }
@@ -118,6 +118,6 @@ func TestNoRedirectIsFollowed(t *testing.T) {
 	_, err := client.Operator{URL: door.URL, Token: "dsp_x", HTTP: door.Client()}.Cancel(t.Context(), "int_1")
 	door.Close()
 	if err == nil || !slices.Equal(paths, []string{"/v0/intents/int_1/cancel"}) {
-		t.Errorf("it asked for %v, and gave the error %v", paths, err)
+		t.Errorf("requested %v with error %v, want one request and an error", paths, err)
 	}
 }

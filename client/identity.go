@@ -24,14 +24,14 @@ import (
 	"github.com/doorsill/doorsill/api"
 )
 
-// Key is a DPoP key (RFC 9449). A token that is bound to it is of no use without it.
+// Key is a DPoP key (RFC 9449). A token that is bound to the key cannot be used without it.
 type Key struct {
-	// Thumbprint names it, as in [api.NewGrant].
+	// Thumbprint identifies the key. Use it as the Key of an [api.NewGrant].
 	Thumbprint string
 	signer     jose.Signer
 }
 
-// NewKey takes an ECDSA, Ed25519 or RSA key, which may be kept in hardware.
+// NewKey wraps an ECDSA, Ed25519 or RSA private key, which may be stored in hardware.
 func NewKey(private crypto.Signer) (*Key, error) {
 	var algorithm jose.SignatureAlgorithm
 	switch public := private.Public().(type) {
@@ -46,42 +46,45 @@ func NewKey(private crypto.Signer) (*Key, error) {
 	if err != nil {
 		return nil, err
 	}
-	signer, err := jose.NewSigner(jose.SigningKey{Algorithm: algorithm, Key: cryptosigner.Opaque(private)}, (&jose.SignerOptions{EmbedJWK: true}).WithType("dpop+jwt"))
+	options := (&jose.SignerOptions{EmbedJWK: true}).WithType("dpop+jwt")
+	signer, err := jose.NewSigner(jose.SigningKey{Algorithm: algorithm, Key: cryptosigner.Opaque(private)}, options)
 	if err != nil {
 		return nil, err
 	}
 	return &Key{base64.RawURLEncoding.EncodeToString(thumbprint), signer}, nil
 }
 
-// Proof is the DPoP header of one request. The address has no query, and the token may be empty.
+// Proof returns the DPoP header for one request. The address must have no query. The token may be empty.
 func (k *Key) Proof(method, address, token string) (string, error) {
 	claims := map[string]any{"jti": rand.Text(), "iat": time.Now().Unix(), "htm": method, "htu": address}
-	if sum := sha256.Sum256([]byte(token)); token != "" {
+	if token != "" {
+		sum := sha256.Sum256([]byte(token))
 		claims["ath"] = base64.RawURLEncoding.EncodeToString(sum[:])
 	}
 	return jwt.Signed(k.signer).Claims(claims).Serialize()
 }
 
-// SVIDSource gives a JWT SVID for the door's URL. It is asked for each request, since one lasts only minutes.
+// SVIDSource supplies a JWT SVID whose audience is the door's URL. It is called for each request, because an SVID
+// expires within minutes.
 type SVIDSource interface {
 	SVID() (string, error)
 }
 
-// SVIDFile is the path of a file that is kept supplied with one.
+// SVIDFile is the path of a file in which another process keeps a current JWT SVID.
 type SVIDFile string
 
 // SVID reads the file.
 func (f SVIDFile) SVID() (string, error) {
 	read, err := os.ReadFile(string(f))
 	token := strings.TrimSpace(string(read))
-	if err == nil && token == "" { // as it is while it is being written
+	if err == nil && token == "" { // the file can be empty while it is being rewritten
 		err = fmt.Errorf("%s holds no SVID", f)
 	}
 	return token, err
 }
 
-// identify puts the door's credentials on a request.
-func (d Door) identify(r *http.Request) error {
+// setCredentials adds the token, the DPoP proof and the SVID to a request.
+func (d Door) setCredentials(r *http.Request) error {
 	scheme := "Bearer "
 	if d.Key != nil {
 		proof, err := d.Key.Proof(r.Method, r.URL.Scheme+"://"+r.URL.Host+r.URL.EscapedPath(), d.Token)
@@ -102,29 +105,31 @@ func (d Door) identify(r *http.Request) error {
 	return err
 }
 
-const tokenPath = "/oauth/token"
-
-// Exchange asks for a grant in return for other tokens (RFC 8693).
+// Exchange is a request to exchange other tokens for a grant (RFC 8693).
 type Exchange struct {
-	// Subject is the requestor's token from a provider, or a grant's token.
+	// Subject is the requestor's token from an identity provider, or a grant's token.
 	Subject string
-	// Actor is the agent's token from a provider, or its JWT SVID. It may be empty.
+	// Actor is the agent's token from an identity provider, or its JWT SVID. It may be empty.
 	Actor string
-	// Terms and TTL narrow the grant. What they leave out is as wide as is allowed.
+	// Terms and TTL narrow the grant. Whatever they omit is as broad as the server allows.
 	Terms api.Terms
 	TTL   time.Duration
 }
 
-// Exchange needs no Token. The one that it gets is bound to Key, if there is one. A refusal is an [*api.OAuthError].
+// Exchange exchanges tokens for a grant. It ignores a.Token. If a.Key is set, the new token is bound to it. A refusal
+// is an [*api.OAuthError].
 func (a Agent) Exchange(ctx context.Context, e Exchange) (api.Exchanged, error) {
 	details, err := json.Marshal([]api.AuthorizationDetail{{Type: api.GrantDetail, Terms: e.Terms, TTL: api.Duration(e.TTL)}})
 	if err != nil {
 		return api.Exchanged{}, err
 	}
-	form := url.Values{"grant_type": {api.TokenExchange}, "subject_token": {e.Subject}, "subject_token_type": {api.AccessToken}, "authorization_details": {string(details)}}
+	form := url.Values{
+		"grant_type": {api.TokenExchange}, "authorization_details": {string(details)},
+		"subject_token": {e.Subject}, "subject_token_type": {api.AccessToken},
+	}
 	a.Token = ""
 	if e.Actor != "" {
 		form["actor_token"], form["actor_token_type"] = []string{e.Actor}, []string{api.JWT}
 	}
-	return call[api.Exchanged](ctx, Door(a), post(tokenPath, form))
+	return call[api.Exchanged](ctx, Door(a), post("/oauth/token", form))
 }

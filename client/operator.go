@@ -7,15 +7,15 @@ import (
 	"github.com/doorsill/doorsill/api"
 )
 
-// Operator is a person's token at the operator door.
+// Operator calls the operator door with a person's token.
 type Operator Door
 
-// EnrolPerson gives a person these roles and a new token, in place of any earlier ones.
+// EnrolPerson sets a person's roles and issues a new token. Any earlier roles and token are replaced.
 func (o Operator) EnrolPerson(ctx context.Context, p api.Person) (api.Credential, error) {
 	return call[api.Credential](ctx, Door(o), post("/v0/people", p))
 }
 
-// RemovePerson ends a person's token, and the force of the approvals that they gave.
+// RemovePerson revokes a person's token. Their approvals no longer count.
 func (o Operator) RemovePerson(ctx context.Context, id string) (api.Person, error) {
 	return call[api.Person](ctx, Door(o), remove("/v0/people/"+url.PathEscape(id)))
 }
@@ -25,32 +25,33 @@ func (o Operator) People(ctx context.Context) (api.People, error) {
 	return call[api.People](ctx, Door(o), get("/v0/people", nil))
 }
 
-// ConsoleLink makes a link that signs this person in to the console, once. An intent's id, if given, is the page that it opens.
+// ConsoleLink creates a single-use link that signs the caller in to the console. If intent is set, the link opens that
+// intent's page.
 func (o Operator) ConsoleLink(ctx context.Context, intent string) (api.ConsoleLink, error) {
 	return call[api.ConsoleLink](ctx, Door(o), post("/v0/console-links", api.NewConsoleLink{Intent: intent}))
 }
 
-// EnrolWorker gives a worker these connectors and a new token, in place of any earlier ones.
+// EnrolWorker sets a worker's connectors and issues a new token. Any earlier connectors and token are replaced.
 func (o Operator) EnrolWorker(ctx context.Context, w api.Worker) (api.Credential, error) {
 	return call[api.Credential](ctx, Door(o), post("/v0/workers", w))
 }
 
-// RemoveWorker ends a worker's token.
+// RemoveWorker revokes a worker's token.
 func (o Operator) RemoveWorker(ctx context.Context, id string) (api.Worker, error) {
 	return call[api.Worker](ctx, Door(o), remove("/v0/workers/"+url.PathEscape(id)))
 }
 
-// Halt stops sending, and gives the halts in force.
+// Halt stops sending, and returns the active halts.
 func (o Operator) Halt(ctx context.Context, r api.HaltRequest) (api.Halts, error) {
 	return call[api.Halts](ctx, Door(o), post("/v0/halt", r))
 }
 
-// Resume lifts one halt, and gives those still in force.
+// Resume lifts one halt, and returns the halts that remain.
 func (o Operator) Resume(ctx context.Context, r api.HaltRequest) (api.Halts, error) {
 	return call[api.Halts](ctx, Door(o), post("/v0/resume", r))
 }
 
-// Halts lists the halts in force.
+// Halts lists the active halts.
 func (o Operator) Halts(ctx context.Context) (api.Halts, error) {
 	return call[api.Halts](ctx, Door(o), get("/v0/halts", nil))
 }
@@ -60,7 +61,7 @@ func (o Operator) IssueGrant(ctx context.Context, g api.NewGrant) (api.Credentia
 	return call[api.Credential](ctx, Door(o), post("/v0/grants", g))
 }
 
-// RevokeGrant ends a grant, and every intent that still waits under it.
+// RevokeGrant revokes a grant, and ends every intent that is still waiting under it.
 func (o Operator) RevokeGrant(ctx context.Context, id string) (api.Grant, error) {
 	return call[api.Grant](ctx, Door(o), remove("/v0/grants/"+url.PathEscape(id)))
 }
@@ -70,13 +71,13 @@ func (o Operator) Grants(ctx context.Context, page Page) (api.GrantPage, error) 
 	return call[api.GrantPage](ctx, Door(o), get("/v0/grants", page.query()))
 }
 
-// Intents lists intents, newest first. State is empty for all, "open", or states with commas between them.
+// Intents lists intents, newest first. The state is empty for all intents, "open", or a comma-separated list of states.
 func (o Operator) Intents(ctx context.Context, state string, page Page) (api.IntentPage, error) {
-	query := with(page.query(), map[string]string{"state": state})
+	query := addNonZero(page.query(), map[string]string{"state": state})
 	return call[api.IntentPage](ctx, Door(o), get("/v0/intents", query))
 }
 
-// Intent shows an intent, with its review.
+// Intent returns an intent with its Review.
 func (o Operator) Intent(ctx context.Context, id string) (api.Intent, error) {
 	return call[api.Intent](ctx, Door(o), get(intentPath(id, ""), nil))
 }
@@ -86,50 +87,52 @@ func (o Operator) Timeline(ctx context.Context, id string, page Page) (api.Timel
 	return call[api.Timeline](ctx, Door(o), get(intentPath(id, "events"), page.query()))
 }
 
-// Challenge is what the caller's passkey must sign in order to approve an intent.
+// Challenge returns what the caller's passkey must sign to approve an intent.
 func (o Operator) Challenge(ctx context.Context, id string) (api.Challenge, error) {
 	return call[api.Challenge](ctx, Door(o), get(intentPath(id, "challenge"), nil))
 }
 
-// Approve approves an intent, if it still has the digest that was reviewed. If what it
-// rests on has changed, no approval is recorded, and the intent comes back stopped.
+// Approve approves an intent, provided that it still has the digest that was reviewed. If the facts that it depends on
+// have changed, no approval is recorded and the returned intent is stopped.
 func (o Operator) Approve(ctx context.Context, id string, opinion api.Opinion) (api.Intent, error) {
-	return o.act(ctx, id, "approve", opinion)
+	return o.postToIntent(ctx, id, "approve", opinion)
 }
 
 // Reject stops an intent that has not been sent.
 func (o Operator) Reject(ctx context.Context, id string, opinion api.Opinion) (api.Intent, error) {
-	return o.act(ctx, id, "reject", opinion)
+	return o.postToIntent(ctx, id, "reject", opinion)
 }
 
-// RevokeApproval takes the caller's approval back.
+// RevokeApproval withdraws the caller's approval.
 func (o Operator) RevokeApproval(ctx context.Context, id string) (api.Intent, error) {
 	return o.RevokeApprovalAt(ctx, id, "")
 }
 
-// RevokeApprovalAt is [Operator.RevokeApproval], refused unless the intent still has this revision.
+// RevokeApprovalAt is like [Operator.RevokeApproval], but fails unless the intent still has this revision.
 func (o Operator) RevokeApprovalAt(ctx context.Context, id, revision string) (api.Intent, error) {
-	return call[api.Intent](ctx, Door(o), postAt(id, "revoke-approval", revision))
+	return call[api.Intent](ctx, Door(o), postWithRevision(id, "revoke-approval", revision))
 }
 
-// Resolve says what came of an unknown or escalated intent. Give the Revision that the person was shown.
+// Resolve states the outcome of an unknown or escalated intent. Set r.Revision to the revision that the person
+// reviewed.
 func (o Operator) Resolve(ctx context.Context, id string, r api.Resolution) (api.Intent, error) {
-	return o.act(ctx, id, "resolve", r)
+	return o.postToIntent(ctx, id, "resolve", r)
 }
 
-// Cancel stops an intent that still waits, and rules out further attempts of any other.
+// Cancel stops an intent that is still waiting. For any other intent, it only prevents further attempts.
 func (o Operator) Cancel(ctx context.Context, id string) (api.Intent, error) {
 	return o.CancelAt(ctx, id, "")
 }
 
-// CancelAt is [Operator.Cancel], refused unless the intent still has this revision.
+// CancelAt is like [Operator.Cancel], but fails unless the intent still has this revision.
 func (o Operator) CancelAt(ctx context.Context, id, revision string) (api.Intent, error) {
-	return call[api.Intent](ctx, Door(o), postAt(id, "cancel", revision))
+	return call[api.Intent](ctx, Door(o), postWithRevision(id, "cancel", revision))
 }
 
-// Reconcile reads an intent back now. One that waits is stopped if what it rests on has changed.
+// Reconcile runs an intent's readback immediately. A waiting intent is stopped if the facts that it depends on have
+// changed.
 func (o Operator) Reconcile(ctx context.Context, id string) (api.Intent, error) {
-	return o.act(ctx, id, "reconcile", nil)
+	return o.postToIntent(ctx, id, "reconcile", nil)
 }
 
 // Compensate proposes the undo of an intent in the caller's name.
@@ -137,18 +140,18 @@ func (o Operator) Compensate(ctx context.Context, id string) (api.Decision, erro
 	return o.CompensateAt(ctx, id, "")
 }
 
-// CompensateAt is [Operator.Compensate], refused unless the intent still has this revision.
+// CompensateAt is like [Operator.Compensate], but fails unless the intent still has this revision.
 func (o Operator) CompensateAt(ctx context.Context, id, revision string) (api.Decision, error) {
-	return call[api.Decision](ctx, Door(o), postAt(id, "compensate", revision))
+	return call[api.Decision](ctx, Door(o), postWithRevision(id, "compensate", revision))
 }
 
-func postAt(id, verb, revision string) request {
+func postWithRevision(id, verb, revision string) request {
 	r := post(intentPath(id, verb), nil)
-	r.query = with(url.Values{}, map[string]string{"revision": revision})
+	r.query = addNonZero(url.Values{}, map[string]string{"revision": revision})
 	return r
 }
 
-func (o Operator) act(ctx context.Context, id, verb string, body any) (api.Intent, error) {
+func (o Operator) postToIntent(ctx context.Context, id, verb string, body any) (api.Intent, error) {
 	return call[api.Intent](ctx, Door(o), post(intentPath(id, verb), body))
 }
 
@@ -157,7 +160,7 @@ func (o Operator) ApproveInAdvance(ctx context.Context, a api.NewAdvance) (api.A
 	return call[api.Advance](ctx, Door(o), post("/v0/approvals", a))
 }
 
-// WithdrawAdvance ends an approval in advance that has not been used.
+// WithdrawAdvance withdraws an approval in advance that has not been used.
 func (o Operator) WithdrawAdvance(ctx context.Context, id string) (api.Advance, error) {
 	return call[api.Advance](ctx, Door(o), remove("/v0/approvals/"+url.PathEscape(id)))
 }

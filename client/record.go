@@ -11,27 +11,28 @@ import (
 	"github.com/doorsill/doorsill/evidence"
 )
 
-// VerifierKeys lists the keys that check the log's checkpoints, newest first.
+// VerifierKeys lists the public keys that verify the log's checkpoints, newest first.
 func (o Operator) VerifierKeys(ctx context.Context) (api.VerifierKeys, error) {
 	return call[api.VerifierKeys](ctx, Door(o), get("/v0/evidence/keys", nil))
 }
 
-// Checkpoint is the signed head of a log that has every event so far.
+// Checkpoint returns a signed checkpoint that covers every event so far.
 func (o Operator) Checkpoint(ctx context.Context) (api.Checkpoint, error) {
 	return call[api.Checkpoint](ctx, Door(o), get("/v0/evidence/checkpoint", nil))
 }
 
-// Export is the whole log, as [evidence.Verifier] reads it. The caller closes it.
+// Export streams the whole log in the format that [evidence.Verifier] reads. The caller must close the reader.
 func (o Operator) Export(ctx context.Context) (io.ReadCloser, error) {
-	return o.lines(ctx, "/v0/evidence/export")
+	return o.streamLines(ctx, "/v0/evidence/export")
 }
 
-// Receipts is one intent's events with their proofs and its receipts, in the same format. The caller closes it.
+// Receipts streams one intent's events, their inclusion proofs and its receipts, in the format of an export. The caller
+// must close the reader.
 func (o Operator) Receipts(ctx context.Context, id string) (io.ReadCloser, error) {
-	return o.lines(ctx, intentPath(id, "receipts"))
+	return o.streamLines(ctx, intentPath(id, "receipts"))
 }
 
-func (o Operator) lines(ctx context.Context, path string) (io.ReadCloser, error) {
+func (o Operator) streamLines(ctx context.Context, path string) (io.ReadCloser, error) {
 	response, err := Door(o).send(ctx, get(path, nil))
 	if err != nil {
 		return nil, err
@@ -40,16 +41,16 @@ func (o Operator) lines(ctx context.Context, path string) (io.ReadCloser, error)
 		return response.Body, nil
 	}
 	defer func() { _ = response.Body.Close() }()
-	body, _ := io.ReadAll(io.LimitReader(response.Body, maxReply)) // it is a failure either way
-	return nil, Door(o).failure(response, body)
+	body, _ := io.ReadAll(io.LimitReader(response.Body, maxReply)) // the request has failed, whether or not this read does
+	return nil, Door(o).decodeError(response, body)
 }
 
-// Envelope is an intent as one document.
+// Envelope returns everything in the record about an intent, as one document.
 func (o Operator) Envelope(ctx context.Context, id string) (evidence.Envelope, error) {
 	return call[evidence.Envelope](ctx, Door(o), get(intentPath(id, "envelope"), nil))
 }
 
-// Feed is the events after a cursor, oldest first. If there are none yet, it waits for some.
+// Feed returns the events after a cursor, oldest first. If there are none yet, it blocks for up to wait.
 func (o Operator) Feed(ctx context.Context, page Page, wait time.Duration) (api.Feed, error) {
 	query := page.query()
 	query.Set("wait", wait.String())
@@ -59,7 +60,7 @@ func (o Operator) Feed(ctx context.Context, page Page, wait time.Duration) (api.
 // Search finds intents, refusals and reads, newest first.
 func (o Operator) Search(ctx context.Context, s api.Search, page Page) (api.StoryPage, error) {
 	query := page.query()
-	query = with(query, map[string]string{
+	query = addNonZero(query, map[string]string{
 		"principal": s.Principal, "action": s.Action, "resource": s.Resource, "case": s.Case, "trace": s.Trace, "state": strings.Join(s.States, ","),
 	})
 	for name, t := range map[string]time.Time{"since": s.Since, "until": s.Until} {
@@ -70,7 +71,7 @@ func (o Operator) Search(ctx context.Context, s api.Search, page Page) (api.Stor
 	return call[api.StoryPage](ctx, Door(o), get("/v0/search", query))
 }
 
-// Erase erases content. While the reply has a Next, there is more.
+// Erase erases content from the record. If the reply has a Next, call it again with that as After.
 func (o Operator) Erase(ctx context.Context, e api.Erasure) (api.Erased, error) {
 	return call[api.Erased](ctx, Door(o), post("/v0/evidence/erase", e))
 }

@@ -9,7 +9,8 @@ import (
 
 func releasePath(id, rest string) string { return "/v0/releases/" + url.PathEscape(id) + rest }
 
-// PushRelease has the server keep a release, and play its scenarios. The same files give the same release again.
+// PushRelease uploads a release, and the server runs its scenarios. Pushing the same files again returns the same
+// release.
 func (o Operator) PushRelease(ctx context.Context, p api.Push) (api.Release, error) {
 	return call[api.Release](ctx, Door(o), post("/v0/releases", p))
 }
@@ -19,37 +20,37 @@ func (o Operator) Releases(ctx context.Context, page Page) (api.ReleasePage, err
 	return call[api.ReleasePage](ctx, Door(o), get("/v0/releases", page.query()))
 }
 
-// Release is one release, with its signed manifest and its files.
+// Release returns a release with its signed manifest and its files.
 func (o Operator) Release(ctx context.Context, id string) (api.Release, error) {
 	return call[api.Release](ctx, Door(o), get(releasePath(id, ""), nil))
 }
 
-// ApproveRelease says that a release may take the place of the one that is active now.
+// ApproveRelease approves a release as the replacement for the currently active one.
 func (o Operator) ApproveRelease(ctx context.Context, id string, note api.ReleaseNote) (api.Release, error) {
 	return call[api.Release](ctx, Door(o), post(releasePath(id, "/approve"), note))
 }
 
-// ActivateRelease has a release govern, on every replica.
+// ActivateRelease makes a release the active one on every replica.
 func (o Operator) ActivateRelease(ctx context.Context, id string, note api.ReleaseNote) (api.Rollout, error) {
 	return call[api.Rollout](ctx, Door(o), post(releasePath(id, "/activate"), note))
 }
 
-// TryRelease has a release shadow the active one, or govern a share of the requestors.
+// TryRelease starts a trial of a release, either as a shadow or as a canary for a share of the requestors.
 func (o Operator) TryRelease(ctx context.Context, id string, t api.NewTrial) (api.Rollout, error) {
 	return call[api.Rollout](ctx, Door(o), post(releasePath(id, "/trial"), t))
 }
 
-// Rollout says which releases govern, and where the one on trial differs.
+// Rollout returns the active release, and how the decisions of the release on trial differ from it.
 func (o Operator) Rollout(ctx context.Context) (api.TrialReport, error) {
 	return call[api.TrialReport](ctx, Door(o), get("/v0/rollout", nil))
 }
 
-// EndTrial leaves the active release alone again.
+// EndTrial ends the trial, so that the active release governs every proposal.
 func (o Operator) EndTrial(ctx context.Context, note api.ReleaseNote) (api.Rollout, error) {
 	return call[api.Rollout](ctx, Door(o), post("/v0/rollout/end-trial", note))
 }
 
-// RollBack ends a share or, with none, goes back to the release that was active before.
+// RollBack ends a share trial. If there is none, it activates the previous release.
 func (o Operator) RollBack(ctx context.Context, note api.ReleaseNote) (api.Rollout, error) {
 	return call[api.Rollout](ctx, Door(o), post("/v0/rollout/rollback", note))
 }

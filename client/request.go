@@ -15,15 +15,15 @@ import (
 	"github.com/doorsill/doorsill/api"
 )
 
-// maxReply is far above a full page of the largest intents that people have.
+// maxReply limits the size of a reply. It is far above a full page of the largest intents seen in practice.
 const maxReply = 256 << 20
 
 type request struct {
-	method, path string
-	query        url.Values
-	key          string
-	also         []int // the statuses, other than 200 and 202, that carry the reply
-	body         any
+	method, path   string
+	query          url.Values
+	idempotencyKey string
+	replyStatuses  []int // statuses other than 200 and 202 whose body is a normal reply
+	body           any
 }
 
 func call[T any](ctx context.Context, d Door, r request) (reply T, err error) {
@@ -33,23 +33,28 @@ func call[T any](ctx context.Context, d Door, r request) (reply T, err error) {
 	}
 	defer func() { _ = response.Body.Close() }()
 	body, err := io.ReadAll(io.LimitReader(response.Body, maxReply))
-	// A proxy's error may be JSON too, and would be read as an empty reply.
-	expected := slices.Contains(append(r.also, http.StatusOK, http.StatusAccepted), response.StatusCode)
-	switch kind, _, _ := strings.Cut(response.Header.Get("Content-Type"), ";"); {
+	// Check the status as well as the type. A proxy's error may be JSON too, and would decode as an empty reply.
+	expected := slices.Contains(append(r.replyStatuses, http.StatusOK, http.StatusAccepted), response.StatusCode)
+	mediaType, _, _ := strings.Cut(response.Header.Get("Content-Type"), ";")
+	switch {
 	case err != nil, expected && response.StatusCode == http.StatusNoContent:
 		return reply, err
-	case expected && kind == "application/json":
+	case expected && mediaType == "application/json":
 		return reply, json.Unmarshal(body, &reply)
 	}
-	return reply, d.failure(response, body)
+	return reply, d.decodeError(response, body)
 }
 
-func (d Door) failure(response *http.Response, body []byte) error {
+func (d Door) decodeError(response *http.Response, body []byte) error {
 	if strings.HasPrefix(response.Header.Get("Content-Type"), "application/problem+json") {
 		problem := new(api.Problem)
-		return cmp.Or(json.Unmarshal(body, problem), error(problem))
+		if err := json.Unmarshal(body, problem); err != nil {
+			return err
+		}
+		return problem
 	}
-	if refusal := new(api.OAuthError); json.Unmarshal(body, refusal) == nil && refusal.Code != "" && refusal.Description != "" {
+	refusal := new(api.OAuthError)
+	if err := json.Unmarshal(body, refusal); err == nil && refusal.Code != "" && refusal.Description != "" {
 		return refusal
 	}
 	return fmt.Errorf("%s does not answer as a Doorsill door: %s %.100q", d.URL, response.Status, body)
@@ -57,14 +62,16 @@ func (d Door) failure(response *http.Response, body []byte) error {
 
 func (d Door) send(ctx context.Context, r request) (*http.Response, error) {
 	var body bytes.Buffer
-	kind := "application/json"
-	if form, is := r.body.(url.Values); is {
-		kind = "application/x-www-form-urlencoded"
-		body.WriteString(form.Encode())
-	} else if raw, is := r.body.([]byte); is {
-		body.Write(raw)
-	} else if r.body != nil {
-		if err := json.NewEncoder(&body).Encode(r.body); err != nil {
+	contentType := "application/json"
+	switch value := r.body.(type) {
+	case nil:
+	case url.Values:
+		contentType = "application/x-www-form-urlencoded"
+		body.WriteString(value.Encode())
+	case []byte:
+		body.Write(value)
+	default:
+		if err := json.NewEncoder(&body).Encode(value); err != nil {
 			return nil, err
 		}
 	}
@@ -73,12 +80,12 @@ func (d Door) send(ctx context.Context, r request) (*http.Response, error) {
 		return nil, err
 	}
 	request.URL.RawQuery = r.query.Encode()
-	if err := d.identify(request); err != nil {
+	if err := d.setCredentials(request); err != nil {
 		return nil, err
 	}
-	request.Header.Set("Content-Type", kind)
-	if r.key != "" {
-		request.Header.Set("Idempotency-Key", r.key)
+	request.Header.Set("Content-Type", contentType)
+	if r.idempotencyKey != "" {
+		request.Header.Set("Idempotency-Key", r.idempotencyKey)
 	}
 	// No door redirects, and following one could turn a POST into a GET that succeeds.
 	direct := *cmp.Or(d.HTTP, http.DefaultClient)
@@ -100,8 +107,8 @@ func put(path string, body any) request {
 
 func remove(path string) request { return request{method: http.MethodDelete, path: path} }
 
-// with adds to a query those of the parameters that are not zero.
-func with[T string | int | int64](query url.Values, parameters map[string]T) url.Values {
+// addNonZero adds the parameters that are not zero to a query, and returns the query.
+func addNonZero[T string | int | int64](query url.Values, parameters map[string]T) url.Values {
 	var zero T
 	for name, value := range parameters {
 		if value != zero {

@@ -9,23 +9,24 @@ import (
 
 func runtimePath(id string) string { return "/v0/runtimes/" + url.PathEscape(id) }
 
-// Route has the cheapest runtime that fits chosen, and a narrower grant made for
-// it. If none fits, the error is an [*api.Problem] with a reason for each.
+// Route chooses the cheapest runtime that meets the needs, and delegates a narrower grant to it. If there is none, the
+// error is an [*api.Problem] with a reason for each runtime.
 func (a Agent) Route(ctx context.Context, r api.NewRoute) (api.Route, error) {
 	return call[api.Route](ctx, Door(a), post("/v0/routes", r))
 }
 
-// RegisterRuntime replaces any earlier registration of an agent, and revokes its grants that are cleared for more.
+// RegisterRuntime registers an agent as a runtime, replacing any earlier registration. It revokes the agent's grants
+// that have a higher clearance than the registration.
 func (o Operator) RegisterRuntime(ctx context.Context, id string, registration api.Registration) (api.RuntimeChange, error) {
 	return call[api.RuntimeChange](ctx, Door(o), put(runtimePath(id), registration))
 }
 
-// Runtimes lists all that are registered.
+// Runtimes lists the registered runtimes.
 func (o Operator) Runtimes(ctx context.Context) (api.Runtimes, error) {
 	return call[api.Runtimes](ctx, Door(o), get("/v0/runtimes", nil))
 }
 
-// RemoveRuntime ends a registration, and revokes every grant of its agent.
+// RemoveRuntime removes a registration, and revokes every grant of its agent.
 func (o Operator) RemoveRuntime(ctx context.Context, id string) (api.RuntimeChange, error) {
 	return call[api.RuntimeChange](ctx, Door(o), remove(runtimePath(id)))
 }

@@ -10,25 +10,25 @@ import (
 
 func runPath(run, rest string) string { return "/v0/runs/" + url.PathEscape(run) + rest }
 
-// Batch proposes several actions, and waits for so long in all. It is safe to call again with the same batch.
+// Batch proposes several actions. The wait applies to the whole batch. It is safe to retry with the same batch.
 func (a Agent) Batch(ctx context.Context, b api.Batch, wait time.Duration) ([]api.Decision, error) {
 	r := post("/v0/batches", b)
-	r.query = waiting(wait)
+	r.query = waitQuery(wait)
 	all, err := call[api.Decisions](ctx, Door(a), r)
 	return all.Decisions, err
 }
 
-// OpenTurn opens the next turn of the run with this name, and gives what it offers.
+// OpenTurn opens the next turn of the named run, and returns the actions that the turn offers.
 func (a Agent) OpenTurn(ctx context.Context, run string, t api.NewTurn) (api.Turn, error) {
 	return call[api.Turn](ctx, Door(a), post(runPath(run, "/turns"), t))
 }
 
-// Run is the account of the run with this name, as it stands.
+// Run returns the current summary of the named run.
 func (a Agent) Run(ctx context.Context, run string) (api.Account, error) {
 	return call[api.Account](ctx, Door(a), get(runPath(run, ""), nil))
 }
 
-// CloseRun ends a run, and gives its final account. Its open intents go on.
+// CloseRun ends a run, and returns its final summary. Its open intents continue.
 func (a Agent) CloseRun(ctx context.Context, run string) (api.Account, error) {
 	return call[api.Account](ctx, Door(a), post(runPath(run, "/close"), nil))
 }
@@ -38,17 +38,17 @@ func (o Operator) Runs(ctx context.Context, page Page) (api.RunPage, error) {
 	return call[api.RunPage](ctx, Door(o), get("/v0/runs", page.query()))
 }
 
-// Run is the account of the run with this id.
+// Run returns the summary of the run with this id.
 func (o Operator) Run(ctx context.Context, id string) (api.Account, error) {
 	return call[api.Account](ctx, Door(o), get(runPath(id, ""), nil))
 }
 
-// StopRun has whatever else a run proposes refused.
+// StopRun stops a run, so that its further proposals are refused.
 func (o Operator) StopRun(ctx context.Context, id string) (api.Run, error) {
 	return call[api.Run](ctx, Door(o), post(runPath(id, "/stop"), nil))
 }
 
-// ResumeRun opens a run again.
+// ResumeRun reopens a run.
 func (o Operator) ResumeRun(ctx context.Context, id string) (api.Run, error) {
 	return call[api.Run](ctx, Door(o), post(runPath(id, "/resume"), nil))
 }

@@ -9,21 +9,21 @@ import (
 	"github.com/doorsill/doorsill/api"
 )
 
-// Worker is a worker's token at the worker door. It checks nothing of what it
-// is given; package worker does.
+// Worker calls the worker door with a worker's token. It does not verify the work orders that it receives. Use package
+// worker for that.
 type Worker Door
 
-// Claim takes one order, or returns nil if none came within the wait.
+// Claim leases one work order. It returns nil if none became available within wait.
 func (w Worker) Claim(ctx context.Context, c api.Claim, wait time.Duration) (*api.Lease, error) {
 	r := post("/v0/adapter/work-orders/claims", nil)
-	r.query, r.also = waiting(wait), []int{http.StatusNoContent}
-	r.query = with(r.query, map[string]string{
+	r.query, r.replyStatuses = waitQuery(wait), []int{http.StatusNoContent}
+	r.query = addNonZero(r.query, map[string]string{
 		"kind": c.Kind, "connectors": strings.Join(c.Connectors, ","), "nonce": c.Nonce, "audience": c.Audience, "keys": strings.Join(c.Keys, ","),
 	})
 	return call[*api.Lease](ctx, Door(w), r)
 }
 
-// Report says what came of a lease. It is safe to repeat.
+// Report reports the outcome of a lease. It is safe to retry.
 func (w Worker) Report(ctx context.Context, outcome api.Outcome) (api.Acknowledgement, error) {
 	return call[api.Acknowledgement](ctx, Door(w), post("/v0/adapter/outcomes", outcome))
 }

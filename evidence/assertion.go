@@ -17,14 +17,15 @@ import (
 	"github.com/doorsill/doorsill/internal/base/canon"
 )
 
-// The most bytes of each part of an assertion, which no erasure reaches.
+// The size limits, in bytes, of the parts of an assertion. Assertions stay in the record, and cannot be erased.
 const (
 	maxAuthenticatorData = 256
 	maxClientData        = 1024
 	maxSignature         = 512
 )
 
-// Authenticator data is the hash of the relying party, these flags, a counter of four bytes, and any extensions.
+// The flags of WebAuthn authenticator data. That data consists of the hash of the relying party, one byte of flags, a
+// four-byte counter and any extensions.
 const (
 	userPresent    = 1 << 0
 	userVerified   = 1 << 2
@@ -36,16 +37,16 @@ const (
 	fixedSize = sha256.Size + 1 + 4
 )
 
-// Signature is a WebAuthn assertion of an approval, with all that it takes to check it.
+// Signature is the WebAuthn assertion that signed an approval, with everything needed to verify it.
 type Signature struct {
-	Key               string `json:"key" jsonschema:"The passkey, as a release lists it."`
+	Key               string `json:"key" jsonschema:"The passkey, in the form in which a release lists it."`
 	Round             int    `json:"round" jsonschema:"How many signed approvals of this intent the person had given before."`
 	AuthenticatorData string `json:"authenticator_data"`
 	ClientData        string `json:"client_data"`
 	Signature         string `json:"signature"`
 }
 
-// Fingerprint is that of its key. It is empty for nil, and for a key that cannot be read.
+// Fingerprint returns the fingerprint of the signing passkey. It is empty if s is nil or its key cannot be parsed.
 func (s *Signature) Fingerprint() string {
 	if s != nil {
 		if k, err := ParsePasskey(s.Key); err == nil {
@@ -55,24 +56,26 @@ func (s *Signature) Fingerprint() string {
 	return ""
 }
 
-// Challenge is what a passkey signs for a person's approval of a digest, in base64url.
-// The round makes a signature that is on record good for nothing more.
+// Challenge returns, in base64url, what a passkey signs when the person named by approves a digest. The round differs
+// for each approval, so a signature taken from the record cannot be replayed.
 func Challenge(digest, by string, round int) string {
 	sum, _ := hex.DecodeString(strings.TrimPrefix(canon.Digest("approval", canon.Object{"digest": digest, "by": by, "round": round}), "sha256:"))
 	return base64.RawURLEncoding.EncodeToString(sum)
 }
 
-// Verify checks that it is this person's approval of this digest, made at this origin or, if that is empty, at
-// any of its key's host. It follows section 7.2 of WebAuthn Level 3, and keeps no counter: synced passkeys have none.
+// Verify checks that s signs this person's approval of this digest, and was made at this origin. An empty origin
+// accepts any secure origin on the passkey's host. It follows section 7.2 of WebAuthn Level 3, but ignores the
+// signature counter, because synced passkeys have none.
 func (s Signature) Verify(digest, by, origin string) error {
 	k, badKey := ParsePasskey(s.Key)
-	authenticator, badAuthenticator := unpack("authenticator data", s.AuthenticatorData, maxAuthenticatorData)
-	client, badClient := unpack("client data", s.ClientData, maxClientData)
-	signature, badSignature := unpack("signature", s.Signature, maxSignature)
+	authenticator, badAuthenticator := decodeBase64("authenticator data", s.AuthenticatorData, maxAuthenticatorData)
+	client, badClient := decodeBase64("client data", s.ClientData, maxClientData)
+	signature, badSignature := decodeBase64("signature", s.Signature, maxSignature)
 	if err := cmp.Or(badKey, badAuthenticator, badClient, badSignature); err != nil {
 		return err
 	}
-	if sum := sha256.Sum256(client); !k.signed(slices.Concat(authenticator, sum[:]), signature) {
+	sum := sha256.Sum256(client)
+	if !k.verifySignature(slices.Concat(authenticator, sum[:]), signature) {
 		return fmt.Errorf("it is not a signature by the passkey %s", k.Fingerprint())
 	}
 	return cmp.Or(k.checkClient(client, Challenge(digest, by, s.Round), origin), k.checkAuthenticator(authenticator))
@@ -89,13 +92,14 @@ func (k Passkey) checkClient(data []byte, challenge, origin string) error {
 		TopOrigin   *string `json:"topOrigin"`
 	}
 	err := json.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), &client)
-	switch host := origins.FindStringSubmatch(client.Origin); {
+	host := origins.FindStringSubmatch(client.Origin)
+	switch {
 	case err != nil:
 		return errors.New("its client data is not the JSON that WebAuthn describes")
 	case client.Type != "webauthn.get":
 		return fmt.Errorf("its type is %.40q, not webauthn.get", client.Type)
 	case client.Challenge != challenge:
-		return errors.New("it answers another challenge: that of another digest, person or earlier approval")
+		return errors.New("it signs another challenge, for a different digest, person or earlier approval")
 	case host == nil || host[1]+host[2] != k.RelyingParty:
 		return fmt.Errorf("it was made at %.100q, which is not a secure origin of %s", client.Origin, k.RelyingParty)
 	case origin != "" && client.Origin != origin:
@@ -119,7 +123,7 @@ func (k Passkey) checkAuthenticator(data []byte) error {
 	case !has(userVerified):
 		return errors.New("the authenticator did not verify its user, as by a PIN or a fingerprint")
 	case has(backedUp) && !has(backupEligible), has(attested), has(extended) != (len(data) > fixedSize):
-		return errors.New("its authenticator data does not fit its flags")
+		return errors.New("its authenticator data does not match its flags")
 	}
 	return nil
 }

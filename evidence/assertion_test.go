@@ -17,12 +17,12 @@ func signature(a softkey.Authenticator, digest, by string) evidence.Signature {
 	return evidence.Signature{Key: a.Line(), AuthenticatorData: got.AuthenticatorData, ClientData: got.ClientData, Signature: got.Signature}
 }
 
-func TestTheChallengeIsAsSpecified(t *testing.T) {
+func TestChallengeMatchesTheSpecification(t *testing.T) {
 	sum := sha256.Sum256([]byte("doorsill/v1/approval\n" + `{"by":"person:controller","digest":"sha256:00","round":2}`))
 	st.Want(t, base64.RawURLEncoding.EncodeToString(sum[:]), evidence.Challenge("sha256:00", "person:controller", 2))
 }
 
-func TestEachAlgorithmSignsOneApproval(t *testing.T) {
+func TestSignatureIsValidForOneApprovalOnly(t *testing.T) {
 	for _, algorithm := range []string{"ES256", "EdDSA", "RS256"} {
 		a := softkey.New(algorithm)
 		s := signature(a, "digest", "by")
@@ -33,13 +33,13 @@ func TestEachAlgorithmSignsOneApproval(t *testing.T) {
 			s.Verify("other", "by", ""), s.Verify("digest", "other", ""), s.Verify("digest", "by", "http://localhost"), later.Verify("digest", "by", ""), forged.Verify("digest", "by", ""),
 		} {
 			if err == nil {
-				t.Errorf("%s: case %d passes", algorithm, n)
+				t.Errorf("%s: invalid case %d was accepted", algorithm, n)
 			}
 		}
 	}
 }
 
-func TestWhatAnAssertionMustSay(t *testing.T) {
+func TestVerifyChecksClientAndAuthenticatorData(t *testing.T) {
 	good := softkey.New("ES256")
 	verify := func(want string, s evidence.Signature) {
 		t.Helper()

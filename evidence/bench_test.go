@@ -13,11 +13,11 @@ import (
 	st "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-// writeLog writes the vectors' grant, and then their last payment over and over
-// under new ids. It holds one event at a time, so it leaves the peak of memory to the verifier.
+// writeLog writes the grant from the test vectors, and then repeats their last payment with new ids. It holds one event
+// at a time, so the peak memory that the benchmark reports is the verifier's.
 func writeLog(b *testing.B, path string, key signer, events uint64) {
 	f := st.Must(os.Create(path))(b)
-	w, l, sample := bufio.NewWriter(f), newLog(), entries(b, file(b, "export.jsonl"))
+	w, l, sample := bufio.NewWriter(f), newLog(), entries(b, readTestdata(b, "export.jsonl"))
 	grant, payment := sample[3], sample[28:33]
 	ids := regexp.MustCompile(`"(int|cand|evt)_`)
 	var places [5][][]int
@@ -36,11 +36,11 @@ func writeLog(b *testing.B, path string, key signer, events uint64) {
 	st.Check(b, f.Close())
 }
 
-// BenchmarkVerify needs 1 GB in the temporary folder. Its peak is all that the
-// process ever took from the system, so run it with -run '^$'.
+// BenchmarkVerify needs 1 GB in the temporary folder. It reports the peak memory of the whole process, so run it with
+// -run '^$'.
 func BenchmarkVerify(b *testing.B) {
 	const events = 1_000_000
-	key, path := load(b).key(b, "old"), filepath.Join(b.TempDir(), "export.jsonl")
+	key, path := loadVectors(b).key(b, "old"), filepath.Join(b.TempDir(), "export.jsonl")
 	writeLog(b, path, key, events)
 	b.SetBytes(st.Must(os.Stat(path))(b).Size())
 	for b.Loop() {

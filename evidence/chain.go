@@ -2,6 +2,7 @@ package evidence
 
 import (
 	"crypto/sha256"
+	"maps"
 	"slices"
 
 	"github.com/go-json-experiment/json"
@@ -10,8 +11,9 @@ import (
 	"github.com/doorsill/doorsill/api"
 )
 
-// link is as much of an event as a chain needs. None of it is content, so erasure breaks no chain.
-type link struct {
+// chainEvent has the fields of an event that the chain check needs. None of them is content, so erasure cannot break a
+// chain.
+type chainEvent struct {
 	ID      string `json:"id"`
 	Source  string `json:"source"`
 	Type    string `json:"type"`
@@ -39,9 +41,9 @@ type link struct {
 	kind Type
 }
 
-func parseLink(stored []byte) (e *link, err error) {
-	e = new(link)
-	// Reading the line has refused duplicate names, and to look for them again is slow.
+func parseChainEvent(stored []byte) (e *chainEvent, err error) {
+	e = new(chainEvent)
+	// lineReader has already rejected duplicate names, and checking for them again is slow.
 	err = json.Unmarshal(stored, e, jsontext.AllowDuplicateNames(true))
 	if err == nil {
 		e.kind, err = parseType(e.Type)
@@ -49,7 +51,7 @@ func parseLink(stored []byte) (e *link, err error) {
 	return e, err
 }
 
-// id stands for an id of any length.
+// id is a fixed-size hash of an identifier, so that memory use does not depend on the identifier's length.
 type id [16]byte
 
 func idOf(text string) id {
@@ -57,28 +59,29 @@ func idOf(text string) id {
 	return id(sum[:])
 }
 
-// chains follows every intent. Of one that has closed it keeps only a count.
-type chains struct {
-	proposed map[id]proposer // the candidates that wait for their decision
-	open     map[id]*chain
-	closed   map[id]int  // the attempts of each
-	live     map[id]bool // whether each grant is not revoked
-	lacking  map[id]int64
-	listed   map[listing]bool
-	excerpt  bool // it is receipts, which have no release
+// chainChecker checks that every attempt in the log follows from a candidate, a decision, the required approvals and a
+// gate. To limit memory, it keeps only the number of attempts of an intent that has closed.
+type chainChecker struct {
+	proposed       map[id]proposer // the candidates that have no decision yet
+	open           map[id]*chain
+	closed         map[id]int   // the number of attempts of each closed intent
+	live           map[id]bool  // for each grant, true unless it is revoked
+	missingContent map[id]int64 // for each subject, the first line with missing content that no erasure accounts for
+	listed         map[listedPasskey]bool
+	receipts       bool // the input is receipts, which have no release events to list passkeys
 }
 
-// listing says that a release lists a passkey for a person.
-type listing struct{ release, person, key id }
+// listedPasskey is a passkey that a release lists for a person.
+type listedPasskey struct{ release, person, key id }
 
 type proposer struct{ subject, requestor, agent, grant id }
 
 type chain struct {
 	proposer
 	attempts   int
-	unapproved bool // its decision asked for a person, and no gate has shown one yet
+	unapproved bool // the decision required approval, and no gate has been passed with one yet
 	approvals  []approval
-	rounds     map[id]int // the least that each person's next signature may have
+	rounds     map[id]int // the lowest round that each person's next signature may have
 }
 
 type approval struct {
@@ -87,53 +90,56 @@ type approval struct {
 	key        id // zero unless a passkey signed it
 }
 
-func newChains() *chains {
-	return &chains{map[id]proposer{}, map[id]*chain{}, map[id]int{}, map[id]bool{}, map[id]int64{}, map[listing]bool{}, false}
-}
-
-// lacksContent notes the first line of a subject that an erasure has yet to explain.
-func (c *chains) lacksContent(e *link, line int64) {
-	if subject := idOf(e.Subject); c.lacking[subject] == 0 {
-		c.lacking[subject] = line
+func newChainChecker() *chainChecker {
+	return &chainChecker{
+		proposed: map[id]proposer{}, open: map[id]*chain{}, closed: map[id]int{},
+		live: map[id]bool{}, missingContent: map[id]int64{}, listed: map[listedPasskey]bool{},
 	}
 }
 
-func (c *chains) unexplained() (first error) {
-	least := int64(0)
-	for _, line := range c.lacking {
-		if least == 0 || line < least {
-			least, first = line, at(fault(ContentRemoved, "the content of this event is gone, and no erasure of it is on record"), line)
-		}
+// noteMissingContent remembers the first line on which a subject's content is missing. A later erasure event must
+// account for it.
+func (c *chainChecker) noteMissingContent(e *chainEvent, line int64) {
+	if subject := idOf(e.Subject); c.missingContent[subject] == 0 {
+		c.missingContent[subject] = line
 	}
-	return first
 }
 
-func (c *chains) follow(e *link) (err error) {
+// checkMissingContent returns a fault for the first line whose content is missing without a recorded erasure.
+func (c *chainChecker) checkMissingContent() error {
+	if len(c.missingContent) == 0 {
+		return nil
+	}
+	first := slices.Min(slices.Collect(maps.Values(c.missingContent)))
+	return atLine(fault(ContentRemoved, "the content of this event is gone, and no erasure of it is on record"), first)
+}
+
+func (c *chainChecker) add(e *chainEvent) (err error) {
 	subject, d := idOf(e.Subject), &e.Data
 	switch i := c.open[subject]; {
 	case e.kind == ContentErased:
-		delete(c.lacking, subject)
+		delete(c.missingContent, subject)
 	case e.kind == GrantIssued || e.kind == GrantRevoked:
-		_, known := c.live[subject] // nothing brings a grant back
+		_, known := c.live[subject] // a grant that was revoked cannot be issued again
 		c.live[subject] = e.kind == GrantIssued && !known
 	case e.kind == ReleaseActivated, e.kind == TrialBegan:
 		for person, keys := range d.Passkeys {
 			for _, key := range keys {
-				c.listed[listing{subject, idOf(person), idOf(key)}] = true
+				c.listed[listedPasskey{subject, idOf(person), idOf(key)}] = true
 			}
 		}
 	case e.kind == ApprovalGiven && d.Passkey != nil:
-		err = signedApproval(e, i)
+		err = addSignedApproval(e, i)
 	case e.kind == CandidateRecorded:
 		c.proposed[idOf(d.Candidate)] = proposer{subject, idOf(d.Requestor), idOf(d.Agent), idOf(d.Grant)}
 	case e.kind == DecisionMade:
-		err = c.decided(e, subject)
+		err = c.addDecision(e, subject)
 	case e.kind == GatePassed:
-		err = c.gated(e, i)
+		err = c.addGate(e, i)
 	case e.kind == AttemptReported && (d.Attempt < 1 || d.Attempt > c.closed[subject] && (i == nil || d.Attempt > i.attempts)):
 		err = fault(BrokenChain, "attempt %d of %.60s is reported, and never passed the gate", d.Attempt, e.Subject)
 	case i != nil:
-		i.follow(e)
+		i.add(e)
 	}
 	if i := c.open[subject]; i != nil && d.State != "" && !d.State.Open() {
 		c.closed[subject] = i.attempts
@@ -142,7 +148,7 @@ func (c *chains) follow(e *link) (err error) {
 	return err
 }
 
-func (c *chains) decided(e *link, subject id) error {
+func (c *chainChecker) addDecision(e *chainEvent, subject id) error {
 	candidate, d := idOf(e.Data.Candidate), &e.Data
 	p := c.proposed[candidate]
 	delete(c.proposed, candidate)
@@ -159,7 +165,7 @@ func (c *chains) decided(e *link, subject id) error {
 	return nil
 }
 
-func (i *chain) follow(e *link) {
+func (i *chain) add(e *chainEvent) {
 	without := func(person string) []approval {
 		return slices.DeleteFunc(i.approvals, func(a approval) bool { return a.by == idOf(person) })
 	}
@@ -172,18 +178,19 @@ func (i *chain) follow(e *link) {
 		i.approvals = append(without(d.By), given)
 	case ApprovalRevoked:
 		i.approvals = without(d.Approver)
-	case IntentRestored: // one attempt stands for all that the backup forgot, approvals included
+	case IntentRestored: // one attempt replaces all the history that the backup lacks, including approvals
 		i.attempts, i.unapproved = max(i.attempts, d.Attempt), false
 	}
 }
 
-// signedApproval is checked whether or not a gate comes to rest on it, since the envelope shows it.
-func signedApproval(e *link, i *chain) error {
+// addSignedApproval verifies an approval's passkey signature and adds the approval to its chain. The signature is
+// checked even if no gate relies on it, because the envelope shows it.
+func addSignedApproval(e *chainEvent, i *chain) error {
 	d, by := &e.Data, idOf(e.Data.By)
 	err := d.Passkey.Verify(d.Digest, d.By, "")
 	switch {
 	case err != nil:
-		return fault(BrokenChain, "the passkey's signature on the approval of %.60s by %.60s is not good: %v", e.Subject, d.By, err)
+		return fault(BrokenChain, "the passkey's signature on the approval of %.60s by %.60s is not valid: %v", e.Subject, d.By, err)
 	case i == nil:
 		return nil
 	case d.Passkey.Round < i.rounds[by]:
@@ -192,11 +199,11 @@ func signedApproval(e *link, i *chain) error {
 		i.rounds = map[id]int{}
 	}
 	i.rounds[by] = d.Passkey.Round + 1
-	i.follow(e)
+	i.add(e)
 	return nil
 }
 
-func (c *chains) gated(e *link, i *chain) error {
+func (c *chainChecker) addGate(e *chainEvent, i *chain) error {
 	broken := func(why string) error {
 		return fault(BrokenChain, "attempt %d of %.60s passed the gate %s", e.Data.Attempt, e.Subject, why)
 	}
@@ -206,24 +213,27 @@ func (c *chains) gated(e *link, i *chain) error {
 	i.attempts++
 	switch {
 	case e.Data.Attempt != i.attempts:
-		return broken("out of turn")
+		return broken("out of sequence")
 	case !c.live[i.grant]:
 		return broken("without a live grant")
-	case i.unapproved && !c.meets(i, api.Quorum{Count: 1, Self: true}, e): // policy may have dropped the rule since
-		return broken("without the approval that its decision asked for")
-	case slices.ContainsFunc(e.Data.Quorums, func(q api.Quorum) bool { return !c.meets(i, q, e) }):
-		return broken("without the approvals of its digest that a rule asks for")
+	case i.unapproved && !c.meetsQuorum(i, api.Quorum{Count: 1, Self: true}, e): // policy may have dropped the rule since
+		return broken("without the approval that its decision required")
+	case slices.ContainsFunc(e.Data.Quorums, func(q api.Quorum) bool { return !c.meetsQuorum(i, q, e) }):
+		return broken("without the approvals of its digest that a rule requires")
 	}
 	i.unapproved = false
 	return nil
 }
 
-func (c *chains) meets(i *chain, q api.Quorum, gate *link) bool {
+// meetsQuorum reports whether the approvals of the gate's digest satisfy a quorum.
+func (c *chainChecker) meetsQuorum(i *chain, q api.Quorum, gate *chainEvent) bool {
 	for _, a := range i.approvals {
-		if q.Passkey && (a.key == id{} || !c.excerpt && !c.listed[listing{idOf(gate.Data.Release), a.by, a.key}]) {
+		if q.Passkey && (a.key == id{} || !c.receipts && !c.listed[listedPasskey{idOf(gate.Data.Release), a.by, a.key}]) {
 			continue
 		}
-		if a.digest == idOf(gate.Data.Digest) && (q.Role == "" || slices.Contains(a.roles, q.Role)) && a.by != i.agent && (q.Self || a.by != i.requestor) {
+		hasRole := q.Role == "" || slices.Contains(a.roles, q.Role)
+		mayApprove := a.by != i.agent && (q.Self || a.by != i.requestor)
+		if a.digest == idOf(gate.Data.Digest) && hasRole && mayApprove {
 			q.Count--
 		}
 	}

@@ -9,22 +9,22 @@ import (
 	"github.com/doorsill/doorsill/internal/base/canon"
 )
 
-// Entry is an event at its place in the log. It is one line of an export.
+// Entry is an event with its position in the log. It is one line of an export.
 type Entry struct {
 	// Position counts from zero.
 	Position int64
 	// Hash is the RFC 6962 leaf hash of Event.
 	Hash tlog.Hash
-	// Event is what [Event.Bytes] gave.
+	// Event is the output of [Event.Bytes].
 	Event json.RawMessage
-	// Salt and Content are nil if the event has no content, or that has been erased.
+	// Salt and Content are nil if the event has no content, or if the content has been erased.
 	Salt    []byte
 	Content json.RawMessage
-	// Proof leads from Hash to the checkpoint's root. Only receipts have it.
+	// Proof is the inclusion proof from Hash to the checkpoint's root. Only receipts have it.
 	Proof tlog.RecordProof
 }
 
-// Line is the entry as an export has it, with its line break.
+// Line encodes the entry as a line of an export, including the newline.
 func (e Entry) Line() []byte {
 	line := fmt.Appendf(make([]byte, 0, len(e.Event)+len(e.Content)+160), `{"position":%d,"hash":"%s","event":%s`, e.Position, e.Hash, e.Event)
 	if e.Content != nil {
@@ -36,10 +36,11 @@ func (e Entry) Line() []byte {
 	return append(line, "}\n"...)
 }
 
-// Line is the receipt as it is handed over, with its line break.
+// Line encodes the receipt as a line of a receipts file, including the newline.
 func (r Receipt) Line() []byte { return fmt.Appendf(nil, "{\"receipt\":%s}\n", canon.Bytes(r)) }
 
-// LastLine ends an export with its signed checkpoint. Receipts also have a seal, which is a signed [SealText].
+// LastLine encodes the last line of an export, which holds the signed checkpoint. For receipts it also holds the seal,
+// which is a signed [SealText].
 func LastLine(checkpoint, seal string) []byte {
 	last := canon.Object{"checkpoint": checkpoint}
 	if seal != "" {

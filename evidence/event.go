@@ -1,10 +1,9 @@
-// Package evidence defines the record that Doorsill keeps, and checks an export
-// of it with [Verifier]. It imports nothing of the server, so it needs none.
+// Package evidence defines the format of Doorsill's record (its signed audit log), and verifies exports of it offline.
+// It does not import the server. Start with [Event], [Verifier] and [NewEnvelope]. docs/record.md specifies the format.
 //
-// An event is a CloudEvents 1.0 document in canonical JSON, stored as the very
-// bytes that [Event.Bytes] gives. It holds ids and digests. What people and
-// systems wrote (arguments, facts, results, notes) is its content, which lies
-// beside it behind a salted digest so that it can be erased.
+// An event is a CloudEvents 1.0 document in canonical JSON, and is stored exactly as [Event.Bytes] returns it. It holds
+// ids and digests. Whatever people and systems wrote (arguments, facts, results, notes) is the event's content. Content
+// is stored separately, and the event has only a salted digest of it, so that it can be erased.
 package evidence
 
 import (
@@ -88,14 +87,14 @@ type Event struct {
 	Type    Type
 	Subject string
 	Time    time.Time
-	// Trace is the W3C traceparent of the proposal behind it, if that had one.
+	// Trace is the W3C traceparent of the proposal that caused the event, if it had one.
 	Trace string
 	// Data holds JSON values, with numbers as json.Number. If the event has
 	// content, Data["content"] is its [ContentDigest].
 	Data map[string]any
 }
 
-// Bytes is the event as it is stored and hashed.
+// Bytes returns the event as it is stored and hashed.
 func (e Event) Bytes() []byte {
 	attributes := canon.Object{
 		"specversion":     "1.0",
@@ -113,7 +112,7 @@ func (e Event) Bytes() []byte {
 	return canon.Bytes(attributes)
 }
 
-// ParseEvent reads what [Event.Bytes] wrote.
+// ParseEvent parses the output of [Event.Bytes].
 func ParseEvent(stored []byte) (Event, error) {
 	var e struct {
 		ID      string         `json:"id"`
@@ -138,11 +137,11 @@ func parseType(full string) (Type, error) {
 	return Type(short), nil
 }
 
-// SaltSize is how many random bytes hide each content.
+// SaltSize is the size in bytes of the random salt in a [ContentDigest].
 const SaltSize = 16
 
-// ContentDigest binds content, which is canonical JSON, to its event. Once salt
-// and content are erased, the digest tells nothing of either.
+// ContentDigest returns the digest that binds content, which must be canonical JSON, to its event. After the salt and
+// the content are erased, the digest reveals nothing about either.
 func ContentDigest(salt [SaltSize]byte, content []byte) string {
 	hash := sha256.New()
 	hash.Write([]byte("doorsill/v1/content\n"))

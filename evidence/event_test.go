@@ -6,8 +6,8 @@ import (
 	"time"
 )
 
-// Records outlive the code, so these vectors never change. The digest was
-// computed apart from this package, with Python's hashlib.
+// These vectors must never change, because stored records have to stay readable. The digest was computed independently,
+// with Python's hashlib.
 const (
 	content = `{"note":"£5 <paid>"}`
 	digest  = "sha256:6025fdab94cbb8074db12a1fd88ba397d35f04a6ee522a7869c6aaf49d013dec"

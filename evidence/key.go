@@ -8,19 +8,19 @@ import (
 	"golang.org/x/mod/sumdb/note"
 )
 
-// Key is a verifier key, as doorsill evidence key prints it.
+// Key is a public key that verifies checkpoints, as printed by `doorsill evidence key`.
 type Key struct{ note.Verifier }
 
-// ParseKey reads a verifier key.
+// ParseKey parses a verifier key.
 func ParseKey(text string) (Key, error) {
 	verifier, err := note.NewVerifier(strings.TrimSpace(text))
 	if err != nil {
-		return Key{}, fmt.Errorf("%.30q is not a verifier key, which reads urn:doorsill:site_…+HASH+KEY", text)
+		return Key{}, fmt.Errorf("%.30q is not a verifier key, which has the form urn:doorsill:site_…+HASH+KEY", text)
 	}
 	return Key{verifier}, nil
 }
 
-// Open gives the text of a note that one of the keys has signed. Its error is a [*Fault].
+// Open verifies that one of the keys signed a note, and returns the note's text. Any error is a [*Fault].
 func Open(signed string, keys []Key) (string, error) {
 	var verifiers []note.Verifier
 	seen := map[string]bool{}
@@ -34,7 +34,7 @@ func Open(signed string, keys []Key) (string, error) {
 		signer := other.Note.UnverifiedSigs[0]
 		return "", fault(Foreign, "it is signed by %.100s+%08x, and by no key that you gave", signer.Name, signer.Hash)
 	} else if err != nil {
-		return "", fault(BadSignature, "its signature does not fit its text")
+		return "", fault(BadSignature, "its signature does not match its text")
 	}
 	return opened.Text, nil
 }

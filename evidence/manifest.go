@@ -9,18 +9,22 @@ import (
 
 const manifestHeading = "doorsill/v1/manifest\n"
 
-// ManifestText is the text of the note that a server signs for a release.
+// ManifestText returns the text of the note that a server signs for a release.
 func ManifestText(m api.Manifest) string { return manifestHeading + string(canon.Bytes(m)) + "\n" }
 
-// OpenManifest gives the manifest that one of the keys has signed, whatever line ends its file has. Its error is a [*Fault].
+// OpenManifest verifies that one of the keys signed a manifest, and returns the manifest. It accepts LF and CRLF line
+// endings. Any error is a [*Fault].
 func OpenManifest(signed string, keys []Key) (m api.Manifest, err error) {
 	signed = strings.TrimSpace(strings.ReplaceAll(signed, "\r\n", "\n")) + "\n"
 	if !strings.HasPrefix(signed, manifestHeading) {
 		return m, fault(Unreadable, "this is not the manifest of a release")
 	}
 	text, err := Open(signed, keys)
-	if err == nil && canon.Decode([]byte(strings.TrimPrefix(text, manifestHeading)), &m) != nil {
-		err = fault(Unreadable, "this is not the manifest of a release")
+	if err != nil {
+		return m, err
 	}
-	return m, err
+	if err := canon.Decode([]byte(strings.TrimPrefix(text, manifestHeading)), &m); err != nil {
+		return m, fault(Unreadable, "this is not the manifest of a release")
+	}
+	return m, nil
 }

@@ -17,45 +17,45 @@ import (
 	"github.com/doorsill/doorsill/internal/base/canon"
 )
 
-// The most bytes of each part of a passkey. The first is WebAuthn's own limit.
+// The size limits, in bytes, of the parts of a passkey. WebAuthn itself sets the first.
 const (
 	maxCredential = 1023
 	maxPublicKey  = 1024
 )
 
-// Passkey is the public half of a WebAuthn credential.
+// Passkey is the public part of a WebAuthn credential.
 type Passkey struct {
 	RelyingParty string
-	// Credential is its id, and PublicKey its SubjectPublicKeyInfo, each in base64url without padding.
+	// Credential is the credential id, and PublicKey its SubjectPublicKeyInfo. Both are base64url without padding.
 	Credential, PublicKey string
 
 	public crypto.PublicKey
 }
 
-// domain is a host name that is no IP address, which WebAuthn does not take.
+// domain matches a host name. It excludes IP addresses, which WebAuthn does not accept.
 var domain = regexp.MustCompile(`^([a-z0-9_-]+\.)*[a-z][a-z0-9_-]*$`)
 
-// NewPasskey checks what a browser said of a new credential.
+// NewPasskey validates the values that a browser returned for a new credential.
 func NewPasskey(relyingParty, credential, publicKey string) (Passkey, error) {
 	if len(relyingParty) > 253 || !domain.MatchString(relyingParty) {
 		return Passkey{}, fmt.Errorf("its relying party %.60q is not a host name in lower case, such as localhost", relyingParty)
 	}
-	if _, err := unpack("credential id", credential, maxCredential); err != nil {
+	if _, err := decodeBase64("credential id", credential, maxCredential); err != nil {
 		return Passkey{}, err
 	}
-	der, err := unpack("public key", publicKey, maxPublicKey)
+	der, err := decodeBase64("public key", publicKey, maxPublicKey)
 	if err != nil {
 		return Passkey{}, err
 	}
 	public, _ := x509.ParsePKIXPublicKey(der)
-	if !usable(public) {
+	if !isSupportedKey(public) {
 		return Passkey{}, errors.New("its public key is not for ES256, Ed25519, or RS256 with 2048 to 4096 bits")
 	}
-	der, err = x509.MarshalPKIXPublicKey(public) // one spelling, so that no key can pass for two
+	der, err = x509.MarshalPKIXPublicKey(public) // normalise the encoding, so that one key cannot count as two
 	return Passkey{relyingParty, credential, base64.RawURLEncoding.EncodeToString(der), public}, err
 }
 
-// ParsePasskey reads what [Passkey.String] wrote.
+// ParsePasskey parses the output of [Passkey.String].
 func ParsePasskey(line string) (Passkey, error) {
 	parts := strings.Split(line, ":")
 	if len(parts) != 5 || parts[0] != "pk1" {
@@ -63,22 +63,22 @@ func ParsePasskey(line string) (Passkey, error) {
 	}
 	k, err := NewPasskey(parts[2], parts[3], parts[4])
 	if err == nil && k.String() != line {
-		return Passkey{}, errors.New("it does not fit its fingerprint")
+		return Passkey{}, errors.New("it does not match its fingerprint")
 	}
 	return k, err
 }
 
-// String is the passkey on one line, as a release and the record have it.
+// String returns the one-line form of the passkey that releases and the record use.
 func (k Passkey) String() string {
 	return strings.Join([]string{"pk1", k.Fingerprint(), k.RelyingParty, k.Credential, k.PublicKey}, ":")
 }
 
-// Fingerprint is a short name for the passkey, which covers all of it.
+// Fingerprint returns a short hash of the relying party, the credential id and the public key.
 func (k Passkey) Fingerprint() string {
 	return strings.TrimPrefix(canon.Digest("passkey", []string{k.RelyingParty, k.Credential, k.PublicKey}), "sha256:")[:16]
 }
 
-func usable(public crypto.PublicKey) bool {
+func isSupportedKey(public crypto.PublicKey) bool {
 	switch key := public.(type) {
 	case *ecdsa.PublicKey:
 		return key.Curve == elliptic.P256()
@@ -90,7 +90,7 @@ func usable(public crypto.PublicKey) bool {
 	return false
 }
 
-func (k Passkey) signed(message, signature []byte) bool {
+func (k Passkey) verifySignature(message, signature []byte) bool {
 	switch sum := sha256.Sum256(message); key := k.public.(type) {
 	case *ecdsa.PublicKey:
 		return ecdsa.VerifyASN1(key, sum[:], signature)
@@ -102,8 +102,9 @@ func (k Passkey) signed(message, signature []byte) bool {
 	return false
 }
 
-// unpack takes only the one spelling, since the text stays in the record and the decoder would skip line breaks.
-func unpack(what, text string, most int) ([]byte, error) {
+// decodeBase64 accepts only canonical base64url. The decoder alone would skip line breaks, and the text is kept in the
+// record.
+func decodeBase64(what, text string, most int) ([]byte, error) {
 	if text == "" || len(text) > base64.RawURLEncoding.EncodedLen(most) {
 		return nil, fmt.Errorf("its %s must have from 1 to %d bytes", what, most)
 	}

@@ -16,9 +16,9 @@ import (
 	st "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-// forge is a record as whoever holds the signing key could rewrite it, as an export or as receipts.
+// forge rewrites an export or receipts as the holder of the signing key could, and verifies the result.
 func forge(t *testing.T, genuine []byte, change func(*evidence.Event)) (evidence.Report, error) {
-	key, l := load(t).key(t, "old"), newLog()
+	key, l := loadVectors(t).key(t, "old"), newLog()
 	var all []evidence.Entry
 	var hashes []tlog.Hash
 	tree := tlog.HashReaderFunc(func(indexes []int64) (found []tlog.Hash, _ error) {
@@ -50,7 +50,7 @@ func forge(t *testing.T, genuine []byte, change func(*evidence.Event)) (evidence
 	return evidence.Verifier{Keys: []evidence.Key{key.Key}}.Verify(bytes.NewReader(lines))
 }
 
-func TestSignedApprovalsFromTheDoorToTheVerifier(t *testing.T) {
+func TestVerifierDetectsForgedPasskeyApprovals(t *testing.T) {
 	t.Parallel()
 	s, ctx := start(t), t.Context()
 	keys := []softkey.Authenticator{softkey.New("ES256"), softkey.New("EdDSA")}
@@ -73,7 +73,7 @@ func TestSignedApprovalsFromTheDoorToTheVerifier(t *testing.T) {
 			st.Want(t, strings.Split(key.Line(), ":")[1], i.Review.Approvals[n].Passkey)
 		}
 	}
-	s.until(id, api.Verified)
+	s.waitForState(id, api.Verified)
 	export, receipts := s.export(), s.receipts(id)
 	given := st.Must(evidence.NewEnvelope(id, entries(t, string(receipts))))(t).Authority.Approvals
 	st.Want(t, "3 1 <nil>", len(given), given[1].Passkey.Round, given[1].Passkey.Verify(digest, given[1].By, keys[0].Origin))
@@ -90,15 +90,15 @@ func TestSignedApprovalsFromTheDoorToTheVerifier(t *testing.T) {
 			}
 		}
 	}
-	stranger, spoilt := softkey.New("ES256"), *given[2].Passkey
-	spoilt.Signature = given[0].Passkey.Signature
+	stranger, corrupt := softkey.New("ES256"), *given[2].Passkey
+	corrupt.Signature = given[0].Passkey.Signature
 	for name, c := range map[string]struct {
 		change           func(*evidence.Event)
 		export, receipts string
 	}{
 		"nothing changed":        {func(*evidence.Event) {}, "<nil>", "<nil>"},
 		"no signature":           {signedAs(second, nil), lacks, lacks},
-		"a spoilt signature":     {signedAs(second, spoilt), "not a signature", "not a signature"},
+		"a corrupt signature":    {signedAs(second, corrupt), "not a signature", "not a signature"},
 		"another person's":       {signedAs(second, given[0].Passkey), "another challenge", "another challenge"},
 		"that of another digest": {signedAs(second, signature(keys[1], "other", second)), "another challenge", "another challenge"},
 		"one that was used":      {signedAs(given[0].By, given[0].Passkey), "an earlier one", "an earlier one"},
@@ -112,8 +112,8 @@ func TestSignedApprovalsFromTheDoorToTheVerifier(t *testing.T) {
 	} {
 		for n, genuine := range [][]byte{export, receipts} {
 			r, err := forge(t, genuine, c.change)
-			if want := []string{c.export, c.receipts}[n]; !strings.Contains(fmt.Sprint(err), want) || !slices.Contains(holds(r), "signed") || r.Chained != (err == nil) {
-				t.Errorf("%s, in file %d: %v with %v, want %s", name, n, err, holds(r), want)
+			if want := []string{c.export, c.receipts}[n]; !strings.Contains(fmt.Sprint(err), want) || !slices.Contains(passedChecks(r), "signed") || r.Chained != (err == nil) {
+				t.Errorf("%s, in file %d: %v with %v, want %s", name, n, err, passedChecks(r), want)
 			}
 		}
 	}

@@ -10,8 +10,8 @@ import (
 	"github.com/doorsill/doorsill/internal/base/canon"
 )
 
-// Prov writes entries as one W3C PROV-JSON document, as they come. Each event is
-// a bundle, so that none need be held back. It has no content.
+// Prov streams entries as one W3C PROV-JSON document. Each event is a bundle of its own, so nothing has to be buffered.
+// Content is never written.
 type Prov struct {
 	To    io.Writer
 	began bool
@@ -22,7 +22,7 @@ const provStart = `{"prefix":{"doorsill":"urn:doorsill:"},"bundle":{`
 // Add writes one entry.
 func (p *Prov) Add(entry Entry) error {
 	entry.Content = nil
-	h, err := happened(entry)
+	event, err := decodeEntry(entry)
 	if err != nil {
 		return err
 	}
@@ -30,7 +30,7 @@ func (p *Prov) Add(entry Entry) error {
 	if !p.began {
 		before, p.began = provStart, true
 	}
-	_, err = fmt.Fprintf(p.To, "%s\n%s:%s", before, canon.Bytes(qualified(fmt.Sprint("position_", h.position))), canon.Bytes(provOf(h)))
+	_, err = fmt.Fprintf(p.To, "%s\n%s:%s", before, canon.Bytes(qualified(fmt.Sprint("position_", event.position))), canon.Bytes(provOf(event)))
 	return err
 }
 
@@ -50,7 +50,7 @@ func qualified(id string) string {
 
 func term(name string) canon.Object { return canon.Object{"$": name, "type": "xsd:QName"} }
 
-// bundle is the sections of a PROV-JSON bundle.
+// bundle holds the sections of a PROV-JSON bundle, by name.
 type bundle map[string]canon.Object
 
 func (b bundle) put(section, id string, attributes canon.Object) {
@@ -77,43 +77,45 @@ func (b bundle) agent(id string) string {
 	return qualified(id)
 }
 
-// provOf has an event as an activity, its principals as agents, and what it rests on and brings about as entities.
-func provOf(h *happening) bundle {
-	b, d, activity, when := bundle{"prefix": {"doorsill": "urn:doorsill:"}}, &h.data, qualified(h.ID), h.Time.UTC().Format(time.RFC3339Nano)
-	attributes := canon.Object{"prov:type": term("doorsill:" + string(h.Type)), "prov:startTime": when, "prov:endTime": when}
+// provOf converts an event to a bundle. The event is an activity, its principals are agents, and the things that it
+// used or created are entities.
+func provOf(event *decodedEvent) bundle {
+	b, d := bundle{"prefix": {"doorsill": "urn:doorsill:"}}, &event.data
+	activity, when := qualified(event.ID), event.Time.UTC().Format(time.RFC3339Nano)
+	attributes := canon.Object{"prov:type": term("doorsill:" + string(event.Type)), "prov:startTime": when, "prov:endTime": when}
 	for _, name := range []string{"action", "decision", "state", "outcome", "finding", "connector", "digest"} {
-		if value, is := h.Data[name].(string); is {
+		if value, is := event.Data[name].(string); is {
 			attributes["doorsill:"+name] = value
 		}
 	}
 	b.put("activity", activity, attributes)
 	for _, role := range []string{"agent", "workload", "by"} {
-		if who, is := h.Data[role].(string); is && (role != "agent" || h.Type != GrantIssued) {
+		if who, is := event.Data[role].(string); is && (role != "agent" || event.Type != GrantIssued) {
 			b.put("wasAssociatedWith", "", canon.Object{"prov:activity": activity, "prov:agent": b.agent(who), "prov:role": term("doorsill:" + role)})
 		}
 	}
 	if d.Agent != "" && d.Requestor != "" {
 		b.put("actedOnBehalfOf", "", canon.Object{"prov:delegate": b.agent(d.Agent), "prov:responsible": b.agent(d.Requestor)})
 	}
-	made, kind := h.Subject, "Subject"
+	made, kind := event.Subject, "Subject"
 	switch {
-	case h.Type == CandidateRecorded:
+	case event.Type == CandidateRecorded:
 		made, kind, d.Candidate = d.Candidate, "Candidate", ""
-	case h.Type == DecisionMade && d.State != "" && !d.Duplicate:
+	case event.Type == DecisionMade && d.State != "" && !d.Duplicate:
 		kind = "Intent"
 		b.put("wasDerivedFrom", "", canon.Object{"prov:generatedEntity": qualified(made), "prov:usedEntity": qualified(d.Candidate)})
-	case h.Type == GrantIssued:
+	case event.Type == GrantIssued:
 		kind = "Grant"
 	default:
 		made = ""
-		b.put("entity", qualified(h.Subject), canon.Object{})
-		b.put("used", "", canon.Object{"prov:activity": activity, "prov:entity": qualified(h.Subject)})
+		b.put("entity", qualified(event.Subject), canon.Object{})
+		b.put("used", "", canon.Object{"prov:activity": activity, "prov:entity": qualified(event.Subject)})
 	}
 	if made != "" {
 		b.put("wasGeneratedBy", "", canon.Object{"prov:entity": b.entity(made, kind), "prov:activity": activity})
 	}
 	for _, used := range [][2]string{{d.Candidate, "Candidate"}, {d.Grant, "Grant"}, {d.Release, "Release"}, {d.Contract, "Contract"}, {d.Undoes, "Intent"}} {
-		if used[0] != "" && used[0] != h.Subject {
+		if used[0] != "" && used[0] != event.Subject {
 			b.put("used", "", canon.Object{"prov:activity": activity, "prov:entity": b.entity(used[0], used[1])})
 		}
 	}

@@ -14,13 +14,13 @@ import (
 	st "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-// provDocument has, under each bundle, the records of each section by their ids.
+// provDocument is a PROV-JSON document. Bundle is keyed by bundle, section and record id.
 type provDocument struct {
 	Prefix map[string]string                    `json:"prefix"`
 	Bundle map[string]map[string]map[string]any `json:"bundle"`
 }
 
-// provEnds gives, for each section that we write, the members that refer to another record, and its section.
+// provEnds maps each section to its members that refer to another record, and to the section of that record.
 var provEnds = map[string]map[string]string{
 	"entity": {}, "activity": {}, "agent": {},
 	"used":              {"prov:activity": "activity", "prov:entity": "entity"},
@@ -39,7 +39,7 @@ func provOf(t *testing.T, all []evidence.Entry) (document provDocument, text str
 		st.Check(t, prov.Add(e))
 	}
 	st.Check(t, prov.Close())
-	st.Check(t, json.Unmarshal(out.Bytes(), &document, json.RejectUnknownMembers(true))) // which also refuses an id that comes twice
+	st.Check(t, json.Unmarshal(out.Bytes(), &document, json.RejectUnknownMembers(true))) // this also rejects a duplicate id
 	st.Want(t, fmt.Sprint("map[doorsill:urn:doorsill:] ", len(all)), document.Prefix, len(document.Bundle))
 	return document, out.String()
 }
@@ -89,7 +89,7 @@ func provValue(member string, value any) bool {
 	return is && (err == nil || !strings.HasSuffix(member, "Time"))
 }
 
-func TestProvOfNothingIsADocument(t *testing.T) {
+func TestProvWithNoEntriesIsValid(t *testing.T) {
 	_, text := provOf(t, nil)
 	st.Want(t, `{"prefix":{"doorsill":"urn:doorsill:"},"bundle":{}}`, strings.ReplaceAll(text, "\n", ""))
 }

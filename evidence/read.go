@@ -14,10 +14,10 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// maxLine is the length of the longest line of an export. An event may hold a reply of 64 MiB several times.
+// maxLine limits the length of a line of an export. One event can hold several copies of a 64 MiB response.
 const maxLine = 512 << 20
 
-// line is any line of an export.
+// line is any line of an export: an entry, a receipt or the final checkpoint.
 type line struct {
 	Position   *int64           `json:"position"`
 	Hash       tlog.Hash        `json:"hash"`
@@ -34,8 +34,9 @@ func (l *line) entry() Entry {
 	return Entry{*l.Position, l.Hash, []byte(l.Event), l.Salt, []byte(l.Content), l.Proof}
 }
 
-// whole reports whether the line is one kind of thing, with nothing beside it that no signature would cover.
-func (l *line) whole() bool {
+// wellFormed reports whether the line is exactly one of an entry, a receipt and a checkpoint. Any extra field would not
+// be covered by a signature.
+func (l *line) wellFormed() bool {
 	entry := l.Position != nil || l.Hash != tlog.Hash{} || l.Event != nil || l.Salt != nil || l.Content != nil || l.Proof != nil
 	last := l.Checkpoint != "" || l.Seal != ""
 	switch {
@@ -47,20 +48,21 @@ func (l *line) whole() bool {
 	return l.Receipt != nil
 }
 
-// lines reads an export, whatever line ends and byte-order mark a shell or an editor gave it.
-type lines struct {
+// lineReader reads the lines of an export. It accepts the line endings and byte-order marks that a shell or an editor
+// may have added.
+type lineReader struct {
 	*bufio.Scanner
 	number int64
 }
 
-func newLines(r io.Reader) *lines {
+func newLineReader(r io.Reader) *lineReader {
 	scanner := bufio.NewScanner(transform.NewReader(r, unicode.BOMOverride(encoding.Nop.NewDecoder())))
 	scanner.Buffer(make([]byte, 256<<10), maxLine)
-	return &lines{Scanner: scanner}
+	return &lineReader{Scanner: scanner}
 }
 
-// next gives the next line that is not empty, or nil after the last.
-func (s *lines) next() (*line, error) {
+// next returns the next non-empty line, or nil at the end.
+func (s *lineReader) next() (*line, error) {
 	for s.Scan() {
 		s.number++
 		if len(bytes.TrimSpace(s.Bytes())) == 0 {
@@ -69,11 +71,11 @@ func (s *lines) next() (*line, error) {
 		l := new(line)
 		err := json.Unmarshal(s.Bytes(), l, json.RejectUnknownMembers(true))
 		switch {
-		case err != nil && s.Err() != nil: // a failure to read is no fault of the export
+		case err != nil && s.Err() != nil: // a read error is not a fault in the export
 			return nil, s.Err()
 		case errors.Is(err, io.ErrUnexpectedEOF):
-			return nil, fault(Cut, "the line breaks off")
-		case err != nil || !l.whole():
+			return nil, fault(Cut, "the line is incomplete")
+		case err != nil || !l.wellFormed():
 			return nil, fault(Unreadable, "this is not a line of a Doorsill export")
 		}
 		return l, nil
@@ -85,12 +87,12 @@ func (s *lines) next() (*line, error) {
 	return nil, s.Err()
 }
 
-// Read visits each entry of an export, and checks nothing. Its error may be a [*Fault].
+// Read calls visit for each entry of an export, without verifying anything. A malformed line gives a [*Fault].
 func Read(export io.Reader, visit func(Entry) error) error {
-	for s := newLines(export); ; {
+	for s := newLineReader(export); ; {
 		l, err := s.next()
 		if l == nil {
-			return at(err, s.number)
+			return atLine(err, s.number)
 		}
 		if l.Position != nil {
 			if err := visit(l.entry()); err != nil {

@@ -7,7 +7,7 @@ import (
 	"github.com/doorsill/doorsill/api"
 )
 
-// Receipt is the record of a decision, an effect or a step of recovery. It has one of the three.
+// Receipt describes a decision, an effect or a recovery step. Exactly one of the three is set.
 type Receipt struct {
 	Intent   string           `json:"intent"`
 	Decision *DecisionReceipt `json:"decision,omitempty"`
@@ -15,7 +15,7 @@ type Receipt struct {
 	Recovery *Step            `json:"recovery,omitempty"`
 }
 
-// DecisionReceipt says what was asked, by whose leave and on what facts, and what was decided.
+// DecisionReceipt says what was requested, with what authority and on what facts, and what was decided.
 type DecisionReceipt struct {
 	Candidate   string      `json:"candidate"`
 	At          time.Time   `json:"at"`
@@ -26,7 +26,7 @@ type DecisionReceipt struct {
 	Disposition api.Verdict `json:"disposition"`
 }
 
-// EffectReceipt says what was sent and what came of it.
+// EffectReceipt says what was sent and what happened.
 type EffectReceipt struct {
 	Key       string          `json:"key,omitempty"`
 	State     api.State       `json:"state"`
@@ -36,12 +36,15 @@ type EffectReceipt struct {
 	Partial   *Observation    `json:"partial,omitempty"`
 }
 
-// Receipts is the envelope's decision, its effect if anything passed the gate, and each step of its recovery.
+// Receipts returns a receipt for the decision, one for the effect if any attempt passed the gate, and one for each
+// recovery step.
 func (e *Envelope) Receipts() []Receipt {
 	i, ev := e.Identity, e.Evidence
-	all := []Receipt{{Intent: i.ID, Decision: &DecisionReceipt{i.Candidate, i.CreatedAt, e.Action, e.Context, e.Authority, i.Digest, e.State.Decision}}}
+	decision := &DecisionReceipt{i.Candidate, i.CreatedAt, e.Action, e.Context, e.Authority, i.Digest, e.State.Decision}
+	all := []Receipt{{Intent: i.ID, Decision: decision}}
 	if len(ev.Attempts) > 0 {
-		all = append(all, Receipt{Intent: i.ID, Effect: &EffectReceipt{i.Key, e.State.State, ev.Attempts, ev.Reference, ev.Observed, ev.Partial}})
+		effect := &EffectReceipt{i.Key, e.State.State, ev.Attempts, ev.Reference, ev.Observed, ev.Partial}
+		all = append(all, Receipt{Intent: i.ID, Effect: effect})
 	}
 	for _, step := range e.Recovery {
 		all = append(all, Receipt{Intent: i.ID, Recovery: &step})

@@ -17,7 +17,7 @@ import (
 
 var update = flag.Bool("update", false, "write the files that the tests compare with")
 
-func TestThePublishedSchemaIsThatOfTheEnvelope(t *testing.T) {
+func TestEnvelopeSchemaIsUpToDate(t *testing.T) {
 	schema, err := jsonschema.For[evidence.Envelope](&jsonschema.ForOptions{TypeSchemas: map[reflect.Type]*jsonschema.Schema{
 		reflect.TypeFor[json.RawMessage](): {},
 		reflect.TypeFor[time.Time]():       {Type: "string", Format: "date-time"},
@@ -26,7 +26,7 @@ func TestThePublishedSchemaIsThatOfTheEnvelope(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	open(schema)
+	relax(schema)
 	schema.Schema, schema.Title = "https://json-schema.org/draft/2020-12/schema", "Doorsill envelope, version 1"
 	want, _ := json.MarshalIndent(schema, "", "  ")
 	want = append(want, '\n')
@@ -40,8 +40,8 @@ func TestThePublishedSchemaIsThatOfTheEnvelope(t *testing.T) {
 	}
 }
 
-// open leaves room for the fields of later releases, and drops the null that Go allows for what is left out.
-func open(s *jsonschema.Schema) {
+// relax allows additional properties, which later versions may add, and removes the null type from optional fields.
+func relax(s *jsonschema.Schema) {
 	if s == nil {
 		return
 	}
@@ -49,8 +49,8 @@ func open(s *jsonschema.Schema) {
 	if len(s.Types) == 2 {
 		s.Type, s.Types = s.Types[1], nil
 	}
-	open(s.Items)
+	relax(s.Items)
 	for _, property := range s.Properties {
-		open(property)
+		relax(property)
 	}
 }

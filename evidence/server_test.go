@@ -21,23 +21,24 @@ import (
 	st "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-// live takes intents through every life that leaves another chain, and names each.
-func (s *site) live() map[string]string {
+// createIntents creates one intent for each kind of history that leaves a different chain of events, and returns their
+// ids by name.
+func (s *fixture) createIntents() map[string]string {
 	t, ctx := s.t, s.t.Context()
 	ids := map[string]string{
-		"approved": s.until(s.approve(s.propose(st.Pay("INV-1", "a", 900))), api.Verified), "refused": s.propose(st.Pay("INV-2", "a", 9000)), "read": s.propose(st.Do("look", "a")),
+		"approved": s.waitForState(s.approve(s.propose(st.Pay("INV-1", "a", 900))), api.Verified), "refused": s.propose(st.Pay("INV-2", "a", 9000)), "read": s.propose(st.Do("look", "a")),
 		"erased": s.pay("INV-3"), "compensated": s.pay("INV-4"), "lost": s.pay("lost"), "resent": s.pay("dropped"), "resumed": s.pay("held"),
 	}
 	s.pay("lost")
 	st.Must(s.Admin.Erase(ctx, api.Erasure{ID: ids["erased"]}))(t)
-	ids["compensation"] = s.until(st.Must(s.Agent.Compensate(ctx, ids["compensated"], 0))(t).ID, api.Reported)
+	ids["compensation"] = s.waitForState(st.Must(s.Agent.Compensate(ctx, ids["compensated"], 0))(t).ID, api.Reported)
 
 	worker := s.Worker()
 	ids["reopened"] = s.propose(st.Do("ship", "parcel"))
 	lease := st.Must(worker.Claim(ctx, api.Claim{}, st.Patience))(t)
-	st.Must(s.Admin.Resolve(ctx, s.until(ids["reopened"], api.Escalated), api.Resolution{Outcome: api.NotApplied, Note: "not seen", Force: true}))(t)
+	st.Must(s.Admin.Resolve(ctx, s.waitForState(ids["reopened"], api.Escalated), api.Resolution{Outcome: api.NotApplied, Note: "not seen", Force: true}))(t)
 	st.Must(worker.Report(ctx, api.Outcome{Lease: lease.Lease, WorkOrderHash: lease.WorkOrderHash, Delivery: api.DeliveryAnswered, Result: []byte(`{"ok":true,"body":{}}`)}))(t)
-	s.until(ids["reopened"], api.Escalated)
+	s.waitForState(ids["reopened"], api.Escalated)
 
 	ids["restored"] = s.propose(st.Pay("INV-5", "b", 900))
 	st.Must(s.Admin.Halt(ctx, api.HaltRequest{}))(t)
@@ -53,18 +54,18 @@ func (s *site) live() map[string]string {
 	s.Rewrite(strings.Replace(s.release, "resource: account:", "resource: payee:", 1) + "rekey: [pay]\n")
 	st.Must(s.Reload(ctx))(t)
 	st.Must(s.Admin.Resume(ctx, api.HaltRequest{}))(t)
-	s.until(ids["rekeyed"], api.Stopped)
+	s.waitForState(ids["rekeyed"], api.Stopped)
 	return ids
 }
 
-func TestARealRecord(t *testing.T) {
+func TestServerRecordIsVerifiableAndReadable(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	ids, key := s.live(), s.key()
+	ids, key := s.createIntents(), s.key()
 	kept := st.Must(s.Admin.Checkpoint(t.Context()))(t).Checkpoint
 	export := s.export()
 	all := entries(t, string(export))
-	// head reads the checkpoint of a file with another library.
+	// head parses a file's checkpoint with an independent library.
 	head := func(t *testing.T, lines []byte) *formats.Checkpoint {
 		var last struct{ Checkpoint string }
 		st.Check(t, json.Unmarshal(lines[bytes.LastIndex(lines, []byte(`{"checkpoint"`)):], &last))
@@ -77,10 +78,10 @@ func TestARealRecord(t *testing.T) {
 
 	t.Run("verifies", func(t *testing.T) {
 		v := evidence.Verifier{Keys: []evidence.Key{key}, Kept: kept}
-		st.Want(t, "[unaltered signed complete chained]", holds(st.Must(v.Verify(bytes.NewReader(export)))(t)))
+		st.Want(t, "[unaltered signed complete chained]", passedChecks(st.Must(v.Verify(bytes.NewReader(export)))(t)))
 		for name, id := range ids {
 			r, err := v.Verify(bytes.NewReader(s.receipts(id)))
-			st.Want(t, name+" <nil> [unaltered signed chained] "+id, name, err, holds(r), r.Subject)
+			st.Want(t, name+" <nil> [unaltered signed chained] "+id, name, err, passedChecks(r), r.Subject)
 		}
 		st.Want(t, "true", bytes.Contains(export, []byte(evidence.IntentRekeyed)))
 	})
@@ -129,7 +130,7 @@ func TestARealRecord(t *testing.T) {
 	t.Run("PROV", func(t *testing.T) { checkProv(t, all, ids["approved"]) })
 }
 
-func checkEnvelopes(t *testing.T, s *site, ids map[string]string, all []evidence.Entry) {
+func checkEnvelopes(t *testing.T, s *fixture, ids map[string]string, all []evidence.Entry) {
 	compiler := jsonschema.NewCompiler()
 	compiler.AssertFormat()
 	st.Check(t, compiler.AddResource("urn:envelope", st.Must(jsonschema.UnmarshalJSON(bytes.NewReader(evidence.EnvelopeSchema)))(t)))
@@ -154,7 +155,7 @@ func checkEnvelopes(t *testing.T, s *site, ids map[string]string, all []evidence
 		st.Want(t, string(document), string(st.Must(json.Marshal(st.Must(s.Admin.Envelope(t.Context(), ids[name]))(t)))(t)))
 		var steps []string
 		for _, step := range e.Recovery {
-			if step.Step != "readback" { // how many there are is a matter of timing
+			if step.Step != "readback" { // the number of readbacks depends on timing
 				steps = append(steps, step.Step)
 			}
 		}

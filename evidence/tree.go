@@ -6,7 +6,8 @@ import (
 	"golang.org/x/mod/sumdb/tlog"
 )
 
-// tree is the right edge of a Merkle tree: the root of each whole subtree, largest first.
+// tree computes the root of a Merkle tree incrementally. It keeps only the root of each complete subtree, largest
+// first.
 type tree struct {
 	size  int64
 	peaks []tlog.Hash

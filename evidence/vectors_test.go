@@ -22,8 +22,8 @@ import (
 	st "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-// suite is testdata/vectors.json, which docs/record.md describes. Records outlive
-// the code, so vectors are only ever added, and nothing regenerates their files.
+// suite is testdata/vectors.json, which docs/record.md describes. Stored records have to stay readable, so vectors may
+// be added but never changed or regenerated.
 type suite struct {
 	Keys    map[string]struct{ Seed, Verifier string }
 	Vectors []struct {
@@ -45,12 +45,12 @@ type edit struct {
 	Old, New, Insert string
 }
 
-func file(t testing.TB, name string) string {
+func readTestdata(t testing.TB, name string) string {
 	return string(st.Must(os.ReadFile("testdata/" + name))(t))
 }
 
-func load(t testing.TB) (s suite) {
-	decoder := json.NewDecoder(strings.NewReader(file(t, "vectors.json")))
+func loadVectors(t testing.TB) (s suite) {
+	decoder := json.NewDecoder(strings.NewReader(readTestdata(t, "vectors.json")))
 	decoder.DisallowUnknownFields()
 	st.Check(t, decoder.Decode(&s))
 	return s
@@ -96,7 +96,7 @@ func entries(t testing.TB, export string) (all []evidence.Entry) {
 	return all
 }
 
-// log builds a tree with another library than the one that the package uses.
+// log builds a Merkle tree with a different library from the one that the package uses.
 type log struct{ *compact.Range }
 
 func newLog() log {
@@ -119,7 +119,7 @@ func (l log) head(t testing.TB, origin string) evidence.Checkpoint {
 	return evidence.Checkpoint{Origin: origin, Size: int64(l.End()), Root: tlog.Hash(root)}
 }
 
-func holds(r evidence.Report) (all []string) {
+func passedChecks(r evidence.Report) (all []string) {
 	for n, does := range []bool{r.Unaltered, r.Signed, r.Complete, r.Chained} {
 		if does {
 			all = append(all, []string{"unaltered", "signed", "complete", "chained"}[n])
@@ -129,10 +129,10 @@ func holds(r evidence.Report) (all []string) {
 }
 
 func TestVectors(t *testing.T) {
-	s := load(t)
+	s := loadVectors(t)
 	for _, v := range s.Vectors {
 		t.Run(v.Name, func(t *testing.T) {
-			text := edited(t, file(t, v.File), v.Edits...)
+			text := edited(t, readTestdata(t, v.File), v.Edits...)
 			if v.Rehash || v.Signer != "" {
 				l, last := newLog(), text[strings.LastIndex(text, `{"checkpoint"`):]
 				var lines []byte
@@ -149,7 +149,7 @@ func TestVectors(t *testing.T) {
 				verifier.Keys = append(verifier.Keys, s.key(t, name).Key)
 			}
 			if v.Kept != "" {
-				verifier.Kept = edited(t, file(t, v.Kept), v.KeptEdits...)
+				verifier.Kept = edited(t, readTestdata(t, v.Kept), v.KeptEdits...)
 			}
 			report, err := verifier.Verify(strings.NewReader(text))
 			var fault evidence.Fault
@@ -159,14 +159,14 @@ func TestVectors(t *testing.T) {
 					t.Errorf("the error is %v, and the fault %v", err, fault)
 				}
 			}
-			st.Want(t, fmt.Sprint(v.Want.Cause, " ", v.Want.Line, " ", v.Want.Holds), fault.Cause, fault.Line, holds(report))
+			st.Want(t, fmt.Sprint(v.Want.Cause, " ", v.Want.Line, " ", v.Want.Holds), fault.Cause, fault.Line, passedChecks(report))
 		})
 	}
 }
 
 func TestEveryCauseAndTypeIsSpecified(t *testing.T) {
-	spec, vectors := file(t, "../../docs/record.md"), file(t, "vectors.json")
-	names := regexp.MustCompile(`(Cause|Type) = "(.+?)"`).FindAllStringSubmatch(file(t, "../fault.go")+file(t, "../event.go"), -1)
+	spec, vectors := readTestdata(t, "../../docs/record.md"), readTestdata(t, "vectors.json")
+	names := regexp.MustCompile(`(Cause|Type) = "(.+?)"`).FindAllStringSubmatch(readTestdata(t, "../fault.go")+readTestdata(t, "../event.go"), -1)
 	if len(names) == 0 {
 		t.Fatal("the constants were not found")
 	}
@@ -180,16 +180,16 @@ func TestEveryCauseAndTypeIsSpecified(t *testing.T) {
 	}
 }
 
-func TestTheVectorsAreWrittenAsTheyWere(t *testing.T) {
+func TestVectorsReencodeToTheSameBytes(t *testing.T) {
 	for _, name := range []string{"export.jsonl", "receipts.jsonl"} {
 		var lines []byte
-		for _, e := range entries(t, file(t, name)) {
+		for _, e := range entries(t, readTestdata(t, name)) {
 			lines = append(lines, e.Line()...)
 			if !bytes.Equal(st.Must(evidence.ParseEvent(e.Event))(t).Bytes(), e.Event) {
-				t.Errorf("position %d is written in another way", e.Position)
+				t.Errorf("position %d is encoded differently from the vector", e.Position)
 			}
 		}
-		rest, same := strings.CutPrefix(file(t, name), string(lines))
+		rest, same := strings.CutPrefix(readTestdata(t, name), string(lines))
 		st.Want(t, "true false", same, strings.Contains(rest, `"event":`))
 	}
 }

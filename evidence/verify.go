@@ -9,79 +9,85 @@ import (
 	"golang.org/x/mod/sumdb/tlog"
 )
 
-// Verifier checks an export, or the receipts of one intent, with nothing but public keys.
+// Verifier verifies an export, or the receipts of one intent, using only public keys.
 type Verifier struct {
-	// Keys are those that you trust, each for the log that it is named after. One must have signed.
+	// Keys are the keys that you trust. Each is valid only for the log that it is named after. One of them must have
+	// signed the checkpoint.
 	Keys []Key
-	// Kept is the checkpoints that you got earlier by a way that you trust, one after another. One of Keys must have signed each.
-	// Without one, the newest events may have been left out by whoever holds the signing key.
+	// Kept is the concatenation of checkpoints that you obtained earlier in a way that you trust. One of Keys must have
+	// signed each. Without a kept checkpoint, Verify cannot detect that the holder of the signing key removed the
+	// newest events.
 	Kept string
-	// Visit, if it is set, gets each entry as it is read, which is before the signature is checked.
+	// Visit, if set, is called with each entry as it is read. The signature has not been verified at that point.
 	Visit func(Entry) error
 }
 
-// Report is what has been shown of an export. After a fault, what was not reached is false.
+// Report says what verification established. After a fault, the checks that were not reached are false.
 type Report struct {
 	Origin string `json:"origin,omitempty"`
 	// Subject is set for receipts.
 	Subject  string `json:"subject,omitempty"`
 	Events   int64  `json:"events"`
 	Attempts int64  `json:"attempts"`
-	// Passkeys counts the approvals that a passkey has signed.
+	// Passkeys counts the approvals that are signed with a passkey.
 	Passkeys int64 `json:"passkeys,omitempty"`
 	// Erased counts the events whose content has been erased.
 	Erased int64 `json:"erased"`
 
-	// Unaltered says that it is exactly what its checkpoint stands for.
+	// Unaltered is true if the lines match their checkpoint exactly.
 	Unaltered bool `json:"unaltered"`
-	// Signed says that one of the keys has signed that checkpoint.
+	// Signed is true if one of the keys signed that checkpoint.
 	Signed bool `json:"signed"`
-	// Complete says that it has all the events of the kept checkpoints, which are Kept.
-	// Receipts never are: a proof shows that an event is in the log, and not that no other is.
+	// Complete is true if the export has all the events of the kept checkpoints, and Kept is the number of those
+	// events. Receipts are never complete: a proof shows that an event is in the log, but not that there are no others.
 	Complete bool  `json:"complete"`
 	Kept     int64 `json:"kept,omitempty"`
-	// Chained says that every attempt has its candidate, decision, approvals and gate, and that every passkey's signature is good.
+	// Chained is true if every attempt has its candidate, decision, approvals and gate, and every passkey signature is
+	// valid.
 	Chained bool `json:"chained"`
 
 	Fault *Fault `json:"fault,omitempty"`
 }
 
-// Verify reads an export once. The error is the report's Fault, or a failure to read.
+// Verify verifies an export in one pass. The error is either the report's Fault, or an error from the reader or from
+// Visit.
 func (v Verifier) Verify(export io.Reader) (Report, error) {
-	c := &check{Verifier: v, lines: newLines(export), chains: newChains(), sealed: sha256.New()}
+	c := &verification{Verifier: v, lines: newLineReader(export), chains: newChainChecker(), sealHash: sha256.New()}
 	err := c.run()
 	c.Fault, _ = errors.AsType[*Fault](err)
 	return c.Report, err
 }
 
-// check is one reading of an export.
-type check struct {
+// verification holds the state of one call of Verify.
+type verification struct {
 	Verifier
 	Report
-	lines  *lines
-	tree   tree
-	chains *chains
-	broken error // the first broken chain, which counts only if all else holds
+	lines      *lineReader
+	tree       tree
+	chains     *chainChecker
+	chainFault error // the first broken chain, which is reported only if every other check passes
 
-	source       string // of the first event
-	first, other int64  // the line of that event, and of the first with another source
+	source                 string // the source of the first event
+	firstLine, foreignLine int64  // the lines of that event, and of the first event with a different source
 
 	kept  []keptCheckpoint
-	roots map[int64]tlog.Hash // at the size of each
+	roots map[int64]tlog.Hash // the tree's root at the size of each kept checkpoint
 
-	// Receipts have proofs in place of the other events, and a seal over their lines.
-	proved []proved
-	sealed hash.Hash
+	// Receipts have inclusion proofs instead of the log's other events, and a seal over their lines. proofs is nil for
+	// a full export.
+	proofs   []inclusionProof
+	sealHash hash.Hash
 }
 
-type proved struct {
+type inclusionProof struct {
 	line, position int64
 	hash           tlog.Hash
 	proof          tlog.RecordProof
 }
 
-func (c *check) run() (err error) {
-	if c.kept, err = parseKept(c.Verifier.Kept); err != nil {
+func (c *verification) run() (err error) {
+	c.kept, err = parseKept(c.Verifier.Kept)
+	if err != nil {
 		return fault(Unreadable, "the kept checkpoint cannot be read: %v", err)
 	}
 	c.roots = map[int64]tlog.Hash{}
@@ -92,51 +98,51 @@ func (c *check) run() (err error) {
 		l, err := c.lines.next()
 		switch {
 		case err != nil:
-			return at(err, c.lines.number)
+			return atLine(err, c.lines.number)
 		case l == nil && c.lines.number == 0:
 			return fault(Cut, "it is empty")
 		case l == nil:
 			return fault(Cut, "it ends after line %d without a checkpoint, so nothing in it is signed", c.lines.number)
 		case l.Checkpoint != "":
-			return c.conclude(l)
+			return c.finish(l)
 		}
 		if number := c.lines.number; l.Position != nil {
-			err = at(c.take(l), number)
-		} else if c.proved == nil {
-			err = at(fault(Added, "a receipt stands among the events of an export"), number)
+			err = atLine(c.addEntry(l), number)
+		} else if c.proofs == nil {
+			err = atLine(fault(Added, "a receipt appears among the events of an export"), number)
 		}
 		if err != nil {
 			return err
 		}
-		if c.proved != nil {
-			c.sealed.Write(c.lines.Bytes())
-			c.sealed.Write([]byte{'\n'})
+		if c.proofs != nil {
+			c.sealHash.Write(c.lines.Bytes())
+			c.sealHash.Write([]byte{'\n'})
 		}
 	}
 }
 
-func (c *check) take(l *line) error {
+func (c *verification) addEntry(l *line) error {
 	entry := l.entry()
-	if err := c.place(entry); err != nil {
+	if err := c.addToTree(entry); err != nil {
 		return err
 	}
 	if tlog.RecordHash(entry.Event) != entry.Hash {
-		return fault(Edited, "the event at position %d has been changed: it does not fit its hash", entry.Position)
+		return fault(Edited, "the event at position %d has been changed: it does not match its hash", entry.Position)
 	}
-	e, err := parseLink(entry.Event)
+	e, err := parseChainEvent(entry.Event)
 	switch {
 	case err != nil:
 		return fault(Unreadable, "the event at position %d cannot be read: %v", entry.Position, err)
 	case entry.Content != nil && (len(entry.Salt) != SaltSize || ContentDigest([SaltSize]byte(entry.Salt), entry.Content) != e.Data.Content):
-		return fault(ContentEdited, "the content of %.60s has been changed: it does not fit its digest", e.ID)
+		return fault(ContentEdited, "the content of %.60s has been changed: it does not match its digest", e.ID)
 	case entry.Content == nil && e.Data.Content != "":
 		c.Erased++
-		c.chains.lacksContent(e, c.lines.number)
+		c.chains.noteMissingContent(e, c.lines.number)
 	}
-	if c.first == 0 {
-		c.source, c.first = e.Source, c.lines.number
-	} else if c.other == 0 && e.Source != c.source {
-		c.other = c.lines.number
+	if c.firstLine == 0 {
+		c.source, c.firstLine = e.Source, c.lines.number
+	} else if c.foreignLine == 0 && e.Source != c.source {
+		c.foreignLine = c.lines.number
 	}
 	c.Events++
 	if e.kind == GatePassed {
@@ -145,9 +151,10 @@ func (c *check) take(l *line) error {
 	if e.kind == ApprovalGiven && e.Data.Passkey != nil {
 		c.Passkeys++
 	}
-	c.chains.excerpt = c.proved != nil
-	if err := c.chains.follow(e); c.broken == nil {
-		c.broken = at(err, c.lines.number)
+	c.chains.receipts = c.proofs != nil
+	err = c.chains.add(e)
+	if c.chainFault == nil {
+		c.chainFault = atLine(err, c.lines.number)
 	}
 	if c.Visit == nil {
 		return nil
@@ -155,20 +162,21 @@ func (c *check) take(l *line) error {
 	return c.Visit(entry)
 }
 
-// place checks that an entry is the next, and takes it into the tree.
-func (c *check) place(entry Entry) error {
+// addToTree checks that an entry has the next position, and adds it to the Merkle tree. For receipts, it stores the
+// entry's proof instead.
+func (c *verification) addToTree(entry Entry) error {
 	switch due := c.tree.size; {
 	case entry.Proof != nil && due == 0:
-		// The chain is followed in the order of the lines, so not even the signer may choose that.
-		if n := len(c.proved); n > 0 && entry.Position <= c.proved[n-1].position {
-			return fault(Reordered, "position %d comes after position %d", entry.Position, c.proved[n-1].position)
+		// Chains are checked in line order, so that order must be the log's. Not even the signer may change it.
+		if n := len(c.proofs); n > 0 && entry.Position <= c.proofs[n-1].position {
+			return fault(Reordered, "position %d comes after position %d", entry.Position, c.proofs[n-1].position)
 		}
-		c.proved = append(c.proved, proved{c.lines.number, entry.Position, entry.Hash, entry.Proof})
+		c.proofs = append(c.proofs, inclusionProof{c.lines.number, entry.Position, entry.Hash, entry.Proof})
 		return nil
-	case entry.Proof != nil || c.proved != nil:
+	case entry.Proof != nil || c.proofs != nil:
 		return fault(Added, "receipts and an export are mixed here")
 	case entry.Position < due:
-		return fault(Added, "position %d comes a second time", entry.Position)
+		return fault(Added, "position %d appears twice", entry.Position)
 	case entry.Position > due:
 		for l, _ := c.lines.next(); l != nil; l, _ = c.lines.next() {
 			if l.Position != nil && *l.Position == due {

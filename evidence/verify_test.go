@@ -18,21 +18,21 @@ import (
 	st "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-// auditor has both keys, so that no signature in the vectors is one to ignore.
+// auditor returns a verifier with both keys, so that it checks every signature in the vectors.
 func auditor(t testing.TB) evidence.Verifier {
-	s := load(t)
-	return evidence.Verifier{Keys: []evidence.Key{s.key(t, "old").Key, s.key(t, "new").Key}, Kept: file(t, "kept.txt")}
+	s := loadVectors(t)
+	return evidence.Verifier{Keys: []evidence.Key{s.key(t, "old").Key, s.key(t, "new").Key}, Kept: readTestdata(t, "kept.txt")}
 }
 
-func TestAReportCountsWhatItRead(t *testing.T) {
+func TestReportCountsEventsAttemptsAndErasures(t *testing.T) {
 	v := auditor(t)
-	r := st.Must(v.Verify(strings.NewReader(file(t, "export.jsonl"))))(t)
+	r := st.Must(v.Verify(strings.NewReader(readTestdata(t, "export.jsonl"))))(t)
 	st.Want(t, v.Keys[0].Name()+"  34 4 5 15", r.Origin, r.Subject, r.Events, r.Attempts, r.Erased, r.Kept)
-	r = st.Must(v.Verify(strings.NewReader(file(t, "receipts.jsonl"))))(t)
+	r = st.Must(v.Verify(strings.NewReader(readTestdata(t, "receipts.jsonl"))))(t)
 	st.Want(t, "int_06havrf5mxr2x11bdp7s8svmfr 8 1 0 0", r.Subject, r.Events, r.Attempts, r.Erased, r.Kept)
 }
 
-func TestWhatAShellDoesToAFileChangesNothing(t *testing.T) {
+func TestLineEndingsAndEncodingsDoNotAffectVerification(t *testing.T) {
 	crlf := strings.NewReplacer("\n", "\r\n").Replace
 	utf16 := func(order unicode.Endianness) func(string) string {
 		return func(s string) string {
@@ -47,17 +47,17 @@ func TestWhatAShellDoesToAFileChangesNothing(t *testing.T) {
 	} {
 		for _, name := range []string{"export.jsonl", "receipts.jsonl"} {
 			v := auditor(t)
-			want := st.Must(v.Verify(strings.NewReader(file(t, name))))(t)
+			want := st.Must(v.Verify(strings.NewReader(readTestdata(t, name))))(t)
 			v.Kept = strings.ReplaceAll(v.Kept, "\n", "  \r\n")
-			if got, err := v.Verify(strings.NewReader(save(file(t, name)))); got != want {
+			if got, err := v.Verify(strings.NewReader(save(readTestdata(t, name)))); got != want {
 				t.Errorf("%s with %s: %+v, %v", name, how, got, err)
 			}
 		}
 	}
 }
 
-// meaning is what a reader takes from a file beside the report: its entries and its receipts.
-func meaning(t testing.TB, text string) []any {
+// entriesAndReceipts returns everything that a reader takes from a file, apart from the report.
+func entriesAndReceipts(t testing.TB, text string) []any {
 	all := []any{entries(t, text)}
 	for line := range strings.Lines(text) {
 		if strings.Contains(line, `{"receipt":`) {
@@ -67,25 +67,26 @@ func meaning(t testing.TB, text string) []any {
 	return all
 }
 
-func TestNoByteCanChangeWhatAFileMeans(t *testing.T) {
+func TestChangedByteIsDetectedOrHarmless(t *testing.T) {
 	v, random := auditor(t), rand.New(rand.NewPCG(1, 2))
 	for _, name := range []string{"export.jsonl", "receipts.jsonl"} {
-		good := file(t, name)
-		want, meant := st.Must(v.Verify(strings.NewReader(good)))(t), meaning(t, good)
+		good := readTestdata(t, name)
+		want, meant := st.Must(v.Verify(strings.NewReader(good)))(t), entriesAndReceipts(t, good)
 		for at := 0; at < len(good); at += 1 + random.IntN(20) {
 			other := string([]byte{good[at] ^ 1<<random.IntN(8)})
 			changed := good[:at] + []string{other, other, "", other + good[at:at+1]}[random.IntN(4)] + good[at+1:]
-			// What may pass is white space, the spare bits of base64, and the loss of one signature of two.
+			// Some changes are harmless and may pass: white space, the unused bits of base64, and the loss of one of
+			// two signatures.
 			got, err := v.Verify(strings.NewReader(changed))
-			if err != nil && got.Fault == nil || err == nil && (got != want || !reflect.DeepEqual(meaning(t, changed), meant)) {
+			if err != nil && got.Fault == nil || err == nil && (got != want || !reflect.DeepEqual(entriesAndReceipts(t, changed), meant)) {
 				t.Fatalf("%s, changed at byte %d, gives %+v, %v", name, at, got, err)
 			}
 		}
 	}
 }
 
-func TestAFileThatEndsEarlyIsCut(t *testing.T) {
-	v, good := auditor(t), file(t, "export.jsonl")
+func TestTruncatedFileIsReportedAsCut(t *testing.T) {
+	v, good := auditor(t), readTestdata(t, "export.jsonl")
 	ends := []int{strings.Index(good, "é") + 1, strings.Index(good, "—") + 2, len(good) - 2}
 	for at := 0; at < len(good)-1; at += 97 {
 		ends = append(ends, at)
@@ -97,19 +98,19 @@ func TestAFileThatEndsEarlyIsCut(t *testing.T) {
 	}
 }
 
-func TestAFailureToReadOrVisitIsNoFault(t *testing.T) {
-	v, good, broken := auditor(t), file(t, "export.jsonl"), errors.New("the disk is gone")
+func TestReadAndVisitErrorsAreNotFaults(t *testing.T) {
+	v, good, broken := auditor(t), readTestdata(t, "export.jsonl"), errors.New("the disk is gone")
 	for _, at := range []int{0, 5000, len(good)} {
 		r, err := v.Verify(io.MultiReader(strings.NewReader(good[:at]), iotest.ErrReader(broken)))
-		st.Want(t, "the disk is gone true []", err, r.Fault == nil, holds(r))
+		st.Want(t, "the disk is gone true []", err, r.Fault == nil, passedChecks(r))
 	}
 	v.Visit = func(evidence.Entry) error { return broken }
 	r, err := v.Verify(strings.NewReader(good))
-	st.Want(t, "the disk is gone true []", err, r.Fault == nil, holds(r))
+	st.Want(t, "the disk is gone true []", err, r.Fault == nil, passedChecks(r))
 }
 
 func TestReceiptsOfALogOfOneEvent(t *testing.T) {
-	key, all := load(t).key(t, "old"), entries(t, file(t, "export.jsonl"))
+	key, all := loadVectors(t).key(t, "old"), entries(t, readTestdata(t, "export.jsonl"))
 	l := newLog()
 	l.add(t, all[0])
 	head := key.note(t, l.head(t, key.Name()).Text())
@@ -120,17 +121,17 @@ func TestReceiptsOfALogOfOneEvent(t *testing.T) {
 		if r.Fault != nil {
 			return fmt.Sprint(r.Fault.Cause)
 		}
-		return fmt.Sprint(holds(r))
+		return fmt.Sprint(passedChecks(r))
 	}
 	st.Want(t, "[unaltered signed chained]", verify(all[0], head))
-	st.Want(t, "[unaltered signed chained]", verify(all[0], file(t, "kept.txt")))
+	st.Want(t, "[unaltered signed chained]", verify(all[0], readTestdata(t, "kept.txt")))
 	st.Want(t, "forked", verify(all[0], key.note(t, evidence.Checkpoint{Origin: key.Name(), Size: 1}.Text())))
 	st.Want(t, "rewritten", verify(newLog().add(t, all[2]), ""))
 }
 
 func FuzzVerify(f *testing.F) {
 	v := auditor(f)
-	export, receipts := file(f, "export.jsonl"), file(f, "receipts.jsonl")
+	export, receipts := readTestdata(f, "export.jsonl"), readTestdata(f, "receipts.jsonl")
 	for _, seed := range []string{export, receipts, edited(f, receipts, edit{Line: 2, Drop: 10}), edited(f, export, edit{Line: 2, Drop: 33}), "\xff\xfe{", "null", `{"position":-1,"event":0,"proof":[]}`} {
 		f.Add(seed, v.Kept)
 	}
@@ -141,7 +142,7 @@ func FuzzVerify(f *testing.F) {
 		if (err == nil) != (r.Fault == nil) || err == nil && (!r.Unaltered || !r.Signed || !r.Chained || r.Events != 34 && r.Events != 8) {
 			t.Fatalf("%+v, %v", r, err)
 		}
-		// Without a key these are given whatever can be read, and must not panic either.
+		// These functions are also used on unverified input, so they must not panic either.
 		all = nil
 		_ = evidence.Read(strings.NewReader(text), visit)
 		if envelope, err := evidence.NewEnvelope("int_06havrf5mxr2x11bdp7s8svmfr", all); err == nil {

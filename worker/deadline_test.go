@@ -13,20 +13,20 @@ import (
 	"github.com/doorsill/doorsill/worker"
 )
 
-// By this machine's clock, not_after is a minute away.
-func TestALeaseThatHasRunOutIsNotActedOn(t *testing.T) {
-	s := newSite(t, "1m")
+// The lease's expires_in applies even though, by this machine's clock, not_after is a minute away.
+func TestExpiredLeaseIsNotExecuted(t *testing.T) {
+	s := newFixture(t, "1m")
 	s.onLease(func(l *api.Lease) { l.ExpiresIn = 1 })
 	id := s.propose()
 	s.run()
 	if i := must(s.agent.Intent(t.Context(), id, time.Minute)); i.State != api.Failed || s.effects.Load() != 0 {
-		t.Errorf("it is %s after %d effects", i.State, s.effects.Load())
+		t.Errorf("intent is %s after %d effects, want failed after none", i.State, s.effects.Load())
 	}
 }
 
-func TestAHandlersRequestDoesNotOutliveItsOrder(t *testing.T) {
+func TestAbandonedRequestIsNotDeliveredLater(t *testing.T) {
 	losstest.NeedLinux(t)
-	s, network := newSite(t, "1m"), losstest.Listen(t)
+	s, network := newFixture(t, "1m"), losstest.Listen(t)
 	pay := http.HandlerFunc(func(http.ResponseWriter, *http.Request) { s.effects.Add(1) })
 	bank := &httptest.Server{Listener: network, Config: &http.Server{Handler: pay}}
 	bank.Start()
@@ -55,6 +55,6 @@ func TestAHandlersRequestDoesNotOutliveItsOrder(t *testing.T) {
 	<-returned
 	network.Drop(false)
 	network.AwaitNothingInFlight(t)
-	post(t.Context()) // which is the one effect
-	s.ends(id, api.Escalated)
+	post(t.Context()) // this must be the only effect
+	s.wantStateAfterOneEffect(id, api.Escalated)
 }

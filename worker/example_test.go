@@ -21,7 +21,7 @@ func Example() {
 			return worker.NotSent("the request could not be made")
 		}
 		request.Header.Set("Authorization", "Bearer "+os.Getenv("BANK_TOKEN"))
-		// A client would follow a redirect, which is a second call.
+		// Use the transport directly. An http.Client would follow a redirect, which would be a second call.
 		response, err := http.DefaultTransport.RoundTrip(request)
 		if err != nil {
 			return worker.Unanswered("no answer came from the bank")

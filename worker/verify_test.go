@@ -15,8 +15,8 @@ import (
 	"github.com/doorsill/doorsill/worker"
 )
 
-// The vector was made with node:crypto, so it does not share a fault with this code.
-func TestTheSignedOrderVector(t *testing.T) {
+// The vector was made with node:crypto, so it cannot share a bug with this code.
+func TestSignedOrderMatchesVector(t *testing.T) {
 	var v struct {
 		Seed      []byte
 		PublicKey string `json:"public_key"`
@@ -27,7 +27,7 @@ func TestTheSignedOrderVector(t *testing.T) {
 	}
 	order, keys := v.Lease.WorkOrder, signing.Keys{ed25519.NewKeyFromSeed(v.Seed)}
 	if hash, signature := kernel.OrderHash(order), must(keys.SignOrder(canon.Bytes(order))); hash != v.Lease.WorkOrderHash || signature != v.Lease.Signature {
-		t.Errorf("the server makes %s and %s", hash, signature)
+		t.Errorf("the server's hash %s and signature %s differ from the vector", hash, signature)
 	}
 	expect := worker.Expect{Keys: []string{v.PublicKey}, Audience: "workload:payer", Kind: api.EffectOrder, Nonce: "n1"}
 	inTime := order.NotAfter.Add(-time.Microsecond)
@@ -39,6 +39,6 @@ func TestTheSignedOrderVector(t *testing.T) {
 	}
 	expect.Kind = api.ReadOrder
 	if _, err := worker.Verify(v.Lease, expect, inTime); err == nil {
-		t.Error("an effect passes for a read")
+		t.Error("an effect order was accepted as a read order")
 	}
 }

@@ -1,10 +1,9 @@
-// Package worker carries out Doorsill's work orders in a process of your own,
-// so that the server need hold no credential of the target.
+// Package worker executes Doorsill's work orders in your own process, so that the server does not need the target's
+// credentials. Start with [Worker.Run].
 //
-// It acts only on an order that the server signed, for this worker and this
-// claim, and whose deadline has not passed. It calls a [Handler] at most once
-// for each, and a handler must make its call at most once too: only Doorsill
-// may decide that a second one is safe.
+// A worker acts only on an order that the server signed for this worker and this claim, and whose deadline has not
+// passed. It calls a [Handler] at most once for each order. The handler must not retry its call either: only Doorsill
+// can decide that a second call is safe.
 package worker
 
 import (
@@ -24,82 +23,83 @@ import (
 	"github.com/doorsill/doorsill/internal/base/deadline"
 )
 
-// Handler makes the call that an order describes. Its ctx ends at the order's deadline, or when it returns.
+// Handler makes the call that an order describes. Its ctx ends at the order's deadline, or when the handler returns.
 //
-// A net/http request that is made with ctx and has no response by then has its connection reset, so that the
-// operating system cannot deliver it later. With any other client, call SetLinger(0) on the TCP connection.
+// If a net/http request made with ctx has no response by then, its connection is reset, so that the operating system
+// cannot deliver the request later. With any other client, call SetLinger(0) on the TCP connection.
 type Handler func(ctx context.Context, order api.WorkOrder) Outcome
 
 // Outcome says how far a call got. The zero Outcome is unanswered.
 type Outcome struct {
-	// Delivery is one of api's Delivery constants.
+	// Delivery is [api.DeliveryNotSent], [api.DeliveryUnanswered] or [api.DeliveryAnswered].
 	Delivery string
-	// Result is an answer, written as JSON: an object with ok and body. In an
-	// unanswered outcome, it is the output that had come when the call was cut off.
+	// Result is the target's response. It must encode as a JSON object with ok and body. In an unanswered outcome, it
+	// is the output received before the call was cut off.
 	Result any
-	// Detail says in a few words what happened. Agents read it.
+	// Detail is a short description of what happened. Agents can read it.
 	Detail     string
 	RetryAfter time.Duration
 
 	secrets *[]string // a pointer, so that outcomes can be compared
 }
 
-// WithSecrets is the outcome, with the credentials that its Result holds. The server judges
-// Result as it is, and removes these from all that it shows or records.
+// WithSecrets returns the outcome with a list of the credentials that appear in its Result. The server evaluates the
+// unmodified Result, and redacts these from everything that it shows or records.
 func (o Outcome) WithSecrets(secrets ...string) Outcome {
 	o.secrets = &secrets
 	return o
 }
 
-// Answered is the outcome of a call that got a whole answer, good or bad.
+// Answered returns the outcome of a call that got a complete response, whether success or failure.
 func Answered(ok bool, body any) Outcome {
 	return Outcome{Delivery: api.DeliveryAnswered, Result: map[string]any{"ok": ok, "body": body}}
 }
 
-// NotSent is the outcome of a call of which no byte left. Doorsill will try
-// again, so when in any doubt, say [Unanswered].
+// NotSent returns the outcome of a call of which no byte was sent. Doorsill will retry the call, so use [Unanswered]
+// unless you are certain.
 func NotSent(detail string) Outcome { return Outcome{Delivery: api.DeliveryNotSent, Detail: detail} }
 
-// Unanswered is the outcome of a call on which the target may have acted, or may yet.
+// Unanswered returns the outcome of a call on which the target may have acted, or may still act.
 func Unanswered(detail string) Outcome {
 	return Outcome{Delivery: api.DeliveryUnanswered, Detail: detail}
 }
 
-// Worker is one workload at the worker door.
+// Worker claims work orders from the worker door, executes them and reports their outcomes.
 type Worker struct {
 	Door client.Worker
-	// ID is the one that it was enrolled under, such as workload:payer.
+	// ID is the id under which the worker was enrolled, such as workload:payer.
 	ID string
-	// Keys are the server's public keys, as doorsill keys list prints them.
+	// Keys are the server's public keys, as printed by `doorsill keys list`.
 	Keys []string
-	// Connectors narrows it to some of those that it is enrolled for. It may be nil.
+	// Connectors limits the worker to some of the connectors that it is enrolled for. It may be nil.
 	Connectors []string
-	// Effect makes the calls that change something, and Read those that do not. Either may be nil.
+	// Effect handles orders that change something, and Read handles those that do not. One of them may be nil.
 	Effect, Read Handler
-	// Concurrency is how many orders of each kind it carries out at once. Zero is one.
+	// Concurrency is how many orders of each kind run at once. The default is 1.
 	Concurrency int
-	// Log is slog.Default if it is nil.
+	// Log defaults to slog.Default.
 	Log *slog.Logger
 }
 
 const (
-	claimWait = 20 * time.Second
-	pause     = time.Second
-	// reportFor is how long an outcome is offered to a server that is away. Even a late one is evidence.
-	reportFor = 2 * time.Minute
-	// partingFor is how long a worker that is stopping offers it.
-	partingFor = 5 * time.Second
+	claimWait  = 20 * time.Second
+	retryDelay = time.Second
+	// reportTimeout is how long a report is retried while the server is unavailable. Even a late report is useful
+	// evidence.
+	reportTimeout = 2 * time.Minute
+	// shutdownReportTimeout is how long a report is retried once the worker is stopping.
+	shutdownReportTimeout = 5 * time.Second
 )
 
-// Run works until ctx ends, and then finishes the orders that it holds. It
-// outlasts a server that is away, and fails only if it is set up wrongly or its
-// token is refused.
+// Run executes orders until ctx ends, and then finishes the orders that it has already claimed. It retries while the
+// server is unavailable. It returns an error only if the worker is misconfigured, its token is refused or an order
+// fails verification.
 func (w Worker) Run(ctx context.Context) error {
 	if w.ID == "" || len(w.Keys) == 0 || w.Effect == nil && w.Read == nil {
 		return errors.New("a worker needs its id, the server's public key and a handler")
 	}
 	for _, key := range w.Keys {
-		if _, err := publicKey(key); err != nil {
+		if _, err := parsePublicKey(key); err != nil {
 			return err
 		}
 	}
@@ -125,13 +125,13 @@ func (w Worker) loop(ctx context.Context, kind string, handle Handler) error {
 		claimed := time.Now()
 		lease, err := w.claim(ctx, expect)
 		switch {
-		case refused(err):
+		case isPermanent(err):
 			return err
 		case err != nil && ctx.Err() == nil:
-			w.Log.Warn("no order could be claimed", "error", err)
-			sleep(ctx, pause)
+			w.Log.Warn("could not claim a work order", "error", err)
+			sleep(ctx, retryDelay)
 		case err == nil && lease != nil:
-			if err := w.carry(ctx, *lease, claimed, expect, handle); err != nil {
+			if err := w.execute(ctx, *lease, claimed, expect, handle); err != nil {
 				return err
 			}
 		}
@@ -140,14 +140,15 @@ func (w Worker) loop(ctx context.Context, kind string, handle Handler) error {
 }
 
 func (w Worker) claim(ctx context.Context, expect Expect) (*api.Lease, error) {
-	ctx, cancel := context.WithTimeout(ctx, claimWait+reportFor) // in case the connection dies in silence
+	ctx, cancel := context.WithTimeout(ctx, claimWait+reportTimeout) // in case the connection is lost without an error
 	defer cancel()
 	return w.Door.Claim(ctx, api.Claim{Kind: expect.Kind, Connectors: w.Connectors, Nonce: expect.Nonce, Audience: w.ID, Keys: w.Keys}, claimWait)
 }
 
-// carry fails on an order that is not genuine. Going on would put intent after
-// intent in doubt, since each claim passes a gate.
-func (w Worker) carry(ctx context.Context, lease api.Lease, claimed time.Time, expect Expect, handle Handler) error {
+// execute verifies a lease, runs its order and reports the outcome. It returns an error, which stops the worker, if the
+// order is not authentic. Each claim passes an intent through the gate, so continuing would leave one intent after
+// another in doubt.
+func (w Worker) execute(ctx context.Context, lease api.Lease, claimed time.Time, expect Expect, handle Handler) error {
 	order, err := Verify(lease, expect, time.Now())
 	outcome := NotSent(tooLate)
 	if err == nil {
@@ -160,22 +161,24 @@ func (w Worker) carry(ctx context.Context, lease api.Lease, claimed time.Time, e
 		Detail: fmt.Sprintf("%.1000s", outcome.Detail), RetryAfter: api.Duration(outcome.RetryAfter), Secrets: *cmp.Or(outcome.secrets, new([]string)),
 	}
 	if outcome.Result != nil {
-		report.Result, _ = json.Marshal(outcome.Result) // without one, the door refuses the report
+		report.Result, _ = json.Marshal(outcome.Result) // if this fails, the door refuses the report, which is handled below
 	}
 	err = w.report(ctx, report)
-	if refused(err) && (report.Delivery == api.DeliveryAnswered || report.Result != nil) {
-		report.Delivery, report.Result, report.Detail = api.DeliveryUnanswered, nil, "the server did not take the target's answer"
+	// If the server refuses the result, report the call as unanswered, so that the intent does not wait for its lease to expire.
+	if isPermanent(err) && (report.Delivery == api.DeliveryAnswered || report.Result != nil) {
+		report.Delivery, report.Result, report.Detail = api.DeliveryUnanswered, nil, "the server refused the worker's report of the target's response"
 		err = errors.Join(err, w.report(ctx, report))
 	}
 	if err != nil {
-		w.Log.Error("an outcome could not be reported", "lease", lease.Lease, "error", err)
+		w.Log.Error("could not report an outcome", "lease", lease.Lease, "error", err)
 	}
 	return nil
 }
 
 const tooLate = "the order reached the worker after its deadline"
 
-// expiry is the first of an order's two deadlines. The lease's holds even if this machine's clock is behind the database's.
+// expiry returns the earlier of an order's two deadlines. The lease's deadline is relative, so it is correct even if
+// this machine's clock is behind the database's.
 func expiry(lease api.Lease, order api.WorkOrder, claimed time.Time) time.Time {
 	expires := claimed.Add(time.Duration(lease.ExpiresIn))
 	if lease.ExpiresIn > 0 && expires.Before(order.NotAfter) {
@@ -184,7 +187,8 @@ func expiry(lease api.Lease, order api.WorkOrder, claimed time.Time) time.Time {
 	return order.NotAfter
 }
 
-// call is not cut short by a stop, which would only make doubt.
+// call runs the handler until the order's deadline. Stopping the worker does not cancel it, because that would leave
+// the outcome unknown.
 func (w Worker) call(ctx context.Context, order api.WorkOrder, until time.Time, handle Handler) (outcome Outcome) {
 	ctx, cancel := context.WithDeadline(context.WithoutCancel(ctx), until)
 	defer cancel()
@@ -202,22 +206,26 @@ func (w Worker) call(ctx context.Context, order api.WorkOrder, until time.Time, 
 	return handle(deadline.GuardHTTP(ctx, ctx), order)
 }
 
+// report sends an outcome, and retries until the server accepts or refuses it or the time runs out.
 func (w Worker) report(running context.Context, report api.Outcome) error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(running), reportFor)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(running), reportTimeout)
 	defer cancel()
-	defer context.AfterFunc(running, func() { time.AfterFunc(partingFor, cancel) })()
+	stop := context.AfterFunc(running, func() { time.AfterFunc(shutdownReportTimeout, cancel) })
+	defer stop()
 	for {
-		if _, err := w.Door.Report(ctx, report); err == nil || refused(err) || ctx.Err() != nil {
+		_, err := w.Door.Report(ctx, report)
+		if err == nil || isPermanent(err) || ctx.Err() != nil {
 			return err
 		}
-		sleep(ctx, pause)
+		sleep(ctx, retryDelay)
 	}
 }
 
-// refused reports whether asking again would get the same answer.
-func refused(err error) bool {
+// isPermanent reports whether a retry would get the same error.
+func isPermanent(err error) bool {
 	problem, is := errors.AsType[*api.Problem](err)
-	return is && problem.Status < http.StatusInternalServerError && problem.Status != http.StatusTooManyRequests && problem.Status != http.StatusRequestTimeout
+	return is && problem.Status < http.StatusInternalServerError &&
+		problem.Status != http.StatusTooManyRequests && problem.Status != http.StatusRequestTimeout
 }
 
 func sleep(ctx context.Context, d time.Duration) {

@@ -18,8 +18,8 @@ import (
 	"github.com/doorsill/doorsill/worker"
 )
 
-func TestOnlyTheSignedOrderIsActedOn(t *testing.T) {
-	s := newSite(t, "1m")
+func TestHandlerReceivesTheSignedOrderNotTheCopy(t *testing.T) {
+	s := newFixture(t, "1m")
 	s.onLease(func(l *api.Lease) { l.WorkOrder.Request = []byte(`{"pay":"me"}`) })
 	s.worker.Effect = func(ctx context.Context, order api.WorkOrder) worker.Outcome {
 		if deadline, _ := ctx.Deadline(); string(order.Request) != `{"pay":"everyone"}` || deadline.IsZero() || deadline.After(order.NotAfter) {
@@ -28,31 +28,31 @@ func TestOnlyTheSignedOrderIsActedOn(t *testing.T) {
 		return s.pay(ctx, order)
 	}
 	s.run()
-	s.ends(s.propose(), api.Reported)
+	s.wantStateAfterOneEffect(s.propose(), api.Reported)
 }
 
-func TestAnOrderThatIsNotGenuineStopsTheWorkerAndActsOnNothing(t *testing.T) {
+func TestForgedOrderStopsTheWorkerAndIsNotExecuted(t *testing.T) {
 	foreign := signing.Keys(nil).Rotated()
 	for name, c := range map[string]struct {
-		meddle func(*api.Lease)
+		modify func(*api.Lease)
 		want   string
 	}{
-		"bad signature": {want: "signature", meddle: func(l *api.Lease) {
+		"bad signature": {want: "signature", modify: func(l *api.Lease) {
 			l.WorkOrder.Request = []byte(`{"pay":"me"}`)
 			parts := strings.Split(l.Signature, ".")
 			parts[1] = base64.RawURLEncoding.EncodeToString(canon.Bytes(l.WorkOrder))
 			l.Signature, l.WorkOrderHash = strings.Join(parts, "."), canon.Digest("work-order", l.WorkOrder)
 		}},
-		"foreign key":  {want: "was not given", meddle: func(l *api.Lease) { l.Signature = must(foreign.SignOrder(canon.Bytes(l.WorkOrder))) }},
-		"altered hash": {want: "hash", meddle: func(l *api.Lease) { l.WorkOrderHash += "0" }},
-		"other audience": {want: "is for workload:other", meddle: func(l *api.Lease) {
+		"foreign key":  {want: "was not given", modify: func(l *api.Lease) { l.Signature = must(foreign.SignOrder(canon.Bytes(l.WorkOrder))) }},
+		"altered hash": {want: "hash", modify: func(l *api.Lease) { l.WorkOrderHash += "0" }},
+		"other audience": {want: "is for workload:other", modify: func(l *api.Lease) {
 			l.WorkOrder.Audience = "workload:other"
 			l.Signature, l.WorkOrderHash = must(foreign.SignOrder(canon.Bytes(l.WorkOrder))), canon.Digest("work-order", l.WorkOrder)
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newSite(t, "1m")
-			s.onLease(c.meddle)
+			s := newFixture(t, "1m")
+			s.onLease(c.modify)
 			if name == "other audience" {
 				s.worker.Keys = append(s.worker.Keys, foreign.Public()...)
 			}
@@ -64,16 +64,16 @@ func TestAnOrderThatIsNotGenuineStopsTheWorkerAndActsOnNothing(t *testing.T) {
 	}
 }
 
-func TestAWorkerThatIsSetUpWronglyTakesNoLease(t *testing.T) {
-	for want, spoil := range map[string]func(*worker.Worker){
+func TestMisconfiguredWorkerGetsNoLease(t *testing.T) {
+	for want, misconfigure := range map[string]func(*worker.Worker){
 		`not of "workload:other"`:   func(w *worker.Worker) { w.ID = "workload:other" },
 		"this worker was not given": func(w *worker.Worker) { w.Keys = signing.Keys(nil).Rotated().Public() },
 		`not for "other"`:           func(w *worker.Worker) { w.Connectors = []string{"other"} },
 	} {
 		t.Run(want, func(t *testing.T) {
-			s := newSite(t, "1m")
-			spoil(&s.worker)
-			s.onLease(func(*api.Lease) { t.Errorf("%s: it was given a lease", want) })
+			s := newFixture(t, "1m")
+			misconfigure(&s.worker)
+			s.onLease(func(*api.Lease) { t.Errorf("%s: the worker was given a lease", want) })
 			s.propose()
 			if err := <-s.run(); err == nil || !strings.Contains(err.Error(), want) {
 				t.Errorf("the error is %v, want %s", err, want)
@@ -82,8 +82,8 @@ func TestAWorkerThatIsSetUpWronglyTakesNoLease(t *testing.T) {
 	}
 }
 
-func TestAReplayedOrderIsNotActedOnAgain(t *testing.T) {
-	s := newSite(t, "1m")
+func TestReplayedOrderIsNotExecutedAgain(t *testing.T) {
+	s := newFixture(t, "1m")
 	var claims int
 	var first api.Lease
 	s.onLease(func(l *api.Lease) { first = *l })
@@ -104,11 +104,11 @@ func TestAReplayedOrderIsNotActedOnAgain(t *testing.T) {
 	if err := <-s.run(); err == nil || !strings.Contains(err.Error(), "another claim") {
 		t.Error(err)
 	}
-	s.ends(id, api.Reported)
+	s.wantStateAfterOneEffect(id, api.Reported)
 }
 
-func TestAnOrderPastItsDeadlineIsNotActedOn(t *testing.T) {
-	s := newSite(t, "100ms")
+func TestOrderPastItsDeadlineIsReportedNotSent(t *testing.T) {
+	s := newFixture(t, "100ms")
 	s.onLease(func(l *api.Lease) { <-time.After(time.Until(l.WorkOrder.NotAfter)) })
 	reports := make(chan api.Outcome, 1)
 	door := s.worker.Door.HTTP.Transport
@@ -126,23 +126,23 @@ func TestAnOrderPastItsDeadlineIsNotActedOn(t *testing.T) {
 	}
 }
 
-func TestWhatAHandlerCannotVouchForIsDoubt(t *testing.T) {
+func TestPanicOrInvalidOutcomeEscalatesTheIntent(t *testing.T) {
 	for name, outcome := range map[string]func() worker.Outcome{
 		"a panic":              func() worker.Outcome { panic("after the effect") },
 		"the zero outcome":     func() worker.Outcome { return worker.Outcome{} },
 		"an answer without ok": func() worker.Outcome { return worker.Outcome{Delivery: api.DeliveryAnswered, Result: "paid"} },
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newSite(t, "1h") // so that only a report can end the wait
+			s := newFixture(t, "1h") // so that only a report can end the wait
 			s.worker.Effect = func(context.Context, api.WorkOrder) worker.Outcome { s.effects.Add(1); return outcome() }
 			s.run()
-			s.ends(s.propose(), api.Escalated)
+			s.wantStateAfterOneEffect(s.propose(), api.Escalated)
 		})
 	}
 }
 
-func TestAReportOutlastsARestartOfTheServer(t *testing.T) {
-	s := newSite(t, "1m")
+func TestReportIsRetriedAcrossAServerRestart(t *testing.T) {
+	s := newFixture(t, "1m")
 	missed := make(chan struct{})
 	miss := sync.OnceFunc(func() { close(missed) })
 	s.worker.Door.HTTP = &http.Client{Transport: transport(func(r *http.Request) (*http.Response, error) {
@@ -161,11 +161,11 @@ func TestAReportOutlastsARestartOfTheServer(t *testing.T) {
 	s.run()
 	<-missed
 	s.start()
-	s.ends(id, api.Reported)
+	s.wantStateAfterOneEffect(id, api.Reported)
 }
 
-func TestARefusedTokenStopsTheWorker(t *testing.T) {
-	s := newSite(t, "1m")
+func TestRefusedTokenStopsTheWorker(t *testing.T) {
+	s := newFixture(t, "1m")
 	s.worker.Door.Token = s.agent.Token
 	if problem, is := errors.AsType[*api.Problem](<-s.run()); !is || problem.Status != http.StatusUnauthorized {
 		t.Error(problem)

@@ -19,8 +19,8 @@ import (
 	"github.com/doorsill/doorsill/worker"
 )
 
-// site is a real server, with an agent and a worker whose target counts its effects.
-type site struct {
+// fixture is a real server with an agent, and a worker whose handler counts its effects.
+type fixture struct {
 	*testing.T
 	*server.Server
 	config  server.Config
@@ -36,10 +36,10 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func newSite(t *testing.T, timeout string) *site {
+func newFixture(t *testing.T, timeout string) *fixture {
 	t.Parallel()
 	const free = "127.0.0.1:0"
-	s := &site{T: t, config: server.Config{
+	s := &fixture{T: t, config: server.Config{
 		Release: "testdata/doorsill.yaml", Data: t.TempDir(), Environ: []string{"TIMEOUT=" + timeout},
 		Listen: server.Doors{Agent: free, Worker: free, Operator: free},
 	}}
@@ -57,20 +57,20 @@ func newSite(t *testing.T, timeout string) *site {
 	return s
 }
 
-func (s *site) pay(context.Context, api.WorkOrder) worker.Outcome {
+func (s *fixture) pay(context.Context, api.WorkOrder) worker.Outcome {
 	return worker.Answered(true, s.effects.Add(1))
 }
 
-// start starts the server, at the addresses that it had before, if any.
-func (s *site) start() {
+// start starts the server. After a restart, the agent and worker doors keep their addresses.
+func (s *fixture) start() {
 	started := must(server.Start(s.Context(), s.config))
 	s.Cleanup(func() { _ = started.Stop(context.Background()) })
 	host := func(url string) string { return strings.TrimPrefix(url, "http://") }
 	s.Server, s.config.Listen.Agent, s.config.Listen.Worker = started, host(started.URLs.Agent), host(started.URLs.Worker)
 }
 
-// run starts the worker, and gives what it ends with.
-func (s *site) run() <-chan error {
+// run starts the worker, and returns a channel that receives the result of Run.
+func (s *fixture) run() <-chan error {
 	ended := make(chan error, 1)
 	var running sync.WaitGroup
 	running.Go(func() { ended <- s.worker.Run(s.Context()) })
@@ -78,15 +78,15 @@ func (s *site) run() <-chan error {
 	return ended
 }
 
-func (s *site) propose() string {
+func (s *fixture) propose() string {
 	return must(s.agent.Propose(s.Context(), api.Proposal{Action: "pay", Args: []byte("{}")}, client.Options{Wait: time.Millisecond})).Intent.ID
 }
 
-// ends says where an intent comes to rest, after exactly one effect.
-func (s *site) ends(id string, state api.State) {
+// wantStateAfterOneEffect waits for an intent, and checks its state and that there was exactly one effect.
+func (s *fixture) wantStateAfterOneEffect(id string, state api.State) {
 	s.Helper()
 	if i := must(s.agent.Intent(s.Context(), id, time.Minute)); i.State != state || s.effects.Load() != 1 {
-		s.Errorf("it is %s after %d effects, not %s after one: %v", i.State, s.effects.Load(), state, i.Reasons)
+		s.Errorf("intent is %s after %d effects, want %s after one: %v", i.State, s.effects.Load(), state, i.Reasons)
 	}
 }
 
@@ -94,8 +94,8 @@ type transport func(*http.Request) (*http.Response, error)
 
 func (t transport) RoundTrip(r *http.Request) (*http.Response, error) { return t(r) }
 
-// onLease lets a test get at each lease on its way to the worker.
-func (s *site) onLease(meddle func(*api.Lease)) {
+// onLease lets a test inspect or modify each lease before the worker receives it.
+func (s *fixture) onLease(modify func(*api.Lease)) {
 	s.worker.Door.HTTP = &http.Client{Transport: transport(func(r *http.Request) (*http.Response, error) {
 		response, err := http.DefaultTransport.RoundTrip(r)
 		if err != nil || response.StatusCode != http.StatusOK || !strings.HasSuffix(r.URL.Path, "/claims") {
@@ -104,7 +104,7 @@ func (s *site) onLease(meddle func(*api.Lease)) {
 		var lease api.Lease
 		err = json.NewDecoder(response.Body).Decode(&lease)
 		_ = response.Body.Close()
-		meddle(&lease)
+		modify(&lease)
 		response.Body = io.NopCloser(bytes.NewReader(must(json.Marshal(lease))))
 		return response, err
 	})}

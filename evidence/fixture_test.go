@@ -61,17 +61,17 @@ policy:
 
 const traceparent = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01"
 
-// site is a real server before a bank that treats an invoice as its name says:
-// "lost" loses the reply, "dropped" loses the first request, and "held" waits for a capture.
-type site struct {
+// fixture is a real server with a mock bank. The invoice's name selects the bank's behaviour: "lost" loses the reply,
+// "dropped" loses the first request, and "held" waits for a capture.
+type fixture struct {
 	*st.Site
 	t       *testing.T
 	release string
-	// controllers has the token of each.
+	// controllers has the tokens of the two approvers.
 	controllers []string
 }
 
-func start(t *testing.T) *site {
+func start(t *testing.T) *fixture {
 	var statuses sync.Map
 	mux := http.NewServeMux()
 	reply := func(w http.ResponseWriter, body string) {
@@ -87,7 +87,8 @@ func start(t *testing.T) *site {
 	})
 	mux.HandleFunc("POST /payments/{key}/{invoice}", func(w http.ResponseWriter, r *http.Request) {
 		key, invoice := r.PathValue("key"), r.PathValue("invoice")
-		if _, again := statuses.LoadOrStore(key, ""); invoice == "dropped" && !again {
+		_, again := statuses.LoadOrStore(key, "")
+		if invoice == "dropped" && !again {
 			panic(http.ErrAbortHandler)
 		}
 		statuses.Store(key, map[bool]string{true: "held", false: "paid"}[invoice == "held"])
@@ -98,7 +99,7 @@ func start(t *testing.T) *site {
 	})
 	bank := httptest.NewServer(mux)
 	t.Cleanup(bank.Close)
-	s := &site{Site: st.Start(t, server.Config{}), t: t, release: strings.Replace(release, "BANK", bank.URL, 1)}
+	s := &fixture{Site: st.Start(t, server.Config{}), t: t, release: strings.Replace(release, "BANK", bank.URL, 1)}
 	s.Rewrite(s.release)
 	st.Must(s.Reload(t.Context()))(t)
 	for _, id := range []string{"person:controller-1", "person:controller-2"} {
@@ -107,8 +108,8 @@ func start(t *testing.T) *site {
 	return s
 }
 
-// propose gives the id of the story, without waiting for its end.
-func (s *site) propose(p api.Proposal) string {
+// propose returns the id of the intent, or of the candidate if there is no intent. It does not wait for the outcome.
+func (s *fixture) propose(p api.Proposal) string {
 	p.Purpose, p.Traceparent = "settle invoices", traceparent
 	d := s.Propose(p, 0)
 	if d.Intent != nil {
@@ -117,23 +118,25 @@ func (s *site) propose(p api.Proposal) string {
 	return d.Candidate
 }
 
-func (s *site) until(id string, state api.State) string {
+func (s *fixture) waitForState(id string, state api.State) string {
 	s.t.Helper()
 	for limit := time.Now().Add(st.Patience); ; time.Sleep(10 * time.Millisecond) {
-		if i := st.Must(s.Admin.Intent(s.t.Context(), id))(s.t); i.State == state {
+		i := st.Must(s.Admin.Intent(s.t.Context(), id))(s.t)
+		if i.State == state {
 			return id
-		} else if time.Now().After(limit) {
-			s.t.Fatalf("it is %s (%v), and never became %s", i.State, i.Reasons, state)
+		}
+		if time.Now().After(limit) {
+			s.t.Fatalf("intent is %s (%v), and never became %s", i.State, i.Reasons, state)
 		}
 	}
 }
 
-func (s *site) pay(invoice string) string {
+func (s *fixture) pay(invoice string) string {
 	s.t.Helper()
-	return s.until(s.propose(st.Pay(invoice, "a", 10)), api.Verified)
+	return s.waitForState(s.propose(st.Pay(invoice, "a", 10)), api.Verified)
 }
 
-func (s *site) approve(id string) string {
+func (s *fixture) approve(id string) string {
 	for _, token := range s.controllers {
 		controller := s.Admin
 		controller.Token = token
@@ -143,17 +146,17 @@ func (s *site) approve(id string) string {
 	return id
 }
 
-func (s *site) all(lines io.ReadCloser, err error) []byte {
+func (s *fixture) readAll(lines io.ReadCloser, err error) []byte {
 	s.t.Helper()
 	st.Check(s.t, err)
 	defer func() { _ = lines.Close() }()
 	return st.Must(io.ReadAll(lines))(s.t)
 }
 
-func (s *site) export() []byte { return s.all(s.Admin.Export(s.t.Context())) }
+func (s *fixture) export() []byte { return s.readAll(s.Admin.Export(s.t.Context())) }
 
-func (s *site) receipts(id string) []byte { return s.all(s.Admin.Receipts(s.t.Context(), id)) }
+func (s *fixture) receipts(id string) []byte { return s.readAll(s.Admin.Receipts(s.t.Context(), id)) }
 
-func (s *site) key() evidence.Key {
+func (s *fixture) key() evidence.Key {
 	return st.Must(evidence.ParseKey(st.Must(s.Admin.VerifierKeys(s.t.Context()))(s.t).Keys[0]))(s.t)
 }
