@@ -1,6 +1,6 @@
-// Package a2a is the kind of connector that hands a task to a remote agent, by
-// A2A 1.0 over JSON-RPC, and asks what came of it. The http kind carries the
-// bytes. What a remote agent says of itself is an answer like any other.
+// Package a2a implements the kind of connector that sends a task to a remote agent and looks up its status, using A2A
+// 1.0 over JSON-RPC. The http connector does the transport. What the remote agent reports is treated like any other
+// target's answer. Start with client.Do.
 package a2a
 
 import (
@@ -15,10 +15,11 @@ import (
 	"github.com/doorsill/doorsill/internal/connector/http"
 )
 
-// GrantHeader has the token of the grant that a task is lent. A header stays out of the task's history.
+// GrantHeader carries the token of the grant that is delegated to a task. A header is used so that the token stays out
+// of the task's history.
 const GrantHeader = "Doorsill-Grant"
 
-// verbs has the fields of each thing that a call can do.
+// verbs maps each operation to its fields.
 var verbs = map[string][]string{"send": {"key", "text", "data", "grant"}, "task": {"key", "id"}, "cancel": {"id"}}
 
 // Kind is the a2a connector.
@@ -32,13 +33,13 @@ var Kind = &connector.Kind{
 		opened.Connector = client{opened.Connector}
 		return opened
 	},
-	// Task not found, or invalid parameters.
+	// These JSON-RPC codes mean task not found and invalid parameters.
 	RejectsArguments: func(result canon.Object) bool {
 		return result["code"] == canon.Int(-32001) || result["code"] == canon.Int(-32602)
 	},
 	CheckCall: checkCall,
 	CheckRequest: func(request canon.Object) error {
-		_, _, err := spell(request)
+		_, _, err := toRPC(request)
 		return err
 	},
 }
@@ -53,7 +54,7 @@ func checkCall(call *yamlfile.Node, read bool) {
 	for _, field := range []string{"key", "id", "text"} {
 		n.Get(field).Text()
 	}
-	warnOfFalseFindings(call)
+	warnOfUnsoundConditions(call)
 	switch {
 	case given[0] != "task" && read:
 		n.Errorf("changes something at the remote agent, so it cannot be a read; use task")
@@ -68,8 +69,8 @@ func checkCall(call *yamlfile.Node, read bool) {
 	}
 }
 
-// warnOfFalseFindings reports the conditions of a readback that claim more than A2A can show.
-func warnOfFalseFindings(call *yamlfile.Node) {
+// warnOfUnsoundConditions warns about readback conditions that conclude more than A2A can prove.
+func warnOfUnsoundConditions(call *yamlfile.Node) {
 	mentions := func(condition string, states ...string) bool {
 		text, _ := call.Get(condition).Scalar().(string)
 		return slices.ContainsFunc(states, func(state string) bool { return strings.Contains(text, state) })
@@ -82,8 +83,8 @@ func warnOfFalseFindings(call *yamlfile.Node) {
 	}
 }
 
-// spell gives the method and params of a request.
-func spell(request canon.Object) (string, canon.Object, error) {
+// toRPC converts a request to a JSON-RPC method and its params.
+func toRPC(request canon.Object) (string, canon.Object, error) {
 	text := func(verb, field string) string {
 		fields, _ := request[verb].(canon.Object)
 		value, _ := fields[field].(string)
@@ -116,7 +117,7 @@ func spell(request canon.Object) (string, canon.Object, error) {
 type client struct{ connector.Connector }
 
 func (c client) Do(ctx context.Context, request canon.Object) connector.Outcome {
-	method, params, err := spell(request)
+	method, params, err := toRPC(request)
 	headers := canon.Object{"A2A-Version": "1.0"}
 	if send, _ := request["send"].(canon.Object); send["grant"] != nil && err == nil {
 		headers[GrantHeader], err = connector.Delegate(ctx, send["grant"])
@@ -128,7 +129,7 @@ func (c client) Do(ctx context.Context, request canon.Object) connector.Outcome 
 		"post": "/", "headers": headers, "json": canon.Object{"jsonrpc": "2.0", "id": canon.Int(1), "method": method, "params": params},
 	})
 	if outcome.Delivery == connector.Answered {
-		read(&outcome, method, params)
+		convertAnswer(&outcome, method, params)
 	}
 	return outcome
 }

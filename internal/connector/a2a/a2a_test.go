@@ -27,16 +27,16 @@ func remote(t *testing.T, handler http.HandlerFunc) *connectortest.Connector {
 }
 
 const (
-	send  = `{"send":{"key":"k","text":"go"}}`
-	byKey = `{"task":{"key":"k"}}`
-	done  = `{"id":"t","contextId":"k","status":{"state":"TASK_STATE_COMPLETED"},"artifacts":[{"parts":[{"text":"fine"},{"data":{"n":9007199254740993}}]}]}`
-	lent  = "dsa_abcdefghijklmnopqrstuvwxyz"
+	send       = `{"send":{"key":"k","text":"go"}}`
+	byKey      = `{"task":{"key":"k"}}`
+	done       = `{"id":"t","contextId":"k","status":{"state":"TASK_STATE_COMPLETED"},"artifacts":[{"parts":[{"text":"fine"},{"data":{"n":9007199254740993}}]}]}`
+	childToken = "dsa_abcdefghijklmnopqrstuvwxyz"
 )
 
-func TestAnswers(t *testing.T) {
+func TestRepliesAreConvertedToResults(t *testing.T) {
 	for _, c := range []struct{ request, reply, want string }{
 		{send, `{"result":{"task":` + done + `}}`, `true completed t fine {"n":9007199254740993}`},
-		{send, `{"result":{"message":{"parts":[{"text":"` + lent + `"}]}}}`, `true message  [redacted] null`},
+		{send, `{"result":{"message":{"parts":[{"text":"` + childToken + `"}]}}}`, `true message  [redacted] null`},
 		{send, `{"error":{"code":-32602,"message":"no"}}`, `false   no null`},
 		{send, `{"result":{}}`, `false    null`},
 		{send, `<html>`, `false    null`},
@@ -57,22 +57,22 @@ func TestAnswers(t *testing.T) {
 	}
 }
 
-func TestAGrantTravelsInAHeaderOrNothingIsSent(t *testing.T) {
+func TestDelegatedGrantIsSentInHeaderOrNothingIsSent(t *testing.T) {
 	got := make(chan string, 3)
 	c := remote(t, func(_ http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
-		got <- fmt.Sprint(r.URL.Path, " ", r.Header.Get(a2a.GrantHeader), " ", strings.Contains(string(body), lent))
+		got <- fmt.Sprint(r.URL.Path, " ", r.Header.Get(a2a.GrantHeader), " ", strings.Contains(string(body), childToken))
 		panic(http.ErrAbortHandler)
 	})
-	lending := connectortest.Request(`{"send":{"key":"k","text":"go","grant":{}}}`)
-	lender := func(err error) context.Context {
-		return connector.WithDelegator(t.Context(), func(context.Context, string, any) (string, error) { return lent, err })
+	delegating := connectortest.Request(`{"send":{"key":"k","text":"go","grant":{}}}`)
+	delegator := func(err error) context.Context {
+		return connector.WithDelegator(t.Context(), func(context.Context, string, any) (string, error) { return childToken, err })
 	}
-	Want(t, "not_sent not_sent 0", c.Do(t.Context(), lending).Delivery, c.Do(lender(errors.New("wider")), lending).Delivery, len(got))
-	Want(t, "unanswered /rpc/ "+lent+" false 0", c.Do(lender(nil), lending).Delivery, Receive(t, got), len(got))
+	Want(t, "not_sent not_sent 0", c.Do(t.Context(), delegating).Delivery, c.Do(delegator(errors.New("wider")), delegating).Delivery, len(got))
+	Want(t, "unanswered /rpc/ "+childToken+" false 0", c.Do(delegator(nil), delegating).Delivery, Receive(t, got), len(got))
 }
 
-func TestFaultyCallsAreRefusedAtLoad(t *testing.T) {
+func TestInvalidCallsAreRejectedAtLoad(t *testing.T) {
 	for call, want := range map[string]string{
 		`effect: read, execute: {connector: remote, send: {key: k, text: go}}`:                                          "cannot be a read",
 		`effect: read, execute: {connector: remote}`:                                                                    "exactly one of",
@@ -86,28 +86,28 @@ func TestFaultyCallsAreRefusedAtLoad(t *testing.T) {
 	}
 }
 
-// manual is a release around the readback that the manual gives.
-func manual(t *testing.T) string {
+// documentedRelease wraps the example in docs/a2a.md in a release.
+func documentedRelease(t *testing.T) string {
 	return "version: 1\npolicy: [{name: all, actions: '*', then: allow}]\n" + strings.NewReplacer(
 		"# …", "effect: irreversible\n    input: {required: [facility], properties: {facility: {type: string}}}",
 		"grant: {", "# grant: {",
 	).Replace(Documented(t, "../../../docs/a2a.md"))
 }
 
-func TestTheManualsReadback(t *testing.T) {
+func TestDocumentedReadback(t *testing.T) {
 	for reply, want := range map[string]string{
 		`{"tasks":[]}`: "unavailable",
 		`{"tasks":[{"id":"t","contextId":"k","status":{"state":"TASK_STATE_FAILED"}}]}`:    "diverged",
 		`{"tasks":[{"id":"t","contextId":"k","status":{"state":"TASK_STATE_REJECTED"}}]}`:  "rejected",
 		`{"tasks":[{"id":"t","contextId":"k","status":{"state":"TASK_STATE_COMPLETED"}}]}`: "applied",
 	} {
-		Want(t, want, readBack(t, manual(t), nil, "ListTasks", reply))
+		Want(t, want, readBack(t, documentedRelease(t), nil, "ListTasks", reply))
 	}
-	Want(t, "applied", readBack(t, manual(t), canon.Object{"task": "t"}, "GetTask", done))
+	Want(t, "applied", readBack(t, documentedRelease(t), canon.Object{"task": "t"}, "GetTask", done))
 }
 
-func TestAReadbackCannotFindWorkAbsent(t *testing.T) {
-	text := strings.Replace(manual(t), `rejected: result.state == "rejected"`,
+func TestReadbackCannotFindWorkAbsent(t *testing.T) {
+	text := strings.Replace(documentedRelease(t), `rejected: result.state == "rejected"`,
 		`rejected: result.state in ["rejected", "failed"]`+"\n      "+`absent: result.state == "absent"`, 1)
 	Want(t, "unavailable", readBack(t, text, nil, "ListTasks", `{"tasks":[]}`))
 
@@ -120,7 +120,7 @@ func TestAReadbackCannotFindWorkAbsent(t *testing.T) {
 	Want(t, "[readback.rejected readback.absent]", warned)
 }
 
-// readBack gives the finding of a release's readback, from an agent that has one method.
+// readBack runs a release's readback against an agent that supports one method, and returns the finding.
 func readBack(t *testing.T, text string, answer canon.Object, method, result string) contract.Finding {
 	agent := remote(t, func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)

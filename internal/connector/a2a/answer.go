@@ -43,37 +43,43 @@ type reply struct {
 	} `json:"result"`
 }
 
-// A lent token is not kept, so one that comes back in a later answer is known only by its shape.
-var token = regexp.MustCompile(`dsa_[a-z2-7]{26}`)
+// grantToken matches a delegated token. The token is not stored, so if a later answer echoes it, it can be recognised
+// only by its format.
+var grantToken = regexp.MustCompile(`dsa_[a-z2-7]{26}`)
 
-// read turns an HTTP answer into this kind's.
-func read(o *connector.Outcome, method string, params canon.Object) {
-	var r reply
+// convertAnswer replaces the HTTP result in o with this kind's result.
+func convertAnswer(o *connector.Outcome, method string, params canon.Object) {
 	body := canon.Bytes(o.Result["body"])
-	o.Secrets = canon.Distinct(o.Secrets, token.FindAllString(string(body), -1))
-	unreadable := canon.Decode(body, &r) != nil
-	fine := o.Result["ok"] == true
-	o.Result = canon.Object{"ok": false, "status": o.Result["status"], "code": canon.Int(0), "state": "", "task": "", "text": "", "body": nil}
+	o.Secrets = canon.Distinct(o.Secrets, grantToken.FindAllString(string(body), -1))
+	var r reply
+	err := canon.Decode(body, &r)
+	httpOK := o.Result["ok"] == true
+	o.Result = canon.Object{
+		"ok": false, "status": o.Result["status"], "code": canon.Int(0), "state": "", "task": "", "text": "", "body": nil,
+	}
 	switch {
-	case !unreadable && r.Error != nil:
-		o.Result["code"], o.Result["text"], o.Detail = canon.Int(r.Error.Code), r.Error.Message, fmt.Sprintf("A2A error %d", r.Error.Code)
+	case err == nil && r.Error != nil:
+		o.Result["code"], o.Result["text"] = canon.Int(r.Error.Code), r.Error.Message
+		o.Detail = fmt.Sprintf("A2A error %d", r.Error.Code)
 		return
-	case !fine:
+	case !httpOK:
 		return
-	case unreadable || r.Result == nil:
+	case err != nil || r.Result == nil:
 		o.Detail += ", which is no A2A 1.0 answer"
 		return
 	}
 	t, state := cmp.Or(r.Result.Task, &r.Result.task), ""
 	if found := r.Result.Tasks; method == "ListTasks" {
-		// An agent that ignores the filter must not have another's task taken for this one.
+		// If the agent ignores the filter, another intent's task must not be mistaken for this one.
+		unfiltered := slices.ContainsFunc(found, func(t task) bool { return t.Context != params["contextId"] })
 		switch {
-		case slices.ContainsFunc(found, func(t task) bool { return t.Context != params["contextId"] }), len(found) == 0 && r.Result.Next != "":
+		case unfiltered, len(found) == 0 && r.Result.Next != "":
 			o.Detail = "the remote agent does not list tasks by context"
 			return
 		case len(found) == 0:
-			// This does not show that nothing was done: an agent may answer with a message alone, and may purge a task.
-			o.Result["state"], o.Detail = "no_task", "the remote agent lists no task for it, and may have done the work without one"
+			// This does not prove that nothing was done: an agent may answer with only a message, or purge a task.
+			o.Result["state"] = "no_task"
+			o.Detail = "the remote agent lists no task for it, and may have done the work without one"
 			return
 		case len(found) > 1:
 			state = "several"
@@ -83,22 +89,30 @@ func read(o *connector.Outcome, method string, params canon.Object) {
 	} else if r.Result.Message != nil {
 		t.Status.Message, state = *r.Result.Message, "message"
 	}
-	if name, is := strings.CutPrefix(t.Status.State, "TASK_STATE_"); state == "" && (!is || t.ID == "") {
-		o.Detail += ", with no task"
-		return
-	} else if state == "" {
+	if state == "" {
+		name, ok := strings.CutPrefix(t.Status.State, "TASK_STATE_")
+		if !ok || t.ID == "" {
+			o.Detail += ", with no task"
+			return
+		}
 		state = strings.ToLower(name)
 	}
+	o.Result["ok"], o.Result["state"], o.Result["task"] = true, state, t.ID
+	o.Result["text"], o.Result["body"] = t.content()
+	o.Detail = fmt.Sprintf("A2A %.30s", state)
+}
+
+// content returns the text parts of a task, joined by newlines, and its first data part.
+func (t *task) content() (text string, data any) {
 	var texts []string
 	for _, holder := range append(t.Artifacts, t.Status.Message) {
 		for _, part := range holder.Parts {
 			if part.Text != "" {
 				texts = append(texts, part.Text)
-			} else if part.Data != nil && o.Result["body"] == nil {
-				o.Result["body"] = canon.Value(part.Data)
+			} else if part.Data != nil && data == nil {
+				data = canon.Value(part.Data)
 			}
 		}
 	}
-	o.Result["ok"], o.Result["state"], o.Result["task"], o.Result["text"] = true, state, t.ID, strings.Join(texts, "\n")
-	o.Detail = fmt.Sprintf("A2A %.30s", state)
+	return strings.Join(texts, "\n"), data
 }

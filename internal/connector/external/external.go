@@ -1,5 +1,5 @@
-// Package external is the kind of connector whose calls a user's own worker
-// carries. It knows nothing of what an order says.
+// Package external implements the kind of connector whose calls are made by a user's own worker. It passes the order to
+// the worker without interpreting it.
 package external
 
 import (

@@ -13,7 +13,7 @@ import (
 	"github.com/doorsill/doorsill/internal/base/canon"
 )
 
-// call is a request that has been checked.
+// call is a validated request.
 type call struct {
 	method, target string
 	header         nethttp.Header
@@ -21,8 +21,7 @@ type call struct {
 	body           []byte
 }
 
-// mappings are the fields of a call that map names to values, each with the
-// reader of one entry.
+// mappings has, for each field of a call that maps names to values, the function that adds one entry.
 var mappings = map[string]func(c *call, name string, value any) error{
 	"query":   (*call).addQuery,
 	"headers": (*call).addHeader,
@@ -31,7 +30,7 @@ var mappings = map[string]func(c *call, name string, value any) error{
 
 var mappingFields = canon.Keys(mappings)
 
-// readCall checks a request. Only one that is to be sent needs [call.finish] too.
+// readCall validates a request. To send it, call [call.finish] afterwards.
 func readCall(request canon.Object) (*call, error) {
 	method, err := methodOf(request)
 	if err != nil {
@@ -60,7 +59,7 @@ func methodOf(request canon.Object) (string, error) {
 	return given[0], nil
 }
 
-// checkBody names the field that it finds fault with.
+// checkBody validates the choice of body. With an error, it returns the name of the field at fault.
 func checkBody(request canon.Object) (string, error) {
 	if has(request, "json") && has(request, "form") {
 		return "form", errors.New("cannot stand beside json; keep one")
@@ -100,7 +99,7 @@ func (c *call) addQuery(name string, value any) error {
 		if err != nil {
 			return fmt.Errorf("%w, or a list of them", err)
 		}
-		c.query = append(c.query, pair(name, text))
+		c.query = append(c.query, encodePair(name, text))
 	}
 	return nil
 }
@@ -124,14 +123,14 @@ func (c *call) addForm(name string, value any) error {
 			}
 		}
 	default:
-		c.form = append(c.form, pair(name, canon.Text(value)))
+		c.form = append(c.form, encodePair(name, canon.Text(value)))
 	}
 	return nil
 }
 
-func pair(name, text string) string { return url.QueryEscape(name) + "=" + url.QueryEscape(text) }
+func encodePair(name, text string) string { return url.QueryEscape(name) + "=" + url.QueryEscape(text) }
 
-// finish joins the pairs, spells the body, and adds the headers that the call left open.
+// finish adds the query to the target, encodes the body, and sets the default headers.
 func (c *call) finish(request canon.Object) {
 	if len(c.query) > 0 {
 		path, query, _ := strings.Cut(c.target, "?")
@@ -145,12 +144,12 @@ func (c *call) finish(request canon.Object) {
 		c.defaultHeader("Content-Type", "application/x-www-form-urlencoded")
 	}
 	c.defaultHeader("User-Agent", "doorsill")
-	if c.header["Range"] == nil { // part of a gzip stream cannot be unpacked
+	if c.header["Range"] == nil { // a range of a gzip stream cannot be decompressed
 		c.header.Set("Accept-Encoding", "gzip")
 	}
 }
 
-func (c *call) to(ctx context.Context, base string) (*nethttp.Request, error) {
+func (c *call) newRequest(ctx context.Context, base string) (*nethttp.Request, error) {
 	req, err := nethttp.NewRequestWithContext(ctx, c.method, base+c.target, bytes.NewReader(c.body))
 	if err != nil || base == "" {
 		return nil, errUnbuildable // err would quote the URL

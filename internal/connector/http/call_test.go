@@ -9,7 +9,7 @@ import (
 	"github.com/doorsill/doorsill/internal/connector"
 )
 
-func TestWhatArrives(t *testing.T) {
+func TestRequestEncoding(t *testing.T) {
 	for call, want := range map[string]string{
 		`{"get":"/"}`:                              "GET /api/",
 		`{"post":"/a/"}`:                           "POST /api/a/ 0",
@@ -28,7 +28,7 @@ func TestWhatArrives(t *testing.T) {
 	}
 }
 
-func TestConnectorsHeaderWins(t *testing.T) {
+func TestConnectorHeaderOverridesCallHeader(t *testing.T) {
 	s := serve(t, nil)
 	c := connect(t, object{"url": s.URL, "headers": object{"X-Tenant": " ours\n", "X-Version": canon.Number("4.0")}})
 	wantOK(t, do(c, object{"get": "/", "headers": object{"x-tenant": "theirs", "If-Match": canon.Int(31)}}))
@@ -37,7 +37,7 @@ func TestConnectorsHeaderWins(t *testing.T) {
 	}
 }
 
-func TestRefusedRequestsAreNotSent(t *testing.T) {
+func TestInvalidRequestsAreNotSent(t *testing.T) {
 	s := serve(t, nil)
 	c := connect(t, object{"url": s.URL})
 	for call, want := range map[string]string{
@@ -73,7 +73,7 @@ func TestRefusedRequestsAreNotSent(t *testing.T) {
 	equal(t, "connections", s.connections.Load(), 0)
 }
 
-func TestEmbed(t *testing.T) {
+func TestEmbedEscapesOrRejectsValues(t *testing.T) {
 	const refused = "refused"
 	price, _ := money.New("5", "GBP")
 	for _, c := range []struct {

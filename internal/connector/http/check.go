@@ -8,8 +8,8 @@ import (
 	"github.com/doorsill/doorsill/internal/base/yamlfile"
 )
 
-// checkCall holds a call as it is written to the rules for a rendered one, as
-// far as it can be known before its templates have values.
+// checkCall applies the rules for a rendered request to a call as it is written, as far as that is possible before its
+// templates have values.
 func checkCall(node *yamlfile.Node, read bool) {
 	given := canon.Object{}
 	for _, field := range node.Fields() {
@@ -60,7 +60,7 @@ func checkMapping(node *yamlfile.Node) {
 	}
 }
 
-// cutTemplate is the text before a value's first expression, if it has one.
+// cutTemplate returns the text before a value's first expression, and reports whether it has one.
 func cutTemplate(node *yamlfile.Node) (literal string, templated bool) {
 	text, _ := node.Scalar().(string)
 	literal, _, templated = strings.Cut(text, "${{")

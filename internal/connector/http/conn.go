@@ -23,18 +23,18 @@ import (
 	"github.com/doorsill/doorsill/internal/connector"
 )
 
-// maxHead bounds a reply's status line and headers, with any 1xx before them.
+// maxHead limits a reply's status line and headers, including any 1xx responses before them.
 const maxHead = 256 << 10
 
 var defaultPorts = map[string]string{"http": "80", "https": "443"}
 
-// conn is a connection that one exchange at a time owns.
+// conn is a connection. Only one exchange uses it at a time.
 type conn struct {
 	net.Conn
-	socket net.Conn // beneath TLS, if there is any
-	budget io.LimitedReader
-	reader *bufio.Reader
-	expiry *time.Timer
+	socket  net.Conn // beneath TLS, if there is any
+	limited io.LimitedReader
+	reader  *bufio.Reader
+	expiry  *time.Timer
 }
 
 func dial(ctx context.Context, to *url.URL, config *tls.Config) (*conn, error) {
@@ -54,18 +54,18 @@ func dial(ctx context.Context, to *url.URL, config *tls.Config) (*conn, error) {
 		}
 		c.Conn = secured
 	}
-	c.budget = io.LimitedReader{R: c.Conn, N: maxHead}
-	c.reader = bufio.NewReader(&c.budget)
+	c.limited = io.LimitedReader{R: c.Conn, N: maxHead}
+	c.reader = bufio.NewReader(&c.limited)
 	return c, nil
 }
 
-// close skips TLS's farewell, which can block on a target that does not read.
+// close closes the socket without TLS's close_notify, which can block if the target is not reading.
 func (c *conn) close() { _ = c.socket.Close() }
 
-// quiet reports whether the target has neither hung up nor said anything since
-// its last answer. Surplus bytes would pass for the answer to the next request.
-func (c *conn) quiet() bool {
-	// A deadline in the past keeps this read to what bufio and TLS already hold.
+// isReusable reports whether the target has neither closed the connection nor sent anything since its last answer.
+// Extra bytes would be mistaken for the answer to the next request.
+func (c *conn) isReusable() bool {
+	// With a deadline in the past, the read sees only what bufio and TLS have already buffered.
 	if c.SetReadDeadline(time.Unix(1, 0)) != nil {
 		return false
 	}
@@ -73,13 +73,13 @@ func (c *conn) quiet() bool {
 	return errors.Is(err, os.ErrDeadlineExceeded) && nothingToRead(c.socket) && c.SetReadDeadline(time.Time{}) == nil
 }
 
-// read takes one whole answer off the connection.
+// read reads one complete answer, whose body may have up to limit bytes.
 func (c *conn) read(req *nethttp.Request, limit int) (*reply, error) {
 	response, err := c.readHead(req) //nolint:bodyclose // closing would drain it; the connection is closed instead
 	if err != nil {
 		return nil, err
 	}
-	c.budget.N = math.MaxInt64
+	c.limited.N = math.MaxInt64
 	incoming := ratelimit.Receive(req.Context())
 	defer incoming.Close()
 	body, err := readBody(response, limit, incoming.Reader)
@@ -99,7 +99,8 @@ func (c *conn) read(req *nethttp.Request, limit int) (*reply, error) {
 	return &reply{response, body}, nil
 }
 
-// isTruncatedJSON finds the cut in a reply that only the connection's close has ended, if that is declared as JSON.
+// isTruncatedJSON reports whether a JSON body is incomplete. It checks only a body whose end was marked by closing the
+// connection, since HTTP cannot detect truncation there.
 func isTruncatedJSON(response *nethttp.Response, body []byte) bool {
 	framed := response.ContentLength >= 0 || len(response.TransferEncoding) > 0
 	if framed || !strings.Contains(strings.ToLower(response.Header.Get("Content-Type")), "json") {
@@ -109,11 +110,13 @@ func isTruncatedJSON(response *nethttp.Response, body []byte) bool {
 	return errors.Is(json.NewDecoder(bytes.NewReader(body)).Decode(&value), io.ErrUnexpectedEOF)
 }
 
+// readHead reads the final status line and headers, skipping 1xx responses.
 func (c *conn) readHead(req *nethttp.Request) (*nethttp.Response, error) {
-	for c.budget.N = maxHead; ; {
+	c.limited.N = maxHead
+	for {
 		response, err := nethttp.ReadResponse(c.reader, req)
 		switch {
-		case err != nil && c.budget.N <= 0:
+		case err != nil && c.limited.N <= 0:
 			return nil, errLongHead
 		case err != nil || response.StatusCode >= 200:
 			return response, err
@@ -121,23 +124,23 @@ func (c *conn) readHead(req *nethttp.Request) (*nethttp.Response, error) {
 	}
 }
 
-// readBody never closes the body, since that would read the rest of it.
+// readBody reads and decompresses a body. It never closes the body, since that would read the rest of it.
 func readBody(response *nethttp.Response, limit int, metered func(io.Reader) io.Reader) ([]byte, error) {
 	if !strings.EqualFold(response.Header.Get("Content-Encoding"), "gzip") {
 		return readUpTo(metered(response.Body), limit)
 	}
 	response.Header.Del("Content-Encoding")
 	response.Header.Del("Content-Length")
-	// Packing makes some bodies a little longer.
-	packed, err := readUpTo(metered(response.Body), limit+limit/100+1024)
-	if err != nil || len(packed) == 0 {
+	// Compression makes some bodies slightly longer.
+	compressed, err := readUpTo(metered(response.Body), limit+limit/100+1024)
+	if err != nil || len(compressed) == 0 {
 		return nil, err
 	}
-	unpacked, err := gzip.NewReader(bytes.NewReader(packed))
+	decompressed, err := gzip.NewReader(bytes.NewReader(compressed))
 	if err != nil {
 		return nil, errBadGzip
 	}
-	body, err := readUpTo(metered(unpacked), limit)
+	body, err := readUpTo(metered(decompressed), limit)
 	if errors.Is(err, ratelimit.ErrNoMemory) {
 		return nil, err
 	}

@@ -43,7 +43,7 @@ func TestHangUpOnWarmConnectionIsNeverReplayed(t *testing.T) {
 	}
 }
 
-func TestStaleConnectionLeavesNoDoubt(t *testing.T) {
+func TestClosedIdleConnectionIsNotReused(t *testing.T) {
 	overBoth(t, nil, func(t *testing.T, s *target, c connector.Connector) {
 		for range 20 {
 			wantOK(t, do(c, object{"post": "/pay"}))
@@ -88,7 +88,7 @@ func TestRefusedConnection(t *testing.T) {
 	connectortest.WantOutcome(t, do(c, object{"post": "/pay"}), connector.NotSent, "connection refused")
 }
 
-// stalled is a context whose deadline has passed and whose timer has not run.
+// stalled is a context whose deadline has passed but whose timer has not fired.
 type stalled struct{ context.Context }
 
 func (stalled) Deadline() (time.Time, bool) { return time.Unix(1, 0), true }
@@ -114,8 +114,8 @@ func TestTimeoutAfterSendingIsDoubt(t *testing.T) {
 	equal(t, "requests", len(s.received()), 1)
 }
 
-// Deadlines of every length strike before, during and after the dial and the write.
-func TestNotSentIsTrueWheneverTheDeadlineStrikes(t *testing.T) {
+// The timeouts vary so that they expire before, during and after the dial and the write.
+func TestNotSentRequestNeverArrives(t *testing.T) {
 	overBoth(t, nil, func(t *testing.T, s *target, c connector.Connector) {
 		deliveries := map[string]connector.Delivery{}
 		for i := range 600 {

@@ -12,21 +12,21 @@ import (
 	"github.com/doorsill/doorsill/internal/base/yamlfile"
 )
 
-// ownHeaders steer the connection or frame a message.
-var ownHeaders = []string{
+// reservedHeaders control the connection or the framing of a message, so only the connector may set them.
+var reservedHeaders = []string{
 	"Accept-Encoding", "Connection", "Content-Length", "Expect", "Host", "Keep-Alive",
 	"Proxy-Connection", "Te", "Trailer", "Transfer-Encoding", "Upgrade",
 }
 
 var credentialName = regexp.MustCompile(`(?i)authorization|cookie|token|key|secret|password`)
 
-// setHeader refuses whatever net/http would alter or drop on the way out.
+// setHeader sets a header. It rejects any name or value that net/http would alter or drop when sending.
 func setHeader(header nethttp.Header, name, value string) error {
 	name = nethttp.CanonicalHeaderKey(name)
 	switch {
 	case !httpguts.ValidHeaderFieldName(name):
 		return errors.New("is not a header name; use letters, digits and -")
-	case slices.Contains(ownHeaders, name):
+	case slices.Contains(reservedHeaders, name):
 		return errors.New("is set by the connector itself; remove it")
 	case header[name] != nil:
 		return errors.New("is given twice, since header names ignore case; keep one")
@@ -39,7 +39,7 @@ func setHeader(header nethttp.Header, name, value string) error {
 	return nil
 }
 
-// addHeader refuses null: dropping an If-Match would make a write unconditional.
+// addHeader adds a call's header. It rejects null, because dropping an If-Match would make a write unconditional.
 func (c *call) addHeader(name string, value any) error {
 	text, err := scalarText(value)
 	if err != nil {
@@ -54,7 +54,7 @@ func (c *call) defaultHeader(name, value string) {
 	}
 }
 
-// readHeaders reads a connector's headers, and lists the credentials in them.
+// readHeaders reads the headers setting, and also returns the credentials in it.
 func readHeaders(node *yamlfile.Node) (header nethttp.Header, secrets []string) {
 	header = nethttp.Header{}
 	for _, field := range node.Fields() {

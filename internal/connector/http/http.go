@@ -1,6 +1,8 @@
-// Package http is the kind of connector that calls an HTTP API. It owns how a
-// call is spelled on the wire and the knowledge of whether any byte of it left.
-// It follows no redirect, resends nothing, and knows no vendor.
+// Package http implements the kind of connector that calls an HTTP API. It encodes a call, and determines whether any
+// byte of it was sent. It never follows a redirect or resends a request, and has no code for any particular vendor.
+//
+// Start with client.Do, and then transport.exchange, which guarantees that a request is sent at most once. Other kinds
+// reuse [OpenEndpoint], [ReadEndpoint], [Poster] and [Describe].
 package http
 
 import (
@@ -27,7 +29,7 @@ var Kind = &connector.Kind{
 	Fields:    slices.Concat(methods, []string{"query", "headers", "json", "form"}),
 	Result:    map[string]string{"status": "int", "headers": "strings", "links": "strings"},
 	Open:      open,
-	Secret:    secret,
+	Secret:    isSecret,
 	CheckCall: checkCall,
 	Embed:     embed,
 	Escapes:   func(field string) bool { return slices.Contains(methods, field) },
@@ -38,7 +40,7 @@ var Kind = &connector.Kind{
 	RejectsArguments: isClientError,
 	Inconclusive:     isInconclusive,
 	NotFound:         isNotFound,
-	NextPage:         follow,
+	NextPage:         nextPage,
 }
 
 // client is an opened connector.
@@ -47,7 +49,7 @@ type client struct {
 	endpoint  string // if set, the one URL that every call goes to
 	header    nethttp.Header
 	transport *transport
-	tokens    *tokens // nil without oauth
+	tokens    *tokenSource // nil without oauth
 }
 
 func (c *client) Do(ctx context.Context, request canon.Object) connector.Outcome {
@@ -60,10 +62,10 @@ func (c *client) Do(ctx context.Context, request canon.Object) connector.Outcome
 	}
 	token, err := c.tokens.get(ctx)
 	if err != nil {
-		return noToken(err)
+		return tokenFailure(err)
 	}
 	token.SetAuthHeader(req)
-	return c.tokens.review(token, c.send(req))
+	return c.tokens.afterCall(token, c.send(req))
 }
 
 func (c *client) build(ctx context.Context, request canon.Object) (*nethttp.Request, error) {
@@ -73,15 +75,15 @@ func (c *client) build(ctx context.Context, request canon.Object) (*nethttp.Requ
 	}
 	call.finish(request)
 	maps.Copy(call.header, c.header)
-	trace(ctx, call.header)
+	propagateTrace(ctx, call.header)
 	if c.endpoint != "" {
 		call.target = ""
 	}
-	return call.to(ctx, cmp.Or(c.endpoint, c.base))
+	return call.newRequest(ctx, cmp.Or(c.endpoint, c.base))
 }
 
-// trace passes the trace of ctx on, unless the headers name one of their own.
-func trace(ctx context.Context, header nethttp.Header) {
+// propagateTrace adds the trace context of ctx, unless the headers already have one.
+func propagateTrace(ctx context.Context, header nethttp.Header) {
 	if parent, state := tracing.Of(ctx); parent != "" && header.Get(tracing.Parent) == "" {
 		header.Set(tracing.Parent, parent)
 		if state != "" {
@@ -105,10 +107,10 @@ func (c *client) Close() {
 	}
 }
 
-func noToken(err error) connector.Outcome {
+func tokenFailure(err error) connector.Outcome {
 	outcome := notSent("no OAuth token: " + describeTokenError(err))
-	if refusal, is := errors.AsType[*oauth2.RetrieveError](err); is {
-		outcome.RetryAfter = RetryDelay(refusal.Response.StatusCode, refusal.Response.Header, nil)
+	if rejected, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
+		outcome.RetryAfter = RetryDelay(rejected.Response.StatusCode, rejected.Response.Header, nil)
 	}
 	return outcome
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/doorsill/doorsill/internal/base/canon"
 )
 
-// The grammar of RFC 8288. A target or a quoted value may hold commas and semicolons.
+// These parse a Link header (RFC 8288). A target or a quoted value may contain commas and semicolons.
 var (
 	linkValue = regexp.MustCompile(`<([^>]*)>((?:"(?:[^"\\]|\\.)*"|[^",])*)`)
 	linkParam = regexp.MustCompile(`;\s*([^\s=;]+)\s*(?:=\s*("(?:[^"\\]|\\.)*"|[^;]*))?`)
@@ -41,8 +41,8 @@ func relations(params string) []string {
 	return nil
 }
 
-// resolve starts with a slash only for a target under base. One that is no URL
-// is kept, so that following it fails: dropped, it would pass for the last page.
+// resolve resolves a link against the request's URL. The result starts with a slash only if the link is under base. An
+// invalid link is kept, so that following it fails. If it were dropped, this page would be mistaken for the last one.
 func resolve(reference string, from *url.URL, base string) string {
 	reference, _, _ = strings.Cut(strings.TrimSpace(reference), "#")
 	target, err := from.Parse(escapeLiteral(reference))
@@ -59,7 +59,7 @@ func resolve(reference string, from *url.URL, base string) string {
 	return target.String()
 }
 
-func follow(request, result canon.Object, rel string) (canon.Object, error) {
+func nextPage(request, result canon.Object, rel string) (canon.Object, error) {
 	links, _ := result["links"].(canon.Object)
 	target, linked := links[strings.ToLower(rel)].(string)
 	if !linked {

@@ -23,17 +23,17 @@ import (
 
 const (
 	maxTokenReply = 1 << 20
-	// tokensRedacted is how many of the latest tokens are looked for in results. A
-	// stored reply can echo one that has been replaced but is still good.
+	// tokensRedacted is how many recent tokens are searched for in results. A stored reply can echo a token that has
+	// been replaced but is still valid.
 	tokensRedacted = 8
 )
 
-// tokens fetches and caches a connector's access token. The token source of
-// x/oauth2 would tie every fetch to one context, and cannot forget a token.
-type tokens struct {
+// tokenSource fetches and caches a connector's OAuth access token. It is used instead of oauth2.TokenSource, which ties
+// every fetch to one context and cannot discard a token.
+type tokenSource struct {
 	config    clientcredentials.Config
 	transport *transport
-	turn      chan struct{} // a lock on fetching that a caller can stop waiting for
+	fetchLock chan struct{} // a channel, so that a caller can stop waiting for it
 	latest    atomic.Pointer[token]
 }
 
@@ -44,12 +44,12 @@ type token struct {
 	redactor redact.Redactor
 }
 
-func readOAuth(node *yamlfile.Node, config *tls.Config) *tokens {
+func readOAuth(node *yamlfile.Node, config *tls.Config) *tokenSource {
 	node.AllowKeys("token_url", "client_id", "client_secret", "scopes", "params")
-	t := &tokens{transport: &transport{tls: config, maxReply: maxTokenReply}, turn: make(chan struct{}, 1)}
+	t := &tokenSource{transport: &transport{tls: config, maxReply: maxTokenReply}, fetchLock: make(chan struct{}, 1)}
 	t.config.TokenURL = readURL(node.Require("token_url", "give the address that issues tokens"))
-	t.config.ClientID = filledText(node.Require("client_id", "give the id of the OAuth client"))
-	t.config.ClientSecret = filledText(node.Require("client_secret", "give it as in ${{ env.CLIENT_SECRET }}"))
+	t.config.ClientID = nonEmptyText(node.Require("client_id", "give the id of the OAuth client"))
+	t.config.ClientSecret = nonEmptyText(node.Require("client_secret", "give it as in ${{ env.CLIENT_SECRET }}"))
 	t.config.Scopes = node.Get("scopes").Texts()
 	t.config.EndpointParams = url.Values{}
 	for _, param := range node.Get("params").Fields() {
@@ -61,7 +61,7 @@ func readOAuth(node *yamlfile.Node, config *tls.Config) *tokens {
 	return t
 }
 
-func filledText(node *yamlfile.Node) string {
+func nonEmptyText(node *yamlfile.Node) string {
 	text := settingText(node)
 	if text == "" {
 		node.Errorf("is empty; give it a value")
@@ -69,8 +69,8 @@ func filledText(node *yamlfile.Node) string {
 	return text
 }
 
-// secrets is the client's secret, also as Basic authentication spells it.
-func (t *tokens) secrets() []string {
+// secrets returns the client secret, both plain and as Basic authentication encodes it.
+func (t *tokenSource) secrets() []string {
 	if t.config.ClientSecret == "" {
 		return nil
 	}
@@ -80,13 +80,14 @@ func (t *tokens) secrets() []string {
 
 func (t *token) usable() bool { return t != nil && t.Valid() && !t.refused.Load() }
 
-func (t *tokens) get(ctx context.Context) (*token, error) {
+// get returns the cached token, or fetches one. Only one caller fetches at a time.
+func (t *tokenSource) get(ctx context.Context) (*token, error) {
 	if cached := t.latest.Load(); cached.usable() {
 		return cached, nil
 	}
 	select {
-	case t.turn <- struct{}{}:
-		defer func() { <-t.turn }()
+	case t.fetchLock <- struct{}{}:
+		defer func() { <-t.fetchLock }()
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
@@ -96,7 +97,7 @@ func (t *tokens) get(ctx context.Context) (*token, error) {
 	return t.fetch(ctx)
 }
 
-func (t *tokens) fetch(ctx context.Context) (*token, error) {
+func (t *tokenSource) fetch(ctx context.Context) (*token, error) {
 	if t.config.TokenURL == "" {
 		return nil, errUnbuildable
 	}
@@ -119,8 +120,8 @@ func (t *tokens) fetch(ctx context.Context) (*token, error) {
 	return fresh, nil
 }
 
-// review retires a token that the target refused, and lists the tokens that the result holds.
-func (t *tokens) review(used *token, outcome connector.Outcome) connector.Outcome {
+// afterCall discards the token if the target answered 401, and adds any tokens in the result to the outcome's secrets.
+func (t *tokenSource) afterCall(used *token, outcome connector.Outcome) connector.Outcome {
 	if outcome.Result == nil {
 		return outcome
 	}
@@ -134,8 +135,8 @@ func (t *tokens) review(used *token, outcome connector.Outcome) connector.Outcom
 }
 
 func describeTokenError(err error) string {
-	if refusal, is := errors.AsType[*oauth2.RetrieveError](err); is {
-		return fmt.Sprintf("HTTP %d", refusal.Response.StatusCode)
+	if rejected, is := errors.AsType[*oauth2.RetrieveError](err); is {
+		return fmt.Sprintf("HTTP %d", rejected.Response.StatusCode)
 	}
 	return Describe(err)
 }

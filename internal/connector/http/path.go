@@ -16,6 +16,8 @@ var (
 	errSegment = errors.New(`a path segment may not be empty, "." or ".."`)
 )
 
+// embed escapes a template's value for the path or the query that it is in. In a path, a list becomes one segment for
+// each item.
 func embed(_, before string, value any) (string, error) {
 	if !strings.HasPrefix(before, "/") {
 		return "", errNoSlash
@@ -42,7 +44,7 @@ func embed(_, before string, value any) (string, error) {
 	return strings.Join(segments, "/"), nil
 }
 
-// readTarget checks a path with its query, and spells it for the wire.
+// readTarget validates a path with its query, and returns it escaped for the request line.
 func readTarget(value any) (string, error) {
 	target, _ := value.(string)
 	if !strings.HasPrefix(target, "/") {
@@ -62,8 +64,8 @@ func readTarget(value any) (string, error) {
 	return escapeLiteral(target), nil
 }
 
-// hasDotSegment reads a decoded path as the laxest of servers would: they split
-// at an escaped slash and at a backslash, and drop what follows a semicolon.
+// hasDotSegment reports whether a decoded path has a "." or ".." segment. It parses the path as the most lenient
+// servers do: they split at an escaped slash and at a backslash, and ignore what follows a semicolon.
 func hasDotSegment(path string) bool {
 	segments := strings.FieldsFunc(path, func(r rune) bool { return r == '/' || r == '\\' })
 	return slices.ContainsFunc(segments, func(segment string) bool {
@@ -72,11 +74,11 @@ func hasDotSegment(path string) bool {
 	})
 }
 
-// urlBytes are those that a path or a query can hold as they are.
+// urlBytes lists the bytes that need no escaping in a path or a query.
 const urlBytes = "abcdefghijklmnopqrstuvwxyz/0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ-_.~!$&'()*+,;=:@?%[]"
 
-// escapeLiteral escapes only what a URL cannot hold. Left to net/url, one space
-// would have the whole path encoded afresh, and a value's %2F become a slash.
+// escapeLiteral escapes only the bytes that a URL cannot contain. With net/url, a single space would cause the whole
+// path to be re-encoded, which turns a value's %2F into a slash.
 func escapeLiteral(target string) string {
 	escaped := make([]byte, 0, len(target))
 	for _, b := range []byte(target) {

@@ -8,10 +8,9 @@ import (
 
 const (
 	maxIdle = 512
-	// idleFor is below the five seconds after which many servers hang up. A
-	// request that crosses such a close on the wire is left in doubt, which
-	// costs far more than a handshake.
-	idleFor = 4 * time.Second
+	// idleTimeout is less than the five seconds after which many servers close an idle connection. A request that is
+	// sent just as the server closes is left in doubt, which costs far more than a new handshake.
+	idleTimeout = 4 * time.Second
 )
 
 // pool holds idle connections. The zero pool is ready for use.
@@ -21,7 +20,7 @@ type pool struct {
 	closed bool
 }
 
-// take is the connection that was used last, or nil.
+// take removes and returns the most recently used connection, or nil.
 func (p *pool) take() *conn {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -42,11 +41,11 @@ func (p *pool) put(c *conn) {
 		c.close()
 		return
 	}
-	c.expiry = time.AfterFunc(idleFor, func() { p.expire(c) })
+	c.expiry = time.AfterFunc(idleTimeout, func() { p.expire(c) })
 	p.idle = append(p.idle, c)
 }
 
-// expire leaves alone a connection that was taken as its timer fired.
+// expire closes an idle connection, unless it was taken just as its timer fired.
 func (p *pool) expire(c *conn) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -56,7 +55,7 @@ func (p *pool) expire(c *conn) {
 	}
 }
 
-// close lets calls in flight finish; their connections close when they do.
+// close closes the idle connections. Those in use are closed when their calls finish.
 func (p *pool) close() {
 	p.mu.Lock()
 	defer p.mu.Unlock()

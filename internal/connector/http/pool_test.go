@@ -33,7 +33,7 @@ func TestConcurrentCallersKeepTheirConnections(t *testing.T) {
 	equal(t, "connections", s.connections.Load(), callers)
 }
 
-func TestPoolLetsGo(t *testing.T) {
+func TestPoolClosesIdleAndSurplusConnections(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var p pool
 		heldFor := func(then func()) time.Duration {
@@ -44,7 +44,7 @@ func TestPoolLetsGo(t *testing.T) {
 			_, _ = io.ReadAll(theirs)
 			return time.Since(start)
 		}
-		equal(t, "an idle connection's life", heldFor(func() {}), idleFor)
+		equal(t, "an idle connection's life", heldFor(func() {}), idleTimeout)
 		for range maxIdle {
 			ours, _ := net.Pipe()
 			p.put(&conn{socket: ours})

@@ -11,15 +11,15 @@ import (
 	"github.com/doorsill/doorsill/internal/connector"
 )
 
-// Poster posts JSON to one URL, exactly as that is written, for a kind whose URL is a credential.
+// Poster posts JSON to one fixed URL. It is for kinds whose URL is itself a credential, such as webhooks.
 type Poster struct {
 	client
-	// URL is the address in its one spelling. Secrets has it, and the credentials in the headers.
+	// URL is the normalised address. Secrets lists it, along with the credentials in the headers.
 	URL     string
 	Secrets []string
 }
 
-// ReadPoster reads url, headers and tls. The hint says where the URL comes from.
+// ReadPoster reads the settings url, headers and tls. The hint tells the user where to get the URL.
 func ReadPoster(settings *yamlfile.Node, hint string) *Poster {
 	const maxReply = 1 << 20
 	node := settings.Require("url", hint)
@@ -30,7 +30,7 @@ func ReadPoster(settings *yamlfile.Node, hint string) *Poster {
 	return p
 }
 
-// Post sends these very bytes, at most once. Its headers go before those of the settings.
+// Post sends body unchanged, at most once. The given headers override those in the settings.
 func (p *Poster) Post(ctx context.Context, header nethttp.Header, body []byte) connector.Outcome {
 	req, err := nethttp.NewRequestWithContext(ctx, nethttp.MethodPost, p.URL, bytes.NewReader(body))
 	if err != nil {

@@ -11,39 +11,40 @@ import (
 )
 
 const (
-	// shortestRateLimit is the wait after a rate limit that names no time, or one that is past.
-	shortestRateLimit = time.Second
-	// describedRateLimit is the wait after a rate limit that only the reply's message tells of.
-	describedRateLimit = time.Minute
-	// epochThreshold tells a reset that is a Unix time from one that is a number of seconds to wait.
+	// minRateLimit is the wait after a rate limit that gives no time, or a time in the past.
+	minRateLimit = time.Second
+	// messageRateLimit is the wait after a rate limit that only the reply's message mentions.
+	messageRateLimit = time.Minute
+	// epochThreshold distinguishes a reset that is a Unix time from one that is a number of seconds.
 	epochThreshold = 1e9 * time.Second
 	// epochMillisDigits is the length of a Unix time in milliseconds.
 	epochMillisDigits = 13
 )
 
-// RetryDelay is how long a reply asks for no further calls. The body is its decoded JSON, or nil.
+// RetryDelay returns how long a reply asks us to wait before the next call, or zero. The body is the reply's decoded
+// JSON, or nil.
 func RetryDelay(status int, header nethttp.Header, body any) time.Duration {
 	if status != nethttp.StatusTooManyRequests && status != nethttp.StatusForbidden {
-		return RetryAfter(header)
+		return retryAfter(header)
 	}
 	object, _ := body.(canon.Object)
 	message, _ := object["message"].(string)
 	reset, exhausted := quotaReset(header)
 	switch {
 	case header.Get("Retry-After") != "":
-		return max(RetryAfter(header), shortestRateLimit)
+		return max(retryAfter(header), minRateLimit)
 	case exhausted:
-		return max(reset, shortestRateLimit)
+		return max(reset, minRateLimit)
 	case strings.Contains(strings.ToLower(message), "rate limit"):
-		return describedRateLimit
+		return messageRateLimit
 	case status == nethttp.StatusTooManyRequests:
-		return shortestRateLimit
+		return minRateLimit
 	}
 	return 0
 }
 
-// RetryAfter reads the Retry-After header, as seconds or as a date.
-func RetryAfter(header nethttp.Header) time.Duration {
+// retryAfter parses the Retry-After header, which has seconds or a date.
+func retryAfter(header nethttp.Header) time.Duration {
 	text := header.Get("Retry-After")
 	if wait, valid := parseSeconds(text); valid {
 		return wait
@@ -55,7 +56,7 @@ func RetryAfter(header nethttp.Header) time.Duration {
 	return max(until.Sub(targetTime(header)), 0)
 }
 
-// quotaReset is the time until a quota is reset, if the headers say that none of it remains.
+// quotaReset returns the time until the quota resets, if the headers say that it is exhausted.
 func quotaReset(header nethttp.Header) (wait time.Duration, exhausted bool) {
 	for _, prefix := range []string{"X-RateLimit-", "X-Rate-Limit-", "RateLimit-"} {
 		text := header.Get(prefix + "Reset")
@@ -74,7 +75,7 @@ func quotaReset(header nethttp.Header) (wait time.Duration, exhausted bool) {
 	return 0, false
 }
 
-// targetTime is the target's own clock if the reply shows it, and else ours.
+// targetTime returns the time in the reply's Date header, or else our own.
 func targetTime(header nethttp.Header) time.Time {
 	now, err := nethttp.ParseTime(header.Get("Date"))
 	if err != nil {

@@ -9,7 +9,7 @@ import (
 	"github.com/doorsill/doorsill/internal/connector"
 )
 
-// reply is a whole answer, with its body read and unpacked.
+// reply is a complete response, with its body read and decompressed.
 type reply struct {
 	*nethttp.Response
 	body []byte
@@ -20,7 +20,7 @@ func (r *reply) outcome(base string) connector.Outcome {
 	for name, values := range r.Header {
 		headers[strings.ToLower(name)] = validText(strings.Join(values, ", "))
 	}
-	delete(headers, "set-cookie") // a credential that no setting names, so nothing else would redact it
+	delete(headers, "set-cookie") // a credential that is in no setting, so nothing else would redact it
 	body := r.value()
 	return connector.Outcome{
 		Delivery:        connector.Answered,

@@ -17,7 +17,7 @@ func answer(t *testing.T, handle nethttp.HandlerFunc) connector.Outcome {
 	return do(connect(t, object{"url": serve(t, handle).URL, "max_reply": canon.Int(2000)}), object{"get": "/"})
 }
 
-func packed(text string) string {
+func gzipped(text string) string {
 	var out strings.Builder
 	w := gzip.NewWriter(&out)
 	say(w, text)
@@ -44,21 +44,21 @@ func TestBody(t *testing.T) {
 		okHead + "\r\n" + `{"a":1,"a":2}`:         `{"a":1,"a":2}`,
 		okHead + "\r\nca\xfff":                    "ca\uFFFDf",
 		okHead + "\r\n" + full:                    full,
-		gzipHead + packed(full):                   full,
+		gzipHead + gzipped(full):                  full,
 		gzipHead:                                  nil,
 	} {
 		equal(t, "body", wantOK(t, answer(t, raw(reply)))["body"], want)
 	}
 }
 
-func TestPartOfAnAnswerIsNoAnswer(t *testing.T) {
+func TestIncompleteReplyIsUnanswered(t *testing.T) {
 	const tooLarge = "HTTP 200, but the reply is larger than max_reply"
 	for reply, detail := range map[string]string{
 		okHead + "\r\n" + strings.Repeat("x", 2001):             tooLarge,
-		gzipHead + packed(strings.Repeat("x", 2001)):            tooLarge,
-		gzipHead + packed(strings.Repeat("x", 1<<20)):           tooLarge,
-		gzipHead + strings.Repeat(packed(""), 1000):             tooLarge,
-		gzipHead + packed("some text")[:15]:                     "HTTP 200, but the reply is not valid gzip",
+		gzipHead + gzipped(strings.Repeat("x", 2001)):           tooLarge,
+		gzipHead + gzipped(strings.Repeat("x", 1<<20)):          tooLarge,
+		gzipHead + strings.Repeat(gzipped(""), 1000):            tooLarge,
+		gzipHead + gzipped("some text")[:15]:                    "HTTP 200, but the reply is not valid gzip",
 		gzipHead + "this is plain text":                         "HTTP 200, but the reply is not valid gzip",
 		okHead + "Content-Length: 9\r\n\r\n123":                 "HTTP 200, but the reply was cut short",
 		okHead + "Transfer-Encoding: chunked\r\n\r\n1\r\nx\r\n": "HTTP 200, but the reply was cut short",

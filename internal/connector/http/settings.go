@@ -18,7 +18,7 @@ import (
 
 const defaultMaxReply = 4 << 20
 
-// open never quotes a setting in a fault, since any of them may hold a secret.
+// open reads the settings. Its errors never quote a setting, since any of them may hold a secret.
 func open(settings *yamlfile.Node) connector.Opened {
 	settings.AllowKeys("url", "timeout", "headers", "tls", "oauth", "max_reply")
 	header, secrets := readHeaders(settings.Get("headers"))
@@ -39,7 +39,8 @@ func open(settings *yamlfile.Node) connector.Opened {
 	return connector.Opened{Connector: c, Destination: c.base, Secrets: secrets}
 }
 
-// OpenEndpoint is the connector for another kind whose calls all go to its url, as that is written.
+// OpenEndpoint opens an http connector that sends every call to the exact url in its settings, ignoring the call's
+// path. It is for kinds that are built on this one.
 func OpenEndpoint(settings *yamlfile.Node) connector.Opened {
 	opened := open(settings)
 	if c := opened.Connector.(*client); c.base != "" {
@@ -48,7 +49,7 @@ func OpenEndpoint(settings *yamlfile.Node) connector.Opened {
 	return opened
 }
 
-// Endpoint is a URL, with what each request to it needs.
+// Endpoint is a URL, with the headers and TLS settings for requests to it.
 type Endpoint struct {
 	URL     string
 	Header  nethttp.Header
@@ -56,14 +57,15 @@ type Endpoint struct {
 	Secrets []string
 }
 
-// ReadEndpoint reads url, headers and tls for another kind that speaks HTTP.
+// ReadEndpoint reads the settings url, headers and tls, for another kind that uses HTTP.
 func ReadEndpoint(settings *yamlfile.Node) Endpoint {
 	e := Endpoint{URL: readURL(settings.Get("url")), TLS: readTLS(settings.Get("tls"))}
 	e.Header, e.Secrets = readHeaders(settings.Get("headers"))
 	return e
 }
 
-func secret(path, before string) bool {
+// isSecret implements [connector.Kind.Secret]. In a url, only what follows the host is secret.
+func isSecret(path, before string) bool {
 	switch setting, _, _ := strings.Cut(path, "["); setting {
 	case "timeout", "max_reply", "tls.ca", "tls.cert", "oauth.token_url", "oauth.client_id", "oauth.scopes":
 		return false
@@ -74,8 +76,8 @@ func secret(path, before string) bool {
 	return true
 }
 
-// settingText is a scalar without the newline that a file ends with. A number
-// keeps its spelling, since 4.0 is not version 4. An unknown value is empty.
+// settingText returns a scalar without surrounding white space, such as the final newline of a file. A number is
+// returned as it was written, since version 4.0 is not version 4. A muted value gives "".
 func settingText(node *yamlfile.Node) string {
 	if !node.Exists() || node.Muted() {
 		return ""
@@ -97,7 +99,7 @@ func readBase(node *yamlfile.Node) string {
 	return strings.TrimRight(base, "/")
 }
 
-// readURL is a URL in its one spelling, or empty.
+// readURL returns a URL in normalised form, or "" if it is invalid.
 func readURL(node *yamlfile.Node) string {
 	text := settingText(node)
 	u, err := url.Parse(escapeLiteral(text))
@@ -121,7 +123,7 @@ func validPort(port string) bool {
 	return port == "" || err == nil && number > 0
 }
 
-// normalise gives u's host its one spelling, and returns u.
+// normalise lowercases u's host, converts it to ASCII and removes a default port. It returns u.
 func normalise(u *url.URL) *url.URL {
 	host := strings.TrimSuffix(strings.ToLower(u.Host), ":"+defaultPorts[u.Scheme])
 	u.Host = strings.TrimSuffix(host, ":")
@@ -138,7 +140,7 @@ func readTLS(node *yamlfile.Node) *tls.Config {
 		config.RootCAs = readCertificates(ca)
 	}
 	if node.Get("cert").Exists() || node.Get("key").Exists() {
-		config.Certificates = readIdentity(node.Require("cert", "give the certificate that goes with key"),
+		config.Certificates = readClientCertificate(node.Require("cert", "give the certificate that goes with key"),
 			node.Require("key", "give the private key that goes with cert"))
 	}
 	return config
@@ -153,7 +155,7 @@ func readCertificates(node *yamlfile.Node) *x509.CertPool {
 	return certificates
 }
 
-func readIdentity(cert, key *yamlfile.Node) []tls.Certificate {
+func readClientCertificate(cert, key *yamlfile.Node) []tls.Certificate {
 	readCertificates(cert)
 	if cert.Muted() {
 		return nil

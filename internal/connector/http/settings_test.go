@@ -10,8 +10,8 @@ import (
 	"github.com/doorsill/doorsill/internal/testkit/connectortest"
 )
 
-// wantFaults reads a file, and compares where its faults stand as "line:field".
-func wantFaults(t *testing.T, yaml, want string, read func(*yamlfile.Node)) {
+// wantErrors reads a file, and compares the positions of its errors, written as "line:field".
+func wantErrors(t *testing.T, yaml, want string, read func(*yamlfile.Node)) {
 	t.Helper()
 	var faults yamlfile.Diagnostics
 	read(yamlfile.Parse("f", []byte(yaml), &faults))
@@ -24,10 +24,10 @@ func wantFaults(t *testing.T, yaml, want string, read func(*yamlfile.Node)) {
 	}
 }
 
-func TestSettingsFaults(t *testing.T) {
+func TestInvalidSettingsAreReported(t *testing.T) {
 	const url, oauth = "url: https://a.test\n", "oauth:\n  token_url: https://a.test/t?p=1\n  client_id: 7\n  client_secret: hunter2\n"
-	cert, _ := newIdentity(t)
-	_, otherKey := newIdentity(t)
+	cert, _ := newCertificate(t)
+	_, otherKey := newCertificate(t)
 	for yaml, want := range map[string]string{
 		url + "timeout: 5s\nmax_reply: 67108864\n" + oauth: "",
 		"timeout: 5s":                   "1:url",
@@ -50,14 +50,14 @@ func TestSettingsFaults(t *testing.T) {
 		url + oauth + "  params: {scope: a}":                             "6:oauth.params.scope",
 		url + oauth + "headers: {authorization: hunter2}":                "2:oauth",
 	} {
-		wantFaults(t, yaml, want, func(n *yamlfile.Node) { Kind.Open(n) })
+		wantErrors(t, yaml, want, func(n *yamlfile.Node) { Kind.Open(n) })
 	}
 }
 
-func TestUnknownValuesGiveNoFaultsAndNoCalls(t *testing.T) {
-	_, key := newIdentity(t)
+func TestUnknownValuesGiveNoErrorsAndNoCalls(t *testing.T) {
+	_, key := newCertificate(t)
 	yaml := fmt.Sprintf("url: x\nheaders: {X-Key: x}\ntls: {ca: x, cert: x, key: %q}\noauth: x", key)
-	wantFaults(t, yaml, "", func(n *yamlfile.Node) {
+	wantErrors(t, yaml, "", func(n *yamlfile.Node) {
 		for _, unknown := range []*yamlfile.Node{n.Get("url"), n.Get("headers").Get("X-Key"), n.Get("tls").Get("ca"), n.Get("tls").Get("cert"), n.Get("oauth")} {
 			unknown.Mute()
 		}
@@ -91,7 +91,7 @@ func TestSecrets(t *testing.T) {
 	}
 }
 
-func TestCallFaults(t *testing.T) {
+func TestInvalidCallsAreReported(t *testing.T) {
 	for yaml, want := range map[string]string{
 		"connector: a\nget: /a/${{ x }}?u=${{ y }}&v=http://b\nquery: ${{ q }}\nheaders: ${{ h }}": "",
 		"post: /search\nform: ${{ f }}\nheaders:\n  A: |-\n    ${{ a +\n    b }}":                  "",
@@ -106,7 +106,7 @@ func TestCallFaults(t *testing.T) {
 		"get: /a\nquery:\n  a: {b: c}":                  "3:query.a",
 		"get: /a\nheaders:\n  Content-Length: ${{ n }}": "3:headers.Content-Length",
 	} {
-		wantFaults(t, yaml, want, func(n *yamlfile.Node) { Kind.CheckCall(n, true) })
+		wantErrors(t, yaml, want, func(n *yamlfile.Node) { Kind.CheckCall(n, true) })
 	}
-	wantFaults(t, "delete: /a", "", func(n *yamlfile.Node) { Kind.CheckCall(n, false) })
+	wantErrors(t, "delete: /a", "", func(n *yamlfile.Node) { Kind.CheckCall(n, false) })
 }

@@ -9,7 +9,8 @@ import (
 	"time"
 )
 
-// nothingToRead waits for a moment, since net has no read that does not wait.
+// nothingToRead reports whether the socket is open and has no data. It waits for a millisecond, since the net package
+// has no non-blocking read.
 func nothingToRead(socket net.Conn) bool {
 	if socket.SetReadDeadline(time.Now().Add(time.Millisecond)) != nil {
 		return false

@@ -8,8 +8,8 @@ import (
 	"syscall"
 )
 
-// nothingToRead asks the kernel without waiting, so it sees every close that
-// has arrived. It may swallow a byte, but only of a socket that is then dropped.
+// nothingToRead reports whether the socket is open and has no data. It makes a non-blocking read, so it sees any close
+// that has arrived. The read may consume a byte, but then the socket is discarded anyway.
 func nothingToRead(socket net.Conn) bool {
 	raw, err := socket.(syscall.Conn).SyscallConn()
 	if err != nil {

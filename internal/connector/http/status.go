@@ -9,8 +9,8 @@ import (
 	"github.com/doorsill/doorsill/internal/base/canon"
 )
 
-// transientStatuses are those of the 4xx that say nothing of the resource, and that the
-// same request may get past later: with a new token, or after a wait.
+// transientStatuses lists the 4xx statuses that say nothing about the resource. The same request may succeed later,
+// with a new token or after a wait.
 var transientStatuses = []int{
 	nethttp.StatusUnauthorized, nethttp.StatusProxyAuthRequired, nethttp.StatusRequestTimeout,
 	nethttp.StatusMisdirectedRequest, nethttp.StatusTooEarly, nethttp.StatusTooManyRequests,
@@ -23,7 +23,7 @@ func statusOf(result canon.Object) int {
 
 func isInconclusive(result canon.Object) bool { return isTransient(result) || isErrorPage(result) }
 
-// isErrorPage reports whether an error comes as HTML, as from a proxy that did not reach the API.
+// isErrorPage reports whether an error response is HTML, which usually comes from a proxy that did not reach the API.
 func isErrorPage(result canon.Object) bool {
 	text, _ := result["body"].(string)
 	return result["ok"] != true && strings.HasPrefix(nethttp.DetectContentType([]byte(text)), "text/html")
@@ -38,7 +38,8 @@ func isTransient(result canon.Object) bool {
 	return status/100 == 5 || slices.Contains(transientStatuses, status)
 }
 
-// isClientError reports whether an answer is a 4xx that waiting will not change. A conflict or a lock may pass.
+// isClientError reports whether an answer is a 4xx that a retry will not change. It excludes conflicts and locks, which
+// may clear.
 func isClientError(result canon.Object) bool {
 	status := statusOf(result)
 	return status/100 == 4 && !isTransient(result) && status != nethttp.StatusConflict && status != nethttp.StatusLocked

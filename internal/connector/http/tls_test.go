@@ -14,7 +14,7 @@ import (
 	"github.com/doorsill/doorsill/internal/testkit/connectortest"
 )
 
-func newIdentity(t *testing.T) (cert, key string) {
+func newCertificate(t *testing.T) (cert, key string) {
 	public, private, _ := ed25519.GenerateKey(nil)
 	template := &x509.Certificate{NotAfter: time.Now().Add(time.Hour), DNSNames: []string{"client"}}
 	der, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
@@ -28,7 +28,7 @@ func newIdentity(t *testing.T) (cert, key string) {
 func TestUntrustedCertificate(t *testing.T) {
 	s := newTarget(t, nil)
 	s.StartTLS()
-	other, _ := newIdentity(t)
+	other, _ := newCertificate(t)
 	for _, settings := range []object{
 		{"url": s.URL},
 		{"url": s.URL, "tls": object{"ca": other}},
@@ -61,7 +61,7 @@ func TestHandshakeThatFailsOrStalls(t *testing.T) {
 }
 
 func TestClientCertificate(t *testing.T) {
-	cert, key := newIdentity(t)
+	cert, key := newCertificate(t)
 	// TLS 1.3 refuses a client only after the client has finished its handshake.
 	for version, refusal := range map[uint16]connector.Delivery{tls.VersionTLS12: connector.NotSent, tls.VersionTLS13: connector.Unanswered} {
 		s := newTarget(t, nil)

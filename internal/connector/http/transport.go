@@ -11,37 +11,37 @@ import (
 	"github.com/doorsill/doorsill/internal/connector"
 )
 
-// transport makes HTTP/1.1 exchanges with one origin. It takes its wire format
-// from net/http but not net/http's Transport, which replays a request when a
-// reused connection dies and writes from a goroutine of its own. Here a request
-// meets one Write, on the caller's goroutine, so neither can happen.
+// transport makes HTTP/1.1 exchanges with one origin. It uses net/http's wire format, but not its Transport, which
+// retries a request when a reused connection dies and writes from a goroutine of its own. Here a request is sent by a
+// single Write on the caller's goroutine, so it cannot be sent twice or after the call has returned.
 type transport struct {
 	pool
 	tls      *tls.Config
 	maxReply int
 }
 
-// exchange sends req at most once, and says how far it got.
+// exchange sends req at most once, and reports how far it got.
 func (t *transport) exchange(req *nethttp.Request) (*reply, connector.Delivery, error) {
 	ctx := req.Context()
 	var wire bytes.Buffer
-	if req.Write(&wire) != nil {
+	if err := req.Write(&wire); err != nil {
 		return nil, connector.NotSent, errUnbuildable
 	}
 	conn, err := t.connect(req)
 	if err != nil {
-		return nil, connector.NotSent, blame(ctx, err)
+		return nil, connector.NotSent, preferContextErr(ctx, err)
 	}
 	if err := deadline.Err(ctx); err != nil {
 		t.put(conn)
 		return nil, connector.NotSent, err
 	}
 	stop := deadline.Guard(ctx, conn.socket)
-	// The error of a write does not show how much left, and a target may answer
-	// and hang up without reading it all. So what can be read decides.
+	// A write error does not show how much was sent, and a target may answer and close without reading the whole
+	// request. So the outcome depends on what can be read.
 	_, writeErr := conn.Write(wire.Bytes())
 	reply, err := conn.read(req, t.maxReply)
-	intact := stop() && writeErr == nil && err == nil
+	notAborted := stop()
+	intact := notAborted && writeErr == nil && err == nil
 	if intact {
 		deadline.Disarm(conn.socket)
 	}
@@ -51,7 +51,7 @@ func (t *transport) exchange(req *nethttp.Request) (*reply, connector.Delivery, 
 		conn.close()
 	}
 	if err != nil {
-		return nil, connector.Unanswered, blame(ctx, err)
+		return nil, connector.Unanswered, preferContextErr(ctx, err)
 	}
 	return reply, connector.Answered, nil
 }
@@ -61,7 +61,7 @@ func (t *transport) connect(req *nethttp.Request) (*conn, error) {
 		return nil, err
 	}
 	for conn := t.take(); conn != nil; conn = t.take() {
-		if conn.quiet() {
+		if conn.isReusable() {
 			return conn, nil
 		}
 		conn.close()
@@ -69,7 +69,7 @@ func (t *transport) connect(req *nethttp.Request) (*conn, error) {
 	return dial(req.Context(), req.URL, t.tls)
 }
 
-// RoundTrip lets x/oauth2 fetch tokens under the same rules.
+// RoundTrip implements http.RoundTripper, so that x/oauth2 fetches tokens under the same rules.
 func (t *transport) RoundTrip(req *nethttp.Request) (*nethttp.Response, error) {
 	reply, _, err := t.exchange(req)
 	if err != nil {
@@ -79,8 +79,9 @@ func (t *transport) RoundTrip(req *nethttp.Request) (*nethttp.Response, error) {
 	return reply.Response, nil
 }
 
-// blame prefers the end of ctx to the broken connection that follows from it.
-func blame(ctx context.Context, err error) error {
+// preferContextErr returns the error of ctx if that has ended, since err is then only a consequence. Otherwise it
+// returns err.
+func preferContextErr(ctx context.Context, err error) error {
 	if cause := deadline.Err(ctx); cause != nil {
 		return cause
 	}

@@ -1,5 +1,5 @@
-// Package patch checks a patch before a connector gives it to git apply, so that
-// what is applied is what a reviewer read. It decides nothing about paths.
+// Package patch validates a unified diff before a connector passes it to git apply, so that what is applied is what a
+// reviewer read. It does not decide which paths may be changed. Start with [Read].
 package patch
 
 import (
@@ -13,25 +13,26 @@ import (
 
 var (
 	hunkHeader = regexp.MustCompile(`^@@ -(\d{1,9})(?:,(\d{1,9}))? \+\d{1,9}(?:,(\d{1,9}))? @@`)
-	// Git drops the first part of a path whatever it is, which would turn /etc/x into etc/x, and src/x into x.
+	// Git strips the first component of a path whatever it is. Without a/ or b/, /etc/x would become etc/x and src/x
+	// would become x.
 	prefixed = regexp.MustCompile(`^(diff --git "?a/.* "?b/|(---|\+\+\+) ("?[ab]/|/dev/null(\s|$)))`)
 	binary   = regexp.MustCompile(`^(GIT binary patch|(Binary files|Files) .* differ)\r?$`)
 
 	errNoHunk = errors.New("a hunk must begin with its lines and their counts, as in @@ -12,7 +12,8 @@")
 )
 
-// Patch is a unified diff of which git apply drops and misplaces nothing.
+// Patch is a unified diff that git apply will apply completely, and in the right place.
 type Patch struct {
 	// Text ends in a newline.
 	Text  string
 	Files int
-	// Binary says that some file's change is not given as lines.
+	// Binary means that some file's change is not given as lines of text.
 	Binary bool
 }
 
-// Read finds what git apply would pass over in silence, or report without its cause. It
-// supplies the last newline, which a shell's $(…) takes away; its absence cannot mean
-// anything, since a diff has a line of its own to say that a file lacks one.
+// Read validates a patch. It rejects whatever git apply would silently skip, or would reject without giving the cause.
+// It adds a missing final newline, which a shell's $(…) removes. That is safe, because a diff has a special line to say
+// that a file lacks one.
 func Read(text string) (Patch, error) {
 	switch {
 	case strings.TrimSpace(text) == "":
@@ -40,7 +41,7 @@ func Read(text string) (Patch, error) {
 		return Patch{}, errors.New("begins with a byte order mark, which hides its first line from git; save it without")
 	}
 	text = strings.TrimSuffix(text, "\n")
-	s := scan{Patch: Patch{Text: text + "\n", Binary: strings.ContainsRune(text, 0)}, lines: strings.Split(text, "\n")}
+	s := scanner{Patch: Patch{Text: text + "\n", Binary: strings.ContainsRune(text, 0)}, lines: strings.Split(text, "\n")}
 	for ; s.at < len(s.lines); s.at++ {
 		if err := s.step(); err != nil {
 			return Patch{}, fmt.Errorf("line %d: %w", s.at+1, err)
@@ -52,35 +53,36 @@ func Read(text string) (Patch, error) {
 	return s.Patch, nil
 }
 
-type scan struct {
+type scanner struct {
 	Patch
-	lines     []string
-	at        int
-	hunk      int  // the number of the line on which this file's latest hunk began
-	announced bool // a diff --git line has counted this file
+	lines       []string
+	at          int
+	hunk        int  // the number of the line on which this file's latest hunk began
+	inGitHeader bool // this file has had a diff --git line, and no --- line yet
 }
 
-func (s *scan) next() string {
+func (s *scanner) peek() string {
 	if s.at+1 == len(s.lines) {
 		return ""
 	}
 	return s.lines[s.at+1]
 }
 
-func (s *scan) step() error {
+// step validates the current line, and advances past any further lines that belong with it.
+func (s *scanner) step() error {
 	switch line := s.lines[s.at]; {
 	case strings.HasPrefix(line, "diff --git "):
-		s.Files, s.hunk, s.announced = s.Files+1, 0, true
+		s.Files, s.hunk, s.inGitHeader = s.Files+1, 0, true
 		return checkHeader(line)
-	case strings.HasPrefix(line, "--- ") && strings.HasPrefix(s.next(), "+++ "):
-		if !s.announced {
+	case strings.HasPrefix(line, "--- ") && strings.HasPrefix(s.peek(), "+++ "):
+		if !s.inGitHeader {
 			s.Files++
 		}
 		if err := checkHeader(line); err != nil {
 			return err
 		}
-		s.at, s.hunk, s.announced = s.at+1, 0, false
-		if err := checkHeader(s.lines[s.at]); err != nil || strings.HasPrefix(s.next(), "@@") {
+		s.at, s.hunk, s.inGitHeader = s.at+1, 0, false
+		if err := checkHeader(s.lines[s.at]); err != nil || strings.HasPrefix(s.peek(), "@@") {
 			return err
 		}
 		s.at++
@@ -90,10 +92,10 @@ func (s *scan) step() error {
 	case binary.MatchString(line):
 		s.Binary = true
 	case strings.HasPrefix(line, "@@"):
-		return s.count()
-	case line == "-- " && strings.IndexAny(s.next(), "0123456789") == 0: // git format-patch signs off with its version
-		s.hunk, s.announced = 0, false
-	case s.announced && strings.IndexAny(line, "+- ") == 0:
+		return s.readHunk()
+	case line == "-- " && strings.IndexAny(s.peek(), "0123456789") == 0: // git format-patch ends with a signature that has its version
+		s.hunk, s.inGitHeader = 0, false
+	case s.inGitHeader && strings.IndexAny(line, "+- ") == 0:
 		return errors.New("a file's changes must follow its --- and +++ lines, in hunks")
 	case s.hunk > 0 && strings.IndexAny(line, "+- ") == 0:
 		return s.miscounted("more")
@@ -111,8 +113,8 @@ func checkHeader(line string) error {
 	return nil
 }
 
-// count passes over one hunk.
-func (s *scan) count() error {
+// readHunk advances past one hunk, and checks its lines against the counts in its header.
+func (s *scanner) readHunk() error {
 	m := hunkHeader.FindStringSubmatch(s.lines[s.at])
 	if m == nil {
 		return errNoHunk
@@ -123,7 +125,7 @@ func (s *scan) count() error {
 		return errors.New("the hunk has no lines of context, so git would put it at the end of the file; add some")
 	}
 	for s.hunk = s.at + 1; before > 0 || after > 0; s.at++ {
-		switch line := s.next(); {
+		switch line := s.peek(); {
 		case s.at+1 == len(s.lines):
 			return s.miscounted("fewer")
 		case line == "" || line[0] == ' ':
@@ -143,6 +145,6 @@ func (s *scan) count() error {
 	return nil
 }
 
-func (s *scan) miscounted(how string) error {
+func (s *scanner) miscounted(how string) error {
 	return fmt.Errorf("the hunk at line %d is miscounted: it has %s lines than its header says, counting those that begin with a space, - or +", s.hunk, how)
 }

@@ -7,16 +7,16 @@ import (
 	"strconv"
 )
 
-// Group is a child and, while that lives, all that it has started.
+// Group is a child process and, while that is running, all of its descendants.
 type Group struct{ cmd *exec.Cmd }
 
-// Start starts a command. There is no watchdog to remove its litter.
+// Start starts a command. On this system there is no watchdog, so it ignores the paths to clean up.
 func Start(cmd *exec.Cmd, _ ...string) (*Group, error) { return &Group{cmd}, cmd.Start() }
 
-// Terminate asks all of them to end.
+// Terminate stops the child and its descendants.
 func (g *Group) Terminate() {
 	_ = exec.Command("taskkill", "/T", "/F", "/PID", strconv.Itoa(g.cmd.Process.Pid)).Run()
 }
 
-// Kill ends them. Call it at the last, also after the command has ended by itself.
+// Kill kills the child. Always call it last, even if the command has exited.
 func (g *Group) Kill() { _ = g.cmd.Process.Kill() }

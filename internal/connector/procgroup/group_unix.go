@@ -8,23 +8,30 @@ import (
 	"syscall"
 )
 
-// vigil ends its process group once its input closes, which also happens when we are killed.
-const vigil = `trap '' TERM; read -r _; kill -s TERM 0; rm -rf -- "$@"; sleep 1; kill -s KILL 0`
+// watchdogScript waits for its input to close, which happens if this process is killed. It then removes the paths in
+// its arguments, and stops its process group.
+const watchdogScript = `trap '' TERM; read -r _; kill -s TERM 0; rm -rf -- "$@"; sleep 1; kill -s KILL 0`
 
-// Group is a child and all that it starts.
+// Group is a child process and all of its descendants.
 type Group struct {
 	mu       sync.Mutex
 	id       int // zero once it is killed, since the number may then be used again
 	watchdog *exec.Cmd
 }
 
-// Start starts a command in a process group that a watchdog leads. Where
-// there is no shell to be one, the command leads the group itself. The watchdog
-// also removes the litter, if we die before [Group.Kill].
-func Start(cmd *exec.Cmd, litter ...string) (*Group, error) {
-	g, watchdog := new(Group), exec.Command("/bin/sh", append([]string{"-c", vigil, "sh"}, litter...)...)
-	watchdog.Env, watchdog.Dir, watchdog.SysProcAttr = []string{"PATH=/usr/bin:/bin"}, "/", &syscall.SysProcAttr{Setpgid: true}
-	if _, err := watchdog.StdinPipe(); err == nil && watchdog.Start() == nil {
+// Start starts a command in a process group that is led by a watchdog shell. If this process dies before [Group.Kill],
+// the watchdog kills the group and removes the cleanup paths. If there is no shell, the command leads the group itself.
+func Start(cmd *exec.Cmd, cleanup ...string) (*Group, error) {
+	g := new(Group)
+	watchdog := exec.Command("/bin/sh", append([]string{"-c", watchdogScript, "sh"}, cleanup...)...)
+	watchdog.Env = []string{"PATH=/usr/bin:/bin"}
+	watchdog.Dir = "/"
+	watchdog.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	_, err := watchdog.StdinPipe()
+	if err == nil {
+		err = watchdog.Start()
+	}
+	if err == nil {
 		g.id, g.watchdog = watchdog.Process.Pid, watchdog
 	}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: g.id}
@@ -38,10 +45,10 @@ func Start(cmd *exec.Cmd, litter ...string) (*Group, error) {
 	return g, nil
 }
 
-// Terminate asks all of them to end.
+// Terminate sends SIGTERM to the group.
 func (g *Group) Terminate() { g.signal(syscall.SIGTERM) }
 
-// Kill ends them. Call it at the last, also after the command has ended by itself.
+// Kill sends SIGKILL to the group. Always call it last, even if the command has exited.
 func (g *Group) Kill() { g.signal(syscall.SIGKILL) }
 
 func (g *Group) signal(signal syscall.Signal) {

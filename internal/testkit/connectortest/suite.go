@@ -1,4 +1,5 @@
-// Package connectortest has the suite that defines a connector, and a wire that loses replies.
+// Package connectortest tests a kind of connector against the contract of [connector.Connector]. Start with [Run]. It
+// also has [Wire], a TCP relay that can lose a reply.
 package connectortest
 
 import (
@@ -18,43 +19,50 @@ import (
 	"github.com/doorsill/doorsill/internal/testkit/losstest"
 )
 
-// Secret is env.SECRET in a subject's settings.
+// Secret is the value of env.SECRET in a subject's settings.
 const Secret = "s3cret-of-the-target"
 
-// Subject is a kind of connector with a new target, which keeps its own ledger and does not dedupe. Requests are JSON, as rendered.
+// Subject is a kind of connector, together with a fresh target that counts its effects and does not deduplicate them.
+// Requests are given as rendered JSON.
 type Subject struct {
 	Kind *connector.Kind
-	// Settings is YAML on one line, in which ADDR stands for the way to Addr. It allows a reply well under 1 MB.
+	// Settings is one line of YAML. The suite replaces ADDR in it with the address of a relay to Addr. It must limit
+	// replies to well under 1 MB.
 	Settings string
-	// Addr is the target's host:port, or empty if no wire leads to it.
+	// Addr is the target's host:port, or empty if the target is not reached over TCP.
 	Addr string
-	// Effect adds one to the ledger. Commit is on the wire when it can no longer be called back.
+	// Effect is a request that adds one to the count that Ledger returns. Commit is text in the message that makes the
+	// effect irrevocable.
 	Effect, Commit string
 	Ledger         func() int
-	// BeforeCommit is in the last thing that the effect sends before Commit, if it sends any.
+	// BeforeCommit is text in the last message that Effect sends before Commit, if there is one.
 	BeforeCommit string
-	// Slow does not end by itself. Begun returns once the target is at work on it, and Ended once it has left off.
+	// Slow is a request that never finishes. Begun returns once the target is working on it, and Ended once it has
+	// stopped.
 	Slow         string
 	Begun, Ended func()
-	// Flood has an answer of over 1 MB, and Echo one with the [Secret] in it, if the target takes one.
+	// Flood is a request whose answer is over 1 MB. Echo is one whose answer contains [Secret], or is empty if the
+	// target takes no credential.
 	Flood, Echo string
 }
 
-type trial struct {
+type suite struct {
 	Subject
 	*testing.T
 	wire      *Wire
 	connector *Connector
 }
 
-// Run holds a kind to what [connector.Connector] promises.
+// Run tests a kind against the contract of [connector.Connector]. It calls start for each subtest.
 func Run(t *testing.T, start func(*testing.T) Subject) {
-	for name, check := range map[string]func(trial){
-		"one call is one effect": trial.once, "send boundary": trial.boundary, "lost reply": trial.lostReply, "lost packets": trial.lostPackets,
-		"interruption": trial.interruption, "bounded output": trial.bounded, "secrets": trial.secrets,
+	for name, check := range map[string]func(suite){
+		"one call is one effect": suite.oneEffect,
+		"not sent":               suite.notSent,
+		"lost reply":             suite.lostReply, "lost packets": suite.lostPackets,
+		"interruption": suite.interruption, "bounded output": suite.boundedOutput, "secrets": suite.secrets,
 	} {
 		t.Run(name, func(t *testing.T) {
-			c := trial{Subject: start(t), T: t}
+			c := suite{Subject: start(t), T: t}
 			if c.Addr != "" {
 				c.wire = Relay(t, c.Addr)
 				c.Settings = strings.ReplaceAll(c.Settings, "ADDR", c.wire.Addr)
@@ -65,7 +73,7 @@ func Run(t *testing.T, start func(*testing.T) Subject) {
 	}
 }
 
-// Open makes a connector as a release would.
+// Open opens a connector by loading a release with these settings.
 func Open(t testing.TB, kind *connector.Kind, settings string) *Connector {
 	t.Helper()
 	text := fmt.Appendf(nil, "version: 1\nconnectors: {subject: {%s: %s}}", kind.Name, settings)
@@ -80,15 +88,15 @@ func Open(t testing.TB, kind *connector.Kind, settings string) *Connector {
 // Connector is a release's connector, with a method that calls it as the server does.
 type Connector struct{ *release.Connector }
 
-// Do is [outbound.Do].
+// Do calls [outbound.Do].
 func (c *Connector) Do(ctx context.Context, request canon.Object) connector.Outcome {
 	return outbound.Do(ctx, c.Connector, request)
 }
 
-// Request reads one from JSON.
+// Request parses a request from JSON.
 func Request(text string) canon.Object { return canon.Value(json.RawMessage(text)).(canon.Object) }
 
-func (c trial) effect(ctx context.Context, delivery connector.Delivery, ledger int) {
+func (c suite) effect(ctx context.Context, delivery connector.Delivery, ledger int) {
 	c.Helper()
 	o := c.connector.Do(ctx, Request(c.Effect))
 	if got := c.Ledger(); o.Delivery != delivery || got != ledger || delivery == connector.Answered && o.Result["ok"] != true {
@@ -99,9 +107,9 @@ func (c trial) effect(ctx context.Context, delivery connector.Delivery, ledger i
 	}
 }
 
-func (c trial) once() { c.effect(c.Context(), connector.Answered, 1) }
+func (c suite) oneEffect() { c.effect(c.Context(), connector.Answered, 1) }
 
-func (c trial) boundary() {
+func (c suite) notSent() {
 	ended, cancel := context.WithCancel(c.Context())
 	cancel()
 	c.effect(ended, connector.NotSent, 0)
@@ -111,18 +119,18 @@ func (c trial) boundary() {
 	}
 }
 
-// lostReply is on a warm connection, where libraries most like to send again.
-func (c trial) lostReply() {
+// lostReply uses a reused connection, because that is where libraries are most likely to retry.
+func (c suite) lostReply() {
 	if c.wire == nil {
-		c.Skip("no wire leads to the target")
+		c.Skip("the target is not reached over TCP")
 	}
 	c.connector.Do(c.Context(), Request(c.Echo))
 	c.wire.CutAfter(c.Commit)
 	c.effect(c.Context(), connector.Unanswered, 1)
 }
 
-// lostPackets gives a call up while the operating system is still retransmitting it.
-func (c trial) lostPackets() {
+// lostPackets cancels a call while the operating system is still retransmitting it.
+func (c suite) lostPackets() {
 	losstest.NeedLinux(c)
 	if c.wire == nil || c.connector.MinSettle > 0 {
 		c.Skip("the connector has no socket of its own")
@@ -143,10 +151,10 @@ func (c trial) lostPackets() {
 	}
 	network.Drop(false)
 	network.AwaitNothingInFlight(c)
-	c.once()
+	c.oneEffect()
 }
 
-func (c trial) interruption() {
+func (c suite) interruption() {
 	ctx, cancel := context.WithCancel(c.Context())
 	outcome := make(chan connector.Outcome)
 	go func() { outcome <- c.connector.Do(ctx, Request(c.Slow)) }()
@@ -156,18 +164,18 @@ func (c trial) interruption() {
 		c.Errorf("an interrupted call gave %+v", o)
 	}
 	c.Ended()
-	c.once()
+	c.oneEffect()
 }
 
-func (c trial) bounded() {
+func (c suite) boundedOutput() {
 	o := c.connector.Do(c.Context(), Request(c.Flood))
 	if size := len(canon.Encode(o.Result)); size > 1e6 || o.Result["ok"] == true || o.Delivery == connector.NotSent {
 		c.Errorf("got %s (%s) with %d bytes, and ok is %v", o.Delivery, o.Detail, size, o.Result["ok"])
 	}
-	c.once()
+	c.oneEffect()
 }
 
-func (c trial) secrets() {
+func (c suite) secrets() {
 	if c.Echo == "" {
 		c.Skip("the target takes no credential")
 	}

@@ -20,10 +20,10 @@ import (
 	"github.com/doorsill/doorsill/internal/testkit/connectortest"
 )
 
-// work is what a target does for a request that has one of four words in it.
+// work is the target's behaviour for a request that contains EFFECT, FLOOD, SLOW or ECHO.
 type work func(ctx context.Context, request string, header http.Header) string
 
-// overHTTP runs the suite for a kind whose request is spelled around one word.
+// overHTTP runs the suite for a kind that uses HTTP. It replaces WORD in the request with each of those words.
 func overHTTP(t *testing.T, kind *connector.Kind, request string, serve func(work) http.Handler) {
 	connectortest.Run(t, func(t *testing.T) connectortest.Subject {
 		var ledger atomic.Int64
@@ -42,12 +42,12 @@ func overHTTP(t *testing.T, kind *connector.Kind, request string, serve func(wor
 			return header.Get("Authorization")
 		}))
 		t.Cleanup(target.Close)
-		spell := func(word string) string { return strings.ReplaceAll(request, "WORD", word) }
+		requestWith := func(word string) string { return strings.ReplaceAll(request, "WORD", word) }
 		return connectortest.Subject{
 			Kind: kind, Addr: target.Listener.Addr().String(),
 			Settings: `{url: "http://ADDR", max_reply: 65536, headers: {Authorization: "Bearer ${{ env.SECRET }}"}}`,
-			Effect:   spell("EFFECT"), Commit: "EFFECT", Ledger: func() int { return int(ledger.Load()) },
-			Slow: spell("SLOW"), Begun: func() { <-begun }, Ended: func() { <-ended }, Flood: spell("FLOOD"), Echo: spell("ECHO"),
+			Effect:   requestWith("EFFECT"), Commit: "EFFECT", Ledger: func() int { return int(ledger.Load()) },
+			Slow: requestWith("SLOW"), Begun: func() { <-begun }, Ended: func() { <-ended }, Flood: requestWith("FLOOD"), Echo: requestWith("ECHO"),
 		}
 	})
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/doorsill/doorsill/internal/connector"
 )
 
-// WantOutcome ends the test unless a call got this far, with this detail, and has a result only if it was answered.
+// WantOutcome fails the test unless the outcome has this delivery and detail, and has a result only if it was answered.
 func WantOutcome(t testing.TB, got connector.Outcome, delivery connector.Delivery, detail string) {
 	t.Helper()
 	if got.Delivery != delivery || got.Detail != detail || (got.Result != nil) != (delivery == connector.Answered) {
@@ -15,7 +15,7 @@ func WantOutcome(t testing.TB, got connector.Outcome, delivery connector.Deliver
 	}
 }
 
-// Await looks again and again at something outside the process, and ends the test if that does not come to hold in time.
+// Await polls a condition outside the process, and fails the test if it does not become true in time.
 func Await(t testing.TB, within time.Duration, what string, holds func() bool) {
 	t.Helper()
 	for limit := time.Now().Add(within); !holds(); time.Sleep(2 * time.Millisecond) {

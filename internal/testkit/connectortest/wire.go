@@ -22,7 +22,7 @@ type Wire struct {
 	open     sync.Map
 }
 
-// Relay starts a wire to a host:port on loopback. It ends with the test.
+// Relay starts a relay to a host:port on loopback. It is closed when the test ends.
 func Relay(t testing.TB, target string) *Wire {
 	t.Helper()
 	listener := losstest.Listen(t)
@@ -30,17 +30,18 @@ func Relay(t testing.TB, target string) *Wire {
 	t.Cleanup(w.Close)
 	go func() {
 		for {
-			near, err := listener.Accept()
+			client, err := listener.Accept()
 			if err != nil {
 				return
 			}
-			go w.carry(near, target)
+			go w.forward(client, target)
 		}
 	}()
 	return w
 }
 
-// CutAfter lets the next request with these bytes reach the target, and hangs up once the target begins to answer.
+// CutAfter lets the next request that contains mark reach the target, and closes the connection when the target starts
+// to answer.
 func (w *Wire) CutAfter(mark string) { w.mark.Store(&mark) }
 
 // Cuts is how many replies have been lost.
@@ -54,17 +55,17 @@ func (w *Wire) Close() {
 	}
 }
 
-func (w *Wire) carry(near net.Conn, target string) {
-	defer near.Close()
-	far, err := net.Dial("tcp", target)
+func (w *Wire) forward(client net.Conn, target string) {
+	defer client.Close()
+	server, err := net.Dial("tcp", target)
 	if err != nil {
 		return
 	}
-	w.open.Store(near, nil)
-	var doomed atomic.Bool
-	go pump(far, near, func(data []byte) bool {
+	w.open.Store(client, nil)
+	var cutReply atomic.Bool
+	go copyWhile(server, client, func(data []byte) bool {
 		if mark := w.mark.Load(); mark != nil && bytes.Contains(data, []byte(*mark)) && w.mark.CompareAndSwap(mark, nil) {
-			doomed.Store(true)
+			cutReply.Store(true)
 		}
 		if mark := w.dropMark.Load(); mark != nil && bytes.Contains(data, []byte(*mark)) {
 			w.dropMark.Store(nil)
@@ -72,15 +73,15 @@ func (w *Wire) carry(near net.Conn, target string) {
 		}
 		return true
 	})
-	pump(near, far, func([]byte) bool {
-		if doomed.Load() {
+	copyWhile(client, server, func([]byte) bool {
+		if cutReply.Load() {
 			w.cuts.Add(1)
 		}
-		return !doomed.Load()
+		return !cutReply.Load()
 	})
 }
 
-func pump(to, from net.Conn, passes func([]byte) bool) {
+func copyWhile(to, from net.Conn, passes func([]byte) bool) {
 	defer to.Close()
 	for buffer := make([]byte, 64<<10); ; {
 		n, err := from.Read(buffer)

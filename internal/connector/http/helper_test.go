@@ -27,7 +27,7 @@ type (
 	request = *nethttp.Request
 )
 
-// target is a server that keeps its own ledger of what reached it.
+// target is a server that records every request that reaches it.
 type target struct {
 	*httptest.Server
 	connections atomic.Int32
@@ -93,7 +93,7 @@ func (s *target) received() []received {
 	return slices.Clone(s.ledger)
 }
 
-// raw answers with exactly these bytes, and hangs up.
+// raw returns a handler that answers with exactly these bytes, and closes the connection.
 func raw(text string) nethttp.HandlerFunc {
 	return func(w writer, _ request) {
 		conn, _, _ := nethttp.NewResponseController(w).Hijack()

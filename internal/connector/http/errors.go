@@ -20,8 +20,8 @@ const (
 	errBadGzip     connector.SafeError = "the reply is not valid gzip"
 )
 
-// Describe says how an exchange failed. It never quotes an error from a library: those hold addresses, URLs and
-// bytes of the reply.
+// Describe returns a short description of a network error that is safe to show to an agent. It never quotes a library's
+// error, which may contain addresses, URLs and bytes of the reply.
 func Describe(err error) string {
 	_, unresolved := errors.AsType[*net.DNSError](err)
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)

@@ -1,2 +1,0 @@
-// Package procgroup starts a program so that whatever it starts in turn can be ended with it.
-package procgroup
