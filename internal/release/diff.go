@@ -15,42 +15,45 @@ import (
 
 // Difference is one part of a release that was added, removed or changed.
 type Difference struct {
-	// Kind is such as action, connector, rule or budget. The kinds of which a release has one have no Name.
+	// Kind is the type of part, such as action, connector, rule or budget. Name is empty for a kind that a release has
+	// only one of.
 	Kind   string `json:"kind"`
 	Name   string `json:"name,omitempty"`
 	Change string `json:"change"`
 	Edits  []Edit `json:"edits"`
-	// Notes say what follows from it.
+	// Notes describe the consequences of the difference.
 	Notes []string `json:"notes,omitempty"`
 }
 
-// Edit is one value of a part. A side on which it is absent, or is the default, is nil.
+// Edit is one changed value in a part. Was or Is is nil if the value is absent or the default on that side.
 type Edit struct {
 	Field string `json:"field"`
 	Was   any    `json:"was,omitempty"`
 	Is    any    `json:"is,omitempty"`
 }
 
-// The changes to a part.
+// The values of [Difference.Change].
 const (
 	Added   = "added"
 	Removed = "removed"
 	Changed = "changed"
 )
 
-// parts is what a release means, and all else of it that can matter: what agents are told, where paths start from, and rekey.
-func (l *loader) parts(r *Release, meaning canon.Object, actions map[string]*yamlfile.Node) canon.Object {
-	all := maps.Clone(meaning)
-	beside := func(key, field string, value any) {
+// parts returns what [Diff] compares, keyed by "kind name". That is the release's canonical form, plus things outside
+// the digest that still matter: descriptions, the folders that relative paths start from, and rekey.
+func (l *loader) parts(r *Release, canonical canon.Object, actions map[string]*yamlfile.Node) canon.Object {
+	all := maps.Clone(canonical)
+	addField := func(key, field string, value any) {
 		if object, is := all[key].(canon.Object); is {
 			object = maps.Clone(object)
-			object[field], all[key] = value, object
+			object[field] = value
+			all[key] = object
 		}
 	}
 	for name, n := range actions {
 		all["action "+name] = n.Canonical()
 		if n.Get("description").Exists() {
-			beside("action "+name, "description", n.Get("description").Value())
+			addField("action "+name, "description", n.Get("description").Value())
 		}
 	}
 	for _, f := range l.files {
@@ -61,11 +64,11 @@ func (l *loader) parts(r *Release, meaning canon.Object, actions map[string]*yam
 			const field = "(paths start from)"
 			for section, kind := range map[string]string{"connectors": "connector ", "notify": "notify "} {
 				for _, n := range f.section(section).Fields() {
-					beside(kind+n.Key, field, folder)
+					addField(kind+n.Key, field, folder)
 				}
 			}
 			if f.section("identity").Value() != nil {
-				beside("identity", field, folder)
+				addField("identity", field, folder)
 			}
 		}
 	}
@@ -75,17 +78,18 @@ func (l *loader) parts(r *Release, meaning canon.Object, actions map[string]*yam
 	return all
 }
 
-// kindsOfPart go from what can do most to what can do least.
-var kindsOfPart = []string{"deployment", "identity", "passkeys", "connector", "notify", "pack", "action", "rekey", "policy", "budgets", "versions", "cases", "retention"}
+// partKinds is the order of a diff: the kinds whose changes have the most impact come first.
+var partKinds = []string{"deployment", "identity", "passkeys", "connector", "notify", "pack", "action", "rekey", "policy", "budgets", "versions", "cases", "retention"}
 
 var kindWords = strings.NewReplacer("policy", "rule", "budgets", "budget")
 
-// Diff lists what differs between two releases, however each is spelled or split into files.
+// Diff lists the differences between two releases, ignoring formatting and how each is split into files.
 func Diff(was, is *Release) (all []Difference) {
-	both := maps.Clone(was.parts)
-	maps.Copy(both, is.parts)
-	keys := canon.Keys(both)
-	rank := func(key string) int { kind, _, _ := strings.Cut(key, " "); return slices.Index(kindsOfPart, kind) }
+	keys := canon.Distinct(canon.Keys(was.parts), canon.Keys(is.parts))
+	rank := func(key string) int {
+		kind, _, _ := strings.Cut(key, " ")
+		return slices.Index(partKinds, kind)
+	}
 	slices.SortStableFunc(keys, func(a, b string) int { return rank(a) - rank(b) })
 	for _, key := range keys {
 		before, after := was.parts[key], is.parts[key]
@@ -99,8 +103,9 @@ func Diff(was, is *Release) (all []Difference) {
 		} else if after == nil {
 			d.Change = Removed
 		}
-		if kind != "retention" { // whose name is all of it
-			d.Edits = slices.DeleteFunc(append(d.Edits, edits("", before, after)...), func(e Edit) bool { return e.Field == "name" })
+		if kind != "retention" { // A retention entry's name already has its whole content.
+			d.Edits = append(d.Edits, edits("", before, after)...)
+			d.Edits = slices.DeleteFunc(d.Edits, func(e Edit) bool { return e.Field == "name" })
 		}
 		d.annotate(was, is, after)
 		all = append(all, d)
@@ -110,13 +115,15 @@ func Diff(was, is *Release) (all []Difference) {
 
 func same(a, b any) bool { return string(canon.Bytes(a)) == string(canon.Bytes(b)) }
 
-// edits goes down to the values that differ. In a list, those are the items that the other lacks, unless only their order differs.
+// edits returns the innermost values that differ. For a list of objects, those are the items that the other list lacks,
+// or the whole list if only the order differs.
 func edits(field string, was, is any) (all []Edit) {
 	was, is = canon.Value(was), canon.Value(is)
 	before, wasMap := was.(canon.Object)
 	after, isMap := is.(canon.Object)
-	gone, wasList := was.([]any)
-	come, isList := is.([]any)
+	oldItems, wasList := was.([]any)
+	newItems, isList := is.([]any)
+	isObject := func(v any) bool { _, ok := v.(canon.Object); return ok }
 	switch {
 	case same(was, is):
 		return nil
@@ -135,13 +142,13 @@ func edits(field string, was, is any) (all []Edit) {
 			}
 		}
 		return all
-	case wasList && isList && slices.ContainsFunc(slices.Concat(gone, come), func(v any) bool { _, is := v.(canon.Object); return is }):
-		for n := range max(len(gone), len(come)) {
-			if n < len(gone) && !slices.ContainsFunc(come, func(v any) bool { return same(v, gone[n]) }) {
-				all = append(all, edits(fmt.Sprintf("%s[%d]", field, n), gone[n], nil)...)
+	case wasList && isList && slices.ContainsFunc(slices.Concat(oldItems, newItems), isObject):
+		for n := range max(len(oldItems), len(newItems)) {
+			if n < len(oldItems) && !slices.ContainsFunc(newItems, func(v any) bool { return same(v, oldItems[n]) }) {
+				all = append(all, edits(fmt.Sprintf("%s[%d]", field, n), oldItems[n], nil)...)
 			}
-			if n < len(come) && !slices.ContainsFunc(gone, func(v any) bool { return same(v, come[n]) }) {
-				all = append(all, edits(fmt.Sprintf("%s[%d]", field, n), nil, come[n])...)
+			if n < len(newItems) && !slices.ContainsFunc(oldItems, func(v any) bool { return same(v, newItems[n]) }) {
+				all = append(all, edits(fmt.Sprintf("%s[%d]", field, n), nil, newItems[n])...)
 			}
 		}
 		if all != nil {
@@ -151,21 +158,23 @@ func edits(field string, was, is any) (all []Edit) {
 	return []Edit{{field, was, is}}
 }
 
-var reaching = regexp.MustCompile(`\$\{\{.*\b(env|file)\b`)
+// readsEnvOrFile matches a template that uses an environment variable or a file.
+var readsEnvOrFile = regexp.MustCompile(`\$\{\{.*\b(env|file)\b`)
 
-func (d *Difference) annotate(was, is *Release, meant any) {
+// annotate adds the notes that warn a reviewer of what the difference allows or causes.
+func (d *Difference) annotate(was, is *Release, form any) {
 	note := func(holds bool, text string) {
 		if holds {
 			d.Notes = append(d.Notes, text)
 		}
 	}
-	settings, _ := meant.(canon.Object)
+	settings, _ := form.(canon.Object)
 	switch before, after := was.Actions[d.Name], is.Actions[d.Name]; d.Kind {
 	case "connector", "notify", "identity":
 		mcp, _ := settings["mcp"].(canon.Object)
-		note(mcp["command"] != nil, "it starts a program, with the rights of the process that carries it")
+		note(mcp["command"] != nil, "it starts a program, with the permissions of the server or worker")
 		note(settings["command"] != nil, "it runs programs in a sandbox")
-		note(reaching.Match(canon.Bytes(meant)), "it takes values from the server's environment or files, and may send them where it points")
+		note(readsEnvOrFile.Match(canon.Bytes(form)), "it takes values from the server's environment or files, and may send them to its address")
 	case "action":
 		changes := before != nil && before.Effect != contract.Read
 		note(changes && (after == nil || after.Digest != before.Digest), "its intents that have not been sent will be stopped")

@@ -10,8 +10,8 @@ import (
 	"github.com/doorsill/doorsill/internal/release/identity"
 )
 
-// identity reads the one identity section, if any file has it, and adds it to what the release means.
-func (l *loader) identity(contracts map[string]*contract.Contract, meaning canon.Object) *identity.Config {
+// identity compiles the identity section, which at most one file may have, and adds it to canonical.
+func (l *loader) identity(contracts map[string]*contract.Contract, canonical canon.Object) *identity.Config {
 	var first *yamlfile.Node
 	for _, f := range l.files {
 		switch n := f.section("identity"); {
@@ -29,13 +29,14 @@ func (l *loader) identity(contracts map[string]*contract.Contract, meaning canon
 		l.clientSecret(provider.Get("console").Get("client_secret"))
 	}
 	config := identity.Compile(first.OmitEmpty(), contracts, l.Lenient || l.Worker, l.Offline)
-	if meant := first.Canonical(); meant != nil {
-		meaning["identity"] = meant
+	if form := first.Canonical(); form != nil {
+		canonical["identity"] = form
 	}
 	return config
 }
 
-// clientSecret reads the console's secret. One that is spelled out could not be stored, so no replica would have it.
+// clientSecret resolves the console's OAuth secret. It must not be written in the file: credentials are not stored with
+// a release, so other replicas would not have it.
 func (l *loader) clientSecret(n *yamlfile.Node) {
 	if text, _ := n.Scalar().(string); strings.HasPrefix(text, "${{") {
 		r := resolver{loader: l, kind: &connector.Kind{}, settings: n, elsewhere: l.Worker}

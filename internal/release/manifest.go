@@ -7,73 +7,65 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/base/canon"
-	"github.com/doorsill/doorsill/internal/base/redact"
 	"github.com/doorsill/doorsill/internal/base/version"
-	"github.com/doorsill/doorsill/internal/base/yamlfile"
 	"github.com/doorsill/doorsill/internal/release/identity"
 )
 
-var versionNames = regexp.MustCompile(`^[!-~]{1,200}$`)
+var versionPattern = regexp.MustCompile(`^[!-~]{1,200}$`)
 
-// versions reads those that the release declares, and adds them to what it means.
-func (l *loader) versions(meaning canon.Object) map[string][]string {
+// versions compiles the allowed model, prompt and adapter versions, and adds them to canonical.
+func (l *loader) versions(canonical canon.Object) map[string][]string {
 	all := map[string][]string{}
-	for kind, n := range l.fields("versions", "model", "prompt", "adapter") {
-		for _, item := range n.NotEmpty("list those that may propose, or remove this to take any").Set() {
+	for kind, n := range l.fixedSection("versions", "model", "prompt", "adapter") {
+		for _, item := range n.NotEmpty("list the versions that are allowed, or remove this to allow any").Set() {
 			all[kind] = append(all[kind], item.Literal())
-			if !versionNames.MatchString(item.Text()) {
-				item.Errorf("must be up to 200 ASCII characters without spaces, as a proposal gives it")
+			if !versionPattern.MatchString(item.Text()) {
+				item.Errorf("must be up to 200 ASCII characters without spaces")
 			}
 		}
-		all[kind], meaning["versions "+kind] = canon.Distinct(all[kind]), n.Canonical()
+		all[kind] = canon.Distinct(all[kind])
+		canonical["versions "+kind] = n.Canonical()
 	}
 	return all
 }
 
-// requirements reads what the release asks of the next one, and adds that to what it means.
-// A passkey promises what no token can undo, so a release that lists one takes pushes only if it says so.
-func (l *loader) requirements(passkeys bool, meaning canon.Object) api.Requirements {
-	asks := api.Requirements{Closed: passkeys}
-	for key, n := range l.fields("deployment", "push", "scenarios", "approver") {
+// requirements compiles the deployment section, which says what the next release must satisfy, and adds it to
+// canonical. A stolen token must not be able to replace passkeys, so a release that lists any accepts pushes only if it
+// says so explicitly.
+func (l *loader) requirements(passkeys bool, canonical canon.Object) api.Requirements {
+	required := api.Requirements{Closed: passkeys}
+	for key, n := range l.fixedSection("deployment", "push", "scenarios", "approver") {
 		switch key {
 		case "push":
-			asks.Closed = !n.Bool()
+			required.Closed = !n.Bool()
 		case "scenarios":
-			asks.Scenarios = n.Bool()
+			required.Scenarios = n.Bool()
 		case "approver":
-			asks.Approver = n.Literal()
-			if !identity.IsValidName(asks.Approver) {
+			required.Approver = n.Literal()
+			if !identity.IsValidName(required.Approver) {
 				n.Errorf("must be a role, such as reviewer")
 			}
 		}
 	}
-	if asks != (api.Requirements{Closed: passkeys}) {
-		meaning["deployment"] = canon.Object{"push": !asks.Closed, "scenarios": asks.Scenarios, "approver": asks.Approver}
+	if required != (api.Requirements{Closed: passkeys}) {
+		canonical["deployment"] = canon.Object{"push": !required.Closed, "scenarios": required.Scenarios, "approver": required.Approver}
 	}
-	return asks
+	return required
 }
 
-// fields gathers a section that has only these fields from every file.
-func (l *loader) fields(key string, known ...string) map[string]*yamlfile.Node {
-	for _, f := range l.files {
-		f.section(key).AllowKeys(known...)
-	}
-	return l.section(key)
-}
-
-// manifest binds the parts of a release, once its files have their documents.
-func (l *loader) manifest(r *Release, meaning canon.Object) {
+// manifest fills in the release's Manifest and Files. Each file's Document must already be set.
+func (l *loader) manifest(r *Release, canonical canon.Object) {
 	m := api.Manifest{
 		Release: r.Digest, Contracts: map[string]string{}, Connectors: map[string]string{}, Packs: map[string]string{},
 		Versions: r.Versions, Requires: r.Manifest.Requires, Doorsill: version.String(),
 	}
 	policy, packs := canon.Object{}, map[string][]any{}
-	for key, meant := range meaning {
+	for key, form := range canonical {
 		switch kind, name, _ := strings.Cut(key, " "); kind {
 		case "connector":
-			m.Connectors[name] = canon.Digest("connector", meant)
+			m.Connectors[name] = canon.Digest("connector", form)
 		case "policy", "budgets":
-			policy[key] = meant
+			policy[key] = form
 		}
 	}
 	for name, action := range r.Actions {
@@ -95,32 +87,10 @@ func (l *loader) manifest(r *Release, meaning canon.Object) {
 	r.Manifest = m
 }
 
-// relative is a path from the folder of the main file.
+// relative returns a path relative to the folder of the main file.
 func (l *loader) relative(path string) string {
 	if from, err := filepath.Rel(filepath.Dir(l.files[0].Path), path); err == nil {
 		path = from
 	}
 	return filepath.ToSlash(path)
-}
-
-// withheld finds the credentials that are spelled out under n.
-func withheld(n *yamlfile.Node) (all yamlfile.Diagnostics) {
-	if text, _ := n.Original().(string); strings.Contains(text, redact.Mark) {
-		return yamlfile.Diagnostics{{File: n.File, Line: n.Line, Field: n.Path, Message: "spells out a credential, which is never stored with a release; " +
-			`write ${{ env.NAME }} or ${{ file("NAME") }}, and give the value to every server`}}
-	}
-	for _, child := range children(n) {
-		all = append(all, withheld(child)...)
-	}
-	return all
-}
-
-func children(n *yamlfile.Node) []*yamlfile.Node {
-	switch {
-	case n.IsMap():
-		return n.Fields()
-	case n.IsList():
-		return n.Items()
-	}
-	return nil
 }

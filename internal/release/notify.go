@@ -9,28 +9,29 @@ import (
 	"github.com/doorsill/doorsill/internal/base/yamlfile"
 )
 
-// MaxNotifyTargets is how many destinations notify may have. Each costs a row when an intent comes to need a person.
-const MaxNotifyTargets = 32
+// maxNotifyTargets limits the destinations under notify. Each one costs a database row whenever an intent needs a
+// person.
+const maxNotifyTargets = 32
 
-// NotifyTarget is one destination of notifications. Its connector is its own, so no action can call it.
+// NotifyTarget is one destination of notifications. It has a private connector, which no action can call.
 type NotifyTarget struct {
 	*Connector
-	// States, Actions and Roles narrow what it is told of. Nil is everything.
+	// States, Actions and Roles filter the intents that it is notified of. A nil filter matches everything.
 	States, Actions, Roles []string
-	// Summary says that its messages have the intent's summary.
+	// Summary is true if its messages include the intent's summary.
 	Summary bool
 }
 
-// Wants reports whether it is told of an intent that has come to need a person.
-// An escalation asks for no role, and neither does a quorum that anyone can meet.
-func (o *NotifyTarget) Wants(state api.State, action string, quorums []api.Quorum) bool {
-	asked := func(q api.Quorum) bool { return q.Role == "" || slices.Contains(o.Roles, q.Role) }
-	return (o.States == nil || slices.Contains(o.States, string(state))) && (o.Actions == nil || glob.Any(o.Actions, action)) &&
-		(o.Roles == nil || state == api.Escalated || slices.ContainsFunc(quorums, asked))
+// Wants reports whether the target is notified of an intent that needs a person. The role filter does not apply to an
+// escalation, or to a quorum that has no role.
+func (t *NotifyTarget) Wants(state api.State, action string, quorums []api.Quorum) bool {
+	asked := func(q api.Quorum) bool { return q.Role == "" || slices.Contains(t.Roles, q.Role) }
+	return (t.States == nil || slices.Contains(t.States, string(state))) && (t.Actions == nil || glob.Any(t.Actions, action)) &&
+		(t.Roles == nil || state == api.Escalated || slices.ContainsFunc(quorums, asked))
 }
 
-// outlets reads the entries of notify, and adds them to what the release means.
-func (l *loader) outlets(nodes map[string]*yamlfile.Node, actions []string, rules []*yamlfile.Node, meaning canon.Object) map[string]*NotifyTarget {
+// notifyTargets compiles the entries of notify, and adds them to canonical.
+func (l *loader) notifyTargets(nodes map[string]*yamlfile.Node, actions []string, rules []*yamlfile.Node, canonical canon.Object) map[string]*NotifyTarget {
 	var roles []string
 	for _, rule := range rules {
 		if role, is := rule.Get("approvers").Get("role").Scalar().(string); is && !slices.Contains(roles, role) {
@@ -39,22 +40,22 @@ func (l *loader) outlets(nodes map[string]*yamlfile.Node, actions []string, rule
 	}
 	all := map[string]*NotifyTarget{}
 	for count, name := range canon.Keys(nodes) {
-		if count == MaxNotifyTargets {
-			nodes[name].Errorf("is one too many; notify may have %d destinations", MaxNotifyTargets)
+		if count == maxNotifyTargets {
+			nodes[name].Errorf("notify may have at most %d destinations; remove some", maxNotifyTargets)
 		}
-		all[name] = l.outlet(nodes[name], actions, roles)
-		meaning["notify "+name] = nodes[name].Canonical()
+		all[name] = l.notifyTarget(nodes[name], actions, roles)
+		canonical["notify "+name] = nodes[name].Canonical()
 	}
 	return all
 }
 
-func (l *loader) outlet(n *yamlfile.Node, actions, roles []string) *NotifyTarget {
-	c := &Connector{Name: n.Key, Kind: l.kind(n, l.Hooks, "states", "actions", "roles", "summary")}
+func (l *loader) notifyTarget(n *yamlfile.Node, actions, roles []string) *NotifyTarget {
+	c := &Connector{Name: n.Key, Kind: l.kindOf(n, l.Hooks, "states", "actions", "roles", "summary")}
 	if c.Kind != nil {
 		l.connect(c, n.Get(c.Kind.Name))
 	}
 	filter := func(key string, check func(item *yamlfile.Node, text string)) (texts []string) {
-		for _, item := range n.Get(key).NotEmpty("leave it out to be told of all").Set() {
+		for _, item := range n.Get(key).NotEmpty("list at least one, or remove this filter").Set() {
 			texts = append(texts, item.Literal())
 			check(item, item.Text())
 		}

@@ -33,5 +33,5 @@ func (r *Release) OutdatedPacks() []string {
 	return slices.DeleteFunc(canon.Keys(r.Manifest.Packs), func(id string) bool { return !outdated[id] })
 }
 
-// LacksSafetyFix reports whether a contract is a released pack's, from before a safety fix to it.
+// LacksSafetyFix reports whether a contract is from a released pack, and predates a safety fix to that pack.
 func LacksSafetyFix(c *contract.Contract) bool { return packs.Fixed(c.Digest) != "" }

@@ -9,8 +9,8 @@ import (
 	"github.com/doorsill/doorsill/internal/release/passkey"
 )
 
-// passkeys reads those of every file, and adds them to what the release means.
-func (l *loader) passkeys(config *identity.Config, meaning canon.Object) map[string][]passkey.Key {
+// passkeys compiles the passkeys of every file, and adds them to canonical.
+func (l *loader) passkeys(config *identity.Config, canonical canon.Object) map[string][]passkey.Key {
 	var people []*yamlfile.Node
 	for _, f := range l.files {
 		people = append(people, f.section("passkeys").Fields()...)
@@ -21,18 +21,19 @@ func (l *loader) passkeys(config *identity.Config, meaning canon.Object) map[str
 	}
 	keys := passkey.Compile(people, host)
 	if len(keys) > 0 {
-		meaning["passkeys"] = passkey.EncodeAll(keys)
+		canonical["passkeys"] = passkey.EncodeAll(keys)
 	}
 	return keys
 }
 
-// warnOfFewPasskeys finds the rules that nobody could meet. Who has which role is not a release's to know.
+// warnOfFewPasskeys warns of each rule that needs more approvers with a passkey than the release lists. It cannot check
+// roles, because a release does not know who has them.
 func (r *Release) warnOfFewPasskeys(rules []*yamlfile.Node) {
 	for _, rule := range rules {
 		approvers := rule.Get("approvers")
-		if asks := approvers.Get("passkey"); asks.Scalar() == true {
+		if field := approvers.Get("passkey"); field.Scalar() == true {
 			if count := approvers.Get("count").Int(1, 100, 1); count > len(r.Passkeys) {
-				asks.Warnf("can never be met: its count is %d, and passkeys lists only %d; `doorsill console` makes a passkey at /passkeys", count, len(r.Passkeys))
+				field.Warnf("can never be met: its count is %d, and passkeys lists only %d; `doorsill console` makes a passkey at /passkeys", count, len(r.Passkeys))
 			}
 		}
 	}

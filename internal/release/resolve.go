@@ -15,15 +15,15 @@ import (
 	"github.com/doorsill/doorsill/internal/release/expr"
 )
 
-// resolver puts values from the environment and from files into one connector's settings.
+// resolver substitutes environment variables and files into one connector's settings, and collects its secrets.
 type resolver struct {
 	*loader
 	kind       *connector.Kind
 	settings   *yamlfile.Node
 	secrets    []string
-	literals   []*yamlfile.Node // the texts that the file spells out
-	incomplete bool
-	elsewhere  bool // another process carries its calls, so this one need not have its credentials
+	literals   []*yamlfile.Node // the values that are written in the file itself
+	incomplete bool             // some setting has no value
+	elsewhere  bool             // another process makes the calls, so this one needs no credentials
 }
 
 func (r *resolver) resolve(n *yamlfile.Node) {
@@ -33,9 +33,9 @@ func (r *resolver) resolve(n *yamlfile.Node) {
 		r.render(n, text)
 	case text == redact.Mark:
 		n.Mask(redact.Mark)
-		r.lacks(n, "this credential was not stored with its release")
+		r.reportMissing(n, "this credential was not stored with its release")
 	default:
-		envScope().Template(n, nil) // for its warning of ${NAME}
+		envScope().Template(n, nil) // This warns if the text has ${NAME}.
 		r.literals = append(r.literals, n)
 	}
 	for _, child := range children(n) {
@@ -43,12 +43,12 @@ func (r *resolver) resolve(n *yamlfile.Node) {
 	}
 }
 
-// assignment is the start of --token=value or NAME=value.
+// assignment matches the start of --token=value or NAME=value.
 var assignment = regexp.MustCompile(`^[\w.-]+=`)
 
-// withhold keeps each credential that the file spells out from the digest and the stored release.
-func (r *resolver) withhold(secrets []string) {
-	if r.stored { // it must keep its digest, even if more counts as a credential now
+// maskInlineCredentials keeps each credential that is written in the file out of the digest and the stored release.
+func (r *resolver) maskInlineCredentials(secrets []string) {
+	if r.stored { // A stored release must keep its digest, even if this version detects more credentials.
 		return
 	}
 	for _, n := range r.literals {
@@ -60,7 +60,8 @@ func (r *resolver) withhold(secrets []string) {
 	}
 }
 
-func (r *resolver) lacks(n *yamlfile.Node, message string) {
+// reportMissing handles a setting whose value is not available. That is an error only if this process needs it.
+func (r *resolver) reportMissing(n *yamlfile.Node, message string) {
 	switch {
 	case r.elsewhere, r.Offline:
 	case r.Lenient:
@@ -75,10 +76,11 @@ func (r *resolver) lacks(n *yamlfile.Node, message string) {
 func envScope() *expr.Scope { return expr.NewScope(expr.Fields{"env": expr.Map(expr.String)}) }
 
 var (
-	variables = regexp.MustCompile(`\benv\s*(?:\.\??|\[\??\s*["'])\s*(\w+)`)
-	unset     = regexp.MustCompile(`no such key: (\w+)$`)
+	envReference  = regexp.MustCompile(`\benv\s*(?:\.\??|\[\??\s*["'])\s*(\w+)`)
+	unsetVariable = regexp.MustCompile(`no such key: (\w+)$`)
 )
 
+// render evaluates the template at n, and replaces n's value with the result.
 func (r *resolver) render(n *yamlfile.Node, text string) {
 	env := canon.Object{}
 	for _, entry := range r.Environ {
@@ -86,8 +88,8 @@ func (r *resolver) render(n *yamlfile.Node, text string) {
 			env[name] = value
 		}
 	}
-	var named, files []string // the values that a secret was made from are secrets too
-	for _, match := range variables.FindAllStringSubmatch(text, -1) {
+	var named, files []string // The inputs of a secret are secrets too.
+	for _, match := range envReference.FindAllStringSubmatch(text, -1) {
 		value, _ := env[match[1]].(string)
 		named = append(named, value)
 	}
@@ -95,12 +97,12 @@ func (r *resolver) render(n *yamlfile.Node, text string) {
 		if r.Offline {
 			return "", fs.ErrPermission
 		}
-		data, err := yamlfile.ReadFile(beside(n.File, name))
+		data, err := yamlfile.ReadFile(relativeTo(n.File, name))
 		content := strings.TrimRight(string(data), "\r\n")
 		files = append(files, content)
 		return content, err
 	})
-	faults := len(*r.faults)
+	reported := len(*r.diagnostics)
 	template := scope.Template(n, func(before string, value any) (string, error) {
 		text := canon.Text(value)
 		if r.isSecret(n, before) {
@@ -108,7 +110,7 @@ func (r *resolver) render(n *yamlfile.Node, text string) {
 		}
 		return text, nil
 	})
-	if len(*r.faults) > faults {
+	if len(*r.diagnostics) > reported {
 		n.Mute()
 		return
 	}
@@ -117,8 +119,8 @@ func (r *resolver) render(n *yamlfile.Node, text string) {
 		r.secrets = append(r.secrets, named...)
 	}
 	if err != nil {
-		n.Replace(text) // it means the same wherever it is loaded
-		r.lacks(n, describe(err, slices.Concat(named, files)))
+		n.Replace(text) // This fixes the canonical form, so the digest is the same as where the value exists.
+		r.reportMissing(n, describeMissing(err, slices.Concat(named, files)))
 		return
 	}
 	n.Replace(value)
@@ -128,17 +130,53 @@ func (r *resolver) isSecret(n *yamlfile.Node, before string) bool {
 	return r.kind.Secret == nil || r.kind.Secret(strings.TrimPrefix(n.Path, r.settings.Path+"."), before)
 }
 
-// describe says why a setting has no value. Other errors may quote any part of
-// the values that were read, so they are not passed on.
-func describe(err error, read []string) string {
-	if match := unset.FindStringSubmatch(err.Error()); match != nil && !slices.Contains(read, match[1]) {
+// describeMissing explains why a setting could not be rendered. Other errors may quote part of a secret that was read,
+// so their text is returned only if nothing was read.
+func describeMissing(err error, read []string) string {
+	if match := unsetVariable.FindStringSubmatch(err.Error()); match != nil && !slices.Contains(read, match[1]) {
 		return "the environment variable " + match[1] + " is not set"
 	}
 	if unread, is := errors.AsType[*fs.PathError](err); is {
 		return redact.New(read...).Text(unread.Error()) + "; the path is relative to this file"
 	}
 	if slices.ContainsFunc(read, func(value string) bool { return value != "" }) {
-		return "the expression fails on the values that it read"
+		return "the expression fails on the values that it read; its error is hidden, because it may quote a secret"
 	}
 	return err.Error()
+}
+
+// shareSecrets makes every connector redact the secrets of all connectors, because one system may store another's
+// credential.
+func (r *Release) shareSecrets(secrets []string) {
+	redactor := redact.New(secrets...)
+	for _, c := range r.allConnectors() {
+		c.redactor = redactor
+	}
+}
+
+func withoutShort(secrets []string) []string {
+	return slices.DeleteFunc(secrets, func(s string) bool { return len(s) < redact.MinSecretLength })
+}
+
+// findInlineCredentials returns an error for each credential under n that is written in the file itself.
+func findInlineCredentials(n *yamlfile.Node) (all yamlfile.Diagnostics) {
+	if text, _ := n.Original().(string); strings.Contains(text, redact.Mark) {
+		const message = "contains a credential, which is never stored with a release; " +
+			`write ${{ env.NAME }} or ${{ file("NAME") }}, and give the value to every server`
+		return yamlfile.Diagnostics{{File: n.File, Line: n.Line, Field: n.Path, Message: message}}
+	}
+	for _, child := range children(n) {
+		all = append(all, findInlineCredentials(child)...)
+	}
+	return all
+}
+
+func children(n *yamlfile.Node) []*yamlfile.Node {
+	switch {
+	case n.IsMap():
+		return n.Fields()
+	case n.IsList():
+		return n.Items()
+	}
+	return nil
 }

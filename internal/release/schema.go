@@ -2,8 +2,8 @@ package release
 
 import _ "embed"
 
-// Schema is the JSON Schema of doorsill.yaml, for editors. It describes the
-// file's shape; only [Load] checks its expressions and references.
+// Schema is the JSON Schema of doorsill.yaml, for editors. It describes only the structure of the file. [Load] also
+// checks expressions and references.
 //
 //go:embed doorsill.schema.json
 var Schema []byte

@@ -11,18 +11,20 @@ import (
 	"github.com/doorsill/doorsill/internal/base/yamlfile"
 )
 
-// Restore reads the Source of an earlier release. A value that is missing here closes only its own connector.
+// Restore loads a release from its Source. A missing environment variable or file is not an error: the connector that
+// needs it stays closed.
 func Restore(stored []byte, options Options) (*Release, error) {
 	options.Lenient = true
 	return Resolve(stored, options)
 }
 
-// Resolve is [Restore] for a release that is about to govern, so a missing value is a fault.
+// Resolve is like [Restore], but for a release that is about to govern, so a missing value is an error.
 func Resolve(stored []byte, options Options) (*Release, error) {
-	l := loader{Options: options, faults: &yamlfile.Diagnostics{}, stored: true}
+	l := loader{Options: options, diagnostics: &yamlfile.Diagnostics{}, stored: true}
 	if err := canon.Decode(stored, &l.files); err != nil {
 		return nil, err
-	} else if len(l.files) == 0 || slices.Contains(l.files, nil) {
+	}
+	if len(l.files) == 0 || slices.Contains(l.files, nil) {
 		return nil, errors.New("it has no files")
 	}
 	for _, f := range l.files {
@@ -30,16 +32,16 @@ func Resolve(stored []byte, options Options) (*Release, error) {
 		if !filepath.IsAbs(path) {
 			path = filepath.Join(l.Home, path)
 		}
-		f.root = yamlfile.FromValue(path, f.Document, l.faults)
+		f.root = yamlfile.FromValue(path, f.Document, l.diagnostics)
 	}
 	return l.compile()
 }
 
-// Receive reads the Files of a release that was loaded elsewhere, and trusts none of
-// it: it is inert, and its packs are this program's own.
+// Receive loads a pushed release from its Files, which are not trusted. It loads offline, so it reads no environment
+// variable or file and opens no connector. Packs come from this program, not from the sender.
 func Receive(files []byte, options Options) (*Release, error) {
 	options.Offline = true
-	l := loader{Options: options, faults: &yamlfile.Diagnostics{}, seen: map[string]bool{}}
+	l := loader{Options: options, diagnostics: &yamlfile.Diagnostics{}, seen: map[string]bool{}}
 	parsed, err := canon.Parse(files)
 	list, _ := parsed.([]any)
 	if err != nil || len(list) == 0 || len(list) > MaxFiles {
@@ -49,25 +51,28 @@ func Receive(files []byte, options Options) (*Release, error) {
 		given, _ := item.(canon.Object)
 		text, _ := given["path"].(string)
 		path := filepath.Clean(filepath.FromSlash(text))
-		if text == "" || len(given) != 2 || given["document"] == nil || filepath.IsAbs(path) || l.seen[path] || n == 0 && !filepath.IsLocal(path) || n == 0 && filepath.Dir(path) != "." {
-			return nil, fmt.Errorf("files[%d] must have a document, and a path of its own from the folder of the first", n)
+		hasFields := text != "" && len(given) == 2 && given["document"] != nil
+		isBareName := filepath.IsLocal(path) && filepath.Dir(path) == "."
+		if !hasFields || filepath.IsAbs(path) || l.seen[path] || n == 0 && !isBareName {
+			return nil, fmt.Errorf("files[%d] must have a document, and a unique path relative to the folder of the first file", n)
 		}
 		l.seen[path] = true
-		l.useAll(l.take(filepath.ToSlash(path), yamlfile.FromValue(path, given["document"], l.faults), n == 0))
+		f := l.addFile(filepath.ToSlash(path), yamlfile.FromValue(path, given["document"], l.diagnostics), n == 0)
+		l.useAll(f)
 	}
 	return l.compile()
 }
 
-// ErrorLine is an error of a stored release, on one line. Its faults have fields, but no lines.
+// ErrorLine formats an error from loading a stored release on one line. Such errors have no line numbers.
 func ErrorLine(err error) string {
-	const most = 20
-	faults, is := errors.AsType[yamlfile.Diagnostics](err)
+	const maxErrors = 20
+	diagnostics, is := errors.AsType[yamlfile.Diagnostics](err)
 	if !is {
 		return err.Error()
 	}
 	var all []string
-	for _, f := range faults {
-		if (!f.Warning || !faults.HasErrors()) && len(all) < most {
+	for _, f := range diagnostics {
+		if (!f.Warning || !diagnostics.HasErrors()) && len(all) < maxErrors {
 			all = append(all, fmt.Sprintf("%s: %.200s: %.500s", filepath.Base(f.File), f.Field, f.Message))
 		}
 	}

@@ -12,12 +12,13 @@ import (
 	"github.com/doorsill/doorsill/packs"
 )
 
-// usage is one entry of use. A pack's actions become a file of the release, so what is stored needs no pack to be read again.
-type usage struct {
+// packUse is one entry under use. The pack's actions are copied into a file of the release, so a stored release can be
+// loaded without the pack.
+type packUse struct {
 	at                *yamlfile.Node
 	pack              packs.Pack
 	prefix, connector string
-	// kind is that of the connector which the pack was written for.
+	// kind is the kind of connector that the pack was written for.
 	kind string
 }
 
@@ -31,19 +32,21 @@ func (l *loader) use(n *yamlfile.Node, path string) {
 		l.unreadable = true
 		return
 	}
-	u := usage{at: n, pack: pack, prefix: cmp.Or(n.Get("as").Literal(), pack.Name), connector: cmp.Or(n.Get("connector").Literal(), pack.Name)}
-	if !names.MatchString(u.prefix) {
+	u := packUse{at: n, pack: pack}
+	u.prefix = cmp.Or(n.Get("as").Literal(), pack.Name)
+	u.connector = cmp.Or(n.Get("connector").Literal(), pack.Name)
+	if !namePattern.MatchString(u.prefix) {
 		n.Get("as").Errorf("%s", nameRule)
 		l.unreadable = true
 		return
 	}
-	root := yamlfile.Parse(pack.ID, pack.Text, l.faults)
-	u.kind = l.kind(root.Get("connectors").Get(pack.Name), l.Kinds, "concurrency", "queue", "rate").Name
+	root := yamlfile.Parse(pack.ID, pack.Text, l.diagnostics)
+	u.kind = l.kindOf(root.Get("connectors").Get(pack.Name), l.Kinds, "concurrency", "queue", "rate").Name
 	actions := canon.Object{}
-	for _, action := range u.chosen(root.Get("actions")) {
+	for _, action := range u.selectActions(root.Get("actions")) {
 		actions[u.rename(action.Key)] = u.adapt(action.Value().(canon.Object))
 	}
-	l.usages = append(l.usages, u)
+	l.packUses = append(l.packUses, u)
 	l.files = append(l.files, &file{Path: path, Pack: pack.ID, root: n.Graft(canon.Object{"actions": actions})})
 }
 
@@ -54,7 +57,8 @@ func findPack(n *yamlfile.Node) (_ packs.Pack, found bool) {
 		ids = append(ids, p.ID)
 		if p.ID == id {
 			return p, true
-		} else if p.Name == id {
+		}
+		if p.Name == id {
 			newest = p.ID
 		}
 	}
@@ -66,9 +70,10 @@ func findPack(n *yamlfile.Node) (_ packs.Pack, found bool) {
 	return packs.Pack{}, false
 }
 
-// chosen is the actions that were asked for, and those that they name.
-func (u usage) chosen(all *yamlfile.Node) (chosen []*yamlfile.Node) {
-	asked := u.at.Get("actions").NotEmpty("list the actions to bring, or remove this to bring all")
+// selectActions returns the pack's actions that the entry asks for, and those that they refer to under after and
+// compensate.
+func (u packUse) selectActions(all *yamlfile.Node) (chosen []*yamlfile.Node) {
+	asked := u.at.Get("actions").NotEmpty("list the actions to use, or remove this to use all")
 	if !asked.Exists() {
 		return all.Fields()
 	}
@@ -89,18 +94,20 @@ func (u usage) chosen(all *yamlfile.Node) (chosen []*yamlfile.Node) {
 	}
 	for ; len(wanted) > 0; wanted = wanted[1:] {
 		if action := all.Get(wanted[0]); !slices.Contains(chosen, action) {
-			chosen, wanted = append(chosen, action), slices.Concat(wanted, action.Get("after").Texts(), action.Get("compensate").Get("action").Texts())
+			chosen = append(chosen, action)
+			wanted = slices.Concat(wanted, action.Get("after").Texts(), action.Get("compensate").Get("action").Texts())
 		}
 	}
 	return chosen
 }
 
-func (u usage) rename(name any) string {
+// rename replaces the pack's prefix in a name with the one given under as.
+func (u packUse) rename(name any) string {
 	return u.prefix + strings.TrimPrefix(canon.Text(name), u.pack.Name)
 }
 
-// adapt gives an action this release's names for the connector and for the pack's other actions.
-func (u usage) adapt(action canon.Object) canon.Object {
+// adapt rewrites a pack's action to use this release's names for the connector and for the pack's other actions.
+func (u packUse) adapt(action canon.Object) canon.Object {
 	object := func(v any) canon.Object { o, _ := v.(canon.Object); return o }
 	calls := []any{action["execute"], action["readback"], object(action["recovery"])["resume"]}
 	for _, named := range []any{action["state"], object(action["readback"])["reads"], object(action["compensate"])["reads"]} {
@@ -128,12 +135,15 @@ func (u usage) adapt(action canon.Object) canon.Object {
 	return action
 }
 
-// check reports a pack that has no connector to call, once, where each of its calls would. A faulty connector speaks for itself.
-func (u usage) check(connectors map[string]*yamlfile.Node, kinds []*connector.Kind) bool {
+// checkConnector reports whether the release has the connector that the pack needs. If not, it reports one error, where
+// each call would otherwise report its own. A connector with no kind has its own error.
+func (u packUse) checkConnector(connectors map[string]*yamlfile.Node, kinds []*connector.Kind) bool {
 	n := connectors[u.connector]
-	fits := n != nil && (n.Get(u.kind).Exists() || !slices.ContainsFunc(kinds, func(k *connector.Kind) bool { return n.Get(k.Name).Exists() }))
+	hasKind := func(k *connector.Kind) bool { return n.Get(k.Name).Exists() }
+	fits := n != nil && (n.Get(u.kind).Exists() || !slices.ContainsFunc(kinds, hasKind))
 	if !fits {
-		u.at.Errorf("%s needs a connector named %s, of the kind %s; declare one as `doorsill packs show %[1]s` does, or name yours with connector", u.pack.ID, u.connector, u.kind)
+		u.at.Errorf("%s needs a connector named %s, of the kind %s; declare one as `doorsill packs show %[1]s` does, "+
+			"or set connector to the name of yours", u.pack.ID, u.connector, u.kind)
 	}
 	return fits
 }

@@ -67,7 +67,7 @@ func TestAFaultyUseIsOneFaultAtItsLine(t *testing.T) {
 		"7":                                    "must be text",
 		"temporal@1":                           "needs a connector named temporal, of the kind http",
 		"{pack: stripe@1, connector: courier}": "needs a connector named courier, of the kind http",
-		"{pack: stripe@1, as: 'a b'}":          "a name starts with a letter",
+		"{pack: stripe@1, as: 'a b'}":          "a name must start with a letter",
 		"{pack: stripe@1, actions: []}":        "is empty",
 		"{pack: stripe@1, actions: refund}":    "choose from stripe.charge.list",
 		"{pack: stripe@1, conector: live}":     `did you mean "connector"`,

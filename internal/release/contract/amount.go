@@ -21,6 +21,7 @@ func (c *Contract) MayMoveUndeclaredMoney(args canon.Object) bool {
 
 var numericText = regexp.MustCompile(`^[\s\p{Sc}+-]*[\d.,]*\d[\d.,_\s]*([eE][+-]?\d+)?[\s\p{Sc}]*$`)
 
+// containsNumber reports whether v is or contains a number, an amount of money, or text that looks like either.
 func containsNumber(v any) bool {
 	switch v := v.(type) {
 	case nil, bool:

@@ -10,16 +10,17 @@ import (
 	"github.com/doorsill/doorsill/internal/release/expr"
 )
 
-// call is a connector and the templates of its fields.
+// call is a compiled call: the connector to use, and the templates of the request's fields.
 type call struct {
 	connector  string
 	kind       *connector.Kind
 	fields     map[string]*expr.Template
 	resultType *expr.Type
 	ok         *expr.Expr
-	// failed is set for a change that has no ok of its own. It tests the body of an answer.
+	// failed reports whether the body of an answer describes an error. It is set only for a change that has no ok
+	// condition of its own.
 	failed func(body any, request canon.Object) bool
-	// partial says that output which was cut off is usable all the same.
+	// partial is true if truncated output may still be used.
 	partial bool
 }
 
@@ -27,9 +28,9 @@ var resultTypes = map[string]*expr.Type{
 	"bool": expr.Bool, "int": expr.Int, "string": expr.String, "list": expr.List(expr.Any), "strings": expr.Map(expr.String),
 }
 
-// callFields reports each field of a call that is not its connector's, nor in
-// more. Without a connector, any kind's field may be meant.
-func (c compiler) callFields(n *yamlfile.Node, more ...string) {
+// checkCallFields reports each field of a call that neither belongs to its connector's kind nor is listed in more. If
+// the connector is unknown, the fields of every kind are allowed.
+func (c compiler) checkCallFields(n *yamlfile.Node, more ...string) {
 	var fields []string
 	name, _ := n.Get("connector").Scalar().(string)
 	for _, other := range canon.Keys(c.kinds) {
@@ -43,9 +44,9 @@ func (c compiler) callFields(n *yamlfile.Node, more ...string) {
 	n.Fields()
 }
 
-// compileCall reads a call whose fields have been checked.
+// compileCall compiles a call. The caller must run checkCallFields on it first.
 func (c compiler) compileCall(n *yamlfile.Node, scope *expr.Scope, read bool) call {
-	name := n.Require("connector", "name the connector that carries this call").Choice(canon.Keys(c.kinds)...)
+	name := n.Require("connector", "name the connector that makes this call").Choice(canon.Keys(c.kinds)...)
 	out := call{connector: name, kind: c.kinds[name], fields: map[string]*expr.Template{}, resultType: expr.Any}
 	if out.kind == nil {
 		return out
@@ -73,7 +74,8 @@ func (c compiler) compileCall(n *yamlfile.Node, scope *expr.Scope, read bool) ca
 			template = scope.Template(n.Get(field), embed)
 		}
 		if template != nil {
-			out.fields[field], template.KeepsPlaces = template, slices.Contains(out.kind.Nullable, field)
+			template.KeepsPlaces = slices.Contains(out.kind.Nullable, field)
+			out.fields[field] = template
 		}
 	}
 	out.ok = answered.Expr(n.Get("ok"), expr.Bool)
@@ -86,10 +88,10 @@ func (c compiler) compileCall(n *yamlfile.Node, scope *expr.Scope, read bool) ca
 	return out
 }
 
-// Connector names the connector that carries the call.
+// Connector returns the name of the connector that makes the call.
 func (c call) Connector() string { return c.connector }
 
-// Request renders the call.
+// Request renders the request from its templates, and has the connector's kind validate it.
 func (c call) Request(vars expr.Vars) (canon.Object, error) {
 	request := canon.Object{}
 	for _, name := range canon.Keys(c.fields) {
@@ -107,10 +109,10 @@ func (c call) Request(vars expr.Vars) (canon.Object, error) {
 	return request, c.kind.CheckRequest(request)
 }
 
-// usable reports whether the answer in vars can be used.
-func (c call) usable(vars expr.Vars, result canon.Object) (bool, error) {
+// isOK reports whether result counts as a success. vars must already have it as the variable result.
+func (c call) isOK(vars expr.Vars, result canon.Object) (bool, error) {
 	if c.failed != nil {
-		request, _ := c.Request(vars) // without one, nothing in the answer counts as an echo
+		request, _ := c.Request(vars) // If it cannot be rendered, no field of the answer counts as an echo.
 		if c.failed(result["body"], request) {
 			return false, nil
 		}
@@ -121,7 +123,8 @@ func (c call) usable(vars expr.Vars, result canon.Object) (bool, error) {
 	return c.ok.Test(vars)
 }
 
-// uses reports whether the request rests on this variable, or this field of one.
+// uses reports whether the request refers to a variable, such as "state", or to one of its fields, such as
+// "state.invoice".
 func (c call) uses(variable string) bool {
 	return slices.ContainsFunc(canon.Keys(c.fields), func(field string) bool { return c.fields[field].Uses(variable) })
 }

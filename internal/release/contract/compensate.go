@@ -8,10 +8,10 @@ import (
 	"github.com/doorsill/doorsill/internal/release/expr"
 )
 
-// Compensation is how an effect is undone.
+// Compensation describes how a change is undone: which action to propose, with which arguments, and on what condition.
 type Compensation struct {
 	Action string
-	// Digest is the same for two that are written alike.
+	// Digest is equal for two compensations that have the same canonical form.
 	Digest string
 	args   *expr.Template
 	reads  map[string]*fetch
@@ -27,7 +27,7 @@ func (c compiler) compileCompensation(n *yamlfile.Node, scope *expr.Scope) {
 		n.Errorf("an irreversible action cannot be undone; make the effect reversible, or remove this")
 	}
 	scope = scope.With(expr.Fields{"result": expr.Any})
-	args := n.Require("args", "give the arguments of that action")
+	args := n.Require("args", "give the arguments of the action that undoes this one")
 	reads, named := c.compileNamedReads(n.Get("reads"), scope)
 	if len(reads) > 0 {
 		n.Require("if", "give the condition that tests these reads")
@@ -39,31 +39,36 @@ func (c compiler) compileCompensation(n *yamlfile.Node, scope *expr.Scope) {
 		guard:  scope.With(expr.Fields{"current": c.stateType, "reads": named}).Expr(n.Get("if"), expr.Bool),
 	}
 	c.Compensation.Digest = canon.Text(n.Canonical())
-	if args.Exists() && !args.IsMap() && (args.IsList() || !c.Compensation.args.Whole() || c.Compensation.args.Type() != expr.Any) {
+	if !args.Exists() || args.IsMap() {
+		return
+	}
+	// A single expression of unknown type may still evaluate to a mapping.
+	if args.IsList() || !c.Compensation.args.Whole() || c.Compensation.args.Type() != expr.Any {
 		args.Errorf("must map the names of arguments to values")
 	}
 }
 
-// CheckCompensation holds the compensate of an action to the one that it names.
+// CheckCompensation validates an action's compensate section against the action that it names. It needs every contract
+// of the release, so it runs after they are all compiled.
 func CheckCompensation(action *yamlfile.Node, contracts map[string]*Contract) {
 	n := action.Get("compensate")
 	undo := contracts[n.Get("action").Choice(canon.Keys(contracts)...)]
 	if undo == nil {
 		return
 	}
-	checkReviewed(n.Get("action"), contracts[action.Key], contracts)
+	checkNotDraft(n.Get("action"), contracts[action.Key], contracts)
 	if undo.Effect == Read {
-		n.Get("action").Errorf("%s is a read, which undoes nothing", undo.Name)
+		n.Get("action").Errorf("%s is a read, so it cannot undo anything; name a change", undo.Name)
 	}
 	if args := n.Get("args"); args.IsMap() {
-		undo.onlyArguments(args)
+		undo.allowOnlyArguments(args)
 		for _, name := range undo.Input.Required() {
 			args.Require(name, undo.Name+" requires it")
 		}
 	}
 }
 
-// Args gives the arguments that undo the intent in vars, which returned result.
+// Args renders the arguments of the undoing action. vars describes the original intent, and result is what it returned.
 func (c *Compensation) Args(vars expr.Vars, result any) (any, error) {
 	return c.args.Render(vars.With("result", result))
 }
@@ -137,8 +142,8 @@ func (r *UndoReader) Next() *Call {
 	return nil
 }
 
-// Result says why the intent may not be undone now, and is empty if it may. An error means that
-// the state could not be read.
+// Result returns the reason why the intent cannot be undone now, or "" if it can. An error means that the state could
+// not be read.
 func (r *UndoReader) Result() (obstacle string, err error) { return r.obstacle, r.err }
 
 // Secrets lists the credentials that the answers contained.

@@ -1,9 +1,14 @@
-// Package contract compiles and evaluates the reviewed definition of one action: its input,
-// state, execution, readback and recovery. It does no I/O: whatever needs data from a target
-// returns a [Reader]. It does not depend on grants, policy or the lifecycle of an intent.
+// Package contract compiles and evaluates the definition of one action: its input, state, request, readback and
+// recovery. It knows nothing of grants, policy or the lifecycle of an intent.
+//
+// It does no I/O. Anything that needs data from a target returns a [Reader], and the caller makes the calls.
+//
+// Start at [Compile]. A proposal then goes through [Contract.Normalize], [Contract.ReadState],
+// [Contract.FailedPreconditions], [Contract.Request], [Effect.Classify] and [Contract.ReadBack], in that order.
 package contract
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -23,19 +28,19 @@ const (
 	Irreversible = "irreversible"
 )
 
-// Forever is the RepeatAfter of an action for which done is done for good.
+// Forever is a duration without end. As a RepeatAfter, it means that a finished change is never repeated.
 const Forever = time.Duration(-1)
 
-// Contract is one action.
+// Contract is the compiled definition of one action.
 type Contract struct {
 	Name        string
 	Description string
 	Effect      string
-	// Draft says that nobody has reviewed it yet.
+	// Draft is true if nobody has reviewed the contract yet. A draft never runs.
 	Draft bool
-	// Digest covers what the contract means, however it is spelled.
+	// Digest is the digest of the contract's canonical form, so it does not depend on formatting or descriptions.
 	Digest string
-	// KeyDigest covers the part of it that names a consequence and its resources.
+	// KeyDigest covers only the fields that determine a proposal's consequence and resources.
 	KeyDigest string
 	Input     *schema.Schema
 
@@ -43,39 +48,39 @@ type Contract struct {
 	Purposes     []string
 	CaseStatuses []string
 	Claims       []string
-	// After names the actions that must have succeeded in a run before it is offered there.
+	// After lists the actions that must have succeeded in a run before this one is offered in it.
 	After []string
-	// AlwaysApprove says that no rule can admit it without a person.
+	// AlwaysApprove is true if every proposal needs approval, whatever the rules allow.
 	AlwaysApprove bool
 	RepeatAfter   time.Duration
 	Recovery      Recovery
-	// UsesHistory says that a precondition looks at earlier intents.
+	// UsesHistory is true if a precondition refers to earlier intents.
 	UsesHistory bool
 
-	// Execute is the call that makes the effect, or that a read makes.
+	// Execute is the call that makes the change, or that performs the read.
 	Execute *Effect
-	// Resume carries a pending effect on. It may be nil.
+	// Resume is the call that continues a pending change. It may be nil.
 	Resume *Effect
 	// Compensation is nil if the action has no undo.
 	Compensation *Compensation
-	// Connectors are all that it calls.
+	// Connectors lists every connector that the contract calls.
 	Connectors []string
 	Pins       []Pin
 	Offer      api.Offer
 
-	keys               keys
-	reads              []*stateRead
-	stateType          *expr.Type
-	require            []precondition
-	readback           *readback
-	summary            *expr.Template
-	review             *expr.Template
-	returns            *expr.Template
-	sensitive          [][]string
-	proposed, deciding *expr.Scope
+	keys                         keys
+	reads                        []*stateRead
+	stateType                    *expr.Type
+	require                      []precondition
+	readback                     *readback
+	summary                      *expr.Template
+	review                       *expr.Template
+	returns                      *expr.Template
+	sensitive                    [][]string
+	proposalScope, decisionScope *expr.Scope
 }
 
-// Kinds gives the kind of each connector of a release, by name.
+// Kinds maps the name of each connector in a release to its kind.
 type Kinds map[string]*connector.Kind
 
 // compiler holds what the parts of one contract share while they are compiled.
@@ -85,28 +90,29 @@ type compiler struct {
 }
 
 var (
-	anyFields = []string{
+	commonFields = []string{
 		"draft", "description", "effect", "input", "canonical", "resource", "amount", "summary", "needs", "purposes", "case",
 		"claims", "after", "state", "require", "execute", "partial", "returns", "sensitive", "mcp",
 	}
 	changeFields = []string{"identity", "consequence", "readback", "recovery", "review", "compensate", "approval", "repeat_after"}
 )
 
-// Compile reads the contract at n, and reports its faults there. A contract
-// with faults is good only for finding more.
+// Compile compiles the contract at n, and reports validation errors on n and its children. If there are any, the result
+// must not be evaluated. It may only be used to find further errors.
 func Compile(n *yamlfile.Node, kinds Kinds) *Contract {
-	n.AllowKeys(slices.Concat(anyFields, changeFields)...)
+	n.AllowKeys(slices.Concat(commonFields, changeFields)...)
 	c := compiler{kinds: kinds, Contract: &Contract{
-		Name:         n.Key,
-		Draft:        n.Get("draft").Bool(),
-		Description:  n.Get("description").Text(),
-		Effect:       n.Require("effect", "write read, reversible or irreversible").Choice(Read, Reversible, Irreversible),
-		Input:        compileInput(n, kinds),
-		Purposes:     n.Get("purposes").NotEmpty("list the purposes that are allowed, or remove this to allow any").Texts(),
-		CaseStatuses: n.Get("case").AllowKeys("status").RequireNonEmpty("status", "list the statuses that the case may have").Texts(),
-		Claims:       n.Get("claims").OmitEmpty().Texts(),
-		After:        n.Get("after").OmitEmpty().Texts(),
+		Name:        n.Key,
+		Draft:       n.Get("draft").Bool(),
+		Description: n.Get("description").Text(),
+		Effect:      n.Require("effect", "write read, reversible or irreversible").Choice(Read, Reversible, Irreversible),
+		Input:       compileInput(n, kinds),
+		Purposes:    n.Get("purposes").NotEmpty("list the purposes that are allowed, or remove this to allow any").Texts(),
+		Claims:      n.Get("claims").OmitEmpty().Texts(),
+		After:       n.Get("after").OmitEmpty().Texts(),
 	}}
+	ofCase := n.Get("case").AllowKeys("status")
+	c.CaseStatuses = ofCase.RequireNonEmpty("status", "list the statuses that the case may have").Texts()
 	for _, need := range n.Get("needs").OmitEmpty().Set() {
 		c.Needs = append(c.Needs, need.Choice("state_hash", "case", "purpose", "run"))
 	}
@@ -114,12 +120,12 @@ func Compile(n *yamlfile.Node, kinds Kinds) *Contract {
 	proposed := expr.NewScope(proposalVars).With(expr.Fields{"args": c.Input.Type})
 	boundType := c.compileState(n.Get("state"), proposed)
 	read := proposed.With(expr.Fields{"state": c.stateType})
-	c.proposed = read.Hinting("this is checked against " + c.Name)
-	c.deciding = c.proposed.With(decidingVars)
-	c.compileRequire(n.Get("require"), read.With(decidingVars))
-	c.summary = sentence(n.Get("summary"), read)
+	c.proposalScope = read.Hinting("this is checked against " + c.Name)
+	c.decisionScope = c.proposalScope.With(decisionVars)
+	c.compileRequire(n.Get("require"), read.With(decisionVars))
+	c.summary = compileText(n.Get("summary"), read)
 	sending := proposed.With(expr.Fields{"state": boundType})
-	// With a faulty effect, the fields that are there say which was meant.
+	// If effect is missing or invalid, guess it from the other fields, to avoid follow-on errors.
 	if c.Effect == Read || c.Effect == "" && n.Get("execute").Get("pages").Exists() {
 		c.compileRead(n, sending, read)
 	} else {
@@ -129,28 +135,12 @@ func Compile(n *yamlfile.Node, kinds Kinds) *Contract {
 	c.compileOffer(n.Get("mcp"))
 	n.Get("description").OmitFromCanonical()
 	c.Digest = canon.Digest("contract", canon.Object{n.Key: n.Canonical()})
-	c.KeyDigest = keying(n)
+	c.KeyDigest = keyDigest(n)
 	c.Connectors = canon.Distinct(c.Connectors)
 	return c.Contract
 }
 
-func (c compiler) compileRead(n *yamlfile.Node, sending, read *expr.Scope) {
-	for _, key := range changeFields {
-		field := n.Get(key)
-		if saysNothing := key == "readback" && field.Scalar() == "none" || canon.Text(field.Value()) == "{}"; field.Exists() && !saysNothing {
-			field.Errorf("does not apply to a read, which changes nothing; remove it, or change the effect")
-		}
-		field.OmitFromCanonical()
-	}
-	fetch := c.compileFetch(n.Require("execute", "give the call that reads"), sending)
-	fetch.partial = n.Get("partial").Bool()
-	if fetch.partial && fetch.scans {
-		n.Get("partial").Errorf("a listing is read whole or not at all; remove this, or pages")
-	}
-	c.Execute = &Effect{call: fetch.call, fetch: fetch}
-	c.returns = read.With(fetch.vars()).Template(n.Get("returns"), nil)
-}
-
+// compileChange compiles the parts that are specific to a change. Its scopes are those of compileRead.
 func (c compiler) compileChange(n *yamlfile.Node, sending, read *expr.Scope) {
 	c.review = read.Template(n.Get("review"), nil)
 	c.AlwaysApprove = n.Get("approval").Choice("always") != ""
@@ -158,11 +148,12 @@ func (c compiler) compileChange(n *yamlfile.Node, sending, read *expr.Scope) {
 	if !c.HasIdentity() {
 		c.RepeatAfter = 10 * time.Minute
 	}
-	if given := n.Get("repeat_after").Duration(c.RepeatAfter); given != 0 || !c.needsJoin(n) {
+	given := n.Get("repeat_after").Duration(c.RepeatAfter)
+	if given != 0 || !c.needsJoin(n) {
 		c.RepeatAfter = given
 	}
 	if c.Effect == Irreversible && c.HasAmount() && !c.HasIdentity() {
-		n.Require("identity", "an irreversible action with an amount must say what makes two proposals the same, as in ${{ args.invoice }}")
+		n.Require("identity", "an irreversible action with an amount needs one to detect duplicates, as in ${{ args.invoice }}")
 	}
 	c.Execute = c.compileEffect(n.Require("execute", "give the call that makes the change"), sending.With(intentVars))
 	c.Execute.partial = n.Get("partial").Bool()
@@ -170,7 +161,7 @@ func (c compiler) compileChange(n *yamlfile.Node, sending, read *expr.Scope) {
 	seen := sent.With(expr.Fields{"result": c.Execute.resultType})
 	if readback := n.Get("readback"); readback.Scalar() != "none" {
 		if c.Effect != "" {
-			n.Require("readback", "give the read that shows the effect, or write readback: none")
+			n.Require("readback", "give a call that checks whether the change took effect, or write readback: none")
 		}
 		seen = c.compileReadback(readback, sent.With(expr.Fields{"now": expr.Time}))
 	}
@@ -179,7 +170,8 @@ func (c compiler) compileChange(n *yamlfile.Node, sending, read *expr.Scope) {
 	c.compileCompensation(n.Get("compensate"), read.With(intentVars))
 }
 
-// RequiredConnectors names the connectors without which a proposal can come to nothing.
+// RequiredConnectors returns the connectors that a proposal cannot succeed without: that of execute, and that of each
+// state read with no on_unavailable.
 func (c *Contract) RequiredConnectors() []string {
 	all := []string{c.Execute.Connector()}
 	for _, read := range c.reads {
@@ -190,33 +182,36 @@ func (c *Contract) RequiredConnectors() []string {
 	return all
 }
 
-// CheckAfter holds the after of an action to those that there are.
+// CheckAfter validates an action's after list. Each entry must name an action, and must not form a cycle.
 func CheckAfter(action *yamlfile.Node, contracts map[string]*Contract) {
 	for _, n := range action.Get("after").OneOrMore() {
-		checkReviewed(n, contracts[action.Key], contracts)
-		for reached, next := map[string]bool{}, []string{n.Choice(canon.Keys(contracts)...)}; len(next) > 0; next = next[1:] {
-			if next[0] == action.Key {
-				n.Errorf("leads back to %s, which could then never be offered", action.Key)
+		checkNotDraft(n, contracts[action.Key], contracts)
+		visited := map[string]bool{}
+		for queue := []string{n.Choice(canon.Keys(contracts)...)}; len(queue) > 0; queue = queue[1:] {
+			if queue[0] == action.Key {
+				n.Errorf("leads back to %s, so that action could never be offered; remove one entry of the cycle", action.Key)
 				break
-			} else if c := contracts[next[0]]; c != nil && !reached[c.Name] {
-				reached[c.Name], next = true, append(next, c.After...)
+			}
+			if c := contracts[queue[0]]; c != nil && !visited[c.Name] {
+				visited[c.Name] = true
+				queue = append(queue, c.After...)
 			}
 		}
 	}
 }
 
-// checkReviewed keeps an action that is in use from relying on the draft that n names.
-func checkReviewed(n *yamlfile.Node, user *Contract, contracts map[string]*Contract) {
+// checkNotDraft reports an error if a reviewed action depends on the draft that n names.
+func checkNotDraft(n *yamlfile.Node, user *Contract, contracts map[string]*Contract) {
 	if used := contracts[n.Text()]; used != nil && used.Draft && !user.Draft {
-		n.Errorf("%s is a draft, which never runs; review it and remove its draft, or make this action one too", used.Name)
+		n.Errorf("%s is a draft, which never runs; review it and remove its draft: true, or make this action a draft too", used.Name)
 	}
 }
 
-// ProposalScope is the scope of what follows from a proposal and its state alone.
-func (c *Contract) ProposalScope() *expr.Scope { return c.proposed }
+// ProposalScope returns the scope for expressions that may use only a proposal and its state, such as a budget's per.
+func (c *Contract) ProposalScope() *expr.Scope { return c.proposalScope }
 
-// DecisionScope is the scope of the conditions that decide a proposal of this action.
-func (c *Contract) DecisionScope() *expr.Scope { return c.deciding }
+// DecisionScope returns the scope for a rule's condition. It adds history, claims, roles and the time.
+func (c *Contract) DecisionScope() *expr.Scope { return c.decisionScope }
 
 // HasArgument reports whether the action may have an argument at a dotted path.
 func (c *Contract) HasArgument(path string) bool {
@@ -224,9 +219,31 @@ func (c *Contract) HasArgument(path string) bool {
 	for key := range strings.SplitSeq(path, ".") {
 		if at == expr.Money {
 			return key == "currency"
-		} else if at = at.Member(key); at == nil {
+		}
+		at = at.Member(key)
+		if at == nil {
 			return false
 		}
 	}
 	return true
+}
+
+// Describe renders what an approver is shown: a one-line summary, and the contract's review section.
+func (c *Contract) Describe(vars expr.Vars, resources []string) (summary string, notes any, err error) {
+	summary = strings.Join(slices.Concat([]string{c.Name}, resources), " ")
+	if c.summary != nil {
+		if summary, err = c.summary.Text(vars); err != nil {
+			return "", nil, fmt.Errorf("summary: %w", err)
+		}
+	}
+	if notes, err = c.review.Render(vars); err != nil {
+		return "", nil, fmt.Errorf("review: %w", err)
+	}
+	return summary, notes, nil
+}
+
+// compileText compiles a template that must be a string.
+func compileText(n *yamlfile.Node, scope *expr.Scope) *expr.Template {
+	n.Text()
+	return scope.Template(n, nil)
 }

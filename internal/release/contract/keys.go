@@ -11,7 +11,8 @@ import (
 	"github.com/doorsill/doorsill/internal/release/expr"
 )
 
-// keys is the part of a contract that says which proposals are the same.
+// keys holds the parts of a contract that depend only on the arguments and the requestor: what identifies a duplicate,
+// which resources are locked, and the amount.
 type keys struct {
 	canonical   map[string]*expr.Expr
 	consequence string
@@ -34,28 +35,29 @@ func (c compiler) compileKeys(n *yamlfile.Node) {
 	}
 	n.Get("resource").Set()
 	if identity := n.Get("identity"); len(identity.OneOrMore()) == 1 {
-		identity.Set() // the order of several parts matters
+		identity.Set() // A list of one equals its item. A longer list keeps its order.
 	}
-	for _, field := range c.onlyArguments(n.Get("canonical").OmitEmpty()).Fields() {
+	for _, field := range c.allowOnlyArguments(n.Get("canonical").OmitEmpty()).Fields() {
 		c.keys.canonical[field.Key] = scope.Expr(field, expr.Any)
 	}
 }
 
-// onlyArguments reports each field of n that is not an argument, and returns n.
-func (c *Contract) onlyArguments(n *yamlfile.Node) *yamlfile.Node {
+// allowOnlyArguments reports each field of n that is not an argument of the action, and returns n.
+func (c *Contract) allowOnlyArguments(n *yamlfile.Node) *yamlfile.Node {
 	known := c.Input.Fields()
 	for _, field := range n.Fields() {
 		if !slices.Contains(known, field.Key) && c.Input.Type.Member(field.Key) != nil {
-			known = append(known, field.Key) // the input takes any name
+			known = append(known, field.Key) // The input allows undeclared arguments.
 		}
 	}
 	return n.AllowKeys(known...)
 }
 
+// compileName compiles a resource or an identity.
 func compileName(n *yamlfile.Node, scope *expr.Scope) *expr.Template {
 	for _, part := range n.NotEmpty("give a template, as in ${{ args.id }}").OneOrMore() {
 		if text := part.Text(); strings.Contains(text, "args.") && !strings.Contains(text, "${{") {
-			part.Errorf("would be this same text for every proposal; an expression needs ${{ }} here")
+			part.Errorf("is plain text, so it would be the same for every proposal; put the expression in ${{ }}")
 			part.Mute()
 		}
 	}
@@ -63,7 +65,8 @@ func compileName(n *yamlfile.Node, scope *expr.Scope) *expr.Template {
 }
 
 func compileAmount(n *yamlfile.Node, scope *expr.Scope) *expr.Template {
-	const hint = `must give money; write ${{ args.amount }} for an argument of format: money, or ${{ money(args.value, "GBP") }}`
+	const hint = `must be money; write ${{ args.amount }} for an argument with format: money, ` +
+		`or ${{ money(args.value, "GBP") }}`
 	if n.Exists() && !strings.Contains(canon.Text(n.Value()), "${{") {
 		if fixed, err := money.From(n.Value()); err == nil {
 			n.SetCanonical(fixed.String())
@@ -79,7 +82,8 @@ func compileAmount(n *yamlfile.Node, scope *expr.Scope) *expr.Template {
 	return amount
 }
 
-func keying(n *yamlfile.Node) string {
+// keyDigest computes [Contract.KeyDigest].
+func keyDigest(n *yamlfile.Node) string {
 	parts := canon.Object{}
 	for _, key := range []string{"input", "canonical", "consequence", "resource", "identity"} {
 		parts[key] = n.Get(key).Canonical()
@@ -87,14 +91,14 @@ func keying(n *yamlfile.Node) string {
 	return canon.Digest("keying", parts)
 }
 
-// HasIdentity reports whether the contract names its consequence itself.
+// HasIdentity reports whether the contract defines an identity for detecting duplicates.
 func (c *Contract) HasIdentity() bool { return c.keys.identity != nil }
 
-// HasResource reports whether the contract names what it touches.
+// HasResource reports whether the contract names the resources that it touches.
 func (c *Contract) HasResource() bool { return c.keys.resource != nil }
 
-// HasAmount reports whether ceilings and budgets have something to measure.
+// HasAmount reports whether the contract declares an amount, which a grant's max_amount and budgets can limit.
 func (c *Contract) HasAmount() bool { return c.keys.amount != nil }
 
-// Consequence is the name that the contract shares with others that bring about the same thing.
+// Consequence returns the name that the contract shares with other actions that have the same real-world effect.
 func (c *Contract) Consequence() string { return c.keys.consequence }

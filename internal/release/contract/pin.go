@@ -10,8 +10,10 @@ import (
 	"github.com/doorsill/doorsill/internal/connector"
 )
 
-// Pin ties a call to the definition that its target gave of it when it was reviewed.
-// The Digest may also be one of [input.Defaults], which the tool must declare because the contract leaves it to the tool.
+// Pin ties a call to the definition that its tool had when the contract was reviewed.
+//
+// Digest is usually the digest of that definition. It may also be an entry of [schema.Defaults]: a default that the
+// contract leaves to the tool, and that the tool must therefore still declare.
 type Pin struct{ Connector, Name, Digest string }
 
 func (c compiler) compilePin(n *yamlfile.Node, of call) {
@@ -32,7 +34,7 @@ func (c compiler) compilePin(n *yamlfile.Node, of call) {
 	c.Pins = slices.Compact(c.Pins)
 }
 
-// Definitions has, for each connector that was asked, the digests that match each name that its target defines.
+// Definitions maps the name of a connector to its target's tools, and each tool to the digests that match it.
 type Definitions map[string]canon.Object
 
 // DefinitionsReader is the [Reader] for the current definitions of pinned tools.
@@ -63,7 +65,7 @@ func (r *DefinitionsReader) Next() *Call {
 		outcome := r.call.Outcome
 		digests, isObject := outcome.Result["body"].(canon.Object)
 		if !isObject || outcome.Result["ok"] != true {
-			r.err = fmt.Errorf("the connector %s cannot say what its target offers: %s", r.call.Connector, outcome.Message())
+			r.err = fmt.Errorf("the connector %s cannot list its target's tools: %s", r.call.Connector, outcome.Message())
 			return nil
 		}
 		r.known[r.call.Connector] = digests
@@ -78,19 +80,22 @@ func (r *DefinitionsReader) Next() *Call {
 // Result returns the definitions. With an error, it has those that were read before the failure.
 func (r *DefinitionsReader) Result() (Definitions, error) { return r.known, r.err }
 
-// PinMismatch says which pin no longer holds, as far as the definitions tell, or nothing.
+// PinMismatch describes a pin that no longer matches its tool, or returns "". Connectors that are missing from known
+// are not checked.
 func (c *Contract) PinMismatch(known Definitions) string {
-	var ownDefault string
+	var defaultMismatch string
 	for _, pin := range c.Pins {
 		switch digests := known[pin.Connector]; {
 		case digests == nil || slices.Contains(canon.List(digests[pin.Name]), any(pin.Digest)):
 		case digests[pin.Name] == nil:
 			return fmt.Sprintf("%s no longer offers the tool %s", pin.Connector, pin.Name)
 		case slices.Contains(c.Input.ToolDefaults, pin.Digest):
-			ownDefault = fmt.Sprintf("the tool %s does not declare the %.200s; list that argument under required in the input of %s to have it filled in, or remove the default", pin.Name, pin.Digest, c.Name)
+			defaultMismatch = fmt.Sprintf("the tool %s does not declare the %.200s; list that argument under required "+
+				"in the input of %s to have it filled in, or remove the default", pin.Name, pin.Digest, c.Name)
 		default:
-			return fmt.Sprintf("%s has changed its tool %s since that was reviewed; a person must accept the change with `doorsill import mcp --name %[1]s`", pin.Connector, pin.Name)
+			return fmt.Sprintf("%s has changed its tool %s since that was reviewed; "+
+				"a person must accept the change with `doorsill import mcp --name %[1]s`", pin.Connector, pin.Name)
 		}
 	}
-	return ownDefault
+	return defaultMismatch
 }

@@ -1,142 +1,67 @@
 package contract
 
 import (
-	"maps"
-	"regexp"
-	"slices"
-	"strings"
+	"errors"
 
 	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/base/yamlfile"
 	"github.com/doorsill/doorsill/internal/release/expr"
 )
 
-// stateRead is one read of the system of record, and the facts kept from it.
-type stateRead struct {
-	*fetch
-	name    string
-	types   expr.Fields
-	keep    map[string]*expr.Expr // a nil expression keeps the field of that name
-	bound   []string
-	assumed *expr.Template
-	// asks is what its call means, and keeps what each fact does.
-	asks  string
-	keeps canon.Object
+// FetchResult is the result of a read action.
+type FetchResult struct {
+	Data any
+	// Answer is the target's last answer, usable or not, or nil if none came.
+	Answer canon.Object
+	// CutOff is the reason why the data was truncated, or "" if it is complete.
+	CutOff string
+	// Secrets lists the credentials that the answers contained, even if the read failed.
+	Secrets []string
 }
 
-var identifier = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+// FetchReader is the [Reader] for the call of an action that only reads.
+type FetchReader struct {
+	*fetchReader
+	contract *Contract
+}
 
-// namedReads lists the reads under n, by name.
-func namedReads(n *yamlfile.Node) []*yamlfile.Node {
-	for _, read := range n.OmitEmpty().Fields() {
-		if !identifier.MatchString(read.Key) {
-			read.Errorf("expressions cannot name this read; use letters, digits and _")
+// Fetch returns the reader for the call of an action that only reads.
+func (c *Contract) Fetch(vars expr.Vars) FetchReader {
+	return FetchReader{c.Execute.fetch.start(vars, &callLog{}), c}
+}
+
+// Result returns the data that was read.
+func (r FetchReader) Result() (FetchResult, error) {
+	f := FetchResult{Secrets: r.log.secrets}
+	got, err := r.usableResult()
+	if m, is := errors.AsType[fixtureResult](err); is {
+		f.Data = m.Returns
+		return f, nil
+	}
+	f.Answer, _ = got.vars["result"].(canon.Object)
+	if err == nil {
+		f.CutOff = got.cutOff
+		f.Data, err = r.contract.renderReturns(got.vars, got.data)
+	}
+	return f, err
+}
+
+// compileRead compiles the parts that are specific to a read. The scope sending has only the bound facts, and the scope
+// read has all of them.
+func (c compiler) compileRead(n *yamlfile.Node, sending, read *expr.Scope) {
+	for _, key := range changeFields {
+		field := n.Get(key)
+		isEmpty := key == "readback" && field.Scalar() == "none" || canon.Text(field.Value()) == "{}"
+		if field.Exists() && !isEmpty {
+			field.Errorf("does not apply to a read, which changes nothing; remove it, or change the effect")
 		}
+		field.OmitFromCanonical()
 	}
-	return slices.SortedFunc(slices.Values(n.Fields()), func(a, b *yamlfile.Node) int { return strings.Compare(a.Key, b.Key) })
-}
-
-// compileState orders the reads by the facts that they use, since the order of
-// a mapping means nothing. It returns the type of the bound facts.
-func (c compiler) compileState(n *yamlfile.Node, scope *expr.Scope) *expr.Type {
-	scope = scope.With(expr.Fields{"now": expr.Time})
-	all, bound, waiting := expr.Fields{}, expr.Fields{}, namedReads(n)
-	drafts := map[*yamlfile.Node]*stateRead{}
-	for _, read := range waiting { // on a copy whose faults are dropped, to learn what it uses
-		drafts[read] = c.compileStateRead(yamlfile.FromValue(read.File, read.Value(), &yamlfile.Diagnostics{}), scope.With(expr.Fields{"state": expr.Any}))
+	fetch := c.compileFetch(n.Require("execute", "give the call that reads"), sending)
+	fetch.partial = n.Get("partial").Bool()
+	if fetch.partial && fetch.scans {
+		n.Get("partial").Errorf("cannot be combined with pages, because a listing must be read in full; remove one of them")
 	}
-	for len(waiting) > 0 {
-		next := slices.IndexFunc(waiting, func(read *yamlfile.Node) bool {
-			return !slices.ContainsFunc(waiting, func(other *yamlfile.Node) bool { return drafts[read].awaits("state." + other.Key) })
-		})
-		known := expr.Object(maps.Clone(all))
-		if next < 0 {
-			waiting[0].Errorf("waits for facts that in turn wait for this read; break the circle")
-			next, known = 0, expr.Any
-		}
-		read := c.compileStateRead(waiting[next], scope.With(expr.Fields{"state": known}))
-		all[read.name], bound[read.name] = read.factTypes()
-		c.reads, waiting = append(c.reads, read), slices.Delete(waiting, next, next+1)
-	}
-	c.stateType = expr.Object(all)
-	if n.Exists() && !n.IsMap() { // a fault, which every use would repeat
-		c.stateType = expr.Any
-		return expr.Any
-	}
-	return expr.Object(bound)
-}
-
-func (r *stateRead) awaits(variable string) bool {
-	return r.fetch.awaits(variable) || r.assumed.Uses(variable) ||
-		slices.ContainsFunc(canon.Keys(r.keep), func(fact string) bool { return r.keep[fact].Uses(variable) })
-}
-
-func (r *stateRead) factTypes() (all, bound *expr.Type) {
-	if len(r.types) == 0 { // a fault, which every use of the read would repeat
-		return expr.Any, expr.Any
-	}
-	all, bound = expr.Object(r.types), expr.Object(r.types)
-	for fact := range r.types {
-		if !slices.Contains(r.bound, fact) {
-			bound = bound.Without(fact, "only bound facts may appear in execute, so add it to bind")
-		}
-	}
-	return all, bound
-}
-
-func (c compiler) compileStateRead(n *yamlfile.Node, scope *expr.Scope) *stateRead {
-	r := &stateRead{fetch: c.compileFetch(n, scope, "keep", "bind", "on_unavailable"), name: n.Key, types: expr.Fields{}, keep: map[string]*expr.Expr{}}
-	if keep := n.RequireNonEmpty("keep", "list the fields of the answer that decisions rest on"); keep.IsMap() {
-		answered := scope.With(r.vars())
-		for _, fact := range keep.Fields() {
-			r.keep[fact.Key] = answered.Expr(fact, expr.Any)
-			r.types[fact.Key] = r.keep[fact.Key].Type()
-		}
-	} else if !keep.Muted() {
-		r.keepFields(keep)
-	}
-	if len(r.keep) == 0 {
-		return r
-	}
-	facts := canon.Keys(r.keep)
-	r.bind(n.Get("bind"), facts)
-	r.assumed = scope.Template(n.Get("on_unavailable").AllowKeys(facts...), nil)
-	meaning, _ := n.Canonical().(canon.Object)
-	meaning = maps.Clone(meaning)
-	r.keeps, _ = meaning["keep"].(canon.Object)
-	maps.DeleteFunc(meaning, func(field string, _ any) bool { return field == "keep" || field == "bind" || field == "on_unavailable" })
-	r.asks = canon.Text(meaning)
-	return r
-}
-
-func (r *stateRead) keepFields(keep *yamlfile.Node) {
-	if r.scans && !r.searches {
-		keep.Errorf("a listing has no fields; add find, or map names to expressions, as in {open: size(items)}")
-	}
-	for _, fact := range keep.Set() {
-		if strings.Contains(fact.Literal(), ".") {
-			fact.Errorf("a list keeps whole fields; to reach deeper, map a name to an expression, as in {sha: result.body.head.sha}")
-		}
-		r.keep[fact.Text()], r.types[fact.Text()] = nil, expr.Any
-	}
-}
-
-func (r *stateRead) bind(n *yamlfile.Node, facts []string) {
-	var named []string
-	switch {
-	case !n.Exists() || n.Scalar() == true:
-		named = facts
-	case n.Scalar() != false:
-		for _, fact := range n.OneOrMore() {
-			named = append(named, fact.Choice(facts...))
-		}
-	}
-	if slices.Contains(named, "") { // a fault, which execute would repeat
-		named = facts
-	}
-	r.bound = canon.Distinct(named)
-	n.SetCanonical(r.bound)
-	if len(r.bound) == len(facts) {
-		n.OmitFromCanonical()
-	}
+	c.Execute = &Effect{call: fetch.call, fetch: fetch}
+	c.returns = read.With(fetch.vars()).Template(n.Get("returns"), nil)
 }

@@ -10,37 +10,43 @@ import (
 	"github.com/doorsill/doorsill/internal/release/expr"
 )
 
-// Finding is what a readback says of an intent.
+// Finding is the conclusion of a readback about one intent.
 type Finding string
 
 // The findings.
 const (
-	Absent      Finding = "absent"      // not there, which does not mean that it will not arrive
-	Pending     Finding = "pending"     // the target has it, and has not finished
-	Rejected    Finding = "rejected"    // the target had it, and turned it down
-	Applied     Finding = "applied"     // the postcondition holds
+	Absent      Finding = "absent"      // the change is not at the target, but may still arrive
+	Pending     Finding = "pending"     // the target accepted it, and has not finished
+	Rejected    Finding = "rejected"    // the target received it, and rejected it
+	Applied     Finding = "applied"     // the change took effect
 	Diverged    Finding = "diverged"    // the target holds something that the contract does not expect
-	Unavailable Finding = "unavailable" // nothing was learned
+	Unavailable Finding = "unavailable" // the readback failed, so nothing is known
 )
 
 type readback struct {
-	own   *fetch // nil if it has only named reads
-	reads map[string]*fetch
-	tests []test[Finding]
-	// reportsError tests the body of an answer that is ok.
+	own        *fetch // nil if it has only named reads
+	reads      map[string]*fetch
+	conditions []condition[Finding]
+	// reportsError reports whether the body of a successful answer describes an error.
 	reportsError func(body any, request canon.Object) bool
 }
 
+// findings lists the conditions of a readback, in the order in which they are evaluated.
 var findings = []string{string(Absent), string(Pending), string(Rejected), string(Applied)}
 
-// compileReadback returns the scope of what is evaluated after it.
+// condition returns the expression for a finding, or nil if the contract gives none.
+func (r *readback) condition(finding Finding) *expr.Expr {
+	return r.conditions[slices.Index(findings, string(finding))].expr
+}
+
+// compileReadback compiles the readback at n. It returns the scope for the expressions that run after the readback.
 func (c compiler) compileReadback(n *yamlfile.Node, scope *expr.Scope) *expr.Scope {
 	if n.Exists() && !n.IsMap() {
-		n.Errorf("must be a call that reads the effect back, or none")
+		n.Errorf("must be a call that checks whether the change took effect, or the word none")
 		n.Mute()
 	}
 	more := slices.Concat(findings, []string{"reads"})
-	c.callFields(n, slices.Concat([]string{"pages", "find"}, more)...)
+	c.checkCallFields(n, slices.Concat([]string{"pages", "find"}, more)...)
 	reads, named := c.compileNamedReads(n.Get("reads"), scope)
 	r := &readback{reads: reads, reportsError: c.reportsError}
 	seen := scope.With(expr.Fields{"reads": named})
@@ -51,16 +57,16 @@ func (c compiler) compileReadback(n *yamlfile.Node, scope *expr.Scope) *expr.Sco
 		n.AllowKeys(more...)
 	}
 	for _, name := range findings {
-		r.tests = append(r.tests, test[Finding]{Finding(name), seen.Expr(n.Get(name), expr.Bool)})
+		r.conditions = append(r.conditions, condition[Finding]{Finding(name), seen.Expr(n.Get(name), expr.Bool)})
 	}
 	if !n.Get("find").Exists() {
-		n.Require("applied", "give the condition that shows the effect")
+		n.Require("applied", "give the condition that is true once the change has taken effect")
 	}
 	c.readback = r
 	return seen
 }
 
-// ReadbackConnectors names the connectors that the readback goes through.
+// ReadbackConnectors returns the connectors that the readback calls.
 func (c *Contract) ReadbackConnectors() (names []string) {
 	for _, f := range c.readback.fetches() {
 		names = append(names, f.connector)
@@ -68,6 +74,7 @@ func (c *Contract) ReadbackConnectors() (names []string) {
 	return names
 }
 
+// fetches returns every call of the readback, in the order in which they are made. r may be nil.
 func (r *readback) fetches() (all []*fetch) {
 	if r == nil {
 		return nil
@@ -81,8 +88,8 @@ func (r *readback) fetches() (all []*fetch) {
 	return all
 }
 
-// Request renders what an intent sends. It refuses one whose readback could
-// never be made, because that would end in doubt for certain.
+// Request renders the request that an intent sends. It fails if a readback request cannot be rendered, because the
+// intent could then never be verified.
 func (c *Contract) Request(vars expr.Vars) (canon.Object, error) {
 	vars = vars.With("cursor", expr.None)
 	for _, f := range c.readback.fetches() {
@@ -96,19 +103,19 @@ func (c *Contract) Request(vars expr.Vars) (canon.Object, error) {
 	return c.Execute.Request(vars)
 }
 
-// ReadbackResult is one readback.
+// ReadbackResult is the result of one readback.
 type ReadbackResult struct {
 	Finding Finding `json:"finding"`
 	Detail  string  `json:"detail,omitempty"`
-	// Saw is the data that the finding rests on.
+	// Saw is the data that the finding is based on.
 	Saw any `json:"saw,omitempty"`
 
 	// Result is what the agent gets if the effect is applied, unless ResultError is set.
 	Result      any   `json:"-"`
 	ResultError error `json:"-"`
-	// Resume is the request that carries a pending effect on, if the contract has one.
+	// Resume is the request that continues a pending change, if the contract has one.
 	Resume canon.Object `json:"-"`
-	// Secrets is the credentials that the answers held.
+	// Secrets lists the credentials that the answers contained.
 	Secrets []string `json:"-"`
 	// TargetFailed is true if a call was unanswered or rate limited, or met an unhealthy target.
 	TargetFailed bool `json:"-"`
@@ -205,42 +212,44 @@ func (r *ReadbackReader) Result() ReadbackResult {
 }
 
 func (c *Contract) readbackResult(got fetched, err error, answer canon.Object) ReadbackResult {
-	if m, is := errors.AsType[meant](err); is && m.Finding != "" {
+	if m, is := errors.AsType[fixtureResult](err); is && m.Finding != "" {
 		return ReadbackResult{Finding: Finding(m.Finding), Detail: "the fixture says so", Result: m.Returns}
 	}
 	finding := Unavailable
 	if err == nil {
-		finding, err = c.readback.judge(got)
+		finding, err = c.readback.evaluate(got)
 	}
 	s := ReadbackResult{Finding: finding, Detail: got.detail, Saw: got.data}
 	switch {
 	case err != nil && (got.ok || got.detail == ""):
 		s.Detail = err.Error()
 	case finding == Applied:
-		s.Result, s.ResultError = c.result(got.vars, answer["body"])
+		s.Result, s.ResultError = c.renderReturns(got.vars, answer["body"])
 	case finding == Pending && c.Resume != nil:
-		if s.Resume, err = c.Resume.Request(got.vars); err != nil {
+		s.Resume, err = c.Resume.Request(got.vars)
+		if err != nil {
 			s.Resume, s.Detail = nil, "resume cannot be rendered: "+err.Error()
 		}
 	}
 	return s
 }
 
-func (r *readback) judge(got fetched) (Finding, error) {
+// evaluate applies the readback's conditions to its combined answer.
+func (r *readback) evaluate(got fetched) (Finding, error) {
 	searched := r.own != nil && r.own.searches
-	tests, absent, applied := r.tests, r.tests[0].that, r.tests[len(r.tests)-1].that
+	tests, absent, applied := r.conditions, r.condition(Absent), r.condition(Applied)
 	switch {
 	case got.matches > 1:
 		return Diverged, fmt.Errorf("%d items match, where at most one may", got.matches)
 	case searched && got.matches == 0 && absent == nil && got.ok:
 		return Absent, nil
 	case searched && got.matches == 0:
-		tests = tests[:1] // the other tests are about the match
+		tests = tests[:1] // Only absent applies. The other conditions need a match.
 	}
-	finding, err := first(got.vars, tests...)
-	isAccident := func(e errorAnswer) bool { return e.isAccident(finding, got.vars, tests) }
+	finding, err := firstTrue(got.vars, tests...)
+	isFalse := func(e errorAnswer) bool { return e.isFalseFinding(finding, got.vars, tests) }
 	switch {
-	case finding != "" && slices.ContainsFunc(got.failures, isAccident):
+	case finding != "" && slices.ContainsFunc(got.failures, isFalse):
 		return Unavailable, fmt.Errorf("%s: the answer is an error, and %s would hold for any error", got.detail, finding)
 	case finding != "":
 		return finding, nil

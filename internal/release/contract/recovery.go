@@ -7,18 +7,19 @@ import (
 	"github.com/doorsill/doorsill/internal/release/expr"
 )
 
-// Recovery is what a contract says of its target's behaviour under doubt.
+// Recovery holds a contract's settings for retries, timeouts and doubt.
 type Recovery struct {
-	// Readback says that the effect can be read back.
+	// Readback is true if the contract has a readback.
 	Readback bool `json:"readback,omitzero"`
-	// DedupesFor is how long the target drops a repeated key; zero if it does not.
+	// DedupesFor is how long the target ignores a repeated idempotency key. It is zero if the target does not.
 	DedupesFor time.Duration `json:"dedupes_for,omitzero"`
-	// Conditional says that the request carries a version that the target checks and the effect changes.
+	// Conditional is true if the request carries a version that the target checks and that the change increments, so a
+	// second send is refused.
 	Conditional bool `json:"conditional,omitzero"`
-	// Replay says to settle doubt by resending inside DedupesFor, for want of a readback.
+	// Replay is true if doubt is resolved by resending within DedupesFor, because there is no readback.
 	Replay bool `json:"replay,omitzero"`
-	// Settles says that an attempt can no longer arrive, nor be missed by a
-	// readback, once SettlesWithin has passed since its deadline.
+	// Settles is true if SettlesWithin is known. Once that long has passed since an attempt's deadline, the attempt can
+	// no longer reach the target, and a readback cannot miss it.
 	Settles       bool          `json:"settles,omitzero"`
 	SettlesWithin time.Duration `json:"settles_within,omitzero"`
 	Attempts      int           `json:"attempts"`
@@ -26,13 +27,14 @@ type Recovery struct {
 	PendingFor    time.Duration `json:"pending_for"`
 	QueuedFor     time.Duration `json:"queued_for"`
 	WatchFor      time.Duration `json:"watch_for,omitzero"`
-	// Interruptible says that a cancel may cut an attempt short.
+	// Interruptible is true if cancelling an intent may abort its running attempt.
 	Interruptible bool `json:"interruptible,omitzero"`
-	// UntilAccepted lifts the fence once the target has the effect.
+	// UntilAccepted releases the fence as soon as the target has accepted the request.
 	UntilAccepted bool `json:"until_accepted,omitzero"`
-	// Stateful says that one call through its connector can change what the next one does.
+	// Stateful is true if the connector keeps a session, so one call can change what the next one does.
 	Stateful bool `json:"stateful,omitzero"`
-	// InOrder says that it is never sent after a change that its requestor proposed later to that connector.
+	// InOrder is true if the change must never be sent after one that the same requestor proposed later to the same
+	// connector.
 	InOrder bool `json:"in_order,omitzero"`
 }
 
@@ -64,13 +66,15 @@ func (c compiler) compileRecovery(action *yamlfile.Node, seen *expr.Scope) {
 		}
 	}
 	if r.Replay && (r.DedupesFor == 0 || r.Readback) {
-		n.Get("replay").Errorf("resends in place of a readback, so it needs dedupes_for and readback: none")
+		n.Get("replay").Errorf("resends the request instead of reading back; set dedupes_for and readback: none, or remove this")
 	}
 	if r.DedupesFor > 0 && c.Execute.kind != nil && !c.Execute.uses("intent") {
-		n.Get("dedupes_for").Warnf("execute does not send intent.key; unless the target dedupes by something else in the request, a resend repeats the effect")
+		n.Get("dedupes_for").Warnf("execute does not send intent.key, so a resend repeats the change " +
+			"unless the target deduplicates by another field; send ${{ intent.key }}, or remove this")
 	}
 	if r.Conditional && c.Execute.kind != nil && !c.Execute.uses("state") && !c.Execute.uses("args") {
-		n.Get("conditional").Warnf("execute sends no version; unless the target checks something else in the request, a resend repeats the effect")
+		n.Get("conditional").Warnf("execute sends no version, so a resend repeats the change " +
+			"unless the target checks another field; send a version from state, or remove this")
 	}
 	if !r.UntilAccepted {
 		n.Get("fence").OmitFromCanonical()
@@ -79,7 +83,7 @@ func (c compiler) compileRecovery(action *yamlfile.Node, seen *expr.Scope) {
 	order := n.Get("order").Choice("proposed", "any")
 	r.InOrder = r.Stateful && (order == "proposed" || order == "" && !r.Readback)
 	if order != "" && c.Execute.kind != nil && !r.Stateful {
-		n.Get("order").Errorf("applies only where the connector keeps a session, as mcp does; remove this")
+		n.Get("order").Errorf("applies only to a connector that keeps a session, such as mcp; remove this")
 	}
 	c.Recovery = r
 }

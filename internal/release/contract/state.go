@@ -3,7 +3,6 @@ package contract
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/doorsill/doorsill/internal/base/canon"
@@ -12,17 +11,17 @@ import (
 	"github.com/doorsill/doorsill/internal/release/expr"
 )
 
-// State is what the reads of a contract gave.
+// State is the result of a contract's state reads.
 type State struct {
 	// Facts holds each read's kept facts, by the read's name.
 	Facts canon.Object `json:"facts"`
-	// Assumed names the reads that failed and whose facts are the contract's own.
+	// Assumed lists the reads that failed, and whose facts came from on_unavailable instead.
 	Assumed []string `json:"assumed,omitempty"`
-	// Secrets is the credentials that the answers and the facts hold.
+	// Secrets lists the credentials that the answers and the facts contain.
 	Secrets []string `json:"-"`
 }
 
-// ErrArguments marks a read that these arguments can never make.
+// ErrArguments is wrapped by the error of a read that can never succeed with these arguments.
 var ErrArguments = errors.New("the arguments do not fit")
 
 // StateReader is the [Reader] for a contract's state.
@@ -77,13 +76,13 @@ func (c *Contract) withState(vars expr.Vars, state State) expr.Vars {
 // add stores the result of one read, which is either facts or err. It returns an error if no
 // further read should be made.
 func (s *State) add(read *stateRead, vars expr.Vars, facts canon.Object, err error) error {
-	_, rejected := errors.AsType[unfit](err)
-	_, unsent := errors.AsType[unrenderable](err)
+	_, rejected := errors.AsType[rejectedError](err)
+	_, unsent := errors.AsType[renderError](err)
 	if rejected || unsent && !read.uses("state") {
 		return fmt.Errorf("%w the read of %s: %w", ErrArguments, read.name, err)
 	}
 	// Only an outage of the target allows assumed facts. Bad arguments and real answers do not.
-	if _, down := errors.AsType[outage](err); down && read.assumed != nil {
+	if _, down := errors.AsType[outageError](err); down && read.assumed != nil {
 		var assumed any
 		assumed, err = read.assumed.Render(vars)
 		facts, _ = assumed.(canon.Object)
@@ -98,11 +97,11 @@ func (s *State) add(read *stateRead, vars expr.Vars, facts canon.Object, err err
 
 // facts extracts the facts that the read keeps from its answer.
 func (r *stateRead) facts(got fetched, err error) (canon.Object, error) {
-	if m, is := errors.AsType[meant](err); is {
+	if m, is := errors.AsType[fixtureResult](err); is {
 		if facts, given := m.State[r.name].(canon.Object); given {
 			return facts, nil
 		}
-		err = outage{err}
+		err = outageError{err}
 	}
 	if err != nil {
 		return nil, err
@@ -126,8 +125,8 @@ func (r *stateRead) facts(got fetched, err error) (canon.Object, error) {
 	return facts, nil
 }
 
-// bound is the facts that a state hash covers, each under read.fact.
-func (c *Contract) bound(facts canon.Object) canon.Object {
+// boundFacts returns the facts that a state hash covers, each under the key "read.fact".
+func (c *Contract) boundFacts(facts canon.Object) canon.Object {
 	bound := canon.Object{}
 	for _, read := range c.reads {
 		kept, _ := facts[read.name].(canon.Object)
@@ -140,7 +139,7 @@ func (c *Contract) bound(facts canon.Object) canon.Object {
 	return bound
 }
 
-// Fingerprints has the digest of each bound fact, under read.fact.
+// Fingerprints returns the digest of each bound fact, under the key "read.fact".
 func (c *Contract) Fingerprints(facts canon.Object) map[string]string {
 	digests := map[string]string{}
 	for _, read := range c.reads {
@@ -154,16 +153,14 @@ func (c *Contract) Fingerprints(facts canon.Object) map[string]string {
 
 // StateHash is the digest that binds a proposal to these facts of these resources.
 func (c *Contract) StateHash(resources []string, facts canon.Object) string {
-	return canon.Digest("state", canon.Object{"resources": resources, "facts": c.bound(facts)})
+	return canon.Digest("state", canon.Object{"resources": resources, "facts": c.boundFacts(facts)})
 }
 
-// Changes says how the bound facts have moved, naming no sensitive value.
+// Changes describes each bound fact that differs between two states. It omits sensitive and long values.
 func (c *Contract) Changes(before, after canon.Object) (changes []string) {
-	was, is := c.bound(before), c.bound(after)
-	names := maps.Clone(was)
-	maps.Copy(names, is)
-	for _, name := range canon.Keys(names) {
-		switch from, to := show(was, name), show(is, name); {
+	before, after = c.boundFacts(before), c.boundFacts(after)
+	for _, name := range canon.Distinct(canon.Keys(before), canon.Keys(after)) {
+		switch from, to := formatFact(before, name), formatFact(after, name); {
 		case from == to:
 		case c.isSensitive("state." + name), len(from)+len(to) > 200:
 			changes = append(changes, name+" changed")
@@ -174,7 +171,8 @@ func (c *Contract) Changes(before, after canon.Object) (changes []string) {
 	return changes
 }
 
-func show(facts canon.Object, name string) string {
+// formatFact formats one fact for a message.
+func formatFact(facts canon.Object, name string) string {
 	if object, is := facts[name].(canon.Object); is {
 		if amount, err := money.From(object); err == nil && canon.Text(amount.Object()) == canon.Text(object) {
 			return amount.String()
@@ -186,14 +184,14 @@ func show(facts canon.Object, name string) string {
 	return "nothing"
 }
 
-// Source is where one read's facts come from.
+// Source describes where the facts of one state read come from.
 type Source struct {
 	Connector string
-	// Bound names the facts that stop an intent if they move.
+	// Bound lists the facts that stop an intent if they change.
 	Bound []string
 }
 
-// Sources gives that of each read of the state, by name.
+// Sources returns the source of each state read, by name.
 func (c *Contract) Sources() map[string]Source {
 	all := map[string]Source{}
 	for _, read := range c.reads {

@@ -8,6 +8,7 @@ import (
 )
 
 var (
+	// These declare the variables that expressions may use, and their types.
 	idOnly       = expr.Object(expr.Fields{"id": expr.String})
 	proposalVars = expr.Fields{
 		"action":    expr.Object(expr.Fields{"name": expr.String, "effect": expr.String}),
@@ -20,13 +21,13 @@ var (
 	}
 	intentVars = expr.Fields{"intent": expr.Object(expr.Fields{"id": expr.String, "key": expr.String, "created_at": expr.Time})}
 
-	pastType = expr.Object(expr.Fields{
+	pastIntentType = expr.Object(expr.Fields{
 		"id": expr.String, "action": expr.String, "state": expr.String, "requestor": expr.String, "agent": expr.String,
 		"args": expr.Any, "amount": expr.Money, "created_at": expr.Time, "erased": expr.Bool,
 	})
-	decidingVars = expr.Fields{
+	decisionVars = expr.Fields{
 		"requestor": expr.Object(expr.Fields{"id": expr.String, "roles": expr.List(expr.String)}),
-		"history":   expr.List(pastType),
+		"history":   expr.List(pastIntentType),
 		"case":      expr.Object(expr.Fields{"id": expr.String, "status": expr.String, "owner": expr.String, "version": expr.Int, "data": expr.Any}),
 		"claims": expr.List(expr.Object(expr.Fields{
 			"id": expr.String, "kind": expr.String, "about": expr.String, "source": expr.String, "content": expr.Any, "digest": expr.String,
@@ -44,9 +45,9 @@ type Subject struct {
 	Requestor string
 	Roles     []string
 	Agent     string
-	// RootAgent is the agent of the root grant, whose name no agent chose.
+	// RootAgent is the agent of the root grant. Unlike the name of a delegate, its name was not chosen by an agent.
 	RootAgent string
-	// Case has only its id, but in a decision.
+	// Case has all its fields during a decision, and only its id at other times.
 	Case      canon.Object
 	Claims    []any
 	Run       canon.Object
@@ -55,12 +56,13 @@ type Subject struct {
 	Intent    string
 	Key       string
 	CreatedAt time.Time
-	// History holds earlier intents on the same resources, newest first, with their money and times as such.
+	// History lists earlier intents on the same resources, newest first. Amounts and times are Go values, not JSON.
 	History []any
 	Now     time.Time
 }
 
-// Vars gives a subject's variables. Each expression sees only those of its scope.
+// Vars returns the variables for evaluating the contract's expressions. Each expression can refer only to those in the
+// scope that it was compiled with.
 func (c *Contract) Vars(s Subject) expr.Vars {
 	return expr.Vars{
 		"args":      c.Input.Type.Revive(c.Input.WithKey(s.Args, s.Key)),

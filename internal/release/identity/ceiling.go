@@ -20,13 +20,16 @@ func readCeiling(n *yamlfile.Node, contracts map[string]*contract.Contract) *api
 	n.AllowKeys("actions", "ttl", "resources", "purposes", "case", "workloads", "constraints", "max_amount", "uses", "depth", "clearance")
 	g := &api.NewGrant{TTL: api.Duration(n.Require("ttl", "say how long a grant may last, as in 1h").PositiveDuration(0))}
 	g.Actions = readActionPatterns(n.Require("actions", `list the actions that a grant may offer, or write "*"`), contracts)
-	g.Resources, g.Purposes, g.Workloads = readNames(n.Get("resources"), acceptAny), readNames(n.Get("purposes"), acceptAny), readNames(n.Get("workloads"), acceptAny)
+	g.Resources = readNames(n.Get("resources"), acceptAny)
+	g.Purposes = readNames(n.Get("purposes"), acceptAny)
+	g.Workloads = readNames(n.Get("workloads"), acceptAny)
 	for _, workload := range n.Get("workloads").OneOrMore() {
 		if id := workload.Text(); !IsValidName(id) || !strings.HasPrefix(id, "workload:") && !strings.HasPrefix(id, SPIFFE) {
 			workload.Errorf("write workload:NAME or spiffe://NAME")
 		}
 	}
-	g.Case, g.Clearance = n.Get("case").NotEmpty("name a case, or remove it").Literal(), n.Get("clearance").Choice(api.Classes()...)
+	g.Case = n.Get("case").NotEmpty("name a case, or remove it").Literal()
+	g.Clearance = n.Get("clearance").Choice(api.Classes()...)
 	if uses := n.Get("uses").Int(1, 1<<31-1, 0); uses > 0 {
 		g.Uses = new(int64(uses))
 	}
@@ -89,7 +92,7 @@ func readBound(n *yamlfile.Node) api.Decimal {
 	}
 	text := canon.Text(n.Scalar())
 	if !decimalPattern.MatchString(text) {
-		n.Errorf("must be a plain number; max_amount limits money")
+		n.Errorf("must be a plain number; to limit money, use max_amount")
 	}
 	n.SetCanonical(text)
 	return api.Decimal(text)

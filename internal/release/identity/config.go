@@ -103,7 +103,7 @@ func Compile(n *yamlfile.Node, contracts map[string]*contract.Contract, lenient,
 			if use == Operators {
 				need(OperatorDoor, entry.Get("for"))
 			} else if use != "" && !n.Get("exchange").Exists() {
-				entry.Get("for").Errorf("%s need identity.exchange, the most that a token may yield", use)
+				entry.Get("for").Errorf("%s need identity.exchange, which limits the grant that a token is exchanged for", use)
 			}
 		}
 		c.Providers = append(c.Providers, p)
@@ -124,7 +124,7 @@ func (c *Config) readURL(n *yamlfile.Node) {
 	}
 	for door, other := range c.URLs {
 		if other == NormalizeOrigin(u) {
-			n.Errorf("is also the URL of the %s door; a token could not tell them apart", door)
+			n.Errorf("is also the URL of the %s door; give each door its own, so that a token is valid at only one", door)
 		}
 	}
 	c.URLs[n.Key] = NormalizeOrigin(u)

@@ -38,14 +38,16 @@ type ConsoleClient struct {
 
 func (c *Config) readProvider(n *yamlfile.Node) *Provider {
 	n.AllowKeys("issuer", "for", "subject", "roles", "audiences", "operator_clients", "scopes", "console")
-	issuer := n.Require("issuer", "give the provider's URL, exactly as the iss of its tokens has it")
+	issuer := n.Require("issuer", "give the provider's URL, exactly as in the iss claim of its tokens")
 	p := &Provider{Issuer: issuer.Literal(), SubjectClaim: "sub", RoleMap: map[string][]string{}, AudienceAliases: map[string][]string{}}
-	if _, err := ParseSecureURL(p.Issuer); err != nil || !IsValidName(p.Issuer) || len(p.Issuer) > MaxIssuerLength || strings.ContainsAny(p.Issuer, "?"+Separator) {
+	_, err := ParseSecureURL(p.Issuer)
+	if err != nil || !IsValidName(p.Issuer) || len(p.Issuer) > MaxIssuerLength ||
+		strings.ContainsAny(p.Issuer, "?"+Separator) {
 		issuer.Errorf("must be an https URL of up to %d characters, with no query or fragment; http is for this machine only", MaxIssuerLength)
 	} else if slices.ContainsFunc(c.Providers, func(other *Provider) bool { return other.Issuer == p.Issuer }) {
 		issuer.Errorf("is listed twice; keep one")
 	}
-	const hint = "say what its tokens may stand for: operators, requestors or actors"
+	const hint = "list the callers that it authenticates: operators, requestors or actors"
 	for _, use := range n.Require("for", hint).NotEmpty(hint).Set() {
 		p.Uses = append(p.Uses, use.Choice(Operators, Requestors, Actors))
 	}
@@ -69,16 +71,19 @@ func (c *Config) readProvider(n *yamlfile.Node) *Provider {
 			}
 		}
 	}
-	p.OperatorClients, p.Scopes = readNames(n.Get("operator_clients"), IsValidName), readNames(n.Get("scopes"), IsValidName)
+	p.OperatorClients = readNames(n.Get("operator_clients"), IsValidName)
+	p.Scopes = readNames(n.Get("scopes"), IsValidName)
 	if slices.Contains(p.Uses, Operators) && slices.Contains(p.Uses, Requestors) {
-		n.Require("operator_clients", "name the clients that people approve with, or an agent's client could ask for such a token and approve as its user")
+		n.Require("operator_clients", "list the OAuth clients that people approve with; "+
+			"otherwise an agent's client could get an operator token and approve as its user")
 	}
 	p.readConsole(n.Get("console"))
 	return p
 }
 
 func (p *Provider) readRoles(n *yamlfile.Node) {
-	const claim, mapping = "name the claim that lists groups or roles", "give the Doorsill roles of each value that counts, as in finance: controller"
+	const claim = "name the claim that lists groups or roles"
+	const mapping = "map the values of the claim to Doorsill roles, as in finance: controller"
 	for _, step := range n.Require("claim", claim).NotEmpty(claim).OneOrMore() {
 		p.RolesClaim = append(p.RolesClaim, step.Literal())
 	}
@@ -93,7 +98,7 @@ func (p *Provider) readConsole(n *yamlfile.Node) {
 		return
 	}
 	n.AllowKeys("client_id", "client_secret", "scopes")
-	const hint = "give the id under which the provider knows the console"
+	const hint = "give the console's client id at the provider"
 	id, secret := n.Require("client_id", hint).NotEmpty(hint), n.Get("client_secret")
 	p.Console = &ConsoleClient{ID: id.Literal(), Scopes: []string{"openid"}, SecretMissing: secret.Muted()}
 	if secret.Exists() && !secret.Muted() {
@@ -102,11 +107,9 @@ func (p *Provider) readConsole(n *yamlfile.Node) {
 	if p.SubjectClaim == "email" {
 		p.Console.Scopes = append(p.Console.Scopes, "email")
 	}
-	p.Console.Scopes = append(p.Console.Scopes, readNames(n.Get("scopes"), IsValidName)...)
-	slices.Sort(p.Console.Scopes)
-	p.Console.Scopes = slices.Compact(p.Console.Scopes)
+	p.Console.Scopes = canon.Distinct(p.Console.Scopes, readNames(n.Get("scopes"), IsValidName))
 	if !slices.Contains(p.Uses, Operators) {
-		n.Errorf("needs operators in this provider's for")
+		n.Errorf("is only for a provider of operators; add operators to this provider's for")
 	} else if p.OperatorClients != nil && !slices.Contains(p.OperatorClients, p.Console.ID) {
 		id.Errorf("must be one of operator_clients")
 	}

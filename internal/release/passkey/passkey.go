@@ -1,5 +1,6 @@
-// Package passkey owns the passkeys that a release lists. Only a release can enrol one, so no
-// token can. What makes a signature good is in package evidence, which checks it offline too.
+// Package passkey reads the passkeys section of a release; start at [Compile]. A passkey can be enrolled only in a
+// release, so a stolen token cannot add one. Package evidence verifies the signatures, so that they can be checked
+// offline too.
 package passkey
 
 import (
@@ -11,14 +12,14 @@ import (
 	"github.com/doorsill/doorsill/internal/base/yamlfile"
 )
 
-// MaxKeys is how many passkeys one person may have.
-const MaxKeys = 20
+// maxKeys is how many passkeys one person may have.
+const maxKeys = 20
 
 // Key is the public half of a passkey.
 type Key = evidence.Passkey
 
-// Encode gives the line that lists a new credential in a release. Its id, and its
-// public key as getPublicKey() returns that, are in base64url without padding.
+// Encode returns the line that lists a new credential in a release. The credential's id and the result of WebAuthn's
+// getPublicKey() must be in base64url without padding.
 func Encode(rpID, credential, publicKey string) (string, error) {
 	k, err := evidence.NewPasskey(rpID, credential, publicKey)
 	if err != nil {
@@ -27,7 +28,7 @@ func Encode(rpID, credential, publicKey string) (string, error) {
 	return k.String(), nil
 }
 
-// EncodeAll spells everyone's keys, in an order that depends on no file.
+// EncodeAll returns each person's keys as sorted lines, so that the digest does not depend on their order in a file.
 func EncodeAll(keys map[string][]Key) map[string][]string {
 	lines := map[string][]string{}
 	for person, own := range keys {
@@ -41,13 +42,14 @@ func EncodeAll(keys map[string][]Key) map[string][]string {
 
 var personID = regexp.MustCompile(`^person:[!-~]{1,200}$`)
 
-// Compile reads the fields of passkeys, and reports faults at their nodes. Host is that of the operator door, if it is known.
+// Compile reads the entries of passkeys, and reports validation errors on their nodes. host is the host of the operator
+// door, or "" if that is not configured.
 func Compile(people []*yamlfile.Node, host string) map[string][]Key {
 	keys, seen := map[string][]Key{}, map[string]*yamlfile.Node{}
-	unique := func(n *yamlfile.Node, name, fault string) bool {
+	unique := func(n *yamlfile.Node, name, format string) bool {
 		first := seen[name]
 		if first != nil {
-			n.Errorf(fault, first.File, first.Line)
+			n.Errorf(format, first.File, first.Line)
 		} else {
 			seen[name] = n
 		}
@@ -59,8 +61,8 @@ func Compile(people []*yamlfile.Node, host string) map[string][]Key {
 		}
 		unique(person, person.Key, "is already defined at %s:%d; keep one")
 		lines := person.NotEmpty("paste the line from the console's page /passkeys, or remove this person").OneOrMore()
-		if len(lines) > MaxKeys {
-			person.Errorf("has %d passkeys, and may have %d", len(lines), MaxKeys)
+		if len(lines) > maxKeys {
+			person.Errorf("has %d passkeys, but may have at most %d", len(lines), maxKeys)
 			continue
 		}
 		for _, n := range lines {
@@ -69,7 +71,7 @@ func Compile(people []*yamlfile.Node, host string) map[string][]Key {
 				n.Errorf("is not a passkey: %v; copy the whole line from the console's page /passkeys", err)
 				continue
 			}
-			// Or one key would count as two people.
+			// A key that is listed twice could count as two approvers.
 			const twice = "is already listed at %s:%d; a passkey is listed once, for one person"
 			if unique(n, "key "+k.PublicKey, twice) && unique(n, "credential "+person.Key+" "+k.Credential, twice) {
 				keys[person.Key] = append(keys[person.Key], k)

@@ -13,7 +13,7 @@ import (
 	"github.com/doorsill/doorsill/internal/release/expr"
 )
 
-// Budget caps a count, or an amount in each currency that it names, over a sliding window.
+// Budget limits the number of proposals, or their total amount in each listed currency, over a sliding window.
 type Budget struct {
 	Name    string
 	Window  time.Duration
@@ -25,7 +25,7 @@ type Budget struct {
 func (c compiler) budget(n *yamlfile.Node, name string) {
 	budget := Budget{
 		Name:    name,
-		Window:  n.Require("window", "say how long a charge counts, as in 24h").PositiveDuration(0),
+		Window:  n.Require("window", "give the period that the limit applies to, as in 24h").PositiveDuration(0),
 		count:   int64(n.Get("count").Int(0, math.MaxInt32, 0)),
 		amounts: map[string]int64{},
 	}
@@ -36,7 +36,7 @@ func (c compiler) budget(n *yamlfile.Node, name string) {
 	for _, item := range amounts {
 		amount, err := money.From(item.Value())
 		if _, twice := budget.amounts[amount.Currency()]; err != nil || twice {
-			item.Errorf("%v", cmp.Or(err, errors.New("names its currency a second time; keep one")))
+			item.Errorf("%v", cmp.Or(err, errors.New("repeats a currency; give one amount for each")))
 			continue
 		}
 		item.SetCanonical(amount.String())
@@ -45,7 +45,7 @@ func (c compiler) budget(n *yamlfile.Node, name string) {
 	actions := c.actions(n)
 	for _, action := range actions {
 		if len(amounts) > 0 && !action.HasAmount() {
-			n.Get("amount").Errorf("%s has no amount to measure; give it one, or use count", action.Name)
+			n.Get("amount").Errorf("%s declares no amount; add amount to that action, or use count here", action.Name)
 		}
 		budget.per = action.ProposalScope().Expr(n.Get("per"), expr.Any)
 		policy := c.policies[action.Name]
@@ -56,27 +56,27 @@ func (c compiler) budget(n *yamlfile.Node, name string) {
 	}
 }
 
-// Allowance is the budget's limit in a currency, which is empty for a count, on one meter.
+// Allowance returns an empty charge that has the budget's limit for one meter. The currency is "" for a count.
 func (b Budget) Allowance(meter, currency string) Charge {
 	return Charge{Meter: meter, Limit: cmp.Or(b.amounts[currency], b.count), Window: b.Window, Currency: currency, Budget: b.Name}
 }
 
-// Charge is what one proposal takes from one allowance.
+// Charge is what one proposal adds to one running total, together with that total's limit.
 type Charge struct {
-	// Meter names the running total.
+	// Meter identifies the running total. There is one for each budget, holder and currency.
 	Meter  string `json:"meter"`
 	Amount int64  `json:"amount"`
 	Limit  int64  `json:"-"`
-	// Window is how long the charge counts after the gate; zero is for good.
+	// Window is how long the charge counts after the gate. Zero means forever.
 	Window time.Duration `json:"-"`
-	// Currency is that of Amount and Limit, which are in minor units; empty for a count.
+	// Currency is the currency of Amount and Limit, which are in minor units. It is empty for a count.
 	Currency string `json:"-"`
-	// Budget names the budget, and Holder is what its per came to.
+	// Budget is the budget's name, and Holder is the value of its per expression.
 	Budget string `json:"-"`
 	Holder string `json:"-"`
 }
 
-// Format writes a quantity of the charge's unit.
+// Format formats a quantity as money in the charge's currency, or as a count.
 func (c Charge) Format(quantity int64) string {
 	if amount, err := money.FromMinor(quantity, c.Currency); err == nil {
 		return amount.String()
@@ -84,10 +84,10 @@ func (c Charge) Format(quantity int64) string {
 	return fmt.Sprint(quantity)
 }
 
-// ErrCurrency says that a budget has no allowance in an amount's currency.
+// ErrCurrency means that a budget has no limit in the currency of an amount.
 var ErrCurrency = errors.New("it has no allowance in")
 
-// Charge is what a proposal of this amount takes from the budget.
+// Charge computes the charge for a proposal. The amount may be nil only if the budget is a count.
 func (b Budget) Charge(vars expr.Vars, amount *money.Money) (Charge, error) {
 	charge := Charge{Amount: 1, Limit: b.count, Window: b.Window, Budget: b.Name}
 	if len(b.amounts) > 0 {
@@ -97,10 +97,11 @@ func (b Budget) Charge(vars expr.Vars, amount *money.Money) (Charge, error) {
 		}
 		charge.Amount, charge.Limit, charge.Currency = amount.Minor(), limit, amount.Currency()
 	}
-	return b.held(charge, vars)
+	return b.withMeter(charge, vars)
 }
 
-// Meters gives one for each currency, or the one for a count, if they are the same whatever is proposed.
+// Meters returns an empty charge for each of the budget's currencies, or one for a count. It returns nil if the meters
+// depend on a proposal's arguments or state, or cannot be computed.
 func (b Budget) Meters(vars expr.Vars) (all []Charge) {
 	if b.per.Uses("args") || b.per.Uses("state") {
 		return nil
@@ -110,7 +111,7 @@ func (b Budget) Meters(vars expr.Vars) (all []Charge) {
 		currencies = []string{""}
 	}
 	for _, currency := range currencies {
-		charge, err := b.held(b.Allowance("", currency), vars)
+		charge, err := b.withMeter(b.Allowance("", currency), vars)
 		if err != nil {
 			return nil
 		}
@@ -119,8 +120,8 @@ func (b Budget) Meters(vars expr.Vars) (all []Charge) {
 	return all
 }
 
-// held puts a charge on the meter of its holder.
-func (b Budget) held(charge Charge, vars expr.Vars) (_ Charge, err error) {
+// withMeter evaluates per, and sets the charge's Holder and Meter.
+func (b Budget) withMeter(charge Charge, vars expr.Vars) (_ Charge, err error) {
 	var holder any
 	if b.per != nil {
 		if holder, _, err = b.per.Eval(vars); err != nil {

@@ -10,25 +10,26 @@ import (
 	"github.com/doorsill/doorsill/internal/release/schema"
 )
 
-// Cases is what a release says of cases and claims.
+// Cases is the cases section of a release: the allowed status transitions and the kinds of claim.
 type Cases struct {
-	// Next has the statuses that may follow each. If it is nil, any may follow any.
+	// Next maps each status to those that may follow it. If it is nil, any transition is allowed.
 	Next  map[string][]string
 	Kinds map[string]ClaimKind
 }
 
-// ClaimKind says what the claims of one kind hold, and what may be promoted to one.
+// ClaimKind gives the schema of one kind of claim, and the sources that may be promoted to such a claim.
 type ClaimKind struct {
 	Schema *schema.Schema
-	// Reads names the actions whose data may be, and Agents has patterns for those whose output may.
+	// Reads lists the read actions whose data may be promoted. Agents has patterns for the agents whose output may be.
 	Reads, Agents []string
 	MaxAge        time.Duration
 }
 
-// DefaultMaxAge is how old a read or an output may be when it is promoted.
-const DefaultMaxAge = 24 * time.Hour
+// defaultMaxAge is the default limit on the age of a read or an output when it is promoted.
+const defaultMaxAge = 24 * time.Hour
 
-// CompileCases reads the fields of cases, either of which may be nil, and holds each action's statuses against them.
+// CompileCases compiles cases.statuses and cases.claims, either of which may be nil. It also checks that each status
+// that an action requires is defined.
 func CompileCases(statuses, claims *yamlfile.Node, actions map[string]*yamlfile.Node, contracts map[string]*contract.Contract) (c Cases) {
 	if statuses != nil {
 		c.Next = map[string][]string{}
@@ -54,7 +55,9 @@ func CompileCases(statuses, claims *yamlfile.Node, actions map[string]*yamlfile.
 		n.AllowKeys("schema", "reads", "agents", "max_age")
 		kind := ClaimKind{
 			Schema: schema.Compile(n.Require("schema", "give the JSON Schema of its content")),
-			Reads:  n.Get("reads").Texts(), Agents: n.Get("agents").Texts(), MaxAge: n.Get("max_age").PositiveDuration(DefaultMaxAge),
+			Reads:  n.Get("reads").Texts(),
+			Agents: n.Get("agents").Texts(),
+			MaxAge: n.Get("max_age").PositiveDuration(defaultMaxAge),
 		}
 		for _, read := range n.Get("reads").OneOrMore() {
 			if !slices.Contains(reads, read.Text()) {

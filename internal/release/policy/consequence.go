@@ -27,7 +27,8 @@ func (c compiler) siblings(named []*contract.Contract) (found []*contract.Contra
 	return found
 }
 
-// tryExpr compiles an expression that was written for another action. It reports whether that fits this scope too.
+// tryExpr compiles an expression that was written for another action, and reports whether it is valid in this scope. It
+// reports no errors on n.
 func tryExpr(scope *expr.Scope, n *yamlfile.Node, want *expr.Type) (_ *expr.Expr, fits bool) {
 	if !n.Exists() || n.Muted() {
 		return nil, true
@@ -36,24 +37,27 @@ func tryExpr(scope *expr.Scope, n *yamlfile.Node, want *expr.Type) (_ *expr.Expr
 	return compiled, compiled != nil
 }
 
-// inheritRule gives a sibling a rule that restricts. If the condition does not fit it, the rule always applies.
+// inheritRule applies a restricting rule to a sibling. If the condition is not valid for the sibling, the rule applies
+// to all its proposals.
 func (c compiler) inheritRule(n *yamlfile.Node, rule Rule, sibling *contract.Contract) {
 	when, fits := tryExpr(sibling.DecisionScope(), n.Get("when"), expr.Bool)
 	if !fits {
-		n.Get("when").Warnf("%s has the same consequence, and this does not fit it, so the rule applies to every proposal of it; "+
-			"use arguments and state that both have", sibling.Name)
+		n.Get("when").Warnf("%s has the same consequence, but this condition is not valid for it, "+
+			"so the rule applies to every proposal of it; use arguments and state that both have", sibling.Name)
 	}
 	rule.when, rule.Inherited = when, true
 	c.policies[sibling.Name].add(rule)
 }
 
-// inheritBudget charges a sibling to a budget. One that the budget cannot measure is blocked.
+// inheritBudget applies a budget to a sibling. If the budget cannot be computed for the sibling, the sibling is
+// blocked.
 func (c compiler) inheritBudget(n *yamlfile.Node, budget Budget, sibling *contract.Contract) {
 	policy := c.policies[sibling.Name]
 	per, fits := tryExpr(sibling.ProposalScope(), n.Get("per"), expr.Any)
 	if !fits || len(budget.amounts) > 0 && !sibling.HasAmount() {
-		n.Warnf("%s has the same consequence, and this budget cannot measure it, so it is blocked; give it the amount and the arguments that the budget uses", sibling.Name)
-		policy.add(Rule{Name: budget.Name, Then: Block, Message: "the budget of its consequence cannot measure it", Inherited: true})
+		n.Warnf("%s has the same consequence, but this budget cannot be computed for it, so it is blocked; "+
+			"give it the amount and the arguments that the budget uses", sibling.Name)
+		policy.add(Rule{Name: budget.Name, Then: Block, Message: "this budget cannot be computed for the action", Inherited: true})
 		return
 	}
 	budget.per = per

@@ -11,19 +11,19 @@ import (
 )
 
 // Retention says how long the content of each action's record is kept.
-type Retention []retained
+type Retention []retentionEntry
 
-type retained struct {
+type retentionEntry struct {
 	actions []string
 	keep    time.Duration
 }
 
-// CompileRetention reads the entries of retention, and reports their faults.
+// CompileRetention compiles the entries of retention, and reports validation errors on their nodes.
 func CompileRetention(nodes []*yamlfile.Node, contracts map[string]*contract.Contract, policies map[string]*Policy) (r Retention) {
 	c := compiler{contracts: contracts, names: canon.Keys(contracts), policies: policies}
 	for _, n := range nodes {
 		c.actions(n.AllowKeys("actions", "keep"))
-		entry := retained{n.Get("actions").Texts(), contract.Forever}
+		entry := retentionEntry{n.Get("actions").Texts(), contract.Forever}
 		if keep := n.Require("keep", "say how long, as in 90d, or write forever"); keep.Scalar() != "forever" {
 			entry.keep = keep.PositiveDuration(0)
 		}
@@ -31,9 +31,9 @@ func CompileRetention(nodes []*yamlfile.Node, contracts map[string]*contract.Con
 	}
 	for _, name := range c.names {
 		if _, limited := r.For(name); limited && c.needsPastArguments(name) {
-			entry := slices.IndexFunc(r, func(entry retained) bool { return glob.Any(entry.actions, name) })
-			nodes[entry].Warnf("a condition on %s reads the args of intents in history, and a person is asked once one is erased; "+
-				"keep them forever, or have the condition test erased", name)
+			entry := slices.IndexFunc(r, func(entry retentionEntry) bool { return glob.Any(entry.actions, name) })
+			nodes[entry].Warnf("a condition on %s reads the args of intents in history, so it needs approval once one is erased; "+
+				"keep them forever, or make the condition check erased", name)
 		}
 	}
 	return r
@@ -44,8 +44,8 @@ func (c compiler) needsPastArguments(action string) bool {
 		slices.ContainsFunc(c.policies[action].Rules, func(rule Rule) bool { return contract.ReadsPastArguments(rule.when) })
 }
 
-// For gives an action's retention, unless it is for ever. Entries that name the
-// action go before those that only match it, and of several the longest holds.
+// For returns how long an action's content is kept, or false if it is kept forever. Entries that name the action
+// exactly take precedence over patterns. Among equals, the longest period wins.
 func (r Retention) For(action string) (keep time.Duration, limited bool) {
 	for _, applies := range []func([]string, string) bool{slices.Contains[[]string], glob.Any} {
 		for _, entry := range r {

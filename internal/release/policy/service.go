@@ -18,7 +18,8 @@ import (
 	"github.com/doorsill/doorsill/internal/release/contract"
 )
 
-// Service is a rule whose word comes from outside. That can tighten a decision, and admits nothing.
+// Service is a rule that asks an external policy service, using AuthZEN or OPA. The answer can make a decision
+// stricter, but never admits a proposal.
 type Service struct {
 	Name   string
 	Quorum api.Quorum
@@ -30,7 +31,7 @@ type Service struct {
 
 func (c compiler) service(n *yamlfile.Node, s Service) {
 	for _, field := range n.PresentKeys("when", "then", "message") {
-		n.Get(field).Errorf("the service says this; remove it, or write a second rule")
+		n.Get(field).Errorf("cannot be combined with ask, because the service decides; remove it, or write a second rule")
 	}
 	ask := n.Get("ask").AllowKeys("connector", "authzen", "opa", "keys")
 	name := ask.Require("connector", "name the http connector that reaches the service")
@@ -51,32 +52,32 @@ func (c compiler) service(n *yamlfile.Node, s Service) {
 			path.Errorf("%v", err)
 		}
 	}
-	for _, text := range ask.Get("keys").NotEmpty("give public keys in PEM, or remove this to take unsigned answers").OneOrMore() {
+	for _, text := range ask.Get("keys").NotEmpty("give public keys in PEM, or remove this to accept unsigned answers").OneOrMore() {
 		block, rest := pem.Decode([]byte(text.Literal()))
 		key, err := x509.ParsePKIXPublicKey(cmp.Or(block, new(pem.Block)).Bytes)
 		s.keys = append(s.keys, key)
 		if err != nil || len(bytes.TrimSpace(rest)) > 0 {
-			text.Errorf("must be one public key in PEM, from -----BEGIN PUBLIC KEY-----")
+			text.Errorf("must be one public key in PEM, starting with -----BEGIN PUBLIC KEY-----")
 		}
 	}
 	actions := c.actions(n)
 	for _, action := range slices.Concat(actions, c.siblings(actions)) {
 		if slices.ContainsFunc(c.policies[action.Name].Services, func(other Service) bool { return other.Name == s.Name }) {
-			n.Get("name").Errorf("the record has each service's answer under its rule's name; give this one its own")
+			n.Get("name").Errorf("is also the name of another rule with ask, and answers are recorded by name; choose another")
 		}
 		c.policies[action.Name].Services = append(c.policies[action.Name].Services, s)
 	}
 }
 
-// Equal reports whether another service is asked at the same place, under the same name.
+// Equal reports whether two services have the same name, connector, path and protocol.
 func (s Service) Equal(other Service) bool {
 	return s.Name == other.Name && s.connector == other.connector && s.path == other.path && s.opa == other.opa
 }
 
-// Advice is what a service says.
+// Advice is a service's answer. Then has the same values as in a rule.
 type Advice struct{ Then, Message string }
 
-// ErrUnavailable says that a service gave no answer, as against one that makes no sense.
+// ErrUnavailable means that a service gave no successful answer, as opposed to a malformed one.
 var ErrUnavailable = errors.New("its service is unavailable")
 
 // Ask returns the call that puts a question, which is an AuthZEN evaluation request, to the service.
@@ -97,25 +98,25 @@ func (s Service) ParseAnswer(question canon.Object, outcome connector.Outcome) (
 		return Advice{}, fmt.Errorf("%w: %s", ErrUnavailable, outcome.Detail)
 	}
 	reply, _ := outcome.Result["body"].(canon.Object)
-	decision, more := reply["decision"], reply["context"]
+	decision, details := reply["decision"], reply["context"]
 	if s.opa {
-		decision, more = reply["result"], reply["result"]
+		decision, details = reply["result"], reply["result"]
 	}
-	fields, isObject := more.(canon.Object)
+	fields, isObject := details.(canon.Object)
 	if s.opa && isObject {
 		decision = fields["allow"]
 	}
 	if s.keys != nil {
-		return s.signed(fields["signed"], question)
+		return s.parseSigned(fields["signed"], question)
 	}
 	if _, is := decision.(bool); !is && (!s.opa || decision != nil || fields["verdict"] == nil) {
 		return Advice{}, errors.New("its service's answer has no decision that is true or false")
 	}
-	return advice(decision != false, fields)
+	return parseAdvice(decision != false, fields)
 }
 
-// advice takes the verdict, if there is one, for the finer form of a yes or a no.
-func advice(yes bool, fields canon.Object) (Advice, error) {
+// parseAdvice builds the advice for a yes or no decision. A verdict field, if there is one, refines that decision.
+func parseAdvice(yes bool, fields canon.Object) (Advice, error) {
 	reason, _ := fields["reason"].(string)
 	a := Advice{Block, fmt.Sprintf("%.300s", reason)}
 	if yes {
@@ -124,7 +125,7 @@ func advice(yes bool, fields canon.Object) (Advice, error) {
 	if verdict, given := fields["verdict"]; given {
 		a.Then, _ = verdict.(string)
 		if !slices.Contains([]string{Allow, Approve, Pause, Block}, a.Then) || !yes && a.Then == Allow {
-			return Advice{}, fmt.Errorf("its service's verdict is %.40s, which is unknown or at odds with its decision", canon.Bytes(verdict))
+			return Advice{}, fmt.Errorf("its service's verdict is %.40s, which is unknown or contradicts its decision", canon.Bytes(verdict))
 		}
 	}
 	return a, nil
@@ -132,8 +133,9 @@ func advice(yes bool, fields canon.Object) (Advice, error) {
 
 var algorithms = []jose.SignatureAlgorithm{jose.EdDSA, jose.ES256, jose.ES384, jose.ES512, jose.RS256, jose.PS256}
 
-// signed reads an answer that repeats the whole question, whose time makes it good for no other.
-func (s Service) signed(token any, question canon.Object) (Advice, error) {
+// parseSigned verifies and parses a signed answer. The payload must repeat the whole question, which includes the time,
+// so the answer cannot be replayed for another question.
+func (s Service) parseSigned(token any, question canon.Object) (Advice, error) {
 	text, _ := token.(string)
 	message, err := jose.ParseSignedCompact(text, algorithms)
 	if err != nil {
@@ -149,7 +151,7 @@ func (s Service) signed(token any, question canon.Object) (Advice, error) {
 		if fields["verdict"] == nil || !bytes.Equal(canon.Bytes(fields["request"]), canon.Bytes(question)) {
 			return Advice{}, errors.New("its service has signed no verdict on this request")
 		}
-		return advice(true, fields)
+		return parseAdvice(true, fields)
 	}
 	return Advice{}, errors.New("its service's answer is signed by none of its keys")
 }

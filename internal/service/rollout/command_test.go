@@ -114,8 +114,8 @@ func TestPushValidatesInput(t *testing.T) {
 		`[{"path":"a","document":{"version":1}},{"path":"b","pack":"gitea@1","document":{}}]`:   "files[1]",
 		`[{"path":"a","document":{"version":1,"polcy":[]}}]`:                                    `did you mean "policy"`,
 		`[{"path":"a","document":7}]`:                                                           "must be a mapping",
-		`[{"path":"a","document":` + fmt.Sprintf(connected, "Bearer spelled-out-secret") + `}]`: "spells out a credential",
-		`[{"path":"a","document":` + fmt.Sprintf(connected, "[redacted]") + `}]`:                "spells out a credential",
+		`[{"path":"a","document":` + fmt.Sprintf(connected, "Bearer spelled-out-secret") + `}]`: "contains a credential",
+		`[{"path":"a","document":` + fmt.Sprintf(connected, "[redacted]") + `}]`:                "contains a credential",
 	} {
 		wantRefused(s.Admin.PushRelease(t.Context(), api.Push{Files: []byte(files)}))(t, 400, words)
 	}

@@ -184,11 +184,11 @@ func TestCanaryIntentUsesActivePolicyAfterTrialEnds(t *testing.T) {
 func TestCanaryIsRefusedForIncompatibleReleases(t *testing.T) {
 	s := start(t)
 	for words, edit := range map[string][]string{
-		"two intents":            append(rekeyed, addSection("rekey: [pay]")...),
+		"might not be detected":  append(rekeyed, addSection("rekey: [pay]")...),
 		"its own spending":       {"name: spend", "name: outlay"},
-		"or another per":         {"window: 24h", "window: 24h, per: agent.id"},
+		"a different per":        {"window: 24h", "window: 24h, per: agent.id"},
 		"another name for paced": {"  paced:\n    effect", "  slow:\n    effect"},
-		"a worker carries":       {"concurrency: 2", "worker: true"},
+		"uses a worker":          {"concurrency: 2", "worker: true"},
 		"nothing to try":         {"  pay:\n", "  pay:\n    description: Pay.\n"},
 	} {
 		wantRefused(s.Admin.TryRelease(t.Context(), s.push(edit), api.NewTrial{Share: 10}))(t, 409, words)

@@ -19,7 +19,7 @@ const (
 	MaxResourceLength = 1024
 )
 
-// Normalized is a proposal's arguments in their one spelling, and what follows from them.
+// Normalized is a proposal's arguments in canonical form, with the values that are derived from them.
 type Normalized struct {
 	Args        canon.Object `json:"args"`
 	ArgsDigest  string       `json:"args_digest"`
@@ -28,7 +28,7 @@ type Normalized struct {
 	Amount      *money.Money `json:"amount,omitempty"`
 }
 
-// Fences names what an intent keeps others from: its resources, or else its consequence.
+// Fences returns the names that an intent locks: its resources, or its consequence if it has none.
 func (n Normalized) Fences() []string {
 	if len(n.Resources) == 0 {
 		return []string{n.Consequence}
@@ -36,32 +36,35 @@ func (n Normalized) Fences() []string {
 	return n.Resources
 }
 
-// Normalize validates arguments and applies defaults and canonical. It returns
-// all that is wrong with them.
+// Normalize validates arguments, applies their defaults and the contract's canonical expressions, and derives the
+// consequence, resources and amount. It returns a message for each validation error.
 func (c *Contract) Normalize(raw any, requestor string) (Normalized, []string) {
-	n, faults := c.normalise(raw, requestor, false)
-	if faults == nil {
-		faults = messages(c.name(&n, requestor), c.measure(&n, requestor))
+	n, problems := c.normalizeArgs(raw, requestor, false)
+	if problems == nil {
+		consequenceErr := c.setConsequence(&n, requestor)
+		amountErr := c.setAmount(&n, requestor)
+		problems = messages(consequenceErr, amountErr)
 	}
-	return n, faults
+	return n, problems
 }
 
-// Locate normalises as many arguments as are given, which must name the resources.
+// Locate is like Normalize, but derives only the resources. Required arguments may be missing, as long as the resources
+// do not depend on them.
 func (c *Contract) Locate(raw any, requestor string) (Normalized, []string) {
-	n, faults := c.normalise(raw, requestor, true)
-	if faults == nil {
-		faults = messages(c.locate(&n, c.keyVars(n.Args, requestor)))
+	n, problems := c.normalizeArgs(raw, requestor, true)
+	if problems == nil {
+		problems = messages(c.setResources(&n, c.keyVars(n.Args, requestor)))
 	}
-	return n, faults
+	return n, problems
 }
 
-// Rekey names the consequence of arguments that an earlier contract accepted,
-// and that this one may not.
+// Rekey derives the consequence and resources of arguments that an earlier contract accepted. It does not validate
+// them, because this contract may no longer accept them.
 func (c *Contract) Rekey(args canon.Object, requestor string) (Normalized, error) {
-	canonical, err := c.canonicalise(c.Input.Convert(args), requestor)
+	canonical, err := c.applyCanonical(c.Input.Convert(args), requestor)
 	n := Normalized{Args: canonical}
 	if err == nil {
-		err = c.name(&n, requestor)
+		err = c.setConsequence(&n, requestor)
 	}
 	return n, err
 }
@@ -79,19 +82,19 @@ func (c *Contract) keyVars(args canon.Object, requestor string) expr.Vars {
 	return expr.Vars{"args": c.Input.Type.Revive(args), "requestor": canon.Object{"id": requestor}}
 }
 
-func (c *Contract) normalise(raw any, requestor string, partial bool) (Normalized, []string) {
+func (c *Contract) normalizeArgs(raw any, requestor string, partial bool) (Normalized, []string) {
 	args := c.Input.Convert(raw)
-	if faults := c.Input.Faults(args, partial); faults != nil || len(c.keys.canonical) == 0 {
-		return Normalized{Args: args}, faults
+	if problems := c.Input.Faults(args, partial); problems != nil || len(c.keys.canonical) == 0 {
+		return Normalized{Args: args}, problems
 	}
-	canonical, err := c.canonicalise(args, requestor)
+	canonical, err := c.applyCanonical(args, requestor)
 	if err != nil {
 		return Normalized{Args: args}, messages(err)
 	}
 	return Normalized{Args: canonical}, c.Input.Faults(canonical, partial)
 }
 
-func (c *Contract) canonicalise(args canon.Object, requestor string) (canon.Object, error) {
+func (c *Contract) applyCanonical(args canon.Object, requestor string) (canon.Object, error) {
 	vars, canonical := c.keyVars(args, requestor), maps.Clone(args)
 	for _, name := range canon.Keys(c.keys.canonical) {
 		if args[name] == nil {
@@ -106,42 +109,47 @@ func (c *Contract) canonicalise(args canon.Object, requestor string) (canon.Obje
 	return c.Input.Convert(canonical), nil
 }
 
-func (c *Contract) name(n *Normalized, requestor string) error {
+// setConsequence sets the digest of the arguments, the consequence and the resources of n.
+func (c *Contract) setConsequence(n *Normalized, requestor string) error {
 	vars := c.keyVars(n.Args, requestor)
 	n.ArgsDigest = canon.Digest("args", n.Args)
-	named := canon.Object{"consequence": c.keys.consequence, "requestor": requestor, "args": canon.Digest("args", c.Input.WithoutKey(n.Args))}
+	named := canon.Object{"consequence": c.keys.consequence}
 	if c.HasIdentity() {
 		identity, err := c.keys.identity.Render(vars)
-		if parts := flatten(identity); err == nil && len(parts) > 0 {
-			named = canon.Object{"consequence": c.keys.consequence, "identity": parts}
-		} else {
-			return fmt.Errorf("the identity cannot be named: %w", cmp.Or(err, errEmpty))
+		parts := flatten(identity)
+		if err != nil || len(parts) == 0 {
+			return fmt.Errorf("the identity cannot be computed: %w", cmp.Or(err, errEmpty))
 		}
+		named["identity"] = parts
+	} else {
+		named["requestor"] = requestor
+		named["args"] = canon.Digest("args", c.Input.WithoutKey(n.Args))
 	}
 	n.Consequence = canon.Digest("consequence", named)
-	return c.locate(n, vars)
+	return c.setResources(n, vars)
 }
 
 var errEmpty = errors.New("it is empty")
 
-func (c *Contract) locate(n *Normalized, vars expr.Vars) error {
+func (c *Contract) setResources(n *Normalized, vars expr.Vars) error {
 	if !c.HasResource() {
 		return nil
 	}
 	resources, err := c.keys.resource.Render(vars)
 	n.Resources = canon.Distinct(flatten(resources))
+	isInvalid := func(name string) bool { return len(name) > MaxResourceLength || strings.ContainsRune(name, 0) }
 	switch {
 	case err != nil || len(n.Resources) == 0 || n.Resources[0] == "":
-		return fmt.Errorf("the resource cannot be named: %w", cmp.Or(err, errEmpty))
+		return fmt.Errorf("the resource cannot be computed: %w", cmp.Or(err, errEmpty))
 	case len(n.Resources) > MaxResources:
 		return fmt.Errorf("the arguments name more than %d resources", MaxResources)
-	case slices.ContainsFunc(n.Resources, func(name string) bool { return len(name) > MaxResourceLength || strings.ContainsRune(name, 0) }):
+	case slices.ContainsFunc(n.Resources, isInvalid):
 		return fmt.Errorf("the name of a resource may have at most %d bytes, and no NUL", MaxResourceLength)
 	}
 	return nil
 }
 
-// flatten gives each part as text, so that 42 and "42" name one thing under two actions.
+// flatten returns the leaves of nested lists as text, so that 42 and "42" name the same thing in two actions.
 func flatten(v any) (parts []string) {
 	list, isList := v.([]any)
 	if !isList && v != nil {
@@ -153,14 +161,14 @@ func flatten(v any) (parts []string) {
 	return parts
 }
 
-func (c *Contract) measure(n *Normalized, requestor string) error {
+func (c *Contract) setAmount(n *Normalized, requestor string) error {
 	if !c.HasAmount() {
 		return nil
 	}
 	value, err := c.keys.amount.Render(c.keyVars(n.Args, requestor))
-	amount, unreadable := money.From(value)
-	if err = cmp.Or(err, unreadable); err != nil {
-		return fmt.Errorf("the amount cannot be measured: %w", err)
+	amount, moneyErr := money.From(value)
+	if err = cmp.Or(err, moneyErr); err != nil {
+		return fmt.Errorf("the amount cannot be computed: %w", err)
 	}
 	n.Amount = &amount
 	return nil

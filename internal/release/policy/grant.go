@@ -9,17 +9,17 @@ import (
 	"github.com/doorsill/doorsill/internal/release/expr"
 )
 
-// The ways in which a grant comes to be.
+// The ways in which a grant can be created.
 const (
 	Root      = "root"
 	Delegated = "delegated"
 	Exchanged = "exchanged"
 )
 
-// GrantRules has, for each of those, the rules that may forbid it.
+// GrantRules maps each way of creating a grant to the rules that may block it.
 type GrantRules map[string][]Rule
 
-var mintingVars = expr.Fields{
+var grantRuleVars = expr.Fields{
 	"grant": expr.Object(expr.Fields{
 		"kind": expr.String, "issuer": expr.String, "ancestors": expr.Int, "expires_at": expr.Time, "depth": expr.Int, "clearance": expr.String,
 		"actions": expr.List(expr.String), "resources": expr.List(expr.String), "purposes": expr.List(expr.String), "workloads": expr.List(expr.String),
@@ -31,24 +31,27 @@ var mintingVars = expr.Fields{
 	"now":       expr.Time,
 }
 
-func (c compiler) mintingRule(n *yamlfile.Node, name string) {
+// grantRule compiles a rule that has a grants field.
+func (c compiler) grantRule(n *yamlfile.Node, name string) {
 	for _, field := range n.PresentKeys("actions", "approvers", "ask") {
 		n.Get(field).Errorf("does not apply to a rule for grants; remove it, or write a second rule")
 	}
-	rule := Rule{Name: name, Then: n.Require("then", "write block; a grant that no rule blocks is minted").Choice(Block), Message: n.Get("message").Literal()}
-	rule.when = expr.NewScope(mintingVars).Expr(n.Get("when"), expr.Bool)
+	then := n.Require("then", "write block; a grant is allowed unless a rule blocks it").Choice(Block)
+	rule := Rule{Name: name, Then: then, Message: n.Get("message").Literal()}
+	rule.when = expr.NewScope(grantRuleVars).Expr(n.Get("when"), expr.Bool)
 	var kinds []string
 	for _, kind := range n.Get("grants").NotEmpty(`list the kinds of grant, or write "*"`).Set() {
 		kinds = append(kinds, kind.Choice(Root, Delegated, Exchanged, "*"))
 	}
 	for _, kind := range []string{Root, Delegated, Exchanged} {
 		if slices.Contains(kinds, kind) || slices.Contains(kinds, "*") {
-			c.minting[kind] = append(c.minting[kind], rule)
+			c.grantRules[kind] = append(c.grantRules[kind], rule)
 		}
 	}
 }
 
-// GrantVars is a new grant as those rules see it. Offers is the actions that its patterns match.
+// GrantVars returns the variables for evaluating GrantRules on a new grant. offers lists the actions that the grant's
+// patterns match.
 func GrantVars(kind string, g api.Grant, offers, roles []string) expr.Vars {
 	grant, root := canon.Value(g).(canon.Object), g.Agent
 	if n := len(g.Ancestors); n > 0 {
@@ -56,7 +59,7 @@ func GrantVars(kind string, g api.Grant, offers, roles []string) expr.Vars {
 	}
 	grant["kind"], grant["ancestors"], grant["offers"] = kind, canon.Int(int64(len(g.Ancestors))), offers
 	return expr.Vars{
-		"grant": mintingVars["grant"].Revive(grant), "now": g.CreatedAt,
+		"grant": grantRuleVars["grant"].Revive(grant), "now": g.CreatedAt,
 		"requestor": canon.Object{"id": g.Requestor, "roles": roles}, "agent": canon.Object{"id": g.Agent, "root": root},
 	}
 }

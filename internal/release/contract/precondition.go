@@ -3,14 +3,14 @@ package contract
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/doorsill/doorsill/internal/base/yamlfile"
 	"github.com/doorsill/doorsill/internal/release/expr"
 )
 
+// precondition is one entry of require: a condition, and the message to give if it is false.
 type precondition struct {
-	that      *expr.Expr
+	expr      *expr.Expr
 	otherwise *expr.Template
 }
 
@@ -19,27 +19,21 @@ func (c compiler) compileRequire(n *yamlfile.Node, scope *expr.Scope) {
 		item.AllowKeys("that", "else")
 		p := precondition{
 			scope.Expr(item.Require("that", "give the condition that must hold"), expr.Bool),
-			sentence(item.Get("else"), scope),
+			compileText(item.Get("else"), scope),
 		}
 		c.require = append(c.require, p)
-		c.UsesHistory = c.UsesHistory || p.that.Uses("history") || p.otherwise.Uses("history")
+		c.UsesHistory = c.UsesHistory || p.expr.Uses("history") || p.otherwise.Uses("history")
 	}
 }
 
-// sentence compiles a template that must be text.
-func sentence(n *yamlfile.Node, scope *expr.Scope) *expr.Template {
-	n.Text()
-	return scope.Template(n, nil)
-}
-
-// FailedPreconditions says why each precondition that does not hold, or cannot be evaluated, fails.
+// FailedPreconditions returns a message for each precondition that is false or cannot be evaluated.
 func (c *Contract) FailedPreconditions(vars expr.Vars) (messages []string) {
 	for _, p := range c.require {
-		holds, err := p.that.Test(vars)
+		holds, err := p.expr.Test(vars)
 		if holds {
 			continue
 		}
-		message := p.that.String() + " does not hold"
+		message := p.expr.String() + " does not hold"
 		if p.otherwise != nil {
 			if text, err := p.otherwise.Text(vars); err == nil {
 				message = text
@@ -56,31 +50,28 @@ func (c *Contract) FailedPreconditions(vars expr.Vars) (messages []string) {
 // ViolatesPrecondition reports whether a precondition is false, as opposed to one that cannot be evaluated.
 func (c *Contract) ViolatesPrecondition(vars expr.Vars) bool {
 	return slices.ContainsFunc(c.require, func(p precondition) bool {
-		holds, err := p.that.Test(vars)
+		holds, err := p.expr.Test(vars)
 		return !holds && err == nil
 	})
 }
 
 // NeedsPastArguments reports whether a precondition would fail on an erased intent.
 func (c *Contract) NeedsPastArguments() bool {
-	return slices.ContainsFunc(c.require, func(p precondition) bool { return ReadsPastArguments(p.that) })
+	return slices.ContainsFunc(c.require, func(p precondition) bool { return ReadsPastArguments(p.expr) })
 }
 
-// ReadsPastArguments reports whether a condition reads the arguments of earlier intents, without asking whether they are erased.
+// ReadsPastArguments reports whether a condition reads the arguments of earlier intents without checking whether they
+// have been erased.
 func ReadsPastArguments(condition *expr.Expr) bool {
 	return condition.Uses("history") && condition.Selects("args") && !condition.Selects("erased")
 }
 
-// Describe gives the consequence in a sentence, and what else the contract shows a reviewer.
-func (c *Contract) Describe(vars expr.Vars, resources []string) (summary string, notes any, err error) {
-	summary = strings.Join(slices.Concat([]string{c.Name}, resources), " ")
-	if c.summary != nil {
-		if summary, err = c.summary.Text(vars); err != nil {
-			return "", nil, fmt.Errorf("summary: %w", err)
-		}
-	}
-	if notes, err = c.review.Render(vars); err != nil {
-		return "", nil, fmt.Errorf("review: %w", err)
-	}
-	return summary, notes, nil
+// PreconditionsUse reports whether the value at a dotted path can affect a precondition.
+func (c *Contract) PreconditionsUse(path string) bool {
+	return slices.ContainsFunc(c.require, func(p precondition) bool { return p.expr.Reads(path) })
+}
+
+// UsesRoles reports whether a precondition reads the requestor's roles.
+func (c *Contract) UsesRoles() bool {
+	return slices.ContainsFunc(c.require, func(p precondition) bool { return p.expr.Uses("requestor.roles") })
 }
