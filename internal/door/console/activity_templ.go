@@ -16,11 +16,11 @@ import (
 	"github.com/doorsill/doorsill/internal/kernel/text"
 )
 
-func storyWords(s api.Story) string {
+func entrySummary(s api.Story) string {
 	return cmp.Or(s.Summary, s.Action, "an action that is not offered") + text.When(s.Erased, ", erased")
 }
 
-func option(v *visit, field, value, text string) templ.Component {
+func option(v *request, field, value, text string) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -81,7 +81,7 @@ func option(v *visit, field, value, text string) templ.Component {
 	})
 }
 
-func activityPage(v *visit, actions []string, found []api.Story, next int64) templ.Component {
+func activityPage(v *request, actions []string, found []api.Story, next int64) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -110,7 +110,7 @@ func activityPage(v *visit, actions []string, found []api.Story, next int64) tem
 				}()
 			}
 			ctx = templ.InitializeContext(ctx)
-			templ_7745c5c3_Err = heading("Activity", text.When(v.audits(), "Everything that agents have asked for")+text.When(!v.audits(), "What you asked for or may approve")+", newest first.").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = heading("Activity", ifElse(v.canReadAll(), "Everything that agents have asked for", "What you asked for or may approve")+", newest first.").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -135,7 +135,7 @@ func activityPage(v *visit, actions []string, found []api.Story, next int64) tem
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = option(v, "state", "open", "Any that is open").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = option(v, "state", "open", "Any open state").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -147,8 +147,8 @@ func activityPage(v *visit, actions []string, found []api.Story, next int64) tem
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			for _, standing := range api.Standings() {
-				templ_7745c5c3_Err = option(v, "state", standing, label(standing)).Render(ctx, templ_7745c5c3_Buffer)
+			for _, state := range api.Standings() {
+				templ_7745c5c3_Err = option(v, "state", state, label(state)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -255,7 +255,7 @@ func activityPage(v *visit, actions []string, found []api.Story, next int64) tem
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					templ_7745c5c3_Err = clipped(storyWords(s), 160).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = clipped(entrySummary(s), 160).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -279,7 +279,7 @@ func activityPage(v *visit, actions []string, found []api.Story, next int64) tem
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					templ_7745c5c3_Err = moment(s.At, "exact").Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = timestamp(s.At, "exact").Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -293,17 +293,17 @@ func activityPage(v *visit, actions []string, found []api.Story, next int64) tem
 					return templ_7745c5c3_Err
 				}
 			} else if next != 0 {
-				templ_7745c5c3_Err = empty("Nothing matches in this stretch of the record.", "One search looks only so far back.").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = emptyState("Nothing matches in this part of the record.", "Each page checks a limited number of entries. Choose Older to continue.").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 			} else if v.URL.RawQuery != "" {
-				templ_7745c5c3_Err = empty("Nothing matches.", "Names must be whole, as in invoice:INV-1001 or person:clerk. An action may end in *.").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = emptyState("Nothing matches.", "Enter a complete name, such as invoice:INV-1001 or person:clerk. An action may end in *.").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 			} else {
-				templ_7745c5c3_Err = empty("Nothing has been proposed yet.", "Every proposal appears here, whatever comes of it.").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = emptyState("Nothing has been proposed yet.", "Every proposal appears here, whatever its outcome.").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -312,7 +312,7 @@ func activityPage(v *visit, actions []string, found []api.Story, next int64) tem
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = onwards(v, next, "Older").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = pageLink(v, next, "Older").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

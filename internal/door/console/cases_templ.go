@@ -18,7 +18,7 @@ import (
 	"github.com/doorsill/doorsill/internal/kernel/text"
 )
 
-func casesPage(v *visit, found []api.Case, next int64) templ.Component {
+func casesPage(v *request, found []api.Case, next int64) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -47,7 +47,7 @@ func casesPage(v *visit, found []api.Case, next int64) templ.Component {
 				}()
 			}
 			ctx = templ.InitializeContext(ctx)
-			templ_7745c5c3_Err = heading("Cases", "The pieces of business that proposals rest on, newest first.").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = heading("Cases", "The pieces of business that proposals depend on, newest first.").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -74,7 +74,7 @@ func casesPage(v *visit, found []api.Case, next int64) templ.Component {
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					templ_7745c5c3_Err = plain(c.ID).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = untrusted(c.ID).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -104,7 +104,7 @@ func casesPage(v *visit, found []api.Case, next int64) templ.Component {
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					templ_7745c5c3_Err = plain(text.Prefixed("· owned by ", c.Owner)).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = untrusted(text.Prefixed("· owned by ", c.Owner)).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -126,7 +126,7 @@ func casesPage(v *visit, found []api.Case, next int64) templ.Component {
 					return templ_7745c5c3_Err
 				}
 			} else {
-				templ_7745c5c3_Err = empty("There are no cases for you to read"+text.When(next != 0, " on this page")+".", "A case is made with doorsill cases put. Its owner, caseworkers and auditors can read it.").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = emptyState("There are no cases for you to read"+text.When(next != 0, " on this page")+".", "A case is made with doorsill cases put. Its owner, caseworkers and auditors can read it.").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -135,7 +135,7 @@ func casesPage(v *visit, found []api.Case, next int64) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = onwards(v, next, "Older").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = pageLink(v, next, "Older").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -149,7 +149,7 @@ func casesPage(v *visit, found []api.Case, next int64) templ.Component {
 	})
 }
 
-func casePage(v *visit, f api.CaseFile, versions []api.Case) templ.Component {
+func casePage(v *request, f api.CaseFile, versions []api.Case) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -217,7 +217,7 @@ func casePage(v *visit, f api.CaseFile, versions []api.Case) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = plain(f.ID).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = untrusted(f.ID).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -241,7 +241,7 @@ func casePage(v *visit, f api.CaseFile, versions []api.Case) templ.Component {
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = tree(parsed(f.Data)).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = tree(parseJSON(f.Data)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -371,7 +371,7 @@ func casePage(v *visit, f api.CaseFile, versions []api.Case) templ.Component {
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
-						templ_7745c5c3_Err = plain("from "+o.Agent+" as "+o.ID).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = untrusted("from "+o.Agent+" as "+o.ID).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -379,7 +379,7 @@ func casePage(v *visit, f api.CaseFile, versions []api.Case) templ.Component {
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
-						templ_7745c5c3_Err = tree(parsed(o.Content)).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = tree(parseJSON(o.Content)).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -425,7 +425,7 @@ func casePage(v *visit, f api.CaseFile, versions []api.Case) templ.Component {
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					templ_7745c5c3_Err = moment(c.UpdatedAt, "exact").Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = timestamp(c.UpdatedAt, "exact").Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -450,7 +450,7 @@ func casePage(v *visit, f api.CaseFile, versions []api.Case) templ.Component {
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					templ_7745c5c3_Err = evidenceOf("Its data", c.Data, true).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = collapsedJSON("Its data", c.Data, true).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -483,7 +483,7 @@ func casePage(v *visit, f api.CaseFile, versions []api.Case) templ.Component {
 	})
 }
 
-// claims shows each with what contradicts it. Where some are cited, the others say that they are not.
+// claims shows each claim with its contradictions. If cited is not nil, the other claims are marked as not cited.
 func claims(all []api.CaseClaim, contradictions []api.Contradiction, cited []string) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
@@ -615,7 +615,7 @@ func claims(all []api.CaseClaim, contradictions []api.Contradiction, cited []str
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = tree(parsed(c.Content)).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = tree(parseJSON(c.Content)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -637,7 +637,7 @@ func claims(all []api.CaseClaim, contradictions []api.Contradiction, cited []str
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = moment(c.ValidUntil, "exact").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = timestamp(c.ValidUntil, "exact").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

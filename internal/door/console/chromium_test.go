@@ -15,7 +15,7 @@ import (
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-// tab is a page in a Chromium of its own. A script error or a breach of the content policy fails the test.
+// tab is a page in its own Chromium process. A script error or a content security policy violation fails the test.
 type tab struct {
 	t   *testing.T
 	ctx context.Context
@@ -29,20 +29,20 @@ func newTab(t *testing.T) tab {
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.DisableGPU, chromedp.WSURLReadTimeout(Patience),
 		chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-quic", true), chromedp.Flag("no-sandbox", os.Geteuid() == 0),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1"))
-	ctx, stop := context.WithTimeout(context.Background(), 10*time.Minute)
-	ctx, end := chromedp.NewExecAllocator(ctx, options...)
-	ctx, leave := chromedp.NewContext(ctx)
-	b, heard := tab{t, ctx}, make(chan struct{})
+	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Minute)
+	ctx, closeBrowser := chromedp.NewExecAllocator(ctx, options...)
+	ctx, closeTab := chromedp.NewContext(ctx)
+	b, done := tab{t, ctx}, make(chan struct{})
 	messages := chromedp.Console(ctx)
 	go func() {
-		defer close(heard)
+		defer close(done)
 		for m, err := range messages {
-			if text := fmt.Sprint(m); err == nil && !strings.Contains(text, "Failed to load resource") { // as a refusal's status is called
+			if text := fmt.Sprint(m); err == nil && !strings.Contains(text, "Failed to load resource") { // logged for any 4xx status
 				t.Errorf("the browser says: %s", text)
 			}
 		}
 	}()
-	t.Cleanup(func() { leave(); end(); stop(); <-heard })
+	t.Cleanup(func() { closeTab(); closeBrowser(); cancel(); <-done })
 	return b
 }
 
@@ -60,13 +60,13 @@ func (b tab) fill(selector, text string) {
 	b.do(chromedp.SendKeys(chromedp.CSS(selector), text))
 }
 
-func (b tab) ask(expression string) string {
+func (b tab) eval(expression string) string {
 	b.t.Helper()
 	return Must(chromedp.Run(b.ctx, chromedp.Evaluate[string]("String("+expression+")")))(b.t)
 }
 
-// sees waits until the page, or one that takes its place, shows some text.
-func (b tab) sees(text string) {
+// waitForText waits until the page, or one that replaces it, shows some text.
+func (b tab) waitForText(text string) {
 	b.t.Helper()
 	var shown string
 	for limit := time.Now().Add(Patience); time.Now().Before(limit); time.Sleep(20 * time.Millisecond) {
@@ -82,5 +82,5 @@ func (b tab) sees(text string) {
 func (b tab) signIn(link string) {
 	b.t.Helper()
 	b.open(link)
-	b.sees("Activity")
+	b.waitForText("Activity")
 }

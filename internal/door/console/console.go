@@ -1,6 +1,8 @@
-// Package console is the operator door for browsers: pages made on the server,
-// with no outside asset. It translates forms into the same requests that the
-// REST routes make, and holds no rule.
+// Package console serves the web interface at the operator door. Pages are rendered on the server and load nothing
+// from other sites. Forms call the same services as the REST routes, and those services check permissions.
+//
+// Start at [New], which lists the routes. Handlers are in the .go files and markup is in the .templ files. After
+// changing a .templ file, run go generate.
 package console
 
 //go:generate go run github.com/a-h/templ/cmd/templ@v0.3.1118 generate
@@ -43,58 +45,59 @@ type Services struct {
 	Notify        *notify.Service
 }
 
-// Console serves the pages.
+// Console serves the web interface.
 type Console struct {
-	Admitter *engine.Engine
-	Services
-	// Problem gives an error as a person may see it: an [*api.Problem].
-	Problem func(error) error
-
-	mux *http.ServeMux
+	engine    *engine.Engine
+	services  Services
+	toProblem func(error) error
+	mux       *http.ServeMux
 }
 
-// visit is one request of a person who has signed in.
-type visit struct {
+// request is an HTTP request, with what every page needs. person is empty until the caller is authenticated.
+type request struct {
 	*http.Request
 	person api.Person
 	halts  []api.Halt
-	// refusal is why what they have just posted was not done.
+	// refusal is shown at the top of the page. It says why the submitted form had no effect.
 	refusal *api.Problem
 }
 
-// Open makes it ready to serve.
-func (c Console) Open() *Console {
-	c.mux = http.NewServeMux()
-	c.page("/{$}", c.inbox, nil)
-	c.page("/intents/{id}", c.intent, c.decide)
-	c.page("/activity", c.activity, nil)
-	c.page("/cases", c.caseList, nil)
-	c.page("/cases/{id}", c.caseFile, nil)
-	c.page("/runs", c.runList, nil)
-	c.page("/runs/{id}", c.run, c.steer)
-	c.page("/grants", c.grants, c.revoke)
-	c.page("/actions", c.actions, nil)
-	c.page("/connectors", c.connectors, c.halt)
-	c.page("/overview", c.overview, nil)
-	c.page("/passkeys", c.passkeys, c.spellPasskey)
-	c.signedIn("GET /intents/{id}/receipts.jsonl", c.receipts)
-	c.signedIn("GET /intents/{id}/envelope.json", c.envelope)
+// New returns a Console. toProblem must convert any error to an [*api.Problem] that is safe to show,
+// and return nil for nil.
+func New(e *engine.Engine, services Services, toProblem func(error) error) *Console {
+	c := &Console{engine: e, services: services, toProblem: toProblem, mux: http.NewServeMux()}
+	c.handlePage("/{$}", c.inbox, nil)
+	c.handlePage("/intents/{id}", c.intent, c.decide)
+	c.handlePage("/activity", c.activity, nil)
+	c.handlePage("/cases", c.caseList, nil)
+	c.handlePage("/cases/{id}", c.caseDetails, nil)
+	c.handlePage("/runs", c.runList, nil)
+	c.handlePage("/runs/{id}", c.run, c.setRunStatus)
+	c.handlePage("/grants", c.grants, c.revoke)
+	c.handlePage("/actions", c.actions, nil)
+	c.handlePage("/connectors", c.connectors, c.halt)
+	c.handlePage("/overview", c.overview, nil)
+	c.handlePage("/passkeys", c.passkeys, c.submitPasskey)
+	c.handleSignedIn("GET /intents/{id}/receipts.jsonl", c.receipts)
+	c.handleSignedIn("GET /intents/{id}/envelope.json", c.envelope)
 	c.mux.HandleFunc("GET /signin", func(w http.ResponseWriter, r *http.Request) { c.signInPage(w, r, nil) })
 	c.mux.HandleFunc("POST /signin", c.redeem)
 	c.mux.HandleFunc("GET /signin/start", c.beginSignIn)
 	c.mux.HandleFunc("GET /signin/callback", c.finishSignIn)
 	c.mux.HandleFunc("POST /signout", c.signOut)
 	c.mux.Handle("GET /static/{file}", http.FileServerFS(static))
-	return &c
+	return c
 }
 
-// Takes reports whether a request is the console's: one of its own, or a browser's for a page that does not exist.
-func (c *Console) Takes(r *http.Request) bool {
+// Handles reports whether the console should serve a request. It serves its own routes, and the 404 page when a
+// browser navigates to an unknown path.
+func (c *Console) Handles(r *http.Request) bool {
 	_, pattern := c.mux.Handler(r)
-	return pattern != "" || r.Header.Get("Sec-Fetch-Dest") == "document" && !strings.HasPrefix(r.URL.Path, "/v0/") && r.URL.Path != "/metrics"
+	isAPI := strings.HasPrefix(r.URL.Path, "/v0/") || r.URL.Path == "/metrics"
+	return pattern != "" || r.Header.Get("Sec-Fetch-Dest") == "document" && !isAPI
 }
 
-var headers = map[string]string{
+var securityHeaders = map[string]string{
 	"Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 		"form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
 	"X-Frame-Options":              "DENY",
@@ -103,57 +106,66 @@ var headers = map[string]string{
 	"Cross-Origin-Resource-Policy": "same-origin",
 }
 
-// Serve answers a request, or says why the door has refused it.
+// Serve handles a request. If the door has refused it, Serve shows that error instead.
 func (c *Console) Serve(w http.ResponseWriter, r *http.Request, refused error) {
-	for name, value := range headers {
+	for name, value := range securityHeaders {
 		w.Header().Set(name, value)
 	}
-	switch _, pattern := c.mux.Handler(r); {
-	case refused != nil:
-	case pattern == "", !utf8.ValidString(r.URL.Path), strings.ContainsRune(r.URL.Path, 0):
-		refused = kernel.NotFoundf("there is no such page")
-	case new(http.CrossOriginProtection).Check(r) != nil:
-		refused = kernel.Forbiddenf("this form was sent from another site, so nothing was done")
-	default:
-		if err := r.ParseForm(); err != nil {
-			refused = kernel.Invalidf("the form cannot be read: %v", err)
-		}
+	if refused == nil {
+		refused = c.parseRequest(r)
 	}
 	if refused != nil {
-		c.fail(w, &visit{Request: r}, refused)
+		c.renderError(w, &request{Request: r}, refused)
 		return
 	}
 	c.mux.ServeHTTP(w, r)
 }
 
-// signedIn adds a route for those who have signed in, and sends anyone else to do so.
-func (c *Console) signedIn(pattern string, handle func(http.ResponseWriter, *visit) error) {
+// parseRequest checks a request's path and origin, and parses its form.
+func (c *Console) parseRequest(r *http.Request) error {
+	_, pattern := c.mux.Handler(r)
+	if pattern == "" || !utf8.ValidString(r.URL.Path) || strings.ContainsRune(r.URL.Path, 0) {
+		return kernel.NotFoundf("there is no such page")
+	}
+	if new(http.CrossOriginProtection).Check(r) != nil { // cross-site request forgery (CSRF)
+		return kernel.Forbiddenf("this form was sent from another site, so nothing was done")
+	}
+	if err := r.ParseForm(); err != nil {
+		return kernel.Invalidf("the form cannot be read: %v", err)
+	}
+	return nil
+}
+
+// handleSignedIn adds a route that needs a session. Anyone without one is redirected to the sign-in page.
+func (c *Console) handleSignedIn(pattern string, handle func(http.ResponseWriter, *request) error) {
 	c.mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
-		v := &visit{Request: r}
-		person, err := c.Authenticator.AuthenticateSession(r.Context(), cookie(r, sessionCookie))
-		if denial, is := errors.AsType[*kernel.Denial](err); is && denial.Kind == kernel.Unauthenticated {
+		v := &request{Request: r}
+		person, err := c.services.Authenticator.AuthenticateSession(r.Context(), cookie(r, sessionCookie))
+		if denial, ok := errors.AsType[*kernel.Denial](err); ok && denial.Kind == kernel.Unauthenticated {
 			door.SignedIn(r.Context(), "")
 			http.Redirect(w, r, "/signin?"+url.Values{"next": {r.URL.RequestURI()}}.Encode(), http.StatusSeeOther)
 			return
 		}
 		if err == nil {
 			door.SignedIn(r.Context(), person.ID)
-			v.person, err = *person, c.Admitter.Releases().Sync(r.Context())
+			v.person = *person
+			err = c.engine.Releases().Sync(r.Context())
 		}
 		if err == nil {
 			err = handle(w, v)
 		}
 		if err != nil {
-			c.fail(w, v, err)
+			c.renderError(w, v, err)
 		}
 	})
 }
 
-// page adds a page, and what its forms do. Act says where to go next, or nothing to show
-// the page at once. After a refusal the page is shown with that, and with what was typed.
-func (c *Console) page(path string, show func(*visit) (templ.Component, error), act func(*visit) (next string, err error)) {
-	showing := func(w http.ResponseWriter, v *visit) error {
-		halts, err := c.Admitter.Halts(v.Context())
+// handlePage adds a GET route that renders a page and, if submit is not nil, a POST route for its forms. submit
+// returns the path to redirect to, or "" to render the page directly. If submit fails, the page is rendered with the
+// error and with what the person typed.
+func (c *Console) handlePage(path string, show func(*request) (templ.Component, error), submit func(*request) (next string, err error)) {
+	renderPage := func(w http.ResponseWriter, v *request) error {
+		halts, err := c.engine.Halts(v.Context())
 		if err != nil {
 			return err
 		}
@@ -162,17 +174,17 @@ func (c *Console) page(path string, show func(*visit) (templ.Component, error), 
 		if err != nil {
 			return err
 		}
-		return write(v.Context(), w, v.refusal, page)
+		return render(v.Context(), w, v.refusal, page)
 	}
-	c.signedIn("GET "+path, showing)
-	if act == nil {
+	c.handleSignedIn("GET "+path, renderPage)
+	if submit == nil {
 		return
 	}
-	c.signedIn("POST "+path, func(w http.ResponseWriter, v *visit) error {
-		next, err := act(v)
+	c.handleSignedIn("POST "+path, func(w http.ResponseWriter, v *request) error {
+		next, err := submit(v)
 		v.refusal = c.problem(err)
 		if err != nil || next == "" {
-			return showing(w, v)
+			return renderPage(w, v)
 		}
 		http.Redirect(w, v.Request, next, http.StatusSeeOther)
 		return nil
@@ -180,17 +192,17 @@ func (c *Console) page(path string, show func(*visit) (templ.Component, error), 
 }
 
 func (c *Console) problem(err error) *api.Problem {
-	problem, _ := errors.AsType[*api.Problem](c.Problem(err))
+	problem, _ := errors.AsType[*api.Problem](c.toProblem(err))
 	return problem
 }
 
-func (c *Console) fail(w http.ResponseWriter, v *visit, err error) {
+func (c *Console) renderError(w http.ResponseWriter, v *request, err error) {
 	problem := c.problem(err)
-	_ = write(v.Context(), w, problem, failurePage(v, problem)) // it holds nothing that could fail
+	_ = render(v.Context(), w, problem, failurePage(v, problem)) // this page has nothing that can fail to render
 }
 
-// write sends a page whole or not at all, so that nobody decides on half of one.
-func write(ctx context.Context, w http.ResponseWriter, problem *api.Problem, page templ.Component) error {
+// render buffers the page and sends it only if it is complete, so that nobody approves from half a page.
+func render(ctx context.Context, w http.ResponseWriter, problem *api.Problem, page templ.Component) error {
 	var html bytes.Buffer
 	if err := page.Render(ctx, &html); err != nil {
 		return err
@@ -199,6 +211,6 @@ func write(ctx context.Context, w http.ResponseWriter, problem *api.Problem, pag
 	if problem != nil {
 		w.WriteHeader(problem.Status)
 	}
-	_, _ = html.WriteTo(w) // the browser has gone
+	_, _ = html.WriteTo(w) // fails only if the browser has disconnected
 	return nil
 }

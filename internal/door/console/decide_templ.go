@@ -16,8 +16,8 @@ import (
 	"github.com/doorsill/doorsill/internal/service/review"
 )
 
-// decision is where an intent stands, what comes next, and what this person can do about it.
-func decision(v *visit, x *review.Details, signing *api.Challenge) templ.Component {
+// decision shows an intent's status, what happens next, and the buttons that this person may use.
+func decision(v *request, x *review.Details, challenge *api.Challenge) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -45,9 +45,9 @@ func decision(v *visit, x *review.Details, signing *api.Challenge) templ.Compone
 				return templ_7745c5c3_Err
 			}
 			var templ_7745c5c3_Var2 string
-			templ_7745c5c3_Var2, templ_7745c5c3_Err = templ.JoinStringErrs(text.When(x.Approve, "Your decision") + text.When(!x.Approve, "Approval"))
+			templ_7745c5c3_Var2, templ_7745c5c3_Err = templ.JoinStringErrs(ifElse(x.Approve, "Your decision", "Approval"))
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `decide.templ`, Line: 15, Col: 83}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `decide.templ`, Line: 15, Col: 56}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var2))
 			if templ_7745c5c3_Err != nil {
@@ -63,7 +63,7 @@ func decision(v *visit, x *review.Details, signing *api.Challenge) templ.Compone
 				return templ_7745c5c3_Err
 			}
 		default:
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 5, "<h2>Where it stands</h2>")
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 5, "<h2>Status</h2>")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -74,7 +74,7 @@ func decision(v *visit, x *review.Details, signing *api.Challenge) templ.Compone
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = folded(text.When(!x.Erased, sentence(r.Message))+text.When(x.Erased, label(string(r.Code)))).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = folded(ifElse(x.Erased, label(string(r.Code)), capitalize(r.Message))).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -95,12 +95,12 @@ func decision(v *visit, x *review.Details, signing *api.Challenge) templ.Compone
 					return templ_7745c5c3_Err
 				}
 			}
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 8, " <p class=\"quiet\">This one is already counted.</p>")
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 8, " <p class=\"quiet\">This intent is already counted.</p>")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 		}
-		if next := comesNext(x); next != "" {
+		if next := nextStep(x); next != "" {
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 9, "<h3>")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
@@ -146,7 +146,7 @@ func decision(v *visit, x *review.Details, signing *api.Challenge) templ.Compone
 				return templ_7745c5c3_Err
 			}
 		}
-		templ_7745c5c3_Err = choices(v, x, signing).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = decisionForm(v, x, challenge).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -158,8 +158,8 @@ func decision(v *visit, x *review.Details, signing *api.Challenge) templ.Compone
 	})
 }
 
-func comesNext(x *review.Details) string {
-	confirmed := text.When(x.Recovery.Readback, "The result is then read back.") + text.When(!x.Recovery.Readback, "There is no readback, so the result can only be reported.")
+func nextStep(x *review.Details) string {
+	confirmed := ifElse(x.Recovery.Readback, "The result is then read back.", "There is no readback, so the result can only be reported.")
 	switch x.State {
 	case api.AwaitingApproval:
 		return "Once it is approved, Doorsill checks everything again and sends it only if the facts still hold. " + confirmed
@@ -170,9 +170,9 @@ func comesNext(x *review.Details) string {
 	case api.Verifying:
 		return "Doorsill reads back until it sees the effect. It does not send it again."
 	case api.Unknown:
-		return "Doorsill tries to find out, and sends it again only if that is safe. If the evidence runs out, it escalates."
+		return "Doorsill tries to find out, and sends it again only if that is safe. If it cannot find out, it escalates to a person."
 	case api.Escalated:
-		return "Nothing more is sent. " + text.When(x.Recovery.Readback, "It closes by itself if a readback sees the effect. Otherwise, look") + text.When(!x.Recovery.Readback, "Look") + " in the target and say what you find."
+		return "Nothing more is sent. " + ifElse(x.Recovery.Readback, "It closes by itself if a readback sees the effect. Otherwise, look", "Look") + " in the target and say what you find."
 	case api.Verified:
 		return "The system of record showed the effect."
 	case api.Reported:
@@ -217,9 +217,9 @@ func approvals(x *review.Details) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			var templ_7745c5c3_Var7 string
-			templ_7745c5c3_Var7, templ_7745c5c3_Err = templ.JoinStringErrs(text.When(x.State == api.AwaitingApproval, "asks") + text.When(x.State != api.AwaitingApproval, "asked") + " for " + text.Quorum(q))
+			templ_7745c5c3_Var7, templ_7745c5c3_Err = templ.JoinStringErrs(ifElse(x.State == api.AwaitingApproval, "asks", "asked") + " for " + text.Quorum(q))
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `decide.templ`, Line: 78, Col: 173}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `decide.templ`, Line: 78, Col: 125}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var7))
 			if templ_7745c5c3_Err != nil {
@@ -234,7 +234,7 @@ func approvals(x *review.Details) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = plain(why).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = untrusted(why).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -298,7 +298,7 @@ func approvals(x *review.Details) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = plain(x.ApproveError.Error()+".").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = untrusted(x.ApproveError.Error()+".").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -311,7 +311,7 @@ func approvals(x *review.Details) templ.Component {
 	})
 }
 
-func note(v *visit, hint string, required bool) templ.Component {
+func note(v *request, hint string, required bool) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -372,7 +372,7 @@ func note(v *visit, hint string, required bool) templ.Component {
 	})
 }
 
-func choices(v *visit, x *review.Details, signing *api.Challenge) templ.Component {
+func decisionForm(v *request, x *review.Details, challenge *api.Challenge) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -389,7 +389,7 @@ func choices(v *visit, x *review.Details, signing *api.Challenge) templ.Componen
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		moved := x.Staleness != nil && len(x.Staleness.Changes) > 0
+		stale := x.Staleness != nil && len(x.Staleness.Changes) > 0
 		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 32, "<form method=\"post\" action=\"")
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
@@ -434,7 +434,7 @@ func choices(v *visit, x *review.Details, signing *api.Challenge) templ.Componen
 			return templ_7745c5c3_Err
 		}
 		if x.Reject {
-			templ_7745c5c3_Err = note(v, "A note for the record, if you like", false).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = note(v, "Note for the record (optional)", false).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -442,12 +442,12 @@ func choices(v *visit, x *review.Details, signing *api.Challenge) templ.Componen
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			if x.Approve && signing != nil {
+			if x.Approve && challenge != nil {
 				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 37, "<input type=\"hidden\" name=\"passkey\"> <button name=\"do\" value=\"approve\" id=\"approve\" class=\"primary\"")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				if moved || len(signing.RelyingParties) == 0 {
+				if stale || len(challenge.RelyingParties) == 0 {
 					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 38, " disabled")
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
@@ -458,9 +458,9 @@ func choices(v *visit, x *review.Details, signing *api.Challenge) templ.Componen
 					return templ_7745c5c3_Err
 				}
 				var templ_7745c5c3_Var16 string
-				templ_7745c5c3_Var16, templ_7745c5c3_Err = templruntime.NewAttributeExpression(string(canon.Encode(signing))).Resolve(ctx)
+				templ_7745c5c3_Var16, templ_7745c5c3_Err = templruntime.NewAttributeExpression(string(canon.Encode(challenge))).Resolve(ctx)
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `decide.templ`, Line: 120, Col: 165}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `decide.templ`, Line: 120, Col: 169}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var16)
 				if templ_7745c5c3_Err != nil {
@@ -475,7 +475,7 @@ func choices(v *visit, x *review.Details, signing *api.Challenge) templ.Componen
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				if moved {
+				if stale {
 					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 42, " disabled")
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
@@ -490,20 +490,20 @@ func choices(v *visit, x *review.Details, signing *api.Challenge) templ.Componen
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			if signing != nil && len(signing.RelyingParties) == 0 {
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 45, "<p class=\"notice warn\">This takes a passkey, and the release lists none of yours. <a href=\"/passkeys\">Make one</a>.</p>")
+			if challenge != nil && len(challenge.RelyingParties) == 0 {
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 45, "<p class=\"notice warn\">This approval needs a passkey, and the release lists none of yours. <a href=\"/passkeys\">Make one</a>.</p>")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 			}
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 46, " <p class=\"quiet\">Your answer holds only for what this page shows: digest <code>")
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 46, " <p class=\"quiet\">Your answer applies only to what this page shows: digest <code>")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 			var templ_7745c5c3_Var17 string
 			templ_7745c5c3_Var17, templ_7745c5c3_Err = templ.JoinStringErrs(x.Digest[len("sha256:"):][:12])
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `decide.templ`, Line: 129, Col: 114}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `decide.templ`, Line: 129, Col: 115}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var17))
 			if templ_7745c5c3_Err != nil {
@@ -520,7 +520,7 @@ func choices(v *visit, x *review.Details, signing *api.Challenge) templ.Componen
 				return templ_7745c5c3_Err
 			}
 			if x.Unsettled {
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 48, "<label class=\"check\"><input type=\"checkbox\" name=\"force\" id=\"force\">An attempt may still arrive. I know that it cannot.</label>")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 48, "<label class=\"check\"><input type=\"checkbox\" name=\"force\" id=\"force\">An attempt may still arrive. I have made sure that it cannot.</label>")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -551,7 +551,7 @@ func choices(v *visit, x *review.Details, signing *api.Challenge) templ.Componen
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 51, "\" id=\"not-applied\">It did not</button></div><p class=\"quiet\">Your word makes it reported or failed, never verified. After “It did not”, it can be proposed again.</p>")
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 51, "\" id=\"not-applied\">It did not</button></div><p class=\"quiet\">Your answer marks it as reported or failed, never as verified. After “It did not”, it can be proposed again.</p>")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -567,7 +567,7 @@ func choices(v *visit, x *review.Details, signing *api.Challenge) templ.Componen
 			}
 		}
 		if x.RevokeApproval {
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 54, "<button name=\"do\" value=\"take-back\" id=\"take-back\">Take my approval back</button> ")
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 54, "<button name=\"do\" value=\"take-back\" id=\"take-back\">Revoke my approval</button> ")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -578,9 +578,9 @@ func choices(v *visit, x *review.Details, signing *api.Challenge) templ.Componen
 				return templ_7745c5c3_Err
 			}
 			var templ_7745c5c3_Var20 string
-			templ_7745c5c3_Var20, templ_7745c5c3_Err = templ.JoinStringErrs(text.When(x.Staleness != nil, "Cancel it") + text.When(x.Staleness == nil, "Rule out more attempts"))
+			templ_7745c5c3_Var20, templ_7745c5c3_Err = templ.JoinStringErrs(ifElse(x.Staleness != nil, "Cancel it", "Prevent more attempts"))
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `decide.templ`, Line: 150, Col: 166}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `decide.templ`, Line: 150, Col: 130}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var20))
 			if templ_7745c5c3_Err != nil {
@@ -609,7 +609,7 @@ func choices(v *visit, x *review.Details, signing *api.Challenge) templ.Componen
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 59, " in your name. It passes the same rules as any proposal.</p><button name=\"do\" value=\"undo\" id=\"undo\" class=\"danger\">Propose the undo</button></details>")
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 59, " in your name. The same rules apply as to any proposal.</p><button name=\"do\" value=\"undo\" id=\"undo\" class=\"danger\">Propose the undo</button></details>")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -17,7 +17,7 @@ import (
 	"github.com/doorsill/doorsill/internal/service/review"
 )
 
-func inboxPage(v *visit, box review.Inbox) templ.Component {
+func inboxPage(v *request, box review.Inbox) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -46,7 +46,7 @@ func inboxPage(v *visit, box review.Inbox) templ.Component {
 				}()
 			}
 			ctx = templ.InitializeContext(ctx)
-			templ_7745c5c3_Err = heading("Inbox", "What needs a person, oldest first. This page keeps itself up to date.").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = heading("Inbox", "Intents that need attention, oldest first. This page refreshes automatically.").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -64,14 +64,14 @@ func inboxPage(v *visit, box review.Inbox) templ.Component {
 					}
 					ctx = templ.InitializeContext(ctx)
 					if box.MoreInDoubt {
-						templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 1, "<p class=\"more\"><a class=\"button\" href=\"/activity?state=doubt\">All that are in doubt</a></p>")
+						templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 1, "<p class=\"more\"><a class=\"button\" href=\"/activity?state=doubt\">All in doubt</a></p>")
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = part("Outcome in doubt", box.InDoubt, box.MoreInDoubt).Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = inboxSection("Outcome in doubt", box.InDoubt, box.MoreInDoubt).Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -93,7 +93,7 @@ func inboxPage(v *visit, box review.Inbox) templ.Component {
 				}
 				ctx = templ.InitializeContext(ctx)
 				if box.Mine == nil {
-					templ_7745c5c3_Err = empty("Nothing "+text.When(box.Next != 0, "here ")+"waits for your approval.", "When an agent proposes something that a rule asks you to approve, it appears here.").Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = emptyState("Nothing "+text.When(box.Next != 0, "here ")+"waits for your approval.", "When an agent proposes something that a rule asks you to approve, it appears here.").Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -102,13 +102,13 @@ func inboxPage(v *visit, box review.Inbox) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = onwards(v, box.Next, "Later ones").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = pageLink(v, box.Next, "Newer").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = part("Waiting for you", box.Mine, box.Next != 0).Render(templ.WithChildren(ctx, templ_7745c5c3_Var4), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = inboxSection("Waiting for you", box.Mine, box.Next != 0).Render(templ.WithChildren(ctx, templ_7745c5c3_Var4), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -126,14 +126,14 @@ func inboxPage(v *visit, box review.Inbox) templ.Component {
 					}
 					ctx = templ.InitializeContext(ctx)
 					if box.MoreOthers {
-						templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 4, "<p class=\"more\"><a class=\"button\" href=\"/activity?state=awaiting_approval\">All that wait</a></p>")
+						templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 4, "<p class=\"more\"><a class=\"button\" href=\"/activity?state=awaiting_approval\">All awaiting approval</a></p>")
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = part("Waiting for others", box.Others, box.MoreOthers).Render(templ.WithChildren(ctx, templ_7745c5c3_Var5), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = inboxSection("Waiting for others", box.Others, box.MoreOthers).Render(templ.WithChildren(ctx, templ_7745c5c3_Var5), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -148,7 +148,7 @@ func inboxPage(v *visit, box review.Inbox) templ.Component {
 	})
 }
 
-func part(title string, items []review.Item, more bool) templ.Component {
+func inboxSection(title string, items []review.Item, more bool) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -263,7 +263,7 @@ func intentRow(i *api.Intent) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 14, ", which is not yours to read</span>")
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 14, ", which you may not read</span>")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -306,7 +306,7 @@ func intentRow(i *api.Intent) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = clipped(consequence(i), 160).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = clipped(intentSummary(i), 160).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

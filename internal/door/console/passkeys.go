@@ -7,8 +7,9 @@ import (
 	"github.com/doorsill/doorsill/internal/release/passkey"
 )
 
-// spelled is the line for the release of the passkey that a form has brought, if any. It stores nothing.
-func spelled(v *visit) (string, error) {
+// passkeyLine returns the line for doorsill.yaml that describes the submitted passkey, or "" if none was submitted.
+// It stores nothing.
+func passkeyLine(v *request) (string, error) {
 	if v.Method != "POST" {
 		return "", nil
 	}
@@ -19,12 +20,12 @@ func spelled(v *visit) (string, error) {
 	return line, nil
 }
 
-func (c *Console) spellPasskey(v *visit) (string, error) {
-	_, err := spelled(v)
+func (c *Console) submitPasskey(v *request) (string, error) {
+	_, err := passkeyLine(v)
 	return "", err
 }
 
-func (c *Console) passkeys(v *visit) (templ.Component, error) {
-	line, _ := spelled(v) // its refusal is on the visit
-	return passkeysPage(v, c.Admitter.Releases().Active().Passkeys[v.person.ID], line), nil
+func (c *Console) passkeys(v *request) (templ.Component, error) {
+	line, _ := passkeyLine(v) // submitPasskey has reported any error
+	return passkeysPage(v, c.engine.Releases().Active().Passkeys[v.person.ID], line), nil
 }

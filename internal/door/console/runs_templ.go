@@ -19,8 +19,8 @@ import (
 	"github.com/doorsill/doorsill/internal/kernel/text"
 )
 
-// stepsShown is how many candidates of a run one page has.
-const stepsShown = 200
+// stepsPerPage limits how many of a run's candidates one page shows.
+const stepsPerPage = 200
 
 func versions(v api.Versions) string {
 	return text.JoinNonEmpty(" · ", v.Model, text.Prefixed("prompt ", v.Prompt), text.Prefixed("adapter ", v.Adapter))
@@ -100,7 +100,7 @@ func runStatus(r api.Run) templ.Component {
 	})
 }
 
-func runsPage(v *visit, found []api.Run, next int64) templ.Component {
+func runsPage(v *request, found []api.Run, next int64) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -129,7 +129,7 @@ func runsPage(v *visit, found []api.Run, next int64) templ.Component {
 				}()
 			}
 			ctx = templ.InitializeContext(ctx)
-			templ_7745c5c3_Err = heading("Runs", "Each is one conversation of an agent, whichever runtimes carried it. Newest first.").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = heading("Runs", "A run is one conversation of an agent, which may span several runtimes. Newest first.").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -177,7 +177,7 @@ func runsPage(v *visit, found []api.Run, next int64) templ.Component {
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					templ_7745c5c3_Err = plain("for "+r.Requestor+" · "+text.Count(int(r.Steps), "candidate")).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = untrusted("for "+r.Requestor+" · "+text.Count(int(r.Steps), "candidate")).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -199,7 +199,7 @@ func runsPage(v *visit, found []api.Run, next int64) templ.Component {
 					return templ_7745c5c3_Err
 				}
 			} else {
-				templ_7745c5c3_Err = empty("There are no runs for you to read.", "A run begins when a proposal names one, or a runtime opens a turn.").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = emptyState("There are no runs for you to read.", "A run begins when a proposal names one, or a runtime opens a turn.").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -208,7 +208,7 @@ func runsPage(v *visit, found []api.Run, next int64) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = onwards(v, next, "Older").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = pageLink(v, next, "Older").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -222,7 +222,7 @@ func runsPage(v *visit, found []api.Run, next int64) templ.Component {
 	})
 }
 
-func runPage(v *visit, a api.Account) templ.Component {
+func runPage(v *request, a api.Account) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -260,7 +260,7 @@ func runPage(v *visit, a api.Account) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = plain("for "+a.Requestor).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = untrusted("for "+a.Requestor).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -281,7 +281,7 @@ func runPage(v *visit, a api.Account) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = plain(first).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = untrusted(first).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -313,7 +313,7 @@ func runPage(v *visit, a api.Account) templ.Component {
 						return templ_7745c5c3_Err
 					}
 				} else {
-					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 21, "<button name=\"do\" value=\"resume\">Open it again</button>")
+					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 21, "<button name=\"do\" value=\"resume\">Reopen the run</button>")
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -332,7 +332,7 @@ func runPage(v *visit, a api.Account) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = intentRows(open[:min(len(open), stepsShown)]).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = intentRows(open[:min(len(open), stepsPerPage)]).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -380,7 +380,7 @@ func runPage(v *visit, a api.Account) templ.Component {
 var relations = map[api.Relation]string{api.Equivalent: "The same as", api.Narrowed: "Narrower than", api.Branch: "A new branch after"}
 
 // lineage shows the latest candidates, or those before the cursor.
-func lineage(v *visit, a api.Account) templ.Component {
+func lineage(v *request, a api.Account) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -398,14 +398,15 @@ func lineage(v *visit, a api.Account) templ.Component {
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
 		end := min(int(cmp.Or(v.cursor(), int64(len(a.Candidates)))), len(a.Candidates))
-		start, numbers, intents := max(end-stepsShown, 0), map[string]int{}, map[string]api.Intent{}
+		start := max(end-stepsPerPage, 0)
+		numbers, intents := map[string]int{}, map[string]api.Intent{}
 		for n, s := range a.Candidates {
 			numbers[s.Candidate] = n + 1
 		}
 		for _, i := range a.Intents {
 			intents[i.ID] = i
 		}
-		templ_7745c5c3_Err = onwards(v, int64(start), "Earlier ones").Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = pageLink(v, int64(start), "Earlier").Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -443,7 +444,7 @@ func lineage(v *visit, a api.Account) templ.Component {
 				var templ_7745c5c3_Var17 string
 				templ_7745c5c3_Var17, templ_7745c5c3_Err = templruntime.NewAttributeExpression(cmp.Or(text.When(!s.Duplicate, s.Intent), s.Candidate)).Resolve(ctx)
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `runs.templ`, Line: 106, Col: 95}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `runs.templ`, Line: 107, Col: 95}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var17)
 				if templ_7745c5c3_Err != nil {
@@ -470,7 +471,7 @@ func lineage(v *visit, a api.Account) templ.Component {
 			var templ_7745c5c3_Var18 string
 			templ_7745c5c3_Var18, templ_7745c5c3_Err = templ.JoinStringErrs(fmt.Sprint(numbers[s.Candidate], text.When(s.Turn != 0, fmt.Sprint(" · turn ", s.Turn))))
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `runs.templ`, Line: 108, Col: 115}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `runs.templ`, Line: 109, Col: 115}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var18))
 			if templ_7745c5c3_Err != nil {
@@ -480,7 +481,7 @@ func lineage(v *visit, a api.Account) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = moment(s.At, "exact").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = timestamp(s.At, "exact").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -495,7 +496,7 @@ func lineage(v *visit, a api.Account) templ.Component {
 			var templ_7745c5c3_Var19 string
 			templ_7745c5c3_Var19, templ_7745c5c3_Err = templruntime.NewAttributeExpression(intentPath(cmp.Or(s.Intent, s.Candidate))).ResolveURL(ctx)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `runs.templ`, Line: 112, Col: 55}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `runs.templ`, Line: 113, Col: 55}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var19)
 			if templ_7745c5c3_Err != nil {
@@ -521,7 +522,7 @@ func lineage(v *visit, a api.Account) templ.Component {
 				var templ_7745c5c3_Var20 string
 				templ_7745c5c3_Var20, templ_7745c5c3_Err = templ.JoinStringErrs(relations[s.Relation])
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `runs.templ`, Line: 117, Col: 37}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `runs.templ`, Line: 118, Col: 37}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var20))
 				if templ_7745c5c3_Err != nil {
@@ -534,7 +535,7 @@ func lineage(v *visit, a api.Account) templ.Component {
 				var templ_7745c5c3_Var21 string
 				templ_7745c5c3_Var21, templ_7745c5c3_Err = templ.JoinStringErrs(n)
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `runs.templ`, Line: 117, Col: 43}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `runs.templ`, Line: 118, Col: 43}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var21))
 				if templ_7745c5c3_Err != nil {
@@ -546,9 +547,9 @@ func lineage(v *visit, a api.Account) templ.Component {
 				}
 			}
 			var templ_7745c5c3_Var22 string
-			templ_7745c5c3_Var22, templ_7745c5c3_Err = templ.JoinStringErrs(aside(s))
+			templ_7745c5c3_Var22, templ_7745c5c3_Err = templ.JoinStringErrs(stepNote(s))
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `runs.templ`, Line: 119, Col: 15}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `runs.templ`, Line: 120, Col: 18}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var22))
 			if templ_7745c5c3_Err != nil {
@@ -558,7 +559,7 @@ func lineage(v *visit, a api.Account) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = plain(text.JoinNonEmpty(" · ", s.Agent, versions(s.Versions))).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = untrusted(text.JoinNonEmpty(" · ", s.Agent, versions(s.Versions))).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -575,11 +576,19 @@ func lineage(v *visit, a api.Account) templ.Component {
 	})
 }
 
-func aside(s api.Step) string {
-	refused, why := s.Intent == "" && s.Decision != api.Admitted, strings.Join(text.Map(s.Reasons, func(c api.Code) string { return strings.ReplaceAll(string(c), "_", " ") }), ", ")
-	return text.JoinNonEmpty(" ", text.When(s.Duplicate, "It joined that intent, and sent nothing."),
-		text.When(refused, text.When(s.Offered != nil && *s.Offered, "It was offered, and then denied")+text.When(s.Offered == nil || !*s.Offered, "Refused")+": "+why+"."),
-		text.When(s.Warning != "", "The agent was warned."))
+// stepNote explains a candidate that was a duplicate, was refused or drew a warning.
+func stepNote(s api.Step) string {
+	var refusal string
+	if s.Intent == "" && s.Decision != api.Admitted {
+		refusal = "Refused: "
+		if s.Offered != nil && *s.Offered {
+			refusal = "It was offered, and then denied: "
+		}
+		reasons := text.Map(s.Reasons, func(c api.Code) string { return strings.ReplaceAll(string(c), "_", " ") })
+		refusal += strings.Join(reasons, ", ") + "."
+	}
+	duplicate := text.When(s.Duplicate, "It joined that intent, and sent nothing.")
+	return text.JoinNonEmpty(" ", duplicate, refusal, text.When(s.Warning != "", "The agent was warned."))
 }
 
 var _ = templruntime.GeneratedTemplate

@@ -16,17 +16,18 @@ const (
 	pendingCookie = "signin"
 )
 
-func secure(r *http.Request) bool {
+func isHTTPS(r *http.Request) bool {
 	return r.TLS != nil || r.Header.Get("X-Forwarded-Proto") == "https"
 }
 
-// cookieName has the port, since two servers on one host share their cookies. The prefix keeps a sibling domain from setting it.
+// cookieName includes the port, because servers on one host share cookies. The __Host- prefix prevents a sibling
+// domain from setting the cookie.
 func cookieName(r *http.Request, kind string) string {
 	name := "doorsill-" + kind
 	if _, port, err := net.SplitHostPort(r.Host); err == nil {
 		name += "-" + port
 	}
-	if secure(r) {
+	if isHTTPS(r) {
 		return "__Host-" + name
 	}
 	return name
@@ -39,36 +40,41 @@ func cookie(r *http.Request, kind string) string {
 	return ""
 }
 
-// setCookie is Lax, so that a link in a notification opens the page. No GET changes anything.
-func setCookie(w http.ResponseWriter, r *http.Request, kind, value string, ends time.Time) {
-	http.SetCookie(w, &http.Cookie{Name: cookieName(r, kind), Value: value, Path: "/", Expires: ends, HttpOnly: true, Secure: secure(r), SameSite: http.SameSiteLaxMode})
+// setCookie uses SameSite=Lax so that a link in a notification opens its page. That is safe because no GET request
+// submits an answer.
+func setCookie(w http.ResponseWriter, r *http.Request, kind, value string, expires time.Time) {
+	http.SetCookie(w, &http.Cookie{
+		Name: cookieName(r, kind), Value: value, Path: "/", Expires: expires,
+		HttpOnly: true, Secure: isHTTPS(r), SameSite: http.SameSiteLaxMode,
+	})
 }
 
 var (
-	longAgo = time.Unix(1, 0)
-	ownPath = regexp.MustCompile(`^/[a-z][\w./?&=%:+*~-]{0,498}$`)
+	longAgo   = time.Unix(1, 0)
+	localPath = regexp.MustCompile(`^/[a-z][\w./?&=%:+*~-]{0,498}$`)
 )
 
-// onward is where to go once signed in, which is never another site.
-func onward(r *http.Request) string { return cmp.Or(ownPath.FindString(r.FormValue("next")), "/") }
+// nextPath returns the path to open after signing in. It is never on another site.
+func nextPath(r *http.Request) string { return cmp.Or(localPath.FindString(r.FormValue("next")), "/") }
 
 func (c *Console) signInPage(w http.ResponseWriter, r *http.Request, refused error) {
-	v := &visit{Request: r, refusal: c.problem(refused)}
-	issuers, err := c.Authenticator.SignInProviders(r.Context())
+	v := &request{Request: r, refusal: c.problem(refused)}
+	issuers, err := c.services.Authenticator.SignInProviders(r.Context())
 	if err == nil {
-		err = write(r.Context(), w, v.refusal, signInPage(v, issuers))
+		err = render(r.Context(), w, v.refusal, signInPage(v, issuers))
 	}
 	if err != nil {
-		c.fail(w, v, err)
+		c.renderError(w, v, err)
 	}
 }
 
-func (c *Console) admit(w http.ResponseWriter, r *http.Request, s auth.Session, next string, err error) {
+// startSession sets the cookie of a new session and redirects to next, or shows err.
+func (c *Console) startSession(w http.ResponseWriter, r *http.Request, s auth.Session, next string, err error) {
 	if err != nil {
 		c.signInPage(w, r, err)
 		return
 	}
-	_ = c.Authenticator.SignOut(r.Context(), cookie(r, sessionCookie)) // the one that it replaces would end by itself
+	_ = c.services.Authenticator.SignOut(r.Context(), cookie(r, sessionCookie)) // if this fails, the old session still expires
 	setCookie(w, r, sessionCookie, s.Token, s.Ends)
 	http.Redirect(w, r, cmp.Or(next, "/"), http.StatusSeeOther)
 }
@@ -79,12 +85,12 @@ func (c *Console) redeem(w http.ResponseWriter, r *http.Request) {
 	if !isLink {
 		code = pasted
 	}
-	s, err := c.Authenticator.RedeemCode(r.Context(), code)
-	c.admit(w, r, s, onward(r), err)
+	s, err := c.services.Authenticator.RedeemCode(r.Context(), code)
+	c.startSession(w, r, s, nextPath(r), err)
 }
 
 func (c *Console) beginSignIn(w http.ResponseWriter, r *http.Request) {
-	provider, pending, err := c.Authenticator.BeginSignIn(r.Context(), r.FormValue("issuer"), onward(r))
+	provider, pending, err := c.services.Authenticator.BeginSignIn(r.Context(), r.FormValue("issuer"), nextPath(r))
 	if err != nil {
 		c.signInPage(w, r, err)
 		return
@@ -95,13 +101,13 @@ func (c *Console) beginSignIn(w http.ResponseWriter, r *http.Request) {
 
 func (c *Console) finishSignIn(w http.ResponseWriter, r *http.Request) {
 	setCookie(w, r, pendingCookie, "", longAgo)
-	s, next, err := c.Authenticator.FinishSignIn(r.Context(), cookie(r, pendingCookie), r.URL.Query())
-	c.admit(w, r, s, next, err)
+	s, next, err := c.services.Authenticator.FinishSignIn(r.Context(), cookie(r, pendingCookie), r.URL.Query())
+	c.startSession(w, r, s, next, err)
 }
 
 func (c *Console) signOut(w http.ResponseWriter, r *http.Request) {
-	if err := c.Authenticator.SignOut(r.Context(), cookie(r, sessionCookie)); err != nil {
-		c.fail(w, &visit{Request: r}, err)
+	if err := c.services.Authenticator.SignOut(r.Context(), cookie(r, sessionCookie)); err != nil {
+		c.renderError(w, &request{Request: r}, err)
 		return
 	}
 	setCookie(w, r, sessionCookie, "", longAgo)

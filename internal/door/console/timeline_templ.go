@@ -20,8 +20,8 @@ import (
 	"github.com/doorsill/doorsill/internal/service/review"
 )
 
-// kinds says whether a step is something asked, something done, someone's word or something seen.
-var kinds = map[evidence.Type]string{
+// stepKinds gives the label and CSS class of each type of timeline step.
+var stepKinds = map[evidence.Type]string{
 	evidence.CandidateRecorded: "proposal", evidence.DecisionMade: "decision", evidence.ApprovalGiven: "person", evidence.ApprovalRefused: "person",
 	evidence.ApprovalRevoked: "person", evidence.IntentResolved: "person", evidence.GatePassed: "send", evidence.GateHeld: "gate",
 	evidence.AttemptReported: "answer", evidence.ReadbackMade: "readback",
@@ -69,7 +69,7 @@ func timeline(x *review.Details) templ.Component {
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					var templ_7745c5c3_Var3 = []any{kinds[step.Type]}
+					var templ_7745c5c3_Var3 = []any{stepKinds[step.Type]}
 					templ_7745c5c3_Err = templ.RenderCSSItems(ctx, templ_7745c5c3_ElementWriter, templ_7745c5c3_Var3...)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
@@ -102,9 +102,9 @@ func timeline(x *review.Details) templ.Component {
 					return templ_7745c5c3_Err
 				}
 				var templ_7745c5c3_Var5 string
-				templ_7745c5c3_Var5, templ_7745c5c3_Err = templ.JoinStringErrs(kinds[step.Type])
+				templ_7745c5c3_Var5, templ_7745c5c3_Err = templ.JoinStringErrs(stepKinds[step.Type])
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `timeline.templ`, Line: 27, Col: 43}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `timeline.templ`, Line: 27, Col: 47}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var5))
 				if templ_7745c5c3_Err != nil {
@@ -114,7 +114,7 @@ func timeline(x *review.Details) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = moment(step.Time, "exact").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = timestamp(step.Time, "exact").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -190,19 +190,19 @@ func timeline(x *review.Details) templ.Component {
 						return templ_7745c5c3_Err
 					}
 				}
-				templ_7745c5c3_Err = evidenceOf("Arguments as they came", step.Args, step.Type == evidence.CandidateRecorded).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = collapsedJSON("Arguments as received", step.Args, step.Type == evidence.CandidateRecorded).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = evidenceOf("What was sent", step.Request, step.Type == evidence.GatePassed).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = collapsedJSON("What was sent", step.Request, step.Type == evidence.GatePassed).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = evidenceOf("What came back", step.Result, true).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = collapsedJSON("What came back", step.Result, true).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = evidenceOf("What it saw", step.Saw, true).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = collapsedJSON("What it saw", step.Saw, true).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -300,7 +300,7 @@ func timeline(x *review.Details) templ.Component {
 	})
 }
 
-func evidenceOf(title string, document []byte, applies bool) templ.Component {
+func collapsedJSON(title string, document []byte, applies bool) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -317,7 +317,7 @@ func evidenceOf(title string, document []byte, applies bool) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		if value := parsed(document); applies && value != nil {
+		if value := parseJSON(document); applies && value != nil {
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 23, "<details class=\"aside\"><summary>")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
@@ -357,7 +357,7 @@ func lastReadback(steps []text.Step) *text.Step {
 	return nil
 }
 
-// recovery is what someone needs who must find out what came of a send.
+// recovery shows what a person needs in order to find out whether a send took effect.
 func recovery(x *review.Details) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
@@ -409,7 +409,7 @@ func recovery(x *review.Details) templ.Component {
 						return templ_7745c5c3_Err
 					}
 				} else {
-					templ_7745c5c3_Err = tree(parsed(x.Review.Request)).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = tree(parseJSON(x.Review.Request)).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -434,7 +434,7 @@ func recovery(x *review.Details) templ.Component {
 					}
 					ctx = templ.InitializeContext(ctx)
 					if slices.Contains(x.AssumedAttempts, a.Number) {
-						templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 28, "stands for any that was made in the lost history. None is on record.")
+						templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 28, "represents any attempts that were made in the lost history. None is on record.")
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -480,7 +480,7 @@ func recovery(x *review.Details) templ.Component {
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					templ_7745c5c3_Err = evidenceOf("What it saw", last.Saw, true).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = collapsedJSON("What it saw", last.Saw, true).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -514,7 +514,7 @@ func recovery(x *review.Details) templ.Component {
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
-						templ_7745c5c3_Err = moment(x.SettlesAt, "exact").Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = timestamp(x.SettlesAt, "exact").Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -539,14 +539,14 @@ func recovery(x *review.Details) templ.Component {
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 33, "Nothing else is sent to ")
+					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 33, "Nothing else is sent ")
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 					var templ_7745c5c3_Var22 string
-					templ_7745c5c3_Var22, templ_7745c5c3_Err = templ.JoinStringErrs(text.When(x.Resource != "", "this resource") + text.When(x.Resource == "", "the same end"))
+					templ_7745c5c3_Var22, templ_7745c5c3_Err = templ.JoinStringErrs(ifElse(x.Resource != "", "to this resource", "with the same consequence"))
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `timeline.templ`, Line: 123, Col: 121}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `timeline.templ`, Line: 123, Col: 101}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var22))
 					if templ_7745c5c3_Err != nil {
@@ -588,7 +588,7 @@ func recovery(x *review.Details) templ.Component {
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = card("What "+text.When(x.Sent(), "was")+text.When(!x.Sent(), "may have been")+" sent, and what has been seen").Render(templ.WithChildren(ctx, templ_7745c5c3_Var16), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = card("What "+ifElse(x.Sent(), "was", "may have been")+" sent, and what has been seen").Render(templ.WithChildren(ctx, templ_7745c5c3_Var16), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -596,7 +596,7 @@ func recovery(x *review.Details) templ.Component {
 	})
 }
 
-func neighbours(x *review.Details) templ.Component {
+func fenceNeighbours(x *review.Details) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -619,9 +619,9 @@ func neighbours(x *review.Details) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			var templ_7745c5c3_Var25 string
-			templ_7745c5c3_Var25, templ_7745c5c3_Err = templ.JoinStringErrs(text.When(x.Fencing, "Fenced behind it") + text.When(!x.Fencing, "Also on this resource"))
+			templ_7745c5c3_Var25, templ_7745c5c3_Err = templ.JoinStringErrs(ifElse(x.Fencing, "Waiting behind its fence", "Also on this resource"))
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `timeline.templ`, Line: 136, Col: 98}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `timeline.templ`, Line: 136, Col: 79}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var25))
 			if templ_7745c5c3_Err != nil {

@@ -1,5 +1,5 @@
-// Package oauth is the part of the agent door that speaks OAuth: the token
-// endpoint, and what tells a client where to sign in. It holds no rule.
+// Package oauth serves the OAuth routes of the agent door: the token exchange endpoint (token.go), and the metadata
+// and challenges that tell a client where to sign in (metadata.go). Package auth makes all decisions.
 package oauth
 
 import (
@@ -20,82 +20,86 @@ import (
 const wellKnown = "/.well-known/oauth-protected-resource"
 
 type routes[P any] struct {
-	*door.Door[P]
-	sentry *auth.Authenticator
-	detail func(any) (api.AuthorizationDetail, error)
+	door          *door.Door[P]
+	authenticator *auth.Authenticator
+	decodeDetail  func(any) (api.AuthorizationDetail, error)
 }
 
-// Mount adds it to the agent door.
-func Mount[P any](d *door.Door[P], sentry *auth.Authenticator) {
-	o := routes[P]{d, sentry, door.Decoder[api.AuthorizationDetail](d)}
+// Mount adds the OAuth routes to the agent door, and sets its WWW-Authenticate challenge.
+func Mount[P any](d *door.Door[P], authenticator *auth.Authenticator) {
+	o := routes[P]{door: d, authenticator: authenticator, decodeDetail: door.Decoder[api.AuthorizationDetail](d)}
 	d.Open("/oauth/token", o.token)
 	d.Open(wellKnown, o.metadata)
 	d.Open(wellKnown+identity.MCPPath, o.metadata)
 	d.Challenge = o.challenge
 }
 
-// metadata is that of RFC 9728. A client must find in it the very resource that it asked about.
+// metadata serves the protected resource metadata of RFC 9728. Its resource must be exactly the one that the client
+// asked about.
 func (o routes[P]) metadata(w http.ResponseWriter, r *http.Request, err error) {
-	var trusted *identity.Config
+	var config *identity.Config
 	if err == nil {
-		trusted, err = o.sentry.IdentityConfig(r.Context())
+		config, err = o.authenticator.IdentityConfig(r.Context())
 	}
 	switch {
 	case err != nil:
-		o.Refuse(w, r, err)
+		o.door.Refuse(w, r, err)
 		return
-	case len(trusted.ProvidersFor(identity.Requestors)) == 0:
-		o.Refuse(w, r, door.Problem(http.StatusNotFound, "no provider signs agents in here; this door takes a grant's token"))
+	case len(config.ProvidersFor(identity.Requestors)) == 0:
+		o.door.Refuse(w, r, door.Problem(http.StatusNotFound, "no identity provider is configured for requestors; this door takes a grant's token"))
 		return
 	case r.Method != http.MethodGet && r.Method != http.MethodHead:
 		w.Header().Set("Allow", "GET, HEAD")
-		o.Refuse(w, r, door.Problem(http.StatusMethodNotAllowed, "this takes GET"))
+		o.door.Refuse(w, r, door.Problem(http.StatusMethodNotAllowed, "this route takes only GET"))
 		return
 	}
+	var issuers, scopes []string
+	for _, p := range config.ProvidersFor(identity.Requestors) {
+		issuers = append(issuers, p.Issuer)
+		scopes = append(scopes, p.Scopes...)
+	}
 	document := map[string]any{
-		"resource": trusted.URLs[identity.AgentDoor] + strings.TrimPrefix(r.URL.Path, wellKnown), "resource_name": "Doorsill",
-		"bearer_methods_supported": []string{"header"}, "dpop_signing_alg_values_supported": verify.Algorithms,
+		"resource":                              config.URLs[identity.AgentDoor] + strings.TrimPrefix(r.URL.Path, wellKnown),
+		"resource_name":                         "Doorsill",
+		"authorization_servers":                 issuers,
+		"bearer_methods_supported":              []string{"header"},
+		"dpop_signing_alg_values_supported":     verify.Algorithms,
 		"authorization_details_types_supported": []string{api.GrantDetail},
 	}
-	var issuers, scopes []string
-	for _, p := range trusted.ProvidersFor(identity.Requestors) {
-		issuers, scopes = append(issuers, p.Issuer), append(scopes, p.Scopes...)
-	}
-	document["authorization_servers"] = issuers
 	if scopes != nil {
 		document["scopes_supported"] = slices.Compact(slices.Sorted(slices.Values(scopes)))
 	}
-	reply(w, http.StatusOK, document)
+	writeJSON(w, http.StatusOK, document)
 }
 
-// challenge is the same whatever was wrong with a token.
+// challenge returns the WWW-Authenticate values of a 401. They do not reveal why a token was rejected.
 func (o routes[P]) challenge(r *http.Request) []string {
-	trusted, shown := o.sentry.CachedIdentityConfig(), door.Shown(r)
-	origin := trusted.URLs[identity.AgentDoor]
+	config, creds := o.authenticator.CachedIdentityConfig(), door.Shown(r)
+	origin := config.URLs[identity.AgentDoor]
 	if origin == "" {
 		return []string{"Bearer"}
 	}
 	var bearer []string
-	bound := []string{fmt.Sprintf(`algs="%s"`, strings.Trim(fmt.Sprint(verify.Algorithms), "[]"))}
-	if len(trusted.ProvidersFor(identity.Requestors)) > 0 {
-		where := origin + wellKnown
+	dpop := []string{fmt.Sprintf(`algs="%s"`, strings.Trim(fmt.Sprint(verify.Algorithms), "[]"))}
+	if len(config.ProvidersFor(identity.Requestors)) > 0 {
+		metadataURL := origin + wellKnown
 		if r.URL.Path == identity.MCPPath {
-			where += identity.MCPPath
+			metadataURL += identity.MCPPath
 		}
-		bearer = []string{fmt.Sprintf("resource_metadata=%q", where)}
-		bound = append(bound, bearer...)
+		bearer = []string{fmt.Sprintf("resource_metadata=%q", metadataURL)}
+		dpop = append(dpop, bearer...)
 	}
 	const invalid = `error="invalid_token"`
-	if shown.DPoPScheme {
-		bound = append(bound, invalid)
-	} else if shown.Token != "" {
+	if creds.DPoPScheme {
+		dpop = append(dpop, invalid)
+	} else if creds.Token != "" {
 		bearer = append(bearer, invalid)
 	}
-	return []string{strings.TrimSpace("Bearer " + strings.Join(bearer, ", ")), "DPoP " + strings.Join(bound, ", ")}
+	return []string{strings.TrimSpace("Bearer " + strings.Join(bearer, ", ")), "DPoP " + strings.Join(dpop, ", ")}
 }
 
-func reply(w http.ResponseWriter, status int, body any) {
+func writeJSON(w http.ResponseWriter, status int, body any) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
-	_ = json.MarshalWrite(w, body, json.Deterministic(true)) // the caller has gone
+	_ = json.MarshalWrite(w, body, json.Deterministic(true)) // fails only if the client has disconnected
 }

@@ -31,8 +31,8 @@ func New(config door.Config, e *engine.Engine, services Services, metrics http.H
 			}
 			return *person, person.ID, nil
 		})
-	pages := console.Console{Admitter: e, Services: services.Services, Problem: d.Problem}.Open()
-	d.OpenTo(pages.Takes, pages.Serve)
+	pages := console.New(e, services.Services, d.Problem)
+	d.OpenTo(pages.Handles, pages.Serve)
 	principalRoutes(d, services.Auth)
 	runtimeRoutes(d, services.Auth)
 	linkRoute(d, services.Authenticator)

@@ -1,4 +1,4 @@
-# What the console's tests need besides the treasury example.
+# The console's tests add these to the treasury example.
 cases:
   statuses: {open: [approved, closed], approved: [closed], closed: []}
 

@@ -18,13 +18,13 @@ import (
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-var shots = flag.String("shots", "", "a folder for pictures of every page: wide and narrow, light and dark")
+var shots = flag.String("shots", "", "a folder for screenshots of every page: wide and narrow, light and dark")
 
-// hostile tries markup, a change of direction, a hidden character, a terminal's escape and sheer length.
+// hostile has markup, a direction override, an invisible character and a terminal escape, and is very long.
 var hostile = "<img src=x onerror=alert(1)><script>alert(1)</script> to acme\u202e\u200b\x1b[2J" + strings.Repeat("W", 600)
 
-// crowd fills a scene, and gives the pages of its stories by name.
-func (s *scene) crowd() map[string]string {
+// populate creates one example of each kind of page, and returns their paths by name.
+func (s *fixture) populate() map[string]string {
 	ctx, t, pages := s.t.Context(), s.t, map[string]string{"case": "/cases/supplier-4471"}
 	Must(s.Admin.PutCase(ctx, "supplier-4471", api.CaseUpdate{Status: "open", Owner: "person:clerk"}))(t)
 	Must(s.Admin.PutCase(ctx, "supplier-4471", api.CaseUpdate{Status: "approved", Data: []byte(`{"supplier":"acme","order":"PO-2291"}`)}))(t)
@@ -36,22 +36,22 @@ func (s *scene) crowd() map[string]string {
 	cited, large := s.payment("INV-2040", 7400, "acme"), s.payment("INV-2041", 5000, "acme")
 	cited.Case, cited.Claims, large.Purpose = "supplier-4471", []string{"delivery-note"}, "month-end supplier run"
 	text := "Payment terms\n\nPayment is due within 7 days.\nLate payment carries 2% a month.\n\nBank details\n\tSort code 20-00-00\n\tAccount 31926819\n"
-	stories := map[string]api.Intent{
-		"verified": s.made(s.payment("INV-2031", 500, "acme"), api.Verified), "escalated": s.doubted("INV-2032"), "reported": s.doubted("INV-2033"),
-		"undo":    s.made(proposal("invoice.reschedule", map[string]any{"invoice": "INV-1004", "due": "2030-03-01"}), api.Verified),
-		"waiting": s.made(large, api.AwaitingApproval), "claims": s.made(cited, api.AwaitingApproval), "moved": s.waiting("INV-2042", 2150), "passkey": s.waiting("INV-2043", 18000),
-		"diff":    s.made(proposal("terms.edit", map[string]any{"invoice": "INV-2040", "text": text}), api.AwaitingApproval),
-		"hostile": s.made(proposal("note.send", map[string]any{"text": hostile, "extra": map[string]any{hostile: []any{1, "two\nlines", nil}}}), api.AwaitingApproval),
+	byName := map[string]api.Intent{
+		"verified": s.proposeUntil(s.payment("INV-2031", 500, "acme"), api.Verified), "escalated": s.escalatedPayment("INV-2032"), "reported": s.escalatedPayment("INV-2033"),
+		"undo":    s.proposeUntil(proposal("invoice.reschedule", map[string]any{"invoice": "INV-1004", "due": "2030-03-01"}), api.Verified),
+		"waiting": s.proposeUntil(large, api.AwaitingApproval), "claims": s.proposeUntil(cited, api.AwaitingApproval), "moved": s.waitingPayment("INV-2042", 2150), "passkey": s.waitingPayment("INV-2043", 18000),
+		"diff":    s.proposeUntil(proposal("terms.edit", map[string]any{"invoice": "INV-2040", "text": text}), api.AwaitingApproval),
+		"hostile": s.proposeUntil(proposal("note.send", map[string]any{"text": hostile, "extra": map[string]any{hostile: []any{1, "two\nlines", nil}}}), api.AwaitingApproval),
 	}
-	for name, i := range stories {
+	for name, i := range byName {
 		pages[name] = "/intents/" + i.ID
 	}
 	s.ERP.Edit("INV-2042", func(i *treasury.Invoice) { i.Beneficiary = "acme-holdings" })
-	Must(s.Admin.Resolve(ctx, stories["reported"].ID, api.Resolution{Outcome: api.Applied, Note: "The bank confirmed it by phone."}))(t)
-	Must(s.person("treasurer", "controller").Approve(ctx, stories["diff"].ID, api.Opinion{Digest: stories["diff"].Digest, Note: "Agreed with the supplier."}))(t)
+	Must(s.Admin.Resolve(ctx, byName["reported"].ID, api.Resolution{Outcome: api.Applied, Note: "The bank confirmed it by phone."}))(t)
+	Must(s.person("treasurer", "controller").Approve(ctx, byName["diff"].ID, api.Opinion{Digest: byName["diff"].Digest, Note: "Agreed with the supplier."}))(t)
 	pages["blocked"] = "/intents/" + s.Propose(proposal("payment.release", map[string]any{"invoice": "INV-1001", "amount": "900 GBP", "beneficiary": "acme"}), 0).Candidate
 	for n := range 12 {
-		s.made(s.payment(fmt.Sprint("INV-", 2100+n), 120+40*n, "initech"), api.Verified)
+		s.proposeUntil(s.payment(fmt.Sprint("INV-", 2100+n), 120+40*n, "initech"), api.Verified)
 	}
 	Must(s.Agent.OpenTurn(ctx, "month-end", api.NewTurn{Versions: api.Versions{Model: "scripted-1", Prompt: "7"}}))(t)
 	for _, amount := range []string{"900 GBP", "900.00 GBP", "500 GBP"} {
@@ -60,17 +60,17 @@ func (s *scene) crowd() map[string]string {
 		pages["run"] = "/runs/" + s.Propose(p, Patience).Lineage.Run
 	}
 	child := Must(s.Agent.Delegate(ctx, api.NewGrant{Terms: api.Terms{Agent: "agent:checker", Actions: []string{"invoice.read"}, Resources: []string{"invoice:INV-2*"}}}))(t)
-	Must(client.Agent{URL: s.URLs.Agent, Token: child.Token}.Delegate(ctx, api.NewGrant{Terms: api.Terms{Agent: "agent:reader", Uses: new(int64(5))}}))(t)
+	Must(client.Agent{URL: s.URLs.Agent, Token: child.Token}.Delegate(ctx, api.NewGrant{Terms: api.Terms{Agent: "agent:httpClient", Uses: new(int64(5))}}))(t)
 	Must(s.Admin.Checkpoint(ctx))(t)
 	return pages
 }
 
-// faults names what would be out of reach: by a phone's edge, or for a screen reader.
-const faults = `[
+// pageProblems is JavaScript that lists problems of layout, accessibility and escaping.
+const pageProblems = `[
 	document.documentElement.scrollWidth > document.documentElement.clientWidth && "it is wider than the screen",
-	document.querySelectorAll("h1").length != 1 && "it has not just one heading",
-	document.querySelector("main img, main script") && "markup got in",
-	/[\u202e\u200b\x1b]/.test(document.body.textContent) && "a hidden character got in",
+	document.querySelectorAll("h1").length != 1 && "it does not have exactly one h1",
+	document.querySelector("main img, main script") && "markup was not escaped",
+	/[\u202e\u200b\x1b]/.test(document.body.textContent) && "an invisible character was not escaped",
 	[...document.querySelectorAll("input:not([type=hidden]), select, textarea")].some(field => !field.labels.length) && "a field has no label",
 ].filter(Boolean)`
 
@@ -79,7 +79,7 @@ func (b tab) inspect(name, url string) {
 	b.open(url)
 	for _, width := range []int64{1280, 375} {
 		b.do(chromedp.EmulateViewport(width, 640))
-		if found := b.ask(faults); found != "" {
+		if found := b.eval(pageProblems); found != "" {
 			b.t.Errorf("%s, %d wide: %s", name, width, found)
 		}
 		for _, scheme := range []string{"light", "dark"} {
@@ -92,8 +92,8 @@ func (b tab) inspect(name, url string) {
 	}
 }
 
-func TestEveryPageFitsAndKeepsTextAsText(t *testing.T) {
-	b, s := newTab(t), newScene(t, "")
+func TestPagesFitScreenAndEscapeUntrustedText(t *testing.T) {
+	b, s := newTab(t), newFixture(t, "")
 	b.inspect("signin", s.ConsoleURL())
 	b.signIn(s.link(s.person("controller", "controller", "admin"), ""))
 	lists := func(prefix string) {
@@ -103,16 +103,16 @@ func TestEveryPageFitsAndKeepsTextAsText(t *testing.T) {
 	}
 	lists("empty-")
 	b.inspect("missing", s.ConsoleURL()+"/nowhere")
-	stories := s.crowd()
-	for name, path := range stories {
+	byName := s.populate()
+	for name, path := range byName {
 		b.inspect(name, s.ConsoleURL()+path)
 	}
-	for name, path := range s.erased() {
+	for name, path := range s.erasedPages() {
 		b.inspect("erased-"+name, s.ConsoleURL()+path)
 	}
 	Must(s.Admin.Halt(t.Context(), api.HaltRequest{Connector: "bank", Note: "The bank is changing its certificates."}))(t)
 	lists("crowded-")
 	s.Restore()
 	b.signIn(s.link(s.Admin, ""))
-	b.inspect("restored", s.ConsoleURL()+stories["waiting"])
+	b.inspect("restored", s.ConsoleURL()+byName["waiting"])
 }
