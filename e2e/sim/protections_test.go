@@ -34,6 +34,6 @@ var protections = []struct{ name, file, with, without string }{
 	{"the derived key", "kernel/decide_key.go", `if f.Key == nil || !derivesKey(d.Action.Contract) {`, `if true {`},
 	{"the correction for a forward step", "kernel/clock.go", `a.Shift = min(a.Shift+steps.Forward, `, `a.Shift = min(a.Shift, `},
 	{"the correction for a backward step", "kernel/clock.go", `a.Back += steps.Back`, ``},
-	{"the maximum age of a reading", "kernel/reading.go", `-calls <= MaxReadingAge`, `-calls <= time.Hour`},
+	{"the maximum age of a reading", "kernel/reading.go", `-calls <= maxReadingAge`, `-calls <= time.Hour`},
 	{"the retry of an outcome", "engine/active/retry.go", `last := ctx.Err() != nil`, `last := true`},
 }

@@ -52,7 +52,9 @@ func (i *Intent) unmetQuorums(rel *release.Release, roles map[string][]string, n
 			if twice || q.Passkey && !hasListedPasskey(rel, a) {
 				continue
 			}
-			if enrolled && i.canApprove(q, a.By, held) && i.canApprove(q, a.By, a.Roles) && a.Digest == digest && now.Before(earliest(a.Until, a.At.Add(time.Duration(q.Expires)))) {
+			eligible := enrolled && i.canApprove(q, a.By, held) && i.canApprove(q, a.By, a.Roles)
+			expires := earliest(a.Until, a.At.Add(time.Duration(q.Expires)))
+			if eligible && a.Digest == digest && now.Before(expires) {
 				q.Count--
 				counted = append(counted, a.By)
 			}
@@ -69,7 +71,7 @@ func (i *Intent) IsApproved(rel *release.Release, facts Facts) bool {
 	return len(i.unmetQuorums(rel, facts.Roles, facts.Now)) == 0
 }
 
-func approvalsNeeded(quorums []api.Quorum) (why []api.Reason) {
+func approvalReasons(quorums []api.Quorum) (why []api.Reason) {
 	for _, q := range quorums {
 		who := "1 person"
 		if q.Count > 1 {
@@ -86,17 +88,17 @@ func approvalsNeeded(quorums []api.Quorum) (why []api.Reason) {
 	return why
 }
 
-// checkOpinion returns an error unless the person may approve or reject the intent, and has given its current digest.
-func (i *Intent) checkOpinion(p api.Person, opinion api.Opinion) error {
-	counts := func(q api.Quorum) bool { return i.canApprove(q, p.ID, p.Roles) }
+// checkMayApprove returns an error unless the person may approve or reject the intent, and has given its current digest.
+func (i *Intent) checkMayApprove(p api.Person, opinion api.Opinion) error {
+	eligible := slices.ContainsFunc(i.Quorums, func(q api.Quorum) bool { return i.canApprove(q, p.ID, p.Roles) })
 	switch {
 	case len(i.Quorums) == 0:
 		return Conflictf("%s needs no approval, and is %s", i.ID, i.State)
-	case !slices.ContainsFunc(i.Quorums, counts) && identity.SamePerson(p.ID, i.Origin.Requestor):
+	case !eligible && identity.SamePerson(p.ID, i.Origin.Requestor):
 		return Forbiddenf("%s asked for this, so someone else must approve it", p.ID)
-	case !slices.ContainsFunc(i.Quorums, counts) && hasRole(p, AuditorRole):
+	case !eligible && hasRole(p, AuditorRole):
 		return Forbiddenf("%s is an auditor, who can approve only under a rule that names one of their roles", p.ID)
-	case !slices.ContainsFunc(i.Quorums, counts):
+	case !eligible:
 		var roles []string
 		for _, q := range i.Quorums {
 			roles = append(roles, q.Role)
@@ -113,12 +115,12 @@ func (i *Intent) checkOpinion(p api.Person, opinion api.Opinion) error {
 func Approve(before *Intent, p api.Person, opinion api.Opinion, rel *release.Release, facts Facts) (*Change, error) {
 	c := tick(before, facts.Now)
 	i := c.Intent
-	if err := i.checkOpinion(p, opinion); err != nil {
+	if err := i.checkMayApprove(p, opinion); err != nil {
 		return nil, err
 	}
-	again := opinion.Passkey == nil && i.State != api.AwaitingApproval && slices.Contains(i.Approvers(), p.ID)
+	repeated := opinion.Passkey == nil && i.State != api.AwaitingApproval && slices.Contains(i.Approvers(), p.ID)
 	switch {
-	case !i.State.Void() && (again || i.isRepeatedAssertion(rel, p.ID, opinion.Passkey)):
+	case !i.State.Void() && (repeated || i.isRepeatedAssertion(rel, p.ID, opinion.Passkey)):
 		// This repeats an earlier request. Recording it again would extend the life of a signed approval.
 		return c.finish(), nil
 	case i.State != api.AwaitingApproval:
@@ -133,8 +135,8 @@ func Approve(before *Intent, p api.Person, opinion api.Opinion, rel *release.Rel
 	}
 	i.removeApproval(p.ID)
 	i.Approvals = append(i.Approvals, api.Approval{By: p.ID, Roles: p.Roles, At: facts.Now, Digest: opinion.Digest, Note: opinion.Note, Passkey: signature.Fingerprint()})
-	if short := i.unmetQuorums(rel, facts.Roles, facts.Now); len(short) > 0 {
-		c.transition(api.AwaitingApproval, approvalsNeeded(short)...)
+	if unmet := i.unmetQuorums(rel, facts.Roles, facts.Now); len(unmet) > 0 {
+		c.transition(api.AwaitingApproval, approvalReasons(unmet)...)
 	} else {
 		c.transition(api.Queued)
 	}
@@ -163,7 +165,7 @@ func (i *Intent) removeApproval(person string) {
 func Reject(before *Intent, p api.Person, opinion api.Opinion, now time.Time) (*Change, error) {
 	c := tick(before, now)
 	i := c.Intent
-	if err := i.checkOpinion(p, opinion); err != nil {
+	if err := i.checkMayApprove(p, opinion); err != nil {
 		return nil, err
 	}
 	if !i.isWaiting() {
@@ -189,8 +191,8 @@ func RevokeApproval(before *Intent, approver, by string, rel *release.Release, f
 		return nil, Conflictf("%s is %s, so it is too late to revoke the approval", i.ID, i.State)
 	}
 	i.removeApproval(approver)
-	if short := i.unmetQuorums(rel, facts.Roles, facts.Now); i.isWaiting() && len(short) > 0 {
-		c.transition(api.AwaitingApproval, approvalsNeeded(short)...)
+	if unmet := i.unmetQuorums(rel, facts.Roles, facts.Now); i.isWaiting() && len(unmet) > 0 {
+		c.transition(api.AwaitingApproval, approvalReasons(unmet)...)
 	}
 	c.record(evidence.ApprovalRevoked, canon.Object{"by": by, "approver": approver}, nil)
 	return c.finish(), nil
@@ -198,5 +200,5 @@ func RevokeApproval(before *Intent, approver, by string, rel *release.Release, f
 
 // MissingApprovals returns a reason for each quorum that is not met.
 func (i *Intent) MissingApprovals(rel *release.Release, facts Facts) []api.Reason {
-	return approvalsNeeded(i.unmetQuorums(rel, facts.Roles, facts.Now))
+	return approvalReasons(i.unmetQuorums(rel, facts.Roles, facts.Now))
 }

@@ -60,14 +60,15 @@ func NewPreApproval(rel *release.Release, p api.Person, asked api.NewAdvance, id
 	if err != nil {
 		return nil, Event{}, Invalidf("args cannot be read: %v", err)
 	}
-	normal, faults := action.Normalize(args, asked.Requestor)
+	normal, problems := action.Normalize(args, asked.Requestor)
 	var longest api.Duration
-	var signing bool
+	var needsPasskey bool
+	future := &Intent{Origin: Origin{Requestor: asked.Requestor}}
 	for _, q := range possibleQuorums(action) {
 		switch {
-		case !(&Intent{Origin: Origin{Requestor: asked.Requestor}}).canApprove(q, p.ID, p.Roles):
+		case !future.canApprove(q, p.ID, p.Roles):
 		case q.Passkey:
-			signing = true
+			needsPasskey = true
 		default:
 			longest = max(longest, q.Expires)
 		}
@@ -75,12 +76,12 @@ func NewPreApproval(rel *release.Release, p api.Person, asked api.NewAdvance, id
 	switch {
 	case action.Effect == contract.Read || possibleQuorums(action) == nil:
 		err = Conflictf("%s never needs approval", action.Name)
-	case longest == 0 && signing:
+	case longest == 0 && needsPasskey:
 		err = Forbiddenf("your approval of %s requires a passkey, which cannot sign in advance; use `doorsill console` once it is proposed", action.Name)
 	case longest == 0:
 		err = Forbiddenf("no rule lets %s approve %s for %s", p.ID, action.Name, asked.Requestor)
-	case faults != nil:
-		err = Invalidf("%s", strings.Join(faults, "; "))
+	case problems != nil:
+		err = Invalidf("%s", strings.Join(problems, "; "))
 	case asked.Expires <= 0 || asked.Expires > longest:
 		err = Invalidf("expires must be longer than zero and at most %s, the longest that policy allows for your approval of %s", longest, action.Name)
 	}
@@ -115,7 +116,7 @@ func (a PreApproval) Withdraw(by string, now time.Time) (*PreApproval, Event, er
 // applyPreApprovals adds to a new intent each pre-approval that counts towards an unmet quorum, and returns those
 // marked as used. The others remain available.
 func (i *Intent) applyPreApprovals(rel *release.Release, facts Facts) (used []*PreApproval) {
-	lacking := func() (count int) {
+	missing := func() (count int) {
 		for _, q := range i.unmetQuorums(rel, facts.Roles, facts.Now) {
 			count += q.Count
 		}
@@ -125,14 +126,15 @@ func (i *Intent) applyPreApprovals(rel *release.Release, facts Facts) (used []*P
 		if a.StateHash != "" && !i.hasStateHash(rel.Actions[i.Terms.Action], a.StateHash) || slices.Contains(i.Approvers(), a.By) {
 			continue
 		}
-		before := lacking()
+		before := missing()
 		i.Approvals = append(i.Approvals, api.Approval{By: a.By, Roles: a.Roles, At: a.At, Digest: i.Digest(), Advance: a.ID, Until: a.ExpiresAt})
-		if lacking() == before {
+		if missing() == before {
 			i.removeApproval(a.By)
 			continue
 		}
 		spent := *a
-		spent.UsedBy, used = i.ID, append(used, &spent)
+		spent.UsedBy = i.ID
+		used = append(used, &spent)
 	}
 	return used
 }

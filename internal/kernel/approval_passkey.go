@@ -56,26 +56,27 @@ func (i *Intent) acceptAssertion(rel *release.Release, p api.Person, a *api.Asse
 		return nil, i.checkUnsignedApproval(rel, p)
 	}
 	s, err := i.verifyAssertion(rel, p.ID, *a, i.Rounds[p.ID])
-	if err == nil {
-		rounds := map[string]int{}
-		maps.Copy(rounds, i.Rounds)
-		rounds[p.ID]++
-		i.Rounds = rounds
+	if err != nil {
+		return nil, err
 	}
-	return s, err
+	rounds := map[string]int{}
+	maps.Copy(rounds, i.Rounds)
+	rounds[p.ID]++
+	i.Rounds = rounds
+	return s, nil
 }
 
 // checkUnsignedApproval rejects an approval without a passkey if it would count towards no quorum, or would replace a
 // signed approval that counts towards more.
 func (i *Intent) checkUnsignedApproval(rel *release.Release, p api.Person) error {
 	theirs := slices.DeleteFunc(slices.Clone(i.Quorums), func(q api.Quorum) bool { return !i.canApprove(q, p.ID, p.Roles) })
-	asks := slices.IndexFunc(theirs, func(q api.Quorum) bool { return q.Passkey })
-	useful := slices.ContainsFunc(theirs, func(q api.Quorum) bool { return !q.Passkey })
+	firstSigned := slices.IndexFunc(theirs, func(q api.Quorum) bool { return q.Passkey })
+	countsUnsigned := slices.ContainsFunc(theirs, func(q api.Quorum) bool { return !q.Passkey })
 	switch {
-	case asks < 0, useful && !hasListedPasskey(rel, i.approvalBy(p.ID)):
+	case firstSigned < 0, countsUnsigned && !hasListedPasskey(rel, i.approvalBy(p.ID)):
 		return nil
 	case len(rel.Passkeys[p.ID]) == 0:
-		return Forbiddenf("rule %s requires an approval signed by a passkey, and the release lists none for %s; run `doorsill console`, and make one at /passkeys", theirs[asks].Rule, p.ID)
+		return Forbiddenf("rule %s requires an approval signed by a passkey, and the release lists none for %s; run `doorsill console`, and make one at /passkeys", theirs[firstSigned].Rule, p.ID)
 	}
-	return Forbiddenf("rule %s requires an approval signed by a passkey; run `doorsill console`, and approve it there", theirs[asks].Rule)
+	return Forbiddenf("rule %s requires an approval signed by a passkey; run `doorsill console`, and approve it there", theirs[firstSigned].Rule)
 }

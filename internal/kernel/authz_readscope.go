@@ -19,36 +19,36 @@ type ReadScope struct {
 	Actions []string
 }
 
-func (v ReadScope) isApproverFor(q api.Quorum) bool { return q.Role == "" || hasRole(v.Person, q.Role) }
+func (s ReadScope) isApproverFor(q api.Quorum) bool { return q.Role == "" || hasRole(s.Person, q.Role) }
 
 // ReadScopeOf returns a person's read scope under a release.
 func ReadScopeOf(p api.Person, current *release.Release) ReadScope {
-	v := ReadScope{Person: p, All: Can(p, PermReadAll, Resource{})}
+	s := ReadScope{Person: p, All: Can(p, PermReadAll, Resource{})}
 	for _, name := range canon.Keys(current.Actions) {
-		if slices.ContainsFunc(possibleQuorums(current.Actions[name]), v.isApproverFor) {
-			v.Actions = append(v.Actions, name)
+		if slices.ContainsFunc(possibleQuorums(current.Actions[name]), s.isApproverFor) {
+			s.Actions = append(s.Actions, name)
 		}
 	}
-	return v
+	return s
 }
 
 // CoversRequestor reports whether the person may read all of a requestor's requests.
-func (v ReadScope) CoversRequestor(requestor string) bool { return v.All || requestor == v.ID }
+func (s ReadScope) CoversRequestor(requestor string) bool { return s.All || requestor == s.ID }
 
 // CanReadPolicy reports whether the person may read an action's rules.
-func (v ReadScope) CanReadPolicy(action string) bool {
-	return v.All || slices.Contains(v.Actions, action)
+func (s ReadScope) CanReadPolicy(action string) bool {
+	return s.All || slices.Contains(s.Actions, action)
 }
 
 // CanReadIntent reports whether the person may read an intent. They may if its quorums ask for their approval, even if
 // the policy has changed since.
-func (v ReadScope) CanReadIntent(i *Intent) bool {
-	return i != nil && (v.CoversRequestor(i.Origin.Requestor) || slices.ContainsFunc(i.Quorums, v.isApproverFor))
+func (s ReadScope) CanReadIntent(i *Intent) bool {
+	return i != nil && (s.CoversRequestor(i.Origin.Requestor) || slices.ContainsFunc(i.Quorums, s.isApproverFor))
 }
 
 // Visibility returns how much the person is shown of an intent that is related to something that they may read.
-func (v ReadScope) Visibility(i *Intent) Visibility {
-	if v.CanReadIntent(i) {
+func (s ReadScope) Visibility(i *Intent) Visibility {
+	if s.CanReadIntent(i) {
 		return FullyVisible
 	}
 	return StateOnly
@@ -66,24 +66,26 @@ type Permissions struct {
 }
 
 // PermissionsFor returns what a person may do with an intent. The facts must have the roles of its approvers.
-func PermissionsFor(i *Intent, p api.Person, current *release.Release, facts Facts) (o Permissions) {
+func PermissionsFor(i *Intent, p api.Person, current *release.Release, facts Facts) (may Permissions) {
 	resource := i.AsResource()
-	o.Resolve = Can(p, PermResolveIntent, resource) && isInDoubt(i.State)
-	o.Undo = Can(p, PermUndoIntent, resource) && i.State.Done() && !i.IsErased()
-	o.Cancel = Can(p, PermCancelIntent, resource) && i.State.Open() && !i.CancelRequested
+	may.Resolve = Can(p, PermResolveIntent, resource) && isInDoubt(i.State)
+	may.Undo = Can(p, PermUndoIntent, resource) && i.State.Done() && !i.IsErased()
+	may.Cancel = Can(p, PermCancelIntent, resource) && i.State.Open() && !i.CancelRequested
 	if !i.isWaiting() || len(i.Quorums) == 0 {
-		return o
+		return may
 	}
-	o.ApproveError, o.UnmetQuorums = i.checkOpinion(p, api.Opinion{Digest: i.Digest()}), i.unmetQuorums(current, facts.Roles, facts.Now)
-	o.Reject, o.RevokeApproval = o.ApproveError == nil, slices.Contains(i.Approvers(), p.ID)
+	may.ApproveError = i.checkMayApprove(p, api.Opinion{Digest: i.Digest()})
+	may.UnmetQuorums = i.unmetQuorums(current, facts.Roles, facts.Now)
+	may.Reject = may.ApproveError == nil
+	may.RevokeApproval = slices.Contains(i.Approvers(), p.ID)
 	others := *i
 	others.Approvals = slices.DeleteFunc(slices.Clone(i.Approvals), func(a api.Approval) bool { return a.By == p.ID })
 	without := others.unmetQuorums(current, facts.Roles, facts.Now)
 	// The person may approve if an unmet quorum is the same without their approval: they have given none, or it no
 	// longer counts, for example because it has expired.
-	o.Approve = i.State == api.AwaitingApproval && slices.ContainsFunc(o.UnmetQuorums, func(q api.Quorum) bool {
+	may.Approve = i.State == api.AwaitingApproval && slices.ContainsFunc(may.UnmetQuorums, func(q api.Quorum) bool {
 		return i.canApprove(q, p.ID, p.Roles) && slices.Contains(without, q)
 	})
-	o.NeedsPasskey = slices.ContainsFunc(o.UnmetQuorums, func(q api.Quorum) bool { return q.Passkey && i.canApprove(q, p.ID, p.Roles) })
-	return o
+	may.NeedsPasskey = slices.ContainsFunc(may.UnmetQuorums, func(q api.Quorum) bool { return q.Passkey && i.canApprove(q, p.ID, p.Roles) })
+	return may
 }

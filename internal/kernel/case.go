@@ -87,11 +87,12 @@ func diffValues(path string, before, after any) (all []api.Difference) {
 		if path != "" {
 			field = path + "." + key
 		}
-		x, was := a[key]
-		switch y, is := b[key]; {
-		case !was:
+		x, inBefore := a[key]
+		y, inAfter := b[key]
+		switch {
+		case !inBefore:
 			all = append(all, api.Difference{Field: field, After: canon.Bytes(y)})
-		case !is:
+		case !inAfter:
 			all = append(all, api.Difference{Field: field, Before: canon.Bytes(x)})
 		default:
 			all = append(all, diffValues(field, x, y)...)
@@ -115,11 +116,11 @@ func AuthorizeCaseAccess(g *Grant, id, purpose string, facts Facts) error {
 }
 
 // CaseFileForPerson returns facts.Case with all its claims, and with as much of each intent as the person may read.
-func CaseFileForPerson(rules policy.Cases, v ReadScope, facts Facts, intents []*Intent) api.CaseFile {
-	return buildCaseFile(rules, facts, facts.Claims, intents, v.Visibility)
+func CaseFileForPerson(rules policy.Cases, scope ReadScope, facts Facts, intents []*Intent) api.CaseFile {
+	return buildCaseFile(rules, facts, facts.Claims, intents, scope.Visibility)
 }
 
-func buildCaseFile(rules policy.Cases, facts Facts, claims []*api.CaseClaim, intents []*Intent, sight func(*Intent) Visibility) api.CaseFile {
+func buildCaseFile(rules policy.Cases, facts Facts, claims []*api.CaseClaim, intents []*Intent, visibility func(*Intent) Visibility) api.CaseFile {
 	f := api.CaseFile{Case: *facts.Case}
 	f.Next = rules.Next[f.Status]
 	for n, c := range claims {
@@ -137,7 +138,7 @@ func buildCaseFile(rules policy.Cases, facts Facts, claims []*api.CaseClaim, int
 		} else if i.State.Done() {
 			list = &f.Effects
 		}
-		*list = append(*list, *View(i, sight(i)))
+		*list = append(*list, *View(i, visibility(i)))
 	}
 	return f
 }
@@ -155,7 +156,9 @@ func CaseFileForGrant(rules policy.Cases, g *Grant, purpose string, facts Facts,
 			shown = append(shown, c.ID)
 			continue
 		}
-		f.Claims[n].Withheld, f.Claims[n].Content, f.Claims[n].Digest, f.Claims[n].Source, f.Claims[n].About = true, nil, "", "", ""
+		hidden := &f.Claims[n]
+		hidden.Withheld = true
+		hidden.Content, hidden.Digest, hidden.Source, hidden.About = nil, "", "", ""
 	}
 	for n, c := range f.Contradictions {
 		if !all(c.Claims, func(id string) bool { return slices.Contains(shown, id) }) {

@@ -15,11 +15,11 @@ import (
 
 // Limits on the claims of one case. A decision that cites any claim loads all of them.
 const (
-	MaxClaims     = 1000
-	MaxClaimBytes = 4 << 20
-	// MaxClaimsPerTopic limits the current claims that have the same kind and are about the same thing, because every
+	maxClaims     = 1000
+	maxClaimBytes = 4 << 20
+	// maxClaimsPerTopic limits the current claims that have the same kind and are about the same thing, because every
 	// pair of them is compared.
-	MaxClaimsPerTopic = 20
+	maxClaimsPerTopic = 20
 )
 
 // checkClaimUsable returns the reasons why a claim cannot be cited now for this purpose.
@@ -86,20 +86,20 @@ func AddClaim(rules policy.Cases, facts Facts, p api.Person, asked api.NewClaim)
 		}
 		return nil
 	}
-	twin, now := find(asked.ID), facts.Now
-	if twin != nil {
+	existing, now := find(asked.ID), facts.Now
+	if existing != nil {
 		// A retry must get the same default times as the first request, so that the two compare equal.
-		now = twin.RecordedAt
+		now = existing.RecordedAt
 	}
 	if asked, err = normalizeClaim(rules, asked, now); err != nil {
 		return a, err
 	}
-	if twin != nil && bytes.Equal(canon.Encode(twin.NewClaim), canon.Encode(asked)) {
-		return AddClaimResult{Claim: twin}, nil
+	if existing != nil && bytes.Equal(canon.Encode(existing.NewClaim), canon.Encode(asked)) {
+		return AddClaimResult{Claim: existing}, nil
 	}
 	a.Claim = &api.CaseClaim{NewClaim: asked, Digest: canon.Digest("claim", canon.Value(asked.Content)), RecordedBy: p.ID, RecordedAt: now}
 	switch old := find(asked.Supersedes); {
-	case twin != nil:
+	case existing != nil:
 		return a, Conflictf("the case already has a different claim %s, and claims cannot be changed; use a new id, and set supersedes to the old one", asked.ID)
 	case asked.Supersedes == "":
 	case old == nil || !sameTopic(old, a.Claim):
@@ -126,30 +126,31 @@ func Supersede(old, by *api.CaseClaim) {
 }
 
 func checkClaimLimits(facts Facts, added *api.CaseClaim) error {
-	size, standing := len(added.Content), 0
+	size, current := len(added.Content), 0
 	for _, c := range facts.Claims {
 		size += len(c.Content)
 		if sameTopic(c, added) && c.ID != added.Supersedes && c.SupersededBy == "" && facts.Now.Before(c.ValidUntil) {
-			standing++
+			current++
 		}
 	}
-	if len(facts.Claims) >= MaxClaims || size > MaxClaimBytes {
-		return Conflictf("a case may have %d claims, with %d MiB of content; open another", MaxClaims, MaxClaimBytes>>20)
-	} else if standing >= MaxClaimsPerTopic {
-		return Conflictf("%d claims of this kind about the same thing are already current; supersede one, or give this one a different value for about", standing)
+	if len(facts.Claims) >= maxClaims || size > maxClaimBytes {
+		return Conflictf("a case may have %d claims, with %d MiB of content; open another", maxClaims, maxClaimBytes>>20)
+	}
+	if current >= maxClaimsPerTopic {
+		return Conflictf("%d claims of this kind about the same thing are already current; supersede one, or give this one a different value for about", current)
 	}
 	return nil
 }
 
 // normalizeClaim fills in a claim's defaults and validates it.
 func normalizeClaim(rules policy.Cases, c api.NewClaim, now time.Time) (_ api.NewClaim, err error) {
-	or := func(t time.Time) time.Time {
+	orNow := func(t time.Time) time.Time {
 		if t.IsZero() {
 			return now
 		}
 		return t.UTC()
 	}
-	c.RetrievedAt, c.ValidFrom, c.ValidUntil = or(c.RetrievedAt), or(c.ValidFrom), c.ValidUntil.UTC()
+	c.RetrievedAt, c.ValidFrom, c.ValidUntil = orNow(c.RetrievedAt), orNow(c.ValidFrom), c.ValidUntil.UTC()
 	c.Confidentiality = cmp.Or(c.Confidentiality, api.Internal)
 	if err := validateClass("confidentiality", c.Confidentiality); err != nil {
 		return c, err
@@ -178,7 +179,7 @@ func validateClaimContent(rules policy.Cases, kind string, content []byte) ([]by
 	}
 	parsed, _ := canon.Parse(content)
 	faults := []string{"args must be a JSON object"}
-	if object, is := parsed.(canon.Object); is {
+	if object, ok := parsed.(canon.Object); ok {
 		faults = schema.Faults(schema.Convert(object), false)
 	}
 	for n, fault := range faults {

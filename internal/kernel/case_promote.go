@@ -48,7 +48,7 @@ type ClaimSource struct {
 }
 
 // ClaimSourceFromEvents builds a [ClaimSource] from the events of one read or output.
-func ClaimSourceFromEvents(events []*api.Event) (p ClaimSource) {
+func ClaimSourceFromEvents(events []*api.Event) (source ClaimSource) {
 	for _, e := range events {
 		var data struct {
 			Grant, Agent, Action, Kind string
@@ -60,53 +60,55 @@ func ClaimSourceFromEvents(events []*api.Event) (p ClaimSource) {
 			Result        json.RawMessage
 		}
 		// Errors are ignored: missing or erased content leaves Result nil.
-		_, _ = json.Unmarshal(e.Data, &data), json.Unmarshal(e.Content, &content)
+		_ = json.Unmarshal(e.Data, &data)
+		_ = json.Unmarshal(e.Content, &content)
 		switch evidence.Type(e.Type) {
 		case evidence.CandidateRecorded:
-			p = ClaimSource{Grant: data.Grant, Agent: data.Agent, Action: data.Action, Case: content.Proposal.Case, Purpose: content.Proposal.Purpose}
+			source = ClaimSource{Grant: data.Grant, Agent: data.Agent, Action: data.Action, Case: content.Proposal.Case, Purpose: content.Proposal.Purpose}
 		case evidence.OutputRecorded:
-			p = ClaimSource{data.Grant, data.Agent, "", data.Kind, content.Case, content.Purpose, content.Result, e.Time}
+			source = ClaimSource{data.Grant, data.Agent, "", data.Kind, content.Case, content.Purpose, content.Result, e.Time}
 		case evidence.ReadReturned:
 			if data.Reasons == nil {
-				p.Result, p.At = content.Result, e.Time
+				source.Result, source.At = content.Result, e.Time
 			}
 		}
 	}
-	return p
+	return source
 }
 
 // Promote fills in a new claim from a read or an output, after checking who produced it and for what. The facts must
 // have the case, and the grants that the source was made under. The caller passes the result to [AddClaim], which
 // validates its schema.
-func Promote(rel *release.Release, facts Facts, asked api.NewClaim, p ClaimSource) (api.NewClaim, error) {
-	kind, refuse := rel.Cases.Kinds[asked.Kind], func(format string, args ...any) (api.NewClaim, error) {
+func Promote(rel *release.Release, facts Facts, asked api.NewClaim, source ClaimSource) (api.NewClaim, error) {
+	kind := rel.Cases.Kinds[asked.Kind]
+	refuse := func(format string, args ...any) (api.NewClaim, error) {
 		return asked, Conflictf("%s cannot be promoted: "+format, append([]any{asked.From}, args...)...)
 	}
 	switch {
 	case asked.Source != "" || asked.Content != nil || !asked.RetrievedAt.IsZero():
 		return asked, Invalidf("a promotion takes source, content and retrieved_at from the record; leave them out")
-	case p.Result == nil || facts.Grants == nil:
+	case source.Result == nil || facts.Grants == nil:
 		return refuse("it is not an output or a read that returned data, or it has been erased")
 	case kind.Schema == nil:
 		return refuse("the release gives the kind %s no schema under cases.claims", asked.Kind)
 	case !all(facts.Grants, func(g *Grant) bool { return g.RevokedAt.IsZero() }):
 		return refuse("the grant that it was made under, or an ancestor of that grant, has been revoked")
-	case p.Case != facts.Case.ID:
+	case source.Case != facts.Case.ID:
 		return refuse("it was not made for this case")
-	case p.Purpose != "" && !all(asked.Purposes, func(purpose string) bool { return purpose == p.Purpose }):
-		return refuse("it was made for the purpose %q, and cannot be used for another", p.Purpose)
-	case facts.Now.Sub(p.At) > kind.MaxAge:
-		return refuse("it is from %s, and may be at most %s old", formatTime(p.At), api.Duration(kind.MaxAge))
-	case p.Action != "" && !slices.Contains(kind.Reads, p.Action):
-		return refuse("%s is not among the reads of the kind %s", p.Action, asked.Kind)
-	case p.Action == "" && p.Kind != asked.Kind:
-		return refuse("it was offered as %s", p.Kind)
+	case source.Purpose != "" && !all(asked.Purposes, func(purpose string) bool { return purpose == source.Purpose }):
+		return refuse("it was made for the purpose %q, and cannot be used for another", source.Purpose)
+	case facts.Now.Sub(source.At) > kind.MaxAge:
+		return refuse("it is from %s, and may be at most %s old", formatTime(source.At), api.Duration(kind.MaxAge))
+	case source.Action != "" && !slices.Contains(kind.Reads, source.Action):
+		return refuse("%s is not among the reads of the kind %s", source.Action, asked.Kind)
+	case source.Action == "" && source.Kind != asked.Kind:
+		return refuse("it was offered as %s", source.Kind)
 	}
-	asked.Source, asked.Content, asked.RetrievedAt = cmp.Or(p.Action, p.Agent), p.Result, p.At
-	if p.Action == "" {
+	asked.Source, asked.Content, asked.RetrievedAt = cmp.Or(source.Action, source.Agent), source.Result, source.At
+	if source.Action == "" {
 		return asked, checkAuthors(kind, asked.Kind, facts.Grants[0])
 	}
-	if rel.Actions[p.Action].HasSensitive() {
+	if rel.Actions[source.Action].HasSensitive() {
 		// The recorded result includes values that were hidden from the agent.
 		asked.Confidentiality = cmp.Or(asked.Confidentiality, api.Confidential)
 	}

@@ -32,8 +32,8 @@ type Change struct {
 	// AtGate is true if the change results from a try at the gate. The store then clears any pending wake-up.
 	AtGate bool
 
-	now   time.Time
-	moved bool // the state has changed since the last event
+	now          time.Time
+	stateChanged bool // since the last event
 }
 
 func newChange(before *Intent, now time.Time) *Change {
@@ -59,8 +59,9 @@ func (c *Change) transition(state api.State, why ...api.Reason) {
 	if i.State != "" && !i.State.Open() && state.Open() {
 		i.Shared, i.Forced, i.Told = true, false, false
 	}
-	i.State, i.Since, i.ReadyAt, i.Resume, i.Watch.At = state, c.now, time.Time{}, nil, time.Time{}
-	i.Clock.Shift, c.moved = 0, true
+	i.State, i.Since, i.Clock.Shift = state, c.now, 0
+	i.ReadyAt, i.Resume, i.Watch.At = time.Time{}, nil, time.Time{}
+	c.stateChanged = true
 	switch state {
 	case api.Queued:
 		i.ReadyAt = latest(c.now, i.NotBefore)
@@ -86,13 +87,14 @@ func (c *Change) record(kind evidence.Type, data, content canon.Object) {
 	}
 	data["state"] = string(c.Intent.State)
 	i := c.Intent
-	e := Event{Type: kind, Subject: i.ID, Data: data, Content: content, Trace: i.Origin.Traceparent, Action: i.Terms.Action, ChangesState: c.moved}
+	e := Event{Type: kind, Subject: i.ID, Data: data, Content: content, Trace: i.Origin.Traceparent, Action: i.Terms.Action, ChangesState: c.stateChanged}
 	for _, role := range []string{"by", "workload"} {
-		if who, is := data[role].(string); is && who != InProcess {
+		if who, ok := data[role].(string); ok && who != InProcess {
 			e.Tags = append(e.Tags, SearchTag{ByPrincipal, who})
 		}
 	}
-	c.Events, c.moved = append(c.Events, withReasons(e, i.Reasons)), false
+	c.Events = append(c.Events, withReasons(e, i.Reasons))
+	c.stateChanged = false
 }
 
 // finish is the last step of every rule. It computes whether the intent holds its fence, so that no rule has to take or

@@ -43,8 +43,11 @@ func (a *assessment) run() {
 	for _, g := range a.facts.Grants {
 		a.refuse(g.checkLimits(a.origin, a.normal.Amount)...)
 		a.refuse(g.checkAmountDeclared(a.action, a.normal)...)
-		if g.Uses != nil && !a.charge(g.UseCharge()) {
-			a.refuse(usedUp(g))
+		if g.Uses != nil {
+			a.addCharge(g.UseCharge())
+			if !a.fits(g.UseCharge()) {
+				a.refuse(usedUpReason(g))
+			}
 		}
 	}
 	a.refuse(a.hideRestrictedMessages(a.reading.Reasons...)...)
@@ -63,7 +66,7 @@ func (a *assessment) run() {
 	}
 }
 
-func usedUp(g *Grant) api.Reason {
+func usedUpReason(g *Grant) api.Reason {
 	return reason(api.GrantUsedUp, "the grant has reached its limit of %d uses", *g.Uses)
 }
 
@@ -118,23 +121,27 @@ func (a *assessment) annotate(data canon.Object) {
 
 func (a *assessment) checkBudgets(vars expr.Vars) {
 	for _, budget := range a.action.Policy.Budgets {
-		switch charge, err := budget.Charge(vars, a.normal.Amount); {
+		charge, err := budget.Charge(vars, a.normal.Amount)
+		if err == nil {
+			a.addCharge(charge)
+		}
+		switch {
 		case errors.Is(err, policy.ErrCurrency):
 			a.refuse(reason(api.BudgetExhausted, "budget %s: %v", budget.Name, err))
 		case err != nil && a.reading.Complete:
 			a.refuse(reason(api.PolicyError, "budget %s could not be evaluated: %v", budget.Name, err))
-		case err == nil && !a.charge(charge):
+		case err == nil && !a.fits(charge):
 			a.refuse(reason(api.BudgetExhausted, "budget %s has %s left of %s in %s, and this takes %s", budget.Name,
 				charge.Format(max(a.remaining(charge), 0)), charge.Format(charge.Limit), api.Duration(budget.Window), charge.Format(charge.Amount)))
 		}
 	}
 }
 
-// charge adds a charge to a budget or a grant's uses, and reports whether it is within the limit.
-func (a *assessment) charge(c policy.Charge) bool {
+func (a *assessment) addCharge(c policy.Charge) {
 	a.charges = appendUnique(a.charges, policy.Charge{Meter: c.Meter, Amount: c.Amount})
-	return c.Amount <= a.remaining(c)
 }
+
+func (a *assessment) fits(c policy.Charge) bool { return c.Amount <= a.remaining(c) }
 
 // remaining returns how much of a charge's limit is available to this proposal. It is zero if the usage was not loaded.
 func (a *assessment) remaining(c policy.Charge) int64 {
@@ -153,12 +160,12 @@ func (a *assessment) remaining(c policy.Charge) int64 {
 // assessmentQuery returns the query for the facts that an assessment needs. Which meters are charged depends on the
 // state, so they are included only once there is a reading.
 func assessmentQuery(action *release.Action, origin Origin, normal contract.Normalized, reading *Reading) FactQuery {
-	w := FactQuery{Grant: origin.Grant, People: []string{origin.Requestor}, Fences: normal.Fences(), Case: origin.Case, Claims: len(origin.Claims) > 0}
+	query := FactQuery{Grant: origin.Grant, People: []string{origin.Requestor}, Fences: normal.Fences(), Case: origin.Case, Claims: len(origin.Claims) > 0}
 	if action == nil || reading == nil {
-		return w
+		return query
 	}
-	w.History, w.Charges = action.UsesHistory || action.Policy.UsesHistory, origin.charges(action, normal, reading.Facts)
-	return w
+	query.History, query.Charges = action.UsesHistory || action.Policy.UsesHistory, origin.charges(action, normal, reading.Facts)
+	return query
 }
 
 // charges returns the proposal's charge to each of the action's budgets, omitting any that cannot be evaluated.
@@ -195,10 +202,10 @@ func checkWorkloadAllowed(grants []*Grant, workload string) []api.Reason {
 
 // checkVersions refuses a model, prompt or adapter version that the release does not declare, if it declares any of
 // that kind.
-func checkVersions(rel *release.Release, v api.Versions) (why []api.Reason) {
-	for kind, version := range declaredVersions(v) {
-		if rel.Versions[kind] != nil && !glob.Any(rel.Versions[kind], version) {
-			why = append(why, reason(api.VersionUndeclared, "the release does not declare the %s %s", kind, version))
+func checkVersions(rel *release.Release, versions api.Versions) (why []api.Reason) {
+	for _, v := range versionsByKind(versions) {
+		if declared := rel.Versions[v.kind]; v.version != "" && declared != nil && !glob.Any(declared, v.version) {
+			why = append(why, reason(api.VersionUndeclared, "the release does not declare the %s %s", v.kind, v.version))
 		}
 	}
 	return why

@@ -13,8 +13,11 @@ import (
 // suitable claim that is valid now, because its caller cannot supply claims and the original's may have expired.
 func (c *Candidate) resolveOrigin(facts Facts) Origin {
 	o := c.origin
-	if t, in := facts.Run.Turn, o.Run; t != nil {
-		o.Run = RunPosition{in.Name, t.Number, api.Versions{Model: cmp.Or(in.Model, t.Model), Prompt: cmp.Or(in.Prompt, t.Prompt), Adapter: cmp.Or(in.Adapter, t.Adapter)}}
+	if t := facts.Run.Turn; t != nil {
+		o.Run.Turn = t.Number
+		o.Run.Model = cmp.Or(o.Run.Model, t.Model)
+		o.Run.Prompt = cmp.Or(o.Run.Prompt, t.Prompt)
+		o.Run.Adapter = cmp.Or(o.Run.Adapter, t.Adapter)
 	}
 	if facts.Case != nil && o.CaseVersion == 0 {
 		o.CaseVersion = facts.Case.Version
@@ -34,8 +37,7 @@ func (a *assessment) checkCaseAndClaims() {
 	switch {
 	case o.Case == "" && (a.action.CaseStatuses != nil || o.CaseVersion != 0):
 		a.refuse(reason(api.CaseStatus, "the proposal must name its case"))
-	case o.Case == "":
-	case c == nil:
+	case o.Case != "" && c == nil:
 		a.refuse(reason(api.CaseStatus, "there is no case %q on record", o.Case))
 	}
 	if c != nil && c.Version != o.CaseVersion {
@@ -86,15 +88,15 @@ func citations(o Origin, facts Facts) (all []api.Citation) {
 // hideRestrictedMessages replaces the message of any reason that could quote a claim above the grant's clearance.
 // Redacting the claim's values would not be enough: the agent could have its guesses echoed, and see which are
 // redacted.
-func (a *assessment) hideRestrictedMessages(why ...api.Reason) (said []api.Reason) {
+func (a *assessment) hideRestrictedMessages(why ...api.Reason) (shown []api.Reason) {
 	cleared := all(citedClaims(a.origin, a.facts), func(c *api.CaseClaim) bool { return clearanceCovers(a.origin.Clearance, c.Confidentiality) })
 	for _, r := range why {
 		if !cleared && slices.Contains([]api.Code{api.PreconditionFailed, api.PolicyError, api.PolicyBlocked, api.PolicyPaused}, r.Code) {
 			r.Message = "the message is withheld because a cited claim is above the grant's clearance"
 		}
-		said = append(said, r)
+		shown = append(shown, r)
 	}
-	return said
+	return shown
 }
 
 // caseVar returns the value of the case variable, for expressions and policy services.

@@ -124,7 +124,7 @@ func (d *decision) joinExisting(earlier *Intent) *Ruling {
 	case i.State.Done():
 		d.Decision.DoneAt = i.Since
 	case isInDoubt(i.State):
-		d.reasons = []api.Reason{priorUnknown(i.ID, i.State)}
+		d.reasons = []api.Reason{priorUnknownReason(i.ID, i.State)}
 	case i.State == api.AwaitingApproval:
 		d.reasons = []api.Reason{reason(api.ApprovalRequired, "%s is waiting for approval", i.ID)}
 	}
@@ -143,17 +143,17 @@ func (d *decision) assess() {
 		if facts.Seen != nil && slices.Equal(facts.Seen.Resources, d.Normal.Resources) {
 			before = facts.Seen.Facts
 		}
-		a.refuse(stateChanged(d.Action, before, d.reading.Facts))
+		a.refuse(stateChangedReason(d.Action, before, d.reading.Facts))
 	}
-	binds, moved := d.checkLastRead(facts.LastRead, d.reading)
+	binds, changed := d.checkLastRead(facts.LastRead, d.reading)
 	d.bound = binds || d.Proposal.StateHash != ""
-	a.refuse(moved...)
+	a.refuse(changed...)
 	if !d.bound && d.Undoes == nil && d.reading.Complete && slices.Contains(d.Action.Needs, "state_hash") {
 		a.refuse(reason(api.StateChanged, "this action needs a read of its state first, and this grant has none that is current"))
 	}
 	for _, rival := range facts.Rivals {
 		if d.Action.Effect != contract.Read && isInDoubt(rival.State) {
-			a.refuse(priorUnknown(rival.ID, rival.State))
+			a.refuse(priorUnknownReason(rival.ID, rival.State))
 		}
 	}
 	a.refuse(checkHalts(facts.Halts, d.Action.Execute.Connector())...)
@@ -167,14 +167,14 @@ func (d *decision) assess() {
 	d.assessed, d.citations = a, citations(a.origin, facts)
 	d.reasons = a.reasons
 	if len(d.reasons) > 0 {
-		d.reasons = append(d.reasons, approvalsNeeded(a.quorums)...)
+		d.reasons = append(d.reasons, approvalReasons(a.quorums)...)
 	}
 }
 
 func (d *decision) admitRead() *Ruling {
 	a := d.assessed
 	if _, err := d.Action.Request(a.vars); err != nil {
-		d.reasons = renderFailure(err)
+		d.reasons = renderFailureReasons(err)
 	} else {
 		d.Charges = a.charges
 		d.Vars = a.vars
@@ -182,7 +182,7 @@ func (d *decision) admitRead() *Ruling {
 	return d.buildRuling()
 }
 
-func renderFailure(err error) []api.Reason {
+func renderFailureReasons(err error) []api.Reason {
 	return []api.Reason{reason(api.InvalidArguments, "the request cannot be built: %v", err)}
 }
 
@@ -191,7 +191,7 @@ func (d *decision) admit() *Ruling {
 	a, facts := d.assessed, d.facts
 	i := d.newIntent()
 	if err := i.bind(d.Action, d.reading, facts.Now); err != nil {
-		d.reasons = renderFailure(err)
+		d.reasons = renderFailureReasons(err)
 		return d.buildRuling()
 	}
 	d.Change = &Change{Intent: i, now: facts.Now}

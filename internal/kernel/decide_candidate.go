@@ -52,12 +52,13 @@ func Prepare(rel *release.Release, grant *Grant, p api.Proposal) *Candidate {
 	return c
 }
 
-func prepare(rel *release.Release, grant *Grant, p api.Proposal, locating bool) *Candidate {
-	c := &Candidate{Proposal: p, stateOnly: locating, release: rel.Digest, grant: grant, origin: originOf(grant, p)}
+func prepare(rel *release.Release, grant *Grant, p api.Proposal, stateOnly bool) *Candidate {
+	c := &Candidate{Proposal: p, stateOnly: stateOnly, release: rel.Digest, grant: grant, origin: originOf(grant, p)}
 	if p.Action == "" {
 		c.refusals = []api.Reason{reason(api.UnknownAction, "the proposal names no action; give the name of one from the catalogue")}
 		return c
-	} else if rel.Actions[p.Action] == nil || !grant.Offers(p.Action) {
+	}
+	if rel.Actions[p.Action] == nil || !grant.Offers(p.Action) {
 		c.refusals = []api.Reason{reason(api.UnknownAction, "there is no action %q; %s", p.Action, yamlfile.Suggest(p.Action, Catalogue(rel, grant)))}
 		return c
 	}
@@ -67,18 +68,18 @@ func prepare(rel *release.Release, grant *Grant, p api.Proposal, locating bool) 
 		c.refusals = []api.Reason{reason(api.InvalidArguments, "args cannot be read: %v", err)}
 		return c
 	}
-	var faults []string
-	normalise := c.Action.Normalize
-	if locating {
-		normalise = c.Action.Locate
+	var problems []string
+	normalize := c.Action.Normalize
+	if stateOnly {
+		normalize = c.Action.Locate
 	}
-	c.Normal, faults = normalise(args, grant.Requestor)
-	if faults != nil {
-		c.refusals = reasons(api.InvalidArguments, faults)
+	c.Normal, problems = normalize(args, grant.Requestor)
+	if problems != nil {
+		c.refusals = reasons(api.InvalidArguments, problems)
 	} else {
-		c.refusals = append(grant.checkResources(c.Normal.Resources), grant.checkArgs(p.Action, c.Normal.Args, locating)...)
+		c.refusals = append(grant.checkResources(c.Normal.Resources), grant.checkArgs(p.Action, c.Normal.Args, stateOnly)...)
 	}
-	if !locating {
+	if !stateOnly {
 		// The case is checked here so that nothing is loaded from a case outside the grant.
 		c.refusals = append(c.refusals, grant.checkCase(p.Case)...)
 	}
@@ -157,26 +158,30 @@ func (c *Candidate) FactQuery(reading *Reading) FactQuery {
 	if c.refusals != nil {
 		return FactQuery{Grant: c.grant.ID, Run: c.runQuery()}
 	}
-	w := assessmentQuery(c.Action, c.origin, c.Normal, reading)
-	w.Run = c.runQuery()
+	query := assessmentQuery(c.Action, c.origin, c.Normal, reading)
+	query.Run = c.runQuery()
 	if c.Action.Effect != contract.Read {
-		w.Consequence, w.RepeatOf, w.Halts = c.Normal.Consequence, c.Proposal.RepeatOf, reading != nil
-		w.FormerConsequence = c.formerConsequence()
-		w.Sequence = sequenceOf(c.grant.Requestor, c.Action.Execute.Connector(), c.Action.Recovery, false)
+		query.Consequence, query.RepeatOf, query.Halts = c.Normal.Consequence, c.Proposal.RepeatOf, reading != nil
+		query.FormerConsequence = c.formerConsequence()
+		query.Sequence = sequenceOf(c.grant.Requestor, c.Action.Execute.Connector(), c.Action.Recovery, false)
 	}
 	if c.Undoes != nil {
-		w.Undoes, w.Claims = c.Undoes.ID, len(c.Action.Claims) > 0
+		query.Undoes, query.Claims = c.Undoes.ID, len(c.Action.Claims) > 0
 	}
-	if reading != nil && possibleQuorums(c.Action) != nil {
-		w.PreApprovalKey = preApprovalKey(c.Action, c.Normal, c.grant.Requestor)
+	if reading == nil {
+		return query
 	}
-	if reading != nil && c.hasStaleStateHash(reading) {
-		w.StateHash = c.Proposal.StateHash
+	if possibleQuorums(c.Action) != nil {
+		query.PreApprovalKey = preApprovalKey(c.Action, c.Normal, c.grant.Requestor)
 	}
-	if reading != nil && c.Proposal.SinceLastRead && c.Proposal.StateHash == "" && (c.Action.Effect != contract.Read || slices.Contains(c.Action.Needs, "state_hash")) {
-		w.LastRead = c.Normal.Resources
+	if c.hasStaleStateHash(reading) {
+		query.StateHash = c.Proposal.StateHash
 	}
-	return w
+	canBind := c.Action.Effect != contract.Read || slices.Contains(c.Action.Needs, "state_hash")
+	if c.Proposal.SinceLastRead && c.Proposal.StateHash == "" && canBind {
+		query.LastRead = c.Normal.Resources
+	}
+	return query
 }
 
 func (c *Candidate) hasStaleStateHash(r *Reading) bool {

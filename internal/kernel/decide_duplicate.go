@@ -21,12 +21,12 @@ func (c *Candidate) findDuplicate(f Facts) (*Intent, []api.Reason) {
 		return f.Compensation, nil
 	}
 	if c.Undoes != nil && !f.Original.Done() {
-		return nil, []api.Reason{notUndoable(c.Undoes.ID, f.Original)}
+		return nil, []api.Reason{notUndoableReason(c.Undoes.ID, f.Original)}
 	}
 	repeats := c.Proposal.RepeatOf != ""
 	switch {
 	case !repeats:
-	case f.Repeated == nil || !c.SameConsequence(f.Repeated):
+	case f.Repeated == nil || !c.sameConsequence(f.Repeated):
 		return nil, []api.Reason{reason(api.InvalidArguments, "repeat_of must name an earlier intent of yours with these same arguments")}
 	case f.Successor != nil && !c.Action.HasIdentity():
 		return f.Successor, nil
@@ -55,7 +55,7 @@ func (c *Candidate) compareWithEarlier(earlier Earlier, repeats bool, now time.T
 	case joins:
 		return earlier.Intent, nil
 	case isInDoubt(earlier.State):
-		return nil, []api.Reason{priorUnknown(earlier.ID, earlier.State)}
+		return nil, []api.Reason{priorUnknownReason(earlier.ID, earlier.State)}
 	case earlier.State.Open():
 		return nil, []api.Reason{reason(api.ConsequenceOpen, "%s has the same consequence and is still %s", earlier.ID, earlier.State)}
 	case !c.Action.HasIdentity(): // an undo or a deliberate repeat is a new effect
@@ -81,18 +81,18 @@ func (c *Candidate) withinRepeatWindow(done *Intent, now time.Time) bool {
 		!c.Action.HasIdentity() && !done.Told && age < unacknowledgedJoinWindow
 }
 
-// notUndoable returns the reason to refuse an undo whose original is no longer done, because of a late report or
+// notUndoableReason returns the reason to refuse an undo whose original is no longer done, because of a late report or
 // readback.
-func notUndoable(id string, state api.State) api.Reason {
+func notUndoableReason(id string, state api.State) api.Reason {
 	if state.Open() {
-		return priorUnknown(id, state)
+		return priorUnknownReason(id, state)
 	}
 	return reason(api.PreconditionFailed, "%s did not take effect after all, so there is nothing to undo", id)
 }
 
 func isInDoubt(state api.State) bool { return state == api.Unknown || state == api.Escalated }
 
-func priorUnknown(id string, state api.State) api.Reason {
+func priorUnknownReason(id string, state api.State) api.Reason {
 	return reason(api.PriorUnknown, "%s is %s: it may have happened, or may yet", id, state)
 }
 
@@ -128,9 +128,9 @@ func (c *Candidate) formerConsequence() string {
 	return former.Consequence
 }
 
-// SameConsequence reports whether an intent has the candidate's consequence, under the current or former id of its
+// sameConsequence reports whether an intent has the candidate's consequence, under the current or former id of its
 // requestor.
-func (c *Candidate) SameConsequence(i *Intent) bool {
+func (c *Candidate) sameConsequence(i *Intent) bool {
 	stored := i.Normal.Consequence
 	return stored == c.Normal.Consequence || stored != "" && stored == c.formerConsequence()
 }

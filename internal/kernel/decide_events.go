@@ -12,28 +12,31 @@ import (
 
 // buildRuling turns the reasons into the agent's decision, and builds the events that record it.
 func (d *decision) buildRuling() *Ruling {
-	id, stop := d.params.Candidate, d.addRunStep()
+	id := d.params.Candidate
+	stop := d.addRunStep()
 	d.Decision.Candidate, d.Decision.Decision = id, verdict(d.reasons)
 	d.Decision.Reasons = redactForAgent(d.reasons, d.hiddenValues(d.reading))
 	d.Decision.Next, d.Decision.Retry = nextSteps(d.reasons)
 	d.Decision.Lasting = isLasting(d.reasons)
-	made, standing := d.decisionEvent(), string(d.Decision.Decision)
+	event, status := d.decisionEvent(), string(d.Decision.Decision)
 	switch {
 	case d.Decision.Duplicate && d.Change.Intent.Origin.Requestor != d.grant.Requestor:
 		// Another requestor's duplicate gets its own subject, so that one requestor's receipts and erasures do not
 		// include the other's events.
-		made.Subject, made.Data["joins"], standing = id, made.Subject, api.Duplicate
-		delete(made.Data, "state")
+		event.Data["joins"] = event.Subject
+		event.Subject, status = id, api.Duplicate
+		delete(event.Data, "state")
 	case d.Change != nil:
-		standing = ""
+		status = ""
 	case d.Vars != nil:
-		standing = api.Read
+		status = api.Read
 	}
-	d.Events = append([]Event{d.withLineage(d.recordedEvent(id, made.Subject)), d.withSearchEntry(withReasons(made, d.reasons), standing, d.Decision.Duplicate)}, stop...)
-	d.Events = redactEvents(d.Events, d.secretsToRedact(d.reading))
+	received := d.withLineage(d.recordedEvent(id, event.Subject))
+	decided := d.withSearchEntry(withReasons(event, d.reasons), status, d.Decision.Duplicate)
+	d.Events = redactEvents(append([]Event{received, decided}, stop...), d.secretsToRedact(d.reading))
 	if d.Undoes != nil && d.Change != nil && !d.Decision.Duplicate {
 		d.Events = append(d.Events, Event{
-			Type: evidence.CompensationAdmitted, Subject: d.Undoes.ID, Data: canon.Object{"compensation": made.Subject, "by": d.grant.Agent},
+			Type: evidence.CompensationAdmitted, Subject: d.Undoes.ID, Data: canon.Object{"compensation": event.Subject, "by": d.grant.Agent},
 		})
 	}
 	return &d.Ruling
@@ -55,8 +58,8 @@ func (d *decision) decisionEvent() Event {
 			content["case_version"], content["citations"] = canon.Int(a.origin.CaseVersion), d.citations
 		}
 	}
-	if g := d.inputs(); !reflect.ValueOf(g).Elem().IsZero() {
-		content["grounds"] = g
+	if in := d.inputs(); !reflect.ValueOf(in).Elem().IsZero() {
+		content["grounds"] = in
 	}
 	if d.Change == nil {
 		return Event{Type: evidence.DecisionMade, Subject: id, Data: data, Content: content}

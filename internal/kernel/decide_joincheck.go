@@ -197,11 +197,11 @@ func (o Origin) sameConversation(other Origin) bool {
 
 // refuseJoin returns the reason why a proposal can neither join a finished intent nor be sent. The proposal could be a
 // retry, so sending it again requires repeat_of. It returns nil if the proposal should be decided as a new one.
-func (c *Candidate) refuseJoin(i *Intent, obstacle JoinBlocker, now time.Time) []api.Reason {
+func (c *Candidate) refuseJoin(i *Intent, blocker JoinBlocker, now time.Time) []api.Reason {
 	elapsed := now.Sub(i.Since)
 	age, windowOver := api.Duration(elapsed.Truncate(time.Second)), elapsed >= c.Action.RepeatAfter
 	since := "the target is no longer as it left it"
-	switch obstacle {
+	switch blocker {
 	case targetUnreadable:
 		return []api.Reason{reason(api.StateUnavailable, "%s did this %s ago, and the target cannot be read to see whether that still holds", i.ID, age)}
 	case effectUnseen:
@@ -217,7 +217,7 @@ func (c *Candidate) refuseJoin(i *Intent, obstacle JoinBlocker, now time.Time) [
 	case c.matchedByIdentity():
 		return []api.Reason{reason(api.AlreadyDone, "%s did this %s ago, and %s; its identity allows no repeat now", i.ID, age, since)}
 	case c.Proposal.RepeatOf != "":
-	case obstacle == effectGone:
+	case blocker == effectGone:
 		return nil
 	case windowOver:
 		since += "; proposing it again will count as a new proposal, and repeat the effect"

@@ -90,68 +90,69 @@ func refTo(i *Intent) *IntentRef {
 
 func (d *decision) inputs() *DecisionInputs {
 	f := &d.facts
-	g := &DecisionInputs{Repeated: refTo(f.Repeated), Successor: refTo(f.Successor), Compensation: refTo(f.Compensation), Original: f.Original, Rejected: f.Run.Rejected, Done: f.Run.Done}
-	g.JoinBlocker = d.joinBlocker
+	in := &DecisionInputs{Repeated: refTo(f.Repeated), Successor: refTo(f.Successor), Compensation: refTo(f.Compensation), Original: f.Original, Rejected: f.Run.Rejected, Done: f.Run.Done}
+	in.JoinBlocker = d.joinBlocker
 	if e := f.Earlier; e != nil {
-		g.Earlier = &IntentRef{e.ID, e.State, e.Since, e.Normal.ArgsDigest == d.Normal.ArgsDigest, e.Told, e.Undo, e.Later}
+		in.Earlier = &IntentRef{e.ID, e.State, e.Since, e.Normal.ArgsDigest == d.Normal.ArgsDigest, e.Told, e.Undo, e.Later}
 	}
-	if g.Repeated != nil {
-		g.Repeated.Same = d.SameConsequence(f.Repeated)
+	if in.Repeated != nil {
+		in.Repeated.Same = d.sameConsequence(f.Repeated)
 	}
 	if t := f.Run.Turn; t != nil && d.Action != nil {
-		g.Outdated = t.Offered[d.Action.Name] != "" && t.Offered[d.Action.Name] != d.Action.Digest
+		in.Outdated = t.Offered[d.Action.Name] != "" && t.Offered[d.Action.Name] != d.Action.Digest
 	}
 	if d.reading == nil {
-		return g
+		return in
 	}
-	g.RecordedReading = d.reading.recorded(d.resolved)
-	g.KeyedHash = d.reading.keyedHash(d.Action, d.Normal.Resources)
+	in.RecordedReading = d.reading.recorded(d.resolved)
+	in.KeyedHash = d.reading.keyedHash(d.Action, d.Normal.Resources)
 	if d.assessed == nil {
-		g.Unused = &d.reading.State
-		return g
+		in.Unused = &d.reading.State
+		return in
 	}
 	if len(f.Roles) > 0 {
-		g.Roles = f.Roles
+		in.Roles = f.Roles
 	}
 	for _, c := range d.assessed.charges {
-		if g.Meters == nil {
-			g.Meters = map[string]Meter{}
+		if in.Meters == nil {
+			in.Meters = map[string]Meter{}
 		}
-		g.Meters[c.Meter] = Meter{f.Used[c.Meter], c.Amount}
+		in.Meters[c.Meter] = Meter{f.Used[c.Meter], c.Amount}
 	}
 	for _, r := range f.Rivals {
 		if isInDoubt(r.State) {
-			g.RivalsInDoubt = append(g.RivalsInDoubt, IntentRef{ID: r.ID, State: r.State})
+			in.RivalsInDoubt = append(in.RivalsInDoubt, IntentRef{ID: r.ID, State: r.State})
 		}
 	}
 	for _, past := range f.History {
-		g.History = append(g.History, *refTo(past))
+		in.History = append(in.History, *refTo(past))
 	}
 	for _, a := range f.PreApprovals {
 		if a.StateHash == "" || d.reading.hasStateHash(d.Action, d.Normal.Resources, a.StateHash) {
-			g.PreApprovals = append(g.PreApprovals, a.Advance)
-			g.PreApprovals[len(g.PreApprovals)-1].StateHash = ""
+			advance := a.Advance
+			advance.StateHash = ""
+			in.PreApprovals = append(in.PreApprovals, advance)
 		}
 	}
-	g.LastRead = d.changedFacts(f.LastRead, d.reading)
-	return g
+	in.LastRead = d.changedFacts(f.LastRead, d.reading)
+	return in
 }
 
 func (r *Reading) recorded(decided Origin) RecordedReading {
-	h := RecordedReading{Incomplete: !r.Complete, Answers: r.answers}
+	recorded := RecordedReading{Incomplete: !r.Complete, Answers: r.answers}
 	for _, why := range r.Reasons {
 		if !strings.HasPrefix(string(why.Code), "policy_") { // replay derives policy reasons from the answers
-			h.Reasons = append(h.Reasons, why)
+			recorded.Reasons = append(recorded.Reasons, why)
 		}
 	}
 	if o := r.Asked; o != nil && (o.CaseVersion != decided.CaseVersion || o.Run != decided.Run || !slices.Equal(o.Claims, decided.Claims)) {
-		h.Asked = &AskedContext{o.CaseVersion, o.Claims, o.Run}
+		recorded.Asked = &AskedContext{o.CaseVersion, o.Claims, o.Run}
 	}
-	return h
+	return recorded
 }
 
 // RestoreFacts adds the recorded intents and pre-approvals to the facts of a replay.
-func (g *DecisionInputs) RestoreFacts(c *Candidate, f *Facts) {
+func (in *DecisionInputs) RestoreFacts(c *Candidate, f *Facts) {
 	intent := func(m *IntentRef) *Intent {
 		if m == nil {
 			return nil
@@ -162,35 +163,35 @@ func (g *DecisionInputs) RestoreFacts(c *Candidate, f *Facts) {
 		}
 		return i
 	}
-	f.Repeated, f.Successor, f.Compensation, f.Original = intent(g.Repeated), intent(g.Successor), intent(g.Compensation), g.Original
-	if e := g.Earlier; e != nil {
+	f.Repeated, f.Successor, f.Compensation, f.Original = intent(in.Repeated), intent(in.Successor), intent(in.Compensation), in.Original
+	if e := in.Earlier; e != nil {
 		f.Earlier = &Earlier{Intent: intent(e), FollowUps: FollowUps{e.Undo, e.Later}}
 	}
-	for _, m := range g.RivalsInDoubt {
+	for _, m := range in.RivalsInDoubt {
 		f.Rivals = append(f.Rivals, Rival{ID: m.ID, State: m.State})
 	}
-	for _, a := range g.PreApprovals {
+	for _, a := range in.PreApprovals {
 		f.PreApprovals = append(f.PreApprovals, &PreApproval{Advance: a})
 	}
 }
 
 // RestoreJoinCheck returns the recorded result of the join check, if the candidate needs one under these facts.
-func (g *DecisionInputs) RestoreJoinCheck(c *Candidate, f Facts) JoinCheck {
+func (in *DecisionInputs) RestoreJoinCheck(c *Candidate, f Facts) JoinCheck {
 	if finished := c.NeedsJoinCheck(f); finished != nil {
-		return JoinCheck{finished.ID, g.JoinBlocker}
+		return JoinCheck{finished.ID, in.JoinBlocker}
 	}
 	return JoinCheck{}
 }
 
 // RestoreLastRead builds a last read that differs from the reading in exactly the facts that were recorded as changed.
-func (g *DecisionInputs) RestoreLastRead(c *Candidate, r *Reading) *LastRead {
-	if g.LastRead == nil {
+func (in *DecisionInputs) RestoreLastRead(c *Candidate, r *Reading) *LastRead {
+	if in.LastRead == nil {
 		return nil
 	}
 	now, last := c.Action.Fingerprints(r.Facts), &LastRead{Facts: map[string]string{}}
-	for name, moved := range g.LastRead {
+	for name, changed := range in.LastRead {
 		last.Facts[name] = now[name]
-		if moved {
+		if changed {
 			last.Facts[name] = "another"
 		}
 	}
@@ -206,23 +207,23 @@ func Subject(g *Grant, p api.Proposal, args, facts canon.Object) contract.Subjec
 // RestoreReading rebuilds a reading from the record, in place of [Candidate.Read]. The recorded state was read with
 // args, under an action that may belong to a different release. It returns a [contract.MissingFactError] if the
 // candidate's action needs something that was not recorded.
-func (c *Candidate) RestoreReading(under *release.Action, args canon.Object, state contract.State, h RecordedReading, facts Facts) (*Reading, error) {
-	r := &Reading{State: state, Complete: !h.Incomplete, Reasons: slices.Clip(h.Reasons), KeyedHash: h.KeyedHash}
+func (c *Candidate) RestoreReading(under *release.Action, args canon.Object, state contract.State, recorded RecordedReading, facts Facts) (*Reading, error) {
+	r := &Reading{State: state, Complete: !recorded.Incomplete, Reasons: slices.Clip(recorded.Reasons), KeyedHash: recorded.KeyedHash}
 	// If the reading is incomplete although every read succeeded, then a pin or the guard of an undo failed.
-	unpinned, besides := hasCode(h.Reasons, api.ContractChanged), h.Incomplete && len(state.Facts) == len(under.Sources())
-	if c.Action.Digest != under.Digest && (!unpinned && !besides || !slices.Equal(c.Action.Pins, under.Pins)) {
-		earlier := contract.RecordedState{State: state, Contract: under.Contract, Args: args, InvalidArguments: hasCode(h.Reasons, api.InvalidArguments)}
-		if unpinned {
+	pinFailed, otherFailure := hasCode(recorded.Reasons, api.ContractChanged), recorded.Incomplete && len(state.Facts) == len(under.Sources())
+	if c.Action.Digest != under.Digest && (!pinFailed && !otherFailure || !slices.Equal(c.Action.Pins, under.Pins)) {
+		earlier := contract.RecordedState{State: state, Contract: under.Contract, Args: args, InvalidArguments: hasCode(recorded.Reasons, api.InvalidArguments)}
+		if pinFailed {
 			earlier.Contract = &contract.Contract{}
 		}
 		s := c.origin.subject(c.Normal.Args, nil)
 		s.Now = facts.Now
-		recalled, err := c.Action.ReuseState(c.Action.Vars(s), earlier)
-		if lacking, is := errors.AsType[contract.MissingFactError](err); is {
-			return nil, lacking
+		reused, err := c.Action.ReuseState(c.Action.Vars(s), earlier)
+		if missing, ok := errors.AsType[contract.MissingFactError](err); ok {
+			return nil, missing
 		}
-		r.State = recalled
-		if h.Incomplete {
+		r.State = reused
+		if recorded.Incomplete {
 			r.Reasons = nil
 		}
 		r.finish(err)
@@ -231,15 +232,15 @@ func (c *Candidate) RestoreReading(under *release.Action, args canon.Object, sta
 		return r, nil
 	}
 	for _, service := range c.Action.Policy.Services {
-		if _, asked := h.Answers[service.Name]; !asked || !slices.ContainsFunc(under.Policy.Services, func(s policy.Service) bool { return s.Equal(service) }) {
+		if _, asked := recorded.Answers[service.Name]; !asked || !slices.ContainsFunc(under.Policy.Services, func(s policy.Service) bool { return s.Equal(service) }) {
 			return nil, contract.MissingFactError{Fact: "an answer of the service of rule " + service.Name}
 		}
 	}
 	o := c.resolveOrigin(facts)
-	if h.Asked != nil {
-		o.CaseVersion, o.Claims, o.Run = h.Asked.CaseVersion, h.Asked.Claims, h.Asked.Run
+	if recorded.Asked != nil {
+		o.CaseVersion, o.Claims, o.Run = recorded.Asked.CaseVersion, recorded.Asked.Claims, recorded.Asked.Run
 	}
-	return r.applyServiceAnswers(c.Action, o, h.Answers), nil
+	return r.applyServiceAnswers(c.Action, o, recorded.Answers), nil
 }
 
 // SameOutcome reports whether two decisions on one proposal have the same verdict, reason codes and required approvals.

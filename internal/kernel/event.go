@@ -1,8 +1,6 @@
 package kernel
 
 import (
-	"iter"
-
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/evidence"
 	"github.com/doorsill/doorsill/internal/base/canon"
@@ -44,11 +42,11 @@ func withReasons(e Event, why []api.Reason) Event {
 	if e.Content == nil {
 		e.Content = canon.Object{}
 	}
-	var codes, words []any
+	var codes, messages []any
 	for _, r := range why {
-		codes, words = append(codes, string(r.Code)), append(words, r.Message)
+		codes, messages = append(codes, string(r.Code)), append(messages, r.Message)
 	}
-	e.Data["reasons"], e.Content["reasons"] = codes, words
+	e.Data["reasons"], e.Content["reasons"] = codes, messages
 	return e
 }
 
@@ -77,9 +75,9 @@ const (
 )
 
 // withSearchEntry adds the candidate's search entry and tags to the event that records its outcome.
-func (c *Candidate) withSearchEntry(e Event, standing string, duplicate bool) Event {
+func (c *Candidate) withSearchEntry(e Event, status string, duplicate bool) Event {
 	o := c.origin
-	e.Search = (&SearchEntry{Requestor: o.Requestor, Agent: o.Agent, Status: standing})
+	e.Search = &SearchEntry{Requestor: o.Requestor, Agent: o.Agent, Status: status}
 	if c.Action != nil {
 		e.Search.Action, e.Action = c.Action.Name, c.Action.Name
 	}
@@ -89,7 +87,7 @@ func (c *Candidate) withSearchEntry(e Event, standing string, duplicate bool) Ev
 	if duplicate {
 		e.Tags = append(e.Tags, SearchTag{ByPrincipal, o.Agent})
 	}
-	if o.Case != "" && (!duplicate || standing != "") {
+	if o.Case != "" && (!duplicate || status != "") {
 		// An intent keeps the case that it was created under, whatever the case of a duplicate that joins it.
 		e.Tags = append(e.Tags, SearchTag{ByCase, o.Case})
 	}
@@ -113,20 +111,16 @@ func RecordCopiedEvent(by, as string) Event {
 	return Event{Type: evidence.RecordCopied, Subject: api.Everything, Data: canon.Object{"by": by, "as": as}}
 }
 
-// declaredVersions yields the kind and value of each version that is set.
-func declaredVersions(v api.Versions) iter.Seq2[string, string] {
-	return func(yield func(kind, version string) bool) {
-		for _, pair := range [][2]string{{"model", v.Model}, {"prompt", v.Prompt}, {"adapter", v.Adapter}} {
-			if pair[1] != "" && !yield(pair[0], pair[1]) {
-				return
-			}
-		}
-	}
+// versionsByKind lists the kinds of version in a fixed order, each with its value, which may be empty.
+func versionsByKind(v api.Versions) []struct{ kind, version string } {
+	return []struct{ kind, version string }{{"model", v.Model}, {"prompt", v.Prompt}, {"adapter", v.Adapter}}
 }
 
-func addVersions(data canon.Object, v api.Versions) {
-	for kind, version := range declaredVersions(v) {
-		data[kind] = version
+func addVersions(data canon.Object, versions api.Versions) {
+	for _, v := range versionsByKind(versions) {
+		if v.version != "" {
+			data[v.kind] = v.version
+		}
 	}
 }
 

@@ -16,10 +16,11 @@ import (
 // GateQuery returns the query for the facts that [Gate] needs. Action is the governing release's action with the
 // intent's name, or nil if it has none. As with [Candidate.FactQuery], query again once there is a reading.
 func (i *Intent) GateQuery(action *release.Action, reading *Reading) FactQuery {
-	w := assessmentQuery(action, i.Origin, i.Normal, reading)
-	w.Intent, w.Consequence, w.People, w.Halts = i.ID, i.Normal.Consequence, append(w.People, i.Approvers()...), true
-	w.Undoes, w.Sequence = i.Undoes, i.Sequence()
-	return w
+	query := assessmentQuery(action, i.Origin, i.Normal, reading)
+	query.Intent, query.Consequence, query.Halts = i.ID, i.Normal.Consequence, true
+	query.People = append(query.People, i.Approvers()...)
+	query.Undoes, query.Sequence = i.Undoes, i.Sequence()
+	return query
 }
 
 // MatchesContract reports whether an action has exactly the contract and destinations that the intent was made under.
@@ -44,7 +45,7 @@ func gate(before *Intent, action *release.Action, facts Facts, reading *Reading,
 	c := tick(before, facts.Now)
 	c.AtGate = true
 	i := c.Intent
-	if !i.WantsGate(facts.Now) {
+	if !i.wantsGate(facts.Now) {
 		return c.finish()
 	}
 
@@ -53,10 +54,10 @@ func gate(before *Intent, action *release.Action, facts Facts, reading *Reading,
 		return c.refuseSend(why)
 	}
 	if why := i.checkMustWait(facts); why != nil {
-		return c.retryGateAfter(fenceRetry, why...)
+		return c.retryGateAfter(fenceRetryDelay, why...)
 	}
-	if until := i.lostSendWait(action); facts.Now.Before(until) {
-		return c.retryGateAfter(until.Sub(facts.Now), i.lostSendReason(until))
+	if until := i.forgottenSendWait(action); facts.Now.Before(until) {
+		return c.retryGateAfter(until.Sub(facts.Now), i.forgottenSendReason(until))
 	}
 
 	// The checks of the reading.
@@ -71,13 +72,13 @@ func gate(before *Intent, action *release.Action, facts Facts, reading *Reading,
 		return c.refuseSend(reading.Reasons)
 	}
 	if !reading.Complete || hasCode(reading.Reasons, api.PolicyUnavailable) {
-		return c.retryGateAfter(stateRetry, reading.Reasons...)
+		return c.retryGateAfter(stateRetryDelay, reading.Reasons...)
 	}
 	if !i.Binding.Deferred && len(reading.Assumed) > 0 && !i.isBoundTo(action, reading.Facts) {
 		// Assumed facts cannot show that the real ones have changed.
-		return c.retryGateAfter(stateRetry, reason(api.StateUnavailable, "%s could not be read", strings.Join(reading.Assumed, ", ")))
+		return c.retryGateAfter(stateRetryDelay, reason(api.StateUnavailable, "%s could not be read", strings.Join(reading.Assumed, ", ")))
 	}
-	why := i.checkBinding(action, reading, facts.Now)
+	why := i.compareBinding(action, reading, facts.Now)
 	why = append(why, i.checkStoredPlaceholders(i.Binding.Request)...)
 
 	// Grants, preconditions, policy and budgets.
@@ -97,15 +98,15 @@ func gate(before *Intent, action *release.Action, facts Facts, reading *Reading,
 	unmet := i.unmetQuorums(action.Release, facts.Roles, facts.Now)
 	switch {
 	case len(unmet) == 0:
-		c.doubtLostSend(action)
+		c.doubtForgottenSend(action)
 		c.startAttempt(a, sender)
 		return c.finish()
 	case len(i.unmetQuorums(action.Release, facts.Roles, time.Time{})) == 0: // the quorums would be met if approvals did not expire
 		return c.refuseSend([]api.Reason{reason(api.ApprovalExpired, "its approval expired before it could be sent")})
 	case i.State != api.Queued:
-		return c.refuseSend(approvalsNeeded(unmet))
+		return c.refuseSend(approvalReasons(unmet))
 	}
-	c.transition(api.AwaitingApproval, approvalsNeeded(unmet)...)
+	c.transition(api.AwaitingApproval, approvalReasons(unmet)...)
 	c.record(evidence.GateHeld, nil, nil)
 	return c.finish()
 }
@@ -117,7 +118,7 @@ func (i *Intent) checkMustWait(facts Facts) []api.Reason {
 		return why
 	}
 	if i.Undoes != "" && facts.Original.Open() {
-		return []api.Reason{notUndoable(i.Undoes, facts.Original)}
+		return []api.Reason{notUndoableReason(i.Undoes, facts.Original)}
 	}
 	switch rival := i.blockingRival(facts); {
 	case rival == nil:
@@ -140,10 +141,10 @@ func (i *Intent) checkSendAllowed(action *release.Action, facts Facts, workload 
 		why = append(why, reason(api.AlreadyDone, "%s has already done this, although it was first thought to have failed", e.ID))
 	}
 	if i.Undoes != "" && facts.Original.Void() {
-		why = append(why, notUndoable(i.Undoes, facts.Original))
+		why = append(why, notUndoableReason(i.Undoes, facts.Original))
 	}
 	if !i.MatchesContract(action) {
-		return append(why, contractChanged(i))
+		return append(why, contractChangedReason(i))
 	}
 	if timeout := action.Release.Connectors[i.Terms.Connector].Timeout; i.State == api.Unknown && !i.canResend(facts.Now.Add(timeout)) {
 		why = append(why, reason(api.OutcomeUnknown, "the target may forget the key before a resend arrives"))
@@ -156,7 +157,7 @@ func (i *Intent) wasCreatedBefore(finished *Intent) bool {
 	return finished.ID != i.Follows && finished.Since.After(i.CreatedAt.Add(-i.Clock.Back))
 }
 
-func contractChanged(i *Intent) api.Reason {
+func contractChangedReason(i *Intent) api.Reason {
 	return reason(api.ContractChanged, "the contract of %s, or a system that it calls, has changed since this was proposed", i.Terms.Action)
 }
 
@@ -187,17 +188,17 @@ func (i *Intent) blockingRival(facts Facts) *Rival {
 	return nil
 }
 
-// checkBinding compares a new reading with the state that the intent is bound to. It also updates the binding: a
+// compareBinding compares a new reading with the state that the intent is bound to. It also updates the binding: a
 // deferred intent is bound now, and an unsent one takes the new facts.
-func (i *Intent) checkBinding(action *release.Action, reading *Reading, now time.Time) []api.Reason {
+func (i *Intent) compareBinding(action *release.Action, reading *Reading, now time.Time) []api.Reason {
 	b := &i.Binding
 	switch {
 	case b.Deferred:
 		if err := i.bind(action, reading, now); err != nil {
-			return renderFailure(err)
+			return renderFailureReasons(err)
 		}
 	case !i.isBoundTo(action, reading.Facts):
-		return []api.Reason{stateChanged(action, b.Seen.Facts, reading.Facts)}
+		return []api.Reason{stateChangedReason(action, b.Seen.Facts, reading.Facts)}
 	case len(i.Attempts) == 0:
 		// Readback and undo need the last state that was read before the effect.
 		b.Seen = reading.State

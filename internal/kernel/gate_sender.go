@@ -27,10 +27,11 @@ var LocalSender = Sender{Workload: InProcess}
 // not for a worker, including one whose connector has been removed, so that the gate can refuse it.
 func (s Sender) CanSend(i *Intent, current *release.Release, facts Facts) bool {
 	c := current.Connectors[i.Connector()]
-	if leased := c != nil && c.Leased; !leased || s.Workload == InProcess {
-		return !leased && s.Workload == InProcess
+	leased := c != nil && c.Leased
+	if s.Workload == InProcess {
+		return !leased
 	}
-	return slices.Contains(s.Connectors, c.Name) && checkWorkloadAllowed(facts.Grants, s.Workload) == nil
+	return leased && slices.Contains(s.Connectors, c.Name) && checkWorkloadAllowed(facts.Grants, s.Workload) == nil
 }
 
 // Order is an attempt that has passed the gate. See [Change.Order] for when it may be sent.

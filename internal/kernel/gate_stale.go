@@ -32,14 +32,14 @@ func StopIfStale(before *Intent, action *release.Action, facts Facts, reading *R
 	s.Stopped = len(s.Changes) > 0
 	if !s.Unreadable && !i.Binding.Deferred {
 		i.addSecrets(action, reading)
-		changed := i.checkBinding(action, reading, facts.Now)
+		changed := i.compareBinding(action, reading, facts.Now)
 		inFlight := reading.isOutdated(facts) || slices.ContainsFunc(facts.Rivals, func(r Rival) bool { return r.Fencing && r.State.Open() })
 		s.Changes = append(s.Changes, changed...)
 		s.Stopped = s.Stopped || len(changed) > 0 && !inFlight
 	}
 	a := i.newAssessment(action, facts, reading)
 	a.reasons = s.Changes
-	s.Changes = redactReasons(s.Changes, i.ReviewerRedactor())
+	s.Changes = redactReasons(s.Changes, i.reviewerRedactor())
 	if !s.Stopped {
 		return nil, s
 	}
@@ -54,7 +54,7 @@ func StopIfStale(before *Intent, action *release.Action, facts Facts, reading *R
 // checkContextCurrent returns a reason for each change other than to the target's state.
 func (i *Intent) checkContextCurrent(action *release.Action, facts Facts, reading *Reading) []api.Reason {
 	if !i.MatchesContract(action) {
-		return []api.Reason{contractChanged(i)}
+		return []api.Reason{contractChangedReason(i)}
 	}
 	if reading != nil && hasCode(reading.Reasons, api.ContractChanged) {
 		return reading.Reasons

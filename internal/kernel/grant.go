@@ -126,18 +126,19 @@ func (g *Grant) checkAmountDeclared(action *release.Action, normal contract.Norm
 		"the grant's max_amount is %s, and %s declares no amount to compare with it; the action needs an amount, or a grant without max_amount", g.MaxAmount, action.Name)}
 }
 
-func (g *Grant) checkMaxAmount(amount *money.Money) (why []api.Reason) {
+func (g *Grant) checkMaxAmount(amount *money.Money) []api.Reason {
 	if g.MaxAmount == nil || amount == nil {
 		return nil
 	}
-	ceiling, unreadable := money.New(string(g.MaxAmount.Value), g.MaxAmount.Currency)
-	switch order, err := amount.Compare(ceiling); {
-	case err != nil || unreadable != nil:
-		why = append(why, reason(api.AmountOverCeiling, "the grant's max_amount is %s, so it allows no amount in %s", g.MaxAmount, amount.Currency()))
+	limit, limitErr := money.New(string(g.MaxAmount.Value), g.MaxAmount.Currency)
+	order, err := amount.Compare(limit)
+	switch {
+	case err != nil || limitErr != nil:
+		return []api.Reason{reason(api.AmountOverCeiling, "the grant's max_amount is %s, so it allows no amount in %s", g.MaxAmount, amount.Currency())}
 	case order > 0:
-		why = append(why, reason(api.AmountOverCeiling, "%s is over the grant's max_amount of %s", amount, ceiling))
+		return []api.Reason{reason(api.AmountOverCeiling, "%s is over the grant's max_amount of %s", amount, limit)}
 	}
-	return why
+	return nil
 }
 
 // clearanceCovers reports whether a clearance covers a confidentiality class. It is false if either is unknown.
@@ -160,7 +161,7 @@ const SPIFFE = identity.SPIFFE
 // ValidatePrincipal returns an error unless id is one of the prefixes in kinds followed by a valid name.
 func ValidatePrincipal(field, id string, kinds ...string) error {
 	for _, kind := range kinds {
-		if name, is := strings.CutPrefix(id, kind); is && identity.IsValidName(name) {
+		if name, ok := strings.CutPrefix(id, kind); ok && identity.IsValidName(name) {
 			return nil
 		}
 	}

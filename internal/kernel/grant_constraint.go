@@ -33,9 +33,10 @@ func constraintApplies(c api.Constraint, action string) bool {
 // pathSatisfies reports whether the value at a path satisfies a constraint. Every item of a list must satisfy it. An
 // empty list counts as a missing argument, because a target may take it to mean "all".
 func pathSatisfies(c api.Constraint, v any, path []string, partial bool) bool {
-	if items, is := v.([]any); is && len(items) > 0 {
+	if items, ok := v.([]any); ok && len(items) > 0 {
 		return all(items, func(item any) bool { return pathSatisfies(c, item, path, partial) })
-	} else if len(path) == 0 {
+	}
+	if len(path) == 0 {
 		return valueSatisfies(c, v)
 	}
 	object, _ := v.(canon.Object)
@@ -48,34 +49,34 @@ func pathSatisfies(c api.Constraint, v any, path []string, partial bool) bool {
 func valueSatisfies(c api.Constraint, v any) bool {
 	text, isText := v.(string)
 	number, isNumber := v.(canon.Number)
-	spelled := canon.Bytes(v)
-	return (c.OneOf == nil || slices.ContainsFunc(c.OneOf, func(one json.RawMessage) bool { return bytes.Equal(one, spelled) })) &&
+	encoded := canon.Bytes(v)
+	return (c.OneOf == nil || slices.ContainsFunc(c.OneOf, func(one json.RawMessage) bool { return bytes.Equal(one, encoded) })) &&
 		(c.Match == nil || isText && glob.Any(c.Match, text)) &&
 		(c.Min == "" || isNumber && atMost(c.Min, api.Decimal(number))) &&
 		(c.Max == "" || isNumber && atMost(api.Decimal(number), c.Max))
 }
 
 func atMost(a, b api.Decimal) bool {
-	x, read := new(big.Rat).SetString(string(a))
-	y, alsoRead := new(big.Rat).SetString(string(b))
-	return read && alsoRead && x.Cmp(y) <= 0
+	x, okX := new(big.Rat).SetString(string(a))
+	y, okY := new(big.Rat).SetString(string(b))
+	return okX && okY && x.Cmp(y) <= 0
 }
 
 // widensConstraint reports whether a child grant's constraint allows something that its parent's forbids. This only
 // gives an early error: a child inherits its parent's constraints, so both are enforced in any case.
-func widensConstraint(mine, theirs api.Constraint) bool {
-	if mine.Arg != theirs.Arg || theirs.Actions != nil && mine.Actions != nil && !all(mine.Actions, func(a string) bool { return constraintApplies(theirs, a) }) {
+func widensConstraint(child, parent api.Constraint) bool {
+	if child.Arg != parent.Arg || parent.Actions != nil && child.Actions != nil && !all(child.Actions, func(a string) bool { return constraintApplies(parent, a) }) {
 		return false
 	}
-	allowed := func(one json.RawMessage) bool { v, _ := canon.Parse(one); return valueSatisfies(theirs, v) }
-	return !all(mine.OneOf, allowed) ||
-		theirs.Match != nil && !all(mine.Match, func(pattern string) bool { return glob.Any(theirs.Match, pattern) }) ||
-		theirs.Min != "" && mine.Min != "" && !atMost(theirs.Min, mine.Min) ||
-		theirs.Max != "" && mine.Max != "" && !atMost(mine.Max, theirs.Max)
+	allowed := func(one json.RawMessage) bool { v, _ := canon.Parse(one); return valueSatisfies(parent, v) }
+	return !all(child.OneOf, allowed) ||
+		parent.Match != nil && !all(child.Match, func(pattern string) bool { return glob.Any(parent.Match, pattern) }) ||
+		parent.Min != "" && child.Min != "" && !atMost(parent.Min, child.Min) ||
+		parent.Max != "" && child.Max != "" && !atMost(child.Max, parent.Max)
 }
 
 func describeConstraint(c api.Constraint) string {
-	var words []string
+	var parts []string
 	for _, bound := range []struct {
 		set  bool
 		text string
@@ -84,20 +85,20 @@ func describeConstraint(c api.Constraint) string {
 		{c.Min != "", "from " + string(c.Min)}, {c.Max != "", "up to " + string(c.Max)},
 	} {
 		if bound.set {
-			words = append(words, bound.text)
+			parts = append(parts, bound.text)
 		}
 	}
-	return strings.Join(words, ", ")
+	return strings.Join(parts, ", ")
 }
 
-var plainNumber = regexp.MustCompile(`^(-?\d{1,40}(\.\d{1,40})?)?$`)
+var decimalPattern = regexp.MustCompile(`^(-?\d{1,40}(\.\d{1,40})?)?$`)
 
 // normalizeConstraint validates a constraint and puts its one_of values in canonical form.
 func normalizeConstraint(c *api.Constraint) error {
 	switch {
 	case describeConstraint(*c) == "":
 		return errors.New("needs one_of, match, min or max")
-	case !plainNumber.MatchString(string(c.Min)) || !plainNumber.MatchString(string(c.Max)):
+	case !decimalPattern.MatchString(string(c.Min)) || !decimalPattern.MatchString(string(c.Max)):
 		return errors.New("needs plain numbers as min and max; max_amount limits money")
 	}
 	c.OneOf = slices.Clone(c.OneOf)

@@ -22,8 +22,8 @@ const (
 	MaxDepth = 8
 	// MaxGrantsPerRoot is the most active grants that may descend from one root.
 	MaxGrantsPerRoot = 1000
-	// MaxTerms is the most bytes in the JSON of a grant's terms, including inherited ones. Every request loads them.
-	MaxTerms = 128 << 10
+	// maxTermsBytes is the most bytes in the JSON of a grant's terms, including inherited ones. Every request loads them.
+	maxTermsBytes = 128 << 10
 )
 
 // NormalizeTerms validates a grant's terms, and puts its max_amount and constraints in canonical form.
@@ -32,11 +32,11 @@ func NormalizeTerms(t *api.Terms) error {
 		return err
 	}
 	if t.MaxAmount != nil {
-		ceiling, err := money.New(string(t.MaxAmount.Value), t.MaxAmount.Currency)
+		limit, err := money.New(string(t.MaxAmount.Value), t.MaxAmount.Currency)
 		if err != nil {
 			return Invalidf("max_amount: %v", err)
 		}
-		t.MaxAmount = &api.Money{Currency: ceiling.Currency(), Value: api.Decimal(ceiling.Value())}
+		t.MaxAmount = &api.Money{Currency: limit.Currency(), Value: api.Decimal(limit.Value())}
 	}
 	t.Constraints = slices.Clone(t.Constraints)
 	for n := range t.Constraints {
@@ -79,7 +79,8 @@ func NewRootGrant(asked api.NewGrant, now time.Time) (*Grant, error) {
 func NewChildGrant(parent *Grant, asked api.NewGrant, now time.Time) (*Grant, error) {
 	if why := parent.CheckActive(now); why != nil {
 		return nil, Unauthenticatedf("%s", why[0].Message)
-	} else if *parent.Depth <= 0 {
+	}
+	if *parent.Depth <= 0 {
 		return nil, Forbiddenf("this grant has the depth 0, so it cannot be delegated")
 	}
 	var wider []string
@@ -88,23 +89,30 @@ func NewChildGrant(parent *Grant, asked api.NewGrant, now time.Time) (*Grant, er
 			wider = append(wider, fmt.Sprintf("%s must be within %.300s", term, fmt.Sprint(limit)))
 		}
 	}
-	list := func(term string, mine, theirs []string, covers func([]string, string) bool) []string {
-		if mine == nil {
-			return theirs
+	list := func(term string, child, inherited []string, covers func([]string, string) bool) []string {
+		if child == nil {
+			return inherited
 		}
-		refuse(theirs != nil && !all(mine, func(item string) bool { return covers(theirs, item) }), term, theirs)
-		return mine
+		refuse(inherited != nil && !all(child, func(item string) bool { return covers(inherited, item) }), term, inherited)
+		return child
 	}
 	p, t := parent.Terms, asked.Terms
 	g := &Grant{Grant: api.Grant{Ancestors: parent.Chain(), CreatedAt: now, ExpiresAt: parent.ExpiresAt, Terms: api.Terms{
-		Requestor: cmp.Or(t.Requestor, p.Requestor), Agent: t.Agent, Case: cmp.Or(t.Case, p.Case), Clearance: cmp.Or(t.Clearance, p.Clearance),
-		MaxAmount: cmp.Or(t.MaxAmount, p.MaxAmount), Uses: cmp.Or(t.Uses, p.Uses), Depth: cmp.Or(t.Depth, new(*p.Depth-1)),
-		// The child's patterns are matched as text against the parent's. A * in the text is matched only by a * in the
-		// pattern, so a child pattern that matches cannot cover more than the parent's.
-		Actions: list("actions", t.Actions, p.Actions, glob.Any), Resources: list("resources", t.Resources, p.Resources, glob.Any),
-		Purposes: list("purposes", t.Purposes, p.Purposes, slices.Contains), Workloads: list("workloads", t.Workloads, p.Workloads, slices.Contains),
+		Agent:       t.Agent,
+		Requestor:   cmp.Or(t.Requestor, p.Requestor),
+		Case:        cmp.Or(t.Case, p.Case),
+		Clearance:   cmp.Or(t.Clearance, p.Clearance),
+		MaxAmount:   cmp.Or(t.MaxAmount, p.MaxAmount),
+		Uses:        cmp.Or(t.Uses, p.Uses),
+		Depth:       cmp.Or(t.Depth, new(*p.Depth-1)),
 		Constraints: slices.Concat(p.Constraints, t.Constraints),
 	}}}
+	// The child's patterns are matched as text against the parent's. A * in the text is matched only by a * in the
+	// pattern, so a child pattern that matches cannot cover more than the parent's.
+	g.Actions = list("actions", t.Actions, p.Actions, glob.Any)
+	g.Resources = list("resources", t.Resources, p.Resources, glob.Any)
+	g.Purposes = list("purposes", t.Purposes, p.Purposes, slices.Contains)
+	g.Workloads = list("workloads", t.Workloads, p.Workloads, slices.Contains)
 	if asked.TTL > 0 {
 		g.ExpiresAt = now.Add(time.Duration(asked.TTL))
 	}
@@ -117,12 +125,12 @@ func NewChildGrant(parent *Grant, asked api.NewGrant, now time.Time) (*Grant, er
 		refuse(*g.Uses > *p.Uses, "uses", *p.Uses)
 	}
 	if p.MaxAmount != nil {
-		ceiling, _ := money.New(string(g.MaxAmount.Value), g.MaxAmount.Currency) // validated by NormalizeTerms
-		refuse(parent.checkMaxAmount(&ceiling) != nil, "max_amount", p.MaxAmount)
+		amount, _ := money.New(string(g.MaxAmount.Value), g.MaxAmount.Currency) // validated by NormalizeTerms
+		refuse(parent.checkMaxAmount(&amount) != nil, "max_amount", p.MaxAmount)
 	}
-	for _, mine := range t.Constraints {
-		for _, theirs := range p.Constraints {
-			refuse(widensConstraint(mine, theirs), "the constraint on "+mine.Arg, canon.Text(canon.Value(theirs)))
+	for _, child := range t.Constraints {
+		for _, inherited := range p.Constraints {
+			refuse(widensConstraint(child, inherited), "the constraint on "+child.Arg, canon.Text(canon.Value(inherited)))
 		}
 	}
 	if wider != nil {
@@ -141,7 +149,7 @@ func IssueGrant(rel *release.Release, kind string, g *Grant, asked api.Terms, fa
 	if err := validateMaxAmount(rel, g, asked.Actions); err != nil {
 		return Event{}, err
 	}
-	if err := checkMintingRules(rel, kind, g, offers, facts); err != nil {
+	if err := checkGrantRules(rel, kind, g, offers, facts); err != nil {
 		return Event{}, err
 	}
 	data := canon.Object{"by": g.Issuer, "requestor": g.Requestor, "agent": g.Agent, "kind": kind}
@@ -154,12 +162,14 @@ func IssueGrant(rel *release.Release, kind string, g *Grant, asked api.Terms, fa
 	return Event{Type: evidence.GrantIssued, Subject: g.ID, Data: data, Content: canon.Object{"grant": g.Grant}}, nil
 }
 
-// checkMintingRules returns an error if one of the release's grant rules forbids the grant, or cannot be evaluated.
-func checkMintingRules(rel *release.Release, kind string, g *Grant, offers []string, facts Facts) error {
+// checkGrantRules returns an error if one of the release's grant rules forbids the grant, or cannot be evaluated.
+func checkGrantRules(rel *release.Release, kind string, g *Grant, offers []string, facts Facts) error {
 	for _, rule := range rel.GrantRules[kind] {
-		if matches, err := rule.Matches(policy.GrantVars(kind, g.Grant, offers, facts.Roles[g.Requestor])); err != nil {
+		matches, err := rule.Matches(policy.GrantVars(kind, g.Grant, offers, facts.Roles[g.Requestor]))
+		if err != nil {
 			return Forbiddenf("rule %s could not be evaluated: %v", rule.Name, err)
-		} else if matches {
+		}
+		if matches {
 			return Forbiddenf("rule %s forbids this grant%s", rule.Name, messageSuffix(rule.Message))
 		}
 	}
@@ -169,8 +179,8 @@ func checkMintingRules(rel *release.Release, kind string, g *Grant, offers []str
 // validateAgainstRelease rejects terms that are too large, or that name an unknown action or argument. Its errors do
 // not reveal to a delegating agent any action that the agent is not offered.
 func validateAgainstRelease(rel *release.Release, g *Grant, asked api.Terms, offers []string) error {
-	if size := len(canon.Encode(g.Terms)); size > MaxTerms {
-		return Invalidf("its terms take %d KiB with those that it inherits, and the limit is %d", size>>10, MaxTerms>>10)
+	if size := len(canon.Encode(g.Terms)); size > maxTermsBytes {
+		return Invalidf("its terms take %d KiB with those that it inherits, and the limit is %d", size>>10, maxTermsBytes>>10)
 	}
 	names, patterns := canon.Keys(rel.Actions), asked.Actions
 	if g.Ancestors != nil {

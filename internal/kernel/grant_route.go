@@ -58,7 +58,7 @@ func Route(rel *release.Release, child *Grant, asked api.NewRoute, runtimes []*a
 		if why.Code == "" && chosen != nil {
 			why = reason(api.Outranked, "it costs %s, and %s comes first at %s", r.Cost, chosen.Agent, route.Runtime.Cost)
 		} else if why.Code == "" {
-			if err := checkMintingRules(rel, policy.Delegated, g, offers, facts); err != nil {
+			if err := checkGrantRules(rel, policy.Delegated, g, offers, facts); err != nil {
 				why = reason(api.PolicyBlocked, "%v", err)
 			}
 		}
@@ -80,7 +80,8 @@ func neededClass(child *Grant, needs api.Needs, facts Facts) (string, error) {
 	class := cmp.Or(needs.Class, api.Public)
 	if !child.HasClearance(class) {
 		return "", Forbiddenf("the work needs %s data, and the new grant can be cleared only for %s; routing cannot widen that", class, child.Clearance)
-	} else if needs.Case == "" {
+	}
+	if needs.Case == "" {
 		return class, nil
 	}
 	for _, c := range facts.Claims {
@@ -103,12 +104,12 @@ func byCost(a, b *api.Runtime) int {
 
 // checkRuntime returns the first reason why a runtime is unsuitable, or the zero reason.
 func checkRuntime(r *api.Runtime, asked api.NewRoute, class string) api.Reason {
-	lacks := slices.DeleteFunc(slices.Clone(asked.Needs.Capabilities), func(name string) bool { return slices.Contains(r.Capabilities, name) })
+	missing := slices.DeleteFunc(slices.Clone(asked.Needs.Capabilities), func(name string) bool { return slices.Contains(r.Capabilities, name) })
 	switch {
 	case slices.Contains(asked.Exclude, r.ID):
 		return reason(api.Excluded, "the request excludes it")
-	case len(lacks) > 0:
-		return reason(api.CapabilityMissing, "it lacks %.300s", strings.Join(lacks, ", "))
+	case len(missing) > 0:
+		return reason(api.CapabilityMissing, "it lacks %.300s", strings.Join(missing, ", "))
 	case !clearanceCovers(r.Clearance, class):
 		return reason(api.NotCleared, "it is cleared for %s, and the work needs %s", r.Clearance, class)
 	}
@@ -123,7 +124,8 @@ func noRuntimeError(passed []api.PassedOver) error {
 	denial, messages := &Denial{Kind: Conflict}, []string{}
 	for _, p := range passed {
 		why := reason(p.Code, "%s: %s", p.Runtime, p.Message)
-		denial.Reasons, messages = append(denial.Reasons, why), append(messages, why.Message)
+		denial.Reasons = append(denial.Reasons, why)
+		messages = append(messages, why.Message)
 	}
 	if len(messages) > quoted {
 		messages = append(messages[:quoted], fmt.Sprintf("and %d more", len(passed)-quoted))
@@ -148,17 +150,18 @@ func RouteEvent(g *Grant, needs api.Needs, route api.Route) Event {
 // over.
 const MaxRuntimes = 200
 
-var plainCost = regexp.MustCompile(`^(0|[1-9]\d{0,19})(\.\d{1,20})?$`)
+var costPattern = regexp.MustCompile(`^(0|[1-9]\d{0,19})(\.\d{1,20})?$`)
 
 // RegisterRuntime validates a new or replacement runtime. It returns the runtime in canonical form, and the event that
 // records it.
 func RegisterRuntime(r api.Runtime, registered []*api.Runtime, by string) (api.Runtime, Event, error) {
 	err := cmp.Or(ValidatePrincipal("id", r.ID, "agent:", SPIFFE), validateCapabilities(r.Capabilities))
-	switch known := slices.ContainsFunc(registered, func(other *api.Runtime) bool { return other.ID == r.ID }); {
+	known := slices.ContainsFunc(registered, func(other *api.Runtime) bool { return other.ID == r.ID })
+	switch {
 	case err != nil:
 	case !slices.Contains(api.Classes(), r.Clearance):
 		err = Invalidf("clearance is %.60q; write one of %v", r.Clearance, api.Classes())
-	case !plainCost.MatchString(string(r.Cost)):
+	case !costPattern.MatchString(string(r.Cost)):
 		err = Invalidf("cost is %.60q; write a plain number from 0, such as 2.5, with up to 20 digits on each side of the point", r.Cost)
 	case !known && len(registered) >= MaxRuntimes:
 		err = Conflictf("%d runtimes may be registered; remove one first", MaxRuntimes)
@@ -166,7 +169,7 @@ func RegisterRuntime(r api.Runtime, registered []*api.Runtime, by string) (api.R
 	if err != nil {
 		return api.Runtime{}, Event{}, err
 	}
-	cost, _ := canon.Reduce(canon.Number(r.Cost)) // validated by plainCost
+	cost, _ := canon.Reduce(canon.Number(r.Cost)) // validated by costPattern
 	r.Cost, r.Capabilities = api.Decimal(cost), canon.Distinct(r.Capabilities)
 	return r, Event{
 		Type: evidence.RuntimeRegistered, Subject: r.ID,

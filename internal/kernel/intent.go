@@ -136,7 +136,7 @@ type Attempt struct {
 	Resume    bool      `json:"resume,omitzero"`
 	// Forgotten marks a stand-in for any send whose record the database has lost.
 	Forgotten bool `json:"forgotten,omitzero"`
-	// Ambiguous is true if that lost send may have been a different request, which no readback can rule out.
+	// Ambiguous is true if that forgotten send may have been a different request, which no readback can rule out.
 	Ambiguous bool `json:"ambiguous,omitzero"`
 	// Class is the outcome, as the contract classifies it. It is empty while the attempt is in progress.
 	Class    contract.Class `json:"class,omitempty"`

@@ -17,7 +17,9 @@ func Erase(before *Intent, now time.Time) (*Intent, error) {
 	if before.State.Open() || before.Fencing || !before.DueAt().IsZero() {
 		return nil, Conflictf("%s is %s, and its content is needed until it has closed and nothing more is awaited of it", i.ID, before.State)
 	}
-	i.ErasedDigest, i.Key, i.Result, i.Answer, i.Resume, i.Binding = i.Digest(), "", nil, nil, nil, Binding{}
+	i.ErasedDigest = i.Digest()
+	i.Key, i.Binding = "", Binding{}
+	i.Result, i.Answer, i.Resume = nil, nil, nil
 	i.Normal = contract.Normalized{Args: canon.Object{}, ArgsDigest: i.Normal.ArgsDigest, Consequence: i.Normal.Consequence, Amount: i.Normal.Amount}
 	i.Origin.Purpose, i.Origin.Case, i.Origin.Claims, i.Origin.Tracestate = "", "", nil, ""
 	// No readback is possible without the arguments, so a late report can only escalate the intent.
@@ -36,7 +38,8 @@ func Erase(before *Intent, now time.Time) (*Intent, error) {
 func EraseDecision(d api.Decision) api.Decision {
 	d.Reasons = eraseMessages(d.Reasons)
 	if d.Result != nil {
-		d.Reasons, d.Next, d.Retry = []api.Reason{reason(api.ReadFailed, "its data has been erased; read again under a new key")}, []string{"propose_again"}, "after_change"
+		d.Reasons = []api.Reason{reason(api.ReadFailed, "its data has been erased; read again under a new key")}
+		d.Next, d.Retry = []string{"propose_again"}, "after_change"
 	}
 	d.Result, d.Content = nil, nil
 	return d

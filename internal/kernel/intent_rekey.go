@@ -13,30 +13,31 @@ import (
 // nothing changes. It fails if they would change and the release does not list the action under rekey, because
 // duplicates would go unrecognised and an effect could be repeated.
 func Rekey(before *Intent, action *release.Action, now time.Time) (*Change, error) {
-	was := before.Normal
-	is, err := action.Rekey(was.Args, before.Origin.Requestor)
+	old := before.Normal
+	next, err := action.Rekey(old.Args, before.Origin.Requestor)
 	if before.IsErased() && !before.Terms.Identified {
 		// Without an identity, the consequence is a digest of the erased arguments, and matters only briefly.
 		return nil, nil
-	} else if before.IsErased() {
+	}
+	if before.IsErased() {
 		err = Conflictf("its arguments have been erased")
 	}
-	moved := err != nil || is.Consequence != was.Consequence || !slices.Equal(is.Resources, was.Resources)
+	changed := err != nil || next.Consequence != old.Consequence || !slices.Equal(next.Resources, old.Resources)
 	switch {
 	case before.State.Void() && !before.Fencing && !before.mayReopen():
 		return nil, nil
-	case moved && !slices.Contains(action.Release.Rekey, action.Name):
+	case changed && !slices.Contains(action.Release.Rekey, action.Name):
 		return nil, Conflictf("this release would change the consequence or resource of stored intents of %s, such as %s, "+
 			"so their duplicates would not be recognised; to give them their new keys, add\n\n\trekey: [%[1]s]", action.Name, before.ID)
-	case err != nil || !moved && is.ArgsDigest == was.ArgsDigest:
+	case err != nil || !changed && next.ArgsDigest == old.ArgsDigest:
 		// An intent for which the new contract cannot compute keys keeps its old ones.
 		return nil, nil
 	}
 	c := newChange(before, now)
 	i := c.Intent
-	i.Normal.ArgsDigest, i.Normal.Consequence, i.Normal.Resources = is.ArgsDigest, is.Consequence, is.Resources
-	i.Shared = i.Shared || moved
-	c.record(evidence.IntentRekeyed, canon.Object{"release": action.Release.Digest}, canon.Object{"resources": is.Resources})
+	i.Normal.ArgsDigest, i.Normal.Consequence, i.Normal.Resources = next.ArgsDigest, next.Consequence, next.Resources
+	i.Shared = i.Shared || changed
+	c.record(evidence.IntentRekeyed, canon.Object{"release": action.Release.Digest}, canon.Object{"resources": next.Resources})
 	return c.finish(), nil
 }
 

@@ -13,11 +13,11 @@ import (
 const (
 	// reportGrace is how long after an attempt's deadline its report is still on time.
 	reportGrace = time.Second
-	// stateRetry is the delay before the gate is retried after the state could not be read.
-	stateRetry = time.Second
-	// fenceRetry is the delay before the gate is retried behind a fence or a halt. It is only a fallback, because
+	// stateRetryDelay is the delay before the gate is retried after the state could not be read.
+	stateRetryDelay = time.Second
+	// fenceRetryDelay is the delay before the gate is retried behind a fence or a halt. It is only a fallback, because
 	// releasing either one wakes the intent.
-	fenceRetry = 30 * time.Second
+	fenceRetryDelay = 30 * time.Second
 )
 
 // ExpiresAt returns when an intent that is queued or waiting for approval times out. It is zero in any other state.
@@ -92,8 +92,8 @@ func (i *Intent) DueAt() time.Time { return earliest(i.timeoutAt(), i.Watch.At) 
 // WantsReadback reports whether a readback is due.
 func (i *Intent) WantsReadback(now time.Time) bool { return isDue(now, i.Watch.At) }
 
-// WantsGate reports whether the intent has a request to send and its retry backoff has passed.
-func (i *Intent) WantsGate(now time.Time) bool {
+// wantsGate reports whether the intent has a request to send and its retry backoff has passed.
+func (i *Intent) wantsGate(now time.Time) bool {
 	return !i.ReadyAt.IsZero() && !now.Before(i.NotBefore)
 }
 

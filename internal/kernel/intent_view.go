@@ -39,23 +39,24 @@ func (g *Grant) coversIntent(i *Intent) bool {
 }
 
 // View returns an intent as the API shows it at a level of visibility. Secrets are always redacted.
-func View(i *Intent, sight Visibility) *api.Intent {
+func View(i *Intent, visibility Visibility) *api.Intent {
 	v := &api.Intent{ID: i.ID, State: i.State}
-	if sight < AgentVisible {
+	if visibility < AgentVisible {
 		return v
 	}
 	var redactor redact.Redactor
-	if sight == AgentVisible {
+	if visibility == AgentVisible {
 		redactor = redact.ForAgent(slices.Concat(i.Binding.Sensitive, i.Binding.Secrets)...)
 	} else {
-		redactor = i.ReviewerRedactor()
+		redactor = i.reviewerRedactor()
 		v.Review = buildReview(i, redactor)
 	}
 	v.Action, v.Summary, v.Digest = i.Terms.Action, redactor.Text(i.Binding.Summary), i.Digest()
 	v.CreatedAt, v.ExpiresAt, v.RepeatOf, v.Compensates = i.CreatedAt, i.ExpiresAt(), i.RepeatOf, i.Undoes
 	v.Resource, v.Resources = displayResources(i.Normal.Resources, redactor)
 	v.Erased = i.IsErased()
-	v.Reasons, v.Attempts = redactReasons(slices.Concat(i.Reasons, cancelReasons(i), truncationReasons(i)), redactor), []api.Attempt{}
+	v.Reasons = redactReasons(slices.Concat(i.Reasons, cancelReasons(i), truncationReasons(i)), redactor)
+	v.Attempts = []api.Attempt{}
 	for n, a := range i.Attempts {
 		v.Attempts = append(v.Attempts, api.Attempt{
 			Number: n + 1, Resume: a.Resume, GatedAt: a.GatedAt, Deadline: a.Deadline,
@@ -65,7 +66,7 @@ func View(i *Intent, sight Visibility) *api.Intent {
 	if i.Result != nil && i.State.Done() {
 		v.Result = canon.Bytes(redactor.Value(i.Result))
 	}
-	if i.Terms.Verbatim && i.State.Done() && sight == AgentVisible {
+	if i.Terms.Verbatim && i.State.Done() && visibility == AgentVisible {
 		v.Content = contract.Content(i.Answer, redactor.Value)
 	}
 	return v
@@ -89,13 +90,13 @@ func cancelReasons(i *Intent) []api.Reason {
 func truncationReasons(i *Intent) []api.Reason {
 	for _, a := range i.Attempts {
 		if a.Class == contract.OK && a.Delivery == api.DeliveryUnanswered {
-			return []api.Reason{partialOutput(a.Detail)}
+			return []api.Reason{partialOutputReason(a.Detail)}
 		}
 	}
 	return nil
 }
 
-func partialOutput(why string) api.Reason {
+func partialOutputReason(why string) api.Reason {
 	return reason(api.OutputPartial, "the output is incomplete because the call was cut off: %s", why)
 }
 
@@ -118,8 +119,11 @@ func buildReview(i *Intent, redactor redact.Redactor) *api.Review {
 
 func displayResources(resources []string, redactor redact.Redactor) (first string, all []string) {
 	all = redactor.Each(resources)
-	if len(all) < 2 {
-		return append(all, "")[0], nil
+	switch len(all) {
+	case 0:
+		return "", nil
+	case 1:
+		return all[0], nil
 	}
 	return all[0], all
 }

@@ -32,10 +32,10 @@ func (i *Intent) CanReadBack() bool {
 // Judge applies a readback to an intent. The intent may become verified, fail, be queued for a retry, be escalated to a
 // person, or keep waiting. The caller must load the intent and its follow-ups again after the readback, in the
 // transaction that commits the change.
-func Judge(before *Intent, o Observation, sequel FollowUps, now time.Time) *Change {
+func Judge(before *Intent, o Observation, followUps FollowUps, now time.Time) *Change {
 	c := tick(before, now)
-	i, superseded := c.Intent, sequel.supersedes()
-	o = i.discountIfRedacted(o)
+	i, superseded := c.Intent, followUps.supersedes()
+	o = i.ignoreIfRedacted(o)
 	o.Began = o.Began.Add(-i.Clock.Steps.Since(o.Steps).Back)
 	// A readback that found the effect is never stale. Any other is stale if there has been a new attempt or a newer
 	// readback since it began.
@@ -47,13 +47,13 @@ func Judge(before *Intent, o Observation, sequel FollowUps, now time.Time) *Chan
 	i.Watch.Began, i.Watch.Finding = o.Began, o.Finding
 	switch {
 	case i.isCheckingRefusal():
-		c.checkRefusal(o)
+		c.judgeRefusal(o)
 	case i.State == api.Escalated && (i.wasOnlyRefused() || i.isAmbiguous()):
 		// Only a person can tell whether an effect belongs to this intent.
 	case o.Finding == contract.Applied && i.isAmbiguous():
 		c.escalateLostEffect(o.Finding)
 	case i.State == api.Verified:
-		c.checkReversal(o, superseded)
+		c.judgeReversal(o, superseded)
 	case o.Finding == contract.Applied && i.State.Void():
 		c.transition(api.Escalated, reason(api.EvidenceDisagrees, "a readback found the effect after the intent was %s", i.State))
 	case o.Finding == contract.Applied:
@@ -72,8 +72,8 @@ func Judge(before *Intent, o Observation, sequel FollowUps, now time.Time) *Chan
 	return c.finish()
 }
 
-// checkReversal escalates a verified intent whose effect is gone, unless a later intent may have changed it on purpose.
-func (c *Change) checkReversal(o Observation, superseded bool) {
+// judgeReversal escalates a verified intent whose effect is gone, unless a later intent may have changed it on purpose.
+func (c *Change) judgeReversal(o Observation, superseded bool) {
 	if !superseded && slices.Contains([]contract.Finding{contract.Absent, contract.Pending, contract.Rejected, contract.Diverged}, o.Finding) {
 		c.transition(api.Escalated, reason(api.EvidenceDisagrees, "it was verified, and the readback now finds it %s", o.Finding))
 	}
@@ -107,7 +107,7 @@ func (c *Change) judgeNotApplied(o Observation) {
 // coversAllAttempts reports whether a rejected finding accounts for every attempt. If there were several, including any
 // in lost history, the rejected one may not be the last to arrive.
 func (i *Intent) coversAllAttempts(o Observation) bool {
-	return len(i.Attempts) == 1 && !i.lostSendUnbounded() || !i.hasAttemptInDoubt() || !o.Began.Before(i.settlesAt(Attempt.mayArrive))
+	return len(i.Attempts) == 1 && !i.forgottenSendUnbounded() || !i.hasAttemptInDoubt() || !o.Began.Before(i.settlesAt(Attempt.mayArrive))
 }
 
 // judgePending handles a readback that found the effect unfinished, and schedules the resume request if there is one.
@@ -131,10 +131,10 @@ func (c *Change) judgePending(o Observation) {
 // because one could still arrive. Until then, the request is resent only if the target would prevent a second effect.
 func (c *Change) judgeAbsent(o Observation) {
 	i := c.Intent
-	spent := i.attemptsExhausted(false, c.now)
+	exhausted := i.attemptsExhausted(false, c.now)
 	if o.Began.Before(i.settlesAt(Attempt.inDoubt)) {
 		// An ambiguous intent is not resent: the target could drop it as a duplicate of a request with other arguments.
-		if !spent && !i.CancelRequested && !i.isAmbiguous() && i.canResend(c.now) {
+		if !exhausted && !i.CancelRequested && !i.isAmbiguous() && i.canResend(c.now) {
 			i.ReadyAt = i.resendAt(c.now)
 		}
 		return
@@ -142,16 +142,16 @@ func (c *Change) judgeAbsent(o Observation) {
 	for n := range i.Attempts {
 		i.Attempts[n].Cleared = i.Attempts[n].Class == contract.InDoubt
 	}
-	lost := reason(api.NeverArrived, "not found at the target after the settle window")
+	notFound := reason(api.NeverArrived, "not found at the target after the settle window")
 	switch {
 	case i.lastAttempt().Class == contract.Refused:
-		c.transition(api.Failed, i.refusalReason(), lost)
-	case spent:
-		c.transition(api.Failed, i.exhaustedReason(), lost)
+		c.transition(api.Failed, i.refusalReason(), notFound)
+	case exhausted:
+		c.transition(api.Failed, i.exhaustedReason(), notFound)
 	case i.CancelRequested:
-		c.transition(api.Failed, reason(api.Cancelled, "it was cancelled"), lost)
+		c.transition(api.Failed, reason(api.Cancelled, "it was cancelled"), notFound)
 	default:
-		c.transition(api.Queued, lost)
+		c.transition(api.Queued, notFound)
 	}
 }
 
@@ -181,8 +181,8 @@ func (i *Intent) refusalReason() api.Reason {
 	return reason(api.TargetRefused, "the target refused it: %s", i.lastAttempt().Detail)
 }
 
-// checkRefusal applies the single readback that follows a refusal.
-func (c *Change) checkRefusal(o Observation) {
+// judgeRefusal applies the single readback that follows a refusal.
+func (c *Change) judgeRefusal(o Observation) {
 	i := c.Intent
 	switch {
 	case !i.wasOnlyRefused(): // a late report of an earlier attempt has arrived meanwhile

@@ -37,8 +37,8 @@ func (i *Intent) Classify(under *contract.Contract, r Report, now time.Time) (co
 // report of the same attempt is ignored, so a failed commit can be retried.
 func ApplyReport(before *Intent, under *contract.Contract, r Report, now time.Time) *Change {
 	c := newChange(before, now)
-	underWay := before.State == api.Sending && r.Attempt == len(before.Attempts)
-	if !r.InTime || !underWay {
+	inProgress := before.State == api.Sending && r.Attempt == len(before.Attempts)
+	if !r.InTime || !inProgress {
 		c = tick(before, now)
 	}
 	i := c.Intent
@@ -103,7 +103,7 @@ func (c *Change) startRetryTimers(retryAfter time.Duration) {
 func (c *Change) leaveSending() {
 	i := c.Intent
 	last, r := i.lastAttempt(), i.Terms.Recovery
-	spent := i.attemptsExhausted(false, c.now)
+	exhausted := i.attemptsExhausted(false, c.now)
 	unsent := reason(api.NotSent, "the request was not sent: %s", last.Detail)
 	if last.Class == contract.Busy {
 		unsent = reason(api.TargetBusy, "the target was busy: %s", last.Detail)
@@ -115,10 +115,10 @@ func (c *Change) leaveSending() {
 	case last.Class == contract.OK:
 		c.transition(api.Reported)
 	case i.hasAttemptInDoubt():
-		c.enterDoubt(spent)
+		c.enterDoubt(exhausted)
 	case last.Class == contract.Refused:
 		c.transition(api.Failed, i.refusalReason())
-	case spent:
+	case exhausted:
 		c.transition(api.Failed, i.exhaustedReason(), unsent)
 	case i.CancelRequested:
 		c.transition(api.Failed, reason(api.Cancelled, "it was cancelled"), unsent)
@@ -133,14 +133,14 @@ func (i *Intent) exhaustedReason() api.Reason {
 
 // enterDoubt handles an attempt whose outcome is not known: it schedules a readback or else a replay, and escalates the
 // intent if neither is possible.
-func (c *Change) enterDoubt(spent bool) {
+func (c *Change) enterDoubt(exhausted bool) {
 	i := c.Intent
 	why := reason(api.OutcomeUnknown, "it may have happened, or may yet; attempt %d: %s", len(i.Attempts), i.lastAttempt().Detail)
 	switch r := i.Terms.Recovery; {
 	case r.Readback:
 		c.transition(api.Unknown, why)
 		i.Watch.At = c.now
-	case r.Replay && !spent:
+	case r.Replay && !exhausted:
 		c.transition(api.Unknown, why)
 		i.ReadyAt = i.resendAt(c.now)
 	default:
@@ -168,7 +168,7 @@ func (c *Change) applyLateReport(attempt *Attempt, class contract.Class) {
 
 // withResult adds the result to an event's content, if that event records the intent becoming done.
 func (c *Change) withResult(content canon.Object) canon.Object {
-	if c.moved && c.Intent.State.Done() {
+	if c.stateChanged && c.Intent.State.Done() {
 		content["returns"] = c.Intent.Result
 	}
 	return content

@@ -43,7 +43,7 @@ func Resolve(before *Intent, p api.Person, r api.Resolution, now time.Time) (*Ch
 // checkResolutionCurrent rejects a resolution if the person may have missed something that affects it.
 func (i *Intent) checkResolutionCurrent(r api.Resolution, now time.Time) error {
 	if r.Revision == "" {
-		if news := i.unseenNews(r.Outcome); news != "" {
+		if news := i.describeLaterEvidence(r.Outcome); news != "" {
 			return Conflictf("%s, so this answer must say what you saw: look at it again with `doorsill intents show %s`, and pass its revision", news, i.ID)
 		}
 		return nil
@@ -54,9 +54,9 @@ func (i *Intent) checkResolutionCurrent(r api.Resolution, now time.Time) error {
 	return i.CheckRevision(r.Revision)
 }
 
-// unseenNews describes something that has happened since the intent first came into doubt and that could make this
+// describeLaterEvidence describes something that has happened since the intent first came into doubt and that could make this
 // outcome wrong. It returns "" if there is nothing.
-func (i *Intent) unseenNews(outcome string) string {
+func (i *Intent) describeLaterEvidence(outcome string) string {
 	late := slices.ContainsFunc(i.Attempts, func(a Attempt) bool { return a.Late })
 	reopened := i.Shared && hasCode(i.Reasons, api.EvidenceDisagrees)
 	switch {

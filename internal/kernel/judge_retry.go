@@ -11,9 +11,9 @@ import (
 const (
 	// retryWindow is how long after the first attempt there is no limit on retries of attempts that had no effect.
 	retryWindow = time.Minute
-	// resendPause is the minimum interval between resends while an attempt is in doubt. The first resend does not wait
+	// minResendInterval is the minimum interval between resends while an attempt is in doubt. The first resend does not wait
 	// for it.
-	resendPause = 30 * time.Second
+	minResendInterval = 30 * time.Second
 	// maxEscalationDelay is the longest that rate limits on its readback can delay an intent's escalation.
 	maxEscalationDelay = 2 * connector.MaxRetryAfter
 )
@@ -47,7 +47,7 @@ func (i *Intent) attemptsExhausted(resume bool, now time.Time) bool {
 func (i *Intent) resendAt(now time.Time) time.Time {
 	at := latest(now, i.NotBefore)
 	if i.countAttempts(false) > 1 && i.lastAttempt().inDoubt() && !i.lastAttempt().Forgotten {
-		return latest(at, i.lastAttempt().beganAt().Add(resendPause))
+		return latest(at, i.lastAttempt().beganAt().Add(minResendInterval))
 	}
 	return at
 }

@@ -293,7 +293,7 @@ func (w *world) intentLabel(id string) string {
 }
 
 func formatDenial(err error) string {
-	if denial, is := errors.AsType[*kernel.Denial](err); is {
+	if denial, ok := errors.AsType[*kernel.Denial](err); ok {
 		return [...]string{"invalid", "unknown", "forbidden", "not found", "conflict", "mismatch"}[denial.Kind]
 	}
 	must(0, err)

@@ -12,12 +12,12 @@ import (
 	"github.com/doorsill/doorsill/internal/release/contract"
 )
 
-// maxLostSendWait limits the wait for a lost send to arrive, if the contract has no settles_within. It is well below
+// maxForgottenSendWait limits the wait for a forgotten send to arrive, if the contract has no settles_within. It is well below
 // the default queued_for.
-const maxLostSendWait = 5 * time.Minute
+const maxForgottenSendWait = 5 * time.Minute
 
 // Loss describes one occasion on which the database was found to have lost commits, as after a restore from backup or a
-// failover. Requests may have been sent that it has no record of. This file calls those lost sends, and keeps them from
+// failover. Requests may have been sent that it has no record of. This file calls those forgotten sends, and keeps them from
 // being repeated: open intents are put in doubt, and new intents read back before their first send.
 type Loss struct {
 	At time.Time `json:"at"`
@@ -33,7 +33,7 @@ func (l Loss) Adjusted(clock Clock) Loss {
 	return l
 }
 
-// forgottenAttempt returns the attempt that stands in for any lost send.
+// forgottenAttempt returns the attempt that stands in for any forgotten send.
 func forgottenAttempt(from, deadline time.Time) Attempt {
 	return Attempt{
 		GatedAt: from, Deadline: deadline, Forgotten: true, Reported: true,
@@ -70,7 +70,9 @@ func RecoverAfterLoss(before *Intent, governing *release.Release, now time.Time)
 		i.Attempts = append(i.Attempts, resume)
 	}
 	if i.State != api.Verifying {
-		i.Attempts, i.Watch, i.Binding.Deferred, i.NotBefore = append(i.Attempts, forgotten), ReadbackSchedule{From: now}, false, now
+		i.Attempts = append(i.Attempts, forgotten)
+		i.Watch, i.NotBefore = ReadbackSchedule{From: now}, now
+		i.Binding.Deferred = false
 		c.enterDoubt(i.attemptsExhausted(false, now))
 	}
 	c.record(evidence.IntentRestored, canon.Object{"attempt": len(i.Attempts)}, nil)
@@ -99,7 +101,7 @@ type LossExposure struct {
 	// intent.created_at must search back to From instead. Old losses are left out, because the search would otherwise
 	// grow without limit.
 	From time.Time `json:"from,omitzero"`
-	// Ambiguous is true if a lost send may arrive at any time, and the readback cannot tell its effect from the
+	// Ambiguous is true if a forgotten send may arrive at any time, and the readback cannot tell its effect from the
 	// intent's own.
 	Ambiguous bool `json:"ambiguous,omitzero"`
 }
@@ -131,19 +133,21 @@ func (i *Intent) mayRepeatLostEffect() bool {
 	return !i.Loss.At.IsZero() && len(i.Attempts) == 0 && i.State == api.Queued
 }
 
-// lostSend returns the stand-in attempt for a lost send of the intent's effect, and the time until which to allow for
+// forgottenSend returns the stand-in attempt for a forgotten send of the intent's effect, and the time until which to allow for
 // its arrival.
-func (i *Intent) lostSend(action *release.Action) (attempt Attempt, settles time.Time) {
+func (i *Intent) forgottenSend(action *release.Action) (attempt Attempt, settles time.Time) {
 	deadline := i.Loss.At.Add(i.Clock.Shift + action.Release.Connectors[i.Terms.Connector].Timeout)
 	wait := i.Terms.Recovery.SettlesWithin
-	if i.lostSendUnbounded() && !i.readbackChecksArgs(action) {
-		wait = min(i.Terms.Recovery.EscalateAfter, maxLostSendWait)
+	if i.forgottenSendUnbounded() && !i.readbackChecksArgs(action) {
+		wait = min(i.Terms.Recovery.EscalateAfter, maxForgottenSendWait)
 	}
 	return forgottenAttempt(i.Loss.At, deadline), deadline.Add(wait)
 }
 
-// lostSendUnbounded reports whether a lost send of the intent's effect could arrive at any time.
-func (i *Intent) lostSendUnbounded() bool { return !i.Loss.At.IsZero() && !i.Terms.Recovery.Settles }
+// forgottenSendUnbounded reports whether a forgotten send of the intent's effect could arrive at any time.
+func (i *Intent) forgottenSendUnbounded() bool {
+	return !i.Loss.At.IsZero() && !i.Terms.Recovery.Settles
+}
 
 // readbackChecksArgs reports whether the readback can tell the intent's effect from one with the same identity and
 // other arguments.
@@ -151,13 +155,13 @@ func (i *Intent) readbackChecksArgs(action *release.Action) bool {
 	return !i.Terms.Identified || action.TestsArguments()
 }
 
-// lostSendWait returns the time until which the intent must wait, because a lost send could still arrive and cause a
+// forgottenSendWait returns the time until which the intent must wait, because a forgotten send could still arrive and cause a
 // second effect. It is zero if there is no such risk.
-func (i *Intent) lostSendWait(action *release.Action) time.Time {
+func (i *Intent) forgottenSendWait(action *release.Action) time.Time {
 	if !i.mayRepeatLostEffect() {
 		return time.Time{}
 	}
-	_, settles := i.lostSend(action)
+	_, settles := i.forgottenSend(action)
 	deduped := derivesKey(action.Contract) && i.Loss.At.Add(i.Terms.Recovery.DedupesFor).After(settles)
 	if deduped && i.readbackChecksArgs(action) {
 		return time.Time{}
@@ -165,9 +169,9 @@ func (i *Intent) lostSendWait(action *release.Action) time.Time {
 	return settles
 }
 
-func (i *Intent) lostSendReason(until time.Time) api.Reason {
+func (i *Intent) forgottenSendReason(until time.Time) api.Reason {
 	const waits = "the database lost history, so it waits until %s"
-	if i.lostSendUnbounded() {
+	if i.forgottenSendUnbounded() {
 		return reason(api.Fenced, waits+" in case a forgotten send is still in flight; without settles_within, one could also arrive later", formatTime(until))
 	}
 	return reason(api.Fenced, waits+", when a forgotten send can no longer arrive", formatTime(until))
@@ -179,15 +183,15 @@ func (i *Intent) lacksLostEffectCheck(r *Reading) bool {
 	return i.mayRepeatLostEffect() && r.Complete && !r.lostEffectChecked
 }
 
-// doubtLostSend adds a stand-in attempt before the first send, if a lost send may still arrive. A refusal of the first
+// doubtForgottenSend adds a stand-in attempt before the first send, if a forgotten send may still arrive. A refusal of the first
 // send then leaves the intent open. Closing it would let the next intent be sent under a different key.
-func (c *Change) doubtLostSend(action *release.Action) {
+func (c *Change) doubtForgottenSend(action *release.Action) {
 	i := c.Intent
 	if !i.mayRepeatLostEffect() {
 		return
 	}
-	i.Loss.Ambiguous = i.lostSendUnbounded() && !i.readbackChecksArgs(action)
-	attempt, settles := i.lostSend(action)
+	i.Loss.Ambiguous = i.forgottenSendUnbounded() && !i.readbackChecksArgs(action)
+	attempt, settles := i.forgottenSend(action)
 	if !isDue(c.now, settles) {
 		i.Attempts = append(i.Attempts, attempt)
 		c.record(evidence.IntentRestored, canon.Object{"attempt": len(i.Attempts)}, nil)

@@ -49,7 +49,7 @@ type Reading struct {
 }
 
 // finish marks the reading as complete, or adds the reason for the error.
-func (r *Reading) finish(err error) *Reading {
+func (r *Reading) finish(err error) {
 	r.Complete = err == nil
 	switch {
 	case errors.Is(err, contract.ErrArguments):
@@ -57,7 +57,6 @@ func (r *Reading) finish(err error) *Reading {
 	case err != nil:
 		r.Reasons = append(r.Reasons, reason(api.StateUnavailable, "%v", err))
 	}
-	return r
 }
 
 // CheckPins returns a reason to withhold an action if its contract is known to be unsafe, or if its target's tool
@@ -72,14 +71,14 @@ func CheckPins(action *release.Action, known contract.Definitions) []api.Reason 
 	return nil
 }
 
-// MaxReadingAge is the oldest that a reading may be at the gate, not counting the time that its own calls took.
-const MaxReadingAge = 5 * time.Second
+// maxReadingAge is the oldest that a reading may be at the gate, not counting the time that its own calls took.
+const maxReadingAge = 5 * time.Second
 
 // IsFresh reports whether the reading is recent enough for a send. Its age is the greater of two measurements. Now is
 // from the database's clock, which counts time that the machine slept. Elapsed is from a monotonic clock, which cannot
 // be set back. Calls is how long the reading's own calls took.
 func (r *Reading) IsFresh(now time.Time, elapsed, calls time.Duration) bool {
-	return max(now.Sub(r.Began), elapsed)-calls <= MaxReadingAge
+	return max(now.Sub(r.Began), elapsed)-calls <= maxReadingAge
 }
 
 // isOutdated reports whether another change to the same resources has started or ended since the reading began.
@@ -87,7 +86,7 @@ func (r *Reading) isOutdated(facts Facts) bool {
 	return !maps.Equal(r.FenceVersions, facts.FenceVersions)
 }
 
-func stateChanged(action *release.Action, before, after canon.Object) api.Reason {
+func stateChangedReason(action *release.Action, before, after canon.Object) api.Reason {
 	// Recorded facts have their secrets redacted, so every secret would be listed as a change.
 	if changes := action.Changes(before, after); before != nil && len(changes) > 0 && !redact.Contains(before, redact.Mark) {
 		return reason(api.StateChanged, "%s", strings.Join(changes, "; "))

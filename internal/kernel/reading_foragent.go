@@ -74,7 +74,7 @@ func CompleteRead(c *Candidate, reading *Reading, d api.Decision, got contract.F
 	} else {
 		d.Result = canon.Bytes(redact.ForAgent(hidden...).Value(got.Data))
 		if got.CutOff != "" {
-			why = []api.Reason{partialOutput(got.CutOff)}
+			why = []api.Reason{partialOutputReason(got.CutOff)}
 			d.Reasons = redactForAgent(why, hidden)
 		}
 	}
@@ -121,27 +121,28 @@ func (c *Candidate) fingerprints(r *Reading) map[string]string {
 
 // changedFacts says, for each fact that is in both the reading and the last read, whether it has changed. It returns
 // nil if there are no such facts, or if the grant's own intents may have changed them.
-func (c *Candidate) changedFacts(last *LastRead, r *Reading) (moved map[string]bool) {
+func (c *Candidate) changedFacts(last *LastRead, r *Reading) (changed map[string]bool) {
 	if last == nil || !r.Complete || (FollowUps{Later: last.Later}).supersedes() {
 		return nil
 	}
 	for name, now := range c.fingerprints(r) {
 		if last.Facts[name] == "" {
 			continue
-		} else if moved == nil {
-			moved = map[string]bool{}
 		}
-		moved[name] = last.Facts[name] != now
+		if changed == nil {
+			changed = map[string]bool{}
+		}
+		changed[name] = last.Facts[name] != now
 	}
-	return moved
+	return changed
 }
 
 // checkLastRead compares a reading with the grant's last read. It returns whether the last read binds the proposal, and
 // a reason if the state has changed.
 func (c *Candidate) checkLastRead(last *LastRead, r *Reading) (binds bool, why []api.Reason) {
 	shared := c.changedFacts(last, r)
-	if moved := slices.DeleteFunc(canon.Keys(shared), func(name string) bool { return !shared[name] }); len(moved) > 0 {
-		why = append(why, reason(api.StateChanged, "%s changed after you last read it; read it again", strings.Join(moved, " and ")))
+	if changed := slices.DeleteFunc(canon.Keys(shared), func(name string) bool { return !shared[name] }); len(changed) > 0 {
+		why = append(why, reason(api.StateChanged, "%s changed after you last read it; read it again", strings.Join(changed, " and ")))
 	}
 	return shared != nil, why
 }

@@ -27,7 +27,7 @@ func (w *world) runRoutingCommand(verb, head, tail string) string {
 		return w.grant().Clearance
 	}
 	route, err := w.authority().Route(ctx, w.grant(), decodeFields(api.NewRoute{}, tail))
-	if denial, is := errors.AsType[*kernel.Denial](err); is {
+	if denial, ok := errors.AsType[*kernel.Denial](err); ok {
 		return joinWords(formatDenial(err), codes(denial.Reasons))
 	}
 	w.tokens[head] = must(route, err).Grant.Token

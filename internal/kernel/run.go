@@ -1,8 +1,6 @@
 package kernel
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
 	"time"
 
@@ -12,8 +10,8 @@ import (
 	"github.com/doorsill/doorsill/internal/base/glob"
 )
 
-// MaxSteps is the most candidates in a run, and also the most turns.
-const MaxSteps = 10_000
+// maxRunSteps is the most candidates in a run, and also the most turns.
+const maxRunSteps = 10_000
 
 // RunID returns the id of a requestor's run with this name.
 func RunID(requestor, name string) string { return derivedID("run", []string{requestor, name}) }
@@ -60,7 +58,10 @@ type RunFacts struct {
 
 // runOrNew returns a copy of the run, or a new run if there is none.
 func (f RunFacts) runOrNew(g *Grant, name string, now time.Time) *Run {
-	return new(*cmp.Or(f.Run, &Run{Run: api.Run{ID: RunID(g.Requestor, name), Name: name, Requestor: g.Requestor, Status: api.RunOpen, BeganAt: now}}))
+	if f.Run != nil {
+		return new(*f.Run)
+	}
+	return &Run{Run: api.Run{ID: RunID(g.Requestor, name), Name: name, Requestor: g.Requestor, Status: api.RunOpen, BeganAt: now}}
 }
 
 func (r *Run) checkOpen() []api.Reason {
@@ -68,8 +69,8 @@ func (r *Run) checkOpen() []api.Reason {
 	case r == nil:
 	case r.Status != api.RunOpen:
 		return []api.Reason{reason(api.RunEnded, "the run is %s: %s", r.Status, r.Why)}
-	case max(r.Steps, r.Turns) >= MaxSteps:
-		return []api.Reason{reason(api.RunEnded, "a run may have %d candidates and as many turns; begin another", MaxSteps)}
+	case max(r.Steps, r.Turns) >= maxRunSteps:
+		return []api.Reason{reason(api.RunEnded, "a run may have %d candidates and as many turns; begin another", maxRunSteps)}
 	}
 	return nil
 }
@@ -85,7 +86,7 @@ func (r Run) Close(g, owner *Grant, takesPart bool) (*Run, []Event, error) {
 	if r.Status != api.RunOpen {
 		return &r, nil, nil
 	}
-	if !g.MayEndRun(owner, takesPart) {
+	if !g.mayEndRun(owner, takesPart) {
 		return nil, nil, Forbiddenf("%s began this run; another agent may close it only after it has opened a turn or proposed in it, under a grant that is no narrower", owner.Agent)
 	}
 	event := r.setStatus(api.RunClosed, g.Agent, g.Agent+" closed it")
@@ -96,10 +97,16 @@ func (r Run) Close(g, owner *Grant, takesPart bool) (*Run, []Event, error) {
 func (r Run) SetStatus(p api.Person, status string) (*Run, []Event, error) {
 	if err := Authorize(p, PermSetRunStatus, OwnedBy(r.Requestor)); err != nil {
 		return nil, nil, err
-	} else if r.Status == status {
+	}
+	if r.Status == status {
 		return &r, nil, nil
 	}
-	return &r, []Event{r.setStatus(status, p.ID, map[string]string{api.RunStopped: fmt.Sprint(p.ID, " stopped it")}[status])}, nil
+	var why string
+	if status == api.RunStopped {
+		why = p.ID + " stopped it"
+	}
+	event := r.setStatus(status, p.ID, why)
+	return &r, []Event{event}, nil
 }
 
 // CanSeeStep reports whether the grant's agent may learn of a step, which any agent of the same requestor may have
@@ -110,8 +117,8 @@ func (g *Grant) CanSeeStep(s *Step) bool {
 
 // checkPrerequisites returns a reason unless every action that is listed under after has succeeded in the run.
 func checkPrerequisites(after, done []string) []api.Reason {
-	if lacking := slices.DeleteFunc(slices.Clone(after), func(name string) bool { return slices.Contains(done, name) }); len(lacking) > 0 {
-		return []api.Reason{reason(api.NotOffered, "it is offered only in a run in which %q have succeeded", lacking)}
+	if missing := slices.DeleteFunc(slices.Clone(after), func(name string) bool { return slices.Contains(done, name) }); len(missing) > 0 {
+		return []api.Reason{reason(api.NotOffered, "it is offered only in a run in which %q have succeeded", missing)}
 	}
 	return nil
 }
@@ -133,10 +140,10 @@ func (c *Candidate) checkOffered(f RunFacts) []api.Reason {
 	return checkPrerequisites(c.Action.After, f.Done)
 }
 
-// MayEndRun reports whether the grant's agent may close a run, or cause it to be stopped. Owner is the grant that began
+// mayEndRun reports whether the grant's agent may close a run, or cause it to be stopped. Owner is the grant that began
 // the run, or nil for a new run. The owner's agent may, and so may the agents that delegated to it. Any other agent
 // must have taken part in the run, under a grant that is no narrower than the owner's.
-func (g *Grant) MayEndRun(owner *Grant, takesPart bool) bool {
+func (g *Grant) mayEndRun(owner *Grant, takesPart bool) bool {
 	return owner == nil || g.isAgentOrDelegatorOf(owner) || takesPart && g.coversScopeOf(owner)
 }
 

@@ -1,7 +1,6 @@
 package kernel
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -45,11 +44,11 @@ func (c *Candidate) runQuery() *RunQuery {
 	if c.Proposal.Run == "" {
 		return nil
 	}
-	w := &RunQuery{ID: RunID(c.grant.Requestor, c.Proposal.Run), Grant: c.grant.ID, Turn: c.Proposal.Turn, Key: c.equivalenceKey()}
+	query := &RunQuery{ID: RunID(c.grant.Requestor, c.Proposal.Run), Grant: c.grant.ID, Turn: c.Proposal.Turn, Key: c.equivalenceKey()}
 	if c.Action != nil {
-		w.Action, w.Done = c.Action.Name, c.Action.After != nil
+		query.Action, query.Done = c.Action.Name, c.Action.After != nil
 	}
-	return w
+	return query
 }
 
 // addRunStep adds the candidate to its run, and returns the event that stops the run if the agent is looping. Earlier
@@ -57,7 +56,7 @@ func (c *Candidate) runQuery() *RunQuery {
 // own decision.
 func (d *decision) addRunStep() (stop []Event) {
 	f, in := d.facts.Run, d.resolved.Run
-	if in.Name == "" || checkGrantsActive(d.facts.Grants, d.facts.Now) != nil || f.Run != nil && f.Run.Steps >= MaxSteps {
+	if in.Name == "" || checkGrantsActive(d.facts.Grants, d.facts.Now) != nil || f.Run != nil && f.Run.Steps >= maxRunSteps {
 		return nil
 	}
 	d.Run = f.runOrNew(d.grant, in.Name, d.facts.Now)
@@ -108,11 +107,12 @@ func (d *decision) countRepeat(s, prior *Step) []Event {
 	case s.Repeats == 0:
 	case s.Repeats < maxRefusedRepeats:
 		s.Warning = fmt.Sprintf("%s was refused for the same reasons, and nothing has changed since; proposing it again will stop this run", prior.Candidate)
-	case !d.grant.MayEndRun(d.facts.Run.Owner, true):
+	case !d.grant.mayEndRun(d.facts.Run.Owner, true):
 		s.Warning = fmt.Sprintf("%s was refused for the same reasons, and nothing has changed since", prior.Candidate)
 	default:
 		stop := d.Run.setStatus(api.RunStopped, InProcess, fmt.Sprintf("%s was the same refused proposal for the third time, with nothing changed", s.Candidate))
-		stop.Data["candidate"], d.reasons = s.Candidate, append(d.reasons, d.Run.checkOpen()...)
+		stop.Data["candidate"] = s.Candidate
+		d.reasons = append(d.reasons, d.Run.checkOpen()...)
 		return []Event{stop}
 	}
 	return nil
@@ -161,18 +161,18 @@ func isLessMoney(a, b *money.Money) bool {
 
 // isNarrower reports whether a value asks for no more than bound: it is equal, less money, a subset of a list, or a
 // subpath. A number could be an id, so a lower number counts only if the contract's amount has also fallen.
-func isNarrower(value, bound any, fallen bool) bool {
+func isNarrower(value, bound any, amountFell bool) bool {
 	if canon.Text(value) == canon.Text(bound) {
 		return true
 	}
 	switch v := value.(type) {
 	case string:
-		above, _ := bound.(string)
-		return above != "" && strings.HasPrefix(v, strings.TrimSuffix(above, "/")+"/") && !slices.Contains(strings.Split(v, "/"), "..")
+		dir, _ := bound.(string)
+		return dir != "" && strings.HasPrefix(v, strings.TrimSuffix(dir, "/")+"/") && !slices.Contains(strings.Split(v, "/"), "..")
 	case canon.Number:
-		a, first := v.Int64()
-		b, second := canon.Number(canon.Text(bound)).Int64()
-		return fallen && cmp.Or(first, second) == nil && a < b
+		a, errA := v.Int64()
+		b, errB := canon.Number(canon.Text(bound)).Int64()
+		return amountFell && errA == nil && errB == nil && a < b
 	case []any:
 		whole, _ := bound.([]any)
 		return len(v) > 0 && len(v) < len(whole) && isSubset(v, whole)
@@ -182,7 +182,7 @@ func isNarrower(value, bound any, fallen bool) bool {
 			b, err := money.From(other)
 			return err == nil && isLessMoney(&a, &b)
 		}
-		return slices.Equal(canon.Keys(v), canon.Keys(other)) && all(canon.Keys(v), func(key string) bool { return isNarrower(v[key], other[key], fallen) })
+		return slices.Equal(canon.Keys(v), canon.Keys(other)) && all(canon.Keys(v), func(key string) bool { return isNarrower(v[key], other[key], amountFell) })
 	}
 	return false
 }
@@ -192,7 +192,14 @@ func isSubset(part, whole []any) bool {
 	for _, item := range whole {
 		left[string(canon.Bytes(item))]++
 	}
-	return all(part, func(item any) bool { key := string(canon.Bytes(item)); left[key]--; return left[key] >= 0 })
+	for _, item := range part {
+		key := string(canon.Bytes(item))
+		if left[key] == 0 {
+			return false
+		}
+		left[key]--
+	}
+	return true
 }
 
 // withLineage adds the candidate's versions, batch and position in its run to its event.

@@ -35,14 +35,14 @@ type TurnRequest struct {
 	Down     []string
 }
 
-func (o TurnRequest) origin() Origin {
-	return originOf(o.Grant, api.Proposal{Purpose: o.Purpose, Case: cmp.Or(o.Case, o.Grant.Case), Run: o.Name})
+func (req TurnRequest) origin() Origin {
+	return originOf(req.Grant, api.Proposal{Purpose: req.Purpose, Case: cmp.Or(req.Case, req.Grant.Case), Run: req.Name})
 }
 
 // budgetMeters returns the meters of each budget of the action that can be evaluated without arguments. A budget is
 // exhausted if all its meters are.
-func (o TurnRequest) budgetMeters(action *release.Action) (all [][]policy.Charge) {
-	origin := o.origin()
+func (req TurnRequest) budgetMeters(action *release.Action) (all [][]policy.Charge) {
+	origin := req.origin()
 	for _, budget := range action.Policy.Budgets {
 		for _, vars := range origin.varsPerAgent(action.Contract, origin.subject(nil, nil)) {
 			if meters := budget.Meters(vars); meters != nil {
@@ -54,30 +54,30 @@ func (o TurnRequest) budgetMeters(action *release.Action) (all [][]policy.Charge
 }
 
 // FactQuery returns the query for the facts that [TurnRequest.Open] needs.
-func (o TurnRequest) FactQuery() FactQuery {
-	w := FactQuery{Grant: o.Grant.ID, Case: o.origin().Case, Halts: true, Run: &RunQuery{ID: RunID(o.Grant.Requestor, o.Name), Done: true}}
-	for _, name := range Catalogue(o.Release, o.Grant) {
-		w.Charges = appendUnique(w.Charges, slices.Concat(o.budgetMeters(o.Release.Actions[name])...)...)
+func (req TurnRequest) FactQuery() FactQuery {
+	query := FactQuery{Grant: req.Grant.ID, Case: req.origin().Case, Halts: true, Run: &RunQuery{ID: RunID(req.Grant.Requestor, req.Name), Done: true}}
+	for _, name := range Catalogue(req.Release, req.Grant) {
+		query.Charges = appendUnique(query.Charges, slices.Concat(req.budgetMeters(req.Release.Actions[name])...)...)
 	}
-	return w
+	return query
 }
 
 // checkAvailable returns the reasons why an action would be refused whatever its arguments. A proposal of an available
 // action may still be refused.
-func (o TurnRequest) checkAvailable(action *release.Action, facts Facts) (why []api.Reason) {
-	if r, unfit := o.Unpinned[action.Name]; unfit {
+func (req TurnRequest) checkAvailable(action *release.Action, facts Facts) (why []api.Reason) {
+	if r, ok := req.Unpinned[action.Name]; ok {
 		why = append(why, r)
 	}
 	for _, g := range facts.Grants {
 		if g.Uses != nil && facts.Used[g.ID] >= *g.Uses {
-			why = append(why, usedUp(g))
+			why = append(why, usedUpReason(g))
 		}
 	}
-	if o.Purpose != "" {
-		why = append(why, checkPurpose(action, o.Purpose)...)
+	if req.Purpose != "" {
+		why = append(why, checkPurpose(action, req.Purpose)...)
 	}
 	why = slices.Concat(why, checkCaseStatus(action, facts.Case), checkPrerequisites(action.After, facts.Run.Done))
-	for _, meters := range o.budgetMeters(action) {
+	for _, meters := range req.budgetMeters(action) {
 		if all(meters, func(c policy.Charge) bool { return facts.Used[c.Meter] >= c.Limit }) {
 			why = append(why, reason(api.BudgetExhausted, "budget %s has nothing left", meters[0].Budget))
 		}
@@ -86,7 +86,7 @@ func (o TurnRequest) checkAvailable(action *release.Action, facts Facts) (why []
 		why = append(why, checkHalts(facts.Halts, action.Execute.Connector())...)
 	}
 	for _, name := range action.RequiredConnectors() {
-		if slices.Contains(o.Down, name) {
+		if slices.Contains(req.Down, name) {
 			why = append(why, reason(api.StateUnavailable, "the connector %s is not answering", name))
 		}
 	}
@@ -95,30 +95,32 @@ func (o TurnRequest) checkAvailable(action *release.Action, facts Facts) (why []
 
 // Open starts the run's next turn. It returns the updated run, the turn, its event, and the reason why each of the
 // grant's other actions is withheld.
-func (o TurnRequest) Open(facts Facts) (*Run, *Turn, Event, map[string]api.Reason, error) {
-	run, origin := facts.Run.runOrNew(o.Grant, o.Name, facts.Now), o.origin()
+func (req TurnRequest) Open(facts Facts) (*Run, *Turn, Event, map[string]api.Reason, error) {
+	run, origin := facts.Run.runOrNew(req.Grant, req.Name, facts.Now), req.origin()
 	if why := checkGrantsActive(facts.Grants, facts.Now); why != nil {
 		return nil, nil, Event{}, nil, Unauthenticatedf("%s", why[0].Message)
-	} else if why := run.checkOpen(); why != nil {
+	}
+	if why := run.checkOpen(); why != nil {
 		return nil, nil, Event{}, nil, Conflictf("%s", why[0].Message)
-	} else if origin.Case != "" && (facts.Case == nil || o.Grant.checkCase(origin.Case) != nil) {
+	}
+	if origin.Case != "" && (facts.Case == nil || req.Grant.checkCase(origin.Case) != nil) {
 		return nil, nil, Event{}, nil, NoCase(origin.Case)
 	}
 	run.Turns++
-	turn, withheld := &Turn{Number: run.Turns, Grant: o.Grant.ID, Versions: o.Versions, Offered: map[string]string{}}, map[string]api.Reason{}
-	for _, name := range Catalogue(o.Release, o.Grant) {
-		if why := o.checkAvailable(o.Release.Actions[name], facts); why != nil {
+	turn, withheld := &Turn{Number: run.Turns, Grant: req.Grant.ID, Versions: req.Versions, Offered: map[string]string{}}, map[string]api.Reason{}
+	for _, name := range Catalogue(req.Release, req.Grant) {
+		if why := req.checkAvailable(req.Release.Actions[name], facts); why != nil {
 			withheld[name] = why[0]
 		} else {
-			turn.Offered[name] = o.Release.Actions[name].Digest
+			turn.Offered[name] = req.Release.Actions[name].Digest
 		}
 	}
 	turn.Digest = canon.Digest("catalogue", turn.Offered)
 	data := canon.Object{
-		"name": run.Name, "turn": canon.Int(turn.Number), "catalogue": turn.Digest, "release": o.Release.Digest,
-		"grant": o.Grant.ID, "requestor": o.Grant.Requestor, "agent": o.Grant.Agent,
+		"name": run.Name, "turn": canon.Int(turn.Number), "catalogue": turn.Digest, "release": req.Release.Digest,
+		"grant": req.Grant.ID, "requestor": req.Grant.Requestor, "agent": req.Grant.Agent,
 	}
-	addVersions(data, o.Versions)
+	addVersions(data, req.Versions)
 	if turn.Digest != run.Catalogue {
 		data["actions"], run.Catalogue = canon.Keys(turn.Offered), turn.Digest
 	}

@@ -51,9 +51,9 @@ func excludeProposed(secrets []string, args canon.Object) []string {
 // Redactor returns the redactor for showing a reading to a person.
 func (c *Candidate) Redactor(r *Reading) redact.Redactor { return redact.New(c.secretsToRedact(r)...) }
 
-// ReviewerRedactor returns a redactor that gives each secret its own mark, which no agent can predict. Two different
+// reviewerRedactor returns a redactor that gives each secret its own mark, which no agent can predict. Two different
 // texts are then still different after redaction, so a diff hides no change.
-func (i *Intent) ReviewerRedactor() redact.Redactor {
+func (i *Intent) reviewerRedactor() redact.Redactor {
 	return redact.Labelled(func(n int) string {
 		return fmt.Sprintf("[redacted %.8s]", canon.Digest("mark", []any{i.Binding.Salt, i.Key, n})[len("sha256:"):])
 	}, i.secretsToRedact()...)
@@ -108,7 +108,7 @@ func (e Event) redacted(secrets []string) Event {
 		redacted["proposal"] = proposal
 	}
 	if grounds, has := content["grounds"].(canon.Object); has {
-		redacted["grounds"] = redactGrounds(grounds, redactor)
+		redacted["grounds"] = redactInputs(grounds, redactor)
 	}
 	if bytes.Equal(canon.Bytes(redacted), canon.Bytes(content)) {
 		return e
@@ -121,9 +121,9 @@ func (e Event) redacted(secrets []string) Event {
 	return e
 }
 
-// redactGrounds redacts the members of [DecisionInputs] that can come from a target. The others, such as roles, come
+// redactInputs redacts the members of [DecisionInputs] that can come from a target. The others, such as roles, come
 // from the record and stay unchanged.
-func redactGrounds(grounds canon.Object, redactor redact.Redactor) canon.Object {
+func redactInputs(grounds canon.Object, redactor redact.Redactor) canon.Object {
 	redacted := maps.Clone(grounds)
 	for _, member := range []string{"obstacles", "answers", "unused"} {
 		if value, has := grounds[member]; has {
@@ -164,7 +164,8 @@ func (i *Intent) Redacted() *Intent {
 		Seen: contract.State{Facts: object(b.Seen.Facts), Assumed: b.Seen.Assumed}, StateHash: b.StateHash, Deferred: b.Deferred, Request: object(b.Request),
 		Summary: redactor.Text(b.Summary), Notes: redactor.Value(b.Notes), Sensitive: redactor.Each(b.Sensitive), Claims: b.Claims, Remarks: redactor.Each(b.Remarks),
 	}
-	r.Result, r.Answer, r.Resume, r.Reasons = redactor.Value(i.Result), object(i.Answer), nil, redactReasons(i.Reasons, redactor)
+	r.Result, r.Answer, r.Resume = redactor.Value(i.Result), object(i.Answer), nil
+	r.Reasons = redactReasons(i.Reasons, redactor)
 	r.Attempts = slices.Clone(i.Attempts)
 	for n, attempt := range r.Attempts {
 		r.Attempts[n].Detail = redactor.Text(attempt.Detail)

@@ -29,7 +29,7 @@ func checkPlaceholders(action *release.Action, args canon.Object, state contract
 		marks = append(marks, redact.Mark)
 	}
 	for _, mark := range marks {
-		if name := argumentAdding(mark, args, quotedLines(mark, state.Facts, hidden)); name != "" {
+		if name := argumentWithNewMark(mark, args, quotedLines(mark, state.Facts, hidden)); name != "" {
 			return []api.Reason{reason(api.InvalidArguments, "args.%s contains %s, which Doorsill shows in place of a secret; sending it would "+
 				"overwrite the real value. Leave that text out: edit only the parts that you can see, or ask a person to make this change", name, mark)}
 		}
@@ -37,9 +37,9 @@ func checkPlaceholders(action *release.Action, args canon.Object, state contract
 	return nil
 }
 
-// argumentAdding returns the name of an argument that has a line containing the mark more often than quoted allows, or
+// argumentWithNewMark returns the name of an argument that has a line containing the mark more often than quoted allows, or
 // "" if there is none.
-func argumentAdding(mark string, args canon.Object, quoted map[string]int) string {
+func argumentWithNewMark(mark string, args canon.Object, quoted map[string]int) string {
 	for _, name := range canon.Keys(args) {
 		for _, text := range redact.Texts(args[name]) {
 			for line, count := range countLines(mark, text) {
@@ -98,11 +98,11 @@ func (i *Intent) checkStoredPlaceholders(made canon.Object) []api.Reason {
 	return []api.Reason{reason(api.PreconditionFailed, "%s was stored with %s in place of a secret, which must not be sent; propose this change again", i.ID, redact.Mark)}
 }
 
-// discountIfRedacted treats a readback as unavailable if the intent's facts or arguments have lost their secrets. The
+// ignoreIfRedacted treats a readback as unavailable if the intent's facts or arguments have lost their secrets. The
 // readback would have compared the target's real answer with a redaction mark.
-func (i *Intent) discountIfRedacted(o Observation) Observation {
-	rests := canon.Object{"facts": i.Binding.Seen.Facts, "args": i.Normal.Args}
-	if i.checkStoredPlaceholders(rests) != nil {
+func (i *Intent) ignoreIfRedacted(o Observation) Observation {
+	inputs := canon.Object{"facts": i.Binding.Seen.Facts, "args": i.Normal.Args}
+	if i.checkStoredPlaceholders(inputs) != nil {
 		o.ReadbackResult = contract.ReadbackResult{Finding: contract.Unavailable, Detail: "the intent was stored without a secret that its readback may need"}
 	}
 	return o

@@ -44,7 +44,7 @@ var guidanceByCode = map[api.Code]guidance{
 
 // guidanceFor returns the guidance for a code. A code that is not in the table blocks the proposal permanently.
 func guidanceFor(code api.Code) guidance {
-	if known, is := guidanceByCode[code]; is {
+	if known, ok := guidanceByCode[code]; ok {
 		return known
 	}
 	return guidance{api.Blocked, "never", []string{"ask_a_person"}}
@@ -69,12 +69,10 @@ func verdict(why []api.Reason) api.Verdict {
 func nextSteps(why []api.Reason) (next []string, retry string) {
 	next, decided, strongest := []string{}, verdict(why), 0
 	for _, r := range why {
-		a := guidanceFor(r.Code)
-		strongest = max(strongest, slices.Index(retries, a.retry))
-		for _, step := range a.next {
-			if a.verdict == decided && !slices.Contains(next, step) {
-				next = append(next, step)
-			}
+		g := guidanceFor(r.Code)
+		strongest = max(strongest, slices.Index(retries, g.retry))
+		if g.verdict == decided {
+			next = appendUnique(next, g.next...)
 		}
 	}
 	return next, retries[strongest]

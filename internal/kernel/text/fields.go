@@ -27,13 +27,13 @@ type Requirements struct {
 }
 
 // Fields describes the requirements for display.
-func (d Requirements) Fields() []Field {
+func (r Requirements) Fields() []Field {
 	return []Field{
-		field("needs", strings.Join(d.Needs, ", ")),
-		field("after", Prefixed("only in a run in which these have succeeded: ", strings.Join(d.After, ", "))),
-		field("purposes", strings.Join(d.Purposes, ", ")),
-		field("case", Prefixed("one that is ", strings.Join(d.CaseStatuses, " or "))),
-		field("claims", Map(d.Claims, func(kind string) string { return "a " + kind + " that is in effect for the purpose" })...),
+		field("needs", strings.Join(r.Needs, ", ")),
+		field("after", Prefixed("only in a run in which these have succeeded: ", strings.Join(r.After, ", "))),
+		field("purposes", strings.Join(r.Purposes, ", ")),
+		field("case", Prefixed("one that is ", strings.Join(r.CaseStatuses, " or "))),
+		field("claims", Map(r.Claims, func(kind string) string { return "a " + kind + " that is in effect for the purpose" })...),
 	}
 }
 
@@ -43,7 +43,8 @@ func (g Guarantees) Fields() (fields []Field) {
 		fields = []Field{field("write", conditionalText[g.ConditionalWrite]), field("readback", describeReadback(g)), field("resend", describeResend(g)...),
 			field("cancel", When(g.Interruptible, "cuts the attempt under way short"))}
 	}
-	return append(append(fields, g.Requirements.Fields()...),
+	fields = append(fields, g.Requirements.Fields()...)
+	return append(fields,
 		field("approval", When(g.AlwaysApprove, "always, whatever the rules say")),
 		field("rules", append(Map(g.Rules, describeRule), When(len(g.Rules) == 0, "none, so every proposal is blocked"))...),
 		field("services", Map(g.Services, describeService)...),
@@ -71,8 +72,8 @@ func describeResend(g Guarantees) []string {
 	if len(g.SafeResend) == 0 {
 		return []string{"never, once an attempt is in doubt"}
 	}
-	return Map(g.SafeResend, func(ground string) string {
-		switch ground {
+	return Map(g.SafeResend, func(basis string) string {
+		switch basis {
 		case "replay":
 			return "safe for " + g.DedupesFor.String() + ", to ask the target for the key's outcome (replay)"
 		case "dedupes_for":
@@ -85,11 +86,11 @@ func describeResend(g Guarantees) []string {
 }
 
 func describeRule(rule clause) string {
-	words := rule.Name + ": " + rule.Then + Prefixed(" when ", OneLine(rule.When))
+	line := rule.Name + ": " + rule.Then + Prefixed(" when ", OneLine(rule.When))
 	if rule.Quorum != nil {
-		words += "; " + Quorum(*rule.Quorum)
+		line += "; " + Quorum(*rule.Quorum)
 	}
-	return words
+	return line
 }
 
 func describeService(rule clause) string {

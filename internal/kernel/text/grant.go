@@ -22,7 +22,8 @@ func GrantLimits(g api.Terms) string {
 	if g.Uses != nil {
 		limits = append(limits, Count(int(*g.Uses), "use"))
 	}
-	limits = append(append(limits, Map(g.Constraints, describeConstraint)...), When(g.Clearance != api.Internal, Prefixed("cleared for ", g.Clearance)))
+	limits = append(limits, Map(g.Constraints, describeConstraint)...)
+	limits = append(limits, When(g.Clearance != api.Internal, Prefixed("cleared for ", g.Clearance)))
 	return JoinNonEmpty("; ", limits...)
 }
 

@@ -155,5 +155,5 @@ func (g *Guarantees) setRecovery(action *release.Action) {
 		When(window && r.Readback, "dedupes_for"),
 		When(r.Readback && r.Conditional, "conditional"),
 		When(r.Readback && r.Settles, "settles_within"),
-	}, func(ground string) bool { return ground == "" || r.Attempts < 2 })
+	}, func(basis string) bool { return basis == "" || r.Attempts < 2 })
 }

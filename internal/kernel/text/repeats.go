@@ -14,22 +14,24 @@ import (
 
 // DeduplicateReview replaces each repeat of a long text in a review with a note that says where it first appears.
 func DeduplicateReview(r api.Review) api.Review {
-	places := map[string]string{}
+	firstSeen := map[string]string{}
 	shorten := func(document json.RawMessage) json.RawMessage {
 		return ReplaceStrings(document, func(_, text string) any {
 			switch {
 			case len(text) <= 1000 && strings.Count(text, "\n") < 4:
-			case places[text] != "":
-				return Omitted(text, "the same as "+places[text])
-			case places[normalizePatch(text)] != "":
-				return Omitted(text, "the same change as "+places[normalizePatch(text)])
+			case firstSeen[text] != "":
+				return Omitted(text, "the same as "+firstSeen[text])
+			case firstSeen[normalizePatch(text)] != "":
+				return Omitted(text, "the same change as "+firstSeen[normalizePatch(text)])
 			}
 			return text
 		})
 	}
 	note := func(name string, document json.RawMessage) {
 		ReplaceStrings(document, func(path, text string) any {
-			places[text], places[normalizePatch(text)] = cmp.Or(places[text], name+path), cmp.Or(places[normalizePatch(text)], name+path)
+			for _, key := range []string{text, normalizePatch(text)} {
+				firstSeen[key] = cmp.Or(firstSeen[key], name+path)
+			}
 			return text
 		})
 	}

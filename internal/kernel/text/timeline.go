@@ -29,9 +29,10 @@ type EventFields struct {
 
 // ParseEvent decodes an event. The reason messages in its content replace the reason codes in its data, unless the
 // content has been erased.
-func ParseEvent(e api.Event) (h EventFields) {
-	_, _ = json.Unmarshal(e.Data, &h), json.Unmarshal(e.Content, &h)
-	return h
+func ParseEvent(e api.Event) (f EventFields) {
+	_ = json.Unmarshal(e.Data, &f)
+	_ = json.Unmarshal(e.Content, &f)
+	return f
 }
 
 // Step is one entry of a timeline: an event, together with any identical events that follow it, such as repeated polls.
@@ -52,14 +53,16 @@ func Timeline(events []api.Event) (steps []Step) {
 	var state api.State
 	var why string
 	for _, e := range events {
-		h, kind := ParseEvent(e), evidence.Type(e.Type)
-		step, reasons := Step{EventFields: h, Type: kind, Time: e.Time, Text: h.describe(kind), ChangesState: h.State != "" && h.State != state}, strings.Join(h.Reasons, "; ")
-		if n := len(steps) - 1; n >= 0 && steps[n].Text == step.Text && bytes.Equal(steps[n].Saw, h.Saw) && reasons == why && !step.ChangesState {
+		f, kind := ParseEvent(e), evidence.Type(e.Type)
+		step := Step{EventFields: f, Type: kind, Time: e.Time, Text: f.describe(kind), ChangesState: f.State != "" && f.State != state}
+		reasons := strings.Join(f.Reasons, "; ")
+		if n := len(steps) - 1; n >= 0 && steps[n].Text == step.Text && bytes.Equal(steps[n].Saw, f.Saw) && reasons == why && !step.ChangesState {
 			steps[n].Repeats, steps[n].Until = steps[n].Repeats+1, e.Time
 			continue
 		}
 		step.Why = When(reasons != why, reasons)
-		steps, state, why = append(steps, step), cmp.Or(h.State, state), reasons
+		steps = append(steps, step)
+		state, why = cmp.Or(f.State, state), reasons
 	}
 	return steps
 }
@@ -81,29 +84,29 @@ var (
 	}
 )
 
-func (h EventFields) describe(kind evidence.Type) string {
-	attempt := fmt.Sprint("attempt ", h.Attempt)
+func (f EventFields) describe(kind evidence.Type) string {
+	attempt := fmt.Sprint("attempt ", f.Attempt)
 	return cmp.Or(map[evidence.Type]string{
-		evidence.CandidateRecorded:    h.Agent + " proposed it for " + h.Requestor,
-		evidence.DecisionMade:         "decided: " + h.Decision + When(h.Duplicate, ", as a duplicate that sent nothing"),
-		evidence.ApprovalGiven:        h.By + " approved it" + Prefixed(", in advance as ", h.Advance) + SignedBy(h.Passkey.Fingerprint()) + Prefixed(": ", h.Note),
-		evidence.ApprovalRefused:      h.By + " rejected it",
-		evidence.ApprovalRevoked:      h.By + " took back the approval of " + h.Approver,
-		evidence.GatePassed:           attempt + When(h.Resume, ", a resume,") + " passed the gate to " + h.Connector + When(h.Workload != kernel.InProcess, Prefixed(", leased to ", h.Workload)),
+		evidence.CandidateRecorded:    f.Agent + " proposed it for " + f.Requestor,
+		evidence.DecisionMade:         "decided: " + f.Decision + When(f.Duplicate, ", as a duplicate that sent nothing"),
+		evidence.ApprovalGiven:        f.By + " approved it" + Prefixed(", in advance as ", f.Advance) + SignedBy(f.Passkey.Fingerprint()) + Prefixed(": ", f.Note),
+		evidence.ApprovalRefused:      f.By + " rejected it",
+		evidence.ApprovalRevoked:      f.By + " took back the approval of " + f.Approver,
+		evidence.GatePassed:           attempt + When(f.Resume, ", a resume,") + " passed the gate to " + f.Connector + When(f.Workload != kernel.InProcess, Prefixed(", leased to ", f.Workload)),
 		evidence.GateHeld:             "the gate held it back",
-		evidence.AttemptReported:      When(h.Late, "late news, after the deadline: ") + attempt + " " + Attempt(h.Outcome) + Prefixed(": ", h.Detail),
-		evidence.ReadbackMade:         "the readback " + Finding(h.Finding) + Prefixed(": ", h.Detail),
-		evidence.IntentTimedOut:       Either(h.Was == api.Sending, "no report of the attempt came by its deadline", "a time limit passed"),
-		evidence.IntentCancelled:      h.By + " asked to cancel it",
-		evidence.IntentResolved:       h.By + " resolved it as " + h.Outcome + When(h.Forced, ", by force"),
-		evidence.CompensationAdmitted: h.By + " proposed to undo it, as " + h.Compensation,
-		evidence.RequestRefused:       h.By + " asked to " + h.Refused + " it, and was refused",
-		evidence.ContentErased:        Either(h.Why == "retention", "its retention ended, and its content was erased", h.By+" had its content erased"),
-		evidence.StateRead:            h.Agent + " read the state for " + h.Requestor,
-		evidence.ReadReturned:         "the read through " + h.Connector + " ended",
-		evidence.AdvanceGiven:         h.By + " approved it in advance for " + h.Requestor,
-		evidence.AdvanceWithdrawn:     h.By + " withdrew the approval",
-		evidence.OutputRecorded:       h.Agent + " offered it for " + h.Requestor,
+		evidence.AttemptReported:      When(f.Late, "late news, after the deadline: ") + attempt + " " + Attempt(f.Outcome) + Prefixed(": ", f.Detail),
+		evidence.ReadbackMade:         "the readback " + Finding(f.Finding) + Prefixed(": ", f.Detail),
+		evidence.IntentTimedOut:       Either(f.Was == api.Sending, "no report of the attempt came by its deadline", "a time limit passed"),
+		evidence.IntentCancelled:      f.By + " asked to cancel it",
+		evidence.IntentResolved:       f.By + " resolved it as " + f.Outcome + When(f.Forced, ", by force"),
+		evidence.CompensationAdmitted: f.By + " proposed to undo it, as " + f.Compensation,
+		evidence.RequestRefused:       f.By + " asked to " + f.Refused + " it, and was refused",
+		evidence.ContentErased:        Either(f.Why == "retention", "its retention ended, and its content was erased", f.By+" had its content erased"),
+		evidence.StateRead:            f.Agent + " read the state for " + f.Requestor,
+		evidence.ReadReturned:         "the read through " + f.Connector + " ended",
+		evidence.AdvanceGiven:         f.By + " approved it in advance for " + f.Requestor,
+		evidence.AdvanceWithdrawn:     f.By + " withdrew the approval",
+		evidence.OutputRecorded:       f.Agent + " offered it for " + f.Requestor,
 		evidence.IntentRekeyed:        "a new release changed its consequence or resource keys",
 		evidence.IntentRestored:       "the database lost history, so it cannot say whether this was sent",
 	}[kind], string(kind))
