@@ -14,7 +14,7 @@ var protections = []struct{ name, file, with, without string }{
 	{"the readback before a join", "kernel/decide_joincheck.go", `case finding == contract.Applied:`, `case true:`},
 	{"no join after another change", "kernel/decide_joincheck.go", `case later.OnResource, later.ByRequestor && (!hasReadback || !under.HasResource()):`, `case false:`},
 	{"a timeout is doubt", "release/contract/effect.go", "\t\t}\n\t\treturn InDoubt, nil", "\t\t}\n\t\treturn NotSent, nil"},
-	{"an expired lease is doubt", "kernel/intent_timers.go", `last.Detail = contract.InDoubt,`, `last.Detail = contract.NotSent,`},
+	{"an expired lease is doubt", "kernel/intent_timers.go", `last.Class = contract.InDoubt`, `last.Class = contract.NotSent`},
 	{"earlier doubt outweighs a refusal", "kernel/judge_report.go", `case i.hasAttemptInDoubt():`, `case last.inDoubt():`},
 	{"the deadline of a send", "engine/dispatch.go", `p.StartedAt.Add(p.Order.Deadline.Sub(gated))`, `time.Now().Add(p.Order.Deadline.Sub(gated))`},
 	{"a send waits for its commit", "engine/gate.go", `if err != nil || change == nil || change.Order == nil {`, `if change == nil || change.Order == nil {`},

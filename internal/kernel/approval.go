@@ -103,7 +103,8 @@ func (i *Intent) checkMayApprove(p api.Person, opinion api.Opinion) error {
 		for _, q := range i.Quorums {
 			roles = append(roles, q.Role)
 		}
-		return Forbiddenf("%s may not approve this; that requires an enrolled person with the role %s", p.ID, strings.Join(roles, " or "))
+		return Forbiddenf("%s may not approve this; that requires an enrolled person with the role %s",
+			p.ID, strings.Join(roles, " or "))
 	case opinion.Digest != i.Digest():
 		return Conflictf("that is not the digest of %s; look at the intent again", i.ID)
 	}
@@ -134,7 +135,9 @@ func Approve(before *Intent, p api.Person, opinion api.Opinion, rel *release.Rel
 		return nil, err
 	}
 	i.removeApproval(p.ID)
-	i.Approvals = append(i.Approvals, api.Approval{By: p.ID, Roles: p.Roles, At: facts.Now, Digest: opinion.Digest, Note: opinion.Note, Passkey: signature.Fingerprint()})
+	i.Approvals = append(i.Approvals, api.Approval{
+		By: p.ID, Roles: p.Roles, At: facts.Now, Digest: opinion.Digest, Note: opinion.Note, Passkey: signature.Fingerprint(),
+	})
 	if unmet := i.unmetQuorums(rel, facts.Roles, facts.Now); len(unmet) > 0 {
 		c.transition(api.AwaitingApproval, approvalReasons(unmet)...)
 	} else {
@@ -175,7 +178,8 @@ func Reject(before *Intent, p api.Person, opinion api.Opinion, now time.Time) (*
 		return nil, err
 	}
 	c.closeWithoutEffect(reason(api.ApprovalRejected, "%s rejected it%s", p.ID, messageSuffix(opinion.Note)))
-	c.record(evidence.ApprovalRefused, canon.Object{"by": p.ID, "roles": p.Roles, "digest": opinion.Digest}, canon.Object{"note": opinion.Note})
+	data := canon.Object{"by": p.ID, "roles": p.Roles, "digest": opinion.Digest}
+	c.record(evidence.ApprovalRefused, data, canon.Object{"note": opinion.Note})
 	return c.finish(), nil
 }
 

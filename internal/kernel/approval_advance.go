@@ -24,7 +24,10 @@ type PreApproval struct {
 }
 
 func preApprovalKey(action *release.Action, normal contract.Normalized, requestor string) string {
-	like := Intent{Terms: Terms{Contract: action.Digest, Destinations: action.Destinations}, Normal: normal, Origin: Origin{Requestor: requestor}}
+	like := Intent{
+		Terms: Terms{Contract: action.Digest, Destinations: action.Destinations}, Normal: normal,
+		Origin: Origin{Requestor: requestor},
+	}
 	return like.PreApprovalKey()
 }
 
@@ -51,10 +54,13 @@ func possibleQuorums(action *release.Action) (all []api.Quorum) {
 
 // NewPreApproval records a person's approval of exact arguments that have not been proposed yet. It returns a [Denial]
 // if the approval could never count towards a quorum.
-func NewPreApproval(rel *release.Release, p api.Person, asked api.NewAdvance, id string, now time.Time) (*PreApproval, Event, error) {
+func NewPreApproval(
+	rel *release.Release, p api.Person, asked api.NewAdvance, id string, now time.Time,
+) (*PreApproval, Event, error) {
 	action := rel.Actions[asked.Action]
 	if action == nil {
-		return nil, Event{}, Invalidf("there is no action %.100q; %s", asked.Action, yamlfile.Suggest(asked.Action, canon.Keys(rel.Actions)))
+		return nil, Event{}, Invalidf("there is no action %.100q; %s",
+			asked.Action, yamlfile.Suggest(asked.Action, canon.Keys(rel.Actions)))
 	}
 	args, err := parseArgs(asked.Args)
 	if err != nil {
@@ -77,13 +83,17 @@ func NewPreApproval(rel *release.Release, p api.Person, asked api.NewAdvance, id
 	case action.Effect == contract.Read || possibleQuorums(action) == nil:
 		err = Conflictf("%s never needs approval", action.Name)
 	case longest == 0 && needsPasskey:
-		err = Forbiddenf("your approval of %s requires a passkey, which cannot sign in advance; use `doorsill console` once it is proposed", action.Name)
+		err = Forbiddenf(
+			"your approval of %s requires a passkey, which cannot sign in advance; use `doorsill console` once it is proposed",
+			action.Name)
 	case longest == 0:
 		err = Forbiddenf("no rule lets %s approve %s for %s", p.ID, action.Name, asked.Requestor)
 	case problems != nil:
 		err = Invalidf("%s", strings.Join(problems, "; "))
 	case asked.Expires <= 0 || asked.Expires > longest:
-		err = Invalidf("expires must be longer than zero and at most %s, the longest that policy allows for your approval of %s", longest, action.Name)
+		err = Invalidf(
+			"expires must be longer than zero and at most %s, the longest that policy allows for your approval of %s",
+			longest, action.Name)
 	}
 	if err != nil {
 		return nil, Event{}, err
@@ -93,9 +103,11 @@ func NewPreApproval(rel *release.Release, p api.Person, asked api.NewAdvance, id
 		By: p.ID, Roles: p.Roles, At: now, ExpiresAt: now.Add(time.Duration(asked.Expires)),
 	}}
 	return a, Event{
-		Type: evidence.AdvanceGiven, Subject: id, Search: &SearchEntry{Action: action.Name, Requestor: a.Requestor, Status: Unlisted},
+		Type: evidence.AdvanceGiven, Subject: id,
+		Search: &SearchEntry{Action: action.Name, Requestor: a.Requestor, Status: Unlisted},
 		Data: canon.Object{
-			"by": p.ID, "roles": p.Roles, "action": action.Name, "contract": action.Digest, "requestor": a.Requestor, "expires": a.ExpiresAt.Format(time.RFC3339Nano),
+			"by": p.ID, "roles": p.Roles, "action": action.Name, "contract": action.Digest, "requestor": a.Requestor,
+			"expires": a.ExpiresAt.Format(time.RFC3339Nano),
 		},
 		Content: canon.Object{"args": normal.Args, "state_hash": a.StateHash, "note": asked.Note},
 	}, nil
@@ -105,7 +117,8 @@ func NewPreApproval(rel *release.Release, p api.Person, asked api.NewAdvance, id
 func (a PreApproval) Withdraw(by string, now time.Time) (*PreApproval, Event, error) {
 	switch {
 	case a.UsedBy != "":
-		return nil, Event{}, Conflictf("it has been used by %s; revoke the approval on that intent, or reject the intent", a.UsedBy)
+		return nil, Event{}, Conflictf(
+			"it has been used by %s; revoke the approval on that intent, or reject the intent", a.UsedBy)
 	case !a.WithdrawnAt.IsZero():
 		return nil, Event{}, Conflictf("it was withdrawn at %s", formatTime(a.WithdrawnAt))
 	}
@@ -123,11 +136,14 @@ func (i *Intent) applyPreApprovals(rel *release.Release, facts Facts) (used []*P
 		return count
 	}
 	for _, a := range facts.PreApprovals {
-		if a.StateHash != "" && !i.hasStateHash(rel.Actions[i.Terms.Action], a.StateHash) || slices.Contains(i.Approvers(), a.By) {
+		if a.StateHash != "" && !i.hasStateHash(rel.Actions[i.Terms.Action], a.StateHash) ||
+			slices.Contains(i.Approvers(), a.By) {
 			continue
 		}
 		before := missing()
-		i.Approvals = append(i.Approvals, api.Approval{By: a.By, Roles: a.Roles, At: a.At, Digest: i.Digest(), Advance: a.ID, Until: a.ExpiresAt})
+		i.Approvals = append(i.Approvals, api.Approval{
+			By: a.By, Roles: a.Roles, At: a.At, Digest: i.Digest(), Advance: a.ID, Until: a.ExpiresAt,
+		})
 		if missing() == before {
 			i.removeApproval(a.By)
 			continue

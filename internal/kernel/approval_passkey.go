@@ -13,7 +13,9 @@ import (
 
 // Challenge returns what a person's passkey must sign for their next approval of the intent's current digest.
 func (i *Intent) Challenge(rel *release.Release, person string) api.Challenge {
-	c := api.Challenge{Challenge: evidence.Challenge(i.Digest(), person, i.Rounds[person]), RelyingParties: map[string][]string{}}
+	c := api.Challenge{
+		Challenge: evidence.Challenge(i.Digest(), person, i.Rounds[person]), RelyingParties: map[string][]string{},
+	}
 	for _, k := range rel.Passkeys[person] {
 		c.RelyingParties[k.RelyingParty] = append(c.RelyingParties[k.RelyingParty], k.Credential)
 	}
@@ -33,7 +35,10 @@ func (i *Intent) verifyAssertion(rel *release.Release, person string, a api.Asse
 	if n < 0 {
 		return nil, Forbiddenf("the release does not list that passkey for %s; add it under passkeys, and reload", person)
 	}
-	s := &evidence.Signature{Key: keys[n].String(), Round: round, AuthenticatorData: a.AuthenticatorData, ClientData: a.ClientData, Signature: a.Signature}
+	s := &evidence.Signature{
+		Key: keys[n].String(), Round: round, AuthenticatorData: a.AuthenticatorData, ClientData: a.ClientData,
+		Signature: a.Signature,
+	}
 	if err := s.Verify(i.Digest(), person, rel.Identity.URLs[identity.OperatorDoor]); err != nil {
 		return nil, Forbiddenf("the passkey's signature is refused: %v", err)
 	}
@@ -76,7 +81,9 @@ func (i *Intent) checkUnsignedApproval(rel *release.Release, p api.Person) error
 	case firstSigned < 0, countsUnsigned && !hasListedPasskey(rel, i.approvalBy(p.ID)):
 		return nil
 	case len(rel.Passkeys[p.ID]) == 0:
-		return Forbiddenf("rule %s requires an approval signed by a passkey, and the release lists none for %s; run `doorsill console`, and make one at /passkeys", theirs[firstSigned].Rule, p.ID)
+		return Forbiddenf(
+			"rule %s requires an approval signed by a passkey, and the release lists none for %s; run `doorsill console`, and make one at /passkeys", theirs[firstSigned].Rule, p.ID)
 	}
-	return Forbiddenf("rule %s requires an approval signed by a passkey; run `doorsill console`, and approve it there", theirs[firstSigned].Rule)
+	return Forbiddenf("rule %s requires an approval signed by a passkey; run `doorsill console`, and approve it there",
+		theirs[firstSigned].Rule)
 }

@@ -86,6 +86,8 @@ func PermissionsFor(i *Intent, p api.Person, current *release.Release, facts Fac
 	may.Approve = i.State == api.AwaitingApproval && slices.ContainsFunc(may.UnmetQuorums, func(q api.Quorum) bool {
 		return i.canApprove(q, p.ID, p.Roles) && slices.Contains(without, q)
 	})
-	may.NeedsPasskey = slices.ContainsFunc(may.UnmetQuorums, func(q api.Quorum) bool { return q.Passkey && i.canApprove(q, p.ID, p.Roles) })
+	may.NeedsPasskey = slices.ContainsFunc(may.UnmetQuorums, func(q api.Quorum) bool {
+		return q.Passkey && i.canApprove(q, p.ID, p.Roles)
+	})
 	return may
 }

@@ -27,21 +27,33 @@ func newDecideFunc(tb testing.TB, rules int) func() *kernel.Ruling {
 	}
 	policy := []any{canon.Object{"name": "allow", "actions": "pay", "then": "allow"}}
 	for n := 1; n < rules; n++ {
-		policy = append(policy, canon.Object{"name": fmt.Sprint("rule", n), "actions": "pay", "when": fmt.Sprintf(conditions[n%len(conditions)], n), "then": "block"})
+		policy = append(policy, canon.Object{
+			"name": fmt.Sprint("rule", n), "actions": "pay", "when": fmt.Sprintf(conditions[n%len(conditions)], n),
+			"then": "block",
+		})
 	}
 	w.patch("policy", policy)
 	path := filepath.Join(tb.TempDir(), "doorsill.yaml")
 	must(0, os.WriteFile(path, canon.Bytes(w.document), 0o600))
 	r := must(release.Load(path, w.options()))
 	now := time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
-	grant := &kernel.Grant{Grant: api.Grant{ID: "grant_1", Terms: api.Terms{Requestor: "person:clerk", Agent: "agent:payer", Actions: []string{"*"}}, ExpiresAt: now.Add(time.Hour)}}
-	facts := kernel.Facts{Now: now, Grants: []*kernel.Grant{grant}, Roles: map[string][]string{"person:clerk": {"clerk", "staff"}}}
+	grant := &kernel.Grant{
+		Grant: api.Grant{
+			ID: "grant_1", Terms: api.Terms{Requestor: "person:clerk", Agent: "agent:payer", Actions: []string{"*"}},
+			ExpiresAt: now.Add(time.Hour),
+		},
+	}
+	facts := kernel.Facts{
+		Now: now, Grants: []*kernel.Grant{grant}, Roles: map[string][]string{"person:clerk": {"clerk", "staff"}},
+	}
 	proposal := api.Proposal{Action: "pay", Args: []byte(`{"invoice": "A", "amount": {"currency": "GBP", "value": "500.00"}}`)}
 	reading := outbound.Run(kernel.Prepare(r, grant, proposal).Read(facts, nil), func(string, canon.Object) connector.Outcome {
 		return httpOutcome(200, canon.Object{"status": "approved", "version": 31})
 	}).Result()
 	return func() *kernel.Ruling {
-		ruling := kernel.Decide(kernel.Prepare(r, grant, proposal), facts, reading, kernel.DecideParams{Candidate: "cand_1", Intent: "int_1", Key: "key", SendNow: true})
+		ruling := kernel.Decide(kernel.Prepare(r, grant, proposal), facts, reading, kernel.DecideParams{
+			Candidate: "cand_1", Intent: "int_1", Key: "key", SendNow: true,
+		})
 		if ruling.Change == nil || ruling.Change.Order == nil {
 			tb.Fatalf("it did not pass: %v", ruling.Decision)
 		}

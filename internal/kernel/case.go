@@ -26,9 +26,14 @@ func derivedID(kind string, of any) string {
 
 // UpdateCase validates an update and returns the next version of the case. Before is nil for a new or erased case. Last
 // is the previous version number, which is kept even when a case is erased.
-func UpdateCase(rules policy.Cases, id string, before *api.Case, last int64, p api.Person, u api.CaseUpdate, now time.Time) (*api.Case, Event, error) {
+func UpdateCase(
+	rules policy.Cases, id string, before *api.Case, last int64, p api.Person, u api.CaseUpdate, now time.Time,
+) (*api.Case, Event, error) {
 	was := cmp.Or(before, &api.Case{Data: []byte("{}")})
-	c := &api.Case{ID: id, Version: last + 1, Status: u.Status, Owner: cmp.Or(u.Owner, was.Owner), Data: was.Data, UpdatedBy: p.ID, UpdatedAt: now}
+	c := &api.Case{
+		ID: id, Version: last + 1, Status: u.Status, Owner: cmp.Or(u.Owner, was.Owner), Data: was.Data, UpdatedBy: p.ID,
+		UpdatedAt: now,
+	}
 	// If the release no longer defines the current status, any status may follow it.
 	next, known := rules.Next[was.Status]
 	err := Authorize(p, PermUpdateCase, OwnedBy(was.Owner))
@@ -48,7 +53,8 @@ func UpdateCase(rules policy.Cases, id string, before *api.Case, last int64, p a
 			err = Invalidf("data must be an object")
 		}
 	}
-	return c, Event{Type: evidence.CaseUpdated, Subject: CaseSubject(id), Data: canon.Object{"by": p.ID, "version": canon.Int(c.Version)}, Content: canon.Object{"case": c}}, err
+	data := canon.Object{"by": p.ID, "version": canon.Int(c.Version)}
+	return c, Event{Type: evidence.CaseUpdated, Subject: CaseSubject(id), Data: data, Content: canon.Object{"case": c}}, err
 }
 
 // canonicalJSON returns the canonical form of a JSON value, which must fit in [MaxCaseData]. Name is used in errors.
@@ -59,7 +65,9 @@ func canonicalJSON(name string, raw []byte) ([]byte, error) {
 	}
 	raw = canon.Bytes(v)
 	if len(raw) > MaxCaseData {
-		return nil, Invalidf("%s is larger than %d KiB; store the document elsewhere, and give its digest and the fields that matter", name, MaxCaseData>>10)
+		return nil, Invalidf(
+			"%s is larger than %d KiB; store the document elsewhere, and give its digest and the fields that matter",
+			name, MaxCaseData>>10)
 	}
 	return raw, nil
 }
@@ -69,7 +77,9 @@ func CompareCases(from, to *api.Case) api.Comparison {
 	fields := func(c *api.Case) any {
 		return canon.Value(canon.Object{"status": c.Status, "owner": c.Owner, "data": c.Data})
 	}
-	return api.Comparison{From: from.Version, To: to.Version, Changes: append([]api.Difference{}, diffValues("", fields(from), fields(to))...)}
+	return api.Comparison{
+		From: from.Version, To: to.Version, Changes: append([]api.Difference{}, diffValues("", fields(from), fields(to))...),
+	}
 }
 
 // diffValues compares objects field by field, recursively. Any other values, including lists, are compared whole.
@@ -77,7 +87,8 @@ func diffValues(path string, before, after any) (all []api.Difference) {
 	a, isObject := before.(canon.Object)
 	b, alsoObject := after.(canon.Object)
 	if !isObject || !alsoObject {
-		if d := (api.Difference{Field: path, Before: canon.Bytes(before), After: canon.Bytes(after)}); string(d.Before) != string(d.After) {
+		d := api.Difference{Field: path, Before: canon.Bytes(before), After: canon.Bytes(after)}
+		if string(d.Before) != string(d.After) {
 			return []api.Difference{d}
 		}
 		return nil
@@ -120,14 +131,18 @@ func CaseFileForPerson(rules policy.Cases, scope ReadScope, facts Facts, intents
 	return buildCaseFile(rules, facts, facts.Claims, intents, scope.Visibility)
 }
 
-func buildCaseFile(rules policy.Cases, facts Facts, claims []*api.CaseClaim, intents []*Intent, visibility func(*Intent) Visibility) api.CaseFile {
+func buildCaseFile(
+	rules policy.Cases, facts Facts, claims []*api.CaseClaim, intents []*Intent, visibility func(*Intent) Visibility,
+) api.CaseFile {
 	f := api.CaseFile{Case: *facts.Case}
 	f.Next = rules.Next[f.Status]
 	for n, c := range claims {
 		f.Claims = append(f.Claims, *c)
 		for _, other := range claims[:n] {
 			if fields := conflictingFields(other, c, facts.Now); fields != nil {
-				f.Contradictions = append(f.Contradictions, api.Contradiction{Claims: []string{other.ID, c.ID}, Fields: fields[:min(len(fields), 10)]})
+				f.Contradictions = append(f.Contradictions, api.Contradiction{
+					Claims: []string{other.ID, c.ID}, Fields: fields[:min(len(fields), 10)],
+				})
 			}
 		}
 	}
@@ -147,8 +162,11 @@ func buildCaseFile(rules policy.Cases, facts Facts, claims []*api.CaseClaim, int
 // shown. It lists every open intent of the case, at least by id and state, because an agent that takes over a case must
 // know what is in progress.
 func CaseFileForGrant(rules policy.Cases, g *Grant, purpose string, facts Facts, intents []*Intent) (api.CaseFile, Event) {
-	eligible := slices.DeleteFunc(slices.Clone(facts.Claims), func(c *api.CaseClaim) bool { return checkClaimUsable(c, purpose, facts.Now) != nil })
-	f := buildCaseFile(rules, facts, eligible, intents, func(i *Intent) Visibility { return max(VisibilityTo(g, i), StateOnly) })
+	eligible := slices.DeleteFunc(slices.Clone(facts.Claims), func(c *api.CaseClaim) bool {
+		return checkClaimUsable(c, purpose, facts.Now) != nil
+	})
+	f := buildCaseFile(rules, facts, eligible, intents,
+		func(i *Intent) Visibility { return max(VisibilityTo(g, i), StateOnly) })
 	f.Purpose = purpose
 	var shown []string
 	for n, c := range f.Claims {

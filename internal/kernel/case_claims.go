@@ -97,13 +97,18 @@ func AddClaim(rules policy.Cases, facts Facts, p api.Person, asked api.NewClaim)
 	if existing != nil && bytes.Equal(canon.Encode(existing.NewClaim), canon.Encode(asked)) {
 		return AddClaimResult{Claim: existing}, nil
 	}
-	a.Claim = &api.CaseClaim{NewClaim: asked, Digest: canon.Digest("claim", canon.Value(asked.Content)), RecordedBy: p.ID, RecordedAt: now}
+	a.Claim = &api.CaseClaim{
+		NewClaim: asked, Digest: canon.Digest("claim", canon.Value(asked.Content)), RecordedBy: p.ID, RecordedAt: now,
+	}
 	switch old := find(asked.Supersedes); {
 	case existing != nil:
-		return a, Conflictf("the case already has a different claim %s, and claims cannot be changed; use a new id, and set supersedes to the old one", asked.ID)
+		return a, Conflictf(
+			"the case already has a different claim %s, and claims cannot be changed; use a new id, and set supersedes to the old one",
+			asked.ID)
 	case asked.Supersedes == "":
 	case old == nil || !sameTopic(old, a.Claim):
-		return a, Invalidf("the case has no claim %s to supersede that has this kind and is about the same thing", asked.Supersedes)
+		return a, Invalidf("the case has no claim %s to supersede that has this kind and is about the same thing",
+			asked.Supersedes)
 	case isDue(now, asked.ValidUntil):
 		return a, Invalidf("an expired claim cannot supersede another")
 	case old.SupersededBy != "":
@@ -116,7 +121,9 @@ func AddClaim(rules policy.Cases, facts Facts, p api.Person, asked api.NewClaim)
 	if asked.From != "" {
 		data["from"] = asked.From
 	}
-	a.Events = []Event{{Type: evidence.ClaimAdded, Subject: CaseSubject(facts.Case.ID), Data: data, Content: canon.Object{"claim": a.Claim}}}
+	a.Events = []Event{{
+		Type: evidence.ClaimAdded, Subject: CaseSubject(facts.Case.ID), Data: data, Content: canon.Object{"claim": a.Claim},
+	}}
 	return a, checkClaimLimits(facts, a.Claim)
 }
 
@@ -137,7 +144,9 @@ func checkClaimLimits(facts Facts, added *api.CaseClaim) error {
 		return Conflictf("a case may have %d claims, with %d MiB of content; open another", maxClaims, maxClaimBytes>>20)
 	}
 	if current >= maxClaimsPerTopic {
-		return Conflictf("%d claims of this kind about the same thing are already current; supersede one, or give this one a different value for about", current)
+		return Conflictf(
+			"%d claims of this kind about the same thing are already current; supersede one, or give this one a different value for about",
+			current)
 	}
 	return nil
 }
@@ -159,7 +168,9 @@ func normalizeClaim(rules policy.Cases, c api.NewClaim, now time.Time) (_ api.Ne
 	case c.Source == "" || c.Content == nil:
 		return c, Invalidf("a claim needs source and content, or from to promote a read or an output")
 	case !c.ValidUntil.After(c.ValidFrom):
-		return c, Invalidf("valid_until must be after valid_from, which is %s; give valid_from too for a claim that has ended", formatTime(c.ValidFrom))
+		return c, Invalidf(
+			"valid_until must be after valid_from, which is %s; give valid_from too for a claim that has ended",
+			formatTime(c.ValidFrom))
 	case c.RetrievedAt.After(now.Add(time.Minute)):
 		return c, Invalidf("retrieved_at is in the future")
 	case !all(c.Purposes, func(purpose string) bool { return len(purpose) <= 200 }):

@@ -22,7 +22,9 @@ func RecordOutput(rules policy.Cases, g *Grant, caseID string, o api.Output, id 
 		o.Content, err = validateClaimContent(rules, o.Kind, o.Content)
 	}
 	return Event{
-		Type: evidence.OutputRecorded, Subject: id, Search: &SearchEntry{Requestor: g.Requestor, Agent: g.Agent, Status: Unlisted}, Tags: []SearchTag{{ByCase, caseID}, {ByOutput, caseID}},
+		Type: evidence.OutputRecorded, Subject: id,
+		Search:  &SearchEntry{Requestor: g.Requestor, Agent: g.Agent, Status: Unlisted},
+		Tags:    []SearchTag{{ByCase, caseID}, {ByOutput, caseID}},
 		Data:    canon.Object{"grant": g.ID, "requestor": g.Requestor, "agent": g.Agent, "kind": o.Kind},
 		Content: canon.Object{"case": caseID, "purpose": o.Purpose, "result": o.Content},
 	}, err
@@ -64,7 +66,10 @@ func ClaimSourceFromEvents(events []*api.Event) (source ClaimSource) {
 		_ = json.Unmarshal(e.Content, &content)
 		switch evidence.Type(e.Type) {
 		case evidence.CandidateRecorded:
-			source = ClaimSource{Grant: data.Grant, Agent: data.Agent, Action: data.Action, Case: content.Proposal.Case, Purpose: content.Proposal.Purpose}
+			source = ClaimSource{
+				Grant: data.Grant, Agent: data.Agent, Action: data.Action, Case: content.Proposal.Case,
+				Purpose: content.Proposal.Purpose,
+			}
 		case evidence.OutputRecorded:
 			source = ClaimSource{data.Grant, data.Agent, "", data.Kind, content.Case, content.Purpose, content.Result, e.Time}
 		case evidence.ReadReturned:

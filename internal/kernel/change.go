@@ -70,6 +70,11 @@ func (c *Change) transition(state api.State, why ...api.Reason) {
 	}
 }
 
+// escalate hands the intent to a person, who must find out what happened.
+func (c *Change) escalate(code api.Code, format string, args ...any) {
+	c.transition(api.Escalated, reason(code, format, args...))
+}
+
 // closeWithoutEffect closes an intent that is known to have had no effect: as stopped if it was never sent, and
 // otherwise as failed.
 func (c *Change) closeWithoutEffect(why ...api.Reason) {
@@ -87,7 +92,10 @@ func (c *Change) record(kind evidence.Type, data, content canon.Object) {
 	}
 	data["state"] = string(c.Intent.State)
 	i := c.Intent
-	e := Event{Type: kind, Subject: i.ID, Data: data, Content: content, Trace: i.Origin.Traceparent, Action: i.Terms.Action, ChangesState: c.stateChanged}
+	e := Event{
+		Type: kind, Subject: i.ID, Data: data, Content: content, Trace: i.Origin.Traceparent, Action: i.Terms.Action,
+		ChangesState: c.stateChanged,
+	}
 	for _, role := range []string{"by", "workload"} {
 		if who, ok := data[role].(string); ok && who != InProcess {
 			e.Tags = append(e.Tags, SearchTag{ByPrincipal, who})

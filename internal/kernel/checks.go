@@ -132,7 +132,8 @@ func (a *assessment) checkBudgets(vars expr.Vars) {
 			a.refuse(reason(api.PolicyError, "budget %s could not be evaluated: %v", budget.Name, err))
 		case err == nil && !a.fits(charge):
 			a.refuse(reason(api.BudgetExhausted, "budget %s has %s left of %s in %s, and this takes %s", budget.Name,
-				charge.Format(max(a.remaining(charge), 0)), charge.Format(charge.Limit), api.Duration(budget.Window), charge.Format(charge.Amount)))
+				charge.Format(max(a.remaining(charge), 0)), charge.Format(charge.Limit), api.Duration(budget.Window),
+				charge.Format(charge.Amount)))
 		}
 	}
 }
@@ -160,11 +161,15 @@ func (a *assessment) remaining(c policy.Charge) int64 {
 // assessmentQuery returns the query for the facts that an assessment needs. Which meters are charged depends on the
 // state, so they are included only once there is a reading.
 func assessmentQuery(action *release.Action, origin Origin, normal contract.Normalized, reading *Reading) FactQuery {
-	query := FactQuery{Grant: origin.Grant, People: []string{origin.Requestor}, Fences: normal.Fences(), Case: origin.Case, Claims: len(origin.Claims) > 0}
+	query := FactQuery{
+		Grant: origin.Grant, People: []string{origin.Requestor}, Fences: normal.Fences(), Case: origin.Case,
+		Claims: len(origin.Claims) > 0,
+	}
 	if action == nil || reading == nil {
 		return query
 	}
-	query.History, query.Charges = action.UsesHistory || action.Policy.UsesHistory, origin.charges(action, normal, reading.Facts)
+	query.History = action.UsesHistory || action.Policy.UsesHistory
+	query.Charges = origin.charges(action, normal, reading.Facts)
 	return query
 }
 
@@ -187,7 +192,7 @@ func (o Origin) charges(action *release.Action, normal contract.Normalized, fact
 func checkHalts(halts []api.Halt, connector string) []api.Reason {
 	for _, h := range halts {
 		if h.Connector == api.Everything || h.Connector == connector {
-			return []api.Reason{reason(api.Halted, "sending has been halted since %s%s", formatTime(h.At), messageSuffix(h.Note))}
+			return oneReason(api.Halted, "sending has been halted since %s%s", formatTime(h.At), messageSuffix(h.Note))
 		}
 	}
 	return nil
@@ -195,7 +200,7 @@ func checkHalts(halts []api.Halt, connector string) []api.Reason {
 
 func checkWorkloadAllowed(grants []*Grant, workload string) []api.Reason {
 	if slices.ContainsFunc(grants, func(g *Grant) bool { return !g.AllowsWorkload(workload) }) {
-		return []api.Reason{reason(api.OutsideGrant, "the grant does not let %s act", workload)}
+		return oneReason(api.OutsideGrant, "the grant does not let %s act", workload)
 	}
 	return nil
 }

@@ -23,7 +23,8 @@ func (c *Candidate) resolveOrigin(facts Facts) Origin {
 		o.CaseVersion = facts.Case.Version
 	}
 	for _, claim := range facts.Claims {
-		if c.Undoes != nil && slices.Contains(c.Action.Claims, claim.Kind) && checkClaimUsable(claim, o.Purpose, facts.Now) == nil {
+		if c.Undoes != nil && slices.Contains(c.Action.Claims, claim.Kind) &&
+			checkClaimUsable(claim, o.Purpose, facts.Now) == nil {
 			o.Claims = append(slices.Clip(o.Claims), claim.ID)
 		}
 	}
@@ -41,7 +42,8 @@ func (a *assessment) checkCaseAndClaims() {
 		a.refuse(reason(api.CaseStatus, "there is no case %q on record", o.Case))
 	}
 	if c != nil && c.Version != o.CaseVersion {
-		a.refuse(reason(api.CaseStale, "the case is at version %d, but this proposal is based on version %d", c.Version, o.CaseVersion))
+		a.refuse(reason(api.CaseStale, "the case is at version %d, but this proposal is based on version %d",
+			c.Version, o.CaseVersion))
 	}
 	claims := citedClaims(o, a.facts)
 	for _, id := range o.Claims {
@@ -62,25 +64,30 @@ func (a *assessment) checkCaseAndClaims() {
 
 func checkPurpose(action *release.Action, purpose string) []api.Reason {
 	if action.Purposes != nil && !slices.Contains(action.Purposes, purpose) {
-		return []api.Reason{reason(api.PreconditionFailed, "the action is only for the purposes %q", action.Purposes)}
+		return oneReason(api.PreconditionFailed, "the action is only for the purposes %q", action.Purposes)
 	}
 	return nil
 }
 
 func checkCaseStatus(action *release.Action, c *api.Case) []api.Reason {
 	if c != nil && action.CaseStatuses != nil && !slices.Contains(action.CaseStatuses, c.Status) {
-		return []api.Reason{reason(api.CaseStatus, "the case is %s, and the action is only for %v", c.Status, action.CaseStatuses)}
+		return oneReason(api.CaseStatus, "the case is %s, and the action is only for %v", c.Status, action.CaseStatuses)
 	}
 	return nil
 }
 
 func citedClaims(o Origin, facts Facts) []*api.CaseClaim {
-	return slices.DeleteFunc(slices.Clone(facts.Claims), func(claim *api.CaseClaim) bool { return !slices.Contains(o.Claims, claim.ID) })
+	return slices.DeleteFunc(slices.Clone(facts.Claims), func(claim *api.CaseClaim) bool {
+		return !slices.Contains(o.Claims, claim.ID)
+	})
 }
 
 func citations(o Origin, facts Facts) (all []api.Citation) {
 	for _, claim := range citedClaims(o, facts) {
-		all = append(all, api.Citation{ID: claim.ID, Kind: claim.Kind, Source: claim.Source, Digest: claim.Digest, ContradictedBy: conflictingClaims(claim, facts)})
+		all = append(all, api.Citation{
+			ID: claim.ID, Kind: claim.Kind, Source: claim.Source, Digest: claim.Digest,
+			ContradictedBy: conflictingClaims(claim, facts),
+		})
 	}
 	return all
 }
@@ -89,9 +96,12 @@ func citations(o Origin, facts Facts) (all []api.Citation) {
 // Redacting the claim's values would not be enough: the agent could have its guesses echoed, and see which are
 // redacted.
 func (a *assessment) hideRestrictedMessages(why ...api.Reason) (shown []api.Reason) {
-	cleared := all(citedClaims(a.origin, a.facts), func(c *api.CaseClaim) bool { return clearanceCovers(a.origin.Clearance, c.Confidentiality) })
+	mayQuoteClaim := []api.Code{api.PreconditionFailed, api.PolicyError, api.PolicyBlocked, api.PolicyPaused}
+	cleared := all(citedClaims(a.origin, a.facts), func(c *api.CaseClaim) bool {
+		return clearanceCovers(a.origin.Clearance, c.Confidentiality)
+	})
 	for _, r := range why {
-		if !cleared && slices.Contains([]api.Code{api.PreconditionFailed, api.PolicyError, api.PolicyBlocked, api.PolicyPaused}, r.Code) {
+		if !cleared && slices.Contains(mayQuoteClaim, r.Code) {
 			r.Message = "the message is withheld because a cited claim is above the grant's clearance"
 		}
 		shown = append(shown, r)
@@ -102,7 +112,9 @@ func (a *assessment) hideRestrictedMessages(why ...api.Reason) (shown []api.Reas
 // caseVar returns the value of the case variable, for expressions and policy services.
 func caseVar(o Origin, facts Facts) canon.Object {
 	if c := facts.Case; c != nil {
-		return canon.Object{"id": c.ID, "status": c.Status, "owner": c.Owner, "version": canon.Int(c.Version), "data": canon.Value(c.Data)}
+		return canon.Object{
+			"id": c.ID, "status": c.Status, "owner": c.Owner, "version": canon.Int(c.Version), "data": canon.Value(c.Data),
+		}
 	}
 	return canon.Object{"id": o.Case, "status": "", "owner": "", "version": canon.Int(0), "data": canon.Object{}}
 }
@@ -111,8 +123,9 @@ func claimsVar(o Origin, facts Facts) []any {
 	all := []any{}
 	for _, c := range citedClaims(o, facts) {
 		all = append(all, canon.Object{
-			"id": c.ID, "kind": c.Kind, "about": c.About, "source": c.Source, "content": canon.Value(c.Content), "digest": c.Digest, "promoted": c.From != "",
-			"retrieved_at": c.RetrievedAt, "valid_from": c.ValidFrom, "valid_until": c.ValidUntil, "contradicted": conflictingClaims(c, facts) != nil,
+			"id": c.ID, "kind": c.Kind, "about": c.About, "source": c.Source, "content": canon.Value(c.Content),
+			"digest": c.Digest, "promoted": c.From != "", "retrieved_at": c.RetrievedAt, "valid_from": c.ValidFrom,
+			"valid_until": c.ValidUntil, "contradicted": conflictingClaims(c, facts) != nil,
 		})
 	}
 	return all

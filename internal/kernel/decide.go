@@ -126,7 +126,7 @@ func (d *decision) joinExisting(earlier *Intent) *Ruling {
 	case isInDoubt(i.State):
 		d.reasons = []api.Reason{priorUnknownReason(i.ID, i.State)}
 	case i.State == api.AwaitingApproval:
-		d.reasons = []api.Reason{reason(api.ApprovalRequired, "%s is waiting for approval", i.ID)}
+		d.reasons = oneReason(api.ApprovalRequired, "%s is waiting for approval", i.ID)
 	}
 	return d.buildRuling()
 }
@@ -134,7 +134,9 @@ func (d *decision) joinExisting(earlier *Intent) *Ruling {
 // assess runs every check, and collects all the reasons to refuse, not only the first.
 func (d *decision) assess() {
 	facts := d.facts
-	a := &assessment{action: d.Action, origin: d.resolved, normal: d.Normal, facts: facts, reading: d.reading, reasons: d.reasons}
+	a := &assessment{
+		action: d.Action, origin: d.resolved, normal: d.Normal, facts: facts, reading: d.reading, reasons: d.reasons,
+	}
 	if d.reading.Asked != nil {
 		a.origin = *d.reading.Asked
 	}
@@ -149,7 +151,8 @@ func (d *decision) assess() {
 	d.bound = binds || d.Proposal.StateHash != ""
 	a.refuse(changed...)
 	if !d.bound && d.Undoes == nil && d.reading.Complete && slices.Contains(d.Action.Needs, "state_hash") {
-		a.refuse(reason(api.StateChanged, "this action needs a read of its state first, and this grant has none that is current"))
+		a.refuse(reason(api.StateChanged,
+			"this action needs a read of its state first, and this grant has none that is current"))
 	}
 	for _, rival := range facts.Rivals {
 		if d.Action.Effect != contract.Read && isInDoubt(rival.State) {
@@ -183,7 +186,7 @@ func (d *decision) admitRead() *Ruling {
 }
 
 func renderFailureReasons(err error) []api.Reason {
-	return []api.Reason{reason(api.InvalidArguments, "the request cannot be built: %v", err)}
+	return oneReason(api.InvalidArguments, "the request cannot be built: %v", err)
 }
 
 // admit creates the intent, and takes it through the gate too if it can be sent at once.

@@ -7,7 +7,6 @@ import (
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/evidence"
 	"github.com/doorsill/doorsill/internal/base/canon"
-	"github.com/doorsill/doorsill/internal/base/redact"
 	"github.com/doorsill/doorsill/internal/base/yamlfile"
 	"github.com/doorsill/doorsill/internal/release"
 	"github.com/doorsill/doorsill/internal/release/contract"
@@ -55,17 +54,18 @@ func Prepare(rel *release.Release, grant *Grant, p api.Proposal) *Candidate {
 func prepare(rel *release.Release, grant *Grant, p api.Proposal, stateOnly bool) *Candidate {
 	c := &Candidate{Proposal: p, stateOnly: stateOnly, release: rel.Digest, grant: grant, origin: originOf(grant, p)}
 	if p.Action == "" {
-		c.refusals = []api.Reason{reason(api.UnknownAction, "the proposal names no action; give the name of one from the catalogue")}
+		c.refusals = oneReason(api.UnknownAction, "the proposal names no action; give the name of one from the catalogue")
 		return c
 	}
 	if rel.Actions[p.Action] == nil || !grant.Offers(p.Action) {
-		c.refusals = []api.Reason{reason(api.UnknownAction, "there is no action %q; %s", p.Action, yamlfile.Suggest(p.Action, Catalogue(rel, grant)))}
+		c.refusals = oneReason(api.UnknownAction, "there is no action %q; %s",
+			p.Action, yamlfile.Suggest(p.Action, Catalogue(rel, grant)))
 		return c
 	}
 	c.Action = rel.Actions[p.Action]
 	args, err := parseArgs(p.Args)
 	if err != nil {
-		c.refusals = []api.Reason{reason(api.InvalidArguments, "args cannot be read: %v", err)}
+		c.refusals = oneReason(api.InvalidArguments, "args cannot be read: %v", err)
 		return c
 	}
 	var problems []string
@@ -95,12 +95,16 @@ func parseArgs(raw []byte) (any, error) {
 
 // PrepareCompensation prepares the candidate that undoes an intent. Under is the contract that the original was made
 // under. Only the trace context is taken from trace.
-func PrepareCompensation(rel *release.Release, grant *Grant, original *Intent, under *contract.Contract, trace Origin, now time.Time) (*Candidate, error) {
+func PrepareCompensation(
+	rel *release.Release, grant *Grant, original *Intent, under *contract.Contract, trace Origin, now time.Time,
+) (*Candidate, error) {
 	switch {
 	case under.Compensation == nil:
 		return nil, Conflictf("%s cannot be undone: its contract has no compensate", original.Terms.Action)
 	case release.LacksSafetyFix(under):
-		return nil, Conflictf("%s cannot be undone: its contract lacks a safety fix, and could override later work; propose %s itself", original.ID, under.Compensation.Action)
+		return nil, Conflictf(
+			"%s cannot be undone: its contract lacks a safety fix, and could override later work; propose %s itself",
+			original.ID, under.Compensation.Action)
 	case original.IsErased():
 		return nil, Conflictf("%s cannot be undone: its content has been erased", original.ID)
 	case !original.State.Done():
@@ -108,7 +112,8 @@ func PrepareCompensation(rel *release.Release, grant *Grant, original *Intent, u
 	}
 	args, err := under.Compensation.Args(original.Vars(under, now), original.Result)
 	if err != nil {
-		return nil, Conflictf("the arguments that undo %s cannot be computed: %s", original.ID, redact.ForAgent(slices.Concat(original.Binding.Sensitive, original.Binding.Secrets)...).Text(err.Error()))
+		message := original.agentRedactor().Text(err.Error())
+		return nil, Conflictf("the arguments that undo %s cannot be computed: %s", original.ID, message)
 	}
 	o := original.Origin
 	return PrepareUndo(rel, grant, original, api.Proposal{
@@ -205,7 +210,9 @@ func (c *Candidate) hiddenValues(r *Reading) (values []string) {
 }
 
 func (c *Candidate) recordedEvent(id, subject string) Event {
-	data := canon.Object{"candidate": id, "release": c.release, "grant": c.grant.ID, "requestor": c.grant.Requestor, "agent": c.grant.Agent}
+	data := canon.Object{
+		"candidate": id, "release": c.release, "grant": c.grant.ID, "requestor": c.grant.Requestor, "agent": c.grant.Agent,
+	}
 	if c.Action != nil {
 		data["action"] = c.Action.Name
 	}
@@ -215,5 +222,8 @@ func (c *Candidate) recordedEvent(id, subject string) Event {
 	// The arguments are recorded as text, exactly as received, even if they are not valid JSON.
 	arrived := c.Proposal
 	arrived.Args, arrived.Traceparent = nil, ""
-	return Event{Type: evidence.CandidateRecorded, Subject: subject, Trace: c.origin.Traceparent, Data: data, Content: canon.Object{"proposal": arrived, "args": string(c.Proposal.Args)}}
+	return Event{
+		Type: evidence.CandidateRecorded, Subject: subject, Trace: c.origin.Traceparent, Data: data,
+		Content: canon.Object{"proposal": arrived, "args": string(c.Proposal.Args)},
+	}
 }

@@ -27,7 +27,7 @@ func (c *Candidate) findDuplicate(f Facts) (*Intent, []api.Reason) {
 	switch {
 	case !repeats:
 	case f.Repeated == nil || !c.sameConsequence(f.Repeated):
-		return nil, []api.Reason{reason(api.InvalidArguments, "repeat_of must name an earlier intent of yours with these same arguments")}
+		return nil, oneReason(api.InvalidArguments, "repeat_of must name an earlier intent of yours with these same arguments")
 	case f.Successor != nil && !c.Action.HasIdentity():
 		return f.Successor, nil
 	case f.Successor != nil && f.Earlier != nil && f.Earlier.ID == f.Successor.ID: // a retry of the repeat
@@ -57,17 +57,19 @@ func (c *Candidate) compareWithEarlier(earlier Earlier, repeats bool, now time.T
 	case isInDoubt(earlier.State):
 		return nil, []api.Reason{priorUnknownReason(earlier.ID, earlier.State)}
 	case earlier.State.Open():
-		return nil, []api.Reason{reason(api.ConsequenceOpen, "%s has the same consequence and is still %s", earlier.ID, earlier.State)}
+		return nil, oneReason(api.ConsequenceOpen, "%s has the same consequence and is still %s", earlier.ID, earlier.State)
 	case !c.Action.HasIdentity(): // an undo or a deliberate repeat is a new effect
 		return nil, nil
 	case c.Undoes != nil:
-		return nil, []api.Reason{reason(api.AlreadyDone, "%s has already done what would undo %s", earlier.ID, c.Undoes.ID)}
+		return nil, oneReason(api.AlreadyDone, "%s has already done what would undo %s", earlier.ID, c.Undoes.ID)
 	case !same:
-		return nil, []api.Reason{reason(api.AlreadyDone, "%s has already done this, with other arguments", earlier.ID)}
+		return nil, oneReason(api.AlreadyDone, "%s has already done this, with other arguments", earlier.ID)
 	case c.Action.RepeatAfter == contract.Forever:
-		return nil, []api.Reason{reason(api.AlreadyDone, "%s has done this, and its identity allows it only once, so repeat_of is refused", earlier.ID)}
+		return nil, oneReason(api.AlreadyDone,
+			"%s has done this, and its identity allows it only once, so repeat_of is refused", earlier.ID)
 	}
-	return nil, []api.Reason{reason(api.AlreadyDone, "%s has done this, and its identity allows no repeat before %s", earlier.ID, formatTime(earlier.Since.Add(c.Action.RepeatAfter)))}
+	return nil, oneReason(api.AlreadyDone, "%s has done this, and its identity allows no repeat before %s",
+		earlier.ID, formatTime(earlier.Since.Add(c.Action.RepeatAfter)))
 }
 
 func (c *Candidate) setsValue() bool {

@@ -36,7 +36,8 @@ func (d *decision) buildRuling() *Ruling {
 	d.Events = redactEvents(append([]Event{received, decided}, stop...), d.secretsToRedact(d.reading))
 	if d.Undoes != nil && d.Change != nil && !d.Decision.Duplicate {
 		d.Events = append(d.Events, Event{
-			Type: evidence.CompensationAdmitted, Subject: d.Undoes.ID, Data: canon.Object{"compensation": event.Subject, "by": d.grant.Agent},
+			Type: evidence.CompensationAdmitted, Subject: d.Undoes.ID,
+			Data: canon.Object{"compensation": event.Subject, "by": d.grant.Agent},
 		})
 	}
 	return &d.Ruling
@@ -45,12 +46,16 @@ func (d *decision) buildRuling() *Ruling {
 // decisionEvent returns the event that records the decision and its inputs.
 func (d *decision) decisionEvent() Event {
 	id, duplicate := d.params.Candidate, d.Decision.Duplicate
-	data, content := canon.Object{"candidate": id, "decision": string(d.Decision.Decision), "duplicate": duplicate}, canon.Object{}
+	data := canon.Object{"candidate": id, "decision": string(d.Decision.Decision), "duplicate": duplicate}
+	content := canon.Object{}
 	d.assessed.annotate(data)
 	if d.assessed != nil {
 		n := d.Normal
 		data["contract"], data["effect"] = d.Action.Digest, d.Action.Effect
-		content = canon.Object{"args": n.Args, "args_digest": n.ArgsDigest, "resources": n.Resources, "facts": d.reading.Facts, "assumed": d.reading.Assumed}
+		content = canon.Object{
+			"args": n.Args, "args_digest": n.ArgsDigest, "resources": n.Resources, "facts": d.reading.Facts,
+			"assumed": d.reading.Assumed,
+		}
 		if n.Amount != nil {
 			content["amount"] = n.Amount.Object()
 		}
@@ -109,8 +114,9 @@ func TruncateProposal(p api.Proposal) api.Proposal {
 	}
 	cut := func(text string) string { return fmt.Sprintf("%.200s", text) }
 	return api.Proposal{
-		Action: cut(p.Action), Purpose: cut(p.Purpose), Case: cut(p.Case), Run: cut(p.Run), Turn: p.Turn, Traceparent: p.Traceparent,
-		Args: fmt.Appendf(nil, "(not recorded: the proposal had %d bytes, and its grant was revoked or had expired)", size),
+		Action: cut(p.Action), Purpose: cut(p.Purpose), Case: cut(p.Case), Run: cut(p.Run), Turn: p.Turn,
+		Traceparent: p.Traceparent, Args: fmt.Appendf(nil,
+			"(not recorded: the proposal had %d bytes, and its grant was revoked or had expired)", size),
 	}
 }
 

@@ -203,7 +203,8 @@ func (c *Candidate) refuseJoin(i *Intent, blocker JoinBlocker, now time.Time) []
 	since := "the target is no longer as it left it"
 	switch blocker {
 	case targetUnreadable:
-		return []api.Reason{reason(api.StateUnavailable, "%s did this %s ago, and the target cannot be read to see whether that still holds", i.ID, age)}
+		return oneReason(api.StateUnavailable,
+			"%s did this %s ago, and the target cannot be read to see whether that still holds", i.ID, age)
 	case effectUnseen:
 		since = "the target's state does not show that its effect is still there"
 	case laterChange:
@@ -213,14 +214,15 @@ func (c *Candidate) refuseJoin(i *Intent, blocker JoinBlocker, now time.Time) []
 	}
 	switch {
 	case c.Undoes != nil:
-		return []api.Reason{reason(api.AlreadyDone, "%s undid %s %s ago, and an intent is undone only once; %s", i.ID, c.Undoes.ID, age, since)}
+		return oneReason(api.AlreadyDone, "%s undid %s %s ago, and an intent is undone only once; %s",
+			i.ID, c.Undoes.ID, age, since)
 	case c.matchedByIdentity():
-		return []api.Reason{reason(api.AlreadyDone, "%s did this %s ago, and %s; its identity allows no repeat now", i.ID, age, since)}
+		return oneReason(api.AlreadyDone, "%s did this %s ago, and %s; its identity allows no repeat now", i.ID, age, since)
 	case c.Proposal.RepeatOf != "":
 	case blocker == effectGone:
 		return nil
 	case windowOver:
 		since += "; proposing it again will count as a new proposal, and repeat the effect"
 	}
-	return []api.Reason{reason(api.DoneBefore, "%s did this %s ago, and %s", i.ID, age, since)}
+	return oneReason(api.DoneBefore, "%s did this %s ago, and %s", i.ID, age, since)
 }

@@ -14,7 +14,8 @@ import (
 // the send, or if the two intents must be the same effect. Otherwise a target that deduplicates could drop a request
 // that is really new.
 func derivesKey(c *contract.Contract) bool {
-	oneEffect := c.HasIdentity() && c.RepeatAfter == contract.Forever && (c.Effect == contract.Irreversible || c.Recovery.Readback)
+	oneEffect := c.HasIdentity() && c.RepeatAfter == contract.Forever &&
+		(c.Effect == contract.Irreversible || c.Recovery.Readback)
 	return oneEffect || c.ReadsBackByKey()
 }
 

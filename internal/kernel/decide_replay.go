@@ -90,7 +90,10 @@ func refTo(i *Intent) *IntentRef {
 
 func (d *decision) inputs() *DecisionInputs {
 	f := &d.facts
-	in := &DecisionInputs{Repeated: refTo(f.Repeated), Successor: refTo(f.Successor), Compensation: refTo(f.Compensation), Original: f.Original, Rejected: f.Run.Rejected, Done: f.Run.Done}
+	in := &DecisionInputs{
+		Repeated: refTo(f.Repeated), Successor: refTo(f.Successor), Compensation: refTo(f.Compensation),
+		Original: f.Original, Rejected: f.Run.Rejected, Done: f.Run.Done,
+	}
 	in.JoinBlocker = d.joinBlocker
 	if e := f.Earlier; e != nil {
 		in.Earlier = &IntentRef{e.ID, e.State, e.Since, e.Normal.ArgsDigest == d.Normal.ArgsDigest, e.Told, e.Undo, e.Later}
@@ -145,7 +148,9 @@ func (r *Reading) recorded(decided Origin) RecordedReading {
 			recorded.Reasons = append(recorded.Reasons, why)
 		}
 	}
-	if o := r.Asked; o != nil && (o.CaseVersion != decided.CaseVersion || o.Run != decided.Run || !slices.Equal(o.Claims, decided.Claims)) {
+	o := r.Asked
+	if o != nil &&
+		(o.CaseVersion != decided.CaseVersion || o.Run != decided.Run || !slices.Equal(o.Claims, decided.Claims)) {
 		recorded.Asked = &AskedContext{o.CaseVersion, o.Claims, o.Run}
 	}
 	return recorded
@@ -163,7 +168,8 @@ func (in *DecisionInputs) RestoreFacts(c *Candidate, f *Facts) {
 		}
 		return i
 	}
-	f.Repeated, f.Successor, f.Compensation, f.Original = intent(in.Repeated), intent(in.Successor), intent(in.Compensation), in.Original
+	f.Repeated, f.Successor = intent(in.Repeated), intent(in.Successor)
+	f.Compensation, f.Original = intent(in.Compensation), in.Original
 	if e := in.Earlier; e != nil {
 		f.Earlier = &Earlier{Intent: intent(e), FollowUps: FollowUps{e.Undo, e.Later}}
 	}
@@ -207,12 +213,20 @@ func Subject(g *Grant, p api.Proposal, args, facts canon.Object) contract.Subjec
 // RestoreReading rebuilds a reading from the record, in place of [Candidate.Read]. The recorded state was read with
 // args, under an action that may belong to a different release. It returns a [contract.MissingFactError] if the
 // candidate's action needs something that was not recorded.
-func (c *Candidate) RestoreReading(under *release.Action, args canon.Object, state contract.State, recorded RecordedReading, facts Facts) (*Reading, error) {
-	r := &Reading{State: state, Complete: !recorded.Incomplete, Reasons: slices.Clip(recorded.Reasons), KeyedHash: recorded.KeyedHash}
+func (c *Candidate) RestoreReading(
+	under *release.Action, args canon.Object, state contract.State, recorded RecordedReading, facts Facts,
+) (*Reading, error) {
+	r := &Reading{
+		State: state, Complete: !recorded.Incomplete, Reasons: slices.Clip(recorded.Reasons), KeyedHash: recorded.KeyedHash,
+	}
+	pinFailed := hasCode(recorded.Reasons, api.ContractChanged)
 	// If the reading is incomplete although every read succeeded, then a pin or the guard of an undo failed.
-	pinFailed, otherFailure := hasCode(recorded.Reasons, api.ContractChanged), recorded.Incomplete && len(state.Facts) == len(under.Sources())
+	otherFailure := recorded.Incomplete && len(state.Facts) == len(under.Sources())
 	if c.Action.Digest != under.Digest && (!pinFailed && !otherFailure || !slices.Equal(c.Action.Pins, under.Pins)) {
-		earlier := contract.RecordedState{State: state, Contract: under.Contract, Args: args, InvalidArguments: hasCode(recorded.Reasons, api.InvalidArguments)}
+		earlier := contract.RecordedState{
+			State: state, Contract: under.Contract, Args: args,
+			InvalidArguments: hasCode(recorded.Reasons, api.InvalidArguments),
+		}
 		if pinFailed {
 			earlier.Contract = &contract.Contract{}
 		}
@@ -232,7 +246,8 @@ func (c *Candidate) RestoreReading(under *release.Action, args canon.Object, sta
 		return r, nil
 	}
 	for _, service := range c.Action.Policy.Services {
-		if _, asked := recorded.Answers[service.Name]; !asked || !slices.ContainsFunc(under.Policy.Services, func(s policy.Service) bool { return s.Equal(service) }) {
+		_, asked := recorded.Answers[service.Name]
+		if !asked || !slices.ContainsFunc(under.Policy.Services, func(s policy.Service) bool { return s.Equal(service) }) {
 			return nil, contract.MissingFactError{Fact: "an answer of the service of rule " + service.Name}
 		}
 	}
@@ -247,7 +262,8 @@ func (c *Candidate) RestoreReading(under *release.Action, args canon.Object, sta
 // It ignores their order and the names of rules, which do not affect what happens.
 func SameOutcome(a, b api.Ruled) bool {
 	set := func(r api.Ruled) []api.Code { return canon.Distinct(r.Reasons) }
-	return a.Decision == b.Decision && a.Duplicate == b.Duplicate && slices.Equal(set(a), set(b)) && bytes.Equal(encodeQuorums(a.Quorums), encodeQuorums(b.Quorums))
+	return a.Decision == b.Decision && a.Duplicate == b.Duplicate && slices.Equal(set(a), set(b)) &&
+		bytes.Equal(encodeQuorums(a.Quorums), encodeQuorums(b.Quorums))
 }
 
 func encodeQuorums(quorums []api.Quorum) []byte {

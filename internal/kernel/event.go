@@ -127,7 +127,9 @@ func addVersions(data canon.Object, versions api.Versions) {
 // AssemblyFailedEvent returns the event for a model's reply that could not be assembled into proposals. It uses only
 // the run, turn and versions of p. The reply is not recorded, because a fragment is not a proposal.
 func AssemblyFailedEvent(grant *Grant, p api.Proposal, format api.Format, why api.Code) Event {
-	data := canon.Object{"grant": grant.ID, "requestor": grant.Requestor, "agent": grant.Agent, "format": string(format), "failure": string(why)}
+	data := canon.Object{
+		"grant": grant.ID, "requestor": grant.Requestor, "agent": grant.Agent, "format": string(format), "failure": string(why),
+	}
 	addVersions(data, p.Versions)
 	if p.Run != "" {
 		data["run"] = RunID(grant.Requestor, p.Run)
@@ -135,5 +137,8 @@ func AssemblyFailedEvent(grant *Grant, p api.Proposal, format api.Format, why ap
 	if p.Turn != 0 {
 		data["turn"] = canon.Int(p.Turn)
 	}
-	return Event{Type: evidence.AssemblyFailed, Subject: grant.ID, Tags: []SearchTag{{ByPrincipal, grant.Agent}, {ByPrincipal, grant.Requestor}}, Data: data}
+	return Event{
+		Type: evidence.AssemblyFailed, Subject: grant.ID,
+		Tags: []SearchTag{{ByPrincipal, grant.Agent}, {ByPrincipal, grant.Requestor}}, Data: data,
+	}
 }

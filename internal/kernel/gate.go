@@ -76,7 +76,8 @@ func gate(before *Intent, action *release.Action, facts Facts, reading *Reading,
 	}
 	if !i.Binding.Deferred && len(reading.Assumed) > 0 && !i.isBoundTo(action, reading.Facts) {
 		// Assumed facts cannot show that the real ones have changed.
-		return c.retryGateAfter(stateRetryDelay, reason(api.StateUnavailable, "%s could not be read", strings.Join(reading.Assumed, ", ")))
+		return c.retryGateAfter(stateRetryDelay, reason(api.StateUnavailable, "%s could not be read",
+			strings.Join(reading.Assumed, ", ")))
 	}
 	why := i.compareBinding(action, reading, facts.Now)
 	why = append(why, i.checkStoredPlaceholders(i.Binding.Request)...)
@@ -102,7 +103,7 @@ func gate(before *Intent, action *release.Action, facts Facts, reading *Reading,
 		c.startAttempt(a, sender)
 		return c.finish()
 	case len(i.unmetQuorums(action.Release, facts.Roles, time.Time{})) == 0: // the quorums would be met if approvals did not expire
-		return c.refuseSend([]api.Reason{reason(api.ApprovalExpired, "its approval expired before it could be sent")})
+		return c.refuseSend(oneReason(api.ApprovalExpired, "its approval expired before it could be sent"))
 	case i.State != api.Queued:
 		return c.refuseSend(approvalReasons(unmet))
 	}
@@ -124,21 +125,23 @@ func (i *Intent) checkMustWait(facts Facts) []api.Reason {
 	case rival == nil:
 		return nil
 	case rival.Predecessor:
-		return []api.Reason{reason(api.Fenced, "it waits behind %s, which was proposed before it", rival.ID)}
+		return oneReason(api.Fenced, "it waits behind %s, which was proposed before it", rival.ID)
 	default:
-		return []api.Reason{reason(api.Fenced, "it waits behind %s, which touches the same resource", rival.ID)}
+		return oneReason(api.Fenced, "it waits behind %s, which touches the same resource", rival.ID)
 	}
 }
 
 // checkSendAllowed returns the reasons to refuse a send that do not depend on the target's state.
 func (i *Intent) checkSendAllowed(action *release.Action, facts Facts, workload string) []api.Reason {
-	why := slices.Concat(checkGrantsActive(facts.Grants, facts.Now), checkWorkloadAllowed(facts.Grants, workload), i.checkOrder(facts))
+	why := slices.Concat(checkGrantsActive(facts.Grants, facts.Now), checkWorkloadAllowed(facts.Grants, workload),
+		i.checkOrder(facts))
 	if i.CancelRequested {
 		why = append(why, reason(api.Cancelled, "it was cancelled"))
 	}
 	if e := facts.Earlier; e != nil && e.State.Done() && !e.Undo.Done() && i.wasCreatedBefore(e.Intent) {
 		// The earlier intent was believed to have failed when this one was created.
-		why = append(why, reason(api.AlreadyDone, "%s has already done this, although it was first thought to have failed", e.ID))
+		why = append(why, reason(api.AlreadyDone,
+			"%s has already done this, although it was first thought to have failed", e.ID))
 	}
 	if i.Undoes != "" && facts.Original.Void() {
 		why = append(why, notUndoableReason(i.Undoes, facts.Original))
@@ -146,7 +149,8 @@ func (i *Intent) checkSendAllowed(action *release.Action, facts Facts, workload 
 	if !i.MatchesContract(action) {
 		return append(why, contractChangedReason(i))
 	}
-	if timeout := action.Release.Connectors[i.Terms.Connector].Timeout; i.State == api.Unknown && !i.canResend(facts.Now.Add(timeout)) {
+	timeout := action.Release.Connectors[i.Terms.Connector].Timeout
+	if i.State == api.Unknown && !i.canResend(facts.Now.Add(timeout)) {
 		why = append(why, reason(api.OutcomeUnknown, "the target may forget the key before a resend arrives"))
 	}
 	return why
@@ -177,7 +181,9 @@ func (i *Intent) blockingRival(facts Facts) *Rival {
 	rivals := facts.Rivals
 	if e := facts.Earlier; e != nil && e.State.Open() && e.Fencing {
 		// An open intent with the same consequence blocks this one even if its resources differ.
-		rivals = append(slices.Clip(rivals), Rival{ID: e.ID, State: e.State, Fencing: true, Since: e.Since, ProposedFirst: e.ProposedFirst})
+		rivals = append(slices.Clip(rivals), Rival{
+			ID: e.ID, State: e.State, Fencing: true, Since: e.Since, ProposedFirst: e.ProposedFirst,
+		})
 	}
 	for _, r := range rivals {
 		earlier := cmp.Or(r.Since.Compare(i.Since), strings.Compare(r.ID, i.ID)) < 0
@@ -230,11 +236,14 @@ func (c *Change) startAttempt(a *assessment, sender Sender) {
 		c.Order.Request = i.Resume
 	}
 	c.Order.Deadline = c.now.Add(action.Release.Connectors[c.Order.Connector].Timeout)
-	i.Attempts = append(i.Attempts, Attempt{GatedAt: c.now, Deadline: c.Order.Deadline, Workload: sender.Workload, Resume: resume})
+	i.Attempts = append(i.Attempts, Attempt{
+		GatedAt: c.now, Deadline: c.Order.Deadline, Workload: sender.Workload, Resume: resume,
+	})
 	c.transition(api.Sending)
 	data := canon.Object{
-		"attempt": c.Order.Attempt, "resume": resume, "deadline": c.Order.Deadline.Format(time.RFC3339Nano), "digest": digest,
-		"release": action.Release.Digest, "connector": c.Order.Connector, "workload": sender.Workload, "approvers": i.Approvers(),
+		"attempt": c.Order.Attempt, "resume": resume, "deadline": c.Order.Deadline.Format(time.RFC3339Nano),
+		"digest": digest, "release": action.Release.Digest, "connector": c.Order.Connector,
+		"workload": sender.Workload, "approvers": i.Approvers(),
 	}
 	a.annotate(data)
 	if sender.Workload != InProcess {
@@ -243,7 +252,8 @@ func (c *Change) startAttempt(a *assessment, sender Sender) {
 		data["order_hash"], data["decision_hash"] = i.lastAttempt().OrderHash, c.Order.Work.DecisionHash
 	}
 	c.record(evidence.GatePassed, data, canon.Object{
-		"key": i.Key, "request": c.Order.Request, "facts": i.Binding.Seen.Facts, "state_hash": i.Binding.StateHash, "summary": i.Binding.Summary,
+		"key": i.Key, "request": c.Order.Request, "facts": i.Binding.Seen.Facts, "state_hash": i.Binding.StateHash,
+		"summary": i.Binding.Summary,
 	})
 }
 

@@ -28,12 +28,14 @@ func StopIfStale(before *Intent, action *release.Action, facts Facts, reading *R
 	if !i.isWaiting() {
 		return nil, Staleness{}
 	}
-	s := Staleness{Changes: i.checkContextCurrent(action, facts, reading), Unreadable: reading == nil || !reading.Complete || len(reading.Assumed) > 0}
+	s := Staleness{Changes: i.checkContextCurrent(action, facts, reading)}
+	s.Unreadable = reading == nil || !reading.Complete || len(reading.Assumed) > 0
 	s.Stopped = len(s.Changes) > 0
 	if !s.Unreadable && !i.Binding.Deferred {
 		i.addSecrets(action, reading)
 		changed := i.compareBinding(action, reading, facts.Now)
-		inFlight := reading.isOutdated(facts) || slices.ContainsFunc(facts.Rivals, func(r Rival) bool { return r.Fencing && r.State.Open() })
+		inFlight := reading.isOutdated(facts) ||
+			slices.ContainsFunc(facts.Rivals, func(r Rival) bool { return r.Fencing && r.State.Open() })
 		s.Changes = append(s.Changes, changed...)
 		s.Stopped = s.Stopped || len(changed) > 0 && !inFlight
 	}
@@ -72,5 +74,6 @@ func (s Staleness) CheckApprovable() error {
 	if len(s.Changes) == 0 {
 		return nil
 	}
-	return Conflictf("%s, while another intent is changing the same resource; look again when that has finished", s.Changes[0].Message)
+	return Conflictf("%s, while another intent is changing the same resource; look again when that has finished",
+		s.Changes[0].Message)
 }

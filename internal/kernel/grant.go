@@ -47,9 +47,9 @@ func (g *Grant) Offers(action string) bool { return glob.Any(g.Actions, action) 
 func (g *Grant) CheckActive(now time.Time) []api.Reason {
 	switch {
 	case !g.RevokedAt.IsZero():
-		return []api.Reason{reason(api.GrantRevoked, "the grant was revoked at %s", formatTime(g.RevokedAt))}
+		return oneReason(api.GrantRevoked, "the grant was revoked at %s", formatTime(g.RevokedAt))
 	case isDue(now, g.ExpiresAt):
-		return []api.Reason{reason(api.GrantExpired, "the grant expired at %s", formatTime(g.ExpiresAt))}
+		return oneReason(api.GrantExpired, "the grant expired at %s", formatTime(g.ExpiresAt))
 	}
 	return nil
 }
@@ -61,7 +61,7 @@ func checkGrantsActive(grants []*Grant, now time.Time) []api.Reason {
 		}
 	}
 	if len(grants) == 0 {
-		return []api.Reason{reason(api.GrantRevoked, "the grant does not exist")}
+		return oneReason(api.GrantRevoked, "the grant does not exist")
 	}
 	return nil
 }
@@ -72,7 +72,7 @@ func (g *Grant) checkResources(resources []string) (why []api.Reason) {
 		return nil
 	}
 	if len(resources) == 0 {
-		return []api.Reason{reason(api.OutsideGrant, "the grant is limited to certain resources, and this action names none")}
+		return oneReason(api.OutsideGrant, "the grant is limited to certain resources, and this action names none")
 	}
 	for _, resource := range resources {
 		if !glob.Any(g.Resources, resource) {
@@ -106,7 +106,7 @@ func (g *Grant) allowsPurpose(purpose string) bool {
 // checkCase returns a reason if the grant is limited to a different case.
 func (g *Grant) checkCase(id string) []api.Reason {
 	if g.Case != "" && g.Case != id {
-		return []api.Reason{reason(api.OutsideGrant, "the grant is only for the case %q", g.Case)}
+		return oneReason(api.OutsideGrant, "the grant is only for the case %q", g.Case)
 	}
 	return nil
 }
@@ -122,8 +122,8 @@ func (g *Grant) checkAmountDeclared(action *release.Action, normal contract.Norm
 	if g.MaxAmount == nil || !action.MayMoveUndeclaredMoney(normal.Args) {
 		return nil
 	}
-	return []api.Reason{reason(api.AmountOverCeiling,
-		"the grant's max_amount is %s, and %s declares no amount to compare with it; the action needs an amount, or a grant without max_amount", g.MaxAmount, action.Name)}
+	return oneReason(api.AmountOverCeiling,
+		"the grant's max_amount is %s, and %s declares no amount to compare with it; the action needs an amount, or a grant without max_amount", g.MaxAmount, action.Name)
 }
 
 func (g *Grant) checkMaxAmount(amount *money.Money) []api.Reason {
@@ -134,9 +134,10 @@ func (g *Grant) checkMaxAmount(amount *money.Money) []api.Reason {
 	order, err := amount.Compare(limit)
 	switch {
 	case err != nil || limitErr != nil:
-		return []api.Reason{reason(api.AmountOverCeiling, "the grant's max_amount is %s, so it allows no amount in %s", g.MaxAmount, amount.Currency())}
+		return oneReason(api.AmountOverCeiling, "the grant's max_amount is %s, so it allows no amount in %s",
+			g.MaxAmount, amount.Currency())
 	case order > 0:
-		return []api.Reason{reason(api.AmountOverCeiling, "%s is over the grant's max_amount of %s", amount, limit)}
+		return oneReason(api.AmountOverCeiling, "%s is over the grant's max_amount of %s", amount, limit)
 	}
 	return nil
 }
@@ -165,7 +166,8 @@ func ValidatePrincipal(field, id string, kinds ...string) error {
 			return nil
 		}
 	}
-	return Invalidf("%s is %.60q; write %sNAME, in up to 200 ASCII characters without spaces", field, id, strings.Join(kinds, "NAME or "))
+	return Invalidf("%s is %.60q; write %sNAME, in up to 200 ASCII characters without spaces",
+		field, id, strings.Join(kinds, "NAME or "))
 }
 
 // ValidateRequestor returns an error unless id names a principal that an agent may act for.

@@ -50,7 +50,8 @@ func valueSatisfies(c api.Constraint, v any) bool {
 	text, isText := v.(string)
 	number, isNumber := v.(canon.Number)
 	encoded := canon.Bytes(v)
-	return (c.OneOf == nil || slices.ContainsFunc(c.OneOf, func(one json.RawMessage) bool { return bytes.Equal(one, encoded) })) &&
+	equal := func(one json.RawMessage) bool { return bytes.Equal(one, encoded) }
+	return (c.OneOf == nil || slices.ContainsFunc(c.OneOf, equal)) &&
 		(c.Match == nil || isText && glob.Any(c.Match, text)) &&
 		(c.Min == "" || isNumber && atMost(c.Min, api.Decimal(number))) &&
 		(c.Max == "" || isNumber && atMost(api.Decimal(number), c.Max))
@@ -65,7 +66,8 @@ func atMost(a, b api.Decimal) bool {
 // widensConstraint reports whether a child grant's constraint allows something that its parent's forbids. This only
 // gives an early error: a child inherits its parent's constraints, so both are enforced in any case.
 func widensConstraint(child, parent api.Constraint) bool {
-	if child.Arg != parent.Arg || parent.Actions != nil && child.Actions != nil && !all(child.Actions, func(a string) bool { return constraintApplies(parent, a) }) {
+	if child.Arg != parent.Arg || parent.Actions != nil && child.Actions != nil &&
+		!all(child.Actions, func(a string) bool { return constraintApplies(parent, a) }) {
 		return false
 	}
 	allowed := func(one json.RawMessage) bool { v, _ := canon.Parse(one); return valueSatisfies(parent, v) }

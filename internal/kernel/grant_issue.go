@@ -22,7 +22,8 @@ const (
 	MaxDepth = 8
 	// MaxGrantsPerRoot is the most active grants that may descend from one root.
 	MaxGrantsPerRoot = 1000
-	// maxTermsBytes is the most bytes in the JSON of a grant's terms, including inherited ones. Every request loads them.
+	// maxTermsBytes is the most bytes in the JSON of a grant's terms, including inherited ones. Every request loads
+	// them.
 	maxTermsBytes = 128 << 10
 )
 
@@ -195,8 +196,9 @@ func validateAgainstRelease(rel *release.Release, g *Grant, asked api.Terms, off
 		}
 	}
 	for _, pattern := range patterns {
-		if !slices.ContainsFunc(names, func(name string) bool { return glob.Match(pattern, name) }) && pattern != "*" {
-			if g.Ancestors == nil && slices.ContainsFunc(canon.Keys(rel.Drafts), func(name string) bool { return glob.Match(pattern, name) }) {
+		matches := func(name string) bool { return glob.Match(pattern, name) }
+		if !slices.ContainsFunc(names, matches) && pattern != "*" {
+			if g.Ancestors == nil && slices.ContainsFunc(canon.Keys(rel.Drafts), matches) {
 				return Invalidf("%.100q names only drafts; review the contract and remove its draft: true", pattern)
 			}
 			return Invalidf("there is no action %.100q; %s", pattern, yamlfile.Suggest(pattern, names))
@@ -209,7 +211,8 @@ func validateAgainstRelease(rel *release.Release, g *Grant, asked api.Terms, off
 func validateMaxAmount(rel *release.Release, g *Grant, listed []string) error {
 	for _, name := range listed {
 		if action := rel.Actions[name]; g.MaxAmount != nil && action != nil && action.MayMoveUndeclaredMoney(nil) {
-			return Invalidf("max_amount cannot limit %s, which declares no amount; give the action an amount, or offer it in a grant without max_amount", name)
+			return Invalidf(
+				"max_amount cannot limit %s, which declares no amount; give the action an amount, or offer it in a grant without max_amount", name)
 		}
 	}
 	return nil

@@ -35,7 +35,8 @@ func RouteTerms(parent *Grant, asked api.NewRoute) (api.NewGrant, error) {
 		err = Invalidf("say what the runtime will see: give needs.class, or needs.case")
 	case needs.Case == "" && needs.Purpose != "":
 		err = Invalidf("needs.purpose is the purpose of work on a case; give needs.case too")
-	case needs.Case != "" && (terms.Case != needs.Case || terms.Purposes != nil && !slices.Contains(terms.Purposes, needs.Purpose)):
+	case needs.Case != "" &&
+		(terms.Case != needs.Case || terms.Purposes != nil && !slices.Contains(terms.Purposes, needs.Purpose)):
 		err = Invalidf("grant.case and grant.purposes must allow needs.case and needs.purpose, or be left out")
 	}
 	terms.Agent = parent.Agent
@@ -45,7 +46,9 @@ func RouteTerms(parent *Grant, asked api.NewRoute) (api.NewGrant, error) {
 // Route chooses the cheapest suitable runtime, breaking ties by id. It takes a grant from [NewChildGrant], and returns
 // a copy with the runtime as its agent. The only other possible change is a lower clearance, so routing cannot widen a
 // grant. The facts must have the needed case, its claims and the requestor's roles.
-func Route(rel *release.Release, child *Grant, asked api.NewRoute, runtimes []*api.Runtime, facts Facts) (*Grant, api.Route, error) {
+func Route(
+	rel *release.Release, child *Grant, asked api.NewRoute, runtimes []*api.Runtime, facts Facts,
+) (*Grant, api.Route, error) {
 	class, err := neededClass(child, asked.Needs, facts)
 	if err != nil {
 		return nil, api.Route{}, err
@@ -79,13 +82,16 @@ func Route(rel *release.Release, child *Grant, asked api.NewRoute, runtimes []*a
 func neededClass(child *Grant, needs api.Needs, facts Facts) (string, error) {
 	class := cmp.Or(needs.Class, api.Public)
 	if !child.HasClearance(class) {
-		return "", Forbiddenf("the work needs %s data, and the new grant can be cleared only for %s; routing cannot widen that", class, child.Clearance)
+		return "", Forbiddenf(
+			"the work needs %s data, and the new grant can be cleared only for %s; routing cannot widen that",
+			class, child.Clearance)
 	}
 	if needs.Case == "" {
 		return class, nil
 	}
 	for _, c := range facts.Claims {
-		if checkClaimUsable(c, needs.Purpose, facts.Now) == nil && child.HasClearance(c.Confidentiality) && !clearanceCovers(class, c.Confidentiality) {
+		if checkClaimUsable(c, needs.Purpose, facts.Now) == nil && child.HasClearance(c.Confidentiality) &&
+			!clearanceCovers(class, c.Confidentiality) {
 			class = c.Confidentiality
 		}
 	}
@@ -104,7 +110,9 @@ func byCost(a, b *api.Runtime) int {
 
 // checkRuntime returns the first reason why a runtime is unsuitable, or the zero reason.
 func checkRuntime(r *api.Runtime, asked api.NewRoute, class string) api.Reason {
-	missing := slices.DeleteFunc(slices.Clone(asked.Needs.Capabilities), func(name string) bool { return slices.Contains(r.Capabilities, name) })
+	missing := slices.DeleteFunc(slices.Clone(asked.Needs.Capabilities), func(name string) bool {
+		return slices.Contains(r.Capabilities, name)
+	})
 	switch {
 	case slices.Contains(asked.Exclude, r.ID):
 		return reason(api.Excluded, "the request excludes it")
@@ -141,8 +149,9 @@ func RouteEvent(g *Grant, needs api.Needs, route api.Route) Event {
 		passed[p.Runtime] = p.Code
 	}
 	return Event{Type: evidence.RouteChosen, Subject: g.ID, Data: canon.Object{
-		"by": g.Issuer, "runtime": g.Agent, "cost": string(route.Runtime.Cost), "capabilities": append([]string{}, needs.Capabilities...),
-		"class": route.Class, "clearance": g.Clearance, "passed_over": passed,
+		"by": g.Issuer, "runtime": g.Agent, "cost": string(route.Runtime.Cost),
+		"capabilities": append([]string{}, needs.Capabilities...), "class": route.Class, "clearance": g.Clearance,
+		"passed_over": passed,
 	}}
 }
 
@@ -162,7 +171,8 @@ func RegisterRuntime(r api.Runtime, registered []*api.Runtime, by string) (api.R
 	case !slices.Contains(api.Classes(), r.Clearance):
 		err = Invalidf("clearance is %.60q; write one of %v", r.Clearance, api.Classes())
 	case !costPattern.MatchString(string(r.Cost)):
-		err = Invalidf("cost is %.60q; write a plain number from 0, such as 2.5, with up to 20 digits on each side of the point", r.Cost)
+		err = Invalidf(
+			"cost is %.60q; write a plain number from 0, such as 2.5, with up to 20 digits on each side of the point", r.Cost)
 	case !known && len(registered) >= MaxRuntimes:
 		err = Conflictf("%d runtimes may be registered; remove one first", MaxRuntimes)
 	}

@@ -186,9 +186,9 @@ func (i *Intent) Digest() string {
 
 func originOf(g *Grant, p api.Proposal) Origin {
 	return Origin{
-		Requestor: g.Requestor, Agent: g.Agent, Grant: g.ID, GrantExpires: g.ExpiresAt, Ancestors: g.Ancestors, Clearance: g.Clearance,
-		Purpose: p.Purpose, Case: p.Case, CaseVersion: p.CaseVersion, Claims: p.Claims, Traceparent: p.Traceparent, Tracestate: p.Tracestate,
-		Run: RunPosition{p.Run, p.Turn, p.Versions},
+		Requestor: g.Requestor, Agent: g.Agent, Grant: g.ID, GrantExpires: g.ExpiresAt, Ancestors: g.Ancestors,
+		Clearance: g.Clearance, Purpose: p.Purpose, Case: p.Case, CaseVersion: p.CaseVersion, Claims: p.Claims,
+		Traceparent: p.Traceparent, Tracestate: p.Tracestate, Run: RunPosition{p.Run, p.Turn, p.Versions},
 	}
 }
 
@@ -201,8 +201,14 @@ func (o Origin) RunID() string {
 }
 
 func (o Origin) subject(args, facts canon.Object) contract.Subject {
-	s := contract.Subject{Args: args, Facts: facts, Requestor: o.Requestor, Agent: o.Agent, RootAgent: o.Agent, Grant: o.Grant, Purpose: o.Purpose, Case: canon.Object{"id": o.Case}}
-	s.Run = canon.Object{"id": o.RunID(), "name": o.Run.Name, "turn": canon.Int(o.Run.Turn), "model": o.Run.Model, "prompt": o.Run.Prompt, "adapter": o.Run.Adapter}
+	s := contract.Subject{
+		Args: args, Facts: facts, Requestor: o.Requestor, Agent: o.Agent, RootAgent: o.Agent, Grant: o.Grant,
+		Purpose: o.Purpose, Case: canon.Object{"id": o.Case},
+	}
+	s.Run = canon.Object{
+		"id": o.RunID(), "name": o.Run.Name, "turn": canon.Int(o.Run.Turn), "model": o.Run.Model, "prompt": o.Run.Prompt,
+		"adapter": o.Run.Adapter,
+	}
 	if n := len(o.Ancestors); n > 0 {
 		s.RootAgent = o.Ancestors[n-1].Agent
 	}

@@ -11,7 +11,8 @@ import (
 // ShouldInterrupt reports whether the attempt in progress should be aborted because the intent was cancelled. An
 // attempt by a worker cannot be interrupted.
 func (i *Intent) ShouldInterrupt() bool {
-	return i.CancelRequested && i.State == api.Sending && i.Terms.Recovery.Interruptible && i.lastAttempt().Workload == InProcess
+	return i.CancelRequested && i.State == api.Sending && i.Terms.Recovery.Interruptible &&
+		i.lastAttempt().Workload == InProcess
 }
 
 // Cancel closes an intent that is queued or waiting for approval. For any other open intent, it only prevents further

@@ -15,12 +15,15 @@ func Erase(before *Intent, now time.Time) (*Intent, error) {
 	c := tick(before, now)
 	i := c.Intent
 	if before.State.Open() || before.Fencing || !before.DueAt().IsZero() {
-		return nil, Conflictf("%s is %s, and its content is needed until it has closed and nothing more is awaited of it", i.ID, before.State)
+		return nil, Conflictf(
+			"%s is %s, and its content is needed until it has closed and no readback or report is pending", i.ID, before.State)
 	}
 	i.ErasedDigest = i.Digest()
 	i.Key, i.Binding = "", Binding{}
 	i.Result, i.Answer, i.Resume = nil, nil, nil
-	i.Normal = contract.Normalized{Args: canon.Object{}, ArgsDigest: i.Normal.ArgsDigest, Consequence: i.Normal.Consequence, Amount: i.Normal.Amount}
+	i.Normal = contract.Normalized{
+		Args: canon.Object{}, ArgsDigest: i.Normal.ArgsDigest, Consequence: i.Normal.Consequence, Amount: i.Normal.Amount,
+	}
 	i.Origin.Purpose, i.Origin.Case, i.Origin.Claims, i.Origin.Tracestate = "", "", nil, ""
 	// No readback is possible without the arguments, so a late report can only escalate the intent.
 	i.Terms.Recovery.Readback = false
@@ -38,7 +41,7 @@ func Erase(before *Intent, now time.Time) (*Intent, error) {
 func EraseDecision(d api.Decision) api.Decision {
 	d.Reasons = eraseMessages(d.Reasons)
 	if d.Result != nil {
-		d.Reasons = []api.Reason{reason(api.ReadFailed, "its data has been erased; read again under a new key")}
+		d.Reasons = oneReason(api.ReadFailed, "its data has been erased; read again under a new key")
 		d.Next, d.Retry = []string{"propose_again"}, "after_change"
 	}
 	d.Result, d.Content = nil, nil

@@ -28,7 +28,8 @@ func Rekey(before *Intent, action *release.Action, now time.Time) (*Change, erro
 		return nil, nil
 	case changed && !slices.Contains(action.Release.Rekey, action.Name):
 		return nil, Conflictf("this release would change the consequence or resource of stored intents of %s, such as %s, "+
-			"so their duplicates would not be recognised; to give them their new keys, add\n\n\trekey: [%[1]s]", action.Name, before.ID)
+			"so their duplicates would not be recognised; to give them their new keys, add\n\n\trekey: [%[1]s]",
+			action.Name, before.ID)
 	case err != nil || !changed && next.ArgsDigest == old.ArgsDigest:
 		// An intent for which the new contract cannot compute keys keeps its old ones.
 		return nil, nil

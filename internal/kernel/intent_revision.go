@@ -39,7 +39,9 @@ func (i *Intent) revision(unsettled bool) string {
 
 // deliveredAttempts returns the attempts that the target may have acted on.
 func (i *Intent) deliveredAttempts() []Attempt {
-	return slices.DeleteFunc(slices.Clone(i.Attempts), func(a Attempt) bool { return a.Class == contract.NotSent || a.Class == contract.Busy })
+	return slices.DeleteFunc(slices.Clone(i.Attempts), func(a Attempt) bool {
+		return a.Class == contract.NotSent || a.Class == contract.Busy
+	})
 }
 
 // readbackFoundEffect reports whether the last readback found some trace of an effect.
@@ -53,5 +55,6 @@ func (i *Intent) CheckRevision(revision string) error {
 	if revision == "" || revision == i.revision(true) || revision == i.revision(false) {
 		return nil
 	}
-	return Conflictf("%s has changed since you looked, and is now %s (attempts made: %d); look at it again", i.ID, i.State, len(i.Attempts))
+	return Conflictf("%s has changed since you looked, and is now %s (attempts made: %d); look at it again",
+		i.ID, i.State, len(i.Attempts))
 }

@@ -111,11 +111,12 @@ func tick(before *Intent, now time.Time) *Change {
 	case i.State == api.Sending:
 		// The server crashed or the worker was lost, so it is not known whether the request was sent.
 		last := i.lastAttempt()
-		last.Class, last.Delivery, last.Detail = contract.InDoubt, connector.Unanswered.String(), "no report came by the deadline"
+		last.Class = contract.InDoubt
+		last.Delivery, last.Detail = connector.Unanswered.String(), "no report came by the deadline"
 		c.startRetryTimers(0)
 		c.leaveSending()
 	case i.State == api.Unknown:
-		c.transition(api.Escalated, reason(api.EvidenceRanOut, "replaying the request got no answer from the target; a person must check the outcome"))
+		c.escalate(api.EvidenceRanOut, "replaying the request got no answer from the target; a person must check the outcome")
 	case !i.isWaiting():
 		return c
 	case isDue(now, i.Origin.GrantExpires):
@@ -123,7 +124,8 @@ func tick(before *Intent, now time.Time) *Change {
 	case i.State == api.AwaitingApproval:
 		c.closeWithoutEffect(reason(api.ApprovalExpired, "it was not approved by %s", formatTime(i.ExpiresAt())))
 	default:
-		c.closeWithoutEffect(append([]api.Reason{reason(api.QueueExpired, "it did not pass the gate within %s", api.Duration(i.Terms.Recovery.QueuedFor))}, i.Reasons...)...)
+		expired := oneReason(api.QueueExpired, "it did not pass the gate within %s", api.Duration(i.Terms.Recovery.QueuedFor))
+		c.closeWithoutEffect(append(expired, i.Reasons...)...)
 	}
 	c.record(evidence.IntentTimedOut, canon.Object{"was": string(before.State)}, nil)
 	return c

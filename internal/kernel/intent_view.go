@@ -34,7 +34,8 @@ func VisibilityTo(g *Grant, i *Intent) Visibility {
 // coversIntent reports whether another grant's intent lies within this one's scope.
 func (g *Grant) coversIntent(i *Intent) bool {
 	o := i.Origin
-	return g.RequestorOf(i) == o.Requestor && g.Offers(i.Terms.Action) && g.checkResources(i.Normal.Resources) == nil && g.checkArgs(i.Terms.Action, i.Normal.Args, false) == nil &&
+	return g.RequestorOf(i) == o.Requestor && g.Offers(i.Terms.Action) && g.checkResources(i.Normal.Resources) == nil &&
+		g.checkArgs(i.Terms.Action, i.Normal.Args, false) == nil &&
 		g.checkCase(o.Case) == nil && g.allowsPurpose(o.Purpose) && (o.Claims == nil || g.HasClearance(o.Clearance))
 }
 
@@ -46,7 +47,7 @@ func View(i *Intent, visibility Visibility) *api.Intent {
 	}
 	var redactor redact.Redactor
 	if visibility == AgentVisible {
-		redactor = redact.ForAgent(slices.Concat(i.Binding.Sensitive, i.Binding.Secrets)...)
+		redactor = i.agentRedactor()
 	} else {
 		redactor = i.reviewerRedactor()
 		v.Review = buildReview(i, redactor)
@@ -78,13 +79,15 @@ func cancelReasons(i *Intent) []api.Reason {
 	case !i.CancelRequested || !i.State.Open():
 		return nil
 	case i.ShouldInterrupt():
-		return []api.Reason{reason(api.CancelRequested, "interruption requested: the attempt under way is being cut short, and may have taken effect")}
+		return oneReason(api.CancelRequested,
+			"interruption requested: the attempt under way is being cut short, and may have taken effect")
 	case i.State == api.Sending:
-		return []api.Reason{reason(api.CancelRequested, "no further attempt will be made, but the one under way cannot be interrupted, and may take effect")}
+		return oneReason(api.CancelRequested,
+			"no further attempt will be made, but the one under way cannot be interrupted, and may take effect")
 	case i.State == api.Verifying:
-		return []api.Reason{reason(api.CancelRequested, "the target already has it; nothing more will be sent")}
+		return oneReason(api.CancelRequested, "the target already has it; nothing more will be sent")
 	}
-	return []api.Reason{reason(api.CancelRequested, "the outcome is unknown; nothing more will be sent")}
+	return oneReason(api.CancelRequested, "the outcome is unknown; nothing more will be sent")
 }
 
 func truncationReasons(i *Intent) []api.Reason {
@@ -103,9 +106,11 @@ func partialOutputReason(why string) api.Reason {
 func buildReview(i *Intent, redactor redact.Redactor) *api.Review {
 	o, b := i.Origin, i.Binding
 	r := &api.Review{
-		Requestor: o.Requestor, Agent: o.Agent, Grant: o.Grant, Ancestors: o.Ancestors, Purpose: o.Purpose, Case: o.Case, CaseVersion: o.CaseVersion, Claims: b.Claims, Remarks: redactor.Each(b.Remarks), Effect: i.Terms.Effect,
-		Args: canon.Bytes(redactor.Value(i.Normal.Args)), Facts: canon.Bytes(redactor.Value(b.Seen.Facts)), Assumed: b.Seen.Assumed, StateHash: b.StateHash,
-		Connector: i.Terms.Connector, Request: canon.Bytes(redactor.Value(b.Request)), Quorums: i.Quorums, Approvals: i.Approvals,
+		Requestor: o.Requestor, Agent: o.Agent, Grant: o.Grant, Ancestors: o.Ancestors, Purpose: o.Purpose, Case: o.Case,
+		CaseVersion: o.CaseVersion, Claims: b.Claims, Remarks: redactor.Each(b.Remarks), Effect: i.Terms.Effect,
+		Args: canon.Bytes(redactor.Value(i.Normal.Args)), Facts: canon.Bytes(redactor.Value(b.Seen.Facts)),
+		Assumed: b.Seen.Assumed, StateHash: b.StateHash, Connector: i.Terms.Connector,
+		Request: canon.Bytes(redactor.Value(b.Request)), Quorums: i.Quorums, Approvals: i.Approvals,
 	}
 	r.Run, r.Versions = o.RunID(), o.Run.Versions
 	if b.Notes != nil {

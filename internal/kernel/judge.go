@@ -55,7 +55,7 @@ func Judge(before *Intent, o Observation, followUps FollowUps, now time.Time) *C
 	case i.State == api.Verified:
 		c.judgeReversal(o, superseded)
 	case o.Finding == contract.Applied && i.State.Void():
-		c.transition(api.Escalated, reason(api.EvidenceDisagrees, "a readback found the effect after the intent was %s", i.State))
+		c.escalate(api.EvidenceDisagrees, "a readback found the effect after the intent was %s", i.State)
 	case o.Finding == contract.Applied:
 		c.transition(api.Verified)
 		c.setResult(o.Result, o.ResultError, o.Saw)
@@ -74,8 +74,9 @@ func Judge(before *Intent, o Observation, followUps FollowUps, now time.Time) *C
 
 // judgeReversal escalates a verified intent whose effect is gone, unless a later intent may have changed it on purpose.
 func (c *Change) judgeReversal(o Observation, superseded bool) {
-	if !superseded && slices.Contains([]contract.Finding{contract.Absent, contract.Pending, contract.Rejected, contract.Diverged}, o.Finding) {
-		c.transition(api.Escalated, reason(api.EvidenceDisagrees, "it was verified, and the readback now finds it %s", o.Finding))
+	reversals := []contract.Finding{contract.Absent, contract.Pending, contract.Rejected, contract.Diverged}
+	if !superseded && slices.Contains(reversals, o.Finding) {
+		c.escalate(api.EvidenceDisagrees, "it was verified, and the readback now finds it %s", o.Finding)
 	}
 }
 
@@ -91,7 +92,8 @@ func (c *Change) judgeNotApplied(o Observation) {
 	case o.Finding == contract.Rejected && i.coversAllAttempts(o):
 		c.transition(api.Failed, reason(api.TargetRejected, "the target accepted the request, and later rejected it"))
 	case o.Finding == contract.Diverged:
-		c.transition(api.Escalated, reason(api.EvidenceDisagrees, "the readback found something that the contract does not expect (%s); a person must check the outcome", o.Detail))
+		c.escalate(api.EvidenceDisagrees,
+			"the readback found something that the contract does not expect (%s); a person must check the outcome", o.Detail)
 	case o.Finding == contract.Absent && i.State == api.Unknown:
 		c.judgeAbsent(o)
 	}
@@ -100,14 +102,16 @@ func (c *Change) judgeNotApplied(o Observation) {
 		due = due.Add(maxEscalationDelay)
 	}
 	if (i.State == api.Verifying || i.State == api.Unknown) && isDue(c.now, due) {
-		c.transition(api.Escalated, reason(api.EvidenceRanOut, "the readback still finds it %s (%s); a person must check the outcome", o.Finding, o.Detail))
+		c.escalate(api.EvidenceRanOut, "the readback still finds it %s (%s); a person must check the outcome",
+			o.Finding, o.Detail)
 	}
 }
 
 // coversAllAttempts reports whether a rejected finding accounts for every attempt. If there were several, including any
 // in lost history, the rejected one may not be the last to arrive.
 func (i *Intent) coversAllAttempts(o Observation) bool {
-	return len(i.Attempts) == 1 && !i.forgottenSendUnbounded() || !i.hasAttemptInDoubt() || !o.Began.Before(i.settlesAt(Attempt.mayArrive))
+	return len(i.Attempts) == 1 && !i.forgottenSendUnbounded() || !i.hasAttemptInDoubt() ||
+		!o.Began.Before(i.settlesAt(Attempt.mayArrive))
 }
 
 // judgePending handles a readback that found the effect unfinished, and schedules the resume request if there is one.
@@ -174,7 +178,8 @@ func (i *Intent) isCheckingRefusal() bool {
 // wasOnlyRefused reports whether the last attempt was refused, and no attempt was accepted or is in doubt. Any effect
 // that a readback finds may then be an older one, or someone else's.
 func (i *Intent) wasOnlyRefused() bool {
-	return len(i.Attempts) > 0 && i.lastAttempt().Class == contract.Refused && !slices.ContainsFunc(i.Attempts, Attempt.mayArrive)
+	return len(i.Attempts) > 0 && i.lastAttempt().Class == contract.Refused &&
+		!slices.ContainsFunc(i.Attempts, Attempt.mayArrive)
 }
 
 func (i *Intent) refusalReason() api.Reason {
@@ -189,7 +194,9 @@ func (c *Change) judgeRefusal(o Observation) {
 		c.leaveSending()
 	case o.Finding == contract.Applied, o.Finding == contract.Pending:
 		c.transition(api.Escalated, i.refusalReason(),
-			reason(api.EvidenceDisagrees, "the readback finds it %s despite the refusal, through this request or another; a person must check the outcome", o.Finding))
+			reason(api.EvidenceDisagrees,
+				"the readback finds it %s despite the refusal, through this request or another; a person must check the outcome",
+				o.Finding))
 	case o.RetryAfter > 0 && c.now.Add(o.RetryAfter).Before(i.escalatesAt()):
 		// A rate limit prevented the readback, and ends before the intent would escalate, so wait for it.
 	default:

@@ -135,7 +135,8 @@ func (i *Intent) exhaustedReason() api.Reason {
 // intent if neither is possible.
 func (c *Change) enterDoubt(exhausted bool) {
 	i := c.Intent
-	why := reason(api.OutcomeUnknown, "it may have happened, or may yet; attempt %d: %s", len(i.Attempts), i.lastAttempt().Detail)
+	why := reason(api.OutcomeUnknown, "it may have happened, or may yet; attempt %d: %s",
+		len(i.Attempts), i.lastAttempt().Detail)
 	switch r := i.Terms.Recovery; {
 	case r.Readback:
 		c.transition(api.Unknown, why)
@@ -144,7 +145,8 @@ func (c *Change) enterDoubt(exhausted bool) {
 		c.transition(api.Unknown, why)
 		i.ReadyAt = i.resendAt(c.now)
 	default:
-		c.transition(api.Escalated, why, reason(api.EvidenceRanOut, "the action has no readback, so a person must check the outcome"))
+		c.transition(api.Escalated, why, reason(api.EvidenceRanOut,
+			"the action has no readback, so a person must check the outcome"))
 	}
 }
 
@@ -162,7 +164,8 @@ func (c *Change) applyLateReport(attempt *Attempt, class contract.Class) {
 		c.transition(api.Verifying)
 		i.Watch.At = c.now
 	case i.State == api.Unknown, i.State == api.Failed, i.isWaiting():
-		c.transition(api.Escalated, reason(api.EvidenceDisagrees, "a late report says that the target accepted it, but the intent was already %s", i.State))
+		c.escalate(api.EvidenceDisagrees,
+			"a late report says that the target accepted it, but the intent was already %s", i.State)
 	}
 }
 
@@ -181,6 +184,6 @@ func (c *Change) setResult(result any, err error, saw any) {
 	i.Result = result
 	i.Binding.Secrets = redact.WithFragments(i.Binding.Secrets, result, saw)
 	if err != nil {
-		i.Reasons = []api.Reason{reason(api.ResultUnavailable, "the effect is done, but its returns expression failed: %v", err)}
+		i.Reasons = oneReason(api.ResultUnavailable, "the effect is done, but its returns expression failed: %v", err)
 	}
 }

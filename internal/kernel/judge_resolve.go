@@ -28,15 +28,18 @@ func Resolve(before *Intent, p api.Person, r api.Resolution, now time.Time) (*Ch
 	case r.Outcome != api.NotApplied:
 		return nil, Invalidf("the outcome must be applied or not_applied")
 	case unsettled && settles.Equal(never):
-		return nil, Conflictf("an attempt may still arrive, and the contract has no settles_within; use force if you know that it cannot")
+		return nil, Conflictf(
+			"an attempt may still arrive, and the contract has no settles_within; use force if you know that it cannot")
 	case unsettled:
-		return nil, Conflictf("an attempt may still arrive until %s; wait, or use force if you know that it cannot", formatTime(settles))
+		return nil, Conflictf("an attempt may still arrive until %s; wait, or use force if you know that it cannot",
+			formatTime(settles))
 	default:
 		i.Result, i.Answer = nil, nil
 		c.transition(api.Failed, reason(api.Resolved, "%s says that it did not happen: %s", p.ID, r.Note))
 	}
 	i.Forced = r.Force
-	c.record(evidence.IntentResolved, canon.Object{"by": p.ID, "outcome": r.Outcome, "forced": r.Force}, canon.Object{"note": r.Note})
+	data := canon.Object{"by": p.ID, "outcome": r.Outcome, "forced": r.Force}
+	c.record(evidence.IntentResolved, data, canon.Object{"note": r.Note})
 	return c.finish(), nil
 }
 
@@ -44,7 +47,9 @@ func Resolve(before *Intent, p api.Person, r api.Resolution, now time.Time) (*Ch
 func (i *Intent) checkResolutionCurrent(r api.Resolution, now time.Time) error {
 	if r.Revision == "" {
 		if news := i.describeLaterEvidence(r.Outcome); news != "" {
-			return Conflictf("%s, so this answer must say what you saw: look at it again with `doorsill intents show %s`, and pass its revision", news, i.ID)
+			return Conflictf(
+				"%s, so this answer must say what you saw: look at it again with `doorsill intents show %s`, and pass its revision",
+				news, i.ID)
 		}
 		return nil
 	}
@@ -54,8 +59,8 @@ func (i *Intent) checkResolutionCurrent(r api.Resolution, now time.Time) error {
 	return i.CheckRevision(r.Revision)
 }
 
-// describeLaterEvidence describes something that has happened since the intent first came into doubt and that could make this
-// outcome wrong. It returns "" if there is nothing.
+// describeLaterEvidence describes something that has happened since the intent first came into doubt and that could
+// make this outcome wrong. It returns "" if there is nothing.
 func (i *Intent) describeLaterEvidence(outcome string) string {
 	late := slices.ContainsFunc(i.Attempts, func(a Attempt) bool { return a.Late })
 	reopened := i.Shared && hasCode(i.Reasons, api.EvidenceDisagrees)

@@ -11,8 +11,8 @@ import (
 const (
 	// retryWindow is how long after the first attempt there is no limit on retries of attempts that had no effect.
 	retryWindow = time.Minute
-	// minResendInterval is the minimum interval between resends while an attempt is in doubt. The first resend does not wait
-	// for it.
+	// minResendInterval is the minimum interval between resends while an attempt is in doubt. The first resend does not
+	// wait for it.
 	minResendInterval = 30 * time.Second
 	// maxEscalationDelay is the longest that rate limits on its readback can delay an intent's escalation.
 	maxEscalationDelay = 2 * connector.MaxRetryAfter
@@ -62,7 +62,8 @@ func DelayForRateLimit(before *Intent, until, now time.Time) *Change {
 		return c.finish()
 	}
 	i.NotBefore = latest(i.NotBefore, until)
-	return c.retryGateAfter(i.NotBefore.Sub(now), reason(api.TargetBusy, "the connector %s is rate limited until %s", i.Connector(), formatTime(until.Round(time.Second))))
+	return c.retryGateAfter(i.NotBefore.Sub(now), reason(api.TargetBusy, "the connector %s is rate limited until %s",
+		i.Connector(), formatTime(until.Round(time.Second))))
 }
 
 // nextReadback is [Intent.nextPoll], postponed until the end of any rate limit that the observation met.

@@ -18,9 +18,9 @@ import (
 	"github.com/doorsill/doorsill/internal/kernel"
 )
 
-// TestLifecycle plays the transcripts in testdata on a fake clock. A line is a
-// command, then "->" and what must come of it. Each transcript starts at "=="
-// and ends with the target's ledger. Whatever happened, its export must verify.
+// TestLifecycle runs the transcripts in testdata on a fake clock. A transcript starts with "== name" and ends by
+// checking the target's ledger. Each line is a command (see [world.runCommand]), then "->" and the expected output,
+// or "~" and a part of it. After every transcript, the exported record must verify and replay.
 func TestLifecycle(t *testing.T) {
 	for _, file := range must(filepath.Glob("testdata/*.txt")) {
 		for _, transcript := range strings.Split("\n"+string(must(os.ReadFile(file))), "\n== ")[1:] {
@@ -47,7 +47,7 @@ func (w *world) runTranscript(lines []string) {
 			must(0, w.start())
 		}
 		got := w.runCommand(verb, rest)
-		time.Sleep(time.Millisecond) // all that can happen at once has then happened
+		time.Sleep(time.Millisecond) // lets all work that is due now finish
 		synctest.Wait()
 		want = strings.TrimSpace(want)
 		if got != want && (!strings.HasPrefix(want, "~") || !strings.Contains(got, want[1:])) {
@@ -74,15 +74,17 @@ func (w *world) runCommand(verb, rest string) string {
 	case "as":
 		w.actAs(head, tail)
 	case "revoke-grant":
-		must(w.authority().RevokeGrant(w.t.Context(), admin, w.grant().ID))
+		must(w.authService().RevokeGrant(w.t.Context(), admin, w.grant().ID))
 	case "enrol":
-		must(w.authority().EnrolPerson(w.t.Context(), admin, api.Person{ID: "person:" + head, Roles: strings.Fields(tail)}))
+		must(w.authService().EnrolPerson(w.t.Context(), admin, api.Person{ID: "person:" + head, Roles: strings.Fields(tail)}))
 	case "remove":
-		must(w.authority().RemovePerson(w.t.Context(), admin, "person:"+rest))
+		must(w.authService().RemovePerson(w.t.Context(), admin, "person:"+rest))
 	case "propose", "begin":
 		return w.propose(head, tail, verb == "propose")
 	case "read-state":
-		snapshot, why, err := w.ReadState(w.t.Context(), w.grant(), api.StateQuery{Action: head, Args: canon.Bytes(parseYAML("{" + tail + "}"))})
+		snapshot, why, err := w.ReadState(w.t.Context(), w.grant(), api.StateQuery{
+			Action: head, Args: canon.Bytes(parseYAML("{" + tail + "}")),
+		})
 		w.stateHash = must(snapshot, err).StateHash
 		return joinWords(string(snapshot.State), codes(why))
 	case "erase":
@@ -90,11 +92,11 @@ func (w *world) runCommand(verb, rest string) string {
 		if rest[0] == '#' {
 			asked = api.Erasure{ID: w.intents[must(strconv.Atoi(rest[1:]))-1]}
 		}
-		done, err := w.keeper().Erase(w.t.Context(), admin, asked)
+		done, err := w.recordService().Erase(w.t.Context(), admin, asked)
 		return joinWords(formatDenial(err), strconv.Itoa(len(done.Erased)))
 	case "sweep":
-		must(0, w.keeper().ApplyRetention(w.t.Context()))
-		stories, _, err := w.keeper().Search(w.t.Context(), admin, api.Search{}, 0, 100)
+		must(0, w.recordService().ApplyRetention(w.t.Context()))
+		stories, _, err := w.recordService().Search(w.t.Context(), admin, api.Search{}, 0, 100)
 		return strconv.Itoa(len(slices.DeleteFunc(must(stories, err), func(s api.Story) bool { return !s.Erased })))
 	case "halt":
 		must(w.Halt(w.t.Context(), admin, api.HaltRequest{Connector: rest}))
@@ -128,7 +130,7 @@ func (w *world) runCommand(verb, rest string) string {
 	return ""
 }
 
-// runTargetCommand works the target.
+// runTargetCommand configures or inspects the simulated target.
 func (w *world) runTargetCommand(verb, head, tail string) string {
 	t := w.target
 	t.mu.Lock()
@@ -161,15 +163,15 @@ func (w *world) runTargetCommand(verb, head, tail string) string {
 	return ""
 }
 
-// runWorkerCommand plays a worker, with the last lease that any was given.
+// runWorkerCommand acts as a worker. The carry and report commands use the most recent lease.
 func (w *world) runWorkerCommand(verb, rest string) string {
 	worker := api.Worker{ID: "workload:" + rest, Connectors: []string{"teller"}}
 	switch verb {
 	case "claim":
-		token := must(w.authority().EnrolWorker(w.t.Context(), admin, worker)).Token
-		worker = *must(w.authority().Worker(w.t.Context(), token))
-		if rest == "replaced" { // while its claim is under way
-			time.AfterFunc(time.Second, func() { must(w.authority().EnrolWorker(w.t.Context(), admin, worker)) })
+		token := must(w.authService().EnrolWorker(w.t.Context(), admin, worker)).Token
+		worker = *must(w.authService().Worker(w.t.Context(), token))
+		if rest == "replaced" { // replace its token during the claim
+			time.AfterFunc(time.Second, func() { must(w.authService().EnrolWorker(w.t.Context(), admin, worker)) })
 		}
 		lease, err := w.Claim(w.t.Context(), engine.Claim{Worker: worker})
 		if lease == nil {
@@ -183,17 +185,19 @@ func (w *world) runWorkerCommand(verb, rest string) string {
 	}
 	worker.ID = w.lease.WorkOrder.Audience
 	ack := must(w.Report(w.t.Context(), worker, api.Outcome{
-		Lease: w.lease.Lease, WorkOrderHash: w.lease.WorkOrderHash, Delivery: api.DeliveryAnswered, Result: canon.Bytes(canon.Object{"ok": rest == "ok"}),
+		Lease: w.lease.Lease, WorkOrderHash: w.lease.WorkOrderHash, Delivery: api.DeliveryAnswered,
+		Result:     canon.Bytes(canon.Object{"ok": rest == "ok"}),
 		RetryAfter: api.Duration(map[string]time.Duration{"busy": 20 * time.Second}[rest]),
 	}))
 	return map[bool]string{true: "late", false: "in time"}[ack.Late]
 }
 
-// propose takes arguments, among which a name with a $ is a field of the proposal itself.
+// propose makes a proposal. Fields that start with $ belong to the proposal itself, and the rest are its arguments.
 func (w *world) propose(action, fields string, waits bool) string {
 	args := parseYAML("{" + fields + "}").(canon.Object)
 	take := func(name string) string { text, _ := args[name].(string); delete(args, name); return text }
-	p, request := api.Proposal{Action: action, Purpose: take("$purpose"), Case: take("$case")}, engine.Request{Grant: w.grant(), Key: take("$key")}
+	p, request := api.Proposal{Action: action, Purpose: take("$purpose"), Case: take("$case")},
+		engine.Request{Grant: w.grant(), Key: take("$key")}
 	p.SinceLastRead = take("$since") != ""
 	if take("$state") != "" {
 		p.StateHash = w.stateHash
@@ -221,14 +225,15 @@ func (w *world) formatDecision(d api.Decision, err error) string {
 	if err != nil {
 		return formatDenial(err)
 	}
-	said := joinWords(strconv.Itoa(d.Status()), string(d.Decision), map[bool]string{true: "duplicate"}[d.Duplicate], codes(d.Reasons), string(d.Result))
+	said := joinWords(strconv.Itoa(d.Status()), string(d.Decision), map[bool]string{true: "duplicate"}[d.Duplicate],
+		codes(d.Reasons), string(d.Result))
 	if d.Intent != nil {
 		said = joinWords(said, w.intentLabel(d.Intent.ID), string(d.Intent.State))
 	}
 	return said
 }
 
-// runIntentCommand does something to an intent, as the agent or as the person named.
+// runIntentCommand acts on an intent, as the named person or else as the agent.
 func (w *world) runIntentCommand(verb, id string, more []string) string {
 	ctx := w.t.Context()
 	i := must(w.ShowIntent(ctx, admin, id))

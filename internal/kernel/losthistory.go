@@ -12,13 +12,13 @@ import (
 	"github.com/doorsill/doorsill/internal/release/contract"
 )
 
-// maxForgottenSendWait limits the wait for a forgotten send to arrive, if the contract has no settles_within. It is well below
-// the default queued_for.
+// maxForgottenSendWait limits the wait for a forgotten send to arrive, if the contract has no settles_within. It is
+// well below the default queued_for.
 const maxForgottenSendWait = 5 * time.Minute
 
 // Loss describes one occasion on which the database was found to have lost commits, as after a restore from backup or a
-// failover. Requests may have been sent that it has no record of. This file calls those forgotten sends, and keeps them from
-// being repeated: open intents are put in doubt, and new intents read back before their first send.
+// failover. Requests may have been sent that it has no record of. This file calls those forgotten sends, and keeps them
+// from being repeated: open intents are put in doubt, and new intents read back before their first send.
 type Loss struct {
 	At time.Time `json:"at"`
 	// From is the time up to which the history is intact. At is when the loss was detected.
@@ -36,8 +36,8 @@ func (l Loss) Adjusted(clock Clock) Loss {
 // forgottenAttempt returns the attempt that stands in for any forgotten send.
 func forgottenAttempt(from, deadline time.Time) Attempt {
 	return Attempt{
-		GatedAt: from, Deadline: deadline, Forgotten: true, Reported: true,
-		Class: contract.InDoubt, Delivery: connector.Unanswered.String(), Detail: "the database lost history, so it is not known what was sent",
+		GatedAt: from, Deadline: deadline, Forgotten: true, Reported: true, Class: contract.InDoubt,
+		Delivery: connector.Unanswered.String(), Detail: "the database lost history, so it is not known what was sent",
 	}
 }
 
@@ -58,7 +58,8 @@ func RecoverAfterLoss(before *Intent, governing *release.Release, now time.Time)
 	forgotten := forgottenAttempt(earliest(i.Since, now), now.Add(timeout))
 	// The intent may have been stopped, and its key reused by a proposal with the same identity and other arguments.
 	action := governing.Actions[i.Terms.Action]
-	forgotten.Ambiguous = len(i.Attempts) == 0 && i.Terms.Identified && (!i.MatchesContract(action) || action.ReadsBackByKey() && !action.TestsArguments())
+	forgotten.Ambiguous = len(i.Attempts) == 0 && i.Terms.Identified &&
+		(!i.MatchesContract(action) || action.ReadsBackByKey() && !action.TestsArguments())
 	if i.State == api.Sending {
 		last := i.lastAttempt()
 		last.Class, last.Delivery, last.Detail = forgotten.Class, forgotten.Delivery, forgotten.Detail
@@ -114,7 +115,8 @@ func (d *decision) lossExposure() LossExposure {
 	}
 	last := f.Losses[exposure.Count-1]
 	// An intent of this consequence that was created after the last loss has already checked.
-	checked := f.Earlier != nil && f.Earlier.Loss.Count == exposure.Count || f.Failed != nil && f.Failed.Loss.Count == exposure.Count
+	checked := f.Earlier != nil && f.Earlier.Loss.Count == exposure.Count ||
+		f.Failed != nil && f.Failed.Loss.Count == exposure.Count
 	harmlessToRepeat := c.Effect == contract.Reversible && !c.HasIdentity() && c.ReadsPresentState()
 	if checked || harmlessToRepeat || !mayRepeatWithin(c, f.Now.Sub(last.At)) {
 		return exposure
@@ -133,8 +135,8 @@ func (i *Intent) mayRepeatLostEffect() bool {
 	return !i.Loss.At.IsZero() && len(i.Attempts) == 0 && i.State == api.Queued
 }
 
-// forgottenSend returns the stand-in attempt for a forgotten send of the intent's effect, and the time until which to allow for
-// its arrival.
+// forgottenSend returns the stand-in attempt for a forgotten send of the intent's effect, and the time until which to
+// allow for its arrival.
 func (i *Intent) forgottenSend(action *release.Action) (attempt Attempt, settles time.Time) {
 	deadline := i.Loss.At.Add(i.Clock.Shift + action.Release.Connectors[i.Terms.Connector].Timeout)
 	wait := i.Terms.Recovery.SettlesWithin
@@ -155,8 +157,8 @@ func (i *Intent) readbackChecksArgs(action *release.Action) bool {
 	return !i.Terms.Identified || action.TestsArguments()
 }
 
-// forgottenSendWait returns the time until which the intent must wait, because a forgotten send could still arrive and cause a
-// second effect. It is zero if there is no such risk.
+// forgottenSendWait returns the time until which the intent must wait, because a forgotten send could still arrive and
+// cause a second effect. It is zero if there is no such risk.
 func (i *Intent) forgottenSendWait(action *release.Action) time.Time {
 	if !i.mayRepeatLostEffect() {
 		return time.Time{}
@@ -183,8 +185,8 @@ func (i *Intent) lacksLostEffectCheck(r *Reading) bool {
 	return i.mayRepeatLostEffect() && r.Complete && !r.lostEffectChecked
 }
 
-// doubtForgottenSend adds a stand-in attempt before the first send, if a forgotten send may still arrive. A refusal of the first
-// send then leaves the intent open. Closing it would let the next intent be sent under a different key.
+// doubtForgottenSend adds a stand-in attempt before the first send, if a forgotten send may still arrive. A refusal of
+// the first send then leaves the intent open. Closing it would let the next intent be sent under a different key.
 func (c *Change) doubtForgottenSend(action *release.Action) {
 	i := c.Intent
 	if !i.mayRepeatLostEffect() {
@@ -204,7 +206,8 @@ func (r *Reading) addLostEffect(action *release.Action, result contract.Readback
 	switch found := result.Finding; {
 	case found == contract.Unavailable && (result.TargetFailed || action.CanProveKeyAbsentWithoutAnswer()):
 		r.Complete = false
-		r.Reasons = append(r.Reasons, reason(api.StateUnavailable, "the database lost history, and the target cannot be asked whether it has this effect already"))
+		r.addReason(api.StateUnavailable,
+			"the database lost history, and the target cannot be asked whether it has this effect already")
 	case found == contract.Applied, found == contract.Pending,
 		found == contract.Rejected && action.ReadsBackByKey(), found == contract.Diverged && action.CanProveKeyAbsent():
 		r.lostEffect = &result
@@ -222,19 +225,20 @@ func (c *Change) foundLostEffect(s *contract.ReadbackResult) *Change {
 	i.Watch = ReadbackSchedule{From: c.now, Began: c.now, Finding: s.Finding}
 	if s.Finding == contract.Rejected {
 		// Failing this intent gives the next one a different key.
-		c.transition(api.Failed, reason(api.TargetRejected, "it was not sent: the target has rejected a request with the same key, and the database lost the record of that request"))
+		c.transition(api.Failed, reason(api.TargetRejected,
+			"it was not sent: the target has rejected a request with the same key, and the database lost the record of that request"))
 	} else {
 		c.escalateLostEffect(s.Finding)
 	}
 	c.record(evidence.IntentRestored, canon.Object{"attempt": len(i.Attempts)}, nil)
-	c.record(evidence.ReadbackMade, canon.Object{"finding": string(s.Finding), "began": c.now.Format(time.RFC3339Nano), "attempts": len(i.Attempts)},
-		canon.Object{"detail": s.Detail, "saw": s.Saw})
+	data := canon.Object{"finding": string(s.Finding), "began": c.now.Format(time.RFC3339Nano), "attempts": len(i.Attempts)}
+	c.record(evidence.ReadbackMade, data, canon.Object{"detail": s.Detail, "saw": s.Saw})
 	return c.finish()
 }
 
 func (c *Change) escalateLostEffect(found contract.Finding) {
-	c.transition(api.Escalated, reason(api.EvidenceDisagrees,
-		"the readback finds it %s, but the database lost history and the target is not known to have accepted this request; a person must confirm that this is the same effect", found))
+	c.escalate(api.EvidenceDisagrees,
+		"the readback finds it %s, but the database lost history and the target is not known to have accepted this request; a person must confirm that this is the same effect", found)
 }
 
 // isAmbiguous reports whether an effect that a readback finds could come from a different request in the lost history.

@@ -58,12 +58,17 @@ func drawTerms(t *rapid.T) api.NewGrant {
 	pounds := func(value api.Decimal) *api.Money { return &api.Money{Currency: "GBP", Value: value} }
 	return api.NewGrant{TTL: rarely(t, api.Duration(time.Minute), api.Duration(2*time.Hour)), Terms: api.Terms{
 		Agent: oneOf(t, "agent:a", "agent:b", "agent:c"), Requestor: rarely(t, "person:clerk", "person:other"),
-		Actions: rarely(t, patterns...), Resources: rarely(t, patterns...), Purposes: rarely(t, []string{"p"}, []string{"p", "q"}, []string{"*"}),
-		Case: rarely(t, "c", "d"), Workloads: rarely(t, []string{"workload:w"}, []string{"workload:w", "workload:x"}),
-		MaxAmount: rarely(t, pounds("5"), pounds("50"), &api.Money{Currency: "USD", Value: "50"}), Uses: rarely(t, new(int64(1)), new(int64(9))),
-		Depth: rarely(t, new(1), new(3)), Clearance: rarely(t, api.Classes()...),
-		Constraints: rarely(t, []api.Constraint{{Arg: "n", Max: "2"}}, []api.Constraint{{Arg: "n", Min: "2", Max: "9"}},
-			[]api.Constraint{{Actions: []string{"a*"}, Arg: "to", Match: []string{"*a"}}}, []api.Constraint{{Arg: "to", OneOf: []json.RawMessage{[]byte(`"ab"`)}}}),
+		Actions: rarely(t, patterns...), Resources: rarely(t, patterns...),
+		Purposes: rarely(t, []string{"p"}, []string{"p", "q"}, []string{"*"}), Case: rarely(t, "c", "d"),
+		Workloads: rarely(t, []string{"workload:w"}, []string{"workload:w", "workload:x"}),
+		MaxAmount: rarely(t, pounds("5"), pounds("50"), &api.Money{Currency: "USD", Value: "50"}),
+		Uses:      rarely(t, new(int64(1)), new(int64(9))), Depth: rarely(t, new(1), new(3)),
+		Clearance: rarely(t, api.Classes()...),
+		Constraints: rarely(t, []api.Constraint{{Arg: "n", Max: "2"}},
+			[]api.Constraint{{Arg: "n", Min: "2", Max: "9"}},
+			[]api.Constraint{{Actions: []string{"a*"}, Arg: "to", Match: []string{"*a"}}}, []api.Constraint{{
+				Arg: "to", OneOf: []json.RawMessage{[]byte(`"ab"`)},
+			}}),
 	}}
 }
 
@@ -71,8 +76,11 @@ func TestDelegationNeverWidensRootGrant(t *testing.T) {
 	rel := parseDelegationRelease()
 	start, permitted := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), 0
 	// decide takes a chain that is ordered from the newest grant to the root.
-	decide := func(chain []*kernel.Grant, p api.Proposal, now time.Time, spent map[string]int64) (api.Verdict, kernel.FactQuery) {
-		c, facts := kernel.Prepare(rel, chain[0], p), kernel.Facts{Now: now, Grants: chain, Used: map[string]int64{}, Case: &api.Case{Version: 1, Data: []byte("{}")}}
+	decide := func(chain []*kernel.Grant, p api.Proposal, now time.Time, spent map[string]int64) (api.Verdict,
+		kernel.FactQuery) {
+		c, facts := kernel.Prepare(rel, chain[0], p), kernel.Facts{
+			Now: now, Grants: chain, Used: map[string]int64{}, Case: &api.Case{Version: 1, Data: []byte("{}")},
+		}
 		reading := &kernel.Reading{Complete: true}
 		wants := c.FactQuery(reading)
 		for _, g := range chain {
@@ -98,12 +106,14 @@ func TestDelegationNeverWidensRootGrant(t *testing.T) {
 			}
 		}
 		for n, g := range chain {
-			if len(chain)-1-n > *root.Depth || g.Requestor != root.Requestor || !root.HasClearance(g.Clearance) || g.AllowsWorkload("workload:x") && !root.AllowsWorkload("workload:x") {
+			if len(chain)-1-n > *root.Depth || g.Requestor != root.Requestor || !root.HasClearance(g.Clearance) ||
+				g.AllowsWorkload("workload:x") && !root.AllowsWorkload("workload:x") {
 				t.Fatalf("%s is wider than %s", canon.Encode(g), canon.Encode(root))
 			}
 		}
 		for range 30 {
-			p := api.Proposal{Action: oneOf(t, "ab", "aa", "ba"), Purpose: oneOf(t, "p", "q"), Case: oneOf(t, "c", "d"), Args: canon.Bytes(canon.Object{
+			p := api.Proposal{Action: oneOf(t, "ab", "aa", "ba"), Purpose: oneOf(t, "p", "q"), Case: oneOf(t, "c",
+				"d"), Args: canon.Bytes(canon.Object{
 				"to": oneOf(t, "ab", "aa", "aba", "b*"), "n": oneOf(t, 2, 1, 3), "amount": oneOf(t, "5 GBP", "50 GBP", "5 USD"),
 			})}
 			now, spent := start.Add(rarely(t, 90*time.Minute)), map[string]int64{"root": rarely(t, int64(1))}
@@ -124,6 +134,6 @@ func TestDelegationNeverWidensRootGrant(t *testing.T) {
 	})
 	t.Logf("%d proposals were permitted to a child", permitted)
 	if permitted < 100 {
-		t.Error("too few for this to show anything")
+		t.Error("too few proposals were permitted for the test to be meaningful")
 	}
 }

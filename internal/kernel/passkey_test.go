@@ -39,7 +39,9 @@ func (w *world) assertion(id string, more []string) *api.Assertion {
 		if said["at"] != "" {
 			a.Origin = said["at"]
 		}
-		w.asserted = a.Assert(must(w.PasskeyChallenge(w.t.Context(), api.Person{ID: "person:" + said["for"], Roles: admin.Roles}, id)).Challenge)
+		w.asserted = a.Assert(must(w.PasskeyChallenge(w.t.Context(), api.Person{
+			ID: "person:" + said["for"], Roles: admin.Roles,
+		}, id)).Challenge)
 	}
 	return w.asserted
 }

@@ -48,14 +48,18 @@ type Reading struct {
 	lostEffect        *contract.ReadbackResult
 }
 
+func (r *Reading) addReason(code api.Code, format string, args ...any) {
+	r.Reasons = append(r.Reasons, reason(code, format, args...))
+}
+
 // finish marks the reading as complete, or adds the reason for the error.
 func (r *Reading) finish(err error) {
 	r.Complete = err == nil
 	switch {
 	case errors.Is(err, contract.ErrArguments):
-		r.Reasons = append(r.Reasons, reason(api.InvalidArguments, "%v", err))
+		r.addReason(api.InvalidArguments, "%v", err)
 	case err != nil:
-		r.Reasons = append(r.Reasons, reason(api.StateUnavailable, "%v", err))
+		r.addReason(api.StateUnavailable, "%v", err)
 	}
 }
 
@@ -63,10 +67,11 @@ func (r *Reading) finish(err error) {
 // definitions no longer match the pinned ones that were reviewed.
 func CheckPins(action *release.Action, known contract.Definitions) []api.Reason {
 	if action.OutdatedPack != "" {
-		return []api.Reason{reason(api.ContractChanged, "%s is withheld: its contract lacks a safety fix of %s; an operator must push the release again, or take a new copy of the pack", action.Name, action.OutdatedPack)}
+		return oneReason(api.ContractChanged,
+			"%s is withheld: its contract lacks a safety fix of %s; an operator must push the release again, or take a new copy of the pack", action.Name, action.OutdatedPack)
 	}
 	if change := action.PinMismatch(known); change != "" {
-		return []api.Reason{reason(api.ContractChanged, "%s is withheld: %s", action.Name, change)}
+		return oneReason(api.ContractChanged, "%s is withheld: %s", action.Name, change)
 	}
 	return nil
 }

@@ -114,7 +114,7 @@ func (r *Reader) nextStage() contract.Reader {
 		obstacle, err := stage.Result()
 		reading.Secrets = canon.Distinct(reading.Secrets, stage.Secrets())
 		if obstacle != "" {
-			reading.Reasons = append(reading.Reasons, reason(api.PreconditionFailed, "%s cannot be undone as things stand: %s", r.undo.Original.ID, obstacle))
+			reading.addReason(api.PreconditionFailed, "%s cannot be undone as things stand: %s", r.undo.Original.ID, obstacle)
 		}
 		reading.finish(err)
 		return r.askServices()

@@ -40,8 +40,14 @@ func (c *Candidate) Snapshot(r *Reading, id string) (api.Snapshot, Event, []api.
 	snapshot.Resource, snapshot.Resources = displayResources(c.Normal.Resources, redact.ForAgent(c.hiddenValues(r)...))
 	event := Event{
 		Type: evidence.StateRead, Subject: id, Tags: []SearchTag{{ByStateHash, snapshot.StateHash}},
-		Data:    canon.Object{"action": c.Action.Name, "release": c.release, "grant": c.grant.ID, "requestor": c.grant.Requestor, "agent": c.grant.Agent},
-		Content: canon.Object{"resources": c.Normal.Resources, "facts": c.Action.WithholdReads(r.Facts, previews, redact.Mark), "assumed": r.Assumed, "state_hash": snapshot.StateHash},
+		Data: canon.Object{
+			"action": c.Action.Name, "release": c.release, "grant": c.grant.ID, "requestor": c.grant.Requestor,
+			"agent": c.grant.Agent,
+		},
+		Content: canon.Object{
+			"resources": c.Normal.Resources, "facts": c.Action.WithholdReads(r.Facts, previews, redact.Mark),
+			"assumed": r.Assumed, "state_hash": snapshot.StateHash,
+		},
 	}
 	if len(previews) > 0 {
 		event.Data["redacted"] = true
@@ -51,7 +57,7 @@ func (c *Candidate) Snapshot(r *Reading, id string) (api.Snapshot, Event, []api.
 
 // ReadNotReturned returns the decision to give for an admitted read whose data has not arrived.
 func ReadNotReturned(d api.Decision) api.Decision {
-	d.Reasons = []api.Reason{reason(api.ReadFailed, "the read has not returned")}
+	d.Reasons = oneReason(api.ReadFailed, "the read has not returned")
 	d.Next, d.Retry = []string{"propose_again"}, "later"
 	return d
 }
@@ -64,7 +70,7 @@ func CompleteRead(c *Candidate, reading *Reading, d api.Decision, got contract.F
 	hidden, connector := c.hiddenValues(reading), c.Action.Execute.Connector()
 	var why []api.Reason
 	if err != nil {
-		why = []api.Reason{reason(api.ReadFailed, "the read failed: %v", err)}
+		why = oneReason(api.ReadFailed, "the read failed: %v", err)
 		d = ReadNotReturned(d)
 		if errors.Is(err, contract.ErrArguments) {
 			// For example, the object does not exist, so a retry will not help.
@@ -142,7 +148,8 @@ func (c *Candidate) changedFacts(last *LastRead, r *Reading) (changed map[string
 func (c *Candidate) checkLastRead(last *LastRead, r *Reading) (binds bool, why []api.Reason) {
 	shared := c.changedFacts(last, r)
 	if changed := slices.DeleteFunc(canon.Keys(shared), func(name string) bool { return !shared[name] }); len(changed) > 0 {
-		why = append(why, reason(api.StateChanged, "%s changed after you last read it; read it again", strings.Join(changed, " and ")))
+		why = append(why, reason(api.StateChanged, "%s changed after you last read it; read it again",
+			strings.Join(changed, " and ")))
 	}
 	return shared != nil, why
 }

@@ -58,11 +58,11 @@ func (r *Reading) applyServiceAnswers(action *release.Action, asked Origin, answ
 		r.Advice[service.Name] = cmp.Or(advice.Then, "none")
 		switch {
 		case advice.Unavailable:
-			r.Reasons = append(r.Reasons, reason(api.PolicyUnavailable, "rule %s could not be evaluated: %s", service.Name, advice.Message))
+			r.addReason(api.PolicyUnavailable, "rule %s could not be evaluated: %s", service.Name, advice.Message)
 		case advice.Then == "":
-			r.Reasons = append(r.Reasons, reason(api.PolicyError, "rule %s could not be evaluated: %s", service.Name, advice.Message))
+			r.addReason(api.PolicyError, "rule %s could not be evaluated: %s", service.Name, advice.Message)
 		case advice.Then == policy.Approve && action.Effect == contract.Read:
-			r.Reasons = append(r.Reasons, reason(api.PolicyBlocked, "rule %s requires approval, but a read cannot wait for approval", service.Name))
+			r.addReason(api.PolicyBlocked, "rule %s requires approval, but a read cannot wait for approval", service.Name)
 		case advice.Then == policy.Approve:
 			r.Quorums = append(r.Quorums, service.Quorum)
 			if advice.Message != "" {
@@ -81,11 +81,11 @@ func verdictReasons(rule, then, message string) []api.Reason {
 	case policy.Allow:
 		return nil
 	case policy.Block:
-		return []api.Reason{reason(api.PolicyBlocked, "rule %s blocks it%s", rule, messageSuffix(message))}
+		return oneReason(api.PolicyBlocked, "rule %s blocks it%s", rule, messageSuffix(message))
 	case policy.Pause:
-		return []api.Reason{reason(api.PolicyPaused, "rule %s pauses it%s", rule, messageSuffix(message))}
+		return oneReason(api.PolicyPaused, "rule %s pauses it%s", rule, messageSuffix(message))
 	}
-	return []api.Reason{reason(api.PolicyError, "rule %s has the unknown verdict %.40q", rule, then)}
+	return oneReason(api.PolicyError, "rule %s has the unknown verdict %.40q", rule, then)
 }
 
 // policyQuestion describes a proposal as an AuthZEN evaluation request.
@@ -105,10 +105,13 @@ func policyQuestion(action *release.Action, o Origin, normal contract.Normalized
 		"subject": canon.Object{"type": "agent", "id": o.Agent, "properties": canon.Object{
 			"requestor": o.Requestor, "roles": facts.Roles[o.Requestor], "grant": o.Grant, "ancestors": o.Ancestors,
 		}},
-		"action":   canon.Object{"name": action.Name, "properties": properties},
-		"resource": canon.Object{"type": kind, "id": id, "properties": canon.Object{"resources": normal.Resources, "state": r.Facts}},
+		"action": canon.Object{"name": action.Name, "properties": properties},
+		"resource": canon.Object{
+			"type": kind, "id": id, "properties": canon.Object{"resources": normal.Resources, "state": r.Facts},
+		},
 		"context": canon.Object{
-			"time": facts.Now, "release": action.Release.Digest, "purpose": o.Purpose, "case": caseVar(o, facts), "claims": claimsVar(o, facts),
+			"time": facts.Now, "release": action.Release.Digest, "purpose": o.Purpose, "case": caseVar(o, facts),
+			"claims": claimsVar(o, facts),
 		},
 	}).(canon.Object)
 }

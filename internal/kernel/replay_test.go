@@ -11,7 +11,7 @@ import (
 	"github.com/doorsill/doorsill/internal/release"
 )
 
-// replay decides the transcript's proposals again, and makes a scenario of each intent.
+// replay checks that replaying the export gives the same decisions, and that each intent converts to a scenario.
 func (w *world) replay(export []byte, entries []evidence.Entry) {
 	counts := map[evidence.Type]int{}
 	for _, entry := range entries {
@@ -24,14 +24,16 @@ func (w *world) replay(export []byte, entries []evidence.Entry) {
 			return
 		}
 		defer func() { must(0, must(report, err).Close()) }()
-		if report.Same+report.Erased+min(report.Changed, report.Inexact) != counts[evidence.DecisionMade] || report.Erased > 0 && counts[evidence.ContentErased] == 0 {
-			w.t.Errorf("under %s, a replay gives %s\n%s", under, canon.Encode(report), canon.Encode(slices.Collect(report.Changes())))
+		if report.Same+report.Erased+min(report.Changed, report.Inexact) != counts[evidence.DecisionMade] ||
+			report.Erased > 0 && counts[evidence.ContentErased] == 0 {
+			w.t.Errorf("under %s, a replay gives %s\n%s",
+				under, canon.Encode(report), canon.Encode(slices.Collect(report.Changes())))
 		}
 	}
 	same("the releases that governed", replay.Options{})
 	if counts[evidence.ReleaseActivated] == 1 {
 		same("its release", replay.Options{Release: w.Releases().Active()})
-		same("a release that only reads otherwise", replay.Options{Release: w.equivalentRelease()})
+		same("an equivalent release", replay.Options{Release: w.equivalentRelease()})
 	}
 	if counts[evidence.ContentErased] > 0 {
 		return
@@ -47,8 +49,8 @@ func (w *world) replay(export []byte, entries []evidence.Entry) {
 	}
 }
 
-// equivalentRelease is the release with another digest for each contract, other keying, and each budget under a new name.
-// It means the same, and leaves a replay nothing to go by but what it works out for itself.
+// equivalentRelease returns a release with the same meaning, but with different contract digests, keys and budget
+// names. A replay under it cannot reuse recorded values, and must compute them itself.
 func (w *world) equivalentRelease() *release.Release {
 	document := canon.Value(w.document).(canon.Object)
 	for _, action := range document["actions"].(canon.Object) {

@@ -20,13 +20,15 @@ func (w *world) runRoutingCommand(verb, head, tail string) string {
 	ctx, id := w.t.Context(), "agent:"+head
 	switch verb {
 	case "runtime":
-		return formatRuntimeChange(w.authority().RegisterRuntime(ctx, admin, id, decodeFields(api.Registration{Capabilities: []string{"read"}, Clearance: api.Internal, Cost: "1"}, tail)))
+		return formatRuntimeChange(w.authService().RegisterRuntime(ctx, admin, id, decodeFields(api.Registration{
+			Capabilities: []string{"read"}, Clearance: api.Internal, Cost: "1",
+		}, tail)))
 	case "retire":
-		return formatRuntimeChange(w.authority().RemoveRuntime(ctx, admin, id))
+		return formatRuntimeChange(w.authService().RemoveRuntime(ctx, admin, id))
 	case "clearance":
 		return w.grant().Clearance
 	}
-	route, err := w.authority().Route(ctx, w.grant(), decodeFields(api.NewRoute{}, tail))
+	route, err := w.authService().Route(ctx, w.grant(), decodeFields(api.NewRoute{}, tail))
 	if denial, ok := errors.AsType[*kernel.Denial](err); ok {
 		return joinWords(formatDenial(err), codes(denial.Reasons))
 	}
@@ -51,16 +53,21 @@ func TestRouteChoosesCheapestRuntimeAndOnlyNarrows(t *testing.T) {
 	costs := []api.Decimal{"0", "0.1", "0.10000000000000000001", "9", "10"} // in order
 	rapid.Check(t, func(t *rapid.T) {
 		terms := drawTerms(t)
-		terms.Requestor, terms.Actions, terms.TTL, terms.Clearance = "person:clerk", []string{"*"}, api.Duration(time.Hour), oneOf(t, classes...)
+		terms.Requestor, terms.Actions, terms.TTL, terms.Clearance = "person:clerk",
+			[]string{"*"}, api.Duration(time.Hour), oneOf(t, classes...)
 		child := must(kernel.NewChildGrant(must(kernel.NewRootGrant(terms, facts.Now)), api.NewGrant{}, facts.Now))
-		asked := api.NewRoute{Needs: api.Needs{Class: oneOf(t, classes...), Capabilities: []string{"x"}}, Exclude: rarely(t, []string{"agent:0"})}
+		asked := api.NewRoute{
+			Needs: api.Needs{Class: oneOf(t, classes...), Capabilities: []string{"x"}}, Exclude: rarely(t, []string{"agent:0"}),
+		}
 		var runtimes []*api.Runtime
 		var best *api.Runtime
 		for n := range 6 {
 			r := &api.Runtime{ID: fmt.Sprint("agent:", n), Registration: api.Registration{
-				Capabilities: oneOf(t, []string{"x"}, []string{"x", "y"}, []string{"y"}), Clearance: oneOf(t, classes...), Cost: oneOf(t, costs...),
+				Capabilities: oneOf(t, []string{"x"}, []string{"x", "y"}, []string{"y"}),
+				Clearance:    oneOf(t, classes...), Cost: oneOf(t, costs...),
 			}}
-			fits := r.Capabilities[0] == "x" && !slices.Contains(asked.Exclude, r.ID) && slices.Index(classes, r.Clearance) >= slices.Index(classes, asked.Needs.Class)
+			fits := r.Capabilities[0] == "x" && !slices.Contains(asked.Exclude, r.ID) &&
+				slices.Index(classes, r.Clearance) >= slices.Index(classes, asked.Needs.Class)
 			runtimes = append(runtimes, r)
 			if fits && (best == nil || slices.Index(costs, r.Cost) < slices.Index(costs, best.Cost)) {
 				best = r
@@ -73,21 +80,24 @@ func TestRouteChoosesCheapestRuntimeAndOnlyNarrows(t *testing.T) {
 			return
 		}
 		want := *child
-		want.Agent, want.Clearance = best.ID, classes[min(slices.Index(classes, terms.Clearance), slices.Index(classes, best.Clearance))]
+		want.Agent, want.Clearance = best.ID,
+			classes[min(slices.Index(classes, terms.Clearance), slices.Index(classes, best.Clearance))]
 		routed++
 		if string(canon.Encode(g)) != string(canon.Encode(want)) || len(route.PassedOver) != len(runtimes)-1 {
 			t.Fatalf("got %s past %v, want %s", canon.Encode(g), route.PassedOver, canon.Encode(want))
 		}
 	})
 	if routed < 20 {
-		t.Errorf("%d routes are too few to show anything", routed)
+		t.Errorf("%d routes are too few for the test to be meaningful", routed)
 	}
 }
 
 func TestRuntimeRegistrationLimit(t *testing.T) {
 	var all []*api.Runtime
 	register := func(n int) string {
-		r, _, err := kernel.RegisterRuntime(api.Runtime{ID: fmt.Sprint("agent:", n), Registration: api.Registration{Clearance: api.Public, Cost: "1"}}, all, admin.ID)
+		r, _, err := kernel.RegisterRuntime(api.Runtime{
+			ID: fmt.Sprint("agent:", n), Registration: api.Registration{Clearance: api.Public, Cost: "1"},
+		}, all, admin.ID)
 		if err == nil && n == len(all) {
 			all = append(all, &r)
 		}
@@ -96,7 +106,8 @@ func TestRuntimeRegistrationLimit(t *testing.T) {
 	for n := range kernel.MaxRuntimes {
 		register(n)
 	}
-	if another, again := register(kernel.MaxRuntimes), register(0); len(all) != kernel.MaxRuntimes || another != "conflict" || again != "" {
+	if another, again := register(kernel.MaxRuntimes), register(0); len(all) != kernel.MaxRuntimes ||
+		another != "conflict" || again != "" {
 		t.Errorf("with %d, another is %q and a known one %q", len(all), another, again)
 	}
 }

@@ -61,16 +61,18 @@ func (f RunFacts) runOrNew(g *Grant, name string, now time.Time) *Run {
 	if f.Run != nil {
 		return new(*f.Run)
 	}
-	return &Run{Run: api.Run{ID: RunID(g.Requestor, name), Name: name, Requestor: g.Requestor, Status: api.RunOpen, BeganAt: now}}
+	return &Run{
+		Run: api.Run{ID: RunID(g.Requestor, name), Name: name, Requestor: g.Requestor, Status: api.RunOpen, BeganAt: now},
+	}
 }
 
 func (r *Run) checkOpen() []api.Reason {
 	switch {
 	case r == nil:
 	case r.Status != api.RunOpen:
-		return []api.Reason{reason(api.RunEnded, "the run is %s: %s", r.Status, r.Why)}
+		return oneReason(api.RunEnded, "the run is %s: %s", r.Status, r.Why)
 	case max(r.Steps, r.Turns) >= maxRunSteps:
-		return []api.Reason{reason(api.RunEnded, "a run may have %d candidates and as many turns; begin another", maxRunSteps)}
+		return oneReason(api.RunEnded, "a run may have %d candidates and as many turns; begin another", maxRunSteps)
 	}
 	return nil
 }
@@ -87,7 +89,8 @@ func (r Run) Close(g, owner *Grant, takesPart bool) (*Run, []Event, error) {
 		return &r, nil, nil
 	}
 	if !g.mayEndRun(owner, takesPart) {
-		return nil, nil, Forbiddenf("%s began this run; another agent may close it only after it has opened a turn or proposed in it, under a grant that is no narrower", owner.Agent)
+		return nil, nil, Forbiddenf(
+			"%s began this run; another agent may close it only after it has opened a turn or proposed in it, under a grant that is no narrower", owner.Agent)
 	}
 	event := r.setStatus(api.RunClosed, g.Agent, g.Agent+" closed it")
 	return &r, []Event{event}, nil
@@ -117,8 +120,9 @@ func (g *Grant) CanSeeStep(s *Step) bool {
 
 // checkPrerequisites returns a reason unless every action that is listed under after has succeeded in the run.
 func checkPrerequisites(after, done []string) []api.Reason {
-	if missing := slices.DeleteFunc(slices.Clone(after), func(name string) bool { return slices.Contains(done, name) }); len(missing) > 0 {
-		return []api.Reason{reason(api.NotOffered, "it is offered only in a run in which %q have succeeded", missing)}
+	missing := slices.DeleteFunc(slices.Clone(after), func(name string) bool { return slices.Contains(done, name) })
+	if len(missing) > 0 {
+		return oneReason(api.NotOffered, "it is offered only in a run in which %q have succeeded", missing)
 	}
 	return nil
 }
@@ -130,12 +134,12 @@ func (c *Candidate) checkOffered(f RunFacts) []api.Reason {
 	}
 	switch t := f.Turn; {
 	case t == nil && c.Proposal.Turn != 0:
-		return []api.Reason{reason(api.NotOffered, "this grant has opened no turn %d in that run", c.Proposal.Turn)}
+		return oneReason(api.NotOffered, "this grant has opened no turn %d in that run", c.Proposal.Turn)
 	case t == nil:
 	case t.Offered[c.Action.Name] == "":
-		return []api.Reason{reason(api.NotOffered, "turn %d did not offer it; a new turn says whether it is offered now", t.Number)}
+		return oneReason(api.NotOffered, "turn %d did not offer it; a new turn says whether it is offered now", t.Number)
 	case t.Offered[c.Action.Name] != c.Action.Digest:
-		return []api.Reason{reason(api.NotOffered, "its contract has changed since turn %d offered it; open a new turn", t.Number)}
+		return oneReason(api.NotOffered, "its contract has changed since turn %d offered it; open a new turn", t.Number)
 	}
 	return checkPrerequisites(c.Action.After, f.Done)
 }
@@ -152,7 +156,8 @@ func (g *Grant) mayEndRun(owner *Grant, takesPart bool) bool {
 // give its child any name.
 func (g *Grant) isAgentOrDelegatorOf(other *Grant) bool {
 	mine, theirs := g.Chain(), other.Chain()
-	return len(mine) <= len(theirs) && slices.EqualFunc(mine, theirs[len(theirs)-len(mine):], func(a, b api.Holder) bool { return a.Agent == b.Agent })
+	return len(mine) <= len(theirs) && slices.EqualFunc(mine, theirs[len(theirs)-len(mine):],
+		func(a, b api.Holder) bool { return a.Agent == b.Agent })
 }
 
 // coversScopeOf reports whether the grant covers all the actions, resources and cases that another does.

@@ -44,7 +44,9 @@ func (c *Candidate) runQuery() *RunQuery {
 	if c.Proposal.Run == "" {
 		return nil
 	}
-	query := &RunQuery{ID: RunID(c.grant.Requestor, c.Proposal.Run), Grant: c.grant.ID, Turn: c.Proposal.Turn, Key: c.equivalenceKey()}
+	query := &RunQuery{
+		ID: RunID(c.grant.Requestor, c.Proposal.Run), Grant: c.grant.ID, Turn: c.Proposal.Turn, Key: c.equivalenceKey(),
+	}
 	if c.Action != nil {
 		query.Action, query.Done = c.Action.Name, c.Action.After != nil
 	}
@@ -61,10 +63,14 @@ func (d *decision) addRunStep() (stop []Event) {
 	}
 	d.Run = f.runOrNew(d.grant, in.Name, d.facts.Now)
 	d.Run.Steps++
-	s := &Step{Grant: d.grant.ID, Key: d.equivalenceKey(), Basis: d.basisDigest(), Lasting: isLasting(d.reasons), Batch: d.params.Batch, Step: api.Step{
-		Candidate: d.params.Candidate, Agent: d.grant.Agent, At: d.facts.Now, Duplicate: d.Decision.Duplicate,
-		Versions: in.Versions, Lineage: api.Lineage{Run: d.Run.ID, Turn: in.Turn},
-	}}
+	s := &Step{
+		Grant: d.grant.ID, Key: d.equivalenceKey(), Basis: d.basisDigest(), Lasting: isLasting(d.reasons),
+		Batch: d.params.Batch,
+		Step: api.Step{
+			Candidate: d.params.Candidate, Agent: d.grant.Agent, At: d.facts.Now, Duplicate: d.Decision.Duplicate,
+			Versions: in.Versions, Lineage: api.Lineage{Run: d.Run.ID, Turn: in.Turn},
+		},
+	}
 	d.Step, d.Decision.Lineage = s, &s.Lineage
 	if d.Action != nil {
 		s.Action = d.Action.Name
@@ -106,11 +112,14 @@ func (d *decision) countRepeat(s, prior *Step) []Event {
 	switch {
 	case s.Repeats == 0:
 	case s.Repeats < maxRefusedRepeats:
-		s.Warning = fmt.Sprintf("%s was refused for the same reasons, and nothing has changed since; proposing it again will stop this run", prior.Candidate)
+		s.Warning = fmt.Sprintf(
+			"%s was refused for the same reasons, and nothing has changed since; proposing it again will stop this run",
+			prior.Candidate)
 	case !d.grant.mayEndRun(d.facts.Run.Owner, true):
 		s.Warning = fmt.Sprintf("%s was refused for the same reasons, and nothing has changed since", prior.Candidate)
 	default:
-		stop := d.Run.setStatus(api.RunStopped, InProcess, fmt.Sprintf("%s was the same refused proposal for the third time, with nothing changed", s.Candidate))
+		stop := d.Run.setStatus(api.RunStopped, InProcess,
+			fmt.Sprintf("%s was the same refused proposal for the third time, with nothing changed", s.Candidate))
 		stop.Data["candidate"] = s.Candidate
 		d.reasons = append(d.reasons, d.Run.checkOpen()...)
 		return []Event{stop}
@@ -121,8 +130,9 @@ func (d *decision) countRepeat(s, prior *Step) []Event {
 // checkRepeatedRejection refuses a proposal that a person has rejected twice, if nothing has changed, so that they are
 // not asked a third time.
 func (d *decision) checkRepeatedRejection() []api.Reason {
-	if f := d.facts.Run; f.Rejected && f.Prior.Repeats+1 >= maxRefusedRepeats && f.Prior.Basis == d.basisDigest() && d.grant.CanSeeStep(f.Prior) {
-		return []api.Reason{reason(api.ApprovalRejected, "a person has rejected this twice")}
+	if f := d.facts.Run; f.Rejected && f.Prior.Repeats+1 >= maxRefusedRepeats && f.Prior.Basis == d.basisDigest() &&
+		d.grant.CanSeeStep(f.Prior) {
+		return oneReason(api.ApprovalRejected, "a person has rejected this twice")
 	}
 	return nil
 }
@@ -168,7 +178,8 @@ func isNarrower(value, bound any, amountFell bool) bool {
 	switch v := value.(type) {
 	case string:
 		dir, _ := bound.(string)
-		return dir != "" && strings.HasPrefix(v, strings.TrimSuffix(dir, "/")+"/") && !slices.Contains(strings.Split(v, "/"), "..")
+		return dir != "" && strings.HasPrefix(v, strings.TrimSuffix(dir, "/")+"/") &&
+			!slices.Contains(strings.Split(v, "/"), "..")
 	case canon.Number:
 		a, errA := v.Int64()
 		b, errB := canon.Number(canon.Text(bound)).Int64()
@@ -182,7 +193,8 @@ func isNarrower(value, bound any, amountFell bool) bool {
 			b, err := money.From(other)
 			return err == nil && isLessMoney(&a, &b)
 		}
-		return slices.Equal(canon.Keys(v), canon.Keys(other)) && all(canon.Keys(v), func(key string) bool { return isNarrower(v[key], other[key], amountFell) })
+		return slices.Equal(canon.Keys(v), canon.Keys(other)) &&
+			all(canon.Keys(v), func(key string) bool { return isNarrower(v[key], other[key], amountFell) })
 	}
 	return false
 }

@@ -55,7 +55,8 @@ func (req TurnRequest) budgetMeters(action *release.Action) (all [][]policy.Char
 
 // FactQuery returns the query for the facts that [TurnRequest.Open] needs.
 func (req TurnRequest) FactQuery() FactQuery {
-	query := FactQuery{Grant: req.Grant.ID, Case: req.origin().Case, Halts: true, Run: &RunQuery{ID: RunID(req.Grant.Requestor, req.Name), Done: true}}
+	query := FactQuery{Grant: req.Grant.ID, Case: req.origin().Case, Halts: true}
+	query.Run = &RunQuery{ID: RunID(req.Grant.Requestor, req.Name), Done: true}
 	for _, name := range Catalogue(req.Release, req.Grant) {
 		query.Charges = appendUnique(query.Charges, slices.Concat(req.budgetMeters(req.Release.Actions[name])...)...)
 	}
@@ -107,7 +108,8 @@ func (req TurnRequest) Open(facts Facts) (*Run, *Turn, Event, map[string]api.Rea
 		return nil, nil, Event{}, nil, NoCase(origin.Case)
 	}
 	run.Turns++
-	turn, withheld := &Turn{Number: run.Turns, Grant: req.Grant.ID, Versions: req.Versions, Offered: map[string]string{}}, map[string]api.Reason{}
+	turn := &Turn{Number: run.Turns, Grant: req.Grant.ID, Versions: req.Versions, Offered: map[string]string{}}
+	withheld := map[string]api.Reason{}
 	for _, name := range Catalogue(req.Release, req.Grant) {
 		if why := req.checkAvailable(req.Release.Actions[name], facts); why != nil {
 			withheld[name] = why[0]

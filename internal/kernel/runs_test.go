@@ -15,11 +15,12 @@ import (
 
 var intentID = regexp.MustCompile(`int_\w+`)
 
-// runConversationCommand plays the commands about runs and batches.
+// runConversationCommand runs the transcript commands for runs and batches.
 func (w *world) runConversationCommand(verb, name, rest string) string {
-	ctx, book := w.t.Context(), runs.New(w.Store, w.Releases())
+	ctx, service := w.t.Context(), runs.New(w.Store, w.Releases())
 	told := func(a api.Account, err error) string {
-		return joinWords(formatDenial(err), intentID.ReplaceAllStringFunc(strings.Join(strings.Fields(a.Text), " "), w.intentLabel))
+		return joinWords(formatDenial(err),
+			intentID.ReplaceAllStringFunc(strings.Join(strings.Fields(a.Text), " "), w.intentLabel))
 	}
 	switch verb {
 	case "turn":
@@ -27,15 +28,17 @@ func (w *world) runConversationCommand(verb, name, rest string) string {
 	case "batch":
 		return w.batch(name, rest)
 	case "account":
-		return told(book.Checkpoint(ctx, w.grant(), name))
+		return told(service.Checkpoint(ctx, w.grant(), name))
 	case "close-run":
-		return told(book.Close(ctx, w.grant(), name))
+		return told(service.Close(ctx, w.grant(), name))
 	case "steer":
-		r, err := book.Resume(ctx, w.person(rest), kernel.RunID("person:clerk", name))
+		r, err := service.Resume(ctx, w.person(rest), kernel.RunID("person:clerk", name))
 		return joinWords(formatDenial(err), r.Status)
 	}
 	l, when := w.last.Lineage, func(holds bool, word string) string { return map[bool]string{true: word}[holds] }
-	return joinWords(when(l.Turn != 0, fmt.Sprint("t", l.Turn)), when(l.Offered != nil && *l.Offered, "offered"), string(l.Relation), when(l.Warning != "", "warned"), when(w.last.Lasting, "lasting"))
+	return joinWords(when(l.Turn != 0, fmt.Sprint("t",
+		l.Turn)), when(l.Offered != nil && *l.Offered, "offered"), string(l.Relation), when(l.Warning != "",
+		"warned"), when(w.last.Lasting, "lasting"))
 }
 
 func (w *world) turn(run, fields string) string {
@@ -55,7 +58,7 @@ func (w *world) turn(run, fields string) string {
 	return said
 }
 
-// batch takes proposals such as "set VALUE" and "note TEXT".
+// batch proposes a comma-separated list of actions, such as "set VALUE" and "note TEXT".
 func (w *world) batch(id, list string) string {
 	var proposals []api.Proposal
 	for one := range strings.SplitSeq(list, ", ") {

@@ -51,6 +51,11 @@ func excludeProposed(secrets []string, args canon.Object) []string {
 // Redactor returns the redactor for showing a reading to a person.
 func (c *Candidate) Redactor(r *Reading) redact.Redactor { return redact.New(c.secretsToRedact(r)...) }
 
+// agentRedactor returns a redactor for both secrets and sensitive values.
+func (i *Intent) agentRedactor() redact.Redactor {
+	return redact.ForAgent(slices.Concat(i.Binding.Sensitive, i.Binding.Secrets)...)
+}
+
 // reviewerRedactor returns a redactor that gives each secret its own mark, which no agent can predict. Two different
 // texts are then still different after redaction, so a diff hides no change.
 func (i *Intent) reviewerRedactor() redact.Redactor {
@@ -140,7 +145,8 @@ func RedactedFact(action *release.Action, facts canon.Object) string {
 		kept, _ := facts[read].(canon.Object)
 		for _, fact := range canon.Keys(kept) {
 			path := "state." + read + "." + fact
-			if redact.Contains(path, redact.Mark) || redact.Contains(kept[fact], redact.Mark) && (action.PreconditionsUse(path) || action.Policy.UsesPath(path)) {
+			if redact.Contains(path, redact.Mark) ||
+				redact.Contains(kept[fact], redact.Mark) && (action.PreconditionsUse(path) || action.Policy.UsesPath(path)) {
 				return path
 			}
 		}
@@ -161,8 +167,10 @@ func (i *Intent) Redacted() *Intent {
 	}
 	b := i.Binding
 	r.Binding = Binding{
-		Seen: contract.State{Facts: object(b.Seen.Facts), Assumed: b.Seen.Assumed}, StateHash: b.StateHash, Deferred: b.Deferred, Request: object(b.Request),
-		Summary: redactor.Text(b.Summary), Notes: redactor.Value(b.Notes), Sensitive: redactor.Each(b.Sensitive), Claims: b.Claims, Remarks: redactor.Each(b.Remarks),
+		Seen: contract.State{Facts: object(b.Seen.Facts), Assumed: b.Seen.Assumed}, StateHash: b.StateHash,
+		Deferred: b.Deferred, Request: object(b.Request), Summary: redactor.Text(b.Summary),
+		Notes: redactor.Value(b.Notes), Sensitive: redactor.Each(b.Sensitive), Claims: b.Claims,
+		Remarks: redactor.Each(b.Remarks),
 	}
 	r.Result, r.Answer, r.Resume = redactor.Value(i.Result), object(i.Answer), nil
 	r.Reasons = redactReasons(i.Reasons, redactor)

@@ -30,15 +30,17 @@ func checkPlaceholders(action *release.Action, args canon.Object, state contract
 	}
 	for _, mark := range marks {
 		if name := argumentWithNewMark(mark, args, quotedLines(mark, state.Facts, hidden)); name != "" {
-			return []api.Reason{reason(api.InvalidArguments, "args.%s contains %s, which Doorsill shows in place of a secret; sending it would "+
-				"overwrite the real value. Leave that text out: edit only the parts that you can see, or ask a person to make this change", name, mark)}
+			return oneReason(api.InvalidArguments,
+				"args.%s contains %s, which Doorsill shows in place of a secret; sending it would "+
+					"overwrite the real value. Leave that text out: edit only the parts that you can see, or ask a person to make this change",
+				name, mark)
 		}
 	}
 	return nil
 }
 
-// argumentWithNewMark returns the name of an argument that has a line containing the mark more often than quoted allows, or
-// "" if there is none.
+// argumentWithNewMark returns the name of an argument that has a line containing the mark more often than quoted
+// allows, or "" if there is none.
 func argumentWithNewMark(mark string, args canon.Object, quoted map[string]int) string {
 	for _, name := range canon.Keys(args) {
 		for _, text := range redact.Texts(args[name]) {
@@ -95,7 +97,8 @@ func (i *Intent) checkStoredPlaceholders(made canon.Object) []api.Reason {
 	if i.Binding.Salt != "" || !redact.Contains(made, redact.Mark) {
 		return nil
 	}
-	return []api.Reason{reason(api.PreconditionFailed, "%s was stored with %s in place of a secret, which must not be sent; propose this change again", i.ID, redact.Mark)}
+	return oneReason(api.PreconditionFailed,
+		"%s was stored with %s in place of a secret, which must not be sent; propose this change again", i.ID, redact.Mark)
 }
 
 // ignoreIfRedacted treats a readback as unavailable if the intent's facts or arguments have lost their secrets. The
@@ -103,7 +106,9 @@ func (i *Intent) checkStoredPlaceholders(made canon.Object) []api.Reason {
 func (i *Intent) ignoreIfRedacted(o Observation) Observation {
 	inputs := canon.Object{"facts": i.Binding.Seen.Facts, "args": i.Normal.Args}
 	if i.checkStoredPlaceholders(inputs) != nil {
-		o.ReadbackResult = contract.ReadbackResult{Finding: contract.Unavailable, Detail: "the intent was stored without a secret that its readback may need"}
+		o.ReadbackResult = contract.ReadbackResult{
+			Finding: contract.Unavailable, Detail: "the intent was stored without a secret that its readback may need",
+		}
 	}
 	return o
 }

@@ -86,7 +86,8 @@ func Refusal(why []api.Reason) api.Decision {
 // Undecided returns the answer for a proposal in a batch that was not decided, because an earlier intent of the batch
 // has not been sent yet.
 func Undecided(ahead string) api.Decision {
-	d := Refusal([]api.Reason{reason(api.BatchUnfinished, "it has not been decided, because %s comes earlier in the batch and has not been sent yet", ahead)})
+	d := Refusal(oneReason(api.BatchUnfinished,
+		"it has not been decided, because %s comes earlier in the batch and has not been sent yet", ahead))
 	d.Next, d.Retry = nextSteps(d.Reasons)
 	return d
 }
@@ -110,6 +111,10 @@ func hasCode(why []api.Reason, code api.Code) bool {
 
 func reason(code api.Code, format string, args ...any) api.Reason {
 	return api.Reason{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+func oneReason(code api.Code, format string, args ...any) []api.Reason {
+	return []api.Reason{reason(code, format, args...)}
 }
 
 func reasons(code api.Code, messages []string) (all []api.Reason) {

@@ -29,7 +29,7 @@ import (
 	"github.com/doorsill/doorsill/internal/store"
 )
 
-// world is everything behind the doors, on a real database, aimed at a target in memory.
+// world is the engine and services that a transcript drives, with a real database and a simulated target.
 type world struct {
 	t                *testing.T
 	folder, database string
@@ -46,8 +46,8 @@ type world struct {
 	stateHash string
 	last      api.Decision
 	lease     *api.Lease
-	lastID    string // the last output, or approval in advance
-	refusal   string // of the last claim
+	lastID    string // the id of the last output or pre-approval
+	refusal   string // the error from adding the last claim
 
 	authenticators map[string]softkey.Authenticator
 	asserted       *api.Assertion
@@ -73,15 +73,16 @@ func parseYAML(text string) any {
 
 func newWorld(t *testing.T) *world {
 	w := &world{
-		t: t, folder: t.TempDir(), database: "live", tokens: map[string]string{}, authenticators: map[string]softkey.Authenticator{},
-		document: parseYAML(string(must(os.ReadFile("testdata/release.yaml")))).(canon.Object),
-		target:   &target{records: map[string]canon.Object{}, down: map[string]bool{}},
+		t: t, folder: t.TempDir(), database: "live", tokens: map[string]string{},
+		authenticators: map[string]softkey.Authenticator{},
+		document:       parseYAML(string(must(os.ReadFile("testdata/release.yaml")))).(canon.Object),
+		target:         &target{records: map[string]canon.Object{}, down: map[string]bool{}},
 	}
 	t.Cleanup(w.kill)
 	return w
 }
 
-// patch sets, or with null removes, the value at a dotted path of the release.
+// patch sets the value at a dotted path of the release. A nil value removes it.
 func (w *world) patch(path string, value any) {
 	at, keys := w.document, strings.Split(path, ".")
 	for _, key := range keys[:len(keys)-1] {
@@ -125,13 +126,13 @@ func (w *world) start() error {
 }
 
 func (w *world) backUp() {
-	w.grant() // which is otherwise made at its first use
+	w.grant() // create the grant now, so that the backup has it
 	backup := must(store.Open(w.t.Context(), filepath.Join(w.folder, "backup")))
 	must(w.Store.Backup(w.t.Context(), backup))
 	must(0, backup.Close())
 }
 
-// kill closes the store first, so that nothing under way gets to record its end.
+// kill simulates a crash. It closes the store first, so that work in progress cannot record its result.
 func (w *world) kill() {
 	if !w.running {
 		return
@@ -144,60 +145,68 @@ func (w *world) kill() {
 	w.running = false
 }
 
-func (w *world) authority() *auth.Service {
+func (w *world) authService() *auth.Service {
 	return auth.New(w.Store, w.Releases(), slog.New(slog.DiscardHandler))
 }
 
-// actAs takes the grant of this name, which it first makes with these terms.
+// actAs switches to the grant with this name, issuing it with these terms on first use.
 func (w *world) actAs(name, terms string) {
 	w.agent = name
 	if w.tokens[name] != "" {
 		return
 	}
-	asked := api.NewGrant{Terms: api.Terms{Requestor: "person:clerk", Agent: "agent:" + name, Actions: []string{"*"}}, TTL: api.Duration(1000 * time.Hour)}
+	asked := api.NewGrant{
+		Terms: api.Terms{Requestor: "person:clerk", Agent: "agent:" + name, Actions: []string{"*"}},
+		TTL:   api.Duration(1000 * time.Hour),
+	}
 	must(0, canon.Decode(canon.Bytes(parseYAML("{"+terms+"}")), &asked))
-	w.tokens[name] = must(w.authority().IssueGrant(w.t.Context(), admin, asked)).Token
+	w.tokens[name] = must(w.authService().IssueGrant(w.t.Context(), admin, asked)).Token
 }
 
 func (w *world) grant() *kernel.Grant {
 	if w.agent == "" {
 		w.actAs("first", "")
 	}
-	grant, _, err := w.authority().GrantByToken(w.t.Context(), w.tokens[w.agent])
+	grant, _, err := w.authService().GrantByToken(w.t.Context(), w.tokens[w.agent])
 	return must(grant, err)
 }
 
-// person is the one of this name. Their role is the name less any number.
+// person enrols and returns the person with this name. Their role is the name without any trailing digits.
 func (w *world) person(name string) api.Person {
 	p := api.Person{ID: "person:" + name, Roles: []string{strings.TrimRight(name, "0123456789")}}
 	if p.ID == kernel.Admin {
 		must(0, auth.BootstrapAdmin(w.t.Context(), w.Store, false, func() (string, error) { return "token", nil }))
 	} else {
-		must(w.authority().EnrolPerson(w.t.Context(), admin, p))
+		must(w.authService().EnrolPerson(w.t.Context(), admin, p))
 	}
 	return p
 }
 
 var keys = signing.Keys(nil).Rotated()
 
-func (w *world) keeper() *record.Service {
+func (w *world) recordService() *record.Service {
 	return record.New(record.Config{Store: w.Store, Releases: w.Releases(), Keys: func() signing.Keys { return keys }})
 }
 
-// verifyExport verifies the export, and holds what that alone says of each intent against the intent.
+// verifyExport verifies and replays the export, and compares each intent with its envelope in the export.
 func (w *world) verifyExport() {
-	if !w.running { // it ends with a start that was refused
+	if !w.running { // the transcript ended with a failed start
 		return
 	}
 	var export bytes.Buffer
 	var entries []evidence.Entry
-	must(0, w.keeper().Export(w.t.Context(), &export))
-	must(evidence.Verifier{Keys: keys.Verifiers(w.Store.Origin()), Visit: func(e evidence.Entry) error { entries = append(entries, e); return nil }}.Verify(bytes.NewReader(export.Bytes())))
+	must(0, w.recordService().Export(w.t.Context(), &export))
+	must(evidence.Verifier{
+		Keys:  keys.Verifiers(w.Store.Origin()),
+		Visit: func(e evidence.Entry) error { entries = append(entries, e); return nil },
+	}.Verify(bytes.NewReader(export.Bytes())))
 	w.replay(export.Bytes(), entries)
 	intents, _, err := w.ListIntents(w.t.Context(), admin, nil, 0, 500)
 	for _, i := range must(intents, err) {
-		if told := must(evidence.NewEnvelope(i.ID, entries)); told.State.State != i.State || len(told.Evidence.Attempts) > len(i.Attempts) {
-			w.t.Errorf("%s is %s after %d attempts, and the export says %s after %d", i.ID, i.State, len(i.Attempts), told.State.State, len(told.Evidence.Attempts))
+		if told := must(evidence.NewEnvelope(i.ID, entries)); told.State.State != i.State ||
+			len(told.Evidence.Attempts) > len(i.Attempts) {
+			w.t.Errorf("%s is %s after %d attempts, and the export says %s after %d",
+				i.ID, i.State, len(i.Attempts), told.State.State, len(told.Evidence.Attempts))
 		}
 	}
 }

@@ -33,15 +33,21 @@ func (r Requirements) Fields() []Field {
 		field("after", Prefixed("only in a run in which these have succeeded: ", strings.Join(r.After, ", "))),
 		field("purposes", strings.Join(r.Purposes, ", ")),
 		field("case", Prefixed("one that is ", strings.Join(r.CaseStatuses, " or "))),
-		field("claims", Map(r.Claims, func(kind string) string { return "a " + kind + " that is in effect for the purpose" })...),
+		field("claims", Map(r.Claims, func(kind string) string {
+			return "a " + kind + " that is in effect for the purpose"
+		})...),
 	}
 }
 
 // Fields describes the guarantees for display.
 func (g Guarantees) Fields() (fields []Field) {
 	if g.Effect != contract.Read {
-		fields = []Field{field("write", conditionalText[g.ConditionalWrite]), field("readback", describeReadback(g)), field("resend", describeResend(g)...),
-			field("cancel", When(g.Interruptible, "cuts the attempt under way short"))}
+		fields = []Field{
+			field("write", conditionalText[g.ConditionalWrite]),
+			field("readback", describeReadback(g)),
+			field("resend", describeResend(g)...),
+			field("cancel", When(g.Interruptible, "cuts the attempt under way short")),
+		}
 	}
 	fields = append(fields, g.Requirements.Fields()...)
 	return append(fields,
@@ -96,7 +102,8 @@ func describeRule(rule clause) string {
 func describeService(rule clause) string {
 	ask := rule.Ask
 	return rule.Name + ": asks " + ask.Connector + Prefixed(" by AuthZEN at ", ask.AuthZEN) + Prefixed(" by OPA at ", ask.OPA) +
-		When(ask.Keys != nil, ", for a signed answer") + ", which can only tighten; if it wants approval, " + Quorum(*rule.Quorum)
+		When(ask.Keys != nil, ", for a signed answer") + ", which can only tighten; if it wants approval, " +
+		Quorum(*rule.Quorum)
 }
 
 func describeBudget(b clause) string {

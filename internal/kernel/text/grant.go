@@ -30,7 +30,8 @@ func GrantLimits(g api.Terms) string {
 func describeConstraint(c api.Constraint) string {
 	values := slices.Compact(Map(c.OneOf, func(one json.RawMessage) string { return canon.Text(canon.Value(one)) }))
 	return JoinNonEmpty(":", strings.Join(c.Actions, ","), c.Arg) + Prefixed(" is ", strings.Join(values, " or ")) +
-		Prefixed(" matches ", strings.Join(c.Match, " or ")) + Prefixed(" from ", string(c.Min)) + Prefixed(" up to ", string(c.Max))
+		Prefixed(" matches ", strings.Join(c.Match, " or ")) +
+		Prefixed(" from ", string(c.Min)) + Prefixed(" up to ", string(c.Max))
 }
 
 // ClaimStatus describes whether a claim is in effect now.

@@ -58,7 +58,9 @@ func GuaranteesOf(r *release.Release) (all []Guarantees, err error) {
 	}
 	for _, name := range canon.Keys(r.Actions) {
 		action := r.Actions[name]
-		g := Guarantees{Name: name, Effect: action.Effect, AlwaysApprove: action.AlwaysApprove, Rules: []clause{}, Budgets: []clause{}}
+		g := Guarantees{
+			Name: name, Effect: action.Effect, AlwaysApprove: action.AlwaysApprove, Rules: []clause{}, Budgets: []clause{},
+		}
 		g.Requirements = Requirements{action.Needs, action.Purposes, action.CaseStatuses, action.Claims, action.After}
 		if action.Effect != contract.Read {
 			g.setRecovery(action)

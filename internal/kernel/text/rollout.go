@@ -17,7 +17,8 @@ func ReleaseActor(by string) string {
 
 // ActiveRelease describes which release is active, and who activated it.
 func ActiveRelease(r api.Rollout) string {
-	return r.Active + ", activated by " + ReleaseActor(r.By) + When(!r.Commanded && r.By != kernel.InProcess, " and then unpinned")
+	return r.Active + ", activated by " + ReleaseActor(r.By) +
+		When(!r.Commanded && r.By != kernel.InProcess, " and then unpinned")
 }
 
 // TrialStatus describes the release on trial: whether it is a shadow, or a canary for a share of requestors.

@@ -54,9 +54,11 @@ func Timeline(events []api.Event) (steps []Step) {
 	var why string
 	for _, e := range events {
 		f, kind := ParseEvent(e), evidence.Type(e.Type)
-		step := Step{EventFields: f, Type: kind, Time: e.Time, Text: f.describe(kind), ChangesState: f.State != "" && f.State != state}
+		step := Step{EventFields: f, Type: kind, Time: e.Time, Text: f.describe(kind)}
+		step.ChangesState = f.State != "" && f.State != state
 		reasons := strings.Join(f.Reasons, "; ")
-		if n := len(steps) - 1; n >= 0 && steps[n].Text == step.Text && bytes.Equal(steps[n].Saw, f.Saw) && reasons == why && !step.ChangesState {
+		n := len(steps) - 1
+		if n >= 0 && steps[n].Text == step.Text && bytes.Equal(steps[n].Saw, f.Saw) && reasons == why && !step.ChangesState {
 			steps[n].Repeats, steps[n].Until = steps[n].Repeats+1, e.Time
 			continue
 		}
@@ -79,7 +81,8 @@ var (
 		"not_sent": "was not sent", "in_doubt": "may or may not have taken effect",
 	}
 	findingText = map[string]string{
-		"applied": "saw the effect", "absent": "found nothing", "pending": "found it under way", "rejected": "found it rejected",
+		"applied": "saw the effect", "absent": "found nothing", "pending": "found it under way",
+		"rejected": "found it rejected",
 		"diverged": "found what the contract does not expect", "unavailable": "learned nothing",
 	}
 )
@@ -87,27 +90,32 @@ var (
 func (f EventFields) describe(kind evidence.Type) string {
 	attempt := fmt.Sprint("attempt ", f.Attempt)
 	return cmp.Or(map[evidence.Type]string{
-		evidence.CandidateRecorded:    f.Agent + " proposed it for " + f.Requestor,
-		evidence.DecisionMade:         "decided: " + f.Decision + When(f.Duplicate, ", as a duplicate that sent nothing"),
-		evidence.ApprovalGiven:        f.By + " approved it" + Prefixed(", in advance as ", f.Advance) + SignedBy(f.Passkey.Fingerprint()) + Prefixed(": ", f.Note),
-		evidence.ApprovalRefused:      f.By + " rejected it",
-		evidence.ApprovalRevoked:      f.By + " took back the approval of " + f.Approver,
-		evidence.GatePassed:           attempt + When(f.Resume, ", a resume,") + " passed the gate to " + f.Connector + When(f.Workload != kernel.InProcess, Prefixed(", leased to ", f.Workload)),
-		evidence.GateHeld:             "the gate held it back",
-		evidence.AttemptReported:      When(f.Late, "late news, after the deadline: ") + attempt + " " + Attempt(f.Outcome) + Prefixed(": ", f.Detail),
-		evidence.ReadbackMade:         "the readback " + Finding(f.Finding) + Prefixed(": ", f.Detail),
-		evidence.IntentTimedOut:       Either(f.Was == api.Sending, "no report of the attempt came by its deadline", "a time limit passed"),
+		evidence.CandidateRecorded: f.Agent + " proposed it for " + f.Requestor,
+		evidence.DecisionMade:      "decided: " + f.Decision + When(f.Duplicate, ", as a duplicate that sent nothing"),
+		evidence.ApprovalGiven: f.By + " approved it" + Prefixed(", in advance as ", f.Advance) +
+			SignedBy(f.Passkey.Fingerprint()) + Prefixed(": ", f.Note),
+		evidence.ApprovalRefused: f.By + " rejected it",
+		evidence.ApprovalRevoked: f.By + " took back the approval of " + f.Approver,
+		evidence.GatePassed: attempt + When(f.Resume, ", a resume,") + " passed the gate to " + f.Connector +
+			When(f.Workload != kernel.InProcess, Prefixed(", leased to ", f.Workload)),
+		evidence.GateHeld: "the gate held it back",
+		evidence.AttemptReported: When(f.Late, "late news, after the deadline: ") + attempt + " " +
+			Attempt(f.Outcome) + Prefixed(": ", f.Detail),
+		evidence.ReadbackMade: "the readback " + Finding(f.Finding) + Prefixed(": ", f.Detail),
+		evidence.IntentTimedOut: Either(f.Was == api.Sending, "no report of the attempt came by its deadline",
+			"a time limit passed"),
 		evidence.IntentCancelled:      f.By + " asked to cancel it",
 		evidence.IntentResolved:       f.By + " resolved it as " + f.Outcome + When(f.Forced, ", by force"),
 		evidence.CompensationAdmitted: f.By + " proposed to undo it, as " + f.Compensation,
 		evidence.RequestRefused:       f.By + " asked to " + f.Refused + " it, and was refused",
-		evidence.ContentErased:        Either(f.Why == "retention", "its retention ended, and its content was erased", f.By+" had its content erased"),
-		evidence.StateRead:            f.Agent + " read the state for " + f.Requestor,
-		evidence.ReadReturned:         "the read through " + f.Connector + " ended",
-		evidence.AdvanceGiven:         f.By + " approved it in advance for " + f.Requestor,
-		evidence.AdvanceWithdrawn:     f.By + " withdrew the approval",
-		evidence.OutputRecorded:       f.Agent + " offered it for " + f.Requestor,
-		evidence.IntentRekeyed:        "a new release changed its consequence or resource keys",
-		evidence.IntentRestored:       "the database lost history, so it cannot say whether this was sent",
+		evidence.ContentErased: Either(f.Why == "retention", "its retention ended, and its content was erased",
+			f.By+" had its content erased"),
+		evidence.StateRead:        f.Agent + " read the state for " + f.Requestor,
+		evidence.ReadReturned:     "the read through " + f.Connector + " ended",
+		evidence.AdvanceGiven:     f.By + " approved it in advance for " + f.Requestor,
+		evidence.AdvanceWithdrawn: f.By + " withdrew the approval",
+		evidence.OutputRecorded:   f.Agent + " offered it for " + f.Requestor,
+		evidence.IntentRekeyed:    "a new release changed its consequence or resource keys",
+		evidence.IntentRestored:   "the database lost history, so it cannot say whether this was sent",
 	}[kind], string(kind))
 }

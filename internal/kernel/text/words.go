@@ -32,7 +32,8 @@ func Quorum(q api.Quorum) string {
 	if q.Count == 1 {
 		who = "1 person"
 	}
-	return who + Prefixed(" with the role ", q.Role) + When(q.Self, " (the requestor counts)") + When(q.Passkey, ", signed by a passkey") + ", within " + q.Expires.String()
+	return who + Prefixed(" with the role ", q.Role) + When(q.Self, " (the requestor counts)") +
+		When(q.Passkey, ", signed by a passkey") + ", within " + q.Expires.String()
 }
 
 // SignedBy returns a suffix that names the passkey that signed an approval, or "" if there was none.
