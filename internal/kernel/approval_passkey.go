@@ -82,7 +82,9 @@ func (i *Intent) checkUnsignedApproval(rel *release.Release, p api.Person) error
 		return nil
 	case len(rel.Passkeys[p.ID]) == 0:
 		return Forbiddenf(
-			"rule %s requires an approval signed by a passkey, and the release lists none for %s; run `doorsill console`, and make one at /passkeys", theirs[firstSigned].Rule, p.ID)
+			"rule %s requires an approval signed by a passkey, and the release lists none for %s; "+
+				"run `doorsill console`, and make one at /passkeys",
+			theirs[firstSigned].Rule, p.ID)
 	}
 	return Forbiddenf("rule %s requires an approval signed by a passkey; run `doorsill console`, and approve it there",
 		theirs[firstSigned].Rule)

@@ -162,7 +162,8 @@ func (i *Intent) wasCreatedBefore(finished *Intent) bool {
 }
 
 func contractChangedReason(i *Intent) api.Reason {
-	return reason(api.ContractChanged, "the contract of %s, or a system that it calls, has changed since this was proposed", i.Terms.Action)
+	return reason(api.ContractChanged,
+		"the contract of %s, or a system that it calls, has changed since this was proposed", i.Terms.Action)
 }
 
 // canResend reports whether the target itself would prevent a second effect from a resend with this deadline, either

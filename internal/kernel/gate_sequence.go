@@ -40,6 +40,7 @@ func (i *Intent) checkOrder(facts Facts) []api.Reason {
 	if facts.SentFirst == "" || !i.isWaiting() {
 		return nil
 	}
-	return oneReason(api.StateChanged, "%s was proposed after this and has been sent to %s first, which may have changed what this would do; "+
-		"check the state there, and propose this again if it is still wanted", facts.SentFirst, i.Terms.Connector)
+	return oneReason(api.StateChanged,
+		"%s was proposed after this and has been sent to %s first, which may have changed what this would do; "+
+			"check the state there, and propose this again if it is still wanted", facts.SentFirst, i.Terms.Connector)
 }

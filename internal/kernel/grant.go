@@ -123,7 +123,8 @@ func (g *Grant) checkAmountDeclared(action *release.Action, normal contract.Norm
 		return nil
 	}
 	return oneReason(api.AmountOverCeiling,
-		"the grant's max_amount is %s, and %s declares no amount to compare with it; the action needs an amount, or a grant without max_amount", g.MaxAmount, action.Name)
+		"the grant's max_amount is %s, and %s declares no amount to compare with it; "+
+			"the action needs an amount, or a grant without max_amount", g.MaxAmount, action.Name)
 }
 
 func (g *Grant) checkMaxAmount(amount *money.Money) []api.Reason {

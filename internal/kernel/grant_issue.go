@@ -212,7 +212,8 @@ func validateMaxAmount(rel *release.Release, g *Grant, listed []string) error {
 	for _, name := range listed {
 		if action := rel.Actions[name]; g.MaxAmount != nil && action != nil && action.MayMoveUndeclaredMoney(nil) {
 			return Invalidf(
-				"max_amount cannot limit %s, which declares no amount; give the action an amount, or offer it in a grant without max_amount", name)
+				"max_amount cannot limit %s, which declares no amount; "+
+					"give the action an amount, or offer it in a grant without max_amount", name)
 		}
 	}
 	return nil

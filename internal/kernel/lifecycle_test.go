@@ -196,8 +196,8 @@ func (w *world) runWorkerCommand(verb, rest string) string {
 func (w *world) propose(action, fields string, waits bool) string {
 	args := parseYAML("{" + fields + "}").(canon.Object)
 	take := func(name string) string { text, _ := args[name].(string); delete(args, name); return text }
-	p, request := api.Proposal{Action: action, Purpose: take("$purpose"), Case: take("$case")},
-		engine.Request{Grant: w.grant(), Key: take("$key")}
+	p := api.Proposal{Action: action, Purpose: take("$purpose"), Case: take("$case")}
+	request := engine.Request{Grant: w.grant(), Key: take("$key")}
 	p.SinceLastRead = take("$since") != ""
 	if take("$state") != "" {
 		p.StateHash = w.stateHash

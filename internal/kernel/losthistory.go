@@ -174,7 +174,8 @@ func (i *Intent) forgottenSendWait(action *release.Action) time.Time {
 func (i *Intent) forgottenSendReason(until time.Time) api.Reason {
 	const waits = "the database lost history, so it waits until %s"
 	if i.forgottenSendUnbounded() {
-		return reason(api.Fenced, waits+" in case a forgotten send is still in flight; without settles_within, one could also arrive later", formatTime(until))
+		return reason(api.Fenced, waits+" in case a forgotten send is still in flight; "+
+			"without settles_within, one could also arrive later", formatTime(until))
 	}
 	return reason(api.Fenced, waits+", when a forgotten send can no longer arrive", formatTime(until))
 }
@@ -238,7 +239,8 @@ func (c *Change) foundLostEffect(s *contract.ReadbackResult) *Change {
 
 func (c *Change) escalateLostEffect(found contract.Finding) {
 	c.escalate(api.EvidenceDisagrees,
-		"the readback finds it %s, but the database lost history and the target is not known to have accepted this request; a person must confirm that this is the same effect", found)
+		"the readback finds it %s, but the database lost history and the target is not known to have accepted this request; "+
+			"a person must confirm that this is the same effect", found)
 }
 
 // isAmbiguous reports whether an effect that a readback finds could come from a different request in the lost history.

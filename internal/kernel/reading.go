@@ -68,7 +68,8 @@ func (r *Reading) finish(err error) {
 func CheckPins(action *release.Action, known contract.Definitions) []api.Reason {
 	if action.OutdatedPack != "" {
 		return oneReason(api.ContractChanged,
-			"%s is withheld: its contract lacks a safety fix of %s; an operator must push the release again, or take a new copy of the pack", action.Name, action.OutdatedPack)
+			"%s is withheld: its contract lacks a safety fix of %s; "+
+				"an operator must push the release again, or take a new copy of the pack", action.Name, action.OutdatedPack)
 	}
 	if change := action.PinMismatch(known); change != "" {
 		return oneReason(api.ContractChanged, "%s is withheld: %s", action.Name, change)

@@ -90,7 +90,8 @@ func (r Run) Close(g, owner *Grant, takesPart bool) (*Run, []Event, error) {
 	}
 	if !g.mayEndRun(owner, takesPart) {
 		return nil, nil, Forbiddenf(
-			"%s began this run; another agent may close it only after it has opened a turn or proposed in it, under a grant that is no narrower", owner.Agent)
+			"%s began this run; another agent may close it only after it has opened a turn or proposed in it, "+
+				"under a grant that is no narrower", owner.Agent)
 	}
 	event := r.setStatus(api.RunClosed, g.Agent, g.Agent+" closed it")
 	return &r, []Event{event}, nil

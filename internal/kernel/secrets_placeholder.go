@@ -32,7 +32,8 @@ func checkPlaceholders(action *release.Action, args canon.Object, state contract
 		if name := argumentWithNewMark(mark, args, quotedLines(mark, state.Facts, hidden)); name != "" {
 			return oneReason(api.InvalidArguments,
 				"args.%s contains %s, which Doorsill shows in place of a secret; sending it would "+
-					"overwrite the real value. Leave that text out: edit only the parts that you can see, or ask a person to make this change",
+					"overwrite the real value. Leave that text out: "+
+					"edit only the parts that you can see, or ask a person to make this change",
 				name, mark)
 		}
 	}

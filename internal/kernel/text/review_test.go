@@ -11,10 +11,10 @@ import (
 
 func TestPatchIsOmittedOnlyIfDiffIsEquivalent(t *testing.T) {
 	const diff = "diff --git a/a b/a\nindex 3367afdbbf91..3e757656cf36 100644\n--- a/a\n+++ b/a\n@@ -1 +1 @@\n-old\n+new\n"
+	shortIDs := strings.TrimSpace(strings.Replace(diff, "dbbf91..3e757656cf36", "d..3e75765", 1))
 	for patch, want := range map[string]string{
-		diff: "7 lines, the same as review.diff",
-		strings.TrimSpace(strings.Replace(diff, "dbbf91..3e757656cf36", "d..3e75765",
-			1)): "7 lines, the same change as review.diff",
+		diff:     "7 lines, the same as review.diff",
+		shortIDs: "7 lines, the same change as review.diff",
 		strings.Replace(diff, "100644", "120000", 1): "120000",
 		diff + "+more\n": "+more",
 	} {

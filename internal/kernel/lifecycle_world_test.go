@@ -203,8 +203,8 @@ func (w *world) verifyExport() {
 	w.replay(export.Bytes(), entries)
 	intents, _, err := w.ListIntents(w.t.Context(), admin, nil, 0, 500)
 	for _, i := range must(intents, err) {
-		if told := must(evidence.NewEnvelope(i.ID, entries)); told.State.State != i.State ||
-			len(told.Evidence.Attempts) > len(i.Attempts) {
+		told := must(evidence.NewEnvelope(i.ID, entries))
+		if told.State.State != i.State || len(told.Evidence.Attempts) > len(i.Attempts) {
 			w.t.Errorf("%s is %s after %d attempts, and the export says %s after %d",
 				i.ID, i.State, len(i.Attempts), told.State.State, len(told.Evidence.Attempts))
 		}

@@ -8,8 +8,8 @@ import (
 )
 
 func TestUnknownClassIsNeverCleared(t *testing.T) {
-	for _, c := range [][2]string{{api.Restricted, "secret"}, {api.Restricted, ""}, {"secret", api.Public},
-		{"secret", "secret"}} {
+	pairs := [][2]string{{api.Restricted, "secret"}, {api.Restricted, ""}, {"secret", api.Public}, {"secret", "secret"}}
+	for _, c := range pairs {
 		g := kernel.Grant{Grant: api.Grant{Terms: api.Terms{Clearance: c[0]}}}
 		if g.HasClearance(c[1]) {
 			t.Errorf("the clearance %q covers the class %q", c[0], c[1])

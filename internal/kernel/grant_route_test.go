@@ -53,8 +53,8 @@ func TestRouteChoosesCheapestRuntimeAndOnlyNarrows(t *testing.T) {
 	costs := []api.Decimal{"0", "0.1", "0.10000000000000000001", "9", "10"} // in order
 	rapid.Check(t, func(t *rapid.T) {
 		terms := drawTerms(t)
-		terms.Requestor, terms.Actions, terms.TTL, terms.Clearance = "person:clerk",
-			[]string{"*"}, api.Duration(time.Hour), oneOf(t, classes...)
+		terms.Requestor, terms.Actions = "person:clerk", []string{"*"}
+		terms.TTL, terms.Clearance = api.Duration(time.Hour), oneOf(t, classes...)
 		child := must(kernel.NewChildGrant(must(kernel.NewRootGrant(terms, facts.Now)), api.NewGrant{}, facts.Now))
 		asked := api.NewRoute{
 			Needs: api.Needs{Class: oneOf(t, classes...), Capabilities: []string{"x"}}, Exclude: rarely(t, []string{"agent:0"}),
@@ -80,8 +80,8 @@ func TestRouteChoosesCheapestRuntimeAndOnlyNarrows(t *testing.T) {
 			return
 		}
 		want := *child
-		want.Agent, want.Clearance = best.ID,
-			classes[min(slices.Index(classes, terms.Clearance), slices.Index(classes, best.Clearance))]
+		want.Agent = best.ID
+		want.Clearance = classes[min(slices.Index(classes, terms.Clearance), slices.Index(classes, best.Clearance))]
 		routed++
 		if string(canon.Encode(g)) != string(canon.Encode(want)) || len(route.PassedOver) != len(runtimes)-1 {
 			t.Fatalf("got %s past %v, want %s", canon.Encode(g), route.PassedOver, canon.Encode(want))
@@ -106,8 +106,9 @@ func TestRuntimeRegistrationLimit(t *testing.T) {
 	for n := range kernel.MaxRuntimes {
 		register(n)
 	}
-	if another, again := register(kernel.MaxRuntimes), register(0); len(all) != kernel.MaxRuntimes ||
-		another != "conflict" || again != "" {
+	another := register(kernel.MaxRuntimes)
+	again := register(0)
+	if len(all) != kernel.MaxRuntimes || another != "conflict" || again != "" {
 		t.Errorf("with %d, another is %q and a known one %q", len(all), another, again)
 	}
 }

@@ -66,9 +66,8 @@ func drawTerms(t *rapid.T) api.NewGrant {
 		Clearance: rarely(t, api.Classes()...),
 		Constraints: rarely(t, []api.Constraint{{Arg: "n", Max: "2"}},
 			[]api.Constraint{{Arg: "n", Min: "2", Max: "9"}},
-			[]api.Constraint{{Actions: []string{"a*"}, Arg: "to", Match: []string{"*a"}}}, []api.Constraint{{
-				Arg: "to", OneOf: []json.RawMessage{[]byte(`"ab"`)},
-			}}),
+			[]api.Constraint{{Actions: []string{"a*"}, Arg: "to", Match: []string{"*a"}}},
+			[]api.Constraint{{Arg: "to", OneOf: []json.RawMessage{[]byte(`"ab"`)}}}),
 	}}
 }
 
@@ -76,9 +75,9 @@ func TestDelegationNeverWidensRootGrant(t *testing.T) {
 	rel := parseDelegationRelease()
 	start, permitted := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), 0
 	// decide takes a chain that is ordered from the newest grant to the root.
-	decide := func(chain []*kernel.Grant, p api.Proposal, now time.Time, spent map[string]int64) (api.Verdict,
-		kernel.FactQuery) {
-		c, facts := kernel.Prepare(rel, chain[0], p), kernel.Facts{
+	decide := func(chain []*kernel.Grant, p api.Proposal, now time.Time, spent map[string]int64) (api.Verdict, kernel.FactQuery) {
+		c := kernel.Prepare(rel, chain[0], p)
+		facts := kernel.Facts{
 			Now: now, Grants: chain, Used: map[string]int64{}, Case: &api.Case{Version: 1, Data: []byte("{}")},
 		}
 		reading := &kernel.Reading{Complete: true}
@@ -112,10 +111,10 @@ func TestDelegationNeverWidensRootGrant(t *testing.T) {
 			}
 		}
 		for range 30 {
-			p := api.Proposal{Action: oneOf(t, "ab", "aa", "ba"), Purpose: oneOf(t, "p", "q"), Case: oneOf(t, "c",
-				"d"), Args: canon.Bytes(canon.Object{
+			p := api.Proposal{Action: oneOf(t, "ab", "aa", "ba"), Purpose: oneOf(t, "p", "q"), Case: oneOf(t, "c", "d")}
+			p.Args = canon.Bytes(canon.Object{
 				"to": oneOf(t, "ab", "aa", "aba", "b*"), "n": oneOf(t, 2, 1, 3), "amount": oneOf(t, "5 GBP", "50 GBP", "5 USD"),
-			})}
+			})
 			now, spent := start.Add(rarely(t, 90*time.Minute)), map[string]int64{"root": rarely(t, int64(1))}
 			_, wants := decide(chain[len(chain)-1:], p, now, spent)
 			for _, charge := range wants.Charges {

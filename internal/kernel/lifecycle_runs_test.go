@@ -10,6 +10,7 @@ import (
 	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/engine"
 	"github.com/doorsill/doorsill/internal/kernel"
+	"github.com/doorsill/doorsill/internal/kernel/text"
 	"github.com/doorsill/doorsill/internal/service/runs"
 )
 
@@ -35,10 +36,9 @@ func (w *world) runConversationCommand(verb, name, rest string) string {
 		r, err := service.Resume(ctx, w.person(rest), kernel.RunID("person:clerk", name))
 		return joinWords(formatDenial(err), r.Status)
 	}
-	l, when := w.last.Lineage, func(holds bool, word string) string { return map[bool]string{true: word}[holds] }
-	return joinWords(when(l.Turn != 0, fmt.Sprint("t",
-		l.Turn)), when(l.Offered != nil && *l.Offered, "offered"), string(l.Relation), when(l.Warning != "",
-		"warned"), when(w.last.Lasting, "lasting"))
+	l := w.last.Lineage
+	return joinWords(text.When(l.Turn != 0, fmt.Sprint("t", l.Turn)), text.When(l.Offered != nil && *l.Offered, "offered"),
+		string(l.Relation), text.When(l.Warning != "", "warned"), text.When(w.last.Lasting, "lasting"))
 }
 
 func (w *world) turn(run, fields string) string {
