@@ -46,7 +46,7 @@ func (h *history) createPrincipals() error {
 	for _, w := range h.workers {
 		if err == nil && h.variant.leased {
 			_, err = auth.EnrolWorker(h.ctx, admin, api.Worker{ID: w.name, Connectors: []string{"teller"}})
-			h.inspect(func(tx *store.Tx) { h.enrolled[w] = *tx.Worker(w.name) })
+			h.enrolled[w] = *inspect(h, func(tx *store.ReadTx) (*api.Worker, error) { return tx.Worker(w.name) })
 		}
 	}
 	return err

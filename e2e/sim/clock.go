@@ -69,7 +69,7 @@ func (h *history) storeSteps(r *replica) {
 	if len(h.clock.steps) == 0 || h.clock.single && h.monitor == nil {
 		return
 	}
-	h.must(r.store.Read(h.ctx, func(tx *store.Tx) error { tx.Now(); return nil }))
+	h.must(r.store.Read(h.ctx, func(tx *store.ReadTx) error { tx.Now(); return nil }))
 	added, err := r.store.SyncClock(h.ctx)
 	h.must(err)
 	if added != (kernel.ClockSteps{}) {

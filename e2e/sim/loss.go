@@ -112,9 +112,9 @@ func (h *history) takeSnapshot() {
 }
 
 // rewind puts the snapshot back, and marks it as whatever made it would have.
-func (h *history) rewind(mark func(*store.Tx)) {
+func (h *history) rewind(mark func(*store.WriteTx)) {
 	h.must(h.eachTable(h.ctx, "DELETE FROM @; INSERT INTO @ SELECT * FROM saved_@;"))
-	h.must(h.store.WriteExclusive(h.ctx, func(tx *store.Tx) error { mark(tx); return nil }))
+	h.must(h.store.WriteExclusive(h.ctx, func(tx *store.WriteTx) error { mark(tx); return nil }))
 }
 
 // loseCommits takes the database back to the snapshot, while requests are on their way and workers hold leases.
@@ -129,13 +129,13 @@ func (h *history) loseCommits(why lossCause) {
 	case failover:
 		h.saveJournal()
 		h.openMonitor()
-		h.rewind(func(*store.Tx) {})
+		h.rewind(func(*store.WriteTx) {})
 		l.remembered = h.saved
 	case restore:
-		h.rewind(func(tx *store.Tx) { tx.MarkBackup(h.snapshot.at) })
+		h.rewind(func(tx *store.WriteTx) { tx.MarkBackup(h.snapshot.at) })
 		l.remembered = h.saved
 	case folderCopy:
-		h.rewind(func(tx *store.Tx) { tx.SetLastFile(osfile.ID{}) })
+		h.rewind(func(tx *store.WriteTx) { tx.SetLastFile(osfile.ID{}) })
 		h.must(os.WriteFile(h.journalPath(), h.snapshot.journal, 0o600))
 	}
 	h.losses = append(h.losses, l)
@@ -200,13 +200,11 @@ func (h *history) resumeUntilDone() {
 }
 
 func (h *history) approveWaiting() {
-	h.inspect(func(tx *store.Tx) {
-		for _, i := range tx.OpenIntents() {
-			if i.State == api.AwaitingApproval && h.chance(0.7) {
-				h.request(h.randomDuration(time.Second), func(ctx context.Context, r *replica) { h.approve(ctx, r, i.ID) })
-			}
+	for _, i := range inspect(h, (*store.ReadTx).OpenIntents) {
+		if i.State == api.AwaitingApproval && h.chance(0.7) {
+			h.request(h.randomDuration(time.Second), func(ctx context.Context, r *replica) { h.approve(ctx, r, i.ID) })
 		}
-	})
+	}
 }
 
 // must is for what the simulator does around the product. No fault strikes that, so it has no cause to fail.

@@ -7,7 +7,6 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/kernel"
-	"github.com/doorsill/doorsill/internal/store"
 )
 
 // maxReadingAge is how long after its last call a reading may pass the gate.
@@ -170,8 +169,7 @@ func (h *history) checkOverlap(p, other packet, violation string) {
 // audit holds the record against the ledger, once all has come to rest.
 func (h *history) audit() {
 	for _, id := range h.oracle.intents {
-		var i *kernel.Intent
-		h.inspect(func(tx *store.Tx) { i = tx.PeekIntent(id) })
+		i := h.storedIntent(id)
 		pays := h.oracle.orders[id].invoice != ""
 		if pays {
 			h.auditTransitions(id)

@@ -7,7 +7,6 @@ import (
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/evidence"
 	"github.com/doorsill/doorsill/internal/kernel"
-	"github.com/doorsill/doorsill/internal/store"
 )
 
 // transition is a state that an intent was given. The database may lose it, and its clock may be wrong, so the oracle keeps its own.
@@ -56,8 +55,7 @@ func (h *history) observe(e kernel.Event) {
 
 // recordIntent notes what a new intent is for.
 func (h *history) recordIntent(id string) {
-	var i *kernel.Intent
-	h.inspect(func(tx *store.Tx) { i = tx.PeekIntent(id) })
+	i := h.storedIntent(id)
 	o := order{action: i.Terms.Action}
 	if invoice, pays := i.Normal.Args["invoice"].(string); pays {
 		o.invoice, o.amount = invoice, int(i.Normal.Amount.Minor())
@@ -68,8 +66,7 @@ func (h *history) recordIntent(id string) {
 
 // checkGate checks what must hold when an intent passes the gate.
 func (h *history) checkGate(id string) {
-	var i *kernel.Intent
-	h.inspect(func(tx *store.Tx) { i = tx.PeekIntent(id) })
+	i := h.storedIntent(id)
 	t, name := h.current, h.label(id)
 	t.gate = &gatePass{intent: id, attempt: len(i.Attempts), release: i.Terms.Release, commit: h.commits, at: time.Now(), read: t.reads[id]}
 	if t.gate.read == nil {
@@ -125,9 +122,7 @@ func (h *history) checkReported(g *gatePass) {
 	if g == nil || h.lossAfter(g.commit) {
 		return
 	}
-	h.inspect(func(tx *store.Tx) {
-		if !tx.PeekIntent(g.intent).Attempts[g.attempt-1].Reported {
-			h.violatef("the sender of %s knew its outcome, and did not record it", h.label(g.intent))
-		}
-	})
+	if !h.storedIntent(g.intent).Attempts[g.attempt-1].Reported {
+		h.violatef("the sender of %s knew its outcome, and did not record it", h.label(g.intent))
+	}
 }

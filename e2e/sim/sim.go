@@ -242,10 +242,15 @@ func (h *history) violatef(format string, args ...any) {
 }
 
 // inspect reads the record from outside the history: no time passes and no fault strikes.
-func (h *history) inspect(look func(*store.Tx)) {
-	if err := h.store.Read(h.ctx, func(tx *store.Tx) error { look(tx); return nil }); err != nil {
-		h.violatef("the record cannot be read: %v", err)
-	}
+func inspect[T any](h *history, read func(*store.ReadTx) (T, error)) T {
+	value, err := store.Get(h.ctx, h.store, read)
+	h.must(err)
+	return value
+}
+
+// storedIntent returns an intent as the database has it, or nil.
+func (h *history) storedIntent(id string) *kernel.Intent {
+	return inspect(h, func(tx *store.ReadTx) (*kernel.Intent, error) { return tx.PeekIntent(id) })
 }
 
 var admin = api.Person{ID: kernel.Admin, Roles: []string{kernel.AdminRole}}

@@ -19,11 +19,10 @@ type poll struct {
 
 // pollWorkers stands in for the workers' long polls: it starts a claim for each intent that is ready.
 func (h *history) pollWorkers() {
-	var waiting []store.QueueEntry
 	var now time.Time
-	h.inspect(func(tx *store.Tx) {
-		waiting = tx.QueueEntries(store.Ready, "teller", 100)
+	waiting := inspect(h, func(tx *store.ReadTx) ([]store.QueueEntry, error) {
 		now = tx.Now()
+		return tx.QueueEntries(store.Ready, "teller", 100)
 	})
 	for _, entry := range waiting {
 		if entry.At.After(now) {

@@ -102,9 +102,10 @@ func (p *Play) Enrol(person api.Person) error {
 }
 
 // Person is one as they are enrolled, or else one with no roles.
-func (p *Play) Person(id string) (person api.Person) {
-	p.view(func(tx *store.Tx) { person = *cmp.Or(tx.Person(id), &api.Person{ID: id}) })
-	return person
+func (p *Play) Person(id string) api.Person {
+	person, err := store.Get(p.ctx, p.scratch.Store, func(tx *store.ReadTx) (*api.Person, error) { return tx.Person(id) })
+	p.Must(err)
+	return *cmp.Or(person, &api.Person{ID: id})
 }
 
 // Terms are those of a grant of the setting.
@@ -187,13 +188,10 @@ func (p *Play) TakeBack(person, id string) error {
 // Reroute points every connector at another system, which has the same fixtures and ledger.
 func (p *Play) Reroute() { p.Must(p.Releases.Activate(p.ctx, p.staged(p.release, "another system"))) }
 
-func (p *Play) view(look func(*store.Tx)) {
-	p.Must(p.scratch.Read(p.ctx, func(tx *store.Tx) error { look(tx); return nil }))
-}
-
 // Now is the world's time.
-func (p *Play) Now() (now time.Time) {
-	p.view(func(tx *store.Tx) { now = tx.Now() })
+func (p *Play) Now() time.Time {
+	now, err := store.Get(p.ctx, p.scratch.Store, func(tx *store.ReadTx) (time.Time, error) { return tx.Now(), nil })
+	p.Must(err)
 	return now
 }
 

@@ -96,20 +96,23 @@ func (e *Engine) markTold(ctx context.Context, i *kernel.Intent, requestor strin
 	if !i.NeedsMarkTold(requestor) {
 		return nil
 	}
-	return e.store.Write(ctx, updateIntent(i.ID, func(tx *store.Tx, i *kernel.Intent) *kernel.Change {
-		return kernel.MarkTold(i, requestor, tx.Now())
+	return e.store.Write(ctx, updateIntent(i.ID, func(tx *store.WriteTx, i *kernel.Intent) (*kernel.Change, error) {
+		return kernel.MarkTold(i, requestor, tx.Now()), nil
 	}))
 }
 
 // ListOpenIntents returns one page of the open intents that a grant may see, and the next cursor.
 func (e *Engine) ListOpenIntents(ctx context.Context, grant *kernel.Grant, cursor int64, limit int) (page []api.Intent, next int64, err error) {
 	open := slices.DeleteFunc(api.States(), func(s api.State) bool { return !s.Open() })
-	err = e.readWithSlot(ctx, func(tx *store.Tx) error {
+	err = e.readWithSlot(ctx, func(tx *store.ReadTx) (err error) {
 		page = []api.Intent{}
 		next = cursor
 		for size := 0; len(page) < limit && size < MaxPageBytes; {
 			var intents []*kernel.Intent
-			intents, next = tx.Intents(open, next, min(limit-len(page), intentLoadBatch))
+			intents, next, err = tx.Intents(open, next, min(limit-len(page), intentLoadBatch))
+			if err != nil {
+				return err
+			}
 			for _, i := range intents {
 				if visibility := kernel.VisibilityTo(grant, i); visibility != kernel.Hidden {
 					view := *kernel.View(i, visibility)
@@ -134,7 +137,7 @@ func (e *Engine) CancelAsAgent(ctx context.Context, grant *kernel.Grant, id stri
 		return nil, err
 	}
 	err = e.WithDBSlot(ctx, func() (err error) {
-		i, err = e.applyTransition(ctx, id, grant.Agent, "cancel", func(tx *store.Tx, i *kernel.Intent) (*kernel.Change, error) {
+		i, err = e.applyTransition(ctx, id, grant.Agent, "cancel", func(tx *store.WriteTx, i *kernel.Intent) (*kernel.Change, error) {
 			return kernel.Cancel(i, grant.Agent, tx.Now()), nil
 		})
 		return err
@@ -150,7 +153,7 @@ func (e *Engine) AbandonIntent(ctx context.Context, grant *kernel.Grant, id, why
 	if _, _, err := e.loadOwnIntent(ctx, grant, id); err != nil {
 		return err
 	}
-	_, err := e.applyTransition(ctx, id, kernel.InProcess, "cancel", func(tx *store.Tx, i *kernel.Intent) (*kernel.Change, error) {
+	_, err := e.applyTransition(ctx, id, kernel.InProcess, "cancel", func(tx *store.WriteTx, i *kernel.Intent) (*kernel.Change, error) {
 		return kernel.Abandon(i, why, tx.Now()), nil
 	})
 	return err

@@ -59,11 +59,11 @@ func (e *Engine) withRequestSlot(ctx context.Context, r Request, step func() err
 	return e.WithDBSlot(ctx, step)
 }
 
-func (e *Engine) readWithSlot(ctx context.Context, op func(*store.Tx) error) error {
+func (e *Engine) readWithSlot(ctx context.Context, op func(*store.ReadTx) error) error {
 	return e.WithDBSlot(ctx, func() error { return e.store.Read(ctx, op) })
 }
 
-func (e *Engine) writeWithSlot(ctx context.Context, op func(*store.Tx) error) error {
+func (e *Engine) writeWithSlot(ctx context.Context, op func(*store.WriteTx) error) error {
 	return e.WithDBSlot(ctx, func() error { return e.store.Write(ctx, op) })
 }
 

@@ -103,9 +103,12 @@ func (e *Engine) OpenTurn(ctx context.Context, grant *kernel.Grant, runName stri
 			return !calls.IsDown() || time.Since(calls[len(calls)-1].At) > withholdDownFor
 		})
 		query := request.FactQuery()
-		return e.writeWithSlot(ctx, func(tx *store.Tx) error {
-			facts := tx.Facts(query)
-			if err := snapshot.CheckCurrent(tx); err != nil {
+		return e.writeWithSlot(ctx, func(tx *store.WriteTx) error {
+			facts, err := tx.Facts(query)
+			if err != nil {
+				return err
+			}
+			if err := snapshot.CheckCurrent(tx.ReadTx); err != nil {
 				return err
 			}
 			run, turn, event, withheld, err := request.Open(facts)

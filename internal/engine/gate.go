@@ -70,14 +70,24 @@ type gateInputs struct {
 }
 
 func (e *Engine) loadGateInputs(ctx context.Context, snapshot *active.Snapshot, id string) (in gateInputs, err error) {
-	err = e.store.Read(ctx, func(tx *store.Tx) error {
-		i := tx.Intent(id)
+	err = e.store.Read(ctx, func(tx *store.ReadTx) error {
+		i, err := tx.Intent(id)
+		if err != nil {
+			return err
+		}
 		if i == nil {
 			return ErrIntentLost
 		}
-		in = gateInputs{intent: i, facts: tx.Facts(i.GateQuery(nil, nil))}
+		in = gateInputs{intent: i}
+		in.facts, err = tx.Facts(i.GateQuery(nil, nil))
+		if err != nil {
+			return err
+		}
 		if i.Undoes != "" && i.State.Open() {
-			in.undoes = tx.Intent(i.Undoes)
+			in.undoes, err = tx.Intent(i.Undoes)
+			if err != nil {
+				return err
+			}
 		}
 		return snapshot.CheckCurrent(tx)
 	})
@@ -152,23 +162,29 @@ func (e *Engine) awaitSendSlot(ctx context.Context, id string, sender kernel.Sen
 func (e *Engine) commitGate(ctx context.Context, id string, sender kernel.Sender, read gateRead) (*attempt, error) {
 	var passed *attempt
 	startedAt := time.Now()
-	err := e.store.Write(ctx, func(tx *store.Tx) error {
+	err := e.store.Write(ctx, func(tx *store.WriteTx) error {
 		passed = nil
-		i := tx.Intent(id)
+		i, err := tx.Intent(id)
+		if err != nil {
+			return err
+		}
 		if i == nil {
 			return ErrIntentLost
 		}
 		r := read.snapshot.ForIntent(i)
 		action := r.Actions[i.Terms.Action]
 		reading := read.reading
-		facts := tx.Facts(i.GateQuery(action, reading))
+		facts, err := tx.Facts(i.GateQuery(action, reading))
+		if err != nil {
+			return err
+		}
 		if read.mayPass() && !read.timer.isFresh(reading, facts.Now) {
 			reading = nil
 		}
-		if err := checkSenderRegistered(tx, sender); err != nil {
+		if err := checkSenderRegistered(tx.ReadTx, sender); err != nil {
 			return err
 		}
-		if err := read.snapshot.CheckCurrent(tx); err != nil {
+		if err := read.snapshot.CheckCurrent(tx.ReadTx); err != nil {
 			return err
 		}
 		if !sender.CanSend(i, r, facts) {
@@ -177,7 +193,11 @@ func (e *Engine) commitGate(ctx context.Context, id string, sender kernel.Sender
 
 		change := kernel.Gate(i, action, facts, reading, sender)
 		if change == nil || change.Order != nil {
-			if until := e.notBefore(tx, r.Connectors[i.Connector()]); until.After(tx.Now()) {
+			until, err := e.notBefore(tx.ReadTx, r.Connectors[i.Connector()])
+			if err != nil {
+				return err
+			}
+			if until.After(tx.Now()) {
 				change = cmp.Or(kernel.DelayForRateLimit(i, until, tx.Now()), change)
 			}
 		}

@@ -14,18 +14,15 @@ import (
 )
 
 // Halts lists the halts in force.
-func (e *Engine) Halts(ctx context.Context) (all api.Halts, err error) {
-	err = e.store.Read(ctx, func(tx *store.Tx) error {
-		all.Halts = tx.Halts()
-		return nil
-	})
-	return all, err
+func (e *Engine) Halts(ctx context.Context) (api.Halts, error) {
+	halts, err := store.Get(ctx, e.store, (*store.ReadTx).Halts)
+	return api.Halts{Halts: halts}, err
 }
 
 // Halt stops sending through one connector, or through all. After it returns, nothing that it covers
 // passes the gate on any replica.
 func (e *Engine) Halt(ctx context.Context, by api.Person, r api.HaltRequest) (api.Halts, error) {
-	return e.changeHalts(ctx, by, kernel.PermHalt, func(tx *store.Tx) error {
+	return e.changeHalts(ctx, by, kernel.PermHalt, func(tx *store.WriteTx) error {
 		name := cmp.Or(r.Connector, api.Everything)
 		connectors := e.releases.Snapshot().Connectors()
 		if name != api.Everything && connectors[name] == nil {
@@ -37,16 +34,19 @@ func (e *Engine) Halt(ctx context.Context, by api.Person, r api.HaltRequest) (ap
 }
 
 // RecordHalt stores a halt and its event. The transaction must be exclusive.
-func RecordHalt(tx *store.Tx, h api.Halt) {
+func RecordHalt(tx *store.WriteTx, h api.Halt) {
 	tx.PutHalt(h)
 	tx.Record(kernel.Event{Type: evidence.SendingHalted, Subject: h.Connector, Data: canon.Object{"by": h.By}, Content: canon.Object{"note": h.Note}})
 }
 
 // Resume lifts one halt. Lifting the halt on everything leaves those on single connectors in force.
 func (e *Engine) Resume(ctx context.Context, by api.Person, r api.HaltRequest) (api.Halts, error) {
-	return e.changeHalts(ctx, by, kernel.PermResume, func(tx *store.Tx) error {
+	return e.changeHalts(ctx, by, kernel.PermResume, func(tx *store.WriteTx) error {
 		name := cmp.Or(r.Connector, api.Everything)
-		halts := tx.Halts()
+		halts, err := tx.Halts()
+		if err != nil {
+			return err
+		}
 		n := slices.IndexFunc(halts, func(h api.Halt) bool { return h.Connector == name })
 		switch {
 		case n < 0 && name == api.Everything:
@@ -67,13 +67,15 @@ func (e *Engine) Resume(ctx context.Context, by api.Person, r api.HaltRequest) (
 }
 
 // changeHalts checks the person's permission, commits the change, and returns the halts in force.
-func (e *Engine) changeHalts(ctx context.Context, by api.Person, permission kernel.Permission, change func(*store.Tx) error) (all api.Halts, err error) {
+func (e *Engine) changeHalts(ctx context.Context, by api.Person, permission kernel.Permission, change func(*store.WriteTx) error) (all api.Halts, err error) {
 	if err := e.store.RequirePermission(ctx, by, permission); err != nil {
 		return all, err
 	}
-	err = e.store.WriteExclusive(ctx, func(tx *store.Tx) error {
-		err := change(tx)
-		all.Halts = tx.Halts()
+	err = e.store.WriteExclusive(ctx, func(tx *store.WriteTx) (err error) {
+		if err := change(tx); err != nil {
+			return err
+		}
+		all.Halts, err = tx.Halts()
 		return err
 	})
 	return all, err

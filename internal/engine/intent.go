@@ -19,8 +19,11 @@ func intentNotFound(id string) error {
 
 // findIntent returns an intent, or nil if there is none, and the database's time.
 func (e *Engine) findIntent(ctx context.Context, id string) (i *kernel.Intent, now time.Time, err error) {
-	err = e.store.ReadNoSnapshot(ctx, func(tx *store.Tx) error {
-		i = tx.Intent(id)
+	err = e.store.ReadNoSnapshot(ctx, func(tx *store.ReadTx) (err error) {
+		i, err = tx.Intent(id)
+		if err != nil {
+			return err
+		}
 		now = tx.Now()
 		return nil
 	})
@@ -38,26 +41,36 @@ func (e *Engine) loadIntent(ctx context.Context, id string) (*kernel.Intent, tim
 
 // updateIntent returns a transaction that applies a change to an intent that is known to have been
 // committed. It fails with [ErrIntentLost] if the intent is gone.
-func updateIntent(id string, change func(*store.Tx, *kernel.Intent) *kernel.Change) func(*store.Tx) error {
-	return func(tx *store.Tx) error {
-		i := tx.Intent(id)
+func updateIntent(id string, step transition) func(*store.WriteTx) error {
+	return func(tx *store.WriteTx) error {
+		i, err := tx.Intent(id)
+		if err != nil {
+			return err
+		}
 		if i == nil {
 			return ErrIntentLost
 		}
-		tx.Apply(change(tx, i))
+		change, err := step(tx, i)
+		if err != nil {
+			return err
+		}
+		tx.Apply(change)
 		return nil
 	}
 }
 
 // transition returns the change that a request makes to an intent, or the reason to refuse it.
-type transition func(*store.Tx, *kernel.Intent) (*kernel.Change, error)
+type transition func(*store.WriteTx, *kernel.Intent) (*kernel.Change, error)
 
 // applyTransition commits a transition and returns the updated intent. If the transition refuses,
 // the refusal is recorded under the given principal and request name.
 func (e *Engine) applyTransition(ctx context.Context, id, by, request string, step transition) (*kernel.Intent, error) {
 	var change *kernel.Change
-	err := e.store.Write(ctx, func(tx *store.Tx) (err error) {
-		i := tx.Intent(id)
+	err := e.store.Write(ctx, func(tx *store.WriteTx) (err error) {
+		i, err := tx.Intent(id)
+		if err != nil {
+			return err
+		}
 		if i == nil {
 			return intentNotFound(id)
 		}

@@ -126,11 +126,15 @@ func (c *pendingClaim) validate() error {
 
 // checkSenderRegistered returns an error if a worker's token has been revoked or replaced since its
 // claim began to wait.
-func checkSenderRegistered(tx *store.Tx, sender kernel.Sender) error {
+func checkSenderRegistered(tx *store.ReadTx, sender kernel.Sender) error {
 	if sender.Workload == kernel.InProcess {
 		return nil
 	}
-	if w := tx.Worker(sender.Workload); w == nil || !w.EnrolledAt.Equal(sender.EnrolledAt) {
+	w, err := tx.Worker(sender.Workload)
+	if err != nil {
+		return err
+	}
+	if w == nil || !w.EnrolledAt.Equal(sender.EnrolledAt) {
 		return kernel.Unauthenticatedf("%s has been removed or enrolled again", sender.Workload)
 	}
 	return nil
@@ -141,9 +145,13 @@ func checkSenderRegistered(tx *store.Tx, sender kernel.Sender) error {
 func (e *Engine) leaseEffect(ctx context.Context, c *pendingClaim, skip []string) (lease *api.Lease, retryAfter time.Duration, err error) {
 	var waiting []store.QueueEntry
 	var now time.Time
-	err = e.store.Read(ctx, func(tx *store.Tx) error {
+	err = e.store.Read(ctx, func(tx *store.ReadTx) error {
 		for _, name := range c.Connectors {
-			waiting = append(waiting, tx.QueueEntries(store.Ready, name, claimLookAhead, skip...)...)
+			entries, err := tx.QueueEntries(store.Ready, name, claimLookAhead, skip...)
+			if err != nil {
+				return err
+			}
+			waiting = append(waiting, entries...)
 		}
 		now = tx.Now()
 		return checkSenderRegistered(tx, c.sender)

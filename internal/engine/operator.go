@@ -14,7 +14,7 @@ import (
 func (e *Engine) applyForPerson(ctx context.Context, p api.Person, id, request string, step transition) (*api.Intent, error) {
 	scope := e.releases.ReadScope(p)
 	var now time.Time
-	updated, err := e.applyTransition(ctx, id, p.ID, request, func(tx *store.Tx, i *kernel.Intent) (*kernel.Change, error) {
+	updated, err := e.applyTransition(ctx, id, p.ID, request, func(tx *store.WriteTx, i *kernel.Intent) (*kernel.Change, error) {
 		if err := kernel.Authorize(p, kernel.PermAccessIntent, i.AsResource()); err != nil {
 			return nil, err
 		}
@@ -31,7 +31,7 @@ func (e *Engine) applyForPerson(ctx context.Context, p api.Person, id, request s
 }
 
 // approverFacts loads the current roles of the intent's approvers and of p.
-func approverFacts(tx *store.Tx, i *kernel.Intent, p api.Person) kernel.Facts {
+func approverFacts(tx *store.ReadTx, i *kernel.Intent, p api.Person) (kernel.Facts, error) {
 	return tx.Facts(kernel.FactQuery{People: append(i.Approvers(), p.ID)})
 }
 
@@ -40,11 +40,17 @@ func approverFacts(tx *store.Tx, i *kernel.Intent, p api.Person) kernel.Facts {
 func (e *Engine) Approve(ctx context.Context, p api.Person, id string, opinion api.Opinion) (*api.Intent, error) {
 	// Only an approval that would be accepted may cause a call to the target.
 	var acceptable bool
-	err := e.store.Read(ctx, func(tx *store.Tx) error {
-		if i := tx.PeekIntent(id); i != nil && i.State == api.AwaitingApproval {
-			_, refusal := kernel.Approve(i, p, opinion, e.releases.Active(), approverFacts(tx, i, p))
-			acceptable = refusal == nil
+	err := e.store.Read(ctx, func(tx *store.ReadTx) error {
+		i, err := tx.PeekIntent(id)
+		if err != nil || i == nil || i.State != api.AwaitingApproval {
+			return err
 		}
+		facts, err := approverFacts(tx, i, p)
+		if err != nil {
+			return err
+		}
+		_, refusal := kernel.Approve(i, p, opinion, e.releases.Active(), facts)
+		acceptable = refusal == nil
 		return nil
 	})
 	if err != nil {
@@ -60,11 +66,15 @@ func (e *Engine) Approve(ctx context.Context, p api.Person, id string, opinion a
 	if staleness.Stopped {
 		return e.ShowIntent(ctx, p, id)
 	}
-	return e.applyForPerson(ctx, p, id, "approve", func(tx *store.Tx, i *kernel.Intent) (*kernel.Change, error) {
+	return e.applyForPerson(ctx, p, id, "approve", func(tx *store.WriteTx, i *kernel.Intent) (*kernel.Change, error) {
 		if err := staleness.CheckApprovable(); err != nil {
 			return nil, err
 		}
-		return kernel.Approve(i, p, opinion, e.releases.Active(), approverFacts(tx, i, p))
+		facts, err := approverFacts(tx.ReadTx, i, p)
+		if err != nil {
+			return nil, err
+		}
+		return kernel.Approve(i, p, opinion, e.releases.Active(), facts)
 	})
 }
 
@@ -79,7 +89,7 @@ func (e *Engine) PasskeyChallenge(ctx context.Context, p api.Person, id string) 
 
 // Reject records a person's rejection.
 func (e *Engine) Reject(ctx context.Context, p api.Person, id string, opinion api.Opinion) (*api.Intent, error) {
-	return e.applyForPerson(ctx, p, id, "reject", func(tx *store.Tx, i *kernel.Intent) (*kernel.Change, error) {
+	return e.applyForPerson(ctx, p, id, "reject", func(tx *store.WriteTx, i *kernel.Intent) (*kernel.Change, error) {
 		change, err := kernel.Reject(i, p, opinion, tx.Now())
 		if err != nil {
 			return nil, err
@@ -92,17 +102,21 @@ func (e *Engine) Reject(ctx context.Context, p api.Person, id string, opinion ap
 // RevokeApproval takes back a person's approval. A revision that is not empty must be the intent's
 // current one.
 func (e *Engine) RevokeApproval(ctx context.Context, p api.Person, id, revision string) (*api.Intent, error) {
-	return e.applyForPerson(ctx, p, id, "revoke-approval", func(tx *store.Tx, i *kernel.Intent) (*kernel.Change, error) {
+	return e.applyForPerson(ctx, p, id, "revoke-approval", func(tx *store.WriteTx, i *kernel.Intent) (*kernel.Change, error) {
 		if err := i.CheckRevision(revision); err != nil {
 			return nil, err
 		}
-		return kernel.RevokeApproval(i, p.ID, p.ID, e.releases.Active(), approverFacts(tx, i, p))
+		facts, err := approverFacts(tx.ReadTx, i, p)
+		if err != nil {
+			return nil, err
+		}
+		return kernel.RevokeApproval(i, p.ID, p.ID, e.releases.Active(), facts)
 	})
 }
 
 // Resolve records a person's statement of whether an intent took effect.
 func (e *Engine) Resolve(ctx context.Context, p api.Person, id string, r api.Resolution) (*api.Intent, error) {
-	return e.applyForPerson(ctx, p, id, "resolve", func(tx *store.Tx, i *kernel.Intent) (*kernel.Change, error) {
+	return e.applyForPerson(ctx, p, id, "resolve", func(tx *store.WriteTx, i *kernel.Intent) (*kernel.Change, error) {
 		if err := kernel.Authorize(p, kernel.PermResolveIntent, i.AsResource()); err != nil {
 			return nil, err
 		}
@@ -114,7 +128,7 @@ func (e *Engine) Resolve(ctx context.Context, p api.Person, id string, r api.Res
 // that is not empty must be the intent's current one. Repeating a cancel changes nothing, and is not
 // refused.
 func (e *Engine) Cancel(ctx context.Context, p api.Person, id, revision string) (*api.Intent, error) {
-	return e.applyForPerson(ctx, p, id, "cancel", func(tx *store.Tx, i *kernel.Intent) (*kernel.Change, error) {
+	return e.applyForPerson(ctx, p, id, "cancel", func(tx *store.WriteTx, i *kernel.Intent) (*kernel.Change, error) {
 		if err := kernel.Authorize(p, kernel.PermCancelIntent, i.AsResource()); err != nil {
 			return nil, err
 		}
@@ -165,9 +179,12 @@ func (e *Engine) Refresh(ctx context.Context, p api.Person, id string) (*api.Int
 // list of states matches every state.
 func (e *Engine) ListIntents(ctx context.Context, p api.Person, states []string, cursor int64, limit int) (page []api.Intent, next int64, err error) {
 	query := store.Query{Search: api.Search{States: states}, Scope: new(e.releases.ReadScope(p))}
-	err = e.store.Read(ctx, func(tx *store.Tx) error {
+	err = e.store.Read(ctx, func(tx *store.ReadTx) (err error) {
 		var intents []*kernel.Intent
-		intents, next = tx.SearchIntents(query, cursor, limit)
+		intents, next, err = tx.SearchIntents(query, cursor, limit)
+		if err != nil {
+			return err
+		}
 		page = nil
 		for _, i := range intents {
 			page = append(page, *kernel.ReviewerView(i, tx.Now()))
@@ -180,12 +197,16 @@ func (e *Engine) ListIntents(ctx context.Context, p api.Person, states []string,
 // Timeline returns one page of an intent's events, and the next cursor.
 func (e *Engine) Timeline(ctx context.Context, p api.Person, id string, cursor int64, limit int) (page []api.Event, next int64, err error) {
 	var events []*api.Event
-	err = e.store.Read(ctx, func(tx *store.Tx) error {
-		if !e.releases.ReadScope(p).CanReadIntent(tx.Intent(id)) {
+	err = e.store.Read(ctx, func(tx *store.ReadTx) (err error) {
+		i, err := tx.Intent(id)
+		if err != nil {
+			return err
+		}
+		if !e.releases.ReadScope(p).CanReadIntent(i) {
 			return intentNotFound(id)
 		}
-		events, next = tx.Timeline(id, cursor, limit)
-		return nil
+		events, next, err = tx.Timeline(id, cursor, limit)
+		return err
 	})
 	for _, event := range events {
 		page = append(page, *event)

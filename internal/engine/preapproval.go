@@ -18,8 +18,8 @@ func (e *Engine) PreApprove(ctx context.Context, p api.Person, request api.NewAd
 	}
 	id := ids.New("adv")
 	err = e.releases.WithSnapshot(ctx, func(snapshot *active.Snapshot) error {
-		return e.store.Write(ctx, func(tx *store.Tx) error {
-			if err := snapshot.CheckCurrent(tx); err != nil {
+		return e.store.Write(ctx, func(tx *store.WriteTx) error {
+			if err := snapshot.CheckCurrent(tx.ReadTx); err != nil {
 				return err
 			}
 			approval, event, err := kernel.NewPreApproval(snapshot.ForRequestor(request.Requestor), p, request, id, tx.Now())
@@ -28,8 +28,8 @@ func (e *Engine) PreApprove(ctx context.Context, p api.Person, request api.NewAd
 			}
 			tx.PutPreApproval(approval)
 			tx.Record(event)
-			created = preApprovalView(tx, approval)
-			return nil
+			created, err = preApprovalView(tx.ReadTx, approval)
+			return err
 		})
 	})
 	return created, e.store.RecordRefusal(ctx, p.ID, p.ID, "approve-in-advance", err)
@@ -37,30 +37,34 @@ func (e *Engine) PreApprove(ctx context.Context, p api.Person, request api.NewAd
 
 // preApprovalView adds the arguments and the note to a pre-approval. They are stored only in its
 // first event, so that erasure has one place to reach.
-func preApprovalView(tx *store.Tx, approval *kernel.PreApproval) api.Advance {
+func preApprovalView(tx *store.ReadTx, approval *kernel.PreApproval) (api.Advance, error) {
 	view := approval.Advance
-	if events, _ := tx.Timeline(approval.ID, 0, 1); len(events) > 0 {
+	events, _, err := tx.Timeline(approval.ID, 0, 1)
+	if len(events) > 0 {
 		_ = json.Unmarshal(events[0].Content, &view) // fails only if the content has been erased
 	}
-	return view
+	return view, err
 }
 
 // WithdrawPreApproval ends a pre-approval that has not been used.
 func (e *Engine) WithdrawPreApproval(ctx context.Context, p api.Person, id string) (withdrawn api.Advance, err error) {
-	err = e.store.WriteExclusive(ctx, func(tx *store.Tx) error {
-		approval := tx.PreApproval(id)
+	err = e.store.WriteExclusive(ctx, func(tx *store.WriteTx) error {
+		approval, err := tx.PreApproval(id)
+		if err != nil {
+			return err
+		}
 		if approval == nil {
 			return kernel.NotFoundf("there is no approval %.60q", id)
 		}
 		if err := kernel.Authorize(p, kernel.PermWithdrawPreApproval, kernel.OwnedBy(approval.By)); err != nil {
 			return err
 		}
-		approval, err := tx.WithdrawPreApproval(approval, p.ID)
+		approval, err = tx.WithdrawPreApproval(approval, p.ID)
 		if err != nil {
 			return err
 		}
-		withdrawn = preApprovalView(tx, approval)
-		return nil
+		withdrawn, err = preApprovalView(tx.ReadTx, approval)
+		return err
 	})
 	return withdrawn, e.store.RecordRefusal(ctx, id, p.ID, "withdraw-approval", err)
 }
@@ -68,12 +72,19 @@ func (e *Engine) WithdrawPreApproval(ctx context.Context, p api.Person, id strin
 // ListPreApprovals returns one page of the pre-approvals that a person may read, and the next cursor.
 func (e *Engine) ListPreApprovals(ctx context.Context, p api.Person, cursor int64, limit int) (page []api.Advance, next int64, err error) {
 	scope := e.releases.ReadScope(p)
-	err = e.store.Read(ctx, func(tx *store.Tx) error {
+	err = e.store.Read(ctx, func(tx *store.ReadTx) (err error) {
 		var approvals []*kernel.PreApproval
-		approvals, next = tx.PreApprovals(cursor, limit)
+		approvals, next, err = tx.PreApprovals(cursor, limit)
+		if err != nil {
+			return err
+		}
 		for _, approval := range approvals {
 			if approval.By == p.ID || scope.CoversRequestor(approval.Requestor) {
-				page = append(page, preApprovalView(tx, approval))
+				view, err := preApprovalView(tx, approval)
+				if err != nil {
+					return err
+				}
+				page = append(page, view)
 			}
 		}
 		return nil

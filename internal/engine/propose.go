@@ -147,10 +147,14 @@ func (s *submission) readInputs(ctx context.Context) error {
 	var isRepeat bool
 	err := s.withDBSlot(ctx, func() error {
 		// These facts only choose the reads. The decision loads its own, in its transaction.
-		return e.store.ReadNoSnapshot(ctx, func(tx *store.Tx) error {
-			facts = tx.Facts(c.FactQuery(nil))
-			isRepeat = s.request.Key != "" && tx.IdempotencyRecord(s.request.Grant.ID, s.request.Key) != nil
-			return nil
+		return e.store.ReadNoSnapshot(ctx, func(tx *store.ReadTx) (err error) {
+			facts, err = tx.Facts(c.FactQuery(nil))
+			if err != nil || s.request.Key == "" {
+				return err
+			}
+			earlier, err := tx.IdempotencyRecord(s.request.Grant.ID, s.request.Key)
+			isRepeat = earlier != nil
+			return err
 		})
 	})
 	if err != nil || isRepeat {
@@ -190,9 +194,9 @@ func (s *submission) checkJoin(ctx context.Context, finished *kernel.Intent, now
 	var later kernel.LaterChanges
 	if s.candidate.NeedsLaterChanges(finished, action.Contract) {
 		err = s.withDBSlot(ctx, func() error {
-			return e.store.Read(ctx, func(tx *store.Tx) error {
-				later = tx.LaterChanges(finished)
-				return nil
+			return e.store.Read(ctx, func(tx *store.ReadTx) (err error) {
+				later, err = tx.LaterChanges(finished)
+				return err
 			})
 		})
 		if err != nil {
@@ -241,7 +245,7 @@ func (s *submission) decide(ctx context.Context) error {
 	}
 
 	startedAt := time.Now()
-	err := e.store.Write(ctx, func(tx *store.Tx) error { return s.commit(tx, params, ratelimit.CallerName(ctx)) })
+	err := e.store.Write(ctx, func(tx *store.WriteTx) error { return s.commit(tx, params, ratelimit.CallerName(ctx)) })
 	if err != nil {
 		return err
 	}
@@ -254,18 +258,27 @@ func (s *submission) decide(ctx context.Context) error {
 
 // commit is the transaction of the decision, and may run more than once. It leaves s.result nil if
 // the kernel needs reads that have not been made.
-func (s *submission) commit(tx *store.Tx, params kernel.DecideParams, caller string) error {
+func (s *submission) commit(tx *store.WriteTx, params kernel.DecideParams, caller string) (err error) {
 	c, r := s.candidate, &s.request
 	s.ruling, s.result, s.needsFetch = nil, nil, false
 
 	// A grant that is no longer valid may not see the result that is stored under its key.
-	if r.Key != "" && tx.Grant(r.Grant.ID).CheckActive(tx.Now()) != nil {
-		r.Key = ""
+	if r.Key != "" {
+		grant, err := tx.Grant(r.Grant.ID)
+		if err != nil {
+			return err
+		}
+		if grant.CheckActive(tx.Now()) != nil {
+			r.Key = ""
+		}
 	}
 	var digest string
 	if r.Key != "" {
 		digest = c.Digest()
-		s.result = tx.IdempotencyRecord(r.Grant.ID, r.Key)
+		s.result, err = tx.IdempotencyRecord(r.Grant.ID, r.Key)
+		if err != nil {
+			return err
+		}
 	}
 	if s.result != nil {
 		if s.result.Request != digest {
@@ -274,9 +287,12 @@ func (s *submission) commit(tx *store.Tx, params kernel.DecideParams, caller str
 		return nil
 	}
 
-	facts := tx.Facts(c.FactQuery(s.reading))
+	facts, err := tx.Facts(c.FactQuery(s.reading))
+	if err != nil {
+		return err
+	}
 	facts.JoinCheck = s.joinCheck
-	if err := s.snapshot.CheckCurrent(tx); err != nil {
+	if err := s.snapshot.CheckCurrent(tx.ReadTx); err != nil {
 		return err
 	}
 	// If the reading is too old to send on, the intent is queued and its gate reads again.
@@ -314,7 +330,7 @@ func (s *submission) commit(tx *store.Tx, params kernel.DecideParams, caller str
 }
 
 // saveResult stores the result under the request's idempotency key, if it has one.
-func (s *submission) saveResult(tx *store.Tx) {
+func (s *submission) saveResult(tx *store.WriteTx) {
 	r := s.request
 	if r.Key == "" {
 		return

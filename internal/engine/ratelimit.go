@@ -50,8 +50,12 @@ func (e *Engine) rateLimitWait(ctx context.Context, c *release.Connector) time.D
 	if fresh {
 		return wait
 	}
-	err := e.store.ReadNoSnapshot(ctx, func(tx *store.Tx) error {
-		wait = max(tx.NotBefore(c.Name).Sub(tx.Now()), 0)
+	err := e.store.ReadNoSnapshot(ctx, func(tx *store.ReadTx) error {
+		until, err := tx.NotBefore(c.Name)
+		if err != nil {
+			return err
+		}
+		wait = max(until.Sub(tx.Now()), 0)
 		return nil
 	})
 	if err == nil { // otherwise fall back on the cached value
@@ -62,13 +66,13 @@ func (e *Engine) rateLimitWait(ctx context.Context, c *release.Connector) time.D
 }
 
 // notBefore returns when a connector may be called again, on the transaction's clock.
-func (e *Engine) notBefore(tx *store.Tx, c *release.Connector) time.Time {
-	if until := tx.NotBefore(c.Name); until.After(tx.Now()) {
-		return until
+func (e *Engine) notBefore(tx *store.ReadTx, c *release.Connector) (time.Time, error) {
+	if until, err := tx.NotBefore(c.Name); err != nil || until.After(tx.Now()) {
+		return until, err
 	}
 	// This process may know of a limit that has not been stored yet.
 	wait, _ := e.throttle(c).notBefore.get()
-	return tx.Now().Add(wait)
+	return tx.Now().Add(wait), nil
 }
 
 // recordRateLimit pauses all calls through a connector, on every replica, if the outcome asks for that.
@@ -79,7 +83,7 @@ func (e *Engine) recordRateLimit(ctx context.Context, c *release.Connector, outc
 	}
 	e.throttle(c).notBefore.extend(wait)
 	e.log.Warn("a target is rate limiting calls", "connector", c.Name, "for", wait)
-	err := e.store.Write(context.WithoutCancel(ctx), func(tx *store.Tx) error {
+	err := e.store.Write(context.WithoutCancel(ctx), func(tx *store.WriteTx) error {
 		tx.ExtendNotBefore(c.Name, tx.Now().Add(wait))
 		return nil
 	})

@@ -31,7 +31,7 @@ func (cache readCache) wrap(call outbound.Caller) outbound.Caller {
 
 // completeFromCache completes an admitted read in the transaction of its decision. If that would
 // take another call, it sets needsFetch instead.
-func (s *submission) completeFromCache(tx *store.Tx) {
+func (s *submission) completeFromCache(tx *store.WriteTx) {
 	cacheOnly := s.cache.wrap(func(string, canon.Object) connector.Outcome {
 		s.needsFetch = true
 		return connector.Outcome{}
@@ -55,14 +55,14 @@ func (s *submission) fetch(ctx context.Context) error {
 	if failure == nil {
 		fetched, failure = reserveResultSpace(ctx, action.Contract, fetched)
 	}
-	return s.engine.store.Write(context.WithoutCancel(ctx), func(tx *store.Tx) error {
+	return s.engine.store.Write(context.WithoutCancel(ctx), func(tx *store.WriteTx) error {
 		s.recordReadResult(tx, fetched, failure)
 		s.saveResult(tx)
 		return nil
 	})
 }
 
-func (s *submission) recordReadResult(tx *store.Tx, fetched contract.FetchResult, failure error) {
+func (s *submission) recordReadResult(tx *store.WriteTx, fetched contract.FetchResult, failure error) {
 	var event kernel.Event
 	s.result.Decision, event = kernel.CompleteRead(s.candidate, s.reading, s.ruling.Decision, fetched, failure)
 	if run := s.ruling.Run; run != nil && failure == nil {
@@ -79,9 +79,9 @@ func (s *submission) recordReadResult(tx *store.Tx, fetched contract.FetchResult
 func (e *Engine) ReadState(ctx context.Context, grant *kernel.Grant, query api.StateQuery) (api.Snapshot, []api.Reason, error) {
 	c := kernel.PrepareStateRead(e.releases.Snapshot().ForRequestor(grant.Requestor), grant, query, traceOrigin(ctx))
 	var facts kernel.Facts
-	err := e.readWithSlot(ctx, func(tx *store.Tx) error {
-		facts = tx.Facts(kernel.FactQuery{Grant: grant.ID})
-		return nil
+	err := e.readWithSlot(ctx, func(tx *store.ReadTx) (err error) {
+		facts, err = tx.Facts(kernel.FactQuery{Grant: grant.ID})
+		return err
 	})
 	if err != nil {
 		return api.Snapshot{}, nil, err
@@ -102,7 +102,7 @@ func (e *Engine) ReadState(ctx context.Context, grant *kernel.Grant, query api.S
 	if reasons != nil {
 		return state, reasons, nil
 	}
-	return state, nil, e.writeWithSlot(ctx, func(tx *store.Tx) error {
+	return state, nil, e.writeWithSlot(ctx, func(tx *store.WriteTx) error {
 		tx.Record(event)
 		tx.PutLastRead(c.LastRead(reading), reading.Began)
 		return nil

@@ -35,8 +35,8 @@ func (e *Engine) readBackOrTick(ctx context.Context, id string, retryLimit time.
 		return ErrIntentLost
 	}
 	if !shouldRead(i, now) {
-		return e.store.Write(ctx, updateIntent(id, func(tx *store.Tx, i *kernel.Intent) *kernel.Change {
-			return kernel.Tick(i, tx.Now())
+		return e.store.Write(ctx, updateIntent(id, func(tx *store.WriteTx, i *kernel.Intent) (*kernel.Change, error) {
+			return kernel.Tick(i, tx.Now()), nil
 		}))
 	}
 
@@ -55,7 +55,7 @@ func (e *Engine) readBackOrTick(ctx context.Context, id string, retryLimit time.
 		}
 	}
 
-	err = e.writeWithRetry(ctx, retryLimit, updateIntent(id, func(tx *store.Tx, i *kernel.Intent) *kernel.Change {
+	err = e.writeWithRetry(ctx, retryLimit, updateIntent(id, func(tx *store.WriteTx, i *kernel.Intent) (*kernel.Change, error) {
 		return judge(tx, i, observation)
 	}))
 	if err != nil {
@@ -119,10 +119,13 @@ func (e *Engine) confirmAbsence(i *kernel.Intent, action *release.Action, call o
 }
 
 // judge returns the change that follows from a readback.
-func judge(tx *store.Tx, i *kernel.Intent, o kernel.Observation) *kernel.Change {
+func judge(tx *store.WriteTx, i *kernel.Intent, o kernel.Observation) (_ *kernel.Change, err error) {
 	var followUps kernel.FollowUps
 	if i.State.Done() {
-		followUps = tx.Sequel(i)
+		followUps, err = tx.Sequel(i)
+		if err != nil {
+			return nil, err
+		}
 	}
-	return kernel.Judge(i, o, followUps, tx.Now())
+	return kernel.Judge(i, o, followUps, tx.Now()), nil
 }

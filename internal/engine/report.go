@@ -55,8 +55,11 @@ func (e *Engine) Report(ctx context.Context, worker api.Worker, report api.Outco
 
 	var ack api.Acknowledgement
 	reported := kernel.Report{Attempt: number, Outcome: outcome, InTime: now.Before(i.DueAt())}
-	err = e.writeWithRetry(ctx, requestRetryLimit, func(tx *store.Tx) error {
-		current := tx.Intent(id)
+	err = e.writeWithRetry(ctx, requestRetryLimit, func(tx *store.WriteTx) error {
+		current, err := tx.Intent(id)
+		if err != nil {
+			return err
+		}
 		if !isLeased(current) {
 			return errNotLeased
 		}

@@ -26,7 +26,7 @@ const (
 
 // writeWithRetry commits what a target has said, and retries with exponential backoff for up to
 // limit. op must be idempotent. Cancelling ctx does not interrupt a write, and allows one more try.
-func (e *Engine) writeWithRetry(ctx context.Context, limit time.Duration, op func(*store.Tx) error) error {
+func (e *Engine) writeWithRetry(ctx context.Context, limit time.Duration, op func(*store.WriteTx) error) error {
 	deadline := time.Now().Add(limit)
 	for delay := minRetryDelay; ; delay = min(2*delay, maxRetryDelay) {
 		lastTry := ctx.Err() != nil
@@ -43,7 +43,7 @@ func (e *Engine) writeWithRetry(ctx context.Context, limit time.Duration, op fun
 // that it does not block the others.
 func (e *Engine) postpone(ctx context.Context, queue store.Queue, id string, failure error) error {
 	e.log.Error("work on an intent failed and will be retried", "intent", id, "error", failure)
-	return e.store.Write(ctx, func(tx *store.Tx) error {
+	return e.store.Write(ctx, func(tx *store.WriteTx) error {
 		tx.Postpone(queue, id, tx.Now().Add(failureBackoff))
 		return nil
 	})

@@ -183,16 +183,24 @@ type queuedIntent struct {
 func (s *scheduler) loadQueues(ctx context.Context, stalled map[laneKey][]string) (waiting []queuedIntent, now time.Time, err error) {
 	e := s.engine
 	err = e.releases.WithSnapshot(ctx, func(snapshot *active.Snapshot) error {
-		return e.store.Read(ctx, func(tx *store.Tx) error {
+		return e.store.Read(ctx, func(tx *store.ReadTx) error {
 			waiting = nil
 			now = tx.Now()
 			for _, queue := range []store.Queue{store.Ready, store.Due} {
-				for _, name := range tx.QueuedConnectors(queue) {
+				names, err := tx.QueuedConnectors(queue)
+				if err != nil {
+					return err
+				}
+				for _, name := range names {
 					if c := snapshot.Connectors()[name]; queue == store.Ready && c != nil && c.Leased {
 						continue
 					}
 					key := laneKey{queue, name}
-					for _, entry := range tx.QueueEntries(queue, name, s.lookAhead(key), stalled[key]...) {
+					entries, err := tx.QueueEntries(queue, name, s.lookAhead(key), stalled[key]...)
+					if err != nil {
+						return err
+					}
+					for _, entry := range entries {
 						waiting = append(waiting, queuedIntent{entry, key})
 					}
 				}

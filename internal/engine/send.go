@@ -48,15 +48,22 @@ func (e *Engine) send(ctx context.Context, a *attempt, slot *sendSlot) error {
 
 	var observation *kernel.Observation
 	var updated *kernel.Intent
-	record := func(tx *store.Tx) error {
-		current := tx.ReloadIfChanged(a.written)
+	record := func(tx *store.WriteTx) error {
+		current, err := tx.ReloadIfChanged(a.written)
+		if err != nil {
+			return err
+		}
 		if current == nil || len(current.Attempts) < report.Attempt || !current.Attempts[report.Attempt-1].GatedAt.Equal(gatedAt) {
 			return ErrIntentLost
 		}
 		// This changes nothing if the report is already recorded.
 		change := kernel.ApplyReport(current, a.action.Contract, report, tx.Now())
 		if observation != nil {
-			change = change.Then(judge(tx, change.Intent, *observation))
+			judged, err := judge(tx, change.Intent, *observation)
+			if err != nil {
+				return err
+			}
+			change = change.Then(judged)
 		}
 		updated = tx.Apply(change).Intent
 		return nil
@@ -106,7 +113,7 @@ func (e *Engine) callTarget(ctx context.Context, a *attempt) (kernel.Report, con
 
 // writeIfSlow runs work, and commits op in the background if work takes longer than delay. It
 // returns when both have finished. The write's error is ignored, so the caller must repeat op.
-func (e *Engine) writeIfSlow(ctx context.Context, delay time.Duration, op func(*store.Tx) error, work func()) {
+func (e *Engine) writeIfSlow(ctx context.Context, delay time.Duration, op func(*store.WriteTx) error, work func()) {
 	written := make(chan struct{})
 	timer := time.AfterFunc(delay, func() {
 		defer close(written)
@@ -126,8 +133,12 @@ func (e *Engine) interruptOnCancel(ctx context.Context, id string, interrupt fun
 	changed, stop := e.store.Watch(id)
 	defer stop()
 	for ctx.Err() == nil {
-		err := e.store.Read(ctx, func(tx *store.Tx) error {
-			if i := tx.Intent(id); i != nil && i.ShouldInterrupt() {
+		err := e.store.Read(ctx, func(tx *store.ReadTx) error {
+			i, err := tx.Intent(id)
+			if err != nil {
+				return err
+			}
+			if i != nil && i.ShouldInterrupt() {
 				interrupt()
 			}
 			return nil

@@ -27,9 +27,9 @@ func (e *Engine) CheckStale(ctx context.Context, p api.Person, id string) (kerne
 
 func (e *Engine) checkStale(ctx context.Context, p api.Person, id string, timeout time.Duration) (kernel.Staleness, error) {
 	var i *kernel.Intent
-	err := e.store.ReadNoSnapshot(ctx, func(tx *store.Tx) error {
-		i = tx.PeekIntent(id)
-		return nil
+	err := e.store.ReadNoSnapshot(ctx, func(tx *store.ReadTx) (err error) {
+		i, err = tx.PeekIntent(id)
+		return err
 	})
 	if err != nil || !e.releases.ReadScope(p).CanReadIntent(i) || i.ExpiresAt().IsZero() {
 		return kernel.Staleness{}, err
@@ -63,13 +63,19 @@ func (e *Engine) stopIfStale(ctx context.Context, id string, timeout time.Durati
 		if len(staleness.Changes) == 0 {
 			return nil // the usual case, which needs no write
 		}
-		return e.store.Write(ctx, func(tx *store.Tx) error {
-			i := tx.Intent(id)
+		return e.store.Write(ctx, func(tx *store.WriteTx) error {
+			i, err := tx.Intent(id)
+			if err != nil {
+				return err
+			}
 			if i == nil {
 				return ErrIntentLost
 			}
-			facts := tx.Facts(i.GateQuery(action, reading))
-			if err := snapshot.CheckCurrent(tx); err != nil {
+			facts, err := tx.Facts(i.GateQuery(action, reading))
+			if err != nil {
+				return err
+			}
+			if err := snapshot.CheckCurrent(tx.ReadTx); err != nil {
 				return err
 			}
 			var change *kernel.Change

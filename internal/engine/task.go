@@ -57,13 +57,23 @@ func isDenial(err error, kind kernel.DenialKind) bool {
 // Task returns a task to the grant that began it, or to one that may act on its intent.
 func (e *Engine) Task(ctx context.Context, grant *kernel.Grant, id string) (t Task, err error) {
 	var i *kernel.Intent
-	err = e.readWithSlot(ctx, func(tx *store.Tx) error {
-		if reasons := tx.Grant(grant.ID).CheckActive(tx.Now()); reasons != nil {
+	err = e.readWithSlot(ctx, func(tx *store.ReadTx) error {
+		current, err := tx.Grant(grant.ID)
+		if err != nil {
+			return err
+		}
+		if reasons := current.CheckActive(tx.Now()); reasons != nil {
 			return kernel.Unauthenticatedf("%s", reasons[0].Message)
 		}
-		stored := tx.Task(id)
+		stored, err := tx.Task(id)
+		if err != nil {
+			return err
+		}
 		if stored != nil {
-			t, i = loadTask(tx, grant, stored)
+			t, i, err = loadTask(tx, grant, stored)
+			if err != nil {
+				return err
+			}
 			if stored.Grant == grant.ID || i != nil && kernel.VisibilityTo(grant, i) == kernel.AgentVisible {
 				return nil
 			}
@@ -77,23 +87,36 @@ func (e *Engine) Task(ctx context.Context, grant *kernel.Grant, id string) (t Ta
 }
 
 // loadTask returns the grant's view of a stored task, and the task's intent if it has one.
-func loadTask(tx *store.Tx, grant *kernel.Grant, stored *store.Task) (Task, *kernel.Intent) {
-	result := tx.IdempotencyRecord(stored.Grant, taskKey(stored.ID))
+func loadTask(tx *store.ReadTx, grant *kernel.Grant, stored *store.Task) (Task, *kernel.Intent, error) {
+	result, err := tx.IdempotencyRecord(stored.Grant, taskKey(stored.ID))
+	if err != nil {
+		return Task{}, nil, err
+	}
 	t := Task{ID: stored.ID, Context: stored.Context, Decision: result.Decision, Since: stored.At}
 	if result.Intent == "" {
-		return t, nil
+		return t, nil, nil
 	}
-	i := tx.Intent(result.Intent)
+	i, err := tx.Intent(result.Intent)
+	if err != nil {
+		return Task{}, nil, err
+	}
 	t.Intent = kernel.View(i, kernel.VisibilityTo(grant, i))
 	t.Since = i.Since
-	return t, i
+	return t, i, nil
 }
 
 // ListTasks returns the newest tasks that a grant has begun. An empty contextID matches every context.
 func (e *Engine) ListTasks(ctx context.Context, grant *kernel.Grant, contextID string) (tasks []Task, err error) {
-	err = e.readWithSlot(ctx, func(tx *store.Tx) error {
-		for _, stored := range tx.Tasks(grant.ID, contextID, MaxListedTasks) {
-			t, _ := loadTask(tx, grant, stored)
+	err = e.readWithSlot(ctx, func(tx *store.ReadTx) error {
+		all, err := tx.Tasks(grant.ID, contextID, MaxListedTasks)
+		if err != nil {
+			return err
+		}
+		for _, stored := range all {
+			t, _, err := loadTask(tx, grant, stored)
+			if err != nil {
+				return err
+			}
 			tasks = append(tasks, t)
 		}
 		return nil

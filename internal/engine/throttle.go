@@ -116,8 +116,12 @@ func (e *Engine) checkQueueCapacity(ctx context.Context, c *release.Connector) e
 		return nil
 	}
 	var free int
-	err := e.store.ReadNoSnapshot(ctx, func(tx *store.Tx) error {
-		free = t.limits.Queue - tx.QueueLength(c.Name, t.limits.Queue)
+	err := e.store.ReadNoSnapshot(ctx, func(tx *store.ReadTx) error {
+		queued, err := tx.QueueLength(c.Name, t.limits.Queue)
+		if err != nil {
+			return err
+		}
+		free = t.limits.Queue - queued
 		return nil
 	})
 	if err != nil {

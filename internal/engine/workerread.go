@@ -27,7 +27,7 @@ func (e *Engine) readThroughWorker(ctx context.Context, action string, c *releas
 	id := ids.New(workerReadPrefix)
 	answered, stop := e.store.Watch(id)
 	defer stop()
-	err := e.store.Write(ctx, func(tx *store.Tx) error {
+	err := e.store.Write(ctx, func(tx *store.WriteTx) error {
 		order := kernel.ReadOrder(action, c, request, tx.Now())
 		order.Traceparent, order.Tracestate = tracing.Of(ctx)
 		tx.AddWorkerRead(store.WorkerRead{ID: id, Order: order})
@@ -39,10 +39,7 @@ func (e *Engine) readThroughWorker(ctx context.Context, action string, c *releas
 	for err == nil && read != nil && read.Outcome == nil {
 		select {
 		case <-answered:
-			err = e.store.Read(ctx, func(tx *store.Tx) error {
-				read = tx.WorkerRead(id)
-				return nil
-			})
+			read, err = store.Get(ctx, e.store, func(tx *store.ReadTx) (*store.WorkerRead, error) { return tx.WorkerRead(id) })
 		case <-ctx.Done():
 			return connector.Outcome{Detail: "no worker for " + c.Name + " answered in time", LocalFailure: true}
 		}
@@ -59,7 +56,7 @@ func (e *Engine) readThroughWorker(ctx context.Context, action string, c *releas
 
 // deleteWorkerRead ignores a failure, because adding the next worker read deletes expired ones.
 func (e *Engine) deleteWorkerRead(ctx context.Context, id string) {
-	_ = e.store.Write(ctx, func(tx *store.Tx) error {
+	_ = e.store.Write(ctx, func(tx *store.WriteTx) error {
 		tx.DeleteWorkerRead(id)
 		return nil
 	})
@@ -68,9 +65,13 @@ func (e *Engine) deleteWorkerRead(ctx context.Context, id string) {
 // leaseRead leases one waiting read to a worker, or returns nil if there is none.
 func (e *Engine) leaseRead(ctx context.Context, c *pendingClaim) (*api.Lease, error) {
 	var waiting []string
-	err := e.store.Read(ctx, func(tx *store.Tx) error {
+	err := e.store.Read(ctx, func(tx *store.ReadTx) error {
 		for _, name := range c.Connectors {
-			waiting = append(waiting, tx.UnclaimedWorkerReads(name, claimLookAhead)...)
+			unclaimed, err := tx.UnclaimedWorkerReads(name, claimLookAhead)
+			if err != nil {
+				return err
+			}
+			waiting = append(waiting, unclaimed...)
 		}
 		return checkSenderRegistered(tx, c.sender)
 	})
@@ -84,18 +85,18 @@ func (e *Engine) leaseRead(ctx context.Context, c *pendingClaim) (*api.Lease, er
 			continue
 		}
 		var leased *store.WorkerRead
-		err = e.store.Write(ctx, func(tx *store.Tx) error {
+		err = e.store.Write(ctx, func(tx *store.WriteTx) error {
 			leased = nil
-			read := tx.WorkerRead(id)
-			if read == nil || read.Hash != "" {
-				return nil
+			read, err := tx.WorkerRead(id)
+			if err != nil || read == nil || read.Hash != "" {
+				return err
 			}
 			read.Order.Audience = c.Worker.ID
 			read.Order.Nonce = c.Nonce
 			read.Hash = kernel.OrderHash(read.Order)
 			tx.UpdateWorkerRead(read)
 			leased = read
-			return checkSenderRegistered(tx, c.sender)
+			return checkSenderRegistered(tx.ReadTx, c.sender)
 		})
 		e.leasingReads.Delete(id)
 		if leased != nil && err == nil {
@@ -107,8 +108,11 @@ func (e *Engine) leaseRead(ctx context.Context, c *pendingClaim) (*api.Lease, er
 
 // reportRead stores a worker's answer to a read.
 func (e *Engine) reportRead(ctx context.Context, worker api.Worker, report api.Outcome) (ack api.Acknowledgement, err error) {
-	err = e.writeWithRetry(ctx, requestRetryLimit, func(tx *store.Tx) error {
-		switch read := tx.WorkerRead(report.Lease); {
+	err = e.writeWithRetry(ctx, requestRetryLimit, func(tx *store.WriteTx) error {
+		read, err := tx.WorkerRead(report.Lease)
+		switch {
+		case err != nil:
+			return err
 		case read == nil:
 			ack.Late = true // the request that wanted it has ended
 		case read.Hash != report.WorkOrderHash || read.Order.Audience != worker.ID:

@@ -63,8 +63,7 @@ func (s *Server) IssueGrant(ctx context.Context, asked api.NewGrant, formerReque
 
 // Abandon cancels an intent that a grant could cancel, for a reason that is not its agent's.
 func (s *Server) Abandon(ctx context.Context, grantID, intent, why string) error {
-	var grant *kernel.Grant
-	err := s.deployment.Store.Read(ctx, func(tx *store.Tx) error { grant = tx.Grant(grantID); return nil })
+	grant, err := store.Get(ctx, s.deployment.Store, func(tx *store.ReadTx) (*kernel.Grant, error) { return tx.Grant(grantID) })
 	if err != nil {
 		return err
 	}
@@ -75,12 +74,10 @@ func (s *Server) Abandon(ctx context.Context, grantID, intent, why string) error
 }
 
 // Grant is the grant with this id, or nil.
-func (s *Server) Grant(ctx context.Context, id string) (grant *api.Grant, err error) {
-	err = s.deployment.Store.Read(ctx, func(tx *store.Tx) error {
-		if g := tx.Grant(id); g != nil {
-			grant = &g.Grant
-		}
-		return nil
-	})
-	return grant, err
+func (s *Server) Grant(ctx context.Context, id string) (*api.Grant, error) {
+	grant, err := store.Get(ctx, s.deployment.Store, func(tx *store.ReadTx) (*kernel.Grant, error) { return tx.Grant(id) })
+	if err != nil || grant == nil {
+		return nil, err
+	}
+	return &grant.Grant, nil
 }

@@ -36,8 +36,7 @@ func WriteKeys(path string, keys signing.Keys) error { return osfile.Replace(pat
 // loadKeys reads the key file, which it makes for a database that has never had one.
 func (s *Server) loadKeys(ctx context.Context) (signing.Keys, error) {
 	db, path := s.deployment.Store, KeyFile(s.config.Data, s.config.SigningKey)
-	var known []string
-	err := db.Read(ctx, func(tx *store.Tx) error { known = tx.SigningKeys(); return nil })
+	known, err := store.Get(ctx, db, (*store.ReadTx).SigningKeys)
 	if _, missing := os.Stat(path); err == nil && missing != nil && known == nil {
 		err = osfile.Create(path, signing.Keys(nil).Rotated().PEM())
 		if errors.Is(err, fs.ErrExist) {

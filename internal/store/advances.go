@@ -9,7 +9,7 @@ import (
 )
 
 // PutPreApproval keeps an approval given in advance, or its use or withdrawal.
-func (tx *Tx) PutPreApproval(a *kernel.PreApproval) {
+func (tx *txn) PutPreApproval(a *kernel.PreApproval) {
 	var usable any
 	if a.UsedBy == "" && a.WithdrawnAt.IsZero() {
 		usable = micros(a.ExpiresAt)
@@ -19,28 +19,28 @@ func (tx *Tx) PutPreApproval(a *kernel.PreApproval) {
 }
 
 // PreApproval is the one with this id, or nil.
-func (tx *Tx) PreApproval(id string) *kernel.PreApproval {
+func (tx *txn) PreApproval(id string) *kernel.PreApproval {
 	return first(queryRecords[kernel.PreApproval](tx, `SELECT body FROM advances WHERE id = $1`, id))
 }
 
 // PreApprovals is one page of them, newest first.
-func (tx *Tx) PreApprovals(cursor int64, limit int) ([]*kernel.PreApproval, int64) {
+func (tx *txn) PreApprovals(cursor int64, limit int) ([]*kernel.PreApproval, int64) {
 	return cutPage(queryRows[kernel.PreApproval](tx, `SELECT seq, body FROM advances WHERE seq < $1 ORDER BY seq DESC LIMIT $2`, cmp.Or(cursor, math.MaxInt64), limit+1), limit)
 }
 
 // UsablePreApprovals is those that are neither used, withdrawn nor expired.
-func (tx *Tx) UsablePreApprovals() []*kernel.PreApproval {
+func (tx *txn) UsablePreApprovals() []*kernel.PreApproval {
 	return queryRecords[kernel.PreApproval](tx, `SELECT body FROM advances WHERE usable_until > $1 ORDER BY seq`, micros(tx.Now()))
 }
 
 // queuePreApprovals asks for those of one key, oldest first. One key is one consequence, whose lock covers them.
-func (tx *Tx) queuePreApprovals(key string, all *[]*kernel.PreApproval) {
+func (tx *txn) queuePreApprovals(key string, all *[]*kernel.PreApproval) {
 	queueRecords(tx, func(a *kernel.PreApproval) { *all = append(*all, a) },
 		`SELECT body FROM advances WHERE key = $1 AND usable_until > $2 ORDER BY seq LIMIT 200`, key, micros(tx.Now()))
 }
 
 // WithdrawPreApproval ends an approval in advance, unless it has been used or has ended.
-func (tx *Tx) WithdrawPreApproval(a *kernel.PreApproval, by string) (*kernel.PreApproval, error) {
+func (tx *txn) WithdrawPreApproval(a *kernel.PreApproval, by string) (*kernel.PreApproval, error) {
 	withdrawn, event, err := a.Withdraw(by, tx.Now())
 	if err == nil {
 		tx.PutPreApproval(withdrawn)
@@ -50,7 +50,7 @@ func (tx *Tx) WithdrawPreApproval(a *kernel.PreApproval, by string) (*kernel.Pre
 }
 
 // WithdrawPreApprovals ends all the usable approvals in advance of one key.
-func (tx *Tx) WithdrawPreApprovals(key, by string) error {
+func (tx *txn) WithdrawPreApprovals(key, by string) error {
 	for _, a := range queryRecords[kernel.PreApproval](tx, `SELECT body FROM advances WHERE key = $1 AND usable_until > $2 ORDER BY seq`, key, micros(tx.Now())) {
 		if _, err := tx.WithdrawPreApproval(a, by); err != nil {
 			return err

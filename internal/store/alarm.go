@@ -52,7 +52,7 @@ func (a *Alarm) Wait(ctx context.Context) bool {
 }
 
 // setAlarm has the alarm ring at a time of the database's, if the transaction commits.
-func (tx *Tx) setAlarm(at time.Time) {
+func (tx *txn) setAlarm(at time.Time) {
 	if !at.IsZero() && (tx.wakeAt.IsZero() || at.Before(tx.wakeAt)) {
 		tx.wakeAt, tx.wakeFrom = at, tx.Now()
 	}

@@ -12,15 +12,15 @@ const authorityLocks = "1685024627"
 
 // LockAuthority waits for the writes that rely on a grant or a person, and keeps others waiting until the
 // transaction ends. The lock of a grant covers its descendants, and that of a person the grants that act for them.
-func (tx *Tx) LockAuthority(id string) { tx.lockAuthority("pg_advisory_xact_lock", []string{id}) }
+func (tx *txn) LockAuthority(id string) { tx.lockAuthority("pg_advisory_xact_lock", []string{id}) }
 
 // ShareAuthority keeps these grants and people from changing until the transaction ends. Call it before reading them.
-func (tx *Tx) ShareAuthority(ids ...string) {
+func (tx *txn) ShareAuthority(ids ...string) {
 	ids = slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return id == "" || slices.Contains(tx.heldLocks, "authority "+id) })
 	tx.lockAuthority("pg_advisory_xact_lock_shared", ids)
 }
 
-func (tx *Tx) lockAuthority(function string, ids []string) {
+func (tx *txn) lockAuthority(function string, ids []string) {
 	if !tx.takesLocks || len(ids) == 0 {
 		return
 	}

@@ -34,14 +34,14 @@ func (s *Store) SetDatabaseClock(clock func() time.Time) {
 }
 
 // startSample comes before each request for the database's time.
-func (tx *Tx) startSample() {
+func (tx *txn) startSample() {
 	if m := tx.store.clock; m != nil {
 		tx.clock.asked, tx.clock.taken = m.uptime(), false
 	}
 }
 
 // sampleClock checks the database's time for a step, if that has arrived. It reports whether tx.clock is set.
-func (tx *Tx) sampleClock() bool {
+func (tx *txn) sampleClock() bool {
 	m := tx.store.clock
 	if m == nil || tx.err != nil || tx.now == nil || *tx.now == 0 {
 		return false
@@ -61,14 +61,14 @@ func (tx *Tx) sampleClock() bool {
 }
 
 // clockSteps is the steps up to the transaction's time.
-func (tx *Tx) clockSteps() kernel.ClockSteps {
+func (tx *txn) clockSteps() kernel.ClockSteps {
 	tx.Now()
 	return tx.clock.Steps
 }
 
 // adjustForClockSteps corrects a record that has just been read for steps of the clock. It does
 // nothing unless the time was asked for first, as it is wherever a rule is applied.
-func (tx *Tx) adjustForClockSteps(record any) {
+func (tx *txn) adjustForClockSteps(record any) {
 	switch r := record.(type) {
 	case *kernel.Intent:
 		if tx.sampleClock() {
@@ -82,7 +82,7 @@ func (tx *Tx) adjustForClockSteps(record any) {
 	}
 }
 
-func (tx *Tx) mergeSteps(steps kernel.ClockSteps) {
+func (tx *txn) mergeSteps(steps kernel.ClockSteps) {
 	if merged := tx.clock.Steps.Max(steps); merged != tx.clock.Steps {
 		tx.clock.Steps = merged
 		tx.store.clock.merge(merged)
@@ -90,7 +90,7 @@ func (tx *Tx) mergeSteps(steps kernel.ClockSteps) {
 }
 
 // loadSteps takes in the stored count of steps, and returns it.
-func (tx *Tx) loadSteps() (stored kernel.ClockSteps) {
+func (tx *txn) loadSteps() (stored kernel.ClockSteps) {
 	tx.queueNow()
 	text := tx.setting(clockSetting)
 	if !tx.sampleClock() || text == "" {
@@ -103,7 +103,7 @@ func (tx *Tx) loadSteps() (stored kernel.ClockSteps) {
 
 // initClock takes in the steps from before this process. If an open intent
 // is from the future, the clock has been set back by at least that much.
-func (tx *Tx) initClock() {
+func (tx *txn) initClock() {
 	newest := first(queryColumn[int64](tx, `SELECT coalesce(max(since), 0) FROM intents WHERE phase = 2`))
 	stored := tx.loadSteps()
 	if ahead := time.UnixMicro(newest).Sub(tx.Now()); ahead > ClockTolerance && tx.err == nil {
@@ -118,14 +118,14 @@ func (s *Store) SyncClock(ctx context.Context) (added kernel.ClockSteps, err err
 		return added, nil
 	}
 	var stored kernel.ClockSteps
-	compare := func(tx *Tx) {
+	compare := func(tx *txn) {
 		stored = tx.loadSteps()
 		added = tx.clock.Steps.Since(stored)
 		stored = stored.Max(tx.clock.Steps)
 	}
-	err = s.ReadNoSnapshot(ctx, func(tx *Tx) error { compare(tx); return nil })
+	err = s.txReadNoSnapshot(ctx, func(tx *txn) error { compare(tx); return nil })
 	if err == nil && added != (kernel.ClockSteps{}) {
-		err = s.WriteExclusive(ctx, func(tx *Tx) error {
+		err = s.txWriteExclusive(ctx, func(tx *txn) error {
 			compare(tx)
 			tx.putSetting(clockSetting, string(canon.Encode(stored)))
 			tx.shiftQueuesBack(added.Back)
@@ -140,7 +140,7 @@ func (s *Store) SyncClock(ctx context.Context) (added kernel.ClockSteps, err err
 }
 
 // shiftQueuesBack does to the columns that order work what [kernel.Intent.Adjusted] does to each intent as it is read.
-func (tx *Tx) shiftQueuesBack(by time.Duration) {
+func (tx *txn) shiftQueuesBack(by time.Duration) {
 	if by == 0 {
 		return
 	}

@@ -12,7 +12,7 @@ import (
 	"golang.org/x/mod/sumdb/tlog"
 )
 
-// Commit identifies an acknowledged write, so that [Tx.HasCommit] can tell later whether the database has lost it.
+// Commit identifies an acknowledged write, so that [txn.HasCommit] can tell later whether the database has lost it.
 type Commit struct {
 	// Subject and Event are those of its last event, if it had one.
 	Subject string `json:"subject,omitempty"`
@@ -23,7 +23,7 @@ type Commit struct {
 }
 
 // HasCommit reports whether the database holds a commit.
-func (tx *Tx) HasCommit(c Commit) bool {
+func (tx *txn) HasCommit(c Commit) bool {
 	found := c.Event == ""
 	if !found {
 		var body []byte
@@ -78,7 +78,7 @@ const serverIdentityQuery = `SELECT date_part('epoch', pg_postmaster_start_time(
 
 // tracked is [Store.commit], and notes the commit. An ordinary write, which may pass the gate, runs only on the
 // verified server. An exclusive one passes no gate, and runs on any, so that a halt or a revocation never waits.
-func (s *Store) tracked(ctx context.Context, exclusive bool, op func(*Tx) error) func() error {
+func (s *Store) tracked(ctx context.Context, exclusive bool, op func(*txn) error) func() error {
 	if check := s.commits.precondition.Load(); check != nil {
 		if err := (*check)(); err != nil {
 			return func() error { return err }
@@ -103,14 +103,14 @@ func (s *Store) tracked(ctx context.Context, exclusive bool, op func(*Tx) error)
 	}
 }
 
-func (s *Store) trackedOnce(ctx context.Context, exclusive, guarded bool, op func(*Tx) error) (wait func() error, verified <-chan struct{}) {
+func (s *Store) trackedOnce(ctx context.Context, exclusive, guarded bool, op func(*txn) error) (wait func() error, verified <-chan struct{}) {
 	c := s.commits
 	c.mu.Lock()
 	began, verified := c.acks, c.verified
 	c.mu.Unlock()
 	var made ack
 	var revoked []Revocation
-	committed := s.commit(ctx, exclusive, func(tx *Tx) error {
+	committed := s.commit(ctx, exclusive, func(tx *txn) error {
 		if s.shared {
 			tx.queueQuery(serverIdentityQuery, nil, []any{&tx.server}, nil)
 		}
@@ -167,13 +167,13 @@ func (s *Store) SetPrecondition(check func() error) { s.commits.precondition.Sto
 func (s *Store) VerificationNeeded() <-chan struct{} { return s.commits.verificationNeeded }
 
 // WriteUnverified is [Store.Write] for the check itself.
-func (s *Store) WriteUnverified(ctx context.Context, op func(*Tx) error) error {
+func (s *Store) txWriteUnverified(ctx context.Context, op func(*txn) error) error {
 	wait, _ := s.trackedOnce(ctx, false, false, op)
 	return wait()
 }
 
 // Server identifies the PostgreSQL server that answers, and says whether ordinary writes may run there.
-func (tx *Tx) Server() (id string, verified bool) {
+func (tx *txn) Server() (id string, verified bool) {
 	if tx.store.shared && !tx.writes {
 		tx.queueQuery(serverIdentityQuery, nil, []any{&tx.server}, nil)
 	}

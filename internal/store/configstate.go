@@ -22,7 +22,7 @@ type ConfigState struct {
 const configSetting = "config"
 
 // ConfigState is the stored one, or the zero value. In a write, nobody else can change it.
-func (tx *Tx) ConfigState() ConfigState {
+func (tx *txn) ConfigState() ConfigState {
 	tx.lock(configSetting)
 	if text := tx.setting(configSetting); text != "" {
 		return *decode[ConfigState](tx, []byte(text))
@@ -31,4 +31,4 @@ func (tx *Tx) ConfigState() ConfigState {
 }
 
 // SetConfigState replaces it.
-func (tx *Tx) SetConfigState(s ConfigState) { tx.putSetting(configSetting, string(canon.Encode(s))) }
+func (tx *txn) SetConfigState(s ConfigState) { tx.putSetting(configSetting, string(canon.Encode(s))) }

@@ -55,7 +55,7 @@ var ErrNotEmpty = errors.New("it already holds a record; give an empty one")
 // Backup copies one snapshot of s into an empty store, marked as a backup, and
 // says how many events it holds. The server may be running.
 func (s *Store) Backup(ctx context.Context, to *Store) (events int64, err error) {
-	return s.copy(ctx, to, func(from, into *Tx) {
+	return s.copy(ctx, to, func(from, into *txn) {
 		if from.setting(backupSetting) == "" { // a copy of a backup is as old as that
 			into.MarkBackup(from.Now())
 		}
@@ -65,10 +65,10 @@ func (s *Store) Backup(ctx context.Context, to *Store) (events int64, err error)
 // Move copies the SQLite database s into an empty store, and retires s. A
 // server that still runs on s can record nothing from then on, so it sends nothing.
 func (s *Store) Move(ctx context.Context, to *Store) (events int64, err error) {
-	if err := to.Read(ctx, (*Tx).checkEmpty); err != nil {
+	if err := to.txRead(ctx, (*txn).checkEmpty); err != nil {
 		return 0, err
 	}
-	err = s.WriteExclusive(ctx, func(tx *Tx) error {
+	err = s.txWriteExclusive(ctx, func(tx *txn) error {
 		tx.putSetting(movedSetting, "true")
 		tx.exec(`CREATE TRIGGER moved BEFORE INSERT ON events BEGIN SELECT raise(ABORT, 'this database has moved to PostgreSQL'); END`)
 		return nil
@@ -76,10 +76,10 @@ func (s *Store) Move(ctx context.Context, to *Store) (events int64, err error) {
 	if err != nil {
 		return 0, err
 	}
-	events, err = s.copy(ctx, to, func(_, into *Tx) { into.exec(`DELETE FROM settings WHERE name = $1`, movedSetting) })
+	events, err = s.copy(ctx, to, func(_, into *txn) { into.exec(`DELETE FROM settings WHERE name = $1`, movedSetting) })
 	// Only one of the two may be live, so s comes back only if the copy is known not to have committed.
-	if ctx := context.WithoutCancel(ctx); errors.Is(err, ErrNotEmpty) || err != nil && to.WriteExclusive(ctx, (*Tx).checkEmpty) == nil {
-		err = errors.Join(err, s.WriteExclusive(ctx, func(tx *Tx) error {
+	if ctx := context.WithoutCancel(ctx); errors.Is(err, ErrNotEmpty) || err != nil && to.txWriteExclusive(ctx, (*txn).checkEmpty) == nil {
+		err = errors.Join(err, s.txWriteExclusive(ctx, func(tx *txn) error {
 			tx.exec(`DROP TRIGGER moved`)
 			tx.exec(`DELETE FROM settings WHERE name = $1`, movedSetting)
 			return nil
@@ -88,18 +88,18 @@ func (s *Store) Move(ctx context.Context, to *Store) (events int64, err error) {
 	return events, err
 }
 
-func (tx *Tx) checkEmpty() error {
+func (tx *txn) checkEmpty() error {
 	if len(queryColumn[int64](tx, `SELECT seq FROM events LIMIT 1`)) > 0 {
 		return ErrNotEmpty
 	}
 	return nil
 }
 
-func (s *Store) copy(ctx context.Context, to *Store, finish func(from, into *Tx)) (events int64, err error) {
-	err = s.Read(ctx, func(from *Tx) error {
+func (s *Store) copy(ctx context.Context, to *Store, finish func(from, into *txn)) (events int64, err error) {
+	err = s.txRead(ctx, func(from *txn) error {
 		from.allowSlow(timeouts.maintenance)
 		from.Now()
-		return to.WriteExclusive(ctx, func(into *Tx) error {
+		return to.txWriteExclusive(ctx, func(into *txn) error {
 			if err := into.checkEmpty(); err != nil {
 				return err
 			}
@@ -115,7 +115,7 @@ func (s *Store) copy(ctx context.Context, to *Store, finish func(from, into *Tx)
 	return events, err
 }
 
-func copyTable(ctx context.Context, from, into *Tx, table, columns string) (rows int64) {
+func copyTable(ctx context.Context, from, into *txn, table, columns string) (rows int64) {
 	const batch = 64
 	width := strings.Count(columns, ",") + 1
 	values, places := make([]any, width), make([]any, width)

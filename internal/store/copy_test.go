@@ -35,7 +35,7 @@ func (r testStore) fill() {
 		words := strings.Fields(c)
 		columns[words[0]], kinds[words[0]] = append(columns[words[0]], words[1]), append(kinds[words[0]], words[2])
 	}
-	r.write(func(tx *Tx) {
+	r.write(func(tx *txn) {
 		for table, names := range columns {
 			var values []any
 			for n := range fillRows * len(names) {
@@ -52,7 +52,7 @@ func (r testStore) dump() map[string][]string {
 	all := map[string][]string{}
 	for _, c := range r.schema() {
 		if words := strings.Fields(c); words[0] != "errands" && words[0] != "passes" {
-			for _, value := range read(r, func(tx *Tx) []any { return queryColumn[any](tx, `SELECT `+words[1]+` FROM `+words[0]) }) {
+			for _, value := range read(r, func(tx *txn) []any { return queryColumn[any](tx, `SELECT `+words[1]+` FROM `+words[0]) }) {
 				all[c] = append(all[c], fmt.Sprintf("%#v", value))
 			}
 			slices.Sort(all[c])
@@ -70,7 +70,7 @@ func (r testStore) checkCopy(want map[string][]string) {
 		}
 	}
 	checkString(r.t, "passes", r.queryStrings(`SELECT hash FROM passes`), "[]")
-	must(r.t, r.Write(r.t.Context(), addIntent("next", succeed)))
+	must(r.t, r.txWrite(r.t.Context(), addIntent("next", succeed)))
 	checkString(r.t, "new rows come last", r.queryStrings(`SELECT i.id FROM intents i WHERE seq = (SELECT max(seq) FROM stories)`), "[next]")
 	checkString(r.t, "new events too", r.queryStrings(`SELECT subject FROM events ORDER BY seq DESC LIMIT 1`), "[next]")
 }
@@ -89,11 +89,11 @@ func TestBackupCopiesEveryColumn(t *testing.T) {
 		events, err := live.Backup(t.Context(), file.Store)
 		must(t, err)
 		equal(t, "events", events, fillRows)
-		file.write(func(tx *Tx) { equal(t, "marked", tx.BackupMark() != "", true); tx.MarkBackup(farFuture) })
+		file.write(func(tx *txn) { equal(t, "marked", tx.BackupMark() != "", true); tx.MarkBackup(farFuture) })
 		_, err = file.Backup(t.Context(), restored.Store)
 		must(t, err)
-		restored.write(func(tx *Tx) { equal(t, "a copy of a backup is as old", tx.BackupMark(), "2200-01-01T00:00:00Z") })
-		restored.write((*Tx).DeleteBackupMark)
+		restored.write(func(tx *txn) { equal(t, "a copy of a backup is as old", tx.BackupMark(), "2200-01-01T00:00:00Z") })
+		restored.write((*txn).DeleteBackupMark)
 		restored.checkCopy(live.dump())
 		_, err = live.Backup(t.Context(), file.Store)
 		equal(t, "a record is not overwritten", errors.Is(err, ErrNotEmpty), true)
@@ -110,20 +110,20 @@ func TestMoveCopiesEveryColumnAndRetiresTheFile(t *testing.T) {
 	to.checkCopy(want)
 	equal(t, "the installation keeps its name", openTestStore(t, to.where).origin, from.origin)
 	_, reopened := Open(t.Context(), from.where)
-	for _, err := range []error{reopened, running.Write(t.Context(), addIntent("late", succeed))} {
+	for _, err := range []error{reopened, running.txWrite(t.Context(), addIntent("late", succeed))} {
 		equal(t, fmt.Sprint(err), strings.Contains(fmt.Sprint(err), "moved to PostgreSQL"), true)
 	}
 }
 
 func TestFailedMoveLeavesSourceUsable(t *testing.T) {
-	for name, spoil := range map[string]func(*Tx) error{
-		"the copy fails":              func(tx *Tx) error { tx.exec(`DROP TABLE charges`); return nil },
+	for name, spoil := range map[string]func(*txn) error{
+		"the copy fails":              func(tx *txn) error { tx.exec(`DROP TABLE charges`); return nil },
 		"a server starts on it first": addIntent("theirs", succeed),
 	} {
 		t.Run(name, func(t *testing.T) {
 			from, to := openTestStore(t, ""), openTestStore(t, pgtest.Database(t))
 			from.fill()
-			spoiled := sync.OnceFunc(func() { must(t, to.Write(t.Context(), spoil)) })
+			spoiled := sync.OnceFunc(func() { must(t, to.txWrite(t.Context(), spoil)) })
 			_, err := from.Move(t.Context(), to.WithInterceptor(func(_ context.Context, write bool, run func() error) func() error {
 				if write {
 					spoiled()
@@ -131,7 +131,7 @@ func TestFailedMoveLeavesSourceUsable(t *testing.T) {
 				return run
 			}))
 			equal(t, "refused", err != nil, true)
-			must(t, openTestStore(t, from.where).Write(t.Context(), addIntent("next", succeed)))
+			must(t, openTestStore(t, from.where).txWrite(t.Context(), addIntent("next", succeed)))
 		})
 	}
 }

@@ -12,7 +12,7 @@ import (
 var ErrDataKeyLost = errors.New("none of these keys decrypts the database's data key")
 
 // dataKey is nil until the store has been unlocked.
-func (tx *Tx) dataKey() datakey.Key {
+func (tx *txn) dataKey() datakey.Key {
 	if tx.newKey != nil {
 		return tx.newKey
 	}
@@ -25,7 +25,7 @@ func (tx *Tx) dataKey() datakey.Key {
 // If it is lost and replace is set, there is a new one, and what was encrypted or keyed under the old one is forgotten.
 func (s *Store) Unlock(ctx context.Context, keys map[string]datakey.Key, replace bool) (replaced bool, err error) {
 	var key datakey.Key
-	err = s.WriteExclusive(ctx, func(tx *Tx) error {
+	err = s.txWriteExclusive(ctx, func(tx *txn) error {
 		var exists bool
 		key, exists = tx.readDataKey(keys)
 		replaced = key == nil && exists
@@ -47,7 +47,7 @@ func (s *Store) Unlock(ctx context.Context, keys map[string]datakey.Key, replace
 	return replaced, err
 }
 
-func (tx *Tx) readDataKey(keys map[string]datakey.Key) (key datakey.Key, exists bool) {
+func (tx *txn) readDataKey(keys map[string]datakey.Key) (key datakey.Key, exists bool) {
 	var name string
 	var encrypted []byte
 	tx.query(`SELECT public_key, encrypted FROM data_keys`, nil, []any{&name, &encrypted}, func() {

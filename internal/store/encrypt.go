@@ -18,7 +18,7 @@ type encryptedBody struct {
 
 var errLocked = errors.New("a record is encrypted, and this command has not read the signing key")
 
-func (tx *Tx) encrypt(record, redacted any) []byte {
+func (tx *txn) encrypt(record, redacted any) []byte {
 	body := encryptedBody{Encrypted: tx.dataKey().Encrypt(canon.Encode(record))}
 	if redacted != nil {
 		body.Redacted = canon.Encode(redacted)
@@ -27,7 +27,7 @@ func (tx *Tx) encrypt(record, redacted any) []byte {
 }
 
 // decrypt gives any other body as it is.
-func (tx *Tx) decrypt(body []byte) ([]byte, error) {
+func (tx *txn) decrypt(body []byte) ([]byte, error) {
 	if !bytes.HasPrefix(body, []byte(`{"encrypted":`)) {
 		return body, nil
 	}
@@ -48,7 +48,7 @@ func (tx *Tx) decrypt(body []byte) ([]byte, error) {
 }
 
 // encodeIntent encrypts an intent that holds secrets, and an erased one, whose digests would confirm a guess at what was erased.
-func (tx *Tx) encodeIntent(i *kernel.Intent) []byte {
+func (tx *txn) encodeIntent(i *kernel.Intent) []byte {
 	if len(i.Binding.Secrets) == 0 && !i.IsErased() {
 		return canon.Encode(i)
 	}
@@ -56,7 +56,7 @@ func (tx *Tx) encodeIntent(i *kernel.Intent) []byte {
 }
 
 // consequenceColumn is an intent's as its column has it.
-func (tx *Tx) consequenceColumn(i *kernel.Intent) string {
+func (tx *txn) consequenceColumn(i *kernel.Intent) string {
 	if i.HidesArgs() {
 		return tx.dataKey().Digest(i.Normal.Consequence)
 	}
@@ -64,7 +64,7 @@ func (tx *Tx) consequenceColumn(i *kernel.Intent) string {
 }
 
 // hashStep is a step as it is stored. Erasure does not reach it, so its digests must confirm no guess.
-func (tx *Tx) hashStep(s *kernel.Step) *kernel.Step {
+func (tx *txn) hashStep(s *kernel.Step) *kernel.Step {
 	keyed := *s
 	keyed.Key, keyed.Basis = tx.dataKey().Digest(s.Key), tx.dataKey().Digest(s.Basis)
 	return &keyed

@@ -10,7 +10,7 @@ import (
 
 // Erase takes a story's content out of every table, and says how many events had any.
 // Its intent, if it has one, is given as it is to be kept.
-func (tx *Tx) Erase(story string, erased *kernel.Intent) (events int) {
+func (tx *txn) Erase(story string, erased *kernel.Intent) (events int) {
 	tx.rekeyDigests(story, erased)
 	tx.exec(`UPDATE stories SET erased = 1 WHERE id = $1`, story)
 	return len(queryColumn[int64](tx, `UPDATE events SET salt = NULL, content = NULL WHERE subject = $1 AND content IS NOT NULL RETURNING seq`, story))
@@ -18,7 +18,7 @@ func (tx *Tx) Erase(story string, erased *kernel.Intent) (events int) {
 
 // rekeyDigests rewrites what stays of an erased story, so that none of its digests confirms a guess without
 // the data key. Until then they stay plain, and losing that key makes no duplicate go unnoticed.
-func (tx *Tx) rekeyDigests(story string, erased *kernel.Intent) {
+func (tx *txn) rekeyDigests(story string, erased *kernel.Intent) {
 	key := tx.dataKey()
 	if erased != nil {
 		tx.exec(`UPDATE intents SET consequence = $2, body = $3 WHERE id = $1`, story, tx.consequenceColumn(erased), tx.encodeIntent(erased))
@@ -38,7 +38,7 @@ func (tx *Tx) rekeyDigests(story string, erased *kernel.Intent) {
 }
 
 // eraseIdempotencyRecords erases the decisions that a story's requests got under their idempotency keys.
-func (tx *Tx) eraseIdempotencyRecords(story string) {
+func (tx *txn) eraseIdempotencyRecords(story string) {
 	var grant, key string
 	var body []byte
 	keyed := map[[2]string]*IdempotencyRecord{}

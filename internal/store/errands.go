@@ -21,25 +21,25 @@ type WorkerRead struct {
 func WorkerReadTopic(connector string) string { return "errand:" + connector }
 
 // AddWorkerRead keeps a new errand, and forgets those whose askers have gone.
-func (tx *Tx) AddWorkerRead(e WorkerRead) {
+func (tx *txn) AddWorkerRead(e WorkerRead) {
 	tx.exec(`DELETE FROM errands WHERE connector = $1 AND taken IN (0, 1) AND not_after < $2`, e.Order.Connector, micros(tx.Now().Add(-time.Minute)))
 	tx.exec(`INSERT INTO errands (id, connector, not_after, taken, body) VALUES ($1, $2, $3, 0, $4)`, e.ID, e.Order.Connector, micros(e.Order.NotAfter), tx.encrypt(e, nil))
 	tx.Signal(WorkerReadTopic(e.Order.Connector))
 }
 
 // WorkerRead is the errand with this id, or nil. In a write, nobody else can change it.
-func (tx *Tx) WorkerRead(id string) *WorkerRead {
+func (tx *txn) WorkerRead(id string) *WorkerRead {
 	tx.lock(id)
 	return first(queryRecords[WorkerRead](tx, `SELECT body FROM errands WHERE id = $1`, id))
 }
 
 // UnclaimedWorkerReads names the first errands of a connector that nobody has taken.
-func (tx *Tx) UnclaimedWorkerReads(connector string, limit int) []string {
+func (tx *txn) UnclaimedWorkerReads(connector string, limit int) []string {
 	return queryColumn[string](tx, `SELECT id FROM errands WHERE connector = $1 AND taken = 0 AND not_after > $2 ORDER BY not_after LIMIT $3`, connector, micros(tx.Now()), limit)
 }
 
 // UpdateWorkerRead keeps an errand that has been taken or has its outcome.
-func (tx *Tx) UpdateWorkerRead(e *WorkerRead) {
+func (tx *txn) UpdateWorkerRead(e *WorkerRead) {
 	tx.exec(`UPDATE errands SET taken = 1, body = $2 WHERE id = $1`, e.ID, tx.encrypt(e, nil))
 	if e.Outcome != nil {
 		tx.Signal(e.ID)
@@ -47,4 +47,4 @@ func (tx *Tx) UpdateWorkerRead(e *WorkerRead) {
 }
 
 // DeleteWorkerRead forgets an errand.
-func (tx *Tx) DeleteWorkerRead(id string) { tx.exec(`DELETE FROM errands WHERE id = $1`, id) }
+func (tx *txn) DeleteWorkerRead(id string) { tx.exec(`DELETE FROM errands WHERE id = $1`, id) }

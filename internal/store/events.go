@@ -13,7 +13,7 @@ import (
 )
 
 // Record writes down events.
-func (tx *Tx) Record(events ...kernel.Event) {
+func (tx *txn) Record(events ...kernel.Event) {
 	var rows []any
 	for _, e := range events {
 		sealed := evidence.Event{ID: ids.New("evt"), Source: tx.store.origin, Type: e.Type, Subject: e.Subject, Time: tx.Now(), Trace: e.Trace, Data: canon.Object{}}
@@ -34,7 +34,7 @@ func (tx *Tx) Record(events ...kernel.Event) {
 }
 
 // Timeline is one page of a subject's events, oldest first, from after the cursor.
-func (tx *Tx) Timeline(subject string, cursor int64, limit int) ([]*api.Event, int64) {
+func (tx *txn) Timeline(subject string, cursor int64, limit int) ([]*api.Event, int64) {
 	var rows []seqRow[api.Event]
 	var seq int64
 	var body, content []byte

@@ -10,7 +10,7 @@ import (
 
 // Facts gathers what the kernel wants. Meters are among them only in a write,
 // since only a write can rely on them.
-func (tx *Tx) Facts(w kernel.FactQuery) kernel.Facts {
+func (tx *txn) Facts(w kernel.FactQuery) kernel.Facts {
 	f := kernel.Facts{Key: tx.dataKey(), Roles: map[string][]string{}, FenceVersions: map[string]int64{}, Used: map[string]int64{}}
 	if w.Run != nil {
 		f.Run = tx.runFacts(w.Run)
@@ -69,7 +69,7 @@ func (tx *Tx) Facts(w kernel.FactQuery) kernel.Facts {
 }
 
 // queueCommonFacts asks for the facts that nearly every change needs, so that they share a round trip.
-func (tx *Tx) queueCommonFacts(w kernel.FactQuery, f *kernel.Facts) {
+func (tx *txn) queueCommonFacts(w kernel.FactQuery, f *kernel.Facts) {
 	tx.queueNow()
 	if tx.writes {
 		tx.queueRolloutVersion()
@@ -100,17 +100,17 @@ func (tx *Tx) queueCommonFacts(w kernel.FactQuery, f *kernel.Facts) {
 	}
 }
 
-func (tx *Tx) queueEarlier(consequence, except string, f *kernel.Facts) {
+func (tx *txn) queueEarlier(consequence, except string, f *kernel.Facts) {
 	queueRecords(tx, func(i *kernel.Intent) { f.Earlier = &kernel.Earlier{Intent: i} },
 		`SELECT body FROM intents WHERE consequence IN ($1, $3) AND phase > 0 AND id <> $2 ORDER BY phase DESC, seq DESC LIMIT 1`,
 		consequence, except, tx.dataKey().Digest(consequence))
 }
 
-func (tx *Tx) queueRoles(id string, roles map[string][]string) {
+func (tx *txn) queueRoles(id string, roles map[string][]string) {
 	queueRecords(tx, func(p *api.Person) { roles[id] = p.Roles }, `SELECT body FROM people WHERE id = $1`, id)
 }
 
-func (tx *Tx) loadRelatedIntents(w kernel.FactQuery, f *kernel.Facts) {
+func (tx *txn) loadRelatedIntents(w kernel.FactQuery, f *kernel.Facts) {
 	if f.Earlier != nil {
 		named := *f.Earlier.Intent
 		if named.IsErased() { // it has forgotten its resources, which are those of its consequence
@@ -131,7 +131,7 @@ func (tx *Tx) loadRelatedIntents(w kernel.FactQuery, f *kernel.Facts) {
 	}
 }
 
-func (tx *Tx) history(w kernel.FactQuery) []*kernel.Intent {
+func (tx *txn) history(w kernel.FactQuery) []*kernel.Intent {
 	var rows []seqRow[kernel.Intent]
 	for _, fence := range w.Fences {
 		rows = append(rows, queryRows[kernel.Intent](tx, `SELECT i.seq, i.body FROM places p JOIN intents i ON i.seq = p.intent

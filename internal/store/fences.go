@@ -30,14 +30,14 @@ func fenceStatus(i *kernel.Intent) int {
 	return fenceNone
 }
 
-func (tx *Tx) fenceKey(name string) string { return tx.dataKey().Digest(hashName("fence", name)) }
+func (tx *txn) fenceKey(name string) string { return tx.dataKey().Digest(hashName("fence", name)) }
 
 // fenceSeqSQL is the number of the one that $1 names.
 const fenceSeqSQL = `(SELECT seq FROM fences WHERE name = $1)`
 
 // updateFences keeps an intent's standing at its fences, counts each taking and
 // lifting of them, and wakes the next in line when the intent steps away.
-func (tx *Tx) updateFences(before, i *kernel.Intent) {
+func (tx *txn) updateFences(before, i *kernel.Intent) {
 	was, is, fences := fenceStatus(before), fenceStatus(i), i.Normal.Fences()
 	if before != nil && !slices.Equal(before.Normal.Fences(), fences) {
 		for _, fence := range before.Normal.Fences() {
@@ -70,7 +70,7 @@ const holdersSQL = `FROM places p JOIN intents i ON i.seq = p.intent WHERE p.fen
 const holderOrderSQL = ` ORDER BY i.state = 'queued', p.intent`
 
 // wakeNextWaiter has the first in line for a fence try the gate now, if that is another intent and is queued.
-func (tx *Tx) wakeNextWaiter(fence, except string) {
+func (tx *txn) wakeNextWaiter(fence, except string) {
 	var connector string
 	now := tx.Now()
 	tx.queueQuery(`UPDATE intents SET ready_at = $2 WHERE ready_at > $2 AND seq = COALESCE(
@@ -83,13 +83,13 @@ func (tx *Tx) wakeNextWaiter(fence, except string) {
 }
 
 // rivals lists those who hold a fence, then the first who queue for it.
-func (tx *Tx) rivals(fence, except string) (all []kernel.Rival) {
+func (tx *txn) rivals(fence, except string) (all []kernel.Rival) {
 	tx.queueRivals(fence, except, &all)
 	tx.flush()
 	return all
 }
 
-func (tx *Tx) queueRivals(fence, except string, all *[]kernel.Rival) {
+func (tx *txn) queueRivals(fence, except string, all *[]kernel.Rival) {
 	var r kernel.Rival
 	var since int64
 	for _, query := range []string{

@@ -40,24 +40,24 @@ func onBothDatabases(t *testing.T, test func(*testing.T, testStore)) {
 	pgtest.Each(t, func(t *testing.T, url string) { test(t, openTestStore(t, url)) })
 }
 
-func (r testStore) tryWrite(op func(*Tx)) error {
-	return r.Write(r.t.Context(), func(tx *Tx) error { op(tx); return nil })
+func (r testStore) tryWrite(op func(*txn)) error {
+	return r.txWrite(r.t.Context(), func(tx *txn) error { op(tx); return nil })
 }
 
-func (r testStore) write(op func(*Tx)) {
+func (r testStore) write(op func(*txn)) {
 	r.t.Helper()
 	must(r.t, r.tryWrite(op))
 }
 
-func read[T any](r testStore, op func(*Tx) T) (value T) {
+func read[T any](r testStore, op func(*txn) T) (value T) {
 	r.t.Helper()
-	must(r.t, r.Read(r.t.Context(), func(tx *Tx) error { value = op(tx); return nil }))
+	must(r.t, r.txRead(r.t.Context(), func(tx *txn) error { value = op(tx); return nil }))
 	return value
 }
 
 func (r testStore) queryStrings(query string) (all []string) {
 	r.t.Helper()
-	for _, value := range read(r, func(tx *Tx) []any { return queryColumn[any](tx, query) }) {
+	for _, value := range read(r, func(tx *txn) []any { return queryColumn[any](tx, query) }) {
 		all = append(all, fmt.Sprintf("%s", value))
 	}
 	return all
@@ -65,13 +65,13 @@ func (r testStore) queryStrings(query string) (all []string) {
 
 func (r testStore) facts(w kernel.FactQuery) (f kernel.Facts) {
 	r.t.Helper()
-	r.write(func(tx *Tx) { f = tx.Facts(w) })
+	r.write(func(tx *txn) { f = tx.Facts(w) })
 	return f
 }
 
 // tryPutIntent writes an intent as it is, in place of any with its id. No rule of the kernel stands in the way.
 func (r testStore) tryPutIntent(i kernel.Intent) error {
-	return r.tryWrite(func(tx *Tx) {
+	return r.tryWrite(func(tx *txn) {
 		tx.Facts(kernel.FactQuery{Charges: i.Charges})
 		i.Since = cmp.Or(i.Since, tx.Now())
 		tx.indexEvent(kernel.Event{Subject: i.ID, Search: &kernel.SearchEntry{}})

@@ -32,7 +32,7 @@ func phaseOf(i *kernel.Intent) int {
 
 // Intent is the intent with this id, or nil. In a write, nobody else can change
 // it or the facts of its consequence and fences until the transaction ends.
-func (tx *Tx) Intent(id string) *kernel.Intent {
+func (tx *txn) Intent(id string) *kernel.Intent {
 	if !tx.takesLocks {
 		tx.queueNow() // by which it is adjusted
 		return tx.PeekIntent(id)
@@ -45,7 +45,7 @@ func (tx *Tx) Intent(id string) *kernel.Intent {
 	return tx.PeekIntent(id)
 }
 
-func (tx *Tx) lockIntent(i *kernel.Intent) {
+func (tx *txn) lockIntent(i *kernel.Intent) {
 	tx.lock(append([]string{i.Normal.Consequence, i.ID, i.Undoes, sequenceLock(i.Sequence())}, i.Normal.Fences()...)...)
 }
 
@@ -55,8 +55,8 @@ type IntentSnapshot struct {
 	body []byte
 }
 
-// ReloadIfChanged is [Tx.Intent] for one that has most likely not changed since.
-func (tx *Tx) ReloadIfChanged(w IntentSnapshot) *kernel.Intent {
+// ReloadIfChanged is [txn.Intent] for one that has most likely not changed since.
+func (tx *txn) ReloadIfChanged(w IntentSnapshot) *kernel.Intent {
 	tx.lockIntent(w.Intent)
 	unchanged := queryColumn[string](tx, `SELECT id FROM intents WHERE id = $1 AND body = $2`, w.ID, w.body) != nil
 	if unchanged && tx.clockSteps() == w.Clock.Steps {
@@ -65,14 +65,14 @@ func (tx *Tx) ReloadIfChanged(w IntentSnapshot) *kernel.Intent {
 	return tx.Intent(w.ID)
 }
 
-// PeekIntent is [Tx.Intent] for one who will change nothing.
-func (tx *Tx) PeekIntent(id string) *kernel.Intent {
+// PeekIntent is [txn.Intent] for one who will change nothing.
+func (tx *txn) PeekIntent(id string) *kernel.Intent {
 	return first(queryRecords[kernel.Intent](tx, `SELECT body FROM intents WHERE id = $1`, id))
 }
 
 // Apply writes down a change, with its events, its fences and its charges.
 // A new intent takes the number of its story, which its decision has begun.
-func (tx *Tx) Apply(c *kernel.Change) IntentSnapshot {
+func (tx *txn) Apply(c *kernel.Change) IntentSnapshot {
 	if c.Before == nil {
 		c.Intent.Clock.Steps = tx.clockSteps()
 	}
@@ -106,7 +106,7 @@ func (tx *Tx) Apply(c *kernel.Change) IntentSnapshot {
 
 // Intents is one page of intents, newest first, from before the cursor (zero
 // for the start), and the cursor of the next page (zero after the last).
-func (tx *Tx) Intents(states []api.State, cursor int64, limit int) ([]*kernel.Intent, int64) {
+func (tx *txn) Intents(states []api.State, cursor int64, limit int) ([]*kernel.Intent, int64) {
 	cursor = cmp.Or(cursor, math.MaxInt64)
 	var rows []seqRow[kernel.Intent]
 	for _, state := range states {
@@ -124,7 +124,7 @@ type seqRow[T any] struct {
 	record *T
 }
 
-func queryRows[T any](tx *Tx, query string, args ...any) (rows []seqRow[T]) {
+func queryRows[T any](tx *txn, query string, args ...any) (rows []seqRow[T]) {
 	var seq int64
 	var body []byte
 	tx.query(query, args, []any{&seq, &body}, func() { rows = append(rows, seqRow[T]{seq, decode[T](tx, body)}) })
@@ -143,7 +143,7 @@ func cutPage[T any](rows []seqRow[T], limit int) (all []*T, next int64) {
 }
 
 // EachIntent visits every intent of an action, oldest first, until visit fails.
-func (tx *Tx) EachIntent(action string, visit func(*kernel.Intent) error) error {
+func (tx *txn) EachIntent(action string, visit func(*kernel.Intent) error) error {
 	tx.queueNow()
 	for cursor := int64(0); ; {
 		rows := queryRows[kernel.Intent](tx, `SELECT seq, body FROM intents WHERE action = $1 AND seq > $2 ORDER BY seq LIMIT 500`, action, cursor)
@@ -160,13 +160,13 @@ func (tx *Tx) EachIntent(action string, visit func(*kernel.Intent) error) error 
 }
 
 // WaitingIntents lists a grant's intents that await approval or are queued.
-func (tx *Tx) WaitingIntents(grant string) []*kernel.Intent {
+func (tx *txn) WaitingIntents(grant string) []*kernel.Intent {
 	tx.queueNow()
 	return queryRecords[kernel.Intent](tx, `SELECT body FROM intents WHERE state IN ('awaiting_approval', 'queued') AND grant_id = $1 ORDER BY seq`, grant)
 }
 
 // StateStats counts the intents in a state, and says how long the oldest has been in it.
-func (tx *Tx) StateStats(state api.State) (count int64, age time.Duration) {
+func (tx *txn) StateStats(state api.State) (count int64, age time.Duration) {
 	var since int64
 	now := tx.Now().UnixMicro()
 	tx.query(`SELECT count(*), coalesce(min(since), $2) FROM intents WHERE state = $1`, []any{string(state), now}, []any{&count, &since}, func() {})
@@ -174,7 +174,7 @@ func (tx *Tx) StateStats(state api.State) (count int64, age time.Duration) {
 }
 
 // OpenIntents lists every open intent.
-func (tx *Tx) OpenIntents() []*kernel.Intent {
+func (tx *txn) OpenIntents() []*kernel.Intent {
 	tx.queueNow()
 	return queryRecords[kernel.Intent](tx, `SELECT body FROM intents WHERE phase > 1 ORDER BY seq`)
 }

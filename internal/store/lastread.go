@@ -9,7 +9,7 @@ import (
 )
 
 // PutLastRead keeps a read that began at some time, unless it is nil or a later one is kept.
-func (tx *Tx) PutLastRead(r *kernel.LastRead, began time.Time) {
+func (tx *txn) PutLastRead(r *kernel.LastRead, began time.Time) {
 	if r != nil {
 		tx.exec(`INSERT INTO last_reads (grant_id, resources, read_at, body) VALUES ($1, $2, $3, $4)
 			ON CONFLICT (grant_id, resources) DO UPDATE SET read_at = $3, body = $4 WHERE last_reads.read_at <= $3`,
@@ -17,7 +17,7 @@ func (tx *Tx) PutLastRead(r *kernel.LastRead, began time.Time) {
 	}
 }
 
-func (tx *Tx) lastRead(grant string, resources []string) *kernel.LastRead {
+func (tx *txn) lastRead(grant string, resources []string) *kernel.LastRead {
 	found := first(queryRows[kernel.LastRead](tx, `SELECT read_at, body FROM last_reads WHERE grant_id = $1 AND resources = $2`, grant, tx.resourcesDigest(resources)))
 	if found.record == nil {
 		return nil
@@ -29,6 +29,6 @@ func (tx *Tx) lastRead(grant string, resources []string) *kernel.LastRead {
 	return found.record
 }
 
-func (tx *Tx) resourcesDigest(resources []string) string {
+func (tx *txn) resourcesDigest(resources []string) string {
 	return tx.dataKey().Digest(canon.Digest("resources", resources))
 }

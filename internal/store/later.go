@@ -9,7 +9,7 @@ import (
 )
 
 // Sequel is what came after an intent.
-func (tx *Tx) Sequel(i *kernel.Intent) (s kernel.FollowUps) {
+func (tx *txn) Sequel(i *kernel.Intent) (s kernel.FollowUps) {
 	if i.Terms.Effect != contract.Reversible {
 		return s
 	}
@@ -19,7 +19,7 @@ func (tx *Tx) Sequel(i *kernel.Intent) (s kernel.FollowUps) {
 }
 
 // laterOnResources is the states of the next intents on the same resources that are not void.
-func (tx *Tx) laterOnResources(i *kernel.Intent) (all []api.State) {
+func (tx *txn) laterOnResources(i *kernel.Intent) (all []api.State) {
 	const others = `SELECT i.state FROM places p JOIN intents i ON i.seq = p.intent WHERE p.fence = ` + fenceSeqSQL + ` AND i.id <> $2 AND i.phase > $3 AND `
 	for _, resource := range i.Normal.Resources {
 		// An intent that waited for approval takes effect after some that were admitted
@@ -41,7 +41,7 @@ func (tx *Tx) laterOnResources(i *kernel.Intent) (all []api.State) {
 const maxEarlierProposals = 1000
 
 // LaterChanges says what has been sent since a finished intent was.
-func (tx *Tx) LaterChanges(i *kernel.Intent) kernel.LaterChanges {
+func (tx *txn) LaterChanges(i *kernel.Intent) kernel.LaterChanges {
 	const (
 		own  = `(SELECT seq FROM intents WHERE id = $2)`
 		sent = `i.phase > 0 AND i.state NOT IN ('awaiting_approval', 'queued') AND (i.phase > 1 OR i.since > $3)`

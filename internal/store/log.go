@@ -10,18 +10,18 @@ import (
 )
 
 // LockLog waits for whoever else extends the log or erases. It comes before any other lock.
-func (tx *Tx) LockLog() {
+func (tx *txn) LockLog() {
 	tx.lock("log")
 	tx.flush()
 }
 
 // LogSize is how many events have their place in the log.
-func (tx *Tx) LogSize() int64 {
+func (tx *txn) LogSize() int64 {
 	return first(queryColumn[int64](tx, `SELECT position + 1 FROM log ORDER BY position DESC LIMIT 1`))
 }
 
 // CountUnsequenced counts the committed events that have no place yet, up to a limit.
-func (tx *Tx) CountUnsequenced(limit int) int64 {
+func (tx *txn) CountUnsequenced(limit int) int64 {
 	return first(queryColumn[int64](tx, `SELECT count(*) FROM (`+unsequencedSQL+` LIMIT $1) AS waiting`, limit))
 }
 
@@ -34,14 +34,14 @@ const (
 // Tree is the log's Merkle tree, within one transaction. Each row of the log has
 // its event's hash, then that of each subtree which the event completes.
 type Tree struct {
-	tx   *Tx
+	tx   *txn
 	rows map[int64][]byte
 }
 
 // Tree gives the log's tree.
-func (tx *Tx) Tree() Tree { return Tree{tx, map[int64][]byte{}} }
+func (tx *txn) Tree() Tree { return Tree{tx, map[int64][]byte{}} }
 
-var errMissingHash = errors.New("the log lacks one of its hashes")
+var ErrMissingHash = errors.New("the log lacks one of its hashes")
 
 // ReadHashes is that of [tlog.HashReader].
 func (t Tree) ReadHashes(indexes []int64) (hashes []tlog.Hash, err error) {
@@ -52,7 +52,7 @@ func (t Tree) ReadHashes(indexes []int64) (hashes []tlog.Hash, err error) {
 			t.rows[position] = first(queryColumn[[]byte](t.tx, `SELECT hashes FROM log WHERE position = $1`, position))
 		}
 		if len(t.rows[position]) != (bits.TrailingZeros64(uint64(position+1))+1)*tlog.HashSize {
-			return nil, errMissingHash
+			return nil, ErrMissingHash
 		}
 		hashes = append(hashes, tlog.Hash(t.rows[position][level*tlog.HashSize:]))
 	}
@@ -113,10 +113,10 @@ func (t Tree) Extend(limit int) (int, error) {
 }
 
 // Checkpoint is the note that was last signed of the log, or empty.
-func (tx *Tx) Checkpoint() string { return tx.setting("checkpoint") }
+func (tx *txn) Checkpoint() string { return tx.setting("checkpoint") }
 
 // SetCheckpoint keeps the signed note of the log as it stands.
-func (tx *Tx) SetCheckpoint(signed string) { tx.putSetting("checkpoint", signed) }
+func (tx *txn) SetCheckpoint(signed string) { tx.putSetting("checkpoint", signed) }
 
 // Origin names this installation.
 func (s *Store) Origin() string { return s.origin }
@@ -125,7 +125,7 @@ func (s *Store) Origin() string { return s.origin }
 const maxPageBytes = 4 << 20
 
 // LogEntries is a page of the log from a position. Unless they are bare, they have their content.
-func (tx *Tx) LogEntries(from int64, limit int, bare bool) []evidence.Entry {
+func (tx *txn) LogEntries(from int64, limit int, bare bool) []evidence.Entry {
 	const joined = ` FROM log l JOIN events e ON e.seq = l.event WHERE l.position >= $1 ORDER BY l.position LIMIT $2`
 	if bare {
 		return tx.entries(`SELECT l.position, l.hashes, e.body, NULL, NULL`+joined, from, limit)
@@ -139,12 +139,12 @@ func (tx *Tx) LogEntries(from int64, limit int, bare bool) []evidence.Entry {
 }
 
 // LogEntriesOf is the entries of one subject.
-func (tx *Tx) LogEntriesOf(subject string) []evidence.Entry {
+func (tx *txn) LogEntriesOf(subject string) []evidence.Entry {
 	return tx.entries(`SELECT l.position, l.hashes, e.body, e.salt, e.content FROM events e JOIN log l ON l.event = e.seq WHERE e.subject = $1 ORDER BY l.position`, subject)
 }
 
 // entries gives each the hash that it was sequenced with, so that a later change to its row shows.
-func (tx *Tx) entries(query string, args ...any) (all []evidence.Entry) {
+func (tx *txn) entries(query string, args ...any) (all []evidence.Entry) {
 	var position int64
 	var hashes, body, salt, content []byte
 	tx.query(query, args, []any{&position, &hashes, &body, &salt, &content}, func() {

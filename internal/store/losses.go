@@ -26,14 +26,14 @@ func (l Losses) Last() (last kernel.Loss) {
 }
 
 // Losses is zero for a database that is whole, as far as is known.
-func (tx *Tx) Losses() (losses Losses) {
+func (tx *txn) Losses() (losses Losses) {
 	queueSetting(tx, lossesSetting, func(l *Losses) { losses = *l })
 	tx.flush()
 	return losses
 }
 
 // AddLoss notes that history has been found lost, and notifies these outlets. What was lost may be a sign-out, so it ends every pass.
-func (tx *Tx) AddLoss(from time.Time, outlets []string) {
+func (tx *txn) AddLoss(from time.Time, outlets []string) {
 	losses := tx.Losses()
 	losses.Found, losses.Open = append(losses.Found, kernel.Loss{At: tx.Now(), From: from, Steps: tx.clockSteps()}), true
 	tx.putSetting(lossesSetting, string(canon.Encode(losses)))
@@ -43,7 +43,7 @@ func (tx *Tx) AddLoss(from time.Time, outlets []string) {
 }
 
 // CloseLoss notes that a person has resumed sending.
-func (tx *Tx) CloseLoss() {
+func (tx *txn) CloseLoss() {
 	losses := tx.Losses()
 	if losses.Open {
 		tx.putSetting(lossesSetting, string(canon.Encode(Losses{Found: losses.Found})))
@@ -52,7 +52,7 @@ func (tx *Tx) CloseLoss() {
 }
 
 // queueSetting is [queueRecords] for a setting that holds JSON.
-func queueSetting[T any](tx *Tx, name string, keep func(*T)) {
+func queueSetting[T any](tx *txn, name string, keep func(*T)) {
 	var value string
 	tx.queueQuery(`SELECT value FROM settings WHERE name = $1`, []any{name}, []any{&value}, func() { keep(decode[T](tx, []byte(value))) })
 }

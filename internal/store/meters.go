@@ -35,14 +35,14 @@ type meterState struct {
 
 // MeterName is a meter's name as it is stored. That of a budget is a digest of its
 // holder, which may be an argument and outlasts erasure, so it is keyed.
-func (tx *Tx) MeterName(meter string) string {
+func (tx *txn) MeterName(meter string) string {
 	if !strings.HasPrefix(meter, "sha256:") {
 		return meter
 	}
 	return tx.dataKey().Digest(meter)
 }
 
-func (tx *Tx) meter(name string) *meterState {
+func (tx *txn) meter(name string) *meterState {
 	if tx.meters == nil {
 		tx.meters = map[string]*meterState{}
 	}
@@ -53,7 +53,7 @@ func (tx *Tx) meter(name string) *meterState {
 }
 
 // MeterUsage is the sum of a meter's charges that are within its window, or still held. A write asks before it charges.
-func (tx *Tx) MeterUsage(c policy.Charge) int64 {
+func (tx *txn) MeterUsage(c policy.Charge) int64 {
 	m := tx.meter(tx.MeterName(c.Meter))
 	m.seen, m.charge = true, c
 	if c.Window > 0 {
@@ -67,7 +67,7 @@ func (tx *Tx) MeterUsage(c policy.Charge) int64 {
 
 // flushMeters brings the totals up to date, in the order of their names. If others have meanwhile
 // taken the room that this write saw, it fails with a NULL total, and is run again.
-func (tx *Tx) flushMeters() {
+func (tx *txn) flushMeters() {
 	for _, name := range canon.Keys(tx.meters) {
 		m := tx.meters[name]
 		for _, s := range m.totals {
@@ -84,18 +84,18 @@ func (tx *Tx) flushMeters() {
 }
 
 // ChargeRead charges a read, which holds nothing and is never returned.
-func (tx *Tx) ChargeRead(holder string, charges []policy.Charge) {
+func (tx *txn) ChargeRead(holder string, charges []policy.Charge) {
 	tx.charge(holder, charges, tx.Now(), false)
 }
 
-func (tx *Tx) charge(holder string, charges []policy.Charge, at time.Time, held bool) {
+func (tx *txn) charge(holder string, charges []policy.Charge, at time.Time, held bool) {
 	for _, c := range charges {
 		tx.exec(`INSERT INTO charges (meter, charged_at, holder, amount, held) VALUES ($1, $2, $3, $4, $5)`, tx.MeterName(c.Meter), micros(at), holder, c.Amount, boolToInt(held))
 		tx.addToMeter(c, c.Amount, at, held)
 	}
 }
 
-func (tx *Tx) addToMeter(c policy.Charge, amount int64, at time.Time, held bool) {
+func (tx *txn) addToMeter(c policy.Charge, amount int64, at time.Time, held bool) {
 	m := tx.meter(tx.MeterName(c.Meter))
 	if held || at.UnixMicro() > m.start {
 		m.added += amount
@@ -109,7 +109,7 @@ func (tx *Tx) addToMeter(c policy.Charge, amount int64, at time.Time, held bool)
 
 // updateCharges keeps an intent's charges in step with it. They are dated from its gate while they
 // are still held, so that closing it changes no total, and need not wait for a busy meter.
-func (tx *Tx) updateCharges(before, i *kernel.Intent) {
+func (tx *txn) updateCharges(before, i *kernel.Intent) {
 	old, oldAt, oldHeld := chargesOf(before)
 	now, at, held := chargesOf(i)
 	if at.Equal(oldAt) && slices.EqualFunc(old, now, func(a, b policy.Charge) bool { return a.Meter == b.Meter && a.Amount == b.Amount }) {

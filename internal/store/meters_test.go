@@ -31,7 +31,7 @@ func TestMeters(t *testing.T) {
 		equal(t, "and a narrower lets it go", r.used(time.Hour), 101)
 		r.putIntents(chargedIntent("held", api.Failed, 1, 0), chargedIntent("old", api.Escalated, 10, 0))
 		equal(t, "a failure returns its hold, and a reopening takes one", r.used(time.Hour), 110)
-		r.write(func(tx *Tx) { tx.ChargeRead("read", []policy.Charge{{Meter: "m", Amount: 1000}}) })
+		r.write(func(tx *txn) { tx.ChargeRead("read", []policy.Charge{{Meter: "m", Amount: 1000}}) })
 		equal(t, "no window is for good", r.used(0), 1110)
 	})
 }
@@ -39,7 +39,7 @@ func TestMeters(t *testing.T) {
 func TestBudgetHoldIsReleasedAfterBackwardClockStep(t *testing.T) {
 	onBothDatabases(t, func(t *testing.T, r testStore) {
 		r.putIntents(chargedIntent("held", api.Queued, 1, 2*time.Hour))
-		r.write(func(tx *Tx) {
+		r.write(func(tx *txn) {
 			i := tx.Intent("held").Adjusted(kernel.Clock{Now: tx.Now(), Steps: kernel.ClockSteps{Back: time.Minute}})
 			tx.Apply(kernel.Cancel(&i, "admin", tx.Now()))
 		})
@@ -69,14 +69,14 @@ func TestMeterTotalsMatchSumOfCharges(t *testing.T) {
 
 func TestMeterTotalSlidesWithWindow(t *testing.T) {
 	onBothDatabases(t, func(t *testing.T, r testStore) {
-		r.write(func(tx *Tx) {
+		r.write(func(tx *txn) {
 			for n := range slideAfter {
 				tx.charge(fmt.Sprint(n), []policy.Charge{{Meter: "m", Amount: 10}}, tx.Now().Add(-2*time.Hour), n == 0)
 			}
 		})
 		r.putIntents(chargedIntent("new", api.Verified, 1, 0))
 		total := func() int64 {
-			return read(r, func(tx *Tx) int64 { return first(queryColumn[int64](tx, `SELECT total FROM meters`)) })
+			return read(r, func(tx *txn) int64 { return first(queryColumn[int64](tx, `SELECT total FROM meters`)) })
 		}
 		equal(t, "used, then the total", []int64{r.used(time.Hour), total(), r.used(time.Hour)}, []int64{11, 1, 11})
 		equal(t, "in a wider window", []int64{r.used(3 * time.Hour), total()}, []int64{641, 641})
@@ -87,7 +87,7 @@ func TestWriteRetriesAfterBudgetConflict(t *testing.T) {
 	r := openTestStore(t, pgtest.Database(t))
 	charge, seen := policy.Charge{Meter: "m", Amount: 4, Limit: 10}, []int64{}
 	spend := func(holder string, meanwhile func()) {
-		r.write(func(tx *Tx) {
+		r.write(func(tx *txn) {
 			used := tx.MeterUsage(charge)
 			seen = append(seen, used)
 			if used+charge.Amount <= charge.Limit {

@@ -67,7 +67,7 @@ const createMigrations = `CREATE TABLE migrations (id integer PRIMARY KEY GENERA
 	INSERT INTO migrations (version_id, is_applied) VALUES (0, true)`
 
 func applyPostgres(ctx context.Context, p *pgConn) error {
-	tx := &Tx{conn: p}
+	tx := &txn{conn: p}
 	script := func(statements string) {
 		tx.flush()
 		if tx.err == nil {

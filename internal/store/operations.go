@@ -8,33 +8,33 @@ import (
 )
 
 // Halts lists what may not send, by connector.
-func (tx *Tx) Halts() (all []api.Halt) {
+func (tx *txn) Halts() (all []api.Halt) {
 	tx.queueHalts(&all)
 	tx.flush()
 	return all
 }
 
-func (tx *Tx) queueHalts(all *[]api.Halt) {
+func (tx *txn) queueHalts(all *[]api.Halt) {
 	queueRecords(tx, func(h *api.Halt) { *all = append(*all, *h) }, `SELECT body FROM halts ORDER BY connector`)
 }
 
 // PutHalt keeps a halt, in place of any on the same connector.
-func (tx *Tx) PutHalt(h api.Halt) {
+func (tx *txn) PutHalt(h api.Halt) {
 	tx.exec(`INSERT INTO halts (connector, body) VALUES ($1, $2) ON CONFLICT (connector) DO UPDATE SET body = $2`, h.Connector, canon.Encode(h))
 }
 
 // DeleteHalt lifts a halt.
-func (tx *Tx) DeleteHalt(connector string) {
+func (tx *txn) DeleteHalt(connector string) {
 	tx.exec(`DELETE FROM halts WHERE connector = $1`, connector)
 }
 
 // SigningKeys lists the public half of every key that has signed, oldest first.
-func (tx *Tx) SigningKeys() []string {
+func (tx *txn) SigningKeys() []string {
 	return queryColumn[string](tx, `SELECT public_key FROM signing_keys ORDER BY added_at`)
 }
 
 // AddSigningKey notes a key that signs from now on.
-func (tx *Tx) AddSigningKey(public string) {
+func (tx *txn) AddSigningKey(public string) {
 	tx.exec(`INSERT INTO signing_keys (public_key, added_at) VALUES ($1, $2)`, public, micros(tx.Now()))
 }
 
@@ -45,12 +45,12 @@ const (
 )
 
 // MarkBackup notes that the database lacks whatever happened after some time.
-func (tx *Tx) MarkBackup(taken time.Time) {
+func (tx *txn) MarkBackup(taken time.Time) {
 	tx.putSetting(backupSetting, taken.UTC().Format(time.RFC3339))
 }
 
 // BackupMark is that time, or empty if the database is no backup.
-func (tx *Tx) BackupMark() string { return tx.setting(backupSetting) }
+func (tx *txn) BackupMark() string { return tx.setting(backupSetting) }
 
 // DeleteBackupMark makes it the live database.
-func (tx *Tx) DeleteBackupMark() { tx.exec(`DELETE FROM settings WHERE name = $1`, backupSetting) }
+func (tx *txn) DeleteBackupMark() { tx.exec(`DELETE FROM settings WHERE name = $1`, backupSetting) }

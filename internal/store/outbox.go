@@ -52,7 +52,7 @@ func (s *Store) SetNotificationRouter(outlets func(*kernel.Intent) []string) {
 }
 
 // updateOutbox keeps the outbox in step with an intent.
-func (tx *Tx) updateOutbox(before, i *kernel.Intent) {
+func (tx *txn) updateOutbox(before, i *kernel.Intent) {
 	if i.State == before.State && i.Since.Equal(before.Since) {
 		return
 	}
@@ -65,7 +65,7 @@ func (tx *Tx) updateOutbox(before, i *kernel.Intent) {
 	tx.enqueueNotifications(i.ID, i.State, tx.store.notifyRouter(i))
 }
 
-func (tx *Tx) enqueueNotifications(intent string, state api.State, outlets []string) {
+func (tx *txn) enqueueNotifications(intent string, state api.State, outlets []string) {
 	for _, outlet := range outlets {
 		tx.exec(`INSERT INTO outbox (intent, outlet, id, state, made_at, due_at, attempts) VALUES ($1, $2, $3, $4, $5, $5, 0)`,
 			intent, outlet, ids.New("msg"), string(state), micros(tx.Now()))
@@ -74,7 +74,7 @@ func (tx *Tx) enqueueNotifications(intent string, state api.State, outlets []str
 }
 
 // Backlogs has an entry for each outlet that has notices.
-func (tx *Tx) Backlogs() map[string]Backlog {
+func (tx *txn) Backlogs() map[string]Backlog {
 	all := map[string]Backlog{}
 	var outlet string
 	var count int
@@ -86,13 +86,13 @@ func (tx *Tx) Backlogs() map[string]Backlog {
 }
 
 // Destination is the outlet of this name. In a write, nobody else can change it.
-func (tx *Tx) Destination(name string) *Destination {
+func (tx *txn) Destination(name string) *Destination {
 	tx.lock("outlet:" + name)
 	return cmp.Or(first(queryRecords[Destination](tx, `SELECT body FROM outlets WHERE name = $1`, name)), &Destination{})
 }
 
 // PutDestination keeps an outlet.
-func (tx *Tx) PutDestination(name string, o *Destination) {
+func (tx *txn) PutDestination(name string, o *Destination) {
 	tx.exec(`INSERT INTO outlets (name, body) VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET body = $2`, name, canon.Encode(o))
 	if o.Holder == "" {
 		tx.Signal(OutboxTopic)
@@ -103,7 +103,7 @@ func (tx *Tx) PutDestination(name string, o *Destination) {
 const urgencyOrderSQL = `intent = '` + lossNotificationID + `' DESC, state = 'escalated' DESC`
 
 // NextNotification is an outlet's most urgent notice that is due, or nil.
-func (tx *Tx) NextNotification(outlet string) (next *Notification) {
+func (tx *txn) NextNotification(outlet string) (next *Notification) {
 	var n Notification
 	var made int64
 	var body []byte
@@ -120,16 +120,16 @@ func (tx *Tx) NextNotification(outlet string) (next *Notification) {
 }
 
 // PostponeNotification counts an attempt that failed, and sets the time of the next.
-func (tx *Tx) PostponeNotification(id string, until time.Time) {
+func (tx *txn) PostponeNotification(id string, until time.Time) {
 	tx.exec(`UPDATE outbox SET attempts = attempts + 1, due_at = $2 WHERE id = $1`, id, micros(until))
 }
 
 // DeleteNotification forgets a notice.
-func (tx *Tx) DeleteNotification(id string) { tx.exec(`DELETE FROM outbox WHERE id = $1`, id) }
+func (tx *txn) DeleteNotification(id string) { tx.exec(`DELETE FROM outbox WHERE id = $1`, id) }
 
 // TrimOutbox forgets an outlet's notices that were made by a time, and then all but so
 // many: the least urgent go first, and of those the oldest. It names their intents.
-func (tx *Tx) TrimOutbox(outlet string, madeBy time.Time, keep int) (intents []string) {
+func (tx *txn) TrimOutbox(outlet string, madeBy time.Time, keep int) (intents []string) {
 	tx.lock("outlet:" + outlet)
 	return queryColumn[string](tx, `DELETE FROM outbox WHERE outlet = $1 AND id NOT IN (
 			SELECT id FROM outbox WHERE outlet = $1 AND made_at > $2 ORDER BY `+urgencyOrderSQL+`, made_at DESC LIMIT $3

@@ -10,7 +10,7 @@ const MaxPageMemory = 24 << 20
 
 // intentPageLoader loads the intents of one page.
 type intentPageLoader struct {
-	tx     *Tx
+	tx     *txn
 	weight int64
 }
 

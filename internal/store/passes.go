@@ -14,7 +14,7 @@ type Session struct {
 const sessionsLock = "passes"
 
 // Session is the one with this hash, or nil if there is none or it has ended. In a write, nobody else can take it.
-func (tx *Tx) Session(hash string) (found *Session) {
+func (tx *txn) Session(hash string) (found *Session) {
 	tx.lock(sessionsLock)
 	p := Session{Hash: hash}
 	var ends, horizon int64
@@ -25,7 +25,7 @@ func (tx *Tx) Session(hash string) (found *Session) {
 }
 
 // AddSession keeps a pass. It drops all that have ended, and the person's oldest of that kind beyond most.
-func (tx *Tx) AddSession(p Session, most int) {
+func (tx *txn) AddSession(p Session, most int) {
 	tx.lock(sessionsLock)
 	tx.exec(`DELETE FROM passes WHERE ends_at <= $1`, micros(tx.Now()))
 	tx.exec(`DELETE FROM passes WHERE person = $1 AND kind = $2 AND hash NOT IN (SELECT hash FROM passes WHERE person = $1 AND kind = $2 ORDER BY made_at DESC LIMIT $3)`,
@@ -35,13 +35,13 @@ func (tx *Tx) AddSession(p Session, most int) {
 }
 
 // DeleteSession ends one.
-func (tx *Tx) DeleteSession(hash string) {
+func (tx *txn) DeleteSession(hash string) {
 	tx.lock(sessionsLock)
 	tx.exec(`DELETE FROM passes WHERE hash = $1`, hash)
 }
 
 // DeleteSessions ends all those of a person.
-func (tx *Tx) DeleteSessions(person string) {
+func (tx *txn) DeleteSessions(person string) {
 	tx.lock(sessionsLock)
 	tx.exec(`DELETE FROM passes WHERE person = $1`, person)
 }

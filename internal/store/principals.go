@@ -13,18 +13,18 @@ import (
 // Each kind of principal has a table of its own, so a token of one kind cannot be found as another.
 
 // Grant is the grant with this id, or nil.
-func (tx *Tx) Grant(id string) *kernel.Grant {
+func (tx *txn) Grant(id string) *kernel.Grant {
 	return first(queryRecords[kernel.Grant](tx, `SELECT body FROM grants WHERE id = $1`, id))
 }
 
 // GrantByToken is the grant whose token has this hash, or nil.
-func (tx *Tx) GrantByToken(hash string) *kernel.Grant {
+func (tx *txn) GrantByToken(hash string) *kernel.Grant {
 	tx.queueNow() // by which it will be judged
 	return first(queryRecords[kernel.Grant](tx, `SELECT body FROM grants WHERE token_hash = $1`, hash))
 }
 
 // AddGrant keeps a new grant.
-func (tx *Tx) AddGrant(g *kernel.Grant, tokenHash string) {
+func (tx *txn) AddGrant(g *kernel.Grant, tokenHash string) {
 	g.Clock = kernel.GrantClock{Issued: tx.clockSteps()}
 	tx.exec(`INSERT INTO grants (id, token_hash, root, agent, ends_at, body) VALUES ($1, $2, $3, $4, $5, $6)`,
 		g.ID, tokenHash, g.RootID(), g.Agent, g.ExpiresAt.UnixMicro(), canon.Encode(g))
@@ -32,7 +32,7 @@ func (tx *Tx) AddGrant(g *kernel.Grant, tokenHash string) {
 
 // grantChain is a grant and then its ancestors, or nil if one of them is not on record.
 // In a write, none of them can be revoked until the transaction ends.
-func (tx *Tx) grantChain(id string) []*kernel.Grant {
+func (tx *txn) grantChain(id string) []*kernel.Grant {
 	if id == "" {
 		return nil
 	}
@@ -56,31 +56,31 @@ func (tx *Tx) grantChain(id string) []*kernel.Grant {
 }
 
 // GrantTree lists the live grants that have this root, oldest first.
-func (tx *Tx) GrantTree(root string) []*kernel.Grant {
+func (tx *txn) GrantTree(root string) []*kernel.Grant {
 	return queryRecords[kernel.Grant](tx, `SELECT body FROM grants WHERE root = $1 AND ends_at > $2 ORDER BY seq`, root, micros(tx.Now()))
 }
 
 // LockGrantTree keeps other writes from adding to them until the transaction ends.
-func (tx *Tx) LockGrantTree(root string) { tx.lock(root) }
+func (tx *txn) LockGrantTree(root string) { tx.lock(root) }
 
 // GrantTreeSize locks and counts them.
-func (tx *Tx) GrantTreeSize(root string) int64 {
+func (tx *txn) GrantTreeSize(root string) int64 {
 	tx.LockGrantTree(root)
 	return first(queryColumn[int64](tx, `SELECT count(*) FROM grants WHERE root = $1 AND ends_at > $2`, root, micros(tx.Now())))
 }
 
 // AgentGrants lists an agent's live grants, oldest first.
-func (tx *Tx) AgentGrants(agent string) []*kernel.Grant {
+func (tx *txn) AgentGrants(agent string) []*kernel.Grant {
 	return queryRecords[kernel.Grant](tx, `SELECT body FROM grants WHERE agent = $1 AND ends_at > $2 ORDER BY seq`, agent, micros(tx.Now()))
 }
 
 // UpdateGrant keeps a grant's revocation.
-func (tx *Tx) UpdateGrant(g *kernel.Grant) {
+func (tx *txn) UpdateGrant(g *kernel.Grant) {
 	tx.exec(`UPDATE grants SET ends_at = $2, body = $3 WHERE id = $1`, g.ID, micros(g.RevokedAt), canon.Encode(g))
 }
 
 // Grants is one page of grants, newest first.
-func (tx *Tx) Grants(liveOnly bool, cursor int64, limit int) ([]*kernel.Grant, int64) {
+func (tx *txn) Grants(liveOnly bool, cursor int64, limit int) ([]*kernel.Grant, int64) {
 	after := int64(math.MinInt64)
 	if liveOnly {
 		after = tx.Now().UnixMicro()
@@ -89,43 +89,43 @@ func (tx *Tx) Grants(liveOnly bool, cursor int64, limit int) ([]*kernel.Grant, i
 }
 
 // Person is the person with this id, or nil.
-func (tx *Tx) Person(id string) *api.Person {
+func (tx *txn) Person(id string) *api.Person {
 	return first(queryRecords[api.Person](tx, `SELECT body FROM people WHERE id = $1`, id))
 }
 
 // PersonByToken is the person whose token has this hash, or nil.
-func (tx *Tx) PersonByToken(hash string) *api.Person {
+func (tx *txn) PersonByToken(hash string) *api.Person {
 	return first(queryRecords[api.Person](tx, `SELECT body FROM people WHERE token_hash = $1`, hash))
 }
 
 // People lists everyone, by id.
-func (tx *Tx) People() []*api.Person {
+func (tx *txn) People() []*api.Person {
 	return queryRecords[api.Person](tx, `SELECT body FROM people ORDER BY id`)
 }
 
 // PutPerson keeps a person, in place of any with the same id.
-func (tx *Tx) PutPerson(p api.Person, tokenHash string) {
+func (tx *txn) PutPerson(p api.Person, tokenHash string) {
 	tx.exec(`INSERT INTO people (id, token_hash, body) VALUES ($1, $2, $3) ON CONFLICT (id) DO UPDATE SET token_hash = $2, body = $3`, p.ID, tokenHash, canon.Encode(p))
 }
 
 // DeletePerson forgets a person. The record still names them.
-func (tx *Tx) DeletePerson(id string) { tx.exec(`DELETE FROM people WHERE id = $1`, id) }
+func (tx *txn) DeletePerson(id string) { tx.exec(`DELETE FROM people WHERE id = $1`, id) }
 
 // Worker is the worker with this id, or nil.
-func (tx *Tx) Worker(id string) *api.Worker {
+func (tx *txn) Worker(id string) *api.Worker {
 	return first(queryRecords[api.Worker](tx, `SELECT body FROM workers WHERE id = $1`, id))
 }
 
 // DeleteWorker forgets a worker. The record still names it.
-func (tx *Tx) DeleteWorker(id string) { tx.exec(`DELETE FROM workers WHERE id = $1`, id) }
+func (tx *txn) DeleteWorker(id string) { tx.exec(`DELETE FROM workers WHERE id = $1`, id) }
 
 // WorkerByToken is the worker whose token has this hash, or nil.
-func (tx *Tx) WorkerByToken(hash string) *api.Worker {
+func (tx *txn) WorkerByToken(hash string) *api.Worker {
 	return first(queryRecords[api.Worker](tx, `SELECT body FROM workers WHERE token_hash = $1`, hash))
 }
 
 // PutWorker keeps a worker, in place of any with the same id.
-func (tx *Tx) PutWorker(w api.Worker, tokenHash string) {
+func (tx *txn) PutWorker(w api.Worker, tokenHash string) {
 	tx.exec(`INSERT INTO workers (id, token_hash, body) VALUES ($1, $2, $3) ON CONFLICT (id) DO UPDATE SET token_hash = $2, body = $3`, w.ID, tokenHash, canon.Encode(w))
 }
 
@@ -138,14 +138,14 @@ type IdempotencyRecord struct {
 }
 
 // IdempotencyRecord is what a grant's key was used for, or nil.
-func (tx *Tx) IdempotencyRecord(grant, key string) *IdempotencyRecord {
+func (tx *txn) IdempotencyRecord(grant, key string) *IdempotencyRecord {
 	tx.lock(grant + " " + key)
 	plain := hashName("key", key) // erasure keys it
 	return first(queryRecords[IdempotencyRecord](tx, `SELECT body FROM request_keys WHERE grant_id = $1 AND key IN ($2, $3)`, grant, plain, tx.dataKey().Digest(plain)))
 }
 
 // PutIdempotencyRecord keeps what a grant's key was used for.
-func (tx *Tx) PutIdempotencyRecord(grant, key string, k IdempotencyRecord) {
+func (tx *txn) PutIdempotencyRecord(grant, key string, k IdempotencyRecord) {
 	tx.exec(`INSERT INTO request_keys (grant_id, key, body, subject) VALUES ($1, $2, $3, $4) ON CONFLICT (grant_id, key) DO UPDATE SET body = $3`,
 		grant, hashName("key", key), canon.Encode(k), cmp.Or(k.Intent, k.Decision.Candidate))
 }

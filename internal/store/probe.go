@@ -45,7 +45,7 @@ func existsOnPostgres(ctx context.Context, url string) (is bool, err error) {
 }
 
 // LastEventTime is the time of the newest event.
-func (tx *Tx) LastEventTime() time.Time {
+func (tx *txn) LastEventTime() time.Time {
 	e, _ := evidence.ParseEvent(first(queryColumn[[]byte](tx, `SELECT body FROM events ORDER BY seq DESC LIMIT 1`))) // there may be none
 	return e.Time
 }

@@ -10,9 +10,9 @@ import (
 const MaxPermissionChecks = 1000
 
 // CanRead reports whether there is a story with this id that a person may read.
-func (tx *Tx) CanRead(v kernel.ReadScope, id string) bool { return tx.canRead(v, `s.id = $1`, id) }
+func (tx *txn) CanRead(v kernel.ReadScope, id string) bool { return tx.canRead(v, `s.id = $1`, id) }
 
-func (tx *Tx) canRead(v kernel.ReadScope, condition string, key any) (visible bool) {
+func (tx *txn) canRead(v kernel.ReadScope, condition string, key any) (visible bool) {
 	var requestor string
 	var body []byte
 	tx.query(`SELECT s.requestor, i.body FROM stories s LEFT JOIN intents i ON i.seq = s.seq WHERE `+condition, []any{key}, []any{&requestor, &body}, func() {
@@ -21,9 +21,9 @@ func (tx *Tx) canRead(v kernel.ReadScope, condition string, key any) (visible bo
 	return visible
 }
 
-// findVisible is [Tx.find] without what the person of the query may not read.
+// findVisible is [txn.find] without what the person of the query may not read.
 // The query narrows by action and requestor, and the kernel rules on each story.
-func (tx *Tx) findVisible(q Query, cursor int64, limit int) (found []int64, next int64) {
+func (tx *txn) findVisible(q Query, cursor int64, limit int) (found []int64, next int64) {
 	if q.Scope == nil || q.Scope.All {
 		return tx.find(q, cursor, limit)
 	}
@@ -42,7 +42,7 @@ func (tx *Tx) findVisible(q Query, cursor int64, limit int) (found []int64, next
 
 // OldestIntents is one page of the intents that a person may read in a state that needs a person,
 // oldest first, from after the cursor, and the cursor of the next.
-func (tx *Tx) OldestIntents(state api.State, v kernel.ReadScope, cursor int64, limit int) ([]*kernel.Intent, int64) {
+func (tx *txn) OldestIntents(state api.State, v kernel.ReadScope, cursor int64, limit int) ([]*kernel.Intent, int64) {
 	requestor := v.ID
 	if v.All {
 		requestor = ""

@@ -27,7 +27,7 @@ type QueueEntry struct {
 const skipHorizon = time.Second
 
 // QueueEntries lists the first intents in a connector's queue, leaving out those of some actions.
-func (tx *Tx) QueueEntries(queue Queue, connector string, limit int, skip ...string) (all []QueueEntry) {
+func (tx *txn) QueueEntries(queue Queue, connector string, limit int, skip ...string) (all []QueueEntry) {
 	var p QueueEntry
 	var at int64
 	where, args := `@ IS NOT NULL`, []any{connector, limit}
@@ -44,18 +44,18 @@ func (tx *Tx) QueueEntries(queue Queue, connector string, limit int, skip ...str
 }
 
 // Postpone puts off an intent's turn in a queue, if it is in that. It does not read the intent, which may be what fails.
-func (tx *Tx) Postpone(queue Queue, id string, until time.Time) {
+func (tx *txn) Postpone(queue Queue, id string, until time.Time) {
 	tx.exec(strings.ReplaceAll(`UPDATE intents SET @ = $2 WHERE id = $1 AND @ < $2`, "@", string(queue)), id, micros(until))
 	tx.setAlarm(until)
 }
 
 // QueueLength counts those who wait for a connector's gate, up to a limit.
-func (tx *Tx) QueueLength(connector string, limit int) int {
+func (tx *txn) QueueLength(connector string, limit int) int {
 	return first(queryColumn[int](tx, `SELECT count(*) FROM (SELECT 1 FROM intents WHERE connector = $1 AND ready_at IS NOT NULL LIMIT $2) AS waiting`, connector, limit))
 }
 
 // QueuedConnectors names the connectors that have something in a queue.
-func (tx *Tx) QueuedConnectors(queue Queue) (names []string) {
+func (tx *txn) QueuedConnectors(queue Queue) (names []string) {
 	query := `SELECT connector FROM intents WHERE connector > $1 AND ` + string(queue) + ` IS NOT NULL ORDER BY connector LIMIT 1`
 	for name := first(queryColumn[string](tx, query, "")); name != ""; name = first(queryColumn[string](tx, query, name)) {
 		names = append(names, name)
@@ -67,7 +67,7 @@ func (tx *Tx) QueuedConnectors(queue Queue) (names []string) {
 func ReadyTopic(connector string) string { return "ready:" + connector }
 
 // signalReady wakes whoever takes a connector's intents to the gate.
-func (tx *Tx) signalReady(connector string, at time.Time) {
+func (tx *txn) signalReady(connector string, at time.Time) {
 	if !at.IsZero() {
 		tx.setAlarm(at)
 		tx.Signal(ReadyTopic(connector))
@@ -75,7 +75,7 @@ func (tx *Tx) signalReady(connector string, at time.Time) {
 }
 
 // RequeueAll has every intent that wants the gate try it now.
-func (tx *Tx) RequeueAll() {
+func (tx *txn) RequeueAll() {
 	tx.exec(`UPDATE intents SET ready_at = $1 WHERE ready_at > $1`, micros(tx.Now()))
 	for _, connector := range tx.QueuedConnectors(Ready) {
 		tx.signalReady(connector, tx.Now())

@@ -9,13 +9,13 @@ const notBeforeSetting = "not_before:"
 const sortableTime = "20060102150405.000000"
 
 // NotBefore is the time before which a connector's target has asked for no calls. It may be past, or zero.
-func (tx *Tx) NotBefore(connector string) time.Time {
+func (tx *txn) NotBefore(connector string) time.Time {
 	until, _ := time.Parse(sortableTime, tx.setting(notBeforeSetting+connector)) // zero if there is none
 	return until
 }
 
 // ExtendNotBefore moves that time to until, unless it is later already.
-func (tx *Tx) ExtendNotBefore(connector string, until time.Time) {
+func (tx *txn) ExtendNotBefore(connector string, until time.Time) {
 	tx.exec(`INSERT INTO settings (name, value) VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = $2 WHERE settings.value < $2`,
 		notBeforeSetting+connector, until.UTC().Format(sortableTime))
 }

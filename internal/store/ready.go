@@ -92,7 +92,7 @@ func (s *Store) runReadyCheck(c *readyCheck, failed bool) {
 		size = 1
 	}
 	err := s.backend.probe(size > 0, func(conn conn) error {
-		tx := &Tx{store: s, conn: conn}
+		tx := &txn{store: s, conn: conn}
 		tx.setting("source")
 		if size > 0 {
 			tx.writeAndDelete(size)
@@ -107,7 +107,7 @@ func (s *Store) runReadyCheck(c *readyCheck, failed bool) {
 }
 
 // writeAndDelete has the commit write at least size bytes, which are random so that PostgreSQL cannot compress them.
-func (tx *Tx) writeAndDelete(size int) {
+func (tx *txn) writeAndDelete(size int) {
 	var value strings.Builder
 	for value.Len() < size {
 		value.WriteString(rand.Text())

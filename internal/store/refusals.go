@@ -18,7 +18,7 @@ var refusalCodes = map[kernel.DenialKind]api.Code{kernel.Forbidden: RefusedForbi
 
 // RecordEvent commits an event that accompanies no other change.
 func (s *Store) RecordEvent(ctx context.Context, e kernel.Event) error {
-	return s.Write(ctx, func(tx *Tx) error {
+	return s.txWrite(ctx, func(tx *txn) error {
 		tx.Record(e)
 		return nil
 	})

@@ -16,14 +16,14 @@ const (
 )
 
 // LastFile is the SQLite file that this database was last served from, or nil.
-func (tx *Tx) LastFile() (id *osfile.ID) {
+func (tx *txn) LastFile() (id *osfile.ID) {
 	queueSetting(tx, fileSetting, func(last *osfile.ID) { id = last })
 	tx.flush()
 	return id
 }
 
 // SetLastFile replaces it, and forgets any PostgreSQL server that the database has come from.
-func (tx *Tx) SetLastFile(id osfile.ID) {
+func (tx *txn) SetLastFile(id osfile.ID) {
 	tx.putSetting(fileSetting, string(canon.Encode(id)))
 	tx.exec(`DELETE FROM settings WHERE name = $1 OR name LIKE $2`, timelineSetting, replicaSetting+"%")
 }
@@ -52,7 +52,7 @@ type Replica struct {
 }
 
 // Heartbeat is that of this process as of now. Aurora has no timelines, and refuses the functions of the write-ahead log.
-func (tx *Tx) Heartbeat() (r Replica) {
+func (tx *txn) Heartbeat() (r Replica) {
 	tx.query(`SELECT CASE WHEN to_regproc('aurora_version') IS NULL THEN left(pg_walfile_name(pg_current_wal_lsn()), 8) ELSE '' END,
 		'events'::regclass::oid::text, current_setting('synchronous_standby_names') <> ''`,
 		nil, []any{&r.Timeline.ID, &r.Timeline.Tables, &r.Synchronous}, nil)
@@ -62,7 +62,7 @@ func (tx *Tx) Heartbeat() (r Replica) {
 
 // ConfirmedTimeline is the last on which the history was known to be whole, or zero.
 // In a write, nobody else can change it or the heartbeats.
-func (tx *Tx) ConfirmedTimeline() (timeline Timeline) {
+func (tx *txn) ConfirmedTimeline() (timeline Timeline) {
 	tx.lock(timelineSetting)
 	queueSetting(tx, timelineSetting, func(t *Timeline) { timeline = *t })
 	tx.flush()
@@ -70,10 +70,10 @@ func (tx *Tx) ConfirmedTimeline() (timeline Timeline) {
 }
 
 // ConfirmTimeline replaces it.
-func (tx *Tx) ConfirmTimeline(t Timeline) { tx.putSetting(timelineSetting, string(canon.Encode(t))) }
+func (tx *txn) ConfirmTimeline(t Timeline) { tx.putSetting(timelineSetting, string(canon.Encode(t))) }
 
 // Replicas is the last heartbeat of each replica, by its id.
-func (tx *Tx) Replicas() map[string]Replica {
+func (tx *txn) Replicas() map[string]Replica {
 	all := map[string]Replica{}
 	var name, value string
 	tx.query(`SELECT name, value FROM settings WHERE name LIKE $1`, []any{replicaSetting + "%"}, []any{&name, &value}, func() {
@@ -83,11 +83,11 @@ func (tx *Tx) Replicas() map[string]Replica {
 }
 
 // PutReplica keeps a heartbeat.
-func (tx *Tx) PutReplica(id string, r Replica) {
+func (tx *txn) PutReplica(id string, r Replica) {
 	tx.putSetting(replicaSetting+id, string(canon.Encode(r)))
 }
 
 // DeleteReplica forgets a process.
-func (tx *Tx) DeleteReplica(id string) {
+func (tx *txn) DeleteReplica(id string) {
 	tx.exec(`DELETE FROM settings WHERE name = $1`, replicaSetting+id)
 }

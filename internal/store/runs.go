@@ -11,18 +11,18 @@ import (
 )
 
 // Run is the run with this id, or nil. In a write, nobody else can change it or add to it.
-func (tx *Tx) Run(id string) *kernel.Run {
+func (tx *txn) Run(id string) *kernel.Run {
 	tx.lock(id)
 	return first(queryRecords[kernel.Run](tx, `SELECT body FROM runs WHERE id = $1`, id))
 }
 
 // PutRun keeps a run.
-func (tx *Tx) PutRun(r *kernel.Run) {
+func (tx *txn) PutRun(r *kernel.Run) {
 	tx.exec(`INSERT INTO runs (id, requestor, body) VALUES ($1, $2, $3) ON CONFLICT (id) DO UPDATE SET body = $3`, r.ID, r.Requestor, canon.Encode(r))
 }
 
 // Runs is one page of a requestor's runs, or of everyone's, newest first.
-func (tx *Tx) Runs(requestor string, cursor int64, limit int) ([]*kernel.Run, int64) {
+func (tx *txn) Runs(requestor string, cursor int64, limit int) ([]*kernel.Run, int64) {
 	query := `SELECT seq, body FROM runs WHERE $3 = '' AND seq < $1 ORDER BY seq DESC LIMIT $2`
 	if requestor != "" {
 		query = `SELECT seq, body FROM runs WHERE requestor = $3 AND seq < $1 ORDER BY seq DESC LIMIT $2`
@@ -31,7 +31,7 @@ func (tx *Tx) Runs(requestor string, cursor int64, limit int) ([]*kernel.Run, in
 }
 
 // RunOwner is the grant that began a run, with its first candidate or else its first turn.
-func (tx *Tx) RunOwner(r *kernel.Run) *kernel.Grant {
+func (tx *txn) RunOwner(r *kernel.Run) *kernel.Grant {
 	step := first(queryRecords[kernel.Step](tx, `SELECT body FROM steps WHERE run = $1 AND number = 1`, r.ID))
 	if step != nil && step.At.Equal(r.BeganAt) {
 		return tx.Grant(step.Grant)
@@ -40,19 +40,19 @@ func (tx *Tx) RunOwner(r *kernel.Run) *kernel.Grant {
 }
 
 // IsRunParticipant reports whether a grant has opened a turn or proposed in a run.
-func (tx *Tx) IsRunParticipant(run, grant string) bool {
+func (tx *txn) IsRunParticipant(run, grant string) bool {
 	turns := queryColumn[int64](tx, `SELECT number FROM turns WHERE run = $1 AND grant_id = $2 LIMIT 1`, run, grant)
 	return len(turns) > 0 || slices.ContainsFunc(tx.Steps(run), func(s *kernel.Step) bool { return s.Grant == grant })
 }
 
 // AddTurn keeps a run's new turn.
-func (tx *Tx) AddTurn(run string, t *kernel.Turn) {
+func (tx *txn) AddTurn(run string, t *kernel.Turn) {
 	tx.exec(`INSERT INTO catalogues (digest, body) VALUES ($1, $2) ON CONFLICT DO NOTHING`, t.Digest, canon.Encode(t.Offered))
 	tx.exec(`INSERT INTO turns (run, grant_id, number, body) VALUES ($1, $2, $3, $4)`, run, t.Grant, t.Number, canon.Encode(t))
 }
 
 // AddStep keeps a run's latest step.
-func (tx *Tx) AddStep(r *kernel.Run, s *kernel.Step) {
+func (tx *txn) AddStep(r *kernel.Run, s *kernel.Step) {
 	tx.PutRun(r)
 	s = tx.hashStep(s)
 	tx.exec(`INSERT INTO steps (run, number, key, action, intent, returned, body) VALUES ($1, $2, $3, $4, $5, 0, $6)`,
@@ -60,12 +60,12 @@ func (tx *Tx) AddStep(r *kernel.Run, s *kernel.Step) {
 }
 
 // MarkStepReturned notes that a step was a read which gave its data.
-func (tx *Tx) MarkStepReturned(r *kernel.Run) {
+func (tx *txn) MarkStepReturned(r *kernel.Run) {
 	tx.exec(`UPDATE steps SET returned = 1 WHERE run = $1 AND number = $2`, r.ID, r.Steps)
 }
 
 // Steps is all those of a run, oldest first.
-func (tx *Tx) Steps(run string) (all []*kernel.Step) {
+func (tx *txn) Steps(run string) (all []*kernel.Step) {
 	var returned int64
 	var body []byte
 	tx.query(`SELECT returned, body FROM steps WHERE run = $1 ORDER BY number`, []any{run}, []any{&returned, &body}, func() {
@@ -75,7 +75,7 @@ func (tx *Tx) Steps(run string) (all []*kernel.Step) {
 	return all
 }
 
-func (tx *Tx) runFacts(w *kernel.RunQuery) (f kernel.RunFacts) {
+func (tx *txn) runFacts(w *kernel.RunQuery) (f kernel.RunFacts) {
 	f.Run = tx.Run(w.ID)
 	if f.Run == nil {
 		return f
@@ -107,7 +107,7 @@ func (tx *Tx) runFacts(w *kernel.RunQuery) (f kernel.RunFacts) {
 }
 
 // StepArgs is the arguments of a step as they came, unless they have been erased. A duplicate has those of its intent.
-func (tx *Tx) StepArgs(s api.Step) string {
+func (tx *txn) StepArgs(s api.Step) string {
 	var content struct {
 		Args string `json:"args"`
 	}

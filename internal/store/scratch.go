@@ -27,7 +27,7 @@ func OpenMemory(ctx context.Context, clock func() time.Time) (Memory, error) {
 
 // Clear forgets everything, the time included. That is much quicker than making another.
 func (s Memory) Clear(ctx context.Context) error {
-	return s.Write(ctx, func(tx *Tx) error {
+	return s.txWrite(ctx, func(tx *txn) error {
 		for _, table := range queryColumn[string](tx, `SELECT name FROM sqlite_schema WHERE type = 'table'`) {
 			tx.exec(`DELETE FROM ` + table)
 		}

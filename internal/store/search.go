@@ -35,7 +35,7 @@ type Query struct {
 type indexScan struct{ table, column, number, key string }
 
 // markScans has a second trail for erased stories, whose marks are keyed.
-func (tx *Tx) markScans(kind, value string) []indexScan {
+func (tx *txn) markScans(kind, value string) []indexScan {
 	plain := hashName(kind, value)
 	return []indexScan{{"marks", "mark", "story", plain}, {"marks", "mark", "story", tx.dataKey().Digest(plain)}}
 }
@@ -50,7 +50,7 @@ func columnScans(column string, values []string) (all []indexScan) {
 }
 
 // scanSQL is the query for those of a trail from $2 up to $3 that meet some conditions, newest first.
-func (tx *Tx) scanSQL(t indexScan, conditions string) string {
+func (tx *txn) scanSQL(t indexScan, conditions string) string {
 	span, order := `%[2]s = $1 AND %[3]s >= $2 AND %[3]s < $3`, `%[3]s DESC`
 	if t.column == "" {
 		span = `$1 = '' AND %[3]s >= $2 AND %[3]s < $3`
@@ -67,7 +67,7 @@ func (tx *Tx) scanSQL(t indexScan, conditions string) string {
 }
 
 // candidatePlans has, for each condition, the trails that between them have every story which meets it.
-func (tx *Tx) candidatePlans(q Query) (all [][]indexScan) {
+func (tx *txn) candidatePlans(q Query) (all [][]indexScan) {
 	for kind, value := range map[string]string{kernel.ByResource: q.Resource, kernel.ByCase: q.Case, kernel.ByTrace: q.Trace, kernel.ByStateHash: q.StateHash} {
 		if value != "" {
 			all = append(all, tx.markScans(kind, value))
@@ -102,7 +102,7 @@ func (tx *Tx) candidatePlans(q Query) (all [][]indexScan) {
 }
 
 // actionsWithPrefix names the actions on record that start so.
-func (tx *Tx) actionsWithPrefix(start string) (all []string) {
+func (tx *txn) actionsWithPrefix(start string) (all []string) {
 	next := queryColumn[string](tx, `SELECT action FROM stories WHERE action >= $1 ORDER BY action LIMIT 1`, start)
 	for len(next) > 0 && strings.HasPrefix(next[0], start) {
 		all = append(all, next[0])
@@ -112,7 +112,7 @@ func (tx *Tx) actionsWithPrefix(start string) (all []string) {
 }
 
 // choosePlan is the way that reaches furthest back within the window, and how far that is.
-func (tx *Tx) choosePlan(q Query, from, to int64) (best []indexScan, reach int64) {
+func (tx *txn) choosePlan(q Query, from, to int64) (best []indexScan, reach int64) {
 	reach = math.MaxInt64
 	for _, way := range tx.candidatePlans(q) {
 		floor := from
@@ -135,7 +135,7 @@ func (tx *Tx) choosePlan(q Query, from, to int64) (best []indexScan, reach int64
 
 // seqRange is the numbers between which a time range lies. Stories are numbered nearly
 // in the order of their times, so it looks at the many that are next to each end.
-func (tx *Tx) seqRange(q Query, cursor int64) (from, to int64) {
+func (tx *txn) seqRange(q Query, cursor int64) (from, to int64) {
 	to = cmp.Or(cursor, math.MaxInt64)
 	if !q.Since.IsZero() {
 		from = first(queryColumn[int64](tx, `SELECT coalesce(min(seq), $2) FROM (SELECT seq FROM stories WHERE at >= $1 ORDER BY at LIMIT $3) AS edge`, micros(q.Since), to, SearchWindow))
@@ -147,7 +147,7 @@ func (tx *Tx) seqRange(q Query, cursor int64) (from, to int64) {
 }
 
 // find numbers one page of stories, newest first, from before the cursor (zero for the start), and gives the cursor of the next.
-func (tx *Tx) find(q Query, cursor int64, limit int) (found []int64, next int64) {
+func (tx *txn) find(q Query, cursor int64, limit int) (found []int64, next int64) {
 	from, to := tx.seqRange(q, cursor)
 	way, reach := tx.choosePlan(q, from, to)
 	for _, t := range way {
@@ -212,7 +212,7 @@ func encodeList(names []string) string {
 }
 
 // Search is one page of stories, newest first, from before the cursor (zero for the start), and the cursor of the next page.
-func (tx *Tx) Search(q Query, cursor int64, limit int) (page []*api.Story, next int64) {
+func (tx *txn) Search(q Query, cursor int64, limit int) (page []*api.Story, next int64) {
 	found, next := tx.findVisible(q, cursor, limit)
 	for _, seq := range found {
 		page = append(page, tx.searchEntry(`s.seq = $1`, seq))
@@ -220,8 +220,8 @@ func (tx *Tx) Search(q Query, cursor int64, limit int) (page []*api.Story, next 
 	return page, next
 }
 
-// SearchIntents is [Tx.Search] for intents alone.
-func (tx *Tx) SearchIntents(q Query, cursor int64, limit int) (page []*kernel.Intent, next int64) {
+// SearchIntents is [txn.Search] for intents alone.
+func (tx *txn) SearchIntents(q Query, cursor int64, limit int) (page []*kernel.Intent, next int64) {
 	found, next := tx.findVisible(q, cursor, limit)
 	loader := intentPageLoader{tx: tx}
 	for n, seq := range found {
@@ -236,9 +236,9 @@ func (tx *Tx) SearchIntents(q Query, cursor int64, limit int) (page []*kernel.In
 }
 
 // SearchEntry is the story with this id, or nil.
-func (tx *Tx) SearchEntry(id string) *api.Story { return tx.searchEntry(`s.id = $1`, id) }
+func (tx *txn) SearchEntry(id string) *api.Story { return tx.searchEntry(`s.id = $1`, id) }
 
-func (tx *Tx) searchEntry(condition string, key any) (found *api.Story) {
+func (tx *txn) searchEntry(condition string, key any) (found *api.Story) {
 	var s api.Story
 	var at, erased int64
 	var body []byte

@@ -13,7 +13,7 @@ import (
 func TestSearchPagesCoverAllMatches(t *testing.T) {
 	onBothDatabases(t, func(t *testing.T, r testStore) {
 		const stories = 2*SearchWindow + 500
-		r.write(func(tx *Tx) {
+		r.write(func(tx *txn) {
 			tx.exec(`INSERT INTO stories (seq, id, action, requestor, agent, standing, at, erased)
 				WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < $1)
 				SELECT i, '' || i, 'a.' || (i % 2), 'person:' || (i % 3), CASE WHEN i % 2 = 0 OR i % 8001 = 0 THEN 'agent:even' ELSE 'agent:odd' END, 'read', i + i % 7, 0 FROM n`, stories)
@@ -38,13 +38,13 @@ func TestSearchPagesCoverAllMatches(t *testing.T) {
 			}
 			pages := 0
 			for cursor := int64(0); pages == 0 || cursor != 0; pages++ {
-				got = append(got, read(r, func(tx *Tx) (found []int64) { found, cursor = tx.find(c.Query, cursor, 100); return found })...)
+				got = append(got, read(r, func(tx *txn) (found []int64) { found, cursor = tx.find(c.Query, cursor, 100); return found })...)
 			}
 			if !slices.Equal(got, want) || pages < 2 {
 				t.Errorf("%s: %d pages have %.200s, want %.200s", name, pages, fmt.Sprint(got), fmt.Sprint(want))
 			}
 			c.Thorough = true
-			equal(t, name, read(r, func(tx *Tx) []int64 { found, _ := tx.find(c.Query, 0, stories); return found }), want)
+			equal(t, name, read(r, func(tx *txn) []int64 { found, _ := tx.find(c.Query, 0, stories); return found }), want)
 		}
 	})
 }

@@ -19,7 +19,7 @@ func sequenceLock(s *kernel.Sequence) string {
 }
 
 // sequenceFacts adds the earlier intents that one waits for, and a later one that has been sent. The id is empty for a new intent.
-func (tx *Tx) sequenceFacts(s *kernel.Sequence, id string, f *kernel.Facts) {
+func (tx *txn) sequenceFacts(s *kernel.Sequence, id string, f *kernel.Facts) {
 	own := int64(math.MaxInt64)
 	if id != "" {
 		own = first(queryColumn[int64](tx, `SELECT seq FROM intents WHERE id = $1`, id))
@@ -42,7 +42,7 @@ func (tx *Tx) sequenceFacts(s *kernel.Sequence, id string, f *kernel.Facts) {
 }
 
 // wakeSuccessors has the next queued intents of a sequence try the gate now, when one that they may wait for has moved on.
-func (tx *Tx) wakeSuccessors(before, i *kernel.Intent) {
+func (tx *txn) wakeSuccessors(before, i *kernel.Intent) {
 	waitedFor := before.State == api.Queued || before.State == api.Sending
 	if !i.Terms.Recovery.Stateful || !waitedFor || before.State == i.State {
 		return

@@ -55,7 +55,7 @@ func (hub *signalHub) sendAll() {
 }
 
 // Signal wakes those who watch a topic, if the transaction commits.
-func (tx *Tx) Signal(topic string) {
+func (tx *txn) Signal(topic string) {
 	if !slices.Contains(tx.signals, topic) {
 		tx.signals = append(tx.signals, topic)
 	}

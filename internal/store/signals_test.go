@@ -28,13 +28,13 @@ func receive(t *testing.T, what string, signal <-chan struct{}) {
 
 func TestSignalsFollowCommits(t *testing.T) {
 	onBothDatabases(t, func(t *testing.T, r testStore) {
-		for topic, write := range map[string]func(*Tx){
-			"a":                func(tx *Tx) { _ = addIntent("a", succeed)(tx) },
-			ReadyTopic("bank"): func(tx *Tx) { tx.signalReady("bank", farFuture) },
-			WorkerReadTopic("bank"): func(tx *Tx) {
+		for topic, write := range map[string]func(*txn){
+			"a":                func(tx *txn) { _ = addIntent("a", succeed)(tx) },
+			ReadyTopic("bank"): func(tx *txn) { tx.signalReady("bank", farFuture) },
+			WorkerReadTopic("bank"): func(tx *txn) {
 				tx.AddWorkerRead(WorkerRead{ID: "e", Order: api.WorkOrder{Connector: "bank", NotAfter: farFuture}})
 			},
-			"e": func(tx *Tx) { tx.UpdateWorkerRead(&WorkerRead{ID: "e", Outcome: &api.Outcome{}}) },
+			"e": func(tx *txn) { tx.UpdateWorkerRead(&WorkerRead{ID: "e", Outcome: &api.Outcome{}}) },
 		} {
 			signal, stop := r.Watch(topic)
 			r.write(write)
@@ -58,7 +58,7 @@ func TestSignalsCrossReplicasAfterADatabaseRestart(t *testing.T) {
 			must(t, cluster.Restart())
 			receive(t, "whatever was missed meanwhile", signal)
 		}
-		must(t, here.Write(t.Context(), addIntent(id, succeed)))
+		must(t, here.txWrite(t.Context(), addIntent(id, succeed)))
 		receive(t, id, signal)
 	}
 }

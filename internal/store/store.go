@@ -70,7 +70,7 @@ func Open(ctx context.Context, where string) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	err = s.WriteExclusive(ctx, func(tx *Tx) error {
+	err = s.txWriteExclusive(ctx, func(tx *txn) error {
 		if tx.setting(movedSetting) != "" {
 			return fmt.Errorf("the database %s has moved to PostgreSQL; give its URL with --database", where)
 		}
@@ -113,16 +113,16 @@ func (s *Store) WithInterceptor(around Interceptor) *Store {
 func (s *Store) Close() error { return s.backend.close() }
 
 // Read runs op on a snapshot. It must not write.
-func (s *Store) Read(ctx context.Context, op func(*Tx) error) error { return s.read(ctx, true, op) }
+func (s *Store) txRead(ctx context.Context, op func(*txn) error) error { return s.read(ctx, true, op) }
 
 // ReadNoSnapshot is [Store.Read] for an op that reads one thing, or whose reads need not agree. It spares PostgreSQL a round trip.
-func (s *Store) ReadNoSnapshot(ctx context.Context, op func(*Tx) error) error {
+func (s *Store) txReadNoSnapshot(ctx context.Context, op func(*txn) error) error {
 	return s.read(ctx, false, op)
 }
 
-func (s *Store) read(ctx context.Context, whole bool, op func(*Tx) error) error {
+func (s *Store) read(ctx context.Context, whole bool, op func(*txn) error) error {
 	run := func() error {
-		return classify(s.backend.read(ctx, whole, func(c conn) error { return (&Tx{store: s, conn: c}).run(op) }))
+		return classify(s.backend.read(ctx, whole, func(c conn) error { return (&txn{store: s, conn: c}).run(op) }))
 	}
 	if s.interceptor != nil {
 		return s.interceptor(ctx, false, run)()
@@ -133,7 +133,7 @@ func (s *Store) read(ctx context.Context, whole bool, op func(*Tx) error) error 
 // Write runs op in a transaction, and returns once that is on disk. Op makes no
 // outside call, and may run more than once. If op fails, nothing of it is kept.
 // Any other error leaves it open whether the commit happened.
-func (s *Store) Write(ctx context.Context, op func(*Tx) error) error {
+func (s *Store) txWrite(ctx context.Context, op func(*txn) error) error {
 	return s.begin(ctx, false, op)()
 }
 
@@ -141,24 +141,24 @@ func (s *Store) Write(ctx context.Context, op func(*Tx) error) error {
 // what every decision and gate rests on: once a revocation or a halt has
 // returned, none that did not see it is still to commit. It does not queue behind ordinary
 // writes, and on PostgreSQL it ends those that keep it waiting for some seconds.
-func (s *Store) WriteExclusive(ctx context.Context, op func(*Tx) error) error {
+func (s *Store) txWriteExclusive(ctx context.Context, op func(*txn) error) error {
 	return s.begin(ctx, true, op)()
 }
 
 // WriteAsync is [Store.Write] for a caller with something to do meanwhile. It must call wait.
-func (s *Store) WriteAsync(ctx context.Context, op func(*Tx) error) (wait func() error) {
+func (s *Store) txWriteAsync(ctx context.Context, op func(*txn) error) (wait func() error) {
 	return s.begin(ctx, false, op)
 }
 
 // WriteAfter begins a write after some time, unless end is called first. If it has begun, end waits for it.
-func (s *Store) WriteAfter(ctx context.Context, after time.Duration, op func(*Tx) error) (end func() (begun bool, err error)) {
+func (s *Store) txWriteAfter(ctx context.Context, after time.Duration, op func(*txn) error) (end func() (begun bool, err error)) {
 	result := make(chan error, 1)
 	var withdraw func() bool
 	if s.interceptor == nil {
-		withdraw = time.AfterFunc(after, func() { result <- s.Write(ctx, op) }).Stop
+		withdraw = time.AfterFunc(after, func() { result <- s.txWrite(ctx, op) }).Stop
 	} else { // which keeps its own time: what it does not run at once has lingered to the end
 		var ran bool
-		if wait := s.WriteAsync(ctx, func(tx *Tx) error { ran = true; return op(tx) }); ran {
+		if wait := s.txWriteAsync(ctx, func(tx *txn) error { ran = true; return op(tx) }); ran {
 			result <- wait()
 		}
 		withdraw = func() bool { return !ran }
@@ -171,17 +171,17 @@ func (s *Store) WriteAfter(ctx context.Context, after time.Duration, op func(*Tx
 	}
 }
 
-func (s *Store) begin(ctx context.Context, exclusive bool, op func(*Tx) error) func() error {
+func (s *Store) begin(ctx context.Context, exclusive bool, op func(*txn) error) func() error {
 	if s.interceptor != nil {
 		return s.interceptor(ctx, true, func() error { return s.tracked(ctx, exclusive, op)() })
 	}
 	return s.tracked(ctx, exclusive, op)
 }
 
-func (s *Store) commit(ctx context.Context, exclusive bool, op func(*Tx) error) func() error {
-	var tx *Tx
+func (s *Store) commit(ctx context.Context, exclusive bool, op func(*txn) error) func() error {
+	var tx *txn
 	committed := s.backend.write(ctx, exclusive, func(c conn) error {
-		tx = &Tx{store: s, conn: c, writes: true, takesLocks: s.shared && !exclusive}
+		tx = &txn{store: s, conn: c, writes: true, takesLocks: s.shared && !exclusive}
 		return tx.run(op)
 	})
 	return func() error {

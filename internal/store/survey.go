@@ -11,7 +11,7 @@ import (
 )
 
 // FenceNeighbors is the other intents that hold an intent's fences, and the first that queue for them.
-func (tx *Tx) FenceNeighbors(i *kernel.Intent) (all []*kernel.Intent) {
+func (tx *txn) FenceNeighbors(i *kernel.Intent) (all []*kernel.Intent) {
 	seen := map[string]bool{}
 	for _, fence := range i.Normal.Fences() {
 		for _, rival := range tx.rivals(fence, i.ID) {
@@ -31,7 +31,7 @@ type Meter struct {
 }
 
 // Meters lists those of a budget's meters that have charges within its window, the fullest first.
-func (tx *Tx) Meters(budget policy.Budget, limit int) (all []Meter) {
+func (tx *txn) Meters(budget policy.Budget, limit int) (all []Meter) {
 	var m Meter
 	tx.query(`SELECT name, currency, (SELECT holder FROM charges WHERE meter = m.name ORDER BY charged_at DESC LIMIT 1) FROM meters m
 		WHERE budget = $1 AND ((SELECT max(charged_at) FROM charges WHERE meter = m.name) > $2 OR EXISTS (SELECT 1 FROM charges WHERE meter = m.name AND held = 1))
@@ -62,7 +62,7 @@ func (t decisionCounts) add(body []byte) {
 	}
 }
 
-func (t decisionCounts) save(tx *Tx) {
+func (t decisionCounts) save(tx *txn) {
 	for key, count := range t {
 		tx.exec(`INSERT INTO tallies (at, verdict, count) VALUES ($1, $2, $3) ON CONFLICT (at, verdict) DO UPDATE SET count = tallies.count + $3`,
 			micros(key.From), string(key.Verdict), count)
@@ -70,7 +70,7 @@ func (t decisionCounts) save(tx *Tx) {
 }
 
 // DecisionCounts counts the decisions since some time.
-func (tx *Tx) DecisionCounts(since time.Time) map[DecisionBucket]int64 {
+func (tx *txn) DecisionCounts(since time.Time) map[DecisionBucket]int64 {
 	all := decisionCounts{}
 	var at, count int64
 	var verdict api.Verdict

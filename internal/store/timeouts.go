@@ -30,7 +30,7 @@ var timeouts = struct {
 }
 
 // allowSlow is for a transaction whose single statements, or the pauses between them, grow with the database.
-func (tx *Tx) allowSlow(timeout time.Duration) {
+func (tx *txn) allowSlow(timeout time.Duration) {
 	if tx.err == nil {
 		tx.err = tx.conn.allowSlow(timeout)
 	}

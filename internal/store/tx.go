@@ -16,11 +16,11 @@ import (
 	"github.com/doorsill/doorsill/internal/base/datakey"
 )
 
-// Tx is one transaction. Its methods return no errors: after the first failure
+// txn is one transaction. Its methods return no errors: after the first failure
 // they do nothing and give zero values, and the transaction fails whatever its
 // operation made of those. So nothing may be done with a value until the
 // transaction has returned without an error.
-type Tx struct {
+type txn struct {
 	store            *Store
 	conn             conn
 	writes           bool
@@ -39,8 +39,8 @@ type Tx struct {
 	commit           Commit
 }
 
-func (tx *Tx) run(op func(*Tx) error) error {
-	return tx.guard(func(tx *Tx) error {
+func (tx *txn) run(op func(*txn) error) error {
+	return tx.guard(func(tx *txn) error {
 		err := op(tx)
 		if err == nil && tx.writes {
 			tx.flushMeters()
@@ -50,7 +50,7 @@ func (tx *Tx) run(op func(*Tx) error) error {
 }
 
 // guard turns a panic into an error, and puts the database's own error first.
-func (tx *Tx) guard(op func(*Tx) error) (err error) {
+func (tx *txn) guard(op func(*txn) error) (err error) {
 	defer func() {
 		if p := recover(); p != nil {
 			err = fmt.Errorf("panic: %v\n%s", p, debug.Stack())
@@ -61,7 +61,7 @@ func (tx *Tx) guard(op func(*Tx) error) (err error) {
 }
 
 // Now is the database's time. It stands still within the transaction.
-func (tx *Tx) Now() time.Time {
+func (tx *txn) Now() time.Time {
 	tx.queueNow()
 	if *tx.now == 0 {
 		tx.flush()
@@ -70,7 +70,7 @@ func (tx *Tx) Now() time.Time {
 	return time.UnixMicro(*tx.now).UTC()
 }
 
-func (tx *Tx) queueNow() {
+func (tx *txn) queueNow() {
 	if tx.now == nil {
 		tx.now = new(int64)
 		tx.startSample()
@@ -83,7 +83,7 @@ func (tx *Tx) queueNow() {
 // lock waits for other writes on these keys. An operation takes its locks in
 // one order: its request key or errand; its run; an intent's consequence, fences and
 // links, all at once; its case; and, as it commits, meters by name.
-func (tx *Tx) lock(keys ...string) {
+func (tx *txn) lock(keys ...string) {
 	if !tx.takesLocks || tx.err != nil {
 		return
 	}
@@ -97,10 +97,10 @@ func (tx *Tx) lock(keys ...string) {
 }
 
 // exec has a statement run by the next read, or with the commit.
-func (tx *Tx) exec(query string, args ...any) { tx.queueQuery(query, args, nil, nil) }
+func (tx *txn) exec(query string, args ...any) { tx.queueQuery(query, args, nil, nil) }
 
 // insert adds rows, whose values stand one after another. Its statements come in a few sizes only, since each stays prepared.
-func (tx *Tx) insert(table, columns string, values []any) {
+func (tx *txn) insert(table, columns string, values []any) {
 	for width := strings.Count(columns, ",") + 1; len(values) > 0; {
 		count := width << (bits.Len(uint(min(len(values)/width, 64))) - 1)
 		marks := make([]string, count)
@@ -116,15 +116,15 @@ func (tx *Tx) insert(table, columns string, values []any) {
 	}
 }
 
-// queueQuery is [Tx.query] for rows that are not needed until the next read or flush has returned.
-func (tx *Tx) queueQuery(query string, args, into []any, row func()) {
+// queueQuery is [txn.query] for rows that are not needed until the next read or flush has returned.
+func (tx *txn) queueQuery(query string, args, into []any, row func()) {
 	if tx.err == nil {
 		err := tx.conn.send(statement{query, args, into, row})
 		tx.err = cmp.Or(tx.err, err)
 	}
 }
 
-func (tx *Tx) flush() {
+func (tx *txn) flush() {
 	if tx.err == nil {
 		err := tx.conn.flush()
 		tx.err = cmp.Or(tx.err, err)
@@ -132,19 +132,19 @@ func (tx *Tx) flush() {
 }
 
 // query scans every row into the same places, and calls row after each, unless that is nil.
-func (tx *Tx) query(query string, args, into []any, row func()) {
+func (tx *txn) query(query string, args, into []any, row func()) {
 	tx.queueQuery(query, args, into, row)
 	tx.flush()
 }
 
-// queueRecords has keep called with the body of each row, as [Tx.queueQuery] does.
-func queueRecords[T any](tx *Tx, keep func(*T), query string, args ...any) {
+// queueRecords has keep called with the body of each row, as [txn.queueQuery] does.
+func queueRecords[T any](tx *txn, keep func(*T), query string, args ...any) {
 	var body []byte
 	tx.queueQuery(query, args, []any{&body}, func() { keep(decode[T](tx, body)) })
 }
 
 // queryColumn is the first column of every row.
-func queryColumn[T any](tx *Tx, query string, args ...any) (all []T) {
+func queryColumn[T any](tx *txn, query string, args ...any) (all []T) {
 	var value T
 	tx.query(query, args, []any{&value}, func() { all = append(all, value) })
 	return all
@@ -159,13 +159,13 @@ func first[T any](values []T) (value T) {
 }
 
 // queryRecords decodes the body that each row holds.
-func queryRecords[T any](tx *Tx, query string, args ...any) (all []*T) {
+func queryRecords[T any](tx *txn, query string, args ...any) (all []*T) {
 	queueRecords(tx, func(record *T) { all = append(all, record) }, query, args...)
 	tx.flush()
 	return all
 }
 
-func decode[T any](tx *Tx, body []byte) *T {
+func decode[T any](tx *txn, body []byte) *T {
 	record := new(T)
 	plain, err := tx.decrypt(body)
 	if err == nil {
@@ -176,11 +176,11 @@ func decode[T any](tx *Tx, body []byte) *T {
 	return record
 }
 
-func (tx *Tx) setting(name string) string {
+func (tx *txn) setting(name string) string {
 	return first(queryColumn[string](tx, `SELECT value FROM settings WHERE name = $1`, name))
 }
 
-func (tx *Tx) putSetting(name, value string) {
+func (tx *txn) putSetting(name, value string) {
 	tx.exec(`INSERT INTO settings (name, value) VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = $2`, name, value)
 }
 

@@ -13,7 +13,7 @@ import (
 const upgradeBatch = 500
 
 // adoptDataKey brings the rows into line with a new data key: the first, or one that replaces a lost one.
-func (tx *Tx) adoptDataKey(key datakey.Key, replaces bool) {
+func (tx *txn) adoptDataKey(key datakey.Key, replaces bool) {
 	tx.newKey = key
 	tx.allowSlow(timeouts.maintenance)
 	if replaces {
@@ -33,7 +33,7 @@ func (tx *Tx) adoptDataKey(key datakey.Key, replaces bool) {
 }
 
 // rebuildKeyedTables makes the fences and the budgets' meters again from the intents, since their keyed names can no longer be found.
-func (tx *Tx) rebuildKeyedTables() {
+func (tx *txn) rebuildKeyedTables() {
 	for _, table := range []string{"data_keys", "errands", "last_reads", "places", "fences"} {
 		tx.exec(`DELETE FROM ` + table)
 	}
@@ -48,7 +48,7 @@ func (tx *Tx) rebuildKeyedTables() {
 }
 
 // eachValue visits the texts of a query that gives, in order, up to $2 of those after $1.
-func (tx *Tx) eachValue(query string, visit func(string)) {
+func (tx *txn) eachValue(query string, visit func(string)) {
 	for after := ""; ; {
 		values := queryColumn[string](tx, query, after, upgradeBatch)
 		if len(values) == 0 {
@@ -60,7 +60,7 @@ func (tx *Tx) eachValue(query string, visit func(string)) {
 	}
 }
 
-func (tx *Tx) rekeyLastReads(grant string) {
+func (tx *txn) rekeyLastReads(grant string) {
 	key := tx.dataKey()
 	for _, resources := range queryColumn[string](tx, `SELECT resources FROM last_reads WHERE grant_id = $1`, grant) {
 		for _, read := range queryRecords[kernel.LastRead](tx, `SELECT body FROM last_reads WHERE grant_id = $1 AND resources = $2`, grant, resources) {
@@ -72,7 +72,7 @@ func (tx *Tx) rekeyLastReads(grant string) {
 	}
 }
 
-func (tx *Tx) rekeySteps(run string) {
+func (tx *txn) rekeySteps(run string) {
 	for _, row := range queryRows[kernel.Step](tx, `SELECT number, body FROM steps WHERE run = $1`, run) {
 		s := tx.hashStep(row.record)
 		tx.exec(`UPDATE steps SET key = $3, body = $4 WHERE run = $1 AND number = $2`, run, row.seq, s.Key, canon.Encode(s))

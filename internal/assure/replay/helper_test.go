@@ -118,10 +118,10 @@ func (h history) intents() (ids []string) {
 // eraseFirst erases the content of the first intent.
 func (h history) eraseFirst() {
 	id := h.intents()[0]
-	st.Check(h.t, h.Store.Write(h.t.Context(), func(tx *store.Tx) error {
-		tx.Erase(id, nil)
+	st.Check(h.t, h.Store.Write(h.t.Context(), func(tx *store.WriteTx) error {
+		_, err := tx.Erase(id, nil)
 		tx.Record(kernel.Event{Type: evidence.ContentErased, Subject: id})
-		return nil
+		return err
 	}))
 }
 

@@ -31,7 +31,7 @@ var errPinned = errors.New("the active release was activated by command")
 // one. It refuses one that would give stored intents other keys without saying so.
 func (d *Releases) Activate(ctx context.Context, r *release.Release) error {
 	m := NewManifest(r, nil, kernel.InProcess)
-	return d.Update(ctx, m.ID, r, func(_ *store.Tx, c *Change) error {
+	return d.Update(ctx, m.ID, r, func(_ *store.WriteTx, c *Change) error {
 		if c.Rollout.Commanded {
 			return errPinned
 		}
@@ -52,20 +52,27 @@ type Change struct {
 	// Rollback marks a rollback.
 	Rollback bool
 
-	tx             *store.Tx
+	tx             *store.WriteTx
 	removedActions []string
 }
 
 // Update commits a change, and takes it up in this process. R is the release with that id, if the change has one govern.
 // If the change is refused, r is still the caller's.
-func (d *Releases) Update(ctx context.Context, id string, r *release.Release, change func(*store.Tx, *Change) error) error {
+func (d *Releases) Update(ctx context.Context, id string, r *release.Release, change func(*store.WriteTx, *Change) error) error {
 	var c *Change
 	g := &Snapshot{}
-	err := d.Store.WriteExclusive(ctx, func(tx *store.Tx) error {
-		c = &Change{Rollout: tx.Rollout(), tx: tx}
-		err := change(tx, c)
+	err := d.Store.WriteExclusive(ctx, func(tx *store.WriteTx) error {
+		rollout, err := tx.Rollout()
+		if err != nil {
+			return err
+		}
+		c = &Change{Rollout: rollout, tx: tx}
+		if err := change(tx, c); err != nil {
+			return err
+		}
 		tx.SetRollout(c.Rollout)
-		g.Rollout, g.mark = c.Rollout, tx.RolloutVersion()
+		g.Rollout = c.Rollout
+		g.mark, err = tx.RolloutVersion()
 		return err
 	})
 	if err != nil {
@@ -93,14 +100,20 @@ func (d *Releases) Update(ctx context.Context, id string, r *release.Release, ch
 // Activate makes a release the active one. Any trial ends, unless it is active already.
 func (c *Change) Activate(id string, r *release.Release) error {
 	tx, commanded := c.tx, c.By != kernel.InProcess
-	keyings := tx.IdentitySchemes()
+	keyings, err := tx.IdentitySchemes()
+	if err != nil {
+		return err
+	}
 	for _, name := range canon.Keys(r.Actions) {
 		if err := rekey(tx, r.Actions[name], keyings[name]); err != nil {
 			return err
 		}
 		delete(keyings, name)
 	}
-	previous := tx.ActiveRelease()
+	previous, err := tx.ActiveRelease()
+	if err != nil {
+		return err
+	}
 	if previous != r.Digest {
 		c.removedActions = canon.Keys(keyings)
 	}
@@ -109,7 +122,9 @@ func (c *Change) Activate(id string, r *release.Release) error {
 		return nil
 	}
 	if c.Rollout.Active != id {
-		c.EndTrial()
+		if err := c.EndTrial(); err != nil {
+			return err
+		}
 		c.Rollout = api.Rollout{Active: id, Previous: c.Rollout.Active}
 	}
 	c.Rollout.By, c.Rollout.Since, c.Rollout.Commanded = c.By, tx.Now(), commanded
@@ -117,15 +132,17 @@ func (c *Change) Activate(id string, r *release.Release) error {
 	if c.Rollback {
 		c.Rollout.Previous, data["rollback"] = "", true
 	}
-	c.record(evidence.ReleaseActivated, id, r, data)
-	return nil
+	return c.record(evidence.ReleaseActivated, id, r, data)
 }
 
 // StartTrial puts a release on trial. To govern a share, it must agree with the active one on the keys of intents.
 // Without a share, r is nil.
 func (c *Change) StartTrial(id string, share int, r *release.Release) error {
 	if r != nil {
-		keyings := c.tx.IdentitySchemes()
+		keyings, err := c.tx.IdentitySchemes()
+		if err != nil {
+			return err
+		}
 		for _, name := range canon.Keys(r.Actions) {
 			if action := r.Actions[name]; action.Effect != contract.Read && keyings[name] != "" && keyings[name] != action.KeyDigest {
 				return kernel.Conflictf("%s had other keys in an earlier release, and a share gives no intent new ones; shadow it, or activate it", name)
@@ -136,30 +153,33 @@ func (c *Change) StartTrial(id string, share int, r *release.Release) error {
 		c.tx.PutRelease(r.Digest, r.Source)
 	}
 	if c.Rollout.Trial.Release != id {
-		c.EndTrial()
+		if err := c.EndTrial(); err != nil {
+			return err
+		}
 		c.Rollout.Trial = api.Trial{Release: id, Since: c.tx.Now()}
 	}
 	c.Rollout.Trial.Share, c.Rollout.Trial.By = share, c.By
-	c.record(evidence.TrialBegan, id, r, canon.Object{"share": share})
-	return nil
+	return c.record(evidence.TrialBegan, id, r, canon.Object{"share": share})
 }
 
 // EndTrial ends the trial, if there is one.
-func (c *Change) EndTrial() {
-	if id := c.Rollout.Trial.Release; id != "" {
-		c.Rollout.Trial = api.Trial{}
-		c.tx.ClearFindings()
-		c.record(evidence.TrialEnded, id, nil, canon.Object{})
+func (c *Change) EndTrial() error {
+	id := c.Rollout.Trial.Release
+	if id == "" {
+		return nil
 	}
+	c.Rollout.Trial = api.Trial{}
+	c.tx.ClearFindings()
+	return c.record(evidence.TrialEnded, id, nil, canon.Object{})
 }
 
 // Record writes down what was done to the release with this id.
-func (c *Change) Record(kind evidence.Type, id string, data canon.Object) {
-	c.record(kind, id, nil, data)
+func (c *Change) Record(kind evidence.Type, id string, data canon.Object) error {
+	return c.record(kind, id, nil, data)
 }
 
 // record puts the files of a release that now governs on the record too.
-func (c *Change) record(kind evidence.Type, id string, governs *release.Release, data canon.Object) {
+func (c *Change) record(kind evidence.Type, id string, governs *release.Release, data canon.Object) error {
 	content := canon.Object{}
 	data["id"], data["by"] = id, c.By
 	if c.Note != "" {
@@ -171,30 +191,40 @@ func (c *Change) record(kind evidence.Type, id string, governs *release.Release,
 			data["passkeys"] = passkey.EncodeAll(governs.Passkeys)
 		}
 	}
-	if m := c.tx.Manifest(id); m != nil { // or else the transaction has failed
-		c.tx.Record(kernel.Event{Type: kind, Subject: m.Release, Data: data, Content: content})
+	m, err := c.tx.Manifest(id)
+	if err != nil || m == nil {
+		return err
 	}
+	c.tx.Record(kernel.Event{Type: kind, Subject: m.Release, Data: data, Content: content})
+	return nil
 }
 
 // Unpin lets the next file that a server reads replace the active release, even if a person activated
 // that or the file is older. It is for whoever has the database itself.
 func Unpin(ctx context.Context, db *store.Store) (was bool, err error) {
-	err = db.WriteExclusive(ctx, func(tx *store.Tx) error {
-		c := &Change{Rollout: tx.Rollout(), By: kernel.InProcess, tx: tx}
-		state := tx.ConfigState()
+	err = db.WriteExclusive(ctx, func(tx *store.WriteTx) error {
+		rollout, err := tx.Rollout()
+		if err != nil {
+			return err
+		}
+		c := &Change{Rollout: rollout, By: kernel.InProcess, tx: tx}
+		state, err := tx.ConfigState()
+		if err != nil {
+			return err
+		}
 		was = c.Rollout.Commanded
 		if was || db.IsShared() && c.Rollout.Active != "" {
 			c.Rollout.Commanded, state.Unpinned = false, db.IsShared()
 			tx.SetConfigState(state)
-			c.Record(evidence.ReleaseUnpinned, c.Rollout.Active, canon.Object{})
 			tx.SetRollout(c.Rollout)
+			return c.Record(evidence.ReleaseUnpinned, c.Rollout.Active, canon.Object{})
 		}
 		return nil
 	})
 	return was, err
 }
 
-func rekey(tx *store.Tx, action *release.Action, keying string) error {
+func rekey(tx *store.WriteTx, action *release.Action, keying string) error {
 	if keying == action.KeyDigest || action.Effect == contract.Read { // a read leaves any intents their keying
 		return nil
 	}

@@ -56,12 +56,18 @@ func (d *Releases) activateUnlessOlder(ctx context.Context, r *release.Release, 
 
 // activateFile takes a revert only once other servers have been asked for, and none has answered.
 func (d *Releases) activateFile(ctx context.Context, r *release.Release, f configFile, asked bool) error {
-	return d.Update(ctx, f.ID, r, func(tx *store.Tx, c *Change) error {
+	return d.Update(ctx, f.ID, r, func(tx *store.WriteTx, c *Change) error {
 		if c.Rollout.Commanded {
 			return errPinned
 		}
-		state := tx.ConfigState()
-		older := f.checkAge(tx, c.Rollout, state)
+		state, err := tx.ConfigState()
+		if err != nil {
+			return err
+		}
+		older, err := f.checkAge(tx.ReadTx, c.Rollout, state)
+		if err != nil {
+			return err
+		}
 		alone := asked && !d.peerAnswered(state)
 		if older != nil && !state.Unpinned && (!older.reverted || !alone) {
 			return older
@@ -82,10 +88,10 @@ func (d *Releases) activateFile(ctx context.Context, r *release.Release, f confi
 }
 
 // checkAge says why the file is older than the active release, or is nil.
-func (f configFile) checkAge(tx *store.Tx, rollout api.Rollout, state store.ConfigState) *olderFileError {
-	active := tx.Manifest(rollout.Active)
-	if active == nil || active.ID == f.ID {
-		return nil
+func (f configFile) checkAge(tx *store.ReadTx, rollout api.Rollout, state store.ConfigState) (*olderFileError, error) {
+	active, err := tx.Manifest(rollout.Active)
+	if err != nil || active == nil || active.ID == f.ID {
+		return nil, err
 	}
 	activeModified := state.Modified
 	if activeModified.IsZero() {
@@ -94,12 +100,16 @@ func (f configFile) checkAge(tx *store.Tx, rollout api.Rollout, state store.Conf
 	// With the same files, it is the environment or the version of Doorsill that differs, and their times say nothing.
 	sameFiles := f.Files == active.Files
 	e := &olderFileError{file: f.ID, active: active.ID}
-	if id := f.findReplaced(tx, active, rollout.Trial.Release); id != "" {
+	id, err := f.findReplaced(tx, active, rollout.Trial.Release)
+	if err != nil {
+		return nil, err
+	}
+	if id != "" {
 		e.why = "it is " + id + ", which has been replaced"
 	} else if !sameFiles && f.modified.Before(activeModified) {
 		e.why = fmt.Sprintf("it was last changed at %s, and that at %s", f.modified.Format(time.RFC3339), activeModified.Format(time.RFC3339))
 	} else {
-		return nil
+		return nil, nil
 	}
 	switch f.last {
 	case f.ID: // nobody has touched it
@@ -108,23 +118,30 @@ func (f configFile) checkAge(tx *store.Tx, rollout api.Rollout, state store.Conf
 	default: // as with a new data folder. Without a Reader, 0.1.0 has run last, and its servers do not answer.
 		e.reverted = state.Reader != "" && !state.Replicated && (sameFiles || f.modified.After(rollout.Since))
 	}
-	return e
+	return e, nil
 }
 
 // findReplaced finds an earlier release that the file would bring back: by its id, by its files
 // though with other values, or by its meaning though in other files.
-func (f configFile) findReplaced(tx *store.Tx, active *store.Manifest, onTrial string) string {
+func (f configFile) findReplaced(tx *store.ReadTx, active *store.Manifest, onTrial string) (string, error) {
 	for cursor := int64(0); ; {
-		var page []*store.Manifest
-		page, cursor = tx.Manifests(cursor, 200)
+		page, next, err := tx.Manifests(cursor, 200)
+		if err != nil {
+			return "", err
+		}
 		for _, m := range page {
 			same := m.ID == f.ID || m.Files == f.Files && m.Files != active.Files || m.Release == f.Release && m.Release != active.Release
-			if same && m.ID != onTrial && tx.ReleaseSource(m.Release) != nil { // one that was only pushed has never governed
-				return m.ID
+			if !same || m.ID == onTrial {
+				continue
+			}
+			source, err := tx.ReleaseSource(m.Release)
+			if err != nil || source != nil { // one that was only pushed has never governed
+				return m.ID, err
 			}
 		}
-		if cursor == 0 {
-			return ""
+		if next == 0 {
+			return "", nil
 		}
+		cursor = next
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/kernel"
 	"github.com/doorsill/doorsill/internal/release"
 	"github.com/doorsill/doorsill/internal/store"
@@ -41,10 +40,11 @@ func (d *Releases) Configure(ctx context.Context, r *release.Release, unread err
 }
 
 func (d *Releases) usePinnedRelease(ctx context.Context, r *release.Release, unread error) error {
-	var rollout api.Rollout
-	if err := d.Store.Read(ctx, func(tx *store.Tx) error { rollout = tx.Rollout(); return nil }); err != nil {
+	rollout, err := store.Get(ctx, d.Store, (*store.ReadTx).Rollout)
+	if err != nil {
 		return err
-	} else if !rollout.Commanded {
+	}
+	if !rollout.Commanded {
 		return cmp.Or(unread, ErrOutdated)
 	}
 	if err := d.sync(ctx, true, nil); err != nil {

@@ -78,8 +78,8 @@ func (d *Releases) restore(ctx context.Context, digest string) (*release.Release
 }
 
 func (d *Releases) loadByDigest(ctx context.Context, digest string) (*release.Release, error) {
-	var source []byte
-	if err := d.Store.Read(ctx, func(tx *store.Tx) error { source = tx.ReleaseSource(digest); return nil }); err != nil {
+	source, err := store.Get(ctx, d.Store, func(tx *store.ReadTx) ([]byte, error) { return tx.ReleaseSource(digest) })
+	if err != nil {
 		return nil, err
 	}
 	return release.Restore(source, d.Options)

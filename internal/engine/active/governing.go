@@ -90,8 +90,12 @@ var ErrOutdated = errors.New("another release has been activated")
 
 // CheckCurrent fails a transaction that would decide under releases which no longer
 // govern as they did. [Releases.WithSnapshot] then starts over.
-func (g *Snapshot) CheckCurrent(tx *store.Tx) error {
-	if tx.RolloutVersion() != g.mark {
+func (g *Snapshot) CheckCurrent(tx *store.ReadTx) error {
+	version, err := tx.RolloutVersion()
+	if err != nil {
+		return err
+	}
+	if version != g.mark {
 		return ErrOutdated
 	}
 	return nil
@@ -110,8 +114,12 @@ func (d *Releases) WithSnapshot(ctx context.Context, work func(*Snapshot) error)
 }
 
 // CheckActive is [Snapshot.CheckCurrent] for work in which no share has a say.
-func CheckActive(tx *store.Tx, r *release.Release) error {
-	if tx.ActiveRelease() != r.Digest {
+func CheckActive(tx *store.ReadTx, r *release.Release) error {
+	digest, err := tx.ActiveRelease()
+	if err != nil {
+		return err
+	}
+	if digest != r.Digest {
 		return ErrOutdated
 	}
 	return nil
@@ -132,12 +140,12 @@ func (d *Releases) sync(ctx context.Context, afresh bool, atHand map[string]*rel
 	for {
 		was, g := d.Snapshot(), &Snapshot{}
 		var made []*release.Release
-		if err := d.Store.Read(ctx, func(tx *store.Tx) error {
-			g.mark = tx.RolloutVersion()
-			if afresh || was == nil || g.mark != was.mark {
-				g.Rollout = tx.Rollout()
+		if err := d.Store.Read(ctx, func(tx *store.ReadTx) (err error) {
+			g.mark, err = tx.RolloutVersion()
+			if err == nil && (afresh || was == nil || g.mark != was.mark) {
+				g.Rollout, err = tx.Rollout()
 			}
-			return nil
+			return err
 		}); err != nil || g.Rollout.Active == "" {
 			return err
 		}
@@ -204,12 +212,16 @@ func (d *Releases) Load(ctx context.Context, id string, strict bool) (*release.R
 
 // LoadSource is the manifest and the source of the release with this id.
 func (d *Releases) LoadSource(ctx context.Context, id string) (m *store.Manifest, source []byte, err error) {
-	err = d.Store.Read(ctx, func(tx *store.Tx) error {
-		m, source = tx.Manifest(id), tx.ManifestSource(id)
+	err = d.Store.Read(ctx, func(tx *store.ReadTx) (err error) {
+		m, err = tx.Manifest(id)
+		if err != nil {
+			return err
+		}
 		if m == nil {
 			return NotFound(id)
 		}
-		return nil
+		source, err = tx.ManifestSource(id)
+		return err
 	})
 	return m, source, err
 }

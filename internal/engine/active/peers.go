@@ -38,12 +38,16 @@ func (d *Releases) answerPeers(ctx context.Context) {
 	asks := func(s store.ConfigState) bool { return s.Reader != "" && s.Reader != d.peers.id && !s.Answered }
 	for sleep(ctx, peerPollInterval) == nil {
 		var state store.ConfigState
-		err := d.Store.ReadNoSnapshot(ctx, func(tx *store.Tx) error { state = tx.ConfigState(); return nil })
+		err := d.Store.ReadNoSnapshot(ctx, func(tx *store.ReadTx) (err error) { state, err = tx.ConfigState(); return err })
 		if err != nil || !asks(state) {
 			continue
 		}
-		_ = d.Store.Write(ctx, func(tx *store.Tx) error { // a failure is tried again
-			if state := tx.ConfigState(); asks(state) {
+		_ = d.Store.Write(ctx, func(tx *store.WriteTx) error { // a failure is tried again
+			state, err := tx.ConfigState()
+			if err != nil {
+				return err
+			}
+			if asks(state) {
 				state.Answered, state.Replicated = true, true
 				tx.SetConfigState(state)
 			}
@@ -54,8 +58,11 @@ func (d *Releases) answerPeers(ctx context.Context) {
 
 // probePeers asks other servers to answer.
 func (d *Releases) probePeers(ctx context.Context) error {
-	return d.Store.Write(ctx, func(tx *store.Tx) error {
-		state := tx.ConfigState()
+	return d.Store.Write(ctx, func(tx *store.WriteTx) error {
+		state, err := tx.ConfigState()
+		if err != nil {
+			return err
+		}
 		state.Replicated = state.Replicated || state.Reader == "" // servers of 0.1.0 may be running, and do not answer
 		state.Reader, state.Answered = d.processID(), false
 		tx.SetConfigState(state)
@@ -76,7 +83,7 @@ func (d *Releases) awaitPeerAnswer(ctx context.Context) error {
 			return err
 		}
 		var state store.ConfigState
-		err := d.Store.ReadNoSnapshot(ctx, func(tx *store.Tx) error { state = tx.ConfigState(); return nil })
+		err := d.Store.ReadNoSnapshot(ctx, func(tx *store.ReadTx) (err error) { state, err = tx.ConfigState(); return err })
 		if err != nil || d.peerAnswered(state) {
 			return err
 		}

@@ -158,9 +158,12 @@ func (s *Comparer) facts(ctx context.Context, p *Proposal, c *kernel.Candidate, 
 	var err error
 	f.Used = maps.Clone(f.Used)
 	if unread || history || done || len(unmetered) > 0 {
-		err = s.Store.Read(ctx, func(tx *store.Tx) error {
+		err = s.Store.Read(ctx, func(tx *store.ReadTx) error {
 			wants.Intent = p.means.Intent
-			later := tx.Facts(wants)
+			later, err := tx.Facts(wants)
+			if err != nil {
+				return err
+			}
 			if unread {
 				later.Run.Run, later.Run.Turn, later.Run.Prior = f.Run.Run, f.Run.Turn, nil
 				later.Now, later.Grants, later.Used, later.JoinCheck = f.Now, f.Grants, f.Used, f.JoinCheck
@@ -173,7 +176,11 @@ func (s *Comparer) facts(ctx context.Context, p *Proposal, c *kernel.Candidate, 
 				f.Run.Done = later.Run.Done
 			}
 			for _, charge := range unmetered {
-				f.Used[charge.Meter] = tx.MeterUsage(charge) - p.ruled.charged(charge.Meter)
+				used, err := tx.MeterUsage(charge)
+				if err != nil {
+					return err
+				}
+				f.Used[charge.Meter] = used - p.ruled.charged(charge.Meter)
 			}
 			return nil
 		})

@@ -144,8 +144,12 @@ func (s *Comparer) write(ctx context.Context) {
 	if len(found) == 0 {
 		return
 	}
-	if err := s.Store.Write(ctx, func(tx *store.Tx) error {
-		if sameTrial(tx.Rollout().Trial, trial) {
+	if err := s.Store.Write(ctx, func(tx *store.WriteTx) error {
+		rollout, err := tx.Rollout()
+		if err != nil {
+			return err
+		}
+		if sameTrial(rollout.Trial, trial) {
 			tx.AddFindings(found)
 		}
 		return nil

@@ -3,7 +3,6 @@
 package signing
 
 import (
-	"cmp"
 	"context"
 	"crypto/ed25519"
 	"crypto/x509"
@@ -85,8 +84,12 @@ var ErrUnknownKeys = errors.New("the database knows none of these keys")
 // adopt them, it refuses keys that do not follow on from those on record, so
 // that a replica cannot start with a key of its own. To adopt is also to sign the log as it is.
 func (k Keys) Register(ctx context.Context, s *store.Store, adopt bool) error {
-	return s.WriteExclusive(ctx, func(tx *store.Tx) error {
-		known, public := tx.SigningKeys(), k.Public()
+	return s.WriteExclusive(ctx, func(tx *store.WriteTx) error {
+		known, err := tx.SigningKeys()
+		if err != nil {
+			return err
+		}
+		public := k.Public()
 		switch {
 		case slices.Contains(known, public[0]) && !adopt:
 			return nil
@@ -100,9 +103,12 @@ func (k Keys) Register(ctx context.Context, s *store.Store, adopt bool) error {
 		if !adopt {
 			return nil
 		}
-		head, err := tx.Tree().Head()
-		signed, unsigned := k.SignNote(head.Origin, head.Text())
+		head, err := tx.LogHead()
+		if err != nil {
+			return err
+		}
+		signed, err := k.SignNote(head.Origin, head.Text())
 		tx.SetCheckpoint(signed)
-		return cmp.Or(err, unsigned)
+		return err
 	})
 }

@@ -36,22 +36,41 @@ func (s storeCollector) Collect(to chan<- prometheus.Metric) {
 	gauge := func(d *prometheus.Desc, value float64, labels ...string) {
 		all = append(all, prometheus.MustNewConstMetric(d, prometheus.GaugeValue, value, labels...))
 	}
-	if err := s.Read(ctx, func(tx *store.Tx) error {
+	if err := s.Read(ctx, func(tx *store.ReadTx) error {
 		for _, state := range api.States() {
 			if state.Open() {
-				count, age := tx.StateStats(state)
+				count, age, err := tx.StateStats(state)
+				if err != nil {
+					return err
+				}
 				gauge(openIntentsDesc, float64(count), string(state))
 				gauge(oldestIntentDesc, age.Seconds(), string(state))
 			}
 		}
-		for _, h := range tx.Halts() {
+		halts, err := tx.Halts()
+		if err != nil {
+			return err
+		}
+		for _, h := range halts {
 			gauge(haltedDesc, 1, h.Connector)
 		}
-		for name, backlog := range tx.Backlogs() {
+		backlogs, err := tx.Backlogs()
+		if err != nil {
+			return err
+		}
+		for name, backlog := range backlogs {
 			gauge(waitingNotificationsDesc, float64(backlog.Count), name)
 		}
-		gauge(logSizeDesc, float64(tx.LogSize()))
-		gauge(unsealedDesc, float64(tx.CountUnsequenced(100_000)))
+		size, err := tx.LogSize()
+		if err != nil {
+			return err
+		}
+		gauge(logSizeDesc, float64(size))
+		unsealed, err := tx.CountUnsequenced(100_000)
+		if err != nil {
+			return err
+		}
+		gauge(unsealedDesc, float64(unsealed))
 		gauge(storeUpDesc, 1)
 		return nil
 	}); err != nil {

@@ -64,8 +64,11 @@ func unauthenticated(whose string) error {
 // GrantByToken returns the grant of an agent's token, or an Unauthenticated error. If the grant
 // has expired or been revoked, inactive says why, and the caller must check it.
 func (s *Service) GrantByToken(ctx context.Context, token string) (grant *kernel.Grant, inactive []api.Reason, err error) {
-	err = s.store.ReadNoSnapshot(ctx, func(tx *store.Tx) error {
-		grant = tx.GrantByToken(hashToken(token))
+	err = s.store.ReadNoSnapshot(ctx, func(tx *store.ReadTx) (err error) {
+		grant, err = tx.GrantByToken(hashToken(token))
+		if err != nil {
+			return err
+		}
 		if grant == nil {
 			return errNotAgent
 		}
@@ -77,24 +80,24 @@ func (s *Service) GrantByToken(ctx context.Context, token string) (grant *kernel
 
 // Person returns the person with a built-in token, or an Unauthenticated error.
 func (s *Service) Person(ctx context.Context, token string) (person *api.Person, err error) {
-	err = s.store.ReadNoSnapshot(ctx, func(tx *store.Tx) error {
-		person = tx.PersonByToken(hashToken(token))
-		if person == nil {
+	err = s.store.ReadNoSnapshot(ctx, func(tx *store.ReadTx) (err error) {
+		person, err = tx.PersonByToken(hashToken(token))
+		if err == nil && person == nil {
 			return errNotPerson
 		}
-		return nil
+		return err
 	})
 	return person, err
 }
 
 // Worker returns the worker with a built-in token, or an Unauthenticated error.
 func (s *Service) Worker(ctx context.Context, token string) (worker *api.Worker, err error) {
-	err = s.store.ReadNoSnapshot(ctx, func(tx *store.Tx) error {
-		worker = tx.WorkerByToken(hashToken(token))
-		if worker == nil {
+	err = s.store.ReadNoSnapshot(ctx, func(tx *store.ReadTx) (err error) {
+		worker, err = tx.WorkerByToken(hashToken(token))
+		if err == nil && worker == nil {
 			return errNotWorker
 		}
-		return nil
+		return err
 	})
 	return worker, err
 }

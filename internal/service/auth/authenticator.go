@@ -169,10 +169,7 @@ func (a *Authenticator) authenticateWorkload(ctx context.Context, door string, c
 	if err != nil {
 		return "", nil, credentialError{err}
 	}
-	err = a.store.Read(ctx, func(tx *store.Tx) error {
-		worker = tx.Worker(id)
-		return nil
-	})
+	worker, err = store.Get(ctx, a.store, func(tx *store.ReadTx) (*api.Worker, error) { return tx.Worker(id) })
 	return id, worker, err
 }
 

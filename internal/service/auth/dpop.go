@@ -39,7 +39,7 @@ func (a *Authenticator) checkProofOfPossession(ctx context.Context, door string,
 // after validating the token, so that an unauthenticated caller cannot cause a write.
 func (a *Authenticator) consumeProof(ctx context.Context, proof *verify.Proof) error {
 	a.pruneProofs.Do(func() {
-		err := a.store.Write(ctx, func(tx *store.Tx) error {
+		err := a.store.Write(ctx, func(tx *store.WriteTx) error {
 			// The extra ProofMaxAge covers transactions that read the clock before this one.
 			tx.DeleteExpiredProofs(tx.Now().Add(-verify.ProofMaxAge))
 			return nil
@@ -48,13 +48,16 @@ func (a *Authenticator) consumeProof(ctx context.Context, proof *verify.Proof) e
 			a.log.Warn("cannot delete expired DPoP proofs", "error", err)
 		}
 	})
-	return a.store.Write(ctx, func(tx *store.Tx) error {
+	return a.store.Write(ctx, func(tx *store.WriteTx) error {
 		// Check again by the database's clock, which pruning uses. Otherwise a replica with a
 		// slow clock would accept a proof that was used and has been pruned.
 		if err := proof.CheckFresh(tx.Now()); err != nil {
 			return credentialError{err}
 		}
-		unused := tx.UseProof(proof.ID, proof.IssuedAt.Add(verify.ProofMaxAge))
+		unused, err := tx.UseProof(proof.ID, proof.IssuedAt.Add(verify.ProofMaxAge))
+		if err != nil {
+			return err
+		}
 		if !unused {
 			return rejectf("the DPoP proof has been used before")
 		}

@@ -84,9 +84,9 @@ func (s *Service) DelegateToRemoteAgent(ctx context.Context, parentID string, co
 // ListGrants returns one page of the grants that p may read, and the cursor of the next page.
 func (s *Service) ListGrants(ctx context.Context, p api.Person, cursor int64, limit int) (page []api.Grant, next int64, err error) {
 	var grants []*kernel.Grant
-	err = s.store.Read(ctx, func(tx *store.Tx) error {
-		grants, next = tx.Grants(false, cursor, limit)
-		return nil
+	err = s.store.Read(ctx, func(tx *store.ReadTx) (err error) {
+		grants, next, err = tx.Grants(false, cursor, limit)
+		return err
 	})
 	for _, g := range grants {
 		if kernel.Can(p, kernel.PermReadGrant, kernel.OwnedBy(g.Requestor)) {
@@ -96,14 +96,11 @@ func (s *Service) ListGrants(ctx context.Context, p api.Person, cursor int64, li
 	return page, next, err
 }
 
-func (s *Service) loadGrant(ctx context.Context, id string) (grant *kernel.Grant, err error) {
-	err = s.store.Read(ctx, func(tx *store.Tx) error {
-		grant = tx.Grant(id)
-		if grant == nil {
-			return errGrantNotFound(id)
-		}
-		return nil
-	})
+func (s *Service) loadGrant(ctx context.Context, id string) (*kernel.Grant, error) {
+	grant, err := store.Get(ctx, s.store, func(tx *store.ReadTx) (*kernel.Grant, error) { return tx.Grant(id) })
+	if err == nil && grant == nil {
+		return nil, errGrantNotFound(id)
+	}
 	return grant, err
 }
 
@@ -116,13 +113,13 @@ type grantSpec struct {
 	issuer string
 	terms  api.NewGrant
 	// build returns the grant for the normalized terms. It runs in the transaction that saves it.
-	build func(*store.Tx, api.NewGrant) (*kernel.Grant, error)
+	build func(*store.WriteTx, api.NewGrant) (*kernel.Grant, error)
 	// extraEvent, if set, returns an event to record with the grant.
 	extraEvent func(*kernel.Grant) kernel.Event
 }
 
 func rootGrantSpec(issuer string, terms api.NewGrant, formerRequestor string) grantSpec {
-	build := func(tx *store.Tx, terms api.NewGrant) (*kernel.Grant, error) {
+	build := func(tx *store.WriteTx, terms api.NewGrant) (*kernel.Grant, error) {
 		g, err := kernel.NewRootGrant(terms, tx.Now())
 		if err != nil {
 			return nil, err
@@ -136,13 +133,21 @@ func rootGrantSpec(issuer string, terms api.NewGrant, formerRequestor string) gr
 func childGrantSpec(parent *kernel.Grant, terms api.NewGrant) grantSpec {
 	// The child of a grant that is bound to a DPoP key must never become a bearer token.
 	terms.Key = cmp.Or(terms.Key, parent.Key)
-	build := func(tx *store.Tx, terms api.NewGrant) (*kernel.Grant, error) {
+	build := func(tx *store.WriteTx, terms api.NewGrant) (*kernel.Grant, error) {
 		// Without this lock, a concurrent removal of the requestor could miss the new grant.
 		tx.ShareAuthority(parent.Requestor)
-		if tx.GrantTreeSize(parent.RootID()) >= kernel.MaxGrantsPerRoot {
+		size, err := tx.GrantTreeSize(parent.RootID())
+		if err != nil {
+			return nil, err
+		}
+		if size >= kernel.MaxGrantsPerRoot {
 			return nil, kernel.Conflictf("a root grant and its descendants are limited to %d live grants; revoke some, or give them a shorter ttl", kernel.MaxGrantsPerRoot)
 		}
-		return kernel.NewChildGrant(tx.Grant(parent.ID), terms, tx.Now())
+		current, err := tx.Grant(parent.ID)
+		if err != nil {
+			return nil, err
+		}
+		return kernel.NewChildGrant(current, terms, tx.Now())
 	}
 	return grantSpec{kind: policy.Delegated, issuer: parent.Agent, terms: terms, build: build}
 }
@@ -172,20 +177,27 @@ func (s *Service) createGrantWithHash(ctx context.Context, spec grantSpec, token
 		if terms.Key != "" && r.Identity.URLs[identity.AgentDoor] == "" {
 			return kernel.Invalidf("a grant that is bound to a key needs identity.urls.agent in the release, since each proof names that URL")
 		}
-		return s.store.Write(ctx, func(tx *store.Tx) error {
+		return s.store.Write(ctx, func(tx *store.WriteTx) error {
 			g, buildErr := spec.build(tx, terms)
 			// An error that came from an outdated release must cause a retry, not a refusal.
-			if err := active.CheckActive(tx, r); err != nil {
+			if err := active.CheckActive(tx.ReadTx, r); err != nil {
 				return err
 			}
 			if buildErr != nil {
 				return buildErr
 			}
-			g = g.CapClearance(tx.Runtime(g.Agent))
+			runtime, err := tx.Runtime(g.Agent)
+			if err != nil {
+				return err
+			}
+			g = g.CapClearance(runtime)
 			g.ID = id
 			g.Issuer = spec.issuer
 			g.Key = terms.Key
-			facts := tx.Facts(kernel.FactQuery{People: []string{g.Requestor}})
+			facts, err := tx.Facts(kernel.FactQuery{People: []string{g.Requestor}})
+			if err != nil {
+				return err
+			}
 			event, err := kernel.IssueGrant(r, spec.kind, g, terms.Terms, facts)
 			if err != nil {
 				return err

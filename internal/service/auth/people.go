@@ -15,20 +15,20 @@ import (
 // BootstrapAdmin enrols person:admin if there is no admin yet, or if replace is set. In that case
 // it calls saveToken, which must store a token where the user will find it, and return it.
 func BootstrapAdmin(ctx context.Context, db *store.Store, replace bool, saveToken func() (string, error)) error {
-	var exists bool
-	err := db.Read(ctx, func(tx *store.Tx) error {
-		exists = tx.Person(kernel.Admin) != nil
-		return nil
-	})
-	if err != nil || exists && !replace {
+	admin, err := store.Get(ctx, db, func(tx *store.ReadTx) (*api.Person, error) { return tx.Person(kernel.Admin) })
+	if err != nil || admin != nil && !replace {
 		return err
 	}
 	token, err := saveToken()
 	if err != nil {
 		return err
 	}
-	return db.WriteExclusive(ctx, func(tx *store.Tx) error {
-		if replace || tx.Person(kernel.Admin) == nil { // another replica may have done it first
+	return db.WriteExclusive(ctx, func(tx *store.WriteTx) error {
+		admin, err := tx.Person(kernel.Admin)
+		if err != nil {
+			return err
+		}
+		if replace || admin == nil { // another replica may have done it first
 			enrolPerson(tx, kernel.InProcess, api.Person{ID: kernel.Admin, Roles: []string{kernel.AdminRole}}, token)
 		}
 		return nil
@@ -44,7 +44,7 @@ func (s *Service) EnrolPerson(ctx context.Context, by, p api.Person) (api.Creden
 		return api.Credential{}, err
 	}
 	token := NewToken(PersonPrefix)
-	err := s.store.WriteExclusive(ctx, func(tx *store.Tx) error {
+	err := s.store.WriteExclusive(ctx, func(tx *store.WriteTx) error {
 		enrolPerson(tx, by.ID, p, token)
 		return nil
 	})
@@ -53,12 +53,10 @@ func (s *Service) EnrolPerson(ctx context.Context, by, p api.Person) (api.Creden
 
 // ListPeople returns everyone who is enrolled. Any authenticated person may see the list.
 func (s *Service) ListPeople(ctx context.Context) (people []api.Person, err error) {
-	err = s.store.Read(ctx, func(tx *store.Tx) error {
-		for _, p := range tx.People() {
-			people = append(people, *p)
-		}
-		return nil
-	})
+	stored, err := store.Get(ctx, s.store, (*store.ReadTx).People)
+	for _, p := range stored {
+		people = append(people, *p)
+	}
 	return people, err
 }
 
@@ -83,12 +81,12 @@ func validatePerson(p api.Person) error {
 }
 
 // enrolPerson saves a person and ends the sessions that began with their earlier token.
-func enrolPerson(tx *store.Tx, by string, p api.Person, token string) {
+func enrolPerson(tx *store.WriteTx, by string, p api.Person, token string) {
 	tx.DeleteSessions(p.ID)
 	savePerson(tx, by, p, token)
 }
 
-func savePerson(tx *store.Tx, by string, p api.Person, token string) {
+func savePerson(tx *store.WriteTx, by string, p api.Person, token string) {
 	tx.PutPerson(p, hashToken(token))
 	tx.Record(kernel.Event{Type: evidence.PersonEnrolled, Subject: p.ID, Data: canon.Object{"by": by, "roles": p.Roles}})
 }

@@ -44,10 +44,10 @@ func (a *Authenticator) grantForProviderToken(ctx context.Context, creds verify.
 	}
 
 	digest := token.Digest()
-	findGrant := func(tx *store.Tx) error {
-		grant = tx.GrantByToken(digest)
-		if grant == nil {
-			return nil
+	findGrant := func(tx *store.ReadTx) (err error) {
+		grant, err = tx.GrantByToken(digest)
+		if err != nil || grant == nil {
+			return err
 		}
 		inactive = grant.CheckActive(tx.Now())
 		if inactive != nil && grant.RevokedAt.IsZero() {
@@ -75,15 +75,18 @@ func (a *Authenticator) createProviderGrant(ctx context.Context, token *verify.T
 	if !a.exchangeLimiter.Allow(token.Principal, ExchangeRateLimit) {
 		return kernel.TooManyRequestsf("one requestor may get %d grants a second", ExchangeRateLimit)
 	}
-	build := func(tx *store.Tx, terms api.NewGrant) (*kernel.Grant, error) {
-		direct := tx.LockGrantByToken(token.Digest())
+	build := func(tx *store.WriteTx, terms api.NewGrant) (*kernel.Grant, error) {
+		direct, err := tx.LockGrantByToken(token.Digest())
+		if err != nil {
+			return nil, err
+		}
 		if direct != nil && tokenHash == token.Digest() {
 			return nil, errGrantExists
 		}
 		if direct != nil && !direct.RevokedAt.IsZero() {
 			return nil, rejectf("the token's own grant %s has been revoked", direct.ID)
 		}
-		if err := a.checkNotRemoved(tx, token); err != nil {
+		if err := a.checkNotRemoved(tx.ReadTx, token); err != nil {
 			return nil, err
 		}
 		return narrowCeiling(a.releases.Active(), token, terms, tx.Now())
@@ -96,17 +99,28 @@ func (a *Authenticator) createProviderGrant(ctx context.Context, token *verify.T
 // checkNotRemoved must run in the transaction that creates the grant, since the person may have
 // been removed after their roles were synced. If the release uses roles, a removed person needs
 // one to come back, because having none could let them do more than before.
-func (a *Authenticator) checkNotRemoved(tx *store.Tx, t *verify.Token) error {
-	if signIn := tx.SignIn(t.Principal); signIn != nil && !t.IssuedAt.After(signIn.RejectedUntil) {
+func (a *Authenticator) checkNotRemoved(tx *store.ReadTx, t *verify.Token) error {
+	signIn, err := tx.SignIn(t.Principal)
+	if err != nil {
+		return err
+	}
+	if signIn != nil && !t.IssuedAt.After(signIn.RejectedUntil) {
 		return errRemovedSinceIssue(t)
 	}
-	if !isPerson(t.Principal) || !t.MapsRoles() || !a.releases.Active().UsesRoles() || tx.Person(t.Principal) != nil {
+	if !isPerson(t.Principal) || !t.MapsRoles() || !a.releases.Active().UsesRoles() {
 		return nil
 	}
-	if !tx.RemovedAt(t.Principal).IsZero() || t.FormerPrincipal != "" && !tx.RemovedAt(t.FormerPrincipal).IsZero() {
-		return kernel.Forbiddenf("%s has been removed, and gets no grant until the provider gives them a role again", t.Principal)
+	if person, err := tx.Person(t.Principal); err != nil || person != nil {
+		return err
 	}
-	return nil
+	removedAt, err := tx.RemovedAt(t.Principal)
+	if err == nil && removedAt.IsZero() && t.FormerPrincipal != "" {
+		removedAt, err = tx.RemovedAt(t.FormerPrincipal)
+	}
+	if err != nil || removedAt.IsZero() {
+		return err
+	}
+	return kernel.Forbiddenf("%s has been removed, and gets no grant until the provider gives them a role again", t.Principal)
 }
 
 // narrowCeiling returns a root grant within the release's identity.exchange limits. It treats the

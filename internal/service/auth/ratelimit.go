@@ -22,8 +22,12 @@ func (a *Authenticator) RateLimitKey(ctx context.Context, grant *kernel.Grant) (
 		return key, nil
 	}
 	key := rootID
-	err := a.store.ReadNoSnapshot(ctx, func(tx *store.Tx) error {
-		if root := tx.Grant(rootID); root != nil {
+	err := a.store.ReadNoSnapshot(ctx, func(tx *store.ReadTx) error {
+		root, err := tx.Grant(rootID)
+		if err != nil {
+			return err
+		}
+		if root != nil {
 			key = rootRateLimitKey(root)
 		}
 		return nil

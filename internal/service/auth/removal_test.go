@@ -75,7 +75,7 @@ func TestStartupRevokesOrphanedGrants(t *testing.T) {
 		// Version 0.1.0 recorded a removal and revoked nothing.
 		db := Must(server.OpenStore(ctx, s.Config.Data, s.Config.Database))(t)
 		defer func() { Check(t, db.Close()) }()
-		Check(t, db.Write(ctx, func(tx *store.Tx) error {
+		Check(t, db.Write(ctx, func(tx *store.WriteTx) error {
 			tx.Record(kernel.Event{Type: evidence.PersonRemoved, Subject: "person:jo"}, kernel.Event{Type: evidence.PersonRemoved, Subject: "person:kim"})
 			return nil
 		}))

@@ -25,15 +25,18 @@ func (s *Service) RevokeGrant(ctx context.Context, by api.Person, id string) (ap
 	if !grant.RevokedAt.IsZero() {
 		return grant.Grant, nil
 	}
-	err = s.store.WriteExclusive(ctx, func(tx *store.Tx) error {
-		grant = tx.Grant(id)
+	err = s.store.WriteExclusive(ctx, func(tx *store.WriteTx) (err error) {
+		grant, err = tx.Grant(id)
+		if err != nil {
+			return err
+		}
 		if grant == nil { // lost in a failover
 			return errGrantNotFound(id)
 		}
 		if grant.RevokedAt.IsZero() {
-			revokeAndStopIntents(tx, by.ID, grant)
+			_, err = revokeAndStopIntents(tx, by.ID, grant)
 		}
-		return nil
+		return err
 	})
 	if err != nil {
 		return api.Grant{}, err
@@ -54,18 +57,22 @@ func (s *Service) RevokeOwnGrant(ctx context.Context, by *kernel.Grant, id strin
 	if !grant.RevokedAt.IsZero() {
 		return grant.Grant, nil
 	}
-	err = s.commitRevocation(ctx, func(tx *store.Tx) ([]*kernel.Grant, error) {
+	err = s.commitRevocation(ctx, func(tx *store.WriteTx) ([]*kernel.Grant, error) {
 		tx.ShareAuthority(by.Requestor) // removing the requestor revokes these grants too
 		tx.LockGrantTree(by.RootID())
 		tx.LockAuthority(id)
-		grant = tx.Grant(id)
+		var err error
+		grant, err = tx.Grant(id)
+		if err != nil {
+			return nil, err
+		}
 		if grant == nil { // lost in a failover
 			return nil, errGrantNotFound(id)
 		}
 		if !grant.RevokedAt.IsZero() {
 			return nil, nil
 		}
-		return revokeWithDescendants(tx, by.Agent, []*kernel.Grant{grant}), nil
+		return revokeWithDescendants(tx, by.Agent, []*kernel.Grant{grant})
 	})
 	if err != nil {
 		return api.Grant{}, err
@@ -75,32 +82,42 @@ func (s *Service) RevokeOwnGrant(ctx context.Context, by *kernel.Grant, id strin
 
 // ReapplyRevocation repeats a revocation or removal that the database has lost. The transaction
 // must be exclusive.
-func (s *Service) ReapplyRevocation(tx *store.Tx, r store.Revocation) {
+func (s *Service) ReapplyRevocation(tx *store.WriteTx, r store.Revocation) error {
 	switch r.Type {
 	case evidence.GrantRevoked:
-		if g := tx.Grant(r.Subject); g != nil && g.RevokedAt.IsZero() {
-			revokeAndStopIntents(tx, kernel.InProcess, g)
+		g, err := tx.Grant(r.Subject)
+		if err == nil && g != nil && g.RevokedAt.IsZero() {
+			_, err = revokeAndStopIntents(tx, kernel.InProcess, g)
 		}
+		return err
 	case evidence.PersonRemoved:
-		invalidateProviderTokens(tx, r.Subject)
-		revoked := s.deletePerson(tx, kernel.InProcess, r.Subject)
-		stopWaitingIntents(tx, revoked)
+		if _, err := invalidateProviderTokens(tx, r.Subject); err != nil {
+			return err
+		}
+		revoked, err := s.deletePerson(tx, kernel.InProcess, r.Subject)
+		if err != nil {
+			return err
+		}
+		return stopWaitingIntents(tx, revoked)
 	case evidence.WorkerRemoved:
 		deleteWorker(tx, kernel.InProcess, r.Subject)
 	}
+	return nil
 }
 
 // revokeAndStopIntents revokes grants and their descendants, stops their waiting intents, and
 // returns the number of grants revoked. The transaction must be exclusive.
-func revokeAndStopIntents(tx *store.Tx, by string, grants ...*kernel.Grant) int {
-	revoked := revokeWithDescendants(tx, by, grants)
-	stopWaitingIntents(tx, revoked)
-	return len(revoked)
+func revokeAndStopIntents(tx *store.WriteTx, by string, grants ...*kernel.Grant) (int, error) {
+	revoked, err := revokeWithDescendants(tx, by, grants)
+	if err != nil {
+		return 0, err
+	}
+	return len(revoked), stopWaitingIntents(tx, revoked)
 }
 
 // revokeWithDescendants revokes grants and their descendants, and returns all of them. The caller
 // must hold locks that exclude writes which use those grants or delegate from them.
-func revokeWithDescendants(tx *store.Tx, by string, grants []*kernel.Grant) []*kernel.Grant {
+func revokeWithDescendants(tx *store.WriteTx, by string, grants []*kernel.Grant) ([]*kernel.Grant, error) {
 	named := map[string]bool{}
 	for _, g := range grants {
 		named[g.ID] = true
@@ -114,7 +131,11 @@ func revokeWithDescendants(tx *store.Tx, by string, grants []*kernel.Grant) []*k
 			continue
 		}
 		searchedRoots[g.RootID()] = true
-		for _, relative := range tx.GrantTree(g.RootID()) {
+		tree, err := tx.GrantTree(g.RootID())
+		if err != nil {
+			return nil, err
+		}
+		for _, relative := range tree {
 			if !named[relative.ID] && slices.ContainsFunc(relative.Ancestors, isNamed) {
 				revoked = append(revoked, relative)
 			}
@@ -125,33 +146,42 @@ func revokeWithDescendants(tx *store.Tx, by string, grants []*kernel.Grant) []*k
 		tx.UpdateGrant(g)
 		tx.Record(kernel.Event{Type: evidence.GrantRevoked, Subject: g.ID, Data: canon.Object{"by": by}})
 	}
-	return revoked
+	return revoked, nil
 }
 
 // stopWaitingIntents stops the intents that wait under revoked grants. The transaction must be
 // exclusive; otherwise use [Service.commitRevocation].
-func stopWaitingIntents(tx *store.Tx, revoked []*kernel.Grant) {
+func stopWaitingIntents(tx *store.WriteTx, revoked []*kernel.Grant) error {
 	for _, g := range revoked {
-		for _, i := range tx.WaitingIntents(g.ID) {
+		waiting, err := tx.WaitingIntents(g.ID)
+		if err != nil {
+			return err
+		}
+		for _, i := range waiting {
 			tx.Apply(kernel.StopIfRevoked(i, g, tx.Now()))
 		}
 	}
+	return nil
 }
 
 // commitRevocation runs revoke in an ordinary write transaction, and then stops each intent that
 // waits under the grants it returns, in a transaction of its own. The gate locks an intent before
 // its grant, so doing both in one transaction could deadlock. An intent that a crash leaves
 // waiting still cannot pass the gate.
-func (s *Service) commitRevocation(ctx context.Context, revoke func(*store.Tx) ([]*kernel.Grant, error)) error {
+func (s *Service) commitRevocation(ctx context.Context, revoke func(*store.WriteTx) ([]*kernel.Grant, error)) error {
 	var grantOf map[string]*kernel.Grant // by the id of a waiting intent
-	err := s.store.Write(ctx, func(tx *store.Tx) error {
+	err := s.store.Write(ctx, func(tx *store.WriteTx) error {
 		revoked, err := revoke(tx)
 		if err != nil {
 			return err
 		}
 		grantOf = map[string]*kernel.Grant{}
 		for _, g := range revoked {
-			for _, i := range tx.WaitingIntents(g.ID) {
+			waiting, err := tx.WaitingIntents(g.ID)
+			if err != nil {
+				return err
+			}
+			for _, i := range waiting {
 				grantOf[i.ID] = g
 			}
 		}
@@ -161,8 +191,12 @@ func (s *Service) commitRevocation(ctx context.Context, revoke func(*store.Tx) (
 		return err
 	}
 	for _, id := range canon.Keys(grantOf) {
-		err := s.store.Write(context.WithoutCancel(ctx), func(tx *store.Tx) error {
-			if i := tx.Intent(id); i != nil { // nil if lost in a failover
+		err := s.store.Write(context.WithoutCancel(ctx), func(tx *store.WriteTx) error {
+			i, err := tx.Intent(id)
+			if err != nil {
+				return err
+			}
+			if i != nil { // nil if lost in a failover
 				tx.Apply(kernel.StopIfRevoked(i, grantOf[id], tx.Now()))
 			}
 			return nil

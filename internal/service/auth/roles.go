@@ -36,21 +36,20 @@ func (a *Authenticator) syncRoles(ctx context.Context, t *verify.Token) ([]strin
 	if !isPerson(t.Principal) {
 		return nil, nil
 	}
-	var c tokenComparison
-	err := a.store.Read(ctx, func(tx *store.Tx) (err error) {
-		c, err = compareToken(tx, t)
-		return err
-	})
+	c, err := store.Get(ctx, a.store, func(tx *store.ReadTx) (tokenComparison, error) { return compareToken(tx, t) })
 	if err != nil || !c.isNewest && !c.changesRoles {
 		return c.roles, err
 	}
-	err = a.service.commitRevocation(ctx, func(tx *store.Tx) (revoked []*kernel.Grant, err error) {
-		c, err = compareToken(tx, t)
+	err = a.service.commitRevocation(ctx, func(tx *store.WriteTx) (revoked []*kernel.Grant, err error) {
+		c, err = compareToken(tx.ReadTx, t)
 		switch {
 		case err != nil:
 			return nil, err
 		case c.changesRoles && len(c.roles) == 0:
-			revoked = a.service.deletePerson(tx, t.Issuer(), t.Principal)
+			revoked, err = a.service.deletePerson(tx, t.Issuer(), t.Principal)
+			if err != nil {
+				return nil, err
+			}
 		case c.changesRoles:
 			tx.LockAuthority(t.Principal)
 			unusedToken := NewToken(PersonPrefix) // the store needs one, but it is never handed out
@@ -75,9 +74,17 @@ type tokenComparison struct {
 
 // compareToken lets the newest token decide a person's roles. Any other token keeps only those of
 // its roles that are also stored.
-func compareToken(tx *store.Tx, t *verify.Token) (tokenComparison, error) {
-	signIn := cmp.Or(tx.SignIn(t.Principal), &store.SignIn{})
-	stored := cmp.Or(tx.Person(t.Principal), &api.Person{}).Roles
+func compareToken(tx *store.ReadTx, t *verify.Token) (tokenComparison, error) {
+	signIn, err := tx.SignIn(t.Principal)
+	if err != nil {
+		return tokenComparison{}, err
+	}
+	signIn = cmp.Or(signIn, &store.SignIn{})
+	person, err := tx.Person(t.Principal)
+	if err != nil {
+		return tokenComparison{}, err
+	}
+	stored := cmp.Or(person, &api.Person{}).Roles
 	if !t.IssuedAt.After(signIn.RejectedUntil) {
 		return tokenComparison{}, errRemovedSinceIssue(t)
 	}
@@ -100,9 +107,10 @@ func errRemovedSinceIssue(t *verify.Token) error {
 
 // personForProviderToken returns the person of a token whose roles have been synced, or nil if
 // they have been removed since it was issued.
-func personForProviderToken(tx *store.Tx, t *verify.Token) *api.Person {
-	if signIn := tx.SignIn(t.Principal); signIn == nil || !t.IssuedAt.After(signIn.RejectedUntil) {
-		return nil
+func personForProviderToken(tx *store.ReadTx, t *verify.Token) (*api.Person, error) {
+	signIn, err := tx.SignIn(t.Principal)
+	if err != nil || signIn == nil || !t.IssuedAt.After(signIn.RejectedUntil) {
+		return nil, err
 	}
 	return tx.Person(t.Principal)
 }
@@ -114,29 +122,43 @@ func (a *Authenticator) retireFormerPrincipal(ctx context.Context, t *verify.Tok
 	if t.FormerPrincipal == "" {
 		return nil
 	}
-	var isStored bool
-	err := a.store.Read(ctx, func(tx *store.Tx) error {
-		isStored = tx.SignIn(t.FormerPrincipal) != nil
-		return nil
-	})
-	if err != nil || !isStored {
+	stored, err := store.Get(ctx, a.store, func(tx *store.ReadTx) (*store.SignIn, error) { return tx.SignIn(t.FormerPrincipal) })
+	if err != nil || stored == nil {
 		return err
 	}
 	a.log.Warn("a person's id has changed; revoking the old id's approvals, sessions and grants", "from", t.FormerPrincipal, "to", t.Principal)
-	return a.service.commitRevocation(ctx, func(tx *store.Tx) (revoked []*kernel.Grant, _ error) {
-		former := tx.SignIn(t.FormerPrincipal)
-		if former == nil { // another request did it first
-			return nil, nil
+	return a.service.commitRevocation(ctx, func(tx *store.WriteTx) (revoked []*kernel.Grant, _ error) {
+		former, err := tx.SignIn(t.FormerPrincipal)
+		if err != nil || former == nil { // nil if another request did it first
+			return nil, err
 		}
 		tx.LockAuthority(t.FormerPrincipal)
 		tx.DeleteSignIn(t.FormerPrincipal)
-		if tx.Person(t.FormerPrincipal) != nil {
-			revoked = a.service.deletePerson(tx, t.Issuer(), t.FormerPrincipal)
+		person, err := tx.Person(t.FormerPrincipal)
+		if err != nil {
+			return nil, err
+		}
+		if person != nil {
+			revoked, err = a.service.deletePerson(tx, t.Issuer(), t.FormerPrincipal)
+			if err != nil {
+				return nil, err
+			}
 		} else { // someone who never had a role must not be recorded as removed
-			revoked = revokeWithDescendants(tx, t.Issuer(), rootGrantsFor(tx, t.FormerPrincipal))
+			roots, err := rootGrantsFor(tx.ReadTx, t.FormerPrincipal)
+			if err != nil {
+				return nil, err
+			}
+			revoked, err = revokeWithDescendants(tx, t.Issuer(), roots)
+			if err != nil {
+				return nil, err
+			}
 		}
 		if isPerson(t.Principal) {
-			signIn := *cmp.Or(tx.SignIn(t.Principal), &store.SignIn{NewestIssuedAt: time.Unix(0, 0)})
+			current, err := tx.SignIn(t.Principal)
+			if err != nil {
+				return nil, err
+			}
+			signIn := *cmp.Or(current, &store.SignIn{NewestIssuedAt: time.Unix(0, 0)})
 			signIn.RejectedUntil = latest(signIn.RejectedUntil, former.RejectedUntil, former.NewestIssuedAt.Add(-time.Microsecond))
 			tx.PutSignIn(t.Principal, signIn)
 		}

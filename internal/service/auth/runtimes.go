@@ -20,17 +20,25 @@ func (s *Service) RegisterRuntime(ctx context.Context, by api.Person, id string,
 	if id == UndoAgent {
 		return change, errReservedID(id)
 	}
-	err = s.store.WriteExclusive(ctx, func(tx *store.Tx) error {
-		runtime, event, err := kernel.RegisterRuntime(api.Runtime{ID: id, Registration: registration}, tx.Runtimes(), by.ID)
+	err = s.store.WriteExclusive(ctx, func(tx *store.WriteTx) error {
+		runtimes, err := tx.Runtimes()
+		if err != nil {
+			return err
+		}
+		runtime, event, err := kernel.RegisterRuntime(api.Runtime{ID: id, Registration: registration}, runtimes, by.ID)
 		if err != nil {
 			return err
 		}
 		tx.PutRuntime(runtime)
 		tx.Record(event)
-		tooWide := slices.DeleteFunc(tx.AgentGrants(id), func(g *kernel.Grant) bool { return !g.ExceedsClearance(&runtime) })
+		grants, err := tx.AgentGrants(id)
+		if err != nil {
+			return err
+		}
+		tooWide := slices.DeleteFunc(grants, func(g *kernel.Grant) bool { return !g.ExceedsClearance(&runtime) })
 		change.Runtime = runtime
-		change.Revoked = revokeAndStopIntents(tx, by.ID, tooWide...)
-		return nil
+		change.Revoked, err = revokeAndStopIntents(tx, by.ID, tooWide...)
+		return err
 	})
 	return change, s.store.RecordRefusal(ctx, by.ID, by.ID, string(kernel.PermRegisterRuntime), err)
 }
@@ -44,16 +52,23 @@ func (s *Service) RemoveRuntime(ctx context.Context, by api.Person, id string) (
 	if err := s.store.RequirePermission(ctx, by, kernel.PermRemoveRuntime); err != nil {
 		return change, err
 	}
-	err = s.store.WriteExclusive(ctx, func(tx *store.Tx) error {
-		runtime := tx.Runtime(id)
+	err = s.store.WriteExclusive(ctx, func(tx *store.WriteTx) error {
+		runtime, err := tx.Runtime(id)
+		if err != nil {
+			return err
+		}
 		if runtime == nil {
 			return kernel.NotFoundf("there is no runtime %.60q", id)
 		}
 		tx.DeleteRuntime(id)
 		tx.Record(kernel.Event{Type: evidence.RuntimeRemoved, Subject: id, Data: canon.Object{"by": by.ID}})
+		grants, err := tx.AgentGrants(id)
+		if err != nil {
+			return err
+		}
 		change.Runtime = *runtime
-		change.Revoked = revokeAndStopIntents(tx, by.ID, tx.AgentGrants(id)...)
-		return nil
+		change.Revoked, err = revokeAndStopIntents(tx, by.ID, grants...)
+		return err
 	})
 	return change, err
 }
@@ -63,12 +78,10 @@ func (s *Service) ListRuntimes(ctx context.Context, by api.Person) (list api.Run
 	if err := s.store.RequirePermission(ctx, by, kernel.PermListRuntimes); err != nil {
 		return list, err
 	}
-	err = s.store.Read(ctx, func(tx *store.Tx) error {
-		for _, runtime := range tx.Runtimes() {
-			list.Runtimes = append(list.Runtimes, *runtime)
-		}
-		return nil
-	})
+	runtimes, err := store.Get(ctx, s.store, (*store.ReadTx).Runtimes)
+	for _, runtime := range runtimes {
+		list.Runtimes = append(list.Runtimes, *runtime)
+	}
 	return list, err
 }
 
@@ -81,14 +94,21 @@ func (s *Service) Route(ctx context.Context, parent *kernel.Grant, request api.N
 	}
 	spec := childGrantSpec(parent, terms)
 	buildChild := spec.build
-	spec.build = func(tx *store.Tx, terms api.NewGrant) (*kernel.Grant, error) {
-		facts := tx.Facts(kernel.FactQuery{Case: request.Needs.Case, Claims: true, People: []string{parent.Requestor}})
+	spec.build = func(tx *store.WriteTx, terms api.NewGrant) (*kernel.Grant, error) {
+		facts, err := tx.Facts(kernel.FactQuery{Case: request.Needs.Case, Claims: true, People: []string{parent.Requestor}})
+		if err != nil {
+			return nil, err
+		}
 		child, err := buildChild(tx, terms)
 		if err != nil {
 			return nil, err
 		}
 		child.Issuer = parent.Agent // routing evaluates policy rules, which can read it
-		child, route, err = kernel.Route(s.releases.Active(), child, request, tx.Runtimes(), facts)
+		runtimes, err := tx.Runtimes()
+		if err != nil {
+			return nil, err
+		}
+		child, route, err = kernel.Route(s.releases.Active(), child, request, runtimes, facts)
 		return child, err
 	}
 	spec.extraEvent = func(g *kernel.Grant) kernel.Event { return kernel.RouteEvent(g, request.Needs, route) }

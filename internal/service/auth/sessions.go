@@ -60,12 +60,18 @@ func (a *Authenticator) ConsoleLink(ctx context.Context, token string, request a
 		page += "?next=" + IntentPath(request.Intent)
 	}
 	code := NewToken(codePrefix)
-	err = a.store.Write(ctx, func(tx *store.Tx) error {
+	err = a.store.Write(ctx, func(tx *store.WriteTx) error {
 		// Look the token up again, or the code could outlive a token that was just replaced.
-		person := tx.PersonByToken(hashToken(token))
+		person, err := tx.PersonByToken(hashToken(token))
+		if err != nil {
+			return err
+		}
 		maxExpiry := tx.Now().Add(CodeTTL + SessionTTL)
 		if providerToken != nil {
-			person = personForProviderToken(tx, providerToken)
+			person, err = personForProviderToken(tx.ReadTx, providerToken)
+			if err != nil {
+				return err
+			}
 			maxExpiry = providerToken.Expiry
 		}
 		if person == nil {
@@ -84,18 +90,17 @@ func (a *Authenticator) ConsoleLink(ctx context.Context, token string, request a
 }
 
 func (a *Authenticator) checkIntentExists(ctx context.Context, id string) error {
-	return a.store.Read(ctx, func(tx *store.Tx) error {
-		if tx.Intent(id) == nil {
-			return kernel.NotFoundf("there is no intent %.60q", id)
-		}
-		return nil
-	})
+	i, err := store.Get(ctx, a.store, func(tx *store.ReadTx) (*kernel.Intent, error) { return tx.Intent(id) })
+	if err == nil && i == nil {
+		return kernel.NotFoundf("there is no intent %.60q", id)
+	}
+	return err
 }
 
 // RedeemCode exchanges a one-time code for a session.
 func (a *Authenticator) RedeemCode(ctx context.Context, code string) (session Session, err error) {
 	errUsed := kernel.Unauthenticatedf("this link has been used or has expired; doorsill console makes a new one")
-	err = a.updateSession(ctx, canon.Digest(kindCode, code), errUsed, func(tx *store.Tx, stored *store.Session) {
+	err = a.updateSession(ctx, canon.Digest(kindCode, code), errUsed, func(tx *store.WriteTx, stored *store.Session) {
 		tx.DeleteSession(stored.Hash)
 		session = startSession(tx, stored.Person, "link", earliest(tx.Now().Add(SessionTTL), stored.MaxExpiry))
 	})
@@ -107,7 +112,7 @@ func (a *Authenticator) RedeemCode(ctx context.Context, code string) (session Se
 
 // SignOut ends the session with this token, if there is one.
 func (a *Authenticator) SignOut(ctx context.Context, token string) error {
-	return a.updateSession(ctx, canon.Digest(kindSession, token), nil, func(tx *store.Tx, stored *store.Session) {
+	return a.updateSession(ctx, canon.Digest(kindSession, token), nil, func(tx *store.WriteTx, stored *store.Session) {
 		tx.DeleteSession(stored.Hash)
 	})
 }
@@ -119,10 +124,16 @@ func (a *Authenticator) AuthenticateSession(ctx context.Context, token string) (
 	if err != nil {
 		return nil, err
 	}
-	err = a.store.Read(ctx, func(tx *store.Tx) error {
-		stored := tx.Session(canon.Digest(kindSession, token))
+	err = a.store.Read(ctx, func(tx *store.ReadTx) error {
+		stored, err := tx.Session(canon.Digest(kindSession, token))
+		if err != nil {
+			return err
+		}
 		if stored != nil && config.AllowsOperator(stored.Person) {
-			person = tx.Person(stored.Person)
+			person, err = tx.Person(stored.Person)
+			if err != nil {
+				return err
+			}
 		}
 		if person == nil {
 			return kernel.Unauthenticatedf("you are not signed in, or your session has ended")
@@ -134,20 +145,19 @@ func (a *Authenticator) AuthenticateSession(ctx context.Context, token string) (
 
 // updateSession runs update on the code or session with this hash, or returns notFound. It checks
 // in a read first, so that an unauthenticated caller cannot cause a write.
-func (a *Authenticator) updateSession(ctx context.Context, hash string, notFound error, update func(*store.Tx, *store.Session)) error {
-	var exists bool
-	err := a.store.Read(ctx, func(tx *store.Tx) error {
-		exists = tx.Session(hash) != nil
-		return nil
-	})
+func (a *Authenticator) updateSession(ctx context.Context, hash string, notFound error, update func(*store.WriteTx, *store.Session)) error {
+	stored, err := store.Get(ctx, a.store, func(tx *store.ReadTx) (*store.Session, error) { return tx.Session(hash) })
 	if err != nil {
 		return err
 	}
-	if !exists {
+	if stored == nil {
 		return notFound
 	}
-	return a.store.Write(ctx, func(tx *store.Tx) error {
-		stored := tx.Session(hash)
+	return a.store.Write(ctx, func(tx *store.WriteTx) error {
+		stored, err := tx.Session(hash)
+		if err != nil {
+			return err
+		}
 		if stored == nil {
 			return notFound
 		}
@@ -156,7 +166,7 @@ func (a *Authenticator) updateSession(ctx context.Context, hash string, notFound
 	})
 }
 
-func startSession(tx *store.Tx, person, via string, expiry time.Time) Session {
+func startSession(tx *store.WriteTx, person, via string, expiry time.Time) Session {
 	token := NewToken(sessionPrefix)
 	stored := store.Session{Hash: canon.Digest(kindSession, token), Kind: kindSession, Person: person, ExpiresAt: expiry, MaxExpiry: expiry}
 	tx.AddSession(stored, MaxSessionsPerPerson)

@@ -97,8 +97,12 @@ func (a *Authenticator) startProviderSession(ctx context.Context, t *verify.Toke
 	if _, err := a.signInWithRole(ctx, t); err != nil {
 		return Session{}, err
 	}
-	err = a.store.Write(ctx, func(tx *store.Tx) error {
-		if personForProviderToken(tx, t) == nil {
+	err = a.store.Write(ctx, func(tx *store.WriteTx) error {
+		person, err := personForProviderToken(tx.ReadTx, t)
+		if err != nil {
+			return err
+		}
+		if person == nil {
 			return rejectf("%s was removed while signing in", t.Principal)
 		}
 		session = startSession(tx, t.Principal, t.Issuer(), tx.Now().Add(SessionTTL))

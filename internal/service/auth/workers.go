@@ -23,7 +23,7 @@ func (s *Service) EnrolWorker(ctx context.Context, by api.Person, w api.Worker) 
 		return api.Credential{}, err
 	}
 	token := NewToken(WorkerPrefix)
-	err := s.store.WriteExclusive(ctx, func(tx *store.Tx) error {
+	err := s.store.WriteExclusive(ctx, func(tx *store.WriteTx) error {
 		w.EnrolledAt = tx.Now()
 		tx.PutWorker(w, hashToken(token))
 		tx.Record(kernel.Event{Type: evidence.WorkerEnrolled, Subject: w.ID, Data: canon.Object{"by": by.ID, "connectors": w.Connectors}})
@@ -56,8 +56,11 @@ func (s *Service) RemoveWorker(ctx context.Context, by api.Person, id string) (r
 	if err := s.store.RequirePermission(ctx, by, kernel.PermRemoveWorker); err != nil {
 		return nil, err
 	}
-	err = s.store.WriteExclusive(ctx, func(tx *store.Tx) error {
-		removed = tx.Worker(id)
+	err = s.store.WriteExclusive(ctx, func(tx *store.WriteTx) (err error) {
+		removed, err = tx.Worker(id)
+		if err != nil {
+			return err
+		}
 		if removed == nil {
 			return kernel.NotFoundf("there is no worker %.60q", id)
 		}
@@ -67,7 +70,7 @@ func (s *Service) RemoveWorker(ctx context.Context, by api.Person, id string) (r
 	return removed, err
 }
 
-func deleteWorker(tx *store.Tx, by, id string) {
+func deleteWorker(tx *store.WriteTx, by, id string) {
 	tx.DeleteWorker(id)
 	tx.Record(kernel.Event{Type: evidence.WorkerRemoved, Subject: id, Data: canon.Object{"by": by}})
 }

@@ -28,10 +28,10 @@ func New(db *store.Store, releases *active.Releases) *Service {
 const maxRecentItems = 100
 
 // write makes one change to a case under the release that governs. A refusal is recorded.
-func (r *Service) write(ctx context.Context, id, by, request string, change func(*store.Tx, *release.Release) error) error {
+func (r *Service) write(ctx context.Context, id, by, request string, change func(*store.WriteTx, *release.Release) error) error {
 	return r.store.RecordRefusal(ctx, kernel.CaseSubject(id), by, request, r.releases.WithActive(ctx, func(rel *release.Release) error {
-		return r.store.Write(ctx, func(tx *store.Tx) error {
-			if err := active.CheckActive(tx, rel); err != nil {
+		return r.store.Write(ctx, func(tx *store.WriteTx) error {
+			if err := active.CheckActive(tx.ReadTx, rel); err != nil {
 				return err
 			}
 			return change(tx, rel)
@@ -46,10 +46,17 @@ func (r *Service) Put(ctx context.Context, p api.Person, id string, u api.CaseUp
 			return nil, err
 		}
 	}
-	err = r.write(ctx, id, p.ID, "put-case", func(tx *store.Tx, rel *release.Release) (err error) {
+	err = r.write(ctx, id, p.ID, "put-case", func(tx *store.WriteTx, rel *release.Release) (err error) {
 		var event kernel.Event
-		before := tx.Case(id)
-		c, event, err = kernel.UpdateCase(rel.Cases, id, before, tx.CaseVersion(id), p, u, tx.Now())
+		before, err := tx.Case(id)
+		if err != nil {
+			return err
+		}
+		version, err := tx.CaseVersion(id)
+		if err != nil {
+			return err
+		}
+		c, event, err = kernel.UpdateCase(rel.Cases, id, before, version, p, u, tx.Now())
 		if err == nil {
 			tx.PutCase(c)
 			tx.Record(event)
@@ -63,9 +70,16 @@ func (r *Service) Put(ctx context.Context, p api.Person, id string, u api.CaseUp
 // AddClaim adds a claim, or promotes a read or an output to one.
 func (r *Service) AddClaim(ctx context.Context, p api.Person, id string, asked api.NewClaim) (*api.CaseClaim, error) {
 	var added kernel.AddClaimResult
-	err := r.write(ctx, id, p.ID, "add-claim", func(tx *store.Tx, rel *release.Release) (err error) {
-		claim, product := asked, loadProduct(tx, asked.From)
-		facts := tx.Facts(kernel.FactQuery{Case: id, Claims: true, Grant: product.Grant})
+	err := r.write(ctx, id, p.ID, "add-claim", func(tx *store.WriteTx, rel *release.Release) (err error) {
+		claim := asked
+		product, err := loadProduct(tx.ReadTx, asked.From)
+		if err != nil {
+			return err
+		}
+		facts, err := tx.Facts(kernel.FactQuery{Case: id, Claims: true, Grant: product.Grant})
+		if err != nil {
+			return err
+		}
 		if facts.Case == nil {
 			return kernel.NoCase(id)
 		}
@@ -89,25 +103,51 @@ func (r *Service) AddClaim(ctx context.Context, p api.Person, id string, asked a
 	return added.Claim, err
 }
 
-func loadProduct(tx *store.Tx, id string) kernel.ClaimSource {
+func loadProduct(tx *store.ReadTx, id string) (kernel.ClaimSource, error) {
 	if id == "" {
-		return kernel.ClaimSource{}
+		return kernel.ClaimSource{}, nil
 	}
 	const ofARead = 3
-	events, _ := tx.Timeline(id, 0, ofARead)
-	return kernel.ClaimSourceFromEvents(events)
+	events, _, err := tx.Timeline(id, 0, ofARead)
+	if err != nil {
+		return kernel.ClaimSource{}, err
+	}
+	return kernel.ClaimSourceFromEvents(events), nil
+}
+
+// checkReadable reports a case that the person may not read as one that does not exist.
+func checkReadable(tx *store.ReadTx, p api.Person, id string) error {
+	c, err := tx.Case(id)
+	if err == nil && !canRead(p, c) {
+		return kernel.NoCase(id)
+	}
+	return err
 }
 
 // Get is a case with all that belongs to it.
 func (r *Service) Get(ctx context.Context, p api.Person, id string) (f api.CaseFile, err error) {
-	err = r.store.Read(ctx, func(tx *store.Tx) error {
-		facts := tx.Facts(kernel.FactQuery{Case: id, Claims: true})
+	err = r.store.Read(ctx, func(tx *store.ReadTx) error {
+		facts, err := tx.Facts(kernel.FactQuery{Case: id, Claims: true})
+		if err != nil {
+			return err
+		}
 		if !canRead(p, facts.Case) {
 			return kernel.NoCase(id)
 		}
-		f = kernel.CaseFileForPerson(r.releases.Active().Cases, r.releases.ReadScope(p), facts, tx.CaseIntents(id, maxRecentItems))
-		for _, output := range tx.CaseOutputs(id, maxRecentItems) {
-			made := loadProduct(tx, output)
+		intents, err := tx.CaseIntents(id, maxRecentItems)
+		if err != nil {
+			return err
+		}
+		f = kernel.CaseFileForPerson(r.releases.Active().Cases, r.releases.ReadScope(p), facts, intents)
+		outputs, err := tx.CaseOutputs(id, maxRecentItems)
+		if err != nil {
+			return err
+		}
+		for _, output := range outputs {
+			made, err := loadProduct(tx, output)
+			if err != nil {
+				return err
+			}
 			f.Outputs = append(f.Outputs, api.Output{ID: output, Agent: made.Agent, At: made.At, Kind: made.Kind, Purpose: made.Purpose, Content: made.Result})
 		}
 		return nil
@@ -117,12 +157,18 @@ func (r *Service) Get(ctx context.Context, p api.Person, id string) (f api.CaseF
 
 // List is one page of cases, or of one case's versions, and the cursor of the next.
 func (r *Service) List(ctx context.Context, p api.Person, id string, cursor int64, limit int) (page []api.Case, next int64, err error) {
-	err = r.store.Read(ctx, func(tx *store.Tx) error {
+	err = r.store.Read(ctx, func(tx *store.ReadTx) (err error) {
 		var found []*api.Case
 		if id == "" {
-			found, next = tx.Cases(cursor, limit)
-		} else if found, next = tx.CaseHistory(id, cursor, limit); !canRead(p, tx.Case(id)) {
-			return kernel.NoCase(id)
+			found, next, err = tx.Cases(cursor, limit)
+		} else {
+			if err := checkReadable(tx, p, id); err != nil {
+				return err
+			}
+			found, next, err = tx.CaseHistory(id, cursor, limit)
+		}
+		if err != nil {
+			return err
 		}
 		for _, c := range found {
 			c.Next = r.releases.Active().Cases.Next[c.Status]
@@ -137,13 +183,23 @@ func (r *Service) List(ctx context.Context, p api.Person, id string, cursor int6
 
 // Compare says how two versions differ. Zero stands for the latest, and for the one before the other.
 func (r *Service) Compare(ctx context.Context, p api.Person, id string, from, to int64) (c api.Comparison, err error) {
-	err = r.store.Read(ctx, func(tx *store.Tx) error {
-		if !canRead(p, tx.Case(id)) {
-			return kernel.NoCase(id)
+	err = r.store.Read(ctx, func(tx *store.ReadTx) error {
+		if err := checkReadable(tx, p, id); err != nil {
+			return err
 		}
-		last := tx.CaseVersion(id)
+		last, err := tx.CaseVersion(id)
+		if err != nil {
+			return err
+		}
 		to = cmp.Or(to, last)
-		before, after := tx.CaseAt(id, cmp.Or(from, to-1)), tx.CaseAt(id, to)
+		before, err := tx.CaseAt(id, cmp.Or(from, to-1))
+		if err != nil {
+			return err
+		}
+		after, err := tx.CaseAt(id, to)
+		if err != nil {
+			return err
+		}
 		if from == 0 { // its first, or the first since an erasure
 			before = cmp.Or(before, after)
 		}

@@ -12,13 +12,20 @@ import (
 
 // GetForAgent is all that a runtime needs to take a case up. It is handed over only once that is on record.
 func (r *Service) GetForAgent(ctx context.Context, g *kernel.Grant, id, purpose string) (f api.CaseFile, err error) {
-	err = r.write(ctx, id, g.Agent, "get-case", func(tx *store.Tx, rel *release.Release) error {
-		facts := tx.Facts(kernel.FactQuery{Case: id, Claims: true})
+	err = r.write(ctx, id, g.Agent, "get-case", func(tx *store.WriteTx, rel *release.Release) error {
+		facts, err := tx.Facts(kernel.FactQuery{Case: id, Claims: true})
+		if err != nil {
+			return err
+		}
 		if err := kernel.AuthorizeCaseAccess(g, id, purpose, facts); err != nil {
 			return err
 		}
+		intents, err := tx.CaseIntents(id, maxRecentItems)
+		if err != nil {
+			return err
+		}
 		var event kernel.Event
-		f, event = kernel.CaseFileForGrant(rel.Cases, g, purpose, facts, tx.CaseIntents(id, maxRecentItems))
+		f, event = kernel.CaseFileForGrant(rel.Cases, g, purpose, facts, intents)
 		tx.Record(event)
 		return nil
 	})
@@ -31,8 +38,12 @@ func (r *Service) GetForAgent(ctx context.Context, g *kernel.Grant, id, purpose 
 // OfferOutput records an agent's output for a case, for a person to promote.
 func (r *Service) OfferOutput(ctx context.Context, g *kernel.Grant, id string, o api.Output) (api.Output, error) {
 	o.ID, o.Agent = ids.New("out"), g.Agent
-	err := r.write(ctx, id, g.Agent, "offer-output", func(tx *store.Tx, rel *release.Release) error {
-		if err := kernel.AuthorizeCaseAccess(g, id, o.Purpose, tx.Facts(kernel.FactQuery{Case: id})); err != nil {
+	err := r.write(ctx, id, g.Agent, "offer-output", func(tx *store.WriteTx, rel *release.Release) error {
+		facts, err := tx.Facts(kernel.FactQuery{Case: id})
+		if err != nil {
+			return err
+		}
+		if err := kernel.AuthorizeCaseAccess(g, id, o.Purpose, facts); err != nil {
 			return err
 		}
 		event, err := kernel.RecordOutput(rel.Cases, g, id, o, o.ID)

@@ -219,9 +219,9 @@ func TestLostCheckpointIsDetectedAfterLogRegrows(t *testing.T) {
 	defer db.Close()
 	var journal struct{ Commits []store.Commit }
 	Check(t, json.Unmarshal(Must(os.ReadFile(filepath.Join(s.Config.Data, history.JournalFile)))(t), &journal))
-	Check(t, db.Read(t.Context(), func(tx *store.Tx) error {
+	Check(t, db.Read(t.Context(), func(tx *store.ReadTx) error {
 		last := journal.Commits[len(journal.Commits)-1]
-		Want(t, "true false", last.LogSize > 0 && tx.LogSize() > last.LogSize, tx.HasCommit(last))
+		Want(t, "true false", last.LogSize > 0 && Must(tx.LogSize())(t) > last.LogSize, Must(tx.HasCommit(last))(t))
 		return nil
 	}))
 }

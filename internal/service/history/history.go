@@ -57,8 +57,11 @@ type Monitor struct {
 // URL or the SQLite file that the deployment's store has open. It refuses one that a mistake may have left incomplete.
 func Open(ctx context.Context, d *active.Releases, folder, database string) (*Monitor, error) {
 	m := &Monitor{ConfirmWithin: 30 * time.Second, deployment: d, store: d.Store, database: database, journalPath: filepath.Join(folder, JournalFile)}
-	err := d.Store.Read(ctx, func(tx *store.Tx) error {
-		m.lastEvent = tx.LastEventTime()
+	err := d.Store.Read(ctx, func(tx *store.ReadTx) (err error) {
+		m.lastEvent, err = tx.LastEventTime()
+		if err != nil {
+			return err
+		}
 		return m.loadJournal(tx, database)
 	})
 	if err != nil {
@@ -127,8 +130,11 @@ func (m *Monitor) Stop(ctx context.Context) error {
 		ctx, cancel := context.WithTimeout(ctx, checkInterval)
 		defer cancel()
 		// If this fails, the journal says the same when this replica is next started.
-		_ = m.store.Write(ctx, func(tx *store.Tx) error {
-			last := tx.Heartbeat()
+		_ = m.store.Write(ctx, func(tx *store.WriteTx) error {
+			last, err := tx.Heartbeat()
+			if err != nil {
+				return err
+			}
 			last.Stopped = true
 			tx.PutReplica(m.replica, last)
 			return nil
@@ -143,10 +149,13 @@ func (m *Monitor) Stop(ctx context.Context) error {
 func (m *Monitor) Ready(ctx context.Context) error {
 	var losses store.Losses
 	var verified bool
-	err := m.store.ReadNoSnapshot(ctx, func(tx *store.Tx) error {
-		_, verified = tx.Server()
-		losses = tx.Losses()
-		return nil
+	err := m.store.ReadNoSnapshot(ctx, func(tx *store.ReadTx) (err error) {
+		_, verified, err = tx.Server()
+		if err != nil {
+			return err
+		}
+		losses, err = tx.Losses()
+		return err
 	})
 	switch {
 	case err != nil:
@@ -166,8 +175,11 @@ func (m *Monitor) Check(ctx context.Context) error {
 		commits = slices.Concat(m.journal.Commits, commits)
 	}
 	var f checkResult
-	err := m.store.WriteUnverified(ctx, func(tx *store.Tx) error {
-		f = m.inspect(tx, commits)
+	err := m.store.WriteUnverified(ctx, func(tx *store.WriteTx) (err error) {
+		f, err = m.inspect(tx.ReadTx, commits)
+		if err != nil {
+			return err
+		}
 		if !f.needsRepair() {
 			m.register(tx, f)
 		}

@@ -33,39 +33,65 @@ type checkResult struct {
 func (f checkResult) needsRepair() bool { return f.cause != "" || f.lost != nil }
 
 // inspect writes nothing.
-func (m *Monitor) inspect(tx *store.Tx, commits []store.Commit) checkResult {
-	var f checkResult
-	f.server, f.verified = tx.Server()
-	f.verified, f.losses = f.verified && m.started, tx.Losses()
-	if m.store.IsShared() {
-		m.inspectTimeline(tx, &f)
-	} else if last := tx.LastFile(); last != nil && !last.Same(m.file) || m.copied && !m.started {
-		f.cause = causeCopy
+func (m *Monitor) inspect(tx *store.ReadTx, commits []store.Commit) (f checkResult, err error) {
+	f.server, f.verified, err = tx.Server()
+	if err != nil {
+		return f, err
 	}
-	if f.verified {
-		return f
+	f.verified = f.verified && m.started
+	f.losses, err = tx.Losses()
+	if err != nil {
+		return f, err
+	}
+	if m.store.IsShared() {
+		err = m.inspectTimeline(tx, &f)
+	} else {
+		err = m.inspectFile(tx, &f)
+	}
+	if err != nil || f.verified {
+		return f, err
 	}
 	for _, c := range commits {
-		if tx.HasCommit(c) {
+		stored, err := tx.HasCommit(c)
+		if err != nil {
+			return f, err
+		}
+		if stored {
 			f.found = append(f.found, c)
 		} else {
 			f.lost = append(f.lost, c)
 		}
 	}
+	backupMark, err := tx.BackupMark()
+	if err != nil {
+		return f, err
+	}
 	own, registered := f.replicas[m.replica]
 	lostBeat := registered && own.At.Before(m.lastHeartbeat)
 	switch {
-	case tx.BackupMark() != "":
+	case backupMark != "":
 		f.cause = causeBackup
 	case (lostBeat || f.lost != nil) && !m.journal.predatesLastLoss(f.losses): // or else another replica has recorded this loss
 		f.cause = causeLostCommits
 	}
 	f.unconfirmed = f.unconfirmed && f.cause == ""
-	return f
+	return f, nil
+}
+
+// inspectFile sets the cause if the SQLite file or the journal is a copy of the one that was last used.
+func (m *Monitor) inspectFile(tx *store.ReadTx, f *checkResult) error {
+	last, err := tx.LastFile()
+	if err != nil {
+		return err
+	}
+	if last != nil && !last.Same(m.file) || m.copied && !m.started {
+		f.cause = causeCopy
+	}
+	return nil
 }
 
 // register notes where the database is and, on PostgreSQL, who serves from it.
-func (m *Monitor) register(tx *store.Tx, f checkResult) {
+func (m *Monitor) register(tx *store.WriteTx, f checkResult) {
 	if m.store.IsShared() {
 		m.registerReplica(tx, f)
 	} else {

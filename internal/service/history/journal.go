@@ -50,7 +50,7 @@ func (j journal) predatesLastLoss(losses store.Losses) bool {
 }
 
 // loadJournal takes up the journal of the last process, if that served from the same record.
-func (m *Monitor) loadJournal(tx *store.Tx, database string) error {
+func (m *Monitor) loadJournal(tx *store.ReadTx, database string) error {
 	m.journal = journal{Folder: rand.Text(), Since: tx.Now(), Database: databaseID(database), Origin: m.store.Origin()}
 	text, err := os.ReadFile(m.journalPath)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -63,18 +63,21 @@ func (m *Monitor) loadJournal(tx *store.Tx, database string) error {
 	if err != nil {
 		return fmt.Errorf("%s cannot be read: %w; it is how lost history is noticed, and if the database is whole you may delete it", m.journalPath, err)
 	}
-	isBackup := tx.BackupMark() != ""
-	lacks := func(c store.Commit) bool { return !tx.HasCommit(c) && !last.predatesLastLoss(tx.Losses()) }
+	backupMark, err := tx.BackupMark()
+	if err != nil {
+		return err
+	}
+	isBackup := backupMark != ""
 	switch {
 	case last.Origin != m.journal.Origin && last.Database == m.journal.Database && !isBackup:
 		return fmt.Errorf("the database is empty, or is not the one that this data folder last served from; "+
 			"put that one back or restore a backup, or delete %s to go on with this one", m.journalPath)
 	case last.Origin != m.journal.Origin:
 		return nil
-	case !m.store.IsShared() && !isBackup && slices.ContainsFunc(last.Commits, lacks):
-		// Any write would make the missing file useless.
-		return fmt.Errorf("the database lacks its latest commits: %s-wal is missing, or the database is an older copy; "+
-			"put that file back, or run doorsill restore --in-place --data %q to go on without them", database, filepath.Dir(database))
+	case !m.store.IsShared() && !isBackup:
+		if err := last.checkCommits(tx, database); err != nil {
+			return err
+		}
 	}
 	file, err := osfile.Identify(m.journalPath)
 	last.Database = m.journal.Database
@@ -117,4 +120,24 @@ func (m *Monitor) Save() error {
 func (m *Monitor) collectRevocations() {
 	all := slices.Concat(m.journal.Revocations, m.store.TakeRevocations())
 	m.journal.Revocations = all[max(len(all)-maxRevocations, 0):]
+}
+
+// checkCommits fails if a SQLite database lacks one of the journal's commits and has not recorded that loss. The server
+// must not start then, because its first write would make a missing -wal file useless.
+func (j journal) checkCommits(tx *store.ReadTx, database string) error {
+	losses, err := tx.Losses()
+	if err != nil || j.predatesLastLoss(losses) {
+		return err
+	}
+	for _, c := range j.Commits {
+		stored, err := tx.HasCommit(c)
+		if err != nil {
+			return err
+		}
+		if !stored {
+			return fmt.Errorf("the database lacks its latest commits: %s-wal is missing, or the database is an older copy; "+
+				"put that file back, or run doorsill restore --in-place --data %q to go on without them", database, filepath.Dir(database))
+		}
+	}
+	return nil
 }

@@ -31,13 +31,25 @@ func (m *Monitor) repair(ctx context.Context, commits []store.Commit) (f checkRe
 	var doubted int
 	var kept []store.Revocation
 	m.collectRevocations()
-	err = m.store.WriteExclusive(ctx, func(tx *store.Tx) error {
-		f = m.inspect(tx, commits)
-		if f.cause != "" {
-			note, doubted = m.halt(tx, f)
-			f.losses = tx.Losses()
+	err = m.store.WriteExclusive(ctx, func(tx *store.WriteTx) (err error) {
+		f, err = m.inspect(tx.ReadTx, commits)
+		if err != nil {
+			return err
 		}
-		kept = m.reapplyRevocations(tx)
+		if f.cause != "" {
+			note, doubted, err = m.halt(tx, f)
+			if err != nil {
+				return err
+			}
+			f.losses, err = tx.Losses()
+			if err != nil {
+				return err
+			}
+		}
+		kept, err = m.reapplyRevocations(tx)
+		if err != nil {
+			return err
+		}
 		m.register(tx, f)
 		return nil
 	})
@@ -57,35 +69,57 @@ func (m *Monitor) repair(ctx context.Context, commits []store.Commit) (f checkRe
 }
 
 // halt stops all sending, puts in doubt whatever may have been sent, and ends the approvals that may have been taken back.
-func (m *Monitor) halt(tx *store.Tx, f checkResult) (note string, doubted int) {
-	from := m.completeUntil(tx, f)
+func (m *Monitor) halt(tx *store.WriteTx, f checkResult) (note string, doubted int, err error) {
+	from, err := m.completeUntil(tx.ReadTx, f)
+	if err != nil {
+		return "", 0, err
+	}
 	upTo := from.UTC().Format(time.RFC3339)
 	tx.DeleteBackupMark()
 	g := m.deployment.Snapshot()
-	for _, i := range tx.OpenIntents() {
+	open, err := tx.OpenIntents()
+	if err != nil {
+		return "", 0, err
+	}
+	for _, i := range open {
 		if change := kernel.RecoverAfterLoss(i, g.ForIntent(i), tx.Now()); change != nil {
 			tx.Apply(change)
 			doubted++
 		}
 	}
-	for _, advance := range tx.UsablePreApprovals() {
-		_, _ = tx.WithdrawPreApproval(advance, kernel.InProcess) // it is usable
+	usable, err := tx.UsablePreApprovals()
+	if err != nil {
+		return "", 0, err
+	}
+	for _, approval := range usable {
+		_, _ = tx.WithdrawPreApproval(approval, kernel.InProcess) // cannot be refused while it is usable
 	}
 	tx.AddLoss(from, canon.Keys(g.Active.Notify))
 	tx.Record(kernel.Event{Type: evidence.DatabaseRestored, Subject: api.Everything, Data: canon.Object{"cause": string(f.cause), "backup": upTo, "in_doubt": doubted}})
-	note = haltNotes[f.cause] + upTo + describeReplacedHalt(tx.Halts())
+	halts, err := tx.Halts()
+	if err != nil {
+		return "", 0, err
+	}
+	note = haltNotes[f.cause] + upTo + describeReplacedHalt(halts)
 	engine.RecordHalt(tx, api.Halt{Connector: api.Everything, By: kernel.InProcess, At: tx.Now(), Note: note})
-	return note, doubted
+	return note, doubted, nil
 }
 
 // completeUntil is a time up to which the database lacks nothing. Its newest event may be later,
 // if other replicas have served since the loss, or if an earlier loss has not been dealt with.
-func (m *Monitor) completeUntil(tx *store.Tx, f checkResult) time.Time {
+func (m *Monitor) completeUntil(tx *store.ReadTx, f checkResult) (_ time.Time, err error) {
 	bounds := []time.Time{m.lastEvent}
 	if m.started {
-		bounds[0] = tx.LastEventTime()
+		bounds[0], err = tx.LastEventTime()
+		if err != nil {
+			return time.Time{}, err
+		}
 	}
-	if taken, err := time.Parse(time.RFC3339, tx.BackupMark()); err == nil {
+	backupMark, err := tx.BackupMark()
+	if err != nil {
+		return time.Time{}, err
+	}
+	if taken, err := time.Parse(time.RFC3339, backupMark); err == nil {
 		bounds[0] = taken
 	}
 	if own, registered := f.replicas[m.replica]; f.cause == causeLostCommits && registered {
@@ -96,7 +130,7 @@ func (m *Monitor) completeUntil(tx *store.Tx, f checkResult) time.Time {
 	if f.losses.Open {
 		bounds = append(bounds, f.losses.Last().From)
 	}
-	return slices.MinFunc(bounds, time.Time.Compare)
+	return slices.MinFunc(bounds, time.Time.Compare), nil
 }
 
 // describeReplacedHalt tells of a person's halt on all connectors, which the same resume will lift.
@@ -117,13 +151,20 @@ func describeReplacedHalt(halts []api.Halt) string {
 }
 
 // reapplyRevocations repeats the revocations in the journal that the database lacks, and returns the others.
-func (m *Monitor) reapplyRevocations(tx *store.Tx) (kept []store.Revocation) {
+func (m *Monitor) reapplyRevocations(tx *store.WriteTx) (kept []store.Revocation, err error) {
+	service := auth.New(m.deployment.Store, m.deployment, m.deployment.Log)
 	for _, r := range m.journal.Revocations {
-		if tx.HasCommit(r.Commit) {
+		stored, err := tx.HasCommit(r.Commit)
+		if err != nil {
+			return nil, err
+		}
+		if stored {
 			kept = append(kept, r)
-		} else {
-			auth.New(m.deployment.Store, m.deployment, m.deployment.Log).ReapplyRevocation(tx, r)
+			continue
+		}
+		if err := service.ReapplyRevocation(tx, r); err != nil {
+			return nil, err
 		}
 	}
-	return kept
+	return kept, nil
 }

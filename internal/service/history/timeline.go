@@ -17,16 +17,27 @@ const (
 
 // inspectTimeline decides whether a history that has come through a failover, a recovery or a dump is whole.
 // A replica can speak only for its own commits, so it takes every one that the database knows of, and at least one.
-func (m *Monitor) inspectTimeline(tx *store.Tx, f *checkResult) {
+func (m *Monitor) inspectTimeline(tx *store.ReadTx, f *checkResult) (err error) {
 	if f.verified { // a timeline changes only with the server
-		f.heartbeat = tx.Heartbeat()
+		f.heartbeat, err = tx.Heartbeat()
 		f.confirmed = f.heartbeat.Timeline
-		return
+		return err
 	}
-	f.confirmed, f.replicas, f.heartbeat = tx.ConfirmedTimeline(), tx.Replicas(), tx.Heartbeat()
+	f.confirmed, err = tx.ConfirmedTimeline()
+	if err != nil {
+		return err
+	}
+	f.replicas, err = tx.Replicas()
+	if err != nil {
+		return err
+	}
+	f.heartbeat, err = tx.Heartbeat()
+	if err != nil {
+		return err
+	}
 	now := f.heartbeat.Timeline
 	if f.confirmed == now || f.confirmed == (store.Timeline{}) {
-		return
+		return nil
 	}
 	m.fillConfirmation(f)
 	answers, silent := []store.Replica{f.heartbeat}, []store.Replica{}
@@ -58,6 +69,7 @@ func (m *Monitor) inspectTimeline(tx *store.Tx, f *checkResult) {
 	default:
 		f.cause = causeUnconfirmed
 	}
+	return nil
 }
 
 // fillConfirmation says in the heartbeat what this replica knows of its commits on the last timeline. That
@@ -87,7 +99,7 @@ func isExcused(r store.Replica, now store.Timeline, runningUntil time.Time) bool
 }
 
 // registerReplica writes the heartbeat. Once the timeline is settled, it brings the other replicas over to it.
-func (m *Monitor) registerReplica(tx *store.Tx, f checkResult) {
+func (m *Monitor) registerReplica(tx *store.WriteTx, f checkResult) {
 	tx.PutReplica(m.replica, f.heartbeat)
 	if f.unconfirmed {
 		return

@@ -35,7 +35,10 @@ func (n *Service) deliver(ctx context.Context, outlet *release.NotifyTarget) err
 	defer cancel()
 	holder := ids.New("send")
 	var notice *store.Notification
-	err := n.store.Write(writing, func(tx *store.Tx) error { notice = claimNext(tx, outlet, holder); return nil })
+	err := n.store.Write(writing, func(tx *store.WriteTx) (err error) {
+		notice, err = claimNext(tx, outlet, holder)
+		return err
+	})
 	if err != nil || notice == nil {
 		return err
 	}
@@ -55,26 +58,26 @@ func (n *Service) deliver(ctx context.Context, outlet *release.NotifyTarget) err
 	if outcome != "" {
 		n.count(outlet.Name, outcome, 1)
 	}
-	return n.store.Write(writing, func(tx *store.Tx) error { saveAttempt(tx, outlet.Name, holder, notice, outcome, o); return nil })
+	return n.store.Write(writing, func(tx *store.WriteTx) error { return saveAttempt(tx, outlet.Name, holder, notice, outcome, o) })
 }
 
 // claimNext holds an outlet for one send. If the process dies, the hold runs out and the notice is sent again.
-func claimNext(tx *store.Tx, outlet *release.NotifyTarget, holder string) *store.Notification {
-	state := tx.Destination(outlet.Name)
-	if state.FreeAt.After(tx.Now()) {
-		return nil
+func claimNext(tx *store.WriteTx, outlet *release.NotifyTarget, holder string) (*store.Notification, error) {
+	state, err := tx.Destination(outlet.Name)
+	if err != nil || state.FreeAt.After(tx.Now()) {
+		return nil, err
 	}
-	notice := tx.NextNotification(outlet.Name)
-	if notice == nil {
-		return nil
+	notice, err := tx.NextNotification(outlet.Name)
+	if err != nil || notice == nil {
+		return nil, err
 	}
 	if isExpired(notice, tx.Now()) {
 		tx.DeleteNotification(notice.ID)
-		return nil
+		return nil, nil
 	}
 	state.Holder, state.FreeAt = holder, tx.Now().Add(outlet.Timeout+leaseGrace)
 	tx.PutDestination(outlet.Name, state)
-	return notice
+	return notice, nil
 }
 
 // isExpired reports whether a notice's intent is about to be stopped.
@@ -87,8 +90,12 @@ func isExpired(notice *store.Notification, now time.Time) bool {
 }
 
 // saveAttempt writes down what came of a send, and says when its outlet is free.
-func saveAttempt(tx *store.Tx, name, holder string, notice *store.Notification, outcome string, o connector.Outcome) {
-	state, rest := tx.Destination(name), min(o.RetryAfter, maxRetryAfter)
+func saveAttempt(tx *store.WriteTx, name, holder string, notice *store.Notification, outcome string, o connector.Outcome) error {
+	state, err := tx.Destination(name)
+	if err != nil {
+		return err
+	}
+	rest := min(o.RetryAfter, maxRetryAfter)
 	switch now := tx.Now(); outcome {
 	case Delivered:
 		state.Failures, state.DeliveredAt = 0, now
@@ -106,4 +113,5 @@ func saveAttempt(tx *store.Tx, name, holder string, notice *store.Notification, 
 		state.Holder, state.FreeAt = "", tx.Now().Add(rest)
 	}
 	tx.PutDestination(name, state)
+	return nil
 }

@@ -173,9 +173,12 @@ func (n *Service) trimOutbox(ctx context.Context, r *release.Release, name strin
 		keep, why = 0, "the release no longer has this destination"
 	}
 	var intents []string
-	err := n.store.Write(ctx, func(tx *store.Tx) error {
-		intents = tx.TrimOutbox(name, tx.Now().Add(-MaxAge), keep)
-		return active.CheckActive(tx, r)
+	err := n.store.Write(ctx, func(tx *store.WriteTx) (err error) {
+		intents, err = tx.TrimOutbox(name, tx.Now().Add(-MaxAge), keep)
+		if err != nil {
+			return err
+		}
+		return active.CheckActive(tx.ReadTx, r)
 	})
 	if err == nil && intents != nil {
 		n.log.Error("notifications are given up", "destination", name, "why", why, "count", len(intents), "intents", intents[:min(len(intents), 10)])

@@ -153,7 +153,7 @@ func isFailing(s notify.Status) bool { return s.Failing }
 func destinationState(t *testing.T, s *Site, name string) (o *store.Destination) {
 	db := Must(server.OpenStore(t.Context(), s.Config.Data, s.Config.Database))(t)
 	defer func() { Check(t, db.Close()) }()
-	Check(t, db.Read(t.Context(), func(tx *store.Tx) error { o = tx.Destination(name); return nil }))
+	Check(t, db.Read(t.Context(), func(tx *store.ReadTx) (err error) { o, err = tx.Destination(name); return err }))
 	return o
 }
 

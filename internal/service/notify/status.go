@@ -54,10 +54,17 @@ type snapshot struct {
 
 func (n *Service) loadSnapshot(ctx context.Context) (s snapshot, err error) {
 	err = n.releases.WithActive(ctx, func(r *release.Release) error {
-		return n.store.Read(ctx, func(tx *store.Tx) error {
-			s = snapshot{r, tx.Now(), tx.Backlogs(), map[string]*store.Destination{}}
+		return n.store.Read(ctx, func(tx *store.ReadTx) (err error) {
+			backlogs, err := tx.Backlogs()
+			if err != nil {
+				return err
+			}
+			s = snapshot{r, tx.Now(), backlogs, map[string]*store.Destination{}}
 			for name := range r.Notify {
-				s.outlets[name] = tx.Destination(name)
+				s.outlets[name], err = tx.Destination(name)
+				if err != nil {
+					return err
+				}
 			}
 			return active.CheckActive(tx, r)
 		})

@@ -48,14 +48,23 @@ func (k *Service) Erase(ctx context.Context, by api.Person, asked api.Erasure) (
 func (k *Service) eraseCase(ctx context.Context, id, by string, done *api.Erased) error {
 	var events int
 	var open bool
-	err := k.store.Write(ctx, func(tx *store.Tx) error {
+	err := k.store.Write(ctx, func(tx *store.WriteTx) (err error) {
 		tx.LockLog()
-		exists := tx.Case(id) != nil
-		events, open = 0, exists && len(tx.CaseIntents(id, 0)) > 0
-		if exists && !open {
-			events = tx.EraseCase(id)
-			tx.Record(erasureEvent(kernel.CaseSubject(id), by, "request", events))
+		events, open = 0, false
+		c, err := tx.Case(id)
+		if err != nil || c == nil {
+			return err
 		}
+		intents, err := tx.CaseIntents(id, 0)
+		open = len(intents) > 0
+		if err != nil || open {
+			return err
+		}
+		events, err = tx.EraseCase(id)
+		if err != nil {
+			return err
+		}
+		tx.Record(erasureEvent(kernel.CaseSubject(id), by, "request", events))
 		return nil
 	})
 	if open {
@@ -88,17 +97,29 @@ func (k *Service) resolveErasure(ctx context.Context, asked api.Erasure, done *a
 		return nil, kernel.Invalidf("give one of id, case and person")
 	}
 	cursor, _ := strconv.ParseInt(asked.After, 10, 64)
-	err = k.store.Read(ctx, func(tx *store.Tx) error {
+	err = k.store.Read(ctx, func(tx *store.ReadTx) error {
 		if asked.ID != "" {
-			ids = append([]string{asked.ID}, tx.LinkedIntents(asked.ID)...)
-			return nil
+			linked, err := tx.LinkedIntents(asked.ID)
+			ids = append([]string{asked.ID}, linked...)
+			return err
 		}
 		query := store.Query{Thorough: true, Search: api.Search{Case: asked.Case}, Requestor: asked.Person, Unlisted: true}
-		if some, _ := tx.Search(query, 0, 1); len(some) == 0 && tx.CaseVersion(asked.Case) == 0 { // or a misspelling would look like a job done
+		some, _, err := tx.Search(query, 0, 1)
+		if err != nil {
+			return err
+		}
+		caseVersion, err := tx.CaseVersion(asked.Case)
+		if err != nil {
+			return err
+		}
+		if len(some) == 0 && caseVersion == 0 { // or a misspelling would look like a job done
 			return kernel.NotFoundf("nothing on record was asked by or under %.200q", asked.Case+asked.Person)
 		}
 		query.Unerased = true
-		stories, next := tx.Search(query, cursor, eraseBatchSize)
+		stories, next, err := tx.Search(query, cursor, eraseBatchSize)
+		if err != nil {
+			return err
+		}
 		for _, s := range stories {
 			ids = append(ids, s.ID)
 		}
@@ -113,17 +134,29 @@ func (k *Service) resolveErasure(ctx context.Context, asked api.Erasure, done *a
 // erase erases one story in one transaction with the event that says so. A request
 // also reaches the reads of state that showed an intent's facts to its requestor.
 func (k *Service) erase(ctx context.Context, id, by, why string) (erased []string, err error) {
-	err = k.store.Write(ctx, func(tx *store.Tx) (err error) {
+	err = k.store.Write(ctx, func(tx *store.WriteTx) (err error) {
 		tx.LockLog()
 		erased = nil
-		if tx.SearchEntry(id) == nil {
+		entry, err := tx.SearchEntry(id)
+		if err != nil {
+			return err
+		}
+		if entry == nil {
 			return errNotOnRecord(id)
 		}
 		stories := map[string]*kernel.Intent{id: nil}
-		if advance := tx.PreApproval(id); advance != nil { // nobody could say any more what it approves
+		advance, err := tx.PreApproval(id)
+		if err != nil {
+			return err
+		}
+		if advance != nil { // nobody could say any more what it approves
 			_, _ = tx.WithdrawPreApproval(advance, by) // or it has ended already
 		}
-		if i := tx.Intent(id); i != nil {
+		i, err := tx.Intent(id)
+		if err != nil {
+			return err
+		}
+		if i != nil {
 			if stories[id], err = kernel.Erase(i, tx.Now()); err != nil {
 				return err
 			}
@@ -133,14 +166,21 @@ func (k *Service) erase(ctx context.Context, id, by, why string) (erased []strin
 				}
 			}
 			if why == "request" && i.Binding.StateHash != "" {
-				reads, _ := tx.Search(store.Query{Thorough: true, StateHash: i.Binding.StateHash, Requestor: i.Origin.Requestor, Unerased: true}, 0, 100*eraseBatchSize)
+				reads, _, err := tx.Search(store.Query{Thorough: true, StateHash: i.Binding.StateHash, Requestor: i.Origin.Requestor, Unerased: true}, 0, 100*eraseBatchSize)
+				if err != nil {
+					return err
+				}
 				for _, read := range reads {
 					stories[read.ID] = nil
 				}
 			}
 		}
 		for _, story := range canon.Keys(stories) {
-			if events := tx.Erase(story, stories[story]); events > 0 {
+			events, err := tx.Erase(story, stories[story])
+			if err != nil {
+				return err
+			}
+			if events > 0 {
 				tx.Record(erasureEvent(story, by, why, events))
 				erased = append(erased, story)
 			}
@@ -170,10 +210,18 @@ func (k *Service) findExpired(ctx context.Context) (ids []string, err error) {
 	if err := k.releases.Sync(ctx); err != nil || k.releases.Active().Retention == nil {
 		return nil, err
 	}
-	err = k.store.Read(ctx, func(tx *store.Tx) error {
-		for _, action := range tx.ActionsWithContent() {
+	err = k.store.Read(ctx, func(tx *store.ReadTx) error {
+		actions, err := tx.ActionsWithContent()
+		if err != nil {
+			return err
+		}
+		for _, action := range actions {
 			if keep, limited := k.releases.Active().Retention.For(action); limited && len(ids) < eraseBatchSize {
-				ids = append(ids, tx.ExpiredEntries(action, tx.Now().Add(-keep), eraseBatchSize)...)
+				expired, err := tx.ExpiredEntries(action, tx.Now().Add(-keep), eraseBatchSize)
+				if err != nil {
+					return err
+				}
+				ids = append(ids, expired...)
 			}
 		}
 		return nil

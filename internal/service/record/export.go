@@ -33,13 +33,18 @@ func (k *Service) Export(ctx context.Context, w io.Writer) error {
 	for from, last := int64(0), ""; last == ""; {
 		var entries []evidence.Entry
 		var ends bool
-		read := func(tx *store.Tx) {
-			entries = tx.LogEntries(from, exportPageSize, false)
-			ends = len(entries) == 0 || entries[len(entries)-1].Position == tx.LogSize()-1
+		read := func(tx *store.ReadTx) (err error) {
+			entries, err = tx.LogEntries(from, exportPageSize, false)
+			if err != nil {
+				return err
+			}
+			size, err := tx.LogSize()
+			ends = len(entries) == 0 || entries[len(entries)-1].Position == size-1
+			return err
 		}
-		err := k.store.Read(ctx, func(tx *store.Tx) error { read(tx); return nil })
+		err := k.store.Read(ctx, read)
 		if err == nil && ends {
-			err = k.withSealedLog(ctx, func(tx *store.Tx, signed string) error { last = signed; read(tx); return nil })
+			err = k.withSealedLog(ctx, func(tx *store.ReadTx, signed string) error { last = signed; return read(tx) })
 		}
 		if !ends {
 			last = ""
@@ -70,10 +75,17 @@ func (k *Service) Feed(ctx context.Context, p api.Person, from int64, limit int,
 	var entries []evidence.Entry
 	for over, err := time.After(wait), k.Seal(ctx); ; {
 		if err == nil {
-			err = k.store.Read(ctx, func(tx *store.Tx) error {
-				entries = tx.LogEntries(from, limit, true)
-				if from > tx.LogSize() {
-					return kernel.Conflictf("the log has only %d events, so that cursor is of another log, or from before a restore", tx.LogSize())
+			err = k.store.Read(ctx, func(tx *store.ReadTx) (err error) {
+				entries, err = tx.LogEntries(from, limit, true)
+				if err != nil {
+					return err
+				}
+				size, err := tx.LogSize()
+				if err != nil {
+					return err
+				}
+				if from > size {
+					return kernel.Conflictf("the log has only %d events, so that cursor is of another log, or from before a restore", size)
 				}
 				return nil
 			})

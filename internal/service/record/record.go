@@ -5,12 +5,11 @@ package record
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"golang.org/x/mod/sumdb/tlog"
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/evidence"
@@ -96,50 +95,61 @@ func (k *Service) every(ctx context.Context, pause time.Duration, failure string
 
 // Seal puts every event that has been committed into the log, under a signed checkpoint.
 func (k *Service) Seal(ctx context.Context) error {
-	var more bool
-	err := k.store.Read(ctx, func(tx *store.Tx) error { more = tx.CountUnsequenced(1) > 0; return nil })
-	if err != nil || !more {
+	unsealed, err := store.Get(ctx, k.store, func(tx *store.ReadTx) (int64, error) { return tx.CountUnsequenced(1) })
+	if err != nil || unsealed == 0 {
 		return err
 	}
-	return k.withSealedLog(ctx, func(*store.Tx, string) error { return nil })
+	return k.withSealedLog(ctx, func(*store.ReadTx, string) error { return nil })
 }
 
 // isLogIntact reports whether the log is one that our keys have signed, and that goes on from the last that
 // this process saw. Building on any other would sign whatever had been done to the tables.
-func (k *Service) isLogIntact(tx *store.Tx, tree store.Tree, keys signing.Keys) bool {
-	head, err := tree.Head()
-	if seen := k.lastSigned.Load(); seen != nil {
-		root, err := tlog.TreeHash(seen.Size, tree)
-		if (err != nil || root != seen.Root) && tx.Losses().Last().At.Equal(seen.lastLoss) {
-			return false
+func (k *Service) isLogIntact(tx *store.ReadTx, keys signing.Keys, checkpoint string, lastLoss time.Time) (bool, error) {
+	if seen := k.lastSigned.Load(); seen != nil && lastLoss.Equal(seen.lastLoss) {
+		if stored, err := tx.HasCommit(store.Commit{LogSize: seen.Size, LogRoot: seen.Root}); err != nil || !stored {
+			return false, err
 		}
 	}
-	last := tx.Checkpoint()
-	text, _ := evidence.Open(last, keys.Verifiers(k.store.Origin()))
-	return err == nil && (text == head.Text() || last == "" && head.Size == 0)
+	head, err := tx.LogHead()
+	if errors.Is(err, store.ErrMissingHash) {
+		return false, nil
+	}
+	if err != nil {
+		return false, err
+	}
+	text, _ := evidence.Open(checkpoint, keys.Verifiers(k.store.Origin()))
+	return text == head.Text() || checkpoint == "" && head.Size == 0, nil
 }
 
 // sealBatch seals one batch.
-func (k *Service) sealBatch(tx *store.Tx) (signed string, more bool, err error) {
-	tx.LockLog()
-	tree, keys := tx.Tree(), k.keys()
-	if !k.isLogIntact(tx, tree, keys) {
+func (k *Service) sealBatch(tx *store.WriteTx, lastLoss time.Time) (signed string, more bool, err error) {
+	keys := k.keys()
+	checkpoint, err := tx.Checkpoint()
+	if err != nil {
+		return "", false, err
+	}
+	intact, err := k.isLogIntact(tx.ReadTx, keys, checkpoint, lastLoss)
+	if err != nil {
+		return "", false, err
+	}
+	if !intact {
 		return "", false, kernel.Conflictf("the log in the database is not the one that this server's keys last signed; " +
 			"if you know why, as after the loss of a key, doorsill keys adopt and a restart sign it as it is and record that")
 	}
-	var head evidence.Checkpoint
-	added, err := tree.Extend(sealBatchSize)
-	if err == nil {
-		head, err = tree.Head()
-	}
-	if err == nil {
-		signed, err = keys.SignNote(head.Origin, head.Text())
-	}
-	if err == nil && signed != tx.Checkpoint() {
-		tx.SetCheckpoint(signed)
+	added, err := tx.ExtendLog(sealBatchSize)
+	if err != nil {
+		return "", false, err
 	}
 	if added > 0 {
 		tx.Signal(logGrewTopic)
+	}
+	head, err := tx.LogHead()
+	if err != nil {
+		return "", false, err
+	}
+	signed, err = keys.SignNote(head.Origin, head.Text())
+	if err == nil && signed != checkpoint {
+		tx.SetCheckpoint(signed)
 	}
 	return signed, added == sealBatchSize, err
 }
@@ -149,17 +159,22 @@ const logGrewTopic = "log"
 
 // withSealedLog runs read on the whole log as it stands, with its signed checkpoint. Nothing
 // is erased meanwhile, so whatever content is missing has its erasure in that log.
-func (k *Service) withSealedLog(ctx context.Context, read func(tx *store.Tx, signed string) error) error {
+func (k *Service) withSealedLog(ctx context.Context, read func(tx *store.ReadTx, signed string) error) error {
 	for more := true; more; {
 		var signed string
 		var lastLoss time.Time
-		if err := k.store.Write(ctx, func(tx *store.Tx) (err error) {
-			signed, more, err = k.sealBatch(tx)
-			lastLoss = tx.Losses().Last().At
+		if err := k.store.Write(ctx, func(tx *store.WriteTx) (err error) {
+			tx.LockLog()
+			losses, err := tx.Losses()
+			if err != nil {
+				return err
+			}
+			lastLoss = losses.Last().At
+			signed, more, err = k.sealBatch(tx, lastLoss)
 			if more || err != nil {
 				return err
 			}
-			return read(tx, signed)
+			return read(tx.ReadTx, signed)
 		}); err != nil {
 			return err
 		}
@@ -171,7 +186,7 @@ func (k *Service) withSealedLog(ctx context.Context, read func(tx *store.Tx, sig
 
 // Checkpoint is the signed head of a log that has every event so far.
 func (k *Service) Checkpoint(ctx context.Context) (c api.Checkpoint, err error) {
-	err = k.withSealedLog(ctx, func(_ *store.Tx, signed string) error { c.Checkpoint = signed; return nil })
+	err = k.withSealedLog(ctx, func(_ *store.ReadTx, signed string) error { c.Checkpoint = signed; return nil })
 	return c, err
 }
 

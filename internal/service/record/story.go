@@ -19,9 +19,9 @@ import (
 // Search is one page of stories, and the cursor of the next.
 func (k *Service) Search(ctx context.Context, p api.Person, search api.Search, cursor int64, limit int) (page []api.Story, next int64, err error) {
 	var stories []*api.Story
-	err = k.store.Read(ctx, func(tx *store.Tx) error {
-		stories, next = tx.Search(store.Query{Search: search, Scope: new(k.releases.ReadScope(p))}, cursor, limit)
-		return nil
+	err = k.store.Read(ctx, func(tx *store.ReadTx) (err error) {
+		stories, next, err = tx.Search(store.Query{Search: search, Scope: new(k.releases.ReadScope(p))}, cursor, limit)
+		return err
 	})
 	for _, s := range stories {
 		page = append(page, *s)
@@ -34,18 +34,29 @@ func errNotOnRecord(id string) error {
 }
 
 // loadEnvelope is the entries of a subject, with those that issued and revoked its grant.
-func loadEnvelope(tx *store.Tx, v kernel.ReadScope, id string) (*evidence.Envelope, []evidence.Entry, error) {
-	if !tx.CanRead(v, id) {
+func loadEnvelope(tx *store.ReadTx, v kernel.ReadScope, id string) (*evidence.Envelope, []evidence.Entry, error) {
+	readable, err := tx.CanRead(v, id)
+	if err != nil {
+		return nil, nil, err
+	}
+	if !readable {
 		return nil, nil, errNotOnRecord(id)
 	}
-	entries := tx.LogEntriesOf(id)
+	entries, err := tx.LogEntriesOf(id)
+	if err != nil {
+		return nil, nil, err
+	}
 	envelope, err := evidence.NewEnvelope(id, entries[:min(len(entries), 1)])
 	if errors.Is(err, evidence.ErrNoStory) {
 		return nil, nil, errNotOnRecord(id)
 	} else if err != nil {
 		return nil, nil, err
 	}
-	entries = append(entries, slices.DeleteFunc(tx.LogEntriesOf(envelope.Authority.Grant), func(entry evidence.Entry) bool {
+	ofGrant, err := tx.LogEntriesOf(envelope.Authority.Grant)
+	if err != nil {
+		return nil, nil, err
+	}
+	entries = append(entries, slices.DeleteFunc(ofGrant, func(entry evidence.Entry) bool {
 		e, _ := evidence.ParseEvent(entry.Event)
 		return e.Type != evidence.GrantIssued && e.Type != evidence.GrantRevoked
 	})...)
@@ -59,22 +70,28 @@ func (k *Service) Envelope(ctx context.Context, p api.Person, id string) (envelo
 	if err := k.Seal(ctx); err != nil {
 		return nil, err
 	}
-	err = k.store.Read(ctx, func(tx *store.Tx) error { envelope, _, err = loadEnvelope(tx, k.releases.ReadScope(p), id); return err })
+	err = k.store.Read(ctx, func(tx *store.ReadTx) error {
+		envelope, _, err = loadEnvelope(tx, k.releases.ReadScope(p), id)
+		return err
+	})
 	return envelope, err
 }
 
 // Receipts is an intent's events with their proofs, its receipts, and a seal over both.
 func (k *Service) Receipts(ctx context.Context, p api.Person, id string) ([]byte, error) {
 	var lines bytes.Buffer
-	err := k.withSealedLog(ctx, func(tx *store.Tx, signed string) error {
+	err := k.withSealedLog(ctx, func(tx *store.ReadTx, signed string) error {
 		envelope, entries, err := loadEnvelope(tx, k.releases.ReadScope(p), id)
 		if err != nil {
 			return err
 		}
 		lines.Reset()
-		tree, size := tx.Tree(), tx.LogSize()
+		size, err := tx.LogSize()
+		if err != nil {
+			return err
+		}
 		for _, entry := range entries {
-			if entry.Proof, err = tlog.ProveRecord(size, entry.Position, tree); err != nil {
+			if entry.Proof, err = tlog.ProveRecord(size, entry.Position, tx); err != nil {
 				return err
 			}
 			lines.Write(entry.Line())

@@ -58,10 +58,15 @@ type BudgetUsage struct {
 
 // FindEntry is the one with this id, if there is one that the person may read.
 func (d *Service) FindEntry(ctx context.Context, p api.Person, id string) (found []api.Story, err error) {
-	err = d.store.Read(ctx, func(tx *store.Tx) error {
-		if tx.CanRead(d.releases.ReadScope(p), id) {
-			found = []api.Story{*tx.SearchEntry(id)}
+	err = d.store.Read(ctx, func(tx *store.ReadTx) error {
+		if readable, err := tx.CanRead(d.releases.ReadScope(p), id); err != nil || !readable {
+			return err
 		}
+		entry, err := tx.SearchEntry(id)
+		if err != nil {
+			return err
+		}
+		found = []api.Story{*entry}
 		return nil
 	})
 	return found, err
@@ -72,21 +77,47 @@ func (d *Service) Details(ctx context.Context, p api.Person, id string, look ker
 	v, x := d.releases.ReadScope(p), &Details{}
 	var i *kernel.Intent
 	var facts kernel.Facts
-	err := d.store.Read(ctx, func(tx *store.Tx) error {
-		if !tx.CanRead(v, id) {
+	err := d.store.Read(ctx, func(tx *store.ReadTx) error {
+		readable, err := tx.CanRead(v, id)
+		if err != nil {
+			return err
+		}
+		if !readable {
 			return kernel.NotFoundf("there is nothing under %.60q that you may read", id)
 		}
-		events, next := tx.Timeline(id, 0, MaxEvents)
-		x.Story, x.Steps, x.Truncated = *tx.SearchEntry(id), text.Timeline(text.Map(events, func(e *api.Event) api.Event { return *e })), next != 0
-		i = tx.Intent(id)
-		if i == nil {
-			return nil
+		events, next, err := tx.Timeline(id, 0, MaxEvents)
+		if err != nil {
+			return err
 		}
-		x.Item, facts = d.newItem(tx, i, p), tx.Facts(kernel.FactQuery{Grant: i.Origin.Grant, Case: i.Origin.Case, Claims: len(i.Origin.Claims) > 0})
+		entry, err := tx.SearchEntry(id)
+		if err != nil {
+			return err
+		}
+		x.Story, x.Steps, x.Truncated = *entry, text.Timeline(text.Map(events, func(e *api.Event) api.Event { return *e })), next != 0
+		i, err = tx.Intent(id)
+		if err != nil || i == nil {
+			return err
+		}
+		x.Item, err = d.newItem(tx, i, p)
+		if err != nil {
+			return err
+		}
+		facts, err = tx.Facts(kernel.FactQuery{Grant: i.Origin.Grant, Case: i.Origin.Case, Claims: len(i.Origin.Claims) > 0})
+		if err != nil {
+			return err
+		}
 		for _, charge := range i.BudgetCharges(d.releases.Snapshot().ForIntent(i).Actions[i.Terms.Action]) {
-			x.Budgets = append(x.Budgets, BudgetUsage{charge, tx.MeterUsage(charge)})
+			used, err := tx.MeterUsage(charge)
+			if err != nil {
+				return err
+			}
+			x.Budgets = append(x.Budgets, BudgetUsage{charge, used})
 		}
-		for _, other := range tx.FenceNeighbors(i) {
+		neighbors, err := tx.FenceNeighbors(i)
+		if err != nil {
+			return err
+		}
+		for _, other := range neighbors {
 			x.Neighbours = append(x.Neighbours, *kernel.View(other, v.Visibility(other)))
 		}
 		return nil

@@ -50,8 +50,12 @@ type Item struct {
 	Since time.Time
 }
 
-func (d *Service) newItem(tx *store.Tx, i *kernel.Intent, p api.Person) Item {
-	return Item{kernel.ReviewerView(i, tx.Now()), kernel.PermissionsFor(i, p, d.releases.Snapshot().ForIntent(i), tx.Facts(kernel.FactQuery{People: i.Approvers()})), i.Since}
+func (d *Service) newItem(tx *store.ReadTx, i *kernel.Intent, p api.Person) (Item, error) {
+	facts, err := tx.Facts(kernel.FactQuery{People: i.Approvers()})
+	if err != nil {
+		return Item{}, err
+	}
+	return Item{kernel.ReviewerView(i, tx.Now()), kernel.PermissionsFor(i, p, d.releases.Snapshot().ForIntent(i), facts), i.Since}, nil
 }
 
 // Inbox gives a person's, from a cursor on.
@@ -59,26 +63,47 @@ func (d *Service) Inbox(ctx context.Context, p api.Person, cursor int64) (box In
 	v := d.releases.ReadScope(p)
 	asked := v
 	asked.All = false // what they only oversee must not crowd out what waits for them
-	err = d.store.Read(ctx, func(tx *store.Tx) error {
+	err = d.store.Read(ctx, func(tx *store.ReadTx) (err error) {
 		var waiting []*kernel.Intent
-		waiting, box.Next = tx.OldestIntents(api.AwaitingApproval, asked, cursor, 4*PageSize)
+		waiting, box.Next, err = tx.OldestIntents(api.AwaitingApproval, asked, cursor, 4*PageSize)
+		if err != nil {
+			return err
+		}
 		for _, i := range waiting {
-			if item := d.newItem(tx, i, p); item.Approve {
+			item, err := d.newItem(tx, i, p)
+			if err != nil {
+				return err
+			}
+			if item.Approve {
 				box.Mine = append(box.Mine, item)
 			}
 		}
-		waiting, next := tx.OldestIntents(api.AwaitingApproval, v, 0, PageSize)
+		waiting, next, err := tx.OldestIntents(api.AwaitingApproval, v, 0, PageSize)
+		if err != nil {
+			return err
+		}
 		box.MoreOthers = next != 0
 		for _, i := range waiting {
-			if item := d.newItem(tx, i, p); !item.Approve {
+			item, err := d.newItem(tx, i, p)
+			if err != nil {
+				return err
+			}
+			if !item.Approve {
 				box.Others = append(box.Others, item)
 			}
 		}
 		for _, state := range []api.State{api.Escalated, api.Unknown} {
-			doubted, next := tx.OldestIntents(state, v, 0, PageSize)
+			doubted, next, err := tx.OldestIntents(state, v, 0, PageSize)
+			if err != nil {
+				return err
+			}
 			box.MoreInDoubt = box.MoreInDoubt || next != 0
 			for _, i := range doubted {
-				box.InDoubt = append(box.InDoubt, d.newItem(tx, i, p))
+				item, err := d.newItem(tx, i, p)
+				if err != nil {
+					return err
+				}
+				box.InDoubt = append(box.InDoubt, item)
 			}
 		}
 		return nil

@@ -37,16 +37,31 @@ func (d *Service) Overview(ctx context.Context, p api.Person, bars int, each tim
 	if err := kernel.Authorize(p, kernel.PermReadAll, kernel.Resource{}); err != nil {
 		return o, err
 	}
-	err = d.store.Read(ctx, func(tx *store.Tx) error {
-		o.Open, o.Budgets, o.Rollout = map[api.State]int64{}, d.budgetUsage(tx), tx.Rollout()
+	err = d.store.Read(ctx, func(tx *store.ReadTx) (err error) {
+		o.Budgets, err = d.budgetUsage(tx)
+		if err != nil {
+			return err
+		}
+		o.Rollout, err = tx.Rollout()
+		if err != nil {
+			return err
+		}
+		o.Open = map[api.State]int64{}
 		for _, state := range slices.DeleteFunc(api.States(), func(s api.State) bool { return !s.Open() }) {
-			o.Open[state], _ = tx.StateStats(state)
+			o.Open[state], _, err = tx.StateStats(state)
+			if err != nil {
+				return err
+			}
 		}
 		start := tx.Now().Truncate(each).Add(-time.Duration(bars-1) * each)
 		for n := range bars {
 			o.Bars = append(o.Bars, Bar{start.Add(time.Duration(n) * each), map[api.Verdict]int64{}})
 		}
-		for key, count := range tx.DecisionCounts(start) {
+		counts, err := tx.DecisionCounts(start)
+		if err != nil {
+			return err
+		}
+		for key, count := range counts {
 			o.Bars[min(int(key.From.Sub(start)/each), bars-1)].Counts[key.Verdict] += count
 		}
 		return nil
@@ -54,7 +69,7 @@ func (d *Service) Overview(ctx context.Context, p api.Person, bars int, each tim
 	return o, err
 }
 
-func (d *Service) budgetUsage(tx *store.Tx) (all []BudgetUsage) {
+func (d *Service) budgetUsage(tx *store.ReadTx) (all []BudgetUsage, err error) {
 	current, seen := d.releases.Active(), map[string]bool{}
 	for _, name := range canon.Keys(current.Actions) {
 		for _, budget := range current.Actions[name].Policy.Budgets {
@@ -62,30 +77,42 @@ func (d *Service) budgetUsage(tx *store.Tx) (all []BudgetUsage) {
 				continue
 			}
 			seen[budget.Name] = true
-			meters := tx.Meters(budget, maxMetersPerBudget)
+			meters, err := tx.Meters(budget, maxMetersPerBudget)
+			if err != nil {
+				return nil, err
+			}
 			if meters == nil {
 				meters = []store.Meter{{}}
 			}
 			for _, m := range meters {
 				charge := budget.Allowance(m.Name, m.Currency)
-				charge.Holder = meterHolder(tx, current, m)
-				all = append(all, BudgetUsage{charge, tx.MeterUsage(charge)})
+				charge.Holder, err = meterHolder(tx, current, m)
+				if err != nil {
+					return nil, err
+				}
+				used, err := tx.MeterUsage(charge)
+				if err != nil {
+					return nil, err
+				}
+				all = append(all, BudgetUsage{charge, used})
 			}
 		}
 	}
-	return all
+	return all, nil
 }
 
 // meterHolder asks the last intent that was charged, since a meter's name is a digest.
-func meterHolder(tx *store.Tx, current *release.Release, m store.Meter) string {
-	if i := tx.Intent(m.Holder); i != nil {
-		for _, charge := range i.BudgetCharges(current.Actions[i.Terms.Action]) {
-			if tx.MeterName(charge.Meter) == m.Name {
-				return charge.Holder
-			}
+func meterHolder(tx *store.ReadTx, current *release.Release, m store.Meter) (string, error) {
+	i, err := tx.Intent(m.Holder)
+	if err != nil || i == nil {
+		return "", err
+	}
+	for _, charge := range i.BudgetCharges(current.Actions[i.Terms.Action]) {
+		if tx.MeterName(charge.Meter) == m.Name {
+			return charge.Holder, nil
 		}
 	}
-	return ""
+	return "", nil
 }
 
 // ConnectorStatus is how one connector fares.
@@ -124,27 +151,39 @@ type GrantNode struct {
 // Grants is one page of the grants that a person may read, as trees, and the cursor of the next.
 // Each grant comes with its ancestors. The newest trees are first.
 func (d *Service) Grants(ctx context.Context, p api.Person, liveOnly bool, cursor int64) (roots []*GrantNode, next int64, err error) {
-	err = d.store.Read(ctx, func(tx *store.Tx) error {
+	err = d.store.Read(ctx, func(tx *store.ReadTx) (err error) {
 		var grants []*kernel.Grant
-		grants, next = tx.Grants(liveOnly, cursor, 4*PageSize)
+		grants, next, err = tx.Grants(liveOnly, cursor, 4*PageSize)
+		if err != nil {
+			return err
+		}
 		branches := map[string]*GrantNode{}
-		var grow func(*kernel.Grant) *GrantNode
-		grow = func(g *kernel.Grant) *GrantNode {
+		var grow func(*kernel.Grant) error
+		grow = func(g *kernel.Grant) error {
 			if branches[g.ID] != nil {
-				return branches[g.ID]
+				return nil
 			}
 			b := &GrantNode{Grant: g.Grant, Live: g.CheckActive(tx.Now()) == nil}
 			branches[g.ID], b.Revocable = b, b.Live && kernel.Can(p, kernel.PermRevokeGrant, kernel.OwnedBy(g.Requestor))
 			siblings := &roots
 			if len(g.Ancestors) > 0 {
-				siblings = &grow(tx.Grant(g.Ancestors[0].Grant)).Children
+				parent, err := tx.Grant(g.Ancestors[0].Grant)
+				if err != nil {
+					return err
+				}
+				if err := grow(parent); err != nil {
+					return err
+				}
+				siblings = &branches[parent.ID].Children
 			}
 			*siblings = append(*siblings, b)
-			return b
+			return nil
 		}
 		for _, g := range grants {
 			if kernel.Can(p, kernel.PermReadGrant, kernel.OwnedBy(g.Requestor)) {
-				grow(g)
+				if err := grow(g); err != nil {
+					return err
+				}
 			}
 		}
 		return nil

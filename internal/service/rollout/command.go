@@ -29,9 +29,15 @@ func (d *Service) runCommand(ctx context.Context, asked command) (after api.Roll
 	if err := d.authorizeCommand(ctx, asked.by, asked.permission); err != nil {
 		return after, err
 	}
-	var id string
+	check := func(tx *store.ReadTx) (string, error) {
+		s, err := loadSnapshot(tx)
+		if err != nil {
+			return "", err
+		}
+		return asked.check(s)
+	}
 	var r *release.Release
-	err = d.store.Read(ctx, func(tx *store.Tx) (err error) { id, err = asked.check(loadSnapshot(tx)); return err })
+	id, err := store.Get(ctx, d.store, check)
 	if err == nil && id != "" {
 		r, err = d.releases.Load(ctx, id, true)
 	}
@@ -39,8 +45,8 @@ func (d *Service) runCommand(ctx context.Context, asked command) (after api.Roll
 		err = asked.checkLoaded(r)
 	}
 	if err == nil {
-		err = d.releases.Update(ctx, id, r, func(tx *store.Tx, c *active.Change) error {
-			if still, err := asked.check(loadSnapshot(tx)); err != nil || still != id {
+		err = d.releases.Update(ctx, id, r, func(tx *store.WriteTx, c *active.Change) error {
+			if still, err := check(tx.ReadTx); err != nil || still != id {
 				return cmp.Or(err, errConcurrentChange)
 			}
 			c.By, c.Note = asked.by.ID, asked.note
@@ -66,13 +72,20 @@ var errConcurrentChange = kernel.Conflictf("someone else has just changed what g
 
 // checkCanActivate checks that a release may govern.
 func (s snapshot) checkCanActivate(id, by string, back bool) error {
-	m := s.tx.Manifest(id)
+	m, err := s.tx.Manifest(id)
+	if err != nil {
+		return err
+	}
 	if m == nil {
 		return active.NotFound(id)
 	} else if id == s.Active {
 		return unmetRequirementsError(id, when(m.Requires.Closed, []string{pushDisabledMessage(id)}))
 	}
-	return unmetRequirementsError(id, s.unmetRequirements(m, by, back))
+	approvers, err := s.validApprovers(m)
+	if err != nil {
+		return err
+	}
+	return unmetRequirementsError(id, s.unmetRequirements(m, approvers, by, back))
 }
 
 // Activate has a release govern all, on every replica. From then on, no server's file replaces it.
@@ -99,8 +112,7 @@ func (d *Service) RollBack(ctx context.Context, p api.Person, note api.ReleaseNo
 		apply: func(c *active.Change, id string, r *release.Release) error {
 			c.Rollback = true
 			if r == nil {
-				c.EndTrial()
-				return nil
+				return c.EndTrial()
 			}
 			return c.Activate(id, r)
 		},
@@ -113,14 +125,21 @@ func (d *Service) StartTrial(ctx context.Context, p api.Person, id string, t api
 	return d.runCommand(ctx, command{
 		by: p, permission: kernel.PermStartTrial, note: t.Note,
 		check: func(s snapshot) (string, error) {
-			m := s.tx.Manifest(id)
+			m, err := s.tx.Manifest(id)
+			if err != nil {
+				return "", err
+			}
+			activeDigest, err := s.tx.ActiveRelease()
+			if err != nil {
+				return "", err
+			}
 			beside = cmp.Or(beside, s.Active)
 			switch {
 			case m == nil:
 				return "", active.NotFound(id)
 			case beside != s.Active:
 				return "", errConcurrentChange
-			case m.Release == s.tx.ActiveRelease():
+			case m.Release == activeDigest:
 				return "", kernel.Conflictf("%s means the same as the active release, so there is nothing to try", id)
 			case s.Trial.Share > 0 && s.Trial.Release != id:
 				return "", kernel.Conflictf("%s governs a share; end that trial first", s.Trial.Release)
@@ -147,6 +166,6 @@ func (d *Service) EndTrial(ctx context.Context, p api.Person, note api.ReleaseNo
 	return d.runCommand(ctx, command{
 		by: p, permission: kernel.PermEndTrial, note: note.Note,
 		check: func(snapshot) (string, error) { return "", nil },
-		apply: func(c *active.Change, _ string, _ *release.Release) error { c.EndTrial(); return nil },
+		apply: func(c *active.Change, _ string, _ *release.Release) error { return c.EndTrial() },
 	})
 }

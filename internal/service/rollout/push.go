@@ -37,14 +37,14 @@ func (d *Service) Push(ctx context.Context, p api.Person, push api.Push) (api.Re
 		return api.Release{}, err
 	}
 	m := active.NewManifest(r, played, p.ID)
-	err = d.releases.Update(ctx, "", nil, func(tx *store.Tx, c *active.Change) error {
+	err = d.releases.Update(ctx, "", nil, func(tx *store.WriteTx, c *active.Change) error {
 		c.By, c.Note = p.ID, push.Note
-		if tx.Manifest(m.ID) == nil {
-			m.At, m.Note = tx.Now(), push.Note
-			tx.AddManifest(m, r.Source)
-			c.Record(evidence.ReleasePushed, m.ID, canon.Object{"manifest": canon.Digest("manifest", m.Manifest)})
+		if stored, err := tx.Manifest(m.ID); err != nil || stored != nil {
+			return err
 		}
-		return nil
+		m.At, m.Note = tx.Now(), push.Note
+		tx.AddManifest(m, r.Source)
+		return c.Record(evidence.ReleasePushed, m.ID, canon.Object{"manifest": canon.Digest("manifest", m.Manifest)})
 	})
 	if err != nil {
 		return api.Release{}, err
@@ -82,10 +82,15 @@ func (d *Service) authorizeCommand(ctx context.Context, p api.Person, permission
 	if err := d.store.RequirePermission(ctx, p, permission); err != nil {
 		return err
 	}
-	return d.store.RecordRefusal(ctx, p.ID, p.ID, string(permission), d.store.Read(ctx, func(tx *store.Tx) error {
+	return d.store.RecordRefusal(ctx, p.ID, p.ID, string(permission), d.store.Read(ctx, func(tx *store.ReadTx) error {
 		if d.releases.Options.OverrideConnector != nil {
 			return kernel.Conflictf("doorsill wrap makes this server's release of its files; edit those")
-		} else if loadSnapshot(tx).requires.Closed {
+		}
+		s, err := loadSnapshot(tx)
+		if err != nil {
+			return err
+		}
+		if s.requires.Closed {
 			return kernel.Conflictf("%s", pushDisabledMessage("the active release"))
 		}
 		return nil

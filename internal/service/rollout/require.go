@@ -20,15 +20,20 @@ import (
 type snapshot struct {
 	api.Rollout
 	requires api.Requirements
-	tx       *store.Tx
+	tx       *store.ReadTx
 }
 
-func loadSnapshot(tx *store.Tx) snapshot {
-	s := snapshot{Rollout: tx.Rollout(), tx: tx}
-	if active := tx.Manifest(s.Active); active != nil {
+func loadSnapshot(tx *store.ReadTx) (snapshot, error) {
+	rollout, err := tx.Rollout()
+	if err != nil {
+		return snapshot{}, err
+	}
+	s := snapshot{Rollout: rollout, tx: tx}
+	active, err := tx.Manifest(s.Active)
+	if active != nil {
 		s.requires = active.Requires
 	}
-	return s
+	return s, err
 }
 
 // approverRole is that of a second person.
@@ -47,18 +52,22 @@ func (s snapshot) checkApprover(m *store.Manifest, p *api.Person) error {
 }
 
 // validApprovers are those whose approval counts: it is over this activation, and they still have the role.
-func (s snapshot) validApprovers(m *store.Manifest) (all []string) {
+func (s snapshot) validApprovers(m *store.Manifest) (all []string, err error) {
 	for _, a := range m.Approvals {
-		if a.Over == s.activationID() && s.checkApprover(m, s.tx.Person(a.By)) == nil {
+		person, err := s.tx.Person(a.By)
+		if err != nil {
+			return nil, err
+		}
+		if a.Over == s.activationID() && s.checkApprover(m, person) == nil {
 			all = append(all, a.By)
 		}
 	}
-	return all
+	return all, nil
 }
 
 // unmetRequirements says what keeps a release from governing when someone asks for that. A rollback is to what
 // has just governed, so it is held only to the second person, and only if it would ask less of the next.
-func (s snapshot) unmetRequirements(m *store.Manifest, by string, back bool) (why []string) {
+func (s snapshot) unmetRequirements(m *store.Manifest, approvers []string, by string, back bool) (why []string) {
 	if s.requires.Closed || m.Requires.Closed {
 		why = append(why, pushDisabledMessage(when(s.requires.Closed, "the active release"), m.ID))
 	}
@@ -68,9 +77,8 @@ func (s snapshot) unmetRequirements(m *store.Manifest, by string, back bool) (wh
 		why = append(why, fmt.Sprintf("its scenarios must pass, and %d failed", len(played.Failed)))
 	}
 	drops := s.requires.Scenarios && !m.Requires.Scenarios || s.requires.Approver != "" && s.requires.Approver != m.Requires.Approver
-	approvers := s.validApprovers(m)
 	if m.By == kernel.InProcess || m.At.Before(s.Since) { // nobody has put it forward for this activation but the one who asks
-		approvers = slices.DeleteFunc(approvers, func(id string) bool { return id == by })
+		approvers = slices.DeleteFunc(slices.Clone(approvers), func(id string) bool { return id == by })
 	}
 	if (drops || s.requires.Approver != "" && !back) && len(approvers) == 0 {
 		why = append(why, when(drops, "it drops a requirement of the active release, so ")+"a second person with the role "+s.approverRole()+" must approve it")
@@ -89,25 +97,36 @@ func unmetRequirementsError(id string, unmet []string) error {
 	return kernel.Conflictf("%s cannot govern: %s", id, strings.Join(unmet, "; "))
 }
 
-func (s snapshot) describe(m *store.Manifest) api.Release {
-	r := api.Release{Manifest: m.Manifest, Note: m.Note, Approvers: s.validApprovers(m)}
+func (s snapshot) describe(m *store.Manifest) (api.Release, error) {
+	approvers, err := s.validApprovers(m)
+	if err != nil {
+		return api.Release{}, err
+	}
+	r := api.Release{Manifest: m.Manifest, Note: m.Note, Approvers: approvers}
 	switch m.ID {
 	case s.Active:
 		r.Standing = api.ReleaseActive
-		return r
+		return r, nil
 	case s.Trial.Release:
 		r.Standing = cmp.Or(when(s.Trial.Share > 0, api.ReleaseShare), api.ReleaseShadow)
 	case s.Previous:
 		r.Standing = api.ReleasePrevious
 	}
-	r.Unmet = s.unmetRequirements(m, "", r.Standing == api.ReleasePrevious)
-	return r
+	r.Unmet = s.unmetRequirements(m, approvers, "", r.Standing == api.ReleasePrevious)
+	return r, nil
 }
 
 // Approve takes a second person's yes to a release in the place of the active one.
 func (d *Service) Approve(ctx context.Context, p api.Person, id string, note api.ReleaseNote) (r api.Release, err error) {
-	err = d.releases.Update(ctx, "", nil, func(tx *store.Tx, c *active.Change) error {
-		s, m := loadSnapshot(tx), tx.Manifest(id)
+	err = d.releases.Update(ctx, "", nil, func(tx *store.WriteTx, c *active.Change) error {
+		s, err := loadSnapshot(tx.ReadTx)
+		if err != nil {
+			return err
+		}
+		m, err := tx.Manifest(id)
+		if err != nil {
+			return err
+		}
 		if err := s.checkApprover(cmp.Or(m, new(store.Manifest)), &p); err != nil {
 			return err
 		} else if m == nil {
@@ -118,9 +137,12 @@ func (d *Service) Approve(ctx context.Context, p api.Person, id string, note api
 		m.Approvals = slices.DeleteFunc(m.Approvals, func(a store.ReleaseApproval) bool { return a.By == p.ID || a.Over != s.activationID() })
 		m.Approvals = append(m.Approvals, store.ReleaseApproval{By: p.ID, Over: s.activationID()})
 		tx.UpdateManifest(m)
-		c.By, c.Note, r = p.ID, note.Note, s.describe(m)
-		c.Record(evidence.ReleaseApproved, id, canon.Object{"over": s.Active})
-		return nil
+		r, err = s.describe(m)
+		if err != nil {
+			return err
+		}
+		c.By, c.Note = p.ID, note.Note
+		return c.Record(evidence.ReleaseApproved, id, canon.Object{"over": s.Active})
 	})
 	return r, d.store.RecordRefusal(ctx, p.ID, p.ID, "approve-release", err)
 }

@@ -56,8 +56,11 @@ func New(c Config) *Service {
 
 // view runs op for one who may read releases: an auditor of the whole record, or an approver of them.
 func (d *Service) view(ctx context.Context, p api.Person, op func(snapshot) error) error {
-	return d.store.Read(ctx, func(tx *store.Tx) error {
-		s := loadSnapshot(tx)
+	return d.store.Read(ctx, func(tx *store.ReadTx) error {
+		s, err := loadSnapshot(tx)
+		if err != nil {
+			return err
+		}
 		if err := kernel.Authorize(p, kernel.PermReadReleases, kernel.Resource{ApproverRole: s.approverRole()}); err != nil {
 			return err
 		}
@@ -67,11 +70,18 @@ func (d *Service) view(ctx context.Context, p api.Person, op func(snapshot) erro
 
 // List is one page of the releases, newest first, and the cursor of the next.
 func (d *Service) List(ctx context.Context, p api.Person, cursor int64, limit int) (page []api.Release, next int64, err error) {
-	err = d.view(ctx, p, func(s snapshot) error {
+	err = d.view(ctx, p, func(s snapshot) (err error) {
 		var all []*store.Manifest
-		all, next = s.tx.Manifests(cursor, limit)
+		all, next, err = s.tx.Manifests(cursor, limit)
+		if err != nil {
+			return err
+		}
 		for _, m := range all {
-			page = append(page, s.describe(m))
+			r, err := s.describe(m)
+			if err != nil {
+				return err
+			}
+			page = append(page, r)
 		}
 		return nil
 	})
@@ -81,13 +91,19 @@ func (d *Service) List(ctx context.Context, p api.Person, cursor int64, limit in
 // Get is one release, with its signed manifest and its source.
 func (d *Service) Get(ctx context.Context, p api.Person, id string) (r api.Release, err error) {
 	err = d.view(ctx, p, func(s snapshot) error {
-		m := s.tx.Manifest(id)
+		m, err := s.tx.Manifest(id)
+		if err != nil {
+			return err
+		}
 		if m == nil {
 			return active.NotFound(id)
 		}
-		r = s.describe(m)
-		r.Source = s.tx.ManifestSource(id)
-		return nil
+		r, err = s.describe(m)
+		if err != nil {
+			return err
+		}
+		r.Source, err = s.tx.ManifestSource(id)
+		return err
 	})
 	if err == nil {
 		r.Signed, err = d.keys().SignNote(d.store.Origin(), evidence.ManifestText(r.Manifest))
@@ -104,7 +120,11 @@ func (d *Service) TrialReport(ctx context.Context, p api.Person) (report api.Tri
 	d.shadow.Flush(ctx)
 	err = d.view(ctx, p, func(s snapshot) error {
 		report = api.TrialReport{Rollout: s.Rollout, Findings: []api.Finding{}}
-		for _, f := range s.tx.Findings() {
+		findings, err := s.tx.Findings()
+		if err != nil {
+			return err
+		}
+		for _, f := range findings {
 			total := cmp.Or(
 				when(f.Same, &report.Same), when(f.Skipped, &report.Skipped), when(f.Governed, &report.Governed),
 				when(f.Undecided != "", &report.Undecided), &report.Different)

@@ -27,36 +27,48 @@ func errRunNotFound(name string) error {
 }
 
 // buildAccount has those steps that the reader knows of, and their intents as far as the reader sees them.
-func buildAccount(tx *store.Tx, run *kernel.Run, knows func(*kernel.Step) bool, sight func(*kernel.Intent) kernel.Visibility) api.Account {
-	a, seen, hidden := api.Account{Run: run.Run, Candidates: []api.Step{}, Intents: []api.Intent{}}, map[string]bool{"": true}, 0
-	for _, s := range tx.Steps(run.ID) {
-		if !knows(s) {
+func buildAccount(tx *store.ReadTx, run *kernel.Run, knows func(*kernel.Step, *kernel.Intent) bool, sight func(*kernel.Intent) kernel.Visibility) (api.Account, error) {
+	a, seen, hidden := api.Account{Run: run.Run, Candidates: []api.Step{}, Intents: []api.Intent{}}, map[string]bool{}, 0
+	steps, err := tx.Steps(run.ID)
+	if err != nil {
+		return api.Account{}, err
+	}
+	for _, s := range steps {
+		var i *kernel.Intent
+		if s.Intent != "" {
+			i, err = tx.PeekIntent(s.Intent)
+			if err != nil {
+				return api.Account{}, err
+			}
+		}
+		if !knows(s, i) {
 			hidden++
 			continue
 		}
 		a.Candidates = append(a.Candidates, s.Step)
-		if seen[s.Intent] {
-			continue
-		}
-		if i := tx.PeekIntent(s.Intent); i != nil {
+		if i != nil && !seen[s.Intent] {
 			shown := kernel.View(i, max(sight(i), kernel.StateOnly))
 			shown.Result, shown.Content = nil, nil // they may be large, and the intent itself has them
 			seen[s.Intent], a.Intents = true, append(a.Intents, *shown)
 		}
 	}
 	a.Text = formatAccount(a, hidden)
-	return a
+	return a, nil
 }
 
 // Checkpoint is the account of a run for an agent of its requestor.
 func (b *Service) Checkpoint(ctx context.Context, g *kernel.Grant, name string) (a api.Account, err error) {
-	err = b.store.Read(ctx, func(tx *store.Tx) error {
-		run := tx.Run(kernel.RunID(g.Requestor, name))
+	err = b.store.Read(ctx, func(tx *store.ReadTx) error {
+		run, err := tx.Run(kernel.RunID(g.Requestor, name))
+		if err != nil {
+			return err
+		}
 		if run == nil {
 			return errRunNotFound(name)
 		}
-		a = buildAccount(tx, run, g.CanSeeStep, func(i *kernel.Intent) kernel.Visibility { return kernel.VisibilityTo(g, i) })
-		return nil
+		knows := func(s *kernel.Step, _ *kernel.Intent) bool { return g.CanSeeStep(s) }
+		a, err = buildAccount(tx, run, knows, func(i *kernel.Intent) kernel.Visibility { return kernel.VisibilityTo(g, i) })
+		return err
 	})
 	return a, err
 }
@@ -64,12 +76,23 @@ func (b *Service) Checkpoint(ctx context.Context, g *kernel.Grant, name string) 
 // Close ends a run for an agent that may, and gives its final account.
 func (b *Service) Close(ctx context.Context, g *kernel.Grant, name string) (api.Account, error) {
 	id := kernel.RunID(g.Requestor, name)
-	err := b.store.Write(ctx, func(tx *store.Tx) error {
-		before := tx.Run(id)
+	err := b.store.Write(ctx, func(tx *store.WriteTx) error {
+		before, err := tx.Run(id)
+		if err != nil {
+			return err
+		}
 		if before == nil {
 			return errRunNotFound(name)
 		}
-		run, events, err := before.Close(g, tx.RunOwner(before), tx.IsRunParticipant(id, g.ID))
+		owner, err := tx.RunOwner(before)
+		if err != nil {
+			return err
+		}
+		isParticipant, err := tx.IsRunParticipant(id, g.ID)
+		if err != nil {
+			return err
+		}
+		run, events, err := before.Close(g, owner, isParticipant)
 		if err == nil {
 			tx.PutRun(run)
 			tx.Record(events...)
@@ -85,13 +108,19 @@ func (b *Service) Close(ctx context.Context, g *kernel.Grant, name string) (api.
 // Get is the account of a run for a person. One who may read only some of its candidates gets those.
 func (b *Service) Get(ctx context.Context, p api.Person, id string) (a api.Account, err error) {
 	v := b.releases.ReadScope(p)
-	err = b.store.Read(ctx, func(tx *store.Tx) error {
-		run := tx.Run(id)
+	err = b.store.Read(ctx, func(tx *store.ReadTx) error {
+		run, err := tx.Run(id)
+		if err != nil {
+			return err
+		}
 		if run == nil {
 			return errRunNotFound(id)
 		}
 		whole := v.CoversRequestor(run.Requestor)
-		a = buildAccount(tx, run, func(s *kernel.Step) bool { return whole || s.Intent != "" && v.CanReadIntent(tx.PeekIntent(s.Intent)) }, v.Visibility)
+		a, err = buildAccount(tx, run, func(_ *kernel.Step, i *kernel.Intent) bool { return whole || i != nil && v.CanReadIntent(i) }, v.Visibility)
+		if err != nil {
+			return err
+		}
 		if len(a.Candidates) == 0 && !whole {
 			return errRunNotFound(id)
 		}
@@ -107,7 +136,7 @@ func (b *Service) List(ctx context.Context, p api.Person, cursor int64, limit in
 		requestor = ""
 	}
 	var found []*kernel.Run
-	err = b.store.Read(ctx, func(tx *store.Tx) error { found, next = tx.Runs(requestor, cursor, limit); return nil })
+	err = b.store.Read(ctx, func(tx *store.ReadTx) (err error) { found, next, err = tx.Runs(requestor, cursor, limit); return err })
 	for _, r := range found {
 		page = append(page, r.Run)
 	}
@@ -125,8 +154,11 @@ func (b *Service) Resume(ctx context.Context, p api.Person, id string) (api.Run,
 }
 
 func (b *Service) setStatus(ctx context.Context, p api.Person, id, status string) (shown api.Run, err error) {
-	err = b.store.Write(ctx, func(tx *store.Tx) error {
-		before := tx.Run(id)
+	err = b.store.Write(ctx, func(tx *store.WriteTx) error {
+		before, err := tx.Run(id)
+		if err != nil {
+			return err
+		}
 		if before == nil {
 			return errRunNotFound(id)
 		}
