@@ -13,19 +13,19 @@ import (
 	"github.com/doorsill/doorsill/internal/connector/patch"
 )
 
-// Linux takes 128 KiB for one argument, and with a small stack no more for all of them.
+// Linux allows 128 KiB for one argument and, with a small stack, no more than that for all of them.
 const (
 	maxArgv      = 100 << 10
 	maxArguments = 2000
 )
 
-// call is a request that has been checked.
+// call is a validated request.
 type call struct {
 	argv                   []string
 	stdin, patch, revision string
 	write                  bool
-	// laid is the patch as git is given it.
-	laid patch.Patch
+	// parsedPatch is the patch after validation, in the form that git is given.
+	parsedPatch patch.Patch
 }
 
 func readCall(request canon.Object) (c call, err error) {
@@ -37,15 +37,16 @@ func readCall(request canon.Object) (c call, err error) {
 	if len(c.argv) > maxArguments || len(strings.Join(c.argv, " ")) > maxArgv {
 		return c, fmt.Errorf("a command may have %d arguments, and %s in all", maxArguments, sizeText(maxArgv))
 	}
-	for i, into := range []*string{&c.stdin, &c.patch, &c.revision} {
-		field, isText := []string{"stdin", "patch", "revision"}[i], false
-		*into, isText = request[field].(string)
-		if !isText && request[field] != nil {
+	for _, field := range []string{"stdin", "patch", "revision"} {
+		if _, isText := request[field].(string); !isText && request[field] != nil {
 			return c, fmt.Errorf("%s: must be text", field)
 		}
 	}
-	if c.patch != "" { // git diff prints nothing where nothing has changed
-		if c.laid, err = patch.Read(c.patch); err != nil {
+	c.stdin, _ = request["stdin"].(string)
+	c.patch, _ = request["patch"].(string)
+	c.revision, _ = request["revision"].(string)
+	if c.patch != "" { // an empty patch is valid, since git diff prints one if nothing changed
+		if c.parsedPatch, err = patch.Read(c.patch); err != nil {
 			return c, fmt.Errorf("patch: %w", err)
 		}
 	}
@@ -59,6 +60,7 @@ func readCall(request canon.Object) (c call, err error) {
 	return c, nil
 }
 
+// add appends the items of the field run or paths to argv.
 func (c *call) add(field string, value any) error {
 	_, isList := value.([]any)
 	items := canon.List(value)
@@ -97,7 +99,8 @@ func argument(value any) (string, error) {
 	return "", errors.New("an argument must be text, a number or a bool; a list or an optional goes in paths")
 }
 
-// embed keeps a value from being an option, or a way out of the folder that the text before it names.
+// embed rejects a template's value that would be read as an option, or would escape from the folder that the text
+// before it names.
 func embed(_, before string, value any) (string, error) {
 	word, err := argument(value)
 	joined := before[strings.LastIndex(before, "/")+1:] + word
@@ -145,6 +148,7 @@ func checkCall(node *yamlfile.Node, read bool) {
 		run.Errorf(runHint)
 		return
 	}
+	// Once a shell has been named, the argument after its -c is a script, which must not contain a template.
 	shell, script := false, false
 	for i, item := range run.Items() {
 		word, err := argument(item.Scalar())

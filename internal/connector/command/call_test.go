@@ -25,7 +25,7 @@ actions: {a: {effect: read, input: {properties: {x: {}}}, execute: {connector: c
 	return release.Parse(filepath.Join(t.TempDir(), "doorsill.yaml"), text, release.Options{Kinds: []*connector.Kind{command.Kind}})
 }
 
-func TestAValueIsRefusedOrStaysLiteral(t *testing.T) {
+func TestValueIsRefusedOrStaysLiteral(t *testing.T) {
 	need(t)
 	const refused = "refused"
 	places := []string{`"${{ args.x }}"]`, `"src/${{ args.x }}"]`, `"--name=${{ args.x }}"]`, `".${{ args.x }}"]`, `], paths: "${{ args.x }}"`}
@@ -61,7 +61,7 @@ func TestAValueIsRefusedOrStaysLiteral(t *testing.T) {
 	}
 }
 
-func TestFaultsOfACall(t *testing.T) {
+func TestInvalidCallsAreReported(t *testing.T) {
 	for call, want := range map[string]string{
 		`run: make test`: "as a list", `run: []`: "as a list", `run: "${{ args.x }}"`: "as a list", `paths: [a]`: "as a list",
 		`run: ["${{ args.x }}"]`: "must name the program", `run: ["bin/${{ args.x }}"]`: "must name the program", `run: [""]`: "must name the program",
@@ -75,7 +75,7 @@ func TestFaultsOfACall(t *testing.T) {
 	}
 }
 
-func TestFaultsOfSettings(t *testing.T) {
+func TestInvalidSettingsAreReported(t *testing.T) {
 	for settings, want := range map[string]string{
 		"network: true": "as in [/usr]", "mounts: []": "as in [/usr]", "mounts: [/]": "has its own", "mounts: [/usr/../proc/1]": "has its own",
 		"mounts: ~/bin": "nothing is expanded", "mounts: /usr, workspace: $HOME": "nothing is expanded", "mounts: /usr, writable: true": "name the folder",

@@ -1,6 +1,6 @@
-// Package command is the kind of connector that runs a program in bubblewrap, on
-// a private copy of a folder. The program never touches the folder itself: what
-// it changed is read from the copy once it has ended, and written only on request.
+// Package command implements the kind of connector that runs a program in a bubblewrap sandbox, on a private copy of a
+// folder called the workspace. The program never touches the workspace itself. Its changes are read from the copy after
+// it has ended, and are written to the workspace only if the call asks for that. Start with job.do.
 package command
 
 import (
@@ -22,7 +22,7 @@ var Kind = &connector.Kind{
 	Result:           map[string]string{"ran": "bool", "written": "bool", "text": "string"},
 	RejectsArguments: func(canon.Object) bool { return true },
 	Open:             open,
-	Secret:           secret,
+	Secret:           isSecret,
 	CheckCall:        checkCall,
 	Embed:            embed,
 	Escapes:          func(field string) bool { return field == "run" },
@@ -38,7 +38,7 @@ type runner struct {
 	sandbox   sandbox
 }
 
-// refusal is an answer: the call was understood, and the workspace is as it was.
+// refusal is an error that is reported as an answer which is not ok. The workspace is unchanged.
 type refusal string
 
 func (r refusal) Error() string { return string(r) }
@@ -48,7 +48,7 @@ type job struct {
 	*runner
 	call
 	body         canon.Object
-	ended        ending
+	result       runResult
 	ran, written bool
 }
 
@@ -79,31 +79,31 @@ func (j *job) do(ctx context.Context) error {
 	}
 	after := before
 	if j.patch != "" {
-		if after, err = j.lay(ctx, before); err != nil {
+		if after, err = j.applyPatch(ctx, before); err != nil {
 			return err
 		}
 		defer after.close()
 	}
 	if j.argv != nil {
-		j.ended, err = j.sandbox.run(ctx, j.argv, j.stdin, after)
-		j.ran = j.ended.began
+		j.result, err = j.sandbox.run(ctx, j.argv, j.stdin, after)
+		j.ran = j.result.started
 		if j.ran {
-			j.body["stdout"], j.body["stderr"] = j.ended.stdout, j.ended.stderr
+			j.body["stdout"], j.body["stderr"] = j.result.stdout, j.result.stderr
 		}
 		if err != nil {
 			return err
 		}
-		defer j.ended.copy.Close()
-		j.body["exit_code"] = canon.Int(int64(j.ended.code))
-		if after, err = j.workspace.scan(ctx, j.ended.copy); err != nil {
+		defer j.result.copy.Close()
+		j.body["exit_code"] = canon.Int(int64(j.result.code))
+		if after, err = j.workspace.scan(ctx, j.result.copy); err != nil {
 			return cmp.Or[error](ctx.Err(), refusal("what the command left cannot be read: "+err.Error()))
 		}
 	}
 	if after == before {
 		return nil
 	}
-	j.body["changed"], j.body["change"] = describe(before, after, j.sandbox.maxOutput)
-	if !j.write || j.ended.code != 0 {
+	j.body["changed"], j.body["change"] = diffTrees(before, after, j.sandbox.maxOutput)
+	if !j.write || j.result.code != 0 {
 		return nil
 	}
 	if err := j.workspace.write(ctx, before, after, func() { j.written = true }); err != nil {
@@ -113,21 +113,22 @@ func (j *job) do(ctx context.Context) error {
 	return nil
 }
 
-// lay gives a copy with the patch applied. Git does that in a sandbox of its own, which has nothing of the command's.
-func (j *job) lay(ctx context.Context, before *tree) (*tree, error) {
+// applyPatch returns a copy of the tree with the patch applied. Git runs in a separate sandbox, without the command's
+// mounts, environment or network.
+func (j *job) applyPatch(ctx context.Context, before *tree) (*tree, error) {
 	j.body["patch_digest"] = fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(j.patch)))
-	git := standard
+	git := defaultSandbox
 	git.mounts, git.scratch, git.memory = []string{"/usr"}, j.sandbox.scratch, j.sandbox.memory
-	ended, err := git.run(ctx, []string{"git", "apply", "--whitespace=nowarn"}, j.laid.Text, before)
+	result, err := git.run(ctx, []string{"git", "apply", "--whitespace=nowarn"}, j.parsedPatch.Text, before)
 	if err != nil {
 		return nil, fmt.Errorf("git, from /usr, cannot lay the patch: %w", err)
 	}
-	after, err := j.workspace.scan(ctx, ended.copy)
+	after, err := j.workspace.scan(ctx, result.copy)
 	switch {
 	case ctx.Err() != nil:
 		err = ctx.Err()
-	case ended.code != 0:
-		err = refusal("the patch does not apply: " + git.lastWords(ended.stderr))
+	case result.code != 0:
+		err = refusal("the patch does not apply: " + git.tail(result.stderr))
 	case err != nil:
 		err = refusal("the patch does not apply: " + err.Error())
 	case after.skipped != "":
@@ -135,19 +136,19 @@ func (j *job) lay(ctx context.Context, before *tree) (*tree, error) {
 	default:
 		return after, nil
 	}
-	_ = ended.copy.Close()
+	_ = result.copy.Close()
 	return nil, err
 }
 
 func (j *job) outcome(err error) connector.Outcome {
 	o := connector.Outcome{Delivery: connector.Answered, Detail: "done", Result: canon.Object{
-		"ok": err == nil && j.ended.code == 0, "body": j.body, "ran": j.ran, "written": j.written, "text": "",
+		"ok": err == nil && j.result.code == 0, "body": j.body, "ran": j.ran, "written": j.written, "text": "",
 	}}
 	if j.ran {
-		o.Detail = fmt.Sprint("exit code ", j.ended.code)
+		o.Detail = fmt.Sprint("exit code ", j.result.code)
 	}
-	if j.ended.code != 0 {
-		o.Result["text"] = j.sandbox.lastWords(j.ended.stdout + j.ended.stderr)
+	if j.result.code != 0 {
+		o.Result["text"] = j.sandbox.tail(j.result.stdout + j.result.stderr)
 	}
 	if err == nil {
 		return o
@@ -167,7 +168,8 @@ func (j *job) outcome(err error) connector.Outcome {
 	if !j.ran && !j.written {
 		return connector.Outcome{Delivery: connector.NotSent, Detail: o.Detail, LocalFailure: o.LocalFailure}
 	}
-	// A contract may take partial output for success, and a write that was cut off is none.
-	o.Delivery, o.Partial, j.body["problem"] = connector.Unanswered, !j.write, o.Detail
+	// A contract may accept partial output as success, but a write that was cut off must never count as one.
+	o.Delivery, o.Partial = connector.Unanswered, !j.write
+	j.body["problem"] = o.Detail
 	return o
 }

@@ -9,13 +9,15 @@ import (
 	"github.com/doorsill/doorsill/internal/base/yamlfile"
 )
 
-// These hold credentials, or the policy that governs the agent, so a program sees them only on request.
+// The excluded files hold credentials, or the policy that governs the agent, so a program sees them only if the
+// settings include them.
 var (
 	excludedByDefault = []string{".env", ".env.*", "doorsill.yaml"}
 	includedByDefault = []string{".env.example", ".env.sample", ".env.template"}
 )
 
-// readExclude gives the patterns to exclude, and those that start with "!", which lift a default.
+// readExclude returns the patterns to exclude, and the patterns that start with "!", which override a default
+// exclusion.
 func readExclude(n *yamlfile.Node) (exclude, include []string) {
 	for _, item := range n.OmitEmpty().Set() {
 		pattern, negated := strings.CutPrefix(item.Text(), "!")
@@ -34,7 +36,8 @@ func readExclude(n *yamlfile.Node) (exclude, include []string) {
 	return exclude, include
 }
 
-// excluded always holds for .git, whose hooks and config would run outside the sandbox, and for our own data.
+// excluded reports whether a path is hidden from programs. Our own data always is, and so is .git, whose hooks and
+// config would run outside the sandbox.
 func (w workspace) excluded(name string) bool {
 	base := strings.ToLower(path.Base(name))
 	if base == ".git" || strings.HasPrefix(base, ".doorsill") || matchesAny(w.exclude, name) {
@@ -43,7 +46,8 @@ func (w workspace) excluded(name string) bool {
 	return matchesAny(excludedByDefault, base) && !matchesAny(includedByDefault, base) && !matchesAny(w.include, name)
 }
 
-// matchesAny matches a pattern with a slash against the path from the top, and any other against the last name.
+// matchesAny reports whether a path matches any pattern. A pattern with a slash is matched against the whole path, and
+// any other against its last element.
 func matchesAny(patterns []string, name string) bool {
 	return slices.ContainsFunc(patterns, func(pattern string) bool {
 		subject := path.Base(name)
@@ -55,7 +59,7 @@ func matchesAny(patterns []string, name string) bool {
 	})
 }
 
-// checkNoDataFolder refuses a tree that holds a server's data folder, with its admin token and signing key.
+// checkNoDataFolder rejects a tree that contains a server's data folder, which has its admin token and signing key.
 func (t *tree) checkNoDataFolder() error {
 	for _, name := range t.names {
 		dir := path.Dir(name)

@@ -1,7 +1,6 @@
 package command
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -12,10 +11,11 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// nobody stands in for root, whom no limit on processes binds, and who owns the system's files.
+// nobody is the user that sandboxes run as if we are root. Root is exempt from the process limit, and owns the system's
+// files.
 const nobody = 65534
 
-// user is whom the sandbox runs as.
+// user returns the ids that the sandbox runs as.
 func user() (uid, gid int) {
 	if os.Geteuid() == 0 {
 		return nobody, nobody
@@ -23,31 +23,38 @@ func user() (uid, gid int) {
 	return os.Geteuid(), os.Getegid()
 }
 
-// asUser acts as the sandbox's user, who may set its limits, and is the only one
-// that its scratch space knows. It changes one thread, which must be locked.
+// asUser calls do as the sandbox's user. Only that user may set the sandbox's limits, and only it is mapped in the
+// scratch space. The change applies to one thread, so the goroutine must be locked to its thread.
 func asUser(do func() error) error {
 	if os.Geteuid() != 0 {
 		return do()
 	}
 	gid := os.Getegid()
-	defer func() { _, _ = become(unix.SYS_SETRESUID, 0), become(unix.SYS_SETRESGID, gid) }()
-	if err := cmp.Or(become(unix.SYS_SETRESGID, nobody), become(unix.SYS_SETRESUID, nobody)); err != nil {
+	defer func() {
+		_ = setThreadID(unix.SYS_SETRESUID, 0)
+		_ = setThreadID(unix.SYS_SETRESGID, gid)
+	}()
+	if err := setThreadID(unix.SYS_SETRESGID, nobody); err != nil {
+		return err
+	}
+	if err := setThreadID(unix.SYS_SETRESUID, nobody); err != nil {
 		return err
 	}
 	return do()
 }
 
-// become sets an effective id. The syscall package would set it for every thread.
-func become(call uintptr, id int) error {
+// setThreadID sets the current thread's effective user or group id. The syscall package would set it for every thread.
+func setThreadID(call uintptr, id int) error {
 	const same = ^uintptr(0)
-	if _, _, errno := unix.RawSyscall(call, same, uintptr(id), same); errno != 0 {
+	_, _, errno := unix.RawSyscall(call, same, uintptr(id), same)
+	if errno != 0 {
 		return errno
 	}
 	return nil
 }
 
-// handOver gives what root has made to the owner of another file.
-func handOver(root *os.Root, name string, like fs.FileInfo) error {
+// chownLike gives a file the owner of another, if we are root.
+func chownLike(root *os.Root, name string, like fs.FileInfo) error {
 	if os.Geteuid() != 0 {
 		return nil
 	}
@@ -55,7 +62,7 @@ func handOver(root *os.Root, name string, like fs.FileInfo) error {
 	return root.Lchown(name, int(owner.Uid), int(owner.Gid))
 }
 
-// lock keeps a write apart from every other call on a folder, in this process or another.
+// lock takes a lock on a folder, across processes: an exclusive one for a write, and otherwise a shared one.
 func lock(ctx context.Context, root *os.Root, write bool) (unlock func(), err error) {
 	dir, err := root.Open(".")
 	if err != nil {
@@ -65,7 +72,8 @@ func lock(ctx context.Context, root *os.Root, write bool) (unlock func(), err er
 	if write {
 		how = unix.LOCK_EX | unix.LOCK_NB
 	}
-	for err = unix.Flock(int(dir.Fd()), how); errors.Is(err, unix.EWOULDBLOCK); {
+	err = unix.Flock(int(dir.Fd()), how)
+	for errors.Is(err, unix.EWOULDBLOCK) {
 		select {
 		case <-ctx.Done():
 			err = ctx.Err()
@@ -80,7 +88,7 @@ func lock(ctx context.Context, root *os.Root, write bool) (unlock func(), err er
 	return func() { _ = dir.Close() }, nil
 }
 
-// flush returns once what was written under a folder is on disk.
+// flush returns once everything that was written to a folder's file system is on disk.
 func flush(root *os.Root) error {
 	dir, err := root.Open(".")
 	if err != nil {

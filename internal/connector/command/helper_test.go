@@ -20,7 +20,7 @@ import (
 	st "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-// need wants a sandbox, and these programs under /usr.
+// need requires a working sandbox, and these programs in /usr/bin.
 func need(t testing.TB, programs ...string) {
 	t.Helper()
 	if out, err := exec.Command("bwrap", "--unshare-all", "--unshare-user", "--disable-userns", "--ro-bind", "/", "/", "--proc", "/proc", "true").CombinedOutput(); err != nil {
@@ -40,7 +40,7 @@ type project struct {
 	dir string
 }
 
-// open makes a workspace of names and contents.
+// open creates a workspace from alternating file names and contents.
 func open(t testing.TB, settings string, files ...string) project {
 	t.Helper()
 	need(t)
@@ -61,7 +61,7 @@ func (p project) put(files ...string) {
 	}
 }
 
-// files is the workspace's own account of itself.
+// files lists the workspace's files as name=content, marking executables with * and links with @.
 func (p project) files() (all []string) {
 	st.Check(p.t, filepath.Walk(p.dir, func(name string, info fs.FileInfo, err error) error {
 		content, _ := os.Readlink(name)
@@ -84,7 +84,7 @@ type answer struct {
 
 func (a answer) String() string { return fmt.Sprint(a.Delivery, " ", a.Result["ok"], ": ", a.Detail) }
 
-// do makes a call of names and values.
+// do makes a call from alternating field names and values.
 func (p project) do(fields ...any) answer {
 	request := canon.Object{}
 	for i := 0; i < len(fields); i += 2 {
@@ -106,8 +106,8 @@ func contains(t testing.TB, got any, want string) {
 	}
 }
 
-// nap is a command that no other test runs, by which its processes are found.
-func nap() string { return fmt.Sprintf("sleep 600.%d", time.Now().UnixNano()) }
+// uniqueSleep returns a sleep command that no other test runs, so that its processes can be found.
+func uniqueSleep() string { return fmt.Sprintf("sleep 600.%d", time.Now().UnixNano()) }
 
 // running lists the processes of a command, as the host sees them.
 func running(command string) (found []string) {

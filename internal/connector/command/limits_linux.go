@@ -12,19 +12,21 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const lookEvery = 50 * time.Millisecond
+const memoryPollInterval = 50 * time.Millisecond
 
-// limit binds the sandbox's first process, and so all that follow. None of them can raise a limit.
-func (s sandbox) limit(pid int) error {
-	for resource, most := range map[int]int64{
-		// Counted within the sandbox's user namespace, where bubblewrap keeps one process.
+// setLimits sets resource limits on the sandbox's first process, from which all others inherit them. No process can
+// raise them.
+func (s sandbox) setLimits(pid int) error {
+	for resource, value := range map[int]int64{
+		// Processes are counted within the sandbox's user namespace, where bubblewrap keeps one of its own.
 		unix.RLIMIT_NPROC: int64(s.processes) + 1,
 		unix.RLIMIT_DATA:  s.memory, unix.RLIMIT_FSIZE: s.scratch, unix.RLIMIT_CORE: 0,
 	} {
 		var limit unix.Rlimit
 		err := unix.Prlimit(pid, resource, nil, &limit)
-		if most := min(limit.Max, uint64(most)); err == nil {
-			err = unix.Prlimit(pid, resource, &unix.Rlimit{Cur: most, Max: most}, nil)
+		if err == nil {
+			lowered := min(limit.Max, uint64(value))
+			err = unix.Prlimit(pid, resource, &unix.Rlimit{Cur: lowered, Max: lowered}, nil)
 		}
 		if err != nil {
 			return err
@@ -35,28 +37,30 @@ func (s sandbox) limit(pid int) error {
 
 var resident = regexp.MustCompile(`(?m)^(?:Pss_Anon|Pss_Shmem|SwapPss): +(\d+) kB`)
 
-// memoryOf is what the processes under a sandbox's root hold together, and
-// what the kernel holds for its files, which take no scratch space while they are empty.
+// memoryOf returns the memory of all processes in a sandbox, plus 1 KiB for each of its files. An empty file takes no
+// scratch space, but does take kernel memory.
 func memoryOf(root *os.Root) int64 {
 	var kibibytes int64
 	entries, _ := fs.ReadDir(root.FS(), "proc")
 	for _, entry := range entries {
 		if _, err := strconv.Atoi(entry.Name()); err == nil {
-			kibibytes += heldBy(root, "proc/"+entry.Name())
+			kibibytes += processMemory(root, "proc/"+entry.Name())
 		}
 	}
 	for _, name := range []string{"sandbox", "tmp", "dev/shm"} {
 		if dir, err := root.OpenFile(name, unix.O_PATH, 0); err == nil {
 			var space unix.Statfs_t
-			_, _ = unix.Fstatfs(int(dir.Fd()), &space), dir.Close()
+			_ = unix.Fstatfs(int(dir.Fd()), &space)
+			_ = dir.Close()
 			kibibytes += int64(space.Files - space.Ffree)
 		}
 	}
 	return kibibytes << 10
 }
 
-// heldBy is one process's share. Any of its threads can tell, but the first may have ended.
-func heldBy(root *os.Root, process string) (kibibytes int64) {
+// processMemory returns one process's proportional share of memory. It tries each thread, since the first may have
+// exited.
+func processMemory(root *os.Root, process string) (kibibytes int64) {
 	threads, _ := fs.ReadDir(root.FS(), process+"/task")
 	for i := 0; i < len(threads) && kibibytes == 0; i++ {
 		rollup, _ := root.ReadFile(process + "/task/" + threads[i].Name() + "/smaps_rollup")
@@ -68,8 +72,8 @@ func heldBy(root *os.Root, process string) (kibibytes int64) {
 	return kibibytes
 }
 
-// seccomp is a filter that hides the calls which hold memory outside any
-// process, where no limit would see it, and those that reach our user's keys.
+// seccomp returns a filter that denies the system calls which hold memory outside any process, where no limit would
+// count it, and those which access our user's kernel keyring.
 func seccomp() (string, error) {
 	arch := map[string]uint32{"amd64": unix.AUDIT_ARCH_X86_64, "arm64": unix.AUDIT_ARCH_AARCH64}[runtime.GOARCH]
 	if arch == 0 {

@@ -9,18 +9,19 @@ import (
 )
 
 var (
-	// withUsr is what programs under /usr need in order to load.
-	withUsr = []string{"/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc/alternatives", "/etc/ld.so.cache"}
-	// withNetwork is what they need to find a host and trust it.
-	withNetwork = []string{"/etc/hosts", "/etc/resolv.conf", "/etc/ssl/certs", "/etc/pki/tls/certs", "/etc/pki/ca-trust"}
+	// usrDependencies are the paths that programs under /usr need in order to load.
+	usrDependencies = []string{"/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc/alternatives", "/etc/ld.so.cache"}
+	// networkFiles are the paths that programs need to resolve a host name and verify a certificate.
+	networkFiles = []string{"/etc/hosts", "/etc/resolv.conf", "/etc/ssl/certs", "/etc/pki/tls/certs", "/etc/pki/ca-trust"}
 )
 
-// options describes the sandbox to bubblewrap. Data gives the number of a descriptor from which a text can be read.
+// options returns bubblewrap's arguments for the sandbox. The function data returns the number of a file descriptor
+// from which bubblewrap can read a text.
 func (s sandbox) options(data func(string) string) []string {
 	uid, gid := user()
 	size := fmt.Sprint(s.scratch)
 	options := []string{
-		// In a user namespace of its own, a program could mount space with no limit.
+		// Nested user namespaces are disabled, because in one a program could mount a file system without a size limit.
 		"--unshare-all", "--unshare-user", "--disable-userns", "--cap-drop", "ALL", "--die-with-parent", "--new-session", "--hostname", "sandbox",
 		"--proc", "/proc", "--dev", "/dev", "--size", fmt.Sprint(min(s.scratch, 64<<20)), "--tmpfs", "/dev/shm",
 		"--size", size, "--tmpfs", "/tmp", "--size", size, "--tmpfs", "/sandbox", "--chdir", "/sandbox/workspace",
@@ -31,8 +32,8 @@ func (s sandbox) options(data func(string) string) []string {
 	mounts := s.mounts
 	if slices.Contains(mounts, "/usr") {
 		options = append(options, "--ro-bind", "/usr", "/usr")
-		mounts = slices.DeleteFunc(slices.Clone(mounts), func(name string) bool { return name == "/usr" || slices.Contains(withUsr, name) })
-		for _, name := range withUsr {
+		mounts = slices.DeleteFunc(slices.Clone(mounts), func(name string) bool { return name == "/usr" || slices.Contains(usrDependencies, name) })
+		for _, name := range usrDependencies {
 			if target, err := os.Readlink(name); err == nil {
 				options = append(options, "--symlink", target, name)
 			} else {
@@ -42,7 +43,7 @@ func (s sandbox) options(data func(string) string) []string {
 	}
 	if s.network {
 		options = append(options, "--share-net")
-		for _, name := range withNetwork {
+		for _, name := range networkFiles {
 			options = append(options, "--ro-bind-try", name, name)
 		}
 	}

@@ -7,15 +7,15 @@ import (
 	"github.com/doorsill/doorsill/internal/connector"
 )
 
-// output is the two streams of a program, which share one limit.
+// output collects a program's stdout and stderr, which share one size limit.
 type output struct {
-	mu      sync.Mutex
-	streams [2][]byte
-	left    int64
-	over    func()
+	mu        sync.Mutex
+	streams   [2][]byte
+	bytesLeft int64
+	onLimit   func()
 }
 
-// stream is a writer of one of them.
+// stream writes to one of the two streams of an output.
 type stream struct {
 	*output
 	index int
@@ -24,16 +24,16 @@ type stream struct {
 func (s stream) Write(data []byte) (int, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.streams[s.index] = append(s.streams[s.index], data[:min(int64(len(data)), max(s.left, 0))]...)
-	s.left -= int64(len(data))
-	if s.left < 0 {
-		s.over()
+	s.streams[s.index] = append(s.streams[s.index], data[:min(int64(len(data)), max(s.bytesLeft, 0))]...)
+	s.bytesLeft -= int64(len(data))
+	if s.bytesLeft < 0 {
+		s.onLimit()
 	}
 	return len(data), nil
 }
 
-// text is one stream. Half a secret could not be found and redacted, so one
-// that was cut off loses its last word, and the start of any variable's value.
+// text converts a stream to text. If the stream was cut off, it drops the last word, and any trailing prefix of an
+// environment variable's value, because half of a secret would escape redaction.
 func (s sandbox) text(stream []byte, cut bool) string {
 	text := string(stream)
 	if cut {
@@ -50,14 +50,15 @@ func (s sandbox) text(stream []byte, cut bool) string {
 	return strings.ToValidUTF8(text, "\uFFFD")
 }
 
-// lastWords is the end of some output, where programs say what went wrong. It is cut with the same care.
-func (s sandbox) lastWords(text string) string {
-	const most = 2000
-	if len(text) <= most {
+// tail returns the end of some output, where programs report what went wrong. Like text, it never leaves half of a
+// secret.
+func (s sandbox) tail(text string) string {
+	const maxLength = 2000
+	if len(text) <= maxLength {
 		return strings.TrimSpace(text)
 	}
-	text = text[len(text)-most:]
-	drop := most - len(strings.TrimLeftFunc(text, connector.IsTokenRune))
+	text = text[len(text)-maxLength:]
+	drop := maxLength - len(strings.TrimLeftFunc(text, connector.IsTokenRune))
 	for _, value := range s.env {
 		for n := range len(value) {
 			if strings.HasPrefix(text, value[n:]) {

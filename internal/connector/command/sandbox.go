@@ -5,7 +5,7 @@ import (
 	"os"
 )
 
-// sandbox is all that a program is given.
+// sandbox describes everything that a program has access to, and its limits.
 type sandbox struct {
 	mounts                     []string
 	network                    bool
@@ -14,18 +14,18 @@ type sandbox struct {
 	processes                  int
 }
 
-var standard = sandbox{
+var defaultSandbox = sandbox{
 	env:    map[string]string{"PATH": "/usr/local/bin:/usr/bin:/bin", "HOME": "/sandbox/home", "LANG": "C.UTF-8"},
 	memory: 2 << 30, scratch: 1 << 30, maxOutput: 1 << 20, processes: 256,
 }
 
-// ending is what came of a run. No process of it is left.
-type ending struct {
-	// began is false only if the program is known not to have started.
-	began          bool
+// runResult is the result of running a program. None of its processes is still running.
+type runResult struct {
+	// started is false only if the program is known not to have started.
+	started        bool
 	code           int
 	stdout, stderr string
-	// copy is the folder that it ran in, which lasts until it is closed. It is nil after an error.
+	// copy is the folder that the program ran in, which exists until it is closed. It is nil after an error.
 	copy *os.Root
 }
 

@@ -21,44 +21,44 @@ import (
 	"github.com/doorsill/doorsill/internal/base/deadline"
 )
 
-// process is one run of bubblewrap. It builds the sandbox and waits; we fill the
-// scratch space from outside, through a handle that outlasts it, and let it go on.
+// process is one run of bubblewrap. Bubblewrap builds the sandbox and then waits. We copy the workspace into it from
+// outside, through a handle that outlives the sandbox, and then let the program start.
 type process struct {
-	cmd   *exec.Cmd
-	ours  []*os.File // ends of pipes
-	pumps sync.WaitGroup
-	gate  *os.File
+	cmd       *exec.Cmd
+	ours      []*os.File // our ends of the pipes
+	copiers   sync.WaitGroup
+	startPipe *os.File // the program starts when this is written to or closed
 
-	pid, pidfd int // of the sandbox's first process, with which all others end
-	// exited is closed when bubblewrap has ended. It gives a code only if the program started.
+	pid, pidfd int // of the sandbox's first process, whose exit kills all the others
+	// exited is closed when bubblewrap has ended. By then, code is set if the program started.
 	exited chan struct{}
 	code   *int
 }
 
 // run runs a program on a copy of a tree.
-func (s sandbox) run(ctx context.Context, argv []string, stdin string, from *tree) (e ending, err error) {
-	// Bubblewrap dies with the thread that started it.
+func (s sandbox) run(ctx context.Context, argv []string, stdin string, from *tree) (e runResult, err error) {
+	// Bubblewrap is killed when the thread that started it exits, so stay on that thread.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	ctx, cut := context.WithCancelCause(ctx)
-	defer cut(nil)
-	tooMuch := fmt.Errorf("the output is over max_output, %s", sizeText(s.maxOutput))
-	out := &output{left: s.maxOutput, over: func() { cut(tooMuch) }}
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	errOutputLimit := fmt.Errorf("the output is over max_output, %s", sizeText(s.maxOutput))
+	out := &output{bytesLeft: s.maxOutput, onLimit: func() { cancel(errOutputLimit) }}
 	p, err := s.start(argv, stdin, out)
 	if err != nil {
 		return e, err
 	}
-	e.copy, e.began, err = s.supervise(ctx, p, from)
-	p.end()
-	if out.left < 0 {
-		err = tooMuch
+	e.copy, e.started, err = s.supervise(ctx, p, from)
+	p.kill()
+	if out.bytesLeft < 0 {
+		err = errOutputLimit
 	}
 	e.stdout, e.stderr = s.text(out.streams[0], err != nil), s.text(out.streams[1], err != nil)
-	switch gaveUp := p.code == nil && p.cmd.ProcessState.Exited(); {
-	case gaveUp && e.began && err == nil:
-		e.began, err = false, fmt.Errorf("the program cannot be started; install it under one of the mounts, and on the connector's PATH (%s)", s.lastWords(e.stderr))
-	case errors.Is(err, errGaveUp):
-		err = unavailable("it needs bubblewrap 0.8 or later, user namespaces, and mounts that its user can reach (%s)", s.lastWords(s.text(out.streams[1], false)))
+	switch setupFailed := p.code == nil && p.cmd.ProcessState.Exited(); {
+	case setupFailed && e.started && err == nil:
+		e.started, err = false, fmt.Errorf("the program cannot be started; install it under one of the mounts, and on the connector's PATH (%s)", s.tail(e.stderr))
+	case errors.Is(err, errSetupFailed):
+		err = unavailable("it needs bubblewrap 0.8 or later, user namespaces, and mounts that its user can reach (%s)", s.tail(s.text(out.streams[1], false)))
 	case err == nil && p.code == nil:
 		err = errors.New("the sandbox was killed")
 	case err == nil:
@@ -81,27 +81,36 @@ func (s sandbox) start(argv []string, stdin string, out *output) (*process, erro
 	if err != nil {
 		return nil, err
 	}
-	// Bubblewrap would hand on any descriptor that we were started with.
+	// Bubblewrap would pass on to the program any descriptor that this process inherited.
 	if err := unix.CloseRange(3, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC); err != nil {
 		return nil, unavailable("it needs Linux 5.14 or later (%v)", err)
 	}
 	p := &process{cmd: exec.Command(program), pidfd: -1, exited: make(chan struct{})}
 	var theirs []*os.File
+	// pipe returns bubblewrap's end of a new pipe, and ours. Bubblewrap reads if given is 0, and writes if it is 1.
 	pipe := func(given int) (*os.File, *os.File) {
-		r, w, failed := os.Pipe()
+		r, w, pipeErr := os.Pipe()
+		chownErr := r.Chown(user()) // a program may reopen its own streams, as /dev/stderr
 		ends := []*os.File{r, w}
-		err = cmp.Or(err, failed, r.Chown(user())) // a program may open its own streams again, as /dev/stderr
-		theirs, p.ours = append(theirs, ends[given]), append(p.ours, ends[1-given])
+		err = cmp.Or(err, pipeErr, chownErr)
+		theirs = append(theirs, ends[given])
+		p.ours = append(p.ours, ends[1-given])
 		return ends[given], ends[1-given]
 	}
 	feed := func(text string) *os.File {
 		r, w := pipe(0)
-		p.pumps.Go(func() { _, _ = w.WriteString(text); _ = w.Close() })
+		p.copiers.Go(func() {
+			_, _ = w.WriteString(text)
+			_ = w.Close()
+		})
 		return r
 	}
 	drain := func(index int) *os.File {
 		w, r := pipe(1)
-		p.pumps.Go(func() { _, _ = io.Copy(stream{out, index}, r); _ = r.Close() })
+		p.copiers.Go(func() {
+			_, _ = io.Copy(stream{out, index}, r)
+			_ = r.Close()
+		})
 		return w
 	}
 	pass := func(f *os.File) string {
@@ -109,13 +118,15 @@ func (s sandbox) start(argv []string, stdin string, out *output) (*process, erro
 		return fmt.Sprint(2 + len(p.cmd.ExtraFiles))
 	}
 	data := func(text string) string { return pass(feed(text)) }
-	blocked, gate := pipe(0)
+	blocked, startPipe := pipe(0)
 	reporting, status := pipe(1)
 	options := append(s.options(data), "--seccomp", data(filter), "--block-fd", pass(blocked), "--json-status-fd", pass(reporting))
-	// The options hold the environment, which a command line would show to every user.
+	// Pass the options through a pipe. They include the environment, and a command line is visible to every user.
 	p.cmd.Args = append([]string{"bwrap", "--args", data(strings.Join(options, "\x00") + "\x00"), "--"}, argv...)
-	p.cmd.Env, p.cmd.Dir, p.cmd.Stdin, p.cmd.Stdout, p.cmd.Stderr, p.gate = []string{}, "/", feed(stdin), drain(0), drain(1), gate
-	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // a Ctrl-C is for the server, which lets calls finish
+	p.cmd.Env, p.cmd.Dir = []string{}, "/"
+	p.cmd.Stdin, p.cmd.Stdout, p.cmd.Stderr = feed(stdin), drain(0), drain(1)
+	p.startPipe = startPipe
+	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // Ctrl-C must reach only the server, which lets calls finish
 	if os.Geteuid() == 0 {
 		p.cmd.SysProcAttr.Credential = &syscall.Credential{Uid: nobody, Gid: nobody}
 	}
@@ -126,21 +137,23 @@ func (s sandbox) start(argv []string, stdin string, out *output) (*process, erro
 		_ = f.Close()
 	}
 	if err != nil {
-		_, _ = gate.Close(), status.Close()
+		_ = startPipe.Close()
+		_ = status.Close()
 		return nil, unavailable("bubblewrap cannot be started: %v", err)
 	}
-	p.follow(status)
+	p.watchStatus(status)
 	return p, nil
 }
 
-// follow reads bubblewrap's reports: at once the first process, and in the end the program's exit code.
-func (p *process) follow(status *os.File) {
+// watchStatus reads bubblewrap's status reports: the id of the first process now, and the program's exit code in the
+// background.
+func (p *process) watchStatus(status *os.File) {
 	var report struct {
 		Pid  int  `json:"child-pid"`
 		Code *int `json:"exit-code"`
 	}
 	reports := json.NewDecoder(status)
-	if reports.Decode(&report) == nil {
+	if err := reports.Decode(&report); err == nil {
 		if pidfd, err := unix.PidfdOpen(report.Pid, 0); err == nil {
 			p.pid, p.pidfd = report.Pid, pidfd
 		}
@@ -154,19 +167,20 @@ func (p *process) follow(status *os.File) {
 	}()
 }
 
-var errGaveUp = errors.New("bubblewrap gave up")
+var errSetupFailed = errors.New("bubblewrap could not set up the sandbox")
 
-// supervise fills the sandbox, lets the program start, and returns when it has ended or must.
-func (s sandbox) supervise(ctx context.Context, p *process, from *tree) (copied *os.Root, began bool, err error) {
-	root, err := p.built(ctx)
+// supervise copies the tree into the sandbox and lets the program start. It returns when the program has ended or must
+// be stopped.
+func (s sandbox) supervise(ctx context.Context, p *process, from *tree) (copied *os.Root, started bool, err error) {
+	root, err := p.waitForRoot(ctx)
 	if err != nil {
 		return nil, false, err
 	}
 	defer root.Close()
-	if err := asUser(func() error { return s.limit(p.pid) }); err != nil {
+	if err := asUser(func() error { return s.setLimits(p.pid) }); err != nil {
 		return nil, false, unavailable("its limits cannot be set: %v", err)
 	}
-	if heldBy(root, "proc/1") == 0 {
+	if processMemory(root, "proc/1") == 0 {
 		return nil, false, unavailable("its memory cannot be measured, since this kernel has no smaps_rollup")
 	}
 	if copied, err = fill(ctx, root, from); err != nil {
@@ -175,17 +189,19 @@ func (s sandbox) supervise(ctx context.Context, p *process, from *tree) (copied 
 	if ended := deadline.Err(ctx); ended != nil {
 		return copied, false, cmp.Or(context.Cause(ctx), ended)
 	}
-	if _, err := p.gate.WriteString("\n"); err != nil {
-		return copied, false, errGaveUp
+	if _, err := p.startPipe.WriteString("\n"); err != nil {
+		return copied, false, errSetupFailed
 	}
-	// A child shares its parent's memory until it starts a program, so one look could count that twice.
-	for over, look := 0, time.Tick(lookEvery); over < 2; {
+	// A child shares its parent's memory until it calls exec, so one sample could count that twice. Only two
+	// consecutive samples over the limit stop the program.
+	samples := time.Tick(memoryPollInterval)
+	for over := 0; over < 2; {
 		select {
 		case <-p.exited:
 			return copied, true, nil
 		case <-ctx.Done():
 			return copied, true, context.Cause(ctx)
-		case <-look:
+		case <-samples:
 			over++
 			if memoryOf(root) <= s.memory {
 				over = 0
@@ -195,11 +211,12 @@ func (s sandbox) supervise(ctx context.Context, p *process, from *tree) (copied 
 	return copied, true, fmt.Errorf("the command used more than its memory, %s", sizeText(s.memory))
 }
 
-// built is the sandbox's root. Bubblewrap does not say when it has made that, but it moves there last.
-func (p *process) built(ctx context.Context) (*os.Root, error) {
+// waitForRoot waits until the sandbox is built, and returns its root. Bubblewrap does not report that, but changing its
+// root is its last step.
+func (p *process) waitForRoot(ctx context.Context) (*os.Root, error) {
 	host, err := os.Stat("/")
 	if err != nil || p.pidfd < 0 {
-		return nil, errGaveUp
+		return nil, errSetupFailed
 	}
 	for {
 		root, err := os.OpenRoot(fmt.Sprintf("/proc/%d/root", p.pid))
@@ -212,7 +229,7 @@ func (p *process) built(ctx context.Context) (*os.Root, error) {
 		}
 		select {
 		case <-p.exited:
-			return nil, errGaveUp
+			return nil, errSetupFailed
 		case <-ctx.Done():
 			return nil, context.Cause(ctx)
 		case <-time.After(time.Millisecond):
@@ -220,10 +237,13 @@ func (p *process) built(ctx context.Context) (*os.Root, error) {
 	}
 }
 
-// fill makes the copy. It gets its name last: if we die, the gate opens, and bubblewrap must then find nowhere to run.
+// fill copies the tree into the sandbox. The copy is renamed into place last: if this process dies, the start pipe
+// closes, which releases bubblewrap, and it must then find no folder to run in.
 func fill(ctx context.Context, root *os.Root, from *tree) (*os.Root, error) {
-	if err := asUser(func() error { return cmp.Or(root.Mkdir("sandbox/home", 0o755), root.Mkdir("sandbox/partial", 0o755)) }); err != nil {
-		return nil, err
+	for _, dir := range []string{"sandbox/home", "sandbox/partial"} {
+		if err := asUser(func() error { return root.Mkdir(dir, 0o755) }); err != nil {
+			return nil, err
+		}
 	}
 	copied, err := root.OpenRoot("sandbox/partial")
 	if err != nil {
@@ -232,7 +252,7 @@ func fill(ctx context.Context, root *os.Root, from *tree) (*os.Root, error) {
 	for _, name := range from.names {
 		err = cmp.Or(err, ctx.Err())
 		if err == nil {
-			err = from.put(name, copied, name, asUser)
+			err = from.copyEntry(name, copied, name, asUser)
 		}
 	}
 	if err == nil {
@@ -245,8 +265,9 @@ func fill(ctx context.Context, root *os.Root, from *tree) (*os.Root, error) {
 	return copied, nil
 }
 
-// end returns once every process of the sandbox is gone, since the kernel lets the first one end last.
-func (p *process) end() {
+// kill kills the sandbox, and returns once all of its processes are gone. The kernel ends the first process last, so
+// waiting for that one is enough.
+func (p *process) kill() {
 	if p.pidfd < 0 {
 		_ = syscall.Kill(-p.cmd.Process.Pid, syscall.SIGKILL)
 	} else {
@@ -257,9 +278,10 @@ func (p *process) end() {
 		_ = unix.Close(p.pidfd)
 	}
 	<-p.exited
-	_, _ = p.cmd.Wait(), p.gate.Close()
+	_ = p.cmd.Wait()
+	_ = p.startPipe.Close()
 	for _, f := range p.ours { // the program may have sent the other end out through a socket
 		_ = f.SetDeadline(time.Now().Add(5 * time.Second))
 	}
-	p.pumps.Wait()
+	p.copiers.Wait()
 }

@@ -16,6 +16,6 @@ func (sandbox) run(context.Context, []string, string, *tree) (ending, error) {
 
 func lock(context.Context, *os.Root, bool) (func(), error) { return nil, errNotLinux }
 
-func handOver(*os.Root, string, fs.FileInfo) error { return errNotLinux }
+func chownLike(*os.Root, string, fs.FileInfo) error { return errNotLinux }
 
 func flush(*os.Root) error { return errNotLinux }

@@ -20,10 +20,10 @@ import (
 	st "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-func TestTheSuite(t *testing.T) {
+func TestConnectorContract(t *testing.T) {
 	need(t)
 	connectortest.Run(t, func(t *testing.T) connectortest.Subject {
-		dir, slow := t.TempDir(), nap()
+		dir, slow := t.TempDir(), uniqueSleep()
 		return connectortest.Subject{
 			Kind:     command.Kind,
 			Settings: fmt.Sprintf(`{workspace: %q, writable: true, mounts: [/usr], max_output: 64KiB, env: {WORD: "${{ env.SECRET }}"}}`, dir),
@@ -36,7 +36,7 @@ func TestTheSuite(t *testing.T) {
 	})
 }
 
-func TestAProgramHasOnlyWhatIsDeclared(t *testing.T) {
+func TestProgramHasOnlyWhatIsDeclared(t *testing.T) {
 	t.Setenv("OURS", "not for the program")
 	inherited := st.Must(syscall.Open(t.TempDir(), syscall.O_RDONLY, 0))(t)
 	defer syscall.Close(inherited)
@@ -48,7 +48,7 @@ func TestAProgramHasOnlyWhatIsDeclared(t *testing.T) {
 		"for d in / /usr /etc /dev /dev/shm /tmp ~ .; do test -w $d && echo $d; done": "/dev/shm /tmp /sandbox/home .",
 		"tail -n +3 /proc/net/dev | cut -d: -f1 | grep 'lo\\|eth\\|en'":               "lo", "grep CapEff /proc/self/status": "CapEff: 0000000000000000",
 		"ls /proc/self/fd": "0 1 2 3", "wc -c </proc/1/environ": "0", "unshare -U true || echo no": "no",
-		// Only its own streams: with the pipe that reports on its start, it could seem never to have run.
+		// The program has only its own streams. If it had the status pipe, it could appear never to have run.
 		"ls -l /proc/1/fd | grep -c pipe":       "3",
 		"echo out >/dev/stdout; cat /dev/stdin": "out",
 	} {
@@ -59,7 +59,7 @@ func TestAProgramHasOnlyWhatIsDeclared(t *testing.T) {
 	}
 }
 
-func TestAFailureIsToldFromAProgramThatNeverRan(t *testing.T) {
+func TestFailedProgramIsDistinguishedFromOneThatNeverRan(t *testing.T) {
 	p := open(t, "")
 	a := p.sh(`printf 'out\377'; echo 'bwrap: execvp sh: No such file or directory' >&2; exit 1`)
 	st.Want(t, "answered false: exit code 1 true 1 out\uFFFD", a, a.Result["ran"], a.body["exit_code"], a.body["stdout"])
@@ -80,7 +80,7 @@ func TestWithoutBubblewrapNothingRuns(t *testing.T) {
 }
 
 func TestNothingOutlivesTheCall(t *testing.T) {
-	p, slow := open(t, ""), nap()
+	p, slow := open(t, ""), uniqueSleep()
 	a := p.sh(fmt.Sprintf(`trap '' TERM HUP; setsid %s & until grep -q ^sleep /proc/$!/cmdline; do :; done`, slow))
 	st.Want(t, "answered true: exit code 0 []", a, running(slow))
 }
@@ -91,7 +91,7 @@ func TestNothingOutlivesDoorsill(t *testing.T) {
 		return
 	}
 	need(t)
-	slow, server := nap(), exec.CommandContext(t.Context(), os.Args[0], "-test.run", t.Name())
+	slow, server := uniqueSleep(), exec.CommandContext(t.Context(), os.Args[0], "-test.run", t.Name())
 	server.Env = append(os.Environ(), "NAP="+slow, "TMPDIR="+t.TempDir())
 	st.Check(t, server.Start())
 	await(t, slow, 2)
@@ -111,9 +111,9 @@ func (e expiring) Err() error {
 	return nil
 }
 
-func TestACallThatIsCutOffGivesItsOutputAndWritesNothing(t *testing.T) {
+func TestCallThatIsCutOffGivesItsOutputAndWritesNothing(t *testing.T) {
 	for _, why := range []string{"interrupted", "timed out"} {
-		p, slow := open(t, `writable: true, env: {TOKEN: spelled out secret}`), nap()
+		p, slow := open(t, `writable: true, env: {TOKEN: spelled out secret}`), uniqueSleep()
 		ctx, cancel := context.WithCancel(t.Context())
 		if why == "timed out" {
 			ctx = expiring{ctx}
@@ -128,16 +128,16 @@ func TestACallThatIsCutOffGivesItsOutputAndWritesNothing(t *testing.T) {
 	}
 }
 
-func TestLastWordsHoldNoPartOfASecret(t *testing.T) {
+func TestOutputTailHasNoPartOfASecret(t *testing.T) {
 	a := open(t, "env: {TOKEN: spelled out secret}").sh(`printenv TOKEN; printf '%1985s' end; exit 1`)
 	st.Want(t, "exit code 1: …end", a.Message())
 }
 
-func TestNoDescriptorIsKept(t *testing.T) {
+func TestNoDescriptorLeaks(t *testing.T) {
 	need(t, "git")
 	p, broken := open(t, "writable: true, max_output: 1KiB", "a", "old\n"), open(t, "mounts: /no/such/folder")
 	defer debug.SetGCPercent(debug.SetGCPercent(-1)) // which would close them
-	// Each would keep a copy of the workspace in memory.
+	// A leaked descriptor would keep a copy of the workspace in memory.
 	before := len(st.Must(os.ReadDir("/proc/self/fd"))(t))
 	p.sh("yes", "patch", patch, "stdin", strings.Repeat("unread", 1<<16))
 	p.sh("true", "patch", "words")
@@ -163,13 +163,13 @@ func TestOutputIsLimited(t *testing.T) {
 	p := open(t, "max_output: 1KiB")
 	st.Want(t, "answered true: exit code 0", p.sh("yes | head -c 512; yes | head -c 512 >&2"))
 	st.Want(t, "unanswered false: the output is over max_output, 1 KiB", p.sh("yes | head -c 512; yes | head -c 513 >&2"))
-	a := p.sh("yes | head -c 4096; " + nap())
+	a := p.sh("yes | head -c 4096; " + uniqueSleep())
 	st.Want(t, "unanswered true 1024", a.Delivery, a.Partial, len(a.body["stdout"].(string)))
 }
 
 func TestProcessesAreLimitedForEachCall(t *testing.T) {
 	need(t, "perl")
-	p, slow := open(t, "processes: 5"), nap()
+	p, slow := open(t, "processes: 5"), uniqueSleep()
 	ctx, cancel := context.WithCancel(t.Context())
 	other := st.Later(func() connector.Outcome {
 		return p.Do(ctx, canon.Object{"run": []any{"sh", "-c", strings.Repeat(slow+" & ", 3) + "wait"}})

@@ -31,7 +31,7 @@ func node(t *testing.T) string {
 	}
 	prefix := filepath.Dir(filepath.Dir(st.Must(filepath.EvalSymlinks(program))(t)))
 	for dir := prefix; dir != "/" && os.Geteuid() == 0; dir = filepath.Dir(dir) {
-		if st.Must(os.Stat(dir))(t).Mode()&0o001 == 0 { // nobody cannot reach it there
+		if st.Must(os.Stat(dir))(t).Mode()&0o001 == 0 { // the user "nobody" cannot reach it there
 			reachable := st.Must(os.MkdirTemp("", "node"))(t)
 			t.Cleanup(func() { _ = os.RemoveAll(reachable) })
 			st.Check(t, exec.Command("cp", "-a", prefix+"/.", reachable).Run())
@@ -65,7 +65,7 @@ func TestOutputThatIsCutOffCountsOnlyIfTheContractSaysSo(t *testing.T) {
 		{"true", "false", "output_partial", "reported ok true"},
 		{"true", "true", "output_partial", "escalated in_doubt false"}, // nothing was written, so it is no success
 	} {
-		s, slow := st.Start(t, server.Config{}), nap()
+		s, slow := st.Start(t, server.Config{}), uniqueSleep()
 		p := project{t: t, dir: filepath.Join(s.Config.Data, "project")}
 		p.put("a", "old\n")
 		s.Serve(interruptible, "PARTIAL", c.partial, "WRITE", c.write, "NAP", slow)
@@ -132,14 +132,14 @@ func TestTheDocumentedContract(t *testing.T) {
 		st.Want(t, fmt.Sprint("admitted 424 failed 0 ", before), d.Decision, st.Outcome(d), connections.Load(), p.files())
 		export := st.Must(s.Admin.Export(t.Context()))(t)
 		defer export.Close()
-		var story string
+		var events string
 		for line := range strings.Lines(string(st.Must(io.ReadAll(export))(t))) {
 			if strings.Contains(line, d.Intent.ID) {
-				story += line
+				events += line
 			}
 		}
 		for _, want := range []string{`"decision":"admitted"`, `"install"`, "ECONNREFUSED", `"failed"`} {
-			contains(t, story, want)
+			contains(t, events, want)
 		}
 
 		s.Serve(contract, "mounts: [/usr]", "network: true\n      "+mounts)

@@ -15,16 +15,18 @@ import (
 	"github.com/doorsill/doorsill/internal/connector"
 )
 
-// open never quotes a setting in a fault, since it may hold a secret.
+// open reads the settings. Its errors never quote a setting, since any of them may hold a secret.
 func open(settings *yamlfile.Node) (opened connector.Opened) {
 	settings.AllowKeys("workspace", "writable", "exclude", "mounts", "network", "env", "timeout", "memory", "processes", "scratch", "max_output")
-	s, known := standard, true
-	var written []string // a worker has the release in another folder, and must agree on the destination
+	s, known := defaultSandbox, true
+	// The destination uses the paths as they are written, since a worker has the release in another folder.
+	var written []string
 	for _, mount := range settings.RequireNonEmpty("mounts", "list the folders that the program needs to read, as in [/usr]").Set() {
-		s.mounts, written = append(s.mounts, readMount(mount)), append(written, path.Clean(mount.Text()))
+		s.mounts = append(s.mounts, readMount(mount))
+		written = append(written, path.Clean(mount.Text()))
 		known = known && !mount.Muted()
 	}
-	slices.Sort(s.mounts) // a folder before what is in it
+	slices.Sort(s.mounts) // a folder must be mounted before anything inside it
 	s.network = settings.Get("network").Bool()
 	s.env, opened.Secrets = readEnv(settings.Get("env"))
 	s.memory = readSize(settings.Get("memory"), 16<<20, 1<<40, s.memory)
@@ -33,19 +35,19 @@ func open(settings *yamlfile.Node) (opened connector.Opened) {
 	s.processes = settings.Get("processes").Int(1, 32768, s.processes)
 
 	dir := settings.Get("workspace")
-	w := workspace{dir: readPath(dir), writable: settings.Get("writable").Bool(), most: s.scratch}
+	w := workspace{dir: readPath(dir), writable: settings.Get("writable").Bool(), maxSize: s.scratch}
 	if w.writable && !dir.Exists() {
 		settings.Require("workspace", "name the folder that is writable")
 	}
 	w.exclude, w.include = readExclude(settings.Get("exclude"))
 	if known && !dir.Muted() {
-		place := "an empty folder"
+		where := "an empty folder"
 		if dir.Exists() {
-			place = path.Clean(dir.Text())
+			where = path.Clean(dir.Text())
 		}
 		slices.Sort(written)
-		opened.Destination = canon.Text([]any{dir.Exists(), place, written, s.network})
-		opened.Address = "a sandbox on " + place
+		opened.Destination = canon.Text([]any{dir.Exists(), where, written, s.network})
+		opened.Address = "a sandbox on " + where
 		if s.network {
 			opened.Address += ", with the network"
 		}
@@ -57,7 +59,7 @@ func open(settings *yamlfile.Node) (opened connector.Opened) {
 	return opened
 }
 
-// readPath is absolute, or empty if there is none.
+// readPath returns a setting as an absolute path, or "" if it is absent.
 func readPath(n *yamlfile.Node) string {
 	if !n.Exists() {
 		return ""
@@ -69,11 +71,11 @@ func readPath(n *yamlfile.Node) string {
 	return n.ResolvePath(name)
 }
 
-var ownPaths = regexp.MustCompile(`^/(tmp|(proc|dev|sandbox)(/.*)?)?$`)
+var reservedPaths = regexp.MustCompile(`^/(tmp|(proc|dev|sandbox)(/.*)?)?$`)
 
 func readMount(n *yamlfile.Node) string {
 	name := readPath(n)
-	if ownPaths.MatchString(name) {
+	if reservedPaths.MatchString(name) {
 		n.Errorf("the sandbox has its own /, /tmp, /proc, /dev and /sandbox; name the folders that the program needs")
 	}
 	return name
@@ -82,9 +84,9 @@ func readMount(n *yamlfile.Node) string {
 var credential = regexp.MustCompile(`(?i)(token|key|secret|password|passwd|passphrase|auth)(_|$)|_(pass|pwd)$`)
 
 func readEnv(n *yamlfile.Node) (env map[string]string, secrets []string) {
-	env = maps.Clone(standard.env)
+	env = maps.Clone(defaultSandbox.env)
 	for _, variable := range n.OmitEmpty().Fields() {
-		value := fmt.Sprint(variable.Scalar()) // a number keeps its spelling
+		value := fmt.Sprint(variable.Scalar()) // a number stays as it was written
 		switch {
 		case variable.Key == "" || strings.ContainsAny(variable.Key, "=\x00"):
 			variable.Errorf("is not the name of a variable")
@@ -100,7 +102,7 @@ func readEnv(n *yamlfile.Node) (env map[string]string, secrets []string) {
 	return env, secrets
 }
 
-func secret(setting, _ string) bool {
+func isSecret(setting, _ string) bool {
 	return strings.HasPrefix(setting, "env.") && setting != "env.PATH"
 }
 
@@ -109,21 +111,21 @@ var (
 	sizeForm = regexp.MustCompile(`^(\d+) ?([KMG]iB)?$`)
 )
 
-func readSize(n *yamlfile.Node, least, most, otherwise int64) int64 {
+func readSize(n *yamlfile.Node, lo, hi, fallback int64) int64 {
 	if !n.Exists() {
-		return otherwise
+		return fallback
 	}
 	var size int64
 	if match := sizeForm.FindStringSubmatch(canon.Text(n.Scalar())); match != nil {
 		count, _ := strconv.ParseInt(match[1], 10, 64)
 		shift := 10 * slices.Index(units, match[2])
-		size = min(count, most>>shift+1) << shift
+		size = min(count, hi>>shift+1) << shift
 	}
-	if size < least || size > most {
-		n.Errorf("must be a size from %s to %s, in bytes, KiB, MiB or GiB", sizeText(least), sizeText(most))
+	if size < lo || size > hi {
+		n.Errorf("must be a size from %s to %s, in bytes, KiB, MiB or GiB", sizeText(lo), sizeText(hi))
 	}
 	n.SetCanonical(canon.Int(size))
-	if size == otherwise {
+	if size == fallback {
 		n.OmitFromCanonical()
 	}
 	return size

@@ -24,7 +24,7 @@ const (
 	maxPath    = 1024
 )
 
-// The modes that git knows.
+// These are git's file modes.
 const (
 	folder     = "040000"
 	plain      = "100644"
@@ -32,16 +32,17 @@ const (
 	link       = "120000"
 )
 
-// workspace is the folder that commands run on a copy of.
+// workspace is the folder that is copied for each command.
 type workspace struct {
-	dir      string // with none, the copy starts empty
+	dir      string // if empty, the copy starts empty
 	writable bool
 	exclude  []string
-	include  []string // of what is excluded by default
-	most     int64
+	include  []string // overrides of the default exclusions
+	maxSize  int64
 }
 
-// tree is what a folder held when it was scanned. Content stays in the folder, and is checked when it is read again.
+// tree is a snapshot of a folder's names, modes and hashes. Contents stay in the folder, and are checked against the
+// hash when they are read.
 type tree struct {
 	root    *os.Root
 	entries map[string]entry
@@ -83,11 +84,11 @@ func (w workspace) read(ctx context.Context) (*tree, error) {
 	return t, err
 }
 
-// scan trusts nothing in the folder. It follows no link, and passes over pipes, sockets and devices.
+// scan builds the tree of an untrusted folder. It follows no link, and skips pipes, sockets and devices.
 func (w workspace) scan(ctx context.Context, root *os.Root) (*tree, error) {
 	t := &tree{root: root, entries: map[string]entry{}}
 	if err := w.walk(ctx, t, "."); err != nil {
-		return nil, tidy(err)
+		return nil, withoutHostPath(err)
 	}
 	t.names = canon.Keys(t.entries)
 	return t, nil
@@ -107,9 +108,15 @@ func (w workspace) walk(ctx context.Context, t *tree, dir string) error {
 		name = path.Join(dir, name)
 		if len(names) > maxEntries || len(t.entries) >= maxEntries {
 			return fmt.Errorf("it has more than %d files and folders", maxEntries)
-		} else if w.excluded(name) {
+		}
+		if w.excluded(name) {
 			t.skipped = name
-		} else if err := cmp.Or(ctx.Err(), w.add(ctx, t, name)); err != nil {
+			continue
+		}
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		if err := w.add(ctx, t, name); err != nil {
 			return err
 		}
 	}
@@ -136,26 +143,27 @@ func (w workspace) add(ctx context.Context, t *tree, name string) error {
 	case mode&0o100 != 0:
 		e.mode = executable
 	}
-	// By length, so that neither holes nor hard links make much out of little.
-	if e.size > w.most-t.size {
-		return fmt.Errorf("its files are larger than scratch, %s", sizeText(w.most))
+	// Count lengths, not disk usage, so that sparse files and hard links cannot get past the limit.
+	if e.size > w.maxSize-t.size {
+		return fmt.Errorf("its files are larger than scratch, %s", sizeText(w.maxSize))
 	}
-	e.sum, err = t.pour(io.Discard, name, e)
-	t.entries[name], t.size = e, t.size+e.size
+	e.sum, err = t.copyAndHash(io.Discard, name, e)
+	t.entries[name] = e
+	t.size += e.size
 	return err
 }
 
-// open does not wait on a pipe that has taken a file's place.
+// open opens a file without blocking, in case a FIFO has replaced it.
 func (t *tree) open(name string) (*os.File, error) {
 	return t.root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 }
 
-// pour writes out a file's content or a link's target, and gives its digest.
-func (t *tree) pour(to io.Writer, name string, e entry) (sum [sha256.Size]byte, err error) {
+// copyAndHash writes out a file's content or a link's target, and returns its hash.
+func (t *tree) copyAndHash(to io.Writer, name string, e entry) (sum [sha256.Size]byte, err error) {
 	if e.mode == link {
 		target, err := t.root.Readlink(name)
-		_, failed := io.WriteString(to, target)
-		return sha256.Sum256([]byte(target)), cmp.Or(err, failed)
+		_, writeErr := io.WriteString(to, target)
+		return sha256.Sum256([]byte(target)), cmp.Or(err, writeErr)
 	}
 	f, err := t.open(name)
 	if err != nil {
@@ -167,48 +175,54 @@ func (t *tree) pour(to io.Writer, name string, e entry) (sum [sha256.Size]byte, 
 	return [sha256.Size]byte(hash.Sum(nil)), err
 }
 
-// content writes out what was scanned, or fails.
+// content writes out an entry's content, and fails if that has changed since the scan.
 func (t *tree) content(to io.Writer, name string) error {
-	sum, err := t.pour(to, name, t.entries[name])
+	sum, err := t.copyAndHash(to, name, t.entries[name])
 	if errors.Is(err, io.EOF) || err == nil && sum != t.entries[name].sum {
 		return fmt.Errorf("%q changed while it was read", name)
 	}
 	return err
 }
 
-// put makes one entry again in another folder. It keeps the time, by which build tools go.
-func (t *tree) put(name string, into *os.Root, as string, making func(func() error) error) (err error) {
+// copyEntry recreates one entry in another folder, under the name as. It wraps each creation in a call of create. It
+// keeps the modification time, which build tools depend on.
+func (t *tree) copyEntry(name string, into *os.Root, as string, create func(func() error) error) (err error) {
 	e := t.entries[name]
 	switch e.mode {
 	case folder:
-		return tidy(making(func() error { return into.Mkdir(as, 0o777) }))
+		return withoutHostPath(create(func() error { return into.Mkdir(as, 0o777) }))
 	case link:
 		var target strings.Builder
 		if err := t.content(&target, name); err != nil {
-			return tidy(err)
+			return withoutHostPath(err)
 		}
-		return tidy(making(func() error { return into.Symlink(target.String(), as) }))
+		return withoutHostPath(create(func() error { return into.Symlink(target.String(), as) }))
 	}
 	var f *os.File
-	err = making(func() (err error) {
+	err = create(func() (err error) {
 		f, err = into.OpenFile(as, os.O_WRONLY|os.O_CREATE|os.O_EXCL, map[string]fs.FileMode{plain: 0o666, executable: 0o777}[e.mode])
 		return err
 	})
 	if err != nil {
-		return tidy(err)
+		return withoutHostPath(err)
 	}
-	return tidy(cmp.Or(t.content(f, name), f.Close(), into.Chtimes(as, e.modified, e.modified)))
+	copyErr := t.content(f, name)
+	closeErr := f.Close()
+	if err := cmp.Or(copyErr, closeErr); err != nil {
+		return withoutHostPath(err)
+	}
+	return withoutHostPath(into.Chtimes(as, e.modified, e.modified))
 }
 
-// tidy leaves the host's folders out of an error, which agents read.
-func tidy(err error) error {
+// withoutHostPath removes the host's folders from an error, since agents read it.
+func withoutHostPath(err error) error {
 	if failed, is := errors.AsType[*fs.PathError](err); is {
 		return fmt.Errorf("%q: %w", path.Base(failed.Path), failed.Err)
 	}
 	return err
 }
 
-// revision is the digest of every file's path, mode and content.
+// revision returns the digest of every file's path, mode and content.
 func (t *tree) revision() string {
 	hash := sha256.New()
 	for _, name := range t.names {
@@ -225,7 +239,7 @@ func (t *tree) close() {
 	}
 }
 
-// differing lists the paths at which two trees differ, in order.
+// differing returns the sorted paths at which two trees differ.
 func differing(before, after *tree) []string {
 	names := canon.Distinct(before.names, after.names)
 	return slices.DeleteFunc(names, func(name string) bool { return before.entries[name].same(after.entries[name]) })

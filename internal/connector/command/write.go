@@ -1,7 +1,6 @@
 package command
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,11 +14,11 @@ import (
 	"github.com/doorsill/doorsill/internal/base/deadline"
 )
 
-// staging holds new files inside the workspace until all are there. Its name is excluded.
+// staging is a folder in the workspace that holds new files until all of them are ready. Its name is always excluded.
 const staging = ".doorsill-write"
 
-// write makes the workspace like after, if it is still like before. It calls
-// begin once nothing can refuse, and from then on does not stop for ctx.
+// write changes the workspace from before to after, unless it no longer matches before. It calls begin when every check
+// has passed, and from then on ignores ctx.
 func (w workspace) write(ctx context.Context, before, after *tree, begin func()) error {
 	root, names := before.root, differing(before, after)
 	unlock, err := lock(ctx, root, true)
@@ -30,19 +29,24 @@ func (w workspace) write(ctx context.Context, before, after *tree, begin func())
 	}
 	if ended := deadline.Err(ctx); ended != nil {
 		return ended
-	} else if err != nil {
-		return refusal("nothing was written: " + tidy(err).Error())
+	}
+	if err != nil {
+		return refusal("nothing was written: " + withoutHostPath(err).Error())
 	}
 	begin()
 	if err := swap(before, after, names); err != nil {
-		return fmt.Errorf("the change was written only in part: %w", tidy(err))
+		return fmt.Errorf("the change was written only in part: %w", withoutHostPath(err))
 	}
 	return nil
 }
 
+// prepare stages the changed entries, and then checks that the workspace has not changed.
 func (w workspace) prepare(ctx context.Context, before, after *tree, names []string) error {
 	root := before.root
-	if err := cmp.Or(root.RemoveAll(staging), root.Mkdir(staging, 0o700)); err != nil {
+	if err := root.RemoveAll(staging); err != nil {
+		return err
+	}
+	if err := root.Mkdir(staging, 0o700); err != nil {
 		return err
 	}
 	for i, name := range names {
@@ -55,7 +59,7 @@ func (w workspace) prepare(ctx context.Context, before, after *tree, names []str
 			}
 		}
 	}
-	// By its path, since another folder may have been put there.
+	// Reopen the workspace by its path, since the folder may have been replaced.
 	current, err := os.OpenRoot(w.dir)
 	if err != nil {
 		return err
@@ -73,14 +77,14 @@ func (w workspace) prepare(ctx context.Context, before, after *tree, names []str
 
 func staged(i int) string { return fmt.Sprint(staging, "/", i) }
 
-// stage makes an entry ready to be moved into place. A file that it replaces hands on its owner and permissions.
+// stage prepares an entry to be moved into place. If it replaces a file, it gets that file's owner and permissions.
 func (w workspace) stage(before, after *tree, name, as string) error {
 	root, old, now := before.root, before.entries[name], after.entries[name]
-	if err := after.put(name, root, as, func(do func() error) error { return do() }); err != nil {
+	if err := after.copyEntry(name, root, as, func(do func() error) error { return do() }); err != nil {
 		return err
 	}
 	if now.mode == link {
-		if target, err := root.Readlink(as); err != nil || !w.holds(name, target) {
+		if target, err := root.Readlink(as); err != nil || !w.linkStaysInside(name, target) {
 			return fmt.Errorf("the link %q leads out of the workspace, or to what it excludes", name)
 		}
 	}
@@ -93,7 +97,7 @@ func (w workspace) stage(before, after *tree, name, as string) error {
 	if err != nil {
 		return err
 	}
-	if err := handOver(root, as, like); err != nil || !replaces {
+	if err := chownLike(root, as, like); err != nil || !replaces {
 		return err
 	}
 	mode := like.Mode().Perm()
@@ -106,9 +110,9 @@ func (w workspace) stage(before, after *tree, name, as string) error {
 	return root.Chmod(as, mode)
 }
 
-// holds reports whether a link stays among the workspace's files. It may climb
-// only at its start, since where ".." leads after another link cannot be read off the text.
-func (w workspace) holds(name, target string) bool {
+// linkStaysInside reports whether a link points at a file of the workspace that is not excluded. The target may have
+// ".." only at its start, since where ".." leads after another link cannot be determined from the text.
+func (w workspace) linkStaysInside(name, target string) bool {
 	rest, leads := target, path.Join(path.Dir(name), target)
 	for strings.HasPrefix(rest, "../") {
 		rest = rest[len("../"):]
@@ -124,7 +128,7 @@ func (w workspace) holds(name, target string) bool {
 	return true
 }
 
-// swap removes what has gone, deepest first, and moves in what was staged.
+// swap removes the deleted entries, deepest first, and moves the staged ones into place.
 func swap(before, after *tree, names []string) error {
 	root := before.root
 	for _, name := range slices.Backward(names) {
@@ -132,7 +136,7 @@ func swap(before, after *tree, names []string) error {
 		if old.mode == "" || old.isFile() && now.isFile() {
 			continue
 		}
-		// A folder that holds excluded files stays.
+		// A folder that still holds excluded files cannot be removed, and stays.
 		if err := root.Remove(name); err != nil && (old.mode != folder || now.mode != "") {
 			return err
 		}

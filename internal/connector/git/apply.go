@@ -10,8 +10,8 @@ import (
 	"github.com/doorsill/doorsill/internal/connector/patch"
 )
 
-// patched makes the tree of the base with the patch applied.
-func (j *job) patched(c call) (tree string, err error) {
+// patchedTree applies the patch to the base commit, and returns the id of the resulting tree.
+func (j *job) patchedTree(c call) (tree string, err error) {
 	p, err := patch.Read(c.text["patch"])
 	if err == nil {
 		_, err = j.git("", "read-tree", c.text["base"])
@@ -20,27 +20,29 @@ func (j *job) patched(c call) (tree string, err error) {
 		return "", err
 	}
 	_, err = j.git(p.Text, "apply", "--cached", "--whitespace=nowarn")
-	if f, failed := errors.AsType[*failure](err); failed && f.status > 0 {
-		said := strings.NewReplacer("error: ", "", "fatal: ", "", "\n", "; ", j.repository, "").Replace(f.Error())
+	if f, failed := errors.AsType[*gitError](err); failed && f.status > 0 {
+		message := strings.NewReplacer("error: ", "", "fatal: ", "", "\n", "; ", j.repository, "").Replace(f.Error())
 		detail := "the patch does not apply to " + c.text["base"]
-		if strings.Contains(said, "invalid path") || strings.Contains(said, "beyond a symbolic link") {
+		if strings.Contains(message, "invalid path") || strings.Contains(message, "beyond a symbolic link") {
 			detail = "the patch leaves the repository's files"
 		}
-		return "", refusal{invalid, detail, strings.ToValidUTF8(said, "\ufffd")}
-	} else if err != nil {
+		return "", refusal{invalid, detail, strings.ToValidUTF8(message, "\ufffd")}
+	}
+	if err != nil {
 		return "", err
 	}
 	tree, err = j.git("", "write-tree")
 	return strings.TrimSpace(tree), err
 }
 
-// apply says what a patch would do. All of it is read from the two trees, and nothing from the patch's own words.
+// apply reports what a patch would change. It compares the trees before and after, and trusts nothing that the patch
+// says about itself.
 func (j *job) apply(c call) (canon.Object, error) {
-	branches, err := j.published(c.text["base"])
+	branches, err := j.requireOnBranch(c.text["base"])
 	if err != nil {
 		return nil, err
 	}
-	tree, err := j.patched(c)
+	tree, err := j.patchedTree(c)
 	if err != nil {
 		return nil, err
 	}
@@ -51,7 +53,7 @@ func (j *job) apply(c call) (canon.Object, error) {
 	if raw == "" || err != nil {
 		return nil, cmp.Or(err, refuse(invalid, "the patch changes nothing"))
 	}
-	// With --text, no attribute can have a change shown as "Binary files differ".
+	// With --text, no attribute can hide a change behind "Binary files differ".
 	diff, err := compare("--patch", "--find-renames", "--full-index", "--text", "--no-ext-diff", "--no-textconv")
 	if err != nil || !isText(diff) {
 		return nil, cmp.Or(err, refuse(invalid, "the patch touches a file that is binary or not UTF-8, or whose name is; only changes to text can be reviewed"))

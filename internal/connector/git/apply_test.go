@@ -19,7 +19,7 @@ const (
 	edit   = header + "@@ -1,3 +1,3 @@\n-one\n+two\n \n three\n"
 )
 
-func TestAPatchIsDescribedByTheTreeThatItMakes(t *testing.T) {
+func TestPatchIsDescribedByTheTreeThatItMakes(t *testing.T) {
 	r := newRepository(t, project)
 	c := r.open()
 	tree := body(t, c, "apply", object{"base": r.base, "patch": edit})["tree"]
@@ -56,13 +56,13 @@ func TestAPatchIsDescribedByTheTreeThatItMakes(t *testing.T) {
 			}
 			st.Want(t, want.changes, changes...)
 			st.Want(t, canon.Text(paths)+" [by-hand main]", canon.Text(got["paths"]), got["branches"])
-			says(t, got["diff"].(string), want.diff)
+			wantContains(t, got["diff"].(string), want.diff)
 			st.Want(t, fmt.Sprint(strings.Count(want.patch, "\\ No newline")), strings.Count(got["diff"].(string), "\\ No newline"))
 		})
 	}
 }
 
-func TestABadPatchIsRefusedWithItsCause(t *testing.T) {
+func TestBadPatchIsRefusedWithItsCause(t *testing.T) {
 	r := newRepository(t, project)
 	c := r.open()
 	const leaves = "invalid: the patch leaves the repository's files: "
@@ -107,8 +107,8 @@ func TestABadPatchIsRefusedWithItsCause(t *testing.T) {
 		{strings.Replace(adding("x"), "b/x", "/tmp/x", 1), `line 2: "+++ /tmp/x" must give its path from the repository's root`},
 		{strings.Replace(adding("x"), "b/x", "src/x", 1), "after a/ or b/"},
 	} {
-		says(t, told(call(t, c, "apply", object{"base": r.base, "patch": bad[0]})), bad[1])
+		wantContains(t, summarize(call(t, c, "apply", object{"base": r.base, "patch": bad[0]})), bad[1])
 	}
 	small := open(t, `{url: %q, max_reply: 400}`, r.dir)
-	says(t, told(call(t, small, "apply", object{"base": r.base, "patch": edit + adding("n")})), "too_large: ")
+	wantContains(t, summarize(call(t, small, "apply", object{"base": r.base, "patch": edit + adding("n")})), "too_large: ")
 }

@@ -1,7 +1,6 @@
 package git
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -13,10 +12,10 @@ import (
 	"golang.org/x/sync/semaphore"
 )
 
-// maxJobs is how many calls may work in one cache at a time.
+// maxJobs is how many calls may use one cache at a time.
 const maxJobs = 32
 
-// caches lets the connectors of successive releases share a copy, so that a reload fetches nothing anew.
+// caches lets the connectors of successive releases share a cache, so that a reload does not fetch everything again.
 type caches struct {
 	mu  sync.Mutex
 	all map[string]*cache
@@ -26,25 +25,25 @@ func (c *caches) of(key string) *cache {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.all[key] == nil {
-		c.all[key] = &cache{jobs: semaphore.NewWeighted(maxJobs), turn: semaphore.NewWeighted(1)}
+		c.all[key] = &cache{jobs: semaphore.NewWeighted(maxJobs), mu: semaphore.NewWeighted(1)}
 	}
 	return c.all[key]
 }
 
-// cache is a bare copy of a repository's branches. Only a fetch writes to it.
+// cache is a bare clone of a repository's branches. Only a fetch writes to it.
 type cache struct {
 	holders atomic.Int64
 	jobs    *semaphore.Weighted
-	// begun counts the fetches.
-	begun atomic.Int64
+	// fetches counts the fetches that have started.
+	fetches atomic.Int64
 
-	turn    *semaphore.Weighted // guards what follows
-	dir     string
-	claim   *os.File // held while dir is ours
-	fetched int64    // the number of the latest fetch that went well
+	mu        *semaphore.Weighted // guards what follows
+	dir       string
+	lockFile  *os.File // locked while this process owns dir
+	lastFetch int64    // the number of the latest successful fetch
 }
 
-// config is all the configuration that git has, but for credentials.
+// config is git's entire configuration, apart from credentials.
 const config = `[core]
 	repositoryFormatVersion = 0
 	bare = true
@@ -67,17 +66,17 @@ const config = `[core]
 	extraHeader = Connection: close
 `
 
-// enter gives the job a folder of its own, in a cache that is no older than the call.
-// What the job makes stays in that folder, so no later call can build on an unsent commit.
-func (j *job) enter() (err error) {
-	c, asked := j.cache, j.cache.begun.Load()
-	if err := c.turn.Acquire(j.ctx, 1); err != nil {
+// prepare creates the job's own folder, and ensures that the cache was fetched after the call began. Everything that
+// the job creates stays in its folder, so no later call can build on a commit that was never pushed.
+func (j *job) prepare() (err error) {
+	c, fetchesBefore := j.cache, j.cache.fetches.Load()
+	if err := c.mu.Acquire(j.ctx, 1); err != nil {
 		return err
 	}
-	defer c.turn.Release(1)
-	if _, gone := os.Stat(filepath.Join(c.dir, "config")); c.dir == "" || gone != nil {
-		c.remove() // whatever a sweep of old temporary files has left
-		if err := c.make(); err != nil {
+	defer c.mu.Release(1)
+	if _, statErr := os.Stat(filepath.Join(c.dir, "config")); c.dir == "" || statErr != nil {
+		c.remove() // a cleaner of temporary files may have removed only part of it
+		if err := c.create(); err != nil {
 			c.remove()
 			return err
 		}
@@ -86,50 +85,57 @@ func (j *job) enter() (err error) {
 	if j.dir, err = os.MkdirTemp(c.dir, "job-"); err != nil {
 		return err
 	}
-	if err := fill(j.dir, map[string]string{"objects/info/alternates": "../../objects\n"}); err != nil || c.fetched > asked {
+	if err := writeFiles(j.dir, map[string]string{"objects/info/alternates": "../../objects\n"}); err != nil {
 		return err
 	}
-	number := c.begun.Add(1)
-	_, err = j.reach(nil, "fetch", "--quiet", "--prune", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--update-shallow",
-		"--upload-pack="+j.serving("upload-pack"), "--", j.url, "+refs/heads/*:refs/heads/*")
+	if c.lastFetch > fetchesBefore {
+		return nil // another job's fetch started after this call did
+	}
+	number := c.fetches.Add(1)
+	_, err = j.gitRemote(nil, "fetch", "--quiet", "--prune", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--update-shallow",
+		"--upload-pack="+j.serviceCommand("upload-pack"), "--", j.url, "+refs/heads/*:refs/heads/*")
 	if err == nil {
-		c.fetched = number
+		c.lastFetch = number
 		return nil
 	}
-	// Git leaves what it had of a pack, and each retry would add as much.
-	for _, pack := range starting(filepath.Join(c.dir, "objects", "pack"), "tmp_") {
+	// Git leaves a partial pack behind, and each retry would add another.
+	for _, pack := range pathsWithPrefix(filepath.Join(c.dir, "objects", "pack"), "tmp_") {
 		_ = os.Remove(pack)
 	}
 	return err
 }
 
-// A copy's folder begins with prefix, and its process holds claimFile in it.
-const prefix, claimFile = "doorsill-git-", "doorsill.lock"
+// A cache's folder has a name that starts with dirPrefix. The process that owns it keeps lockFileName in it locked.
+const dirPrefix, lockFileName = "doorsill-git-", "doorsill.lock"
 
-// make removes the copies of processes that were killed, and starts an empty one.
-func (c *cache) make() (err error) {
-	for _, dir := range starting(os.TempDir(), prefix) {
-		// One with no config is still being made, and may not be claimed yet.
-		if _, err := os.Stat(filepath.Join(dir, "config")); err == nil && abandoned(filepath.Join(dir, claimFile)) {
+// create removes the caches of processes that were killed, and creates an empty one.
+func (c *cache) create() (err error) {
+	for _, dir := range pathsWithPrefix(os.TempDir(), dirPrefix) {
+		// A cache without a config is still being created, and may not be locked yet.
+		if _, err := os.Stat(filepath.Join(dir, "config")); err == nil && abandoned(filepath.Join(dir, lockFileName)) {
 			_ = os.RemoveAll(dir)
 		}
 	}
-	if c.dir, err = os.MkdirTemp("", prefix); err != nil {
+	if c.dir, err = os.MkdirTemp("", dirPrefix); err != nil {
 		return err
 	}
-	if c.claim, err = os.Create(filepath.Join(c.dir, claimFile)); err != nil {
+	if c.lockFile, err = os.Create(filepath.Join(c.dir, lockFileName)); err != nil {
 		return err
 	}
-	return cmp.Or(lock(c.claim), fill(c.dir, map[string]string{"config": config, "HEAD": "ref: refs/none\n", "objects/info/.keep": "", "refs/.keep": ""}))
+	if err := lock(c.lockFile); err != nil {
+		return err
+	}
+	return writeFiles(c.dir, map[string]string{"config": config, "HEAD": "ref: refs/none\n", "objects/info/.keep": "", "refs/.keep": ""})
 }
 
 func (c *cache) remove() {
-	_, _ = c.claim.Close(), os.RemoveAll(c.dir)
-	c.dir, c.claim, c.fetched = "", nil, 0
+	_ = c.lockFile.Close()
+	_ = os.RemoveAll(c.dir)
+	c.dir, c.lockFile, c.lastFetch = "", nil, 0
 }
 
-// starting gives the paths of those in a folder whose names begin so.
-func starting(dir, prefix string) (paths []string) {
+// pathsWithPrefix returns the paths of a folder's entries whose names start with prefix.
+func pathsWithPrefix(dir, prefix string) (paths []string) {
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
 		if strings.HasPrefix(entry.Name(), prefix) {
@@ -139,7 +145,7 @@ func starting(dir, prefix string) (paths []string) {
 	return paths
 }
 
-func fill(dir string, files map[string]string) (err error) {
+func writeFiles(dir string, files map[string]string) (err error) {
 	for name, content := range files {
 		path := filepath.Join(dir, name)
 		err = errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(content), 0o600))
@@ -147,10 +153,11 @@ func fill(dir string, files map[string]string) (err error) {
 	return err
 }
 
-// wipe removes the copy once no job is in it. The next call makes another.
+// wipe removes the cache once no job is using it. The next call creates a new one.
 func (c *cache) wipe(ctx context.Context) {
-	if c.jobs.Acquire(ctx, maxJobs) == nil {
-		c.remove()
-		c.jobs.Release(maxJobs)
+	if err := c.jobs.Acquire(ctx, maxJobs); err != nil {
+		return
 	}
+	defer c.jobs.Release(maxJobs)
+	c.remove()
 }

@@ -28,7 +28,7 @@ func await(t *testing.T, count int, pattern string) {
 	connectortest.Await(t, st.Patience, fmt.Sprint(count, " of ", pattern), func() bool { return len(st.Must(filepath.Glob(pattern))(t)) == count })
 }
 
-func TestAKilledServerLeavesNoKeyAndItsCopyIsRemoved(t *testing.T) {
+func TestKilledServerLeavesNoKeyAndItsCacheIsRemoved(t *testing.T) {
 	main := object{"branch": "main"}
 	if settings := os.Getenv("SETTINGS"); settings != "" {
 		call(t, open(t, "%s", settings), "head", main)
@@ -61,7 +61,7 @@ func TestAKilledServerLeavesNoKeyAndItsCopyIsRemoved(t *testing.T) {
 	await(t, 3, copies)
 }
 
-func TestAFetchThatIsCutOffLeavesNoPack(t *testing.T) {
+func TestFetchThatIsCutOffLeavesNoPack(t *testing.T) {
 	files := map[string]string{}
 	for i := range 1000 { // git keeps no pack of fewer than 100
 		files[fmt.Sprint("f", i)] = fmt.Sprintf("%x", sha512.Sum512(fmt.Append(nil, i)))
@@ -88,5 +88,5 @@ func TestAFetchThatIsCutOffLeavesNoPack(t *testing.T) {
 	outcome := st.Later(func() connector.Outcome { return c.Do(ctx, object{"head": object{"branch": "main"}}) })
 	await(t, 1, packs)
 	cancel()
-	st.Want(t, "not_sent: cancelled []", told(st.Receive(t, outcome)), st.Must(filepath.Glob(packs))(t))
+	st.Want(t, "not_sent: cancelled []", summarize(st.Receive(t, outcome)), st.Must(filepath.Glob(packs))(t))
 }

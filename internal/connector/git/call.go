@@ -14,24 +14,25 @@ import (
 	"github.com/doorsill/doorsill/internal/connector/patch"
 )
 
-// verb is one thing that a call can do.
+// verb is one operation that a call can ask for.
 type verb struct {
-	needs, takes []string
-	do           func(*job, call) (canon.Object, error)
+	required, optional []string
+	do                 func(*job, call) (canon.Object, error)
 }
 
 var pushFields = []string{"branch", "expect", "base", "patch", "tree", "message", "author", "time"}
 
 var verbs = map[string]verb{
-	"head":   {needs: []string{"branch"}, do: (*job).head},
-	"file":   {needs: []string{"at", "path"}, do: (*job).file},
-	"list":   {needs: []string{"at"}, takes: []string{"path", "recursive"}, do: (*job).list},
-	"apply":  {needs: []string{"base", "patch"}, do: (*job).apply},
-	"push":   {needs: pushFields, do: (*job).push},
-	"pushed": {needs: pushFields, do: (*job).pushed},
+	"head":   {required: []string{"branch"}, do: (*job).head},
+	"file":   {required: []string{"at", "path"}, do: (*job).file},
+	"list":   {required: []string{"at"}, optional: []string{"path", "recursive"}, do: (*job).list},
+	"apply":  {required: []string{"base", "patch"}, do: (*job).apply},
+	"push":   {required: pushFields, do: (*job).push},
+	"pushed": {required: pushFields, do: (*job).pushed},
 }
 
-// fields has the test of each field that is text. Nothing that passes can be taken for an option or a revision expression.
+// fields has the validator of each text field. No value that passes can be mistaken for an option or a revision
+// expression.
 var fields = map[string]func(string) error{
 	"branch": checkBranch, "base": checkID, "tree": checkID, "path": checkPath, "patch": checkPatch, "message": checkMessage,
 	"at": func(at string) error {
@@ -60,7 +61,7 @@ var fields = map[string]func(string) error{
 	},
 }
 
-// call is a request that has been checked.
+// call is a validated request.
 type call struct {
 	verb      string
 	text      map[string]string
@@ -76,8 +77,8 @@ func readCall(request canon.Object) (call, error) {
 	}
 	values, _ := request[given[0]].(canon.Object)
 	c, v := call{verb: given[0], text: map[string]string{}, recursive: values["recursive"] == true}, verbs[given[0]]
-	for _, name := range slices.Concat(v.needs, v.takes) {
-		if values[name] == nil && slices.Contains(v.takes, name) {
+	for _, name := range slices.Concat(v.required, v.optional) {
+		if values[name] == nil && slices.Contains(v.optional, name) {
 			continue
 		}
 		if err := checkField(name, values[name]); err != nil {
@@ -108,16 +109,16 @@ func checkCall(n *yamlfile.Node, read bool) {
 		return
 	}
 	v := verbs[given[0]]
-	n = n.Get(given[0]).AllowKeys(slices.Concat(v.needs, v.takes)...)
+	n = n.Get(given[0]).AllowKeys(slices.Concat(v.required, v.optional)...)
 	if read && given[0] == "push" {
 		n.Errorf("changes the repository, so it cannot be a read; use pushed, which has the same fields")
 	} else if !read && given[0] != "push" {
 		n.Errorf("changes nothing, and this call is a change; use push")
 	}
-	for _, name := range v.needs {
-		n.Require(name, given[0]+" needs "+strings.Join(v.needs, ", "))
+	for _, name := range v.required {
+		n.Require(name, given[0]+" needs "+strings.Join(v.required, ", "))
 	}
-	for _, name := range slices.Concat(v.needs, v.takes) {
+	for _, name := range slices.Concat(v.required, v.optional) {
 		field := n.Get(name)
 		if text, _ := field.Scalar().(string); !field.Exists() || strings.Contains(text, "${{") {
 			continue
@@ -139,7 +140,8 @@ const (
 var (
 	objectID = regexp.MustCompile(`^[0-9a-f]{40}$`)
 	author   = regexp.MustCompile(`^[^<>\pC ][^<>\pC]{0,200} <[^<>\pC ]{1,254}>$`)
-	// badBranch has the rules of git check-ref-format, and refuses what only looks like a branch, or cannot be seen.
+	// badBranch has the rules of git check-ref-format. It also matches names that git would read as something other
+	// than a branch, and invisible characters.
 	badBranch = regexp.MustCompile(`[\pC\pZ~^:?*\[\\]|\.\.|@\{|//|(^|/)\.|\.lock(/|$)|^[-/]|[./]$|^(@|HEAD|[0-9a-fA-F]{40}|)$|^refs/`)
 )
 
@@ -157,7 +159,7 @@ func checkBranch(name string) error {
 	return nil
 }
 
-// checkPath allows one spelling of each path, so that a rule about paths cannot be talked around.
+// checkPath accepts only one way to write each path, so that a rule about paths cannot be bypassed.
 func checkPath(path string) error {
 	if path != "" && !fs.ValidPath(path) || len(path) > maxPath || strings.ContainsRune(path, 0) {
 		return fmt.Errorf("%.200q is not a path from the repository's root; write it as src/main.go, with no . or .. and no / at either end", path)
@@ -169,7 +171,8 @@ func checkPatch(text string) error {
 	if len(text) > maxPatch {
 		return fmt.Errorf("is larger than %d KiB; split it", maxPatch>>10)
 	}
-	switch p, err := patch.Read(text); {
+	p, err := patch.Read(text)
+	switch {
 	case err != nil:
 		return err
 	case p.Binary:

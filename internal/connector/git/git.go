@@ -1,6 +1,6 @@
-// Package git is the kind of connector that reads a repository, and pushes a patch to
-// it as one commit. It runs the git program on a bare copy of its own. That copy has no
-// work tree, and nothing that the repository, the user or the system configures is run.
+// Package git implements the kind of connector that reads a repository, and pushes a patch to it as one commit. It runs
+// the git program on its own bare clone, the cache. That has no work tree, and no hook or program that the repository,
+// the user or the system configures is ever run. Start with client.Do, and the table verbs in call.go.
 package git
 
 import (
@@ -16,14 +16,15 @@ import (
 	"github.com/doorsill/doorsill/internal/connector"
 )
 
-// New makes the kind. The log, which may be nil, gets git's own words on a failure, since agents may not.
+// New returns the git kind of connector. Git's error output, which agents must not see, goes to log, which may be nil.
 func New(log *slog.Logger) *connector.Kind {
-	caches, log := &caches{all: map[string]*cache{}}, cmp.Or(log, slog.New(slog.DiscardHandler))
+	caches := &caches{all: map[string]*cache{}}
+	log = cmp.Or(log, slog.New(slog.DiscardHandler))
 	return &connector.Kind{
 		Name:             "git",
 		Fields:           canon.Keys(verbs),
 		Result:           map[string]string{"problem": "string", "text": "string"},
-		RejectsArguments: func(canon.Object) bool { return true }, // trouble at the target never comes as an answer
+		RejectsArguments: func(canon.Object) bool { return true }, // a failure of the target is never reported as an answer
 		NotFound:         func(result canon.Object) bool { return result["problem"] == "missing" },
 		Open:             func(settings *yamlfile.Node) connector.Opened { return open(settings, caches, log) },
 		Secret:           func(path, _ string) bool { return path == "password" || path == "ssh.key" || path == "tls.key" },
@@ -44,7 +45,7 @@ type client struct {
 	holding  atomic.Bool
 }
 
-// The values of result.problem.
+// These are the values of result.problem.
 const (
 	invalid  = "invalid"
 	missing  = "missing"
@@ -53,8 +54,8 @@ const (
 	rejected = "rejected"
 )
 
-// refusal is an answer that is not ok. It proves that nothing was changed.
-type refusal struct{ problem, detail, said string }
+// refusal is an error that is reported as an answer which is not ok. It proves that nothing was changed.
+type refusal struct{ problem, detail, text string }
 
 func (r refusal) Error() string { return r.detail }
 
@@ -67,7 +68,7 @@ func (c *client) Do(ctx context.Context, request canon.Object) connector.Outcome
 	if err != nil {
 		return connector.Outcome{Delivery: connector.NotSent, Detail: err.Error(), LocalFailure: true}
 	}
-	c.hold()
+	c.retainCache()
 	j := &job{client: c, ctx: ctx}
 	body, err := j.do(call)
 	if err == nil && len(canon.Bytes(body)) > c.maxReply && !j.sent {
@@ -75,7 +76,7 @@ func (c *client) Do(ctx context.Context, request canon.Object) connector.Outcome
 	}
 	r, refused := errors.AsType[refusal](err)
 	if err == nil || refused {
-		result := canon.Object{"ok": !refused, "body": nil, "problem": r.problem, "text": r.said}
+		result := canon.Object{"ok": !refused, "body": nil, "problem": r.problem, "text": r.text}
 		if !refused {
 			result["body"] = body
 		}
@@ -89,14 +90,21 @@ func (c *client) Do(ctx context.Context, request canon.Object) connector.Outcome
 	return outcome
 }
 
-func (c *client) hold() {
-	if !c.holding.Swap(true) {
+// retainCache registers the client as a user of its cache, unless it already is one.
+func (c *client) retainCache() {
+	wasHolding := c.holding.Swap(true)
+	if !wasHolding {
 		c.cache.holders.Add(1)
 	}
 }
 
 func (c *client) Close() {
-	if c.holding.Swap(false) && c.cache.holders.Add(-1) == 0 {
+	wasHolding := c.holding.Swap(false)
+	if !wasHolding {
+		return
+	}
+	remaining := c.cache.holders.Add(-1)
+	if remaining == 0 {
 		c.cache.wipe(context.Background())
 	}
 }

@@ -20,7 +20,7 @@ import (
 
 const page = "../../../docs/git.md"
 
-// governed is a server with the contract of the manual. [govern] puts it in front of a new repository in Gitea.
+// governed is a server with the release in docs/git.md. [govern] points it at a new repository in Gitea.
 type governed struct {
 	*st.Site
 	t                *testing.T
@@ -53,7 +53,7 @@ func (g governed) waiting(base, patch string) *api.Intent {
 	return d.Intent
 }
 
-// log is Gitea's own list of the commits of agent/work, the newest first.
+// log returns the commits of agent/work according to Gitea, newest first.
 func (g governed) log() (ids []string) {
 	var commits []struct{ SHA string }
 	g.gitea.Call(g.t, "GET", "/repos/"+g.repository+"/commits?sha=agent/work", nil, &commits)
@@ -63,10 +63,10 @@ func (g governed) log() (ids []string) {
 	return ids
 }
 
-func TestAPushIsVerifiedOnceWithItsReplyCutOff(t *testing.T) {
+func TestPushIsVerifiedOnceWithItsReplyCutOff(t *testing.T) {
 	g := govern(t)
 	waiting := g.waiting(g.base, adding("new.txt"))
-	says(t, string(canon.Encode(st.Must(g.Admin.Intent(t.Context(), waiting.ID))(t))), `"diff":"diff --git a/new.txt b/new.txt\nnew file mode 100644\n`)
+	wantContains(t, string(canon.Encode(st.Must(g.Admin.Intent(t.Context(), waiting.ID))(t))), `"diff":"diff --git a/new.txt b/new.txt\nnew file mode 100644\n`)
 	g.wire.CutAfter("refs/heads/agent/work\x00")
 	done := g.Approve(waiting)
 	log := g.log()
@@ -74,14 +74,14 @@ func TestAPushIsVerifiedOnceWithItsReplyCutOff(t *testing.T) {
 
 	again := g.push("agent/work", g.base, adding("new.txt"))
 	st.Want(t, "200 verified true "+fmt.Sprint(log), st.Outcome(again), again.Duplicate, g.log())
-	says(t, string(g.Propose(api.Proposal{Action: "repo.read", Args: []byte(`{"at": "agent/work", "path": "new.txt"}`)}, st.Patience).Result), `"text":"new\n"`)
+	wantContains(t, string(g.Propose(api.Proposal{Action: "repo.read", Args: []byte(`{"at": "agent/work", "path": "new.txt"}`)}, st.Patience).Result), `"text":"new\n"`)
 	st.Want(t, "verified 3", g.Approve(g.waiting(log[0], adding("next.txt"))).State, len(g.log()))
 	st.Want(t, "false", strings.Contains(string(g.Dump()), g.gitea.Token))
 	g.wire.Close()
 	st.Want(t, "409 state_unavailable", st.Outcome(g.push("agent/other", g.base, adding("x"))))
 }
 
-func TestAPushIsStoppedWhenItsBranchHasMovedAndFailsWhenItIsProtected(t *testing.T) {
+func TestPushIsStoppedWhenItsBranchHasMovedAndFailsWhenItIsProtected(t *testing.T) {
 	g := govern(t)
 	base := g.base
 	for _, name := range []string{"made", "moved"} {
@@ -89,15 +89,15 @@ func TestAPushIsStoppedWhenItsBranchHasMovedAndFailsWhenItIsProtected(t *testing
 		base = g.gitea.Commit(t, g.repository, "agent/work", name, name)
 		done := g.Approve(waiting)
 		st.Want(t, "stopped 0 "+base, done.State, len(done.Attempts), g.log()[0])
-		says(t, fmt.Sprint(done.Reasons), "branch.commit moved")
+		wantContains(t, fmt.Sprint(done.Reasons), "branch.commit moved")
 	}
 	g.gitea.Call(t, "POST", "/repos/"+g.repository+"/branch_protections", map[string]any{"rule_name": "agent/*"}, nil)
 	done := g.Approve(g.waiting(base, adding("new.txt")))
 	st.Want(t, "failed "+base, done.State, g.log()[0])
-	says(t, fmt.Sprint(done.Reasons), "protected branch")
+	wantContains(t, fmt.Sprint(done.Reasons), "protected branch")
 }
 
-func TestTheAgentIsToldWhatIsWrong(t *testing.T) {
+func TestInvalidPushIsRejectedWithItsCause(t *testing.T) {
 	r := newRepository(t, map[string]string{"README.md": "A project.\n"})
 	g := governed{Site: st.Start(t, server.Config{}), base: r.base}
 	g.Serve(st.Documented(t, page), "https://git.example.com/acme/shop.git", fmt.Sprintf("%q", r.dir), "user: doorsill", "", "password: ${{ env.GIT_TOKEN }}", "")
@@ -117,7 +117,7 @@ func TestTheAgentIsToldWhatIsWrong(t *testing.T) {
 	} {
 		d := g.push(bad[0], bad[1], bad[2])
 		st.Want(t, bad[3], st.Outcome(d))
-		says(t, fmt.Sprint(d.Reasons), bad[4])
+		wantContains(t, fmt.Sprint(d.Reasons), bad[4])
 	}
 	st.Check(t, os.RemoveAll(r.dir))
 	st.Want(t, "409 state_unavailable", st.Outcome(g.push("agent/work", g.base, adding("x"))))
@@ -135,9 +135,9 @@ func TestSSH(t *testing.T) {
 		return open(t, `{url: "%s/%s.git", ssh: {key: %q, known_hosts: %q}}`, gitea.SSH, repository, strings.ReplaceAll(strings.TrimSpace(key), "\n", "\r\n"), host)
 	}
 	c := trusting(gitea.KnownHost)
-	says(t, told(call(t, c, "head", main)), "not_sent: the remote does not allow this")
+	wantContains(t, summarize(call(t, c, "head", main)), "not_sent: the remote does not allow this")
 	gitea.Call(t, "POST", "/user/keys", map[string]any{"title": filepath.Dir(path), "key": public}, nil)
-	says(t, told(call(t, trusting(strings.Fields(gitea.KnownHost)[0]+" "+public), "head", main)), "not_sent: the remote's host key is not in ssh.known_hosts")
+	wantContains(t, summarize(call(t, trusting(strings.Fields(gitea.KnownHost)[0]+" "+public), "head", main)), "not_sent: the remote's host key is not in ssh.known_hosts")
 	push := pushOf(t, c, "work", body(t, c, "head", main)["commit"].(string), adding("a"))
 	st.Want(t, body(t, c, "push", push)["commit"].(string), gitea.Head(t, repository, "work"))
 }

@@ -24,7 +24,7 @@ func TestMain(m *testing.M) { giteatest.Main(m) }
 
 type object = canon.Object
 
-// repository is a bare one in a folder, which the tests read and change without the connector.
+// repository is a bare repository in a folder, which the tests read and change without the connector.
 type repository struct {
 	*testing.T
 	dir, base string
@@ -82,7 +82,7 @@ func (r *repository) write(name, content string) string {
 
 func (r *repository) open() *connectortest.Connector { return open(r.T, `{url: %q}`, r.dir) }
 
-// backend serves it by git's own program for HTTP.
+// backend serves the repository through git http-backend.
 func (r *repository) backend() http.Handler {
 	r.git("", "config", "http.receivepack", "true")
 	return &cgi.Handler{
@@ -96,7 +96,7 @@ func open(t *testing.T, settings string, args ...any) *connectortest.Connector {
 	return connectortest.Open(t, git.New(nil), fmt.Sprintf(settings, args...))
 }
 
-// adding is a patch that makes a file.
+// adding returns a patch that adds a file.
 func adding(path string) string {
 	return "--- /dev/null\n+++ b/" + path + "\n@@ -0,0 +1 @@\n+new\n"
 }
@@ -105,18 +105,18 @@ func call(t *testing.T, c *connectortest.Connector, verb string, fields object) 
 	return c.Do(t.Context(), object{verb: fields})
 }
 
-// body is that of a call which must go well.
+// body makes a call that must succeed, and returns its body.
 func body(t *testing.T, c *connectortest.Connector, verb string, fields object) object {
 	t.Helper()
 	o := call(t, c, verb, fields)
 	if o.Result["ok"] != true {
-		t.Fatalf("%s: %s", verb, told(o))
+		t.Fatalf("%s: %s", verb, summarize(o))
 	}
 	return o.Result["body"].(object)
 }
 
-// told sums an outcome up.
-func told(o connector.Outcome) string {
+// summarize returns an outcome as one line of text.
+func summarize(o connector.Outcome) string {
 	switch {
 	case o.Result["ok"] == true:
 		return canon.Text(o.Result["body"])
@@ -126,7 +126,7 @@ func told(o connector.Outcome) string {
 	return fmt.Sprint(o.Delivery, ": ", o.Detail)
 }
 
-func says(t *testing.T, got, want string) {
+func wantContains(t *testing.T, got, want string) {
 	t.Helper()
 	if !strings.Contains(got, want) {
 		t.Errorf("got %.600s\nwant %s", got, want)

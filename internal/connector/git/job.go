@@ -17,13 +17,13 @@ import (
 	"github.com/doorsill/doorsill/internal/connector/procgroup"
 )
 
-// job is one call at work.
+// job is one call in progress.
 type job struct {
 	*client
 	ctx context.Context
 	// repository is the cache's folder, and dir the job's own within it.
 	repository, dir string
-	// sent says that a push may have left.
+	// sent is true once a push may have been sent.
 	sent bool
 }
 
@@ -31,25 +31,25 @@ func (j *job) do(c call) (body canon.Object, err error) {
 	if err := j.cache.jobs.Acquire(j.ctx, 1); err != nil {
 		return nil, err
 	}
-	err = j.enter()
+	err = j.prepare()
 	if err == nil {
 		body, err = verbs[c.verb].do(j, c)
 	}
 	_ = os.RemoveAll(j.dir)
 	j.cache.jobs.Release(1)
-	if f, failed := errors.AsType[*failure](err); failed && f.cause() == "" && !j.sent {
-		j.cache.wipe(j.ctx) // the copy may be at fault, as when a killed fetch has left a lock
+	if f, failed := errors.AsType[*gitError](err); failed && f.cause() == "" && !j.sent {
+		j.cache.wipe(j.ctx) // the cache may be broken, as when a killed fetch has left a lock
 	}
 	return body, err
 }
 
-// grace is how long git has to remove its locks once it is told to end.
-const grace = time.Second
+// gracePeriod is how long git has to remove its locks after SIGTERM.
+const gracePeriod = time.Second
 
-// command gives git nothing of this process's environment but the way to programs.
+// command returns a git command that inherits nothing from our environment except PATH and SYSTEMROOT.
 func (j *job) command(env []string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(j.ctx, "git", args...)
-	cmd.Dir, cmd.WaitDelay = j.dir, grace
+	cmd.Dir, cmd.WaitDelay = j.dir, gracePeriod
 	cmd.Env = slices.Concat([]string{
 		"PATH=" + os.Getenv("PATH"), "SYSTEMROOT=" + os.Getenv("SYSTEMROOT"), "HOME=" + j.dir, "LC_ALL=C",
 		"GIT_DIR=" + j.repository, "GIT_CONFIG_NOSYSTEM=1", "GIT_ATTR_NOSYSTEM=1", "GIT_TERMINAL_PROMPT=0",
@@ -58,25 +58,25 @@ func (j *job) command(env []string, args ...string) *exec.Cmd {
 	return cmd
 }
 
-// own has git keep what it writes in the job's folder.
-func (j *job) own() []string {
+// isolationEnv returns the variables that make git write its objects and index in the job's folder.
+func (j *job) isolationEnv() []string {
 	return []string{"GIT_OBJECT_DIRECTORY=" + filepath.Join(j.dir, "objects"), "GIT_INDEX_FILE=" + filepath.Join(j.dir, "index")}
 }
 
-// git runs a command that stays within the cache.
+// git runs a command that does not contact the remote.
 func (j *job) git(input string, args ...string) (string, error) {
-	cmd := j.command(j.own(), args...)
+	cmd := j.command(j.isolationEnv(), args...)
 	cmd.Stdin = strings.NewReader(input)
 	return j.collect(cmd, cmd.Run)
 }
 
-// sshCommand reads no configuration, and asks no agent and no person.
+// sshCommand makes ssh read no configuration, use no agent and never prompt.
 const sshCommand = "ssh -F /dev/null -i keys/ssh.key -o IdentitiesOnly=yes -o IdentityAgent=none -o BatchMode=yes" +
 	" -o StrictHostKeyChecking=yes -o UserKnownHostsFile=keys/ssh.known_hosts -o GlobalKnownHostsFile=/dev/null"
 
-// reach runs a command that talks to the remote. Git does that through other programs, and
-// none of them may outlive the call, or this process: a push would then land after its deadline.
-func (j *job) reach(env []string, args ...string) (string, error) {
+// gitRemote runs a command that contacts the remote. Git does that through other programs, so it runs in a process
+// group. None of them may outlive the call or this process, or a push could arrive after its deadline.
+func (j *job) gitRemote(env []string, args ...string) (string, error) {
 	keys := filepath.Join(j.dir, "keys")
 	defer os.RemoveAll(keys)
 	env = append(env, "GIT_SSH_COMMAND="+sshCommand, "GIT_SSH_VARIANT=ssh")
@@ -86,17 +86,17 @@ func (j *job) reach(env []string, args ...string) (string, error) {
 		}
 	}
 	if j.files["tls.ca"] != "" {
-		env = append(env, "GIT_SSL_CAPATH="+filepath.Join(j.dir, "objects")) // in place of the system's roots, none
+		env = append(env, "GIT_SSL_CAPATH="+filepath.Join(j.dir, "objects")) // a folder with no certificates disables the system's roots
 	}
 	if j.basic != "" {
 		env = append(env, "CREDENTIAL=Authorization: Basic "+j.basic)
 		args = append([]string{"--config-env=http.extraHeader=CREDENTIAL"}, args...)
 	}
-	if err := fill(keys, j.files); err != nil {
+	if err := writeFiles(keys, j.files); err != nil {
 		return "", err
 	}
 	cmd := j.command(env, args...)
-	cmd.Cancel = nil // the whole group is told instead
+	cmd.Cancel = nil // the whole process group is terminated instead
 	return j.collect(cmd, func() error {
 		g, err := procgroup.Start(cmd, keys)
 		if err != nil {
@@ -108,9 +108,9 @@ func (j *job) reach(env []string, args ...string) (string, error) {
 	})
 }
 
-// serving is the program at the remote's end. For a folder it runs here, and reads
-// that repository's configuration, so each setting that would run something is overruled.
-func (j *job) serving(service string) string {
+// serviceCommand returns the command that git runs at the remote's end. For a folder, that runs on this machine and
+// reads the repository's configuration, so every setting that could run a program is overridden.
+func (j *job) serviceCommand(service string) string {
 	if j.protocol != "file" {
 		return "git-" + service
 	}
@@ -120,9 +120,10 @@ func (j *job) serving(service string) string {
 
 var errTooLarge = refuse(tooLarge, "the answer is larger than max_reply")
 
-// collect runs a command, and gives its output even if it fails.
+// collect runs a command, and returns its output even if it fails.
 func (j *job) collect(cmd *exec.Cmd, run func() error) (string, error) {
-	stdout, stderr := &bounded{room: j.maxReply, strict: true}, &bounded{room: 8 * connector.MaxTargetText}
+	stdout := &limitedBuffer{limit: j.maxReply, strict: true}
+	stderr := &limitedBuffer{limit: 8 * connector.MaxTargetText}
 	cmd.Stdout, cmd.Stderr = stdout, stderr
 	err := run()
 	switch _, exited := errors.AsType[*exec.ExitError](err); {
@@ -130,22 +131,23 @@ func (j *job) collect(cmd *exec.Cmd, run func() error) (string, error) {
 	case stdout.full && !j.sent:
 		err = errTooLarge
 	case exited && j.ctx.Err() == nil:
-		err = &failure{stderr: stderr.text.String(), status: cmd.ProcessState.ExitCode()}
+		err = &gitError{stderr: stderr.text.String(), status: cmd.ProcessState.ExitCode()}
 	default:
 		err = cmp.Or(j.ctx.Err(), err)
 	}
 	return stdout.text.String(), err
 }
 
-// bounded keeps the beginning of an output. If it is strict, it then breaks the pipe, which ends the writer.
-type bounded struct {
+// limitedBuffer keeps the first limit bytes of an output. If it is strict, it then returns an error, which breaks the
+// pipe and ends the writer.
+type limitedBuffer struct {
 	text         bytes.Buffer
-	room         int
+	limit        int
 	strict, full bool
 }
 
-func (b *bounded) Write(data []byte) (int, error) {
-	kept, _ := b.text.Write(data[:min(len(data), b.room-b.text.Len())])
+func (b *limitedBuffer) Write(data []byte) (int, error) {
+	kept, _ := b.text.Write(data[:min(len(data), b.limit-b.text.Len())])
 	b.full = kept < len(data)
 	if b.full && b.strict {
 		return kept, errTooLarge

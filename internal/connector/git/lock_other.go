@@ -4,7 +4,7 @@ package git
 
 import "os"
 
-// lock has nothing to do, since Windows lets nobody remove a file that is open.
+// lock does nothing, since Windows does not allow an open file to be removed.
 func lock(*os.File) error { return nil }
 
 func abandoned(path string) bool { return os.Remove(path) == nil }

@@ -8,10 +8,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// lock holds a file until it is closed, or this process ends.
+// lock locks a file until it is closed or this process ends.
 func lock(f *os.File) error { return unix.Flock(int(f.Fd()), unix.LOCK_EX|unix.LOCK_NB) }
 
-// abandoned reports whether a file is there, and no process holds it.
+// abandoned reports whether a file exists and no process has it locked.
 func abandoned(path string) bool {
 	f, err := os.OpenFile(path, os.O_RDWR|unix.O_NONBLOCK|unix.O_NOFOLLOW, 0)
 	if err != nil {

@@ -15,10 +15,15 @@ import (
 	"github.com/doorsill/doorsill/internal/base/deadline"
 )
 
-// commit makes the commit of a push. Its bytes come from the call alone, so every attempt, on any machine, makes the same.
+// commit creates the commit to push. Its bytes depend only on the call, so every attempt, on any machine, creates the
+// same commit.
 func (j *job) commit(c call) (string, error) {
-	if tree, err := j.patched(c); err != nil || tree != c.text["tree"] {
-		return "", cmp.Or(err, refuse(invalid, "the patch makes the tree %s, and not %s", tree, c.text["tree"]))
+	tree, err := j.patchedTree(c)
+	if err != nil {
+		return "", err
+	}
+	if tree != c.text["tree"] {
+		return "", refuse(invalid, "the patch makes the tree %s, and not %s", tree, c.text["tree"])
 	}
 	when, _ := time.Parse(time.RFC3339, c.text["time"])
 	who := fmt.Sprintf("%s %d +0000", c.text["author"], when.Unix())
@@ -28,21 +33,22 @@ func (j *job) commit(c call) (string, error) {
 	return strings.TrimSpace(id), err
 }
 
-// pushed looks for the commit of a push in its branch's history.
+// pushed looks for the commit that a push creates in its branch's history.
 func (j *job) pushed(c call) (canon.Object, error) {
 	head, err := j.tip(c.text["branch"])
 	if err != nil {
 		return nil, err
 	}
 	body := canon.Object{"found": false, "commit": "", "head": head}
-	if branches, err := j.holding(c.text["base"]); !slices.Contains(branches, c.text["branch"]) {
+	branches, err := j.branchesContaining(c.text["base"])
+	if !slices.Contains(branches, c.text["branch"]) {
 		return body, err
 	}
 	commit, err := j.commit(c)
 	if err != nil {
 		return nil, err
 	}
-	branches, err := j.holding(commit)
+	branches, err = j.branchesContaining(commit)
 	if slices.Contains(branches, c.text["branch"]) {
 		body["found"], body["commit"] = true, commit
 	}
@@ -53,15 +59,15 @@ func (j *job) push(c call) (canon.Object, error) {
 	if expect := c.text["expect"]; expect != "" && expect != c.text["base"] {
 		return nil, refuse(invalid, "the patch is against %s, and %s is at %s; a push adds one commit, and drops none", c.text["base"], c.text["branch"], expect)
 	}
-	if _, err := j.published(c.text["base"]); err != nil {
+	if _, err := j.requireOnBranch(c.text["base"]); err != nil {
 		return nil, err
 	}
 	commit, err := j.commit(c)
 	if err == nil {
-		err = j.hookless()
+		err = j.checkNoConfiguredHooks()
 	}
-	// A push that fails does not say how far it got. A rehearsal sends nothing, so
-	// a remote that is down, or lets this credential only read, leaves no doubt.
+	// A failed push does not say how far it got. A dry run sends nothing, so if the remote is down or the credential is
+	// read-only, the call fails here without doubt.
 	if err == nil {
 		err = j.send(c, commit, "--dry-run")
 	}
@@ -73,33 +79,35 @@ func (j *job) push(c call) (canon.Object, error) {
 }
 
 var (
-	// A third word, "remote failure", says only that no report came.
-	turnedDown = regexp.MustCompile(`(?m)^!\t\S+\t\[(?:remote )?rejected\] \((.*)\)$`)
-	remoteSaid = regexp.MustCompile(`(?m)^remote: *(\S.*?) *$`)
+	// This deliberately does not match git's third status, "remote failure", which means only that no report arrived.
+	rejectionLine = regexp.MustCompile(`(?m)^!\t\S+\t\[(?:remote )?rejected\] \((.*)\)$`)
+	remoteMessage = regexp.MustCompile(`(?m)^remote: *(\S.*?) *$`)
 )
 
-// send has the remote compare the branch with what is expected, and move it, in one step.
+// send pushes the commit with --force-with-lease, so that the remote compares the branch with expect and moves it
+// atomically.
 func (j *job) send(c call, commit, mode string) error {
 	ref := heads + c.text["branch"]
-	out, err := j.reach(j.own(), "push", mode, "--porcelain", "--force-with-lease="+ref+":"+c.text["expect"],
-		"--receive-pack="+j.serving("receive-pack"), "--", j.url, commit+":"+ref)
-	f, failed := errors.AsType[*failure](err)
-	verdict := turnedDown.FindStringSubmatch(out)
+	out, err := j.gitRemote(j.isolationEnv(), "push", mode, "--porcelain", "--force-with-lease="+ref+":"+c.text["expect"],
+		"--receive-pack="+j.serviceCommand("receive-pack"), "--", j.url, commit+":"+ref)
+	f, failed := errors.AsType[*gitError](err)
+	verdict := rejectionLine.FindStringSubmatch(out)
 	switch {
 	case !failed || verdict == nil:
 		return err
 	case verdict[1] == "stale info":
 		return refuse(moved, "the branch %s has moved, or was made or deleted, since it was read", c.text["branch"])
 	}
-	said := []string{verdict[1]}
-	for _, line := range remoteSaid.FindAllStringSubmatch(f.stderr, -1) {
-		said = append(said, line[1])
+	messages := []string{verdict[1]}
+	for _, line := range remoteMessage.FindAllStringSubmatch(f.stderr, -1) {
+		messages = append(messages, line[1])
 	}
-	return refusal{rejected, "the remote turned the push down", strings.ToValidUTF8(strings.Join(said, "; "), "\ufffd")}
+	return refusal{rejected, "the remote turned the push down", strings.ToValidUTF8(strings.Join(messages, "; "), "\ufffd")}
 }
 
-// hookless refuses a folder whose configuration defines hooks, which git runs since 2.54 wherever hooksPath points.
-func (j *job) hookless() error {
+// checkNoConfiguredHooks rejects a folder whose configuration defines hooks. Since version 2.54, git runs those
+// regardless of hooksPath.
+func (j *job) checkNoConfiguredHooks() error {
 	if j.protocol != "file" {
 		return nil
 	}
@@ -108,7 +116,7 @@ func (j *job) hookless() error {
 			continue
 		}
 		_, err := j.git("", "--git-dir="+j.url+suffix, "config", "--get-regexp", `^hook\..*\.command$`)
-		if f, failed := errors.AsType[*failure](err); !failed || f.status != 1 {
+		if f, failed := errors.AsType[*gitError](err); !failed || f.status != 1 {
 			return cmp.Or(err, refuse(rejected, "the repository's configuration defines hooks, which a push to its folder would run here; reach it by ssh"))
 		}
 	}

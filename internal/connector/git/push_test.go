@@ -11,11 +11,11 @@ import (
 	st "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-func TestAPushIsOneCommitThatTheCallDetermines(t *testing.T) {
+func TestPushCreatesOneDeterministicCommit(t *testing.T) {
 	r := newRepository(t, project)
 	c := r.open()
 	push := pushOf(t, c, "work", r.base, edit)
-	st.Want(t, `{"commit":"","found":false,"head":""}`, told(call(t, c, "pushed", push)))
+	st.Want(t, `{"commit":"","found":false,"head":""}`, summarize(call(t, c, "pushed", push)))
 	commit := body(t, c, "push", push)["commit"].(string)
 	const who = " Agent <agent@example.com> 1767323045 +0000\n"
 	st.Want(t, fmt.Sprint("tree ", push["tree"], "\nparent ", r.base, "\nauthor", who, "committer", who, "\nAdd a file"), r.git("", "cat-file", "commit", "work"))
@@ -23,14 +23,14 @@ func TestAPushIsOneCommitThatTheCallDetermines(t *testing.T) {
 	r.git("", "fsck", "--strict")
 
 	later := r.commit("work", commit, map[string]string{"x": "x"})
-	st.Want(t, fmt.Sprintf(`{"commit":%q,"found":true,"head":%q}`, commit, later), told(call(t, r.open(), "pushed", push)))
+	st.Want(t, fmt.Sprintf(`{"commit":%q,"found":true,"head":%q}`, commit, later), summarize(call(t, r.open(), "pushed", push)))
 	st.Want(t, "false false", body(t, c, "pushed", with(push, object{"branch": "main"}))["found"], body(t, c, "pushed", with(push, object{"message": "Other"}))["found"])
 	r.git("", "update-ref", "refs/heads/work", r.base)
 	st.Want(t, "false", body(t, c, "pushed", push)["found"])
 	st.Want(t, commit, body(t, c, "push", with(push, object{"expect": r.base}))["commit"])
 }
 
-func TestAPushThatIsRefusedChangesNothing(t *testing.T) {
+func TestPushThatIsRefusedChangesNothing(t *testing.T) {
 	r := newRepository(t, project)
 	c, later := r.open(), r.commit("ahead", r.base, map[string]string{"x": "x"})
 	push, before := pushOf(t, c, "work", r.base, edit), r.git("", "for-each-ref")
@@ -49,12 +49,12 @@ func TestAPushThatIsRefusedChangesNothing(t *testing.T) {
 		{object{"author": "A <a@example.com> 0 +0000\nparent x <x>"}, "not_sent: author: "},
 		{object{"time": "today"}, "not_sent: time: "},
 	} {
-		says(t, told(call(t, c, "push", with(push, bad.changed))), bad.want)
+		wantContains(t, summarize(call(t, c, "push", with(push, bad.changed))), bad.want)
 	}
 	st.Want(t, before, r.git("", "for-each-ref"))
 }
 
-func TestTheRemoteClosesTheRace(t *testing.T) {
+func TestRemoteRejectsPushIfBranchMovesAtLastMoment(t *testing.T) {
 	r := newRepository(t, project)
 	backend, theirs := r.backend(), r.commit("theirs", r.base, map[string]string{"x": "x"})
 	target := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
@@ -65,11 +65,11 @@ func TestTheRemoteClosesTheRace(t *testing.T) {
 	}))
 	defer target.Close()
 	c := open(t, `{url: %q}`, target.URL)
-	says(t, told(call(t, c, "push", with(pushOf(t, c, "main", r.base, edit), object{"expect": r.base}))), "rejected: ")
+	wantContains(t, summarize(call(t, c, "push", with(pushOf(t, c, "main", r.base, edit), object{"expect": r.base}))), "rejected: ")
 	st.Want(t, theirs, r.tip("main"))
 }
 
-func TestNothingThatIsConfiguredRuns(t *testing.T) {
+func TestNoConfiguredHookOrFilterRuns(t *testing.T) {
 	r := newRepository(t, map[string]string{"a.txt": project["a.txt"], ".gitattributes": "* filter=f diff=f\n"})
 	ran := filepath.Join(t.TempDir(), "ran")
 	script := "#!/bin/sh\necho $0 >>" + ran + "\n"
@@ -104,15 +104,15 @@ denyCurrentBranch = updateInstead
 	st.Want(t, body(t, c, "push", push)["commit"].(string), r.tip("work"))
 
 	r.git("", "config", "core.bare", "false")
-	says(t, told(call(t, c, "push", with(push, object{"branch": "main", "expect": r.base}))), "branch is currently checked out")
+	wantContains(t, summarize(call(t, c, "push", with(push, object{"branch": "main", "expect": r.base}))), "branch is currently checked out")
 	r.git("", "config", "hook.mine.command", filepath.Join(r.dir, "program"))
-	says(t, told(call(t, c, "push", with(push, object{"branch": "other"}))), "rejected: the repository's configuration defines hooks")
+	wantContains(t, summarize(call(t, c, "push", with(push, object{"branch": "other"}))), "rejected: the repository's configuration defines hooks")
 	if names, err := os.ReadFile(ran); err == nil {
 		t.Fatalf("these ran:\n%s", names)
 	}
 
 	r.git("", "push", r.dir, "main:refs/heads/by-hand")
 	names := string(st.Must(os.ReadFile(ran))(t))
-	says(t, names, "pre-receive")
-	says(t, names, "program")
+	wantContains(t, names, "pre-receive")
+	wantContains(t, names, "program")
 }

@@ -12,12 +12,12 @@ import (
 
 const heads = "refs/heads/"
 
-// kinds names what a tree can hold, by its mode.
+// kinds maps the mode of a tree entry to its name in results.
 var kinds = map[string]string{
 	"000000": "none", "100644": "file", "100755": "executable", "120000": "symlink", "160000": "submodule", "040000": "folder",
 }
 
-// tip is the commit that a branch is at, or empty if there is no such branch.
+// tip returns the commit that a branch points to, or "" if there is no such branch.
 func (j *job) tip(branch string) (string, error) {
 	out, err := j.git("", "for-each-ref", "--format=%(objectname) %(refname)", heads+branch)
 	for line := range strings.Lines(out) { // the pattern also matches the branches beneath that name
@@ -28,9 +28,9 @@ func (j *job) tip(branch string) (string, error) {
 	return "", err
 }
 
-// holding lists the branches that have a commit in their history. One that
-// the remote has dropped may linger in the cache, and is on none.
-func (j *job) holding(commit string) ([]string, error) {
+// branchesContaining lists the branches that have a commit in their history. A commit that the remote has dropped may
+// still be in the cache, but is on no branch.
+func (j *job) branchesContaining(commit string) ([]string, error) {
 	kind, err := j.git(commit+"\n", "cat-file", "--batch-check=%(objecttype)")
 	if kind != "commit\n" {
 		return nil, err
@@ -39,19 +39,19 @@ func (j *job) holding(commit string) ([]string, error) {
 	return strings.FieldsFunc(strings.ToValidUTF8(out, "\ufffd"), func(r rune) bool { return r == '\n' }), err
 }
 
-// published is [job.holding] for a commit that must be on some branch.
-func (j *job) published(commit string) ([]string, error) {
-	branches, err := j.holding(commit)
+// requireOnBranch is [job.branchesContaining], but fails if there is no such branch.
+func (j *job) requireOnBranch(commit string) ([]string, error) {
+	branches, err := j.branchesContaining(commit)
 	if err == nil && len(branches) == 0 {
 		err = refuse(missing, "no branch of the repository has the commit %s", commit)
 	}
 	return branches, err
 }
 
-// resolve gives the commit that a branch's name or an id stands for.
+// resolve returns the commit that a branch name or a commit id refers to.
 func (j *job) resolve(at string) (string, error) {
 	if objectID.MatchString(at) {
-		_, err := j.published(at)
+		_, err := j.requireOnBranch(at)
 		return at, err
 	}
 	commit, err := j.tip(at)
@@ -83,7 +83,7 @@ func (j *job) entries(args ...string) (all []entry, err error) {
 	return all, nil
 }
 
-// find follows no link, and enters no submodule.
+// find looks up the call's path at its commit. It does not follow links or enter submodules.
 func (j *job) find(c call) (commit string, e entry, err error) {
 	name := cmp.Or(c.text["path"], ".")
 	commit, err = j.resolve(c.text["at"])

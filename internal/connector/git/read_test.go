@@ -40,35 +40,35 @@ func TestReads(t *testing.T) {
 		`{"list": {"at": "main", "path": "run"}}`:                       `invalid: "run" is not a folder`,
 	} {
 		ids := strings.NewReplacer("BASE", r.base, "LATER", later)
-		says(t, told(c.Do(t.Context(), connectortest.Request(ids.Replace(request)))), ids.Replace(want))
+		wantContains(t, summarize(c.Do(t.Context(), connectortest.Request(ids.Replace(request)))), ids.Replace(want))
 	}
 
 	r.git("", "update-ref", "refs/pull/1/head", later)
 	r.git("", "update-ref", "-d", "refs/heads/fix/one")
 	r.git("", "update-ref", "refs/heads/fix", r.base)
-	says(t, told(call(t, c, "list", object{"at": later})), "missing: ")
-	says(t, told(call(t, c, "apply", object{"base": later, "patch": edit})), "missing: ")
+	wantContains(t, summarize(call(t, c, "list", object{"at": later})), "missing: ")
+	wantContains(t, summarize(call(t, c, "apply", object{"base": later, "patch": edit})), "missing: ")
 	st.Want(t, r.base, body(t, c, "head", object{"branch": "fix"})["commit"])
 	r.git("delete refs/heads/fix\ndelete refs/heads/main\ndelete refs/pull/1/head\n", "update-ref", "--stdin")
-	st.Want(t, `{"commit":""}`, told(call(t, c, "head", object{"branch": "main"})))
+	st.Want(t, `{"commit":""}`, summarize(call(t, c, "head", object{"branch": "main"})))
 }
 
-func TestNamesThatAreNotBranches(t *testing.T) {
+func TestInvalidBranchNamesAreRejected(t *testing.T) {
 	check := git.New(nil).CheckRequest
 	for _, name := range []string{
 		"", "-f", "--upload-pack=x", "HEAD", "@", "refs/heads/x", "main~1", "main^", "a:b", "a..b", "a@{1}", "a b", "a\n", "a*", "a?", "a[", `a\b`,
 		"/a", "a/", "a//b", ".a", "a/.b", "a.", "a.lock", "a.lock/b", "a\u202eb", strings.Repeat("A", 40), strings.Repeat("x", 201),
 	} {
-		says(t, fmt.Sprint(check(object{"head": object{"branch": name}})), "cannot be the name of a branch")
-		says(t, fmt.Sprint(check(object{"list": object{"at": name}})), "is neither the name of a branch nor")
-		says(t, fmt.Sprint(check(object{"apply": object{"base": name, "patch": edit}})), "is not a full id")
+		wantContains(t, fmt.Sprint(check(object{"head": object{"branch": name}})), "cannot be the name of a branch")
+		wantContains(t, fmt.Sprint(check(object{"list": object{"at": name}})), "is neither the name of a branch nor")
+		wantContains(t, fmt.Sprint(check(object{"apply": object{"base": name, "patch": edit}})), "is not a full id")
 	}
 	for _, name := range []string{"main", "agent/fix-1.2", "a@b", "+x", "größe", "a.locks", strings.Repeat("x", 200)} {
 		st.Check(t, check(object{"head": object{"branch": name}}))
 	}
 }
 
-func TestTheCacheIsSharedMendedAndRemoved(t *testing.T) {
+func TestTheCacheIsSharedRepairedAndRemoved(t *testing.T) {
 	r, temporary, options := newRepository(t, project), t.TempDir(), release.Options{Kinds: []*connector.Kind{git.New(nil)}}
 	load := func() *release.Release {
 		return st.Must(release.Parse("doorsill.yaml", fmt.Appendf(nil, "version: 1\nconnectors: {repo: {git: {url: %q}}}", r.dir), options))(t)
@@ -81,22 +81,24 @@ func TestTheCacheIsSharedMendedAndRemoved(t *testing.T) {
 	main := object{"branch": "main"}
 	var calls sync.WaitGroup
 	for range 4 {
-		calls.Go(func() { says(t, told(call(t, first, "head", main)), r.base) })
-		calls.Go(func() { says(t, told(call(t, second, "apply", object{"base": r.base, "patch": edit})), "+two") })
+		calls.Go(func() { wantContains(t, summarize(call(t, first, "head", main)), r.base) })
+		calls.Go(func() {
+			wantContains(t, summarize(call(t, second, "apply", object{"base": r.base, "patch": edit})), "+two")
+		})
 	}
 	calls.Wait()
 	st.Want(t, "1 0", len(found("*")), len(found("*/job-*")))
 
 	st.Check(t, os.WriteFile(filepath.Join(found("*")[0], "refs/heads/main.lock"), nil, 0o600))
 	later := r.commit("main", r.base, nil)
-	says(t, told(call(t, first, "head", main)), "not_sent: git failed")
-	says(t, told(call(t, first, "head", main)), later)
+	wantContains(t, summarize(call(t, first, "head", main)), "not_sent: git failed")
+	wantContains(t, summarize(call(t, first, "head", main)), later)
 	st.Check(t, os.RemoveAll(found("*")[0]))
-	says(t, told(call(t, first, "head", main)), later)
+	wantContains(t, summarize(call(t, first, "head", main)), later)
 
 	old.Close()
 	st.Want(t, "1", len(found("*")))
 	current.Close()
 	st.Want(t, "0", len(found("*")))
-	says(t, told(call(t, first, "head", main)), later)
+	wantContains(t, summarize(call(t, first, "head", main)), later)
 }

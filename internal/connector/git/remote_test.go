@@ -41,18 +41,18 @@ func TestHTTPS(t *testing.T) {
 	defer target.Close()
 	push, ca := pushOf(t, r.open(), "work", r.base, edit), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: target.Certificate().Raw})
 	as := func(user string) string {
-		return told(call(t, open(t, `{url: %q, user: %s, password: "${{ env.SECRET }}", tls: {ca: %q}}`, target.URL, user, ca), "push", push))
+		return summarize(call(t, open(t, `{url: %q, user: %s, password: "${{ env.SECRET }}", tls: {ca: %q}}`, target.URL, user, ca), "push", push))
 	}
 	for user, want := range map[string]string{
 		"stranger": "not_sent: the remote does not allow this", "reader": "not_sent: the remote does not allow this", "mover": "not_sent: the remote answered with a redirect",
 		"lost": "not_sent: there is no repository", "unlucky": "unanswered: the remote answered with an HTTP error",
 	} {
-		says(t, as(user), want)
+		wantContains(t, as(user), want)
 	}
-	says(t, told(call(t, open(t, `{url: %q}`, target.URL), "push", push)), "not_sent: the remote's certificate failed verification")
+	wantContains(t, summarize(call(t, open(t, `{url: %q}`, target.URL), "push", push)), "not_sent: the remote's certificate failed verification")
 	st.Want(t, "", r.tip("work"))
 
-	// A program in front of git notes each command line.
+	// A wrapper script for git records each command line.
 	program := st.Must(exec.LookPath("git"))(t)
 	t.Setenv("PATH", filepath.Dir(r.write("bin/git", fmt.Sprintf("#!/bin/sh\necho \"$@\" >>%s/argv\nexec %s \"$@\"\n", r.dir, program)))+":"+os.Getenv("PATH"))
 	st.Want(t, as("writer"), `{"commit":"`+r.tip("work")+`"}`)
@@ -61,15 +61,15 @@ func TestHTTPS(t *testing.T) {
 		strings.Contains(argv, base64.StdEncoding.EncodeToString([]byte("writer:"+connectortest.Secret))))
 }
 
-func TestWhatIsNotThereIsNamed(t *testing.T) {
+func TestMissingRepositoryOrGitIsReported(t *testing.T) {
 	r, head := newRepository(t, nil), object{"branch": "main"}
-	says(t, told(call(t, open(t, `{url: nowhere}`), "head", head)), "not_sent: there is no repository at that address")
+	wantContains(t, summarize(call(t, open(t, `{url: nowhere}`), "head", head)), "not_sent: there is no repository at that address")
 	c := r.open()
 	t.Setenv("PATH", t.TempDir())
-	says(t, told(call(t, c, "head", head)), "not_sent: git is not installed")
+	wantContains(t, summarize(call(t, c, "head", head)), "not_sent: git is not installed")
 }
 
-func faults(t *testing.T, text string) string {
+func loadResult(t *testing.T, text string) string {
 	r, err := release.Parse("doorsill.yaml", []byte("version: 1\n"+text), release.Options{Kinds: []*connector.Kind{git.New(nil)}})
 	if err != nil {
 		return err.Error()
@@ -98,10 +98,10 @@ func TestSettings(t *testing.T) {
 		`url: "git@example.com:a"`:                         "ssh: is missing",
 		`url: "example.com:a", ssh: {key: id_ed25519}`:     "holds no private key; give the text, not a path",
 	} {
-		got := faults(t, "connectors: {repo: {git: {"+settings+"}}}")
-		says(t, got, want)
+		got := loadResult(t, "connectors: {repo: {git: {"+settings+"}}}")
+		wantContains(t, got, want)
 		if strings.Contains(got, "hunter22") {
-			t.Errorf("a fault shows the password: %s", got)
+			t.Errorf("an error shows the password: %s", got)
 		}
 	}
 }
@@ -115,6 +115,6 @@ func TestCallsAreCheckedAsTheyAreWritten(t *testing.T) {
 		`read, execute: {connector: repo, push: {}}`:                                "cannot be a read; use pushed",
 		`reversible, readback: none, execute: {connector: repo, head: {branch: x}}`: "changes nothing",
 	} {
-		says(t, faults(t, "connectors: {repo: {git: {url: a}}}\nactions: {act: {input: {type: object}, effect: "+action+"}}"), want)
+		wantContains(t, loadResult(t, "connectors: {repo: {git: {url: a}}}\nactions: {act: {input: {type: object}, effect: "+action+"}}"), want)
 	}
 }

@@ -16,24 +16,24 @@ import (
 
 const defaultMaxReply = 4 << 20
 
-// remote is a repository, and the way into it.
+// remote is a repository's address and credentials.
 type remote struct {
 	url string
-	// protocol is the only one that git may speak: http, https, ssh or file.
+	// protocol is the only protocol that git may use: http, https, ssh or file.
 	protocol string
-	// basic is the user and password, as HTTP spells them.
+	// basic is the user and password, encoded for Basic authentication.
 	basic string
-	// files are keys and certificates, by the names under which git is given them.
+	// files maps the names of key and certificate files, which are written for each git command, to their contents.
 	files   map[string]string
 	secrets []string
 }
 
-// sshAddress has both of git's spellings. No part of it can begin as an option does.
+// sshAddress matches both of git's forms of an ssh address. No part of it can start with "-", like an option.
 var sshAddress = regexp.MustCompile(`^(ssh://` + sshHost + `(:\d+)?/|` + sshHost + `:/?)[\w~.][\w~./+@-]*$`)
 
 const sshHost = `(\w[\w.-]*@)?(\w[\w.-]*|\[[0-9a-fA-F:]+\])`
 
-// open never quotes a setting in a fault, since any of them may hold a secret.
+// open reads the settings. Its errors never quote a setting, since any of them may hold a secret.
 func open(settings *yamlfile.Node, caches *caches, log *slog.Logger) connector.Opened {
 	settings.AllowKeys("url", "user", "password", "tls", "ssh", "timeout", "max_reply")
 	const hint = "give the repository as https://host/path, ssh://user@host/path, user@host:path or a folder"
@@ -60,7 +60,7 @@ func open(settings *yamlfile.Node, caches *caches, log *slog.Logger) connector.O
 	}
 	c := &client{remote: r, maxReply: connector.MaxReply(settings, defaultMaxReply), log: log.With("settings", settings.Path)}
 	c.cache = caches.of(canon.Digest("repository", []any{r.url, r.basic, r.files["ssh.key"], r.files["tls.cert"]}))
-	c.hold()
+	c.retainCache()
 	opened := connector.Opened{Connector: c, Destination: destination, Secrets: r.secrets}
 	if r.protocol != "file" {
 		opened.MinSettle = connector.OrphanTimeout
@@ -103,7 +103,7 @@ func (r *remote) readSSH(n *yamlfile.Node) {
 	if len(strings.Fields(hosts.Text())) < 3 {
 		hosts.Errorf(`holds no host with its key; give the text, not a path, as in ${{ file("known_hosts") }}`)
 	}
-	// ssh takes a key only with Unix line ends, the last one included.
+	// ssh accepts a key only with Unix line endings, including a final one.
 	r.files["ssh.key"] = strings.ReplaceAll(strings.TrimSpace(key.Text()), "\r", "") + "\n"
 	r.files["ssh.known_hosts"] = hosts.Text() + "\n"
 }

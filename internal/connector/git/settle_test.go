@@ -13,7 +13,7 @@ import (
 	st "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-const impatientRelease = `
+const noSettleRelease = `
 version: 1
 connectors:
   repo: {git: {url: "REMOTE", timeout: 3s}}
@@ -28,8 +28,8 @@ policy:
   - {name: all, actions: ["*"], then: allow}
 `
 
-// The socket is git's own, so the operating system may deliver a push after git has been killed.
-func TestAPushThatMayStillArriveIsNotCalledFailed(t *testing.T) {
+// The socket belongs to git, so the operating system may deliver a push after git has been killed.
+func TestPushThatMayStillArriveIsNotCalledFailed(t *testing.T) {
 	r := newRepository(t, map[string]string{"a": "a"})
 	backend, delayed := r.backend(), make(chan *http.Request, 1)
 	remote := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
@@ -43,7 +43,7 @@ func TestAPushThatMayStillArriveIsNotCalledFailed(t *testing.T) {
 	}))
 	defer remote.Close()
 	s := st.Start(t, server.Config{})
-	s.Serve(impatientRelease, "REMOTE", remote.URL, "FIELDS", canon.Text(pushOf(t, r.open(), "late", r.base, adding("b"))))
+	s.Serve(noSettleRelease, "REMOTE", remote.URL, "FIELDS", canon.Text(pushOf(t, r.open(), "late", r.base, adding("b"))))
 	id := s.Propose(api.Proposal{Action: "push", Args: []byte("{}")}, 1).Intent.ID
 	st.Want(t, "escalated", st.Must(s.Agent.Intent(t.Context(), id, st.Patience))(t).State)
 	backend.ServeHTTP(httptest.NewRecorder(), st.Receive(t, delayed))

@@ -12,7 +12,7 @@ import (
 	"github.com/doorsill/doorsill/internal/testkit/connectortest"
 )
 
-func TestAnswers(t *testing.T) {
+func TestRepliesAreConvertedToResults(t *testing.T) {
 	const fine, failed, image = "the server answered", "the tool reported an error", `{"data":"AAEC","mimeType":"image/png","type":"image"}`
 	cases := []struct{ fields, detail, want string }{
 		{textResult("words"), fine, `{"body":"words","code":0,"ok":true,"structured":false,"text":"words"}`},
@@ -28,7 +28,7 @@ func TestAnswers(t *testing.T) {
 		{`"result":{"isError":true,"content":[{"type":"text","text":"no"}]}`, failed, `{"ok":false,"text":"no"}`},
 		{`"result":{"isError":true}`, failed, `{"body":null,"ok":false,"text":""}`},
 		{`"error":{"code":-32602,"message":"bad"}`, fine + " with error -32602", `{"code":-32602,"ok":false,"text":"bad"}`},
-		// The SDK gives these meanings of its own.
+		// The SDK gives these codes special meanings.
 		{`"error":{"code":-32004,"message":"a"}`, fine + " with error -32004", `{"code":-32004}`},
 		{`"error":{"code":-32005,"message":"b"}`, fine + " with error -32005", `{"code":-32005}`},
 		{`"error":{"code":-32020,"message":"header mismatch"}`, fine + " with error -32020", `{"code":-32020}`},
@@ -38,7 +38,7 @@ func TestAnswers(t *testing.T) {
 			got := s.do(tool("say", "fields", c.fields))
 			connectortest.WantOutcome(t, got, connector.Answered, c.detail)
 			want, _ := canon.Parse([]byte(c.want))
-			for key, value := range mapping(want) {
+			for key, value := range asObject(want) {
 				wantJSON(t, key+" of "+c.fields, got.Result[key], string(canon.Bytes(value)))
 			}
 		}
@@ -47,7 +47,7 @@ func TestAnswers(t *testing.T) {
 	})
 }
 
-func TestWhatIsNoAnswerLeavesDoubtAndIsNotRepeated(t *testing.T) {
+func TestInvalidReplyIsUnansweredAndNotRetried(t *testing.T) {
 	cases := map[string]connector.SafeError{
 		`"result":{"resultType":"input_required"}`:                                                   errNeedsInput,
 		`"result":{"resultType":"input_required","inputRequests":{"a":{"method":"roots/list"}}}`:     errNeedsInput,
@@ -67,7 +67,7 @@ func TestWhatIsNoAnswerLeavesDoubtAndIsNotRepeated(t *testing.T) {
 	})
 }
 
-func TestCallsAtOnceGetTheirOwnExactArgumentsBack(t *testing.T) {
+func TestConcurrentCallsGetTheirOwnAnswers(t *testing.T) {
 	everywhere(t, func(t *testing.T, s target) {
 		var calls sync.WaitGroup
 		for n := range 16 {
@@ -83,7 +83,7 @@ func TestCallsAtOnceGetTheirOwnExactArgumentsBack(t *testing.T) {
 	})
 }
 
-func TestAServerIsAnsweredButGivenNothing(t *testing.T) {
+func TestServerRequestsOtherThanPingAreRejected(t *testing.T) {
 	everywhere(t, func(t *testing.T, s target) {
 		equal(t, "body", wantOK(t, s.do(tool("ask"))), any("asked"))
 		s.await(t, "pong", 1)
@@ -91,7 +91,7 @@ func TestAServerIsAnsweredButGivenNothing(t *testing.T) {
 	})
 }
 
-func TestAReadThatFailsIsAnAnswer(t *testing.T) {
+func TestFailedReadIsAnswered(t *testing.T) {
 	s := serve(t, "old", false, nil)
 	for _, method := range api.Methods() {
 		got := s.do(object{"method": method})
@@ -100,7 +100,7 @@ func TestAReadThatFailsIsAnAnswer(t *testing.T) {
 	}
 }
 
-func TestALongReplyFailsOnlyItsOwnCall(t *testing.T) {
+func TestLongReplyFailsOnlyItsOwnCall(t *testing.T) {
 	everywhere(t, func(t *testing.T, s target) {
 		name := "wait"
 		wantOK(t, s.do(tool("echo")))

@@ -17,10 +17,10 @@ import (
 	"github.com/doorsill/doorsill/internal/connector/procgroup"
 )
 
-// grace is how long a child has to end after its input closes, and again after SIGTERM.
-const grace = 500 * time.Millisecond
+// gracePeriod is how long a child has to exit after its input closes, and again after SIGTERM.
+const gracePeriod = 500 * time.Millisecond
 
-// child is a server that we start, and speak to over its standard streams.
+// child describes a server that we run as a child process, and talk to over its standard streams.
 type child struct {
 	argv, env []string
 	dir       string
@@ -33,17 +33,22 @@ type child struct {
 type process struct {
 	*child
 	stdin, stdout *os.File
-	// exited is closed once it has ended, with all that it started.
-	exited chan struct{}
-	status string
-	self   *os.Process
-	group  *procgroup.Group
-	noise  *rate.Limiter
-	logged *rate.Limiter
+	// exited is closed once the process and all of its descendants have ended.
+	exited        chan struct{}
+	status        string
+	self          *os.Process
+	group         *procgroup.Group
+	outputLimiter *rate.Limiter
+	logLimiter    *rate.Limiter
 }
 
-func (c *child) dial(heard listener) (line, error) {
-	p := &process{child: c, exited: make(chan struct{}), noise: rate.NewLimiter(maxNoise, maxNoise), logged: rate.NewLimiter(maxLogged, 10*maxLogged)}
+func (c *child) dial(onRequest requestHandler) (transport, error) {
+	p := &process{
+		child:         c,
+		exited:        make(chan struct{}),
+		outputLimiter: rate.NewLimiter(maxOutputRate, maxOutputRate),
+		logLimiter:    rate.NewLimiter(maxLogRate, 10*maxLogRate),
+	}
 	if err := p.start(); err != nil {
 		c.log.Error("the MCP server cannot be started", "error", c.redactor.Text(err.Error()))
 		if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
@@ -51,7 +56,7 @@ func (c *child) dial(heard listener) (line, error) {
 		}
 		return nil, connector.SafeError("its program cannot be run")
 	}
-	return newPipe(p, heard), nil
+	return newStdioTransport(p, onRequest), nil
 }
 
 func (p *process) start() error {
@@ -60,7 +65,9 @@ func (p *process) start() error {
 	stderr, errs, err3 := os.Pipe()
 	defer closeAll(in, out, errs)
 	cmd := exec.Command(p.argv[0], p.argv[1:]...)
-	cmd.Dir, cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = p.dir, append([]string{}, p.env...), in, out, errs
+	cmd.Dir = p.dir
+	cmd.Env = append([]string{}, p.env...) // a nil Env would inherit ours
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = in, out, errs
 	err := cmp.Or(err1, err2, err3)
 	if err == nil {
 		p.group, err = procgroup.Start(cmd)
@@ -70,16 +77,21 @@ func (p *process) start() error {
 		return err
 	}
 	p.stdin, p.stdout, p.self = stdin, stdout, cmd.Process
-	relayed := make(chan struct{})
-	go func() { p.relay(stderr); close(relayed) }()
+	stderrDone := make(chan struct{})
+	go func() {
+		defer close(stderrDone)
+		p.logStderr(stderr)
+	}()
 	go func() {
 		_ = cmd.Wait()
 		p.group.Kill()
-		// What it wrote last can still be read, but not for ever from one that left the group.
-		_, _ = stdout.SetReadDeadline(time.Now().Add(grace)), stderr.SetReadDeadline(time.Now().Add(grace))
+		// Its last output can still be read. The deadline is for a descendant that left the group and keeps the pipes
+		// open.
+		_ = stdout.SetReadDeadline(time.Now().Add(gracePeriod))
+		_ = stderr.SetReadDeadline(time.Now().Add(gracePeriod))
 		select {
-		case <-relayed:
-		case <-time.After(grace):
+		case <-stderrDone:
+		case <-time.After(gracePeriod):
 		}
 		p.status = cmd.ProcessState.String()
 		close(p.exited)
@@ -93,35 +105,35 @@ func closeAll(files ...*os.File) {
 	}
 }
 
-// hangUp ends it as the protocol says: its input closes, then it is asked, then it is killed.
-func (p *process) hangUp() {
+// close stops the child as MCP specifies: it closes the child's input, then sends SIGTERM, then kills it.
+func (p *process) close() {
 	defer closeAll(p.stdout)
 	for _, step := range []func(){func() { closeAll(p.stdin) }, p.group.Terminate, p.kill} {
 		step()
-		if p.endsWithin(grace) {
+		if p.endsWithin(gracePeriod) {
 			return
 		}
 	}
 }
 
-// kill also reaches a child that has left its group.
+// kill kills the process group, and also the child itself in case it has left the group.
 func (p *process) kill() {
 	p.group.Kill()
 	_ = p.self.Kill()
 }
 
-func (p *process) endsWithin(span time.Duration) bool {
+func (p *process) endsWithin(timeout time.Duration) bool {
 	select {
 	case <-p.exited:
 		return true
-	case <-time.After(span):
+	case <-time.After(timeout):
 		return false
 	}
 }
 
-// gone is the failure of a call whose server has ended.
-func (p *process) gone() error {
-	if !p.endsWithin(2 * grace) {
+// exitError returns the error for a call whose server has closed its streams, with the exit status if it has one.
+func (p *process) exitError() error {
+	if !p.endsWithin(2 * gracePeriod) {
 		return connector.SafeError("the server closed its end of the line")
 	}
 	return connector.SafeError(fmt.Sprintf("the server ended (%s)", p.status))

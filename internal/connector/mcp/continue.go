@@ -12,41 +12,44 @@ import (
 	"github.com/doorsill/doorsill/internal/connector"
 )
 
-// MaxRounds is how many requests one call may take.
-const MaxRounds = 10
+// maxRounds is the most requests that one call may take.
+const maxRounds = 10
 
 const (
 	errTooManyRounds connector.SafeError = "the server keeps asking for the call to be continued"
 	errNotContinued  connector.SafeError = "the server began the call, and did not accept its continuation"
 )
 
-// complete makes a request, and continues it for as long as the server answers input_required and asks nothing of a person or a model.
-func (s *session) complete(ctx context.Context, method string, params canon.Object, header nethttp.Header) trip {
-	t := s.ask(ctx, method, maps.Clone(params), header)
+// requestToCompletion makes a request, and continues it for as long as the server answers input_required without
+// needing input from a person or a model.
+func (s *session) requestToCompletion(ctx context.Context, method string, params canon.Object, header nethttp.Header) rpcResult {
+	t := s.roundTrip(ctx, method, maps.Clone(params), header)
 	for round := 1; errors.Is(t.err, errNeedsInput); round++ {
 		next := s.continuation(t.result)
 		if len(next) == 0 {
 			return t
 		}
-		if round == MaxRounds {
-			return trip{left: true, err: errTooManyRounds}
+		if round == maxRounds {
+			return rpcResult{sent: true, err: errTooManyRounds}
 		}
 		maps.Copy(next, params)
-		t = s.ask(ctx, method, next, header)
-		// An earlier round may have had an effect, so this one cannot show that the call was not sent, or was refused.
-		if t.err != nil && (!t.left || t.said() != nil || errors.As(t.err, new(refusal))) {
-			return trip{left: true, err: errNotContinued}
+		t = s.roundTrip(ctx, method, next, header)
+		// An earlier round may have had an effect, so a failure now cannot mean that the call was not sent or was
+		// refused.
+		if t.err != nil && (!t.sent || t.serverError() != nil || errors.As(t.err, new(statusError))) {
+			return rpcResult{sent: true, err: errNotContinued}
 		}
 	}
 	return t
 }
 
-// continuation is the parameters that continue a request after input_required, or none if it cannot be continued.
+// continuation returns the parameters that continue a request after input_required. They are empty if we cannot
+// continue it.
 func (s *session) continuation(result canon.Object) canon.Object {
 	params, responses := pick(result, "requestState"), canon.Object{}
-	id, _ := jsonrpc.MakeID("input") // it is a string
-	for key, request := range mapping(result["inputRequests"]) {
-		response := s.heard(&jsonrpc.Request{ID: id, Method: canon.Text(mapping(request)["method"])})
+	id, _ := jsonrpc.MakeID("input") // cannot fail for a string
+	for key, request := range asObject(result["inputRequests"]) {
+		response := s.handleRequest(&jsonrpc.Request{ID: id, Method: canon.Text(asObject(request)["method"])})
 		if response == nil || response.Error != nil {
 			return nil
 		}

@@ -10,7 +10,7 @@ import (
 	"github.com/doorsill/doorsill/internal/testkit/connectortest"
 )
 
-func TestAServerThatCannotStartIsSentNothing(t *testing.T) {
+func TestCallIsNotSentIfServerCannotStart(t *testing.T) {
 	l := ledger(t.TempDir())
 	l.set("data", "not a program")
 	closed := listen(t, nil)
@@ -26,18 +26,18 @@ func TestAServerThatCannotStartIsSentNothing(t *testing.T) {
 	connectortest.WantOutcome(t, doWithin(50*time.Millisecond, spawn(t, "mute"), tool("echo")), connector.NotSent, "the server has not finished starting")
 }
 
-func TestAFailedStartIsTriedAgainAfterAPause(t *testing.T) {
+func TestFailedStartIsRetriedAfterDelay(t *testing.T) {
 	t.Parallel()
 	s, start := spawn(t, "old"), time.Now()
 	s.set("initialize", `"error":{"code":1,"message":"no licence"}`)
 	connectortest.WantOutcome(t, s.do(tool("echo")), connector.NotSent, "the server did not start: the server answered with error 1: no licence")
 	s.set("initialize", "")
 	connectortest.Await(t, patience, "a start", func() bool { return s.do(tool("echo")).Delivery == connector.Answered })
-	equal(t, "whether it paused", time.Since(start) >= restartAfter, true)
+	equal(t, "whether it paused", time.Since(start) >= restartDelay, true)
 	s.saw(t, "start", 2)
 }
 
-func TestAnUnknownRevisionIsRefused(t *testing.T) {
+func TestUnknownRevisionIsRefused(t *testing.T) {
 	s := serve(t, "old", false, nil)
 	s.set("initialize", `"result":{"protocolVersion":"1999-01-01"}`)
 	connectortest.WantOutcome(t, s.do(tool("echo")), connector.NotSent, "no session could be opened with the server: it speaks no revision of MCP that Doorsill knows")
@@ -53,7 +53,7 @@ func TestNothingStartsAfterItsContextHasEnded(t *testing.T) {
 	})
 }
 
-func TestACallThatIsGivenUpIsInDoubt(t *testing.T) {
+func TestCancelledCallIsUnanswered(t *testing.T) {
 	everywhere(t, func(t *testing.T, s target) {
 		outcome, giveUp := s.begin(t, tool("wait"))
 		giveUp()
@@ -80,7 +80,7 @@ func TestCloseEndsTheCallsThatWait(t *testing.T) {
 	})
 }
 
-func TestAChildThatDiesInACallIsRestartedForTheNext(t *testing.T) {
+func TestChildThatDiesInACallIsRestartedForTheNext(t *testing.T) {
 	s := spawn(t, "old")
 	connectortest.WantOutcome(t, s.do(tool("die")), connector.Unanswered, "the server ended (exit status 3)")
 	s.saw(t, "start", 1)
@@ -88,33 +88,33 @@ func TestAChildThatDiesInACallIsRestartedForTheNext(t *testing.T) {
 	s.saw(t, "tools/call", 2)
 }
 
-func TestAChildThatDiedBeforeACallIsRestartedForIt(t *testing.T) {
+func TestChildThatDiedBeforeACallIsRestartedForIt(t *testing.T) {
 	s := spawn(t, "old")
-	equal(t, "an answer with no newline", wantOK(t, s.do(tool("last words"))), any("bye"))
-	<-s.session().life.Done()
+	equal(t, "an answer with no newline", wantOK(t, s.do(tool("answer and exit"))), any("bye"))
+	<-s.session().ctx.Done()
 	wantOK(t, s.do(tool("echo")))
 	s.saw(t, "start", 2)
 	s.saw(t, "tools/call", 2)
 }
 
-func TestAChildThatClosedItsInputIsRestartedForACall(t *testing.T) {
+func TestChildThatClosedItsInputIsRestartedForACall(t *testing.T) {
 	t.Parallel()
 	s := spawn(t, "old")
-	wantOK(t, s.do(tool("deaf")))
+	wantOK(t, s.do(tool("close stdin")))
 	wantOK(t, s.do(tool("echo")))
 	s.saw(t, "start", 2)
 	s.saw(t, "tools/call", 2)
 }
 
-func TestACallIsNotSentIfTheChildIsDeadAndStaysSo(t *testing.T) {
+func TestCallIsNotSentIfTheChildIsDeadAndCannotRestart(t *testing.T) {
 	l := ledger(t.TempDir())
 	dir := l.path("home")
 	if err := os.Mkdir(dir, 0o700); err != nil {
 		t.Fatal(err)
 	}
 	s := open(t, l, object{"command": command("old", l), "dir": dir})
-	wantOK(t, s.do(tool("last words")))
-	<-s.session().life.Done()
+	wantOK(t, s.do(tool("answer and exit")))
+	<-s.session().ctx.Done()
 	if err := os.Remove(dir); err != nil {
 		t.Fatal(err)
 	}
@@ -122,7 +122,7 @@ func TestACallIsNotSentIfTheChildIsDeadAndStaysSo(t *testing.T) {
 	s.saw(t, "tools/call", 1)
 }
 
-func TestAHungChildIsRestartedWhileCallsKeepComing(t *testing.T) {
+func TestHungChildIsRestartedWhileCallsKeepComing(t *testing.T) {
 	t.Parallel()
 	for name, next := range map[string]object{"pinned": {"tool": "echo", "pin": echoPin}, "unpinned": tool("echo")} {
 		s := spawn(t, "old")
@@ -139,12 +139,12 @@ func TestAHungChildIsRestartedWhileCallsKeepComing(t *testing.T) {
 	}
 }
 
-func TestABusyChildIsNotKilled(t *testing.T) {
+func TestBusyChildIsNotKilled(t *testing.T) {
 	t.Parallel()
 	s := spawn(t, "old")
 	slow, _ := s.begin(t, tool("wait"))
-	for start := time.Now(); time.Since(start) < 2*hung; {
-		connectortest.WantOutcome(t, doWithin(100*time.Millisecond, s, Describe()), connector.NotSent, unlisted+": timed out")
+	for start := time.Now(); time.Since(start) < 2*hangTimeout; {
+		connectortest.WantOutcome(t, doWithin(100*time.Millisecond, s, Describe()), connector.NotSent, cannotListTools+": timed out")
 	}
 	s.set("go on", "yes")
 	wantOK(t, slow())

@@ -14,7 +14,7 @@ import (
 	"time"
 )
 
-// ledger is the folder in which a server notes what reached it, and finds its script.
+// ledger is a folder in which a test server records what it receives, and reads its scripted answers.
 type ledger string
 
 func (l ledger) path(name string) string { return filepath.Join(string(l), name) }
@@ -86,7 +86,7 @@ const (
 	unknown  = `"error":{"code":-32601,"message":"no such method"}`
 )
 
-// fake is a server that is written by hand, so that it can break any rule.
+// fake is a hand-written server, so that it can break any rule of the protocol.
 type fake struct {
 	ledger
 	// revision is "old" or "new".
@@ -103,7 +103,7 @@ func (f fake) receive(data []byte) (m message) {
 	return m
 }
 
-// answer gives the messages that a request brings.
+// answer returns the messages to send in response to m.
 func (f fake) answer(m message) []string {
 	const can = `"capabilities":{"tools":{},"resources":{}}`
 	scripted := f.get(strings.ReplaceAll(m.Method, "/", ".") + m.Params.Cursor)
@@ -145,7 +145,7 @@ func (f fake) call(m message) []string {
 	return []string{m.reply(textResult(string(m.Params.Arguments)))}
 }
 
-// over serves HTTP, with replies as JSON or as event streams. A hook may take a tool's call for itself.
+// over serves HTTP, with replies as JSON or as event streams. If hook returns true, it has handled the request.
 func (f fake) over(stream bool, hook func(writer, message) bool) nethttp.HandlerFunc {
 	return func(w writer, r *nethttp.Request) {
 		body, _ := io.ReadAll(r.Body)
@@ -182,7 +182,7 @@ func events(w writer, text string) {
 	_ = nethttp.NewResponseController(w).Flush()
 }
 
-// run serves the standard streams, one request at a time but for "aside".
+// run serves the standard streams. It handles one request at a time, except for the tool "aside".
 func (f fake) run() {
 	say(os.Stdout, f.get("banner"))
 	end := cmp.Or(f.get("line end"), "\n")
@@ -200,10 +200,10 @@ func (f fake) run() {
 		switch m.Params.Name {
 		case "die":
 			syscall.Exit(3)
-		case "last words":
+		case "answer and exit":
 			say(os.Stdout, m.reply(textResult("bye")))
 			return
-		case "deaf":
+		case "close stdin":
 			_ = os.Stdin.Close()
 			answer(m)
 			f.waitFor("go on")
@@ -212,7 +212,7 @@ func (f fake) run() {
 			go answer(m)
 		case "flood":
 			f.flood(m)
-		case "surroundings":
+		case "environment":
 			dir, _ := os.Getwd()
 			all, _ := json.Marshal(object{"env": os.Environ(), "args": os.Args, "dir": dir})
 			say(os.Stderr, strings.Join(append(os.Environ(), os.Args...), "\n")+"\n"+m.argument("print")+"\nthat is all\n")

@@ -18,7 +18,7 @@ func play(role string, l ledger) *exec.Cmd {
 	return exec.Command(command(role, l)[0].(string), "play", role, string(l))
 }
 
-// linger ignores SIGTERM, and holds the lifeline open for as long as it lives.
+// linger ignores SIGTERM, and keeps the FIFO "lifeline" open until the process ends.
 func linger(l ledger) {
 	signal.Ignore(syscall.SIGTERM)
 	if _, err := syscall.Open(l.path("lifeline"), syscall.O_WRONLY|syscall.O_CLOEXEC, 0); err == nil {
@@ -46,7 +46,8 @@ func init() {
 	}
 }
 
-// lifeline gives a check that the process which lingers has ended. Unlike a process id, a FIFO is not kept by a zombie.
+// lifeline returns a function that reports whether the process which called linger has ended. It uses a FIFO because a
+// zombie keeps its process id.
 func lifeline(t *testing.T, l ledger) (ended func() bool) {
 	if err := syscall.Mkfifo(l.path("lifeline"), 0o600); err != nil {
 		t.Fatal(err)
@@ -59,7 +60,7 @@ func lifeline(t *testing.T, l ledger) (ended func() bool) {
 	return func() bool { n, err := syscall.Read(fd, make([]byte, 1)); return n == 0 && err == nil }
 }
 
-func TestWhatIgnoresSIGTERMEndsAllTheSame(t *testing.T) {
+func TestProcessesThatIgnoreSIGTERMAreKilled(t *testing.T) {
 	t.Parallel()
 	for _, c := range []struct {
 		role string
@@ -79,7 +80,7 @@ func TestWhatIgnoresSIGTERMEndsAllTheSame(t *testing.T) {
 	}
 }
 
-func TestAGrandchildEndsWhenWeAreKilled(t *testing.T) {
+func TestGrandchildEndsWhenWeAreKilled(t *testing.T) {
 	t.Parallel()
 	l := ledger(t.TempDir())
 	ended, doorsill := lifeline(t, l), play("doorsill", l)

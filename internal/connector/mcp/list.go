@@ -15,27 +15,28 @@ import (
 	"github.com/doorsill/doorsill/internal/connector"
 )
 
-// Limits on a listing.
+// These limit the size of a list.
 const (
-	MaxPages = 1000
-	MaxItems = 10_000
+	maxPages = 1000
+	maxItems = 10_000
 )
 
 const (
-	// maxListed is how many bytes of a list are read before no further page is asked for.
-	maxListed = 16 << 20
-	// recent is how old a list of tools may be when a read is checked against it.
-	recent = 2 * time.Second
+	// maxListBytes is the size of a list after which no further page is requested.
+	maxListBytes = 16 << 20
+	// toolCacheTTL is how long a list of tools may be used to check a pin, unless a fresh list is requested.
+	toolCacheTTL = 2 * time.Second
 
-	unlisted = "its tools cannot be listed"
+	cannotListTools = "its tools cannot be listed"
 )
 
-// listing reads every page of a list. It leaves out an item that cannot be read.
-func (s *session) listing(ctx context.Context, method, field string) (items []any, t trip) {
+// listAll reads every page of a list. It skips any item that is not a valid value.
+func (s *session) listAll(ctx context.Context, method, field string) (items []any, t rpcResult) {
 	seen, size := map[string]bool{}, 0
-	for params := (canon.Object{}); len(seen) < MaxPages && len(items) <= MaxItems && size <= maxListed; size += t.size {
-		next := s.ask(ctx, method, params, nil)
-		if said := next.said(); said != nil && said.Code == jsonrpc.CodeInvalidParams && params["cursor"] == "" {
+	params := canon.Object{}
+	for len(seen) < maxPages && len(items) <= maxItems && size <= maxListBytes {
+		next := s.roundTrip(ctx, method, params, nil)
+		if rpcErr := next.serverError(); rpcErr != nil && rpcErr.Code == jsonrpc.CodeInvalidParams && params["cursor"] == "" {
 			return append([]any{}, canon.Set(items)...), t // this server writes "no next page" as an empty cursor
 		}
 		t = next
@@ -43,22 +44,24 @@ func (s *session) listing(ctx context.Context, method, field string) (items []an
 			return nil, t
 		}
 		page, _ := t.result[field].([]any)
-		for _, item := range page[:min(len(page), MaxItems+1)] {
-			if item, err := plain(item); err == nil {
+		for _, item := range page[:min(len(page), maxItems+1)] {
+			if item, err := toCanon(item); err == nil {
 				items = append(items, item)
 			}
 		}
-		if max(len(items), len(page)) > MaxItems {
+		if max(len(items), len(page)) > maxItems {
 			break
 		}
-		// An empty cursor is a cursor like any other. One that comes again can bring nothing new.
+		// MCP treats an empty cursor like any other. A repeated cursor can return nothing new, so it ends the list.
 		cursor, more := t.result["nextCursor"].(string)
 		if !more || seen[cursor] {
 			return append([]any{}, canon.Set(items)...), t
 		}
-		seen[cursor], params = true, canon.Object{"cursor": cursor}
+		seen[cursor] = true
+		params = canon.Object{"cursor": cursor}
+		size += t.size
 	}
-	t.err = connector.SafeError(fmt.Sprintf("the server's list has more than %d pages, %d items or %d MiB", MaxPages, MaxItems, maxListed>>20))
+	t.err = connector.SafeError(fmt.Sprintf("the server's list has more than %d pages, %d items or %d MiB", maxPages, maxItems, maxListBytes>>20))
 	return nil, t
 }
 
@@ -71,9 +74,10 @@ type Server struct {
 	Completes bool            `json:"completes"`
 }
 
-// Describe is the read that gives all that a server offers.
+// Describe returns the request that reads everything that a server offers.
 func Describe() canon.Object { return canon.Object{"describe": true, "fresh": true} }
 
+// pick returns those of the given fields that are neither null nor "".
 func pick(from canon.Object, keys ...string) canon.Object {
 	picked := canon.Object{}
 	for _, key := range keys {
@@ -84,53 +88,58 @@ func pick(from canon.Object, keys ...string) canon.Object {
 	return picked
 }
 
-// catalogue is the tools of one session, as they were last listed.
-type catalogue struct {
-	changes atomic.Int64 // how often the server has said that they changed
+// toolCache holds a session's most recent list of tools.
+type toolCache struct {
+	changes atomic.Int64 // counts the server's list_changed notifications
 
-	turn  chan struct{} // guards the rest
-	tools map[string]Tool
-	began time.Time
-	after int64 // the changes before it began
+	lock        chan struct{} // guards the rest
+	tools       map[string]Tool
+	began       time.Time
+	changesSeen int64 // the value of changes when the listing began
 }
 
-// list gives the tools by name. A server may change them without a word, so a list does not last.
-func (s *session) list(ctx context.Context, fresh bool) (map[string]Tool, trip) {
+// listTools returns the tools by name. The cache expires quickly, because a server may change its tools without
+// notifying us.
+func (s *session) listTools(ctx context.Context, fresh bool) (map[string]Tool, rpcResult) {
 	c, since := &s.tools, time.Now()
 	if !fresh {
-		since = since.Add(-recent)
+		since = since.Add(-toolCacheTTL)
 	}
 	select {
-	case c.turn <- struct{}{}:
-		defer func() { <-c.turn }()
+	case c.lock <- struct{}{}:
+		defer func() { <-c.lock }()
 	case <-ctx.Done():
-		return nil, trip{err: ctx.Err()}
+		return nil, rpcResult{err: ctx.Err()}
 	}
 	began, after := time.Now(), c.changes.Load()
-	if c.began.After(since) && c.after == after {
-		return c.tools, trip{}
+	if c.began.After(since) && c.changesSeen == after {
+		return c.tools, rpcResult{}
 	}
-	items, t := s.listing(ctx, "tools/list", "tools")
-	if t.said() != nil && s.can["tools"] == nil {
-		return nil, trip{} // it has only resources or prompts
-	} else if t.err == nil {
-		c.tools, c.began, c.after = toolsOf(items, s.schemas), began, after
+	items, t := s.listAll(ctx, "tools/list", "tools")
+	if t.serverError() != nil && s.capabilities["tools"] == nil {
+		return nil, rpcResult{} // it has only resources or prompts
+	}
+	if t.err == nil {
+		c.tools, c.began, c.changesSeen = parseTools(items, s.schemas), began, after
 	}
 	return c.tools, t
 }
 
-// toolsOf leaves out each name that has a malformed definition.
-func toolsOf(items []any, schemas Schemas) map[string]Tool {
+// parseTools maps tool names to tools. It leaves out any name that has a malformed definition.
+func parseTools(items []any, schemas Schemas) map[string]Tool {
 	tools, malformed := map[string]Tool{}, map[string]bool{"": true}
 	for _, listed := range items {
-		name, _ := mapping(listed)["name"].(string)
-		tool := toolOf(mapping(listed), schemas)
-		if other, twice := tools[name]; twice && other.Pin != tool.Pin { // either may be the one that runs, so both are pinned
+		name, _ := asObject(listed)["name"].(string)
+		tool := parseTool(asObject(listed), schemas)
+		if other, twice := tools[name]; twice && other.Pin != tool.Pin {
+			// The server may run either definition, so the pin covers both.
 			tool.Pin = canon.Digest("mcp-tool", []any{other.Pin, tool.Pin})
 			tool.ListedPin = canon.Digest("mcp-tool", []any{other.ListedPin, tool.ListedPin})
 		}
 		tools[name] = tool
-		malformed[name] = malformed[name] || json.Unmarshal(canon.Bytes(tool.Definition), new(sdk.Tool)) != nil
+		if err := json.Unmarshal(canon.Bytes(tool.Definition), new(sdk.Tool)); err != nil {
+			malformed[name] = true
+		}
 	}
 	maps.DeleteFunc(tools, func(name string, _ Tool) bool { return malformed[name] })
 	return tools
@@ -138,9 +147,9 @@ func toolsOf(items []any, schemas Schemas) map[string]Tool {
 
 // define answers [connector.DefinitionsRequest] and [Describe].
 func (s *session) define(ctx context.Context, request canon.Object) connector.Outcome {
-	tools, t := s.list(ctx, request["fresh"] == true)
+	tools, t := s.listTools(ctx, request["fresh"] == true)
 	if t.err != nil {
-		return t.stopped(unlisted)
+		return t.asPrerequisiteFailure(cannotListTools)
 	}
 	names, _ := request["define"].([]any)
 	body := canon.Object{}
@@ -150,7 +159,13 @@ func (s *session) define(ctx context.Context, request canon.Object) connector.Ou
 		}
 	}
 	if request["describe"] != nil {
-		body = mapping(canon.Value(Server{s.name, tools, s.can["resources"] != nil, s.can["prompts"] != nil, s.can["completions"] != nil}))
+		body = asObject(canon.Value(Server{
+			Name:      s.name,
+			Tools:     tools,
+			Resources: s.capabilities["resources"] != nil,
+			Prompts:   s.capabilities["prompts"] != nil,
+			Completes: s.capabilities["completions"] != nil,
+		}))
 	}
-	return trip{result: canon.Object{"ok": true, "body": body}}.outcome()
+	return rpcResult{result: canon.Object{"ok": true, "body": body}}.outcome()
 }

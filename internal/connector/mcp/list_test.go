@@ -11,7 +11,7 @@ import (
 	"github.com/doorsill/doorsill/internal/testkit/connectortest"
 )
 
-// Pins are written into users' files, so these may never change.
+// Pins are stored in users' files, so these values must never change.
 const echoPin = "sha256:530d524552701ba6c74970906321eb7ad1bd26f761f00a932127a06728057aed"
 
 func TestPins(t *testing.T) {
@@ -26,7 +26,7 @@ func TestPins(t *testing.T) {
 	} {
 		s := serve(t, "old", false, nil)
 		s.set("tools.list", page("", c[0]))
-		pins := mapping(wantOK(t, s.do(connector.DefinitionsRequest([]any{"echo", "t"}, true))))
+		pins := asObject(wantOK(t, s.do(connector.DefinitionsRequest([]any{"echo", "t"}, true))))
 		equal(t, "the pin of "+c[0], canon.Text(cmp.Or(pins["echo"], pins["t"])), `["`+c[1]+`"]`)
 	}
 }
@@ -43,7 +43,7 @@ func named(name string) string { return fmt.Sprintf(`{"name":%q,"inputSchema":{}
 
 func (s target) names(t *testing.T) string {
 	t.Helper()
-	return strings.Join(canon.Keys(mapping(mapping(wantOK(t, s.do(Describe())))["tools"])), " ")
+	return strings.Join(canon.Keys(asObject(asObject(wantOK(t, s.do(Describe())))["tools"])), " ")
 }
 
 func TestEveryPageIsReadAndALoopIsStopped(t *testing.T) {
@@ -58,21 +58,21 @@ func TestEveryPageIsReadAndALoopIsStopped(t *testing.T) {
 	})
 }
 
-func TestAListWithoutEndIsRefused(t *testing.T) {
+func TestEndlessListIsRejected(t *testing.T) {
 	t.Parallel()
 	for items, pages := range map[string]int{
-		" ":                                      MaxPages,
-		strings.Repeat("1,", MaxItems/2-1) + "1": 3,
-		strings.Repeat(" ", maxListed/4):         4,
+		" ":                                      maxPages,
+		strings.Repeat("1,", maxItems/2-1) + "1": 3,
+		strings.Repeat(" ", maxListBytes/4):      4,
 	} {
 		s := spawn(t, "old")
 		s.set("endless", items)
-		connectortest.WantOutcome(t, s.do(Describe()), connector.NotSent, unlisted+": the server's list has more than 1000 pages, 10000 items or 16 MiB")
+		connectortest.WantOutcome(t, s.do(Describe()), connector.NotSent, cannotListTools+": the server's list has more than 1000 pages, 10000 items or 16 MiB")
 		s.saw(t, "tools/list", pages)
 	}
 }
 
-func TestAMalformedToolIsLeftOutAlone(t *testing.T) {
+func TestOnlyMalformedToolsAreSkipped(t *testing.T) {
 	everywhere(t, func(t *testing.T, s target) {
 		s.set("tools.list", page("", named("a"), "null", "7", `{}`, `{"name":7}`, `{"name":"b","description":{}}`,
 			`{"name":"c","annotations":{"readOnlyHint":"yes"}}`, `{"name":"d","inputSchema":`+strings.Repeat("[", 100)+strings.Repeat("]", 100)+`}`,
@@ -81,10 +81,10 @@ func TestAMalformedToolIsLeftOutAlone(t *testing.T) {
 	})
 }
 
-func TestAServerMayHaveNoTools(t *testing.T) {
+func TestServerMayHaveNoTools(t *testing.T) {
 	s := serve(t, "old", false, nil)
 	s.set("tools.list", unknown)
-	connectortest.WantOutcome(t, s.do(Describe()), connector.NotSent, unlisted+": the server answered with error -32601: no such method")
+	connectortest.WantOutcome(t, s.do(Describe()), connector.NotSent, cannotListTools+": the server answered with error -32601: no such method")
 	s.Close()
 	s.set("initialize", `"result":{"protocolVersion":"2025-06-18","capabilities":{"prompts":{}}}`)
 	equal(t, "tools", s.names(t), "")
@@ -94,7 +94,7 @@ const stale = "the tool echo has changed since it was reviewed"
 
 var pinned = object{"tool": "echo", "pin": echoPin}
 
-func TestAChangeThatIsAnnouncedStopsTheNextCall(t *testing.T) {
+func TestAnnouncedToolChangeStopsNextCall(t *testing.T) {
 	everywhere(t, func(t *testing.T, s target) {
 		for n, tools := range [][]string{{named("echo")}, {echoTool, named("echo")}, {}} {
 			s.set("tools.list", page("", echoTool))
@@ -108,7 +108,7 @@ func TestAChangeThatIsAnnouncedStopsTheNextCall(t *testing.T) {
 	})
 }
 
-func TestASilentChangeIsFoundByAFreshList(t *testing.T) {
+func TestSilentChangeIsFoundByAFreshList(t *testing.T) {
 	everywhere(t, func(t *testing.T, s target) {
 		define := connector.DefinitionsRequest([]any{"echo", "absent"}, true)
 		wantJSON(t, "pins", wantOK(t, s.do(define)), `{"echo":["`+echoPin+`"]}`)
@@ -119,7 +119,7 @@ func TestASilentChangeIsFoundByAFreshList(t *testing.T) {
 	})
 }
 
-func TestASilentChangeIsFoundInTime(t *testing.T) {
+func TestSilentChangeIsFoundWhenCacheExpires(t *testing.T) {
 	t.Parallel()
 	s := spawn(t, "new")
 	wantOK(t, s.do(pinned))

@@ -1,6 +1,9 @@
-// Package mcp is the kind of connector that calls an MCP server: a child process
-// or a URL. It owns that server's life and the knowledge of how far a call got.
-// It repeats no call of a tool, and knows nothing of what a tool does.
+// Package mcp implements the kind of connector that calls an MCP server, either a child process or a URL. It starts,
+// restarts and stops the server, and determines how far each call got. It never retries a tool call that may have been
+// sent, and does not know what any tool does.
+//
+// A call goes from handle.Do to an upstream (one server), its current session, and that session's transport (stdio.go
+// or remote.go). Start with upstream.do. Tool definitions are pinned in pin.go.
 package mcp
 
 import (
@@ -21,21 +24,21 @@ import (
 // Name is the name of the kind.
 const Name = "mcp"
 
-// Options is what the connectors of one process are opened with.
+// Options configures all the mcp connectors of one process.
 type Options struct {
 	// Environ is the environment of this process.
 	Environ []string
-	// Inherit starts children as the client that started us would have: in our
-	// folder, with all of Environ but our own variables.
+	// Inherit starts children as the client that started Doorsill would have: in our working directory, and with all of
+	// Environ except the DOORSILL_ variables.
 	Inherit bool
-	// Roots gives the roots of that client, which children are then told. It may be nil.
+	// Roots returns that client's roots, which are passed on to children. It may be nil.
 	Roots RootsSource
-	// Log gets what children print besides the protocol.
+	// Log receives whatever children print that is not an MCP message.
 	Log *slog.Logger
 }
 
-// New makes the kind. Its connectors share one upstream for as long as their
-// settings are equal, so that a reload restarts no child.
+// New returns the mcp kind of connector. Connectors with equal settings share one server, so that reloading a release
+// does not restart a child.
 func New(options Options, schemas Schemas) *connector.Kind {
 	options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
 	p := &pool{Options: options, schemas: schemas, upstreams: map[string]*upstream{}, users: map[*upstream]map[*handle]bool{}}
@@ -45,7 +48,7 @@ func New(options Options, schemas Schemas) *connector.Kind {
 		Result:    map[string]string{"text": "string", "content": "list", "structured": "bool", "code": "int", "status": "int"},
 		Stateful:  true,
 		Open:      p.open,
-		Secret:    secret,
+		Secret:    isSecret,
 		Public:    isPath,
 		CheckCall: checkCall,
 		Pin:       pin,
@@ -58,7 +61,7 @@ func New(options Options, schemas Schemas) *connector.Kind {
 	}
 }
 
-var digests = regexp.MustCompile(`^sha256:[0-9a-f]{64}$`)
+var pinPattern = regexp.MustCompile(`^sha256:[0-9a-f]{64}$`)
 
 func checkCall(call *yamlfile.Node, read bool) {
 	tool, method, pinned, arguments := call.Get("tool"), call.Get("method"), call.Get("pin"), call.Get("arguments")
@@ -71,7 +74,7 @@ func checkCall(call *yamlfile.Node, read bool) {
 	case !read:
 		method.Errorf("changes nothing; name a tool")
 	}
-	if pinned.Exists() && !digests.MatchString(pinned.Text()) {
+	if pinned.Exists() && !pinPattern.MatchString(pinned.Text()) {
 		pinned.Errorf("must be the digest that doorsill import mcp wrote")
 	}
 	if text, _ := arguments.Scalar().(string); arguments.Exists() && !arguments.IsMap() && !strings.Contains(text, "${{") {
@@ -85,7 +88,7 @@ func pin(call *yamlfile.Node) (name, digest string) {
 	return name, digest
 }
 
-// pool has the upstreams that some connector uses.
+// pool holds the upstreams that are in use, by a digest of their settings, and tracks who uses each.
 type pool struct {
 	Options
 	schemas Schemas
@@ -95,7 +98,7 @@ type pool struct {
 	users     map[*upstream]map[*handle]bool
 }
 
-// handle is one opened connector. A call after Close starts its upstream again.
+// handle is one opened connector. A call after Close restarts its upstream.
 type handle struct {
 	*pool
 	key  string
@@ -103,16 +106,18 @@ type handle struct {
 }
 
 func (h *handle) Do(ctx context.Context, request canon.Object) connector.Outcome {
-	return h.take().do(ctx, request)
+	return h.acquire().do(ctx, request)
 }
 
-func (h *handle) take() *upstream {
+// acquire returns the handle's upstream, creating it if needed, and registers the handle as a user.
+func (h *handle) acquire() *upstream {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	u := h.upstreams[h.key]
 	if u == nil {
 		u = newUpstream(h.dial, h.Roots, h.schemas)
-		h.upstreams[h.key], h.users[u] = u, map[*handle]bool{}
+		h.upstreams[h.key] = u
+		h.users[u] = map[*handle]bool{}
 	}
 	h.users[u][h] = true
 	return u

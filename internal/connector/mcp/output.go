@@ -14,30 +14,45 @@ import (
 )
 
 const (
-	chunk = 64 << 10
-	// maxNoise is how many lines, or KiB, a second are taken from a child that
-	// answer nothing. One that prints more is made to wait.
-	maxNoise = 20_000
-	// maxLogged is how many of them a second are logged.
-	maxLogged = 50
+	chunkSize = 64 << 10
+	// maxOutputRate limits a child's output that answers no call, in lines or KiB per second. A child that prints more
+	// blocks on its pipe.
+	maxOutputRate = 20_000
+	// maxLogRate is how many such lines are logged per second.
+	maxLogRate = 50
 )
 
-// read takes all that a child prints on stdout, until that ends.
-func (p *pipe) read() {
-	for lines, err := bufio.NewReaderSize(p.stdout, chunk), error(nil); err == nil; {
+// read processes the child's stdout, line by line, until it ends.
+func (p *stdioTransport) read() {
+	lines := bufio.NewReaderSize(p.stdout, chunkSize)
+	for {
 		var line []byte
-		for err = bufio.ErrBufferFull; errors.Is(err, bufio.ErrBufferFull) && len(line) <= p.maxReply; {
+		err := bufio.ErrBufferFull
+		for errors.Is(err, bufio.ErrBufferFull) && len(line) <= p.maxReply {
 			var part []byte
 			part, err = lines.ReadSlice('\n')
 			line = append(line, part...)
 		}
 		if len(line) > p.maxReply {
-			err = p.skip(lines, line, err)
-		} else if message, junk := jsonrpc.DecodeMessage(line); junk != nil {
-			p.printed("stdout", line)
-		} else if !p.receive(message) {
-			p.pace(len(line))
+			err = p.skipLongLine(lines, line, err)
+		} else {
+			p.handleLine(line)
 		}
+		if err != nil {
+			return
+		}
+	}
+}
+
+func (p *stdioTransport) handleLine(line []byte) {
+	message, err := jsonrpc.DecodeMessage(line)
+	if err != nil {
+		p.logOutput("stdout", line)
+		return
+	}
+	awaited := p.receive(message)
+	if !awaited {
+		p.throttle(len(line))
 	}
 }
 
@@ -46,27 +61,30 @@ var (
 	idLast  = regexp.MustCompile(`[,\s]"id":\s*(\d{1,15})\s*(?:,\s*"jsonrpc":\s*"2\.0"\s*)?\}\s*$`)
 )
 
-// skip reads to the end of a line that is too long. If that is a reply, its
-// start or its end says to which call, which then need not wait for its deadline.
-func (p *pipe) skip(lines *bufio.Reader, start []byte, err error) error {
+// skipLongLine discards a line that is over max_reply. If the line is a reply, its start or its end has the id of the
+// call, which then fails at once instead of waiting for its deadline.
+func (p *stdioTransport) skipLongLine(lines *bufio.Reader, start []byte, err error) error {
 	const kept = 100
 	last := func(b []byte) []byte { return bytes.Clone(b[max(len(b)-kept, 0):]) }
 	head, tail := idFirst.FindStringSubmatch(string(start[:min(len(start), kept)])), last(start)
-	p.fail(head)
-	p.printed("stdout", []byte("(a line that is longer than max_reply)"))
-	// Most often this is an honest reply, whose end is worth reaching soon.
-	for p.pace(len(start) / 8); errors.Is(err, bufio.ErrBufferFull); p.pace(chunk / 8) {
+	p.failTooLong(head)
+	p.logOutput("stdout", []byte("(a line that is longer than max_reply)"))
+	// This is usually a legitimate reply, so throttle it less than other output.
+	p.throttle(len(start) / 8)
+	for errors.Is(err, bufio.ErrBufferFull) {
 		var part []byte
 		part, err = lines.ReadSlice('\n')
 		tail = last(append(tail, last(part)...))
+		p.throttle(chunkSize / 8)
 	}
 	if head != nil && head[1] == "" {
-		p.fail(idLast.FindStringSubmatch(string(tail)))
+		p.failTooLong(idLast.FindStringSubmatch(string(tail)))
 	}
 	return err
 }
 
-func (p *pipe) fail(match []string) {
+// failTooLong fails the call whose id is in a match of idFirst or idLast.
+func (p *stdioTransport) failTooLong(match []string) {
 	if match != nil && match[1] != "" {
 		number, _ := strconv.ParseFloat(match[1], 64)
 		id, _ := jsonrpc.MakeID(number)
@@ -74,13 +92,16 @@ func (p *pipe) fail(match []string) {
 	}
 }
 
-// relay logs only the start of a long line, since a later part might start in the middle of a secret.
-func (p *process) relay(stderr *os.File) {
+// logStderr logs the child's stderr. It logs only the start of a long line, because a later chunk could begin in the
+// middle of a secret, which would then not be redacted.
+func (p *process) logStderr(stderr *os.File) {
 	defer closeAll(stderr)
-	for lines := bufio.NewReaderSize(stderr, chunk); ; {
+	for lines := bufio.NewReaderSize(stderr, chunkSize); ; {
 		line, err := lines.ReadSlice('\n')
-		for p.printed("stderr", line); errors.Is(err, bufio.ErrBufferFull); p.pace(chunk) {
+		p.logOutput("stderr", line)
+		for errors.Is(err, bufio.ErrBufferFull) {
 			_, err = lines.ReadSlice('\n')
+			p.throttle(chunkSize)
 		}
 		if err != nil {
 			return
@@ -88,13 +109,14 @@ func (p *process) relay(stderr *os.File) {
 	}
 }
 
-func (p *process) pace(size int) {
-	time.Sleep(p.noise.ReserveN(time.Now(), min(1+size>>10, maxNoise)).Delay())
+// throttle sleeps for long enough to keep the child's output under maxOutputRate.
+func (p *process) throttle(size int) {
+	time.Sleep(p.outputLimiter.ReserveN(time.Now(), min(1+size>>10, maxOutputRate)).Delay())
 }
 
-func (p *process) printed(stream string, line []byte) {
-	if text := bytes.TrimSpace(line); len(text) > 0 && p.logged.Allow() {
+func (p *process) logOutput(stream string, line []byte) {
+	if text := bytes.TrimSpace(line); len(text) > 0 && p.logLimiter.Allow() {
 		p.log.Info("the MCP server printed", stream, fmt.Sprintf("%.2000s", p.redactor.Text(string(text))))
 	}
-	p.pace(len(line))
+	p.throttle(len(line))
 }

@@ -17,18 +17,20 @@ type Schemas struct {
 
 // Tool is a tool as a server defines it.
 type Tool struct {
-	// Definition has all of it that a model or a reviewer is shown.
+	// Definition has every field that is shown to a model or a reviewer.
 	Definition canon.Object `json:"definition"`
-	// Pin is the digest of the definition with its sets sorted, since some servers list those in a new order at each start.
+	// Pin is the digest of the definition with its unordered lists sorted, since some servers reorder those at each
+	// start.
 	Pin string `json:"pin"`
-	// ListedPin is the digest of the definition in the order in which it was listed, which is the pin that 0.1.0 wrote.
+	// ListedPin is the digest of the definition without sorting. Version 0.1.0 wrote this pin into users' files.
 	ListedPin string `json:"listed_pin,omitempty"`
 }
 
-// Matches reports whether a pin is that of this definition.
+// Matches reports whether pin identifies this definition.
 func (t Tool) Matches(pin string) bool { return pin != "" && (pin == t.Pin || pin == t.ListedPin) }
 
-// digests lists all that a contract may be pinned to: the definition, and each default that the tool applies itself.
+// digests lists everything that a contract may be pinned to: the definition, and each default that the tool applies
+// itself.
 func (t Tool) digests(schemas Schemas) []any {
 	all := []any{t.Pin, t.ListedPin}
 	for _, declared := range schemas.Defaults(t.Definition["inputSchema"]) {
@@ -37,12 +39,13 @@ func (t Tool) digests(schemas Schemas) []any {
 	return canon.Set(all)
 }
 
-// toolOf names the fields itself, and leaves out what says nothing, so that a pin outlasts a server's spelling.
-func toolOf(listed canon.Object, schemas Schemas) Tool {
+// parseTool builds a definition from a fixed list of fields, and drops empty values and default hints. That keeps a pin
+// valid when a server changes only how it writes the same definition.
+func parseTool(listed canon.Object, schemas Schemas) Tool {
 	definition := pick(listed, "name", "title", "description", "inputSchema", "outputSchema")
-	hints := pick(mapping(listed["annotations"]), "title", "readOnlyHint", "idempotentHint", "destructiveHint", "openWorldHint")
-	for hint, usual := range map[string]bool{"readOnlyHint": false, "idempotentHint": false, "destructiveHint": true, "openWorldHint": true} {
-		if hints[hint] == usual {
+	hints := pick(asObject(listed["annotations"]), "title", "readOnlyHint", "idempotentHint", "destructiveHint", "openWorldHint")
+	for hint, byDefault := range map[string]bool{"readOnlyHint": false, "idempotentHint": false, "destructiveHint": true, "openWorldHint": true} {
+		if hints[hint] == byDefault {
 			delete(hints, hint)
 		}
 	}

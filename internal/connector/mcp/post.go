@@ -16,11 +16,11 @@ import (
 	"github.com/doorsill/doorsill/internal/connector/http"
 )
 
-// post is one message on its way to a remote server. The SDK reads the reply, and
-// resumes a stream that breaks. It is shown no status that it might act on.
+// post is one message that is being sent to a remote server. The SDK parses the reply, and resumes a stream that
+// breaks. The SDK never sees an HTTP error status, since it might react to one by resending.
 type post struct {
-	*link
-	trip
+	*httpTransport
+	rpcResult
 	caller  context.Context
 	request *jsonrpc.Request // empty if the message is a response
 	fail    context.CancelCauseFunc
@@ -33,47 +33,53 @@ func (p *post) exchange(ctx context.Context, message jsonrpc.Message) error {
 		return err
 	}
 	defer conn.Close()
-	for err = conn.Write(ctx, message); err == nil && p.request.IsCall(); {
+	err = conn.Write(ctx, message)
+	for err == nil && p.request.IsCall() {
 		message, err = conn.Read(ctx)
 		switch m := message.(type) {
 		case *jsonrpc.Request:
-			if reply := p.heard(m); reply != nil {
+			if reply := p.onRequest(m); reply != nil {
 				p.send(ctx, reply)
 			}
 		case *jsonrpc.Response:
-			if m.ID == p.request.ID && m.Error != nil && ctx.Err() != nil {
-				return ctx.Err() // the SDK makes one up when a stream breaks
-			} else if m.ID == p.request.ID {
-				p.take(m)
-				return nil
+			if m.ID != p.request.ID {
+				continue
 			}
+			if m.Error != nil && ctx.Err() != nil {
+				return ctx.Err() // the SDK invents an error response when a stream breaks
+			}
+			p.setResponse(m)
+			return nil
 		}
 	}
 	return err
 }
 
+// RoundTrip implements http.RoundTripper for the SDK, and records how far the message got.
 func (p *post) RoundTrip(request *nethttp.Request) (*nethttp.Response, error) {
-	ctx, first := request.Context(), request.Method == nethttp.MethodPost // any other resumes a stream, and its fate is not the call's
+	ctx := request.Context()
+	// Any later request only resumes a stream, so its status says nothing about the call.
+	first := request.Method == nethttp.MethodPost
 	if first {
-		sending, sent := context.WithCancel(p.caller)
-		defer sent()
+		sending, cancel := context.WithCancel(p.caller)
+		defer cancel()
 		ctx = deadline.GuardHTTP(ctx, sending)
-		ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { p.left = true }})
+		ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { p.sent = true }})
 	}
 	request = request.Clone(ctx)
 	request.GetBody = nil // so net/http cannot send it again
-	mirrored, _ := p.request.Extra.(nethttp.Header)
-	maps.Copy(request.Header, mirrored)
-	p.dress(request.Header)
-	response, err := p.transport.RoundTrip(request)
+	paramHeaders, _ := p.request.Extra.(nethttp.Header)
+	maps.Copy(request.Header, paramHeaders)
+	p.addHeaders(request.Header)
+	response, err := p.client.RoundTrip(request)
 	if err != nil {
 		return nil, err
 	}
-	response.Body = &bounded{response.Body, p.maxReply, p.fail}
+	response.Body = &limitedBody{response.Body, p.maxReply, p.fail}
 	if id := response.Header.Get(sessionHeader); id != "" && p.request.Method == "initialize" {
-		p.id.Store(id)
+		p.sessionID.Store(id)
 	}
-	response.Header.Del(sessionHeader) // or the SDK would end the session with this connection
+	response.Header.Del(sessionHeader) // otherwise the SDK ends the session when this connection closes
 	if first {
 		p.status, p.retryAfter = response.StatusCode, http.RetryDelay(response.StatusCode, response.Header, nil)
 	}
@@ -82,35 +88,35 @@ func (p *post) RoundTrip(request *nethttp.Request) (*nethttp.Response, error) {
 	}
 	defer response.Body.Close()
 	if first {
-		p.refused(response.Body)
+		p.readErrorStatus(response.Body)
 	} else {
 		p.fail(connector.SafeError("the stream broke, and cannot be resumed"))
 	}
-	return nil, refusal(response.StatusCode)
+	return nil, statusError(response.StatusCode)
 }
 
-// refused reads a status that is no success, and the JSON-RPC error that may have come with it.
-func (p *post) refused(body io.Reader) {
+// readErrorStatus records an HTTP error status, and the JSON-RPC error in its body if there is one.
+func (p *post) readErrorStatus(body io.Reader) {
 	var reply struct{ Error *jsonrpc.Error }
-	p.err = refusal(p.status)
+	p.err = statusError(p.status)
 	if json.NewDecoder(body).Decode(&reply) == nil && reply.Error != nil && reply.Error.Code != 0 {
 		p.err = reply.Error
 	}
-	// Many servers answer 400 for a session that they have forgotten, and not 404.
+	// Many servers answer 400 instead of 404 for a session that they have forgotten.
 	if p.request.Method != "initialize" && p.request.IsCall() && (p.status == nethttp.StatusNotFound || p.status == nethttp.StatusBadRequest) {
-		p.trip.over = true
+		p.rpcResult.sessionLost = true
 		p.expired.Store(true)
 	}
 }
 
-// bounded is a body that fails its call past a size.
-type bounded struct {
+// limitedBody is a response body that fails its call once it exceeds a size.
+type limitedBody struct {
 	io.ReadCloser
 	left int
 	fail context.CancelCauseFunc
 }
 
-func (b *bounded) Read(p []byte) (int, error) {
+func (b *limitedBody) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p[:min(len(p), max(b.left, 0)+1)])
 	b.left -= n
 	if b.left < 0 {

@@ -13,19 +13,19 @@ import (
 	"github.com/doorsill/doorsill/internal/testkit/connectortest"
 )
 
-// scripted is a server of the stateless revision that answers one method by its parameters.
+// scripted returns a server of the stateless revision that answers one method by calling answer with its parameters.
 func scripted(t *testing.T, method string, answer func(params object) (fields string)) target {
 	l := ledger(t.TempDir())
 	f := fake{l, "new"}
 	server := listen(t, nethttp.HandlerFunc(func(w writer, r *nethttp.Request) {
 		body, _ := io.ReadAll(r.Body)
 		request, _ := canon.Parse(body)
-		if mapping(request)["method"] != method {
+		if asObject(request)["method"] != method {
 			f.over(false, nil)(w, httptest.NewRequest(r.Method, "/", strings.NewReader(string(body))))
 			return
 		}
 		w.Header().Set("Content-Type", "application/json")
-		say(w, f.receive(body).reply(answer(mapping(mapping(request)["params"]))))
+		say(w, f.receive(body).reply(answer(asObject(asObject(request)["params"]))))
 	}))
 	return open(t, l, object{"url": server.URL})
 }
@@ -60,14 +60,14 @@ func TestInputRequiredWithOnlyAStateIsContinued(t *testing.T) {
 	s.saw(t, "tools/call", 3)
 }
 
-func TestAFailedContinuationLeavesDoubt(t *testing.T) {
+func TestFailedContinuationLeavesDoubt(t *testing.T) {
 	const again = `"result":{"resultType":"input_required","requestState":"x"}`
 	for _, c := range []struct {
 		second string
 		want   connector.SafeError
 		calls  int
 	}{
-		{again, errTooManyRounds, MaxRounds},
+		{again, errTooManyRounds, maxRounds},
 		{`"error":{"code":-32602,"message":"the state has expired"}`, errNotContinued, 2},
 		{`"result":{"resultType":"input_required","requestState":"x","inputRequests":{"a":{"method":"elicitation/create"}}}`, errNeedsInput, 2},
 	} {
@@ -86,7 +86,7 @@ func TestPinIgnoresTheOrderOfSets(t *testing.T) {
 	s := serve(t, "old", false, nil)
 	offer := func(required, values string) string {
 		s.set("tools.list", page("", fmt.Sprintf(`{"name":"echo","inputSchema":{"required":[%s],"properties":{"c":{"enum":[%s]}}}}`, required, values)))
-		return canon.Text(mapping(mapping(mapping(wantOK(t, s.do(Describe())))["tools"])["echo"])["pin"])
+		return canon.Text(asObject(asObject(asObject(wantOK(t, s.do(Describe())))["tools"])["echo"])["pin"])
 	}
 	pin := offer(`"b","a"`, "2,1")
 	wantOK(t, s.do(object{"tool": "echo", "pin": "sha256:be3ad93eb17a751d5b86086aefbd4ea55604000994331cc12f381ece78ef2b1b"})) // as 0.1.0 wrote it

@@ -20,83 +20,90 @@ const (
 	revisionHeader = "Mcp-Protocol-Version"
 )
 
-const errHungUp connector.SafeError = "the session was closed"
+const errSessionClosed connector.SafeError = "the session was closed"
 
-// remote is a server at a URL. It gets the connector's headers, and nothing of an agent's.
+// remote describes a server at a URL. It is sent the connector's headers, and never any of an agent's.
 type remote struct {
 	http.Endpoint
 	maxReply int
 }
 
-func (r remote) dial(heard listener) (line, error) {
-	l := &link{remote: r, heard: heard, transport: &nethttp.Transport{TLSClientConfig: r.TLS, MaxIdleConnsPerHost: 32, IdleConnTimeout: time.Minute}}
-	l.life, l.cut = context.WithCancel(context.Background())
+func (r remote) dial(onRequest requestHandler) (transport, error) {
+	l := &httpTransport{remote: r, onRequest: onRequest}
+	l.client = &nethttp.Transport{TLSClientConfig: r.TLS, MaxIdleConnsPerHost: 32, IdleConnTimeout: time.Minute}
+	l.ctx, l.cancel = context.WithCancel(context.Background())
 	return l, nil
 }
 
-// link is the line to a remote server.
-type link struct {
+// httpTransport talks to a remote server over Streamable HTTP.
+type httpTransport struct {
 	remote
-	heard     listener
-	transport *nethttp.Transport
-	life      context.Context
-	cut       context.CancelFunc
+	onRequest requestHandler
+	client    *nethttp.Transport
+	ctx       context.Context
+	cancel    context.CancelFunc
 
-	id, revision atomic.Value // what initialize was answered with
-	expired      atomic.Bool
+	sessionID, revision atomic.Value // strings, from the answer to initialize
+	expired             atomic.Bool
 }
 
-func (l *link) over() <-chan struct{} { return nil }
+func (l *httpTransport) done() <-chan struct{} { return nil }
 
-// hangUp tells the server that we are leaving. If the server has ended the session, the calls that it has taken may finish.
-func (l *link) hangUp() {
-	defer l.transport.CloseIdleConnections()
+// close ends the session, and tells the server so. If the server has already ended the session, calls in flight are
+// left to finish.
+func (l *httpTransport) close() {
+	defer l.client.CloseIdleConnections()
 	if l.expired.Load() {
 		return
 	}
-	l.cut()
-	ctx, cancel := context.WithTimeout(context.Background(), 2*grace)
+	l.cancel()
+	ctx, cancel := context.WithTimeout(context.Background(), 2*gracePeriod)
 	defer cancel()
-	if request, err := nethttp.NewRequestWithContext(ctx, nethttp.MethodDelete, l.URL, nil); err == nil && l.id.Load() != nil {
-		l.dress(request.Header)
-		if response, err := l.transport.RoundTrip(request); err == nil {
-			_ = response.Body.Close()
-		}
+	request, err := nethttp.NewRequestWithContext(ctx, nethttp.MethodDelete, l.URL, nil)
+	if err != nil || l.sessionID.Load() == nil {
+		return
+	}
+	l.addHeaders(request.Header)
+	response, err := l.client.RoundTrip(request)
+	if err == nil {
+		_ = response.Body.Close()
 	}
 }
 
-func (l *link) dress(header nethttp.Header) {
+func (l *httpTransport) addHeaders(header nethttp.Header) {
 	maps.Copy(header, l.Header)
-	for name, value := range map[string]any{sessionHeader: l.id.Load(), revisionHeader: l.revision.Load()} {
+	for name, value := range map[string]any{sessionHeader: l.sessionID.Load(), revisionHeader: l.revision.Load()} {
 		if text, is := value.(string); is && header.Get(name) == "" {
 			header.Set(name, text)
 		}
 	}
 }
 
-// send gives each message a connection of the SDK's to itself, since one that fails takes all its calls with it.
-func (l *link) send(caller context.Context, message jsonrpc.Message) trip {
+// send uses a separate SDK connection for each message, because a connection that fails also fails every call on it.
+func (l *httpTransport) send(caller context.Context, message jsonrpc.Message) rpcResult {
 	if err := deadline.Err(caller); err != nil {
-		return trip{err: err}
-	} else if l.life.Err() != nil {
-		return trip{err: errHungUp}
+		return rpcResult{err: err}
+	}
+	if l.ctx.Err() != nil {
+		return rpcResult{err: errSessionClosed}
 	}
 	ctx, cancel := context.WithCancelCause(context.Background())
 	defer context.AfterFunc(caller, func() { cancel(caller.Err()) })()
-	defer context.AfterFunc(l.life, func() { cancel(errHungUp) })()
-	p := &post{link: l, caller: caller, request: new(jsonrpc.Request), fail: cancel}
+	defer context.AfterFunc(l.ctx, func() { cancel(errSessionClosed) })()
+	p := &post{httpTransport: l, caller: caller, request: new(jsonrpc.Request), fail: cancel}
 	if request, is := message.(*jsonrpc.Request); is {
 		p.request = request
 	}
 	if err := p.exchange(ctx, message); err != nil {
-		// An error of the SDK's must not pass for the server's.
+		// Convert the SDK's error, so that it is not mistaken for one that the server sent.
 		p.err = cmp.Or[error](p.err, connector.SafeError(describe(cmp.Or(context.Cause(ctx), err))))
 		cancel(nil)
 	} else {
-		time.AfterFunc(grace, func() { cancel(nil) }) // a connection is used again only if its stream is read to the end
+		// Cancel later, because a connection is reused only if its stream is read to the end.
+		time.AfterFunc(gracePeriod, func() { cancel(nil) })
 	}
 	if revision, is := p.result["protocolVersion"].(string); is && p.request.Method == "initialize" {
 		l.revision.Store(revision)
 	}
-	return p.trip
+	return p.rpcResult
 }

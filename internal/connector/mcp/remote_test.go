@@ -17,7 +17,7 @@ import (
 	"github.com/doorsill/doorsill/internal/testkit/connectortest"
 )
 
-// odd takes the calls of the tool "odd".
+// odd returns a hook that handles the calls of the tool "odd".
 func odd(handle func(writer, message)) func(writer, message) bool {
 	return func(w writer, m message) bool {
 		if m.Params.Name == "odd" {
@@ -27,7 +27,7 @@ func odd(handle func(writer, message)) func(writer, message) bool {
 	}
 }
 
-func TestAStatusIsAnAnswerAndIsNeverActedOn(t *testing.T) {
+func TestHTTPErrorIsAnsweredAndNeverRetried(t *testing.T) {
 	for _, revision := range []string{"old", "new"} {
 		for _, status := range []int{301, 307, 308, 400, 401, 403, 404, 429, 500, 503} {
 			s := serve(t, revision, false, odd(func(w writer, _ message) {
@@ -48,7 +48,7 @@ func TestAStatusIsAnAnswerAndIsNeverActedOn(t *testing.T) {
 	}
 }
 
-func TestAnErrorThatComesWithAStatusIsKept(t *testing.T) {
+func TestErrorThatComesWithAStatusIsKept(t *testing.T) {
 	for status, code := range map[int]int{400: -32020, 503: -32000} {
 		s := serve(t, "new", false, odd(func(w writer, _ message) {
 			w.WriteHeader(status)
@@ -59,7 +59,7 @@ func TestAnErrorThatComesWithAStatusIsKept(t *testing.T) {
 	}
 }
 
-func TestABrokenReplyLeavesDoubtAboutItsOwnCall(t *testing.T) {
+func TestBrokenReplyLeavesOnlyItsOwnCallUnanswered(t *testing.T) {
 	typed := func(w writer, kind, text string) { w.Header().Set("Content-Type", kind); say(w, text) }
 	for name, handle := range map[string]func(writer, message){
 		"hang-up":      func(writer, message) { panic(nethttp.ErrAbortHandler) },
@@ -72,7 +72,7 @@ func TestABrokenReplyLeavesDoubtAboutItsOwnCall(t *testing.T) {
 	} {
 		for _, revision := range []string{"old", "new"} {
 			t.Run(name+" "+revision, func(t *testing.T) {
-				// With this header, net/http takes a POST for one that it may send again.
+				// With this header, net/http considers a POST safe to retry.
 				s := serve(t, revision, false, odd(handle), object{"headers": object{"Idempotency-Key": "k"}})
 				other, _ := s.begin(t, tool("wait"))
 				wantOK(t, s.do(tool("echo")))
@@ -87,7 +87,7 @@ func TestABrokenReplyLeavesDoubtAboutItsOwnCall(t *testing.T) {
 	}
 }
 
-func TestAStreamIsResumedWithoutASecondCall(t *testing.T) {
+func TestStreamIsResumedWithoutASecondCall(t *testing.T) {
 	for _, forgotten := range []bool{false, true} {
 		var call atomic.Value
 		s := serve(t, "old", true, func(w writer, m message) bool {
@@ -112,7 +112,7 @@ func TestAStreamIsResumedWithoutASecondCall(t *testing.T) {
 	}
 }
 
-func TestAnExpiredSessionIsReplacedWithoutASecondCall(t *testing.T) {
+func TestExpiredSessionIsReplacedWithoutASecondCall(t *testing.T) {
 	s := serve(t, "old", false, nil)
 	wantOK(t, s.do(tool("echo")))
 	s.set("expired", "s1")
@@ -120,7 +120,7 @@ func TestAnExpiredSessionIsReplacedWithoutASecondCall(t *testing.T) {
 	s.saw(t, "tools/call", 2)
 	wantOK(t, s.do(tool("echo")))
 
-	// Here the list finds out, so the call goes to a new session.
+	// Here the tool listing discovers the expiry, so the call goes to a new session.
 	s.set("expired", "s2")
 	wantOK(t, s.do(object{"tool": "echo", "pin": echoPin}))
 	s.saw(t, "tools/call", 4)
@@ -129,7 +129,7 @@ func TestAnExpiredSessionIsReplacedWithoutASecondCall(t *testing.T) {
 	s.saw(t, "DELETE", 1)
 }
 
-func TestAConnectionThatDiedWhileIdle(t *testing.T) {
+func TestCallIsNotRepeatedAfterIdleConnectionCloses(t *testing.T) {
 	l := ledger(t.TempDir())
 	server := listen(t, fake{l, "old"}.over(false, nil))
 	s, answered := open(t, l, object{"url": server.URL, "headers": object{"Idempotency-Key": "k"}}), 1
@@ -147,7 +147,7 @@ func TestAConnectionThatDiedWhileIdle(t *testing.T) {
 	connectortest.WantOutcome(t, s.do(tool("echo")), connector.NotSent, "connection refused")
 }
 
-func TestAnEndlessStreamEndsAtMaxReply(t *testing.T) {
+func TestEndlessStreamEndsAtMaxReply(t *testing.T) {
 	for _, text := range []string{"x", "id: 1\ndata: " + changed + "\n\n", `data: {"jsonrpc":"2.0","id":1,"method":"ping"}` + "\n\n"} {
 		s := serve(t, "old", true, odd(func(w writer, _ message) {
 			events(w, "")

@@ -14,21 +14,21 @@ import (
 	"github.com/doorsill/doorsill/internal/connector"
 )
 
-// applyRootsWithin is how long a server is given to apply the roots that it has asked for. MCP has no acknowledgement of that.
-const applyRootsWithin = 300 * time.Millisecond
+// rootsDelay is how long a server is given to apply the roots that it asked for. MCP has no acknowledgement for that.
+const rootsDelay = 300 * time.Millisecond
 
-// RootsSource gives the results for roots/list that a server is to be told, in order, or nil if the client has no roots.
-// The last is the present one.
+// RootsSource returns the roots/list results that a server must be given, in order, ending with the current one. It
+// returns nil if the client has no roots.
 type RootsSource func() ([]json.RawMessage, error)
 
-// roots is what one session has told its server of the client's roots.
+// roots tracks which of the client's roots a session has given to its server.
 type roots struct {
-	// declared says that the session has the capability.
+	// declared is true if the session declared the roots capability.
 	declared bool
 	offered  atomic.Pointer[json.RawMessage]
 	asked    atomic.Bool
 
-	turn    chan struct{} // guards told and applied
+	lock    chan struct{} // guards told and applied
 	told    bool
 	applied []json.RawMessage
 }
@@ -51,25 +51,25 @@ func (r *roots) capabilities() canon.Object {
 	return canon.Object{"roots": canon.Object{"listChanged": true}}
 }
 
-// answer is the result for a server's roots/list.
+// answer returns the result for a server's roots/list request.
 func (r *roots) answer() json.RawMessage {
 	r.asked.Store(true)
 	return *r.offered.Load()
 }
 
-// applyRoots returns once the server has had the chance to take up the client's present roots.
-func (s *session) applyRoots(ctx context.Context, present RootsSource) error {
+// applyRoots gives the server the client's current roots, and returns once it has had time to apply them.
+func (s *session) applyRoots(ctx context.Context, source RootsSource) error {
 	r := &s.roots
 	if !r.declared {
 		return nil
 	}
 	select {
-	case r.turn <- struct{}{}:
-		defer func() { <-r.turn }()
+	case r.lock <- struct{}{}:
+		defer func() { <-r.lock }()
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	lists, err := present()
+	lists, err := source()
 	if err != nil {
 		return err
 	}
@@ -97,19 +97,19 @@ func (s *session) tellRoots(ctx context.Context, list json.RawMessage) error {
 	r.offered.Store(&list)
 	r.told = true
 	if notify {
-		t := s.line.send(ctx, &jsonrpc.Request{Method: "notifications/roots/list_changed"})
+		t := s.transport.send(ctx, &jsonrpc.Request{Method: "notifications/roots/list_changed"})
 		if t.err != nil {
 			return t.err
 		}
 	}
-	// A server that wants the roots asks for them before it answers a later request.
-	t := s.ask(ctx, "tools/list", canon.Object{}, nil)
-	if t.err != nil && t.said() == nil {
+	// A server that wants the roots asks for them before it answers a later request, so make one.
+	t := s.roundTrip(ctx, "tools/list", canon.Object{}, nil)
+	if t.err != nil && t.serverError() == nil {
 		return t.err
 	}
 	if r.asked.Swap(false) {
-		s.ask(ctx, "tools/list", canon.Object{}, nil) // by its answer, the server has read ours
-		time.Sleep(applyRootsWithin)
+		s.roundTrip(ctx, "tools/list", canon.Object{}, nil) // once this is answered, the server has read our roots
+		time.Sleep(rootsDelay)
 	}
 	return nil
 }

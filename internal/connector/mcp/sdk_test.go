@@ -15,13 +15,13 @@ import (
 	"github.com/doorsill/doorsill/internal/testkit/connectortest"
 )
 
-var spoken = map[string][]string{"old": {"2025-11-25"}, "new": {stateless}}
+var sdkRevisions = map[string][]string{"old": {"2025-11-25"}, "new": {statelessRevision}}
 
-// newSDK is a server on the official SDK, which checks what we send as the fake does not.
+// newSDK returns a server built on the official SDK. Unlike the fake, it validates what we send.
 func newSDK(l ledger, revision string) *sdk.Server {
 	server := sdk.NewServer(&sdk.Implementation{Name: "official", Version: "1"}, &sdk.ServerOptions{
 		PageSize:                  1,
-		SupportedProtocolVersions: spoken[revision],
+		SupportedProtocolVersions: sdkRevisions[revision],
 		SetCacheable:              func(_ context.Context, _ sdk.Request, c *sdk.Cacheable) { c.TTLMs = 3_600_000 },
 		CompletionHandler: func(_ context.Context, r *sdk.CompleteRequest) (*sdk.CompleteResult, error) {
 			return &sdk.CompleteResult{Completion: sdk.CompletionResultDetails{Values: []string{r.Params.Argument.Value + "da"}}}, nil
@@ -82,9 +82,9 @@ func tryAll(t *testing.T, s target, revision string) {
 	s.saw(t, "tools/call", 3)
 	equal(t, "whether it was discovered", s.count("server/discover") > 0, revision == "new")
 
-	server := mapping(wantOK(t, s.do(Describe())))
-	wantJSON(t, "tools", canon.Value(canon.Keys(mapping(server["tools"]))), `["change","echo","routed"]`)
-	equal(t, "pin", mapping(mapping(server["tools"])["echo"])["pin"], any(echoPin))
+	server := asObject(wantOK(t, s.do(Describe())))
+	wantJSON(t, "tools", canon.Value(canon.Keys(asObject(server["tools"]))), `["change","echo","routed"]`)
+	equal(t, "pin", asObject(asObject(server["tools"])["echo"])["pin"], any(echoPin))
 	delete(server, "tools")
 	wantJSON(t, "server", server, `{"completes":true,"name":"official","prompts":true,"resources":true}`)
 
@@ -102,7 +102,7 @@ func tryAll(t *testing.T, s target, revision string) {
 	}
 }
 
-func TestAStatelessServerIsAskedToSayWhenItsToolsChange(t *testing.T) {
+func TestStatelessServerIsSubscribedToForToolChanges(t *testing.T) {
 	for name, s := range map[string]target{"stdio": spawn(t, "sdk new"), "http": serveSDK(t, "new")} {
 		wantOK(t, s.do(Describe()))
 		s.await(t, "notifications/subscriptions/acknowledged", 1)

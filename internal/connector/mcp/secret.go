@@ -19,26 +19,26 @@ var (
 	template       = regexp.MustCompile(`(?s)\$\{\{.*?\}\}`)
 )
 
-// longEnough is the length from which a value that is only guessed to be secret is
-// taken for one. Redacting a shorter one, such as "postgres", would spoil ordinary data.
-const longEnough = 12
+// minGuessedLength is the shortest value that is redacted on a guess that it is secret. Redacting a shorter one, such
+// as "postgres", would corrupt ordinary data.
+const minGuessedLength = 12
 
-// credentials lists the values of some name=value entries that a name such as
-// API_KEY or --token marks as one, and those that hold one.
-func credentials(entries []string, shortest int) (found []string) {
+// findCredentials returns the likely credentials in name=value entries: each value whose name suggests one, such as
+// API_KEY or --token, and each value that contains one.
+func findCredentials(entries []string, shortest int) (found []string) {
 	for _, entry := range entries {
 		name, value, _ := strings.Cut(entry, "=")
-		parts := within(value)
+		parts := credentialsWithin(value)
 		if len(value) >= shortest && (len(parts) > 0 || credentialName.MatchString(name) && !isPath(value)) {
 			found = append(found, value)
 		}
-		found = append(found, slices.DeleteFunc(parts, func(part string) bool { return len(part) < longEnough })...)
+		found = append(found, slices.DeleteFunc(parts, func(part string) bool { return len(part) < minGuessedLength })...)
 	}
 	return found
 }
 
-// within lists the credentials in a URL or in the value of a header.
-func within(value string) (parts []string) {
+// credentialsWithin returns the credentials in a URL or in a header value.
+func credentialsWithin(value string) (parts []string) {
 	if match := bearer.FindStringSubmatch(value); match != nil {
 		parts = append(parts, match[1])
 	}
@@ -55,9 +55,9 @@ func within(value string) (parts []string) {
 	return parts
 }
 
-// embedded lists what the templates in some settings gave. The release keeps that
-// from outcomes, but it never sees a child's log.
-func embedded(settings []*yamlfile.Node) (found []string) {
+// templateValues returns the values that the templates in some settings produced. The release redacts these from
+// outcomes, but it never sees a child's log.
+func templateValues(settings []*yamlfile.Node) (found []string) {
 	for _, n := range settings {
 		written, _ := n.Original().(string)
 		value, _ := n.Scalar().(string)
@@ -72,8 +72,9 @@ func embedded(settings []*yamlfile.Node) (found []string) {
 	return slices.DeleteFunc(found, isPath)
 }
 
-// forLog also removes each line of a secret, since a log is taken line by line.
-func forLog(secrets []string) redact.Redactor {
+// logRedactor returns a redactor that also removes each line of a multi-line secret, since output is logged line by
+// line.
+func logRedactor(secrets []string) redact.Redactor {
 	var lines []string
 	for line := range strings.Lines(strings.Join(secrets, "\n")) {
 		line = strings.TrimSpace(line)
@@ -84,8 +85,8 @@ func forLog(secrets []string) redact.Redactor {
 	return redact.New(append(lines, slices.DeleteFunc(secrets, func(s string) bool { return len(s) < redact.MinSecretLength })...)...)
 }
 
-// flags spells each word of a command as the entries that it may be.
-func flags(argv []string) (entries []string) {
+// argEntries converts a command's arguments to every name=value entry that they could represent.
+func argEntries(argv []string) (entries []string) {
 	for n, word := range argv {
 		entries = append(entries, word, "="+word)
 		if n > 0 && strings.HasPrefix(argv[n-1], "--") && !strings.HasPrefix(word, "-") {
@@ -95,11 +96,12 @@ func flags(argv []string) (entries []string) {
 	return entries
 }
 
-func secret(path, before string) bool {
+func isSecret(path, before string) bool {
 	return path != "dir" && http.Kind.Secret(path, before)
 }
 
-// isPath tells a place on this machine, which answers are full of, from a secret that starts with a slash.
+// isPath reports whether value is a path on this machine, rather than a secret that starts with a slash. Paths must not
+// be redacted, because answers are full of them.
 func isPath(value string) bool {
 	exists := func(path string) bool { _, err := os.Stat(path); return err == nil }
 	parent := filepath.Dir(value)

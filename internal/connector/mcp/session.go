@@ -19,117 +19,125 @@ import (
 )
 
 const (
-	// startWithin leaves time for a command such as npx to download its server.
-	startWithin = 2 * time.Minute
-	// stateless is the revision without initialize, in which each request says who asks.
-	stateless = "2026-07-28"
+	// startTimeout is long enough for a command such as npx to download its server.
+	startTimeout = 2 * time.Minute
+	// statelessRevision is the MCP revision that has no initialize, and in which each request identifies the client.
+	statelessRevision = "2026-07-28"
 )
 
 var (
-	// handshakes are the revisions that start with initialize, newest first.
-	handshakes = []any{"2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"}
-	us         = canon.Object{"name": "doorsill", "version": "1"}
+	// handshakeRevisions lists the revisions that start with initialize, newest first.
+	handshakeRevisions = []any{"2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"}
+	clientInfo         = canon.Object{"name": "doorsill", "version": "1"}
 )
 
-// session is one life of the server. It is not the SDK's, which repeats calls,
-// caches reads, rounds the numbers in schemas, queues a server's requests without
-// bound, and lets the fault of one call or one tool fail the others.
+// session is one connection to a server, from its start until it ends. The SDK's session is not used, because it
+// retries calls, caches reads, rounds the numbers in schemas, queues a server's requests without limit, and lets one
+// bad call or tool fail the others.
 type session struct {
-	life    context.Context
-	drop    context.CancelFunc
+	ctx     context.Context
+	cancel  context.CancelFunc
 	schemas Schemas
 
-	// ready is closed once these are set.
-	ready     chan struct{}
-	start     trip
-	line      line
-	stateless bool
-	name      string
-	can       canon.Object
+	// ready is closed once the fields in this group are set.
+	ready        chan struct{}
+	start        rpcResult
+	transport    transport
+	stateless    bool
+	name         string
+	capabilities canon.Object
 
 	ids   atomic.Int64
-	tools catalogue
+	tools toolCache
 	roots roots
-	watch watch
+	hang  hangDetector
 }
 
-// greet tries initialize first, because some servers hang or die on a request that they do not know.
-func (s *session) greet() trip {
-	ctx, cancel := context.WithTimeout(s.life, startWithin)
+// handshake negotiates the protocol revision. It tries initialize before server/discover, because some servers hang or
+// exit on a request that they do not know.
+func (s *session) handshake() rpcResult {
+	ctx, cancel := context.WithTimeout(s.ctx, startTimeout)
 	defer cancel()
-	t := s.line.send(ctx, s.request("initialize", canon.Object{"protocolVersion": handshakes[0], "clientInfo": us, "capabilities": s.roots.capabilities()}))
-	if revision, _ := t.result["protocolVersion"].(string); t.err == nil && slices.Contains(handshakes, any(revision)) {
-		s.meet(t.result, t.result["serverInfo"])
-		return s.line.send(ctx, &jsonrpc.Request{Method: "notifications/initialized"})
-	} else if t.err == nil {
+	params := canon.Object{"protocolVersion": handshakeRevisions[0], "clientInfo": clientInfo, "capabilities": s.roots.capabilities()}
+	t := s.transport.send(ctx, s.newRequest("initialize", params))
+	revision, _ := t.result["protocolVersion"].(string)
+	switch {
+	case t.err == nil && slices.Contains(handshakeRevisions, any(revision)):
+		s.setServerInfo(t.result, t.result["serverInfo"])
+		return s.transport.send(ctx, &jsonrpc.Request{Method: "notifications/initialized"})
+	case t.err == nil:
 		t.err = connector.SafeError("it speaks no revision of MCP that Doorsill knows")
-	} else if t.said() == nil && !errors.As(t.err, new(refusal)) {
+	case t.serverError() == nil && !errors.As(t.err, new(statusError)):
 		return t
 	}
 	s.stateless = true
-	found := s.line.send(ctx, s.request("server/discover", canon.Object{}))
-	if revisions, _ := found.result["supportedVersions"].([]any); found.err != nil || !slices.Contains(revisions, any(stateless)) {
+	found := s.transport.send(ctx, s.newRequest("server/discover", canon.Object{}))
+	if revisions, _ := found.result["supportedVersions"].([]any); found.err != nil || !slices.Contains(revisions, any(statelessRevision)) {
 		return t
 	}
-	s.meet(found.result, mapping(found.result["_meta"])[sdk.MetaKeyServerInfo])
-	if mapping(s.can["tools"])["listChanged"] == true {
-		go s.line.send(s.life, s.request("subscriptions/listen", canon.Object{"notifications": canon.Object{"toolsListChanged": true}}))
+	s.setServerInfo(found.result, asObject(found.result["_meta"])[sdk.MetaKeyServerInfo])
+	if asObject(s.capabilities["tools"])["listChanged"] == true {
+		go s.transport.send(s.ctx, s.newRequest("subscriptions/listen", canon.Object{"notifications": canon.Object{"toolsListChanged": true}}))
 	}
 	return found
 }
 
-func (s *session) meet(hello canon.Object, info any) {
-	s.can = mapping(hello["capabilities"])
-	s.name, _ = mapping(info)["name"].(string)
+func (s *session) setServerInfo(hello canon.Object, info any) {
+	s.capabilities = asObject(hello["capabilities"])
+	s.name, _ = asObject(info)["name"].(string)
 }
 
-func mapping(v any) canon.Object {
+func asObject(v any) canon.Object {
 	object, _ := v.(canon.Object)
 	return object
 }
 
-func (s *session) request(method string, params canon.Object) *jsonrpc.Request {
+func (s *session) newRequest(method string, params canon.Object) *jsonrpc.Request {
 	if s.stateless {
-		meta := canon.Object{sdk.MetaKeyProtocolVersion: stateless, sdk.MetaKeyClientInfo: us, sdk.MetaKeyClientCapabilities: s.roots.capabilities()}
-		maps.Copy(meta, mapping(params["_meta"]))
+		meta := canon.Object{sdk.MetaKeyProtocolVersion: statelessRevision, sdk.MetaKeyClientInfo: clientInfo, sdk.MetaKeyClientCapabilities: s.roots.capabilities()}
+		maps.Copy(meta, asObject(params["_meta"]))
 		params["_meta"] = meta
 	}
 	id, _ := jsonrpc.MakeID(float64(s.ids.Add(1)))
 	return &jsonrpc.Request{ID: id, Method: method, Params: canon.Bytes(params)}
 }
 
-// ask makes one request, with these headers if it goes over HTTP.
-func (s *session) ask(ctx context.Context, method string, params canon.Object, header nethttp.Header) trip {
-	defer s.watch.enter()()
-	meta := canon.Object{}
+// roundTrip makes one request. The headers are used only over HTTP. If the caller gives up, it checks in the background
+// whether the server has hung.
+func (s *session) roundTrip(ctx context.Context, method string, params canon.Object, header nethttp.Header) rpcResult {
+	done := s.hang.enter()
+	defer done()
 	if parent, state := tracing.Of(ctx); parent != "" {
-		params["_meta"], meta[tracing.Parent] = meta, parent
+		meta := canon.Object{tracing.Parent: parent}
+		params["_meta"] = meta
 		if state != "" {
 			meta[tracing.State] = state
 		}
 	}
-	request := s.request(method, params)
+	request := s.newRequest(method, params)
 	request.Extra = header
-	t := s.line.send(ctx, request)
+	t := s.transport.send(ctx, request)
 	switch {
-	case t.over:
-		s.drop()
+	case t.sessionLost:
+		s.cancel()
 	case t.err == nil:
-		s.watch.results.Add(1)
+		s.hang.results.Add(1)
 	case deadline.Err(ctx) != nil:
-		go s.abandon(request.ID, t.left)
+		go s.abandon(request.ID, t.sent)
 	}
 	return t
 }
 
-// statelessHTTP reports whether a request's headers mirror its body, and closing its stream cancels it.
+// statelessHTTP reports whether the session uses the stateless revision over HTTP. Some arguments are then copied to
+// headers, and closing a request's stream cancels it.
 func (s *session) statelessHTTP() bool {
-	_, isRemote := s.line.(*link)
+	_, isRemote := s.transport.(*httpTransport)
 	return isRemote && s.stateless
 }
 
-// heard answers pings and roots/list, and refuses whatever else a server asks of us.
-func (s *session) heard(request *jsonrpc.Request) *jsonrpc.Response {
+// handleRequest handles a message that the server initiated. It answers ping and roots/list, and rejects every other
+// request.
+func (s *session) handleRequest(request *jsonrpc.Request) *jsonrpc.Response {
 	switch {
 	case request.Method == "notifications/tools/list_changed":
 		s.tools.changes.Add(1)

@@ -16,42 +16,47 @@ import (
 
 const defaultMaxReply = 8 << 20
 
-// open never quotes a setting in a fault, since any of them may hold a secret.
+// open reads the settings. Its errors never quote a setting, since any of them may hold a secret.
 func (p *pool) open(settings *yamlfile.Node) (opened connector.Opened) {
 	settings.AllowKeys("command", "env", "dir", "url", "headers", "tls", "timeout", "max_reply")
 	maxReply := connector.MaxReply(settings, defaultMaxReply)
-	h, dir, others := &handle{pool: p}, "", []string{"url", "headers", "tls"}
+	h, dir := &handle{pool: p}, ""
+	conflicting := []string{"url", "headers", "tls"}
 	if settings.Get("url").Exists() && !settings.Get("command").Exists() {
 		endpoint := http.ReadEndpoint(settings)
-		h.dial, others = remote{endpoint, maxReply}.dial, []string{"env", "dir"}
-		inURL := credentials([]string{"=" + strings.TrimSpace(canon.Text(settings.Get("url").Scalar()))}, redact.MinSecretLength)
+		h.dial = remote{endpoint, maxReply}.dial
+		conflicting = []string{"env", "dir"}
+		inURL := findCredentials([]string{"=" + strings.TrimSpace(canon.Text(settings.Get("url").Scalar()))}, redact.MinSecretLength)
 		opened.Destination, opened.Secrets = endpoint.URL, slices.Concat(endpoint.Secrets, inURL)
 	} else {
 		c := p.readChild(settings, &opened)
 		c.maxReply = maxReply
 		h.dial, dir = c.dial, c.dir
 	}
-	for _, other := range others {
-		if field := settings.Get(other); field.Exists() {
+	for _, key := range conflicting {
+		if field := settings.Get(key); field.Exists() {
 			field.Errorf("give either command, with env and dir, or url, with headers and tls")
 		}
 	}
-	same, _ := settings.Value().(canon.Object)
-	delete(same, "timeout")
-	h.key = canon.Digest("upstream", []any{settings.Path, opened.Destination, dir, same})
-	h.take()
+	identity, _ := settings.Value().(canon.Object)
+	delete(identity, "timeout")
+	h.key = canon.Digest("upstream", []any{settings.Path, opened.Destination, dir, identity})
+	h.acquire()
 	opened.Connector = h
 	return opened
 }
 
-// needed is what a child gets without being given it. Windows starts nothing without the last ones.
-var needed = []string{"PATH", "HOME", "SYSTEMROOT", "USERPROFILE", "APPDATA", "LOCALAPPDATA", "TEMP"}
+// baseEnv lists the variables that a child always inherits. On Windows, no program starts without the last five.
+var baseEnv = []string{"PATH", "HOME", "SYSTEMROOT", "USERPROFILE", "APPDATA", "LOCALAPPDATA", "TEMP"}
 
 func (p *pool) readChild(settings *yamlfile.Node, opened *connector.Opened) *child {
 	c, known := &child{}, true
-	words, variables := settings.RequireNonEmpty("command", "give the program and its arguments as a list, as in [npx, -y, some-server], or give url").Items(), settings.Get("env").OmitEmpty().Fields()
+	const hint = "give the program and its arguments as a list, as in [npx, -y, some-server], or give url"
+	words := settings.RequireNonEmpty("command", hint).Items()
+	variables := settings.Get("env").OmitEmpty().Fields()
 	for _, word := range words {
-		c.argv, known = append(c.argv, scalar(word)), known && !word.Muted()
+		c.argv = append(c.argv, scalar(word))
+		known = known && !word.Muted()
 	}
 	if len(words) > 0 && words[0].Scalar() == "" {
 		words[0].Errorf("is empty; name the program")
@@ -66,7 +71,7 @@ func (p *pool) readChild(settings *yamlfile.Node, opened *connector.Opened) *chi
 	}
 	c.env = slices.DeleteFunc(slices.Clone(p.Environ), func(entry string) bool {
 		name, _, _ := strings.Cut(strings.ToUpper(entry), "=")
-		return strings.HasPrefix(name, "DOORSILL_") || !p.Inherit && !slices.Contains(needed, name)
+		return strings.HasPrefix(name, "DOORSILL_") || !p.Inherit && !slices.Contains(baseEnv, name)
 	})
 	inherited := len(c.env)
 	for _, variable := range variables {
@@ -75,13 +80,16 @@ func (p *pool) readChild(settings *yamlfile.Node, opened *connector.Opened) *chi
 		}
 		c.env = append(c.env, variable.Key+"="+scalar(variable))
 	}
-	opened.Secrets = slices.Concat(credentials(c.env[:inherited], longEnough), credentials(slices.Concat(c.env[inherited:], flags(c.argv)), redact.MinSecretLength))
-	c.redactor = forLog(slices.Concat(opened.Secrets, embedded(words), embedded(variables)))
+	opened.Secrets = slices.Concat(
+		findCredentials(c.env[:inherited], minGuessedLength),
+		findCredentials(slices.Concat(c.env[inherited:], argEntries(c.argv)), redact.MinSecretLength),
+	)
+	c.redactor = logRedactor(slices.Concat(opened.Secrets, templateValues(words), templateValues(variables)))
 	c.log = p.Log.With("connector", strings.TrimSuffix(strings.TrimPrefix(settings.Path, "connectors."), "."+Name))
 	return c
 }
 
-// scalar keeps a number's spelling, since 4.0 is not version 4.
+// scalar returns a scalar as it was written, since version 4.0 is not version 4.
 func scalar(n *yamlfile.Node) string {
 	if n.Exists() && n.Scalar() == nil {
 		n.Errorf("must be text")
@@ -89,7 +97,8 @@ func scalar(n *yamlfile.Node) string {
 	return fmt.Sprint(cmp.Or(n.Scalar(), any("")))
 }
 
-// commandLine quotes as JSON does, since that is a spelling in which a secret is still found and removed.
+// commandLine formats a command for display. It quotes arguments as JSON does, because the redactor recognises a secret
+// in that encoding.
 func commandLine(argv []string, dir string) string {
 	words := slices.Clone(argv)
 	for n, word := range words {

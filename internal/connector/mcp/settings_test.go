@@ -41,7 +41,7 @@ func with(options Options) release.Options {
 	return release.Options{Kinds: []*connector.Kind{newKind(options)}, Environ: options.Environ}
 }
 
-func wantFault(t *testing.T, given string, err error, line int, part string) {
+func wantError(t *testing.T, given string, err error, line int, part string) {
 	t.Helper()
 	faults, _ := errors.AsType[yamlfile.Diagnostics](err)
 	if part == "" && err == nil {
@@ -51,7 +51,7 @@ func wantFault(t *testing.T, given string, err error, line int, part string) {
 	}
 }
 
-func TestSettingsFaults(t *testing.T) {
+func TestInvalidSettingsAreReported(t *testing.T) {
 	for settings, want := range map[string]string{
 		`{command: [a, 4.0, true, ""], env: {A: 1}, dir: b, timeout: 1s, max_reply: 67108864}`: "",
 		`{url: "http://127.0.0.1/mcp?a=b", headers: {A: b}}`:                                   "",
@@ -72,11 +72,11 @@ func TestSettingsFaults(t *testing.T) {
 		`{url: hunter2}`:                               "must be an http or https URL",
 	} {
 		_, err := load(t, ledger(t.TempDir()), with(Options{}), settings, "read", someCall)
-		wantFault(t, settings, err, 3, want)
+		wantError(t, settings, err, 3, want)
 	}
 }
 
-func TestCallFaults(t *testing.T) {
+func TestInvalidCallsAreReported(t *testing.T) {
 	for _, c := range [][3]string{
 		{"reversible", `tool: a, pin: "` + echoPin + `", arguments: "${{ args }}"`, ""},
 		{"read", `method: resources/read, arguments: {uri: a}`, ""},
@@ -91,7 +91,7 @@ func TestCallFaults(t *testing.T) {
 		{"reversible", `method: prompts/list`, "changes nothing"},
 	} {
 		_, err := load(t, ledger(t.TempDir()), with(Options{}), "{command: [a]}", c[0], "{connector: up, "+c[1]+"}")
-		wantFault(t, c[1], err, 8, c[2])
+		wantError(t, c[1], err, 8, c[2])
 	}
 	check := newKind(Options{}).CheckRequest
 	equal(t, "the error for no arguments", check(object{"tool": "a"}), nil)
@@ -108,14 +108,14 @@ func TestTheEnvironmentAndFolderOfAChild(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		got := mapping(wantOK(t, doWithin(patience, &connectortest.Connector{Connector: r.Connectors["up"]}, tool("surroundings"))))
+		got := asObject(wantOK(t, doWithin(patience, &connectortest.Connector{Connector: r.Connectors["up"]}, tool("environment"))))
 		wantJSON(t, "the environment", got["env"], want)
 		equal(t, "the folder", got["dir"], any(map[bool]string{false: dir, true: here}[inherit]))
 	}
-	wantJSON(t, "an empty environment", mapping(wantOK(t, spawn(t, "old").do(tool("surroundings"))))["env"], "[]")
+	wantJSON(t, "an empty environment", asObject(wantOK(t, spawn(t, "old").do(tool("environment"))))["env"], "[]")
 }
 
-func TestAChildIsShownAsItsCommandLine(t *testing.T) {
+func TestChildIsShownAsItsCommandLine(t *testing.T) {
 	r := mustLoad(t, ledger(t.TempDir()), with(Options{Environ: []string{`KEY=hunter2 "x"`}}),
 		object{"command": []any{"server", "my notes", "", "${{ env.KEY }}"}, "dir": "srv"})
 	equal(t, "the address", r.Connectors["up"].Address, `server "my notes" "" "[redacted]" (in srv)`)
@@ -138,7 +138,7 @@ func TestEqualSettingsShareOneChild(t *testing.T) {
 	}
 	use(restored, 1).Close()
 	if _, err := load(t, l, options, string(canon.Bytes(object{"command": argv})), "read", "{}"); err == nil {
-		t.Fatal("a release with a fault was loaded")
+		t.Fatal("an invalid release was loaded")
 	}
 	first.Close()
 	first.Close()

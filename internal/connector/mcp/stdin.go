@@ -11,16 +11,17 @@ import (
 	"github.com/doorsill/doorsill/internal/base/deadline"
 )
 
-// writeSlice is how long a write to a full pipe blocks before it looks at its context again.
-const writeSlice = 20 * time.Millisecond
+// writePollInterval is how long a write to a full pipe blocks before it checks its context again.
+const writePollInterval = 20 * time.Millisecond
 
-// stdinPipe is a child's standard input, from which a request that it has not read can be taken back.
+// stdinPipe is a child's standard input. A request that the child has not read can be withdrawn from it.
 type stdinPipe struct {
 	file *os.File
-	mu   sync.Mutex // keeps a write from landing between a drain and its refill
+	mu   sync.Mutex // prevents a write while withdraw has emptied the pipe
 }
 
-// write writes as much of data as it can before ctx ends. On Windows, where a pipe has no deadline, it writes all.
+// write writes as much of data as it can before ctx ends. On Windows, where a pipe has no deadline, it writes
+// everything.
 func (in *stdinPipe) write(ctx context.Context, data []byte) (written int, err error) {
 	for {
 		err = deadline.Err(ctx)
@@ -28,7 +29,7 @@ func (in *stdinPipe) write(ctx context.Context, data []byte) (written int, err e
 			return written, err
 		}
 		in.mu.Lock()
-		_ = in.file.SetWriteDeadline(time.Now().Add(writeSlice))
+		_ = in.file.SetWriteDeadline(time.Now().Add(writePollInterval))
 		n, err := in.file.Write(data[written:])
 		in.mu.Unlock()
 		written += n
@@ -38,7 +39,8 @@ func (in *stdinPipe) write(ctx context.Context, data []byte) (written int, err e
 	}
 }
 
-// withdraw removes a message, or the beginning of one, from the pipe. It reports whether the child had read none of it.
+// withdraw removes a message, or the start of one, from the pipe. It returns true only if it did so, in which case the
+// child has read none of it.
 func (in *stdinPipe) withdraw(message []byte) bool {
 	reader, err := openReadEnd(in.file)
 	if err != nil {
@@ -49,7 +51,7 @@ func (in *stdinPipe) withdraw(message []byte) bool {
 	defer in.mu.Unlock()
 	unread := reader.drain()
 	at := bytes.LastIndex(unread, message)
-	// Half a message is the last thing in the pipe, and an earlier message may begin with the same bytes.
+	// An incomplete message must be the last thing in the pipe. An earlier message may start with the same bytes.
 	found := at >= 0 && (bytes.HasSuffix(message, []byte("\n")) || at+len(message) == len(unread))
 	if found {
 		unread = append(unread[:at], unread[at+len(message):]...)

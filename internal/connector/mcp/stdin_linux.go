@@ -8,23 +8,24 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// readEnd reads what is in a pipe, without waiting for more.
+// readEnd is a non-blocking file descriptor that reads from a pipe.
 type readEnd int
 
-// openReadEnd opens the pipe anew, since a copy of the child's end would share its blocking mode.
+// openReadEnd opens the pipe again through /proc, because a duplicate of the child's descriptor would share its
+// blocking mode.
 func openReadEnd(writeEnd *os.File) (readEnd, error) {
 	raw, err := writeEnd.SyscallConn()
 	if err != nil {
 		return 0, err
 	}
 	var opened int
-	closed := raw.Control(func(fd uintptr) {
+	controlErr := raw.Control(func(fd uintptr) {
 		opened, err = unix.Open(fmt.Sprint("/proc/self/fd/", fd), unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
 	})
-	return readEnd(opened), cmp.Or(closed, err)
+	return readEnd(opened), cmp.Or(controlErr, err)
 }
 
-// drain takes it all in one read, so that the child cannot take a piece from the middle.
+// drain empties the pipe in a single read, so that the child cannot read a piece from the middle.
 func (r readEnd) drain() []byte {
 	capacity, _ := unix.FcntlInt(uintptr(r), unix.F_GETPIPE_SZ, 0)
 	buffer := make([]byte, max(capacity, 0))

@@ -14,7 +14,7 @@ import (
 	"github.com/doorsill/doorsill/internal/testkit/connectortest"
 )
 
-func TestARequestThatTheChildHasNotReadIsTakenBack(t *testing.T) {
+func TestUnreadRequestIsWithdrawn(t *testing.T) {
 	t.Parallel()
 	for name, text := range map[string]string{"whole": "x", "more than a pipe holds": strings.Repeat("x", 200_000)} {
 		t.Run(name, func(t *testing.T) {
@@ -33,20 +33,20 @@ func TestARequestThatTheChildHasNotReadIsTakenBack(t *testing.T) {
 	}
 }
 
-func TestARequestThatIsHalfReadIsNeverFinished(t *testing.T) {
+func TestRequestThatIsHalfReadIsNeverFinished(t *testing.T) {
 	child, stdin, err := os.Pipe()
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer closeAll(child, stdin)
-	p := &pipe{input: stdinPipe{file: stdin}, turn: make(chan struct{}, 1)}
+	p := &stdioTransport{input: stdinPipe{file: stdin}, writeLock: make(chan struct{}, 1)}
 	ctx, cancel := context.WithCancel(t.Context())
-	written := make(chan trip, 1)
+	written := make(chan rpcResult, 1)
 	go func() { written <- p.write(ctx, []byte(`"`+strings.Repeat("x", 200_000)+"\"\n")) }()
 	begun := make([]byte, 10)
 	_, _ = io.ReadFull(child, begun)
 	cancel()
-	equal(t, "whether any of it left", (<-written).left, true)
+	equal(t, "whether any of it was sent", (<-written).sent, true)
 	go p.write(t.Context(), []byte("{}\n"))
 	lines := bufio.NewReader(child)
 	rest, _ := lines.ReadBytes('\n')

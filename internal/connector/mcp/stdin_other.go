@@ -7,7 +7,7 @@ import (
 	"os"
 )
 
-// readEnd exists only on Linux. Elsewhere, what is in a pipe stays there.
+// readEnd is implemented only on Linux. Elsewhere, a request cannot be withdrawn from a pipe.
 type readEnd struct{}
 
 func openReadEnd(*os.File) (readEnd, error) { return readEnd{}, errors.ErrUnsupported }

@@ -13,30 +13,30 @@ import (
 	"github.com/doorsill/doorsill/internal/connector"
 )
 
-// restartAfter keeps a server that cannot start from being started without pause.
-const restartAfter = time.Second
+// restartDelay is the pause before a server that failed to start is started again.
+const restartDelay = time.Second
 
-// line carries the messages of one session.
-type line interface {
-	// send sends a message at most once and, if it is a call, waits for the answer.
-	send(context.Context, jsonrpc.Message) trip
-	// over is closed if the server ends by itself.
-	over() <-chan struct{}
-	hangUp()
+// transport carries the messages of one session.
+type transport interface {
+	// send sends a message at most once. If the message is a call, it waits for the response.
+	send(context.Context, jsonrpc.Message) rpcResult
+	// done returns a channel that is closed if the server exits by itself.
+	done() <-chan struct{}
+	close()
 }
 
-// listener takes what a server sends unasked, and gives the reply, if one is due.
-type listener func(*jsonrpc.Request) *jsonrpc.Response
+// requestHandler handles a message that the server initiated, and returns the response, or nil if none is needed.
+type requestHandler func(*jsonrpc.Request) *jsonrpc.Response
 
-type dialer func(listener) (line, error)
+type dialer func(requestHandler) (transport, error)
 
-// upstream is one server, which is started when it is first needed and again after it has ended.
+// upstream is one server. It is started on first use, and restarted after it has ended.
 type upstream struct {
 	dial    dialer
 	roots   RootsSource
 	schemas Schemas
-	life    context.Context
-	end     context.CancelFunc
+	ctx     context.Context
+	cancel  context.CancelFunc
 
 	mu       sync.Mutex
 	current  *session
@@ -45,25 +45,26 @@ type upstream struct {
 
 func newUpstream(dial dialer, roots RootsSource, schemas Schemas) *upstream {
 	u := &upstream{dial: dial, roots: roots, schemas: schemas}
-	u.life, u.end = context.WithCancel(context.Background())
+	u.ctx, u.cancel = context.WithCancel(context.Background())
 	return u
 }
 
 func (u *upstream) close() {
 	u.mu.Lock()
-	u.end()
+	u.cancel()
 	u.mu.Unlock()
 	u.sessions.Wait()
 }
 
-// do starts over on a new session, once, if the old one turns out to be gone and the call has not left.
+// do makes a call. If the session turns out to have ended and the call was not sent, it retries once on a new session.
 func (u *upstream) do(ctx context.Context, request canon.Object) (outcome connector.Outcome) {
 	for range 2 {
 		s, err := u.session(ctx)
 		if err != nil {
 			return notSent(err)
-		} else if s.start.err != nil {
-			return s.start.stopped(s.failure())
+		}
+		if s.start.err != nil {
+			return s.start.asPrerequisiteFailure(s.startFailure())
 		}
 		err = s.applyRoots(ctx, u.clientRoots)
 		if err != nil {
@@ -71,16 +72,17 @@ func (u *upstream) do(ctx context.Context, request canon.Object) (outcome connec
 		} else {
 			outcome = s.do(ctx, request)
 		}
-		if outcome.Delivery != connector.NotSent || s.life.Err() == nil || deadline.Err(ctx) != nil {
+		if outcome.Delivery != connector.NotSent || s.ctx.Err() == nil || deadline.Err(ctx) != nil {
 			break
 		}
 	}
 	return outcome
 }
 
-// failure says what a start that failed means. A server at a URL is not ours to start.
-func (s *session) failure() string {
-	switch _, remote := s.line.(*link); {
+// startFailure summarizes why the session failed to start. It does not blame a start for a remote server, which we do
+// not run.
+func (s *session) startFailure() string {
+	switch _, remote := s.transport.(*httpTransport); {
 	case s.start.status == http.StatusUnauthorized || s.start.status == http.StatusForbidden:
 		return "the server refused access; check the credentials in the connector's headers"
 	case remote:
@@ -89,7 +91,7 @@ func (s *session) failure() string {
 	return "the server did not start"
 }
 
-// session waits for the present session, or for a new one.
+// session returns the current session, or starts a new one, and waits until its handshake has finished or failed.
 func (u *upstream) session(ctx context.Context) (*session, error) {
 	if err := deadline.Err(ctx); err != nil {
 		return nil, err
@@ -101,21 +103,22 @@ func (u *upstream) session(ctx context.Context) (*session, error) {
 	u.mu.Lock()
 	s := u.current
 	if s != nil && list != nil && !s.roots.declared { // a capability can be declared only at the start
-		s.drop()
+		s.cancel()
 		u.sessions.Wait()
 	}
-	if u.life.Err() != nil {
+	if u.ctx.Err() != nil {
 		u.mu.Unlock()
 		return nil, connector.SafeError("the connector is closed")
-	} else if s == nil || s.life.Err() != nil {
-		s = &session{schemas: u.schemas, ready: make(chan struct{}), tools: catalogue{turn: make(chan struct{}, 1)}}
-		s.roots.declared, s.roots.turn = list != nil, make(chan struct{}, 1)
+	}
+	if s == nil || s.ctx.Err() != nil {
+		s = &session{schemas: u.schemas, ready: make(chan struct{}), tools: toolCache{lock: make(chan struct{}, 1)}}
+		s.roots.declared, s.roots.lock = list != nil, make(chan struct{}, 1)
 		if list != nil {
 			s.roots.offered.Store(&list[0])
 		}
-		s.life, s.drop = context.WithCancel(u.life)
+		s.ctx, s.cancel = context.WithCancel(u.ctx)
 		u.current = s
-		u.sessions.Go(func() { s.live(u.dial) })
+		u.sessions.Go(func() { s.run(u.dial) })
 	}
 	u.mu.Unlock()
 	select {
@@ -126,22 +129,23 @@ func (u *upstream) session(ctx context.Context) (*session, error) {
 	}
 }
 
-func (s *session) live(dial dialer) {
-	s.line, s.start.err = dial(s.heard)
+// run connects to the server, and keeps the session until either side ends it.
+func (s *session) run(dial dialer) {
+	s.transport, s.start.err = dial(s.handleRequest)
 	if s.start.err == nil {
-		s.start = s.greet()
+		s.start = s.handshake()
 	}
 	close(s.ready)
 	if s.start.err != nil {
-		time.AfterFunc(restartAfter, s.drop)
+		time.AfterFunc(restartDelay, s.cancel)
 	} else {
 		select {
-		case <-s.line.over():
-			s.drop()
-		case <-s.life.Done():
+		case <-s.transport.done():
+			s.cancel()
+		case <-s.ctx.Done():
 		}
 	}
-	if s.line != nil {
-		s.line.hangUp()
+	if s.transport != nil {
+		s.transport.close()
 	}
 }

@@ -10,23 +10,27 @@ import (
 	"github.com/doorsill/doorsill/internal/connector"
 )
 
-// No timeout bounds a COMMIT in PostgreSQL: it waits for a synchronous standby for as long as that is away,
-// already committed and not yet visible. It keeps its locks until it is visible, even if the client has gone.
-// So each change holds an advisory lock for its intent, and while anyone does, a missing row shows nothing.
-// The lock belongs to the transaction, which lets it work through PgBouncer in transaction mode.
+// No timeout limits a COMMIT in PostgreSQL. If a synchronous standby is down, the transaction waits for it
+// indefinitely, already committed but not yet visible. It keeps its locks until it is visible, even if the client has
+// disconnected. So each change takes an advisory lock for its intent, and while that lock is held, a missing row does
+// not prove that the change failed. The lock belongs to the transaction, so it works through PgBouncer in transaction
+// mode.
 
-// lockKey must never change, since replicas and workers of different versions must agree on it.
+// lockKey returns an intent's advisory lock key. It must never change, since replicas and workers of different versions
+// must agree on it.
 func lockKey(intent string) int64 {
 	sum := sha256.Sum256([]byte("doorsill/v1/sql-lock\n" + intent))
 	return int64(binary.BigEndian.Uint64(sum[:]) >> 1)
 }
 
-// lockIntent follows BEGIN. The lock is shared, so that an attempt never waits for an earlier one.
+// lockIntent returns the SQL, to append to BEGIN, that takes an intent's lock. The lock is shared, so that an attempt
+// never waits for an earlier one.
 func lockIntent(intent string) string {
 	return fmt.Sprintf("; SELECT pg_catalog.pg_advisory_xact_lock_shared(%d)", lockKey(intent))
 }
 
-// confirmAbsence has a transaction of its own, so the readback's snapshot comes after it at every isolation level.
+// confirmAbsence implements [connector.Opened.ConfirmAbsence]. It runs in its own transaction, so that the readback's
+// snapshot is taken after it at every isolation level.
 func confirmAbsence(intent string, call func(canon.Object) connector.Outcome) error {
 	const query = "SELECT pg_catalog.pg_is_in_recovery() AS standby, pg_catalog.pg_try_advisory_xact_lock(%d) AS ended"
 	outcome := call(canon.Object{"query": fmt.Sprintf(query, lockKey(intent))})

@@ -10,7 +10,7 @@ import (
 	"github.com/doorsill/doorsill/internal/base/money"
 )
 
-// call is a request that has been checked.
+// call is a validated request.
 type call struct {
 	statement string
 	read      bool
@@ -30,15 +30,15 @@ func readCall(request canon.Object) (c call, err error) {
 	c = call{statement: query + exec, read: reads, maxRows: math.MaxInt64}
 	c.params, _ = request["params"].([]any)
 	for i, param := range c.params {
-		// Its value alone would turn yen into pounds, and SQLite would reckon with its JSON as zero.
+		// Using only the value would lose the currency, and SQLite would treat the JSON as zero in arithmetic.
 		if _, is := param.(canon.Object); is {
 			if _, err := money.From(param); err == nil {
 				return c, fmt.Errorf("params: $%d is money; pass its .value or .minor(), and its .currency", i+1)
 			}
 		}
 	}
-	if most, given := request["max_rows"]; given {
-		c.maxRows, err = strconv.ParseInt(canon.Text(most), 10, 64)
+	if limit, given := request["max_rows"]; given {
+		c.maxRows, err = strconv.ParseInt(canon.Text(limit), 10, 64)
 		if err != nil || c.maxRows < 0 {
 			return c, errors.New("max_rows: must be a whole number, zero or more")
 		}
@@ -52,14 +52,15 @@ func readCall(request canon.Object) (c call, err error) {
 	return c, nil
 }
 
-// needsRow reports whether matching no row means that the change was not made, as when a version in its WHERE has moved.
+// needsRow reports whether the call must match at least one row. An UPDATE that matches none has not made its change,
+// as when the version in its WHERE clause is stale.
 func (c call) needsRow() bool {
 	words := tokens(c.statement)
 	return !c.read && c.commitIf == nil && len(words) > 0 && words[0] == "update"
 }
 
-// takes holds the parameters to the number that the database found in the statement.
-func (c call) takes(count int) error {
+// checkParamCount compares the call's parameters with the number that the database found in the statement.
+func (c call) checkParamCount(count int) error {
 	if count != len(c.params) {
 		return refusal{badParameter, fmt.Sprintf("params needs a value for each parameter: it has %d of %d", len(c.params), count)}
 	}

@@ -11,12 +11,13 @@ import (
 	"github.com/doorsill/doorsill/internal/base/yamlfile"
 )
 
-// What a statement may start with. These checks tell an author early; safety rests on the database.
+// These are the keywords that a statement may start with. They give an author an early error; it is the database that
+// enforces safety.
 var (
-	reading  = []string{"select", "with", "values", "table", "show", "explain", "("}
-	changing = []string{"insert", "update", "delete", "merge", "replace"}
-	// unfit would steer the transaction or the session, which are the connector's, or work outside them.
-	unfit = []string{
+	readKeywords  = []string{"select", "with", "values", "table", "show", "explain", "("}
+	writeKeywords = []string{"insert", "update", "delete", "merge", "replace"}
+	// forbiddenKeywords control the transaction or the session, which the connector manages, or work outside them.
+	forbiddenKeywords = []string{
 		"begin", "start", "commit", "end", "rollback", "abort", "savepoint", "release", "prepare", "set", "reset", "discard",
 		"listen", "copy", "vacuum", "attach", "detach", "pragma",
 	}
@@ -24,10 +25,12 @@ var (
 
 func checkCall(node *yamlfile.Node, read bool) {
 	n, verb := node.Get("query"), "query"
-	if exec := node.Get("exec"); exec.Exists() == n.Exists() {
+	exec := node.Get("exec")
+	if exec.Exists() == n.Exists() {
 		node.Errorf("%v", errOneStatement)
 		return
-	} else if exec.Exists() {
+	}
+	if exec.Exists() {
 		n, verb = exec, "exec"
 	}
 	switch {
@@ -38,8 +41,8 @@ func checkCall(node *yamlfile.Node, read bool) {
 	case read && node.Get("commit_if").Exists():
 		node.Get("commit_if").Errorf("does not apply to a read, which commits nothing; use ok")
 	}
-	if most := node.Get("max_rows"); !strings.Contains(canon.Text(most.Scalar()), "${{") {
-		most.Int(0, math.MaxInt32, -1)
+	if maxRows := node.Get("max_rows"); !strings.Contains(canon.Text(maxRows.Scalar()), "${{") {
+		maxRows.Int(0, math.MaxInt32, -1)
 	}
 	if strings.Contains(n.Text(), "${{") {
 		n.Errorf("may hold no expression, because a value could then change the statement; write $1, and give the value in params")
@@ -49,7 +52,7 @@ func checkCall(node *yamlfile.Node, read bool) {
 	} else {
 		checkStatement(n, words, verb)
 		checkParams(node.Get("params").OmitEmpty(), words)
-		checkCap(node.Get("max_rows"), words, verb)
+		checkMaxRows(node.Get("max_rows"), words, verb)
 	}
 }
 
@@ -57,9 +60,9 @@ func checkStatement(n *yamlfile.Node, words []string, verb string) {
 	switch first := words[0]; {
 	case slices.Contains(words, ";") && first != "create": // the body of a trigger or function has its own
 		n.Errorf("holds more than one statement; a call runs one")
-	case verb == "query" && !slices.Contains(reading, first):
+	case verb == "query" && !slices.Contains(readKeywords, first):
 		n.Errorf("starts with %s, and a query only reads; write SELECT, or use exec in an action that changes things", strings.ToUpper(first))
-	case slices.Contains(unfit, first):
+	case slices.Contains(forbiddenKeywords, first):
 		n.Errorf("%s cannot run here, because each call has a transaction and a session of its own", strings.ToUpper(first))
 	}
 }
@@ -80,17 +83,17 @@ func checkParams(params *yamlfile.Node, words []string) {
 	}
 }
 
-// checkCap finds a cap that would not count what its author takes it to.
-func checkCap(most *yamlfile.Node, words []string, verb string) {
-	if !most.Exists() || verb != "exec" {
+// checkMaxRows reports a max_rows that would not count the rows that its author expects.
+func checkMaxRows(maxRows *yamlfile.Node, words []string, verb string) {
+	if !maxRows.Exists() || verb != "exec" {
 		return
 	}
-	if !slices.Contains(changing, words[0]) && words[0] != "with" {
-		most.Errorf("cannot be enforced, because the database does not count the rows that %s changes; have it return a count, and test that in commit_if", strings.ToUpper(words[0]))
+	if !slices.Contains(writeKeywords, words[0]) && words[0] != "with" {
+		maxRows.Errorf("cannot be enforced, because the database does not count the rows that %s changes; have it return a count, and test that in commit_if", strings.ToUpper(words[0]))
 	}
 	for i := 2; i < len(words); i++ {
-		if slices.Contains([]string{"as", "materialized"}, words[i-2]) && words[i-1] == "(" && slices.Contains(changing, words[i]) {
-			most.Warnf("does not count the rows of the %s inside WITH; return their count, and test it in commit_if", strings.ToUpper(words[i]))
+		if slices.Contains([]string{"as", "materialized"}, words[i-2]) && words[i-1] == "(" && slices.Contains(writeKeywords, words[i]) {
+			maxRows.Warnf("does not count the rows of the %s inside WITH; return their count, and test it in commit_if", strings.ToUpper(words[i]))
 		}
 	}
 }
@@ -101,7 +104,8 @@ var (
 	token       = regexp.MustCompile(`(?s)^(?:(\s+|--[^\n]*|/\*.*?\*/)|e'(?:[^'\\]|\\.|'')*'|'[^']*'|"[^"]*"|` + "`[^`]*`" + `|\$\d+|[\pL\d_][\pL\d_$]*|.)`)
 )
 
-// tokens cuts a statement into words, marks and quotations, in lower case, less comments and final semicolons.
+// tokens splits a statement into lowercase words, punctuation and quoted strings. It drops comments and trailing
+// semicolons.
 func tokens(statement string) (words []string) {
 	for rest := strings.ToLower(statement); rest != ""; {
 		match := token.FindStringSubmatch(rest)

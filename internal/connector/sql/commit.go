@@ -11,7 +11,7 @@ import (
 	"github.com/doorsill/doorsill/internal/base/deadline"
 )
 
-// commit resets the connection if no answer comes, so that the COMMIT cannot arrive later.
+// commit resets the connection if no answer arrives, so that the COMMIT cannot reach the server later.
 func (tx *postgresTx) commit(ctx context.Context) error {
 	deadline.Arm(ctx, tx.Conn())
 	refused, err := tx.sendCommit(ctx)
@@ -26,17 +26,18 @@ func (tx *postgresTx) commit(ctx context.Context) error {
 	case is:
 		return fmt.Errorf("the database failed with SQLSTATE %s", fatal.Code)
 	case err != nil:
-		return unanswered(err)
+		return safeError(err)
 	case refused == nil:
 		return nil
-	case ailing(refused.Code) || refused.Code == "40003": // such trouble may have come after the commit
+	case isServerFailure(refused.Code) || refused.Code == "40003": // the commit may have succeeded before this error
 		return fmt.Errorf("the database failed with SQLSTATE %s", refused.Code)
 	}
 	return fromPostgres(refused)
 }
 
-// sendCommit does not use Exec, which asks the server to cancel when ctx ends. A cancel ends
-// the wait for a synchronous standby, and a readback would then verify what a failover can lose.
+// sendCommit sends COMMIT, and returns the server's error if it answered with one. It avoids Exec, which asks the
+// server to cancel when ctx ends. Cancelling ends the wait for a synchronous standby, and a readback would then verify
+// a change that a failover could lose.
 func (tx *postgresTx) sendCommit(ctx context.Context) (refused *pgconn.PgError, err error) {
 	tx.Frontend().SendQuery(&pgproto3.Query{String: "COMMIT"})
 	err = tx.Frontend().Flush()

@@ -22,7 +22,7 @@ var kind = sql.New(expr.Resume)
 
 func TestMain(m *testing.M) { pgtest.Main(m) }
 
-// target is a new database, which the test reaches by another way than the connector.
+// target is a new database, with a connector and a separate connection for the test's own use.
 type target struct {
 	*connectortest.Connector
 	t   *testing.T
@@ -54,7 +54,8 @@ func onEach(t *testing.T, schema string, test func(*testing.T, *target)) {
 	pgtest.Each(t, func(t *testing.T, address string) { test(t, newTarget(t, address, schema)) })
 }
 
-// with opens the connector anew, with more of its url. PostgreSQL's has one connection, which every call must share.
+// with reopens the connector with options appended to its url. For PostgreSQL it allows one connection, so that every
+// call shares it.
 func (d *target) with(options string, settings ...string) *target {
 	if d.addr != "" {
 		options = "&pool_max_conns=1" + options
@@ -63,7 +64,7 @@ func (d *target) with(options string, settings ...string) *target {
 	return d
 }
 
-// relayed puts a wire between the connector and PostgreSQL.
+// relayed puts a TCP relay between the connector and PostgreSQL.
 func (d *target) relayed() *connectortest.Wire {
 	wire := connectortest.Relay(d.t, d.addr)
 	d.url = strings.Replace(d.url, d.addr, wire.Addr, 1)
@@ -84,7 +85,7 @@ func (d *target) count(query string) (n int) {
 
 func (d *target) ledger() int { return d.count(`SELECT count(*) FROM ledger`) }
 
-// sleepers counts the statements in which PostgreSQL sleeps.
+// sleepers counts the statements that are in pg_sleep.
 func (d *target) sleepers() int {
 	return d.count(`SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'PgSleep'`)
 }
@@ -94,14 +95,14 @@ func await(t *testing.T, holds func() bool) {
 	connectortest.Await(t, 20*time.Second, "the database", holds) // less than the connector's timeout
 }
 
-// do makes a call, whose further fields are JSON without its braces, and sums up the outcome.
+// do makes a call, and returns a summary of the outcome. The call's other fields are given as JSON without braces.
 func (d *target) do(verb, statement string, more ...string) string {
 	request := connectortest.Request("{" + strings.Join(more, ",") + "}")
 	request[verb] = statement
-	return sumUp(d.Do(d.t.Context(), request))
+	return summarize(d.Do(d.t.Context(), request))
 }
 
-func sumUp(o connector.Outcome) string {
+func summarize(o connector.Outcome) string {
 	if o.Delivery != connector.Answered {
 		return fmt.Sprint(o.Delivery, ": ", o.Detail)
 	}
@@ -111,7 +112,7 @@ func sumUp(o connector.Outcome) string {
 	return fmt.Sprint(o.Result["rows_affected"], " ", canon.Text(o.Result["body"]))
 }
 
-func starts(t *testing.T, want, got string) {
+func wantPrefix(t *testing.T, want, got string) {
 	t.Helper()
 	if !strings.HasPrefix(got, want) {
 		t.Errorf("got %.500s, want %s…", got, want)

@@ -39,7 +39,7 @@ actions:
       `+strings.ReplaceAll(call, " | ", "\n      "))
 }
 
-func TestFaultsOfACall(t *testing.T) {
+func TestInvalidCallsAreReported(t *testing.T) {
 	for call, want := range map[string]string{
 		`exec: DELETE FROM t WHERE id = ${{ args.id }}`:          "execute.exec: may hold no expression",
 		`exec: DELETE FROM t; DELETE FROM u`:                     "holds more than one statement",
@@ -82,7 +82,7 @@ func TestFaultsOfACall(t *testing.T) {
 	}
 }
 
-func TestAnAbsentValueKeepsItsPlace(t *testing.T) {
+func TestAbsentParameterBecomesNull(t *testing.T) {
 	act := Must(action(`exec: UPDATE t SET note = $1 WHERE id = $2 | params: ["${{ args.?note }}", "${{ args.id }}"] | max_rows: ${{ args.?cap }}`))(t).Actions["act"]
 	request, err := act.Request(act.Vars(contract.Subject{Args: canon.Object{"id": canon.Int(7), "cap": canon.Int(1)}}))
 	Want(t, "[null,7] <nil>", canon.Text(request["params"]), err)
@@ -90,7 +90,7 @@ func TestAnAbsentValueKeepsItsPlace(t *testing.T) {
 	Want(t, "max_rows: must be a whole number, zero or more", err)
 }
 
-func TestARollbackIsJudgedWithoutTheContractsHelp(t *testing.T) {
+func TestRollbackIsClassifiedByDefault(t *testing.T) {
 	for _, c := range [][3]string{
 		{`ok: result.ok`, "23505", "refused"},
 		{`ok: result.ok`, "40001", "busy"},
@@ -106,7 +106,7 @@ func TestARollbackIsJudgedWithoutTheContractsHelp(t *testing.T) {
 	}
 }
 
-func TestADestinationHasNoCredential(t *testing.T) {
+func TestDestinationHasNoCredential(t *testing.T) {
 	const shop = "postgres://db.example.com:5432/shop"
 	for settings, want := range map[string]string{
 		`url: "postgresql://app:open%2Fsesame@DB.example.com:5432/shop?sslmode=require"`: shop,
@@ -128,7 +128,7 @@ func TestADestinationHasNoCredential(t *testing.T) {
 	Want(t, "true false", first == digest("postgres://app:two@db.example.com/shop"), first == digest("postgres://app:one@db.example.com/test"))
 }
 
-func TestFaultsOfTheSettingsQuoteNoPassword(t *testing.T) {
+func TestSettingsErrorsQuoteNoPassword(t *testing.T) {
 	for settings, want := range map[string]string{
 		`timeout: 1s`:                                             "url: is missing",
 		`url: "mysql://app:sesame@host/shop"`:                     "must be postgres://USER@HOST/DATABASE or sqlite:PATH",

@@ -18,22 +18,22 @@ import (
 	"github.com/doorsill/doorsill/internal/base/canon"
 )
 
-// pgType says how a type's text stands for JSON. Values travel as text both ways,
-// so that the server alone parses and rounds. The zero pgType is plain text.
+// pgType describes how to convert between a PostgreSQL type and JSON. Values are sent as text in both directions, so
+// that only the server parses and rounds them. The zero pgType is plain text.
 type pgType struct {
 	base  uint32
 	array bool
 }
 
-// common needs no look in the catalogue.
-var common = []uint32{
+// builtinTypes need no lookup in pg_type.
+var builtinTypes = []uint32{
 	pgtype.BoolOID, pgtype.ByteaOID, pgtype.Int2OID, pgtype.Int4OID, pgtype.Int8OID, pgtype.Float4OID, pgtype.Float8OID, pgtype.NumericOID,
 	pgtype.TextOID, pgtype.VarcharOID, pgtype.BPCharOID, pgtype.UUIDOID, pgtype.JSONOID, pgtype.JSONBOID,
 	pgtype.DateOID, pgtype.TimestampOID, pgtype.TimestamptzOID,
 }
 
-// underlying follows each type through domains, and through one array, to what it is made of.
-const underlying = `WITH RECURSIVE chain (asked, base, listed, depth) AS (
+// baseTypeQuery resolves each type through domains, and through one level of array, to its base type.
+const baseTypeQuery = `WITH RECURSIVE chain (asked, base, listed, depth) AS (
 	SELECT asked, asked, false, 0 FROM pg_catalog.unnest($1::oid[]) AS asked
 	UNION ALL
 	SELECT asked, CASE typtype WHEN 'd' THEN typbasetype ELSE typelem END, listed OR typtype <> 'd', depth + 1
@@ -41,7 +41,7 @@ const underlying = `WITH RECURSIVE chain (asked, base, listed, depth) AS (
 	WHERE typtype = 'd' OR typinput = 'pg_catalog.array_in'::regproc AND typdelim = ',' AND NOT listed
 ) SELECT asked, base, listed FROM chain ORDER BY depth`
 
-// types has those of a statement's parameters and columns.
+// types returns the types of a statement's parameters and columns, by OID.
 func (tx *postgresTx) types(ctx context.Context, described *pgconn.StatementDescription) (map[uint32]pgType, error) {
 	oids, types := slices.Clone(described.ParamOIDs), map[uint32]pgType{}
 	for _, field := range described.Fields {
@@ -49,15 +49,15 @@ func (tx *postgresTx) types(ctx context.Context, described *pgconn.StatementDesc
 	}
 	var others []string
 	for _, oid := range oids {
-		types[oid] = (pgType{base: oid})
-		if !slices.Contains(common, oid) {
+		types[oid] = pgType{base: oid}
+		if !slices.Contains(builtinTypes, oid) {
 			others = append(others, fmt.Sprint(oid))
 		}
 	}
 	if others == nil {
 		return types, nil
 	}
-	found := tx.ExecParams(ctx, underlying, [][]byte{[]byte("{" + strings.Join(others, ",") + "}")}, nil, nil, nil).Read()
+	found := tx.ExecParams(ctx, baseTypeQuery, [][]byte{[]byte("{" + strings.Join(others, ",") + "}")}, nil, nil, nil).Read()
 	for _, row := range found.Rows {
 		asked, _ := strconv.ParseUint(string(row[0]), 10, 32)
 		base, _ := strconv.ParseUint(string(row[1]), 10, 32)
@@ -70,8 +70,8 @@ func (t pgType) isJSON() bool { return t.base == pgtype.JSONOID || t.base == pgt
 
 var quoteItem = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
 
-// spell gives a parameter's text, which is nil for NULL.
-func (t pgType) spell(value any) ([]byte, error) {
+// encode returns a parameter as PostgreSQL text, or nil for NULL.
+func (t pgType) encode(value any) ([]byte, error) {
 	items, isList := value.([]any)
 	switch text, isText := value.(string); {
 	case value == nil:
@@ -79,7 +79,7 @@ func (t pgType) spell(value any) ([]byte, error) {
 	case t.array && !isList:
 		return nil, errors.New("is an array, and takes a list")
 	case t.array:
-		return t.spellArray(items)
+		return t.encodeArray(items)
 	case t.isJSON():
 		return canon.Bytes(value), nil
 	case t.base == pgtype.ByteaOID:
@@ -92,33 +92,34 @@ func (t pgType) spell(value any) ([]byte, error) {
 	return append([]byte{}, canon.Text(value)...), nil
 }
 
-func (t pgType) spellArray(items []any) ([]byte, error) {
-	spelled := make([]string, len(items))
+func (t pgType) encodeArray(items []any) ([]byte, error) {
+	encoded := make([]string, len(items))
 	for i, item := range items {
 		_, nested := item.([]any)
 		inner := pgType{t.base, nested && !t.isJSON()}
-		switch text, err := inner.spell(item); {
+		text, err := inner.encode(item)
+		switch {
 		case err != nil:
 			return nil, err
 		case text == nil:
-			spelled[i] = "NULL"
+			encoded[i] = "NULL"
 		case inner.array:
-			spelled[i] = string(text)
+			encoded[i] = string(text)
 		default:
-			spelled[i] = `"` + quoteItem.Replace(string(text)) + `"`
+			encoded[i] = `"` + quoteItem.Replace(string(text)) + `"`
 		}
 	}
-	return []byte("{" + strings.Join(spelled, ",") + "}"), nil
+	return []byte("{" + strings.Join(encoded, ",") + "}"), nil
 }
 
-// read gives a column's value. What JSON has no better form for stays the server's text.
-func (t pgType) read(raw []byte) any {
+// decode converts a column's text to a JSON value. A type with no JSON equivalent stays as the server's text.
+func (t pgType) decode(raw []byte) any {
 	text := string(raw)
 	switch {
 	case raw == nil:
 		return nil
 	case t.array:
-		return t.readArray(raw)
+		return t.decodeArray(raw)
 	}
 	switch t.base {
 	case pgtype.BoolOID:
@@ -145,10 +146,10 @@ func (t pgType) read(raw []byte) any {
 	return text
 }
 
-// scanners remember their plans, and each is for one goroutine.
+// scanners pools pgtype maps, which cache their plans and are not safe for concurrent use.
 var scanners = sync.Pool{New: func() any { return pgtype.NewMap() }}
 
-func (t pgType) readArray(raw []byte) any {
+func (t pgType) decodeArray(raw []byte) any {
 	var array pgtype.Array[[]byte]
 	scanner := scanners.Get().(*pgtype.Map)
 	defer scanners.Put(scanner)
@@ -157,7 +158,7 @@ func (t pgType) readArray(raw []byte) any {
 	}
 	items := make([]any, len(array.Elements))
 	for i, item := range array.Elements {
-		items[i] = pgType{base: t.base}.read(item)
+		items[i] = pgType{base: t.base}.decode(item)
 	}
 	for d := len(array.Dims) - 1; d > 0; d-- {
 		var outer []any

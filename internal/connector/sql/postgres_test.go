@@ -13,9 +13,9 @@ import (
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-func TestPostgresValuesGoBothWays(t *testing.T) {
+func TestPostgresValuesRoundTrip(t *testing.T) {
 	d := onPostgres(t, `CREATE TYPE mood AS ENUM ('calm', 'a,b'); CREATE DOMAIN price AS numeric; CREATE DOMAIN doc AS jsonb; CREATE DOMAIN prices AS price[]`)
-	// A database's own habits of spelling make no difference.
+	// The database's own format settings must make no difference.
 	d.with("&TimeZone=Asia/Kathmandu&DateStyle=German&IntervalStyle=sql_standard&bytea_output=escape&extra_float_digits=-5&client_encoding=LATIN1")
 	for _, c := range [][3]string{ // a type, a value in SQL, and the same in JSON
 		{"int", `NULL`, `null`},
@@ -61,8 +61,8 @@ func TestPostgresValuesGoBothWays(t *testing.T) {
 	Want(t, `1 [{"a":"{\"a\":1,\"a\":2}","b":{"a":1}}]`, d.do("query", `SELECT '{"a":1,"a":2}'::json AS a, $1::text::jsonb AS b`, `"params":["{\"a\":1}"]`))
 	Want(t, "refused 22023: $1 is an array, and takes a list", d.do("query", `SELECT 1 = ANY($1)`, `"params":["{1,2}"]`))
 	Want(t, "refused 22023: $1 is bytea, and takes base64", d.do("query", `SELECT $1::bytea`, `"params":["a b"]`))
-	starts(t, "refused 22P02", d.do("query", `SELECT $1::int`, `"params":[1.5]`))
-	starts(t, "refused 22021", d.do("query", `SELECT $1::text`, `"params":["a\u0000b"]`))
+	wantPrefix(t, "refused 22P02", d.do("query", `SELECT $1::int`, `"params":[1.5]`))
+	wantPrefix(t, "refused 22021", d.do("query", `SELECT $1::text`, `"params":["a\u0000b"]`))
 }
 
 func TestPostgresKeepsAFunctionFromWritingInARead(t *testing.T) {
@@ -77,16 +77,16 @@ func TestPostgresKeepsAFunctionFromWritingInARead(t *testing.T) {
 		`EXPLAIN ANALYZE ` + insert: "refused 25006",
 		`SELECT set_config('transaction_read_only', 'off', false), add()`: "refused 25001",
 	} {
-		starts(t, want, d.do("query", statement))
+		wantPrefix(t, want, d.do("query", statement))
 	}
-	// Some versions let these two through, and then the rollback undoes them.
+	// Some versions allow these two, and the rollback then undoes them.
 	d.do("query", `SELECT reset_and_add()`)
 	d.do("query", `SELECT lo_create(0)`)
-	starts(t, "refused 2D000", d.do("exec", `CALL add_and_commit()`))
+	wantPrefix(t, "refused 2D000", d.do("exec", `CALL add_and_commit()`))
 	Want(t, "0 0", d.ledger(), d.count(`SELECT count(*) FROM pg_largeobject_metadata`))
 }
 
-func TestPostgresLeavesNothingOfASessionToTheNextCall(t *testing.T) {
+func TestPostgresSessionIsResetBetweenCalls(t *testing.T) {
 	d := onPostgres(t, ledger)
 	const session = `SELECT current_setting('search_path'), to_regclass('pg_temp.ledger') AS shadow,
 		(SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid())`
@@ -107,18 +107,18 @@ func TestPostgresIsBusyWhenARetryMayWork(t *testing.T) {
 	d := onPostgres(t, ledger+insert)
 	other := Must(d.db.BeginTx(t.Context(), nil))(t)
 	Must(other.Exec(`UPDATE ledger SET n = 5`))(t)
-	starts(t, "busy 55P03", d.with("&lock_timeout=20").do("exec", `UPDATE ledger SET n = n + 1`))
+	wantPrefix(t, "busy 55P03", d.with("&lock_timeout=20").do("exec", `UPDATE ledger SET n = n + 1`))
 	d.with("&default_transaction_isolation=serializable")
 	outcome := Later(func() string { return d.do("exec", `UPDATE ledger SET n = n + 1`) })
 	await(t, func() bool {
 		return d.count(`SELECT count(*) FROM pg_locks JOIN pg_stat_activity USING (pid) WHERE NOT granted AND datname = current_database()`) == 1
 	})
 	Check(t, other.Commit())
-	starts(t, "busy 40001", Receive(t, outcome))
+	wantPrefix(t, "busy 40001", Receive(t, outcome))
 	Want(t, "5", d.count(`SELECT n FROM ledger`))
 }
 
-func TestPostgresGivesUpByItselfAtTheDeadlineOrItsOwn(t *testing.T) {
+func TestPostgresUsesShorterOfItsTimeoutAndTheDeadline(t *testing.T) {
 	d := onPostgres(t, ledger).with("&statement_timeout=9s", "timeout: 1h")
 	Want(t, `1 [{"idle":true,"own":"9s"}]`, d.do("query", `SELECT current_setting('statement_timeout') AS own,
 		current_setting('idle_in_transaction_session_timeout')::interval BETWEEN '50 minutes' AND '61 minutes' AS idle`))
@@ -129,7 +129,7 @@ func TestOnlyALostCommitLeavesDoubt(t *testing.T) {
 	wire := d.relayed()
 	for _, mark := range []string{"BEGIN", "INSERT", "a value"} {
 		wire.CutAfter(mark)
-		starts(t, "not_sent: the connection closed before an answer", d.do("exec", `INSERT INTO ledger VALUES (1, $1)`, `"params":["a value"]`))
+		wantPrefix(t, "not_sent: the connection closed before an answer", d.do("exec", `INSERT INTO ledger VALUES (1, $1)`, `"params":["a value"]`))
 	}
 	Want(t, "3 0", wire.Cuts(), d.ledger())
 	wire.CutAfter("DISCARD")
@@ -138,7 +138,7 @@ func TestOnlyALostCommitLeavesDoubt(t *testing.T) {
 	Want(t, "unanswered: the connection closed before an answer, after COMMIT was sent 2", d.do("exec", insert), d.ledger())
 }
 
-func TestASessionThatEndsDuringCommitLeavesDoubt(t *testing.T) {
+func TestSessionThatEndsDuringCommitLeavesDoubt(t *testing.T) {
 	d := onPostgres(t, ledger+`CREATE FUNCTION wait() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(1000); RETURN NULL; END';
 		CREATE CONSTRAINT TRIGGER waits AFTER INSERT ON ledger INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION wait()`)
 	for statement, want := range map[string]string{
@@ -148,16 +148,16 @@ func TestASessionThatEndsDuringCommitLeavesDoubt(t *testing.T) {
 		outcome := Later(func() string { return d.do("exec", statement) })
 		await(t, func() bool { return d.sleepers() == 1 })
 		d.exec(`SELECT pg_terminate_backend(pid, 20000) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'PgSleep'`)
-		starts(t, want, Receive(t, outcome))
+		wantPrefix(t, want, Receive(t, outcome))
 	}
 }
 
-func TestAFailedReadHasNoRowsAndNoCount(t *testing.T) {
+func TestFailedReadHasNoRowsAndNoCount(t *testing.T) {
 	o := onPostgres(t, ledger).Do(t.Context(), connectortest.Request(`{"query":"SELECT 1 / (2 - n) FROM generate_series(1, 2) n"}`))
 	Want(t, `{"body":null,"ok":false,"sqlstate":"22012","text":"division by zero"}`, canon.Text(o.Result))
 }
 
-func TestAConnectionThatFailsNamesNoAddress(t *testing.T) {
+func TestConnectionThatFailsNamesNoAddress(t *testing.T) {
 	d := onPostgres(t, ledger)
 	for options, want := range map[string]string{
 		"&dbname=none":    "the database does not exist (SQLSTATE 3D000)",
@@ -173,13 +173,13 @@ func TestAConnectionThatFailsNamesNoAddress(t *testing.T) {
 	Want(t, "not_sent: connection refused", d.do("exec", insert))
 }
 
-// The tests' cluster asks for no password, so this stands in for one that does.
+// The test cluster asks for no password, so this test fakes a server that does.
 func TestThePasswordIsSentAsItWasGiven(t *testing.T) {
 	listener := Must(net.Listen("tcp", "127.0.0.1:0"))(t)
 	defer listener.Close()
 	for _, settings := range []string{`{url: "postgres://app:a%%40b%%2F+@%s/shop?sslmode=disable"}`, `{url: "postgres://app@%s/shop?sslmode=disable", password: a@b/+}`} {
 		c := connectortest.Open(t, kind, fmt.Sprintf(settings, listener.Addr()))
-		outcome := Later(func() string { return sumUp(c.Do(t.Context(), canon.Object{"exec": insert})) })
+		outcome := Later(func() string { return summarize(c.Do(t.Context(), canon.Object{"exec": insert})) })
 		conn := Must(listener.Accept())(t)
 		server := pgproto3.NewBackend(conn, conn)
 		Must(server.ReceiveStartupMessage())(t)

@@ -6,38 +6,38 @@ import (
 	"github.com/doorsill/doorsill/internal/base/canon"
 )
 
-// rows gathers what a statement returns. Past a limit it refuses, so an answer is whole or is none.
+// rows collects what a statement returns. It fails when a limit is exceeded, so an answer is never truncated.
 type rows struct {
-	all  []any
-	most int64
-	room int // in bytes of JSON
+	all       []any
+	maxRows   int64
+	bytesLeft int // how many more bytes of JSON are allowed
 }
 
 var errLongReply = refusal{limitExceeded, "the rows are larger than max_reply"}
 
 func (r *rows) add(names []string, value func(column int) (any, error)) (err error) {
-	if int64(len(r.all)) == r.most {
-		return refusal{tooManyRows, fmt.Sprintf("the statement returns more rows than max_rows, which is %d", r.most)}
+	if int64(len(r.all)) == r.maxRows {
+		return refusal{tooManyRows, fmt.Sprintf("the statement returns more rows than max_rows, which is %d", r.maxRows)}
 	}
 	row := make(canon.Object, len(names))
-	r.room -= len("{},")
+	r.bytesLeft -= len("{},")
 	for i, name := range names {
 		if row[name], err = value(i); err != nil {
 			return err
 		}
-		r.room -= len(name) + len(`"":,`) + len(canon.Bytes(row[name]))
-		if r.room < 0 {
+		r.bytesLeft -= len(name) + len(`"":,`) + len(canon.Bytes(row[name]))
+		if r.bytesLeft < 0 {
 			break
 		}
 	}
-	if r.room < 0 {
+	if r.bytesLeft < 0 {
 		return errLongReply
 	}
 	r.all = append(r.all, row)
 	return nil
 }
 
-// columns names a statement's columns. One that hid another would lose data, so that is refused.
+// columns returns a statement's column names. It rejects duplicates, since one column would overwrite the other.
 func columns(count int, name func(column int) string) ([]string, error) {
 	names, seen := make([]string, count), map[string]bool{}
 	for i := range names {
@@ -50,7 +50,7 @@ func columns(count int, name func(column int) string) ([]string, error) {
 	return names, nil
 }
 
-// number is exact. What JSON has no number for, such as NaN, stays text.
+// number converts text to an exact JSON number. Anything else, such as NaN, stays as text.
 func number(text string) any {
 	if n, err := canon.Reduce(canon.Number(text)); err == nil {
 		return n

@@ -17,14 +17,14 @@ import (
 
 const page = "../../../docs/sql.md"
 
-// tables are those of the manual.
+// tables returns the schema in docs/sql.md.
 func tables(t *testing.T) string {
 	_, rest, _ := strings.Cut(string(Must(os.ReadFile(page))(t)), "```sql\n")
 	schema, _, _ := strings.Cut(rest, "```")
 	return schema
 }
 
-// serve governs the target by the manual's release.
+// serve starts a server with the release in docs/sql.md, pointed at the target.
 func (d *target) serve(oldnew ...string) *Site {
 	s, password := Start(d.t, server.Config{}), "password: ${{ env.SECRET }}"
 	if d.addr == "" {
@@ -43,8 +43,8 @@ func (d *target) order() string {
 	return fmt.Sprint(d.count(`SELECT pence FROM orders WHERE id = 1`), " v", d.count(`SELECT version FROM orders WHERE id = 1`))
 }
 
-// story gives an intent's state, and the outcome of each attempt.
-func story(i api.Intent) string {
+// history returns an intent's state, and the outcome of each attempt.
+func history(i api.Intent) string {
 	text := string(i.State)
 	for _, attempt := range i.Attempts {
 		text += " " + attempt.Outcome
@@ -61,14 +61,14 @@ func settled(t *testing.T, s *Site, p api.Proposal) api.Intent {
 	return Must(s.Agent.Intent(t.Context(), d.Intent.ID, Patience))(t)
 }
 
-func TestAnEffectIsVerifiedOnceThoughItsReplyIsCutOff(t *testing.T) {
+func TestEffectIsVerifiedOnceThoughItsReplyIsCutOff(t *testing.T) {
 	for mark, want := range map[string]string{"COMMIT": "verified in_doubt", "UPDATE orders": "verified not_sent ok"} {
 		d := onPostgres(t, tables(t))
 		wire := d.relayed()
 		s := d.serve()
 		wire.CutAfter(mark)
 		i := settled(t, s, discount(1, "5 GBP"))
-		Want(t, want+` {"total":{"currency":"GBP","value":"95.00"}} 1`, story(i), string(i.Result), wire.Cuts())
+		Want(t, want+` {"total":{"currency":"GBP","value":"95.00"}} 1`, history(i), string(i.Result), wire.Cuts())
 		again := s.Propose(discount(1, "5.00 GBP"), Patience)
 		Want(t, "200 verified true 9500 v2", Outcome(again), again.Duplicate, d.order())
 		if strings.Contains(string(s.Dump()), Secret) {
@@ -77,7 +77,7 @@ func TestAnEffectIsVerifiedOnceThoughItsReplyIsCutOff(t *testing.T) {
 	}
 }
 
-func TestAnEffectIsStoppedIfTheRowMovedAfterApproval(t *testing.T) {
+func TestEffectIsStoppedIfTheRowMovedAfterApproval(t *testing.T) {
 	onEach(t, tables(t), func(t *testing.T, d *target) {
 		s := d.serve()
 		waiting := s.Propose(discount(1, "50 GBP"), Patience)
@@ -87,28 +87,30 @@ func TestAnEffectIsStoppedIfTheRowMovedAfterApproval(t *testing.T) {
 		d.exec(`UPDATE orders SET pence = 6000, version = 2`)
 		Must(s.Admin.Resume(t.Context(), api.HaltRequest{}))(t)
 		i := Must(s.Agent.Intent(t.Context(), waiting.Intent.ID, Patience))(t)
-		Want(t, "stopped state_changed 6000 v2", story(i), i.Reasons[0].Code, d.order())
-		Want(t, "verified ok 1000 v3", story(s.Approve(s.Propose(discount(1, "50 GBP"), Patience).Intent)), d.order())
+		Want(t, "stopped state_changed 6000 v2", history(i), i.Reasons[0].Code, d.order())
+		Want(t, "verified ok 1000 v3", history(s.Approve(s.Propose(discount(1, "50 GBP"), Patience).Intent)), d.order())
 		none := s.Propose(discount(2, "1 GBP"), Patience)
 		Want(t, "403 precondition_failed there is no such open order in that currency", Outcome(none), none.Reasons[0].Message)
 	})
 }
 
-// The other writer commits when the gate is already behind, so only the database can close this race.
-func TestAnEffectFailsIfTheRowMovesAfterTheGate(t *testing.T) {
+// The other writer commits after the gate has passed, so only the database can prevent this race.
+func TestEffectFailsIfTheRowMovesAfterTheGate(t *testing.T) {
 	d := onPostgres(t, tables(t))
 	s := d.serve()
 	other := Must(d.db.BeginTx(t.Context(), nil))(t)
 	Must(other.Exec(`UPDATE orders SET pence = 6000, version = 2`))(t)
 	decision := Later(func() api.Decision { return s.Propose(discount(1, "5 GBP"), Patience) })
-	await(t, func() bool { return d.count(`SELECT count(*) FROM pg_locks JOIN pg_stat_activity USING (pid) WHERE NOT granted AND datname = current_database()`) == 1 })
+	await(t, func() bool {
+		return d.count(`SELECT count(*) FROM pg_locks JOIN pg_stat_activity USING (pid) WHERE NOT granted AND datname = current_database()`) == 1
+	})
 	Check(t, other.Commit())
 	i := Receive(t, decision).Intent
-	Want(t, "failed refused 6000 v2", story(*i), d.order())
-	starts(t, "the target refused it: rolled back, SQLSTATE P0004: commit_if does not hold", i.Reasons[0].Message)
+	Want(t, "failed refused 6000 v2", history(*i), d.order())
+	wantPrefix(t, "the target refused it: rolled back, SQLSTATE P0004: commit_if does not hold", i.Reasons[0].Message)
 }
 
-func TestACancelRollsAStatementBack(t *testing.T) {
+func TestCancelRollsAStatementBack(t *testing.T) {
 	onEach(t, tables(t), func(t *testing.T, d *target) {
 		// Each changes the row, and then holds its lock until it is stopped.
 		slow, running := "pg_sleep(600)::text", func() bool { return d.sleepers() == 1 }
@@ -122,11 +124,11 @@ func TestACancelRollsAStatementBack(t *testing.T) {
 		Must(s.Agent.Cancel(t.Context(), id))(t)
 		await(t, func() bool { return !running() })
 		i := Must(s.Agent.Intent(t.Context(), id, Patience))(t)
-		Want(t, "failed not_sent cancelled 10000 v1", story(i), i.Reasons[0].Code, d.order())
+		Want(t, "failed not_sent cancelled 10000 v1", history(i), i.Reasons[0].Code, d.order())
 	})
 }
 
-func TestADeleteOverItsCapIsRolledBack(t *testing.T) {
+func TestDeleteOverMaxRowsIsRolledBack(t *testing.T) {
 	onEach(t, tables(t), func(t *testing.T, d *target) {
 		d.exec(`WITH RECURSIVE c (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM c WHERE n < 505)
 			INSERT INTO orders (id, customer, status, pence) SELECT n + 1, CASE WHEN n > 500 THEN 'few' ELSE 'many' END, 'draft', 0 FROM c`)
@@ -135,13 +137,13 @@ func TestADeleteOverItsCapIsRolledBack(t *testing.T) {
 			return settled(t, s, api.Proposal{Action: "drafts.delete", Args: fmt.Appendf(nil, `{"customer":%q}`, customer)})
 		}
 		i := drafts("many")
-		Want(t, "failed refused 506", story(i), d.count(`SELECT count(*) FROM orders`))
+		Want(t, "failed refused 506", history(i), d.count(`SELECT count(*) FROM orders`))
 		Want(t, "the target refused it: rolled back, SQLSTATE P0003: the statement affects 500 rows, and max_rows is 5", i.Reasons[0].Message)
-		Want(t, "verified ok 501", story(drafts("few")), d.count(`SELECT count(*) FROM orders`))
+		Want(t, "verified ok 501", history(drafts("few")), d.count(`SELECT count(*) FROM orders`))
 	})
 }
 
-func TestAQueryVerifiesAnHTTPEffect(t *testing.T) {
+func TestQueryVerifiesAnHTTPEffect(t *testing.T) {
 	onEach(t, tables(t), func(t *testing.T, d *target) {
 		warehouse := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			var shipment struct {
@@ -157,13 +159,13 @@ func TestAQueryVerifiesAnHTTPEffect(t *testing.T) {
 		defer warehouse.Close()
 		s := d.serve("https://warehouse.example.com", warehouse.URL)
 		for order, want := range map[int]string{1: "verified ok", 2: "verified in_doubt", 3: "escalated ok"} {
-			Want(t, want, story(settled(t, s, api.Proposal{Action: "order.ship", Args: fmt.Appendf(nil, `{"order":%d}`, order)})))
+			Want(t, want, history(settled(t, s, api.Proposal{Action: "order.ship", Args: fmt.Appendf(nil, `{"order":%d}`, order)})))
 		}
 		Want(t, "3", d.count(`SELECT count(*) FROM shipments`))
 	})
 }
 
-func TestOnlyTheDatabaseBringsOnAssumedFacts(t *testing.T) {
+func TestFactsAreAssumedOnDatabaseErrorButNotOnBadArguments(t *testing.T) {
 	d := onPostgres(t, tables(t))
 	s := d.serve("        keep:  ", "        on_unavailable: {status: open, pence: 10000, version: 1}\n        keep:  ")
 	huge := api.Proposal{Action: "order.discount", Args: []byte(`{"order":9223372036854775808,"amount":"50 GBP"}`)}

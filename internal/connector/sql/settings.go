@@ -21,19 +21,20 @@ import (
 const defaultMaxReply = 4 << 20
 
 var (
-	// wellFormed has no @ but the one after the user, so that no part of a password can be taken for a host or a name.
+	// wellFormed allows an @ only after the user, so that no part of a password can be mistaken for a host or a
+	// database name.
 	wellFormed = regexp.MustCompile(`^postgres(?:ql)?://(?:[^@/]*@)?[^@]*$`)
 	tlsFiles   = regexp.MustCompile(`([?&]ssl(?:rootcert|cert|key|password)=)[^&]*`)
 	passwords  = regexp.MustCompile(`(://[^:@/]*:)([^@/]+)(@)|([?&](?:ssl)?password=)([^&]+)`)
 )
 
-// open never quotes the url in a fault, since it may hold a password.
+// open reads the settings. Its errors never quote the url, since that may hold a password.
 func open(settings *yamlfile.Node, compile CompileCondition) connector.Opened {
 	settings.AllowKeys("url", "password", "timeout", "max_reply")
 	n := settings.Require("url", "give postgres://USER@HOST/DATABASE or sqlite:PATH")
 	c := client{database: sqlite(""), maxReply: connector.MaxReply(settings, defaultMaxReply), compile: compile}
 	var opened connector.Opened
-	withholdPasswords(n)
+	maskPasswords(n)
 	switch text := strings.TrimSpace(n.Text()); {
 	case n.Muted():
 		if password := settings.Get("password"); !password.Muted() {
@@ -71,15 +72,15 @@ func readPostgres(n *yamlfile.Node, text string, password *yamlfile.Node, maxRep
 	p := &postgres{}
 	config, err := parseConfig(text)
 	if err != nil {
-		// The files may be a worker's, or those of an earlier release, which must still load.
-		var otherwise error
-		config, otherwise = parseConfig(tlsFiles.ReplaceAllString(text, "$1"))
-		if otherwise != nil {
-			n.Errorf("%v", otherwise)
+		// The TLS files may exist only on a worker, or belong to an earlier release. The release must still load.
+		var errWithoutFiles error
+		config, errWithoutFiles = parseConfig(tlsFiles.ReplaceAllString(text, "$1"))
+		if errWithoutFiles != nil {
+			n.Errorf("%v", errWithoutFiles)
 			return nil
 		}
 		n.Warnf("%v; the process that makes its calls needs it", err)
-		p.lacks = errors.New("the files for TLS cannot be read")
+		p.unusable = errors.New("the files for TLS cannot be read")
 	}
 	p.config = config
 	conn := config.ConnConfig
@@ -94,7 +95,7 @@ func readPostgres(n *yamlfile.Node, text string, password *yamlfile.Node, maxRep
 		conn.Password = password.Text()
 	}
 	if conn.Password == redact.Mark {
-		p.lacks = errors.New("the password was not stored with its release")
+		p.unusable = errors.New("the password was not stored with its release")
 	}
 	conn.RuntimeParams["client_encoding"] = "UTF8"
 	conn.RuntimeParams["application_name"] = cmp.Or(conn.RuntimeParams["application_name"], "doorsill")
@@ -111,7 +112,8 @@ func parseConfig(text string) (*pgxpool.Config, error) {
 	return config, err
 }
 
-// destination has all that picks the tables which a statement reaches, but the user, who is a credential.
+// destination returns everything that determines which tables a statement reaches, except for the user, which is a
+// credential.
 func destination(config *pgconn.Config) string {
 	var hosts []string
 	for _, host := range append([]*pgconn.FallbackConfig{{Host: config.Host, Port: config.Port}}, config.Fallbacks...) {
@@ -130,17 +132,18 @@ func destination(config *pgconn.Config) string {
 	return strings.TrimSuffix("postgres://"+strings.Join(slices.Compact(hosts), ",")+"/"+url.PathEscape(config.Database)+"?"+query.Encode(), "?")
 }
 
-// passwordsIn gives each password of a url, as it is spelled there and as it is meant.
+// passwordsIn returns each password in a url, both escaped and unescaped.
 func passwordsIn(text string) (all []string) {
 	for _, match := range passwords.FindAllStringSubmatch(text, -1) {
-		meant, _ := url.PathUnescape(match[2] + match[5])
-		all = append(all, match[2]+match[5], meant)
+		unescaped, _ := url.PathUnescape(match[2] + match[5])
+		all = append(all, match[2]+match[5], unescaped)
 	}
 	return all
 }
 
-// withholdPasswords keeps those that the file spells out from the digest and the stored release, which keep the rest of the url.
-func withholdPasswords(n *yamlfile.Node) {
+// maskPasswords keeps literal passwords in the url out of the release's digest and its stored copy. The rest of the url
+// stays.
+func maskPasswords(n *yamlfile.Node) {
 	written, _ := n.Original().(string)
 	kept := passwords.ReplaceAllStringFunc(written, func(match string) string {
 		if parts := passwords.FindStringSubmatch(match); !strings.Contains(parts[2]+parts[5], "${{") {

@@ -1,6 +1,6 @@
-// Package sql is the kind of connector that runs one reviewed statement in
-// PostgreSQL or SQLite. Each call has a transaction of its own, so nothing can
-// take effect until its COMMIT is sent, and only a lost COMMIT leaves doubt.
+// Package sql implements the kind of connector that runs one reviewed statement in PostgreSQL or SQLite. Each call has
+// its own transaction, so nothing takes effect until COMMIT is sent, and only an unanswered COMMIT leaves doubt. Start
+// with client.Do.
 package sql
 
 import (
@@ -36,29 +36,29 @@ func New(compile CompileCondition) *connector.Kind {
 		},
 		RejectsArguments: func(result canon.Object) bool {
 			state, _ := result["sqlstate"].(string)
-			return among(state, dataException, tooManyRows, limitExceeded)
+			return hasAnyPrefix(state, dataException, tooManyRows, limitExceeded)
 		},
 		ProvesNoEffect: func(result canon.Object) (undone, busy bool) {
 			state, _ := result["sqlstate"].(string)
-			return result["ok"] == false && state != "", passing(state)
+			return result["ok"] == false && state != "", isRetryable(state)
 		},
 	}
 }
 
-// database is PostgreSQL or SQLite. An error from it or its transactions is a
-// [refusal], or else says in words that are fit for an agent why no answer came.
+// database is PostgreSQL or SQLite. Every error from it or its transactions must be either a [refusal] or a
+// description, safe to show to an agent, of why no answer arrived.
 type database interface {
-	// begin starts a transaction, in which the database itself keeps a read from writing.
+	// begin starts a transaction. If read is true, the database itself must prevent writes.
 	begin(ctx context.Context, read bool) (transaction, error)
 	Close()
 }
 
 type transaction interface {
-	// run makes the call's statement, and counts the rows that it changed or returned.
+	// run executes the call's statement, and returns the number of rows that it changed or returned.
 	run(ctx context.Context, c call, into *rows) (int64, error)
-	// commit gives a refusal only if the transaction is known to be rolled back.
+	// commit returns a refusal only if the transaction is known to have been rolled back.
 	commit(ctx context.Context) error
-	// end rolls back what was not committed, and leaves nothing for the next call to find.
+	// end rolls back anything that was not committed, and resets the session for the next call.
 	end()
 }
 
@@ -79,14 +79,14 @@ func (c client) Do(ctx context.Context, request canon.Object) connector.Outcome 
 		return connector.Outcome{Delivery: connector.NotSent, Detail: err.Error(), LocalFailure: true}
 	}
 	if ended := deadline.Err(ctx); ended != nil {
-		return failure(connector.NotSent, unanswered(ended))
+		return failure(connector.NotSent, safeError(ended))
 	}
 	tx, err := c.begin(ctx, call.read)
 	if err != nil {
 		return connector.Outcome{Delivery: connector.NotSent, Detail: err.Error()}
 	}
 	defer tx.end()
-	result, err := c.attempt(ctx, tx, call, mayCommit)
+	result, err := c.execute(ctx, tx, call, mayCommit)
 	if err != nil {
 		return failure(connector.NotSent, err)
 	}
@@ -98,12 +98,12 @@ func (c client) Do(ctx context.Context, request canon.Object) connector.Outcome 
 	return connector.Outcome{Delivery: connector.Answered, Result: result, Detail: fmt.Sprint("rows affected: ", result["rows_affected"])}
 }
 
-// attempt runs the statement, and gives its result if that may stand.
-func (c client) attempt(ctx context.Context, tx transaction, call call, mayCommit func(any) (bool, error)) (canon.Object, error) {
-	got := &rows{all: []any{}, most: call.maxRows, room: c.maxReply}
+// execute runs the statement and returns its result, or an error if the transaction must not be committed.
+func (c client) execute(ctx context.Context, tx transaction, call call, mayCommit func(any) (bool, error)) (canon.Object, error) {
+	got := &rows{all: []any{}, maxRows: call.maxRows, bytesLeft: c.maxReply}
 	count, err := tx.run(ctx, call, got)
 	if err != nil {
-		return nil, cmp.Or(unanswered(ctx.Err()), err) // what we cut off is no trouble at the database
+		return nil, cmp.Or(safeError(ctx.Err()), err) // our own cancellation is not a database failure
 	}
 	if count > call.maxRows {
 		return nil, refusal{tooManyRows, fmt.Sprintf("the statement affects %d rows, and max_rows is %d", count, call.maxRows)}
@@ -112,24 +112,25 @@ func (c client) attempt(ctx context.Context, tx transaction, call call, mayCommi
 		return nil, refusal{noDataFound, `the statement matched no row; if that is a success, give commit_if: "true"`}
 	}
 	result := canon.Object{"ok": true, "body": got.all, "rows_affected": canon.Int(count), "sqlstate": success, "text": ""}
-	switch holds, err := mayCommit(result); {
+	holds, err := mayCommit(result)
+	switch {
 	case err != nil:
 		return nil, refusal{assertFailure, "commit_if cannot be tested: " + err.Error()}
 	case !holds:
 		return nil, refusal{assertFailure, fmt.Sprint("commit_if does not hold: ", call.commitIf["that"])}
 	}
-	return result, unanswered(deadline.Err(ctx))
+	return result, safeError(deadline.Err(ctx))
 }
 
-// failure is the answer that a refusal gives, or else got this far.
+// failure returns the outcome for an error. A refusal is an answer; any other error has the given delivery.
 func failure(delivery connector.Delivery, err error) connector.Outcome {
 	r, is := errors.AsType[refusal](err)
 	if !is {
 		return connector.Outcome{Delivery: delivery, Detail: err.Error()}
 	}
-	// With no rows and no count, a readback cannot mistake this for an empty answer.
+	// The result has no rows and no count, so a readback cannot mistake it for an empty answer.
 	return connector.Outcome{
-		Delivery: connector.Answered, Detail: "rolled back, SQLSTATE " + r.state, TargetUnhealthy: ailing(r.state),
+		Delivery: connector.Answered, Detail: "rolled back, SQLSTATE " + r.state, TargetUnhealthy: isServerFailure(r.state),
 		Result: canon.Object{"ok": false, "body": nil, "sqlstate": r.state, "text": r.text},
 	}
 }

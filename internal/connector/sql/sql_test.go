@@ -18,7 +18,7 @@ const (
 	insert  = `INSERT INTO ledger (n) VALUES (1)`
 )
 
-func TestItIsAConnector(t *testing.T) {
+func TestConnectorContract(t *testing.T) {
 	subject := func(d *target, settings string) connectortest.Subject {
 		return connectortest.Subject{
 			Kind: kind, Settings: settings, Addr: d.addr, Ledger: d.ledger, Commit: "COMMIT",
@@ -51,7 +51,7 @@ func TestItIsAConnector(t *testing.T) {
 	})
 }
 
-func TestACapRollsBackAndNeverTruncates(t *testing.T) {
+func TestMaxRowsRollsBackAndNeverTruncates(t *testing.T) {
 	onEach(t, ledger+`INSERT INTO ledger (n) VALUES (1), (2), (3), (4), (5), (6)`, func(t *testing.T, d *target) {
 		Want(t, "refused P0003: the statement affects 6 rows, and max_rows is 5", d.do("exec", `DELETE FROM ledger`, `"max_rows":5`))
 		Want(t, "refused P0003: the statement affects 1 rows, and max_rows is 0", d.do("exec", insert, `"max_rows":0`))
@@ -71,23 +71,23 @@ func TestCommitIfIsTestedInsideTheTransaction(t *testing.T) {
 		}
 		Want(t, "refused P0004: commit_if does not hold: result.body[0].n > args.n", add("result.body[0].n > args.n"))
 		Want(t, "refused P0004: commit_if cannot be tested: result.body[0].m == 1: no such key: m", add("result.body[0].m == 1"))
-		starts(t, "refused P0004: commit_if cannot be tested", add("result.rows_affected"))
-		starts(t, "not_sent", add("state.n == 1"))
-		starts(t, "not_sent", d.do("exec", insert, `"commit_if":"true"`))
+		wantPrefix(t, "refused P0004: commit_if cannot be tested", add("result.rows_affected"))
+		wantPrefix(t, "not_sent", add("state.n == 1"))
+		wantPrefix(t, "not_sent", d.do("exec", insert, `"commit_if":"true"`))
 		Want(t, `0 1 [{"n":1}] 1`, d.ledger(), add("result.body[0].n == args.n"), d.ledger())
 	})
 }
 
-func TestAnUpdateThatMatchesNoRowIsARefusal(t *testing.T) {
+func TestUpdateThatMatchesNoRowIsARefusal(t *testing.T) {
 	onEach(t, ledger+`INSERT INTO ledger (n) VALUES (1)`, func(t *testing.T, d *target) {
 		const stale = `/* the version has moved */ UPDATE ledger SET n = 3 WHERE n = 2`
-		starts(t, "refused P0002: the statement matched no row", d.do("exec", stale))
+		wantPrefix(t, "refused P0002: the statement matched no row", d.do("exec", stale))
 		Want(t, "0 []", d.do("exec", stale, `"commit_if":{"that":"true","given":{}}`))
 		Want(t, "0 [] 1", d.do("exec", `DELETE FROM ledger WHERE n = 2`), d.count(`SELECT sum(n) FROM ledger`))
 	})
 }
 
-func TestAConstraintIsARefusal(t *testing.T) {
+func TestConstraintIsARefusal(t *testing.T) {
 	const schema = ledger + `CREATE TABLE lines (note text REFERENCES ledger (note) DEFERRABLE INITIALLY DEFERRED); INSERT INTO ledger VALUES (1, 'private')`
 	onEach(t, schema, func(t *testing.T, d *target) {
 		for statement, want := range map[string]string{
@@ -99,7 +99,7 @@ func TestAConstraintIsARefusal(t *testing.T) {
 			insert + ` RETURNING n, n`:                           `refused 42701: two columns are named "n"; rename one with AS`,
 		} {
 			got := d.do("exec", statement)
-			starts(t, want, got)
+			wantPrefix(t, want, got)
 			if strings.Contains(got, "private") {
 				t.Errorf("a row is quoted: %s", got)
 			}
@@ -119,9 +119,9 @@ func TestTheDatabaseKeepsAReadFromWriting(t *testing.T) {
 			`SELECT 1 AS n; -- and a remark`:    `1 [{"n":1}]`,
 			`SELECT ';` + insert + `' AS words`: `1 [{"words":";INSERT`,
 		} {
-			starts(t, want, d.do("query", statement))
+			wantPrefix(t, want, d.do("query", statement))
 		}
-		starts(t, "refused 42601", d.do("exec", insert+"; "+insert))
+		wantPrefix(t, "refused 42601", d.do("exec", insert+"; "+insert))
 		Want(t, "0", d.ledger())
 	})
 }
@@ -138,21 +138,21 @@ func TestParametersStayValues(t *testing.T) {
 	})
 }
 
-func TestALongReplyRollsBack(t *testing.T) {
+func TestLongReplyRollsBack(t *testing.T) {
 	onEach(t, ledger, func(t *testing.T, d *target) {
 		d.with("", "max_reply: 1000")
 		for _, note := range []string{strings.Repeat("x", 1000), strings.Repeat(`\u0001`, 200), strings.Repeat("x", 1<<20)} {
 			Want(t, "refused 54000: the rows are larger than max_reply", d.do("exec", insert+` RETURNING CAST($1 AS text) AS note`, `"params":["`+note+`"]`))
 		}
 		Want(t, "0", d.ledger())
-		starts(t, `1 [{"note":"xxx`, d.do("exec", insert+` RETURNING CAST($1 AS text) AS note`, `"params":["`+strings.Repeat("x", 980)+`"]`))
+		wantPrefix(t, `1 [{"note":"xxx`, d.do("exec", insert+` RETURNING CAST($1 AS text) AS note`, `"params":["`+strings.Repeat("x", 980)+`"]`))
 	})
 }
 
-func TestCallsAtOnceEachTakeEffectOnceThoughItIsClosed(t *testing.T) {
+func TestConcurrentCallsEachTakeEffectOnceDespiteClose(t *testing.T) {
 	onEach(t, ledger, func(t *testing.T, d *target) {
 		c := kind.Open(yamlfile.FromValue("", canon.Object{"url": d.url}, &yamlfile.Diagnostics{})).Connector
-		add := func() string { return sumUp(c.Do(t.Context(), canon.Object{"exec": insert})) }
+		add := func() string { return summarize(c.Do(t.Context(), canon.Object{"exec": insert})) }
 		var calls sync.WaitGroup
 		for range 12 {
 			calls.Go(func() {

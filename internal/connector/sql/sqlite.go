@@ -20,13 +20,15 @@ import (
 	"github.com/doorsill/doorsill/internal/base/osfile"
 )
 
-// sqlite is the path of a database. Each call opens it anew, so that none inherits a session, or a file that was replaced.
+// sqlite is the path of a database. Each call opens the file again, so that it inherits no session and notices if the
+// file was replaced.
 type sqlite string
 
 func (sqlite) Close() {}
 
 func (path sqlite) begin(ctx context.Context, read bool) (transaction, error) {
-	// Even a read opens it for writing if it may, since only then can it undo the half-made commit of a process that died.
+	// Even a read opens the file for writing if it can, because only then can SQLite roll back the incomplete commit of
+	// a process that died.
 	conn, err := sqlite3.OpenFlags(osfile.SQLiteURI(string(path)), sqlite3.OPEN_URI|sqlite3.OPEN_READWRITE)
 	if err != nil && read {
 		conn, err = sqlite3.OpenFlags(osfile.SQLiteURI(string(path)), sqlite3.OPEN_URI|sqlite3.OPEN_READONLY)
@@ -37,21 +39,29 @@ func (path sqlite) begin(ctx context.Context, read bool) (transaction, error) {
 		}
 		return nil, errors.New("the database's file cannot be opened")
 	}
-	// On macOS, only fullfsync makes the disk write its cache.
+	// On macOS, only fullfsync makes the disk flush its cache.
 	begin := "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA foreign_keys = ON; BEGIN IMMEDIATE"
 	if read {
 		begin = "PRAGMA query_only = ON; BEGIN"
 	}
 	conn.SetInterrupt(ctx)
 	tx := sqliteTx{conn}
-	if err := cmp.Or(conn.BusyTimeout(24*time.Hour), conn.Exec(begin), conn.SetAuthorizer(confine)); err != nil { // ctx ends the wait
+	err = conn.BusyTimeout(24 * time.Hour) // ctx ends the wait
+	if err == nil {
+		err = conn.Exec(begin)
+	}
+	if err == nil {
+		err = conn.SetAuthorizer(confine)
+	}
+	if err != nil {
 		tx.end()
 		return nil, fromSQLite(err)
 	}
 	return tx, nil
 }
 
-// confine keeps a statement to its own file, settings and transaction. SQLite itself refuses VACUUM inside one.
+// confine is an authorizer that keeps a statement from using another file, or changing the settings or the transaction.
+// SQLite itself rejects VACUUM inside a transaction.
 func confine(action sqlite3.AuthorizerActionCode, _, _, _, _ string) sqlite3.AuthorizerReturnCode {
 	switch action {
 	case sqlite3.AUTH_ATTACH, sqlite3.AUTH_DETACH, sqlite3.AUTH_PRAGMA, sqlite3.AUTH_TRANSACTION, sqlite3.AUTH_SAVEPOINT:
@@ -65,7 +75,8 @@ type sqliteTx struct{ *sqlite3.Conn }
 
 func (tx sqliteTx) run(_ context.Context, c call, into *rows) (count int64, err error) {
 	defer func() {
-		if p := recover(); fmt.Sprint(p) == "sqlite3: out of memory" { // the library's way to say so
+		p := recover()
+		if fmt.Sprint(p) == "sqlite3: out of memory" { // the library reports this by panicking
 			err = refusal{limitExceeded, "the statement needs more memory than SQLite has here"}
 		} else if p != nil {
 			panic(p)
@@ -81,17 +92,17 @@ func (tx sqliteTx) run(_ context.Context, c call, into *rows) (count int64, err 
 		return 0, refusal{syntaxError, "a call runs one statement"}
 	}
 	names, err := columns(stmt.ColumnCount(), stmt.ColumnName)
-	err = cmp.Or(err, c.takes(stmt.BindCount()))
+	err = cmp.Or(err, c.checkParamCount(stmt.BindCount()))
 	for i := 0; err == nil && i < len(c.params); i++ {
 		err = bind(stmt, fmt.Sprint("$", i+1), c.params[i])
 	}
 	for err == nil && stmt.Step() {
-		err = into.add(names, func(i int) (any, error) { return column(stmt, i, into.room) })
+		err = into.add(names, func(i int) (any, error) { return column(stmt, i, into.bytesLeft) })
 	}
 	return max(tx.Changes(), int64(len(into.all))), cmp.Or(err, stmt.Err())
 }
 
-// bind goes by name, because SQLite numbers $2 by where it first stands.
+// bind binds a parameter by name, because SQLite numbers $2 by where it first appears.
 func bind(stmt *sqlite3.Stmt, name string, value any) error {
 	at := stmt.BindIndex(name)
 	if at == 0 {
@@ -115,7 +126,7 @@ func bind(stmt *sqlite3.Stmt, name string, value any) error {
 	return stmt.BindText(at, canon.Text(value))
 }
 
-// decimal is the shortest decimal that stands for a float.
+// decimal returns the shortest decimal that represents a float.
 func decimal(float float64) any {
 	if math.IsInf(float, 0) {
 		return strings.TrimPrefix(fmt.Sprint(float), "+") + "inity"
@@ -123,7 +134,7 @@ func decimal(float float64) any {
 	return number(strconv.FormatFloat(float, 'e', -1, 64))
 }
 
-func column(stmt *sqlite3.Stmt, i, room int) (any, error) {
+func column(stmt *sqlite3.Stmt, i, bytesLeft int) (any, error) {
 	kind := stmt.ColumnType(i)
 	switch kind {
 	case sqlite3.NULL:
@@ -138,7 +149,7 @@ func column(stmt *sqlite3.Stmt, i, room int) (any, error) {
 		raw = stmt.ColumnRawBlob
 	}
 	switch data := raw(i); {
-	case len(data) > room:
+	case len(data) > bytesLeft:
 		return nil, errLongReply
 	case kind == sqlite3.BLOB:
 		return base64.StdEncoding.EncodeToString(data), nil
@@ -150,18 +161,21 @@ func column(stmt *sqlite3.Stmt, i, room int) (any, error) {
 }
 
 func (tx sqliteTx) commit(context.Context) error {
-	err := cmp.Or(tx.SetAuthorizer(nil), tx.Exec("COMMIT"))
+	err := tx.SetAuthorizer(nil)
+	if err == nil {
+		err = tx.Exec("COMMIT")
+	}
 	if err == nil || !tx.GetAutocommit() { // the transaction is still open, as after a lock or a deferred constraint
 		return fromSQLite(err)
 	}
-	return errors.New("the database failed") // of the disk, say, which may have the commit all the same
+	return errors.New("the database failed") // after a disk error, say, the commit may still be there
 }
 
-// end needs no ROLLBACK, since closing does that.
+// end closes the connection, which rolls back any open transaction.
 func (tx sqliteTx) end() { _ = tx.Close() }
 
-// states gives SQLite's errors the SQLSTATEs of their like in PostgreSQL. The first that fits counts.
-var states = []struct {
+// sqlStates maps SQLite's errors to the equivalent SQLSTATEs of PostgreSQL. The first match is used.
+var sqlStates = []struct {
 	code  error
 	state string
 }{
@@ -179,10 +193,10 @@ func fromSQLite(err error) error {
 	if errors.Is(err, sqlite3.INTERRUPT) {
 		return refusal{"57014", "timed out or cancelled"}
 	}
-	for _, known := range states {
+	for _, known := range sqlStates {
 		if errors.Is(err, known.code) {
 			return refusal{known.state, strings.TrimPrefix(err.Error(), "sqlite3: ")}
 		}
 	}
-	return refusal{"58030", "the database's file cannot be read or written"} // the library's words hold its path
+	return refusal{"58030", "the database's file cannot be read or written"} // the library's message contains the path
 }

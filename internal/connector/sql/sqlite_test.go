@@ -21,7 +21,7 @@ func (d *target) locked() bool {
 	return errors.Is(conn.Exec("BEGIN IMMEDIATE"), sqlite3.BUSY)
 }
 
-func TestSQLiteValuesGoBothWays(t *testing.T) {
+func TestSQLiteValuesRoundTrip(t *testing.T) {
 	d := newTarget(t, "", ledger)
 	for param, want := range map[string]string{
 		`null`:                   `"null","v":null`,
@@ -36,11 +36,11 @@ func TestSQLiteValuesGoBothWays(t *testing.T) {
 		Want(t, `1 [{"t":`+want+`}]`, d.do("query", `SELECT $1 AS v, typeof($1) AS t`, `"params":[`+param+`]`))
 	}
 	for _, long := range []string{"9223372036854775809", "0.123456789012345678901", "1e400"} {
-		starts(t, "refused 22003: $1 has more digits", d.do("query", `SELECT $1`, `"params":[`+long+`]`))
+		wantPrefix(t, "refused 22003: $1 has more digits", d.do("query", `SELECT $1`, `"params":[`+long+`]`))
 	}
 	Want(t, `1 [{"a":"AP9c","b":"","c":"-Infinity","d":0.30000000000000004}]`,
 		d.do("query", `SELECT unhex($1) AS a, x'' AS b, -1e999 AS c, 0.1 + 0.2 AS d`, `"params":["00ff5c"]`))
-	starts(t, "refused 22021", d.do("query", `SELECT CAST(x'ff' AS text)`))
+	wantPrefix(t, "refused 22021", d.do("query", `SELECT CAST(x'ff' AS text)`))
 	Want(t, "refused 22023: the statement has no parameter $1", d.do("query", `SELECT ?`, `"params":[1]`))
 }
 
@@ -49,7 +49,7 @@ func TestSQLiteKeepsAStatementToItsOwnFile(t *testing.T) {
 	other := filepath.Join(t.TempDir(), "other.db")
 	for _, verb := range []string{"query", "exec"} {
 		for _, statement := range []string{`ATTACH '` + other + `' AS other`, `VACUUM INTO '` + other + `'`, `PRAGMA query_only = OFF`, `PRAGMA user_version = 7`, `COMMIT`} {
-			starts(t, "refused", d.do(verb, statement))
+			wantPrefix(t, "refused", d.do(verb, statement))
 		}
 	}
 	_, err := os.Stat(other)
@@ -57,10 +57,10 @@ func TestSQLiteKeepsAStatementToItsOwnFile(t *testing.T) {
 	Want(t, "0 [] 1 [] 1", d.do("exec", `CREATE TEMP TABLE ledger (n)`), d.do("exec", insert), d.ledger())
 }
 
-func TestSQLiteRollsBackWhatAStatementWouldKeep(t *testing.T) {
+func TestSQLiteRollsBackPartlyAppliedStatement(t *testing.T) {
 	d := newTarget(t, "", ledger)
-	starts(t, "refused 23514", d.do("exec", `INSERT OR FAIL INTO ledger (n) VALUES (1), (0)`))
-	starts(t, "refused 54000", d.do("exec", `INSERT INTO ledger (n) VALUES (1), (length(randomblob(900000000)))`))
+	wantPrefix(t, "refused 23514", d.do("exec", `INSERT OR FAIL INTO ledger (n) VALUES (1), (0)`))
+	wantPrefix(t, "refused 54000", d.do("exec", `INSERT INTO ledger (n) VALUES (1), (length(randomblob(900000000)))`))
 	Want(t, "0 false", d.ledger(), d.locked())
 }
 
@@ -69,7 +69,7 @@ func TestSQLiteWaitsForALockUntilTheDeadline(t *testing.T) {
 	reader := Must(sqlite3.Open(d.path()))(t)
 	Check(t, reader.Exec("BEGIN; SELECT * FROM ledger"))                                             // which keeps a writer from committing
 	if got := d.with("", "timeout: 200ms").do("exec", insert); !strings.HasPrefix(got, "not_sent") { // a slow machine may not get as far as COMMIT
-		starts(t, "busy", got)
+		wantPrefix(t, "busy", got)
 	}
 	d.with("")
 	outcome := Later(func() string { return d.do("exec", insert) })
@@ -79,7 +79,7 @@ func TestSQLiteWaitsForALockUntilTheDeadline(t *testing.T) {
 }
 
 // A readback must work after a crash, which leaves changed pages in the file and a journal beside it.
-func TestASQLiteReadRecoversFromACrash(t *testing.T) {
+func TestSQLiteReadRecoversFromACrash(t *testing.T) {
 	d := newTarget(t, "", ledger+insert)
 	writer := Must(sqlite3.Open(d.path()))(t)
 	defer writer.Close()
@@ -93,7 +93,7 @@ func TestASQLiteReadRecoversFromACrash(t *testing.T) {
 	Want(t, `1 [{"n":1}]`, d.with("").do("query", `SELECT n FROM ledger`))
 }
 
-func TestASQLiteFileIsNeverCreated(t *testing.T) {
+func TestSQLiteFileIsNeverCreated(t *testing.T) {
 	d := newTarget(t, "", `PRAGMA journal_mode = WAL;`+ledger)
 	Want(t, "1 [] 1", d.do("exec", insert), d.ledger())
 	d.url += ".missing"

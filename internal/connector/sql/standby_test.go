@@ -43,7 +43,7 @@ const readBySQL = `query: SELECT key FROM credits`
 
 func sqlAt(url string) string { return fmt.Sprintf("{sql: {url: %q}}", url) }
 
-// credit proposes one, and returns once its send has ended.
+// credit proposes a credit, and returns once its send has ended.
 func credit(t *testing.T, s *Site) (id string) {
 	id = s.Propose(api.Proposal{Action: "credit", Args: []byte("{}")}, 1).Intent.ID
 	await(t, func() bool {
@@ -57,10 +57,10 @@ func credit(t *testing.T, s *Site) (id string) {
 func reconcile(t *testing.T, s *Site, id string) string {
 	Must(s.Admin.Reconcile(t.Context(), id))(t)
 	Must(s.Admin.Reconcile(t.Context(), id))(t)
-	return story(Must(s.Agent.Intent(t.Context(), id, 0))(t))
+	return history(Must(s.Agent.Intent(t.Context(), id, 0))(t))
 }
 
-func TestACommitThatWaitsForAStandbyInsertsOnce(t *testing.T) {
+func TestCommitThatWaitsForAStandbyInsertsOnce(t *testing.T) {
 	cluster := pgtest.Start(t)
 	waitFor := func(t *testing.T, standby string) {
 		cluster.SQL(t, fmt.Sprintf(`ALTER SYSTEM SET synchronous_standby_names = '%s'`, standby))
@@ -97,12 +97,12 @@ func TestACommitThatWaitsForAStandbyInsertsOnce(t *testing.T) {
 			cluster.SQL(t, `SELECT pg_reload_conf()`)
 			cluster.Await(t, `SELECT (`+waiting+`) = 0`)
 			i := Must(s.Agent.Intent(t.Context(), id, Patience))(t)
-			Want(t, "verified in_doubt 1", story(i), pgtest.Query(t, url, `SELECT count(*) FROM credits`))
+			Want(t, "verified in_doubt 1", history(i), pgtest.Query(t, url, `SELECT count(*) FROM credits`))
 		})
 	}
 }
 
-func TestAStandbyThatLagsCannotShowAbsence(t *testing.T) {
+func TestStandbyThatLagsCannotShowAbsence(t *testing.T) {
 	cluster := pgtest.Start(t)
 	url := cluster.Database(t)
 	d := newTarget(t, url, credits)
@@ -114,10 +114,10 @@ func TestAStandbyThatLagsCannotShowAbsence(t *testing.T) {
 	s := Start(t, server.Config{})
 	s.Serve(creditRelease, "PRIMARY", d.url, "READER", sqlAt(pgtest.At(url, standby.Addr())), "READ", readBySQL, "0s}", "0s, escalate_after: 2s}")
 	i := Must(s.Agent.Intent(t.Context(), credit(t, s), Patience))(t)
-	Want(t, "escalated in_doubt 1", story(i), d.count(`SELECT count(*) FROM credits`))
+	Want(t, "escalated in_doubt 1", history(i), d.count(`SELECT count(*) FROM credits`))
 }
 
-func TestACommitThatNeverArrivedIsSentAgain(t *testing.T) {
+func TestCommitThatNeverArrivedIsSentAgain(t *testing.T) {
 	d := onPostgres(t, credits)
 	proxy := pgtest.NewProxy(t, d.addr)
 	url := pgtest.At(d.url, proxy.Addr())
@@ -125,5 +125,5 @@ func TestACommitThatNeverArrivedIsSentAgain(t *testing.T) {
 	s := Start(t, server.Config{})
 	s.Serve(creditRelease, "PRIMARY", url, "READER", sqlAt(url), "READ", readBySQL)
 	i := Must(s.Agent.Intent(t.Context(), credit(t, s), Patience))(t)
-	Want(t, "verified in_doubt ok 1", story(i), d.count(`SELECT count(*) FROM credits`))
+	Want(t, "verified in_doubt ok 1", history(i), d.count(`SELECT count(*) FROM credits`))
 }

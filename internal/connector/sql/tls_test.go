@@ -19,7 +19,8 @@ import (
 	"github.com/doorsill/doorsill/internal/base/yamlfile"
 )
 
-// askForPassword stands in for PostgreSQL up to the password, and reports how that came. A nil config offers no TLS.
+// askForPassword acts as PostgreSQL until it receives a password, and reports whether that came over TLS. With a nil
+// config it offers no TLS.
 func askForPassword(conn net.Conn, config *tls.Config, came chan<- string) {
 	defer conn.Close()
 	backend, how := pgproto3.NewBackend(conn, conn), "plain"
@@ -47,7 +48,7 @@ func askForPassword(conn net.Conn, config *tls.Config, came chan<- string) {
 	_ = backend.Flush()
 }
 
-func TestARemoteServerMustProveItsName(t *testing.T) {
+func TestRemoteServerCertificateIsVerified(t *testing.T) {
 	issuer := httptest.NewTLSServer(nil) // its certificate is for example.com
 	issuer.Close()
 	certified := &tls.Config{Certificates: issuer.TLS.Certificates}

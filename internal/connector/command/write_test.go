@@ -17,7 +17,7 @@ import (
 	st "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-func TestTheChangeIsWhatGitAppliesAndWhatIsWritten(t *testing.T) {
+func TestReportedDiffMatchesGitApplyAndWrite(t *testing.T) {
 	need(t, "git")
 	files := []string{"text", "1\n2\n3\n", "crlf", "a\r\nb\r\n", "bare", "x", "empty", "", "binary", "\x00\x01", "dir/deep/file", "f\n", "with space", "s\n"}
 	for name, script := range map[string]string{
@@ -34,8 +34,8 @@ func TestTheChangeIsWhatGitAppliesAndWhatIsWritten(t *testing.T) {
 			p, twin := open(t, "writable: true", files...), open(t, "", files...)
 			untouched, seen := p.files(), p.sh(script)
 			st.Want(t, fmt.Sprint("answered true: exit code 0 ", untouched), seen, p.files())
-			laid := twin.do("patch", seen.body["change"])
-			st.Want(t, fmt.Sprint("answered true: done ", seen.body["change"]), laid, laid.body["change"])
+			patched := twin.do("patch", seen.body["change"])
+			st.Want(t, fmt.Sprint("answered true: done ", seen.body["change"]), patched, patched.body["change"])
 
 			git := exec.Command("git", "apply")
 			git.Dir, git.Stdin = twin.dir, strings.NewReader(seen.body["change"].(string))
@@ -53,7 +53,7 @@ func TestTheChangeIsWhatGitAppliesAndWhatIsWritten(t *testing.T) {
 
 const patch = "--- a/a\n+++ b/a\n@@ -1 +1 @@\n-old\n+new\n"
 
-func TestAPatchIsLaidOverTheCopy(t *testing.T) {
+func TestPatchIsAppliedToTheCopy(t *testing.T) {
 	need(t, "git")
 	p := open(t, "writable: true, exclude: .env", "a", "old\n")
 	revision := p.do().body["revision"]
@@ -70,7 +70,7 @@ func TestAPatchIsLaidOverTheCopy(t *testing.T) {
 		st.Want(t, "answered false false false [a=old\n]", a.Delivery, a.Result["ok"], a.Result["ran"], a.Result["written"], p.files())
 		contains(t, a.body["problem"], want)
 	}
-	// Git would take each of these, and write something else than it says.
+	// Git would accept each of these, and write something other than what it says.
 	for bad, want := range map[string]string{
 		patch + "+dropped\n": "line 6: the hunk at line 3 is miscounted", strings.Replace(create("x"), "b/x", "src/x", 1): "after a/ or b/",
 		"--- a/a\n+++ b/a\n@@ -7,0 +8 @@\n+x\n": "no lines of context", "\ufeff" + patch: "byte order mark",
@@ -82,7 +82,7 @@ func TestAPatchIsLaidOverTheCopy(t *testing.T) {
 	st.Want(t, "answered true: done [a=new\n]", p.do("patch", patch, "write", true), p.files())
 }
 
-func TestWhatACommandLeavesIsNotTrusted(t *testing.T) {
+func TestCommandOutputFilesAreNotTrusted(t *testing.T) {
 	outside := open(t, "", "private", "of the host")
 	p := open(t, "writable: true, scratch: 16MiB, max_output: 1KiB, exclude: .env", ".git/config", "ours", "a", "1")
 	a := p.sh(fmt.Sprintf("ln -s %[1]s dir; ln -s %[1]s/private file", outside.dir))
@@ -132,7 +132,7 @@ func BenchmarkACall(b *testing.B) {
 	}
 }
 
-func TestALinkInTheWorkspaceIsReplacedAndNotWrittenThrough(t *testing.T) {
+func TestLinkInTheWorkspaceIsReplacedAndNotWrittenThrough(t *testing.T) {
 	outside, p := open(t, "", "private", "of the host"), open(t, "writable: true")
 	st.Check(t, os.Symlink(outside.dir, filepath.Join(p.dir, "dir")))
 	st.Check(t, os.Symlink(outside.dir+"/private", filepath.Join(p.dir, "file")))
@@ -140,7 +140,7 @@ func TestALinkInTheWorkspaceIsReplacedAndNotWrittenThrough(t *testing.T) {
 	st.Want(t, " [dir/private=x file=x] [private=of the host]", a.body["stdout"], p.files(), outside.files())
 }
 
-func TestAWriteKeepsWhatItDidNotChange(t *testing.T) {
+func TestWriteKeepsWhatItDidNotChange(t *testing.T) {
 	p := open(t, "writable: true, exclude: '*.pyc'", "secret", "1", "gone/a.pyc", "kept", "gone/a.py", "")
 	name, then := filepath.Join(p.dir, "secret"), time.Unix(1e9, 0)
 	st.Check(t, os.Chmod(name, 0o600))
@@ -156,10 +156,10 @@ func TestAWriteKeepsWhatItDidNotChange(t *testing.T) {
 	st.Want(t, "3", len(st.Must(os.ReadDir(p.dir))(t)))
 }
 
-func TestAWriteIsConditional(t *testing.T) {
+func TestWriteIsConditional(t *testing.T) {
 	st.Want(t, "not_sent <nil>: the workspace is not writable; set writable: true on the connector", open(t, "").sh("touch a", "write", true))
 
-	p, slow := open(t, "writable: true", "a", "1"), nap()
+	p, slow := open(t, "writable: true", "a", "1"), uniqueSleep()
 	revision := p.do().body["revision"]
 	p.put("a", "2")
 	a := p.sh("touch b", "write", true, "revision", revision)
@@ -172,7 +172,7 @@ func TestAWriteIsConditional(t *testing.T) {
 	st.Want(t, "answered false: nothing was written: the workspace changed while the command ran [a=3]", st.Receive(t, late), p.files())
 }
 
-func TestOfWritesAtOneRevisionOneWins(t *testing.T) {
+func TestOnlyOneWriteAtRevisionSucceeds(t *testing.T) {
 	p := open(t, "writable: true")
 	revision, won := p.do().body["revision"], 0
 	var answers []<-chan answer

@@ -10,18 +10,19 @@ import (
 	"github.com/doorsill/doorsill/internal/base/redact"
 )
 
-// failure is a run of git that ended badly.
-type failure struct {
+// gitError is the error of a git process that exited with a failure.
+type gitError struct {
 	stderr string
 	status int
 }
 
-func (f *failure) Error() string { return strings.TrimSpace(f.stderr) }
+func (f *gitError) Error() string { return strings.TrimSpace(f.stderr) }
 
-// causes puts the words of git, curl and ssh, which hold addresses, into some that agents may read. The first that fits is taken.
+// causes maps the messages of git, curl and ssh, which contain addresses, to descriptions that agents may see. The
+// first match is used.
 var causes = []struct {
-	said  *regexp.Regexp
-	cause string
+	stderr *regexp.Regexp
+	cause  string
 }{
 	{regexp.MustCompile(`unknown option`), "git is too old; 2.31 or later is needed"},
 	{regexp.MustCompile(`Could not resolve host`), "the host name does not resolve"},
@@ -39,18 +40,18 @@ var causes = []struct {
 	{regexp.MustCompile(`unable to access|RPC failed|hung up|early EOF|unexpected disconnect|Could not read from remote`), "the connection to the remote ended before an answer"},
 }
 
-// cause is empty if nothing points to the remote or the settings.
-func (f *failure) cause() string {
+// cause returns a safe description of the error, or "" if it does not point to the remote or the settings.
+func (f *gitError) cause() string {
 	for _, c := range causes {
-		if c.said.MatchString(f.stderr) {
+		if c.stderr.MatchString(f.stderr) {
 			return c.cause
 		}
 	}
 	return ""
 }
 
-// explain says why a call got no answer, and whether that tells nothing of the remote.
-func (j *job) explain(err error) (detail string, ours bool) {
+// explain describes why a call got no answer, and reports whether the failure was local.
+func (j *job) explain(err error) (detail string, local bool) {
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
 		return "timed out", false
@@ -60,7 +61,7 @@ func (j *job) explain(err error) (detail string, ours bool) {
 		return "git is not installed", true
 	}
 	j.log.Warn("git failed", "error", redact.New(j.secrets...).Text(err.Error()))
-	f, exited := errors.AsType[*failure](err)
+	f, exited := errors.AsType[*gitError](err)
 	if exited && f.cause() != "" {
 		return f.cause(), false
 	}

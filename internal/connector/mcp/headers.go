@@ -11,13 +11,13 @@ import (
 
 var bareHeader = regexp.MustCompile(`^([!-~]([ -~]*[!-~])?)?$`)
 
-// mirror puts into headers the arguments that a schema marks with x-mcp-header.
-func mirror(header nethttp.Header, schema any, arguments canon.Object) {
-	for key, property := range mapping(mapping(schema)["properties"]) {
-		name, _ := mapping(property)["x-mcp-header"].(string)
+// addParamHeaders copies into headers the arguments that the schema marks with x-mcp-header.
+func addParamHeaders(header nethttp.Header, schema any, arguments canon.Object) {
+	for key, property := range asObject(asObject(schema)["properties"]) {
+		name, _ := asObject(property)["x-mcp-header"].(string)
 		switch value := arguments[key].(type) {
 		case canon.Object:
-			mirror(header, property, value)
+			addParamHeaders(header, property, value)
 		case string, bool, canon.Number:
 			text := canon.Text(value)
 			if !bareHeader.MatchString(text) || strings.HasPrefix(text, "=?base64?") {

@@ -13,16 +13,16 @@ import (
 	"github.com/rogpeppe/go-internal/diff"
 )
 
-// maxCompared is the size of the largest file that a patch is made for.
-const maxCompared = 8 << 20
+// maxDiffSize is the size of the largest file that is included in a patch.
+const maxDiffSize = 8 << 20
 
-// describe gives the files that differ, and the patch that git would apply to
-// get from one tree to the other. Each is nil if it cannot be given whole.
-func describe(before, after *tree, most int64) (changed, change any) {
+// diffTrees returns the list of files that differ, and a patch that git would apply to turn one tree into the other.
+// Each is nil if it would be incomplete or over limit bytes.
+func diffTrees(before, after *tree, limit int64) (changed, change any) {
 	names := slices.DeleteFunc(differing(before, after), func(name string) bool {
 		return !before.entries[name].isFile() && !after.entries[name].isFile()
 	})
-	if int64(len(strings.Join(names, " "))) > most {
+	if int64(len(strings.Join(names, " "))) > limit {
 		return nil, nil
 	}
 	list := make([]any, len(names))
@@ -41,14 +41,14 @@ func describe(before, after *tree, most int64) (changed, change any) {
 			old = side{}
 		}
 		writeChange(&patch, name, old, now)
-		if int64(patch.Len()) > most {
+		if int64(patch.Len()) > limit {
 			return list, nil
 		}
 	}
 	return list, patch.String()
 }
 
-// side is a file before or after. With no mode, there is none.
+// side is one version of a file. An empty mode means that the file does not exist.
 type side struct {
 	mode string
 	data []byte
@@ -60,13 +60,13 @@ func (t *tree) side(name string) (_ side, read bool) {
 		return side{}, true
 	}
 	var data bytes.Buffer
-	read = e.size <= maxCompared && t.content(&data, name) == nil
+	read = e.size <= maxDiffSize && t.content(&data, name) == nil
 	return side{e.mode, data.Bytes()}, read
 }
 
 func (s side) isText() bool { return utf8.Valid(s.data) && !slices.Contains(s.data, 0) }
 
-// blob is git's name for the content, without which it applies no binary patch.
+// blob returns git's object id for the content, which git requires in a binary patch.
 func (s side) blob() [sha1.Size]byte {
 	if s.mode == "" {
 		return [sha1.Size]byte{}
@@ -98,7 +98,7 @@ func writeChange(patch *bytes.Buffer, name string, old, now side) {
 	}
 }
 
-// quote spells a path as C would, if it is not all plain characters.
+// quote quotes a path as git does, with C escapes, unless it has only plain characters.
 func quote(name string) string {
 	var quoted []byte
 	for _, b := range []byte(name) {
@@ -114,7 +114,8 @@ func quote(name string) string {
 	return `"` + string(quoted) + `"`
 }
 
-// writeBinary deflates data, and spells it in lines of git's base 85, each after a letter for its length.
+// writeBinary writes data as a git binary patch: deflated, in lines of base 85 that each start with a letter for their
+// length.
 func writeBinary(patch *bytes.Buffer, data []byte) {
 	const digits = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz!#$%&()*+-;<=>?@^_`{|}~"
 	var packed bytes.Buffer

@@ -27,10 +27,10 @@ type (
 	writer = nethttp.ResponseWriter
 )
 
-// patience is for what must happen. No test that passes waits for it.
+// patience is the timeout for something that must happen. A passing test never waits this long.
 const patience = 30 * time.Second
 
-// roles are what this binary can be besides the tests, as in: binary play ROLE LEDGER.
+// roles lists the servers that the test binary can act as, when it is run as: binary play ROLE LEDGER.
 var roles = map[string]func(ledger){
 	"old":      func(l ledger) { fake{l, "old"}.run() },
 	"new":      func(l ledger) { fake{l, "new"}.run() },
@@ -48,7 +48,7 @@ func TestMain(m *testing.M) {
 		ledger(os.Args[3]).note("end")
 		syscall.Exit(0) // os.Exit waits a second for the race detector
 	}
-	hung = time.Second
+	hangTimeout = time.Second
 	os.Exit(m.Run())
 }
 
@@ -57,31 +57,31 @@ func command(role string, l ledger) []any {
 	return []any{self, "play", role, string(l)}
 }
 
-// target is a connector, with its server's own ledger and our log.
+// target is a connector, with its server's ledger and the connector's log.
 type target struct {
 	connector.Connector
 	ledger
-	log *logbook
+	log *logBuffer
 }
 
-type logbook struct {
+type logBuffer struct {
 	mu   sync.Mutex
 	text strings.Builder
 }
 
-func (l *logbook) Write(p []byte) (int, error) {
+func (l *logBuffer) Write(p []byte) (int, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.text.Write(p)
 }
 
-func (l *logbook) String() string {
+func (l *logBuffer) String() string {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.text.String()
 }
 
-func (l *logbook) logger() *slog.Logger { return slog.New(slog.NewTextHandler(l, nil)) }
+func (l *logBuffer) logger() *slog.Logger { return slog.New(slog.NewTextHandler(l, nil)) }
 
 func newKind(options Options) *connector.Kind {
 	return New(options, Schemas{SortSets: schema.SortSets, Defaults: schema.Defaults})
@@ -89,7 +89,7 @@ func newKind(options Options) *connector.Kind {
 
 func open(t *testing.T, l ledger, settings ...object) target {
 	t.Helper()
-	all, book := object{}, new(logbook)
+	all, book := object{}, new(logBuffer)
 	for _, some := range settings {
 		maps.Copy(all, some)
 	}
@@ -154,7 +154,7 @@ func doWithin(span time.Duration, c caller, request object) connector.Outcome {
 func (s target) do(request object) connector.Outcome { return doWithin(patience, s, request) }
 
 func (s target) session() *session {
-	u := s.Connector.(*handle).take()
+	u := s.Connector.(*handle).acquire()
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	return u.current
