@@ -9,6 +9,7 @@ import (
 	"io"
 	"runtime"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -44,13 +45,32 @@ func TestLastSlotsAreReservedForOwnersWithFew(t *testing.T) {
 func TestRecentKeepsWhatIsUsed(t *testing.T) {
 	var r Recent[int, int]
 	r.Get(-1, func() int { return 7 })
-	for n := range 3 * maxCallers {
+	for n := range 3 * maxRecent {
 		r.Get(n, func() int { return n })
 		r.Find(-1)
 	}
 	_, stale := r.Find(0)
 	if used, _ := r.Find(-1); used != 7 || stale {
 		t.Errorf("the key in use has %d; the unused one is kept: %t", used, stale)
+	}
+}
+
+func TestConcurrentCallersShareOneNewValue(t *testing.T) {
+	var r Recent[string, *int]
+	var creating sync.WaitGroup
+	creating.Add(2)
+	got := make(chan *int)
+	for range 2 {
+		go func() {
+			got <- r.Get("caller", func() *int {
+				creating.Done()
+				creating.Wait()
+				return new(int)
+			})
+		}()
+	}
+	if first, second := <-got, <-got; first != second {
+		t.Error("two callers got different values for one key, so each would have its own rate limit")
 	}
 }
 
