@@ -14,35 +14,35 @@ import (
 	"github.com/doorsill/doorsill/internal/store"
 )
 
-// lossCause is how the database comes to be in an earlier state.
+// lossCause is a way for the database to return to an earlier state.
 type lossCause string
 
 const (
-	// A failover leaves every process running. SQLite has no second server, so the monitor's check follows
-	// at once, where on PostgreSQL the store holds writes back until it has.
+	// A failover leaves every process running. SQLite has no standby, so the simulator runs the monitor's check at
+	// once. On PostgreSQL the store blocks writes until that check has run.
 	failover lossCause = "failover"
-	// A restore keeps the data folder, with its journal as last saved.
+	// A restore from a backup keeps the data folder, with its journal as it was last saved.
 	restore lossCause = "restore"
-	// A copy takes the journal back too.
+	// A copy of the whole data folder rolls the journal back too.
 	folderCopy lossCause = "copy"
 )
 
-// snapshot is the state that the database can go back to. Its rows are in temporary tables.
+// snapshot is a state that the database can be rolled back to. Its rows are in temporary tables.
 type snapshot struct {
 	commit  int
 	at      time.Time
 	journal []byte
 }
 
-// loss is the commits after from, up to and with to.
+// loss is a range of lost commits, from from (exclusive) to to (inclusive).
 type loss struct {
 	from, to int
-	// remembered is the last commit whose revocations outlive it in the journal.
-	remembered int
-	at         time.Time
+	// journaled is the last commit whose revocations survive in the journal.
+	journaled int
+	at        time.Time
 }
 
-// lossOf is the loss that took a commit, or nil.
+// lossOf returns the loss that includes a commit, or nil.
 func (h *history) lossOf(commit int) *loss {
 	n := slices.IndexFunc(h.losses, func(l loss) bool { return l.from < commit && commit <= l.to })
 	if n < 0 {
@@ -56,7 +56,7 @@ func (h *history) lossAfter(commit int) bool {
 	return len(h.losses) > 0 && commit <= h.losses[len(h.losses)-1].to
 }
 
-// scheduleLosses schedules one loss or two. The second may go back to before the first.
+// scheduleLosses schedules one or two losses. The second may roll back to before the first.
 func (h *history) scheduleLosses() {
 	h.must(os.RemoveAll(h.journalPath()))
 	h.forgetCommits()
@@ -94,10 +94,10 @@ func (h *history) openMonitor() {
 
 func (h *history) saveJournal() {
 	h.must(h.monitor.Save())
-	h.saved = h.commits
+	h.journalSavedAt = h.commits
 }
 
-// forgetCommits drops what the processes hold in memory of their commits.
+// forgetCommits clears the store's in-memory list of its commits, as a restart would.
 func (h *history) forgetCommits() {
 	h.database.MarkVerified("", nil, h.database.LatestCommits())
 	h.database.TakeRevocations()
@@ -111,29 +111,29 @@ func (h *history) takeSnapshot() {
 	h.snapshot = snapshot{h.commits, h.clock.now(), journal}
 }
 
-// rewind puts the snapshot back, and marks it as whatever made it would have.
+// rewind restores the snapshot. mark adds the traces that a real backup or copy would leave in the database.
 func (h *history) rewind(mark func(*store.WriteTx)) {
 	h.must(h.eachTable(h.ctx, "DELETE FROM @; INSERT INTO @ SELECT * FROM saved_@;"))
 	h.must(h.store.WriteExclusive(h.ctx, func(tx *store.WriteTx) error { mark(tx); return nil }))
 }
 
-// loseCommits takes the database back to the snapshot, while requests are on their way and workers hold leases.
+// loseCommits rolls the database back to the snapshot, while requests are in flight and workers hold leases.
 func (h *history) loseCommits(why lossCause) {
 	if why == failover && h.oracle.lastEvent <= h.snapshot.commit {
-		return // the standby has it all
+		return // the standby is up to date
 	}
 	h.tracef("history is lost in a %s", why)
-	h.Tally["loss by "+string(why)]++
+	h.Counts["loss by "+string(why)]++
 	l := loss{from: h.snapshot.commit, to: h.commits, at: time.Now()}
 	switch why {
 	case failover:
 		h.saveJournal()
 		h.openMonitor()
 		h.rewind(func(*store.WriteTx) {})
-		l.remembered = h.saved
+		l.journaled = h.journalSavedAt
 	case restore:
 		h.rewind(func(tx *store.WriteTx) { tx.MarkBackup(h.snapshot.at) })
-		l.remembered = h.saved
+		l.journaled = h.journalSavedAt
 	case folderCopy:
 		h.rewind(func(tx *store.WriteTx) { tx.SetLastFile(osfile.ID{}) })
 		h.must(os.WriteFile(h.journalPath(), h.snapshot.journal, 0o600))
@@ -150,7 +150,7 @@ func (h *history) loseCommits(why lossCause) {
 // restartAll is an ordinary restart, which must need no operator.
 func (h *history) restartAll() {
 	h.tracef("every replica is restarted")
-	h.Tally["ordinary restart"]++
+	h.Counts["ordinary restart"]++
 	h.saveJournal()
 	h.crashAll()
 	h.startMonitor()
@@ -166,36 +166,38 @@ func (h *history) crashAll() {
 
 func (h *history) startMonitor() {
 	h.must(h.monitor.Start(h.ctx))
-	h.saved = h.commits
+	h.journalSavedAt = h.commits
 	ready := h.monitor.Ready(h.ctx) == nil
 	if ready == h.oracle.halted {
-		h.violatef("readiness is %v, and whether a loss awaits an operator is %v", ready, h.oracle.halted)
+		h.violatef("the server must be ready unless a loss awaits an operator, but ready is %v and halted is %v", ready, h.oracle.halted)
 	}
 	h.wakeSchedulers(h.randomDuration(time.Second))
 }
 
-// scheduleRecovery schedules an operator who resumes, agents who propose again what they had, and approvers who are asked again.
+// scheduleRecovery schedules what follows a loss: an operator resumes sending, agents repeat their proposals, and
+// the controller approves again.
 func (h *history) scheduleRecovery() {
-	resume := h.randomDuration(pick(h, 50*time.Millisecond, 50*time.Millisecond, 3*time.Second))
-	h.after(resume, h.resumeUntilDone)
-	for _, o := range h.orders {
+	resumeAfter := h.randomDuration(pick(h, 50*time.Millisecond, 50*time.Millisecond, 3*time.Second))
+	h.after(resumeAfter, h.resumeUntilDone)
+	for _, o := range h.proposed {
 		if h.chance(0.4) {
 			o.amount = pick(h, amounts...)
 		}
 		if h.chance(0.7) {
-			h.propose(resume+h.randomDuration(pick(h, 100*time.Millisecond, 3*time.Second)), pick(h, h.grants...), o.proposal())
+			delay := resumeAfter + h.randomDuration(pick(h, 100*time.Millisecond, 3*time.Second))
+			h.propose(delay, pick(h, h.grants...), o.proposal())
 		}
 	}
 	for _, d := range []time.Duration{2 * time.Second, 4 * time.Second} {
-		h.after(resume+d, h.approveWaiting)
+		h.after(resumeAfter+d, h.approveWaiting)
 	}
 }
 
 func (h *history) resumeUntilDone() {
-	if !h.oracle.halted || time.Since(h.began) > faultPeriod+recoveryPeriod {
+	if !h.oracle.halted || time.Since(h.startedAt) > faultPeriod+recoveryPeriod {
 		return
 	}
-	h.request(time.Millisecond, func(ctx context.Context, r *replica) { _, _ = r.Resume(ctx, admin, api.HaltRequest{}) })
+	h.request(time.Millisecond, resume)
 	h.after(time.Second, h.resumeUntilDone)
 }
 
@@ -207,7 +209,7 @@ func (h *history) approveWaiting() {
 	}
 }
 
-// must is for what the simulator does around the product. No fault strikes that, so it has no cause to fail.
+// must panics if one of the simulator's own operations fails. No fault is injected into those.
 func (h *history) must(err error) {
 	if err != nil {
 		panic(errors.Join(errors.New(h.Trace[0]), err))

@@ -16,38 +16,45 @@ type netConnector struct {
 
 func (netConnector) Close() {}
 
-func (w netConnector) Do(ctx context.Context, request canon.Object) connector.Outcome {
-	h, order := w.history, request["order"].(canon.Object)
+func (c netConnector) Do(ctx context.Context, request canon.Object) connector.Outcome {
+	h, order := c.history, request["order"].(canon.Object)
 	h.awaitTurn(ctx)
 	deadline, _ := ctx.Deadline()
 	if order["intent"] != nil {
 		h.current.hasSent = true
 	}
-	if w.system == "service" {
+	switch {
+	case c.system == "service":
 		return h.service.serve(order, deadline)
+	case order["key"] != nil:
+		return h.send(c.system, canon.Bytes(order), deadline)
 	}
-	if order["key"] != nil {
-		return h.send(w.system, canon.Bytes(order), deadline)
-	}
+	return h.read(c.system, order, connector.IntentFrom(ctx))
+}
+
+// read answers a read of an invoice, or a readback of a payment.
+func (h *history) read(system string, order canon.Object, intent string) connector.Outcome {
 	h.faultPoint()
-	outcome, reads, intent := statusOutcome("down"), h.current.reads, connector.IntentFrom(ctx)
-	switch name, _ := order["invoice"].(string); {
+	outcome := statusOutcome("down")
+	reads := h.current.reads
+	name, _ := order["invoice"].(string)
+	switch {
 	case h.fault("read fails", h.rates.network/5):
 		if name != "" {
 			delete(reads, intent)
 		}
 	case name != "":
-		bill := *h.target.invoices[name]
-		reads[intent] = &stateRead{name: name, invoice: bill, at: time.Now()}
-		outcome = statusOutcome(bill.status)
-		outcome.Result["body"].(canon.Object)["version"] = canon.Int(int64(bill.version))
+		current := *h.target.invoices[name]
+		reads[intent] = &stateRead{name: name, invoice: current, at: time.Now()}
+		outcome = statusOutcome(current.status)
+		outcome.Result["body"].(canon.Object)["version"] = canon.Int(int64(current.version))
 	default:
-		status, amount := h.target.find(w.system, order["find"].(string))
+		status, amount := h.target.find(system, order["find"].(string))
 		outcome = statusOutcome(status)
 		outcome.Result["body"].(canon.Object)["amount"] = canon.Int(int64(amount))
 	}
 	h.faultPoint()
-	if h.fault("answer grows old", h.rates.stale) {
+	if h.fault("answer delayed", h.rates.stale) {
 		h.pause(h.randomDuration(timeout))
 	}
 	if read := reads[intent]; read != nil {
@@ -58,14 +65,15 @@ func (w netConnector) Do(ctx context.Context, request canon.Object) connector.Ou
 
 func statusOutcome(status string) connector.Outcome {
 	ok := status != "down" && status != "busy" && status != "refused"
-	return connector.Outcome{Delivery: connector.Answered, Detail: status, Result: canon.Object{"ok": ok, "body": canon.Object{"status": status}}}
+	result := canon.Object{"ok": ok, "body": canon.Object{"status": status}}
+	return connector.Outcome{Delivery: connector.Answered, Detail: status, Result: result}
 }
 
-// send carries a payment. Like any connector, it starts none after the deadline.
-// The network may hold one for as long as the contract says that it can.
+// send sends a payment to the bank. Like a real connector, it does not start after the deadline. The network may
+// delay the payment for as long as the contract says is possible.
 func (h *history) send(system string, body []byte, deadline time.Time) connector.Outcome {
 	if !time.Now().Before(deadline) {
-		h.Tally["stalled past its deadline"]++
+		h.Counts["stalled past its deadline"]++
 		return connector.Outcome{Delivery: connector.NotSent}
 	}
 	if h.fault("unreachable", h.rates.network/8) {
@@ -78,7 +86,8 @@ func (h *history) send(system string, body []byte, deadline time.Time) connector
 		return connector.Outcome{Detail: "timeout"}
 	}
 	h.checkSend(p, body)
-	settled, status := deadline.Add(settlesWithin-h.clock.margin()), ""
+	var status string // empty until the payment arrives
+	settled := deadline.Add(settlesWithin - h.clock.margin())
 	if h.variant.kind == unboundedDelay {
 		settled = deadline.Add(escalateAfter / 2)
 	}
@@ -100,7 +109,7 @@ func (h *history) send(system string, body []byte, deadline time.Time) connector
 		fallthrough
 	default:
 		travel(takes)
-		if safe := h.variant.kind.dedupes(); safe && h.fault("request duplicated", h.rates.network/4) {
+		if h.variant.kind.dedupes() && h.fault("request duplicated", h.rates.network/4) {
 			travel(takes + time.Millisecond)
 		}
 	}
@@ -116,9 +125,10 @@ func (h *history) send(system string, body []byte, deadline time.Time) connector
 	return statusOutcome(status)
 }
 
-// injectDuringDelay often sets the clock or loses history while a packet is delayed, if the history has such faults. Chance alone seldom would.
+// injectDuringDelay usually schedules a clock step or a loss while a packet is delayed, if the history has such
+// faults. At random times they would seldom coincide.
 func (h *history) injectDuringDelay(within time.Duration) {
-	if h.clock.left > 0 && h.chance(0.7) {
+	if h.clock.remaining > 0 && h.chance(0.7) {
 		h.scheduleStep(h.randomDuration(within))
 	}
 	if h.snapshot.journal != nil && len(h.losses) == 0 && h.chance(0.7) {
@@ -126,7 +136,7 @@ func (h *history) injectDuringDelay(within time.Duration) {
 	}
 }
 
-// countLate tallies what has happened while a packet was on its way.
+// countLate counts what happened while a packet was in flight.
 func (h *history) countLate(p packet, sender *task) {
 	sent, steps := h.oracle.sent[p.Intent], h.clock.steps
 	for what, happened := range map[string]bool{
@@ -137,7 +147,7 @@ func (h *history) countLate(p packet, sender *task) {
 		"a clock step":       len(steps) > 0 && steps[len(steps)-1].After(p.gate.at),
 	} {
 		if happened {
-			h.Tally["arrived after "+what]++
+			h.Counts["arrived after "+what]++
 		}
 	}
 }

@@ -2,8 +2,6 @@ package sim
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"time"
 
 	"github.com/doorsill/doorsill/internal/base/yamlfile"
@@ -12,7 +10,7 @@ import (
 	"github.com/doorsill/doorsill/internal/release"
 )
 
-// What the contracts say of their target, which keeps to it and to nothing more.
+// The limits that the contracts state. The simulated target keeps to them exactly, and guarantees nothing more.
 const (
 	timeout       = 500 * time.Millisecond
 	settlesWithin = time.Second
@@ -28,12 +26,12 @@ const (
 type targetKind string
 
 const (
-	plain              targetKind = "plain"       // asked twice, it acts twice
-	deduping           targetKind = "deduping"    // it drops a repeated key for a while
-	conditional        targetKind = "conditional" // it checks the version
-	unboundedDelay     targetKind = "unsettling"  // plain, and nobody knows how late a request may arrive
-	noReadback         targetKind = "blind"       // plain, and it cannot be read back
-	dedupingNoReadback targetKind = "replaying"   // deduping, and it cannot be read back
+	plain              targetKind = "plain"                // pays twice if it is asked twice
+	deduping           targetKind = "deduping"             // drops a repeated key for dedupesFor
+	conditional        targetKind = "conditional"          // refuses an outdated invoice version
+	unboundedDelay     targetKind = "unbounded-delay"      // plain, and the contract has no settle window
+	noReadback         targetKind = "no-readback"          // plain, and cannot be read back
+	dedupingNoReadback targetKind = "deduping-no-readback" // deduping, and cannot be read back
 )
 
 var kinds = []targetKind{plain, plain, deduping, conditional, unboundedDelay, noReadback, dedupingNoReadback}
@@ -41,13 +39,15 @@ var kinds = []targetKind{plain, plain, deduping, conditional, unboundedDelay, no
 func (k targetKind) dedupes() bool  { return k == deduping || k == dedupingNoReadback }
 func (k targetKind) readable() bool { return k != noReadback && k != dedupingNoReadback }
 
+// variant selects one of the releases that a history can use.
 type variant struct {
-	kind   targetKind
+	kind targetKind
+	// leased makes workers send the payments.
 	leased bool
-	// exact says that the readback tests the amount too.
-	exact bool
-	// frozen blocks invoice B, and moved aims the bank at another system.
-	frozen, moved bool
+	// checksAmount makes the readback test the amount too.
+	checksAmount bool
+	// blocksInvoiceB and bankMoved are set by a reload. The second points the bank connector at another system.
+	blocksInvoiceB, bankMoved bool
 }
 
 const releaseTemplate = `
@@ -114,6 +114,7 @@ const readbackTemplate = `
       rejected: result.body.status == "declined"
       applied: result.body.status == "settled"`
 
+// text returns the variant's doorsill.yaml.
 func (v variant) text() string {
 	recovery := fmt.Sprintf("settles_within: %s", settlesWithin)
 	switch v.kind {
@@ -124,10 +125,20 @@ func (v variant) text() string {
 	case deduping, dedupingNoReadback:
 		recovery += fmt.Sprintf(", dedupes_for: %s, replay: %v", dedupesFor, v.kind == dedupingNoReadback)
 	}
-	choose := func(which bool, yes, no string) string { return map[bool]string{true: yes, false: no}[which] }
-	amount := choose(v.exact, " && result.body.amount == args.amount.minor()", "")
-	return fmt.Sprintf(releaseTemplate, timeout, choose(v.moved, "elsewhere", "bank"), choose(v.leased, "teller", "bank"),
-		choose(v.kind.readable(), readbackTemplate+amount, "none"), escalateAfter, recovery, approvalThreshold, v.frozen, budget)
+	bankURL, sendVia, readback := "bank", "bank", readbackTemplate
+	if v.bankMoved {
+		bankURL = "elsewhere"
+	}
+	if v.leased {
+		sendVia = "teller"
+	}
+	if !v.kind.readable() {
+		readback = "none"
+	} else if v.checksAmount {
+		readback += " && result.body.amount == args.amount.minor()"
+	}
+	return fmt.Sprintf(releaseTemplate,
+		timeout, bankURL, sendVia, readback, escalateAfter, recovery, approvalThreshold, v.blocksInvoiceB, budget)
 }
 
 func (s *Simulator) options() release.Options {
@@ -138,16 +149,14 @@ func (s *Simulator) options() release.Options {
 	return release.Options{Kinds: []*connector.Kind{network, external.Kind}, Environ: []string{"TOKEN=" + secret}}
 }
 
+// release loads a variant's release, or returns it from the cache.
 func (s *Simulator) release(v variant) *release.Release {
 	if s.releases[v] == nil {
-		path := filepath.Join(s.folder, "doorsill.yaml")
-		err := os.WriteFile(path, []byte(v.text()), 0o600)
-		if err == nil {
-			s.releases[v], err = release.Load(path, s.options())
-		}
+		r, err := release.Parse("doorsill.yaml", []byte(v.text()), s.options())
 		if err != nil {
 			panic(err)
 		}
+		s.releases[v] = r
 	}
 	return s.releases[v]
 }

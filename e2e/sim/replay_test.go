@@ -14,10 +14,10 @@ import (
 
 func TestEveryHistoryReplaysTheSame(t *testing.T) {
 	decisions := 0
-	simulate(t, func(play func(uint64) sim.Result) {
+	simulate(t, func(run func(uint64) sim.Result) {
 		for n := range *histories / 3 {
-			result := play(*firstSeed + n)
-			// The test's own context is cancelled outside the bubble, so nothing in it may wait on that.
+			result := run(*firstSeed + n)
+			// The test's context is cancelled from outside the bubble, so nothing in the bubble may wait on it.
 			report, err := replay.Replay(context.Background(), bytes.NewReader(result.Export), replay.Options{Load: result.Options})
 			if errors.Is(err, replay.ErrNone) { // every proposal was lost
 				continue
@@ -37,6 +37,6 @@ func TestEveryHistoryReplaysTheSame(t *testing.T) {
 	})
 	t.Log(decisions, "decisions")
 	if uint64(decisions) < *histories/3 {
-		t.Error("that proves little")
+		t.Error("too few decisions were replayed for this test to be meaningful")
 	}
 }

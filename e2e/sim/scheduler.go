@@ -41,7 +41,7 @@ func (x *executor) step() {
 		return
 	}
 	x.stepping = true
-	h, e := x.history, x.replica.Engine
+	h, e := x.history, x.replica.engine
 	h.spawn(h.randomDuration(5*time.Millisecond), &x.replica.process, func(ctx context.Context) {
 		next, err := e.Step(ctx)
 		if err != nil || x.stepAgain {
@@ -62,7 +62,7 @@ func (h *history) wakeAfter(d time.Duration) {
 // wakeSchedulers schedules a round after d, unless one is scheduled sooner or the history is over.
 func (h *history) wakeSchedulers(d time.Duration) {
 	at := time.Now().Add(d)
-	isOver := at.Sub(h.began) > faultPeriod+recoveryPeriod || len(h.Violations) > 0
+	isOver := at.Sub(h.startedAt) > faultPeriod+recoveryPeriod || len(h.Violations) > 0
 	if isOver || h.nextWake.After(time.Now()) && !h.nextWake.After(at) {
 		return
 	}

@@ -17,8 +17,8 @@ import (
 // secret is the credential of the service's connector. The service echoes it, and people store it in its value.
 const secret = "s3cret-of-the-service"
 
-// service is a second target, with one value that agents set and probe, and that people change from outside.
-// Its actions have no identity, so only a readback can tell a retry from a new request.
+// service is a second target. It holds one value, which agents set and probe, and which people change from
+// outside. Its actions have no identity, so only a readback can distinguish a retry from a new request.
 type service struct {
 	*history
 	// values is its ledger: every value that it has had, oldest first.
@@ -26,7 +26,7 @@ type service struct {
 	probes []value
 }
 
-// value is one that was set, or that a probe saw. The intent is empty for a change from outside.
+// value is a value that was set, or that a probe saw. The intent is empty for a change from outside.
 type value struct {
 	text, intent string
 	at           time.Time
@@ -70,14 +70,14 @@ func (s *service) scheduleActors() {
 		s.after(s.randomDuration(faultPeriod), func() {
 			s.values = append(s.values, value{text: pick(s.history, "one", "key="+secret), at: time.Now()})
 			s.tracef("someone sets the value to %s", s.current())
-			s.Tally["changed from outside"]++
+			s.Counts["changed from outside"]++
 		})
 	}
 }
 
 func (s *service) set(ctx context.Context, r *replica, text string) {
 	asked := time.Now()
-	d, err := r.Propose(ctx, engine.Request{Grant: s.grants[0]}, api.Proposal{Action: "set", Args: fmt.Appendf(nil, `{"value": %q}`, text)})
+	d, err := r.engine.Propose(ctx, engine.Request{Grant: s.grants[0]}, api.Proposal{Action: "set", Args: fmt.Appendf(nil, `{"value": %q}`, text)})
 	s.checkSet("set "+text, asked, d, err)
 	if d.Intent == nil || d.Duplicate || !s.chance(0.4) {
 		return
@@ -85,16 +85,16 @@ func (s *service) set(ctx context.Context, r *replica, text string) {
 	for range 2 {
 		s.request(s.randomDuration(faultPeriod/2), func(ctx context.Context, r *replica) {
 			asked := time.Now()
-			undo, err := r.Compensate(ctx, engine.Request{Grant: s.grants[0]}, d.Intent.ID)
+			undo, err := r.engine.Compensate(ctx, engine.Request{Grant: s.grants[0]}, d.Intent.ID)
 			s.checkSet("undo "+s.label(d.Intent.ID), asked, undo, err)
 		})
 	}
 }
 
-// checkReplyDone notes a reply, checks that it has no secret, and reports whether it says that the request is done.
+// checkReplyDone traces a reply, checks that it does not contain the secret, and reports whether it says "done".
 func (s *service) checkReplyDone(request string, d api.Decision, err error) bool {
 	if bytes.Contains(canon.Encode(d), []byte(secret)) || err != nil && strings.Contains(err.Error(), secret) {
-		s.violatef("the reply to %s has the secret", request)
+		s.violatef("the reply to %s contains the secret", request)
 	}
 	if err != nil || d.Intent == nil {
 		s.tracef("%s: %s %v", request, d.Decision, err != nil)
@@ -104,23 +104,24 @@ func (s *service) checkReplyDone(request string, d api.Decision, err error) bool
 	return d.Intent.State.Done()
 }
 
-// checkSet holds a reply against the ledger. One that gives an earlier result is true only if the service had that
-// value at some time between the request and the reply. The readback tests the value alone, so anyone may have set it.
+// checkSet checks a reply against the ledger. A reply with an earlier result is true only if the service had that
+// value at some time between the request and the reply. The readback tests only the value, so it does not matter
+// who set it.
 func (s *service) checkSet(request string, asked time.Time, d api.Decision, err error) {
 	if !s.checkReplyDone(request, d, err) {
 		return
 	}
-	since := s.oracle.transitions[d.Intent.ID][0].at // it was still open when the request came
+	since := s.oracle.transitions[d.Intent.ID][0].at // applies if the intent was still open when the request came
 	if !d.DoneAt.IsZero() {
 		since = asked
-		s.Tally["joined when done"]++
+		s.Counts["joined when done"]++
 	}
 	if !s.hadValueSince(s.oracle.values[d.Intent.ID], since) {
 		s.violatef("P4: %s was answered as done, and the value was %s", request, s.current())
 	}
 }
 
-// hadValueSince reports whether the service has had a value at any time since then.
+// hadValueSince reports whether the service had the value at any moment from since until now.
 func (s *service) hadValueSince(text string, since time.Time) bool {
 	for n, v := range s.values {
 		if v.text == text && (n == len(s.values)-1 || !s.values[n+1].at.Before(since)) {
@@ -130,10 +131,11 @@ func (s *service) hadValueSince(text string, since time.Time) bool {
 	return false
 }
 
-// probe stands for a test run, which has no readback. Its earlier result is no answer once an agent has changed the value.
+// probe proposes an action that has no readback, such as a test run. Its earlier result must not be reused after
+// an agent has changed the value.
 func (s *service) probe(ctx context.Context, r *replica) {
 	asked := time.Now()
-	d, err := r.Propose(ctx, engine.Request{Grant: s.grants[0]}, api.Proposal{Action: "probe"})
+	d, err := r.engine.Propose(ctx, engine.Request{Grant: s.grants[0]}, api.Proposal{Action: "probe"})
 	if !s.checkReplyDone("probe", d, err) {
 		return
 	}
@@ -150,23 +152,23 @@ func (s *service) probe(ctx context.Context, r *replica) {
 	}
 }
 
-// audit checks the ledger once all has come to rest.
+// audit checks the service's ledger at the end of the history.
 func (s *service) audit() {
 	known := slices.DeleteFunc(slices.Clone(s.probes), func(v value) bool { return s.forgottenBy(v.intent) != nil })
 	if len(known) > 1 {
 		s.violatef("P3: the probe was made %d times, and nobody asked for a repeat", len(known))
 	} else if len(s.probes) > 1 {
-		s.Tally["limit: a forgotten probe was made again"]++
+		s.Counts["limit: a forgotten probe was made again"]++
 	}
 	for _, v := range s.values {
 		switch {
 		case v.text == "key="+secret && v.intent != "":
-			s.Tally["secret restored"]++
+			s.Counts["secret restored"]++
 		case !slices.Contains([]string{"one", "five", "six", "key=" + secret}, v.text):
 			s.violatef("the value was set to %q, which nobody wrote", v.text)
 		}
 	}
 	if bytes.Contains(s.Export, []byte(secret)) {
-		s.violatef("the export has the secret")
+		s.violatef("the export contains the secret")
 	}
 }

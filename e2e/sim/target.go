@@ -15,11 +15,13 @@ type payment struct {
 	Version int    `json:"version"`
 }
 
-func (p payment) order() order { return order{p.Action, p.Invoice, p.Amount} }
+func (p payment) args() paymentArgs { return paymentArgs{p.Action, p.Invoice, p.Amount} }
 
-func (o order) sameConsequence(p payment) bool { return o.action == p.Action && o.invoice == p.Invoice }
+func (o paymentArgs) sameConsequence(p payment) bool {
+	return o.action == p.Action && o.invoice == p.Invoice
+}
 
-// packet is a payment on its way.
+// packet is a payment in flight.
 type packet struct {
 	payment
 	system string
@@ -36,15 +38,16 @@ type stateRead struct {
 	name string
 	invoice
 	at time.Time
-	// lastCall is when the last call of its reading returned.
+	// lastCall is when the last call of the same reading returned.
 	lastCall time.Time
 }
 
 // ledgerEntry is one line of the ledger.
 type ledgerEntry struct {
 	packet
+	// at is when the payment arrived, and visible is when readbacks start to find it.
 	at, visible time.Time
-	// It is reserved until decided, and then settled or declined.
+	// The payment's status is "reserved" until decided, and then "settled" or "declined".
 	decided  time.Time
 	declined bool
 }
@@ -59,15 +62,15 @@ func (e *ledgerEntry) status() string {
 	return "settled"
 }
 
-// target is an ERP and a bank. Its ledger is the judge.
+// target simulates an ERP and a bank. Its ledger is the ground truth for every check.
 type target struct {
 	*history
 	invoices map[string]*invoice
 	ledger   []*ledgerEntry
-	// dropped is the payments that it answered as accepted, and ignored for their key.
+	// dropped has the payments that it answered as accepted but ignored, because it knew their key.
 	dropped []packet
-	// bumpsVersion says that a payment changes its invoice's version. Where it does
-	// not, the gate's state check cannot hide a second send.
+	// bumpsVersion is set if a payment changes its invoice's version. Without that, the gate's state check cannot
+	// mask a second send.
 	bumpsVersion bool
 }
 
@@ -78,16 +81,18 @@ func newTarget(h *history) *target {
 	}
 }
 
-// receive takes a payment, which a readback will show by visible at the latest.
+// receive handles a payment. If the payment is accepted, readbacks find it no later than visible.
 func (t *target) receive(p packet, visible time.Time) (status string) {
-	kind, bill := t.variant.kind, t.invoices[p.Invoice]
-	known := slices.ContainsFunc(t.ledger, func(e *ledgerEntry) bool { return e.Key == p.Key && time.Since(e.at) < dedupesFor })
+	kind, current := t.variant.kind, t.invoices[p.Invoice]
+	known := slices.ContainsFunc(t.ledger, func(e *ledgerEntry) bool {
+		return e.Key == p.Key && time.Since(e.at) < dedupesFor
+	})
 	switch {
 	case kind.dedupes() && known:
-		t.tracef("the ledger drops %s, whose key it knows", t.label(p.Intent))
+		t.tracef("the bank drops %s as a duplicate", t.label(p.Intent))
 		t.dropped = append(t.dropped, p)
 		return "accepted"
-	case kind == conditional && p.Version != bill.version, t.fault("refusal", t.rates.network/10):
+	case kind == conditional && p.Version != current.version, t.fault("refusal", t.rates.network/10):
 		return "refused"
 	case t.fault("busy", t.rates.network/6):
 		return "busy"
@@ -101,18 +106,19 @@ func (t *target) receive(p packet, visible time.Time) (status string) {
 	}
 	e.declined = kind.readable() && t.fault("declined", t.rates.network/4)
 	if !e.declined && t.bumpsVersion {
-		bill.version++
+		current.version++
 	}
 	t.ledger = append(t.ledger, e)
-	t.tracef("the ledger takes %s, declined %v", t.label(p.Intent), e.declined)
+	t.tracef("the bank accepts %s, declined %v", t.label(p.Intent), e.declined)
 	return "accepted"
 }
 
-// find gives the status and the amount of the best entry under a key that can be seen.
+// find returns the status and amount of the first visible entry with a key. It prefers one that was not declined.
 func (t *target) find(system, key string) (status string, amount int) {
 	status = "absent"
 	for _, e := range t.ledger {
-		if e.Key == key && e.system == system && !time.Now().Before(e.visible) && (status == "absent" || status == "declined") {
+		matches := e.Key == key && e.system == system && !time.Now().Before(e.visible)
+		if matches && (status == "absent" || status == "declined") {
 			status, amount = e.status(), e.Amount
 		}
 	}
@@ -124,7 +130,7 @@ func (t *target) paid() []*ledgerEntry {
 	return slices.DeleteFunc(slices.Clone(t.ledger), func(e *ledgerEntry) bool { return e.declined })
 }
 
-// effects lists those of an intent.
+// effects lists an intent's entries that took effect, or will.
 func (t *target) effects(intent string) []*ledgerEntry {
 	return slices.DeleteFunc(t.paid(), func(e *ledgerEntry) bool { return e.Intent != intent })
 }

@@ -17,21 +17,21 @@ import (
 	"github.com/doorsill/doorsill/internal/store"
 )
 
-// maxSteps is far more than a history that comes to rest needs.
+// maxSteps is far more events than a history needs, unless it is in an endless loop.
 const maxSteps = 50_000
 
-// timeline runs one thing at a time, in the order of the clock. The product has goroutines and timers
-// of its own, so each goroutine waits for its turn before a transaction or a call.
+// timeline runs one goroutine at a time, in clock order. The engine has goroutines and timers of its own, so every
+// goroutine waits for its turn before each transaction and each call to a connector.
 type timeline struct {
-	began  time.Time
-	events []event
+	startedAt time.Time
+	events    []event
 	// current is the task whose turn it is.
 	current        *task
 	spawned, ended int
 
 	mu      sync.Mutex
 	waiting []waiter
-	// woken receives when a goroutine has begun to wait.
+	// woken receives a signal when a goroutine starts to wait for its turn.
 	woken chan struct{}
 }
 
@@ -40,18 +40,18 @@ type event struct {
 	do func()
 }
 
-// waiter is a goroutine that waits for its turn. The intent tells it from the others of its task.
+// waiter is a goroutine that is waiting for its turn. The intent distinguishes the goroutines of one task.
 type waiter struct {
 	task   *task
 	intent string
 	resume chan struct{}
 }
 
-// process is something that can crash. It comes back at once, having forgotten what it was doing.
+// process is a replica or a worker. After a crash it restarts at once, and its tasks are gone.
 type process struct {
 	name       string
 	generation int
-	// restart, unless nil, begins a new life.
+	// restart, if set, is called after each crash.
 	restart func()
 }
 
@@ -62,21 +62,21 @@ func (p *process) crash() {
 	}
 }
 
-// task is real code, which gives way at every transaction and call.
+// task is one request or job. It runs real code, and yields at every transaction and call.
 type task struct {
-	// ctx is what it must give to the product, which is how its goroutines are recognised.
+	// ctx must be passed to the engine. It identifies the task's goroutines.
 	ctx        context.Context
 	number     int
 	process    *process
 	generation int
-	// reads is the last state that the target gave it, by intent. That of a proposal has none.
+	// reads has the last state that the target returned to the task, by intent id. A proposal's is under "".
 	reads map[string]*stateRead
-	// gate is the last one that it passed, and commit the number of its last transaction.
+	// gate is the last gate that the task passed, and commit is the number of its last transaction.
 	gate   *gatePass
 	commit int
 	// hasSent is set once it has called a connector to send its intent.
 	hasSent bool
-	// skipDelay says that its next transaction runs without delay.
+	// skipDelay makes the task's transactions start without a delay or a crash.
 	skipDelay bool
 }
 
@@ -84,6 +84,7 @@ type taskKey struct{}
 
 func (t *task) crashed() bool { return t.generation != t.process.generation }
 
+// after schedules an event. Events with the same time run in the order that they were scheduled.
 func (h *history) after(d time.Duration, do func()) {
 	at := time.Now().Add(d)
 	n, _ := slices.BinarySearchFunc(h.events, at, func(e event, at time.Time) int {
@@ -95,6 +96,7 @@ func (h *history) after(d time.Duration, do func()) {
 	h.events = slices.Insert(h.events, n, event{at, do})
 }
 
+// run runs the events until there are none left and every task has ended.
 func (h *history) run() {
 	for steps := 0; ; {
 		synctest.Wait()
@@ -115,14 +117,15 @@ func (h *history) run() {
 			h.events = h.events[1:]
 			steps++
 			if steps == maxSteps {
-				h.violatef("it does not come to rest in %d steps", maxSteps)
+				h.violatef("the history has not ended after %d events", maxSteps)
 			}
 			next.do()
 		}
 	}
 }
 
-// resumeFirst chooses by an order that does not depend on which goroutine began to wait first.
+// resumeFirst gives the turn to one waiter. The choice must not depend on which goroutine began to wait first,
+// because the Go scheduler decides that.
 func (h *history) resumeFirst() {
 	rank := func(w waiter) int { return slices.Index(h.oracle.intents, w.intent) }
 	slices.SortFunc(h.waiting, func(a, b waiter) int { return cmp.Or(a.task.number-b.task.number, rank(a)-rank(b)) })
@@ -132,7 +135,8 @@ func (h *history) resumeFirst() {
 	close(first.resume)
 }
 
-// awaitTurn must come before a goroutine touches the history, if it has been in the product's code since its last turn.
+// awaitTurn blocks until it is this goroutine's turn, and ends the goroutine if its process has crashed. A
+// goroutine that has run the engine's code since its last turn must call it before touching the history.
 func (h *history) awaitTurn(ctx context.Context) {
 	w := waiter{ctx.Value(taskKey{}).(*task), connector.IntentFrom(ctx), make(chan struct{})}
 	h.mu.Lock()
@@ -148,7 +152,7 @@ func (h *history) awaitTurn(ctx context.Context) {
 	}
 }
 
-// spawn starts a task in a process after a while.
+// spawn starts a task in a process after d.
 func (h *history) spawn(d time.Duration, in *process, work func(context.Context)) *task {
 	h.spawned++
 	t := &task{number: h.spawned, process: in, generation: in.generation, reads: map[string]*stateRead{}}
@@ -163,7 +167,7 @@ func (h *history) spawn(d time.Duration, in *process, work func(context.Context)
 	return t
 }
 
-// pause lets time pass for the current task, which may not live to see the end of it.
+// pause lets d pass for the current task. It ends the goroutine if the process crashes meanwhile.
 func (h *history) pause(d time.Duration) {
 	t, resume := h.current, make(chan struct{})
 	h.after(d, func() {
@@ -172,14 +176,14 @@ func (h *history) pause(d time.Duration) {
 	})
 	<-resume
 	if t.crashed() {
-		runtime.Goexit() // the product recovers from a panic
+		runtime.Goexit() // not a panic, which the engine would recover from
 	}
 }
 
-// moveTo carries the current task over to another process, as a request does.
+// moveTo moves the current task to another process, as when a request crosses the network.
 func (h *history) moveTo(p *process) { h.current.process, h.current.generation = p, p.generation }
 
-// faultPoint is a point at which the current task may stall, or its process crash.
+// faultPoint lets a little time pass, and may stall the current task or crash its process.
 func (h *history) faultPoint() {
 	d := h.randomDuration(4 * time.Millisecond)
 	if h.fault("stall", h.rates.stall) {
@@ -195,8 +199,8 @@ func (h *history) faultPoint() {
 
 var errDatabase = errors.New("the database did not answer")
 
-// transact stands around every transaction of a replica. One that is begun and waited for later commits
-// either at once or only then. One that is not a task's, as when a process starts, takes no time and meets no fault.
+// transact intercepts every transaction of a replica, to inject delays, crashes and database errors. A transaction
+// that belongs to no task, as when a replica starts, runs at once and without faults.
 func (h *history) transact(ctx context.Context, write bool, run func() error) func() error {
 	if ctx.Value(taskKey{}) == nil {
 		h.commits++
@@ -234,7 +238,7 @@ func (h *history) transact(ctx context.Context, write bool, run func() error) fu
 	return commit
 }
 
-// checkError allows a transaction to fail only for a cause that the history has.
+// checkError reports a violation if a transaction failed for a reason that no injected fault explains.
 func (h *history) checkError(ctx context.Context, err error) {
 	_, denied := errors.AsType[*kernel.Denial](err)
 	switch {

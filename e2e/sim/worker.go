@@ -29,7 +29,8 @@ func (h *history) pollWorkers() {
 			h.wakeAfter(entry.At.Sub(now))
 			return
 		}
-		for again := true; again; again = h.fault("two claims for one intent", 0.15) {
+		h.startPoll(poll{pick(h, h.replicas...), entry.ID})
+		for h.fault("two claims for one intent", 0.15) {
 			h.startPoll(poll{pick(h, h.replicas...), entry.ID})
 		}
 	}
@@ -49,11 +50,11 @@ func (h *history) startPoll(p poll) {
 	})
 }
 
-// runWorker is one turn of a worker: claim, check, act, report.
+// runWorker is one cycle of a worker: it claims an order, verifies it, sends it and reports the outcome.
 func (h *history) runWorker(ctx context.Context, at *replica, w *process) {
 	h.current.reads = at.claimReads
 	asked := time.Now()
-	lease, _ := at.Claim(ctx, engine.Claim{Worker: h.enrolled[w]})
+	lease, _ := at.engine.Claim(ctx, engine.Claim{Worker: h.enrolled[w]})
 	h.awaitTurn(ctx)
 	if lease == nil || h.fault("lease lost", h.rates.network/6) {
 		return
@@ -62,20 +63,31 @@ func (h *history) runWorker(ctx context.Context, at *replica, w *process) {
 	h.faultPoint()
 	now := pick(h, time.Now(), h.clock.now()) // its clock may have been set with the database's
 	report := api.Outcome{Lease: lease.Lease, WorkOrderHash: lease.WorkOrderHash, Delivery: api.DeliveryNotSent}
-	if order, err := worker.Verify(*lease, worker.Expect{Keys: h.keys.Public(), Audience: w.name, Kind: api.EffectOrder}, now); err == nil {
+	expect := worker.Expect{Keys: h.keys.Public(), Audience: w.name, Kind: api.EffectOrder}
+	if order, err := worker.Verify(*lease, expect, now); err == nil {
 		left := min(order.NotAfter.Sub(now), time.Duration(lease.ExpiresIn)-time.Since(asked))
 		outcome := h.send("bank", order.Request, time.Now().Add(left))
 		report.Delivery, report.Result = outcome.Delivery.String(), canon.Bytes(outcome.Result)
 	}
-	for again := !h.fault("report lost", h.rates.network/6); again; again = h.fault("report duplicated", h.rates.network/3) {
-		delay, to := time.Millisecond, pick(h, h.replicas...)
-		if h.fault("report delayed", h.rates.network/3) {
-			delay = h.randomDuration(5 * time.Second)
-		}
-		h.spawn(delay, &to.process, func(ctx context.Context) {
-			if ack, err := to.Report(ctx, h.enrolled[w], report); err == nil && ack.Late {
-				h.Tally["late report"]++
-			}
-		})
+	if h.fault("report lost", h.rates.network/6) {
+		return
 	}
+	h.sendReport(w, report)
+	for h.fault("report duplicated", h.rates.network/3) {
+		h.sendReport(w, report)
+	}
+}
+
+// sendReport delivers a worker's report to a random replica.
+func (h *history) sendReport(w *process, report api.Outcome) {
+	to := pick(h, h.replicas...)
+	delay := time.Millisecond
+	if h.fault("report delayed", h.rates.network/3) {
+		delay = h.randomDuration(5 * time.Second)
+	}
+	h.spawn(delay, &to.process, func(ctx context.Context) {
+		if ack, err := to.engine.Report(ctx, h.enrolled[w], report); err == nil && ack.Late {
+			h.Counts["late report"]++
+		}
+	})
 }

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -9,25 +10,26 @@ import (
 	"github.com/doorsill/doorsill/internal/kernel"
 )
 
-// transition is a state that an intent was given. The database may lose it, and its clock may be wrong, so the oracle keeps its own.
+// transition is one state that an intent had. The oracle keeps its own list, because the database may lose commits
+// and its clock may be wrong.
 type transition struct {
 	state  api.State
 	commit int
 	at     time.Time
 }
 
-// gatePass is one passage of the gate.
+// gatePass is one attempt that passed the gate.
 type gatePass struct {
 	intent  string
 	attempt int
-	release string // the one that the intent was made under
+	release string // the digest of the release that the intent was created under
 	commit  int
 	at      time.Time
-	// read is the state that it rested on.
+	// read is the state that the gate relied on.
 	read *stateRead
 }
 
-// observe takes in an event as it commits.
+// observe is called with each event when it commits.
 func (h *history) observe(e kernel.Event) {
 	o := &h.oracle
 	o.lastEvent = h.commits
@@ -53,31 +55,31 @@ func (h *history) observe(e kernel.Event) {
 	}
 }
 
-// recordIntent notes what a new intent is for.
+// recordIntent gives the oracle the arguments and the grant of a new intent.
 func (h *history) recordIntent(id string) {
 	i := h.storedIntent(id)
-	o := order{action: i.Terms.Action}
+	o := paymentArgs{action: i.Terms.Action}
 	if invoice, pays := i.Normal.Args["invoice"].(string); pays {
 		o.invoice, o.amount = invoice, int(i.Normal.Amount.Minor())
 	}
 	h.oracle.values[id], _ = i.Normal.Args["value"].(string)
-	h.oracle.orders[id], h.oracle.grants[id] = o, i.Origin.Grant
+	h.oracle.args[id], h.oracle.grants[id] = o, i.Origin.Grant
 }
 
 // checkGate checks what must hold when an intent passes the gate.
 func (h *history) checkGate(id string) {
 	i := h.storedIntent(id)
 	t, name := h.current, h.label(id)
-	t.gate = &gatePass{intent: id, attempt: len(i.Attempts), release: i.Terms.Release, commit: h.commits, at: time.Now(), read: t.reads[id]}
-	if t.gate.read == nil {
-		t.gate.read = t.reads[""]
+	t.gate = &gatePass{
+		intent: id, attempt: len(i.Attempts), release: i.Terms.Release,
+		commit: h.commits, at: time.Now(), read: cmp.Or(t.reads[id], t.reads[""]),
 	}
 	if h.oracle.halted {
-		h.violatef("history was lost and nobody has resumed, and yet %s passed the gate", name)
+		h.violatef("history was lost and nobody has resumed, but %s passed the gate", name)
 	}
-	for _, e := range h.oracle.barriers {
-		if h.survivedLosses(e) && e.blocks(i) {
-			h.violatef("%s, and yet %s passed the gate", e.what, name)
+	for _, b := range h.oracle.barriers {
+		if h.survivedLosses(b) && b.blocks(i) {
+			h.violatef("%s, but %s passed the gate", b.what, name)
 		}
 	}
 	if commit, approved := h.oracle.lastApproval[id]; approved && h.lossAfter(commit) {
@@ -88,13 +90,14 @@ func (h *history) checkGate(id string) {
 	}
 }
 
-// survivedLosses reports whether an ending has come through every loss. A revocation that the journal had is made again at once.
-func (h *history) survivedLosses(e *barrier) bool {
-	commit := e.commit
+// survivedLosses reports whether a barrier is still in force after every loss. A lost revocation that is in the
+// journal is applied again straight after the loss.
+func (h *history) survivedLosses(b *barrier) bool {
+	commit := b.commit
 	for _, l := range h.losses {
 		switch {
 		case commit <= l.from || commit > l.to:
-		case e.revokes && commit <= l.remembered:
+		case b.revokes && commit <= l.journaled:
 			commit = l.to + 1
 		default:
 			return false
@@ -103,21 +106,24 @@ func (h *history) survivedLosses(e *barrier) bool {
 	return true
 }
 
-// forgottenBy is the loss that took the whole of an intent's record, or nil.
+// forgottenBy returns the loss that removed an intent entirely, or nil. Such an intent is called forgotten.
 func (h *history) forgottenBy(id string) *loss {
-	moments := h.oracle.transitions[id]
-	if len(moments) == 0 {
+	transitions := h.oracle.transitions[id]
+	if len(transitions) == 0 {
 		return nil
 	}
-	return h.lossOf(moments[0].commit)
+	return h.lossOf(transitions[0].commit)
 }
 
-// lostState reports whether an intent was in a state in a part of history that has been lost.
+// lostState reports whether an intent reached a state in a commit that was later lost.
 func (h *history) lostState(id string, state api.State) bool {
-	return slices.ContainsFunc(h.oracle.transitions[id], func(m transition) bool { return m.state == state && h.lossOf(m.commit) != nil })
+	return slices.ContainsFunc(h.oracle.transitions[id], func(m transition) bool {
+		return m.state == state && h.lossOf(m.commit) != nil
+	})
 }
 
-// checkReported follows a sender that has lived to the end of its work. However many commits failed, its outcome must be on record.
+// checkReported checks that a sender which did not crash has recorded its outcome, however many of its commits
+// failed.
 func (h *history) checkReported(g *gatePass) {
 	if g == nil || h.lossAfter(g.commit) {
 		return
