@@ -95,8 +95,10 @@ func (l *httpTransport) send(caller context.Context, message jsonrpc.Message) rp
 		p.request = request
 	}
 	if err := p.exchange(ctx, message); err != nil {
+		// The end of caller may reset the connection before it has cancelled ctx, so check both.
+		cause := cmp.Or(context.Cause(ctx), caller.Err(), err)
 		// Convert the SDK's error, so that it is not mistaken for one that the server sent.
-		p.err = cmp.Or[error](p.err, connector.SafeError(describe(cmp.Or(context.Cause(ctx), err))))
+		p.err = cmp.Or[error](p.err, connector.SafeError(describe(cause)))
 		cancel(nil)
 	} else {
 		// Cancel later, because a connection is reused only if its stream is read to the end.

@@ -1,6 +1,7 @@
 package mcp
 
 import (
+	"context"
 	"encoding/pem"
 	"fmt"
 	"io"
@@ -179,4 +180,26 @@ func TestTLSAndHeaders(t *testing.T) {
 	wantOK(t, s.do(tool("echo")))
 	s.Close()
 	s.saw(t, "DELETE", 1)
+}
+
+// lateContext has ended, but has not yet told the contexts and functions that wait for it.
+type lateContext struct {
+	context.Context
+	ended *atomic.Bool
+}
+
+func (c lateContext) Err() error {
+	if c.ended.Load() {
+		return context.Canceled
+	}
+	return nil
+}
+
+func TestCancellationIsReportedEvenIfTheConnectionBreaksFirst(t *testing.T) {
+	ctx := lateContext{context.Background(), new(atomic.Bool)}
+	s := serve(t, "new", false, odd(func(writer, message) {
+		ctx.ended.Store(true)
+		panic(nethttp.ErrAbortHandler)
+	}))
+	connectortest.WantOutcome(t, s.Do(ctx, tool("odd")), connector.Unanswered, "cancelled")
 }
