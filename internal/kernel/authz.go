@@ -58,11 +58,13 @@ const (
 	PermErase   Permission = "erase"
 )
 
-// permissionTable says who may do what at the operator door and in the console.
+// permissionTable says who may do what at the operator door and in the console. Scenarios and the simulator call the
+// same services, so it applies to them too. Any authenticated person may list people and halts, and read metrics and
+// checkpoints.
 //
-// Two things are decided elsewhere because a release or a grant defines them: whose approval of
-// an intent counts ([Intent.canApprove]), and what an agent may do ([Grant]). [ReadScope] filters
-// lists of intents for a person who lacks [PermReadAll].
+// Two things are decided elsewhere because a release or a grant defines them: whose approval of an intent counts
+// ([Intent.canApprove]), and what an agent may do ([Grant]). A person who lacks [PermReadAll] can read only the
+// intents in their [ReadScope].
 var permissionTable = map[Permission]permissionRule{
 	PermEnrolPerson:     {verb: "enrol people", roles: admins},
 	PermRemovePerson:    {verb: "remove people", roles: admins},

@@ -28,9 +28,9 @@ func openSlack(settings *yamlfile.Node) connector.Opened {
 // slackErrorCode is the form of Slack's errors, such as channel_is_archived. No other body is passed on.
 var slackErrorCode = regexp.MustCompile(`^[a-z_]{1,48}$`)
 
-func (s slack) send(ctx context.Context, m Message) connector.Outcome {
+func (s slack) send(ctx context.Context, m connector.Notification) connector.Outcome {
 	o := s.Post(ctx, nil, canon.Encode(slackMessage(m)))
-	if code, _ := o.Result["body"].(string); !Delivered(o) && slackErrorCode.MatchString(code) && !strings.Contains(s.URL, code) {
+	if code, _ := o.Result["body"].(string); !connector.NotificationDelivered(o) && slackErrorCode.MatchString(code) && !strings.Contains(s.URL, code) {
 		o.Detail += " " + code
 	}
 	o.RetryAfter = max(o.RetryAfter, slackMinInterval)
@@ -46,21 +46,21 @@ func plainText(text string) canon.Object {
 }
 
 // slackMessage has markup in its link alone. That is no button, since Slack reports each press of one to an app.
-func slackMessage(m Message) canon.Object {
+func slackMessage(m connector.Notification) canon.Object {
 	d := m.Data
 	title, label := "This is a test of Doorsill's notifications. Nothing needs you.", "Open Doorsill"
 	var details []string
 	switch m.Type {
-	case AwaitingApproval:
+	case connector.NotifyAwaitingApproval:
 		title, label = d.Action+" waits for approval. Nothing has been sent.", "Review it in Doorsill"
 		if d.Roles != nil {
 			details = append(details, "Role: "+strings.Join(d.Roles, ", "))
 		}
 		details = append(details, "Expires "+d.ExpiresAt.UTC().Format("2006-01-02 15:04 MST"), d.Intent)
-	case Escalated:
+	case connector.NotifyEscalated:
 		title, label = d.Action+" is escalated. A person must find out what happened.", "Look at it in Doorsill"
 		details = append(slices.Clone(d.Reasons), d.Intent)
-	case HistoryLost:
+	case connector.NotifyHistoryLost:
 		title, label = "Doorsill's database may have lost history. All sending is halted until an operator resumes it.", "Look at it in Doorsill"
 	}
 	section := func(text canon.Object) any { return canon.Object{"type": "section", "text": text} }

@@ -44,7 +44,7 @@ func openWebhook(settings *yamlfile.Node) connector.Opened {
 	return connector.Opened{Connector: sender{w.Poster, w.send}, Secrets: w.Secrets}
 }
 
-func (w *webhook) send(ctx context.Context, m Message) connector.Outcome {
+func (w *webhook) send(ctx context.Context, m connector.Notification) connector.Outcome {
 	body, now := canon.Encode(m), time.Now()
 	var signatures []string
 	for _, signer := range w.signers {

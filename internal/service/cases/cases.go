@@ -1,5 +1,5 @@
-// Package cases is the I/O around the kernel's rules for cases and claims, and
-// compiles a case into the package that a runtime starts from. It holds no rule.
+// Package cases reads and writes cases and their claims. The rules are in the kernel; this package loads the facts
+// that they need and saves the result. cases.go serves people, and agent.go serves agents.
 package cases
 
 import (
@@ -13,7 +13,7 @@ import (
 	"github.com/doorsill/doorsill/internal/store"
 )
 
-// Service keeps the cases of one deployment.
+// Service reads and writes cases, and checks the caller's permission or grant.
 type Service struct {
 	store    *store.Store
 	releases *active.Releases
@@ -24,29 +24,32 @@ func New(db *store.Store, releases *active.Releases) *Service {
 	return &Service{store: db, releases: releases}
 }
 
-// maxRecentItems is how many effects and outputs a file has.
+// maxRecentItems limits the effects and the outputs in a case file.
 const maxRecentItems = 100
 
-// write makes one change to a case under the release that governs. A refusal is recorded.
-func (r *Service) write(ctx context.Context, id, by, request string, change func(*store.WriteTx, *release.Release) error) error {
-	return r.store.RecordRefusal(ctx, kernel.CaseSubject(id), by, request, r.releases.WithActive(ctx, func(rel *release.Release) error {
-		return r.store.Write(ctx, func(tx *store.WriteTx) error {
+// write runs change in a transaction under the active release. If it is refused, write records that under the name
+// request.
+func (s *Service) write(ctx context.Context, id, by, request string, change func(*store.WriteTx, *release.Release) error) error {
+	err := s.releases.WithActive(ctx, func(rel *release.Release) error {
+		return s.store.Write(ctx, func(tx *store.WriteTx) error {
 			if err := active.CheckActive(tx.ReadTx, rel); err != nil {
 				return err
 			}
 			return change(tx, rel)
 		})
-	}))
+	})
+	return s.store.RecordRefusal(ctx, kernel.CaseSubject(id), by, request, err)
 }
 
-// Put makes a case, or its next version. Once it has returned, nothing that rests on an older one passes the gate.
-func (r *Service) Put(ctx context.Context, p api.Person, id string, u api.CaseUpdate) (c *api.Case, err error) {
+// Put creates a case or its next version. Once it has returned, no intent that depends on an older version can pass
+// the gate.
+func (s *Service) Put(ctx context.Context, p api.Person, id string, u api.CaseUpdate) (c *api.Case, err error) {
 	if u.Owner != "" {
 		if err := kernel.ValidatePrincipal("owner", u.Owner, "person:"); err != nil {
 			return nil, err
 		}
 	}
-	err = r.write(ctx, id, p.ID, "put-case", func(tx *store.WriteTx, rel *release.Release) (err error) {
+	err = s.write(ctx, id, p.ID, string(kernel.PermUpdateCase), func(tx *store.WriteTx, rel *release.Release) (err error) {
 		var event kernel.Event
 		before, err := tx.Case(id)
 		if err != nil {
@@ -67,29 +70,32 @@ func (r *Service) Put(ctx context.Context, p api.Person, id string, u api.CaseUp
 	return c, err
 }
 
-// AddClaim adds a claim, or promotes a read or an output to one.
-func (r *Service) AddClaim(ctx context.Context, p api.Person, id string, asked api.NewClaim) (*api.CaseClaim, error) {
+// AddClaim adds a claim to a case. If request.From is set, it promotes that read or agent output to a claim.
+func (s *Service) AddClaim(ctx context.Context, p api.Person, id string, request api.NewClaim) (*api.CaseClaim, error) {
 	var added kernel.AddClaimResult
-	err := r.write(ctx, id, p.ID, "add-claim", func(tx *store.WriteTx, rel *release.Release) (err error) {
-		claim := asked
-		product, err := loadProduct(tx.ReadTx, asked.From)
+	err := s.write(ctx, id, p.ID, "add-claim", func(tx *store.WriteTx, rel *release.Release) (err error) {
+		source, err := loadClaimSource(tx.ReadTx, request.From)
 		if err != nil {
 			return err
 		}
-		facts, err := tx.Facts(kernel.FactQuery{Case: id, Claims: true, Grant: product.Grant})
+		facts, err := tx.Facts(kernel.FactQuery{Case: id, Claims: true, Grant: source.Grant})
 		if err != nil {
 			return err
 		}
 		if facts.Case == nil {
 			return kernel.NoCase(id)
 		}
-		err = kernel.Authorize(p, kernel.PermUpdateCase, kernel.OwnedBy(facts.Case.Owner))
-		if err == nil && asked.From != "" {
-			claim, err = kernel.Promote(rel, facts, asked, product)
+		if err := kernel.Authorize(p, kernel.PermUpdateCase, kernel.OwnedBy(facts.Case.Owner)); err != nil {
+			return err
 		}
-		if err == nil {
-			added, err = kernel.AddClaim(rel.Cases, facts, p, claim)
+		claim := request
+		if request.From != "" {
+			claim, err = kernel.Promote(rel, facts, request, source)
+			if err != nil {
+				return err
+			}
 		}
+		added, err = kernel.AddClaim(rel.Cases, facts, p, claim)
 		if err != nil {
 			return err
 		}
@@ -103,12 +109,12 @@ func (r *Service) AddClaim(ctx context.Context, p api.Person, id string, asked a
 	return added.Claim, err
 }
 
-func loadProduct(tx *store.ReadTx, id string) (kernel.ClaimSource, error) {
+func loadClaimSource(tx *store.ReadTx, id string) (kernel.ClaimSource, error) {
 	if id == "" {
 		return kernel.ClaimSource{}, nil
 	}
-	const ofARead = 3
-	events, _, err := tx.Timeline(id, 0, ofARead)
+	const eventsPerRead = 3 // a read has this many events, and an output has fewer
+	events, _, err := tx.Timeline(id, 0, eventsPerRead)
 	if err != nil {
 		return kernel.ClaimSource{}, err
 	}
@@ -124,9 +130,9 @@ func checkReadable(tx *store.ReadTx, p api.Person, id string) error {
 	return err
 }
 
-// Get is a case with all that belongs to it.
-func (r *Service) Get(ctx context.Context, p api.Person, id string) (f api.CaseFile, err error) {
-	err = r.store.Read(ctx, func(tx *store.ReadTx) error {
+// Get returns a case with its claims, intents and outputs.
+func (s *Service) Get(ctx context.Context, p api.Person, id string) (f api.CaseFile, err error) {
+	err = s.store.Read(ctx, func(tx *store.ReadTx) error {
 		facts, err := tx.Facts(kernel.FactQuery{Case: id, Claims: true})
 		if err != nil {
 			return err
@@ -138,26 +144,29 @@ func (r *Service) Get(ctx context.Context, p api.Person, id string) (f api.CaseF
 		if err != nil {
 			return err
 		}
-		f = kernel.CaseFileForPerson(r.releases.Active().Cases, r.releases.ReadScope(p), facts, intents)
+		f = kernel.CaseFileForPerson(s.releases.Active().Cases, s.releases.ReadScope(p), facts, intents)
 		outputs, err := tx.CaseOutputs(id, maxRecentItems)
 		if err != nil {
 			return err
 		}
 		for _, output := range outputs {
-			made, err := loadProduct(tx, output)
+			source, err := loadClaimSource(tx, output)
 			if err != nil {
 				return err
 			}
-			f.Outputs = append(f.Outputs, api.Output{ID: output, Agent: made.Agent, At: made.At, Kind: made.Kind, Purpose: made.Purpose, Content: made.Result})
+			f.Outputs = append(f.Outputs, api.Output{
+				ID: output, Agent: source.Agent, At: source.At, Kind: source.Kind, Purpose: source.Purpose, Content: source.Result,
+			})
 		}
 		return nil
 	})
 	return f, err
 }
 
-// List is one page of cases, or of one case's versions, and the cursor of the next.
-func (r *Service) List(ctx context.Context, p api.Person, id string, cursor int64, limit int) (page []api.Case, next int64, err error) {
-	err = r.store.Read(ctx, func(tx *store.ReadTx) (err error) {
+// List returns one page of the cases that the person may read, and the cursor of the next page. If id is not empty,
+// it lists that case's versions instead.
+func (s *Service) List(ctx context.Context, p api.Person, id string, cursor int64, limit int) (page []api.Case, next int64, err error) {
+	err = s.store.Read(ctx, func(tx *store.ReadTx) (err error) {
 		var found []*api.Case
 		if id == "" {
 			found, next, err = tx.Cases(cursor, limit)
@@ -171,7 +180,7 @@ func (r *Service) List(ctx context.Context, p api.Person, id string, cursor int6
 			return err
 		}
 		for _, c := range found {
-			c.Next = r.releases.Active().Cases.Next[c.Status]
+			c.Next = s.releases.Active().Cases.Next[c.Status]
 			if id != "" || canRead(p, c) {
 				page = append(page, *c)
 			}
@@ -181,9 +190,10 @@ func (r *Service) List(ctx context.Context, p api.Person, id string, cursor int6
 	return page, next, err
 }
 
-// Compare says how two versions differ. Zero stands for the latest, and for the one before the other.
-func (r *Service) Compare(ctx context.Context, p api.Person, id string, from, to int64) (c api.Comparison, err error) {
-	err = r.store.Read(ctx, func(tx *store.ReadTx) error {
+// Compare returns the differences between two versions of a case. If to is zero it is the latest version, and if from
+// is zero it is the version before to.
+func (s *Service) Compare(ctx context.Context, p api.Person, id string, from, to int64) (c api.Comparison, err error) {
+	err = s.store.Read(ctx, func(tx *store.ReadTx) error {
 		if err := checkReadable(tx, p, id); err != nil {
 			return err
 		}
@@ -200,7 +210,7 @@ func (r *Service) Compare(ctx context.Context, p api.Person, id string, from, to
 		if err != nil {
 			return err
 		}
-		if from == 0 { // its first, or the first since an erasure
+		if from == 0 { // the first version, or the first since an erasure, is compared with itself
 			before = cmp.Or(before, after)
 		}
 		if before == nil || after == nil {

@@ -140,7 +140,7 @@ func TestOutboxIsBounded(t *testing.T) {
 		left := func(count int) (ids string) {
 			for limit := time.Now().Add(Patience); !strings.Contains(scrape(t, s), fmt.Sprintf(`outcome="abandoned"} %d`+"\n", count)); {
 				if time.Now().After(limit) {
-					t.Fatalf("%d were never given up", count)
+					t.Fatalf("timed out waiting for %d abandoned notifications", count)
 				}
 			}
 			Check(t, s.SQL().QueryRowContext(t.Context(), `SELECT count(*) || ' ' || coalesce(min(id) || ' ' || max(state), '') FROM outbox`).Scan(&ids))

@@ -1,6 +1,8 @@
-// Package notify tells people that an intent needs one of them. It empties the
-// store's outbox into the destinations of the release, at least once for each
-// notice. It changes no intent, and keeps nothing that a restart would lose.
+// Package notify tells people when an intent needs their approval or is escalated. It delivers each notification in
+// the store's outbox to its destination at least once, and retries with backoff. It changes no intent, and keeps all
+// its state in the store.
+//
+// The polling loop is in notify.go, and one delivery attempt is in deliver.go.
 package notify
 
 import (
@@ -18,41 +20,45 @@ import (
 )
 
 const (
-	// MaxAge is how long a notice is tried.
+	// MaxAge is how long a notification is retried.
 	MaxAge = 24 * time.Hour
-	// MaxWaiting is how many notices may wait for one destination.
+	// MaxWaiting is how many notifications may wait for one destination.
 	MaxWaiting = 1000
-	// errorRetryDelay follows a failure of the machinery, which would otherwise spin.
+	// errorRetryDelay keeps the loop from spinning while the store is failing.
 	errorRetryDelay = time.Second
 )
 
-// What came of notices, as [Service.Count] is told.
+// The outcomes of an attempt. They are label values of a metric.
 const (
-	Delivered = "delivered"
-	Failed    = "failed" // and will be tried again
-	Abandoned = "abandoned"
+	outcomeDelivered = "delivered"
+	outcomeFailed    = "failed" // will be retried
+	outcomeAbandoned = "abandoned"
 )
 
-// Service sends the notifications of one process.
+// Service sends notifications. Replicas share the outbox, and use leases so that only one sends to a destination at a
+// time.
 type Service struct {
-	store    *store.Store
-	releases *active.Releases
-	log      *slog.Logger
-	// ConsoleURL is the URL under which people reach the console.
+	store      *store.Store
+	releases   *active.Releases
+	log        *slog.Logger
 	consoleURL func() string
-	// Count is told of each attempt, and of notices that are given up.
-	count func(destination, outcome string, notices int)
+	count      func(destination, outcome string, notifications int)
 
 	wake        chan struct{}
 	stopPolling context.CancelFunc
 	cancelSends context.CancelFunc
 	tasks       sync.WaitGroup
-	inFlight    sync.Map // the names of the outlets that this process is sending to
+	inFlight    sync.Map // the names of the destinations that this process is sending to
 }
 
-// New has the store put notices in its outbox from now on. None is sent before [Service.Start].
-func New(db *store.Store, releases *active.Releases, log *slog.Logger, base func() string, count func(destination, outcome string, notices int)) *Service {
-	n := &Service{store: db, releases: releases, log: log, consoleURL: base, count: count, wake: make(chan struct{}, 1), stopPolling: func() {}, cancelSends: func() {}}
+// New returns a Service, and makes the store add notifications to its outbox. None is sent before [Service.Start].
+// consoleURL returns the base of the links. count is called for each attempt, and for abandoned notifications, with
+// the outcome "delivered", "failed" or "abandoned".
+func New(db *store.Store, releases *active.Releases, log *slog.Logger, consoleURL func() string, count func(destination, outcome string, notifications int)) *Service {
+	n := &Service{
+		store: db, releases: releases, log: log, consoleURL: consoleURL, count: count,
+		wake: make(chan struct{}, 1), stopPolling: func() {}, cancelSends: func() {},
+	}
 	db.SetNotificationRouter(n.destinationsFor)
 	return n
 }
@@ -70,16 +76,16 @@ func (n *Service) destinationsFor(i *kernel.Intent) (names []string) {
 	return names
 }
 
-// Start picks up what waits, and goes on until [Service.Stop].
+// Start sends notifications in the background until [Service.Stop].
 func (n *Service) Start() {
-	sending, cancel := context.WithCancel(context.Background())
-	taking, stopTaking := context.WithCancel(sending)
-	n.cancelSends, n.stopPolling = cancel, stopTaking
-	n.tasks.Go(func() { n.loop(taking, sending) })
+	sendCtx, cancelSends := context.WithCancel(context.Background())
+	pollCtx, stopPolling := context.WithCancel(sendCtx)
+	n.cancelSends, n.stopPolling = cancelSends, stopPolling
+	n.tasks.Go(func() { n.loop(pollCtx, sendCtx) })
 }
 
-// Stop starts nothing more, and waits for the sends under way until ctx ends.
-// One that it then cuts short stays in the outbox.
+// Stop starts no more sends, and waits for those in flight. When ctx ends it cancels them, and they stay in the
+// outbox.
 func (n *Service) Stop(ctx context.Context) {
 	n.stopPolling()
 	defer context.AfterFunc(ctx, n.cancelSends)()
@@ -87,7 +93,7 @@ func (n *Service) Stop(ctx context.Context) {
 	n.cancelSends()
 }
 
-// Wake has it look at the outbox again, as it must when the release has changed.
+// Wake makes the service check the outbox again. Call it when the active release has changed.
 func (n *Service) Wake() {
 	select {
 	case n.wake <- struct{}{}:
@@ -95,14 +101,15 @@ func (n *Service) Wake() {
 	}
 }
 
-// loop sets no timer while the outbox is empty.
-func (n *Service) loop(taking, sending context.Context) {
+// loop runs until pollCtx ends. Sends use sendCtx, so that they can finish afterwards. It sets no timer while the
+// outbox is empty.
+func (n *Service) loop(pollCtx, sendCtx context.Context) {
 	signal, stop := n.store.Watch(store.OutboxTopic)
 	defer stop()
-	for taking.Err() == nil {
-		next, err := n.dispatchDue(taking, sending)
-		if err != nil && taking.Err() == nil {
-			n.log.Error("no notification can be sent", "error", err)
+	for pollCtx.Err() == nil {
+		next, err := n.dispatchDue(pollCtx, sendCtx)
+		if err != nil && pollCtx.Err() == nil {
+			n.log.Error("cannot read the notification outbox", "error", err)
 			next = errorRetryDelay
 		}
 		var due <-chan time.Time
@@ -113,32 +120,33 @@ func (n *Service) loop(taking, sending context.Context) {
 		case <-signal:
 		case <-n.wake:
 		case <-due:
-		case <-taking.Done():
+		case <-pollCtx.Done():
 		}
 	}
 }
 
-// dispatchDue starts a send to each outlet that is free and has a notice due. It says how soon
-// to look again, or zero if only a signal can bring more to do.
-func (n *Service) dispatchDue(taking, sending context.Context) (next time.Duration, err error) {
-	s, err := n.loadSnapshot(taking)
+// dispatchDue starts a send to each free destination that has a notification due. It returns how soon to check again,
+// or zero if there is nothing to wait for.
+func (n *Service) dispatchDue(pollCtx, sendCtx context.Context) (next time.Duration, err error) {
+	s, err := n.loadSnapshot(pollCtx)
 	if err != nil {
 		return 0, err
 	}
 	for name, backlog := range s.backlogs {
-		outlet, ends := s.release.Notify[name], backlog.Oldest.Add(MaxAge)
-		if outlet == nil || backlog.Count > MaxWaiting || !ends.After(s.now) {
-			if err := n.trimOutbox(taking, s.release, name); err != nil && !errors.Is(err, active.ErrOutdated) {
+		target := s.release.Notify[name]
+		oldestExpiry := backlog.Oldest.Add(MaxAge)
+		if target == nil || backlog.Count > MaxWaiting || !oldestExpiry.After(s.now) {
+			if err := n.trimOutbox(pollCtx, s.release, name); err != nil && !errors.Is(err, active.ErrOutdated) {
 				return 0, err
 			}
 			n.Wake()
 		}
-		wait := ends.Sub(s.now)
-		if outlet != nil && outlet.IsLocal() { // or it is left to a replica that has its secrets
-			if until := max(backlog.Due.Sub(s.now), s.outlets[name].FreeAt.Sub(s.now)); until > 0 {
+		wait := oldestExpiry.Sub(s.now)
+		if target != nil && target.IsLocal() { // otherwise a replica that has its secrets sends it
+			if until := max(backlog.Due.Sub(s.now), s.states[name].FreeAt.Sub(s.now)); until > 0 {
 				wait = min(wait, until)
 			} else {
-				n.startDelivery(taking, sending, outlet)
+				n.startDelivery(pollCtx, sendCtx, target)
 			}
 		}
 		if wait > 0 && (next == 0 || wait < next) {
@@ -148,27 +156,29 @@ func (n *Service) dispatchDue(taking, sending context.Context) (next time.Durati
 	return next, nil
 }
 
-// startDelivery gives each outlet a goroutine of its own, so a slow one holds up no other.
-func (n *Service) startDelivery(taking, sending context.Context, outlet *release.NotifyTarget) {
-	if _, busy := n.inFlight.LoadOrStore(outlet.Name, true); busy {
+// startDelivery sends in a goroutine per destination, so that a slow destination does not delay the others.
+func (n *Service) startDelivery(pollCtx, sendCtx context.Context, target *release.NotifyTarget) {
+	_, busy := n.inFlight.LoadOrStore(target.Name, true)
+	if busy {
 		return
 	}
 	n.tasks.Go(func() {
 		defer n.Wake()
-		defer n.inFlight.Delete(outlet.Name)
-		if err := n.deliver(sending, outlet); err != nil && taking.Err() == nil {
-			n.log.Error("work on a notification failed, and will be taken up again", "destination", outlet.Name, "error", err)
+		defer n.inFlight.Delete(target.Name)
+		if err := n.deliver(sendCtx, target); err != nil && pollCtx.Err() == nil {
+			n.log.Error("cannot update the notification outbox; will retry", "destination", target.Name, "error", err)
 			select {
 			case <-time.After(errorRetryDelay):
-			case <-taking.Done():
+			case <-pollCtx.Done():
 			}
 		}
 	})
 }
 
-// trimOutbox gives up what is too old or too much for an outlet, and all if the release no longer has it.
+// trimOutbox abandons a destination's notifications that exceed MaxAge or MaxWaiting, or all of them if the release
+// no longer has the destination.
 func (n *Service) trimOutbox(ctx context.Context, r *release.Release, name string) error {
-	keep, why := MaxWaiting, "they were too old, or too many waited"
+	keep, why := MaxWaiting, "they were too old, or too many were waiting"
 	if r.Notify[name] == nil {
 		keep, why = 0, "the release no longer has this destination"
 	}
@@ -181,8 +191,8 @@ func (n *Service) trimOutbox(ctx context.Context, r *release.Release, name strin
 		return active.CheckActive(tx.ReadTx, r)
 	})
 	if err == nil && intents != nil {
-		n.log.Error("notifications are given up", "destination", name, "why", why, "count", len(intents), "intents", intents[:min(len(intents), 10)])
-		n.count(name, Abandoned, len(intents))
+		n.log.Error("abandoned notifications", "destination", name, "why", why, "count", len(intents), "intents", intents[:min(len(intents), 10)])
+		n.count(name, outcomeAbandoned, len(intents))
 	}
 	return err
 }

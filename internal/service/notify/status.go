@@ -10,30 +10,30 @@ import (
 	"github.com/doorsill/doorsill/internal/store"
 )
 
-// Status is how one destination stands, on all replicas. It holds no address and no secret.
+// Status describes one destination, across all replicas. It contains no URL and no secret.
 type Status struct {
 	Name, Kind string
-	// Waiting counts its notices, and Oldest is the age of the first.
+	// Waiting counts its notifications, and Oldest is the age of the first.
 	Waiting int
 	Oldest  time.Duration
-	// Failing says that its last attempt failed. LastError outlasts that.
+	// Failing is true if the last attempt failed. LastError remains after a later success.
 	Failing               bool
 	LastError             string
 	FailedAt, DeliveredAt time.Time
-	// Unavailable says that this process lacks its URL or secret, and leaves it to other replicas.
+	// Unavailable is true if this process lacks the URL or secret, and so leaves the sending to other replicas.
 	Unavailable bool
 }
 
-// Destinations gives the status of each destination of the release, by name.
+// Destinations returns the status of each destination of the active release, sorted by name.
 func (n *Service) Destinations(ctx context.Context) (all []Status, err error) {
 	s, err := n.loadSnapshot(ctx)
 	if err != nil {
 		return nil, err
 	}
 	for _, name := range canon.Keys(s.release.Notify) {
-		outlet, state, backlog := s.release.Notify[name], s.outlets[name], s.backlogs[name]
+		target, state, backlog := s.release.Notify[name], s.states[name], s.backlogs[name]
 		status := Status{
-			Name: name, Kind: outlet.Kind.Name, Waiting: backlog.Count, Unavailable: !outlet.IsLocal(),
+			Name: name, Kind: target.Kind.Name, Waiting: backlog.Count, Unavailable: !target.IsLocal(),
 			Failing: state.Failures > 0, LastError: state.LastError, FailedAt: state.FailedAt, DeliveredAt: state.DeliveredAt,
 		}
 		if backlog.Count > 0 {
@@ -44,12 +44,12 @@ func (n *Service) Destinations(ctx context.Context) (all []Status, err error) {
 	return all, nil
 }
 
-// snapshot is the outbox at one instant, with the release that governed then.
+// snapshot is the state of the outbox in one transaction, with the release that was active in it.
 type snapshot struct {
 	release  *release.Release
 	now      time.Time
 	backlogs map[string]store.Backlog
-	outlets  map[string]*store.Destination
+	states   map[string]*store.Destination
 }
 
 func (n *Service) loadSnapshot(ctx context.Context) (s snapshot, err error) {
@@ -61,7 +61,7 @@ func (n *Service) loadSnapshot(ctx context.Context) (s snapshot, err error) {
 			}
 			s = snapshot{r, tx.Now(), backlogs, map[string]*store.Destination{}}
 			for name := range r.Notify {
-				s.outlets[name], err = tx.Destination(name)
+				s.states[name], err = tx.Destination(name)
 				if err != nil {
 					return err
 				}

@@ -13,101 +13,125 @@ import (
 	"github.com/doorsill/doorsill/internal/store"
 )
 
-// command is one person's change to the rollout.
+// command describes one change to the rollout.
 type command struct {
 	by         api.Person
 	permission kernel.Permission
 	note       string
-	// check runs before anything is loaded, and again with the change. It names the release that is to govern, if any.
+	// check validates the command, and returns the id of the release that it would make govern, if any. It runs
+	// before anything is loaded, and again in the transaction that applies the change.
 	check func(snapshot) (id string, err error)
-	// checkLoaded may refuse that release, once it is loaded with this server's values. It may be nil.
+	// checkLoaded, if set, validates that release after it has been loaded with this server's environment.
 	checkLoaded func(*release.Release) error
 	apply       func(c *active.Change, id string, r *release.Release) error
 }
 
-func (d *Service) runCommand(ctx context.Context, asked command) (after api.Rollout, err error) {
-	if err := d.authorizeCommand(ctx, asked.by, asked.permission); err != nil {
-		return after, err
+// runCommand authorizes and applies a command, and records a refusal.
+func (s *Service) runCommand(ctx context.Context, cmd command) (api.Rollout, error) {
+	if err := s.authorizeCommand(ctx, cmd.by, cmd.permission); err != nil {
+		return api.Rollout{}, err
 	}
-	check := func(tx *store.ReadTx) (string, error) {
-		s, err := loadSnapshot(tx)
-		if err != nil {
-			return "", err
-		}
-		return asked.check(s)
-	}
-	var r *release.Release
-	id, err := store.Get(ctx, d.store, check)
-	if err == nil && id != "" {
-		r, err = d.releases.Load(ctx, id, true)
-	}
-	if r != nil && asked.checkLoaded != nil {
-		err = asked.checkLoaded(r)
-	}
-	if err == nil {
-		err = d.releases.Update(ctx, id, r, func(tx *store.WriteTx, c *active.Change) error {
-			if still, err := check(tx.ReadTx); err != nil || still != id {
-				return cmp.Or(err, errConcurrentChange)
-			}
-			c.By, c.Note = asked.by.ID, asked.note
-			err := asked.apply(c, id, r)
-			after = c.Rollout
-			return err
-		})
-	}
-	if err == nil {
-		d.onChange(ctx)
-		return after, nil
-	}
-	if r != nil {
-		r.Close()
-	}
+	after, err := s.applyCommand(ctx, cmd)
 	if errors.As(err, new(active.LoadError)) {
 		err = kernel.Conflictf("%v", err)
 	}
-	return after, d.store.RecordRefusal(ctx, asked.by.ID, asked.by.ID, string(asked.permission), err)
+	if err != nil {
+		return api.Rollout{}, s.store.RecordRefusal(ctx, cmd.by.ID, cmd.by.ID, string(cmd.permission), err)
+	}
+	s.onChange(ctx)
+	return after, nil
 }
 
-var errConcurrentChange = kernel.Conflictf("someone else has just changed what governs; look again")
+func (s *Service) applyCommand(ctx context.Context, cmd command) (after api.Rollout, err error) {
+	check := func(tx *store.ReadTx) (string, error) {
+		snap, err := loadSnapshot(tx)
+		if err != nil {
+			return "", err
+		}
+		return cmd.check(snap)
+	}
+	id, err := store.Get(ctx, s.store, check)
+	if err != nil {
+		return after, err
+	}
+	var r *release.Release
+	if id != "" {
+		r, err = s.releases.Load(ctx, id, true)
+		if err != nil {
+			return after, err
+		}
+		defer func() {
+			if err != nil {
+				r.Close()
+			}
+		}()
+		if cmd.checkLoaded != nil {
+			if err := cmd.checkLoaded(r); err != nil {
+				return after, err
+			}
+		}
+	}
+	err = s.releases.Update(ctx, id, r, func(tx *store.WriteTx, c *active.Change) error {
+		currentID, err := check(tx.ReadTx)
+		if err != nil {
+			return err
+		}
+		if currentID != id {
+			return errConcurrentChange
+		}
+		c.By, c.Note = cmd.by.ID, cmd.note
+		err = cmd.apply(c, id, r)
+		after = c.Rollout
+		return err
+	})
+	return after, err
+}
 
-// checkCanActivate checks that a release may govern.
-func (s snapshot) checkCanActivate(id, by string, back bool) error {
-	m, err := s.tx.Manifest(id)
+var errConcurrentChange = kernel.Conflictf("someone else has just changed the active release or its trial; check it and try again")
+
+// checkCanActivate checks that a release meets the requirements to govern, if the person by asks for that.
+func (snap snapshot) checkCanActivate(id, by string, isRollback bool) error {
+	m, err := snap.tx.Manifest(id)
 	if err != nil {
 		return err
 	}
 	if m == nil {
 		return active.NotFound(id)
-	} else if id == s.Active {
-		return unmetRequirementsError(id, when(m.Requires.Closed, []string{pushDisabledMessage(id)}))
 	}
-	approvers, err := s.validApprovers(m)
+	if id == snap.Active {
+		if m.Requires.Closed {
+			return unmetRequirementsError(id, []string{pushDisabledMessage(id)})
+		}
+		return nil
+	}
+	approvers, err := snap.validApprovers(m)
 	if err != nil {
 		return err
 	}
-	return unmetRequirementsError(id, s.unmetRequirements(m, approvers, by, back))
+	return unmetRequirementsError(id, snap.unmetRequirements(m, approvers, by, isRollback))
 }
 
-// Activate has a release govern all, on every replica. From then on, no server's file replaces it.
-func (d *Service) Activate(ctx context.Context, p api.Person, id string, note api.ReleaseNote) (api.Rollout, error) {
-	return d.runCommand(ctx, command{
+// Activate makes a release the active one on every replica. From then on, no server's --config file replaces it.
+func (s *Service) Activate(ctx context.Context, p api.Person, id string, note api.ReleaseNote) (api.Rollout, error) {
+	return s.runCommand(ctx, command{
 		by: p, permission: kernel.PermActivateRelease, note: note.Note, apply: (*active.Change).Activate,
-		check: func(s snapshot) (string, error) { return id, s.checkCanActivate(id, p.ID, false) },
+		check: func(snap snapshot) (string, error) { return id, snap.checkCanActivate(id, p.ID, false) },
 	})
 }
 
-// RollBack undoes the last change to what governs: a share, or else an activation. It goes back one step
-// and no further, so it neither leads one person to a release of long ago, nor undoes itself when it is repeated.
-func (d *Service) RollBack(ctx context.Context, p api.Person, note api.ReleaseNote) (api.Rollout, error) {
-	return d.runCommand(ctx, command{
+// RollBack ends the canary if there is one, and otherwise activates the previous release. It goes back only one step.
+// So one person cannot reach a much older release, and a repeated rollback does not undo the first.
+func (s *Service) RollBack(ctx context.Context, p api.Person, note api.ReleaseNote) (api.Rollout, error) {
+	return s.runCommand(ctx, command{
 		by: p, permission: kernel.PermRollBack, note: note.Note,
-		check: func(s snapshot) (string, error) {
-			if s.Trial.Share > 0 {
+		check: func(snap snapshot) (string, error) {
+			if snap.Trial.Share > 0 {
 				return "", nil
-			} else if s.Previous == "" {
-				return "", kernel.Conflictf("there is nothing to roll back to, since %s is the first release or a rollback itself; activate another by its id", s.Active)
 			}
-			return s.Previous, s.checkCanActivate(s.Previous, p.ID, true)
+			if snap.Previous == "" {
+				return "", kernel.Conflictf("there is nothing to roll back to, since %s is the first release or was itself activated by a rollback; activate another by its id", snap.Active)
+			}
+			return snap.Previous, snap.checkCanActivate(snap.Previous, p.ID, true)
 		},
 		apply: func(c *active.Change, id string, r *release.Release) error {
 			c.Rollback = true
@@ -119,41 +143,43 @@ func (d *Service) RollBack(ctx context.Context, p api.Person, note api.ReleaseNo
 	})
 }
 
-// StartTrial has a release shadow the active one, for which it stays inert and need meet no requirement, or govern a share.
-func (d *Service) StartTrial(ctx context.Context, p api.Person, id string, t api.NewTrial) (api.Rollout, error) {
-	var beside string // the release that it has been held against
-	return d.runCommand(ctx, command{
+// StartTrial starts a canary that governs a share of requestors or, if the share is zero, a shadow trial. A shadow
+// release is loaded offline and decides nothing, so it need not meet any requirement.
+func (s *Service) StartTrial(ctx context.Context, p api.Person, id string, t api.NewTrial) (api.Rollout, error) {
+	var baseline string // the active release at the first check, which checkLoaded compares it with
+	return s.runCommand(ctx, command{
 		by: p, permission: kernel.PermStartTrial, note: t.Note,
-		check: func(s snapshot) (string, error) {
-			m, err := s.tx.Manifest(id)
+		check: func(snap snapshot) (string, error) {
+			m, err := snap.tx.Manifest(id)
 			if err != nil {
 				return "", err
 			}
-			activeDigest, err := s.tx.ActiveRelease()
+			activeDigest, err := snap.tx.ActiveRelease()
 			if err != nil {
 				return "", err
 			}
-			beside = cmp.Or(beside, s.Active)
+			baseline = cmp.Or(baseline, snap.Active)
 			switch {
 			case m == nil:
 				return "", active.NotFound(id)
-			case beside != s.Active:
+			case baseline != snap.Active:
 				return "", errConcurrentChange
 			case m.Release == activeDigest:
-				return "", kernel.Conflictf("%s means the same as the active release, so there is nothing to try", id)
-			case s.Trial.Share > 0 && s.Trial.Release != id:
-				return "", kernel.Conflictf("%s governs a share; end that trial first", s.Trial.Release)
+				return "", kernel.Conflictf("%s is equivalent to the active release, so there is nothing to try", id)
+			case snap.Trial.Share > 0 && snap.Trial.Release != id:
+				return "", kernel.Conflictf("%s is running as a canary; end that trial first", snap.Trial.Release)
 			case t.Share == 0:
 				return "", nil
 			}
-			return id, s.checkCanActivate(id, p.ID, false)
+			return id, snap.checkCanActivate(id, p.ID, false)
 		},
 		checkLoaded: func(r *release.Release) error {
-			active, err := d.releases.LoadOffline(ctx, beside)
+			current, err := s.releases.LoadOffline(ctx, baseline)
 			if err != nil {
 				return err
-			} else if why := release.CanaryConflicts(active, r); why != nil {
-				return kernel.Conflictf("%s cannot govern beside the active release: %s; shadow it, or activate it", id, strings.Join(why, "; "))
+			}
+			if why := release.CanaryConflicts(current, r); why != nil {
+				return kernel.Conflictf("%s cannot run as a canary beside the active release: %s; shadow it, or activate it", id, strings.Join(why, "; "))
 			}
 			return nil
 		},
@@ -161,9 +187,9 @@ func (d *Service) StartTrial(ctx context.Context, p api.Person, id string, t api
 	})
 }
 
-// EndTrial leaves the active release alone again.
-func (d *Service) EndTrial(ctx context.Context, p api.Person, note api.ReleaseNote) (api.Rollout, error) {
-	return d.runCommand(ctx, command{
+// EndTrial ends the shadow or canary trial.
+func (s *Service) EndTrial(ctx context.Context, p api.Person, note api.ReleaseNote) (api.Rollout, error) {
+	return s.runCommand(ctx, command{
 		by: p, permission: kernel.PermEndTrial, note: note.Note,
 		check: func(snapshot) (string, error) { return "", nil },
 		apply: func(c *active.Change, _ string, _ *release.Release) error { return c.EndTrial() },

@@ -16,28 +16,29 @@ import (
 )
 
 const (
-	// MaxPushSize is the size of the largest push, scenarios included.
+	// MaxPushSize limits a push in bytes, including its scenarios.
 	MaxPushSize = 16 << 20
-	// pushTimeout is how long a push may wait for its turn and play its scenarios.
+	// pushTimeout limits how long a push may spend queued and running its scenarios.
 	pushTimeout = 2 * time.Minute
 )
 
-// Push keeps a release, with what came of its scenarios. It is only ever inert here. One push is looked at at a time.
-func (d *Service) Push(ctx context.Context, p api.Person, push api.Push) (api.Release, error) {
-	if err := d.authorizeCommand(ctx, p, kernel.PermPushRelease); err != nil {
+// Push validates a release, runs its scenarios, and stores it with their result. The release is only loaded offline.
+// Pushes are processed one at a time.
+func (s *Service) Push(ctx context.Context, p api.Person, push api.Push) (api.Release, error) {
+	if err := s.authorizeCommand(ctx, p, kernel.PermPushRelease); err != nil {
 		return api.Release{}, err
 	}
-	bounded, cancel := context.WithTimeout(ctx, pushTimeout)
+	testCtx, cancel := context.WithTimeout(ctx, pushTimeout)
 	defer cancel()
-	r, played, err := d.loadAndTest(bounded, push)
-	if bounded.Err() != nil && ctx.Err() == nil {
-		err = kernel.Conflictf("its scenarios had not been played after %s, so it is not kept", api.Duration(pushTimeout))
+	r, played, err := s.loadAndTest(testCtx, push)
+	if testCtx.Err() != nil && ctx.Err() == nil {
+		err = kernel.Conflictf("the release was not stored, because its scenarios did not finish within %s", api.Duration(pushTimeout))
 	}
 	if err != nil {
 		return api.Release{}, err
 	}
 	m := active.NewManifest(r, played, p.ID)
-	err = d.releases.Update(ctx, "", nil, func(tx *store.WriteTx, c *active.Change) error {
+	err = s.releases.Update(ctx, "", nil, func(tx *store.WriteTx, c *active.Change) error {
 		c.By, c.Note = p.ID, push.Note
 		if stored, err := tx.Manifest(m.ID); err != nil || stored != nil {
 			return err
@@ -49,50 +50,54 @@ func (d *Service) Push(ctx context.Context, p api.Person, push api.Push) (api.Re
 	if err != nil {
 		return api.Release{}, err
 	}
-	return d.Get(ctx, p, m.ID)
+	return s.Get(ctx, p, m.ID)
 }
 
-func (d *Service) loadAndTest(ctx context.Context, push api.Push) (*release.Release, *api.Played, error) {
+func (s *Service) loadAndTest(ctx context.Context, push api.Push) (*release.Release, *api.Played, error) {
 	select {
-	case d.pushSemaphore <- struct{}{}:
-		defer func() { <-d.pushSemaphore }()
+	case s.pushSemaphore <- struct{}{}:
+		defer func() { <-s.pushSemaphore }()
 	case <-ctx.Done():
 		return nil, nil, ctx.Err()
 	}
-	r, err := release.Receive(push.Files, d.releases.Options)
+	r, err := release.Receive(push.Files, s.releases.Options)
 	if err == nil && r.Withheld != nil {
 		err = r.Withheld
 	}
 	if err != nil {
-		return nil, nil, kernel.Invalidf("the release is not kept: %s", release.ErrorLine(err))
-	} else if len(push.Scenarios) == 0 {
+		return nil, nil, kernel.Invalidf("the release is not valid: %s", release.ErrorLine(err))
+	}
+	if len(push.Scenarios) == 0 {
 		return r, nil, nil
 	}
-	played, err := d.runScenarios(ctx, r, push.Scenarios)
-	if faults, is := errors.AsType[yamlfile.Diagnostics](err); is {
-		return nil, nil, kernel.Invalidf("the release is not kept, since its scenarios are faulty: %.2000s", faults[0])
-	} else if err != nil {
+	played, err := s.runScenarios(ctx, r, push.Scenarios)
+	if diagnostics, ok := errors.AsType[yamlfile.Diagnostics](err); ok {
+		return nil, nil, kernel.Invalidf("the release was not stored, because its scenarios are not valid: %.2000s", diagnostics[0])
+	}
+	if err != nil {
 		return nil, nil, err
 	}
 	return r, played, nil
 }
 
-// authorizeCommand checks that a person may change what governs, and that this deployment takes such commands.
-func (d *Service) authorizeCommand(ctx context.Context, p api.Person, permission kernel.Permission) error {
-	if err := d.store.RequirePermission(ctx, p, permission); err != nil {
+// authorizeCommand checks a person's permission, and that this deployment accepts commands about releases. It records
+// a refusal.
+func (s *Service) authorizeCommand(ctx context.Context, p api.Person, permission kernel.Permission) error {
+	if err := s.store.RequirePermission(ctx, p, permission); err != nil {
 		return err
 	}
-	return d.store.RecordRefusal(ctx, p.ID, p.ID, string(permission), d.store.Read(ctx, func(tx *store.ReadTx) error {
-		if d.releases.Options.OverrideConnector != nil {
-			return kernel.Conflictf("doorsill wrap makes this server's release of its files; edit those")
+	err := s.store.Read(ctx, func(tx *store.ReadTx) error {
+		if s.releases.Options.OverrideConnector != nil {
+			return kernel.Conflictf("this server's release is built by doorsill wrap from its files; edit those instead")
 		}
-		s, err := loadSnapshot(tx)
+		snap, err := loadSnapshot(tx)
 		if err != nil {
 			return err
 		}
-		if s.requires.Closed {
+		if snap.requires.Closed {
 			return kernel.Conflictf("%s", pushDisabledMessage("the active release"))
 		}
 		return nil
-	}))
+	})
+	return s.store.RecordRefusal(ctx, p.ID, p.ID, string(permission), err)
 }

@@ -18,7 +18,7 @@ import (
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-// The release with the share is never activated, so only its trial puts its files on the record.
+// The canary release is never activated, so only starting its trial can put its files in the record.
 func TestRolloutRecordSupportsReplayAndDrill(t *testing.T) {
 	s := start(t)
 	var outcomes []string
@@ -43,7 +43,7 @@ func TestRolloutRecordSupportsReplayAndDrill(t *testing.T) {
 
 	s.activate(s.push(addSection("versions: {model: new}")))
 	Must(s.Agent.OpenTurn(t.Context(), "r", api.NewTurn{Versions: api.Versions{Model: "old"}}))(t)
-	pay(s, "", 1) // it has its turn's
+	pay(s, "", 1) // inherits the model of its turn
 	pay(s, "new", 1)
 	s.rollBack()
 	pay(s, "", 1)

@@ -1,10 +1,11 @@
-// Package rollout is what people do with releases: push, approve, try, activate and
-// roll back. It holds what the active release requires of the next, and loads
-// nothing with the server's values before that is met. It decides no proposal.
+// Package rollout handles people's requests about releases: push, approve, start a shadow or canary trial, activate
+// and roll back. It enforces what the active release requires of its successor, such as passing scenarios or a second
+// approver. Until that is met, it never loads a release with the server's environment and secrets.
+//
+// Start at command.go. The requirements are in requirements.go, and package active switches the release.
 package rollout
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/doorsill/doorsill/api"
@@ -17,8 +18,8 @@ import (
 	"github.com/doorsill/doorsill/internal/store"
 )
 
-// Service takes people's requests about releases. It asks the store what is required, and
-// not the release that this process has loaded, so a replica that cannot load one can still undo it.
+// Service handles requests about releases. It reads the requirements from the store and not from the release that
+// this process has loaded, so a replica that cannot load a release can still roll it back.
 type Service struct {
 	store         *store.Store
 	releases      *active.Releases
@@ -54,30 +55,30 @@ func New(c Config) *Service {
 	}
 }
 
-// view runs op for one who may read releases: an auditor of the whole record, or an approver of them.
-func (d *Service) view(ctx context.Context, p api.Person, op func(snapshot) error) error {
-	return d.store.Read(ctx, func(tx *store.ReadTx) error {
-		s, err := loadSnapshot(tx)
+// view checks the permission to read releases, and runs read in a transaction.
+func (s *Service) view(ctx context.Context, p api.Person, read func(snapshot) error) error {
+	return s.store.Read(ctx, func(tx *store.ReadTx) error {
+		snap, err := loadSnapshot(tx)
 		if err != nil {
 			return err
 		}
-		if err := kernel.Authorize(p, kernel.PermReadReleases, kernel.Resource{ApproverRole: s.approverRole()}); err != nil {
+		if err := kernel.Authorize(p, kernel.PermReadReleases, kernel.Resource{ApproverRole: snap.approverRole()}); err != nil {
 			return err
 		}
-		return op(s)
+		return read(snap)
 	})
 }
 
-// List is one page of the releases, newest first, and the cursor of the next.
-func (d *Service) List(ctx context.Context, p api.Person, cursor int64, limit int) (page []api.Release, next int64, err error) {
-	err = d.view(ctx, p, func(s snapshot) (err error) {
+// List returns one page of releases, newest first, and the cursor of the next page.
+func (s *Service) List(ctx context.Context, p api.Person, cursor int64, limit int) (page []api.Release, next int64, err error) {
+	err = s.view(ctx, p, func(snap snapshot) (err error) {
 		var all []*store.Manifest
-		all, next, err = s.tx.Manifests(cursor, limit)
+		all, next, err = snap.tx.Manifests(cursor, limit)
 		if err != nil {
 			return err
 		}
 		for _, m := range all {
-			r, err := s.describe(m)
+			r, err := snap.describe(m)
 			if err != nil {
 				return err
 			}
@@ -88,59 +89,61 @@ func (d *Service) List(ctx context.Context, p api.Person, cursor int64, limit in
 	return page, next, err
 }
 
-// Get is one release, with its signed manifest and its source.
-func (d *Service) Get(ctx context.Context, p api.Person, id string) (r api.Release, err error) {
-	err = d.view(ctx, p, func(s snapshot) error {
-		m, err := s.tx.Manifest(id)
+// Get returns one release, with its signed manifest and its source.
+func (s *Service) Get(ctx context.Context, p api.Person, id string) (r api.Release, err error) {
+	err = s.view(ctx, p, func(snap snapshot) error {
+		m, err := snap.tx.Manifest(id)
 		if err != nil {
 			return err
 		}
 		if m == nil {
 			return active.NotFound(id)
 		}
-		r, err = s.describe(m)
+		r, err = snap.describe(m)
 		if err != nil {
 			return err
 		}
-		r.Source, err = s.tx.ManifestSource(id)
+		r.Source, err = snap.tx.ManifestSource(id)
 		return err
 	})
 	if err == nil {
-		r.Signed, err = d.keys().SignNote(d.store.Origin(), evidence.ManifestText(r.Manifest))
+		r.Signed, err = s.keys().SignNote(s.store.Origin(), evidence.ManifestText(r.Manifest))
 	}
 	return r, err
 }
 
-// TrialReport says which releases govern, and what the trial has found so far.
-func (d *Service) TrialReport(ctx context.Context, p api.Person) (report api.TrialReport, err error) {
-	const most = 200
-	if err := d.view(ctx, p, func(snapshot) error { return nil }); err != nil {
+// TrialReport returns which releases govern, and what the trial has found so far.
+func (s *Service) TrialReport(ctx context.Context, p api.Person) (report api.TrialReport, err error) {
+	const maxFindings = 200
+	// Check the permission before flushing, which does work.
+	if err := s.view(ctx, p, func(snapshot) error { return nil }); err != nil {
 		return report, err
 	}
-	d.shadow.Flush(ctx)
-	err = d.view(ctx, p, func(s snapshot) error {
-		report = api.TrialReport{Rollout: s.Rollout, Findings: []api.Finding{}}
-		findings, err := s.tx.Findings()
+	s.shadow.Flush(ctx)
+	err = s.view(ctx, p, func(snap snapshot) error {
+		report = api.TrialReport{Rollout: snap.Rollout, Findings: []api.Finding{}}
+		findings, err := snap.tx.Findings()
 		if err != nil {
 			return err
 		}
 		for _, f := range findings {
-			total := cmp.Or(
-				when(f.Same, &report.Same), when(f.Skipped, &report.Skipped), when(f.Governed, &report.Governed),
-				when(f.Undecided != "", &report.Undecided), &report.Different)
-			*total += f.Count
-			if !f.Same && !f.Skipped && !f.Governed && len(report.Findings) < most {
+			switch {
+			case f.Same:
+				report.Same += f.Count
+			case f.Skipped:
+				report.Skipped += f.Count
+			case f.Governed:
+				report.Governed += f.Count
+			case f.Undecided != "":
+				report.Undecided += f.Count
+			default:
+				report.Different += f.Count
+			}
+			if !f.Same && !f.Skipped && !f.Governed && len(report.Findings) < maxFindings {
 				report.Findings = append(report.Findings, f.Finding)
 			}
 		}
 		return nil
 	})
 	return report, err
-}
-
-func when[T any](holds bool, value T) (otherwise T) {
-	if holds {
-		return value
-	}
-	return otherwise
 }

@@ -43,7 +43,7 @@ func TestShadowCountsDifferences(t *testing.T) {
 func TestShadowHasNoSideEffects(t *testing.T) {
 	s := start(t)
 	s.try(s.push([]string{"budgets:\n", "budgets:\n  - {name: new, actions: [note], count: 5, window: 1h}\n", "then: allow}", "then: allow}\n  - {name: no, actions: [pay], then: block}"}), 0)
-	s.Serve(Release) // which the trial outlasts
+	s.Serve(Release) // the trial survives a reload
 	s.Propose(Do("note", "a"), Patience)
 	s.pay("a", 1)
 	Want(t, "[1 pay admitted[]>blocked[policy_blocked]]", findings(s.report()))
@@ -113,10 +113,12 @@ func TestLargerCanaryIncludesSmallerOne(t *testing.T) {
 		for _, share := range []int{0, 10, 50, 100} {
 			is := active.InCanary(api.Trial{Release: "rel_1", Share: share}, fmt.Sprint("person:", n))
 			if was && !is {
-				t.Fatal(n, share)
-			} else if was = is; is {
+				t.Fatalf("person:%d left the canary when its share grew to %d", n, share)
+			}
+			if is {
 				counts[share]++
 			}
+			was = is
 		}
 	}
 	Want(t, "0 true true 2000", counts[0], counts[10] > 150 && counts[10] < 250, counts[50] > 900 && counts[50] < 1100, counts[100])

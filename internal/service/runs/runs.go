@@ -1,5 +1,6 @@
-// Package runs gives the account of a run from the record, and is the I/O
-// around ending one. It holds no rule, and takes no agent's word for anything.
+// Package runs reports on an agent's runs, and closes, stops and resumes them. A report ([api.Account]) is built only
+// from the record, never from what an agent claims. The rules are in [kernel.Run], and the report's text is in
+// text.go.
 package runs
 
 import (
@@ -11,7 +12,7 @@ import (
 	"github.com/doorsill/doorsill/internal/store"
 )
 
-// Service has the runs of one deployment.
+// Service reads runs and changes their status.
 type Service struct {
 	store    *store.Store
 	releases *active.Releases
@@ -26,9 +27,12 @@ func errRunNotFound(name string) error {
 	return kernel.NotFoundf("there is no run %.130q", name)
 }
 
-// buildAccount has those steps that the reader knows of, and their intents as far as the reader sees them.
-func buildAccount(tx *store.ReadTx, run *kernel.Run, knows func(*kernel.Step, *kernel.Intent) bool, sight func(*kernel.Intent) kernel.Visibility) (api.Account, error) {
-	a, seen, hidden := api.Account{Run: run.Run, Candidates: []api.Step{}, Intents: []api.Intent{}}, map[string]bool{}, 0
+// buildAccount reports on a run. canSee selects the steps to include, and visibility says how much of each intent to
+// show.
+func buildAccount(tx *store.ReadTx, run *kernel.Run, canSee func(*kernel.Step, *kernel.Intent) bool, visibility func(*kernel.Intent) kernel.Visibility) (api.Account, error) {
+	a := api.Account{Run: run.Run, Candidates: []api.Step{}, Intents: []api.Intent{}}
+	seen := map[string]bool{}
+	hidden := 0
 	steps, err := tx.Steps(run.ID)
 	if err != nil {
 		return api.Account{}, err
@@ -41,24 +45,25 @@ func buildAccount(tx *store.ReadTx, run *kernel.Run, knows func(*kernel.Step, *k
 				return api.Account{}, err
 			}
 		}
-		if !knows(s, i) {
+		if !canSee(s, i) {
 			hidden++
 			continue
 		}
 		a.Candidates = append(a.Candidates, s.Step)
 		if i != nil && !seen[s.Intent] {
-			shown := kernel.View(i, max(sight(i), kernel.StateOnly))
-			shown.Result, shown.Content = nil, nil // they may be large, and the intent itself has them
-			seen[s.Intent], a.Intents = true, append(a.Intents, *shown)
+			shown := kernel.View(i, max(visibility(i), kernel.StateOnly))
+			shown.Result, shown.Content = nil, nil // they can be large, and can be read from the intent
+			seen[s.Intent] = true
+			a.Intents = append(a.Intents, *shown)
 		}
 	}
 	a.Text = formatAccount(a, hidden)
 	return a, nil
 }
 
-// Checkpoint is the account of a run for an agent of its requestor.
-func (b *Service) Checkpoint(ctx context.Context, g *kernel.Grant, name string) (a api.Account, err error) {
-	err = b.store.Read(ctx, func(tx *store.ReadTx) error {
+// Checkpoint returns the account of a run to an agent of the run's requestor.
+func (s *Service) Checkpoint(ctx context.Context, g *kernel.Grant, name string) (a api.Account, err error) {
+	err = s.store.Read(ctx, func(tx *store.ReadTx) error {
 		run, err := tx.Run(kernel.RunID(g.Requestor, name))
 		if err != nil {
 			return err
@@ -66,17 +71,17 @@ func (b *Service) Checkpoint(ctx context.Context, g *kernel.Grant, name string) 
 		if run == nil {
 			return errRunNotFound(name)
 		}
-		knows := func(s *kernel.Step, _ *kernel.Intent) bool { return g.CanSeeStep(s) }
-		a, err = buildAccount(tx, run, knows, func(i *kernel.Intent) kernel.Visibility { return kernel.VisibilityTo(g, i) })
+		canSee := func(s *kernel.Step, _ *kernel.Intent) bool { return g.CanSeeStep(s) }
+		a, err = buildAccount(tx, run, canSee, func(i *kernel.Intent) kernel.Visibility { return kernel.VisibilityTo(g, i) })
 		return err
 	})
 	return a, err
 }
 
-// Close ends a run for an agent that may, and gives its final account.
-func (b *Service) Close(ctx context.Context, g *kernel.Grant, name string) (api.Account, error) {
+// Close ends a run if the agent may do so, and returns its final account.
+func (s *Service) Close(ctx context.Context, g *kernel.Grant, name string) (api.Account, error) {
 	id := kernel.RunID(g.Requestor, name)
-	err := b.store.Write(ctx, func(tx *store.WriteTx) error {
+	err := s.store.Write(ctx, func(tx *store.WriteTx) error {
 		before, err := tx.Run(id)
 		if err != nil {
 			return err
@@ -100,15 +105,15 @@ func (b *Service) Close(ctx context.Context, g *kernel.Grant, name string) (api.
 		return err
 	})
 	if err != nil {
-		return api.Account{}, b.store.RecordRefusal(ctx, id, g.Agent, "close-run", err)
+		return api.Account{}, s.store.RecordRefusal(ctx, id, g.Agent, "close-run", err)
 	}
-	return b.Checkpoint(ctx, g, name)
+	return s.Checkpoint(ctx, g, name)
 }
 
-// Get is the account of a run for a person. One who may read only some of its candidates gets those.
-func (b *Service) Get(ctx context.Context, p api.Person, id string) (a api.Account, err error) {
-	v := b.releases.ReadScope(p)
-	err = b.store.Read(ctx, func(tx *store.ReadTx) error {
+// Get returns the account of a run to a person. It includes only the candidates that they may read.
+func (s *Service) Get(ctx context.Context, p api.Person, id string) (a api.Account, err error) {
+	scope := s.releases.ReadScope(p)
+	err = s.store.Read(ctx, func(tx *store.ReadTx) error {
 		run, err := tx.Run(id)
 		if err != nil {
 			return err
@@ -116,12 +121,13 @@ func (b *Service) Get(ctx context.Context, p api.Person, id string) (a api.Accou
 		if run == nil {
 			return errRunNotFound(id)
 		}
-		whole := v.CoversRequestor(run.Requestor)
-		a, err = buildAccount(tx, run, func(_ *kernel.Step, i *kernel.Intent) bool { return whole || i != nil && v.CanReadIntent(i) }, v.Visibility)
+		seesAll := scope.CoversRequestor(run.Requestor)
+		canSee := func(_ *kernel.Step, i *kernel.Intent) bool { return seesAll || scope.CanReadIntent(i) }
+		a, err = buildAccount(tx, run, canSee, scope.Visibility)
 		if err != nil {
 			return err
 		}
-		if len(a.Candidates) == 0 && !whole {
+		if len(a.Candidates) == 0 && !seesAll {
 			return errRunNotFound(id)
 		}
 		return nil
@@ -129,32 +135,36 @@ func (b *Service) Get(ctx context.Context, p api.Person, id string) (a api.Accou
 	return a, err
 }
 
-// List is one page of a person's own runs, or of all for one who audits, and the cursor of the next.
-func (b *Service) List(ctx context.Context, p api.Person, cursor int64, limit int) (page []api.Run, next int64, err error) {
+// List returns one page of the person's own runs, or of all runs if they may read everything, and the cursor of the
+// next page.
+func (s *Service) List(ctx context.Context, p api.Person, cursor int64, limit int) (page []api.Run, next int64, err error) {
 	requestor := p.ID
 	if kernel.Can(p, kernel.PermReadAll, kernel.Resource{}) {
 		requestor = ""
 	}
 	var found []*kernel.Run
-	err = b.store.Read(ctx, func(tx *store.ReadTx) (err error) { found, next, err = tx.Runs(requestor, cursor, limit); return err })
+	err = s.store.Read(ctx, func(tx *store.ReadTx) (err error) {
+		found, next, err = tx.Runs(requestor, cursor, limit)
+		return err
+	})
 	for _, r := range found {
 		page = append(page, r.Run)
 	}
 	return page, next, err
 }
 
-// Stop refuses whatever else is proposed in a run. What it has had admitted goes on.
-func (b *Service) Stop(ctx context.Context, p api.Person, id string) (api.Run, error) {
-	return b.setStatus(ctx, p, id, api.RunStopped)
+// Stop makes a run refuse further proposals. Intents that were already admitted continue.
+func (s *Service) Stop(ctx context.Context, p api.Person, id string) (api.Run, error) {
+	return s.setStatus(ctx, p, id, api.RunStopped)
 }
 
-// Resume opens a run again.
-func (b *Service) Resume(ctx context.Context, p api.Person, id string) (api.Run, error) {
-	return b.setStatus(ctx, p, id, api.RunOpen)
+// Resume reopens a run.
+func (s *Service) Resume(ctx context.Context, p api.Person, id string) (api.Run, error) {
+	return s.setStatus(ctx, p, id, api.RunOpen)
 }
 
-func (b *Service) setStatus(ctx context.Context, p api.Person, id, status string) (shown api.Run, err error) {
-	err = b.store.Write(ctx, func(tx *store.WriteTx) error {
+func (s *Service) setStatus(ctx context.Context, p api.Person, id, status string) (shown api.Run, err error) {
+	err = s.store.Write(ctx, func(tx *store.WriteTx) error {
 		before, err := tx.Run(id)
 		if err != nil {
 			return err
@@ -170,5 +180,5 @@ func (b *Service) setStatus(ctx context.Context, p api.Person, id, status string
 		}
 		return err
 	})
-	return shown, b.store.RecordRefusal(ctx, id, p.ID, "steer-run", err)
+	return shown, s.store.RecordRefusal(ctx, id, p.ID, string(kernel.PermSetRunStatus), err)
 }

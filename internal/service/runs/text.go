@@ -11,10 +11,10 @@ import (
 	"github.com/doorsill/doorsill/internal/kernel/text"
 )
 
-// maxSectionLines is how many lines a section of what is settled has. Nothing that is open is ever left out.
+// maxSectionLines limits each section of closed intents or refusals. Open intents are never left out.
 const maxSectionLines = 50
 
-// sections go from what needs attention most. Each title is the strongest statement that its states support.
+// sections lists the most urgent first. Each title claims no more than its states prove.
 var sections = []struct {
 	title  string
 	states []api.State
@@ -27,14 +27,15 @@ var sections = []struct {
 	{"Did not happen, and no longer can", []api.State{api.Failed, api.Stopped}},
 }
 
-// formatAccount is an account in words. What others wrote is quoted on one line, so it cannot pass for our own.
+// formatAccount renders an account as text for a model. Untrusted text is quoted on one line, so that it cannot be
+// mistaken for Doorsill's own.
 func formatAccount(a api.Account, hidden int) string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "Run %s is %s%s. It has %s and %s. %s\n", a.Name, a.Status, text.Prefixed(": ", a.Why),
 		text.Count(int(a.Turns), "turn"), text.Count(int(a.Steps), "candidate"), summarize(a, hidden))
-	section := func(title string, lines []string, most int) {
-		if len(lines) > most {
-			lines = slices.Concat([]string{text.Count(len(lines)-most, "earlier one") + ", left out here"}, lines[len(lines)-most:])
+	section := func(title string, lines []string, limit int) {
+		if len(lines) > limit {
+			lines = slices.Concat([]string{text.Count(len(lines)-limit, "earlier one") + ", left out here"}, lines[len(lines)-limit:])
 		}
 		if lines != nil {
 			b.WriteString("\n" + title + ":\n- " + strings.Join(lines, "\n- ") + "\n")
@@ -47,40 +48,40 @@ func formatAccount(a api.Account, hidden int) string {
 				lines = append(lines, fmt.Sprintf("%s is %s%s", i.ID, i.State, text.When(i.Summary != "", ": "+escape.Text(fmt.Sprintf("%.300q", i.Summary)))))
 			}
 		}
-		most := maxSectionLines
+		limit := maxSectionLines
 		if s.states[0].Open() {
-			most = len(lines)
+			limit = len(lines)
 		}
-		section(s.title, lines, most)
+		section(s.title, lines, limit)
 	}
 	section("Refused, with nothing sent", refusalLines(a.Candidates), maxSectionLines)
 	return b.String()
 }
 
-// summarize says that nothing changed only where the record shows it.
+// summarize returns the overall status. It says that nothing changed only if the record proves it.
 func summarize(a api.Account, hidden int) string {
-	some := func(holds func(api.State) bool) bool {
-		return slices.ContainsFunc(a.Intents, func(i api.Intent) bool { return holds(i.State) })
+	anyIntent := func(matches func(api.State) bool) bool {
+		return slices.ContainsFunc(a.Intents, func(i api.Intent) bool { return matches(i.State) })
 	}
 	switch {
 	case hidden > 0:
 		return "This leaves out " + text.Count(hidden, "candidate") + " beyond the reader's authority, so it is not the whole story."
-	case some(api.State.Open):
+	case anyIntent(api.State.Open):
 		return "It is not settled: some of what it proposed is still open."
-	case some(api.State.Done):
+	case anyIntent(api.State.Done):
 		return "All that it proposed is settled."
 	}
 	return "Nothing that it proposed has changed anything."
 }
 
-// refusalLines has the latest of each line of equivalent candidates, if that was refused.
+// refusalLines describes the refused candidates. Of a series of equivalent candidates it considers only the last.
 func refusalLines(steps []api.Step) (lines []string) {
-	followed := map[string]bool{}
+	repeated := map[string]bool{}
 	for _, s := range steps {
-		followed[s.Parent] = followed[s.Parent] || s.Relation == api.Equivalent
+		repeated[s.Parent] = repeated[s.Parent] || s.Relation == api.Equivalent
 	}
 	for _, s := range steps {
-		if s.Intent == "" && s.Decision != api.Admitted && !followed[s.Candidate] {
+		if s.Intent == "" && s.Decision != api.Admitted && !repeated[s.Candidate] {
 			lines = append(lines, fmt.Sprintf("%s, %s, was %s: %v%s", s.Candidate, cmp.Or(s.Action, "an action that is not offered"), s.Decision, s.Reasons,
 				text.When(s.Repeats > 0, ", and "+text.Count(s.Repeats, "time")+" before")))
 		}

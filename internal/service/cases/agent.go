@@ -10,9 +10,9 @@ import (
 	"github.com/doorsill/doorsill/internal/store"
 )
 
-// GetForAgent is all that a runtime needs to take a case up. It is handed over only once that is on record.
-func (r *Service) GetForAgent(ctx context.Context, g *kernel.Grant, id, purpose string) (f api.CaseFile, err error) {
-	err = r.write(ctx, id, g.Agent, "get-case", func(tx *store.WriteTx, rel *release.Release) error {
+// GetForAgent returns everything that a runtime needs to work on a case. It records the access before it returns.
+func (s *Service) GetForAgent(ctx context.Context, g *kernel.Grant, id, purpose string) (f api.CaseFile, err error) {
+	err = s.write(ctx, id, g.Agent, "get-case", func(tx *store.WriteTx, rel *release.Release) error {
 		facts, err := tx.Facts(kernel.FactQuery{Case: id, Claims: true})
 		if err != nil {
 			return err
@@ -35,10 +35,10 @@ func (r *Service) GetForAgent(ctx context.Context, g *kernel.Grant, id, purpose 
 	return f, err
 }
 
-// OfferOutput records an agent's output for a case, for a person to promote.
-func (r *Service) OfferOutput(ctx context.Context, g *kernel.Grant, id string, o api.Output) (api.Output, error) {
+// OfferOutput records an agent's output for a case. A person may later promote it to a claim.
+func (s *Service) OfferOutput(ctx context.Context, g *kernel.Grant, id string, o api.Output) (api.Output, error) {
 	o.ID, o.Agent = ids.New("out"), g.Agent
-	err := r.write(ctx, id, g.Agent, "offer-output", func(tx *store.WriteTx, rel *release.Release) error {
+	err := s.write(ctx, id, g.Agent, "offer-output", func(tx *store.WriteTx, rel *release.Release) error {
 		facts, err := tx.Facts(kernel.FactQuery{Case: id})
 		if err != nil {
 			return err

@@ -23,7 +23,7 @@ func TestMain(m *testing.M) { pgtest.Main(m) }
 
 var noNote api.ReleaseNote
 
-// Edits of the site's release, each an old text and a new one.
+// Edits of the test release, as pairs of old and new text.
 var (
 	stricter       = []string{`money("500 GBP")`, `money("100 GBP")`, "{role: controller, count: 2}", "{count: 1}"}
 	anyApprover    = []string{"{role: controller, count: 2}", "{count: 1}"}
@@ -51,14 +51,14 @@ func start(t *testing.T) site {
 	return site{Start(t, server.Config{}), t}
 }
 
-// startTwo gives two replicas on PostgreSQL.
+// startTwo starts two replicas on PostgreSQL.
 func startTwo(t *testing.T) (one, two site) {
 	t.Parallel()
 	first := Start(t, server.Config{Database: pgtest.Database(t)})
 	return site{first, t}, site{first.Replica(), t}
 }
 
-// newPush is a push as someone makes it on another machine, which has none of the server's values.
+// newPush builds a push as the command line would on another machine, without the server's environment.
 func newPush(t testing.TB, text string, scenarios ...string) api.Push {
 	t.Helper()
 	options := server.ReleaseOptions(mcp.Options{})
@@ -102,7 +102,7 @@ func (s site) person(name string, roles ...string) client.Operator {
 	return client.Operator{URL: s.URLs.Operator, Token: Must(s.Admin.EnrolPerson(s.t.Context(), api.Person{ID: "person:" + name, Roles: roles}))(s.t).Token}
 }
 
-// canaryTokens gives a token for a requestor whom a trial governs, and one for a requestor whom it does not.
+// canaryTokens returns one agent token whose requestor is in the canary, and one whose requestor is not.
 func (s site) canaryTokens(trial api.Trial) (in, out string) {
 	tokens := map[bool]string{}
 	for n := 0; len(tokens) < 2; n++ {
@@ -114,7 +114,7 @@ func (s site) canaryTokens(trial api.Trial) (in, out string) {
 	return tokens[true], tokens[false]
 }
 
-// withAgent is the site with another agent.
+// withAgent returns a copy of the site that uses another agent token.
 func (s site) withAgent(token string) site {
 	other := *s.Site
 	other.Agent.Token = token
@@ -146,12 +146,12 @@ func (s site) history() (all []string) {
 	return all
 }
 
-// wantRefused checks that a call failed with a status and some words: refused(call())(t, 409, "words").
+// wantRefused checks a failed call's status and message: wantRefused(call())(t, 409, "text").
 func wantRefused[T any](value T, err error) func(*testing.T, int, string) {
-	return func(t *testing.T, status int, words string) {
+	return func(t *testing.T, status int, text string) {
 		t.Helper()
-		if Status(value, err) != status || !strings.Contains(err.Error(), words) {
-			t.Errorf("got %d %v, want %d and %q", Status(value, err), err, status, words)
+		if Status(value, err) != status || !strings.Contains(err.Error(), text) {
+			t.Errorf("got %d %v, want %d and %q", Status(value, err), err, status, text)
 		}
 	}
 }

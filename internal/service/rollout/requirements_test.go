@@ -35,7 +35,7 @@ func TestActivationRequiresPassingScenarios(t *testing.T) {
 	wantRefused(s.Admin.TryRelease(t.Context(), failing.Manifest.ID, api.NewTrial{Share: 1}))(t, 409, "1 failed")
 	s.activate(with(editRelease(requireScenarios, stricter)).Manifest.ID)
 	Want(t, "[]", s.Target.Traces())
-	s.rollBack() // to what has just governed, which brought none
+	s.rollBack() // a rollback needs no scenarios
 
 	without := with(Release).Manifest.ID
 	wantRefused(s.Admin.ActivateRelease(t.Context(), without, noNote))(t, 409, "drops a requirement")
@@ -50,13 +50,13 @@ func TestActivationRequiresSecondApprover(t *testing.T) {
 	push := func(edits ...[]string) string {
 		return Must(pusher.PushRelease(t.Context(), newPush(t, editRelease(edits...))))(t).Manifest.ID
 	}
-	lacks := func(id string) {
+	wantUnapproved := func(id string) {
 		t.Helper()
 		wantRefused(pusher.ActivateRelease(t.Context(), id, noNote))(t, 409, "a second person with the role reviewer")
 	}
 	id, other := push(requireReviewer, stricter), push(requireReviewer, anyApprover)
-	lacks(id)
-	lacks(push(stricter))
+	wantUnapproved(id)
+	wantUnapproved(push(stricter))
 	wantRefused(pusher.TryRelease(t.Context(), id, api.NewTrial{Share: 100}))(t, 409, "a second person")
 	wantRefused(pusher.RollBack(t.Context(), noNote))(t, 409, "drops a requirement")
 	wantRefused(pusher.ApproveRelease(t.Context(), id, noNote))(t, 403, "someone else")
@@ -64,17 +64,17 @@ func TestActivationRequiresSecondApprover(t *testing.T) {
 
 	Must(reviewer.Release(t.Context(), id))(t)
 	Want(t, "[person:reviewer]", Must(reviewer.ApproveRelease(t.Context(), id, noNote))(t).Approvers)
-	// What means the same, and tells agents something else, is another release.
-	lacks(push(requireReviewer, stricter, []string{"  pay:\n", "  pay:\n    description: Pay twice.\n"}))
+	// A release that differs only in a description needs its own approval.
+	wantUnapproved(push(requireReviewer, stricter, []string{"  pay:\n", "  pay:\n    description: Pay twice.\n"}))
 	two.person("reviewer", "auditor")
-	lacks(id)
+	wantUnapproved(id)
 	reviewer = two.person("reviewer", "reviewer")
 	Must(reviewer.ApproveRelease(t.Context(), other, noNote))(t)
 	Must(pusher.ActivateRelease(t.Context(), id, noNote))(t)
-	lacks(other)
+	wantUnapproved(other)
 	Must(pusher.RollBack(t.Context(), noNote))(t)
-	lacks(id)
-	lacks(other)
+	wantUnapproved(id)
+	wantUnapproved(other)
 }
 
 func TestSecondApproverMustBeAnotherPerson(t *testing.T) {

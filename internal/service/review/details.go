@@ -13,53 +13,55 @@ import (
 	"github.com/doorsill/doorsill/internal/store"
 )
 
-// MaxEvents is how much of a timeline a dossier has.
+// MaxEvents limits the timeline in [Details].
 const MaxEvents = 5000
 
-// Details is all that a person needs in order to judge one story. One that made no intent has only its Story and Steps.
+// Details is everything on the page of one proposal. If it created no intent, only Story, Steps and Truncated are
+// set.
 type Details struct {
 	Story api.Story
 	Steps []text.Step
-	// Truncated says that the timeline has more than MaxEvents.
+	// Truncated is true if the timeline has more than MaxEvents events.
 	Truncated bool
 
 	Item
-	// Address is the system that it goes to, unless that has changed.
+	// Address is the target's address. It is empty if the connector has changed since the intent was created.
 	Address string
-	// UndoneBy is the action that undoes it.
+	// UndoneBy is the contract's compensating action, if any.
 	UndoneBy string
 	Recovery contract.Recovery
 	Sources  map[string]contract.Source
-	// ReadAt is when the facts that it shows were read.
+	// ReadAt is when the intent's facts were read.
 	ReadAt time.Time
-	// Staleness is what a read made just now shows. It is nil unless the intent waits.
+	// Staleness is the result of reading the facts again. It is nil unless the intent is waiting.
 	Staleness *kernel.Staleness
-	// Claims is those that it cites and those that contradict them, as they are now.
+	// Claims has the current state of the cited claims, and of those that contradict them.
 	Claims         []api.CaseClaim
 	Contradictions []api.Contradiction
 	Budgets        []BudgetUsage
-	// Rules has the condition of each rule that asks for approval, by name.
+	// Rules has the message and condition of each rule that requires approval, by name.
 	Rules map[string]string
-	// Neighbours hold its fences, or queue for them.
+	// Neighbours lists the intents that hold this intent's fences or wait for them.
 	Neighbours []api.Intent
 	Fencing    bool
-	// SettlesAt is when no attempt can arrive any more. Unsettled says that one still may.
-	SettlesAt, NextReadback time.Time
-	Unsettled               bool
-	// AssumedAttempts has the numbers of the attempts that stand for what a restored backup cannot know of.
+	// SettlesAt is when no attempt can reach the target any more, or zero if that is not known. Unsettled is true
+	// while one still can.
+	SettlesAt time.Time
+	Unsettled bool
+	// AssumedAttempts has the numbers of the placeholder attempts that were added after the database lost history.
 	AssumedAttempts []int
 }
 
-// BudgetUsage is one meter of a budget.
+// BudgetUsage is how much of one budget meter has been used.
 type BudgetUsage struct {
 	policy.Charge
 	Used int64
 }
 
-// FindEntry is the one with this id, if there is one that the person may read.
-func (d *Service) FindEntry(ctx context.Context, p api.Person, id string) (found []api.Story, err error) {
-	err = d.store.Read(ctx, func(tx *store.ReadTx) error {
-		if readable, err := tx.CanRead(d.releases.ReadScope(p), id); err != nil || !readable {
+// FindEntry returns the search entry with this id as a list of one, or nil if the person may not read it.
+func (s *Service) FindEntry(ctx context.Context, p api.Person, id string) (found []api.Story, err error) {
+	err = s.store.Read(ctx, func(tx *store.ReadTx) error {
+		if readable, err := tx.CanRead(s.releases.ReadScope(p), id); err != nil || !readable {
 			return err
 		}
 		entry, err := tx.SearchEntry(id)
@@ -72,18 +74,20 @@ func (d *Service) FindEntry(ctx context.Context, p api.Person, id string) (found
 	return found, err
 }
 
-// Details gives that of an intent, a refusal or a read. Look is what a read of its state has just shown.
-func (d *Service) Details(ctx context.Context, p api.Person, id string, look kernel.Staleness) (*Details, error) {
-	v, x := d.releases.ReadScope(p), &Details{}
+// Details returns the details of an intent, a refusal or a read. The caller passes the result of
+// [engine.Engine.CheckStale].
+func (s *Service) Details(ctx context.Context, p api.Person, id string, staleness kernel.Staleness) (*Details, error) {
+	scope := s.releases.ReadScope(p)
+	x := &Details{}
 	var i *kernel.Intent
 	var facts kernel.Facts
-	err := d.store.Read(ctx, func(tx *store.ReadTx) error {
-		readable, err := tx.CanRead(v, id)
+	err := s.store.Read(ctx, func(tx *store.ReadTx) error {
+		readable, err := tx.CanRead(scope, id)
 		if err != nil {
 			return err
 		}
 		if !readable {
-			return kernel.NotFoundf("there is nothing under %.60q that you may read", id)
+			return kernel.NotFoundf("there is no intent or proposal %.60q that you may read", id)
 		}
 		events, next, err := tx.Timeline(id, 0, MaxEvents)
 		if err != nil {
@@ -93,12 +97,14 @@ func (d *Service) Details(ctx context.Context, p api.Person, id string, look ker
 		if err != nil {
 			return err
 		}
-		x.Story, x.Steps, x.Truncated = *entry, text.Timeline(text.Map(events, func(e *api.Event) api.Event { return *e })), next != 0
+		x.Story = *entry
+		x.Steps = text.Timeline(text.Map(events, func(e *api.Event) api.Event { return *e }))
+		x.Truncated = next != 0
 		i, err = tx.Intent(id)
 		if err != nil || i == nil {
 			return err
 		}
-		x.Item, err = d.newItem(tx, i, p)
+		x.Item, err = s.newItem(tx, i, p)
 		if err != nil {
 			return err
 		}
@@ -106,7 +112,7 @@ func (d *Service) Details(ctx context.Context, p api.Person, id string, look ker
 		if err != nil {
 			return err
 		}
-		for _, charge := range i.BudgetCharges(d.releases.Snapshot().ForIntent(i).Actions[i.Terms.Action]) {
+		for _, charge := range i.BudgetCharges(s.releases.Snapshot().ForIntent(i).Actions[i.Terms.Action]) {
 			used, err := tx.MeterUsage(charge)
 			if err != nil {
 				return err
@@ -118,7 +124,7 @@ func (d *Service) Details(ctx context.Context, p api.Person, id string, look ker
 			return err
 		}
 		for _, other := range neighbors {
-			x.Neighbours = append(x.Neighbours, *kernel.View(other, v.Visibility(other)))
+			x.Neighbours = append(x.Neighbours, *kernel.View(other, scope.Visibility(other)))
 		}
 		return nil
 	})
@@ -127,9 +133,9 @@ func (d *Service) Details(ctx context.Context, p api.Person, id string, look ker
 	}
 	x.addRecovery(i, facts.Now)
 	x.addClaims(i, facts)
-	d.addContract(ctx, x, i)
+	s.addContract(ctx, x, i)
 	if !x.ExpiresAt.IsZero() {
-		x.Staleness = &look
+		x.Staleness = &staleness
 	}
 	return x, nil
 }
@@ -140,7 +146,9 @@ func (x *Details) addRecovery(i *kernel.Intent, now time.Time) {
 	if known {
 		x.SettlesAt = settles
 	}
-	x.Recovery, x.Fencing, x.NextReadback, x.ReadAt = i.Terms.Recovery, i.Fencing, i.Watch.At, i.CreatedAt
+	x.Recovery = i.Terms.Recovery
+	x.Fencing = i.Fencing
+	x.ReadAt = i.CreatedAt
 	if len(i.Attempts) > 0 && !i.Attempts[0].Forgotten {
 		x.ReadAt = i.Attempts[0].GatedAt
 	}
@@ -158,27 +166,31 @@ func (x *Details) addClaims(i *kernel.Intent, facts kernel.Facts) {
 	if facts.Case == nil {
 		return
 	}
-	file, shown := kernel.CaseFileForPerson(policy.Cases{}, kernel.ReadScope{}, facts, nil), slices.Clone(i.Origin.Claims)
+	file := kernel.CaseFileForPerson(policy.Cases{}, kernel.ReadScope{}, facts, nil)
+	shown := slices.Clone(i.Origin.Claims)
 	for _, c := range file.Contradictions {
 		if slices.ContainsFunc(c.Claims, func(id string) bool { return slices.Contains(i.Origin.Claims, id) }) {
-			x.Contradictions, shown = append(x.Contradictions, c), append(shown, c.Claims...)
+			x.Contradictions = append(x.Contradictions, c)
+			shown = append(shown, c.Claims...)
 		}
 	}
 	x.Claims = slices.DeleteFunc(file.Claims, func(c api.CaseClaim) bool { return !slices.Contains(shown, c.ID) })
 }
 
-// addContract adds what its own contract says. Without the release that it was made under, the rest is still worth showing.
-func (d *Service) addContract(ctx context.Context, x *Details, i *kernel.Intent) {
-	action, err := d.releases.ActionFor(ctx, i)
+// addContract adds the details from the intent's contract. If its release cannot be loaded, the page is shown without
+// them.
+func (s *Service) addContract(ctx context.Context, x *Details, i *kernel.Intent) {
+	action, err := s.releases.ActionFor(ctx, i)
 	if err != nil {
 		x.Undo = false
 		return
 	}
-	x.Sources, x.Undo = action.Sources(), x.Undo && action.Compensation != nil
+	x.Sources = action.Sources()
+	x.Undo = x.Undo && action.Compensation != nil
 	if action.Compensation != nil {
 		x.UndoneBy = action.Compensation.Action
 	}
-	if c := d.releases.FindConnector(action, i.Terms.Connector, i.Terms.Destinations[i.Terms.Connector]); c != nil {
+	if c := s.releases.FindConnector(action, i.Terms.Connector, i.Terms.Destinations[i.Terms.Connector]); c != nil {
 		x.Address = c.Address
 	}
 	x.Rules = map[string]string{}

@@ -14,7 +14,7 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/client"
-	"github.com/doorsill/doorsill/internal/connector/hook"
+	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/server"
 	"github.com/doorsill/doorsill/internal/service/notify"
 	"github.com/doorsill/doorsill/internal/store"
@@ -29,7 +29,7 @@ const (
 	secret = "whsec_MDEyMzQ1Njc4OWFiY2RlZjAxMjM0NTY3ODlhYmNkZWY="
 )
 
-// receiver is a destination that answers each request as the test then says.
+// receiver is a fake destination. It holds each request until the test responds to it.
 type receiver struct {
 	url      string
 	requests chan *request
@@ -37,7 +37,7 @@ type receiver struct {
 
 type request struct {
 	*http.Request
-	hook.Message
+	connector.Notification
 	body    []byte
 	answers chan func(http.ResponseWriter)
 }
@@ -47,7 +47,7 @@ func newReceiver(t *testing.T) *receiver {
 	s := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		got := &request{Request: req, answers: make(chan func(http.ResponseWriter), 1)}
 		got.body, _ = io.ReadAll(req.Body)
-		_ = json.Unmarshal(got.body, &got.Message)
+		_ = json.Unmarshal(got.body, &got.Notification)
 		got.ID = req.Header.Get("Webhook-Id")
 		r.requests <- got
 		select {
@@ -62,7 +62,7 @@ func newReceiver(t *testing.T) *receiver {
 	return r
 }
 
-// respond takes headers as name and value in turn.
+// respond answers the request. headers alternates names and values.
 func (r *request) respond(status int, body string, headers ...string) *request {
 	r.answers <- func(w http.ResponseWriter) {
 		for n := 0; n < len(headers); n += 2 {
@@ -78,7 +78,7 @@ func (r *receiver) next(t *testing.T) *request { t.Helper(); return Receive(t, r
 
 func (r *receiver) accept(t *testing.T) *request { t.Helper(); return r.next(t).respond(200, "ok") }
 
-// fileSetting is a value as a release gets it from a file.
+// fileSetting writes a value to a file, and returns the release expression that reads it.
 func fileSetting(t *testing.T, value string) string {
 	path := filepath.Join(t.TempDir(), "value")
 	Check(t, os.WriteFile(path, []byte(value+"\n"), 0o600))
@@ -91,7 +91,7 @@ func (r *receiver) webhook(t *testing.T) string {
 
 func (r *receiver) slack(t *testing.T) string { return "slack: {url: " + fileSetting(t, r.url) + "}" }
 
-// tellAction is an action that anyone must approve, whose summary has what the agent wrote.
+// tellAction always needs approval, and has the agent's text in its summary.
 const tellAction = `actions:
   tell:
     effect: irreversible
@@ -129,7 +129,7 @@ func enrolController(t *testing.T, s *Site, name string) client.Operator {
 	return client.Operator{URL: s.URLs.Operator, Token: made.Token}
 }
 
-// waitForStatus gives the status of a destination, once it is as wanted.
+// waitForStatus waits until a destination's status is as wanted, and returns it.
 func waitForStatus(t *testing.T, s *Site, name string, wanted func(notify.Status) bool) notify.Status {
 	t.Helper()
 	for limit := time.After(Patience); ; {
@@ -142,7 +142,7 @@ func waitForStatus(t *testing.T, s *Site, name string, wanted func(notify.Status
 		select {
 		case <-time.After(5 * time.Millisecond):
 		case <-limit:
-			t.Fatalf("it stays at %+v", all)
+			t.Fatalf("timed out; the status is %+v", all)
 		}
 	}
 }
@@ -157,7 +157,7 @@ func destinationState(t *testing.T, s *Site, name string) (o *store.Destination)
 	return o
 }
 
-// execAndWake changes the tables as the passing of time would.
+// execAndWake runs SQL that simulates the passing of time, and wakes the notifier.
 func execAndWake(t *testing.T, s *Site, statements ...string) {
 	db := s.SQL()
 	for _, statement := range statements {
