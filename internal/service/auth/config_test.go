@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	mcpconnector "github.com/doorsill/doorsill/internal/connector/mcp"
+	"github.com/doorsill/doorsill/internal/connector/mcp"
 	"github.com/doorsill/doorsill/internal/release"
 	"github.com/doorsill/doorsill/internal/server"
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
@@ -14,7 +14,7 @@ import (
 
 // loadIdentity puts an identity section on line 1.
 func loadIdentity(t *testing.T, section string) (*release.Release, error) {
-	options := server.ReleaseOptions(mcpconnector.Options{Environ: []string{"TARGET=http://127.0.0.1:1", "SECRET=" + Secret}})
+	options := server.ReleaseOptions(mcp.Options{Environ: []string{"TARGET=http://127.0.0.1:1", "SECRET=" + Secret}})
 	return release.Parse(filepath.Join(t.TempDir(), "doorsill.yaml"), []byte("identity: "+section+"\n"+Release), options)
 }
 

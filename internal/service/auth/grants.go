@@ -18,8 +18,8 @@ import (
 	"github.com/doorsill/doorsill/internal/store"
 )
 
-// UndoAgent is the agent that proposes an undo on behalf of a person.
-const UndoAgent = "agent:doorsill"
+// undoAgent is the agent that proposes an undo on behalf of a person.
+const undoAgent = "agent:doorsill"
 
 // undoGrantTTL leaves time for an undo to be approved.
 const undoGrantTTL = 24 * time.Hour
@@ -42,7 +42,7 @@ func (s *Service) IssueGrantForRenamedRequestor(ctx context.Context, terms api.N
 // must have checked that the person may undo the intent.
 func (s *Service) IssueUndoGrant(ctx context.Context, by api.Person, action string) (*kernel.Grant, error) {
 	terms := api.NewGrant{
-		Terms: api.Terms{Requestor: by.ID, Agent: UndoAgent, Actions: []string{action}, Uses: new(int64(1)), Depth: new(0)},
+		Terms: api.Terms{Requestor: by.ID, Agent: undoAgent, Actions: []string{action}, Uses: new(int64(1)), Depth: new(0)},
 		TTL:   api.Duration(undoGrantTTL),
 	}
 	credential, err := s.createGrant(ctx, rootGrantSpec(by.ID, terms, ""))
@@ -141,7 +141,8 @@ func childGrantSpec(parent *kernel.Grant, terms api.NewGrant) grantSpec {
 			return nil, err
 		}
 		if size >= kernel.MaxGrantsPerRoot {
-			return nil, kernel.Conflictf("a root grant and its descendants are limited to %d live grants; revoke some, or give them a shorter ttl", kernel.MaxGrantsPerRoot)
+			return nil, kernel.Conflictf("a root grant and its descendants are limited to %d live grants; revoke some, or give them a shorter ttl",
+				kernel.MaxGrantsPerRoot)
 		}
 		current, err := tx.Grant(parent.ID)
 		if err != nil {

@@ -70,7 +70,8 @@ func validatePerson(p api.Person) error {
 		return errBuiltInAdmin
 	}
 	if strings.Contains(p.ID, identity.Separator) {
-		return kernel.Invalidf("ids that contain %s are reserved for people from an identity provider, who are enrolled by signing in", identity.Separator)
+		return kernel.Invalidf("ids that contain %s are reserved for people from an identity provider, who are enrolled by signing in",
+			identity.Separator)
 	}
 	for _, role := range p.Roles {
 		if !identity.IsValidName(role) {

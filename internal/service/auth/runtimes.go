@@ -17,7 +17,7 @@ func (s *Service) RegisterRuntime(ctx context.Context, by api.Person, id string,
 	if err := s.store.RequirePermission(ctx, by, kernel.PermRegisterRuntime); err != nil {
 		return change, err
 	}
-	if id == UndoAgent {
+	if id == undoAgent {
 		return change, errReservedID(id)
 	}
 	err = s.store.WriteExclusive(ctx, func(tx *store.WriteTx) error {

@@ -17,8 +17,8 @@ import (
 
 // Limits on console sign-in codes and sessions. Use does not extend either lifetime.
 const (
-	CodeTTL    = 10 * time.Minute
-	SessionTTL = 8 * time.Hour
+	codeTTL    = 10 * time.Minute
+	sessionTTL = 8 * time.Hour
 	// MaxSessionsPerPerson limits a person's codes and, separately, their sessions. Creating one
 	// more deletes the oldest.
 	MaxSessionsPerPerson = 20
@@ -66,7 +66,7 @@ func (a *Authenticator) ConsoleLink(ctx context.Context, token string, request a
 		if err != nil {
 			return err
 		}
-		maxExpiry := tx.Now().Add(CodeTTL + SessionTTL)
+		maxExpiry := tx.Now().Add(codeTTL + sessionTTL)
 		if providerToken != nil {
 			person, err = personForProviderToken(tx.ReadTx, providerToken)
 			if err != nil {
@@ -80,7 +80,7 @@ func (a *Authenticator) ConsoleLink(ctx context.Context, token string, request a
 		if providerToken != nil && !isSubset(person.Roles, providerToken.Roles) {
 			return kernel.Forbiddenf("%s has roles that this token lacks, and a session would have them all; get a new token from the provider", person.ID)
 		}
-		expiry := earliest(tx.Now().Add(CodeTTL), maxExpiry).UTC()
+		expiry := earliest(tx.Now().Add(codeTTL), maxExpiry).UTC()
 		stored := store.Session{Hash: canon.Digest(kindCode, code), Kind: kindCode, Person: person.ID, ExpiresAt: expiry, MaxExpiry: maxExpiry}
 		tx.AddSession(stored, MaxSessionsPerPerson)
 		link = api.ConsoleLink{URL: page + "#code=" + code, Person: person.ID, ExpiresAt: expiry}
@@ -102,7 +102,7 @@ func (a *Authenticator) RedeemCode(ctx context.Context, code string) (session Se
 	errUsed := kernel.Unauthenticatedf("this link has been used or has expired; doorsill console makes a new one")
 	err = a.updateSession(ctx, canon.Digest(kindCode, code), errUsed, func(tx *store.WriteTx, stored *store.Session) {
 		tx.DeleteSession(stored.Hash)
-		session = startSession(tx, stored.Person, "link", earliest(tx.Now().Add(SessionTTL), stored.MaxExpiry))
+		session = startSession(tx, stored.Person, "link", earliest(tx.Now().Add(sessionTTL), stored.MaxExpiry))
 	})
 	if err != nil {
 		return Session{}, err

@@ -105,7 +105,7 @@ func (a *Authenticator) startProviderSession(ctx context.Context, t *verify.Toke
 		if person == nil {
 			return rejectf("%s was removed while signing in", t.Principal)
 		}
-		session = startSession(tx, t.Principal, t.Issuer(), tx.Now().Add(SessionTTL))
+		session = startSession(tx, t.Principal, t.Issuer(), tx.Now().Add(sessionTTL))
 		return nil
 	})
 	return session, err

@@ -50,10 +50,12 @@ func (n *Service) deliver(ctx context.Context, target *release.NotifyTarget) err
 		outcome = outcomeDelivered
 	case connector.NotificationRefused(o):
 		outcome = outcomeAbandoned
-		n.log.Error("a notification was refused permanently; abandoning it", "destination", target.Name, "intent", m.Data.Intent, "error", o.Detail)
+		n.log.Error("a notification was refused permanently; abandoning it",
+			"destination", target.Name, "intent", m.Data.Intent, "error", o.Detail)
 	case ctx.Err() == nil: // a send that was cancelled by Stop is not a failure
 		outcome = outcomeFailed
-		n.log.Warn("a notification failed; will retry", "destination", target.Name, "intent", m.Data.Intent, "attempt", notification.Attempts+1, "error", o.Detail)
+		n.log.Warn("a notification failed; will retry",
+			"destination", target.Name, "intent", m.Data.Intent, "attempt", notification.Attempts+1, "error", o.Detail)
 	}
 	if outcome != "" {
 		n.count(target.Name, outcome, 1)

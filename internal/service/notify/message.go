@@ -28,10 +28,14 @@ const maxSummaryLength = 500
 func buildMessage(notification *store.Notification, target *release.NotifyTarget, consoleURL string) connector.Notification {
 	i := notification.Intent
 	if i == nil {
-		return connector.Notification{ID: notification.ID, Type: connector.NotifyHistoryLost, Timestamp: notification.CreatedAt, Data: connector.NotificationData{Link: consoleURL + "/connectors"}}
+		data := connector.NotificationData{Link: consoleURL + "/connectors"}
+		return connector.Notification{ID: notification.ID, Type: connector.NotifyHistoryLost, Timestamp: notification.CreatedAt, Data: data}
 	}
 	v, kind := kernel.View(i, kernel.AgentVisible), connector.NotifyEscalated
-	d := connector.NotificationData{Intent: v.ID, Action: v.Action, State: string(v.State), ExpiresAt: v.ExpiresAt, Link: consoleURL + auth.IntentPath(v.ID)}
+	d := connector.NotificationData{
+		Intent: v.ID, Action: v.Action, State: string(v.State), ExpiresAt: v.ExpiresAt,
+		Link: consoleURL + auth.IntentPath(v.ID),
+	}
 	for _, why := range v.Reasons {
 		d.Reasons = appendUnique(d.Reasons, string(why.Code))
 	}
@@ -72,7 +76,8 @@ func truncateSummary(text string) string {
 
 // SendTest sends a test message directly, without the outbox. Its error contains no secret.
 func SendTest(ctx context.Context, target *release.NotifyTarget, consoleURL string) error {
-	m := connector.Notification{ID: ids.New("msg"), Type: connector.NotifyTest, Timestamp: time.Now().UTC(), Data: connector.NotificationData{Link: consoleURL + "/"}}
+	data := connector.NotificationData{Link: consoleURL + "/"}
+	m := connector.Notification{ID: ids.New("msg"), Type: connector.NotifyTest, Timestamp: time.Now().UTC(), Data: data}
 	o := outbound.Do(ctx, target.Connector, m.Request())
 	if !connector.NotificationDelivered(o) {
 		return errors.New(o.Detail)

@@ -54,7 +54,9 @@ type Service struct {
 // New returns a Service, and makes the store add notifications to its outbox. None is sent before [Service.Start].
 // consoleURL returns the base of the links. count is called for each attempt, and for abandoned notifications, with
 // the outcome "delivered", "failed" or "abandoned".
-func New(db *store.Store, releases *active.Releases, log *slog.Logger, consoleURL func() string, count func(destination, outcome string, notifications int)) *Service {
+func New(db *store.Store, releases *active.Releases, log *slog.Logger, consoleURL func() string,
+	count func(destination, outcome string, notifications int),
+) *Service {
 	n := &Service{
 		store: db, releases: releases, log: log, consoleURL: consoleURL, count: count,
 		wake: make(chan struct{}, 1), stopPolling: func() {}, cancelSends: func() {},
@@ -191,7 +193,8 @@ func (n *Service) trimOutbox(ctx context.Context, r *release.Release, name strin
 		return active.CheckActive(tx.ReadTx, r)
 	})
 	if err == nil && intents != nil {
-		n.log.Error("abandoned notifications", "destination", name, "why", why, "count", len(intents), "intents", intents[:min(len(intents), 10)])
+		n.log.Error("abandoned notifications", "destination", name, "why", why, "count", len(intents),
+			"intents", intents[:min(len(intents), 10)])
 		n.count(name, outcomeAbandoned, len(intents))
 	}
 	return err

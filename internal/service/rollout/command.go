@@ -129,7 +129,8 @@ func (s *Service) RollBack(ctx context.Context, p api.Person, note api.ReleaseNo
 				return "", nil
 			}
 			if snap.Previous == "" {
-				return "", kernel.Conflictf("there is nothing to roll back to, since %s is the first release or was itself activated by a rollback; activate another by its id", snap.Active)
+				return "", kernel.Conflictf("there is nothing to roll back to, since %s is the first release or was itself activated by a rollback; "+
+					"activate another by its id", snap.Active)
 			}
 			return snap.Previous, snap.checkCanActivate(snap.Previous, p.ID, true)
 		},
@@ -179,7 +180,8 @@ func (s *Service) StartTrial(ctx context.Context, p api.Person, id string, t api
 				return err
 			}
 			if why := release.CanaryConflicts(current, r); why != nil {
-				return kernel.Conflictf("%s cannot run as a canary beside the active release: %s; shadow it, or activate it", id, strings.Join(why, "; "))
+				return kernel.Conflictf("%s cannot run as a canary beside the active release: %s; shadow it, or activate it",
+					id, strings.Join(why, "; "))
 			}
 			return nil
 		},

@@ -29,7 +29,9 @@ func errRunNotFound(name string) error {
 
 // buildAccount reports on a run. canSee selects the steps to include, and visibility says how much of each intent to
 // show.
-func buildAccount(tx *store.ReadTx, run *kernel.Run, canSee func(*kernel.Step, *kernel.Intent) bool, visibility func(*kernel.Intent) kernel.Visibility) (api.Account, error) {
+func buildAccount(tx *store.ReadTx, run *kernel.Run,
+	canSee func(*kernel.Step, *kernel.Intent) bool, visibility func(*kernel.Intent) kernel.Visibility,
+) (api.Account, error) {
 	a := api.Account{Run: run.Run, Candidates: []api.Step{}, Intents: []api.Intent{}}
 	seen := map[string]bool{}
 	hidden := 0

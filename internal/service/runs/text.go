@@ -45,7 +45,8 @@ func formatAccount(a api.Account, hidden int) string {
 		var lines []string
 		for _, i := range a.Intents {
 			if slices.Contains(s.states, i.State) {
-				lines = append(lines, fmt.Sprintf("%s is %s%s", i.ID, i.State, text.When(i.Summary != "", ": "+escape.Text(fmt.Sprintf("%.300q", i.Summary)))))
+				summary := text.When(i.Summary != "", ": "+escape.Text(fmt.Sprintf("%.300q", i.Summary)))
+				lines = append(lines, fmt.Sprintf("%s is %s%s", i.ID, i.State, summary))
 			}
 		}
 		limit := maxSectionLines
@@ -82,8 +83,9 @@ func refusalLines(steps []api.Step) (lines []string) {
 	}
 	for _, s := range steps {
 		if s.Intent == "" && s.Decision != api.Admitted && !repeated[s.Candidate] {
-			lines = append(lines, fmt.Sprintf("%s, %s, was %s: %v%s", s.Candidate, cmp.Or(s.Action, "an action that is not offered"), s.Decision, s.Reasons,
-				text.When(s.Repeats > 0, ", and "+text.Count(s.Repeats, "time")+" before")))
+			action := cmp.Or(s.Action, "an action that is not offered")
+			repeats := text.When(s.Repeats > 0, ", and "+text.Count(s.Repeats, "time")+" before")
+			lines = append(lines, fmt.Sprintf("%s, %s, was %s: %v%s", s.Candidate, action, s.Decision, s.Reasons, repeats))
 		}
 	}
 	return lines

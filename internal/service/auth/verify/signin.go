@@ -118,7 +118,8 @@ func (f *SignInFlow) Finish(ctx context.Context, query url.Values, now time.Time
 	reply, err := client.Exchange(exchangeCtx, query.Get("code"), oauth2.VerifierOption(f.derive("verifier")))
 	if refused, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
 		// Its own message quotes the response body, which may echo the client secret.
-		return nil, fmt.Errorf("the token endpoint returned status %d and the error %q", refused.Response.StatusCode, errorCodePattern.FindString(refused.ErrorCode))
+		return nil, fmt.Errorf("the token endpoint returned status %d and the error %q",
+			refused.Response.StatusCode, errorCodePattern.FindString(refused.ErrorCode))
 	}
 	if err != nil {
 		return nil, err
