@@ -26,7 +26,7 @@ type ToolResults struct {
 
 // ToolCall is one tool call in a model's reply, with its result.
 type ToolCall struct {
-	ID        string `json:"id,omitempty" doc:"The provider's id for the call. Doorsill does not use it to identify a proposal or detect duplicates."`
+	ID        string `json:"id,omitempty" doc:"The provider's id for the call. It plays no part in detecting duplicates."`
 	Tool      string `json:"tool"`
 	Candidate string `json:"candidate,omitempty"`
 	OK        bool   `json:"ok"`

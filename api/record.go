@@ -7,8 +7,7 @@ import (
 
 // Search is a filter over the record. A result must match every field that is set.
 type Search struct {
-	// Principal matches the requestor, the agent, an approver, the person who resolved the intent or the worker that
-	// executed it.
+	// Principal matches a requestor, an agent, a worker, or a person who approved, rejected, resolved or cancelled.
 	Principal string
 	// Action may end in *.
 	Action, Resource, Case string

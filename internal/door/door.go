@@ -1,5 +1,10 @@
-// Package door is what the HTTP doors share: credentials, limits, JSON,
-// problems and the OpenAPI document. A door translates. It holds no rule.
+// Package door has what Doorsill's HTTP listeners (its doors) share: authentication, rate limits and backpressure,
+// strict JSON decoding, error replies and the OpenAPI document. The subpackages agent, operator and worker add the
+// routes.
+//
+// A door only translates between a protocol and calls of the engine or a service. It makes no policy decisions, and
+// imports neither the store nor a connector. Start with [Door.ServeHTTP] and [Handle]. The limits are listed in
+// limits.go.
 package door
 
 import (
@@ -11,51 +16,57 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/doorsill/doorsill/internal/base/tracing"
-	"github.com/doorsill/doorsill/internal/service/auth/verify"
-
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
+
+	"github.com/doorsill/doorsill/internal/base/tracing"
+	"github.com/doorsill/doorsill/internal/service/auth/verify"
 )
 
-// MaxBody is the size of the largest request, unless a door says otherwise.
+// MaxBody is the default limit on the size of a request body, in bytes.
 const MaxBody = 1 << 20
 
-// Config is what every door is made with.
+// Config has the settings that all doors share.
 type Config struct {
 	Version string
-	// Rate is how many requests a second one credential may make, in bursts of twice that.
+	// Rate is the rate limit of one credential, in requests per second. The burst is twice the rate.
 	Rate int
 	Log  *slog.Logger
-	// Ready fails unless the store answers and its active release governs here.
-	Ready func(context.Context) error
-	// Probe answers /readyz. Anyone may ask, so it must cost little.
+	// SyncRelease loads the store's active release if another replica has changed it. It fails if the store is
+	// unavailable or this replica cannot use that release.
+	SyncRelease func(context.Context) error
+	// Probe answers /readyz. That route needs no credential, so Probe must be cheap.
 	Probe func(context.Context) error
 }
 
-// Door is one listener's routes, for callers of type P.
+// Door is the HTTP handler of one listener. P is the type of an authenticated caller.
 type Door[P any] struct {
 	Config
 	MaxBody int64
-	// Challenge gives the WWW-Authenticate of a 401. If it is nil, that is a bare Bearer.
+	// Challenge returns the WWW-Authenticate headers of a 401. The default is "Bearer".
 	Challenge func(*http.Request) []string
-	// Lapsed reports whether a caller's credential is revoked or expired. If it is nil, none is.
-	Lapsed       func(P) bool
-	open         []opening
+	// Inactive reports whether a caller's credential is revoked or expired. Such callers have a lower rate limit. It
+	// may be nil.
+	Inactive     func(P) bool
+	anonymous    []anonymousRoute
 	api          huma.API
 	mux          *http.ServeMux
 	authenticate Authenticator[P]
 	limits       *limits
-	// roomier has the routes that take more than MaxBody.
-	roomier map[string]int64
+	// routeMaxBody has the body size limits of individual routes, by pattern. They can only raise MaxBody.
+	routeMaxBody map[string]int64
 }
 
-// Authenticator finds who makes a request, and the name under which their requests are counted.
-type Authenticator[P any] func(ctx context.Context, shown verify.Credentials) (caller P, name string, err error)
+// Authenticator verifies a request's credentials. It returns the caller, and the key under which the caller is rate
+// limited.
+type Authenticator[P any] func(ctx context.Context, credentials verify.Credentials) (caller P, name string, err error)
 
-// New makes a door with no routes but /readyz and /openapi.json.
+// New returns a door whose only routes are /readyz and /openapi.json.
 func New[P any](name, description string, config Config, authenticate Authenticator[P]) *Door[P] {
-	d := &Door[P]{Config: config, MaxBody: MaxBody, mux: http.NewServeMux(), authenticate: authenticate, roomier: map[string]int64{}, limits: newLimits(config.Rate)}
+	d := &Door[P]{
+		Config: config, MaxBody: MaxBody, mux: http.NewServeMux(), authenticate: authenticate,
+		routeMaxBody: map[string]int64{}, limits: newLimits(config.Rate),
+	}
 	d.api = humago.New(d.mux, newSpec(name, description, config.Version))
 	d.mux.HandleFunc("GET /readyz", d.ready)
 	return d
@@ -63,7 +74,7 @@ func New[P any](name, description string, config Config, authenticate Authentica
 
 func (d *Door[P]) ready(w http.ResponseWriter, r *http.Request) {
 	if err := d.Probe(r.Context()); err != nil {
-		write(w, d.problem(err))
+		writeProblem(w, d.problem(err))
 		return
 	}
 	_, _ = io.WriteString(w, "ready\n")
@@ -71,43 +82,46 @@ func (d *Door[P]) ready(w http.ResponseWriter, r *http.Request) {
 
 type callerKey struct{}
 
-// ServeHTTP refuses a wrong token, and whatever is past a limit, before any other work.
+// ServeHTTP authenticates a request, applies the limits and reads the body. Only then does it call the route.
 func (d *Door[P]) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Cache-Control", "no-store")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
-	x := d.limits.begin(w, r)
-	defer x.end()
+	req := d.limits.begin(w, r)
+	defer req.release()
 	if (r.Method == http.MethodGet || r.Method == http.MethodHead) && (r.URL.Path == "/readyz" || r.URL.Path == "/openapi.json") {
-		x.dismiss()
-		d.mux.ServeHTTP(x, x.request)
-		return
-	} else if n := slices.IndexFunc(d.open, func(o opening) bool { return o.takes(r) }); n >= 0 {
-		d.serveOpen(x, d.open[n])
+		req.shortenDeadlines()
+		d.mux.ServeHTTP(req, req.request)
 		return
 	}
-	caller, err := d.admit(x)
+	if n := slices.IndexFunc(d.anonymous, func(o anonymousRoute) bool { return o.matches(r) }); n >= 0 {
+		d.serveAnonymous(req, d.anonymous[n])
+		return
+	}
+	caller, err := d.accept(req)
 	if err != nil {
-		x.dismiss()
-		d.Refuse(x, x.request, err)
+		req.shortenDeadlines()
+		d.WriteError(req, req.request, err)
 		return
 	}
-	r.Header.Set("Content-Type", "application/json") // whatever curl -d says
-	ctx := tracing.Under(context.WithValue(x.context(), callerKey{}, caller), r.Header.Get(tracing.Parent), strings.Join(r.Header.Values(tracing.State), ","))
-	d.mux.ServeHTTP(x, x.request.WithContext(ctx))
+	r.Header.Set("Content-Type", "application/json") // curl -d sends a form content type by default
+	ctx := context.WithValue(req.context(), callerKey{}, caller)
+	ctx = tracing.Under(ctx, r.Header.Get(tracing.Parent), strings.Join(r.Header.Values(tracing.State), ","))
+	d.mux.ServeHTTP(req, req.request.WithContext(ctx))
 }
 
-func (d *Door[P]) admit(x *exchange) (caller P, err error) {
-	caller, err = d.identify(x)
+// accept authenticates a request, checks its route and parameters, and reads its body.
+func (d *Door[P]) accept(req *activeRequest) (caller P, err error) {
+	caller, err = d.identify(req)
 	if err != nil {
 		return caller, err
 	}
-	r := x.request
+	r := req.request
 	_, pattern := d.mux.Handler(r)
-	if pattern == "" || path.Clean(r.URL.EscapedPath()) != r.URL.EscapedPath() { // which the mux would redirect
+	if pattern == "" || path.Clean(r.URL.EscapedPath()) != r.URL.EscapedPath() { // the mux would redirect an unclean path
 		return caller, Problem(http.StatusNotFound, "this door has no route %.20s %.100s; /openapi.json lists them", r.Method, r.URL.Path)
 	}
-	if err := ambiguous(r); err != nil {
+	if err := checkParameters(r); err != nil {
 		return caller, err
 	}
-	return caller, x.receive(max(d.MaxBody, d.roomier[pattern]))
+	return caller, req.receiveBody(max(d.MaxBody, d.routeMaxBody[pattern]))
 }

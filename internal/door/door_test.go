@@ -15,7 +15,7 @@ import (
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-// routes lists what a door's OpenAPI document has, which takes no token.
+// routes lists the routes in a door's OpenAPI document, which it fetches without a token.
 func routes(t *testing.T, at client.Door) (all []string) {
 	var document struct{ Paths map[string]map[string]any }
 	Check(t, json.Unmarshal([]byte(call{client.Door{URL: at.URL}, "GET /openapi.json", "", nil}.do(t).body), &document))
@@ -28,8 +28,8 @@ func routes(t *testing.T, at client.Door) (all []string) {
 	return all
 }
 
-func TestEachDoorSaysThatItIsReady(t *testing.T) {
-	d := open(t, server.Config{})
+func TestEveryDoorServesReadyz(t *testing.T) {
+	d := startDoors(t, server.Config{})
 	for _, at := range []client.Door{d.agent, d.worker, d.operator} {
 		for _, method := range []string{"GET", "HEAD"} {
 			Want(t, "200", call{client.Door{URL: at.URL}, method + " /readyz", "", nil}.do(t).status)
@@ -37,21 +37,21 @@ func TestEachDoorSaysThatItIsReady(t *testing.T) {
 	}
 }
 
-func TestNoRouteTakesAnotherDoorsToken(t *testing.T) {
-	d := open(t, server.Config{})
+func TestEveryRouteRejectsAnotherDoorsToken(t *testing.T) {
+	d := startDoors(t, server.Config{})
 	all := []client.Door{d.agent, d.operator, d.worker}
 	for n, at := range all {
 		for _, route := range routes(t, at) {
 			for _, token := range []string{"", all[(n+1)%3].Token, all[(n+2)%3].Token} {
-				r := call{client.Door{URL: at.URL, Token: token}, route, "{}", nil}.gets(t, 401, "this door takes")
+				r := call{client.Door{URL: at.URL, Token: token}, route, "{}", nil}.expect(t, 401, "this door takes")
 				Want(t, "Bearer", r.header.Get("WWW-Authenticate"))
 			}
 		}
 	}
 }
 
-func TestNoGetChangesAnything(t *testing.T) {
-	d := open(t, server.Config{})
+func TestGetRequestsChangeNothing(t *testing.T) {
+	d := startDoors(t, server.Config{})
 	var ids []string
 	for p, wait := range map[*api.Proposal]time.Duration{new(Pay("a", "a", 1)): Patience, new(Pay("b", "b", 600)): 0, new(Do("ship", "c")): 0} {
 		ids = append(ids, d.Propose(*p, wait).Intent.ID)
@@ -59,19 +59,19 @@ func TestNoGetChangesAnything(t *testing.T) {
 	ids = append(ids, "person:admin", "workload:courier", Must(d.Admin.Grants(t.Context(), client.Page{}))(t).Grants[0].ID)
 	before := string(d.Dump())
 	for _, at := range []client.Door{d.agent, d.operator, d.worker} {
-		// Who took an export goes on the record.
+		// An export is the exception, because it records who took it.
 		for _, route := range slices.DeleteFunc(routes(t, at), func(route string) bool { return strings.HasSuffix(route, "/export") }) {
 			for _, id := range ids {
 				_, path, _ := strings.Cut(strings.ReplaceAll(route, "{id}", id), " ")
-				call{at, "GET " + path, "", http.Header{"X-Http-Method-Override": {"POST"}}}.gets(t, 0, "")
+				call{at, "GET " + path, "", http.Header{"X-Http-Method-Override": {"POST"}}}.expect(t, 0, "")
 			}
 		}
 	}
 	Want(t, "true [a]", before == string(d.Dump()), d.Target.Effects())
 }
 
-func TestAWaitOfZeroDoesNotWait(t *testing.T) {
-	d := open(t, server.Config{})
+func TestZeroWaitReturnsImmediately(t *testing.T) {
+	d := startDoors(t, server.Config{})
 	d.Target.Hold("bank")
 	ctx, cancel := context.WithTimeout(t.Context(), 19*time.Second) // just short of the default wait
 	defer cancel()
@@ -80,15 +80,15 @@ func TestAWaitOfZeroDoesNotWait(t *testing.T) {
 	Want(t, "<nil>", Must(client.Worker(d.worker).Claim(ctx, api.Claim{}, 0))(t))
 }
 
-func TestAClientThatLeavesCancelsNothingAndItsRepeatJoins(t *testing.T) {
-	onBoth(t, func(t *testing.T, d doors) {
+func TestClientDisconnectDoesNotCancelIntentAndRetryJoins(t *testing.T) {
+	onBothDatabases(t, func(t *testing.T, d doors) {
 		release := d.Target.Hold("bank")
 		ctx, leave := context.WithCancel(t.Context())
 		Later(func() int { return Status(d.Agent.Propose(ctx, Pay("a", "a", 1), client.Options{Wait: Patience})) })
 		Receive(t, d.Target.Arrived)
 		Parked(t, "Admitter.await", 1)
 		leave()
-		Parked(t, "Admitter.await", 0) // the server has seen it go
+		Parked(t, "Admitter.await", 0) // the server has noticed the disconnect
 		repeat := Later(func() api.Decision { return d.Propose(Pay("a", "a", 1), Patience) })
 		Parked(t, "Admitter.await", 1)
 		release()
@@ -97,8 +97,8 @@ func TestAClientThatLeavesCancelsNothingAndItsRepeatJoins(t *testing.T) {
 	})
 }
 
-func TestAWorkerThatLeavesIsGivenNoLease(t *testing.T) {
-	d := open(t, server.Config{})
+func TestDisconnectedWorkerGetsNoLease(t *testing.T) {
+	d := startDoors(t, server.Config{})
 	conn := raw(t, d.worker, "/v0/adapter/work-orders/claims?wait=2m", "Content-Length: 2\r\n\r\n{}")
 	Parked(t, "(*Leases).Claim", 1)
 	Check(t, conn.Close())

@@ -21,22 +21,22 @@ import (
 
 func TestMain(m *testing.M) { pgtest.Main(m) }
 
-// doors is a site, with a credential at each door.
+// doors is a running server, with a credential for each door.
 type doors struct {
 	*Site
 	agent, operator, worker client.Door
 }
 
-func open(t testing.TB, config server.Config) doors {
+func startDoors(t testing.TB, config server.Config) doors {
 	s := Start(t, config)
 	return doors{s, client.Door(s.Agent), client.Door(s.Admin), client.Door(s.Worker())}
 }
 
-func onBoth(t *testing.T, test func(*testing.T, doors)) {
-	pgtest.Each(t, func(t *testing.T, url string) { test(t, open(t, server.Config{Database: url})) })
+func onBothDatabases(t *testing.T, test func(*testing.T, doors)) {
+	pgtest.Each(t, func(t *testing.T, url string) { test(t, startDoors(t, server.Config{Database: url})) })
 }
 
-// call is a request as it is spelled, which the client package would put right.
+// call is a raw HTTP request. Unlike the client package, it can send malformed input.
 type call struct {
 	door        client.Door
 	route, body string
@@ -65,7 +65,7 @@ func (c call) stream(t testing.TB, body io.Reader) reply {
 	return reply{response.StatusCode, response.Header, string(Must(io.ReadAll(response.Body))(t))}
 }
 
-// raw starts a POST on a connection of its own, and ends its headers with rest.
+// raw starts a POST on a new connection. The text in rest follows the Host and Authorization headers.
 func raw(t testing.TB, at client.Door, path, rest string) *net.TCPConn {
 	conn := Must(net.Dial("tcp", strings.TrimPrefix(at.URL, "http://")))(t)
 	t.Cleanup(func() { _ = conn.Close() })
@@ -73,42 +73,44 @@ func raw(t testing.TB, at client.Door, path, rest string) *net.TCPConn {
 	return conn.(*net.TCPConn)
 }
 
-// fault says what keeps a reply from being a success, a decision with reasons, or a problem that blames the request.
-func (r reply) fault() string {
+// defect returns "" if the reply is a success, a decision with reasons or a problem with a 4xx status. Otherwise it
+// says what is wrong.
+func (r reply) defect() string {
 	var problem api.Problem
 	var decision api.Decision
 	switch kind := r.header.Get("Content-Type"); {
 	case r.status >= 500, r.status/100 == 3:
-		return "the status is not the request's to cause"
+		return "a request must not be able to cause this status"
 	case r.status == http.StatusNoContent, r.status == http.StatusOK && kind == "application/jsonl":
 	case !json.Valid([]byte(r.body)) || !utf8.ValidString(r.body):
 		return "the body is not JSON"
 	case kind == "application/problem+json":
 		_ = json.Unmarshal([]byte(r.body), &problem)
 		if problem.Status != r.status || problem.Title == "" || problem.Detail == "" || len(r.body) > 8<<10 {
-			return "the problem is not whole, or not short"
+			return "the problem is incomplete or too long"
 		}
 	case kind != "application/json":
 		return "the content type is " + kind
 	case r.status >= 300:
 		_ = json.Unmarshal([]byte(r.body), &decision)
 		if decision.Candidate == "" || decision.Status() != r.status {
-			return "it is no decision of that status"
+			return "the body is not a decision with that status"
 		}
 	}
 	return ""
 }
 
-// gets checks that a call has a sound reply: with this status, unless that is zero, and these words.
-func (c call) gets(t testing.TB, status int, words string) reply {
+// expect makes the call, and checks that the reply is well formed, contains the text and has the status. A zero status
+// matches any.
+func (c call) expect(t testing.TB, status int, text string) reply {
 	t.Helper()
-	return c.do(t).is(t, c, status, words)
+	return c.do(t).check(t, c, status, text)
 }
 
-func (r reply) is(t testing.TB, to any, status int, words string) reply {
+func (r reply) check(t testing.TB, to any, status int, text string) reply {
 	t.Helper()
-	if fault := r.fault(); fault != "" || status != 0 && r.status != status || !strings.Contains(r.body, words) {
-		t.Errorf("%v\ngot %d %.400q, want %d with %q; %s", to, r.status, r.body, status, words, fault)
+	if defect := r.defect(); defect != "" || status != 0 && r.status != status || !strings.Contains(r.body, text) {
+		t.Errorf("%v\ngot %d %.400q, want %d with %q; %s", to, r.status, r.body, status, text, defect)
 	}
 	return r
 }

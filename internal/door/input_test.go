@@ -10,14 +10,14 @@ import (
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-func TestMalformedRequests(t *testing.T) {
-	d := open(t, server.Config{})
+func TestMalformedRequestsAreRejected(t *testing.T) {
+	d := startDoors(t, server.Config{})
 	get := func(route string) call { return call{d.operator, "GET " + route, "", nil} }
 	with := func(c call, name string, values ...string) call { c.header = http.Header{name: values}; return c }
 	for _, c := range []struct {
 		call
 		status int
-		words  string
+		text   string
 	}{
 		{d.post(``), 400, "required"},
 		{d.post(`null`), 400, "object"},
@@ -54,19 +54,19 @@ func TestMalformedRequests(t *testing.T) {
 		{with(get("/v0/intents/none"), "Accept", "text/html"), 404, "no intent"},
 		{with(d.post(`{"action":"look"}`), "Content-Type", "application/x-www-form-urlencoded"), 200, ""},
 	} {
-		c.gets(t, c.status, c.words)
+		c.expect(t, c.status, c.text)
 	}
 	Want(t, "[]", d.Target.Effects())
 }
 
-func TestABodyThatIsCutShortIsTheRequestsFault(t *testing.T) {
-	d := open(t, server.Config{})
+func TestTruncatedBodyIsABadRequest(t *testing.T) {
+	d := startDoors(t, server.Config{})
 	for _, framing := range []string{"Content-Length: 99\r\n\r\n{", "Transfer-Encoding: chunked\r\n\r\nzz\r\n"} {
 		conn := raw(t, d.agent, "/v0/intents", framing)
 		Check(t, conn.CloseWrite())
 		r, err := http.ReadResponse(bufio.NewReader(conn), nil)
 		Check(t, err)
 		defer r.Body.Close()
-		reply{r.StatusCode, r.Header, string(Must(io.ReadAll(r.Body))(t))}.is(t, framing, 400, "did not arrive whole")
+		reply{r.StatusCode, r.Header, string(Must(io.ReadAll(r.Body))(t))}.check(t, framing, 400, "not received completely")
 	}
 }

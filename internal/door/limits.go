@@ -10,57 +10,65 @@ import (
 )
 
 const (
-	// MaxRequests is how many requests of known credentials one door has under way, waits included.
-	// The last quarter is kept for the credentials that have few.
+	// MaxRequests limits the concurrent requests of known credentials at one door, including requests that are waiting.
+	// The last quarter is reserved for credentials that have few requests in progress.
 	MaxRequests = 4096
-	// MaxStrangers is the same for requests with no credential, or with one that has not been checked yet, by address.
-	MaxStrangers = 2048
-	// MaxWait is the longest that a request waits. A longer wait is cut to it.
+	// maxAnonymousRequests is the same limit for requests that have no credential or an unverified one. They are
+	// counted by IP address.
+	maxAnonymousRequests = 2048
+	// MaxWait caps the wait parameter of a request.
 	MaxWait = 2 * time.Minute
 
-	// MaxLookups is how many new credentials one door checks at once. One address may have half.
+	// MaxLookups limits how many uncached credentials one door verifies concurrently. One address may use half.
 	MaxLookups = 32
-	// FailedLookupRate is how many of those checks may fail in a second, in bursts of twice that. The rest wait their turn.
+	// FailedLookupRate is the rate limit, per second, on verifications that fail. The burst is twice the rate. Failures
+	// beyond it are delayed.
 	FailedLookupRate = 1000
-	// RetryLookupRate is how often in a second a credential that was refused is checked again, in bursts of twice that.
+	// RetryLookupRate is how many times per second a refused credential is verified again. The burst is twice the rate.
 	RetryLookupRate = 10
 
-	// LapsedRate is how many requests a second the revoked and expired grants of one root may make together.
-	LapsedRate = 2
-	// LapsedBurst is how many they may make at once.
-	LapsedBurst = 256
+	// inactiveRate is the rate limit, per second, that all the revoked and expired grants under one root grant share.
+	inactiveRate = 2
+	// InactiveBurst is the burst size of that rate limit.
+	InactiveBurst = 256
 
-	// MaxBodyBytes is how many bytes of large bodies one door is receiving at once. One credential may have half.
+	// MaxBodyBytes limits the total size of the large bodies that one door is receiving. One credential may use half.
 	MaxBodyBytes = 32 << 20
-	// MaxBodyMemory is the [pace.Weight] of the bodies that one door is handling. One credential may have half.
-	MaxBodyMemory = 96 << 20
-	// MaxDecodedBody is the [pace.DecodedSize] that one body may have, unless that is within maxExpansion times its length.
-	MaxDecodedBody = 80 << 20
+	// maxBodyMemory limits the total [ratelimit.MemoryCost] of the bodies that one door is handling. One credential may
+	// use half.
+	maxBodyMemory = 96 << 20
+	// maxDecodedBody limits the [ratelimit.DecodedSize] of one body. A larger size is allowed if it is at most
+	// maxExpansion times the body's length.
+	maxDecodedBody = 80 << 20
 	maxExpansion   = 12
-	// retainedCopies is how often a body's text is in memory while its request waits for the outcome: as it came, and as arguments.
+	// retainedCopies is how many copies of a body stay in memory while its request waits for the outcome: the raw body
+	// and the arguments.
 	retainedCopies = 2
 	// BodyTimeout is how long a body may take to arrive.
 	BodyTimeout = 30 * time.Second
-	// StreamWindow is how much of a body HTTP/2 takes in before the door reads it.
+	// StreamWindow is how many bytes of a body HTTP/2 buffers before the door reads them.
 	StreamWindow = 64 << 10
 
-	// slotBytes is the memory that a request may take besides what is counted. Larger headers take more slots.
+	// slotBytes is the memory that one concurrency slot covers. A request with larger headers takes more slots.
 	slotBytes = 32 << 10
-	// smallBody is the length of a body that is read without waiting. A lapsed credential pays one request for each such length.
+	// smallBody is the size up to which a body is read without waiting for memory. An inactive credential is charged
+	// one request for every smallBody bytes.
 	smallBody = 8 << 10
 )
 
-// limits is one door's own, so that agents cannot use up what workers and people need.
+// limits holds the rate limiters, semaphores and caches of one door. Doors do not share them, so agents cannot use up
+// the capacity that workers and operators need.
 type limits struct {
-	rate                int
-	requests, strangers ratelimit.Slots
-	// Addresses are counted apart, so that their number cannot make the door forget its callers.
+	rate                        int
+	requests, anonymousRequests ratelimit.Slots
+	// Addresses have their own limiters, so that a flood from many addresses cannot evict those of authenticated
+	// callers.
 	callers, addresses ratelimit.Limiters
 
-	// known only says whose limits a request counts against. Every request is still authenticated.
+	// known caches only whose limits a credential counts against. Every request is still authenticated.
 	known         ratelimit.Recent[digest, credential]
 	sessions      ratelimit.Recent[digest, string]
-	refused       ratelimit.Recent[digest, *refusal]
+	refused       ratelimit.Recent[digest, *cachedFailure]
 	lookups       *ratelimit.Semaphore
 	failedLookups *rate.Limiter
 
@@ -69,34 +77,40 @@ type limits struct {
 
 func newLimits(perSecond int) *limits {
 	return &limits{
-		rate:          perSecond,
-		requests:      ratelimit.Slots{Total: MaxRequests},
-		strangers:     ratelimit.Slots{Total: MaxStrangers},
-		lookups:       ratelimit.NewSemaphore(MaxLookups, MaxLookups/2),
-		failedLookups: rate.NewLimiter(FailedLookupRate, 2*FailedLookupRate),
-		bodyBytes:     ratelimit.NewSemaphore(MaxBodyBytes, MaxBodyBytes/2),
-		bodyMemory:    ratelimit.NewSemaphore(MaxBodyMemory, MaxBodyMemory/2),
+		rate:              perSecond,
+		requests:          ratelimit.Slots{Total: MaxRequests},
+		anonymousRequests: ratelimit.Slots{Total: maxAnonymousRequests},
+		lookups:           ratelimit.NewSemaphore(MaxLookups, MaxLookups/2),
+		failedLookups:     rate.NewLimiter(FailedLookupRate, 2*FailedLookupRate),
+		bodyBytes:         ratelimit.NewSemaphore(MaxBodyBytes, MaxBodyBytes/2),
+		bodyMemory:        ratelimit.NewSemaphore(maxBodyMemory, maxBodyMemory/2),
 	}
 }
 
-// allow takes so many requests from a credential's rate limit.
+// allow charges a number of requests to a credential's rate limit, or returns a 429.
 func (l *limits) allow(c credential, requests int) error {
-	if c.lapsed {
-		if l.callers.Limiter(c.account(), LapsedRate, LapsedBurst).AllowN(time.Now(), requests) {
-			return nil
-		}
-		return Problem(http.StatusTooManyRequests, "the grant is revoked or has expired, so it may make only %d small requests a second; this one was not looked at", LapsedRate)
+	perSecond, burst := l.rate, 2*l.rate
+	if c.inactive {
+		perSecond, burst = inactiveRate, InactiveBurst
 	}
-	if l.callers.Limiter(c.account(), l.rate, 2*l.rate).AllowN(time.Now(), requests) {
+	allowed := l.callers.Limiter(c.limitKey(), perSecond, burst).AllowN(time.Now(), requests)
+	switch {
+	case allowed:
 		return nil
+	case c.inactive:
+		return Problem(http.StatusTooManyRequests,
+			"the grant is revoked or has expired, so it may make only %d small requests a second; this request was not processed", inactiveRate)
 	}
-	return Problem(http.StatusTooManyRequests, "one credential may make %d requests a second; this one was not looked at", l.rate)
+	return Problem(http.StatusTooManyRequests,
+		"one credential may make %d requests a second; this request was not processed", l.rate)
 }
 
 func tooManyRequests() error {
-	return Problem(http.StatusServiceUnavailable, "this credential has its share of the %d requests that the door may have under way; this one was not looked at", MaxRequests)
+	return Problem(http.StatusServiceUnavailable,
+		"this credential is using its share of the door's %d concurrent requests; this request was not processed", MaxRequests)
 }
 
-func tooManyStrangers() error {
-	return Problem(http.StatusServiceUnavailable, "this address has its share of the %d requests that may be under way without a known credential; this one was not looked at", MaxStrangers)
+func tooManyAnonymousRequests() error {
+	return Problem(http.StatusServiceUnavailable,
+		"this address is using its share of the door's %d concurrent unauthenticated requests; this request was not processed", maxAnonymousRequests)
 }

@@ -20,7 +20,7 @@ import (
 )
 
 func TestSizeLimits(t *testing.T) {
-	d := open(t, server.Config{})
+	d := startDoors(t, server.Config{})
 	for _, c := range []struct {
 		call
 		limit, status int
@@ -30,17 +30,17 @@ func TestSizeLimits(t *testing.T) {
 		{call{d.worker, "POST /v0/adapter/outcomes", `{"lease":"a","work_order_hash":"a","delivery":"not_sent"}`, nil}, worker.MaxReport, 409},
 	} {
 		c.body += strings.Repeat(" ", c.limit-len(c.body))
-		c.gets(t, c.status, "")
-		// With no stated length, the excess is found only by reading.
-		c.stream(t, io.MultiReader(strings.NewReader(c.body), strings.NewReader(" "))).is(t, c.route, 413, fmt.Sprint(c.limit))
+		c.expect(t, c.status, "")
+		// Without a Content-Length, the door finds the excess only by reading.
+		c.stream(t, io.MultiReader(strings.NewReader(c.body), strings.NewReader(" "))).check(t, c.route, 413, fmt.Sprint(c.limit))
 		c.body, c.header = c.body+" ", http.Header{"Expect": {"100-continue"}}
-		c.gets(t, 413, fmt.Sprint(c.limit))
+		c.expect(t, 413, fmt.Sprint(c.limit))
 	}
 }
 
 func nested(depth int) string { return strings.Repeat("[", depth) + "1" + strings.Repeat("]", depth) }
 
-// noise does not compress, as it would have to for PostgreSQL to index more than 2704 bytes.
+// noise returns random text. It does not compress, so PostgreSQL cannot index more than 2704 bytes of it.
 func noise(runes int, from, to rune) string {
 	text := make([]rune, runes)
 	for n := range text {
@@ -50,7 +50,7 @@ func noise(runes int, from, to rune) string {
 }
 
 func TestValueLimits(t *testing.T) {
-	onBoth(t, func(t *testing.T, d doors) {
+	onBothDatabases(t, func(t *testing.T, d doors) {
 		long := func(n int) string { return strings.Repeat("1", n) }
 		key := func(n int) call {
 			c := d.note(`"text":"keyed"`)
@@ -61,7 +61,7 @@ func TestValueLimits(t *testing.T) {
 			at             func(n int) call
 			limit          int
 			within, beyond int
-			words          string
+			text           string
 		}{
 			{func(n int) call { return d.note(`"text":"a","data":` + nested(n-1)) }, schema.MaxDepth, 200, 422, "32"},
 			{func(n int) call { return d.note(`"text":"a","data":` + nested(n-2)) }, canon.MaxDepth, 422, 400, "64"},
@@ -75,17 +75,17 @@ func TestValueLimits(t *testing.T) {
 			{func(n int) call { return call{d.operator, "POST /v0/people", `{"id":"person:` + long(n) + `"}`, nil} }, 200, 200, 400, "200"},
 			{key, 255, 200, 400, "Idempotency-Key"},
 		} {
-			c.at(c.limit).gets(t, c.within, "")
-			c.at(c.limit+1).gets(t, c.beyond, c.words)
+			c.at(c.limit).expect(t, c.within, "")
+			c.at(c.limit+1).expect(t, c.beyond, c.text)
 		}
-		d.pay(noise(contract.MaxResourceLength-len("account:"), 0x20000, 0x2a000), "1").gets(t, 422, "1024")
-		d.post(nested(door.MaxBody/4)).gets(t, 400, "64")
+		d.pay(noise(contract.MaxResourceLength-len("account:"), 0x20000, 0x2a000), "1").expect(t, 422, "1024")
+		d.post(nested(door.MaxBody/4)).expect(t, 400, "64")
 	})
 }
 
 func TestRateLimit(t *testing.T) {
 	const rate = 3
-	d := open(t, server.Config{Rate: rate})
+	d := startDoors(t, server.Config{Rate: rate})
 	other := d.agent
 	other.Token = d.Grant(api.Terms{}).Token
 	ask, began, passed := call{d.agent, "GET /v0/actions", "", nil}, time.Now(), 0
@@ -95,14 +95,14 @@ func TestRateLimit(t *testing.T) {
 		t.Errorf("%d requests passed; want from %d to %.1f", passed, 2*rate, most)
 	}
 	refused := ask.do(t)
-	for refused.status == 200 { // time may have bought another
+	for refused.status == 200 { // the limiter may have refilled in the meantime
 		refused = ask.do(t)
 	}
-	Want(t, "1", refused.is(t, ask, 429, "3 requests a second").header.Get("Retry-After"))
-	call{other, "GET /v0/actions", "", nil}.gets(t, 200, "")
+	Want(t, "1", refused.check(t, ask, 429, "3 requests a second").header.Get("Retry-After"))
+	call{other, "GET /v0/actions", "", nil}.expect(t, 200, "")
 }
 
-func TestALongWaitIsCutToTheLimit(t *testing.T) {
+func TestLongWaitIsCapped(t *testing.T) {
 	for text, want := range map[string]string{"119s": "1m59s", "121s": "2m0s", "7d": "2m0s"} {
 		var wait door.Wait
 		Check(t, wait.UnmarshalText([]byte(text)))

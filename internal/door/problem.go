@@ -13,16 +13,16 @@ import (
 	"github.com/doorsill/doorsill/internal/kernel"
 )
 
-// huma is configured through these variables only.
+// These huma settings exist only as global variables.
 func init() {
 	huma.ValidateStrictCasing, huma.DefaultArrayNullable = true, false
 	huma.NewError = func(status int, message string, causes ...error) huma.StatusError {
-		if status == http.StatusUnprocessableEntity { // here, 422 is a decision on a candidate
+		if status == http.StatusUnprocessableEntity { // Doorsill reserves 422 for a decision on an invalid proposal
 			status = http.StatusBadRequest
 		}
 		var details []string
 		for _, cause := range causes[:min(len(causes), 10)] {
-			if detail, is := errors.AsType[*huma.ErrorDetail](cause); is { // its Error would echo the whole body
+			if detail, is := errors.AsType[*huma.ErrorDetail](cause); is { // its Error method would echo the whole body
 				details = append(details, fmt.Sprintf("%.100s: %.300s", detail.Location, detail.Message))
 			} else if cause != nil {
 				details = append(details, fmt.Sprintf("%.300v", cause))
@@ -31,23 +31,23 @@ func init() {
 		if details != nil {
 			message = strings.Join(details, "; ")
 		}
-		return newFailure(status, message)
+		return newProblemError(status, message)
 	}
 }
 
-// failure is an [api.Problem] that huma knows how to send.
-type failure api.Problem
+// problemError is an [api.Problem] with the methods that huma needs to send it.
+type problemError api.Problem
 
-func newFailure(status int, detail string) *failure {
-	return &failure{Title: http.StatusText(status), Status: status, Detail: detail}
+func newProblemError(status int, detail string) *problemError {
+	return &problemError{Title: http.StatusText(status), Status: status, Detail: detail}
 }
 
-func (f *failure) Error() string             { return f.Detail }
-func (f *failure) Unwrap() error             { return (*api.Problem)(f) }
-func (f *failure) GetStatus() int            { return f.Status }
-func (f *failure) ContentType(string) string { return "application/problem+json" }
+func (f *problemError) Error() string             { return f.Detail }
+func (f *problemError) Unwrap() error             { return (*api.Problem)(f) }
+func (f *problemError) GetStatus() int            { return f.Status }
+func (f *problemError) ContentType(string) string { return "application/problem+json" }
 
-func (f *failure) GetHeaders() http.Header {
+func (f *problemError) GetHeaders() http.Header {
 	switch f.Status {
 	case http.StatusUnauthorized:
 		return http.Header{"Www-Authenticate": {"Bearer"}}
@@ -57,23 +57,23 @@ func (f *failure) GetHeaders() http.Header {
 	return nil
 }
 
-// Problem is a failure of the request itself.
+// Problem returns an error that is sent as an RFC 9457 problem with this status.
 func Problem(status int, format string, args ...any) error {
-	return newFailure(status, fmt.Sprintf(format, args...))
+	return newProblemError(status, fmt.Sprintf(format, args...))
 }
 
-// Refused is the problem that stands for some reasons, where a route has no decision to put them in.
-func Refused(status int, why []api.Reason) error {
+// ReasonsProblem returns a problem that carries reasons, for a route whose reply is not a decision.
+func ReasonsProblem(status int, why []api.Reason) error {
 	var messages []string
 	for _, r := range why {
 		messages = append(messages, r.Message)
 	}
-	f := newFailure(status, strings.Join(messages, "; "))
+	f := newProblemError(status, strings.Join(messages, "; "))
 	f.Reasons = why
 	return f
 }
 
-var statuses = map[kernel.DenialKind]int{
+var denialStatuses = map[kernel.DenialKind]int{
 	kernel.Invalid:         http.StatusBadRequest,
 	kernel.Unauthenticated: http.StatusUnauthorized,
 	kernel.Forbidden:       http.StatusForbidden,
@@ -84,31 +84,32 @@ var statuses = map[kernel.DenialKind]int{
 	kernel.Overloaded:      http.StatusServiceUnavailable,
 }
 
-// Problem is an error as a caller may see it: nil, or an [*api.Problem].
-func (d *Door[P]) Problem(err error) error {
+// PublicError converts an error to the [*api.Problem] that a caller may see. It returns nil for nil.
+func (d *Door[P]) PublicError(err error) error {
 	if err == nil {
 		return nil
 	}
 	return (*api.Problem)(d.problem(err))
 }
 
-// problem keeps what is broken in the machinery to the log.
-func (d *Door[P]) problem(err error) *failure {
+// problem converts an error to a reply. An internal error is logged, and the caller gets a 503 without its details.
+func (d *Door[P]) problem(err error) *problemError {
 	if p, is := errors.AsType[*api.Problem](err); is {
-		return (*failure)(p)
+		return (*problemError)(p)
 	}
 	if denial, is := errors.AsType[*kernel.Denial](err); is {
-		f := newFailure(statuses[denial.Kind], denial.Message)
+		f := newProblemError(denialStatuses[denial.Kind], denial.Message)
 		f.Reasons = denial.Reasons
 		return f
 	}
 	if !errors.Is(err, context.Canceled) {
 		d.Log.Error("a request failed", "error", err)
 	}
-	return newFailure(http.StatusServiceUnavailable, "the record could not be read or written, so the request may or may not have been taken; it is safe to make it again")
+	return newProblemError(http.StatusServiceUnavailable,
+		"the record could not be read or written, so the request may or may not have been accepted; it is safe to retry")
 }
 
-func write(w http.ResponseWriter, f *failure) {
+func writeProblem(w http.ResponseWriter, f *problemError) {
 	for name, values := range f.GetHeaders() {
 		if w.Header()[name] == nil {
 			w.Header()[name] = values
@@ -116,14 +117,14 @@ func write(w http.ResponseWriter, f *failure) {
 	}
 	w.Header().Set("Content-Type", f.ContentType(""))
 	w.WriteHeader(f.Status)
-	_ = format.Marshal(w, f) // the caller has gone
+	_ = strictJSON.Marshal(w, f) // fails only if the caller has disconnected
 }
 
-// Refuse answers with an error as a problem.
-func (d *Door[P]) Refuse(w http.ResponseWriter, r *http.Request, err error) {
+// WriteError sends an error as a problem reply.
+func (d *Door[P]) WriteError(w http.ResponseWriter, r *http.Request, err error) {
 	f := d.problem(err)
 	if f.Status == http.StatusUnauthorized && d.Challenge != nil {
 		w.Header()["Www-Authenticate"] = d.Challenge(r)
 	}
-	write(w, f)
+	writeProblem(w, f)
 }

@@ -18,8 +18,8 @@ func outcomes(all []api.Decision) (summed []string) {
 	return summed
 }
 
-func TestABatchGoesOnWhereItWas(t *testing.T) {
-	onBoth(t, func(t *testing.T, d doors) {
+func TestRetriedBatchResumesWhereItStopped(t *testing.T) {
+	onBothDatabases(t, func(t *testing.T, d doors) {
 		batch := api.Batch{ID: "b1", Proposals: []api.Proposal{Do("invented", "x"), Pay("large", "a", 600), Do("narrow", "first"), Pay("second", "b", 1), {Action: "look", Args: []byte("{}")}}}
 		release := d.Target.Hold("narrow")
 		half := Must(d.Agent.Batch(t.Context(), batch, 0))(t)
@@ -35,24 +35,24 @@ func TestABatchGoesOnWhereItWas(t *testing.T) {
 	})
 }
 
-func TestFaultsOfBatchesAndRuns(t *testing.T) {
-	d := open(t, server.Config{})
+func TestInvalidBatchAndRunRequestsAreRejected(t *testing.T) {
+	d := startDoors(t, server.Config{})
 	const note = `{"action":"note","args":{"text":"a"}}`
-	for body, words := range map[string]string{
+	for body, text := range map[string]string{
 		`{"proposals":[` + note + `]}`: "id", `{"id":"b","proposals":[]}`: "proposals", `{"id":"b","proposals":[` + note + `,{"actoin":"note"}]}`: "actoin",
 		`{"id":"b","proposals":[` + strings.Repeat(note+",", 128) + note + `]}`: "128",
 	} {
-		call{d.agent, "POST /v0/batches", body, nil}.gets(t, 400, words)
+		call{d.agent, "POST /v0/batches", body, nil}.expect(t, 400, text)
 	}
-	call{d.agent, "POST /v0/runs/a%20b/turns", "{}", nil}.gets(t, 400, "a name of letters")
-	call{d.agent, "POST /v0/runs/r/turns", `{"model":"two words"}`, nil}.gets(t, 400, "model")
-	call{d.agent, "GET /v0/runs/r", "", nil}.gets(t, 404, "run")
-	call{d.agent, "POST /v0/runs/r/turns", "", nil}.gets(t, 200, `"turn":1`) // no field is needed, so no body is
+	call{d.agent, "POST /v0/runs/a%20b/turns", "{}", nil}.expect(t, 400, "a name of letters")
+	call{d.agent, "POST /v0/runs/r/turns", `{"model":"two text"}`, nil}.expect(t, 400, "model")
+	call{d.agent, "GET /v0/runs/r", "", nil}.expect(t, 404, "run")
+	call{d.agent, "POST /v0/runs/r/turns", "", nil}.expect(t, 200, `"turn":1`) // every field is optional, so the body is too
 	Want(t, "[]", d.Target.Effects())
 }
 
-func TestAnotherGrantTakesUpARunAndClosesIt(t *testing.T) {
-	onBoth(t, func(t *testing.T, d doors) {
+func TestAnotherGrantCanContinueAndCloseARun(t *testing.T) {
+	onBothDatabases(t, func(t *testing.T, d doors) {
 		propose := func(p api.Proposal) api.Decision {
 			p.Run = "month-end"
 			return d.Propose(p, Patience)

@@ -16,13 +16,13 @@ import (
 	"github.com/doorsill/doorsill/internal/base/canon"
 )
 
-// newSpec says how a door reads JSON, and begins its OpenAPI document.
+// newSpec returns the huma configuration of a door: its JSON format and the header of its OpenAPI document.
 func newSpec(name, description, version string) huma.Config {
 	spec := huma.DefaultConfig("Doorsill "+name+" door", version)
 	spec.Info.Description = description
-	spec.DocsPath, spec.SchemasPath, spec.CreateHooks = "", "", nil // the docs page would load from a CDN
+	spec.DocsPath, spec.SchemasPath, spec.CreateHooks = "", "", nil // the docs page would load scripts from a CDN
 	spec.RejectUnknownQueryParameters = true
-	spec.Formats = map[string]huma.Format{"application/json": format, "json": format}
+	spec.Formats = map[string]huma.Format{"application/json": strictJSON, "json": strictJSON}
 	spec.Components.Schemas = huma.NewMapRegistry("#/components/schemas/", schemaName)
 	spec.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}}
 	spec.Security = []map[string][]string{{"token": {}}}
@@ -30,7 +30,7 @@ func newSpec(name, description, version string) huma.Config {
 	return spec
 }
 
-// schemaName keeps the parts of an envelope apart from the API's own types of the same names.
+// schemaName prefixes the names of the envelope's types, which would otherwise collide with types in package api.
 func schemaName(t reflect.Type, hint string) string {
 	name := huma.DefaultSchemaNamer(t, hint)
 	if t.Kind() == reflect.Pointer {
@@ -48,10 +48,10 @@ func (decimal) Schema(huma.Registry) *huma.Schema {
 	return &huma.Schema{Description: "An exact decimal.", OneOf: []*huma.Schema{{Type: huma.TypeString}, {Type: huma.TypeNumber}}}
 }
 
-// format refuses duplicate keys, unknown or wrongly cased fields and deep nesting.
-var format = huma.Format{
+// strictJSON rejects duplicate keys, unknown fields, fields in the wrong case and deep nesting.
+var strictJSON = huma.Format{
 	Marshal: func(w io.Writer, v any) error {
-		whole, err := json.Marshal(v, jsontext.AllowInvalidUTF8(true)) // one write, so that a slow reader is counted for all of it
+		whole, err := json.Marshal(v, jsontext.AllowInvalidUTF8(true)) // one write, so that the slow reader limit counts all of it
 		if err == nil {
 			_, err = w.Write(append(whole, '\n'))
 		}
@@ -66,7 +66,8 @@ var format = huma.Format{
 	},
 }
 
-// Decoder reads JSON that does not come as a body, under the checks that a body of type T would meet.
+// Decoder returns a function that validates and decodes a JSON value exactly as if it were a request body of type T. It
+// is for values that are embedded in another protocol.
 func Decoder[T, P any](d *Door[P]) func(value any) (T, error) {
 	schemas := d.api.OpenAPI().Components.Schemas
 	schema := schemas.Schema(reflect.TypeFor[T](), true, "")
@@ -76,6 +77,6 @@ func Decoder[T, P any](d *Door[P]) func(value any) (T, error) {
 		if len(result.Errors) > 0 {
 			return read, fmt.Errorf("%s", strings.TrimPrefix(huma.NewError(http.StatusBadRequest, "", result.Errors...).Error(), ": "))
 		}
-		return read, format.Unmarshal(canon.Bytes(value), &read)
+		return read, strictJSON.Unmarshal(canon.Bytes(value), &read)
 	}
 }

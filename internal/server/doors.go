@@ -38,7 +38,7 @@ func (s *Server) handlers(keeper *record.Service) []http.Handler {
 			RunScenarios: runScenarios, OnChange: s.notifyReleaseChanged,
 		}),
 	}
-	config := door.Config{Version: s.tools.Version, Rate: cmp.Or(s.config.Rate, DefaultRate), Log: s.config.Log, Ready: s.deployment.Sync, Probe: s.ready}
+	config := door.Config{Version: s.tools.Version, Rate: cmp.Or(s.config.Rate, DefaultRate), Log: s.config.Log, SyncRelease: s.deployment.Sync, Probe: s.ready}
 	forAgents := config
 	forAgents.Probe = s.readyForAgents
 	scraped := http.NewServeMux()

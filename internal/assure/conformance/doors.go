@@ -37,7 +37,7 @@ func Open(stage *assure.Stage, waivers ...Waiver) Doors {
 		Auth: auth.New(stage.Store, releases, log), Cases: cases.New(stage.Store, releases), Runs: runs.New(stage.Store, releases),
 	}
 	services.Authenticator = auth.NewAuthenticator(services.Auth, stage.Engine, func() string { return nowhere })
-	config := door.Config{Version: version, Rate: unlimited, Log: log, Ready: func(context.Context) error { return nil }}
+	config := door.Config{Version: version, Rate: unlimited, Log: log, SyncRelease: func(context.Context) error { return nil }}
 	return Doors{stage, waivers, agent.New(config, stage.Engine, services, tools), tools}
 }
 

@@ -95,7 +95,7 @@ func (d *Door) Serve(w http.ResponseWriter, r *http.Request, grant *kernel.Grant
 	var result any
 	err := c.read()
 	if lapsed != nil && !strings.HasPrefix(c.body.Method, "Send") {
-		return door.Refused(http.StatusUnauthorized, lapsed)
+		return door.ReasonsProblem(http.StatusUnauthorized, lapsed)
 	} else if err == nil {
 		result, err = methods[c.body.Method](c, r.Context())
 	}
@@ -108,7 +108,7 @@ func (d *Door) Serve(w http.ResponseWriter, r *http.Request, grant *kernel.Grant
 }
 
 func (c *call) read() error {
-	text := door.Peek(c.request)
+	text := door.PeekBody(c.request)
 	if _, err := canon.Parse(text); err != nil {
 		return refuse(unreadable, "the body cannot be read: %v", err)
 	}
@@ -125,7 +125,7 @@ func (c *call) read() error {
 	case methods[method] == nil:
 		return refuse(noMethod, "there is no method %.60q", method)
 	}
-	return c.Ready(c.request.Context())
+	return c.SyncRelease(c.request.Context())
 }
 
 var errPush = refuse(noPush, "this door sends no push notifications; subscribe to the task, or get it")

@@ -1,5 +1,6 @@
-// Package agent is the REST door for agents. It turns requests into proposals
-// and decisions into replies, and holds no rule.
+// Package agent has the routes of the agent door. It serves the REST API, and mounts the MCP, A2A, model provider and
+// OAuth endpoints on the same listener. It turns requests into proposals and decisions into replies. The engine makes
+// all the decisions. Start with [New] and intents.go.
 package agent
 
 import (
@@ -18,15 +19,15 @@ import (
 	"github.com/doorsill/doorsill/internal/service/runs"
 )
 
-// caller is an agent whose token is known. If its grant has lapsed, it may
-// still propose, so that the refusal is decided and recorded.
+// caller is an authenticated agent. If its grant is revoked or expired, inactive has the reasons. It may then still
+// propose, so that the refusal is decided and recorded.
 type caller struct {
-	grant  *kernel.Grant
-	lapsed []api.Reason
+	grant    *kernel.Grant
+	inactive []api.Reason
 }
 
 type routes struct {
-	*engine.Engine
+	engine   *engine.Engine
 	services Services
 }
 
@@ -38,17 +39,18 @@ type Services struct {
 	Runs          *runs.Service
 }
 
-// New makes the agent door.
+// New returns the handler of the agent door.
 func New(config door.Config, e *engine.Engine, services Services, tools *mcp.Handler) http.Handler {
-	d := door.New("agent", "Where agents propose. The token stands for a grant.", config, func(ctx context.Context, shown verify.Credentials) (caller, string, error) {
-		grant, lapsed, err := services.Authenticator.AuthenticateAgent(ctx, shown)
-		if err != nil {
-			return caller{}, "", err
-		}
-		account, err := services.Authenticator.RateLimitKey(ctx, grant)
-		return caller{grant, lapsed}, account, err
-	})
-	d.Lapsed = func(c caller) bool { return c.lapsed != nil }
+	d := door.New("agent", "Agents propose actions here. The token identifies a grant.", config,
+		func(ctx context.Context, credentials verify.Credentials) (caller, string, error) {
+			grant, inactive, err := services.Authenticator.AuthenticateAgent(ctx, credentials)
+			if err != nil {
+				return caller{}, "", err
+			}
+			limitKey, err := services.Authenticator.RateLimitKey(ctx, grant)
+			return caller{grant, inactive}, limitKey, err
+		})
+	d.Inactive = func(c caller) bool { return c.inactive != nil }
 	r := routes{e, services}
 	r.mountMCP(d, tools)
 	r.mountRuns(d)
@@ -61,18 +63,18 @@ func New(config door.Config, e *engine.Engine, services Services, tools *mcp.Han
 	return d
 }
 
-// handle adds a route that takes a live grant.
+// handle adds a route that requires an active grant.
 func handle[I, O any](d *door.Door[caller], route door.Route, handler func(context.Context, *kernel.Grant, *I) (*door.Reply[O], error)) {
 	door.Handle(d, route, func(ctx context.Context, c caller, in *I) (*door.Reply[O], error) {
-		if c.lapsed != nil {
-			return nil, door.Refused(http.StatusUnauthorized, c.lapsed)
+		if c.inactive != nil {
+			return nil, door.ReasonsProblem(http.StatusUnauthorized, c.inactive)
 		}
 		return handler(ctx, c.grant, in)
 	})
 }
 
-// inTurn makes a call that needs only the store, once it is its credential's turn there.
-func inTurn[T any](ctx context.Context, e *engine.Engine, call func() (T, error)) (result T, err error) {
+// withDBSlot runs a call that needs only the store, once the caller's credential has a database slot.
+func withDBSlot[T any](ctx context.Context, e *engine.Engine, call func() (T, error)) (result T, err error) {
 	err = e.WithDBSlot(ctx, func() error {
 		result, err = call()
 		return err

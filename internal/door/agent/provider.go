@@ -11,12 +11,13 @@ import (
 	"github.com/doorsill/doorsill/internal/door/toolbox"
 )
 
-// Dialect is the input of a route that gives a catalogue.
-type Dialect struct {
-	Format api.Format `query:"format" enum:"openai-chat,openai-responses,anthropic,gemini" doc:"Adds tools, as this provider takes them."`
+// ToolFormat is the query parameter of a route that returns a catalogue. It is exported because huma ignores unexported
+// embedded structs.
+type ToolFormat struct {
+	Format api.Format `query:"format" enum:"openai-chat,openai-responses,anthropic,gemini" doc:"Adds tool definitions in this provider's format."`
 }
 
-type toolCalls struct {
+type toolCallsInput struct {
 	Format      api.Format `query:"format" required:"true" enum:"openai-chat,openai-responses,anthropic,gemini"`
 	Run         string     `query:"run" pattern:"^[\\w.:-]*$" maxLength:"128" patternDescription:"a name of letters, digits and _.:-"`
 	Turn        int64      `query:"turn" minimum:"1"`
@@ -25,26 +26,26 @@ type toolCalls struct {
 	Purpose     string     `query:"purpose" maxLength:"200"`
 	Prompt      string     `query:"prompt" pattern:"^[!-~]*$" maxLength:"200" doc:"The version of the prompt."`
 	Adapter     string     `query:"adapter" pattern:"^[!-~]*$" maxLength:"200"`
-	MaxData     int        `query:"max_data" minimum:"256" maximum:"1048576" default:"32768" doc:"How many bytes of data one result may have."`
+	MaxData     int        `query:"max_data" minimum:"256" maximum:"1048576" default:"32768" doc:"The maximum number of bytes of data in one result."`
 	Wait        door.Wait  `query:"wait" default:"20s" doc:"How long to wait for all the calls; at most 2m."`
-	Key         string     `header:"Idempotency-Key" pattern:"^[ -~]+$" maxLength:"255" patternDescription:"up to 255 ASCII characters" doc:"The default is made from the reply, if that has an id."`
-	RawBody     []byte     `contentType:"*/*" doc:"The provider's reply as it came: JSON, an event stream, or a JSON list of its events."`
+	Key         string     `header:"Idempotency-Key" pattern:"^[ -~]+$" maxLength:"255" patternDescription:"up to 255 ASCII characters" doc:"The default is derived from the reply, if the reply has an id."`
+	RawBody     []byte     `contentType:"*/*" doc:"The provider's unmodified reply: JSON, an event stream, or a JSON list of its events."`
 }
 
 func (r routes) mountProvider(d *door.Door[caller], voice toolbox.Voice) {
 	door.Handle(d, door.Route{
-		Pattern: "POST /v0/tool-calls", ID: "tool-calls", Summary: "Have the tool calls of a model's reply decided, and get the messages to append",
-		Also: map[string]string{"422": "The reply yields no calls, and failure says why."}, Current: true, MaxBody: provider.MaxReply,
-	}, func(ctx context.Context, c caller, in *toolCalls) (*door.Reply[api.ToolResults], error) {
+		Pattern: "POST /v0/tool-calls", ID: "tool-calls", Summary: "Submit a model's reply, and get the results of its tool calls",
+		OtherStatuses: map[string]string{"422": "No call could be taken from the reply. The failure field says why."}, SyncRelease: true, MaxBody: provider.MaxReply,
+	}, func(ctx context.Context, c caller, in *toolCallsInput) (*door.Reply[api.ToolResults], error) {
 		request := provider.Request{
-			Boundary: boundary{r, d, c.grant}, Voice: voice, Format: in.Format, Key: strings.Trim(in.Key, `"`), Wait: in.Wait.Duration, MaxData: in.MaxData,
+			Boundary: backend{r, d, c.grant}, Voice: voice, Format: in.Format, Key: strings.Trim(in.Key, `"`), Wait: in.Wait.Duration, MaxData: in.MaxData,
 			Context: api.Proposal{
 				Run: in.Run, Turn: in.Turn, Case: in.Case, CaseVersion: in.CaseVersion, Purpose: in.Purpose,
 				Versions: api.Versions{Prompt: in.Prompt, Adapter: in.Adapter},
 			},
 		}
-		if c.lapsed != nil {
-			request.Lapsed = d.Problem(door.Refused(http.StatusUnauthorized, c.lapsed))
+		if c.inactive != nil {
+			request.Lapsed = d.PublicError(door.ReasonsProblem(http.StatusUnauthorized, c.inactive))
 		}
 		results, err := request.Answer(ctx, in.RawBody)
 		if results.Failure != nil {

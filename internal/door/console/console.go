@@ -142,12 +142,12 @@ func (c *Console) handleSignedIn(pattern string, handle func(http.ResponseWriter
 		v := &request{Request: r}
 		person, err := c.services.Authenticator.AuthenticateSession(r.Context(), cookie(r, sessionCookie))
 		if denial, ok := errors.AsType[*kernel.Denial](err); ok && denial.Kind == kernel.Unauthenticated {
-			door.SignedIn(r.Context(), "")
+			door.SetSessionOwner(r.Context(), "")
 			http.Redirect(w, r, "/signin?"+url.Values{"next": {r.URL.RequestURI()}}.Encode(), http.StatusSeeOther)
 			return
 		}
 		if err == nil {
-			door.SignedIn(r.Context(), person.ID)
+			door.SetSessionOwner(r.Context(), person.ID)
 			v.person = *person
 			err = c.engine.Releases().Sync(r.Context())
 		}

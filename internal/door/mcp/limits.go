@@ -21,7 +21,7 @@ const (
 
 // chargeBatch counts each message of a JSON-RPC batch as a request, since the SDK runs them all at once.
 func chargeBatch(r *http.Request) error {
-	body, caller := door.Peek(r), ratelimit.CallerFrom(r.Context())
+	body, caller := door.PeekBody(r), ratelimit.CallerFrom(r.Context())
 	var messages []json.RawMessage
 	if caller == nil || !bytes.HasPrefix(bytes.TrimSpace(body), []byte("[")) || json.NewDecoder(bytes.NewReader(body)).Decode(&messages) != nil {
 		return nil

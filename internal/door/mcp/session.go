@@ -52,7 +52,7 @@ func (d *Door) abandon(r *http.Request, sessionID string) {
 		Params struct{ RequestID json.RawMessage }
 	}
 	ends := r.Method == http.MethodDelete
-	if !ends && (json.Unmarshal(door.Peek(r), &message) != nil || message.Method != "notifications/cancelled") {
+	if !ends && (json.Unmarshal(door.PeekBody(r), &message) != nil || message.Method != "notifications/cancelled") {
 		return
 	}
 	cause := errCancelled

@@ -28,9 +28,9 @@ type routes[P any] struct {
 // Mount adds the OAuth routes to the agent door, and sets its WWW-Authenticate challenge.
 func Mount[P any](d *door.Door[P], authenticator *auth.Authenticator) {
 	o := routes[P]{door: d, authenticator: authenticator, decodeDetail: door.Decoder[api.AuthorizationDetail](d)}
-	d.Open("/oauth/token", o.token)
-	d.Open(wellKnown, o.metadata)
-	d.Open(wellKnown+identity.MCPPath, o.metadata)
+	d.MountAnonymous("/oauth/token", o.token)
+	d.MountAnonymous(wellKnown, o.metadata)
+	d.MountAnonymous(wellKnown+identity.MCPPath, o.metadata)
 	d.Challenge = o.challenge
 }
 
@@ -43,14 +43,14 @@ func (o routes[P]) metadata(w http.ResponseWriter, r *http.Request, err error) {
 	}
 	switch {
 	case err != nil:
-		o.door.Refuse(w, r, err)
+		o.door.WriteError(w, r, err)
 		return
 	case len(config.ProvidersFor(identity.Requestors)) == 0:
-		o.door.Refuse(w, r, door.Problem(http.StatusNotFound, "no identity provider is configured for requestors; this door takes a grant's token"))
+		o.door.WriteError(w, r, door.Problem(http.StatusNotFound, "no identity provider is configured for requestors; this door takes a grant's token"))
 		return
 	case r.Method != http.MethodGet && r.Method != http.MethodHead:
 		w.Header().Set("Allow", "GET, HEAD")
-		o.door.Refuse(w, r, door.Problem(http.StatusMethodNotAllowed, "this route takes only GET"))
+		o.door.WriteError(w, r, door.Problem(http.StatusMethodNotAllowed, "this route takes only GET"))
 		return
 	}
 	var issuers, scopes []string
@@ -74,7 +74,7 @@ func (o routes[P]) metadata(w http.ResponseWriter, r *http.Request, err error) {
 
 // challenge returns the WWW-Authenticate values of a 401. They do not reveal why a token was rejected.
 func (o routes[P]) challenge(r *http.Request) []string {
-	config, creds := o.authenticator.CachedIdentityConfig(), door.Shown(r)
+	config, creds := o.authenticator.CachedIdentityConfig(), door.Credentials(r)
 	origin := config.URLs[identity.AgentDoor]
 	if origin == "" {
 		return []string{"Bearer"}

@@ -31,7 +31,7 @@ func (o routes[P]) token(w http.ResponseWriter, r *http.Request, err error) {
 	refusal, ok := errors.AsType[*api.OAuthError](err)
 	status := http.StatusBadRequest
 	if !ok {
-		problem, _ := errors.AsType[*api.Problem](o.door.Problem(err))
+		problem, _ := errors.AsType[*api.Problem](o.door.PublicError(err))
 		status = problem.Status
 		refusal = &api.OAuthError{Code: api.InvalidRequest, Description: problem.Detail}
 	}
@@ -77,7 +77,7 @@ func (o routes[P]) exchange(r *http.Request) (response api.Exchanged, err error)
 		Actor:       form.Get("actor_token"),
 		Targets:     slices.Concat(form["resource"], form["audience"]),
 		Terms:       terms,
-		Credentials: door.Shown(r),
+		Credentials: door.Credentials(r),
 	}
 	grant, token, err := o.authenticator.Exchange(r.Context(), request)
 	if err != nil {

@@ -8,19 +8,19 @@ import (
 	"github.com/doorsill/doorsill/internal/service/cases"
 )
 
-func caseRoutes(d *door.Door[api.Person], r *cases.Service) {
+func caseRoutes(d *door.Door[api.Person], service *cases.Service) {
 	page := func(ctx context.Context, p api.Person, id string, in door.Paging) (*door.Reply[api.CasePage], error) {
-		found, next, err := r.List(ctx, p, id, in.After, in.Limit)
+		found, next, err := service.List(ctx, p, id, in.After, in.Limit)
 		return door.OK(api.CasePage{Cases: found, Next: door.Cursor(next)}, err)
 	}
-	postOn(d, door.Route{Pattern: "PUT /v0/cases/{id}", ID: "put-case", Summary: "Make a case, or its next version"}, r.Put)
-	postOn(d, door.Route{Pattern: "POST /v0/cases/{id}/claims", ID: "add-claim", Summary: "Add a claim, or promote a read or an output to one"}, r.AddClaim)
-	on(d, door.Route{Pattern: "GET /v0/cases/{id}", ID: "get-case", Summary: "Show a case with its claims and intents", Current: true}, r.Get)
-	door.Handle(d, door.Route{Pattern: "GET /v0/cases", ID: "list-cases", Summary: "List cases, newest first", Current: true},
+	withIDAndBody(d, door.Route{Pattern: "PUT /v0/cases/{id}", ID: "put-case", Summary: "Create a case or its next version"}, service.Put)
+	withIDAndBody(d, door.Route{Pattern: "POST /v0/cases/{id}/claims", ID: "add-claim", Summary: "Add a claim, or promote a read or an output to a claim"}, service.AddClaim)
+	withID(d, door.Route{Pattern: "GET /v0/cases/{id}", ID: "get-case", Summary: "Show a case with its claims and intents", SyncRelease: true}, service.Get)
+	door.Handle(d, door.Route{Pattern: "GET /v0/cases", ID: "list-cases", Summary: "List cases, newest first", SyncRelease: true},
 		func(ctx context.Context, p api.Person, in *door.Paging) (*door.Reply[api.CasePage], error) {
 			return page(ctx, p, "", *in)
 		})
-	door.Handle(d, door.Route{Pattern: "GET /v0/cases/{id}/history", ID: "get-case-history", Summary: "List a case's versions, newest first", Current: true},
+	door.Handle(d, door.Route{Pattern: "GET /v0/cases/{id}/history", ID: "get-case-history", Summary: "List a case's versions, newest first", SyncRelease: true},
 		func(ctx context.Context, p api.Person, in *struct {
 			door.ByID
 			door.Paging
@@ -35,6 +35,6 @@ func caseRoutes(d *door.Door[api.Person], r *cases.Service) {
 			To   int64 `query:"to" minimum:"1" doc:"The default is the latest."`
 		},
 		) (*door.Reply[api.Comparison], error) {
-			return door.OK(r.Compare(ctx, p, in.ID, in.From, in.To))
+			return door.OK(service.Compare(ctx, p, in.ID, in.From, in.To))
 		})
 }

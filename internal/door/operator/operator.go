@@ -1,18 +1,18 @@
-// Package operator is the REST door for people: those who grant, approve and
-// resolve. It holds no rule.
+// Package operator has the routes of the operator door, where people issue grants, approve and resolve intents, manage
+// releases and read the record. It also mounts the web console. The engine and the services check permissions and make
+// all the decisions. Start with [New].
 package operator
 
 import (
 	"context"
 	"net/http"
 
-	"github.com/doorsill/doorsill/internal/door/console"
-	"github.com/doorsill/doorsill/internal/service/auth/verify"
-	"github.com/doorsill/doorsill/internal/service/rollout"
-
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/door"
+	"github.com/doorsill/doorsill/internal/door/console"
 	"github.com/doorsill/doorsill/internal/engine"
+	"github.com/doorsill/doorsill/internal/service/auth/verify"
+	"github.com/doorsill/doorsill/internal/service/rollout"
 )
 
 // Services are the services that the operator door and its console call, besides the engine.
@@ -21,31 +21,34 @@ type Services struct {
 	Rollout *rollout.Service
 }
 
-// New makes the operator door.
+// New returns the handler of the operator door.
 func New(config door.Config, e *engine.Engine, services Services, metrics http.Handler) http.Handler {
-	d := door.New("operator", "Where people grant, approve and resolve. The token stands for a person.", config,
-		func(ctx context.Context, shown verify.Credentials) (api.Person, string, error) {
-			person, err := services.Authenticator.AuthenticateOperator(ctx, shown)
+	d := door.New("operator", "People issue grants, and approve and resolve intents here. The token identifies a person.", config,
+		func(ctx context.Context, credentials verify.Credentials) (api.Person, string, error) {
+			person, err := services.Authenticator.AuthenticateOperator(ctx, credentials)
 			if err != nil {
 				return api.Person{}, "", err
 			}
 			return *person, person.ID, nil
 		})
-	pages := console.New(e, services.Services, d.Problem)
-	d.OpenTo(pages.Handles, pages.Serve)
+	pages := console.New(e, services.Services, d.PublicError)
+	d.MountAnonymousFunc(pages.Handles, pages.Serve)
 	principalRoutes(d, services.Auth)
 	runtimeRoutes(d, services.Auth)
 	linkRoute(d, services.Authenticator)
 	intentRoutes(d, e, services.Auth)
-	advanceRoutes(d, e)
+	preApprovalRoutes(d, e)
 	caseRoutes(d, services.Cases)
 	runRoutes(d, services.Runs)
 	recordRoutes(d, services.Record)
 	releaseRoutes(d, services.Rollout)
-	d.Mount("GET /metrics", func(w http.ResponseWriter, r *http.Request, _ api.Person) error { metrics.ServeHTTP(w, r); return nil })
-	post(d, door.Route{Pattern: "POST /v0/halt", ID: "halt", Summary: "Stop sending, through one connector or all"}, e.Halt)
-	post(d, door.Route{Pattern: "POST /v0/resume", ID: "resume", Summary: "Lift a halt"}, e.Resume)
-	get(d, door.Route{Pattern: "GET /v0/halts", ID: "list-halts", Summary: "List the halts in force"},
+	d.Mount("GET /metrics", func(w http.ResponseWriter, r *http.Request, _ api.Person) error {
+		metrics.ServeHTTP(w, r)
+		return nil
+	})
+	withBody(d, door.Route{Pattern: "POST /v0/halt", ID: "halt", Summary: "Stop sending, through one connector or all"}, e.Halt)
+	withBody(d, door.Route{Pattern: "POST /v0/resume", ID: "resume", Summary: "Lift a halt"}, e.Resume)
+	get(d, door.Route{Pattern: "GET /v0/halts", ID: "list-halts", Summary: "List the active halts"},
 		func(ctx context.Context, _ api.Person) (api.Halts, error) { return e.Halts(ctx) })
 	return d
 }

@@ -7,14 +7,14 @@ import (
 	"github.com/doorsill/doorsill/internal/door"
 )
 
-// get adds a route that takes nothing.
+// get adds a route that has no input.
 func get[O any](d *door.Door[api.Person], route door.Route, call func(context.Context, api.Person) (O, error)) {
 	door.Handle(d, route, func(ctx context.Context, p api.Person, _ *struct{}) (*door.Reply[O], error) {
 		return door.OK(call(ctx, p))
 	})
 }
 
-// list adds a route that gives one page of a list, which page spells.
+// list adds a route that returns one page of a list. The page function builds the reply.
 func list[T, O any](d *door.Door[api.Person], route door.Route, find func(context.Context, api.Person, int64, int) ([]T, int64, error), page func(found []T, next string) O) {
 	door.Handle(d, route, func(ctx context.Context, p api.Person, in *door.Paging) (*door.Reply[O], error) {
 		found, next, err := find(ctx, p, in.After, in.Limit)
@@ -22,22 +22,22 @@ func list[T, O any](d *door.Door[api.Person], route door.Route, find func(contex
 	})
 }
 
-// post adds a route that takes a body.
-func post[B, O any](d *door.Door[api.Person], route door.Route, call func(context.Context, api.Person, B) (O, error)) {
+// withBody adds a route that takes a body.
+func withBody[B, O any](d *door.Door[api.Person], route door.Route, call func(context.Context, api.Person, B) (O, error)) {
 	door.Handle(d, route, func(ctx context.Context, p api.Person, in *struct{ Body B }) (*door.Reply[O], error) {
 		return door.OK(call(ctx, p, in.Body))
 	})
 }
 
-// on adds a route that names one thing.
-func on[O any](d *door.Door[api.Person], route door.Route, call func(context.Context, api.Person, string) (O, error)) {
+// withID adds a route that takes an {id}.
+func withID[O any](d *door.Door[api.Person], route door.Route, call func(context.Context, api.Person, string) (O, error)) {
 	door.Handle(d, route, func(ctx context.Context, p api.Person, in *door.ByID) (*door.Reply[O], error) {
 		return door.OK(call(ctx, p, in.ID))
 	})
 }
 
-// postOn adds a route that names one thing and takes a body.
-func postOn[B, O any](d *door.Door[api.Person], route door.Route, call func(context.Context, api.Person, string, B) (O, error)) {
+// withIDAndBody adds a route that takes an {id} and a body.
+func withIDAndBody[B, O any](d *door.Door[api.Person], route door.Route, call func(context.Context, api.Person, string, B) (O, error)) {
 	door.Handle(d, route, func(ctx context.Context, p api.Person, in *struct {
 		door.ByID
 		Body B

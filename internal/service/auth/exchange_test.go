@@ -67,7 +67,7 @@ func TestInvalidExchangeReturnsOAuthError(t *testing.T) {
 		"400 unsupported_grant_type": {{"grant_type": {"password"}}},
 		"400 invalid_scope":          {{"scope": {"read"}}},
 		"400 invalid_target":         {{"resource": {s.URLs.Operator}}, {"audience": {s.URLs.Agent, "other"}}},
-		"413 invalid_request":        {{"pad": {strings.Repeat("x", door.MaxOpenBody)}}},
+		"413 invalid_request":        {{"pad": {strings.Repeat("x", door.MaxAnonymousBody)}}},
 		"400 invalid_request": {
 			{"grant_type": nil}, {"subject_token": {""}}, {"subject_token_type": {"saml2"}}, {"subject_token": {s.subjectToken(), s.subjectToken()}},
 			{"actor_token": {s.subjectToken()}}, {"actor_token_type": {api.JWT}}, {"requested_token_type": {api.IDToken}}, {"subject_token": {s.subjectToken(claims{"client_id": nil})}},

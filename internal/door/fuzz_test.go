@@ -12,7 +12,7 @@ import (
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-// sample is a sound request, with a mark before each string and number that is its sender's to choose.
+// sample is a valid request. Each string that the sender controls is marked with §, and each such number with #.
 type sample struct {
 	door        client.Door
 	route, body string
@@ -59,52 +59,53 @@ func (d doors) samples(t testing.TB) []sample {
 
 var unmark = strings.NewReplacer("§", "", "#", "").Replace
 
-// spoil gives the text once for each mark and each of the spoilers, which goes in its place.
-func spoil(text, mark string, spoilers ...string) (all []string) {
+// mutate returns one copy of the text for each combination of a mark and an insertion, with that mark replaced and the
+// others removed.
+func mutate(text, mark string, insertions ...string) (all []string) {
 	pieces := strings.Split(text, mark)
 	for n := 1; n < len(pieces); n++ {
-		for _, spoiler := range spoilers {
-			all = append(all, unmark(strings.Join(pieces[:n], ""))+spoiler+unmark(strings.Join(pieces[n:], "")))
+		for _, insertion := range insertions {
+			all = append(all, unmark(strings.Join(pieces[:n], ""))+insertion+unmark(strings.Join(pieces[n:], "")))
 		}
 	}
 	return all
 }
 
-func TestNoStringOrNumberBreaksADoor(t *testing.T) {
+func TestMalformedStringsAndNumbersCauseNoServerError(t *testing.T) {
 	huge := []string{"-", "922337203685477580", "1e99", "-1e999", "1e-999", "1e99999", "0.0", strings.Repeat("9", 399)}
-	onBoth(t, func(t *testing.T, d doors) {
+	onBothDatabases(t, func(t *testing.T, d doors) {
 		for _, s := range d.samples(t) {
-			for _, route := range append(spoil(s.route, "§", "%00", "%ff", "%0a"), spoil(s.route, "#", huge...)...) {
-				call{s.door, route, unmark(s.body), nil}.gets(t, 0, "")
+			for _, route := range append(mutate(s.route, "§", "%00", "%ff", "%0a"), mutate(s.route, "#", huge...)...) {
+				call{s.door, route, unmark(s.body), nil}.expect(t, 0, "")
 			}
-			for _, body := range spoil(s.body, "§", "\x00", "\xff", `\ud800`) {
-				call{s.door, unmark(s.route), body, nil}.gets(t, 400, "")
+			for _, body := range mutate(s.body, "§", "\x00", "\xff", `\ud800`) {
+				call{s.door, unmark(s.route), body, nil}.expect(t, 400, "")
 			}
-			for _, body := range append(spoil(s.body, "§", `\u0000`), spoil(s.body, "#", huge...)...) {
-				call{s.door, unmark(s.route), body, nil}.gets(t, 0, "")
+			for _, body := range append(mutate(s.body, "§", `\u0000`), mutate(s.body, "#", huge...)...) {
+				call{s.door, unmark(s.route), body, nil}.expect(t, 0, "")
 			}
 		}
 		for name, status := range map[string]int{"Authorization": 401, "Idempotency-Key": 400, "Accept": 200, "Content-Type": 200} {
-			call{d.agent, "POST /v0/intents", `{"action":"look"}`, http.Header{name: {"Bearer \xff"}}}.gets(t, status, "")
+			call{d.agent, "POST /v0/intents", `{"action":"look"}`, http.Header{name: {"Bearer \xff"}}}.expect(t, status, "")
 		}
 	})
 }
 
-// TestNumbersStayExact follows them through a door, the store and the target.
+// Numbers must not lose precision in the door, the store or the call to the target.
 func TestNumbersStayExact(t *testing.T) {
-	onBoth(t, func(t *testing.T, d doors) {
+	onBothDatabases(t, func(t *testing.T, d doors) {
 		const numbers = `[9007199254740993,0.1000000000000000000001,1e400]`
-		d.post(`{"action":"look","args":{"data":`+numbers+`}}`).gets(t, 200, numbers)
-		d.grant(`"ttl":"1h","uses":9007199254740993,"max_amount":{"currency":"GBP","value":9007199254740993.01}`).gets(t, 200, "")
-		call{d.operator, "GET /v0/grants", "", nil}.gets(t, 200, `"value":"9007199254740993.01"},"uses":9007199254740993`)
-		d.grant(`"ttl":"1h","uses":9223372036854775808`).gets(t, 400, "uses")
-		d.pay("a", "1e3").gets(t, 422, "args.amount")
-		d.pay("a", "99999999999999999999").gets(t, 422, "args.amount")
+		d.post(`{"action":"look","args":{"data":`+numbers+`}}`).expect(t, 200, numbers)
+		d.grant(`"ttl":"1h","uses":9007199254740993,"max_amount":{"currency":"GBP","value":9007199254740993.01}`).expect(t, 200, "")
+		call{d.operator, "GET /v0/grants", "", nil}.expect(t, 200, `"value":"9007199254740993.01"},"uses":9007199254740993`)
+		d.grant(`"ttl":"1h","uses":9223372036854775808`).expect(t, 400, "uses")
+		d.pay("a", "1e3").expect(t, 422, "args.amount")
+		d.pay("a", "99999999999999999999").expect(t, 422, "args.amount")
 	})
 }
 
 func FuzzBodies(f *testing.F) {
-	d := open(f, server.Config{Rate: 1e6})
+	d := startDoors(f, server.Config{Rate: 1e6})
 	samples := slices.DeleteFunc(d.samples(f), func(s sample) bool { return s.body == "" })
 	for n, s := range samples {
 		f.Add(uint(n), unmark(s.body))
@@ -115,6 +116,6 @@ func FuzzBodies(f *testing.F) {
 		if route == "POST /v0/intents" {
 			route += "?wait=0s"
 		}
-		call{s.door, route, body, nil}.gets(t, 0, "")
+		call{s.door, route, body, nil}.expect(t, 0, "")
 	})
 }
