@@ -21,7 +21,7 @@ var protections = []struct{ name, file, with, without string }{
 	{"the target's deduplication window", "kernel/gate.go", `i.Attempts[0].beganAt().Add(r.DedupesFor).After(deadline.Add(r.SettlesWithin))`, `!deadline.IsZero()`},
 	{"the grant at the gate", "kernel/gate.go", `slices.Concat(checkGrantsActive(facts.Grants, facts.Now), `, `slices.Concat(nil, `},
 	{"approvals at the gate", "kernel/gate.go", `case len(unmet) == 0:`, `case true:`},
-	{"the active release", "engine/active/governing.go", `if version != g.mark {`, `if version != g.mark && false {`},
+	{"the active release", "engine/active/sync.go", `if version != s.version {`, `if version != s.version && false {`},
 	{"the destination at the gate", "kernel/gate.go", ` && maps.Equal(action.Destinations, i.Terms.Destinations)`, ` && maps.Equal(i.Terms.Destinations, i.Terms.Destinations)`},
 	{"an open intent keeps its budget reserved", "kernel/intent.go", "case i.State.Open():\n\t\treturn never", "case i.State.Open():\n\t\treturn time.Time{}"},
 	{"a person waits for the attempt to settle", "kernel/judge_resolve.go", `i.isUnsettled(now) && !r.Force`, `false`},

@@ -113,7 +113,7 @@ func (s *Server) start(ctx context.Context) error {
 		return err
 	}
 	s.auth = auth.New(db, s.deployment, s.config.Log)
-	s.shadow = shadow.Start(s.deployment)
+	s.shadow = shadow.Start(db, s.deployment, s.config.Log)
 	s.engine = engine.New(engine.Config{
 		Store: db, Releases: s.deployment, Log: s.config.Log,
 		Keys: s.signingKeys, Delegator: s.auth.DelegateToRemoteAgent, Shadow: s.shadow,

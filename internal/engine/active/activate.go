@@ -4,7 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"slices"
+	"strings"
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/evidence"
@@ -16,22 +16,24 @@ import (
 	"github.com/doorsill/doorsill/internal/store"
 )
 
-// NewManifest is that of a release which someone has brought. Its id stands for all that can
-// be reviewed, so no later push can change what an id means.
-func NewManifest(r *release.Release, played *api.Played, by string) *store.Manifest {
+// NewManifest returns the manifest of a release that was pushed, or read from a server's file. The id is a digest
+// of everything that a person can review, so a later push cannot change what an id refers to.
+func NewManifest(r *release.Release, scenarios *api.Played, by string) *store.Manifest {
 	m := &store.Manifest{Manifest: r.Manifest}
-	m.Scenarios, m.By = played, by
-	m.ID = "rel_" + canon.Digest("release-id", []any{m.Release, m.Files, played, by == kernel.InProcess})[len("sha256:"):][:16]
+	m.Scenarios = scenarios
+	m.By = by
+	digest := canon.Digest("release-id", []any{m.Release, m.Files, scenarios, by == kernel.InProcess})
+	m.ID = "rel_" + strings.TrimPrefix(digest, "sha256:")[:16]
 	return m
 }
 
 var errPinned = errors.New("the active release was activated by command")
 
-// Activate makes a release that a server has read the one that governs, unless a person has activated
-// one. It refuses one that would give stored intents other keys without saying so.
-func (d *Releases) Activate(ctx context.Context, r *release.Release) error {
+// Activate activates a release that a server has read from its file. It fails if a person has activated a release
+// by command, or if the release would change the keys of stored intents without declaring that.
+func (rs *Releases) Activate(ctx context.Context, r *release.Release) error {
 	m := NewManifest(r, nil, kernel.InProcess)
-	return d.Update(ctx, m.ID, r, func(_ *store.WriteTx, c *Change) error {
+	return rs.Update(ctx, m.ID, r, func(_ *store.WriteTx, c *Change) error {
 		if c.Rollout.Commanded {
 			return errPinned
 		}
@@ -40,28 +42,30 @@ func (d *Releases) Activate(ctx context.Context, r *release.Release) error {
 }
 
 func (c *Change) activateFile(m *store.Manifest, r *release.Release) error {
-	m.At, c.By = c.tx.Now(), kernel.InProcess
+	m.At = c.tx.Now()
+	c.By = kernel.InProcess
 	c.tx.AddManifest(m, r.Source)
 	return c.Activate(m.ID, r)
 }
 
-// Change is one change to the rollout, in its transaction.
+// Change is one change to the rollout. It is valid only in the callback of [Releases.Update].
 type Change struct {
-	Rollout  api.Rollout
+	Rollout api.Rollout
+	// By is the person who makes the change, or [kernel.InProcess] for a server's file.
 	By, Note string
-	// Rollback marks a rollback.
+	// Rollback makes [Change.Activate] record a rollback.
 	Rollback bool
 
 	tx             *store.WriteTx
 	removedActions []string
 }
 
-// Update commits a change, and takes it up in this process. R is the release with that id, if the change has one govern.
-// If the change is refused, r is still the caller's.
-func (d *Releases) Update(ctx context.Context, id string, r *release.Release, change func(*store.WriteTx, *Change) error) error {
+// Update commits a change to the rollout, and updates this process's snapshot. If the change makes a release
+// govern, the caller passes that release and its id. Update then owns r, unless the change is not committed.
+func (rs *Releases) Update(ctx context.Context, id string, r *release.Release, change func(*store.WriteTx, *Change) error) error {
 	var c *Change
-	g := &Snapshot{}
-	err := d.Store.WriteExclusive(ctx, func(tx *store.WriteTx) error {
+	s := &Snapshot{}
+	err := rs.Store.WriteExclusive(ctx, func(tx *store.WriteTx) error {
 		rollout, err := tx.Rollout()
 		if err != nil {
 			return err
@@ -71,51 +75,57 @@ func (d *Releases) Update(ctx context.Context, id string, r *release.Release, ch
 			return err
 		}
 		tx.SetRollout(c.Rollout)
-		g.Rollout = c.Rollout
-		g.mark, err = tx.RolloutVersion()
+		s.Rollout = c.Rollout
+		s.version, err = tx.RolloutVersion()
 		return err
 	})
 	if err != nil {
 		return err
 	}
 	if len(c.removedActions) > 0 {
-		d.Log.Warn("earlier actions are not in this release; if one was renamed, give it `consequence: OLD_NAME`, or what it did can be done again", "actions", c.removedActions)
+		rs.Log.Warn("this release removes actions; if one was renamed, give it `consequence: OLD_NAME`, "+
+			"or its earlier changes can be repeated", "actions", c.removedActions)
 	}
-	g.Active = r
-	if r != nil && g.Rollout.Active == id && g.Rollout.Trial.Share == 0 {
-		d.retire(d.snapshot.Swap(g).without(g))
+
+	// If r is the only governing release, there is nothing to load.
+	if r != nil && s.Rollout.Active == id && s.Rollout.Trial.Share == 0 {
+		s.Active = r
+		old := rs.snapshot.Swap(s)
+		rs.retire(old.without(s))
 		return nil
 	}
-	err = d.sync(ctx, c.By == kernel.InProcess, map[string]*release.Release{id: r})
-	if r != nil && !slices.Contains(d.Snapshot().releases(), r) {
+	fromFile := c.By == kernel.InProcess
+	err = rs.sync(ctx, fromFile, map[string]*release.Release{id: r})
+	if r != nil && !rs.Snapshot().contains(r) {
 		r.Close()
 	}
-	if err != nil && c.By != kernel.InProcess { // it has been committed all the same, and each request says what this process lacks
-		d.Log.Error("this server cannot follow the rollout", "error", err)
+	// A person's change has been committed, so it succeeded. Later requests report what this process lacks.
+	if err != nil && !fromFile {
+		rs.Log.Error("this server cannot load the releases of the new rollout", "error", err)
 		return nil
 	}
 	return err
 }
 
-// Activate makes a release the active one. Any trial ends, unless it is active already.
+// Activate makes a release the active one. That ends any trial, unless the release was already active.
 func (c *Change) Activate(id string, r *release.Release) error {
 	tx, commanded := c.tx, c.By != kernel.InProcess
-	keyings, err := tx.IdentitySchemes()
+	schemes, err := tx.IdentitySchemes()
 	if err != nil {
 		return err
 	}
 	for _, name := range canon.Keys(r.Actions) {
-		if err := rekey(tx, r.Actions[name], keyings[name]); err != nil {
+		if err := rekey(tx, r.Actions[name], schemes[name]); err != nil {
 			return err
 		}
-		delete(keyings, name)
+		delete(schemes, name)
 	}
 	previous, err := tx.ActiveRelease()
 	if err != nil {
 		return err
 	}
 	if previous != r.Digest {
-		c.removedActions = canon.Keys(keyings)
+		c.removedActions = canon.Keys(schemes)
 	}
 	tx.ActivateRelease(r.Digest, r.Source)
 	if c.Rollout.Active == id && c.Rollout.Commanded == commanded {
@@ -127,28 +137,23 @@ func (c *Change) Activate(id string, r *release.Release) error {
 		}
 		c.Rollout = api.Rollout{Active: id, Previous: c.Rollout.Active}
 	}
-	c.Rollout.By, c.Rollout.Since, c.Rollout.Commanded = c.By, tx.Now(), commanded
+	c.Rollout.By = c.By
+	c.Rollout.Since = tx.Now()
+	c.Rollout.Commanded = commanded
 	data := canon.Object{"previous": previous}
 	if c.Rollback {
-		c.Rollout.Previous, data["rollback"] = "", true
+		c.Rollout.Previous = ""
+		data["rollback"] = true
 	}
 	return c.record(evidence.ReleaseActivated, id, r, data)
 }
 
-// StartTrial puts a release on trial. To govern a share, it must agree with the active one on the keys of intents.
-// Without a share, r is nil.
+// StartTrial puts a release on trial. For a shadow trial, share is zero and r is nil. A canary must give intents
+// the same keys as the active release does.
 func (c *Change) StartTrial(id string, share int, r *release.Release) error {
 	if r != nil {
-		keyings, err := c.tx.IdentitySchemes()
-		if err != nil {
+		if err := registerCanaryKeys(c.tx, r); err != nil {
 			return err
-		}
-		for _, name := range canon.Keys(r.Actions) {
-			if action := r.Actions[name]; action.Effect != contract.Read && keyings[name] != "" && keyings[name] != action.KeyDigest {
-				return kernel.Conflictf("%s had other keys in an earlier release, and a share gives no intent new ones; shadow it, or activate it", name)
-			} else if action.Effect != contract.Read {
-				c.tx.SetIdentityScheme(name, action.KeyDigest)
-			}
 		}
 		c.tx.PutRelease(r.Digest, r.Source)
 	}
@@ -158,8 +163,30 @@ func (c *Change) StartTrial(id string, share int, r *release.Release) error {
 		}
 		c.Rollout.Trial = api.Trial{Release: id, Since: c.tx.Now()}
 	}
-	c.Rollout.Trial.Share, c.Rollout.Trial.By = share, c.By
+	c.Rollout.Trial.Share = share
+	c.Rollout.Trial.By = c.By
 	return c.record(evidence.TrialBegan, id, r, canon.Object{"share": share})
+}
+
+// registerCanaryKeys stores the identity schemes of a canary's new actions. It refuses a canary that changes the
+// scheme of an existing action, because only an activation rekeys the stored intents.
+func registerCanaryKeys(tx *store.WriteTx, r *release.Release) error {
+	schemes, err := tx.IdentitySchemes()
+	if err != nil {
+		return err
+	}
+	for _, name := range canon.Keys(r.Actions) {
+		action := r.Actions[name]
+		if action.Effect == contract.Read {
+			continue
+		}
+		if schemes[name] != "" && schemes[name] != action.KeyDigest {
+			return kernel.Conflictf("%s had other keys in an earlier release, and a canary cannot rekey stored intents; "+
+				"shadow this release, or activate it", name)
+		}
+		tx.SetIdentityScheme(name, action.KeyDigest)
+	}
+	return nil
 }
 
 // EndTrial ends the trial, if there is one.
@@ -173,22 +200,22 @@ func (c *Change) EndTrial() error {
 	return c.record(evidence.TrialEnded, id, nil, canon.Object{})
 }
 
-// Record writes down what was done to the release with this id.
+// Record records an event about the release with this id.
 func (c *Change) Record(kind evidence.Type, id string, data canon.Object) error {
 	return c.record(kind, id, nil, data)
 }
 
-// record puts the files of a release that now governs on the record too.
-func (c *Change) record(kind evidence.Type, id string, governs *release.Release, data canon.Object) error {
+// record is [Change.Record], and also records the files and passkeys of the governing release if that is not nil.
+func (c *Change) record(kind evidence.Type, id string, governing *release.Release, data canon.Object) error {
 	content := canon.Object{}
 	data["id"], data["by"] = id, c.By
 	if c.Note != "" {
 		content["note"] = c.Note
 	}
-	if governs != nil {
-		content["files"] = json.RawMessage(governs.Source)
-		if len(governs.Passkeys) > 0 {
-			data["passkeys"] = passkey.EncodeAll(governs.Passkeys)
+	if governing != nil {
+		content["files"] = json.RawMessage(governing.Source)
+		if len(governing.Passkeys) > 0 {
+			data["passkeys"] = passkey.EncodeAll(governing.Passkeys)
 		}
 	}
 	m, err := c.tx.Manifest(id)
@@ -199,9 +226,10 @@ func (c *Change) record(kind evidence.Type, id string, governs *release.Release,
 	return nil
 }
 
-// Unpin lets the next file that a server reads replace the active release, even if a person activated
-// that or the file is older. It is for whoever has the database itself.
-func Unpin(ctx context.Context, db *store.Store) (was bool, err error) {
+// Unpin lets the next file that a server reads replace the active release, even if a person activated that release
+// or the file is older. It reports whether a person had. It checks no permission, since its caller has direct
+// access to the database.
+func Unpin(ctx context.Context, db *store.Store) (wasPinned bool, err error) {
 	err = db.WriteExclusive(ctx, func(tx *store.WriteTx) error {
 		rollout, err := tx.Rollout()
 		if err != nil {
@@ -212,24 +240,27 @@ func Unpin(ctx context.Context, db *store.Store) (was bool, err error) {
 		if err != nil {
 			return err
 		}
-		was = c.Rollout.Commanded
-		if was || db.IsShared() && c.Rollout.Active != "" {
-			c.Rollout.Commanded, state.Unpinned = false, db.IsShared()
-			tx.SetConfigState(state)
-			tx.SetRollout(c.Rollout)
-			return c.Record(evidence.ReleaseUnpinned, c.Rollout.Active, canon.Object{})
+		wasPinned = c.Rollout.Commanded
+		if !wasPinned && (!db.IsShared() || c.Rollout.Active == "") {
+			return nil
 		}
-		return nil
+		c.Rollout.Commanded = false
+		state.Unpinned = db.IsShared() // only a shared database checks the age of a file
+		tx.SetConfigState(state)
+		tx.SetRollout(c.Rollout)
+		return c.Record(evidence.ReleaseUnpinned, c.Rollout.Active, canon.Object{})
 	})
-	return was, err
+	return wasPinned, err
 }
 
-func rekey(tx *store.WriteTx, action *release.Action, keying string) error {
-	if keying == action.KeyDigest || action.Effect == contract.Read { // a read leaves any intents their keying
+// rekey gives an action's stored intents new keys, if its identity scheme differs from the stored one. If the action
+// has become a read, its intents keep the keys that they have.
+func rekey(tx *store.WriteTx, action *release.Action, scheme string) error {
+	if scheme == action.KeyDigest || action.Effect == contract.Read {
 		return nil
 	}
 	tx.SetIdentityScheme(action.Name, action.KeyDigest)
-	if keying == "" {
+	if scheme == "" {
 		return nil
 	}
 	return tx.EachIntent(action.Name, func(i *kernel.Intent) error {

@@ -5,70 +5,97 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 
 	"github.com/doorsill/doorsill/internal/kernel"
 	"github.com/doorsill/doorsill/internal/release"
 	"github.com/doorsill/doorsill/internal/store"
 )
 
-// Configure takes up what a server's file gave: a release, or else why there is none. If a person has activated
-// a release, or another replica a newer file, it follows that one instead, and reads its values again.
-// Last is the id that this server's file gave the time before, if known. It closes a release that it does not take up.
-func (d *Releases) Configure(ctx context.Context, r *release.Release, unread error, last string) error {
-	if unread != nil {
-		return d.usePinnedRelease(ctx, nil, unread)
+// Configure applies a server's --config file at a start or a reload. The caller passes the release in the file, or
+// the error from loading it. previousID is the id of the release that this server's file had last time, if that is
+// known.
+//
+// If a person has activated a release, or another replica has activated a newer file, Configure keeps that release
+// instead and reloads its values from the environment. It closes r if it does not use it.
+func (rs *Releases) Configure(ctx context.Context, r *release.Release, loadErr error, previousID string) error {
+	if loadErr != nil {
+		return rs.usePinnedRelease(ctx, nil, loadErr)
 	}
 	var err error
-	if d.Store.IsShared() {
-		err = d.activateUnlessOlder(ctx, r, last)
+	if rs.Store.IsShared() {
+		err = rs.activateUnlessOlder(ctx, r, previousID)
 	} else {
-		err = d.Activate(ctx, r)
+		err = rs.Activate(ctx, r)
 	}
 	if err == nil {
 		for _, warning := range r.Warnings {
-			d.Log.Warn(warning.String())
+			rs.Log.Warn(warning.String())
 		}
 		return nil
 	}
 	r.Close()
-	if older, is := errors.AsType[*olderFileError](err); is {
-		return d.useNewerRelease(ctx, older)
-	} else if errors.Is(err, errPinned) {
-		return d.usePinnedRelease(ctx, r, nil)
+	if older, ok := errors.AsType[*olderFileError](err); ok {
+		return rs.useNewerRelease(ctx, older)
+	}
+	if errors.Is(err, errPinned) {
+		return rs.usePinnedRelease(ctx, r, nil)
 	}
 	return err
 }
 
-func (d *Releases) usePinnedRelease(ctx context.Context, r *release.Release, unread error) error {
-	rollout, err := store.Get(ctx, d.Store, (*store.ReadTx).Rollout)
+// usePinnedRelease reloads the release that a person has activated, in place of the file's release r. It returns the
+// file's error if there is no such release.
+func (rs *Releases) usePinnedRelease(ctx context.Context, r *release.Release, loadErr error) error {
+	rollout, err := store.Get(ctx, rs.Store, (*store.ReadTx).Rollout)
 	if err != nil {
 		return err
 	}
 	if !rollout.Commanded {
-		return cmp.Or(unread, ErrOutdated)
+		return cmp.Or(loadErr, ErrOutdated)
 	}
-	if err := d.sync(ctx, true, nil); err != nil {
-		return fmt.Errorf("%w; give the server what it lacks, or go back to --config with doorsill release unpin", err)
+	if err := rs.sync(ctx, true, nil); err != nil {
+		return fmt.Errorf("%w; provide the missing values, or return to --config with doorsill release unpin", err)
 	}
-	d.warnOfOutdatedRelease()
-	say := d.Log.Info
-	if r != nil && r.Manifest.Files != d.Active().Manifest.Files {
-		say = d.Log.Warn
+	rs.warnOfOutdatedRelease()
+	level := slog.LevelInfo
+	if r != nil && r.Manifest.Files != rs.Active().Manifest.Files {
+		level = slog.LevelWarn
 	}
-	say("the active release was activated by command, so --config does not replace it; use doorsill release push", "id", rollout.Active, "by", rollout.By)
+	rs.Log.Log(ctx, level,
+		"the active release was activated by command, so --config does not replace it; use doorsill release push",
+		"id", rollout.Active, "by", rollout.By)
 	return nil
 }
 
-const howToRevert = "give this server the current file, or, to go back to this one on purpose, run doorsill release unpin and then reload or restart this server"
+const howToRevert = "give this server the current file, or, to go back to this one on purpose, " +
+	"run doorsill release unpin and then reload or restart this server"
 
-func (d *Releases) useNewerRelease(ctx context.Context, older *olderFileError) error {
-	if err := d.Store.RecordEvent(ctx, kernel.RequestRefusedEvent(older.file, kernel.InProcess, "activate-release", store.RefusedConflict)); err != nil {
+// useNewerRelease records that the file was refused, and reloads the active release.
+func (rs *Releases) useNewerRelease(ctx context.Context, older *olderFileError) error {
+	refused := kernel.RequestRefusedEvent(older.file, kernel.InProcess, "activate-release", store.RefusedConflict)
+	if err := rs.Store.RecordEvent(ctx, refused); err != nil {
 		return err
 	}
-	if err := d.sync(ctx, true, nil); err != nil {
+	if err := rs.sync(ctx, true, nil); err != nil {
 		return fmt.Errorf("%w, and %w; %s", older, err, howToRevert)
 	}
-	d.warnOfOutdatedRelease()
-	d.Log.Error(fmt.Sprintf("%v; serving under the active release; %s", older, howToRevert), "file", older.file, "active", older.active)
+	rs.warnOfOutdatedRelease()
+	rs.Log.Error(fmt.Sprintf("%v; serving under the active release; %s", older, howToRevert),
+		"file", older.file, "active", older.active)
 	return nil
+}
+
+// warnOfOutdatedRelease logs the warnings of an active release that was pushed. Such a release governs exactly as
+// it was reviewed, so it gets the fixes to its packs only when it is pushed again.
+func (rs *Releases) warnOfOutdatedRelease() {
+	active := rs.Active()
+	if ids := active.OutdatedPacks(); len(ids) > 0 {
+		rs.Log.Warn("the active release lacks safety fixes to its packs; "+
+			"to get them, push its files again, unchanged, with doorsill release push, and activate that", "packs", ids)
+		return
+	}
+	for _, warning := range active.Warnings {
+		rs.Log.Warn(warning.String())
+	}
 }

@@ -9,8 +9,10 @@ import (
 	"github.com/doorsill/doorsill/internal/store"
 )
 
-// A server that has read its file puts its id in the database, and any other that runs answers there.
-// So a server that has died is never taken for a live one, and a pooler makes no difference.
+// This file finds out whether other servers are using the database. A server that has read its file writes its id
+// to the database, and every other running server answers there. Unlike a count of connections, this never
+// mistakes a dead server for a live one, and it works through a connection pooler.
+
 const (
 	peerPollInterval  = time.Second / 2
 	peerAnswerTimeout = 4 * peerPollInterval
@@ -22,69 +24,78 @@ type peers struct {
 	stop func()
 }
 
-// processID names this process to other servers, which it answers from the first call on.
-func (d *Releases) processID() string {
-	d.peers.once.Do(func() {
+// processID returns the id that other servers know this process by. The first call starts answering their probes.
+func (rs *Releases) processID() string {
+	rs.peers.once.Do(func() {
 		ctx, cancel := context.WithCancel(context.Background())
 		var answering sync.WaitGroup
-		d.peers.id = rand.Text()
-		d.peers.stop = func() { cancel(); answering.Wait() }
-		answering.Go(func() { d.answerPeers(ctx) })
+		rs.peers.id = rand.Text()
+		rs.peers.stop = func() {
+			cancel()
+			answering.Wait()
+		}
+		answering.Go(func() { rs.answerPeers(ctx) })
 	})
-	return d.peers.id
+	return rs.peers.id
 }
 
-func (d *Releases) answerPeers(ctx context.Context) {
-	asks := func(s store.ConfigState) bool { return s.Reader != "" && s.Reader != d.peers.id && !s.Answered }
+// answerPeers answers the probes of other servers until ctx ends. After an error it tries again at the next poll.
+func (rs *Releases) answerPeers(ctx context.Context) {
+	isProbe := func(s store.ConfigState) bool { return s.Reader != "" && s.Reader != rs.peers.id && !s.Answered }
 	for sleep(ctx, peerPollInterval) == nil {
-		var state store.ConfigState
-		err := d.Store.ReadNoSnapshot(ctx, func(tx *store.ReadTx) (err error) { state, err = tx.ConfigState(); return err })
-		if err != nil || !asks(state) {
+		if state, err := rs.loadConfigState(ctx); err != nil || !isProbe(state) {
 			continue
 		}
-		_ = d.Store.Write(ctx, func(tx *store.WriteTx) error { // a failure is tried again
+		_ = rs.Store.Write(ctx, func(tx *store.WriteTx) error {
 			state, err := tx.ConfigState()
-			if err != nil {
+			if err != nil || !isProbe(state) {
 				return err
 			}
-			if asks(state) {
-				state.Answered, state.Replicated = true, true
-				tx.SetConfigState(state)
-			}
+			state.Answered = true
+			state.Replicated = true
+			tx.SetConfigState(state)
 			return nil
 		})
 	}
 }
 
+func (rs *Releases) loadConfigState(ctx context.Context) (state store.ConfigState, err error) {
+	err = rs.Store.ReadNoSnapshot(ctx, func(tx *store.ReadTx) (err error) {
+		state, err = tx.ConfigState()
+		return err
+	})
+	return state, err
+}
+
 // probePeers asks other servers to answer.
-func (d *Releases) probePeers(ctx context.Context) error {
-	return d.Store.Write(ctx, func(tx *store.WriteTx) error {
+func (rs *Releases) probePeers(ctx context.Context) error {
+	return rs.Store.Write(ctx, func(tx *store.WriteTx) error {
 		state, err := tx.ConfigState()
 		if err != nil {
 			return err
 		}
-		state.Replicated = state.Replicated || state.Reader == "" // servers of 0.1.0 may be running, and do not answer
-		state.Reader, state.Answered = d.processID(), false
+		// An empty Reader means that servers of 0.1.0 may be running, and they do not answer.
+		state.Replicated = state.Replicated || state.Reader == ""
+		state.Reader = rs.processID()
+		state.Answered = false
 		tx.SetConfigState(state)
 		return nil
 	})
 }
 
-// peerAnswered reports whether another server has shown itself since this one was announced.
-func (d *Releases) peerAnswered(s store.ConfigState) bool {
-	return s.Answered || s.Reader != d.processID()
+// peerAnswered reports whether another server has answered, or written its own id, since this one wrote its id.
+func (rs *Releases) peerAnswered(s store.ConfigState) bool {
+	return s.Answered || s.Reader != rs.processID()
 }
 
-// awaitPeerAnswer returns once another server has answered, or would have.
-func (d *Releases) awaitPeerAnswer(ctx context.Context) error {
+// awaitPeerAnswer waits until another server has answered, or a running one would have had time to.
+func (rs *Releases) awaitPeerAnswer(ctx context.Context) error {
 	const checks = 20
 	for range checks {
 		if err := sleep(ctx, peerAnswerTimeout/checks); err != nil {
 			return err
 		}
-		var state store.ConfigState
-		err := d.Store.ReadNoSnapshot(ctx, func(tx *store.ReadTx) (err error) { state, err = tx.ConfigState(); return err })
-		if err != nil || d.peerAnswered(state) {
+		if state, err := rs.loadConfigState(ctx); err != nil || rs.peerAnswered(state) {
 			return err
 		}
 	}

@@ -19,10 +19,10 @@ import (
 	"github.com/doorsill/doorsill/internal/store"
 )
 
-// outcome is what is compared of a ruling.
+// outcome is the part of a ruling that is compared.
 type outcome struct {
 	api.Ruled
-	// subject is its intent or its candidate, and made the intent if that is new.
+	// subject is the id of the ruling's intent, or of its candidate if it has none.
 	subject   string
 	newIntent *kernel.Intent
 	readVars  expr.Vars
@@ -30,7 +30,8 @@ type outcome struct {
 }
 
 func outcomeOf(r *kernel.Ruling) outcome {
-	o := outcome{Ruled: api.Ruled{Decision: r.Decision.Decision, Duplicate: r.Decision.Duplicate}, readVars: r.Vars, charges: r.Charges}
+	o := outcome{readVars: r.Vars, charges: r.Charges}
+	o.Ruled = api.Ruled{Decision: r.Decision.Decision, Duplicate: r.Decision.Duplicate}
 	for _, why := range r.Decision.Reasons {
 		o.Reasons = append(o.Reasons, why.Code)
 	}
@@ -43,159 +44,186 @@ func outcomeOf(r *kernel.Ruling) outcome {
 		}
 	}
 	if r.Change != nil && !o.Duplicate {
-		o.newIntent, o.charges = r.Change.Intent, r.Change.Intent.Charges
+		o.newIntent = r.Change.Intent
+		o.charges = r.Change.Intent.Charges
 	}
 	return o
 }
 
-// request is what it would send, or nil.
+// request returns the connector and the request that the ruling would send, or nil.
 func (o outcome) request(action *release.Action) []byte {
 	var request canon.Object
 	switch {
 	case o.newIntent != nil:
 		request = o.newIntent.Binding.Request
 	case o.readVars != nil:
-		request, _ = action.Request(o.readVars) // the kernel has made it once
+		request, _ = action.Request(o.readVars) // the kernel has already rendered it without an error
 	default:
 		return nil
 	}
 	return canon.Bytes([]any{action.Execute.Connector(), request})
 }
 
-// otherRelease is the release that did not govern a proposal. It goes by the digest of the one
-// that did, which is part of the question that a policy service has answered.
-func (s *Comparer) otherRelease(ctx context.Context, p *Proposal) (r *release.Release, err error) {
+// otherRelease returns the release that did not govern a proposal. It is given the digest of the one that did,
+// because that digest is part of the question that a policy service has already answered.
+func (s *Comparer) otherRelease(ctx context.Context, p *Proposal) (*release.Release, error) {
 	id := p.snapshot.Rollout.Trial.Release
 	if p.inCanary() {
 		id = p.snapshot.Rollout.Active
 	}
-	r = s.releases[id]
-	if r == nil {
-		if r, err = s.LoadOffline(ctx, id); err != nil {
+	if s.offline[id] == nil {
+		r, err := s.releases.LoadOffline(ctx, id)
+		if err != nil {
 			return nil, err
 		}
-		s.releases[id], r.Digest = r, p.snapshot.ForRequestor(p.grant.Requestor).Digest
+		r.Digest = p.snapshot.ForRequestor(p.grant.Requestor).Digest
+		s.offline[id] = r
 	}
-	return r, nil
+	return s.offline[id], nil
 }
 
+// compare decides a proposal under the other release, and returns how that differs from the live decision.
 func (s *Comparer) compare(ctx context.Context, p *Proposal) (f store.Finding, err error) {
 	other, err := s.otherRelease(ctx, p)
 	if err != nil {
 		return f, err
 	}
 	live, c := p.candidate, kernel.Prepare(other, p.grant, p.candidate.Proposal)
-	if live.Action != nil || c.Action != nil { // any other name is an agent's own text
+	if live.Action != nil || c.Action != nil { // an unknown name is text that an agent wrote
 		f.Action = live.Proposal.Action
 	}
-	ruling, why, err := s.decide(ctx, p, c)
-	f.Example, f.Undecided = p.ruled.subject, why
+	ruling, undecided, err := s.decide(ctx, p, c)
+	f.Example = p.live.subject
+	f.Undecided = undecided
 	if ruling == nil {
 		return f, err
 	}
-	ruled := outcomeOf(ruling)
-	one, two := p.ruled.request(live.Action), ruled.request(c.Action)
-	f.Request = one != nil && two != nil && !bytes.Equal(one, two)
-	if !f.Request && kernel.SameOutcome(p.ruled.Ruled, ruled.Ruled) {
+	second := outcomeOf(ruling)
+	liveRequest, secondRequest := p.live.request(live.Action), second.request(c.Action)
+	f.Request = liveRequest != nil && secondRequest != nil && !bytes.Equal(liveRequest, secondRequest)
+	if !f.Request && kernel.SameOutcome(p.live.Ruled, second.Ruled) {
 		return store.Finding{Same: true}, nil
 	}
-	f.Active, f.Trial = p.ruled.Ruled, ruled.Ruled
+	f.Active, f.Trial = p.live.Ruled, second.Ruled
 	if p.inCanary() {
 		f.Active, f.Trial = f.Trial, f.Active
 	}
 	return f, nil
 }
 
-// decide rules on a candidate as the live path would have, or says why it cannot.
+// decide makes the second decision. If the captured inputs are not enough for that, it returns the reason as
+// undecided.
 func (s *Comparer) decide(ctx context.Context, p *Proposal, c *kernel.Candidate) (_ *kernel.Ruling, undecided string, err error) {
-	live, means := p.candidate, p.means
-	means.SendNow = false
-	if c.Refusals(p.facts) == nil && live.Refusals(p.facts) == nil && c.Action.Effect != contract.Read &&
-		(live.Action.Effect == contract.Read || c.Normal.Consequence != live.Normal.Consequence || !slices.Equal(c.Normal.Resources, live.Normal.Resources)) {
+	params := p.params
+	params.SendNow = false
+	if p.hasOtherKeys(c) {
 		return nil, "it gives the proposal another consequence or resource than stored intents have", nil
 	}
 	facts, err := s.facts(ctx, p, c, nil)
-	if ruling := kernel.Decide(c, facts, nil, means); ruling != nil || err != nil {
-		return ruling, "", err
+	if err != nil {
+		return nil, "", err
+	}
+	if ruling := kernel.Decide(c, facts, nil, params); ruling != nil {
+		return ruling, "", nil
 	}
 	if finished := c.NeedsJoinCheck(facts); finished != nil && finished.ID != facts.JoinCheck.Intent {
 		return nil, "it needs a readback of an earlier intent that the live decision did not make", nil
 	}
 	before := facts
-	if p.before != nil {
-		before = *p.before
+	if p.factsBeforeReads != nil {
+		before = *p.factsBeforeReads
 	}
 	reading := outbound.Run(c.Read(before, nil), func(name string, request canon.Object) connector.Outcome {
-		for _, call := range p.calls {
-			if call.connector == name && bytes.Equal(canon.Bytes(call.request), canon.Bytes(request)) {
-				return call.outcome
-			}
+		recorded, found := p.recordedOutcome(name, request)
+		if !found {
+			undecided = "it needs a read through " + name + " that the live decision did not make"
 		}
-		undecided = "it needs a read through " + name + " that the live decision did not make"
-		return connector.Outcome{Delivery: connector.NotSent, LocalFailure: true}
+		return recorded
 	}).Result()
 	if undecided != "" {
 		return nil, undecided, nil
 	}
-	if facts, err = s.facts(ctx, p, c, reading); err != nil {
+	facts, err = s.facts(ctx, p, c, reading)
+	if err != nil {
 		return nil, "", err
 	}
-	return kernel.Decide(c, facts, reading, means), "", nil
+	return kernel.Decide(c, facts, reading, params), "", nil
 }
 
-// facts is those of the live decision. What that did not ask for is read now, and what has come since is taken out of it as far as it can be.
+// hasOtherKeys reports whether c is a change with a different consequence or resources than the live candidate. The
+// stored intents have the live keys, so they cannot show whether c is a duplicate or is fenced.
+func (p *Proposal) hasOtherKeys(c *kernel.Candidate) bool {
+	live := p.candidate
+	if c.Refusals(p.facts) != nil || live.Refusals(p.facts) != nil || c.Action.Effect == contract.Read {
+		return false
+	}
+	return live.Action.Effect == contract.Read || c.Normal.Consequence != live.Normal.Consequence ||
+		!slices.Equal(c.Normal.Resources, live.Normal.Resources)
+}
+
+// facts returns the facts of the live decision. Any that only the second decision needs are read now, and what has
+// happened since the live decision is removed from them as far as possible.
 func (s *Comparer) facts(ctx context.Context, p *Proposal, c *kernel.Candidate, reading *kernel.Reading) (kernel.Facts, error) {
 	live, f := p.candidate, p.facts
 	if c.Refusals(f) != nil {
 		return f, nil
 	}
 	had, wants := live.FactQuery(p.reading), c.FactQuery(reading)
-	unread := live.Refusals(f) != nil || reading != nil && p.reading == nil
-	history, done := wants.History && !had.History, wants.Run != nil && wants.Run.Done && !had.Run.Done
-	unmetered := slices.DeleteFunc(slices.Clone(wants.Charges), func(want policy.Charge) bool {
-		return slices.ContainsFunc(had.Charges, func(got policy.Charge) bool { return got.Meter == want.Meter && got.Window == want.Window })
+	wants.Intent = p.params.Intent
+	// The live decision loaded few facts if it ended before its reads.
+	needsAll := live.Refusals(f) != nil || reading != nil && p.reading == nil
+	needsHistory := wants.History && !had.History
+	needsDoneSteps := wants.Run != nil && wants.Run.Done && !had.Run.Done
+	newCharges := slices.DeleteFunc(slices.Clone(wants.Charges), func(want policy.Charge) bool {
+		return slices.ContainsFunc(had.Charges, func(got policy.Charge) bool {
+			return got.Meter == want.Meter && got.Window == want.Window
+		})
 	})
-	var err error
+
 	f.Used = maps.Clone(f.Used)
-	if unread || history || done || len(unmetered) > 0 {
-		err = s.Store.Read(ctx, func(tx *store.ReadTx) error {
-			wants.Intent = p.means.Intent
+	if needsAll || needsHistory || needsDoneSteps || len(newCharges) > 0 {
+		err := s.store.Read(ctx, func(tx *store.ReadTx) error {
 			later, err := tx.Facts(wants)
 			if err != nil {
 				return err
 			}
-			if unread {
+			if needsAll { // but keep the facts that every decision has
 				later.Run.Run, later.Run.Turn, later.Run.Prior = f.Run.Run, f.Run.Turn, nil
 				later.Now, later.Grants, later.Used, later.JoinCheck = f.Now, f.Grants, f.Used, f.JoinCheck
 				f = later
 			}
-			if history {
+			if needsHistory {
 				f.History = slices.DeleteFunc(later.History, func(i *kernel.Intent) bool { return i.CreatedAt.After(f.Now) })
 			}
-			if done {
+			if needsDoneSteps {
 				f.Run.Done = later.Run.Done
 			}
-			for _, charge := range unmetered {
+			for _, charge := range newCharges {
 				used, err := tx.MeterUsage(charge)
 				if err != nil {
 					return err
 				}
-				f.Used[charge.Meter] = used - p.ruled.charged(charge.Meter)
+				f.Used[charge.Meter] = used - p.live.charged(charge.Meter)
 			}
 			return nil
 		})
-	}
-	if live.Action == nil || live.Action.Digest != c.Action.Digest {
-		f.PreApprovals = nil // they are for one contract
-		if t := f.Run.Turn; t != nil && (live.Action == nil || t.Offered[c.Action.Name] == live.Action.Digest) {
-			f.Run.Turn = new(*t)
-			f.Run.Turn.Offered = map[string]string{c.Action.Name: c.Action.Digest} // as it would have been offered
+		if err != nil {
+			return f, err
 		}
 	}
-	return f, err
+
+	if live.Action == nil || live.Action.Digest != c.Action.Digest {
+		f.PreApprovals = nil // a pre-approval is for one contract
+		// Under the other release, the turn would have offered that release's contract.
+		if t := f.Run.Turn; t != nil && (live.Action == nil || t.Offered[c.Action.Name] == live.Action.Digest) {
+			f.Run.Turn = new(*t)
+			f.Run.Turn.Offered = map[string]string{c.Action.Name: c.Action.Digest}
+		}
+	}
+	return f, nil
 }
 
-// charged is what the ruling itself has put on a meter.
+// charged returns how much the ruling itself has added to a meter.
 func (o outcome) charged(meter string) (total int64) {
 	for _, charge := range o.charges {
 		if charge.Meter == meter {

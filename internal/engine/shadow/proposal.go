@@ -1,6 +1,8 @@
 package shadow
 
 import (
+	"bytes"
+
 	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/engine/active"
@@ -8,20 +10,22 @@ import (
 	"github.com/doorsill/doorsill/internal/kernel"
 )
 
-// Proposal is a live one, with all that its decision rested on. A nil one notes nothing.
+// Proposal captures a live proposal and every input to its decision. The methods of a nil Proposal capture
+// nothing.
 type Proposal struct {
-	shadow    *Comparer
+	comparer  *Comparer
 	snapshot  *active.Snapshot
 	grant     *kernel.Grant
 	candidate *kernel.Candidate
 
-	// before is the facts from before its reads.
-	before  *kernel.Facts
-	calls   []recordedCall
-	facts   kernel.Facts
-	reading *kernel.Reading
-	means   kernel.DecideParams
-	ruled   outcome
+	// factsBeforeReads is the facts that the reads were planned from.
+	factsBeforeReads *kernel.Facts
+	calls            []recordedCall
+	facts            kernel.Facts
+	reading          *kernel.Reading
+	params           kernel.DecideParams
+	// live is the outcome of the live decision.
+	live outcome
 }
 
 type recordedCall struct {
@@ -30,20 +34,21 @@ type recordedCall struct {
 	outcome   connector.Outcome
 }
 
-// Watch begins to note a proposal. It is nil unless a release is on trial, and for an undo.
-func (s *Comparer) Watch(g *active.Snapshot, grant *kernel.Grant, c *kernel.Candidate) *Proposal {
-	if s == nil || g.Rollout.Trial.Release == "" || c.Undoes != nil {
+// Watch starts to capture a proposal. It returns nil if no release is on trial, or the proposal is an undo.
+func (s *Comparer) Watch(snapshot *active.Snapshot, grant *kernel.Grant, c *kernel.Candidate) *Proposal {
+	if s == nil || snapshot.Rollout.Trial.Release == "" || c.Undoes != nil {
 		return nil
 	}
-	return &Proposal{shadow: s, snapshot: g, grant: grant, candidate: c}
+	return &Proposal{comparer: s, snapshot: snapshot, grant: grant, candidate: c}
 }
 
-// RecordCalls notes the facts that the reads begin from, and gives a caller that notes their answers.
+// RecordCalls captures the facts that the reads start from, and returns a caller that captures their answers.
 func (p *Proposal) RecordCalls(facts kernel.Facts, call outbound.Caller) outbound.Caller {
 	if p == nil {
 		return call
 	}
-	p.before, p.calls = &facts, nil
+	p.factsBeforeReads = &facts
+	p.calls = nil
 	return func(name string, request canon.Object) connector.Outcome {
 		outcome := call(name, request)
 		p.calls = append(p.calls, recordedCall{name, request, outcome})
@@ -51,27 +56,38 @@ func (p *Proposal) RecordCalls(facts kernel.Facts, call outbound.Caller) outboun
 	}
 }
 
-// RecordInputs notes what the decision is made of.
-func (p *Proposal) RecordInputs(facts kernel.Facts, reading *kernel.Reading, means kernel.DecideParams) {
+// recordedOutcome returns the outcome of a call, if the live decision made the same one.
+func (p *Proposal) recordedOutcome(name string, request canon.Object) (_ connector.Outcome, found bool) {
+	for _, call := range p.calls {
+		if call.connector == name && bytes.Equal(canon.Bytes(call.request), canon.Bytes(request)) {
+			return call.outcome, true
+		}
+	}
+	return connector.Outcome{Delivery: connector.NotSent, LocalFailure: true}, false
+}
+
+// RecordInputs captures the arguments of [kernel.Decide].
+func (p *Proposal) RecordInputs(facts kernel.Facts, reading *kernel.Reading, params kernel.DecideParams) {
 	if p != nil {
-		p.facts, p.reading, p.means = facts, reading, means
+		p.facts, p.reading, p.params = facts, reading, params
 	}
 }
 
-// Submit hands the proposal over once its ruling is committed, unless too many wait. A repeat under a key has no ruling.
+// Submit queues the proposal for comparison, unless the queue is full. Call it after the ruling is committed. The
+// ruling is nil for a repeat under an idempotency key, which is not compared.
 func (p *Proposal) Submit(r *kernel.Ruling) {
 	if p == nil || r == nil {
 		return
 	}
-	p.ruled = outcomeOf(r)
+	p.live = outcomeOf(r)
 	select {
-	case p.shadow.waiting <- p:
+	case p.comparer.waiting <- p:
 	default:
-		p.shadow.skipped.Add(1)
+		p.comparer.skipped.Add(1)
 	}
 }
 
-// inCanary reports whether the release on trial governed it.
+// inCanary reports whether the release on trial governed the proposal.
 func (p *Proposal) inCanary() bool {
 	return p.snapshot.ForRequestor(p.grant.Requestor) != p.snapshot.Active
 }

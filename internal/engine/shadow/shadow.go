@@ -1,12 +1,15 @@
-// Package shadow decides each live proposal a second time, under whichever of the active
-// release and the one on trial did not govern it, and counts where they differ. It works on
-// inert releases and on what the live decision read, so it calls nothing; it writes only
-// its counts; and a proposal never waits for it.
+// Package shadow compares the release on trial with the active release. It decides each live proposal a second
+// time, under whichever of the two did not govern it, and counts the differences.
+//
+// It uses offline releases and the answers that the live decision read, so it calls no target. It writes only its
+// counts, and a proposal never waits for it. proposal.go captures a live decision, shadow.go has the background
+// goroutine, and compare.go makes the second decision.
 package shadow
 
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"sync/atomic"
 	"time"
 
@@ -17,39 +20,44 @@ import (
 )
 
 const (
-	// MaxWaiting is how many proposals may wait to be compared. More are only counted.
-	MaxWaiting = 256
+	// maxWaiting is how many proposals may wait to be compared. Any more are counted as skipped.
+	maxWaiting = 256
 	// writeInterval is how often the counts are written.
 	writeInterval = time.Second
-	// flushTimeout bounds a wait for them.
+	// flushTimeout limits how long [Comparer.Flush] waits.
 	flushTimeout = 5 * time.Second
 )
 
-// Comparer compares one proposal at a time. A nil one does nothing.
+// Comparer compares proposals in the background, one at a time. Watch and Stop do nothing on a nil Comparer.
 type Comparer struct {
-	*active.Releases
+	store    *store.Store
+	releases *active.Releases
+	log      *slog.Logger
+
 	waiting chan *Proposal
 	flushes chan chan struct{}
 	skipped atomic.Int64
 	cancel  context.CancelFunc
 	ended   chan struct{}
 
-	// The rest is its one goroutine's.
+	// Only the background goroutine uses these.
 	trial    api.Trial
-	releases map[string]*release.Release
+	offline  map[string]*release.Release // by id
 	findings map[string]store.Finding
 }
 
-// Start goes on until [Comparer.Stop].
-func Start(d *active.Releases) *Comparer {
-	s := &Comparer{Releases: d, waiting: make(chan *Proposal, MaxWaiting), flushes: make(chan chan struct{}), ended: make(chan struct{})}
+// Start returns a Comparer that runs until [Comparer.Stop].
+func Start(db *store.Store, releases *active.Releases, log *slog.Logger) *Comparer {
 	ctx, cancel := context.WithCancel(context.Background())
-	s.cancel = cancel
+	s := &Comparer{
+		store: db, releases: releases, log: log, cancel: cancel,
+		waiting: make(chan *Proposal, maxWaiting), flushes: make(chan chan struct{}), ended: make(chan struct{}),
+	}
 	go s.run(ctx)
 	return s
 }
 
-// Stop writes what has been found.
+// Stop writes the remaining findings, and ends the background goroutine.
 func (s *Comparer) Stop() {
 	if s != nil {
 		s.Flush(context.Background())
@@ -58,7 +66,8 @@ func (s *Comparer) Stop() {
 	}
 }
 
-// Flush returns once the proposals that this process has decided so far are counted in the store, or that has taken too long.
+// Flush waits until the store's counts include every proposal that this process has decided so far. It gives up
+// after flushTimeout.
 func (s *Comparer) Flush(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, flushTimeout)
 	defer cancel()
@@ -103,11 +112,13 @@ func sameTrial(a, b api.Trial) bool { return a.Release == b.Release && a.Since.E
 func (s *Comparer) process(ctx context.Context, p *Proposal) {
 	if trial := p.snapshot.Rollout.Trial; !sameTrial(trial, s.trial) {
 		s.write(ctx)
-		s.trial, s.releases, s.findings = trial, map[string]*release.Release{}, map[string]store.Finding{}
+		s.trial = trial
+		s.offline = map[string]*release.Release{}
+		s.findings = map[string]store.Finding{}
 	}
 	f, err := s.compareRecovering(ctx, p)
 	if err != nil {
-		s.Log.Warn("a proposal could not be compared under the release on trial", "error", err)
+		s.log.Warn("a proposal could not be compared under the release on trial", "error", err)
 		s.skipped.Add(1)
 		return
 	}
@@ -132,19 +143,22 @@ func (s *Comparer) count(f store.Finding, n int64) {
 	s.findings[kind] = f
 }
 
-// write drops what was found in a trial that has ended, and what cannot be written: to try again could count it twice.
+// write adds the findings to the store. It drops them if their trial has ended. It also drops them if the write
+// fails, because a retry could count them twice.
 func (s *Comparer) write(ctx context.Context) {
 	if s.findings == nil {
 		return
-	} else if n := s.skipped.Swap(0); n > 0 {
-		s.count(store.Finding{Skipped: true}, n)
+	}
+	skipped := s.skipped.Swap(0)
+	if skipped > 0 {
+		s.count(store.Finding{Skipped: true}, skipped)
 	}
 	found, trial := s.findings, s.trial
 	s.findings = map[string]store.Finding{}
 	if len(found) == 0 {
 		return
 	}
-	if err := s.Store.Write(ctx, func(tx *store.WriteTx) error {
+	err := s.store.Write(ctx, func(tx *store.WriteTx) error {
 		rollout, err := tx.Rollout()
 		if err != nil {
 			return err
@@ -153,7 +167,8 @@ func (s *Comparer) write(ctx context.Context) {
 			tx.AddFindings(found)
 		}
 		return nil
-	}); err != nil && ctx.Err() == nil {
-		s.Log.Warn("some findings of the trial are lost", "error", err)
+	})
+	if err != nil && ctx.Err() == nil {
+		s.log.Warn("some findings of the trial could not be stored", "error", err)
 	}
 }

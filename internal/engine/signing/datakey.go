@@ -8,8 +8,8 @@ import (
 	"github.com/doorsill/doorsill/internal/store"
 )
 
-// Unlock gives the store its data key, which the database holds encrypted under each of these keys.
-// With replace, a data key that none of them decrypts is given up for a new one.
+// Unlock decrypts the store's data key, which the database holds encrypted under each of these keys. If none of
+// them can decrypt it, Unlock returns [ErrUnknownKeys], or with replace creates a new data key.
 func (k Keys) Unlock(ctx context.Context, s *store.Store, replace bool) (replaced bool, err error) {
 	keys := map[string]datakey.Key{}
 	for n, public := range k.Public() {

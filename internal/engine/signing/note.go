@@ -8,19 +8,19 @@ import (
 	"github.com/doorsill/doorsill/evidence"
 )
 
-// VerifierKeys is the public half of each key, as auditors are given it.
+// VerifierKeys returns each public key as a signed-note verifier key, which is the form that auditors get.
 func (k Keys) VerifierKeys(origin string) (all []string) {
 	for _, key := range k {
-		text, _ := note.NewEd25519VerifierKey(origin, key.Public().(ed25519.PublicKey)) // it has the right size
+		text, _ := note.NewEd25519VerifierKey(origin, key.Public().(ed25519.PublicKey)) // fails only for a wrong size
 		all = append(all, text)
 	}
 	return all
 }
 
-// Verifiers is the same, ready for use.
+// Verifiers returns the [Keys.VerifierKeys] in parsed form.
 func (k Keys) Verifiers(origin string) (all []evidence.Key) {
 	for _, text := range k.VerifierKeys(origin) {
-		key, _ := evidence.ParseKey(text) // it has just been spelled
+		key, _ := evidence.ParseKey(text) // VerifierKeys returns only valid keys
 		all = append(all, key)
 	}
 	return all
@@ -33,7 +33,7 @@ type noteSigner struct {
 
 func (s noteSigner) Sign(text []byte) ([]byte, error) { return ed25519.Sign(s.key, text), nil }
 
-// SignNote signs with every key, so that an auditor or a replica that has only an older one can still check.
+// SignNote signs a note with every key, so that an auditor or a replica that has only an older key can verify it.
 func (k Keys) SignNote(origin, text string) (string, error) {
 	var signers []note.Signer
 	for n, verifier := range k.Verifiers(origin) {

@@ -1,5 +1,6 @@
-// Package signing owns the installation's Ed25519 keys. The private halves live
-// in one PEM file and never in the database, which knows only the public ones.
+// Package signing owns the installation's Ed25519 keys, which sign work orders and the record's checkpoints, and
+// protect the data key. The private keys are in one PEM file. The database has only the public keys. Start with
+// [Keys].
 package signing
 
 import (
@@ -21,41 +22,41 @@ import (
 	"github.com/doorsill/doorsill/worker"
 )
 
-// Keys is the content of a key file. The first key signs.
+// Keys is the keys in a key file, newest first. The first one signs work orders.
 type Keys []ed25519.PrivateKey
 
 // Parse reads a key file.
 func Parse(text []byte) (keys Keys, err error) {
 	for block, rest := pem.Decode(text); block != nil; block, rest = pem.Decode(rest) {
 		parsed, _ := x509.ParsePKCS8PrivateKey(block.Bytes)
-		key, is := parsed.(ed25519.PrivateKey)
-		if !is {
+		key, ok := parsed.(ed25519.PrivateKey)
+		if !ok {
 			return nil, fmt.Errorf("key %d is not an Ed25519 private key in PKCS #8", len(keys)+1)
 		}
 		keys = append(keys, key)
 	}
 	if len(keys) == 0 {
-		return nil, errors.New("it holds no PEM key")
+		return nil, errors.New("it contains no PEM key")
 	}
 	return keys, nil
 }
 
-// Rotated is the keys with a new one in front.
+// Rotated returns the keys with a new key in front.
 func (k Keys) Rotated() Keys {
 	_, key, _ := ed25519.GenerateKey(nil) // the system's randomness never fails
 	return append(Keys{key}, k...)
 }
 
-// PEM is the key file.
+// PEM returns the contents of the key file.
 func (k Keys) PEM() (text []byte) {
 	for _, key := range k {
-		der, _ := x509.MarshalPKCS8PrivateKey(key) // every Ed25519 key has this form
+		der, _ := x509.MarshalPKCS8PrivateKey(key) // cannot fail for an Ed25519 key
 		text = append(text, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der})...)
 	}
 	return text
 }
 
-// Public is the public half of each key, as workers are given it.
+// Public returns each public key, in the form that workers are configured with.
 func (k Keys) Public() (all []string) {
 	for _, key := range k {
 		all = append(all, base64.RawURLEncoding.EncodeToString(key.Public().(ed25519.PublicKey)))
@@ -63,7 +64,7 @@ func (k Keys) Public() (all []string) {
 	return all
 }
 
-// SignOrder signs a work order's bytes.
+// SignOrder returns a work order's bytes as a compact JWS, signed with the first key.
 func (k Keys) SignOrder(payload []byte) (string, error) {
 	options := new(jose.SignerOptions).WithType(worker.OrderType).WithHeader("kid", k.Public()[0])
 	signer, err := jose.NewSigner(jose.SigningKey{Algorithm: jose.EdDSA, Key: k[0]}, options)
@@ -77,12 +78,13 @@ func (k Keys) SignOrder(payload []byte) (string, error) {
 	return signed.CompactSerialize()
 }
 
-// ErrUnknownKeys says that the database has been signed for by other keys.
+// ErrUnknownKeys means that the database belongs to a different set of keys.
 var ErrUnknownKeys = errors.New("the database knows none of these keys")
 
-// Register notes in the store that the first key signs. Unless it is told to
-// adopt them, it refuses keys that do not follow on from those on record, so
-// that a replica cannot start with a key of its own. To adopt is also to sign the log as it is.
+// Register records the first key in the store as a signing key. It returns [ErrUnknownKeys] if the store has keys
+// and none of these is among them, so that a replica cannot start with a key of its own.
+//
+// With adopt, it accepts the keys anyway, and signs a checkpoint of the log in its current state.
 func (k Keys) Register(ctx context.Context, s *store.Store, adopt bool) error {
 	return s.WriteExclusive(ctx, func(tx *store.WriteTx) error {
 		known, err := tx.SigningKeys()
@@ -90,13 +92,15 @@ func (k Keys) Register(ctx context.Context, s *store.Store, adopt bool) error {
 			return err
 		}
 		public := k.Public()
+		isKnown := func(key string) bool { return slices.Contains(known, key) }
 		switch {
-		case slices.Contains(known, public[0]) && !adopt:
+		case adopt:
+		case isKnown(public[0]):
 			return nil
-		case len(known) > 0 && !adopt && !slices.ContainsFunc(public, func(key string) bool { return slices.Contains(known, key) }):
+		case len(known) > 0 && !slices.ContainsFunc(public, isKnown):
 			return ErrUnknownKeys
 		}
-		if !slices.Contains(known, public[0]) {
+		if !isKnown(public[0]) {
 			tx.AddSigningKey(public[0])
 		}
 		tx.Record(kernel.Event{Type: evidence.KeyAdded, Subject: public[0], Data: canon.Object{"adopted": adopt}})
@@ -108,7 +112,10 @@ func (k Keys) Register(ctx context.Context, s *store.Store, adopt bool) error {
 			return err
 		}
 		signed, err := k.SignNote(head.Origin, head.Text())
+		if err != nil {
+			return err
+		}
 		tx.SetCheckpoint(signed)
-		return err
+		return nil
 	})
 }
